@@ -1,0 +1,25 @@
+import type { Kysely, Transaction } from "kysely";
+import type { VaultTables } from "./tables/vault.ts";
+import type { WorkTables } from "./tables/work.ts";
+
+export type Schema = VaultTables & WorkTables;
+
+/** A connection or a transaction: either runs queries. */
+export type Db = Kysely<Schema>;
+
+export type Tx = Transaction<Schema> & {
+  /** Runs `effect` once the transaction is durable, and never if it rolls back. */
+  afterCommit(effect: () => void): void;
+};
+
+/**
+ * Runs `work` in one transaction. SQLite has a single connection, so inside `work` query through `tx` alone:
+ * a query on `db` would wait for the transaction that is waiting for it.
+ */
+export async function transact<Result>(db: Db, work: (tx: Tx) => Promise<Result>): Promise<Result> {
+  const effects: (() => void)[] = [];
+  const afterCommit = (effect: () => void) => void effects.push(effect);
+  const result = await db.transaction().execute((tx) => work(Object.assign(tx, { afterCommit })));
+  for (const effect of effects) effect();
+  return result;
+}

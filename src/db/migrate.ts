@@ -1,0 +1,34 @@
+import { TandemError } from "../model/errors.ts";
+import { type Db, transact } from "./database.ts";
+import { createVaultTables } from "./migrations/001-vault.ts";
+import { createWorkTables } from "./migrations/002-work.ts";
+
+/** A released migration is never edited: a change is a new one at the end. */
+const MIGRATIONS: ((db: Db) => Promise<void>)[] = [createVaultTables, createWorkTables];
+
+/** Applies what is missing in one transaction, so that a crash leaves either the old schema or the new. */
+export async function migrate(db: Db): Promise<void> {
+  await transact(db, async (tx) => {
+    await tx.schema
+      .createTable("migrations")
+      .ifNotExists()
+      .addColumn("version", "integer", (column) => column.primaryKey())
+      .addColumn("applied_at", "text", (column) => column.notNull())
+      .execute();
+    const { length: applied } = await tx.selectFrom("migrations").select("version").execute();
+    if (applied > MIGRATIONS.length) {
+      throw new TandemError(
+        "schema_too_new",
+        `The database was written by a newer Tandem (schema ${applied}; this one knows ${MIGRATIONS.length}). Upgrade Tandem.`,
+      );
+    }
+    for (const [index, migration] of MIGRATIONS.entries()) {
+      if (index < applied) continue;
+      await migration(tx);
+      await tx
+        .insertInto("migrations")
+        .values({ version: index + 1, applied_at: new Date().toISOString() })
+        .execute();
+    }
+  });
+}

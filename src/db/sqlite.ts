@@ -1,0 +1,33 @@
+import { closeSync, openSync } from "node:fs";
+import Database from "better-sqlite3";
+import { CompiledQuery, type DatabaseConnection, Kysely, SqliteDialect, SqliteDriver } from "kysely";
+import type { Db, Schema } from "./database.ts";
+import { migrate } from "./migrate.ts";
+
+/** Opens the database in `file`, creating it and bringing its schema up to date as needed. */
+export async function openSqlite(file: string): Promise<Db> {
+  // SQLite gives its journal the mode of the database file, so this keeps both private.
+  closeSync(openSync(file, "a", 0o600));
+  const database = new Database(file, { timeout: 10_000 });
+  try {
+    database.pragma("journal_mode = WAL");
+    // An acknowledged message must survive a power cut, not only a crash.
+    database.pragma("synchronous = FULL");
+    database.pragma("foreign_keys = ON");
+    const dialect = new SqliteDialect({ database });
+    dialect.createDriver = () => new ImmediateDriver({ database });
+    const db = new Kysely<Schema>({ dialect });
+    await migrate(db);
+    return db;
+  } catch (error) {
+    database.close();
+    throw error;
+  }
+}
+
+/** Takes the write lock at the start, so that a command writing beside the daemon waits instead of failing. */
+class ImmediateDriver extends SqliteDriver {
+  override async beginTransaction(connection: DatabaseConnection): Promise<void> {
+    await connection.executeQuery(CompiledQuery.raw("begin immediate"));
+  }
+}

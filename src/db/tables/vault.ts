@@ -1,0 +1,1 @@
+export type VaultTables = Record<never, never>;

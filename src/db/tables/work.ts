@@ -1,0 +1,3 @@
+export interface WorkTables {
+  migrations: { version: number; applied_at: string };
+}

@@ -1,0 +1,87 @@
+import type { Context } from "hono";
+import type { z } from "zod";
+import { TandemError } from "../model/errors.ts";
+import { parse, parseJson } from "../model/parse.ts";
+import type { Principal, Scope } from "../model/principal.ts";
+
+const MAX_BODY_BYTES = 1024 * 1024;
+
+/** The names of a path's `:parameters`. */
+type ParamNames<Path> = Path extends `${string}:${infer Name}/${infer Rest}`
+  ? Name | ParamNames<Rest>
+  : Path extends `${string}:${infer Name}`
+    ? Name
+    : never;
+
+/** All that the router, the token check and `openapi.json` need to know of a route. */
+interface Description<Path, Query, Body, Answer> {
+  method: "get" | "post" | "put" | "patch" | "delete";
+  /** A `:channel` parameter is checked against a token that is limited to one channel. */
+  path: Path;
+  summary: string;
+  scope: Scope | "public";
+  query?: Query;
+  /** A JSON body. An empty one reads as `{}`. */
+  body?: Body;
+  maxBodyBytes?: number;
+  /** The JSON answer, or the media type of a route that makes its own `Response`. */
+  answer: Answer | string;
+  status?: 200 | 201;
+}
+
+interface Input<Path, Query, Body> {
+  params: Record<ParamNames<Path>, string>;
+  query: z.output<Query>;
+  body: z.output<Body>;
+  /** Has no scopes when a public route is called without a token. */
+  principal: Principal;
+  request: Request;
+}
+
+export interface Route extends Description<string, z.ZodObject, z.ZodType, z.ZodType> {
+  /** Runs once the token has been checked. */
+  respond(context: Context, principal: Principal): Promise<Response>;
+}
+
+/** Describes a route once, for serving, checking and documenting it. */
+export function route<Path extends string, Query extends z.ZodObject, Body extends z.ZodType, Answer extends z.ZodType>(
+  description: Description<Path, Query, Body, Answer>,
+  handle: (input: Input<Path, Query, Body>) => Promise<z.input<Answer> | Response>,
+): Route {
+  const { query, body, maxBodyBytes = MAX_BODY_BYTES, status = 200 } = description;
+  return {
+    ...description,
+    async respond(context, principal) {
+      const request = context.req.raw;
+      const input = {
+        params: context.req.param(),
+        query: query && parse(query, context.req.query(), "The query"),
+        body: body && parse(body, await readJson(request, maxBodyBytes), "The request body"),
+        principal,
+        request,
+      };
+      const answer = await handle(input as Input<Path, Query, Body>);
+      return answer instanceof Response ? answer : Response.json(answer, { status });
+    },
+  };
+}
+
+/** Reads a request's body, and refuses it as soon as it is known to pass `maxBytes`. */
+export async function readBody(request: Request, maxBytes: number): Promise<Buffer<ArrayBuffer>> {
+  const tooLarge = () =>
+    new TandemError("too_large", `The request is over ${Math.round(maxBytes / 2 ** 20)} MB. Send less at a time.`);
+  if (Number(request.headers.get("content-length")) > maxBytes) throw tooLarge();
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  for await (const chunk of request.body?.values({ preventCancel: true }) ?? []) {
+    size += chunk.length;
+    if (size > maxBytes) throw tooLarge();
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks);
+}
+
+async function readJson(request: Request, maxBytes: number): Promise<unknown> {
+  const text = (await readBody(request, maxBytes)).toString();
+  return text.trim() === "" ? {} : parseJson(text, "The request body");
+}

@@ -1,0 +1,61 @@
+import { Hono } from "hono";
+import { hasCode, TandemError } from "../model/errors.ts";
+import type { Log } from "../model/log.ts";
+import { hasScope, type Principal } from "../model/principal.ts";
+import type { Route } from "./route.ts";
+
+export interface RouterDeps {
+  routes: Route[];
+  /** Whoever the request proves to be, if anyone. Must not read the body. */
+  authenticate(request: Request): Promise<Principal | undefined>;
+  log: Log;
+}
+
+/** Serves routes, each behind its token check, and turns every error into `{error, code}`. */
+export function createRouter({ routes, authenticate, log }: RouterDeps): Hono {
+  const router = new Hono();
+  for (const route of routes) {
+    router.on(route.method, route.path, async (context) => {
+      const principal = await authenticate(context.req.raw);
+      return route.respond(context, authorize(route, principal, context.req.param("channel")));
+    });
+  }
+  router.all("*", ({ req }) => {
+    throw new TandemError("not_found", `There is no route ${req.method} ${req.path}. See /openapi.json.`);
+  });
+  router.onError((error, { req }) => {
+    if (error instanceof TandemError) return errorResponse(error);
+    if (hasCode(error, "SQLITE_FULL", "ENOSPC")) {
+      return errorResponse(new TandemError("disk_full", "The disk is full, so nothing was stored. Free some space."));
+    }
+    log.error({ err: error, method: req.method, path: req.path }, "request failed");
+    return errorResponse(new TandemError("internal", "Tandem failed on this request. The daemon's log has the cause."));
+  });
+  return router;
+}
+
+export function errorResponse({ message, code, status, details }: TandemError): Response {
+  const headers = status === 401 ? { "www-authenticate": "Bearer" } : undefined;
+  return Response.json({ error: message, code, ...details }, { status, headers });
+}
+
+function authorize({ scope }: Route, principal: Principal | undefined, channel: string | undefined): Principal {
+  if (scope === "public") return principal ?? { scopes: [] };
+  const mint = `\`tandem token --scope ${scope}\``;
+  if (!principal) {
+    throw new TandemError("unauthorized", `This route needs a valid bearer token. Get one with ${mint}.`);
+  }
+  if (!hasScope(principal, scope)) {
+    throw new TandemError("insufficient_scope", `This route needs the scope ${scope}. Get a token with ${mint}.`, {
+      error_type: "insufficient_scope",
+      granted: principal.scopes,
+    });
+  }
+  if (principal.channel !== undefined && principal.channel !== channel) {
+    throw new TandemError(
+      "forbidden",
+      `This token is good for the routes of channel ${principal.channel} alone. Get another with ${mint}.`,
+    );
+  }
+  return principal;
+}

@@ -1,0 +1,67 @@
+/** Every error code, with the HTTP status that carries it. Codes are API: add to them, never rename one. */
+const STATUS_BY_CODE = {
+  invalid_request: 400,
+  invalid_json: 400,
+  invalid_definition: 400,
+  invalid_schedule: 400,
+  invalid_config: 400,
+  empty_note: 400,
+  cursor_invalid: 400,
+  cursor_query_mismatch: 400,
+  unauthorized: 401,
+  insufficient_scope: 403,
+  tag_scope_violation: 403,
+  forbidden: 403,
+  forbidden_host: 403,
+  forbidden_origin: 403,
+  not_found: 404,
+  unknown_agent: 404,
+  unknown_channel: 404,
+  unknown_vault: 404,
+  conflict: 409,
+  path_conflict: 409,
+  name_taken: 409,
+  too_large: 413,
+  precondition_required: 428,
+  limit_reached: 429,
+  internal: 500,
+  port_taken: 500,
+  already_running: 500,
+  schema_too_new: 500,
+  not_running: 503,
+  sandbox_unavailable: 503,
+  disk_full: 507,
+} as const;
+
+export type ErrorCode = keyof typeof STATUS_BY_CODE;
+
+/** A fault that a person can act on. Its message names the cause and the fix. */
+export class TandemError extends Error {
+  override readonly name = "TandemError";
+  readonly code: ErrorCode;
+  /** Extra fields of the HTTP error body. */
+  readonly details: Readonly<Record<string, unknown>>;
+
+  constructor(code: ErrorCode, message: string, details: Record<string, unknown> = {}) {
+    super(message);
+    this.code = code;
+    this.details = details;
+  }
+
+  get status(): (typeof STATUS_BY_CODE)[ErrorCode] {
+    return STATUS_BY_CODE[this.code];
+  }
+}
+
+export function isErrorCode(code: unknown): code is ErrorCode {
+  return typeof code === "string" && Object.hasOwn(STATUS_BY_CODE, code);
+}
+
+/** Whether `error` carries one of these codes, be it ours or the system's (`ENOENT`). */
+export function hasCode(error: unknown, ...codes: string[]): boolean {
+  return error instanceof Error && "code" in error && codes.includes(String(error.code));
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

@@ -1,0 +1,52 @@
+/** A model credential, and the server that takes it. */
+export interface Credential {
+  kind: "api-key" | "oauth-token";
+  secret: string;
+  /** The base URL, without `/v1`. */
+  url: string;
+}
+
+export interface TokenUsage {
+  inputTokens: number;
+  outputTokens: number;
+  cacheReadTokens: number;
+  cacheWriteTokens: number;
+}
+
+/** A request for the model that a sandbox has made, before it is sent. */
+export interface ModelCall {
+  model: string;
+  /** Its `max_tokens`; 0 for a call that generates nothing. */
+  maxTokens: number;
+  requestBytes: number;
+}
+
+/** How a model call ended. */
+export interface ModelReceipt {
+  /** Absent when the server could not be reached. */
+  status?: number;
+  /** When the server said to come back, in epoch milliseconds. */
+  retryAt?: number;
+  /** What the server reported. For an answer that was cut off, an estimate from what had arrived. */
+  usage?: TokenUsage;
+}
+
+export type Admission =
+  | { refused: string }
+  | {
+      credential: Credential;
+      /** Called exactly once, however the call ends, and awaited before the caller sees the end of the answer. */
+      settle(receipt: ModelReceipt): Promise<void>;
+    };
+
+/** What the daemon offers one sandbox through its gateway. */
+export interface GatewayServices {
+  /** Decides on a model call. It may wait for other calls to settle; `signal` aborts when the caller has gone. */
+  admit(call: ModelCall, signal: AbortSignal): Promise<Admission>;
+  /** MCP servers that the daemon itself runs, served at `/mcp/<name>`. */
+  toolServers: Record<string, (request: Request) => Promise<Response>>;
+  /** MCP servers elsewhere, relayed from `/mcp/<name>` with these headers added. */
+  remoteServers: Record<string, { url: string; headers: Record<string, string> }>;
+  /** Told of each connection that was refused. `target` is what to list under `egress` to allow it. */
+  onRefused(target: string, reason: string): void;
+}

@@ -1,0 +1,8 @@
+type Write = (fields: Record<string, unknown>, message: string) => void;
+
+/** The daemon's log. Secrets and message text never go into it. */
+export interface Log {
+  info: Write;
+  warn: Write;
+  error: Write;
+}

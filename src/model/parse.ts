@@ -1,0 +1,63 @@
+import type { z } from "zod";
+import { type ErrorCode, TandemError } from "./errors.ts";
+
+/** Checks input at the edge. The error names each field that is wrong; `subject` names the input as a whole. */
+export function parse<Schema extends z.ZodType>(
+  schema: Schema,
+  input: unknown,
+  subject: string,
+  code: ErrorCode = "invalid_request",
+): z.output<Schema> {
+  const result = schema.safeParse(input, { error: describeMismatch });
+  if (result.success) return result.data;
+  const problems = result.error.issues.slice(0, 5).map(({ path, message }) => {
+    const sentence = `${path.length > 0 ? `"${fieldName(path)}"` : subject} ${message}`;
+    return sentence.endsWith(".") ? sentence : `${sentence}.`;
+  });
+  throw new TandemError(code, problems.join(" "));
+}
+
+/** Parses JSON as editors and shells really write it, with or without a byte order mark. */
+export function parseJson(text: string, subject: string): unknown {
+  try {
+    return JSON.parse(text.replace(/^\uFEFF/, ""));
+  } catch {
+    // The parser's own message quotes the input, which may hold a secret.
+    throw new TandemError("invalid_json", `${subject} is not valid JSON. Check its quotes, commas and braces.`);
+  }
+}
+
+/** Finishes a sentence that starts with the field's name. A schema's own messages do the same. */
+function describeMismatch(issue: z.core.$ZodRawIssue): string {
+  switch (issue.code) {
+    case "invalid_type":
+      if (issue.input === undefined) return "is required";
+      return `must be ${withArticle(issue.expected)}, not ${kindOf(issue.input)}`;
+    case "invalid_value":
+      return `must be one of ${issue.values.join(", ")}, not ${JSON.stringify(issue.input)?.slice(0, 60) ?? "missing"}`;
+    case "too_small":
+      if (issue.origin === "number") return `must be ${issue.inclusive ? "at least" : "above"} ${issue.minimum}`;
+      return issue.minimum === 1 ? "must not be empty" : `must have a length of at least ${issue.minimum}`;
+    case "too_big":
+      return `must ${issue.origin === "number" ? "be" : "have a length of"} at most ${issue.maximum}`;
+    case "unrecognized_keys":
+      return `has no field ${issue.keys.map((key) => `"${key}"`).join(" or ")}`;
+    case "invalid_format":
+      return issue.format === "regex" ? `must match ${issue.pattern}` : `must be a valid ${issue.format}`;
+    default:
+      return issue.input === undefined ? "is required" : `cannot be ${kindOf(issue.input)} of this form`;
+  }
+}
+
+function fieldName(path: PropertyKey[]): string {
+  return path.map((key, at) => (typeof key === "number" ? `[${key}]` : `${at > 0 ? "." : ""}${String(key)}`)).join("");
+}
+
+function kindOf(value: unknown): string {
+  return value === null ? "null" : withArticle(Array.isArray(value) ? "array" : typeof value);
+}
+
+function withArticle(type: string): string {
+  const noun = { record: "object", int: "whole number" }[type] ?? type;
+  return `${/^[aeiou]/.test(noun) ? "an" : "a"} ${noun}`;
+}

@@ -1,0 +1,60 @@
+import type { Readable, Writable } from "node:stream";
+import type { Finding } from "./finding.ts";
+import type { GatewayServices } from "./gateway.ts";
+import type { Confinement } from "./reach.ts";
+
+export const SANDBOX_BACKENDS = ["bubblewrap", "sandbox-runtime"] as const;
+export type SandboxBackend = (typeof SANDBOX_BACKENDS)[number];
+
+/** Host folders that Tandem keeps for one sandbox. They exist, with mode 0700, inside the hidden state folder. */
+export interface PrivateFolders {
+  /** The agent's lasting home. */
+  home: string;
+  /** The agent's lasting workspace, used when it has no host folder. */
+  workspace: string;
+  /** Writable, made afresh for this one process: Claude's settings and transcript. */
+  session: string;
+  /** Read-only inside. The daemon adds attachments to it while the process runs. */
+  inbox: string;
+}
+
+/** Where things are, seen from inside. */
+export interface Inside {
+  cwd: string;
+  session: string;
+  inbox: string;
+  /** The gateway's base URL, without a closing slash: `/v1/messages` and `/mcp/<name>` are under it. */
+  gatewayUrl: string;
+}
+
+export interface SandboxRequest {
+  confinement: Confinement;
+  folders: PrivateFolders;
+  gateway: GatewayServices;
+  /** The host path of the program to run. */
+  program: string;
+  /** Its arguments, and the variables to add to the sandbox's own (HOME, PATH, proxies). Nothing else is inherited. */
+  launch(inside: Inside): Promise<{ args: string[]; env: Record<string, string> }>;
+}
+
+export interface SandboxProcess {
+  inside: Inside;
+  stdin: Writable;
+  stdout: Readable;
+  /** Resolves once nothing of the sandbox is left, with the end of what it wrote to stderr. Never rejects. */
+  exited: Promise<{ code: number | null; stderr: string }>;
+  /** Ends every process in the sandbox at once, and resolves when they are gone. */
+  kill(): Promise<void>;
+  /** Reads a regular file with the agent's own rights and view. Throws `not_found` or `too_large`. */
+  readFile(path: string, maxBytes: number): Promise<Buffer>;
+}
+
+/** Runs a program so that it reaches only what the request grants. */
+export interface Sandbox {
+  readonly backend: SandboxBackend;
+  /** Throws `sandbox_unavailable`, naming the cause and the fix, unless the program has started inside. */
+  start(request: SandboxRequest): Promise<SandboxProcess>;
+  /** Starts a real sandbox and reports on it (check `sandbox`, first), its network and its caps. */
+  inspect(): Promise<Finding[]>;
+  close(): Promise<void>;
+}
