@@ -23,6 +23,6 @@ export function hasScope(principal: Principal, scope: Scope): boolean {
   if (isOwner(principal)) return true;
   const [kind, vault, verb] = scope.split(":");
   if (kind !== "vault") return principal.scopes.includes(scope);
-  const enough = VAULT_ACCESS.slice(VAULT_ACCESS.findIndex((access) => access === verb));
+  const enough = VAULT_ACCESS.slice(VAULT_ACCESS.indexOf(verb as VaultAccess));
   return enough.some((access) => principal.scopes.includes(`vault:${vault}:${access}`));
 }
