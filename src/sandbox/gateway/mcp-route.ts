@@ -1,0 +1,95 @@
+import { Readable } from "node:stream";
+import type { GatewayServices } from "../../model/gateway.ts";
+import { type Exchange, write } from "./exchange.ts";
+import { createRedactor } from "./redactor.ts";
+import { Refusal } from "./refusal.ts";
+import { decoded, pickHeaders, type Upstream } from "./upstream.ts";
+
+export const MCP_METHODS = ["GET", "POST", "DELETE"];
+
+const REQUEST_HEADERS = /^(accept|content-type|user-agent|last-event-id|mcp-.*)$/;
+const ANSWER_HEADERS = /^(allow|cache-control|content-type|retry-after|mcp-.*)$/;
+const SECRET_HEADERS = /auth|cookie|key|pass|secret|token/i;
+
+interface McpRouteDeps {
+  services: Pick<GatewayServices, "toolServers" | "remoteServers">;
+  upstream: Upstream;
+}
+
+/** Serves `/mcp/<name>` from a server of the daemon's own, or relays it to one that the owner approved. */
+export function createMcpRoute({ services, upstream }: McpRouteDeps) {
+  async function relay(exchange: Exchange, name: string, server: GatewayServices["remoteServers"][string]) {
+    const { request, signal } = exchange;
+    const subject = `The MCP server "${name}"`;
+    const answer = await upstream.send({
+      subject,
+      url: server.url,
+      method: request.method,
+      // Node sets headers in order and in any letter case, so the stored ones win.
+      headers: { ...pickHeaders(request.headers, REQUEST_HEADERS), ...server.headers },
+      body: await exchange.readBody(),
+      signal,
+    });
+    try {
+      const status = answer.statusCode ?? 502;
+      // On either status the CLI starts OAuth, with or without a WWW-Authenticate header.
+      if (status === 401 || status === 403) {
+        throw new Refusal(502, `${subject} refused Tandem's credential (${status}). Store a valid one for it.`);
+      }
+      if (status >= 300 && status < 400) {
+        throw new Refusal(502, `${subject} answered with a redirect. Give the URL that it redirects to.`);
+      }
+      const redactor = createRedactor(secretsIn(server.headers), status < 400 ? "answer" : "error");
+      const headers = pickHeaders(answer.headers, ANSWER_HEADERS, redactor.text);
+      await stream(exchange, status, headers, redactor.stream(decoded(answer)));
+    } finally {
+      answer.destroy();
+    }
+  }
+
+  return async (exchange: Exchange, name: string): Promise<void> => {
+    const toolServer = own(services.toolServers, name);
+    if (toolServer) return serve(exchange, name, toolServer);
+    const remoteServer = own(services.remoteServers, name);
+    if (remoteServer) return relay(exchange, name, remoteServer);
+    throw new Refusal(404, `This agent has no MCP server "${name}". Its owner can add one under "otherMcps".`);
+  };
+}
+
+async function serve(exchange: Exchange, name: string, server: GatewayServices["toolServers"][string]) {
+  const { request, signal } = exchange;
+  const body = await exchange.readBody();
+  const answer = await server(
+    new Request(`http://localhost/mcp/${encodeURIComponent(name)}`, {
+      method: request.method,
+      headers: { ...pickHeaders(request.headers, REQUEST_HEADERS), host: "localhost" },
+      body: request.method === "GET" ? undefined : body,
+      signal,
+    }),
+  );
+  const chunks = answer.body ? Readable.fromWeb(answer.body, { signal }) : [];
+  await stream(exchange, answer.status, Object.fromEntries(answer.headers), chunks);
+}
+
+async function stream(
+  exchange: Exchange,
+  status: number,
+  headers: Record<string, string>,
+  chunks: AsyncIterable<Uint8Array> | Uint8Array[],
+): Promise<void> {
+  // A stream of notifications may stay silent for hours, and its client waits for the headers.
+  exchange.response.writeHead(status, headers).flushHeaders();
+  for await (const chunk of chunks) await write(exchange, chunk);
+  exchange.response.end();
+}
+
+function own<Value>(record: Record<string, Value>, name: string): Value | undefined {
+  return Object.hasOwn(record, name) ? record[name] : undefined;
+}
+
+/** The credentials among stored headers, without a scheme such as `Bearer`. */
+function secretsIn(headers: Record<string, string>): string[] {
+  return Object.entries(headers).flatMap(([name, value]) =>
+    SECRET_HEADERS.test(name) ? value.replace(/^\w+ +/, "") : [],
+  );
+}

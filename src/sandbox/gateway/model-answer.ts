@@ -1,0 +1,78 @@
+import type { IncomingMessage } from "node:http";
+import { createParser, type EventSourceMessage } from "eventsource-parser";
+import { type Exchange, write } from "./exchange.ts";
+import { LIMITS } from "./limits.ts";
+import type { Meter } from "./meter.ts";
+import { createRedactor } from "./redactor.ts";
+import { codeOf, Refusal } from "./refusal.ts";
+import { decoded, pickHeaders, readAnswer } from "./upstream.ts";
+
+const ANSWER_HEADERS = /^(content-type|request-id|retry-after(-ms)?|x-should-retry|anthropic-ratelimit-.*)$/;
+
+/** The CLI acts on these at once, without waiting for the stream to close. */
+const LAST_EVENTS = ["message_stop", "error"];
+
+interface Relay {
+  exchange: Exchange;
+  answer: IncomingMessage;
+  secret: string;
+  meter: Meter;
+  /** Awaited before the end of the answer is passed on. It may be called again. */
+  settle(): Promise<void>;
+}
+
+/** Passes the model's answer on, metered and without the credential. */
+export async function relayAnswer(relay: Relay): Promise<void> {
+  const { statusCode = 502, headers } = relay.answer;
+  if (statusCode >= 300 && statusCode < 400) {
+    throw new Refusal(502, "The model's server answered with a redirect. Store the URL that it redirects to.");
+  }
+  const streamed = statusCode < 300 && /^text\/event-stream/i.test(headers["content-type"] ?? "");
+  await (streamed ? relayEvents(relay, statusCode) : relayWhole(relay, statusCode));
+}
+
+async function relayWhole({ exchange, answer, secret, meter, settle }: Relay, status: number): Promise<void> {
+  const body = await readAnswer(answer).catch((error) => {
+    if (error instanceof Refusal) throw error;
+    throw new Refusal(502, `The model's server broke off its answer (${codeOf(error)}). Try again.`);
+  });
+  const failed = status >= 400 || meter.read(body) === "error";
+  const redact = createRedactor([secret], failed ? "error" : "answer").text;
+  await settle();
+  exchange.response.writeHead(status, pickHeaders(answer.headers, ANSWER_HEADERS, redact)).end(redact(body));
+}
+
+/** Works event by event, which delays nothing: a client can use no part of an event before its end. */
+async function relayEvents({ exchange, answer, secret, meter, settle }: Relay, status: number): Promise<void> {
+  const redact = createRedactor([secret], "answer").text;
+  const redactError = createRedactor([secret], "error").text;
+  const chunks = decoded(answer).setEncoding("utf8");
+  exchange.response.writeHead(status, pickHeaders(answer.headers, ANSWER_HEADERS, redact)).flushHeaders();
+
+  const arrived: { text: string; last: boolean }[] = [];
+  const parser = createParser({
+    maxBufferSize: LIMITS.bodyBytes,
+    onEvent(event) {
+      const type = meter.read(event.data) || (event.event ?? "");
+      arrived.push({
+        text: (type === "error" ? redactError : redact)(format(event)),
+        last: LAST_EVENTS.includes(type),
+      });
+    },
+    // Some servers keep a slow answer alive with comments.
+    onComment: () => arrived.push({ text: ":\n\n", last: false }),
+  });
+  for await (const chunk of chunks) {
+    parser.feed(chunk);
+    for (const { text, last } of arrived.splice(0)) {
+      if (last) await settle();
+      await write(exchange, text);
+    }
+  }
+  await settle();
+  exchange.response.end();
+}
+
+function format({ event, data }: EventSourceMessage): string {
+  return `${event ? `event: ${event}\n` : ""}data: ${data.replaceAll("\n", "\ndata: ")}\n\n`;
+}

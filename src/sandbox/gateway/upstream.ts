@@ -1,0 +1,118 @@
+import http, { type IncomingHttpHeaders, type IncomingMessage, type OutgoingHttpHeaders } from "node:http";
+import https from "node:https";
+import { pipeline, type Readable, type Transform } from "node:stream";
+import { createBrotliDecompress, createUnzip, createZstdDecompress } from "node:zlib";
+import { LIMITS } from "./limits.ts";
+import { codeOf, Refusal } from "./refusal.ts";
+
+const CONNECT_TIMEOUT_MS = 10_000;
+const KEEP_ALIVE = { keepAlive: true, timeout: 60_000, noDelay: true };
+
+const DECODERS = new Map<string, () => Transform>([
+  ["gzip", createUnzip],
+  ["deflate", createUnzip],
+  ["br", createBrotliDecompress],
+  ["zstd", createZstdDecompress],
+]);
+
+interface UpstreamRequest {
+  /** Starts a sentence about the server, as in "The model's server". */
+  subject: string;
+  url: string;
+  method: string | undefined;
+  headers: OutgoingHttpHeaders;
+  body: Buffer;
+  signal: AbortSignal;
+  /** How long the server may say nothing. For ever when absent. */
+  silenceMs?: number;
+  /** Called once the whole request has left. */
+  onSent?(): void;
+}
+
+/** Calls the servers that the owner chose, over connections that stay open. It follows no redirect. */
+export interface Upstream {
+  send(request: UpstreamRequest): Promise<IncomingMessage>;
+  close(): void;
+}
+
+export function createUpstream(): Upstream {
+  const plain = new http.Agent(KEEP_ALIVE);
+  let secure: https.Agent | undefined;
+
+  function open(url: URL, options: http.RequestOptions): http.ClientRequest {
+    if (url.protocol !== "https:") return http.request(url, { ...options, agent: plain });
+    // Made on first use, because a malformed HTTPS_PROXY throws here and must not stop a sandbox from starting.
+    secure ??= new https.Agent({ ...KEEP_ALIVE, proxyEnv: process.env });
+    return https.request(url, { ...options, agent: secure });
+  }
+
+  function send({ url, method, headers, body, signal, silenceMs = 0, onSent }: UpstreamRequest) {
+    return new Promise<IncomingMessage>((resolve, reject) => {
+      const length = body.length > 0 && { "content-length": body.length };
+      const request = open(new URL(url), {
+        method,
+        signal,
+        headers: { ...headers, ...length, "accept-encoding": "identity" },
+      });
+      const giveUp = () => request.destroy(Object.assign(new Error("timed out"), { code: "ETIMEDOUT" }));
+      const deadline = setTimeout(giveUp, CONNECT_TIMEOUT_MS);
+      const connected = () => clearTimeout(deadline);
+      request.once("socket", (socket) => (socket.connecting ? socket.once("connect", connected) : connected()));
+      request.setTimeout(silenceMs, giveUp);
+      request.once("finish", () => onSent?.());
+      request.once("response", resolve).on("error", reject);
+      request.once("close", () => {
+        connected();
+        reject(new Error("closed without an answer"));
+      });
+      request.end(body);
+    });
+  }
+
+  return {
+    send: (request) =>
+      send(request).catch((error) => {
+        throw new Refusal(
+          502,
+          `${request.subject} could not be reached (${codeOf(error)}). Check its URL, and that it is up.`,
+        );
+      }),
+    close() {
+      plain.destroy();
+      secure?.destroy();
+    },
+  };
+}
+
+/** An answer's body as plain bytes, which can be metered and searched. Some servers compress unasked. */
+export function decoded(answer: IncomingMessage): Readable {
+  const encoding = answer.headers["content-encoding"]?.toLowerCase() ?? "identity";
+  if (encoding === "identity") return answer;
+  const decoder = DECODERS.get(encoding);
+  if (!decoder)
+    throw new Refusal(502, "The server's answer has an unknown Content-Encoding. Turn its compression off.");
+  // A fault destroys the decoder too, so its reader hears of it.
+  return pipeline(answer, decoder(), () => {});
+}
+
+/** Reads the whole of an answer. */
+export async function readAnswer(answer: IncomingMessage): Promise<string> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of decoded(answer)) {
+    size += chunk.length;
+    if (size > LIMITS.bodyBytes) throw new Refusal(502, "The server's answer is too large. Ask for less at a time.");
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks).toString();
+}
+
+/** The headers whose names match, with `edit` applied to each value. */
+export function pickHeaders(
+  headers: IncomingHttpHeaders,
+  names: RegExp,
+  edit = (value: string) => value,
+): Record<string, string> {
+  const picked = Object.entries(headers).filter(([name]) => names.test(name));
+  return Object.fromEntries(picked.map(([name, value]) => [name, edit(String(value))]));
+}
