@@ -1,0 +1,23 @@
+import { TandemError } from "../model/errors.ts";
+import { parse } from "../model/parse.ts";
+import type { NoteDraft } from "../model/vault.ts";
+import { MAX, requireAtMost } from "./capacity.ts";
+import { noteDrafts } from "./input.ts";
+
+export function parseBatch(notes: unknown[]): NoteDraft[] {
+  requireAtMost(MAX.batch, notes.length, "notes in a batch", "Send several batches.");
+  return parse(noteDrafts, { notes }, "The batch").notes;
+}
+
+/** Handles drafts in turn. An error says which of them it is about. */
+export async function eachDraft<Result>(drafts: NoteDraft[], handle: (draft: NoteDraft) => Promise<Result>) {
+  const results: Result[] = [];
+  try {
+    for (const draft of drafts) results.push(await handle(draft));
+    return results;
+  } catch (error) {
+    if (!(error instanceof TandemError)) throw error;
+    const item_index = results.length;
+    throw new TandemError(error.code, `notes[${item_index}]: ${error.message}`, { ...error.details, item_index });
+  }
+}

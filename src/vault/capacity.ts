@@ -1,0 +1,34 @@
+import { TandemError } from "../model/errors.ts";
+
+const MIB = 2 ** 20;
+
+/** The most that a vault takes. docs/vault.md lists these. */
+export const MAX = {
+  contentBytes: 16 * MIB,
+  metadataBytes: MIB / 4,
+  metadataKeys: 256,
+  metadataDepth: 32,
+  tagsPerNote: 100,
+  /** Of a tag, an id or a metadata key. */
+  nameLength: 256,
+  pathLength: 512,
+  batch: 500,
+  requestBytes: 32 * MIB,
+  fileBytes: 100 * MIB,
+  pageNotes: 10_000,
+  pageBytes: 64 * MIB,
+  offset: 100_000,
+  /** Of tags in one query, and of fields. */
+  filters: 20,
+  filterValues: 100,
+  searchLength: 1000,
+  declaredTags: 1000,
+  declarationBytes: MIB / 64,
+  /** Notes that one rename or removal of a tag changes. The database does nothing else meanwhile. */
+  retagged: 10_000,
+} as const;
+
+/** Refuses an `amount` past its `limit`. `what` is the plural of the thing counted. */
+export function requireAtMost(limit: number, amount: number, what: string, fix: string): void {
+  if (amount > limit) throw new TandemError("too_large", `The limit is ${limit} ${what}, and this is more. ${fix}`);
+}

@@ -1,0 +1,54 @@
+import type { Db } from "../../db/database.ts";
+import type { TagDeclaration } from "../../model/vault.ts";
+import { MAX, requireAtMost } from "../capacity.ts";
+import { mergeFields } from "../patch.ts";
+
+export async function declaredTags(db: Db): Promise<TagDeclaration[]> {
+  const rows = await db.selectFrom("declared_tags").select("declaration").orderBy("tag").execute();
+  return rows.map(({ declaration }) => JSON.parse(declaration));
+}
+
+export async function declareTag(tx: Db, change: TagDeclaration): Promise<TagDeclaration> {
+  const declared = await declaredTags(tx);
+  const before = declared.find(({ tag }) => tag === change.tag);
+  if (!before) requireAtMost(MAX.declaredTags, declared.length + 1, "declared tags", "Delete some.");
+  const after = {
+    tag: change.tag,
+    description: change.description ?? before?.description,
+    fields: change.fields ? mergeFields(before?.fields ?? {}, change.fields) : before?.fields,
+    parent_names: change.parent_names ?? before?.parent_names,
+  };
+  requireAtMost(
+    MAX.declarationBytes,
+    Buffer.byteLength(JSON.stringify(after)),
+    "bytes in a declaration",
+    "Shorten it.",
+  );
+  await saveDeclaration(tx, after);
+  return after;
+}
+
+/** Drops a tag from all declarations, or puts `successor` in its place. A successor keeps a declaration of its own. */
+export async function retireDeclaration(tx: Db, retired: string, successor?: string): Promise<void> {
+  const declared = await declaredTags(tx);
+  const heir = declared.some(({ tag }) => tag === successor) ? undefined : successor;
+  await tx.deleteFrom("declared_tags").where("tag", "=", retired).execute();
+  for (const declaration of declared) {
+    const tag = declaration.tag === retired ? heir : declaration.tag;
+    const parents = declaration.parent_names;
+    if (tag === undefined || (tag === declaration.tag && !parents?.includes(retired))) continue;
+    const parent_names = parents && [
+      ...new Set(parents.flatMap((name) => (name === retired ? (successor ?? []) : name))),
+    ];
+    await saveDeclaration(tx, { ...declaration, tag, parent_names });
+  }
+}
+
+async function saveDeclaration(tx: Db, declared: TagDeclaration): Promise<void> {
+  const declaration = JSON.stringify(declared);
+  await tx
+    .insertInto("declared_tags")
+    .values({ tag: declared.tag, declaration })
+    .onConflict((conflict) => conflict.column("tag").doUpdateSet({ declaration }))
+    .execute();
+}

@@ -1,0 +1,130 @@
+import { type RawBuilder, type SqlBool, sql } from "kysely";
+import { notesMatching } from "../../db/search.ts";
+import { TandemError } from "../../model/errors.ts";
+import type { FieldFilter, NoteQuery, Scalar, TagDeclaration, VaultView } from "../../model/vault.ts";
+import { withDescendants } from "../tags.ts";
+import { facetNumber, facetValue, fieldFacet, ORDINARY, TAG } from "./facets.ts";
+
+/** A select of `note_seq` that an index answers. */
+export type Source = RawBuilder<unknown>;
+
+/** One condition of a query, in the two forms that a plan chooses between. */
+export interface Filter {
+  /** Checks one row of `notes`. */
+  test: RawBuilder<SqlBool>;
+  /** Between them, these list exactly the notes that pass. */
+  sources?: Source[];
+  /** Set when the sources' index is not in the order of creation. */
+  unordered?: boolean;
+}
+
+const RANGES = { gt: sql`>`, gte: sql`>=`, lt: sql`<`, lte: sql`<=` };
+const LAST_CHARACTER = "\u{10FFFF}";
+
+export function queryFilters(query: NoteQuery, declared: TagDeclaration[]): Filter[] {
+  const { tag = [], exclude_tag = [], path, path_prefix, search, metadata = {} } = query;
+  const tagged = (roots: string[]) => facetIn(TAG, withDescendants(roots, declared));
+  const filters = Object.entries(metadata).flatMap(([key, filter]) =>
+    fieldFilters(key, typeof filter === "object" ? filter : { eq: filter }),
+  );
+  if (tag.length > 0) filters.push(...(query.tag_match === "all" ? tag.map((one) => tagged([one])) : [tagged(tag)]));
+  if (exclude_tag.length > 0) filters.push(not(tagged(exclude_tag)));
+  if (path) filters.push(indexedColumn(sql`path = ${path}`));
+  if (path_prefix) filters.push(indexedColumn(sql`path >= ${path_prefix} and path < ${path_prefix + LAST_CHARACTER}`));
+  if (search?.trim()) {
+    const source = notesMatching(search);
+    filters.push({ test: sql`exists (select 1 from (${source}) hit where note_seq = notes.seq)`, sources: [source] });
+  }
+  return filters;
+}
+
+export function viewFilters({ tags, reserved }: VaultView = {}): Filter[] {
+  const filters = tags ? [facetIn(TAG, tags)] : [];
+  if (!reserved) return filters;
+  const { except } = reserved;
+  const own = except
+    ? [facetIn(fieldFacet("agent"), [except.name]), indexedColumn(sql`id = ${except.definitionId}`)]
+    : [];
+  filters.push(either([facetIn(ORDINARY.name, [ORDINARY.value]), ...own]));
+  if (reserved.tags.length > 0) filters.push({ test: either([not(facetIn(TAG, reserved.tags)), ...own]).test });
+  return filters;
+}
+
+export function facetIn(name: string, values: string[]): Filter {
+  return {
+    test: values.length > 0 ? hasFacet(name, sql`value in (${sql.join(values)})`) : sql`false`,
+    sources: values.map((value) => sql`select note_seq from note_facets where name = ${name} and value = ${value}`),
+  };
+}
+
+export function allOf(filters: Filter[]): RawBuilder<SqlBool> {
+  return sql`${sql.join([sql`true`, ...filters.map(({ test }) => sql`(${test})`)], sql` and `)}`;
+}
+
+function fieldFilters(key: string, filter: FieldFilter): Filter[] {
+  const field = key === "created_at" || key === "updated_at" ? timeField(key) : metadataField(key);
+  const { eq, ne, not_in, exists } = filter;
+  const filters = (["gt", "gte", "lt", "lte"] as const).flatMap((operator) => {
+    const bound = filter[operator];
+    return bound === undefined ? [] : [field.compare(RANGES[operator], bound)];
+  });
+  if (eq !== undefined) filters.push(field.oneOf([eq]));
+  if (ne !== undefined) filters.push(not(field.oneOf([ne])));
+  if (filter.in) filters.push(field.oneOf(filter.in));
+  if (not_in) filters.push(not(field.oneOf(not_in)));
+  if (exists !== undefined) filters.push(exists ? field.present : not(field.present));
+  return filters;
+}
+
+interface Field {
+  present: Filter;
+  oneOf(values: Scalar[]): Filter;
+  compare(operator: RawBuilder<unknown>, bound: Scalar): Filter;
+}
+
+function metadataField(key: string): Field {
+  const name = fieldFacet(key);
+  return {
+    present: { test: hasFacet(name, sql`true`) },
+    oneOf: (values) => facetIn(name, values.map(facetValue)),
+    compare(operator, bound) {
+      const number = facetNumber(bound);
+      const asText = sql`value ${operator} ${facetValue(bound)}`;
+      return {
+        test: hasFacet(name, number === null ? asText : sql`coalesce(number ${operator} ${number}, ${asText})`),
+      };
+    },
+  };
+}
+
+function timeField(column: "created_at" | "updated_at"): Field {
+  function compare(operator: RawBuilder<unknown>, bound: Scalar): Filter {
+    const time = new Date(String(bound)).toJSON();
+    if (!time) throw new TandemError("invalid_request", `Compare "${column}" with a time like 2027-01-31T08:00:00Z.`);
+    return { test: sql`${sql.ref(column)} ${operator} ${time}` };
+  }
+  return {
+    present: { test: sql`true` },
+    oneOf: (values) => ({ test: either(values.map((value) => compare(sql`=`, value))).test }),
+    compare,
+  };
+}
+
+function hasFacet(name: string, condition: RawBuilder<unknown>): RawBuilder<SqlBool> {
+  return sql`exists (select 1 from note_facets where note_seq = notes.seq and name = ${name} and ${condition})`;
+}
+
+function indexedColumn(test: RawBuilder<SqlBool>): Filter {
+  return { test, sources: [sql`select seq as note_seq from notes where ${test}`], unordered: true };
+}
+
+function either(filters: Filter[]): Filter {
+  return {
+    test: sql`${sql.join([sql`false`, ...filters.map(({ test }) => test)], sql` or `)}`,
+    sources: filters.flatMap(({ sources = [] }) => sources),
+  };
+}
+
+function not({ test }: Filter): Filter {
+  return { test: sql`not (${test})` };
+}

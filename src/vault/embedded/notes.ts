@@ -1,0 +1,169 @@
+import { randomUUID } from "node:crypto";
+import type { Db } from "../../db/database.ts";
+import { addToSearch, removeFromSearch } from "../../db/search.ts";
+import { TandemError } from "../../model/errors.ts";
+import type { Note, NoteDraft, NotePatch, Writer } from "../../model/vault.ts";
+import { MAX, requireAtMost } from "../capacity.ts";
+import { noSuchNote } from "../missing.ts";
+import {
+  applyPatch,
+  BLANK,
+  draftAsPatch,
+  mergeFields,
+  type NoteBody,
+  refsOfDraft,
+  requireUnchanged,
+} from "../patch.ts";
+import { writeFacets } from "./facets.ts";
+import { nextTick } from "./feed.ts";
+import { removeFilesOf } from "./files.ts";
+import { provenanceAfterRemoval, provenanceAfterWrite, UNMARKED } from "./provenance.ts";
+import { decodeProvenance, encodeProvenance, findNote, resolveRef, type StoredNote } from "./rows.ts";
+
+const PREVIEW_LENGTH = 120;
+
+export async function createNote(tx: Db, draft: NoteDraft, writer: Writer): Promise<Note> {
+  for (const ref of refsOfDraft(draft)) {
+    const existing = await findNote(tx, ref);
+    if (existing) {
+      requireUnchanged(existing.note, draft.if_updated_at);
+      if (draft.if_exists === "ignore") return existing.note;
+      return reviseNote(tx, existing, draftAsPatch(draft, existing.note), writer);
+    }
+    if (draft.if_updated_at !== undefined) throw noSuchNote(ref);
+  }
+  if (!draft.content?.trim() && !draft.path) {
+    throw new TandemError("empty_note", 'A note needs "content" or a "path".', { error_type: "empty_note" });
+  }
+  return insertNote(tx, draft.id ?? randomUUID(), draftAsPatch(draft, BLANK), writer);
+}
+
+async function insertNote(tx: Db, id: string, patch: NotePatch, writer: Writer): Promise<Note> {
+  const after = applyPatch(BLANK, patch);
+  requireFit(after, patch);
+  await requireFreePath(tx, after.path);
+  if ((await resolveRef(tx, id)) !== undefined) {
+    throw new TandemError("conflict", `The id "${id}" is taken. Choose another, or set "if_exists".`, {
+      error_type: "conflict",
+      note_id: id,
+    });
+  }
+  const former = await tx.deleteFrom("deleted_notes").where("id", "=", id).returningAll().executeTakeFirst();
+  const past = former && writer.kind !== "owner" ? decodeProvenance(former) : UNMARKED;
+  const now = timeAfter(former?.updated_at);
+  const { seq } = await tx
+    .insertInto("notes")
+    .values({
+      id,
+      tick: await nextTick(tx),
+      created_at: now,
+      updated_at: now,
+      ...encodeBody(after),
+      ...encodeProvenance(provenanceAfterWrite(past, { before: BLANK, after, patch, writer })),
+    })
+    .returning("seq")
+    .executeTakeFirstOrThrow();
+  await tx
+    .insertInto("note_contents")
+    .values({ note_seq: seq, content: JSON.stringify(after.content) })
+    .execute();
+  await writeFacets(tx, seq, after);
+  await addToSearch(tx, seq, searchText(after));
+  return { id, ...after, createdAt: now, updatedAt: now };
+}
+
+export async function reviseNote(tx: Db, stored: StoredNote, patch: NotePatch, writer: Writer): Promise<Note> {
+  const { seq, note: before } = stored;
+  const after = applyPatch(before, patch);
+  requireFit(after, patch);
+  if (after.path !== before.path) await requireFreePath(tx, after.path, seq);
+  const updatedAt = timeAfter(before.updatedAt);
+  await tx
+    .updateTable("notes")
+    .set({
+      tick: await nextTick(tx),
+      updated_at: updatedAt,
+      ...encodeBody(after),
+      ...encodeProvenance(provenanceAfterWrite(stored, { before, after, patch, writer })),
+    })
+    .where("seq", "=", seq)
+    .execute();
+  if (patch.tags || patch.metadata) await writeFacets(tx, seq, after);
+  if (after.content !== before.content || after.path !== before.path) {
+    await tx
+      .updateTable("note_contents")
+      .set("content", JSON.stringify(after.content))
+      .where("note_seq", "=", seq)
+      .execute();
+    await removeFromSearch(tx, seq);
+    await addToSearch(tx, seq, searchText(after));
+  }
+  return { ...before, ...after, updatedAt };
+}
+
+export async function annotateNote(tx: Db, { seq, note }: StoredNote, remarks: Note["metadata"]): Promise<void> {
+  const after = { ...note, metadata: mergeFields(note.metadata, remarks) };
+  await tx.updateTable("notes").set(encodeBody(after)).where("seq", "=", seq).execute();
+  await writeFacets(tx, seq, after);
+}
+
+export async function removeNote(tx: Db, stored: StoredNote, writer: Writer): Promise<void> {
+  const { seq, note } = stored;
+  await removeFilesOf(tx, seq);
+  await removeFromSearch(tx, seq);
+  await tx.deleteFrom("notes").where("seq", "=", seq).execute();
+  await tx
+    .insertInto("deleted_notes")
+    .values({
+      id: note.id,
+      tick: await nextTick(tx),
+      updated_at: note.updatedAt,
+      ...encodeProvenance(provenanceAfterRemoval(stored, note, writer)),
+    })
+    .execute();
+}
+
+/** Ids and paths share one namespace, so that no note can pose as another. */
+async function requireFreePath(tx: Db, path: string | undefined, ownSeq?: number): Promise<void> {
+  const holder = path === undefined ? undefined : await resolveRef(tx, path);
+  if (holder === undefined || holder === ownSeq) return;
+  throw new TandemError("path_conflict", `The path "${path}" is taken. Choose another, or update that note.`, {
+    error_type: "path_conflict",
+    path,
+  });
+}
+
+function requireFit({ content, tags, metadata }: NoteBody, patch: NotePatch): void {
+  requireAtMost(MAX.contentBytes, Buffer.byteLength(content), "bytes of content", "Split the note, or attach a file.");
+  requireAtMost(MAX.tagsPerNote, tags.length, "tags on a note", "Remove some.");
+  // Tandem's own remarks may take a full note past these, which must not bar other edits.
+  if (!patch.metadata) return;
+  const fix = "Move some of it into the content.";
+  requireAtMost(MAX.metadataKeys, Object.keys(metadata).length, "metadata keys", fix);
+  requireAtMost(MAX.metadataBytes, Buffer.byteLength(JSON.stringify(metadata)), "bytes of metadata", fix);
+}
+
+/** Now, or just after `previous` if the clock has not passed it: `if_updated_at` must tell any two states apart. */
+function timeAfter(previous: string | undefined): string {
+  return new Date(Math.max(Date.now(), previous ? Date.parse(previous) + 1 : 0)).toISOString();
+}
+
+function encodeBody({ content, path, tags, metadata }: NoteBody) {
+  const fields = JSON.stringify(metadata);
+  const opening = content
+    .slice(0, 8 * PREVIEW_LENGTH)
+    .replace(/\s+/g, " ")
+    .trim();
+  return {
+    path: path ?? null,
+    content_bytes: Buffer.byteLength(content),
+    metadata_bytes: Buffer.byteLength(fields),
+    preview: JSON.stringify([...opening].slice(0, PREVIEW_LENGTH).join("")),
+    tags: JSON.stringify(tags),
+    metadata: fields,
+  };
+}
+
+function searchText({ path = "", content }: NoteBody): string {
+  return `${path}\n${content}`;
+}

@@ -1,0 +1,54 @@
+import { isDeepStrictEqual } from "node:util";
+import type { NoteChange, NotePatch, Writer } from "../../model/vault.ts";
+import type { NoteBody } from "../patch.ts";
+import { isAgentTag } from "../tags.ts";
+
+/** Whose word a note is. The owner's consent to an agent's reach rests on this. */
+export type Provenance = Pick<NoteChange, "writer" | "foreign">;
+
+export const UNMARKED: Readonly<Provenance> = { writer: { kind: "owner" }, foreign: { metadata: [], content: false } };
+
+export interface Revision {
+  before: NoteBody;
+  after: NoteBody;
+  patch: NotePatch;
+  writer: Writer;
+}
+
+export function provenanceAfterWrite(past: Provenance, revision: Revision): Provenance {
+  const mark = revision.writer.kind === "owner" ? withoutStated : withChanged;
+  return { writer: lastWriter(past.writer, revision.writer), foreign: mark(past.foreign, revision) };
+}
+
+/**
+ * All of a deleted note is marked, and the marks pass to a note that anyone but the owner creates under its id.
+ * The feed may show the two as one change, and a key that went missing on the way, such as `network`, can widen reach.
+ */
+export function provenanceAfterRemoval(past: Provenance, note: NoteBody, writer: Writer): Provenance {
+  const metadata = [...new Set([...past.foreign.metadata, ...Object.keys(note.metadata)])];
+  return { writer: lastWriter(past.writer, writer), foreign: { metadata, content: true } };
+}
+
+function lastWriter(past: Writer, writer: Writer): Writer {
+  return writer.kind === "other" && past.kind === "agent" ? past : writer;
+}
+
+function withoutStated(marks: Provenance["foreign"], { patch }: Revision): Provenance["foreign"] {
+  const stated = new Map(Object.entries(patch.metadata ?? {}));
+  return {
+    metadata: marks.metadata.filter((key) => stated.get(key) === undefined),
+    content: marks.content && patch.content === undefined,
+  };
+}
+
+function withChanged(marks: Provenance["foreign"], { before, after }: Revision): Provenance["foreign"] {
+  // A new tag gives the whole note a meaning that the owner did not write it for.
+  const adopted = after.tags.some((tag) => isAgentTag(tag) && !before.tags.includes(tag));
+  const changed = Object.keys({ ...before.metadata, ...after.metadata }).filter(
+    (key) => adopted || !isDeepStrictEqual(before.metadata[key], after.metadata[key]),
+  );
+  return {
+    metadata: [...new Set([...marks.metadata, ...changed])],
+    content: marks.content || adopted || before.content !== after.content,
+  };
+}

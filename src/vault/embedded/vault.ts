@@ -1,0 +1,103 @@
+import { type Db, transact } from "../../db/database.ts";
+import { parse } from "../../model/parse.ts";
+import type { Vault } from "../../model/vault.ts";
+import { eachDraft, parseBatch } from "../batch.ts";
+import { metadata, noteDraft, notePatch, noteQuery, tagDeclaration, tagName } from "../input.ts";
+import { noSuchNote } from "../missing.ts";
+import { patchAsDraft, requirePrecondition, requireUnchanged } from "../patch.ts";
+import { declaredTags, declareTag } from "./declarations.ts";
+import { nextTick, readChanges } from "./feed.ts";
+import { attach, attachedFiles, findFile, readChunks, readWhole, storeFile } from "./files.ts";
+import { annotateNote, createNote, removeNote, reviseNote } from "./notes.ts";
+import { countNotes, queryNotes } from "./query.ts";
+import { retag } from "./retag.ts";
+import { findNote, requireRef } from "./rows.ts";
+
+/** The vault in Tandem's own database. Each operation is one transaction. */
+export function createEmbeddedVault({ db }: { db: Db }): Vault {
+  const listeners = new Set<() => void>();
+  const tagOf = (name: string) => parse(tagName, name, "The tag");
+
+  function write<Result>(work: (tx: Db) => Promise<Result>): Promise<Result> {
+    return transact(db, async (tx) => {
+      // Taking the clock first makes writers take turns, so what one reads is still so when it writes.
+      await nextTick(tx);
+      return work(tx);
+    });
+  }
+
+  async function change<Result>(work: (tx: Db) => Promise<Result>): Promise<Result> {
+    const result = await write(work);
+    for (const listener of listeners) listener();
+    return result;
+  }
+
+  const filesOf = (ref: string) => transact(db, async (tx) => attachedFiles(tx, await requireRef(tx, ref)));
+
+  return {
+    name: "default",
+
+    get: (ref) => transact(db, async (tx) => (await findNote(tx, ref))?.note),
+    query: (query, view) => transact(db, (tx) => queryNotes(tx, parse(noteQuery, query, "The query"), view)),
+    count: (view) => transact(db, (tx) => countNotes(tx, view)),
+
+    create: (draft, writer) => change((tx) => createNote(tx, parse(noteDraft, draft, "The note"), writer)),
+    createMany: (drafts, writer) => change((tx) => eachDraft(parseBatch(drafts), (one) => createNote(tx, one, writer))),
+    update: (ref, input, writer) =>
+      change(async (tx) => {
+        const patch = parse(notePatch, input, "The update");
+        const stored = await findNote(tx, ref);
+        if (stored) {
+          requirePrecondition(stored.note, patch);
+          return reviseNote(tx, stored, patch, writer);
+        }
+        if (!patch.if_missing) throw noSuchNote(ref);
+        return createNote(tx, parse(noteDraft, patchAsDraft(ref, patch), "The note"), writer);
+      }),
+    remove: (ref, { writer, if_updated_at } = {}) =>
+      change(async (tx) => {
+        const stored = await findNote(tx, ref);
+        if (!stored) return undefined;
+        requireUnchanged(stored.note, if_updated_at);
+        await removeNote(tx, stored, writer ?? { kind: "other" });
+        return stored.note.id;
+      }),
+    annotate: (id, remarks) =>
+      write(async (tx) => {
+        const stored = await findNote(tx, id);
+        if (stored?.note.id === id) await annotateNote(tx, stored, parse(metadata, remarks, "The metadata"));
+      }),
+
+    declaredTags: () => declaredTags(db),
+    declareTag: (declaration) => write((tx) => declareTag(tx, parse(tagDeclaration, declaration, "The tag"))),
+    removeTag: (tag, writer, view) => change((tx) => retag(tx, { tag: tagOf(tag), writer, view })),
+    renameTag: (tag, newName, writer, view) =>
+      change((tx) => retag(tx, { tag: tagOf(tag), successor: tagOf(newName), writer, view })),
+
+    storeFile: (file) => write((tx) => storeFile(tx, file)),
+    attach: (ref, { path, mimeType }) => write(async (tx) => attach(tx, await requireRef(tx, ref), path, mimeType)),
+    attachFile: (ref, file) =>
+      write(async (tx) => {
+        const seq = await requireRef(tx, ref);
+        await attach(tx, seq, (await storeFile(tx, file)).path);
+      }),
+    async storedFile(path) {
+      const file = await transact(db, (tx) => findFile(tx, path));
+      return file && { ...file, chunks: () => readChunks(db, file) };
+    },
+    attachments: async (ref) => (await filesOf(ref)).map(({ id, path, mimeType }) => ({ id, path, mimeType })),
+    files: async (ref) =>
+      (await filesOf(ref)).map(({ name, mimeType, size, path }) => ({
+        name,
+        mimeType,
+        size,
+        read: () => readWhole(db, { path, size }),
+      })),
+
+    changes: (cursor, limit) => transact(db, (tx) => readChanges(tx, cursor, limit)),
+    watch(listener) {
+      listeners.add(listener);
+      return () => void listeners.delete(listener);
+    },
+  };
+}

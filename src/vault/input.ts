@@ -1,0 +1,155 @@
+import { z } from "zod";
+import { MAX } from "./capacity.ts";
+import { bareTag } from "./tags.ts";
+
+/** No control character or half of a surrogate pair, which a database would refuse or alter. */
+export function isPlainText(text: string): boolean {
+  return !/[\p{Cc}\p{Cs}]/u.test(text);
+}
+
+/** The one spelling of a path: no `.md`, and no slash or space at either end. */
+export function cleanPath(path: string): string {
+  const tidied = path
+    .trim()
+    .replace(/\/+/g, "/")
+    .replace(/^\/|\/$|\.md$/gi, "");
+  return tidied === path ? path : cleanPath(tidied);
+}
+
+/** Whether a note could have this as its id or path. */
+export function isRef(ref: string): boolean {
+  return ref.length <= MAX.pathLength && isPlainText(ref);
+}
+
+const plain = (maxLength: number) => z.string().max(maxLength).refine(isPlainText, "must have no control characters");
+
+const name = plain(MAX.nameLength).min(1);
+
+const path = plain(MAX.pathLength)
+  .transform(cleanPath)
+  .refine((clean) => !/(^|\/)\.\.?(\/|$)/.test(clean), 'must have no "." or ".." as a folder or name');
+
+export const tagName = z
+  .string()
+  .transform(bareTag)
+  .pipe(name.refine((tag) => !tag.includes(","), "must have no comma"));
+
+/** An array or one string. Commas part tags in both. */
+const tagList = (most: number) =>
+  z
+    .union([z.string(), z.array(z.string())], "must be a list of tags")
+    .transform((tags) => [...new Set([tags].flat().join(",").split(",").map(bareTag).filter(Boolean))])
+    .pipe(z.array(name).max(most));
+
+const noteTags = tagList(MAX.tagsPerNote);
+
+function isStorable(value: unknown, depth: number): boolean {
+  if (typeof value === "number") return Number.isFinite(value);
+  if (typeof value !== "object" || value === null) return true;
+  return depth > 0 && Object.values(value).every((inner) => isStorable(inner, depth - 1));
+}
+
+/** An object whose keys are a caller's choice. A record alone would drop `__proto__` without a word. */
+const keyed = <Value extends z.ZodType>(value: Value) =>
+  z.preprocess(
+    (input, context) => {
+      const keys = typeof input === "object" && input !== null && !Array.isArray(input) ? Object.keys(input) : [];
+      if (keys.some((key) => key === "__proto__" || !name.safeParse(key).success)) {
+        context.addIssue(
+          `must have keys of 1 to ${MAX.nameLength} characters, with no control characters or __proto__`,
+        );
+      }
+      return input;
+    },
+    z.record(z.string(), value),
+  );
+
+export const metadata = keyed(z.unknown()).refine(
+  (fields) => isStorable(fields, MAX.metadataDepth),
+  `must be nested at most ${MAX.metadataDepth} deep, and hold finite numbers only`,
+);
+
+export const noteDraft = z.object({
+  content: z.string().optional().describe("Markdown."),
+  id: name.optional().describe("Made up when absent."),
+  path: path
+    .nullish()
+    .transform((given) => given || undefined)
+    .describe("Unique, such as Projects/Roadmap."),
+  tags: noteTags.optional(),
+  metadata: metadata.optional(),
+  if_exists: z
+    .enum(["ignore", "update", "replace"])
+    .optional()
+    .describe("When the id or path is taken: keep that note, merge into it, or overwrite it. Default: fail."),
+  if_updated_at: z.string().optional().describe("With if_exists: the updatedAt that the note must still have."),
+});
+
+export const noteDrafts = z.object({ notes: z.array(noteDraft) });
+
+export const notePatch = z
+  .object({
+    content: z.string().optional().describe("Replaces the whole content."),
+    append: z.string().optional().describe("Added at the end, with no separator."),
+    prepend: z.string().optional().describe("Added at the start, with no separator."),
+    content_edit: z
+      .object({ old_text: z.string().min(1), new_text: z.string() })
+      .optional()
+      .describe("Replaces old_text, which must occur exactly once."),
+    path: path.optional().describe("Moves the note."),
+    metadata: metadata.optional().describe("Merged into the note's. A null removes its key."),
+    tags: z
+      .union(
+        [
+          z.strictObject({ add: noteTags.optional(), remove: noteTags.optional() }),
+          noteTags.transform((add) => ({ add })),
+        ],
+        `must be {"add": [tags], "remove": [tags]}, with at most ${MAX.tagsPerNote} plain names in each`,
+      )
+      .optional()
+      .describe("A plain list means add."),
+    if_updated_at: z.string().optional().describe("The updatedAt that you last saw. Fails if the note has changed."),
+    force: z.boolean().optional().describe("Write without if_updated_at."),
+    if_missing: z.literal("create").optional().describe("Create the note if there is none."),
+  })
+  .refine(
+    ({ content, content_edit, append, prepend }) =>
+      [content, content_edit, append ?? prepend].filter((way) => way !== undefined).length <= 1,
+    "must have only one of content, content_edit and append or prepend",
+  );
+
+const scalar = z.union([z.string(), z.number(), z.boolean()]);
+const scalars = z.array(scalar).max(MAX.filterValues);
+const comparisons = { eq: scalar, ne: scalar, gt: scalar, gte: scalar, lt: scalar, lte: scalar };
+
+const fieldFilter = z.union(
+  [scalar, z.strictObject({ ...comparisons, in: scalars, not_in: scalars, exists: z.boolean() }).partial()],
+  "must be a value, or an object of eq, ne, gt, gte, lt, lte (a value), in, not_in (a list) and exists (true or false)",
+);
+
+export const noteQuery = z.object({
+  tag: tagList(MAX.filters).optional().describe("Notes with these tags, or with tags declared beneath them."),
+  tag_match: z.enum(["any", "all"]).default("any"),
+  exclude_tag: tagList(MAX.filters).optional(),
+  path: path.optional(),
+  path_prefix: plain(MAX.pathLength)
+    .transform((prefix) => prefix.replace(/^\/+/, ""))
+    .optional(),
+  search: z.string().max(MAX.searchLength).optional().describe('Words and "quoted phrases" that must all occur.'),
+  metadata: keyed(fieldFilter)
+    .refine((filters) => Object.keys(filters).length <= MAX.filters, `must have at most ${MAX.filters} fields`)
+    .optional()
+    .describe('Such as {"status": "open", "due": {"lt": "2027-01-01"}}. Also takes created_at and updated_at.'),
+  include_content: z.boolean().default(false).describe("Give each note's content in place of a preview."),
+  sort: z.enum(["asc", "desc"]).default("asc").describe("By creation time. desc is newest first."),
+  limit: z.int().min(0).max(MAX.pageNotes).default(50),
+  offset: z.int().min(0).max(MAX.offset).default(0),
+  cursor: z.string().optional().describe('Walks in order of change: "" to begin, then the last next_cursor.'),
+});
+
+export const tagDeclaration = z.object({
+  tag: tagName,
+  description: z.string().optional(),
+  fields: metadata.optional().describe('The metadata that such notes have, such as {"due": {"type": "string"}}.'),
+  parent_names: tagList(MAX.filters).optional().describe("A query for any of these tags finds this one too."),
+});

@@ -1,0 +1,81 @@
+import { TandemError } from "../model/errors.ts";
+import type { Note, NoteDraft, NotePatch } from "../model/vault.ts";
+
+/** What a write decides. The store adds the id and the times. */
+export type NoteBody = Pick<Note, "content" | "path" | "tags" | "metadata">;
+
+export const BLANK: Readonly<NoteBody> = { content: "", tags: [], metadata: {} };
+
+export function applyPatch(note: NoteBody, patch: NotePatch): NoteBody {
+  const { add = [], remove = [] } = patch.tags ?? {};
+  return {
+    content: patchContent(note.content, patch),
+    path: (patch.path ?? note.path) || undefined,
+    tags: [...new Set([...note.tags, ...add])].filter((tag) => !remove.includes(tag)),
+    metadata: mergeFields(note.metadata, patch.metadata),
+  };
+}
+
+/** A `null` removes its key. */
+export function mergeFields(fields: Note["metadata"], changes: Note["metadata"] = {}): Note["metadata"] {
+  const stated = Object.entries(changes).filter(([, value]) => value !== undefined);
+  const merged = new Map([...Object.entries(fields), ...stated]);
+  return Object.fromEntries([...merged].filter(([, value]) => value !== null));
+}
+
+/** Where a draft with `if_exists` looks for a note in its place, in order. */
+export function refsOfDraft({ id, path, if_exists }: NoteDraft): string[] {
+  return if_exists ? [id, path].filter((ref) => ref !== undefined) : [];
+}
+
+/** What a draft does to the note that is in its place, which for a new note is `BLANK`. */
+export function draftAsPatch({ content, path, tags, metadata, if_exists }: NoteDraft, existing: NoteBody): NotePatch {
+  if (if_exists !== "replace") return { content, path, metadata, tags: { add: tags } };
+  const cleared = Object.fromEntries(Object.keys(existing.metadata).map((key) => [key, null]));
+  return {
+    content: content ?? "",
+    path,
+    metadata: { ...cleared, ...metadata },
+    tags: { add: tags, remove: existing.tags.filter((tag) => !tags?.includes(tag)) },
+  };
+}
+
+/** The note that a patch with `if_missing` creates. */
+export function patchAsDraft(ref: string, patch: NotePatch): NoteDraft {
+  return applyPatch(BLANK, { ...patch, path: patch.path ?? ref });
+}
+
+/** Refuses a patch whose writer has not seen the note as it is, and does not say `force`. */
+export function requirePrecondition(note: Note, { if_updated_at, force }: NotePatch): void {
+  if (if_updated_at !== undefined) requireUnchanged(note, if_updated_at);
+  else if (!force) {
+    throw new TandemError(
+      "precondition_required",
+      'Changing a note needs "if_updated_at", set to the updatedAt that you last saw, or "force": true.',
+      { error_type: "precondition_required", note_id: note.id, path: note.path },
+    );
+  }
+}
+
+export function requireUnchanged(note: Note, seenAt: string | undefined): void {
+  if (seenAt === undefined || seenAt === note.updatedAt) return;
+  throw new TandemError("conflict", `Note ${note.id} has changed since you read it. Read it again, then retry.`, {
+    error_type: "conflict",
+    current_updated_at: note.updatedAt,
+    your_updated_at: seenAt,
+    expected_updated_at: seenAt,
+    note_id: note.id,
+    path: note.path,
+  });
+}
+
+function patchContent(current: string, { content, content_edit, append = "", prepend = "" }: NotePatch): string {
+  if (!content_edit) return prepend + (content ?? current) + append;
+  const { old_text, new_text } = content_edit;
+  const at = current.indexOf(old_text);
+  if (at < 0 || current.includes(old_text, at + 1)) {
+    const problem = at < 0 ? "is not in the note. Copy it exactly" : "occurs more than once. Give more of the text";
+    throw new TandemError("invalid_request", `"content_edit.old_text" ${problem}.`);
+  }
+  return current.slice(0, at) + new_text + current.slice(at + old_text.length);
+}
