@@ -1,10 +1,17 @@
 import { defineConfig } from "vitest/config";
 
+const soak = process.env.TANDEM_SOAK === "1";
+
+// No test may come upon the developer's own credentials or state. The workers inherit this environment.
+for (const name of Object.keys(process.env)) {
+  if (/^(ANTHROPIC_|CLAUDE|TANDEM_|PARACHUTE_)/.test(name) && name !== "TANDEM_SOAK") delete process.env[name];
+}
+
 export default defineConfig({
   test: {
-    include: ["src/**/*.test.ts", "test/**/*.test.ts"],
+    include: soak ? ["test/faults/**/*.test.ts"] : ["src/**/*.test.ts", "test/**/*.test.ts"],
     // These limits only end a test that hangs: a busy machine must not fail a correct one.
-    testTimeout: 120_000,
+    testTimeout: soak ? 3_600_000 : 120_000,
     hookTimeout: 120_000,
     expect: { poll: { timeout: 60_000, interval: 25 } },
   },

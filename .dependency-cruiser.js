@@ -1,0 +1,56 @@
+/** The folders of src, each with the others that it may import. A folder without a row may import none. */
+const MAY_IMPORT = {
+  model: [],
+  db: ["model"],
+  queue: ["model", "db"],
+  agents: ["model", "db", "queue"],
+  threads: ["model", "db", "queue", "agents"],
+  vault: ["model", "db"],
+  auth: ["model", "db"],
+  channels: ["model"],
+  claude: ["model"],
+  sandbox: ["model"],
+  http: ["model", "agents", "threads", "vault", "auth"],
+  mcp: ["model", "agents", "threads", "vault", "auth"],
+  parachute: ["model", "agents", "threads", "vault", "auth"],
+  demo: [],
+  cli: ["[^/]+"],
+};
+
+const TESTS = "\\.test\\.tsx?$|^test/";
+const OURS = "^(src|web|bin|scripts)/";
+
+/** @param {string[]} folders */
+const inSrc = (folders) => `^src/(${folders.join("|")})/`;
+
+/**
+ * @param {string} name
+ * @param {import("dependency-cruiser").IFromRestriction} from
+ * @param {import("dependency-cruiser").IToRestriction} to
+ */
+const forbid = (name, from, to) => ({ name, severity: "error", from, to });
+
+export default {
+  forbidden: [
+    ...Object.entries(MAY_IMPORT).map(([folder, allowed]) =>
+      forbid(`imports-of-${folder}`, { path: inSrc([folder]) }, { path: OURS, pathNot: inSrc([folder, ...allowed]) }),
+    ),
+    forbid(
+      "folder-without-a-row",
+      { path: "^src/([^/]+)", pathNot: inSrc(Object.keys(MAY_IMPORT)) },
+      { path: OURS, pathNot: "^src/$1/" },
+    ),
+    forbid("imports-of-web", { path: "^web/" }, { path: OURS, pathNot: ["^web/", inSrc(["model", "http"])] }),
+    forbid("web-imports-only-types", { path: "^web/" }, { path: "^src/", dependencyTypesNot: ["type-only"] }),
+    // These two run before any package is installed, and scripts is not published.
+    forbid("imports-of-bin", { path: "^bin/" }, { pathNot: "^bin/", dependencyTypesNot: ["core"] }),
+    forbid("imports-of-scripts", { path: "^scripts/" }, { pathNot: "^(bin|scripts)/", dependencyTypesNot: ["core"] }),
+    forbid("no-test-code", { path: OURS }, { path: TESTS }),
+    forbid("no-cycles", { path: OURS }, { circular: true }),
+  ].map((rule) => ({ ...rule, from: { ...rule.from, pathNot: [TESTS, rule.from.pathNot ?? []].flat() } })),
+  options: {
+    doNotFollow: { path: "node_modules" },
+    // Without this, an import of types alone goes unseen.
+    tsPreCompilationDeps: true,
+  },
+};

@@ -1,0 +1,47 @@
+import { createHash } from "node:crypto";
+import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { say } from "../../bin/launcher/report.js";
+import { runStep } from "../../bin/launcher/tied-process.js";
+import { refresh } from "./refresh.js";
+
+const CONFIG = "tsconfig.build.json";
+/** Holds the fingerprint of what dist was built from. */
+const RECORD = ".built-from";
+
+/**
+ * Compiles src into dist, unless dist was built from these very contents.
+ * @param {string} root
+ * @param {string} node
+ */
+export function ensureBuild(root, node) {
+  const folder = join(root, "dist");
+  const record = join(folder, RECORD);
+  return refresh({
+    folder,
+    record: RECORD,
+    isCurrent: () => existsSync(record) && readFileSync(record, "utf8") === fingerprint(root),
+    async make(staging) {
+      say("Building.");
+      // Taken first, so that an edit made during the build causes another.
+      const builtFrom = fingerprint(root);
+      const output = join(staging, "dist");
+      await runStep(node, ["node_modules/.bin/tsc", "--project", CONFIG, "--outDir", output], { cwd: root });
+      writeFileSync(join(output, RECORD), builtFrom);
+      return output;
+    },
+  });
+}
+
+/** @param {string} root */
+function fingerprint(root) {
+  const sources = readdirSync(join(root, "src"), { recursive: true, encoding: "utf8" })
+    .filter((name) => /\.(ts|json)$/.test(name) && !name.endsWith(".test.ts"))
+    .map((name) => join("src", name))
+    .sort();
+  const hash = createHash("sha256");
+  for (const file of [CONFIG, "tsconfig.json", "package.json", "package-lock.json", ...sources]) {
+    hash.update(`\0${file}\0`).update(readFileSync(join(root, file)));
+  }
+  return hash.digest("hex");
+}

@@ -1,0 +1,69 @@
+import { existsSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { delimiter, dirname, join } from "node:path";
+import { provideNode } from "../bin/launcher/launch.js";
+import { fail, say } from "../bin/launcher/report.js";
+import { spawnTied } from "../bin/launcher/tied-process.js";
+import { dieWithNpm, ROOT } from "./npm-script.js";
+import { ensureBuild } from "./setup/build.js";
+import { ensureDependencies } from "./setup/dependencies.js";
+import { ensurePrograms } from "./setup/programs.js";
+import { tally } from "./tally.js";
+
+/** Each tool in node_modules/.bin, with its arguments. */
+const CHECKS = {
+  biome: ["check", "--error-on-warnings"],
+  tsc: [],
+  depcruise: ["src", "bin", "scripts"],
+  knip: ["--no-progress"],
+};
+
+const soak = process.argv[2] === "--soak";
+const vitestArgs = process.argv.slice(soak ? 3 : 2);
+
+dieWithNpm();
+if (!(await ensurePrograms("test").catch(fail))) fail("The tests cannot run without these programs.");
+const node = await provideNode().catch(fail);
+await ensureDependencies(ROOT, node).catch(fail);
+
+const failedChecks = [];
+await ensureBuild(ROOT, node).catch((error) => {
+  say(error);
+  failedChecks.push("build");
+});
+for (const [tool, args] of soak ? [] : Object.entries(CHECKS)) {
+  if (!(await runTool(tool, args))) failedChecks.push(tool);
+}
+const tests = await runTests();
+
+const failed = tests.failed + failedChecks.length;
+if (failedChecks.length > 0) console.log(`Failed checks: ${failedChecks.join(", ")}`);
+console.log(`${tests.passed} passed, ${failed} failed`);
+process.exitCode = failed > 0 ? 1 : 0;
+
+async function runTests() {
+  const folder = mkdtempSync(join(tmpdir(), "tandem-report-"));
+  const file = join(folder, "report.json");
+  try {
+    const reporters = ["--reporter=default", "--reporter=json", `--outputFile.json=${file}`];
+    const succeeded = await runTool("vitest", ["run", ...reporters, ...vitestArgs]);
+    return tally(existsSync(file) ? JSON.parse(readFileSync(file, "utf8")).testResults : [], succeeded);
+  } finally {
+    rmSync(folder, { recursive: true, force: true });
+  }
+}
+
+/**
+ * @param {string} tool
+ * @param {string[]} args
+ * @returns {Promise<boolean>} Whether it succeeded.
+ */
+async function runTool(tool, args) {
+  console.log(`\n== ${tool}`);
+  const { exited } = spawnTied(node, [join(ROOT, "node_modules/.bin", tool), ...args], {
+    cwd: ROOT,
+    env: { ...process.env, PATH: dirname(node) + delimiter + process.env.PATH, TANDEM_SOAK: soak ? "1" : undefined },
+    stdio: ["ignore", "inherit", "inherit"],
+  });
+  return (await exited).code === 0;
+}
