@@ -23,7 +23,7 @@ export interface ModelCall {
 
 /** How a model call ended. */
 export interface ModelReceipt {
-  /** Absent when the server could not be reached. */
+  /** Absent when no answer began: the server could not be reached, or the caller left first. */
   status?: number;
   /** When the server said to come back, in epoch milliseconds. */
   retryAt?: number;

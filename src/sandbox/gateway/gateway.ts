@@ -82,7 +82,7 @@ export function createGateway({ services, network, egress, secret }: GatewayDeps
 
     if (destination.host === GATEWAY_HOST) {
       const path = (secret && afterSecret(url.pathname, secret)) || (known && url.pathname);
-      if (path) return serve(exchange, path, url.search);
+      if (path) return await serve(exchange, path, url.search);
       if (direct) throw new Refusal(403, "This gateway belongs to another sandbox. Use the URL that yours was given.");
     }
     if (!known) throw passwordNeeded();

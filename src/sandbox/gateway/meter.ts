@@ -58,7 +58,8 @@ export function createMeter(requestBody: Buffer): Meter {
       if (message?.usage) record(message.usage);
       if (usage) record(usage);
       if (usage?.output_tokens) outputIsFinal = true;
-      for (const output of [delta.text, delta.thinking, delta.partial_json, JSON.stringify(content)]) {
+      // A signature holds the thinking that is billed but not shown.
+      for (const output of [delta.text, delta.thinking, delta.signature, delta.partial_json, JSON.stringify(content)]) {
         if (typeof output === "string") outputBytes += Buffer.byteLength(output);
       }
       return type;

@@ -26,14 +26,19 @@ interface ModelRouteDeps {
   upstream: Upstream;
 }
 
-/** Serves the model's routes. The promise that a call gives is pending until its receipt is settled. */
+/**
+ * Serves the model's routes. The promise that a call gives is pending until its receipt is settled.
+ *
+ * It refuses with 402 and 409, which the CLI reports at once and as they are. The CLI answers a 400 or 422 with
+ * eleven more tries, and takes a 403 for a dead credential.
+ */
 export function createModelRoute({ services, network, upstream }: ModelRouteDeps) {
   async function read(exchange: Exchange, generates: boolean) {
     const { call, fields, body } = parseModelRequest(await exchange.readBody(), generates);
     const remote = network === "restricted" ? findRemoteFetch(fields) : undefined;
     if (remote === undefined) return { call, body };
     throw new Refusal(
-      400,
+      409,
       `This agent's network is restricted, so its model requests may not use ${remote}. Do without it, or ask the owner to set "network: open".`,
     );
   }
@@ -43,8 +48,7 @@ export function createModelRoute({ services, network, upstream }: ModelRouteDeps
     const generates = path === MESSAGES_PATH;
     const { call, body } = await read(exchange, generates);
     const admission = await services.admit(call, signal);
-    // The CLI retries a 429 and takes a 401 or 403 for a dead credential. It reports a 400 as it is.
-    if ("refused" in admission) throw new Refusal(400, admission.refused);
+    if ("refused" in admission) throw new Refusal(402, admission.refused);
 
     const { credential } = admission;
     const meter = createMeter(body);

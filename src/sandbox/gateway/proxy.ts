@@ -1,5 +1,5 @@
 import { lookup } from "node:dns/promises";
-import { once } from "node:events";
+import { addAbortListener, once } from "node:events";
 import { request as httpRequest, type IncomingHttpHeaders, type IncomingMessage } from "node:http";
 import { connect, isIP, type Socket } from "node:net";
 import type { Duplex } from "node:stream";
@@ -8,7 +8,7 @@ import type { GatewayServices } from "../../model/gateway.ts";
 import { hostAddresses } from "./addresses.ts";
 import { type Destination, type EgressPolicy, formatDestination, judgeAddresses, judgeDestination } from "./egress.ts";
 import { type Exchange, write } from "./exchange.ts";
-import { codeOf, Refusal } from "./refusal.ts";
+import { codeOf, Refusal, timedOut } from "./refusal.ts";
 
 export const TUNNEL_OPEN = "HTTP/1.1 200 Connection Established\r\n\r\n";
 
@@ -57,13 +57,14 @@ export function createProxy({ services, ...policy }: ProxyDeps) {
     /** Serves CONNECT. `signal` aborts when `client` has closed. */
     async tunnel(client: Duplex, destination: Destination, signal: AbortSignal): Promise<void> {
       const server = await dial(destination, signal);
+      using _hangUp = addAbortListener(signal, () => {
+        // A client that has ended in good order may have last words still on their way.
+        if (client.readableEnded) server.setTimeout(CONNECT_TIMEOUT_MS).destroySoon();
+        else server.destroy();
+      });
       client.write(TUNNEL_OPEN);
-      server.once("error", () => client.destroy());
       client.pipe(server).pipe(client);
-      if (!signal.aborted) await once(signal, "abort");
-      // A client that has ended in good order may have last words still on their way.
-      if (client.readableEnded) server.setTimeout(CONNECT_TIMEOUT_MS).destroySoon();
-      else server.destroy();
+      await once(server, "close").catch(() => client.destroy());
     },
 
     /** Serves a plain HTTP request for an absolute URL. */
@@ -108,7 +109,9 @@ async function connectTo({ host, port }: Destination, addresses: string[], signa
     noDelay: true,
     timeout: CONNECT_TIMEOUT_MS,
   });
-  socket.on("timeout", () => socket.destroy(Object.assign(new Error("timed out"), { code: "ETIMEDOUT" })));
+  socket.on("timeout", () => socket.destroy(timedOut()));
+  // Whoever uses the socket hears of its faults. One that comes between two users must not end the daemon.
+  socket.on("error", () => {});
   try {
     await once(socket, "connect", { signal });
     return socket.setTimeout(0);

@@ -4,9 +4,11 @@ import type { Duplex } from "node:stream";
 /** The Messages API's name for each status that the gateway gives. */
 const ERROR_TYPES = {
   400: "invalid_request_error",
+  402: "billing_error",
   403: "permission_error",
   404: "not_found_error",
   407: "authentication_error",
+  409: "permission_error",
   413: "request_too_large",
   415: "invalid_request_error",
   500: "api_error",
@@ -28,6 +30,10 @@ export class Refusal extends Error {
 /** Names a fault by its code alone, since a message may quote a URL or a header that holds a secret. */
 export function codeOf(error: unknown): string {
   return error instanceof Error && "code" in error ? String(error.code) : "no answer";
+}
+
+export function timedOut(): Error {
+  return Object.assign(new Error("timed out"), { code: "ETIMEDOUT" });
 }
 
 /** Answers with an error in the shape of the Messages API, or cuts off an answer that has begun. */

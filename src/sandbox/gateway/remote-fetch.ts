@@ -24,6 +24,10 @@ function findInContent(value: unknown): string | undefined {
   if (isRecord(value.source) && !INLINE_SOURCES.includes(value.source.type)) {
     return `a source of type ${quote(value.source.type)}`;
   }
+  // A message can add a tool to those of the request.
+  if (value.type === "tool_addition" && isRecord(value.tool) && value.tool.type !== "tool_reference") {
+    return findServerTool(value.tool.type === "tool_definition" ? value.tool.definition : value.tool);
+  }
   // Some compatible servers take OpenAI's `image_url` blocks too.
   if (typeof value.type === "string" && value.type.endsWith("url")) return `a block of type ${quote(value.type)}`;
   return first(Object.keys(value), (key) => (OPAQUE_FIELDS.includes(key) ? undefined : findInContent(value[key])));

@@ -1,9 +1,10 @@
+import { addAbortListener } from "node:events";
 import http, { type IncomingHttpHeaders, type IncomingMessage, type OutgoingHttpHeaders } from "node:http";
 import https from "node:https";
 import { pipeline, type Readable, type Transform } from "node:stream";
 import { createBrotliDecompress, createUnzip, createZstdDecompress } from "node:zlib";
 import { LIMITS } from "./limits.ts";
-import { codeOf, Refusal } from "./refusal.ts";
+import { codeOf, Refusal, timedOut } from "./refusal.ts";
 
 const CONNECT_TIMEOUT_MS = 10_000;
 const KEEP_ALIVE = { keepAlive: true, timeout: 60_000, noDelay: true };
@@ -46,27 +47,29 @@ export function createUpstream(): Upstream {
     return https.request(url, { ...options, agent: secure });
   }
 
-  function send({ url, method, headers, body, signal, silenceMs = 0, onSent }: UpstreamRequest) {
-    return new Promise<IncomingMessage>((resolve, reject) => {
-      const length = body.length > 0 && { "content-length": body.length };
-      const request = open(new URL(url), {
-        method,
-        signal,
-        headers: { ...headers, ...length, "accept-encoding": "identity" },
-      });
-      const giveUp = () => request.destroy(Object.assign(new Error("timed out"), { code: "ETIMEDOUT" }));
-      const deadline = setTimeout(giveUp, CONNECT_TIMEOUT_MS);
-      const connected = () => clearTimeout(deadline);
-      request.once("socket", (socket) => (socket.connecting ? socket.once("connect", connected) : connected()));
-      request.setTimeout(silenceMs, giveUp);
-      request.once("finish", () => onSent?.());
-      request.once("response", resolve).on("error", reject);
-      request.once("close", () => {
-        connected();
-        reject(new Error("closed without an answer"));
-      });
-      request.end(body);
-    });
+  async function send({ url, method, headers, body, signal, silenceMs = 0, onSent }: UpstreamRequest) {
+    const length = body.length > 0 && { "content-length": body.length };
+    const sent = { ...headers, ...length, "accept-encoding": "identity" };
+    const request = open(new URL(url), { method, signal, headers: sent });
+    const { promise, resolve, reject } = Promise.withResolvers<IncomingMessage>();
+    // A request that is still waiting for HTTPS_PROXY's tunnel reports nothing when it is destroyed.
+    using _hangUp = addAbortListener(signal, () => reject(signal.reason));
+    function giveUp(): void {
+      request.destroy(timedOut());
+      reject(timedOut());
+    }
+    using deadline = setTimeout(giveUp, CONNECT_TIMEOUT_MS);
+    const connected = () => clearTimeout(deadline);
+    const ready = request.protocol === "https:" ? "secureConnect" : "connect";
+    request
+      .setTimeout(silenceMs, giveUp)
+      .once("socket", (socket) => (socket.connecting ? socket.once(ready, connected) : connected()))
+      .once("finish", () => onSent?.())
+      .once("response", resolve)
+      .on("error", reject)
+      .once("close", reject)
+      .end(body);
+    return await promise;
   }
 
   return {
