@@ -1,0 +1,34 @@
+import type { Server } from "node:http";
+import type { Finding } from "../model/finding.ts";
+import type { Inside, SandboxProcess, SandboxRequest } from "../model/sandbox.ts";
+import type { Access } from "./access.ts";
+import type { Child } from "./child.ts";
+import type { Launch } from "./entry.ts";
+import type { Scratch } from "./scratch.ts";
+
+/** What a backend gets in order to build one sandbox. */
+export interface Site {
+  /** Its folders and its program are real paths. */
+  request: SandboxRequest;
+  access: Access;
+  scratch: Scratch;
+  /** Makes this sandbox's gateway, which the backend then has listen. */
+  openGateway(secret?: string): Server;
+  /** Unwound when the sandbox has ended, or has failed to start. */
+  cleanup: AsyncDisposableStack;
+}
+
+/** A sandbox that stands, with nothing but the entry shell in it. */
+export interface Built extends Pick<Launch, "program" | "env" | "companions"> {
+  child: Child;
+  inside: Inside;
+  /** What `inspect` has to say about a sandbox built this way. */
+  findings: Finding[];
+}
+
+export interface Started extends Pick<Built, "findings"> {
+  process: SandboxProcess;
+}
+
+/** Throws a TandemError, or an Error whose message is the stderr to diagnose. */
+export type Backend = (site: Site) => Promise<Built>;

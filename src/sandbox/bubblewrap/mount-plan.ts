@@ -1,0 +1,163 @@
+import { basename, join, relative } from "node:path";
+import type { PrivateFolders } from "../../model/sandbox.ts";
+import { type Access, refusal } from "../access.ts";
+import { foldersBetween, type Host, isBelow, isWithin, trace } from "../host.ts";
+import { linuxSystemFiles } from "../system-files.ts";
+
+type Bind = { kind: "bind"; target: string; source: string; writable: boolean };
+
+/** One thing to put into the sandbox's empty root. */
+export type Step =
+  | Bind
+  | { kind: "link"; target: string; to: string }
+  | { kind: "file"; target: string; content: string }
+  | { kind: "proc" | "dev" | "tmpfs" | "empty-folder" | "unreadable-file"; target: string };
+
+export interface Layout {
+  access: Access;
+  folders: PrivateFolders;
+  program: string;
+  /** Files that the sandbox gets in place of the host's, by path. */
+  files: Record<string, string>;
+}
+
+/** Tandem's own corner of the sandbox, apart from any path that an owner would mount on. */
+const CORNER = "/tandem";
+export const INSIDE = {
+  home: `${CORNER}/home`,
+  workspace: `${CORNER}/workspace`,
+  session: `${CORNER}/session`,
+  inbox: `${CORNER}/inbox`,
+  gitConfig: `${CORNER}/gitconfig`,
+  program: (hostPath: string) => `${CORNER}/bin/${basename(hostPath)}`,
+};
+
+const RESERVED = ["/proc", "/dev", CORNER];
+/** Even `full` leaves these out: they hold running programs' pipes, which open through a read-only mount. */
+const NEVER_THE_HOSTS = [...RESERVED, "/run", "/tmp"];
+
+const bind = (source: string, target: string, writable = false): Bind => ({ kind: "bind", source, target, writable });
+
+/** The sandbox's whole file system, in the order in which to mount it. */
+export function planMounts({ access, folders, program, files }: Layout, host: Host): Step[] {
+  const granted = grantSteps(access);
+  const isFree = ({ target }: Step) => !granted.some((grant) => isWithin(target, grant.target));
+  const generated = Object.entries(files)
+    .map(([path, content]): Step => {
+      // Where the host's /etc is in view, /etc/resolv.conf is often a link into /run.
+      return { kind: "file", target: access.readsHost ? trace(host, path).real : path, content };
+    })
+    .filter(isFree);
+  const base: Step[] = [
+    { kind: "proc", target: "/proc" },
+    { kind: "dev", target: "/dev" },
+    { kind: "tmpfs", target: "/dev/shm" },
+    { kind: "tmpfs", target: "/tmp" },
+    ...systemSteps(access, [...granted, ...generated], host),
+  ];
+  const visible = [...base.filter(isFree), ...granted];
+  const own = [
+    bind(folders.home, INSIDE.home, true),
+    bind(folders.session, INSIDE.session, true),
+    bind(folders.inbox, INSIDE.inbox),
+    bind(program, INSIDE.program(program)),
+    ...(access.grants.some(({ field }) => field === "workspace")
+      ? []
+      : [bind(folders.workspace, INSIDE.workspace, true)]),
+  ];
+  const steps = lastPerTarget([...visible, ...guardSteps(visible, access, host), ...generated, ...own]);
+  for (const grant of granted) checkMountPoint(grant, steps, host);
+  return lastPerTarget([...steps.flatMap((step) => pinsAbove(step, steps)), ...steps]).sort(
+    (a, b) => a.target.length - b.target.length,
+  );
+}
+
+function grantSteps({ grants }: Access): Bind[] {
+  return grants.map(({ field, source, target, writable }, index) => {
+    if (target === "/" || RESERVED.some((folder) => isWithin(target, folder))) {
+      throw refusal(`${target} in "${field}" is a place that the sandbox itself needs. Choose another path.`);
+    }
+    if (grants.findIndex((other) => other.target === target) < index) {
+      throw refusal(`${target} is given twice in "workspace" and "mounts". Give each a path of its own.`);
+    }
+    return bind(source, target, writable);
+  });
+}
+
+/** The read-only part of the host. A folder that lacks a mount point is put together from its entries. */
+function systemSteps(access: Access, wanted: Step[], host: Host): Step[] {
+  const unmountable = wanted.filter((step) => !canMountOn(step.target, step, host)).map((step) => step.target);
+
+  function expose(path: string): Step[] {
+    const entry = host.entry(path);
+    if (entry.kind === "link") return [{ kind: "link", target: path, to: entry.to }];
+    if (entry.kind !== "folder" && entry.kind !== "file") return [];
+    const { real } = trace(host, path);
+    if (access.hidden.some((folder) => isWithin(real, folder))) return [];
+    if (!unmountable.some((target) => isBelow(target, path))) return [bind(real, path)];
+    return host.list(path).flatMap((name) => expose(join(path, name)));
+  }
+
+  if (!access.readsHost) return linuxSystemFiles(host).flatMap(expose);
+  const top = host.list("/").map((name) => `/${name}`);
+  return [...top.filter((path) => !NEVER_THE_HOSTS.includes(path)), "/run/current-system"].flatMap(expose);
+}
+
+/** Covers each guarded path at every place where it would show. */
+function guardSteps(visible: Step[], { hidden, readOnly }: Access, host: Host): Step[] {
+  return visible
+    .filter((step) => step.kind === "bind")
+    .flatMap((outer) => {
+      const place = (path: string) => join(outer.target, relative(outer.source, path));
+      const shows = (path: string) =>
+        isWithin(path, outer.source) &&
+        !hidden.some((folder) => isBelow(path, folder)) &&
+        topmost(place(path), visible) === outer;
+      const cover = (path: string): Step => ({
+        kind: host.entry(path).kind === "folder" ? "empty-folder" : "unreadable-file",
+        target: place(path),
+      });
+      return [
+        ...(outer.writable ? readOnly.filter(shows).map((path) => bind(path, place(path))) : []),
+        ...[...hidden, "/proc"].filter(shows).map(cover),
+      ];
+    });
+}
+
+/** bubblewrap would make a missing mount point, and in a host folder that is a write to the host. */
+function checkMountPoint(grant: Bind, steps: Step[], host: Host): void {
+  const outer = enclosing(grant, steps);
+  if (outer?.kind === "link" || outer?.kind === "file" || outer?.kind === "unreadable-file") {
+    throw refusal(`${grant.target} lies under ${outer.target}, which is not a real folder. Choose another mountPath.`);
+  }
+  if (outer?.kind !== "bind") return;
+  const onHost = join(outer.source, relative(outer.target, grant.target));
+  if (canMountOn(onHost, grant, host)) return;
+  throw refusal(
+    `The mountPath ${grant.target} lies in ${outer.target}, where Tandem makes no mount point and follows no link. ` +
+      `Create ${onHost} as a real ${host.entry(grant.source).kind}, or choose a mountPath outside.`,
+  );
+}
+
+function canMountOn(hostPath: string, step: Step, host: Host): boolean {
+  const { kind, links } = trace(host, hostPath);
+  return links.length === 0 && kind === (step.kind === "bind" ? host.entry(step.source).kind : "file");
+}
+
+/** A mount point cannot be renamed, but a folder above one can. So each of those becomes a mount point too. */
+function pinsAbove(step: Step, steps: Step[]): Step[] {
+  const outer = enclosing(step, steps);
+  if (outer?.kind !== "bind" || !outer.writable) return [];
+  return foldersBetween(outer.target, step.target).map((folder) =>
+    bind(join(outer.source, relative(outer.target, folder)), folder, true),
+  );
+}
+
+/** The step that decides what is at `path`. */
+function topmost(path: string, steps: Step[]): Step | undefined {
+  return steps.filter(({ target }) => isWithin(path, target)).sort((a, b) => b.target.length - a.target.length)[0];
+}
+
+const enclosing = (step: Step, steps: Step[]) => topmost(join(step.target, ".."), steps);
+
+const lastPerTarget = (steps: Step[]) => [...new Map(steps.map((step) => [step.target, step])).values()];

@@ -1,0 +1,53 @@
+import type { Duplex } from "node:stream";
+import pLimit from "p-limit";
+import { TandemError } from "../model/errors.ts";
+
+const TIMEOUT_MS = 30_000;
+
+/**
+ * A shell loop that serves files from inside, so the kernel applies the agent's rights and no link leads out.
+ * An answer is base64, a `!`, and a status. When the daemon goes, the loop ends its process group.
+ */
+export const fileReaderScript = (fd: number) => `{
+  trap '' HUP INT TERM
+  set -o pipefail
+  while IFS= read -r -d '' path && read -r -d '' bytes; do
+    [ -f "$path" ] && head -c "$bytes" <"$path" | base64 && printf '!0' || printf '!1'
+  done <&${fd} >&${fd}
+  kill -KILL 0
+}`;
+
+/** The daemon's end of that loop. The agent can tamper with the other end, so answers are bounded in size and time. */
+export function createFileReader(channel: Duplex): (path: string, maxBytes: number) => Promise<Buffer> {
+  const oneAtATime = pLimit(1);
+  const chunks: AsyncIterator<Buffer> = channel[Symbol.asyncIterator]();
+
+  async function ask(path: string, bytes: number): Promise<Buffer | undefined> {
+    const timer = setTimeout(() => channel.destroy(), TIMEOUT_MS);
+    try {
+      channel.write(`${path}\0${bytes}\0`);
+      let answer = "";
+      let end = "";
+      while (!end.startsWith("!")) {
+        const { done, value } = await chunks.next();
+        if (done || answer.length > bytes * 2 + 8) throw new Error("no answer");
+        const text = value.toString("latin1");
+        answer += text;
+        end = (end + text).slice(-2);
+      }
+      return end === "!0" ? Buffer.from(answer.slice(0, -2), "base64") : undefined;
+    } catch {
+      channel.destroy();
+      throw new TandemError("not_found", `${path} could not be read, since the sandbox no longer serves files.`);
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  return async (path, maxBytes) => {
+    const content = path.includes("\0") ? undefined : await oneAtATime(ask, path, maxBytes + 1);
+    if (!content) throw new TandemError("not_found", `${path} is not a regular file that the agent can read.`);
+    if (content.length > maxBytes) throw new TandemError("too_large", `${path} is larger than ${maxBytes} bytes.`);
+    return content;
+  };
+}

@@ -1,0 +1,77 @@
+import { lstatSync, readdirSync, readlinkSync } from "node:fs";
+import { dirname, join } from "node:path";
+
+export type Entry = { kind: "folder" | "file" | "special" | "missing" } | { kind: "link"; to: string };
+
+/** All that the decisions about files need to know of the host. */
+export interface Host {
+  /** What is at this path, without following a link in its last part. */
+  entry(path: string): Entry;
+  list(folder: string): string[];
+}
+
+/** What the daemon cannot look at, an agent cannot open either, so it counts as missing. */
+export const realHost: Host = {
+  entry(path) {
+    try {
+      const stats = lstatSync(path);
+      if (stats.isSymbolicLink()) return { kind: "link", to: readlinkSync(path) };
+      if (stats.isDirectory()) return { kind: "folder" };
+      return { kind: stats.isFile() ? "file" : "special" };
+    } catch {
+      return { kind: "missing" };
+    }
+  },
+  list(folder) {
+    try {
+      return readdirSync(folder);
+    } catch {
+      return [];
+    }
+  },
+};
+
+export interface Trace {
+  /** Where the path leads, or would lead if all of it existed. */
+  real: string;
+  kind: Exclude<Entry["kind"], "link">;
+  /** The real location of each link on the way. */
+  links: string[];
+}
+
+const MAX_LINKS = 40;
+
+/** Resolves an absolute path as the kernel does, and tells which links it took. */
+export function trace(host: Host, path: string): Trace {
+  const ahead = path.split("/");
+  const links: string[] = [];
+  let real = "/";
+  for (let name = ahead.shift(); name !== undefined; name = ahead.shift()) {
+    const next = join(real, name);
+    const entry = host.entry(next);
+    if (entry.kind !== "link") {
+      real = next;
+      continue;
+    }
+    if (links.push(next) > MAX_LINKS) return { real: next, kind: "missing", links };
+    if (entry.to.startsWith("/")) real = "/";
+    ahead.unshift(...entry.to.split("/"));
+  }
+  const { kind } = host.entry(real);
+  return { real, kind: kind === "link" ? "missing" : kind, links };
+}
+
+/** Whether `path` is `folder` or lies in it. */
+export function isWithin(path: string, folder: string): boolean {
+  return path === folder || isBelow(path, folder);
+}
+
+export function isBelow(path: string, folder: string): boolean {
+  return path !== folder && path.startsWith(folder === "/" ? "/" : `${folder}/`);
+}
+
+/** The folders strictly between `folder` and a `path` below it, outermost first. */
+export function foldersBetween(folder: string, path: string): string[] {
+  const parent = dirname(path);
+  return isBelow(parent, folder) ? [...foldersBetween(folder, parent), parent] : [];
+}

@@ -1,0 +1,103 @@
+import { mkdirSync } from "node:fs";
+import { join } from "node:path";
+import { text } from "node:stream/consumers";
+import { messageOf, TandemError } from "../model/errors.ts";
+import type { Finding } from "../model/finding.ts";
+import type { SandboxBackend, SandboxRequest } from "../model/sandbox.ts";
+import type { Started } from "./backend.ts";
+import { diagnose, unavailable } from "./diagnosis.ts";
+import { CAPS } from "./entry.ts";
+import { createScratch } from "./scratch.ts";
+
+/** Asks the gateway for a page that it does not have, then prints the limits that hold inside. */
+const PROBE = `
+  [[ $0 =~ :([0-9]+) ]] && exec 3<>/dev/tcp/127.0.0.1/\${BASH_REMATCH[1]} || exit
+  printf 'GET / HTTP/1.0\\r\\nHost: localhost\\r\\n\\r\\n' >&3
+  read -r -t 20 <&3 || { echo the gateway did not answer >&2; exit 1; }
+  echo $(ulimit -d) $(ulimit -u) $(df -Pk "$TMPDIR" | { read -r; read -r _ size _; echo $size; })`;
+
+/** What was seen inside. A limit that is not a number is `NaN`. */
+export interface Limits {
+  memoryKib: number;
+  processes: number;
+  tmpKib: number;
+  isRoot: boolean;
+}
+
+/** Starts a real sandbox with the default reach, and reports what holds in it. */
+export async function inspect(
+  backend: SandboxBackend,
+  start: (request: SandboxRequest) => Promise<Started>,
+): Promise<Finding[]> {
+  try {
+    await using scratch = await createScratch();
+    const { process: probe, findings } = await start(probeRequest(scratch.path));
+    const [output, { code, stderr }] = await Promise.all([text(probe.stdout), probe.exited]);
+    if (code !== 0) throw unavailable(diagnose(stderr));
+    const [memoryKib = Number.NaN, processes = Number.NaN, tmpKib = Number.NaN] = output.split(" ").map(Number);
+    return [
+      { check: "sandbox", status: "ok", detail: `A ${backend} sandbox started and reached its gateway.` },
+      ...findings,
+      ...judgeCaps({ memoryKib, processes, tmpKib, isRoot: process.getuid?.() === 0 }),
+    ];
+  } catch (error) {
+    const { cause, fix } = error instanceof TandemError ? error.details : {};
+    const explained = typeof fix === "string" ? { detail: `${cause}.`, fix } : { detail: messageOf(error) };
+    return [{ check: "sandbox", status: "fail", ...explained }];
+  }
+}
+
+export function judgeCaps({ memoryKib, processes, tmpKib, isRoot }: Limits): Finding[] {
+  const mib = (kib: number) => `${Math.round(kib / 1024)} MiB`;
+  const judge = (check: string, holds: boolean, detail: string, otherwise: string, fix: string): Finding =>
+    holds ? { check, status: "ok", detail } : { check, status: "warn", detail: otherwise, fix };
+  return [
+    judge(
+      "sandbox memory",
+      memoryKib <= CAPS.memoryBytes / 1024,
+      `Each process may have ${mib(memoryKib)} of private memory. Shared memory and a sandbox's total are not capped.`,
+      "A sandbox's memory is not capped.",
+      "Run Tandem on Linux, or in a virtual machine.",
+    ),
+    judge(
+      "sandbox processes",
+      processes <= CAPS.processes && !isRoot,
+      `A sandbox may have ${processes} processes and threads.`,
+      `A sandbox's processes are not capped${isRoot ? ", since the kernel exempts root" : ""}.`,
+      "Run Tandem as an ordinary user on Linux.",
+    ),
+    judge(
+      "sandbox tmpfs",
+      tmpKib <= CAPS.tmpBytes / 1024,
+      `A sandbox's temporary files may take ${mib(tmpKib)}.`,
+      "A sandbox's temporary files are not capped.",
+      "Use the bubblewrap backend, with bubblewrap 0.7 or later.",
+    ),
+    judge(
+      "sandbox user",
+      !isRoot,
+      "Agents have an ordinary user's rights at most.",
+      "Tandem runs as root, so agents own root's files wherever they are let in.",
+      "Run Tandem as an ordinary user.",
+    ),
+  ];
+}
+
+function probeRequest(parent: string): SandboxRequest {
+  function folder(name: string): string {
+    mkdirSync(join(parent, name), { mode: 0o700 });
+    return join(parent, name);
+  }
+  return {
+    confinement: { filesystem: "workspace", mounts: [], path: [], network: "open", egress: [] },
+    folders: { home: folder("home"), workspace: folder("work"), session: folder("session"), inbox: folder("inbox") },
+    gateway: {
+      admit: async () => ({ refused: "This sandbox is only being inspected." }),
+      toolServers: {},
+      remoteServers: {},
+      onRefused() {},
+    },
+    program: "/usr/bin/env",
+    launch: async ({ gatewayUrl }) => ({ args: ["bash", "--norc", "-c", PROBE, gatewayUrl], env: {} }),
+  };
+}

@@ -1,0 +1,41 @@
+import { accessSync, constants } from "node:fs";
+import { isAbsolute, join } from "node:path";
+import { missingProgram, unavailable } from "./diagnosis.ts";
+import { realHost, trace } from "./host.ts";
+import type { Ledger } from "./ledger.ts";
+
+const SBIN = ["/usr/local/sbin", "/usr/sbin", "/sbin"];
+
+/** Looks anew on every call, so that installing or mending a program needs no restart. */
+export interface Programs {
+  find(name: string): string | undefined;
+  need(name: string): string;
+}
+
+/** These programs run on the host, so one in a folder that an agent can write is passed over. */
+export function createPrograms(ledger: Ledger): Programs {
+  function isUsable(path: string): boolean {
+    try {
+      accessSync(path, constants.X_OK);
+    } catch {
+      return false;
+    }
+    const { real, kind, links } = trace(realHost, path);
+    return kind === "file" && ![real, ...links].some(ledger.covers);
+  }
+
+  const find = (name: string) =>
+    [...(process.env.PATH ?? "").split(":"), ...SBIN]
+      .filter(isAbsolute)
+      .map((folder) => join(folder, name))
+      .find(isUsable);
+
+  return {
+    find,
+    need(name) {
+      const path = find(name);
+      if (!path) throw unavailable(missingProgram(name));
+      return path;
+    },
+  };
+}

@@ -1,0 +1,59 @@
+import type { PrivateFolders } from "../../model/sandbox.ts";
+import { type Access, refusal } from "../access.ts";
+import { isBelow, isWithin } from "../host.ts";
+
+/** Real paths, each with all that is under it. In reading the nearest entry decides; in writing a denial always wins. */
+export interface Policy {
+  denyRead: string[];
+  allowRead: string[];
+  allowWrite: string[];
+  denyWrite: string[];
+}
+
+export interface Needs {
+  folders: PrivateFolders;
+  /** What programs need of the host, which `full` includes anyway. */
+  system: string[];
+  /** Denied even under `full`. */
+  volatile: string[];
+  /** Tandem's own additions, which may lie in hidden folders. */
+  readable: string[];
+  writable: string[];
+}
+
+/** Says an access in sandbox-runtime's terms, or refuses what those cannot say. */
+export function planPolicy(access: Access, { folders, system, volatile, readable, writable }: Needs): Policy {
+  const { grants, hidden, readsHost } = access;
+  const sources = (canWrite: boolean) =>
+    grants.filter((grant) => grant.writable === canWrite).map(({ source }) => source);
+  const hasWorkspace = grants.some(({ field }) => field === "workspace");
+  const own = [folders.home, folders.session, ...(hasWorkspace ? [] : [folders.workspace]), ...writable];
+  const denyWrite = [...access.readOnly, ...sources(false)].filter((path) =>
+    sources(true).some((folder) => isWithin(path, folder)),
+  );
+
+  for (const { source, target } of grants) {
+    if (source === target) continue;
+    throw refusal(
+      `sandbox-runtime cannot show ${source} at another path (${target}). ` +
+        `Set both hostPath and mountPath to ${source}, or on Linux set TANDEM_SANDBOX=bubblewrap.`,
+    );
+  }
+  for (const folder of [...sources(true), ...own]) {
+    const around = denyWrite.find((path) => isBelow(folder, path));
+    if (!around) continue;
+    throw refusal(
+      `sandbox-runtime cannot keep ${folder} writable inside ${around}, which is read-only. ` +
+        "Move one of them, or on Linux set TANDEM_SANDBOX=bubblewrap.",
+    );
+  }
+
+  const allowWrite = [...sources(true), ...own];
+  const isGranted = (path: string) => grants.some(({ source }) => source === path);
+  return {
+    denyRead: [...(readsHost ? volatile.filter((path) => !isGranted(path)) : ["/"]), ...hidden],
+    allowRead: [...(readsHost ? [] : system), ...sources(false), ...allowWrite, folders.inbox, ...readable],
+    allowWrite,
+    denyWrite,
+  };
+}

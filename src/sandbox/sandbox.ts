@@ -1,0 +1,133 @@
+import { messageOf, TandemError } from "../model/errors.ts";
+import type { Log } from "../model/log.ts";
+import type { Sandbox, SandboxBackend, SandboxRequest } from "../model/sandbox.ts";
+import { refusal, resolveAccess } from "./access.ts";
+import type { Backend, Built, Started } from "./backend.ts";
+import { createBubblewrap } from "./bubblewrap/backend.ts";
+import { diagnose, unavailable } from "./diagnosis.ts";
+import { entryScript, FD } from "./entry.ts";
+import { createFileReader } from "./file-reader.ts";
+import { createGateway } from "./gateway/gateway.ts";
+import { realHost, trace } from "./host.ts";
+import { inspect } from "./inspect.ts";
+import { createLedger } from "./ledger.ts";
+import { createPrograms } from "./programs.ts";
+import { createSandboxRuntime } from "./runtime/backend.ts";
+import { createScratch } from "./scratch.ts";
+
+export interface SandboxOptions {
+  backend: SandboxBackend;
+  /** Host folders that no agent may see, apart from its own private folders in them. */
+  hidden: string[];
+  /** Host folders and files that no agent may write. */
+  readOnly: string[];
+  /**
+   * A file, in a hidden folder, that remembers which folders agents have been able to write. Without it a link that
+   * the owner made cannot be told from one that an agent planted, and both are refused on the way to a grant.
+   */
+  ledgerFile?: string;
+  log: Log;
+}
+
+export function createSandbox({ backend, hidden, readOnly, ledgerFile, log }: SandboxOptions): Sandbox {
+  const ledger = createLedger(ledgerFile);
+  const programs = createPrograms(ledger);
+  const build: Backend = backend === "bubblewrap" ? createBubblewrap(programs, log) : createSandboxRuntime(programs);
+  const live = new Set<Promise<Started>>();
+  let isClosed = false;
+
+  async function prepare(request: SandboxRequest, cleanup: AsyncDisposableStack): Promise<Built> {
+    const { confinement } = request;
+    const scratch = cleanup.use(await createScratch());
+    const guards = { hidden: [...hidden, scratch.parent], readOnly, mayBePlanted: ledger.mayBePlanted };
+    const access = resolveAccess(confinement, guards, realHost);
+    for (const warning of access.warnings) log.warn({ backend }, warning);
+
+    const built = await build({
+      request: withRealPaths(request),
+      access,
+      scratch,
+      cleanup,
+      openGateway(secret) {
+        const { network, egress } = confinement;
+        const gateway = createGateway({ services: request.gateway, network, egress, secret });
+        cleanup.defer(() => gateway.close());
+        return gateway.server;
+      },
+    });
+    ledger.record(access.grants.filter((grant) => grant.writable).map((grant) => grant.source));
+    return built;
+  }
+
+  function explain(error: unknown): never {
+    if (error instanceof TandemError) throw error;
+    const bwrap = programs.find("bwrap");
+    throw unavailable(diagnose(messageOf(error), bwrap && trace(realHost, bwrap).real));
+  }
+
+  async function launch(request: SandboxRequest): Promise<Started> {
+    const cleanup = new AsyncDisposableStack();
+    let ending: Promise<void> | undefined;
+    const end = () =>
+      (ending ??= cleanup.disposeAsync().catch((error) => {
+        log.error({ backend, error: messageOf(error) }, "A sandbox was not cleaned up in full");
+      }));
+
+    try {
+      const { child, inside, findings, program, companions, ...built } = await prepare(request, cleanup).catch(explain);
+      const { args, env } = await request.launch(inside);
+      const script = entryScript({ program, args, env: { ...built.env, ...env }, cwd: inside.cwd, companions });
+      const running = child.said(FD.script);
+      child.pipe(FD.script).end(script);
+      await running.catch(explain);
+      return {
+        findings,
+        process: {
+          inside,
+          stdin: child.pipe(0),
+          stdout: child.pipe(1),
+          exited: child.ended.finally(end),
+          kill: end,
+          readFile: createFileReader(child.pipe(FD.files)),
+        },
+      };
+    } catch (error) {
+      await end();
+      throw error;
+    }
+  }
+
+  function start(request: SandboxRequest): Promise<Started> {
+    if (isClosed) return Promise.reject(refusal("Tandem is shutting down. Try again when it is back."));
+    const started = launch(request);
+    live.add(started);
+    const forget = () => live.delete(started);
+    started.then(({ process }) => process.exited).then(forget, forget);
+    return started;
+  }
+
+  return {
+    backend,
+    start: async (request) => (await start(request)).process,
+    inspect: () => inspect(backend, start),
+    async close() {
+      isClosed = true;
+      await Promise.allSettled([...live].map(async (started) => (await started).process.kill()));
+    },
+  };
+}
+
+/** No agent can write the folders above these, so their links are the owner's. */
+function withRealPaths(request: SandboxRequest): SandboxRequest {
+  function real(path: string): string {
+    const { real, kind } = trace(realHost, path);
+    if (kind === "missing") throw refusal(`The sandbox needs ${path}, which does not exist. Restore it.`);
+    return real;
+  }
+  const { home, workspace, session, inbox } = request.folders;
+  return {
+    ...request,
+    program: real(request.program),
+    folders: { home: real(home), workspace: real(workspace), session: real(session), inbox: real(inbox) },
+  };
+}

@@ -1,0 +1,55 @@
+import type { Host } from "./host.ts";
+
+const PROGRAMS = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store", "/run/current-system"];
+
+/** Not all of /etc, where services keep their passwords. */
+const SETTINGS = [
+  "alternatives",
+  "ca-certificates",
+  "crypto-policies",
+  "fonts",
+  "ld.so.cache",
+  "localtime",
+  "mime.types",
+  "os-release",
+  "pki/ca-trust",
+  "pki/java",
+  "pki/tls/cert.pem",
+  "pki/tls/certs",
+  "pki/tls/openssl.cnf",
+  "protocols",
+  "services",
+  "ssl/cert.pem",
+  "ssl/certs",
+  "ssl/openssl.cnf",
+  "static/ssl",
+  "terminfo",
+];
+const RUNTIME_SETTINGS = /^(java|maven$|perl$|python\d|R$|ImageMagick|texmf$)/;
+
+/** What programs need of a Linux host in order to run. Some of it may be missing. */
+export function linuxSystemFiles(host: Host): string[] {
+  const settings = [...SETTINGS, ...host.list("/etc").filter((name) => RUNTIME_SETTINGS.test(name))];
+  return [...PROGRAMS, ...settings.map((name) => `/etc/${name}`), "/sys/devices/system/cpu"];
+}
+
+/** The same for macOS, where /etc, /var and /tmp are links into /private. */
+export const MACOS_SYSTEM_FILES = [
+  "/usr",
+  "/bin",
+  "/sbin",
+  "/dev",
+  "/System/Cryptexes",
+  "/System/Library",
+  "/System/Volumes/Preboot",
+  "/Library/Apple",
+  "/Library/Developer",
+  "/Library/Frameworks",
+  "/Applications/Xcode.app",
+  "/opt/homebrew",
+  "/private/etc",
+  "/private/var/db/dyld",
+  "/private/var/db/timezone",
+  "/private/var/db/xcode_select_link",
+  "/private/var/select",
+];
