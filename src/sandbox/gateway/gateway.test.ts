@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { connect } from "node:net";
 import { text } from "node:stream/consumers";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { GATEWAY_HOST } from "./gateway.ts";
 import { LIMITS } from "./limits.ts";
@@ -54,6 +55,49 @@ test("the gateway's own name is served through the proxy, to a caller that shows
   const { socket } = await gateway.tunnel(`${GATEWAY_HOST}:80`, password("s3cret"));
   socket.write("GET /mcp/own HTTP/1.0\r\n\r\n");
   expect(await text(socket)).toMatch(/^HTTP\/1.1 200 .*here$/s);
+});
+
+test("CONNECT is refused behind another request", async () => {
+  await using gateway = await startGateway({ services });
+  const tunnel = `CONNECT ${GATEWAY_HOST}:80 HTTP/1.1\r\n\r\n`;
+  for (const before of [tunnel, "GET /mcp/own HTTP/1.1\r\nhost: x\r\n\r\n"]) {
+    const socket = connect(gateway.port, "127.0.0.1");
+    socket.write(before + tunnel);
+    expect(await text(socket)).toContain("must be the first request");
+  }
+});
+
+test("no jumble of requests on one connection stops the gateway or leaves a call unsettled", async () => {
+  using server = await startServer((response) => response.end("{}"));
+  const egress = [{ host: "127.0.0.1", port: server.port }];
+  await using gateway = await startGateway({ services, egress, credential: { url: server.url } });
+  const head = (line, header = "x: y") => `${line} HTTP/1.1\r\nhost: x\r\n${header}\r\n\r\n`;
+  const piece = fc.constantFrom(
+    head("GET /mcp/own"),
+    head("GET /mcp/own", "expect: nothing"),
+    head("GET /mcp/own", "connection: upgrade\r\nupgrade: websocket"),
+    head("POST /v1/messages", `content-length: ${prompt().length}`) + prompt(),
+    head("POST /v1/messages", "transfer-encoding: chunked"),
+    head(`HEAD ${server.url}/`),
+    head(`POST ${server.url}/`, "content-length: 9"),
+    head("OPTIONS *"),
+    head(`CONNECT ${GATEWAY_HOST}:80`),
+    head(`CONNECT 127.0.0.1:${server.port}`),
+    "\0junk\r\n",
+  );
+  const burst = fc.array(piece, { minLength: 1, maxLength: 4 }).map((pieces) => pieces.join(""));
+  const property = fc.property(fc.array(burst, { maxLength: 3 }), async (bursts) => {
+    const socket = connect(gateway.port, "127.0.0.1").on("error", () => {});
+    for (const bytes of bursts) {
+      socket.resume().write(bytes);
+      expect((await gateway.send("/mcp/own")).text).toBe("here");
+    }
+    socket.destroy();
+  });
+  await fc.assert(property, { seed: 1, numRuns: 300 });
+  await gateway.close();
+  expect(gateway.calls.length).toBeGreaterThan(0);
+  expect(gateway.receipts).toHaveLength(gateway.calls.length);
 });
 
 test("open calls are bounded, and all are settled when their one connection drops", async () => {

@@ -106,13 +106,16 @@ export function createGateway({ services, network, egress, secret }: GatewayDeps
   async function handleConnect(request: IncomingMessage, socket: Duplex, head: Buffer): Promise<void> {
     if (!mayProxy(request)) throw passwordNeeded();
     const destination = destinationOf(request.url ?? "");
+    // Node's parser fails an assertion, which ends the daemon, if it takes over a socket with an answer under way.
+    if (request.socket.bytesWritten > 0 || connections.get(socket)?.size) {
+      throw new Refusal(400, "CONNECT must be the first request on its connection. Open a new one.");
+    }
     socket.unshift(head);
     if (destination.host !== GATEWAY_HOST) {
       using _slot = claimProxied(1);
       return await proxy.tunnel(socket, destination, hangUpOf(socket));
     }
     // Node's own `fetch` tunnels even plain HTTP through a proxy.
-    if (tunnelsToSelf.has(socket)) throw new Refusal(400, "This connection already leads to the gateway.");
     tunnelsToSelf.add(socket);
     socket.write(TUNNEL_OPEN);
     server.emit("connection", socket);

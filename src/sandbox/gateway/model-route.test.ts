@@ -1,9 +1,10 @@
 import { once } from "node:events";
+import { createServer } from "node:net";
 import { text } from "node:stream/consumers";
 import { brotliCompressSync, gzipSync, zstdCompressSync } from "node:zlib";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { LIMITS } from "./limits.ts";
-import { prompt, REAL_KEY, startGateway, startServer } from "./test-rig.ts";
+import { listen, prompt, REAL_KEY, startGateway, startServer } from "./test-rig.ts";
 
 const PATH = "/v1/messages";
 const SSE = { "content-type": "text/event-stream" };
@@ -194,6 +195,21 @@ test("a redirect and a dead server are both a 502", async () => {
     error: { type: "api_error", message: expect.stringContaining("could not be reached (ECONN") },
   });
   expect(gateway.receipts).toEqual([{ status: 307 }, {}]);
+});
+
+test("outlives a server that answers before it has read the request, then resets the connection", async () => {
+  const sockets = [];
+  const server = createServer((socket) => {
+    sockets.push(socket);
+    socket.once("readable", () => socket.write("HTTP/1.1 413 Too Large\r\ncontent-length: 2\r\n\r\n{}"));
+  });
+  onTestFinished(() => server.close());
+  await using gateway = await startGateway({ credential: { url: `http://127.0.0.1:${await listen(server)}` } });
+  for (const round of [0, 1]) {
+    expect((await gateway.send(PATH, prompt({ system: "x".repeat(20_000_000) }))).status).toBe(413);
+    sockets[round].resetAndDestroy();
+  }
+  expect(gateway.receipts).toEqual([{ status: 413 }, { status: 413 }]);
 });
 
 test("goes through HTTPS_PROXY, and closes while the proxy has yet to answer", async () => {

@@ -24,7 +24,7 @@ export async function startServer(answer: (response: ServerResponse, request: In
   const seen: (Pick<IncomingMessage, "method" | "url" | "headers" | "socket"> & { body: string })[] = [];
   const server = createServer(async (incoming, response) => {
     const { method, url, headers, socket } = incoming;
-    seen.push({ method, url, headers, socket, body: await text(incoming) });
+    seen.push({ method, url, headers, socket, body: await text(incoming).catch(() => "(cut off)") });
     answer(response, incoming);
   });
   const port = await listen(server);
@@ -62,11 +62,10 @@ export async function startGateway({ credential, services, settling, ...deps }: 
   const open = (options: RequestOptions) => request({ host: "127.0.0.1", port, agent: false, ...options });
 
   /** Resolves when the answer begins. */
-  async function begin(path: string, body?: string | Buffer, options?: RequestOptions): Promise<IncomingMessage> {
+  function begin(path: string, body?: string | Buffer, options?: RequestOptions): Promise<IncomingMessage> {
     const outgoing = open({ path, method: body === undefined ? "GET" : "POST", ...options });
-    // Node leaves a socket without a listener when its answer ends before its request has been sent.
-    outgoing.once("socket", (socket) => socket.on("error", () => {}));
-    return (await once(outgoing.end(body), "response"))[0];
+    // The listener stays, because a body that was refused early may still be on its way when the gateway closes.
+    return new Promise((resolve, reject) => outgoing.once("response", resolve).on("error", reject).end(body));
   }
 
   async function send(...args: Parameters<typeof begin>) {

@@ -63,13 +63,20 @@ export function createUpstream(): Upstream {
     const ready = request.protocol === "https:" ? "secureConnect" : "connect";
     request
       .setTimeout(silenceMs, giveUp)
-      .once("socket", (socket) => (socket.connecting ? socket.once(ready, connected) : connected()))
+      .once("socket", (socket) => {
+        // Node takes its own listener off a socket whose write fails after the answer has come, and then throws.
+        if (!request.reusedSocket) socket.on("error", () => {});
+        if (socket.connecting) socket.once(ready, connected);
+        else connected();
+      })
       .once("finish", () => onSent?.())
       .once("response", resolve)
       .on("error", reject)
       .once("close", reject)
       .end(body);
-    return await promise;
+    const answer = await promise;
+    // A server that answers early may never read the rest, which would then stay in memory.
+    return answer.once("close", () => request.writableFinished || request.destroy());
   }
 
   return {
