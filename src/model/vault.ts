@@ -148,7 +148,7 @@ export interface Vault {
   declaredTags(): Promise<TagDeclaration[]>;
   /** Merges into what is declared: `fields` by key, `parent_names` as a whole. */
   declareTag(declaration: TagDeclaration): Promise<TagDeclaration>;
-  /** Drops a tag's declaration and takes it off the notes. Answers how many those were. */
+  /** Drops a tag's declaration and takes it off the notes. Answers how many those were, or throws `not_found`. */
   removeTag(tag: string, writer: Writer, view?: VaultView): Promise<number>;
   /** Renames a tag, or merges it into one that exists. Answers how many notes carried it. */
   renameTag(tag: string, newName: string, writer: Writer, view?: VaultView): Promise<number>;

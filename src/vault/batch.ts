@@ -1,12 +1,13 @@
+import { z } from "zod";
 import { TandemError } from "../model/errors.ts";
 import { parse } from "../model/parse.ts";
 import type { NoteDraft } from "../model/vault.ts";
 import { MAX, requireAtMost } from "./capacity.ts";
-import { noteDrafts } from "./input.ts";
+import { noteDraft } from "./input.ts";
 
 export function parseBatch(notes: unknown[]): NoteDraft[] {
   requireAtMost(MAX.batch, notes.length, "notes in a batch", "Send several batches.");
-  return parse(noteDrafts, { notes }, "The batch").notes;
+  return parse(z.object({ notes: z.array(noteDraft) }), { notes }, "The batch").notes;
 }
 
 /** Handles drafts in turn. An error says which of them it is about. */

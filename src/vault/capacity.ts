@@ -32,3 +32,7 @@ export const MAX = {
 export function requireAtMost(limit: number, amount: number, what: string, fix: string): void {
   if (amount > limit) throw new TandemError("too_large", `The limit is ${limit} ${what}, and this is more. ${fix}`);
 }
+
+export function requireFileFits(size: number): void {
+  requireAtMost(MAX.fileBytes, size, "bytes in a file", "Send a smaller one.");
+}

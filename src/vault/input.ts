@@ -85,7 +85,13 @@ export const noteDraft = z.object({
   if_updated_at: z.string().optional().describe("With if_exists: the updatedAt that the note must still have."),
 });
 
-export const noteDrafts = z.object({ notes: z.array(noteDraft) });
+/** One note, or a batch. */
+export const noteCreation = noteDraft
+  .extend({ notes: z.array(noteDraft).optional() })
+  .refine(
+    ({ notes, if_exists, ...single }) => !notes || Object.values(single).every((value) => value === undefined),
+    'must have no field but "if_exists" beside "notes"',
+  );
 
 export const notePatch = z
   .object({

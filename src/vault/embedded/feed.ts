@@ -1,7 +1,6 @@
 import type { Db } from "../../db/database.ts";
 import { TandemError } from "../../model/errors.ts";
 import type { NoteChange } from "../../model/vault.ts";
-import { UNMARKED } from "./provenance.ts";
 import { decodeNote, decodeProvenance, wholeNotes } from "./rows.ts";
 
 /** The next place in the feed. The clock's row stays locked until the transaction ends. */
@@ -29,13 +28,23 @@ export async function readChanges(db: Db, cursor: string | undefined, limit: num
     .orderBy("tick")
     .limit(limit)
     .execute();
-  return [...written, ...deleted]
+  return [
+    ...written.map((row) => ({ ...row, note: decodeNote(row) })),
+    ...deleted.map((row) => ({ ...row, note: undefined })),
+  ]
     .filter(({ tick }) => tick <= now)
     .sort((a, b) => a.tick - b.tick)
     .slice(0, limit)
-    .map((row) => {
-      const change = { id: row.id, cursor: String(row.tick), ...decodeProvenance(row) };
-      if ("seq" in row) return { ...change, note: decodeNote(row) };
-      return change.writer.kind === "owner" ? { ...change, ...structuredClone(UNMARKED) } : change;
+    .map(({ id, note, tick, ...row }) => {
+      const { writer, foreign } = decodeProvenance(row);
+      // The marks of a note that the owner deleted are kept only for whoever reuses its id.
+      const isSettled = !note && writer.kind === "owner";
+      return {
+        id,
+        note,
+        writer,
+        foreign: isSettled ? { metadata: [], content: false } : foreign,
+        cursor: String(tick),
+      };
     });
 }

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { Db } from "../../db/database.ts";
 import type { Attachment, NewFile, StoredFile } from "../../model/vault.ts";
-import { MAX, requireAtMost } from "../capacity.ts";
+import { requireFileFits } from "../capacity.ts";
 import { isRef } from "../input.ts";
 import { noSuchFile } from "../missing.ts";
 
@@ -10,7 +10,7 @@ const CHUNK_BYTES = 2 ** 20;
 const MEDIA_TYPE = /^[\w.+-]{1,100}\/[\w.+-]{1,100}(;[ -~]{0,100})?$/;
 
 export async function storeFile(tx: Db, { name, mimeType: claimed, bytes }: NewFile) {
-  requireAtMost(MAX.fileBytes, bytes.length, "bytes in a file", "Send a smaller one.");
+  requireFileFits(bytes.length);
   const extension = /\.\w{1,12}$/.exec(name)?.[0].toLowerCase() ?? "";
   const path = `${new Date().toISOString().slice(0, 10)}/${randomUUID()}${extension}`;
   const mimeType = MEDIA_TYPE.test(claimed) ? claimed : "application/octet-stream";

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { Db } from "../../db/database.ts";
 import { addToSearch, removeFromSearch } from "../../db/search.ts";
 import { TandemError } from "../../model/errors.ts";
+import { oneLine } from "../../model/text.ts";
 import type { Note, NoteDraft, NotePatch, Writer } from "../../model/vault.ts";
 import { MAX, requireAtMost } from "../capacity.ts";
 import { noSuchNote } from "../missing.ts";
@@ -150,15 +151,11 @@ function timeAfter(previous: string | undefined): string {
 
 function encodeBody({ content, path, tags, metadata }: NoteBody) {
   const fields = JSON.stringify(metadata);
-  const opening = content
-    .slice(0, 8 * PREVIEW_LENGTH)
-    .replace(/\s+/g, " ")
-    .trim();
   return {
     path: path ?? null,
     content_bytes: Buffer.byteLength(content),
     metadata_bytes: Buffer.byteLength(fields),
-    preview: JSON.stringify([...opening].slice(0, PREVIEW_LENGTH).join("")),
+    preview: JSON.stringify(oneLine(content, PREVIEW_LENGTH)),
     tags: JSON.stringify(tags),
     metadata: fields,
   };

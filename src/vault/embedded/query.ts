@@ -9,7 +9,7 @@ import { declaredTags } from "./declarations.ts";
 import { TAG } from "./facets.ts";
 import { queryFilters, viewFilters } from "./filters.ts";
 import { findMatches, type Match, selectAllMatches } from "./plan.ts";
-import { decodeHead, decodeNote, wholeNotes } from "./rows.ts";
+import { decodeHead } from "./rows.ts";
 
 export async function queryNotes(db: Db, query: z.output<typeof noteQuery>, view?: VaultView): Promise<NotePage> {
   const { sort, offset, limit, include_content } = query;
@@ -48,14 +48,18 @@ async function loadPage(db: Db, matches: Match[], withContent: boolean): Promise
   const bytes = matches.reduce((sum, note) => sum + note.metadata_bytes + (withContent ? note.content_bytes : 0), 0);
   requireAtMost(MAX.pageBytes, bytes, "bytes in a page", 'Lower "limit", or leave out "include_content".');
   const seqs = matches.map(({ seq }) => seq);
-  const rows = withContent
-    ? await wholeNotes(db).where("seq", "in", seqs).execute()
-    : await db.selectFrom("notes").selectAll().where("seq", "in", seqs).execute();
+  const rows = await db
+    .selectFrom("notes")
+    .selectAll("notes")
+    .$if(withContent, (select) => select.innerJoin("note_contents", "note_seq", "seq").select("content"))
+    .where("seq", "in", seqs)
+    .execute();
   const bySeq = new Map(rows.map((row) => [row.seq, row]));
   return seqs
     .flatMap((seq) => bySeq.get(seq) ?? [])
     .map((row) => ({
-      ...("content" in row ? decodeNote({ ...row, content: String(row.content) }) : decodeHead(row)),
+      ...decodeHead(row),
+      ...(row.content !== undefined && { content: JSON.parse(row.content) }),
       byteSize: row.content_bytes,
       preview: JSON.parse(row.preview),
     }));

@@ -1,7 +1,8 @@
 import type { Db } from "../../db/database.ts";
 import type { VaultView, Writer } from "../../model/vault.ts";
 import { MAX, requireAtMost } from "../capacity.ts";
-import { retireDeclaration } from "./declarations.ts";
+import { noSuchTag } from "../missing.ts";
+import { declaredTags, retireDeclaration } from "./declarations.ts";
 import { TAG } from "./facets.ts";
 import { facetIn, viewFilters } from "./filters.ts";
 import { reviseNote } from "./notes.ts";
@@ -22,6 +23,10 @@ export async function retag(tx: Db, { tag, successor, writer, view }: Retag): Pr
   const filters = [facetIn(TAG, [tag]), ...viewFilters(view)];
   const matches = await findMatches(tx, filters, { by: "seq", direction: "asc" }, MAX.retagged + 1);
   requireAtMost(MAX.retagged, matches.length, "notes for one change of a tag", "Untag some of them first.");
+  if (matches.length === 0) {
+    const declared = await declaredTags(tx);
+    if (!declared.some((other) => other.tag === tag || other.parent_names?.includes(tag))) throw noSuchTag(tag);
+  }
   const patch = { tags: { remove: [tag], add: successor === undefined ? [] : [successor] } };
   for (const { seq } of matches) await reviseNote(tx, await loadNote(tx, seq), patch, writer);
   await retireDeclaration(tx, tag, successor);

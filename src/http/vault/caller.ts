@@ -1,0 +1,17 @@
+import { hasScope, isOwner, type Principal, VAULT_ACCESS } from "../../model/principal.ts";
+import type { Vault, VaultLimits, Writer } from "../../model/vault.ts";
+import { limitVault } from "../../vault/limits.ts";
+
+export function limitsOf(vault: Vault, principal: Principal): VaultLimits {
+  const access = VAULT_ACCESS.findLast((verb) => hasScope(principal, `vault:${vault.name}:${verb}`));
+  return { access: access ?? "read", tags: principal.scopedTags };
+}
+
+/** The vault as this token may use it. */
+export function vaultFor(vault: Vault, principal: Principal): Vault {
+  return limitVault(vault, limitsOf(vault, principal));
+}
+
+export function writerOf(principal: Principal): Writer {
+  return { kind: isOwner(principal) ? "owner" : "other" };
+}

@@ -1,0 +1,77 @@
+import { z } from "zod";
+import type { StoredFile, Vault } from "../../model/vault.ts";
+import { noSuchFile } from "../../vault/missing.ts";
+import { type Route, route } from "../route.ts";
+import { vaultFor } from "./caller.ts";
+import { attachment } from "./shapes.ts";
+import { readUpload } from "./upload.ts";
+
+export function fileRoutes(vault: Vault): Route[] {
+  return [
+    route(
+      {
+        method: "get",
+        path: "/vault/:vault/api/notes/:ref/attachments",
+        summary: "List a note's attachments",
+        scope: `vault:${vault.name}:read`,
+        answer: z.array(attachment),
+      },
+      ({ params, principal }) => vaultFor(vault, principal).attachments(params.ref),
+    ),
+    route(
+      {
+        method: "post",
+        path: "/vault/:vault/api/notes/:ref/attachments",
+        summary: "Attach a stored file to a note",
+        scope: `vault:${vault.name}:write`,
+        body: z.object({ path: z.string(), mimeType: z.string().optional(), mime_type: z.string().optional() }),
+        answer: attachment,
+        status: 201,
+      },
+      ({ params, body, principal }) =>
+        vaultFor(vault, principal).attach(params.ref, { path: body.path, mimeType: body.mimeType ?? body.mime_type }),
+    ),
+    route(
+      {
+        method: "post",
+        path: "/vault/:vault/api/storage/upload",
+        summary: 'Store the "file" of a multipart form',
+        scope: `vault:${vault.name}:write`,
+        answer: z.object({ path: z.string(), size: z.int(), mimeType: z.string() }),
+        status: 201,
+      },
+      async ({ principal, request }) => vaultFor(vault, principal).storeFile(await readUpload(request)),
+    ),
+    route(
+      {
+        method: "get",
+        path: "/vault/:vault/api/storage/:path",
+        summary: "Download a stored file",
+        scope: `vault:${vault.name}:read`,
+        answer: "application/octet-stream",
+      },
+      async ({ params, principal }) => {
+        const file = await vaultFor(vault, principal).storedFile(params.path);
+        if (!file) throw noSuchFile(params.path);
+        return download(file);
+      },
+    ),
+  ];
+}
+
+/** Anyone who can write could store a page or a script, so no browser may run a file on our origin. */
+function download(file: StoredFile): Response {
+  const name = encodeURIComponent(file.name.slice(-200).toWellFormed()).replace(
+    /['()*]/g,
+    (character) => `%${character.charCodeAt(0).toString(16)}`,
+  );
+  return new Response(ReadableStream.from(file.chunks()), {
+    headers: {
+      "content-type": /script/i.test(file.mimeType) ? "application/octet-stream" : file.mimeType,
+      "content-length": String(file.size),
+      "content-disposition": `attachment; filename*=UTF-8''${name}`,
+      "content-security-policy": "default-src 'none'; sandbox",
+      "x-content-type-options": "nosniff",
+    },
+  });
+}

@@ -1,0 +1,43 @@
+import { serveTools } from "../../mcp/server.ts";
+import { vaultTools } from "../../mcp/vault-tools.ts";
+import { TandemError } from "../../model/errors.ts";
+import type { Vault } from "../../model/vault.ts";
+import { type Route, route } from "../route.ts";
+import { limitsOf, writerOf } from "./caller.ts";
+import { fileRoutes } from "./files.ts";
+import { noteRoutes } from "./notes.ts";
+import { tagRoutes } from "./tags.ts";
+
+/** A vault's REST routes and its MCP endpoint. */
+export function vaultRoutes({ vault }: { vault: Vault }): Route[] {
+  // A ref may hold slashes, so `:ref/attachments` must be tried before `:ref`.
+  const routes = [...fileRoutes(vault), ...noteRoutes(vault), ...tagRoutes(vault), ...mcpRoutes(vault)];
+  return routes.map((inner) => ({
+    ...inner,
+    path: inner.path.replace(/:(ref|tag|path)\b/, "$&{.+}"),
+    async respond(context, principal) {
+      const name = context.req.param("vault");
+      if (name === vault.name) return inner.respond(context, principal);
+      throw new TandemError("unknown_vault", `There is no vault "${name}". Use /vault/${vault.name}.`, { vault: name });
+    },
+  }));
+}
+
+function mcpRoutes(vault: Vault): Route[] {
+  const summaries = { post: "The vault's tools, over MCP", get: "Tells an MCP client that there is no event stream" };
+  return (["post", "get"] as const).map((method) =>
+    route(
+      {
+        method,
+        path: "/vault/:vault/mcp",
+        summary: summaries[method],
+        scope: `vault:${vault.name}:read`,
+        answer: "application/json",
+      },
+      ({ principal, request }) => {
+        const tools = vaultTools(vault, limitsOf(vault, principal), () => writerOf(principal));
+        return serveTools({ name: `vault-${vault.name}`, tools }, request);
+      },
+    ),
+  );
+}

@@ -1,0 +1,65 @@
+import type { CallToolResult, Tool as ListedTool } from "@modelcontextprotocol/server";
+import { z } from "zod";
+import { TandemError } from "../model/errors.ts";
+import type { Tool } from "../model/tool.ts";
+import { MAX } from "../vault/capacity.ts";
+
+/**
+ * Answers one request of stateless Streamable HTTP, in plain JSON, in either era of the protocol.
+ * A tool's `TandemError` goes to the model. Any other is not for its eyes, and rejects for the caller to log.
+ */
+export async function serveTools(
+  { name, tools }: { name: string; tools: Tool[] },
+  request: Request,
+): Promise<Response> {
+  if (request.method !== "POST") {
+    const error = { code: -32000, message: "This server keeps no session and opens no stream. Use POST." };
+    return Response.json({ jsonrpc: "2.0", id: null, error }, { status: 405, headers: { allow: "POST" } });
+  }
+  const mcp = await import("@modelcontextprotocol/server");
+  const faults: unknown[] = [];
+
+  function createServer() {
+    const server = new mcp.Server({ name, version: "1" }, { capabilities: { tools: {} } });
+    server.setRequestHandler("tools/list", () => ({ tools: tools.map(describe) }));
+    server.setRequestHandler("tools/call", async ({ params }) => {
+      const called = tools.find((tool) => tool.name === params.name);
+      if (!called)
+        throw new mcp.ProtocolError(mcp.INVALID_PARAMS, `There is no tool "${params.name}". List the tools.`);
+      try {
+        return asResult(await called.call(params.arguments));
+      } catch (error) {
+        if (!(error instanceof TandemError)) faults.push(error);
+        return asFailure(error);
+      }
+    });
+    return server;
+  }
+
+  const size = { maxRequestBodySize: MAX.requestBytes };
+  let response: Response;
+  if (await mcp.isLegacyRequest(request, undefined, size)) {
+    // The library's own fallback for this era answers with an event stream.
+    const transport = new mcp.WebStandardStreamableHTTPServerTransport({ ...size, enableJsonResponse: true });
+    await createServer().connect(transport);
+    response = await transport.handleRequest(request).finally(() => transport.close());
+  } else {
+    response = await mcp.createMcpHandler(createServer, { ...size, maxSubscriptions: 0 }).fetch(request);
+  }
+  if (faults.length > 0) throw faults[0];
+  return response;
+}
+
+function describe({ name, description, input }: Tool): ListedTool {
+  const inputSchema = z.toJSONSchema(input, { io: "input" }) as ListedTool["inputSchema"];
+  return { name, description, inputSchema };
+}
+
+function asResult(answer: unknown): CallToolResult {
+  return { content: [{ type: "text", text: typeof answer === "string" ? answer : JSON.stringify(answer ?? null) }] };
+}
+
+function asFailure(error: unknown): CallToolResult {
+  const told = error instanceof TandemError && { error: error.message, code: error.code, ...error.details };
+  return { ...asResult(told || "The tool failed."), isError: true };
+}

@@ -1,0 +1,13 @@
+import type { z } from "zod";
+import { parse } from "../model/parse.ts";
+import type { Tool } from "../model/tool.ts";
+
+interface Definition<Input extends z.ZodObject> extends Omit<Tool, "call"> {
+  input: Input;
+  run(input: z.output<Input>): Promise<unknown>;
+}
+
+/** Makes a tool whose `run` gets checked input. Wrong input is answered with the field's name. */
+export function tool<Input extends z.ZodObject>({ run, ...description }: Definition<Input>): Tool {
+  return { ...description, call: async (input) => run(parse(description.input, input ?? {}, "The input")) };
+}

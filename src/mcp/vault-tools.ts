@@ -1,0 +1,91 @@
+import { z } from "zod";
+import type { Tool } from "../model/tool.ts";
+import type { Vault, VaultLimits, Writer } from "../model/vault.ts";
+import { createNotes, deleteNote, deleteTag, listNotes, listTags, showNote, showTag } from "../vault/answers.ts";
+import { noteCreation, noteDraft, notePatch, noteQuery, tagDeclaration, tagName } from "../vault/input.ts";
+import { limitVault } from "../vault/limits.ts";
+import { tool } from "./tool.ts";
+
+const ref = z.string().describe("The note's id or path.");
+
+/** The tools for using `vault` within `limits`. Their inputs are strict, so that a model hears of a misspelt field. */
+export function vaultTools(vault: Vault, limits: VaultLimits, writer: () => Writer): Tool[] {
+  const limited = limitVault(vault, limits);
+  return [...readingTools(limited, limits), ...(limits.access === "read" ? [] : writingTools(limited, writer))];
+}
+
+function readingTools(vault: Vault, limits: VaultLimits): Tool[] {
+  return [
+    tool({
+      name: "query-notes",
+      description:
+        "Read one note in full by `id`, or list the notes that pass all the given filters. A list is oldest first " +
+        "and gives previews: set `sort` to desc for the newest, and `include_content` for whole texts.",
+      input: noteQuery.extend({ id: ref.optional(), include_attachments: z.boolean().optional() }).strict(),
+      run: ({ id, include_attachments, ...query }) =>
+        id ? showNote(vault, id, include_attachments) : listNotes(vault, query, include_attachments),
+    }),
+    tool({
+      name: "list-tags",
+      description: "List the vault's tags and how many notes carry each. Look here before you make up a new tag.",
+      input: z.strictObject({
+        tag: tagName.optional().describe("Describe this tag alone."),
+        include_schema: z.boolean().optional().describe("Also give each tag's metadata fields."),
+      }),
+      async run({ tag, include_schema }) {
+        if (tag) return showTag(vault, tag);
+        const tags = await listTags(vault);
+        return include_schema ? tags : tags.map((listed) => ({ ...listed, fields: undefined }));
+      },
+    }),
+    tool({
+      name: "vault-info",
+      description: "The vault's name, your access to it, and the tags that you are limited to, if any.",
+      input: z.strictObject({ include_stats: z.boolean().optional().describe("Also count its notes and tags.") }),
+      async run({ include_stats }) {
+        const counts = include_stats ? await vault.count() : undefined;
+        const stats = counts && { totalNotes: counts.notes, tagCount: counts.tags.size };
+        return { name: vault.name, access: limits.access, scoped_tags: limits.tags, stats };
+      },
+    }),
+  ];
+}
+
+function writingTools(vault: Vault, writer: () => Writer): Tool[] {
+  return [
+    tool({
+      name: "create-note",
+      description:
+        "Create a Markdown note, which lasts beyond this conversation. It needs `content` or a `path`. " +
+        "To create several, all or none, give `notes` alone.",
+      input: noteCreation.safeExtend({ notes: z.array(noteDraft.strict()).optional() }).strict(),
+      run: (creation) => createNotes(vault, creation, writer()),
+    }),
+    tool({
+      name: "update-note",
+      description:
+        "Change a note's content, path, metadata or tags. Pass `if_updated_at`, the `updatedAt` that you last " +
+        "read, so that you overwrite nobody; or `force: true` when that cannot matter, as for an `append`.",
+      input: notePatch.safeExtend({ id: ref }).strict(),
+      run: ({ id, ...patch }) => vault.update(id, patch, writer()),
+    }),
+    tool({
+      name: "delete-note",
+      description: "Delete a note and its attachments for good.",
+      input: z.strictObject({ id: ref }),
+      run: ({ id }) => deleteNote(vault, id, writer()),
+    }),
+    tool({
+      name: "update-tag",
+      description: "Declare what a tag means, or change that. A tag needs no declaration to be put on a note.",
+      input: tagDeclaration.strict(),
+      run: (declaration) => vault.declareTag(declaration),
+    }),
+    tool({
+      name: "delete-tag",
+      description: "Take a tag off all its notes and drop its declaration. The notes stay.",
+      input: z.strictObject({ tag: tagName }),
+      run: ({ tag }) => deleteTag(vault, tag, writer()),
+    }),
+  ];
+}

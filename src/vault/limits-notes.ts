@@ -1,0 +1,104 @@
+import { isDeepStrictEqual } from "node:util";
+import { hasCode, TandemError } from "../model/errors.ts";
+import { parse } from "../model/parse.ts";
+import type { Note, NoteDraft, Vault, VaultView } from "../model/vault.ts";
+import { eachDraft, parseBatch } from "./batch.ts";
+import { noteDraft, notePatch } from "./input.ts";
+import { canRead, requireWritable } from "./limits-rules.ts";
+import { noSuchNote } from "./missing.ts";
+import { applyPatch, draftAsPatch, patchAsDraft, refsOfDraft, requirePrecondition, requireUnchanged } from "./patch.ts";
+
+const MAX_ROUNDS = 100;
+
+type NoteMethods = Pick<Vault, "get" | "create" | "createMany" | "update" | "remove">;
+
+/**
+ * Reads and writes of single notes within a view. A write is checked against the note as it was read, and then made
+ * on condition that the note is still that one, so a note that leaves the view meanwhile is never touched or shown.
+ */
+export function limitNotes(vault: Vault, currentView: () => Promise<VaultView>): NoteMethods {
+  async function find(view: VaultView, ref: string): Promise<Note | undefined> {
+    const note = await vault.get(ref);
+    return note && canRead(view, note) ? note : undefined;
+  }
+
+  async function checkDraft(view: VaultView, draft: NoteDraft): Promise<NoteDraft> {
+    for (const ref of refsOfDraft(draft)) {
+      const existing = await find(view, ref);
+      if (existing) {
+        requireUnchanged(existing, draft.if_updated_at);
+        requireWritable(view, existing, applyPatch(existing, draftAsPatch(draft, existing)));
+        return { ...draft, id: existing.id, if_updated_at: existing.updatedAt };
+      }
+      if (draft.if_updated_at !== undefined) throw noSuchNote(ref);
+    }
+    requireWritable(view, undefined, draft);
+    // Without `if_exists`, a hidden note in the draft's place is a conflict instead of a target.
+    return { ...draft, if_exists: undefined };
+  }
+
+  /** Checks afresh for as long as a refused write finds that things have moved on. */
+  async function settle<Plan, Result>(
+    check: (view: VaultView) => Promise<Plan>,
+    write: (plan: Plan) => Promise<Result>,
+  ) {
+    let plan = await check(await currentView());
+    for (let round = 0; round < MAX_ROUNDS; round++) {
+      try {
+        return await write(plan);
+      } catch (error) {
+        if (!hasCode(error, "conflict", "path_conflict", "not_found")) throw error;
+        const next = await check(await currentView());
+        if (isDeepStrictEqual(next, plan)) throw error;
+        plan = next;
+      }
+    }
+    throw new TandemError("conflict", "Others keep changing this note. Try again.", { error_type: "conflict" });
+  }
+
+  return {
+    get: async (ref) => find(await currentView(), ref),
+
+    create: (draft, writer) =>
+      settle(
+        (view) => checkDraft(view, parse(noteDraft, draft, "The note")),
+        (checked) => vault.create(checked, writer),
+      ),
+
+    createMany: (drafts, writer) =>
+      settle(
+        (view) => eachDraft(parseBatch(drafts), (draft) => checkDraft(view, draft)),
+        (checked) => vault.createMany(checked, writer),
+      ),
+
+    async update(ref, input, writer) {
+      const patch = parse(notePatch, input, "The update");
+      return settle(
+        async (view): Promise<{ draft: NoteDraft } | Pick<Note, "id" | "updatedAt">> => {
+          const note = await find(view, ref);
+          if (!note && !patch.if_missing) throw noSuchNote(ref);
+          if (!note) return { draft: await checkDraft(view, parse(noteDraft, patchAsDraft(ref, patch), "The note")) };
+          requireWritable(view, note, applyPatch(note, patch));
+          requirePrecondition(note, patch);
+          return { id: note.id, updatedAt: note.updatedAt };
+        },
+        (plan) =>
+          "draft" in plan
+            ? vault.create(plan.draft, writer)
+            : vault.update(plan.id, { ...patch, if_missing: undefined, if_updated_at: plan.updatedAt }, writer),
+      );
+    },
+
+    remove: (ref, options) =>
+      settle(
+        async (view) => {
+          const note = await find(view, ref);
+          if (!note) return undefined;
+          requireWritable(view, note, note);
+          requireUnchanged(note, options?.if_updated_at);
+          return { id: note.id, updatedAt: note.updatedAt };
+        },
+        async (plan) => plan && vault.remove(plan.id, { ...options, if_updated_at: plan.updatedAt }),
+      ),
+  };
+}

@@ -1,0 +1,131 @@
+import { TandemError } from "../model/errors.ts";
+import { parse } from "../model/parse.ts";
+import type { Note, StoredFile, TagDeclaration, Vault, VaultLimits, VaultView } from "../model/vault.ts";
+import { tagDeclaration, tagName } from "./input.ts";
+import { limitNotes } from "./limits-notes.ts";
+import {
+  canRead,
+  confinedAgent,
+  isInScope,
+  requireDeclarable,
+  requireOwnTag,
+  requireRetirable,
+  requireWritable,
+  viewOf,
+  writablePart,
+} from "./limits-rules.ts";
+import { noSuchFile, noSuchNote } from "./missing.ts";
+
+/** `vault` as a caller with `limits` may use it. This is the one place that enforces them. */
+export function limitVault(vault: Vault, limits: VaultLimits): Vault {
+  const narrowed = limits.tags || confinedAgent(limits) ? narrow(vault, limits) : vault;
+  const limited = { ...narrowed, changes: refuse, annotate: refuse, watch: tandemsOwn };
+  if (limits.access !== "read") return limited;
+  return {
+    ...limited,
+    create: readOnly,
+    createMany: readOnly,
+    update: readOnly,
+    remove: readOnly,
+    declareTag: readOnly,
+    removeTag: readOnly,
+    renameTag: readOnly,
+    storeFile: readOnly,
+    attach: readOnly,
+    attachFile: readOnly,
+  };
+}
+
+/** Names each method, so that one added to the port cannot pass through unchecked. */
+function narrow(vault: Vault, limits: VaultLimits): Omit<Vault, "changes" | "annotate" | "watch"> {
+  const currentView = async () => viewOf(limits, await vault.declaredTags());
+  const notes = limitNotes(vault, currentView);
+
+  async function readable(ref: string): Promise<Note> {
+    const note = await notes.get(ref);
+    if (!note) throw noSuchNote(ref);
+    return note;
+  }
+
+  async function writableId(ref: string): Promise<string> {
+    const note = await readable(ref);
+    requireWritable(await currentView(), note, note);
+    return note.id;
+  }
+
+  /** A file is as visible as the notes that it is attached to. */
+  async function readableFile(file: StoredFile | undefined): Promise<StoredFile | undefined> {
+    const noteIds: string[] = [];
+    for (const id of file?.noteIds ?? []) if (await notes.get(id)) noteIds.push(id);
+    return file && noteIds.length > 0 ? { ...file, noteIds } : undefined;
+  }
+
+  async function viewForRetiring(tag: string): Promise<VaultView> {
+    const declared = await vault.declaredTags();
+    const view = viewOf(limits, declared);
+    requireRetirable(view, parse(tagName, tag, "The tag"), declared);
+    return writablePart(view);
+  }
+
+  return {
+    name: vault.name,
+    ...notes,
+
+    async query(query) {
+      const view = await currentView();
+      const page = await vault.query(query, view);
+      // The view is passed down so that pages come out full. Secrecy does not rest on it.
+      return { ...page, notes: page.notes.filter((note) => canRead(view, note)) };
+    },
+    count: async () => vault.count(await currentView()),
+
+    async declaredTags() {
+      const declared = await vault.declaredTags();
+      const view = viewOf(limits, declared);
+      return declared.filter(({ tag }) => isInScope(view, tag)).map((declaration) => within(view, declaration));
+    },
+    async declareTag(input) {
+      const declaration = parse(tagDeclaration, input, "The tag");
+      const view = await currentView();
+      requireDeclarable(view, declaration);
+      return within(view, await vault.declareTag(declaration));
+    },
+    removeTag: async (tag, writer) => vault.removeTag(tag, writer, await viewForRetiring(tag)),
+    async renameTag(tag, newName, writer) {
+      const view = await viewForRetiring(tag);
+      requireOwnTag(view, parse(tagName, newName, "The new name"));
+      return vault.renameTag(tag, newName, writer, view);
+    },
+
+    storeFile: (file) => vault.storeFile(file),
+    storedFile: async (path) => readableFile(await vault.storedFile(path)),
+    async attach(ref, attachment) {
+      const id = await writableId(ref);
+      const file = await vault.storedFile(attachment.path);
+      // Only its uploader knows the path of a file that no note has yet.
+      if (file?.noteIds.length !== 0 && !(await readableFile(file))) throw noSuchFile(attachment.path);
+      return vault.attach(id, attachment);
+    },
+    attachFile: async (ref, file) => vault.attachFile(await writableId(ref), file),
+    attachments: async (ref) => vault.attachments((await readable(ref)).id),
+    files: async (ref) => vault.files((await readable(ref)).id),
+  };
+}
+
+function within(view: VaultView, declaration: TagDeclaration): TagDeclaration {
+  return { ...declaration, parent_names: declaration.parent_names?.filter((tag) => isInScope(view, tag)) };
+}
+
+async function readOnly(): Promise<never> {
+  throw new TandemError("insufficient_scope", "This access to the vault is read-only. Ask the owner for write.", {
+    error_type: "insufficient_scope",
+  });
+}
+
+function tandemsOwn(): never {
+  throw new TandemError("forbidden", "The change feed and annotations are Tandem's own. Query with a cursor instead.");
+}
+
+async function refuse(): Promise<never> {
+  tandemsOwn();
+}
