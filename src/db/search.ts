@@ -4,7 +4,7 @@ import type { Db } from "./database.ts";
 /** These scripts put no spaces between words, so each character is indexed as one, and found as part of a phrase. */
 const UNSPACED = /[\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}]/gu;
 const PHRASE_OR_WORD = /"[^"]*"|[^\s"]+/g;
-const NOT_WORDS = /[^\p{L}\p{N}\p{M}]+/gu;
+const NOT_WORDS = /[^\p{L}\p{N}\p{M} ]+/gu;
 
 /** Full-text search, on SQLite's FTS5. The index holds no second copy of the text. */
 export async function createSearchIndex(db: Db): Promise<void> {

@@ -23,6 +23,10 @@ export function isRef(ref: string): boolean {
 
 const plain = (maxLength: number) => z.string().max(maxLength).refine(isPlainText, "must have no control characters");
 
+/** Checks the type first: the message for a wrong choice quotes it, and any JSON may be too deep to quote. */
+const choice = <const Option extends string>(...options: Option[]) =>
+  z.string().meta({ enum: options }).pipe(z.enum(options));
+
 const name = plain(MAX.nameLength).min(1);
 
 const path = plain(MAX.pathLength)
@@ -78,8 +82,7 @@ export const noteDraft = z.object({
     .describe("Unique, such as Projects/Roadmap."),
   tags: noteTags.optional(),
   metadata: metadata.optional(),
-  if_exists: z
-    .enum(["ignore", "update", "replace"])
+  if_exists: choice("ignore", "update", "replace")
     .optional()
     .describe("When the id or path is taken: keep that note, merge into it, or overwrite it. Default: fail."),
   if_updated_at: z.string().optional().describe("With if_exists: the updatedAt that the note must still have."),
@@ -116,7 +119,7 @@ export const notePatch = z
       .describe("A plain list means add."),
     if_updated_at: z.string().optional().describe("The updatedAt that you last saw. Fails if the note has changed."),
     force: z.boolean().optional().describe("Write without if_updated_at."),
-    if_missing: z.literal("create").optional().describe("Create the note if there is none."),
+    if_missing: choice("create").optional().describe("Create the note if there is none."),
   })
   .refine(
     ({ content, content_edit, append, prepend }) =>
@@ -135,7 +138,7 @@ const fieldFilter = z.union(
 
 export const noteQuery = z.object({
   tag: tagList(MAX.filters).optional().describe("Notes with these tags, or with tags declared beneath them."),
-  tag_match: z.enum(["any", "all"]).default("any"),
+  tag_match: choice("any", "all").default("any"),
   exclude_tag: tagList(MAX.filters).optional(),
   path: path.optional(),
   path_prefix: plain(MAX.pathLength)
@@ -147,7 +150,7 @@ export const noteQuery = z.object({
     .optional()
     .describe('Such as {"status": "open", "due": {"lt": "2027-01-01"}}. Also takes created_at and updated_at.'),
   include_content: z.boolean().default(false).describe("Give each note's content in place of a preview."),
-  sort: z.enum(["asc", "desc"]).default("asc").describe("By creation time. desc is newest first."),
+  sort: choice("asc", "desc").default("asc").describe("By creation time. desc is newest first."),
   limit: z.int().min(0).max(MAX.pageNotes).default(50),
   offset: z.int().min(0).max(MAX.offset).default(0),
   cursor: z.string().optional().describe('Walks in order of change: "" to begin, then the last next_cursor.'),

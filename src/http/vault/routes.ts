@@ -10,11 +10,11 @@ import { tagRoutes } from "./tags.ts";
 
 /** A vault's REST routes and its MCP endpoint. */
 export function vaultRoutes({ vault }: { vault: Vault }): Route[] {
-  // A ref may hold slashes, so `:ref/attachments` must be tried before `:ref`.
+  // A ref may hold slashes, so it matches lazily, and `:ref/attachments` is tried before `:ref`.
   const routes = [...fileRoutes(vault), ...noteRoutes(vault), ...tagRoutes(vault), ...mcpRoutes(vault)];
   return routes.map((inner) => ({
     ...inner,
-    path: inner.path.replace(/:(ref|tag|path)\b/, "$&{.+}"),
+    path: inner.path.replace(/:(ref|tag|path)\b/, "$&{.+?}"),
     async respond(context, principal) {
       const name = context.req.param("vault");
       if (name === vault.name) return inner.respond(context, principal);

@@ -39,11 +39,12 @@ export async function findMatches(db: Db, filters: Filter[], walk: Walk, count: 
   return [...matches.values()].sort((a, b) => sign * (a[walk.by] - b[walk.by])).slice(0, count);
 }
 
-/** Selects the `seq` of every note that passes, in no order. */
-export async function selectAllMatches(db: Db, filters: Filter[]): Promise<Source> {
+/** A condition on `notes` for visiting every note that passes, in no order. */
+export async function everyMatch(db: Db, filters: Filter[]): Promise<Filter["test"]> {
   const lead = await rarest(db, filters, { by: "seq", direction: "asc" });
-  const listed = lead?.sources?.length ? sql`seq in (${sql.join(lead.sources, sql` union all `)})` : lead?.test;
-  return sql`select seq from notes where ${listed ?? sql`true`} and ${allOf(filters.filter((filter) => filter !== lead))}`;
+  if (!lead?.sources?.length) return allOf(filters);
+  const listed: Filter = { test: sql`seq in (${sql.join(lead.sources, sql` union all `)})` };
+  return allOf(filters.map((filter) => (filter === lead ? listed : filter)));
 }
 
 async function rarest(db: Db, filters: Filter[], walk: Walk): Promise<Filter | undefined> {

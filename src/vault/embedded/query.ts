@@ -6,9 +6,8 @@ import { MAX, requireAtMost } from "../capacity.ts";
 import type { noteQuery } from "../input.ts";
 import { decodeCursor, encodeCursor } from "./cursor.ts";
 import { declaredTags } from "./declarations.ts";
-import { TAG } from "./facets.ts";
 import { queryFilters, viewFilters } from "./filters.ts";
-import { findMatches, type Match, selectAllMatches } from "./plan.ts";
+import { everyMatch, findMatches, type Match } from "./plan.ts";
 import { decodeHead } from "./rows.ts";
 
 export async function queryNotes(db: Db, query: z.output<typeof noteQuery>, view?: VaultView): Promise<NotePage> {
@@ -29,18 +28,19 @@ export async function queryNotes(db: Db, query: z.output<typeof noteQuery>, view
 }
 
 export async function countNotes(db: Db, view?: VaultView): Promise<{ notes: number; tags: Map<string, number> }> {
-  const filters = viewFilters(view);
-  const visible = await selectAllMatches(db, filters);
-  const total = await sql<{ count: number }>`select count(*) as count from (${visible}) visible`.execute(db);
-  const facets = filters.length
-    ? sql`(${visible}) visible cross join note_facets where note_seq = visible.seq and`
-    : sql`note_facets where`;
-  const byTag = await sql<{ value: string; count: number }>`
-    select value, count(*) as count from ${facets} name = ${TAG} group by value`.execute(db);
-  return {
-    notes: Number(total.rows[0]?.count),
-    tags: new Map(byTag.rows.map(({ value, count }) => [value, Number(count)])),
-  };
+  const groups = await db
+    .selectFrom("notes")
+    .select(({ fn }) => ["tags", fn.countAll().as("size")])
+    .where(await everyMatch(db, viewFilters(view)))
+    .groupBy("tags")
+    .execute();
+  const counts = { notes: 0, tags: new Map<string, number>() };
+  for (const group of groups) {
+    const size = Number(group.size);
+    counts.notes += size;
+    for (const tag of JSON.parse(group.tags)) counts.tags.set(tag, (counts.tags.get(tag) ?? 0) + size);
+  }
+  return counts;
 }
 
 async function loadPage(db: Db, matches: Match[], withContent: boolean): Promise<ListedNote[]> {
