@@ -16,6 +16,7 @@ export interface Grant {
 /** What a sandbox may do with the host's files. Every path is real: no link lies on the way to it. */
 export interface Access {
   readsHost: boolean;
+  workspace?: string;
   /** The host workspace, if there is one, and the mounts. */
   grants: Grant[];
   /** What stays out of sight, even inside a grant. Each exists. */
@@ -115,6 +116,7 @@ export function resolveAccess(confinement: Confinement, guards: Guards, host: Ho
   ];
   return {
     readsHost,
+    workspace: grants.find(({ field }) => field === "workspace")?.target,
     grants,
     hidden: existing([...hidden, ...systemSecrets(host).map(locate)]),
     readOnly: existing([...readOnly, ...protectedFiles]),

@@ -19,7 +19,7 @@ export interface Site {
 }
 
 /** A sandbox that stands, with nothing but the entry shell in it. */
-export interface Built extends Pick<Launch, "program" | "env" | "companions"> {
+export interface Built extends Pick<Launch, "program" | "env"> {
   child: Child;
   inside: Inside;
   /** What `inspect` has to say about a sandbox built this way. */

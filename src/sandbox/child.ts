@@ -86,8 +86,8 @@ export function startChild([command = "", ...args]: string[], extra: (IOType | n
 }
 
 /** Runs a short program to its end, and returns its stdout. Rejects with its stderr. */
-export async function runToEnd(command: string[], input = "", extra: number[] = []): Promise<string> {
-  const child = startChild(command, extra);
+export async function runToEnd(command: string[], input = ""): Promise<string> {
+  const child = startChild(command);
   const timer = setTimeout(child.kill, PATIENCE_MS);
   child.pipe(0).end(input);
   const [output, { code, stderr }] = await Promise.all([child.pipe(1).toArray(), child.ended]);

@@ -12,11 +12,6 @@ const APPARMOR_PROFILE = "abi <abi/4.0>, include <tunables/global> profile bwrap
 /** The first match wins. */
 const KNOWN_FAULTS: (Diagnosis & { sign: RegExp })[] = [
   {
-    sign: /apply-seccomp: .*(setgroups|uid_map|gid_map|unshare)/,
-    cause: "AppArmor, or a container, forbids the nested namespace that sandbox-runtime needs",
-    fix: "Set TANDEM_SANDBOX=bubblewrap.",
-  },
-  {
     sign: /Failed RTM_NEWADDR|setting up uid map: Permission denied/,
     cause: "AppArmor keeps bubblewrap from using user namespaces, as on Ubuntu 24.04",
     fix:

@@ -1,4 +1,4 @@
-import { readFile } from "node:fs/promises";
+import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Child, killProcess, startChild } from "./child.ts";
 import { FD } from "./entry.ts";
@@ -37,16 +37,20 @@ export function spawnEnclosure(
     child.kill();
     const pid = await initPid;
     // The kernel lets a namespace's process 1 finish only after every other process in it has gone.
-    if (pid && (await isAlive(pid))) killProcess(pid);
-    while (pid && (await isAlive(pid))) await sleep(2);
+    if (pid && isAlive(pid)) killProcess(pid);
+    while (pid && isAlive(pid)) await sleep(2);
     await child.ended;
     for (const fd of [0, FD.script, FD.files]) child.pipe(fd).destroy();
   });
   return { child, initPid, standing };
 }
 
-async function isAlive(pid: number): Promise<boolean> {
-  const status = await readFile(`/proc/${pid}/status`, "utf8").catch(() => "");
-  // A process that has since been given the same id is not number 1 of a namespace.
-  return /^State:\s+[^ZX\s]/m.test(status) && /^NSpid:.*\t1$/m.test(status);
+/** Whether a sandbox's process 1 still runs. One that has since been given its id is not number 1 of a namespace. */
+export function isAlive(initPid: number): boolean {
+  try {
+    const status = readFileSync(`/proc/${initPid}/status`, "utf8");
+    return /^State:\s+[^ZX\s]/m.test(status) && /^NSpid:.*\t1$/m.test(status);
+  } catch {
+    return false;
+  }
 }

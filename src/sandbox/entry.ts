@@ -11,8 +11,6 @@ export interface Launch {
   args: string[];
   env: Record<string, string>;
   cwd: string;
-  /** Commands to keep running beside the program. */
-  companions: string[][];
 }
 
 /**
@@ -27,7 +25,7 @@ export function quote(...words: string[]): string {
 }
 
 /** The script that sets the caps, answers with a line once the program is about to run, and becomes it. */
-export function entryScript({ program, args, env, cwd, companions }: Launch): string {
+export function entryScript({ program, args, env, cwd }: Launch): string {
   for (const [name, value] of Object.entries(env)) {
     if (!/^[A-Za-z_]\w*$/.test(name) || value.includes("\0")) {
       throw refusal(
@@ -36,16 +34,14 @@ export function entryScript({ program, args, env, cwd, companions }: Launch): st
     }
   }
   if (args.some((arg) => arg.includes("\0"))) throw refusal("An argument holds a NUL character. Remove it.");
-  const detached = (command: string) => `( ${command} </dev/null >/dev/null 2>&1 ${FD.script}>&- & )`;
   return [
     // Where the host's own limit is lower, it stays. macOS would count all of the user's processes.
     `[ -d /proc/self ] && { ulimit -d ${CAPS.memoryBytes / 1024}; ulimit -u ${CAPS.processes}; } 2>/dev/null`,
     "ulimit -c 0",
     `cd ${quote(cwd)} || exit`,
     `[ -f ${quote(program)} -a -x ${quote(program)} ] || { echo ${quote(program)} is not a program >&2; exit 126; }`,
-    detached(fileReaderScript(FD.files)),
+    `( ${fileReaderScript(FD.files)} </dev/null >/dev/null 2>&1 ${FD.script}>&- & )`,
     `exec ${FD.files}>&-`,
-    ...companions.map((command) => detached(quote(...command))),
     `echo >&${FD.script}`,
     `export ${quote(...Object.entries(env).map(([name, value]) => `${name}=${value}`))}`,
     `exec ${quote(program, ...args)} ${FD.script}>&-`,

@@ -1,4 +1,5 @@
 import type { Confinement } from "../model/reach.ts";
+import { isLoopback, listedAddresses } from "./listed-addresses.ts";
 
 const SYSTEM_PATH = ["/usr/local/bin", "/usr/bin", "/bin", "/usr/local/sbin", "/usr/sbin", "/sbin"];
 const PLATFORM_PATH = { darwin: "/opt/homebrew/bin", other: "/run/current-system/sw/bin" };
@@ -35,8 +36,7 @@ export function baseEnvironment(
   const { port, secret } = proxy;
   const url = `http://${secret ? `agent:${secret}@` : ""}127.0.0.1:${port}`;
   // Loopback is the sandbox's own, unless the owner listed all of the host's. The gateway is always direct.
-  const wholeHosts = egress.filter((rule) => rule.port === undefined).map((rule) => rule.host);
-  const own = ["localhost", "127.0.0.1", "::1"].filter((host) => !wholeHosts.includes(host));
+  const own = listedAddresses(egress).whole.some(isLoopback) ? [] : ["localhost", "127.0.0.1", "::1"];
   const direct = [...own, `127.0.0.1:${port}`].join(",");
   return {
     ...env,

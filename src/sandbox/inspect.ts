@@ -71,7 +71,7 @@ export function judgeCaps({ memoryKib, processes, tmpKib, isRoot }: Limits): Fin
       tmpKib <= CAPS.tmpBytes / 1024,
       `A sandbox's temporary files may take ${mib(tmpKib)}.`,
       "A sandbox's temporary files are not capped.",
-      "Use the bubblewrap backend, with bubblewrap 0.7 or later.",
+      "Run Tandem on Linux, with bubblewrap 0.7 or later.",
     ),
     judge(
       "sandbox user",

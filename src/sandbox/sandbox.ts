@@ -2,7 +2,7 @@ import { messageOf, TandemError } from "../model/errors.ts";
 import type { Log } from "../model/log.ts";
 import type { Sandbox, SandboxBackend, SandboxRequest } from "../model/sandbox.ts";
 import { refusal, resolveAccess } from "./access.ts";
-import type { Backend, Built, Started } from "./backend.ts";
+import type { Built, Started } from "./backend.ts";
 import { createBubblewrap } from "./bubblewrap/backend.ts";
 import { diagnose, unavailable } from "./diagnosis.ts";
 import { entryScript, FD } from "./entry.ts";
@@ -11,6 +11,7 @@ import { createGateway } from "./gateway/gateway.ts";
 import { realHost, trace } from "./host.ts";
 import { inspect } from "./inspect.ts";
 import { createLedger } from "./ledger.ts";
+import { createLinux } from "./linux/linux.ts";
 import { createPrograms } from "./programs.ts";
 import { createSandboxRuntime } from "./runtime/backend.ts";
 import { createScratch } from "./scratch.ts";
@@ -32,7 +33,8 @@ export interface SandboxOptions {
 export function createSandbox({ backend, hidden, readOnly, ledgerFile, log }: SandboxOptions): Sandbox {
   const ledger = createLedger(ledgerFile);
   const programs = createPrograms(ledger);
-  const build: Backend = backend === "bubblewrap" ? createBubblewrap(programs, log) : createSandboxRuntime(programs);
+  const linux = createLinux(programs, log);
+  const build = backend === "bubblewrap" ? createBubblewrap(linux) : createSandboxRuntime(linux, programs);
   const live = new Set<Promise<Started>>();
   let isClosed = false;
 
@@ -74,9 +76,9 @@ export function createSandbox({ backend, hidden, readOnly, ledgerFile, log }: Sa
       }));
 
     try {
-      const { child, inside, findings, program, companions, ...built } = await prepare(request, cleanup).catch(explain);
+      const { child, inside, findings, program, ...built } = await prepare(request, cleanup).catch(explain);
       const { args, env } = await request.launch(inside);
-      const script = entryScript({ program, args, env: { ...built.env, ...env }, cwd: inside.cwd, companions });
+      const script = entryScript({ program, args, env: { ...built.env, ...env }, cwd: inside.cwd });
       const running = child.said(FD.script);
       child.pipe(FD.script).end(script);
       await running.catch(explain);

@@ -11,7 +11,7 @@ export type Step =
   | Bind
   | { kind: "link"; target: string; to: string }
   | { kind: "file"; target: string; content: string }
-  | { kind: "proc" | "dev" | "tmpfs" | "empty-folder" | "unreadable-file"; target: string };
+  | { kind: "tmpfs" | "empty-folder" | "unreadable-file"; target: string };
 
 export interface Layout {
   access: Access;
@@ -38,7 +38,7 @@ const NEVER_THE_HOSTS = [...RESERVED, "/run", "/tmp"];
 
 const bind = (source: string, target: string, writable = false): Bind => ({ kind: "bind", source, target, writable });
 
-/** The sandbox's whole file system, in the order in which to mount it. */
+/** The sandbox's file system, apart from /dev and /proc, in the order in which to mount it. */
 export function planMounts({ access, folders, program, files }: Layout, host: Host): Step[] {
   const granted = grantSteps(access);
   const isFree = ({ target }: Step) => !granted.some((grant) => isWithin(target, grant.target));
@@ -48,22 +48,14 @@ export function planMounts({ access, folders, program, files }: Layout, host: Ho
       return { kind: "file", target: access.readsHost ? trace(host, path).real : path, content };
     })
     .filter(isFree);
-  const base: Step[] = [
-    { kind: "proc", target: "/proc" },
-    { kind: "dev", target: "/dev" },
-    { kind: "tmpfs", target: "/dev/shm" },
-    { kind: "tmpfs", target: "/tmp" },
-    ...systemSteps(access, [...granted, ...generated], host),
-  ];
+  const base: Step[] = [{ kind: "tmpfs", target: "/tmp" }, ...systemSteps(access, [...granted, ...generated], host)];
   const visible = [...base.filter(isFree), ...granted];
   const own = [
     bind(folders.home, INSIDE.home, true),
     bind(folders.session, INSIDE.session, true),
     bind(folders.inbox, INSIDE.inbox),
     bind(program, INSIDE.program(program)),
-    ...(access.grants.some(({ field }) => field === "workspace")
-      ? []
-      : [bind(folders.workspace, INSIDE.workspace, true)]),
+    ...(access.workspace ? [] : [bind(folders.workspace, INSIDE.workspace, true)]),
   ];
   const steps = lastPerTarget([...visible, ...guardSteps(visible, access, host), ...generated, ...own]);
   for (const grant of granted) checkMountPoint(grant, steps, host);

@@ -3,104 +3,82 @@ import { once } from "node:events";
 import { mkdirSync, writeFileSync } from "node:fs";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
-import type { Finding } from "../../model/finding.ts";
-import type { Backend, Site } from "../backend.ts";
+import type { Backend, Built, Site } from "../backend.ts";
 import { spawnEnclosure } from "../enclosure.ts";
-import { ENTRY_ARGS, FD, quote } from "../entry.ts";
+import { CAPS, ENTRY_ARGS, quote } from "../entry.ts";
 import { baseEnvironment, GIT_CONFIG } from "../environment.ts";
 import { realHost } from "../host.ts";
-import { addressesWithPorts, forwarder, isLoopback } from "../network-plan.ts";
+import { type Linux, type MountTools, networkFinding } from "../linux/linux.ts";
+import { isLoopback, listedAddresses } from "../listed-addresses.ts";
 import type { Programs } from "../programs.ts";
 import { linuxSystemFiles, MACOS_SYSTEM_FILES } from "../system-files.ts";
-import { planPolicy } from "./policy.ts";
-import { LINUX_PROXY_PORT, loadLinuxWrapper, wrapForMacOS } from "./wrap.ts";
+import { type Needs, planPolicy } from "./policy.ts";
+import { linuxOptions, macOSCommand } from "./wrap.ts";
 
-const FINDINGS: Finding[] = [
-  {
-    check: "sandbox network",
-    status: "warn",
-    detail: "Under sandbox-runtime an open network serves only proxy-aware clients.",
-    fix: "For any TCP or UDP client, use the bubblewrap backend on Linux.",
-  },
-  {
-    check: "sandbox sockets",
-    status: "ok",
-    detail: "An agent can use no Unix socket, neither the host's nor its own.",
-  },
-];
-
+const PROXY_ONLY = "sandbox-runtime has no other way out";
 const ACCOUNTS_AND_NAMES = ["/etc/passwd", "/etc/group", "/etc/hosts", "/etc/nsswitch.conf"];
 
-export function createSandboxRuntime(programs: Programs): Backend {
-  /** On Linux the gateway knows the caller by its socket, which the library relays to a port inside. */
-  async function onLinux(site: Site, needs: SharedNeeds) {
-    const socket = join(site.scratch.path, "gateway.sock");
-    await once(site.openGateway().listen(socket), "listening");
-    const tools = { bwrap: programs.need("bwrap"), socat: programs.need("socat"), bash: programs.need("bash") };
-    const { helper, wrap } = await loadLinuxWrapper();
-    const policy = planPolicy(site.access, {
-      ...needs,
-      system: [...linuxSystemFiles(realHost), ...ACCOUNTS_AND_NAMES],
-      volatile: ["/run", "/tmp"],
-      readable: [...needs.readable, socket, helper],
-    });
-    const command = await wrap({ ...tools, command: needs.entry, policy, socket, infoFd: FD.info });
-    const companions = needs.forwards.map((forward) => [
-      "socat",
-      ...["-t", "60", ...forwarder(forward, LINUX_PROXY_PORT, "fork,nodelay")],
-    ]);
-    return { command, companions, proxy: { port: LINUX_PROXY_PORT, secret: undefined } };
+/** The library hides a folder under a writable tmpfs, which has no need of room. */
+const COVER_BYTES = 4096;
+
+type Standing = Pick<Built, "child" | "findings"> & { tmp: string; proxy: { port: number; secret?: string } };
+type OwnFiles = Pick<Needs, "folders" | "readable">;
+
+export function createSandboxRuntime(linux: Linux, programs: Programs): Backend {
+  /**
+   * The library lays out the files. Its own relay and socket filter are left out: the filter lets datagrams through,
+   * and gives a root daemon's agent a writable /proc/sys.
+   */
+  async function onLinux(site: Site, own: OwnFiles): Promise<Standing> {
+    const system = [...linuxSystemFiles(realHost), ...ACCOUNTS_AND_NAMES];
+    const policy = planPolicy(site.access, { ...own, system, volatile: ["/run", "/tmp"], writable: [] });
+    async function mounts({ tmpfs }: MountTools): Promise<string[]> {
+      const options = await linuxOptions(policy, programs);
+      return options.flatMap((word, index) => {
+        if (options[index - 1] === "--tmpfs") return tmpfs(word, word === "/tmp" ? CAPS.tmpBytes : COVER_BYTES);
+        return word === "--tmpfs" ? [] : [word];
+      });
+    }
+    const { child, findings, gatewayPort } = await linux(site, { mounts, proxyOnly: PROXY_ONLY });
+    return { child, findings, tmp: "/tmp", proxy: { port: gatewayPort } };
   }
 
-  /** On macOS all programs share one loopback, so the gateway knows the caller by a secret. */
-  async function onMacOS(site: Site, needs: SharedNeeds) {
+  /** All programs share one loopback here, so the gateway knows the caller by a secret. */
+  async function onMacOS(site: Site, own: OwnFiles): Promise<Standing> {
+    const tmp = join(site.scratch.path, "tmp");
+    mkdirSync(tmp);
+    const policy = planPolicy(site.access, { ...own, system: MACOS_SYSTEM_FILES, volatile: [], writable: [tmp] });
+
     const secret = randomBytes(24).toString("hex");
     const server = site.openGateway(secret).listen(0, "127.0.0.1");
     await once(server, "listening");
     const { port } = server.address() as AddressInfo;
-    const policy = planPolicy(site.access, { ...needs, system: MACOS_SYSTEM_FILES, volatile: [] });
-    const command = await wrapForMacOS(needs.entry, policy, [port, ...needs.forwards.map(({ port }) => port)]);
-    return { command, companions: [], proxy: { port, secret } };
+    const local = listedAddresses(site.request.confinement.egress).withPort.filter(({ host }) => isLoopback(host));
+    const ports = [port, ...local.map((rule) => rule.port)];
+
+    const command = await macOSCommand(`exec ${quote("bash", ...ENTRY_ARGS)}`, policy, ports, programs);
+    const { child, standing } = spawnEnclosure(command, [], site.cleanup);
+    await standing;
+    return { child, findings: [networkFinding(PROXY_ONLY)], tmp, proxy: { port, secret } };
   }
 
   return async (site) => {
-    const { access, request, scratch } = site;
-    const { folders, confinement, program } = request;
-    const needs = sharedNeeds(site);
-    const [tmp, gitConfig] = [join(scratch.path, "tmp"), join(scratch.path, "gitconfig")];
-    mkdirSync(tmp);
+    const { folders, confinement, program } = site.request;
+    const gitConfig = join(site.scratch.path, "gitconfig");
     writeFileSync(gitConfig, GIT_CONFIG);
-
-    const wrap = process.platform === "darwin" ? onMacOS : onLinux;
-    const { command, companions, proxy } = await wrap(site, {
-      ...needs,
-      readable: [program, gitConfig],
-      writable: [tmp],
-    });
-    const enclosure = spawnEnclosure([programs.need("bash"), "--norc", "-c", command], [], site.cleanup);
-    await enclosure.standing;
+    const enclose = process.platform === "darwin" ? onMacOS : onLinux;
+    const { child, findings, tmp, proxy } = await enclose(site, { folders, readable: [program, gitConfig] });
     return {
-      child: enclosure.child,
+      child,
+      findings,
       program,
-      companions,
       inside: {
-        cwd: access.grants.find(({ field }) => field === "workspace")?.target ?? folders.workspace,
+        cwd: site.access.workspace ?? folders.workspace,
         session: folders.session,
         inbox: folders.inbox,
         gatewayUrl: `http://127.0.0.1:${proxy.port}${proxy.secret ? `/${proxy.secret}` : ""}`,
       },
       env: baseEnvironment(confinement, { home: folders.home, tmp, gitConfig, proxy }),
-      findings: FINDINGS,
     };
-  };
-}
-
-type SharedNeeds = ReturnType<typeof sharedNeeds> & { readable: string[]; writable: string[] };
-
-function sharedNeeds({ request }: Site) {
-  return {
-    folders: request.folders,
-    entry: `exec ${quote("bash", ...ENTRY_ARGS)}`,
-    forwards: addressesWithPorts(request.confinement.egress).filter(({ host }) => isLoopback(host)),
   };
 }

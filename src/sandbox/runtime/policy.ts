@@ -26,8 +26,7 @@ export function planPolicy(access: Access, { folders, system, volatile, readable
   const { grants, hidden, readsHost } = access;
   const sources = (canWrite: boolean) =>
     grants.filter((grant) => grant.writable === canWrite).map(({ source }) => source);
-  const hasWorkspace = grants.some(({ field }) => field === "workspace");
-  const own = [folders.home, folders.session, ...(hasWorkspace ? [] : [folders.workspace]), ...writable];
+  const own = [folders.home, folders.session, ...(access.workspace ? [] : [folders.workspace]), ...writable];
   const denyWrite = [...access.readOnly, ...sources(false)].filter((path) =>
     sources(true).some((folder) => isWithin(path, folder)),
   );

@@ -1,24 +1,45 @@
-import { unavailable } from "../diagnosis.ts";
-import { quote } from "../entry.ts";
+import { dirname } from "node:path";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { refusal } from "../access.ts";
+import { runToEnd } from "../child.ts";
+import type { Programs } from "../programs.ts";
 import type { Policy } from "./policy.ts";
 
 // The library's front door, SandboxManager, is one per process: it has one proxy for all sandboxes, takes over
 // SIGTERM, and leaves a socat behind after a crash. The two wrappers behind it have none of that. They are not
 // its public interface, which is why its version is pinned exactly.
 
-/** Where the library's relay listens inside. */
-export const LINUX_PROXY_PORT = 3128;
+/** The options that the library would give bubblewrap. */
+export async function linuxOptions(policy: Policy, programs: Programs): Promise<string[]> {
+  const library = await import("@anthropic-ai/sandbox-runtime/dist/sandbox/linux-sandbox-utils.js");
+  const [bwrap, ...words] = await wrapped(programs, (binShell) =>
+    library.wrapCommandWithSandboxLinux({
+      ...fileRules(policy),
+      binShell,
+      command: "true",
+      needsNetworkRestriction: true,
+      // Tandem's own filters see to both.
+      allowAllUnixSockets: true,
+      allowNestedUserNamespaces: true,
+    }),
+  );
+  // Past the length of a command line, the library goes another way.
+  if (bwrap !== "bwrap") throw refusal('"mounts" has too many entries for sandbox-runtime. Remove some.');
+  return words.slice(0, words.lastIndexOf("--"));
+}
 
-interface LinuxWrap {
-  command: string;
-  policy: Policy;
-  /** The gateway's. */
-  socket: string;
-  /** Where bubblewrap is to report the id of the sandbox's process 1. */
-  infoFd: number;
-  bwrap: string;
-  socat: string;
-  bash: string;
+/** Runs the shell command `command` under Seatbelt, with no network but these loopback ports. */
+export async function macOSCommand(command: string, policy: Policy, ports: number[], programs: Programs) {
+  const library = await import("@anthropic-ai/sandbox-runtime/dist/sandbox/macos-sandbox-utils.js");
+  return await wrapped(programs, (binShell) =>
+    library.wrapCommandWithSandboxMacOS({
+      ...fileRules(policy),
+      binShell,
+      command,
+      needsNetworkRestriction: true,
+      allowLocalPorts: ports,
+    }),
+  );
 }
 
 function fileRules({ denyRead, allowRead, allowWrite, denyWrite }: Policy) {
@@ -37,42 +58,17 @@ function fileRules({ denyRead, allowRead, allowWrite, denyWrite }: Policy) {
   };
 }
 
-/** `helper` is the library's program that shuts off Unix sockets, which must be readable inside. */
-export async function loadLinuxWrapper(): Promise<{ helper: string; wrap(options: LinuxWrap): Promise<string> }> {
-  const [linux, seccomp] = await Promise.all([
-    import("@anthropic-ai/sandbox-runtime/dist/sandbox/linux-sandbox-utils.js"),
-    import("@anthropic-ai/sandbox-runtime/dist/sandbox/generate-seccomp-filter.js"),
-  ]);
-  const helper = seccomp.getApplySeccompBinaryPath();
-  // Without it the library would carry on, with the host's sockets in reach.
-  if (!helper) throw unavailable({ cause: "sandbox-runtime's apply-seccomp is missing", fix: "Reinstall Tandem." });
-
-  async function wrap({ command, policy, socket, infoFd, bwrap, socat, bash }: LinuxWrap): Promise<string> {
-    const wrapped = await linux.wrapCommandWithSandboxLinux({
-      command,
-      ...fileRules(policy),
-      needsNetworkRestriction: true,
-      httpSocketPath: socket,
-      socksSocketPath: socket,
-      socatPath: socat,
-      binShell: bash,
-    });
-    // The library does not divide System V IPC or the host name.
-    const added = ["--info-fd", String(infoFd), "--unshare-ipc", "--unshare-uts"];
-    if (!wrapped.startsWith("bwrap ")) throw unavailable({ cause: "There are too many mounts", fix: "Remove some." });
-    return `exec ${quote(bwrap, ...added)}${wrapped.slice("bwrap".length)}`;
-  }
-  return { helper, wrap };
-}
-
-/** A shell command that runs `command` under Seatbelt, with no network but these loopback ports. */
-export async function wrapForMacOS(command: string, policy: Policy, ports: number[]): Promise<string> {
-  const macOS = await import("@anthropic-ai/sandbox-runtime/dist/sandbox/macos-sandbox-utils.js");
-  const wrapped = macOS.wrapCommandWithSandboxMacOS({
-    command,
-    ...fileRules(policy),
-    needsNetworkRestriction: true,
-    allowLocalPorts: ports,
+/** Calls a wrapper, and splits the shell command that it returns into words. */
+async function wrapped(programs: Programs, wrap: (shell: string) => string | Promise<string>): Promise<string[]> {
+  const bash = programs.need("bash");
+  const safePath = dirname(programs.need("which"));
+  // A wrapper runs the first `which` on PATH, which could be an agent's. It waits for no I/O, so in a turn of
+  // the event loop to itself nothing else sees the change.
+  await nextTurn();
+  const { PATH = "" } = process.env;
+  process.env.PATH = safePath;
+  const command = await Promise.try(wrap, bash).finally(() => {
+    process.env.PATH = PATH;
   });
-  return `exec ${wrapped}`;
+  return (await runToEnd([bash, "--norc"], `printf '%s\\0' ${command}`)).split("\0").slice(0, -1);
 }

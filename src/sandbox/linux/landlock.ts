@@ -1,7 +1,8 @@
-import { runToEnd } from "../child.ts";
-
 /** The first Landlock version that can tell a sandbox's own Unix sockets from the host's. */
-const VERSION_WITH_SOCKETS = 9;
+export const VERSION_WITH_SOCKETS = 9;
+
+/** Arguments with which Perl prints the kernel's version of Landlock. */
+export const versionProbe = ["-e", "print syscall 444, 0, 0, 1"];
 
 /**
  * Enters a Landlock domain, then runs its arguments. Node cannot make these calls; Perl can, in about a millisecond.
@@ -16,10 +17,4 @@ const ENTER_DOMAIN = `
     or die "landlock: $!\\n";
   exec @ARGV or die "$ARGV[0]: $!\\n";`;
 
-export async function canGuardSockets(perl: string): Promise<boolean> {
-  const version = await runToEnd([perl, "-e", "print syscall 444, 0, 0, 1"]).catch(() => "");
-  return Number(version) >= VERSION_WITH_SOCKETS;
-}
-
-/** A command prefix under which only sockets made by the command and its children connect. */
-export const guardSockets = (perl: string) => [perl, "-e", ENTER_DOMAIN, "--"];
+export const landlockPrefix = (perl: string) => [perl, "-e", ENTER_DOMAIN, "--"];

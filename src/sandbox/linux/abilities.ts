@@ -1,0 +1,40 @@
+import { realpathSync, statSync } from "node:fs";
+import { runToEnd } from "../child.ts";
+import { isBelow } from "../host.ts";
+import type { Programs } from "../programs.ts";
+import { landlockPrefix, VERSION_WITH_SOCKETS, versionProbe } from "./landlock.ts";
+
+/** What this host's kernel and programs can do. */
+export interface Abilities {
+  bwrap: string;
+  canSizeTmpfs: boolean;
+  /** A command prefix under which only the sandbox's own Unix sockets connect. */
+  socketGuard?: string[];
+}
+
+/** Asks each program once, and again when its file has changed or it has failed. */
+export function createAbilities(programs: Programs): () => Promise<Abilities> {
+  const answers = new Map<string, string>();
+
+  async function ask(program: string, args: string[]): Promise<string> {
+    const key = `${program} ${statSync(program).ctimeMs}`;
+    const answer = answers.get(key) ?? (await runToEnd([program, ...args]));
+    answers.set(key, answer);
+    return answer;
+  }
+
+  async function socketGuard(): Promise<string[] | undefined> {
+    const found = programs.find("perl");
+    const perl = found && realpathSync(found);
+    // It runs inside, where only /usr is sure to be.
+    if (!perl || !isBelow(perl, "/usr")) return undefined;
+    const version = await ask(perl, versionProbe).catch(() => "");
+    return Number(version) >= VERSION_WITH_SOCKETS ? landlockPrefix(perl) : undefined;
+  }
+
+  return async () => {
+    const bwrap = programs.need("bwrap");
+    const [help, guard] = await Promise.all([ask(bwrap, ["--help"]), socketGuard()]);
+    return { bwrap, canSizeTmpfs: help.includes("--size"), socketGuard: guard };
+  };
+}

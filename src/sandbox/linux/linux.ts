@@ -1,0 +1,107 @@
+import type { Finding } from "../../model/finding.ts";
+import type { Log } from "../../model/log.ts";
+import { refusal } from "../access.ts";
+import type { Site } from "../backend.ts";
+import type { Child } from "../child.ts";
+import { spawnEnclosure } from "../enclosure.ts";
+import { CAPS, ENTRY_ARGS, FD } from "../entry.ts";
+import type { Programs } from "../programs.ts";
+import { createAbilities } from "./abilities.ts";
+import { createDescriptors, type Descriptors } from "./descriptors.ts";
+import { catchNamespaces } from "./namespaces.ts";
+import { type Connection, connect } from "./network.ts";
+import { seccompFilter } from "./seccomp.ts";
+
+export interface MountTools extends Pick<Descriptors, "pin" | "feed"> {
+  /** The options for a tmpfs of at most this size. */
+  tmpfs(target: string, bytes: number): string[];
+}
+
+/** What is a backend's own on Linux. */
+export interface Recipe {
+  /** bubblewrap's options for the file system, /dev and /proc among them. */
+  mounts(tools: MountTools): Promise<string[]>;
+  /** Why an open network is to have no routes, but only the gateway's proxy. */
+  proxyOnly?: string;
+}
+
+export interface LinuxSandbox extends Pick<Connection, "gatewayPort" | "needsProxy"> {
+  child: Child;
+  findings: Finding[];
+}
+
+export type Linux = (site: Site, recipe: Recipe) => Promise<LinuxSandbox>;
+
+const ISOLATION = [
+  ...["--unshare-user", "--unshare-pid", "--unshare-net", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"],
+  ...["--die-with-parent", "--new-session", "--cap-drop", "ALL"],
+];
+
+/** Both backends run bubblewrap on Linux. This is all that they share: namespaces, filters and the network. */
+export function createLinux(programs: Programs, log: Log): Linux {
+  const abilities = createAbilities(programs);
+
+  return async (site, { mounts, proxyOnly }) => {
+    if (process.platform !== "linux") throw refusal("bubblewrap needs Linux. Set TANDEM_SANDBOX=sandbox-runtime.");
+    const { bwrap, canSizeTmpfs, socketGuard } = await abilities();
+    const { readsHost, grants } = site.access;
+    const refuseUnixSockets = !socketGuard && (readsHost || grants.length > 0);
+
+    using opened = new DisposableStack();
+    const { pin, feed, extra, inputs } = createDescriptors(opened);
+    const tmpfs = (target: string, bytes: number) => [
+      ...(canSizeTmpfs ? ["--size", `${bytes}`] : []),
+      "--tmpfs",
+      target,
+    ];
+    const options = [
+      ...ISOLATION,
+      ...(await mounts({ pin, feed, tmpfs })),
+      ...tmpfs("/dev/shm", CAPS.tmpBytes),
+      // bubblewrap ends by moving into a second user namespace, which has no say over the network.
+      // Waiting for this file keeps it in the first until that has been caught.
+      ...["--file", feed(""), "/dev/.sandbox"],
+      // /dev is a tmpfs without a size, and a root daemon's agent owns the kernel's settings in /proc.
+      ...["--remount-ro", "/dev", "--remount-ro", "/proc"],
+      ...["--seccomp", feed(seccompFilter(process.arch, { refuseUnixSockets })), "--info-fd", `${FD.info}`],
+    ];
+    const entry = [...(socketGuard ?? []), "bash", ...ENTRY_ARGS];
+    const enclosure = spawnEnclosure([bwrap, ...options, "--", ...entry], extra, site.cleanup);
+    const { child } = enclosure;
+    const namespaces = await catchNamespaces(enclosure, opened);
+    for (const [fd, content] of inputs) child.pipe(fd).resume().end(content);
+
+    const [standing, connected] = await Promise.allSettled([
+      enclosure.standing,
+      connect(site, { namespaces, programs, proxyOnly }),
+    ]);
+    if (standing.status === "rejected") throw standing.reason;
+    if (connected.status === "rejected") throw connected.reason;
+    const { helpers, obstacle, gatewayPort, needsProxy } = connected.value;
+    if (obstacle && !proxyOnly) log.warn({ obstacle }, "Only proxy-aware clients have a network in this sandbox");
+    // A sandbox that has lost its network is of no use, and the next one gets a new network.
+    for (const helper of helpers) helper.ended.then(child.kill);
+
+    return { child, gatewayPort, needsProxy, findings: [networkFinding(obstacle), socketFinding(socketGuard)] };
+  };
+}
+
+export function networkFinding(obstacle: string | undefined): Finding {
+  const check = "sandbox network";
+  if (obstacle === undefined) return { check, status: "ok", detail: "An open network serves any TCP or UDP client." };
+  return {
+    check,
+    status: "warn",
+    detail: `An open network serves only proxy-aware clients (${obstacle}).`,
+    fix:
+      "Use the bubblewrap backend, install slirp4netns and iproute2, and let this user open /dev/net/tun " +
+      "(in Docker, `--device /dev/net/tun`).",
+  };
+}
+
+function socketFinding(socketGuard: string[] | undefined): Finding {
+  const own = socketGuard
+    ? "An agent's own work."
+    : "An agent with host folders cannot make its own either, which takes Perl and Landlock 9.";
+  return { check: "sandbox sockets", status: "ok", detail: `The host's Unix sockets are out of reach. ${own}` };
+}

@@ -1,0 +1,22 @@
+import { closeSync, openSync, readFileSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { type Enclosure, isAlive } from "../enclosure.ts";
+
+/** Descriptors of a sandbox's network namespace, and of the user namespace that governs it. */
+export type Namespaces = [user: number, net: number];
+
+/** Opens them while bubblewrap is still setting up. Throws its stderr if it has failed. */
+export async function catchNamespaces({ initPid, child }: Enclosure, opened: DisposableStack): Promise<Namespaces> {
+  const pid = await initPid;
+  const open = (name: string) => opened.adopt(openSync(`/proc/${pid}/ns/${name}`, "r"), closeSync);
+  try {
+    while (pid && isAlive(pid)) {
+      // Until its ids are mapped, a program that enters the namespace has no rights in it.
+      if (readFileSync(`/proc/${pid}/gid_map`).length > 0) return [open("user"), open("net")];
+      await sleep(1);
+    }
+  } catch (error) {
+    if (pid && isAlive(pid)) throw error;
+  }
+  throw new Error((await child.ended).stderr);
+}

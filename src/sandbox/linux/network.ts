@@ -1,0 +1,112 @@
+import { once } from "node:events";
+import { accessSync, constants } from "node:fs";
+import { isIP } from "node:net";
+import { join } from "node:path";
+import { messageOf } from "../../model/errors.ts";
+import type { Site } from "../backend.ts";
+import { type Child, startChild } from "../child.ts";
+import { quote } from "../entry.ts";
+import { hostAddresses, REFUSED_RANGES } from "../gateway/addresses.ts";
+import type { Programs } from "../programs.ts";
+import type { Namespaces } from "./namespaces.ts";
+import { type NetworkPlan, planNetwork, SLIRP } from "./network-plan.ts";
+
+export interface Connection extends Pick<NetworkPlan, "gatewayPort" | "needsProxy"> {
+  /** The programs that carry the traffic. */
+  helpers: Child[];
+  /** Why an open network has no routes. */
+  obstacle?: string;
+}
+
+interface Means {
+  namespaces: Namespaces;
+  programs: Programs;
+  proxyOnly: string | undefined;
+}
+
+/** `Namespaces`, as a helper finds them. */
+const [USER, NET] = ["/proc/self/fd/3", "/proc/self/fd/4"];
+
+/** `max-children` caps the processes that an agent can cause outside its sandbox by opening connections. */
+const LISTEN = "fork,nodelay,backlog=1024,max-children=256";
+
+/**
+ * Brings a sandbox's network up from outside. The helpers share that one namespace with the agent, who can neither
+ * signal them nor undo what they set up. Each ends when its stdin closes, so none outlives the daemon.
+ */
+export async function connect(site: Site, { namespaces, programs, proxyOnly }: Means): Promise<Connection> {
+  const { network, egress } = site.request.confinement;
+
+  function keep(command: string[], ...extra: "pipe"[]): Child {
+    const child = startChild(command, [...namespaces, ...extra]);
+    site.cleanup.defer(async () => {
+      child.kill();
+      await child.ended;
+    });
+    return child;
+  }
+
+  /** Gives the sandbox a network device. Nothing leaves through it until it has routes. */
+  async function plugIn(): Promise<Child> {
+    if (proxyOnly) throw new Error(proxyOnly);
+    const slirp4netns = programs.find("slirp4netns");
+    if (!slirp4netns || !programs.find("ip")) throw new Error("slirp4netns or ip is not installed");
+    accessSync("/dev/net/tun", constants.R_OK | constants.W_OK);
+    const options = [
+      "--disable-host-loopback",
+      "--enable-seccomp",
+      `--mtu=${SLIRP.mtu}`,
+      "--exit-fd=0",
+      "--ready-fd=5",
+    ];
+    const child = keep(
+      [slirp4netns, ...options, "--netns-type=path", `--userns-path=${USER}`, NET, SLIRP.device],
+      "pipe",
+    );
+    await child.said(5);
+    return child;
+  }
+
+  /** Sets the routes, and resolves once the gateway's port and every forwarded port listen. */
+  async function relay(plan: NetworkPlan, socket: string): Promise<Child> {
+    const socat = [programs.need("socat"), "-d", "-d", "-t", "60"];
+    const relays = relayAddresses(plan, socket);
+    const script = [
+      plan.setup.length > 0
+        ? `echo ${quote(plan.setup.join("\n"))} | ${quote(programs.need("ip"))} -batch - || exit`
+        : "",
+      ...relays.map((ends) => `{ ${quote(...socat, ...ends)}; kill -KILL 0; } &`),
+      "read -r; kill -KILL 0",
+    ];
+    const enter = [programs.need("nsenter"), `--user=${USER}`, `--net=${NET}`, "--preserve-credentials"];
+    const child = keep([...enter, programs.need("bash"), "--norc", "-c", script.join("\n")]);
+    await child.said(2, (log) => log.split("listening on").length > relays.length);
+    return child;
+  }
+
+  const socket = join(site.scratch.path, "gateway.sock");
+  await once(site.openGateway().listen(socket), "listening");
+  const { slirp, obstacle }: { slirp?: Child; obstacle?: string } =
+    network === "open"
+      ? await plugIn().then(
+          (slirp) => ({ slirp }),
+          (error) => ({ obstacle: messageOf(error).trim().replaceAll("\n", "; ") || "slirp4netns did not start" }),
+        )
+      : {};
+  const plan = planNetwork(egress, slirp && { refused: [...REFUSED_RANGES, ...hostAddresses()] });
+  return { ...plan, obstacle, helpers: [await relay(plan, socket), ...(slirp ? [slirp] : [])] };
+}
+
+/** socat's two ends for each port. A forward goes through the gateway's proxy, which checks it like any other. */
+function relayAddresses({ gatewayPort, forwards }: NetworkPlan, socket: string): string[][] {
+  return [
+    [`TCP4-LISTEN:${gatewayPort},bind=127.0.0.1,${LISTEN}`, `UNIX-CONNECT:${socket}`],
+    ...forwards.map(({ host, port }) => {
+      const address = isIP(host) === 6 ? `[${host}]` : host;
+      return [
+        `TCP${isIP(host)}-LISTEN:${port},bind=${address},${LISTEN}`,
+        `PROXY:127.0.0.1:${address}:${port},proxyport=${gatewayPort},nodelay`,
+      ];
+    }),
+  ];
+}

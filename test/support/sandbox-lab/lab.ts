@@ -1,0 +1,70 @@
+import { execFile, spawn } from "node:child_process";
+import { once } from "node:events";
+import { realpathSync } from "node:fs";
+import { dirname, join, relative } from "node:path";
+import { createInterface } from "node:readline";
+import { promisify } from "node:util";
+
+const NOBODY = 65534;
+export const PATH = `/usr/bin:/bin:/usr/sbin:/sbin:${process.env.PATH}`;
+const isRoot = process.getuid() === 0;
+
+/** Who can run a lab's programs. */
+export const USERS = isRoot ? ["root", "an ordinary user"] : ["an ordinary user"];
+
+/**
+ * A small world in namespaces of its own: empty /tmp, /var/tmp and /run, only its own processes, and a network
+ * that holds the test hosts of set-up.sh and has no way out.
+ */
+export async function startLab(user) {
+  const node = realpathSync(process.execPath);
+  const prefix = dirname(dirname(node));
+  const namespaces = ["--mount", "--net", "--pid", "--fork", "--mount-proc", "--kill-child"];
+  const script = [join(import.meta.dirname, "set-up.sh"), join(import.meta.dirname, "../../.."), prefix];
+  const holder = spawn(
+    "unshare",
+    [...(isRoot ? [] : ["--map-root-user"]), ...namespaces, "bash", "--norc", ...script, relative(prefix, node)],
+    {
+      env: { PATH },
+      cwd: "/",
+      stdio: ["pipe", "pipe", "inherit"],
+    },
+  );
+  const ended = once(holder, "exit");
+  const lines = createInterface(holder.stdout)[Symbol.asyncIterator]();
+  for (const host of ["first", "second"]) {
+    if ((await lines.next()).done) throw new Error(`The lab ended before its ${host} test host was ready.`);
+  }
+
+  const become = isRoot
+    ? ["setpriv", `--reuid=${NOBODY}`, `--regid=${NOBODY}`, "--clear-groups"]
+    : ["unshare", `--map-user=${process.getuid()}`, `--map-group=${process.getgid()}`];
+  const enter = [
+    ...[`--target=${holder.pid}`, "--mount", "--net", `--pid=/proc/${holder.pid}/ns/pid_for_children`],
+    ...(isRoot ? [] : ["--user", "--preserve-credentials"]),
+    ...(user === "root" ? [] : become),
+  ];
+  const env = { PATH, HOME: "/var/tmp" };
+
+  return {
+    /** Runs a shell script as the lab's user, outside any sandbox. */
+    async sh(script) {
+      const command = [...enter, "bash", "--norc", "-ec", script];
+      return (await promisify(execFile)("nsenter", command, { env })).stdout.trim();
+    },
+    /** Runs one of this folder's programs as the lab's user, with an IPC channel. */
+    fork(name, variables) {
+      const program = [join("/run/lab/node", relative(prefix, node)), `/run/lab/test/support/sandbox-lab/${name}`];
+      const settings = Object.entries(variables).map((pair) => pair.join("="));
+      return spawn("nsenter", [...enter, "env", ...settings, ...program], {
+        env,
+        stdio: ["ignore", "inherit", "inherit", "ipc"],
+        serialization: "advanced",
+      });
+    },
+    async close() {
+      holder.stdin.end();
+      await ended;
+    },
+  };
+}
