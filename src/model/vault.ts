@@ -164,7 +164,7 @@ export interface Vault {
   /** Attaches a stored file to a note, once. That is no change of the note. */
   attach(ref: string, file: { path: string; mimeType?: string }): Promise<Attachment>;
   attachments(ref: string): Promise<Attachment[]>;
-  /** Notes written or deleted after `cursor`, oldest change first, each note once. */
+  /** Notes written or deleted after `cursor`, oldest change first, each note once. Only an empty answer is the end. */
   changes(cursor: string | undefined, limit: number): Promise<NoteChange[]>;
   /** Calls `listener` after each committed change. It is a hint to ask for `changes`. Returns the way to stop. */
   watch(listener: () => void): () => void;

@@ -3,7 +3,7 @@ import { MAX } from "./capacity.ts";
 import { bareTag } from "./tags.ts";
 
 /** No control character or half of a surrogate pair, which a database would refuse or alter. */
-export function isPlainText(text: string): boolean {
+function isPlainText(text: string): boolean {
   return !/[\p{Cc}\p{Cs}]/u.test(text);
 }
 

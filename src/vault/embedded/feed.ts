@@ -1,6 +1,8 @@
+import { type SqlBool, sql } from "kysely";
 import type { Db } from "../../db/database.ts";
 import { TandemError } from "../../model/errors.ts";
 import type { NoteChange } from "../../model/vault.ts";
+import { MAX } from "../capacity.ts";
 import { decodeNote, decodeProvenance, wholeNotes } from "./rows.ts";
 
 /** The next place in the feed. The clock's row stays locked until the transaction ends. */
@@ -18,23 +20,15 @@ export async function readChanges(db: Db, cursor: string | undefined, limit: num
     throw new TandemError("cursor_invalid", "This is not the cursor of a change. Begin again without one.");
   }
   const after = Number(cursor ?? 0);
-  // Where each statement sees the latest commits, this bound keeps the second from running ahead of the first.
-  const { tick: now } = await db.selectFrom("vault_clock").select("tick").executeTakeFirstOrThrow();
-  const written = await wholeNotes(db).where("tick", ">", after).orderBy("tick").limit(limit).execute();
-  const deleted = await db
-    .selectFrom("deleted_notes")
-    .selectAll()
-    .where("tick", ">", after)
-    .orderBy("tick")
-    .limit(limit)
-    .execute();
+  const last = await endOfPage(db, after, limit);
+  const inPage = sql<SqlBool>`tick > ${after} and tick <= ${last}`;
+  const written = await wholeNotes(db).where(inPage).execute();
+  const deleted = await db.selectFrom("deleted_notes").selectAll().where(inPage).execute();
   return [
     ...written.map((row) => ({ ...row, note: decodeNote(row) })),
     ...deleted.map((row) => ({ ...row, note: undefined })),
   ]
-    .filter(({ tick }) => tick <= now)
     .sort((a, b) => a.tick - b.tick)
-    .slice(0, limit)
     .map(({ id, note, tick, ...row }) => {
       const { writer, foreign } = decodeProvenance(row);
       // The marks of a note that the owner deleted are kept only for whoever reuses its id.
@@ -47,4 +41,20 @@ export async function readChanges(db: Db, cursor: string | undefined, limit: num
         cursor: String(tick),
       };
     });
+}
+
+/** The tick at which a page is full, by count or by size. One statement, so all before that tick is committed. */
+async function endOfPage(db: Db, after: number, limit: number): Promise<number> {
+  const { rows } = await sql<{ tick: number; bytes: number }>`
+    select tick, content_bytes + metadata_bytes as bytes from notes where tick > ${after}
+    union all select tick, 0 from deleted_notes where tick > ${after}
+    order by tick limit ${limit}`.execute(db);
+  let total = 0;
+  let last = after;
+  for (const { tick, bytes } of rows) {
+    total += bytes;
+    if (total > MAX.pageBytes) break;
+    last = tick;
+  }
+  return last;
 }

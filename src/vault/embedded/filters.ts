@@ -30,7 +30,7 @@ export function queryFilters(query: NoteQuery, declared: TagDeclaration[]): Filt
   if (tag.length > 0) filters.push(...(query.tag_match === "all" ? tag.map((one) => tagged([one])) : [tagged(tag)]));
   if (exclude_tag.length > 0) filters.push(not(tagged(exclude_tag)));
   if (path) filters.push(indexedColumn(sql`path = ${path}`));
-  if (path_prefix) filters.push(indexedColumn(sql`path >= ${path_prefix} and path < ${path_prefix + LAST_CHARACTER}`));
+  if (path_prefix) filters.push(pathStartsWith(path_prefix));
   if (search?.trim()) {
     const source = notesMatching(search);
     filters.push({ test: sql`exists (select 1 from (${source}) hit where note_seq = notes.seq)`, sources: [source] });
@@ -116,6 +116,13 @@ function hasFacet(name: string, condition: RawBuilder<unknown>): RawBuilder<SqlB
 
 function indexedColumn(test: RawBuilder<SqlBool>): Filter {
   return { test, sources: [sql`select seq as note_seq from notes where ${test}`], unordered: true };
+}
+
+function pathStartsWith(prefix: string): Filter {
+  const inRange = (path: RawBuilder<unknown>) =>
+    sql<SqlBool>`${path} >= ${prefix} and ${path} < ${prefix + LAST_CHARACTER}`;
+  // An expression keeps the test off the index, by which a large folder would be read and sorted whole.
+  return { ...indexedColumn(inRange(sql`path`)), test: inRange(sql`(path || '')`) };
 }
 
 function either(filters: Filter[]): Filter {

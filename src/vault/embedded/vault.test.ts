@@ -55,6 +55,15 @@ test("what is past a limit is refused, and the note stays as it was", async () =
   expect((await vault.query({ include_content: true })).notes).toEqual([{ ...note, byteSize: 1, preview: "x" }]);
 });
 
+test("large notes come through the feed a few at a time, and a page of too many is refused", async () => {
+  await using vault = await openVault();
+  const content = " ".repeat(MAX.contentBytes - 2);
+  for (const path of "abcde") await vault.create({ path, content }, OWNER);
+  const first = await vault.changes(undefined, 50);
+  expect([first.length, (await vault.changes(first.at(-1).cursor, 50)).length]).toEqual([4, 1]);
+  await expect(vault.query({ include_content: true })).rejects.toMatchObject({ code: "too_large" });
+});
+
 test("whichever index leads a query, the page is the one that a plain scan gives", async () => {
   await using vault = await openVault();
   const notes = Array.from({ length: 1500 }, (_, n) => ({
