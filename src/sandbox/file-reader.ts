@@ -30,7 +30,7 @@ export function createFileReader(channel: Duplex): (path: string, maxBytes: numb
       let end = "";
       while (!end.startsWith("!")) {
         const { done, value } = await chunks.next();
-        if (done || answer.length > bytes * 2 + 8) throw new Error("no answer");
+        if (done || answer.length + value.length > bytes * 2 + 8) throw new Error("no answer");
         const text = value.toString("latin1");
         answer += text;
         end = (end + text).slice(-2);

@@ -17,7 +17,7 @@ const PROBE = `
   echo $(ulimit -d) $(ulimit -u) $(df -Pk "$TMPDIR" | { read -r; read -r _ size _; echo $size; })`;
 
 /** What was seen inside. A limit that is not a number is `NaN`. */
-export interface Limits {
+interface Limits {
   memoryKib: number;
   processes: number;
   tmpKib: number;
@@ -47,7 +47,7 @@ export async function inspect(
   }
 }
 
-export function judgeCaps({ memoryKib, processes, tmpKib, isRoot }: Limits): Finding[] {
+function judgeCaps({ memoryKib, processes, tmpKib, isRoot }: Limits): Finding[] {
   const mib = (kib: number) => `${Math.round(kib / 1024)} MiB`;
   const judge = (check: string, holds: boolean, detail: string, otherwise: string, fix: string): Finding =>
     holds ? { check, status: "ok", detail } : { check, status: "warn", detail: otherwise, fix };
@@ -64,7 +64,7 @@ export function judgeCaps({ memoryKib, processes, tmpKib, isRoot }: Limits): Fin
       processes <= CAPS.processes && !isRoot,
       `A sandbox may have ${processes} processes and threads.`,
       `A sandbox's processes are not capped${isRoot ? ", since the kernel exempts root" : ""}.`,
-      "Run Tandem as an ordinary user on Linux.",
+      "Run Tandem as an ordinary user on Linux 5.14 or later.",
     ),
     judge(
       "sandbox tmpfs",

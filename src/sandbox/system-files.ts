@@ -33,6 +33,8 @@ export function linuxSystemFiles(host: Host): string[] {
   return [...PROGRAMS, ...settings.map((name) => `/etc/${name}`), "/sys/devices/system/cpu"];
 }
 
+const HOMEBREW = ["bin", "Cellar", "etc/ca-certificates", "etc/openssl@3", "Frameworks", "lib", "opt", "share"];
+
 /** The same for macOS, where /etc, /var and /tmp are links into /private. */
 export const MACOS_SYSTEM_FILES = [
   "/usr",
@@ -46,7 +48,8 @@ export const MACOS_SYSTEM_FILES = [
   "/Library/Developer",
   "/Library/Frameworks",
   "/Applications/Xcode.app",
-  "/opt/homebrew",
+  // Not its var or all of its etc, where servers keep their data and passwords.
+  ...HOMEBREW.map((name) => `/opt/homebrew/${name}`),
   "/private/etc",
   "/private/var/db/dyld",
   "/private/var/db/timezone",

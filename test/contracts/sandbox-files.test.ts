@@ -1,7 +1,6 @@
 import { expect, test } from "vitest";
+import { mount } from "../support/sandbox-host.ts";
 import { BARE_PATH, describeContract, OWNER, PROGRAM, STATE, unavailable } from "../support/sandbox-lab/contract.ts";
-
-const mount = (hostPath, mode, mountPath = hostPath) => ({ hostPath, mountPath, mode });
 
 describeContract("files", ({ sh, start, call, restart, isBubblewrap }) => {
   test("by default an agent has its private folders and the system's programs, and nothing else", async () => {

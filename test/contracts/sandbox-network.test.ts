@@ -54,6 +54,15 @@ describeContract("network", ({ sh, start, call, restart, isBubblewrap }) => {
     );
   });
 
+  test("multicast stays inside, unless `inspect` says otherwise", async () => {
+    // A socket that is bound to an address needs no route for multicast.
+    const send = (to) => `echo ping | socat -u - UDP4-DATAGRAM:${to}:7,bind=10.0.2.100,ip-multicast-ttl=9`;
+    await using agent = await start({ network: "open" });
+    const leaks = (await call("inspect")).some(({ check }) => check === "sandbox multicast");
+    await agent.check({ [isRouted ? "allowed" : "refused"]: [send(PUBLIC)] });
+    await agent.check({ [leaks ? "allowed" : "refused"]: [send("239.7.7.7")] });
+  });
+
   test("without slirp4netns, `open` falls back to the proxy and says so", async () => {
     await restart({}, { PATH: BARE_PATH });
     await using agent = await start({ network: "open" });

@@ -23,7 +23,7 @@ describeContract("processes", ({ sh, start, call, restart, daemonEnded, isRoot }
     const search = (pattern) => `grep -rsal -D skip '${pattern}' ${places} | grep .`;
     await agent.check({
       allowed: [search("KEY=dumm[y]"), search("canar[y]")],
-      refused: [search("the-real-ke[y]"), search("TANDEM_API_KE[Y]"), search("daemon[.]ts")],
+      refused: [search("the-real-ke[y]"), search("TANDEM_API_KE[Y]"), search("daemon[.]ts"), "ls /proc/*/fd/40/owner"],
     });
   });
 
@@ -35,6 +35,7 @@ describeContract("processes", ({ sh, start, call, restart, daemonEnded, isRoot }
     expect(await sh("cat /proc/[0-9]*/cmdline 2>/dev/null | grep -ac 'secre[t]' || true")).toBe("0");
     await sh("test ! -e /var/tmp/ran");
     await expect(start({ env: { "A;B": "x" } })).rejects.toMatchObject(unavailable(/"A;B" cannot be set/));
+    await expect(start({ env: { UID: "7" } })).rejects.toMatchObject(unavailable(/"UID" is the shell's own/));
   });
 
   test("the caps that `inspect` reports are the ones that hold", async () => {

@@ -37,6 +37,13 @@ const ISOLATION = [
   ...["--die-with-parent", "--new-session", "--cap-drop", "ALL"],
 ];
 
+const MULTICAST_LEAK: Finding = {
+  check: "sandbox multicast",
+  status: "warn",
+  detail: "An agent with an open network can send UDP multicast to the local network.",
+  fix: "Load the kernel's xfrm_user module, or set `network: restricted`.",
+};
+
 /** Both backends run bubblewrap on Linux. This is all that they share: namespaces, filters and the network. */
 export function createLinux(programs: Programs, log: Log): Linux {
   const abilities = createAbilities(programs);
@@ -77,12 +84,20 @@ export function createLinux(programs: Programs, log: Log): Linux {
     ]);
     if (standing.status === "rejected") throw standing.reason;
     if (connected.status === "rejected") throw connected.reason;
-    const { helpers, obstacle, gatewayPort, needsProxy } = connected.value;
+    const { helpers, obstacle, leaksMulticast, gatewayPort, needsProxy } = connected.value;
     if (obstacle && !proxyOnly) log.warn({ obstacle }, "Only proxy-aware clients have a network in this sandbox");
     // A sandbox that has lost its network is of no use, and the next one gets a new network.
-    for (const helper of helpers) helper.ended.then(child.kill);
+    Promise.race(helpers.map((helper) => helper.ended)).then(({ code }) => {
+      if (!site.cleanup.disposed) log.warn({ code }, "A sandbox is being ended, since its network helper has gone");
+      child.kill();
+    });
 
-    return { child, gatewayPort, needsProxy, findings: [networkFinding(obstacle), socketFinding(socketGuard)] };
+    const findings = [
+      networkFinding(obstacle),
+      ...(leaksMulticast ? [MULTICAST_LEAK] : []),
+      socketFinding(socketGuard),
+    ];
+    return { child, gatewayPort, needsProxy, findings };
   };
 }
 

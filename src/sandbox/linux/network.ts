@@ -16,6 +16,7 @@ export interface Connection extends Pick<NetworkPlan, "gatewayPort" | "needsProx
   helpers: Child[];
   /** Why an open network has no routes. */
   obstacle?: string;
+  leaksMulticast: boolean;
 }
 
 interface Means {
@@ -29,6 +30,10 @@ const [USER, NET] = ["/proc/self/fd/3", "/proc/self/fd/4"];
 
 /** `max-children` caps the processes that an agent can cause outside its sandbox by opening connections. */
 const LISTEN = "fork,nodelay,backlog=1024,max-children=256";
+
+/** Routes do not stop multicast from a socket that names its device. This does, on a kernel that has XFRM. */
+const BLOCK_MULTICAST = "xfrm policy add dst 224.0.0.0/3 dir out action block";
+const NOT_BLOCKED = "multicast is not blocked";
 
 /**
  * Brings a sandbox's network up from outside. The helpers share that one namespace with the agent, who can neither
@@ -68,20 +73,20 @@ export async function connect(site: Site, { namespaces, programs, proxyOnly }: M
   }
 
   /** Sets the routes, and resolves once the gateway's port and every forwarded port listen. */
-  async function relay(plan: NetworkPlan, socket: string): Promise<Child> {
+  async function relay(plan: NetworkPlan, socket: string, isRouted: boolean) {
+    const ip = () => quote(programs.need("ip"));
     const socat = [programs.need("socat"), "-d", "-d", "-t", "60"];
     const relays = relayAddresses(plan, socket);
     const script = [
-      plan.setup.length > 0
-        ? `echo ${quote(plan.setup.join("\n"))} | ${quote(programs.need("ip"))} -batch - || exit`
-        : "",
+      isRouted ? `${ip()} ${BLOCK_MULTICAST} || echo ${NOT_BLOCKED} >&2` : "",
+      plan.setup.length > 0 ? `echo ${quote(plan.setup.join("\n"))} | ${ip()} -batch - || exit` : "",
       ...relays.map((ends) => `{ ${quote(...socat, ...ends)}; kill -KILL 0; } &`),
       "read -r; kill -KILL 0",
     ];
     const enter = [programs.need("nsenter"), `--user=${USER}`, `--net=${NET}`, "--preserve-credentials"];
     const child = keep([...enter, programs.need("bash"), "--norc", "-c", script.join("\n")]);
-    await child.said(2, (log) => log.split("listening on").length > relays.length);
-    return child;
+    const log = await child.said(2, (log) => log.split("listening on").length > relays.length);
+    return { child, leaksMulticast: log.includes(NOT_BLOCKED) };
   }
 
   const socket = join(site.scratch.path, "gateway.sock");
@@ -94,7 +99,8 @@ export async function connect(site: Site, { namespaces, programs, proxyOnly }: M
         )
       : {};
   const plan = planNetwork(egress, slirp && { refused: [...REFUSED_RANGES, ...hostAddresses()] });
-  return { ...plan, obstacle, helpers: [await relay(plan, socket), ...(slirp ? [slirp] : [])] };
+  const { child, leaksMulticast } = await relay(plan, socket, slirp !== undefined);
+  return { ...plan, obstacle, leaksMulticast, helpers: slirp ? [child, slirp] : [child] };
 }
 
 /** socat's two ends for each port. A forward goes through the gateway's proxy, which checks it like any other. */

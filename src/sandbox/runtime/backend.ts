@@ -31,7 +31,13 @@ export function createSandboxRuntime(linux: Linux, programs: Programs): Backend 
    */
   async function onLinux(site: Site, own: OwnFiles): Promise<Standing> {
     const system = [...linuxSystemFiles(realHost), ...ACCOUNTS_AND_NAMES];
-    const policy = planPolicy(site.access, { ...own, system, volatile: ["/run", "/tmp"], writable: [] });
+    const policy = planPolicy(site.access, {
+      ...own,
+      system,
+      volatile: ["/run", "/tmp"],
+      writable: [],
+      hidesBy: "covering",
+    });
     async function mounts({ tmpfs }: MountTools): Promise<string[]> {
       const options = await linuxOptions(policy, programs);
       return options.flatMap((word, index) => {
@@ -47,7 +53,13 @@ export function createSandboxRuntime(linux: Linux, programs: Programs): Backend 
   async function onMacOS(site: Site, own: OwnFiles): Promise<Standing> {
     const tmp = join(site.scratch.path, "tmp");
     mkdirSync(tmp);
-    const policy = planPolicy(site.access, { ...own, system: MACOS_SYSTEM_FILES, volatile: [], writable: [tmp] });
+    const policy = planPolicy(site.access, {
+      ...own,
+      system: MACOS_SYSTEM_FILES,
+      volatile: [],
+      writable: [tmp],
+      hidesBy: "denying",
+    });
 
     const secret = randomBytes(24).toString("hex");
     const server = site.openGateway(secret).listen(0, "127.0.0.1");

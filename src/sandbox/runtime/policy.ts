@@ -19,15 +19,18 @@ export interface Needs {
   /** Tandem's own additions, which may lie in hidden folders. */
   readable: string[];
   writable: string[];
+  /** Linux covers a hidden folder with an empty one. On macOS it takes denials, which can have no exceptions. */
+  hidesBy: "covering" | "denying";
 }
 
 /** Says an access in sandbox-runtime's terms, or refuses what those cannot say. */
-export function planPolicy(access: Access, { folders, system, volatile, readable, writable }: Needs): Policy {
+export function planPolicy(access: Access, { folders, system, volatile, readable, writable, hidesBy }: Needs): Policy {
   const { grants, hidden, readsHost } = access;
   const sources = (canWrite: boolean) =>
     grants.filter((grant) => grant.writable === canWrite).map(({ source }) => source);
   const own = [folders.home, folders.session, ...(access.workspace ? [] : [folders.workspace]), ...writable];
-  const denyWrite = [...access.readOnly, ...sources(false)].filter((path) =>
+  const denied = hidesBy === "denying" ? hidden : [];
+  const denyWrite = [...access.readOnly, ...sources(false), ...denied].filter((path) =>
     sources(true).some((folder) => isWithin(path, folder)),
   );
 
@@ -36,6 +39,14 @@ export function planPolicy(access: Access, { folders, system, volatile, readable
     throw refusal(
       `sandbox-runtime cannot show ${source} at another path (${target}). ` +
         `Set both hostPath and mountPath to ${source}, or on Linux set TANDEM_SANDBOX=bubblewrap.`,
+    );
+  }
+  for (const folder of denied.filter((folder) => own.some((path) => isBelow(path, folder)))) {
+    const around = grants.find(({ source }) => isBelow(folder, source));
+    if (!around) continue;
+    throw refusal(
+      `On macOS, Tandem's folder ${folder} cannot be hidden inside ${around.source}. ` +
+        `Choose a narrower folder in "${around.field}", or use "filesystem: full" for reading.`,
     );
   }
   for (const folder of [...sources(true), ...own]) {

@@ -9,6 +9,9 @@ import type { Policy } from "./policy.ts";
 // SIGTERM, and leaves a socat behind after a crash. The two wrappers behind it have none of that. They are not
 // its public interface, which is why its version is pinned exactly.
 
+/** The library would resolve these links, and so open all that is behind them. */
+const FOLLOW_SYSTEM_LINKS = '(allow file-read-metadata (literal "/etc") (literal "/tmp") (literal "/var"))';
+
 /** The options that the library would give bubblewrap. */
 export async function linuxOptions(policy: Policy, programs: Programs): Promise<string[]> {
   const library = await import("@anthropic-ai/sandbox-runtime/dist/sandbox/linux-sandbox-utils.js");
@@ -31,7 +34,7 @@ export async function linuxOptions(policy: Policy, programs: Programs): Promise<
 /** Runs the shell command `command` under Seatbelt, with no network but these loopback ports. */
 export async function macOSCommand(command: string, policy: Policy, ports: number[], programs: Programs) {
   const library = await import("@anthropic-ai/sandbox-runtime/dist/sandbox/macos-sandbox-utils.js");
-  return await wrapped(programs, (binShell) =>
+  const words = await wrapped(programs, (binShell) =>
     library.wrapCommandWithSandboxMacOS({
       ...fileRules(policy),
       binShell,
@@ -40,6 +43,8 @@ export async function macOSCommand(command: string, policy: Policy, ports: numbe
       allowLocalPorts: ports,
     }),
   );
+  const profile = words.indexOf("-p") + 1;
+  return words.with(profile, `${words[profile]}\n${FOLLOW_SYSTEM_LINKS}`);
 }
 
 function fileRules({ denyRead, allowRead, allowWrite, denyWrite }: Policy) {

@@ -52,11 +52,12 @@ export async function startLab(user) {
       const command = [...enter, "bash", "--norc", "-ec", script];
       return (await promisify(execFile)("nsenter", command, { env })).stdout.trim();
     },
-    /** Runs one of this folder's programs as the lab's user, with an IPC channel. */
+    /** Runs one of this folder's programs as the lab's user, with an IPC channel and a stray descriptor, 40. */
     fork(name, variables) {
       const program = [join("/run/lab/node", relative(prefix, node)), `/run/lab/test/support/sandbox-lab/${name}`];
+      const stray = ["bash", "--norc", "-c", 'exec "$@" 40</var/tmp', "-"];
       const settings = Object.entries(variables).map((pair) => pair.join("="));
-      return spawn("nsenter", [...enter, "env", ...settings, ...program], {
+      return spawn("nsenter", [...enter, ...stray, "env", ...settings, ...program], {
         env,
         stdio: ["ignore", "inherit", "inherit", "ipc"],
         serialization: "advanced",
