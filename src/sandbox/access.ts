@@ -4,7 +4,7 @@ import type { Confinement } from "../model/reach.ts";
 import { type Host, isBelow, isWithin, trace } from "./host.ts";
 
 /** A host file or folder that the owner gave to the agent. */
-export interface Grant {
+interface Grant {
   field: "workspace" | "mounts";
   /** Its real path. */
   source: string;

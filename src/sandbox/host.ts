@@ -1,7 +1,7 @@
 import { lstatSync, readdirSync, readlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 
-export type Entry = { kind: "folder" | "file" | "special" | "missing" } | { kind: "link"; to: string };
+type Entry = { kind: "folder" | "file" | "special" | "missing" } | { kind: "link"; to: string };
 
 /** All that the decisions about files need to know of the host. */
 export interface Host {

@@ -18,7 +18,7 @@ import { createScratch } from "./scratch.ts";
 
 export interface SandboxOptions {
   backend: SandboxBackend;
-  /** Absolute paths of host folders that no agent may see, apart from its own private folders in them. */
+  /** Host folders that no agent may see, apart from its own private folders in them. */
   hidden: string[];
   /** Host folders and files that no agent may write. */
   readOnly: string[];

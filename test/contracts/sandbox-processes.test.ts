@@ -1,5 +1,5 @@
 import { expect, test, vi } from "vitest";
-import { describeContract, REAL_KEY, STATE, unavailable } from "../support/sandbox-lab/contract.ts";
+import { BARE_PATH, describeContract, REAL_KEY, STATE, unavailable } from "../support/sandbox-lab/contract.ts";
 
 const SCRATCH = "/tmp/tandem-sandboxes-$(id -u)";
 const shell = (script) => ({ program: "/bin/sh", args: ["-c", script] });
@@ -13,7 +13,12 @@ describeContract("processes", ({ sh, start, call, restart, daemonEnded, isRoot }
         done`);
   const busy = "setsid sleep 600 >/dev/null 2>&1 & echo started";
 
-  test("the real key reaches the model, and is in no file, variable or process inside", async () => {
+  // Landlock, which takes Perl, also shuts off process 1. Without it there is more to search.
+  test.each([
+    ["every program", undefined],
+    ["no Perl", { PATH: BARE_PATH }],
+  ])("the real key reaches the model, and is in no file, variable or process inside, with %s", async (_, env) => {
+    await restart({}, env);
     await using agent = await start({ filesystem: "full", workspace: "/var/tmp/owner" });
     expect(await agent.say("hello")).toBe("echo: hello");
     expect((await call("seen")).keys).toEqual([REAL_KEY]);
@@ -80,6 +85,16 @@ describeContract("processes", ({ sh, start, call, restart, daemonEnded, isRoot }
     expect(await leftovers()).toBe("");
     expect(await sh(`ls ${SCRATCH}`)).toBe("");
     await expect(start()).rejects.toMatchObject(unavailable(/shutting down/));
+  });
+
+  test("a sandbox whose relay dies is ended, with a warning", async () => {
+    const agent = await start(shell("sleep 600"));
+    const { pid } = await call("seen");
+    const children = await sh(`grep -lsP '^PPid:\\t${pid}$' /proc/[0-9]*/status | cut -d/ -f3 | sort -n`);
+    await sh(`kill -9 ${children.split("\n").at(-1)}`);
+    expect((await agent.exited()).code).toBe(null);
+    expect((await call("seen")).warnings.at(-1)).toContain("its network helper has gone");
+    expect(await leftovers()).toBe("");
   });
 
   test("kill -9 of the daemon leaves no process, and the next start sweeps its sockets away", async () => {

@@ -18,14 +18,14 @@ export interface MountTools extends Pick<Descriptors, "pin" | "feed"> {
 }
 
 /** What is a backend's own on Linux. */
-export interface Recipe {
+interface Recipe {
   /** bubblewrap's options for the file system, /dev and /proc among them. */
   mounts(tools: MountTools): Promise<string[]>;
   /** Why an open network is to have no routes, but only the gateway's proxy. */
   proxyOnly?: string;
 }
 
-export interface LinuxSandbox extends Pick<Connection, "gatewayPort" | "needsProxy"> {
+interface LinuxSandbox extends Pick<Connection, "gatewayPort" | "needsProxy"> {
   child: Child;
   findings: Finding[];
 }
