@@ -1,6 +1,9 @@
 import type { z } from "zod";
 import { type ErrorCode, TandemError } from "./errors.ts";
 
+/** Whatever walks a value recursively, `JSON.stringify` included, overflows the stack on one deep enough. */
+const MAX_DEPTH = 100;
+
 /** Checks input at the edge. The error names each field that is wrong; `subject` names the input as a whole. */
 export function parse<Schema extends z.ZodType>(
   schema: Schema,
@@ -19,12 +22,26 @@ export function parse<Schema extends z.ZodType>(
 
 /** Parses JSON as editors and shells really write it, with or without a byte order mark. */
 export function parseJson(text: string, subject: string): unknown {
+  let value: unknown;
   try {
-    return JSON.parse(text.replace(/^\uFEFF/, ""));
+    value = JSON.parse(text.replace(/^\uFEFF/, ""));
   } catch {
     // The parser's own message quotes the input, which may hold a secret.
     throw new TandemError("invalid_json", `${subject} is not valid JSON. Check its quotes, commas and braces.`);
   }
+  if (isDeeperThan(MAX_DEPTH, value)) {
+    const [field] = Object.entries(value ?? {}).find(([, inner]) => isDeeperThan(MAX_DEPTH - 1, inner)) ?? [];
+    throw new TandemError(
+      "invalid_json",
+      `"${field?.slice(0, 60)}" is nested more than ${MAX_DEPTH} levels deep. Flatten it.`,
+    );
+  }
+  return value;
+}
+
+function isDeeperThan(levels: number, value: unknown): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  return levels === 0 || Object.values(value).some((inner) => isDeeperThan(levels - 1, inner));
 }
 
 /** Finishes a sentence that starts with the field's name. A schema's own messages do the same. */
@@ -34,7 +51,7 @@ function describeMismatch(issue: z.core.$ZodRawIssue): string {
       if (issue.input === undefined) return "is required";
       return `must be ${withArticle(issue.expected)}, not ${kindOf(issue.input)}`;
     case "invalid_value":
-      return `must be one of ${issue.values.join(", ")}, not ${JSON.stringify(issue.input)?.slice(0, 60) ?? "missing"}`;
+      return `must be one of ${issue.values.join(", ")}, not ${shown(issue.input)}`;
     case "too_small":
       if (issue.origin === "number") return `must be ${issue.inclusive ? "at least" : "above"} ${issue.minimum}`;
       return issue.minimum === 1 ? "must not be empty" : `must have a length of at least ${issue.minimum}`;
@@ -51,6 +68,11 @@ function describeMismatch(issue: z.core.$ZodRawIssue): string {
 
 function fieldName(path: PropertyKey[]): string {
   return path.map((key, at) => (typeof key === "number" ? `[${key}]` : `${at > 0 ? "." : ""}${String(key)}`)).join("");
+}
+
+function shown(value: unknown): string {
+  if (value === undefined) return "missing";
+  return typeof value === "object" ? kindOf(value) : JSON.stringify(value).slice(0, 60);
 }
 
 function kindOf(value: unknown): string {

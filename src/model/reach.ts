@@ -40,4 +40,7 @@ export interface Reach extends Confinement {
   delegates: string[];
   permissions: "allow" | "ask";
   dailyBudgetUsd?: number;
+  /** The only built-in tools to offer. Absent: all. */
+  tools?: string[];
+  disallowedTools: string[];
 }

@@ -1,3 +1,184 @@
+import type { Generated, Selectable } from "kysely";
+import type { ApprovalState } from "../../model/events.ts";
+import type { MessageState, Thread } from "../../model/message.ts";
+
+// Times are ISO text. A `_json` column also serves for free text, which may hold the NUL that PostgreSQL refuses.
+
+interface Work {
+  id: Generated<number>;
+  lane: string;
+  /** Finds the row again, to cancel it. */
+  key: string | null;
+  payload_json: string;
+  priority: number;
+  due_at: string;
+  attempt: Generated<number>;
+  /** Attempts in a row that were begun and never ended. */
+  strikes: Generated<number>;
+}
+
+interface Definitions {
+  note_id: string;
+  /** The name in service. Null while nothing serves. */
+  name: string | null;
+  status: "enabled" | "pending" | "error" | "removed";
+  reason: string | null;
+  /** The note as last read, and what in it the owner did not write. */
+  source_json: string;
+  /** The most that the owner has granted. */
+  approved_json: string | null;
+  serving_json: string | null;
+  pending_json: string;
+  warnings_json: string;
+}
+
+interface Threads {
+  id: string;
+  channel: string;
+  /** Tells the threads of one channel apart. */
+  key: string;
+  agent: string | null;
+  /** The definition whose session this is. */
+  definition_id: string | null;
+  subject: string | null;
+  title: string;
+  note_path: string;
+  status: Thread["status"];
+  /** With no bytes, the session was lost. */
+  session_id: string | null;
+  session_bytes: Generated<number>;
+  /** A recap goes back no further than this message: the last reset. */
+  recall_after: Generated<number>;
+  turn_count: Generated<number>;
+  input_tokens: Generated<number>;
+  output_tokens: Generated<number>;
+  cost_usd: Generated<number>;
+  summary: Generated<string>;
+  /** The text of the thread's note, and whether the owner wrote it. */
+  instructions_json: string | null;
+  started_at: string;
+  last_turn_at: string | null;
+}
+
+interface Messages {
+  seq: Generated<number>;
+  id: string;
+  /** With `source_id`, what makes a repeat of this message the same message. */
+  source: string;
+  source_id: string;
+  thread_id: string;
+  channel: string;
+  direction: "inbound" | "outbound";
+  sender: string;
+  text_json: string;
+  subject: string | null;
+  extra_json: string;
+  in_reply_to: string | null;
+  state: MessageState | null;
+  reason: string | null;
+  created_at: string;
+}
+
+/** How an inbound message is to be answered, and how far that has come. */
+interface Turns {
+  message_id: string;
+  author: "person" | "schedule" | "agent";
+  task: "answer" | "steer" | "compact" | "reset";
+  answer_channel: string;
+  /** The chat in which the work began, if it began in one. */
+  chat: string | null;
+  /** The message that set off this chain of messages between agents, and the distance from it. */
+  origin_id: string;
+  hops: number;
+  callback_json: string | null;
+  /** 1 once the committed session holds the prompt, so that the next attempt only nudges. */
+  begun: Generated<number>;
+  /** 1 after an attempt that may have had effects was rolled back. */
+  cut: Generated<number>;
+  /** Why the next attempt is to begin a new session. */
+  rollover: string | null;
+  faults: Generated<number>;
+  /** Why the turn is to stop. */
+  stop: string | null;
+}
+
+interface Spend {
+  id: Generated<number>;
+  day: string;
+  definition_id: string;
+  agent: string;
+  message_id: string;
+  /** Set when another message set this one off. */
+  origin_id: string | null;
+  model: string;
+  input_tokens: number;
+  output_tokens: number;
+  cost_usd: number;
+}
+
+interface Approvals {
+  id: string;
+  message_id: string;
+  definition_id: string;
+  agent: string;
+  channel: string;
+  tool: string;
+  input_json: string;
+  state: ApprovalState;
+  answer_json: string | null;
+  /** 1 once a turn has been given the verdict. */
+  spent: Generated<number>;
+  created_at: string;
+  expires_at: string;
+}
+
+interface Jobs {
+  note_id: string;
+  job_id: string;
+  spec_json: string;
+  next_run_at: string | null;
+  last_run_at: string | null;
+  last_status: string | null;
+  last_message_id: string | null;
+}
+
+interface Tokens {
+  id: string;
+  hash: string;
+  principal_json: string;
+  /** 1 for a ticket, which opens one event stream. */
+  single_use: number;
+  created_at: string;
+  expires_at: string;
+}
+
 export interface WorkTables {
   migrations: { version: number; applied_at: string };
+  settings: { key: string; value_json: string };
+  secrets: { kind: string; scope: string; name: string; sealed: Uint8Array };
+  tokens: Tokens;
+  work: Work;
+  definitions: Definitions;
+  channels: { name: string; transport: string; config_json: string };
+  threads: Threads;
+  messages: Messages;
+  turns: Turns;
+  files: {
+    id: string;
+    message_id: string;
+    position: number;
+    name: string;
+    mime_type: string;
+    size: number;
+    bytes: Uint8Array;
+  };
+  checkpoints: { thread_id: string; position: number; bytes: Uint8Array };
+  events: { seq: Generated<number>; message_id: string; at: string; event_json: string };
+  spend: Spend;
+  holds: { scope: string; episode: string; reason: string; since: string; until: string };
+  approvals: Approvals;
+  allowed_tools: { definition_id: string; tool: string };
+  jobs: Jobs;
 }
+
+export type Row<Table extends keyof WorkTables> = Selectable<WorkTables[Table]>;

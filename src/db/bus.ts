@@ -1,0 +1,14 @@
+import { EventEmitter } from "node:events";
+import type { Bus } from "../model/events.ts";
+
+/** The bus of one machine. */
+export function createLocalBus(): Bus {
+  const emitter = new EventEmitter().setMaxListeners(0);
+  return {
+    publish: (topic, key, payload) => void emitter.emit(`${topic}:${key}`, payload),
+    subscribe(topic, key, listen) {
+      emitter.on(`${topic}:${key}`, listen);
+      return () => emitter.off(`${topic}:${key}`, listen);
+    },
+  };
+}

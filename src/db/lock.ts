@@ -1,0 +1,19 @@
+import Database from "better-sqlite3";
+import { hasCode } from "../model/errors.ts";
+
+/** Long enough for a daemon that has just been killed to be gone. */
+const WAIT_MS = 1500;
+
+/** Locks `file` until the result is disposed or this process dies, however it dies. Nothing if another has it. */
+export function takeLock(file: string): Disposable | undefined {
+  const database = new Database(file, { timeout: WAIT_MS });
+  try {
+    database.pragma("journal_mode = MEMORY");
+    database.exec("begin exclusive");
+    return { [Symbol.dispose]: () => database.close() };
+  } catch (error) {
+    database.close();
+    if (hasCode(error, "SQLITE_BUSY")) return undefined;
+    throw error;
+  }
+}

@@ -1,0 +1,31 @@
+import { DEFAULT_SETTINGS, Settings } from "../model/settings.ts";
+import type { Db } from "./database.ts";
+
+export async function readSettings(db: Db): Promise<Settings> {
+  const rows = await db.selectFrom("settings").selectAll().where("key", "in", Settings.keyof().options).execute();
+  return { ...DEFAULT_SETTINGS, ...Object.fromEntries(rows.map((row) => [row.key, JSON.parse(row.value_json)])) };
+}
+
+/** Each setting is a row of its own, so two clients that save different ones at once both succeed. */
+export async function saveSettings(db: Db, changes: Partial<Settings>): Promise<void> {
+  for (const [key, value] of Object.entries(changes)) await put(db, key, value);
+}
+
+/** Reads something that the daemon notes down for itself, such as how far it has read a vault. */
+export async function readMark(db: Db, name: string): Promise<string | undefined> {
+  const row = await db.selectFrom("settings").select("value_json").where("key", "=", `mark:${name}`).executeTakeFirst();
+  return row && JSON.parse(row.value_json);
+}
+
+export function saveMark(db: Db, name: string, value: string): Promise<void> {
+  return put(db, `mark:${name}`, value);
+}
+
+async function put(db: Db, key: string, value: unknown): Promise<void> {
+  const value_json = JSON.stringify(value);
+  await db
+    .insertInto("settings")
+    .values({ key, value_json })
+    .onConflict((conflict) => conflict.column("key").doUpdateSet({ value_json }))
+    .execute();
+}

@@ -1,0 +1,43 @@
+import type { MessageState } from "./message.ts";
+
+/** What Claude does during a turn. */
+export type ClaudeEvent =
+  | { kind: "init"; sessionId: string }
+  | { kind: "delta"; text: string }
+  | { kind: "text"; text: string }
+  | { kind: "tool"; tool: string; input: string }
+  | { kind: "tool_result"; tool?: string; ok: boolean; preview: string }
+  | { kind: "warning"; text: string };
+
+/** All that happens to an inbound message. */
+export type TurnEvent =
+  | ClaudeEvent
+  | { kind: "state"; state: MessageState; reason?: string }
+  | { kind: "refused"; target: string; reason: string }
+  | { kind: "approval"; id: string; tool: string; prompt: string; state: ApprovalState }
+  | { kind: "delivery"; target: string; of: string; error?: string }
+  | { kind: "message"; id: string; sender: string; text: string; files: { id: string; name: string }[] }
+  | { kind: "done"; reply: string }
+  | { kind: "error"; error: string };
+
+export type ApprovalState = "pending" | "allowed" | "denied" | "expired";
+
+export interface Topics {
+  /** Keyed by channel. */
+  turn: TurnEvent & { messageId: string; threadId: string };
+  /** Keyed by thread: the running turn should look at its stored messages for a stop or a steer. */
+  control: null;
+  /** Keyed by approval: it has been answered. */
+  approval: null;
+}
+
+/** Carries live news, and may drop it. Whatever matters is stored before it is published. */
+export interface Bus {
+  publish<Topic extends keyof Topics>(topic: Topic, key: string, payload: Topics[Topic]): void;
+  /** Returns the way to stop listening. */
+  subscribe<Topic extends keyof Topics>(
+    topic: Topic,
+    key: string,
+    listen: (payload: Topics[Topic]) => void,
+  ): () => void;
+}

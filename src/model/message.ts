@@ -1,0 +1,58 @@
+import { z } from "zod";
+
+export const MAX_TEXT_BYTES = 1024 * 1024;
+export const MAX_FILES = 20;
+/** For one file, and for all the files of one message together. */
+export const MAX_FILE_BYTES = 100 * 1024 * 1024;
+
+/** The sender of Tandem's own notices. */
+export const TANDEM = "tandem";
+
+export const MessageState = z.enum(["queued", "held", "running", "answered", "stopped", "failed"]);
+export type MessageState = z.infer<typeof MessageState>;
+
+/** The states of an inbound message that still has a turn coming. */
+export const OPEN_STATES: MessageState[] = ["queued", "held", "running"];
+
+export interface FileContent {
+  name: string;
+  mimeType: string;
+  bytes: Uint8Array;
+}
+
+export const Usage = z.object({ inputTokens: z.number(), outputTokens: z.number(), costUsd: z.number() });
+export type Usage = z.infer<typeof Usage>;
+
+export const Message = z.object({
+  id: z.string(),
+  threadId: z.string(),
+  channel: z.string(),
+  direction: z.enum(["inbound", "outbound"]),
+  sender: z.string(),
+  text: z.string(),
+  ts: z.string(),
+  subject: z.string().optional(),
+  inReplyTo: z.string().optional(),
+  /** On inbound messages. */
+  state: MessageState.optional(),
+  reason: z.string().optional(),
+  usage: Usage.optional(),
+  files: z.array(z.object({ id: z.string(), name: z.string(), mimeType: z.string(), size: z.number() })).optional(),
+});
+export type Message = z.infer<typeof Message>;
+
+export const Thread = z.object({
+  id: z.string(),
+  channel: z.string(),
+  agent: z.string().optional(),
+  subject: z.string().optional(),
+  title: z.string(),
+  status: z.enum(["new", "working", "ok", "error"]),
+  turnCount: z.number(),
+  usage: Usage,
+  summary: z.string(),
+  notePath: z.string(),
+  startedAt: z.string(),
+  lastTurnAt: z.string().optional(),
+});
+export type Thread = z.infer<typeof Thread>;

@@ -1,0 +1,29 @@
+import type { AgentSpec } from "./agent.ts";
+import type { FileContent, Message, Thread } from "./message.ts";
+
+export interface MirroredMessage extends Message {
+  agent: string;
+  /** Further metadata, such as a callback's. */
+  extra: Record<string, string>;
+  /** Whether the message began as a note, which is then completed instead of written. */
+  fromNote: boolean;
+  contents: FileContent[];
+}
+
+export interface MirroredThread extends Thread {
+  definitionId?: string;
+  mode: AgentSpec["mode"];
+  sessionId?: string;
+}
+
+/** Keeps the notes that show conversations in a vault. Every call is safe to repeat. */
+export interface Mirror {
+  /** Names the target in lanes and timelines. */
+  readonly target: string;
+  putMessage(message: MirroredMessage): Promise<void>;
+  putThread(thread: MirroredThread): Promise<void>;
+  removeNotes(ids: string[]): Promise<void>;
+}
+
+/** Marks a note that mirrors a message, with that message's id, so that it is never taken for a new one. */
+export const MIRRORS = "tandem_id";

@@ -1,0 +1,46 @@
+import { z } from "zod";
+
+const usd = z.number().min(0);
+const seconds = z
+  .number()
+  .positive()
+  .max(7 * 24 * 3600);
+
+export const Price = z.strictObject({
+  input: usd,
+  output: usd,
+  cacheRead: usd.optional(),
+  cacheWrite: usd.optional(),
+});
+
+/** US dollars per million tokens. */
+export type Price = z.infer<typeof Price>;
+
+export const Settings = z.strictObject({
+  /** For all agents together. */
+  dailyBudgetUsd: usd.nullable(),
+  /** The owner's own prices by model, which go before the built-in ones. */
+  prices: z.record(z.string().min(1), Price),
+  /** Where notices and approvals go when their work began in no chat. */
+  noticeChannel: z.string().nullable(),
+  turnTimeoutSeconds: seconds,
+  approvalTimeoutSeconds: seconds,
+  // Caps on all that one message sets off among agents.
+  maxChainHops: z.int().min(0),
+  maxChainTurns: z.int().min(0),
+  maxChainUsd: usd,
+});
+
+/** What the owner can change while the daemon runs. */
+export type Settings = z.infer<typeof Settings>;
+
+export const DEFAULT_SETTINGS: Settings = {
+  dailyBudgetUsd: null,
+  prices: {},
+  noticeChannel: null,
+  turnTimeoutSeconds: 30 * 60,
+  approvalTimeoutSeconds: 15 * 60,
+  maxChainHops: 8,
+  maxChainTurns: 30,
+  maxChainUsd: 10,
+};

@@ -1,0 +1,155 @@
+import { setImmediate } from "node:timers/promises";
+import pLimit, { type LimitFunction } from "p-limit";
+import { type Db, type Tx, transact } from "../db/database.ts";
+import type { Engine } from "../model/engine.ts";
+import type { Log } from "../model/log.ts";
+
+/** Work that has begun stays at the front of its lane until it ends. */
+const BEGUN = -1;
+
+/** A row that a worker has taken. */
+export interface Work<Payload = unknown> {
+  id: number;
+  lane: string;
+  payload: Payload;
+  /** Rises with every taking. Only the latest taker can write. */
+  attempt: number;
+  /** How many attempts in a row, just before this one, crashed or threw. */
+  strikes: number;
+}
+
+export interface Worker {
+  /** How many lanes of this kind may have work in hand at once. */
+  concurrency: number;
+  /** Ends by calling `finish` or `defer`. If it throws instead, the work comes back after a pause. */
+  run(work: Work): Promise<void>;
+}
+
+interface Placement {
+  dueAt?: Date;
+  /** Lower goes first; equals keep their order. */
+  priority?: number;
+  key?: string;
+}
+
+/** Thrown at a worker whose work has been cancelled or taken again. Its transaction rolls back. */
+class StaleWork extends Error {}
+
+/** 1 s, 2 s, 4 s and so on, up to five minutes. */
+export function backoffMs(failures: number): number {
+  return Math.min(1000 * 2 ** failures, 300_000);
+}
+
+export type Lanes = ReturnType<typeof createLanes>;
+
+/** Named first-in, first-out lists of durable work. The part of a name before its first `:` picks the worker. */
+export function createLanes({ db, engine, log }: { db: Db; engine: Engine<Tx>; log: Log }) {
+  const workers = new Map<string, Worker & { limit: LimitFunction }>();
+  let stopping = false;
+
+  const headOf = (from: Db, lane: string) =>
+    from.selectFrom("work").where("lane", "=", lane).orderBy("priority").orderBy("id").limit(1);
+
+  const ownRow = (to: Db, { id, attempt }: Work) => to.updateTable("work").where((row) => row.and({ id, attempt }));
+
+  async function take(lane: string): Promise<Work | undefined> {
+    const row = await db
+      .updateTable("work")
+      .set((old) => ({ attempt: old("attempt", "+", 1), strikes: old("strikes", "+", 1), priority: BEGUN }))
+      .where("id", "=", headOf(db, lane).select("id"))
+      .where("due_at", "<=", new Date().toISOString())
+      .returningAll()
+      .executeTakeFirst();
+    if (!row) return undefined;
+    return { id: row.id, lane, payload: JSON.parse(row.payload_json), attempt: row.attempt, strikes: row.strikes - 1 };
+  }
+
+  async function workOnce(lane: string, worker: Worker): Promise<void> {
+    const work = stopping ? undefined : await take(lane);
+    if (!work) return;
+    try {
+      await worker.run(work);
+    } catch (err) {
+      if (err instanceof StaleWork) return;
+      log.error({ err, lane, attempt: work.attempt }, "work failed and will be tried again");
+      await ownRow(db, work)
+        .set({ due_at: new Date(Date.now() + backoffMs(work.strikes)).toISOString() })
+        .execute();
+    }
+  }
+
+  async function drain(lane: string): Promise<Date | undefined> {
+    const worker = workers.get(lane.split(":")[0] ?? "");
+    if (!worker) throw new Error(`No worker serves lane ${lane}`);
+    while (!stopping) {
+      // SQLite answers at once, so without this a long lane would keep requests from being served.
+      await setImmediate();
+      const head = await headOf(db, lane).select("due_at").executeTakeFirst();
+      const dueAt = head && new Date(head.due_at);
+      if (!dueAt || dueAt > new Date()) return dueAt;
+      // Work is taken only once it has a place, so a crash counts against nothing that was merely waiting.
+      await worker.limit(workOnce, lane, worker);
+    }
+    return undefined;
+  }
+
+  /** Throws unless this worker still has the work, and locks it for the rest of the transaction. */
+  async function confirm(tx: Tx, work: Work): Promise<void> {
+    const { numUpdatedRows } = await ownRow(tx, work).set({ attempt: work.attempt }).executeTakeFirstOrThrow();
+    if (numUpdatedRows === 0n) throw new StaleWork();
+  }
+
+  return {
+    confirm,
+
+    async add(tx: Tx, lane: string, payload: unknown, { dueAt = new Date(0), priority = 0, key }: Placement = {}) {
+      const row = { lane, key, priority, payload_json: JSON.stringify(payload), due_at: dueAt.toISOString() };
+      await tx.insertInto("work").values(row).execute();
+      await engine.wake(tx, lane, dueAt);
+    },
+
+    async finish(tx: Tx, work: Work): Promise<void> {
+      await confirm(tx, work);
+      await tx.deleteFrom("work").where("id", "=", work.id).execute();
+    },
+
+    /** Puts work back until later, with all that is behind it. With a `priority`, it counts as not begun. */
+    async defer(tx: Tx, work: Work, until: Date, priority = BEGUN): Promise<void> {
+      await confirm(tx, work);
+      await ownRow(tx, work).set({ due_at: until.toISOString(), strikes: 0, priority }).execute();
+    },
+
+    /** Makes all the work in a lane due now. */
+    async hurry(tx: Tx, lane: string): Promise<void> {
+      const longAgo = new Date(0);
+      await tx.updateTable("work").set({ due_at: longAgo.toISOString() }).where("lane", "=", lane).execute();
+      await engine.wake(tx, lane, longAgo);
+    },
+
+    /** Drops the work that has this key, or without one all of the lane. A worker that has it can no longer write. */
+    async cancel(tx: Tx, lane: string, key?: string): Promise<void> {
+      await tx
+        .deleteFrom("work")
+        .where((row) => row.and({ lane, key }))
+        .execute();
+      await engine.wake(tx, lane, new Date());
+    },
+
+    async start(workersByKind: Record<string, Worker>): Promise<void> {
+      for (const [kind, worker] of Object.entries(workersByKind)) {
+        workers.set(kind, { ...worker, limit: pLimit(worker.concurrency) });
+      }
+      await engine.start(drain);
+      await transact(db, async (tx) => {
+        const waiting = await tx.selectFrom("work").select("lane").distinct().execute();
+        for (const { lane } of waiting) await engine.wake(tx, lane, new Date());
+      });
+    },
+
+    /** Takes no more work, and resolves when the work in hand has ended. */
+    stop(): Promise<void> {
+      stopping = true;
+      return engine.stop();
+    },
+  };
+}
