@@ -1,4 +1,4 @@
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { TandemError } from "../model/errors.ts";
 import type { Confinement } from "../model/reach.ts";
 import { type Host, isBelow, isWithin, trace } from "./host.ts";
@@ -31,6 +31,8 @@ export interface Access {
 export interface Guards {
   hidden: string[];
   readOnly: string[];
+  /** A hidden folder whose subfolders may be granted all the same: Tandem keeps them for `shared` mounts. */
+  sharedRoot?: string;
   /** Whether some agent may have made the link at this real path. */
   mayBePlanted(link: string): boolean;
 }
@@ -76,8 +78,10 @@ export function resolveAccess(confinement: Confinement, guards: Guards, host: Ho
       throw refusal(`${path} in "${field}" is not ${wanted}. Name one that is.`);
     }
     const hiding = [...hidden.map((guard) => guard.real), "/proc"].find((folder) => isWithin(real, folder));
-    if (hiding)
+    const isShared = guards.sharedRoot !== undefined && dirname(real) === trace(host, guards.sharedRoot).real;
+    if (hiding && !isShared) {
       throw refusal(`${path} in "${field}" lies in ${hiding}, which no agent may see. Choose another folder.`);
+    }
     const keeper = readOnly.find((guard) => isWithin(real, guard.real));
     if (writable && keeper) warnings.push(`${path} is read-only, since it lies in Tandem's program, ${keeper.real}.`);
     // Where the host is in view its links are too, and they lead to the real path.

@@ -27,10 +27,12 @@ export interface SandboxOptions {
    * the owner made cannot be told from one that an agent planted, and both are refused on the way to a grant.
    */
   ledgerFile?: string;
+  /** Holds the folders that Tandem keeps for `shared` mounts. */
+  sharedRoot?: string;
   log: Log;
 }
 
-export function createSandbox({ backend, hidden, readOnly, ledgerFile, log }: SandboxOptions): Sandbox {
+export function createSandbox({ backend, hidden, readOnly, ledgerFile, sharedRoot, log }: SandboxOptions): Sandbox {
   const ledger = createLedger(ledgerFile);
   const programs = createPrograms(ledger);
   const linux = createLinux(programs, log);
@@ -41,7 +43,7 @@ export function createSandbox({ backend, hidden, readOnly, ledgerFile, log }: Sa
   async function prepare(request: SandboxRequest, cleanup: AsyncDisposableStack): Promise<Built> {
     const { confinement } = request;
     const scratch = cleanup.use(await createScratch());
-    const guards = { hidden: [...hidden, scratch.parent], readOnly, mayBePlanted: ledger.mayBePlanted };
+    const guards = { hidden: [...hidden, scratch.parent], readOnly, sharedRoot, mayBePlanted: ledger.mayBePlanted };
     const access = resolveAccess(confinement, guards, realHost);
     for (const warning of access.warnings) log.warn({ backend }, warning);
 

@@ -2,10 +2,10 @@ import { spawn } from "node:child_process";
 import { createRequire } from "node:module";
 import { text } from "node:stream/consumers";
 import { expect, test, vi } from "vitest";
+import { REAL_KEY, startGateway, startServer } from "../../../test/support/gateway-rig.ts";
 import { scratchFolder } from "../../../test/support/scratch.ts";
 import { startScriptedModel } from "../../demo/scripted-model.ts";
 import { GATEWAY_HOST } from "./gateway.ts";
-import { REAL_KEY, startGateway, startServer } from "./test-rig.ts";
 
 const CLAUDE = createRequire(import.meta.url).resolve(
   `@anthropic-ai/claude-code-${process.platform}-${process.arch}/claude`,

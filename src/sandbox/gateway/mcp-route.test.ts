@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { expect, test, vi } from "vitest";
-import { startGateway, startServer } from "./test-rig.ts";
+import { startGateway, startServer } from "../../../test/support/gateway-rig.ts";
 
 const TOKEN = "made-up-token-0123456789";
 const remote = ({ url }) => ({

@@ -1,0 +1,18 @@
+/** A timer that can be paused. It starts running. */
+export function startCountdown(ms: number, onEnd: () => void) {
+  let left = ms;
+  let running: { since: number; timer: NodeJS.Timeout } | undefined;
+
+  function setPaused(paused: boolean): void {
+    if (paused && running) {
+      clearTimeout(running.timer);
+      left -= performance.now() - running.since;
+      running = undefined;
+    } else if (!paused && !running) {
+      running = { since: performance.now(), timer: setTimeout(onEnd, Math.max(0, left)) };
+    }
+  }
+
+  setPaused(false);
+  return { setPaused, [Symbol.dispose]: () => setPaused(true) };
+}

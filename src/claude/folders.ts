@@ -1,0 +1,56 @@
+import { createHash } from "node:crypto";
+import { chmod, mkdir, mkdtemp, rm } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import type { Agent } from "../model/agent.ts";
+import type { PrivateFolders } from "../model/sandbox.ts";
+
+export type Folders = ReturnType<typeof createFolders>;
+
+/** The folders that Tandem keeps for sandboxes, under `root`. No agent can write to any of their parents. */
+export function createFolders(root: string) {
+  const sessions = join(root, "sessions");
+  const sharedRoot = join(root, "shared");
+  const inboxOf = (threadId: string) => join(root, "inbox", threadId);
+  const remove = (path: string) => rm(path, { recursive: true, force: true });
+
+  // Whoever writes a note can choose its id, so the id itself is no safe name for a folder.
+  const ownedBy = (definitionId: string) =>
+    join(root, "agents", createHash("sha256").update(definitionId).digest("hex").slice(0, 24));
+
+  async function makePrivate(path: string): Promise<string> {
+    await mkdir(path, { recursive: true, mode: 0o700 });
+    await chmod(path, 0o700);
+    return path;
+  }
+
+  return {
+    sharedRoot,
+    privateWorkspace: (definitionId: string) => join(ownedBy(definitionId), "workspace"),
+
+    async prepare({ definitionId, mounts }: Agent, threadId: string): Promise<PrivateFolders> {
+      for (const { hostPath } of mounts) if (dirname(hostPath) === sharedRoot) await makePrivate(hostPath);
+      return {
+        home: await makePrivate(join(ownedBy(definitionId), "home")),
+        workspace: await makePrivate(this.privateWorkspace(definitionId)),
+        inbox: await makePrivate(inboxOf(threadId)),
+        session: await mkdtemp(`${await makePrivate(sessions)}/`),
+      };
+    },
+
+    /** Folders for a sandbox that belongs to no agent. They go when disposed of. */
+    async scratch(): Promise<PrivateFolders & AsyncDisposable> {
+      const base = await mkdtemp(`${await makePrivate(sessions)}/`);
+      const make = (name: string) => makePrivate(join(base, name));
+      return {
+        ...{ home: await make("home"), workspace: await make("workspace") },
+        ...{ session: await make("session"), inbox: await make("inbox") },
+        [Symbol.asyncDispose]: () => remove(base),
+      };
+    },
+
+    removeSession: ({ session }: PrivateFolders) => remove(session),
+    removeInbox: (threadId: string) => remove(inboxOf(threadId)),
+    /** Clears what a daemon that was killed left behind. */
+    sweep: () => remove(sessions),
+  };
+}

@@ -1,0 +1,85 @@
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import type { Agent } from "../model/agent.ts";
+import type { Inside } from "../model/sandbox.ts";
+import { BUILT_IN_TOOLS } from "../model/tool-names.ts";
+import type { TurnRequest } from "../model/turn.ts";
+import { PROJECT } from "./transcript.ts";
+
+/** The gateway swaps this for the real credential. It has the real one's kind, so the CLI picks the right headers. */
+const DUMMY_CREDENTIAL = {
+  "api-key": { ANTHROPIC_API_KEY: "dummy" },
+  "oauth-token": { CLAUDE_CODE_OAUTH_TOKEN: "dummy" },
+};
+
+/** Writes the CLI's configuration into the fresh session folder, and gives its arguments and variables. */
+export async function prepareLaunch(request: TurnRequest, sessionFolder: string, inside: Inside) {
+  const { agent, session } = request;
+  // Prompts can pass the kernel's limit for one argument, and arguments show in the host's process list.
+  const asFile = async (name: string, content: string) => {
+    await writeFile(join(sessionFolder, name), content, { flag: "wx" });
+    return join(inside.session, name);
+  };
+
+  const args = [
+    ...["-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"],
+    ...["--include-partial-messages", "--permission-mode", "default", "--permission-prompt-tool", "stdio"],
+    // With a snapshot, a resumed session silently keeps its old system prompt.
+    ...["--system-prompt-snapshot", "off"],
+    ...["--setting-sources", "project", "--settings", JSON.stringify(settingsFor(agent))],
+    ...["--strict-mcp-config", "--mcp-config", await asFile("mcp.json", mcpConfig(request, inside))],
+    `--tools=${builtInTools(agent).join(",")}`,
+    `${session.bytes > 0 ? "--resume" : "--session-id"}=${session.id}`,
+  ];
+  if (agent.model) args.push(`--model=${agent.model}`);
+  if (agent.systemPrompt) {
+    const flag = agent.systemPromptMode === "replace" ? "--system-prompt-file" : "--append-system-prompt-file";
+    args.push(flag, await asFile("system-prompt.md", agent.systemPrompt));
+  }
+
+  const env = {
+    ...request.env,
+    ...DUMMY_CREDENTIAL[request.credentialKind],
+    ANTHROPIC_BASE_URL: inside.gatewayUrl,
+    CLAUDE_CONFIG_DIR: inside.session,
+    CLAUDE_CODE_PROJECT_DIR_NAME: PROJECT,
+    // Keeps a workspace's settings from sending model calls elsewhere.
+    CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST: "1",
+    CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
+    // The default is three minutes of silent retries. Tandem's own are visible and survive a restart.
+    CLAUDE_CODE_MAX_RETRIES: "2",
+    ENABLE_CLAUDEAI_MCP_SERVERS: "false",
+    ENABLE_TOOL_SEARCH: "false",
+  };
+  return { args, env };
+}
+
+/** These outrank the workspace's settings, which load only for the sake of its CLAUDE.md and skills. */
+function settingsFor(agent: Agent) {
+  return {
+    disableAllHooks: true,
+    // The preflight asks Anthropic about each host, which a restricted agent cannot do.
+    skipWebFetchPreflight: true,
+    // The session folder lasts for one process, and the home for good.
+    autoMemoryDirectory: "~/.claude-memory",
+    permissions: { ask: agent.permissions === "ask" ? ["*"] : [], deny: agent.disallowedTools },
+  };
+}
+
+function builtInTools({ tools, network }: Agent): string[] {
+  // Search runs on Anthropic's side, beyond the reach of `egress`.
+  return BUILT_IN_TOOLS.filter(
+    (tool) => (tools?.includes(tool) ?? true) && !(tool === "WebSearch" && network === "restricted"),
+  );
+}
+
+function mcpConfig({ agent, gateway }: TurnRequest, inside: Inside): string {
+  const throughGateway = Object.keys({ ...gateway.toolServers, ...gateway.remoteServers }).map((name) => [
+    name,
+    { type: "http", url: `${inside.gatewayUrl}/mcp/${name}`, alwaysLoad: true },
+  ]);
+  const inSandbox = agent.otherMcps.flatMap((server) =>
+    "command" in server ? [[server.name, { command: server.command, args: server.args, alwaysLoad: true }]] : [],
+  );
+  return JSON.stringify({ mcpServers: Object.fromEntries([...throughGateway, ...inSandbox]) });
+}

@@ -1,0 +1,106 @@
+import type { Readable } from "node:stream";
+import { z } from "zod";
+
+/** The sandbox can print anything, so one line may take only this much of the daemon's memory. */
+const MAX_LINE_BYTES = 64 * 1024 * 1024;
+const NEWLINE = 0x0a;
+
+const Block = z.object({
+  type: z.string(),
+  text: z.string().optional(),
+  id: z.string().optional(),
+  name: z.string().optional(),
+  input: z.unknown().optional(),
+  tool_use_id: z.string().optional(),
+  content: z.unknown().optional(),
+  is_error: z.boolean().optional(),
+});
+
+const Result = z.object({
+  type: z.literal("result"),
+  is_error: z.boolean(),
+  result: z.string().nullish(),
+  errors: z.array(z.string()).nullish(),
+  terminal_reason: z.string().nullish(),
+  api_error: z.string().nullish(),
+  api_error_status: z.number().nullish(),
+  startup_failure_reason: z.string().nullish(),
+  user_message_uuids: z.array(z.string()).default([]),
+});
+
+const Output = z.discriminatedUnion("type", [
+  z.object({
+    type: z.literal("system"),
+    subtype: z.string(),
+    session_id: z.string().optional(),
+    mcp_servers: z.array(z.object({ name: z.string(), status: z.string() })).optional(),
+    tasks: z.array(z.unknown()).optional(),
+    error_status: z.number().nullish(),
+    content: z.string().optional(),
+  }),
+  z.object({
+    type: z.literal("stream_event"),
+    parent_tool_use_id: z.string().nullish(),
+    event: z.object({ delta: z.object({ type: z.literal("text_delta"), text: z.string() }) }),
+  }),
+  z.object({
+    type: z.enum(["assistant", "user"]),
+    uuid: z.string().optional(),
+    parent_tool_use_id: z.string().nullish(),
+    /** Set when the "message" is the CLI's wording of an API error. */
+    error: z.string().nullish(),
+    message: z.object({ content: z.array(Block) }),
+  }),
+  z.object({
+    type: z.literal("control_request"),
+    request_id: z.string(),
+    request: z.object({
+      subtype: z.string(),
+      tool_name: z.string().optional(),
+      input: z.record(z.string(), z.unknown()).default({}),
+    }),
+  }),
+  z.object({ type: z.literal("control_cancel_request"), request_id: z.string() }),
+  z.object({
+    type: z.literal("rate_limit_event"),
+    rate_limit_info: z.object({ status: z.string(), resetsAt: z.number().optional() }),
+  }),
+  Result,
+]);
+
+/** One line of the CLI's stream-json output, as far as Tandem reads it. */
+export type Output = z.infer<typeof Output>;
+export type Result = z.infer<typeof Result>;
+
+/** The lines that Tandem understands. Others are passed over, as a newer CLI adds its own. */
+export async function* readOutput(stdout: Readable): AsyncGenerator<Output> {
+  for await (const line of readLines(stdout)) {
+    if (!line.startsWith("{")) continue;
+    const output = Output.safeParse(jsonOrNothing(line));
+    if (output.success) yield output.data;
+  }
+}
+
+/** `readline` will not do: it also breaks at U+2028, which JSON leaves as it is, and it has no limit. */
+async function* readLines(stream: AsyncIterable<Buffer>): AsyncGenerator<string> {
+  let pieces: Buffer[] = [];
+  let length = 0;
+  for await (const chunk of stream) {
+    let start = 0;
+    for (let end = chunk.indexOf(NEWLINE); end >= 0; end = chunk.indexOf(NEWLINE, start)) {
+      yield Buffer.concat([...pieces, chunk.subarray(start, end)]).toString();
+      [pieces, length, start] = [[], 0, end + 1];
+    }
+    pieces.push(chunk.subarray(start));
+    length += chunk.length - start;
+    if (length > MAX_LINE_BYTES) throw new Error("Claude printed a line of more than 64 MB");
+  }
+}
+
+function jsonOrNothing(line: string): unknown {
+  try {
+    return JSON.parse(line);
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,101 @@
+import { createHash } from "node:crypto";
+import type { TurnRequest } from "../model/turn.ts";
+import { type Resident, type ResidentDeps, startResident } from "./resident.ts";
+
+/** How long an idle process is kept for the sake of background tasks that are still running. */
+const BACKGROUND_LIMIT_MS = 12 * 3600_000;
+
+export interface PoolDeps extends ResidentDeps {
+  /** For running and warm processes together. Must be at least the number of turns that run at once. */
+  maxProcesses: number;
+  idleMs: number;
+}
+
+interface Slot {
+  definitionId: string;
+  fingerprint: string;
+  /** Absent while the process starts. */
+  resident?: Resident;
+  /** Absent while a turn has the process. */
+  idle?: { since: number; timer: NodeJS.Timeout };
+  retired?: boolean;
+}
+
+/** Keeps one process for each recent thread, up to a cap. */
+export function createPool(deps: PoolDeps) {
+  /** By thread, the least recently used first. */
+  const slots = new Map<string, Slot>();
+
+  async function evict(threadId: string): Promise<void> {
+    const slot = slots.get(threadId);
+    slots.delete(threadId);
+    clearTimeout(slot?.idle?.timer);
+    if (slot?.resident?.backgroundTasks) {
+      slot.resident.request.onEvent({ kind: "warning", text: "A background task was ended with its process." });
+    }
+    await slot?.resident?.dispose();
+  }
+
+  function makeRoom(): Promise<void> | undefined {
+    if (slots.size <= deps.maxProcesses) return undefined;
+    const idle = [...slots].filter(([, slot]) => slot.idle);
+    const [threadId] = idle.find(([, slot]) => !slot.resident?.backgroundTasks) ?? idle[0] ?? [];
+    return threadId === undefined ? undefined : evict(threadId);
+  }
+
+  function rest(threadId: string, slot: Slot, since: number): void {
+    const expire = () => {
+      const isNeeded = slot.resident?.backgroundTasks && Date.now() - since < BACKGROUND_LIMIT_MS;
+      return isNeeded ? rest(threadId, slot, since) : void evict(threadId);
+    };
+    slot.idle = { since, timer: setTimeout(expire, deps.idleMs) };
+  }
+
+  return {
+    residentOf: (threadId: string) => slots.get(threadId)?.resident,
+
+    /** The thread's warm process if it stands exactly at the checkpoint, else a new one. Follow with `release`. */
+    async acquire(request: TurnRequest): Promise<Resident | undefined> {
+      const { threadId, agent, session } = request;
+      const slot: Slot = { definitionId: agent.definitionId, fingerprint: fingerprintOf(request) };
+      const old = slots.get(threadId);
+      clearTimeout(old?.idle?.timer);
+      slots.delete(threadId);
+      slots.set(threadId, slot);
+      if (old?.fingerprint === slot.fingerprint && old.resident && standsAt(old.resident, session)) {
+        slot.resident = old.resident;
+      } else {
+        await Promise.all([old?.resident?.dispose(), makeRoom()]);
+        slot.resident = await startResident(deps, request);
+      }
+      return slot.resident;
+    },
+
+    async release(threadId: string, { keepWarm }: { keepWarm: boolean }): Promise<void> {
+      const slot = slots.get(threadId);
+      // A process that could not reach an MCP server never tries again, so the next turn gets a new one.
+      const isWhole = slot?.resident && (!slot.resident.lacksTools || slot.resident.backgroundTasks > 0);
+      if (keepWarm && isWhole && !slot.retired) rest(threadId, slot, Date.now());
+      else await evict(threadId);
+    },
+
+    /** Ends the matching processes: the idle ones now, the others when they are released. */
+    async retire(matches: (threadId: string, definitionId: string) => boolean): Promise<void> {
+      const matching = [...slots].filter(([threadId, slot]) => matches(threadId, slot.definitionId));
+      for (const [, slot] of matching) slot.retired = true;
+      await Promise.all(matching.filter(([, slot]) => slot.idle).map(([threadId]) => evict(threadId)));
+    },
+  };
+}
+
+export function standsAt(resident: Resident, session: { id: string; bytes: number }): boolean {
+  const { lastWords, sessionId, transcript } = resident;
+  return lastWords === undefined && sessionId === session.id && transcript.length === session.bytes;
+}
+
+/** Covers all that is fixed when a process starts. */
+function fingerprintOf({ agent, env, credentialKind, gateway }: TurnRequest): string {
+  return createHash("sha256")
+    .update(JSON.stringify([agent, env, credentialKind, gateway.remoteServers]))
+    .digest("hex");
+}

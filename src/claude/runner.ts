@@ -1,0 +1,64 @@
+import { hasCode, messageOf, TandemError } from "../model/errors.ts";
+import type { TurnFailure, TurnOutcome, TurnRequest, TurnRunner } from "../model/turn.ts";
+import { createPool, type PoolDeps, standsAt } from "./pool.ts";
+import { type Controls, driveTurn } from "./turn.ts";
+
+const failed = (failure: TurnFailure): TurnOutcome => ({ answers: [], failure, usedTools: false });
+
+/** Runs turns of the real CLI, each inside the sandbox. There is no other way for it to start one. */
+export function createRunner(deps: PoolDeps): TurnRunner {
+  const pool = createPool(deps);
+
+  async function runInPool(request: TurnRequest, controls: Controls): Promise<TurnOutcome> {
+    let keepWarm = false;
+    try {
+      const resident = await pool.acquire(request);
+      if (!resident) return failed({ kind: "session-missing" });
+      const { clean, ...outcome } = await driveTurn(resident, request, controls);
+      keepWarm = clean;
+      return outcome;
+    } catch (err) {
+      if (hasCode(err, "sandbox_unavailable")) return failed({ kind: "sandbox", detail: messageOf(err) });
+      deps.log.error({ err, thread: request.threadId }, "turn could not be run");
+      return failed({ kind: "crashed", detail: messageOf(err) });
+    } finally {
+      await pool.release(request.threadId, { keepWarm });
+    }
+  }
+
+  return {
+    run(request) {
+      const interruption = new AbortController();
+      const early: [string, string][] = [];
+      let steer = (messageId: string, text: string) => void early.push([messageId, text]);
+      const outcome = runInPool(request, {
+        interrupted: interruption.signal,
+        onSteer(send) {
+          steer = (messageId, text) => void send(messageId, text);
+          for (const message of early) send(...message);
+        },
+      });
+      return { outcome, steer: (messageId, text) => steer(messageId, text), interrupt: () => interruption.abort() };
+    },
+
+    async checkpoint(threadId, session) {
+      const resident = pool.residentOf(threadId);
+      return resident && standsAt(resident, session) ? resident.transcript.checkpoint() : undefined;
+    },
+
+    async readFile(threadId, path, maxBytes) {
+      const resident = pool.residentOf(threadId);
+      if (!resident) throw new TandemError("not_found", `The sandbox that has ${path} has ended.`);
+      return resident.readFile(path, maxBytes);
+    },
+
+    retire: (definitionId) => pool.retire((_, owner) => owner === definitionId),
+
+    async forget(threadId) {
+      await pool.retire((thread) => thread === threadId);
+      await deps.folders.removeInbox(threadId);
+    },
+
+    close: () => pool.retire(() => true),
+  };
+}

@@ -1,0 +1,93 @@
+import { constants } from "node:fs";
+import { type FileHandle, mkdir, open, stat, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Checkpoint, Session } from "../model/turn.ts";
+
+/** The folder under `projects/` that holds the transcript, whatever the working directory. */
+export const PROJECT = "thread";
+
+const MAX_CHECKPOINT_BYTES = 128 * 1024 * 1024;
+/** Comparing this much of the committed end shows whether the file has only grown, at a cost that does not. */
+const OVERLAP_BYTES = 256;
+const FLUSH_WAIT_MS = 2000;
+const MACOS_O_NOFOLLOW_ANY = 0x2000_0000;
+/** Found in an entry that begins a conversation, or a compacted one. */
+const ROOT_ENTRY = '"parentUuid":null';
+
+export interface Transcript {
+  /** Where the last checkpoint ended. */
+  readonly length: number;
+  /** The whole lines added since the last checkpoint, once the entry `lastUuid` is among them. Nothing if it is lost. */
+  checkpoint(lastUuid?: string): Promise<Checkpoint | undefined>;
+  close(): Promise<void>;
+}
+
+/** Lays a session's committed transcript in a fresh folder, before any agent has seen it. Nothing if it is not whole. */
+export async function restoreTranscript(sessionFolder: string, session: Session): Promise<Transcript | undefined> {
+  const folder = join(sessionFolder, "projects", PROJECT);
+  const name = `${session.id}.jsonl`;
+  await mkdir(folder, { recursive: true });
+  if (session.bytes > 0) {
+    await writeFile(join(folder, name), session.transcript());
+    if ((await stat(join(folder, name))).size !== session.bytes) return undefined;
+  }
+
+  // From here on the agent can put a link anywhere on the path, so the folder is held open and no link is followed.
+  const held = await open(folder, constants.O_DIRECTORY);
+  const [path, noLinks] =
+    process.platform === "darwin"
+      ? [join(folder, name), MACOS_O_NOFOLLOW_ANY]
+      : [`/proc/self/fd/${held.fd}/${name}`, constants.O_NOFOLLOW];
+
+  async function readFrom(offset: number): Promise<Buffer | undefined> {
+    // Without O_NONBLOCK, a FIFO in the file's place would hang the open.
+    await using file = await open(path, noLinks | constants.O_NONBLOCK).catch(() => undefined);
+    return file && (await readWholeLines(file, offset));
+  }
+
+  let length = session.bytes;
+  let overlap = (await readFrom(Math.max(0, length - OVERLAP_BYTES))) ?? Buffer.alloc(0);
+
+  async function peek(): Promise<Checkpoint | undefined> {
+    const tail = await readFrom(length - overlap.length);
+    if (tail?.subarray(0, overlap.length).equals(overlap)) {
+      return { sessionId: session.id, offset: length, bytes: tail.subarray(overlap.length) };
+    }
+    const rewritten = await readFrom(0);
+    return rewritten?.includes(ROOT_ENTRY) ? { sessionId: session.id, offset: 0, bytes: rewritten } : undefined;
+  }
+
+  return {
+    get length() {
+      return length;
+    },
+    async checkpoint(lastUuid) {
+      // The CLI may print a result a moment before it has written the reply down.
+      const giveUpAt = Date.now() + FLUSH_WAIT_MS;
+      let found = await peek();
+      while (lastUuid && !(found && asBuffer(found.bytes).includes(lastUuid)) && Date.now() < giveUpAt) {
+        await sleep(5);
+        found = await peek();
+      }
+      if (!found) return undefined;
+      const end = [found.offset > 0 ? overlap : Buffer.alloc(0), found.bytes.subarray(-OVERLAP_BYTES)];
+      overlap = Buffer.concat(end).subarray(-OVERLAP_BYTES);
+      length = found.offset + found.bytes.length;
+      return found;
+    },
+    close: () => held.close(),
+  };
+}
+
+async function readWholeLines(file: FileHandle, offset: number): Promise<Buffer | undefined> {
+  const stats = await file.stat();
+  const size = stats.size - offset;
+  if (!stats.isFile() || size < 0 || size > MAX_CHECKPOINT_BYTES) return undefined;
+  const { buffer, bytesRead } = await file.read(Buffer.alloc(size), 0, size, offset);
+  return buffer.subarray(0, buffer.subarray(0, bytesRead).lastIndexOf("\n") + 1);
+}
+
+function asBuffer(bytes: Uint8Array): Buffer {
+  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+}
