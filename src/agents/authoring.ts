@@ -1,0 +1,125 @@
+import { randomBytes } from "node:crypto";
+import type { Db } from "../db/database.ts";
+import { removeSecrets } from "../db/secrets.ts";
+import { readMark, saveMark } from "../db/settings.ts";
+import { TAGS } from "../model/notes.ts";
+import type { Vault, Writer } from "../model/vault.ts";
+import type { Definition, Definitions } from "./definitions.ts";
+import { FIELDS } from "./fields.ts";
+import { checkNames } from "./names.ts";
+import { findAgent } from "./roster.ts";
+import { fieldOf, readSpec, type Surroundings } from "./spec.ts";
+
+const OWNER: Writer = { kind: "owner" };
+
+const ASSISTANT = {
+  metadata: { name: "assistant", description: "A general assistant. Edit this note to change it." },
+  content: [
+    "You are a personal assistant. People write to you in a chat, so answer briefly and plainly.",
+    "Keep what is worth remembering in the notes vault, and look there before you ask for something twice.",
+  ].join("\n"),
+};
+
+interface Draft {
+  content: string;
+  metadata: Record<string, unknown>;
+}
+
+export interface AuthoringDeps {
+  db: Db;
+  vault: Vault;
+  definitions: Definitions;
+  surroundings: Surroundings;
+  /** Resolves once every note written so far has been taken in. */
+  settled(): Promise<void>;
+}
+
+export type Authoring = ReturnType<typeof createAuthoring>;
+
+/** Writes definition notes in the owner's name. An invalid one is refused before anything is written. */
+export function createAuthoring({ db, vault, definitions, surroundings, settled }: AuthoringDeps) {
+  async function check(draft: Draft, noteId?: string): Promise<string> {
+    const { spec } = readSpec(draft, surroundings);
+    await checkNames(db, noteId, spec);
+    return spec.name;
+  }
+
+  async function create({ content, metadata: given }: Draft): Promise<Definition> {
+    const metadata = withoutNulls(asNoteMetadata(given));
+    const usual = `Agents/${await check({ content, metadata })}`;
+    const path = (await vault.get(usual)) ? `${usual}-${randomBytes(3).toString("hex")}` : usual;
+    const { id } = await vault.create({ path, content, metadata, tags: [TAGS.definition] }, OWNER);
+    await settled();
+    return definitions.get(id);
+  }
+
+  /** Changes the fields that are given; `null` removes one. */
+  async function edit(noteId: string, changes: Partial<Draft>): Promise<Definition> {
+    const { note } = await definitions.get(noteId);
+    const stated = asNoteMetadata(changes.metadata ?? {});
+    const otherSpellings = Object.keys(note.metadata).filter((key) => Object.hasOwn(stated, fieldOf(key) ?? key));
+    const metadata = { ...removing(otherSpellings), ...stated };
+    const merged = withoutNulls({ ...note.metadata, ...metadata });
+    await check({ content: changes.content ?? note.content, metadata: merged }, noteId);
+    await vault.update(noteId, { content: changes.content, metadata, force: true }, OWNER);
+    await settled();
+    return definitions.get(noteId);
+  }
+
+  return {
+    create,
+    edit,
+
+    /** Creates the agent, or makes the one of that name exactly this. */
+    async put(draft: Draft): Promise<{ definition: Definition; existed: boolean }> {
+      const agent = await findAgent(db, readSpec(draft, surroundings).spec.name);
+      if (!agent) return { definition: await create(draft), existed: false };
+      const { note } = await definitions.get(agent.definitionId);
+      const cleared = removing([
+        ...Object.keys(FIELDS),
+        ...Object.keys(note.metadata).map((key) => fieldOf(key) ?? key),
+      ]);
+      const metadata = { ...cleared, ...asNoteMetadata(draft.metadata) };
+      return { definition: await edit(agent.definitionId, { content: draft.content, metadata }), existed: true };
+    },
+
+    /** Removes the note and the agent's own secrets. Its messages and its private folders stay. */
+    async remove(noteId: string): Promise<Definition> {
+      const definition = await definitions.get(noteId);
+      await vault.remove(noteId);
+      await settled();
+      if (definition.serving) await removeSecrets(db, { scope: definition.name });
+      return definition;
+    },
+
+    /** Gives a first start an agent to talk to. Once deleted, it stays deleted. */
+    async seed(): Promise<void> {
+      if (await readMark(db, "seeded")) return;
+      if ((await definitions.list()).length === 0) await create(ASSISTANT);
+      await saveMark(db, "seeded", new Date().toISOString());
+    },
+  };
+}
+
+/** Other programs that read these notes expect every value to be text. */
+function asNoteMetadata(fields: Record<string, unknown>): Record<string, string | null> {
+  return Object.fromEntries(
+    Object.entries(fields)
+      .filter(([, value]) => value !== undefined)
+      .map(([key, value]) => [
+        // Two spellings of one field must both stay, to be refused.
+        Object.keys(fields).filter((other) => fieldOf(other) === fieldOf(key)).length === 1
+          ? (fieldOf(key) ?? key)
+          : key,
+        typeof value === "string" || value === null ? value : JSON.stringify(value),
+      ]),
+  );
+}
+
+function removing(keys: string[]): Record<string, null> {
+  return Object.fromEntries(keys.map((key) => [key, null]));
+}
+
+function withoutNulls(metadata: Record<string, unknown>): Record<string, unknown> {
+  return Object.fromEntries(Object.entries(metadata).filter(([, value]) => value !== null));
+}

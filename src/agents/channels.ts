@@ -1,0 +1,59 @@
+import type { Db } from "../db/database.ts";
+import type { Agent } from "../model/agent.ts";
+import { TandemError } from "../model/errors.ts";
+import { findAgent, listAgents } from "./roster.ts";
+
+export interface Channel {
+  name: string;
+  transport: "vault";
+  config: { vault: string; agent?: string };
+}
+
+/** Who answers a channel, and where. */
+export interface Routing {
+  /** Absent when nobody answers it. */
+  agent?: Agent;
+  /** The channel itself, unless the agent may only read it. */
+  answerChannel: string;
+}
+
+/** Nothing if there is no such channel. */
+export async function routeChannel(db: Db, name: string): Promise<Routing | undefined> {
+  const owner = await findAgent(db, name);
+  if (owner) return { agent: owner, answerChannel: name };
+  const [channel] = await addedChannels(db, name);
+  if (!channel) return undefined;
+  const agent = channel.config.agent
+    ? await findAgent(db, channel.config.agent)
+    : (await listAgents(db)).find(({ channels }) => channels.some((listed) => listed.name === name));
+  const onlyReads = agent?.channels.some((listed) => listed.name === name && listed.access === "read");
+  return { agent, answerChannel: agent && onlyReads ? agent.name : name };
+}
+
+export async function requireChannel(db: Db, name: string, field = "channel"): Promise<Routing> {
+  const routing = await routeChannel(db, name);
+  if (routing) return routing;
+  throw new TandemError(
+    "unknown_channel",
+    `"${field}" is ${name}, but no agent or channel has that name. \`tandem agent list\` shows the agents, and why one is not in service.`,
+  );
+}
+
+/** What an agent may do on a channel. */
+export async function channelAccess(db: Db, agent: Agent, name: string): Promise<"read" | "write" | undefined> {
+  const listed = agent.channels.find((channel) => channel.name === name);
+  return (
+    listed?.access ?? ((await routeChannel(db, name))?.agent?.definitionId === agent.definitionId ? "write" : undefined)
+  );
+}
+
+/** The channels that are not an agent's own. */
+export async function addedChannels(db: Db, name?: string): Promise<Channel[]> {
+  const rows = await db
+    .selectFrom("channels")
+    .selectAll()
+    .where((row) => row.and({ name }))
+    .orderBy("name")
+    .execute();
+  return rows.map((row) => ({ name: row.name, transport: "vault", config: JSON.parse(row.config_json) }));
+}

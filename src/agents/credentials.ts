@@ -1,0 +1,101 @@
+import { z } from "zod";
+import type { Db } from "../db/database.ts";
+import { listSecrets, removeSecrets, type SecretKey, type Secrets } from "../db/secrets.ts";
+import type { Agent } from "../model/agent.ts";
+import type { Credential, GatewayServices } from "../model/gateway.ts";
+import { OPERATOR } from "./fields.ts";
+
+/** The scope of a secret that every agent gets. */
+export const EVERY_AGENT = "";
+
+/** Variables that the sandbox or Claude Code relies on, or that load code into the programs that build the sandbox. */
+const RESERVED_VARIABLE = /^(ANTHROPIC_|CLAUDE|LD_|DYLD_)|^(HOME|PATH|TMPDIR|BASH_ENV|ENV|(HTTPS?|ALL|NO)_PROXY)$/i;
+
+export const headerSecret = z
+  .string()
+  .trim()
+  .min(1)
+  .max(8192)
+  .regex(/^[\x21-\x7e]*$/, "must be one word of plain ASCII. Paste it again, without spaces or line breaks");
+
+export const CredentialInput = z.object({
+  token: headerSecret,
+  /** Told from the token's prefix when absent. */
+  kind: z.enum(["api-key", "oauth-token"]).optional(),
+  /** An Anthropic-compatible server. */
+  url: z.url({ protocol: /^https?$/, error: "must be an http or https URL" }).optional(),
+});
+export type CredentialInput = z.infer<typeof CredentialInput>;
+
+export const variableName = z
+  .string()
+  .trim()
+  .regex(/^[A-Za-z_]\w{0,127}$/, "must be a variable's name, such as GITHUB_TOKEN")
+  .refine((name) => !RESERVED_VARIABLE.test(name), "is reserved. A model credential is stored with `tandem login`");
+
+export interface CredentialsDeps {
+  db: Db;
+  secrets: Secrets;
+  /** Serves as the operator's credential while none is stored. */
+  fallback?: CredentialInput;
+  /** For a credential that names no server. */
+  modelUrl: string;
+  /** Used in place of every credential, so that a demo can never reach a real model. */
+  override?: Credential;
+}
+
+export type Credentials = ReturnType<typeof createCredentials>;
+
+/** The secrets that agents run on. They go in through the API and come out only towards a gateway or a sandbox. */
+export function createCredentials({ db, secrets, fallback, modelUrl, override }: CredentialsDeps) {
+  async function find(from: Db, names: string[]): Promise<{ name: string; credential?: Credential }> {
+    const stored = await secrets.read(from, "credential", EVERY_AGENT);
+    const name = names.find((candidate) => stored.has(candidate)) ?? names.at(-1) ?? OPERATOR;
+    const json = stored.get(name);
+    const input: CredentialInput | undefined = json ? JSON.parse(json) : name === OPERATOR ? fallback : undefined;
+    return { name, credential: override ?? (input && complete(input, modelUrl)) };
+  }
+
+  return {
+    named: async (name: string) => (await find(db, [name])).credential,
+    save: (name: string, input: CredentialInput) =>
+      secrets.put(db, { kind: "credential", scope: EVERY_AGENT, name }, JSON.stringify(input)),
+    saveVariable: (scope: string, name: string, value: string) => secrets.put(db, { kind: "env", scope, name }, value),
+    saveMcpHeaders: (agent: string, name: string, headers: Record<string, string>) =>
+      secrets.put(db, { kind: "mcp", scope: agent, name }, JSON.stringify(headers)),
+    list: (kind: SecretKey["kind"]) => listSecrets(db, kind),
+    remove: (key: SecretKey) => removeSecrets(db, key),
+
+    /** A credential stored under the agent's own name goes before the operator's. */
+    of: (from: Db, { name, credentialRef }: Agent) =>
+      find(from, credentialRef === OPERATOR ? [name, OPERATOR] : [credentialRef]),
+
+    async variablesOf(from: Db, agent: Agent): Promise<Record<string, string>> {
+      const [shared, own] = [await secrets.read(from, "env", EVERY_AGENT), await secrets.read(from, "env", agent.name)];
+      return Object.fromEntries([...shared, ...own]);
+    },
+
+    async remoteServersOf(from: Db, agent: Agent): Promise<GatewayServices["remoteServers"]> {
+      const headers = await secrets.read(from, "mcp", agent.name);
+      return Object.fromEntries(
+        agent.otherMcps.flatMap((server) =>
+          "url" in server
+            ? [[server.name, { url: server.url, headers: JSON.parse(headers.get(server.name) ?? "{}") }]]
+            : [],
+        ),
+      );
+    },
+  };
+}
+
+function complete({ token, kind, url }: CredentialInput, modelUrl: string): Credential {
+  return {
+    kind: kind ?? (token.startsWith("sk-ant-oat") ? "oauth-token" : "api-key"),
+    secret: token,
+    url: (url ?? modelUrl).replace(/(\/v1)?\/*$/, ""),
+  };
+}
+
+export function loginCommand(credentialName: string): string {
+  return credentialName === OPERATOR ? "`tandem login`" : `\`tandem login --name ${credentialName}\``;
+}

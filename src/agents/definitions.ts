@@ -1,0 +1,207 @@
+import { createHash } from "node:crypto";
+import { type Db, type Tx, transact } from "../db/database.ts";
+import type { Row } from "../db/tables/work.ts";
+import type { AgentSpec } from "../model/agent.ts";
+import { hasCode, messageOf, TandemError } from "../model/errors.ts";
+import { TAGS } from "../model/notes.ts";
+import type { NoteChange, Vault } from "../model/vault.ts";
+import { decideConsent, type PendingChange } from "./consent.ts";
+import { checkNames, hasSecrets, isSpokenFor } from "./names.ts";
+import { listAgents, requireAgent } from "./roster.ts";
+import { fieldOf, readSpec, type Surroundings } from "./spec.ts";
+
+type Stored = Row<"definitions">;
+
+/** A definition note as it was last read. */
+interface Source {
+  content: string;
+  metadata: Record<string, unknown>;
+  /** The fields that someone other than the owner wrote last. */
+  foreign: string[];
+  /** The note was a definition before and was removed, so only the owner brings it back. */
+  revived?: boolean;
+}
+
+export interface Definition {
+  noteId: string;
+  /** The name in service, or else the one that the note asks for. */
+  name: string;
+  status: "enabled" | "pending" | "error";
+  reason?: string;
+  pending: PendingChange[];
+  /** Stands for exactly these pending changes, so that an approval cannot cover ones made since. */
+  revision: string;
+  warnings: string[];
+  serving?: AgentSpec;
+  note: Pick<Source, "content" | "metadata">;
+}
+
+export interface DefinitionsDeps {
+  db: Db;
+  vault: Vault;
+  surroundings: Surroundings;
+  /** Told when what a definition serves has changed. */
+  onChange(noteId: string, change: { removed: boolean }): Promise<void>;
+}
+
+export type Definitions = ReturnType<typeof createDefinitions>;
+
+/** Keeps the agents in service in step with their notes, as far as the owner has consented. */
+export function createDefinitions({ db, vault, surroundings, onChange }: DefinitionsDeps) {
+  const all = (from: Db) => from.selectFrom("definitions").selectAll();
+  const find = (from: Db, noteId: string) => all(from).where("note_id", "=", noteId).executeTakeFirst();
+
+  async function judge(tx: Tx, noteId: string, source: Source, old: Stored | undefined): Promise<Stored> {
+    const row = { ...UNSEEN, ...old, note_id: noteId, source_json: JSON.stringify(source) };
+    try {
+      const { spec, warnings } = readSpec(source, surroundings);
+      await checkNames(tx, noteId, spec);
+      const serving = specIn(row.serving_json);
+      const consent = decideConsent({
+        requested: spec,
+        foreign: new Set(source.foreign),
+        approved: specIn(row.approved_json),
+        serving,
+        nameIsSpokenFor: spec.name !== serving?.name && (source.revived || (await isSpokenFor(tx, spec.name, noteId))),
+        hasSecrets: await hasSecrets(tx, serving?.name ?? spec.name),
+      });
+      const fields = consent.pending.map(({ field }) => field).join(", ");
+      return {
+        ...row,
+        name: consent.serving?.name ?? null,
+        status: fields ? "pending" : "enabled",
+        reason: fields
+          ? `Changes to ${fields} wait for the owner: \`tandem agent approve ${consent.serving?.name ?? spec.name}\`.`
+          : null,
+        approved_json: JSON.stringify(consent.approved),
+        serving_json: consent.serving ? JSON.stringify(consent.serving) : null,
+        pending_json: JSON.stringify(consent.pending),
+        warnings_json: JSON.stringify(warnings),
+      };
+    } catch (error) {
+      if (!hasCode(error, "invalid_definition", "name_taken")) throw error;
+      // The last good spec stays in service.
+      return { ...row, status: "error", reason: messageOf(error), pending_json: "[]", warnings_json: "[]" };
+    }
+  }
+
+  /** Stores what `decide` makes of a definition, and tells its note and the rest of the daemon. */
+  async function update(noteId: string, decide: (tx: Tx, old?: Stored) => Promise<Stored | undefined>): Promise<void> {
+    const { old, row } = await transact(db, async (tx) => {
+      const old = await find(tx, noteId);
+      const row = await decide(tx, old);
+      if (row) {
+        await tx
+          .insertInto("definitions")
+          .values(row)
+          .onConflict((conflict) => conflict.column("note_id").doUpdateSet(row))
+          .execute();
+      }
+      return { old, row };
+    });
+    if (!row) return;
+    if (row.status !== "removed") await vault.annotate(noteId, remarksOn(describe(row)));
+    if (row.serving_json !== (old?.serving_json ?? null)) await onChange(noteId, { removed: row.name === null });
+    if (old?.name && old.name !== row.name) await retryErrors();
+  }
+
+  /** A name may have come free, or a missing folder may have been made. */
+  async function retryErrors(): Promise<void> {
+    for (const { note_id } of await all(db).where("status", "=", "error").execute()) {
+      await update(note_id, async (tx, old) =>
+        old?.status === "error" ? judge(tx, note_id, sourceOf(old), old) : undefined,
+      );
+    }
+  }
+
+  async function get(noteId: string): Promise<Definition> {
+    const row = await find(db, noteId);
+    if (row && row.status !== "removed") return describe(row);
+    throw new TandemError(
+      "not_found",
+      `No definition has the note id "${noteId}". \`tandem agent list\` shows those there are.`,
+    );
+  }
+
+  return {
+    get,
+    retryErrors,
+    agent: (name: string) => requireAgent(db, name),
+    agents: () => listAgents(db),
+
+    async list(): Promise<Definition[]> {
+      const rows = await all(db).where("status", "!=", "removed").execute();
+      return rows.map(describe).sort((one, other) => one.name.localeCompare(other.name));
+    },
+
+    /** Takes in a change to any note. Safe to repeat. */
+    async sync({ id, note, foreign }: NoteChange): Promise<void> {
+      if (note?.tags.includes(TAGS.definition)) {
+        const source = {
+          content: note.content,
+          metadata: note.metadata,
+          foreign: foreignFields(note.metadata, foreign),
+        };
+        await update(id, (tx, old) => {
+          const revived = old?.name === null && (old.status === "removed" || sourceOf(old).revived);
+          return judge(tx, id, { ...source, revived }, old);
+        });
+      } else if (await find(db, id)) {
+        // The row stays, so that untagging a note and tagging it again does not wipe the limits that the owner set.
+        await update(id, async (_, old) => old && { ...old, status: "removed", name: null, serving_json: null });
+      }
+    },
+
+    /** Grants a definition all that it asks for. With `revision`, only if that is still what the owner saw. */
+    async approve(noteId: string, revision?: string): Promise<Definition> {
+      await get(noteId);
+      await update(noteId, async (tx, old) => {
+        if (!old || old.status === "removed") return undefined;
+        if (old.status === "error")
+          throw new TandemError("invalid_definition", `Mend the definition first: ${old.reason}`);
+        if (revision !== undefined && revision !== describe(old).revision) {
+          throw new TandemError("conflict", "The definition has changed since you looked. Review it again.");
+        }
+        const asked = describe(old).pending.map(({ field }): string => field);
+        const source = sourceOf(old);
+        return judge(tx, noteId, { ...source, foreign: source.foreign.filter((field) => !asked.includes(field)) }, old);
+      });
+      return get(noteId);
+    },
+  };
+}
+
+const UNSEEN = { name: null, approved_json: null, serving_json: null };
+
+const sourceOf = (row: Stored): Source => JSON.parse(row.source_json);
+const specIn = (json: string | null): AgentSpec | undefined => (json === null ? undefined : JSON.parse(json));
+
+/** A field can be spelt many ways. The spelling in the note decides; if there is none, any that was removed. */
+function foreignFields(metadata: Record<string, unknown>, foreign: NoteChange["foreign"]): string[] {
+  const present = new Set(Object.keys(metadata).map(fieldOf));
+  const fields = foreign.metadata
+    .filter((key) => Object.hasOwn(metadata, key) || !present.has(fieldOf(key)))
+    .flatMap((key) => fieldOf(key) ?? []);
+  return foreign.content ? [...fields, "systemPrompt"] : fields;
+}
+
+function describe(row: Stored): Definition {
+  const { content, metadata } = sourceOf(row);
+  const [, asked = ""] = Object.entries(metadata).find(([key]) => fieldOf(key) === "name") ?? [];
+  return {
+    noteId: row.note_id,
+    name: row.name ?? (typeof asked === "object" ? "" : String(asked).trim()),
+    status: row.status === "removed" ? "error" : row.status,
+    reason: row.reason ?? undefined,
+    pending: JSON.parse(row.pending_json),
+    revision: createHash("sha256").update(row.pending_json).digest("hex").slice(0, 16),
+    warnings: JSON.parse(row.warnings_json),
+    serving: specIn(row.serving_json),
+    note: { content, metadata },
+  };
+}
+
+function remarksOn({ status, pending, reason, warnings }: Definition): Record<string, unknown> {
+  const fields = pending.map(({ field }) => field).join(", ");
+  return { status, pending: fields, reason: reason ?? null, warnings: warnings.join(" ") || null };
+}

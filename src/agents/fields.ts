@@ -1,0 +1,111 @@
+import { z } from "zod";
+import { SLUG } from "../model/agent.ts";
+import { VAULT_ACCESS } from "../model/principal.ts";
+import type { OtherMcp } from "../model/reach.ts";
+import { TOOL_SERVER } from "../model/tool-names.ts";
+import { parseEgress } from "./egress.ts";
+import { absolutePath, choice, list, record, text } from "./lenient.ts";
+
+/** The credential that an agent uses unless it names another. */
+export const OPERATOR = "operator";
+
+/** For lists whose items may hold spaces. */
+const COMMAS = /[,\n]/;
+
+export const slug = z.string().regex(SLUG, "must be 1 to 64 letters, digits, - or _");
+
+const model = z
+  .string()
+  .regex(/^[A-Za-z0-9][\w.:/@[\]-]{0,199}$/, "must be a model's name, such as sonnet")
+  .transform((name) => (/^(inherit|default|opus|sonnet|haiku|claude-.*)$/i.test(name) ? name.toLowerCase() : name))
+  .transform((name) => (name === "inherit" || name === "default" ? undefined : name));
+
+const egress = z.string().transform((entry, context) => {
+  const rule = parseEgress(entry);
+  if (!rule) context.addIssue("must be a host, *.domain or an address, with an optional :port");
+  return rule ?? z.NEVER;
+});
+
+const mount = record({
+  hostPath: text(absolutePath.optional()),
+  mountPath: text(absolutePath.optional()),
+  mode: choice(["ro", "rw"], "ro", { "read-only": "ro", "read-write": "rw" }),
+  shared: text(slug.optional()),
+}).refine(
+  (entry) => entry.hostPath ?? (entry.shared && entry.mountPath),
+  "needs a hostPath, or a shared name and a mountPath",
+);
+
+const otherMcp = record({
+  name: text(slug.refine((name) => name !== TOOL_SERVER, "is the name of Tandem's own tools. Choose another")),
+  url: text(
+    z
+      .url({ protocol: /^https?$/, error: "must be an http or https URL" })
+      .refine((url) => !URL.parse(url)?.password, "must not hold a password. Store it with `tandem secret set-mcp`")
+      .optional(),
+  ),
+  scope: text(z.string().optional()),
+  audience: text(z.string().optional()),
+  command: text(z.string().optional()),
+  args: list(z.union([z.string(), z.number().transform(String)]), /\s+/),
+}).transform(({ name, url, scope, audience, command, args }, context): OtherMcp => {
+  if (url && !command && args.length === 0) return { name, url, scope, audience };
+  if (command && !url && !scope && !audience) return { name, command, args };
+  context.addIssue("needs either a url, or a command and its args");
+  return z.NEVER;
+});
+
+const toolNames = list(text(z.string()), /[\s,]+(?![^(]*\))/);
+
+/** Every field of a definition, with its default. */
+export const FIELDS = {
+  name: text(slug),
+  backend: z.preprocess(
+    (value, context) => {
+      if (typeof value !== "string" || !/^\s*interactive\s*$/i.test(value)) return value;
+      context.addIssue("is interactive, which is retired and never launched. Use programmatic or attached");
+      return undefined;
+    },
+    choice(["programmatic", "attached"], "programmatic", { channel: "attached" }),
+  ),
+  mode: choice(["single-threaded", "multi-threaded"], "single-threaded", {
+    resident: "single-threaded",
+    "one-shot": "multi-threaded",
+    "per-thread": "multi-threaded",
+  }),
+  systemPromptMode: choice(["append", "replace"], "append"),
+  model: text(model.optional()),
+  filesystem: choice(["workspace", "full"], "workspace"),
+  workspace: text(absolutePath.optional()),
+  mounts: list(mount, COMMAS),
+  path: list(text(absolutePath), /[,:\n]/),
+  network: choice(["open", "restricted"], "open"),
+  egress: list(text(egress)),
+  vault: record(
+    {
+      name: text(slug.optional()),
+      access: choice(VAULT_ACCESS, "write"),
+      tags: list(text(z.string().regex(/^#?[^#\s]/, "must be a tag"))).transform((tags) =>
+        tags.length > 0 ? tags.map((tag) => tag.replace(/^#/, "")) : undefined,
+      ),
+    },
+    "name",
+  ),
+  channels: list(record({ name: text(slug), access: choice(["read", "write"], "write") }, "name")),
+  otherMcps: list(otherMcp, COMMAS).refine(
+    (servers) => new Set(servers.map((server) => server.name)).size === servers.length,
+    "names one server twice",
+  ),
+  credentialRef: text(slug.default(OPERATOR)),
+  delegates: list(text(slug)),
+  permissions: choice(["allow", "ask"], "allow"),
+  dailyBudgetUsd: text(
+    z
+      .string()
+      .regex(/^\$?(\d+\.?\d*|\.\d+)$/, "must be an amount in dollars, such as 2.50")
+      .transform((amount) => Number(amount.replace("$", "")))
+      .optional(),
+  ),
+  tools: text(toolNames.optional()),
+  disallowedTools: toolNames,
+};

@@ -1,0 +1,107 @@
+import { z } from "zod";
+import type { Db } from "../db/database.ts";
+import { TandemError } from "../model/errors.ts";
+import { MAX_TEXT_BYTES } from "../model/message.ts";
+import { parse } from "../model/parse.ts";
+import type { Note } from "../model/vault.ts";
+import { channelAccess, requireChannel } from "./channels.ts";
+import { slug } from "./fields.ts";
+import { choice, foldKey, record, text } from "./lenient.ts";
+import { checkSchedule, type Schedule } from "./schedule.ts";
+
+/** What a job note says. */
+export interface JobSpec {
+  id: string;
+  channel: string;
+  message: string;
+  schedule: Schedule;
+  enabled: boolean;
+  createdAt: string;
+  subject?: string;
+  deliverTo?: string;
+  /** For a job that an agent made: its definition, and the thread that it was in. */
+  madeBy?: string;
+  threadId?: string;
+  /** For a one-off that an agent made: its place in the chain of the message that it was working on. */
+  originId?: string;
+  hops: number;
+}
+
+const optional = text(z.string().max(200).optional());
+const FIELDS = {
+  jobId: text(slug.optional()),
+  agent: optional,
+  channel: optional,
+  cron: optional,
+  at: optional,
+  tz: optional,
+  enabled: choice(["true", "false"], "true", { yes: "true", on: "true", no: "false", off: "false" }),
+  subject: optional,
+  deliverTo: optional,
+  madeBy: optional,
+  thread: optional,
+  origin: optional,
+  hops: text(z.coerce.number().int().min(0).max(1000).default(0)),
+};
+const KEYS = new Set(Object.keys(FIELDS).map(foldKey));
+
+/** Reads a job note, or throws an error that names the field. Only the owner may send an answer where the agent may not post. */
+export async function readJob(
+  db: Db,
+  note: Pick<Note, "id" | "content" | "metadata" | "createdAt">,
+  { byOwner }: { byOwner: boolean },
+): Promise<JobSpec> {
+  const known = Object.fromEntries(Object.entries(note.metadata).filter(([key]) => KEYS.has(foldKey(key))));
+  const { jobId, cron, at, tz, subject, deliverTo, madeBy, ...fields } = parse(
+    record(FIELDS),
+    known,
+    "The job",
+    "invalid_schedule",
+  );
+  checkSchedule({ cron, at, tz });
+  if (note.content.trim() === "" || Buffer.byteLength(note.content) > MAX_TEXT_BYTES) {
+    throw new TandemError("invalid_schedule", `"message" must be some text, of at most 1 MB.`);
+  }
+  const channel = fields.channel ?? fields.agent;
+  if (!channel) throw new TandemError("invalid_schedule", `"agent" is required.`);
+  const { agent } = await requireChannel(db, channel, fields.channel ? "channel" : "agent");
+  if (deliverTo) await requireChannel(db, deliverTo, "deliverTo");
+  if (deliverTo && !byOwner && !(agent && (await channelAccess(db, agent, deliverTo)) === "write")) {
+    throw new TandemError(
+      "forbidden",
+      `"deliverTo" is ${deliverTo}, where the agent may not post. Have the owner save this job.`,
+    );
+  }
+  return {
+    ...{ id: jobId ?? note.id, channel, message: note.content, schedule: { cron, at, tz }, createdAt: note.createdAt },
+    ...{
+      subject,
+      deliverTo,
+      madeBy,
+      enabled: fields.enabled === "true",
+      threadId: fields.thread,
+      originId: fields.origin,
+      hops: fields.hops,
+    },
+  };
+}
+
+export function jobMetadata(job: Omit<JobSpec, "message">, agent: string): Record<string, string | null> {
+  const { id, channel, schedule, enabled, createdAt, subject, deliverTo, madeBy, threadId, originId, hops } = job;
+  const { cron, at, tz } = schedule;
+  const unsettable = {
+    cron,
+    at,
+    tz,
+    subject,
+    deliverTo,
+    madeBy,
+    thread: threadId,
+    origin: originId,
+    hops: hops > 0 ? String(hops) : undefined,
+  };
+  return {
+    ...{ jobId: id, agent, channel, enabled: String(enabled), createdAt },
+    ...Object.fromEntries(Object.entries(unsettable).map(([key, value]) => [key, value ?? null])),
+  };
+}

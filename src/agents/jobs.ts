@@ -1,0 +1,185 @@
+import { randomUUID } from "node:crypto";
+import { type Db, type Tx, transact } from "../db/database.ts";
+import type { Row } from "../db/tables/work.ts";
+import { hasCode, messageOf, TandemError } from "../model/errors.ts";
+import { TAGS } from "../model/notes.ts";
+import type { NoteChange, Vault, Writer } from "../model/vault.ts";
+import type { Lanes, Work, Worker } from "../queue/lanes.ts";
+import { routeChannel } from "./channels.ts";
+import { type JobSpec, jobMetadata, readJob } from "./job-spec.ts";
+import { foldKey } from "./lenient.ts";
+import { nextSlot } from "./schedule.ts";
+
+/** A run that begins this long after its slot is marked as late. */
+const LATE_MS = 60_000;
+const REPORT_LANE = "job:reports";
+
+export interface Job extends JobSpec {
+  noteId: string;
+  nextRunAt?: string;
+  lastRunAt?: string;
+  lastStatus?: string;
+}
+
+/** Accepts the message of one run, and gives its id. A repeated `key` is the same run. */
+export type Fire = (tx: Tx, job: JobSpec, run: { key: string; dueAt?: string }) => Promise<string | undefined>;
+
+type JobWork = { noteId: string; slot?: string };
+
+export type Jobs = ReturnType<typeof createJobs>;
+
+/** Runs `#agent/job` notes. A job's lane holds its next slot, and one transaction fires it and lines up the next. */
+export function createJobs({ db, lanes, vault, fire }: { db: Db; lanes: Lanes; vault: Vault; fire: Fire }) {
+  const laneOf = (noteId: string) => `job:note:${noteId}`;
+  const rows = (from: Db) => from.selectFrom("jobs").selectAll();
+  const find = (from: Db, noteId: string) => rows(from).where("note_id", "=", noteId).executeTakeFirst();
+
+  async function lineUp(tx: Tx, noteId: string, slot: Date | undefined): Promise<void> {
+    const next_run_at = slot?.toISOString() ?? null;
+    await tx.updateTable("jobs").set({ next_run_at }).where("note_id", "=", noteId).execute();
+    if (slot) await lanes.add(tx, laneOf(noteId), { noteId, slot: next_run_at }, { dueAt: slot });
+  }
+
+  async function report(tx: Tx, noteId: string, changes: Partial<Row<"jobs">>): Promise<void> {
+    await tx.updateTable("jobs").set(changes).where("note_id", "=", noteId).execute();
+    await lanes.add(tx, REPORT_LANE, { noteId });
+  }
+
+  async function runOnce(tx: Tx, row: Row<"jobs">, run: Parameters<Fire>[2]): Promise<string | undefined> {
+    const last_run_at = new Date().toISOString();
+    try {
+      const messageId = await fire(tx, JSON.parse(row.spec_json), run);
+      if (messageId) await report(tx, row.note_id, { last_run_at, last_status: "queued", last_message_id: messageId });
+      return messageId;
+    } catch (error) {
+      if (!hasCode(error, "unknown_channel")) throw error;
+      await report(tx, row.note_id, { last_run_at, last_status: `error: ${messageOf(error)}` });
+      return undefined;
+    }
+  }
+
+  async function runSlot(tx: Tx, work: Work, noteId: string, slot: string): Promise<void> {
+    await lanes.finish(tx, work);
+    const row = await find(tx, noteId);
+    if (!row) return;
+    // However long a hold or a sleep lasts, it ends with one run, not one for each slot in it.
+    const isHeld = await tx
+      .selectFrom("messages")
+      .select("id")
+      .where("id", "=", row.last_message_id ?? "")
+      .where("state", "=", "held")
+      .executeTakeFirst();
+    const isLate = Date.now() - Date.parse(slot) > LATE_MS;
+    if (!isHeld) await runOnce(tx, row, { key: `${noteId}:${slot}`, dueAt: isLate ? slot : undefined });
+    await lineUp(tx, noteId, nextSlot(describe(row).schedule, new Date()));
+  }
+
+  async function store(tx: Tx, noteId: string, spec: JobSpec): Promise<void> {
+    const rival = await rows(tx).where("job_id", "=", spec.id).where("note_id", "!=", noteId).executeTakeFirst();
+    if (rival)
+      throw new TandemError(
+        "name_taken",
+        `"jobId" is ${spec.id}, which the job ${rival.note_id} already has. Choose another.`,
+      );
+    const old = await find(tx, noteId);
+    const row = { job_id: spec.id, spec_json: JSON.stringify(spec) };
+    await tx
+      .insertInto("jobs")
+      .values({ note_id: noteId, ...row })
+      .onConflict((conflict) => conflict.column("note_id").doUpdateSet(row))
+      .execute();
+    const timing = (job: JobSpec) => JSON.stringify([job.schedule, job.enabled]);
+    if (old && timing(describe(old)) === timing(spec)) return;
+    await lanes.cancel(tx, laneOf(noteId));
+    // A one-off whose time has passed still runs, late, unless it has run since.
+    const after = spec.schedule.at ? new Date(old?.last_run_at ?? 0) : new Date();
+    await lineUp(tx, noteId, spec.enabled ? nextSlot(spec.schedule, after) : undefined);
+  }
+
+  async function get(id: string): Promise<Job> {
+    const row = await rows(db).where("job_id", "=", id).executeTakeFirst();
+    if (!row)
+      throw new TandemError("not_found", `No job has the id "${id}". \`tandem job list\` shows those there are.`);
+    return describe(row);
+  }
+
+  async function sync({ id, note, foreign }: Pick<NoteChange, "id" | "note" | "foreign">): Promise<void> {
+    if (note?.tags.includes(TAGS.job)) {
+      const byOwner =
+        !foreign.content && !foreign.metadata.some((key) => /^(deliverto|agent|channel)$/.test(foldKey(key)));
+      await transact(db, async (tx) => store(tx, id, await readJob(tx, note, { byOwner })));
+      if (note.metadata.status === "error") await vault.annotate(id, { status: null, reason: null });
+    } else if (await find(db, id)) {
+      await transact(db, async (tx) => {
+        await lanes.cancel(tx, laneOf(id));
+        await tx.deleteFrom("jobs").where("note_id", "=", id).execute();
+      });
+    }
+  }
+
+  const worker: Worker = {
+    concurrency: 4,
+    async run(work) {
+      const { noteId, slot } = work.payload as JobWork;
+      if (slot) return transact(db, (tx) => runSlot(tx, work, noteId, slot));
+      const row = await find(db, noteId);
+      if (row) await vault.annotate(noteId, { lastRunAt: row.last_run_at, lastStatus: row.last_status });
+      await transact(db, (tx) => lanes.finish(tx, work));
+    },
+  };
+
+  return {
+    get,
+    sync,
+    worker,
+    list: async () => (await rows(db).orderBy("job_id").execute()).map(describe),
+
+    /** Writes a job's note, or rewrites the one with this id. An invalid job is refused before anything is written. */
+    async save({ message: content, ...job }: Omit<JobSpec, "createdAt">, writer: Writer): Promise<void> {
+      const old = await rows(db).where("job_id", "=", job.id).executeTakeFirst();
+      const createdAt = old ? describe(old).createdAt : new Date().toISOString();
+      const agent = (await routeChannel(db, job.channel))?.agent?.name ?? job.channel;
+      const metadata = jobMetadata({ ...job, createdAt }, agent);
+      const { schedule, enabled } = await readJob(
+        db,
+        { id: job.id, content, metadata, createdAt },
+        { byOwner: writer.kind === "owner" },
+      );
+      if (enabled && !nextSlot(schedule, new Date(Date.now() - LATE_MS))) {
+        throw new TandemError("invalid_schedule", `"at" is ${schedule.at}, which has passed. Give a time to come.`);
+      }
+      const ref = old?.note_id ?? `Channels/${job.channel}/jobs/${job.id}`;
+      await vault.update(
+        ref,
+        { content, metadata, tags: { add: [TAGS.job] }, if_missing: "create", force: true },
+        writer,
+      );
+    },
+
+    remove: async (id: string) => void (await vault.remove((await get(id)).noteId)),
+
+    /** Runs a job now, beside its schedule, and gives the id of its message. */
+    async runNow(id: string): Promise<string | undefined> {
+      const { noteId } = await get(id);
+      return transact(db, async (tx) => {
+        const row = await find(tx, noteId);
+        return row && runOnce(tx, row, { key: randomUUID() });
+      });
+    },
+
+    async recordResult(tx: Tx, messageId: string, status: string): Promise<void> {
+      const row = await rows(tx).where("last_message_id", "=", messageId).executeTakeFirst();
+      if (row) await report(tx, row.note_id, { last_status: status });
+    },
+  };
+}
+
+function describe(row: Row<"jobs">): Job {
+  return {
+    ...JSON.parse(row.spec_json),
+    noteId: row.note_id,
+    nextRunAt: row.next_run_at ?? undefined,
+    lastRunAt: row.last_run_at ?? undefined,
+    lastStatus: row.last_status ?? undefined,
+  };
+}

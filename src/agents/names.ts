@@ -1,0 +1,52 @@
+import type { Db } from "../db/database.ts";
+import type { AgentSpec } from "../model/agent.ts";
+import { TandemError } from "../model/errors.ts";
+import { addedChannels } from "./channels.ts";
+import { listAgents } from "./roster.ts";
+
+/** Throws unless the definition `noteId` can serve `spec` beside the agents and channels that there are. */
+export async function checkNames(db: Db, noteId: string | undefined, spec: AgentSpec): Promise<void> {
+  const others = (await listAgents(db)).filter((agent) => agent.definitionId !== noteId);
+  const rival = others.find((agent) => agent.name === spec.name);
+  if (rival || (await addedChannels(db, spec.name)).length > 0) {
+    const holder = rival ? `the definition ${rival.definitionId}` : "a channel";
+    throw new TandemError("name_taken", `"name" is ${spec.name}, which ${holder} already has. Choose another.`);
+  }
+  for (const [index, { shared, hostPath }] of spec.mounts.entries()) {
+    const differs = (agent: AgentSpec) =>
+      agent.mounts.some((mount) => mount.shared === shared && mount.hostPath !== hostPath);
+    const other = shared && others.find(differs);
+    if (other) {
+      throw new TandemError(
+        "invalid_definition",
+        `"mounts[${index}].shared" is ${shared}, which ${other.name} has for another folder. Give both the same hostPath, or neither one.`,
+      );
+    }
+  }
+}
+
+export async function hasSecrets(db: Db, name: string): Promise<boolean> {
+  const secret = await db
+    .selectFrom("secrets")
+    .select("name")
+    .where((row) => row.or([row("scope", "=", name), row.and({ kind: "credential", name })]))
+    .executeTakeFirst();
+  return secret !== undefined;
+}
+
+/** Whether an agent that took this name would come into secrets, a history or a role that were meant for another. */
+export async function isSpokenFor(db: Db, name: string, noteId: string): Promise<boolean> {
+  const history = await db
+    .selectFrom("threads")
+    .select("id")
+    .where((row) => row.or({ channel: name, agent: name }))
+    .where((row) => row.or([row("definition_id", "is", null), row("definition_id", "!=", noteId)]))
+    .executeTakeFirst();
+  if (history || (await hasSecrets(db, name))) return true;
+  if ((await addedChannels(db)).some(({ config }) => config.agent === name)) return true;
+  return (await listAgents(db)).some(
+    (agent) =>
+      agent.definitionId !== noteId &&
+      [...agent.delegates, ...agent.channels.map((listed) => listed.name)].includes(name),
+  );
+}

@@ -1,0 +1,92 @@
+import { isDeepStrictEqual } from "node:util";
+import { VAULT_ACCESS } from "../model/principal.ts";
+import type { Reach } from "../model/reach.ts";
+import { coversEgress } from "./egress.ts";
+import { OPERATOR } from "./fields.ts";
+import { isInside } from "./spec.ts";
+
+/** What any agent gets without the owner's consent. */
+export function defaultReach(vault: string): Reach {
+  return {
+    filesystem: "workspace",
+    mounts: [],
+    path: [],
+    network: "open",
+    egress: [],
+    vault: { name: vault, access: "write" },
+    channels: [],
+    otherMcps: [],
+    credentialRef: OPERATOR,
+    delegates: [],
+    permissions: "allow",
+    disallowedTools: [],
+  };
+}
+
+const allIn = <Item>(items: Item[], granted: Item[], covers: (granted: Item, item: Item) => boolean = sameJson) =>
+  items.every((item) => granted.some((grant) => covers(grant, item)));
+
+/** For each field: does `asked` give nothing that `granted` does not? */
+const STAYS_WITHIN: Record<keyof Reach, (asked: Reach, granted: Reach) => boolean> = {
+  filesystem: (asked, granted) => asked.filesystem === "workspace" || granted.filesystem === "full",
+  workspace: (asked, granted) => asked.workspace === undefined || asked.workspace === granted.workspace,
+  mounts: (asked, granted) =>
+    allIn(
+      asked.mounts,
+      granted.mounts,
+      (grant, mount) => sameJson(grant, mount) || sameJson({ ...grant, mode: "ro" }, mount),
+    ) && allIn(shields(granted), asked.mounts),
+  path: (asked, granted) => allIn(asked.path, granted.path),
+  network: (asked, granted) => asked.network === "restricted" || granted.network === "open",
+  egress: (asked, granted) => allIn(asked.egress, granted.egress, coversEgress),
+  vault: ({ vault: asked }, { vault: granted }) =>
+    asked.name === granted.name &&
+    VAULT_ACCESS.indexOf(asked.access) <= VAULT_ACCESS.indexOf(granted.access) &&
+    withinList(asked.tags, granted.tags),
+  channels: (asked, granted) =>
+    allIn(
+      asked.channels,
+      granted.channels,
+      (grant, { name, access }) => grant.name === name && (access === "read" || grant.access === "write"),
+    ),
+  otherMcps: (asked, granted) => allIn(asked.otherMcps, granted.otherMcps),
+  credentialRef: (asked, granted) => asked.credentialRef === granted.credentialRef,
+  delegates: (asked, granted) => allIn(asked.delegates, granted.delegates),
+  permissions: (asked, granted) => asked.permissions === "ask" || granted.permissions === "allow",
+  dailyBudgetUsd: (asked, granted) => (asked.dailyBudgetUsd ?? Infinity) <= (granted.dailyBudgetUsd ?? Infinity),
+  tools: (asked, granted) => withinList(asked.tools, granted.tools),
+  disallowedTools: (asked, granted) => allIn(granted.disallowedTools, asked.disallowedTools),
+};
+
+export const REACH_FIELDS = Object.keys(STAYS_WITHIN) as (keyof Reach)[];
+
+/** The fields in which `asked` reaches further than `granted`. */
+export function widenedFields(asked: Reach, granted: Reach): (keyof Reach)[] {
+  return REACH_FIELDS.filter((field) => !STAYS_WITHIN[field](asked, granted));
+}
+
+/** Whether the owner has granted more than the defaults. Naming hosts for a restricted agent still grants something. */
+export function isElevated(reach: Reach): boolean {
+  return widenedFields(reach, defaultReach(reach.vault.name)).length > 0;
+}
+
+/** Read-only mounts that cover part of something writable: taking one away widens. */
+function shields({ mounts, workspace }: Reach) {
+  const writable = [
+    workspace ?? [],
+    mounts.filter(({ mode }) => mode === "rw").map(({ mountPath }) => mountPath),
+  ].flat();
+  return mounts.filter(
+    ({ mode, mountPath }) => mode === "ro" && writable.some((folder) => isInside(mountPath, folder)),
+  );
+}
+
+/** An absent list stands for everything. */
+function withinList(asked: string[] | undefined, granted: string[] | undefined): boolean {
+  return granted === undefined || (asked !== undefined && allIn(asked, granted));
+}
+
+/** Grants are stored as JSON, which drops a key whose value is undefined. */
+function sameJson(one: unknown, other: unknown): boolean {
+  return isDeepStrictEqual(JSON.parse(JSON.stringify(one)), JSON.parse(JSON.stringify(other)));
+}

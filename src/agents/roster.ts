@@ -1,0 +1,34 @@
+import type { Db } from "../db/database.ts";
+import type { Row } from "../db/tables/work.ts";
+import type { Agent } from "../model/agent.ts";
+import { TandemError } from "../model/errors.ts";
+
+/** The agent that a stored definition has in service, if any. */
+export function agentOf({
+  note_id,
+  serving_json,
+}: Pick<Row<"definitions">, "note_id" | "serving_json">): Agent | undefined {
+  return serving_json === null ? undefined : { ...JSON.parse(serving_json), definitionId: note_id };
+}
+
+const inService = (db: Db) =>
+  db.selectFrom("definitions").select(["note_id", "serving_json"]).where("name", "is not", null);
+
+export async function findAgent(db: Db, name: string): Promise<Agent | undefined> {
+  const row = await inService(db).where("name", "=", name).executeTakeFirst();
+  return row && agentOf(row);
+}
+
+export async function requireAgent(db: Db, name: string): Promise<Agent> {
+  const agent = await findAgent(db, name);
+  if (agent) return agent;
+  throw new TandemError(
+    "unknown_agent",
+    `There is no agent named "${name}". \`tandem agent list\` shows those there are.`,
+  );
+}
+
+export async function listAgents(db: Db): Promise<Agent[]> {
+  const rows = await inService(db).orderBy("name").execute();
+  return rows.flatMap((row) => agentOf(row) ?? []);
+}

@@ -1,0 +1,134 @@
+import { existsSync, realpathSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { closest, distance } from "fastest-levenshtein";
+import type { AgentSpec } from "../model/agent.ts";
+import { TandemError } from "../model/errors.ts";
+import { parse } from "../model/parse.ts";
+import type { Mount } from "../model/reach.ts";
+import { BUILT_IN_TOOLS } from "../model/tool-names.ts";
+import { FIELDS } from "./fields.ts";
+import { foldKey, record } from "./lenient.ts";
+
+const MAX_PROMPT_BYTES = 600_000;
+const Fields = record(FIELDS);
+const FIELD_BY_KEY = new Map(Object.keys(FIELDS).map((field) => [foldKey(field), field]));
+
+/** Keys that are for people or other programs, or that Tandem itself writes. */
+const REMARKS =
+  /^(description|title|color|tags|aliases|notes?|created|updated|status|pending|reason|warnings|.*(rendered|pending|created|updated)at)$/;
+
+/** What a definition is checked against. */
+export interface Surroundings {
+  /** The vault that holds the definition. */
+  vault: string;
+  /** Folders that no agent may be given. */
+  hidden: string[];
+  /** Holds the folders of `shared` mounts that name no host path. */
+  sharedRoot: string;
+}
+
+/** The field that a metadata key spells, if any. */
+export function fieldOf(key: string): string | undefined {
+  return FIELD_BY_KEY.get(foldKey(key));
+}
+
+/** Reads a definition note. Throws `invalid_definition`, naming the field; what it passes over is in `warnings`. */
+export function readSpec(
+  { content, metadata }: { content: string; metadata: Record<string, unknown> },
+  surroundings: Surroundings,
+): { spec: AgentSpec; warnings: string[] } {
+  const entries = Object.entries(metadata);
+  const warnings = entries.flatMap(([key]) => (fieldOf(key) || REMARKS.test(foldKey(key)) ? [] : [unknownKey(key)]));
+  const known = Object.fromEntries(entries.filter(([key]) => fieldOf(key)));
+  const fields = parse(Fields, known, "The definition", "invalid_definition");
+
+  const systemPrompt = content.replaceAll("\r\n", "\n").trim();
+  if (Buffer.byteLength(systemPrompt) > MAX_PROMPT_BYTES) {
+    throw invalid("systemPrompt", `is over ${MAX_PROMPT_BYTES} bytes. Move the details into notes or the workspace`);
+  }
+  const { name: vault = surroundings.vault } = fields.vault;
+  if (vault !== surroundings.vault)
+    throw invalid("vault.name", `is ${vault}, but the only vault is ${surroundings.vault}`);
+
+  const mounts = fields.mounts.map(({ hostPath, mountPath, mode, shared }, index): Mount => {
+    if (hostPath) checkHostPath(`mounts[${index}].hostPath`, hostPath, surroundings);
+    if (shared && mode === "rw") {
+      warnings.push(
+        `The shared mount ${shared} is writable: this agent can change what the others that share it read.`,
+      );
+    }
+    const source = hostPath ?? join(surroundings.sharedRoot, shared ?? "");
+    return { hostPath: source, mountPath: mountPath ?? source, mode, shared };
+  });
+  const spec: AgentSpec = {
+    ...fields,
+    systemPrompt,
+    mounts,
+    vault: { ...fields.vault, name: vault },
+    channels: fields.channels.filter((channel) => channel.name !== fields.name),
+    tools: fields.tools?.flatMap((entry) => builtInTool(entry, warnings)),
+    disallowedTools: fields.disallowedTools.map((entry) => spellTool(entry) ?? entry),
+  };
+  checkFolders(spec, surroundings);
+  return { spec, warnings };
+}
+
+/** A misspelt field is an error, as `netwrok: restricted` would leave the network open. */
+function unknownKey(key: string): string {
+  const nearest = closest(foldKey(key), [...FIELD_BY_KEY.keys()]);
+  if (key.length < 64 && distance(foldKey(key), nearest) <= (nearest.length > 6 ? 2 : 1)) {
+    throw invalid(key, `is not a field. Did you mean "${FIELD_BY_KEY.get(nearest)}"? If not, rename it`);
+  }
+  return `"${key}" is not a field that Tandem uses, so it has no effect.`;
+}
+
+function spellTool(name: string): string | undefined {
+  return /^task$/i.test(name) ? "Agent" : BUILT_IN_TOOLS.find((tool) => tool.toLowerCase() === name.toLowerCase());
+}
+
+function builtInTool(entry: string, warnings: string[]): string[] {
+  if (entry === "*") return BUILT_IN_TOOLS;
+  const tool = spellTool(entry);
+  if (!tool) warnings.push(`"tools" lists ${entry}, which is left out: it takes only ${BUILT_IN_TOOLS.join(", ")}.`);
+  return tool ? [tool] : [];
+}
+
+function checkFolders({ workspace, mounts, path, filesystem }: AgentSpec, surroundings: Surroundings): void {
+  if (workspace) {
+    checkHostPath("workspace", workspace, surroundings);
+    if (!statSync(workspace).isDirectory()) throw invalid("workspace", `is ${workspace}, which is not a folder`);
+  }
+  for (const [index, { mountPath }] of mounts.entries()) {
+    if (mountPath === "/" || mounts.findIndex((other) => other.mountPath === mountPath) < index) {
+      throw invalid(`mounts[${index}].mountPath`, `is ${mountPath}, which is already in use. Choose another`);
+    }
+  }
+  const views = [
+    ...mounts,
+    ...[workspace, filesystem === "full" ? "/" : "/usr"].flatMap((root) =>
+      root ? [{ hostPath: root, mountPath: root }] : [],
+    ),
+  ];
+  for (const [index, folder] of path.entries()) {
+    const view = views.find(({ mountPath }) => isInside(folder, mountPath));
+    if (!view) throw invalid(`path[${index}]`, `is ${folder}, which the agent cannot see. Add it to "mounts"`);
+    const onHost = join(view.hostPath, folder.slice(view.mountPath.length));
+    if (!isInside(onHost, surroundings.sharedRoot)) checkHostPath(`path[${index}]`, onHost, surroundings);
+  }
+}
+
+function checkHostPath(field: string, path: string, { hidden }: Surroundings): void {
+  if (!existsSync(path)) throw invalid(field, `is ${path}, which does not exist. Create it, or correct the path`);
+  const real = realpathSync(path);
+  if (hidden.some((folder) => existsSync(folder) && isInside(real, realpathSync(folder)))) {
+    throw invalid(field, `is ${path}, which is part of Tandem's own state and hidden from agents. Choose another`);
+  }
+}
+
+export function isInside(path: string, folder: string): boolean {
+  return path === folder || path.startsWith(folder.endsWith("/") ? folder : `${folder}/`);
+}
+
+function invalid(field: string, problem: string): TandemError {
+  return new TandemError("invalid_definition", `"${field}" ${problem}.`);
+}
