@@ -1,0 +1,36 @@
+import type { GatewayServices } from "../model/gateway.ts";
+import type { Log } from "../model/log.ts";
+import { TOOL_SERVER } from "../model/tool-names.ts";
+import type { Vault } from "../model/vault.ts";
+import type { Actions } from "../threads/actions.ts";
+import { conversationTools } from "./conversation-tools.ts";
+import { createScheduleTools, type ScheduleToolsDeps } from "./schedule-tools.ts";
+import { serveTools } from "./server.ts";
+import { vaultTools } from "./vault-tools.ts";
+
+/** The gateway's own MCP server: all the tools that Tandem gives an agent, each under that agent's limits. */
+export function createAgentServer(deps: ScheduleToolsDeps & { vault: Vault; log: Log }) {
+  const scheduleTools = createScheduleTools(deps);
+
+  return (actions: Actions): GatewayServices["toolServers"] => {
+    const {
+      name,
+      definitionId,
+      vault: { access, tags },
+    } = actions.agent;
+    const writer = () => ({ kind: "agent", agent: name, messageId: actions.here.messageId }) as const;
+    return {
+      [TOOL_SERVER]: (request) => {
+        const tools = [
+          ...vaultTools(deps.vault, { access, tags, agent: { name, definitionId } }, writer),
+          ...conversationTools(actions),
+          ...scheduleTools(actions),
+        ];
+        return serveTools({ name: TOOL_SERVER, tools }, request).catch((err) => {
+          deps.log.error({ err, agent: name }, "a tool failed");
+          throw err;
+        });
+      },
+    };
+  };
+}

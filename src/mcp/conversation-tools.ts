@@ -1,0 +1,68 @@
+import { z } from "zod";
+import { clip } from "../model/text.ts";
+import type { Tool } from "../model/tool.ts";
+import type { Actions } from "../threads/actions.ts";
+import { tool } from "./tool.ts";
+
+const LISTED_TEXT_LENGTH = 4000;
+
+/** Tools with which an agent reads and writes channels, and asks other agents. */
+export function conversationTools(actions: Actions): Tool[] {
+  const { name, channels, delegates } = actions.agent;
+  const channel = (access: string[]) => {
+    const names = [name, ...channels.filter((listed) => access.includes(listed.access)).map((listed) => listed.name)];
+    return z
+      .string()
+      .optional()
+      .describe(`Default: this chat. Yours include: ${names.join(", ")}.`);
+  };
+
+  const delegate = tool({
+    name: "delegate",
+    description: `Hands a task to another agent (${delegates.join(", ")}). It sees nothing but your text. Do not wait: end your turn, and its answer will come as a new message that starts with [callback].`,
+    input: z.object({
+      agent: z.string(),
+      text: z.string(),
+      subject: z.string().max(200).optional().describe("Continues that thread of a multi-threaded agent."),
+      correlation_id: z
+        .string()
+        .regex(/^[\w.:-]{1,100}$/)
+        .optional(),
+    }),
+    run: async ({ agent, correlation_id, ...task }) => ({
+      delegated: agent,
+      correlation_id: await actions.delegate({ ...task, to: agent, correlationId: correlation_id }),
+    }),
+  });
+
+  return [
+    tool({
+      name: "list-messages",
+      description: "Lists a channel's latest messages, oldest first.",
+      input: z.object({
+        channel: channel(["read", "write"]),
+        limit: z.int().min(1).max(100).default(20),
+        before: z.string().optional().describe("A message's id, to page back from."),
+      }),
+      run: async (query) =>
+        (await actions.listMessages(query)).map(({ id, ts, direction, sender, text }) => ({
+          ...{ id, ts, direction, sender },
+          text: clip(text, LISTED_TEXT_LENGTH),
+        })),
+    }),
+    tool({
+      name: "send-message",
+      description:
+        "Posts a message to a channel now. Your final text is sent as the reply anyway, so do not repeat it here.",
+      input: z.object({ text: z.string(), channel: channel(["write"]) }),
+      run: ({ text, channel }) => actions.sendMessage(text, channel).then(() => "Sent."),
+    }),
+    tool({
+      name: "send-file",
+      description: "Sends a file that you can read, of up to 50 MB, to the person.",
+      input: z.object({ path: z.string().min(1), caption: z.string().optional(), channel: channel(["write"]) }),
+      run: ({ path, caption, channel }) => actions.sendFile(path, caption, channel).then(() => "Sent."),
+    }),
+    ...(delegates.length > 0 ? [delegate] : []),
+  ];
+}

@@ -1,0 +1,102 @@
+import pLimit from "p-limit";
+import { z } from "zod";
+import type { Job, Jobs } from "../agents/jobs.ts";
+import { shortestGapMs } from "../agents/schedule.ts";
+import { TandemError } from "../model/errors.ts";
+import type { Tool } from "../model/tool.ts";
+import type { Actions } from "../threads/actions.ts";
+import { tool } from "./tool.ts";
+
+const MAX_JOBS = 20;
+const MIN_GAP_MINUTES = 5;
+
+export interface ScheduleToolsDeps {
+  jobs: Jobs;
+  /** Resolves once every note written so far has been taken in. */
+  settled(): Promise<void>;
+}
+
+/** Tools with which an agent plans work for itself. It sees and cancels only the jobs that it made. */
+export function createScheduleTools({ jobs, settled }: ScheduleToolsDeps): (actions: Actions) => Tool[] {
+  // Counting and saving are two steps, so calls take turns or many at once would pass the cap.
+  const inTurn = pLimit(1);
+  const shown = ({ id, message, schedule, nextRunAt, lastStatus }: Job) => ({
+    id,
+    message,
+    ...schedule,
+    nextRunAt,
+    lastStatus,
+  });
+
+  return (actions) => {
+    const { agent, here } = actions;
+    const own = async () => (await jobs.list()).filter((job) => job.madeBy === agent.definitionId);
+
+    async function schedule({ message, ...when }: { message: string; cron?: string; at?: string; tz?: string }) {
+      const id = `${agent.name.slice(0, 50)}-${actions.keyFor(message, when.cron, when.at, when.tz).slice(0, 10)}`;
+      if ((await own()).filter((job) => job.nextRunAt && job.id !== id).length >= MAX_JOBS) {
+        throw new TandemError(
+          "limit_reached",
+          `An agent may have ${MAX_JOBS} jobs of its own waiting. Cancel one first.`,
+        );
+      }
+      if (shortestGapMs(when) < MIN_GAP_MINUTES * 60_000) {
+        throw new TandemError(
+          "limit_reached",
+          `An agent's own job may repeat every ${MIN_GAP_MINUTES} minutes at most.`,
+        );
+      }
+      // Without this, each one-off could schedule the next for ever.
+      const { originId, hops } = when.at ? await actions.extendChain() : { originId: undefined, hops: 0 };
+      await jobs.save(
+        {
+          id,
+          message,
+          schedule: when,
+          enabled: true,
+          channel: here.channel,
+          threadId: here.threadId,
+          madeBy: agent.definitionId,
+          originId,
+          hops,
+        },
+        { kind: "agent", agent: agent.name, messageId: here.messageId },
+      );
+      await settled();
+      return shown(await jobs.get(id));
+    }
+
+    return [
+      tool({
+        name: "schedule",
+        description:
+          "Has a message sent to you later, once (`at`) or again and again (`cron`). Your answer to it goes to this chat. Use it for reminders and recurring work.",
+        input: z.object({
+          message: z.string().describe("What you will be told then, such as: Remind them to call the dentist."),
+          at: z.string().optional().describe("Such as 2027-03-05T09:00."),
+          cron: z.string().optional().describe("Five fields, or @daily."),
+          tz: z.string().optional().describe("An IANA zone. Default: the machine's."),
+        }),
+        run: (input) => inTurn(schedule, input),
+      }),
+      tool({
+        name: "list-schedules",
+        description: "Lists the jobs that you have scheduled and that are still to run.",
+        input: z.object({}),
+        run: async () => (await own()).filter((job) => job.nextRunAt).map(shown),
+      }),
+      tool({
+        name: "cancel-schedule",
+        description: "Removes a job that you have scheduled.",
+        input: z.object({ id: z.string() }),
+        async run({ id }) {
+          if (!(await own()).some((job) => job.id === id))
+            throw new TandemError("not_found", `You have scheduled no job "${id}".`);
+          await jobs.remove(id);
+          await settled();
+          return "Cancelled.";
+        },
+      }),
+    ];
+  };
+}

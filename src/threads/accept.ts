@@ -1,0 +1,142 @@
+import { type Routing, requireChannel } from "../agents/channels.ts";
+import { type Db, type Tx, transact } from "../db/database.ts";
+import type { Bus } from "../model/events.ts";
+import { TANDEM } from "../model/message.ts";
+import { dollars, oneLine } from "../model/text.ts";
+import { QUESTION_TOOL } from "../model/tool-names.ts";
+import { type Approvals, fits, pendingApprovals } from "./approvals.ts";
+import { type Command, HELP, parseCommand } from "./commands.ts";
+import type { Conclude } from "./conclude.ts";
+import { type Control, openMessages, type Selection } from "./control.ts";
+import { type Enqueuer, findAccepted, type Incoming, namedThread } from "./enqueue.ts";
+import { textOf } from "./rows.ts";
+import { dayOf, spentOn } from "./spend.ts";
+
+const TASKS = { steer: "steer", new: "reset", compact: "compact" } as const;
+
+export interface AcceptDeps {
+  db: Db;
+  bus: Bus;
+  enqueuer: Enqueuer;
+  control: Control;
+  approvals: Approvals;
+  conclude: Conclude;
+}
+
+export type Accept = ReturnType<typeof createAccept>;
+
+/** The front door for every transport. Once it resolves, the message is stored and will get an answer or a reason. */
+export function createAccept({ db, bus, enqueuer, control, approvals, conclude }: AcceptDeps) {
+  async function fromPerson(tx: Tx, incoming: Incoming): Promise<unknown> {
+    const routing = await requireChannel(tx, incoming.channel);
+    const named = (await namedThread(tx, incoming, routing))?.id;
+    const hasFiles = Boolean(incoming.files?.length);
+    const command = hasFiles ? undefined : parseCommand(incoming.text);
+    if (!command) return (!hasFiles && (await answerQuestion(tx, incoming, named))) || enqueuer.enqueue(tx, incoming);
+
+    // A command that names no thread is about the channel, and goes into its latest thread.
+    const isNamed = named !== undefined || incoming.subject !== undefined;
+    const placed = { ...incoming, threadId: isNamed ? named : await latestThread(tx, incoming.channel) };
+    if (command.name === "new" || command.name === "compact" || (command.name === "steer" && command.argument.trim())) {
+      const inbound = await enqueuer.enqueue(tx, placed, TASKS[command.name]);
+      return inbound && tx.afterCommit(() => bus.publish("control", inbound.thread_id, null));
+    }
+    const threads = isNamed ? { id: named ?? "" } : { channel: incoming.channel };
+    const reply = await obey(tx, command, threads, incoming.channel, routing);
+    const inbound = await enqueuer.store(tx, placed);
+    return inbound && conclude(tx, inbound, { state: "answered", reply, sender: TANDEM });
+  }
+
+  /** While Claude waits for an answer in this chat, the person's next words are that answer. */
+  async function answerQuestion(tx: Tx, incoming: Incoming, threadId: string | undefined): Promise<boolean> {
+    const questions = await pendingApprovals(tx)
+      .where((row) => row.and({ channel: incoming.channel, tool: QUESTION_TOOL }))
+      .execute();
+    for (const question of questions) {
+      const asker = await tx
+        .selectFrom("messages")
+        .select(["thread_id", "channel"])
+        .where("id", "=", question.message_id)
+        .executeTakeFirstOrThrow();
+      const isElsewhere =
+        asker.channel === incoming.channel && (threadId ? asker.thread_id !== threadId : incoming.subject);
+      if (isElsewhere) continue;
+      const inbound = await enqueuer.store(tx, { ...incoming, threadId: threadId ?? asker.thread_id });
+      await approvals.answer(tx, question, { decision: "answer", text: incoming.text });
+      if (inbound)
+        await conclude(tx, inbound, { state: "answered", reason: `It answered a question of ${question.agent}.` });
+      return true;
+    }
+    return false;
+  }
+
+  /** Carries out a command that does not wait its turn, and says how it went. */
+  async function obey(tx: Tx, { name, argument }: Command, threads: Selection, channel: string, routing: Routing) {
+    switch (name) {
+      case "stop":
+        return (await control.stop(tx, threads)).length > 0 ? "Stopped." : "Nothing is running.";
+      case "status":
+        return statusOf(tx, threads, routing);
+      case "allow":
+      case "always":
+      case "deny": {
+        const pending = await pendingApprovals(tx).where("channel", "=", channel).execute();
+        const candidates = pending.filter(
+          (one) => fits(one, { decision: name }) && ["", one.id].includes(argument.toLowerCase()),
+        );
+        const [approval] = candidates;
+        if (!approval) return "No such request is waiting here.";
+        if (candidates.length > 1)
+          return `Several requests are waiting. Name one: ${candidates.map(({ id }) => id).join(", ")}.`;
+        await approvals.answer(tx, approval, { decision: name });
+        return {
+          allow: "Allowed.",
+          always: `Allowed. ${approval.agent} may use ${approval.tool} from now on.`,
+          deny: "Denied.",
+        }[name];
+      }
+      default:
+        return HELP;
+    }
+  }
+
+  return (incoming: Incoming): Promise<{ id: string; threadId: string }> =>
+    transact(db, async (tx) => {
+      if (!(await findAccepted(tx, incoming))) {
+        // Only people give commands and verdicts. The same words from an agent or a schedule are plain text.
+        await (incoming.author === "person" ? fromPerson(tx, incoming) : enqueuer.enqueue(tx, incoming));
+      }
+      const accepted = await findAccepted(tx, incoming);
+      if (!accepted) throw new Error(`Message id ${incoming.id} belongs to another message`);
+      return { id: accepted.id, threadId: accepted.thread_id };
+    });
+}
+
+async function latestThread(tx: Tx, channel: string): Promise<string | undefined> {
+  const running = (await openMessages(tx, { channel })).findLast(({ state }) => state === "running");
+  const latest = tx
+    .selectFrom("messages")
+    .select("thread_id")
+    .where("channel", "=", channel)
+    .where("direction", "=", "inbound");
+  return (running ?? (await latest.orderBy("seq", "desc").limit(1).executeTakeFirst()))?.thread_id;
+}
+
+async function statusOf(tx: Tx, threads: Selection, { agent }: Routing): Promise<string> {
+  const open = await openMessages(tx, threads);
+  const running = open.filter(({ state }) => state === "running");
+  const reasons = new Set(open.flatMap(({ state, reason }) => (state === "held" && reason ? [reason] : [])));
+  const spent = agent && (await spentOn(tx, { day: dayOf(new Date()), definition_id: agent.definitionId }));
+  const budget = agent?.dailyBudgetUsd === undefined ? "" : ` of ${dollars(agent.dailyBudgetUsd)}`;
+  return [
+    agent ? `Agent: ${agent.name} (${agent.model ?? "default model"})` : "No agent answers this channel.",
+    ...(running.length > 0
+      ? running.map((inbound) => `Running: ${oneLine(textOf(inbound), 80)}`)
+      : ["Nothing is running."]),
+    `Waiting: ${open.length - running.length}`,
+    ...[...reasons].map((reason) => `Held: ${reason}`),
+    `Spent today: ${dollars(spent ?? 0)}${budget}`,
+  ]
+    .map((line) => `- ${line}`)
+    .join("\n");
+}

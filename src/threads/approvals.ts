@@ -1,0 +1,182 @@
+import { randomInt } from "node:crypto";
+import { addAbortListener } from "node:events";
+import { type Db, type Tx, transact } from "../db/database.ts";
+import { readSettings } from "../db/settings.ts";
+import type { Row } from "../db/tables/work.ts";
+import type { Agent } from "../model/agent.ts";
+import { TandemError } from "../model/errors.ts";
+import type { ApprovalState, Bus } from "../model/events.ts";
+import { oneLine } from "../model/text.ts";
+import { HARMLESS_TOOLS, QUESTION_TOOL } from "../model/tool-names.ts";
+import type { ToolRequest, Verdict } from "../model/turn.ts";
+import { chatOf, type Journal } from "./journal.ts";
+import { readAnswers, wordRequest } from "./questions.ts";
+import { type Inbound, loadInbound } from "./rows.ts";
+
+export type Approval = Row<"approvals">;
+
+export type Decision = { decision: "allow" | "always" | "deny" } | { decision: "answer"; text: string };
+
+/** Easy to type on a phone, and without the `l` that reads as a 1. */
+const ID_LETTERS = "abcdefghijkmnopqrstuvwxyz";
+
+export type Approvals = ReturnType<typeof createApprovals>;
+
+/** Puts tool calls and Claude's questions to a person. A request outlives a restart, and is not asked twice. */
+export function createApprovals({ db, journal, bus }: { db: Db; journal: Journal; bus: Bus }) {
+  /** The requests that a process on this machine is waiting for. */
+  const awaited = new Set<string>();
+
+  async function announce(tx: Tx, approval: Approval): Promise<void> {
+    const { id, tool, state } = approval;
+    const inbound = await loadInbound(tx, approval.message_id);
+    await journal.record(tx, inbound, { kind: "approval", id, tool, state, prompt: promptOf(approval) });
+    if (state === "pending") await journal.notify(tx, inbound, `approval:${id}`, promptOf(approval));
+    else tx.afterCommit(() => bus.publish("approval", id, null));
+  }
+
+  /** The request that an interrupted attempt made for this very call, or else a new one. */
+  async function open(tx: Tx, inbound: Inbound, agent: Agent, { tool, input }: ToolRequest): Promise<Approval> {
+    const call = { message_id: inbound.id, tool: oneLine(tool, 200), input_json: JSON.stringify(input) };
+    const earlier = await tx
+      .selectFrom("approvals")
+      .selectAll()
+      .where((row) => row.and({ ...call, spent: 0 }))
+      .execute();
+    const unclaimed = earlier.find(({ id, state }) => !awaited.has(id) && state !== "expired");
+    if (unclaimed) return unclaimed;
+    const { approvalTimeoutSeconds } = await readSettings(tx);
+    const approval = await tx
+      .insertInto("approvals")
+      .values({
+        ...{ ...call, agent: agent.name, definition_id: agent.definitionId, channel: await chatOf(tx, inbound) },
+        id: Array.from({ length: 7 }, () => ID_LETTERS[randomInt(ID_LETTERS.length)]).join(""),
+        state: "pending",
+        created_at: new Date().toISOString(),
+        expires_at: new Date(Date.now() + approvalTimeoutSeconds * 1000).toISOString(),
+      })
+      .returningAll()
+      .executeTakeFirstOrThrow();
+    await announce(tx, approval);
+    return approval;
+  }
+
+  async function close(tx: Tx, id: string, state: ApprovalState, answers?: Record<string, string>): Promise<void> {
+    const closed = await tx
+      .updateTable("approvals")
+      .set({ state, answer_json: answers && JSON.stringify(answers) })
+      .where((row) => row.and({ id, state: "pending" }))
+      .returningAll()
+      .executeTakeFirst();
+    if (closed) await announce(tx, closed);
+  }
+
+  /** Resolves when the request has been answered or has run out. Rejects if the asker goes first. */
+  async function outcomeOf({ id, expires_at }: Approval, signal: AbortSignal): Promise<void> {
+    const { promise, resolve, reject } = Promise.withResolvers<unknown>();
+    using waiting = new DisposableStack();
+    waiting.defer(bus.subscribe("approval", id, resolve));
+    waiting.use(setTimeout(resolve, Date.parse(expires_at) - Date.now()));
+    waiting.use(addAbortListener(signal, () => reject(signal.reason)));
+    const check = pendingApprovals(db).where("id", "=", id).executeTakeFirst();
+    await Promise.race([promise, check.then((pending) => pending && promise)]);
+  }
+
+  return {
+    async decide(inbound: Inbound, agent: Agent, request: ToolRequest, signal: AbortSignal): Promise<Verdict> {
+      if (!(await needsPerson(db, agent, request.tool))) return { allow: true, input: request.input };
+      using claim = new DisposableStack();
+      const asked = await transact(db, async (tx) => {
+        const approval = await open(tx, inbound, agent, request);
+        awaited.add(approval.id);
+        claim.defer(() => awaited.delete(approval.id));
+        return approval;
+      });
+      await outcomeOf(asked, signal);
+      const { state, answer_json } = await transact(db, async (tx) => {
+        await close(tx, asked.id, "expired");
+        return tx
+          .updateTable("approvals")
+          .set({ spent: 1 })
+          .where("id", "=", asked.id)
+          .returningAll()
+          .executeTakeFirstOrThrow();
+      });
+      if (state === "denied") return { allow: false, reason: "The person denied this." };
+      if (state !== "allowed") return { allow: false, reason: "Nobody answered in time, which counts as denied." };
+      return { allow: true, input: { ...request.input, ...(answer_json && { answers: JSON.parse(answer_json) }) } };
+    },
+
+    async answer(tx: Tx, approval: Approval, decision: Decision): Promise<void> {
+      const { id, tool, definition_id } = approval;
+      if (decision.decision === "deny") return close(tx, id, "denied");
+      if (!fits(approval, decision)) {
+        const fix =
+          decision.decision === "answer" ? "is a tool call. Allow or deny it" : "is a question. Answer it in words";
+        throw new TandemError("invalid_request", `Request ${id} ${fix}.`);
+      }
+      if (decision.decision === "answer") {
+        return close(tx, id, "allowed", readAnswers(JSON.parse(approval.input_json), decision.text));
+      }
+      if (decision.decision === "always") {
+        await tx
+          .insertInto("allowed_tools")
+          .values({ definition_id, tool })
+          .onConflict((conflict) => conflict.doNothing())
+          .execute();
+      }
+      await close(tx, id, "allowed");
+    },
+
+    /** A message has ended: takes back its requests, but for those of background work that is still waiting. */
+    async withdraw(tx: Tx, messageId: string): Promise<void> {
+      const pending = await pendingApprovals(tx).where("message_id", "=", messageId).execute();
+      for (const { id } of pending) if (!awaited.has(id)) await close(tx, id, "expired");
+    },
+  };
+}
+
+/** The oldest first. */
+export function pendingApprovals(db: Db) {
+  return db
+    .selectFrom("approvals")
+    .selectAll()
+    .where("approvals.state", "=", "pending")
+    .where("expires_at", ">", new Date().toISOString())
+    .orderBy("approvals.created_at");
+}
+
+export function promptOf({ agent, id, tool, input_json }: Approval): string {
+  return wordRequest(agent, id, { tool, input: JSON.parse(input_json) });
+}
+
+/** A question takes words, a tool call takes a yes, and both take a no. */
+export function fits({ tool }: Approval, { decision }: Decision): boolean {
+  return decision === "deny" || (tool === QUESTION_TOOL) === (decision === "answer");
+}
+
+export async function allowedTools(db: Db, { definitionId }: Agent): Promise<string[]> {
+  const rows = await db
+    .selectFrom("allowed_tools")
+    .select("tool")
+    .where("definition_id", "=", definitionId)
+    .orderBy("tool")
+    .execute();
+  return rows.map((row) => row.tool);
+}
+
+/** Takes back an "always". Says whether there was one. */
+export async function askAgain(db: Db, { definitionId }: Agent, tool: string): Promise<boolean> {
+  const { numDeletedRows } = await db
+    .deleteFrom("allowed_tools")
+    .where((row) => row.and({ definition_id: definitionId, tool }))
+    .executeTakeFirstOrThrow();
+  return numDeletedRows > 0;
+}
+
+async function needsPerson(db: Db, agent: Agent, tool: string): Promise<boolean> {
+  if (tool === QUESTION_TOOL) return true;
+  return (
+    agent.permissions === "ask" && !HARMLESS_TOOLS.includes(tool) && !(await allowedTools(db, agent)).includes(tool)
+  );
+}

@@ -1,0 +1,95 @@
+import type { Credentials } from "../agents/credentials.ts";
+import type { Db, Tx } from "../db/database.ts";
+import { readSettings } from "../db/settings.ts";
+import type { Row } from "../db/tables/work.ts";
+import type { Agent } from "../model/agent.ts";
+import { TANDEM } from "../model/message.ts";
+import type { Lanes, Work } from "../queue/lanes.ts";
+import type { Gate } from "./gate.ts";
+import type { Journal } from "./journal.ts";
+import { inputFor, withInstructions } from "./prompt.ts";
+import { SESSION_LOST } from "./recover.ts";
+import { type Inbound, inboundInState, loadInbound, loadThread, updateThread, updateTurn } from "./rows.ts";
+import { resetSession, sessionOf } from "./sessions.ts";
+import type { Attempt, Settler } from "./settle.ts";
+
+/** A message that takes the daemon down with it this often ends as a failure, so that the rest can go on. */
+const MAX_STRIKES = 5;
+
+export interface BeginDeps {
+  db: Db;
+  lanes: Lanes;
+  journal: Journal;
+  credentials: Credentials;
+  gate: Gate;
+  settler: Settler;
+}
+
+export type Begin = ReturnType<typeof createBegin>;
+
+/** Marks a message as running and gathers what its turn needs, or deals with it at once if it needs no Claude now. */
+export function createBegin({ db, lanes, journal, credentials, gate, settler }: BeginDeps) {
+  async function withoutClaude(tx: Tx, work: Work, inbound: Inbound, thread: Row<"threads">): Promise<boolean> {
+    const reply = (text: string) => settler.end(tx, work, inbound, { state: "answered", reply: text, sender: TANDEM });
+    if (inbound.stop !== null) {
+      await settler.end(tx, work, inbound, { state: "stopped", reason: inbound.stop });
+    } else if (work.strikes >= MAX_STRIKES) {
+      const reason = `Tandem crashed or failed ${MAX_STRIKES} times while working on this message. Its log has the cause.`;
+      await settler.end(tx, work, inbound, { state: "failed", reason });
+    } else if (inbound.task === "reset") {
+      await resetSession(tx, thread.id, inbound.seq);
+      await reply("A new session begins. The agent remembers nothing from before.");
+    } else if (inbound.task === "compact" && thread.session_bytes === 0) {
+      await reply("There is no session to compact yet.");
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  /** A session is private to the definition that had it, even when another takes over its name or its channel. */
+  async function adopt(tx: Tx, thread: Row<"threads">, agent: Agent, inbound: Inbound): Promise<Row<"threads">> {
+    if (thread.definition_id !== agent.definitionId) await resetSession(tx, thread.id, inbound.seq - 1);
+    return updateThread(tx, thread.id)
+      .set({ agent: agent.name, definition_id: agent.definitionId, status: "working" })
+      .returningAll()
+      .executeTakeFirstOrThrow();
+  }
+
+  return async function begin(tx: Tx, work: Work, messageId: string): Promise<Attempt | undefined> {
+    await lanes.confirm(tx, work);
+    const found = await loadInbound(tx, messageId);
+    const unadopted = await loadThread(tx, found.thread_id);
+    // A crash leaves the messages that were steering a turn marked as running.
+    for (const other of await inboundInState(tx, found.thread_id, "running").where("id", "!=", found.id).execute()) {
+      await journal.setState(tx, other, "queued");
+    }
+    if (await withoutClaude(tx, work, found, unadopted)) return undefined;
+    const clearance = await gate(tx, found);
+    if (!("agent" in clearance)) return void (await settler.block(tx, work, found, clearance));
+
+    const thread = await adopt(tx, unadopted, clearance.agent, found);
+    const isLost = thread.session_id !== null && thread.session_bytes === 0;
+    const progress = {
+      cut: found.state === "running" ? 1 : found.cut,
+      rollover: isLost ? SESSION_LOST : found.rollover,
+    };
+    const inbound = { ...found, ...progress };
+    await updateTurn(tx, inbound.id).set(progress).execute();
+    await journal.setState(tx, inbound, "running");
+    await journal.deliver(tx, { threadId: thread.id });
+    for (const held of await inboundInState(tx, thread.id, "held").execute())
+      await journal.setState(tx, held, "queued");
+
+    const session = sessionOf(db, thread, { fresh: inbound.rollover !== null });
+    const request = {
+      session,
+      agent: await withInstructions(tx, clearance.agent, thread),
+      env: await credentials.variablesOf(tx, clearance.agent),
+      input: await inputFor(tx, inbound, thread, session.bytes > 0),
+      deadlineMs: (await readSettings(tx)).turnTimeoutSeconds * 1000,
+    };
+    const remoteServers = await credentials.remoteServersOf(tx, clearance.agent);
+    return { ...clearance, work, inbound, request, remoteServers, startedAt: new Date() };
+  };
+}

@@ -1,0 +1,34 @@
+const COMMANDS = {
+  stop: { argument: "", does: "stops the running turn" },
+  steer: { argument: "TEXT", does: "adds to the running turn" },
+  new: { argument: "", does: "starts a new session that remembers nothing" },
+  compact: { argument: "", does: "shortens the session to a summary" },
+  status: { argument: "", does: "says what is running, waiting and spent" },
+  allow: { argument: "[ID]", does: "allows the tool call that is waiting" },
+  always: { argument: "[ID]", does: "allows it, and that tool from now on" },
+  deny: { argument: "[ID]", does: "refuses it" },
+  help: { argument: "", does: "shows this list" },
+};
+
+export interface Command {
+  name: keyof typeof COMMANDS;
+  argument: string;
+}
+
+export const HELP = Object.entries(COMMANDS)
+  .map(([name, { argument, does }]) => `- \`${`/${name} ${argument}`.trim()}\` ${does}`)
+  .join("\n");
+
+/** The command that a message is. Any other text is for Claude, even one that begins like a command: `/new idea`. */
+export function parseCommand(text: string): Command | undefined {
+  const [start, word = ""] = /^\s*\/(\w+)(?:\s+|$)/.exec(text) ?? [];
+  const name = word.toLowerCase();
+  if (start === undefined || !isCommandName(name)) return undefined;
+  const argument = text.slice(start.length);
+  const fits = { "": argument === "", "[ID]": /^\w*\s*$/.test(argument), TEXT: true }[COMMANDS[name].argument];
+  return fits ? { name, argument: name === "steer" ? argument : argument.trim() } : undefined;
+}
+
+function isCommandName(name: string): name is Command["name"] {
+  return Object.hasOwn(COMMANDS, name);
+}

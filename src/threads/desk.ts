@@ -1,0 +1,61 @@
+import { type Db, transact } from "../db/database.ts";
+import type { Agent } from "../model/agent.ts";
+import { TandemError } from "../model/errors.ts";
+import type { TurnRunner } from "../model/turn.ts";
+import { type Approval, type Approvals, askAgain, type Decision, pendingApprovals } from "./approvals.ts";
+import type { Control, Selection } from "./control.ts";
+import { type Holds, holdScope } from "./holds.ts";
+import { type Inbound, loadInbound } from "./rows.ts";
+
+/** Throws if the caller has no business in this channel. */
+type Guard = (channel: string) => void;
+
+export interface DeskDeps {
+  db: Db;
+  control: Control;
+  approvals: Approvals;
+  holds: Holds;
+  runner: TurnRunner;
+}
+
+/** What people ask for from outside a chat, each in a transaction of its own. */
+export function createDesk({ db, control, approvals, holds, runner }: DeskDeps) {
+  const onMessage =
+    (act: Control["cancel"]) =>
+    (id: string, guard: Guard): Promise<Inbound> =>
+      transact(db, async (tx) => {
+        const inbound = await loadInbound(tx, id);
+        guard(inbound.channel);
+        await act(tx, inbound);
+        return inbound;
+      });
+
+  return {
+    stop: (threads: Selection) => transact(db, (tx) => control.stop(tx, threads)),
+    cancel: onMessage(control.cancel),
+    retry: onMessage(control.retry),
+    probeHolds: holds.probeAll,
+    askAgain: (agent: Agent, tool: string) => askAgain(db, agent, tool),
+
+    /** Has held work look again, after the owner has changed a setting, a channel or the named credential. */
+    reconsider: (credential?: string) => holds.reconsider(credential && holdScope.credential(credential)),
+
+    decide: (id: string, decision: Decision, guard: Guard): Promise<Approval> =>
+      transact(db, async (tx) => {
+        const approval = await pendingApprovals(tx).where("id", "=", id).executeTakeFirst();
+        if (!approval)
+          throw new TandemError("not_found", `No request "${id}" is waiting. It may have been answered, or run out.`);
+        guard(approval.channel);
+        await approvals.answer(tx, approval, decision);
+        return approval;
+      }),
+
+    /** Follows a change to what a definition serves. Its processes end, and so does the work of one that is gone. */
+    async onAgentChange(definitionId: string, { removed }: { removed: boolean }): Promise<void> {
+      if (removed)
+        await transact(db, (tx) => control.stopAll(tx, { definition_id: definitionId }, "The agent was removed."));
+      await runner.retire(definitionId);
+      await holds.reconsider(holdScope.sandbox({ definitionId }));
+    },
+  };
+}

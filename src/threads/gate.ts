@@ -1,0 +1,60 @@
+import { routeChannel } from "../agents/channels.ts";
+import { type Credentials, loginCommand } from "../agents/credentials.ts";
+import type { Tx } from "../db/database.ts";
+import { readSettings } from "../db/settings.ts";
+import type { Agent } from "../model/agent.ts";
+import type { Credential } from "../model/gateway.ts";
+import { chainEnded } from "./chain.ts";
+import { type Hold, type Holds, holdScope } from "./holds.ts";
+import type { Inbound } from "./rows.ts";
+import { budgetSpent, budgetsOf, nextMidnight, spentOn } from "./spend.ts";
+
+export interface Clearance {
+  agent: Agent;
+  credentialName: string;
+  credentialKind: Credential["kind"];
+  /** The holds that a successful turn shows to be over. */
+  scopes: string[];
+}
+
+export type Obstacle = { hold: Hold } | { capped: string } | { impossible: string };
+
+export type Gate = ReturnType<typeof createGate>;
+
+/** Says whether a message can have its turn now, and if not, why. */
+export function createGate({ credentials, holds }: { credentials: Credentials; holds: Holds }) {
+  return async function gate(tx: Tx, inbound: Inbound): Promise<Clearance | Obstacle> {
+    const { channel } = inbound;
+    const routing = await routeChannel(tx, channel);
+    if (!routing) return { impossible: `The agent or channel ${channel} no longer exists.` };
+
+    const { agent } = routing;
+    if (!agent) {
+      const reason = `No agent answers the channel ${channel}. List it under an agent's "channels".`;
+      return { hold: { scope: holdScope.channel(channel), reason } };
+    }
+    if (agent.backend === "attached") {
+      const reason = `${agent.name} has the attached backend, and no session is attached. Set "backend" to programmatic to have Tandem answer.`;
+      return { hold: { scope: holdScope.channel(channel), reason } };
+    }
+
+    const { name, credential } = await credentials.of(tx, agent);
+    if (!credential) {
+      const reason = `There is no model credential (${name}) yet. Store one with ${loginCommand(name)}.`;
+      return { hold: { scope: holdScope.credential(name), reason } };
+    }
+    const faults = [holdScope.credential(name), holdScope.sandbox(agent)];
+    const hold = await holds.blocking(tx, faults);
+    if (hold) return { hold };
+
+    for (const budget of budgetsOf(inbound, agent, await readSettings(tx))) {
+      if ((await spentOn(tx, budget.account)) < budget.limitUsd) continue;
+      const reason = budgetSpent(budget, agent);
+      if (budget.kind === "chain") return { capped: chainEnded(reason) };
+      const scope = holdScope.budget(budget.kind === "agent" ? agent : undefined);
+      return { hold: { scope, reason, until: nextMidnight(new Date()) } };
+    }
+    const scopes = [...faults, holdScope.channel(channel), holdScope.budget(), holdScope.budget(agent)];
+    return { agent, credentialName: name, credentialKind: credential.kind, scopes };
+  };
+}

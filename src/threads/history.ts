@@ -1,0 +1,160 @@
+import type { Db } from "../db/database.ts";
+import type { Row } from "../db/tables/work.ts";
+import { TandemError } from "../model/errors.ts";
+import type { TurnEvent } from "../model/events.ts";
+import type { Message, Thread } from "../model/message.ts";
+import { loadInbound, textOf } from "./rows.ts";
+import { usageByMessage } from "./spend.ts";
+
+export interface PageQuery {
+  channel: string;
+  limit: number;
+  /** A message's id: only those before it. */
+  before?: string;
+  subject?: string;
+  threadId?: string;
+}
+
+export type TimelineEntry = { at: string; attempt?: number } & (TurnEvent | { kind: "accepted" });
+
+/** The latest messages that match, oldest first. */
+export async function listMessages(
+  db: Db,
+  { channel, limit, before, subject, threadId }: PageQuery,
+): Promise<Message[]> {
+  let query = db
+    .selectFrom("messages")
+    .selectAll()
+    .where((row) => row.and({ channel, subject, thread_id: threadId }));
+  if (before !== undefined) {
+    const anchor = await query.where("id", "=", before).executeTakeFirst();
+    if (!anchor) throw new TandemError("invalid_request", `"before" must be the id of a message in this list.`);
+    query = query.where("seq", "<", anchor.seq);
+  }
+  const rows = await query.orderBy("seq", "desc").limit(limit).execute();
+  return describeMessages(db, rows.reverse());
+}
+
+export async function hasHistory(db: Db, channel: string): Promise<boolean> {
+  return (
+    (await db.selectFrom("messages").select("id").where("channel", "=", channel).limit(1).executeTakeFirst()) !==
+    undefined
+  );
+}
+
+export async function describeMessages(db: Db, rows: Row<"messages">[]): Promise<Message[]> {
+  if (rows.length === 0) return [];
+  const ids = rows.map((row) => row.id);
+  const usage = await usageByMessage(db, ids);
+  const files = await db
+    .selectFrom("files")
+    .select(["message_id", "id", "name", "mime_type as mimeType", "size"])
+    .where("message_id", "in", ids)
+    .orderBy("position")
+    .execute();
+  const filesByMessage = Map.groupBy(files, (file) => file.message_id);
+  return rows.map((row) => ({
+    ...{ id: row.id, text: textOf(row), direction: row.direction, sender: row.sender, ts: row.created_at },
+    channel: row.channel,
+    threadId: row.thread_id,
+    subject: row.subject ?? undefined,
+    inReplyTo: row.in_reply_to ?? undefined,
+    state: row.state ?? undefined,
+    reason: row.reason ?? undefined,
+    usage: usage.get(row.id),
+    files: filesByMessage.get(row.id)?.map(({ message_id: _, ...file }) => file),
+  }));
+}
+
+/** All that has happened to an inbound message. */
+export async function timelineOf(db: Db, id: string) {
+  const inbound = await loadInbound(db, id);
+  const replies = await db
+    .selectFrom("messages")
+    .selectAll()
+    .where("in_reply_to", "=", id)
+    .where("direction", "=", "outbound")
+    .orderBy("seq")
+    .execute();
+  const events = await db.selectFrom("events").selectAll().where("message_id", "=", id).orderBy("seq").execute();
+  const [message, ...answers] = await describeMessages(db, [inbound, ...replies]);
+  let attempts = 0;
+  const timeline = events.map(({ at, event_json }): TimelineEntry => {
+    const event: TurnEvent = JSON.parse(event_json);
+    return { at, ...event, ...(event.kind === "state" && event.state === "running" && { attempt: ++attempts }) };
+  });
+  const accepted: TimelineEntry = { at: inbound.created_at, kind: "accepted" };
+  return {
+    message: message as Message,
+    answerChannel: inbound.answer_channel,
+    replies: answers,
+    timeline: [accepted, ...timeline],
+  };
+}
+
+export async function loadFile(db: Db, id: string) {
+  const missing = () => new TandemError("not_found", `No file has the id "${id}".`);
+  return db
+    .selectFrom("files")
+    .innerJoin("messages", "messages.id", "files.message_id")
+    .select(["channel", "name", "mime_type as mimeType", "bytes"])
+    .where("files.id", "=", id)
+    .executeTakeFirstOrThrow(missing);
+}
+
+/** What is being held, by channel and reason. */
+export async function listHolds(db: Db) {
+  const rows = await db
+    .selectFrom("messages")
+    .select(({ fn }) => ["channel", "reason", fn.countAll().as("messages"), fn.min("created_at").as("since")])
+    .where("state", "=", "held")
+    .groupBy(["channel", "reason"])
+    .orderBy("channel")
+    .execute();
+  return rows.map((row) => ({ ...row, reason: row.reason ?? "", messages: Number(row.messages) }));
+}
+
+/** For each agent that has work: `working`, or `queued:N`. */
+export async function activityByAgent(db: Db): Promise<Map<string | null, string>> {
+  const open = await db
+    .selectFrom("messages")
+    .innerJoin("threads", "threads.id", "messages.thread_id")
+    .select(["agent", "state"])
+    .where("state", "in", ["queued", "held", "running"])
+    .execute();
+  return new Map(
+    [...Map.groupBy(open, ({ agent }) => agent)].map(([agent, its]) => [
+      agent,
+      its.some(({ state }) => state === "running") ? "working" : `queued:${its.length}`,
+    ]),
+  );
+}
+
+/** The most recently active first. */
+export async function listThreads(
+  db: Db,
+  { channel, limit, offset }: { channel?: string; limit: number; offset: number },
+) {
+  const rows = await db
+    .selectFrom("threads")
+    .selectAll()
+    .where((row) => row.and({ channel }))
+    .orderBy(({ fn }) => fn.coalesce("last_turn_at", "started_at"), "desc")
+    .limit(limit)
+    .offset(offset)
+    .execute();
+  return rows.map(describeThread);
+}
+
+export function describeThread(row: Row<"threads">): Thread {
+  return {
+    ...{ id: row.id, channel: row.channel, title: row.title, status: row.status, summary: row.summary },
+    agent: row.agent ?? undefined,
+    subject: row.subject ?? undefined,
+    turnCount: row.turn_count,
+    usage: { inputTokens: row.input_tokens, outputTokens: row.output_tokens, costUsd: row.cost_usd },
+    notePath: row.note_path,
+    startedAt: row.started_at,
+    lastTurnAt: row.last_turn_at ?? undefined,
+  };
+}

@@ -1,0 +1,108 @@
+import { randomUUID } from "node:crypto";
+import { type Db, type Tx, transact } from "../db/database.ts";
+import type { Agent } from "../model/agent.ts";
+import type { Lanes, Work } from "../queue/lanes.ts";
+import type { Journal } from "./journal.ts";
+import { type Inbound, inboundInState, priorityOf, turnLane } from "./rows.ts";
+
+const FIRST_PROBE_MS = 10_000;
+const LAST_PROBE_MS = 10 * 60_000;
+
+/** Why work must wait. */
+export interface Hold {
+  /** What is at fault. All the work that depends on it waits together, and is told once. */
+  scope: string;
+  reason: string;
+  /** When to look again. Absent: after a pause that grows with the hold's age. */
+  until?: Date;
+  /** Set when only an attempt can tell whether the cause has gone, so that until then no one makes one. */
+  blocks?: boolean;
+}
+
+export const holdScope = {
+  credential: (name: string) => `credential:${name}`,
+  sandbox: (agent: Pick<Agent, "definitionId">) => `sandbox:${agent.definitionId}`,
+  budget: (agent?: Agent) => `budget:${agent?.definitionId ?? ""}`,
+  channel: (name: string) => `channel:${name}`,
+};
+
+export type Holds = ReturnType<typeof createHolds>;
+
+export function createHolds({ db, journal, lanes }: { db: Db; journal: Journal; lanes: Lanes }) {
+  /** Has every held thread look again at whether it can go on. */
+  async function wakeHeld(tx: Tx): Promise<void> {
+    const threads = await tx
+      .selectFrom("messages")
+      .select("thread_id")
+      .distinct()
+      .where("state", "=", "held")
+      .execute();
+    for (const { thread_id } of threads) await lanes.hurry(tx, turnLane(thread_id));
+  }
+
+  return {
+    /** A hold on one of these scopes that is still in force. */
+    async blocking(tx: Tx, scopes: string[]): Promise<Hold | undefined> {
+      const row = await tx
+        .selectFrom("holds")
+        .selectAll()
+        .where("scope", "in", scopes)
+        .where("until", ">", new Date().toISOString())
+        .executeTakeFirst();
+      return row && { scope: row.scope, reason: row.reason, until: new Date(row.until), blocks: true };
+    },
+
+    /** Holds a message and all behind it. */
+    async place(tx: Tx, work: Work, inbound: Inbound, hold: Hold): Promise<void> {
+      const now = new Date();
+      const { scope, reason } = hold;
+      const old = await tx.selectFrom("holds").selectAll().where("scope", "=", scope).executeTakeFirst();
+      const { episode, since } = old?.reason === reason ? old : { episode: randomUUID(), since: now.toISOString() };
+      const until = lookAgainAt(hold.until, new Date(since), now);
+      const row = { episode, reason, since, until: (hold.blocks ? until : now).toISOString() };
+      await tx
+        .insertInto("holds")
+        .values({ scope, ...row })
+        .onConflict((conflict) => conflict.column("scope").doUpdateSet(row))
+        .execute();
+
+      for (const waiting of await inboundInState(tx, inbound.thread_id, "queued", "running", "held").execute()) {
+        if (waiting.state !== "held" || waiting.reason !== reason) await journal.setState(tx, waiting, "held", reason);
+      }
+      await journal.notify(tx, inbound, `hold:${episode}`, `${reason} Messages wait, and will be answered in order.`);
+      await lanes.defer(tx, work, until, inbound.begun ? undefined : priorityOf(inbound));
+    },
+
+    /** A turn that began at `startedAt` has succeeded, which ends the holds that were due by then. */
+    async lift(tx: Tx, scopes: string[], startedAt: Date): Promise<void> {
+      const { numDeletedRows } = await tx
+        .deleteFrom("holds")
+        .where("scope", "in", scopes)
+        .where("until", "<=", startedAt.toISOString())
+        .executeTakeFirstOrThrow();
+      if (numDeletedRows > 0) await wakeHeld(tx);
+    },
+
+    /** Has all held work try once more. Nobody is told again of a cause that is still there. */
+    probeAll(): Promise<void> {
+      return transact(db, async (tx) => {
+        await tx.updateTable("holds").set({ until: new Date().toISOString() }).execute();
+        await wakeHeld(tx);
+      });
+    },
+
+    /** The owner has changed something. `mended` is a scope whose fault may be gone; a new one there is news again. */
+    reconsider(mended?: string): Promise<void> {
+      return transact(db, async (tx) => {
+        if (mended) await tx.deleteFrom("holds").where("scope", "=", mended).execute();
+        await wakeHeld(tx);
+      });
+    },
+  };
+}
+
+export function lookAgainAt(until: Date | undefined, since: Date, now: Date): Date {
+  if (until && until > now) return until;
+  const age = now.getTime() - since.getTime();
+  return new Date(now.getTime() + Math.min(Math.max(age / 2, FIRST_PROBE_MS), LAST_PROBE_MS));
+}

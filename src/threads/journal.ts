@@ -1,0 +1,144 @@
+import { randomUUID } from "node:crypto";
+import { routeChannel } from "../agents/channels.ts";
+import type { Db, Tx } from "../db/database.ts";
+import { readSettings } from "../db/settings.ts";
+import type { Row } from "../db/tables/work.ts";
+import type { Bus, TurnEvent } from "../model/events.ts";
+import { type FileContent, type MessageState, TANDEM } from "../model/message.ts";
+import { oneLine } from "../model/text.ts";
+import type { Lanes } from "../queue/lanes.ts";
+import type { Inbound } from "./rows.ts";
+
+/** What a send lane holds. Each is read afresh when it is delivered. */
+export type Delivery = { messageId: string; about: string } | { threadId: string } | { remove: string[] };
+
+type NewMessage = Pick<Row<"messages">, "source" | "source_id" | "thread_id" | "channel" | "direction" | "sender"> &
+  Partial<Pick<Row<"messages">, "id" | "subject" | "in_reply_to" | "state" | "reason">> & {
+    text: string;
+    files?: FileContent[];
+    extra?: Record<string, string>;
+  };
+
+/** The message that an event is about, and where its watchers are. */
+export type About = Pick<Inbound, "id" | "thread_id" | "answer_channel">;
+
+interface Post {
+  /** A second post with the same key is dropped. */
+  key: string;
+  text: string;
+  sender: string;
+  channel?: string;
+  isReply?: boolean;
+  files?: FileContent[];
+}
+
+export type Journal = ReturnType<typeof createJournal>;
+
+/** Writes down what happens in a conversation, each time with the delivery and the live news that go with it. */
+export function createJournal({ lanes, bus, target }: { lanes: Lanes; bus: Bus; target: string }) {
+  const deliver = (tx: Tx, delivery: Delivery) => lanes.add(tx, `send:${target}`, delivery);
+
+  function announce(about: About, event: TurnEvent): void {
+    bus.publish("turn", about.answer_channel, { ...event, messageId: about.id, threadId: about.thread_id });
+  }
+
+  /** Adds to a message's timeline, and tells those who watch. */
+  async function record(tx: Tx, about: About, event: TurnEvent): Promise<void> {
+    await addEvent(tx, about.id, event);
+    tx.afterCommit(() => announce(about, event));
+  }
+
+  /** Nothing if a message with this source and source id is already stored. */
+  async function store(tx: Tx, message: NewMessage, about?: string): Promise<Row<"messages"> | undefined> {
+    const { text, files = [], extra = {}, id = randomUUID(), ...columns } = message;
+    const json = { text_json: JSON.stringify(text), extra_json: JSON.stringify(extra) };
+    const row = await tx
+      .insertInto("messages")
+      .values({ ...columns, ...json, id, created_at: new Date().toISOString() })
+      .onConflict((conflict) => conflict.doNothing())
+      .returningAll()
+      .executeTakeFirst();
+    if (!row) return undefined;
+    for (const [position, { name, mimeType, bytes }] of files.entries()) {
+      const file = { id: randomUUID(), name: oneLine(name, 200) || "file", mime_type: oneLine(mimeType, 100) };
+      await tx
+        .insertInto("files")
+        .values({ ...file, message_id: id, position, size: bytes.length, bytes })
+        .execute();
+    }
+    await deliver(tx, { messageId: id, about: about ?? id });
+    return row;
+  }
+
+  /** Sends an outbound message in the course of answering `inbound`. */
+  async function post(tx: Tx, inbound: Inbound, { key, channel, isReply, ...content }: Post) {
+    const row = await store(
+      tx,
+      {
+        ...content,
+        source: "outbound",
+        source_id: key,
+        direction: "outbound",
+        thread_id: inbound.thread_id,
+        channel: channel ?? inbound.answer_channel,
+        subject: inbound.subject,
+        in_reply_to: isReply ? inbound.id : null,
+      },
+      inbound.id,
+    );
+    if (!row) return undefined;
+    const { id, sender, channel: answer_channel } = row;
+    const files = await tx.selectFrom("files").select(["id", "name"]).where("message_id", "=", id).execute();
+    tx.afterCommit(() =>
+      announce({ ...inbound, answer_channel }, { kind: "message", id, sender, text: content.text, files }),
+    );
+    return row;
+  }
+
+  return {
+    announce,
+    record,
+    store,
+    post,
+    deliver,
+
+    /** Tandem's own words to whoever is waiting on `inbound`: once for each key and chat. */
+    async notify(tx: Tx, inbound: Inbound, key: string, text: string, isReply = false): Promise<void> {
+      const channel = await chatOf(tx, inbound);
+      await post(tx, inbound, { key: `${key}:${channel}`, text, sender: TANDEM, channel, isReply });
+    },
+
+    async setState(tx: Tx, about: About, state: MessageState, reason?: string): Promise<void> {
+      await tx
+        .updateTable("messages")
+        .set({ state, reason: reason ?? null })
+        .where("id", "=", about.id)
+        .execute();
+      await record(tx, about, { kind: "state", state, reason });
+    },
+  };
+}
+
+/** Does nothing if the message has been deleted meanwhile. */
+export async function addEvent(db: Db, messageId: string, event: TurnEvent): Promise<void> {
+  await db
+    .insertInto("events")
+    .columns(["message_id", "at", "event_json"])
+    .expression(
+      db
+        .selectFrom("messages")
+        .select(({ val }) => [
+          "id",
+          val(new Date().toISOString()).as("at"),
+          val(JSON.stringify(event)).as("event_json"),
+        ])
+        .where("id", "=", messageId),
+    )
+    .execute();
+}
+
+/** Where a person will see what Tandem has to say about a message. */
+export async function chatOf(db: Db, inbound: Inbound): Promise<string> {
+  const chosen = inbound.chat ?? (await readSettings(db)).noticeChannel;
+  return chosen !== null && (await routeChannel(db, chosen)) ? chosen : inbound.answer_channel;
+}

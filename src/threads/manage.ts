@@ -1,0 +1,80 @@
+import { type Db, type Tx, transact } from "../db/database.ts";
+import type { Bus } from "../model/events.ts";
+import type { Thread } from "../model/message.ts";
+import { oneLine } from "../model/text.ts";
+import type { TurnRunner } from "../model/turn.ts";
+import type { Lanes } from "../queue/lanes.ts";
+import type { Control, Selection } from "./control.ts";
+import { describeThread } from "./history.ts";
+import type { Journal } from "./journal.ts";
+import { inboundInState, loadThread, type TurnWork, turnLane, updateThread } from "./rows.ts";
+import { resetSession } from "./sessions.ts";
+
+const NOTES_PER_DELIVERY = 100;
+
+export interface ManageDeps {
+  db: Db;
+  lanes: Lanes;
+  bus: Bus;
+  journal: Journal;
+  control: Control;
+  runner: TurnRunner;
+}
+
+/** Renames, resets and deletes threads. */
+export function createManager({ db, lanes, bus, journal, control, runner }: ManageDeps) {
+  async function resetOne(tx: Tx, threadId: string): Promise<void> {
+    const last = await tx
+      .selectFrom("messages")
+      .select("seq")
+      .where("thread_id", "=", threadId)
+      .orderBy("seq", "desc")
+      .limit(1)
+      .executeTakeFirst();
+    const resetAfter = last?.seq ?? 0;
+    // A running turn would commit its session again, so the reset follows right behind it.
+    if (await inboundInState(tx, threadId, "running").executeTakeFirst()) {
+      const work: TurnWork = { threadId, resetAfter };
+      return lanes.add(tx, turnLane(threadId), work, { priority: -1 });
+    }
+    await resetSession(tx, threadId, resetAfter);
+    await journal.deliver(tx, { threadId });
+  }
+
+  return {
+    rename: (id: string, title: string): Promise<Thread> =>
+      transact(db, async (tx) => {
+        await updateThread(tx, id)
+          .set({ title: oneLine(title, 200) })
+          .execute();
+        await journal.deliver(tx, { threadId: id });
+        return describeThread(await loadThread(tx, id));
+      }),
+
+    /** The next turn starts a new session. The messages stay. */
+    reset: (threads: Selection): Promise<void> =>
+      transact(db, async (tx) => {
+        const rows = await tx
+          .selectFrom("threads")
+          .select("id")
+          .where((row) => row.and(threads))
+          .execute();
+        for (const { id } of rows) await resetOne(tx, id);
+      }),
+
+    /** Removes a thread's messages, notes, files and checkpoint, and ends whatever it was doing. */
+    async remove(id: string): Promise<void> {
+      await transact(db, async (tx) => {
+        await loadThread(tx, id);
+        await control.stopAll(tx, { id }, "The thread was deleted.");
+        await lanes.cancel(tx, turnLane(id));
+        const messages = await tx.selectFrom("messages").select("id").where("thread_id", "=", id).execute();
+        const noteIds = [id, ...messages.map((message) => message.id)];
+        while (noteIds.length > 0) await journal.deliver(tx, { remove: noteIds.splice(0, NOTES_PER_DELIVERY) });
+        await tx.deleteFrom("threads").where("id", "=", id).execute();
+        tx.afterCommit(() => bus.publish("control", id, null));
+      });
+      await runner.forget(id);
+    },
+  };
+}

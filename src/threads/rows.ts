@@ -1,0 +1,62 @@
+import type { Db } from "../db/database.ts";
+import type { Row } from "../db/tables/work.ts";
+import { TandemError } from "../model/errors.ts";
+import type { FileContent, MessageState } from "../model/message.ts";
+
+/** An inbound message, with how it is to be answered. */
+export type Inbound = Row<"messages"> & Row<"turns">;
+
+/** Where the answer to a message from another agent goes. */
+export interface Callback {
+  channel: string;
+  threadId?: string;
+  answerChannel?: string;
+  correlationId?: string;
+  /** Who is in turn waiting for the agent that is called back. */
+  next?: Callback;
+}
+
+/** What a thread's lane holds. */
+export type TurnWork =
+  { messageId: string } | { afterword: string; after: string } | { threadId: string; resetAfter: number };
+
+export const turnLane = (threadId: string) => `turn:${threadId}`;
+
+export const textOf = (message: Pick<Row<"messages">, "text_json">): string => JSON.parse(message.text_json);
+
+export const callbackOf = ({ callback_json }: Inbound): Callback | undefined =>
+  callback_json === null ? undefined : JSON.parse(callback_json);
+
+/** A person's message passes the agents' messages that are waiting, and never another person's. */
+export const priorityOf = ({ author }: Pick<Inbound, "author">) => (author === "agent" ? 1 : 0);
+
+export function selectInbound(db: Db) {
+  return db.selectFrom("messages").innerJoin("turns", "turns.message_id", "messages.id").selectAll();
+}
+
+export function loadInbound(db: Db, id: string): Promise<Inbound> {
+  const missing = () => new TandemError("not_found", `No inbound message has the id "${id}".`);
+  return selectInbound(db).where("id", "=", id).executeTakeFirstOrThrow(missing);
+}
+
+export function inboundInState(db: Db, threadId: string, ...states: MessageState[]) {
+  return selectInbound(db).where("state", "in", states).where("thread_id", "=", threadId);
+}
+
+export function loadThread(db: Db, id: string): Promise<Row<"threads">> {
+  const missing = () =>
+    new TandemError("not_found", `No thread has the id "${id}". \`tandem thread list\` shows them.`);
+  return db.selectFrom("threads").selectAll().where("id", "=", id).executeTakeFirstOrThrow(missing);
+}
+
+export const updateThread = (db: Db, id: string) => db.updateTable("threads").where("id", "=", id);
+export const updateTurn = (db: Db, id: string) => db.updateTable("turns").where("message_id", "=", id);
+
+export function loadFiles(db: Db, messageId: string): Promise<FileContent[]> {
+  return db
+    .selectFrom("files")
+    .select(["name", "mime_type as mimeType", "bytes"])
+    .where("message_id", "=", messageId)
+    .orderBy("position")
+    .execute();
+}

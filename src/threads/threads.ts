@@ -1,0 +1,82 @@
+import type { Credentials } from "../agents/credentials.ts";
+import type { Db } from "../db/database.ts";
+import type { Bus } from "../model/events.ts";
+import type { GatewayServices } from "../model/gateway.ts";
+import type { Log } from "../model/log.ts";
+import type { Mirror } from "../model/mirror.ts";
+import type { TurnRunner } from "../model/turn.ts";
+import type { Vault } from "../model/vault.ts";
+import type { Lanes } from "../queue/lanes.ts";
+import { createAccept } from "./accept.ts";
+import { type Actions, createActions } from "./actions.ts";
+import { createApprovals } from "./approvals.ts";
+import { createBegin } from "./begin.ts";
+import { createChains } from "./chain.ts";
+import { type ConcludeDeps, createConclude } from "./conclude.ts";
+import { createControl } from "./control.ts";
+import { createDeliveryWorker } from "./delivery.ts";
+import { createDesk } from "./desk.ts";
+import { createEnqueuer } from "./enqueue.ts";
+import { createGate } from "./gate.ts";
+import { createHolds } from "./holds.ts";
+import { createIntake } from "./intake.ts";
+import { createJournal } from "./journal.ts";
+import { createManager } from "./manage.ts";
+import { createMeter } from "./meter.ts";
+import { createRecords } from "./records.ts";
+import { createSettler } from "./settle.ts";
+import { createTurns } from "./turns.ts";
+
+export interface ThreadsDeps extends Pick<ConcludeDeps, "onJobResult"> {
+  db: Db;
+  lanes: Lanes;
+  bus: Bus;
+  log: Log;
+  vault: Vault;
+  mirror: Mirror;
+  runner: TurnRunner;
+  credentials: Credentials;
+  /** How many turns may run at once. */
+  maxTurns: number;
+  /** Offers these actions to an agent as tools. */
+  toolServers(actions: Actions): GatewayServices["toolServers"];
+}
+
+export type Threads = ReturnType<typeof createThreads>;
+
+/** The life of a message, put together: accept, begin, run, settle, deliver. */
+export function createThreads(deps: ThreadsDeps) {
+  const journal = createJournal({ ...deps, target: deps.mirror.target });
+  const base = { ...deps, journal };
+  const parts = {
+    ...base,
+    enqueuer: createEnqueuer(base),
+    chains: createChains(base),
+    approvals: createApprovals(base),
+    holds: createHolds(base),
+    meter: createMeter(base),
+  };
+  const conclude = createConclude(parts);
+  const gate = createGate(parts);
+  const control = createControl({ ...parts, conclude });
+  const settler = createSettler({ ...parts, gate, conclude });
+  const accept = createAccept({ ...parts, control, conclude });
+  const turns = createTurns({
+    ...parts,
+    settler,
+    begin: createBegin({ ...parts, gate, settler }),
+    toolServers: (agent, inbound) => deps.toolServers(createActions(parts, agent, inbound)),
+  });
+
+  return {
+    accept,
+    /** Accepts a message inside another transaction. It is never read as a command. */
+    enqueue: parts.enqueuer.enqueue,
+    intake: createIntake({ ...parts, accept }),
+    ...createRecords(deps),
+    ...createDesk({ ...parts, control }),
+    ...createManager({ ...parts, control }),
+    workers: { turn: { concurrency: deps.maxTurns, run: turns.run }, send: createDeliveryWorker(deps) },
+    close: turns.close,
+  };
+}

@@ -1,0 +1,87 @@
+import type { Db } from "../db/database.ts";
+import { readMark, saveMark } from "../db/settings.ts";
+import { messageOf, TandemError } from "../model/errors.ts";
+import type { Log } from "../model/log.ts";
+import { TAGS } from "../model/notes.ts";
+import type { NoteChange, Vault } from "../model/vault.ts";
+
+const BATCH = 50;
+const RETRY_MS = 5000;
+
+export interface FollowerDeps {
+  db: Db;
+  vault: Vault;
+  log: Log;
+}
+
+export type Follower = ReturnType<typeof createFollower>;
+
+/** Hands every change in a vault to its readers, at least once, also when the daemon dies in between. */
+export function createFollower({ db, vault, log }: FollowerDeps) {
+  const mark = `vault:${vault.name}`;
+  let readers: ((change: NoteChange) => Promise<void>)[] = [];
+  let cursor: string | undefined;
+  let unsaved = 0;
+  let isBehind = false;
+  let caughtUp = Promise.resolve();
+  const stopped = new DisposableStack();
+
+  /** A note that cannot be taken in says why, and holds up no other. If even that fails, it is tried again. */
+  async function read(change: NoteChange): Promise<void> {
+    for (const reader of readers) {
+      await reader(change).catch(async (err) => {
+        if (!(err instanceof TandemError)) log.error({ err, note: change.id }, "a note could not be taken in");
+        if (!change.note) throw err;
+        await vault.annotate(change.id, { status: "error", reason: messageOf(err) });
+      });
+    }
+  }
+
+  async function catchUp(): Promise<void> {
+    while (isBehind && !stopped.disposed) {
+      isBehind = false;
+      const changes = await vault.changes(cursor, BATCH);
+      isBehind ||= changes.length > 0;
+      // An agent's definition may have been edited after a message to it was written.
+      const isDefinition = (change: NoteChange) => Number(change.note?.tags.includes(TAGS.definition) ?? false);
+      for (const change of changes.toSorted((one, other) => isDefinition(other) - isDefinition(one)))
+        await read(change);
+      cursor = changes.at(-1)?.cursor ?? cursor;
+      // Reading a change twice is harmless, so the place is not worth a write to disk each time.
+      unsaved += changes.length;
+      if (unsaved >= BATCH) await save();
+    }
+  }
+
+  async function save(): Promise<void> {
+    if (cursor !== undefined && unsaved > 0) await saveMark(db, mark, cursor);
+    unsaved = 0;
+  }
+
+  function poke(): void {
+    isBehind = true;
+    caughtUp = caughtUp.then(catchUp).catch((err) => {
+      log.error({ err, vault: vault.name }, "the vault could not be read");
+      setTimeout(poke, RETRY_MS).unref();
+    });
+  }
+
+  return {
+    async start(...changeReaders: typeof readers): Promise<void> {
+      readers = changeReaders;
+      cursor = await readMark(db, mark);
+      stopped.defer(vault.watch(poke));
+      poke();
+      await caughtUp;
+    },
+
+    /** Resolves once every note written so far has been taken in. */
+    settled: () => caughtUp,
+
+    async stop(): Promise<void> {
+      stopped.dispose();
+      await caughtUp;
+      await save();
+    },
+  };
+}
