@@ -20,6 +20,8 @@ interface Description<Path, Query, Body, Answer> {
   path: Path;
   summary: string;
   scope: Scope | "public";
+  /** The route has no `:channel`, and itself keeps a token that is limited to one channel within it. */
+  checksChannel?: boolean;
   query?: Query;
   /** A JSON body. An empty one reads as `{}`. */
   body?: Body;

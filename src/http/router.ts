@@ -39,7 +39,11 @@ export function errorResponse({ message, code, status, details }: TandemError): 
   return Response.json({ error: message, code, ...details }, { status, headers });
 }
 
-function authorize({ scope }: Route, principal: Principal | undefined, channel: string | undefined): Principal {
+function authorize(
+  { scope, checksChannel }: Route,
+  principal: Principal | undefined,
+  channel: string | undefined,
+): Principal {
   if (scope === "public") return principal ?? { scopes: [] };
   const mint = `\`tandem token --scope ${scope}\``;
   if (!principal) {
@@ -51,11 +55,15 @@ function authorize({ scope }: Route, principal: Principal | undefined, channel: 
       granted: principal.scopes,
     });
   }
-  if (principal.channel !== undefined && principal.channel !== channel) {
-    throw new TandemError(
-      "forbidden",
-      `This token is good for the routes of channel ${principal.channel} alone. Get another with ${mint}.`,
-    );
-  }
+  if (!checksChannel) checkChannel(principal, channel);
   return principal;
+}
+
+/** Throws if the token is limited to one channel, and this is not it. */
+export function checkChannel(principal: Principal, channel: string | undefined): void {
+  if (principal.channel === undefined || principal.channel === channel) return;
+  throw new TandemError(
+    "forbidden",
+    `This token is good for the channel ${principal.channel} alone. Get another with \`tandem token\`.`,
+  );
 }

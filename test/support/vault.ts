@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { openSqlite } from "../../src/db/sqlite.ts";
 import { createRouter } from "../../src/http/router.ts";
 import { vaultRoutes } from "../../src/http/vault/routes.ts";
+import { serveVaultMcp } from "../../src/mcp/vault-server.ts";
 import { createEmbeddedVault } from "../../src/vault/embedded/vault.ts";
 import { scratchFolder } from "./scratch.ts";
 
@@ -35,7 +36,7 @@ export async function openVault() {
 export function vaultApi(vault) {
   const faults = [];
   const router = createRouter({
-    routes: vaultRoutes({ vault }),
+    routes: vaultRoutes({ vault, serveVaultMcp }),
     authenticate: async (request) => PRINCIPALS.get(request.headers.get("authorization")),
     log: { info() {}, warn() {}, error: ({ err }) => faults.push(err) },
   });

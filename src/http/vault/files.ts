@@ -1,6 +1,7 @@
 import { z } from "zod";
-import type { StoredFile, Vault } from "../../model/vault.ts";
+import type { Vault } from "../../model/vault.ts";
 import { noSuchFile } from "../../vault/missing.ts";
+import { download } from "../download.ts";
 import { type Route, route } from "../route.ts";
 import { vaultFor } from "./caller.ts";
 import { attachment } from "./shapes.ts";
@@ -57,21 +58,4 @@ export function fileRoutes(vault: Vault): Route[] {
       },
     ),
   ];
-}
-
-/** Anyone who can write could store a page or a script, so no browser may run a file on our origin. */
-function download(file: StoredFile): Response {
-  const name = encodeURIComponent(file.name.slice(-200).toWellFormed()).replace(
-    /['()*]/g,
-    (character) => `%${character.charCodeAt(0).toString(16)}`,
-  );
-  return new Response(ReadableStream.from(file.chunks()), {
-    headers: {
-      "content-type": /script/i.test(file.mimeType) ? "application/octet-stream" : file.mimeType,
-      "content-length": String(file.size),
-      "content-disposition": `attachment; filename*=UTF-8''${name}`,
-      "content-security-policy": "default-src 'none'; sandbox",
-      "x-content-type-options": "nosniff",
-    },
-  });
 }

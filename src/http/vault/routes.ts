@@ -1,17 +1,21 @@
-import { serveTools } from "../../mcp/server.ts";
-import { vaultTools } from "../../mcp/vault-tools.ts";
 import { TandemError } from "../../model/errors.ts";
-import type { Vault } from "../../model/vault.ts";
+import type { Vault, VaultLimits, Writer } from "../../model/vault.ts";
 import { type Route, route } from "../route.ts";
 import { limitsOf, writerOf } from "./caller.ts";
 import { fileRoutes } from "./files.ts";
 import { noteRoutes } from "./notes.ts";
 import { tagRoutes } from "./tags.ts";
 
+export interface VaultRoutesDeps {
+  vault: Vault;
+  serveVaultMcp(vault: Vault, limits: VaultLimits, writer: Writer, request: Request): Promise<Response>;
+}
+
 /** A vault's REST routes and its MCP endpoint. */
-export function vaultRoutes({ vault }: { vault: Vault }): Route[] {
+export function vaultRoutes(deps: VaultRoutesDeps): Route[] {
+  const { vault } = deps;
   // A ref may hold slashes, so it matches lazily, and `:ref/attachments` is tried before `:ref`.
-  const routes = [...fileRoutes(vault), ...noteRoutes(vault), ...tagRoutes(vault), ...mcpRoutes(vault)];
+  const routes = [...fileRoutes(vault), ...noteRoutes(vault), ...tagRoutes(vault), ...mcpRoutes(deps)];
   return routes.map((inner) => ({
     ...inner,
     path: inner.path.replace(/:(ref|tag|path)\b/, "$&{.+?}"),
@@ -23,7 +27,7 @@ export function vaultRoutes({ vault }: { vault: Vault }): Route[] {
   }));
 }
 
-function mcpRoutes(vault: Vault): Route[] {
+function mcpRoutes({ vault, serveVaultMcp }: VaultRoutesDeps): Route[] {
   const summaries = { post: "The vault's tools, over MCP", get: "Tells an MCP client that there is no event stream" };
   return (["post", "get"] as const).map((method) =>
     route(
@@ -34,10 +38,7 @@ function mcpRoutes(vault: Vault): Route[] {
         scope: `vault:${vault.name}:read`,
         answer: "application/json",
       },
-      ({ principal, request }) => {
-        const tools = vaultTools(vault, limitsOf(vault, principal), () => writerOf(principal));
-        return serveTools({ name: `vault-${vault.name}`, tools }, request);
-      },
+      ({ principal, request }) => serveVaultMcp(vault, limitsOf(vault, principal), writerOf(principal), request),
     ),
   );
 }

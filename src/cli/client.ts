@@ -1,0 +1,42 @@
+import { isErrorCode, TandemError } from "../model/errors.ts";
+import type { Config } from "./config.ts";
+import { findDaemon } from "./daemon-file.ts";
+
+type Method = "GET" | "POST" | "PATCH" | "DELETE";
+
+export type Client = ReturnType<typeof createClient>;
+
+/** Calls the running daemon. It is looked for at each call, so a command can outlast a restart. */
+export function createClient(config: Config) {
+  const notRunning = () =>
+    new TandemError(
+      "not_running",
+      `Tandem is not running on ${config.dataDir}. Start it with \`tandem${config.demo ? " --demo" : ""}\`${config.demo ? "" : ", or add --demo to reach a demo"}.`,
+    );
+
+  async function request(method: Method, path: string, body?: unknown, signal?: AbortSignal): Promise<Response> {
+    const daemon = findDaemon(config);
+    if (!daemon) throw notRunning();
+    const response = await fetch(daemon.url + path, {
+      method,
+      signal,
+      headers: { authorization: `Bearer ${daemon.token}`, "content-type": "application/json" },
+      body: body === undefined ? undefined : JSON.stringify(body),
+    }).catch(() => Promise.reject(notRunning()));
+    if (response.ok) return response;
+    const { error, code } = (await response.json().catch(() => ({}))) as { error?: string; code?: string };
+    throw isErrorCode(code) && error ? new TandemError(code, error) : notRunning();
+  }
+
+  return {
+    request,
+    isRunning: () => findDaemon(config) !== undefined,
+    call: async <Answer>(method: Method, path: string, body?: unknown) =>
+      (await (await request(method, path, body)).json().catch(() => Promise.reject(notRunning()))) as Answer,
+  };
+}
+
+/** A URL path whose interpolated parts stay single segments. */
+export function path(fixed: TemplateStringsArray, ...parts: (string | number)[]): string {
+  return String.raw(fixed, ...parts.map(encodeURIComponent));
+}

@@ -1,0 +1,106 @@
+import { basename, extname } from "node:path";
+import type { Command } from "commander";
+import type { Def } from "../../http/api/shapes.ts";
+import { TandemError } from "../../model/errors.ts";
+import { type Client, path } from "../client.ts";
+import type { Context } from "../context.ts";
+import { print, printList, readUserFile, remark } from "../terminal.ts";
+
+export function addAgentCommands(program: Command, context: Context): void {
+  const agent = program.command("agent").description("add, list, approve and remove agents");
+
+  agent
+    .command("add")
+    .description("add an agent from Markdown with front matter, or replace the one of that name")
+    .argument("<file>", "a definition, or a Claude Code subagent file; - reads stdin")
+    .action(async (file: string) => {
+      const { readMarkdown } = await import("../../agents/front-matter.ts");
+      const { fields, body } = readMarkdown(readUserFile(file), file);
+      const hasName = Object.keys(fields).some((key) => key.trim().toLowerCase() === "name");
+      const name = hasName || file === "-" ? undefined : basename(file, extname(file));
+      const spec = { name, ...fields, ...(body && { systemPrompt: body }) };
+      const { def, alreadyRunning } = await context.client.call<{ def: Def; alreadyRunning: boolean }>(
+        "POST",
+        "/api/agents",
+        spec,
+      );
+      for (const warning of def.warnings) remark(`warning: ${warning}`);
+      print(`${alreadyRunning ? "Replaced" : "Added"} ${def.name}.`);
+    });
+
+  agent
+    .command("list")
+    .description("list the definitions, and why one is not in service")
+    .option("--json")
+    .action(async (options: { json?: boolean }) => {
+      printList(await listDefs(context.client), options, {
+        NAME: (def) => def.name || def.noteId,
+        STATUS: (def) => def.status,
+        MODE: (def) => def.mode,
+        MODEL: (def) => def.model ?? "default",
+        "": (def) => def.reason ?? def.warnings.join(" "),
+      });
+    });
+
+  agent
+    .command("show")
+    .description("print a definition as JSON, with the spec that is in service")
+    .argument("<name>")
+    .action(async (name: string) => {
+      const { noteId } = await findDef(context.client, name);
+      print(
+        JSON.stringify((await context.client.call<{ def: Def }>("GET", path`/api/agent-defs/${noteId}`)).def, null, 2),
+      );
+    });
+
+  agent
+    .command("approve")
+    .description("review and approve the changes that someone else made to a definition")
+    .argument("<name>")
+    .option("-y, --yes", "do not ask, even on a terminal")
+    .action(async (name: string, { yes }: { yes?: boolean }) => {
+      const { noteId, changes, revision, status, reason } = await findDef(context.client, name);
+      if (status === "error") throw new TandemError("invalid_definition", `Mend the definition first: ${reason}`);
+      if (changes.length === 0) return print(`Nothing of ${name} is pending.`);
+      for (const { field, approved, requested } of changes) {
+        print(`${field}\n  - ${JSON.stringify(approved) ?? "(unset)"}\n  + ${JSON.stringify(requested) ?? "(unset)"}`);
+      }
+      if (!yes && process.stdin.isTTY) {
+        const { confirm } = await import("@clack/prompts");
+        if ((await confirm({ message: `Grant ${name} this?`, initialValue: false })) !== true)
+          return print("Nothing was approved.");
+      }
+      await context.client.call("POST", path`/api/agent-defs/${noteId}/approve`, { revision });
+      print("Approved.");
+    });
+
+  agent
+    .command("rm")
+    .description("remove an agent and its secrets; its messages stay")
+    .argument("<name>")
+    .action(async (name: string) => {
+      await context.client.call("DELETE", path`/api/agent-defs/${(await findDef(context.client, name)).noteId}`);
+      print(`Removed ${name}.`);
+    });
+}
+
+async function listDefs(client: Client): Promise<Def[]> {
+  return (await client.call<{ defs: Def[] }>("GET", "/api/agent-defs")).defs;
+}
+
+/** By name, or by note id where two notes ask for one name. */
+async function findDef(client: Client, name: string): Promise<Def> {
+  const matches = (await listDefs(client)).filter((def) => def.name === name || def.noteId === name);
+  const [def] = matches;
+  if (!def)
+    throw new TandemError(
+      "unknown_agent",
+      `There is no agent named "${name}". \`tandem agent list\` shows those there are.`,
+    );
+  if (matches.length === 1) return def;
+  const ids = matches.map(({ noteId, status }) => `${noteId} (${status})`).join(", ");
+  throw new TandemError(
+    "invalid_request",
+    `Several definitions are named ${name}. Give one's note id instead: ${ids}.`,
+  );
+}

@@ -1,0 +1,106 @@
+import { randomUUID } from "node:crypto";
+import { basename } from "node:path";
+import { text } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Command } from "commander";
+import { EventSourceParserStream } from "eventsource-parser/stream";
+import { hasCode } from "../../model/errors.ts";
+import type { Topics } from "../../model/events.ts";
+import { type Message, OPEN_STATES } from "../../model/message.ts";
+import { type Client, path } from "../client.ts";
+import type { Context } from "../context.ts";
+import { createNarrator, type Narrator } from "../narrator.ts";
+import { readUserFile, remark } from "../terminal.ts";
+
+const RECONNECT = { everyMs: 250, forMs: 60_000 };
+
+interface Options {
+  subject?: string;
+  file: string[];
+  wait?: boolean;
+}
+
+interface Standing {
+  message: Message;
+  answerChannel: string;
+  replies: Message[];
+}
+
+export function addAskCommand(program: Command, context: Context): void {
+  program
+    .command("ask")
+    .description("send a message and print the reply as it comes")
+    .argument("<agent>", "an agent or a channel")
+    .argument("<text...>", "the message, or - to read it from stdin")
+    .option("--subject <subject>", "the thread, for a multi-threaded agent")
+    .option("--file <path>", "attach a file; may be repeated", (file, files: string[]) => [...files, file], [])
+    .option("--wait", "keep waiting when the message is held")
+    .action(async (channel: string, words: string[], options: Options) => {
+      const body = {
+        id: randomUUID(),
+        text: words.join(" ") === "-" ? await text(process.stdin) : words.join(" "),
+        subject: options.subject,
+        files: options.file.map((file) => ({ name: basename(file), base64: readUserFile(file).toString("base64") })),
+      };
+      const isReplied = await ask(context.client, channel, body, options);
+      process.exitCode = isReplied ? 0 : 1;
+    });
+}
+
+async function ask(client: Client, channel: string, body: object, { wait }: Options): Promise<boolean> {
+  const narrator = createNarrator(client);
+  const isOver = ({ state }: Message) => !OPEN_STATES.some((open) => open === state) || (state === "held" && !wait);
+  let watched = channel;
+  let id: string | undefined;
+  let lostAt: number | undefined;
+
+  while (true) {
+    const watching = new AbortController();
+    try {
+      // Listening comes first, so that no word is missed. After a lost connection the same id sends nothing new.
+      const events = await listen(client, watched, watching.signal);
+      lostAt = undefined;
+      id ??= (await client.call<{ id: string }>("POST", path`/api/channels/${channel}/send`, body)).id;
+      const look = () => client.call<Standing>("GET", path`/api/messages/${id ?? ""}`);
+      let standing = await look();
+      if (standing.answerChannel !== watched) {
+        watched = standing.answerChannel;
+        continue;
+      }
+      if (!isOver(standing.message)) await follow(events, id, narrator, wait);
+      standing = await look();
+      if (isOver(standing.message)) return narrator.finish(standing);
+    } catch (error) {
+      const isLost = hasCode(error, "not_running") || error instanceof TypeError;
+      if (!isLost || id === undefined) throw error;
+      if (lostAt === undefined)
+        remark(`The connection to Tandem is lost. Message ${id} is safe; waiting for it to come back.`);
+      lostAt ??= Date.now();
+      if (Date.now() - lostAt > RECONNECT.forMs) return false;
+      await sleep(RECONNECT.everyMs);
+    } finally {
+      watching.abort();
+    }
+  }
+}
+
+async function listen(client: Client, channel: string, signal: AbortSignal) {
+  const { body } = await client.request("GET", path`/api/channels/${channel}/turn-events`, undefined, signal);
+  return body?.pipeThrough(new TextDecoderStream()).pipeThrough(new EventSourceParserStream()) ?? [];
+}
+
+/** Narrates one message's events until it has ended or is held, or the stream ends. */
+async function follow(
+  events: Awaited<ReturnType<typeof listen>>,
+  id: string,
+  narrator: Narrator,
+  wait?: boolean,
+): Promise<void> {
+  for await (const { data } of events) {
+    const event: Topics["turn"] = JSON.parse(data);
+    if (event.messageId !== id) continue;
+    if (event.kind === "done" || event.kind === "error") return;
+    if (event.kind === "state" && event.state === "held" && !wait) return;
+    narrator.tell(event);
+  }
+}

@@ -1,0 +1,73 @@
+import type { Command } from "commander";
+import type { Job } from "../../agents/jobs.ts";
+import type { Schedule } from "../../agents/schedule.ts";
+import { TandemError } from "../../model/errors.ts";
+import { localTime } from "../../model/text.ts";
+import { path } from "../client.ts";
+import type { Context } from "../context.ts";
+import { print, printList } from "../terminal.ts";
+
+type Options = Schedule & { subject?: string; deliverTo?: string; disabled?: boolean };
+
+const nextRun = ({ nextRunAt }: Job) => (nextRunAt ? localTime(new Date(nextRunAt)) : "never");
+
+export function addJobCommands(program: Command, context: Context): void {
+  const job = program.command("job").description("send agents messages on a schedule");
+
+  job
+    .command("add")
+    .description("add a job, or replace the one with this id")
+    .argument("<id>")
+    .argument("<agent>", "an agent or a channel")
+    .argument("<message...>")
+    .option("--cron <pattern>", 'when to run, such as "0 9 * * mon-fri" or @daily')
+    .option("--at <time>", "run once, such as 2027-03-05T09:00")
+    .option("--tz <zone>", "such as Europe/Berlin; default: the daemon's")
+    .option("--subject <subject>", "the thread, for a multi-threaded agent")
+    .option("--deliver-to <channel>", "where the answer goes")
+    .option("--disabled", "store it without running it")
+    .action(
+      async (id: string, channel: string, words: string[], { subject, deliverTo, disabled, ...schedule }: Options) => {
+        const draft = { id, channel, message: words.join(" "), schedule, subject, deliverTo, enabled: !disabled };
+        print(
+          `Saved. Next run: ${nextRun((await context.client.call<{ job: Job }>("POST", "/api/jobs", draft)).job)}.`,
+        );
+      },
+    );
+
+  job
+    .command("list")
+    .description("list the jobs")
+    .option("--json")
+    .action(async (options: { json?: boolean }) => {
+      printList((await context.client.call<{ jobs: Job[] }>("GET", "/api/jobs")).jobs, options, {
+        ID: (listed) => listed.id,
+        CHANNEL: (listed) => listed.channel,
+        SCHEDULE: ({ schedule }) => Object.values(schedule).join(" "),
+        NEXT: nextRun,
+        LAST: (listed) => listed.lastStatus,
+      });
+    });
+
+  job
+    .command("run")
+    .description("run a job now")
+    .argument("<id>")
+    .action(async (id: string) => {
+      const { messageId, status } = await context.client.call<{ messageId?: string; status: string }>(
+        "POST",
+        path`/api/jobs/${id}/run`,
+      );
+      if (!messageId) throw new TandemError("unknown_channel", status);
+      print(`Queued. To follow it: \`tandem where ${messageId}\`.`);
+    });
+
+  job
+    .command("rm")
+    .description("delete a job")
+    .argument("<id>")
+    .action(async (id: string) => {
+      await context.client.call("DELETE", path`/api/jobs/${id}`);
+      print("Deleted.");
+    });
+}

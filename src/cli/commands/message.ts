@@ -1,0 +1,103 @@
+import { writeFileSync } from "node:fs";
+import type { Command } from "commander";
+import { messageOf, TandemError } from "../../model/errors.ts";
+import type { Message } from "../../model/message.ts";
+import { dollars, oneLine } from "../../model/text.ts";
+import type { TimelineEntry } from "../../threads/history.ts";
+import { path } from "../client.ts";
+import type { Context } from "../context.ts";
+import { describeEvent } from "../narrator.ts";
+import { print, printList } from "../terminal.ts";
+
+export function addMessageCommands(program: Command, context: Context): void {
+  program
+    .command("messages")
+    .description("list a channel's latest messages")
+    .argument("<channel>")
+    .option("--limit <count>", "how many", "20")
+    .option("--subject <subject>")
+    .option("--json")
+    .action(async (channel: string, { limit, subject, json }: { limit: string; subject?: string; json?: boolean }) => {
+      const query = new URLSearchParams({ limit, ...(subject && { subject }) });
+      const { messages } = await context.client.call<{ messages: Message[] }>(
+        "GET",
+        `${path`/api/channels/${channel}/messages`}?${query}`,
+      );
+      printList(
+        messages,
+        { json },
+        {
+          ID: (message) => message.id,
+          TIME: (message) => message.ts,
+          FROM: (message) => message.sender,
+          STATE: (message) => message.state,
+          TEXT: ({ text, files = [] }) =>
+            [oneLine(text, 100), ...files.map(({ name, id }) => `[${name}: ${id}]`)].join(" "),
+        },
+      );
+    });
+
+  program
+    .command("where")
+    .alias("timeline")
+    .description("show where a message is, and all that has happened to it")
+    .argument("<id>")
+    .option("--json")
+    .action(async (id: string, { json }: { json?: boolean }) => {
+      const answer = await context.client.call<{ message: Message; timeline: TimelineEntry[] }>(
+        "GET",
+        path`/api/messages/${id}`,
+      );
+      if (json) return print(JSON.stringify(answer, null, 2));
+      const { channel, text, state, reason, usage } = answer.message;
+      print(`To ${channel}: ${oneLine(text, 100)}`);
+      for (const entry of answer.timeline) {
+        const line =
+          entry.kind === "accepted" ? "accepted" : entry.attempt ? `attempt ${entry.attempt}` : describeEvent(entry);
+        if (line) print(`${entry.at}  ${line}`);
+      }
+      if (usage) print(`Cost: ${dollars(usage.costUsd)} (${usage.inputTokens} tokens in, ${usage.outputTokens} out)`);
+      print(`It is ${state}${reason ? `: ${reason}` : "."}`);
+    });
+
+  program
+    .command("stop")
+    .description("stop a channel's running turns")
+    .argument("<channel>")
+    .action(async (channel: string) => {
+      const { stopped } = await context.client.call<{ stopped: string[] }>("POST", path`/api/channels/${channel}/stop`);
+      print(stopped.length > 0 ? `Stopped ${stopped.join(", ")}.` : "Nothing is running.");
+    });
+
+  for (const [action, description, done] of [
+    ["cancel", "cancel a message that is waiting or running", "Cancelled."],
+    ["retry", "queue a failed or stopped message again", "Queued again."],
+  ] as const) {
+    program
+      .command(action)
+      .description(description)
+      .argument("<id>")
+      .action(async (id: string) => {
+        await context.client.call("POST", path`/api/messages/${id}/${action}`);
+        print(done);
+      });
+  }
+
+  program
+    .command("download")
+    .description("save a message's file")
+    .argument("<id>", "the file's id")
+    .argument("<to>", "a path that does not exist yet, or - for stdout")
+    .action(async (id: string, to: string) => {
+      const bytes = await (await context.client.request("GET", path`/api/files/${id}`)).bytes();
+      if (to === "-") return void process.stdout.write(bytes);
+      try {
+        writeFileSync(to, bytes, { flag: "wx" });
+      } catch (error) {
+        throw new TandemError(
+          "invalid_request",
+          `${to} cannot be written (${messageOf(error).split(",")[0]}). Choose another path.`,
+        );
+      }
+    });
+}

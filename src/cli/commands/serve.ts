@@ -1,0 +1,54 @@
+import type { Command } from "commander";
+import { TandemError } from "../../model/errors.ts";
+import type { Config } from "../config.ts";
+import type { Context } from "../context.ts";
+import type { Daemon } from "../daemon.ts";
+import { print, remark } from "../terminal.ts";
+
+export function addServeCommand(program: Command, context: Context): void {
+  program
+    .command("serve")
+    .description("run the daemon")
+    .action(() => serve(context.config));
+  program
+    .helpCommand(true)
+    .allowExcessArguments()
+    .action(() => {
+      const [word] = program.args;
+      if (word)
+        throw new TandemError("invalid_request", `There is no command "${word}". \`tandem --help\` lists them.`);
+      return serve(context.config);
+    });
+}
+
+async function serve(config: Config): Promise<void> {
+  const { promise: stopRequested, resolve: requestStop } = Promise.withResolvers<unknown>();
+  // A second signal finds no listener and ends the process at once, which is as safe as any crash.
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, requestStop);
+  // A closed terminal or log pipe must not end the daemon.
+  for (const stream of [process.stdout, process.stderr]) stream.removeAllListeners("error").on("error", () => {});
+
+  const { startDaemon } = await import("../daemon.ts");
+  {
+    await using daemon = await startDaemon(config);
+    await greet(daemon, config);
+    await stopRequested;
+  }
+  print("Tandem has stopped.");
+}
+
+async function greet({ url, services, sandbox }: Daemon, { demo, dataDir }: Config): Promise<void> {
+  const tandem = process.env.npm_lifecycle_event === "start" ? "npm start --" : "tandem";
+  print(`Tandem ${services.version} is listening on ${url}`);
+  print(`Its data is in ${dataDir}`);
+  if (demo) print("This is the demo: the real Claude Code runs in the real sandbox, but the model is a script.");
+  if (!(await services.credentials.named("operator"))) {
+    print(`There is no model credential yet, so messages are held. Store one with: ${tandem} login`);
+  }
+  const [agent] = await services.definitions.agents();
+  const example = demo ? `--demo ${agent?.name} 'RUN uname -a'` : `${agent?.name} 'Hello'`;
+  if (agent) print(`In another terminal, try: ${tandem} ask ${example}`);
+
+  const [finding] = await sandbox.inspect();
+  if (finding?.status === "fail") remark(`${finding.detail} ${finding.fix} Until then, messages are held.`);
+}

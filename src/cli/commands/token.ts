@@ -1,0 +1,83 @@
+import type { Command } from "commander";
+import type { Tokens } from "../../auth/tokens.ts";
+import { TandemError } from "../../model/errors.ts";
+import { parse } from "../../model/parse.ts";
+import type { Context } from "../context.ts";
+import { print, printList } from "../terminal.ts";
+
+const SECONDS_PER = new Map([
+  ["", 1],
+  ["s", 1],
+  ["m", 60],
+  ["h", 3600],
+  ["d", 86_400],
+  ["w", 604_800],
+]);
+
+/** These go straight to the database, so they work whether or not the daemon runs. */
+export function addTokenCommands(program: Command, context: Context): void {
+  async function withTokens<Result>(use: (tokens: Tokens) => Promise<Result>): Promise<Result> {
+    const { createTokens } = await import("../../auth/tokens.ts");
+    return context.withDatabase((db) => use(createTokens({ db })));
+  }
+
+  const token = program
+    .command("token")
+    .description("print a new bearer token")
+    .option(
+      "--scope <scopes...>",
+      "agent:read, agent:send, agent:write, agent:admin, vault:default:read, :write or :admin",
+    )
+    .option("--channel <channel>", "make it good for this channel alone")
+    .option("--tags <tags>", "limit it to the notes that carry one of these tags")
+    .option("--ttl <time>", "how long it lasts, such as 30m, 12h or 7d", "90d")
+    .action(
+      async ({ scope, channel, tags, ttl }: { scope?: string[]; channel?: string; tags?: string; ttl: string }) => {
+        if (!scope)
+          throw new TandemError("invalid_request", `Say what the token is for, as in --scope "agent:read agent:send".`);
+        const { TokenRequest } = await import("../../auth/tokens.ts");
+        const asked = {
+          scope: scope.join(" "),
+          channel,
+          scoped_tags: tags?.split(/[\s,]+/).filter(Boolean),
+          ttlSeconds: seconds(ttl),
+        };
+        const request = parse(TokenRequest, asked, "The token");
+        print((await withTokens((tokens) => tokens.mint(request))).token);
+      },
+    );
+
+  token
+    .command("list")
+    .description("list the tokens that are still good")
+    .option("--json")
+    .action(async (options: { json?: boolean }) => {
+      printList(await withTokens((tokens) => tokens.list()), options, {
+        ID: (listed) => listed.id,
+        SCOPES: (listed) => listed.scopes.join(" "),
+        "LIMITED TO": (listed) =>
+          [listed.channel ?? [], listed.scopedTags?.map((tag) => `#${tag}`) ?? []].flat().join(" "),
+        CREATED: (listed) => listed.created_at,
+        EXPIRES: (listed) => listed.expires_at,
+      });
+    });
+
+  token
+    .command("revoke")
+    .description("revoke a token at once")
+    .argument("<id>")
+    .action(async (id: string) => {
+      await withTokens((tokens) => tokens.revoke(id));
+      print("Revoked.");
+    });
+}
+
+function seconds(ttl: string): number {
+  const [, amount, unit = ""] = /^(\d+)\s*([a-z]?)$/.exec(ttl.trim().toLowerCase()) ?? [];
+  const total = Number(amount) * (SECONDS_PER.get(unit) ?? Number.NaN);
+  if (total > 0) return total;
+  throw new TandemError(
+    "invalid_request",
+    `--ttl is ${ttl}, which is not a length of time. Write it as 30m, 12h or 7d.`,
+  );
+}

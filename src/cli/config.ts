@@ -1,0 +1,67 @@
+import { existsSync, readFileSync } from "node:fs";
+import { homedir } from "node:os";
+import { join, resolve } from "node:path";
+import { z } from "zod";
+import { parse } from "../model/parse.ts";
+import { SANDBOX_BACKENDS } from "../model/sandbox.ts";
+
+export const PACKAGE_ROOT = resolve(import.meta.dirname, "../..");
+export const VERSION: string = JSON.parse(readFileSync(join(PACKAGE_ROOT, "package.json"), "utf8")).version;
+
+const whole = (min: number, max: number) =>
+  z.string().regex(/^\d+$/, "must be a whole number").transform(Number).pipe(z.number().min(min).max(max));
+const folder = z.string().transform((path) => resolve(path.replace(/^~(?=\/|$)/, () => homedir())));
+const secret = z.string().regex(/^[\x21-\x7e]+$/, "must be one word of plain ASCII");
+
+const Environment = z.object({
+  PORT: whole(0, 65_535).optional(),
+  PARACHUTE_AGENT_PORT: whole(0, 65_535).optional(),
+  PARACHUTE_CHANNEL_PORT: whole(0, 65_535).optional(),
+  PARACHUTE_HOME: folder.prefault("~/.parachute"),
+  PARACHUTE_AGENT_STATE_DIR: folder.optional(),
+  PARACHUTE_CHANNEL_STATE_DIR: folder.optional(),
+  TANDEM_API_KEY: secret.optional(),
+  TANDEM_OAUTH_TOKEN: secret.optional(),
+  TANDEM_MODEL_URL: z
+    .url({ protocol: /^https?$/, error: "must be an http or https URL" })
+    .default("https://api.anthropic.com"),
+  TANDEM_SANDBOX: z.enum(SANDBOX_BACKENDS).default(process.platform === "darwin" ? "sandbox-runtime" : "bubblewrap"),
+  TANDEM_SECRET_KEY: z
+    .string()
+    .regex(/^[0-9a-f]{64}$/i, "must be 32 bytes in hex, as from `openssl rand -hex 32`")
+    .optional(),
+  TANDEM_DATABASE_URL: z.undefined("is set, but this version runs on SQLite alone. Unset it").optional(),
+  TANDEM_MAX_TURNS: whole(1, 1000).default(4),
+  TANDEM_MAX_PROCESSES: whole(1, 1000).default(8),
+  TANDEM_IDLE_SECONDS: whole(0, 86_400).default(600),
+  TANDEM_LOG: z.enum(["silent", "error", "warn", "info"]).optional(),
+});
+
+export type Config = ReturnType<typeof readConfig>;
+
+/** All that Tandem takes from its environment. It never looks at `ANTHROPIC_*` or `CLAUDE_*`. */
+export function readConfig(environment: NodeJS.ProcessEnv, { demo = false }: { demo?: boolean }) {
+  const given = Object.entries(environment).flatMap(([name, value]) => (value?.trim() ? [[name, value.trim()]] : []));
+  const env = parse(Environment, Object.fromEntries(given), "The environment", "invalid_config");
+  const home = env.PARACHUTE_HOME;
+  const stateDir = env.PARACHUTE_AGENT_STATE_DIR ?? env.PARACHUTE_CHANNEL_STATE_DIR ?? join(home, "agent");
+  const token = env.TANDEM_API_KEY ?? env.TANDEM_OAUTH_TOKEN;
+  return {
+    demo,
+    port: env.PORT ?? env.PARACHUTE_AGENT_PORT ?? env.PARACHUTE_CHANNEL_PORT ?? 1941,
+    /** Tandem's own files. */
+    dataDir: join(demo ? join(home, "agent-demo") : stateDir, "tandem"),
+    /** What no agent may see. A hub may have its home in the usual place while ours is elsewhere. */
+    hidden: [...new Set([home, stateDir, ...[join(homedir(), ".parachute")].filter(existsSync)])],
+    sandbox: env.TANDEM_SANDBOX,
+    modelUrl: env.TANDEM_MODEL_URL,
+    credential: token
+      ? { token, kind: env.TANDEM_API_KEY ? ("api-key" as const) : ("oauth-token" as const) }
+      : undefined,
+    secretKey: env.TANDEM_SECRET_KEY,
+    maxTurns: Math.min(env.TANDEM_MAX_TURNS, env.TANDEM_MAX_PROCESSES),
+    maxProcesses: env.TANDEM_MAX_PROCESSES,
+    idleMs: env.TANDEM_IDLE_SECONDS * 1000,
+    logLevel: env.TANDEM_LOG ?? (process.stderr.isTTY ? "warn" : "info"),
+  };
+}

@@ -1,0 +1,76 @@
+import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import { createServer, type Server } from "node:http";
+import type { AddressInfo } from "node:net";
+import { join } from "node:path";
+import { getRequestListener } from "@hono/node-server";
+import { pino } from "pino";
+import { takeLock } from "../db/lock.ts";
+import { createApp } from "../http/app.ts";
+import { hasCode, messageOf, TandemError } from "../model/errors.ts";
+import type { Credential } from "../model/gateway.ts";
+import type { Config } from "./config.ts";
+import { findDaemon, writeDaemonFile } from "./daemon-file.ts";
+import { makeDataDir, openDatabase } from "./state.ts";
+import { wire } from "./wiring.ts";
+
+export type Daemon = Awaited<ReturnType<typeof startDaemon>>;
+
+/** Starts the daemon. Disposing of the result stops it, in the reverse order, and loses nothing. */
+export async function startDaemon(config: Config) {
+  await using running = new AsyncDisposableStack();
+  makeDataDir(config);
+  running.use(takeLock(join(config.dataDir, "daemon.lock")) ?? alreadyRunning(config));
+  // The port comes before any work, so that a start that is going to fail has changed nothing.
+  const server = await listen(config.port);
+  running.defer(() => void server.close().closeAllConnections());
+  const ready = Promise.withResolvers<ReturnType<typeof createApp>>();
+  server.on(
+    "request",
+    getRequestListener(async (request) => (await ready.promise)(request), { overrideGlobalObjects: false }),
+  );
+
+  const log = pino({ level: config.logLevel, base: config.demo ? { demo: true } : undefined }, process.stderr);
+  const db = running.use(await openDatabase(config));
+  const demoCredential = config.demo ? await startDemoModel(running) : undefined;
+  const { services, sandbox, start, stop } = await wire(config, { db, log, demoCredential });
+  running.defer(stop);
+  await start();
+
+  const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  const token = `tandem_${randomBytes(32).toString("base64url")}`;
+  ready.resolve(createApp(services, token));
+  running.use(writeDaemonFile(config, { pid: process.pid, url, token }));
+  running.defer(() => void server.close());
+
+  const owned = running.move();
+  return { url, services, sandbox, [Symbol.asyncDispose]: () => owned.disposeAsync() };
+}
+
+export async function listen(port: number): Promise<Server> {
+  const server = createServer();
+  try {
+    await once(server.listen(port, "127.0.0.1"), "listening");
+    return server;
+  } catch (error) {
+    const cause = hasCode(error, "EADDRINUSE")
+      ? "is taken. Stop the program that has it, or"
+      : `cannot be used (${messageOf(error)});`;
+    throw new TandemError("port_taken", `Port ${port} ${cause} set PORT to another.`);
+  }
+}
+
+export async function startDemoModel(running: AsyncDisposableStack): Promise<Credential> {
+  const { startScriptedModel } = await import("../demo/scripted-model.ts");
+  const model = await startScriptedModel();
+  running.defer(model.close);
+  return { kind: "api-key", secret: "demo-key-for-the-scripted-model", url: model.url };
+}
+
+function alreadyRunning(config: Config): never {
+  const other = findDaemon(config);
+  throw new TandemError(
+    "already_running",
+    `Tandem is already running on ${config.dataDir}${other ? ` (process ${other.pid}, ${other.url})` : ""}. Use that one, stop it, or set PARACHUTE_HOME to another folder.`,
+  );
+}

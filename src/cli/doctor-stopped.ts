@@ -1,0 +1,37 @@
+import { messageOf } from "../model/errors.ts";
+import type { Finding } from "../model/finding.ts";
+import type { Config } from "./config.ts";
+import { createContainment } from "./containment.ts";
+import { listen, startDemoModel } from "./daemon.ts";
+import { examine, examineSandbox } from "./doctor.ts";
+import { makeDataDir, openCredentials, openDatabase } from "./state.ts";
+
+const QUIET = { info() {}, warn() {}, error() {} };
+
+/** The doctor's checks while no daemon runs, with those that say whether one could start. */
+export async function examineStopped(config: Config): Promise<Finding[]> {
+  await using opened = new AsyncDisposableStack();
+  makeDataDir(config);
+  const containment = createContainment(config, QUIET);
+  opened.defer(containment.sandbox.close);
+  const port = await listen(config.port).then(
+    (server): Finding =>
+      server.close() && {
+        check: "port",
+        status: "ok",
+        detail: `Tandem is not running, and port ${config.port} is free.`,
+      },
+    (error): Finding => ({ check: "port", status: "fail", detail: messageOf(error) }),
+  );
+  try {
+    const db = opened.use(await openDatabase(config));
+    const credentials = await openCredentials(config, db, config.demo ? await startDemoModel(opened) : undefined);
+    return [...(await examine({ db, credentials, containment })), port];
+  } catch (error) {
+    return [
+      ...(await examineSandbox(containment)),
+      { check: "database", status: "fail", detail: messageOf(error) },
+      port,
+    ];
+  }
+}

@@ -1,0 +1,68 @@
+import { checkCredential } from "../agents/credential-check.ts";
+import type { Credentials } from "../agents/credentials.ts";
+import { OPERATOR } from "../agents/fields.ts";
+import { listAgents } from "../agents/roster.ts";
+import { claudeVersion } from "../claude/version.ts";
+import type { Db } from "../db/database.ts";
+import { findDamage } from "../db/sqlite.ts";
+import { messageOf } from "../model/errors.ts";
+import type { Finding } from "../model/finding.ts";
+import type { Containment } from "./containment.ts";
+
+/** Checks all that a turn needs, by using it. */
+export async function examine({
+  db,
+  credentials,
+  containment,
+}: {
+  db: Db;
+  credentials: Credentials;
+  containment: Containment;
+}) {
+  return [
+    ...(await examineSandbox(containment)),
+    ...(await examineCredentials(db, credentials)),
+    await examineDatabase(db),
+  ];
+}
+
+export async function examineSandbox(containment: Containment): Promise<Finding[]> {
+  const findings = await containment.sandbox.inspect();
+  const check = "claude";
+  if (findings[0]?.status === "fail") {
+    return [
+      ...findings,
+      {
+        check,
+        status: "warn",
+        detail: "Claude Code was not tried: it runs only in a sandbox.",
+        fix: "Mend the sandbox first.",
+      },
+    ];
+  }
+  try {
+    return [...findings, { check, status: "ok", detail: `${await claudeVersion(containment)} runs in the sandbox.` }];
+  } catch (error) {
+    return [
+      ...findings,
+      { check, status: "fail", detail: `Claude Code does not run: ${messageOf(error)}`, fix: "Install Tandem again." },
+    ];
+  }
+}
+
+async function examineCredentials(db: Db, credentials: Credentials): Promise<Finding[]> {
+  const inUse = await Array.fromAsync(await listAgents(db), async (agent) => (await credentials.of(db, agent)).name);
+  const names = [...new Set(inUse.length > 0 ? inUse : [OPERATOR])];
+  return Promise.all(names.map(async (name) => checkCredential(name, await credentials.named(name))));
+}
+
+async function examineDatabase(db: Db): Promise<Finding> {
+  const damage = await findDamage(db).catch(messageOf);
+  if (!damage) return { check: "database", status: "ok", detail: "The database is sound and up to date." };
+  return {
+    check: "database",
+    status: "fail",
+    detail: `The database is damaged: ${damage}`,
+    fix: "Stop Tandem and restore tandem.db from a copy.",
+  };
+}

@@ -1,0 +1,53 @@
+import { Command } from "commander";
+import { hasCode, TandemError } from "../model/errors.ts";
+import { addAgentCommands } from "./commands/agent.ts";
+import { addApprovalCommands } from "./commands/approval.ts";
+import { addAskCommand } from "./commands/ask.ts";
+import { addChannelCommands } from "./commands/channel.ts";
+import { addDoctorCommand } from "./commands/doctor.ts";
+import { addJobCommands } from "./commands/job.ts";
+import { addMessageCommands } from "./commands/message.ts";
+import { addSecretCommands } from "./commands/secret.ts";
+import { addServeCommand } from "./commands/serve.ts";
+import { addSettingsCommands } from "./commands/settings.ts";
+import { addThreadCommands } from "./commands/thread.ts";
+import { addTokenCommands } from "./commands/token.ts";
+import { VERSION } from "./config.ts";
+import { createContext } from "./context.ts";
+import { remark } from "./terminal.ts";
+
+const program = new Command("tandem")
+  .description("Sandboxed Claude Code agents that never lose a message. Without a command, it serves.")
+  .version(VERSION)
+  .option("--demo", "use the demo: a scripted model, and data of its own")
+  .configureHelp({ showGlobalOptions: true })
+  .hook("preAction", (_, command) => {
+    if (program.opts().demo && !["tandem", "serve", "token"].includes(command.name()))
+      remark("(demo: the model is scripted)");
+  });
+
+const context = createContext(program);
+for (const add of [
+  ...[addServeCommand, addAskCommand, addAgentCommands, addSecretCommands, addTokenCommands, addDoctorCommand],
+  ...[
+    addMessageCommands,
+    addThreadCommands,
+    addApprovalCommands,
+    addJobCommands,
+    addChannelCommands,
+    addSettingsCommands,
+  ],
+]) {
+  add(program, context);
+}
+
+// A reader that has had enough, as in `tandem messages scout | head`, is no error.
+process.stdout.on("error", (error) => process.exit(hasCode(error, "EPIPE") ? 0 : 1));
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (!(error instanceof TandemError)) throw error;
+  remark(`tandem: ${error.message}`);
+  process.exitCode = 1;
+}

@@ -1,0 +1,115 @@
+import type { TurnEvent } from "../model/events.ts";
+import type { Message } from "../model/message.ts";
+import { oneLine } from "../model/text.ts";
+import { QUESTION_TOOL } from "../model/tool-names.ts";
+import { type Client, path } from "./client.ts";
+import { remark, write } from "./terminal.ts";
+
+export type Narrator = ReturnType<typeof createNarrator>;
+
+/** Shows a turn in a terminal: Claude's words on stdout, and all else on stderr. */
+export function createNarrator(client: Client) {
+  /** The block of text that is being printed, and the last one that was completed. */
+  let partial = "";
+  let complete: string | undefined;
+  const questions = new Map<string, AbortController>();
+  let asking = Promise.resolve();
+
+  function completeWith(text: string): void {
+    write(process.stdout, `${text.startsWith(partial) ? text.slice(partial.length) : `\n${text}`}\n`);
+    [partial, complete] = ["", text];
+  }
+
+  function aside(line: string): void {
+    if (partial) completeWith(partial);
+    remark(line);
+  }
+
+  async function askPerson(id: string, tool: string, signal: AbortSignal): Promise<void> {
+    const { isCancel, select, text } = await import("@clack/prompts");
+    const common = { output: process.stderr, signal };
+    const options = [
+      { value: "allow", label: "Allow" },
+      { value: "always", label: `Always allow ${tool}` },
+      { value: "deny", label: "Deny" },
+    ];
+    const said = await (tool === QUESTION_TOOL
+      ? text({ ...common, message: "Your answer" })
+      : select({ ...common, options, message: "Allow it?" }));
+    if (signal.aborted) return;
+    const body =
+      isCancel(said) || !said ? { decision: "deny" } : tool === QUESTION_TOOL ? { answer: said } : { decision: said };
+    await client.call("POST", path`/api/approvals/${id}`, body);
+  }
+
+  /** One at a time: Claude may make several calls at once, and a terminal has one keyboard. */
+  function putToPerson({ id, tool, prompt }: Extract<TurnEvent, { kind: "approval" }>): void {
+    const question = new AbortController();
+    questions.set(id, question);
+    asking = asking.then(async () => {
+      if (question.signal.aborted) return;
+      aside(prompt);
+      if (process.stdin.isTTY) await askPerson(id, tool, question.signal).catch((error) => remark(error.message));
+      else remark(`From a shell: \`tandem approval ${tool === QUESTION_TOOL ? `answer ${id} TEXT` : `allow ${id}`}\`.`);
+    });
+  }
+
+  return {
+    tell(event: TurnEvent): void {
+      if (event.kind === "delta") {
+        write(process.stdout, event.text);
+        partial += event.text;
+      } else if (event.kind === "text") {
+        completeWith(event.text);
+      } else if (event.kind === "approval") {
+        if (event.state === "pending") putToPerson(event);
+        else questions.get(event.id)?.abort();
+      } else {
+        const line = describeEvent(event);
+        const isRoutine = event.kind === "state" && !event.reason;
+        if (line && !isRoutine) aside(line);
+      }
+    },
+
+    /** Prints what the live events left out, and says whether there was a reply. */
+    finish({ message, replies }: { message: Message; replies: Message[] }): boolean {
+      for (const question of questions.values()) question.abort();
+      const reply = message.state === "answered" && !message.reason ? replies.at(-1) : undefined;
+      if (reply && (partial || complete?.trim() !== reply.text.trim())) completeWith(reply.text);
+      if (reply) return true;
+      aside(`${message.state === "answered" ? "No reply" : `The message is ${message.state}`}: ${message.reason}`);
+      if (message.state === "held")
+        remark(`It is stored, and will be answered then. To follow it: \`tandem where ${message.id}\`.`);
+      return false;
+    },
+  };
+}
+
+/** One line for an event that is not Claude's own text. */
+export function describeEvent(event: TurnEvent): string | undefined {
+  switch (event.kind) {
+    case "state":
+      return event.reason ? `${event.state}: ${event.reason}` : event.state;
+    case "tool":
+      return `→ ${event.tool} ${oneLine(event.input, 160)}`;
+    case "tool_result":
+      return event.ok ? undefined : `✗ ${event.tool ?? "tool"}: ${oneLine(event.preview, 160)}`;
+    case "warning":
+      return `warning: ${event.text}`;
+    case "refused":
+      return `refused ${event.target}: ${event.reason}`;
+    case "approval":
+      return `approval ${event.id} for ${event.tool}: ${event.state}`;
+    case "delivery":
+      return event.error
+        ? `${event.target} refused message ${event.of}: ${event.error}`
+        : `message ${event.of} delivered to ${event.target}`;
+    case "message":
+      return (
+        event.files.map(({ id, name }) => `sent ${name}; save it with \`tandem download ${id} PATH\``).join("\n") ||
+        undefined
+      );
+    default:
+      return undefined;
+  }
+}

@@ -1,0 +1,60 @@
+import { randomBytes } from "node:crypto";
+import { chmodSync, existsSync, linkSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { createCredentials } from "../agents/credentials.ts";
+import type { Db } from "../db/database.ts";
+import { openSecrets } from "../db/secrets.ts";
+import { openSqlite } from "../db/sqlite.ts";
+import { messageOf, TandemError } from "../model/errors.ts";
+import type { Credential } from "../model/gateway.ts";
+import type { Config } from "./config.ts";
+
+export function makeDataDir({ dataDir, hidden }: Config): void {
+  try {
+    // Only a folder that exists can be hidden from an agent that may write above it.
+    for (const folder of hidden) mkdirSync(folder, { recursive: true, mode: 0o700 });
+    mkdirSync(dataDir, { recursive: true, mode: 0o700 });
+    chmodSync(dataDir, 0o700);
+  } catch (error) {
+    throw new TandemError(
+      "invalid_config",
+      `The state folder ${dataDir} cannot be used (${messageOf(error)}). Set PARACHUTE_HOME to a folder of your own.`,
+    );
+  }
+}
+
+export async function openDatabase(config: Config): Promise<Db> {
+  makeDataDir(config);
+  const file = join(config.dataDir, "tandem.db");
+  return openSqlite(file).catch((error) => {
+    if (error instanceof TandemError) throw error;
+    throw new TandemError(
+      "invalid_config",
+      `The database ${file} cannot be opened (${messageOf(error)}). Check the disk and the file's owner, or restore a copy.`,
+    );
+  });
+}
+
+export async function openCredentials(config: Config, db: Db, override?: Credential) {
+  const secrets = await openSecrets(db, Buffer.from(config.secretKey ?? storedKey(config), "hex"));
+  return createCredentials({ db, secrets, override, fallback: config.credential, modelUrl: config.modelUrl });
+}
+
+function storedKey({ dataDir }: Config): string {
+  const file = join(dataDir, "secret.key");
+  if (!existsSync(file)) {
+    // A link appears whole or not at all, and never replaces a key that another process made first.
+    const draft = `${file}.${process.pid}`;
+    writeFileSync(draft, `${randomBytes(32).toString("hex")}\n`, { mode: 0o600, flush: true });
+    try {
+      linkSync(draft, file);
+    } catch (error) {
+      if (!existsSync(file)) throw error;
+    } finally {
+      rmSync(draft);
+    }
+  }
+  const key = readFileSync(file, "utf8").trim();
+  if (/^[0-9a-f]{64}$/i.test(key)) return key;
+  throw new TandemError("invalid_config", `${file} must hold 32 bytes in hex. Restore it from a backup.`);
+}

@@ -1,0 +1,86 @@
+import { createAuthoring } from "../agents/authoring.ts";
+import { createChannels } from "../agents/channel-admin.ts";
+import { createDefinitions } from "../agents/definitions.ts";
+import { createJobs, type Jobs } from "../agents/jobs.ts";
+import { createPreferences } from "../agents/preferences.ts";
+import { createTokens } from "../auth/tokens.ts";
+import { createRunner } from "../claude/runner.ts";
+import { createLocalBus } from "../db/bus.ts";
+import type { Db } from "../db/database.ts";
+import type { Services } from "../http/services.ts";
+import { createAgentServer } from "../mcp/agent-server.ts";
+import { serveVaultMcp } from "../mcp/vault-server.ts";
+import type { Credential } from "../model/gateway.ts";
+import type { Log } from "../model/log.ts";
+import { createLanes } from "../queue/lanes.ts";
+import { createLocalEngine } from "../queue/local-engine.ts";
+import { fireInto } from "../threads/scheduled.ts";
+import { createThreads, type Threads } from "../threads/threads.ts";
+import { createEmbeddedVault } from "../vault/embedded/vault.ts";
+import { createFollower } from "../vault/follower.ts";
+import { createMirror } from "../vault/mirror.ts";
+import { type Config, VERSION } from "./config.ts";
+import { createContainment } from "./containment.ts";
+import { examine } from "./doctor.ts";
+import { openCredentials } from "./state.ts";
+
+/** How long a stopping daemon lets running turns finish. The rest go on at its next start. */
+const GRACE_MS = 3000;
+
+/** Joins the folders of `src` into one daemon. This is the only place that knows them all. */
+export async function wire(
+  config: Config,
+  { db, log, demoCredential }: { db: Db; log: Log; demoCredential?: Credential },
+) {
+  const bus = createLocalBus();
+  const lanes = createLanes({ db, log, engine: createLocalEngine({ log }) });
+  const vault = createEmbeddedVault({ db });
+  const follower = createFollower({ db, vault, log });
+  const { settled } = follower;
+  const credentials = await openCredentials(config, db, demoCredential);
+  const containment = createContainment(config, log);
+  const runner = createRunner({ ...containment, log, maxProcesses: config.maxProcesses, idleMs: config.idleMs });
+
+  const jobs: Jobs = createJobs({ db, lanes, vault, fire: fireInto((...message) => threads.enqueue(...message)) });
+  const threads: Threads = createThreads({
+    ...{ db, lanes, bus, log, vault, runner, credentials, maxTurns: config.maxTurns },
+    mirror: createMirror(vault),
+    toolServers: createAgentServer({ vault, jobs, settled, log }),
+    onJobResult: jobs.recordResult,
+  });
+  const surroundings = { vault: vault.name, hidden: config.hidden, sharedRoot: containment.folders.sharedRoot };
+  const definitions = createDefinitions({ db, vault, surroundings, onChange: threads.onAgentChange });
+  const authoring = createAuthoring({ db, vault, definitions, surroundings, settled });
+
+  const services: Services = {
+    ...{ version: VERSION, demo: config.demo, log, bus, vault, settled, serveVaultMcp },
+    ...{ definitions, authoring, credentials, jobs, threads },
+    tokens: createTokens({ db }),
+    channels: createChannels({ db }),
+    preferences: createPreferences({ db }),
+    privateWorkspace: containment.folders.privateWorkspace,
+    doctor: () => examine({ db, credentials, containment }),
+  };
+
+  return {
+    services,
+    sandbox: containment.sandbox,
+
+    async start(): Promise<void> {
+      await containment.folders.sweep().catch((err) => log.warn({ err }, "old session folders could not be removed"));
+      await follower.start(definitions.sync, jobs.sync, threads.intake);
+      await authoring.seed();
+      await definitions.retryErrors();
+      // A restart is how a credential in the environment, or a sandbox, gets mended.
+      await threads.probeHolds();
+      await lanes.start({ ...threads.workers, job: jobs.worker });
+    },
+
+    async stop(): Promise<void> {
+      await follower.stop();
+      await Promise.all([lanes.stop(), threads.close(GRACE_MS)]);
+      await runner.close();
+      await containment.sandbox.close();
+    },
+  };
+}

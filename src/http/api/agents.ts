@@ -1,0 +1,144 @@
+import { z } from "zod";
+import { EVERY_AGENT } from "../../agents/credentials.ts";
+import { type Route, route } from "../route.ts";
+import type { Services } from "../services.ts";
+import { describeDefinition } from "./definitions.ts";
+import { Def, ok } from "./shapes.ts";
+
+const Summary = z.object({
+  name: z.string(),
+  session: z.string(),
+  channel: z.string(),
+  vault: z.string(),
+  backend: z.string(),
+  /** `idle`, `working` or `queued:N`. */
+  status: z.string(),
+  /** The private folder. */
+  workspace: z.string(),
+  hasWorkspace: z.boolean(),
+  /** The host folder, if the spec names one. */
+  workingDir: z.string().optional(),
+  systemPromptMode: z.string(),
+});
+
+export function agentRoutes({
+  definitions,
+  authoring,
+  threads,
+  credentials,
+  vault,
+  privateWorkspace,
+}: Services): Route[] {
+  return [
+    route(
+      {
+        method: "get",
+        path: "/api/agents",
+        summary: "List the agents in service",
+        scope: "agent:admin",
+        answer: z.object({ agents: z.array(Summary) }),
+      },
+      async () => {
+        const activity = await threads.activity();
+        const agents = (await definitions.agents()).map(({ name, backend, systemPromptMode, ...agent }) => ({
+          ...{ name, backend, systemPromptMode, session: `${name}-agent`, channel: name, vault: agent.vault.name },
+          status: activity.get(name) ?? "idle",
+          workspace: privateWorkspace(agent.definitionId),
+          hasWorkspace: true,
+          workingDir: agent.workspace,
+        }));
+        return { agents };
+      },
+    ),
+    route(
+      {
+        method: "post",
+        path: "/api/agents",
+        summary: "Write a spec as a definition note, replacing that of an agent with the same name",
+        scope: "agent:admin",
+        body: z.looseObject({ systemPrompt: z.string().optional() }),
+        answer: ok({
+          name: z.string(),
+          channel: z.string(),
+          backend: z.string(),
+          workspace: z.string(),
+          alreadyRunning: z.boolean(),
+          def: Def,
+        }),
+      },
+      async ({ body: { systemPrompt = "", ...metadata } }) => {
+        const { definition, existed } = await authoring.put({ content: systemPrompt, metadata });
+        const def = describeDefinition(definition, vault.name);
+        const { name, channel, backend } = def;
+        return {
+          ok: true,
+          name,
+          channel,
+          backend,
+          workspace: privateWorkspace(def.noteId),
+          alreadyRunning: existed,
+          def,
+        };
+      },
+    ),
+    route(
+      {
+        method: "delete",
+        path: "/api/agents/:name",
+        summary: "Remove an agent and end its processes. Its messages stay",
+        scope: "agent:admin",
+        answer: ok({ name: z.string(), backend: z.string(), killed: z.boolean() }),
+      },
+      async ({ params }) => {
+        const { name, backend, definitionId } = await definitions.agent(params.name);
+        await authoring.remove(definitionId);
+        return { ok: true, name, backend, killed: true };
+      },
+    ),
+    route(
+      {
+        method: "post",
+        path: "/api/agents/:name/restart",
+        summary: "Have all of an agent's threads go on in new sessions",
+        scope: "agent:admin",
+        answer: ok({ name: z.string(), backend: z.string(), session_reset: z.boolean(), note: z.string() }),
+      },
+      async ({ params }) => {
+        const { name, backend, definitionId } = await definitions.agent(params.name);
+        await threads.reset({ definition_id: definitionId });
+        await threads.onAgentChange(definitionId, { removed: false });
+        return { ok: true, name, backend, session_reset: true, note: "The next message starts a new session." };
+      },
+    ),
+    route(
+      {
+        method: "get",
+        path: "/api/agents/:name/env",
+        summary: "List the names of an agent's secret variables",
+        scope: "agent:admin",
+        answer: z.object({
+          env: z.array(
+            z.object({ name: z.string(), source: z.enum(["channel", "default"]), overridden: z.boolean().optional() }),
+          ),
+        }),
+      },
+      async ({ params }) => {
+        const agent = await definitions.agent(params.name);
+        const variables = await credentials.list("env");
+        const namesIn = (scope: string) =>
+          variables.filter((variable) => variable.scope === scope).map(({ name }) => name);
+        const own = namesIn(agent.name);
+        return {
+          env: [
+            ...own.map((name) => ({ name, source: "channel" as const })),
+            ...namesIn(EVERY_AGENT).map((name) => ({
+              name,
+              source: "default" as const,
+              overridden: own.includes(name) || undefined,
+            })),
+          ],
+        };
+      },
+    ),
+  ];
+}

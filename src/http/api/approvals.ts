@@ -1,0 +1,87 @@
+import { z } from "zod";
+import { TandemError } from "../../model/errors.ts";
+import { QUESTION_TOOL } from "../../model/tool-names.ts";
+import { type Approval, type Decision, promptOf } from "../../threads/approvals.ts";
+import { type Route, route } from "../route.ts";
+import { checkChannel } from "../router.ts";
+import type { Services } from "../services.ts";
+import { ok, PendingApproval } from "./shapes.ts";
+
+const Answer = z.object({
+  decision: z.enum(["allow", "always", "deny"]).optional(),
+  answer: z.string().trim().min(1).optional(),
+});
+
+export function approvalRoutes({ threads, definitions }: Services): Route[] {
+  return [
+    route(
+      {
+        method: "get",
+        path: "/api/approvals",
+        summary: "List the tool calls and questions that wait for a person",
+        scope: "agent:read",
+        checksChannel: true,
+        answer: z.object({ approvals: z.array(PendingApproval) }),
+      },
+      async ({ principal }) => ({
+        approvals: (await threads.approvals())
+          .filter(({ channel }) => channel === (principal.channel ?? channel))
+          .map(describe),
+      }),
+    ),
+    route(
+      {
+        method: "post",
+        path: "/api/approvals/:id",
+        summary: "Decide on a tool call, or answer a question",
+        scope: "agent:send",
+        checksChannel: true,
+        body: Answer,
+        answer: ok({ id: z.string() }),
+      },
+      async ({ params: { id }, body, principal }) => {
+        await threads.decide(id, decisionIn(body), (channel) => checkChannel(principal, channel));
+        return { ok: true, id };
+      },
+    ),
+    route(
+      {
+        method: "get",
+        path: "/api/agents/:name/allowed-tools",
+        summary: "List the tools that an agent is always allowed",
+        scope: "agent:admin",
+        answer: z.object({ tools: z.array(z.string()) }),
+      },
+      async ({ params }) => ({ tools: await threads.allowedTools(await definitions.agent(params.name)) }),
+    ),
+    route(
+      {
+        method: "delete",
+        path: "/api/agents/:name/allowed-tools/:tool",
+        summary: "Have an agent ask again before it uses a tool",
+        scope: "agent:admin",
+        answer: ok({ removed: z.boolean() }),
+      },
+      async ({ params }) => ({
+        ok: true,
+        removed: await threads.askAgain(await definitions.agent(params.name), params.tool),
+      }),
+    ),
+  ];
+}
+
+function decisionIn({ decision, answer }: z.infer<typeof Answer>): Decision {
+  if (answer !== undefined && decision !== "deny") return { decision: "answer", text: answer };
+  if (decision) return { decision };
+  throw new TandemError("invalid_request", `Give "decision" for a tool call, or "answer" for a question.`);
+}
+
+function describe(approval: Approval): PendingApproval {
+  const { id, agent, channel, tool, message_id, input_json, expires_at } = approval;
+  return {
+    ...{ id, agent, channel, tool, messageId: message_id, expiresAt: expires_at },
+    kind: tool === QUESTION_TOOL ? "question" : "tool",
+    input: JSON.parse(input_json),
+    prompt: promptOf(approval),
+  };
+}

@@ -1,0 +1,57 @@
+import { z } from "zod";
+import { slug } from "../../agents/fields.ts";
+import { type Route, route } from "../route.ts";
+import type { Services } from "../services.ts";
+import { ok } from "./shapes.ts";
+
+export function channelRoutes({ channels, definitions, threads, vault }: Services): Route[] {
+  const Channel = z.object({
+    name: slug,
+    transport: z.enum(["vault"]).default("vault"),
+    config: z.strictObject({ vault: z.enum([vault.name]).default(vault.name), agent: slug.optional() }).prefault({}),
+  });
+  const Listed = z.object({ name: z.string(), transport: z.string(), vault: z.string(), agent: z.string().optional() });
+
+  return [
+    route(
+      {
+        method: "get",
+        path: "/api/channels",
+        summary: "List channels",
+        scope: "agent:admin",
+        answer: z.object({ channels: z.array(Listed) }),
+      },
+      async () => ({ channels: await channels.list() }),
+    ),
+    route(
+      {
+        method: "post",
+        path: "/api/channels",
+        summary: "Add a channel, or change the one of that name",
+        scope: "agent:admin",
+        body: Channel,
+        answer: ok({ name: z.string(), transport: z.string(), live: z.boolean() }),
+      },
+      async ({ body }) => {
+        await channels.save(body);
+        await threads.reconsider();
+        return { ok: true, name: body.name, transport: body.transport, live: true };
+      },
+    ),
+    route(
+      {
+        method: "delete",
+        path: "/api/channels/:channel",
+        summary: "Remove a channel. Its messages stay",
+        scope: "agent:admin",
+        answer: ok({ name: z.string(), removed: z.boolean() }),
+      },
+      async ({ params: { channel } }) => {
+        const removed = await channels.remove(channel);
+        await definitions.retryErrors();
+        await threads.reconsider();
+        return { ok: true, name: channel, removed };
+      },
+    ),
+  ];
+}

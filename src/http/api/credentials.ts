@@ -1,0 +1,194 @@
+import { z } from "zod";
+import { CredentialInput, EVERY_AGENT, headerSecret, variableName } from "../../agents/credentials.ts";
+import { OPERATOR, slug } from "../../agents/fields.ts";
+import { parse } from "../../model/parse.ts";
+import { type Route, route } from "../route.ts";
+import type { Services } from "../services.ts";
+import { ok } from "./shapes.ts";
+
+const Variable = z.object({ channel: slug.optional(), name: variableName });
+const Saved = ok({
+  scope: z.enum(["default", "channel"]),
+  channel: z.string().optional(),
+  name: z.string().optional(),
+  removed: z.boolean().optional(),
+});
+const NamesByAgent = z.record(z.string(), z.array(z.string()));
+
+const McpSecret = z.object({ channel: slug, name: slug });
+const McpHeaders = McpSecret.extend({
+  token: headerSecret.optional(),
+  headers: z
+    .record(
+      z.string().regex(/^[\w-]{1,100}$/),
+      z
+        .string()
+        .max(8192)
+        .regex(/^[\x20-\x7e]*$/, "must be one line of plain ASCII"),
+    )
+    .optional(),
+}).refine(({ token, headers }) => token ?? headers, 'needs "token" or "headers"');
+
+/** Secrets are write-only: no route gives a value back. `channel` names an agent. */
+export function credentialRoutes({ credentials, threads }: Services): Route[] {
+  const admin = { scope: "agent:admin" } as const;
+  const saved = (channel: string | undefined) => ({
+    ok: true,
+    channel,
+    scope: channel ? ("channel" as const) : ("default" as const),
+  });
+
+  async function store(name: string, input: CredentialInput): Promise<void> {
+    await credentials.save(name, input);
+    await threads.reconsider(name);
+  }
+
+  async function namesByAgent(kind: "env" | "mcp"): Promise<Record<string, string[]>> {
+    const groups = Map.groupBy(await credentials.list(kind), ({ scope }) => scope);
+    return Object.fromEntries([...groups].map(([scope, secrets]) => [scope, secrets.map(({ name }) => name)]));
+  }
+
+  return [
+    route(
+      {
+        ...admin,
+        method: "get",
+        path: "/api/credentials/claude",
+        summary: "List the model credentials",
+        answer: z.object({ defaultSet: z.boolean(), channels: z.array(z.string()) }),
+      },
+      async () => ({
+        defaultSet: (await credentials.named(OPERATOR)) !== undefined,
+        channels: (await credentials.list("credential")).map(({ name }) => name).filter((name) => name !== OPERATOR),
+      }),
+    ),
+    route(
+      {
+        ...admin,
+        method: "post",
+        path: "/api/credentials/claude",
+        summary: "Store the default model credential",
+        body: CredentialInput,
+        answer: Saved,
+      },
+      ({ body }) => store(OPERATOR, body).then(() => saved(undefined)),
+    ),
+    route(
+      {
+        ...admin,
+        method: "post",
+        path: "/api/credentials/claude/:name",
+        summary: "Store a named model credential",
+        body: CredentialInput,
+        answer: Saved,
+      },
+      ({ params, body }) => store(parse(slug, params.name, "The name"), body).then(() => saved(params.name)),
+    ),
+    route(
+      {
+        ...admin,
+        method: "delete",
+        path: "/api/credentials/claude/:name",
+        summary: "Remove a model credential. The default is named operator",
+        answer: Saved,
+      },
+      async ({ params: { name } }) => {
+        const removed = await credentials.remove({ kind: "credential", scope: EVERY_AGENT, name });
+        await threads.reconsider(name);
+        return { ...saved(name), removed };
+      },
+    ),
+
+    route(
+      {
+        ...admin,
+        method: "get",
+        path: "/api/credentials/env",
+        summary: "List the names of the secret variables",
+        answer: z.object({ default: z.array(z.string()), channels: NamesByAgent }),
+      },
+      async () => {
+        const { [EVERY_AGENT]: shared = [], ...channels } = await namesByAgent("env");
+        return { default: shared, channels };
+      },
+    ),
+    route(
+      {
+        ...admin,
+        method: "post",
+        path: "/api/credentials/env",
+        summary: "Store a secret variable for one agent, or for all",
+        body: Variable.extend({
+          value: z
+            .string()
+            .min(1)
+            .max(32_768)
+            .regex(/^[^\0]*$/, "must not hold a NUL"),
+        }).strict(),
+        answer: Saved,
+      },
+      async ({ body: { channel, name, value } }) => {
+        await credentials.saveVariable(channel ?? EVERY_AGENT, name, value);
+        return { ...saved(channel), name };
+      },
+    ),
+    route(
+      {
+        ...admin,
+        method: "delete",
+        path: "/api/credentials/env",
+        summary: "Remove a secret variable",
+        body: Variable,
+        answer: Saved,
+      },
+      async ({ body: { channel, name } }) => ({
+        ...saved(channel),
+        name,
+        removed: await credentials.remove({ kind: "env", scope: channel ?? EVERY_AGENT, name }),
+      }),
+    ),
+
+    route(
+      {
+        ...admin,
+        method: "get",
+        path: "/api/credentials/mcp",
+        summary: "List the MCP servers that have stored headers",
+        answer: z.object({ channels: NamesByAgent }),
+      },
+      async () => ({ channels: await namesByAgent("mcp") }),
+    ),
+    route(
+      {
+        ...admin,
+        method: "post",
+        path: "/api/credentials/mcp",
+        summary: "Store the bearer token or headers for one of an agent's otherMcps",
+        body: McpHeaders,
+        answer: Saved,
+      },
+      async ({ body: { channel, name, token, headers } }) => {
+        await credentials.saveMcpHeaders(channel, name, {
+          ...headers,
+          ...(token && { authorization: `Bearer ${token}` }),
+        });
+        return { ...saved(channel), name };
+      },
+    ),
+    route(
+      {
+        ...admin,
+        method: "delete",
+        path: "/api/credentials/mcp",
+        summary: "Remove an MCP server's stored headers",
+        body: McpSecret,
+        answer: Saved,
+      },
+      async ({ body: { channel, name } }) => ({
+        ...saved(channel),
+        name,
+        removed: await credentials.remove({ kind: "mcp", scope: channel, name }),
+      }),
+    ),
+  ];
+}

@@ -1,0 +1,122 @@
+import { z } from "zod";
+import type { Definition } from "../../agents/definitions.ts";
+import { TandemError } from "../../model/errors.ts";
+import { clip } from "../../model/text.ts";
+import { type Route, route } from "../route.ts";
+import type { Services } from "../services.ts";
+import { Def, ok } from "./shapes.ts";
+
+const Changes = z.object({
+  systemPrompt: z.string().optional(),
+  wants: z.string().optional(),
+  metadata: z.record(z.string(), z.unknown()).optional(),
+});
+
+export function describeDefinition(definition: Definition, vault: string): Def {
+  const { noteId, name, status, reason, warnings, pending, revision, serving, note } = definition;
+  return {
+    ...{ noteId, name, channel: name, vault, source: "def", status, reason, warnings, revision },
+    pending: pending.map(({ field }) => field),
+    changes: pending,
+    backend: serving?.backend ?? "programmatic",
+    mode: serving?.mode ?? "single-threaded",
+    model: serving?.model,
+    wants: [],
+    connections: [],
+    systemPromptPreview: clip(note.content, 200),
+    systemPrompt: note.content,
+    spec: serving && { ...serving },
+  };
+}
+
+export function definitionRoutes({ definitions, authoring, vault }: Services): Route[] {
+  const describe = (definition: Definition) => describeDefinition(definition, vault.name);
+
+  return [
+    route(
+      {
+        method: "get",
+        path: "/api/agent-defs",
+        summary: "List definitions",
+        scope: "agent:read",
+        answer: z.object({ defs: z.array(Def) }),
+      },
+      async () => ({
+        defs: (await definitions.list()).map(describe).map(({ systemPrompt: _, spec: __, ...def }) => def),
+      }),
+    ),
+    route(
+      {
+        method: "get",
+        path: "/api/agent-defs/:noteId",
+        summary: "Get a definition",
+        scope: "agent:read",
+        answer: z.object({ def: Def }),
+      },
+      async ({ params }) => ({ def: describe(await definitions.get(params.noteId)) }),
+    ),
+    route(
+      {
+        method: "post",
+        path: "/api/agent-defs",
+        summary: "Write a definition note",
+        scope: "agent:admin",
+        body: Changes.extend({ name: z.string(), vault: z.string().optional(), backend: z.string().optional() }),
+        answer: ok({ def: Def }),
+        status: 201,
+      },
+      async ({ body: { vault: named = vault.name, systemPrompt = "", metadata, wants, ...fields } }) => {
+        if (named !== vault.name)
+          throw new TandemError("invalid_request", `"vault" is ${named}, but the only vault is ${vault.name}.`);
+        const draft = { content: systemPrompt, metadata: { ...metadata, ...fields, ...(wants && { wants }) } };
+        return { ok: true, def: describe(await authoring.create(draft)) };
+      },
+    ),
+    route(
+      {
+        method: "patch",
+        path: "/api/agent-defs/:noteId",
+        summary: "Change a definition. A null in metadata removes that field",
+        scope: "agent:admin",
+        body: Changes.strict(),
+        answer: ok({ def: Def }),
+      },
+      async ({ params, body: { systemPrompt, metadata, wants } }) => {
+        const changes = {
+          content: systemPrompt,
+          metadata: { ...metadata, ...(wants !== undefined && { wants: wants || null }) },
+        };
+        return { ok: true, def: describe(await authoring.edit(params.noteId, changes)) };
+      },
+    ),
+    route(
+      {
+        method: "post",
+        path: "/api/agent-defs/:noteId/approve",
+        summary: "Approve a definition's pending changes. With a revision, only if they are still those",
+        scope: "agent:admin",
+        body: z.object({ revision: z.string().optional() }),
+        answer: ok({ def: Def }),
+      },
+      async ({ params, body }) => ({
+        ok: true,
+        def: describe(await definitions.approve(params.noteId, body.revision)),
+      }),
+    ),
+    route(
+      {
+        method: "delete",
+        path: "/api/agent-defs/:noteId",
+        summary: "Delete a definition note and its agent",
+        scope: "agent:admin",
+        answer: ok({ vault: z.string(), name: z.string(), removed: z.boolean() }),
+      },
+      async ({ params }) => ({
+        ok: true,
+        vault: vault.name,
+        name: (await authoring.remove(params.noteId)).name,
+        removed: true,
+      }),
+    ),
+  ];
+}

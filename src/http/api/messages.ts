@@ -1,0 +1,164 @@
+import { randomUUID } from "node:crypto";
+import mime from "mime";
+import { z } from "zod";
+import { Message } from "../../model/message.ts";
+import { download } from "../download.ts";
+import { eventStream } from "../event-stream.ts";
+import { type Route, route } from "../route.ts";
+import { checkChannel } from "../router.ts";
+import type { Services } from "../services.ts";
+import { count, ok, Timeline } from "./shapes.ts";
+
+/** Room for 36 MB of files in base64. The text has its own limit. */
+const MAX_SEND_BYTES = 48 * 1024 * 1024;
+
+const name = z
+  .string()
+  .min(1)
+  .max(200)
+  .regex(/^\P{Cc}*$/u, "must be one line of text");
+
+const File = z
+  .object({
+    name,
+    mimeType: z
+      .string()
+      .regex(/^[\w.+-]+\/[\w.+-]+$/, "must be a media type, such as image/png")
+      .optional(),
+    // Looks for one bad character, since matching the whole of many megabytes overflows the stack.
+    base64: z.string().refine((text) => !/[^\w+/=\s-]/.test(text), "must be base64"),
+  })
+  .transform(({ name, mimeType, base64 }) => ({
+    name,
+    mimeType: mimeType ?? mime.getType(name) ?? "application/octet-stream",
+    bytes: Buffer.from(base64, "base64"),
+  }));
+
+const Send = z.object({
+  text: z.string(),
+  id: name.optional(),
+  subject: name.optional(),
+  inReplyTo: name.optional(),
+  threadId: name.optional(),
+  files: z.array(File).optional(),
+});
+
+export function messageRoutes({ threads, channels, bus }: Services): Route[] {
+  /** A removed agent's messages can still be read. */
+  const requireReadable = async (channel: string) => (await threads.hasHistory(channel)) || channels.require(channel);
+
+  return [
+    route(
+      {
+        method: "post",
+        path: "/api/channels/:channel/send",
+        summary: "Send a message. A repeated id is one message",
+        scope: "agent:send",
+        body: Send,
+        maxBodyBytes: MAX_SEND_BYTES,
+        answer: ok({ id: z.string(), threadId: z.string() }),
+      },
+      async ({ params: { channel }, body: { id = randomUUID(), ...message } }) => {
+        if (message.threadId) await threads.get(message.threadId);
+        const from = { source: `api:${channel}`, sourceId: id, author: "person", sender: "operator" } as const;
+        return { ok: true, ...(await threads.accept({ ...message, ...from, channel })) };
+      },
+    ),
+    route(
+      {
+        method: "get",
+        path: "/api/channels/:channel/messages",
+        summary: "List a channel's latest messages, oldest first",
+        scope: "agent:read",
+        query: z.object({
+          limit: count(200, 1000),
+          before: name.optional(),
+          subject: name.optional(),
+          threadId: name.optional(),
+        }),
+        answer: z.object({ messages: z.array(Message) }),
+      },
+      async ({ params: { channel }, query }) => {
+        await requireReadable(channel);
+        return { messages: await threads.messages({ channel, ...query }) };
+      },
+    ),
+    route(
+      {
+        method: "get",
+        path: "/api/channels/:channel/turn-events",
+        summary: "Follow a channel's turns live. Takes a bearer token or a ticket",
+        scope: "agent:read",
+        query: z.object({ ticket: z.string().optional() }),
+        answer: "text/event-stream",
+      },
+      async ({ params: { channel } }) => {
+        await channels.require(channel);
+        return eventStream((send) => bus.subscribe("turn", channel, (event) => send("turn", event)));
+      },
+    ),
+    route(
+      {
+        method: "post",
+        path: "/api/channels/:channel/stop",
+        summary: "Stop the running turns of a channel, or of one of its threads",
+        scope: "agent:send",
+        body: z.object({ threadId: name.optional() }),
+        answer: ok({ stopped: z.array(z.string()) }),
+      },
+      async ({ params: { channel }, body }) => {
+        await requireReadable(channel);
+        return { ok: true, stopped: await threads.stop({ channel, id: body.threadId }) };
+      },
+    ),
+    route(
+      {
+        method: "get",
+        path: "/api/messages/:id",
+        summary: "Get an inbound message with its replies and its timeline",
+        scope: "agent:read",
+        checksChannel: true,
+        answer: Timeline,
+      },
+      async ({ params, principal }) => {
+        const timeline = await threads.timeline(params.id);
+        checkChannel(principal, timeline.answerChannel);
+        return timeline;
+      },
+    ),
+    ...(["cancel", "retry"] as const).map((action) =>
+      route(
+        {
+          method: "post",
+          path: `/api/messages/:id/${action}`,
+          summary: {
+            cancel: "Cancel a message that is waiting or running",
+            retry: "Queue a failed or stopped message again",
+          }[action],
+          scope: "agent:send",
+          checksChannel: true,
+          answer: ok({ id: z.string() }),
+        },
+        async ({ params: { id }, principal }) => {
+          await threads[action](id, (channel) => checkChannel(principal, channel));
+          return { ok: true, id };
+        },
+      ),
+    ),
+    route(
+      {
+        method: "get",
+        path: "/api/files/:id",
+        summary: "Download a message's file",
+        scope: "agent:read",
+        checksChannel: true,
+        answer: "application/octet-stream",
+      },
+      async ({ params, principal }) => {
+        const { channel, bytes, ...file } = await threads.file(params.id);
+        checkChannel(principal, channel);
+        return download({ ...file, size: bytes.length, chunks: () => [bytes] });
+      },
+    ),
+  ];
+}

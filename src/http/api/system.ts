@@ -1,0 +1,118 @@
+import { z } from "zod";
+import { Finding } from "../../model/finding.ts";
+import { Usage } from "../../model/message.ts";
+import { hasScope } from "../../model/principal.ts";
+import { Price, Settings } from "../../model/settings.ts";
+import { BUILT_IN_PRICES } from "../../threads/prices.ts";
+import { type Route, route } from "../route.ts";
+import type { Services } from "../services.ts";
+import { count } from "./shapes.ts";
+
+const Health = z.object({
+  status: z.literal("ok"),
+  version: z.string(),
+  demo: z.boolean().optional(),
+  channels: z.array(z.object({ name: z.string(), kind: z.string() })).optional(),
+  programmatic_agents: z
+    .array(z.object({ name: z.string(), channel: z.string(), backend: z.string(), status: z.string() }))
+    .optional(),
+});
+
+const Hold = z.object({ channel: z.string(), reason: z.string(), messages: z.number(), since: z.string() });
+const SettingsAnswer = z.object({ settings: Settings, builtInPrices: z.record(z.string(), Price) });
+
+export function systemRoutes({
+  version,
+  demo,
+  channels,
+  definitions,
+  threads,
+  preferences,
+  doctor,
+}: Services): Route[] {
+  return [
+    route(
+      {
+        method: "get",
+        path: "/health",
+        summary: "Say that the daemon is up, and with a token what it serves",
+        scope: "public",
+        answer: Health,
+      },
+      async ({ principal }) => {
+        if (!hasScope(principal, "agent:read") || principal.channel) return { status: "ok" as const, version };
+        const activity = await threads.activity();
+        const programmatic = (await definitions.agents()).filter(({ backend }) => backend === "programmatic");
+        return {
+          ...{ status: "ok" as const, version, demo },
+          channels: (await channels.list()).map(({ name, transport }) => ({ name, kind: transport })),
+          programmatic_agents: programmatic.map(({ name, backend }) => ({
+            name,
+            channel: name,
+            backend,
+            status: activity.get(name) ?? "idle",
+          })),
+        };
+      },
+    ),
+    route(
+      {
+        method: "get",
+        path: "/api/doctor",
+        summary: "Check the sandbox, the CLI, the credentials and the database",
+        scope: "agent:admin",
+        answer: z.object({ findings: z.array(Finding) }),
+      },
+      async () => ({ findings: await doctor() }),
+    ),
+    route(
+      {
+        method: "get",
+        path: "/api/holds",
+        summary: "List what is held, and why",
+        scope: "agent:read",
+        answer: z.object({ holds: z.array(Hold) }),
+      },
+      async () => ({ holds: await threads.holds() }),
+    ),
+    route(
+      {
+        method: "get",
+        path: "/api/usage",
+        summary: "Get tokens and cost by day and agent",
+        scope: "agent:read",
+        query: z.object({ days: count(30, 3660) }),
+        answer: z.object({ usage: z.array(Usage.extend({ day: z.string(), agent: z.string() })) }),
+      },
+      async ({ query }) => ({ usage: await threads.usage(query.days) }),
+    ),
+    route(
+      {
+        method: "get",
+        path: "/api/settings",
+        summary: "Get the settings",
+        scope: "agent:admin",
+        answer: SettingsAnswer,
+      },
+      async () => ({
+        settings: await preferences.read(),
+        builtInPrices: BUILT_IN_PRICES,
+      }),
+    ),
+    route(
+      {
+        method: "patch",
+        path: "/api/settings",
+        summary: "Change settings. Prices are merged by model, and null removes one",
+        scope: "agent:admin",
+        body: Settings.extend({ prices: z.record(z.string().min(1), Price.nullable()) }).partial(),
+        answer: SettingsAnswer,
+      },
+      async ({ body }) => {
+        const settings = await preferences.change(body);
+        await threads.reconsider();
+        return { settings, builtInPrices: BUILT_IN_PRICES };
+      },
+    ),
+  ];
+}

@@ -1,0 +1,77 @@
+import { z } from "zod";
+import { Thread } from "../../model/message.ts";
+import type { Principal } from "../../model/principal.ts";
+import { type Route, route } from "../route.ts";
+import { checkChannel } from "../router.ts";
+import type { Services } from "../services.ts";
+import { count, ok } from "./shapes.ts";
+
+export function threadRoutes({ threads }: Services): Route[] {
+  const checkThread = async (principal: Principal, id: string) =>
+    checkChannel(principal, (await threads.get(id)).channel);
+
+  return [
+    route(
+      {
+        method: "get",
+        path: "/api/threads",
+        summary: "List threads, the most recently active first",
+        scope: "agent:read",
+        checksChannel: true,
+        query: z.object({
+          channel: z.string().optional(),
+          limit: count(200, 1000),
+          offset: z.coerce.number().int().min(0).default(0),
+        }),
+        answer: z.object({ threads: z.array(Thread) }),
+      },
+      async ({ principal, query: { channel = principal.channel, ...page } }) => {
+        checkChannel(principal, channel);
+        return { threads: await threads.list({ channel, ...page }) };
+      },
+    ),
+    route(
+      {
+        method: "patch",
+        path: "/api/threads/:id",
+        summary: "Rename a thread",
+        scope: "agent:send",
+        checksChannel: true,
+        body: z.object({ title: z.string().trim().min(1).max(200) }),
+        answer: ok({ thread: Thread }),
+      },
+      async ({ params: { id }, body, principal }) => {
+        await checkThread(principal, id);
+        return { ok: true, thread: await threads.rename(id, body.title) };
+      },
+    ),
+    route(
+      {
+        method: "post",
+        path: "/api/threads/:id/reset",
+        summary: "Have a thread go on in a new session. Its messages stay",
+        scope: "agent:send",
+        checksChannel: true,
+        answer: ok({ id: z.string() }),
+      },
+      async ({ params: { id }, principal }) => {
+        await checkThread(principal, id);
+        await threads.reset({ id });
+        return { ok: true, id };
+      },
+    ),
+    route(
+      {
+        method: "delete",
+        path: "/api/threads/:id",
+        summary: "Delete a thread with its messages, notes, files and checkpoint",
+        scope: "agent:admin",
+        answer: ok({ id: z.string(), removed: z.boolean() }),
+      },
+      async ({ params: { id } }) => {
+        await threads.remove(id);
+        return { ok: true, id, removed: true };
+      },
+    ),
+  ];
+}

@@ -1,0 +1,70 @@
+import { z } from "zod";
+import { TokenRequest } from "../../auth/tokens.ts";
+import { type Route, route } from "../route.ts";
+import type { Services } from "../services.ts";
+import { ok } from "./shapes.ts";
+
+const Listed = z.object({
+  id: z.string(),
+  scopes: z.array(z.string()),
+  channel: z.string().optional(),
+  scopedTags: z.array(z.string()).optional(),
+  created_at: z.string(),
+  expires_at: z.string(),
+});
+
+export function tokenRoutes({ tokens }: Services): Route[] {
+  return [
+    route(
+      {
+        method: "post",
+        path: "/api/tokens",
+        summary: "Make a bearer token. It is shown this once",
+        scope: "agent:admin",
+        body: TokenRequest,
+        answer: z.object({ id: z.string(), token: z.string(), expires_at: z.string() }),
+        status: 201,
+      },
+      ({ body }) => tokens.mint(body),
+    ),
+    route(
+      {
+        method: "get",
+        path: "/api/tokens",
+        summary: "List tokens",
+        scope: "agent:admin",
+        answer: z.object({ tokens: z.array(Listed) }),
+      },
+      async () => ({
+        tokens: await tokens.list(),
+      }),
+    ),
+    route(
+      {
+        method: "delete",
+        path: "/api/tokens/:id",
+        summary: "Revoke a token",
+        scope: "agent:admin",
+        answer: ok({ id: z.string() }),
+      },
+      async ({ params: { id } }) => {
+        await tokens.revoke(id);
+        return { ok: true, id };
+      },
+    ),
+    route(
+      {
+        method: "post",
+        path: "/api/ui/sse-ticket",
+        summary: "Get a ticket that opens one event stream within a minute",
+        scope: "agent:read",
+        checksChannel: true,
+        answer: z.object({ ticket: z.string(), expires_at: z.string() }),
+      },
+      async ({ principal }) => {
+        const { token, expires_at } = await tokens.mintTicket(principal);
+        return { ticket: token, expires_at };
+      },
+    ),
+  ];
+}

@@ -1,0 +1,32 @@
+import type { Authoring } from "../agents/authoring.ts";
+import type { Channels } from "../agents/channel-admin.ts";
+import type { Credentials } from "../agents/credentials.ts";
+import type { Definitions } from "../agents/definitions.ts";
+import type { Jobs } from "../agents/jobs.ts";
+import type { Preferences } from "../agents/preferences.ts";
+import type { Tokens } from "../auth/tokens.ts";
+import type { Bus } from "../model/events.ts";
+import type { Finding } from "../model/finding.ts";
+import type { Log } from "../model/log.ts";
+import type { Threads } from "../threads/threads.ts";
+import type { VaultRoutesDeps } from "./vault/routes.ts";
+
+/** All that the routes call. They have no database of their own. */
+export interface Services extends VaultRoutesDeps {
+  version: string;
+  demo: boolean;
+  log: Log;
+  bus: Bus;
+  tokens: Tokens;
+  definitions: Definitions;
+  authoring: Authoring;
+  channels: Channels;
+  credentials: Credentials;
+  preferences: Preferences;
+  jobs: Jobs;
+  threads: Threads;
+  /** Resolves once every note written so far has been taken in. */
+  settled(): Promise<void>;
+  privateWorkspace(definitionId: string): string;
+  doctor(): Promise<Finding[]>;
+}

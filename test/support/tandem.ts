@@ -1,0 +1,176 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import Database from "better-sqlite3";
+import { EventSourceParserStream } from "eventsource-parser/stream";
+import { expect } from "vitest";
+import { API_KEY, startModel } from "./model.ts";
+import { scratchFolder } from "./scratch.ts";
+
+const BIN = join(import.meta.dirname, "../../src/cli/main.ts");
+const OPEN = ["queued", "held", "running"];
+
+/** Runs a `tandem` command in exactly this environment. */
+export function spawnTandem(env, args, { input = "", nodeArgs = [] } = {}) {
+  const child = spawn(process.execPath, [...nodeArgs, BIN, ...args], { env });
+  const output = { stdout: "", stderr: "" };
+  for (const name of ["stdout", "stderr"]) {
+    child[name].setEncoding("utf8").on("data", (chunk) => {
+      output[name] += chunk;
+    });
+  }
+  child.stdin.on("error", () => {}).end(input);
+  return { child, output, ended: once(child, "close").then(([code, signal]) => ({ ...output, code, signal })) };
+}
+
+/**
+ * A real daemon in its own process, with a temporary home, a made-up key and the scripted model.
+ * `agents` are specs to create, `env` adds variables (or, with undefined, removes them), and `start: false` leaves it stopped.
+ */
+export async function startTandem({ agents = [], env = {}, args = [], nodeArgs = [], start = true } = {}) {
+  await using owned = new AsyncDisposableStack();
+  const { path: home } = owned.use(scratchFolder());
+  const model = owned.use(await startModel());
+  const environment = {
+    ...{
+      PATH: process.env.PATH,
+      HOME: home,
+      PORT: "0",
+      TZ: "UTC",
+      TANDEM_API_KEY: API_KEY,
+      TANDEM_MODEL_URL: model.url,
+    },
+    NODE_COMPILE_CACHE: join(import.meta.dirname, "../../node_modules/.cache/tandem-tests"),
+    ...(typeof env === "function" ? env(home) : env),
+  };
+  const stateDir =
+    environment.PARACHUTE_AGENT_STATE_DIR ?? join(home, ".parachute", args.includes("--demo") ? "agent-demo" : "agent");
+  let daemon: ReturnType<typeof spawnTandem> | undefined;
+
+  const tandem = {
+    ...{ home, model, env: environment, dataDir: join(stateDir, "tandem"), url: "", token: "", pid: 0 },
+    output: () => daemon.output.stdout + daemon.output.stderr,
+    ended: () => daemon.ended,
+
+    async start() {
+      daemon = spawnTandem(environment, ["serve", ...args], { nodeArgs });
+      const hasEnded = () => daemon.child.exitCode !== null || daemon.child.signalCode !== null;
+      await expect.poll(() => hasEnded() || daemon.output.stdout.includes("listening on")).toBe(true);
+      if (hasEnded()) throw new Error(`Tandem did not start: ${tandem.output()}`);
+      Object.assign(tandem, JSON.parse(readFileSync(join(tandem.dataDir, "daemon.json"), "utf8")));
+    },
+
+    stop(signal = "SIGTERM") {
+      daemon?.child.kill(signal);
+      return daemon?.ended;
+    },
+
+    async restart(signal = "SIGTERM") {
+      await tandem.stop(signal);
+      await tandem.start();
+    },
+
+    cli: (words, input) => spawnTandem(environment, words, { input }).ended,
+
+    /** Any answer, as `{status, body}`. */
+    async request(method, path, body, token = tandem.token) {
+      const headers = token ? { authorization: `Bearer ${token}` } : {};
+      const response = await fetch(tandem.url + path, {
+        method,
+        headers,
+        body: typeof body === "string" ? body : JSON.stringify(body),
+      });
+      const isJson = response.headers.get("content-type")?.includes("json");
+      return { status: response.status, body: await (isJson ? response.json() : response.text()) };
+    },
+
+    /** The body of an answer that must succeed. */
+    async api(method, path, body, token) {
+      const answer = await tandem.request(method, path, body, token);
+      if (answer.status >= 300) throw new Error(`${method} ${path}: ${answer.status} ${JSON.stringify(answer.body)}`);
+      return answer.body;
+    },
+
+    mint: async (scope, limits = {}) => (await tandem.api("POST", "/api/tokens", { scope, ...limits })).token,
+    define: async (spec) => (await tandem.api("POST", "/api/agents", spec)).def,
+    settings: (changes) => tandem.api("PATCH", "/api/settings", changes),
+    notes: (query) => tandem.api("GET", `/vault/default/api/notes?include_content=true&limit=500&${query}`),
+    messages: async (channel, query = "") =>
+      (await tandem.api("GET", `/api/channels/${channel}/messages?${query}`)).messages,
+    timeline: (id) => tandem.api("GET", `/api/messages/${id}`),
+    state: async (id) => (await tandem.timeline(id)).message.state,
+    until: (id, state) => expect.poll(() => tandem.state(id)).toBe(state),
+    textsFrom: async (sender, channel) =>
+      (await tandem.messages(channel)).filter((one) => one.sender === sender).map((one) => one.text),
+    replies: (channel) => tandem.textsFrom("session", channel),
+    notices: (channel) => tandem.textsFrom("tandem", channel),
+
+    /** Gives the message's id. */
+    async send(channel, message) {
+      return (
+        await tandem.api(
+          "POST",
+          `/api/channels/${channel}/send`,
+          typeof message === "string" ? { text: message } : message,
+        )
+      ).id;
+    },
+
+    /** Waits for a message to end, and gives its timeline. */
+    async outcome(id) {
+      await expect.poll(() => tandem.state(id)).toSatisfy((state) => !OPEN.includes(state));
+      return tandem.timeline(id);
+    },
+
+    /** Sends a message, and gives the text of its reply. */
+    async ask(channel, message) {
+      const { replies, message: inbound } = await tandem.outcome(await tandem.send(channel, message));
+      if (inbound.state !== "answered") throw new Error(`The message is ${inbound.state}: ${inbound.reason}`);
+      return replies.at(-1)?.text;
+    },
+
+    /** Has the real CLI call one of the gateway's tools. */
+    tool: (channel, name, input = {}) => tandem.ask(channel, `TOOL mcp__tandem__${name} ${JSON.stringify(input)}`),
+
+    /** Runs one statement on the daemon's database, for what no route can show or bring about. */
+    sql(statement, ...values) {
+      const database = new Database(join(tandem.dataDir, "tandem.db"));
+      try {
+        const prepared = database.prepare(statement);
+        return prepared.reader ? prepared.all(...values) : prepared.run(...values);
+      } finally {
+        database.close();
+      }
+    },
+
+    /** Waits until no turn or delivery is left. Jobs that are still to come do not count. */
+    async idle() {
+      await tandem.api("GET", "/health");
+      await expect.poll(() => tandem.sql("select lane from work where lane not like 'job:note:%'")).toEqual([]);
+    },
+
+    /** Collects a channel's live events into the returned array. */
+    async watch(channel) {
+      const { ticket } = await tandem.api("POST", "/api/ui/sse-ticket");
+      const { body } = await fetch(`${tandem.url}/api/channels/${channel}/turn-events?ticket=${ticket}`);
+      const events = [];
+      const collect = new WritableStream({ write: ({ data }) => void events.push(JSON.parse(data)) });
+      // The stream breaks off when the daemon stops.
+      body
+        .pipeThrough(new TextDecoderStream())
+        .pipeThrough(new EventSourceParserStream())
+        .pipeTo(collect)
+        .catch(() => {});
+      return events;
+    },
+
+    [Symbol.asyncDispose]: () => resources.disposeAsync(),
+  };
+
+  owned.defer(async () => void (await tandem.stop()));
+  if (start) await tandem.start();
+  for (const spec of agents) await tandem.define(spec);
+  const resources = owned.move();
+  return tandem;
+}
