@@ -6,14 +6,15 @@ import { loginCommand } from "./credentials.ts";
 const PATIENCE_MS = 15_000;
 
 /** Asks the model's server to count a few tokens, which costs nothing and needs a good credential. */
-export async function checkCredential(name: string, credential: Credential | undefined): Promise<Finding> {
+export async function checkCredential(credential: Credential | undefined, name?: string): Promise<Finding> {
   const check = "credential";
+  const called = name ?? "this credential";
   if (!credential) {
     return {
       check,
       status: "fail",
-      detail: `There is no credential named ${name}, so messages are held.`,
-      fix: `Run ${loginCommand(name)}.`,
+      detail: `There is no credential named ${called}, so messages are held.`,
+      fix: `Run ${loginCommand(called)}.`,
     };
   }
   const { kind, secret, url } = credential;
@@ -31,19 +32,19 @@ export async function checkCredential(name: string, credential: Credential | und
       signal: AbortSignal.timeout(PATIENCE_MS),
     });
     await body?.cancel();
-    if (ok) return { check, status: "ok", detail: `${server} accepts ${name} (${kind}).` };
+    if (ok) return { check, status: "ok", detail: `${server} accepts ${called} (${kind}).` };
     if (status === 401 || status === 403) {
       return {
         check,
         status: "fail",
-        detail: `${server} refuses ${name} (${status}).`,
-        fix: `Replace it with ${loginCommand(name)}.`,
+        detail: `${server} refuses ${called} (${status}).`,
+        fix: name ? `Replace it with ${loginCommand(name)}.` : "Check that you copied all of it, or make a new one.",
       };
     }
     return {
       check,
       status: "warn",
-      detail: `${server} answered ${status}, which says nothing of ${name}.`,
+      detail: `${server} answered ${status}, which says nothing of ${called}.`,
       fix: "Try it with `tandem ask`.",
     };
   } catch (error) {

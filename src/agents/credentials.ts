@@ -57,6 +57,7 @@ export function createCredentials({ db, secrets, fallback, modelUrl, override }:
   }
 
   return {
+    complete: (input: CredentialInput) => override ?? complete(input, modelUrl),
     named: async (name: string) => (await find(db, [name])).credential,
     save: (name: string, input: CredentialInput) =>
       secrets.put(db, { kind: "credential", scope: EVERY_AGENT, name }, JSON.stringify(input)),

@@ -1,12 +1,16 @@
 import { createHash, randomBytes } from "node:crypto";
 import { z } from "zod";
 import type { Db } from "../db/database.ts";
+import type { Row } from "../db/tables/work.ts";
 import { SLUG } from "../model/agent.ts";
 import { TandemError } from "../model/errors.ts";
 import { AGENT_SCOPES, type Principal, VAULT_ACCESS } from "../model/principal.ts";
 
 const DAY_SECONDS = 24 * 3600;
 const TICKET_SECONDS = 60;
+const LINK_SECONDS = 3600;
+const SIGN_IN_SECONDS = 30 * DAY_SECONDS;
+const OWNER: Principal = { scopes: ["agent:admin"] };
 const SCOPES = [...AGENT_SCOPES, ...VAULT_ACCESS.map((access) => `vault:default:${access}`)];
 
 const scopes = z
@@ -40,69 +44,77 @@ export const TokenRequest = z
       "cannot be agent:admin on a token that is limited to a channel or to tags, since an admin can make any token",
   });
 
+type Kind = Row<"tokens">["kind"];
+
 export type Tokens = ReturnType<typeof createTokens>;
 
-/** Bearer tokens: random, stored only as hashes, and revocable at once. */
+/** Every proof of identity that Tandem hands out: random, stored only as a hash, and revocable at once. */
 export function createTokens({ db }: { db: Db }) {
   const hashOf = (token: string) => createHash("sha256").update(token).digest("hex");
+  const now = () => new Date().toISOString();
+  const live = (kind: Kind) =>
+    db.selectFrom("tokens").selectAll().where("kind", "=", kind).where("expires_at", ">", now());
 
-  async function issue(principal: Principal, ttlSeconds: number, singleUse: boolean) {
+  async function issue(kind: Kind, principal: Principal, ttlSeconds: number, label?: string) {
     const token = `tandem_${randomBytes(32).toString("base64url")}`;
     const id = randomBytes(6).toString("hex");
-    const created_at = new Date().toISOString();
     const expires_at = new Date(Date.now() + ttlSeconds * 1000).toISOString();
-    const row = { id, hash: hashOf(token), principal_json: JSON.stringify(principal), created_at, expires_at };
-    await db.deleteFrom("tokens").where("expires_at", "<", created_at).execute();
+    await db.deleteFrom("tokens").where("expires_at", "<", now()).execute();
     await db
       .insertInto("tokens")
-      .values({ ...row, single_use: Number(singleUse) })
+      .values({
+        id,
+        kind,
+        label,
+        hash: hashOf(token),
+        principal_json: JSON.stringify(principal),
+        created_at: now(),
+        expires_at,
+      })
       .execute();
     return { id, token, expires_at };
   }
 
-  const live = () =>
-    db.selectFrom("tokens").selectAll().where("single_use", "=", 0).where("expires_at", ">", new Date().toISOString());
-
   return {
     mint({ scope, channel, scoped_tags, ttlSeconds }: z.output<typeof TokenRequest>) {
       const scopedTags = scoped_tags?.map((tag) => tag.replace(/^#+/, ""));
-      return issue({ scopes: scope, channel, scopedTags }, ttlSeconds, false);
-    },
-
-    async verify(token: string): Promise<Principal | undefined> {
-      const row = await live().where("hash", "=", hashOf(token)).executeTakeFirst();
-      return row && JSON.parse(row.principal_json);
+      return issue("bearer", { scopes: scope, channel, scopedTags }, ttlSeconds);
     },
 
     /** A browser's EventSource cannot send a header, so it gets a ticket that is safe to put in a URL. */
-    mintTicket({ channel }: Principal) {
-      return issue({ scopes: ["agent:read"], channel }, TICKET_SECONDS, true);
+    mintTicket: ({ channel }: Principal) => issue("ticket", { scopes: ["agent:read"], channel }, TICKET_SECONDS),
+    mintLink: () => issue("link", OWNER, LINK_SECONDS),
+    mintSignIn: (browser: string) => issue("sign-in", OWNER, SIGN_IN_SECONDS, browser),
+
+    async verify(kind: "bearer" | "sign-in", token: string): Promise<Principal | undefined> {
+      const row = await live(kind).where("hash", "=", hashOf(token)).executeTakeFirst();
+      return row && { ...JSON.parse(row.principal_json), id: row.id };
     },
 
-    async redeemTicket(ticket: string): Promise<Principal | undefined> {
+    /** Uses up a token that is good once. */
+    async redeem(kind: "ticket" | "link", token: string): Promise<Principal | undefined> {
       const row = await db
         .deleteFrom("tokens")
-        .where((token) => token.and({ hash: hashOf(ticket), single_use: 1 }))
-        .where("expires_at", ">", new Date().toISOString())
+        .where((stored) => stored.and({ hash: hashOf(token), kind }))
+        .where("expires_at", ">", now())
         .returning("principal_json")
         .executeTakeFirst();
       return row && JSON.parse(row.principal_json);
     },
 
-    async list(): Promise<(Principal & { id: string; created_at: string; expires_at: string })[]> {
-      const rows = await live().orderBy("created_at").execute();
-      return rows.map(({ id, principal_json, created_at, expires_at }) => ({
-        id,
-        ...JSON.parse(principal_json),
-        created_at,
-        expires_at,
-      }));
+    async list(kind: "bearer" | "sign-in") {
+      const rows = await live(kind).orderBy("created_at").execute();
+      return rows.map(({ id, principal_json, label, created_at, expires_at }) => {
+        const principal: Principal = JSON.parse(principal_json);
+        return { ...principal, id, label: label ?? undefined, created_at, expires_at };
+      });
     },
 
     async revoke(id: string): Promise<void> {
       const { numDeletedRows } = await db.deleteFrom("tokens").where("id", "=", id).executeTakeFirstOrThrow();
-      if (numDeletedRows === 0n)
-        throw new TandemError("not_found", `No token has the id "${id}". \`tandem token list\` shows them.`);
+      if (numDeletedRows === 0n) {
+        throw new TandemError("not_found", `No token or sign-in has the id "${id}". \`tandem token list\` shows them.`);
+      }
     },
   };
 }

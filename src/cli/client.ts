@@ -2,7 +2,7 @@ import { isErrorCode, TandemError } from "../model/errors.ts";
 import type { Config } from "./config.ts";
 import { findDaemon } from "./daemon-file.ts";
 
-type Method = "GET" | "POST" | "PATCH" | "DELETE";
+type Method = "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
 
 export type Client = ReturnType<typeof createClient>;
 

@@ -13,6 +13,8 @@ const whole = (min: number, max: number) =>
 const folder = z.string().transform((path) => resolve(path.replace(/^~(?=\/|$)/, () => homedir())));
 const secret = z.string().regex(/^[\x21-\x7e]+$/, "must be one word of plain ASCII");
 
+const webUrl = z.url({ protocol: /^https?$/, error: "must be an http or https URL" });
+
 const Environment = z.object({
   PORT: whole(0, 65_535).optional(),
   PARACHUTE_AGENT_PORT: whole(0, 65_535).optional(),
@@ -22,9 +24,8 @@ const Environment = z.object({
   PARACHUTE_CHANNEL_STATE_DIR: folder.optional(),
   TANDEM_API_KEY: secret.optional(),
   TANDEM_OAUTH_TOKEN: secret.optional(),
-  TANDEM_MODEL_URL: z
-    .url({ protocol: /^https?$/, error: "must be an http or https URL" })
-    .default("https://api.anthropic.com"),
+  TANDEM_MODEL_URL: webUrl.default("https://api.anthropic.com"),
+  TANDEM_PUBLIC_URL: webUrl.transform((url) => new URL(url.replace(/\/*$/, "/"))).optional(),
   TANDEM_SANDBOX: z.enum(SANDBOX_BACKENDS).default(process.platform === "darwin" ? "sandbox-runtime" : "bubblewrap"),
   TANDEM_SECRET_KEY: z
     .string()
@@ -53,6 +54,7 @@ export function readConfig(environment: NodeJS.ProcessEnv, { demo = false }: { d
     dataDir: join(demo ? join(home, "agent-demo") : stateDir, "tandem"),
     /** What no agent may see. A hub may have its home in the usual place while ours is elsewhere. */
     hidden: [...new Set([home, stateDir, ...[join(homedir(), ".parachute")].filter(existsSync)])],
+    publicUrl: env.TANDEM_PUBLIC_URL,
     sandbox: env.TANDEM_SANDBOX,
     modelUrl: env.TANDEM_MODEL_URL,
     credential: token

@@ -1,4 +1,3 @@
-import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { createServer, type Server } from "node:http";
 import type { AddressInfo } from "node:net";
@@ -38,9 +37,8 @@ export async function startDaemon(config: Config) {
   await start();
 
   const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
-  const token = `tandem_${randomBytes(32).toString("base64url")}`;
-  ready.resolve(createApp(services, token));
-  running.use(writeDaemonFile(config, { pid: process.pid, url, token }));
+  ready.resolve(createApp(services));
+  running.use(writeDaemonFile(config, { pid: process.pid, url, token: services.commandToken }));
   running.defer(() => void server.close());
 
   const owned = running.move();

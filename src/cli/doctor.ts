@@ -53,7 +53,7 @@ export async function examineSandbox(containment: Containment): Promise<Finding[
 async function examineCredentials(db: Db, credentials: Credentials): Promise<Finding[]> {
   const inUse = await Array.fromAsync(await listAgents(db), async (agent) => (await credentials.of(db, agent)).name);
   const names = [...new Set(inUse.length > 0 ? inUse : [OPERATOR])];
-  return Promise.all(names.map(async (name) => checkCredential(name, await credentials.named(name))));
+  return Promise.all(names.map(async (name) => checkCredential(await credentials.named(name), name)));
 }
 
 async function examineDatabase(db: Db): Promise<Finding> {

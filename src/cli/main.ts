@@ -7,6 +7,7 @@ import { addChannelCommands } from "./commands/channel.ts";
 import { addDoctorCommand } from "./commands/doctor.ts";
 import { addJobCommands } from "./commands/job.ts";
 import { addMessageCommands } from "./commands/message.ts";
+import { addOpenCommands } from "./commands/open.ts";
 import { addSecretCommands } from "./commands/secret.ts";
 import { addServeCommand } from "./commands/serve.ts";
 import { addSettingsCommands } from "./commands/settings.ts";
@@ -28,7 +29,15 @@ const program = new Command("tandem")
 
 const context = createContext(program);
 for (const add of [
-  ...[addServeCommand, addAskCommand, addAgentCommands, addSecretCommands, addTokenCommands, addDoctorCommand],
+  ...[
+    addServeCommand,
+    addOpenCommands,
+    addAskCommand,
+    addAgentCommands,
+    addSecretCommands,
+    addTokenCommands,
+    addDoctorCommand,
+  ],
   ...[
     addMessageCommands,
     addThreadCommands,

@@ -1,8 +1,10 @@
+import { hash, randomBytes } from "node:crypto";
 import { createAuthoring } from "../agents/authoring.ts";
 import { createChannels } from "../agents/channel-admin.ts";
 import { createDefinitions } from "../agents/definitions.ts";
 import { createJobs, type Jobs } from "../agents/jobs.ts";
 import { createPreferences } from "../agents/preferences.ts";
+import { createPassword } from "../auth/password.ts";
 import { createTokens } from "../auth/tokens.ts";
 import { createRunner } from "../claude/runner.ts";
 import { createLocalBus } from "../db/bus.ts";
@@ -55,7 +57,11 @@ export async function wire(
   const services: Services = {
     ...{ version: VERSION, demo: config.demo, log, bus, vault, settled, serveVaultMcp },
     ...{ definitions, authoring, credentials, jobs, threads },
+    publicUrl: config.publicUrl,
+    commandToken: `tandem_${randomBytes(32).toString("base64url")}`,
+    installId: hash("sha256", config.dataDir).slice(0, 8),
     tokens: createTokens({ db }),
+    password: createPassword({ db }),
     channels: createChannels({ db }),
     preferences: createPreferences({ db }),
     privateWorkspace: containment.folders.privateWorkspace,

@@ -4,6 +4,7 @@ import type { Credentials } from "../agents/credentials.ts";
 import type { Definitions } from "../agents/definitions.ts";
 import type { Jobs } from "../agents/jobs.ts";
 import type { Preferences } from "../agents/preferences.ts";
+import type { Password } from "../auth/password.ts";
 import type { Tokens } from "../auth/tokens.ts";
 import type { Bus } from "../model/events.ts";
 import type { Finding } from "../model/finding.ts";
@@ -15,7 +16,14 @@ import type { VaultRoutesDeps } from "./vault/routes.ts";
 export interface Services extends VaultRoutesDeps {
   version: string;
   demo: boolean;
+  /** Where a proxy serves the daemon, if one does. */
+  publicUrl?: URL;
+  /** The admin token that `tandem` commands use. It lasts as long as this process. */
+  commandToken: string;
+  /** Tells this install's cookie from that of another on the same machine, since cookies ignore ports. */
+  installId: string;
   log: Log;
+  password: Password;
   bus: Bus;
   tokens: Tokens;
   definitions: Definitions;

@@ -1,5 +1,7 @@
 /** Whoever presented a valid token. */
 export interface Principal {
+  /** The stored token or sign-in that was presented. */
+  id?: string;
   scopes: string[];
   /** The one channel that the token is good for, if it is limited to one. */
   channel?: string;

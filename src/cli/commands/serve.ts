@@ -4,6 +4,7 @@ import type { Config } from "../config.ts";
 import type { Context } from "../context.ts";
 import type { Daemon } from "../daemon.ts";
 import { print, remark } from "../terminal.ts";
+import { signInLink } from "./open.ts";
 
 export function addServeCommand(program: Command, context: Context): void {
   program
@@ -43,8 +44,9 @@ async function greet({ url, services, sandbox }: Daemon, { demo, dataDir }: Conf
   print(`Its data is in ${dataDir}`);
   if (demo) print("This is the demo: the real Claude Code runs in the real sandbox, but the model is a script.");
   if (!(await services.credentials.named("operator"))) {
-    print(`There is no model credential yet, so messages are held. Store one with: ${tandem} login`);
+    print(`There is no model credential yet, so messages are held. Store one in the web app, or with: ${tandem} login`);
   }
+  print(`Open it in your browser, once, within an hour: ${signInLink(url, (await services.tokens.mintLink()).token)}`);
   const [agent] = await services.definitions.agents();
   const example = demo ? `--demo ${agent?.name} 'RUN uname -a'` : `${agent?.name} 'Hello'`;
   if (agent) print(`In another terminal, try: ${tandem} ask ${example}`);

@@ -50,11 +50,12 @@ export function addTokenCommands(program: Command, context: Context): void {
   token
     .command("list")
     .description("list the tokens that are still good")
+    .option("--sign-ins", "list the signed-in browsers instead")
     .option("--json")
-    .action(async (options: { json?: boolean }) => {
-      printList(await withTokens((tokens) => tokens.list()), options, {
+    .action(async (options: { json?: boolean; signIns?: boolean }) => {
+      printList(await withTokens((tokens) => tokens.list(options.signIns ? "sign-in" : "bearer")), options, {
         ID: (listed) => listed.id,
-        SCOPES: (listed) => listed.scopes.join(" "),
+        FOR: (listed) => listed.label ?? listed.scopes.join(" "),
         "LIMITED TO": (listed) =>
           [listed.channel ?? [], listed.scopedTags?.map((tag) => `#${tag}`) ?? []].flat().join(" "),
         CREATED: (listed) => listed.created_at,
@@ -64,7 +65,7 @@ export function addTokenCommands(program: Command, context: Context): void {
 
   token
     .command("revoke")
-    .description("revoke a token at once")
+    .description("revoke a token or a sign-in at once")
     .argument("<id>")
     .action(async (id: string) => {
       await withTokens((tokens) => tokens.revoke(id));

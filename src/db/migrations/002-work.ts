@@ -36,7 +36,8 @@ function* setUp(db: Db) {
     .addColumn("id", "text", key)
     .addColumn("hash", "text", (column) => column.notNull().unique())
     .addColumn("principal_json", "text", required)
-    .addColumn("single_use", "integer", required)
+    .addColumn("kind", "text", required)
+    .addColumn("label", "text")
     .addColumn("created_at", "text", required)
     .addColumn("expires_at", "text", required);
   yield db.schema

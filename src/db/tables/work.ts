@@ -146,8 +146,10 @@ interface Tokens {
   id: string;
   hash: string;
   principal_json: string;
-  /** 1 for a ticket, which opens one event stream. */
-  single_use: number;
+  /** A ticket opens one event stream, and a link makes one sign-in. */
+  kind: "bearer" | "sign-in" | "ticket" | "link";
+  /** For a sign-in, the browser that has it. */
+  label: string | null;
   created_at: string;
   expires_at: string;
 }

@@ -1,6 +1,8 @@
 import { z } from "zod";
+import { checkCredential } from "../../agents/credential-check.ts";
 import { CredentialInput, EVERY_AGENT, headerSecret, variableName } from "../../agents/credentials.ts";
 import { OPERATOR, slug } from "../../agents/fields.ts";
+import { Finding } from "../../model/finding.ts";
 import { parse } from "../../model/parse.ts";
 import { type Route, route } from "../route.ts";
 import type { Services } from "../services.ts";
@@ -83,6 +85,17 @@ export function credentialRoutes({ credentials, threads }: Services): Route[] {
         answer: Saved,
       },
       ({ params, body }) => store(parse(slug, params.name, "The name"), body).then(() => saved(params.name)),
+    ),
+    route(
+      {
+        ...admin,
+        method: "post",
+        path: "/api/credentials/check",
+        summary: "Try a model credential against its server, without storing it or spending anything",
+        body: CredentialInput,
+        answer: z.object({ finding: Finding }),
+      },
+      async ({ body }) => ({ finding: await checkCredential(credentials.complete(body)) }),
     ),
     route(
       {

@@ -36,7 +36,7 @@ export function tokenRoutes({ tokens }: Services): Route[] {
         answer: z.object({ tokens: z.array(Listed) }),
       },
       async () => ({
-        tokens: await tokens.list(),
+        tokens: await tokens.list("bearer"),
       }),
     ),
     route(

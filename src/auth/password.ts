@@ -1,0 +1,65 @@
+import { randomBytes, scrypt, timingSafeEqual } from "node:crypto";
+import { RateLimiterMemory, RateLimiterRes } from "rate-limiter-flexible";
+import { z } from "zod";
+import type { Db } from "../db/database.ts";
+import { readMark, saveMark } from "../db/settings.ts";
+import { TandemError } from "../model/errors.ts";
+
+const COST = { N: 2 ** 16, r: 8, p: 2, maxmem: 2 ** 27 };
+const TRIES = { points: 5, duration: 5 * 60 };
+
+export const NewPassword = z.string().min(10).max(1000);
+
+export type Password = ReturnType<typeof createPassword>;
+
+/** The owner's optional password, for signing in from a device that cannot open the one-time link. */
+export function createPassword({ db }: { db: Db }) {
+  // One count for all callers: behind a proxy they have one address, and a link always lets the owner in.
+  const tries = new RateLimiterMemory(TRIES);
+  const stored = async () => (await readMark(db, "password")) || undefined;
+
+  async function countTry(): Promise<void> {
+    await tries.consume("password").catch((refusal) => {
+      if (!(refusal instanceof RateLimiterRes)) throw refusal;
+      const seconds = Math.ceil(refusal.msBeforeNext / 1000);
+      throw new TandemError(
+        "limit_reached",
+        `Too many wrong passwords. Wait ${seconds} seconds, or use the link from \`tandem open\`.`,
+        {
+          retry_after_seconds: seconds,
+        },
+      );
+    });
+  }
+
+  return {
+    isSet: async () => (await stored()) !== undefined,
+    remove: () => saveMark(db, "password", ""),
+
+    async set(password: string): Promise<void> {
+      const salt = randomBytes(16).toString("hex");
+      await saveMark(db, "password", `scrypt:${salt}:${(await stretch(password, salt)).toString("hex")}`);
+    },
+
+    /** Throws unless this is the password. */
+    async check(password: string): Promise<void> {
+      const [, salt, hash] = (await stored())?.split(":") ?? [];
+      if (!salt || !hash) throw new TandemError("unauthorized", "No password is set. Use the link from `tandem open`.");
+      await countTry();
+      if (!timingSafeEqual(await stretch(password, salt), Buffer.from(hash, "hex"))) {
+        throw new TandemError(
+          "unauthorized",
+          "That is not the password. Try again, or use the link from `tandem open`.",
+        );
+      }
+      await tries.delete("password");
+    },
+  };
+}
+
+function stretch(password: string, salt: string): Promise<Buffer> {
+  return new Promise((resolve, reject) => {
+    // Two keyboards can send different code points for one accented letter.
+    scrypt(password.normalize("NFKC"), salt, 32, COST, (error, key) => (error ? reject(error) : resolve(key)));
+  });
+}

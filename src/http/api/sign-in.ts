@@ -1,0 +1,158 @@
+import { serialize } from "hono/utils/cookie";
+import { z } from "zod";
+import { NewPassword } from "../../auth/password.ts";
+import { isOwner } from "../../model/principal.ts";
+import { oneLine } from "../../model/text.ts";
+import { cookieName } from "../authenticate.ts";
+import { type Route, route } from "../route.ts";
+import type { Services } from "../services.ts";
+import { ok } from "./shapes.ts";
+
+const SignIn = z.object({
+  id: z.string(),
+  browser: z.string(),
+  current: z.boolean(),
+  created_at: z.string(),
+  expires_at: z.string(),
+});
+
+/** How the owner's browser gets its cookie, and loses it. */
+export function signInRoutes(services: Services): Route[] {
+  const { tokens, password, demo, publicUrl } = services;
+
+  function cookie({ headers }: Request, value: string, expires: Date) {
+    const secure = headers.get("x-forwarded-proto") === "https" || Boolean(headers.get("origin")?.startsWith("https:"));
+    return {
+      "set-cookie": serialize(cookieName(services), value, {
+        httpOnly: true,
+        sameSite: "Lax",
+        path: "/",
+        secure,
+        expires,
+      }),
+    };
+  }
+
+  async function signIn(request: Request) {
+    const { token, expires_at } = await tokens.mintSignIn(
+      oneLine(request.headers.get("user-agent") ?? "Unknown browser", 200),
+    );
+    return cookie(request, token, new Date(expires_at));
+  }
+
+  return [
+    route(
+      {
+        method: "get",
+        path: "/sign-in",
+        summary: "Use up a one-time link, and go on to the web app",
+        scope: "public",
+        query: z.object({ code: z.string().default("") }),
+        answer: "text/plain",
+      },
+      async ({ query, request, principal }) => {
+        const isGood = (await tokens.redeem("link", query.code)) !== undefined;
+        const isSignedIn = isOwner(principal);
+        // Relative, so that it holds under a proxy's prefix.
+        const location = isGood || isSignedIn ? "app/" : "app/?link=used";
+        return new Response(null, {
+          status: 302,
+          headers: { location, ...(isGood && !isSignedIn && (await signIn(request))) },
+        });
+      },
+    ),
+    route(
+      {
+        method: "get",
+        path: "/api/session",
+        summary: "Say whether this browser is signed in, and whether a password would do",
+        scope: "public",
+        answer: z.object({ signedIn: z.boolean(), passwordSet: z.boolean(), demo: z.boolean() }),
+      },
+      async ({ principal }) => ({ signedIn: isOwner(principal), passwordSet: await password.isSet(), demo }),
+    ),
+    route(
+      {
+        method: "post",
+        path: "/api/session",
+        summary: "Sign in with the password",
+        scope: "public",
+        body: z.object({ password: z.string().max(1000) }),
+        answer: ok({}),
+      },
+      async ({ body, request }) => {
+        await password.check(body.password);
+        return Response.json({ ok: true }, { headers: await signIn(request) });
+      },
+    ),
+    route(
+      {
+        method: "delete",
+        path: "/api/session",
+        summary: "Sign this browser out",
+        scope: "agent:admin",
+        answer: ok({}),
+      },
+      async ({ principal, request }) => {
+        const own = (await tokens.list("sign-in")).find(({ id }) => id === principal.id);
+        if (own) await tokens.revoke(own.id);
+        return Response.json({ ok: true }, { headers: cookie(request, "", new Date(0)) });
+      },
+    ),
+    route(
+      {
+        method: "get",
+        path: "/api/sign-ins",
+        summary: "List the signed-in browsers",
+        scope: "agent:admin",
+        answer: z.object({ signIns: z.array(SignIn) }),
+      },
+      async ({ principal }) => ({
+        signIns: (await tokens.list("sign-in")).map(({ id, label = "", created_at, expires_at }) => ({
+          ...{ id, created_at, expires_at },
+          browser: label,
+          current: id === principal.id,
+        })),
+      }),
+    ),
+    route(
+      {
+        method: "delete",
+        path: "/api/sign-ins/:id",
+        summary: "Sign a browser out",
+        scope: "agent:admin",
+        answer: ok({}),
+      },
+      ({ params }) => tokens.revoke(params.id).then(() => ({ ok: true })),
+    ),
+    route(
+      {
+        method: "post",
+        path: "/api/sign-in-links",
+        summary: "Make the code of a link that signs in once, within an hour, at /sign-in",
+        scope: "agent:admin",
+        answer: z.object({ code: z.string(), expires_at: z.string(), publicUrl: z.string().optional() }),
+        status: 201,
+      },
+      async () => {
+        const { token, expires_at } = await tokens.mintLink();
+        return { code: token, expires_at, publicUrl: publicUrl?.href };
+      },
+    ),
+    route(
+      {
+        method: "put",
+        path: "/api/password",
+        summary: "Set the password",
+        scope: "agent:admin",
+        body: z.object({ password: NewPassword }),
+        answer: ok({}),
+      },
+      ({ body }) => password.set(body.password).then(() => ({ ok: true })),
+    ),
+    route(
+      { method: "delete", path: "/api/password", summary: "Remove the password", scope: "agent:admin", answer: ok({}) },
+      () => password.remove().then(() => ({ ok: true })),
+    ),
+  ];
+}
