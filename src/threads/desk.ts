@@ -1,11 +1,14 @@
+import type { Credentials } from "../agents/credentials.ts";
 import { type Db, transact } from "../db/database.ts";
 import type { Agent } from "../model/agent.ts";
 import { TandemError } from "../model/errors.ts";
 import type { TurnRunner } from "../model/turn.ts";
 import { type Approval, type Approvals, askAgain, type Decision, pendingApprovals } from "./approvals.ts";
+import { testChannel } from "./channel-test.ts";
 import type { Control, Selection } from "./control.ts";
 import { type Holds, holdScope } from "./holds.ts";
 import { type Inbound, loadInbound } from "./rows.ts";
+import { recentFailures, refusedHosts } from "./troubles.ts";
 
 /** Throws if the caller has no business in this channel. */
 type Guard = (channel: string) => void;
@@ -15,11 +18,12 @@ export interface DeskDeps {
   control: Control;
   approvals: Approvals;
   holds: Holds;
+  credentials: Credentials;
   runner: TurnRunner;
 }
 
 /** What people ask for from outside a chat, each in a transaction of its own. */
-export function createDesk({ db, control, approvals, holds, runner }: DeskDeps) {
+export function createDesk({ db, control, approvals, holds, credentials, runner }: DeskDeps) {
   const onMessage =
     (act: Control["cancel"]) =>
     (id: string, guard: Guard): Promise<Inbound> =>
@@ -34,6 +38,9 @@ export function createDesk({ db, control, approvals, holds, runner }: DeskDeps) 
     stop: (threads: Selection) => transact(db, (tx) => control.stop(tx, threads)),
     cancel: onMessage(control.cancel),
     retry: onMessage(control.retry),
+    failures: () => recentFailures(db),
+    refusedHosts: (agent: Agent) => refusedHosts(db, agent),
+    testChannel: (channel: string) => testChannel({ db, credentials, holds }, channel),
     probeHolds: holds.probeAll,
     askAgain: (agent: Agent, tool: string) => askAgain(db, agent, tool),
 

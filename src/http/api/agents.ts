@@ -1,9 +1,10 @@
 import { z } from "zod";
 import { EVERY_AGENT } from "../../agents/credentials.ts";
+import { formatEgress } from "../../agents/editable.ts";
 import { type Route, route } from "../route.ts";
 import type { Services } from "../services.ts";
 import { describeDefinition } from "./definitions.ts";
-import { Def, ok } from "./shapes.ts";
+import { Def, ok, RefusedHost } from "./shapes.ts";
 
 const Summary = z.object({
   name: z.string(),
@@ -108,6 +109,45 @@ export function agentRoutes({
         await threads.reset({ definition_id: definitionId });
         await threads.onAgentChange(definitionId, { removed: false });
         return { ok: true, name, backend, session_reset: true, note: "The next message starts a new session." };
+      },
+    ),
+    route(
+      {
+        method: "post",
+        path: "/api/agents/:name/stop",
+        summary: "Stop an agent's running turns, on all its channels",
+        scope: "agent:admin",
+        answer: ok({ stopped: z.array(z.string()) }),
+      },
+      async ({ params }) => {
+        const { definitionId } = await definitions.agent(params.name);
+        return { ok: true, stopped: await threads.stop({ definition_id: definitionId }) };
+      },
+    ),
+    route(
+      {
+        method: "get",
+        path: "/api/agents/:name/refused-hosts",
+        summary: "List the hosts that an agent's recent turns were refused",
+        scope: "agent:admin",
+        answer: z.object({ hosts: z.array(RefusedHost) }),
+      },
+      async ({ params }) => ({ hosts: await threads.refusedHosts(await definitions.agent(params.name)) }),
+    ),
+    route(
+      {
+        method: "post",
+        path: "/api/agents/:name/egress",
+        summary: "Add a host to the egress in service. Hosts that wait for approval are dropped, not granted",
+        scope: "agent:admin",
+        body: z.object({ host: z.string().trim().min(1) }),
+        answer: ok({ def: Def }),
+      },
+      async ({ params, body }) => {
+        const agent = await definitions.agent(params.name);
+        const egress = [...new Set([...agent.egress.map(formatEgress), body.host])];
+        const definition = await authoring.edit(agent.definitionId, { metadata: { egress } });
+        return { ok: true, def: describeDefinition(definition, vault.name) };
       },
     ),
     route(

@@ -1,8 +1,9 @@
 import { z } from "zod";
 import { slug } from "../../agents/fields.ts";
+import { Finding } from "../../model/finding.ts";
 import { type Route, route } from "../route.ts";
 import type { Services } from "../services.ts";
-import { ok } from "./shapes.ts";
+import { ListedChannel, ok } from "./shapes.ts";
 
 export function channelRoutes({ channels, definitions, threads, vault }: Services): Route[] {
   const Channel = z.object({
@@ -10,7 +11,6 @@ export function channelRoutes({ channels, definitions, threads, vault }: Service
     transport: z.enum(["vault"]).default("vault"),
     config: z.strictObject({ vault: z.enum([vault.name]).default(vault.name), agent: slug.optional() }).prefault({}),
   });
-  const Listed = z.object({ name: z.string(), transport: z.string(), vault: z.string(), agent: z.string().optional() });
 
   return [
     route(
@@ -19,7 +19,7 @@ export function channelRoutes({ channels, definitions, threads, vault }: Service
         path: "/api/channels",
         summary: "List channels",
         scope: "agent:admin",
-        answer: z.object({ channels: z.array(Listed) }),
+        answer: z.object({ channels: z.array(ListedChannel) }),
       },
       async () => ({ channels: await channels.list() }),
     ),
@@ -37,6 +37,16 @@ export function channelRoutes({ channels, definitions, threads, vault }: Service
         await threads.reconsider();
         return { ok: true, name: body.name, transport: body.transport, live: true };
       },
+    ),
+    route(
+      {
+        method: "post",
+        path: "/api/channels/:channel/test",
+        summary: "Say who answers a channel, and whether a message would run. Sends and spends nothing",
+        scope: "agent:admin",
+        answer: z.object({ findings: z.array(Finding) }),
+      },
+      async ({ params }) => ({ findings: await threads.testChannel(params.channel) }),
     ),
     route(
       {

@@ -1,10 +1,13 @@
 import { z } from "zod";
 import type { Definition } from "../../agents/definitions.ts";
+import { editable, withoutPending } from "../../agents/editable.ts";
 import { TandemError } from "../../model/errors.ts";
+import { textField } from "../../model/notes.ts";
 import { clip } from "../../model/text.ts";
+import { BUILT_IN_TOOLS } from "../../model/tool-names.ts";
 import { type Route, route } from "../route.ts";
 import type { Services } from "../services.ts";
-import { Def, ok } from "./shapes.ts";
+import { Def, DefToEdit, ok } from "./shapes.ts";
 
 const Changes = z.object({
   systemPrompt: z.string().optional(),
@@ -23,6 +26,7 @@ export function describeDefinition(definition: Definition, vault: string): Def {
     model: serving?.model,
     wants: [],
     connections: [],
+    description: textField(note.metadata, "description"),
     systemPromptPreview: clip(note.content, 200),
     systemPrompt: note.content,
     spec: serving && { ...serving },
@@ -49,11 +53,14 @@ export function definitionRoutes({ definitions, authoring, vault }: Services): R
       {
         method: "get",
         path: "/api/agent-defs/:noteId",
-        summary: "Get a definition",
+        summary: "Get a definition, with its fields ready to edit",
         scope: "agent:read",
-        answer: z.object({ def: Def }),
+        answer: DefToEdit,
       },
-      async ({ params }) => ({ def: describe(await definitions.get(params.noteId)) }),
+      async ({ params }) => {
+        const definition = await definitions.get(params.noteId);
+        return { def: describe(definition), ...editable(definition), builtInTools: BUILT_IN_TOOLS };
+      },
     ),
     route(
       {
@@ -102,6 +109,24 @@ export function definitionRoutes({ definitions, authoring, vault }: Services): R
         ok: true,
         def: describe(await definitions.approve(params.noteId, body.revision)),
       }),
+    ),
+    route(
+      {
+        method: "post",
+        path: "/api/agent-defs/:noteId/decline",
+        summary: "Put a definition's pending fields back to what was last approved",
+        scope: "agent:admin",
+        body: z.object({ revision: z.string().optional() }),
+        answer: ok({ def: Def }),
+      },
+      async ({ params: { noteId }, body }) => {
+        const definition = await definitions.get(noteId);
+        if ((body.revision ?? definition.revision) !== definition.revision)
+          throw new TandemError("conflict", "The definition has changed since you looked. Review it again.");
+        if (!definition.serving)
+          throw new TandemError("conflict", "This agent has never been in service. Rename it or delete it instead.");
+        return { ok: true, def: describe(await authoring.edit(noteId, withoutPending(definition))) };
+      },
     ),
     route(
       {

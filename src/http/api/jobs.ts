@@ -1,26 +1,22 @@
 import { z } from "zod";
 import { slug } from "../../agents/fields.ts";
+import type { Job as StoredJob } from "../../agents/jobs.ts";
+import { checkSchedule } from "../../agents/schedule.ts";
+import { explainSchedule } from "../../agents/schedule-words.ts";
+import { hasCode, messageOf } from "../../model/errors.ts";
 import { type Route, route } from "../route.ts";
 import type { Services } from "../services.ts";
-import { ok } from "./shapes.ts";
+import { Job, JobDraft, ok, ScheduleInWords } from "./shapes.ts";
 
-const Draft = z.object({
-  id: slug,
-  channel: slug,
-  message: z.string(),
-  schedule: z.strictObject({ cron: z.string().optional(), at: z.string().optional(), tz: z.string().optional() }),
-  enabled: z.boolean().default(true),
-  subject: z.string().optional(),
-  deliverTo: slug.optional(),
-});
+const Changes = JobDraft.omit({ id: true })
+  .extend({ enabled: z.boolean(), subject: z.string().nullable(), deliverTo: slug.nullable() })
+  .partial()
+  .strict();
 
-const Job = Draft.extend({
-  noteId: z.string(),
-  createdAt: z.string(),
-  nextRunAt: z.string().optional(),
-  lastRunAt: z.string().optional(),
-  lastStatus: z.string().optional(),
-});
+async function describe(job: StoredJob): Promise<Job> {
+  const { words, nextRuns } = await explainSchedule(job.schedule);
+  return { ...job, words, nextRuns: job.enabled ? nextRuns : [] };
+}
 
 export function jobRoutes({ jobs, settled }: Services): Route[] {
   return [
@@ -33,7 +29,7 @@ export function jobRoutes({ jobs, settled }: Services): Route[] {
         answer: z.object({ jobs: z.array(Job) }),
       },
       async () => ({
-        jobs: await jobs.list(),
+        jobs: await Promise.all((await jobs.list()).map(describe)),
       }),
     ),
     route(
@@ -42,13 +38,53 @@ export function jobRoutes({ jobs, settled }: Services): Route[] {
         path: "/api/jobs",
         summary: "Write a job note, or rewrite the one with this id",
         scope: "agent:admin",
-        body: Draft,
+        body: JobDraft,
         answer: ok({ job: Job }),
       },
       async ({ body }) => {
         await jobs.save({ ...body, hops: 0 }, { kind: "owner" });
         await settled();
-        return { ok: true, job: await jobs.get(body.id) };
+        return { ok: true, job: await describe(await jobs.get(body.id)) };
+      },
+    ),
+    route(
+      {
+        method: "patch",
+        path: "/api/jobs/:id",
+        summary: "Change or pause a job. It goes on answering where it did, and null removes a field",
+        scope: "agent:admin",
+        body: Changes,
+        answer: ok({ job: Job }),
+      },
+      async ({ params: { id }, body }) => {
+        const old = await jobs.get(id);
+        const { subject, deliverTo, ...job } = { ...old, ...body };
+        const threadId = job.channel === old.channel ? old.threadId : undefined;
+        await jobs.save(
+          { ...job, threadId, subject: subject ?? undefined, deliverTo: deliverTo ?? undefined },
+          { kind: "owner" },
+        );
+        await settled();
+        return { ok: true, job: await describe(await jobs.get(id)) };
+      },
+    ),
+    route(
+      {
+        method: "post",
+        path: "/api/schedule-previews",
+        summary: "Put a schedule into words, with its next runs, or say what is wrong with it",
+        scope: "agent:admin",
+        body: JobDraft.shape.schedule,
+        answer: ScheduleInWords.partial().extend({ problem: z.string().optional() }),
+      },
+      async ({ body }) => {
+        try {
+          checkSchedule(body);
+        } catch (error) {
+          if (!hasCode(error, "invalid_schedule")) throw error;
+          return { problem: messageOf(error) };
+        }
+        return explainSchedule(body);
       },
     ),
     route(

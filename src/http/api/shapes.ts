@@ -1,7 +1,9 @@
 import { z } from "zod";
+import type { Editable } from "../../agents/editable.ts";
+import { slug } from "../../agents/fields.ts";
 import { Message } from "../../model/message.ts";
 
-// The answers that more than one route gives, or that the command line reads.
+// The answers that more than one route gives, or that the command line or the web app reads.
 
 export const ok = <Shape extends z.ZodRawShape>(shape: Shape) => z.object({ ok: z.boolean(), ...shape });
 
@@ -27,12 +29,71 @@ export const Def = z.object({
   model: z.string().optional(),
   wants: z.array(z.string()),
   connections: z.array(z.unknown()),
+  description: z.string().optional(),
   systemPromptPreview: z.string(),
   systemPrompt: z.string().optional(),
   /** What is in service, which is not what the note says while that is pending or invalid. */
   spec: z.record(z.string(), z.unknown()).optional(),
 });
 export type Def = z.infer<typeof Def>;
+
+export const DefToEdit = z.object({
+  def: Def,
+  /** What the note asks for, tidied. A pending field is as last approved. */
+  fields: z.record(z.string(), z.unknown()),
+  /** What the note says where that could not be read. */
+  unread: z.record(z.string(), z.string()),
+  notInService: z.array(z.string()),
+  builtInTools: z.array(z.string()),
+});
+export type DefToEdit = Omit<z.infer<typeof DefToEdit>, "fields"> & Pick<Editable, "fields">;
+
+export const ListedChannel = z.object({
+  name: z.string(),
+  transport: z.string(),
+  vault: z.string(),
+  agent: z.string().optional(),
+});
+export type ListedChannel = z.infer<typeof ListedChannel>;
+
+export const Hold = z.object({ channel: z.string(), reason: z.string(), messages: z.number(), since: z.string() });
+export type Hold = z.infer<typeof Hold>;
+
+export const Failure = z.object({
+  id: z.string(),
+  channel: z.string(),
+  threadId: z.string(),
+  ts: z.string(),
+  preview: z.string(),
+  reason: z.string(),
+});
+export type Failure = z.infer<typeof Failure>;
+
+export const RefusedHost = z.object({ target: z.string(), reason: z.string(), at: z.string() });
+export type RefusedHost = z.infer<typeof RefusedHost>;
+
+export const JobDraft = z.object({
+  id: slug,
+  channel: slug,
+  message: z.string(),
+  schedule: z.strictObject({ cron: z.string().optional(), at: z.string().optional(), tz: z.string().optional() }),
+  enabled: z.boolean().default(true),
+  subject: z.string().optional(),
+  deliverTo: slug.optional(),
+});
+
+export const ScheduleInWords = z.object({ words: z.string(), nextRuns: z.array(z.string()) });
+export type ScheduleInWords = z.infer<typeof ScheduleInWords>;
+
+export const Job = JobDraft.extend({
+  ...ScheduleInWords.shape,
+  noteId: z.string(),
+  createdAt: z.string(),
+  nextRunAt: z.string().optional(),
+  lastRunAt: z.string().optional(),
+  lastStatus: z.string().optional(),
+});
+export type Job = z.infer<typeof Job>;
 
 export const Timeline = z.object({
   message: Message,

@@ -4,9 +4,10 @@ import { Usage } from "../../model/message.ts";
 import { hasScope } from "../../model/principal.ts";
 import { Price, Settings } from "../../model/settings.ts";
 import { BUILT_IN_PRICES } from "../../threads/prices.ts";
+import { dayOf } from "../../threads/spend.ts";
 import { type Route, route } from "../route.ts";
 import type { Services } from "../services.ts";
-import { count } from "./shapes.ts";
+import { count, Failure, Hold, ok } from "./shapes.ts";
 
 const Health = z.object({
   status: z.literal("ok"),
@@ -18,7 +19,6 @@ const Health = z.object({
     .optional(),
 });
 
-const Hold = z.object({ channel: z.string(), reason: z.string(), messages: z.number(), since: z.string() });
 const SettingsAnswer = z.object({ settings: Settings, builtInPrices: z.record(z.string(), Price) });
 
 export function systemRoutes({
@@ -77,14 +77,34 @@ export function systemRoutes({
     ),
     route(
       {
+        method: "post",
+        path: "/api/holds/retry",
+        summary: "Have held work try again now, unless it waits for a known, later time",
+        scope: "agent:admin",
+        answer: ok({}),
+      },
+      () => threads.probeHolds().then(() => ({ ok: true })),
+    ),
+    route(
+      {
+        method: "get",
+        path: "/api/failures",
+        summary: "List the latest messages of the past week that failed",
+        scope: "agent:read",
+        answer: z.object({ failures: z.array(Failure) }),
+      },
+      async () => ({ failures: await threads.failures() }),
+    ),
+    route(
+      {
         method: "get",
         path: "/api/usage",
         summary: "Get tokens and cost by day and agent",
         scope: "agent:read",
         query: z.object({ days: count(30, 3660) }),
-        answer: z.object({ usage: z.array(Usage.extend({ day: z.string(), agent: z.string() })) }),
+        answer: z.object({ today: z.string(), usage: z.array(Usage.extend({ day: z.string(), agent: z.string() })) }),
       },
-      async ({ query }) => ({ usage: await threads.usage(query.days) }),
+      async ({ query }) => ({ today: dayOf(new Date()), usage: await threads.usage(query.days) }),
     ),
     route(
       {

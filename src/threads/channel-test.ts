@@ -1,0 +1,37 @@
+import { requireChannel } from "../agents/channels.ts";
+import { checkCredential } from "../agents/credential-check.ts";
+import type { Credentials } from "../agents/credentials.ts";
+import { type Db, transact } from "../db/database.ts";
+import type { Finding } from "../model/finding.ts";
+import { createGate } from "./gate.ts";
+import type { Holds } from "./holds.ts";
+import type { Inbound } from "./rows.ts";
+
+/** Says what would become of a person's message on a channel, without sending one or spending anything. */
+export async function testChannel(
+  { db, credentials, holds }: { db: Db; credentials: Credentials; holds: Holds },
+  channel: string,
+): Promise<Finding[]> {
+  const { agent, answerChannel } = await requireChannel(db, channel);
+  // Of a message that is its own origin, the gate reads no more than this.
+  const probe = { id: "", origin_id: "", channel } as Inbound;
+  const verdict = await transact(db, (tx) => createGate({ credentials, holds })(tx, probe));
+
+  const elsewhere = answerChannel === channel ? "" : ` It may only read here, so it replies in ${answerChannel}.`;
+  const findings: Finding[] = agent
+    ? [{ check: "agent", status: "ok", detail: `${agent.name} answers.${elsewhere}` }]
+    : [];
+  if ("agent" in verdict) {
+    const { credentialName } = verdict;
+    return [
+      ...findings,
+      { check: "message", status: "ok", detail: "No hold or budget is in the way of a message." },
+      await checkCredential(await credentials.named(credentialName), credentialName),
+    ];
+  }
+  const detail =
+    "hold" in verdict
+      ? `A message would be held. ${verdict.hold.reason}`
+      : `A message would fail. ${"capped" in verdict ? verdict.capped : verdict.impossible}`;
+  return [...findings, { check: "message", status: "fail", detail }];
+}
