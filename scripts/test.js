@@ -11,12 +11,13 @@ import { ensurePrograms } from "./setup/programs.js";
 import { tally } from "./tally.js";
 
 /** Each tool in node_modules/.bin, with its arguments. */
-const CHECKS = {
-  biome: ["check", "--error-on-warnings"],
-  tsc: [],
-  depcruise: ["src", "bin", "scripts"],
-  knip: ["--no-progress"],
-};
+const CHECKS = [
+  { tool: "biome", args: ["check", "--error-on-warnings"] },
+  { tool: "tsc", args: [] },
+  { tool: "tsc", args: ["--project", "web"] },
+  { tool: "depcruise", args: ["src", "web", "bin", "scripts"] },
+  { tool: "knip", args: ["--no-progress"] },
+];
 
 const soak = process.argv[2] === "--soak";
 const vitestArgs = process.argv.slice(soak ? 3 : 2);
@@ -31,7 +32,7 @@ await ensureBuild(ROOT, node).catch((error) => {
   say(error);
   failedChecks.push("build");
 });
-for (const [tool, args] of soak ? [] : Object.entries(CHECKS)) {
+for (const { tool, args } of soak ? [] : CHECKS) {
   if (!(await runTool(tool, args))) failedChecks.push(tool);
 }
 const tests = await runTests();

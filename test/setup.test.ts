@@ -17,6 +17,7 @@ describe("npm start", () => {
     checkout.write("package-lock.json", '{ "packages": {} }');
     for (const name of [".bin", "@types"]) checkout.link(`node_modules/${name}`, join(REPO, "node_modules", name));
     checkout.write("src/cli/main.ts", main);
+    checkout.write("web/index.html", "<p>first</p>");
     return { ...checkout, start: (env = {}) => checkout.node(START, { ...ENV, ...env }).ended };
   }
 
@@ -37,6 +38,10 @@ describe("npm start", () => {
     rmSync(checkout.at("src/gone"), { recursive: true });
     await checkout.start();
     expect(existsSync(checkout.at("dist/gone"))).toBe(false);
+
+    checkout.write("web/index.html", "<p>second</p>");
+    await checkout.start();
+    expect(readFileSync(checkout.at("dist/web/index.html"), "utf8")).toContain("second");
 
     checkout.write("src/cli/main.ts", 'console.log("two");');
     expect(await checkout.start()).toMatchObject({ stdout: "two\n" });

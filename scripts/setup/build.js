@@ -10,7 +10,7 @@ const CONFIG = "tsconfig.build.json";
 const RECORD = ".built-from";
 
 /**
- * Compiles src into dist, unless dist was built from these very contents.
+ * Compiles src into dist and bundles web into dist/web, unless dist was built from these very contents.
  * @param {string} root
  * @param {string} node
  */
@@ -27,6 +27,11 @@ export function ensureBuild(root, node) {
       const builtFrom = fingerprint(root);
       const output = join(staging, "dist");
       await runStep(node, ["node_modules/.bin/tsc", "--project", CONFIG, "--outDir", output], { cwd: root });
+      const bundle = ["build", "web", "--configLoader=native", "--outDir", join(output, "web")];
+      await runStep(node, ["node_modules/.bin/vite", ...bundle], {
+        cwd: root,
+        env: { ...process.env, NODE_ENV: "production" },
+      });
       writeFileSync(join(output, RECORD), builtFrom);
       return output;
     },
@@ -35,9 +40,11 @@ export function ensureBuild(root, node) {
 
 /** @param {string} root */
 function fingerprint(root) {
-  const sources = readdirSync(join(root, "src"), { recursive: true, encoding: "utf8" })
-    .filter((name) => /\.(ts|json)$/.test(name) && !name.endsWith(".test.ts"))
-    .map((name) => join("src", name))
+  const sources = ["src", "web"]
+    .flatMap((top) =>
+      readdirSync(join(root, top), { recursive: true, encoding: "utf8" }).map((name) => join(top, name)),
+    )
+    .filter((name) => /\.(tsx?|json|css|html|svg)$/.test(name) && !name.endsWith(".test.ts"))
     .sort();
   const hash = createHash("sha256");
   for (const file of [CONFIG, "tsconfig.json", "package.json", "package-lock.json", ...sources]) {

@@ -23,6 +23,7 @@ const PROGRAMS = [
   { command: "setpriv", package: "util-linux", onlyOn: "linux" },
   { command: "git", package: "git", onlyFor: "test" },
   { command: "curl", package: "curl", onlyFor: "test" },
+  { command: "chromium", package: "chromium", onlyOn: "linux", onlyFor: "test" },
   { command: "ps", package: "procps", packageIn: { dnf: "procps-ng", pacman: "procps-ng" }, onlyFor: "test" },
 ];
 

@@ -1,11 +1,95 @@
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
+import mime from "mime";
+import { hasCode, TandemError } from "../model/errors.ts";
 import { type Route, route } from "./route.ts";
 
-/** The web app. */
+/** The same folder, seen from src/http and from dist/http. */
+const BUILD = join(import.meta.dirname, "../../dist/web");
+
+/** Relative, so that they hold under a proxy's prefix. */
+const REDIRECTS = {
+  "/": "app/",
+  "/app": "app/",
+  "/home": "app/",
+  "/agents": "app/",
+  "/jobs": "app/",
+  "/admin": "app/",
+  "/ui": "app/chat",
+};
+
+const POLICY = [
+  "default-src 'none'",
+  "script-src 'self'",
+  // The terminal writes its own style sheets.
+  "style-src 'self' 'unsafe-inline'",
+  "img-src 'self'",
+  "font-src 'self'",
+  "connect-src 'self'",
+  "base-uri 'self'",
+  "form-action 'none'",
+  "frame-ancestors 'none'",
+].join("; ");
+
+/** The web app's files, and the addresses that lead to it. */
 export function webRoutes(): Route[] {
+  const folder = process.env.TANDEM_WEB_DIR ?? BUILD;
+  const read = (name: string) =>
+    readFile(join(folder, name)).catch((error) => {
+      if (hasCode(error, "ENOENT")) return undefined;
+      throw error;
+    });
+
+  async function asset(name: string, { headers }: Request): Promise<Response> {
+    const isName = /^\w[\w.-]{0,200}$/.test(name);
+    const wantsGzip = /\bgzip\b(?!;\s*q=0(\.0*)?\s*(,|$))/.test(headers.get("accept-encoding") ?? "");
+    const gzipped = isName && wantsGzip && (await read(`assets/${name}.gz`));
+    const bytes = gzipped || (isName && (await read(`assets/${name}`)));
+    if (!bytes) throw new TandemError("not_found", "This version of the web app has no such file. Reload the page.");
+    return new Response(bytes, {
+      headers: {
+        "content-type": mime.getType(name) ?? "application/octet-stream",
+        // Each name holds a hash of the contents.
+        "cache-control": "public, max-age=31536000, immutable",
+        vary: "accept-encoding",
+        ...(gzipped && { "content-encoding": "gzip" }),
+      },
+    });
+  }
+
+  async function page({ url }: Request): Promise<Response> {
+    const html = await read("index.html");
+    if (!html) throw new TandemError("not_found", "The web app is not built. Start Tandem with `npm start`.");
+    const { pathname } = new URL(url);
+    const depth = pathname.slice(pathname.indexOf("/app/")).split("/").length - 3;
+    return new Response(
+      html.toString().replace('<base href="./"', `<base href="./${"../".repeat(Math.max(depth, 0))}"`),
+      {
+        headers: {
+          "content-type": "text/html; charset=utf-8",
+          "content-security-policy": POLICY,
+          "referrer-policy": "same-origin",
+        },
+      },
+    );
+  }
+
+  const open = { method: "get", scope: "public" } as const;
   return [
+    ...Object.entries(REDIRECTS).map(([path, location]) =>
+      route({ ...open, path, summary: "Go to the web app", answer: "text/plain" }, async ({ request }) => {
+        // A browser resolves against the last slash, and the bare mount point has none after it.
+        const mount = new URL(request.url).pathname === "/agent" ? "agent/" : "";
+        return new Response(null, { status: 302, headers: { location: mount + location } });
+      }),
+    ),
     route(
-      { method: "get", path: "/", summary: "Go to the web app", scope: "public", answer: "text/plain" },
-      async () => new Response(null, { status: 302, headers: { location: "app/" } }),
+      { ...open, path: "/app/assets/:name", summary: "Get a file of the web app", answer: "application/octet-stream" },
+      ({ params, request }) => asset(params.name, request),
+    ),
+    route(
+      { ...open, path: "/app/*", summary: "Get the web app, at any of its pages", answer: "text/html" },
+      ({ request }) => page(request),
     ),
   ];
 }

@@ -1,0 +1,103 @@
+import { execFile } from "node:child_process";
+import { existsSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import { promisify } from "node:util";
+import { AxeBuilder } from "@axe-core/playwright";
+import { chromium } from "playwright-core";
+import { expect } from "vitest";
+import { REPO } from "./checkout.ts";
+import { startTandem } from "./tandem.ts";
+
+// The tests use dist/web, which `npm test` builds. Two variables help while working on the app:
+//   WEB_BUILD=/tmp/mine  builds web/ into that folder first, and tests that
+//   WEB_SHOTS=/tmp/shots has `checkPage` save a screenshot of each width and theme there
+const { WEB_BUILD, WEB_SHOTS } = process.env;
+
+const SCREENS = [
+  { width: 390, height: 844 },
+  { width: 1280, height: 800 },
+];
+
+/** A daemon, as from `startTandem(options)`, and a Chromium to visit it with. */
+export async function startWeb({ env = {}, ...options } = {}) {
+  await using owned = new AsyncDisposableStack();
+  if (WEB_BUILD) await build(WEB_BUILD);
+  const withBuild = (home) => ({ TANDEM_WEB_DIR: WEB_BUILD, ...(typeof env === "function" ? env(home) : env) });
+  const tandem = owned.use(await startTandem({ ...options, env: withBuild }));
+  const browser = owned.use(await chromium.launch({ executablePath: findChromium(), args: ["--disable-gpu"] }));
+  const resources = owned.move();
+
+  /**
+   * A page of a new browser profile at `/app` + `path`, signed in unless told otherwise. `base` is a proxy's address.
+   * `page.errors` collects its console errors, and `await using` closes it.
+   */
+  async function open(path = "/", { signedIn = true, base = tandem.url } = {}) {
+    const context = await browser.newContext({ viewport: SCREENS[1], locale: "en-US", timezoneId: "UTC" });
+    context.setDefaultTimeout(WEB_BUILD ? 20_000 : 60_000);
+    if (signedIn) {
+      const { code } = await tandem.api("POST", "/api/sign-in-links");
+      await context.request.get(`${base}/sign-in?code=${code}`, { maxRedirects: 0 });
+    }
+    const page = Object.assign(await context.newPage(), { errors: [], [Symbol.asyncDispose]: () => context.close() });
+    page.on("console", (entry) => entry.type() === "error" && page.errors.push(entry.text()));
+    page.on("pageerror", (error) => page.errors.push(String(error)));
+    await page.goto(`${base}/app${path}`);
+    return page;
+  }
+
+  return { tandem, open, [Symbol.asyncDispose]: () => resources.disposeAsync() };
+}
+
+/**
+ * Checks the page as it stands, at both widths and in both themes: no sideways scroll, no axe violation, and no
+ * console error so far. Chromium logs each refused request as one, so a test that causes some names them in `expected`.
+ */
+export async function checkPage(page, name, { expected = /$^/ } = {}) {
+  for (const screen of SCREENS) {
+    await page.setViewportSize(screen);
+    for (const colorScheme of ["dark", "light"]) {
+      const view = `${name}-${screen.width}-${colorScheme}`;
+      await page.emulateMedia({ colorScheme });
+      await page.evaluate(() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done))));
+      if (WEB_SHOTS) await page.screenshot({ path: join(WEB_SHOTS, `${view}.png`) });
+      expect(await page.evaluate(sidewaysScrollers), view).toEqual([]);
+      // A theme changes only colours.
+      const axe = new AxeBuilder({ page }).setLegacyMode().options({ resultTypes: ["violations"] });
+      const { violations } = await (colorScheme === "dark" ? axe.withRules("color-contrast") : axe).analyze();
+      const found = violations.flatMap(({ id, nodes }) =>
+        nodes.map((node) => `${id}: ${node.html} ${node.failureSummary}`),
+      );
+      expect(found, view).toEqual([]);
+    }
+  }
+  expect(page.errors.filter((error) => !expected.test(error))).toEqual([]);
+}
+
+/** Presses Tab until `target` has the focus, which shows that the keyboard reaches it. */
+export async function tabTo(page, target, key = "Tab") {
+  await target.waitFor();
+  for (let presses = 0; presses < 150; presses++) {
+    if (await target.evaluate((element) => element === document.activeElement)) return;
+    await page.keyboard.press(key);
+  }
+  throw new Error(`The keyboard does not reach ${target}.`);
+}
+
+function sidewaysScrollers() {
+  return [...document.querySelectorAll("html, main, dialog[open], [role=log]")]
+    .filter((element) => element.scrollWidth > element.clientWidth)
+    .map((element) => `${element.tagName} is ${element.scrollWidth} px wide in ${element.clientWidth}`);
+}
+
+function build(folder) {
+  const args = [join(REPO, "node_modules/.bin/vite"), "build", "web", "--configLoader=native", "--outDir", folder];
+  return promisify(execFile)(process.execPath, args, { cwd: REPO, env: { ...process.env, NODE_ENV: "production" } });
+}
+
+function findChromium() {
+  const found = process.env.PATH.split(delimiter)
+    .flatMap((folder) => ["chromium", "chromium-browser", "google-chrome"].map((name) => join(folder, name)))
+    .find((path) => existsSync(path));
+  if (!found) throw new Error("The browser tests need Chromium. Install it, and put `chromium` on PATH.");
+  return found;
+}

@@ -1,0 +1,89 @@
+import { Link } from "@tanstack/react-router";
+import {
+  Bot,
+  House,
+  LogOut,
+  MessageCircle,
+  Moon,
+  NotebookText,
+  Settings2,
+  SquareTerminal,
+  Sun,
+  SunMoon,
+} from "lucide-react";
+import { useState } from "react";
+import { api } from "../api/client.ts";
+import { SESSION } from "../api/query-client.ts";
+import { IconButton } from "../ui/button.tsx";
+import { ConfirmButton } from "../ui/dialog.tsx";
+import mark from "./mark.svg";
+import { applyTheme, storedTheme, type Theme } from "./theme.ts";
+
+const PAGES = [
+  { to: "/", name: "Home", Icon: House },
+  { to: "/chat", name: "Chat", Icon: MessageCircle },
+  { to: "/agents", name: "Agents", Icon: Bot },
+  { to: "/terminal", name: "Terminal", Icon: SquareTerminal },
+  { to: "/notes", name: "Notes", Icon: NotebookText },
+  { to: "/config", name: "Config", Icon: Settings2 },
+] as const;
+
+const THEME_STEPS = {
+  system: { Icon: SunMoon, next: "light" },
+  light: { Icon: Sun, next: "dark" },
+  dark: { Icon: Moon, next: "system" },
+} as const;
+
+export function Navigation() {
+  return (
+    <>
+      <header className="brand">
+        <img src={mark} alt="" width={28} height={28} />
+        <span>Tandem</span>
+      </header>
+      <nav className="pages" aria-label="Pages">
+        {PAGES.map(({ to, name, Icon }) => (
+          <Link key={to} to={to} activeOptions={{ exact: to === "/", includeSearch: false }}>
+            <Icon />
+            {name}
+          </Link>
+        ))}
+      </nav>
+      <section className="browser-actions" aria-label="This browser">
+        <ThemeSwitch />
+        <ConfirmButton
+          variant="quiet"
+          className="icon"
+          aria-label="Sign out"
+          title="Sign out?"
+          detail="To come back you need the password or a new link. Your agents keep running."
+          confirm="Sign out"
+          action={signOut}
+        >
+          <LogOut />
+        </ConfirmButton>
+      </section>
+    </>
+  );
+}
+
+function ThemeSwitch() {
+  const [theme, setTheme] = useState<Theme>(storedTheme);
+  const { Icon, next } = THEME_STEPS[theme];
+  function step() {
+    applyTheme(next);
+    setTheme(next);
+  }
+  return (
+    <IconButton label={`Theme: ${theme}. Switch to ${next}`} onClick={step}>
+      <Icon />
+    </IconButton>
+  );
+}
+
+async function signOut(): Promise<void> {
+  await api("DELETE", SESSION);
+  // A new page holds nothing of what was read. Until it comes, nothing is to be read again.
+  location.assign(document.baseURI);
+  await new Promise(() => {});
+}

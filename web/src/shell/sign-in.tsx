@@ -1,0 +1,60 @@
+import { useSearch } from "@tanstack/react-router";
+import { useState } from "react";
+import { api } from "../api/client.ts";
+import { useAction } from "../api/hooks.ts";
+import { SESSION } from "../api/query-client.ts";
+import { Button } from "../ui/button.tsx";
+import { Field } from "../ui/field.tsx";
+import { Failure, Notice } from "../ui/status.tsx";
+import mark from "./mark.svg";
+
+interface SignInProps {
+  passwordSet: boolean;
+  demo: boolean;
+  /** The app was open when its sign-in ended. */
+  ended: boolean;
+}
+
+export function SignIn({ passwordSet, demo, ended }: SignInProps) {
+  const { link } = useSearch({ strict: false });
+  const [password, setPassword] = useState("");
+  const signIn = useAction(() => api("POST", SESSION, { password }));
+  const open = <code>tandem open{demo && " --demo"}</code>;
+  return (
+    <main className="sign-in card stack">
+      <img src={mark} alt="" width={44} height={44} />
+      <h1>Sign in to Tandem</h1>
+      {ended && <Notice tone="warn">Your sign-in has ended. What you typed is kept until you sign in again.</Notice>}
+      {!ended && link === "used" && (
+        <Notice tone="warn">That link has been used or has expired. Each works once.</Notice>
+      )}
+      {passwordSet && (
+        <form
+          className="stack"
+          onSubmit={(event) => {
+            event.preventDefault();
+            signIn.mutate();
+          }}
+        >
+          <Field label="Password">
+            <input
+              type="password"
+              autoComplete="current-password"
+              required
+              value={password}
+              onChange={(event) => setPassword(event.target.value)}
+            />
+          </Field>
+          <Failure error={signIn.error} />
+          <Button type="submit" variant="primary" busy={signIn.isPending}>
+            Sign in
+          </Button>
+        </form>
+      )}
+      <p className="soft">
+        {passwordSet ? "Or run" : "Run"} {open} on the computer where Tandem runs, and open the link that it prints.
+      </p>
+      {!passwordSet && <p className="soft small">Once you are in, set a password in Config for your other devices.</p>}
+    </main>
+  );
+}

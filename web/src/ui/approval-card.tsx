@@ -1,0 +1,121 @@
+import "./approval-card.css";
+import { useId, useState } from "react";
+import type { PendingApproval } from "../../../src/http/api/shapes.ts";
+import { api, path } from "../api/client.ts";
+import { useAction } from "../api/hooks.ts";
+import { Button } from "./button.tsx";
+import { CodeBlock } from "./code-block.tsx";
+import { Field } from "./field.tsx";
+import { Time } from "./format.tsx";
+import { Failure } from "./status.tsx";
+
+type Verdict = { decision: "allow" | "always" | "deny" } | { answer: string };
+
+interface Question {
+  question: string;
+  multiSelect?: boolean;
+  options?: { label: string; description?: string }[];
+}
+
+interface Asking {
+  approval: PendingApproval;
+  busy: boolean;
+  decide(verdict: Verdict): void;
+}
+
+/** A tool call or a question that waits for the owner, with the ways to answer it. */
+export function ApprovalCard({ approval }: { approval: PendingApproval }) {
+  const { id, agent, kind, tool, expiresAt } = approval;
+  const { mutate, isPending, error } = useAction((verdict: Verdict) =>
+    api("POST", path`/api/approvals/${id}`, verdict),
+  );
+  const Body = kind === "question" ? Questions : ToolCall;
+  return (
+    <fieldset className="approval stack">
+      <legend>{kind === "question" ? `${agent} has a question` : `${agent} asks to use ${tool}`}</legend>
+      <Body approval={approval} busy={isPending} decide={mutate} />
+      <Failure error={error} />
+      <p className="soft small">
+        No answer by <Time at={expiresAt} /> counts as no.
+      </p>
+    </fieldset>
+  );
+}
+
+function ToolCall({ approval: { tool, input }, busy, decide }: Asking) {
+  return (
+    <>
+      <CodeBlock code={JSON.stringify(input, null, 2)} language="json" />
+      <div className="row">
+        <Button variant="primary" busy={busy} onClick={() => decide({ decision: "allow" })}>
+          Allow once
+        </Button>
+        <Button busy={busy} onClick={() => decide({ decision: "always" })}>
+          Always allow {tool}
+        </Button>
+        <Button variant="danger" busy={busy} onClick={() => decide({ decision: "deny" })}>
+          Deny
+        </Button>
+      </div>
+    </>
+  );
+}
+
+function Questions({ approval, busy, decide }: Asking) {
+  // Claude Code checks the input against the tool's schema before it asks.
+  const { questions = [] } = approval.input as { questions?: Question[] };
+  const [answers, setAnswers] = useState(() => questions.map(() => ""));
+  return (
+    <form
+      className="stack"
+      onSubmit={(event) => {
+        event.preventDefault();
+        decide({ answer: answers.join("\n") });
+      }}
+    >
+      {questions.map((question, at) => (
+        <Choice key={question.question} {...question} onAnswer={(text) => setAnswers(answers.with(at, text))} />
+      ))}
+      <div className="row">
+        <Button type="submit" variant="primary" busy={busy || answers.includes("")}>
+          Answer
+        </Button>
+        <Button busy={busy} onClick={() => decide({ decision: "deny" })}>
+          Skip
+        </Button>
+      </div>
+    </form>
+  );
+}
+
+/** The answer is the numbers of the chosen options, or else the person's own words. */
+function Choice({ question, options = [], multiSelect, onAnswer }: Question & { onAnswer(text: string): void }) {
+  const name = useId();
+  const [{ picked, words }, setChoice] = useState({ picked: [] as number[], words: "" });
+  function choose(picked: number[], words = "") {
+    setChoice({ picked, words });
+    onAnswer(words.trim() || picked.map((at) => at + 1).join(", "));
+  }
+  const toggled = (at: number) => (picked.includes(at) ? picked.filter((one) => one !== at) : [...picked, at]);
+  return (
+    <fieldset className="choice">
+      <legend>{question}</legend>
+      {options.map(({ label, description }, at) => (
+        <label key={label} className="option">
+          <input
+            type={multiSelect ? "checkbox" : "radio"}
+            name={name}
+            checked={picked.includes(at)}
+            onChange={() => choose(multiSelect ? toggled(at) : [at])}
+          />
+          <span>
+            {label} <span className="soft small">{description}</span>
+          </span>
+        </label>
+      ))}
+      <Field label="Or in your own words">
+        <input value={words} onChange={(event) => choose([], event.target.value)} />
+      </Field>
+    </fieldset>
+  );
+}

@@ -1,0 +1,44 @@
+import { type ReactNode, useEffect, useId } from "react";
+
+interface Titled {
+  title: string;
+  /** Buttons beside the title. */
+  actions?: ReactNode;
+  children?: ReactNode;
+}
+
+export function useTitle(title: string): void {
+  useEffect(() => {
+    document.title = `${title} · Tandem`;
+  }, [title]);
+}
+
+/** A column with the page's one top heading. A page that fills the window does without, and calls `useTitle`. */
+export function Page({ title, lead, actions, children }: Titled & { lead?: ReactNode }) {
+  useTitle(title);
+  return (
+    <div className="page">
+      <header className="heading-row">
+        <div>
+          <h1>{title}</h1>
+          {lead && <p className="soft">{lead}</p>}
+        </div>
+        {actions && <div className="row">{actions}</div>}
+      </header>
+      {children}
+    </div>
+  );
+}
+
+export function Card({ title, actions, children }: Titled) {
+  const id = useId();
+  return (
+    <section className="card stack" aria-labelledby={id}>
+      <div className="heading-row">
+        <h2 id={id}>{title}</h2>
+        {actions && <div className="row">{actions}</div>}
+      </div>
+      {children}
+    </section>
+  );
+}

@@ -1,0 +1,53 @@
+import type { UseQueryResult } from "@tanstack/react-query";
+import type { ReactNode } from "react";
+
+export type Tone = "plain" | "good" | "warn" | "bad" | "info";
+
+interface Toned {
+  tone?: Tone;
+  children: ReactNode;
+}
+
+export function Badge({ tone = "plain", children }: Toned) {
+  return <span className={`badge ${tone}`}>{children}</span>;
+}
+
+export function Notice({ tone = "plain", children }: Toned) {
+  return (
+    <div className={`notice ${tone}`} role={tone === "bad" ? "alert" : "status"}>
+      {children}
+    </div>
+  );
+}
+
+/** The cause of a failure, if there is one. */
+export function Failure({ error }: { error: Error | null | undefined }) {
+  return error ? <Notice tone="bad">{error.message}</Notice> : null;
+}
+
+export function Loading() {
+  return (
+    <p className="empty" role="status" aria-busy="true">
+      Loading…
+    </p>
+  );
+}
+
+export function Empty({ title, children }: { title: string; children?: ReactNode }) {
+  return (
+    <div className="empty">
+      <h2>{title}</h2>
+      {children}
+    </div>
+  );
+}
+
+/** Shows a query's answer, or why there is none. An answer stays when reading it again fails, and so does a form in it. */
+export function Loaded<Data>({ query, children }: { query: UseQueryResult<Data>; children(data: Data): ReactNode }) {
+  return (
+    <>
+      <Failure error={query.error} />
+      {query.data === undefined ? query.isPending && <Loading /> : children(query.data)}
+    </>
+  );
+}
