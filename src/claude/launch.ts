@@ -12,8 +12,50 @@ const DUMMY_CREDENTIAL = {
   "oauth-token": { CLAUDE_CODE_OAUTH_TOKEN: "dummy" },
 };
 
+type LaunchRequest = Pick<TurnRequest, "agent" | "session" | "env" | "credentialKind" | "gateway">;
+
+/** The CLI as Tandem drives it, over stream-json. */
+export async function prepareLaunch(request: LaunchRequest, sessionFolder: string, inside: Inside) {
+  const { args, env } = await configure(request, sessionFolder, inside);
+  const headless = [
+    ...["-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"],
+    ...["--include-partial-messages", "--permission-prompt-tool", "stdio"],
+  ];
+  return { args: [...headless, ...args], env };
+}
+
+/** The CLI as a person uses it. It opens straight to its prompt, and asks about a tool only if the agent's turns do. */
+export async function prepareInteractiveLaunch(request: LaunchRequest, sessionFolder: string, inside: Inside) {
+  const { agent, gateway } = request;
+  const answered = {
+    hasCompletedOnboarding: true,
+    theme: "auto",
+    customApiKeyResponses: { approved: [DUMMY_CREDENTIAL["api-key"].ANTHROPIC_API_KEY] },
+    projects: { [inside.cwd]: { hasTrustDialogAccepted: true } },
+  };
+  await writeFile(join(sessionFolder, ".claude.json"), JSON.stringify(answered), { flag: "wx" });
+  const { args, env } = await configure(request, sessionFolder, inside);
+  const servers = [...Object.keys(gateway.toolServers), ...agent.otherMcps.map(({ name }) => name)];
+  const allowed = [...builtInTools(agent), ...servers.map((name) => `mcp__${name}`)];
+  return {
+    args: agent.permissions === "ask" ? args : [...args, `--allowedTools=${allowed.join(",")}`],
+    env: {
+      ...env,
+      // A session that is sent to the background would end with the terminal all the same.
+      CLAUDE_CODE_DISABLE_AGENT_VIEW: "1",
+      // On the first screen, the viewer's own scrolling and selecting work, also by touch.
+      CLAUDE_CODE_DISABLE_ALTERNATE_SCREEN: "1",
+    },
+  };
+}
+
+/** The variables with which a program inside reaches the model. */
+export function modelAccess({ credentialKind }: Pick<TurnRequest, "credentialKind">, inside: Inside) {
+  return { ...DUMMY_CREDENTIAL[credentialKind], ANTHROPIC_BASE_URL: inside.gatewayUrl };
+}
+
 /** Writes the CLI's configuration into the fresh session folder, and gives its arguments and variables. */
-export async function prepareLaunch(request: TurnRequest, sessionFolder: string, inside: Inside) {
+async function configure(request: LaunchRequest, sessionFolder: string, inside: Inside) {
   const { agent, session } = request;
   // Prompts can pass the kernel's limit for one argument, and arguments show in the host's process list.
   const asFile = async (name: string, content: string) => {
@@ -22,8 +64,7 @@ export async function prepareLaunch(request: TurnRequest, sessionFolder: string,
   };
 
   const args = [
-    ...["-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"],
-    ...["--include-partial-messages", "--permission-mode", "default", "--permission-prompt-tool", "stdio"],
+    ...["--permission-mode", "default"],
     // With a snapshot, a resumed session silently keeps its old system prompt.
     ...["--system-prompt-snapshot", "off"],
     ...["--setting-sources", "project", "--settings", JSON.stringify(settingsFor(agent))],
@@ -39,8 +80,7 @@ export async function prepareLaunch(request: TurnRequest, sessionFolder: string,
 
   const env = {
     ...request.env,
-    ...DUMMY_CREDENTIAL[request.credentialKind],
-    ANTHROPIC_BASE_URL: inside.gatewayUrl,
+    ...modelAccess(request, inside),
     CLAUDE_CONFIG_DIR: inside.session,
     CLAUDE_CODE_PROJECT_DIR_NAME: PROJECT,
     // Keeps a workspace's settings from sending model calls elsewhere.
@@ -73,7 +113,7 @@ function builtInTools({ tools, network }: Agent): string[] {
   );
 }
 
-function mcpConfig({ agent, gateway }: TurnRequest, inside: Inside): string {
+function mcpConfig({ agent, gateway }: LaunchRequest, inside: Inside): string {
   const throughGateway = Object.keys({ ...gateway.toolServers, ...gateway.remoteServers }).map((name) => [
     name,
     { type: "http", url: `${inside.gatewayUrl}/mcp/${name}`, alwaysLoad: true },

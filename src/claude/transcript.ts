@@ -1,5 +1,5 @@
 import { constants } from "node:fs";
-import { type FileHandle, mkdir, open, stat, writeFile } from "node:fs/promises";
+import { type FileHandle, mkdir, open, readdir, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Checkpoint, Session } from "../model/turn.ts";
@@ -14,12 +14,20 @@ const FLUSH_WAIT_MS = 2000;
 const MACOS_O_NOFOLLOW_ANY = 0x2000_0000;
 /** Found in an entry that begins a conversation, or a compacted one. */
 const ROOT_ENTRY = '"parentUuid":null';
+const SESSION_FILE = /^([0-9a-f-]{36})\.jsonl$/;
+const MAX_SESSIONS = 100;
 
 export interface Transcript {
   /** Where the last checkpoint ended. */
   readonly length: number;
   /** The whole lines added since the last checkpoint, once the entry `lastUuid` is among them. Nothing if it is lost. */
   checkpoint(lastUuid?: string): Promise<Checkpoint | undefined>;
+  /** The sessions that lie in the folder. Only the interactive CLI makes more than one. */
+  sessionIds(): Promise<string[]>;
+  /** The whole lines of one of them, from `offset` on. */
+  read(sessionId: string, offset: number): Promise<Buffer | undefined>;
+  /** Later checkpoints are of this session. The first of another one holds all of it. */
+  moveTo(sessionId: string): void;
   close(): Promise<void>;
 }
 
@@ -35,27 +43,26 @@ export async function restoreTranscript(sessionFolder: string, session: Session)
 
   // From here on the agent can put a link anywhere on the path, so the folder is held open and no link is followed.
   const held = await open(folder, constants.O_DIRECTORY);
-  const [path, noLinks] =
-    process.platform === "darwin"
-      ? [join(folder, name), MACOS_O_NOFOLLOW_ANY]
-      : [`/proc/self/fd/${held.fd}/${name}`, constants.O_NOFOLLOW];
+  const [heldPath, noLinks] =
+    process.platform === "darwin" ? [folder, MACOS_O_NOFOLLOW_ANY] : [`/proc/self/fd/${held.fd}`, constants.O_NOFOLLOW];
 
-  async function readFrom(offset: number): Promise<Buffer | undefined> {
+  async function read(id: string, offset: number): Promise<Buffer | undefined> {
     // Without O_NONBLOCK, a FIFO in the file's place would hang the open.
-    await using file = await open(path, noLinks | constants.O_NONBLOCK).catch(() => undefined);
+    await using file = await open(`${heldPath}/${id}.jsonl`, noLinks | constants.O_NONBLOCK).catch(() => undefined);
     return file && (await readWholeLines(file, offset));
   }
 
+  let sessionId = session.id;
   let length = session.bytes;
-  let overlap = (await readFrom(Math.max(0, length - OVERLAP_BYTES))) ?? Buffer.alloc(0);
+  let overlap = (await read(sessionId, Math.max(0, length - OVERLAP_BYTES))) ?? Buffer.alloc(0);
 
   async function peek(): Promise<Checkpoint | undefined> {
-    const tail = await readFrom(length - overlap.length);
+    const tail = await read(sessionId, length - overlap.length);
     if (tail?.subarray(0, overlap.length).equals(overlap)) {
-      return { sessionId: session.id, offset: length, bytes: tail.subarray(overlap.length) };
+      return { sessionId, offset: length, bytes: tail.subarray(overlap.length) };
     }
-    const rewritten = await readFrom(0);
-    return rewritten?.includes(ROOT_ENTRY) ? { sessionId: session.id, offset: 0, bytes: rewritten } : undefined;
+    const rewritten = await read(sessionId, 0);
+    return rewritten?.includes(ROOT_ENTRY) ? { sessionId, offset: 0, bytes: rewritten } : undefined;
   }
 
   return {
@@ -75,6 +82,14 @@ export async function restoreTranscript(sessionFolder: string, session: Session)
       overlap = Buffer.concat(end).subarray(-OVERLAP_BYTES);
       length = found.offset + found.bytes.length;
       return found;
+    },
+    async sessionIds() {
+      const names = await readdir(heldPath).catch(() => []);
+      return names.flatMap((file) => SESSION_FILE.exec(file)?.[1] ?? []).slice(0, MAX_SESSIONS);
+    },
+    read,
+    moveTo(id) {
+      if (id !== sessionId) [sessionId, length, overlap] = [id, 0, Buffer.alloc(0)];
     },
     close: () => held.close(),
   };

@@ -6,6 +6,7 @@ import { getRequestListener } from "@hono/node-server";
 import { pino } from "pino";
 import { takeLock } from "../db/lock.ts";
 import { createApp } from "../http/app.ts";
+import { createTerminalUpgrade, isTerminalUpgrade } from "../http/terminal-socket.ts";
 import { hasCode, messageOf, TandemError } from "../model/errors.ts";
 import type { Credential } from "../model/gateway.ts";
 import type { Config } from "./config.ts";
@@ -38,6 +39,7 @@ export async function startDaemon(config: Config) {
 
   const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
   ready.resolve(createApp(services));
+  server.on("upgrade", createTerminalUpgrade(services));
   running.use(writeDaemonFile(config, { pid: process.pid, url, token: services.commandToken }));
   running.defer(() => void server.close());
 
@@ -46,7 +48,7 @@ export async function startDaemon(config: Config) {
 }
 
 export async function listen(port: number): Promise<Server> {
-  const server = createServer();
+  const server = createServer({ shouldUpgradeCallback: isTerminalUpgrade });
   try {
     await once(server.listen(port, "127.0.0.1"), "listening");
     return server;

@@ -7,6 +7,7 @@ import { createPreferences } from "../agents/preferences.ts";
 import { createPassword } from "../auth/password.ts";
 import { createTokens } from "../auth/tokens.ts";
 import { createRunner } from "../claude/runner.ts";
+import { createProgramStarter } from "../claude/terminal.ts";
 import { createLocalBus } from "../db/bus.ts";
 import type { Db } from "../db/database.ts";
 import type { Services } from "../http/services.ts";
@@ -47,11 +48,18 @@ export async function wire(
   const threads: Threads = createThreads({
     ...{ db, lanes, bus, log, vault, runner, credentials, maxTurns: config.maxTurns },
     mirror: createMirror(vault),
+    startProgram: createProgramStarter({ ...containment, log }),
     toolServers: createAgentServer({ vault, jobs, settled, log }),
     onJobResult: jobs.recordResult,
   });
   const surroundings = { vault: vault.name, hidden: config.hidden, sharedRoot: containment.folders.sharedRoot };
-  const definitions = createDefinitions({ db, vault, surroundings, onChange: threads.onAgentChange });
+  const definitions = createDefinitions({
+    ...{ db, vault, surroundings },
+    async onChange(definitionId, change) {
+      await threads.onAgentChange(definitionId, change);
+      await threads.terminals.onAgentChange(definitionId, change);
+    },
+  });
   const authoring = createAuthoring({ db, vault, definitions, surroundings, settled });
 
   const services: Services = {
@@ -74,6 +82,7 @@ export async function wire(
 
     async start(): Promise<void> {
       await containment.folders.sweep().catch((err) => log.warn({ err }, "old session folders could not be removed"));
+      await threads.terminals.sweep();
       await follower.start(definitions.sync, jobs.sync, threads.intake);
       await authoring.seed();
       await definitions.retryErrors();
@@ -84,7 +93,7 @@ export async function wire(
 
     async stop(): Promise<void> {
       await follower.stop();
-      await Promise.all([lanes.stop(), threads.close(GRACE_MS)]);
+      await Promise.all([lanes.stop(), threads.close(GRACE_MS), threads.terminals.close()]);
       await runner.close();
       await containment.sandbox.close();
     },

@@ -16,6 +16,7 @@ import { checkOrigin } from "./origin.ts";
 import { type Route, route } from "./route.ts";
 import { createRouter, errorResponse } from "./router.ts";
 import type { Services } from "./services.ts";
+import { terminalRoutes } from "./terminal-routes.ts";
 import { vaultRoutes } from "./vault/routes.ts";
 import { webRoutes } from "./web.ts";
 
@@ -33,7 +34,7 @@ const AREAS = [
     agentRoutes,
     channelRoutes,
   ],
-  ...[messageRoutes, threadRoutes, approvalRoutes, jobRoutes, vaultRoutes],
+  ...[messageRoutes, threadRoutes, approvalRoutes, jobRoutes, terminalRoutes, vaultRoutes],
 ];
 
 /** The whole HTTP API, as a function from request to response. */

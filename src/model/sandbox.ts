@@ -27,6 +27,11 @@ export interface Inside {
   gatewayUrl: string;
 }
 
+export interface TerminalSize {
+  cols: number;
+  rows: number;
+}
+
 export interface SandboxRequest {
   confinement: Confinement;
   folders: PrivateFolders;
@@ -35,6 +40,8 @@ export interface SandboxRequest {
   program: string;
   /** Its arguments, and the variables to add to the sandbox's own (HOME, PATH, proxies). Nothing else is inherited. */
   launch(inside: Inside): Promise<{ args: string[]; env: Record<string, string> }>;
+  /** For `startTerminal`: the size at which the pty begins. */
+  pty?: TerminalSize;
 }
 
 export interface SandboxProcess {
@@ -49,11 +56,23 @@ export interface SandboxProcess {
   readFile(path: string, maxBytes: number): Promise<Buffer>;
 }
 
+/** A program on a pty inside a sandbox. */
+export interface SandboxTerminal extends Pick<SandboxProcess, "exited" | "readFile"> {
+  /** The program waits while this is not read. */
+  output: AsyncIterable<Uint8Array>;
+  /** False, with nothing sent, when the program has left too much unread. */
+  write(keys: Uint8Array): boolean;
+  resize(size: TerminalSize): void;
+  /** Tells the program to go, and soon after ends every process in the sandbox. Resolves when they are gone. */
+  hangUp(): Promise<void>;
+}
+
 /** Runs a program so that it reaches only what the request grants. */
 export interface Sandbox {
   readonly backend: SandboxBackend;
   /** Throws `sandbox_unavailable`, naming the cause and the fix, unless the program has started inside. */
   start(request: SandboxRequest): Promise<SandboxProcess>;
+  startTerminal(request: Required<SandboxRequest>): Promise<SandboxTerminal>;
   /** Starts a real sandbox and reports on it (check `sandbox`, first), its network and its caps. */
   inspect(): Promise<Finding[]>;
   close(): Promise<void>;

@@ -13,6 +13,7 @@ import { inspect } from "./inspect.ts";
 import { createLedger } from "./ledger.ts";
 import { createLinux } from "./linux/linux.ts";
 import { createPrograms } from "./programs.ts";
+import { asTerminal, onPty } from "./pty.ts";
 import { createSandboxRuntime } from "./runtime/backend.ts";
 import { createScratch } from "./scratch.ts";
 
@@ -80,7 +81,8 @@ export function createSandbox({ backend, hidden, readOnly, ledgerFile, sharedRoo
     try {
       const { child, inside, findings, program, ...built } = await prepare(request, cleanup).catch(explain);
       const { args, env } = await request.launch(inside);
-      const script = entryScript({ program, args, env: { ...built.env, ...env }, cwd: inside.cwd });
+      const plain = { program, args, env: { ...built.env, ...env }, cwd: inside.cwd };
+      const script = entryScript(request.pty ? onPty(plain, request.pty, programs) : plain);
       const running = child.said(FD.script);
       child.pipe(FD.script).end(script);
       await running.catch(explain);
@@ -113,6 +115,7 @@ export function createSandbox({ backend, hidden, readOnly, ledgerFile, sharedRoo
   return {
     backend,
     start: async (request) => (await start(request)).process,
+    startTerminal: async (request) => asTerminal((await start(request)).process),
     inspect: () => inspect(backend, start),
     async close() {
       isClosed = true;

@@ -18,7 +18,10 @@ export interface Callback {
 
 /** What a thread's lane holds. */
 export type TurnWork =
-  { messageId: string } | { afterword: string; after: string } | { threadId: string; resetAfter: number };
+  | { takeOver: string }
+  | { messageId: string }
+  | { afterword: string; after: string }
+  | { threadId: string; resetAfter: number };
 
 export const turnLane = (threadId: string) => `turn:${threadId}`;
 

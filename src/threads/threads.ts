@@ -4,6 +4,7 @@ import type { Bus } from "../model/events.ts";
 import type { GatewayServices } from "../model/gateway.ts";
 import type { Log } from "../model/log.ts";
 import type { Mirror } from "../model/mirror.ts";
+import type { StartProgram } from "../model/terminal.ts";
 import type { TurnRunner } from "../model/turn.ts";
 import type { Vault } from "../model/vault.ts";
 import type { Lanes } from "../queue/lanes.ts";
@@ -25,6 +26,8 @@ import { createManager } from "./manage.ts";
 import { createMeter } from "./meter.ts";
 import { createRecords } from "./records.ts";
 import { createSettler } from "./settle.ts";
+import { createTakeOvers } from "./terminals/take-over.ts";
+import { createTerminals } from "./terminals/terminals.ts";
 import { createTurns } from "./turns.ts";
 
 export interface ThreadsDeps extends Pick<ConcludeDeps, "onJobResult"> {
@@ -35,6 +38,7 @@ export interface ThreadsDeps extends Pick<ConcludeDeps, "onJobResult"> {
   vault: Vault;
   mirror: Mirror;
   runner: TurnRunner;
+  startProgram: StartProgram;
   credentials: Credentials;
   /** How many turns may run at once. */
   maxTurns: number;
@@ -61,8 +65,10 @@ export function createThreads(deps: ThreadsDeps) {
   const control = createControl({ ...parts, conclude });
   const settler = createSettler({ ...parts, gate, conclude });
   const accept = createAccept({ ...parts, control, conclude });
+  const takeOvers = createTakeOvers(parts);
   const turns = createTurns({
     ...parts,
+    handOver: takeOvers.handOver,
     settler,
     begin: createBegin({ ...parts, gate, settler }),
     toolServers: (agent, inbound) => deps.toolServers(createActions(parts, agent, inbound)),
@@ -76,6 +82,7 @@ export function createThreads(deps: ThreadsDeps) {
     ...createRecords(deps),
     ...createDesk({ ...parts, control }),
     ...createManager({ ...parts, control }),
+    terminals: createTerminals({ ...parts, takeOvers }),
     workers: { turn: { concurrency: deps.maxTurns, run: turns.run }, send: createDeliveryWorker(deps) },
     close: turns.close,
   };

@@ -30,6 +30,8 @@ export interface TurnsDeps {
   approvals: Approvals;
   begin: Begin;
   settler: Settler;
+  /** Gives the lane to the terminal that has asked for it. */
+  handOver(work: Work, terminalId: string): Promise<void>;
   /** The gateway's own tools, acting for this agent on this message. */
   toolServers(agent: Agent, inbound: Inbound): GatewayServices["toolServers"];
 }
@@ -129,6 +131,7 @@ export function createTurns(deps: TurnsDeps) {
   return {
     async run(work: Work): Promise<void> {
       const payload = work.payload as TurnWork;
+      if ("takeOver" in payload) return deps.handOver(work, payload.takeOver);
       if ("afterword" in payload) return commitAfterword(work, payload.afterword, payload.after);
       if ("resetAfter" in payload) return commitReset(work, payload.threadId, payload.resetAfter);
       const attempt = await transact(db, (tx) => begin(tx, work, payload.messageId));

@@ -68,7 +68,8 @@ export function createSandboxRuntime(linux: Linux, programs: Programs): Backend 
     const local = listedAddresses(site.request.confinement.egress).withPort.filter(({ host }) => isLoopback(host));
     const ports = [port, ...local.map((rule) => rule.port)];
 
-    const command = await macOSCommand(`exec ${quote("bash", ...ENTRY_ARGS)}`, policy, ports, programs);
+    const entry = `exec ${quote("bash", ...ENTRY_ARGS)}`;
+    const command = await macOSCommand(entry, policy, ports, programs, site.request.pty !== undefined);
     const { child, standing } = spawnEnclosure(command, [], site.cleanup);
     await standing;
     return { child, findings: [networkFinding(PROXY_ONLY)], tmp, proxy: { port, secret } };

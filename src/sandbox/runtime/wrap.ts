@@ -12,6 +12,11 @@ import type { Policy } from "./policy.ts";
 /** The library would resolve these links, and so open all that is behind them. */
 const FOLLOW_SYSTEM_LINKS = '(allow file-read-metadata (literal "/etc") (literal "/tmp") (literal "/var"))';
 
+/** The library's `allowPty` opens all of the user's terminals. The extension marks those that the sandbox has made. */
+const OWN_PTYS = `(allow pseudo-tty)
+(allow file-read* file-write* file-ioctl (literal "/dev/ptmx"))
+(allow file-read* file-write* file-ioctl (require-all (regex #"^/dev/ttys[0-9]+") (extension "com.apple.sandbox.pty")))`;
+
 /** The options that the library would give bubblewrap. */
 export async function linuxOptions(policy: Policy, programs: Programs): Promise<string[]> {
   const library = await import("@anthropic-ai/sandbox-runtime/dist/sandbox/linux-sandbox-utils.js");
@@ -32,7 +37,13 @@ export async function linuxOptions(policy: Policy, programs: Programs): Promise<
 }
 
 /** Runs the shell command `command` under Seatbelt, with no network but these loopback ports. */
-export async function macOSCommand(command: string, policy: Policy, ports: number[], programs: Programs) {
+export async function macOSCommand(
+  command: string,
+  policy: Policy,
+  ports: number[],
+  programs: Programs,
+  hasPty = false,
+) {
   const library = await import("@anthropic-ai/sandbox-runtime/dist/sandbox/macos-sandbox-utils.js");
   const words = await wrapped(programs, (binShell) =>
     library.wrapCommandWithSandboxMacOS({
@@ -44,7 +55,7 @@ export async function macOSCommand(command: string, policy: Policy, ports: numbe
     }),
   );
   const profile = words.indexOf("-p") + 1;
-  return words.with(profile, `${words[profile]}\n${FOLLOW_SYSTEM_LINKS}`);
+  return words.with(profile, [words[profile], FOLLOW_SYSTEM_LINKS, ...(hasPty ? [OWN_PTYS] : [])].join("\n"));
 }
 
 function fileRules({ denyRead, allowRead, allowWrite, denyWrite }: Policy) {

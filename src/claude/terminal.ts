@@ -1,0 +1,52 @@
+import { randomUUID } from "node:crypto";
+import { TandemError } from "../model/errors.ts";
+import type { Inside } from "../model/sandbox.ts";
+import type { ProgramRequest, StartProgram } from "../model/terminal.ts";
+import { followTranscript } from "./interactive-transcript.ts";
+import { modelAccess, prepareInteractiveLaunch } from "./launch.ts";
+import type { ResidentDeps } from "./resident.ts";
+
+/** Runs a shell or interactive Claude Code on a pty, with the folders and the sandbox of a turn. */
+export function createProgramStarter(deps: ResidentDeps): StartProgram {
+  return async (request) => {
+    const { agent, gateway, size, thread } = request;
+    const inbox = thread?.threadId ?? randomUUID();
+    const folders = await deps.folders.prepare(agent, inbox);
+    await using cleanUp = new AsyncDisposableStack();
+    cleanUp.defer(() =>
+      Promise.all([deps.folders.removeSession(folders), thread || deps.folders.removeInbox(inbox)]).then(
+        () => {},
+        (err) => deps.log.warn({ err }, "folder left behind"),
+      ),
+    );
+
+    const transcript = thread && (await followTranscript(folders.session, thread.session));
+    if (thread && !transcript) {
+      throw new TandemError("conflict", "The thread's session is damaged. Send it a message to have a new one begun.");
+    }
+    if (transcript) cleanUp.defer(transcript.close);
+
+    const terminal = await deps.sandbox.startTerminal({
+      ...{ confinement: agent, folders, gateway, pty: size },
+      program: thread ? deps.program() : "/usr/bin/env",
+      launch: async (inside) =>
+        thread ? prepareInteractiveLaunch({ ...request, ...thread }, folders.session, inside) : shell(request, inside),
+    });
+    cleanUp.defer(terminal.hangUp);
+
+    const owned = cleanUp.move();
+    return {
+      ...terminal,
+      checkpoint: async () => transcript?.checkpoint(),
+      [Symbol.asyncDispose]: () => owned.disposeAsync(),
+    };
+  };
+}
+
+/** The agent can write ~/.bashrc, and could use it to make the owner's commands lie. */
+function shell(request: ProgramRequest, inside: Inside) {
+  return {
+    args: ["bash", "--norc", "--noprofile"],
+    env: { PS1: `${request.agent.name}:\\W$ `, ...request.env, ...modelAccess(request, inside) },
+  };
+}

@@ -1,0 +1,77 @@
+import { z } from "zod";
+import { TerminalInfo, TerminalMode } from "../model/terminal.ts";
+import type { TerminalOptions } from "../threads/terminals/terminal.ts";
+import { count, ok } from "./api/shapes.ts";
+import { type Route, route } from "./route.ts";
+import type { Services } from "./services.ts";
+
+export const MAX_CELLS = 1000;
+/** A watcher has nothing to lose, and needs only to outlast a reconnection. */
+const KEEP_SECONDS = { watch: 20, shell: 300, "take-over": 300 };
+
+const Opening = z.object({
+  mode: TerminalMode.default("watch"),
+  threadId: z.string().optional(),
+  cols: count(80, MAX_CELLS),
+  rows: count(24, MAX_CELLS),
+  keepSeconds: z.coerce.number().int().min(1).max(3600).optional(),
+});
+
+export const SocketQuery = Opening.extend({
+  id: z.string().optional().describe("An open terminal to join, in place of opening one."),
+  token: z.string().optional().describe("A bearer token, for a client that cannot send headers."),
+});
+
+export function optionsOf({ mode, threadId, cols, rows, keepSeconds }: z.output<typeof Opening>): TerminalOptions {
+  return { mode, threadId, cols, rows, keepSeconds: keepSeconds ?? KEEP_SECONDS[mode] };
+}
+
+export function terminalRoutes({ threads: { terminals } }: Services): Route[] {
+  const scope = "agent:admin";
+  return [
+    route(
+      {
+        ...{ method: "get", path: "/api/terminals", summary: "List the open terminals", scope },
+        answer: z.object({ terminals: z.array(TerminalInfo) }),
+      },
+      async () => ({ terminals: terminals.list() }),
+    ),
+    route(
+      {
+        ...{ method: "post", path: "/api/terminals", summary: "Open a terminal, to be joined by WebSocket", scope },
+        body: Opening.extend({ agent: z.string() }),
+        answer: ok({ terminal: TerminalInfo }),
+        status: 201,
+      },
+      async ({ body }) => ({ ok: true, terminal: (await terminals.open(body.agent, optionsOf(body))).info() }),
+    ),
+    route(
+      {
+        method: "delete",
+        path: "/api/terminals/:id",
+        summary: "End a terminal",
+        scope,
+        answer: ok({ id: z.string() }),
+      },
+      async ({ params: { id } }) => {
+        await terminals.end(id);
+        return { ok: true, id };
+      },
+    ),
+    // An upgrade never gets here: terminal-socket.ts takes it from the server.
+    route(
+      {
+        method: "get",
+        path: "/terminal/:agent",
+        summary:
+          "As a WebSocket, open or join a terminal: binary frames are its bytes, and text frames are JSON such as " +
+          '{"type":"resize","cols":80,"rows":24}. A plain request leads to the page',
+        scope,
+        query: SocketQuery,
+        answer: "application/octet-stream",
+      },
+      async ({ params: { agent } }) =>
+        new Response(null, { status: 302, headers: { location: `../app/terminal/${encodeURIComponent(agent)}` } }),
+    ),
+  ];
+}

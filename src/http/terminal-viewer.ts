@@ -1,0 +1,88 @@
+import type { WebSocket } from "ws";
+import { z } from "zod";
+import { messageOf } from "../model/errors.ts";
+import { parse, parseJson } from "../model/parse.ts";
+import type { TerminalNews } from "../model/terminal.ts";
+import type { Terminal } from "../threads/terminals/terminal.ts";
+import { MAX_CELLS } from "./terminal-routes.ts";
+
+const MAX_UNSENT_BYTES = 256 * 1024;
+const RECHECK_MS = 1000;
+/** Also keeps a proxy from cutting a quiet connection. */
+const PING_MS = 20_000;
+const CLOSE = { ended: 1000, refused: 1008 };
+/** Text that begins like this is a control message. Any other is keys. */
+const LOOKS_LIKE_CONTROL = /^\s*\{.*"type"\s*:/s;
+
+const cells = z.int().min(1).max(MAX_CELLS);
+const Control = z.discriminatedUnion("type", [
+  z.object({ type: z.literal("resize"), cols: cells, rows: cells }),
+  // A browser takes all that its socket is sent, so it has to say when it cannot draw as fast.
+  z.object({ type: z.literal("flow"), paused: z.boolean() }),
+]);
+
+export type TerminalControl = z.infer<typeof Control>;
+
+/** Joins a WebSocket to a terminal, for as long as `authorize` does not throw. */
+export function serveViewer(socket: WebSocket, terminal: Terminal, authorize: () => Promise<void>): void {
+  const joined = new DisposableStack();
+  let isPaused = false;
+  let isAlive = true;
+
+  function tell(news: TerminalNews): void {
+    const hasEnded = news.type === "state" && news.terminal.state === "ended";
+    // Bad input from a peer that reads nothing must not pile up answers.
+    if (news.type !== "error" || socket.bufferedAmount <= 2 * MAX_UNSENT_BYTES) socket.send(JSON.stringify(news));
+    if (hasEnded) socket.close(CLOSE.ended);
+  }
+
+  function cutOff(error: string): void {
+    joined.dispose();
+    tell({ type: "error", error });
+    socket.close(CLOSE.refused);
+  }
+
+  socket.on("error", () => joined.dispose()).on("close", () => joined.dispose());
+  let seat: ReturnType<Terminal["join"]>;
+  try {
+    seat = terminal.join({
+      tell,
+      show: (bytes) => void (bytes.length > 0 && socket.send(bytes)),
+      isBehind: () => isPaused || socket.bufferedAmount > MAX_UNSENT_BYTES,
+    });
+  } catch (error) {
+    cutOff(messageOf(error));
+    return;
+  }
+  joined.defer(seat.leave);
+
+  function receive(data: Buffer, isBinary: boolean): void {
+    if (isBinary || !LOOKS_LIKE_CONTROL.test(data.toString())) {
+      seat.type(data);
+      return;
+    }
+    const control = parse(Control, parseJson(data.toString(), "The control message"), "The control message");
+    if (control.type === "flow") isPaused = control.paused;
+    else seat.resize({ cols: control.cols, rows: control.rows });
+  }
+
+  function ping(): void {
+    if (isAlive) socket.ping();
+    else socket.terminate();
+    isAlive = false;
+  }
+
+  socket.on("message", (data: Buffer, isBinary) => {
+    try {
+      if (!joined.disposed) receive(data, isBinary);
+    } catch (error) {
+      tell({ type: "error", error: messageOf(error) });
+    }
+  });
+  socket.on("pong", () => {
+    isAlive = true;
+  });
+  const recheck = () => authorize().catch(() => cutOff("Your sign-in or token is no longer valid. Sign in again."));
+  joined.use(setInterval(recheck, RECHECK_MS).unref());
+  joined.use(setInterval(ping, PING_MS).unref());
+}
