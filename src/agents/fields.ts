@@ -85,8 +85,11 @@ export const FIELDS = {
     {
       name: text(slug.optional()),
       access: choice(VAULT_ACCESS, "write"),
-      tags: list(text(z.string().regex(/^#?[^#\s]/, "must be a tag"))).transform((tags) =>
-        tags.length > 0 ? tags.map((tag) => tag.replace(/^#/, "")) : undefined,
+      // An empty list would read as no limit at all, the opposite of what it says.
+      tags: text(
+        list(text(z.string().regex(/^#?[^#\s]/, "must be a tag")).transform((tag) => tag.replace(/^#/, "")))
+          .refine((tags) => tags.length > 0, "is empty. List some tags, or leave it out for all notes")
+          .optional(),
       ),
     },
     "name",

@@ -1,5 +1,5 @@
-import { parseDocument } from "yaml";
-import { TandemError } from "../model/errors.ts";
+import { type Document, parseDocument } from "yaml";
+import { messageOf, TandemError } from "../model/errors.ts";
 
 const FRONT_MATTER = /^---[ \t]*\n(?<head>(?:.*\n)*?)(?:---|\.\.\.)[ \t]*(?:\n|$)/;
 const PROSE_FIELD = /^(description|title):[ \t]+(?![|>"'])(.*(?:\n(?![\w -]{1,40}:(?:\s|$))(?!#).+)*)/gim;
@@ -18,13 +18,14 @@ export function readMarkdown(bytes: Uint8Array, file: string): { fields: Record<
     .replace(PROSE_FIELD, (_, key: string, prose: string) => `${key}: ${JSON.stringify(prose.trim())}`)
     .replace(/^(\s*(?:egress|tags):[ \t]+|\s*-[ \t]+)([^\s[{"'].*)$/gim, quotePlainList)
     .replace(/(?<=[[,]\s*)(?:\*\.|#)[\w./:-]+(?=\s*(?:,[^"'\n]*)?\])/g, (item) => JSON.stringify(item));
-  const document = parseDocument(head, { schema: "core" });
+  // With this schema a value stays as it was typed: 007 is no number, and ~ is the home folder.
+  const document = parseDocument(head, { schema: "failsafe" });
   const [error] = document.errors;
   if (error) {
     const line = (error.linePos?.[0].line ?? 0) + 1;
     throw invalid(file, `is not valid YAML at line ${line}: ${error.message.replace(/ at line[\s\S]*/, "")}`);
   }
-  const fields: unknown = document.toJS() ?? {};
+  const fields: unknown = contentOf(document, file) || {};
   if (typeof fields !== "object" || Array.isArray(fields)) throw invalid(file, "must be lines such as `name: scout`");
   return { fields: { ...fields }, body: markdown.slice(match[0].length).trim() };
 }
@@ -32,6 +33,14 @@ export function readMarkdown(bytes: Uint8Array, file: string): { fields: Record<
 /** To YAML, `*.example.com` is an alias and `#work` a comment. To whoever wrote them, they are a host and a tag. */
 function quotePlainList(line: string, lead: string, value: string): string {
   return /(?:^|,\s*)(?:\*\.|#)\w/.test(value) ? lead + JSON.stringify(value.replace(/\s+#\s.*/, "")) : line;
+}
+
+function contentOf(document: Document, file: string): unknown {
+  try {
+    return document.toJS();
+  } catch (error) {
+    throw invalid(file, `cannot be read (${messageOf(error)}). Put a value that starts with * in quotes`);
+  }
 }
 
 function decode(bytes: Uint8Array): string {

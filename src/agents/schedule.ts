@@ -31,8 +31,8 @@ export function nextSlot({ cron, at, tz }: Schedule, after: Date): Date | undefi
     return slot > after ? slot : undefined;
   }
   try {
-    if (!/^(@\w+|\S+(\s+\S+){4})$/.test(cron))
-      throw new Error("it needs five fields: minute, hour, day, month, weekday");
+    if (!/^(@(hourly|daily|midnight|weekly|monthly|yearly|annually)|\S+(\s+\S+){4})$/i.test(cron))
+      throw new Error("it needs five fields: minute, hour, day, month and weekday, or a word such as @daily");
     return new Cron(cron.replace(/\s+/g, " "), { timezone: tz, mode: "5-part" }).nextRun(after) ?? undefined;
   } catch (error) {
     const problem = messageOf(error).replace(/^\w+: |\.$/g, "");
