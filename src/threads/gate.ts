@@ -13,6 +13,8 @@ export interface Clearance {
   agent: Agent;
   credentialName: string;
   credentialKind: Credential["kind"];
+  /** What to hold if the attempt finds one of these at fault. */
+  faultScopes: { credential: string; sandbox: string };
   /** The holds that a successful turn shows to be over. */
   scopes: string[];
 }
@@ -43,7 +45,8 @@ export function createGate({ credentials, holds }: { credentials: Credentials; h
       const reason = `There is no model credential (${name}) yet. Store one with ${loginCommand(name)}.`;
       return { hold: { scope: holdScope.credential(name), reason } };
     }
-    const faults = [holdScope.credential(name), holdScope.sandbox(agent)];
+    const faultScopes = { credential: holdScope.credential(name, credential), sandbox: holdScope.sandbox(agent) };
+    const faults = Object.values(faultScopes);
     const hold = await holds.blocking(tx, faults);
     if (hold) return { hold };
 
@@ -55,6 +58,6 @@ export function createGate({ credentials, holds }: { credentials: Credentials; h
       return { hold: { scope, reason, until: nextMidnight(new Date()) } };
     }
     const scopes = [...faults, holdScope.channel(channel), holdScope.budget(), holdScope.budget(agent)];
-    return { agent, credentialName: name, credentialKind: credential.kind, scopes };
+    return { agent, credentialName: name, credentialKind: credential.kind, faultScopes, scopes };
   };
 }

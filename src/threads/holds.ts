@@ -1,6 +1,7 @@
-import { randomUUID } from "node:crypto";
+import { hash, randomUUID } from "node:crypto";
 import { type Db, type Tx, transact } from "../db/database.ts";
 import type { Agent } from "../model/agent.ts";
+import type { Credential } from "../model/gateway.ts";
 import type { Lanes, Work } from "../queue/lanes.ts";
 import type { Journal } from "./journal.ts";
 import { type Inbound, inboundInState, priorityOf, turnLane } from "./rows.ts";
@@ -20,7 +21,9 @@ export interface Hold {
 }
 
 export const holdScope = {
-  credential: (name: string) => `credential:${name}`,
+  /** A replaced credential has another scope, however it was replaced. Without one, this is the start of them all. */
+  credential: (name: string, credential?: Credential) =>
+    `credential:${name}:${credential ? hash("sha256", credential.secret + credential.url).slice(0, 8) : ""}`,
   sandbox: (agent: Pick<Agent, "definitionId">) => `sandbox:${agent.definitionId}`,
   budget: (agent?: Agent) => `budget:${agent?.definitionId ?? ""}`,
   channel: (name: string) => `channel:${name}`,
@@ -83,18 +86,23 @@ export function createHolds({ db, journal, lanes }: { db: Db; journal: Journal; 
       if (numDeletedRows > 0) await wakeHeld(tx);
     },
 
-    /** Has all held work try once more. Nobody is told again of a cause that is still there. */
+    /** Has held work try once more, unless it waits for a known, later time. Nobody is told again of a cause that is still there. */
     probeAll(): Promise<void> {
       return transact(db, async (tx) => {
-        await tx.updateTable("holds").set({ until: new Date().toISOString() }).execute();
+        const nextProbe = new Date(Date.now() + LAST_PROBE_MS).toISOString();
+        await tx
+          .updateTable("holds")
+          .set({ until: new Date().toISOString() })
+          .where("until", "<=", nextProbe)
+          .execute();
         await wakeHeld(tx);
       });
     },
 
-    /** The owner has changed something. `mended` is a scope whose fault may be gone; a new one there is news again. */
+    /** The owner has changed something. `mended` starts the scopes whose fault may be gone; a new one there is news again. */
     reconsider(mended?: string): Promise<void> {
       return transact(db, async (tx) => {
-        if (mended) await tx.deleteFrom("holds").where("scope", "=", mended).execute();
+        if (mended) await tx.deleteFrom("holds").where("scope", "like", `${mended}%`).execute();
         await wakeHeld(tx);
       });
     },

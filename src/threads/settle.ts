@@ -5,7 +5,7 @@ import type { Lanes, Work } from "../queue/lanes.ts";
 import type { Chains } from "./chain.ts";
 import type { Conclude, Ending } from "./conclude.ts";
 import type { Clearance, Gate, Obstacle } from "./gate.ts";
-import { type Holds, holdScope } from "./holds.ts";
+import type { Holds } from "./holds.ts";
 import type { Journal } from "./journal.ts";
 import { rollSummary, SILENCE } from "./prompt.ts";
 import { leavesSoundTranscript, type Recovery, recover } from "./recover.ts";
@@ -126,12 +126,7 @@ export function createSettler({ lanes, journal, holds, chains, gate, conclude }:
     await apply(tx, attempt, inbound, recovery);
   }
 
-  async function apply(
-    tx: Tx,
-    { work, agent, credentialName }: Attempt,
-    inbound: Inbound,
-    recovery: Recovery,
-  ): Promise<void> {
+  async function apply(tx: Tx, { work, faultScopes }: Attempt, inbound: Inbound, recovery: Recovery): Promise<void> {
     switch (recovery.action) {
       case "retry":
         if (recovery.afterMs > 0)
@@ -151,7 +146,7 @@ export function createSettler({ lanes, journal, holds, chains, gate, conclude }:
         await journal.setState(tx, inbound, "queued", `It will be tried in a new session, because ${recovery.why}.`);
         return lanes.defer(tx, work, new Date());
       case "hold": {
-        const scope = recovery.on === "sandbox" ? holdScope.sandbox(agent) : holdScope.credential(credentialName);
+        const scope = faultScopes[recovery.on];
         await setThreadStatus(tx, inbound, "error");
         return holds.place(tx, work, inbound, { scope, reason: recovery.reason, until: recovery.until, blocks: true });
       }

@@ -40,16 +40,20 @@ async function serve(config: Config): Promise<void> {
 
 async function greet({ url, services, sandbox }: Daemon, { demo, dataDir }: Config): Promise<void> {
   const tandem = process.env.npm_lifecycle_event === "start" ? "npm start --" : "tandem";
-  print(`Tandem ${services.version} is listening on ${url}`);
-  print(`Its data is in ${dataDir}`);
-  if (demo) print("This is the demo: the real Claude Code runs in the real sandbox, but the model is a script.");
-  if (!(await services.credentials.named("operator"))) {
-    print(`There is no model credential yet, so messages are held. Store one in the web app, or with: ${tandem} login`);
-  }
-  print(`Open it in your browser, once, within an hour: ${signInLink(url, (await services.tokens.mintLink()).token)}`);
+  const link = signInLink(url, (await services.tokens.mintLink()).token);
+  const hasCredential = await services.credentials.named("operator");
   const [agent] = await services.definitions.agents();
   const example = demo ? `--demo ${agent?.name} 'RUN uname -a'` : `${agent?.name} 'Hello'`;
-  if (agent) print(`In another terminal, try: ${tandem} ask ${example}`);
+  const lines = [
+    `Tandem ${services.version} is listening on ${url}`,
+    `Its data is in ${dataDir}`,
+    demo && "This is the demo: the real Claude Code runs in the real sandbox, but the model is a script.",
+    !hasCredential &&
+      `There is no model credential yet, so messages are held. Store one in the web app, or with: ${tandem} login`,
+    `Sign in with this link, once, within an hour: ${link}`,
+    agent && `Or, in another terminal: ${tandem} ask ${example}`,
+  ];
+  print(lines.filter(Boolean).join("\n"));
 
   const [finding] = await sandbox.inspect();
   if (finding?.status === "fail") remark(`${finding.detail} ${finding.fix} Until then, messages are held.`);
