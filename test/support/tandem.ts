@@ -51,13 +51,12 @@ export async function startTandem({ agents = [], env = {}, args = [], nodeArgs =
   const tandem = {
     ...{ home, model, env: environment, dataDir: join(stateDir, "tandem"), url: "", token: "", pid: 0 },
     output: () => daemon.output.stdout + daemon.output.stderr,
-    ended: () => daemon.ended,
+    hasEnded: () => daemon.child.exitCode !== null || daemon.child.signalCode !== null,
 
     async start() {
       daemon = spawnTandem(environment, ["serve", ...args], { nodeArgs });
-      const hasEnded = () => daemon.child.exitCode !== null || daemon.child.signalCode !== null;
-      await expect.poll(() => hasEnded() || daemon.output.stdout.includes("listening on")).toBe(true);
-      if (hasEnded()) throw new Error(`Tandem did not start: ${tandem.output()}`);
+      await Promise.race([once(daemon.child.stdout, "data"), daemon.ended]);
+      if (tandem.hasEnded()) throw new Error(`Tandem did not start: ${tandem.output()}`);
       Object.assign(tandem, JSON.parse(readFileSync(join(tandem.dataDir, "daemon.json"), "utf8")));
     },
 

@@ -1,0 +1,87 @@
+import { statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { spawnTandem, startTandem } from "./support/tandem.ts";
+
+const oneLine = (words) => ({
+  code: 1,
+  stdout: "",
+  stderr: expect.stringMatching(new RegExp(`^tandem: [^\\n]*${words}[^\\n]*\\n$`)),
+});
+
+test("the demo runs the real CLI against its own model, says so, and keeps apart", async () => {
+  await using tandem = await startTandem({ args: ["--demo"] });
+  const asked = await tandem.cli(["ask", "--demo", "assistant", "RUN uname -n"]);
+  expect(asked).toMatchObject({ code: 0, stdout: "result: sandbox\n", stderr: expect.stringMatching(/demo.*→ Bash/s) });
+  expect(tandem.output()).toContain("This is the demo");
+  expect(tandem.model.calls).toEqual([]);
+  expect(await tandem.cli(["ask", "assistant", "hi"])).toMatchObject(oneLine("not running.*--demo"));
+  for (const file of ["daemon.json", "secret.key", "tandem.db"])
+    expect(statSync(join(tandem.dataDir, file)).mode & 0o777).toBe(0o600);
+});
+
+test("ask reads stdin, prints the reply as it comes, and exits 0 only on a reply", async () => {
+  await using tandem = await startTandem();
+  expect(await tandem.cli(["ask", "assistant", "-"], "two\nlines")).toMatchObject({
+    code: 0,
+    stdout: "echo: two\nlines\n",
+  });
+  expect(await tandem.cli(["ask", "assistant", "FAIL 404"])).toMatchObject({
+    code: 1,
+    stdout: "",
+    stderr: expect.stringContaining("failed"),
+  });
+  expect(await tandem.cli(["ask", "nobody", "hi"])).toMatchObject(oneLine("nobody"));
+
+  const dripping = spawnTandem(tandem.env, ["ask", "assistant", "DRIP 100000 50"]);
+  await expect.poll(() => dripping.output.stdout).toContain("w0 w1");
+  await tandem.api("POST", "/api/channels/assistant/stop");
+  expect(await dripping.ended).toMatchObject({ code: 1, stderr: expect.stringContaining("stopped") });
+});
+
+test("ask outlasts a crash of the daemon", async () => {
+  await using tandem = await startTandem();
+  tandem.model.pause("hi");
+  const asked = tandem.cli(["ask", "assistant", "hi"]);
+  await expect.poll(() => tandem.model.calls).toHaveLength(1);
+  tandem.model.direct = undefined;
+  await tandem.restart("SIGKILL");
+  expect(await asked).toMatchObject({ code: 0, stdout: "echo: hi\n" });
+});
+
+test("a second daemon, a taken port and a bad variable each get one clear message", async () => {
+  await using tandem = await startTandem();
+  const serve = (env) => spawnTandem({ ...tandem.env, ...env }, []).ended;
+  expect(await serve({})).toMatchObject(oneLine(`already running.*process ${tandem.pid}`));
+  expect(await serve({ PARACHUTE_HOME: join(tandem.home, "other"), PORT: new URL(tandem.url).port })).toMatchObject(
+    oneLine("is taken"),
+  );
+  expect(await serve({ TANDEM_SANDBOX: "off" })).toMatchObject(oneLine('"TANDEM_SANDBOX" must be one of'));
+  expect(await tandem.cli(["agnet"])).toMatchObject(oneLine('no command "agnet"'));
+  expect((await tandem.cli(["doctor"])).stdout).toMatch(/✓ sandbox .*✓ claude .*✓ credential .*✓ database .*✓ port /s);
+});
+
+test("token, login and doctor work while the daemon is stopped, and a wrong secret key is refused", async () => {
+  await using tandem = await startTandem({ start: false, env: { TANDEM_API_KEY: undefined } });
+  expect(await tandem.cli(["doctor"])).toMatchObject({
+    code: 1,
+    stdout: expect.stringMatching(/✗ credential.*\n.*Fix: Run `tandem login`/),
+  });
+  const { stdout } = await tandem.cli(["token", "--scope", "agent:read agent:send", "--ttl", "1h"]);
+  expect(stdout).toMatch(/^\S+\n$/);
+  await tandem.cli(["login"], "sk-ant-api03-made-up");
+  await tandem.start();
+  await tandem.api("POST", "/api/channels/assistant/send", { text: "hi" }, stdout.trim());
+  await expect.poll(() => tandem.replies("assistant")).toEqual(["echo: hi"]);
+
+  await tandem.stop();
+  writeFileSync(join(tandem.dataDir, "secret.key"), "ab".repeat(32));
+  expect(await tandem.cli([])).toMatchObject(oneLine("secret key is not the one"));
+  await tandem.cli(["secret", "forget-all", "--yes"]);
+  await tandem.start();
+  expect(await tandem.replies("assistant")).toEqual(["echo: hi"]);
+
+  await tandem.stop();
+  tandem.sql("insert into migrations values (999, '')");
+  expect(await tandem.cli([])).toMatchObject(oneLine("newer Tandem"));
+});

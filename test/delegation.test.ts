@@ -1,0 +1,90 @@
+import { expect, test } from "vitest";
+import { startTandem } from "./support/tandem.ts";
+
+const RING = [
+  { name: "a", delegates: "b" },
+  { name: "b", delegates: "c" },
+  { name: "c", delegates: "a" },
+];
+const channelOf = (call) => [...call.json.matchAll(/channel=(\w+)/g)].at(-1)[1];
+const delegate = (agent, text) => ({ kind: "call", tool: "mcp__tandem__delegate", input: { agent, text } });
+
+/** Every agent passes whatever it gets, callbacks included, to the next. */
+const forwardTo = (next) => (call) =>
+  call.afterTool ? { kind: "say", text: "Got it, thanks" } : delegate(next[channelOf(call)], "pass it on");
+
+const fromAgents = (tandem) => tandem.sql("select hops from turns where author = 'agent'");
+
+test("a delegate's answer comes back as a callback, and only listed agents can be asked", async () => {
+  await using tandem = await startTandem({ agents: RING });
+  expect(await tandem.tool("a", "delegate", { agent: "c", text: "hi" })).toContain("may delegate only to: b");
+  expect(await tandem.ask("assistant", "TOOLS")).not.toContain("delegate");
+
+  expect(await tandem.tool("a", "delegate", { agent: "b", text: "/new", correlation_id: "c1" })).toContain(
+    '"correlation_id":"c1"',
+  );
+  await tandem.idle();
+  const [task] = await tandem.notes("tag=agent/message/inbound&meta[channel]=b");
+  const [answer] = await tandem.notes("tag=agent/message/outbound&meta[channel]=b");
+  expect(task.metadata).toMatchObject({
+    sender: "agent:a",
+    reply_to: "a",
+    correlation_id: "c1",
+    delegation_depth: "1",
+  });
+  expect(await tandem.notes("meta[callback]=true")).toMatchObject([
+    {
+      content: "[callback] b answered:\n\necho: /new",
+      metadata: { agent: "a", sender: "callback:b", status: "ok", correlation_id: "c1", source_message: answer.id },
+    },
+  ]);
+
+  await tandem.tool("a", "delegate", { agent: "b", text: "FAIL 404" });
+  await tandem.idle();
+  expect((await tandem.notes("meta[callback]=true"))[1].metadata.status).toBe("error");
+});
+
+test.each([
+  ["hops", { maxChainHops: 3 }, (turns) => Math.max(...turns.map(({ hops }) => hops)) === 3],
+  ["turns", { maxChainTurns: 5 }, (turns) => turns.length === 5],
+  ["maxChainUsd", { maxChainUsd: 0.002 }, (turns) => turns.length < 8],
+])(
+  "agents that forward in a ring stop at the cap on %s, across a restart, with one notice",
+  async (cap, settings, isCapped) => {
+    await using tandem = await startTandem({ agents: RING });
+    await tandem.settings(settings);
+    tandem.model.direct = forwardTo({ a: "b", b: "c", c: "a" });
+    await tandem.send("a", "start");
+    await expect.poll(() => fromAgents(tandem).length).toBeGreaterThan(1);
+    await tandem.restart("SIGKILL");
+    await tandem.idle();
+
+    expect(fromAgents(tandem)).toSatisfy(isCapped);
+    expect(await tandem.notices("a")).toEqual([expect.stringContaining(cap)]);
+    expect([...(await tandem.notices("b")), ...(await tandem.notices("c"))]).toEqual([]);
+  },
+);
+
+test("a person goes before the agents' messages that are waiting, and a turn may end in silence", async () => {
+  await using tandem = await startTandem({ agents: RING });
+  const resume = tandem.model.pause("busy");
+  await tandem.until(await tandem.send("b", "busy"), "running");
+  await tandem.tool("a", "delegate", { agent: "b", text: "SAY NO_REPLY" });
+  await tandem.send("b", "person one");
+  await tandem.send("b", "person two");
+  resume();
+  await tandem.idle();
+
+  const heard = tandem.model.calls.filter((call) => channelOf(call) === "b").map(({ text }) => text);
+  expect(heard).toEqual(["busy", "person one", "person two", "SAY NO_REPLY"]);
+  expect(await tandem.replies("b")).toEqual(["echo: busy", "echo: person one", "echo: person two"]);
+  expect((await tandem.messages("b"))[1]).toMatchObject({
+    sender: "agent:a",
+    state: "answered",
+    reason: "The agent had nothing to say.",
+  });
+  expect((await tandem.outcome(await tandem.send("b", "SAY"))).message).toMatchObject({
+    state: "answered",
+    reason: expect.any(String),
+  });
+});
