@@ -1,5 +1,10 @@
-import { Page } from "../../ui/page.tsx";
+import "./terminal.css";
+import { useParams, useSearch } from "@tanstack/react-router";
+import { Chooser } from "./chooser.tsx";
+import { OpenTerminal } from "./open-terminal.tsx";
 
 export function TerminalPage() {
-  return <Page title="Terminal" />;
+  const { agent } = useParams({ strict: false });
+  const { id } = useSearch({ strict: false });
+  return agent && id ? <OpenTerminal key={id} agent={agent} id={id} /> : <Chooser key={agent} />;
 }
