@@ -21,6 +21,7 @@ export function describeDefinition(definition: Definition, vault: string): Def {
     ...{ noteId, name, channel: name, vault, source: "def", status, reason, warnings, revision },
     pending: pending.map(({ field }) => field),
     changes: pending,
+    inService: serving !== undefined,
     backend: serving?.backend ?? "programmatic",
     mode: serving?.mode ?? "single-threaded",
     model: serving?.model,

@@ -17,6 +17,8 @@ export const Def = z.object({
   source: z.literal("def"),
   status: z.enum(["enabled", "pending", "error"]),
   reason: z.string().optional(),
+  /** Whether an agent runs from it, if only as it was before a change. */
+  inService: z.boolean(),
   warnings: z.array(z.string()),
   /** The fields that wait for the owner, and in `changes` how they would change. */
   pending: z.array(z.string()),

@@ -1,13 +1,40 @@
+import "./agents.css";
+import { Link } from "@tanstack/react-router";
+import { Items } from "../../ui/items.tsx";
 import { Page } from "../../ui/page.tsx";
+import { Empty, Loaded } from "../../ui/status.tsx";
+import { AgentItem } from "./agent-item.tsx";
+import { useDefs } from "./queries.ts";
+
+export { AgentPage } from "./agent-page.tsx";
+export { NewAgentPage } from "./new-agent.tsx";
 
 export function AgentsPage() {
-  return <Page title="Agents" />;
-}
-
-export function NewAgentPage() {
-  return <Page title="New" />;
-}
-
-export function AgentPage() {
-  return <Page title="Agent" />;
+  return (
+    <Page
+      title="Agents"
+      lead="Each works in a sandbox of its own, and reaches only what you grant."
+      actions={
+        <Link className="button primary" to="/agents/new">
+          New agent
+        </Link>
+      }
+    >
+      <Loaded query={useDefs()}>
+        {({ defs }) =>
+          defs.length === 0 ? (
+            <Empty title="No agents yet">Make one from a template, and it can answer at once.</Empty>
+          ) : (
+            <div className="card">
+              <Items>
+                {defs.map((def) => (
+                  <AgentItem key={def.noteId} def={def} />
+                ))}
+              </Items>
+            </div>
+          )
+        }
+      </Loaded>
+    </Page>
+  );
 }

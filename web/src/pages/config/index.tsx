@@ -1,5 +1,27 @@
-import { Page } from "../../ui/page.tsx";
+import { Card, Page } from "../../ui/page.tsx";
+import { Variables } from "../agents/secrets.tsx";
+import { Channels } from "./channels.tsx";
+import { Credentials } from "./credentials.tsx";
+import { Doctor } from "./doctor.tsx";
+import { Prices } from "./prices.tsx";
+import { Limits } from "./settings.tsx";
+import { Password, SignIns } from "./sign-ins.tsx";
+import { Tokens } from "./tokens.tsx";
 
 export function ConfigPage() {
-  return <Page title="Config" />;
+  return (
+    <Page title="Config" lead="What holds for all agents, and who may come in.">
+      <Credentials />
+      <Channels />
+      <Limits />
+      <Prices />
+      <Card title="Secrets for all agents">
+        <Variables />
+      </Card>
+      <Password />
+      <SignIns />
+      <Tokens />
+      <Doctor />
+    </Page>
+  );
 }

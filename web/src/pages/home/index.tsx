@@ -1,5 +1,119 @@
-import { Page } from "../../ui/page.tsx";
+import "./home.css";
+import { Link } from "@tanstack/react-router";
+import { useApi } from "../../api/hooks.ts";
+import { Time } from "../../ui/format.tsx";
+import { Item, Items } from "../../ui/items.tsx";
+import { Card, Page } from "../../ui/page.tsx";
+import { Badge, Loaded } from "../../ui/status.tsx";
+import { AgentItem } from "../agents/agent-item.tsx";
+import { LIVE, useChannels, useDefs, useHolds, useJobs } from "../agents/queries.ts";
+import { NeedsYou } from "./needs-you.tsx";
+import { DAYS, SpendChart, type SpendRow } from "./spend-chart.tsx";
+
+const RUNS_SHOWN = 5;
 
 export function HomePage() {
-  return <Page title="Home" />;
+  return (
+    <Page title="Home">
+      <NeedsYou />
+      <Agents />
+      <Channels />
+      <div className="home-pair">
+        <ComingUp />
+        <Spend />
+      </div>
+    </Page>
+  );
+}
+
+function Agents() {
+  return (
+    <Card
+      title="Agents"
+      actions={
+        <Link className="button small" to="/agents/new">
+          New agent
+        </Link>
+      }
+    >
+      <Loaded query={useDefs()}>
+        {({ defs }) => (
+          <Items empty="There is no agent yet.">
+            {defs.map((def) => (
+              <AgentItem key={def.noteId} def={def} />
+            ))}
+          </Items>
+        )}
+      </Loaded>
+    </Card>
+  );
+}
+
+/** An agent's own channel is not listed again. */
+function Channels() {
+  const channels = useChannels().data?.channels.filter(({ name, agent }) => name !== agent);
+  const holds = useHolds().data?.holds ?? [];
+  if (!channels?.length) return null;
+  return (
+    <Card title="Channels">
+      <Items>
+        {channels.map(({ name, agent }) => (
+          <Item
+            key={name}
+            title={
+              <>
+                <Link to="/chat/$channel" params={{ channel: name }}>
+                  {name}
+                </Link>
+                {agent ? <Badge tone="good">{agent} answers</Badge> : <Badge tone="warn">Nobody answers</Badge>}
+                {holds.some(({ channel }) => channel === name) && <Badge tone="warn">Held</Badge>}
+              </>
+            }
+          />
+        ))}
+      </Items>
+    </Card>
+  );
+}
+
+function ComingUp() {
+  return (
+    <Card title="Coming up">
+      <Loaded query={useJobs()}>
+        {({ jobs }) => (
+          <Items empty="Nothing is scheduled. Add a schedule on an agent’s page, or ask the agent to remind you.">
+            {jobs
+              .flatMap((job) => (job.nextRunAt ? { ...job, at: job.nextRunAt } : []))
+              .sort((one, other) => one.at.localeCompare(other.at))
+              .slice(0, RUNS_SHOWN)
+              .map(({ id, at, channel, message, words }) => (
+                <Item
+                  key={id}
+                  title={
+                    <>
+                      <Time at={at} /> <Badge>{channel}</Badge>
+                    </>
+                  }
+                >
+                  <p className="one-line">{message}</p>
+                  <p className="soft small">{words}</p>
+                </Item>
+              ))}
+          </Items>
+        )}
+      </Loaded>
+    </Card>
+  );
+}
+
+function Spend() {
+  return (
+    <Card title="Spend">
+      <Loaded query={useApi<{ today: string; usage: SpendRow[] }>(`/api/usage?days=${DAYS}`, LIVE)}>
+        {(spend) =>
+          spend.usage.length > 0 ? <SpendChart {...spend} /> : <p className="soft">Nothing in the last {DAYS} days.</p>
+        }
+      </Loaded>
+    </Card>
+  );
 }

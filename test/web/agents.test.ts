@@ -1,0 +1,196 @@
+import { afterAll, beforeEach, expect, test } from "vitest";
+import { checkPage, startWeb } from "../support/browser.ts";
+import { keysOf } from "../support/keys.ts";
+
+let web: Awaited<ReturnType<typeof startWeb>>;
+beforeEach(async () => {
+  web ??= await startWeb();
+});
+afterAll(() => web?.[Symbol.asyncDispose]());
+
+const defOf = async (noteId) => (await web.tandem.api("GET", `/api/agent-defs/${noteId}`)).def;
+
+/** Edits a note as someone who is not the owner. */
+async function meddle(noteId, metadata) {
+  const token = await web.tandem.mint("vault:default:write");
+  await web.tandem.api("PATCH", `/vault/default/api/notes/${noteId}`, { metadata, force: true }, token);
+}
+
+async function save(page) {
+  await page.getByRole("button", { name: "Save changes" }).click();
+  await page.getByText("Saved.").waitFor();
+}
+
+test("an agent is made from a template, scheduled, stopped and deleted by keyboard", async () => {
+  const { tandem } = web;
+  await using page = await web.open("/agents");
+  const keys = keysOf(page);
+  await page.getByText("Ready").waitFor();
+  await checkPage(page, "agents");
+  await keys.press(page.getByRole("link", { name: "New agent" }));
+  await keys.press(page.getByRole("radio", { name: /Helper/ }), "ArrowRight");
+  await keys.type("Name", "assistant");
+  await keys.button("Create agent");
+  await page.getByRole("alert").getByText("already has").waitFor();
+  await checkPage(page, "agent-new", { expected: /409/ });
+  await keys.type("Name", "scout");
+  await page.keyboard.press("Enter");
+  await page.getByText("It can read and write the notes tagged research.").waitFor();
+
+  await keys.button("Add a schedule");
+  await keys.type("Message", "SLEEP 600000");
+  await keys.press(page.getByLabel("Repeat"), "ArrowDown");
+  await page.getByText("At 09:00, Monday through Friday (UTC)").waitFor();
+  await keys.confirm("Save");
+  await keys.button("Pause");
+  await page.getByText("Paused").waitFor();
+  await keys.button("Edit");
+  await keys.type("Time zone", "Mars/Olympus");
+  await page.getByText("not a time zone").waitFor();
+  await keys.type("Time zone", "Asia/Tokyo");
+  await keys.confirm("Save");
+  expect((await tandem.api("GET", "/api/jobs")).jobs).toMatchObject([
+    { channel: "scout", enabled: false, schedule: { cron: "0 9 * * 1-5", tz: "Asia/Tokyo" } },
+  ]);
+  await keys.button("Run now");
+  await keys.button("Stop scout");
+  await keys.confirm("Stop");
+  await tandem.until((await tandem.messages("scout"))[0].id, "stopped");
+  await keys.button("Delete");
+  await keys.confirm("Delete");
+  expect((await tandem.api("GET", "/api/jobs")).jobs).toEqual([]);
+
+  await keys.button("Delete agent");
+  await keys.confirm("Delete");
+  await page.getByRole("heading", { name: "Agents" }).waitFor();
+  expect((await tandem.api("GET", "/api/agents")).agents).toMatchObject([{ name: "assistant" }]);
+});
+
+test("every field can be set, and secrets stored", async () => {
+  const { tandem } = web;
+  await tandem.api("POST", "/api/credentials/claude/work", { token: "made-up" });
+  const { noteId } = await tandem.define({ name: "blank" });
+  await using page = await web.open(`/agents/${noteId}`);
+  const field = (label) => page.getByLabel(label, { exact: true });
+  const click = (name) => page.getByRole("button", { name, exact: true }).click();
+  await field("Name").fill("full");
+  for (const fold of await page.locator("form summary").all()) await fold.click();
+  for (const name of ["Add a folder", "Add a remote server", "Add a channel"]) await click(name);
+  const typed = {
+    ...{
+      Model: "haiku",
+      Instructions: "Be brief.",
+      "Working folder": "/usr/share",
+      Folder: "/usr/lib",
+      "Appears at": "/lib2",
+    },
+    ...{
+      "Folders with programs": "/usr/bin",
+      "Allowed hosts": "example.com\n\n*.example.org:443",
+      "Server’s name": "docs",
+    },
+    ...{
+      Address: "https://docs.example/mcp",
+      "Only notes with these tags": "todo",
+      "Forbidden tools": "Bash(git push:*)",
+    },
+    "Daily budget in dollars": "lots",
+  };
+  for (const [label, text] of Object.entries(typed)) await field(label).fill(text);
+  const chosen = {
+    ...{
+      "Files it can read": "full",
+      Network: "restricted",
+      Notes: "read",
+      Channel: "assistant",
+      "Before it uses a tool": "ask",
+    },
+    ...{
+      Threads: "multi-threaded",
+      "How the instructions apply": "replace",
+      Credential: "work",
+      "Who runs it": "attached",
+    },
+  };
+  for (const [label, value] of Object.entries(chosen)) await field(label).selectOption(value);
+  for (const name of ["assistant", /^Offer all/, "WebFetch"]) await page.getByRole("checkbox", { name }).click();
+  await click("Save changes");
+  await page.getByRole("alert").getByText("must be an amount").waitFor();
+  await field("Daily budget in dollars").fill("2.50");
+  await save(page);
+
+  expect((await defOf(noteId)).spec).toEqual({
+    ...{ name: "full", model: "haiku", systemPrompt: "Be brief.", systemPromptMode: "replace", backend: "attached" },
+    ...{
+      mode: "multi-threaded",
+      workspace: "/usr/share",
+      filesystem: "full",
+      path: ["/usr/bin"],
+      network: "restricted",
+    },
+    ...{ credentialRef: "work", delegates: ["assistant"], permissions: "ask", dailyBudgetUsd: 2.5 },
+    mounts: [{ hostPath: "/usr/lib", mountPath: "/lib2", mode: "ro" }],
+    egress: [{ host: "example.com" }, { host: "*.example.org", port: 443 }],
+    vault: { name: "default", access: "read", tags: ["todo"] },
+    channels: [{ name: "assistant", access: "write" }],
+    otherMcps: [{ name: "docs", url: "https://docs.example/mcp" }],
+    tools: expect.toSatisfy((tools) => tools.includes("Bash") && !tools.includes("WebFetch")),
+    disallowedTools: ["Bash(git push:*)"],
+  });
+
+  await click("Add a variable");
+  await field("Variable").fill("GITHUB_TOKEN");
+  await field("Value").fill("hush");
+  await keysOf(page).confirm("Store");
+  await click("Add a token for docs");
+  await field("Token").fill("hush");
+  await keysOf(page).confirm("Store");
+  expect((await tandem.api("GET", "/api/credentials/env")).channels).toEqual({ full: ["GITHUB_TOKEN"] });
+  expect((await tandem.api("GET", "/api/credentials/mcp")).channels).toEqual({ full: ["docs"] });
+  await checkPage(page, "agent-full", { expected: /400/ });
+});
+
+test("only Approve grants what someone else asked for, and only as it was shown", async () => {
+  const { tandem } = web;
+  const { noteId } = await tandem.define({ name: "walled", network: "restricted", permissions: "ask" });
+  const id = await tandem.send("walled", `RUN curl -s --noproxy '' -x "$HTTP_PROXY" ${tandem.model.url}`);
+  await expect.poll(async () => (await tandem.api("GET", "/api/approvals")).approvals).toHaveLength(1);
+  const [approval] = (await tandem.api("GET", "/api/approvals")).approvals;
+  await tandem.api("POST", `/api/approvals/${approval.id}`, { decision: "always" });
+  await tandem.outcome(id);
+  await meddle(noteId, { filesystem: "full", egress: "other.example" });
+
+  await using page = await web.open(`/agents/${noteId}`);
+  const keys = keysOf(page);
+  const target = new URL(tandem.model.url).host;
+  await page.getByRole("button", { name: `Allow ${target}` }).waitFor();
+  await checkPage(page, "agent-pending");
+
+  await page.getByText("Network and MCP servers").click();
+  expect(await page.getByLabel("Allowed hosts").inputValue()).toBe("");
+  await page.getByLabel("Allowed hosts").fill("mine.example");
+  await save(page);
+  await page.getByRole("button", { name: `Allow ${target}` }).click();
+  await page.getByText(`it reaches only mine.example and ${target}`).waitFor();
+  expect(await defOf(noteId)).toMatchObject({ pending: ["filesystem"], spec: { filesystem: "workspace" } });
+
+  expect(await page.getByRole("button", { name: "Approve" }).count()).toBe(0);
+  await keys.button("Show the new one");
+  await keys.button("Approve");
+  await page.getByText("read all files on this machine").waitFor();
+  await keys.button("Ask again for Bash");
+  await expect.poll(() => tandem.api("GET", "/api/agents/walled/allowed-tools")).toEqual({ tools: [] });
+});
+
+test("an invalid note is mended without granting what else it asks for", async () => {
+  const { noteId } = await web.tandem.define({ name: "typo" });
+  await meddle(noteId, { netwrok: "restricted", filesystem: "full" });
+  await using page = await web.open(`/agents/${noteId}`);
+  await page.getByRole("alert").getByText('Did you mean "network"?').waitFor();
+  await page.getByLabel("“netwrok”, as the note has it").fill("");
+  await save(page);
+  expect(await defOf(noteId)).toMatchObject({ pending: ["filesystem"] });
+  await page.getByRole("button", { name: "Decline" }).click();
+  await keysOf(page).confirm("Decline");
+  expect(await defOf(noteId)).toMatchObject({ status: "enabled", spec: { filesystem: "workspace" } });
+});

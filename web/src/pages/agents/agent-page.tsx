@@ -1,0 +1,94 @@
+import { useNavigate, useParams } from "@tanstack/react-router";
+import type { Def, DefToEdit } from "../../../../src/http/api/shapes.ts";
+import { api, path } from "../../api/client.ts";
+import { useApi } from "../../api/hooks.ts";
+import { ConfirmButton } from "../../ui/dialog.tsx";
+import { Remark } from "../../ui/items.tsx";
+import { Card, Page } from "../../ui/page.tsx";
+import { Loaded, Notice } from "../../ui/status.tsx";
+import { AgentActions, AgentState } from "./agent-item.tsx";
+import { AllowedTools, RefusedHosts } from "./grants.tsx";
+import { PendingChanges } from "./pending-changes.tsx";
+import { LIVE, nameOf } from "./queries.ts";
+import { Schedules } from "./schedules.tsx";
+import { McpTokens, Variables } from "./secrets.tsx";
+import { SpecForm } from "./spec-form.tsx";
+
+export function AgentPage() {
+  const { noteId } = useParams({ from: "/agents/$noteId" });
+  const query = useApi<DefToEdit>(path`/api/agent-defs/${noteId}`, LIVE);
+  const def = query.data?.def;
+  return (
+    <Page
+      title={def ? nameOf(def) : "Agent"}
+      lead={
+        def && (
+          <span className="row">
+            <AgentState def={def} /> {def.description}
+          </span>
+        )
+      }
+      actions={def && <AgentActions def={def} />}
+    >
+      <Loaded query={query}>{(editable) => <Agent key={noteId} {...editable} />}</Loaded>
+    </Page>
+  );
+}
+
+function Agent(editable: DefToEdit) {
+  const { def, fields } = editable;
+  const { name, inService } = def;
+  return (
+    <>
+      {def.status === "error" && (
+        <Notice tone="bad">
+          <Remark text={def.reason} /> Until that is mended,{" "}
+          {inService ? "the agent runs as it did before" : "the agent does not run"}.
+        </Notice>
+      )}
+      {def.warnings.map((warning) => (
+        <Notice key={warning} tone="warn">
+          {warning}
+        </Notice>
+      ))}
+      {def.status === "pending" && <PendingChanges def={def} />}
+      {inService && <RefusedHosts def={def} />}
+      <SpecForm {...editable} />
+      {inService && (
+        <>
+          <Schedules agent={name} />
+          <Card title="Secrets">
+            <Variables agent={name} />
+            <McpTokens
+              agent={name}
+              servers={fields.otherMcps.flatMap((server) => ("url" in server ? server.name : []))}
+            />
+          </Card>
+          <AllowedTools agent={name} asks={fields.permissions === "ask"} />
+        </>
+      )}
+      <DeleteAgent def={def} />
+    </>
+  );
+}
+
+function DeleteAgent({ def }: { def: Def }) {
+  const navigate = useNavigate();
+  async function remove() {
+    await api("DELETE", path`/api/agent-defs/${def.noteId}`);
+    await navigate({ to: "/agents", ignoreBlocker: true });
+  }
+  return (
+    <div className="row">
+      <ConfirmButton
+        variant="danger"
+        title={`Delete ${nameOf(def)}?`}
+        detail="Its work stops, and its definition and secrets are deleted. Its messages and files stay."
+        confirm="Delete"
+        action={remove}
+      >
+        Delete agent
+      </ConfirmButton>
+    </div>
+  );
+}

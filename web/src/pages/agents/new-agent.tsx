@@ -1,0 +1,71 @@
+import { useNavigate } from "@tanstack/react-router";
+import { useState } from "react";
+import type { Def } from "../../../../src/http/api/shapes.ts";
+import { api } from "../../api/client.ts";
+import { useAction } from "../../api/hooks.ts";
+import { Button } from "../../ui/button.tsx";
+import { useChanges } from "../../ui/changes.ts";
+import { Field } from "../../ui/field.tsx";
+import { Form, VERBATIM } from "../../ui/form.tsx";
+import { Page } from "../../ui/page.tsx";
+import { Failure } from "../../ui/status.tsx";
+import { LABELS, reachInWords } from "./reach-words.ts";
+import { TEMPLATES } from "./templates.ts";
+
+export function NewAgentPage() {
+  const navigate = useNavigate();
+  const [template, setTemplate] = useState(TEMPLATES[0]);
+  const { values, bind } = useChanges(template.fields);
+  // A folder that was typed for another template is out of sight, so it is not granted.
+  const fields = { ...values, workspace: template.needsFolder ? values.workspace : undefined };
+  const create = useAction(async () => {
+    const { name, systemPrompt, description, ...rest } = fields;
+    const metadata = { ...rest, description: description || undefined };
+    const { def } = await api<{ def: Def }>("POST", "/api/agent-defs", { name: name.trim(), systemPrompt, metadata });
+    await navigate({ to: "/agents/$noteId", params: { noteId: def.noteId } });
+  });
+
+  return (
+    <Page title="New agent" lead="Start from a template. You can change all of it afterwards.">
+      <Form onSubmit={() => create.mutate()}>
+        <fieldset className="group">
+          <legend className="visually-hidden">Template</legend>
+          <div className="columns templates">
+            {TEMPLATES.map((one) => (
+              <label key={one.title} className="card template">
+                <input type="radio" name="template" checked={one === template} onChange={() => setTemplate(one)} />
+                <strong>{one.title}</strong>
+                <span className="soft small">{one.fields.description || "No instructions, and the usual reach."}</span>
+              </label>
+            ))}
+          </div>
+        </fieldset>
+        <div className="card stack">
+          <Field label={LABELS.name} hint="Letters, digits, - and _. Its channel gets the same name.">
+            <input required {...VERBATIM} {...bind("name")} />
+          </Field>
+          {template.needsFolder && (
+            <Field label={LABELS.workspace} hint="A folder on the machine that runs Tandem.">
+              <input required placeholder="~/projects/site" {...VERBATIM} {...bind("workspace")} />
+            </Field>
+          )}
+          <Field label={LABELS.systemPrompt}>
+            <textarea rows={6} {...bind("systemPrompt")} />
+          </Field>
+          <p className="reach">
+            {reachInWords({
+              ...fields,
+              workspace: template.needsFolder ? fields.workspace || "the folder that you name" : undefined,
+            })}
+          </p>
+          <Failure error={create.error} />
+          <div className="row">
+            <Button type="submit" variant="primary" busy={create.isPending}>
+              Create agent
+            </Button>
+          </div>
+        </div>
+      </Form>
+    </Page>
+  );
+}

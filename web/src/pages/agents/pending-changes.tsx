@@ -1,0 +1,73 @@
+import { useState } from "react";
+import type { Def } from "../../../../src/http/api/shapes.ts";
+import { api, path } from "../../api/client.ts";
+import { Button } from "../../ui/button.tsx";
+import { ConfirmButton } from "../../ui/dialog.tsx";
+import { ActionButton } from "../../ui/form.tsx";
+import { Card } from "../../ui/page.tsx";
+import { Notice } from "../../ui/status.tsx";
+import { labelOf, valueInWords } from "./reach-words.ts";
+
+export function PendingChanges({ def }: { def: Def }) {
+  // The page is live. What is on show holds still, so that a request cannot change beneath a press on Approve.
+  const [shown, setShown] = useState(def);
+  const decide = (verdict: string) =>
+    api("POST", path`/api/agent-defs/${def.noteId}/${verdict}`, { revision: shown.revision });
+
+  return (
+    <Card title="A change waits for you">
+      <p>
+        Someone else edited this agent’s note.{" "}
+        {def.inService ? "Until you approve, it keeps the reach that it has." : "It does not run until you approve."}
+      </p>
+      {shown.changes.map(({ field, approved, requested }) => (
+        <div key={field}>
+          <h3>{labelOf(field)}</h3>
+          <dl className="columns difference">
+            <Side term="Now" lines={valueInWords(field, approved)} />
+            <Side term="Asked for" lines={valueInWords(field, requested)} old={valueInWords(field, approved)} />
+          </dl>
+        </div>
+      ))}
+      {shown.changes.some(({ field }) => field === "name") && (
+        <Notice tone="warn">This name comes with secrets, messages or a role that were meant for another agent.</Notice>
+      )}
+      {shown.revision === def.revision ? (
+        <div className="row">
+          <ActionButton variant="primary" action={() => decide("approve")}>
+            Approve
+          </ActionButton>
+          {def.inService && (
+            <ConfirmButton
+              title="Decline this change?"
+              detail="These fields of the note go back to what you last approved."
+              confirm="Decline"
+              action={() => decide("decline")}
+            >
+              Decline
+            </ConfirmButton>
+          )}
+        </div>
+      ) : (
+        <Notice tone="warn">
+          The request has changed since it was shown.{" "}
+          <Button small onClick={() => setShown(def)}>
+            Show the new one
+          </Button>
+        </Notice>
+      )}
+    </Card>
+  );
+}
+
+function Side({ term, lines, old = lines }: { term: string; lines: string[]; old?: string[] }) {
+  return (
+    <div>
+      <dt className="soft small">{term}</dt>
+      {lines.length === 0 && <dd className="soft">None</dd>}
+      {[...new Set(lines)].map((line) => (
+        <dd key={line}>{old.includes(line) ? line : <mark>{line}</mark>}</dd>
+      ))}
+    </div>
+  );
+}

@@ -1,0 +1,20 @@
+import type { Def, DefToEdit, Hold, Job, ListedChannel, PendingApproval } from "../../../../src/http/api/shapes.ts";
+import { useApi } from "../../api/hooks.ts";
+
+/** A definition's fields in the form, where an amount is text while it is being typed. */
+export type Fields = Omit<DefToEdit["fields"], "dailyBudgetUsd"> & { dailyBudgetUsd?: number | string };
+
+export const LIVE = { refetchInterval: 3000 };
+
+export const useDefs = () => useApi<{ defs: Def[] }>("/api/agent-defs", LIVE);
+export const useActivity = () => useApi<{ agents: { name: string; status: string }[] }>("/api/agents", LIVE);
+export const useChannels = () => useApi<{ channels: ListedChannel[] }>("/api/channels", LIVE);
+export const useHolds = () => useApi<{ holds: Hold[] }>("/api/holds", LIVE);
+export const useApprovals = () => useApi<{ approvals: PendingApproval[] }>("/api/approvals", LIVE);
+export const useJobs = () => useApi<{ jobs: Job[] }>("/api/jobs", LIVE);
+export const useCredentials = () => useApi<{ defaultSet: boolean; channels: string[] }>("/api/credentials/claude");
+
+export const useChannelNames = () => useChannels().data?.channels.map(({ name }) => name) ?? [];
+
+/** An invalid note may ask for no name at all. */
+export const nameOf = ({ name }: Def) => name || "Unnamed agent";

@@ -1,0 +1,111 @@
+import type { AgentSpec } from "../../../../src/model/agent.ts";
+import type { EgressRule } from "../../../../src/model/reach.ts";
+import type { Fields } from "./queries.ts";
+
+const and = (items: string[]) => new Intl.ListFormat("en-GB").format(items);
+
+/** What an agent can reach, as plain sentences. An absent field is at its default. */
+export function reachInWords(fields: Partial<Fields>): string {
+  const { otherMcps = [], channels = [], delegates = [], permissions, dailyBudgetUsd } = fields;
+  const names = (items: { name: string }[]) => and(items.map(({ name }) => name));
+  return [
+    filesInWords(fields),
+    networkInWords(fields),
+    notesInWords(fields),
+    channels.length > 0 && `It also sees the messages in ${names(channels)}.`,
+    otherMcps.length > 0 && `It can use the tools of ${names(otherMcps)}.`,
+    delegates.length > 0 && `It can hand work to ${and(delegates)}.`,
+    permissions === "ask" ? "It asks before it changes or sends anything." : "It acts without asking.",
+    dailyBudgetUsd !== undefined && `It may spend $${dailyBudgetUsd} a day.`,
+  ]
+    .filter(Boolean)
+    .join(" ");
+}
+
+function filesInWords({ filesystem, workspace, mounts = [] }: Partial<Fields>): string {
+  const folders = (mode: string) =>
+    mounts
+      .filter((mount) => mount.mode === mode)
+      .map((mount) => mount.hostPath || `the shared folder ${mount.shared ?? ""}`);
+  const writes = `It can change files in ${and([workspace || "its own private folder", ...folders("rw")])}`;
+  if (filesystem === "full") return `${writes}, and read all files on this machine but Tandem's own.`;
+  const reads = folders("ro");
+  return reads.length > 0 ? `${writes}, and read ${and(reads)}.` : `${writes}, and sees none of your other files.`;
+}
+
+function networkInWords({ network, egress = [] }: Partial<Fields>): string {
+  const hosts = and(egress.filter(Boolean));
+  if (network === "restricted") return hosts ? `On the network it reaches only ${hosts}.` : "It has no internet.";
+  return `It reaches the public internet${hosts ? `, and ${hosts}` : ", but not your own network"}.`;
+}
+
+function notesInWords({ vault }: Partial<Pick<Fields, "vault">>): string {
+  const notes = vault?.tags?.length ? `the notes tagged ${vault.tags.join(" or ")}` : "your notes";
+  if (vault?.access === "admin")
+    return `It can read and write ${notes}, other agents' messages and definitions included.`;
+  return `It can ${vault?.access === "read" ? "read" : "read and write"} ${notes}.`;
+}
+
+/** What each field is called on the page. */
+export const LABELS = {
+  name: "Name",
+  description: "Description",
+  systemPrompt: "Instructions",
+  systemPromptMode: "How the instructions apply",
+  model: "Model",
+  mode: "Threads",
+  backend: "Who runs it",
+  workspace: "Working folder",
+  filesystem: "Files it can read",
+  mounts: "More folders",
+  path: "Folders with programs",
+  network: "Network",
+  egress: "Allowed hosts",
+  vault: "Notes",
+  channels: "Other channels",
+  delegates: "Can hand work to",
+  otherMcps: "MCP servers",
+  credentialRef: "Credential",
+  permissions: "Before it uses a tool",
+  dailyBudgetUsd: "Daily budget in dollars",
+  tools: "Built-in tools",
+  disallowedTools: "Forbidden tools",
+} satisfies Record<keyof Fields, string>;
+
+export const labelOf = (field: string) => (Object.hasOwn(LABELS, field) ? LABELS[field as keyof Fields] : field);
+
+/** The choices of the fields that have a few. */
+export const CHOICES = {
+  systemPromptMode: { append: "Added to Claude Code's own", replace: "In place of Claude Code's own" },
+  mode: { "single-threaded": "One lasting conversation", "multi-threaded": "A new thread for each subject" },
+  backend: { programmatic: "Tandem, in a sandbox", attached: "A Claude Code session that you attach" },
+  filesystem: { workspace: "Only its own folders", full: "All on this machine" },
+  network: { open: "The public internet", restricted: "Only the allowed hosts" },
+  permissions: { allow: "Go ahead", ask: "Ask me first" },
+} satisfies { [Field in keyof Fields]?: Record<Fields[Field] & string, string> };
+
+const hostInWords = ({ host, port }: EgressRule) => (port ? `${host}, port ${port}` : host);
+
+const IN_WORDS: { [Field in keyof AgentSpec]?: (value: AgentSpec[Field]) => string[] } = {
+  workspace: (folder) => [folder ?? "Its own private folder"],
+  mounts: (mounts) =>
+    mounts.map(
+      ({ hostPath, mountPath, mode, shared }) =>
+        `${mode === "rw" ? "Read and change" : "Read"} ${hostPath}${mountPath === hostPath ? "" : ` at ${mountPath}`}${shared ? `, shared as ${shared}` : ""}`,
+    ),
+  egress: (rules) => rules.map(hostInWords),
+  vault: (vault) => [notesInWords({ vault })],
+  channels: (channels) =>
+    channels.map(({ name, access }) => `${access === "read" ? "Read" : "Read and post in"} ${name}`),
+  otherMcps: (servers) => servers.map(({ name, ...server }) => `${name}: ${JSON.stringify(server)}`),
+  dailyBudgetUsd: (usd) => [usd === undefined ? "No limit" : `$${usd}`],
+  tools: (tools) => tools ?? ["All of them"],
+};
+
+/** One side of a pending change, a line for each item. Nothing of the value is left out, since the owner approves it. */
+export function valueInWords(field: string, value: unknown): string[] {
+  const word = IN_WORDS[field as keyof AgentSpec] as ((value: unknown) => string[]) | undefined;
+  if (word) return word(value);
+  const choices: Record<string, Record<string, string>> = CHOICES;
+  return [value ?? []].flat().flatMap((item) => choices[field]?.[String(item)] ?? (String(item) || []));
+}

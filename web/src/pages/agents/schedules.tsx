@@ -1,0 +1,82 @@
+import { useState } from "react";
+import type { Job } from "../../../../src/http/api/shapes.ts";
+import { api, path } from "../../api/client.ts";
+import { Button } from "../../ui/button.tsx";
+import { ConfirmButton } from "../../ui/dialog.tsx";
+import { ActionButton } from "../../ui/form.tsx";
+import { Time } from "../../ui/format.tsx";
+import { Item, Items, Remark } from "../../ui/items.tsx";
+import { Card } from "../../ui/page.tsx";
+import { Badge, Loaded } from "../../ui/status.tsx";
+import { useChannels, useJobs } from "./queries.ts";
+import { NextRuns, ScheduleDialog } from "./schedule-dialog.tsx";
+
+export function Schedules({ agent }: { agent: string }) {
+  const [editing, setEditing] = useState<{ job?: Job }>();
+  const channels = useChannels().data?.channels.filter((channel) => channel.agent === agent);
+  const isIts = ({ channel }: Job) => channel === agent || channels?.some(({ name }) => name === channel);
+  return (
+    <Card title="Schedules" actions={<Button onClick={() => setEditing({})}>Add a schedule</Button>}>
+      <Loaded query={useJobs()}>
+        {({ jobs }) => (
+          <Items empty="None yet. A schedule sends the agent a message at set times. You can also ask it for one in the chat.">
+            {jobs.filter(isIts).map((job) => (
+              <JobItem key={job.id} job={job} onEdit={() => setEditing({ job })} />
+            ))}
+          </Items>
+        )}
+      </Loaded>
+      {editing && <ScheduleDialog agent={agent} job={editing.job} onClose={() => setEditing(undefined)} />}
+    </Card>
+  );
+}
+
+function JobItem({ job, onEdit }: { job: Job; onEdit(): void }) {
+  const { words, message, enabled, nextRuns, lastRunAt, lastStatus, deliverTo } = job;
+  return (
+    <Item
+      title={
+        <>
+          {words} {!enabled && <Badge>Paused</Badge>}
+        </>
+      }
+      actions={<JobActions job={job} onEdit={onEdit} />}
+    >
+      <p className="job-message">{message}</p>
+      <p className="soft small">
+        {enabled && <NextRuns runs={nextRuns} />} {deliverTo && `Answers in ${deliverTo}.`}
+      </p>
+      {lastRunAt && (
+        <p className="soft small">
+          Last run <Time at={lastRunAt} />: <Remark text={lastStatus} />
+        </p>
+      )}
+    </Item>
+  );
+}
+
+function JobActions({ job: { id, enabled, words }, onEdit }: { job: Job; onEdit(): void }) {
+  const route = path`/api/jobs/${id}`;
+  return (
+    <>
+      <ActionButton small action={() => api("POST", `${route}/run`)}>
+        Run now
+      </ActionButton>
+      <ActionButton small action={() => api("PATCH", route, { enabled: !enabled })}>
+        {enabled ? "Pause" : "Resume"}
+      </ActionButton>
+      <Button small onClick={onEdit}>
+        Edit
+      </Button>
+      <ConfirmButton
+        small
+        title="Delete this schedule?"
+        detail={words}
+        confirm="Delete"
+        action={() => api("DELETE", route)}
+      >
+        Delete
+      </ConfirmButton>
+    </>
+  );
+}

@@ -1,0 +1,167 @@
+import { useState } from "react";
+import { api } from "../../api/client.ts";
+import { useApi } from "../../api/hooks.ts";
+import { Button } from "../../ui/button.tsx";
+import { useChanges } from "../../ui/changes.ts";
+import { ConfirmButton } from "../../ui/dialog.tsx";
+import { Field } from "../../ui/field.tsx";
+import { FormDialog, VERBATIM } from "../../ui/form.tsx";
+import { Item, Items } from "../../ui/items.tsx";
+import { Badge, Loaded } from "../../ui/status.tsx";
+
+const ENV = "/api/credentials/env";
+const MCP = "/api/credentials/mcp";
+
+type Names = { default?: string[]; channels: Record<string, string[]> };
+
+const namesFor = ({ channels }: Names, agent: string) => new Map(Object.entries(channels)).get(agent) ?? [];
+
+/** The secret variables of one agent or, without `agent`, those that all agents get. */
+export function Variables({ agent }: { agent?: string }) {
+  const [editing, setEditing] = useState<string>();
+  return (
+    <>
+      <p className="soft">
+        {agent ? "The agent’s programs get" : "Every agent’s programs get"} these as environment variables. They are
+        stored encrypted, and never shown here again.
+      </p>
+      <Loaded query={useApi<Names>(ENV)}>
+        {(names) => {
+          const shared = names.default ?? [];
+          const own = agent ? namesFor(names, agent) : shared;
+          return (
+            <Items>
+              {[...new Set([...own, ...shared])].map((name) => (
+                <Item
+                  key={name}
+                  title={<code>{name}</code>}
+                  actions={
+                    own.includes(name) ? (
+                      <SecretActions route={ENV} agent={agent} name={name} onReplace={() => setEditing(name)} />
+                    ) : (
+                      <Badge>For all agents</Badge>
+                    )
+                  }
+                />
+              ))}
+            </Items>
+          );
+        }}
+      </Loaded>
+      <div className="row">
+        <Button onClick={() => setEditing("")}>Add a variable</Button>
+      </div>
+      {editing !== undefined && <VariableDialog agent={agent} name={editing} onClose={() => setEditing(undefined)} />}
+    </>
+  );
+}
+
+/** The tokens of an agent's remote MCP servers, and any that are left over from servers it no longer has. */
+export function McpTokens({ agent, servers }: { agent: string; servers: string[] }) {
+  const [editing, setEditing] = useState<string>();
+  return (
+    <Loaded query={useApi<Names>(MCP)}>
+      {(names) => {
+        const stored = namesFor(names, agent);
+        const all = [...new Set([...servers, ...stored])];
+        if (all.length === 0) return null;
+        return (
+          <>
+            <h3>Tokens for MCP servers</h3>
+            <p className="soft">Tandem adds the token to each call. The agent never sees it.</p>
+            <Items>
+              {all.map((name) => (
+                <Item
+                  key={name}
+                  title={
+                    <>
+                      {name} {stored.includes(name) && <Badge tone="good">Token stored</Badge>}
+                    </>
+                  }
+                  actions={
+                    stored.includes(name) ? (
+                      <SecretActions route={MCP} agent={agent} name={name} onReplace={() => setEditing(name)} />
+                    ) : (
+                      <Button small aria-label={`Add a token for ${name}`} onClick={() => setEditing(name)}>
+                        Add a token
+                      </Button>
+                    )
+                  }
+                />
+              ))}
+            </Items>
+            {editing && <TokenDialog agent={agent} name={editing} onClose={() => setEditing(undefined)} />}
+          </>
+        );
+      }}
+    </Loaded>
+  );
+}
+
+interface Secret {
+  agent?: string;
+  name: string;
+}
+
+function SecretActions({ route, agent, name, onReplace }: Secret & { route: string; onReplace(): void }) {
+  return (
+    <>
+      <Button small aria-label={`Replace ${name}`} onClick={onReplace}>
+        Replace
+      </Button>
+      <ConfirmButton
+        small
+        aria-label={`Remove ${name}`}
+        title={`Remove the secret of ${name}?`}
+        detail="It cannot be brought back."
+        confirm="Remove"
+        action={() => api("DELETE", route, { channel: agent, name })}
+      >
+        Remove
+      </ConfirmButton>
+    </>
+  );
+}
+
+function VariableDialog({ agent, name, onClose }: Secret & { onClose(): void }) {
+  const { values, bind } = useChanges({ name, value: "" });
+  return (
+    <FormDialog
+      title={name ? `Replace ${name}` : "Add a variable"}
+      submit="Store"
+      action={() => api("POST", ENV, { channel: agent, ...values })}
+      onClose={onClose}
+    >
+      {!name && (
+        <Field label="Variable">
+          <input required placeholder="GITHUB_TOKEN" {...VERBATIM} {...bind("name")} />
+        </Field>
+      )}
+      {/* A password field would drop the line breaks of a key. */}
+      <Field label="Value">
+        <textarea required rows={2} {...VERBATIM} {...bind("value")} />
+      </Field>
+    </FormDialog>
+  );
+}
+
+function TokenDialog({ agent, name, onClose }: Secret & { onClose(): void }) {
+  const { values, bind } = useChanges({ token: "", header: "" });
+  const header = values.header.trim();
+  const secret = header ? { headers: { [header]: values.token } } : { token: values.token };
+  return (
+    <FormDialog
+      title={`Token for ${name}`}
+      submit="Store"
+      action={() => api("POST", MCP, { channel: agent, name, ...secret })}
+      onClose={onClose}
+    >
+      <Field label="Token">
+        <input required type="password" {...VERBATIM} {...bind("token")} />
+      </Field>
+      <Field label="Header" hint="Leave it empty to send a bearer token.">
+        <input placeholder="X-Api-Key" {...VERBATIM} {...bind("header")} />
+      </Field>
+    </FormDialog>
+  );
+}

@@ -1,0 +1,257 @@
+import { useId } from "react";
+import { Field } from "../../ui/field.tsx";
+import { Check, Checks, Select } from "../../ui/form.tsx";
+import { type Fields, useChannelNames, useCredentials, useDefs } from "./queries.ts";
+import { LABELS } from "./reach-words.ts";
+import { Choice, Entries, Group, Hint, Lines, lines, Part, SpecField, Text, useSpec } from "./spec-controls.tsx";
+
+const MOUNT_MODES = { ro: "Read", rw: "Read and change" };
+const CHANNEL_ACCESS = { write: "Read and post", read: "Only read" };
+const VAULT_ACCESS = { read: "Read", write: "Read and write", admin: "Everything, with Tandem’s own notes" };
+
+const named = (names: string[]) => Object.fromEntries(names.map((name) => [name, name]));
+
+export function Basics() {
+  const { bind, changes } = useSpec();
+  const models = useId();
+  return (
+    <>
+      <div className="columns">
+        <Text
+          field="name"
+          hint={changes.name !== undefined && "Its chat, schedules and secrets stay with the old name."}
+        />
+        <Text field="model" list={models} placeholder="Claude Code’s default" />
+      </div>
+      <datalist id={models}>
+        <option value="opus" />
+        <option value="sonnet" />
+        <option value="haiku" />
+      </datalist>
+      <SpecField field="description">
+        <input {...bind("description")} />
+      </SpecField>
+      <SpecField field="systemPrompt">
+        <textarea rows={6} {...bind("systemPrompt")} />
+      </SpecField>
+    </>
+  );
+}
+
+export function Files() {
+  return (
+    <Group title="Files" fields={["workspace", "filesystem", "mounts", "path"]}>
+      <div className="columns">
+        <Text field="workspace" placeholder="A private one" hint="A folder on this machine that it may change." />
+        <Choice field="filesystem" />
+      </div>
+      <Entries
+        field="mounts"
+        hint="Agents that give one shared name get one folder. With no folder named, Tandem makes it."
+        additions={{ "Add a folder": { mode: "ro" } }}
+      >
+        {(mount, change) => (
+          <>
+            <Part
+              label="Folder"
+              placeholder="~/Documents"
+              value={mount.hostPath}
+              onChange={(hostPath) => change({ hostPath })}
+            />
+            <Field label="It may">
+              <Select
+                options={MOUNT_MODES}
+                value={mount.mode}
+                onChange={({ target }) => change({ mode: target.value as typeof mount.mode })}
+              />
+            </Field>
+            <Part
+              label="Appears at"
+              placeholder="The same path"
+              value={mount.mountPath}
+              onChange={(mountPath) => change({ mountPath })}
+            />
+            <Part
+              label="Shared name"
+              placeholder="Not shared"
+              value={mount.shared}
+              onChange={(shared) => change({ shared })}
+            />
+          </>
+        )}
+      </Entries>
+      <Lines
+        field="path"
+        placeholder="~/.cargo/bin"
+        hint="One on each line. They go on its PATH, and must lie in a folder that it sees."
+      />
+    </Group>
+  );
+}
+
+export function Network() {
+  return (
+    <Group title="Network and MCP servers" fields={["network", "egress", "otherMcps"]}>
+      <Choice field="network" />
+      <Lines
+        field="egress"
+        placeholder="*.github.com"
+        hint="One on each line: a host, *.domain or an address, with a :port if you like. An address on your own network always has to be listed."
+      />
+      <Entries
+        field="otherMcps"
+        hint="They give the agent more tools. After saving, store a remote server’s token under Secrets."
+        additions={{
+          "Add a remote server": { name: "", url: "" },
+          "Add a program": { name: "", command: "", args: [] },
+        }}
+      >
+        {(server, change) => (
+          <>
+            <Part label="Server’s name" value={server.name} onChange={(name) => change({ name })} />
+            {"url" in server ? (
+              <>
+                <Part label="Address" placeholder="https://…" value={server.url} onChange={(url) => change({ url })} />
+                <Part label="Scope" placeholder="None" value={server.scope} onChange={(scope) => change({ scope })} />
+                <Part
+                  label="Audience"
+                  placeholder="None"
+                  value={server.audience}
+                  onChange={(audience) => change({ audience })}
+                />
+              </>
+            ) : (
+              <>
+                <Part label="Command" value={server.command} onChange={(command) => change({ command })} />
+                <Field label="Arguments, one on each line">
+                  <textarea {...lines(server.args, (args) => change({ args }))} />
+                </Field>
+              </>
+            )}
+          </>
+        )}
+      </Entries>
+    </Group>
+  );
+}
+
+export function Connections() {
+  const { def, values, set } = useSpec();
+  const { vault, delegates } = values;
+  const channels = useChannelNames().filter((name) => name !== def.name);
+  const others =
+    useDefs().data?.defs.flatMap(({ name, inService }) => (inService && name !== def.name ? name : [])) ?? [];
+  const candidates = named([...others, ...delegates]);
+  return (
+    <Group title="Notes, channels and other agents" fields={["vault", "channels", "delegates"]}>
+      <div className="columns">
+        <SpecField field="vault">
+          <Select
+            options={VAULT_ACCESS}
+            value={vault.access}
+            onChange={({ target }) => set("vault", { ...vault, access: target.value as Fields["vault"]["access"] })}
+          />
+        </SpecField>
+        <Field label="Only notes with these tags" hint="One on each line. With none, it sees all your notes.">
+          <textarea
+            {...lines(vault.tags ?? [], (tags) => set("vault", { ...vault, tags: tags.length > 0 ? tags : undefined }))}
+          />
+        </Field>
+      </div>
+      <Entries
+        field="channels"
+        hint="It answers a channel listed here if no other agent does."
+        additions={{ "Add a channel": { name: "", access: "write" } }}
+      >
+        {(channel, change) => (
+          <>
+            <Field label="Channel">
+              <Select
+                options={channels}
+                none="Choose one"
+                value={channel.name}
+                onChange={({ target }) => change({ name: target.value })}
+              />
+            </Field>
+            <Field label="It may">
+              <Select
+                options={CHANNEL_ACCESS}
+                value={channel.access}
+                onChange={({ target }) => change({ access: target.value as typeof channel.access })}
+              />
+            </Field>
+          </>
+        )}
+      </Entries>
+      <div>
+        <Checks
+          legend={LABELS.delegates}
+          options={candidates}
+          value={delegates}
+          onChange={(names) => set("delegates", names)}
+        />
+        <p className="soft small">
+          <Hint field="delegates">{Object.keys(candidates).length === 0 && "There is no other agent yet."}</Hint>
+        </p>
+      </div>
+    </Group>
+  );
+}
+
+export function Limits() {
+  const { values, set, builtInTools } = useSpec();
+  const { tools } = values;
+  return (
+    <Group title="Tools and budget" fields={["permissions", "dailyBudgetUsd", "tools", "disallowedTools"]}>
+      <div className="columns">
+        <Choice field="permissions" hint="Reading never needs asking." />
+        <Text
+          field="dailyBudgetUsd"
+          inputMode="decimal"
+          placeholder="No limit"
+          hint="Past it, messages wait until midnight."
+        />
+      </div>
+      <div>
+        <Check
+          checked={tools === undefined}
+          onChange={({ target }) => set("tools", target.checked ? undefined : builtInTools)}
+        >
+          Offer all of Claude Code’s built-in tools
+        </Check>
+        {tools && (
+          <Checks
+            legend={LABELS.tools}
+            options={named([...builtInTools, ...tools])}
+            value={tools}
+            onChange={(names) => set("tools", names)}
+          />
+        )}
+        <p className="small">
+          <Hint field="tools" />
+        </p>
+      </div>
+      <Lines
+        field="disallowedTools"
+        placeholder="Bash(git push:*)"
+        hint="One on each line: a tool’s name, or one of Claude Code’s rules."
+      />
+    </Group>
+  );
+}
+
+export function Running() {
+  const stored = useCredentials().data?.channels ?? [];
+  return (
+    <Group title="How it runs" fields={["mode", "systemPromptMode", "credentialRef", "backend"]}>
+      <div className="columns pairs">
+        <Choice field="mode" />
+        <Choice field="systemPromptMode" />
+        <SpecField field="credentialRef" hint="Add more under Config.">
+          <Select options={{ operator: "The default", ...named(stored) }} {...useSpec().bind("credentialRef")} />
+        </SpecField>
+        <Choice field="backend" />
+      </div>
+    </Group>
+  );
+}

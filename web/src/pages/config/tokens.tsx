@@ -1,0 +1,116 @@
+import { useState } from "react";
+import type { Principal } from "../../../../src/model/principal.ts";
+import { api, path } from "../../api/client.ts";
+import { useApi } from "../../api/hooks.ts";
+import { Button } from "../../ui/button.tsx";
+import { useChanges } from "../../ui/changes.ts";
+import { CopyButton } from "../../ui/copy-button.tsx";
+import { ConfirmButton } from "../../ui/dialog.tsx";
+import { Field } from "../../ui/field.tsx";
+import { Checks, FormDialog, Select, tagsIn, VERBATIM } from "../../ui/form.tsx";
+import { Time } from "../../ui/format.tsx";
+import { Item, Items } from "../../ui/items.tsx";
+import { Card } from "../../ui/page.tsx";
+import { Loaded, Notice } from "../../ui/status.tsx";
+import { useChannelNames } from "../agents/queries.ts";
+
+type Token = Principal & { id: string; created_at: string; expires_at: string };
+type Made = { id: string; token: string };
+
+const SCOPES: Record<string, string> = {
+  "agent:read": "Read messages",
+  "agent:send": "Send messages",
+  "agent:write": "Answer as an attached session",
+  "vault:default:read": "Read notes",
+  "vault:default:write": "Write notes",
+  "vault:default:admin": "Manage the vault",
+  "agent:admin": "Do all that you can",
+};
+const LIFETIMES = { 1: "A day", 30: "30 days", 90: "90 days", 365: "A year", 3650: "Ten years" };
+
+export function Tokens() {
+  const [isMaking, setMaking] = useState(false);
+  const [made, setMade] = useState<Made>();
+  return (
+    <Card title="Tokens" actions={<Button onClick={() => setMaking(true)}>Make a token</Button>}>
+      <Loaded query={useApi<{ tokens: Token[] }>("/api/tokens")}>
+        {({ tokens }) => (
+          <Items empty="None yet. A token lets a script or another program use Tandem.">
+            {tokens.toReversed().map((token) => (
+              <TokenItem key={token.id} {...token} secret={made?.id === token.id ? made.token : undefined} />
+            ))}
+          </Items>
+        )}
+      </Loaded>
+      {isMaking && <TokenDialog onMade={setMade} onClose={() => setMaking(false)} />}
+    </Card>
+  );
+}
+
+function TokenItem({ id, scopes, channel, scopedTags, created_at, expires_at, secret }: Token & { secret?: string }) {
+  return (
+    <Item
+      title={scopes.map((scope) => SCOPES[scope] ?? scope).join(" · ")}
+      actions={
+        <ConfirmButton
+          small
+          aria-label={`Revoke ${id}`}
+          title={`Revoke the token ${id}?`}
+          detail="Whatever uses it is locked out at once."
+          confirm="Revoke"
+          action={() => api("DELETE", path`/api/tokens/${id}`)}
+        >
+          Revoke
+        </ConfirmButton>
+      }
+    >
+      <p className="soft small">
+        <code>{id}</code> · From <Time at={created_at} /> until <Time at={expires_at} />
+        {channel && ` · Only the channel ${channel}`}
+        {scopedTags && ` · Only notes tagged ${scopedTags.join(" or ")}`}
+      </p>
+      {secret && (
+        <Notice tone="good">
+          Copy it now. It is shown this once.
+          <div className="row">
+            <code>{secret}</code>
+            <CopyButton text={secret} label="Copy the token" />
+          </div>
+        </Notice>
+      )}
+    </Item>
+  );
+}
+
+function TokenDialog({ onMade, onClose }: { onMade(made: Made): void; onClose(): void }) {
+  const { values, bind, set } = useChanges({ scopes: ["agent:read", "agent:send"], channel: "", tags: "", days: "90" });
+
+  async function make() {
+    if (values.scopes.length === 0) throw new Error("Tick at least one thing that the token may do.");
+    const tags = tagsIn(values.tags);
+    const request = {
+      scope: values.scopes.join(" "),
+      channel: values.channel || undefined,
+      scoped_tags: tags.length > 0 ? tags : undefined,
+      ttlSeconds: Number(values.days) * 24 * 3600,
+    };
+    onMade(await api<Made>("POST", "/api/tokens", request));
+  }
+
+  return (
+    <FormDialog title="Make a token" submit="Make" action={make} onClose={onClose}>
+      <Checks legend="It may" options={SCOPES} value={values.scopes} onChange={(scopes) => set("scopes", scopes)} />
+      <div className="columns">
+        <Field label="Only this channel">
+          <Select options={useChannelNames()} none="Any channel" {...bind("channel")} />
+        </Field>
+        <Field label="Good for">
+          <Select options={LIFETIMES} {...bind("days")} />
+        </Field>
+      </div>
+      <Field label="Only notes with these tags" hint="Parted by commas.">
+        <input placeholder="Any note" {...VERBATIM} {...bind("tags")} />
+      </Field>
+    </FormDialog>
+  );
+}

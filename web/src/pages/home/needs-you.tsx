@@ -1,0 +1,147 @@
+import { Link } from "@tanstack/react-router";
+import type { Def, Failure as FailedMessage, Hold } from "../../../../src/http/api/shapes.ts";
+import { api, path } from "../../api/client.ts";
+import { useApi } from "../../api/hooks.ts";
+import { ApprovalCard } from "../../ui/approval-card.tsx";
+import { Button } from "../../ui/button.tsx";
+import { ActionButton } from "../../ui/form.tsx";
+import { Time } from "../../ui/format.tsx";
+import { Item, Items, Remark } from "../../ui/items.tsx";
+import { Card } from "../../ui/page.tsx";
+import { Badge, Failure } from "../../ui/status.tsx";
+import { useStored } from "../../ui/stored.ts";
+import { LIVE, nameOf, useApprovals, useChannels, useDefs, useHolds } from "../agents/queries.ts";
+import { labelOf } from "../agents/reach-words.ts";
+
+/** All that will not go on without the owner. */
+export function NeedsYou() {
+  const queries = [
+    useApprovals(),
+    useHolds(),
+    useDefs(),
+    useApi<{ failures: FailedMessage[] }>("/api/failures", LIVE),
+  ] as const;
+  const [{ data: asking }, { data: held }, { data: defined }, { data: failed }] = queries;
+  const [stored, store] = useStored("dismissed-failures");
+  const error = queries.find((query) => query.error)?.error;
+  if (!asking || !held || !defined || !failed) return <Failure error={error} />;
+
+  const dismissed = failed.failures.map(({ id }) => id).filter((id) => stored.split(" ").includes(id));
+  const items = [
+    ...asking.approvals.map((approval) => (
+      <li key={approval.id}>
+        <ApprovalCard approval={approval} />
+      </li>
+    )),
+    ...held.holds.map((hold) => <HoldItem key={`${hold.channel} ${hold.reason}`} hold={hold} defs={defined.defs} />),
+    ...defined.defs.filter(({ status }) => status !== "enabled").map((def) => <DefItem key={def.noteId} def={def} />),
+    ...failed.failures
+      .filter(({ id }) => !dismissed.includes(id))
+      .map((failure) => (
+        <FailureItem key={failure.id} failure={failure} onDismiss={() => store([...dismissed, failure.id].join(" "))} />
+      )),
+  ];
+  return (
+    <>
+      <Failure error={error} />
+      {items.length === 0 && !error && <p className="soft">Nothing needs you right now.</p>}
+      {items.length > 0 && (
+        <Card title="Needs you">
+          <Items>{items}</Items>
+        </Card>
+      )}
+    </>
+  );
+}
+
+function HoldItem({ hold: { channel, reason, messages, since }, defs }: { hold: Hold; defs: Def[] }) {
+  const agent = useChannels().data?.channels.find(({ name }) => name === channel)?.agent;
+  const def = defs.find(({ name, inService }) => inService && name === agent);
+  return (
+    <Item
+      title={
+        <>
+          <Badge tone="warn">Held</Badge>
+          {messages === 1 ? "A message waits" : `${messages} messages wait`} in {channel}
+        </>
+      }
+      actions={
+        <>
+          <ActionButton small action={() => api("POST", "/api/holds/retry")}>
+            Try now
+          </ActionButton>
+          {def && (
+            <Link className="button small" to="/agents/$noteId" params={{ noteId: def.noteId }}>
+              Open {def.name}
+            </Link>
+          )}
+          <Link className="button small" to="/config">
+            Open Config
+          </Link>
+        </>
+      }
+    >
+      <p className="soft small">
+        Since <Time at={since} />. <Remark text={reason} />
+      </p>
+    </Item>
+  );
+}
+
+function DefItem({ def }: { def: Def }) {
+  const isPending = def.status === "pending";
+  const verb = isPending ? "Review" : "Mend";
+  return (
+    <Item
+      title={
+        <>
+          {isPending ? <Badge tone="warn">Change</Badge> : <Badge tone="bad">Invalid</Badge>}
+          {isPending ? `A change to ${nameOf(def)} needs your approval` : `The note of ${nameOf(def)} has a mistake`}
+        </>
+      }
+      actions={
+        <Link
+          className="button small"
+          to="/agents/$noteId"
+          params={{ noteId: def.noteId }}
+          aria-label={`${verb} ${nameOf(def)}`}
+        >
+          {verb}
+        </Link>
+      }
+    >
+      <p className="soft small">{isPending ? def.pending.map(labelOf).join(" · ") : <Remark text={def.reason} />}</p>
+    </Item>
+  );
+}
+
+function FailureItem({ failure, onDismiss }: { failure: FailedMessage; onDismiss(): void }) {
+  const { id, channel, threadId, ts, preview, reason } = failure;
+  return (
+    <Item
+      title={
+        <>
+          <Badge tone="bad">Failed</Badge>
+          <Link to="/chat/$channel" params={{ channel }} search={{ thread: threadId, message: id }}>
+            A message in {channel} got no answer
+          </Link>
+        </>
+      }
+      actions={
+        <>
+          <ActionButton small action={() => api("POST", path`/api/messages/${id}/retry`)}>
+            Retry
+          </ActionButton>
+          <Button small variant="quiet" onClick={onDismiss}>
+            Dismiss
+          </Button>
+        </>
+      }
+    >
+      <p className="one-line">{preview}</p>
+      <p className="soft small">
+        <Time at={ts} />. <Remark text={reason} />
+      </p>
+    </Item>
+  );
+}

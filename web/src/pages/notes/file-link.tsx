@@ -1,0 +1,21 @@
+import { useQuery } from "@tanstack/react-query";
+import { Download } from "lucide-react";
+import type { Attachment } from "../../../../src/model/vault.ts";
+import { apiUrl, path } from "../../api/client.ts";
+import { VAULT } from "./vault.ts";
+
+/** An attachment as a download. The vault lists it by a random path, and names it only in the download's headers. */
+export function FileLink({ file }: { file: Attachment }) {
+  const url = apiUrl(VAULT + path`/storage/${file.path}`);
+  const { data: name } = useQuery({ queryKey: ["file name", url], queryFn: () => nameAt(url), staleTime: "static" });
+  return (
+    <a className="row" download href={url}>
+      <Download /> {name || `A file (${file.mimeType})`}
+    </a>
+  );
+}
+
+async function nameAt(url: string): Promise<string> {
+  const { headers } = await fetch(url, { method: "HEAD" });
+  return decodeURIComponent(/filename\*=UTF-8''([^;]+)/i.exec(headers.get("content-disposition") ?? "")?.[1] ?? "");
+}

@@ -1,0 +1,126 @@
+import { keepPreviousData, useInfiniteQuery } from "@tanstack/react-query";
+import { Link, useNavigate, useSearch } from "@tanstack/react-router";
+import { useState } from "react";
+import type { ListedNote } from "../../../../src/model/vault.ts";
+import { api, path } from "../../api/client.ts";
+import { useApi } from "../../api/hooks.ts";
+import { Button } from "../../ui/button.tsx";
+import { Field } from "../../ui/field.tsx";
+import { Check, Select } from "../../ui/form.tsx";
+import { Time } from "../../ui/format.tsx";
+import { Item, Items } from "../../ui/items.tsx";
+import { Badge, Empty, Loaded } from "../../ui/status.tsx";
+import { titleOf, VAULT } from "./vault.ts";
+
+const PAGE = 30;
+
+/** Tandem writes one of these for every message and thread, so they would bury the rest. */
+const CHATTER = "agent/message,agent/message/inbound,agent/message/outbound,agent/thread";
+
+export function NoteList() {
+  const navigate = useNavigate();
+  const search = useSearch({ strict: false });
+  const { tag = "", chats } = search;
+  // The address follows a moment later, which would move the caret.
+  const [words, setWords] = useState(search.q ?? "");
+  const filter = (changes: typeof search) =>
+    navigate({ to: "/notes", search: { ...search, ...changes }, replace: true });
+  const tags = useApi<{ name: string; count: number }[]>(`${VAULT}/tags`).data ?? [];
+
+  const query = {
+    search: words.trim() || undefined,
+    tag: tag || undefined,
+    exclude_tag: chats || tag ? undefined : CHATTER,
+  };
+  const notes = useInfiniteQuery({
+    queryKey: ["notes", query],
+    queryFn: ({ pageParam: offset }) =>
+      api<ListedNote[]>("GET", VAULT + path`/notes${{ ...query, sort: "desc", limit: PAGE, offset }}`),
+    initialPageParam: 0,
+    getNextPageParam: (page, _pages, offset) => (page.length === PAGE ? offset + PAGE : undefined),
+    placeholderData: keepPreviousData,
+    // A note that was written between two pages pushes one onto both.
+    select: ({ pages }) => [...new Map(pages.flat().map((note) => [note.id, note])).values()],
+  });
+
+  return (
+    <>
+      <search className="note-filters">
+        <Field label="Search">
+          <input
+            type="search"
+            placeholder="Whole words, or a “phrase”"
+            value={words}
+            onChange={({ target }) => {
+              setWords(target.value);
+              filter({ q: target.value || undefined });
+            }}
+          />
+        </Field>
+        <Field label="Tag">
+          <Select
+            options={Object.fromEntries(tags.map(({ name, count }) => [name, `${name} (${count})`]))}
+            none="Any"
+            value={tag}
+            onChange={({ target }) => filter({ tag: target.value || undefined })}
+          />
+        </Field>
+        {!tag && (
+          <Check
+            checked={chats !== undefined}
+            onChange={({ target }) => filter({ chats: target.checked ? "yes" : undefined })}
+          >
+            Include messages and threads
+          </Check>
+        )}
+      </search>
+      <Loaded query={notes}>
+        {(found) =>
+          found.length === 0 ? (
+            <Empty title={query.search || tag ? "No note matches" : "No notes yet"}>
+              {query.search || tag
+                ? "Try fewer words, or another tag."
+                : "Write one, or ask an agent to remember something."}
+            </Empty>
+          ) : (
+            <div className="card">
+              <Items>
+                {found.map((note) => (
+                  <NoteItem key={note.id} note={note} search={search} />
+                ))}
+              </Items>
+            </div>
+          )
+        }
+      </Loaded>
+      {notes.hasNextPage && (
+        <Button busy={notes.isFetchingNextPage} onClick={() => notes.fetchNextPage()}>
+          Show older notes
+        </Button>
+      )}
+    </>
+  );
+}
+
+function NoteItem({ note, search }: { note: ListedNote; search: Record<string, string | undefined> }) {
+  return (
+    <Item
+      title={
+        <>
+          <Link to="/notes/$id" params={{ id: note.id }} search={search}>
+            {titleOf(note, note.preview)}
+          </Link>
+          {note.tags.map((tag) => (
+            <Badge key={tag}>{tag}</Badge>
+          ))}
+        </>
+      }
+    >
+      <p className="one-line">{note.preview}</p>
+      <p className="soft small">
+        {note.path?.includes("/") && `${note.path} · `}
+        <Time at={note.updatedAt} />
+      </p>
+    </Item>
+  );
+}

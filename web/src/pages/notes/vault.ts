@@ -1,0 +1,16 @@
+import type { Note } from "../../../../src/model/vault.ts";
+import { path } from "../../api/client.ts";
+
+export const VAULT = "/vault/default/api";
+
+export const noteRoute = (id: string) => VAULT + path`/notes/${id}`;
+
+/** The last part of a note's path, or else its first words. */
+export function titleOf({ path }: Pick<Note, "path">, text: string): string {
+  const opening = text
+    .slice(0, 200)
+    .replace(/^[\s#]+/, "")
+    .split("\n")[0]
+    ?.slice(0, 60);
+  return path?.split("/").at(-1) || opening || "Untitled";
+}

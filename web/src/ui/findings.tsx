@@ -1,0 +1,30 @@
+import type { Finding } from "../../../src/model/finding.ts";
+import { Remark } from "./items.tsx";
+import { Badge } from "./status.tsx";
+
+const BADGES = {
+  ok: <Badge tone="good">Fine</Badge>,
+  warn: <Badge tone="warn">Warning</Badge>,
+  fail: <Badge tone="bad">Problem</Badge>,
+};
+
+/** What a check found, with the fix for each fault. */
+export function Findings({ findings }: { findings: Finding[] }) {
+  return (
+    <ul className="findings plain-list">
+      {findings.map(({ check, status, detail, fix }) => (
+        <li key={`${check} ${detail}`} className="finding">
+          <span>{BADGES[status]}</span>
+          <div>
+            <Remark text={detail} />
+            {fix && (
+              <p className="soft">
+                <Remark text={fix} />
+              </p>
+            )}
+          </div>
+        </li>
+      ))}
+    </ul>
+  );
+}
