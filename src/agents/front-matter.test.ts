@@ -39,6 +39,8 @@ test.each([
 test("broken front matter is refused with its place", () => {
   expect(() => read("---\nname: a\nPrompt")).toThrow("a.md is not closed");
   expect(() => fieldsOf("name: a\nname: b")).toThrow("line 3");
+  expect(() => read("# Scout\n---\nnetwork: restricted\n---\nPrompt")).toThrow("must come first");
+  expect(() => read(" \n")).toThrow("a.md is empty");
   expect(() => fieldsOf("- a")).toThrow("name: scout");
   expect(() => fieldsOf("name: *a")).toThrow("front matter of a.md");
 });

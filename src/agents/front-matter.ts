@@ -1,7 +1,9 @@
 import { type Document, parseDocument } from "yaml";
 import { messageOf, TandemError } from "../model/errors.ts";
+import { FIELDS } from "./fields.ts";
 
 const FRONT_MATTER = /^---[ \t]*\n(?<head>(?:.*\n)*?)(?:---|\.\.\.)[ \t]*(?:\n|$)/;
+const STRAY_FIELD = new RegExp(`^(${Object.keys(FIELDS).join("|")}) ?[:=] ?\\S+ *$`, "m");
 const PROSE_FIELD = /^(description|title):[ \t]+(?![|>"'])(.*(?:\n(?![\w -]{1,40}:(?:\s|$))(?!#).+)*)/gim;
 
 /** Splits a Markdown file, in whatever encoding and line ends it was saved with, into its front matter and its body. */
@@ -9,6 +11,9 @@ export function readMarkdown(bytes: Uint8Array, file: string): { fields: Record<
   const markdown = decode(bytes).replace(/\r\n?/g, "\n").trimStart();
   const match = FRONT_MATTER.exec(markdown);
   if (!match && /^---/.test(markdown)) throw invalid(file, "is not closed. End it with a line of three dashes");
+  if (markdown === "") throw new TandemError("invalid_definition", `${file} is empty. Write a prompt in it.`);
+  // Read as a prompt, `network: restricted` would leave the network open.
+  if (!match && STRAY_FIELD.test(markdown)) throw invalid(file, "must come first, between two lines of three dashes");
   if (!match) return { fields: {}, body: markdown.trim() };
 
   const head = (match.groups?.head ?? "")

@@ -78,8 +78,6 @@ export function createBegin({ db, lanes, journal, credentials, gate, settler }: 
     await updateTurn(tx, inbound.id).set(progress).execute();
     await journal.setState(tx, inbound, "running");
     await journal.deliver(tx, { threadId: thread.id });
-    for (const held of await inboundInState(tx, thread.id, "held").execute())
-      await journal.setState(tx, held, "queued");
 
     const session = sessionOf(db, thread, { fresh: inbound.rollover !== null });
     const request = {

@@ -109,7 +109,17 @@ export function createHolds({ db, journal, lanes }: { db: Db; journal: Journal; 
   };
 }
 
-export function lookAgainAt(until: Date | undefined, since: Date, now: Date): Date {
+/**
+ * Shows what waits behind a running message as queued again. That is for when the model has answered it:
+ * any sooner, each failed probe would flip them all back and forth.
+ */
+export async function showAsQueued(tx: Tx, journal: Journal, threadId: string): Promise<void> {
+  const held = await inboundInState(tx, threadId, "held").execute();
+  if (held.length === 0 || !(await inboundInState(tx, threadId, "running").executeTakeFirst())) return;
+  for (const inbound of held) await journal.setState(tx, inbound, "queued");
+}
+
+function lookAgainAt(until: Date | undefined, since: Date, now: Date): Date {
   if (until && until > now) return until;
   const age = now.getTime() - since.getTime();
   return new Date(now.getTime() + Math.min(Math.max(age / 2, FIRST_PROBE_MS), LAST_PROBE_MS));

@@ -7,6 +7,8 @@ import type { Agent } from "../model/agent.ts";
 import type { Admission, ModelCall } from "../model/gateway.ts";
 import { oneLine } from "../model/text.ts";
 import { chainEnded } from "./chain.ts";
+import { showAsQueued } from "./holds.ts";
+import type { Journal } from "./journal.ts";
 import { costOf, priceOf } from "./prices.ts";
 import type { Inbound } from "./rows.ts";
 import { type Account, accountOf, type Budget, budgetSpent, budgetsOf, recordSpend, spentOn } from "./spend.ts";
@@ -23,7 +25,7 @@ export type Meter = ReturnType<typeof createMeter>;
  * Admits model calls within the budgets, and books what they cost. A call waits while those under way could use up
  * what is left, so however many a sandbox makes at once, a budget is passed by one call at most.
  */
-export function createMeter({ db, credentials }: { db: Db; credentials: Credentials }) {
+export function createMeter({ db, credentials, journal }: { db: Db; credentials: Credentials; journal: Journal }) {
   const flights = new Set<Flight>();
   const landings = new EventEmitter().setMaxListeners(0);
 
@@ -66,11 +68,17 @@ export function createMeter({ db, credentials }: { db: Db; credentials: Credenti
       credential,
       async settle({ usage }) {
         try {
-          const model = oneLine(call.model, 200);
-          if (usage)
-            await transact(db, (tx) =>
-              recordSpend(tx, { inbound, agent, model, usage, costUsd: costOf(usage, price) }),
-            );
+          if (!usage) return;
+          await transact(db, async (tx) => {
+            await recordSpend(tx, {
+              inbound,
+              agent,
+              usage,
+              model: oneLine(call.model, 200),
+              costUsd: costOf(usage, price),
+            });
+            await showAsQueued(tx, journal, inbound.thread_id);
+          });
         } finally {
           flights.delete(flight);
           landings.emit("landed");

@@ -32,6 +32,8 @@ async function serve(config: Config): Promise<void> {
   const { startDaemon } = await import("../daemon.ts");
   {
     await using daemon = await startDaemon(config);
+    // Nothing restarts a daemon that was started by hand, and all its work is in the database, so it goes on.
+    process.on("unhandledRejection", (err) => daemon.services.log.error({ err }, "unhandled rejection"));
     await greet(daemon, config);
     await stopRequested;
   }
