@@ -60,18 +60,15 @@ export function webRoutes(): Route[] {
   async function page({ url }: Request): Promise<Response> {
     const html = await read("index.html");
     if (!html) throw new TandemError("not_found", "The web app is not built. Start Tandem with `npm start`.");
-    const { pathname } = new URL(url);
-    const depth = pathname.slice(pathname.indexOf("/app/")).split("/").length - 3;
-    return new Response(
-      html.toString().replace('<base href="./"', `<base href="./${"../".repeat(Math.max(depth, 0))}"`),
-      {
-        headers: {
-          "content-type": "text/html; charset=utf-8",
-          "content-security-policy": POLICY,
-          "referrer-policy": "same-origin",
-        },
+    const depth = new URL(url).pathname.replace(/^.*?\/app\//, "").split("/").length - 1;
+    const base = `<base href="./${"../".repeat(depth)}"`;
+    return new Response(html.toString().replace('<base href="./"', base), {
+      headers: {
+        "content-type": "text/html; charset=utf-8",
+        "content-security-policy": POLICY,
+        "referrer-policy": "same-origin",
       },
-    );
+    });
   }
 
   const open = { method: "get", scope: "public" } as const;

@@ -11,6 +11,8 @@ export interface PageQuery {
   limit: number;
   /** A message's id: only those before it. */
   before?: string;
+  /** A message's id: up to half of `limit` before it, and the other half from it on. */
+  around?: string;
   subject?: string;
   threadId?: string;
 }
@@ -18,21 +20,57 @@ export interface PageQuery {
 export type TimelineEntry = { at: string; attempt?: number } & (TurnEvent | { kind: "accepted" });
 
 /** The latest messages that match, oldest first. */
-export async function listMessages(
-  db: Db,
-  { channel, limit, before, subject, threadId }: PageQuery,
-): Promise<Message[]> {
-  let query = db
+export async function listMessages(db: Db, { channel, limit, before, around, subject, threadId }: PageQuery) {
+  const matching = db
     .selectFrom("messages")
     .selectAll()
     .where((row) => row.and({ channel, subject, thread_id: threadId }));
-  if (before !== undefined) {
-    const anchor = await query.where("id", "=", before).executeTakeFirst();
-    if (!anchor) throw new TandemError("invalid_request", `"before" must be the id of a message in this list.`);
-    query = query.where("seq", "<", anchor.seq);
+
+  async function seqOf(parameter: string, id: string): Promise<number> {
+    const missing = () =>
+      new TandemError("invalid_request", `"${parameter}" must be the id of a message in this list.`);
+    return (await matching.where("id", "=", id).executeTakeFirstOrThrow(missing)).seq;
   }
-  const rows = await query.orderBy("seq", "desc").limit(limit).execute();
-  return describeMessages(db, rows.reverse());
+
+  const listed = before === undefined ? matching : matching.where("seq", "<", await seqOf("before", before));
+  const latestFirst = listed.orderBy("seq", "desc");
+  let rows: Row<"messages">[];
+  if (around === undefined) {
+    rows = (await latestFirst.limit(limit).execute()).reverse();
+  } else {
+    const [middle, half] = [await seqOf("around", around), Math.floor(limit / 2)];
+    const earlier = await latestFirst.where("seq", "<", middle).limit(half).execute();
+    const rest = await listed
+      .where("seq", ">=", middle)
+      .orderBy("seq")
+      .limit(limit - half)
+      .execute();
+    rows = [...earlier.reverse(), ...rest];
+  }
+  const toolCalls = await toolCallsByMessage(db, rows);
+  const requests = rows.filter((row) => row.source === "outbound" && row.source_id.startsWith("approval:"));
+  return (await describeMessages(db, rows)).map((message) => ({
+    ...message,
+    toolCalls: toolCalls.get(message.id),
+    asks: requests.some(({ id }) => id === message.id) || undefined,
+  }));
+}
+
+async function toolCallsByMessage(db: Db, messages: { id: string }[]): Promise<Map<string, number>> {
+  if (messages.length === 0) return new Map();
+  const rows = await db
+    .selectFrom("events")
+    .select(({ fn }) => ["message_id", fn.countAll().as("calls")])
+    .where(
+      "message_id",
+      "in",
+      messages.map(({ id }) => id),
+    )
+    // Inside a JSON string the quotes would be escaped, so this matches the event's own kind alone.
+    .where("event_json", "like", '%"kind":"tool"%')
+    .groupBy("message_id")
+    .execute();
+  return new Map(rows.map(({ message_id, calls }) => [message_id, Number(calls)]));
 }
 
 export async function hasHistory(db: Db, channel: string): Promise<boolean> {

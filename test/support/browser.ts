@@ -5,6 +5,7 @@ import { promisify } from "node:util";
 import { AxeBuilder } from "@axe-core/playwright";
 import { chromium } from "playwright-core";
 import { expect } from "vitest";
+import { withLock } from "../../bin/launcher/lock.js";
 import { REPO } from "./checkout.ts";
 import { startTandem } from "./tandem.ts";
 
@@ -89,9 +90,11 @@ function sidewaysScrollers() {
     .map((element) => `${element.tagName} is ${element.scrollWidth} px wide in ${element.clientWidth}`);
 }
 
+/** Vite runs one build of a project at a time, so this waits its turn behind set-up and other tests. */
 function build(folder) {
   const args = [join(REPO, "node_modules/.bin/vite"), "build", "web", "--configLoader=native", "--outDir", folder];
-  return promisify(execFile)(process.execPath, args, { cwd: REPO, env: { ...process.env, NODE_ENV: "production" } });
+  const options = { cwd: REPO, env: { ...process.env, NODE_ENV: "production" } };
+  return withLock(join(REPO, "dist/.setup/lock"), () => promisify(execFile)(process.execPath, args, options));
 }
 
 function findChromium() {

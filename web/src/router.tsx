@@ -1,5 +1,6 @@
 import { createRootRoute, createRoute, createRouter, lazyRouteComponent as lazy } from "@tanstack/react-router";
 import { Broken, NotFound } from "./shell/dead-ends.tsx";
+import { UnlessFirstRun } from "./shell/first-run.tsx";
 import { Shell } from "./shell/shell.tsx";
 import { Loading } from "./ui/status.tsx";
 
@@ -7,6 +8,7 @@ type Search = Record<string, string | undefined>;
 
 const agents = () => import("./pages/agents/index.tsx");
 const chat = () => import("./pages/chat/index.tsx");
+const Home = lazy(() => import("./pages/home/index.tsx"), "HomePage");
 const Terminal = lazy(() => import("./pages/terminal/index.tsx"), "TerminalPage");
 const Notes = lazy(() => import("./pages/notes/index.tsx"), "NotesPage");
 
@@ -15,7 +17,7 @@ export function createAppRouter() {
   const getParentRoute = () => root;
   return createRouter({
     routeTree: root.addChildren([
-      createRoute({ getParentRoute, path: "/", component: lazy(() => import("./pages/home/index.tsx"), "HomePage") }),
+      createRoute({ getParentRoute, path: "/", component: () => <UnlessFirstRun page={<Home />} /> }),
       createRoute({ getParentRoute, path: "/chat", component: lazy(chat, "ChatStartPage") }),
       createRoute({ getParentRoute, path: "/chat/$channel", component: lazy(chat, "ChatPage") }),
       createRoute({ getParentRoute, path: "/agents", component: lazy(agents, "AgentsPage") }),

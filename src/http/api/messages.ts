@@ -1,12 +1,12 @@
 import { randomUUID } from "node:crypto";
 import mime from "mime";
 import { z } from "zod";
-import { Message } from "../../model/message.ts";
 import { download } from "../download.ts";
 import { eventStream } from "../event-stream.ts";
 import { type Route, route } from "../route.ts";
 import { checkChannel } from "../router.ts";
 import type { Services } from "../services.ts";
+import { ListedMessage } from "./listed-message.ts";
 import { count, ok, Timeline } from "./shapes.ts";
 
 /** Room for 36 MB of files in base64. The text has its own limit. */
@@ -73,10 +73,11 @@ export function messageRoutes({ threads, channels, bus }: Services): Route[] {
         query: z.object({
           limit: count(200, 1000),
           before: name.optional(),
+          around: name.optional().describe("A message's id. Half of the limit comes before it."),
           subject: name.optional(),
           threadId: name.optional(),
         }),
-        answer: z.object({ messages: z.array(Message) }),
+        answer: z.object({ messages: z.array(ListedMessage) }),
       },
       async ({ params: { channel }, query }) => {
         await requireReadable(channel);

@@ -32,6 +32,21 @@ export function threadRoutes({ threads }: Services): Route[] {
     ),
     route(
       {
+        method: "get",
+        path: "/api/threads/:id",
+        summary: "Get a thread",
+        scope: "agent:read",
+        checksChannel: true,
+        answer: z.object({ thread: Thread }),
+      },
+      async ({ params, principal }) => {
+        const thread = await threads.get(params.id);
+        checkChannel(principal, thread.channel);
+        return { thread };
+      },
+    ),
+    route(
+      {
         method: "patch",
         path: "/api/threads/:id",
         summary: "Rename a thread",

@@ -45,7 +45,7 @@ export function ApprovalCard({ approval }: { approval: PendingApproval }) {
 function ToolCall({ approval: { tool, input }, busy, decide }: Asking) {
   return (
     <>
-      <CodeBlock code={JSON.stringify(input, null, 2)} language="json" />
+      <CodeBlock code={JSON.stringify(input, null, 2)} language="json" label="Input" />
       <div className="row">
         <Button variant="primary" busy={busy} onClick={() => decide({ decision: "allow" })}>
           Allow once

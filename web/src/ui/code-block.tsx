@@ -12,11 +12,17 @@ const Highlighted = lazy(() =>
   ),
 );
 
-export const CodeBlock = memo(function CodeBlock({ code, language }: { code: string; language?: string }) {
+interface CodeBlockProps {
+  code: string;
+  language?: string;
+  label?: string;
+}
+
+export const CodeBlock = memo(function CodeBlock({ code, language, label = language }: CodeBlockProps) {
   return (
     <div className="code-block">
       <div className="code-block-bar">
-        <span className="one-line">{language}</span>
+        <span className="one-line">{label}</span>
         <CopyButton text={code} label="Copy code" />
       </div>
       {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll long lines */}

@@ -1,0 +1,219 @@
+import { readFileSync } from "node:fs";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { checkPage, startWeb, tabTo } from "../support/browser.ts";
+import { chatOf } from "../support/chat.ts";
+
+let web: Awaited<ReturnType<typeof startWeb>>;
+beforeAll(async () => {
+  web = await startWeb({
+    agents: [{ name: "careful", permissions: "ask" }, { name: "planner", mode: "multi-threaded" }, { name: "busy" }],
+  });
+});
+afterAll(() => web[Symbol.asyncDispose]());
+
+/** Has the model answer `text` with `reply`. */
+function script(text, reply) {
+  web.tandem.model.direct = (call) => (call.text === text ? { kind: "say", text: reply } : undefined);
+}
+
+test("the first load is under 250 KB of compressed script", async () => {
+  await using page = await web.open("/chat/assistant");
+  await chatOf(page).box.waitFor();
+  const sizes = await page.evaluate(() =>
+    performance.getEntriesByType("resource").flatMap((one) => (one.name.endsWith(".js") ? [one.encodedBodySize] : [])),
+  );
+  expect(Math.min(...sizes)).toBeGreaterThan(0);
+  expect(sizes.reduce((sum, size) => sum + size)).toBeLessThan(250_000);
+});
+
+test("replies are Markdown, and nothing in a message runs, loads or goes missing (W2)", async () => {
+  await using page = await web.open("/chat/assistant");
+  await page.context().grantPermissions(["clipboard-read", "clipboard-write"]);
+  const chat = chatOf(page);
+  const typed = "Run deploy <name> with Map<string, number>; it costs $5 or $8";
+  await chat.say(typed);
+  expect(await chat.sent(typed).locator(".bubble").textContent()).toBe(typed);
+  expect(await chat.reply(typed).locator(".markdown").textContent()).toBe(`echo: ${typed}`);
+
+  const elsewhere = `${web.tandem.model.url}/pixel.png`;
+  const html = `<script>document.title = "ran"</script><img src="${elsewhere}" onerror="document.title = 'ran'">`;
+  const code = `const long = "${"wide ".repeat(40)}";`;
+  const blocks = [
+    "### Plan",
+    "| Day | Cost |\n|--|--:|\n| Monday | 5 |",
+    `\`\`\`js\n${code}\n\`\`\``,
+    "- [x] a &amp; b",
+    html,
+  ];
+  script(
+    "show",
+    [...blocks, `![pixel](${elsewhere}) [run](javascript:alert(1)) <javascript:alert(2)>`, "x".repeat(300)].join(
+      "\n\n",
+    ),
+  );
+  await chat.say("show");
+  const reply = chat.reply("Plan");
+  await reply.getByRole("cell", { name: "Monday" }).waitFor();
+  expect(await reply.locator(".hljs-keyword").textContent()).toBe("const");
+  await reply.getByRole("button", { name: "Copy code" }).click();
+  await expect.poll(() => page.evaluate(() => navigator.clipboard.readText())).toBe(code);
+  for (const text of [html, "[run](javascript:alert(1))", "a & b"]) expect(await reply.textContent()).toContain(text);
+  expect(await reply.locator("img, script").count()).toBe(0);
+  expect(await reply.locator("a").evaluateAll((links) => links.map((link) => link.href))).toEqual([elsewhere]);
+  await checkPage(page, "chat-markdown");
+});
+
+test("a draft survives a reload, and neither Shift+Enter nor an IME's Enter sends it (W3)", async () => {
+  await using page = await web.open("/chat/assistant");
+  const chat = chatOf(page);
+  await chat.box.fill("first");
+  await chat.box.press("Shift+Enter");
+  await chat.box.pressSequentially("にほん");
+  await chat.box.dispatchEvent("keydown", { key: "Enter", isComposing: true });
+  await chat.box.dispatchEvent("keydown", { key: "Enter", keyCode: 229 });
+  await page.reload();
+  expect(await chat.box.inputValue()).toBe("first\nにほん");
+  expect(await web.tandem.textsFrom("operator", "assistant")).not.toContain("first\nにほん");
+
+  await chat.button("Send").click();
+  await chat.reply("にほん").waitFor();
+  await page.reload();
+  expect(await chat.box.inputValue()).toBe("");
+});
+
+test("files come by picker, paste and drop, and an agent's page is a download", async () => {
+  await using page = await web.open("/chat/assistant");
+  const chat = chatOf(page);
+  const picker = page.locator("input[type=file]");
+  const give = (type, name, size) =>
+    chat.box.evaluate(
+      (box, [type, name, size]) => {
+        const data = new DataTransfer();
+        data.items.add(new File([new Uint8Array(size)], name));
+        const init = { bubbles: true, cancelable: true, clipboardData: data, dataTransfer: data };
+        box.dispatchEvent(type === "paste" ? new ClipboardEvent(type, init) : new DragEvent(type, init));
+      },
+      [type, name, size],
+    );
+  await picker.setInputFiles({ name: "picked.txt", mimeType: "text/plain", buffer: Buffer.from("hello") });
+  await give("paste", "pasted.bin", 3);
+  await chat.button("Remove pasted.bin").waitFor();
+  await give("drop", "empty.bin", 0);
+  await chat.button("Remove empty.bin").waitFor();
+  await give("drop", "huge.bin", 36 * 2 ** 20);
+  await page.getByRole("alert").filter({ hasText: "35 MB" }).waitFor();
+  await chat.say("RUN echo '<script>alert(1)</script>' > /tmp/page.html");
+  const { files } = (await web.tandem.messages("assistant")).findLast((message) => message.files);
+  expect(files.map(({ name, size }) => `${name} ${size}`)).toEqual(["picked.txt 5", "pasted.bin 3", "empty.bin 0"]);
+
+  await chat.say('TOOL mcp__tandem__send-file {"path": "/tmp/page.html"}');
+  const [download] = await Promise.all([
+    page.waitForEvent("download"),
+    page.getByRole("link", { name: "page.html" }).click(),
+  ]);
+  expect(readFileSync(await download.path(), "utf8")).toBe("<script>alert(1)</script>\n");
+  expect(page.errors).toEqual([]);
+});
+
+test("a reply streams, and can be stopped; a message can be cancelled, retried, or steer the turn", async () => {
+  await using page = await web.open("/chat/busy");
+  const chat = chatOf(page);
+  await chat.say("DRIP 5000 50");
+  await chat.live.getByText(/^w0 w1 w2/).waitFor();
+  await chat.say("next in line");
+  await chat.sent("next in line").getByRole("button", { name: "Cancel" }).click();
+  await chat.sent("next in line").getByText("Cancelled on request").waitFor();
+  await tabTo(page, chat.button("Stop"));
+  await page.keyboard.press("Enter");
+  await chat.sent("DRIP").getByText("Stopped on request").waitFor();
+  expect(await chat.live.count()).toBe(0);
+
+  const resume = web.tandem.model.pause("next in line");
+  await chat.sent("next in line").getByRole("button", { name: "Retry" }).click();
+  await chat.box.fill("and briefly");
+  await chat.button("Steer").click();
+  await chat.sent("/steer and briefly").getByText("Running").waitFor();
+  await chat.box.fill("one more thing");
+  await checkPage(page, "chat-running");
+  resume();
+  await chat.reply("and briefly").waitFor();
+
+  await chat.say("FAIL 400");
+  await chat.sent("FAIL 400").getByText("scripted 400").waitFor();
+  await chat.sent("FAIL 400").getByRole("button", { name: "Retry" }).waitFor();
+});
+
+test("cards answer approvals and questions, and tool calls and the timeline are there after a reload", async () => {
+  await using page = await web.open("/chat/careful");
+  const chat = chatOf(page);
+  await chat.say("RUN touch made && echo $((6 * 7))");
+  await page.getByRole("group", { name: "careful asks to use Bash" }).waitFor();
+  await checkPage(page, "chat-approval");
+  await tabTo(page, chat.button("Allow once"), "Shift+Tab");
+  await page.keyboard.press("Enter");
+  await chat.reply("result: 42").waitFor();
+
+  const options = ["Tea", "Coffee"].map((label) => ({ label, description: `A cup of ${label}` }));
+  const questions = ["First?", "Second?"].map((question) => ({
+    question,
+    header: "Drink",
+    multiSelect: false,
+    options,
+  }));
+  await chat.say(`TOOL AskUserQuestion ${JSON.stringify({ questions })}`);
+  await page.getByRole("group", { name: "First?" }).getByLabel("Coffee").check();
+  await page.getByRole("group", { name: "Second?" }).getByLabel("own words").fill("Water");
+  await checkPage(page, "chat-question");
+  await chat.button("Answer").click();
+  await chat.reply(/result:.*First\?.*Coffee.*Second\?.*Water/).waitFor();
+
+  await page.reload();
+  const reply = chat.reply("result: 42");
+  await chat.log.getByText("careful wants to use Bash").waitFor();
+  expect(await chat.log.textContent()).not.toContain("/allow");
+  await reply.getByText("1 tool call").click();
+  await reply.getByText("touch made").click();
+  await reply.getByText("42", { exact: true }).waitFor();
+  expect(await chat.sent("touch made").locator(".meta").textContent()).toMatch(/\d:\d\d.*Answered\$0\.\d+/);
+  await reply.getByRole("button", { name: "Timeline" }).click();
+  await page.getByRole("dialog").getByText("Allowed: Bash").waitFor();
+  await checkPage(page, "chat-timeline");
+});
+
+test("threads are opened, kept apart, renamed, reset and deleted", async () => {
+  await using page = await web.open("/chat/planner");
+  const chat = chatOf(page);
+  const heading = (name) => page.getByRole("heading", { level: 1, name }).waitFor();
+  await chat.say("about the roof");
+  await heading("about the roof");
+  await page.getByRole("link", { name: "New thread" }).click();
+  await heading("New thread");
+  await chat.say("about the garden");
+  await heading("about the garden");
+  await chat.reply("echo: about the garden").waitFor();
+  expect(await chat.log.textContent()).not.toContain("roof");
+
+  await chat.button("Thread options").click();
+  await page.getByLabel("Title").fill("Garden");
+  await page.keyboard.press("Enter");
+  await heading("Garden");
+  await chat.button("Thread options").click();
+  await chat.button("Start afresh").click();
+  await chat.button("Forget and start afresh").click();
+  await page.getByText("The next message starts afresh").waitFor();
+  await checkPage(page, "chat-threads");
+  await page.keyboard.press("Escape");
+  await chat.say("HISTORY");
+  await chat.reply("history: []").waitFor();
+
+  await chat.button("Thread options").click();
+  await chat.button("Delete thread").click();
+  await chat.button("Delete for good").click();
+  await page.getByRole("link", { name: /^Garden/ }).waitFor({ state: "detached" });
+  await chat.sent("garden").waitFor({ state: "detached" });
+  await page.setViewportSize({ width: 390, height: 844 });
+  await chat.button("Channels and threads").click();
+  await page.getByRole("link", { name: "about the roof" }).click();
+  await heading("about the roof");
+  expect((await web.tandem.api("GET", "/api/threads?channel=planner")).threads).toHaveLength(1);
+});

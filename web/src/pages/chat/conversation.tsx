@@ -1,0 +1,91 @@
+import { useNavigate } from "@tanstack/react-router";
+import { ArrowDown } from "lucide-react";
+import type { PendingApproval } from "../../../../src/http/api/shapes.ts";
+import { useApi } from "../../api/hooks.ts";
+import { ApprovalCard } from "../../ui/approval-card.tsx";
+import { Button } from "../../ui/button.tsx";
+import { Empty, Failure, Loading, Notice } from "../../ui/status.tsx";
+import { Composer } from "./composer.tsx";
+import { useHistory } from "./history.ts";
+import type { Live } from "./live.ts";
+import { LiveReply } from "./live-reply.tsx";
+import type { Place } from "./place.ts";
+import { useScrolling } from "./scrolling.ts";
+import { Transcript } from "./transcript.tsx";
+
+interface ConversationProps {
+  place: Place;
+  live: Live;
+  /** The id of a message to open at. */
+  sought?: string;
+}
+
+export function Conversation({ place, live, sought }: ConversationProps) {
+  const { channel, agent, threadId, isNew } = place;
+  const navigate = useNavigate();
+  const history = useHistory(place, sought);
+  const { ref, onScroll, isAway, toLatest } = useScrolling(history, sought);
+  const { messages, hasLater, open } = history;
+  const error = place.error ?? history.error;
+
+  const pending = useApi<{ approvals: PendingApproval[] }>("/api/approvals").data?.approvals ?? [];
+  const approvals = pending.filter(
+    (one) => open.some(({ id }) => id === one.messageId) || (one.channel === channel && !threadId && !isNew),
+  );
+  // From the same read as the replies, so that a reply never shows twice.
+  const running = messages.filter(({ state }) => state === "running");
+  const turns = running.filter((one) => one === running.find(({ threadId }) => threadId === one.threadId));
+
+  function onSent(thread: string) {
+    toLatest();
+    if (isNew || (place.opensThreads && !threadId)) navigate({ to: ".", search: { thread }, replace: isNew });
+  }
+
+  return (
+    <>
+      <div
+        ref={ref}
+        className="transcript"
+        role="log"
+        aria-label="Messages"
+        aria-live={isAway ? "off" : "polite"}
+        // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it
+        tabIndex={0}
+        onScroll={onScroll}
+      >
+        <div className="chat-column">
+          {history.isLoading && <Loading />}
+          {messages.length === 0 && !history.isLoading && !error && (
+            <Empty title={isNew ? "A new thread" : `Say hello to ${agent}`}>
+              <p>Ask a question, hand over a task or drop in a file. You can close this page while it works.</p>
+            </Empty>
+          )}
+          <Transcript {...{ history, approvals, place, sought }} />
+          {turns.map((message) => (
+            <LiveReply
+              key={message.id}
+              {...{ message, agent }}
+              stream={live.streams[message.threadId]}
+              isWaiting={approvals.some(({ messageId }) => messageId === message.id)}
+            />
+          ))}
+          {!hasLater && approvals.map((approval) => <ApprovalCard key={approval.id} approval={approval} />)}
+        </div>
+      </div>
+      <div className="chat-foot chat-column">
+        {isAway && (
+          <Button small className="to-latest" onClick={toLatest}>
+            <ArrowDown /> Latest
+          </Button>
+        )}
+        {live.isCutOff ? (
+          <Notice tone="warn">The connection to Tandem is lost. Reconnecting…</Notice>
+        ) : (
+          <Failure error={error} />
+        )}
+        {place.exists === false && !error && <Notice>This channel has been removed. Its messages are kept.</Notice>}
+        <Composer place={place} open={open} takesFocus={!sought} onSent={onSent} />
+      </div>
+    </>
+  );
+}

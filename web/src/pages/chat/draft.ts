@@ -1,0 +1,91 @@
+import { useMutation } from "@tanstack/react-query";
+import { useRef, useState } from "react";
+import { api, path } from "../../api/client.ts";
+import { readStored, useStored, writeStored } from "../../ui/stored.ts";
+
+const MAX_FILES = 20;
+/** As base64, beside the longest text, this fits into one request. */
+const MAX_MEGABYTES = 35;
+
+export interface Attachment {
+  key: string;
+  file: File;
+}
+
+/** `crypto.randomUUID` is missing from a page that a proxy serves without TLS. */
+const randomId = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+
+/** What is being written. It stays until the daemon has stored it, and its text survives a reload. */
+export function useDraft(channel: string, threadId: string | undefined) {
+  const name = `draft/${channel}/${threadId ?? ""}`;
+  const [text, storeText] = useStored(name);
+  const latestText = useRef(text);
+  const [attachments, setAttachments] = useState<Attachment[]>([]);
+  const [refusal, setRefusal] = useState<Error>();
+
+  function setText(next: string) {
+    latestText.current = next;
+    storeText(next);
+  }
+
+  /** A send that seemed to fail may have arrived. The same content goes again under the same id, and is one message. */
+  function idFor(content: unknown): string {
+    const fingerprint = ` ${JSON.stringify(content)}`;
+    const [last = ""] = readStored(`${name}/sent`).split(" ", 1);
+    const id = readStored(`${name}/sent`) === last + fingerprint ? last : randomId();
+    writeStored(`${name}/sent`, id + fingerprint);
+    return id;
+  }
+
+  const send = useMutation({
+    /** `steers` names the thread whose running turn is to hear the text at once. */
+    async mutationFn({ steers }: { steers?: string }) {
+      const message = { text: steers ? `/steer ${text}` : text, threadId: steers ?? threadId };
+      const id = idFor([message, attachments.map(({ key }) => key)]);
+      const files = await Promise.all(attachments.map(({ file }) => encode(file)));
+      const sent = await api<{ threadId: string }>("POST", path`/api/channels/${channel}/send`, {
+        ...message,
+        id,
+        files,
+      });
+      writeStored(`${name}/sent`, "");
+      // Whatever was typed or attached meanwhile begins the next message.
+      if (latestText.current.startsWith(text)) setText(latestText.current.slice(text.length));
+      setAttachments((now) => now.filter((one) => !attachments.includes(one)));
+      return sent;
+    },
+    onMutate: () => setRefusal(undefined),
+  });
+
+  function attach(files: Iterable<File>) {
+    const all = [...attachments, ...Array.from(files, (file) => ({ key: randomId(), file }))];
+    const fits =
+      all.length <= MAX_FILES && all.reduce((sum, { file }) => sum + file.size, 0) <= MAX_MEGABYTES * 2 ** 20;
+    if (fits) setAttachments(all);
+    setRefusal(
+      fits
+        ? undefined
+        : new Error(`A message takes ${MAX_FILES} files and ${MAX_MEGABYTES} MB in all. Attach fewer or smaller ones.`),
+    );
+  }
+
+  return {
+    ...{ text, setText, attachments, attach, send },
+    detach: (attachment: Attachment) => setAttachments(attachments.filter((one) => one !== attachment)),
+    isEmpty: text.trim() === "" && attachments.length === 0,
+    error: refusal ?? send.error,
+  };
+}
+
+function encode(file: File): Promise<{ name: string; mimeType?: string; base64: string }> {
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => {
+      const url = String(reader.result);
+      resolve({ name: file.name.slice(-200), mimeType: file.type || undefined, base64: url.split(",")[1] ?? "" });
+    };
+    reader.onerror = () =>
+      reject(new Error(`${file.name} cannot be read. It may be a folder, or have moved. Remove it.`));
+    reader.readAsDataURL(file);
+  });
+}

@@ -1,0 +1,50 @@
+import { Ellipsis, PanelLeft, Search } from "lucide-react";
+import { useState } from "react";
+import { IconButton } from "../../ui/button.tsx";
+import { Dialog } from "../../ui/dialog.tsx";
+import { formatCost } from "../../ui/format.tsx";
+import { useTitle } from "../../ui/page.tsx";
+import type { Place } from "./place.ts";
+import { SearchDialog } from "./search.tsx";
+import { ThreadDialog } from "./thread-dialog.tsx";
+import { ThreadList } from "./thread-list.tsx";
+
+export function ChatHeader({ place }: { place: Place }) {
+  const { channel, thread, isNew, hasThreads, threadId } = place;
+  const [dialog, setDialog] = useState<"threads" | "search" | "thread">();
+  const close = () => setDialog(undefined);
+  const title = isNew ? "New thread" : (thread?.title ?? channel);
+  const facts = [
+    title !== channel && channel,
+    hasThreads && !threadId && !isNew && "Messages of all threads",
+    thread && `${thread.turnCount} ${thread.turnCount === 1 ? "turn" : "turns"}`,
+    thread && formatCost(thread.usage.costUsd),
+  ];
+  useTitle(title);
+  return (
+    <header className="chat-header">
+      <IconButton className="narrow-only" label="Channels and threads" onClick={() => setDialog("threads")}>
+        <PanelLeft />
+      </IconButton>
+      <div>
+        <h1 className="one-line">{title}</h1>
+        <p className="soft small one-line">{facts.filter(Boolean).join(" · ")}</p>
+      </div>
+      <IconButton label="Search messages" onClick={() => setDialog("search")}>
+        <Search />
+      </IconButton>
+      {thread && (
+        <IconButton label="Thread options" onClick={() => setDialog("thread")}>
+          <Ellipsis />
+        </IconButton>
+      )}
+      {dialog === "threads" && (
+        <Dialog title="Channels and threads" onClose={close}>
+          <ThreadList place={place} onChoose={close} />
+        </Dialog>
+      )}
+      {dialog === "search" && <SearchDialog place={place} onClose={close} />}
+      {dialog === "thread" && thread && <ThreadDialog thread={thread} onClose={close} />}
+    </header>
+  );
+}

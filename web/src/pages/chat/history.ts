@@ -1,0 +1,54 @@
+import { keepPreviousData, useQuery } from "@tanstack/react-query";
+import { useState } from "react";
+import type { ListedMessage } from "../../../../src/http/api/listed-message.ts";
+import type { Message } from "../../../../src/model/message.ts";
+import { api, path } from "../../api/client.ts";
+import type { Place } from "./place.ts";
+
+/** The most messages on the page at once, however long the thread. */
+const LIMIT = 100;
+const HALF = LIMIT / 2;
+const NONE: ListedMessage[] = [];
+
+export const isOpen = ({ state }: Message) => state === "queued" || state === "held" || state === "running";
+
+export type History = ReturnType<typeof useHistory>;
+
+/** A stretch of the transcript: the latest messages, or those around one. Paging moves the stretch. */
+export function useHistory({ channel, threadId, isNew }: Place, sought: string | undefined) {
+  const [around, moveTo] = useState(sought);
+
+  function stretchAround(around: string | undefined) {
+    const address = path`/api/channels/${channel}/messages${{ threadId, around, limit: LIMIT }}`;
+    return {
+      queryKey: [address],
+      enabled: !isNew,
+      gcTime: around ? 0 : 60_000,
+      async queryFn() {
+        const { messages } = await api<{ messages: ListedMessage[] }>("GET", address);
+        const middle = messages.findIndex(({ id }) => id === around);
+        const hasEarlier = around ? middle === HALF : messages.length === LIMIT;
+        return { messages, hasEarlier, hasLater: around !== undefined && messages.length - middle === HALF };
+      },
+    };
+  }
+
+  // A connection can die without a word, so the live stream is not the only cue to read again.
+  const latest = useQuery({
+    ...stretchAround(undefined),
+    refetchInterval: ({ state }) => (state.data?.messages.some(isOpen) ? 5000 : 30_000),
+  });
+  const shown = useQuery({ ...stretchAround(around), placeholderData: keepPreviousData });
+  const stretch = isNew ? undefined : (shown.data ?? (shown.isError ? latest.data : undefined));
+  return {
+    moveTo,
+    messages: stretch?.messages ?? NONE,
+    hasEarlier: stretch?.hasEarlier ?? false,
+    hasLater: stretch?.hasLater ?? false,
+    isLoading: shown.isLoading,
+    isMoving: shown.isPlaceholderData,
+    error: isNew ? null : shown.error,
+    /** What waits or runs, wherever the reader has scrolled to. */
+    open: isNew ? NONE : (latest.data?.messages.filter(isOpen) ?? NONE),
+  };
+}

@@ -1,0 +1,105 @@
+import { Link } from "@tanstack/react-router";
+import { History } from "lucide-react";
+import { memo } from "react";
+import type { ListedMessage } from "../../../../src/http/api/listed-message.ts";
+import { api, path } from "../../api/client.ts";
+import { useAction } from "../../api/hooks.ts";
+import { Button, IconButton } from "../../ui/button.tsx";
+import { CopyButton } from "../../ui/copy-button.tsx";
+import { formatCost, Time } from "../../ui/format.tsx";
+import { Markdown } from "../../ui/markdown.tsx";
+import { Badge, Failure } from "../../ui/status.tsx";
+import { Files } from "./files.tsx";
+import { Fold } from "./fold.tsx";
+import { STATES } from "./states.ts";
+import { FoldedTools } from "./tools.tsx";
+
+interface Row {
+  message: ListedMessage;
+  isSought: boolean;
+  openTimeline(inboundId: string): void;
+}
+
+const rowAttributes = ({ message, isSought }: Row) => ({
+  "data-id": message.id,
+  "aria-current": isSought || undefined,
+  tabIndex: isSought ? -1 : undefined,
+});
+
+export const InboundRow = memo(function InboundRow(row: Row & { showsTools: boolean; linksThread: boolean }) {
+  const { id, sender, text, ts, threadId, state = "queued", reason, usage, files, toolCalls } = row.message;
+  const { words, tone, action } = STATES[state];
+  return (
+    <article className="message inbound" {...rowAttributes(row)}>
+      <p className={sender === "operator" ? "visually-hidden" : "sender"}>{sender === "operator" ? "You" : sender}</p>
+      {text && <p className="bubble">{text}</p>}
+      <Files files={files} />
+      <div className="meta">
+        <Time at={ts} />
+        {state === "answered" ? <span>{words}</span> : <Badge tone={tone}>{words}</Badge>}
+        {usage && <span>{formatCost(usage.costUsd)}</span>}
+        {row.linksThread && (
+          <Link to="." search={{ thread: threadId }}>
+            Open thread
+          </Link>
+        )}
+        {action && <Action id={id} action={action} />}
+        <TimelineButton onClick={() => row.openTimeline(id)} />
+      </div>
+      {reason && (
+        <p className={tone === "plain" ? "soft small" : `notice small ${tone}`}>
+          {reason.replace(/message [\da-f-]{36}/, "the running turn")}
+        </p>
+      )}
+      {row.showsTools && toolCalls && <FoldedTools id={id} count={toolCalls} />}
+    </article>
+  );
+});
+
+export const OutboundRow = memo(function OutboundRow(row: Row & { agent: string; toolCalls?: number }) {
+  const { sender, text, ts, inReplyTo, files } = row.message;
+  const name = sender === "session" ? row.agent : sender === "tandem" ? "Tandem" : sender;
+  return (
+    <article className={`message outbound ${sender === "tandem" ? "from-tandem" : ""}`} {...rowAttributes(row)}>
+      <p className="sender">{name}</p>
+      {inReplyTo && row.toolCalls && <FoldedTools id={inReplyTo} count={row.toolCalls} />}
+      <Markdown text={text} />
+      <Files files={files} />
+      <div className="meta">
+        <Time at={ts} />
+        <CopyButton text={text} label="Copy message" />
+        {inReplyTo && <TimelineButton onClick={() => row.openTimeline(inReplyTo)} />}
+      </div>
+    </article>
+  );
+});
+
+/** An approval or a question that is over. The tool calls and the timeline say how it ended. */
+export function RequestRow({ text }: { text: string }) {
+  const [opening = "", ...rest] = text.split("\n\n");
+  return (
+    <Fold summary={<span className="one-line">{opening.replace(/:$/, "")}</span>}>
+      <Markdown text={rest.join("\n\n")} />
+    </Fold>
+  );
+}
+
+function TimelineButton({ onClick }: { onClick(): void }) {
+  return (
+    <IconButton small label="Timeline" onClick={onClick}>
+      <History />
+    </IconButton>
+  );
+}
+
+function Action({ id, action }: { id: string; action: "cancel" | "retry" }) {
+  const { mutate, isPending, error } = useAction(() => api("POST", path`/api/messages/${id}/${action}`));
+  return (
+    <>
+      <Button small busy={isPending} onClick={() => mutate()}>
+        {action === "cancel" ? "Cancel" : "Retry"}
+      </Button>
+      <Failure error={error} />
+    </>
+  );
+}

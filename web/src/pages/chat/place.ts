@@ -1,0 +1,34 @@
+import type { Def } from "../../../../src/http/api/shapes.ts";
+import type { Thread } from "../../../../src/model/message.ts";
+import { path } from "../../api/client.ts";
+import { useApi } from "../../api/hooks.ts";
+
+/** Stands in the address for a thread that its first message is yet to open. */
+export const NEW_THREAD = "new";
+
+export function useChannels() {
+  return useApi<{ channels: { name: string; agent?: string }[] }>("/api/channels");
+}
+
+export type Place = ReturnType<typeof usePlace>;
+
+/** Where the reader is: in one thread of a channel, in a new one, or among all the channel's messages. */
+export function usePlace(channel: string, chosen: string | undefined) {
+  const isNew = chosen === NEW_THREAD;
+  const threadId = isNew ? undefined : chosen;
+  const channels = useChannels().data?.channels;
+  const listed = channels?.find(({ name }) => name === channel);
+  const def = useApi<{ defs: Def[] }>("/api/agent-defs").data?.defs.find(({ name }) => name === listed?.agent);
+  const recent = useApi<{ threads: Thread[] }>(path`/api/threads${{ channel, limit: 2 }}`).data?.threads ?? [];
+  const named = useApi<{ thread: Thread }>(path`/api/threads/${threadId ?? ""}`, { enabled: threadId !== undefined });
+  const opensThreads = def?.mode === "multi-threaded";
+  const hasThreads = opensThreads || recent.length > 1;
+  return {
+    ...{ channel, threadId, isNew, opensThreads, hasThreads },
+    /** Undefined until it is known. A removed channel can still be read. */
+    exists: channels && listed !== undefined,
+    agent: listed?.agent ?? channel,
+    thread: threadId ? named.data?.thread : hasThreads ? undefined : recent[0],
+    error: named.error,
+  };
+}

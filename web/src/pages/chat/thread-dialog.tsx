@@ -1,0 +1,64 @@
+import { useNavigate } from "@tanstack/react-router";
+import { useState } from "react";
+import type { Thread } from "../../../../src/model/message.ts";
+import { api, path } from "../../api/client.ts";
+import { useAction } from "../../api/hooks.ts";
+import { Button } from "../../ui/button.tsx";
+import { ConfirmButton, Dialog } from "../../ui/dialog.tsx";
+import { Field } from "../../ui/field.tsx";
+import { Failure, Notice } from "../../ui/status.tsx";
+
+/** Renames, resets or deletes a thread. */
+export function ThreadDialog({ thread, onClose }: { thread: Thread; onClose(): void }) {
+  const navigate = useNavigate();
+  const address = path`/api/threads/${thread.id}`;
+  const [title, setTitle] = useState(thread.title);
+  const [isReset, setReset] = useState(false);
+  const rename = useAction(() => api("PATCH", address, { title }));
+
+  async function remove() {
+    await api("DELETE", address);
+    await navigate({ to: ".", search: {}, replace: true });
+    onClose();
+  }
+
+  return (
+    <Dialog title="This thread" onClose={onClose}>
+      <form
+        className="rename"
+        onSubmit={(event) => {
+          event.preventDefault();
+          rename.mutate(undefined, { onSuccess: onClose });
+        }}
+      >
+        <Field label="Title">
+          <input required maxLength={200} value={title} onChange={(event) => setTitle(event.target.value)} />
+        </Field>
+        <Button type="submit" variant="primary" busy={rename.isPending}>
+          Rename
+        </Button>
+      </form>
+      <Failure error={rename.error} />
+      {isReset && <Notice tone="good">The next message starts afresh.</Notice>}
+      <div className="row">
+        <ConfirmButton
+          title="Start afresh?"
+          detail="The agent forgets what was said in this thread. The messages stay here for you to read."
+          confirm="Forget and start afresh"
+          action={() => api("POST", `${address}/reset`).then(() => setReset(true))}
+        >
+          Start afresh
+        </ConfirmButton>
+        <ConfirmButton
+          variant="danger"
+          title="Delete this thread?"
+          detail="Its messages, their files and their notes are deleted, and a running turn is stopped. This cannot be undone."
+          confirm="Delete for good"
+          action={remove}
+        >
+          Delete thread
+        </ConfirmButton>
+      </div>
+    </Dialog>
+  );
+}

@@ -1,0 +1,55 @@
+import { Check, Ellipsis, X } from "lucide-react";
+import { CodeBlock } from "../../ui/code-block.tsx";
+import { Failure } from "../../ui/status.tsx";
+import { type ToolCall, toolCallsIn, useTimeline } from "./entries.ts";
+import { Fold } from "./fold.tsx";
+
+/** The tool calls of a turn that has ended. They are read when the fold is opened. */
+export function FoldedTools({ id, count }: { id: string; count: number }) {
+  return (
+    <Fold summary={count === 1 ? "1 tool call" : `${count} tool calls`}>
+      <ToolCalls id={id} />
+    </Fold>
+  );
+}
+
+export function ToolCalls({ id }: { id: string }) {
+  const { data, error } = useTimeline(id);
+  if (!data) return <Failure error={error} />;
+  return (
+    <div className="tool-calls">
+      {toolCallsIn(data.timeline).map((call) => (
+        <Call key={call.index} {...call} />
+      ))}
+    </div>
+  );
+}
+
+function Call({ tool, input, result }: ToolCall) {
+  const { gist, pretty } = readInput(input);
+  const summary = (
+    <>
+      <strong className="one-line">{tool.replace(/^mcp__tandem__/, "")}</strong>
+      <code className="one-line">{gist}</code>
+      {!result && <Ellipsis aria-label="No result" />}
+      {result && (result.ok ? <Check aria-label="Done" /> : <X className="failed" aria-label="Failed" />)}
+    </>
+  );
+  return (
+    <Fold summary={summary}>
+      <CodeBlock code={pretty} language="json" label="Input" />
+      {result && <CodeBlock code={result.preview} label={result.ok ? "Result" : "Error"} />}
+    </Fold>
+  );
+}
+
+/** A tool's first text argument says most about the call. A long input is cut short, and is then no longer JSON. */
+function readInput(input: string): { gist: string; pretty: string } {
+  try {
+    const parsed = JSON.parse(input);
+    const gist = Object.values(parsed).find((value) => typeof value === "string") ?? "";
+    return { gist, pretty: JSON.stringify(parsed, null, 2) };
+  } catch {
+    return { gist: input, pretty: input };
+  }
+}

@@ -1,0 +1,69 @@
+import "./transcript.css";
+import { useState } from "react";
+import type { PendingApproval } from "../../../../src/http/api/shapes.ts";
+import type { Message } from "../../../../src/model/message.ts";
+import { Button } from "../../ui/button.tsx";
+import type { History } from "./history.ts";
+import { InboundRow, OutboundRow, RequestRow } from "./message.tsx";
+import type { Place } from "./place.ts";
+import { TimelineDialog } from "./timeline.tsx";
+
+interface TranscriptProps {
+  history: History;
+  approvals: PendingApproval[];
+  place: Place;
+  sought?: string;
+}
+
+export function Transcript({ history, approvals, place, sought }: TranscriptProps) {
+  const { messages, hasEarlier, hasLater, moveTo } = history;
+  const [timelineOf, openTimeline] = useState<string>();
+  const byId = new Map(messages.map((message) => [message.id, message]));
+  const replied = new Set(messages.filter(isReply).map(({ inReplyTo }) => inReplyTo));
+
+  // Tandem words these notices for chats that have no cards and no buttons.
+  const shownElsewhere = [
+    ...approvals.map(({ prompt }) => prompt),
+    ...messages.flatMap(({ state, reason }) => (reason && (state === "held" || state === "failed") ? [reason] : [])),
+  ];
+  const isRepeat = ({ id, sender, text }: Message) =>
+    sender === "tandem" && id !== sought && shownElsewhere.some((words) => text.includes(words));
+
+  return (
+    <>
+      {hasEarlier && (
+        <Button small variant="quiet" onClick={() => moveTo(messages[0]?.id)}>
+          Earlier messages
+        </Button>
+      )}
+      {messages.map((message) => {
+        if (isRepeat(message)) return null;
+        if (message.asks && message.id !== sought) return <RequestRow key={message.id} text={message.text} />;
+        const row = { message, openTimeline, isSought: message.id === sought };
+        return message.direction === "inbound" ? (
+          <InboundRow
+            key={message.id}
+            {...row}
+            showsTools={message.state !== "running" && !replied.has(message.id)}
+            linksThread={place.hasThreads && !place.threadId}
+          />
+        ) : (
+          <OutboundRow
+            key={message.id}
+            {...row}
+            agent={place.agent}
+            toolCalls={isReply(message) ? byId.get(message.inReplyTo ?? "")?.toolCalls : undefined}
+          />
+        );
+      })}
+      {hasLater && (
+        <Button small variant="quiet" onClick={() => moveTo(messages.at(-1)?.id)}>
+          Later messages
+        </Button>
+      )}
+      {timelineOf && <TimelineDialog id={timelineOf} onClose={() => openTimeline(undefined)} />}
+    </>
+  );
+}
+
+const isReply = ({ direction, sender }: Message) => direction === "outbound" && sender !== "tandem";
