@@ -72,6 +72,22 @@ test("it has the agent's tools and budget, follows /clear, and is stored when Ta
   expect(history).not.toContain("first");
 });
 
+test("it has the agent's prompt and credential, and says why when it cannot start", async () => {
+  const scout = { name: "scout", systemPrompt: "MARKER", filesystem: "full", network: "restricted" };
+  await using tandem = await startTandem({ agents: [scout], env: { TANDEM_API_KEY: undefined } });
+  const waiting = await tandem.send("scout", "first");
+  await tandem.until(waiting, "held");
+  const { terminal } = await tandem.api("POST", "/api/terminals", { agent: "scout", mode: "take-over" });
+  const described = async () => (await tandem.api("GET", `/api/terminals/${terminal.id}`)).terminal;
+  await expect.poll(described).toMatchObject({ state: "ended", reason: expect.stringContaining("tandem login") });
+
+  await tandem.api("POST", "/api/credentials/claude", { token: "sk-ant-oat01-made-up-for-the-tests" });
+  await tandem.until(waiting, "answered");
+  using claude = await connect(tandem, TAKE_OVER);
+  await claude.say("SYSTEM MARKER", "system: yes");
+  expect(claude.raw).not.toContain("made-up");
+});
+
 test("an agent that must ask does so in the terminal, and a reset or deletion of the thread ends it", async () => {
   await using tandem = await startTandem({ agents: [{ name: "scout", permissions: "ask" }] });
   await tandem.ask("scout", "first");

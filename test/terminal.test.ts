@@ -125,7 +125,8 @@ describe("terminals", () => {
     const written = () => readFileSync(`/proc/${seq().pid}/io`, "utf8");
     const seen = [];
     await expect.poll(() => seen.push(written()) > 8 && seen.at(-1) === seen.at(-8)).toBe(true);
-    expect(shell.raw.length).toBeLessThan(1000);
+    // One read of the pipe may have been on its way.
+    expect(shell.raw.length).toBeLessThan(128 * 1024);
     shell.control({ type: "flow", paused: false });
     await expect.poll(() => shell.raw.slice(-200)).toContain("199999\r\n200000\r\n");
     expect(shell.text().match(/^\d+$/gm)).toHaveLength(200_000);

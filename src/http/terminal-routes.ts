@@ -38,6 +38,13 @@ export function terminalRoutes({ threads: { terminals } }: Services): Route[] {
     ),
     route(
       {
+        ...{ method: "get", path: "/api/terminals/:id", summary: "Describe a terminal, or say why it ended", scope },
+        answer: z.object({ terminal: TerminalInfo }),
+      },
+      async ({ params: { id } }) => ({ terminal: terminals.describe(id) }),
+    ),
+    route(
+      {
         ...{ method: "post", path: "/api/terminals", summary: "Open a terminal, to be joined by WebSocket", scope },
         body: Opening.extend({ agent: z.string() }),
         answer: ok({ terminal: TerminalInfo }),

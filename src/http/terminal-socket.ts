@@ -56,8 +56,7 @@ export function createTerminalUpgrade(services: Services) {
   }
 
   return (incoming: IncomingMessage, socket: Socket, head: Buffer): void => {
-    // A peer that never answers a close must not keep a stopping daemon alive.
-    socket.unref().on("error", () => socket.destroy());
+    socket.on("error", () => socket.destroy());
     upgrade(incoming, socket, head).catch((err) => {
       if (err instanceof TandemError) return refuse(socket, err);
       log.error({ err }, "a terminal's upgrade failed");

@@ -10,6 +10,8 @@ const MAX_UNSENT_BYTES = 256 * 1024;
 const RECHECK_MS = 1000;
 /** Also keeps a proxy from cutting a quiet connection. */
 const PING_MS = 20_000;
+/** A peer that does not answer a close would keep a stopping daemon alive. */
+const CLOSE_WAIT_MS = 2000;
 const CLOSE = { ended: 1000, refused: 1008 };
 /** Text that begins like this is a control message. Any other is keys. */
 const LOOKS_LIKE_CONTROL = /^\s*\{.*"type"\s*:/s;
@@ -29,17 +31,22 @@ export function serveViewer(socket: WebSocket, terminal: Terminal, authorize: ()
   let isPaused = false;
   let isAlive = true;
 
+  function close(code: number): void {
+    socket.close(code);
+    setTimeout(() => socket.terminate(), CLOSE_WAIT_MS).unref();
+  }
+
   function tell(news: TerminalNews): void {
     const hasEnded = news.type === "state" && news.terminal.state === "ended";
     // Bad input from a peer that reads nothing must not pile up answers.
     if (news.type !== "error" || socket.bufferedAmount <= 2 * MAX_UNSENT_BYTES) socket.send(JSON.stringify(news));
-    if (hasEnded) socket.close(CLOSE.ended);
+    if (hasEnded) close(CLOSE.ended);
   }
 
   function cutOff(error: string): void {
     joined.dispose();
     tell({ type: "error", error });
-    socket.close(CLOSE.refused);
+    close(CLOSE.refused);
   }
 
   socket.on("error", () => joined.dispose()).on("close", () => joined.dispose());

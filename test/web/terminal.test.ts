@@ -19,6 +19,14 @@ async function enter(page, line) {
   await page.keyboard.press("Enter");
 }
 
+async function swipeDown(page) {
+  const devTools = await page.context().newCDPSession(page);
+  const touch = (type, touchPoints) => devTools.send("Input.dispatchTouchEvent", { type, touchPoints });
+  await touch("touchStart", [{ x: 150, y: 200 }]);
+  for (const y of [250, 300, 350, 400]) await touch("touchMove", [{ x: 150, y }]);
+  await touch("touchEnd", []);
+}
+
 /** A relay to the daemon, whose connections the test can cut. */
 async function startRelay() {
   const sockets = new Set();
@@ -56,12 +64,16 @@ test("a shell by keyboard alone, which resizes and outlasts a broken connection 
   await shows(page, /wide 1\d\d/);
   await page.setViewportSize({ width: 390, height: 844 });
   await page.getByRole("button", { name: "Ctrl-C" }).waitFor();
-  await enter(page, "echo $kept in $COLUMNS; yes");
+  await enter(page, "echo $kept in $COLUMNS");
+  await shows(page, /42 in [45]\d/);
+  await enter(page, "yes");
   await shows(page, /y\ny\ny/);
   await page.getByRole("button", { name: "Ctrl-C" }).click();
   await shows(page, /workspace\$\s*$/);
-  await enter(page, "echo $kept in $COLUMNS");
-  await shows(page, /42 in [45]\d/);
+  await enter(page, "seq 300");
+  await shows(page, /^300$/m);
+  await swipeDown(page);
+  await expect.poll(() => screenOf(page)).not.toMatch(/^300$/m);
 
   await page.keyboard.press("Control+m");
   await tabTo(page, page.getByRole("button", { name: "End the shell" }));
@@ -70,7 +82,7 @@ test("a shell by keyboard alone, which resizes and outlasts a broken connection 
   await page.keyboard.press("Enter");
   await page.getByText("The terminal was closed.").waitFor();
   await page.reload();
-  await page.getByText("This terminal has ended").waitFor();
+  await page.getByText("The terminal was closed.").waitFor();
   expect(page.errors).toEqual([]);
 });
 

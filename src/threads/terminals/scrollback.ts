@@ -1,7 +1,7 @@
 const ESC = "\x1b";
 const MODE_SWITCH = new RegExp(`${ESC}\\[\\?([\\d;]{1,40})([hl])`, "g");
-/** Cursor keys, the cursor, the mouse, the second screen and bracketed paste. Programs set these once, at their start. */
-const LASTING_MODES = ["1", "25", "1000", "1002", "1003", "1006", "1049", "2004"];
+/** Programs set these once, at their start: cursor keys, cursor, mouse, second screen, pasting, and theme changes. */
+const LASTING_MODES = ["1", "25", "1000", "1002", "1003", "1006", "1049", "2004", "2031"];
 
 /** The end of a terminal's output, at most `maxBytes` of it. */
 export function createScrollback(maxBytes: number) {

@@ -3,7 +3,7 @@ import type { Db } from "../../db/database.ts";
 import type { Agent } from "../../model/agent.ts";
 import { TandemError } from "../../model/errors.ts";
 import type { Log } from "../../model/log.ts";
-import type { TerminalMode } from "../../model/terminal.ts";
+import type { TerminalInfo, TerminalMode } from "../../model/terminal.ts";
 import { loadThread } from "../rows.ts";
 import { createProgramRunner, type ProgramDeps } from "./program.ts";
 import type { TakeOvers } from "./take-over.ts";
@@ -12,6 +12,8 @@ import { createWatcher, type WatchDeps } from "./watch.ts";
 
 /** For terminals that have a sandbox, and again for those that only watch. */
 const MAX_TERMINALS = 8;
+/** A viewer who was away, or not yet there, can still learn why one of these ended. */
+const MAX_REMEMBERED = 100;
 const STOPPING = "Tandem is stopping.";
 
 export interface TerminalsDeps extends ProgramDeps, WatchDeps {
@@ -29,6 +31,7 @@ export function createTerminals(deps: TerminalsDeps) {
     shell: runProgram,
     "take-over": (terminal) => takeOvers.hold(terminal, (thread) => runProgram(terminal, thread)),
   };
+  let ended: TerminalInfo[] = [];
   let isClosed = false;
 
   async function live(terminal: Terminal): Promise<void> {
@@ -43,6 +46,7 @@ export function createTerminals(deps: TerminalsDeps) {
     }
     open.delete(terminal);
     terminal.finish(failure);
+    ended = [...ended, { ...terminal.info(), viewers: 0 }].slice(-MAX_REMEMBERED);
     log.info(about, "terminal ended");
   }
 
@@ -62,6 +66,7 @@ export function createTerminals(deps: TerminalsDeps) {
   return {
     get,
     list: () => all().map((terminal) => terminal.info()),
+    describe: (id: string) => ended.find((one) => one.id === id) ?? get(id).info(),
     end: (id: string) => end([get(id)], "The terminal was closed."),
     sweep: takeOvers.sweep,
 

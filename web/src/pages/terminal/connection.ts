@@ -17,11 +17,7 @@ export interface Standing {
 }
 
 /** Joins an xterm to one of the daemon's terminals, and again whenever the connection breaks. Returns the way to stop. */
-export function connect(
-  xterm: Terminal,
-  { agent, id }: { agent: string; id: string },
-  report: (change: Partial<Standing>) => void,
-): () => void {
+export function connect(xterm: Terminal, id: string, report: (change: Partial<Standing>) => void): () => void {
   let socket: WebSocket | undefined;
   let timer: ReturnType<typeof setTimeout> | undefined;
   let isOver = false;
@@ -69,17 +65,18 @@ export function connect(
     timer = setTimeout(open, RETRY_MS[Math.min(failures++, RETRY_MS.length - 1)]);
   }
 
-  // A browser does not say why an upgrade was refused, so the list is asked first.
+  // A browser does not say why an upgrade was refused, so the terminal is looked up first.
   async function open(): Promise<void> {
     try {
-      const { terminals } = await api<{ terminals: TerminalInfo[] }>("GET", "/api/terminals");
+      const { terminal } = await api<{ terminal: TerminalInfo }>("GET", path`/api/terminals/${id}`);
       if (isOver) return;
-      if (!terminals.some((one) => one.id === id && one.agent === agent)) return report({ link: "gone" });
+      report({ terminal });
+      if (terminal.state === "ended") return;
+      socket = new WebSocket(apiUrl(path`/terminal/${terminal.agent}${{ id }}`).replace(/^http/, "ws"));
     } catch (error) {
       if (!(error instanceof ApiError) || error.code === "unreachable") return retry();
-      return report({ link: "refused", error: error.message });
+      return report(error.code === "not_found" ? { link: "gone" } : { link: "refused", error: error.message });
     }
-    socket = new WebSocket(apiUrl(path`/terminal/${agent}${{ id }}`).replace(/^http/, "ws"));
     socket.binaryType = "arraybuffer";
     socket.onopen = () => {
       xterm.write(FULL_RESET);

@@ -38,25 +38,58 @@ export function createEmulator(host: HTMLElement, { onLeave }: { onLeave(): void
     return !isCopy && !(event.key === "Tab" && xterm.options.disableStdin);
   });
 
+  const listening = new AbortController();
+  scrollByTouch(xterm, host, listening.signal);
+  const tellProgram = themeReporter(xterm);
   function retheme(): void {
     xterm.options.theme = themeOf(host);
+    const { theme } = document.documentElement.dataset;
+    tellProgram(theme === "dark" || (theme !== "light" && systemTheme.matches));
   }
   const systemTheme = matchMedia("(prefers-color-scheme: dark)");
   const chosenTheme = new MutationObserver(retheme);
   const room = new ResizeObserver(() => fit.fit());
-  systemTheme.addEventListener("change", retheme);
+  systemTheme.addEventListener("change", retheme, { signal: listening.signal });
   chosenTheme.observe(document.documentElement, { attributeFilter: ["data-theme"] });
   room.observe(host);
 
   return {
     xterm,
     dispose(): void {
-      systemTheme.removeEventListener("change", retheme);
+      listening.abort();
       chosenTheme.disconnect();
       room.disconnect();
       xterm.dispose();
     },
   };
+}
+
+/** xterm scrolls by wheel and scrollbar alone. */
+function scrollByTouch(xterm: Terminal, host: HTMLElement, signal: AbortSignal): void {
+  let anchorY = 0;
+  function follow({ type, pointerType, isPrimary, clientY }: PointerEvent): void {
+    if (pointerType !== "touch" || !isPrimary) return;
+    if (type === "pointerdown") anchorY = clientY;
+    const lineHeight = host.clientHeight / xterm.rows;
+    const lines = Math.trunc((anchorY - clientY) / lineHeight);
+    xterm.scrollLines(lines);
+    anchorY -= lines * lineHeight;
+  }
+  const screen = host.querySelector<HTMLElement>(".xterm-screen");
+  screen?.addEventListener("pointerdown", follow, { signal });
+  screen?.addEventListener("pointermove", follow, { signal });
+}
+
+/** With mode 2031 a program asks to be told of a change between dark and light. Claude Code does. */
+function themeReporter(xterm: Terminal): (isDark: boolean) => void {
+  let isWanted = false;
+  for (const final of ["h", "l"]) {
+    xterm.parser.registerCsiHandler({ prefix: "?", final }, (modes) => {
+      if (modes.includes(2031)) isWanted = final === "h";
+      return false;
+    });
+  }
+  return (isDark) => void (isWanted && xterm.input(`\x1b[?997;${isDark ? 1 : 2}n`, false));
 }
 
 /** A token holds both themes, and only the browser can say which of its two colours applies. */

@@ -6,14 +6,12 @@ import { useEffect, useId, useRef, useState } from "react";
 import { SESSION } from "../../api/query-client.ts";
 import { useTitle } from "../../ui/page.tsx";
 import { Badge, Notice, type Tone } from "../../ui/status.tsx";
-import { readStored, writeStored } from "../../ui/stored.ts";
+import { useStored } from "../../ui/stored.ts";
 import { connect, type Standing } from "./connection.ts";
 import { createEmulator } from "./emulator.ts";
 import { EndButton } from "./end-button.tsx";
 import { Keys } from "./keys.tsx";
 import { MODES } from "./modes.ts";
-
-const SPOKEN = "terminal-screen-reader";
 
 interface Summary {
   badge: string;
@@ -52,11 +50,12 @@ export function OpenTerminal({ agent, id }: { agent: string; id: string }) {
   const back = useRef<HTMLAnchorElement>(null);
   const [xterm, setXterm] = useState<Terminal>();
   const [standing, setStanding] = useState<Standing>({ link: "connecting" });
-  const [isSpoken, setSpoken] = useState(readStored(SPOKEN) === "on");
+  const [screenReader, setScreenReader] = useStored("terminal-screen-reader");
+  const isSpoken = screenReader === "on";
 
   const { link, terminal, error } = standing;
   const { badge, tone, sentence, isOver } = summarise(standing);
-  const title = terminal ? MODES[terminal.mode].title(agent) : "Terminal";
+  const title = terminal ? MODES[terminal.mode].title(terminal.agent) : "Terminal";
   const canType = link === "connected" && terminal?.state === "open" && terminal.mode !== "watch";
   useTitle(title);
 
@@ -64,7 +63,7 @@ export function OpenTerminal({ agent, id }: { agent: string; id: string }) {
     if (!host.current) return;
     const { xterm, dispose } = createEmulator(host.current, { onLeave: () => back.current?.focus() });
     xterm.textarea?.setAttribute("aria-describedby", hintId);
-    const disconnect = connect(xterm, { agent, id }, (change) => setStanding((old) => ({ ...old, ...change })));
+    const disconnect = connect(xterm, id, (change) => setStanding((old) => ({ ...old, ...change })));
     xterm.onKey(() =>
       setStanding((old) => (old.error && old.link === "connected" ? { ...old, error: undefined } : old)),
     );
@@ -75,7 +74,7 @@ export function OpenTerminal({ agent, id }: { agent: string; id: string }) {
       dispose();
       setXterm(undefined);
     };
-  }, [agent, id, hintId]);
+  }, [id, hintId]);
 
   useEffect(() => {
     if (xterm) xterm.options = { disableStdin: !canType, screenReaderMode: isSpoken };
@@ -122,10 +121,7 @@ export function OpenTerminal({ agent, id }: { agent: string; id: string }) {
           <input
             type="checkbox"
             checked={isSpoken}
-            onChange={({ target: { checked } }) => {
-              setSpoken(checked);
-              writeStored(SPOKEN, checked ? "on" : "off");
-            }}
+            onChange={(event) => setScreenReader(event.target.checked ? "on" : "")}
           />
           Screen reader mode
         </label>
