@@ -31,7 +31,10 @@ export const variableName = z
   .string()
   .trim()
   .regex(/^[A-Za-z_]\w{0,127}$/, "must be a variable's name, such as GITHUB_TOKEN")
-  .refine((name) => !RESERVED_VARIABLE.test(name), "is reserved. A model credential is stored with `tandem login`");
+  .refine(
+    (name) => !RESERVED_VARIABLE.test(name),
+    'is one that the sandbox or Claude Code sets. For a model key use `tandem login`, and for PATH the "path" field',
+  );
 
 export interface CredentialsDeps {
   db: Db;

@@ -6,7 +6,7 @@ import { hasCode, messageOf, TandemError } from "../model/errors.ts";
 import { TAGS } from "../model/notes.ts";
 import type { NoteChange, Vault } from "../model/vault.ts";
 import { decideConsent, type PendingChange } from "./consent.ts";
-import { checkNames, hasSecrets, isSpokenFor } from "./names.ts";
+import { checkNames, danglingNames, hasSecrets, isSpokenFor } from "./names.ts";
 import { listAgents, requireAgent } from "./roster.ts";
 import { fieldOf, readSpec, type Surroundings } from "./spec.ts";
 
@@ -114,9 +114,21 @@ export function createDefinitions({ db, vault, surroundings, onChange }: Definit
     }
   }
 
+  /** Adds the warnings that come and go with other agents and channels, and so are not stored. */
+  async function describer(): Promise<(row: Stored) => Definition> {
+    const namesIn = async (table: "definitions" | "channels") =>
+      (await db.selectFrom(table).select("name").execute()).flatMap(({ name }) => name ?? []);
+    const known = { agents: await namesIn("definitions"), channels: await namesIn("channels") };
+    return (row) => {
+      const definition = describe(row);
+      if (definition.serving) definition.warnings.push(...danglingNames(definition.serving, known));
+      return definition;
+    };
+  }
+
   async function get(noteId: string): Promise<Definition> {
     const row = await find(db, noteId);
-    if (row && row.status !== "removed") return describe(row);
+    if (row && row.status !== "removed") return (await describer())(row);
     throw new TandemError(
       "not_found",
       `No definition has the note id "${noteId}". \`tandem agent list\` shows those there are.`,
@@ -131,7 +143,7 @@ export function createDefinitions({ db, vault, surroundings, onChange }: Definit
 
     async list(): Promise<Definition[]> {
       const rows = await all(db).where("status", "!=", "removed").execute();
-      return rows.map(describe).sort((one, other) => one.name.localeCompare(other.name));
+      return rows.map(await describer()).sort((one, other) => one.name.localeCompare(other.name));
     },
 
     /** Takes in a change to any note. Safe to repeat. */

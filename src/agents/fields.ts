@@ -26,12 +26,15 @@ const egress = z.string().transform((entry, context) => {
   return rule ?? z.NEVER;
 });
 
-const mount = record({
-  hostPath: text(absolutePath.optional()),
-  mountPath: text(absolutePath.optional()),
-  mode: choice(["ro", "rw"], "ro", { "read-only": "ro", "read-write": "rw" }),
-  shared: text(slug.optional()),
-}).refine(
+const mount = record(
+  {
+    hostPath: text(absolutePath.optional()),
+    mountPath: text(absolutePath.optional()),
+    mode: choice(["ro", "rw"], "ro", { "read-only": "ro", "read-write": "rw" }),
+    shared: text(slug.optional()),
+  },
+  "hostPath",
+).refine(
   (entry) => entry.hostPath ?? (entry.shared && entry.mountPath),
   "needs a hostPath, or a shared name and a mountPath",
 );

@@ -25,6 +25,18 @@ export async function checkNames(db: Db, noteId: string | undefined, spec: Agent
   }
 }
 
+/** Warns of the channels and delegates that a spec lists and that do not exist. They may yet be made. */
+export function danglingNames(spec: AgentSpec, known: { agents: string[]; channels: string[] }): string[] {
+  const channels = spec.channels.filter(({ name }) => ![...known.agents, ...known.channels].includes(name));
+  const delegates = spec.delegates.filter((name) => !known.agents.includes(name));
+  return [
+    ...channels.map(
+      ({ name }) => `"channels" lists ${name}, which does not exist. Add it with \`tandem channel add ${name}\`.`,
+    ),
+    ...delegates.map((name) => `"delegates" lists ${name}, which is no agent yet.`),
+  ];
+}
+
 export async function hasSecrets(db: Db, name: string): Promise<boolean> {
   const secret = await db
     .selectFrom("secrets")

@@ -52,6 +52,15 @@ test.each([
     { mounts: [{ hostPath: "/usr/lib", mountPath: "/libs", mode: "ro" }], path: ["/libs"] },
   ],
   [{ mounts: [{ shared: "drop", mountPath: "/drop" }] }, { mounts: [{ hostPath: "/state/shared/drop" }] }],
+  [
+    { mounts: "/usr/lib, /usr/bin" },
+    {
+      mounts: [
+        { mountPath: "/usr/lib", mode: "ro" },
+        { mountPath: "/usr/bin", mode: "ro" },
+      ],
+    },
+  ],
   [{ dailyBudgetUsd: 0 }, { dailyBudgetUsd: 0 }],
   [
     { tools: "read, task", disallowedTools: "Bash(rm -rf:*), webfetch" },
