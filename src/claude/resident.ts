@@ -10,7 +10,7 @@ import { type Output, readOutput } from "./output.ts";
 import { restoreTranscript, type Transcript } from "./transcript.ts";
 
 /** The turn that a process is running. */
-export interface Listener {
+interface Listener {
   /** Returns true to claim a result. One that nobody claims is an afterword. */
   onOutput(output: Output): boolean;
   onModelCall(receipt: ModelReceipt): void;

@@ -5,7 +5,7 @@ const STYLE = { bold: 1, dim: 90, red: 31, green: 32, yellow: 33, cyan: 36 };
 const RESULT_LINES = 6;
 
 /** Control characters become their pictures, so that text can neither move the cursor nor reorder what is shown. */
-export function harmless(text: string): string {
+function harmless(text: string): string {
   return text.replace(/\r?\n|[^\P{Cc}\t]|[\u202a-\u202e\u2066-\u2069]/gu, (found) => {
     if (found.endsWith("\n")) return "\r\n";
     return found < " " ? String.fromCharCode(0x2400 + found.charCodeAt(0)) : "\ufffd";

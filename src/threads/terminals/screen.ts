@@ -16,8 +16,6 @@ export interface Viewer {
   isBehind(): boolean;
 }
 
-export type Screen = ReturnType<typeof createScreen>;
-
 /** Shows one stream of output to any number of viewers, and its end to those who come later. */
 export function createScreen() {
   const scrollback = createScrollback(SCROLLBACK_BYTES);
