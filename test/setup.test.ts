@@ -121,6 +121,12 @@ describe("system programs", () => {
     expect(plan({ ...mac, isRoot: true }).action).toBe("tell");
   });
 
+  test("the tests need Chromium, under any of its names", () => {
+    const names = ["chromium", "chromium-browser", "google-chrome"];
+    expect(plan({ lacks: names, purpose: "test" }).missing).toEqual(["chromium"]);
+    expect(plan({ lacks: ["chromium", "google-chrome"], purpose: "test" })).toBeUndefined();
+  });
+
   test("only the tests need git", () => {
     expect(plan({ lacks: ["git"] })).toBeUndefined();
     expect(plan({ lacks: ["git"], purpose: "test" }).missing).toEqual(["git"]);

@@ -4,6 +4,7 @@
 /**
  * @typedef {object} Program
  * @property {string} command
+ * @property {string[]} [otherNames] Commands that will do as well.
  * @property {string} package
  * @property {Partial<Record<Manager, string>>} [packageIn] Where its package has another name.
  * @property {NodeJS.Platform} [onlyOn]
@@ -23,7 +24,13 @@ const PROGRAMS = [
   { command: "setpriv", package: "util-linux", onlyOn: "linux" },
   { command: "git", package: "git", onlyFor: "test" },
   { command: "curl", package: "curl", onlyFor: "test" },
-  { command: "chromium", package: "chromium", onlyOn: "linux", onlyFor: "test" },
+  {
+    command: "chromium",
+    otherNames: ["chromium-browser", "google-chrome"],
+    package: "chromium",
+    onlyOn: "linux",
+    onlyFor: "test",
+  },
   { command: "ps", package: "procps", packageIn: { dnf: "procps-ng", pacman: "procps-ng" }, onlyFor: "test" },
 ];
 
@@ -60,7 +67,8 @@ const MANAGERS = {
  */
 export function planPrograms(purpose, { platform, has, isRoot, onTerminal }) {
   const absent = PROGRAMS.filter(
-    ({ command, onlyOn = platform, onlyFor = purpose }) => onlyOn === platform && onlyFor === purpose && !has(command),
+    ({ command, otherNames = [], onlyOn = platform, onlyFor = purpose }) =>
+      onlyOn === platform && onlyFor === purpose && ![command, ...otherNames].some((name) => has(name)),
   );
   if (absent.length === 0) return undefined;
   const missing = absent.map(({ command }) => command);

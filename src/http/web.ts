@@ -16,6 +16,7 @@ const REDIRECTS = {
   "/jobs": "app/",
   "/admin": "app/",
   "/ui": "app/chat",
+  "/agent": "agent/app/",
 };
 
 const POLICY = [
@@ -74,11 +75,10 @@ export function webRoutes(): Route[] {
   const open = { method: "get", scope: "public" } as const;
   return [
     ...Object.entries(REDIRECTS).map(([path, location]) =>
-      route({ ...open, path, summary: "Go to the web app", answer: "text/plain" }, async ({ request }) => {
-        // A browser resolves against the last slash, and the bare mount point has none after it.
-        const mount = new URL(request.url).pathname === "/agent" ? "agent/" : "";
-        return new Response(null, { status: 302, headers: { location: mount + location } });
-      }),
+      route(
+        { ...open, path, summary: "Go to the web app", answer: "text/plain" },
+        async () => new Response(null, { status: 302, headers: { location } }),
+      ),
     ),
     route(
       { ...open, path: "/app/assets/:name", summary: "Get a file of the web app", answer: "application/octet-stream" },

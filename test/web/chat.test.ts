@@ -61,6 +61,12 @@ test("replies are Markdown, and nothing in a message runs, loads or goes missing
   expect(await reply.locator("img, script").count()).toBe(0);
   expect(await reply.locator("a").evaluateAll((links) => links.map((link) => link.href))).toEqual([elsewhere]);
   await checkPage(page, "chat-markdown");
+
+  for (const [name, tangle] of Object.entries({ unclosed: "_a*".repeat(19_000), nested: "> ".repeat(1000) })) {
+    script(name, `${tangle} **${name}**`);
+    await chat.say(name);
+    await chat.reply(`**${name}**`).waitFor();
+  }
 });
 
 test("a draft survives a reload, and neither Shift+Enter nor an IME's Enter sends it (W3)", async () => {

@@ -24,7 +24,7 @@ export function SignIn({ passwordSet, demo, ended }: SignInProps) {
     <main className="sign-in card stack">
       <img src={mark} alt="" width={44} height={44} />
       <h1>Sign in to Tandem</h1>
-      {ended && <Notice tone="warn">Your sign-in has ended. What you typed is kept until you sign in again.</Notice>}
+      {ended && <Notice tone="warn">Your sign-in has ended. Sign in again to carry on where you were.</Notice>}
       {!ended && link === "used" && (
         <Notice tone="warn">That link has been used or has expired. Each works once.</Notice>
       )}

@@ -1,25 +1,14 @@
 import "./markdown.css";
-import { Lexer, type MarkedToken, type Token, type Tokens } from "marked";
+import type { MarkedToken, Token, Tokens } from "marked";
 import { createElement, Fragment, memo, type ReactNode } from "react";
 import { CodeBlock } from "./code-block.tsx";
-
-/** Some texts take the lexer quadratic time, so a longer one is shown as it is. */
-const MAX_CHARACTERS = 60_000;
+import { tokenize } from "./markdown-tokens.ts";
 
 /** Markdown as elements. Nothing in it becomes HTML: tags show as text, and an image is a link to it. */
 export const Markdown = memo(function Markdown({ text }: { text: string }) {
-  return <div className="markdown">{parsed(text) ?? <p className="verbatim">{text}</p>}</div>;
+  const tokens = tokenize(text);
+  return <div className="markdown">{tokens ? renderAll(tokens) : <p className="verbatim">{text}</p>}</div>;
 });
-
-function parsed(text: string): ReactNode {
-  if (text.length > MAX_CHARACTERS) return undefined;
-  try {
-    return renderAll(Lexer.lex(text, { gfm: true, breaks: true }));
-  } catch {
-    // Nesting deep enough overflows the stack.
-    return undefined;
-  }
-}
 
 function renderAll(tokens: Token[]): ReactNode {
   return keyed(tokens, (token) => render(token as MarkedToken));

@@ -1,5 +1,5 @@
 import type { UseQueryResult } from "@tanstack/react-query";
-import type { ReactNode } from "react";
+import { createElement, type ReactNode } from "react";
 
 export type Tone = "plain" | "good" | "warn" | "bad" | "info";
 
@@ -15,9 +15,14 @@ export function Badge({ tone = "plain", children }: Toned) {
 export function Notice({ tone = "plain", children }: Toned) {
   return (
     <div className={`notice ${tone}`} role={tone === "bad" ? "alert" : "status"}>
-      {children}
+      {typeof children === "string" ? withCode(children) : children}
     </div>
   );
+}
+
+/** The daemon's sentences put commands between backticks. */
+function withCode(sentence: string): ReactNode {
+  return sentence.split(/`([^`]+)`/).map((part, key) => (key % 2 ? createElement("code", { key }, part) : part));
 }
 
 /** The cause of a failure, if there is one. */

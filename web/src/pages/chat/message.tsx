@@ -8,11 +8,14 @@ import { Button, IconButton } from "../../ui/button.tsx";
 import { CopyButton } from "../../ui/copy-button.tsx";
 import { formatCost, Time } from "../../ui/format.tsx";
 import { Markdown } from "../../ui/markdown.tsx";
-import { Badge, Failure } from "../../ui/status.tsx";
+import { Badge, Failure, Notice } from "../../ui/status.tsx";
 import { Files } from "./files.tsx";
 import { Fold } from "./fold.tsx";
 import { STATES } from "./states.ts";
 import { FoldedTools } from "./tools.tsx";
+
+/** How a steering message's reason names the one that it steered. */
+const MESSAGE_BY_ID = /message [\da-f-]{36}/;
 
 interface Row {
   message: ListedMessage;
@@ -46,11 +49,8 @@ export const InboundRow = memo(function InboundRow(row: Row & { showsTools: bool
         {action && <Action id={id} action={action} />}
         <TimelineButton onClick={() => row.openTimeline(id)} />
       </div>
-      {reason && (
-        <p className={tone === "plain" ? "soft small" : `notice small ${tone}`}>
-          {reason.replace(/message [\da-f-]{36}/, "the running turn")}
-        </p>
-      )}
+      {reason && tone !== "plain" && <Notice tone={tone}>{reason}</Notice>}
+      {reason && tone === "plain" && <p className="soft small">{reason.replace(MESSAGE_BY_ID, "the running turn")}</p>}
       {row.showsTools && toolCalls && <FoldedTools id={id} count={toolCalls} />}
     </article>
   );
