@@ -31,6 +31,8 @@ test("ask reads stdin, prints the reply as it comes, and exits 0 only on a reply
     stdout: "",
     stderr: expect.stringContaining("failed"),
   });
+  expect(await tandem.cli(["ask", "assistant", "- buy milk"])).toMatchObject({ code: 0, stdout: "echo: - buy milk\n" });
+  expect(await tandem.cli(["ask", "assistant", "hi", "--subjct", "x"])).toMatchObject(oneLine("no option --subjct"));
   expect(await tandem.cli(["ask", "nobody", "hi"])).toMatchObject(oneLine("nobody"));
 
   const dripping = spawnTandem(tandem.env, ["ask", "assistant", "DRIP 100000 50"]);
@@ -41,12 +43,12 @@ test("ask reads stdin, prints the reply as it comes, and exits 0 only on a reply
 
 test("ask outlasts a crash of the daemon", async () => {
   await using tandem = await startTandem();
-  tandem.model.pause("hi");
-  const asked = tandem.cli(["ask", "assistant", "hi"]);
-  await expect.poll(() => tandem.model.calls).toHaveLength(1);
+  tandem.model.direct = () => ({ kind: "say", text: "cut off", wordGapMs: 600_000 });
+  const asked = spawnTandem(tandem.env, ["ask", "assistant", "hi"]);
+  await expect.poll(() => asked.output.stdout).toBe("cut");
   tandem.model.direct = undefined;
   await tandem.restart("SIGKILL");
-  expect(await asked).toMatchObject({ code: 0, stdout: "echo: hi\n" });
+  expect(await asked.ended).toMatchObject({ code: 0, stdout: "cut\necho: hi\n" });
 });
 
 test("a second daemon, a taken port and a bad variable each get one clear message", async () => {

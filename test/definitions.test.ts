@@ -95,6 +95,21 @@ describe("a definition note", () => {
   });
 });
 
+test("a name that leads nowhere is a warning, until it does", async () => {
+  await using tandem = await startTandem();
+  const { noteId, warnings } = await tandem.define({ name: "scout", channels: "team", delegates: "ghost" });
+  expect(warnings).toEqual([expect.stringContaining("channel add team"), expect.stringContaining("ghost")]);
+  const store = (kind, secret) => tandem.api("POST", `/api/credentials/${kind}`, secret);
+  expect((await store("env", { channel: "ghost", name: "A", value: "a" })).warning).toContain("no agent named ghost");
+  expect((await store("mcp", { channel: "scout", name: "typo", token: "a" })).warning).toContain(
+    "no server named typo",
+  );
+
+  await tandem.api("POST", "/api/channels", { name: "team" });
+  await tandem.define({ name: "ghost" });
+  expect((await defOf(tandem, noteId)).warnings).toEqual([]);
+});
+
 test("removing an agent kills its process and keeps its messages, and a successor inherits nothing", async () => {
   await using tandem = await startTandem({ agents: [{ name: "scout" }] });
   await tandem.api("POST", "/api/credentials/env", { channel: "scout", name: "TOKEN", value: "old" });
@@ -132,7 +147,8 @@ describe("wider reach", () => {
     await edit({ metadata: { filesystem: "full" } });
     expect(await tandem.request("POST", `/api/agent-defs/${id}/approve`, { revision })).toMatchObject({ status: 409 });
     await edit({ metadata: { filesystem: null } });
-    expect(await tandem.cli(["agent", "approve", "scout"])).toMatchObject({
+    expect(await tandem.cli(["agent", "approve", "scout"])).toMatchObject({ code: 1 });
+    expect(await tandem.cli(["agent", "approve", "scout", "--yes"])).toMatchObject({
       code: 0,
       stdout: expect.stringContaining(folder.path),
     });

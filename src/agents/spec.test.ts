@@ -84,6 +84,8 @@ test.each([
   [{ filesystem: "all" }, '"filesystem" must be one of workspace, full, not "all"'],
   [{ netwrok: "restricted" }, 'Did you mean "network"'],
   [{ network: "open", Network: "restricted" }, '"network" is given twice'],
+  [{ modle: "opus" }, 'Did you mean "mode" or "model"'],
+  [{ valut: "default" }, 'Did you mean "vault"'],
   [{ model: "--help" }, '"model"'],
   [{ workspace: "project" }, '"workspace" must be an absolute path'],
   [{ workspace: "/usr/share/../share" }, "hidden from agents"],

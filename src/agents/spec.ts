@@ -1,6 +1,6 @@
 import { existsSync, realpathSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { closest, distance } from "fastest-levenshtein";
+import { distance } from "fastest-levenshtein";
 import type { AgentSpec } from "../model/agent.ts";
 import { TandemError } from "../model/errors.ts";
 import { parse } from "../model/parse.ts";
@@ -75,10 +75,11 @@ export function readSpec(
 
 /** A misspelt field is an error, as `netwrok: restricted` would leave the network open. */
 function unknownKey(key: string): string {
-  const nearest = closest(foldKey(key), [...FIELD_BY_KEY.keys()]);
-  if (key.length < 64 && distance(foldKey(key), nearest) <= (nearest.length > 6 ? 2 : 1)) {
-    throw invalid(key, `is not a field. Did you mean "${FIELD_BY_KEY.get(nearest)}"? If not, rename it`);
-  }
+  const isNear = (field: string) => distance(foldKey(key).slice(0, 64), foldKey(field)) <= (field.length > 6 ? 2 : 1);
+  // Swapping two letters counts as two edits, and is the commonest slip of all.
+  const letters = (word: string) => [...foldKey(word)].sort().join();
+  const meant = Object.keys(FIELDS).filter((field) => isNear(field) || letters(field) === letters(key));
+  if (meant.length > 0) throw invalid(key, `is not a field. Did you mean "${meant.join('" or "')}"? If not, rename it`);
   return `"${key}" is not a field that Tandem uses, so it has no effect.`;
 }
 

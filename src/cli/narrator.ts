@@ -1,5 +1,5 @@
 import type { TurnEvent } from "../model/events.ts";
-import type { Message } from "../model/message.ts";
+import { type Message, OPEN_STATES } from "../model/message.ts";
 import { oneLine } from "../model/text.ts";
 import { QUESTION_TOOL } from "../model/tool-names.ts";
 import { type Client, path } from "./client.ts";
@@ -55,6 +55,8 @@ export function createNarrator(client: Client) {
   }
 
   return {
+    aside,
+
     tell(event: TurnEvent): void {
       if (event.kind === "delta") {
         write(process.stdout, event.text);
@@ -64,10 +66,14 @@ export function createNarrator(client: Client) {
       } else if (event.kind === "approval") {
         if (event.state === "pending") putToPerson(event);
         else questions.get(event.id)?.abort();
+      } else if (event.kind === "state") {
+        // How the message ends is told by `finish`.
+        if (event.reason && OPEN_STATES.includes(event.state)) aside(`${event.state}: ${event.reason}`);
+      } else if (event.kind === "init") {
+        if (partial) aside("That attempt was cut off. The turn starts again.");
       } else {
         const line = describeEvent(event);
-        const isRoutine = event.kind === "state" && !event.reason;
-        if (line && !isRoutine) aside(line);
+        if (line) aside(line);
       }
     },
 

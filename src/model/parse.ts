@@ -49,6 +49,8 @@ function describeMismatch(issue: z.core.$ZodRawIssue): string {
   switch (issue.code) {
     case "invalid_type":
       if (issue.input === undefined) return "is required";
+      if (typeof issue.input === "number" && /int|number/.test(issue.expected))
+        return `must be ${withArticle(issue.expected)}`;
       return `must be ${withArticle(issue.expected)}, not ${kindOf(issue.input)}`;
     case "invalid_value":
       return `must be one of ${issue.values.join(", ")}, not ${shown(issue.input)}`;

@@ -57,7 +57,7 @@ export function addAgentCommands(program: Command, context: Context): void {
     .command("approve")
     .description("review and approve the changes that someone else made to a definition")
     .argument("<name>")
-    .option("-y, --yes", "do not ask, even on a terminal")
+    .option("-y, --yes", "do not ask")
     .action(async (name: string, { yes }: { yes?: boolean }) => {
       const { noteId, changes, revision, status, reason } = await findDef(context.client, name);
       if (status === "error") throw new TandemError("invalid_definition", `Mend the definition first: ${reason}`);
@@ -65,7 +65,9 @@ export function addAgentCommands(program: Command, context: Context): void {
       for (const { field, approved, requested } of changes) {
         print(`${field}\n  - ${JSON.stringify(approved) ?? "(unset)"}\n  + ${JSON.stringify(requested) ?? "(unset)"}`);
       }
-      if (!yes && process.stdin.isTTY) {
+      if (!yes) {
+        if (!process.stdin.isTTY)
+          throw new TandemError("invalid_request", "Nothing was approved. Add --yes to grant this.");
         const { confirm } = await import("@clack/prompts");
         if ((await confirm({ message: `Grant ${name} this?`, initialValue: false })) !== true)
           return print("Nothing was approved.");

@@ -4,13 +4,13 @@ import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
 import { EventSourceParserStream } from "eventsource-parser/stream";
-import { hasCode } from "../../model/errors.ts";
+import { hasCode, TandemError } from "../../model/errors.ts";
 import type { Topics } from "../../model/events.ts";
 import { type Message, OPEN_STATES } from "../../model/message.ts";
 import { type Client, path } from "../client.ts";
 import type { Context } from "../context.ts";
 import { createNarrator, type Narrator } from "../narrator.ts";
-import { readUserFile, remark } from "../terminal.ts";
+import { readUserFile } from "../terminal.ts";
 
 const RECONNECT = { everyMs: 250, forMs: 60_000 };
 
@@ -35,7 +35,12 @@ export function addAskCommand(program: Command, context: Context): void {
     .option("--subject <subject>", "the thread, for a multi-threaded agent")
     .option("--file <path>", "attach a file; may be repeated", (file, files: string[]) => [...files, file], [])
     .option("--wait", "keep waiting when the message is held")
+    // A text may well start with a dash, as a list does. Only a word that looks like an option is refused as one.
+    .allowUnknownOption()
     .action(async (channel: string, words: string[], options: Options) => {
+      const stray = !process.argv.includes("--") && words.find((word) => /^--?[a-z][\w-]*(=|$)/i.test(word));
+      if (stray)
+        throw new TandemError("invalid_request", `There is no option ${stray}. To send it as text, put -- before it.`);
       const body = {
         id: randomUUID(),
         text: words.join(" ") === "-" ? await text(process.stdin) : words.join(" "),
@@ -74,7 +79,7 @@ async function ask(client: Client, channel: string, body: object, { wait }: Opti
       const isLost = hasCode(error, "not_running") || error instanceof TypeError;
       if (!isLost || id === undefined) throw error;
       if (lostAt === undefined)
-        remark(`The connection to Tandem is lost. Message ${id} is safe; waiting for it to come back.`);
+        narrator.aside(`The connection to Tandem is lost. Message ${id} is safe; waiting for it to come back.`);
       lostAt ??= Date.now();
       if (Date.now() - lostAt > RECONNECT.forMs) return false;
       await sleep(RECONNECT.everyMs);

@@ -3,7 +3,7 @@ import { TandemError } from "../../model/errors.ts";
 import { parse } from "../../model/parse.ts";
 import { path } from "../client.ts";
 import type { Context } from "../context.ts";
-import { print, printList, readSecret } from "../terminal.ts";
+import { print, printList, readSecret, remark } from "../terminal.ts";
 
 type Names = Record<string, string[]>;
 
@@ -37,7 +37,7 @@ export function addSecretCommands(program: Command, context: Context): void {
     .argument("<name>")
     .option("--agent <agent>", "only for this agent, instead of all")
     .action(async (name: string, { agent }: { agent?: string }) => {
-      await context.client.call("POST", "/api/credentials/env", {
+      await store(context, "/api/credentials/env", {
         name,
         channel: agent,
         value: await readSecret(`The value of ${name}`),
@@ -62,7 +62,7 @@ export function addSecretCommands(program: Command, context: Context): void {
     .option("--header <name>", "send it in this header, instead of as a bearer token")
     .action(async (channel: string, name: string, { header }: { header?: string }) => {
       const value = await readSecret(`The token for ${name}`);
-      await context.client.call("POST", "/api/credentials/mcp", {
+      await store(context, "/api/credentials/mcp", {
         channel,
         name,
         ...(header ? { headers: { [header]: value } } : { token: value }),
@@ -104,6 +104,11 @@ export function addSecretCommands(program: Command, context: Context): void {
       await context.withDatabase((db) => db.deleteFrom("secrets").execute());
       print("Every stored secret is gone.");
     });
+}
+
+async function store({ client }: Context, route: string, body: object): Promise<void> {
+  const { warning } = await client.call<{ warning?: string }>("POST", route, body);
+  if (warning) remark(`warning: ${warning}`);
 }
 
 async function remove({ client }: Context, route: string, body?: object): Promise<void> {

@@ -3,7 +3,7 @@ import { TandemError } from "../../model/errors.ts";
 import type { Config } from "../config.ts";
 import type { Context } from "../context.ts";
 import type { Daemon } from "../daemon.ts";
-import { print, remark } from "../terminal.ts";
+import { commandName, print, remark } from "../terminal.ts";
 import { signInLink } from "./open.ts";
 
 export function addServeCommand(program: Command, context: Context): void {
@@ -41,7 +41,7 @@ async function serve(config: Config): Promise<void> {
 }
 
 async function greet({ url, services, sandbox }: Daemon, { demo, dataDir }: Config): Promise<void> {
-  const tandem = process.env.npm_lifecycle_event === "start" ? "npm start --" : "tandem";
+  const tandem = commandName();
   const link = signInLink(url, (await services.tokens.mintLink()).token);
   const hasCredential = await services.credentials.named("operator");
   const [agent] = await services.definitions.agents();

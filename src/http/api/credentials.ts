@@ -14,6 +14,7 @@ const Saved = ok({
   channel: z.string().optional(),
   name: z.string().optional(),
   removed: z.boolean().optional(),
+  warning: z.string().optional(),
 });
 const NamesByAgent = z.record(z.string(), z.array(z.string()));
 
@@ -32,7 +33,7 @@ const McpHeaders = McpSecret.extend({
 }).refine(({ token, headers }) => token ?? headers, 'needs "token" or "headers"');
 
 /** Secrets are write-only: no route gives a value back. `channel` names an agent. */
-export function credentialRoutes({ credentials, threads }: Services): Route[] {
+export function credentialRoutes({ credentials, definitions, threads }: Services): Route[] {
   const admin = { scope: "agent:admin" } as const;
   const saved = (channel: string | undefined) => ({
     ok: true,
@@ -43,6 +44,16 @@ export function credentialRoutes({ credentials, threads }: Services): Route[] {
   async function store(name: string, input: CredentialInput): Promise<void> {
     await credentials.save(name, input);
     await threads.reconsider(name);
+  }
+
+  /** A secret may be stored ahead of its agent, but a typing error must not pass unremarked. */
+  async function unusedBy(name: string | undefined, server?: string): Promise<string | undefined> {
+    const agent = (await definitions.agents()).find((candidate) => candidate.name === name);
+    if (name && !agent) return `There is no agent named ${name} yet, so nothing uses this.`;
+    const isListed = !server || agent?.otherMcps.some((listed) => listed.name === server && "url" in listed);
+    return isListed
+      ? undefined
+      : `${name} has no server named ${server} with a url in "otherMcps", so nothing uses this.`;
   }
 
   async function namesByAgent(kind: "env" | "mcp"): Promise<Record<string, string[]>> {
@@ -142,7 +153,7 @@ export function credentialRoutes({ credentials, threads }: Services): Route[] {
       },
       async ({ body: { channel, name, value } }) => {
         await credentials.saveVariable(channel ?? EVERY_AGENT, name, value);
-        return { ...saved(channel), name };
+        return { ...saved(channel), name, warning: await unusedBy(channel) };
       },
     ),
     route(
@@ -185,7 +196,7 @@ export function credentialRoutes({ credentials, threads }: Services): Route[] {
           ...headers,
           ...(token && { authorization: `Bearer ${token}` }),
         });
-        return { ...saved(channel), name };
+        return { ...saved(channel), name, warning: await unusedBy(channel, name) };
       },
     ),
     route(
