@@ -64,7 +64,7 @@ test("allowing a refused host grants that host and no other that is pending", as
   const { noteId } = await tandem.define({ name: "walled", network: "restricted" });
   const target = new URL(tandem.model.url).host;
   await tandem.ask("walled", `RUN curl -s --noproxy '' -x "$HTTP_PROXY" ${tandem.model.url}`);
-  const refused = async () => (await tandem.api("GET", "/api/agents/walled/refused-hosts")).hosts;
+  const refused = async () => (await tandem.api("GET", `/api/agent-defs/${noteId}/requests`)).refusedHosts;
   expect(await refused()).toMatchObject([{ target }]);
 
   await stranger(noteId, { metadata: { egress: "evil.test", filesystem: "full" } });

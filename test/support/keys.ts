@@ -3,7 +3,11 @@ import { tabTo } from "./browser.ts";
 /** Works a page by keyboard alone. `within` narrows where a control is looked for. */
 export function keysOf(page) {
   const press = async (target, key = "Enter") => {
-    await tabTo(page, target);
+    // Going the short way round saves most of the presses.
+    const isBehind = await target.evaluate(
+      (element) => element.compareDocumentPosition(document.activeElement) === Node.DOCUMENT_POSITION_FOLLOWING,
+    );
+    await tabTo(page, target, isBehind ? "Shift+Tab" : "Tab");
     await page.keyboard.press(key);
   };
   return {

@@ -56,14 +56,14 @@ test("an agent is made from a template, scheduled, stopped and deleted by keyboa
   await keys.button("Stop scout");
   await keys.confirm("Stop");
   await tandem.until((await tandem.messages("scout"))[0].id, "stopped");
-  await keys.button("Delete");
-  await keys.confirm("Delete");
-  expect((await tandem.api("GET", "/api/jobs")).jobs).toEqual([]);
 
   await keys.button("Delete agent");
   await keys.confirm("Delete");
   await page.getByRole("heading", { name: "Agents" }).waitFor();
   expect((await tandem.api("GET", "/api/agents")).agents).toMatchObject([{ name: "assistant" }]);
+  await keys.button("Delete", page.getByRole("region", { name: "Schedules that no agent answers" }));
+  await keys.confirm("Delete");
+  expect((await tandem.api("GET", "/api/jobs")).jobs).toEqual([]);
 });
 
 test("every field can be set, and secrets stored", async () => {

@@ -69,6 +69,7 @@ test("Home shows what needs the owner, and each thing can be dealt with there", 
   await tandem.until(asking, "answered");
   await keys.button("Retry");
   await tandem.until(doomed, "answered");
+  expect(await tandem.api("GET", "/api/failures")).toEqual({ failures: [] });
   await keys.press(needs.getByRole("link", { name: "Review greedy" }));
   await page.getByRole("heading", { name: "A change waits for you" }).waitFor();
 });

@@ -61,6 +61,7 @@ test("no text is lost to a reload, to someone else's edit, or to a deletion", as
   }
 
   await write("mine");
+  await page.getByLabel("Path").fill("Moved");
   await change({ content: "theirs", tags: ["kept"] });
   await page.reload();
   await click("Save");
@@ -76,5 +77,5 @@ test("no text is lost to a reload, to someone else's edit, or to a deletion", as
   await click("Save");
   await click("Save as a new note");
   await page.getByRole("article").getByText("last words").waitFor();
-  expect(await tandem.api("GET", `${NOTES}/Shared`)).toMatchObject({ content: "last words", tags: ["kept"] });
+  expect(await tandem.api("GET", `${NOTES}/Moved`)).toMatchObject({ content: "last words", tags: ["kept"] });
 });

@@ -4,7 +4,7 @@ import { formatEgress } from "../../agents/editable.ts";
 import { type Route, route } from "../route.ts";
 import type { Services } from "../services.ts";
 import { describeDefinition } from "./definitions.ts";
-import { Def, ok, RefusedHost } from "./shapes.ts";
+import { Def, ok } from "./shapes.ts";
 
 const Summary = z.object({
   name: z.string(),
@@ -123,16 +123,6 @@ export function agentRoutes({
         const { definitionId } = await definitions.agent(params.name);
         return { ok: true, stopped: await threads.stop({ definition_id: definitionId }) };
       },
-    ),
-    route(
-      {
-        method: "get",
-        path: "/api/agents/:name/refused-hosts",
-        summary: "List the hosts that an agent's recent turns were refused",
-        scope: "agent:admin",
-        answer: z.object({ hosts: z.array(RefusedHost) }),
-      },
-      async ({ params }) => ({ hosts: await threads.refusedHosts(await definitions.agent(params.name)) }),
     ),
     route(
       {

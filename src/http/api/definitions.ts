@@ -7,7 +7,7 @@ import { clip } from "../../model/text.ts";
 import { BUILT_IN_TOOLS } from "../../model/tool-names.ts";
 import { type Route, route } from "../route.ts";
 import type { Services } from "../services.ts";
-import { Def, DefToEdit, ok } from "./shapes.ts";
+import { Def, DefToEdit, ok, Requests } from "./shapes.ts";
 
 const Changes = z.object({
   systemPrompt: z.string().optional(),
@@ -34,7 +34,7 @@ export function describeDefinition(definition: Definition, vault: string): Def {
   };
 }
 
-export function definitionRoutes({ definitions, authoring, vault }: Services): Route[] {
+export function definitionRoutes({ definitions, authoring, threads, vault }: Services): Route[] {
   const describe = (definition: Definition) => describeDefinition(definition, vault.name);
 
   return [
@@ -61,6 +61,21 @@ export function definitionRoutes({ definitions, authoring, vault }: Services): R
       async ({ params }) => {
         const definition = await definitions.get(params.noteId);
         return { def: describe(definition), ...editable(definition), builtInTools: BUILT_IN_TOOLS };
+      },
+    ),
+    route(
+      {
+        method: "get",
+        path: "/api/agent-defs/:noteId/requests",
+        summary: "List the hosts that an agent's recent turns were refused, and the tools that it is always allowed",
+        scope: "agent:admin",
+        answer: Requests,
+      },
+      async ({ params }) => {
+        const { serving, noteId } = await definitions.get(params.noteId);
+        if (!serving) return { refusedHosts: [], allowedTools: [] };
+        const agent = { ...serving, definitionId: noteId };
+        return { refusedHosts: await threads.refusedHosts(agent), allowedTools: await threads.allowedTools(agent) };
       },
     ),
     route(

@@ -71,8 +71,11 @@ export const Failure = z.object({
 });
 export type Failure = z.infer<typeof Failure>;
 
-export const RefusedHost = z.object({ target: z.string(), reason: z.string(), at: z.string() });
-export type RefusedHost = z.infer<typeof RefusedHost>;
+export const Requests = z.object({
+  refusedHosts: z.array(z.object({ target: z.string(), reason: z.string(), at: z.string() })),
+  allowedTools: z.array(z.string()),
+});
+export type Requests = z.infer<typeof Requests>;
 
 export const JobDraft = z.object({
   id: slug,

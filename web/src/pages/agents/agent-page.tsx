@@ -64,7 +64,7 @@ function Agent(editable: DefToEdit) {
               servers={fields.otherMcps.flatMap((server) => ("url" in server ? server.name : []))}
             />
           </Card>
-          <AllowedTools agent={name} asks={fields.permissions === "ask"} />
+          <AllowedTools def={def} asks={fields.permissions === "ask"} />
         </>
       )}
       <DeleteAgent def={def} />

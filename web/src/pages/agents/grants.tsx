@@ -1,4 +1,4 @@
-import type { Def, RefusedHost } from "../../../../src/http/api/shapes.ts";
+import type { Def, Requests } from "../../../../src/http/api/shapes.ts";
 import { api, path } from "../../api/client.ts";
 import { useApi } from "../../api/hooks.ts";
 import { ActionButton } from "../../ui/form.tsx";
@@ -8,15 +8,17 @@ import { Card } from "../../ui/page.tsx";
 import { Failure } from "../../ui/status.tsx";
 import { LIVE } from "./queries.ts";
 
-export function RefusedHosts({ def: { name, pending } }: { def: Def }) {
-  const { data, error } = useApi<{ hosts: RefusedHost[] }>(path`/api/agents/${name}/refused-hosts`, LIVE);
-  if (!data?.hosts.length) return <Failure error={error} />;
+const useRequests = (noteId: string) => useApi<Requests>(path`/api/agent-defs/${noteId}/requests`, LIVE);
+
+export function RefusedHosts({ def: { noteId, name, pending } }: { def: Def }) {
+  const { data, error } = useRequests(noteId);
+  if (!data?.refusedHosts.length) return <Failure error={error} />;
   return (
     <Card title="Hosts it was refused">
       {pending.includes("egress") && <p className="soft">Allowing one declines the hosts that are asked for above.</p>}
       <Items>
         {/* By name, so that a new refusal of an old host moves no button. */}
-        {data.hosts
+        {data.refusedHosts
           .toSorted((one, other) => one.target.localeCompare(other.target))
           .map(({ target, reason, at }) => (
             <Item
@@ -42,13 +44,13 @@ export function RefusedHosts({ def: { name, pending } }: { def: Def }) {
   );
 }
 
-export function AllowedTools({ agent, asks }: { agent: string; asks: boolean }) {
-  const { data, error } = useApi<{ tools: string[] }>(path`/api/agents/${agent}/allowed-tools`, LIVE);
-  if (!data || (data.tools.length === 0 && !asks)) return <Failure error={error} />;
+export function AllowedTools({ def: { noteId, name }, asks }: { def: Def; asks: boolean }) {
+  const { data } = useRequests(noteId);
+  if (!data || (data.allowedTools.length === 0 && !asks)) return null;
   return (
     <Card title="Always allowed">
       <Items empty="A tool shows here once you answer a request with Always allow.">
-        {data.tools.map((tool) => (
+        {data.allowedTools.map((tool) => (
           <Item
             key={tool}
             title={<code>{tool}</code>}
@@ -56,7 +58,7 @@ export function AllowedTools({ agent, asks }: { agent: string; asks: boolean }) 
               <ActionButton
                 small
                 aria-label={`Ask again for ${tool}`}
-                action={() => api("DELETE", path`/api/agents/${agent}/allowed-tools/${tool}`)}
+                action={() => api("DELETE", path`/api/agents/${name}/allowed-tools/${tool}`)}
               >
                 Ask again
               </ActionButton>

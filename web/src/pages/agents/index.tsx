@@ -5,6 +5,7 @@ import { Page } from "../../ui/page.tsx";
 import { Empty, Loaded } from "../../ui/status.tsx";
 import { AgentItem } from "./agent-item.tsx";
 import { useDefs } from "./queries.ts";
+import { StraySchedules } from "./schedules.tsx";
 
 export { AgentPage } from "./agent-page.tsx";
 export { NewAgentPage } from "./new-agent.tsx";
@@ -35,6 +36,7 @@ export function AgentsPage() {
           )
         }
       </Loaded>
+      <StraySchedules />
     </Page>
   );
 }

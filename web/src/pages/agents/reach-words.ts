@@ -8,14 +8,22 @@ const and = (items: string[]) => new Intl.ListFormat("en-GB").format(items);
 export function reachInWords(fields: Partial<Fields>): string {
   const { otherMcps = [], channels = [], delegates = [], permissions, dailyBudgetUsd } = fields;
   const names = (items: { name: string }[]) => and(items.map(({ name }) => name));
+  const [reads = [], posts = []] = ["read", "write"].map((access) =>
+    channels.filter((channel) => channel.name && channel.access === access),
+  );
   return [
+    fields.backend === "attached" &&
+      "A session that you attach is outside the sandbox, so what follows holds only when Tandem runs it.",
     filesInWords(fields),
     networkInWords(fields),
     notesInWords(fields),
-    channels.length > 0 && `It also sees the messages in ${names(channels)}.`,
+    reads.length > 0 && `It also reads the messages in ${names(reads)}.`,
+    posts.length > 0 && `It also reads and posts in ${names(posts)}.`,
     otherMcps.length > 0 && `It can use the tools of ${names(otherMcps)}.`,
     delegates.length > 0 && `It can hand work to ${and(delegates)}.`,
-    permissions === "ask" ? "It asks before it changes or sends anything." : "It acts without asking.",
+    permissions === "ask"
+      ? "It asks before it changes or sends anything, unless you have always allowed that tool."
+      : "It acts without asking.",
     dailyBudgetUsd !== undefined && `It may spend $${dailyBudgetUsd} a day.`,
   ]
     .filter(Boolean)
@@ -25,8 +33,8 @@ export function reachInWords(fields: Partial<Fields>): string {
 function filesInWords({ filesystem, workspace, mounts = [] }: Partial<Fields>): string {
   const folders = (mode: string) =>
     mounts
-      .filter((mount) => mount.mode === mode)
-      .map((mount) => mount.hostPath || `the shared folder ${mount.shared ?? ""}`);
+      .filter((mount) => mount.mode === mode && (mount.hostPath || mount.shared))
+      .map((mount) => mount.hostPath || `the shared folder ${mount.shared}`);
   const writes = `It can change files in ${and([workspace || "its own private folder", ...folders("rw")])}`;
   if (filesystem === "full") return `${writes}, and read all files on this machine but Tandem's own.`;
   const reads = folders("ro");

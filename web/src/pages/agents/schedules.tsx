@@ -31,6 +31,25 @@ export function Schedules({ agent }: { agent: string }) {
   );
 }
 
+/** A schedule outlives its agent, and that agent's name. */
+export function StraySchedules() {
+  const channels = useChannels().data?.channels;
+  const isStray = ({ channel }: Job) => channels?.every(({ name, agent }) => name !== channel || !agent);
+  const jobs = useJobs().data?.jobs.filter(isStray);
+  if (!jobs?.length) return null;
+  return (
+    <Card title="Schedules that no agent answers">
+      <Items>
+        {jobs.map((job) => (
+          <Item key={job.id} title={`${job.channel}: ${job.words}`} actions={<DeleteJob job={job} />}>
+            <p className="job-message">{job.message}</p>
+          </Item>
+        ))}
+      </Items>
+    </Card>
+  );
+}
+
 function JobItem({ job, onEdit }: { job: Job; onEdit(): void }) {
   const { words, message, enabled, nextRuns, lastRunAt, lastStatus, deliverTo } = job;
   return (
@@ -55,7 +74,8 @@ function JobItem({ job, onEdit }: { job: Job; onEdit(): void }) {
   );
 }
 
-function JobActions({ job: { id, enabled, words }, onEdit }: { job: Job; onEdit(): void }) {
+function JobActions({ job, onEdit }: { job: Job; onEdit(): void }) {
+  const { id, enabled } = job;
   const route = path`/api/jobs/${id}`;
   return (
     <>
@@ -68,15 +88,21 @@ function JobActions({ job: { id, enabled, words }, onEdit }: { job: Job; onEdit(
       <Button small onClick={onEdit}>
         Edit
       </Button>
-      <ConfirmButton
-        small
-        title="Delete this schedule?"
-        detail={words}
-        confirm="Delete"
-        action={() => api("DELETE", route)}
-      >
-        Delete
-      </ConfirmButton>
+      <DeleteJob job={job} />
     </>
+  );
+}
+
+function DeleteJob({ job: { id, words } }: { job: Job }) {
+  return (
+    <ConfirmButton
+      small
+      title="Delete this schedule?"
+      detail={words}
+      confirm="Delete"
+      action={() => api("DELETE", path`/api/jobs/${id}`)}
+    >
+      Delete
+    </ConfirmButton>
   );
 }

@@ -76,12 +76,13 @@ function ChannelItem({ channel, onEdit }: { channel: ListedChannel; onEdit(): vo
 
 function ChannelDialog({ channel, all, onClose }: { channel?: ListedChannel; all: ListedChannel[]; onClose(): void }) {
   const agents = all.filter(isOwn).map(({ name }) => name);
-  const { values, bind } = useChanges({
+  const { values, bind, isChanged } = useChanges({
     name: channel?.name ?? "",
     agent: (channel ? channel.agent : agents[0]) ?? "",
   });
 
   async function save() {
+    if (channel && !isChanged) return;
     const name = values.name.trim();
     // The route would change that channel without a word.
     if (!channel && all.some((other) => other.name === name))

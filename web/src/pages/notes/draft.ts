@@ -32,7 +32,8 @@ export function useDraft(id: string): [Draft | undefined, (draft?: Draft) => voi
 export async function saveDraft(draft: Draft): Promise<Outcome> {
   const { base, content } = draft;
   const path = draft.path.trim();
-  const tags = tagsIn(draft.tags);
+  // A tag that was made elsewhere may itself hold a comma.
+  const tags = base && draft.tags === draftOf(base).tags ? base.tags : tagsIn(draft.tags);
   if (!base) return { saved: await api("POST", `${VAULT}/notes`, { content, path: path || undefined, tags }) };
 
   const changes = {

@@ -17,6 +17,9 @@ const PAGE = 30;
 /** Tandem writes one of these for every message and thread, so they would bury the rest. */
 const CHATTER = "agent/message,agent/message/inbound,agent/message/outbound,agent/thread";
 
+/** The marks of Markdown that would clutter a preview. */
+const MARKS = /(?<=^|\s)#+\s|\*\*|`/g;
+
 export function NoteList() {
   const navigate = useNavigate();
   const search = useSearch({ strict: false });
@@ -49,7 +52,7 @@ export function NoteList() {
         <Field label="Search">
           <input
             type="search"
-            placeholder="Whole words, or a “phrase”"
+            placeholder="Whole words"
             value={words}
             onChange={({ target }) => {
               setWords(target.value);
@@ -116,7 +119,7 @@ function NoteItem({ note, search }: { note: ListedNote; search: Record<string, s
         </>
       }
     >
-      <p className="one-line">{note.preview}</p>
+      <p className="one-line">{note.preview.replace(MARKS, "")}</p>
       <p className="soft small">
         {note.path?.includes("/") && `${note.path} · `}
         <Time at={note.updatedAt} />
