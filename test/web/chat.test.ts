@@ -222,4 +222,9 @@ test("threads are opened, kept apart, renamed, reset and deleted", async () => {
   await page.getByRole("link", { name: "about the roof" }).click();
   await heading("about the roof");
   expect((await web.tandem.api("GET", "/api/threads?channel=planner")).threads).toHaveLength(1);
+
+  await web.tandem.api("DELETE", "/api/agents/planner");
+  await page.reload();
+  await page.getByText("This channel has been removed").waitFor();
+  await chat.reply("echo: about the roof").waitFor();
 });

@@ -28,8 +28,8 @@ export function Conversation({ place, live, sought }: ConversationProps) {
   const { messages, hasLater, open } = history;
   const error = place.error ?? history.error;
 
-  const pending = useApi<{ approvals: PendingApproval[] }>("/api/approvals").data?.approvals ?? [];
-  const approvals = pending.filter(
+  const pending = useApi<{ approvals: PendingApproval[] }>("/api/approvals", { refetchInterval: 15_000 });
+  const approvals = (pending.data?.approvals ?? []).filter(
     (one) => open.some(({ id }) => id === one.messageId) || (one.channel === channel && !threadId && !isNew),
   );
   // From the same read as the replies, so that a reply never shows twice.

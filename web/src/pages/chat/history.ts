@@ -10,7 +10,7 @@ const LIMIT = 100;
 const HALF = LIMIT / 2;
 const NONE: ListedMessage[] = [];
 
-export const isOpen = ({ state }: Message) => state === "queued" || state === "held" || state === "running";
+const isOpen = ({ state }: Message) => state === "queued" || state === "held" || state === "running";
 
 export type History = ReturnType<typeof useHistory>;
 

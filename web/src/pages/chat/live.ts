@@ -3,6 +3,7 @@ import { useEffect, useState, useSyncExternalStore } from "react";
 import type { Topics } from "../../../../src/model/events.ts";
 import { apiUrl, path } from "../../api/client.ts";
 import { SESSION } from "../../api/query-client.ts";
+import { CHANNELS } from "./place.ts";
 import { advance, type Streams } from "./streams.ts";
 
 const RECONNECT_MS = 1500;
@@ -46,7 +47,8 @@ export function useLive(channel: string, enabled: boolean): Live {
       source.onerror = () => {
         source.close();
         setCutOff(true);
-        client.invalidateQueries({ queryKey: [SESSION] }, { cancelRefetch: false });
+        // The stream does not say why it failed: the sign-in may have ended, or the channel may be gone.
+        for (const key of [SESSION, CHANNELS]) client.invalidateQueries({ queryKey: [key] }, { cancelRefetch: false });
         timer = window.setTimeout(connect, RECONNECT_MS);
       };
     }
@@ -58,7 +60,7 @@ export function useLive(channel: string, enabled: boolean): Live {
     };
   }, [client, channel, enabled, isVisible]);
 
-  return { streams, isCutOff };
+  return { streams, isCutOff: isCutOff && enabled };
 }
 
 function watchVisibility(onChange: () => void) {

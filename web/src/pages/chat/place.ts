@@ -6,8 +6,10 @@ import { useApi } from "../../api/hooks.ts";
 /** Stands in the address for a thread that its first message is yet to open. */
 export const NEW_THREAD = "new";
 
+export const CHANNELS = "/api/channels";
+
 export function useChannels() {
-  return useApi<{ channels: { name: string; agent?: string }[] }>("/api/channels");
+  return useApi<{ channels: { name: string; agent?: string }[] }>(CHANNELS);
 }
 
 export type Place = ReturnType<typeof usePlace>;
