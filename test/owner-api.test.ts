@@ -76,6 +76,7 @@ test("allowing a refused host grants that host and no other that is pending", as
 
 test.for([
   [{ cron: "0 9 * * mon-fri", tz: "Europe/Berlin" }, "At 09:00, Monday through Friday (Europe/Berlin)", 3],
+  [{ cron: "30 7 * * 7" }, "At 07:30, only on Sunday (UTC)", 3],
   [{ cron: "@daily" }, "At 00:00, every day (UTC)", 3],
   [{ at: "2099-03-05T09:00", tz: "Asia/Tokyo" }, "Once, on Thursday, 5 March 2099 at 09:00 (Asia/Tokyo)", 1],
   [{ at: "2001-03-05T09:00" }, "Once, on Monday, 5 March 2001 at 09:00 (UTC)", 0],

@@ -9,7 +9,7 @@ import { fieldOf } from "./spec.ts";
 type Parsed = { [Field in keyof typeof FIELDS]: z.output<(typeof FIELDS)[Field]> };
 
 /** A definition's fields, tidied, in a form that can be written back to its note. */
-export type EditableFields = Omit<Parsed, "egress"> & { egress: string[] };
+type EditableFields = Omit<Parsed, "egress"> & { egress: string[] };
 
 export interface Editable {
   /** What the note asks for. A pending field is as last approved, so that an edit of it grants nothing by the way. */

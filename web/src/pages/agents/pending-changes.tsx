@@ -61,12 +61,13 @@ export function PendingChanges({ def }: { def: Def }) {
 }
 
 function Side({ term, lines, old = lines }: { term: string; lines: string[]; old?: string[] }) {
+  const known = new Set(["", ...old]);
   return (
     <div>
       <dt className="soft small">{term}</dt>
       {lines.length === 0 && <dd className="soft">None</dd>}
-      {[...new Set(lines)].map((line) => (
-        <dd key={line}>{old.includes(line) ? line : <mark>{line}</mark>}</dd>
+      {lines.map((line, at) => (
+        <dd key={at}>{known.has(line) ? line : <mark>{line}</mark>}</dd>
       ))}
     </div>
   );

@@ -95,6 +95,7 @@ export const CHOICES = {
 const hostInWords = ({ host, port }: EgressRule) => (port ? `${host}, port ${port}` : host);
 
 const IN_WORDS: { [Field in keyof AgentSpec]?: (value: AgentSpec[Field]) => string[] } = {
+  systemPrompt: (prompt) => (prompt ? prompt.split("\n") : []),
   workspace: (folder) => [folder ?? "Its own private folder"],
   mounts: (mounts) =>
     mounts.map(

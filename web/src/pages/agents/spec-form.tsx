@@ -41,7 +41,7 @@ export function SpecForm(editable: DefToEdit) {
           <Field
             key={key}
             label={`“${key}”, as the note has it`}
-            hint="Tandem cannot use this. Correct it, or empty it to remove it."
+            hint="Tandem cannot use this. Correct it, or empty it to get the default."
           >
             <textarea rows={1} {...VERBATIM} {...raw.bind(key)} />
           </Field>

@@ -24,7 +24,7 @@ const SCOPES: Record<string, string> = {
   "vault:default:read": "Read notes",
   "vault:default:write": "Write notes",
   "vault:default:admin": "Manage the vault",
-  "agent:admin": "Do all that you can",
+  "agent:admin": "Do everything, as you can",
 };
 const LIFETIMES = { 1: "A day", 30: "30 days", 90: "90 days", 365: "A year", 3650: "Ten years" };
 
