@@ -22,6 +22,7 @@ const PROGRAMS = [
   { command: "prlimit", package: "util-linux", onlyOn: "linux" },
   { command: "unshare", package: "util-linux", onlyOn: "linux" },
   { command: "setpriv", package: "util-linux", onlyOn: "linux" },
+  { command: "perl", package: "perl", packageIn: { dnf: "perl-interpreter" }, onlyOn: "linux" },
   { command: "git", package: "git", onlyFor: "test" },
   { command: "curl", package: "curl", onlyFor: "test" },
   {

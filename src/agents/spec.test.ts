@@ -1,9 +1,14 @@
 import { homedir } from "node:os";
 import { expect, test } from "vitest";
+import { createSandbox } from "../sandbox/sandbox.ts";
 import { readSpec } from "./spec.ts";
 
-const SURROUNDINGS = { vault: "default", hidden: ["/usr/share"], sharedRoot: "/state/shared" };
-const read = (metadata, content = "") => readSpec({ content, metadata: { name: "scout", ...metadata } }, SURROUNDINGS);
+const sharedRoot = "/state/shared";
+
+function read(metadata, backend = "bubblewrap") {
+  const sandbox = createSandbox({ backend, hidden: ["/usr/share", "/state"], readOnly: [], sharedRoot, log: console });
+  return readSpec({ content: "", metadata: { name: "scout", ...metadata } }, { vault: "default", sandbox, sharedRoot });
+}
 
 test("a name alone gives the defaults", () => {
   expect(read({})).toMatchObject({
@@ -94,6 +99,22 @@ test.each([
   [{ mounts: [{ hostPath: "/usr/lib", mode: "rx" }] }, '"mounts[0].mode"'],
   [{ mounts: [{ hostPath: "/usr/lib", readonly: true }] }, 'has no field "readonly"'],
   [{ mounts: [{ mountPath: "/a" }] }, "needs a hostPath"],
+  [{ workspace: "/" }, '"workspace" is /, which the sandbox itself needs'],
+  [
+    { mounts: [{ hostPath: "/dev/null", mountPath: "/a" }] },
+    '"mounts[0].hostPath" is /dev/null, which is not a folder',
+  ],
+  [{ mounts: [{ hostPath: "/state/shared/drop" }] }, "hidden from agents"],
+  [{ mounts: "/usr/lib, /usr/lib/" }, '"mounts[1].mountPath" is /usr/lib, which "mounts[0]" already uses'],
+  ...["/tandem/home", "/usr", "/usr/bin", "/lib", "/etc"].map((mountPath) => [
+    { mounts: [{ hostPath: "/var", mountPath }] },
+    `"mounts[0].mountPath" is ${mountPath}, which the sandbox itself needs`,
+  ]),
+  [
+    { workspace: "/var", mounts: [{ hostPath: "/usr/lib", mountPath: "/var/no-such" }] },
+    '"mounts[0].mountPath" is /var/no-such, which lies in /var',
+  ],
+  [{ path: "/usr/share" }, '"path[0]" is /usr/share, which is hidden'],
   [{ path: "/opt/tools" }, '"path[0]" is /opt/tools, which the agent cannot see'],
   [{ egress: "*" }, '"egress[0]"'],
   [{ egress: ["a.test", "a.test:99999"] }, '"egress[1]"'],
@@ -106,6 +127,11 @@ test.each([
   [{ dailyBudgetUsd: "1,5" }, '"dailyBudgetUsd"'],
 ])("%j is refused by name", (metadata, words) => {
   expect(() => read(metadata)).toThrow(words);
+});
+
+test("a remapped mount is refused by name under sandbox-runtime", () => {
+  const mounts = [{ hostPath: "/usr/lib" }, { hostPath: "/usr/lib", mountPath: "/libs" }];
+  expect(() => read({ mounts }, "sandbox-runtime")).toThrow('"mounts[1].mountPath" is /libs, but sandbox-runtime');
 });
 
 test("what has no effect is reported, not dropped", () => {

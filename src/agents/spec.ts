@@ -1,13 +1,15 @@
-import { existsSync, realpathSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { distance } from "fastest-levenshtein";
 import type { AgentSpec } from "../model/agent.ts";
 import { TandemError } from "../model/errors.ts";
 import { parse } from "../model/parse.ts";
 import type { Mount } from "../model/reach.ts";
+import type { Sandbox } from "../model/sandbox.ts";
 import { BUILT_IN_TOOLS } from "../model/tool-names.ts";
 import { FIELDS } from "./fields.ts";
 import { foldKey, record } from "./lenient.ts";
+
+export { isWithin as isInside } from "../model/sandbox.ts";
 
 const MAX_PROMPT_BYTES = 600_000;
 const Fields = record(FIELDS);
@@ -21,8 +23,7 @@ const REMARKS =
 export interface Surroundings {
   /** The vault that holds the definition. */
   vault: string;
-  /** Folders that no agent may be given. */
-  hidden: string[];
+  sandbox: Pick<Sandbox, "check">;
   /** Holds the folders of `shared` mounts that name no host path. */
   sharedRoot: string;
 }
@@ -50,8 +51,7 @@ export function readSpec(
   if (vault !== surroundings.vault)
     throw invalid("vault.name", `is ${vault}, but the only vault is ${surroundings.vault}`);
 
-  const mounts = fields.mounts.map(({ hostPath, mountPath, mode, shared }, index): Mount => {
-    if (hostPath) checkHostPath(`mounts[${index}].hostPath`, hostPath, surroundings);
+  const mounts = fields.mounts.map(({ hostPath, mountPath, mode, shared }): Mount => {
     if (shared && mode === "rw") {
       warnings.push(
         `The shared mount ${shared} is writable: this agent can change what the others that share it read.`,
@@ -69,7 +69,8 @@ export function readSpec(
     tools: fields.tools?.flatMap((entry) => builtInTool(entry, warnings)),
     disallowedTools: fields.disallowedTools.map((entry) => spellTool(entry) ?? entry),
   };
-  checkFolders(spec, surroundings);
+  const misfit = surroundings.sandbox.check(spec);
+  if (misfit) throw new TandemError("invalid_definition", misfit);
   return { spec, warnings };
 }
 
@@ -92,42 +93,6 @@ function builtInTool(entry: string, warnings: string[]): string[] {
   const tool = spellTool(entry);
   if (!tool) warnings.push(`"tools" lists ${entry}, which is left out: it takes only ${BUILT_IN_TOOLS.join(", ")}.`);
   return tool ? [tool] : [];
-}
-
-function checkFolders({ workspace, mounts, path, filesystem }: AgentSpec, surroundings: Surroundings): void {
-  if (workspace) {
-    checkHostPath("workspace", workspace, surroundings);
-    if (!statSync(workspace).isDirectory()) throw invalid("workspace", `is ${workspace}, which is not a folder`);
-  }
-  for (const [index, { mountPath }] of mounts.entries()) {
-    if (mountPath === "/" || mounts.findIndex((other) => other.mountPath === mountPath) < index) {
-      throw invalid(`mounts[${index}].mountPath`, `is ${mountPath}, which is already in use. Choose another`);
-    }
-  }
-  const views = [
-    ...mounts,
-    ...[workspace, filesystem === "full" ? "/" : "/usr"].flatMap((root) =>
-      root ? [{ hostPath: root, mountPath: root }] : [],
-    ),
-  ];
-  for (const [index, folder] of path.entries()) {
-    const view = views.find(({ mountPath }) => isInside(folder, mountPath));
-    if (!view) throw invalid(`path[${index}]`, `is ${folder}, which the agent cannot see. Add it to "mounts"`);
-    const onHost = join(view.hostPath, folder.slice(view.mountPath.length));
-    if (!isInside(onHost, surroundings.sharedRoot)) checkHostPath(`path[${index}]`, onHost, surroundings);
-  }
-}
-
-function checkHostPath(field: string, path: string, { hidden }: Surroundings): void {
-  if (!existsSync(path)) throw invalid(field, `is ${path}, which does not exist. Create it, or correct the path`);
-  const real = realpathSync(path);
-  if (hidden.some((folder) => existsSync(folder) && isInside(real, realpathSync(folder)))) {
-    throw invalid(field, `is ${path}, which is part of Tandem's own state and hidden from agents. Choose another`);
-  }
-}
-
-export function isInside(path: string, folder: string): boolean {
-  return path === folder || path.startsWith(folder.endsWith("/") ? folder : `${folder}/`);
 }
 
 function invalid(field: string, problem: string): TandemError {

@@ -5,6 +5,8 @@ import { type Resident, type ResidentDeps, startResident } from "./resident.ts";
 /** How long an idle process is kept for the sake of background tasks that are still running. */
 const BACKGROUND_LIMIT_MS = 12 * 3600_000;
 
+const TASK_ENDED = { kind: "warning", text: "A background task was ended with its process." } as const;
+
 export interface PoolDeps extends ResidentDeps {
   /** For running and warm processes together. Must be at least the number of turns that run at once. */
   maxProcesses: number;
@@ -30,9 +32,7 @@ export function createPool(deps: PoolDeps) {
     const slot = slots.get(threadId);
     slots.delete(threadId);
     clearTimeout(slot?.idle?.timer);
-    if (slot?.resident?.backgroundTasks) {
-      slot.resident.request.onEvent({ kind: "warning", text: "A background task was ended with its process." });
-    }
+    if (slot?.resident?.backgroundTasks) slot.resident.request.onEvent(TASK_ENDED);
     await slot?.resident?.dispose();
   }
 
@@ -54,7 +54,7 @@ export function createPool(deps: PoolDeps) {
   return {
     residentOf: (threadId: string) => slots.get(threadId)?.resident,
 
-    /** The thread's warm process if it stands exactly at the checkpoint, else a new one. Follow with `release`. */
+    /** The thread's warm process if it stands at the checkpoint and its sandbox holds, else a new one. Follow with `release`. */
     async acquire(request: TurnRequest): Promise<Resident | undefined> {
       const { threadId, agent, session } = request;
       const slot: Slot = { definitionId: agent.definitionId, fingerprint: fingerprintOf(request) };
@@ -62,9 +62,11 @@ export function createPool(deps: PoolDeps) {
       clearTimeout(old?.idle?.timer);
       slots.delete(threadId);
       slots.set(threadId, slot);
-      if (old?.fingerprint === slot.fingerprint && old.resident && standsAt(old.resident, session)) {
-        slot.resident = old.resident;
+      const warm = old?.fingerprint === slot.fingerprint ? old.resident : undefined;
+      if (warm && standsAt(warm, session) && !warm.review().isStale) {
+        slot.resident = warm;
       } else {
+        if (old?.resident?.backgroundTasks) request.onEvent(TASK_ENDED);
         await Promise.all([old?.resident?.dispose(), makeRoom()]);
         slot.resident = await startResident(deps, request);
       }

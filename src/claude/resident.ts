@@ -34,6 +34,7 @@ export interface Resident {
   lastWords?: string;
   write(line: object): void;
   readFile: SandboxProcess["readFile"];
+  review: SandboxProcess["review"];
   /** Ends the process. Its transcript can still be read. */
   kill(): Promise<void>;
   /** Ends the process and removes its session folder. */
@@ -82,6 +83,7 @@ export async function startResident(deps: ResidentDeps, request: TurnRequest): P
     kill: () => child.kill().then(() => gone),
     dispose: () => (disposed ??= owned.disposeAsync()),
     readFile: child.readFile,
+    review: child.review,
   };
   const gone = attend(resident, child);
   return resident;

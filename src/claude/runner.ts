@@ -14,7 +14,12 @@ export function createRunner(deps: PoolDeps): TurnRunner {
     try {
       const resident = await pool.acquire(request);
       if (!resident) return failed({ kind: "session-missing" });
+      const warn = (text: string) => request.onEvent({ kind: "warning", text });
+      const known = resident.review().warnings;
+      known.forEach(warn);
       const { clean, ...outcome } = await driveTurn(resident, request, controls);
+      // The owner may run git before the next turn, so what this one has left behind is told now.
+      for (const text of resident.review().warnings) if (!known.includes(text)) warn(text);
       keepWarm = clean;
       return outcome;
     } catch (err) {

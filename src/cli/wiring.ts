@@ -52,7 +52,7 @@ export async function wire(
     toolServers: createAgentServer({ vault, jobs, settled, log }),
     onJobResult: jobs.recordResult,
   });
-  const surroundings = { vault: vault.name, hidden: config.hidden, sharedRoot: containment.folders.sharedRoot };
+  const surroundings = { vault: vault.name, sandbox: containment.sandbox, sharedRoot: containment.folders.sharedRoot };
   const definitions = createDefinitions({
     ...{ db, vault, surroundings },
     async onChange(definitionId, change) {

@@ -44,6 +44,13 @@ export interface SandboxRequest {
   pty?: TerminalSize;
 }
 
+export interface Review {
+  /** Whether something that it was given or kept from has appeared or been replaced, so that it no longer holds. */
+  isStale: boolean;
+  /** Where the sandbox does less than the owner may expect. */
+  warnings: string[];
+}
+
 export interface SandboxProcess {
   inside: Inside;
   stdin: Writable;
@@ -54,6 +61,8 @@ export interface SandboxProcess {
   kill(): Promise<void>;
   /** Reads a regular file with the agent's own rights and view. Throws `not_found` or `too_large`. */
   readFile(path: string, maxBytes: number): Promise<Buffer>;
+  /** Looks at the host's files as they are now. */
+  review(): Review;
 }
 
 /** A program on a pty inside a sandbox. */
@@ -70,10 +79,17 @@ export interface SandboxTerminal extends Pick<SandboxProcess, "exited" | "readFi
 /** Runs a program so that it reaches only what the request grants. */
 export interface Sandbox {
   readonly backend: SandboxBackend;
+  /** Why no sandbox could be built for this confinement, naming the field. Starts nothing and writes nothing. */
+  check(confinement: Confinement): string | undefined;
   /** Throws `sandbox_unavailable`, naming the cause and the fix, unless the program has started inside. */
   start(request: SandboxRequest): Promise<SandboxProcess>;
   startTerminal(request: Required<SandboxRequest>): Promise<SandboxTerminal>;
   /** Starts a real sandbox and reports on it (check `sandbox`, first), its network and its caps. */
   inspect(): Promise<Finding[]>;
   close(): Promise<void>;
+}
+
+/** Whether `path` is `folder` or lies in it. Both are absolute and normalised. */
+export function isWithin(path: string, folder: string): boolean {
+  return path === folder || path.startsWith(folder === "/" ? "/" : `${folder}/`);
 }

@@ -37,6 +37,7 @@ test("a workspace is at its real path, with what the host would run read-only", 
       "/home/ann/code/.git/config",
       "/home/ann/code/.claude/settings.local.json",
     ],
+    links: [],
     warnings: [],
   });
 });
@@ -57,7 +58,7 @@ test("a folder whose name only begins like a hidden one's is not hidden", () => 
 });
 
 test.each([
-  [{ workspace: "/gone" }, {}, '/gone in "workspace" does not exist'],
+  [{ workspace: "/gone" }, {}, '"workspace" is /gone, which does not exist'],
   [{ workspace: "/home/ann/loop" }, {}, "does not exist"],
   [{ workspace: "/home/ann/app/main.js" }, {}, "is not a folder"],
   [{ workspace: "/home/ann/alias" }, guards, "lies in /home/ann/state"],

@@ -1,11 +1,13 @@
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { TandemError } from "../model/errors.ts";
-import type { Confinement } from "../model/reach.ts";
-import { type Host, isBelow, isWithin, trace } from "./host.ts";
+import type { Confinement, Mount } from "../model/reach.ts";
+import { isWithin } from "../model/sandbox.ts";
+import { type Host, isBelow, trace } from "./host.ts";
+import { findRunOnHost } from "./run-on-host.ts";
 
 /** A host file or folder that the owner gave to the agent. */
-interface Grant {
-  field: "workspace" | "mounts";
+export interface Grant {
+  field: "workspace" | `mounts[${number}]`;
   /** Its real path. */
   source: string;
   /** Where the agent finds it. */
@@ -13,7 +15,7 @@ interface Grant {
   writable: boolean;
 }
 
-/** What a sandbox may do with the host's files. Every path is real: no link lies on the way to it. */
+/** What a sandbox may do with the host's files. Every path is real: no link lies on the way to its last part. */
 export interface Access {
   readsHost: boolean;
   workspace?: string;
@@ -23,6 +25,8 @@ export interface Access {
   hidden: string[];
   /** What stays as it is, even inside a grant. Each exists. */
   readOnly: string[];
+  /** The links, in writable grants, on the way to what the host would run. */
+  links: string[];
   /** Where this is less than the owner may expect. */
   warnings: string[];
 }
@@ -37,9 +41,8 @@ export interface Guards {
   mayBePlanted(link: string): boolean;
 }
 
-/** These lie in a project, and the owner's own tools later run what they say. */
-const RUN_ON_HOST = [".git/hooks", ".git/config", ".git/config.worktree"];
-const CLAUDE_SETTINGS = /^settings.*\.json$/;
+/** Each sandbox has its own. */
+const KERNEL_FOLDERS = ["/proc", "/dev"];
 
 /** Root owns these, so dropping its capabilities does not keep an agent of a root daemon from them. */
 const SYSTEM_SECRETS = [
@@ -55,6 +58,15 @@ const SSH_HOST_KEY = /^ssh_host_.*_key$/;
 
 export const refusal = (message: string) => new TandemError("sandbox_unavailable", message);
 
+/** A refusal for which a field of the definition is to blame. */
+export function misfit(field: string, problem: string): TandemError {
+  return new TandemError("sandbox_unavailable", `"${field}" ${problem}`, { field });
+}
+
+export function fieldOf({ field }: Pick<Grant, "field">, part: "hostPath" | "mountPath"): string {
+  return field === "workspace" ? field : `${field}.${part}`;
+}
+
 /** Decides what of the host a confinement reaches, and refuses one that cannot be held to that. */
 export function resolveAccess(confinement: Confinement, guards: Guards, host: Host): Access {
   const locate = (path: string) => ({ path, ...trace(host, path) });
@@ -63,57 +75,57 @@ export function resolveAccess(confinement: Confinement, guards: Guards, host: Ho
   const readsHost = confinement.filesystem === "full";
   const warnings: string[] = [];
 
-  function grant(field: Grant["field"], path: string, mountPath: string, writable: boolean): Grant {
+  function grant(field: Grant["field"], { hostPath: path, mountPath, mode, shared }: Mount): Grant {
+    const refuse = (problem: string) => misfit(fieldOf({ field }, "hostPath"), `is ${path}, which ${problem}`);
     const { real, kind, links } = trace(host, path);
     const planted = links.find(guards.mayBePlanted);
     if (planted) {
-      throw refusal(
-        `${path} in "${field}" goes through the link ${planted}, which an agent could have made. ` +
-          `If ${real} is what you mean, write that path.`,
+      throw refuse(
+        `goes through the link ${planted}, which an agent could have made. If ${real} is what you mean, write that path.`,
       );
     }
-    if (kind === "missing") throw refusal(`${path} in "${field}" does not exist. Create it, or remove it there.`);
+    if (kind === "missing") throw refuse("does not exist. Create it, or correct the path.");
     if (kind !== "folder" && (field === "workspace" || kind !== "file")) {
-      const wanted = field === "workspace" ? "a folder" : "a folder or a regular file";
-      throw refusal(`${path} in "${field}" is not ${wanted}. Name one that is.`);
+      throw refuse(`is not a folder${field === "workspace" ? "" : " or a regular file"}. Name one that is.`);
     }
     const hiding = [...hidden.map((guard) => guard.real), "/proc"].find((folder) => isWithin(real, folder));
-    const isShared = guards.sharedRoot !== undefined && dirname(real) === trace(host, guards.sharedRoot).real;
-    if (hiding && !isShared) {
-      throw refusal(`${path} in "${field}" lies in ${hiding}, which no agent may see. Choose another folder.`);
-    }
+    const isShared = shared && guards.sharedRoot && real === join(trace(host, guards.sharedRoot).real, shared);
+    if (hiding && !isShared) throw refuse(`lies in ${hiding} and so is hidden from agents. Choose another.`);
     const keeper = readOnly.find((guard) => isWithin(real, guard.real));
-    if (writable && keeper) warnings.push(`${path} is read-only, since it lies in Tandem's program, ${keeper.real}.`);
+    if (mode === "rw" && keeper) {
+      warnings.push(`${path} is read-only, since it lies in Tandem's program, ${keeper.real}.`);
+    }
     // Where the host is in view its links are too, and they lead to the real path.
     const atRealPath = field === "workspace" || (readsHost && mountPath === path);
-    return { field, source: real, target: atRealPath ? real : mountPath, writable: writable && !keeper };
+    return { field, source: real, target: atRealPath ? real : mountPath, writable: mode === "rw" && !keeper };
   }
 
   const { workspace, mounts } = confinement;
   const grants = [
-    ...(workspace ? [grant("workspace", workspace, workspace, true)] : []),
-    ...mounts.map((mount) => grant("mounts", mount.hostPath, mount.mountPath, mount.mode === "rw")),
+    ...(workspace ? [grant("workspace", { hostPath: workspace, mountPath: workspace, mode: "rw" })] : []),
+    ...mounts.map((mount, index) => grant(`mounts[${index}]`, mount)),
   ];
-  const writable = grants.filter((given) => given.writable).map((given) => given.source);
-  const writableAround = (path: string) => writable.find((folder) => isBelow(path, folder));
+  for (const given of grants) checkTarget(given, grants);
+  const writableAround = (path: string) => grants.find(({ source, writable }) => writable && isBelow(path, source));
 
-  // A mount holds a folder in place. Nothing holds a link, or a name that is still free.
+  // Tandem's own paths have to hold on every platform, and a mount holds neither a link nor a name that is still free.
   for (const { path, real, kind, links } of [...hidden, ...readOnly]) {
-    const link = links.find(writableAround);
-    if (link) {
-      throw refusal(
-        `Tandem reaches ${path} through the link ${link}, which this agent could replace. ` +
-          `Configure Tandem with ${real}, or do not let the agent write ${writableAround(link)}.`,
-      );
-    }
-    if (kind === "missing" && writableAround(real)) {
-      throw refusal(`Tandem's folder ${real} does not exist yet, so this agent could make it. Create it first.`);
+    for (const loose of [...links, ...(kind === "missing" ? [real] : [])]) {
+      const around = writableAround(loose);
+      if (!around) continue;
+      const problem =
+        loose === real
+          ? `Tandem's folder ${real} does not exist yet, so this agent could make it. Create it first`
+          : `Tandem reaches ${path} through the link ${loose}, which this agent could replace. Configure Tandem with ${real}`;
+      throw misfit(fieldOf(around, "hostPath"), `is ${around.source}, where ${problem}, or choose a narrower folder.`);
     }
   }
 
-  const protectedFiles = writable.flatMap((folder) => runOnHost(folder, host)).map(locate);
-  for (const link of new Set(protectedFiles.flatMap(({ links }) => links).filter(writableAround))) {
-    warnings.push(`${link} is a link: what it leads to is read-only, but the agent can replace the link itself.`);
+  const runOnHost = findRunOnHost(grants, host);
+  const protectedFiles = runOnHost.paths.map(locate);
+  for (const { path, real, kind, links } of protectedFiles) {
+    if (kind !== "missing" || !links.includes(path) || !writableAround(real)) continue;
+    warnings.push(`${path} is a link to ${real}, which the agent can create. Create it first, or remove the link.`);
   }
   const existing = (located: ReturnType<typeof locate>[]) => [
     ...new Set(located.filter(({ kind }) => kind === "folder" || kind === "file").map(({ real }) => real)),
@@ -124,19 +136,22 @@ export function resolveAccess(confinement: Confinement, guards: Guards, host: Ho
     grants,
     hidden: existing([...hidden, ...systemSecrets(host).map(locate)]),
     readOnly: existing([...readOnly, ...protectedFiles]),
-    warnings,
+    links: [...new Set(protectedFiles.flatMap(({ links }) => links).filter(writableAround))],
+    warnings: [...new Set([...warnings, ...runOnHost.warnings])],
   };
 }
 
-function runOnHost(project: string, host: Host): string[] {
-  const git = join(project, ".git");
-  const claude = join(project, ".claude");
-  const settings = host.list(trace(host, claude).real).filter((name) => CLAUDE_SETTINGS.test(name));
-  return [
-    // In a work tree or a submodule, `.git` is a file that says where the hooks and the config are.
-    ...(trace(host, git).kind === "file" ? [git] : RUN_ON_HOST.map((name) => join(project, name))),
-    ...settings.map((name) => join(claude, name)),
-  ];
+function checkTarget(grant: Grant, grants: Grant[]): void {
+  const { target } = grant;
+  if (target === "/" || KERNEL_FOLDERS.some((folder) => isWithin(target, folder))) throw neededBySandbox(grant);
+  const first = grants.find((other) => other.target === target);
+  if (first && first !== grant) {
+    throw misfit(fieldOf(grant, "mountPath"), `is ${target}, which "${first.field}" already uses. Choose another.`);
+  }
+}
+
+export function neededBySandbox(grant: Grant): TandemError {
+  return misfit(fieldOf(grant, "mountPath"), `is ${grant.target}, which the sandbox itself needs. Choose another.`);
 }
 
 function systemSecrets(host: Host): string[] {

@@ -1,9 +1,10 @@
 import type { Server } from "node:http";
 import type { Finding } from "../model/finding.ts";
-import type { Inside, SandboxProcess, SandboxRequest } from "../model/sandbox.ts";
+import type { Inside, PrivateFolders, SandboxProcess, SandboxRequest } from "../model/sandbox.ts";
 import type { Access } from "./access.ts";
 import type { Child } from "./child.ts";
 import type { Launch } from "./entry.ts";
+import type { Host } from "./host.ts";
 import type { Scratch } from "./scratch.ts";
 
 /** What a backend gets in order to build one sandbox. */
@@ -24,11 +25,24 @@ export interface Built extends Pick<Launch, "program" | "env"> {
   inside: Inside;
   /** What `inspect` has to say about a sandbox built this way. */
   findings: Finding[];
+  /** Whether the links of its `Access` are held in place. */
+  holdsLinks: boolean;
 }
 
 export interface Started extends Pick<Built, "findings"> {
   process: SandboxProcess;
 }
 
-/** Throws a TandemError, or an Error whose message is the stderr to diagnose. */
-export type Backend = (site: Site) => Promise<Built>;
+/** All that a plan for a sandbox's files depends on. */
+export interface Layout {
+  access: Access;
+  folders: PrivateFolders;
+  program: string;
+}
+
+export interface Backend {
+  /** Makes the plan that `build` would, for the sake of its refusals. */
+  check(layout: Layout, host: Host): void;
+  /** Throws a TandemError, or an Error whose message is the stderr to diagnose. */
+  build(site: Site): Promise<Built>;
+}

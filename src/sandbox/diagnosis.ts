@@ -67,6 +67,8 @@ export function missingProgram(name: string): Diagnosis {
   };
 }
 
+export const NO_PERL = { ...missingProgram("perl"), cause: "A terminal needs a Perl under /usr, and PATH has none" };
+
 export function unavailable({ cause, fix }: Diagnosis): TandemError {
   return new TandemError("sandbox_unavailable", `${cause}. ${fix}`, { cause, fix });
 }

@@ -1,5 +1,6 @@
-import { lstatSync, readdirSync, readlinkSync } from "node:fs";
+import { closeSync, constants, lstatSync, openSync, readdirSync, readlinkSync, readSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { isWithin } from "../model/sandbox.ts";
 
 type Entry = { kind: "folder" | "file" | "special" | "missing" } | { kind: "link"; to: string };
 
@@ -8,7 +9,11 @@ export interface Host {
   /** What is at this path, without following a link in its last part. */
   entry(path: string): Entry;
   list(folder: string): string[];
+  /** The beginning of a regular file, and nothing for anything else. */
+  head(path: string): string;
 }
+
+const HEAD_BYTES = 8192;
 
 /** What the daemon cannot look at, an agent cannot open either, so it counts as missing. */
 export const realHost: Host = {
@@ -27,6 +32,18 @@ export const realHost: Host = {
       return readdirSync(folder);
     } catch {
       return [];
+    }
+  },
+  head(path) {
+    if (realHost.entry(path).kind !== "file") return "";
+    try {
+      using opened = new DisposableStack();
+      // A running agent can still swap it for a link or a pipe.
+      const fd = opened.adopt(openSync(path, constants.O_NOFOLLOW | constants.O_NONBLOCK), closeSync);
+      const bytes = Buffer.alloc(HEAD_BYTES);
+      return bytes.toString("utf8", 0, readSync(fd, bytes));
+    } catch {
+      return "";
     }
   },
 };
@@ -61,13 +78,8 @@ export function trace(host: Host, path: string): Trace {
   return { real, kind: kind === "link" ? "missing" : kind, links };
 }
 
-/** Whether `path` is `folder` or lies in it. */
-export function isWithin(path: string, folder: string): boolean {
-  return path === folder || isBelow(path, folder);
-}
-
 export function isBelow(path: string, folder: string): boolean {
-  return path !== folder && path.startsWith(folder === "/" ? "/" : `${folder}/`);
+  return path !== folder && isWithin(path, folder);
 }
 
 /** The folders strictly between `folder` and a `path` below it, outermost first. */

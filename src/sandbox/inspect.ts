@@ -5,8 +5,9 @@ import { messageOf, TandemError } from "../model/errors.ts";
 import type { Finding } from "../model/finding.ts";
 import type { SandboxBackend, SandboxRequest } from "../model/sandbox.ts";
 import type { Started } from "./backend.ts";
-import { diagnose, unavailable } from "./diagnosis.ts";
+import { diagnose, NO_PERL, unavailable } from "./diagnosis.ts";
 import { CAPS } from "./entry.ts";
+import type { Programs } from "./programs.ts";
 import { createScratch } from "./scratch.ts";
 
 /** Asks the gateway for a page that it does not have, then prints the limits that hold inside. */
@@ -28,6 +29,7 @@ interface Limits {
 export async function inspect(
   backend: SandboxBackend,
   start: (request: SandboxRequest) => Promise<Started>,
+  programs: Programs,
 ): Promise<Finding[]> {
   try {
     await using scratch = await createScratch();
@@ -38,6 +40,7 @@ export async function inspect(
     return [
       { check: "sandbox", status: "ok", detail: `A ${backend} sandbox started and reached its gateway.` },
       ...findings,
+      judgePerl(programs.perl()),
       ...judgeCaps({ memoryKib, processes, tmpKib, isRoot: process.getuid?.() === 0 }),
     ];
   } catch (error) {
@@ -45,6 +48,13 @@ export async function inspect(
     const explained = typeof fix === "string" ? { detail: `${cause}.`, fix } : { detail: messageOf(error) };
     return [{ check: "sandbox", status: "fail", ...explained }];
   }
+}
+
+function judgePerl(perl: string | undefined): Finding {
+  const check = "sandbox perl";
+  if (perl) return { check, status: "ok", detail: `Terminals have the Perl that they need, ${perl}.` };
+  const others = "Protected links can be replaced, and an open network does not report refused addresses.";
+  return { check, status: "warn", detail: `${NO_PERL.cause}. ${others}`, fix: NO_PERL.fix };
 }
 
 function judgeCaps({ memoryKib, processes, tmpKib, isRoot }: Limits): Finding[] {

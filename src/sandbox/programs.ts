@@ -1,7 +1,7 @@
 import { accessSync, constants } from "node:fs";
 import { isAbsolute, join } from "node:path";
 import { missingProgram, unavailable } from "./diagnosis.ts";
-import { realHost, trace } from "./host.ts";
+import { isBelow, realHost, trace } from "./host.ts";
 import type { Ledger } from "./ledger.ts";
 
 const SBIN = ["/usr/local/sbin", "/usr/sbin", "/sbin"];
@@ -10,6 +10,8 @@ const SBIN = ["/usr/local/sbin", "/usr/sbin", "/sbin"];
 export interface Programs {
   find(name: string): string | undefined;
   need(name: string): string;
+  /** The real path of a Perl that also runs inside a sandbox, where only /usr is sure to be. */
+  perl(): string | undefined;
 }
 
 /** These programs run on the host, so one in a folder that an agent can write is passed over. */
@@ -24,14 +26,19 @@ export function createPrograms(ledger: Ledger): Programs {
     return kind === "file" && ![real, ...links].some(ledger.covers);
   }
 
-  const find = (name: string) =>
+  const findAll = (name: string) =>
     [...(process.env.PATH ?? "").split(":"), ...SBIN]
       .filter(isAbsolute)
       .map((folder) => join(folder, name))
-      .find(isUsable);
+      .filter(isUsable);
+  const find = (name: string) => findAll(name)[0];
 
   return {
     find,
+    perl: () =>
+      findAll("perl")
+        .map((path) => trace(realHost, path).real)
+        .find((path) => isBelow(path, "/usr")),
     need(name) {
       const path = find(name);
       if (!path) throw unavailable(missingProgram(name));

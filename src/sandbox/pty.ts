@@ -1,8 +1,6 @@
-import { realpathSync } from "node:fs";
 import type { SandboxProcess, SandboxTerminal, TerminalSize } from "../model/sandbox.ts";
-import { missingProgram, unavailable } from "./diagnosis.ts";
+import { NO_PERL, unavailable } from "./diagnosis.ts";
 import type { Launch } from "./entry.ts";
-import { isBelow } from "./host.ts";
 import type { Programs } from "./programs.ts";
 
 // The pty is made inside the sandbox, and the daemon holds only the usual two pipes. So the sandbox keeps its own
@@ -71,11 +69,8 @@ const relay = (openPty: string) => `
 
 /** The same launch, with the program on a pty. */
 export function onPty(launch: Launch, { cols, rows }: TerminalSize, programs: Programs): Launch {
-  const perl = realpathSync(programs.need("perl"));
-  // It runs inside, where only /usr is sure to be.
-  if (!isBelow(perl, "/usr")) {
-    throw unavailable({ ...missingProgram("perl"), cause: `A terminal needs a perl under /usr, and this is ${perl}` });
-  }
+  const perl = programs.perl();
+  if (!perl) throw unavailable(NO_PERL);
   const script = relay(OPEN_PTY[process.platform === "darwin" ? "darwin" : "linux"]);
   return {
     ...launch,

@@ -2,8 +2,9 @@ import { messageOf, TandemError } from "../model/errors.ts";
 import type { Log } from "../model/log.ts";
 import type { Sandbox, SandboxBackend, SandboxRequest } from "../model/sandbox.ts";
 import { refusal, resolveAccess } from "./access.ts";
-import type { Built, Started } from "./backend.ts";
+import type { Started } from "./backend.ts";
 import { createBubblewrap } from "./bubblewrap/backend.ts";
+import { checkConfinement } from "./check.ts";
 import { diagnose, unavailable } from "./diagnosis.ts";
 import { entryScript, FD } from "./entry.ts";
 import { createFileReader } from "./file-reader.ts";
@@ -14,8 +15,9 @@ import { createLedger } from "./ledger.ts";
 import { createLinux } from "./linux/linux.ts";
 import { createPrograms } from "./programs.ts";
 import { asTerminal, onPty } from "./pty.ts";
+import { createReview } from "./review.ts";
 import { createSandboxRuntime } from "./runtime/backend.ts";
-import { createScratch } from "./scratch.ts";
+import { createScratch, scratchParent } from "./scratch.ts";
 
 export interface SandboxOptions {
   backend: SandboxBackend;
@@ -37,18 +39,19 @@ export function createSandbox({ backend, hidden, readOnly, ledgerFile, sharedRoo
   const ledger = createLedger(ledgerFile);
   const programs = createPrograms(ledger);
   const linux = createLinux(programs, log);
-  const build = backend === "bubblewrap" ? createBubblewrap(linux) : createSandboxRuntime(linux, programs);
+  const builder = backend === "bubblewrap" ? createBubblewrap(linux) : createSandboxRuntime(linux, programs);
+  const guards = { hidden: [...hidden, scratchParent()], readOnly, sharedRoot, mayBePlanted: ledger.mayBePlanted };
   const live = new Set<Promise<Started>>();
   let isClosed = false;
 
-  async function prepare(request: SandboxRequest, cleanup: AsyncDisposableStack): Promise<Built> {
+  async function prepare(request: SandboxRequest, cleanup: AsyncDisposableStack) {
     const { confinement } = request;
     const scratch = cleanup.use(await createScratch());
-    const guards = { hidden: [...hidden, scratch.parent], readOnly, sharedRoot, mayBePlanted: ledger.mayBePlanted };
-    const access = resolveAccess(confinement, guards, realHost);
-    for (const warning of access.warnings) log.warn({ backend }, warning);
+    const resolve = () => resolveAccess(confinement, guards, realHost);
+    const access = resolve();
+    const review = createReview(access, resolve);
 
-    const built = await build({
+    const built = await builder.build({
       request: withRealPaths(request),
       access,
       scratch,
@@ -61,7 +64,8 @@ export function createSandbox({ backend, hidden, readOnly, ledgerFile, sharedRoo
       },
     });
     ledger.record(access.grants.filter((grant) => grant.writable).map((grant) => grant.source));
-    return built;
+    for (const warning of review(built.holdsLinks).warnings) log.warn({ backend }, warning);
+    return { ...built, review: () => review(built.holdsLinks) };
   }
 
   function explain(error: unknown): never {
@@ -79,7 +83,7 @@ export function createSandbox({ backend, hidden, readOnly, ledgerFile, sharedRoo
       }));
 
     try {
-      const { child, inside, findings, program, ...built } = await prepare(request, cleanup).catch(explain);
+      const { child, inside, findings, program, review, ...built } = await prepare(request, cleanup).catch(explain);
       const { args, env } = await request.launch(inside);
       const plain = { program, args, env: { ...built.env, ...env }, cwd: inside.cwd };
       const script = entryScript(request.pty ? onPty(plain, request.pty, programs) : plain);
@@ -94,6 +98,7 @@ export function createSandbox({ backend, hidden, readOnly, ledgerFile, sharedRoo
           stdout: child.pipe(1),
           exited: child.ended.finally(end),
           kill: end,
+          review,
           readFile: createFileReader(child.pipe(FD.files)),
         },
       };
@@ -114,9 +119,10 @@ export function createSandbox({ backend, hidden, readOnly, ledgerFile, sharedRoo
 
   return {
     backend,
+    check: (confinement) => checkConfinement(confinement, guards, builder),
     start: async (request) => (await start(request)).process,
     startTerminal: async (request) => asTerminal((await start(request)).process),
-    inspect: () => inspect(backend, start),
+    inspect: () => inspect(backend, start, programs),
     async close() {
       isClosed = true;
       await Promise.allSettled([...live].map(async (started) => (await started).process.kill()));

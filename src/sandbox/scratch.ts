@@ -7,8 +7,6 @@ import { refusal } from "./access.ts";
 /** A private folder for one sandbox. Its path is short, since a socket's may have about 100 bytes. */
 export interface Scratch extends AsyncDisposable {
   path: string;
-  /** Holds the folders of all this user's sandboxes. */
-  parent: string;
 }
 
 /** Makes the folder, and removes those that a killed daemon left. */
@@ -17,17 +15,19 @@ export async function createScratch(): Promise<Scratch> {
   const stale = readdirSync(parent).filter((name) => !isRunning(Number.parseInt(name, 10)));
   await Promise.allSettled(stale.map((name) => remove(join(parent, name))));
   const path = mkdtempSync(join(parent, `${process.pid}-`));
-  return { path, parent, [Symbol.asyncDispose]: () => remove(path) };
+  return { path, [Symbol.asyncDispose]: () => remove(path) };
 }
 
 const remove = (path: string) => rm(path, { recursive: true, force: true, maxRetries: 3 });
 
+/** Holds the folders of all this user's sandboxes. */
+export const scratchParent = () => join(realpathSync("/tmp"), `tandem-sandboxes-${process.getuid?.()}`);
+
 function privateParent(): string {
-  const uid = process.getuid?.();
-  const parent = join(realpathSync("/tmp"), `tandem-sandboxes-${uid}`);
+  const parent = scratchParent();
   mkdirSync(parent, { recursive: true, mode: 0o700 });
   const stats = lstatSync(parent);
-  if (!stats.isDirectory() || stats.uid !== uid || stats.mode & 0o077) {
+  if (!stats.isDirectory() || stats.uid !== process.getuid?.() || stats.mode & 0o077) {
     throw refusal(`${parent} is not a private folder of this user, so sockets are not safe in it. Remove it.`);
   }
   return parent;

@@ -33,6 +33,15 @@ export function linuxSystemFiles(host: Host): string[] {
   return [...PROGRAMS, ...settings.map((name) => `/etc/${name}`), "/sys/devices/system/cpu"];
 }
 
+const ESSENTIALS = ["bin/bash", "bin/cat", "bin/env", "bin/sh", "lib", "lib64"];
+
+/** The places without which no program runs, or none finds its user or a host. */
+export function linuxEssentials(host: Host): string[] {
+  const libraries = host.list("/usr/lib").flatMap((name) => (name.includes("-linux-") ? [`lib/${name}`] : []));
+  const programs = [...ESSENTIALS, ...libraries].flatMap((name) => [`/${name}`, `/usr/${name}`]);
+  return [...programs, "/etc", "/nix/store", "/run/current-system"];
+}
+
 const HOMEBREW = ["bin", "Cellar", "etc/ca-certificates", "etc/openssl@3", "Frameworks", "lib", "opt", "share"];
 
 /** The same for macOS, where /etc, /var and /tmp are links into /private. */

@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
@@ -66,6 +67,28 @@ describe.each(["bubblewrap", "sandbox-runtime"])("under %s", (backend) => {
     await tandem.define({ name: "coder", workspace });
     expect(await tandem.ask("coder", "hi")).toBe("echo: hi");
     expect(tandem.model.calls.at(-1).json).toMatch(/HOUSE-RULES.*MAKES-TEA/);
+  });
+
+  test("a warm agent cannot write a protected file that has appeared or been replaced, and a commondir is told of", async () => {
+    const { tandem, outside } = state;
+    const workspace = join(outside, "warm");
+    const git = (...args) => execFileSync("git", ["-C", workspace, ...args]);
+    mkdirSync(workspace);
+    await tandem.define({ name: "warm", workspace });
+    await tandem.ask("warm", "RUN touch /tmp/same-process");
+    expect(await tandem.ask("warm", "RUN ls /tmp/same-process")).toBe("result: /tmp/same-process");
+    git("init", "-q");
+    expect(await tandem.ask("warm", "RUN echo >>.git/config")).toContain("Read-only");
+    git("config", "user.name", "Owner");
+    git("config", "user.email", "owner@example.test");
+    expect(await tandem.ask("warm", "RUN echo >>.git/config")).toContain("Read-only");
+
+    for (const text of ["RUN echo ../other >.git/commondir", "and again"]) {
+      const { timeline } = await tandem.outcome(await tandem.send("warm", text));
+      expect(timeline.filter(({ kind }) => kind === "warning")).toMatchObject([
+        { text: expect.stringContaining(".git/commondir") },
+      ]);
+    }
   });
 
   test("agents that name one shared mount get one folder", async () => {

@@ -96,16 +96,40 @@ describeContract("files", ({ sh, start, call, restart, isBubblewrap }) => {
     expect(await sh(listing)).toBe(before);
   });
 
-  test("a workspace whose .git/hooks is a link starts, with the hooks read-only and a warning", async () => {
+  test("a workspace whose .git/hooks is a link starts, with the hooks read-only and the links held", async () => {
     await sh(`
       mkdir -p /var/tmp/linked/{hooks,.claude}; cd /var/tmp/linked; git init -q; rm -rf .git/hooks
       ln -s ../hooks .git/hooks; ln -s ${OWNER}/diary .claude/settings.old.json; ln -s gone .claude/settings.json`);
     await using agent = await start({ workspace: "/var/tmp/linked" });
     await agent.check({
       allowed: ["git commit --allow-empty -m Mine"],
-      refused: ["touch .git/hooks/pre-commit", "mv hooks old", "cat .claude/settings.old.json"],
+      refused: [
+        ...["touch .git/hooks/pre-commit", "mv hooks old", "cat .claude/settings.old.json", "echo >>.git/config"],
+        ...["rm .git/hooks", "mv .git/hooks .git/old", "ln -sfn /tmp .git/hooks", "mv .git .old"],
+        ...["rm .claude/settings.old.json", "mv .claude .old"],
+      ],
     });
-    expect((await call("seen")).warnings).toContainEqual(expect.stringContaining("linked/.git/hooks is a link"));
+    expect((await agent.review()).warnings).toEqual([expect.stringContaining("gone, which the agent can create")]);
+
+    await restart({}, { PATH: BARE_PATH });
+    await using withoutPerl = await start({ workspace: "/var/tmp/linked" });
+    expect((await withoutPerl.review()).warnings).toContainEqual(expect.stringContaining(".git/hooks is a link"));
+    expect(await call("inspect")).toContainEqual(expect.objectContaining({ check: "sandbox perl", status: "warn" }));
+  });
+
+  test("a work tree commits once its git folder is mounted, which keeps its hooks and config", async () => {
+    const git = "/var/tmp/trunk/.git";
+    await sh(`
+      git init -q /var/tmp/trunk; cd /var/tmp/trunk; mkdir -p .git/hooks
+      git -c user.name=Owner -c user.email=owner@example.test commit -qm First --allow-empty; git worktree add -q ../twig`);
+    await using agent = await start({ workspace: "/var/tmp/twig", mounts: [mount(git, "rw")] });
+    await agent.check({
+      allowed: ["touch file && git add file && git commit -m Mine"],
+      refused: [".git", `${git}/hooks/pre-commit`, `${git}/config`, `${git}/worktrees/twig/commondir`].map(
+        (path) => `echo >>${path}`,
+      ),
+    });
+    expect(await agent.review()).toEqual({ isStale: false, warnings: [] });
   });
 
   test("mounts are read-only or writable as listed, and `path` finds tools in them", async () => {
@@ -127,7 +151,8 @@ describeContract("files", ({ sh, start, call, restart, isBubblewrap }) => {
     await sh("mkdir -p /var/tmp/data; echo figures >/var/tmp/data/table");
     const mounts = ["/data", "/var/tmp/not/there"].map((path) => mount("/var/tmp/data", "ro", path));
     const starting = start({ filesystem, mounts });
-    if (!isBubblewrap) return await expect(starting).rejects.toMatchObject(unavailable(/at another path \(\/data\)/));
+    if (!isBubblewrap)
+      return await expect(starting).rejects.toMatchObject(unavailable(/is \/data, but .* another path/));
     await using agent = await starting;
     expect(await agent.run("cat /data/table /var/tmp/not/there/table")).toBe("figures\nfigures");
     await sh("test ! -e /var/tmp/not");
@@ -154,7 +179,7 @@ describeContract("files", ({ sh, start, call, restart, isBubblewrap }) => {
 
   test("a workspace or mount in a hidden folder is refused, however it is spelled", async () => {
     await sh(`mkdir ${STATE}/inner; ln -s ${STATE}/inner /var/tmp/harmless`);
-    const hidden = unavailable(/which no agent may see/);
+    const hidden = unavailable(/hidden from agents/);
     await expect(start({ workspace: `${STATE}/inner` })).rejects.toMatchObject(hidden);
     await expect(start({ mounts: [mount("/var/tmp/harmless", "ro")] })).rejects.toMatchObject(hidden);
   });

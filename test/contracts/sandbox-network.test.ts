@@ -41,9 +41,20 @@ describeContract("network", ({ sh, start, call, restart, isBubblewrap }) => {
         // slirp4netns's own names for the host and for its name server.
         tcp("10.0.2.2:8080"),
         tcp("10.0.2.3:8080"),
+        tcp(`${PRIVATE}:8080,so-bindtodevice=tap0`),
         "ip route del prohibit 192.168.0.0/16",
       ],
     });
+  });
+
+  test("`open` reports the addresses that it refused, and knows the names in the host's /etc/hosts", async () => {
+    await using agent = await start({ network: "open", egress: [{ host: PRIVATE, port: 5432 }] });
+    await agent.check({
+      allowed: [curl("nas.example.test:5432"), curl(`${PUBLIC}:8080`)],
+      refused: [curl("nas.example.test:8080"), curl(`${HOSTS_OWN}:8080`), tcp("10.77.0.2:5432"), udp("10.77.0.2")],
+    });
+    const unproxied = isRouted ? ["10.77.0.2:5432", "10.77.0.2:7"] : [];
+    await expect.poll(agent.refused).toEqual([`${PRIVATE}:8080`, `${HOSTS_OWN}:8080`, ...unproxied]);
   });
 
   test("`open` serves any TCP or UDP client exactly when `inspect` says so", async () => {

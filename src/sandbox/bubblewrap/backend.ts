@@ -1,4 +1,5 @@
-import type { Backend } from "../backend.ts";
+import { readFile } from "node:fs/promises";
+import type { Backend, Built, Site } from "../backend.ts";
 import { CAPS } from "../entry.ts";
 import { baseEnvironment, GIT_CONFIG } from "../environment.ts";
 import { realHost } from "../host.ts";
@@ -10,13 +11,16 @@ import { INSIDE, planMounts, type Step } from "./mount-plan.ts";
 const STAND_IN_FOR_ROOT = 1000;
 
 export function createBubblewrap(linux: Linux): Backend {
-  return async (site) => {
+  const uid = process.getuid?.() || STAND_IN_FOR_ROOT;
+  const gid = process.getgid?.() || STAND_IN_FOR_ROOT;
+
+  async function build(site: Site): Promise<Built> {
     const { access, request } = site;
-    const uid = process.getuid?.() || STAND_IN_FOR_ROOT;
-    const gid = process.getgid?.() || STAND_IN_FOR_ROOT;
+    // Under `restricted` it is the gateway that looks names up.
+    const hosts = request.confinement.network === "open" ? await readFile("/etc/hosts", "utf8").catch(() => "") : "";
 
     async function mounts(tools: MountTools): Promise<string[]> {
-      const steps = planMounts({ access, ...request, files: generatedFiles(uid, gid) }, realHost);
+      const steps = planMounts({ access, ...request, files: generatedFiles(uid, gid, hosts) }, realHost);
       // These are tmpfs, and a writable one is a way to fill the memory.
       const sealed = [...steps.filter(({ kind }) => kind === "empty-folder").map(({ target }) => target), "/"];
       return [
@@ -26,11 +30,10 @@ export function createBubblewrap(linux: Linux): Backend {
       ];
     }
 
-    const { child, findings, gatewayPort, needsProxy } = await linux(site, { mounts });
+    const { gatewayPort, needsProxy, ...standing } = await linux(site, { mounts });
     const proxy = needsProxy ? { port: gatewayPort } : undefined;
     return {
-      child,
-      findings,
+      ...standing,
       program: INSIDE.program(request.program),
       inside: {
         cwd: access.workspace ?? INSIDE.workspace,
@@ -40,7 +43,9 @@ export function createBubblewrap(linux: Linux): Backend {
       },
       env: baseEnvironment(request.confinement, { ...INSIDE, tmp: "/tmp", proxy }),
     };
-  };
+  }
+
+  return { build, check: (layout, host) => void planMounts({ ...layout, files: generatedFiles(uid, gid, "") }, host) };
 }
 
 function optionsFor(step: Step, { pin, feed, tmpfs }: MountTools): string[] {
@@ -61,11 +66,11 @@ function optionsFor(step: Step, { pin, feed, tmpfs }: MountTools): string[] {
   }
 }
 
-function generatedFiles(uid: number, gid: number): Record<string, string> {
+function generatedFiles(uid: number, gid: number, hosts: string): Record<string, string> {
   return {
     "/etc/passwd": `agent:x:${uid}:${gid}:Tandem agent:${INSIDE.home}:/bin/bash\n`,
     "/etc/group": `agent:x:${gid}:\n`,
-    "/etc/hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
+    "/etc/hosts": `127.0.0.1 localhost sandbox\n::1 localhost\n${hosts}`,
     "/etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
     "/etc/resolv.conf": `nameserver ${SLIRP.nameServer}\n`,
     [INSIDE.gitConfig]: GIT_CONFIG,

@@ -94,7 +94,7 @@ test.each([
   ["/home/ann/code/new", "makes no mount point"],
   ["/home/ann/code/link/lib", "follows no link"],
   ["/home/ann/code/.git/config", "as a real folder"],
-  ["/home/ann/code", "given twice"],
+  ["/home/ann/code", "already uses"],
   ["/bin/more", "not a real folder"],
   ["/tandem/home/more", "the sandbox itself needs"],
   ["/proc", "the sandbox itself needs"],

@@ -1,8 +1,9 @@
 import { basename, join, relative } from "node:path";
-import type { PrivateFolders } from "../../model/sandbox.ts";
-import { type Access, refusal } from "../access.ts";
-import { foldersBetween, type Host, isBelow, isWithin, trace } from "../host.ts";
-import { linuxSystemFiles } from "../system-files.ts";
+import { isWithin } from "../../model/sandbox.ts";
+import { type Access, fieldOf, type Grant, misfit, neededBySandbox } from "../access.ts";
+import type { Layout } from "../backend.ts";
+import { foldersBetween, type Host, isBelow, trace } from "../host.ts";
+import { linuxEssentials, linuxSystemFiles } from "../system-files.ts";
 
 type Bind = { kind: "bind"; target: string; source: string; writable: boolean };
 
@@ -13,10 +14,7 @@ export type Step =
   | { kind: "file"; target: string; content: string }
   | { kind: "tmpfs" | "empty-folder" | "unreadable-file"; target: string };
 
-export interface Layout {
-  access: Access;
-  folders: PrivateFolders;
-  program: string;
+interface Contents extends Layout {
   /** Files that the sandbox gets in place of the host's, by path. */
   files: Record<string, string>;
 }
@@ -32,15 +30,14 @@ export const INSIDE = {
   program: (hostPath: string) => `${CORNER}/bin/${basename(hostPath)}`,
 };
 
-const RESERVED = ["/proc", "/dev", CORNER];
 /** Even `full` leaves these out: they hold running programs' pipes, which open through a read-only mount. */
-const NEVER_THE_HOSTS = [...RESERVED, "/run", "/tmp"];
+const NEVER_THE_HOSTS = ["/proc", "/dev", CORNER, "/run", "/tmp"];
 
 const bind = (source: string, target: string, writable = false): Bind => ({ kind: "bind", source, target, writable });
 
 /** The sandbox's file system, apart from /dev and /proc, in the order in which to mount it. */
-export function planMounts({ access, folders, program, files }: Layout, host: Host): Step[] {
-  const granted = grantSteps(access);
+export function planMounts({ access, folders, program, files }: Contents, host: Host): Step[] {
+  const granted = access.grants.map((grant) => grantStep(grant, host));
   const isFree = ({ target }: Step) => !granted.some((grant) => isWithin(target, grant.target));
   const generated = Object.entries(files)
     .map(([path, content]): Step => {
@@ -58,22 +55,18 @@ export function planMounts({ access, folders, program, files }: Layout, host: Ho
     ...(access.workspace ? [] : [bind(folders.workspace, INSIDE.workspace, true)]),
   ];
   const steps = lastPerTarget([...visible, ...guardSteps(visible, access, host), ...generated, ...own]);
-  for (const grant of granted) checkMountPoint(grant, steps, host);
+  for (const grant of access.grants) checkMountPoint(grant, steps, host);
   return lastPerTarget([...steps.flatMap((step) => pinsAbove(step, steps)), ...steps]).sort(
     (a, b) => a.target.length - b.target.length,
   );
 }
 
-function grantSteps({ grants }: Access): Bind[] {
-  return grants.map(({ field, source, target, writable }, index) => {
-    if (target === "/" || RESERVED.some((folder) => isWithin(target, folder))) {
-      throw refusal(`${target} in "${field}" is a place that the sandbox itself needs. Choose another path.`);
-    }
-    if (grants.findIndex((other) => other.target === target) < index) {
-      throw refusal(`${target} is given twice in "workspace" and "mounts". Give each a path of its own.`);
-    }
-    return bind(source, target, writable);
-  });
+function grantStep(grant: Grant, host: Host): Bind {
+  const { source, target, writable } = grant;
+  const isRemapped = trace(host, target).real !== source;
+  const hidesEssentials = isRemapped && linuxEssentials(host).some((path) => isWithin(path, target));
+  if (hidesEssentials || isWithin(target, CORNER)) throw neededBySandbox(grant);
+  return bind(source, target, writable);
 }
 
 /** The read-only part of the host. A folder that lacks a mount point is put together from its entries. */
@@ -117,17 +110,20 @@ function guardSteps(visible: Step[], { hidden, readOnly }: Access, host: Host): 
 }
 
 /** bubblewrap would make a missing mount point, and in a host folder that is a write to the host. */
-function checkMountPoint(grant: Bind, steps: Step[], host: Host): void {
-  const outer = enclosing(grant, steps);
+function checkMountPoint(grant: Grant, steps: Step[], host: Host): void {
+  const { source, target } = grant;
+  const refuse = (problem: string) => misfit(fieldOf(grant, "mountPath"), `is ${target}, which lies ${problem}`);
+  const step = bind(source, target);
+  const outer = enclosing(step, steps);
   if (outer?.kind === "link" || outer?.kind === "file" || outer?.kind === "unreadable-file") {
-    throw refusal(`${grant.target} lies under ${outer.target}, which is not a real folder. Choose another mountPath.`);
+    throw refuse(`under ${outer.target}, and that is not a real folder. Choose another.`);
   }
   if (outer?.kind !== "bind") return;
-  const onHost = join(outer.source, relative(outer.target, grant.target));
-  if (canMountOn(onHost, grant, host)) return;
-  throw refusal(
-    `The mountPath ${grant.target} lies in ${outer.target}, where Tandem makes no mount point and follows no link. ` +
-      `Create ${onHost} as a real ${host.entry(grant.source).kind}, or choose a mountPath outside.`,
+  const onHost = join(outer.source, relative(outer.target, target));
+  if (canMountOn(onHost, step, host)) return;
+  throw refuse(
+    `in ${outer.target}, where Tandem makes no mount point and follows no link. ` +
+      `Create ${onHost} as a real ${host.entry(source).kind}, or choose a place outside.`,
   );
 }
 

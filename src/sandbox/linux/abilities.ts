@@ -1,6 +1,5 @@
-import { realpathSync, statSync } from "node:fs";
+import { statSync } from "node:fs";
 import { runToEnd } from "../child.ts";
-import { isBelow } from "../host.ts";
 import type { Programs } from "../programs.ts";
 import { landlockPrefix, VERSION_WITH_SOCKETS, versionProbe } from "./landlock.ts";
 
@@ -24,10 +23,8 @@ export function createAbilities(programs: Programs): () => Promise<Abilities> {
   }
 
   async function socketGuard(): Promise<string[] | undefined> {
-    const found = programs.find("perl");
-    const perl = found && realpathSync(found);
-    // It runs inside, where only /usr is sure to be.
-    if (!perl || !isBelow(perl, "/usr")) return undefined;
+    const perl = programs.perl();
+    if (!perl) return undefined;
     const version = await ask(perl, versionProbe).catch(() => "");
     return Number(version) >= VERSION_WITH_SOCKETS ? landlockPrefix(perl) : undefined;
   }

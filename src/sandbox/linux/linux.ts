@@ -1,13 +1,14 @@
+import { messageOf } from "../../model/errors.ts";
 import type { Finding } from "../../model/finding.ts";
 import type { Log } from "../../model/log.ts";
 import { refusal } from "../access.ts";
-import type { Site } from "../backend.ts";
-import type { Child } from "../child.ts";
+import type { Built, Site } from "../backend.ts";
 import { spawnEnclosure } from "../enclosure.ts";
 import { CAPS, ENTRY_ARGS, FD } from "../entry.ts";
 import type { Programs } from "../programs.ts";
 import { createAbilities } from "./abilities.ts";
 import { createDescriptors, type Descriptors } from "./descriptors.ts";
+import { holdLinks } from "./hold-links.ts";
 import { catchNamespaces } from "./namespaces.ts";
 import { type Connection, connect } from "./network.ts";
 import { seccompFilter } from "./seccomp.ts";
@@ -25,10 +26,7 @@ interface Recipe {
   proxyOnly?: string;
 }
 
-interface LinuxSandbox extends Pick<Connection, "gatewayPort" | "needsProxy"> {
-  child: Child;
-  findings: Finding[];
-}
+type LinuxSandbox = Pick<Connection, "gatewayPort" | "needsProxy"> & Pick<Built, "child" | "findings" | "holdsLinks">;
 
 export type Linux = (site: Site, recipe: Recipe) => Promise<LinuxSandbox>;
 
@@ -92,12 +90,19 @@ export function createLinux(programs: Programs, log: Log): Linux {
       child.kill();
     });
 
+    const holdsLinks = await holdLinks(site.access, namespaces, programs.perl()).then(
+      () => true,
+      (error) => {
+        log.warn({ error: messageOf(error) }, "The protected links of a sandbox could not be held in place");
+        return false;
+      },
+    );
     const findings = [
       networkFinding(obstacle),
       ...(leaksMulticast ? [MULTICAST_LEAK] : []),
       socketFinding(socketGuard),
     ];
-    return { child, gatewayPort, needsProxy, findings };
+    return { child, gatewayPort, needsProxy, findings, holdsLinks };
   };
 }
 

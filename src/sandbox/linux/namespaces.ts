@@ -2,8 +2,8 @@ import { closeSync, openSync, readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Enclosure, isAlive } from "../enclosure.ts";
 
-/** Descriptors of a sandbox's network namespace, and of the user namespace that governs it. */
-export type Namespaces = [user: number, net: number];
+/** Descriptors of a sandbox's network and mount namespaces, and of the user namespace that governs them. */
+export type Namespaces = Record<"user" | "net" | "mnt", number>;
 
 /** Opens them while bubblewrap is still setting up. Throws its stderr if it has failed. */
 export async function catchNamespaces({ initPid, child }: Enclosure, opened: DisposableStack): Promise<Namespaces> {
@@ -12,7 +12,8 @@ export async function catchNamespaces({ initPid, child }: Enclosure, opened: Dis
   try {
     while (pid && isAlive(pid)) {
       // Until its ids are mapped, a program that enters the namespace has no rights in it.
-      if (readFileSync(`/proc/${pid}/gid_map`).length > 0) return [open("user"), open("net")];
+      if (readFileSync(`/proc/${pid}/gid_map`).length > 0)
+        return { user: open("user"), net: open("net"), mnt: open("mnt") };
       await sleep(1);
     }
   } catch (error) {

@@ -18,6 +18,9 @@ export interface NetworkPlan {
 
 const FIRST_GATEWAY_PORT = 3128;
 
+/** Whether a range can hold another machine, as "this host", loopback, multicast and broadcast cannot. */
+const holdsOthers = (range: string) => !/^(0|127|224|240)\./.test(range);
+
 /**
  * How a sandbox gets at what `egress` lists. With `routing` it also has the IPv4 internet, less the CIDR ranges and
  * single addresses in `refused`.
@@ -41,7 +44,12 @@ export function planNetwork(egress: EgressRule[], routing?: { refused: string[] 
     `link set ${SLIRP.device} mtu ${SLIRP.mtu} up`,
     // As a /32 it brings no route to its neighbours, which may be real machines beside the host.
     `address add ${SLIRP.address}/32 dev ${SLIRP.device}`,
-    ...refused.map((range) => `route replace prohibit ${range}`),
+    // A socket that is bound to the outer device passes over a route to loopback, and meets the prohibition.
+    ...refused.map((range) => `route replace prohibit ${range} metric 2`),
+    // The kernel takes no address of its own for a router.
+    `route replace prohibit ${SLIRP.router}/32`,
+    // A prohibition leaves no trace, while an attempt that ends on the loopback device can be seen there.
+    ...refused.filter(holdsOthers).map((range) => `route replace local ${range} dev lo table main metric 1`),
     ...[SLIRP.nameServer, ...opened].map((host) => `route replace ${host}/32 ${outward}`),
     `route add default ${outward}`,
   ];

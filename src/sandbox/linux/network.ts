@@ -10,6 +10,7 @@ import { hostAddresses, REFUSED_RANGES } from "../gateway/addresses.ts";
 import type { Programs } from "../programs.ts";
 import type { Namespaces } from "./namespaces.ts";
 import { type NetworkPlan, planNetwork, SLIRP } from "./network-plan.ts";
+import { reportRefusals, watchCommand } from "./refusals.ts";
 
 export interface Connection extends Pick<NetworkPlan, "gatewayPort" | "needsProxy"> {
   /** The programs that carry the traffic. */
@@ -43,13 +44,15 @@ export async function connect(site: Site, { namespaces, programs, proxyOnly }: M
   const { network, egress } = site.request.confinement;
 
   function keep(command: string[], ...extra: "pipe"[]): Child {
-    const child = startChild(command, [...namespaces, ...extra]);
+    const child = startChild(command, [namespaces.user, namespaces.net, ...extra]);
     site.cleanup.defer(async () => {
       child.kill();
       await child.ended;
     });
     return child;
   }
+
+  const enter = () => [programs.need("nsenter"), `--user=${USER}`, `--net=${NET}`, "--preserve-credentials"];
 
   /** Gives the sandbox a network device. Nothing leaves through it until it has routes. */
   async function plugIn(): Promise<Child> {
@@ -83,8 +86,7 @@ export async function connect(site: Site, { namespaces, programs, proxyOnly }: M
       ...relays.map((ends) => `{ ${quote(...socat, ...ends)}; kill -KILL 0; } &`),
       "read -r; kill -KILL 0",
     ];
-    const enter = [programs.need("nsenter"), `--user=${USER}`, `--net=${NET}`, "--preserve-credentials"];
-    const child = keep([...enter, programs.need("bash"), "--norc", "-c", script.join("\n")]);
+    const child = keep([...enter(), programs.need("bash"), "--norc", "-c", script.join("\n")]);
     const log = await child.said(2, (log) => log.split("listening on").length > relays.length);
     return { child, leaksMulticast: log.includes(NOT_BLOCKED) };
   }
@@ -99,7 +101,12 @@ export async function connect(site: Site, { namespaces, programs, proxyOnly }: M
         )
       : {};
   const plan = planNetwork(egress, slirp && { refused: [...REFUSED_RANGES, ...hostAddresses()] });
-  const { child, leaksMulticast } = await relay(plan, socket, slirp !== undefined);
+  const perl = slirp && programs.perl();
+  const [{ child, leaksMulticast }] = await Promise.all([
+    relay(plan, socket, slirp !== undefined),
+    // The routes refuse just the same when nobody watches.
+    perl && reportRefusals(keep([...enter(), ...watchCommand(perl)]), site.request).catch(() => {}),
+  ]);
   return { ...plan, obstacle, leaksMulticast, helpers: slirp ? [child, slirp] : [child] };
 }
 

@@ -3,16 +3,16 @@ import { once } from "node:events";
 import { mkdirSync, writeFileSync } from "node:fs";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
-import type { Backend, Built, Site } from "../backend.ts";
+import type { Backend, Built, Layout, Site } from "../backend.ts";
 import { spawnEnclosure } from "../enclosure.ts";
 import { CAPS, ENTRY_ARGS, quote } from "../entry.ts";
 import { baseEnvironment, GIT_CONFIG } from "../environment.ts";
-import { realHost } from "../host.ts";
+import { type Host, realHost } from "../host.ts";
 import { type Linux, type MountTools, networkFinding } from "../linux/linux.ts";
 import { isLoopback, listedAddresses } from "../listed-addresses.ts";
 import type { Programs } from "../programs.ts";
 import { linuxSystemFiles, MACOS_SYSTEM_FILES } from "../system-files.ts";
-import { type Needs, planPolicy } from "./policy.ts";
+import { type Policy, planPolicy } from "./policy.ts";
 import { linuxOptions, macOSCommand } from "./wrap.ts";
 
 const PROXY_ONLY = "sandbox-runtime has no other way out";
@@ -21,23 +21,32 @@ const ACCOUNTS_AND_NAMES = ["/etc/passwd", "/etc/group", "/etc/hosts", "/etc/nss
 /** The library hides a folder under a writable tmpfs, which has no need of room. */
 const COVER_BYTES = 4096;
 
-type Standing = Pick<Built, "child" | "findings"> & { tmp: string; proxy: { port: number; secret?: string } };
-type OwnFiles = Pick<Needs, "folders" | "readable">;
+type Standing = Pick<Built, "child" | "findings" | "holdsLinks"> & {
+  tmp: string;
+  proxy: { port: number; secret?: string };
+};
+
+/** `scratch` is what the sandbox has of its scratch folder. */
+function policyFor(
+  { access, folders, program }: Layout,
+  host: Host,
+  scratch?: { gitConfig: string; tmp: string },
+): Policy {
+  const own = { folders, readable: scratch ? [program, scratch.gitConfig] : [program] };
+  if (process.platform === "darwin") {
+    const writable = scratch ? [scratch.tmp] : [];
+    return planPolicy(access, { ...own, system: MACOS_SYSTEM_FILES, volatile: [], writable, hidesBy: "denying" });
+  }
+  const system = [...linuxSystemFiles(host), ...ACCOUNTS_AND_NAMES];
+  return planPolicy(access, { ...own, system, volatile: ["/run", "/tmp"], writable: [], hidesBy: "covering" });
+}
 
 export function createSandboxRuntime(linux: Linux, programs: Programs): Backend {
   /**
    * The library lays out the files. Its own relay and socket filter are left out: the filter lets datagrams through,
    * and gives a root daemon's agent a writable /proc/sys.
    */
-  async function onLinux(site: Site, own: OwnFiles): Promise<Standing> {
-    const system = [...linuxSystemFiles(realHost), ...ACCOUNTS_AND_NAMES];
-    const policy = planPolicy(site.access, {
-      ...own,
-      system,
-      volatile: ["/run", "/tmp"],
-      writable: [],
-      hidesBy: "covering",
-    });
+  async function onLinux(site: Site, policy: Policy): Promise<Standing> {
     async function mounts({ tmpfs }: MountTools): Promise<string[]> {
       const options = await linuxOptions(policy, programs);
       return options.flatMap((word, index) => {
@@ -45,22 +54,13 @@ export function createSandboxRuntime(linux: Linux, programs: Programs): Backend 
         return word === "--tmpfs" ? [] : [word];
       });
     }
-    const { child, findings, gatewayPort } = await linux(site, { mounts, proxyOnly: PROXY_ONLY });
-    return { child, findings, tmp: "/tmp", proxy: { port: gatewayPort } };
+    const { child, findings, holdsLinks, gatewayPort } = await linux(site, { mounts, proxyOnly: PROXY_ONLY });
+    return { child, findings, holdsLinks, tmp: "/tmp", proxy: { port: gatewayPort } };
   }
 
   /** All programs share one loopback here, so the gateway knows the caller by a secret. */
-  async function onMacOS(site: Site, own: OwnFiles): Promise<Standing> {
-    const tmp = join(site.scratch.path, "tmp");
+  async function onMacOS(site: Site, policy: Policy, tmp: string): Promise<Standing> {
     mkdirSync(tmp);
-    const policy = planPolicy(site.access, {
-      ...own,
-      system: MACOS_SYSTEM_FILES,
-      volatile: [],
-      writable: [tmp],
-      hidesBy: "denying",
-    });
-
     const secret = randomBytes(24).toString("hex");
     const server = site.openGateway(secret).listen(0, "127.0.0.1");
     await once(server, "listening");
@@ -72,18 +72,19 @@ export function createSandboxRuntime(linux: Linux, programs: Programs): Backend 
     const command = await macOSCommand(entry, policy, ports, programs, site.request.pty !== undefined);
     const { child, standing } = spawnEnclosure(command, [], site.cleanup);
     await standing;
-    return { child, findings: [networkFinding(PROXY_ONLY)], tmp, proxy: { port, secret } };
+    return { child, findings: [networkFinding(PROXY_ONLY)], holdsLinks: false, tmp, proxy: { port, secret } };
   }
 
-  return async (site) => {
+  async function build(site: Site): Promise<Built> {
     const { folders, confinement, program } = site.request;
     const gitConfig = join(site.scratch.path, "gitconfig");
     writeFileSync(gitConfig, GIT_CONFIG);
     const enclose = process.platform === "darwin" ? onMacOS : onLinux;
-    const { child, findings, tmp, proxy } = await enclose(site, { folders, readable: [program, gitConfig] });
+    const scratch = { gitConfig, tmp: join(site.scratch.path, "tmp") };
+    const policy = policyFor({ access: site.access, folders, program }, realHost, scratch);
+    const { tmp, proxy, ...standing } = await enclose(site, policy, scratch.tmp);
     return {
-      child,
-      findings,
+      ...standing,
       program,
       inside: {
         cwd: site.access.workspace ?? folders.workspace,
@@ -93,5 +94,7 @@ export function createSandboxRuntime(linux: Linux, programs: Programs): Backend 
       },
       env: baseEnvironment(confinement, { home: folders.home, tmp, gitConfig, proxy }),
     };
-  };
+  }
+
+  return { build, check: (layout, host) => void policyFor(layout, host) };
 }

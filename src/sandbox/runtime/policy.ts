@@ -1,6 +1,6 @@
-import type { PrivateFolders } from "../../model/sandbox.ts";
-import { type Access, refusal } from "../access.ts";
-import { isBelow, isWithin } from "../host.ts";
+import { isWithin, type PrivateFolders } from "../../model/sandbox.ts";
+import { type Access, fieldOf, misfit } from "../access.ts";
+import { isBelow } from "../host.ts";
 
 /** Real paths, each with all that is under it. In reading the nearest entry decides; in writing a denial always wins. */
 export interface Policy {
@@ -34,26 +34,30 @@ export function planPolicy(access: Access, { folders, system, volatile, readable
     sources(true).some((folder) => isWithin(path, folder)),
   );
 
-  for (const { source, target } of grants) {
-    if (source === target) continue;
-    throw refusal(
-      `sandbox-runtime cannot show ${source} at another path (${target}). ` +
-        `Set both hostPath and mountPath to ${source}, or on Linux set TANDEM_SANDBOX=bubblewrap.`,
+  for (const grant of grants) {
+    if (grant.source === grant.target) continue;
+    throw misfit(
+      fieldOf(grant, "mountPath"),
+      `is ${grant.target}, but sandbox-runtime cannot show ${grant.source} at another path. ` +
+        `Set both hostPath and mountPath to ${grant.source}, or on Linux set TANDEM_SANDBOX=bubblewrap.`,
     );
   }
   for (const folder of denied.filter((folder) => own.some((path) => isBelow(path, folder)))) {
     const around = grants.find(({ source }) => isBelow(folder, source));
     if (!around) continue;
-    throw refusal(
-      `On macOS, Tandem's folder ${folder} cannot be hidden inside ${around.source}. ` +
-        `Choose a narrower folder in "${around.field}", or use "filesystem: full" for reading.`,
+    throw misfit(
+      fieldOf(around, "hostPath"),
+      `is too wide: on macOS, Tandem's folder ${folder} cannot be hidden inside ${around.source}. ` +
+        'Choose a narrower folder, or use "filesystem: full" for reading.',
     );
   }
   for (const folder of [...sources(true), ...own]) {
     const around = denyWrite.find((path) => isBelow(folder, path));
     if (!around) continue;
-    throw refusal(
-      `sandbox-runtime cannot keep ${folder} writable inside ${around}, which is read-only. ` +
+    const blamed = grants.find(({ source }) => source === folder) ?? grants.find(({ source }) => source === around);
+    throw misfit(
+      blamed?.field ?? "mounts",
+      `does not fit: sandbox-runtime cannot keep ${folder} writable inside ${around}, which is read-only. ` +
         "Move one of them, or on Linux set TANDEM_SANDBOX=bubblewrap.",
     );
   }

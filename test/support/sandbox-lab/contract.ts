@@ -92,6 +92,7 @@ function startDaemon(lab) {
         ]);
       },
       readFile: (path, maxBytes) => call("readFile", id, path, maxBytes),
+      review: () => call("review", id),
       refused: () => call("refused", id),
       exited: () => call("exited", id),
       kill: () => call("kill", id),

@@ -80,6 +80,7 @@ const calls = {
   },
 
   readFile: async (id, path, maxBytes) => await agents.get(id).child.readFile(path, maxBytes),
+  review: (id) => agents.get(id).child.review(),
   refused: (id) => agents.get(id).refused,
   exited: (id) => agents.get(id).child.exited,
   kill: (id) => agents.get(id).child.kill(),

@@ -23,6 +23,7 @@ replace() {
 }
 replace "$resolver" "nameserver 10.77.0.2"
 replace /etc/nsswitch.conf "hosts: files dns"
+replace /etc/hosts "192.168.77.2 nas.example.test"
 replace /etc/shadow "canary"
 
 # The machine's own device may be for root alone. Only the real root can make another.
