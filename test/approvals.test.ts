@@ -80,6 +80,18 @@ test("a request outlives a graceful restart without being asked again", async ()
   expect(await tandem.notices("careful")).toHaveLength(1);
 });
 
+test("background work that dies with the daemon is reported, and its request is taken back", async () => {
+  await using tandem = await startTandem({ agents: [{ name: "careful", permissions: "ask" }] });
+  await tandem.ask("careful", 'TOOL Agent {"description":"d","prompt":"RUN touch a"}');
+  await nextRequest(tandem);
+  await tandem.restart("SIGKILL");
+  expect(await pending(tandem)).toEqual([]);
+  expect(await tandem.notices("careful")).toEqual([
+    expect.stringContaining("touch a"),
+    expect.stringContaining("background work ended"),
+  ]);
+});
+
 test("Claude's question reaches the person, whose next words answer it", async () => {
   await using tandem = await startTandem();
   const options = ["Tea", "Coffee"].map((label) => ({ label, description: "hot" }));

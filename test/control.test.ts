@@ -77,6 +77,22 @@ describe("control", () => {
     expect((await tandem.outcome(next)).replies[0].text).toContain("sleep 615");
   });
 
+  test("/stop also ends background tasks, and work that was handed to another agent", async () => {
+    await using tandem = await startTandem({ agents: [{ name: "boss", delegates: "assistant" }] });
+    await tandem.ask("boss", 'TOOL Bash {"command":"sleep 616","run_in_background":true}');
+    const id = await tandem.send("boss", 'TOOL mcp__tandem__delegate {"agent":"assistant","text":"RUN sleep 617"}');
+    const task = (await tandem.outcome(id)).timeline.find(({ kind }) => kind === "handed_on");
+    const running = () => [isRunning(tandem, "sleep 616"), isRunning(tandem, "sleep 617")];
+    await expect.poll(running).toEqual([true, true]);
+    expect(await tandem.ask("boss", "/status")).toContain("Background work");
+
+    expect(await tandem.ask("boss", "/stop")).toBe("Stopped.");
+    await expect.poll(running).toEqual([false, false]);
+    await tandem.idle();
+    expect(await tandem.state(task.id)).toBe("stopped");
+    expect((await tandem.messages("boss")).at(-1).text).toBe("Stopped.");
+  });
+
   test("a command works from a note too", async () => {
     await using tandem = await startTandem();
     tandem.model.pause("slow");

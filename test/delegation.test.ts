@@ -47,7 +47,7 @@ test("a delegate's answer comes back as a callback, and only listed agents can b
 test.each([
   ["hops", { maxChainHops: 3 }, (turns) => Math.max(...turns.map(({ hops }) => hops)) === 3],
   ["turns", { maxChainTurns: 5 }, (turns) => turns.length === 5],
-  ["maxChainUsd", { maxChainUsd: 0.002 }, (turns) => turns.length < 8],
+  ["maxChainUsd", { maxChainUsd: 0.003 }, (turns) => turns.length < 8],
 ])(
   "agents that forward in a ring stop at the cap on %s, across a restart, with one notice",
   async (cap, settings, isCapped) => {
@@ -64,6 +64,18 @@ test.each([
     expect([...(await tandem.notices("b")), ...(await tandem.notices("c"))]).toEqual([]);
   },
 );
+
+test("the cap on spend counts the first turn too", async () => {
+  await using tandem = await startTandem();
+  await tandem.settings({ maxChainUsd: 0.0005 });
+  const { message } = await tandem.outcome(await tandem.send("assistant", "RUN echo one"));
+  expect(message).toMatchObject({
+    state: "failed",
+    reason: expect.stringContaining("maxChainUsd"),
+    usage: { costUsd: 0.0006 },
+  });
+  expect(await tandem.ask("assistant", "next")).toBe("echo: next");
+});
 
 test("a person goes before the agents' messages that are waiting, and a turn may end in silence", async () => {
   await using tandem = await startTandem({ agents: RING });

@@ -35,7 +35,7 @@ test("a 5.8 MB image is shrunk before it enters the session, and a broken one st
     { name: "big.png", base64: png.toString("base64") },
     { name: "broken.png", base64: btoa("no image") },
   ];
-  await tandem.ask("assistant", { text: "", files });
+  expect(await tandem.ask("assistant", { text: "look", files })).toBe("echo: look");
   expect(await tandem.ask("assistant", "never mind, what is 2+2?")).toBe("echo: never mind, what is 2+2?");
   const [image, ...others] = imagesIn(tandem.model.calls.at(-1));
   expect(others).toEqual([]);

@@ -82,6 +82,7 @@ test("a job answers in deliverTo, and what goes wrong with one that has no chat 
   await add("b", { message: "FAIL 404" });
   await add("c", { message: "hi", channel: "keyless" });
   await expect.poll(() => tandem.notices("alerts")).toHaveLength(2);
+  expect(await tandem.notices("alerts")).toContainEqual(expect.stringContaining("from runner:b to worker"));
   await expect.poll(() => tandem.replies("assistant")).toEqual(["echo: digest"]);
   expect([
     ...(await tandem.notices("worker")),

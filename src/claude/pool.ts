@@ -5,8 +5,6 @@ import { type Resident, type ResidentDeps, startResident } from "./resident.ts";
 /** How long an idle process is kept for the sake of background tasks that are still running. */
 const BACKGROUND_LIMIT_MS = 12 * 3600_000;
 
-const TASK_ENDED = { kind: "warning", text: "A background task was ended with its process." } as const;
-
 export interface PoolDeps extends ResidentDeps {
   /** For running and warm processes together. Must be at least the number of turns that run at once. */
   maxProcesses: number;
@@ -32,7 +30,6 @@ export function createPool(deps: PoolDeps) {
     const slot = slots.get(threadId);
     slots.delete(threadId);
     clearTimeout(slot?.idle?.timer);
-    if (slot?.resident?.backgroundTasks) slot.resident.request.onEvent(TASK_ENDED);
     await slot?.resident?.dispose();
   }
 
@@ -66,7 +63,6 @@ export function createPool(deps: PoolDeps) {
       if (warm && standsAt(warm, session) && !warm.review().isStale) {
         slot.resident = warm;
       } else {
-        if (old?.resident?.backgroundTasks) request.onEvent(TASK_ENDED);
         await Promise.all([old?.resident?.dispose(), makeRoom()]);
         slot.resident = await startResident(deps, request);
       }

@@ -94,6 +94,8 @@ async function attend(resident: Resident, child: SandboxProcess): Promise<void> 
   if (fault) await child.kill();
   const { code, stderr } = await child.exited;
   resident.lastWords = fault ?? (stderr.trim() || `it exited with ${code ?? "a signal"}`);
+  if (resident.backgroundTasks > 0) resident.request.onBackground("lost");
+  resident.backgroundTasks = 0;
   resident.listener?.onExit(resident.lastWords);
 }
 
@@ -135,7 +137,9 @@ async function follow(resident: Resident, outputs: AsyncIterable<Output>): Promi
       if (output.type === "result" && !claimed && !output.is_error && output.result) {
         resident.request.onAfterword(output.result);
       } else if (output.type === "system" && output.tasks) {
+        const hadTasks = resident.backgroundTasks > 0;
         resident.backgroundTasks = output.tasks.length;
+        if (hadTasks !== output.tasks.length > 0) resident.request.onBackground(hadTasks ? "done" : "running");
       } else if (output.type === "control_request") {
         void answer(resident, output, questions);
       } else if (output.type === "control_cancel_request") {

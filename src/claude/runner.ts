@@ -57,7 +57,10 @@ export function createRunner(deps: PoolDeps): TurnRunner {
       return resident.readFile(path, maxBytes);
     },
 
-    retire: (definitionId) => pool.retire((_, owner) => owner === definitionId),
+    retire: (whose) =>
+      pool.retire((threadId, owner) =>
+        "threadId" in whose ? threadId === whose.threadId : owner === whose.definitionId,
+      ),
 
     async forget(threadId) {
       await pool.retire((thread) => thread === threadId);

@@ -59,9 +59,20 @@ export async function driveTurn(
     if (!open || cutShortBy) return;
     const uuid = randomUUID();
     unanswered.set(uuid, messageId);
+    // The CLI adds a line of its own to a message that has images, which would come after the person's text.
+    // So all before that text goes ahead as a message that asks for no answer, and the CLI joins the two.
+    const leadIn =
+      typeof content !== "string" && content.some(({ type }) => type === "image") && content.at(-1)?.type === "text"
+        ? content.slice(0, -1)
+        : [];
+    if (leadIn.length > 0) write(leadIn, { shouldQuery: false });
+    write(content.slice(leadIn.length), { uuid });
+  }
+
+  function write(content: ContentBlock[] | string, fields: object): void {
     // Without `client_composed` the CLI obeys a leading /command and inlines any @path.
     const client_composed = typeof content !== "string";
-    resident.write({ type: "user", uuid, client_composed, message: { role: "user", content } });
+    resident.write({ type: "user", ...fields, client_composed, message: { role: "user", content } });
   }
 
   function onResult(result: Result): boolean {

@@ -106,6 +106,8 @@ export function describeEvent(event: TurnEvent): string | undefined {
       return `refused ${event.target}: ${event.reason}`;
     case "approval":
       return `approval ${event.id} for ${event.tool}: ${event.state}`;
+    case "handed_on":
+      return `handed on to ${event.to} as message ${event.id}`;
     case "delivery":
       return event.error
         ? `${event.target} refused message ${event.of}: ${event.error}`

@@ -86,8 +86,7 @@ export async function wire(
       await follower.start(definitions.sync, jobs.sync, threads.intake);
       await authoring.seed();
       await definitions.retryErrors();
-      // A restart is how a credential in the environment, or a sandbox, gets mended.
-      await threads.probeHolds();
+      await threads.resume();
       await lanes.start({ ...threads.workers, job: jobs.worker });
     },
 

@@ -17,6 +17,7 @@ export type TurnEvent =
   | { kind: "approval"; id: string; tool: string; prompt: string; state: ApprovalState }
   | { kind: "delivery"; target: string; of: string; error?: string }
   | { kind: "message"; id: string; sender: string; text: string; files: { id: string; name: string }[] }
+  | { kind: "handed_on"; to: string; id: string }
   | { kind: "done"; reply: string }
   | { kind: "error"; error: string };
 

@@ -25,7 +25,7 @@ export const Settings = z.strictObject({
   noticeChannel: z.string().nullable(),
   turnTimeoutSeconds: seconds,
   approvalTimeoutSeconds: seconds,
-  // Caps on all that one message sets off among agents.
+  // Caps on all that one message causes.
   maxChainHops: z.int().min(0),
   maxChainTurns: z.int().min(0),
   maxChainUsd: usd,
@@ -42,5 +42,5 @@ export const DEFAULT_SETTINGS: Settings = {
   approvalTimeoutSeconds: 15 * 60,
   maxChainHops: 8,
   maxChainTurns: 30,
-  maxChainUsd: 10,
+  maxChainUsd: 25,
 };

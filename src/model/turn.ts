@@ -28,6 +28,9 @@ export interface ToolRequest {
 
 export type Verdict = { allow: true; input: Record<string, unknown> } | { allow: false; reason: string };
 
+/** Whether a process has background tasks, has finished them, or has ended before they did. */
+export type BackgroundState = "running" | "done" | "lost";
+
 export interface TurnRequest {
   threadId: string;
   messageId: string;
@@ -39,13 +42,14 @@ export interface TurnRequest {
   input: TurnInput;
   /** Time spent in `decide` does not count. */
   deadlineMs: number;
-  // These four also serve the work that goes on in the background after the turn, until the next one.
+  // These also serve the work that goes on in the background after the turn, until the next one.
   gateway: GatewayServices;
   onEvent(event: ClaudeEvent): void;
   /** `signal` aborts when the question no longer matters. */
   decide(request: ToolRequest, signal: AbortSignal): Promise<Verdict>;
   /** Told what Claude says on its own account, when a background task has finished. */
   onAfterword(text: string): void;
+  onBackground(state: BackgroundState): void;
 }
 
 export type TurnFailure =
@@ -86,8 +90,8 @@ export interface TurnRunner {
   checkpoint(threadId: string, session: Omit<Session, "transcript">): Promise<Checkpoint | undefined>;
   /** Reads a file from inside a thread's sandbox, with the agent's own rights. */
   readFile(threadId: string, path: string, maxBytes: number): Promise<Buffer>;
-  /** Ends an agent's processes: the idle ones now, the others when their turns end. */
-  retire(definitionId: string): Promise<void>;
+  /** Ends an agent's or a thread's processes: the idle ones now, the others when their turns end. */
+  retire(whose: { definitionId: string } | { threadId: string }): Promise<void>;
   /** Ends a thread's process and removes the attachments that it was given. */
   forget(threadId: string): Promise<void>;
   close(): Promise<void>;

@@ -5,11 +5,12 @@ import { TANDEM } from "../model/message.ts";
 import { dollars, oneLine } from "../model/text.ts";
 import { QUESTION_TOOL } from "../model/tool-names.ts";
 import { type Approvals, fits, pendingApprovals } from "./approvals.ts";
+import { busyThreads } from "./background.ts";
 import { type Command, HELP, parseCommand } from "./commands.ts";
 import type { Conclude } from "./conclude.ts";
-import { type Control, openMessages, type Selection } from "./control.ts";
+import { type Control, openMessages } from "./control.ts";
 import { type Enqueuer, findAccepted, type Incoming, namedThread } from "./enqueue.ts";
-import { textOf } from "./rows.ts";
+import { type Selection, textOf } from "./rows.ts";
 import { dayOf, spentOn } from "./spend.ts";
 
 const TASKS = { steer: "steer", new: "reset", compact: "compact" } as const;
@@ -132,7 +133,8 @@ async function statusOf(tx: Tx, threads: Selection, { agent }: Routing): Promise
     agent ? `Agent: ${agent.name} (${agent.model ?? "default model"})` : "No agent answers this channel.",
     ...(running.length > 0
       ? running.map((inbound) => `Running: ${oneLine(textOf(inbound), 80)}`)
-      : ["Nothing is running."]),
+      : ["No turn is running."]),
+    ...((await busyThreads(tx, threads)).length > 0 ? ["Background work is going on. `/stop` ends it."] : []),
     `Waiting: ${open.length - running.length}`,
     ...[...reasons].map((reason) => `Held: ${reason}`),
     `Spent today: ${dollars(spent ?? 0)}${budget}`,

@@ -137,7 +137,9 @@ export function createActions({ db, journal, enqueuer, chains, runner }: Actions
           correlation_id: correlation,
           delegation_depth: String(step.cause.hops),
         };
-        return void (await enqueuer.enqueue(tx, { ...incoming, cause: step.cause, extra }));
+        const task = await enqueuer.enqueue(tx, { ...incoming, cause: step.cause, extra });
+        if (task) await journal.record(tx, inbound, { kind: "handed_on", to, id: task.id });
+        return undefined;
       });
       if (refused) throw new TandemError("limit_reached", refused);
       return correlation;

@@ -6,6 +6,7 @@ import type { Row } from "../db/tables/work.ts";
 import type { Agent } from "../model/agent.ts";
 import { TandemError } from "../model/errors.ts";
 import type { ApprovalState, Bus } from "../model/events.ts";
+import { OPEN_STATES } from "../model/message.ts";
 import { oneLine } from "../model/text.ts";
 import { HARMLESS_TOOLS, QUESTION_TOOL } from "../model/tool-names.ts";
 import type { ToolRequest, Verdict } from "../model/turn.ts";
@@ -126,6 +127,17 @@ export function createApprovals({ db, journal, bus }: { db: Db; journal: Journal
           .execute();
       }
       await close(tx, id, "allowed");
+    },
+
+    /** A thread's process has gone: takes back the requests that no further attempt will ask again. */
+    async withdrawAll(tx: Tx, threadId: string): Promise<void> {
+      const ended = tx
+        .selectFrom("messages")
+        .select("id")
+        .where("thread_id", "=", threadId)
+        .where("state", "not in", OPEN_STATES);
+      for (const { id } of await pendingApprovals(tx).where("message_id", "in", ended).execute())
+        await close(tx, id, "expired");
     },
 
     /** A message has ended: takes back its requests, but for those of background work that is still waiting. */

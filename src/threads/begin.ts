@@ -5,6 +5,7 @@ import type { Row } from "../db/tables/work.ts";
 import type { Agent } from "../model/agent.ts";
 import { TANDEM } from "../model/message.ts";
 import type { Lanes, Work } from "../queue/lanes.ts";
+import type { Background } from "./background.ts";
 import type { Gate } from "./gate.ts";
 import type { Journal } from "./journal.ts";
 import { inputFor, withInstructions } from "./prompt.ts";
@@ -22,13 +23,14 @@ export interface BeginDeps {
   journal: Journal;
   credentials: Credentials;
   gate: Gate;
+  background: Background;
   settler: Settler;
 }
 
 export type Begin = ReturnType<typeof createBegin>;
 
 /** Marks a message as running and gathers what its turn needs, or deals with it at once if it needs no Claude now. */
-export function createBegin({ db, lanes, journal, credentials, gate, settler }: BeginDeps) {
+export function createBegin({ db, lanes, journal, credentials, gate, background, settler }: BeginDeps) {
   async function withoutClaude(tx: Tx, work: Work, inbound: Inbound, thread: Row<"threads">): Promise<boolean> {
     const reply = (text: string) => settler.end(tx, work, inbound, { state: "answered", reply: text, sender: TANDEM });
     if (inbound.stop !== null) {
@@ -37,6 +39,7 @@ export function createBegin({ db, lanes, journal, credentials, gate, settler }: 
       const reason = `Tandem crashed or failed ${MAX_STRIKES} times while working on this message. Its log has the cause.`;
       await settler.end(tx, work, inbound, { state: "failed", reason });
     } else if (inbound.task === "reset") {
+      await background.stop(tx, { id: thread.id });
       await resetSession(tx, thread.id, inbound.seq);
       await reply("A new session begins. The agent remembers nothing from before.");
     } else if (inbound.task === "compact" && thread.session_bytes === 0) {

@@ -19,11 +19,11 @@ export function passedCap(
 }
 
 export const chainEnded = (cap: string) =>
-  `The agents' work on one message reached its cap of ${cap}, so it ends here. Write again to go on, or raise the cap with \`tandem settings\`.`;
+  `The work on one message reached its cap of ${cap}, so it ends here. Write again to go on, or raise the cap with \`tandem settings\`.`;
 
 export type Chains = ReturnType<typeof createChains>;
 
-/** Caps all that one message sets off among agents. The counts are stored rows, so a restart resets nothing. */
+/** Caps all that one message causes. The counts are stored rows, so a restart resets nothing. */
 export function createChains({ journal }: { journal: Journal }) {
   const tell = (tx: Tx, inbound: Inbound, reason: string) =>
     journal.notify(tx, inbound, `cap:${inbound.origin_id}`, reason);

@@ -45,7 +45,7 @@ export function createConclude({ journal, enqueuer, chains, approvals, onJobResu
     const agent = (await loadThread(tx, inbound.thread_id)).agent ?? inbound.channel;
     const outcome =
       "reply" in ending ? `answered:\n\n${clip(ending.reply, CALLBACK_LENGTH)}` : `gave no answer: ${ending.reason}`;
-    await enqueuer.enqueue(tx, {
+    const sent = await enqueuer.enqueue(tx, {
       ...{ channel: callback.channel, threadId: callback.threadId, answerChannel: callback.answerChannel },
       ...{ source: "callback", sourceId: randomUUID(), author: "agent", sender: `callback:${agent}` },
       text: `[callback] ${agent} ${outcome}`,
@@ -61,6 +61,7 @@ export function createConclude({ journal, enqueuer, chains, approvals, onJobResu
         ...(callback.correlationId && { correlation_id: callback.correlationId }),
       },
     });
+    if (sent) await journal.record(tx, inbound, { kind: "handed_on", to: sent.channel, id: sent.id });
   }
 
   return async function conclude(tx: Tx, inbound: Inbound, ending: Ending): Promise<void> {

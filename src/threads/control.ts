@@ -4,23 +4,22 @@ import { TandemError } from "../model/errors.ts";
 import type { Bus } from "../model/events.ts";
 import { OPEN_STATES } from "../model/message.ts";
 import type { Lanes } from "../queue/lanes.ts";
+import type { Background } from "./background.ts";
 import type { Conclude } from "./conclude.ts";
 import type { Enqueuer } from "./enqueue.ts";
-import { type Inbound, selectInbound, turnLane, updateTurn } from "./rows.ts";
-
-/** Which threads: one, all of a channel, or all of an agent. */
-export type Selection = { id?: string; channel?: string; definition_id?: string };
+import { type Inbound, loadInbound, type Selection, selectInbound, threadIds, turnLane, updateTurn } from "./rows.ts";
 
 export interface ControlDeps {
   lanes: Lanes;
   bus: Bus;
   enqueuer: Enqueuer;
   conclude: Conclude;
+  background: Background;
 }
 
 export type Control = ReturnType<typeof createControl>;
 
-export function createControl({ lanes, bus, enqueuer, conclude }: ControlDeps) {
+export function createControl({ lanes, bus, enqueuer, conclude, background }: ControlDeps) {
   /** A running message is marked first and signalled second, so that a crash in between cannot bring it back. */
   async function halt(tx: Tx, inbound: Inbound, reason: string): Promise<void> {
     if (inbound.state === "running") {
@@ -32,23 +31,43 @@ export function createControl({ lanes, bus, enqueuer, conclude }: ControlDeps) {
     }
   }
 
+  /** Ends what these threads have going on beside their turns: background tasks, and work handed to other agents. */
+  async function haltOffshoots(tx: Tx, threads: Selection, reason: string): Promise<string[]> {
+    const handedOn = await tx
+      .selectFrom("turns")
+      .innerJoin("messages", "messages.id", "turns.message_id")
+      .innerJoin("messages as origin", "origin.id", "turns.origin_id")
+      .select("turns.message_id")
+      .where("messages.state", "in", OPEN_STATES)
+      .where("author", "=", "agent")
+      .where("origin.thread_id", "in", threadIds(tx, threads))
+      .whereRef("origin.id", "!=", "messages.id")
+      .execute();
+    for (const { message_id } of handedOn) {
+      // A callback would start the stopped work up again.
+      await updateTurn(tx, message_id).set({ callback_json: null }).execute();
+      await halt(tx, await loadInbound(tx, message_id), reason);
+    }
+    return [...handedOn.map(({ message_id }) => message_id), ...(await background.stop(tx, threads))];
+  }
+
   return {
-    /** Stops each thread's running turn, or the one that is about to run. Returns the ids of the messages. */
+    /** Stops each thread's running turn, or the one that is about to run, and its offshoots. Returns the ids of the messages. */
     async stop(tx: Tx, threads: Selection, reason = "Stopped on request."): Promise<string[]> {
+      const offshoots = await haltOffshoots(tx, threads, reason);
       const byThread = Map.groupBy(await openMessages(tx, threads), (inbound) => inbound.thread_id);
       const current = [...byThread.values()].flatMap((open) => {
         const running = open.filter(({ state }) => state === "running");
         return running.length > 0 ? running : open.filter(({ state }) => state === "queued").slice(0, 1);
       });
       for (const inbound of current) await halt(tx, inbound, reason);
-      return current.map(({ id }) => id);
+      return [...new Set([...current.map(({ id }) => id), ...offshoots])];
     },
 
     /** Stops all that is running or waiting. */
-    async stopAll(tx: Tx, threads: Selection, reason: string): Promise<number> {
-      const open = await openMessages(tx, threads);
-      for (const inbound of open) await halt(tx, inbound, reason);
-      return open.length;
+    async stopAll(tx: Tx, threads: Selection, reason: string): Promise<void> {
+      await haltOffshoots(tx, threads, reason);
+      for (const inbound of await openMessages(tx, threads)) await halt(tx, inbound, reason);
     },
 
     async cancel(tx: Tx, inbound: Inbound): Promise<void> {
@@ -79,9 +98,9 @@ export function createControl({ lanes, bus, enqueuer, conclude }: ControlDeps) {
 }
 
 export function openMessages(tx: Tx, threads: Selection): Promise<Inbound[]> {
-  const ids = tx
-    .selectFrom("threads")
-    .select("id")
-    .where((row) => row.and(threads));
-  return selectInbound(tx).where("state", "in", OPEN_STATES).where("thread_id", "in", ids).orderBy("seq").execute();
+  return selectInbound(tx)
+    .where("state", "in", OPEN_STATES)
+    .where("thread_id", "in", threadIds(tx, threads))
+    .orderBy("seq")
+    .execute();
 }

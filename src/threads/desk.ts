@@ -4,10 +4,11 @@ import type { Agent } from "../model/agent.ts";
 import { TandemError } from "../model/errors.ts";
 import type { TurnRunner } from "../model/turn.ts";
 import { type Approval, type Approvals, askAgain, type Decision, pendingApprovals } from "./approvals.ts";
+import type { Background } from "./background.ts";
 import { testChannel } from "./channel-test.ts";
-import type { Control, Selection } from "./control.ts";
+import type { Control } from "./control.ts";
 import { type Holds, holdScope } from "./holds.ts";
-import { type Inbound, loadInbound } from "./rows.ts";
+import { type Inbound, loadInbound, type Selection } from "./rows.ts";
 import { recentFailures, refusedHosts } from "./troubles.ts";
 
 /** Throws if the caller has no business in this channel. */
@@ -15,6 +16,7 @@ type Guard = (channel: string) => void;
 
 export interface DeskDeps {
   db: Db;
+  background: Background;
   control: Control;
   approvals: Approvals;
   holds: Holds;
@@ -23,7 +25,7 @@ export interface DeskDeps {
 }
 
 /** What people ask for from outside a chat, each in a transaction of its own. */
-export function createDesk({ db, control, approvals, holds, credentials, runner }: DeskDeps) {
+export function createDesk({ db, background, control, approvals, holds, credentials, runner }: DeskDeps) {
   const onMessage =
     (act: Control["cancel"]) =>
     (id: string, guard: Guard): Promise<Inbound> =>
@@ -38,10 +40,17 @@ export function createDesk({ db, control, approvals, holds, credentials, runner 
     stop: (threads: Selection) => transact(db, (tx) => control.stop(tx, threads)),
     cancel: onMessage(control.cancel),
     retry: onMessage(control.retry),
+    probeHolds: holds.probeAll,
     failures: () => recentFailures(db),
     refusedHosts: (agent: Agent) => refusedHosts(db, agent),
     testChannel: (channel: string) => testChannel({ db, credentials, holds }, channel),
-    probeHolds: holds.probeAll,
+
+    /** Deals with what the daemon before left. A restart is also how a sandbox or the environment gets mended. */
+    async resume(): Promise<void> {
+      await background.sweep();
+      await holds.probeAll();
+    },
+
     askAgain: (agent: Agent, tool: string) => askAgain(db, agent, tool),
 
     /** Has held work look again, after the owner has changed a setting, a channel or the named credential. */
@@ -61,7 +70,7 @@ export function createDesk({ db, control, approvals, holds, credentials, runner 
     async onAgentChange(definitionId: string, { removed }: { removed: boolean }): Promise<void> {
       if (removed)
         await transact(db, (tx) => control.stopAll(tx, { definition_id: definitionId }, "The agent was removed."));
-      await runner.retire(definitionId);
+      await runner.retire({ definitionId });
       await holds.reconsider(holdScope.sandbox({ definitionId }));
     },
   };

@@ -105,7 +105,9 @@ export function createJournal({ lanes, bus, target }: { lanes: Lanes; bus: Bus; 
     /** Tandem's own words to whoever is waiting on `inbound`: once for each key and chat. */
     async notify(tx: Tx, inbound: Inbound, key: string, text: string, isReply = false): Promise<void> {
       const channel = await chatOf(tx, inbound);
-      await post(tx, inbound, { key: `${key}:${channel}`, text, sender: TANDEM, channel, isReply });
+      const origin =
+        channel === inbound.channel ? "" : `\n\n(About a message from ${inbound.sender} to ${inbound.channel}.)`;
+      await post(tx, inbound, { key: `${key}:${channel}`, text: text + origin, sender: TANDEM, channel, isReply });
     },
 
     async setState(tx: Tx, about: About, state: MessageState, reason?: string): Promise<void> {

@@ -4,10 +4,19 @@ import type { Thread } from "../model/message.ts";
 import { oneLine } from "../model/text.ts";
 import type { TurnRunner } from "../model/turn.ts";
 import type { Lanes } from "../queue/lanes.ts";
-import type { Control, Selection } from "./control.ts";
+import type { Background } from "./background.ts";
+import type { Control } from "./control.ts";
 import { describeThread } from "./history.ts";
 import type { Journal } from "./journal.ts";
-import { inboundInState, loadThread, type TurnWork, turnLane, updateThread } from "./rows.ts";
+import {
+  inboundInState,
+  loadThread,
+  type Selection,
+  type TurnWork,
+  threadIds,
+  turnLane,
+  updateThread,
+} from "./rows.ts";
 import { resetSession } from "./sessions.ts";
 
 const NOTES_PER_DELIVERY = 100;
@@ -18,11 +27,12 @@ export interface ManageDeps {
   bus: Bus;
   journal: Journal;
   control: Control;
+  background: Background;
   runner: TurnRunner;
 }
 
 /** Renames, resets and deletes threads. */
-export function createManager({ db, lanes, bus, journal, control, runner }: ManageDeps) {
+export function createManager({ db, lanes, bus, journal, control, background, runner }: ManageDeps) {
   async function resetOne(tx: Tx, threadId: string): Promise<void> {
     const last = await tx
       .selectFrom("messages")
@@ -54,12 +64,8 @@ export function createManager({ db, lanes, bus, journal, control, runner }: Mana
     /** The next turn starts a new session. The messages stay. */
     reset: (threads: Selection): Promise<void> =>
       transact(db, async (tx) => {
-        const rows = await tx
-          .selectFrom("threads")
-          .select("id")
-          .where((row) => row.and(threads))
-          .execute();
-        for (const { id } of rows) await resetOne(tx, id);
+        await background.stop(tx, threads);
+        for (const { id } of await threadIds(tx, threads).execute()) await resetOne(tx, id);
       }),
 
     /** Removes a thread's messages, notes, files and checkpoint, and ends whatever it was doing. */

@@ -63,3 +63,13 @@ export function loadFiles(db: Db, messageId: string): Promise<FileContent[]> {
     .orderBy("position")
     .execute();
 }
+
+/** Which threads: one, all of a channel, or all of an agent. */
+export type Selection = { id?: string; channel?: string; definition_id?: string };
+
+export function threadIds(db: Db, threads: Selection) {
+  return db
+    .selectFrom("threads")
+    .select("id")
+    .where((row) => row.and(threads));
+}

@@ -182,9 +182,10 @@ export function createSettler({ lanes, journal, holds, chains, gate, conclude }:
   };
 }
 
-function endingOf({ task }: Inbound, text: string): Ending {
+function endingOf({ task, author }: Inbound, text: string): Ending {
   if (task === "compact")
     return { state: "answered", reply: text || "The session has been compacted.", sender: TANDEM };
-  if (["", SILENCE].includes(text.trim())) return { state: "answered", reason: "The agent had nothing to say." };
+  if (text.trim() === "" || (text.trim() === SILENCE && author !== "person"))
+    return { state: "answered", reason: "The agent had nothing to say." };
   return { state: "answered", reply: text, sender: SESSION };
 }

@@ -25,16 +25,15 @@ export function nextMidnight(now: Date): Date {
   return new Date(now.getFullYear(), now.getMonth(), now.getDate() + 1);
 }
 
-/** All the accounts that a turn's spend goes on. A chain counts what a message set off, not that message's own turn. */
-export function accountOf(inbound: Inbound, agent: Agent): Required<Account> {
-  const origin_id = inbound.origin_id === inbound.id ? null : inbound.origin_id;
+/** All the accounts that a turn's spend goes on. */
+export function accountOf({ origin_id }: Inbound, agent: Agent): Required<Account> {
   return { day: dayOf(new Date()), definition_id: agent.definitionId, origin_id };
 }
 
 export function budgetsOf(inbound: Inbound, agent: Agent, settings: Settings): Budget[] {
   const { day, definition_id, origin_id } = accountOf(inbound, agent);
   const candidates = [
-    { kind: "chain", account: { origin_id }, limitUsd: origin_id === null ? null : settings.maxChainUsd },
+    { kind: "chain", account: { origin_id }, limitUsd: settings.maxChainUsd },
     { kind: "overall", account: { day }, limitUsd: settings.dailyBudgetUsd },
     { kind: "agent", account: { day, definition_id }, limitUsd: agent.dailyBudgetUsd ?? null },
   ] as const;

@@ -11,6 +11,7 @@ import type { Lanes } from "../queue/lanes.ts";
 import { createAccept } from "./accept.ts";
 import { type Actions, createActions } from "./actions.ts";
 import { createApprovals } from "./approvals.ts";
+import { createBackground } from "./background.ts";
 import { createBegin } from "./begin.ts";
 import { createChains } from "./chain.ts";
 import { type ConcludeDeps, createConclude } from "./conclude.ts";
@@ -52,11 +53,13 @@ export type Threads = ReturnType<typeof createThreads>;
 export function createThreads(deps: ThreadsDeps) {
   const journal = createJournal({ ...deps, target: deps.mirror.target });
   const base = { ...deps, journal };
+  const approvals = createApprovals(base);
   const parts = {
     ...base,
     enqueuer: createEnqueuer(base),
     chains: createChains(base),
-    approvals: createApprovals(base),
+    approvals,
+    background: createBackground({ ...base, approvals }),
     holds: createHolds(base),
     meter: createMeter(base),
   };

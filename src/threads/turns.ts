@@ -7,6 +7,7 @@ import type { Log } from "../model/log.ts";
 import type { RunningTurn, TurnOutcome, TurnRunner } from "../model/turn.ts";
 import type { Lanes, Work } from "../queue/lanes.ts";
 import type { Approvals } from "./approvals.ts";
+import type { Background } from "./background.ts";
 import type { Begin } from "./begin.ts";
 import { addEvent, type Journal } from "./journal.ts";
 import type { Meter } from "./meter.ts";
@@ -28,6 +29,7 @@ export interface TurnsDeps {
   runner: TurnRunner;
   meter: Meter;
   approvals: Approvals;
+  background: Background;
   begin: Begin;
   settler: Settler;
   /** Gives the lane to the terminal that has asked for it. */
@@ -68,6 +70,7 @@ export function createTurns(deps: TurnsDeps) {
       },
       onEvent,
       decide: (tool, signal) => approvals.decide(inbound, agent, tool, signal),
+      onBackground: (state) => aside((tx) => deps.background.track(tx, inbound, state)),
       onAfterword(afterword) {
         const work: TurnWork = { afterword, after: inbound.id };
         aside((tx) => lanes.add(tx, turnLane(inbound.thread_id), work, { priority: -1 }));

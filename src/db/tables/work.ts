@@ -49,6 +49,8 @@ interface Threads {
   session_bytes: Generated<number>;
   /** A recap goes back no further than this message: the last reset. */
   recall_after: Generated<number>;
+  /** While its process has background tasks: the message that they began under. */
+  background_for: string | null;
   turn_count: Generated<number>;
   input_tokens: Generated<number>;
   output_tokens: Generated<number>;
@@ -108,8 +110,7 @@ interface Spend {
   definition_id: string;
   agent: string;
   message_id: string;
-  /** Set when another message set this one off. */
-  origin_id: string | null;
+  origin_id: string;
   model: string;
   input_tokens: number;
   output_tokens: number;
