@@ -160,6 +160,7 @@ describe("bad input", () => {
       '"workspace" is /no/such/folder, which does not exist',
     ],
     ["/api/agents", { name: "x", workspace: "~/.parachute" }, 400, "hidden from agents"],
+    ["/api/agents", { name: true }, 400, '"name" must be a string'],
     ["/api/channels", { name: "x", transport: "pigeon" }, 400, '"transport"'],
     ["/api/tokens", { scope: "agent:root" }, 400, '"scope[0]"'],
   ])("to %s is refused by name (case %#)", async (path, body, status, words) => {

@@ -21,6 +21,7 @@ describe("a message", () => {
       metadata: { ...routing, in_reply_to: id },
     });
     expect(outbound.tags).toEqual(["agent/message", "agent/message/outbound"]);
+    expect(await tandem.notes("tag=agent/message&search=assistant")).toEqual([]);
     expect(await tandem.notes("tag=agent/thread")).toMatchObject([
       {
         path: "Threads/assistant/assistant",

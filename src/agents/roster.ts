@@ -4,10 +4,7 @@ import type { Agent } from "../model/agent.ts";
 import { TandemError } from "../model/errors.ts";
 
 /** The agent that a stored definition has in service, if any. */
-export function agentOf({
-  note_id,
-  serving_json,
-}: Pick<Row<"definitions">, "note_id" | "serving_json">): Agent | undefined {
+function agentOf({ note_id, serving_json }: Pick<Row<"definitions">, "note_id" | "serving_json">): Agent | undefined {
   return serving_json === null ? undefined : { ...JSON.parse(serving_json), definitionId: note_id };
 }
 

@@ -5,7 +5,7 @@ import { text } from "node:stream/consumers";
 import { play, sendJson } from "./answer.ts";
 import { createScript, type ModelRequest, type Move } from "./script.ts";
 
-export interface ModelCallSeen {
+interface ModelCallSeen {
   path: string;
   headers: IncomingHttpHeaders;
   body: ModelRequest;

@@ -1,11 +1,10 @@
 import { z } from "zod";
-import { TerminalInfo, TerminalMode } from "../model/terminal.ts";
+import { MAX_CELLS, TerminalInfo, TerminalMode } from "../model/terminal.ts";
 import type { TerminalOptions } from "../threads/terminals/terminal.ts";
 import { count, ok } from "./api/shapes.ts";
 import { type Route, route } from "./route.ts";
 import type { Services } from "./services.ts";
 
-export const MAX_CELLS = 1000;
 /** A watcher has nothing to lose, and needs only to outlast a reconnection. */
 const KEEP_SECONDS = { watch: 20, shell: 300, "take-over": 300 };
 

@@ -1,10 +1,9 @@
 import type { WebSocket } from "ws";
-import { z } from "zod";
 import { messageOf } from "../model/errors.ts";
 import { parse, parseJson } from "../model/parse.ts";
 import type { TerminalNews } from "../model/terminal.ts";
+import { TerminalControl } from "../model/terminal.ts";
 import type { Terminal } from "../threads/terminals/terminal.ts";
-import { MAX_CELLS } from "./terminal-routes.ts";
 
 const MAX_UNSENT_BYTES = 256 * 1024;
 const RECHECK_MS = 1000;
@@ -15,15 +14,6 @@ const CLOSE_WAIT_MS = 2000;
 const CLOSE = { ended: 1000, refused: 1008 };
 /** Text that begins like this is a control message. Any other is keys. */
 const LOOKS_LIKE_CONTROL = /^\s*\{.*"type"\s*:/s;
-
-const cells = z.int().min(1).max(MAX_CELLS);
-const Control = z.discriminatedUnion("type", [
-  z.object({ type: z.literal("resize"), cols: cells, rows: cells }),
-  // A browser takes all that its socket is sent, so it has to say when it cannot draw as fast.
-  z.object({ type: z.literal("flow"), paused: z.boolean() }),
-]);
-
-export type TerminalControl = z.infer<typeof Control>;
 
 /** Joins a WebSocket to a terminal, for as long as `authorize` does not throw. */
 export function serveViewer(socket: WebSocket, terminal: Terminal, authorize: () => Promise<void>): void {
@@ -68,7 +58,7 @@ export function serveViewer(socket: WebSocket, terminal: Terminal, authorize: ()
       seat.type(data);
       return;
     }
-    const control = parse(Control, parseJson(data.toString(), "The control message"), "The control message");
+    const control = parse(TerminalControl, parseJson(data.toString(), "The control message"), "The control message");
     if (control.type === "flow") isPaused = control.paused;
     else seat.resize({ cols: control.cols, rows: control.rows });
   }

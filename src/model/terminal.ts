@@ -39,3 +39,14 @@ export interface TerminalProgram extends SandboxTerminal, AsyncDisposable {
 
 /** Starts a program on a pty, in the sandbox that the agent's turns get. */
 export type StartProgram = (request: ProgramRequest) => Promise<TerminalProgram>;
+
+export const MAX_CELLS = 1000;
+const cells = z.int().min(1).max(MAX_CELLS);
+
+/** What a viewer can send besides keys. */
+export const TerminalControl = z.discriminatedUnion("type", [
+  z.object({ type: z.literal("resize"), cols: cells, rows: cells }),
+  // A browser takes all that its socket is sent, so it has to say when it cannot draw as fast.
+  z.object({ type: z.literal("flow"), paused: z.boolean() }),
+]);
+export type TerminalControl = z.infer<typeof TerminalControl>;

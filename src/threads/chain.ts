@@ -8,10 +8,7 @@ import type { Inbound } from "./rows.ts";
 import { spentOn } from "./spend.ts";
 
 /** Which cap, if any, one more message would take a chain past. */
-export function passedCap(
-  next: { hops: number; turns: number; costUsd: number },
-  settings: Settings,
-): string | undefined {
+function passedCap(next: { hops: number; turns: number; costUsd: number }, settings: Settings): string | undefined {
   if (next.hops > settings.maxChainHops) return `${settings.maxChainHops} hops (maxChainHops)`;
   if (next.turns > settings.maxChainTurns) return `${settings.maxChainTurns} turns (maxChainTurns)`;
   if (next.costUsd >= settings.maxChainUsd) return `${dollars(settings.maxChainUsd)} (maxChainUsd)`;

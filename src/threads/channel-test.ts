@@ -5,7 +5,6 @@ import { type Db, transact } from "../db/database.ts";
 import type { Finding } from "../model/finding.ts";
 import { createGate } from "./gate.ts";
 import type { Holds } from "./holds.ts";
-import type { Inbound } from "./rows.ts";
 
 /** Says what would become of a person's message on a channel, without sending one or spending anything. */
 export async function testChannel(
@@ -13,8 +12,7 @@ export async function testChannel(
   channel: string,
 ): Promise<Finding[]> {
   const { agent, answerChannel } = await requireChannel(db, channel);
-  // Of a message that is its own origin, the gate reads no more than this.
-  const probe = { id: "", origin_id: "", channel } as Inbound;
+  const probe = { origin_id: "", channel };
   const verdict = await transact(db, (tx) => createGate({ credentials, holds })(tx, probe));
 
   const elsewhere = answerChannel === channel ? "" : ` It may only read here, so it replies in ${answerChannel}.`;

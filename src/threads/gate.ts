@@ -25,7 +25,7 @@ export type Gate = ReturnType<typeof createGate>;
 
 /** Says whether a message can have its turn now, and if not, why. */
 export function createGate({ credentials, holds }: { credentials: Credentials; holds: Holds }) {
-  return async function gate(tx: Tx, inbound: Inbound): Promise<Clearance | Obstacle> {
+  return async function gate(tx: Tx, inbound: Pick<Inbound, "channel" | "origin_id">): Promise<Clearance | Obstacle> {
     const { channel } = inbound;
     const routing = await routeChannel(tx, channel);
     if (!routing) return { impossible: `The agent or channel ${channel} no longer exists.` };

@@ -4,7 +4,7 @@ import type { TurnFailure } from "../model/turn.ts";
 import { backoffMs } from "../queue/lanes.ts";
 
 /** For passing faults. With the pauses between them, about half a minute. */
-export const MAX_ATTEMPTS = 5;
+const MAX_ATTEMPTS = 5;
 
 export type Recovery =
   | { action: "retry"; afterMs: number; reason: string }

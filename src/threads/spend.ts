@@ -26,11 +26,11 @@ export function nextMidnight(now: Date): Date {
 }
 
 /** All the accounts that a turn's spend goes on. */
-export function accountOf({ origin_id }: Inbound, agent: Agent): Required<Account> {
+export function accountOf({ origin_id }: Pick<Inbound, "origin_id">, agent: Agent): Required<Account> {
   return { day: dayOf(new Date()), definition_id: agent.definitionId, origin_id };
 }
 
-export function budgetsOf(inbound: Inbound, agent: Agent, settings: Settings): Budget[] {
+export function budgetsOf(inbound: Pick<Inbound, "origin_id">, agent: Agent, settings: Settings): Budget[] {
   const { day, definition_id, origin_id } = accountOf(inbound, agent);
   const candidates = [
     { kind: "chain", account: { origin_id }, limitUsd: settings.maxChainUsd },

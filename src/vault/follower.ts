@@ -14,8 +14,6 @@ export interface FollowerDeps {
   log: Log;
 }
 
-export type Follower = ReturnType<typeof createFollower>;
-
 /** Hands every change in a vault to its readers, at least once, also when the daemon dies in between. */
 export function createFollower({ db, vault, log }: FollowerDeps) {
   const mark = `vault:${vault.name}`;

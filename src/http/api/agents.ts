@@ -57,7 +57,11 @@ export function agentRoutes({
         path: "/api/agents",
         summary: "Write a spec as a definition note, replacing that of an agent with the same name",
         scope: "agent:admin",
-        body: z.looseObject({ systemPrompt: z.string().optional() }),
+        body: z.looseObject({
+          name: z.string().optional(),
+          model: z.string().nullish(),
+          systemPrompt: z.string().optional(),
+        }),
         answer: ok({
           name: z.string(),
           channel: z.string(),

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { Db } from "../../db/database.ts";
 import { addToSearch, removeFromSearch } from "../../db/search.ts";
 import { TandemError } from "../../model/errors.ts";
+import { TAGS } from "../../model/notes.ts";
 import { oneLine } from "../../model/text.ts";
 import type { Note, NoteDraft, NotePatch, Writer } from "../../model/vault.ts";
 import { MAX, requireAtMost } from "../capacity.ts";
@@ -161,6 +162,7 @@ function encodeBody({ content, path, tags, metadata }: NoteBody) {
   };
 }
 
-function searchText({ path = "", content }: NoteBody): string {
-  return `${path}\n${content}`;
+/** A message's path is only its channel and id, and would make the channel's name find every message. */
+function searchText({ path = "", content, tags }: NoteBody): string {
+  return tags.includes(TAGS.message) ? content : `${path}\n${content}`;
 }
