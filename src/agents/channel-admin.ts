@@ -23,7 +23,9 @@ export function createChannels({ db }: { db: Db }) {
         agent: name,
       }));
       const added = await Array.fromAsync(await addedChannels(db), async ({ name, transport, config }) => ({
-        ...{ name, transport, vault: config.vault },
+        name,
+        transport,
+        vault: config.vault,
         agent: (await routeChannel(db, name))?.agent?.name,
       }));
       return [...own, ...added];

@@ -73,16 +73,18 @@ export async function readJob(
     );
   }
   return {
-    ...{ id: jobId ?? note.id, channel, message: note.content, schedule: { cron, at, tz }, createdAt: note.createdAt },
-    ...{
-      subject,
-      deliverTo,
-      madeBy,
-      enabled: fields.enabled === "true",
-      threadId: fields.thread,
-      originId: fields.origin,
-      hops: fields.hops,
-    },
+    id: jobId ?? note.id,
+    channel,
+    message: note.content,
+    schedule: { cron, at, tz },
+    createdAt: note.createdAt,
+    subject,
+    deliverTo,
+    madeBy,
+    enabled: fields.enabled === "true",
+    threadId: fields.thread,
+    originId: fields.origin,
+    hops: fields.hops,
   };
 }
 
@@ -101,7 +103,11 @@ export function jobMetadata(job: Omit<JobSpec, "message">, agent: string): Recor
     hops: hops > 0 ? String(hops) : undefined,
   };
   return {
-    ...{ jobId: id, agent, channel, enabled: String(enabled), createdAt },
+    jobId: id,
+    agent,
+    channel,
+    enabled: String(enabled),
+    createdAt,
     ...Object.fromEntries(Object.entries(unsettable).map(([key, value]) => [key, value ?? null])),
   };
 }

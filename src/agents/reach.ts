@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
 import { VAULT_ACCESS } from "../model/principal.ts";
 import type { Reach } from "../model/reach.ts";
+import { isWithin } from "../model/sandbox.ts";
 import { coversEgress } from "./egress.ts";
 import { OPERATOR } from "./fields.ts";
-import { isInside } from "./spec.ts";
 
 /** What any agent gets without the owner's consent. */
 export function defaultReach(vault: string): Reach {
@@ -77,7 +77,7 @@ function shields({ mounts, workspace }: Reach) {
     mounts.filter(({ mode }) => mode === "rw").map(({ mountPath }) => mountPath),
   ].flat();
   return mounts.filter(
-    ({ mode, mountPath }) => mode === "ro" && writable.some((folder) => isInside(mountPath, folder)),
+    ({ mode, mountPath }) => mode === "ro" && writable.some((folder) => isWithin(mountPath, folder)),
   );
 }
 

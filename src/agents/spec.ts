@@ -9,8 +9,6 @@ import { BUILT_IN_TOOLS } from "../model/tool-names.ts";
 import { FIELDS } from "./fields.ts";
 import { foldKey, record } from "./lenient.ts";
 
-export { isWithin as isInside } from "../model/sandbox.ts";
-
 const MAX_PROMPT_BYTES = 600_000;
 const Fields = record(FIELDS);
 const FIELD_BY_KEY = new Map(Object.keys(FIELDS).map((field) => [foldKey(field), field]));

@@ -42,8 +42,10 @@ export function createFolders(root: string) {
       const base = await mkdtemp(`${await makePrivate(sessions)}/`);
       const make = (name: string) => makePrivate(join(base, name));
       return {
-        ...{ home: await make("home"), workspace: await make("workspace") },
-        ...{ session: await make("session"), inbox: await make("inbox") },
+        home: await make("home"),
+        workspace: await make("workspace"),
+        session: await make("session"),
+        inbox: await make("inbox"),
         [Symbol.asyncDispose]: () => remove(base),
       };
     },

@@ -27,7 +27,10 @@ export function createProgramStarter(deps: ResidentDeps): StartProgram {
     if (transcript) cleanUp.defer(transcript.close);
 
     const terminal = await deps.sandbox.startTerminal({
-      ...{ confinement: agent, folders, gateway, pty: size },
+      confinement: agent,
+      folders,
+      gateway,
+      pty: size,
       program: thread ? deps.program() : "/usr/bin/env",
       launch: async (inside) =>
         thread ? prepareInteractiveLaunch({ ...request, ...thread }, folders.session, inside) : shell(request, inside),

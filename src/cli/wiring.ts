@@ -46,7 +46,14 @@ export async function wire(
 
   const jobs: Jobs = createJobs({ db, lanes, vault, fire: fireInto((...message) => threads.enqueue(...message)) });
   const threads: Threads = createThreads({
-    ...{ db, lanes, bus, log, vault, runner, credentials, maxTurns: config.maxTurns },
+    db,
+    lanes,
+    bus,
+    log,
+    vault,
+    runner,
+    credentials,
+    maxTurns: config.maxTurns,
     mirror: createMirror(vault),
     startProgram: createProgramStarter({ ...containment, log }),
     toolServers: createAgentServer({ vault, jobs, settled, log }),
@@ -54,7 +61,9 @@ export async function wire(
   });
   const surroundings = { vault: vault.name, sandbox: containment.sandbox, sharedRoot: containment.folders.sharedRoot };
   const definitions = createDefinitions({
-    ...{ db, vault, surroundings },
+    db,
+    vault,
+    surroundings,
     async onChange(definitionId, change) {
       await threads.onAgentChange(definitionId, change);
       await threads.terminals.onAgentChange(definitionId, change);
@@ -63,8 +72,18 @@ export async function wire(
   const authoring = createAuthoring({ db, vault, definitions, surroundings, settled });
 
   const services: Services = {
-    ...{ version: VERSION, demo: config.demo, log, bus, vault, settled, serveVaultMcp },
-    ...{ definitions, authoring, credentials, jobs, threads },
+    version: VERSION,
+    demo: config.demo,
+    log,
+    bus,
+    vault,
+    settled,
+    serveVaultMcp,
+    definitions,
+    authoring,
+    credentials,
+    jobs,
+    threads,
     publicUrl: config.publicUrl,
     commandToken: `tandem_${randomBytes(32).toString("base64url")}`,
     installId: hash("sha256", config.dataDir).slice(0, 8),

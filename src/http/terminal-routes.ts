@@ -30,21 +30,30 @@ export function terminalRoutes({ threads: { terminals } }: Services): Route[] {
   return [
     route(
       {
-        ...{ method: "get", path: "/api/terminals", summary: "List the open terminals", scope },
+        method: "get",
+        path: "/api/terminals",
+        summary: "List the open terminals",
+        scope,
         answer: z.object({ terminals: z.array(TerminalInfo) }),
       },
       async () => ({ terminals: terminals.list() }),
     ),
     route(
       {
-        ...{ method: "get", path: "/api/terminals/:id", summary: "Describe a terminal, or say why it ended", scope },
+        method: "get",
+        path: "/api/terminals/:id",
+        summary: "Describe a terminal, or say why it ended",
+        scope,
         answer: z.object({ terminal: TerminalInfo }),
       },
       async ({ params: { id } }) => ({ terminal: terminals.describe(id) }),
     ),
     route(
       {
-        ...{ method: "post", path: "/api/terminals", summary: "Open a terminal, to be joined by WebSocket", scope },
+        method: "post",
+        path: "/api/terminals",
+        summary: "Open a terminal, to be joined by WebSocket",
+        scope,
         body: Opening.extend({ agent: z.string() }),
         answer: ok({ terminal: TerminalInfo }),
         status: 201,

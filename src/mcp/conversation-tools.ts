@@ -46,7 +46,10 @@ export function conversationTools(actions: Actions): Tool[] {
       }),
       run: async (query) =>
         (await actions.listMessages(query)).map(({ id, ts, direction, sender, text }) => ({
-          ...{ id, ts, direction, sender },
+          id,
+          ts,
+          direction,
+          sender,
           text: clip(text, LISTED_TEXT_LENGTH),
         })),
     }),

@@ -40,8 +40,14 @@ export function baseEnvironment(
   const direct = [...own, `127.0.0.1:${port}`].join(",");
   return {
     ...env,
-    ...{ HTTP_PROXY: url, HTTPS_PROXY: url, ALL_PROXY: url, NO_PROXY: direct },
-    ...{ http_proxy: url, https_proxy: url, all_proxy: url, no_proxy: direct },
+    HTTP_PROXY: url,
+    HTTPS_PROXY: url,
+    ALL_PROXY: url,
+    NO_PROXY: direct,
+    http_proxy: url,
+    https_proxy: url,
+    all_proxy: url,
+    no_proxy: direct,
     NODE_USE_ENV_PROXY: "1",
     ...(!isMac && { GIT_SSH_COMMAND: `ssh -o ProxyCommand='socat - PROXY:127.0.0.1:%h:%p,proxyport=${port}'` }),
   };

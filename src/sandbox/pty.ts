@@ -91,7 +91,8 @@ export function asTerminal({ stdin, stdout, exited, kill, readFile }: SandboxPro
   }
 
   return {
-    ...{ exited, readFile },
+    exited,
+    readFile,
     output: stdout,
     write: (keys) => send("k", keys),
     resize: ({ cols, rows }) => void send("r", Uint8Array.of(rows >> 8, rows, cols >> 8, cols)),

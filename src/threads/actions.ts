@@ -115,15 +115,13 @@ export function createActions({ db, journal, enqueuer, chains, runner }: Actions
       const sourceId = keyFor(to, text, subject, correlationId);
       const correlation = correlationId ?? sourceId.slice(0, 12);
       const incoming: Incoming = {
-        ...{
-          channel: to,
-          text,
-          subject,
-          source: "delegation",
-          sourceId,
-          author: "agent",
-          sender: `agent:${agent.name}`,
-        },
+        channel: to,
+        text,
+        subject,
+        source: "delegation",
+        sourceId,
+        author: "agent",
+        sender: `agent:${agent.name}`,
         callback: { ...chat, correlationId: correlation, next: callbackOf(inbound) },
       };
       // The refusal is returned, not thrown, so that the notice about it commits.

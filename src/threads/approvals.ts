@@ -50,7 +50,10 @@ export function createApprovals({ db, journal, bus }: { db: Db; journal: Journal
     const approval = await tx
       .insertInto("approvals")
       .values({
-        ...{ ...call, agent: agent.name, definition_id: agent.definitionId, channel: await chatOf(tx, inbound) },
+        ...call,
+        agent: agent.name,
+        definition_id: agent.definitionId,
+        channel: await chatOf(tx, inbound),
         id: Array.from({ length: 7 }, () => ID_LETTERS[randomInt(ID_LETTERS.length)]).join(""),
         state: "pending",
         created_at: new Date().toISOString(),

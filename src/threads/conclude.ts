@@ -46,8 +46,13 @@ export function createConclude({ journal, enqueuer, chains, approvals, onJobResu
     const outcome =
       "reply" in ending ? `answered:\n\n${clip(ending.reply, CALLBACK_LENGTH)}` : `gave no answer: ${ending.reason}`;
     const sent = await enqueuer.enqueue(tx, {
-      ...{ channel: callback.channel, threadId: callback.threadId, answerChannel: callback.answerChannel },
-      ...{ source: "callback", sourceId: randomUUID(), author: "agent", sender: `callback:${agent}` },
+      channel: callback.channel,
+      threadId: callback.threadId,
+      answerChannel: callback.answerChannel,
+      source: "callback",
+      sourceId: randomUUID(),
+      author: "agent",
+      sender: `callback:${agent}`,
       text: `[callback] ${agent} ${outcome}`,
       cause: step.cause,
       callback: callback.next,

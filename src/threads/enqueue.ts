@@ -52,8 +52,15 @@ export function createEnqueuer({ journal, lanes }: { journal: Journal; lanes: La
     const routing = await requireChannel(tx, channel);
     const thread = (await namedThread(tx, incoming, routing)) ?? (await openThread(tx, incoming, routing));
     const message = await journal.store(tx, {
-      ...{ id: incoming.id, source: incoming.source, source_id: incoming.sourceId, thread_id: thread.id, channel },
-      ...{ text: incoming.text, files: incoming.files, extra: incoming.extra, in_reply_to: incoming.inReplyTo },
+      id: incoming.id,
+      source: incoming.source,
+      source_id: incoming.sourceId,
+      thread_id: thread.id,
+      channel,
+      text: incoming.text,
+      files: incoming.files,
+      extra: incoming.extra,
+      in_reply_to: incoming.inReplyTo,
       direction: "inbound",
       state: "queued",
       sender: oneLine(incoming.sender, 100),
@@ -64,7 +71,10 @@ export function createEnqueuer({ journal, lanes }: { journal: Journal; lanes: La
     const turn = await tx
       .insertInto("turns")
       .values({
-        ...{ message_id: message.id, author, task, answer_channel },
+        message_id: message.id,
+        author,
+        task,
+        answer_channel,
         chat: author === "person" ? answer_channel : cause?.chat,
         origin_id: cause?.originId ?? message.id,
         hops: cause?.hops ?? 0,
@@ -128,7 +138,12 @@ async function openThread(tx: Tx, incoming: Incoming, routing: Routing): Promise
   return tx
     .insertInto("threads")
     .values({
-      ...{ id, channel, key, subject, agent: routing.agent?.name, definition_id: routing.agent?.definitionId },
+      id,
+      channel,
+      key,
+      subject,
+      agent: routing.agent?.name,
+      definition_id: routing.agent?.definitionId,
       title: key === "" ? channel : (subject ?? (oneLine(incoming.text, 60) || "Files")),
       note_path: isTaken ? `${path}-${id.slice(0, 8)}` : path,
       status: "new",

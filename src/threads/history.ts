@@ -92,7 +92,11 @@ export async function describeMessages(db: Db, rows: Row<"messages">[]): Promise
     .execute();
   const filesByMessage = Map.groupBy(files, (file) => file.message_id);
   return rows.map((row) => ({
-    ...{ id: row.id, text: textOf(row), direction: row.direction, sender: row.sender, ts: row.created_at },
+    id: row.id,
+    text: textOf(row),
+    direction: row.direction,
+    sender: row.sender,
+    ts: row.created_at,
     channel: row.channel,
     threadId: row.thread_id,
     subject: row.subject ?? undefined,
@@ -186,7 +190,11 @@ export async function listThreads(
 
 export function describeThread(row: Row<"threads">): Thread {
   return {
-    ...{ id: row.id, channel: row.channel, title: row.title, status: row.status, summary: row.summary },
+    id: row.id,
+    channel: row.channel,
+    title: row.title,
+    status: row.status,
+    summary: row.summary,
     agent: row.agent ?? undefined,
     subject: row.subject ?? undefined,
     turnCount: row.turn_count,

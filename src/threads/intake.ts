@@ -37,8 +37,15 @@ export function createIntake({ db, vault, accept, chains }: { db: Db; vault: Vau
     }));
     const [replyTo, sender] = [field("reply_to"), field("sender")];
     await accept({
-      ...{ channel, files, id: note.id, source: NOTE_SOURCE, sourceId: note.id, text: note.content },
-      ...{ threadId: field("thread"), subject: field("subject"), inReplyTo: field("in_reply_to") },
+      channel,
+      files,
+      id: note.id,
+      source: NOTE_SOURCE,
+      sourceId: note.id,
+      text: note.content,
+      threadId: field("thread"),
+      subject: field("subject"),
+      inReplyTo: field("in_reply_to"),
       author: writer.kind === "agent" ? "agent" : "person",
       sender: writer.kind === "agent" ? `agent:${writer.agent}` : sender && sender !== TANDEM ? sender : "operator",
       cause: await causeOf(note, writer),

@@ -9,7 +9,13 @@ export function fireInto(enqueue: Enqueuer["enqueue"]): Fire {
     const deliverTo = job.deliverTo && (await routeChannel(tx, job.deliverTo)) ? job.deliverTo : undefined;
     const madeIn = threadId && (await routeChannel(tx, channel))?.answerChannel;
     const inbound = await enqueue(tx, {
-      ...{ channel, threadId, subject, source: "job", sourceId: key, author: "schedule", text: job.message },
+      channel,
+      threadId,
+      subject,
+      source: "job",
+      sourceId: key,
+      author: "schedule",
+      text: job.message,
       sender: `runner:${job.id}`,
       answerChannel: deliverTo,
       cause: { originId, hops, chat: deliverTo ?? madeIn },

@@ -21,7 +21,10 @@ export async function recentFailures(db: Db) {
     .limit(MOST_LISTED)
     .execute();
   return rows.map((row) => ({
-    ...{ id: row.id, channel: row.channel, threadId: row.thread_id, ts: row.created_at },
+    id: row.id,
+    channel: row.channel,
+    threadId: row.thread_id,
+    ts: row.created_at,
     preview: oneLine(textOf(row), 140),
     reason: row.reason ?? "",
   }));

@@ -57,7 +57,10 @@ export function createTurns(deps: TurnsDeps) {
         aside((tx) => addEvent(tx, inbound.id, event));
     };
     return runner.run({
-      ...{ ...request, credentialKind, threadId: inbound.thread_id, messageId: inbound.id },
+      ...request,
+      credentialKind,
+      threadId: inbound.thread_id,
+      messageId: inbound.id,
       gateway: {
         remoteServers,
         toolServers: deps.toolServers(agent, inbound),

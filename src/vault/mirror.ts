@@ -55,7 +55,14 @@ export function createMirror(vault: Vault): Mirror {
 function messageMetadata(message: MirroredMessage): Record<string, string> {
   const { id, agent, channel, direction, sender, ts, threadId, subject, inReplyTo, extra } = message;
   return {
-    ...{ ...extra, agent, channel, direction, sender, ts, thread: threadId, [MIRRORS]: id },
+    ...extra,
+    agent,
+    channel,
+    direction,
+    sender,
+    ts,
+    thread: threadId,
+    [MIRRORS]: id,
     ...(subject && { subject }),
     ...(inReplyTo && { in_reply_to: inReplyTo }),
   };
@@ -65,7 +72,13 @@ function messageMetadata(message: MirroredMessage): Record<string, string> {
 function threadMetadata(thread: MirroredThread): Record<string, string> {
   const { agent, channel, title, status, mode, summary, usage } = thread;
   return {
-    ...{ agent: agent ?? channel, channel, title, status, mode, summary, backend: "programmatic" },
+    agent: agent ?? channel,
+    channel,
+    title,
+    status,
+    mode,
+    summary,
+    backend: "programmatic",
     ...(thread.subject && { subject: thread.subject }),
     definition: thread.definitionId ?? "",
     session: thread.sessionId ?? "",

@@ -42,7 +42,12 @@ export function agentRoutes({
       async () => {
         const activity = await threads.activity();
         const agents = (await definitions.agents()).map(({ name, backend, systemPromptMode, ...agent }) => ({
-          ...{ name, backend, systemPromptMode, session: `${name}-agent`, channel: name, vault: agent.vault.name },
+          name,
+          backend,
+          systemPromptMode,
+          session: `${name}-agent`,
+          channel: name,
+          vault: agent.vault.name,
           status: activity.get(name) ?? "idle",
           workspace: privateWorkspace(agent.definitionId),
           hasWorkspace: true,

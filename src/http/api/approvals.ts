@@ -79,7 +79,12 @@ function decisionIn({ decision, answer }: z.infer<typeof Answer>): Decision {
 function describe(approval: Approval): PendingApproval {
   const { id, agent, channel, tool, message_id, input_json, expires_at } = approval;
   return {
-    ...{ id, agent, channel, tool, messageId: message_id, expiresAt: expires_at },
+    id,
+    agent,
+    channel,
+    tool,
+    messageId: message_id,
+    expiresAt: expires_at,
     kind: tool === QUESTION_TOOL ? "question" : "tool",
     input: JSON.parse(input_json),
     prompt: promptOf(approval),

@@ -18,7 +18,15 @@ const Changes = z.object({
 export function describeDefinition(definition: Definition, vault: string): Def {
   const { noteId, name, status, reason, warnings, pending, revision, serving, note } = definition;
   return {
-    ...{ noteId, name, channel: name, vault, source: "def", status, reason, warnings, revision },
+    noteId,
+    name,
+    channel: name,
+    vault,
+    source: "def",
+    status,
+    reason,
+    warnings,
+    revision,
     pending: pending.map(({ field }) => field),
     changes: pending,
     inService: serving !== undefined,

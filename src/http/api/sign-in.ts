@@ -109,7 +109,9 @@ export function signInRoutes(services: Services): Route[] {
       },
       async ({ principal }) => ({
         signIns: (await tokens.list("sign-in")).map(({ id, label = "", created_at, expires_at }) => ({
-          ...{ id, created_at, expires_at },
+          id,
+          created_at,
+          expires_at,
           browser: label,
           current: id === principal.id,
         })),

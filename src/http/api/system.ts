@@ -44,7 +44,9 @@ export function systemRoutes({
         const activity = await threads.activity();
         const programmatic = (await definitions.agents()).filter(({ backend }) => backend === "programmatic");
         return {
-          ...{ status: "ok" as const, version, demo },
+          status: "ok" as const,
+          version,
+          demo,
           channels: (await channels.list()).map(({ name, transport }) => ({ name, kind: transport })),
           programmatic_agents: programmatic.map(({ name, backend }) => ({
             name,

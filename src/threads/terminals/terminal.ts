@@ -49,7 +49,12 @@ export function createTerminal(agent: Agent, { mode, threadId, keepSeconds, cols
   }
 
   return {
-    ...{ id: facts.id, agent, mode, threadId, info, end },
+    id: facts.id,
+    agent,
+    mode,
+    threadId,
+    info,
+    end,
     /** Aborts, with a sentence as its reason, when the terminal is to end. */
     signal: ending.signal,
     size: () => size,
