@@ -1,10 +1,9 @@
 import { TandemError } from "../model/errors.ts";
 import { type Db, transact } from "./database.ts";
-import { createVaultTables } from "./migrations/001-vault.ts";
-import { createWorkTables } from "./migrations/002-work.ts";
+import { createTables } from "./migrations/001/index.ts";
 
 /** A released migration is never edited: a change is a new one at the end. */
-const MIGRATIONS: ((db: Db) => Promise<void>)[] = [createVaultTables, createWorkTables];
+const MIGRATIONS: ((db: Db) => Promise<void>)[] = [createTables];
 
 /** Applies what is missing in one transaction, so that a crash leaves either the old schema or the new. */
 export async function migrate(db: Db): Promise<void> {

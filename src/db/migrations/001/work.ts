@@ -1,25 +1,11 @@
-import type { ColumnDefinitionBuilder } from "kysely";
-import type { Db } from "../database.ts";
-import { BYTES, withSerialKey } from "../dialect.ts";
-
-type Column = ColumnDefinitionBuilder;
-
-const key = (column: Column) => column.primaryKey();
-const required = (column: Column) => column.notNull();
-const zero = (column: Column) => column.notNull().defaultTo(0);
-const partOf = (parent: string) => (column: Column) => column.notNull().references(parent).onDelete("cascade");
+import type { Db } from "../../database.ts";
+import { BYTES, withSerialKey } from "../../dialect.ts";
+import { index, key, partOf, required, unique, zero } from "../columns.ts";
 
 export async function createWorkTables(db: Db): Promise<void> {
   for (const statement of [...setUp(db), ...agents(db), ...conversations(db), ...oversight(db)]) {
     await statement.execute();
   }
-}
-
-function index(db: Db, table: string, ...columns: string[]) {
-  return db.schema
-    .createIndex(`${table}_by_${columns.join("_")}`)
-    .on(table)
-    .columns(columns);
 }
 
 function* setUp(db: Db) {
@@ -34,7 +20,7 @@ function* setUp(db: Db) {
   yield db.schema
     .createTable("tokens")
     .addColumn("id", "text", key)
-    .addColumn("hash", "text", (column) => column.notNull().unique())
+    .addColumn("hash", "text", unique)
     .addColumn("principal_json", "text", required)
     .addColumn("kind", "text", required)
     .addColumn("label", "text")
@@ -73,7 +59,7 @@ function* agents(db: Db) {
   yield db.schema
     .createTable("jobs")
     .addColumn("note_id", "text", key)
-    .addColumn("job_id", "text", (column) => column.notNull().unique())
+    .addColumn("job_id", "text", unique)
     .addColumn("spec_json", "text", required)
     .addColumn("next_run_at", "text")
     .addColumn("last_run_at", "text")
@@ -91,7 +77,7 @@ function* conversations(db: Db) {
     .addColumn("definition_id", "text")
     .addColumn("subject", "text")
     .addColumn("title", "text", required)
-    .addColumn("note_path", "text", (column) => column.notNull().unique())
+    .addColumn("note_path", "text", unique)
     .addColumn("status", "text", required)
     .addColumn("session_id", "text")
     .addColumn("session_bytes", "bigint", zero)
@@ -109,7 +95,7 @@ function* conversations(db: Db) {
   yield db.schema
     .createTable("messages")
     .$call(withSerialKey("seq"))
-    .addColumn("id", "text", (column) => column.notNull().unique())
+    .addColumn("id", "text", unique)
     .addColumn("source", "text", required)
     .addColumn("source_id", "text", required)
     .addColumn("thread_id", "text", partOf("threads.id"))

@@ -1,13 +1,7 @@
-import type { ColumnDefinitionBuilder } from "kysely";
-import type { Db } from "../database.ts";
-import { BYTES, withSerialKey } from "../dialect.ts";
-import { createSearchIndex } from "../search.ts";
-
-const required = (column: ColumnDefinitionBuilder) => column.notNull();
-const unique = (column: ColumnDefinitionBuilder) => column.notNull().unique();
-const key = (column: ColumnDefinitionBuilder) => column.notNull().primaryKey();
-const partOf = (parent: string) => (column: ColumnDefinitionBuilder) =>
-  column.notNull().references(parent).onDelete("cascade");
+import type { Db } from "../../database.ts";
+import { BYTES, withSerialKey } from "../../dialect.ts";
+import { createSearchIndex } from "../../search.ts";
+import { key, partOf, required, unique } from "../columns.ts";
 
 export async function createVaultTables(db: Db): Promise<void> {
   const { schema } = db;

@@ -1,0 +1,8 @@
+import type { Db } from "../../database.ts";
+import { createVaultTables } from "./vault.ts";
+import { createWorkTables } from "./work.ts";
+
+export async function createTables(db: Db): Promise<void> {
+  await createVaultTables(db);
+  await createWorkTables(db);
+}
