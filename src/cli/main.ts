@@ -29,23 +29,19 @@ const program = new Command("tandem")
 
 const context = createContext(program);
 for (const add of [
-  ...[
-    addServeCommand,
-    addOpenCommands,
-    addAskCommand,
-    addAgentCommands,
-    addSecretCommands,
-    addTokenCommands,
-    addDoctorCommand,
-  ],
-  ...[
-    addMessageCommands,
-    addThreadCommands,
-    addApprovalCommands,
-    addJobCommands,
-    addChannelCommands,
-    addSettingsCommands,
-  ],
+  addServeCommand,
+  addOpenCommands,
+  addAskCommand,
+  addAgentCommands,
+  addSecretCommands,
+  addTokenCommands,
+  addDoctorCommand,
+  addMessageCommands,
+  addThreadCommands,
+  addApprovalCommands,
+  addJobCommands,
+  addChannelCommands,
+  addSettingsCommands,
 ]) {
   add(program, context);
 }

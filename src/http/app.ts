@@ -24,17 +24,20 @@ import { webRoutes } from "./web.ts";
 const PREFIX = "/agent";
 
 const AREAS = [
-  ...[
-    webRoutes,
-    signInRoutes,
-    systemRoutes,
-    tokenRoutes,
-    credentialRoutes,
-    definitionRoutes,
-    agentRoutes,
-    channelRoutes,
-  ],
-  ...[messageRoutes, threadRoutes, approvalRoutes, jobRoutes, terminalRoutes, vaultRoutes],
+  webRoutes,
+  signInRoutes,
+  systemRoutes,
+  tokenRoutes,
+  credentialRoutes,
+  definitionRoutes,
+  agentRoutes,
+  channelRoutes,
+  messageRoutes,
+  threadRoutes,
+  approvalRoutes,
+  jobRoutes,
+  terminalRoutes,
+  vaultRoutes,
 ];
 
 /** The whole HTTP API, as a function from request to response. */

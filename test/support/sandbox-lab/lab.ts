@@ -44,7 +44,8 @@ export async function startLab(user) {
     ...(isRoot ? [] : ["--user", "--preserve-credentials"]),
     ...(user === "root" ? [] : become),
   ];
-  const env = { PATH, HOME: "/var/tmp" };
+  // conda's Node looks for OpenSSL's settings in its own folder, which the lab's user may be unable to enter.
+  const env = { PATH, HOME: "/var/tmp", OPENSSL_CONF: "/dev/null" };
 
   return {
     /** Runs a shell script as the lab's user, outside any sandbox. */
