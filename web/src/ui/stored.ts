@@ -3,7 +3,7 @@ import { useState } from "react";
 // A browser may refuse storage, or have none left. The app then works on, and only forgets.
 
 /** Installs under different prefixes of one host share their storage. */
-const keyOf = (name: string) => `${new URL(document.baseURI).pathname}${name}`;
+export const keyOf = (name: string) => `${new URL(document.baseURI).pathname}${name}`;
 
 export function readStored(name: string): string {
   try {

@@ -35,7 +35,7 @@ export function Composer({ place, open, takesFocus, onSent }: ComposerProps) {
   const box = useRef<HTMLTextAreaElement>(null);
   const picker = useRef<HTMLInputElement>(null);
   const running = open.findLast(({ state }) => state === "running");
-  const cannotSend = draft.isEmpty || draft.send.isPending;
+  const cannotSend = draft.isEmpty || draft.isRestoring || draft.send.isPending;
 
   useEffect(() => {
     if (takesFocus && !isTouch()) box.current?.focus();

@@ -1,27 +1,15 @@
 import { useMutation } from "@tanstack/react-query";
-import { useRef, useState } from "react";
+import { useRef } from "react";
 import { api, path } from "../../api/client.ts";
 import { readStored, useStored, writeStored } from "../../ui/stored.ts";
+import { randomId, useAttachments } from "./attachments.ts";
 
-const MAX_FILES = 20;
-/** As base64, beside the longest text, this fits into one request. */
-const MAX_MEGABYTES = 35;
-
-export interface Attachment {
-  key: string;
-  file: File;
-}
-
-/** `crypto.randomUUID` is missing from a page that a proxy serves without TLS. */
-const randomId = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
-
-/** What is being written. It stays until the daemon has stored it, and its text survives a reload. */
+/** What is being written. It stays until the daemon has stored it, and survives a reload. */
 export function useDraft(channel: string, threadId: string | undefined) {
   const name = `draft/${channel}/${threadId ?? ""}`;
   const [text, storeText] = useStored(name);
   const latestText = useRef(text);
-  const [attachments, setAttachments] = useState<Attachment[]>([]);
-  const [refusal, setRefusal] = useState<Error>();
+  const { attachments, attach, detach, isRestoring, problem, clearProblem } = useAttachments(name);
 
   function setText(next: string) {
     latestText.current = next;
@@ -51,29 +39,16 @@ export function useDraft(channel: string, threadId: string | undefined) {
       writeStored(`${name}/sent`, "");
       // Whatever was typed or attached meanwhile begins the next message.
       if (latestText.current.startsWith(text)) setText(latestText.current.slice(text.length));
-      setAttachments((now) => now.filter((one) => !attachments.includes(one)));
+      detach(...attachments);
       return sent;
     },
-    onMutate: () => setRefusal(undefined),
+    onMutate: clearProblem,
   });
 
-  function attach(files: Iterable<File>) {
-    const all = [...attachments, ...Array.from(files, (file) => ({ key: randomId(), file }))];
-    const fits =
-      all.length <= MAX_FILES && all.reduce((sum, { file }) => sum + file.size, 0) <= MAX_MEGABYTES * 2 ** 20;
-    if (fits) setAttachments(all);
-    setRefusal(
-      fits
-        ? undefined
-        : new Error(`A message takes ${MAX_FILES} files and ${MAX_MEGABYTES} MB in all. Attach fewer or smaller ones.`),
-    );
-  }
-
   return {
-    ...{ text, setText, attachments, attach, send },
-    detach: (attachment: Attachment) => setAttachments(attachments.filter((one) => one !== attachment)),
+    ...{ text, setText, attachments, attach, detach, isRestoring, send },
     isEmpty: text.trim() === "" && attachments.length === 0,
-    error: refusal ?? send.error,
+    error: problem ?? send.error,
   };
 }
 
