@@ -6,7 +6,12 @@ import { chatOf } from "../support/chat.ts";
 let web: Awaited<ReturnType<typeof startWeb>>;
 beforeAll(async () => {
   web = await startWeb({
-    agents: [{ name: "careful", permissions: "ask" }, { name: "planner", mode: "multi-threaded" }, { name: "busy" }],
+    agents: [
+      { name: "careful", permissions: "ask" },
+      { name: "planner", mode: "multi-threaded" },
+      { name: "busy" },
+      { name: "boss", delegates: "assistant" },
+    ],
   });
 });
 afterAll(() => web[Symbol.asyncDispose]());
@@ -87,7 +92,7 @@ test("a draft survives a reload, and neither Shift+Enter nor an IME's Enter send
   expect(await chat.box.inputValue()).toBe("");
 });
 
-test("files come by picker, paste and drop, and an agent's page is a download", async () => {
+test("files come by picker, paste and drop and survive a reload, and an agent's page is a download", async () => {
   await using page = await web.open("/chat/assistant");
   const chat = chatOf(page);
   const picker = page.locator("input[type=file]");
@@ -108,9 +113,22 @@ test("files come by picker, paste and drop, and an agent's page is a download", 
   await chat.button("Remove empty.bin").waitFor();
   await give("drop", "huge.bin", 36 * 2 ** 20);
   await page.getByRole("alert").filter({ hasText: "35 MB" }).waitFor();
+  await give("drop", "unwanted.bin", 1);
+  await chat.button("Remove unwanted.bin").click();
+  const kept = () =>
+    page.evaluate(async () => {
+      const answerOf = (request) =>
+        new Promise((done) => request.addEventListener("success", () => done(request.result)));
+      const database = await answerOf(indexedDB.open("/app/drafts"));
+      return answerOf(database.transaction("files").objectStore("files").count());
+    });
+  await expect.poll(kept).toBe(3);
+  await page.reload();
+  await chat.button("Remove empty.bin").waitFor();
   await chat.say("RUN echo '<script>alert(1)</script>' > /tmp/page.html");
   const { files } = (await web.tandem.messages("assistant")).findLast((message) => message.files);
   expect(files.map(({ name, size }) => `${name} ${size}`)).toEqual(["picked.txt 5", "pasted.bin 3", "empty.bin 0"]);
+  await expect.poll(kept).toBe(0);
 
   await chat.say('TOOL mcp__tandem__send-file {"path": "/tmp/page.html"}');
   const [download] = await Promise.all([
@@ -118,6 +136,16 @@ test("files come by picker, paste and drop, and an agent's page is a download", 
     page.getByRole("link", { name: "page.html" }).click(),
   ]);
   expect(readFileSync(await download.path(), "utf8")).toBe("<script>alert(1)</script>\n");
+
+  await page.evaluate(() => {
+    IDBObjectStore.prototype.put = () => {
+      throw new DOMException("full", "QuotaExceededError");
+    };
+  });
+  await give("drop", "unkept.bin", 1);
+  await chat.button("Remove unkept.bin").waitFor();
+  await page.reload();
+  await page.getByRole("alert").filter({ hasText: "did not keep unkept.bin" }).waitFor();
   expect(page.errors).toEqual([]);
 });
 
@@ -152,8 +180,9 @@ test("a reply streams, and can be stopped; a message can be cancelled, retried, 
 test("cards answer approvals and questions, and tool calls and the timeline are there after a reload", async () => {
   await using page = await web.open("/chat/careful");
   const chat = chatOf(page);
-  await chat.say("RUN touch made && echo $((6 * 7))");
-  await page.getByRole("group", { name: "careful asks to use Bash" }).waitFor();
+  await chat.say('RUN touch made && echo "$((6 * 7))" # \u202e');
+  const card = page.getByRole("group", { name: "careful asks to use Bash" });
+  expect(await card.locator("pre").first().textContent()).toBe('touch made && echo "$((6 * 7))" # \\u{202e}');
   await checkPage(page, "chat-approval");
   await tabTo(page, chat.button("Allow once"), "Shift+Tab");
   await page.keyboard.press("Enter");
@@ -184,6 +213,20 @@ test("cards answer approvals and questions, and tool calls and the timeline are 
   await reply.getByRole("button", { name: "Timeline" }).click();
   await page.getByRole("dialog").getByText("Allowed: Bash").waitFor();
   await checkPage(page, "chat-timeline");
+});
+
+test("work that is handed on can be followed from the timeline, and its answer comes back as Markdown", async () => {
+  await using page = await web.open("/chat/boss");
+  const chat = chatOf(page);
+  await chat.say('TOOL mcp__tandem__delegate {"agent":"assistant","text":"a **bold** task"}');
+  await chat.sent("Back from assistant").locator("strong").getByText("bold").waitFor();
+  await chat.sent("TOOL").getByRole("button", { name: "Timeline" }).click();
+  await page.getByRole("dialog").getByText("Called delegate").waitFor();
+  await page.getByRole("link", { name: "Handed on to assistant" }).click();
+  await chat.log.locator("[aria-current]").getByText("From boss").waitFor();
+
+  await page.goto(page.url().replace(/message=.*/, "message=deleted"));
+  await page.getByText("That message is no longer here.").waitFor();
 });
 
 test("threads are opened, kept apart, renamed, reset and deleted", async () => {

@@ -47,6 +47,7 @@ test("Home shows what needs the owner, and each thing can be dealt with there", 
   for (const text of [
     "careful asks to use Bash",
     "A message waits in broke",
+    "raise its “Daily budget in dollars”",
     "A change to greedy",
     "The note of typo",
     "<b>doomed</b>",

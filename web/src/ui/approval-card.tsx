@@ -4,10 +4,10 @@ import type { PendingApproval } from "../../../src/http/api/shapes.ts";
 import { api, path } from "../api/client.ts";
 import { useAction } from "../api/hooks.ts";
 import { Button } from "./button.tsx";
-import { CodeBlock } from "./code-block.tsx";
 import { Field } from "./field.tsx";
 import { Time } from "./format.tsx";
 import { Failure } from "./status.tsx";
+import { ToolInput, toolName } from "./tool-input.tsx";
 
 type Verdict = { decision: "allow" | "always" | "deny" } | { answer: string };
 
@@ -32,7 +32,7 @@ export function ApprovalCard({ approval }: { approval: PendingApproval }) {
   const Body = kind === "question" ? Questions : ToolCall;
   return (
     <fieldset className="approval stack">
-      <legend>{kind === "question" ? `${agent} has a question` : `${agent} asks to use ${tool}`}</legend>
+      <legend>{kind === "question" ? `${agent} has a question` : `${agent} asks to use ${toolName(tool)}`}</legend>
       <Body approval={approval} busy={isPending} decide={mutate} />
       <Failure error={error} />
       <p className="soft small">
@@ -45,13 +45,13 @@ export function ApprovalCard({ approval }: { approval: PendingApproval }) {
 function ToolCall({ approval: { tool, input }, busy, decide }: Asking) {
   return (
     <>
-      <CodeBlock code={JSON.stringify(input, null, 2)} language="json" label="Input" />
+      <ToolInput input={input} />
       <div className="row">
         <Button variant="primary" busy={busy} onClick={() => decide({ decision: "allow" })}>
           Allow once
         </Button>
         <Button busy={busy} onClick={() => decide({ decision: "always" })}>
-          Always allow {tool}
+          Always allow {toolName(tool)}
         </Button>
         <Button variant="danger" busy={busy} onClick={() => decide({ decision: "deny" })}>
           Deny

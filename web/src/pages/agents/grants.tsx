@@ -7,6 +7,7 @@ import { Item, Items } from "../../ui/items.tsx";
 import { Card } from "../../ui/page.tsx";
 import { Failure } from "../../ui/status.tsx";
 import { LIVE } from "./queries.ts";
+import { withLabels } from "./reach-words.ts";
 
 const useRequests = (noteId: string) => useApi<Requests>(path`/api/agent-defs/${noteId}/requests`, LIVE);
 
@@ -35,7 +36,7 @@ export function RefusedHosts({ def: { noteId, name, pending } }: { def: Def }) {
               }
             >
               <p className="soft small">
-                <Time at={at} /> · {reason}
+                <Time at={at} /> · {withLabels(reason)}
               </p>
             </Item>
           ))}

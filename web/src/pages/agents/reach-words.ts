@@ -82,6 +82,12 @@ export const LABELS = {
 
 export const labelOf = (field: string) => (Object.hasOwn(LABELS, field) ? LABELS[field as keyof Fields] : field);
 
+/** The daemon's advice names a field as a note spells it. Here it gets the name that it has in the form. */
+export const withLabels = (advice: string) =>
+  advice.replace(/(?<=\b(?:its|agent's|to|Set) )"(\w+)"/g, (quoted, field: string) =>
+    labelOf(field) === field ? quoted : `“${labelOf(field)}”`,
+  );
+
 /** The choices of the fields that have a few. */
 export const CHOICES = {
   systemPromptMode: { append: "Added to Claude Code's own", replace: "In place of Claude Code's own" },

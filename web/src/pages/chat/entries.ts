@@ -3,8 +3,11 @@ import type { Message } from "../../../../src/model/message.ts";
 import { path } from "../../api/client.ts";
 import { useApi } from "../../api/hooks.ts";
 
+/** Events that are only announced. Every other kind is stored, and the timeline must have words for it. */
+type Passing = { kind: "init" | "delta" | "text" | "message" | "done" | "error" };
+
 /** A line of a message's timeline. */
-export type Entry = { at: string; attempt?: number } & (TurnEvent | { kind: "accepted" });
+export type Entry = { at: string; attempt?: number } & (Exclude<TurnEvent, Passing> | { kind: "accepted" });
 
 export interface ToolCall {
   /** Its place in the timeline. */

@@ -17,8 +17,8 @@ export function ChatHeader({ place }: { place: Place }) {
   const facts = [
     title !== channel && channel,
     hasThreads && !threadId && !isNew && "Messages of all threads",
-    thread && `${thread.turnCount} ${thread.turnCount === 1 ? "turn" : "turns"}`,
-    thread && formatCost(thread.usage.costUsd),
+    thread?.turnCount && `${thread.turnCount} ${thread.turnCount === 1 ? "turn" : "turns"}`,
+    thread?.usage.costUsd && formatCost(thread.usage.costUsd),
   ];
   useTitle(title);
   return (

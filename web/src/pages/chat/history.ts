@@ -2,7 +2,7 @@ import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import type { ListedMessage } from "../../../../src/http/api/listed-message.ts";
 import type { Message } from "../../../../src/model/message.ts";
-import { api, path } from "../../api/client.ts";
+import { ApiError, api, path } from "../../api/client.ts";
 import type { Place } from "./place.ts";
 
 /** The most messages on the page at once, however long the thread. */
@@ -40,6 +40,7 @@ export function useHistory({ channel, threadId, isNew }: Place, sought: string |
   });
   const shown = useQuery({ ...stretchAround(around), placeholderData: keepPreviousData });
   const stretch = isNew ? undefined : (shown.data ?? (shown.isError ? latest.data : undefined));
+  const isGone = latest.isSuccess && shown.error instanceof ApiError && shown.error.code === "invalid_request";
   return {
     moveTo,
     messages: stretch?.messages ?? NONE,
@@ -47,7 +48,7 @@ export function useHistory({ channel, threadId, isNew }: Place, sought: string |
     hasLater: stretch?.hasLater ?? false,
     isLoading: shown.isLoading,
     isMoving: shown.isPlaceholderData,
-    error: isNew ? null : shown.error,
+    error: isNew ? null : isGone ? new Error("That message is no longer here.") : shown.error,
     /** What waits or runs, wherever the reader has scrolled to. */
     open: isNew ? NONE : (latest.data?.messages.filter(isOpen) ?? NONE),
   };

@@ -9,8 +9,10 @@ import { CopyButton } from "../../ui/copy-button.tsx";
 import { formatCost, Time } from "../../ui/format.tsx";
 import { Markdown } from "../../ui/markdown.tsx";
 import { Badge, Failure, Notice } from "../../ui/status.tsx";
+import { withLabels } from "../agents/reach-words.ts";
 import { Files } from "./files.tsx";
 import { Fold } from "./fold.tsx";
+import { CALLBACK_TAG, senderOf } from "./senders.ts";
 import { STATES } from "./states.ts";
 import { FoldedTools } from "./tools.tsx";
 
@@ -32,10 +34,16 @@ const rowAttributes = ({ message, isSought }: Row) => ({
 export const InboundRow = memo(function InboundRow(row: Row & { showsTools: boolean; linksThread: boolean }) {
   const { id, sender, text, ts, threadId, state = "queued", reason, usage, files, toolCalls } = row.message;
   const { words, tone, action } = STATES[state];
+  const { name, isAgent } = senderOf(sender);
   return (
     <article className="message inbound" {...rowAttributes(row)}>
-      <p className={sender === "operator" ? "visually-hidden" : "sender"}>{sender === "operator" ? "You" : sender}</p>
-      {text && <p className="bubble">{text}</p>}
+      <p className={sender === "operator" ? "visually-hidden" : "sender"}>{name}</p>
+      {text && !isAgent && <p className="bubble">{text}</p>}
+      {text && isAgent && (
+        <div className="bubble from-agent">
+          <Markdown text={text.replace(CALLBACK_TAG, "")} />
+        </div>
+      )}
       <Files files={files} />
       <div className="meta">
         <Time at={ts} />
@@ -49,7 +57,7 @@ export const InboundRow = memo(function InboundRow(row: Row & { showsTools: bool
         {action && <Action id={id} action={action} />}
         <TimelineButton onClick={() => row.openTimeline(id)} />
       </div>
-      {reason && tone !== "plain" && <Notice tone={tone}>{reason}</Notice>}
+      {reason && tone !== "plain" && <Notice tone={tone}>{withLabels(reason)}</Notice>}
       {reason && tone === "plain" && <p className="soft small">{reason.replace(MESSAGE_BY_ID, "the running turn")}</p>}
       {row.showsTools && toolCalls && <FoldedTools id={id} count={toolCalls} />}
     </article>

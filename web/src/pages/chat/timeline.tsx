@@ -1,7 +1,10 @@
-import { createElement } from "react";
+import { Link } from "@tanstack/react-router";
+import { createElement, type ReactNode } from "react";
 import { Dialog } from "../../ui/dialog.tsx";
 import { formatCost, Time } from "../../ui/format.tsx";
 import { Loaded } from "../../ui/status.tsx";
+import { toolName } from "../../ui/tool-input.tsx";
+import { withLabels } from "../agents/reach-words.ts";
 import { type Entry, useTimeline } from "./entries.ts";
 import { STATES } from "./states.ts";
 
@@ -21,7 +24,7 @@ export function TimelineDialog({ id, onClose }: { id: string; onClose(): void })
                 ` · ${usage.inputTokens.toLocaleString()} tokens in, ${usage.outputTokens.toLocaleString()} out · ${formatCost(usage.costUsd)}`}
             </p>
             <ol className="timeline plain-list">
-              {timeline.map((entry, key) => createElement(Line, { key, entry, since: ts }))}
+              {timeline.map((entry, key) => createElement(Line, { key, entry, since: ts, onLeave: onClose }))}
             </ol>
           </>
         )}
@@ -30,8 +33,8 @@ export function TimelineDialog({ id, onClose }: { id: string; onClose(): void })
   );
 }
 
-function Line({ entry, since }: { entry: Entry; since: string }) {
-  const [what, detail] = describe(entry);
+function Line({ entry, since, onLeave }: { entry: Entry; since: string; onLeave(): void }) {
+  const [what, detail] = describe(entry, onLeave);
   const seconds = (Date.parse(entry.at) - Date.parse(since)) / 1000;
   return (
     <li>
@@ -44,25 +47,39 @@ function Line({ entry, since }: { entry: Entry; since: string }) {
   );
 }
 
-function describe(entry: Entry): [what: string, detail?: string] {
+function describe(entry: Entry, onLeave: () => void): [what: ReactNode, detail?: string] {
   switch (entry.kind) {
     case "accepted":
       return ["Accepted and stored"];
     case "state":
-      return [STATES[entry.state].words + ((entry.attempt ?? 0) > 1 ? `, attempt ${entry.attempt}` : ""), entry.reason];
+      return [
+        STATES[entry.state].words + ((entry.attempt ?? 0) > 1 ? `, attempt ${entry.attempt}` : ""),
+        withLabels(entry.reason ?? ""),
+      ];
     case "tool":
-      return [`Called ${entry.tool}`, entry.input];
+      return [`Called ${toolName(entry.tool)}`, entry.input];
     case "tool_result":
-      return [`${entry.tool ?? "The tool"} ${entry.ok ? "finished" : "failed"}`, entry.preview];
+      return [`${toolName(entry.tool ?? "The tool")} ${entry.ok ? "finished" : "failed"}`, entry.preview];
     case "approval":
-      return [`${APPROVALS[entry.state]}: ${entry.tool}`];
+      return [`${APPROVALS[entry.state]}: ${toolName(entry.tool)}`];
     case "refused":
-      return [`Refused ${entry.target}`, entry.reason];
+      return [`Refused ${entry.target}`, withLabels(entry.reason)];
+    case "handed_on":
+      return [
+        <Link
+          key={entry.id}
+          to="/chat/$channel"
+          params={{ channel: entry.to }}
+          search={{ message: entry.id }}
+          onClick={onLeave}
+        >
+          Handed on to {entry.to}
+        </Link>,
+      ];
     case "delivery":
+      if (entry.target.startsWith("vault:")) return [`${entry.error ? "Not saved" : "Saved"} as a note`, entry.error];
       return [`${entry.error ? "Not delivered" : "Delivered"} to ${entry.target}`, entry.error];
     case "warning":
       return ["Warning", entry.text];
-    default:
-      return [entry.kind];
   }
 }

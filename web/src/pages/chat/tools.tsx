@@ -1,6 +1,7 @@
 import { Check, Ellipsis, X } from "lucide-react";
 import { CodeBlock } from "../../ui/code-block.tsx";
 import { Failure } from "../../ui/status.tsx";
+import { ToolInput, toolName } from "../../ui/tool-input.tsx";
 import { type ToolCall, toolCallsIn, useTimeline } from "./entries.ts";
 import { Fold } from "./fold.tsx";
 
@@ -26,10 +27,10 @@ export function ToolCalls({ id }: { id: string }) {
 }
 
 function Call({ tool, input, result }: ToolCall) {
-  const { gist, pretty } = readInput(input);
+  const { gist, parsed } = readInput(input);
   const summary = (
     <>
-      <strong className="one-line">{tool.replace(/^mcp__tandem__/, "")}</strong>
+      <strong className="one-line">{toolName(tool)}</strong>
       <code className="one-line">{gist}</code>
       {!result && <Ellipsis aria-label="No result" />}
       {result && (result.ok ? <Check aria-label="Done" /> : <X className="failed" aria-label="Failed" />)}
@@ -37,19 +38,19 @@ function Call({ tool, input, result }: ToolCall) {
   );
   return (
     <Fold summary={summary}>
-      <CodeBlock code={pretty} language="json" label="Input" />
+      <ToolInput input={parsed} />
       {result && <CodeBlock code={result.preview} label={result.ok ? "Result" : "Error"} />}
     </Fold>
   );
 }
 
 /** A tool's first text argument says most about the call. A long input is cut short, and is then no longer JSON. */
-function readInput(input: string): { gist: string; pretty: string } {
+function readInput(input: string): { gist: string; parsed: unknown } {
   try {
     const parsed = JSON.parse(input);
     const gist = Object.values(parsed).find((value) => typeof value === "string") ?? "";
-    return { gist, pretty: JSON.stringify(parsed, null, 2) };
+    return { gist, parsed };
   } catch {
-    return { gist: input, pretty: input };
+    return { gist: input, parsed: input };
   }
 }

@@ -11,7 +11,7 @@ import { Card } from "../../ui/page.tsx";
 import { Badge, Failure } from "../../ui/status.tsx";
 import { useStored } from "../../ui/stored.ts";
 import { LIVE, nameOf, useApprovals, useChannels, useDefs, useHolds } from "../agents/queries.ts";
-import { labelOf } from "../agents/reach-words.ts";
+import { labelOf, withLabels } from "../agents/reach-words.ts";
 
 /** All that will not go on without the owner. */
 export function NeedsYou() {
@@ -82,7 +82,7 @@ function HoldItem({ hold: { channel, reason, messages, since }, defs }: { hold: 
       }
     >
       <p className="soft small">
-        Since <Time at={since} />. <Remark text={reason} />
+        Since <Time at={since} />. <Remark text={withLabels(reason)} />
       </p>
     </Item>
   );
@@ -140,7 +140,7 @@ function FailureItem({ failure, onDismiss }: { failure: FailedMessage; onDismiss
     >
       <p className="one-line">{preview}</p>
       <p className="soft small">
-        <Time at={ts} />. <Remark text={reason} />
+        <Time at={ts} />. <Remark text={withLabels(reason)} />
       </p>
     </Item>
   );

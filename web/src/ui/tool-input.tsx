@@ -1,0 +1,22 @@
+import { CodeBlock } from "./code-block.tsx";
+
+/** Characters that show as nothing, or that reorder their neighbours. */
+const UNSEEN = /(?![\n\t])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
+
+const spelledOut = (text: string) => text.replace(UNSEEN, (one) => `\\u{${one.codePointAt(0)?.toString(16)}}`);
+
+/** Without the prefix that Claude Code gives Tandem's own tools. */
+export const toolName = (tool: string) => tool.replace(/^mcp__tandem__/, "");
+
+/** A tool call's arguments, each in a block, so that a script reads as a script. Nothing is left out. */
+export function ToolInput({ input }: { input: unknown }) {
+  const isRecord = typeof input === "object" && input !== null && !Array.isArray(input);
+  return Object.entries(isRecord ? input : { input }).map(([name, value]) => (
+    <CodeBlock
+      key={name}
+      label={spelledOut(name)}
+      code={spelledOut(typeof value === "string" ? value : JSON.stringify(value ?? null, null, 2))}
+      language={typeof value !== "string" ? "json" : name === "command" ? "bash" : undefined}
+    />
+  ));
+}
