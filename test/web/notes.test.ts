@@ -16,7 +16,7 @@ test("a note is written, found, read and deleted by keyboard, apart from Tandem'
   await using page = await web.open("/notes");
   const keys = keysOf(page);
   await keys.press(page.getByRole("link", { name: "New note" }));
-  await keys.type("Text", "## Plan\n\nCall the **roofer**. <img src=x onerror=alert(1)>");
+  await keys.type("Text", "## Plan\n\n- [ ] Call the **roofer**. <img src=x onerror=alert(1)>");
   await keys.type("Path", "Projects/Roof");
   await keys.type("Tags", "#home, to do");
   await keys.button("Save");
@@ -34,6 +34,7 @@ test("a note is written, found, read and deleted by keyboard, apart from Tandem'
   await keys.type("Search", "roofer");
   const titles = () => page.getByRole("main").getByRole("listitem").getByRole("link").allTextContents();
   await expect.poll(titles).toEqual(["Roof"]);
+  await page.getByText("Plan Call the roofer.").waitFor();
   await keys.press(page.getByLabel("Include messages and threads"), "Space");
   await expect.poll(titles).toEqual(["Roof", "Chatter"]);
   await checkPage(page, "notes");

@@ -13,6 +13,7 @@ export function formatBytes(bytes: number): string {
 const CLOCK = { hour: "numeric", minute: "2-digit" } as const;
 const TODAY = new Intl.DateTimeFormat(undefined, CLOCK);
 const THIS_YEAR = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric", ...CLOCK });
+const OTHER_YEAR = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 const IN_FULL = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
 
 /** A moment in the reader's time zone, with as much of the date as differs from today's. */
@@ -20,7 +21,7 @@ export function Time({ at }: { at: string }) {
   const date = new Date(at);
   if (Number.isNaN(date.getTime())) return at;
   const now = new Date();
-  const dated = date.getFullYear() === now.getFullYear() ? THIS_YEAR : IN_FULL;
+  const dated = date.getFullYear() === now.getFullYear() ? THIS_YEAR : OTHER_YEAR;
   return (
     <time dateTime={at} title={IN_FULL.format(date)}>
       {(date.toDateString() === now.toDateString() ? TODAY : dated).format(date)}

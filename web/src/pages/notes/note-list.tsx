@@ -18,7 +18,7 @@ const PAGE = 30;
 const CHATTER = "agent/message,agent/message/inbound,agent/message/outbound,agent/thread";
 
 /** The marks of Markdown that would clutter a preview. */
-const MARKS = /(?<=^|\s)#+\s|\*\*|`/g;
+const MARKS = /(?<=^|\s)(?:#+|[-*] \[[ x]\])\s|\*\*|`|\[\[|\]\]|\|(?: ?:?-+:? ?\|)*/g;
 
 export function NoteList() {
   const navigate = useNavigate();
