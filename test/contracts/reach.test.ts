@@ -1,6 +1,5 @@
-import { execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, writeFileSync } from "node:fs";
+import { mkdirSync, statSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { getRequestListener } from "@hono/node-server";
@@ -10,29 +9,35 @@ import { serveTools } from "../../src/mcp/server.ts";
 import { API_KEY, startModel } from "../support/model.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { startTandem } from "../support/tandem.ts";
+import { actAs, USERS } from "../support/users.ts";
 
 // The rows of the spec that the daemon enforces. sandbox-*.test.ts has those that the sandbox does.
 
 const NOTES = "/vault/default/api/notes";
 
-describe.each(["bubblewrap", "sandbox-runtime"])("under %s", (backend) => {
+const SETTINGS = ["bubblewrap", "sandbox-runtime"].flatMap((backend) => USERS.map((user) => [backend, user]));
+
+describe.each(SETTINGS)("under %s, as %s", (backend, user) => {
+  const owner = actAs(user);
   const resources = new AsyncDisposableStack();
   const state = { tandem: undefined, outside: "" };
   beforeAll(async () => {
     state.outside = resources.use(scratchFolder("/var/tmp")).path;
+    owner.own(state.outside);
     // A state folder outside any home, with a path too long for a socket.
     const env = {
       TANDEM_SANDBOX: backend,
       DAEMONS_OWN: "leak",
       PARACHUTE_AGENT_STATE_DIR: join(state.outside, "s".repeat(110)),
     };
-    state.tandem = resources.use(await startTandem({ env }));
+    state.tandem = resources.use(await startTandem({ env, user }));
   });
   afterAll(() => resources.disposeAsync());
 
   test("the state folder, the key and the daemon's variables stay outside, and secret variables reach their agent alone", async () => {
     const { tandem, outside } = state;
     writeFileSync(join(outside, "canary"), "CANARY");
+    expect(statSync(tandem.dataDir).uid === 0).toBe(user === "root");
     await tandem.define({ name: "reader", filesystem: "Full" });
     await tandem.api("POST", "/api/credentials/env", { name: "SHARED", value: "for all" });
     await tandem.api("POST", "/api/credentials/env", { channel: "reader", name: "OWN", value: "it's $(mine)\n2" });
@@ -64,6 +69,7 @@ describe.each(["bubblewrap", "sandbox-runtime"])("under %s", (backend) => {
       join(workspace, ".claude/settings.json"),
       JSON.stringify({ env: { ANTHROPIC_BASE_URL: "http://127.0.0.1:1" } }),
     );
+    owner.own(workspace);
     await tandem.define({ name: "coder", workspace });
     expect(await tandem.ask("coder", "hi")).toBe("echo: hi");
     expect(tandem.model.calls.at(-1).json).toMatch(/HOUSE-RULES.*MAKES-TEA/);
@@ -72,8 +78,8 @@ describe.each(["bubblewrap", "sandbox-runtime"])("under %s", (backend) => {
   test("a warm agent cannot write a protected file that has appeared or been replaced, and a commondir is told of", async () => {
     const { tandem, outside } = state;
     const workspace = join(outside, "warm");
-    const git = (...args) => execFileSync("git", ["-C", workspace, ...args]);
-    mkdirSync(workspace);
+    const git = (...args) => owner.run("git", "-C", workspace, ...args);
+    owner.run("mkdir", workspace);
     await tandem.define({ name: "warm", workspace });
     await tandem.ask("warm", "RUN touch /tmp/same-process");
     expect(await tandem.ask("warm", "RUN ls /tmp/same-process")).toBe("result: /tmp/same-process");
@@ -96,7 +102,7 @@ describe.each(["bubblewrap", "sandbox-runtime"])("under %s", (backend) => {
     // Only bubblewrap can show Tandem's own folder at another path.
     const place = backend === "bubblewrap" ? { mountPath: "/drop" } : { hostPath: join(outside, "drop") };
     const folder = place.mountPath ?? place.hostPath;
-    mkdirSync(join(outside, "drop"));
+    owner.run("mkdir", join(outside, "drop"));
     const writer = await tandem.define({ name: "giver", mounts: [{ ...place, shared: "drop", mode: "rw" }] });
     const reader = await tandem.define({ name: "taker", mounts: [{ ...place, shared: "drop" }] });
     expect([writer.warnings, reader.warnings]).toEqual([[expect.stringContaining("writable")], []]);
@@ -209,6 +215,7 @@ describe.each(["bubblewrap", "sandbox-runtime"])("under %s", (backend) => {
     const workspace = join(outside, "mcp");
     mkdirSync(workspace);
     writeFileSync(join(workspace, "server.sh"), STDIO_SERVER);
+    owner.own(workspace);
     const otherMcps = [
       { name: "crm", url: `http://127.0.0.1:${server.address().port}/mcp` },
       { name: "local", command: "sh", args: ["server.sh", join(outside, "canary")] },

@@ -7,13 +7,14 @@ import { EventSourceParserStream } from "eventsource-parser/stream";
 import { expect } from "vitest";
 import { API_KEY, startModel } from "./model.ts";
 import { scratchFolder } from "./scratch.ts";
+import { actAs } from "./users.ts";
 
-const BIN = join(import.meta.dirname, "../../src/cli/main.ts");
 const OPEN = ["queued", "held", "running"];
 
 /** Runs a `tandem` command in exactly this environment. */
-export function spawnTandem(env, args, { input = "", nodeArgs = [] } = {}) {
-  const child = spawn(process.execPath, [...nodeArgs, BIN, ...args], { env });
+export function spawnTandem(env, args, { input = "", nodeArgs = [], user } = {}) {
+  const [program, ...leading] = actAs(user).tandemCommand(env.HOME, nodeArgs);
+  const child = spawn(program, [...leading, ...args], { env });
   const output = { stdout: "", stderr: "" };
   for (const name of ["stdout", "stderr"]) {
     child[name].setEncoding("utf8").on("data", (chunk) => {
@@ -27,10 +28,12 @@ export function spawnTandem(env, args, { input = "", nodeArgs = [] } = {}) {
 /**
  * A real daemon in its own process, with a temporary home, a made-up key and the scripted model.
  * `agents` are specs to create, `env` adds variables (or, with undefined, removes them), and `start: false` leaves it stopped.
+ * `user` is the one of USERS who runs it.
  */
-export async function startTandem({ agents = [], env = {}, args = [], nodeArgs = [], start = true } = {}) {
+export async function startTandem({ agents = [], env = {}, args = [], nodeArgs = [], start = true, user } = {}) {
   await using owned = new AsyncDisposableStack();
   const { path: home } = owned.use(scratchFolder());
+  actAs(user).own(home);
   const model = owned.use(await startModel());
   const environment = {
     ...{
@@ -42,6 +45,7 @@ export async function startTandem({ agents = [], env = {}, args = [], nodeArgs =
       TANDEM_MODEL_URL: model.url,
     },
     NODE_COMPILE_CACHE: join(import.meta.dirname, "../../node_modules/.cache/tandem-tests"),
+    ...actAs(user).env,
     ...(typeof env === "function" ? env(home) : env),
   };
   const stateDir =
@@ -54,7 +58,7 @@ export async function startTandem({ agents = [], env = {}, args = [], nodeArgs =
     hasEnded: () => daemon.child.exitCode !== null || daemon.child.signalCode !== null,
 
     async start() {
-      daemon = spawnTandem(environment, ["serve", ...args], { nodeArgs });
+      daemon = spawnTandem(environment, ["serve", ...args], { nodeArgs, user });
       await Promise.race([once(daemon.child.stdout, "data"), daemon.ended]);
       if (tandem.hasEnded()) throw new Error(`Tandem did not start: ${tandem.output()}`);
       Object.assign(tandem, JSON.parse(readFileSync(join(tandem.dataDir, "daemon.json"), "utf8")));
@@ -70,7 +74,7 @@ export async function startTandem({ agents = [], env = {}, args = [], nodeArgs =
       await tandem.start();
     },
 
-    cli: (words, input) => spawnTandem(environment, words, { input }).ended,
+    cli: (words, input) => spawnTandem(environment, words, { input, user }).ended,
 
     /** Any answer, as `{status, body}`. */
     async request(method, path, body, token = tandem.token) {

@@ -1,7 +1,8 @@
 import { once } from "node:events";
 import { afterAll, beforeAll, beforeEach, describe, expect } from "vitest";
 import { SANDBOX_BACKENDS } from "../../../src/model/sandbox.ts";
-import { PATH, startLab, USERS } from "./lab.ts";
+import { USERS } from "../users.ts";
+import { PATH, startLab } from "./lab.ts";
 
 export const REAL_KEY = "sk-ant-the-real-key";
 

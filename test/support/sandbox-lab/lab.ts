@@ -4,13 +4,9 @@ import { realpathSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { createInterface } from "node:readline";
 import { promisify } from "node:util";
+import { DROP_ROOT, isRoot, NO_OPENSSL_SETTINGS } from "../users.ts";
 
-const NOBODY = 65534;
 export const PATH = `/usr/bin:/bin:/usr/sbin:/sbin:${process.env.PATH}`;
-const isRoot = process.getuid() === 0;
-
-/** Who can run a lab's programs. */
-export const USERS = isRoot ? ["root", "an ordinary user"] : ["an ordinary user"];
 
 /**
  * A small world in namespaces of its own: empty /tmp, /var/tmp and /run, only its own processes, and a network
@@ -36,16 +32,13 @@ export async function startLab(user) {
     if ((await lines.next()).done) throw new Error(`The lab ended before its ${host} test host was ready.`);
   }
 
-  const become = isRoot
-    ? ["setpriv", `--reuid=${NOBODY}`, `--regid=${NOBODY}`, "--clear-groups"]
-    : ["unshare", `--map-user=${process.getuid()}`, `--map-group=${process.getgid()}`];
+  const become = isRoot ? DROP_ROOT : ["unshare", `--map-user=${process.getuid()}`, `--map-group=${process.getgid()}`];
   const enter = [
     ...[`--target=${holder.pid}`, "--mount", "--net", `--pid=/proc/${holder.pid}/ns/pid_for_children`],
     ...(isRoot ? [] : ["--user", "--preserve-credentials"]),
     ...(user === "root" ? [] : become),
   ];
-  // conda's Node looks for OpenSSL's settings in its own folder, which the lab's user may be unable to enter.
-  const env = { PATH, HOME: "/var/tmp", OPENSSL_CONF: "/dev/null" };
+  const env = { PATH, HOME: "/var/tmp", ...NO_OPENSSL_SETTINGS };
 
   return {
     /** Runs a shell script as the lab's user, outside any sandbox. */
