@@ -115,7 +115,7 @@ test("every field can be set, and secrets stored", async () => {
   for (const [label, value] of Object.entries(chosen)) await field(label).selectOption(value);
   for (const name of ["assistant", /^Offer all/, "WebFetch"]) await page.getByRole("checkbox", { name }).click();
   await click("Save changes");
-  await page.getByRole("alert").getByText("must be an amount").waitFor();
+  await page.getByRole("alert").getByText("“Daily budget in dollars” must be an amount").waitFor();
   await field("Daily budget in dollars").fill("2.50");
   await save(page);
 

@@ -32,6 +32,12 @@ test("channels, credentials and settings are managed, and a setting saved elsewh
   await page.getByText("No hold or budget is in the way").waitFor();
 
   await keys.type("Daily budget in dollars", "0");
+  await keys.type("Minutes for one turn", "20000");
+  await page.keyboard.press("Enter");
+  await page
+    .getByRole("alert")
+    .getByText(/^“Minutes for one turn”.* 10080\b/)
+    .waitFor();
   await keys.type("Minutes for one turn", "1.5");
   await tandem.settings({ maxChainHops: 3, prices: { other: { input: 9, output: 9 } } });
   await keys.button("Save changes");
@@ -48,7 +54,7 @@ test("channels, credentials and settings are managed, and a setting saved elsewh
   await page.getByRole("button", { name: "Test inbox" }).click();
   await page.getByText("A message would be held").waitFor();
   await page.getByText("The database is sound").waitFor();
-  await checkPage(page, "config");
+  await checkPage(page, "config", { expected: /400/ });
   await page.getByRole("button", { name: "Remove inbox" }).click();
   await keys.confirm("Remove");
   expect((await tandem.api("GET", "/api/channels")).channels).toMatchObject([{ name: "assistant" }]);

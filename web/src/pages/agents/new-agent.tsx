@@ -9,7 +9,7 @@ import { Field } from "../../ui/field.tsx";
 import { Form, VERBATIM } from "../../ui/form.tsx";
 import { Page } from "../../ui/page.tsx";
 import { Failure } from "../../ui/status.tsx";
-import { LABELS, reachInWords } from "./reach-words.ts";
+import { LABELS, reachInWords, throwWithLabels } from "./reach-words.ts";
 import { TEMPLATES } from "./templates.ts";
 
 export function NewAgentPage() {
@@ -21,7 +21,8 @@ export function NewAgentPage() {
   const create = useAction(async () => {
     const { name, systemPrompt, description, ...rest } = fields;
     const metadata = { ...rest, description: description || undefined };
-    const { def } = await api<{ def: Def }>("POST", "/api/agent-defs", { name: name.trim(), systemPrompt, metadata });
+    const body = { name: name.trim(), systemPrompt, metadata };
+    const { def } = await api<{ def: Def }>("POST", "/api/agent-defs", body).catch(throwWithLabels);
     await navigate({ to: "/agents/$noteId", params: { noteId: def.noteId } });
   });
 

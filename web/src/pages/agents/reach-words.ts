@@ -84,9 +84,15 @@ export const labelOf = (field: string) => (Object.hasOwn(LABELS, field) ? LABELS
 
 /** The daemon's advice names a field as a note spells it. Here it gets the name that it has in the form. */
 export const withLabels = (advice: string) =>
-  advice.replace(/(?<=\b(?:its|agent's|to|Set) )"(\w+)"/g, (quoted, field: string) =>
+  advice.replace(/(?<=^|\b(?:its|agent's|to|Set) )"(\w+)"/g, (quoted, field: string) =>
     labelOf(field) === field ? quoted : `“${labelOf(field)}”`,
   );
+
+/** For a request that a form made, whose refusal names a field. */
+export function throwWithLabels(error: Error): never {
+  error.message = withLabels(error.message);
+  throw error;
+}
 
 /** The choices of the fields that have a few. */
 export const CHOICES = {

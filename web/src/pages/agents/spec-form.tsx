@@ -5,7 +5,7 @@ import { Field } from "../../ui/field.tsx";
 import { EditForm, VERBATIM } from "../../ui/form.tsx";
 import { Card } from "../../ui/page.tsx";
 import type { Fields } from "./queries.ts";
-import { reachInWords } from "./reach-words.ts";
+import { reachInWords, throwWithLabels } from "./reach-words.ts";
 import { SpecContext } from "./spec-controls.tsx";
 import { Basics, Connections, Files, Limits, Network, Running } from "./spec-groups.tsx";
 
@@ -21,7 +21,8 @@ export function SpecForm(editable: DefToEdit) {
       key,
       value === "" ? null : (value ?? null),
     ]);
-    return api("PATCH", path`/api/agent-defs/${def.noteId}`, { systemPrompt, metadata: Object.fromEntries(stated) });
+    const body = { systemPrompt, metadata: Object.fromEntries(stated) };
+    return api("PATCH", path`/api/agent-defs/${def.noteId}`, body).catch(throwWithLabels);
   }
 
   function reset() {

@@ -18,6 +18,25 @@ type Key = Exclude<keyof Settings, "prices">;
 /** Times are stored in seconds and shown in minutes. */
 const unitOf = (key: string) => (key.endsWith("Seconds") ? 60 : 1);
 
+const LABELS: Record<Key, string> = {
+  dailyBudgetUsd: "Daily budget in dollars",
+  noticeChannel: "Where notices go",
+  turnTimeoutSeconds: "Minutes for one turn",
+  approvalTimeoutSeconds: "Minutes to wait for your approval",
+  maxChainHops: "Hand-overs in a row",
+  maxChainTurns: "Turns in all",
+  maxChainUsd: "Dollars in all",
+};
+
+/** A refusal names a setting and its bounds as they are stored. This gives them as the form shows them. */
+function throwAsShown(error: Error): never {
+  const [, key = "", rule = ""] = /^"(\w+)"(.*)/.exec(error.message) ?? [];
+  if (Object.hasOwn(LABELS, key)) {
+    error.message = `“${LABELS[key as Key]}”${rule.replace(/(?<= )\d+\b/g, (bound) => String(Number(bound) / unitOf(key)))}`;
+  }
+  throw error;
+}
+
 export function Limits() {
   return (
     <Card title="Budgets and limits">
@@ -38,36 +57,36 @@ function LimitsForm({ settings: { prices: _, ...settings } }: { settings: Settin
       key,
       text === "" || key === "noticeChannel" ? text || null : Number(text) * unitOf(key),
     ]);
-    return api("PATCH", SETTINGS, Object.fromEntries(stated));
+    return api("PATCH", SETTINGS, Object.fromEntries(stated)).catch(throwAsShown);
   }
 
   return (
     <EditForm isChanged={isChanged} reset={reset} action={save}>
       <div className="columns">
-        <Field label="Daily budget in dollars" hint="For all agents together. Past it, messages wait until midnight.">
+        <Field label={LABELS.dailyBudgetUsd} hint="For all agents together. Past it, messages wait until midnight.">
           <input {...AMOUNT} placeholder="No limit" {...bind("dailyBudgetUsd")} />
         </Field>
-        <Field label="Where notices go" hint="For holds, failures and approvals of work that began in no chat.">
+        <Field label={LABELS.noticeChannel} hint="For holds, failures and approvals of work that began in no chat.">
           <Select options={useChannelNames()} none="The work’s own channel" {...bind("noticeChannel")} />
         </Field>
       </div>
       <div className="columns">
-        <Field label="Minutes for one turn" hint="A turn that takes longer is ended.">
+        <Field label={LABELS.turnTimeoutSeconds} hint="A turn that takes longer is ended.">
           <input {...AMOUNT} required {...bind("turnTimeoutSeconds")} />
         </Field>
-        <Field label="Minutes to wait for your approval" hint="No answer counts as a no.">
+        <Field label={LABELS.approvalTimeoutSeconds} hint="No answer counts as a no.">
           <input {...AMOUNT} required {...bind("approvalTimeoutSeconds")} />
         </Field>
       </div>
       <h3>What one message may set off among agents</h3>
       <div className="columns">
-        <Field label="Hand-overs in a row">
+        <Field label={LABELS.maxChainHops}>
           <input {...AMOUNT} step={1} required {...bind("maxChainHops")} />
         </Field>
-        <Field label="Turns in all">
+        <Field label={LABELS.maxChainTurns}>
           <input {...AMOUNT} step={1} required {...bind("maxChainTurns")} />
         </Field>
-        <Field label="Dollars in all">
+        <Field label={LABELS.maxChainUsd}>
           <input {...AMOUNT} required {...bind("maxChainUsd")} />
         </Field>
       </div>
