@@ -119,6 +119,9 @@ test("an agent schedules work for itself in the chat that it is in, within a cap
 
   const [own] = JSON.parse((await tandem.tool("assistant", "list-schedules")).replace("result: ", ""));
   expect(await tandem.tool("desk", "cancel-schedule", { id: own.id })).toMatch(/^error/);
-  expect(await tandem.tool("assistant", "cancel-schedule", { id: own.id })).toBe("result: Cancelled.");
+  const { timeline } = await tandem.outcome(
+    await tandem.send("assistant", `TOOL mcp__tandem__cancel-schedule {"id":"${own.id}"}`),
+  );
+  expect(timeline.filter(({ kind }) => kind === "tool_result")).toMatchObject([{ ok: true, preview: "Cancelled." }]);
   expect(await jobsOf(tandem)).toHaveLength(20);
 });
