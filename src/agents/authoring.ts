@@ -13,7 +13,7 @@ import { fieldOf, readSpec, type Surroundings } from "./spec.ts";
 const OWNER: Writer = { kind: "owner" };
 
 const ASSISTANT = {
-  metadata: { name: "assistant", description: "A general assistant. Edit this note to change it." },
+  metadata: { name: "assistant", description: "Answers questions, keeps notes and sets reminders." },
   content: [
     "You are a personal assistant. People write to you in a chat, so answer briefly and plainly.",
     "Keep what is worth remembering in the notes vault, and look there before you ask for something twice.",
