@@ -10,8 +10,8 @@ for (const name of Object.keys(process.env)) {
 export default defineConfig({
   test: {
     include: soak ? ["test/faults/**/*.test.ts"] : ["src/**/*.test.ts", "test/**/*.test.ts"],
-    // Most tests wait on other processes, so every core gets a worker.
-    maxWorkers: "100%",
+    // Most tests wait on other processes, so there are more workers than cores.
+    maxWorkers: "150%",
     // These limits only end a test that hangs: a busy machine must not fail a correct one.
     testTimeout: soak ? 3_600_000 : 120_000,
     hookTimeout: 120_000,

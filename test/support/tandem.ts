@@ -99,7 +99,7 @@ export async function startTandem({ agents = [], env = {}, args = [], nodeArgs =
     define: async (spec) => (await tandem.api("POST", "/api/agents", spec)).def,
     settings: (changes) => tandem.api("PATCH", "/api/settings", changes),
     notes: (query) => tandem.api("GET", `/vault/default/api/notes?include_content=true&limit=500&${query}`),
-    messages: async (channel, query = "") =>
+    messages: async (channel, query = "limit=1000") =>
       (await tandem.api("GET", `/api/channels/${channel}/messages?${query}`)).messages,
     timeline: (id) => tandem.api("GET", `/api/messages/${id}`),
     state: async (id) => (await tandem.timeline(id)).message.state,
