@@ -1,10 +1,8 @@
-import { z } from "zod";
 import type { ClaudeEvent } from "../model/events.ts";
 import { clip } from "../model/text.ts";
 import type { Output } from "./output.ts";
 
 const PREVIEW_LENGTH = 2000;
-const ResultBlocks = z.array(z.object({ type: z.string(), text: z.string().optional() }));
 
 /** Translates the CLI's output into the events that people watch. A subagent shows by its tool calls alone. */
 export function createTranslator(): (output: Output) => ClaudeEvent[] {
@@ -28,7 +26,7 @@ export function createTranslator(): (output: Output) => ClaudeEvent[] {
           if (type !== "tool_result") return [];
           const tool = toolsInUse.get(tool_use_id);
           toolsInUse.delete(tool_use_id);
-          return [{ kind: "tool_result", tool, ok: !is_error, preview: preview(resultText(content)) }];
+          return [{ kind: "tool_result", tool, ok: !is_error, preview: preview(content) }];
         });
       default:
         return [];
@@ -55,12 +53,6 @@ function fromSystem(output: Extract<Output, { type: "system" }>): ClaudeEvent[] 
     default:
       return [];
   }
-}
-
-/** MCP tools, subagents and pictures answer in blocks. A block that has no text shows as its type. */
-function resultText(content: unknown): unknown {
-  const blocks = ResultBlocks.safeParse(content).data;
-  return blocks?.map(({ type, text }) => text ?? `[${type}]`).join("\n") ?? content;
 }
 
 function preview(value: unknown): string {

@@ -5,14 +5,17 @@ import { z } from "zod";
 const MAX_LINE_BYTES = 64 * 1024 * 1024;
 const NEWLINE = 0x0a;
 
-const Block = z.object({
-  type: z.string(),
-  text: z.string().optional(),
+const Part = z.object({ type: z.string(), text: z.string().optional() });
+
+/** MCP tools, subagents and pictures answer in parts. One that has no text shows as its type. */
+const PartsAsText = z.array(Part).transform((parts) => parts.map(({ type, text }) => text ?? `[${type}]`).join("\n"));
+
+const Block = Part.extend({
   id: z.string().optional(),
   name: z.string().optional(),
   input: z.unknown().optional(),
   tool_use_id: z.string().optional(),
-  content: z.unknown().optional(),
+  content: PartsAsText.or(z.unknown()).optional(),
   is_error: z.boolean().optional(),
 });
 
