@@ -5,6 +5,7 @@ import { join } from "node:path";
 import Database from "better-sqlite3";
 import { EventSourceParserStream } from "eventsource-parser/stream";
 import { expect } from "vitest";
+import { REPO } from "./checkout.ts";
 import { API_KEY, startModel } from "./model.ts";
 import { scratchFolder } from "./scratch.ts";
 import { actAs } from "./users.ts";
@@ -44,7 +45,7 @@ export async function startTandem({ agents = [], env = {}, args = [], nodeArgs =
       TANDEM_API_KEY: API_KEY,
       TANDEM_MODEL_URL: model.url,
     },
-    NODE_COMPILE_CACHE: join(import.meta.dirname, "../../node_modules/.cache/tandem-tests"),
+    NODE_COMPILE_CACHE: join(REPO, "node_modules/.cache/tandem-tests"),
     ...actAs(user).env,
     ...(typeof env === "function" ? env(home) : env),
   };

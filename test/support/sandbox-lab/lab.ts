@@ -4,6 +4,7 @@ import { realpathSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { createInterface } from "node:readline";
 import { promisify } from "node:util";
+import { REPO } from "../checkout.ts";
 import { DROP_ROOT, isRoot, NO_OPENSSL_SETTINGS } from "../users.ts";
 
 export const PATH = `/usr/bin:/bin:/usr/sbin:/sbin:${process.env.PATH}`;
@@ -16,7 +17,7 @@ export async function startLab(user) {
   const node = realpathSync(process.execPath);
   const prefix = dirname(dirname(node));
   const namespaces = ["--mount", "--net", "--pid", "--fork", "--mount-proc", "--kill-child"];
-  const script = [join(import.meta.dirname, "set-up.sh"), join(import.meta.dirname, "../../.."), prefix];
+  const script = [join(import.meta.dirname, "set-up.sh"), REPO, prefix];
   const holder = spawn(
     "unshare",
     [...(isRoot ? [] : ["--map-root-user"]), ...namespaces, "bash", "--norc", ...script, relative(prefix, node)],
