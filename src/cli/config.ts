@@ -1,4 +1,5 @@
 import { existsSync, readFileSync } from "node:fs";
+import { isIP } from "node:net";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { z } from "zod";
@@ -15,6 +16,14 @@ const secret = z.string().regex(/^[\x21-\x7e]+$/, "must be one word of plain ASC
 
 const webUrl = z.url({ protocol: /^https?$/, error: "must be an http or https URL" });
 
+const address = z
+  .string()
+  .transform((host) => (host === "localhost" ? "127.0.0.1" : host.replace(/^\[(.*)\]$/, "$1")))
+  .refine((host) => isIP(host) !== 0, "must be an IP address of this machine, or 0.0.0.0 for all of them");
+const publicUrl = webUrl.transform((url) => new URL(url.replace(/\/*$/, "/")));
+
+const Flags = z.object({ demo: z.boolean().default(false), host: address.optional(), publicUrl: publicUrl.optional() });
+
 const Environment = z.object({
   PORT: whole(0, 65_535).optional(),
   PARACHUTE_AGENT_PORT: whole(0, 65_535).optional(),
@@ -25,7 +34,9 @@ const Environment = z.object({
   TANDEM_API_KEY: secret.optional(),
   TANDEM_OAUTH_TOKEN: secret.optional(),
   TANDEM_MODEL_URL: webUrl.default("https://api.anthropic.com"),
-  TANDEM_PUBLIC_URL: webUrl.transform((url) => new URL(url.replace(/\/*$/, "/"))).optional(),
+  TANDEM_HOST: address.optional(),
+  TANDEM_PUBLIC_URL: publicUrl.optional(),
+  TANDEM_CLAUDE_PATH: folder.optional(),
   TANDEM_SANDBOX: z.enum(SANDBOX_BACKENDS).default(process.platform === "darwin" ? "sandbox-runtime" : "bubblewrap"),
   TANDEM_SECRET_KEY: z
     .string()
@@ -41,7 +52,8 @@ const Environment = z.object({
 export type Config = ReturnType<typeof readConfig>;
 
 /** All that Tandem takes from its environment. It never looks at `ANTHROPIC_*` or `CLAUDE_*`. */
-export function readConfig(environment: NodeJS.ProcessEnv, { demo = false }: { demo?: boolean }) {
+export function readConfig(environment: NodeJS.ProcessEnv, options: z.input<typeof Flags>) {
+  const { demo, ...flags } = parse(Flags, options, "The command line", "invalid_config");
   const given = Object.entries(environment).flatMap(([name, value]) => (value?.trim() ? [[name, value.trim()]] : []));
   const env = parse(Environment, Object.fromEntries(given), "The environment", "invalid_config");
   const home = env.PARACHUTE_HOME;
@@ -54,7 +66,10 @@ export function readConfig(environment: NodeJS.ProcessEnv, { demo = false }: { d
     dataDir: join(demo ? join(home, "agent-demo") : stateDir, "tandem"),
     /** What no agent may see. A hub may have its home in the usual place while ours is elsewhere. */
     hidden: [...new Set([home, stateDir, ...[join(homedir(), ".parachute")].filter(existsSync)])],
-    publicUrl: env.TANDEM_PUBLIC_URL,
+    /** An address to listen on besides loopback. */
+    host: flags.host ?? env.TANDEM_HOST,
+    publicUrl: flags.publicUrl ?? env.TANDEM_PUBLIC_URL,
+    claudePath: env.TANDEM_CLAUDE_PATH,
     sandbox: env.TANDEM_SANDBOX,
     modelUrl: env.TANDEM_MODEL_URL,
     credential: token

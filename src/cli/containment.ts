@@ -1,6 +1,6 @@
 import { dirname, join, sep } from "node:path";
 import { createFolders } from "../claude/folders.ts";
-import { pinnedClaude } from "../claude/program.ts";
+import { chosenClaude, pinnedClaude } from "../claude/program.ts";
 import type { Log } from "../model/log.ts";
 import { createSandbox } from "../sandbox/sandbox.ts";
 import { type Config, PACKAGE_ROOT } from "./config.ts";
@@ -13,14 +13,15 @@ export function createContainment(config: Config, log: Log) {
   // An installed package has its dependencies beside it, and they are as much Tandem's program as it is.
   const [beforeModules] = PACKAGE_ROOT.split(`${sep}node_modules${sep}`);
   const program = beforeModules === PACKAGE_ROOT ? PACKAGE_ROOT : join(beforeModules ?? sep, "node_modules");
+  const { claudePath } = config;
   return {
-    program: pinnedClaude,
+    program: claudePath ? () => chosenClaude(claudePath) : pinnedClaude,
     folders,
     sandbox: createSandbox({
       log,
       backend: config.sandbox,
       hidden: config.hidden,
-      readOnly: [program, nodeInstall()],
+      readOnly: [program, nodeInstall(), ...(claudePath ? [claudePath] : [])],
       sharedRoot: folders.sharedRoot,
       ledgerFile: join(config.dataDir, "writable-folders.json"),
     }),

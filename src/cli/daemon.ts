@@ -1,16 +1,14 @@
-import { once } from "node:events";
-import { createServer, type Server } from "node:http";
-import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { getRequestListener } from "@hono/node-server";
 import { pino } from "pino";
 import { takeLock } from "../db/lock.ts";
 import { createApp } from "../http/app.ts";
-import { createTerminalUpgrade, isTerminalUpgrade } from "../http/terminal-socket.ts";
-import { hasCode, messageOf, TandemError } from "../model/errors.ts";
+import { createTerminalUpgrade } from "../http/terminal-socket.ts";
+import { TandemError } from "../model/errors.ts";
 import type { Credential } from "../model/gateway.ts";
 import type { Config } from "./config.ts";
 import { findDaemon, writeDaemonFile } from "./daemon-file.ts";
+import { listen } from "./listen.ts";
 import { makeDataDir, openDatabase } from "./state.ts";
 import { wire } from "./wiring.ts";
 
@@ -22,8 +20,7 @@ export async function startDaemon(config: Config) {
   makeDataDir(config);
   running.use(takeLock(join(config.dataDir, "daemon.lock")) ?? alreadyRunning(config));
   // The port comes before any work, so that a start that is going to fail has changed nothing.
-  const server = await listen(config.port);
-  running.defer(() => void server.close().closeAllConnections());
+  const { server, url, takeNoMore } = running.use(await listen(config));
   const ready = Promise.withResolvers<ReturnType<typeof createApp>>();
   server.on(
     "request",
@@ -37,27 +34,13 @@ export async function startDaemon(config: Config) {
   running.defer(stop);
   await start();
 
-  const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
   ready.resolve(createApp(services));
   server.on("upgrade", createTerminalUpgrade(services));
   running.use(writeDaemonFile(config, { pid: process.pid, url, token: services.commandToken }));
-  running.defer(() => void server.close());
+  running.defer(takeNoMore);
 
   const owned = running.move();
   return { url, services, sandbox, [Symbol.asyncDispose]: () => owned.disposeAsync() };
-}
-
-export async function listen(port: number): Promise<Server> {
-  const server = createServer({ shouldUpgradeCallback: isTerminalUpgrade });
-  try {
-    await once(server.listen(port, "127.0.0.1"), "listening");
-    return server;
-  } catch (error) {
-    const cause = hasCode(error, "EADDRINUSE")
-      ? "is taken. Stop the program that has it, or"
-      : `cannot be used (${messageOf(error)});`;
-    throw new TandemError("port_taken", `Port ${port} ${cause} set PORT to another.`);
-  }
 }
 
 export async function startDemoModel(running: AsyncDisposableStack): Promise<Credential> {

@@ -2,8 +2,9 @@ import { messageOf } from "../model/errors.ts";
 import type { Finding } from "../model/finding.ts";
 import type { Config } from "./config.ts";
 import { createContainment } from "./containment.ts";
-import { listen, startDemoModel } from "./daemon.ts";
+import { startDemoModel } from "./daemon.ts";
 import { examine, examineSandbox } from "./doctor.ts";
+import { listen } from "./listen.ts";
 import { makeDataDir, openCredentials, openDatabase } from "./state.ts";
 
 const QUIET = { info() {}, warn() {}, error() {} };
@@ -14,13 +15,11 @@ export async function examineStopped(config: Config): Promise<Finding[]> {
   makeDataDir(config);
   const containment = createContainment(config, QUIET);
   opened.defer(containment.sandbox.close);
-  const port = await listen(config.port).then(
-    (server): Finding =>
-      server.close() && {
-        check: "port",
-        status: "ok",
-        detail: `Tandem is not running, and port ${config.port} is free.`,
-      },
+  const port = await listen(config).then(
+    (listener): Finding => {
+      listener[Symbol.dispose]();
+      return { check: "port", status: "ok", detail: `Tandem is not running, and port ${config.port} is free.` };
+    },
     (error): Finding => ({ check: "port", status: "fail", detail: messageOf(error) }),
   );
   try {

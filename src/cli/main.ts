@@ -21,6 +21,8 @@ const program = new Command("tandem")
   .description("Sandboxed Claude Code agents that never lose a message. Without a command, it serves.")
   .version(VERSION)
   .option("--demo", "use the demo: a scripted model, and data of its own")
+  .option("--host <address>", "serve on this address too, such as a tailnet's")
+  .option("--public-url <url>", "where a proxy or a tailnet serves the daemon")
   .configureHelp({ showGlobalOptions: true })
   .hook("preAction", (_, command) => {
     if (program.opts().demo && !["tandem", "serve", "token"].includes(command.name()))

@@ -85,6 +85,7 @@ export async function wire(
     jobs,
     threads,
     publicUrl: config.publicUrl,
+    host: config.host,
     commandToken: `tandem_${randomBytes(32).toString("base64url")}`,
     installId: hash("sha256", config.dataDir).slice(0, 8),
     tokens: createTokens({ db }),

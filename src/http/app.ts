@@ -42,7 +42,7 @@ const AREAS = [
 
 /** The whole HTTP API, as a function from request to response. */
 export function createApp(services: Services): (request: Request) => Promise<Response> {
-  const { log, version, demo, settled, publicUrl } = services;
+  const { log, version, demo, settled } = services;
   const routes: Route[] = [
     ...AREAS.flatMap((area) => area(services)),
     route(
@@ -55,7 +55,7 @@ export function createApp(services: Services): (request: Request) => Promise<Res
   const router = createRouter({ routes: mounted, authenticate: createAuthenticate(services), log });
 
   return async (request) => {
-    const refusal = checkOrigin(request, publicUrl);
+    const refusal = checkOrigin(request, services);
     if (refusal) return errorResponse(refusal);
     // A note that was written before this request applies to it.
     await settled();

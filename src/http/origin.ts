@@ -1,4 +1,6 @@
+import { isIP } from "node:net";
 import { TandemError } from "../model/errors.ts";
+import type { Services } from "./services.ts";
 
 const LOOPBACK_NAMES = ["127.0.0.1", "localhost", "[::1]"];
 
@@ -6,12 +8,17 @@ const LOOPBACK_NAMES = ["127.0.0.1", "localhost", "[::1]"];
  * Keeps web pages out. A page on another site shows by its Origin, and one that has pointed its own name at this
  * machine by its Host. Any port will do in the Host, so that an ssh tunnel works.
  */
-export function checkOrigin({ url, headers }: Request, publicUrl: URL | undefined): TandemError | undefined {
+export function checkOrigin(
+  { url, headers }: Request,
+  { publicUrl, host: outerAddress }: Pick<Services, "publicUrl" | "host">,
+): TandemError | undefined {
   const host = URL.parse(`http://${headers.get("host") ?? new URL(url).host}`);
-  if (!host || ![...LOOPBACK_NAMES, publicUrl?.hostname].includes(host.hostname)) {
+  // Only a name can be pointed elsewhere, so a daemon that is open to the network answers to any of its addresses.
+  const isAddress = outerAddress !== undefined && isIP(host?.hostname.replace(/[[\]]/g, "") ?? "") !== 0;
+  if (!host || !(isAddress || [...LOOPBACK_NAMES, publicUrl?.hostname].includes(host.hostname))) {
     return new TandemError(
       "forbidden_host",
-      "The Host header is not this machine's. Use 127.0.0.1 or localhost, or name your proxy in TANDEM_PUBLIC_URL.",
+      "The Host header is not this machine's. Use 127.0.0.1 or localhost, or start Tandem with --public-url (TANDEM_PUBLIC_URL) set to this address.",
     );
   }
   const origin = headers.get("origin");

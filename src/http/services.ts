@@ -18,6 +18,8 @@ export interface Services extends VaultRoutesDeps {
   demo: boolean;
   /** Where a proxy serves the daemon, if one does. */
   publicUrl?: URL;
+  /** The address that it listens on besides loopback, if any. */
+  host?: string;
   /** The admin token that `tandem` commands use. It lasts as long as this process. */
   commandToken: string;
   /** Tells this install's cookie from that of another on the same machine, since cookies ignore ports. */

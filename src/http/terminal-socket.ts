@@ -20,7 +20,7 @@ export function isTerminalUpgrade({ method, url = "", headers }: IncomingMessage
 
 /** The server's `upgrade` listener. A caller is known to be the owner before the connection becomes a WebSocket. */
 export function createTerminalUpgrade(services: Services) {
-  const { threads, publicUrl, settled, log } = services;
+  const { threads, settled, log } = services;
   const authenticate = createAuthenticate(services);
 
   async function authorize(request: Request): Promise<void> {
@@ -43,7 +43,7 @@ export function createTerminalUpgrade(services: Services) {
 
   async function upgrade(incoming: IncomingMessage, socket: Socket, head: Buffer): Promise<void> {
     const request = asRequest(incoming);
-    const refusal = checkOrigin(request, publicUrl);
+    const refusal = checkOrigin(request, services);
     if (refusal) throw refusal;
     await authorize(request);
     const { WebSocketServer } = await import("ws");

@@ -40,7 +40,7 @@ async function serve(config: Config): Promise<void> {
   print("Tandem has stopped.");
 }
 
-async function greet({ url, services, sandbox }: Daemon, { demo, dataDir }: Config): Promise<void> {
+async function greet({ url, services, sandbox }: Daemon, { demo, dataDir, host, publicUrl }: Config): Promise<void> {
   const tandem = commandName();
   const link = signInLink(url, (await services.tokens.mintLink()).token);
   const hasCredential = await services.credentials.named("operator");
@@ -48,6 +48,8 @@ async function greet({ url, services, sandbox }: Daemon, { demo, dataDir }: Conf
   const example = demo ? `--demo ${agent?.name} 'RUN uname -a'` : `${agent?.name} 'Hello'`;
   const lines = [
     `Tandem ${services.version} is listening on ${url}`,
+    host && `It also listens on ${host}, without TLS: use a network that you trust, such as a tailnet.`,
+    publicUrl && `Its public address is ${publicUrl}. \`${tandem} open --public\` prints a link for another device.`,
     `Its data is in ${dataDir}`,
     demo && "This is the demo: the real Claude Code runs in the real sandbox, but the model is a script.",
     !hasCredential &&
