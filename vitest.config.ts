@@ -10,6 +10,7 @@ for (const name of Object.keys(process.env)) {
 export default defineConfig({
   test: {
     include: soak ? ["test/faults/**/*.test.ts"] : ["src/**/*.test.ts", "test/**/*.test.ts"],
+    globalSetup: "test/support/global-setup.ts",
     // Most tests wait on other processes, so there are more workers than cores.
     maxWorkers: "150%",
     // These limits only end a test that hangs: a busy machine must not fail a correct one.

@@ -33,6 +33,12 @@ const PROGRAMS = [
     onlyFor: "test",
   },
   { command: "ps", package: "procps", packageIn: { dnf: "procps-ng", pacman: "procps-ng" }, onlyFor: "test" },
+  {
+    command: "initdb",
+    package: "postgresql",
+    packageIn: { dnf: "postgresql-server", zypper: "postgresql-server", brew: "postgresql@17" },
+    onlyFor: "test",
+  },
 ];
 
 /** The commands that install with each package manager. The packages are added to the last. */

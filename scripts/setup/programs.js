@@ -4,6 +4,7 @@ import { createInterface } from "node:readline";
 import { isatty } from "node:tty";
 import { say } from "../../bin/launcher/report.js";
 import { findPrograms } from "../../bin/launcher/search-path.js";
+import { findPostgres } from "./postgres.js";
 import { planPrograms } from "./program-plan.js";
 
 /**
@@ -16,7 +17,8 @@ export async function ensurePrograms(purpose) {
   const searchPath = [process.env.PATH, "/usr/sbin", "/sbin"].join(delimiter);
   const host = {
     platform: process.platform,
-    has: (/** @type {string} */ command) => findPrograms(command, searchPath).length > 0,
+    has: (/** @type {string} */ command) =>
+      command === "initdb" ? findPostgres() !== undefined : findPrograms(command, searchPath).length > 0,
     isRoot: process.getuid?.() === 0,
     onTerminal: isatty(0) && isatty(2),
   };

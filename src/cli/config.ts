@@ -3,6 +3,7 @@ import { isIP } from "node:net";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { z } from "zod";
+import { TandemError } from "../model/errors.ts";
 import { parse } from "../model/parse.ts";
 import { SANDBOX_BACKENDS } from "../model/sandbox.ts";
 
@@ -42,7 +43,13 @@ const Environment = z.object({
     .string()
     .regex(/^[0-9a-f]{64}$/i, "must be 32 bytes in hex, as from `openssl rand -hex 32`")
     .optional(),
-  TANDEM_DATABASE_URL: z.undefined("is set, but this version runs on SQLite alone. Unset it").optional(),
+  TANDEM_DATABASE_URL: z
+    .url({
+      protocol: /^postgres(ql)?$/,
+      error:
+        "must be a URL like postgres://user:password@host:5432/tandem, with any / ? # or % in the password escaped",
+    })
+    .optional(),
   TANDEM_MAX_TURNS: whole(1, 1000).default(4),
   TANDEM_MAX_PROCESSES: whole(1, 1000).default(8),
   TANDEM_IDLE_SECONDS: whole(0, 86_400).default(600),
@@ -59,6 +66,13 @@ export function readConfig(environment: NodeJS.ProcessEnv, options: z.input<type
   const home = env.PARACHUTE_HOME;
   const stateDir = env.PARACHUTE_AGENT_STATE_DIR ?? env.PARACHUTE_CHANNEL_STATE_DIR ?? join(home, "agent");
   const token = env.TANDEM_API_KEY ?? env.TANDEM_OAUTH_TOKEN;
+  const databaseUrl = demo ? undefined : env.TANDEM_DATABASE_URL;
+  if (databaseUrl && !env.TANDEM_SECRET_KEY) {
+    throw new TandemError(
+      "invalid_config",
+      "TANDEM_DATABASE_URL needs TANDEM_SECRET_KEY, the same on every node. Make one with `openssl rand -hex 32`.",
+    );
+  }
   return {
     demo,
     port: env.PORT ?? env.PARACHUTE_AGENT_PORT ?? env.PARACHUTE_CHANNEL_PORT ?? 1941,
@@ -75,6 +89,8 @@ export function readConfig(environment: NodeJS.ProcessEnv, options: z.input<type
     credential: token
       ? { token, kind: env.TANDEM_API_KEY ? ("api-key" as const) : ("oauth-token" as const) }
       : undefined,
+    /** Set in a cluster. It holds a password, so it is never shown. */
+    databaseUrl,
     secretKey: env.TANDEM_SECRET_KEY,
     maxTurns: Math.min(env.TANDEM_MAX_TURNS, env.TANDEM_MAX_PROCESSES),
     maxProcesses: env.TANDEM_MAX_PROCESSES,

@@ -4,6 +4,7 @@ import { OPERATOR } from "../agents/fields.ts";
 import { listAgents } from "../agents/roster.ts";
 import { claudeVersion } from "../claude/version.ts";
 import type { Db } from "../db/database.ts";
+import { isPostgres } from "../db/dialect.ts";
 import { findDamage } from "../db/sqlite.ts";
 import { messageOf } from "../model/errors.ts";
 import type { Finding } from "../model/finding.ts";
@@ -57,6 +58,7 @@ async function examineCredentials(db: Db, credentials: Credentials): Promise<Fin
 }
 
 async function examineDatabase(db: Db): Promise<Finding> {
+  if (isPostgres(db)) return { check: "database", status: "ok", detail: "PostgreSQL answers, and is up to date." };
   const damage = await findDamage(db).catch(messageOf);
   if (!damage) return { check: "database", status: "ok", detail: "The database is sound and up to date." };
   return {

@@ -25,6 +25,7 @@ export function makeDataDir({ dataDir, hidden }: Config): void {
 
 export async function openDatabase(config: Config): Promise<Db> {
   makeDataDir(config);
+  if (config.databaseUrl) return (await import("../db/postgres.ts")).openPostgres(config.databaseUrl);
   const file = join(config.dataDir, "tandem.db");
   return openSqlite(file).catch((error) => {
     if (error instanceof TandemError) throw error;

@@ -13,8 +13,8 @@ export type Tx = Transaction<Schema> & {
 };
 
 /**
- * Runs `work` in one transaction. SQLite has a single connection, so inside `work` query through `tx` alone:
- * a query on `db` would wait for the transaction that is waiting for it.
+ * Runs `work` in one transaction, while nothing else writes on any node. Inside it, query through `tx` alone: a query
+ * on `db` would wait for the transaction that is waiting for it. Let a failed statement end it, and wait on no network.
  */
 export async function transact<Result>(db: Db, work: (tx: Tx) => Promise<Result>): Promise<Result> {
   const effects: (() => void)[] = [];
@@ -22,4 +22,9 @@ export async function transact<Result>(db: Db, work: (tx: Tx) => Promise<Result>
   const result = await db.transaction().execute((tx) => work(Object.assign(tx, { afterCommit })));
   for (const effect of effects) effect();
   return result;
+}
+
+/** Runs several reads on one state of the database. On PostgreSQL, it holds up no writer. */
+export function snapshot<Result>(db: Db, read: (tx: Db) => Promise<Result>): Promise<Result> {
+  return db.transaction().setAccessMode("read only").execute(read);
 }

@@ -1,10 +1,23 @@
-import type { CreateTableBuilder } from "kysely";
+import { type CreateTableBuilder, PostgresAdapter, type RawBuilder } from "kysely";
+import type { Db } from "./database.ts";
 
-/** The column types that SQLite and PostgreSQL spell differently. All other schema SQL is common to both. */
+/** Tables are declared in SQLite's types, which postgres-dialect.ts translates. */
 export const BYTES = "blob";
+
+export function isPostgres(db: Db): boolean {
+  return db.getExecutor().adapter instanceof PostgresAdapter;
+}
 
 /** Adds a primary key that only ever counts up, also past deleted rows. */
 export function withSerialKey<Table extends string>(name: string) {
   return (table: CreateTableBuilder<Table>) =>
     table.addColumn(name, "integer", (column) => column.primaryKey().autoIncrement());
+}
+
+/** The statements of a full-text index. Their texts hold nothing but words and spaces. */
+export interface SearchIndex {
+  setUp: RawBuilder<unknown>[];
+  add(noteSeq: number, words: string): RawBuilder<unknown>;
+  remove(noteSeq: number): RawBuilder<unknown>;
+  matching(phrases: string[]): RawBuilder<unknown>;
 }

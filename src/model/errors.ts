@@ -29,6 +29,7 @@ const STATUS_BY_CODE = {
   already_running: 500,
   schema_too_new: 500,
   not_running: 503,
+  database_unavailable: 503,
   sandbox_unavailable: 503,
   disk_full: 507,
 } as const;

@@ -6,10 +6,12 @@ import Database from "better-sqlite3";
 import { EventSourceParserStream } from "eventsource-parser/stream";
 import { expect } from "vitest";
 import { REPO } from "./checkout.ts";
+import { createPostgresDatabase, DATABASE } from "./database.ts";
 import { API_KEY, startModel } from "./model.ts";
 import { scratchFolder } from "./scratch.ts";
 import { actAs } from "./users.ts";
 
+const SECRET_KEY = "5e".repeat(32);
 const OPEN = ["queued", "held", "running"];
 
 /** Runs a `tandem` command in exactly this environment. */
@@ -29,13 +31,23 @@ export function spawnTandem(env, args, { input = "", nodeArgs = [], user } = {})
 /**
  * A real daemon in its own process, with a temporary home, a made-up key and the scripted model.
  * `agents` are specs to create, `env` adds variables (or, with undefined, removes them), and `start: false` leaves it stopped.
- * `user` is the one of USERS who runs it.
+ * `user` is the one of USERS who runs it. `database` is `sqlite`, `postgres`, or the `database` of a node to join.
  */
-export async function startTandem({ agents = [], env = {}, args = [], nodeArgs = [], start = true, user } = {}) {
+export async function startTandem({
+  agents = [],
+  env = {},
+  args = [],
+  nodeArgs = [],
+  start = true,
+  user,
+  database = DATABASE,
+} = {}) {
   await using owned = new AsyncDisposableStack();
   const { path: home } = owned.use(scratchFolder());
   actAs(user).own(home);
   const model = owned.use(await startModel());
+  const kind = args.includes("--demo") ? "sqlite" : database;
+  const postgres = kind === "postgres" ? owned.use(await createPostgresDatabase()) : kind.url && kind;
   const environment = {
     ...{
       PATH: process.env.PATH,
@@ -46,6 +58,7 @@ export async function startTandem({ agents = [], env = {}, args = [], nodeArgs =
       TANDEM_MODEL_URL: model.url,
     },
     NODE_COMPILE_CACHE: join(REPO, "node_modules/.cache/tandem-tests"),
+    ...(postgres && { TANDEM_DATABASE_URL: postgres.url, TANDEM_SECRET_KEY: SECRET_KEY }),
     ...actAs(user).env,
     ...(typeof env === "function" ? env(home) : env),
   };
@@ -55,6 +68,7 @@ export async function startTandem({ agents = [], env = {}, args = [], nodeArgs =
 
   const tandem = {
     ...{ home, model, env: environment, dataDir: join(stateDir, "tandem"), url: "", token: "", pid: 0 },
+    database: postgres,
     output: () => daemon.output.stdout + daemon.output.stderr,
     hasEnded: () => daemon.child.exitCode !== null || daemon.child.signalCode !== null,
 
@@ -139,12 +153,13 @@ export async function startTandem({ agents = [], env = {}, args = [], nodeArgs =
 
     /** Runs one statement on the daemon's database, for what no route can show or bring about. */
     sql(statement, ...values) {
-      const database = new Database(join(tandem.dataDir, "tandem.db"));
+      if (postgres) return postgres.sql(statement, ...values);
+      const sqlite = new Database(join(tandem.dataDir, "tandem.db"));
       try {
-        const prepared = database.prepare(statement);
+        const prepared = sqlite.prepare(statement);
         return prepared.reader ? prepared.all(...values) : prepared.run(...values);
       } finally {
-        database.close();
+        sqlite.close();
       }
     },
 

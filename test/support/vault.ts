@@ -1,10 +1,8 @@
-import { join } from "node:path";
-import { openSqlite } from "../../src/db/sqlite.ts";
 import { createRouter } from "../../src/http/router.ts";
 import { vaultRoutes } from "../../src/http/vault/routes.ts";
 import { serveVaultMcp } from "../../src/mcp/vault-server.ts";
 import { createEmbeddedVault } from "../../src/vault/embedded/vault.ts";
-import { scratchFolder } from "./scratch.ts";
+import { openTestDatabase } from "./database.ts";
 
 export const OWNER = { kind: "owner" } as const;
 export const OTHER = { kind: "other" } as const;
@@ -18,18 +16,9 @@ const PRINCIPALS = new Map([
 ]);
 
 /** An empty embedded vault that goes when its `await using` block ends. */
-export async function openVault() {
-  const folder = scratchFolder();
-  const file = join(folder.path, "vault.db");
-  const db = await openSqlite(file);
-  return Object.assign(createEmbeddedVault({ db }), {
-    db,
-    file,
-    async [Symbol.asyncDispose]() {
-      await db.destroy();
-      folder[Symbol.dispose]();
-    },
-  });
+export async function openVault(kind?: string) {
+  const database = await openTestDatabase(kind);
+  return Object.assign(createEmbeddedVault(database), database);
 }
 
 /** A vault's routes, with the tokens `owner`, `writer`, `reader` and `worker`, which is limited to `#work`. */

@@ -1,4 +1,5 @@
 import { type RawBuilder, type SqlBool, sql } from "kysely";
+import type { Db } from "../../db/database.ts";
 import { notesMatching } from "../../db/search.ts";
 import { TandemError } from "../../model/errors.ts";
 import type { FieldFilter, NoteQuery, Scalar, TagDeclaration, VaultView } from "../../model/vault.ts";
@@ -21,7 +22,7 @@ export interface Filter {
 const RANGES = { gt: sql`>`, gte: sql`>=`, lt: sql`<`, lte: sql`<=` };
 const LAST_CHARACTER = "\u{10FFFF}";
 
-export function queryFilters(query: NoteQuery, declared: TagDeclaration[]): Filter[] {
+export function queryFilters(db: Db, query: NoteQuery, declared: TagDeclaration[]): Filter[] {
   const { tag = [], exclude_tag = [], path, path_prefix, search, metadata = {} } = query;
   const tagged = (roots: string[]) => facetIn(TAG, withDescendants(roots, declared));
   const filters = Object.entries(metadata).flatMap(([key, filter]) =>
@@ -32,7 +33,7 @@ export function queryFilters(query: NoteQuery, declared: TagDeclaration[]): Filt
   if (path) filters.push(indexedColumn(sql`path = ${path}`));
   if (path_prefix) filters.push(pathStartsWith(path_prefix));
   if (search?.trim()) {
-    const source = notesMatching(search);
+    const source = notesMatching(db, search);
     filters.push({ test: sql`exists (select 1 from (${source}) hit where note_seq = notes.seq)`, sources: [source] });
   }
   return filters;

@@ -13,7 +13,7 @@ import { decodeHead } from "./rows.ts";
 export async function queryNotes(db: Db, query: z.output<typeof noteQuery>, view?: VaultView): Promise<NotePage> {
   const { sort, offset, limit, include_content } = query;
   const declared = query.tag || query.exclude_tag ? await declaredTags(db) : [];
-  const filters = [...queryFilters(query, declared), ...viewFilters(view)];
+  const filters = [...queryFilters(db, query, declared), ...viewFilters(view)];
   if (query.cursor === undefined) {
     const matches = await findMatches(db, filters, { by: "seq", direction: sort }, offset + limit);
     return { notes: await loadPage(db, matches.slice(offset), include_content) };

@@ -1,4 +1,4 @@
-import { type Db, transact } from "../../db/database.ts";
+import { type Db, snapshot, transact } from "../../db/database.ts";
 import { parse } from "../../model/parse.ts";
 import type { Vault } from "../../model/vault.ts";
 import { eachDraft, parseBatch } from "../batch.ts";
@@ -32,14 +32,14 @@ export function createEmbeddedVault({ db }: { db: Db }): Vault {
     return result;
   }
 
-  const filesOf = (ref: string) => transact(db, async (tx) => attachedFiles(tx, await requireRef(tx, ref)));
+  const filesOf = (ref: string) => snapshot(db, async (tx) => attachedFiles(tx, await requireRef(tx, ref)));
 
   return {
     name: "default",
 
-    get: (ref) => transact(db, async (tx) => (await findNote(tx, ref))?.note),
-    query: (query, view) => transact(db, (tx) => queryNotes(tx, parse(noteQuery, query, "The query"), view)),
-    count: (view) => transact(db, (tx) => countNotes(tx, view)),
+    get: (ref) => snapshot(db, async (tx) => (await findNote(tx, ref))?.note),
+    query: (query, view) => snapshot(db, (tx) => queryNotes(tx, parse(noteQuery, query, "The query"), view)),
+    count: (view) => snapshot(db, (tx) => countNotes(tx, view)),
 
     create: (draft, writer) => change((tx) => createNote(tx, parse(noteDraft, draft, "The note"), writer)),
     createMany: (drafts, writer) => change((tx) => eachDraft(parseBatch(drafts), (one) => createNote(tx, one, writer))),
@@ -82,7 +82,7 @@ export function createEmbeddedVault({ db }: { db: Db }): Vault {
         await attach(tx, seq, (await storeFile(tx, file)).path);
       }),
     async storedFile(path) {
-      const file = await transact(db, (tx) => findFile(tx, path));
+      const file = await snapshot(db, (tx) => findFile(tx, path));
       return file && { ...file, chunks: () => readChunks(db, file) };
     },
     attachments: async (ref) => (await filesOf(ref)).map(({ id, path, mimeType }) => ({ id, path, mimeType })),
@@ -94,7 +94,7 @@ export function createEmbeddedVault({ db }: { db: Db }): Vault {
         read: () => readWhole(db, { path, size }),
       })),
 
-    changes: (cursor, limit) => transact(db, (tx) => readChanges(tx, cursor, limit)),
+    changes: (cursor, limit) => snapshot(db, (tx) => readChanges(tx, cursor, limit)),
     watch(listener) {
       listeners.add(listener);
       return () => void listeners.delete(listener);

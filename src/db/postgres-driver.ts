@@ -1,0 +1,138 @@
+import type { CompiledQuery, DatabaseConnection, Driver, QueryResult, TransactionSettings } from "kysely";
+import pg from "pg";
+import { messageOf, TandemError } from "../model/errors.ts";
+import { encodeParameter, TYPE_PARSERS } from "./postgres-dialect.ts";
+
+/** The lock's number is "tandem" in ASCII. It is held until the commit is visible, so sequence numbers appear in order. */
+const BEGIN_WRITE = "begin isolation level read committed; select pg_advisory_xact_lock(127961813181805)";
+const BEGIN_SNAPSHOT = "begin isolation level repeatable read read only";
+const WRITES = ["InsertQueryNode", "UpdateQueryNode", "DeleteQueryNode"];
+const READERS = 4;
+
+/** A node that freezes or vanishes with the write lock loses its connection, and with it the lock, after this long. */
+const SILENCE_MS = 8000;
+
+/** A broken connection, a server that is stopping or starting, a silent transaction, or a primary that has been demoted. */
+const OUTAGE = /^(08|57P|25P03|25006)/;
+
+/** The connections to one database. One is for writing, so that a node's writes keep their order. */
+export interface Pools {
+  writer: pg.Pool;
+  readers: pg.Pool;
+}
+
+export function connectionOptions(url: string): pg.ClientConfig {
+  return {
+    connectionString: url,
+    application_name: "tandem",
+    keepAlive: true,
+    keepAliveInitialDelayMillis: SILENCE_MS,
+    idle_in_transaction_session_timeout: SILENCE_MS,
+    // Compiling a plan takes longer than running any of ours.
+    options: `-c tcp_user_timeout=${SILENCE_MS} -c jit=off`,
+  };
+}
+
+export function createPools(url: string): Pools {
+  // On the pool, this limit would also apply to the wait for a free connection.
+  class Client extends pg.Client {
+    constructor() {
+      super({ ...connectionOptions(url), types: TYPE_PARSERS, connectionTimeoutMillis: 5000 });
+      // Whoever uses a broken connection next gets the error.
+      this.on("error", () => {});
+    }
+  }
+  const pool = (max: number) => new pg.Pool({ Client, max, min: 1, idleTimeoutMillis: 60_000 }).on("error", () => {});
+  return { writer: pool(1), readers: pool(READERS) };
+}
+
+/**
+ * Gives PostgreSQL the one rule of SQLite that the code relies on: writers take turns. Every write, in a transaction
+ * or not, holds one lock that the whole cluster shares. Reads and snapshots do not wait for it.
+ */
+export function createDriver(pools: Pools): Driver {
+  const own = (connection: DatabaseConnection) => connection as Connection;
+  return {
+    async init() {},
+    acquireConnection: async () => new Connection(pools),
+    beginTransaction: (connection, settings) => own(connection).begin(settings),
+    commitTransaction: (connection) => own(connection).commit(),
+    rollbackTransaction: (connection) => own(connection).rollBack(),
+    async releaseConnection() {},
+    destroy: async () => void (await Promise.all([pools.writer.end(), pools.readers.end()])),
+  };
+}
+
+/** Borrows a real connection only once it is known which kind is needed. */
+class Connection implements DatabaseConnection {
+  readonly #pools: Pools;
+  #transaction?: pg.PoolClient;
+  #hasEnded = false;
+
+  constructor(pools: Pools) {
+    this.#pools = pools;
+  }
+
+  async begin({ accessMode }: TransactionSettings): Promise<void> {
+    const [pool, statement] =
+      accessMode === "read only" ? [this.#pools.readers, BEGIN_SNAPSHOT] : [this.#pools.writer, BEGIN_WRITE];
+    this.#transaction = await pool.connect().catch(explain);
+    await this.#transaction.query(statement).catch((error) => this.rollBack().then(() => explain(error)));
+  }
+
+  async commit(): Promise<void> {
+    const result = await this.#transaction?.query("commit").catch(explain);
+    // After a failed statement, PostgreSQL takes a commit for a rollback and reports no error.
+    if (result?.command !== "COMMIT") throw new Error("A transaction went on after one of its statements had failed");
+    this.#release();
+  }
+
+  async rollBack(): Promise<void> {
+    await this.#transaction?.query("rollback").then(
+      () => this.#release(),
+      (error) => this.#release(error),
+    );
+  }
+
+  #release(fault?: Error): void {
+    this.#transaction?.release(fault);
+    this.#transaction = undefined;
+    this.#hasEnded = true;
+  }
+
+  async executeQuery<Row>(compiled: CompiledQuery): Promise<QueryResult<Row>> {
+    if (this.#hasEnded) throw new Error("A transaction was used after its end");
+    if (!this.#transaction && WRITES.includes(compiled.query.kind)) return this.#writeAlone(compiled);
+    const { rows, rowCount } = await (this.#transaction ?? this.#pools.readers)
+      .query(compiled.sql, compiled.parameters.map(encodeParameter))
+      .catch(explain);
+    return { rows, numAffectedRows: BigInt(rowCount ?? 0) };
+  }
+
+  async #writeAlone<Row>(compiled: CompiledQuery): Promise<QueryResult<Row>> {
+    await this.begin({});
+    try {
+      const result = await this.executeQuery<Row>(compiled);
+      await this.commit();
+      return result;
+    } finally {
+      await this.rollBack();
+    }
+  }
+
+  streamQuery(): never {
+    throw new Error("Queries are read in pages, never streamed");
+  }
+}
+
+/** Tells an outage from a statement that the server refused, and drops what the driver attaches to an error. */
+function explain(error: unknown): never {
+  if (error instanceof pg.DatabaseError && !OUTAGE.test(error.code ?? "")) {
+    // The detail quotes the row, which may hold a message's text.
+    throw Object.assign(new Error(error.message), { code: error.code });
+  }
+  const cause = messageOf(error instanceof AggregateError ? error.errors[0] : error);
+  throw new TandemError("database_unavailable", `The database cannot be reached (${cause}). Try again shortly.`, {
+    cause,
+  });
+}

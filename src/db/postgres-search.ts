@@ -1,0 +1,45 @@
+import { sql } from "kysely";
+import type { SearchIndex } from "./dialect.ts";
+
+/** A `tsvector` keeps at most 256 positions of a word, so a text is indexed in passages no longer than that. */
+const PASSAGE_WORDS = 256;
+/** Passages overlap by this much, so a phrase up to this length is whole in one. A longer one is sought in pieces. */
+const PHRASE_WORDS = 32;
+
+/** As on SQLite: Porter's stems, and no stop words. */
+const SET_UP = [
+  "create text search dictionary tandem (template = snowball, language = porter)",
+  "create text search configuration tandem (parser = default)",
+  "alter text search configuration tandem add mapping for asciiword, word, numword, uint, sfloat with tandem",
+  "create table note_search (note_seq bigint not null, words tsvector not null)",
+  "create index note_search_by_note on note_search (note_seq)",
+  "create index note_search_by_words on note_search using gin (words)",
+];
+
+export const postgresSearch: SearchIndex = {
+  setUp: SET_UP.map((statement) => sql.raw(statement)),
+  add: (noteSeq, words) => sql`insert into note_search
+    select ${noteSeq}, to_tsvector('tandem', passage)
+    from unnest(${runsOf(words, PASSAGE_WORDS, PHRASE_WORDS)}::text[]) passage`,
+  remove: (noteSeq) => sql`delete from note_search where note_seq = ${noteSeq}`,
+  matching(phrases) {
+    const pieces = phrases.flatMap((phrase) => runsOf(phrase, PHRASE_WORDS, 1));
+    const selects = (pieces.length > 0 ? pieces : [""]).map(
+      (piece) => sql`select distinct note_seq from note_search where words @@ phraseto_tsquery('tandem', ${piece})`,
+    );
+    return sql`select note_seq from (${sql.join(selects, sql` intersect `)}) found`;
+  },
+};
+
+/** Case and accents are folded here, since what the server does with them depends on its locale. */
+function runsOf(text: string, length: number, overlap: number): string[] {
+  const words = text
+    .normalize("NFD")
+    .replace(/(\p{Script=Latin})\p{M}+/gu, "$1")
+    .normalize("NFC")
+    .toLowerCase()
+    .split(/ +/);
+  const step = length - overlap;
+  const count = Math.max(1, Math.ceil((words.length - overlap) / step));
+  return Array.from({ length: count }, (_, run) => words.slice(run * step, run * step + length).join(" "));
+}

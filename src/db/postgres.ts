@@ -1,0 +1,38 @@
+import { Kysely, PostgresAdapter, PostgresIntrospector, sql } from "kysely";
+import { hasCode, messageOf, TandemError } from "../model/errors.ts";
+import type { Db, Schema } from "./database.ts";
+import { migrate } from "./migrate.ts";
+import { QueryCompiler } from "./postgres-dialect.ts";
+import { createDriver, createPools } from "./postgres-driver.ts";
+
+/** Opens the database at `url`, and brings its schema up to date. Nodes that start together take turns at that. */
+export async function openPostgres(url: string): Promise<Db> {
+  const db = new Kysely<Schema>({
+    dialect: {
+      createDriver: () => createDriver(createPools(url)),
+      createQueryCompiler: () => new QueryCompiler(),
+      createAdapter: () => new PostgresAdapter(),
+      createIntrospector: (opened) => new PostgresIntrospector(opened),
+    },
+  });
+  try {
+    const { rows } = await sql<{ server_encoding: string }>`show server_encoding`.execute(db);
+    if (rows[0]?.server_encoding !== "UTF8") throw new Error("its encoding is not UTF8");
+    await migrate(db);
+    return db;
+  } catch (error) {
+    await db.destroy();
+    if (hasCode(error, "schema_too_new")) throw error;
+    const cause = error instanceof TandemError ? error.details.cause : messageOf(error);
+    throw new TandemError(
+      "invalid_config",
+      `The database ${placeOf(url)} cannot be used (${cause}). Check that PostgreSQL runs, and that TANDEM_DATABASE_URL names a UTF8 database, its owner and the owner's password.`,
+    );
+  }
+}
+
+/** Names a database without its password, which may also be among the parameters. */
+export function placeOf(url: string): string {
+  const { host, pathname } = new URL(url);
+  return host + pathname;
+}

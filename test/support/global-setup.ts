@@ -1,0 +1,21 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { startPostgres } from "./postgres-server.ts";
+
+/** One PostgreSQL serves the whole run. It starts when the first test asks this server for its URL. */
+export default async function setUp() {
+  let started: ReturnType<typeof startPostgres> | undefined;
+  const starter = createServer((_, response) => {
+    started ??= startPostgres();
+    started.then(
+      ({ url }) => response.end(url),
+      (error) => response.writeHead(500).end(error.message),
+    );
+  });
+  await once(starter.listen(0, "127.0.0.1"), "listening");
+  process.env.TEST_POSTGRES_STARTER = `http://127.0.0.1:${starter.address().port}`;
+  return async () => {
+    starter.close().closeAllConnections();
+    await (await started?.catch(() => undefined))?.[Symbol.asyncDispose]();
+  };
+}

@@ -1,0 +1,71 @@
+import { execFile, spawn } from "node:child_process";
+import { once } from "node:events";
+import { writeFileSync } from "node:fs";
+import { createServer } from "node:net";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { findPostgres } from "../../scripts/setup/postgres.js";
+import { scratchFolder } from "./scratch.ts";
+import { actAs, DROP_ROOT, isRoot } from "./users.ts";
+
+export const DATABASE_PASSWORD = "made-up-database-password";
+
+/** A real PostgreSQL of its own, on loopback. It does not run as root, and on Linux it dies with this process. */
+export async function startPostgres({ fsync = false } = {}) {
+  await using owned = new AsyncDisposableStack();
+  const { path: folder } = owned.use(scratchFolder());
+  writeFileSync(join(folder, "password"), DATABASE_PASSWORD);
+  actAs("an ordinary user").own(folder);
+  const programs = findPostgres();
+  if (!programs) throw new Error("PostgreSQL is not installed. `npm test` installs it, or says how to.");
+  const tied = process.platform === "linux" ? [...(isRoot ? DROP_ROOT : ["setpriv"]), "--pdeathsig=QUIT"] : ["env"];
+  const command = (name, args) => [
+    tied[0],
+    [...tied.slice(1), join(programs, name), "-D", join(folder, "data"), ...args],
+    { cwd: folder, env: { PATH: process.env.PATH, LC_ALL: "C" } },
+  ];
+  await promisify(execFile)(
+    ...command("initdb", "-U tandem --pwfile=password --auth=password -E UTF8 --no-sync".split(" ")),
+  );
+
+  const port = await freePort();
+  const settings = { port, fsync, listen_addresses: "127.0.0.1", unix_socket_directories: "", max_connections: 300 };
+  const flags = Object.entries(settings).map(([name, value]) => `--${name}=${value}`);
+  let server: ReturnType<typeof spawn> | undefined;
+  let ended: Promise<unknown> | undefined;
+
+  const postgres = {
+    url: `postgres://tandem:${DATABASE_PASSWORD}@127.0.0.1:${port}/postgres`,
+
+    async start() {
+      server = spawn(...command("postgres", flags));
+      ended = once(server, "close");
+      const ready = Promise.withResolvers();
+      let log = "";
+      server.stderr.on("data", (chunk) => {
+        log = log.slice(-2000) + chunk;
+        if (log.includes("ready to accept connections")) ready.resolve();
+      });
+      ended.then(() => ready.reject(new Error(`PostgreSQL did not start: ${log}`)));
+      await ready.promise;
+    },
+
+    /** As in a crash: connections break, and the next start replays the log. */
+    async stop() {
+      server?.kill("SIGQUIT");
+      await ended;
+    },
+
+    [Symbol.asyncDispose]: () => resources.disposeAsync(),
+  };
+  owned.defer(postgres.stop);
+  await postgres.start();
+  const resources = owned.move();
+  return postgres;
+}
+
+async function freePort() {
+  await using probe = createServer();
+  await once(probe.listen(0, "127.0.0.1"), "listening");
+  return probe.address().port;
+}
