@@ -1,0 +1,30 @@
+import { EventEmitter, once } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
+import { startTandem } from "../support/tandem.ts";
+
+/** The built daemon, as users run it. The model keeps no record of its calls, which would fill the memory. */
+export async function startBuilt(options = {}) {
+  const tandem = await startTandem({ ...options, built: true });
+  tandem.model.direct = () => void tandem.model.calls.splice(0);
+  return tandem;
+}
+
+/** Gives a function that sends a message and resolves when its reply is stored. It listens, since polling would add to the time. */
+export async function talkTo(tandem, channel) {
+  const endings = new EventEmitter();
+  const early = new Map();
+  await tandem.follow(channel, (event) => {
+    if (["done", "error"].includes(event.kind) && !endings.emit(event.messageId, event))
+      early.set(event.messageId, event);
+  });
+  return async (message) => {
+    const { id, threadId } = await tandem.api("POST", `/api/channels/${channel}/send`, message);
+    const ending = early.get(id) ?? (await once(endings, id))[0];
+    early.delete(id);
+    if (ending.kind === "error") throw new Error(`A turn failed: ${ending.error}`);
+    return { threadId, reply: ending.reply };
+  };
+}
+
+/** Leaves the machine quiet between two samples, as a person would. */
+export const pause = (ms = 250) => sleep(ms);
