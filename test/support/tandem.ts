@@ -15,8 +15,9 @@ const SECRET_KEY = "5e".repeat(32);
 const OPEN = ["queued", "held", "running"];
 
 /** Runs a `tandem` command in exactly this environment. */
-export function spawnTandem(env, args, { input = "", nodeArgs = [], user } = {}) {
-  const [program, ...leading] = actAs(user).tandemCommand(env.HOME, nodeArgs);
+export function spawnTandem(env, args, { input = "", nodeArgs = [], user, built } = {}) {
+  const main = built ? "bin/tandem.js" : "src/cli/main.ts";
+  const [program, ...leading] = actAs(user).tandemCommand(env.HOME, nodeArgs, main);
   const child = spawn(program, [...leading, ...args], { env });
   const output = { stdout: "", stderr: "" };
   for (const name of ["stdout", "stderr"]) {
@@ -31,7 +32,7 @@ export function spawnTandem(env, args, { input = "", nodeArgs = [], user } = {})
 /**
  * A real daemon in its own process, with a temporary home, a made-up key and the scripted model.
  * `agents` are specs to create, `env` adds variables (or, with undefined, removes them), and `start: false` leaves it stopped.
- * `user` is the one of USERS who runs it. `database` is `sqlite`, `postgres`, or the `database` of a node to join.
+ * `user` is the one of USERS who runs it, and `built` runs the build in place of the source. `database` is `sqlite`, `postgres`, or the `database` of a node to join.
  */
 export async function startTandem({
   agents = [],
@@ -39,6 +40,7 @@ export async function startTandem({
   args = [],
   nodeArgs = [],
   start = true,
+  built,
   user,
   database = DATABASE,
 } = {}) {
@@ -73,7 +75,7 @@ export async function startTandem({
     hasEnded: () => daemon.child.exitCode !== null || daemon.child.signalCode !== null,
 
     async start() {
-      daemon = spawnTandem(environment, ["serve", ...args], { nodeArgs, user });
+      daemon = spawnTandem(environment, ["serve", ...args], { nodeArgs, user, built });
       await Promise.race([once(daemon.child.stdout, "data"), daemon.ended]);
       if (tandem.hasEnded()) throw new Error(`Tandem did not start: ${tandem.output()}`);
       Object.assign(tandem, JSON.parse(readFileSync(join(tandem.dataDir, "daemon.json"), "utf8")));
@@ -171,17 +173,21 @@ export async function startTandem({
 
     /** Collects a channel's live events into the returned array. */
     async watch(channel) {
+      const events = [];
+      await tandem.follow(channel, (event) => events.push(event));
+      return events;
+    },
+
+    async follow(channel, onEvent) {
       const { ticket } = await tandem.api("POST", "/api/ui/sse-ticket");
       const { body } = await fetch(`${tandem.url}/api/channels/${channel}/turn-events?ticket=${ticket}`);
-      const events = [];
-      const collect = new WritableStream({ write: ({ data }) => void events.push(JSON.parse(data)) });
+      const collect = new WritableStream({ write: ({ data }) => void onEvent(JSON.parse(data)) });
       // The stream breaks off when the daemon stops.
       body
         .pipeThrough(new TextDecoderStream())
         .pipeThrough(new EventSourceParserStream())
         .pipeTo(collect)
         .catch(() => {});
-      return events;
     },
 
     [Symbol.asyncDispose]: () => resources.disposeAsync(),
