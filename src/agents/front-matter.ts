@@ -1,5 +1,6 @@
 import { type Document, parseDocument } from "yaml";
 import { messageOf, TandemError } from "../model/errors.ts";
+import { decodeText } from "../model/text.ts";
 import { FIELDS } from "./fields.ts";
 
 const FRONT_MATTER = /^---[ \t]*\n(?<head>(?:.*\n)*?)(?:---|\.\.\.)[ \t]*(?:\n|$)/;
@@ -8,7 +9,7 @@ const PROSE_FIELD = /^(description|title):[ \t]+(?![|>"'])(.*(?:\n(?![\w -]{1,40
 
 /** Splits a Markdown file, in whatever encoding and line ends it was saved with, into its front matter and its body. */
 export function readMarkdown(bytes: Uint8Array, file: string): { fields: Record<string, unknown>; body: string } {
-  const markdown = decode(bytes).replace(/\r\n?/g, "\n").trimStart();
+  const markdown = decodeText(bytes).replace(/\r\n?/g, "\n").trimStart();
   const match = FRONT_MATTER.exec(markdown);
   if (!match && /^---/.test(markdown)) throw invalid(file, "is not closed. End it with a line of three dashes");
   if (markdown === "") throw new TandemError("invalid_definition", `${file} is empty. Write a prompt in it.`);
@@ -45,16 +46,6 @@ function contentOf(document: Document, file: string): unknown {
     return document.toJS();
   } catch (error) {
     throw invalid(file, `cannot be read (${messageOf(error)}). Put a value that starts with * in quotes`);
-  }
-}
-
-function decode(bytes: Uint8Array): string {
-  if (bytes[0] === 0xff && bytes[1] === 0xfe) return new TextDecoder("utf-16le").decode(bytes);
-  if (bytes[0] === 0xfe && bytes[1] === 0xff) return new TextDecoder("utf-16be").decode(bytes);
-  try {
-    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
-  } catch {
-    return new TextDecoder("windows-1252").decode(bytes);
   }
 }
 

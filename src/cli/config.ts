@@ -6,6 +6,7 @@ import { z } from "zod";
 import { TandemError } from "../model/errors.ts";
 import { parse } from "../model/parse.ts";
 import { SANDBOX_BACKENDS } from "../model/sandbox.ts";
+import { findHub, hubOrigin } from "../parachute/find-hub.ts";
 
 export const PACKAGE_ROOT = resolve(import.meta.dirname, "../..");
 export const VERSION: string = JSON.parse(readFileSync(join(PACKAGE_ROOT, "package.json"), "utf8")).version;
@@ -32,6 +33,12 @@ const Environment = z.object({
   PARACHUTE_HOME: folder.prefault("~/.parachute"),
   PARACHUTE_AGENT_STATE_DIR: folder.optional(),
   PARACHUTE_CHANNEL_STATE_DIR: folder.optional(),
+  PARACHUTE_HUB_ORIGIN: hubOrigin.optional(),
+  PARACHUTE_HUB_ORIGINS: z
+    .string()
+    .transform((list): string[] => list.match(/[^\s,]+/g) ?? [])
+    .pipe(z.array(hubOrigin))
+    .optional(),
   TANDEM_API_KEY: secret.optional(),
   TANDEM_OAUTH_TOKEN: secret.optional(),
   TANDEM_MODEL_URL: webUrl.default("https://api.anthropic.com"),
@@ -84,6 +91,10 @@ export function readConfig(environment: NodeJS.ProcessEnv, options: z.input<type
     host: flags.host ?? env.TANDEM_HOST,
     publicUrl: flags.publicUrl ?? env.TANDEM_PUBLIC_URL,
     claudePath: env.TANDEM_CLAUDE_PATH,
+    /** A demo keeps apart from a Parachute install. */
+    hub: demo
+      ? undefined
+      : findHub({ home, origin: env.PARACHUTE_HUB_ORIGIN, otherOrigins: env.PARACHUTE_HUB_ORIGINS }),
     sandbox: env.TANDEM_SANDBOX,
     modelUrl: env.TANDEM_MODEL_URL,
     credential: token

@@ -28,6 +28,8 @@ const STATUS_BY_CODE = {
   port_taken: 500,
   already_running: 500,
   schema_too_new: 500,
+  hub_refused: 502,
+  hub_unavailable: 503,
   not_running: 503,
   database_unavailable: 503,
   sandbox_unavailable: 503,

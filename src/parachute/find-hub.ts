@@ -1,0 +1,41 @@
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { z } from "zod";
+import { hasCode, messageOf } from "../model/errors.ts";
+import type { Hub } from "../model/hub.ts";
+import { parse, parseJson } from "../model/parse.ts";
+import { decodeText } from "../model/text.ts";
+
+const USUAL_ORIGIN = "http://127.0.0.1:1939";
+
+export const hubOrigin = z
+  .url({ protocol: /^https?$/, error: "must be an http or https URL" })
+  .transform((url) => new URL(url).origin);
+
+const ExposeState = z.object({ hubOrigin: hubOrigin.optional(), canonicalFqdn: z.hostname().optional() });
+
+interface Clues {
+  home: string;
+  origin?: string;
+  otherOrigins?: string[];
+}
+
+/** The hub that the environment names, or else the one installed in `home`. `problem` tells of a file that was passed over. */
+export function findHub({ home, origin: named, otherOrigins = [] }: Clues): (Hub & { problem?: string }) | undefined {
+  const isInstalled = ["services.json", "operator.token"].some((name) => existsSync(join(home, name)));
+  if (!named && !isInstalled) return undefined;
+  const { origin = USUAL_ORIGIN, problem } = named ? { origin: named } : exposedOrigin(join(home, "expose-state.json"));
+  const origins = [...new Set([origin, ...otherOrigins])];
+  const url = origins.find((one) => new URL(one).hostname === "127.0.0.1") ?? origin;
+  return { origin, origins, url, home, isInstalled, problem };
+}
+
+function exposedOrigin(file: string): { origin?: string; problem?: string } {
+  try {
+    const state = parse(ExposeState, parseJson(decodeText(readFileSync(file)), "It"), "It");
+    return { origin: state.hubOrigin ?? (state.canonicalFqdn && `https://${state.canonicalFqdn.toLowerCase()}`) };
+  } catch (error) {
+    if (hasCode(error, "ENOENT")) return {};
+    return { problem: `${file} cannot be read, so the hub is taken to be at ${USUAL_ORIGIN}. ${messageOf(error)}` };
+  }
+}

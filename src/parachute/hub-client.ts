@@ -1,0 +1,35 @@
+import { z } from "zod";
+import { TandemError } from "../model/errors.ts";
+import type { Hub } from "../model/hub.ts";
+import { oneLine } from "../model/text.ts";
+
+const TIMEOUT_MS = 5000;
+
+const Refusal = z.object({ error: z.string(), error_description: z.string().optional() });
+
+/** Calls the hub. A refusal is `hub_refused`, with the hub's reason; any other failure is `hub_unavailable`. */
+export async function callHub<Answer extends z.ZodType>(
+  hub: Hub,
+  path: string,
+  answer: Answer,
+  init: RequestInit = {},
+): Promise<z.output<Answer>> {
+  const unavailable = (what: string) =>
+    new TandemError("hub_unavailable", `The hub at ${hub.url} ${what}. Start it, or set PARACHUTE_HUB_ORIGIN.`);
+  const response = await fetch(hub.url + path, {
+    ...init,
+    redirect: "manual",
+    signal: AbortSignal.timeout(TIMEOUT_MS),
+  }).catch(() => {
+    throw unavailable("does not answer");
+  });
+  const body: unknown = await response.json().catch(() => undefined);
+  const refusal = [400, 401, 403].includes(response.status) && Refusal.safeParse(body).data;
+  if (refusal) {
+    const reason = oneLine(refusal.error_description ?? refusal.error, 300).replace(/\.$/, "");
+    throw new TandemError("hub_refused", `The hub refused: ${reason}.`, { hub_status: response.status });
+  }
+  const parsed = response.ok ? answer.safeParse(body) : undefined;
+  if (!parsed?.success) throw unavailable(`gave an answer to ${path} that is not a hub's (status ${response.status})`);
+  return parsed.data;
+}
