@@ -1,19 +1,65 @@
-import { type Db, transact } from "../db/database.ts";
+import { z } from "zod";
+import { type Db, type Tx, transact } from "../db/database.ts";
+import { removeSecrets, type Secrets } from "../db/secrets.ts";
+import type { Setup, Transport } from "../model/channel.ts";
 import { TandemError } from "../model/errors.ts";
-import { addedChannels, type Channel, requireChannel, routeChannel } from "./channels.ts";
+import type { Bus } from "../model/events.ts";
+import { parse } from "../model/parse.ts";
+import type { Lanes } from "../queue/lanes.ts";
+import { hurryChats, listenLane } from "./channel-lanes.ts";
+import { addedChannels, type ChannelRecord, requireChannel, routeChannel } from "./channels.ts";
 import { findAgent, listAgents, requireAgent } from "./roster.ts";
+
+export interface ChannelsDeps {
+  db: Db;
+  lanes: Lanes;
+  bus: Bus;
+  secrets: Secrets;
+  /** By name. `vault` is not among them. */
+  transports: Record<string, Transport>;
+}
+
+const secretOf = (name: string) => ({ kind: "channel", scope: "", name }) as const;
 
 export type Channels = ReturnType<typeof createChannels>;
 
 /** Adds, lists and removes channels. An agent's own comes and goes with the agent. */
-export function createChannels({ db }: { db: Db }) {
+export function createChannels({ db, lanes, bus, secrets, transports }: ChannelsDeps) {
   async function refuseAgentsOwn(from: Db, name: string, fix: string): Promise<void> {
     if (await findAgent(from, name))
       throw new TandemError("name_taken", `"name" is ${name}, which is an agent's own channel. ${fix}`);
   }
 
+  /** Nothing for a vault channel. */
+  async function setupOf(name: string): Promise<{ transport: Transport; setup: Setup } | undefined> {
+    const [record] = await addedChannels(db, name);
+    const transport = record && transports[record.transport];
+    if (!transport) return undefined;
+    const { agent: _, ...config } = record.config;
+    const secret = (await secrets.read(db, "channel", "")).get(name);
+    return { transport, setup: { config, secret, identity: record.identity } };
+  }
+
+  async function setUp({ name, transport: kind, config: { agent: _, ...config } }: ChannelRecord): Promise<Setup> {
+    const transport = transports[kind];
+    if (!transport) return { config };
+    const given = parse(z.object({ config: transport.config }), { config }, "The channel").config;
+    const old = await setupOf(name);
+    return transport.setUp(given, old?.transport === transport ? old.setup : undefined);
+  }
+
+  /** Ends what the channel did as it was, and has what waited on it look again. */
+  async function release(tx: Tx, name: string): Promise<void> {
+    await removeSecrets(tx, secretOf(name));
+    await lanes.cancel(tx, listenLane(name));
+    await hurryChats(tx, lanes, name);
+    tx.afterCommit(() => bus.publish("channel", name, null));
+  }
+
   return {
+    transports: ["vault", ...Object.keys(transports)],
     require: (name: string) => requireChannel(db, name),
+    setupOf,
 
     async list() {
       const own = (await listAgents(db)).map(({ name, vault }) => ({
@@ -27,27 +73,47 @@ export function createChannels({ db }: { db: Db }) {
         transport,
         vault: config.vault,
         agent: (await routeChannel(db, name))?.agent?.name,
+        config: transport === "vault" ? undefined : config,
       }));
       return [...own, ...added];
     },
 
-    save: ({ name, transport, config }: Channel): Promise<void> =>
-      transact(db, async (tx) => {
+    /** Adds a channel, or changes the one of that name. `config` is as its transport takes it. */
+    async save(channel: ChannelRecord): Promise<void> {
+      const { name, transport } = channel;
+      const { agent } = channel.config;
+      const { config, secret, identity = null } = await setUp(channel);
+      await transact(db, async (tx) => {
         await refuseAgentsOwn(tx, name, "Choose another.");
-        if (config.agent) await requireAgent(tx, config.agent);
-        const row = { transport, config_json: JSON.stringify(config) };
+        if (agent) await requireAgent(tx, agent);
+        const added = await addedChannels(tx);
+        const twin = added.find((other) => other.name !== name && other.identity === identity);
+        if (twin)
+          throw new TandemError(
+            "conflict",
+            `The channel ${twin.name} already uses this ${transport} account. Change that channel, or use another account.`,
+          );
+        if (added.some((old) => old.name === name && (old.identity ?? null) !== identity))
+          await tx.deleteFrom("channel_state").where("channel", "=", name).execute();
+        const row = { transport, identity, config_json: JSON.stringify(Object.assign({ agent }, config)) };
         await tx
           .insertInto("channels")
           .values({ name, ...row })
           .onConflict((conflict) => conflict.column("name").doUpdateSet(row))
           .execute();
-      }),
+        await release(tx, name);
+        if (secret !== undefined) await secrets.put(tx, secretOf(name), secret);
+        if (transports[transport]?.listens) await lanes.add(tx, listenLane(name), {});
+      });
+    },
 
     /** Its messages stay. Says whether there was such a channel. */
-    async remove(name: string): Promise<boolean> {
-      await refuseAgentsOwn(db, name, "Remove the agent instead.");
-      const { numDeletedRows } = await db.deleteFrom("channels").where("name", "=", name).executeTakeFirstOrThrow();
-      return numDeletedRows > 0;
-    },
+    remove: (name: string): Promise<boolean> =>
+      transact(db, async (tx) => {
+        await refuseAgentsOwn(tx, name, "Remove the agent instead.");
+        const { numDeletedRows } = await tx.deleteFrom("channels").where("name", "=", name).executeTakeFirstOrThrow();
+        await release(tx, name);
+        return numDeletedRows > 0;
+      }),
   };
 }

@@ -3,10 +3,12 @@ import type { Agent } from "../model/agent.ts";
 import { TandemError } from "../model/errors.ts";
 import { findAgent, listAgents } from "./roster.ts";
 
-export interface Channel {
+/** A channel that is not an agent's own. */
+export interface ChannelRecord {
   name: string;
-  transport: "vault";
-  config: { vault: string; agent?: string };
+  transport: string;
+  config: { agent?: string; vault?: string; [ofItsTransport: string]: unknown };
+  identity?: string;
 }
 
 /** Who answers a channel, and where. */
@@ -48,12 +50,17 @@ export async function channelAccess(db: Db, agent: Agent, name: string): Promise
 }
 
 /** The channels that are not an agent's own. */
-export async function addedChannels(db: Db, name?: string): Promise<Channel[]> {
+export async function addedChannels(db: Db, name?: string): Promise<ChannelRecord[]> {
   const rows = await db
     .selectFrom("channels")
     .selectAll()
     .where((row) => row.and({ name }))
     .orderBy("name")
     .execute();
-  return rows.map((row) => ({ name: row.name, transport: "vault", config: JSON.parse(row.config_json) }));
+  return rows.map(({ name, transport, config_json, identity }) => ({
+    name,
+    transport,
+    config: JSON.parse(config_json),
+    identity: identity ?? undefined,
+  }));
 }

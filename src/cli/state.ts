@@ -38,7 +38,8 @@ export async function openDatabase(config: Config): Promise<Db> {
 
 export async function openCredentials(config: Config, db: Db, override?: Credential) {
   const secrets = await openSecrets(db, Buffer.from(config.secretKey ?? storedKey(config), "hex"));
-  return createCredentials({ db, secrets, override, fallback: config.credential, modelUrl: config.modelUrl });
+  const { credential: fallback, modelUrl } = config;
+  return { secrets, credentials: createCredentials({ db, secrets, override, fallback, modelUrl }) };
 }
 
 function storedKey({ dataDir }: Config): string {

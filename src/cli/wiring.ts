@@ -40,7 +40,9 @@ export async function wire(
   const vault = createEmbeddedVault({ db });
   const follower = createFollower({ db, vault, log });
   const { settled } = follower;
-  const credentials = await openCredentials(config, db, demoCredential);
+  const { secrets, credentials } = await openCredentials(config, db, demoCredential);
+  const transports = {};
+  const channels = createChannels({ db, lanes, bus, secrets, transports });
   const containment = createContainment(config, log);
   const runner = createRunner({ ...containment, log, maxProcesses: config.maxProcesses, idleMs: config.idleMs });
 
@@ -53,6 +55,7 @@ export async function wire(
     vault,
     runner,
     credentials,
+    channels,
     maxTurns: config.maxTurns,
     mirror: createMirror(vault),
     startProgram: createProgramStarter({ ...containment, log }),
@@ -90,7 +93,7 @@ export async function wire(
     installId: hash("sha256", config.dataDir).slice(0, 8),
     tokens: createTokens({ db }),
     password: createPassword({ db }),
-    channels: createChannels({ db }),
+    channels,
     preferences: createPreferences({ db }),
     privateWorkspace: containment.folders.privateWorkspace,
     doctor: () => examine({ db, credentials, containment }),

@@ -1,8 +1,9 @@
 import type { Kysely, Transaction } from "kysely";
+import type { ChannelTables } from "./tables/channels.ts";
 import type { VaultTables } from "./tables/vault.ts";
 import type { WorkTables } from "./tables/work.ts";
 
-export type Schema = VaultTables & WorkTables;
+export type Schema = ChannelTables & VaultTables & WorkTables;
 
 /** A connection or a transaction: either runs queries. */
 export type Db = Kysely<Schema>;

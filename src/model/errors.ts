@@ -33,6 +33,7 @@ const STATUS_BY_CODE = {
   not_running: 503,
   database_unavailable: 503,
   sandbox_unavailable: 503,
+  channel_unavailable: 503,
   disk_full: 507,
 } as const;
 

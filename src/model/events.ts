@@ -30,6 +30,10 @@ export interface Topics {
   control: null;
   /** Keyed by approval: it has been answered. */
   approval: null;
+  /** Keyed by channel: it has been changed or removed. */
+  channel: null;
+  /** Keyed by outbound message: its transport has sent it, or refused it for good. */
+  sent: { ids: string[]; error?: string };
 }
 
 /** Carries live news, and may drop it. Whatever matters is stored before it is published. */

@@ -119,6 +119,14 @@ export function createLanes({ db, engine, log }: { db: Db; engine: Engine<Tx>; l
       await ownRow(tx, work).set({ due_at: until.toISOString(), strikes: 0, priority }).execute();
     },
 
+    /** Replaces the payload, so that the next attempt knows how far this one came. */
+    async revise(tx: Tx, work: Work, payload: unknown): Promise<void> {
+      await confirm(tx, work);
+      await ownRow(tx, work)
+        .set({ payload_json: JSON.stringify(payload) })
+        .execute();
+    },
+
     /** Makes all the work in a lane due now. */
     async hurry(tx: Tx, lane: string): Promise<void> {
       const longAgo = new Date(0);

@@ -4,15 +4,17 @@ import type { Bus } from "../model/events.ts";
 import { TANDEM } from "../model/message.ts";
 import { dollars, oneLine } from "../model/text.ts";
 import { QUESTION_TOOL } from "../model/tool-names.ts";
-import { type Approvals, fits, pendingApprovals } from "./approvals.ts";
+import { type Approval, type Approvals, fits, pendingApprovals } from "./approvals.ts";
 import { busyThreads } from "./background.ts";
+import { chatIn } from "./chats.ts";
 import { type Command, HELP, parseCommand } from "./commands.ts";
 import type { Conclude } from "./conclude.ts";
 import { type Control, openMessages } from "./control.ts";
 import { type Enqueuer, findAccepted, type Incoming, namedThread } from "./enqueue.ts";
-import { type Selection, textOf } from "./rows.ts";
+import { loadInbound, type Selection, textOf } from "./rows.ts";
 import { dayOf, spentOn } from "./spend.ts";
 
+const NOT_WAITING = "No such request is waiting here.";
 const TASKS = { steer: "steer", new: "reset", compact: "compact" } as const;
 
 export interface AcceptDeps {
@@ -36,23 +38,23 @@ export function createAccept({ db, bus, enqueuer, control, approvals, conclude }
     if (!command) return (!hasFiles && (await answerQuestion(tx, incoming, named))) || enqueuer.enqueue(tx, incoming);
 
     // A command that names no thread is about the channel, and goes into its latest thread.
-    const isNamed = named !== undefined || incoming.subject !== undefined;
+    const isNamed = [named, incoming.subject, incoming.chat].some((name) => name !== undefined);
     const placed = { ...incoming, threadId: isNamed ? named : await latestThread(tx, incoming.channel) };
     if (command.name === "new" || command.name === "compact" || (command.name === "steer" && command.argument.trim())) {
       const inbound = await enqueuer.enqueue(tx, placed, TASKS[command.name]);
       return inbound && tx.afterCommit(() => bus.publish("control", inbound.thread_id, null));
     }
     const threads = isNamed ? { id: named ?? "" } : { channel: incoming.channel };
-    const reply = await obey(tx, command, threads, incoming.channel, routing);
+    const reply = await obey(tx, command, threads, incoming, routing);
     const inbound = await enqueuer.store(tx, placed);
     return inbound && conclude(tx, inbound, { state: "answered", reply, sender: TANDEM });
   }
 
   /** While Claude waits for an answer in this chat, the person's next words are that answer. */
   async function answerQuestion(tx: Tx, incoming: Incoming, threadId: string | undefined): Promise<boolean> {
-    const questions = await pendingApprovals(tx)
-      .where((row) => row.and({ channel: incoming.channel, tool: QUESTION_TOOL }))
-      .execute();
+    const questions = (await askedOf(tx, incoming)).filter(
+      ({ id, tool }) => tool === QUESTION_TOOL && id === (incoming.answers ?? id),
+    );
     for (const question of questions) {
       const asker = await tx
         .selectFrom("messages")
@@ -60,19 +62,26 @@ export function createAccept({ db, bus, enqueuer, control, approvals, conclude }
         .where("id", "=", question.message_id)
         .executeTakeFirstOrThrow();
       const isElsewhere =
-        asker.channel === incoming.channel && (threadId ? asker.thread_id !== threadId : incoming.subject);
+        !incoming.chat &&
+        asker.channel === incoming.channel &&
+        (threadId ? asker.thread_id !== threadId : incoming.subject);
       if (isElsewhere) continue;
-      const inbound = await enqueuer.store(tx, { ...incoming, threadId: threadId ?? asker.thread_id });
+      const inbound = await enqueuer.store(
+        tx,
+        incoming.chat ? incoming : { ...incoming, threadId: threadId ?? asker.thread_id },
+      );
       await approvals.answer(tx, question, { decision: "answer", text: incoming.text });
       if (inbound)
         await conclude(tx, inbound, { state: "answered", reason: `It answered a question of ${question.agent}.` });
       return true;
     }
-    return false;
+    const late = incoming.answers !== undefined && (await enqueuer.store(tx, incoming));
+    if (late) await conclude(tx, late, { state: "answered", reply: NOT_WAITING, sender: TANDEM });
+    return Boolean(late);
   }
 
   /** Carries out a command that does not wait its turn, and says how it went. */
-  async function obey(tx: Tx, { name, argument }: Command, threads: Selection, channel: string, routing: Routing) {
+  async function obey(tx: Tx, { name, argument }: Command, threads: Selection, from: Incoming, routing: Routing) {
     switch (name) {
       case "stop":
         return (await control.stop(tx, threads)).length > 0 ? "Stopped." : "Nothing is running.";
@@ -81,12 +90,12 @@ export function createAccept({ db, bus, enqueuer, control, approvals, conclude }
       case "allow":
       case "always":
       case "deny": {
-        const pending = await pendingApprovals(tx).where("channel", "=", channel).execute();
-        const candidates = pending.filter(
+        if (from.mayApprove === false) return "Only a person whom the owner has allowed by name can answer that.";
+        const candidates = (await askedOf(tx, from)).filter(
           (one) => fits(one, { decision: name }) && ["", one.id].includes(argument.toLowerCase()),
         );
         const [approval] = candidates;
-        if (!approval) return "No such request is waiting here.";
+        if (!approval) return NOT_WAITING;
         if (candidates.length > 1)
           return `Several requests are waiting. Name one: ${candidates.map(({ id }) => id).join(", ")}.`;
         await approvals.answer(tx, approval, { decision: name });
@@ -111,6 +120,16 @@ export function createAccept({ db, bus, enqueuer, control, approvals, conclude }
       if (!accepted) throw new Error(`Message id ${incoming.id} belongs to another message`);
       return { id: accepted.id, threadId: accepted.thread_id };
     });
+}
+
+/** The requests that wait where a message was written. A transport's chat sees only its own. */
+async function askedOf(tx: Tx, { channel, chat }: Incoming): Promise<Approval[]> {
+  const pending = await pendingApprovals(tx).where("channel", "=", channel).execute();
+  if (!chat) return pending;
+  const askedIn = await Array.fromAsync(pending, async (one) =>
+    chatIn(tx, channel, await loadInbound(tx, one.message_id)),
+  );
+  return pending.filter((_, at) => (askedIn[at] === undefined ? chat.isOwners : askedIn[at] === chat.id));
 }
 
 async function latestThread(tx: Tx, channel: string): Promise<string | undefined> {

@@ -15,6 +15,8 @@ export interface Command {
   argument: string;
 }
 
+export const MENU = Object.entries(COMMANDS).map(([name, { does }]) => ({ name, does }));
+
 export const HELP = Object.entries(COMMANDS)
   .map(([name, { argument, does }]) => `- \`${`/${name} ${argument}`.trim()}\` ${does}`)
   .join("\n");

@@ -2,11 +2,13 @@ import { randomUUID } from "node:crypto";
 import { type Routing, requireChannel } from "../agents/channels.ts";
 import type { Tx } from "../db/database.ts";
 import type { Row } from "../db/tables/work.ts";
+import type { Arrival } from "../model/channel.ts";
 import { TandemError } from "../model/errors.ts";
 import { type FileContent, MAX_FILE_BYTES, MAX_FILES, MAX_TEXT_BYTES } from "../model/message.ts";
 import { pathSegment } from "../model/notes.ts";
 import { oneLine } from "../model/text.ts";
 import type { Lanes } from "../queue/lanes.ts";
+import { chatKey } from "./chats.ts";
 import type { Journal } from "./journal.ts";
 import { type Callback, type Inbound, inboundInState, priorityOf, type TurnWork, turnLane } from "./rows.ts";
 
@@ -18,7 +20,7 @@ export interface Cause {
 }
 
 /** A message on its way in, from whatever transport. */
-export interface Incoming {
+export interface Incoming extends Partial<Pick<Arrival, "mayApprove" | "answers">> {
   channel: string;
   /** With `sourceId`, what makes a repeat of this message the same message. */
   source: string;
@@ -28,7 +30,8 @@ export interface Incoming {
   sender: string;
   text: string;
   files?: FileContent[];
-  // Three ways to name a thread.
+  // Four ways to name a thread.
+  chat?: Arrival["chat"];
   threadId?: string;
   subject?: string;
   inReplyTo?: string;
@@ -40,6 +43,8 @@ export interface Incoming {
   extra?: Record<string, string>;
 }
 
+type Place = Pick<Incoming, "channel" | "text" | "chat" | "threadId" | "subject" | "inReplyTo">;
+
 export type Enqueuer = ReturnType<typeof createEnqueuer>;
 
 /** Puts inbound messages into threads and lanes. */
@@ -50,7 +55,7 @@ export function createEnqueuer({ journal, lanes }: { journal: Journal; lanes: La
     if (await findAccepted(tx, incoming)) return undefined;
     const { channel, author, cause } = incoming;
     const routing = await requireChannel(tx, channel);
-    const thread = (await namedThread(tx, incoming, routing)) ?? (await openThread(tx, incoming, routing));
+    const thread = await threadFor(tx, incoming, routing);
     const message = await journal.store(tx, {
       id: incoming.id,
       source: incoming.source,
@@ -112,8 +117,14 @@ export function findAccepted(tx: Tx, { source, sourceId }: Incoming) {
     .executeTakeFirst();
 }
 
+/** The thread that a message belongs to, or else a new one. */
+export async function threadFor(tx: Tx, place: Place, known?: Routing): Promise<Row<"threads">> {
+  const routing = known ?? (await requireChannel(tx, place.channel));
+  return (await namedThread(tx, place, routing)) ?? openThread(tx, place, routing);
+}
+
 /** The existing thread that a message belongs to, if it belongs to one. */
-export async function namedThread(tx: Tx, incoming: Incoming, routing: Routing): Promise<Row<"threads"> | undefined> {
+export async function namedThread(tx: Tx, incoming: Place, routing: Routing): Promise<Row<"threads"> | undefined> {
   const inChannel = tx.selectFrom("threads").selectAll().where("channel", "=", incoming.channel);
   const { threadId, inReplyTo } = incoming;
   const chosen = threadId && (await inChannel.where("id", "=", threadId).executeTakeFirst());
@@ -126,7 +137,7 @@ export async function namedThread(tx: Tx, incoming: Incoming, routing: Routing):
     .executeTakeFirst();
 }
 
-async function openThread(tx: Tx, incoming: Incoming, routing: Routing): Promise<Row<"threads">> {
+async function openThread(tx: Tx, incoming: Place, routing: Routing): Promise<Row<"threads">> {
   const id = randomUUID();
   const { channel } = incoming;
   const key = keyOf(incoming, routing) ?? id;
@@ -154,14 +165,15 @@ async function openThread(tx: Tx, incoming: Incoming, routing: Routing): Promise
 }
 
 /** Nothing for a message that starts a thread of its own. */
-function keyOf(incoming: Incoming, { agent }: Routing): string | undefined {
+function keyOf(incoming: Place, { agent }: Routing): string | undefined {
+  if (incoming.chat) return chatKey(incoming.chat.id);
   if (agent?.mode !== "multi-threaded") return "";
   const subject = subjectOf(incoming);
   return subject && `subject:${subject}`;
 }
 
-function subjectOf({ subject }: Incoming): string | undefined {
-  return oneLine(subject ?? "", 200) || undefined;
+function subjectOf({ subject, chat }: Place): string | undefined {
+  return oneLine(subject ?? chat?.title ?? "", 200) || undefined;
 }
 
 export function checkSize({

@@ -7,6 +7,7 @@ import type { Bus, TurnEvent } from "../model/events.ts";
 import { type FileContent, type MessageState, TANDEM } from "../model/message.ts";
 import { oneLine } from "../model/text.ts";
 import type { Lanes } from "../queue/lanes.ts";
+import { chatIn, dispatch } from "./chats.ts";
 import type { Inbound } from "./rows.ts";
 
 /** What a send lane holds. Each is read afresh when it is delivered. */
@@ -88,6 +89,8 @@ export function createJournal({ lanes, bus, target }: { lanes: Lanes; bus: Bus; 
     );
     if (!row) return undefined;
     const { id, sender, channel: answer_channel } = row;
+    const chat = await chatIn(tx, answer_channel, inbound);
+    await dispatch(tx, lanes, answer_channel, { chat, messageId: id, about: inbound.id });
     const files = await tx.selectFrom("files").select(["id", "name"]).where("message_id", "=", id).execute();
     tx.afterCommit(() =>
       announce({ ...inbound, answer_channel }, { kind: "message", id, sender, text: content.text, files }),
@@ -107,7 +110,8 @@ export function createJournal({ lanes, bus, target }: { lanes: Lanes; bus: Bus; 
       const channel = await chatOf(tx, inbound);
       const origin =
         channel === inbound.channel ? "" : `\n\n(About a message from ${inbound.sender} to ${inbound.channel}.)`;
-      await post(tx, inbound, { key: `${key}:${channel}`, text: text + origin, sender: TANDEM, channel, isReply });
+      const where = `${channel}:${(await chatIn(tx, channel, inbound)) ?? ""}`;
+      await post(tx, inbound, { key: `${key}:${where}`, text: text + origin, sender: TANDEM, channel, isReply });
     },
 
     async setState(tx: Tx, about: About, state: MessageState, reason?: string): Promise<void> {

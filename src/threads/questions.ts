@@ -37,6 +37,12 @@ export function wordRequest(agent: string, id: string, { tool, input }: ToolRequ
   ].join("\n\n");
 }
 
+/** What a person can pick from, if there is only one question. */
+export function optionsOf(input: ToolRequest["input"]): string[] {
+  const [only, ...others] = Questions.parse(input.questions);
+  return only && others.length === 0 ? only.options.map(({ label }) => label) : [];
+}
+
 /** Matches what a person typed to Claude's questions: a line for each, in which numbers pick options. */
 export function readAnswers(input: ToolRequest["input"], text: string): Record<string, string> {
   const questions = Questions.parse(input.questions);

@@ -1,3 +1,4 @@
+import type { Channels } from "../agents/channel-admin.ts";
 import type { Credentials } from "../agents/credentials.ts";
 import type { Db } from "../db/database.ts";
 import type { Bus } from "../model/events.ts";
@@ -27,6 +28,7 @@ import { createManager } from "./manage.ts";
 import { createMeter } from "./meter.ts";
 import { createRecords } from "./records.ts";
 import { createSettler } from "./settle.ts";
+import { createSwitchboard } from "./switchboard.ts";
 import { createTakeOvers } from "./terminals/take-over.ts";
 import { createTerminals } from "./terminals/terminals.ts";
 import { createTurns } from "./turns.ts";
@@ -41,6 +43,7 @@ export interface ThreadsDeps extends Pick<ConcludeDeps, "onJobResult"> {
   runner: TurnRunner;
   startProgram: StartProgram;
   credentials: Credentials;
+  channels: Channels;
   /** How many turns may run at once. */
   maxTurns: number;
   /** Offers these actions to an agent as tools. */
@@ -68,6 +71,7 @@ export function createThreads(deps: ThreadsDeps) {
   const control = createControl({ ...parts, conclude });
   const settler = createSettler({ ...parts, gate, conclude });
   const accept = createAccept({ ...parts, control, conclude });
+  const switchboard = createSwitchboard({ ...parts, accept });
   const takeOvers = createTakeOvers(parts);
   const turns = createTurns({
     ...parts,
@@ -86,7 +90,15 @@ export function createThreads(deps: ThreadsDeps) {
     ...createDesk({ ...parts, control }),
     ...createManager({ ...parts, control }),
     terminals: createTerminals({ ...parts, takeOvers }),
-    workers: { turn: { concurrency: deps.maxTurns, run: turns.run }, send: createDeliveryWorker(deps) },
-    close: turns.close,
+    channels: switchboard,
+    workers: {
+      ...switchboard.workers,
+      turn: { concurrency: deps.maxTurns, run: turns.run },
+      send: createDeliveryWorker(deps),
+    },
+    close(graceMs: number): Promise<void> {
+      switchboard.close();
+      return turns.close(graceMs);
+    },
   };
 }

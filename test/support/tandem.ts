@@ -168,7 +168,9 @@ export async function startTandem({
     /** Waits until no turn or delivery is left. Jobs that are still to come do not count. */
     async idle() {
       await tandem.api("GET", "/health");
-      await expect.poll(() => tandem.sql("select lane from work where lane not like 'job:note:%'")).toEqual([]);
+      await expect
+        .poll(() => tandem.sql("select lane from work where lane not like 'job:note:%' and lane not like 'listen:%'"))
+        .toEqual([]);
     },
 
     /** Collects a channel's live events into the returned array. */

@@ -125,5 +125,5 @@ async function loginWhileStopped(context: Context, name: string, input: object):
     import("../state.ts"),
   ]);
   const checked = [parse(slug, name, "--name"), parse(CredentialInput, input, "The credential")] as const;
-  await context.withDatabase(async (db) => (await openCredentials(context.config, db)).save(...checked));
+  await context.withDatabase(async (db) => (await openCredentials(context.config, db)).credentials.save(...checked));
 }

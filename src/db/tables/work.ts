@@ -162,7 +162,6 @@ export interface WorkTables {
   tokens: Tokens;
   work: Work;
   definitions: Definitions;
-  channels: { name: string; transport: string; config_json: string };
   threads: Threads;
   messages: Messages;
   turns: Turns;

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { slug } from "../../agents/fields.ts";
 import { Finding } from "../../model/finding.ts";
+import { parse } from "../../model/parse.ts";
 import { type Route, route } from "../route.ts";
 import type { Services } from "../services.ts";
 import { ListedChannel, ok } from "./shapes.ts";
@@ -8,8 +9,11 @@ import { ListedChannel, ok } from "./shapes.ts";
 export function channelRoutes({ channels, definitions, threads, vault }: Services): Route[] {
   const Channel = z.object({
     name: slug,
-    transport: z.enum(["vault"]).default("vault"),
-    config: z.strictObject({ vault: z.enum([vault.name]).default(vault.name), agent: slug.optional() }).prefault({}),
+    transport: z.enum(channels.transports).default("vault"),
+    config: z.looseObject({ agent: slug.optional() }).prefault({}).describe("Also the fields of its transport."),
+  });
+  const VaultChannel = Channel.extend({
+    config: z.strictObject({ vault: z.enum([vault.name]).default(vault.name), agent: slug.optional() }),
   });
 
   return [
@@ -33,7 +37,7 @@ export function channelRoutes({ channels, definitions, threads, vault }: Service
         answer: ok({ name: z.string(), transport: z.string(), live: z.boolean() }),
       },
       async ({ body }) => {
-        await channels.save(body);
+        await channels.save(body.transport === "vault" ? parse(VaultChannel, body, "The channel") : body);
         await threads.reconsider();
         return { ok: true, name: body.name, transport: body.transport, live: true };
       },
@@ -46,7 +50,9 @@ export function channelRoutes({ channels, definitions, threads, vault }: Service
         scope: "agent:admin",
         answer: z.object({ findings: z.array(Finding) }),
       },
-      async ({ params }) => ({ findings: await threads.testChannel(params.channel) }),
+      async ({ params }) => ({
+        findings: [...(await threads.testChannel(params.channel)), ...(await threads.channels.status(params.channel))],
+      }),
     ),
     route(
       {

@@ -53,8 +53,10 @@ export type DefToEdit = Omit<z.infer<typeof DefToEdit>, "fields"> & Pick<Editabl
 export const ListedChannel = z.object({
   name: z.string(),
   transport: z.string(),
-  vault: z.string(),
+  vault: z.string().optional(),
   agent: z.string().optional(),
+  /** Of a channel with a transport. It holds no secret. */
+  config: z.record(z.string(), z.unknown()).optional(),
 });
 export type ListedChannel = z.infer<typeof ListedChannel>;
 

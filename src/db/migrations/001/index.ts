@@ -1,8 +1,10 @@
 import type { Db } from "../../database.ts";
+import { createChannelTables } from "./channels.ts";
 import { createVaultTables } from "./vault.ts";
 import { createWorkTables } from "./work.ts";
 
 export async function createTables(db: Db): Promise<void> {
   await createVaultTables(db);
   await createWorkTables(db);
+  await createChannelTables(db);
 }

@@ -52,11 +52,6 @@ function* agents(db: Db) {
     .addColumn("pending_json", "text", required)
     .addColumn("warnings_json", "text", required);
   yield db.schema
-    .createTable("channels")
-    .addColumn("name", "text", key)
-    .addColumn("transport", "text", required)
-    .addColumn("config_json", "text", required);
-  yield db.schema
     .createTable("jobs")
     .addColumn("note_id", "text", key)
     .addColumn("job_id", "text", unique)

@@ -1,0 +1,4 @@
+export interface ChannelTables {
+  channels: { name: string; transport: string; config_json: string; identity: string | null };
+  channel_state: { channel: string; key: string; value_json: string };
+}

@@ -1,0 +1,134 @@
+import { randomUUID } from "node:crypto";
+import type { Channels } from "../agents/channel-admin.ts";
+import { hurryChats } from "../agents/channel-lanes.ts";
+import { channelState } from "../agents/channel-state.ts";
+import { type Db, transact } from "../db/database.ts";
+import type { Channel, ChannelHost } from "../model/channel.ts";
+import { TandemError } from "../model/errors.ts";
+import type { Bus, Topics } from "../model/events.ts";
+import type { Log } from "../model/log.ts";
+import type { FileContent } from "../model/message.ts";
+import type { Lanes } from "../queue/lanes.ts";
+import type { Accept } from "./accept.ts";
+import { createChannelWorkers } from "./channel-workers.ts";
+import { chatKey, chatOfThread, dispatch } from "./chats.ts";
+import { MENU } from "./commands.ts";
+import { checkSize, threadFor } from "./enqueue.ts";
+import type { Journal } from "./journal.ts";
+import { SESSION } from "./settle.ts";
+
+/** How long a session waits to hear that its message has gone. After that it stays queued. */
+const SEND_WAIT_MS = 15_000;
+
+export interface SwitchboardDeps {
+  db: Db;
+  lanes: Lanes;
+  bus: Bus;
+  log: Log;
+  channels: Channels;
+  journal: Journal;
+  accept: Accept;
+}
+
+export interface Post {
+  chat?: string;
+  text: string;
+  files?: FileContent[];
+  /** The transport's id of a message to quote. */
+  replyTo?: string;
+}
+
+type Ability = "edit" | "react" | "download";
+type Input<Name extends Ability> = Parameters<NonNullable<Channel[Name]>>[0];
+
+/** Joins channels to their transports: opens them, runs their lanes, and lets an attached session use them. */
+export function createSwitchboard({ db, lanes, bus, log, channels, journal, accept }: SwitchboardDeps) {
+  const opened = new Map<string, { stamp: string; channel: Promise<Channel> }>();
+
+  const say = (channel: string, chat: string, text: string) =>
+    transact(db, async (tx) => void (await dispatch(tx, lanes, channel, { chat, text })));
+
+  function hostOf(name: string): ChannelHost {
+    const source = { channel: name, source: `channel:${name}`, author: "person" } as const;
+    return {
+      name,
+      log,
+      bus,
+      state: channelState(db, name),
+      commands: MENU,
+      accept: async ({ meta, ...arrival }) => void (await accept({ ...arrival, ...source, extra: meta })),
+      say: (chat, text) => say(name, chat, text),
+      resume: () => transact(db, (tx) => hurryChats(tx, lanes, name)),
+      chatOf: (threadId) => chatOfThread(db, name, threadId),
+      async moveChat(from, to) {
+        const keyed = (chat: string) =>
+          db
+            .selectFrom("threads")
+            .select("id")
+            .where((row) => row.and({ channel: name, key: chatKey(chat) }));
+        await db
+          .updateTable("threads")
+          .set({ key: chatKey(to) })
+          .where(({ and, eb, exists, not }) => and([eb("id", "in", keyed(from)), not(exists(keyed(to)))]))
+          .execute();
+      },
+    };
+  }
+
+  /** Nothing for a vault channel. The stored set-up is read each time, since another machine may have changed it. */
+  async function find(name: string): Promise<Channel | undefined> {
+    const found = await channels.setupOf(name);
+    if (!found) return void opened.delete(name);
+    const stamp = JSON.stringify(found.setup);
+    if (opened.get(name)?.stamp !== stamp)
+      opened.set(name, { stamp, channel: found.transport.open(found.setup, hostOf(name)) });
+    return opened.get(name)?.channel;
+  }
+
+  async function open(name: string): Promise<Channel> {
+    const channel = await find(name);
+    if (channel) return channel;
+    throw new TandemError("unknown_channel", `The channel ${name} was removed, or no longer has a transport.`);
+  }
+
+  async function able<Name extends Ability>(name: string, ability: Name, words: string) {
+    await channels.require(name);
+    const act = (await find(name))?.[ability];
+    if (act) return act as NonNullable<Channel[Name]>;
+    throw new TandemError("invalid_request", `The transport of ${name} cannot ${words}. Send a reply instead.`);
+  }
+
+  return {
+    ...createChannelWorkers({ db, lanes, bus, log, open, say }),
+    find,
+
+    /** Stores a message that answers none in particular, and sends it. `sent` is empty if it is still queued. */
+    async post(channel: string, { chat, replyTo, ...content }: Post): Promise<{ id: string; sent: string[] }> {
+      checkSize(content);
+      const id = randomUUID();
+      const outcome = Promise.withResolvers<Topics["sent"]>();
+      using waiting = new DisposableStack();
+      waiting.defer(bus.subscribe("sent", id, outcome.resolve));
+      const hasTransport = await transact(db, async (tx) => {
+        const place = { channel, text: content.text, chat: chat === undefined ? undefined : { id: chat, title: chat } };
+        const { id: thread_id, subject } = await threadFor(tx, place);
+        const from = { source: "outbound", source_id: id, direction: "outbound", sender: SESSION } as const;
+        await journal.store(tx, { ...content, ...from, id, channel, thread_id, subject });
+        const event = { kind: "message", id, sender: SESSION, text: content.text } as const;
+        const files = await tx.selectFrom("files").select(["id", "name"]).where("message_id", "=", id).execute();
+        tx.afterCommit(() => journal.announce({ id, thread_id, answer_channel: channel }, { ...event, files }));
+        return dispatch(tx, lanes, channel, { chat, replyTo, messageId: id, about: id });
+      });
+      if (!hasTransport) return { id, sent: [id] };
+      waiting.use(setTimeout(outcome.resolve, SEND_WAIT_MS, { ids: [] }));
+      const { ids, error } = await outcome.promise;
+      if (error) throw new TandemError("invalid_request", error);
+      return { id, sent: ids };
+    },
+
+    edit: async (name: string, change: Input<"edit">) => (await able(name, "edit", "edit messages"))(change),
+    react: async (name: string, reaction: Input<"react">) => (await able(name, "react", "react"))(reaction),
+    download: async (name: string, fileId: string) => (await able(name, "download", "download files"))(fileId),
+    status: async (name: string) => (await (await find(name))?.status?.()) ?? [],
+  };
+}
