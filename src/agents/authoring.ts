@@ -12,7 +12,7 @@ import { fieldOf, readSpec, type Surroundings } from "./spec.ts";
 
 const OWNER: Writer = { kind: "owner" };
 
-const ASSISTANT = {
+export const ASSISTANT = {
   metadata: { name: "assistant", description: "Answers questions, keeps notes and sets reminders." },
   content: [
     "You are a personal assistant. People write to you in a chat, so answer briefly and plainly.",

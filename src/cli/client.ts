@@ -14,14 +14,19 @@ export function createClient(config: Config) {
       `Tandem is not running on ${config.dataDir}. Start it with \`tandem${config.demo ? " --demo" : ""}\`${config.demo ? "" : ", or add --demo to reach a demo"}.`,
     );
 
+  /** Sends `body` as JSON, or as it is if it is a stream. */
   async function request(method: Method, path: string, body?: unknown, signal?: AbortSignal): Promise<Response> {
     const daemon = findDaemon(config);
     if (!daemon) throw notRunning();
+    const isStream = body instanceof ReadableStream;
     const response = await fetch(daemon.url + path, {
       method,
       signal,
-      headers: { authorization: `Bearer ${daemon.token}`, "content-type": "application/json" },
-      body: body === undefined ? undefined : JSON.stringify(body),
+      headers: { authorization: `Bearer ${daemon.token}`, ...(!isStream && { "content-type": "application/json" }) },
+      body: isStream ? body : JSON.stringify(body),
+      duplex: "half",
+      // To follow a redirect, fetch would keep a copy of the whole body.
+      redirect: "error",
     }).catch(() => Promise.reject(notRunning()));
     if (response.ok) return response;
     const { error, code } = (await response.json().catch(() => ({}))) as { error?: string; code?: string };

@@ -13,6 +13,7 @@ import { addServeCommand } from "./commands/serve.ts";
 import { addSettingsCommands } from "./commands/settings.ts";
 import { addThreadCommands } from "./commands/thread.ts";
 import { addTokenCommands } from "./commands/token.ts";
+import { addTransferCommands } from "./commands/transfer.ts";
 import { VERSION } from "./config.ts";
 import { createContext } from "./context.ts";
 import { remark } from "./terminal.ts";
@@ -44,6 +45,7 @@ for (const add of [
   addJobCommands,
   addChannelCommands,
   addSettingsCommands,
+  addTransferCommands,
 ]) {
   add(program, context);
 }

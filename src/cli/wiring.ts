@@ -1,6 +1,7 @@
 import { hash, randomBytes } from "node:crypto";
 import { createAuthoring } from "../agents/authoring.ts";
 import { createChannels } from "../agents/channel-admin.ts";
+import { createCustoms } from "../agents/customs.ts";
 import { createDefinitions } from "../agents/definitions.ts";
 import { createJobs, type Jobs } from "../agents/jobs.ts";
 import { createPreferences } from "../agents/preferences.ts";
@@ -20,6 +21,7 @@ import { createLocalEngine } from "../queue/local-engine.ts";
 import { fireInto } from "../threads/scheduled.ts";
 import { createThreads, type Threads } from "../threads/threads.ts";
 import { createEmbeddedVault } from "../vault/embedded/vault.ts";
+import { createTransfer } from "../vault/folder/transfer.ts";
 import { createFollower } from "../vault/follower.ts";
 import { createMirror } from "../vault/mirror.ts";
 import { type Config, VERSION } from "./config.ts";
@@ -87,6 +89,12 @@ export async function wire(
     credentials,
     jobs,
     threads,
+    transfer: createTransfer({
+      vault,
+      settled,
+      scratch: config.dataDir,
+      customs: createCustoms({ db, vault, definitions }),
+    }),
     publicUrl: config.publicUrl,
     host: config.host,
     commandToken: `tandem_${randomBytes(32).toString("base64url")}`,

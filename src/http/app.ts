@@ -10,6 +10,7 @@ import { signInRoutes } from "./api/sign-in.ts";
 import { systemRoutes } from "./api/system.ts";
 import { threadRoutes } from "./api/threads.ts";
 import { tokenRoutes } from "./api/tokens.ts";
+import { transferRoutes } from "./api/transfer.ts";
 import { createAuthenticate } from "./authenticate.ts";
 import { describeApi } from "./openapi.ts";
 import { checkOrigin } from "./origin.ts";
@@ -38,6 +39,7 @@ const AREAS = [
   jobRoutes,
   terminalRoutes,
   vaultRoutes,
+  transferRoutes,
 ];
 
 /** The whole HTTP API, as a function from request to response. */

@@ -23,15 +23,18 @@ export function createRouter({ routes, authenticate, log }: RouterDeps): Hono {
   router.all("*", ({ req }) => {
     throw new TandemError("not_found", `There is no route ${req.method} ${req.path}. See /openapi.json.`);
   });
-  router.onError((error, { req }) => {
-    if (error instanceof TandemError) return errorResponse(error);
-    if (hasCode(error, "SQLITE_FULL", "ENOSPC")) {
-      return errorResponse(new TandemError("disk_full", "The disk is full, so nothing was stored. Free some space."));
-    }
-    log.error({ err: error, method: req.method, path: req.path }, "request failed");
-    return errorResponse(new TandemError("internal", "Tandem failed on this request. The daemon's log has the cause."));
-  });
+  router.onError((error, { req }) => errorResponse(asTandemError(error, log, { method: req.method, path: req.path })));
   return router;
+}
+
+/** What the caller is told of a failure. An unforeseen one goes to the log. */
+export function asTandemError(error: unknown, log: Log, request: { method: string; path: string }): TandemError {
+  if (error instanceof TandemError) return error;
+  if (hasCode(error, "SQLITE_FULL", "ENOSPC")) {
+    return new TandemError("disk_full", "The disk is full, so nothing was stored. Free some space.");
+  }
+  log.error({ err: error, ...request }, "request failed");
+  return new TandemError("internal", "Tandem failed on this request. The daemon's log has the cause.");
 }
 
 export function errorResponse({ message, code, status, details }: TandemError): Response {

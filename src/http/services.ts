@@ -9,6 +9,7 @@ import type { Tokens } from "../auth/tokens.ts";
 import type { Bus } from "../model/events.ts";
 import type { Finding } from "../model/finding.ts";
 import type { Log } from "../model/log.ts";
+import type { Transfer } from "../model/transfer.ts";
 import type { Threads } from "../threads/threads.ts";
 import type { VaultRoutesDeps } from "./vault/routes.ts";
 
@@ -35,6 +36,7 @@ export interface Services extends VaultRoutesDeps {
   preferences: Preferences;
   jobs: Jobs;
   threads: Threads;
+  transfer: Transfer;
   /** Resolves once every note written so far has been taken in. */
   settled(): Promise<void>;
   privateWorkspace(definitionId: string): string;

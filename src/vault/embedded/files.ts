@@ -9,10 +9,13 @@ import { noSuchFile } from "../missing.ts";
 const CHUNK_BYTES = 2 ** 20;
 const MEDIA_TYPE = /^[\w.+-]{1,100}\/[\w.+-]{1,100}(;[ -~]{0,100})?$/;
 
-export async function storeFile(tx: Db, { name, mimeType: claimed, bytes }: NewFile) {
-  requireFileFits(bytes.length);
+export function newFilePath(name: string): string {
   const extension = /\.\w{1,12}$/.exec(name)?.[0].toLowerCase() ?? "";
-  const path = `${new Date().toISOString().slice(0, 10)}/${randomUUID()}${extension}`;
+  return `${new Date().toISOString().slice(0, 10)}/${randomUUID()}${extension}`;
+}
+
+export async function storeFile(tx: Db, { name, mimeType: claimed, bytes }: NewFile, path = newFilePath(name)) {
+  requireFileFits(bytes.length);
   const mimeType = MEDIA_TYPE.test(claimed) ? claimed : "application/octet-stream";
   const size = bytes.length;
   await tx
@@ -67,13 +70,19 @@ export async function readWhole(db: Db, file: { path: string; size: number }): P
   return whole;
 }
 
-export async function attach(tx: Db, noteSeq: number, path: string, claimed = ""): Promise<Attachment> {
+export async function attach(
+  tx: Db,
+  noteSeq: number,
+  path: string,
+  claimed = "",
+  id: string = randomUUID(),
+): Promise<Attachment> {
   const file = await findFile(tx, path);
   if (!file) throw noSuchFile(path);
   const mime_type = MEDIA_TYPE.test(claimed) ? claimed : file.mimeType;
   return tx
     .insertInto("attachments")
-    .values({ id: randomUUID(), note_seq: noteSeq, path, mime_type })
+    .values({ id, note_seq: noteSeq, path, mime_type })
     .onConflict((conflict) => conflict.columns(["note_seq", "path"]).doUpdateSet({ mime_type }))
     .returning(["id", "path", "mime_type as mimeType"])
     .executeTakeFirstOrThrow();

@@ -10,11 +10,14 @@ import { nextTick, readChanges } from "./feed.ts";
 import { attach, attachedFiles, findFile, readChunks, readWhole, storeFile } from "./files.ts";
 import { annotateNote, createNote, removeNote, reviseNote } from "./notes.ts";
 import { countNotes, queryNotes } from "./query.ts";
+import { createRecords, type Records } from "./records.ts";
 import { retag } from "./retag.ts";
 import { findNote, requireRef } from "./rows.ts";
 
+export type EmbeddedVault = Vault & { records: Records };
+
 /** The vault in Tandem's own database. Each operation is one transaction. */
-export function createEmbeddedVault({ db }: { db: Db }): Vault {
+export function createEmbeddedVault({ db }: { db: Db }): EmbeddedVault {
   const listeners = new Set<() => void>();
   const tagOf = (name: string) => parse(tagName, name, "The tag");
 
@@ -36,6 +39,7 @@ export function createEmbeddedVault({ db }: { db: Db }): Vault {
 
   return {
     name: "default",
+    records: createRecords(db, change),
 
     get: (ref) => snapshot(db, async (tx) => (await findNote(tx, ref))?.note),
     query: (query, view) => snapshot(db, (tx) => queryNotes(tx, parse(noteQuery, query, "The query"), view)),

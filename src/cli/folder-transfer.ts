@@ -1,0 +1,102 @@
+import { createReadStream } from "node:fs";
+import { mkdir, readdir, stat } from "node:fs/promises";
+import { createInterface } from "node:readline";
+import { Readable } from "node:stream";
+import { create, extract } from "tar";
+import { isErrorCode, messageOf, TandemError } from "../model/errors.ts";
+import { oneLine } from "../model/text.ts";
+import { type ImportLine, type ImportOptions, type ImportProgress, isHidden, summarize } from "../model/transfer.ts";
+import type { Client } from "./client.ts";
+import { showProgress } from "./progress.ts";
+import { print } from "./terminal.ts";
+
+// The daemon sends and takes an archive, and only this command touches the folder, with its user's own rights.
+
+export async function exportTo(client: Client, folder: string): Promise<void> {
+  const { body, headers } = await client.request("GET", "/api/export");
+  await using archive = { body: body ?? [], [Symbol.asyncDispose]: async () => body?.cancel().catch(() => {}) };
+  await makeEmpty(folder);
+  using progress = showProgress();
+  const notes = Number(headers.get("x-tandem-notes"));
+  let files = 0;
+  const onEntry = () => progress.update(`${++files} files written, for ${notes} notes`);
+  await extract({ input: archive.body, cwd: folder, strip: 1, strict: true, dmode: 0o700, onEntry }).catch((error) => {
+    throw new TandemError(
+      "internal",
+      `The export broke off (${messageOf(error)}), so ${folder} is incomplete. Remove it, and export again.`,
+    );
+  });
+  progress.clear();
+  print(`Exported ${notes} ${notes === 1 ? "note" : "notes"} to ${folder}.`);
+}
+
+async function makeEmpty(folder: string): Promise<void> {
+  const names = await mkdir(folder, { recursive: true, mode: 0o700 })
+    .then(() => readdir(folder))
+    .catch((error) => Promise.reject(unusable(folder, error)));
+  if (names.every(isHidden)) return;
+  throw new TandemError("conflict", `${folder} is not empty, and an export replaces no file. Name a new folder.`);
+}
+
+export async function importFrom(client: Client, source: string, options: ImportOptions & { json: boolean }) {
+  const { dryRun, overwrite, json } = options;
+  using progress = showProgress();
+  const isFolder = (await stat(source).catch((error) => Promise.reject(unusable(source, error)))).isDirectory();
+  let failure: unknown;
+
+  async function* archive(): AsyncIterable<Uint8Array> {
+    let bytes = 0;
+    try {
+      const filter = (path: string) => !isHidden(path);
+      for await (const chunk of isFolder ? create({ cwd: source, filter }, ["."]) : createReadStream(source)) {
+        bytes += chunk.length;
+        progress.update(`${Math.round(bytes / 2 ** 20)} MB read`);
+        yield chunk;
+      }
+    } catch (error) {
+      failure = unusable(source, error);
+      throw error;
+    }
+  }
+
+  const { body } = await client
+    .request("POST", `/api/import?dryRun=${dryRun}&overwrite=${overwrite}`, ReadableStream.from(archive()))
+    .catch((error) => Promise.reject(failure ?? error));
+
+  const remarks: ImportProgress["remarks"] = [];
+  for await (const report of reportsIn(body)) {
+    if (report.remarks.length > 0 || report.finished) progress.clear();
+    for (const remark of report.remarks) {
+      if (json) remarks.push(remark);
+      else print(`${remark.outcome.padEnd(9)}  ${oneLine(remark.file, 600)}: ${remark.detail}`);
+    }
+    if (report.finished) {
+      process.exitCode = report.counts.failed > 0 ? 1 : 0;
+      return print(
+        json ? JSON.stringify({ counts: report.counts, remarks }, null, 2) : summarize(report.counts, dryRun),
+      );
+    }
+    progress.update(`${report.done} of ${report.total} notes`);
+  }
+  throw new TandemError(
+    "not_running",
+    "Tandem stopped during the import. Start it and import again: that adds the rest.",
+  );
+}
+
+/** Ends early if the connection does. */
+async function* reportsIn(body: ReadableStream<Uint8Array> | null): AsyncIterable<ImportProgress> {
+  try {
+    for await (const text of createInterface(Readable.from(body ?? []))) {
+      const line: ImportLine = JSON.parse(text);
+      if ("error" in line) throw new TandemError(isErrorCode(line.code) ? line.code : "internal", line.error);
+      yield line;
+    }
+  } catch (error) {
+    if (error instanceof TandemError) throw error;
+  }
+}
+
+function unusable(path: string, error: unknown): TandemError {
+  return new TandemError("not_found", `${path} cannot be used (${messageOf(error)}). Check the path and its owner.`);
+}

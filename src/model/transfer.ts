@@ -1,0 +1,60 @@
+import { z } from "zod";
+import type { Note } from "./vault.ts";
+
+// Moving a vault to and from a folder of Markdown files.
+
+/** What became of a file. With `kept`, the vault has another version of the note, and that stays. */
+export const OUTCOMES = ["added", "replaced", "unchanged", "kept", "skipped", "failed"] as const;
+export type Outcome = (typeof OUTCOMES)[number];
+
+export const ImportProgress = z.object({
+  done: z.int(),
+  total: z.int(),
+  finished: z.boolean(),
+  counts: z.record(z.enum(OUTCOMES), z.int()),
+  /** About the files that were dealt with since the last report. */
+  remarks: z.array(z.object({ file: z.string(), outcome: z.enum(OUTCOMES), detail: z.string() })),
+});
+export type ImportProgress = z.infer<typeof ImportProgress>;
+
+/** One line of an import's answer. The last is `finished`, or the error that ended it. */
+export type ImportLine = ImportProgress | { error: string; code: string };
+
+export interface ImportOptions {
+  dryRun: boolean;
+  /** Replaces the notes that differ. */
+  overwrite: boolean;
+}
+
+/** The change that makes a definition what its owner has approved. */
+export interface Granted {
+  content?: string;
+  metadata: Record<string, unknown>;
+}
+
+/** What the notes that Tandem acts on need, to mean the same in another install. */
+export interface NoteCustoms {
+  granted(definitionId: string): Promise<Granted | undefined>;
+  /** The metadata to add to a note that comes in, so that nothing of the past runs again. */
+  disarm(note: Pick<Note, "id" | "tags" | "metadata">): Record<string, string>;
+  /** The note that a first start writes, while nobody has changed or used it. */
+  placeholder(): Promise<Note | undefined>;
+}
+
+export interface Transfer {
+  /** The embedded vault as a compressed tar archive of one folder. */
+  exportArchive(): Promise<{ notes: number; archive: ReadableStream<Uint8Array> }>;
+  /** Reads a whole tar archive before it first reports, and only then writes. */
+  importArchive(archive: AsyncIterable<Uint8Array>, options: ImportOptions): AsyncGenerator<ImportProgress, void>;
+}
+
+/** Whether a path leads through something hidden, such as `.git` or `.trash`. Those hold no notes. */
+export function isHidden(path: string): boolean {
+  return path.split("/").some((name) => /^\.(?!\.?$|tandem$)|^__MACOSX$/.test(name));
+}
+
+export function summarize(counts: ImportProgress["counts"], dryRun: boolean): string {
+  const parts = OUTCOMES.flatMap((outcome) => (counts[outcome] > 0 ? `${counts[outcome]} ${outcome}` : []));
+  const summary = parts.length > 0 ? `${parts.join(", ")}.` : "There is nothing to import.";
+  return dryRun ? `${summary} This was a dry run, so nothing has changed.` : summary;
+}

@@ -1,0 +1,140 @@
+import { randomUUID } from "node:crypto";
+import { isDeepStrictEqual } from "node:util";
+import { type Db, snapshot } from "../../db/database.ts";
+import { TandemError } from "../../model/errors.ts";
+import { parse } from "../../model/parse.ts";
+import type { ImportOptions, NoteCustoms } from "../../model/transfer.ts";
+import type { Attachment, Note, NoteChange } from "../../model/vault.ts";
+import { noteDraft } from "../input.ts";
+import { draftAsPatch, type NoteBody } from "../patch.ts";
+import { isAgentTag } from "../tags.ts";
+import { attach, attachedFiles, findFile, removeFilesOf, storeFile } from "./files.ts";
+import { createNote, removeNote, reviseNote } from "./notes.ts";
+import { UNMARKED } from "./provenance.ts";
+import { encodeProvenance, findNote, requireRef, type StoredNote } from "./rows.ts";
+
+const PAGE = 500;
+/** What Tandem writes on the notes that it acts on. Two notes that differ only there are the same. */
+const REMARKS = ["status", "pending", "reason", "warnings", "lastRunAt", "lastStatus"];
+
+export interface FileRecord {
+  path: string;
+  name: string;
+  mimeType: string;
+  size: number;
+  read(): Promise<Uint8Array>;
+}
+
+/** A note with all that the vault otherwise decides itself: its times, and whose word it is. */
+export interface NoteRecord extends NoteBody, Pick<Note, "createdAt" | "updatedAt"> {
+  id?: string;
+  foreign?: NoteChange["foreign"];
+  attachments: { id: string; mimeType?: string; file: FileRecord }[];
+}
+
+export type Restored = "added" | "replaced" | "unchanged" | "kept" | TandemError;
+
+interface RestoreRules extends ImportOptions, Pick<NoteCustoms, "disarm"> {
+  /** The id of a note that gives way to any other. */
+  placeholder?: string;
+}
+
+type Change = <Result>(work: (tx: Db) => Promise<Result>) => Promise<Result>;
+
+export type Records = ReturnType<typeof createRecords>;
+
+/** Reads and writes the vault whole, for an export and an import. */
+export function createRecords(db: Db, change: Change) {
+  return {
+    /** In the order of creation, one in memory at a time. */
+    async *notes(): AsyncIterable<StoredNote & { attachments: Attachment[] }> {
+      for (let after = 0; ; ) {
+        const page = db.selectFrom("notes").select(["seq", "id"]).where("seq", ">", after).orderBy("seq").limit(PAGE);
+        const rows = await page.execute();
+        if (rows.length === 0) return;
+        for (const { seq, id } of rows) {
+          after = seq;
+          yield* await snapshot(db, async (tx) => {
+            const stored = await findNote(tx, id);
+            return stored?.seq === seq ? [{ ...stored, attachments: await attachedFiles(tx, seq) }] : [];
+          });
+        }
+      }
+    },
+
+    /** The paths of the files that no note has attached. */
+    async looseFiles(): Promise<string[]> {
+      const attached = db.selectFrom("attachments").select("path");
+      const files = await db.selectFrom("stored_files").select("path").where("path", "not in", attached).execute();
+      return files.map(({ path }) => path);
+    },
+
+    restoreFile: (file: FileRecord) => change((tx) => restoreFile(tx, file)),
+
+    /** One transaction. A note is refused before any of it is written, so the others can go on. */
+    restore: (records: NoteRecord[], rules: RestoreRules): Promise<Restored[]> =>
+      change((tx) =>
+        Array.fromAsync(records, (record) =>
+          restoreNote(tx, record, rules).catch((error) =>
+            error instanceof TandemError ? error : Promise.reject(error),
+          ),
+        ),
+      ),
+  };
+}
+
+async function restoreNote(tx: Db, record: NoteRecord, rules: RestoreRules): Promise<Restored> {
+  const { writer } = UNMARKED;
+  const given = parse(noteDraft, record, "The note");
+  const stored = (await findNote(tx, given.id ?? "")) ?? (await findNote(tx, given.path ?? ""));
+  const givesWay = stored !== undefined && stored.note.id === rules.placeholder && stored.note.id !== given.id;
+  const existing = givesWay ? undefined : stored;
+  const id = existing?.note.id ?? given.id ?? randomUUID();
+  const tags = given.tags ?? [];
+  const metadata = { ...record.metadata, ...rules.disarm({ id, tags, metadata: record.metadata }) };
+  const draft = { ...given, id, tags, metadata };
+  if (existing && (await isSame(tx, existing, { ...record, ...draft, content: record.content }))) return "unchanged";
+  if (existing && !rules.overwrite) return "kept";
+  const outcome = stored ? "replaced" : "added";
+  if (rules.dryRun) return outcome;
+
+  if (givesWay) await removeNote(tx, stored, writer);
+  const written = existing
+    ? await reviseNote(tx, existing, draftAsPatch({ ...draft, if_exists: "replace" }, existing.note), writer)
+    : await createNote(tx, draft, writer);
+  const seq = await requireRef(tx, id);
+  // `if_updated_at` must tell a note's states apart, so its time never goes back.
+  const isLater = !existing || record.updatedAt > existing.note.updatedAt;
+  await tx
+    .updateTable("notes")
+    .set({
+      created_at: existing?.note.createdAt ?? record.createdAt,
+      updated_at: isLater ? record.updatedAt : written.updatedAt,
+      ...encodeProvenance({ writer, foreign: record.foreign ?? UNMARKED.foreign }),
+    })
+    .where("seq", "=", seq)
+    .execute();
+
+  if (existing) {
+    await removeFilesOf(tx, seq);
+    await tx.deleteFrom("attachments").where("note_seq", "=", seq).execute();
+  }
+  for (const attachment of record.attachments) {
+    await restoreFile(tx, attachment.file);
+    await attach(tx, seq, attachment.file.path, attachment.mimeType, attachment.id);
+  }
+  return outcome;
+}
+
+async function restoreFile(tx: Db, file: FileRecord): Promise<void> {
+  if (!(await findFile(tx, file.path))) await storeFile(tx, { ...file, bytes: await file.read() }, file.path);
+}
+
+async function isSame(tx: Db, { seq, note }: StoredNote, record: NoteRecord): Promise<boolean> {
+  const gist = ({ content, path, tags, metadata }: NoteBody, files: { name: string; size: number }[]) => {
+    const stated = Object.entries(metadata).filter(([key]) => !(REMARKS.includes(key) && tags.some(isAgentTag)));
+    return [content, path, new Set(tags), new Map(stated), files.map(({ name, size }) => [name, size])];
+  };
+  const files = record.attachments.map(({ file }) => file);
+  return isDeepStrictEqual(gist(note, await attachedFiles(tx, seq)), gist(record, files));
+}

@@ -1,0 +1,141 @@
+import { TandemError } from "../../model/errors.ts";
+import { TAGS } from "../../model/notes.ts";
+import type { ImportOptions, ImportProgress, NoteCustoms, Outcome } from "../../model/transfer.ts";
+import type { Restored } from "../embedded/records.ts";
+import type { EmbeddedVault } from "../embedded/vault.ts";
+import { mergeFields } from "../patch.ts";
+import { type Contents, type FoundNote, readContents } from "./contents.ts";
+import { MANIFEST } from "./manifest.ts";
+import { type SpooledFile, spool } from "./spool.ts";
+
+/** One transaction, during which the database does nothing else. */
+const BATCH = { notes: 100, bytes: 8 * 2 ** 20 };
+
+const KEPT = "The vault has another version of this note, which stays. To replace it, import with overwriting.";
+const UNLINKED = "No note links to it, and the vault keeps a file only as a note's attachment.";
+
+export interface ImportDeps {
+  vault: EmbeddedVault;
+  customs: NoteCustoms;
+  /** A private folder with room for the archive. */
+  scratch: string;
+  /** Resolves once every note written so far has been taken in. */
+  settled(): Promise<void>;
+}
+
+type Report = (file: string, outcome: Outcome, detail?: string) => void;
+type Entry = { file: string; spooled: SpooledFile; isCopy?: boolean };
+
+/** Brings a folder's notes into the vault. A file that cannot come is reported, and holds up no other. */
+export async function* importArchive(
+  deps: ImportDeps,
+  archive: AsyncIterable<Uint8Array>,
+  options: ImportOptions,
+): AsyncGenerator<ImportProgress, void> {
+  const { vault, settled } = deps;
+  await using spooled = await spool(archive, deps.scratch);
+  const contents = await readContents(spooled);
+  const counts = { added: 0, replaced: 0, unchanged: 0, kept: 0, skipped: 0, failed: 0 };
+  const remarks: ImportProgress["remarks"] = [];
+  const report: Report = (file, outcome, detail) => {
+    counts[outcome]++;
+    if (detail) remarks.push({ file, outcome, detail });
+  };
+  const total = contents.notes.size;
+  const progress = (done: number, finished = false) => ({
+    done,
+    total,
+    finished,
+    counts: { ...counts },
+    remarks: remarks.splice(0),
+  });
+
+  for (const [file, { refusal }] of spooled.files) if (refusal) report(file, "failed", refusal);
+  yield progress(0);
+  for (const declaration of options.dryRun ? [] : contents.tags) {
+    await vault.declareTag(declaration).catch((error) => report(MANIFEST, "failed", refusalIn(error)));
+  }
+
+  const entries = await inOrder(contents, report);
+  const restore = await createRestorer(deps, options);
+  let batch: (FoundNote & { file: string })[] = [];
+  let bytes = 0;
+  for (const [index, { file, spooled, isCopy }] of entries.entries()) {
+    const note = await contents.read(file, spooled);
+    batch.push({ ...note, file, id: isCopy ? undefined : note.id });
+    bytes += note.attachments.reduce((sum, attachment) => sum + attachment.file.size, spooled.size);
+    const left = entries.length - index - 1;
+    if (left > 0 && batch.length < BATCH.notes && bytes < BATCH.bytes) continue;
+    for (const [note, restored] of await restore(batch)) report(note.file, ...describe(note, restored));
+    [batch, bytes] = [[], 0];
+    yield progress(total - left);
+  }
+
+  for (const { file, record } of contents.unlinked()) {
+    if (!record) report(file, "skipped", UNLINKED);
+    else if (!options.dryRun) await vault.records.restoreFile(record);
+  }
+  await settled();
+  yield progress(total, true);
+}
+
+/** The notes that can be read, oldest first. Definitions lead, since a job needs its agent. */
+async function inOrder(contents: Contents, report: Report): Promise<Entry[]> {
+  const found = [];
+  for (const [file, spooled] of contents.notes) {
+    try {
+      const { id, tags, createdAt, order } = await contents.read(file, spooled);
+      const rank = [Number(!tags.includes(TAGS.definition)), Date.parse(createdAt), order, file.length];
+      found.push({ file, spooled, id, rank });
+    } catch (error) {
+      report(file, "failed", refusalIn(error));
+    }
+  }
+  found.sort((one, other) => one.rank.map((value, at) => value - (other.rank[at] ?? 0)).find(Boolean) ?? 0);
+  // A copy of a file has its original's id, and a longer name.
+  const ids = new Set<string | undefined>();
+  return found.map(({ file, spooled, id }) => ({ file, spooled, isCopy: ids.size === ids.add(id).size }));
+}
+
+async function createRestorer({ vault, customs, settled }: ImportDeps, options: ImportOptions) {
+  const rules = { ...options, disarm: customs.disarm, placeholder: (await customs.placeholder())?.id };
+
+  /** An import is the owner's word, so it first says only what the owner had approved. The rest is pending again. */
+  async function restoreGrant({ granted, ...note }: FoundNote): Promise<Restored | undefined> {
+    if (!granted || options.dryRun) return undefined;
+    const approved = {
+      ...note,
+      foreign: undefined,
+      content: granted.content ?? note.content,
+      metadata: mergeFields(note.metadata, granted.metadata),
+      updatedAt: new Date(Date.parse(note.updatedAt) - 1).toISOString(),
+    };
+    const [outcome] = await vault.records.restore([approved], { ...rules, overwrite: false });
+    if (outcome !== "added" && outcome !== "replaced") return undefined;
+    await settled();
+    const [rest] = await vault.records.restore([note], { ...rules, overwrite: true });
+    return rest instanceof TandemError ? rest : outcome;
+  }
+
+  return async <Note extends FoundNote>(notes: Note[]): Promise<[Note, Restored | undefined][]> => {
+    const early = await Array.fromAsync(notes, restoreGrant);
+    const rest = await vault.records.restore(
+      notes.filter((_, at) => !early[at]),
+      rules,
+    );
+    return notes.map((note, at) => [note, early[at] ?? rest.shift()]);
+  };
+}
+
+function describe({ tags, missing }: FoundNote, restored: Restored = "unchanged"): [Outcome, string?] {
+  if (restored instanceof TandemError) return ["failed", restored.message];
+  if (restored === "kept") return [restored, KEPT];
+  if (missing.length > 0) return [restored, `The folder lacks its attachment ${missing.join(", ")}.`];
+  const isNewAgent = restored !== "unchanged" && tags.includes(TAGS.definition);
+  return [restored, isNewAgent ? "It defines an agent, with the reach that it states." : undefined];
+}
+
+function refusalIn(error: unknown): string {
+  if (error instanceof TandemError) return error.message;
+  throw error;
+}

@@ -1,0 +1,17 @@
+import type { Transfer } from "../../model/transfer.ts";
+import type { ImportDeps } from "./import.ts";
+
+/** Exports and imports the embedded vault. The code for either is loaded when it is first needed. */
+export function createTransfer(deps: ImportDeps): Transfer {
+  const { vault, customs } = deps;
+  return {
+    async exportArchive() {
+      const { exportArchive } = await import("./export.ts");
+      return { notes: (await vault.count()).notes, archive: exportArchive(vault, customs) };
+    },
+
+    async *importArchive(archive, options) {
+      yield* (await import("./import.ts")).importArchive(deps, archive, options);
+    },
+  };
+}
