@@ -1,6 +1,5 @@
 import { createHash } from "node:crypto";
-import type { TurnRequest } from "../model/turn.ts";
-import { type Resident, type ResidentDeps, startResident } from "./resident.ts";
+import { type Resident, type ResidentDeps, type Standing, startResident } from "./resident.ts";
 
 /** How long an idle process is kept for the sake of background tasks that are still running. */
 const BACKGROUND_LIMIT_MS = 12 * 3600_000;
@@ -51,8 +50,12 @@ export function createPool(deps: PoolDeps) {
   return {
     residentOf: (threadId: string) => slots.get(threadId)?.resident,
 
+    /** Whether one more process can start without ending any that is at work. */
+    hasRoom: () =>
+      slots.size < deps.maxProcesses || slots.values().some((slot) => slot.idle && !slot.resident?.backgroundTasks),
+
     /** The thread's warm process if it stands at the checkpoint and its sandbox holds, else a new one. Follow with `release`. */
-    async acquire(request: TurnRequest): Promise<Resident | undefined> {
+    async acquire(request: Standing): Promise<Resident | undefined> {
       const { threadId, agent, session } = request;
       const slot: Slot = { definitionId: agent.definitionId, fingerprint: fingerprintOf(request) };
       const old = slots.get(threadId);
@@ -88,11 +91,13 @@ export function createPool(deps: PoolDeps) {
 
 export function standsAt(resident: Resident, session: { id: string; bytes: number }): boolean {
   const { lastWords, sessionId, transcript } = resident;
-  return lastWords === undefined && sessionId === session.id && transcript.length === session.bytes;
+  // One empty session is as good as another: its id is stored only with its first checkpoint.
+  const isSame = sessionId === session.id || session.bytes === 0;
+  return lastWords === undefined && isSame && transcript.length === session.bytes;
 }
 
 /** Covers all that is fixed when a process starts. */
-function fingerprintOf({ agent, env, credentialKind, gateway }: TurnRequest): string {
+function fingerprintOf({ agent, env, credentialKind, gateway }: Standing): string {
   return createHash("sha256")
     .update(JSON.stringify([agent, env, credentialKind, gateway.remoteServers]))
     .digest("hex");

@@ -19,13 +19,16 @@ interface Listener {
   onExit(lastWords: string): void;
 }
 
+/** What a process needs from a request, in a turn and between turns. */
+export type Standing = Omit<TurnRequest, "messageId" | "input" | "deadlineMs">;
+
 /** One sandboxed `claude`, which serves one session from turn to turn. */
 export interface Resident {
   sessionId: string;
   transcript: Transcript;
   inbox: { outside: string; inside: string };
   /** The latest turn's request. Background work goes on in its name. */
-  request: TurnRequest;
+  request: Standing;
   listener?: Listener;
   backgroundTasks: number;
   /** Whether an MCP server failed to connect. The CLI tries only at its start. */
@@ -49,7 +52,7 @@ export interface ResidentDeps {
 }
 
 /** Starts Claude from a session's checkpoint. Nothing if that checkpoint is not whole. */
-export async function startResident(deps: ResidentDeps, request: TurnRequest): Promise<Resident | undefined> {
+export async function startResident(deps: ResidentDeps, request: Standing): Promise<Resident | undefined> {
   const folders = await deps.folders.prepare(request.agent, request.threadId);
   await using cleanUp = new AsyncDisposableStack();
   cleanUp.defer(() => deps.folders.removeSession(folders).catch((err) => deps.log.warn({ err }, "folder left behind")));

@@ -1,9 +1,18 @@
+import { randomUUID } from "node:crypto";
 import { hasCode, messageOf, TandemError } from "../model/errors.ts";
 import type { TurnFailure, TurnOutcome, TurnRequest, TurnRunner } from "../model/turn.ts";
 import { createPool, type PoolDeps, standsAt } from "./pool.ts";
 import { type Controls, driveTurn } from "./turn.ts";
 
 const failed = (failure: TurnFailure): TurnOutcome => ({ answers: [], failure, usedTools: false });
+
+/** For a process that has had no message, and so has nothing to report or to ask. */
+const UNATTENDED = {
+  onEvent() {},
+  onAfterword() {},
+  onBackground() {},
+  decide: async () => ({ allow: false, reason: "No turn has begun." }) as const,
+};
 
 /** Runs turns of the real CLI, each inside the sandbox. There is no other way for it to start one. */
 export function createRunner(deps: PoolDeps): TurnRunner {
@@ -44,6 +53,14 @@ export function createRunner(deps: PoolDeps): TurnRunner {
         },
       });
       return { outcome, steer: (messageId, text) => steer(messageId, text), interrupt: () => interruption.abort() };
+    },
+
+    async warm(request) {
+      if (deps.idleMs === 0 || pool.residentOf(request.threadId) || !pool.hasRoom()) return;
+      const resident = await pool.acquire({ ...request, ...UNATTENDED }).catch(() => undefined);
+      // Only when it is first spoken to does the CLI load its tools and settings.
+      resident?.write({ type: "control_request", request_id: randomUUID(), request: { subtype: "initialize" } });
+      await pool.release(request.threadId, { keepWarm: true });
     },
 
     async checkpoint(threadId, session) {

@@ -21,6 +21,16 @@ export function saveMark(db: Db, name: string, value: string): Promise<void> {
   return put(db, `mark:${name}`, value);
 }
 
+/** Reads a mark and removes it. */
+export async function takeMark(db: Db, name: string): Promise<string | undefined> {
+  const row = await db
+    .deleteFrom("settings")
+    .where("key", "=", `mark:${name}`)
+    .returning("value_json")
+    .executeTakeFirst();
+  return row && JSON.parse(row.value_json);
+}
+
 async function put(db: Db, key: string, value: unknown): Promise<void> {
   const value_json = JSON.stringify(value);
   await db

@@ -1,5 +1,7 @@
+import { TandemError } from "../model/errors.ts";
 import type { GatewayServices } from "../model/gateway.ts";
 import type { Log } from "../model/log.ts";
+import type { Tool } from "../model/tool.ts";
 import { TOOL_SERVER } from "../model/tool-names.ts";
 import type { Vault } from "../model/vault.ts";
 import type { Actions } from "../threads/actions.ts";
@@ -12,7 +14,10 @@ import { vaultTools } from "./vault-tools.ts";
 export function createAgentServer(deps: ScheduleToolsDeps & { vault: Vault; log: Log }) {
   const scheduleTools = createScheduleTools(deps);
 
-  return (actions: Actions): GatewayServices["toolServers"] => {
+  return (given: Actions | Pick<Actions, "agent">): GatewayServices["toolServers"] => {
+    // A process that is started early lists its tools, which takes only the agent. It gets to call none.
+    const actions = given as Actions;
+    const usable = (tool: Tool): Tool => ("here" in given ? tool : { ...tool, call: refuseOutsideTurn });
     const {
       name,
       definitionId,
@@ -25,7 +30,7 @@ export function createAgentServer(deps: ScheduleToolsDeps & { vault: Vault; log:
           ...vaultTools(deps.vault, { access, tags, agent: { name, definitionId } }, writer),
           ...conversationTools(actions),
           ...scheduleTools(actions),
-        ];
+        ].map(usable);
         return serveTools({ name: TOOL_SERVER, tools }, request).catch((err) => {
           deps.log.error({ err, agent: name }, "a tool failed");
           throw err;
@@ -33,4 +38,8 @@ export function createAgentServer(deps: ScheduleToolsDeps & { vault: Vault; log:
       },
     };
   };
+}
+
+async function refuseOutsideTurn(): Promise<never> {
+  throw new TandemError("forbidden", "No turn has begun. Call the tool in the course of one.");
 }

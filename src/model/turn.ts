@@ -31,19 +31,23 @@ export type Verdict = { allow: true; input: Record<string, unknown> } | { allow:
 /** Whether a process has background tasks, has finished them, or has ended before they did. */
 export type BackgroundState = "running" | "done" | "lost";
 
-export interface TurnRequest {
+/** What a thread's process is started with. */
+export interface ProcessRequest {
   threadId: string;
-  messageId: string;
   agent: Agent;
   /** The agent's secret variables. */
   env: Record<string, string>;
   credentialKind: Credential["kind"];
   session: Session;
+  gateway: GatewayServices;
+}
+
+export interface TurnRequest extends ProcessRequest {
+  messageId: string;
   input: TurnInput;
   /** Time spent in `decide` does not count. */
   deadlineMs: number;
-  // These also serve the work that goes on in the background after the turn, until the next one.
-  gateway: GatewayServices;
+  // These and the gateway also serve the work that goes on in the background after the turn, until the next one.
   onEvent(event: ClaudeEvent): void;
   /** `signal` aborts when the question no longer matters. */
   decide(request: ToolRequest, signal: AbortSignal): Promise<Verdict>;
@@ -86,6 +90,8 @@ export interface RunningTurn {
 /** Runs turns of Claude, keeping a process warm for each recent thread. */
 export interface TurnRunner {
   run(request: TurnRequest): RunningTurn;
+  /** Starts a thread's process ahead of its turn, if it has none and there is room. Never rejects. */
+  warm(request: ProcessRequest): Promise<void>;
   /** What a thread's warm process has added to this session since its last turn. */
   checkpoint(threadId: string, session: Omit<Session, "transcript">): Promise<Checkpoint | undefined>;
   /** Reads a file from inside a thread's sandbox, with the agent's own rights. */

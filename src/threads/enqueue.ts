@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { type Routing, requireChannel } from "../agents/channels.ts";
 import type { Tx } from "../db/database.ts";
+import { takeMark } from "../db/settings.ts";
 import type { Row } from "../db/tables/work.ts";
 import type { Arrival } from "../model/channel.ts";
 import { TandemError } from "../model/errors.ts";
@@ -44,6 +45,9 @@ export interface Incoming extends Partial<Pick<Arrival, "mayApprove" | "answers"
 }
 
 type Place = Pick<Incoming, "channel" | "text" | "chat" | "threadId" | "subject" | "inReplyTo">;
+
+/** Holds the id that a channel's next thread will have, once a process has been started for it. */
+export const nextThreadMark = (channel: string) => `next-thread:${channel}`;
 
 export type Enqueuer = ReturnType<typeof createEnqueuer>;
 
@@ -138,8 +142,8 @@ export async function namedThread(tx: Tx, incoming: Place, routing: Routing): Pr
 }
 
 async function openThread(tx: Tx, incoming: Place, routing: Routing): Promise<Row<"threads">> {
-  const id = randomUUID();
   const { channel } = incoming;
+  const id = (await takeMark(tx, nextThreadMark(channel))) ?? randomUUID();
   const key = keyOf(incoming, routing) ?? id;
   const subject = key === "" ? undefined : subjectOf(incoming);
   const leaf = key === id ? id : subject ? `${channel}--${pathSegment(subject)}` : channel;

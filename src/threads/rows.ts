@@ -16,8 +16,12 @@ export interface Callback {
   next?: Callback;
 }
 
+/** `warm` is the channel whose chat has been opened. */
+export type WarmUpWork = { warm: string; threadId: string };
+
 /** What a thread's lane holds. */
 export type TurnWork =
+  | WarmUpWork
   | { takeOver: string }
   | { messageId: string }
   | { afterword: string; after: string }

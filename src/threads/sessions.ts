@@ -7,8 +7,8 @@ import { updateThread } from "./rows.ts";
 const CHUNKS_PER_READ = 64;
 
 /** The session that a thread resumes, or a new one. A new one's id is stored only with its first checkpoint. */
-export function sessionOf(db: Db, thread: Row<"threads">, { fresh }: { fresh: boolean }): Session {
-  if (fresh || thread.session_id === null) return { id: randomUUID(), bytes: 0, async *transcript() {} };
+export function sessionOf(db: Db, thread: Row<"threads"> | undefined, { fresh }: { fresh: boolean }): Session {
+  if (fresh || !thread?.session_id) return { id: randomUUID(), bytes: 0, async *transcript() {} };
   return { id: thread.session_id, bytes: thread.session_bytes, transcript: () => readTranscript(db, thread.id) };
 }
 

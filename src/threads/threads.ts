@@ -32,6 +32,7 @@ import { createSwitchboard } from "./switchboard.ts";
 import { createTakeOvers } from "./terminals/take-over.ts";
 import { createTerminals } from "./terminals/terminals.ts";
 import { createTurns } from "./turns.ts";
+import { createWarmUp } from "./warm-up.ts";
 
 export interface ThreadsDeps extends Pick<ConcludeDeps, "onJobResult"> {
   db: Db;
@@ -46,8 +47,8 @@ export interface ThreadsDeps extends Pick<ConcludeDeps, "onJobResult"> {
   channels: Channels;
   /** How many turns may run at once. */
   maxTurns: number;
-  /** Offers these actions to an agent as tools. */
-  toolServers(actions: Actions): GatewayServices["toolServers"];
+  /** Offers these actions to an agent as tools. Given only the agent, it lists them and runs none. */
+  toolServers(actions: Actions | Pick<Actions, "agent">): GatewayServices["toolServers"];
 }
 
 export type Threads = ReturnType<typeof createThreads>;
@@ -73,8 +74,10 @@ export function createThreads(deps: ThreadsDeps) {
   const accept = createAccept({ ...parts, control, conclude });
   const switchboard = createSwitchboard({ ...parts, accept });
   const takeOvers = createTakeOvers(parts);
+  const warmUp = createWarmUp({ ...parts, gate });
   const turns = createTurns({
     ...parts,
+    warmUp,
     handOver: takeOvers.handOver,
     settler,
     begin: createBegin({ ...parts, gate, settler }),
@@ -83,6 +86,7 @@ export function createThreads(deps: ThreadsDeps) {
 
   return {
     accept,
+    warm: warmUp.request,
     /** Accepts a message inside another transaction. It is never read as a command. */
     enqueue: parts.enqueuer.enqueue,
     intake: createIntake({ ...parts, accept }),

@@ -15,6 +15,7 @@ import { promptOf, SILENCE } from "./prompt.ts";
 import { type Inbound, inboundInState, loadInbound, loadThread, type TurnWork, turnLane } from "./rows.ts";
 import { resetSession, saveCheckpoint } from "./sessions.ts";
 import { type Attempt, SESSION, type Settler } from "./settle.ts";
+import type { WarmUp } from "./warm-up.ts";
 
 /** A sandbox can cause any number of events. This many from one attempt go into the timeline; all are shown live. */
 const MAX_RECORDED_EVENTS = 500;
@@ -32,6 +33,7 @@ export interface TurnsDeps {
   background: Background;
   begin: Begin;
   settler: Settler;
+  warmUp: WarmUp;
   /** Gives the lane to the terminal that has asked for it. */
   handOver(work: Work, terminalId: string): Promise<void>;
   /** The gateway's own tools, acting for this agent on this message. */
@@ -137,6 +139,7 @@ export function createTurns(deps: TurnsDeps) {
   return {
     async run(work: Work): Promise<void> {
       const payload = work.payload as TurnWork;
+      if ("warm" in payload) return deps.warmUp.run(work, payload);
       if ("takeOver" in payload) return deps.handOver(work, payload.takeOver);
       if ("afterword" in payload) return commitAfterword(work, payload.afterword, payload.after);
       if ("resetAfter" in payload) return commitReset(work, payload.threadId, payload.resetAfter);

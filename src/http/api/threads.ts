@@ -13,6 +13,17 @@ export function threadRoutes({ threads }: Services): Route[] {
   return [
     route(
       {
+        method: "post",
+        path: "/api/channels/:channel/warm",
+        summary: "Start the process that the next message will need, to save that message the wait",
+        scope: "agent:send",
+        body: z.object({ threadId: z.string().max(200).optional(), subject: z.string().max(200).optional() }),
+        answer: ok({}),
+      },
+      ({ params, body }) => threads.warm({ ...params, ...body }).then(() => ({ ok: true })),
+    ),
+    route(
+      {
         method: "get",
         path: "/api/threads",
         summary: "List threads, the most recently active first",

@@ -11,6 +11,7 @@ import { Failure } from "../../ui/status.tsx";
 import { useDraft } from "./draft.ts";
 import { useFileDrop } from "./file-drop.ts";
 import type { Place } from "./place.ts";
+import { useWarmUp } from "./warm-up.ts";
 
 /** Safari ends a composition before it reports the key, which then has only this code to show for it. */
 const COMPOSING_KEY = 229;
@@ -30,6 +31,7 @@ export function Composer({ place, open, takesFocus, onSent }: ComposerProps) {
   const { channel, threadId, agent } = place;
   const client = useQueryClient();
   const draft = useDraft(channel, threadId);
+  useWarmUp(place, draft.isEmpty);
   const isDropping = useFileDrop(draft.attach);
   const stop = useAction(() => api("POST", path`/api/channels/${channel}/stop`, { threadId }));
   const box = useRef<HTMLTextAreaElement>(null);
