@@ -3,9 +3,11 @@ import type { Db } from "../db/database.ts";
 import { removeSecrets } from "../db/secrets.ts";
 import { readMark, saveMark } from "../db/settings.ts";
 import { TAGS } from "../model/notes.ts";
-import type { Vault, Writer } from "../model/vault.ts";
+import type { Writer } from "../model/vault.ts";
+import { EMBEDDED, noteKey, placeOf, type Vaults } from "../model/vaults.ts";
 import type { Definition, Definitions } from "./definitions.ts";
 import { FIELDS } from "./fields.ts";
+import { requireDefining } from "./homes.ts";
 import { checkNames } from "./names.ts";
 import { findAgent } from "./roster.ts";
 import { fieldOf, readSpec, type Surroundings } from "./spec.ts";
@@ -27,42 +29,43 @@ interface Draft {
 
 export interface AuthoringDeps {
   db: Db;
-  vault: Vault;
+  vaults: Vaults;
   definitions: Definitions;
   surroundings: Surroundings;
-  /** Resolves once every note written so far has been taken in. */
-  settled(): Promise<void>;
 }
 
 export type Authoring = ReturnType<typeof createAuthoring>;
 
 /** Writes definition notes in the owner's name. An invalid one is refused before anything is written. */
-export function createAuthoring({ db, vault, definitions, surroundings, settled }: AuthoringDeps) {
-  async function check(draft: Draft, noteId?: string): Promise<string> {
-    const { spec } = readSpec(draft, surroundings);
+export function createAuthoring({ db, vaults, definitions, surroundings }: AuthoringDeps) {
+  async function check(draft: Draft, home: string, noteId?: string): Promise<string> {
+    const { spec } = readSpec(draft, home, surroundings);
     await checkNames(db, noteId, spec);
     return spec.name;
   }
 
-  async function create({ content, metadata: given }: Draft): Promise<Definition> {
+  async function create({ content, metadata: given }: Draft, home = EMBEDDED): Promise<Definition> {
+    await requireDefining(db, home);
+    const vault = vaults.get(home);
     const metadata = withoutNulls(asNoteMetadata(given));
-    const usual = `Agents/${await check({ content, metadata })}`;
+    const usual = `Agents/${await check({ content, metadata }, home)}`;
     const path = (await vault.get(usual)) ? `${usual}-${randomBytes(3).toString("hex")}` : usual;
     const { id } = await vault.create({ path, content, metadata, tags: [TAGS.definition] }, OWNER);
-    await settled();
-    return definitions.get(id);
+    await vaults.settled(home);
+    return definitions.get(noteKey(home, id));
   }
 
   /** Changes the fields that are given; `null` removes one. */
   async function edit(noteId: string, changes: Partial<Draft>): Promise<Definition> {
     const { note } = await definitions.get(noteId);
+    const { vault, id } = placeOf(noteId);
     const stated = asNoteMetadata(changes.metadata ?? {});
     const otherSpellings = Object.keys(note.metadata).filter((key) => Object.hasOwn(stated, fieldOf(key) ?? key));
     const metadata = { ...removing(otherSpellings), ...stated };
     const merged = withoutNulls({ ...note.metadata, ...metadata });
-    await check({ content: changes.content ?? note.content, metadata: merged }, noteId);
-    await vault.update(noteId, { content: changes.content, metadata, force: true }, OWNER);
-    await settled();
+    await check({ content: changes.content ?? note.content, metadata: merged }, vault, noteId);
+    await vaults.get(vault).update(id, { content: changes.content, metadata, force: true }, OWNER);
+    await vaults.settled(vault);
     return definitions.get(noteId);
   }
 
@@ -70,10 +73,10 @@ export function createAuthoring({ db, vault, definitions, surroundings, settled 
     create,
     edit,
 
-    /** Creates the agent, or makes the one of that name exactly this. */
-    async put(draft: Draft): Promise<{ definition: Definition; existed: boolean }> {
-      const agent = await findAgent(db, readSpec(draft, surroundings).spec.name);
-      if (!agent) return { definition: await create(draft), existed: false };
+    /** Creates the agent in the vault `home`, or makes the one of that name exactly this, wherever it is. */
+    async put(draft: Draft, home = EMBEDDED): Promise<{ definition: Definition; existed: boolean }> {
+      const agent = await findAgent(db, readSpec(draft, home, surroundings).spec.name);
+      if (!agent) return { definition: await create(draft, home), existed: false };
       const { note } = await definitions.get(agent.definitionId);
       const cleared = removing([
         ...Object.keys(FIELDS),
@@ -86,8 +89,8 @@ export function createAuthoring({ db, vault, definitions, surroundings, settled 
     /** Removes the note and the agent's own secrets. Its messages and its private folders stay. */
     async remove(noteId: string): Promise<Definition> {
       const definition = await definitions.get(noteId);
-      await vault.remove(noteId);
-      await settled();
+      await vaults.get(definition.vault).remove(placeOf(noteId).id);
+      await vaults.settled(definition.vault);
       if (definition.serving) await removeSecrets(db, { scope: definition.name });
       return definition;
     },

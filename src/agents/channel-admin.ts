@@ -62,10 +62,10 @@ export function createChannels({ db, lanes, bus, secrets, transports }: Channels
     setupOf,
 
     async list() {
-      const own = (await listAgents(db)).map(({ name, vault }) => ({
+      const own = (await listAgents(db)).map(({ name, home }) => ({
         name,
         transport: "vault",
-        vault: vault.name,
+        vault: home,
         agent: name,
       }));
       const added = await Array.fromAsync(await addedChannels(db), async ({ name, transport, config }) => ({

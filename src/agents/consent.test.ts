@@ -7,6 +7,7 @@ const EVERYTHING = new Set([...REACH_FIELDS, "name", "systemPrompt", "systemProm
 const spec = (fields) => ({
   ...defaultReach("default"),
   name: "scout",
+  home: "default",
   systemPrompt: "first",
   systemPromptMode: "append",
   ...fields,

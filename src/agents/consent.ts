@@ -60,9 +60,9 @@ export function decideConsent(question: ConsentQuestion): Consent {
   };
 }
 
-function blankGrant({ vault }: AgentSpec) {
+function blankGrant({ home }: AgentSpec) {
   const unset = { workspace: undefined, dailyBudgetUsd: undefined, tools: undefined };
-  return { ...unset, ...defaultReach(vault.name), systemPrompt: "", systemPromptMode: "append" as const };
+  return { ...unset, ...defaultReach(home), systemPrompt: "", systemPromptMode: "append" as const };
 }
 
 /** `base`, with `fields` as `source` has them. */

@@ -4,7 +4,8 @@ import type { Row } from "../db/tables/work.ts";
 import type { AgentSpec } from "../model/agent.ts";
 import { hasCode, messageOf, TandemError } from "../model/errors.ts";
 import { TAGS } from "../model/notes.ts";
-import type { NoteChange, Vault } from "../model/vault.ts";
+import type { NoteChange } from "../model/vault.ts";
+import { noteKey, placeOf, type Vaults } from "../model/vaults.ts";
 import { decideConsent, type PendingChange } from "./consent.ts";
 import { checkNames, danglingNames, hasSecrets, isSpokenFor } from "./names.ts";
 import { listAgents, requireAgent } from "./roster.ts";
@@ -23,7 +24,10 @@ interface Source {
 }
 
 export interface Definition {
+  /** The key of its note. */
   noteId: string;
+  /** The vault that holds the note. */
+  vault: string;
   /** The name in service, or else the one that the note asks for. */
   name: string;
   status: "enabled" | "pending" | "error";
@@ -38,7 +42,7 @@ export interface Definition {
 
 export interface DefinitionsDeps {
   db: Db;
-  vault: Vault;
+  vaults: Vaults;
   surroundings: Surroundings;
   /** Told when what a definition serves has changed. */
   onChange(noteId: string, change: { removed: boolean }): Promise<void>;
@@ -47,14 +51,14 @@ export interface DefinitionsDeps {
 export type Definitions = ReturnType<typeof createDefinitions>;
 
 /** Keeps the agents in service in step with their notes, as far as the owner has consented. */
-export function createDefinitions({ db, vault, surroundings, onChange }: DefinitionsDeps) {
+export function createDefinitions({ db, vaults, surroundings, onChange }: DefinitionsDeps) {
   const all = (from: Db) => from.selectFrom("definitions").selectAll();
   const find = (from: Db, noteId: string) => all(from).where("note_id", "=", noteId).executeTakeFirst();
 
   async function judge(tx: Tx, noteId: string, source: Source, old: Stored | undefined): Promise<Stored> {
     const row = { ...UNSEEN, ...old, note_id: noteId, source_json: JSON.stringify(source) };
     try {
-      const { spec, warnings } = readSpec(source, surroundings);
+      const { spec, warnings } = readSpec(source, placeOf(noteId).vault, surroundings);
       await checkNames(tx, noteId, spec);
       const serving = specIn(row.serving_json);
       const consent = decideConsent({
@@ -100,7 +104,7 @@ export function createDefinitions({ db, vault, surroundings, onChange }: Definit
       return { old, row };
     });
     if (!row) return;
-    if (row.status !== "removed") await vault.annotate(noteId, remarksOn(describe(row)));
+    if (row.status !== "removed") await vaults.remark(noteId, remarksOn(describe(row)));
     if (row.serving_json !== (old?.serving_json ?? null)) await onChange(noteId, { removed: row.name === null });
     if (old?.name && old.name !== row.name) await retryErrors();
   }
@@ -147,7 +151,8 @@ export function createDefinitions({ db, vault, surroundings, onChange }: Definit
     },
 
     /** Takes in a change to any note. Safe to repeat. */
-    async sync({ id, note, foreign }: NoteChange): Promise<void> {
+    async sync({ note, foreign, ...change }: NoteChange, vault: string): Promise<void> {
+      const id = noteKey(vault, change.id);
       if (note?.tags.includes(TAGS.definition)) {
         const source = {
           content: note.content,
@@ -202,6 +207,7 @@ function describe(row: Stored): Definition {
   const [, asked = ""] = Object.entries(metadata).find(([key]) => fieldOf(key) === "name") ?? [];
   return {
     noteId: row.note_id,
+    vault: placeOf(row.note_id).vault,
     name: row.name ?? (typeof asked === "object" ? "" : String(asked).trim()),
     status: row.status === "removed" ? "error" : row.status,
     reason: row.reason ?? undefined,

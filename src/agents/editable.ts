@@ -21,7 +21,8 @@ export interface Editable {
 }
 
 /** Reads a definition field by field, so that one bad field hides none of the others. */
-export function editable({ note, pending, reason, warnings, status, serving }: Definition): Editable {
+export function editable({ note, pending, reason, warnings, status, serving, vault }: Definition): Editable {
+  const writable = writableIn(vault);
   const byField = Map.groupBy(Object.entries(note.metadata), ([key]) => fieldOf(key));
   const unread = (byField.get(undefined) ?? []).filter(([key]) =>
     [reason, ...warnings].some((remark) => remark?.startsWith(`"${key}"`)),
@@ -52,7 +53,11 @@ export function editable({ note, pending, reason, warnings, status, serving }: D
 }
 
 /** The edit that puts each pending field back to what the owner last approved. */
-export function withoutPending({ pending }: Definition): { content?: string; metadata: Record<string, unknown> } {
+export function withoutPending({ pending, vault }: Definition): {
+  content?: string;
+  metadata: Record<string, unknown>;
+} {
+  const writable = writableIn(vault);
   const { systemPrompt, ...metadata } = Object.fromEntries(
     pending.map(({ field, approved }) => [field, writable(field, approved) ?? null]),
   );
@@ -63,19 +68,23 @@ export function formatEgress({ host, port }: EgressRule): string {
   return `${isIP(host) === 6 ? `[${host}]` : host}${port ? `:${port}` : ""}`;
 }
 
-/** A field's value as a note may state it, with nothing in it that Tandem fills in. */
-function writable(field: string, value: unknown): unknown {
-  switch (field) {
-    case "egress":
-      return (value as EgressRule[]).map(formatEgress);
-    case "mounts":
-      return (value as Partial<Mount>[]).map(writableMount);
-    case "vault":
-      return { ...(value as AgentSpec["vault"]), name: undefined };
-    default:
-      return value;
-  }
-}
+/** A field's value as a note in the vault `home` may state it, with nothing in it that Tandem fills in. */
+const writableIn =
+  (home: string) =>
+  (field: string, value: unknown): unknown => {
+    switch (field) {
+      case "egress":
+        return (value as EgressRule[]).map(formatEgress);
+      case "mounts":
+        return (value as Partial<Mount>[]).map(writableMount);
+      case "vault": {
+        const vault = value as AgentSpec["vault"];
+        return { ...vault, name: vault.name === home ? undefined : vault.name };
+      }
+      default:
+        return value;
+    }
+  };
 
 function writableMount({ hostPath, mountPath, mode, shared }: Partial<Mount>): Partial<Mount> {
   // A shared mount that names no folder is given one in Tandem's own state, which no note may name.

@@ -6,6 +6,7 @@ import { parse } from "../model/parse.ts";
 import type { Note } from "../model/vault.ts";
 import { channelAccess, requireChannel } from "./channels.ts";
 import { slug } from "./fields.ts";
+import { requireChannelIn } from "./homes.ts";
 import { choice, foldKey, record, text } from "./lenient.ts";
 import { checkSchedule, type Schedule } from "./schedule.ts";
 
@@ -49,7 +50,7 @@ const KEYS = new Set(Object.keys(FIELDS).map(foldKey));
 export async function readJob(
   db: Db,
   note: Pick<Note, "id" | "content" | "metadata" | "createdAt">,
-  { byOwner }: { byOwner: boolean },
+  { vault, byOwner }: { vault: string; byOwner: boolean },
 ): Promise<JobSpec> {
   const known = Object.fromEntries(Object.entries(note.metadata).filter(([key]) => KEYS.has(foldKey(key))));
   const { jobId, cron, at, tz, subject, deliverTo, madeBy, ...fields } = parse(
@@ -64,7 +65,9 @@ export async function readJob(
   }
   const channel = fields.channel ?? fields.agent;
   if (!channel) throw new TandemError("invalid_schedule", `"agent" is required.`);
-  const { agent } = await requireChannel(db, channel, fields.channel ? "channel" : "agent");
+  const field = fields.channel ? "channel" : "agent";
+  const { agent } = await requireChannel(db, channel, field);
+  await requireChannelIn(db, vault, channel, field);
   if (deliverTo) await requireChannel(db, deliverTo, "deliverTo");
   if (deliverTo && !byOwner && !(agent && (await channelAccess(db, agent, deliverTo)) === "write")) {
     throw new TandemError(

@@ -3,9 +3,11 @@ import { type Db, type Tx, transact } from "../db/database.ts";
 import type { Row } from "../db/tables/work.ts";
 import { hasCode, messageOf, TandemError } from "../model/errors.ts";
 import { TAGS } from "../model/notes.ts";
-import type { NoteChange, Vault, Writer } from "../model/vault.ts";
+import type { NoteChange, Writer } from "../model/vault.ts";
+import { EMBEDDED, type NotePlace, noteKey, placeOf, type Vaults } from "../model/vaults.ts";
 import type { Lanes, Work, Worker } from "../queue/lanes.ts";
 import { routeChannel } from "./channels.ts";
+import { vaultOfChannel } from "./homes.ts";
 import { type JobSpec, jobMetadata, readJob } from "./job-spec.ts";
 import { foldKey } from "./lenient.ts";
 import { nextSlot } from "./schedule.ts";
@@ -29,7 +31,7 @@ type JobWork = { noteId: string; slot?: string };
 export type Jobs = ReturnType<typeof createJobs>;
 
 /** Runs `#agent/job` notes. A job's lane holds its next slot, and one transaction fires it and lines up the next. */
-export function createJobs({ db, lanes, vault, fire }: { db: Db; lanes: Lanes; vault: Vault; fire: Fire }) {
+export function createJobs({ db, lanes, vaults, fire }: { db: Db; lanes: Lanes; vaults: Vaults; fire: Fire }) {
   const laneOf = (noteId: string) => `job:note:${noteId}`;
   const rows = (from: Db) => from.selectFrom("jobs").selectAll();
   const find = (from: Db, noteId: string) => rows(from).where("note_id", "=", noteId).executeTakeFirst();
@@ -103,12 +105,13 @@ export function createJobs({ db, lanes, vault, fire }: { db: Db; lanes: Lanes; v
     return describe(row);
   }
 
-  async function sync({ id, note, foreign }: Pick<NoteChange, "id" | "note" | "foreign">): Promise<void> {
+  async function sync({ note, foreign, ...change }: NoteChange, vault: string): Promise<void> {
+    const id = noteKey(vault, change.id);
     if (note?.tags.includes(TAGS.job)) {
       const byOwner =
         !foreign.content && !foreign.metadata.some((key) => /^(deliverto|agent|channel)$/.test(foldKey(key)));
-      await transact(db, async (tx) => store(tx, id, await readJob(tx, note, { byOwner })));
-      if (note.metadata.status === "error") await vault.annotate(id, { status: null, reason: null });
+      await transact(db, async (tx) => store(tx, id, await readJob(tx, note, { vault, byOwner })));
+      if (note.metadata.status === "error") await vaults.remark(id, { status: null, reason: null });
     } else if (await find(db, id)) {
       await transact(db, async (tx) => {
         await lanes.cancel(tx, laneOf(id));
@@ -117,13 +120,18 @@ export function createJobs({ db, lanes, vault, fire }: { db: Db; lanes: Lanes; v
     }
   }
 
+  async function removeNote({ vault, id }: NotePlace): Promise<void> {
+    await vaults.get(vault).remove(id);
+    await vaults.settled(vault);
+  }
+
   const worker: Worker = {
     concurrency: 4,
     async run(work) {
       const { noteId, slot } = work.payload as JobWork;
       if (slot) return transact(db, (tx) => runSlot(tx, work, noteId, slot));
       const row = await find(db, noteId);
-      if (row) await vault.annotate(noteId, { lastRunAt: row.last_run_at, lastStatus: row.last_status });
+      if (row) await vaults.remark(noteId, { lastRunAt: row.last_run_at, lastStatus: row.last_status });
       await transact(db, (tx) => lanes.finish(tx, work));
     },
   };
@@ -139,24 +147,27 @@ export function createJobs({ db, lanes, vault, fire }: { db: Db; lanes: Lanes; v
       const old = await rows(db).where("job_id", "=", job.id).executeTakeFirst();
       const createdAt = old ? describe(old).createdAt : new Date().toISOString();
       const agent = (await routeChannel(db, job.channel))?.agent?.name ?? job.channel;
+      const vault = (await vaultOfChannel(db, job.channel)) ?? EMBEDDED;
       const metadata = jobMetadata({ ...job, createdAt }, agent);
       const { schedule, enabled } = await readJob(
         db,
         { id: job.id, content, metadata, createdAt },
-        { byOwner: writer.kind === "owner" },
+        { vault, byOwner: writer.kind === "owner" },
       );
       if (enabled && !nextSlot(schedule, new Date(Date.now() - LATE_MS))) {
         throw new TandemError("invalid_schedule", `"at" is ${schedule.at}, which has passed. Give a time to come.`);
       }
-      const ref = old?.note_id ?? `Channels/${job.channel}/jobs/${job.id}`;
-      await vault.update(
-        ref,
-        { content, metadata, tags: { add: [TAGS.job] }, if_missing: "create", force: true },
-        writer,
-      );
+      const place = old && placeOf(old.note_id);
+      // A job's note follows its channel into another vault. Its id must be free before it can be taken again.
+      if (place && place.vault !== vault) await removeNote(place);
+      const ref = place?.vault === vault ? place.id : `Channels/${job.channel}/jobs/${job.id}`;
+      await vaults
+        .get(vault)
+        .update(ref, { content, metadata, tags: { add: [TAGS.job] }, if_missing: "create", force: true }, writer);
+      await vaults.settled(vault);
     },
 
-    remove: async (id: string) => void (await vault.remove((await get(id)).noteId)),
+    remove: async (id: string) => removeNote(placeOf((await get(id)).noteId)),
 
     /** Runs a job now, beside its schedule, and gives the id of its message. */
     async runNow(id: string): Promise<string | undefined> {

@@ -2,10 +2,12 @@ import type { Db } from "../db/database.ts";
 import type { AgentSpec } from "../model/agent.ts";
 import { TandemError } from "../model/errors.ts";
 import { addedChannels } from "./channels.ts";
+import { requireVault } from "./homes.ts";
 import { listAgents } from "./roster.ts";
 
-/** Throws unless the definition `noteId` can serve `spec` beside the agents and channels that there are. */
+/** Throws unless the definition `noteId` can serve `spec` beside the agents, channels and vaults that there are. */
 export async function checkNames(db: Db, noteId: string | undefined, spec: AgentSpec): Promise<void> {
+  await requireVault(db, spec.vault.name, "vault.name", "invalid_definition");
   const others = (await listAgents(db)).filter((agent) => agent.definitionId !== noteId);
   const rival = others.find((agent) => agent.name === spec.name);
   if (rival || (await addedChannels(db, spec.name)).length > 0) {

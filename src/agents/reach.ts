@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import type { AgentSpec } from "../model/agent.ts";
 import { VAULT_ACCESS } from "../model/principal.ts";
 import type { Reach } from "../model/reach.ts";
 import { isWithin } from "../model/sandbox.ts";
@@ -66,8 +67,8 @@ export function widenedFields(asked: Reach, granted: Reach): (keyof Reach)[] {
 }
 
 /** Whether the owner has granted more than the defaults. Naming hosts for a restricted agent still grants something. */
-export function isElevated(reach: Reach): boolean {
-  return widenedFields(reach, defaultReach(reach.vault.name)).length > 0;
+export function isElevated(spec: AgentSpec): boolean {
+  return widenedFields(spec, defaultReach(spec.home)).length > 0;
 }
 
 /** Read-only mounts that cover part of something writable: taking one away widens. */

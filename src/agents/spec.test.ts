@@ -7,7 +7,7 @@ const sharedRoot = "/state/shared";
 
 function read(metadata, backend = "bubblewrap") {
   const sandbox = createSandbox({ backend, hidden: ["/usr/share", "/state"], readOnly: [], sharedRoot, log: console });
-  return readSpec({ content: "", metadata: { name: "scout", ...metadata } }, { vault: "default", sandbox, sharedRoot });
+  return readSpec({ content: "", metadata: { name: "scout", ...metadata } }, "default", { sandbox, sharedRoot });
 }
 
 test("a name alone gives the defaults", () => {
@@ -119,7 +119,6 @@ test.each([
   [{ egress: "*" }, '"egress[0]"'],
   [{ egress: ["a.test", "a.test:99999"] }, '"egress[1]"'],
   [{ egress: "10.0.0.0/8" }, '"egress[0]"'],
-  [{ vault: { name: "elsewhere" } }, '"vault.name"'],
   [{ vault: { tags: [] } }, '"vault.tags"'],
   [{ otherMcps: [{ name: "a", url: "ftp://a.test" }] }, '"otherMcps[0].url"'],
   [{ otherMcps: [{ name: "a", url: "https://a.test", headers: {} }] }, 'has no field "headers"'],

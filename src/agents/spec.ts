@@ -19,8 +19,6 @@ const REMARKS =
 
 /** What a definition is checked against. */
 export interface Surroundings {
-  /** The vault that holds the definition. */
-  vault: string;
   sandbox: Pick<Sandbox, "check">;
   /** Holds the folders of `shared` mounts that name no host path. */
   sharedRoot: string;
@@ -31,9 +29,10 @@ export function fieldOf(key: string): string | undefined {
   return FIELD_BY_KEY.get(foldKey(key));
 }
 
-/** Reads a definition note. Throws `invalid_definition`, naming the field; what it passes over is in `warnings`. */
+/** Reads a definition note of the vault `home`. Throws `invalid_definition`, naming the field; what it passes over is in `warnings`. */
 export function readSpec(
   { content, metadata }: { content: string; metadata: Record<string, unknown> },
+  home: string,
   surroundings: Surroundings,
 ): { spec: AgentSpec; warnings: string[] } {
   const entries = Object.entries(metadata);
@@ -45,9 +44,6 @@ export function readSpec(
   if (Buffer.byteLength(systemPrompt) > MAX_PROMPT_BYTES) {
     throw invalid("systemPrompt", `is over ${MAX_PROMPT_BYTES} bytes. Move the details into notes or the workspace`);
   }
-  const { name: vault = surroundings.vault } = fields.vault;
-  if (vault !== surroundings.vault)
-    throw invalid("vault.name", `is ${vault}, but the only vault is ${surroundings.vault}`);
 
   const mounts = fields.mounts.map(({ hostPath, mountPath, mode, shared }): Mount => {
     if (shared && mode === "rw") {
@@ -62,7 +58,8 @@ export function readSpec(
     ...fields,
     systemPrompt,
     mounts,
-    vault: { ...fields.vault, name: vault },
+    home,
+    vault: { ...fields.vault, name: fields.vault.name ?? home },
     channels: fields.channels.filter((channel) => channel.name !== fields.name),
     tools: fields.tools?.flatMap((entry) => builtInTool(entry, warnings)),
     disallowedTools: fields.disallowedTools.map((entry) => spellTool(entry) ?? entry),

@@ -24,6 +24,7 @@ import { createEmbeddedVault } from "../vault/embedded/vault.ts";
 import { createTransfer } from "../vault/folder/transfer.ts";
 import { createFollower } from "../vault/follower.ts";
 import { createMirror } from "../vault/mirror.ts";
+import { createVaults } from "../vault/registry.ts";
 import { type Config, VERSION } from "./config.ts";
 import { createContainment } from "./containment.ts";
 import { examine } from "./doctor.ts";
@@ -42,39 +43,40 @@ export async function wire(
   const vault = createEmbeddedVault({ db });
   const follower = createFollower({ db, vault, log });
   const { settled } = follower;
+  const vaults = createVaults({ embedded: vault, settled });
   const { secrets, credentials } = await openCredentials(config, db, demoCredential);
   const transports = {};
   const channels = createChannels({ db, lanes, bus, secrets, transports });
   const containment = createContainment(config, log);
   const runner = createRunner({ ...containment, log, maxProcesses: config.maxProcesses, idleMs: config.idleMs });
 
-  const jobs: Jobs = createJobs({ db, lanes, vault, fire: fireInto((...message) => threads.enqueue(...message)) });
+  const jobs: Jobs = createJobs({ db, lanes, vaults, fire: fireInto((...message) => threads.enqueue(...message)) });
   const threads: Threads = createThreads({
     db,
     lanes,
     bus,
     log,
-    vault,
+    vaults,
     runner,
     credentials,
     channels,
     maxTurns: config.maxTurns,
-    mirror: createMirror(vault),
+    mirrorIn: (name) => createMirror(vaults.get(name)),
     startProgram: createProgramStarter({ ...containment, log }),
-    toolServers: createAgentServer({ vault, jobs, settled, log }),
+    toolServers: createAgentServer({ vaults, jobs, log }),
     onJobResult: jobs.recordResult,
   });
-  const surroundings = { vault: vault.name, sandbox: containment.sandbox, sharedRoot: containment.folders.sharedRoot };
+  const surroundings = { sandbox: containment.sandbox, sharedRoot: containment.folders.sharedRoot };
   const definitions = createDefinitions({
     db,
-    vault,
+    vaults,
     surroundings,
     async onChange(definitionId, change) {
       await threads.onAgentChange(definitionId, change);
       await threads.terminals.onAgentChange(definitionId, change);
     },
   });
-  const authoring = createAuthoring({ db, vault, definitions, surroundings, settled });
+  const authoring = createAuthoring({ db, vaults, definitions, surroundings });
 
   const services: Services = {
     version: VERSION,

@@ -1,9 +1,10 @@
 import type { Kysely, Transaction } from "kysely";
 import type { ChannelTables } from "./tables/channels.ts";
+import type { RemoteVaultTables } from "./tables/remote-vaults.ts";
 import type { VaultTables } from "./tables/vault.ts";
 import type { WorkTables } from "./tables/work.ts";
 
-export type Schema = ChannelTables & VaultTables & WorkTables;
+export type Schema = ChannelTables & VaultTables & WorkTables & RemoteVaultTables;
 
 /** A connection or a transaction: either runs queries. */
 export type Db = Kysely<Schema>;

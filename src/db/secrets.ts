@@ -8,7 +8,7 @@ const TAG_BYTES = 16;
 
 /** Where a secret is filed. `scope` is an agent's name, or empty for all agents. */
 export interface SecretKey {
-  kind: "credential" | "env" | "mcp" | "channel";
+  kind: "credential" | "env" | "mcp" | "vault" | "channel";
   scope: string;
   name: string;
 }

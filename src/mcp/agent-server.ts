@@ -3,7 +3,7 @@ import type { GatewayServices } from "../model/gateway.ts";
 import type { Log } from "../model/log.ts";
 import type { Tool } from "../model/tool.ts";
 import { TOOL_SERVER } from "../model/tool-names.ts";
-import type { Vault } from "../model/vault.ts";
+import { placeOf, type Vaults } from "../model/vaults.ts";
 import type { Actions } from "../threads/actions.ts";
 import { conversationTools } from "./conversation-tools.ts";
 import { createScheduleTools, type ScheduleToolsDeps } from "./schedule-tools.ts";
@@ -11,23 +11,22 @@ import { serveTools } from "./server.ts";
 import { vaultTools } from "./vault-tools.ts";
 
 /** The gateway's own MCP server: all the tools that Tandem gives an agent, each under that agent's limits. */
-export function createAgentServer(deps: ScheduleToolsDeps & { vault: Vault; log: Log }) {
+export function createAgentServer(deps: ScheduleToolsDeps & { vaults: Vaults; log: Log }) {
   const scheduleTools = createScheduleTools(deps);
 
   return (given: Actions | Pick<Actions, "agent">): GatewayServices["toolServers"] => {
     // A process that is started early lists its tools, which takes only the agent. It gets to call none.
     const actions = given as Actions;
     const usable = (tool: Tool): Tool => ("here" in given ? tool : { ...tool, call: refuseOutsideTurn });
-    const {
-      name,
-      definitionId,
-      vault: { access, tags },
-    } = actions.agent;
+    const { name, vault } = actions.agent;
+    const definition = placeOf(actions.agent.definitionId);
+    // In any other vault, a note with that id is not this agent's definition.
+    const definitionId = definition.vault === vault.name ? definition.id : "";
     const writer = () => ({ kind: "agent", agent: name, messageId: actions.here.messageId }) as const;
     return {
       [TOOL_SERVER]: (request) => {
         const tools = [
-          ...vaultTools(deps.vault, { access, tags, agent: { name, definitionId } }, writer),
+          ...vaultTools(deps.vaults.get(vault.name), { ...vault, agent: { name, definitionId } }, writer),
           ...conversationTools(actions),
           ...scheduleTools(actions),
         ].map(usable);

@@ -12,12 +12,10 @@ const MIN_GAP_MINUTES = 5;
 
 export interface ScheduleToolsDeps {
   jobs: Jobs;
-  /** Resolves once every note written so far has been taken in. */
-  settled(): Promise<void>;
 }
 
 /** Tools with which an agent plans work for itself. It sees and cancels only the jobs that it made. */
-export function createScheduleTools({ jobs, settled }: ScheduleToolsDeps): (actions: Actions) => Tool[] {
+export function createScheduleTools({ jobs }: ScheduleToolsDeps): (actions: Actions) => Tool[] {
   // Counting and saving are two steps, so calls take turns or many at once would pass the cap.
   const inTurn = pLimit(1);
   const shown = ({ id, message, schedule, nextRunAt, lastStatus }: Job) => ({
@@ -62,7 +60,6 @@ export function createScheduleTools({ jobs, settled }: ScheduleToolsDeps): (acti
         },
         { kind: "agent", agent: agent.name, messageId: here.messageId },
       );
-      await settled();
       return shown(await jobs.get(id));
     }
 
@@ -93,7 +90,6 @@ export function createScheduleTools({ jobs, settled }: ScheduleToolsDeps): (acti
           if (!(await own()).some((job) => job.id === id))
             throw new TandemError("not_found", `You have scheduled no job "${id}".`);
           await jobs.remove(id);
-          await settled();
           return "Cancelled.";
         },
       }),

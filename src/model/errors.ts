@@ -30,6 +30,7 @@ const STATUS_BY_CODE = {
   schema_too_new: 500,
   hub_refused: 502,
   hub_unavailable: 503,
+  vault_unavailable: 502,
   not_running: 503,
   database_unavailable: 503,
   sandbox_unavailable: 503,
@@ -64,6 +65,11 @@ export function isErrorCode(code: unknown): code is ErrorCode {
 /** Whether `error` carries one of these codes, be it ours or the system's (`ENOENT`). */
 export function hasCode(error: unknown, ...codes: string[]): boolean {
   return error instanceof Error && "code" in error && codes.includes(String(error.code));
+}
+
+/** Whether the same request would only fail again, so that there is no use in repeating it. */
+export function isRefusal(error: unknown): error is TandemError {
+  return error instanceof TandemError && error.status < 500;
 }
 
 export function messageOf(error: unknown): string {

@@ -16,14 +16,12 @@ export interface MirroredThread extends Thread {
   sessionId?: string;
 }
 
-/** Keeps the notes that show conversations in a vault. Every call is safe to repeat. */
+/** Keeps the notes that show conversations in one vault. Every call is safe to repeat. */
 export interface Mirror {
-  /** Names the target in lanes and timelines. */
-  readonly target: string;
   putMessage(message: MirroredMessage): Promise<void>;
   putThread(thread: MirroredThread): Promise<void>;
   removeNotes(ids: string[]): Promise<void>;
 }
 
-/** Marks a note that mirrors a message, with that message's id, so that it is never taken for a new one. */
+/** Marks a note that mirrors a message, with the note's own id, so that it is never taken for a new one. */
 export const MIRRORS = "tandem_id";

@@ -1,7 +1,8 @@
 import { type Db, transact } from "../db/database.ts";
-import { messageOf, TandemError } from "../model/errors.ts";
+import { isRefusal, messageOf } from "../model/errors.ts";
 import type { Log } from "../model/log.ts";
 import type { Mirror } from "../model/mirror.ts";
+import { vaultOfSendLane } from "../model/vaults.ts";
 import type { Lanes, Work, Worker } from "../queue/lanes.ts";
 import { describeMessages, describeThread } from "./history.ts";
 import { addEvent, type Delivery } from "./journal.ts";
@@ -10,19 +11,16 @@ import { loadFiles, loadThread } from "./rows.ts";
 /** The source of the messages that began as notes in a vault. */
 export const NOTE_SOURCE = "note";
 
-/** The worker of the send lanes. A delivery is repeated until the target takes it, or refuses it for good. */
-export function createDeliveryWorker({
-  db,
-  lanes,
-  mirror,
-  log,
-}: {
+export interface DeliveryDeps {
   db: Db;
   lanes: Lanes;
-  mirror: Mirror;
   log: Log;
-}): Worker {
-  async function deliverMessage(id: string): Promise<void> {
+  mirrorIn(vault: string): Mirror;
+}
+
+/** The worker of the send lanes. A delivery is repeated until the target takes it, or refuses it for good. */
+export function createDeliveryWorker({ db, lanes, mirrorIn, log }: DeliveryDeps): Worker {
+  async function deliverMessage(mirror: Mirror, id: string): Promise<void> {
     const row = await db.selectFrom("messages").selectAll().where("id", "=", id).executeTakeFirst();
     const [message] = await describeMessages(db, row ? [row] : []);
     if (!row || !message) return;
@@ -36,7 +34,7 @@ export function createDeliveryWorker({
     });
   }
 
-  async function deliverThread(id: string): Promise<void> {
+  async function deliverThread(mirror: Mirror, id: string): Promise<void> {
     const row = await db.selectFrom("threads").selectAll().where("id", "=", id).executeTakeFirst();
     if (!row) return;
     await mirror.putThread({
@@ -47,18 +45,22 @@ export function createDeliveryWorker({
     });
   }
 
-  function deliver(delivery: Delivery): Promise<void> {
+  function deliver(mirror: Mirror, delivery: Delivery): Promise<void> {
     if ("remove" in delivery) return mirror.removeNotes(delivery.remove);
-    return "threadId" in delivery ? deliverThread(delivery.threadId) : deliverMessage(delivery.messageId);
+    return "threadId" in delivery
+      ? deliverThread(mirror, delivery.threadId)
+      : deliverMessage(mirror, delivery.messageId);
   }
 
   return {
     concurrency: Infinity,
     async run(work: Work) {
       const delivery = work.payload as Delivery;
-      const error = await deliver(delivery).catch((err) => {
-        if (!(err instanceof TandemError) || err.status >= 500) throw err;
-        log.warn({ target: mirror.target, code: err.code }, "a delivery was refused");
+      const vault = vaultOfSendLane(work.lane);
+      const target = `vault:${vault}`;
+      const error = await deliver(mirrorIn(vault), delivery).catch((err) => {
+        if (!isRefusal(err)) throw err;
+        log.warn({ target, code: err.code }, "a delivery was refused");
         return messageOf(err);
       });
       await transact(db, async (tx) => {
@@ -66,7 +68,7 @@ export function createDeliveryWorker({
         if (!("about" in delivery)) return;
         await addEvent(tx, delivery.about, {
           kind: "delivery",
-          target: mirror.target,
+          target,
           of: delivery.messageId,
           error: error ?? undefined,
         });

@@ -1,10 +1,11 @@
-import { routeChannel } from "../agents/channels.ts";
+import { requireChannelIn, vaultOfChannel } from "../agents/homes.ts";
 import { type Db, transact } from "../db/database.ts";
 import { TandemError } from "../model/errors.ts";
 import { TANDEM } from "../model/message.ts";
 import { MIRRORS } from "../model/mirror.ts";
 import { TAGS, textField } from "../model/notes.ts";
-import type { Note, NoteChange, Vault, Writer } from "../model/vault.ts";
+import type { Note, NoteChange, Writer } from "../model/vault.ts";
+import { noteKey, type Vaults } from "../model/vaults.ts";
 import type { Accept } from "./accept.ts";
 import type { Chains } from "./chain.ts";
 import { NOTE_SOURCE } from "./delivery.ts";
@@ -13,7 +14,17 @@ import type { Instructions } from "./prompt.ts";
 import { selectInbound, updateThread } from "./rows.ts";
 
 /** Takes in what people and programs write into a vault: inbound messages, and the text of thread notes. */
-export function createIntake({ db, vault, accept, chains }: { db: Db; vault: Vault; accept: Accept; chains: Chains }) {
+export function createIntake({
+  db,
+  vaults,
+  accept,
+  chains,
+}: {
+  db: Db;
+  vaults: Vaults;
+  accept: Accept;
+  chains: Chains;
+}) {
   /** An agent that may write message notes is as bound by the caps as one that delegates. */
   async function causeOf(note: Note, writer: Writer): Promise<Cause> {
     const messageId = writer.kind === "agent" ? writer.messageId : undefined;
@@ -24,28 +35,30 @@ export function createIntake({ db, vault, accept, chains }: { db: Db; vault: Vau
     return step.cause;
   }
 
-  async function takeMessage(note: Note, writer: Writer): Promise<void> {
-    if (await db.selectFrom("messages").select("id").where("id", "=", note.id).executeTakeFirst()) return;
+  async function takeMessage(vault: string, note: Note, writer: Writer): Promise<void> {
+    const id = noteKey(vault, note.id);
+    if (await messageFor(db, vault, note.id)) return;
     const field = (key: string) => textField(note.metadata, key);
-    const channel = await channelOf(db, note);
-    const attachments = await vault.files(note.id);
+    const channel = await channelOf(db, vault, note);
+    const attachments = await vaults.get(vault).files(note.id);
     checkSize({ text: note.content, files: attachments });
     const files = await Array.fromAsync(attachments, async ({ name, mimeType, read }) => ({
       name,
       mimeType,
       bytes: await read(),
     }));
-    const [replyTo, sender] = [field("reply_to"), field("sender")];
+    const [replyTo, sender, inReplyTo] = [field("reply_to"), field("sender"), field("in_reply_to")];
+    if (replyTo) await requireChannelIn(db, vault, replyTo, "reply_to");
     await accept({
       channel,
       files,
-      id: note.id,
+      id,
       source: NOTE_SOURCE,
-      sourceId: note.id,
+      sourceId: id,
       text: note.content,
       threadId: field("thread"),
       subject: field("subject"),
-      inReplyTo: field("in_reply_to"),
+      inReplyTo: inReplyTo && ((await messageFor(db, vault, inReplyTo)) ?? inReplyTo),
       author: writer.kind === "agent" ? "agent" : "person",
       sender: writer.kind === "agent" ? `agent:${writer.agent}` : sender && sender !== TANDEM ? sender : "operator",
       cause: await causeOf(note, writer),
@@ -53,20 +66,38 @@ export function createIntake({ db, vault, accept, chains }: { db: Db; vault: Vau
     });
   }
 
-  async function takeInstructions(note: Note, byOwner: boolean): Promise<void> {
-    const instructions: Instructions = { text: note.content.trim(), byOwner };
+  /** A note that another program made for a thread has an id of its own, and is known by its path. */
+  async function takeInstructions(vault: string, { id, note, foreign }: NoteChange): Promise<void> {
+    const instructions: Instructions = { noteId: id, text: note?.content.trim() ?? "", byOwner: !foreign.content };
     const instructions_json = instructions.text ? JSON.stringify(instructions) : null;
-    await updateThread(db, note.id)
-      .set({ instructions_json })
-      .where("instructions_json", "is distinct from", instructions_json)
+    const threads = await db
+      .selectFrom("threads")
+      .select(["id", "channel", "instructions_json"])
+      .where((row) => (note ? row.or({ id, note_path: note.path }) : row("instructions_json", "is not", null)))
       .execute();
+    for (const thread of threads) {
+      const source: Instructions | null = JSON.parse(thread.instructions_json ?? "null");
+      const isItsNote = thread.id === id || source?.noteId === id || (note !== undefined && source === null);
+      if (!isItsNote || thread.instructions_json === instructions_json) continue;
+      if ((await vaultOfChannel(db, thread.channel)) !== vault) continue;
+      await updateThread(db, thread.id).set({ instructions_json }).execute();
+    }
   }
 
-  return async function intake({ id, note, writer, foreign }: NoteChange): Promise<void> {
-    if (!note) await updateThread(db, id).set({ instructions_json: null }).execute();
-    else if (note.tags.includes(TAGS.thread)) await takeInstructions(note, !foreign.content);
-    else if (isNewInbound(note)) await takeMessage(note, writer);
+  return async function intake(change: NoteChange, vault: string): Promise<void> {
+    const { note, writer } = change;
+    if (!note || note.tags.includes(TAGS.thread)) await takeInstructions(vault, change);
+    else if (isNewInbound(note)) await takeMessage(vault, note, writer);
   };
+}
+
+/** The id of the message that a note began, or that it mirrors. */
+async function messageFor(db: Db, vault: string, noteId: string): Promise<string | undefined> {
+  const known = db
+    .selectFrom("messages")
+    .select("id")
+    .where("id", "in", [noteKey(vault, noteId), noteId]);
+  return (await known.where("vault", "=", vault).executeTakeFirst())?.id;
 }
 
 function isNewInbound({ id, tags, metadata }: Note): boolean {
@@ -75,9 +106,10 @@ function isNewInbound({ id, tags, metadata }: Note): boolean {
 }
 
 /** Either `channel` or `agent` routes a note. */
-async function channelOf(db: Db, { metadata }: Note): Promise<string> {
+async function channelOf(db: Db, vault: string, { metadata }: Note): Promise<string> {
   const names = ["channel", "agent"].flatMap((key) => textField(metadata, key) ?? []);
-  for (const name of names) if (await routeChannel(db, name)) return name;
+  for (const name of names) if ((await vaultOfChannel(db, name)) === vault) return name;
+  for (const name of names) await requireChannelIn(db, vault, name, "agent");
   const problem = names.length > 0 ? `No agent or channel is named ${names.join(" or ")}` : "The note names no agent";
   throw new TandemError("unknown_agent", `${problem}. Set "agent" in its metadata and save it again.`);
 }

@@ -1,14 +1,18 @@
 import { randomUUID } from "node:crypto";
 import { routeChannel } from "../agents/channels.ts";
+import { vaultOfChannel } from "../agents/homes.ts";
 import type { Db, Tx } from "../db/database.ts";
 import { readSettings } from "../db/settings.ts";
 import type { Row } from "../db/tables/work.ts";
 import type { Bus, TurnEvent } from "../model/events.ts";
 import { type FileContent, type MessageState, TANDEM } from "../model/message.ts";
 import { oneLine } from "../model/text.ts";
+import { EMBEDDED, sendLane } from "../model/vaults.ts";
 import type { Lanes } from "../queue/lanes.ts";
 import { chatIn, dispatch } from "./chats.ts";
-import type { Inbound } from "./rows.ts";
+import { type Inbound, loadThread } from "./rows.ts";
+
+const NOTES_PER_DELIVERY = 100;
 
 /** What a send lane holds. Each is read afresh when it is delivered. */
 export type Delivery = { messageId: string; about: string } | { threadId: string } | { remove: string[] };
@@ -36,8 +40,14 @@ interface Post {
 export type Journal = ReturnType<typeof createJournal>;
 
 /** Writes down what happens in a conversation, each time with the delivery and the live news that go with it. */
-export function createJournal({ lanes, bus, target }: { lanes: Lanes; bus: Bus; target: string }) {
-  const deliver = (tx: Tx, delivery: Delivery) => lanes.add(tx, `send:${target}`, delivery);
+export function createJournal({ lanes, bus }: { lanes: Lanes; bus: Bus }) {
+  /** Brings the note of a thread up to date. */
+  async function deliver(tx: Tx, delivery: { threadId: string }): Promise<void> {
+    const { channel } = await loadThread(tx, delivery.threadId);
+    await send(tx, await vaultFor(tx, channel), delivery);
+  }
+
+  const send = (tx: Tx, vault: string, delivery: Delivery) => lanes.add(tx, sendLane(vault), delivery);
 
   function announce(about: About, event: TurnEvent): void {
     bus.publish("turn", about.answer_channel, { ...event, messageId: about.id, threadId: about.thread_id });
@@ -53,9 +63,10 @@ export function createJournal({ lanes, bus, target }: { lanes: Lanes; bus: Bus; 
   async function store(tx: Tx, message: NewMessage, about?: string): Promise<Row<"messages"> | undefined> {
     const { text, files = [], extra = {}, id = randomUUID(), ...columns } = message;
     const json = { text_json: JSON.stringify(text), extra_json: JSON.stringify(extra) };
+    const vault = await vaultFor(tx, message.channel);
     const row = await tx
       .insertInto("messages")
-      .values({ ...columns, ...json, id, created_at: new Date().toISOString() })
+      .values({ ...columns, ...json, id, vault, created_at: new Date().toISOString() })
       .onConflict((conflict) => conflict.doNothing())
       .returningAll()
       .executeTakeFirst();
@@ -67,7 +78,7 @@ export function createJournal({ lanes, bus, target }: { lanes: Lanes; bus: Bus; 
         .values({ ...file, message_id: id, position, size: bytes.length, bytes })
         .execute();
     }
-    await deliver(tx, { messageId: id, about: about ?? id });
+    await send(tx, vault, { messageId: id, about: about ?? id });
     return row;
   }
 
@@ -105,6 +116,20 @@ export function createJournal({ lanes, bus, target }: { lanes: Lanes; bus: Bus; 
     post,
     deliver,
 
+    /** Removes the notes of a thread and of its messages, from every vault that has some. */
+    async removeNotes(tx: Tx, threadId: string): Promise<void> {
+      const messages = await tx
+        .selectFrom("messages")
+        .select(["id", "vault"])
+        .where("thread_id", "=", threadId)
+        .execute();
+      const thread = { id: threadId, vault: await vaultFor(tx, (await loadThread(tx, threadId)).channel) };
+      for (const [vault, notes] of Map.groupBy([thread, ...messages], (note) => note.vault)) {
+        const ids = notes.map(({ id }) => id);
+        while (ids.length > 0) await send(tx, vault, { remove: ids.splice(0, NOTES_PER_DELIVERY) });
+      }
+    },
+
     /** Tandem's own words to whoever is waiting on `inbound`: once for each key and chat. */
     async notify(tx: Tx, inbound: Inbound, key: string, text: string, isReply = false): Promise<void> {
       const channel = await chatOf(tx, inbound);
@@ -123,6 +148,12 @@ export function createJournal({ lanes, bus, target }: { lanes: Lanes; bus: Bus; 
       await record(tx, about, { kind: "state", state, reason });
     },
   };
+}
+
+/** Where a channel's notes go. For one that is gone, that is where they last went. */
+async function vaultFor(db: Db, channel: string): Promise<string> {
+  const latest = db.selectFrom("messages").select("vault").where("channel", "=", channel).orderBy("seq", "desc");
+  return (await vaultOfChannel(db, channel)) ?? (await latest.limit(1).executeTakeFirst())?.vault ?? EMBEDDED;
 }
 
 /** Does nothing if the message has been deleted meanwhile. */

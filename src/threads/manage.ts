@@ -19,8 +19,6 @@ import {
 } from "./rows.ts";
 import { resetSession } from "./sessions.ts";
 
-const NOTES_PER_DELIVERY = 100;
-
 export interface ManageDeps {
   db: Db;
   lanes: Lanes;
@@ -74,9 +72,7 @@ export function createManager({ db, lanes, bus, journal, control, background, ru
         await loadThread(tx, id);
         await control.stopAll(tx, { id }, "The thread was deleted.");
         await lanes.cancel(tx, turnLane(id));
-        const messages = await tx.selectFrom("messages").select("id").where("thread_id", "=", id).execute();
-        const noteIds = [id, ...messages.map((message) => message.id)];
-        while (noteIds.length > 0) await journal.deliver(tx, { remove: noteIds.splice(0, NOTES_PER_DELIVERY) });
+        await journal.removeNotes(tx, id);
         await tx.deleteFrom("threads").where("id", "=", id).execute();
         tx.afterCommit(() => bus.publish("control", id, null));
       });

@@ -18,6 +18,7 @@ const SUMMARY_LINES = 10;
 
 /** The text of a thread's note, which the agent gets as standing instructions. */
 export interface Instructions {
+  noteId: string;
   text: string;
   byOwner: boolean;
 }

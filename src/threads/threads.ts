@@ -4,10 +4,9 @@ import type { Db } from "../db/database.ts";
 import type { Bus } from "../model/events.ts";
 import type { GatewayServices } from "../model/gateway.ts";
 import type { Log } from "../model/log.ts";
-import type { Mirror } from "../model/mirror.ts";
 import type { StartProgram } from "../model/terminal.ts";
 import type { TurnRunner } from "../model/turn.ts";
-import type { Vault } from "../model/vault.ts";
+import type { Vaults } from "../model/vaults.ts";
 import type { Lanes } from "../queue/lanes.ts";
 import { createAccept } from "./accept.ts";
 import { type Actions, createActions } from "./actions.ts";
@@ -17,7 +16,7 @@ import { createBegin } from "./begin.ts";
 import { createChains } from "./chain.ts";
 import { type ConcludeDeps, createConclude } from "./conclude.ts";
 import { createControl } from "./control.ts";
-import { createDeliveryWorker } from "./delivery.ts";
+import { createDeliveryWorker, type DeliveryDeps } from "./delivery.ts";
 import { createDesk } from "./desk.ts";
 import { createEnqueuer } from "./enqueue.ts";
 import { createGate } from "./gate.ts";
@@ -39,8 +38,8 @@ export interface ThreadsDeps extends Pick<ConcludeDeps, "onJobResult"> {
   lanes: Lanes;
   bus: Bus;
   log: Log;
-  vault: Vault;
-  mirror: Mirror;
+  vaults: Vaults;
+  mirrorIn: DeliveryDeps["mirrorIn"];
   runner: TurnRunner;
   startProgram: StartProgram;
   credentials: Credentials;
@@ -55,7 +54,7 @@ export type Threads = ReturnType<typeof createThreads>;
 
 /** The life of a message, put together: accept, begin, run, settle, deliver. */
 export function createThreads(deps: ThreadsDeps) {
-  const journal = createJournal({ ...deps, target: deps.mirror.target });
+  const journal = createJournal(deps);
   const base = { ...deps, journal };
   const approvals = createApprovals(base);
   const parts = {

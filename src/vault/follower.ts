@@ -4,6 +4,7 @@ import { messageOf, TandemError } from "../model/errors.ts";
 import type { Log } from "../model/log.ts";
 import { TAGS } from "../model/notes.ts";
 import type { NoteChange, Vault } from "../model/vault.ts";
+import type { ChangeReader } from "../model/vaults.ts";
 
 const BATCH = 50;
 const RETRY_MS = 5000;
@@ -17,7 +18,7 @@ export interface FollowerDeps {
 /** Hands every change in a vault to its readers, at least once, also when the daemon dies in between. */
 export function createFollower({ db, vault, log }: FollowerDeps) {
   const mark = `vault:${vault.name}`;
-  let readers: ((change: NoteChange) => Promise<void>)[] = [];
+  let readers: ChangeReader[] = [];
   let cursor: string | undefined;
   let unsaved = 0;
   let isBehind = false;
@@ -27,7 +28,7 @@ export function createFollower({ db, vault, log }: FollowerDeps) {
   /** A note that cannot be taken in says why, and holds up no other. If even that fails, it is tried again. */
   async function read(change: NoteChange): Promise<void> {
     for (const reader of readers) {
-      await reader(change).catch(async (err) => {
+      await reader(change, vault.name).catch(async (err) => {
         if (!(err instanceof TandemError)) log.error({ err, note: change.id }, "a note could not be taken in");
         if (!change.note) throw err;
         await vault.annotate(change.id, { status: "error", reason: messageOf(err) });

@@ -1,7 +1,8 @@
-import { hasCode } from "../model/errors.ts";
+import { hasCode, isRefusal, type TandemError } from "../model/errors.ts";
 import { MIRRORS, type Mirror, type MirroredMessage, type MirroredThread } from "../model/mirror.ts";
 import { pathSegment, TAGS } from "../model/notes.ts";
-import type { NoteDraft, Vault, Writer } from "../model/vault.ts";
+import type { NewFile, Note, NoteDraft, Vault, Writer } from "../model/vault.ts";
+import { placeOf } from "../model/vaults.ts";
 
 /** Not the owner: nothing that Tandem writes on others' behalf may count as consent. */
 const TANDEM: Writer = { kind: "other" };
@@ -13,16 +14,40 @@ export function createMirror(vault: Vault): Mirror {
     try {
       await vault.create(draft, TANDEM);
     } catch (error) {
-      if (!hasCode(error, "path_conflict")) throw error;
+      if (!hasCode(error, "path_conflict", "conflict")) throw error;
+      // An attempt whose answer was lost may have landed since this one looked.
+      if (await vault.get(draft.id)) return;
       await vault.create({ ...draft, path: `${draft.path}-${crypto.randomUUID().slice(0, 8)}` }, TANDEM);
     }
   }
 
-  return {
-    target: `vault:${vault.name}`,
+  /** A remote vault keeps no file's name, so sizes tell which have arrived. One that it refuses holds up no other. */
+  async function attachMissing(id: string, files: NewFile[], attached: { size: number }[]): Promise<void> {
+    const sizes = attached.map(({ size }) => size);
+    let refusal: TandemError | undefined;
+    for (const file of files) {
+      const at = sizes.indexOf(file.bytes.length);
+      try {
+        if (at < 0) await vault.attachFile(id, file);
+        else sizes.splice(at, 1);
+      } catch (error) {
+        if (!isRefusal(error)) throw error;
+        refusal ??= error;
+      }
+    }
+    if (refusal) throw refusal;
+  }
 
+  /** Its own note or, failing that, the one that another program kept for this conversation before. */
+  async function noteOf({ id, notePath }: MirroredThread, agent: string | undefined): Promise<Note | undefined> {
+    const note = (await vault.get(id)) ?? (await vault.get(notePath));
+    return note?.id === id || (note?.tags.includes(TAGS.thread) && note.metadata.agent === agent) ? note : undefined;
+  }
+
+  return {
     async putMessage(message) {
-      const { id, text, channel, direction, fromNote, contents } = message;
+      const { text, channel, direction, fromNote, contents } = message;
+      const { id } = placeOf(message.id);
       const tags = [TAGS.message, TAGS[direction]];
       const metadata = messageMetadata(message);
       const note = await vault.get(id);
@@ -35,19 +60,19 @@ export function createMirror(vault: Vault): Mirror {
         await vault.annotate(id, { ...metadata, ...note.metadata, ...wasRefused, agent, channel, [MIRRORS]: mark });
         if (!note.tags.includes(TAGS.message)) await vault.update(id, { tags: { add: tags }, force: true }, TANDEM);
       }
-      const attached = note && contents.length > 0 ? (await vault.files(id)).length : 0;
-      for (const file of contents.slice(attached)) await vault.attachFile(id, file);
+      if (contents.length > 0) await attachMissing(id, contents, note ? await vault.files(id) : []);
     },
 
     async putThread(thread) {
       const metadata = threadMetadata(thread);
+      const note = await noteOf(thread, metadata.agent);
       // Only the metadata is Tandem's. The note's text belongs to the owner.
-      if (await vault.get(thread.id)) await vault.update(thread.id, { metadata, force: true }, TANDEM);
+      if (note) await vault.update(note.id, { metadata, force: true }, TANDEM);
       else await create({ id: thread.id, path: thread.notePath, tags: [TAGS.thread], metadata });
     },
 
     async removeNotes(ids) {
-      for (const id of ids) await vault.remove(id);
+      for (const id of ids) await vault.remove(placeOf(id).id);
     },
   };
 }
@@ -62,9 +87,9 @@ function messageMetadata(message: MirroredMessage): Record<string, string> {
     sender,
     ts,
     thread: threadId,
-    [MIRRORS]: id,
+    [MIRRORS]: placeOf(id).id,
     ...(subject && { subject }),
-    ...(inReplyTo && { in_reply_to: inReplyTo }),
+    ...(inReplyTo && { in_reply_to: placeOf(inReplyTo).id }),
   };
 }
 

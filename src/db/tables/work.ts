@@ -70,6 +70,8 @@ interface Messages {
   source_id: string;
   thread_id: string;
   channel: string;
+  /** Where its note is, or is to go. */
+  vault: Generated<string>;
   direction: "inbound" | "outbound";
   sender: string;
   text_json: string;

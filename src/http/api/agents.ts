@@ -22,14 +22,7 @@ const Summary = z.object({
   systemPromptMode: z.string(),
 });
 
-export function agentRoutes({
-  definitions,
-  authoring,
-  threads,
-  credentials,
-  vault,
-  privateWorkspace,
-}: Services): Route[] {
+export function agentRoutes({ definitions, authoring, threads, credentials, privateWorkspace }: Services): Route[] {
   return [
     route(
       {
@@ -78,7 +71,7 @@ export function agentRoutes({
       },
       async ({ body: { systemPrompt = "", ...metadata } }) => {
         const { definition, existed } = await authoring.put({ content: systemPrompt, metadata });
-        const def = describeDefinition(definition, vault.name);
+        const def = describeDefinition(definition);
         const { name, channel, backend } = def;
         return {
           ok: true,
@@ -146,7 +139,7 @@ export function agentRoutes({
         const agent = await definitions.agent(params.name);
         const egress = [...new Set([...agent.egress.map(formatEgress), body.host])];
         const definition = await authoring.edit(agent.definitionId, { metadata: { egress } });
-        return { ok: true, def: describeDefinition(definition, vault.name) };
+        return { ok: true, def: describeDefinition(definition) };
       },
     ),
     route(

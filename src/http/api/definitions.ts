@@ -15,8 +15,8 @@ const Changes = z.object({
   metadata: z.record(z.string(), z.unknown()).optional(),
 });
 
-export function describeDefinition(definition: Definition, vault: string): Def {
-  const { noteId, name, status, reason, warnings, pending, revision, serving, note } = definition;
+export function describeDefinition(definition: Definition): Def {
+  const { noteId, vault, name, status, reason, warnings, pending, revision, serving, note } = definition;
   return {
     noteId,
     name,
@@ -42,9 +42,7 @@ export function describeDefinition(definition: Definition, vault: string): Def {
   };
 }
 
-export function definitionRoutes({ definitions, authoring, threads, vault }: Services): Route[] {
-  const describe = (definition: Definition) => describeDefinition(definition, vault.name);
-
+export function definitionRoutes({ definitions, authoring, threads }: Services): Route[] {
   return [
     route(
       {
@@ -55,7 +53,7 @@ export function definitionRoutes({ definitions, authoring, threads, vault }: Ser
         answer: z.object({ defs: z.array(Def) }),
       },
       async () => ({
-        defs: (await definitions.list()).map(describe).map(({ systemPrompt: _, spec: __, ...def }) => def),
+        defs: (await definitions.list()).map(describeDefinition).map(({ systemPrompt: _, spec: __, ...def }) => def),
       }),
     ),
     route(
@@ -68,7 +66,7 @@ export function definitionRoutes({ definitions, authoring, threads, vault }: Ser
       },
       async ({ params }) => {
         const definition = await definitions.get(params.noteId);
-        return { def: describe(definition), ...editable(definition), builtInTools: BUILT_IN_TOOLS };
+        return { def: describeDefinition(definition), ...editable(definition), builtInTools: BUILT_IN_TOOLS };
       },
     ),
     route(
@@ -96,11 +94,9 @@ export function definitionRoutes({ definitions, authoring, threads, vault }: Ser
         answer: ok({ def: Def }),
         status: 201,
       },
-      async ({ body: { vault: named = vault.name, systemPrompt = "", metadata, wants, ...fields } }) => {
-        if (named !== vault.name)
-          throw new TandemError("invalid_request", `"vault" is ${named}, but the only vault is ${vault.name}.`);
+      async ({ body: { vault, systemPrompt = "", metadata, wants, ...fields } }) => {
         const draft = { content: systemPrompt, metadata: { ...metadata, ...fields, ...(wants && { wants }) } };
-        return { ok: true, def: describe(await authoring.create(draft)) };
+        return { ok: true, def: describeDefinition(await authoring.create(draft, vault)) };
       },
     ),
     route(
@@ -117,7 +113,7 @@ export function definitionRoutes({ definitions, authoring, threads, vault }: Ser
           content: systemPrompt,
           metadata: { ...metadata, ...(wants !== undefined && { wants: wants || null }) },
         };
-        return { ok: true, def: describe(await authoring.edit(params.noteId, changes)) };
+        return { ok: true, def: describeDefinition(await authoring.edit(params.noteId, changes)) };
       },
     ),
     route(
@@ -131,7 +127,7 @@ export function definitionRoutes({ definitions, authoring, threads, vault }: Ser
       },
       async ({ params, body }) => ({
         ok: true,
-        def: describe(await definitions.approve(params.noteId, body.revision)),
+        def: describeDefinition(await definitions.approve(params.noteId, body.revision)),
       }),
     ),
     route(
@@ -149,7 +145,7 @@ export function definitionRoutes({ definitions, authoring, threads, vault }: Ser
           throw new TandemError("conflict", "The definition has changed since you looked. Review it again.");
         if (!definition.serving)
           throw new TandemError("conflict", "This agent has never been in service. Rename it or delete it instead.");
-        return { ok: true, def: describe(await authoring.edit(noteId, withoutPending(definition))) };
+        return { ok: true, def: describeDefinition(await authoring.edit(noteId, withoutPending(definition))) };
       },
     ),
     route(
@@ -160,12 +156,10 @@ export function definitionRoutes({ definitions, authoring, threads, vault }: Ser
         scope: "agent:admin",
         answer: ok({ vault: z.string(), name: z.string(), removed: z.boolean() }),
       },
-      async ({ params }) => ({
-        ok: true,
-        vault: vault.name,
-        name: (await authoring.remove(params.noteId)).name,
-        removed: true,
-      }),
+      async ({ params }) => {
+        const { vault, name } = await authoring.remove(params.noteId);
+        return { ok: true, vault, name, removed: true };
+      },
     ),
   ];
 }

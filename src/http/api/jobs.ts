@@ -18,7 +18,7 @@ async function describe(job: StoredJob): Promise<Job> {
   return { ...job, words, nextRuns: job.enabled ? nextRuns : [] };
 }
 
-export function jobRoutes({ jobs, settled }: Services): Route[] {
+export function jobRoutes({ jobs }: Services): Route[] {
   return [
     route(
       {
@@ -43,7 +43,6 @@ export function jobRoutes({ jobs, settled }: Services): Route[] {
       },
       async ({ body }) => {
         await jobs.save({ ...body, hops: 0 }, { kind: "owner" });
-        await settled();
         return { ok: true, job: await describe(await jobs.get(body.id)) };
       },
     ),
@@ -64,7 +63,6 @@ export function jobRoutes({ jobs, settled }: Services): Route[] {
           { ...job, threadId, subject: subject ?? undefined, deliverTo: deliverTo ?? undefined },
           { kind: "owner" },
         );
-        await settled();
         return { ok: true, job: await describe(await jobs.get(id)) };
       },
     ),
@@ -115,7 +113,6 @@ export function jobRoutes({ jobs, settled }: Services): Route[] {
       },
       async ({ params: { id } }) => {
         await jobs.remove(id);
-        await settled();
         return { ok: true, id, removed: true };
       },
     ),

@@ -21,6 +21,7 @@ export function standInFor(terminal: Terminal, thread?: Row<"threads">): Inbound
     channel,
     answer_channel: chat,
     chat,
+    vault: terminal.agent.home,
     direction: "inbound",
     author: "person",
     sender: "owner",

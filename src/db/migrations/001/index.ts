@@ -1,10 +1,12 @@
 import type { Db } from "../../database.ts";
 import { createChannelTables } from "./channels.ts";
+import { createRemoteVaultTables } from "./remote-vaults.ts";
 import { createVaultTables } from "./vault.ts";
 import { createWorkTables } from "./work.ts";
 
 export async function createTables(db: Db): Promise<void> {
   await createVaultTables(db);
   await createWorkTables(db);
+  await createRemoteVaultTables(db);
   await createChannelTables(db);
 }

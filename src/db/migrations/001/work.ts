@@ -95,6 +95,7 @@ function* conversations(db: Db) {
     .addColumn("source_id", "text", required)
     .addColumn("thread_id", "text", partOf("threads.id"))
     .addColumn("channel", "text", required)
+    .addColumn("vault", "text", (column) => column.notNull().defaultTo("default"))
     .addColumn("direction", "text", required)
     .addColumn("sender", "text", required)
     .addColumn("subject", "text")
