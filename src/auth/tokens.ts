@@ -4,7 +4,7 @@ import type { Db } from "../db/database.ts";
 import type { Row } from "../db/tables/work.ts";
 import { SLUG } from "../model/agent.ts";
 import { TandemError } from "../model/errors.ts";
-import { AGENT_SCOPES, type Principal, VAULT_ACCESS } from "../model/principal.ts";
+import { AGENT_SCOPES, canonicalScope, type Principal, VAULT_ACCESS } from "../model/principal.ts";
 
 const DAY_SECONDS = 24 * 3600;
 const TICKET_SECONDS = 60;
@@ -16,16 +16,7 @@ const SCOPES = [...AGENT_SCOPES, ...VAULT_ACCESS.map((access) => `vault:default:
 const scopes = z
   .string()
   .transform((text): string[] => text.toLowerCase().match(/[^\s,]+/g) ?? [])
-  .pipe(
-    z
-      .array(
-        z
-          .string()
-          .transform((scope) => scope.replace(/^(tandem|channel):/, "agent:"))
-          .pipe(z.enum(SCOPES)),
-      )
-      .min(1),
-  );
+  .pipe(z.array(z.string().transform(canonicalScope).pipe(z.enum(SCOPES))).min(1));
 
 export const TokenRequest = z
   .strictObject({

@@ -4,6 +4,7 @@ import { addAgentCommands } from "./commands/agent.ts";
 import { addApprovalCommands } from "./commands/approval.ts";
 import { addAskCommand } from "./commands/ask.ts";
 import { addChannelCommands } from "./commands/channel.ts";
+import { addClientCommands } from "./commands/client.ts";
 import { addDoctorCommand } from "./commands/doctor.ts";
 import { addJobCommands } from "./commands/job.ts";
 import { addMessageCommands } from "./commands/message.ts";
@@ -38,6 +39,7 @@ for (const add of [
   addAgentCommands,
   addSecretCommands,
   addTokenCommands,
+  addClientCommands,
   addDoctorCommand,
   addMessageCommands,
   addThreadCommands,

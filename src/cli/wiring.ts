@@ -5,8 +5,6 @@ import { createCustoms } from "../agents/customs.ts";
 import { createDefinitions } from "../agents/definitions.ts";
 import { createJobs, type Jobs } from "../agents/jobs.ts";
 import { createPreferences } from "../agents/preferences.ts";
-import { createPassword } from "../auth/password.ts";
-import { createTokens } from "../auth/tokens.ts";
 import { createRunner } from "../claude/runner.ts";
 import { createProgramStarter } from "../claude/terminal.ts";
 import { createLocalBus } from "../db/bus.ts";
@@ -25,6 +23,7 @@ import { createTransfer } from "../vault/folder/transfer.ts";
 import { createFollower } from "../vault/follower.ts";
 import { createMirror } from "../vault/mirror.ts";
 import { createVaults } from "../vault/registry.ts";
+import { wireAccess } from "./access.ts";
 import { type Config, VERSION } from "./config.ts";
 import { createContainment } from "./containment.ts";
 import { examine } from "./doctor.ts";
@@ -101,8 +100,7 @@ export async function wire(
     host: config.host,
     commandToken: `tandem_${randomBytes(32).toString("base64url")}`,
     installId: hash("sha256", config.dataDir).slice(0, 8),
-    tokens: createTokens({ db }),
-    password: createPassword({ db }),
+    ...wireAccess(config, { db, secrets, log }),
     channels,
     preferences: createPreferences({ db }),
     privateWorkspace: containment.folders.privateWorkspace,

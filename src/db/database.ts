@@ -1,10 +1,11 @@
 import type { Kysely, Transaction } from "kysely";
 import type { ChannelTables } from "./tables/channels.ts";
+import type { OAuthTables } from "./tables/oauth.ts";
 import type { RemoteVaultTables } from "./tables/remote-vaults.ts";
 import type { VaultTables } from "./tables/vault.ts";
 import type { WorkTables } from "./tables/work.ts";
 
-export type Schema = ChannelTables & VaultTables & WorkTables & RemoteVaultTables;
+export type Schema = OAuthTables & ChannelTables & VaultTables & WorkTables & RemoteVaultTables;
 
 /** A connection or a transaction: either runs queries. */
 export type Db = Kysely<Schema>;

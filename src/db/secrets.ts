@@ -1,4 +1,4 @@
-import { createCipheriv, createDecipheriv, createHmac, randomBytes } from "node:crypto";
+import { createCipheriv, createDecipheriv, createHmac, hkdfSync, randomBytes } from "node:crypto";
 import { TandemError } from "../model/errors.ts";
 import { type Db, transact } from "./database.ts";
 import { readMark, saveMark } from "./settings.ts";
@@ -17,6 +17,8 @@ export interface Secrets {
   put(db: Db, key: SecretKey, value: string): Promise<void>;
   /** The values of one kind and scope, by name. */
   read(db: Db, kind: SecretKey["kind"], scope: string): Promise<Map<string, string>>;
+  /** A key of 32 bytes for one purpose. It is the same on every node, and is stored nowhere. */
+  derive(purpose: string): Buffer;
 }
 
 /** Stores secrets under AES-256-GCM. Refuses a key other than the one that the stored secrets were sealed with. */
@@ -38,6 +40,7 @@ export async function openSecrets(db: Db, secretKey: Buffer): Promise<Secrets> {
   }
 
   return {
+    derive: (purpose) => Buffer.from(hkdfSync("sha256", secretKey, "tandem", purpose, 32)),
     async put(db, key, value) {
       const sealed = seal(key, value);
       await db

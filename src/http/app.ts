@@ -12,6 +12,9 @@ import { threadRoutes } from "./api/threads.ts";
 import { tokenRoutes } from "./api/tokens.ts";
 import { transferRoutes } from "./api/transfer.ts";
 import { createAuthenticate } from "./authenticate.ts";
+import { PREFIX } from "./base-url.ts";
+import { addChallenge } from "./oauth/discovery.ts";
+import { oauthRoutes } from "./oauth/routes.ts";
 import { describeApi } from "./openapi.ts";
 import { checkOrigin } from "./origin.ts";
 import { type Route, route } from "./route.ts";
@@ -21,14 +24,12 @@ import { terminalRoutes } from "./terminal-routes.ts";
 import { vaultRoutes } from "./vault/routes.ts";
 import { webRoutes } from "./web.ts";
 
-/** Every route is also served under this prefix, where a Parachute hub mounts the daemon. */
-const PREFIX = "/agent";
-
 const AREAS = [
   webRoutes,
   signInRoutes,
   systemRoutes,
   tokenRoutes,
+  oauthRoutes,
   credentialRoutes,
   definitionRoutes,
   agentRoutes,
@@ -62,6 +63,7 @@ export function createApp(services: Services): (request: Request) => Promise<Res
     // A note that was written before this request applies to it.
     await settled();
     const response = await router.fetch(request);
+    addChallenge(request, response, services);
     response.headers.set("x-content-type-options", "nosniff");
     if (!response.headers.has("cache-control")) response.headers.set("cache-control", "no-store");
     if (demo) response.headers.set("x-tandem-demo", "true");

@@ -1,5 +1,6 @@
 import { hash, timingSafeEqual } from "node:crypto";
 import { parse } from "hono/utils/cookie";
+import { resourceAt } from "../auth/oauth/resources.ts";
 import type { Principal } from "../model/principal.ts";
 import type { Services } from "./services.ts";
 
@@ -7,13 +8,21 @@ export const cookieName = ({ installId }: Pick<Services, "installId">) => `tande
 
 /** Finds out who is calling: by bearer token, by the ticket of an event stream, or by a browser's cookie. */
 export function createAuthenticate(services: Services): (request: Request) => Promise<Principal | undefined> {
-  const { tokens, commandToken } = services;
+  const { tokens, commandToken, clients, hub } = services;
+
+  async function holderOf(bearer: string, pathname: string): Promise<Principal | undefined> {
+    if (isSame(bearer, commandToken)) return { scopes: ["agent:admin"] };
+    // Only a hub's tokens are JWTs.
+    if (bearer.includes(".")) return hub?.verify(bearer);
+    const resource = resourceAt(pathname);
+    return (await tokens.verify("bearer", bearer)) ?? (resource && clients.verify(bearer, resource));
+  }
 
   return async ({ headers, url }) => {
-    const bearer = /^Bearer +(\S+)$/i.exec(headers.get("authorization") ?? "")?.[1] ?? headers.get("x-api-key");
-    if (bearer) return isSame(bearer, commandToken) ? { scopes: ["agent:admin"] } : tokens.verify("bearer", bearer);
-
     const { pathname, searchParams } = new URL(url);
+    const bearer = /^Bearer +(\S+)$/i.exec(headers.get("authorization") ?? "")?.[1] ?? headers.get("x-api-key");
+    if (bearer) return holderOf(bearer, pathname);
+
     const ticket = searchParams.get("ticket");
     if (ticket && /\/api\/channels\/[^/]+\/turn-events$/.test(pathname)) return tokens.redeem("ticket", ticket);
 

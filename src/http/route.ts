@@ -69,9 +69,9 @@ export function route<Path extends string, Query extends z.ZodObject, Body exten
 }
 
 /** Reads a request's body, and refuses it as soon as it is known to pass `maxBytes`. */
-async function readBody(request: Request, maxBytes: number): Promise<Buffer<ArrayBuffer>> {
-  const tooLarge = () =>
-    new TandemError("too_large", `The request is over ${Math.round(maxBytes / 2 ** 20)} MB. Send less at a time.`);
+export async function readBody(request: Request, maxBytes: number): Promise<Buffer<ArrayBuffer>> {
+  const limit = maxBytes < 2 ** 20 ? `${maxBytes / 1024} KB` : `${Math.round(maxBytes / 2 ** 20)} MB`;
+  const tooLarge = () => new TandemError("too_large", `The request is over ${limit}. Send less at a time.`);
   if (Number(request.headers.get("content-length")) > maxBytes) throw tooLarge();
   const chunks: Uint8Array[] = [];
   let size = 0;

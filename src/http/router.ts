@@ -38,7 +38,7 @@ export function asTandemError(error: unknown, log: Log, request: { method: strin
 }
 
 export function errorResponse({ message, code, status, details }: TandemError): Response {
-  const headers = status === 401 ? { "www-authenticate": "Bearer" } : undefined;
+  const headers = status === 401 || code === "insufficient_scope" ? { "www-authenticate": "Bearer" } : undefined;
   return Response.json({ error: message, code, ...details }, { status, headers });
 }
 

@@ -4,10 +4,13 @@ import type { Credentials } from "../agents/credentials.ts";
 import type { Definitions } from "../agents/definitions.ts";
 import type { Jobs } from "../agents/jobs.ts";
 import type { Preferences } from "../agents/preferences.ts";
+import type { Clients } from "../auth/oauth/clients.ts";
+import type { Issuer } from "../auth/oauth/issuer.ts";
 import type { Password } from "../auth/password.ts";
 import type { Tokens } from "../auth/tokens.ts";
 import type { Bus } from "../model/events.ts";
 import type { Finding } from "../model/finding.ts";
+import type { HubIssuer } from "../model/hub.ts";
 import type { Log } from "../model/log.ts";
 import type { Transfer } from "../model/transfer.ts";
 import type { Threads } from "../threads/threads.ts";
@@ -29,6 +32,10 @@ export interface Services extends VaultRoutesDeps {
   password: Password;
   bus: Bus;
   tokens: Tokens;
+  clients: Clients;
+  /** Loads the OAuth issuer on first use. */
+  issuer(): Promise<Issuer>;
+  hub?: HubIssuer;
   definitions: Definitions;
   authoring: Authoring;
   channels: Channels;

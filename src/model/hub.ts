@@ -1,3 +1,5 @@
+import type { Principal } from "./principal.ts";
+
 /** Where a Parachute hub is. Finding one says nothing of whether it is running. */
 export interface Hub {
   /** The address that people and their clients use, without a closing slash. */
@@ -10,6 +12,15 @@ export interface Hub {
   home: string;
   /** One of those two files exists. */
   isInstalled: boolean;
+}
+
+/** The hub as an issuer of tokens for Tandem. */
+export interface HubIssuer {
+  origin: string;
+  /** Whoever holds this token, if the hub issued it for Tandem and has not revoked it. */
+  verify(token: string): Promise<Principal | undefined>;
+  /** Its OAuth metadata (RFC 8414). */
+  metadata(): Promise<{ issuer: string }>;
 }
 
 /** What a token from the hub is for. */

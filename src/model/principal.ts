@@ -15,6 +15,11 @@ export const VAULT_ACCESS = ["read", "write", "admin"] as const;
 export type VaultAccess = (typeof VAULT_ACCESS)[number];
 export type Scope = (typeof AGENT_SCOPES)[number] | `vault:${string}:${VaultAccess}`;
 
+/** A hub knows our scopes as `tandem:x`, and knew the original's as `channel:x`. */
+export function canonicalScope(scope: string): string {
+  return scope.replace(/^(tandem|channel):/, "agent:");
+}
+
 /** The owner is whoever holds `agent:admin`. */
 export function isOwner(principal: Principal): boolean {
   return principal.scopes.includes("agent:admin");

@@ -10,6 +10,7 @@ const agents = () => import("./pages/agents/index.tsx");
 const chat = () => import("./pages/chat/index.tsx");
 const Home = lazy(() => import("./pages/home/index.tsx"), "HomePage");
 const Terminal = lazy(() => import("./pages/terminal/index.tsx"), "TerminalPage");
+const Consent = lazy(() => import("./pages/consent/index.tsx"), "ConsentPage");
 const Notes = lazy(() => import("./pages/notes/index.tsx"), "NotesPage");
 
 export function createAppRouter() {
@@ -30,6 +31,7 @@ export function createAppRouter() {
         path: "/config",
         component: lazy(() => import("./pages/config/index.tsx"), "ConfigPage"),
       }),
+      createRoute({ getParentRoute, path: "/consent/$id", component: Consent }),
       createRoute({ getParentRoute, path: "/notes", component: Notes }),
       createRoute({ getParentRoute, path: "/notes/$id", component: Notes }),
     ]),

@@ -1,5 +1,6 @@
 import type { Db } from "../../database.ts";
 import { createChannelTables } from "./channels.ts";
+import { createOAuthTables } from "./oauth.ts";
 import { createRemoteVaultTables } from "./remote-vaults.ts";
 import { createVaultTables } from "./vault.ts";
 import { createWorkTables } from "./work.ts";
@@ -9,4 +10,5 @@ export async function createTables(db: Db): Promise<void> {
   await createWorkTables(db);
   await createRemoteVaultTables(db);
   await createChannelTables(db);
+  await createOAuthTables(db);
 }

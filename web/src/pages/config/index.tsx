@@ -1,6 +1,7 @@
 import { Card, Page } from "../../ui/page.tsx";
 import { Variables } from "../agents/secrets.tsx";
 import { Channels } from "./channels.tsx";
+import { Clients } from "./clients.tsx";
 import { Credentials } from "./credentials.tsx";
 import { Doctor } from "./doctor.tsx";
 import { Prices } from "./prices.tsx";
@@ -20,6 +21,9 @@ export function ConfigPage() {
       </Card>
       <Password />
       <SignIns />
+      <Card title="Connected programs">
+        <Clients />
+      </Card>
       <Tokens />
       <Doctor />
     </Page>

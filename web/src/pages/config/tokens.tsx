@@ -13,19 +13,11 @@ import { Item, Items } from "../../ui/items.tsx";
 import { Card } from "../../ui/page.tsx";
 import { Loaded, Notice } from "../../ui/status.tsx";
 import { useChannelNames } from "../agents/queries.ts";
+import { SCOPES, scopeWords } from "./scopes.ts";
 
 type Token = Principal & { id: string; created_at: string; expires_at: string };
 type Made = { id: string; token: string };
 
-const SCOPES: Record<string, string> = {
-  "agent:read": "Read messages",
-  "agent:send": "Send messages",
-  "agent:write": "Answer as an attached session",
-  "vault:default:read": "Read notes",
-  "vault:default:write": "Write notes",
-  "vault:default:admin": "Manage the vault",
-  "agent:admin": "Do everything, as you can",
-};
 const LIFETIMES = { 1: "A day", 30: "30 days", 90: "90 days", 365: "A year", 3650: "Ten years" };
 
 export function Tokens() {
@@ -50,7 +42,7 @@ export function Tokens() {
 function TokenItem({ id, scopes, channel, scopedTags, created_at, expires_at, secret }: Token & { secret?: string }) {
   return (
     <Item
-      title={scopes.map((scope) => SCOPES[scope] ?? scope).join(" · ")}
+      title={scopeWords(scopes)}
       actions={
         <ConfirmButton
           small

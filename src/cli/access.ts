@@ -1,0 +1,23 @@
+import { createClients } from "../auth/oauth/clients.ts";
+import type { Issuer } from "../auth/oauth/issuer.ts";
+import type { ProviderDeps } from "../auth/oauth/provider.ts";
+import { createPassword } from "../auth/password.ts";
+import { createTokens } from "../auth/tokens.ts";
+import { createHubIssuer } from "../parachute/hub-tokens.ts";
+import type { Config } from "./config.ts";
+
+/** Every way in which a caller can prove who it is. */
+export function wireAccess({ hub }: Config, deps: ProviderDeps) {
+  let issuer: Promise<Issuer> | undefined;
+  if (hub?.problem) deps.log.warn({}, hub.problem);
+  return {
+    tokens: createTokens(deps),
+    password: createPassword(deps),
+    clients: createClients(deps),
+    hub: hub && createHubIssuer(hub, deps.log),
+    issuer() {
+      issuer ??= import("../auth/oauth/issuer.ts").then(({ createIssuer }) => createIssuer(deps));
+      return issuer;
+    },
+  };
+}

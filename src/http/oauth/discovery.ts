@@ -1,0 +1,98 @@
+import { z } from "zod";
+import { issuerMetadata } from "../../auth/oauth/metadata.ts";
+import { type Resource, resourceAt } from "../../auth/oauth/resources.ts";
+import { TandemError } from "../../model/errors.ts";
+import { baseUrl, PREFIX } from "../base-url.ts";
+import { type Route, route } from "../route.ts";
+import type { Services } from "../services.ts";
+
+const RESOURCE_DOCUMENT = "/.well-known/oauth-protected-resource";
+const ISSUER_DOCUMENTS = ["/.well-known/oauth-authorization-server", "/.well-known/openid-configuration"];
+
+const ResourceMetadata = z.object({
+  resource: z.string(),
+  authorization_servers: z.array(z.string()),
+  scopes_supported: z.array(z.string()),
+  bearer_methods_supported: z.array(z.string()),
+});
+
+/**
+ * Who signs clients in to a resource, and under which scopes. A hub knows ours only by our name, and its
+ * `vault:default` is another vault than the embedded one.
+ */
+function signInFor({ channel, scopes }: Resource, { hub }: Services) {
+  if (!hub || !channel) return { scopes };
+  return { hub, scopes: scopes.map((scope) => scope.replace("agent:", "tandem:")) };
+}
+
+/** Adds the way to sign in to an MCP endpoint's refusal (RFC 6750, RFC 9728). */
+export function addChallenge(request: Request, { headers, status }: Response, services: Services): void {
+  const resource = headers.has("www-authenticate") && resourceAt(new URL(request.url).pathname);
+  if (!resource) return;
+  const error = status === 403 ? "insufficient_scope" : request.headers.has("authorization") && "invalid_token";
+  const fields = [
+    `resource_metadata="${baseUrl(request, services).replaceAll('"', "")}${RESOURCE_DOCUMENT}${resource.path}"`,
+    error && `error="${error}"`,
+    status === 403 && `scope="${signInFor(resource, services).scopes.join(" ")}"`,
+  ];
+  headers.set("www-authenticate", `Bearer ${fields.filter(Boolean).join(", ")}`);
+}
+
+/** The documents by which an MCP client finds out how to sign in. */
+export function discoveryRoutes(services: Services): Route[] {
+  /** The RFCs put a prefix after the well-known name, and clients under a proxy put it before. */
+  function asked(request: Request, document: string) {
+    const [, rest = ""] = new URL(request.url).pathname.split(document);
+    const base = baseUrl(request, services);
+    const isPrefixed = `${rest}/`.startsWith(`${PREFIX}/`) && !base.endsWith(PREFIX);
+    const resource = resourceAt(rest);
+    if (resource || ["", PREFIX].includes(rest)) {
+      return { base: isPrefixed ? base + PREFIX : base, resource };
+    }
+    throw noResource();
+  }
+
+  const open = { method: "get", scope: "public" } as const;
+  return [
+    route(
+      {
+        ...open,
+        path: `${RESOURCE_DOCUMENT}/*`,
+        summary: "Say who issues tokens for the MCP endpoint whose path follows (RFC 9728)",
+        answer: ResourceMetadata,
+      },
+      async ({ request }) => {
+        const { base, resource } = asked(request, RESOURCE_DOCUMENT);
+        if (!resource) throw noResource();
+        const { hub, scopes } = signInFor(resource, services);
+        return {
+          resource: base + resource.path,
+          authorization_servers: [hub?.origin ?? base],
+          scopes_supported: scopes,
+          bearer_methods_supported: ["header"],
+        };
+      },
+    ),
+    ...ISSUER_DOCUMENTS.map((document) =>
+      route(
+        {
+          ...open,
+          path: `${document}/*`,
+          summary: "Describe the OAuth issuer, or that of the MCP endpoint whose path follows (RFC 8414)",
+          answer: z.looseObject({ issuer: z.string() }),
+        },
+        async ({ request }) => {
+          const { base, resource } = asked(request, document);
+          return (resource && signInFor(resource, services).hub?.metadata()) ?? issuerMetadata(base);
+        },
+      ),
+    ),
+  ];
+}
+
+function noResource(): TandemError {
+  return new TandemError(
+    "not_found",
+    "OAuth signs in to /mcp/CHANNEL and /vault/default/mcp. End the path with one of them.",
+  );
+}

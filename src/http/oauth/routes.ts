@@ -1,0 +1,100 @@
+import { z } from "zod";
+import { ENDPOINTS } from "../../auth/oauth/metadata.ts";
+import { ok } from "../api/shapes.ts";
+import { baseUrl } from "../base-url.ts";
+import { type Route, readBody, route } from "../route.ts";
+import type { Services } from "../services.ts";
+import { discoveryRoutes } from "./discovery.ts";
+import { Client, ConsentRequest } from "./shapes.ts";
+
+const MAX_BODY_BYTES = 32 * 1024;
+
+/** How an MCP client signs in, and how the owner lets it in and puts it out. */
+export function oauthRoutes(services: Services): Route[] {
+  return [
+    ...discoveryRoutes(services),
+    ...issuerRoutes(services),
+    ...consentRoutes(services),
+    ...clientRoutes(services),
+  ];
+}
+
+function issuerRoutes(services: Services): Route[] {
+  const endpoints = [
+    ["post", ENDPOINTS.registration, "Register an OAuth client (RFC 7591)"],
+    ["get", ENDPOINTS.authorization, "Begin an authorization, with PKCE and a resource"],
+    ["get", `${ENDPOINTS.authorization}/:id`, "Return to the client with the owner's answer"],
+    ["post", ENDPOINTS.token, "Exchange a code or a refresh token"],
+    ["post", ENDPOINTS.revocation, "Give up a token (RFC 7009)"],
+    ["get", ENDPOINTS.jwks, "Get the issuer's public key"],
+  ] as const;
+  return endpoints.map(([method, path, summary]) =>
+    route({ method, path, summary, scope: "public", answer: "application/json" }, async ({ request }) => {
+      const body = (await readBody(request, MAX_BODY_BYTES)).toString();
+      const { register, serve } = await services.issuer();
+      return (path === ENDPOINTS.registration ? register : serve)(baseUrl(request, services), request, body);
+    }),
+  );
+}
+
+/** These are not under /api, since the request's cookie is sent only below its own address. */
+function consentRoutes(services: Services): Route[] {
+  const owner = { path: "/oauth/consent/:id/request", scope: "agent:admin" } as const;
+  return [
+    route(
+      {
+        method: "get",
+        path: "/oauth/consent/:id",
+        summary: "Go to the consent page",
+        scope: "public",
+        answer: "text/plain",
+      },
+      async ({ params }) =>
+        new Response(null, {
+          status: 302,
+          headers: { location: `../../app/consent/${encodeURIComponent(params.id)}` },
+        }),
+    ),
+    route(
+      { ...owner, method: "get", summary: "Show what a client asks for", answer: ConsentRequest },
+      async ({ request }) => (await services.issuer()).describe(baseUrl(request, services), request),
+    ),
+    route(
+      {
+        ...owner,
+        method: "post",
+        summary: "Grant some of the scopes that a client asks for, or none to refuse it",
+        body: z.object({ scopes: z.array(z.string()) }),
+        answer: z.object({ next: z.string() }),
+      },
+      async ({ request, body }) => ({
+        next: await (await services.issuer()).decide(baseUrl(request, services), request, body.scopes),
+      }),
+    ),
+  ];
+}
+
+function clientRoutes({ clients }: Services): Route[] {
+  return [
+    route(
+      {
+        method: "get",
+        path: "/api/clients",
+        summary: "List the programs that were let in through OAuth",
+        scope: "agent:admin",
+        answer: z.object({ clients: z.array(Client) }),
+      },
+      async () => ({ clients: await clients.list() }),
+    ),
+    route(
+      {
+        method: "delete",
+        path: "/api/clients/:id",
+        summary: "Revoke a client and its tokens",
+        scope: "agent:admin",
+        answer: ok({ id: z.string() }),
+      },
+      ({ params: { id } }) => clients.revoke(id).then(() => ({ ok: true, id })),
+    ),
+  ];
+}

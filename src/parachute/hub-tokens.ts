@@ -1,0 +1,83 @@
+import { z } from "zod";
+import { hasCode, messageOf } from "../model/errors.ts";
+import type { Hub, HubIssuer } from "../model/hub.ts";
+import type { Log } from "../model/log.ts";
+import { AGENT_SCOPES, canonicalScope } from "../model/principal.ts";
+import { callHub } from "./hub-client.ts";
+
+/** Our own name, then the original's two. */
+const AUDIENCES = ["tandem", "agent", "channel"];
+const KEYS_MS = 5 * 60_000;
+const REVOCATIONS_MS = 60_000;
+const RETRY_MS = 10_000;
+/** While there is no answer to fall back on, every token is refused, so the hub is asked sooner. */
+const FIRST_RETRY_MS = 1000;
+
+const Keys = z.object({ keys: z.array(z.looseObject({ kty: z.string() })) });
+const Revocations = z.object({ jtis: z.array(z.string()).transform((jtis) => new Set(jtis)) });
+const Claims = z.object({
+  sub: z.string().min(1),
+  jti: z.string().min(1),
+  exp: z.number(),
+  scope: z.string().default(""),
+});
+
+/** Checks the hub's tokens. The hub is first called when one of them is presented. */
+export function createHubIssuer(hub: Hub, log: Log): HubIssuer {
+  /** Reads one of the hub's documents, unless a copy younger than `maxAgeMs` is at hand. An outage leaves the last good one. */
+  function remembered<Shape extends z.ZodType>(path: string, shape: Shape) {
+    let copy: z.output<Shape> | undefined;
+    let reading: Promise<void> | undefined;
+    let readAt = 0;
+    let triedAt = 0;
+
+    async function read(): Promise<void> {
+      try {
+        copy = await callHub(hub, path, shape);
+        readAt = Date.now();
+      } catch (error) {
+        log.warn({ path, reason: messageOf(error) }, "the hub could not be read");
+      }
+      triedAt = Date.now();
+      reading = undefined;
+    }
+
+    return async (maxAgeMs: number) => {
+      const mayTry = Date.now() - triedAt >= (copy ? RETRY_MS : FIRST_RETRY_MS);
+      if (mayTry && Date.now() - readAt >= maxAgeMs) {
+        reading ??= read();
+        await reading;
+      }
+      return copy;
+    };
+  }
+
+  const keys = remembered("/.well-known/jwks.json", Keys);
+  const revocations = remembered("/.well-known/parachute-revocation.json", Revocations);
+
+  async function claimsOf(token: string, keysMaxAgeMs: number): Promise<unknown> {
+    const { createLocalJWKSet, jwtVerify } = await import("jose");
+    const demands = { algorithms: ["RS256"], issuer: hub.origins, audience: AUDIENCES };
+    try {
+      return (await jwtVerify(token, createLocalJWKSet((await keys(keysMaxAgeMs)) ?? { keys: [] }), demands)).payload;
+    } catch (error) {
+      const mayBeNewKey = hasCode(error, "ERR_JWKS_NO_MATCHING_KEY", "ERR_JWS_SIGNATURE_VERIFICATION_FAILED");
+      return mayBeNewKey && keysMaxAgeMs > 0 ? claimsOf(token, 0) : undefined;
+    }
+  }
+
+  return {
+    origin: hub.origin,
+    metadata: () => callHub(hub, "/.well-known/oauth-authorization-server", z.looseObject({ issuer: z.string() })),
+
+    async verify(token) {
+      const claims = Claims.safeParse(await claimsOf(token, KEYS_MS)).data;
+      if (!claims) return undefined;
+      const revoked = await revocations(REVOCATIONS_MS);
+      if (!revoked || revoked.jtis.has(claims.jti)) return undefined;
+      // The hub's vault scopes are for its own vaults, even one that is called `default`.
+      const scopes = claims.scope.split(" ").map(canonicalScope);
+      return { scopes: AGENT_SCOPES.filter((scope) => scopes.includes(scope)) };
+    },
+  };
+}
