@@ -3,6 +3,7 @@ const MAY_IMPORT = {
   model: [],
   db: ["model"],
   queue: ["model", "db"],
+  cluster: ["model", "db", "queue"],
   agents: ["model", "db", "queue"],
   threads: ["model", "db", "queue", "agents"],
   vault: ["model", "db"],

@@ -3,6 +3,8 @@ import { isIP } from "node:net";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { z } from "zod";
+import { SLUG } from "../model/agent.ts";
+import type { ClusterNode } from "../model/cluster.ts";
 import { TandemError } from "../model/errors.ts";
 import { parse } from "../model/parse.ts";
 import { SANDBOX_BACKENDS } from "../model/sandbox.ts";
@@ -57,7 +59,9 @@ const Environment = z.object({
         "must be a URL like postgres://user:password@host:5432/tandem, with any / ? # or % in the password escaped",
     })
     .optional(),
-  TANDEM_MAX_TURNS: whole(1, 1000).default(4),
+  TANDEM_NODE_NAME: z.string().regex(SLUG, "must be 1 to 64 letters, digits, - or _").optional(),
+  TANDEM_DRAIN_SECONDS: whole(0, 86_400).optional(),
+  TANDEM_MAX_TURNS: whole(0, 1000).default(4),
   TANDEM_MAX_PROCESSES: whole(1, 1000).default(8),
   TANDEM_IDLE_SECONDS: whole(0, 86_400).default(600),
   TANDEM_LOG: z.enum(["silent", "error", "warn", "info"]).optional(),
@@ -80,8 +84,12 @@ export function readConfig(environment: NodeJS.ProcessEnv, options: z.input<type
       "TANDEM_DATABASE_URL needs TANDEM_SECRET_KEY, the same on every node. Make one with `openssl rand -hex 32`.",
     );
   }
+  if (!databaseUrl && env.TANDEM_MAX_TURNS === 0) {
+    throw new TandemError("invalid_config", `"TANDEM_MAX_TURNS" must be at least 1, except in a cluster.`);
+  }
   return {
     demo,
+    role: "serve" as ClusterNode["role"],
     port: env.PORT ?? env.PARACHUTE_AGENT_PORT ?? env.PARACHUTE_CHANNEL_PORT ?? 1941,
     /** Tandem's own files. */
     dataDir: join(demo ? join(home, "agent-demo") : stateDir, "tandem"),
@@ -102,6 +110,9 @@ export function readConfig(environment: NodeJS.ProcessEnv, options: z.input<type
       : undefined,
     /** Set in a cluster. It holds a password, so it is never shown. */
     databaseUrl,
+    nodeName: env.TANDEM_NODE_NAME,
+    /** How long a stopping daemon lets running turns finish. The rest go on elsewhere, or at its next start. */
+    drainMs: (env.TANDEM_DRAIN_SECONDS ?? (databaseUrl ? 300 : 3)) * 1000,
     secretKey: env.TANDEM_SECRET_KEY,
     maxTurns: Math.min(env.TANDEM_MAX_TURNS, env.TANDEM_MAX_PROCESSES),
     maxProcesses: env.TANDEM_MAX_PROCESSES,

@@ -8,6 +8,7 @@ import { TandemError } from "../model/errors.ts";
 import type { Credential } from "../model/gateway.ts";
 import type { Config } from "./config.ts";
 import { findDaemon, writeDaemonFile } from "./daemon-file.ts";
+import { openFooting } from "./footing.ts";
 import { listen } from "./listen.ts";
 import { makeDataDir, openDatabase } from "./state.ts";
 import { wire } from "./wiring.ts";
@@ -17,8 +18,7 @@ export type Daemon = Awaited<ReturnType<typeof startDaemon>>;
 /** Starts the daemon. Disposing of the result stops it, in the reverse order, and loses nothing. */
 export async function startDaemon(config: Config) {
   await using running = new AsyncDisposableStack();
-  makeDataDir(config);
-  running.use(takeLock(join(config.dataDir, "daemon.lock")) ?? alreadyRunning(config));
+  running.use(lockState(config));
   // The port comes before any work, so that a start that is going to fail has changed nothing.
   const { server, url, takeNoMore } = running.use(await listen(config));
   const ready = Promise.withResolvers<ReturnType<typeof createApp>>();
@@ -27,20 +27,40 @@ export async function startDaemon(config: Config) {
     getRequestListener(async (request) => (await ready.promise)(request), { overrideGlobalObjects: false }),
   );
 
-  const log = pino({ level: config.logLevel, base: config.demo ? { demo: true } : undefined }, process.stderr);
-  const db = running.use(await openDatabase(config));
-  const demoCredential = config.demo ? await startDemoModel(running) : undefined;
-  const { services, sandbox, start, stop } = await wire(config, { db, log, demoCredential });
-  running.defer(stop);
-  await start();
-
+  const { services, sandbox, footing } = await startWorking(config, running);
   ready.resolve(createApp(services));
   server.on("upgrade", createTerminalUpgrade(services));
   running.use(writeDaemonFile(config, { pid: process.pid, url, token: services.commandToken }));
   running.defer(takeNoMore);
 
   const owned = running.move();
-  return { url, services, sandbox, [Symbol.asyncDispose]: () => owned.disposeAsync() };
+  return { url, services, sandbox, footing, [Symbol.asyncDispose]: () => owned.disposeAsync() };
+}
+
+/** Starts a node that only runs turns. It listens on no port. */
+export async function startWorker(config: Config) {
+  await using running = new AsyncDisposableStack();
+  running.use(lockState(config));
+  const working = await startWorking({ ...config, role: "worker" }, running);
+  const owned = running.move();
+  return { ...working, [Symbol.asyncDispose]: () => owned.disposeAsync() };
+}
+
+async function startWorking(config: Config, running: AsyncDisposableStack) {
+  const log = pino({ level: config.logLevel, base: config.demo ? { demo: true } : undefined }, process.stderr);
+  const db = running.use(await openDatabase(config));
+  const footing = running.use(await openFooting(config, db, log));
+  const demoCredential = config.demo ? await startDemoModel(running) : undefined;
+  const { services, sandbox, start, stop } = await wire(config, { db, log, footing, demoCredential });
+  running.defer(stop);
+  await start();
+  return { services, sandbox, footing };
+}
+
+/** Keeps any other Tandem off the state folder until the result is disposed of. */
+export function lockState(config: Config): Disposable {
+  makeDataDir(config);
+  return takeLock(join(config.dataDir, "daemon.lock")) ?? alreadyRunning(config);
 }
 
 export async function startDemoModel(running: AsyncDisposableStack): Promise<Credential> {

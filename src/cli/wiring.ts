@@ -1,4 +1,4 @@
-import { hash, randomBytes } from "node:crypto";
+import { randomBytes } from "node:crypto";
 import { createAuthoring } from "../agents/authoring.ts";
 import { createChannels } from "../agents/channel-admin.ts";
 import { createCustoms } from "../agents/customs.ts";
@@ -7,7 +7,6 @@ import { createJobs, type Jobs } from "../agents/jobs.ts";
 import { createPreferences } from "../agents/preferences.ts";
 import { createRunner } from "../claude/runner.ts";
 import { createProgramStarter } from "../claude/terminal.ts";
-import { createLocalBus } from "../db/bus.ts";
 import type { Db } from "../db/database.ts";
 import type { Services } from "../http/services.ts";
 import { createAgentServer } from "../mcp/agent-server.ts";
@@ -15,7 +14,6 @@ import { serveVaultMcp } from "../mcp/vault-server.ts";
 import type { Credential } from "../model/gateway.ts";
 import type { Log } from "../model/log.ts";
 import { createLanes } from "../queue/lanes.ts";
-import { createLocalEngine } from "../queue/local-engine.ts";
 import { fireInto } from "../threads/scheduled.ts";
 import { createThreads, type Threads } from "../threads/threads.ts";
 import { createEmbeddedVault } from "../vault/embedded/vault.ts";
@@ -27,20 +25,18 @@ import { wireAccess } from "./access.ts";
 import { type Config, VERSION } from "./config.ts";
 import { createContainment } from "./containment.ts";
 import { examine } from "./doctor.ts";
+import type { Footing } from "./footing.ts";
 import { openCredentials } from "./state.ts";
-
-/** How long a stopping daemon lets running turns finish. The rest go on at its next start. */
-const GRACE_MS = 3000;
 
 /** Joins the folders of `src` into one daemon. This is the only place that knows them all. */
 export async function wire(
   config: Config,
-  { db, log, demoCredential }: { db: Db; log: Log; demoCredential?: Credential },
+  { db, log, footing, demoCredential }: { db: Db; log: Log; footing: Footing; demoCredential?: Credential },
 ) {
-  const bus = createLocalBus();
-  const lanes = createLanes({ db, log, engine: createLocalEngine({ log }) });
+  const { bus, engine, cluster, exclusively, installId } = footing;
+  const lanes = createLanes({ db, log, engine });
   const vault = createEmbeddedVault({ db });
-  const follower = createFollower({ db, vault, log });
+  const follower = createFollower({ db, vault, log, exclusively: cluster && exclusively });
   const { settled } = follower;
   const vaults = createVaults({ embedded: vault, settled });
   const { secrets, credentials } = await openCredentials(config, db, demoCredential);
@@ -99,7 +95,7 @@ export async function wire(
     publicUrl: config.publicUrl,
     host: config.host,
     commandToken: `tandem_${randomBytes(32).toString("base64url")}`,
-    installId: hash("sha256", config.dataDir).slice(0, 8),
+    installId,
     ...wireAccess(config, { db, secrets, log }),
     channels,
     preferences: createPreferences({ db }),
@@ -115,16 +111,19 @@ export async function wire(
       await containment.folders.sweep().catch((err) => log.warn({ err }, "old session folders could not be removed"));
       await threads.terminals.sweep();
       await follower.start(definitions.sync, jobs.sync, threads.intake);
-      await authoring.seed();
+      bus.subscribe("gap", "", follower.poke);
+      await exclusively("seed", authoring.seed);
       await definitions.retryErrors();
       await threads.resume();
-      await lanes.start({ ...threads.workers, job: jobs.worker });
+      const workers = { ...threads.workers, job: jobs.worker };
+      await lanes.start(config.role === "worker" ? { turn: workers.turn } : workers);
     },
 
     async stop(): Promise<void> {
-      await follower.stop();
-      await Promise.all([lanes.stop(), threads.close(GRACE_MS), threads.terminals.close()]);
+      await footing.drain?.();
+      await Promise.all([lanes.stop(), threads.close(config.drainMs), threads.terminals.close()]);
       await runner.close();
+      await follower.stop();
       await containment.sandbox.close();
     },
   };

@@ -1,11 +1,14 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Kysely, Transaction } from "kysely";
+import { hasCode } from "../model/errors.ts";
 import type { ChannelTables } from "./tables/channels.ts";
+import type { ClusterTables } from "./tables/cluster.ts";
 import type { OAuthTables } from "./tables/oauth.ts";
 import type { RemoteVaultTables } from "./tables/remote-vaults.ts";
 import type { VaultTables } from "./tables/vault.ts";
 import type { WorkTables } from "./tables/work.ts";
 
-export type Schema = OAuthTables & ChannelTables & VaultTables & WorkTables & RemoteVaultTables;
+export type Schema = OAuthTables & ChannelTables & ClusterTables & VaultTables & WorkTables & RemoteVaultTables;
 
 /** A connection or a transaction: either runs queries. */
 export type Db = Kysely<Schema>;
@@ -30,4 +33,20 @@ export async function transact<Result>(db: Db, work: (tx: Tx) => Promise<Result>
 /** Runs several reads on one state of the database. On PostgreSQL, it holds up no writer. */
 export function snapshot<Result>(db: Db, read: (tx: Db) => Promise<Result>): Promise<Result> {
   return db.transaction().setAccessMode("read only").execute(read);
+}
+
+/** As `transact`, but waits out an outage until `signal` aborts. A lost answer to a commit makes `work` run twice. */
+export async function transactPatiently<Result>(
+  db: Db,
+  signal: AbortSignal,
+  work: (tx: Tx) => Promise<Result>,
+): Promise<Result> {
+  while (true) {
+    try {
+      return await transact(db, work);
+    } catch (error) {
+      if (signal.aborted || !hasCode(error, "database_unavailable")) throw error;
+      await sleep(250);
+    }
+  }
 }

@@ -14,13 +14,7 @@ export async function migrate(db: Db): Promise<void> {
       .addColumn("version", "integer", (column) => column.primaryKey())
       .addColumn("applied_at", "text", (column) => column.notNull())
       .execute();
-    const { length: applied } = await tx.selectFrom("migrations").select("version").execute();
-    if (applied > MIGRATIONS.length) {
-      throw new TandemError(
-        "schema_too_new",
-        `The database was written by a newer Tandem (schema ${applied}; this one knows ${MIGRATIONS.length}). Upgrade Tandem.`,
-      );
-    }
+    const applied = await requireKnownSchema(tx);
     for (const [index, migration] of MIGRATIONS.entries()) {
       if (index < applied) continue;
       await migration(tx);
@@ -30,4 +24,14 @@ export async function migrate(db: Db): Promise<void> {
         .execute();
     }
   });
+}
+
+/** Gives the version of the schema, unless it is too new. */
+export async function requireKnownSchema(db: Db): Promise<number> {
+  const { length: applied } = await db.selectFrom("migrations").select("version").execute();
+  if (applied <= MIGRATIONS.length) return applied;
+  throw new TandemError(
+    "schema_too_new",
+    `The database was written by a newer Tandem (schema ${applied}; this one knows ${MIGRATIONS.length}). Upgrade Tandem.`,
+  );
 }

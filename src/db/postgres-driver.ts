@@ -16,15 +16,18 @@ const SILENCE_MS = 8000;
 const OUTAGE = /^(08|57P|25P03|25006)/;
 
 /** The connections to one database. One is for writing, so that a node's writes keep their order. */
-export interface Pools {
+interface Pools {
   writer: pg.Pool;
   readers: pg.Pool;
 }
 
-export function connectionOptions(url: string): pg.ClientConfig {
+export function connectionOptions(url: string) {
   return {
     connectionString: url,
     application_name: "tandem",
+    connectionTimeoutMillis: 5000,
+    // The only way to learn of a server that has vanished in the middle of a statement.
+    query_timeout: 60_000,
     keepAlive: true,
     keepAliveInitialDelayMillis: SILENCE_MS,
     idle_in_transaction_session_timeout: SILENCE_MS,
@@ -34,10 +37,10 @@ export function connectionOptions(url: string): pg.ClientConfig {
 }
 
 export function createPools(url: string): Pools {
-  // On the pool, this limit would also apply to the wait for a free connection.
+  // On the pool, the time limit for connecting would also apply to the wait for a free connection.
   class Client extends pg.Client {
     constructor() {
-      super({ ...connectionOptions(url), types: TYPE_PARSERS, connectionTimeoutMillis: 5000 });
+      super({ ...connectionOptions(url), types: TYPE_PARSERS });
       // Whoever uses a broken connection next gets the error.
       this.on("error", () => {});
     }
@@ -126,7 +129,7 @@ class Connection implements DatabaseConnection {
 }
 
 /** Tells an outage from a statement that the server refused, and drops what the driver attaches to an error. */
-function explain(error: unknown): never {
+export function explain(error: unknown): never {
   if (error instanceof pg.DatabaseError && !OUTAGE.test(error.code ?? "")) {
     // The detail quotes the row, which may hold a message's text.
     throw Object.assign(new Error(error.message), { code: error.code });

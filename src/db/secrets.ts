@@ -1,10 +1,9 @@
-import { createCipheriv, createDecipheriv, createHmac, hkdfSync, randomBytes } from "node:crypto";
+import { createHmac, hkdfSync } from "node:crypto";
 import { TandemError } from "../model/errors.ts";
 import { type Db, transact } from "./database.ts";
-import { readMark, saveMark } from "./settings.ts";
-
-const NONCE_BYTES = 12;
-const TAG_BYTES = 16;
+import { isPostgres } from "./dialect.ts";
+import { seal, unseal } from "./sealing.ts";
+import { readMark, saveMark, takeMark } from "./settings.ts";
 
 /** Where a secret is filed. `scope` is an agent's name, or empty for all agents. */
 export interface SecretKey {
@@ -24,25 +23,12 @@ export interface Secrets {
 /** Stores secrets under AES-256-GCM. Refuses a key other than the one that the stored secrets were sealed with. */
 export async function openSecrets(db: Db, secretKey: Buffer): Promise<Secrets> {
   await checkKey(db, secretKey);
-  // Sealing the place in with the value stops one row's secret from being passed off as another's.
-  const place = ({ kind, scope, name }: SecretKey) => Buffer.from(JSON.stringify([kind, scope, name]));
-
-  function seal(key: SecretKey, value: string): Buffer {
-    const nonce = randomBytes(NONCE_BYTES);
-    const cipher = createCipheriv("aes-256-gcm", secretKey, nonce).setAAD(place(key));
-    return Buffer.concat([nonce, cipher.update(value), cipher.final(), cipher.getAuthTag()]);
-  }
-
-  function unseal(key: SecretKey, sealed: Uint8Array): string {
-    const decipher = createDecipheriv("aes-256-gcm", secretKey, sealed.subarray(0, NONCE_BYTES));
-    decipher.setAAD(place(key)).setAuthTag(sealed.subarray(-TAG_BYTES));
-    return Buffer.concat([decipher.update(sealed.subarray(NONCE_BYTES, -TAG_BYTES)), decipher.final()]).toString();
-  }
+  const place = ({ kind, scope, name }: SecretKey) => JSON.stringify([kind, scope, name]);
 
   return {
     derive: (purpose) => Buffer.from(hkdfSync("sha256", secretKey, "tandem", purpose, 32)),
     async put(db, key, value) {
-      const sealed = seal(key, value);
+      const sealed = seal(secretKey, place(key), value);
       await db
         .insertInto("secrets")
         .values({ ...key, sealed })
@@ -56,7 +42,7 @@ export async function openSecrets(db: Db, secretKey: Buffer): Promise<Secrets> {
         .where((row) => row.and({ kind, scope }))
         .orderBy("name")
         .execute();
-      return new Map(rows.map(({ name, sealed }) => [name, unseal({ kind, scope, name }, sealed)]));
+      return new Map(rows.map(({ name, sealed }) => [name, unseal(secretKey, place({ kind, scope, name }), sealed)]));
     },
   };
 }
@@ -74,10 +60,26 @@ export async function removeSecrets(db: Db, match: Partial<SecretKey> & { scope:
   return numDeletedRows > 0;
 }
 
+/** For when the secret key is lost. The next start may bring any key. */
+export function forgetSecrets(db: Db): Promise<void> {
+  return transact(db, async (tx) => {
+    await tx.deleteFrom("secrets").execute();
+    await takeMark(tx, "secret-key");
+  });
+}
+
 function checkKey(db: Db, secretKey: Buffer): Promise<void> {
   const fingerprint = createHmac("sha256", secretKey).update("tandem secret key").digest("hex");
   return transact(db, async (tx) => {
-    if ((await readMark(tx, "secret-key")) === fingerprint) return;
+    const known = await readMark(tx, "secret-key");
+    if (known === fingerprint) return;
+    // Nodes seal what they say to each other with it, so a cluster has one key even while it stores no secret.
+    if (known && isPostgres(tx)) {
+      throw new TandemError(
+        "invalid_config",
+        "TANDEM_SECRET_KEY is not this cluster's. Use the one that the other nodes have; if it is lost, stop them, run `tandem secret forget-all --yes` and store the secrets again.",
+      );
+    }
     if (await tx.selectFrom("secrets").select("name").limit(1).executeTakeFirst()) {
       throw new TandemError(
         "invalid_config",

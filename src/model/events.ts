@@ -28,13 +28,28 @@ export interface Topics {
   turn: TurnEvent & { messageId: string; threadId: string };
   /** Keyed by thread: the running turn should look at its stored messages for a stop or a steer. */
   control: null;
-  /** Keyed by approval: it has been answered. */
+  /** Keyed by approval: it may have been answered. */
   approval: null;
   /** Keyed by channel: it has been changed or removed. */
   channel: null;
   /** Keyed by outbound message: its transport has sent it, or refused it for good. */
   sent: { ids: string[]; error?: string };
+  /** Keyed by the kind of lane: one is due, and has this node as its home. */
+  wake: { home?: string };
+  /** News may have been lost, with a connection or with a node. */
+  gap: null;
+  /** A node has joined, is draining or has stopped. */
+  nodes: null;
+  /** A model call has been paid for. */
+  landed: null;
+  /** An agent has changed or background work was stopped: each node should look at the processes that it keeps. */
+  review: null;
+  /** A thread has been deleted. */
+  forget: { threadId: string };
 }
+
+/** The topics that say no more than "look again". After a gap, all who listen to one are told to. */
+export const NUDGES: (keyof Topics)[] = ["control", "approval", "channel", "gap", "nodes", "landed", "review"];
 
 /** Carries live news, and may drop it. Whatever matters is stored before it is published. */
 export interface Bus {

@@ -6,6 +6,8 @@ import type { Log } from "../model/log.ts";
 
 /** Work that has begun stays at the front of its lane until it ends. */
 const BEGUN = -1;
+/** Other nodes cannot write while one wakes its lanes. */
+const WAKES_AT_ONCE = 100;
 
 /** A row that a worker has taken. */
 export interface Work<Payload = unknown> {
@@ -16,6 +18,8 @@ export interface Work<Payload = unknown> {
   attempt: number;
   /** How many attempts in a row, just before this one, crashed or threw. */
   strikes: number;
+  /** Aborts when this node can no longer be sure that the lane is its own. Whatever runs for long must then stop. */
+  lost: AbortSignal;
 }
 
 export interface Worker {
@@ -40,9 +44,12 @@ export function backoffMs(failures: number): number {
   return Math.min(1000 * 2 ** failures, 300_000);
 }
 
+/** The part of a lane's name before its first `:`, which picks the worker. */
+export const kindOf = (lane: string) => lane.split(":")[0] ?? "";
+
 export type Lanes = ReturnType<typeof createLanes>;
 
-/** Named first-in, first-out lists of durable work. The part of a name before its first `:` picks the worker. */
+/** Named first-in, first-out lists of durable work. */
 export function createLanes({ db, engine, log }: { db: Db; engine: Engine<Tx>; log: Log }) {
   const workers = new Map<string, Worker & { limit: LimitFunction }>();
   let stopping = false;
@@ -52,7 +59,7 @@ export function createLanes({ db, engine, log }: { db: Db; engine: Engine<Tx>; l
 
   const ownRow = (to: Db, { id, attempt }: Work) => to.updateTable("work").where((row) => row.and({ id, attempt }));
 
-  async function take(lane: string): Promise<Work | undefined> {
+  async function take(lane: string, lost: AbortSignal): Promise<Work | undefined> {
     const row = await db
       .updateTable("work")
       .set((old) => ({ attempt: old("attempt", "+", 1), strikes: old("strikes", "+", 1), priority: BEGUN }))
@@ -61,11 +68,12 @@ export function createLanes({ db, engine, log }: { db: Db; engine: Engine<Tx>; l
       .returningAll()
       .executeTakeFirst();
     if (!row) return undefined;
-    return { id: row.id, lane, payload: JSON.parse(row.payload_json), attempt: row.attempt, strikes: row.strikes - 1 };
+    const { id, attempt, strikes, payload_json } = row;
+    return { id, lane, attempt, lost, payload: JSON.parse(payload_json), strikes: strikes - 1 };
   }
 
-  async function workOnce(lane: string, worker: Worker): Promise<void> {
-    const work = stopping ? undefined : await take(lane);
+  async function workOnce(lane: string, worker: Worker, lost: AbortSignal): Promise<void> {
+    const work = stopping ? undefined : await take(lane, lost);
     if (!work) return;
     try {
       await worker.run(work);
@@ -78,19 +86,19 @@ export function createLanes({ db, engine, log }: { db: Db; engine: Engine<Tx>; l
     }
   }
 
-  async function drain(lane: string): Promise<Date | undefined> {
-    const worker = workers.get(lane.split(":")[0] ?? "");
+  async function drain(lane: string, lost: AbortSignal): Promise<Date | undefined> {
+    const worker = workers.get(kindOf(lane));
     if (!worker) throw new Error(`No worker serves lane ${lane}`);
-    while (!stopping) {
+    // Where places are few, a lane gives up its place after each piece of work, so that the lanes take turns.
+    for (let share = worker.concurrency === Infinity ? Infinity : 1; ; share--) {
       // SQLite answers at once, so without this a long lane would keep requests from being served.
       await setImmediate();
       const head = await headOf(db, lane).select("due_at").executeTakeFirst();
       const dueAt = head && new Date(head.due_at);
-      if (!dueAt || dueAt > new Date()) return dueAt;
+      if (!dueAt || dueAt > new Date() || share === 0 || stopping || lost.aborted) return dueAt;
       // Work is taken only once it has a place, so a crash counts against nothing that was merely waiting.
-      await worker.limit(workOnce, lane, worker);
+      await worker.limit(workOnce, lane, worker, lost);
     }
-    return undefined;
   }
 
   /** Throws unless this worker still has the work, and locks it for the rest of the transaction. */
@@ -144,14 +152,15 @@ export function createLanes({ db, engine, log }: { db: Db; engine: Engine<Tx>; l
     },
 
     async start(workersByKind: Record<string, Worker>): Promise<void> {
-      for (const [kind, worker] of Object.entries(workersByKind)) {
-        workers.set(kind, { ...worker, limit: pLimit(worker.concurrency) });
+      const served = Object.entries(workersByKind).filter(([, { concurrency }]) => concurrency > 0);
+      for (const [kind, worker] of served) workers.set(kind, { ...worker, limit: pLimit(worker.concurrency) });
+      await engine.start(drain, Object.fromEntries(served.map(([kind, { concurrency }]) => [kind, concurrency])));
+      const waiting = await db.selectFrom("work").select("lane").distinct().execute();
+      while (waiting.length > 0) {
+        await transact(db, async (tx) => {
+          for (const { lane } of waiting.splice(0, WAKES_AT_ONCE)) await engine.wake(tx, lane, new Date());
+        });
       }
-      await engine.start(drain);
-      await transact(db, async (tx) => {
-        const waiting = await tx.selectFrom("work").select("lane").distinct().execute();
-        for (const { lane } of waiting) await engine.wake(tx, lane, new Date());
-      });
     },
 
     /** Takes no more work, and resolves when the work in hand has ended. */

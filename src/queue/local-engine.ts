@@ -43,7 +43,7 @@ export function createLocalEngine({ log }: { log: Log }): Engine<Tx> {
 
   async function drainOnce(run: Drain, lane: string): Promise<number> {
     try {
-      return (await run(lane))?.getTime() ?? Infinity;
+      return (await run(lane, new AbortController().signal))?.getTime() ?? Infinity;
     } catch (err) {
       log.error({ err, lane }, "lane could not be drained");
       return Date.now() + RETRY_MS;

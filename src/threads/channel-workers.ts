@@ -93,7 +93,7 @@ export function createChannelWorkers({ db, lanes, bus, log, open, say }: Channel
           await changeState(tx, name, state);
         }),
     };
-    await (await open(name)).listen?.(inbox, AbortSignal.any([closing.signal, changed.signal]));
+    await (await open(name)).listen?.(inbox, AbortSignal.any([closing.signal, changed.signal, work.lost]));
     await transact(db, (tx) => lanes.defer(tx, work, new Date()));
   }
 

@@ -1,6 +1,7 @@
 import type { Db } from "../db/database.ts";
 import { readMark, saveMark } from "../db/settings.ts";
-import { messageOf, TandemError } from "../model/errors.ts";
+import type { Exclusively } from "../model/cluster.ts";
+import { hasCode, messageOf, TandemError } from "../model/errors.ts";
 import type { Log } from "../model/log.ts";
 import { TAGS } from "../model/notes.ts";
 import type { NoteChange, Vault } from "../model/vault.ts";
@@ -13,10 +14,12 @@ export interface FollowerDeps {
   db: Db;
   vault: Vault;
   log: Log;
+  /** In a cluster: the nodes read on from one stored place, and take turns at it. */
+  exclusively?: Exclusively;
 }
 
 /** Hands every change in a vault to its readers, at least once, also when the daemon dies in between. */
-export function createFollower({ db, vault, log }: FollowerDeps) {
+export function createFollower({ db, vault, log, exclusively }: FollowerDeps) {
   const mark = `vault:${vault.name}`;
   let readers: ChangeReader[] = [];
   let cursor: string | undefined;
@@ -30,7 +33,7 @@ export function createFollower({ db, vault, log }: FollowerDeps) {
     for (const reader of readers) {
       await reader(change, vault.name).catch(async (err) => {
         if (!(err instanceof TandemError)) log.error({ err, note: change.id }, "a note could not be taken in");
-        if (!change.note) throw err;
+        if (!change.note || hasCode(err, "database_unavailable")) throw err;
         await vault.annotate(change.id, { status: "error", reason: messageOf(err) });
       });
     }
@@ -52,6 +55,17 @@ export function createFollower({ db, vault, log }: FollowerDeps) {
     }
   }
 
+  async function catchUpInTurn(): Promise<void> {
+    if (!exclusively || !isBehind) return catchUp();
+    await exclusively(mark, async () => {
+      cursor = await readMark(db, mark);
+      await catchUp();
+      await save();
+    }).finally(() => {
+      unsaved = 0;
+    });
+  }
+
   async function save(): Promise<void> {
     if (cursor !== undefined && unsaved > 0) await saveMark(db, mark, cursor);
     unsaved = 0;
@@ -59,7 +73,7 @@ export function createFollower({ db, vault, log }: FollowerDeps) {
 
   function poke(): void {
     isBehind = true;
-    caughtUp = caughtUp.then(catchUp).catch((err) => {
+    caughtUp = caughtUp.then(catchUpInTurn).catch((err) => {
       log.error({ err, vault: vault.name }, "the vault could not be read");
       setTimeout(poke, RETRY_MS).unref();
     });
@@ -73,6 +87,8 @@ export function createFollower({ db, vault, log }: FollowerDeps) {
       poke();
       await caughtUp;
     },
+
+    poke,
 
     /** Resolves once every note written so far has been taken in. */
     settled: () => caughtUp,

@@ -1,20 +1,25 @@
-import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { transact } from "../../src/db/database.ts";
-import { openSqlite } from "../../src/db/sqlite.ts";
 import { createLanes } from "../../src/queue/lanes.ts";
 import { createLocalEngine } from "../../src/queue/local-engine.ts";
-import { scratchFolder } from "../support/scratch.ts";
+import { joinInProcess } from "../support/cluster.ts";
+import { openTestDatabase } from "../support/database.ts";
 
 const log = { info() {}, warn() {}, error() {} };
 
-describe.each([["one machine", createLocalEngine]])("lanes on the engine of %s", (_, createEngine) => {
+describe.each([
+  ["one machine", "sqlite", async () => createLocalEngine({ log })],
+  ["a cluster", "postgres", async (database, resources) => resources.use(await joinInProcess(database)).engine],
+])("lanes on the engine of %s", (_, kind, createEngine) => {
   async function setUp() {
     const resources = new AsyncDisposableStack();
-    const db = resources.use(await openSqlite(join(resources.use(scratchFolder()).path, "test.db")));
-    const open = () =>
-      resources.adopt(createLanes({ db, log, engine: createEngine({ log }) }), (lanes) => lanes.stop());
-    const lanes = open();
+    const database = resources.use(await openTestDatabase(kind));
+    const { db } = database;
+    const open = async () =>
+      resources.adopt(createLanes({ db, log, engine: await createEngine(database, resources) }), (lanes) =>
+        lanes.stop(),
+      );
+    const lanes = await open();
     const done = [];
     return {
       ...{ db, lanes, open, done },
@@ -42,7 +47,7 @@ describe.each([["one machine", createLocalEngine]])("lanes on the engine of %s",
     await expect(
       transact(rig.db, (tx) => rig.lanes.add(tx, "test:a", "never").then(() => Promise.reject(new Error("undo")))),
     ).rejects.toThrow("undo");
-    await rig.open().start({ test: { concurrency: 1, run: rig.finish } });
+    await (await rig.open()).start({ test: { concurrency: 1, run: rig.finish } });
     await expect.poll(() => rig.done).toEqual(["first", "later"]);
   });
 
@@ -74,6 +79,14 @@ describe.each([["one machine", createLocalEngine]])("lanes on the engine of %s",
       [2, 1],
       [3, 0],
     ]);
+  });
+
+  test("take turns at the places that there are", async () => {
+    await using rig = await setUp();
+    for (const item of ["a1", "a2", "a3", "b1", "b2", "b3"]) await rig.add(item[0], item);
+    await rig.start(rig.finish, 1);
+    await expect.poll(() => rig.done.length).toBe(6);
+    expect(rig.done.indexOf("b1")).toBeLessThan(rig.done.indexOf("a3"));
   });
 
   test("let a worker write nothing once its work has been taken again", async () => {

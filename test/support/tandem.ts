@@ -37,6 +37,7 @@ export function spawnTandem(env, args, { input = "", nodeArgs = [], user, built 
 export async function startTandem({
   agents = [],
   env = {},
+  command = "serve",
   args = [],
   nodeArgs = [],
   start = true,
@@ -60,7 +61,7 @@ export async function startTandem({
       TANDEM_MODEL_URL: model.url,
     },
     NODE_COMPILE_CACHE: join(REPO, "node_modules/.cache/tandem-tests"),
-    ...(postgres && { TANDEM_DATABASE_URL: postgres.url, TANDEM_SECRET_KEY: SECRET_KEY }),
+    ...(postgres && { TANDEM_DATABASE_URL: postgres.url, TANDEM_SECRET_KEY: SECRET_KEY, TANDEM_DRAIN_SECONDS: "3" }),
     ...actAs(user).env,
     ...(typeof env === "function" ? env(home) : env),
   };
@@ -75,10 +76,11 @@ export async function startTandem({
     hasEnded: () => daemon.child.exitCode !== null || daemon.child.signalCode !== null,
 
     async start() {
-      daemon = spawnTandem(environment, ["serve", ...args], { nodeArgs, user, built });
+      daemon = spawnTandem(environment, [command, ...args], { nodeArgs, user, built });
       await Promise.race([once(daemon.child.stdout, "data"), daemon.ended]);
       if (tandem.hasEnded()) throw new Error(`Tandem did not start: ${tandem.output()}`);
-      Object.assign(tandem, JSON.parse(readFileSync(join(tandem.dataDir, "daemon.json"), "utf8")));
+      if (command === "worker") tandem.pid = daemon.child.pid;
+      else Object.assign(tandem, JSON.parse(readFileSync(join(tandem.dataDir, "daemon.json"), "utf8")));
     },
 
     stop(signal = "SIGTERM") {

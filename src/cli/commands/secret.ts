@@ -101,7 +101,7 @@ export function addSecretCommands(program: Command, context: Context): void {
     .description("remove every stored secret, for when the secret key is lost")
     .requiredOption("--yes", "confirm it")
     .action(async () => {
-      await context.withDatabase((db) => db.deleteFrom("secrets").execute());
+      await context.withDatabase((await import("../../db/secrets.ts")).forgetSecrets);
       print("Every stored secret is gone.");
     });
 }

@@ -12,6 +12,10 @@ export function addServeCommand(program: Command, context: Context): void {
     .description("run the daemon")
     .action(() => serve(context.config));
   program
+    .command("worker")
+    .description("run the turns of a cluster, and nothing else")
+    .action(() => work(context.config));
+  program
     .helpCommand(true)
     .allowExcessArguments()
     .action(() => {
@@ -22,25 +26,54 @@ export function addServeCommand(program: Command, context: Context): void {
     });
 }
 
-async function serve(config: Config): Promise<void> {
-  const { promise: stopRequested, resolve: requestStop } = Promise.withResolvers<unknown>();
+function serve(config: Config): Promise<void> {
+  return run(
+    async () => (await import("../daemon.ts")).startDaemon(config),
+    (daemon) => greet(daemon, config),
+  );
+}
+
+function work(config: Config): Promise<void> {
+  if (!config.databaseUrl || config.maxTurns === 0) {
+    throw new TandemError(
+      "invalid_config",
+      "A worker runs a cluster's turns. Set TANDEM_DATABASE_URL and TANDEM_SECRET_KEY as on the other nodes, and TANDEM_MAX_TURNS to at least 1.",
+    );
+  }
+  return run(
+    async () => (await import("../daemon.ts")).startWorker(config),
+    async ({ services, footing }) =>
+      print(
+        `Tandem ${services.version} is working as ${footing.cluster?.self.name}, on up to ${config.maxTurns} turns at once.`,
+      ),
+  );
+}
+
+async function run<Started extends Omit<Daemon, "url">>(
+  start: () => Promise<Started>,
+  greet: (started: Started) => Promise<void>,
+): Promise<void> {
+  const { promise: stopRequested, resolve: requestStop, reject: fail } = Promise.withResolvers<unknown>();
   // A second signal finds no listener and ends the process at once, which is as safe as any crash.
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, requestStop);
   // A closed terminal or log pipe must not end the daemon.
   for (const stream of [process.stdout, process.stderr]) stream.removeAllListeners("error").on("error", () => {});
-
-  const { startDaemon } = await import("../daemon.ts");
   {
-    await using daemon = await startDaemon(config);
+    await using started = await start();
+    const { services, sandbox, footing } = started;
     // Nothing restarts a daemon that was started by hand, and all its work is in the database, so it goes on.
-    process.on("unhandledRejection", (err) => daemon.services.log.error({ err }, "unhandled rejection"));
-    await greet(daemon, config);
+    process.on("unhandledRejection", (err) => services.log.error({ err }, "unhandled rejection"));
+    await greet(started);
+    const [finding] = await sandbox.inspect();
+    if (finding?.status === "fail") remark(`${finding.detail} ${finding.fix} Until then, messages are held.`);
+    void footing.outdated?.then(fail);
     await stopRequested;
+    if (footing.cluster) print("Draining: running turns may finish. Signal again to stop at once.");
   }
   print("Tandem has stopped.");
 }
 
-async function greet({ url, services, sandbox }: Daemon, { demo, dataDir, host, publicUrl }: Config): Promise<void> {
+async function greet({ url, services, footing }: Daemon, { demo, dataDir, host, publicUrl }: Config): Promise<void> {
   const tandem = commandName();
   const link = signInLink(url, (await services.tokens.mintLink()).token);
   const hasCredential = await services.credentials.named("operator");
@@ -50,7 +83,9 @@ async function greet({ url, services, sandbox }: Daemon, { demo, dataDir, host, 
     `Tandem ${services.version} is listening on ${url}`,
     host && `It also listens on ${host}, without TLS: use a network that you trust, such as a tailnet.`,
     publicUrl && `Its public address is ${publicUrl}. \`${tandem} open --public\` prints a link for another device.`,
-    `Its data is in ${dataDir}`,
+    footing.cluster
+      ? `It is the node ${footing.cluster.self.name} of a cluster, with its own files in ${dataDir}`
+      : `Its data is in ${dataDir}`,
     demo && "This is the demo: the real Claude Code runs in the real sandbox, but the model is a script.",
     !hasCredential &&
       `There is no model credential yet, so messages are held. Store one in the web app, or with: ${tandem} login`,
@@ -58,7 +93,4 @@ async function greet({ url, services, sandbox }: Daemon, { demo, dataDir, host, 
     agent && `Or, in another terminal: ${tandem} ask ${example}`,
   ];
   print(lines.filter(Boolean).join("\n"));
-
-  const [finding] = await sandbox.inspect();
-  if (finding?.status === "fail") remark(`${finding.detail} ${finding.fix} Until then, messages are held.`);
 }

@@ -1,5 +1,6 @@
 import type { Db } from "../../database.ts";
 import { createChannelTables } from "./channels.ts";
+import { createClusterTables } from "./cluster.ts";
 import { createOAuthTables } from "./oauth.ts";
 import { createRemoteVaultTables } from "./remote-vaults.ts";
 import { createVaultTables } from "./vault.ts";
@@ -10,5 +11,6 @@ export async function createTables(db: Db): Promise<void> {
   await createWorkTables(db);
   await createRemoteVaultTables(db);
   await createChannelTables(db);
+  await createClusterTables(db);
   await createOAuthTables(db);
 }

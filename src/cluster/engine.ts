@@ -1,0 +1,160 @@
+import { fromKysely, type Job, type PgBoss } from "pg-boss";
+import { type Db, type Tx, transact } from "../db/database.ts";
+import { type Cluster, takesTurns } from "../model/cluster.ts";
+import type { Drain, Engine } from "../model/engine.ts";
+import { hasCode } from "../model/errors.ts";
+import type { Bus } from "../model/events.ts";
+import type { Log } from "../model/log.ts";
+import { kindOf } from "../queue/lanes.ts";
+import { HEARTBEAT_SECONDS, keepClaim } from "./claim.ts";
+
+/** Work that is due at once is announced on the bus. This finds the rest: what was due later, and what a lost node had. */
+const POLL_MS = 1000;
+const RETRY_MS = 1000;
+const MAX_BATCH = 50;
+/** Nodes wait up to this long before they ask for a lane without a home, or the nearest would get them all. */
+const SPREAD_MS = 15;
+
+/** One drain of a lane at a time, for as long as pg-boss allows, and never given up. */
+const QUEUE = {
+  policy: "singleton",
+  heartbeatSeconds: HEARTBEAT_SECONDS,
+  expireInSeconds: 14 * 86_400,
+  retentionSeconds: 3650 * 86_400,
+  retryLimit: 2 ** 31 - 2,
+  warningQueueSize: 1_000_000,
+};
+
+type Wake = Job<{ lane: string }>;
+
+export interface ClusterEngineDeps {
+  db: Db;
+  boss: PgBoss;
+  bus: Bus;
+  cluster: Cluster;
+  log: Log;
+}
+
+/**
+ * The engine of a cluster. Each kind of lane is a pg-boss queue, and a job there asks for one drain of one lane.
+ * A job's group is the lane's home: other nodes leave it alone while that node takes turns.
+ */
+export function createClusterEngine({ db, boss, bus, cluster, log }: ClusterEngineDeps): Engine<Tx> {
+  const queues = new Set<string>();
+  const underWay = new Set<Promise<unknown>>();
+  const running = new DisposableStack();
+
+  function track(work: Promise<unknown>): void {
+    const tracked = work.finally(() => underWay.delete(tracked));
+    underWay.add(tracked);
+  }
+
+  async function makeQueue(kind: string): Promise<void> {
+    if (!queues.has(kind)) await boss.createQueue(kind, QUEUE);
+    queues.add(kind);
+  }
+
+  const homeOf = async (from: Db, lane: string) =>
+    (await from.selectFrom("homes").select("node_id").where("lane", "=", lane).executeTakeFirst())?.node_id;
+
+  const otherHomes = () =>
+    cluster.members().flatMap((node) => (takesTurns(node) && node.id !== cluster.self.id ? node.id : []));
+
+  async function wake(tx: Tx, lane: string, at: Date): Promise<void> {
+    const kind = kindOf(lane);
+    await makeQueue(kind);
+    const home = await homeOf(tx, lane);
+    // A delay rather than a time, since the database's clock may differ from ours.
+    const startAfter = Math.max(0, at.getTime() - Date.now()) / 1000;
+    const group = home === undefined ? undefined : { id: home };
+    await boss.send(kind, { lane }, { db: fromKysely(tx), singletonKey: lane, startAfter, group });
+    if (startAfter === 0) tx.afterCommit(() => bus.publish("wake", kind, { home }));
+  }
+
+  async function belongsElsewhere(lane: string): Promise<boolean> {
+    const home = await homeOf(db, lane);
+    if (home === undefined || home === cluster.self.id) return false;
+    await cluster.refresh();
+    return otherHomes().includes(home);
+  }
+
+  /** If this throws, the job's heartbeat lapses and pg-boss hands it out again. */
+  async function serve(job: Wake, drain: Drain): Promise<void> {
+    const { name: kind, data } = job;
+    using claim = keepClaim(async () => (await boss.touch(kind, job)).affected > 0);
+    // This drain sees all that these were sent for, and says anew when the lane is next due.
+    const others = (await boss.findJobs(kind, { key: data.lane, queued: true })).map(({ id }) => id);
+    const next = (await belongsElsewhere(data.lane))
+      ? new Date()
+      : await drain(data.lane, claim.lost).catch((err) => {
+          log.error({ err, lane: data.lane }, "lane could not be drained");
+          return new Date(Date.now() + RETRY_MS);
+        });
+    if (!next && others.length === 0) return void (await boss.deleteJob(kind, job));
+    await transact(db, async (tx) => {
+      const options = { db: fromKysely(tx) };
+      await boss.deleteJob(kind, job, options);
+      if (others.length > 0) await boss.deleteJob(kind, others, options);
+      if (next) await wake(tx, data.lane, next);
+    });
+  }
+
+  /** Keeps up to `places` lanes of one kind draining on this node. */
+  function attend(kind: string, places: number, drain: Drain): void {
+    let free = places;
+    let mayHaveWork = false;
+    let isFetching = false;
+
+    async function fetchAll(): Promise<void> {
+      while (mayHaveWork && free > 0 && !running.disposed) {
+        mayHaveWork = false;
+        const options = { batchSize: Math.min(free, MAX_BATCH), ignoreGroups: otherHomes() };
+        // An outage is reported by the bus, and the next poll tries again.
+        const jobs = await boss.fetch<Wake["data"]>(kind, options).catch(() => []);
+        mayHaveWork ||= jobs.length > 0;
+        for (const job of jobs) track(occupy(job));
+      }
+      isFetching = false;
+    }
+
+    async function occupy(job: Wake): Promise<void> {
+      free--;
+      await serve(job, drain).catch((err) => {
+        if (!hasCode(err, "database_unavailable")) log.warn({ cause: err.message, kind }, "a drain was not recorded");
+      });
+      free++;
+      look();
+    }
+
+    function look(): void {
+      mayHaveWork = true;
+      if (isFetching) return;
+      isFetching = true;
+      track(fetchAll());
+    }
+
+    running.defer(
+      bus.subscribe("wake", kind, ({ home }) => {
+        const rivals = otherHomes();
+        if (home === cluster.self.id || rivals.length === 0 || places === Infinity) look();
+        else if (!rivals.includes(home ?? "")) setTimeout(look, Math.random() * SPREAD_MS);
+      }),
+    );
+    running.use(setInterval(look, POLL_MS));
+    look();
+  }
+
+  return {
+    wake,
+    async start(drain, places) {
+      for (const [kind, count] of Object.entries(places)) {
+        await makeQueue(kind);
+        attend(kind, count, drain);
+      }
+    },
+    async stop() {
+      running.dispose();
+      while (underWay.size > 0) await Promise.all(underWay);
+    },
+  };
+}

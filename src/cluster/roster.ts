@@ -1,0 +1,47 @@
+import type { PgBoss } from "pg-boss";
+import type { Db } from "../db/database.ts";
+import { explain } from "../db/postgres-driver.ts";
+import type { Member } from "../model/cluster.ts";
+import { NODE_BEAT_SECONDS } from "./boss.ts";
+
+const PATIENCE_MS = 2 * NODE_BEAT_SECONDS * 1000;
+
+/** Who is in the cluster: what each node says of itself, and whether pg-boss still hears from it. */
+export function createRoster({ db, boss, onLoss }: { db: Db; boss: PgBoss; onLoss(node: Member): void }) {
+  let members: Member[] = [];
+  let readings = 0;
+  let applied = 0;
+  let patientUntil = 0;
+
+  async function read() {
+    const rows = await db.selectFrom("nodes").selectAll().orderBy("name").execute();
+    const instances = await boss.getInstances({ limit: 10_000 }).catch(explain);
+    return { rows, heard: new Set(instances.flatMap(({ live, name }) => (live ? name : []))) };
+  }
+
+  async function refresh(): Promise<void> {
+    const reading = ++readings;
+    const { rows, heard } = await read().catch((error) => {
+      // After an outage nobody has been heard from, so each node gets time for a beat before it counts as lost.
+      patientUntil = performance.now() + PATIENCE_MS;
+      throw error;
+    });
+    if (reading < applied) return;
+    applied = reading;
+    const before = new Map(members.map(({ id, state }) => [id, state]));
+    const isLost = (id: string) => !heard.has(id) && (before.get(id) === "lost" || performance.now() > patientUntil);
+    members = rows.map((row) => ({
+      id: row.id,
+      name: row.name,
+      role: row.role,
+      state: row.state !== "stopped" && isLost(row.id) ? "lost" : row.state,
+      version: row.version,
+      startedAt: row.started_at,
+      maxTurns: row.max_turns,
+      sharedRoot: row.shared_root,
+    }));
+    for (const node of members) if (node.state === "lost" && (before.get(node.id) ?? "lost") !== "lost") onLoss(node);
+  }
+
+  return { refresh, members: () => members };
+}

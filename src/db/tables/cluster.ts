@@ -1,0 +1,25 @@
+import type { ClusterNode } from "../../model/cluster.ts";
+
+export interface ClusterTables {
+  nodes: {
+    id: string;
+    name: string;
+    role: ClusterNode["role"];
+    /** What the node last said of itself. pg-boss knows whether it is still there. */
+    state: Exclude<ClusterNode["state"], "lost">;
+    version: string;
+    started_at: string;
+    max_turns: number;
+    shared_root: string;
+    time_zone: string;
+  };
+  homes: {
+    lane: string;
+    /** Drains the lane for as long as it takes turns. */
+    node_id: string;
+    /** Where the thread's last turn left its files. */
+    files_node_id: string | null;
+  };
+  /** The model calls that have been admitted and not yet paid for. */
+  flights: { id: string; node_id: string; day: string; definition_id: string; origin_id: string; worst_usd: number };
+}
