@@ -101,7 +101,7 @@ test("a channel test says who answers, and why a message would be held", async (
   expect((await check("assistant")).map(({ status }) => status)).toEqual(["ok", "ok", "ok"]);
   await tandem.api("POST", "/api/channels", { name: "orphan" });
   expect(await check("orphan")).toMatchObject([
-    { status: "fail", detail: expect.stringContaining("No agent answers") },
+    { status: "fail", detail: expect.stringContaining("none is connected") },
   ]);
   await tandem.define({ name: "broke", dailyBudgetUsd: 0 });
   expect((await check("broke")).at(-1).detail).toMatch(/would be held.*budget/);

@@ -17,6 +17,8 @@ export interface Routing {
   agent?: Agent;
   /** The channel itself, unless the agent may only read it. */
   answerChannel: string;
+  /** Its conversations leave no notes, and are gone at the next start. */
+  isScratch?: boolean;
 }
 
 /** Nothing if there is no such channel. */
@@ -29,7 +31,7 @@ export async function routeChannel(db: Db, name: string): Promise<Routing | unde
     ? await findAgent(db, channel.config.agent)
     : (await listAgents(db)).find(({ channels }) => channels.some((listed) => listed.name === name));
   const onlyReads = agent?.channels.some((listed) => listed.name === name && listed.access === "read");
-  return { agent, answerChannel: agent && onlyReads ? agent.name : name };
+  return { agent, answerChannel: agent && onlyReads ? agent.name : name, isScratch: channel.transport === "http-ui" };
 }
 
 export async function requireChannel(db: Db, name: string, field = "channel"): Promise<Routing> {

@@ -38,9 +38,12 @@ export function decideConsent(question: ConsentQuestion): Consent {
   const before = question.approved ?? { ...requested, ...blankGrant(requested) };
   const byOwner = (field: Field) => !foreign.has(field);
 
-  let approved = adopt(before, requested, REACH_FIELDS.filter(byOwner));
+  let approved = adopt(before, requested, [...REACH_FIELDS, "backend" as const].filter(byOwner));
+  // An attached session follows the prompt outside any sandbox.
+  const isAttached =
+    question.approved !== undefined && [approved, requested].some(({ backend }) => backend === "attached");
   // Judged by the grant, not by what serves: else one could narrow, change the prompt, and widen back.
-  const guardsPrompt = hasSecrets || isElevated(approved);
+  const guardsPrompt = hasSecrets || isAttached || isElevated(approved);
   approved = adopt(approved, requested, guardsPrompt ? PROMPT_FIELDS.filter(byOwner) : PROMPT_FIELDS);
 
   const withheld: Field[] = [

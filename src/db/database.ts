@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Kysely, Transaction } from "kysely";
 import { hasCode } from "../model/errors.ts";
+import type { AttachedTables } from "./tables/attached.ts";
 import type { ChannelTables } from "./tables/channels.ts";
 import type { ClusterTables } from "./tables/cluster.ts";
 import type { OAuthTables } from "./tables/oauth.ts";
@@ -8,7 +9,13 @@ import type { RemoteVaultTables } from "./tables/remote-vaults.ts";
 import type { VaultTables } from "./tables/vault.ts";
 import type { WorkTables } from "./tables/work.ts";
 
-export type Schema = OAuthTables & ChannelTables & ClusterTables & VaultTables & WorkTables & RemoteVaultTables;
+export type Schema = AttachedTables &
+  OAuthTables &
+  ChannelTables &
+  ClusterTables &
+  VaultTables &
+  WorkTables &
+  RemoteVaultTables;
 
 /** A connection or a transaction: either runs queries. */
 export type Db = Kysely<Schema>;

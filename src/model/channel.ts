@@ -1,4 +1,5 @@
 import type { z } from "zod";
+import type { PermissionRequest } from "./attached.ts";
 import { TandemError } from "./errors.ts";
 import type { Bus } from "./events.ts";
 import type { Finding } from "./finding.ts";
@@ -55,7 +56,7 @@ export interface Outgoing {
   /** The `meta` of the message that this one answers. */
   answers?: Record<string, string>;
   /** Set on Tandem's own request for an approval or an answer, and never from what a model wrote. */
-  request?: { id: string; kind: "tool" | "question"; options: string[] };
+  request?: { id: string; kind: "tool" | "question" | "relay"; options: string[]; relayed?: PermissionRequest };
   /** Set on what the channel itself asked to `say`. */
   isAside?: boolean;
 }

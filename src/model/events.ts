@@ -28,6 +28,10 @@ export interface Topics {
   turn: TurnEvent & { messageId: string; threadId: string };
   /** Keyed by thread: the running turn should look at its stored messages for a stop or a steer. */
   control: null;
+  /** Keyed by channel: there is news for its attached sessions, or one session's waiting calls are to end. */
+  attached: { interrupt: string } | null;
+  /** Keyed by scratch channel: what `/ui/events` shows. */
+  ui: { event: "reply" | "edit" | "permission"; data: object };
   /** Keyed by approval: it may have been answered. */
   approval: null;
   /** Keyed by channel: it has been changed or removed. */
@@ -49,7 +53,16 @@ export interface Topics {
 }
 
 /** The topics that say no more than "look again". After a gap, all who listen to one are told to. */
-export const NUDGES: (keyof Topics)[] = ["control", "approval", "channel", "gap", "nodes", "landed", "review"];
+export const NUDGES: (keyof Topics)[] = [
+  "control",
+  "attached",
+  "approval",
+  "channel",
+  "gap",
+  "nodes",
+  "landed",
+  "review",
+];
 
 /** Carries live news, and may drop it. Whatever matters is stored before it is published. */
 export interface Bus {

@@ -8,11 +8,14 @@ export interface MirroredMessage extends Message {
   /** Whether the message began as a note, which is then completed instead of written. */
   fromNote: boolean;
   contents: FileContent[];
+  /** How far attached sessions have come with it, if it was put to them. This changes after the note is written. */
+  claim?: { status: "pending" | "in-flight" | "handled"; claimedAt: string };
 }
 
 export interface MirroredThread extends Thread {
   definitionId?: string;
   mode: AgentSpec["mode"];
+  backend: AgentSpec["backend"];
   sessionId?: string;
 }
 

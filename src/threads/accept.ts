@@ -4,14 +4,16 @@ import type { Bus } from "../model/events.ts";
 import { TANDEM } from "../model/message.ts";
 import { dollars, oneLine } from "../model/text.ts";
 import { QUESTION_TOOL } from "../model/tool-names.ts";
-import { type Approval, type Approvals, fits, pendingApprovals } from "./approvals.ts";
+import { type Approval, type Approvals, askedFor, fits, pendingApprovals } from "./approvals.ts";
+import { isAttached, NOT_OUR_SESSION } from "./attached/offers.ts";
+import { typedVerdict } from "./attached/relay.ts";
 import { busyThreads } from "./background.ts";
 import { chatIn } from "./chats.ts";
 import { type Command, HELP, parseCommand } from "./commands.ts";
 import type { Conclude } from "./conclude.ts";
 import { type Control, openMessages } from "./control.ts";
 import { type Enqueuer, findAccepted, type Incoming, namedThread } from "./enqueue.ts";
-import { loadInbound, type Selection, textOf } from "./rows.ts";
+import { type Selection, textOf } from "./rows.ts";
 import { dayOf, spentOn } from "./spend.ts";
 
 const NOT_WAITING = "No such request is waiting here.";
@@ -34,13 +36,16 @@ export function createAccept({ db, bus, enqueuer, control, approvals, conclude }
     const routing = await requireChannel(tx, incoming.channel);
     const named = (await namedThread(tx, incoming, routing))?.id;
     const hasFiles = Boolean(incoming.files?.length);
-    const command = hasFiles ? undefined : parseCommand(incoming.text);
+    const command = hasFiles ? undefined : (parseCommand(incoming.text) ?? (await typedVerdict(tx, incoming)));
     if (!command) return (!hasFiles && (await answerQuestion(tx, incoming, named))) || enqueuer.enqueue(tx, incoming);
 
     // A command that names no thread is about the channel, and goes into its latest thread.
     const isNamed = [named, incoming.subject, incoming.chat].some((name) => name !== undefined);
     const placed = { ...incoming, threadId: isNamed ? named : await latestThread(tx, incoming.channel) };
-    if (command.name === "new" || command.name === "compact" || (command.name === "steer" && command.argument.trim())) {
+    if (
+      ((command.name === "new" || command.name === "compact") && !isAttached(routing)) ||
+      (command.name === "steer" && command.argument.trim())
+    ) {
       const inbound = await enqueuer.enqueue(tx, placed, TASKS[command.name]);
       return inbound && tx.afterCommit(() => bus.publish("control", inbound.thread_id, null));
     }
@@ -105,6 +110,9 @@ export function createAccept({ db, bus, enqueuer, control, approvals, conclude }
           deny: "Denied.",
         }[name];
       }
+      case "new":
+      case "compact":
+        return NOT_OUR_SESSION;
       default:
         return HELP;
     }
@@ -126,9 +134,10 @@ export function createAccept({ db, bus, enqueuer, control, approvals, conclude }
 async function askedOf(tx: Tx, { channel, chat }: Incoming): Promise<Approval[]> {
   const pending = await pendingApprovals(tx).where("channel", "=", channel).execute();
   if (!chat) return pending;
-  const askedIn = await Array.fromAsync(pending, async (one) =>
-    chatIn(tx, channel, await loadInbound(tx, one.message_id)),
-  );
+  const askedIn = await Array.fromAsync(pending, async (one) => {
+    const inbound = await askedFor(tx, one);
+    return inbound && chatIn(tx, channel, inbound);
+  });
   return pending.filter((_, at) => (askedIn[at] === undefined ? chat.isOwners : askedIn[at] === chat.id));
 }
 
@@ -142,14 +151,17 @@ async function latestThread(tx: Tx, channel: string): Promise<string | undefined
   return (running ?? (await latest.orderBy("seq", "desc").limit(1).executeTakeFirst()))?.thread_id;
 }
 
-async function statusOf(tx: Tx, threads: Selection, { agent }: Routing): Promise<string> {
+async function statusOf(tx: Tx, threads: Selection, routing: Routing): Promise<string> {
+  const { agent } = routing;
   const open = await openMessages(tx, threads);
   const running = open.filter(({ state }) => state === "running");
   const reasons = new Set(open.flatMap(({ state, reason }) => (state === "held" && reason ? [reason] : [])));
   const spent = agent && (await spentOn(tx, { day: dayOf(new Date()), definition_id: agent.definitionId }));
   const budget = agent?.dailyBudgetUsd === undefined ? "" : ` of ${dollars(agent.dailyBudgetUsd)}`;
   return [
-    agent ? `Agent: ${agent.name} (${agent.model ?? "default model"})` : "No agent answers this channel.",
+    agent && !isAttached(routing)
+      ? `Agent: ${agent.name} (${agent.model ?? "default model"})`
+      : "An attached session answers this channel.",
     ...(running.length > 0
       ? running.map((inbound) => `Running: ${oneLine(textOf(inbound), 80)}`)
       : ["No turn is running."]),

@@ -12,7 +12,7 @@ import { HARMLESS_TOOLS, QUESTION_TOOL } from "../model/tool-names.ts";
 import type { ToolRequest, Verdict } from "../model/turn.ts";
 import { chatOf, type Journal } from "./journal.ts";
 import { readAnswers, wordRequest } from "./questions.ts";
-import { type Inbound, loadInbound } from "./rows.ts";
+import { type Inbound, selectInbound } from "./rows.ts";
 
 export type Approval = Row<"approvals">;
 
@@ -30,7 +30,10 @@ export function createApprovals({ db, journal, bus }: { db: Db; journal: Journal
 
   async function announce(tx: Tx, approval: Approval): Promise<void> {
     const { id, tool, state } = approval;
-    const inbound = await loadInbound(tx, approval.message_id);
+    const relay = await tx.selectFrom("relays").select("channel").where("approval_id", "=", id).executeTakeFirst();
+    if (relay) tx.afterCommit(() => bus.publish("attached", relay.channel, null));
+    const inbound = await askedFor(tx, approval);
+    if (!inbound) return;
     await journal.record(tx, inbound, { kind: "approval", id, tool, state, prompt: promptOf(approval) });
     if (state === "pending") await journal.notify(tx, inbound, `approval:${id}`, promptOf(approval));
     else tx.afterCommit(() => bus.publish("approval", id, null));
@@ -46,21 +49,12 @@ export function createApprovals({ db, journal, bus }: { db: Db; journal: Journal
       .execute();
     const unclaimed = earlier.find(({ id, state }) => !awaited.has(id) && state !== "expired");
     if (unclaimed) return unclaimed;
-    const { approvalTimeoutSeconds } = await readSettings(tx);
-    const approval = await tx
-      .insertInto("approvals")
-      .values({
-        ...call,
-        agent: agent.name,
-        definition_id: agent.definitionId,
-        channel: await chatOf(tx, inbound),
-        id: Array.from({ length: 7 }, () => ID_LETTERS[randomInt(ID_LETTERS.length)]).join(""),
-        state: "pending",
-        created_at: new Date().toISOString(),
-        expires_at: new Date(Date.now() + approvalTimeoutSeconds * 1000).toISOString(),
-      })
-      .returningAll()
-      .executeTakeFirstOrThrow();
+    const asker = { agent: agent.name, definition_id: agent.definitionId, channel: await chatOf(tx, inbound) };
+    return put(tx, await draftApproval(tx, { ...call, ...asker }));
+  }
+
+  async function put(tx: Tx, approval: Approval): Promise<Approval> {
+    await tx.insertInto("approvals").values(approval).execute();
     await announce(tx, approval);
     return approval;
   }
@@ -87,6 +81,9 @@ export function createApprovals({ db, journal, bus }: { db: Db; journal: Journal
   }
 
   return {
+    put,
+    expire: (tx: Tx, id: string) => close(tx, id, "expired"),
+
     async decide(inbound: Inbound, agent: Agent, request: ToolRequest, signal: AbortSignal): Promise<Verdict> {
       if (!(await needsPerson(db, agent, request.tool))) return { allow: true, input: request.input };
       using claim = new DisposableStack();
@@ -114,6 +111,10 @@ export function createApprovals({ db, journal, bus }: { db: Db; journal: Journal
     async answer(tx: Tx, approval: Approval, decision: Decision): Promise<void> {
       const { id, tool, definition_id } = approval;
       if (decision.decision === "deny") return close(tx, id, "denied");
+      if (decision.decision === "always" && isRelayed(approval)) {
+        const cause = `Request ${id} is from an attached session, which keeps its own rules`;
+        throw new TandemError("invalid_request", `${cause}. Allow it once, or choose "always" in that session.`);
+      }
       if (!fits(approval, decision)) {
         const fix =
           decision.decision === "answer" ? "is a tool call. Allow or deny it" : "is a question. Answer it in words";
@@ -122,7 +123,7 @@ export function createApprovals({ db, journal, bus }: { db: Db; journal: Journal
       if (decision.decision === "answer") {
         return close(tx, id, "allowed", readAnswers(JSON.parse(approval.input_json), decision.text));
       }
-      if (decision.decision === "always") {
+      if (decision.decision === "always" && definition_id !== null) {
         await tx
           .insertInto("allowed_tools")
           .values({ definition_id, tool })
@@ -151,6 +152,30 @@ export function createApprovals({ db, journal, bus }: { db: Db; journal: Journal
   };
 }
 
+/** A new request, not stored yet. */
+export async function draftApproval(
+  db: Db,
+  request: Pick<Approval, "message_id" | "definition_id" | "agent" | "channel" | "tool" | "input_json">,
+): Promise<Approval> {
+  const { approvalTimeoutSeconds } = await readSettings(db);
+  return {
+    ...request,
+    id: Array.from({ length: 7 }, () => ID_LETTERS[randomInt(ID_LETTERS.length)]).join(""),
+    state: "pending",
+    answer_json: null,
+    spent: 0,
+    created_at: new Date().toISOString(),
+    expires_at: new Date(Date.now() + approvalTimeoutSeconds * 1000).toISOString(),
+  };
+}
+
+export const isRelayed = ({ definition_id }: Approval) => definition_id === null;
+
+/** Nothing for a request that an attached session made between messages. */
+export function askedFor(db: Db, { message_id }: Approval): Promise<Inbound | undefined> {
+  return selectInbound(db).where("id", "=", message_id).executeTakeFirst();
+}
+
 /** The oldest first. */
 export function pendingApprovals(db: Db) {
   return db
@@ -161,13 +186,15 @@ export function pendingApprovals(db: Db) {
     .orderBy("approvals.created_at");
 }
 
-export function promptOf({ agent, id, tool, input_json }: Approval): string {
-  return wordRequest(agent, id, { tool, input: JSON.parse(input_json) });
+export function promptOf(approval: Approval): string {
+  const { agent, id, tool, input_json } = approval;
+  return wordRequest(agent, id, { tool, input: JSON.parse(input_json) }, { onlyOnce: isRelayed(approval) });
 }
 
 /** A question takes words, a tool call takes a yes, and both take a no. */
-export function fits({ tool }: Approval, { decision }: Decision): boolean {
-  return decision === "deny" || (tool === QUESTION_TOOL) === (decision === "answer");
+export function fits(approval: Approval, { decision }: Decision): boolean {
+  if (decision === "always" && isRelayed(approval)) return false;
+  return decision === "deny" || (approval.tool === QUESTION_TOOL) === (decision === "answer");
 }
 
 export async function allowedTools(db: Db, { definitionId }: Agent): Promise<string[]> {

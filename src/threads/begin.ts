@@ -5,6 +5,8 @@ import type { Row } from "../db/tables/work.ts";
 import type { Agent } from "../model/agent.ts";
 import { TANDEM } from "../model/message.ts";
 import type { Lanes, Work } from "../queue/lanes.ts";
+import { claimedIds } from "./attached/offer-rows.ts";
+import type { Offers } from "./attached/offers.ts";
 import type { Background } from "./background.ts";
 import type { Gate } from "./gate.ts";
 import type { Journal } from "./journal.ts";
@@ -23,6 +25,7 @@ export interface BeginDeps {
   journal: Journal;
   credentials: Credentials;
   gate: Gate;
+  offers: Offers;
   background: Background;
   settler: Settler;
 }
@@ -30,7 +33,7 @@ export interface BeginDeps {
 export type Begin = ReturnType<typeof createBegin>;
 
 /** Marks a message as running and gathers what its turn needs, or deals with it at once if it needs no Claude now. */
-export function createBegin({ db, lanes, journal, credentials, gate, background, settler }: BeginDeps) {
+export function createBegin({ db, lanes, journal, credentials, gate, offers, background, settler }: BeginDeps) {
   async function withoutClaude(tx: Tx, work: Work, inbound: Inbound, thread: Row<"threads">): Promise<boolean> {
     const reply = (text: string) => settler.end(tx, work, inbound, { state: "answered", reply: text, sender: TANDEM });
     if (inbound.stop !== null) {
@@ -64,13 +67,15 @@ export function createBegin({ db, lanes, journal, credentials, gate, background,
     const found = await loadInbound(tx, messageId);
     const unadopted = await loadThread(tx, found.thread_id);
     // A crash leaves the messages that were steering a turn marked as running.
-    for (const other of await inboundInState(tx, found.thread_id, "running").where("id", "!=", found.id).execute()) {
+    const others = inboundInState(tx, found.thread_id, "running").where("id", "!=", found.id);
+    for (const other of await others.where("id", "not in", claimedIds(tx)).execute()) {
       await journal.setState(tx, other, "queued");
     }
     if (await withoutClaude(tx, work, found, unadopted)) return undefined;
     const clearance = await gate(tx, found);
     if (!("agent" in clearance)) return void (await settler.block(tx, work, found, clearance));
 
+    await offers.withdraw(tx, found);
     const thread = await adopt(tx, unadopted, clearance.agent, found);
     const isLost = thread.session_id !== null && thread.session_bytes === 0;
     const progress = {

@@ -3,6 +3,7 @@ import { checkCredential } from "../agents/credential-check.ts";
 import type { Credentials } from "../agents/credentials.ts";
 import { type Db, transact } from "../db/database.ts";
 import type { Finding } from "../model/finding.ts";
+import { checkSessions } from "./attached/presence.ts";
 import { createGate } from "./gate.ts";
 import type { Holds } from "./holds.ts";
 
@@ -27,6 +28,7 @@ export async function testChannel(
       await checkCredential(await credentials.named(credentialName), credentialName),
     ];
   }
+  if ("forSession" in verdict) return [...findings, await checkSessions(db, channel)];
   const detail =
     "hold" in verdict
       ? `A message would be held. ${verdict.hold.reason}`

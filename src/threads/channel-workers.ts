@@ -134,11 +134,16 @@ async function requestOf(db: Db, noticeKey: string): Promise<Outgoing["request"]
   if (kind !== "approval") return undefined;
   const approval = await db
     .selectFrom("approvals")
-    .select(["tool", "input_json"])
+    .leftJoin("relays", "relays.approval_id", "approvals.id")
+    .select(["tool", "input_json", "request_id"])
     .where((row) => row.and({ id, state: "pending" }))
     .executeTakeFirst();
   if (!approval) return undefined;
-  return approval.tool === QUESTION_TOOL
-    ? { id, kind: "question", options: optionsOf(JSON.parse(approval.input_json)) }
+  const { tool, request_id } = approval;
+  const input = JSON.parse(approval.input_json);
+  if (request_id !== null)
+    return { id, kind: "relay", options: [], relayed: { ...input, request_id, tool_name: tool } };
+  return tool === QUESTION_TOOL
+    ? { id, kind: "question", options: optionsOf(input) }
     : { id, kind: "tool", options: [] };
 }

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { routeChannel } from "../agents/channels.ts";
 import type { Tx } from "../db/database.ts";
+import type { FileContent } from "../model/message.ts";
 import { clip } from "../model/text.ts";
 import type { Approvals } from "./approvals.ts";
 import type { Chains } from "./chain.ts";
@@ -12,7 +13,7 @@ const CALLBACK_LENGTH = 100_000;
 
 /** How an inbound message ends. */
 export type Ending =
-  | { state: "answered"; reply: string; sender: string }
+  | { state: "answered"; reply: string; sender: string; files?: FileContent[] }
   | { state: "answered" | "stopped"; reason: string }
   | { state: "failed"; reason: string; alreadyTold?: boolean };
 
@@ -72,7 +73,13 @@ export function createConclude({ journal, enqueuer, chains, approvals, onJobResu
   return async function conclude(tx: Tx, inbound: Inbound, ending: Ending): Promise<void> {
     let replyId: string | undefined;
     if ("reply" in ending) {
-      const reply = { key: `reply:${inbound.id}`, text: ending.reply, sender: ending.sender, isReply: true };
+      const reply = {
+        key: `reply:${inbound.id}`,
+        text: ending.reply,
+        sender: ending.sender,
+        files: ending.files,
+        isReply: true,
+      };
       replyId = (await journal.post(tx, inbound, reply))?.id;
     } else if (ending.state === "failed" && !ending.alreadyTold) {
       const notice = `⚠️ ${ending.reason} To try again: \`tandem retry ${inbound.id}\`.`;

@@ -4,6 +4,7 @@ import { TandemError } from "../model/errors.ts";
 import type { Bus } from "../model/events.ts";
 import { OPEN_STATES } from "../model/message.ts";
 import type { Lanes } from "../queue/lanes.ts";
+import { findOffer } from "./attached/offer-rows.ts";
 import type { Background } from "./background.ts";
 import type { Conclude } from "./conclude.ts";
 import type { Enqueuer } from "./enqueue.ts";
@@ -22,7 +23,8 @@ export type Control = ReturnType<typeof createControl>;
 export function createControl({ lanes, bus, enqueuer, conclude, background }: ControlDeps) {
   /** A running message is marked first and signalled second, so that a crash in between cannot bring it back. */
   async function halt(tx: Tx, inbound: Inbound, reason: string): Promise<void> {
-    if (inbound.state === "running") {
+    // An attached session cannot be signalled. It hears when its reply is refused.
+    if (inbound.state === "running" && !(await findOffer(tx, inbound.id))?.claimed_at) {
       await updateTurn(tx, inbound.id).set({ stop: reason }).execute();
       tx.afterCommit(() => bus.publish("control", inbound.thread_id, null));
     } else {

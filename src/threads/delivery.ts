@@ -1,9 +1,11 @@
+import { routeChannel } from "../agents/channels.ts";
 import { type Db, transact } from "../db/database.ts";
 import { isRefusal, messageOf } from "../model/errors.ts";
 import type { Log } from "../model/log.ts";
 import type { Mirror } from "../model/mirror.ts";
 import { vaultOfSendLane } from "../model/vaults.ts";
 import type { Lanes, Work, Worker } from "../queue/lanes.ts";
+import { claimOf } from "./attached/offer-rows.ts";
 import { describeMessages, describeThread } from "./history.ts";
 import { addEvent, type Delivery } from "./journal.ts";
 import { loadFiles, loadThread } from "./rows.ts";
@@ -29,6 +31,7 @@ export function createDeliveryWorker({ db, lanes, mirrorIn, log }: DeliveryDeps)
       ...message,
       agent: thread.agent ?? row.channel,
       extra: JSON.parse(row.extra_json),
+      claim: await claimOf(db, row),
       fromNote: row.source === NOTE_SOURCE,
       contents: message.files && row.source !== NOTE_SOURCE ? await loadFiles(db, id) : [],
     });
@@ -41,6 +44,7 @@ export function createDeliveryWorker({ db, lanes, mirrorIn, log }: DeliveryDeps)
       ...describeThread(row),
       definitionId: row.definition_id ?? undefined,
       sessionId: row.session_id ?? undefined,
+      backend: (await routeChannel(db, row.channel))?.agent?.backend ?? "attached",
       mode: row.key === "" ? "single-threaded" : "multi-threaded",
     });
   }
@@ -65,7 +69,7 @@ export function createDeliveryWorker({ db, lanes, mirrorIn, log }: DeliveryDeps)
       });
       await transact(db, async (tx) => {
         await lanes.finish(tx, work);
-        if (!("about" in delivery)) return;
+        if (!("about" in delivery && delivery.about)) return;
         await addEvent(tx, delivery.about, {
           kind: "delivery",
           target,

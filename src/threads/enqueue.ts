@@ -9,9 +9,10 @@ import { type FileContent, MAX_FILE_BYTES, MAX_FILES, MAX_TEXT_BYTES } from "../
 import { pathSegment } from "../model/notes.ts";
 import { oneLine } from "../model/text.ts";
 import type { Lanes } from "../queue/lanes.ts";
+import { isAttached, isOfferable, type Offers } from "./attached/offers.ts";
 import { chatKey } from "./chats.ts";
 import type { Journal } from "./journal.ts";
-import { type Callback, type Inbound, inboundInState, priorityOf, type TurnWork, turnLane } from "./rows.ts";
+import { type Callback, type Inbound, inboundInState, priorityOf, SCRATCH, type TurnWork, turnLane } from "./rows.ts";
 
 /** A message's place in a chain of messages between agents. */
 export interface Cause {
@@ -52,7 +53,7 @@ export const nextThreadMark = (channel: string) => `next-thread:${channel}`;
 export type Enqueuer = ReturnType<typeof createEnqueuer>;
 
 /** Puts inbound messages into threads and lanes. */
-export function createEnqueuer({ journal, lanes }: { journal: Journal; lanes: Lanes }) {
+export function createEnqueuer({ journal, lanes, offers }: { journal: Journal; lanes: Lanes; offers: Offers }) {
   /** Stores the message alone, for one that needs no turn. Nothing if it is a repeat. */
   async function store(tx: Tx, incoming: Incoming, task: Inbound["task"] = "answer"): Promise<Inbound | undefined> {
     checkSize(incoming);
@@ -97,7 +98,9 @@ export function createEnqueuer({ journal, lanes }: { journal: Journal; lanes: La
   /** Gives a stored message a place at the end of its thread's lane. */
   async function line(tx: Tx, inbound: Inbound): Promise<void> {
     const ahead = await inboundInState(tx, inbound.thread_id, "held").limit(1).executeTakeFirst();
-    await journal.setState(tx, inbound, ahead ? "held" : "queued", ahead?.reason ?? undefined);
+    // A session gets it at once, even while Tandem's own turns take up every place.
+    if (isOfferable(inbound) && isAttached(await requireChannel(tx, inbound.channel))) await offers.offer(tx, inbound);
+    else await journal.setState(tx, inbound, ahead ? "held" : "queued", ahead?.reason ?? undefined);
     const work: TurnWork = { messageId: inbound.id };
     await lanes.add(tx, turnLane(inbound.thread_id), work, { key: inbound.id, priority: priorityOf(inbound) });
   }
@@ -134,7 +137,7 @@ export async function namedThread(tx: Tx, incoming: Place, routing: Routing): Pr
   const chosen = threadId && (await inChannel.where("id", "=", threadId).executeTakeFirst());
   if (chosen) return chosen;
   const key = keyOf(incoming, routing);
-  if (key !== undefined) return inChannel.where("key", "=", key).executeTakeFirst();
+  if (key !== undefined) return inChannel.where("key", "=", storedKey(key, routing)).executeTakeFirst();
   if (inReplyTo === undefined) return undefined;
   return inChannel
     .where("id", "=", tx.selectFrom("messages").select("thread_id").where("id", "=", inReplyTo))
@@ -155,7 +158,7 @@ async function openThread(tx: Tx, incoming: Place, routing: Routing): Promise<Ro
     .values({
       id,
       channel,
-      key,
+      key: storedKey(key, routing),
       subject,
       agent: routing.agent?.name,
       definition_id: routing.agent?.definitionId,
@@ -175,6 +178,8 @@ function keyOf(incoming: Place, { agent }: Routing): string | undefined {
   const subject = subjectOf(incoming);
   return subject && `subject:${subject}`;
 }
+
+const storedKey = (key: string, { isScratch }: Routing) => (isScratch ? SCRATCH + key : key);
 
 function subjectOf({ subject, chat }: Place): string | undefined {
   return oneLine(subject ?? chat?.title ?? "", 200) || undefined;

@@ -4,6 +4,7 @@ import type { Tx } from "../db/database.ts";
 import { readSettings } from "../db/settings.ts";
 import type { Agent } from "../model/agent.ts";
 import type { Credential } from "../model/gateway.ts";
+import { isAttached } from "./attached/offers.ts";
 import { chainEnded } from "./chain.ts";
 import { type Hold, type Holds, holdScope } from "./holds.ts";
 import type { Inbound } from "./rows.ts";
@@ -19,7 +20,7 @@ export interface Clearance {
   scopes: string[];
 }
 
-export type Obstacle = { hold: Hold } | { capped: string } | { impossible: string };
+export type Obstacle = { hold: Hold } | { capped: string } | { impossible: string } | { forSession: true };
 
 export type Gate = ReturnType<typeof createGate>;
 
@@ -31,14 +32,7 @@ export function createGate({ credentials, holds }: { credentials: Credentials; h
     if (!routing) return { impossible: `The agent or channel ${channel} no longer exists.` };
 
     const { agent } = routing;
-    if (!agent) {
-      const reason = `No agent answers the channel ${channel}. List it under an agent's "channels".`;
-      return { hold: { scope: holdScope.channel(channel), reason } };
-    }
-    if (agent.backend === "attached") {
-      const reason = `${agent.name} has the attached backend, and no session is attached. Set "backend" to programmatic to have Tandem answer.`;
-      return { hold: { scope: holdScope.channel(channel), reason } };
-    }
+    if (!agent || isAttached(routing)) return { forSession: true };
 
     const { name, credential } = await credentials.of(tx, agent);
     if (!credential) {
@@ -57,7 +51,7 @@ export function createGate({ credentials, holds }: { credentials: Credentials; h
       const scope = holdScope.budget(budget.kind === "agent" ? agent : undefined);
       return { hold: { scope, reason, until: nextMidnight(new Date()) } };
     }
-    const scopes = [...faults, holdScope.channel(channel), holdScope.budget(), holdScope.budget(agent)];
+    const scopes = [...faults, holdScope.budget(), holdScope.budget(agent)];
     return { agent, credentialName: name, credentialKind: credential.kind, faultScopes, scopes };
   };
 }

@@ -3,6 +3,7 @@ import { type Db, type Tx, transact } from "../db/database.ts";
 import type { Agent } from "../model/agent.ts";
 import type { Credential } from "../model/gateway.ts";
 import type { Lanes, Work } from "../queue/lanes.ts";
+import { parkedThreads } from "./attached/offers.ts";
 import type { Journal } from "./journal.ts";
 import { type Inbound, inboundInState, priorityOf, turnLane } from "./rows.ts";
 
@@ -26,19 +27,18 @@ export const holdScope = {
     `credential:${name}:${credential ? hash("sha256", credential.secret + credential.url).slice(0, 8) : ""}`,
   sandbox: (agent: Pick<Agent, "definitionId">) => `sandbox:${agent.definitionId}`,
   budget: (agent?: Agent) => `budget:${agent?.definitionId ?? ""}`,
-  channel: (name: string) => `channel:${name}`,
 };
 
 export type Holds = ReturnType<typeof createHolds>;
 
 export function createHolds({ db, journal, lanes }: { db: Db; journal: Journal; lanes: Lanes }) {
-  /** Has every held thread look again at whether it can go on. */
+  /** Has every held or parked thread look again at whether it can go on. */
   async function wakeHeld(tx: Tx): Promise<void> {
     const threads = await tx
       .selectFrom("messages")
       .select("thread_id")
-      .distinct()
       .where("state", "=", "held")
+      .union(parkedThreads(tx))
       .execute();
     for (const { thread_id } of threads) await lanes.hurry(tx, turnLane(thread_id));
   }

@@ -9,13 +9,14 @@ import { type FileContent, type MessageState, TANDEM } from "../model/message.ts
 import { oneLine } from "../model/text.ts";
 import { EMBEDDED, sendLane } from "../model/vaults.ts";
 import type { Lanes } from "../queue/lanes.ts";
+import { dropClaim } from "./attached/offer-rows.ts";
 import { chatIn, dispatch } from "./chats.ts";
-import { type Inbound, loadThread } from "./rows.ts";
+import { type Inbound, isScratch, loadThread } from "./rows.ts";
 
 const NOTES_PER_DELIVERY = 100;
 
 /** What a send lane holds. Each is read afresh when it is delivered. */
-export type Delivery = { messageId: string; about: string } | { threadId: string } | { remove: string[] };
+export type Delivery = { messageId: string; about?: string } | { threadId: string } | { remove: string[] };
 
 type NewMessage = Pick<Row<"messages">, "source" | "source_id" | "thread_id" | "channel" | "direction" | "sender"> &
   Partial<Pick<Row<"messages">, "id" | "subject" | "in_reply_to" | "state" | "reason">> & {
@@ -44,10 +45,12 @@ export function createJournal({ lanes, bus }: { lanes: Lanes; bus: Bus }) {
   /** Brings the note of a thread up to date. */
   async function deliver(tx: Tx, delivery: { threadId: string }): Promise<void> {
     const { channel } = await loadThread(tx, delivery.threadId);
-    await send(tx, await vaultFor(tx, channel), delivery);
+    await send(tx, delivery.threadId, await vaultFor(tx, channel), delivery);
   }
 
-  const send = (tx: Tx, vault: string, delivery: Delivery) => lanes.add(tx, sendLane(vault), delivery);
+  async function send(tx: Tx, threadId: string, vault: string, delivery: Delivery): Promise<void> {
+    if (!isScratch(await loadThread(tx, threadId))) await lanes.add(tx, sendLane(vault), delivery);
+  }
 
   function announce(about: About, event: TurnEvent): void {
     bus.publish("turn", about.answer_channel, { ...event, messageId: about.id, threadId: about.thread_id });
@@ -78,7 +81,7 @@ export function createJournal({ lanes, bus }: { lanes: Lanes; bus: Bus }) {
         .values({ ...file, message_id: id, position, size: bytes.length, bytes })
         .execute();
     }
-    await send(tx, vault, { messageId: id, about: about ?? id });
+    await send(tx, row.thread_id, vault, { messageId: id, about: about ?? id });
     return row;
   }
 
@@ -126,7 +129,7 @@ export function createJournal({ lanes, bus }: { lanes: Lanes; bus: Bus }) {
       const thread = { id: threadId, vault: await vaultFor(tx, (await loadThread(tx, threadId)).channel) };
       for (const [vault, notes] of Map.groupBy([thread, ...messages], (note) => note.vault)) {
         const ids = notes.map(({ id }) => id);
-        while (ids.length > 0) await send(tx, vault, { remove: ids.splice(0, NOTES_PER_DELIVERY) });
+        while (ids.length > 0) await send(tx, threadId, vault, { remove: ids.splice(0, NOTES_PER_DELIVERY) });
       }
     },
 
@@ -139,12 +142,16 @@ export function createJournal({ lanes, bus }: { lanes: Lanes; bus: Bus }) {
       await post(tx, inbound, { key: `${key}:${where}`, text: text + origin, sender: TANDEM, channel, isReply });
     },
 
+    /** Every change of state ends an attached session's claim. */
     async setState(tx: Tx, about: About, state: MessageState, reason?: string): Promise<void> {
-      await tx
+      const changed = await tx
         .updateTable("messages")
         .set({ state, reason: reason ?? null })
         .where("id", "=", about.id)
-        .execute();
+        .returning("vault")
+        .executeTakeFirst();
+      if (changed && (await dropClaim(tx, lanes, about.id)))
+        await send(tx, about.thread_id, changed.vault, { messageId: about.id });
       await record(tx, about, { kind: "state", state, reason });
     },
   };

@@ -11,6 +11,7 @@ import type { Journal } from "./journal.ts";
 import {
   inboundInState,
   loadThread,
+  SCRATCH,
   type Selection,
   type TurnWork,
   threadIds,
@@ -49,7 +50,22 @@ export function createManager({ db, lanes, bus, journal, control, background, ru
     await journal.deliver(tx, { threadId });
   }
 
+  /** Removes a thread's messages, notes, files and checkpoint, and ends whatever it was doing. */
+  async function remove(id: string): Promise<void> {
+    await transact(db, async (tx) => {
+      await loadThread(tx, id);
+      await control.stopAll(tx, { id }, "The thread was deleted.");
+      await lanes.cancel(tx, turnLane(id));
+      await journal.removeNotes(tx, id);
+      await tx.deleteFrom("threads").where("id", "=", id).execute();
+      tx.afterCommit(() => bus.publish("control", id, null));
+    });
+    await runner.forget(id);
+  }
+
   return {
+    remove,
+
     rename: (id: string, title: string): Promise<Thread> =>
       transact(db, async (tx) => {
         await updateThread(tx, id)
@@ -66,17 +82,10 @@ export function createManager({ db, lanes, bus, journal, control, background, ru
         for (const { id } of await threadIds(tx, threads).execute()) await resetOne(tx, id);
       }),
 
-    /** Removes a thread's messages, notes, files and checkpoint, and ends whatever it was doing. */
-    async remove(id: string): Promise<void> {
-      await transact(db, async (tx) => {
-        await loadThread(tx, id);
-        await control.stopAll(tx, { id }, "The thread was deleted.");
-        await lanes.cancel(tx, turnLane(id));
-        await journal.removeNotes(tx, id);
-        await tx.deleteFrom("threads").where("id", "=", id).execute();
-        tx.afterCommit(() => bus.publish("control", id, null));
-      });
-      await runner.forget(id);
+    /** Removes the conversations of scratch channels. */
+    async clearScratch(): Promise<void> {
+      for (const { id } of await db.selectFrom("threads").select("id").where("key", "like", `${SCRATCH}%`).execute())
+        await remove(id);
     },
   };
 }

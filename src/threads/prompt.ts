@@ -93,7 +93,8 @@ async function recapOf(db: Db, thread: Row<"threads">): Promise<string | undefin
 export async function withInstructions(db: Db, agent: Agent, thread: Row<"threads">): Promise<Agent> {
   if (thread.instructions_json === null) return agent;
   const { text, byOwner }: Instructions = JSON.parse(thread.instructions_json);
-  if (!byOwner && (isElevated(agent) || (await hasSecrets(db, agent.name)))) return agent;
+  if (!byOwner && (isElevated(agent) || agent.backend === "attached" || (await hasSecrets(db, agent.name))))
+    return agent;
   const systemPromptMode = agent.systemPrompt ? agent.systemPromptMode : "append";
   return { ...agent, systemPromptMode, systemPrompt: [agent.systemPrompt, text].filter(Boolean).join("\n\n---\n\n") };
 }

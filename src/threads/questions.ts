@@ -15,7 +15,12 @@ const Questions = z
   .catch([]);
 
 /** What a person is asked, as Markdown. */
-export function wordRequest(agent: string, id: string, { tool, input }: ToolRequest): string {
+export function wordRequest(
+  agent: string,
+  id: string,
+  { tool, input }: ToolRequest,
+  { onlyOnce = false } = {},
+): string {
   if (tool === QUESTION_TOOL) {
     const questions = Questions.parse(input.questions);
     const worded = questions.map(({ question, options }) =>
@@ -33,7 +38,9 @@ export function wordRequest(agent: string, id: string, { tool, input }: ToolRequ
     `${agent} wants to use ${tool}:`,
     `\`\`\`json\n${clip(json, SHOWN_LENGTH)}\n\`\`\``,
     ...(json.length > SHOWN_LENGTH ? ["That is only the start: `tandem approval list --json` has all of it."] : []),
-    `Answer \`/allow ${id}\`, \`/deny ${id}\`, or \`/always ${id}\` to allow every use of ${tool}.`,
+    onlyOnce
+      ? `Answer \`/allow ${id}\` or \`/deny ${id}\`.`
+      : `Answer \`/allow ${id}\`, \`/deny ${id}\`, or \`/always ${id}\` to allow every use of ${tool}.`,
   ].join("\n\n");
 }
 

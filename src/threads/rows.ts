@@ -29,6 +29,11 @@ export type TurnWork =
 
 export const turnLane = (threadId: string) => `turn:${threadId}`;
 
+/** Starts the key of a scratch channel's thread. A channel that changes its transport so never mixes the two kinds. */
+export const SCRATCH = "scratch:";
+
+export const isScratch = ({ key }: Row<"threads">) => key.startsWith(SCRATCH);
+
 export const textOf = (message: Pick<Row<"messages">, "text_json">): string => JSON.parse(message.text_json);
 
 export const callbackOf = ({ callback_json }: Inbound): Callback | undefined =>

@@ -2,6 +2,7 @@ import type { Tx } from "../db/database.ts";
 import { TANDEM } from "../model/message.ts";
 import type { Answer, Checkpoint, TurnFailure, TurnOutcome, TurnRequest } from "../model/turn.ts";
 import type { Lanes, Work } from "../queue/lanes.ts";
+import { isOfferable, NOT_OUR_SESSION, type Offers } from "./attached/offers.ts";
 import type { Chains } from "./chain.ts";
 import type { Conclude, Ending } from "./conclude.ts";
 import type { Clearance, Gate, Obstacle } from "./gate.ts";
@@ -32,13 +33,14 @@ export interface SettleDeps {
   holds: Holds;
   chains: Chains;
   gate: Gate;
+  offers: Offers;
   conclude: Conclude;
 }
 
 export type Settler = ReturnType<typeof createSettler>;
 
 /** Commits how an attempt went: the reply, the checkpoint, the deliveries and the lane, all or nothing. */
-export function createSettler({ lanes, journal, holds, chains, gate, conclude }: SettleDeps) {
+export function createSettler({ lanes, journal, holds, chains, gate, offers, conclude }: SettleDeps) {
   async function end(tx: Tx, work: Work, inbound: Inbound, ending: Ending): Promise<void> {
     await lanes.finish(tx, work);
     await setThreadStatus(tx, inbound, ending.state === "failed" ? "error" : "ok");
@@ -52,6 +54,10 @@ export function createSettler({ lanes, journal, holds, chains, gate, conclude }:
 
   async function block(tx: Tx, work: Work, inbound: Inbound, obstacle: Obstacle): Promise<void> {
     if ("hold" in obstacle) return holds.place(tx, work, inbound, obstacle.hold);
+    if ("forSession" in obstacle) {
+      if (isOfferable(inbound)) return offers.park(tx, work, inbound);
+      return end(tx, work, inbound, { state: "answered", reply: NOT_OUR_SESSION, sender: TANDEM });
+    }
     if ("impossible" in obstacle) return end(tx, work, inbound, { state: "failed", reason: obstacle.impossible });
     await chains.tell(tx, inbound, obstacle.capped);
     await end(tx, work, inbound, { state: "failed", reason: obstacle.capped, alreadyTold: true });
@@ -159,6 +165,14 @@ export function createSettler({ lanes, journal, holds, chains, gate, conclude }:
   return {
     end,
     block,
+
+    /** An attached session ends a message, wherever in its lane that is. */
+    async endOffered(tx: Tx, inbound: Inbound, ending: Ending): Promise<void> {
+      await lanes.cancel(tx, turnLane(inbound.thread_id), inbound.id);
+      await countTurn(tx, inbound, "reply" in ending ? ending.reply : "");
+      await setThreadStatus(tx, inbound, "ok");
+      await conclude(tx, inbound, ending);
+    },
 
     async settle(tx: Tx, attempt: Attempt, outcome: TurnOutcome): Promise<void> {
       const { work, inbound, request, scopes, startedAt } = attempt;

@@ -1,24 +1,16 @@
-import { randomUUID } from "node:crypto";
 import type { Channels } from "../agents/channel-admin.ts";
 import { hurryChats } from "../agents/channel-lanes.ts";
 import { channelState } from "../agents/channel-state.ts";
 import { type Db, transact } from "../db/database.ts";
 import type { Channel, ChannelHost } from "../model/channel.ts";
 import { TandemError } from "../model/errors.ts";
-import type { Bus, Topics } from "../model/events.ts";
+import type { Bus } from "../model/events.ts";
 import type { Log } from "../model/log.ts";
-import type { FileContent } from "../model/message.ts";
 import type { Lanes } from "../queue/lanes.ts";
 import type { Accept } from "./accept.ts";
 import { createChannelWorkers } from "./channel-workers.ts";
 import { chatKey, chatOfThread, dispatch } from "./chats.ts";
 import { MENU } from "./commands.ts";
-import { checkSize, threadFor } from "./enqueue.ts";
-import type { Journal } from "./journal.ts";
-import { SESSION } from "./settle.ts";
-
-/** How long a session waits to hear that its message has gone. After that it stays queued. */
-const SEND_WAIT_MS = 15_000;
 
 export interface SwitchboardDeps {
   db: Db;
@@ -26,23 +18,16 @@ export interface SwitchboardDeps {
   bus: Bus;
   log: Log;
   channels: Channels;
-  journal: Journal;
   accept: Accept;
-}
-
-export interface Post {
-  chat?: string;
-  text: string;
-  files?: FileContent[];
-  /** The transport's id of a message to quote. */
-  replyTo?: string;
 }
 
 type Ability = "edit" | "react" | "download";
 type Input<Name extends Ability> = Parameters<NonNullable<Channel[Name]>>[0];
 
+export type Switchboard = ReturnType<typeof createSwitchboard>;
+
 /** Joins channels to their transports: opens them, runs their lanes, and lets an attached session use them. */
-export function createSwitchboard({ db, lanes, bus, log, channels, journal, accept }: SwitchboardDeps) {
+export function createSwitchboard({ db, lanes, bus, log, channels, accept }: SwitchboardDeps) {
   const opened = new Map<string, { stamp: string; channel: Promise<Channel> }>();
 
   const say = (channel: string, chat: string, text: string) =>
@@ -101,30 +86,6 @@ export function createSwitchboard({ db, lanes, bus, log, channels, journal, acce
   return {
     ...createChannelWorkers({ db, lanes, bus, log, open, say }),
     find,
-
-    /** Stores a message that answers none in particular, and sends it. `sent` is empty if it is still queued. */
-    async post(channel: string, { chat, replyTo, ...content }: Post): Promise<{ id: string; sent: string[] }> {
-      checkSize(content);
-      const id = randomUUID();
-      const outcome = Promise.withResolvers<Topics["sent"]>();
-      using waiting = new DisposableStack();
-      waiting.defer(bus.subscribe("sent", id, outcome.resolve));
-      const hasTransport = await transact(db, async (tx) => {
-        const place = { channel, text: content.text, chat: chat === undefined ? undefined : { id: chat, title: chat } };
-        const { id: thread_id, subject } = await threadFor(tx, place);
-        const from = { source: "outbound", source_id: id, direction: "outbound", sender: SESSION } as const;
-        await journal.store(tx, { ...content, ...from, id, channel, thread_id, subject });
-        const event = { kind: "message", id, sender: SESSION, text: content.text } as const;
-        const files = await tx.selectFrom("files").select(["id", "name"]).where("message_id", "=", id).execute();
-        tx.afterCommit(() => journal.announce({ id, thread_id, answer_channel: channel }, { ...event, files }));
-        return dispatch(tx, lanes, channel, { chat, replyTo, messageId: id, about: id });
-      });
-      if (!hasTransport) return { id, sent: [id] };
-      waiting.use(setTimeout(outcome.resolve, SEND_WAIT_MS, { ids: [] }));
-      const { ids, error } = await outcome.promise;
-      if (error) throw new TandemError("invalid_request", error);
-      return { id, sent: ids };
-    },
 
     edit: async (name: string, change: Input<"edit">) => (await able(name, "edit", "edit messages"))(change),
     react: async (name: string, reaction: Input<"react">) => (await able(name, "react", "react"))(reaction),

@@ -11,6 +11,8 @@ import type { Lanes } from "../queue/lanes.ts";
 import { createAccept } from "./accept.ts";
 import { type Actions, createActions } from "./actions.ts";
 import { createApprovals } from "./approvals.ts";
+import { createAttached } from "./attached/attached.ts";
+import { createOffers } from "./attached/offers.ts";
 import { createBackground } from "./background.ts";
 import { createBegin } from "./begin.ts";
 import { createChains } from "./chain.ts";
@@ -55,7 +57,7 @@ export type Threads = ReturnType<typeof createThreads>;
 /** The life of a message, put together: accept, begin, run, settle, deliver. */
 export function createThreads(deps: ThreadsDeps) {
   const journal = createJournal(deps);
-  const base = { ...deps, journal };
+  const base = { ...deps, journal, offers: createOffers({ ...deps, journal }) };
   const approvals = createApprovals(base);
   const parts = {
     ...base,
@@ -72,6 +74,7 @@ export function createThreads(deps: ThreadsDeps) {
   const settler = createSettler({ ...parts, gate, conclude });
   const accept = createAccept({ ...parts, control, conclude });
   const switchboard = createSwitchboard({ ...parts, accept });
+  const attached = createAttached({ ...parts, settler, switchboard });
   const takeOvers = createTakeOvers(parts);
   const warmUp = createWarmUp({ ...parts, gate });
   const turns = createTurns({
@@ -94,13 +97,16 @@ export function createThreads(deps: ThreadsDeps) {
     ...createManager({ ...parts, control }),
     terminals: createTerminals({ ...parts, takeOvers }),
     channels: switchboard,
+    attached,
     workers: {
       ...switchboard.workers,
+      lapse: attached.lapseWorker,
       turn: { concurrency: deps.maxTurns, run: turns.run },
       send: createDeliveryWorker(deps),
     },
     close(graceMs: number): Promise<void> {
       switchboard.close();
+      attached.close();
       return turns.close(graceMs);
     },
   };

@@ -60,6 +60,7 @@ export function createMirror(vault: Vault): Mirror {
         await vault.annotate(id, { ...metadata, ...note.metadata, ...wasRefused, agent, channel, [MIRRORS]: mark });
         if (!note.tags.includes(TAGS.message)) await vault.update(id, { tags: { add: tags }, force: true }, TANDEM);
       }
+      if (note && message.claim) await vault.annotate(id, message.claim);
       if (contents.length > 0) await attachMissing(id, contents, note ? await vault.files(id) : []);
     },
 
@@ -81,6 +82,7 @@ function messageMetadata(message: MirroredMessage): Record<string, string> {
   const { id, agent, channel, direction, sender, ts, threadId, subject, inReplyTo, extra } = message;
   return {
     ...extra,
+    ...message.claim,
     agent,
     channel,
     direction,
@@ -95,7 +97,7 @@ function messageMetadata(message: MirroredMessage): Record<string, string> {
 
 /** Every value is text, as other programs that read these notes expect. */
 function threadMetadata(thread: MirroredThread): Record<string, string> {
-  const { agent, channel, title, status, mode, summary, usage } = thread;
+  const { agent, channel, title, status, mode, backend, summary, usage } = thread;
   return {
     agent: agent ?? channel,
     channel,
@@ -103,7 +105,7 @@ function threadMetadata(thread: MirroredThread): Record<string, string> {
     status,
     mode,
     summary,
-    backend: "programmatic",
+    backend,
     ...(thread.subject && { subject: thread.subject }),
     definition: thread.definitionId ?? "",
     session: thread.sessionId ?? "",

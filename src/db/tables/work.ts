@@ -121,8 +121,10 @@ interface Spend {
 
 interface Approvals {
   id: string;
+  /** The inbound message that it is for. One that a session relays between messages has its own notice here. */
   message_id: string;
-  definition_id: string;
+  /** Null for one that an attached session relays. */
+  definition_id: string | null;
   agent: string;
   channel: string;
   tool: string;

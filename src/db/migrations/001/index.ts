@@ -1,4 +1,5 @@
 import type { Db } from "../../database.ts";
+import { createAttachedTables } from "./attached.ts";
 import { createChannelTables } from "./channels.ts";
 import { createClusterTables } from "./cluster.ts";
 import { createOAuthTables } from "./oauth.ts";
@@ -11,6 +12,7 @@ export async function createTables(db: Db): Promise<void> {
   await createWorkTables(db);
   await createRemoteVaultTables(db);
   await createChannelTables(db);
+  await createAttachedTables(db);
   await createClusterTables(db);
   await createOAuthTables(db);
 }

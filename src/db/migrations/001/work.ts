@@ -179,7 +179,7 @@ function* oversight(db: Db) {
     .createTable("approvals")
     .addColumn("id", "text", key)
     .addColumn("message_id", "text", partOf("messages.id"))
-    .addColumn("definition_id", "text", required)
+    .addColumn("definition_id", "text")
     .addColumn("agent", "text", required)
     .addColumn("channel", "text", required)
     .addColumn("tool", "text", required)

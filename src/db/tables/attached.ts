@@ -1,0 +1,42 @@
+import type { Generated } from "kysely";
+
+/** An inbound message that has been put to attached sessions. The row stays when the message ends. */
+interface Offers {
+  /** A message that is put again gets a new one, so that a stream which has passed it pushes it again. */
+  seq: Generated<number>;
+  message_id: string;
+  /** Set while a session has claimed it. */
+  claimed_at: string | null;
+  claimed_by: string | null;
+}
+
+/** A Claude Code session of the owner's own, as far as a channel knows it. */
+interface AttachedSessions {
+  channel: string;
+  id: string;
+  via: "mcp" | "bridge";
+  /** What the client calls itself. */
+  client: string;
+  /** The token or the sign-in that it came with. */
+  principal_id: string | null;
+  /** 1 if it may answer, and not only watch. */
+  answers: number;
+  connected_at: string;
+  /** It counts as connected until then. Each request and each minute of an open stream move this on. */
+  live_until: string;
+}
+
+/** Where the verdict on an approval goes, when a session has relayed it. */
+interface Relays {
+  approval_id: string;
+  channel: string;
+  session: string | null;
+  /** The session's own name for the request. */
+  request_id: string;
+}
+
+export interface AttachedTables {
+  relays: Relays;
+  offers: Offers;
+  attached_sessions: AttachedSessions;
+}

@@ -1,0 +1,169 @@
+import { requireChannel } from "../../agents/channels.ts";
+import { type Db, type Tx, transact } from "../../db/database.ts";
+import type { AnswerOf, InputOf } from "../../model/attached.ts";
+import { hasCode, TandemError } from "../../model/errors.ts";
+import { type FileContent, OPEN_STATES } from "../../model/message.ts";
+import { decodeUpload } from "../../model/upload.ts";
+import { chatOfThread } from "../chats.ts";
+import { checkSize } from "../enqueue.ts";
+import { loadFile } from "../history.ts";
+import type { Journal } from "../journal.ts";
+import { type Inbound, selectInbound, textOf } from "../rows.ts";
+import { SESSION, type Settler } from "../settle.ts";
+import type { Switchboard } from "../switchboard.ts";
+import { type Claims, inHandOf } from "./claims.ts";
+import { isAttached } from "./offers.ts";
+import type { Poster } from "./poster.ts";
+import type { Caller } from "./presence.ts";
+
+const DISMISSED = "An attached session dismissed it without a reply.";
+const REPEATED = "This reply was already stored, and has not been sent again.";
+const STILL_OPEN = (id: string) => `Message ${id} is still yours. Answer it with inReplyTo, or release it.`;
+const QUEUED = "It is stored, and will be sent as soon as the channel's service takes it.";
+
+export interface AnswersDeps {
+  db: Db;
+  journal: Journal;
+  claims: Claims;
+  settler: Settler;
+  switchboard: Switchboard;
+  poster: Poster;
+}
+
+const asText = (id: string | number | undefined) => (id === undefined ? undefined : String(id));
+const isOpen = ({ state }: Inbound) => OPEN_STATES.some((open) => open === state);
+
+/** What a session writes to its channel. Any session may end any message, since one that reconnects is a new one. */
+export function createAnswers({ db, journal, claims, settler, switchboard, poster }: AnswersDeps) {
+  const inboundOf = (from: Db, channel: string) => selectInbound(from).where("channel", "=", channel);
+
+  function requireInbound(from: Db, channel: string, id: string): Promise<Inbound> {
+    const missing = () =>
+      new TandemError(
+        "not_found",
+        `${channel} has no inbound message "${id}". Use an id from pending or next-message.`,
+      );
+    return inboundOf(from, channel).where("id", "=", id).executeTakeFirstOrThrow(missing);
+  }
+
+  async function requireAttached(tx: Tx, channel: string): Promise<void> {
+    if (isAttached(await requireChannel(tx, channel))) return;
+    throw new TandemError("conflict", `Tandem answers ${channel} itself. To answer it, set "backend" to attached.`);
+  }
+
+  /** The latest message that a transport knows by this id. */
+  async function quoted(channel: string, messageId: string, chat: string | undefined): Promise<Inbound | undefined> {
+    const candidates = await inboundOf(db, channel)
+      .where("extra_json", "like", `%"message_id":${JSON.stringify(messageId)}%`)
+      .orderBy("seq", "desc")
+      .limit(100)
+      .execute();
+    const matching = candidates.filter(({ extra_json }) => {
+      const meta: Record<string, string> = JSON.parse(extra_json);
+      return meta.message_id === messageId && meta.chat_id === (chat ?? meta.chat_id);
+    });
+    if (new Set(matching.map(({ thread_id }) => thread_id)).size <= 1) return matching[0];
+    throw new TandemError("invalid_request", `Several chats have a message ${messageId}. Add "chat_id".`);
+  }
+
+  const replyTo = (from: Db, { id }: Inbound) =>
+    from
+      .selectFrom("messages")
+      .select(["id", "text_json"])
+      .where((row) => row.and({ source: "outbound", source_id: `reply:${id}` }))
+      .executeTakeFirst();
+
+  async function answer(channel: string, id: string, text: string, files: FileContent[]): Promise<AnswerOf<"reply">> {
+    const { isRepeat, ...sent } = await poster.whenSent(async (tx) => {
+      const inbound = await requireInbound(tx, channel, id);
+      const wasOpen = isOpen(inbound);
+      if (wasOpen) {
+        await requireAttached(tx, channel);
+        await settler.endOffered(tx, inbound, { state: "answered", reply: text, files, sender: SESSION });
+      }
+      const reply = await replyTo(tx, inbound);
+      if (reply && textOf(reply) === text) return { id: reply.id, channel: inbound.answer_channel, isRepeat: !wasOpen };
+      throw new TandemError(
+        "conflict",
+        `Message ${id} is already ${inbound.state}, so this reply was not stored. To say more, reply without inReplyTo.`,
+      );
+    });
+    return { ...sent, note: isRepeat ? REPEATED : sent.sent.length === 0 ? QUEUED : undefined };
+  }
+
+  return {
+    /** A second reply with the same `key` is the same reply. */
+    async reply(caller: Caller, input: InputOf<"reply">, key?: string): Promise<AnswerOf<"reply">> {
+      const { channel } = caller;
+      const { text, inReplyTo } = input;
+      const [files, named, chat] = [input.files.map(decodeUpload), asText(input.reply_to), asText(input.chat_id)];
+      checkSize({ text, files });
+      if (inReplyTo !== undefined) return answer(channel, inReplyTo, text, files);
+      const hasTransport = (await switchboard.find(channel)) !== undefined;
+      if (named !== undefined && (!hasTransport || (await inboundOf(db, channel).where("id", "=", named).execute())[0]))
+        return answer(channel, named, text, files);
+
+      const inbound = named === undefined ? undefined : await quoted(channel, named, chat);
+      if (inbound) {
+        const earlier = await replyTo(db, inbound);
+        if (isOpen(inbound) || (earlier && textOf(earlier) === text)) return answer(channel, inbound.id, text, files);
+      }
+      const inHand = await inHandOf(db, caller);
+      const threadId = chat === undefined ? (inbound ?? inHand)?.thread_id : undefined;
+      const { isRepeat, ...sent } = await poster.post(channel, {
+        ...{ text, files, threadId, replyTo: named, key: key && `session:${channel}:${key}` },
+        chat: hasTransport ? (chat ?? (threadId && (await chatOfThread(db, channel, threadId)))) : undefined,
+      });
+      return { ...sent, note: isRepeat ? REPEATED : sent.sent.length === 0 ? QUEUED : inHand && STILL_OPEN(inHand.id) };
+    },
+
+    release: (channel: string, { id, dismiss }: InputOf<"release">): Promise<void> =>
+      transact(db, async (tx) => {
+        const inbound = await requireInbound(tx, channel, id);
+        await requireAttached(tx, channel);
+        if (!dismiss) return claims.release(tx, inbound);
+        if (isOpen(inbound)) await settler.endOffered(tx, inbound, { state: "answered", reason: DISMISSED });
+      }),
+
+    react: (channel: string, { message_id, emoji, chat_id }: InputOf<"react">) =>
+      switchboard.react(channel, { emoji, messageId: String(message_id), chat: asText(chat_id) }),
+
+    /** Where the transport uses our ids, the stored message changes too. */
+    async edit(channel: string, { message_id, text, chat_id }: InputOf<"edit">): Promise<void> {
+      checkSize({ text });
+      const id = String(message_id);
+      const own = await db
+        .selectFrom("messages")
+        .select("thread_id")
+        .where((row) => row.and({ id, channel, direction: "outbound", sender: SESSION }))
+        .executeTakeFirst();
+      if (!own && (await requireChannel(db, channel)).isScratch) {
+        throw new TandemError(
+          "not_found",
+          `No session has sent a message "${id}" to ${channel}. Use an id from reply.`,
+        );
+      }
+      await switchboard.edit(channel, { text, messageId: id, chat: asText(chat_id) });
+      if (!own) return;
+      await db
+        .updateTable("messages")
+        .set({ text_json: JSON.stringify(text) })
+        .where("id", "=", id)
+        .execute();
+      journal.announce(
+        { ...own, id, answer_channel: channel },
+        { kind: "message", id, sender: SESSION, text, files: [] },
+      );
+    },
+
+    /** A file of one of the channel's messages, by our id or by its transport's. */
+    async file(channel: string, id: string): Promise<FileContent> {
+      const stored = await loadFile(db, id).catch((error) =>
+        hasCode(error, "not_found") ? undefined : Promise.reject(error),
+      );
+      if (stored?.channel === channel) return stored;
+      if (!stored && (await switchboard.find(channel))?.download) return switchboard.download(channel, id);
+      throw new TandemError("not_found", `${channel} has no file "${id}". Use a file_id that came with a message.`);
+    },
+  };
+}

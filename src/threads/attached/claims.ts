@@ -1,0 +1,91 @@
+import { requireChannel } from "../../agents/channels.ts";
+import { type Db, type Tx, transact } from "../../db/database.ts";
+import { TandemError } from "../../model/errors.ts";
+import type { Lanes, Worker } from "../../queue/lanes.ts";
+import type { Journal } from "../journal.ts";
+import { type Inbound, loadInbound, updateThread } from "../rows.ts";
+import { findOffer, lapseLane } from "./offer-rows.ts";
+import { isAttached, type Offers, offered, WAITING } from "./offers.ts";
+import type { Caller } from "./presence.ts";
+
+export const CLAIM_MINUTES = 15;
+
+const CLAIMED = "An attached session has claimed it.";
+const RELEASED = `A session gave it back. ${WAITING}`;
+const LAPSED = `A session claimed it, and gave no answer in ${CLAIM_MINUTES} minutes. ${WAITING}`;
+
+export interface ClaimsDeps {
+  db: Db;
+  lanes: Lanes;
+  journal: Journal;
+  offers: Offers;
+}
+
+/** The messages that wait on a channel, in the order in which they are handed out. People's pass those of agents. */
+export function pendingIn(db: Db, channel: string) {
+  return offered(db, channel, "pending")
+    .orderBy((row) => row("author", "=", "agent"))
+    .orderBy("messages.seq");
+}
+
+/** The message that a session has claimed last, and is presumably working on. */
+export async function inHandOf(db: Db, { channel, session }: Caller): Promise<Inbound | undefined> {
+  const claim = await offered(db, channel, "claimed")
+    .select("id")
+    .where("claimed_by", session === undefined ? "is" : "=", session ?? null)
+    .orderBy("claimed_at", "desc")
+    .limit(1)
+    .executeTakeFirst();
+  return claim && loadInbound(db, claim.id);
+}
+
+export type Claims = ReturnType<typeof createClaims>;
+
+/** Gives each message to one session at a time. A claim is a row, so it outlives the connection and the daemon. */
+export function createClaims({ db, lanes, journal, offers }: ClaimsDeps) {
+  const lapseWorker: Worker = {
+    concurrency: 1,
+    run: (work) =>
+      transact(db, async (tx) => {
+        // Whatever ends a claim cancels this work, so the claim still stands.
+        await lanes.finish(tx, work);
+        const { messageId } = work.payload as { messageId: string };
+        if (await findOffer(tx, messageId)) await offers.offer(tx, await loadInbound(tx, messageId), LAPSED);
+      }),
+  };
+
+  return {
+    lapseWorker,
+
+    /** The first message that waits, which is now this session's. */
+    async claim(tx: Tx, channel: string, session: string | undefined): Promise<Inbound | undefined> {
+      const first = await pendingIn(tx, channel).select("id").limit(1).executeTakeFirst();
+      if (!first || !isAttached(await requireChannel(tx, channel))) return undefined;
+      const inbound = await loadInbound(tx, first.id);
+      const now = new Date();
+      await journal.setState(tx, inbound, "running", CLAIMED);
+      await tx
+        .updateTable("offers")
+        .set({ claimed_at: now.toISOString(), claimed_by: session })
+        .where("message_id", "=", inbound.id)
+        .execute();
+      const dueAt = new Date(now.getTime() + CLAIM_MINUTES * 60_000);
+      await lanes.add(tx, lapseLane(inbound.id), { messageId: inbound.id }, { dueAt });
+      await updateThread(tx, inbound.thread_id).set({ status: "working" }).execute();
+      await journal.deliver(tx, { threadId: inbound.thread_id });
+      return inbound;
+    },
+
+    /** Puts a message back. One that waits already stays as it is. */
+    async release(tx: Tx, inbound: Inbound): Promise<void> {
+      if (inbound.state === "queued") return;
+      if (!(await findOffer(tx, inbound.id))?.claimed_at) {
+        throw new TandemError(
+          "conflict",
+          `Message ${inbound.id} is ${inbound.state}, so there is no claim to release.`,
+        );
+      }
+      await offers.offer(tx, inbound, RELEASED);
+    },
+  };
+}

@@ -1,0 +1,80 @@
+import type { Routing } from "../../agents/channels.ts";
+import type { Db, Tx } from "../../db/database.ts";
+import type { Bus } from "../../model/events.ts";
+import { OPEN_STATES } from "../../model/message.ts";
+import type { Lanes, Work } from "../../queue/lanes.ts";
+import type { Journal } from "../journal.ts";
+import { type Inbound, inboundInState, priorityOf } from "../rows.ts";
+import { claimedIds, dropClaim } from "./offer-rows.ts";
+
+/** A change of agent or channel wakes a parked lane at once. This is for one whose waking was lost. */
+const RECHECK_MS = 24 * 3600_000;
+
+export const WAITING = "It waits for an attached session.";
+export const NOT_OUR_SESSION = "An attached session answers here, and only that session can clear or compact itself.";
+
+/** Whether sessions of the owner's own answer a channel. They do unless Tandem runs an agent for it. */
+export const isAttached = ({ agent }: Routing) => agent?.backend !== "programmatic";
+
+/** Whether a message is for whoever answers, and not a command to a session of Tandem's. */
+export const isOfferable = ({ task }: Inbound) => task === "answer" || task === "steer";
+
+/** The messages of a channel that sessions can claim, or have claimed. */
+export function offered(db: Db, channel: string, as: "pending" | "claimed") {
+  const offers = db
+    .selectFrom("offers")
+    .innerJoin("messages", "messages.id", "offers.message_id")
+    .innerJoin("turns", "turns.message_id", "messages.id")
+    .where("channel", "=", channel);
+  return as === "pending" ? offers.where("state", "=", "queued") : offers.where("claimed_at", "is not", null);
+}
+
+/** The threads whose lanes are parked. */
+export function parkedThreads(db: Db) {
+  return db
+    .selectFrom("messages")
+    .innerJoin("offers", "offers.message_id", "messages.id")
+    .select("thread_id")
+    .where("state", "in", OPEN_STATES);
+}
+
+export type Offers = ReturnType<typeof createOffers>;
+
+/**
+ * Puts messages to attached sessions. Each keeps its place in its thread's lane, which is parked meanwhile, so that
+ * Tandem goes on in the same order if it comes to answer the channel itself.
+ */
+export function createOffers({ lanes, journal, bus }: { lanes: Lanes; journal: Journal; bus: Bus }) {
+  async function offer(tx: Tx, inbound: Inbound, reason = WAITING): Promise<void> {
+    await dropClaim(tx, lanes, inbound.id);
+    await tx.deleteFrom("offers").where("message_id", "=", inbound.id).execute();
+    await tx.insertInto("offers").values({ message_id: inbound.id }).execute();
+    await journal.setState(tx, inbound, "queued", reason);
+    tx.afterCommit(() => bus.publish("attached", inbound.channel, null));
+  }
+
+  return {
+    offer,
+
+    /** The front of a lane is for a session. So is all that was lined up behind it while Tandem still answered. */
+    async park(tx: Tx, work: Work, inbound: Inbound): Promise<void> {
+      const unoffered = await inboundInState(tx, inbound.thread_id, ...OPEN_STATES)
+        .where("id", "not in", offered(tx, inbound.channel, "pending").select("id"))
+        .where("id", "not in", claimedIds(tx))
+        .orderBy("seq")
+        .execute();
+      for (const other of unoffered.filter(isOfferable)) await offer(tx, other);
+      await lanes.defer(tx, work, new Date(Date.now() + RECHECK_MS), priorityOf(inbound));
+    },
+
+    /** Tandem has begun to answer a thread: what is behind `inbound` no longer waits for a session, nor is with one. */
+    async withdraw(tx: Tx, inbound: Inbound): Promise<void> {
+      const behind = await inboundInState(tx, inbound.thread_id, "queued", "running")
+        .where("id", "!=", inbound.id)
+        .where("reason", "is not", null)
+        .where("id", "in", tx.selectFrom("offers").select("message_id"))
+        .execute();
+      for (const other of behind) await journal.setState(tx, other, "queued");
+    },
+  };
+}
