@@ -61,7 +61,7 @@ test("an export moves the notes to a new install, which answers nothing old and 
   expect(tandem.model.calls).toEqual([]);
   const after = await tandem.notes("include_attachments=true");
   for (const one of await old.notes("include_attachments=true")) {
-    const disabled = one.path === "Once" && { metadata: { ...one.metadata, enabled: "false" }, byteSize: 10 };
+    const disabled = one.path === "Once" && { metadata: { ...one.metadata, enabled: "false" } };
     expect(after).toContainEqual({ ...one, ...disabled });
   }
   const { def } = await tandem.api("GET", `/api/agent-defs/${(await note("Agents/scout")).id}`);
@@ -125,7 +125,7 @@ test("no path in an archive leads anywhere, and a copied file becomes a note of 
       "Lost.md": '---\ntandem-attachments: ["[[../../secret.key]]"]\n---\nlost',
     }),
   );
-  expect(lines.flatMap(({ remarks }) => remarks.map(({ file, detail }) => `${file}: ${detail}`))).toEqual([
+  expect(lines.flatMap(({ remarks }) => remarks.map(({ what, detail }) => `${what}: ${detail}`))).toEqual([
     "../out.md: Its path leads out of the folder.",
     'Up.md: "path" must have no "." or ".." as a folder or name.',
     "Lost.md: The folder lacks its attachment ../../secret.key.",

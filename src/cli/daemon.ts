@@ -32,6 +32,7 @@ export async function startDaemon(config: Config) {
   server.on("upgrade", createTerminalUpgrade(services));
   running.use(writeDaemonFile(config, { pid: process.pid, url, token: services.commandToken }));
   running.defer(takeNoMore);
+  await services.parachute.register(Number(new URL(url).port || 80));
 
   const owned = running.move();
   return { url, services, sandbox, footing, [Symbol.asyncDispose]: () => owned.disposeAsync() };

@@ -68,7 +68,7 @@ export async function importFrom(client: Client, source: string, options: Import
     if (report.remarks.length > 0 || report.finished) progress.clear();
     for (const remark of report.remarks) {
       if (json) remarks.push(remark);
-      else print(`${remark.outcome.padEnd(9)}  ${oneLine(remark.file, 600)}: ${remark.detail}`);
+      else print(`${remark.outcome.padEnd(9)}  ${oneLine(remark.what, 600)}: ${remark.detail}`);
     }
     if (report.finished) {
       process.exitCode = report.counts.failed > 0 ? 1 : 0;

@@ -26,6 +26,7 @@ import { type Config, VERSION } from "./config.ts";
 import { createContainment } from "./containment.ts";
 import { examine } from "./doctor.ts";
 import type { Footing } from "./footing.ts";
+import { createParachute } from "./parachute.ts";
 import { openCredentials } from "./state.ts";
 
 /** Joins the folders of `src` into one daemon. This is the only place that knows them all. */
@@ -72,6 +73,7 @@ export async function wire(
     },
   });
   const authoring = createAuthoring({ db, vaults, definitions, surroundings });
+  const parachute = createParachute(config);
 
   const services: Services = {
     version: VERSION,
@@ -86,6 +88,7 @@ export async function wire(
     credentials,
     jobs,
     threads,
+    parachute,
     transfer: createTransfer({
       vault,
       settled,
@@ -100,7 +103,7 @@ export async function wire(
     channels,
     preferences: createPreferences({ db }),
     privateWorkspace: containment.folders.privateWorkspace,
-    doctor: () => examine({ db, credentials, containment }),
+    doctor: async () => [...(await examine({ db, credentials, containment })), ...(await parachute.findings())],
   };
 
   return {

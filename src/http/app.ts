@@ -6,6 +6,7 @@ import { credentialRoutes } from "./api/credentials.ts";
 import { definitionRoutes } from "./api/definitions.ts";
 import { jobRoutes } from "./api/jobs.ts";
 import { messageRoutes } from "./api/messages.ts";
+import { parachuteRoutes } from "./api/parachute.ts";
 import { signInRoutes } from "./api/sign-in.ts";
 import { systemRoutes } from "./api/system.ts";
 import { threadRoutes } from "./api/threads.ts";
@@ -41,6 +42,7 @@ const AREAS = [
   terminalRoutes,
   vaultRoutes,
   transferRoutes,
+  parachuteRoutes,
 ];
 
 /** The whole HTTP API, as a function from request to response. */

@@ -1,21 +1,29 @@
 import { z } from "zod";
 import type { Note } from "./vault.ts";
 
-// Moving a vault to and from a folder of Markdown files.
+// Bringing things in and out: a vault as a folder of Markdown files, and the state of Parachute Agent.
 
-/** What became of a file. With `kept`, the vault has another version of the note, and that stays. */
-export const OUTCOMES = ["added", "replaced", "unchanged", "kept", "skipped", "failed"] as const;
+/** What became of a note, a channel or the like. With `kept`, Tandem has another version, and that stays. */
+const OUTCOMES = ["added", "replaced", "unchanged", "kept", "skipped", "failed"] as const;
 export type Outcome = (typeof OUTCOMES)[number];
 
-export const ImportProgress = z.object({
-  done: z.int(),
-  total: z.int(),
-  finished: z.boolean(),
-  counts: z.record(z.enum(OUTCOMES), z.int()),
-  /** About the files that were dealt with since the last report. */
-  remarks: z.array(z.object({ file: z.string(), outcome: z.enum(OUTCOMES), detail: z.string() })),
+const Remark = z.object({ what: z.string(), outcome: z.enum(OUTCOMES), detail: z.string() });
+export type Remark = z.infer<typeof Remark>;
+
+export const ImportReport = z.object({ counts: z.record(z.enum(OUTCOMES), z.int()), remarks: z.array(Remark) });
+export type ImportReport = z.infer<typeof ImportReport>;
+
+export const emptyReport = (): ImportReport => ({
+  counts: { added: 0, replaced: 0, unchanged: 0, kept: 0, skipped: 0, failed: 0 },
+  remarks: [],
 });
-export type ImportProgress = z.infer<typeof ImportProgress>;
+
+/** Its remarks are about the files that were dealt with since the last one. */
+export interface ImportProgress extends ImportReport {
+  done: number;
+  total: number;
+  finished: boolean;
+}
 
 /** One line of an import's answer. The last is `finished`, or the error that ended it. */
 export type ImportLine = ImportProgress | { error: string; code: string };

@@ -176,8 +176,10 @@ function keyOf(incoming: Place, { agent }: Routing): string | undefined {
   if (incoming.chat) return chatKey(incoming.chat.id);
   if (agent?.mode !== "multi-threaded") return "";
   const subject = subjectOf(incoming);
-  return subject && `subject:${subject}`;
+  return subject && subjectKey(subject);
 }
+
+export const subjectKey = (subject: string) => `subject:${subject}`;
 
 const storedKey = (key: string, { isScratch }: Routing) => (isScratch ? SCRATCH + key : key);
 

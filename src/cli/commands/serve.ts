@@ -92,5 +92,7 @@ async function greet({ url, services, footing }: Daemon, { demo, dataDir, host, 
     `Sign in with this link, once, within an hour: ${link}`,
     agent && `Or, in another terminal: ${tandem} ask ${example}`,
   ];
+  const notices = (await services.parachute.findings()).flatMap(({ detail, fix }) => (fix ? `${detail} ${fix}` : []));
   print(lines.filter(Boolean).join("\n"));
+  for (const notice of notices) remark(notice);
 }

@@ -1,6 +1,12 @@
 import { TandemError } from "../../model/errors.ts";
 import { TAGS } from "../../model/notes.ts";
-import type { ImportOptions, ImportProgress, NoteCustoms, Outcome } from "../../model/transfer.ts";
+import {
+  emptyReport,
+  type ImportOptions,
+  type ImportProgress,
+  type NoteCustoms,
+  type Outcome,
+} from "../../model/transfer.ts";
 import type { Restored } from "../embedded/records.ts";
 import type { EmbeddedVault } from "../embedded/vault.ts";
 import { mergeFields } from "../patch.ts";
@@ -35,11 +41,10 @@ export async function* importArchive(
   const { vault, settled } = deps;
   await using spooled = await spool(archive, deps.scratch);
   const contents = await readContents(spooled);
-  const counts = { added: 0, replaced: 0, unchanged: 0, kept: 0, skipped: 0, failed: 0 };
-  const remarks: ImportProgress["remarks"] = [];
+  const { counts, remarks } = emptyReport();
   const report: Report = (file, outcome, detail) => {
     counts[outcome]++;
-    if (detail) remarks.push({ file, outcome, detail });
+    if (detail) remarks.push({ what: file, outcome, detail });
   };
   const total = contents.notes.size;
   const progress = (done: number, finished = false) => ({

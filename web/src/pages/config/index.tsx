@@ -8,6 +8,7 @@ import { Prices } from "./prices.tsx";
 import { Limits } from "./settings.tsx";
 import { Password, SignIns } from "./sign-ins.tsx";
 import { Tokens } from "./tokens.tsx";
+import { Transfer } from "./transfer.tsx";
 
 export function ConfigPage() {
   return (
@@ -25,6 +26,7 @@ export function ConfigPage() {
         <Clients />
       </Card>
       <Tokens />
+      <Transfer />
       <Doctor />
     </Page>
   );
