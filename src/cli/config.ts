@@ -43,6 +43,7 @@ const Environment = z.object({
     .optional(),
   TANDEM_API_KEY: secret.optional(),
   TANDEM_OAUTH_TOKEN: secret.optional(),
+  TANDEM_TELEGRAM_URL: webUrl.default("https://api.telegram.org"),
   TANDEM_MODEL_URL: webUrl.default("https://api.anthropic.com"),
   TANDEM_HOST: address.optional(),
   TANDEM_PUBLIC_URL: publicUrl.optional(),
@@ -105,6 +106,7 @@ export function readConfig(environment: NodeJS.ProcessEnv, options: z.input<type
       : findHub({ home, origin: env.PARACHUTE_HUB_ORIGIN, otherOrigins: env.PARACHUTE_HUB_ORIGINS }),
     sandbox: env.TANDEM_SANDBOX,
     modelUrl: env.TANDEM_MODEL_URL,
+    telegramUrl: env.TANDEM_TELEGRAM_URL.replace(/\/+$/, ""),
     credential: token
       ? { token, kind: env.TANDEM_API_KEY ? ("api-key" as const) : ("oauth-token" as const) }
       : undefined,

@@ -1,10 +1,12 @@
 import { randomBytes } from "node:crypto";
+import { dirname } from "node:path";
 import { createAuthoring } from "../agents/authoring.ts";
 import { createChannels } from "../agents/channel-admin.ts";
 import { createCustoms } from "../agents/customs.ts";
 import { createDefinitions } from "../agents/definitions.ts";
 import { createJobs, type Jobs } from "../agents/jobs.ts";
 import { createPreferences } from "../agents/preferences.ts";
+import { createTelegram } from "../channels/telegram/transport.ts";
 import { createRunner } from "../claude/runner.ts";
 import { createProgramStarter } from "../claude/terminal.ts";
 import type { Db } from "../db/database.ts";
@@ -41,7 +43,7 @@ export async function wire(
   const { settled } = follower;
   const vaults = createVaults({ embedded: vault, settled });
   const { secrets, credentials } = await openCredentials(config, db, demoCredential);
-  const transports = {};
+  const transports = { telegram: createTelegram({ stateDir: dirname(config.dataDir), url: config.telegramUrl }) };
   const channels = createChannels({ db, lanes, bus, secrets, transports });
   const containment = createContainment(config, log);
   const runner = createRunner({ ...containment, log, maxProcesses: config.maxProcesses, idleMs: config.idleMs });
@@ -103,7 +105,11 @@ export async function wire(
     channels,
     preferences: createPreferences({ db }),
     privateWorkspace: containment.folders.privateWorkspace,
-    doctor: async () => [...(await examine({ db, credentials, containment })), ...(await parachute.findings())],
+    doctor: async () => [
+      ...(await examine({ db, credentials, containment })),
+      ...(await threads.channels.findings()),
+      ...(await parachute.findings()),
+    ],
   };
 
   return {

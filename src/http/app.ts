@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { agentRoutes } from "./api/agents.ts";
 import { approvalRoutes } from "./api/approvals.ts";
+import { channelAccessRoutes } from "./api/channel-access.ts";
 import { channelRoutes } from "./api/channels.ts";
 import { credentialRoutes } from "./api/credentials.ts";
 import { definitionRoutes } from "./api/definitions.ts";
@@ -35,6 +36,7 @@ const AREAS = [
   definitionRoutes,
   agentRoutes,
   channelRoutes,
+  channelAccessRoutes,
   messageRoutes,
   threadRoutes,
   approvalRoutes,

@@ -1,4 +1,5 @@
 import type { z } from "zod";
+import type { Access } from "./access.ts";
 import type { PermissionRequest } from "./attached.ts";
 import { TandemError } from "./errors.ts";
 import type { Bus } from "./events.ts";
@@ -41,8 +42,10 @@ export interface Channel {
   listen?(inbox: Inbox, signal: AbortSignal): Promise<void>;
   /** Deals with an item that `listen` kept. Called in order for each chat, until it succeeds. */
   take?(item: unknown, progress: Progress): Promise<void>;
-  /** What is wrong with the channel, each with its fix. */
+  /** How the channel is doing, with the fix for each fault. */
   status?(): Promise<Finding[]>;
+  /** For a channel that strangers can reach. */
+  access?: Access;
 }
 
 export interface Outgoing {
@@ -111,6 +114,8 @@ export interface ChannelHost {
   log: Log;
   bus: Bus;
   state: ChannelState;
+  /** Aborts when a stopping daemon has waited long enough for the calls under way. */
+  stopping: AbortSignal;
   /** The control commands, for a menu. */
   commands: { name: string; does: string }[];
   /** Once it resolves, the message is stored and will get an answer or a reason. */

@@ -100,7 +100,7 @@ export function createChannelWorkers({ db, lanes, bus, log, open, say }: Channel
   const worker = (run: Worker["run"]): Worker => ({ concurrency: Infinity, run });
   return {
     workers: { chat: worker(send), inbox: worker(take), listen: worker(listen) },
-    close: () => closing.abort(),
+    stopListening: () => closing.abort(),
   };
 }
 

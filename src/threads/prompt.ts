@@ -39,7 +39,7 @@ export function promptOf(inbound: Inbound): string {
 }
 
 function prefaceFor(inbound: Inbound, resumed: boolean): string {
-  const { due_at: late }: { due_at?: string } = JSON.parse(inbound.extra_json);
+  const { due_at: late, quote }: { due_at?: string; quote?: string } = JSON.parse(inbound.extra_json);
   // Senders choose these, so they go in as quoted text that cannot close the preface.
   const quoted = (text: string) => JSON.stringify(text).replaceAll("<", "\\u003c");
   const facts = [
@@ -54,6 +54,7 @@ function prefaceFor(inbound: Inbound, resumed: boolean): string {
     `[${facts.filter(Boolean).join(" ")}]`,
     !resumed && "You run as an agent of Tandem. Your final text is sent as the reply.",
     inbound.author !== "person" && `No person wrote this. If there is nothing to say, answer exactly ${SILENCE}.`,
+    quote && `This message replies to one that says: ${quoted(quote)}`,
     late && `This scheduled run is late: it was due at ${quoted(late)}.`,
     (inbound.cut || (inbound.begun && !resumed)) &&
       "An earlier attempt at this message was interrupted, and its record is lost. Some of its steps may have taken effect: check before you repeat one.",

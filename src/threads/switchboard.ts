@@ -1,7 +1,9 @@
 import type { Channels } from "../agents/channel-admin.ts";
 import { hurryChats } from "../agents/channel-lanes.ts";
 import { channelState } from "../agents/channel-state.ts";
+import { addedChannels } from "../agents/channels.ts";
 import { type Db, transact } from "../db/database.ts";
+import type { Access } from "../model/access.ts";
 import type { Channel, ChannelHost } from "../model/channel.ts";
 import { TandemError } from "../model/errors.ts";
 import type { Bus } from "../model/events.ts";
@@ -29,6 +31,7 @@ export type Switchboard = ReturnType<typeof createSwitchboard>;
 /** Joins channels to their transports: opens them, runs their lanes, and lets an attached session use them. */
 export function createSwitchboard({ db, lanes, bus, log, channels, accept }: SwitchboardDeps) {
   const opened = new Map<string, { stamp: string; channel: Promise<Channel> }>();
+  const stopping = new AbortController();
 
   const say = (channel: string, chat: string, text: string) =>
     transact(db, async (tx) => void (await dispatch(tx, lanes, channel, { chat, text })));
@@ -40,6 +43,7 @@ export function createSwitchboard({ db, lanes, bus, log, channels, accept }: Swi
       log,
       bus,
       state: channelState(db, name),
+      stopping: stopping.signal,
       commands: MENU,
       accept: async ({ meta, ...arrival }) => void (await accept({ ...arrival, ...source, extra: meta })),
       say: (chat, text) => say(name, chat, text),
@@ -83,13 +87,33 @@ export function createSwitchboard({ db, lanes, bus, log, channels, accept }: Swi
     throw new TandemError("invalid_request", `The transport of ${name} cannot ${words}. Send a reply instead.`);
   }
 
+  const { workers, stopListening } = createChannelWorkers({ db, lanes, bus, log, open, say });
+  const status = async (name: string) => (await (await find(name))?.status?.()) ?? [];
+
   return {
-    ...createChannelWorkers({ db, lanes, bus, log, open, say }),
+    workers,
     find,
+    status,
+    /** The status of every channel. */
+    findings: async () => (await Array.fromAsync(await addedChannels(db), ({ name }) => status(name))).flat(),
+
+    async access(name: string): Promise<Access> {
+      await channels.require(name);
+      const access = (await find(name))?.access;
+      if (access) return access;
+      throw new TandemError(
+        "invalid_request",
+        `${name} is no bot. A token says who may write to it: see \`tandem token\`.`,
+      );
+    },
+
+    close(graceMs: number): void {
+      stopListening();
+      setTimeout(() => stopping.abort(), graceMs).unref();
+    },
 
     edit: async (name: string, change: Input<"edit">) => (await able(name, "edit", "edit messages"))(change),
     react: async (name: string, reaction: Input<"react">) => (await able(name, "react", "react"))(reaction),
     download: async (name: string, fileId: string) => (await able(name, "download", "download files"))(fileId),
-    status: async (name: string) => (await (await find(name))?.status?.()) ?? [],
   };
 }

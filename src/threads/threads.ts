@@ -105,7 +105,7 @@ export function createThreads(deps: ThreadsDeps) {
       send: createDeliveryWorker(deps),
     },
     close(graceMs: number): Promise<void> {
-      switchboard.close();
+      switchboard.close(graceMs);
       attached.close();
       return turns.close(graceMs);
     },

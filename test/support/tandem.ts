@@ -59,6 +59,8 @@ export async function startTandem({
       TZ: "UTC",
       TANDEM_API_KEY: API_KEY,
       TANDEM_MODEL_URL: model.url,
+      // No bot is there, but no test reaches the real Telegram by leaving out an address.
+      TANDEM_TELEGRAM_URL: model.url,
     },
     NODE_COMPILE_CACHE: join(REPO, "node_modules/.cache/tandem-tests"),
     ...(postgres && { TANDEM_DATABASE_URL: postgres.url, TANDEM_SECRET_KEY: SECRET_KEY, TANDEM_DRAIN_SECONDS: "3" }),

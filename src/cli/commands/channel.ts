@@ -1,22 +1,40 @@
+import { resolve } from "node:path";
 import type { Command } from "commander";
+import type { AccessRules } from "../../model/access.ts";
 import { TandemError } from "../../model/errors.ts";
+import type { Finding } from "../../model/finding.ts";
 import { path } from "../client.ts";
 import type { Context } from "../context.ts";
-import { print, printList } from "../terminal.ts";
+import { print, printList, readSecret } from "../terminal.ts";
+import { addAccessCommands, printInvitation } from "./channel-access.ts";
+import { printFindings } from "./doctor.ts";
 
-type Listed = { name: string; transport: string; agent?: string };
+type Listed = { name: string; transport: string; agent?: string; config?: { agent?: string } };
+type AddOptions = { agent?: string; transport?: string; apiRoot?: string; stateDir?: string };
 
 export function addChannelCommands(program: Command, context: Context): void {
-  const channel = program.command("channel").description("add, list and remove channels");
+  const channel = program
+    .command("channel")
+    .description("add, list and remove channels, and say who may write to a bot");
 
   channel
     .command("add")
-    .description("add a vault channel, or change who answers it")
+    .description("add a channel, or change one")
     .argument("<name>")
     .option("--agent <agent>", "who answers it; default: the agent that lists it")
-    .action(async (name: string, { agent }: { agent?: string }) => {
-      await context.client.call("POST", "/api/channels", { name, transport: "vault", config: { agent } });
-      print(`Saved ${name}.`);
+    .option("--transport <transport>", "vault, http-ui, or telegram, which asks for the bot's token")
+    .option("--api-root <url>", "a Telegram Bot API server of your own")
+    .option("--state-dir <folder>", "where the bot's access.json is, if not in the state folder")
+    .action((name: string, options: AddOptions) => add(context, name, options));
+
+  channel
+    .command("status")
+    .description("say who answers a channel, and what is wrong with it")
+    .argument("<name>")
+    .option("--json")
+    .action(async (name: string, options: { json?: boolean }) => {
+      const route = path`/api/channels/${name}/test`;
+      printFindings((await context.client.call<{ findings: Finding[] }>("POST", route)).findings, options);
     });
 
   channel
@@ -44,4 +62,26 @@ export function addChannelCommands(program: Command, context: Context): void {
         );
       print(`Removed ${name}.`);
     });
+
+  addAccessCommands(channel, context);
+}
+
+async function add(context: Context, name: string, { transport: asked, stateDir, ...given }: AddOptions) {
+  const { call } = context.client;
+  const { channels } = await call<{ channels: Listed[] }>("GET", "/api/channels");
+  const old = channels.find((channel) => channel.name === name);
+  const transport = asked ?? old?.transport ?? "vault";
+  const config = { ...given, stateDir: stateDir && resolve(stateDir) };
+  if (transport !== "telegram") {
+    await call("POST", "/api/channels", { name, transport, config });
+    return print(`Saved ${name}.`);
+  }
+
+  const agents = channels.filter((channel) => channel.name === channel.agent);
+  const agent = given.agent ?? (old ? old.config?.agent : agents.length === 1 ? agents[0]?.name : undefined);
+  const token = asked || given.apiRoot ? await readSecret("Paste the bot's token from @BotFather") : undefined;
+  await call("POST", "/api/channels", { name, transport, config: { ...config, agent, token } });
+  print(`Saved ${name}. ${agent ?? "Whichever agent lists it, or else an attached session,"} answers it.`);
+  const { people } = await call<AccessRules>("GET", path`/api/channels/${name}/access`);
+  if (people.length === 0) await printInvitation(context, name);
 }

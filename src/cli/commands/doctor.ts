@@ -17,14 +17,19 @@ export function addDoctorCommand(program: Command, context: Context): void {
         if (hasCode(error, "not_running")) return examineHere(context);
         throw error;
       });
-      process.exitCode = findings.some(({ status }) => status === "fail") ? 1 : 0;
-      if (json) return print(JSON.stringify(findings, null, 2));
-      const width = Math.max(...findings.map(({ check }) => check.length));
-      for (const { status, check, detail, fix } of findings) {
-        print(`${MARKS[status]} ${check.padEnd(width)}  ${detail}`);
-        if (fix) print(`  ${" ".repeat(width)}  Fix: ${fix}`);
-      }
+      printFindings(findings, { json });
     });
+}
+
+/** A finding that fails makes the command fail. */
+export function printFindings(findings: Finding[], { json }: { json?: boolean }): void {
+  process.exitCode = findings.some(({ status }) => status === "fail") ? 1 : 0;
+  const width = Math.max(...findings.map(({ check }) => check.length));
+  const lines = findings.flatMap(({ status, check, detail, fix }) => [
+    `${MARKS[status]} ${check.padEnd(width)}  ${detail}`,
+    ...(fix ? [`  ${" ".repeat(width)}  Fix: ${fix}`] : []),
+  ]);
+  print(json ? JSON.stringify(findings, null, 2) : lines.join("\n"));
 }
 
 /** A running daemon examines itself, since its environment is the one that counts. */

@@ -1,0 +1,97 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { type ChannelHost, NotNow } from "../../model/channel.ts";
+import { type BotApi, CallFailed, type Method, type Payload, type Result } from "./api.ts";
+import { diagnose, type Fault, faultKey } from "./faults.ts";
+import { createPace } from "./pace.ts";
+
+const UNPACED: Method[] = ["sendChatAction", "deleteMessage", "setMessageReaction"];
+
+export interface LineDeps {
+  api: BotApi;
+  host: ChannelHost;
+  /** Told of a group that has become a supergroup. */
+  migrate(from: number, to: number): Promise<void>;
+}
+
+interface CallOptions {
+  /** Its failure is no fault of the chat, unless Telegram says to wait. */
+  isOptional?: boolean;
+  /** Runs when nothing else stands between the call and Telegram. */
+  before?(): Promise<void>;
+}
+
+/** A call that is worth making again at `until`. */
+export class Delayed extends NotNow {
+  readonly failure?: CallFailed;
+
+  constructor({ detail, fix, until }: Fault, failure?: CallFailed) {
+    super(`${detail} ${fix}`, new Date(until));
+    this.failure = failure;
+  }
+}
+
+export type Line = ReturnType<typeof createLine>;
+
+/** Calls to one chat. They keep to Telegram's pace, and each chat's last fault is stored, so a wait outlives a restart. */
+export function createLine({ api, host, migrate }: LineDeps) {
+  const pace = createPace();
+
+  async function wait(ms: number): Promise<void> {
+    if (ms > 0) await sleep(ms, undefined, { signal: host.stopping }).catch(() => {});
+    if (host.stopping.aborted) throw new NotNow("Tandem was stopping. It goes on at its next start.", new Date());
+  }
+
+  async function standingFault(chatId: number): Promise<Fault | undefined> {
+    const fault = await host.state.get<Fault>(faultKey(chatId));
+    if (fault?.kind === "rate" && fault.until > Date.now()) throw new Delayed(fault);
+    return fault;
+  }
+
+  async function note(failure: CallFailed, chatId: number, old?: Fault): Promise<Fault> {
+    const fault = diagnose(failure, { channel: host.name, chatId, count: (old?.count ?? 0) + 1 });
+    // Another call may have been told to wait meanwhile.
+    if (fault.kind !== "rate") await standingFault(chatId).catch(() => Promise.reject(new Delayed(fault, failure)));
+    await host.state.set({ [faultKey(chatId)]: fault });
+    return fault;
+  }
+
+  /** Throws `Delayed`, or the `CallFailed` of a call that there is no point in repeating. */
+  async function call<Name extends Method>(
+    method: Name,
+    payload: Payload<Name> & { chat_id: number },
+    options: CallOptions = {},
+  ): Promise<Result<Name>> {
+    const chat_id = (await host.state.get<number>(`moved:${payload.chat_id}`)) ?? payload.chat_id;
+    if (!UNPACED.includes(method)) {
+      await standingFault(chat_id);
+      await wait(pace.inChat(chat_id));
+    }
+    await wait(pace.inAll());
+    const old = await standingFault(chat_id);
+    await options.before?.();
+    try {
+      const result = await api.call(method, { ...payload, chat_id });
+      if (old && !options.isOptional) await host.state.set({ [faultKey(chat_id)]: undefined });
+      return result;
+    } catch (error) {
+      if (!(error instanceof CallFailed)) throw error;
+      const movedTo = error.parameters.migrate_to_chat_id;
+      if (movedTo && chat_id === payload.chat_id) {
+        await migrate(chat_id, movedTo);
+        return call(method, payload, options);
+      }
+      if (options.isOptional && error.status !== 429) throw error;
+      const fault = await note(error, chat_id, old);
+      throw fault.kind === "refused" ? error : new Delayed(fault, error);
+    }
+  }
+
+  return {
+    call,
+    isIdle: pace.isIdle,
+
+    /** For what is nice to have, such as a preview. Nothing if it failed. */
+    attempt: <Name extends Method>(method: Name, payload: Payload<Name> & { chat_id: number }) =>
+      call(method, payload, { isOptional: true }).catch(() => undefined),
+  };
+}

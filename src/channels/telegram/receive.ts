@@ -1,0 +1,186 @@
+import { hash } from "node:crypto";
+import type { CallbackQuery, Message, ReactionTypeEmoji, Update, User } from "grammy/types";
+import { type ChannelHost, NotNow, type Progress } from "../../model/channel.ts";
+import { hasCode, messageOf } from "../../model/errors.ts";
+import type { TelegramAccess } from "./access.ts";
+import { chatOf, isGroup } from "./address.ts";
+import type { BotApi } from "./api.ts";
+import { fetchAttachments } from "./attachments.ts";
+import { readPress } from "./buttons.ts";
+import { type Fault, faultKey } from "./faults.ts";
+import type { Line } from "./line.ts";
+import * as read from "./reading.ts";
+import { judge, ownerOf, type Rules } from "./rules.ts";
+
+/** An album's parts come one by one, with nothing to mark the last. It is whole after this long a silence. */
+const ALBUM_MS = 1500;
+
+interface AlbumPart {
+  message: Message;
+  at: number;
+}
+
+/** How far the taking of one update has come. */
+interface Taking {
+  /** The parts of an album that go into this message. A later one makes a message of its own. */
+  parts?: string[];
+  tries?: number;
+}
+
+export interface ReceiverDeps {
+  api: BotApi;
+  line: Line;
+  host: ChannelHost;
+  access: TelegramAccess;
+  me(): Promise<read.Me>;
+}
+
+const albumKey = ({ chat, media_group_id }: Message) => `album:${chat.id}:${media_group_id}:`;
+
+/** What to store of an update, and in which chat's lane. Nothing for a kind that we do not read. */
+export function sort(update: Update): { chat: string; state: Record<string, AlbumPart> } | undefined {
+  const { message, edited_message, callback_query, my_chat_member, stopped_message_generation: stop } = update;
+  const place = message ?? edited_message ?? callback_query?.message ?? my_chat_member ?? (stop && topical(stop));
+  if (!Number.isSafeInteger(place?.chat?.id) || !place) return undefined;
+  const part = message?.media_group_id && { [albumKey(message) + message.message_id]: { message, at: Date.now() } };
+  return { chat: chatOf(place), state: part || {} };
+}
+
+const topical = <Place>(place: Place) => ({ ...place, is_topic_message: true }) as const;
+
+/** Turns stored updates into messages. Taking one twice starts no second turn. */
+export function createReceiver({ api, line, host, access, me }: ReceiverDeps) {
+  const openedAt = Date.now();
+
+  /** What is the same for all that one person does in one chat. */
+  async function origin(rules: Rules, from: User, place: Message, id: string) {
+    const chat = { id: chatOf(place), title: read.titleOf(place), isOwners: ownerOf(rules) === String(place.chat.id) };
+    const sender = `telegram:${read.nameOf(from)}`;
+    return {
+      chat,
+      sender,
+      sourceId: `${(await me()).id}:${place.chat.id}:${id}`,
+      meta: read.metaOf(place, from, chat.id),
+    };
+  }
+
+  async function takeMessages(messages: Message[], isEdit: boolean, progress: Progress): Promise<void> {
+    const [first] = messages;
+    // Other bots would answer ours for ever. An anonymous administrator also counts as one, but has a `sender_chat`.
+    if (!first?.from || (first.from.is_bot && !first.sender_chat) || read.isService(first)) return;
+    if (isEdit && read.wordsOf(first) === "") return;
+    const { from } = first;
+    const [chat, chatId, userId] = [chatOf(first), String(first.chat.id), String(from.id)];
+    const [bot, rules] = [await me(), await access.rules()];
+    if (read.isForAnotherBot(first, bot)) return;
+
+    const invitation = /^\/start ([\w-]+)$/.exec(first.text ?? "")?.[1];
+    const mayJoin = invitation && !isGroup(chatId) && rules.policy !== "disabled";
+    if (mayJoin && (await access.redeem(invitation, userId, read.nameOf(from)))) return;
+
+    const verdict = judge(rules, chatId, userId);
+    const isAddressed =
+      !isGroup(chatId) || messages.some((one) => read.isAddressed(one, bot, rules.file?.mentionPatterns));
+    if (verdict.is === "unknown" && isAddressed) return access.knock(chatId, read.nameOf(first.chat), chat);
+    if (verdict.is !== "admitted" || (verdict.requireMention && !isAddressed)) return;
+
+    const words = [...new Set(messages.map((one) => read.textOf(one, bot, isEdit)))].filter(Boolean).join("\n");
+    const attachments = isEdit ? [] : attachmentsOf(messages, bot);
+    const { files, missing } = await fetchAttachments({ api, host }, attachments, async () => {
+      const { tries = 0, ...taking } = (progress.saved ?? {}) as Taking;
+      await progress.save({ ...taking, tries: tries + 1 });
+      return tries + 1;
+    });
+
+    if (words !== "" || files.length > 0) {
+      const text = [words, ...missing.map((sentence) => `[${sentence}]`)].filter(Boolean).join("\n");
+      // Telegram also reports edits that leave the words as they were. Those have the id of the message itself.
+      const id = `${first.message_id}:${hash("sha256", read.wordsOf(first)).slice(0, 16)}`;
+      await host.accept({ ...(await origin(rules, from, first, id)), text, files, mayApprove: verdict.mayApprove });
+      const emoji = rules.file?.ackReaction as ReactionTypeEmoji["emoji"] | undefined;
+      const target = { chat_id: first.chat.id, message_id: first.message_id };
+      if (emoji) void line.attempt("setMessageReaction", { ...target, reaction: [{ type: "emoji", emoji }] });
+    } else if (missing.length === 0 && isAddressed) {
+      await host.say(chat, "That kind of message cannot be read. Send text, a photo, a voice note or a file.");
+    }
+    if (missing.length > 0) await host.say(chat, missing.join("\n"));
+  }
+
+  async function takeAlbum(message: Message, progress: Progress): Promise<void> {
+    const key = albumKey(message);
+    const stored = await host.state.list<AlbumPart>(key);
+    // It went with an earlier part.
+    if (!stored.has(String(message.message_id))) return;
+    let { parts } = (progress.saved ?? {}) as Taking;
+    if (!parts) {
+      const wholeAt = Math.max(openedAt, ...[...stored.values()].map(({ at }) => at)) + ALBUM_MS;
+      if (wholeAt > Date.now()) throw new NotNow("More of the album may come.", new Date(wholeAt));
+      parts = [...stored.keys()].sort((one, other) => Number(one) - Number(other));
+      await progress.save({ parts });
+    }
+    await takeMessages(
+      parts.flatMap((id) => stored.get(id)?.message ?? []),
+      false,
+      progress,
+    );
+    await host.state.set(Object.fromEntries(parts.map((id) => [key + id, undefined])));
+  }
+
+  async function takePress({ id, from, data, message }: CallbackQuery): Promise<void> {
+    const answer = (text?: string) =>
+      void api.call("answerCallbackQuery", { callback_query_id: id, text, show_alert: Boolean(text) }).catch(() => {});
+    const press = readPress(data);
+    if (!press || !message) return answer("That button no longer works.");
+    const rules = await access.rules();
+    const verdict = judge(rules, String(message.chat.id), String(from.id));
+    if (verdict.is !== "admitted" || !(verdict.mayApprove || press.answers))
+      return answer("Only a person whom the owner has allowed by name can answer that.");
+    const place = { ...message, date: Math.floor(Date.now() / 1000) } as Message;
+    await host.accept({
+      ...(await origin(rules, from, place, `press:${id}`)),
+      ...press,
+      mayApprove: verdict.mayApprove,
+    });
+    answer();
+    void line.attempt("editMessageReplyMarkup", { chat_id: message.chat.id, message_id: message.message_id });
+  }
+
+  async function takeStop(stop: NonNullable<Update["stopped_message_generation"]>): Promise<void> {
+    const [rules, id] = [await access.rules(), String(stop.chat.id)];
+    if (judge(rules, id, id).is !== "admitted") return;
+    const place = { ...topical(stop), date: Math.floor(Date.now() / 1000), message_id: 0 } as Message;
+    const from = await origin(rules, { ...stop.chat, is_bot: false }, place, `stop:${stop.draft_id}`);
+    await host.accept({ ...from, text: "/stop", mayApprove: false });
+  }
+
+  async function take(update: Update, progress: Progress): Promise<void> {
+    const { message, edited_message, callback_query, my_chat_member, stopped_message_generation: stop } = update;
+    const chat = (message ?? my_chat_member)?.chat.id;
+    // Whoever had shut the bot out may have let it back in.
+    if (chat && (await host.state.get<Fault>(faultKey(chat)))?.kind === "blocked") await host.resume();
+
+    if (message?.migrate_to_chat_id) return access.migrate(message.chat.id, message.migrate_to_chat_id);
+    if (message?.migrate_from_chat_id) return access.migrate(message.migrate_from_chat_id, message.chat.id);
+    if (message?.media_group_id) return takeAlbum(message, progress);
+    if (message) return takeMessages([message], false, progress);
+    if (edited_message) return takeMessages([edited_message], true, progress);
+    if (callback_query) return takePress(callback_query);
+    if (stop) return takeStop(stop);
+  }
+
+  return (update: Update, progress: Progress): Promise<void> =>
+    take(update, progress).catch(async (error) => {
+      const chat = sort(update)?.chat;
+      if (!chat || !hasCode(error, "too_large", "invalid_request")) throw error;
+      await host.say(chat, `Your message could not be taken. ${messageOf(error)}`);
+    });
+}
+
+/** A question about another person's photo or file comes with it. */
+function attachmentsOf(messages: Message[], me: read.Me): read.Attachment[] {
+  const own = messages.flatMap((message) => read.attachmentOf(message) ?? []);
+  const [first] = messages;
+  const replied = first && !read.wordsOf(first).startsWith("/") ? read.repliedTo(first) : undefined;
+  const theirs = replied && replied.from?.id !== me.id ? read.attachmentOf(replied) : undefined;
+  return own.length === 0 && theirs ? [theirs] : own;
+}

@@ -1,0 +1,84 @@
+import { type Command, Option } from "commander";
+import type { AccessRules, Invitation } from "../../model/access.ts";
+import { TandemError } from "../../model/errors.ts";
+import { path } from "../client.ts";
+import type { Context } from "../context.ts";
+import { print, printList, remark } from "../terminal.ts";
+
+export async function printInvitation({ client }: Context, name: string): Promise<void> {
+  const { url } = await client.call<Invitation>("POST", path`/api/channels/${name}/invitations`);
+  remark("Open this link in Telegram and press Start. It pairs one person, within an hour.");
+  print(url);
+}
+
+/** The commands that say who may write to a bot. */
+export function addAccessCommands(channel: Command, context: Context): void {
+  const command = (name: string, description: string) =>
+    channel.command(name).description(description).argument("<name>", "the channel");
+
+  command("invite", "print a link that pairs one person with a bot").action((name: string) =>
+    printInvitation(context, name),
+  );
+
+  command("access", "list who may write to a bot, and who has asked to")
+    .option("--json")
+    .action(async (name: string, options: { json?: boolean }) => {
+      const rules = await context.client.call<AccessRules>("GET", path`/api/channels/${name}/access`);
+      if (options.json) return print(JSON.stringify(rules, null, 2));
+      remark(`Policy: ${rules.policy}${rules.file ? `, with ${rules.file}` : ""}`);
+      printList(rowsOf(rules), options, { ID: (row) => row.id, NAME: (row) => row.name, ACCESS: (row) => row.access });
+    });
+
+  command("pair", "let in whoever was given this pairing code")
+    .argument("<code>")
+    .option("--deny", "drop the request instead")
+    .action(async (name: string, code: string, { deny }: { deny?: boolean }) => {
+      const { request } = await context.client.call<{ request: AccessRules["requests"][number] }>(
+        "POST",
+        path`/api/channels/${name}/pairings/${code}`,
+        { decision: deny ? "deny" : "allow" },
+      );
+      print(`${deny ? "Denied" : "Paired"} ${request.name}, id ${request.id}.`);
+    });
+
+  command("allow", "let a person or a group in, or change a group's rules")
+    .argument("<id>", "Telegram's id; a group's is negative")
+    .option("--mention", "in a group, answer only what is meant for the bot (the default)")
+    .option("--no-mention", "answer every message")
+    .addOption(new Option("--from <ids...>", "in a group, only these members").conflicts("anyone"))
+    .option("--anyone", "every member (the default)")
+    .action(async (name: string, id: string, options: { mention?: boolean; from?: string[]; anyone?: boolean }) => {
+      const allowFrom = options.anyone ? [] : options.from?.flatMap((ids) => ids.split(",")).filter(Boolean);
+      const grant = { allowFrom, requireMention: options.mention };
+      await context.client.call("PUT", path`/api/channels/${name}/access/${id}`, grant);
+      print(`Allowed ${id}.`);
+    });
+
+  command("revoke", "shut a person or a group out")
+    .argument("<id>")
+    .action(async (name: string, id: string) => {
+      const route = path`/api/channels/${name}/access/${id}`;
+      if (!(await context.client.call<{ removed: boolean }>("DELETE", route)).removed)
+        throw new TandemError("not_found", `${id} is not listed. \`tandem channel access ${name}\` shows who is.`);
+      print(`Revoked ${id}.`);
+    });
+
+  command("policy", "choose what a stranger gets")
+    .argument("<policy>", "pairing: a code; allowlist: silence; disabled: nobody at all is admitted")
+    .action(async (name: string, policy: string) => {
+      await context.client.call("PATCH", path`/api/channels/${name}/access`, { policy });
+      print(`The policy of ${name} is ${policy}.`);
+    });
+}
+
+function rowsOf({ people, groups, requests }: AccessRules) {
+  const source = (isFromFile?: boolean) => (isFromFile ? " (in the file)" : "");
+  return [
+    ...people.map((person, at) => ({ ...person, access: (at === 0 ? "owner" : "person") + source(person.isFromFile) })),
+    ...groups.map(({ allowFrom, requireMention, isFromFile, ...group }) => ({
+      ...group,
+      access: `group: ${allowFrom.join(", ") || "any member"}${requireMention ? ", with a mention" : ""}${source(isFromFile)}`,
+    })),
+    ...requests.map((request) => ({ ...request, access: `asks, with the code ${request.code}` })),
+  ];
+}

@@ -1,0 +1,109 @@
+import { z } from "zod";
+import { AccessPolicy, AccessRules, Invitation } from "../../model/access.ts";
+import { Finding } from "../../model/finding.ts";
+import { oneLine } from "../../model/text.ts";
+import { type Route, route } from "../route.ts";
+import type { Services } from "../services.ts";
+import { ok } from "./shapes.ts";
+
+const scope = "agent:admin";
+
+/** How a channel's transport is doing, and who may use it. */
+export function channelAccessRoutes({ channels, threads }: Services): Route[] {
+  const { access, status } = threads.channels;
+  return [
+    route(
+      {
+        method: "get",
+        path: "/api/channels/:channel/status",
+        summary: "Say how a channel's transport is doing, with the fix for each fault",
+        scope,
+        answer: z.object({ findings: z.array(Finding) }),
+      },
+      async ({ params: { channel } }) => {
+        await channels.require(channel);
+        return { findings: await status(channel) };
+      },
+    ),
+    route(
+      {
+        method: "get",
+        path: "/api/channels/:channel/access",
+        summary: "List who may write to a channel's bot, and who has asked to",
+        scope,
+        answer: AccessRules,
+      },
+      async ({ params }) => (await access(params.channel)).read(),
+    ),
+    route(
+      {
+        method: "patch",
+        path: "/api/channels/:channel/access",
+        summary: "Choose whether a stranger gets a pairing code or silence, or shut everyone out",
+        scope,
+        body: z.strictObject({ policy: AccessPolicy.exclude(["open"]) }),
+        answer: ok({}),
+      },
+      async ({ params, body }) => {
+        await (await access(params.channel)).setPolicy(body.policy);
+        return { ok: true };
+      },
+    ),
+    route(
+      {
+        method: "put",
+        path: "/api/channels/:channel/access/:id",
+        summary: "Allow a person or a group, or change a group's rules",
+        scope,
+        body: z.strictObject({
+          name: z
+            .string()
+            .transform((name) => oneLine(name, 80))
+            .optional(),
+          requireMention: z.boolean().optional(),
+          allowFrom: z.array(z.string()).max(1000).optional().describe("Empty: every member of the group."),
+        }),
+        answer: ok({}),
+      },
+      async ({ params, body }) => {
+        await (await access(params.channel)).allow(params.id, body);
+        return { ok: true };
+      },
+    ),
+    route(
+      {
+        method: "delete",
+        path: "/api/channels/:channel/access/:id",
+        summary: "Shut a person or a group out",
+        scope,
+        answer: ok({ removed: z.boolean() }),
+      },
+      async ({ params }) => ({ ok: true, removed: await (await access(params.channel)).revoke(params.id) }),
+    ),
+    route(
+      {
+        method: "post",
+        path: "/api/channels/:channel/pairings/:code",
+        summary: "Allow or deny whoever was given this pairing code",
+        scope,
+        body: z.strictObject({ decision: z.enum(["allow", "deny"]) }),
+        answer: ok({ request: AccessRules.shape.requests.element }),
+      },
+      async ({ params, body }) => ({
+        ok: true,
+        request: await (await access(params.channel)).decide(params.code, body.decision === "allow"),
+      }),
+    ),
+    route(
+      {
+        method: "post",
+        path: "/api/channels/:channel/invitations",
+        summary: "Make a link that pairs the first person to open it within an hour",
+        scope,
+        answer: Invitation,
+        status: 201,
+      },
+      async ({ params }) => (await access(params.channel)).invite(),
+    ),
+  ];
+}
