@@ -3,6 +3,7 @@ import type { Db } from "../db/database.ts";
 import { listSecrets, removeSecrets, type SecretKey, type Secrets } from "../db/secrets.ts";
 import type { Agent } from "../model/agent.ts";
 import type { Credential, GatewayServices } from "../model/gateway.ts";
+import type { Minter } from "../model/hub.ts";
 import { OPERATOR } from "./fields.ts";
 
 /** The scope of a secret that every agent gets. */
@@ -45,12 +46,14 @@ export interface CredentialsDeps {
   modelUrl: string;
   /** Used in place of every credential, so that a demo can never reach a real model. */
   override?: Credential;
+  /** For an MCP server that has a scope and no stored token. */
+  minter?: Minter;
 }
 
 export type Credentials = ReturnType<typeof createCredentials>;
 
 /** The secrets that agents run on. They go in through the API and come out only towards a gateway or a sandbox. */
-export function createCredentials({ db, secrets, fallback, modelUrl, override }: CredentialsDeps) {
+export function createCredentials({ db, secrets, fallback, modelUrl, override, minter }: CredentialsDeps) {
   async function find(from: Db, names: string[]): Promise<{ name: string; credential?: Credential }> {
     const stored = await secrets.read(from, "credential", EVERY_AGENT);
     const name = names.find((candidate) => stored.has(candidate)) ?? names.at(-1) ?? OPERATOR;
@@ -80,13 +83,15 @@ export function createCredentials({ db, secrets, fallback, modelUrl, override }:
     },
 
     async remoteServersOf(from: Db, agent: Agent): Promise<GatewayServices["remoteServers"]> {
-      const headers = await secrets.read(from, "mcp", agent.name);
+      const stored = await secrets.read(from, "mcp", agent.name);
+      const remote = agent.otherMcps.filter((server) => "url" in server);
       return Object.fromEntries(
-        agent.otherMcps.flatMap((server) =>
-          "url" in server
-            ? [[server.name, { url: server.url, headers: JSON.parse(headers.get(server.name) ?? "{}") }]]
-            : [],
-        ),
+        remote.map(({ name, url, scope, audience }) => {
+          const headers: Record<string, string> = JSON.parse(stored.get(name) ?? "{}");
+          const hasToken = Object.keys(headers).some((header) => header.toLowerCase() === "authorization");
+          const minted = minter && scope && !hasToken ? { minter, grant: { scope, audience } } : undefined;
+          return [name, { url, headers, minted }];
+        }),
       );
     },
   };

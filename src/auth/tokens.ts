@@ -75,7 +75,7 @@ export function createTokens({ db }: { db: Db }) {
     /** A browser's EventSource cannot send a header, so it gets a ticket that is safe to put in a URL. */
     mintTicket: ({ channel }: Principal) => issue("ticket", { scopes: ["agent:read"], channel }, TICKET_SECONDS),
     mintLink: () => issue("link", OWNER, LINK_SECONDS),
-    mintSignIn: (browser: string) => issue("sign-in", OWNER, SIGN_IN_SECONDS, browser),
+    mintSignIn: (browser: string, seconds = SIGN_IN_SECONDS) => issue("sign-in", OWNER, seconds, browser),
 
     async verify(kind: "bearer" | "sign-in", token: string): Promise<Principal | undefined> {
       const row = await live(kind).where("hash", "=", hashOf(token)).executeTakeFirst();

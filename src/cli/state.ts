@@ -7,6 +7,7 @@ import { openSecrets } from "../db/secrets.ts";
 import { openSqlite } from "../db/sqlite.ts";
 import { messageOf, TandemError } from "../model/errors.ts";
 import type { Credential } from "../model/gateway.ts";
+import { createMinter } from "../parachute/minter.ts";
 import type { Config } from "./config.ts";
 
 export function makeDataDir({ dataDir, hidden }: Config): void {
@@ -39,7 +40,8 @@ export async function openDatabase(config: Config): Promise<Db> {
 export async function openCredentials(config: Config, db: Db, override?: Credential) {
   const secrets = await openSecrets(db, Buffer.from(config.secretKey ?? storedKey(config), "hex"));
   const { credential: fallback, modelUrl } = config;
-  return { secrets, credentials: createCredentials({ db, secrets, override, fallback, modelUrl }) };
+  const minter = config.hub && createMinter(config.hub);
+  return { secrets, minter, credentials: createCredentials({ db, secrets, override, fallback, modelUrl, minter }) };
 }
 
 function storedKey({ dataDir }: Config): string {

@@ -17,3 +17,10 @@ export function baseUrl({ url, headers }: Request, { publicUrl }: Pick<Services,
   const isPrefixed = own.pathname.startsWith(`${PREFIX}/`) || (forwarded && !isPublic);
   return isPrefixed && !new URL(root).pathname.endsWith(PREFIX) ? root + PREFIX : root;
 }
+
+/** Whether a hub's proxy passed this request on, so that the browser is on the hub's own site. */
+export function isThroughHub(request: Request, services: Pick<Services, "publicUrl" | "hub">): boolean {
+  return (
+    Boolean(services.hub) && request.headers.has("x-forwarded-host") && baseUrl(request, services).endsWith(PREFIX)
+  );
+}

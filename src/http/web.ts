@@ -2,7 +2,9 @@ import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import mime from "mime";
 import { hasCode, TandemError } from "../model/errors.ts";
+import { isThroughHub } from "./base-url.ts";
 import { type Route, route } from "./route.ts";
+import type { Services } from "./services.ts";
 
 /** The same folder, seen from src/http and from dist/http. */
 const BUILD = join(import.meta.dirname, "../../dist/web");
@@ -28,12 +30,11 @@ const POLICY = [
   "font-src 'self'",
   "connect-src 'self'",
   "base-uri 'self'",
-  "form-action 'none'",
   "frame-ancestors 'none'",
 ].join("; ");
 
 /** The web app's files, and the addresses that lead to it. */
-export function webRoutes(): Route[] {
+export function webRoutes(services: Services): Route[] {
   const folder = process.env.TANDEM_WEB_DIR ?? BUILD;
   const read = (name: string) =>
     readFile(join(folder, name)).catch((error) => {
@@ -58,15 +59,16 @@ export function webRoutes(): Route[] {
     });
   }
 
-  async function page({ url }: Request): Promise<Response> {
+  async function page(request: Request): Promise<Response> {
     const html = await read("index.html");
     if (!html) throw new TandemError("not_found", "The web app is not built. Start Tandem with `npm start`.");
-    const depth = new URL(url).pathname.replace(/^.*?\/app\//, "").split("/").length - 1;
+    const depth = new URL(request.url).pathname.replace(/^.*?\/app\//, "").split("/").length - 1;
     const base = `<base href="./${"../".repeat(depth)}"`;
     return new Response(html.toString().replace('<base href="./"', base), {
       headers: {
         "content-type": "text/html; charset=utf-8",
-        "content-security-policy": POLICY,
+        // The bar that a hub adds to the page signs out with a form.
+        "content-security-policy": `${POLICY}; form-action '${isThroughHub(request, services) ? "self" : "none"}'`,
         "referrer-policy": "same-origin",
       },
     });

@@ -1,3 +1,5 @@
+import type { HubGrant, Minter } from "./hub.ts";
+
 /** A model credential, and the server that takes it. */
 export interface Credential {
   kind: "api-key" | "oauth-token";
@@ -39,14 +41,22 @@ export type Admission =
       settle(receipt: ModelReceipt): Promise<void>;
     };
 
+export interface RemoteServer {
+  url: string;
+  /** Added to each request. */
+  headers: Record<string, string>;
+  /** Where to get a bearer token for each request. A process outlasts any one token. */
+  minted?: { minter: Minter; grant: HubGrant };
+}
+
 /** What the daemon offers one sandbox through its gateway. */
 export interface GatewayServices {
   /** Decides on a model call. It may wait for other calls to settle; `signal` aborts when the caller has gone. */
   admit(call: ModelCall, signal: AbortSignal): Promise<Admission>;
   /** MCP servers that the daemon itself runs, served at `/mcp/<name>`. */
   toolServers: Record<string, (request: Request) => Promise<Response>>;
-  /** MCP servers elsewhere, relayed from `/mcp/<name>` with these headers added. */
-  remoteServers: Record<string, { url: string; headers: Record<string, string> }>;
+  /** MCP servers elsewhere, relayed from `/mcp/<name>`. */
+  remoteServers: Record<string, RemoteServer>;
   /** Told of each connection that was refused. `target` is what to list under `egress` to allow it. */
   onRefused(target: string, reason: string): void;
 }

@@ -12,6 +12,8 @@ export interface Hub {
   home: string;
   /** One of those two files exists. */
   isInstalled: boolean;
+  /** Tells of a file that was passed over in finding it. */
+  problem?: string;
 }
 
 /** The hub as an issuer of tokens for Tandem. */

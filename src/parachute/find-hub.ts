@@ -20,8 +20,8 @@ interface Clues {
   otherOrigins?: string[];
 }
 
-/** The hub that the environment names, or else the one installed in `home`. `problem` tells of a file that was passed over. */
-export function findHub({ home, origin: named, otherOrigins = [] }: Clues): (Hub & { problem?: string }) | undefined {
+/** The hub that the environment names, or else the one installed in `home`. */
+export function findHub({ home, origin: named, otherOrigins = [] }: Clues): Hub | undefined {
   const isInstalled = ["services.json", "operator.token"].some((name) => existsSync(join(home, name)));
   if (!named && !isInstalled) return undefined;
   const { origin = USUAL_ORIGIN, problem } = named ? { origin: named } : exposedOrigin(join(home, "expose-state.json"));

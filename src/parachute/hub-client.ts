@@ -7,7 +7,7 @@ const TIMEOUT_MS = 5000;
 
 const Refusal = z.object({ error: z.string(), error_description: z.string().optional() });
 
-/** Calls the hub. A refusal is `hub_refused`, with the hub's reason; any other failure is `hub_unavailable`. */
+/** Calls the hub. A refusal is `hub_refused`, with the hub's reason for the caller to quote; any other failure is `hub_unavailable`. */
 export async function callHub<Answer extends z.ZodType>(
   hub: Hub,
   path: string,
@@ -24,10 +24,10 @@ export async function callHub<Answer extends z.ZodType>(
     throw unavailable("does not answer");
   });
   const body: unknown = await response.json().catch(() => undefined);
-  const refusal = [400, 401, 403].includes(response.status) && Refusal.safeParse(body).data;
+  const refusal = init.method === "POST" && [400, 401, 403].includes(response.status) && Refusal.safeParse(body).data;
   if (refusal) {
     const reason = oneLine(refusal.error_description ?? refusal.error, 300).replace(/\.$/, "");
-    throw new TandemError("hub_refused", `The hub refused: ${reason}.`, { hub_status: response.status });
+    throw new TandemError("hub_refused", `the hub says: ${reason}`, { hub_status: response.status });
   }
   const parsed = response.ok ? answer.safeParse(body) : undefined;
   if (!parsed?.success) throw unavailable(`gave an answer to ${path} that is not a hub's (status ${response.status})`);

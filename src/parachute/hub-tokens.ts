@@ -4,9 +4,12 @@ import type { Hub, HubIssuer } from "../model/hub.ts";
 import type { Log } from "../model/log.ts";
 import { AGENT_SCOPES, canonicalScope } from "../model/principal.ts";
 import { callHub } from "./hub-client.ts";
+import { readOperatorToken } from "./operator-token.ts";
 
 /** Our own name, then the original's two. */
 const AUDIENCES = ["tandem", "agent", "channel"];
+/** The hub's names for itself, in the tokens that only its admin can have it make. */
+const HUB_CLIENTS = ["parachute-hub", "parachute-hub-spa"];
 const KEYS_MS = 5 * 60_000;
 const REVOCATIONS_MS = 60_000;
 const RETRY_MS = 10_000;
@@ -20,6 +23,8 @@ const Claims = z.object({
   jti: z.string().min(1),
   exp: z.number(),
   scope: z.string().default(""),
+  client_id: z.string().default(""),
+  vault_scope: z.array(z.string()).default([]),
 });
 
 /** Checks the hub's tokens. The hub is first called when one of them is presented. */
@@ -66,13 +71,24 @@ export function createHubIssuer(hub: Hub, log: Log): HubIssuer {
     }
   }
 
+  /** A hub lets each of its users consent to any scope of ours, `tandem:admin` too, but Tandem has one owner. */
+  async function isGuest({ sub, client_id, vault_scope }: z.output<typeof Claims>): Promise<boolean> {
+    if (HUB_CLIENTS.includes(client_id)) return false;
+    const { decodeJwt } = await import("jose");
+    const admin = await readOperatorToken(hub)
+      .then((token) => decodeJwt(token).sub)
+      .catch(() => undefined);
+    // Without the admin's name, the only sign is that a guest is tied to some vaults.
+    return admin ? sub !== admin : vault_scope.length > 0;
+  }
+
   return {
     origin: hub.origin,
     metadata: () => callHub(hub, "/.well-known/oauth-authorization-server", z.looseObject({ issuer: z.string() })),
 
     async verify(token) {
       const claims = Claims.safeParse(await claimsOf(token, KEYS_MS)).data;
-      if (!claims) return undefined;
+      if (!claims || (await isGuest(claims))) return undefined;
       const revoked = await revocations(REVOCATIONS_MS);
       if (!revoked || revoked.jtis.has(claims.jti)) return undefined;
       // The hub's vault scopes are for its own vaults, even one that is called `default`.

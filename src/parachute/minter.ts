@@ -1,13 +1,10 @@
-import { readFile } from "node:fs/promises";
-import { join } from "node:path";
 import { z } from "zod";
 import { TandemError } from "../model/errors.ts";
 import type { Hub, HubGrant, Minter } from "../model/hub.ts";
-import { decodeText } from "../model/text.ts";
 import { callHub } from "./hub-client.ts";
+import { badOperatorToken, readOperatorToken } from "./operator-token.ts";
 
 const HOUR_SECONDS = 3600;
-const NEW_OPERATOR_TOKEN = "Run `parachute auth rotate-operator` for a new one.";
 
 const Minted = z.object({ token: z.string().regex(/^[\x21-\x7e]+$/), expires_at: z.iso.datetime() });
 
@@ -17,22 +14,23 @@ interface Held {
   endsAt: number;
 }
 
-/** Mints with the operator's token, which is read each time because the hub replaces it now and then. */
+/** Mints with the operator's token. What it mints is kept only in this process. */
 export function createMinter(hub: Hub): Minter {
   const held = new Map<string, Held>();
   const underway = new Map<string, Promise<Held>>();
 
   async function mint({ scope, audience, lifetime = HOUR_SECONDS }: HubGrant): Promise<Held> {
-    const file = join(hub.home, "operator.token");
     const { token, expires_at } = await callHub(hub, "/api/auth/mint-token", Minted, {
       method: "POST",
-      headers: { authorization: `Bearer ${await readOperatorToken(file)}`, "content-type": "application/json" },
+      headers: { authorization: `Bearer ${await readOperatorToken(hub)}`, "content-type": "application/json" },
       body: JSON.stringify({ scope, audience, expires_in: lifetime }),
     }).catch((error: TandemError) => {
       if (error.code !== "hub_refused") throw error;
-      const fix =
-        error.details.hub_status === 400 ? `Check the scope "${scope}".` : `That is ${file}. ${NEW_OPERATOR_TOKEN}`;
-      throw new TandemError("hub_refused", `${error.message} ${fix}`);
+      if (error.details.hub_status !== 400) throw badOperatorToken(hub, `is not good enough (${error.message})`);
+      throw new TandemError(
+        "hub_refused",
+        `The hub mints no token for "${scope}" (${error.message}). Check the scope.`,
+      );
     });
     const endsAt = Date.parse(expires_at);
     return { token, endsAt, renewAt: (Date.now() + endsAt) / 2 };
@@ -60,14 +58,4 @@ export function createMinter(hub: Hub): Minter {
       for (const [key, one] of held) if (one.token === token) held.delete(key);
     },
   };
-}
-
-async function readOperatorToken(file: string): Promise<string> {
-  const token = await readFile(file).then(
-    (bytes) => decodeText(bytes).trim(),
-    () => undefined,
-  );
-  if (token && /^[\w-]+\.[\w-]+\.[\w-]+$/.test(token)) return token;
-  const problem = token === undefined ? "cannot be read" : "does not hold a token";
-  throw new TandemError("hub_refused", `${file} ${problem}, so the hub will mint nothing. ${NEW_OPERATOR_TOKEN}`);
 }

@@ -1,12 +1,17 @@
 import { serialize } from "hono/utils/cookie";
 import { z } from "zod";
 import { NewPassword } from "../../auth/password.ts";
+import { TandemError } from "../../model/errors.ts";
 import { isOwner } from "../../model/principal.ts";
 import { oneLine } from "../../model/text.ts";
 import { cookieName } from "../authenticate.ts";
+import { isThroughHub } from "../base-url.ts";
 import { type Route, route } from "../route.ts";
 import type { Services } from "../services.ts";
 import { ok } from "./shapes.ts";
+
+/** Short, since signing out of the hub does not end it, and the app renews it for as long as the hub's own lasts. */
+const HUB_SIGN_IN_SECONDS = 12 * 3600;
 
 const SignIn = z.object({
   id: z.string(),
@@ -18,7 +23,7 @@ const SignIn = z.object({
 
 /** How the owner's browser gets its cookie, and loses it. */
 export function signInRoutes(services: Services): Route[] {
-  const { tokens, password, demo, publicUrl } = services;
+  const { tokens, password, demo, publicUrl, hub } = services;
 
   function cookie({ headers }: Request, value: string, expires: Date) {
     const secure = headers.get("x-forwarded-proto") === "https" || Boolean(headers.get("origin")?.startsWith("https:"));
@@ -33,9 +38,10 @@ export function signInRoutes(services: Services): Route[] {
     };
   }
 
-  async function signIn(request: Request) {
+  async function signIn(request: Request, seconds?: number) {
     const { token, expires_at } = await tokens.mintSignIn(
       oneLine(request.headers.get("user-agent") ?? "Unknown browser", 200),
+      seconds,
     );
     return cookie(request, token, new Date(expires_at));
   }
@@ -65,11 +71,21 @@ export function signInRoutes(services: Services): Route[] {
       {
         method: "get",
         path: "/api/session",
-        summary: "Say whether this browser is signed in, and whether a password would do",
+        summary: "Say whether this browser is signed in, and whether a password or a hub would do",
         scope: "public",
-        answer: z.object({ signedIn: z.boolean(), passwordSet: z.boolean(), demo: z.boolean() }),
+        answer: z.object({
+          signedIn: z.boolean(),
+          passwordSet: z.boolean(),
+          demo: z.boolean(),
+          hub: z.object({ origin: z.string(), isProxy: z.boolean() }).optional(),
+        }),
       },
-      async ({ principal }) => ({ signedIn: isOwner(principal), passwordSet: await password.isSet(), demo }),
+      async ({ principal, request }) => ({
+        signedIn: isOwner(principal),
+        passwordSet: await password.isSet(),
+        demo,
+        hub: hub && { origin: hub.origin, isProxy: isThroughHub(request, services) },
+      }),
     ),
     route(
       {
@@ -83,6 +99,26 @@ export function signInRoutes(services: Services): Route[] {
       async ({ body, request }) => {
         await password.check(body.password);
         return Response.json({ ok: true }, { headers: await signIn(request) });
+      },
+    ),
+    route(
+      {
+        method: "post",
+        path: "/api/session/hub",
+        summary: "Sign in with an admin token of the hub's",
+        scope: "public",
+        body: z.object({ token: z.string() }),
+        answer: ok({}),
+      },
+      async ({ body, request }) => {
+        const holder = await hub?.verify(body.token);
+        if (!holder || !isOwner(holder)) {
+          throw new TandemError(
+            "unauthorized",
+            "Tandem does not take that for an admin token of its hub. Run `tandem doctor` to check the hub, or use the link from `tandem open`.",
+          );
+        }
+        return Response.json({ ok: true }, { headers: await signIn(request, HUB_SIGN_IN_SECONDS) });
       },
     ),
     route(

@@ -1,5 +1,6 @@
 import { Readable } from "node:stream";
-import type { GatewayServices } from "../../model/gateway.ts";
+import { messageOf } from "../../model/errors.ts";
+import type { GatewayServices, RemoteServer } from "../../model/gateway.ts";
 import { type Exchange, write } from "./exchange.ts";
 import { createRedactor } from "./redactor.ts";
 import { Refusal } from "./refusal.ts";
@@ -18,15 +19,19 @@ interface McpRouteDeps {
 
 /** Serves `/mcp/<name>` from a server of the daemon's own, or relays it to one that the owner approved. */
 export function createMcpRoute({ services, upstream }: McpRouteDeps) {
-  async function relay(exchange: Exchange, name: string, server: GatewayServices["remoteServers"][string]) {
+  async function relay(exchange: Exchange, name: string, { url, headers: stored, minted }: RemoteServer) {
     const { request, signal } = exchange;
     const subject = `The MCP server "${name}"`;
+    const token = await minted?.minter.token(minted.grant).catch((error) => {
+      throw new Refusal(502, `${subject} needs a token from the hub. ${messageOf(error)}`);
+    });
+    const added = token ? { ...stored, authorization: `Bearer ${token}` } : stored;
     const answer = await upstream.send({
       subject,
-      url: server.url,
+      url,
       method: request.method,
       // Node sets headers in order and in any letter case, so the stored ones win.
-      headers: { ...pickHeaders(request.headers, REQUEST_HEADERS), ...server.headers },
+      headers: { ...pickHeaders(request.headers, REQUEST_HEADERS), ...added },
       body: await exchange.readBody(),
       signal,
     });
@@ -34,12 +39,14 @@ export function createMcpRoute({ services, upstream }: McpRouteDeps) {
       const status = answer.statusCode ?? 502;
       // On either status the CLI starts OAuth, with or without a WWW-Authenticate header.
       if (status === 401 || status === 403) {
-        throw new Refusal(502, `${subject} refused Tandem's credential (${status}). Store a valid one for it.`);
+        if (token && status === 401) minted?.minter.discard(token);
+        const fix = token ? "If it does so again, check its scope and audience" : "Store a valid one for it";
+        throw new Refusal(502, `${subject} refused Tandem's credential (${status}). ${fix}.`);
       }
       if (status >= 300 && status < 400) {
         throw new Refusal(502, `${subject} answered with a redirect. Give the URL that it redirects to.`);
       }
-      const redactor = createRedactor(secretsIn(server.headers), status < 400 ? "answer" : "error");
+      const redactor = createRedactor(secretsIn(added), status < 400 ? "answer" : "error");
       const headers = pickHeaders(answer.headers, ANSWER_HEADERS, redactor.text);
       await stream(exchange, status, headers, redactor.stream(decoded(answer)));
     } finally {

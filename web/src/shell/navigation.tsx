@@ -84,6 +84,6 @@ function ThemeSwitch() {
 async function signOut(): Promise<void> {
   await api("DELETE", SESSION);
   // A new page holds nothing of what was read. Until it comes, nothing is to be read again.
-  location.assign(document.baseURI);
+  location.assign(`${document.baseURI}?signed=out`);
   await new Promise(() => {});
 }

@@ -5,6 +5,7 @@ import { useApi } from "../api/hooks.ts";
 import { SESSION } from "../api/query-client.ts";
 import { Button } from "../ui/button.tsx";
 import { Failure } from "../ui/status.tsx";
+import type { HubEntry } from "./hub-sign-in.tsx";
 import { Navigation } from "./navigation.tsx";
 import { SignIn } from "./sign-in.tsx";
 
@@ -12,6 +13,7 @@ interface Session {
   signedIn: boolean;
   passwordSet: boolean;
   demo: boolean;
+  hub?: HubEntry;
 }
 
 /** The frame around every page, which only a signed-in browser gets to see. */
@@ -38,7 +40,7 @@ export function Shell() {
           <strong>Demo.</strong> Replies come from a script, not from Claude, and cost nothing.
         </aside>
       )}
-      {!session.signedIn && <SignIn passwordSet={session.passwordSet} demo={session.demo} ended={wasSignedIn} />}
+      {!session.signedIn && <SignIn {...session} ended={wasSignedIn} />}
       {/* Hidden, the pages stop reading and keep what was typed into them. */}
       {wasSignedIn && (
         <Activity mode={session.signedIn ? "visible" : "hidden"}>

@@ -6,17 +6,19 @@ import { SESSION } from "../api/query-client.ts";
 import { Button } from "../ui/button.tsx";
 import { Field } from "../ui/field.tsx";
 import { Failure, Notice } from "../ui/status.tsx";
+import { type HubEntry, HubSignIn } from "./hub-sign-in.tsx";
 import mark from "./mark.svg";
 
 interface SignInProps {
   passwordSet: boolean;
   demo: boolean;
+  hub?: HubEntry;
   /** The app was open when its sign-in ended. */
   ended: boolean;
 }
 
-export function SignIn({ passwordSet, demo, ended }: SignInProps) {
-  const { link } = useSearch({ strict: false });
+export function SignIn({ passwordSet, demo, hub, ended }: SignInProps) {
+  const { link, signed } = useSearch({ strict: false });
   const [password, setPassword] = useState("");
   const signIn = useAction(() => api("POST", SESSION, { password }));
   const open = <code>tandem open{demo && " --demo"}</code>;
@@ -28,6 +30,7 @@ export function SignIn({ passwordSet, demo, ended }: SignInProps) {
       {!ended && link === "used" && (
         <Notice tone="warn">That link has been used or has expired. Each works once.</Notice>
       )}
+      {hub && <HubSignIn {...hub} isAutomatic={signed !== "out"} />}
       {passwordSet && (
         <form
           className="stack"
@@ -52,9 +55,12 @@ export function SignIn({ passwordSet, demo, ended }: SignInProps) {
         </form>
       )}
       <p className="soft">
-        {passwordSet ? "Or run" : "Run"} {open} on the computer where Tandem runs, and open the link that it prints.
+        {passwordSet || hub ? "Or run" : "Run"} {open} on the computer where Tandem runs, and open the link that it
+        prints.
       </p>
-      {!passwordSet && <p className="soft small">Once you are in, set a password in Config for your other devices.</p>}
+      {!passwordSet && !hub && (
+        <p className="soft small">Once you are in, set a password in Config for your other devices.</p>
+      )}
     </main>
   );
 }

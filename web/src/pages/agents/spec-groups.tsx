@@ -100,7 +100,7 @@ export function Network() {
       />
       <Entries
         field="otherMcps"
-        hint="They give the agent more tools. After saving, store a remote server’s token under Secrets."
+        hint="They give the agent more tools. After saving, store a remote server’s token under Secrets. Or give a scope, and a Parachute hub mints one."
         additions={{
           "Add a remote server": { name: "", url: "" },
           "Add a program": { name: "", command: "", args: [] },

@@ -1,0 +1,24 @@
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
+import { TandemError } from "../model/errors.ts";
+import type { Hub } from "../model/hub.ts";
+import { decodeText } from "../model/text.ts";
+
+const fileOf = ({ home }: Hub) => join(home, "operator.token");
+
+/** The token of the hub's admin. It is read each time, because the hub replaces it now and then. */
+export async function readOperatorToken(hub: Hub): Promise<string> {
+  const bytes = await readFile(fileOf(hub)).catch(() => {
+    throw badOperatorToken(hub, "cannot be read");
+  });
+  const token = decodeText(bytes).trim();
+  if (/^[\x21-\x7e]+$/.test(token)) return token;
+  throw badOperatorToken(hub, "does not hold a token");
+}
+
+export function badOperatorToken(hub: Hub, problem: string): TandemError {
+  return new TandemError(
+    "hub_refused",
+    `${fileOf(hub)} ${problem}, so the hub mints no tokens. Run \`parachute auth rotate-operator\` for a new one.`,
+  );
+}
