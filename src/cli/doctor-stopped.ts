@@ -25,7 +25,7 @@ export async function examineStopped(config: Config): Promise<Finding[]> {
   try {
     const db = opened.use(await openDatabase(config));
     const { credentials } = await openCredentials(config, db, config.demo ? await startDemoModel(opened) : undefined);
-    return [...(await examine({ db, credentials, containment })), port];
+    return [...(await examine({ db, credentials, containment, hub: config.hub })), port];
   } catch (error) {
     return [
       ...(await examineSandbox(containment)),

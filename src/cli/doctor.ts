@@ -8,6 +8,8 @@ import { isPostgres } from "../db/dialect.ts";
 import { findDamage } from "../db/sqlite.ts";
 import { messageOf } from "../model/errors.ts";
 import type { Finding } from "../model/finding.ts";
+import type { Hub } from "../model/hub.ts";
+import { examineHub } from "../parachute/hub-check.ts";
 import type { Containment } from "./containment.ts";
 
 /** Checks all that a turn needs, by using it. */
@@ -15,15 +17,18 @@ export async function examine({
   db,
   credentials,
   containment,
+  hub,
 }: {
   db: Db;
   credentials: Credentials;
   containment: Containment;
+  hub?: Hub;
 }) {
   return [
     ...(await examineSandbox(containment)),
     ...(await examineCredentials(db, credentials)),
     await examineDatabase(db),
+    ...(hub ? [await examineHub(hub)] : []),
   ];
 }
 

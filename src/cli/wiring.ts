@@ -106,7 +106,7 @@ export async function wire(
     preferences: createPreferences({ db }),
     privateWorkspace: containment.folders.privateWorkspace,
     doctor: async () => [
-      ...(await examine({ db, credentials, containment })),
+      ...(await examine({ db, credentials, containment, hub: config.hub })),
       ...(await threads.channels.findings()),
       ...(await parachute.findings()),
     ],

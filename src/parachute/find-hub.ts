@@ -12,7 +12,9 @@ export const hubOrigin = z
   .url({ protocol: /^https?$/, error: "must be an http or https URL" })
   .transform((url) => new URL(url).origin);
 
-const ExposeState = z.object({ hubOrigin: hubOrigin.optional(), canonicalFqdn: z.hostname().optional() });
+const unlessBlank = (text: z.ZodType<string>) =>
+  z.preprocess((value) => (typeof value === "string" ? value.trim() : value) || undefined, text.optional());
+const ExposeState = z.object({ hubOrigin: unlessBlank(hubOrigin), canonicalFqdn: unlessBlank(z.hostname()) });
 
 interface Clues {
   home: string;

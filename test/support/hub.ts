@@ -144,8 +144,9 @@ export async function startHub() {
         .sign(key.privateKey);
     },
     claimsOf: async (token) => (await jwtVerify(token, key.publicKey)).payload,
-    rotateKey() {
+    async rotateKey() {
       key = newKey();
+      hub.operatorToken = await signOperator();
     },
 
     /** For `startTandem({ env })`: installs the operator's token in that home, and names this hub. */
@@ -156,9 +157,11 @@ export async function startHub() {
     },
     [Symbol.dispose]: () => server.close().closeAllConnections(),
   };
-  hub.operatorToken = await hub.sign("hub:admin parachute:host:admin parachute:host:auth vault:admin", {
-    aud: "operator",
-  });
+  const signOperator = () =>
+    hub.sign("hub:admin parachute:host:admin parachute:host:auth vault:admin", {
+      aud: "operator",
+    });
+  hub.operatorToken = await signOperator();
   return hub;
 }
 

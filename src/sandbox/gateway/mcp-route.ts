@@ -19,28 +19,45 @@ interface McpRouteDeps {
 
 /** Serves `/mcp/<name>` from a server of the daemon's own, or relays it to one that the owner approved. */
 export function createMcpRoute({ services, upstream }: McpRouteDeps) {
-  async function relay(exchange: Exchange, name: string, { url, headers: stored, minted }: RemoteServer) {
+  /** Sends a request on, with the server's credentials added. */
+  async function forward(exchange: Exchange, subject: string, { url, headers, minted }: RemoteServer) {
     const { request, signal } = exchange;
+    const body = await exchange.readBody();
+
+    async function send(added: Record<string, string>) {
+      // Node sets headers in order and in any letter case, so the added ones win.
+      const all = { ...pickHeaders(request.headers, REQUEST_HEADERS), ...added };
+      return {
+        added,
+        answer: await upstream.send({ subject, url, method: request.method, headers: all, body, signal }),
+      };
+    }
+
+    async function sendMinted({ minter, grant }: NonNullable<typeof minted>) {
+      const token = await minter.token(grant).catch((error) => {
+        throw new Refusal(502, `${subject} needs a token from the hub. ${messageOf(error)}`);
+      });
+      const sent = await send({ ...headers, authorization: `Bearer ${token}` });
+      if (sent.answer.statusCode === 401) minter.discard(token);
+      return sent;
+    }
+
+    if (!minted) return send(headers);
+    const first = await sendMinted(minted);
+    if (first.answer.statusCode !== 401) return first;
+    // The hub may have revoked the token or changed its key.
+    first.answer.destroy();
+    return sendMinted(minted);
+  }
+
+  async function relay(exchange: Exchange, name: string, server: RemoteServer) {
     const subject = `The MCP server "${name}"`;
-    const token = await minted?.minter.token(minted.grant).catch((error) => {
-      throw new Refusal(502, `${subject} needs a token from the hub. ${messageOf(error)}`);
-    });
-    const added = token ? { ...stored, authorization: `Bearer ${token}` } : stored;
-    const answer = await upstream.send({
-      subject,
-      url,
-      method: request.method,
-      // Node sets headers in order and in any letter case, so the stored ones win.
-      headers: { ...pickHeaders(request.headers, REQUEST_HEADERS), ...added },
-      body: await exchange.readBody(),
-      signal,
-    });
+    const { answer, added } = await forward(exchange, subject, server);
     try {
       const status = answer.statusCode ?? 502;
       // On either status the CLI starts OAuth, with or without a WWW-Authenticate header.
       if (status === 401 || status === 403) {
-        if (token && status === 401) minted?.minter.discard(token);
-        const fix = token ? "If it does so again, check its scope and audience" : "Store a valid one for it";
+        const fix = server.minted ? "Check its scope and audience" : "Store a valid one for it";
         throw new Refusal(502, `${subject} refused Tandem's credential (${status}). ${fix}.`);
       }
       if (status >= 300 && status < 400) {
