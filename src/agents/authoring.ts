@@ -3,6 +3,7 @@ import type { Db } from "../db/database.ts";
 import { removeSecrets } from "../db/secrets.ts";
 import { readMark, saveMark } from "../db/settings.ts";
 import { TAGS } from "../model/notes.ts";
+import { hasHostPaths } from "../model/reach.ts";
 import type { Writer } from "../model/vault.ts";
 import { EMBEDDED, noteKey, placeOf, type Vaults } from "../model/vaults.ts";
 import type { Definition, Definitions } from "./definitions.ts";
@@ -13,6 +14,9 @@ import { findAgent } from "./roster.ts";
 import { fieldOf, readSpec, type Surroundings } from "./spec.ts";
 
 const OWNER: Writer = { kind: "owner" };
+
+/** For reading a name, before it is known on which machine the paths are. */
+const UNCHECKED = { check: () => undefined };
 
 export const ASSISTANT = {
   metadata: { name: "assistant", description: "Answers questions, keeps notes and sets reminders." },
@@ -44,10 +48,18 @@ export function createAuthoring({ db, vaults, definitions, surroundings }: Autho
     return spec.name;
   }
 
+  /** In a cluster, host paths that name no worker stay with the one that they had, or else are this node's. */
+  function pinFor(metadata: Draft["metadata"], home: string, worker = surroundings.cluster?.self.name) {
+    if (!surroundings.cluster || Object.keys(metadata).some((key) => fieldOf(key) === "worker")) return {};
+    const { spec } = readSpec({ content: "", metadata: { ...metadata, worker } }, home, surroundings);
+    return hasHostPaths(spec) ? { worker } : {};
+  }
+
   async function create({ content, metadata: given }: Draft, home = EMBEDDED): Promise<Definition> {
     await requireDefining(db, home);
     const vault = vaults.get(home);
-    const metadata = withoutNulls(asNoteMetadata(given));
+    const stated = withoutNulls(asNoteMetadata(given));
+    const metadata = { ...stated, ...pinFor(stated, home) };
     const usual = `Agents/${await check({ content, metadata }, home)}`;
     const path = (await vault.get(usual)) ? `${usual}-${randomBytes(3).toString("hex")}` : usual;
     const { id } = await vault.create({ path, content, metadata, tags: [TAGS.definition] }, OWNER);
@@ -57,13 +69,14 @@ export function createAuthoring({ db, vaults, definitions, surroundings }: Autho
 
   /** Changes the fields that are given; `null` removes one. */
   async function edit(noteId: string, changes: Partial<Draft>): Promise<Definition> {
-    const { note } = await definitions.get(noteId);
+    const { note, serving } = await definitions.get(noteId);
     const { vault, id } = placeOf(noteId);
     const stated = asNoteMetadata(changes.metadata ?? {});
     const otherSpellings = Object.keys(note.metadata).filter((key) => Object.hasOwn(stated, fieldOf(key) ?? key));
     const metadata = { ...removing(otherSpellings), ...stated };
-    const merged = withoutNulls({ ...note.metadata, ...metadata });
-    await check({ content: changes.content ?? note.content, metadata: merged }, vault, noteId);
+    const merged = () => withoutNulls({ ...note.metadata, ...metadata });
+    Object.assign(metadata, pinFor(merged(), vault, serving?.worker));
+    await check({ content: changes.content ?? note.content, metadata: merged() }, vault, noteId);
     await vaults.get(vault).update(id, { content: changes.content, metadata, force: true }, OWNER);
     await vaults.settled(vault);
     return definitions.get(noteId);
@@ -75,7 +88,7 @@ export function createAuthoring({ db, vaults, definitions, surroundings }: Autho
 
     /** Creates the agent in the vault `home`, or makes the one of that name exactly this, wherever it is. */
     async put(draft: Draft, home = EMBEDDED): Promise<{ definition: Definition; existed: boolean }> {
-      const agent = await findAgent(db, readSpec(draft, home, surroundings).spec.name);
+      const agent = await findAgent(db, readSpec(draft, home, { ...surroundings, sandbox: UNCHECKED }).spec.name);
       if (!agent) return { definition: await create(draft, home), existed: false };
       const { note } = await definitions.get(agent.definitionId);
       const cleared = removing([

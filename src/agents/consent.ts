@@ -64,7 +64,7 @@ export function decideConsent(question: ConsentQuestion): Consent {
 }
 
 function blankGrant({ home }: AgentSpec) {
-  const unset = { workspace: undefined, dailyBudgetUsd: undefined, tools: undefined };
+  const unset = { workspace: undefined, worker: undefined, dailyBudgetUsd: undefined, tools: undefined };
   return { ...unset, ...defaultReach(home), systemPrompt: "", systemPromptMode: "append" as const };
 }
 

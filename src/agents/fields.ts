@@ -102,6 +102,7 @@ export const FIELDS = {
     (servers) => new Set(servers.map((server) => server.name)).size === servers.length,
     "names one server twice",
   ),
+  worker: text(slug.optional()),
   credentialRef: text(slug.default(OPERATOR)),
   delegates: list(text(slug)),
   permissions: choice(["allow", "ask"], "allow"),

@@ -51,6 +51,8 @@ const STAYS_WITHIN: Record<keyof Reach, (asked: Reach, granted: Reach) => boolea
       (grant, { name, access }) => grant.name === name && (access === "read" || grant.access === "write"),
     ),
   otherMcps: (asked, granted) => allIn(asked.otherMcps, granted.otherMcps),
+  // The same path on another machine is other files.
+  worker: (asked, granted) => asked.worker === granted.worker,
   credentialRef: (asked, granted) => asked.credentialRef === granted.credentialRef,
   delegates: (asked, granted) => allIn(asked.delegates, granted.delegates),
   permissions: (asked, granted) => asked.permissions === "ask" || granted.permissions === "allow",

@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { distance } from "fastest-levenshtein";
 import type { AgentSpec } from "../model/agent.ts";
+import type { Cluster, Member } from "../model/cluster.ts";
 import { TandemError } from "../model/errors.ts";
 import { parse } from "../model/parse.ts";
 import type { Mount } from "../model/reach.ts";
@@ -22,6 +23,7 @@ export interface Surroundings {
   sandbox: Pick<Sandbox, "check">;
   /** Holds the folders of `shared` mounts that name no host path. */
   sharedRoot: string;
+  cluster?: Cluster;
 }
 
 /** The field that a metadata key spells, if any. */
@@ -45,13 +47,14 @@ export function readSpec(
     throw invalid("systemPrompt", `is over ${MAX_PROMPT_BYTES} bytes. Move the details into notes or the workspace`);
   }
 
+  const elsewhere = otherNode(fields.worker, surroundings);
   const mounts = fields.mounts.map(({ hostPath, mountPath, mode, shared }): Mount => {
     if (shared && mode === "rw") {
       warnings.push(
         `The shared mount ${shared} is writable: this agent can change what the others that share it read.`,
       );
     }
-    const source = hostPath ?? join(surroundings.sharedRoot, shared ?? "");
+    const source = hostPath ?? join((elsewhere ?? surroundings).sharedRoot, shared ?? "");
     return { hostPath: source, mountPath: mountPath ?? source, mode, shared };
   });
   const spec: AgentSpec = {
@@ -64,9 +67,19 @@ export function readSpec(
     tools: fields.tools?.flatMap((entry) => builtInTool(entry, warnings)),
     disallowedTools: fields.disallowedTools.map((entry) => spellTool(entry) ?? entry),
   };
-  const misfit = surroundings.sandbox.check(spec);
+  // Another machine's paths are checked there, whenever a sandbox starts.
+  const misfit = elsewhere ? undefined : surroundings.sandbox.check(spec);
   if (misfit) throw new TandemError("invalid_definition", misfit);
   return { spec, warnings };
+}
+
+/** The node that an agent is pinned to, unless that is this one. On one machine a pin means nothing. */
+function otherNode(worker: string | undefined, { cluster }: Surroundings): Member | undefined {
+  if (!cluster || worker === undefined || worker === cluster.self.name) return undefined;
+  const node = cluster.members().find(({ name }) => name === worker);
+  if (node) return node;
+  const names = cluster.members().map(({ name }) => name);
+  throw invalid("worker", `is ${worker}, but no such node has joined. Start it, or choose from ${names.join(", ")}`);
 }
 
 /** A misspelt field is an error, as `netwrok: restricted` would leave the network open. */

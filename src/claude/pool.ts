@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import type { Agent } from "../model/agent.ts";
 import { type Resident, type ResidentDeps, type Standing, startResident } from "./resident.ts";
 
 /** How long an idle process is kept for the sake of background tasks that are still running. */
@@ -11,7 +12,7 @@ export interface PoolDeps extends ResidentDeps {
 }
 
 interface Slot {
-  definitionId: string;
+  agent: Agent;
   fingerprint: string;
   /** Absent while the process starts. */
   resident?: Resident;
@@ -50,6 +51,13 @@ export function createPool(deps: PoolDeps) {
   return {
     residentOf: (threadId: string) => slots.get(threadId)?.resident,
 
+    list: () =>
+      [...slots].map(([threadId, { agent, resident }]) => ({
+        threadId,
+        agent,
+        hasBackground: Boolean(resident?.backgroundTasks),
+      })),
+
     /** Whether one more process can start without ending any that is at work. */
     hasRoom: () =>
       slots.size < deps.maxProcesses || slots.values().some((slot) => slot.idle && !slot.resident?.backgroundTasks),
@@ -57,7 +65,7 @@ export function createPool(deps: PoolDeps) {
     /** The thread's warm process if it stands at the checkpoint and its sandbox holds, else a new one. Follow with `release`. */
     async acquire(request: Standing): Promise<Resident | undefined> {
       const { threadId, agent, session } = request;
-      const slot: Slot = { definitionId: agent.definitionId, fingerprint: fingerprintOf(request) };
+      const slot: Slot = { agent, fingerprint: fingerprintOf(request) };
       const old = slots.get(threadId);
       clearTimeout(old?.idle?.timer);
       slots.delete(threadId);
@@ -82,7 +90,7 @@ export function createPool(deps: PoolDeps) {
 
     /** Ends the matching processes: the idle ones now, the others when they are released. */
     async retire(matches: (threadId: string, definitionId: string) => boolean): Promise<void> {
-      const matching = [...slots].filter(([threadId, slot]) => matches(threadId, slot.definitionId));
+      const matching = [...slots].filter(([threadId, slot]) => matches(threadId, slot.agent.definitionId));
       for (const [, slot] of matching) slot.retired = true;
       await Promise.all(matching.filter(([, slot]) => slot.idle).map(([threadId]) => evict(threadId)));
     },

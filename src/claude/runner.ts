@@ -74,6 +74,8 @@ export function createRunner(deps: PoolDeps): TurnRunner {
       return resident.readFile(path, maxBytes);
     },
 
+    processes: pool.list,
+
     retire: (whose) =>
       pool.retire((threadId, owner) =>
         "threadId" in whose ? threadId === whose.threadId : owner === whose.definitionId,

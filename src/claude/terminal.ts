@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { TandemError } from "../model/errors.ts";
 import type { Inside } from "../model/sandbox.ts";
-import type { ProgramRequest, StartProgram } from "../model/terminal.ts";
+import type { ProgramRequest, StartProgram } from "../model/terminal-program.ts";
 import { followTranscript } from "./interactive-transcript.ts";
 import { modelAccess, prepareInteractiveLaunch } from "./launch.ts";
 import type { ResidentDeps } from "./resident.ts";

@@ -58,13 +58,14 @@ export async function wire(
     runner,
     credentials,
     channels,
+    cluster,
     maxTurns: config.maxTurns,
     mirrorIn: (name) => createMirror(vaults.get(name)),
     startProgram: createProgramStarter({ ...containment, log }),
-    toolServers: createAgentServer({ vaults, jobs, log }),
+    toolServers: createAgentServer({ vaults, jobs, exclusively, log }),
     onJobResult: jobs.recordResult,
   });
-  const surroundings = { sandbox: containment.sandbox, sharedRoot: containment.folders.sharedRoot };
+  const surroundings = { sandbox: containment.sandbox, sharedRoot: containment.folders.sharedRoot, cluster };
   const definitions = createDefinitions({
     db,
     vaults,

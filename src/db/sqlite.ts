@@ -3,6 +3,7 @@ import Database from "better-sqlite3";
 import { CompiledQuery, type DatabaseConnection, Kysely, SqliteDialect, SqliteDriver, sql } from "kysely";
 import type { Db, Schema } from "./database.ts";
 import { migrate } from "./migrate.ts";
+import { flightsTable } from "./migrations/001/cluster.ts";
 
 /** Opens the database in `file`, creating it and bringing its schema up to date as needed. */
 export async function openSqlite(file: string): Promise<Db> {
@@ -18,6 +19,7 @@ export async function openSqlite(file: string): Promise<Db> {
     dialect.createDriver = () => new ImmediateDriver({ database });
     const db = new Kysely<Schema>({ dialect });
     await migrate(db);
+    await flightsTable(db).temporary().execute();
     return db;
   } catch (error) {
     database.close();

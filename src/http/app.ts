@@ -7,6 +7,7 @@ import { credentialRoutes } from "./api/credentials.ts";
 import { definitionRoutes } from "./api/definitions.ts";
 import { jobRoutes } from "./api/jobs.ts";
 import { messageRoutes } from "./api/messages.ts";
+import { nodeRoutes } from "./api/nodes.ts";
 import { parachuteRoutes } from "./api/parachute.ts";
 import { signInRoutes } from "./api/sign-in.ts";
 import { systemRoutes } from "./api/system.ts";
@@ -30,6 +31,7 @@ const AREAS = [
   webRoutes,
   signInRoutes,
   systemRoutes,
+  nodeRoutes,
   tokenRoutes,
   oauthRoutes,
   credentialRoutes,
@@ -67,6 +69,8 @@ export function createApp(services: Services): (request: Request) => Promise<Res
     // A note that was written before this request applies to it.
     await settled();
     const response = await router.fetch(request);
+    // And one that this request wrote applies to the next, also if another node gets that.
+    if (request.method !== "GET" && request.url.includes("/vault/")) await settled();
     addChallenge(request, response, services);
     response.headers.set("x-content-type-options", "nosniff");
     if (!response.headers.has("cache-control")) response.headers.set("cache-control", "no-store");

@@ -2,18 +2,21 @@ const HEARTBEAT_MS = 20_000;
 /** A reader that falls this far behind is cut off. It reconnects, and catches up from the stored messages. */
 const MAX_BACKLOG_BYTES = 8 * 1024 * 1024;
 
-/** Server-sent events from whatever `subscribe` passes to `send`, until the reader goes. */
-export function eventStream(subscribe: (send: (event: string, data: unknown) => void) => () => void): Response {
+/** Server-sent events from whatever `subscribe` passes to `send`, until the reader goes or `end` is called. */
+export function eventStream(
+  subscribe: (send: (event: string, data: unknown) => void, end: () => void) => () => void,
+): Response {
   const open = new DisposableStack();
   const stream = new ReadableStream<Uint8Array>(
     {
       start(controller) {
-        const write = (frame: string) => {
-          if ((controller.desiredSize ?? 0) > 0) return controller.enqueue(Buffer.from(frame));
+        const end = () => {
           open.dispose();
           controller.close();
         };
-        open.defer(subscribe((event, data) => write(`event: ${event}\ndata: ${JSON.stringify(data)}\n\n`)));
+        const write = (frame: string) =>
+          (controller.desiredSize ?? 0) > 0 ? controller.enqueue(Buffer.from(frame)) : end();
+        open.defer(subscribe((event, data) => write(`event: ${event}\ndata: ${JSON.stringify(data)}\n\n`), end));
         open.use(setInterval(write, HEARTBEAT_MS, ": heartbeat\n\n").unref());
         write(": connected\n\n");
       },

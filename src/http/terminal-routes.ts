@@ -1,6 +1,5 @@
 import { z } from "zod";
-import { MAX_CELLS, TerminalInfo, TerminalMode } from "../model/terminal.ts";
-import type { TerminalOptions } from "../threads/terminals/terminal.ts";
+import { MAX_CELLS, TerminalInfo, TerminalMode, type TerminalOptions } from "../model/terminal.ts";
 import { count, ok } from "./api/shapes.ts";
 import { type Route, route } from "./route.ts";
 import type { Services } from "./services.ts";
@@ -36,7 +35,7 @@ export function terminalRoutes({ threads: { terminals } }: Services): Route[] {
         scope,
         answer: z.object({ terminals: z.array(TerminalInfo) }),
       },
-      async () => ({ terminals: terminals.list() }),
+      async () => ({ terminals: await terminals.list() }),
     ),
     route(
       {
@@ -46,7 +45,7 @@ export function terminalRoutes({ threads: { terminals } }: Services): Route[] {
         scope,
         answer: z.object({ terminal: TerminalInfo }),
       },
-      async ({ params: { id } }) => ({ terminal: terminals.describe(id) }),
+      async ({ params: { id } }) => ({ terminal: await terminals.describe(id) }),
     ),
     route(
       {

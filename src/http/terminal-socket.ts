@@ -3,7 +3,7 @@ import type { Socket } from "node:net";
 import { TandemError } from "../model/errors.ts";
 import { parse } from "../model/parse.ts";
 import { isOwner } from "../model/principal.ts";
-import type { Terminal } from "../threads/terminals/terminal.ts";
+import type { Joinable } from "../threads/terminals/terminal.ts";
 import { createAuthenticate } from "./authenticate.ts";
 import { checkOrigin } from "./origin.ts";
 import type { Services } from "./services.ts";
@@ -32,13 +32,14 @@ export function createTerminalUpgrade(services: Services) {
     );
   }
 
-  async function terminalFor(agent: string, query: Record<string, string>): Promise<Terminal> {
+  async function terminalFor(agent: string, query: Record<string, string>): Promise<Joinable> {
     const { id, ...opening } = parse(SocketQuery, query, "The query");
     await settled();
     if (id === undefined) return threads.terminals.open(agent, optionsOf(opening));
-    const terminal = threads.terminals.get(id);
-    if (terminal.agent.name === agent) return terminal;
-    throw new TandemError("not_found", `That terminal is ${terminal.agent.name}'s. Put that name in the path.`);
+    const terminal = await threads.terminals.get(id);
+    const whose = terminal.info().agent;
+    if (whose === agent) return terminal;
+    throw new TandemError("not_found", `That terminal is ${whose}'s. Put that name in the path.`);
   }
 
   async function upgrade(incoming: IncomingMessage, socket: Socket, head: Buffer): Promise<void> {

@@ -1,9 +1,9 @@
 import type { WebSocket } from "ws";
-import { messageOf } from "../model/errors.ts";
+import { hasCode, messageOf } from "../model/errors.ts";
 import { parse, parseJson } from "../model/parse.ts";
 import type { TerminalNews } from "../model/terminal.ts";
 import { TerminalControl } from "../model/terminal.ts";
-import type { Terminal } from "../threads/terminals/terminal.ts";
+import type { Joinable, Seat } from "../threads/terminals/terminal.ts";
 
 const MAX_UNSENT_BYTES = 256 * 1024;
 const RECHECK_MS = 1000;
@@ -16,7 +16,7 @@ const CLOSE = { ended: 1000, refused: 1008 };
 const LOOKS_LIKE_CONTROL = /^\s*\{.*"type"\s*:/s;
 
 /** Joins a WebSocket to a terminal, for as long as `authorize` does not throw. */
-export function serveViewer(socket: WebSocket, terminal: Terminal, authorize: () => Promise<void>): void {
+export function serveViewer(socket: WebSocket, terminal: Joinable, authorize: () => Promise<void>): void {
   const joined = new DisposableStack();
   let isPaused = false;
   let isAlive = true;
@@ -40,10 +40,12 @@ export function serveViewer(socket: WebSocket, terminal: Terminal, authorize: ()
   }
 
   socket.on("error", () => joined.dispose()).on("close", () => joined.dispose());
-  let seat: ReturnType<Terminal["join"]>;
+  let seat: Seat;
   try {
     seat = terminal.join({
       tell,
+      cutOff,
+      drop: () => socket.terminate(),
       show: (bytes) => void (bytes.length > 0 && socket.send(bytes)),
       isBehind: () => isPaused || socket.bufferedAmount > MAX_UNSENT_BYTES,
     });
@@ -79,7 +81,12 @@ export function serveViewer(socket: WebSocket, terminal: Terminal, authorize: ()
   socket.on("pong", () => {
     isAlive = true;
   });
-  const recheck = () => authorize().catch(() => cutOff("Your sign-in or token is no longer valid. Sign in again."));
+  const recheck = () =>
+    authorize().catch((error) =>
+      hasCode(error, "database_unavailable")
+        ? socket.terminate()
+        : cutOff("Your sign-in or token is no longer valid. Sign in again."),
+    );
   joined.use(setInterval(recheck, RECHECK_MS).unref());
   joined.use(setInterval(ping, PING_MS).unref());
 }

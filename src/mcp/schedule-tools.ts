@@ -1,7 +1,7 @@
-import pLimit from "p-limit";
 import { z } from "zod";
 import type { Job, Jobs } from "../agents/jobs.ts";
 import { shortestGapMs } from "../agents/schedule.ts";
+import type { Exclusively } from "../model/cluster.ts";
 import { TandemError } from "../model/errors.ts";
 import type { Tool } from "../model/tool.ts";
 import type { Actions } from "../threads/actions.ts";
@@ -12,12 +12,11 @@ const MIN_GAP_MINUTES = 5;
 
 export interface ScheduleToolsDeps {
   jobs: Jobs;
+  exclusively: Exclusively;
 }
 
 /** Tools with which an agent plans work for itself. It sees and cancels only the jobs that it made. */
-export function createScheduleTools({ jobs }: ScheduleToolsDeps): (actions: Actions) => Tool[] {
-  // Counting and saving are two steps, so calls take turns or many at once would pass the cap.
-  const inTurn = pLimit(1);
+export function createScheduleTools({ jobs, exclusively }: ScheduleToolsDeps): (actions: Actions) => Tool[] {
   const shown = ({ id, message, schedule, nextRunAt, lastStatus }: Job) => ({
     id,
     message,
@@ -74,7 +73,8 @@ export function createScheduleTools({ jobs }: ScheduleToolsDeps): (actions: Acti
           cron: z.string().optional().describe("Five fields, or @daily."),
           tz: z.string().optional().describe("An IANA zone. Default: the machine's."),
         }),
-        run: (input) => inTurn(schedule, input),
+        // Counting and saving are two steps, so calls take turns or many at once would pass the cap.
+        run: (input) => exclusively("schedule", () => schedule(input)),
       }),
       tool({
         name: "list-schedules",

@@ -1,6 +1,6 @@
 import { z } from "zod";
 
-export const ClusterNode = z.object({
+const ClusterNode = z.object({
   /** Belongs to its state folder, so it stands for the files there too. */
   id: z.string(),
   name: z.string(),
@@ -13,6 +13,15 @@ export const ClusterNode = z.object({
   maxTurns: z.number(),
 });
 export type ClusterNode = z.infer<typeof ClusterNode>;
+
+export const NodeLoad = ClusterNode.extend({
+  running: z.number(),
+  /** The messages of its threads that are queued or held. */
+  waiting: z.number(),
+  /** Whether it is the node that was asked. */
+  isSelf: z.boolean(),
+});
+export type NodeLoad = z.infer<typeof NodeLoad>;
 
 export interface Member extends ClusterNode {
   /** Where it keeps the folders of `shared` mounts. */

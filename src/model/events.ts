@@ -1,4 +1,5 @@
 import type { MessageState } from "./message.ts";
+import type { RelayTopics } from "./terminal.ts";
 
 /** What Claude does during a turn. */
 export type ClaudeEvent =
@@ -23,7 +24,7 @@ export type TurnEvent =
 
 export type ApprovalState = "pending" | "allowed" | "denied" | "expired";
 
-export interface Topics {
+export interface Topics extends RelayTopics {
   /** Keyed by channel. */
   turn: TurnEvent & { messageId: string; threadId: string };
   /** Keyed by thread: the running turn should look at its stored messages for a stop or a steer. */

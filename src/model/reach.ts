@@ -36,6 +36,8 @@ export interface Reach extends Confinement {
   vault: { name: string; access: VaultAccess; tags?: string[] };
   channels: { name: string; access: "read" | "write" }[];
   otherMcps: OtherMcp[];
+  /** In a cluster, the only node that it runs on. */
+  worker?: string;
   credentialRef: string;
   delegates: string[];
   permissions: "allow" | "ask";
@@ -43,4 +45,9 @@ export interface Reach extends Confinement {
   /** The only built-in tools to offer. Absent: all. */
   tools?: string[];
   disallowedTools: string[];
+}
+
+/** Whether it sees more of its machine than the system and its own private folders. */
+export function hasHostPaths({ filesystem, workspace, mounts }: Confinement): boolean {
+  return filesystem === "full" || workspace !== undefined || mounts.length > 0;
 }

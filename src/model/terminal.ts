@@ -1,6 +1,6 @@
 import { z } from "zod";
-import type { SandboxTerminal, TerminalSize } from "./sandbox.ts";
-import type { Checkpoint, TurnRequest } from "./turn.ts";
+import type { ErrorCode } from "./errors.ts";
+import type { TerminalSize } from "./sandbox.ts";
 
 export const TerminalMode = z.enum(["watch", "shell", "take-over"]);
 export type TerminalMode = z.infer<typeof TerminalMode>;
@@ -19,26 +19,19 @@ export const TerminalInfo = z.object({
 });
 export type TerminalInfo = z.infer<typeof TerminalInfo>;
 
+export interface TerminalOptions extends TerminalSize {
+  mode: TerminalMode;
+  threadId?: string;
+  /** How long it stays open without a viewer. */
+  keepSeconds: number;
+}
+
 /** What a viewer is told beside the terminal's bytes. */
 export type TerminalNews =
   | { type: "state"; terminal: TerminalInfo }
   /** The scrollback ends here. It may hold questions to the terminal, which must not be answered again. */
   | { type: "live" }
   | { type: "error"; error: string };
-
-export interface ProgramRequest extends Pick<TurnRequest, "agent" | "env" | "credentialKind" | "gateway"> {
-  size: TerminalSize;
-  /** The thread to go on with in interactive Claude Code. Without one, the program is a shell. */
-  thread?: Pick<TurnRequest, "threadId" | "session">;
-}
-
-export interface TerminalProgram extends SandboxTerminal, AsyncDisposable {
-  /** What the session has gained since the last call, if anything. It can be read until disposal. */
-  checkpoint(): Promise<Checkpoint | undefined>;
-}
-
-/** Starts a program on a pty, in the sandbox that the agent's turns get. */
-export type StartProgram = (request: ProgramRequest) => Promise<TerminalProgram>;
 
 export const MAX_CELLS = 1000;
 const cells = z.int().min(1).max(MAX_CELLS);
@@ -50,3 +43,22 @@ export const TerminalControl = z.discriminatedUnion("type", [
   z.object({ type: z.literal("flow"), paused: z.boolean() }),
 ]);
 export type TerminalControl = z.infer<typeof TerminalControl>;
+
+/** What one node asks of another's terminals. */
+export type TerminalCall =
+  | { to: "list" }
+  | { to: "describe" | "end"; id: string }
+  | { to: "open"; agent: string; options: TerminalOptions }
+  | { to: "join"; id: string; seat: string };
+
+/** How terminals are reached across a cluster. Bytes are in base64. */
+export interface RelayTopics {
+  /** Keyed by node. */
+  "terminal-call": { call: TerminalCall; callId: string };
+  /** Keyed by call. */
+  "terminal-answer": { found: TerminalInfo[] } | { code: ErrorCode; error: string };
+  /** Keyed by seat: to the viewer. */
+  screen: { bytes: string } | { news: TerminalNews } | { dropped: true };
+  /** Keyed by seat: from the viewer. */
+  keyboard: { keys: string } | { size: TerminalSize } | { shown: number } | { left: true };
+}

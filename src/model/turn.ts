@@ -96,6 +96,8 @@ export interface TurnRunner {
   checkpoint(threadId: string, session: Omit<Session, "transcript">): Promise<Checkpoint | undefined>;
   /** Reads a file from inside a thread's sandbox, with the agent's own rights. */
   readFile(threadId: string, path: string, maxBytes: number): Promise<Buffer>;
+  /** The processes that there are now, each with the agent that it was started as. */
+  processes(): { threadId: string; agent: Agent; hasBackground: boolean }[];
   /** Ends an agent's or a thread's processes: the idle ones now, the others when their turns end. */
   retire(whose: { definitionId: string } | { threadId: string }): Promise<void>;
   /** Ends a thread's process and removes the attachments that it was given. */

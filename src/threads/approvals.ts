@@ -73,11 +73,20 @@ export function createApprovals({ db, journal, bus }: { db: Db; journal: Journal
   async function outcomeOf({ id, expires_at }: Approval, signal: AbortSignal): Promise<void> {
     const { promise, resolve, reject } = Promise.withResolvers<unknown>();
     using waiting = new DisposableStack();
-    waiting.defer(bus.subscribe("approval", id, resolve));
+    // A look that fails is followed by another when the database is back.
+    const look = () =>
+      pendingApprovals(db)
+        .where("id", "=", id)
+        .executeTakeFirst()
+        .then(
+          (pending) => pending || resolve(undefined),
+          () => {},
+        );
+    waiting.defer(bus.subscribe("approval", id, look));
     waiting.use(setTimeout(resolve, Date.parse(expires_at) - Date.now()));
     waiting.use(addAbortListener(signal, () => reject(signal.reason)));
-    const check = pendingApprovals(db).where("id", "=", id).executeTakeFirst();
-    await Promise.race([promise, check.then((pending) => pending && promise)]);
+    void look();
+    await promise;
   }
 
   return {

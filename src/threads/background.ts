@@ -1,9 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { type Db, type Tx, transact } from "../db/database.ts";
+import { type Cluster, isAlive } from "../model/cluster.ts";
 import type { BackgroundState, TurnRunner } from "../model/turn.ts";
 import type { Approvals } from "./approvals.ts";
 import type { Journal } from "./journal.ts";
-import { type Inbound, loadInbound, type Selection, updateThread } from "./rows.ts";
+import { type Inbound, loadInbound, type Selection, turnLane, updateThread } from "./rows.ts";
 
 const LOST =
   "The agent's background work ended before it was finished, because its process was restarted. Ask again if you still need it.";
@@ -13,12 +14,13 @@ export interface BackgroundDeps {
   journal: Journal;
   approvals: Approvals;
   runner: TurnRunner;
+  cluster?: Cluster;
 }
 
 export type Background = ReturnType<typeof createBackground>;
 
 /** Keeps track of the tasks that go on after a turn, so that they can be stopped and never end in silence. */
-export function createBackground({ db, journal, approvals, runner }: BackgroundDeps) {
+export function createBackground({ db, journal, approvals, runner, cluster }: BackgroundDeps) {
   /** Gives the message that the work was for. */
   async function forget(tx: Tx, { id, background_for }: Busy): Promise<Inbound> {
     await updateThread(tx, id).set({ background_for: null }).execute();
@@ -32,6 +34,8 @@ export function createBackground({ db, journal, approvals, runner }: BackgroundD
   }
 
   return {
+    reportLost,
+
     async track(tx: Tx, { id, thread_id }: Inbound, state: BackgroundState): Promise<void> {
       if (state === "lost") return reportLost(tx, { id: thread_id });
       await updateThread(tx, thread_id)
@@ -49,8 +53,19 @@ export function createBackground({ db, journal, approvals, runner }: BackgroundD
       return busy.map((thread) => thread.background_for);
     },
 
-    /** At a start: whatever is marked as running died with the daemon before. */
-    sweep: () => transact(db, (tx) => reportLost(tx, {})),
+    /** Reports the work that died with its node. At a start, that includes all of this one's. */
+    sweep: ({ atStart = false } = {}) =>
+      transact(db, async (tx) => {
+        const spared = cluster?.members().filter((node) => isAlive(node) && !(atStart && node.id === cluster.self.id));
+        for (const { id } of await busyThreads(tx, {})) {
+          const home = await tx
+            .selectFrom("homes")
+            .select("node_id")
+            .where("lane", "=", turnLane(id))
+            .executeTakeFirst();
+          if (!spared?.some((node) => node.id === home?.node_id)) await reportLost(tx, { id });
+        }
+      }),
   };
 }
 

@@ -10,6 +10,7 @@ import type { Offers } from "./attached/offers.ts";
 import type { Background } from "./background.ts";
 import type { Gate } from "./gate.ts";
 import type { Journal } from "./journal.ts";
+import type { Placement } from "./placement.ts";
 import { inputFor, withInstructions } from "./prompt.ts";
 import { SESSION_LOST } from "./recover.ts";
 import { type Inbound, inboundInState, loadInbound, loadThread, updateThread, updateTurn } from "./rows.ts";
@@ -28,12 +29,23 @@ export interface BeginDeps {
   offers: Offers;
   background: Background;
   settler: Settler;
+  placement: Placement;
 }
 
 export type Begin = ReturnType<typeof createBegin>;
 
 /** Marks a message as running and gathers what its turn needs, or deals with it at once if it needs no Claude now. */
-export function createBegin({ db, lanes, journal, credentials, gate, offers, background, settler }: BeginDeps) {
+export function createBegin({
+  db,
+  lanes,
+  journal,
+  credentials,
+  gate,
+  offers,
+  background,
+  settler,
+  placement,
+}: BeginDeps) {
   async function withoutClaude(tx: Tx, work: Work, inbound: Inbound, thread: Row<"threads">): Promise<boolean> {
     const reply = (text: string) => settler.end(tx, work, inbound, { state: "answered", reply: text, sender: TANDEM });
     if (inbound.stop !== null) {
@@ -92,7 +104,10 @@ export function createBegin({ db, lanes, journal, credentials, gate, offers, bac
       session,
       agent: await withInstructions(tx, clearance.agent, thread),
       env: await credentials.variablesOf(tx, clearance.agent),
-      input: await inputFor(tx, inbound, thread, session.bytes > 0),
+      input: await inputFor(tx, inbound, thread, {
+        resumed: session.bytes > 0,
+        moved: await placement.hasMoved(tx, thread.id),
+      }),
       deadlineMs: (await readSettings(tx)).turnTimeoutSeconds * 1000,
     };
     const remoteServers = await credentials.remoteServersOf(tx, clearance.agent);

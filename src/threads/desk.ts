@@ -8,6 +8,7 @@ import type { Background } from "./background.ts";
 import { testChannel } from "./channel-test.ts";
 import type { Control } from "./control.ts";
 import { type Holds, holdScope } from "./holds.ts";
+import type { Meter } from "./meter.ts";
 import { type Inbound, loadInbound, type Selection } from "./rows.ts";
 import { recentFailures, refusedHosts } from "./troubles.ts";
 
@@ -20,12 +21,13 @@ export interface DeskDeps {
   control: Control;
   approvals: Approvals;
   holds: Holds;
+  meter: Meter;
   credentials: Credentials;
   runner: TurnRunner;
 }
 
 /** What people ask for from outside a chat, each in a transaction of its own. */
-export function createDesk({ db, background, control, approvals, holds, credentials, runner }: DeskDeps) {
+export function createDesk({ db, background, control, approvals, holds, meter, credentials, runner }: DeskDeps) {
   const onMessage =
     (act: Control["cancel"]) =>
     (id: string, guard: Guard): Promise<Inbound> =>
@@ -47,7 +49,8 @@ export function createDesk({ db, background, control, approvals, holds, credenti
 
     /** Deals with what the daemon before left. A restart is also how a sandbox or the environment gets mended. */
     async resume(): Promise<void> {
-      await background.sweep();
+      await background.sweep({ atStart: true });
+      await meter.sweep();
       await holds.probeAll();
     },
 

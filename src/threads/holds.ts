@@ -25,7 +25,9 @@ export const holdScope = {
   /** A replaced credential has another scope, however it was replaced. Without one, this is the start of them all. */
   credential: (name: string, credential?: Credential) =>
     `credential:${name}:${credential ? hash("sha256", credential.secret + credential.url).slice(0, 8) : ""}`,
-  sandbox: (agent: Pick<Agent, "definitionId">) => `sandbox:${agent.definitionId}`,
+  /** A sandbox is one node's. Without a node, this is the start of them all. */
+  sandbox: (agent: Pick<Agent, "definitionId">, nodeId = "") => `sandbox:${agent.definitionId}:${nodeId}`,
+  worker: (agent: Agent) => `worker:${agent.definitionId}`,
   budget: (agent?: Agent) => `budget:${agent?.definitionId ?? ""}`,
 };
 

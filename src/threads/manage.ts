@@ -57,6 +57,7 @@ export function createManager({ db, lanes, bus, journal, control, background, ru
       await control.stopAll(tx, { id }, "The thread was deleted.");
       await lanes.cancel(tx, turnLane(id));
       await journal.removeNotes(tx, id);
+      await tx.deleteFrom("homes").where("lane", "=", turnLane(id)).execute();
       await tx.deleteFrom("threads").where("id", "=", id).execute();
       tx.afterCommit(() => bus.publish("control", id, null));
     });

@@ -1,59 +1,60 @@
-import { EventEmitter, once } from "node:events";
+import { addAbortListener } from "node:events";
 import type { Credentials } from "../agents/credentials.ts";
 import { findAgent } from "../agents/roster.ts";
-import { type Db, transact } from "../db/database.ts";
+import { type Db, type Tx, transactPatiently } from "../db/database.ts";
 import { readSettings } from "../db/settings.ts";
 import type { Agent } from "../model/agent.ts";
+import type { Cluster } from "../model/cluster.ts";
+import type { Bus } from "../model/events.ts";
 import type { Admission, ModelCall } from "../model/gateway.ts";
+import type { Log } from "../model/log.ts";
 import { oneLine } from "../model/text.ts";
 import { chainEnded } from "./chain.ts";
+import { createFlights } from "./flights.ts";
 import { showAsQueued } from "./holds.ts";
 import type { Journal } from "./journal.ts";
 import { costOf, priceOf } from "./prices.ts";
 import type { Inbound } from "./rows.ts";
-import { type Account, accountOf, type Budget, budgetSpent, budgetsOf, recordSpend, spentOn } from "./spend.ts";
+import { accountOf, budgetSpent, budgetsOf, recordSpend, spentOn } from "./spend.ts";
 
-/** A model call that has been admitted and has not yet been paid for. */
-interface Flight {
-  account: Account;
-  worstUsd: number;
+/** How long the booking of a call waits for a database that is away. */
+const PATIENCE_MS = 60_000;
+
+export interface MeterDeps {
+  db: Db;
+  bus: Bus;
+  log: Log;
+  credentials: Credentials;
+  journal: Journal;
+  cluster?: Cluster;
 }
 
 export type Meter = ReturnType<typeof createMeter>;
 
 /**
  * Admits model calls within the budgets, and books what they cost. A call waits while those under way could use up
- * what is left, so however many a sandbox makes at once, a budget is passed by one call at most.
+ * what is left, so however many are made at once, on however many nodes, a budget is passed by one call at most.
  */
-export function createMeter({ db, credentials, journal }: { db: Db; credentials: Credentials; journal: Journal }) {
-  const flights = new Set<Flight>();
-  const landings = new EventEmitter().setMaxListeners(0);
+export function createMeter(deps: MeterDeps) {
+  const { db, bus, log, credentials, journal } = deps;
+  const flights = createFlights(deps);
+  const sweep = () => flights.sweep().catch((err) => log.warn({ err }, "old model calls still count against budgets"));
+  bus.subscribe("gap", "", sweep);
 
-  const reserved = (among: Set<Flight>, { account }: Budget) =>
-    [...among]
-      .filter((flight) =>
-        Object.entries(account).every(([key, value]) => flight.account[key as keyof Account] === value),
-      )
-      .reduce((sum, flight) => sum + flight.worstUsd, 0);
-
-  async function admit(inbound: Inbound, started: Agent, call: ModelCall, signal: AbortSignal): Promise<Admission> {
-    // A flight that lands while the sums are being read may be in neither the sums nor the set.
-    const before = new Set(flights);
-    const agent = await latest(db, started);
-    const { name, credential } = await credentials.of(db, agent);
+  /** Nothing if the call has to wait. */
+  async function consider(tx: Tx, inbound: Inbound, started: Agent, call: ModelCall): Promise<Admission | undefined> {
+    const agent = await latest(tx, started);
+    const { name, credential } = await credentials.of(tx, agent);
     if (!credential) return { refused: `The credential ${name} has been removed.` };
-    const settings = await readSettings(db);
-    const spent = new Map<Budget, number>();
-    for (const budget of budgetsOf(inbound, agent, settings)) spent.set(budget, await spentOn(db, budget.account));
-
-    for (const [budget, usd] of spent) {
+    const settings = await readSettings(tx);
+    let mustWait = false;
+    for (const budget of budgetsOf(inbound, agent, settings)) {
+      const left = budget.limitUsd - (await spentOn(tx, budget.account));
       const reason = budgetSpent(budget, agent);
-      if (usd >= budget.limitUsd) return { refused: budget.kind === "chain" ? chainEnded(reason) : reason };
+      if (left <= 0) return { refused: budget.kind === "chain" ? chainEnded(reason) : reason };
+      mustWait ||= (await flights.reserved(tx, budget.account)) >= left;
     }
-    if ([...spent].some(([budget, usd]) => usd + reserved(flights.union(before), budget) >= budget.limitUsd)) {
-      if (flights.isSupersetOf(before)) await once(landings, "landed", { signal });
-      return admit(inbound, started, call, signal);
-    }
+    if (mustWait) return undefined;
 
     const price = priceOf(call.model, settings.prices);
     const worst = {
@@ -62,32 +63,44 @@ export function createMeter({ db, credentials, journal }: { db: Db; credentials:
       cacheWriteTokens: call.requestBytes,
       outputTokens: call.maxTokens,
     };
-    const flight = { account: accountOf(inbound, agent), worstUsd: costOf(worst, price) };
-    flights.add(flight);
+    const flight = await flights.takeOff(tx, accountOf(inbound, agent), costOf(worst, price));
+    const model = oneLine(call.model, 200);
     return {
       credential,
-      async settle({ usage }) {
-        try {
-          if (!usage) return;
-          await transact(db, async (tx) => {
-            await recordSpend(tx, {
-              inbound,
-              agent,
-              usage,
-              model: oneLine(call.model, 200),
-              costUsd: costOf(usage, price),
-            });
-            await showAsQueued(tx, journal, inbound.thread_id);
-          });
-        } finally {
-          flights.delete(flight);
-          landings.emit("landed");
-        }
-      },
+      settle: ({ usage }) => book(flight, usage && { inbound, agent, usage, model, costUsd: costOf(usage, price) }),
     };
   }
 
-  return { admit };
+  async function book(flight: string, spend?: Parameters<typeof recordSpend>[1]): Promise<void> {
+    try {
+      await transactPatiently(db, AbortSignal.timeout(PATIENCE_MS), async (tx) => {
+        if (!(await flights.land(tx, flight)) || !spend) return;
+        await recordSpend(tx, spend);
+        await showAsQueued(tx, journal, spend.inbound.thread_id);
+      });
+    } catch (error) {
+      flights.abandon(flight);
+      await sweep();
+      throw error;
+    }
+  }
+
+  return {
+    sweep,
+
+    async admit(inbound: Inbound, agent: Agent, call: ModelCall, signal: AbortSignal): Promise<Admission> {
+      while (true) {
+        const changed = Promise.withResolvers<unknown>();
+        using waiting = new DisposableStack();
+        waiting.defer(bus.subscribe("landed", "", changed.resolve));
+        waiting.use(addAbortListener(signal, changed.resolve));
+        const admission = await transactPatiently(db, signal, (tx) => consider(tx, inbound, agent, call));
+        if (admission) return admission;
+        await changed.promise;
+        signal.throwIfAborted();
+      }
+    },
+  };
 }
 
 /** A changed budget applies at once, also to a turn that is running. */

@@ -13,6 +13,8 @@ import { type Inbound, loadFiles, textOf } from "./rows.ts";
 export const SILENCE = "NO_REPLY";
 
 const NUDGE = "Your turn was interrupted. Go on from where you were, repeat nothing that is already done, and answer.";
+const MOVED =
+  "This thread has moved to another machine, and your private workspace did not come along: the files that you left there, in your home folder and in your inbox are not here.";
 const RECAP = { messages: 40, eachLength: 1500, totalLength: 12_000 };
 const SUMMARY_LINES = 10;
 
@@ -23,10 +25,14 @@ export interface Instructions {
   byOwner: boolean;
 }
 
+/** Whether an attempt has the session of the turn before, and whether it is on another machine than that was. */
+type Start = { resumed: boolean; moved: boolean };
+
 /** What Claude is given for an attempt at a message. */
-export async function inputFor(db: Db, inbound: Inbound, thread: Row<"threads">, resumed: boolean): Promise<TurnInput> {
+export async function inputFor(db: Db, inbound: Inbound, thread: Row<"threads">, start: Start): Promise<TurnInput> {
   if (inbound.task === "compact") return { kind: "compact" };
-  const preface = prefaceFor(inbound, resumed);
+  const { resumed } = start;
+  const preface = prefaceFor(inbound, start);
   if (inbound.begun && resumed) return { kind: "message", preface, text: NUDGE, files: [] };
   const recap = !resumed && thread.session_id !== null ? await recapOf(db, thread) : undefined;
   return { kind: "message", preface, recap, text: promptOf(inbound), files: await loadFiles(db, inbound.id) };
@@ -38,7 +44,7 @@ export function promptOf(inbound: Inbound): string {
   return inbound.task === "steer" ? (parseCommand(text)?.argument ?? text) : text;
 }
 
-function prefaceFor(inbound: Inbound, resumed: boolean): string {
+function prefaceFor(inbound: Inbound, { resumed, moved }: Start): string {
   const { due_at: late, quote }: { due_at?: string; quote?: string } = JSON.parse(inbound.extra_json);
   // Senders choose these, so they go in as quoted text that cannot close the preface.
   const quoted = (text: string) => JSON.stringify(text).replaceAll("<", "\\u003c");
@@ -55,6 +61,7 @@ function prefaceFor(inbound: Inbound, resumed: boolean): string {
     !resumed && "You run as an agent of Tandem. Your final text is sent as the reply.",
     inbound.author !== "person" && `No person wrote this. If there is nothing to say, answer exactly ${SILENCE}.`,
     quote && `This message replies to one that says: ${quoted(quote)}`,
+    moved && MOVED,
     late && `This scheduled run is late: it was due at ${quoted(late)}.`,
     (inbound.cut || (inbound.begun && !resumed)) &&
       "An earlier attempt at this message was interrupted, and its record is lost. Some of its steps may have taken effect: check before you repeat one.",

@@ -34,6 +34,8 @@ export const SCRATCH = "scratch:";
 
 export const isScratch = ({ key }: Row<"threads">) => key.startsWith(SCRATCH);
 
+export const threadOfLane = (lane: string) => lane.slice(turnLane("").length);
+
 export const textOf = (message: Pick<Row<"messages">, "text_json">): string => JSON.parse(message.text_json);
 
 export const callbackOf = ({ callback_json }: Inbound): Callback | undefined =>

@@ -1,10 +1,11 @@
 import type { Channels } from "../agents/channel-admin.ts";
 import type { Credentials } from "../agents/credentials.ts";
 import type { Db } from "../db/database.ts";
+import type { Cluster } from "../model/cluster.ts";
 import type { Bus } from "../model/events.ts";
 import type { GatewayServices } from "../model/gateway.ts";
 import type { Log } from "../model/log.ts";
-import type { StartProgram } from "../model/terminal.ts";
+import type { StartProgram } from "../model/terminal-program.ts";
 import type { TurnRunner } from "../model/turn.ts";
 import type { Vaults } from "../model/vaults.ts";
 import type { Lanes } from "../queue/lanes.ts";
@@ -27,9 +28,13 @@ import { createIntake } from "./intake.ts";
 import { createJournal } from "./journal.ts";
 import { createManager } from "./manage.ts";
 import { createMeter } from "./meter.ts";
+import { listNodes } from "./nodes.ts";
+import { createPlacement } from "./placement.ts";
 import { createRecords } from "./records.ts";
+import { runnerOfCluster, watchCluster } from "./review.ts";
 import { createSettler } from "./settle.ts";
 import { createSwitchboard } from "./switchboard.ts";
+import { relayTerminals } from "./terminals/relay.ts";
 import { createTakeOvers } from "./terminals/take-over.ts";
 import { createTerminals } from "./terminals/terminals.ts";
 import { createTurns } from "./turns.ts";
@@ -46,6 +51,7 @@ export interface ThreadsDeps extends Pick<ConcludeDeps, "onJobResult"> {
   startProgram: StartProgram;
   credentials: Credentials;
   channels: Channels;
+  cluster?: Cluster;
   /** How many turns may run at once. */
   maxTurns: number;
   /** Offers these actions to an agent as tools. Given only the agent, it lists them and runs none. */
@@ -57,14 +63,18 @@ export type Threads = ReturnType<typeof createThreads>;
 /** The life of a message, put together: accept, begin, run, settle, deliver. */
 export function createThreads(deps: ThreadsDeps) {
   const journal = createJournal(deps);
-  const base = { ...deps, journal, offers: createOffers({ ...deps, journal }) };
+  const { bus, cluster } = deps;
+  const runner = cluster ? runnerOfCluster(deps.runner, bus) : deps.runner;
+  const base = { ...deps, journal, runner, offers: createOffers({ ...deps, journal }) };
   const approvals = createApprovals(base);
+  const background = createBackground({ ...base, approvals });
   const parts = {
     ...base,
     enqueuer: createEnqueuer(base),
     chains: createChains(base),
     approvals,
-    background: createBackground({ ...base, approvals }),
+    background,
+    placement: createPlacement({ ...base, background }),
     holds: createHolds(base),
     meter: createMeter(base),
   };
@@ -85,6 +95,8 @@ export function createThreads(deps: ThreadsDeps) {
     begin: createBegin({ ...parts, gate, settler }),
     toolServers: (agent, inbound) => deps.toolServers(createActions(parts, agent, inbound)),
   });
+  const terminals = createTerminals({ ...parts, takeOvers });
+  if (cluster) watchCluster({ ...deps, terminals, background, takeOvers });
 
   return {
     accept,
@@ -95,7 +107,8 @@ export function createThreads(deps: ThreadsDeps) {
     ...createRecords(deps),
     ...createDesk({ ...parts, control }),
     ...createManager({ ...parts, control }),
-    terminals: createTerminals({ ...parts, takeOvers }),
+    terminals: cluster ? relayTerminals({ ...parts, cluster, terminals }) : terminals,
+    nodes: () => listNodes(deps.db, cluster),
     channels: switchboard,
     attached,
     workers: {

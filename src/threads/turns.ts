@@ -1,5 +1,6 @@
+import { addAbortListener } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Db, type Tx, transact } from "../db/database.ts";
+import { type Db, type Tx, transact, transactPatiently } from "../db/database.ts";
 import type { Agent } from "../model/agent.ts";
 import type { Bus, TurnEvent } from "../model/events.ts";
 import type { GatewayServices } from "../model/gateway.ts";
@@ -11,8 +12,9 @@ import type { Background } from "./background.ts";
 import type { Begin } from "./begin.ts";
 import { addEvent, type Journal } from "./journal.ts";
 import type { Meter } from "./meter.ts";
+import type { Placement } from "./placement.ts";
 import { promptOf, SILENCE } from "./prompt.ts";
-import { type Inbound, inboundInState, loadInbound, loadThread, type TurnWork, turnLane } from "./rows.ts";
+import { type Inbound, inboundInState, loadThread, selectInbound, type TurnWork, turnLane } from "./rows.ts";
 import { resetSession, saveCheckpoint } from "./sessions.ts";
 import { type Attempt, SESSION, type Settler } from "./settle.ts";
 import type { WarmUp } from "./warm-up.ts";
@@ -33,6 +35,7 @@ export interface TurnsDeps {
   background: Background;
   begin: Begin;
   settler: Settler;
+  placement: Placement;
   warmUp: WarmUp;
   /** Gives the lane to the terminal that has asked for it. */
   handOver(work: Work, terminalId: string): Promise<void>;
@@ -42,7 +45,7 @@ export interface TurnsDeps {
 
 /** The worker of the turn lanes: one transaction to begin, then Claude, then one transaction to commit. */
 export function createTurns(deps: TurnsDeps) {
-  const { db, lanes, bus, log, journal, runner, meter, approvals, begin, settler } = deps;
+  const { db, lanes, bus, log, journal, runner, meter, approvals, begin, settler, placement } = deps;
   const running = new Set<RunningTurn>();
   let isClosing = false;
 
@@ -103,6 +106,7 @@ export function createTurns(deps: TurnsDeps) {
     const turn = start(attempt);
     const look = () => aside((tx) => heed(tx, turn, attempt.inbound));
     const unsubscribe = bus.subscribe("control", attempt.inbound.thread_id, look);
+    using _lost = addAbortListener(attempt.work.lost, () => turn.interrupt());
     running.add(turn);
     look();
     if (isClosing) turn.interrupt();
@@ -113,7 +117,7 @@ export function createTurns(deps: TurnsDeps) {
   }
 
   async function commitAfterword(work: Work, text: string, after: string): Promise<void> {
-    const inbound = await loadInbound(db, after).catch(() => undefined);
+    const inbound = await selectInbound(db).where("id", "=", after).executeTakeFirst();
     const thread = inbound && (await loadThread(db, inbound.thread_id));
     const checkpoint =
       thread?.session_id &&
@@ -139,6 +143,7 @@ export function createTurns(deps: TurnsDeps) {
   return {
     async run(work: Work): Promise<void> {
       const payload = work.payload as TurnWork;
+      if (!(await placement.takeIn(work))) return;
       if ("warm" in payload) return deps.warmUp.run(work, payload);
       if ("takeOver" in payload) return deps.handOver(work, payload.takeOver);
       if ("afterword" in payload) return commitAfterword(work, payload.afterword, payload.after);
@@ -146,7 +151,11 @@ export function createTurns(deps: TurnsDeps) {
       const attempt = await transact(db, (tx) => begin(tx, work, payload.messageId));
       if (!attempt) return;
       const outcome = await execute(attempt);
-      await transact(db, (tx) => settler.settle(tx, attempt, outcome));
+      await transactPatiently(db, work.lost, async (tx) => {
+        await settler.settle(tx, attempt, outcome);
+        if (!outcome.failure && attempt.inbound.task !== "compact")
+          await placement.noteTurn(tx, attempt.inbound.thread_id);
+      });
       const { agent, inbound, startedAt } = attempt;
       const ms = Date.now() - startedAt.getTime();
       log.info(

@@ -95,7 +95,13 @@ export function messageRoutes({ threads, channels, bus }: Services): Route[] {
       },
       async ({ params: { channel } }) => {
         await channels.require(channel);
-        return eventStream((send) => bus.subscribe("turn", channel, (event) => send("turn", event)));
+        return eventStream((send, end) => {
+          const listening = new DisposableStack();
+          listening.defer(bus.subscribe("turn", channel, (event) => send("turn", event)));
+          // A reader that is cut off catches up from the stored messages.
+          listening.defer(bus.subscribe("gap", "", end));
+          return () => listening.dispose();
+        });
       },
     ),
     route(

@@ -2,13 +2,15 @@ import { addAbortListener } from "node:events";
 import { type Credentials, loginCommand } from "../../agents/credentials.ts";
 import { findAgent } from "../../agents/roster.ts";
 import type { Row } from "../../db/tables/work.ts";
+import type { Cluster } from "../../model/cluster.ts";
 import { TandemError } from "../../model/errors.ts";
 import type { GatewayServices } from "../../model/gateway.ts";
-import type { StartProgram, TerminalProgram } from "../../model/terminal.ts";
+import type { StartProgram, TerminalProgram } from "../../model/terminal-program.ts";
 import { oneLine } from "../../model/text.ts";
 import type { Checkpoint } from "../../model/turn.ts";
 import { type Actions, type ActionsDeps, createActions } from "../actions.ts";
 import type { Meter } from "../meter.ts";
+import { whyNotHere } from "../placement.ts";
 import { withInstructions } from "../prompt.ts";
 import { sessionOf } from "../sessions.ts";
 import { everySecond } from "./every-second.ts";
@@ -18,6 +20,7 @@ import type { Terminal } from "./terminal.ts";
 export interface ProgramDeps extends ActionsDeps {
   credentials: Credentials;
   meter: Meter;
+  cluster?: Cluster;
   startProgram: StartProgram;
   toolServers(actions: Actions): GatewayServices["toolServers"];
 }
@@ -37,6 +40,8 @@ export function createProgramRunner(deps: ProgramDeps) {
     const agent = await findAgent(db, terminal.agent.name);
     if (agent?.definitionId !== terminal.agent.definitionId)
       throw new TandemError("conflict", "The agent was removed.");
+    const misplaced = whyNotHere(agent, deps.cluster);
+    if (misplaced) throw new TandemError("conflict", misplaced);
     const { name, credential } = await credentials.of(db, agent);
     if (thread && !credential) {
       throw new TandemError("conflict", `There is no model credential yet. Store one with ${loginCommand(name)}.`);

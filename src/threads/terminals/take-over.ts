@@ -4,6 +4,7 @@ import type { Row } from "../../db/tables/work.ts";
 import { messageOf, TandemError } from "../../model/errors.ts";
 import type { Lanes, Work } from "../../queue/lanes.ts";
 import type { Journal } from "../journal.ts";
+import type { Placement } from "../placement.ts";
 import { inboundInState, loadThread, selectInbound, type TurnWork, turnLane, updateThread } from "../rows.ts";
 import { saveCheckpoint } from "../sessions.ts";
 import { everySecond } from "./every-second.ts";
@@ -23,7 +24,17 @@ export type TakeOvers = ReturnType<typeof createTakeOvers>;
  * Lends a thread's lane to a terminal. The take-over's work stays at the lane's front as work that is not yet due:
  * all behind it waits, and it has none of the places in which turns run.
  */
-export function createTakeOvers({ db, lanes, journal }: { db: Db; lanes: Lanes; journal: Journal }) {
+export function createTakeOvers({
+  db,
+  lanes,
+  journal,
+  placement,
+}: {
+  db: Db;
+  lanes: Lanes;
+  journal: Journal;
+  placement: Placement;
+}) {
   /** By terminal, the way to tell it that the lane is its own. */
   const claims = new Map<string, () => void>();
 
@@ -53,6 +64,11 @@ export function createTakeOvers({ db, lanes, journal }: { db: Db; lanes: Lanes; 
     async function confirm(tx: Tx): Promise<void> {
       const now = await tx.selectFrom("threads").selectAll().where("id", "=", threadId).executeTakeFirst();
       if (!now) throw new TandemError("not_found", "The thread was deleted.");
+      const place = tx
+        .selectFrom("work")
+        .select("id")
+        .where((row) => row.and({ lane, key: KEY + id }));
+      if (!(await place.executeTakeFirst())) throw new TandemError("conflict", "The thread has moved to another node.");
       if (session && (now.session_id !== session.session_id || now.session_bytes !== session.session_bytes)) {
         throw new TandemError("conflict", "The thread was given a new session.");
       }
@@ -84,7 +100,10 @@ export function createTakeOvers({ db, lanes, journal }: { db: Db; lanes: Lanes; 
     claims.set(id, granted.resolve);
     terminal.setState("waiting");
     const work: TurnWork = { takeOver: id };
-    await transact(db, (tx) => lanes.add(tx, lane, work, { key: KEY + id, priority: -1 }));
+    await transact(db, async (tx) => {
+      await placement.adopt(tx, threadId);
+      await lanes.add(tx, lane, work, { key: KEY + id, priority: -1 });
+    });
     void everySecond(signal, attend).catch((error) => terminal.end(messageOf(error)));
 
     await granted.promise;
@@ -108,7 +127,7 @@ export function createTakeOvers({ db, lanes, journal }: { db: Db; lanes: Lanes; 
         tx.afterCommit(grant);
       }),
 
-    /** Frees the threads whose terminals died with an earlier daemon. */
+    /** Frees the threads whose terminals died with their daemon. */
     sweep: (): Promise<void> =>
       transact(db, async (tx) => {
         const left = await tx.selectFrom("work").select("lane").where("key", "like", `${KEY}%`).execute();

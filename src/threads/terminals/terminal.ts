@@ -2,17 +2,28 @@ import { randomUUID } from "node:crypto";
 import type { Agent } from "../../model/agent.ts";
 import { TandemError } from "../../model/errors.ts";
 import type { SandboxTerminal, TerminalSize } from "../../model/sandbox.ts";
-import type { TerminalInfo, TerminalMode } from "../../model/terminal.ts";
+import type { TerminalInfo, TerminalOptions } from "../../model/terminal.ts";
 import { createScreen, type Viewer } from "./screen.ts";
 
 /** In messages, each of which the socket bounds. */
 const MAX_TYPE_AHEAD = 32;
 
-export interface TerminalOptions extends TerminalSize {
-  mode: TerminalMode;
-  threadId?: string;
-  /** How long it stays open without a viewer. */
-  keepSeconds: number;
+/** A viewer whose connection can be ended: for good, with the reason, or so that it comes back. */
+export interface Visitor extends Viewer {
+  cutOff(error: string): void;
+  drop(): void;
+}
+
+export interface Seat {
+  type(keys: Uint8Array): void;
+  resize(size: TerminalSize): void;
+  leave(): void;
+}
+
+/** A terminal on this node or another. */
+export interface Joinable {
+  info(): TerminalInfo;
+  join(viewer: Visitor): Seat;
 }
 
 type Keyboard = Pick<SandboxTerminal, "write" | "resize">;
@@ -75,7 +86,7 @@ export function createTerminal(agent: Agent, { mode, threadId, keepSeconds, cols
       report({ state: "ended", reason: failure ?? ending.signal.reason });
     },
 
-    join(viewer: Viewer) {
+    join(viewer: Viewer): Seat {
       screen.add(viewer);
       clearTimeout(abandonment);
       report();

@@ -3,11 +3,11 @@ import type { Db } from "../../db/database.ts";
 import type { Agent } from "../../model/agent.ts";
 import { TandemError } from "../../model/errors.ts";
 import type { Log } from "../../model/log.ts";
-import type { TerminalInfo, TerminalMode } from "../../model/terminal.ts";
+import type { TerminalInfo, TerminalMode, TerminalOptions } from "../../model/terminal.ts";
 import { loadThread } from "../rows.ts";
 import { createProgramRunner, type ProgramDeps } from "./program.ts";
 import type { TakeOvers } from "./take-over.ts";
-import { createTerminal, type Terminal, type TerminalOptions } from "./terminal.ts";
+import { createTerminal, type Terminal } from "./terminal.ts";
 import { createWatcher, type WatchDeps } from "./watch.ts";
 
 /** For terminals that have a sandbox, and again for those that only watch. */
@@ -20,6 +20,8 @@ export interface TerminalsDeps extends ProgramDeps, WatchDeps {
   log: Log;
   takeOvers: TakeOvers;
 }
+
+export type LocalTerminals = ReturnType<typeof createTerminals>;
 
 /** The open terminals. They live in this process alone, so none comes back after a restart. */
 export function createTerminals(deps: TerminalsDeps) {
@@ -66,6 +68,7 @@ export function createTerminals(deps: TerminalsDeps) {
   return {
     get,
     list: () => all().map((terminal) => terminal.info()),
+    agents: () => all().map((terminal) => terminal.agent),
     describe: (id: string) => ended.find((one) => one.id === id) ?? get(id).info(),
     end: (id: string) => end([get(id)], "The terminal was closed."),
     sweep: takeOvers.sweep,
@@ -102,20 +105,29 @@ export function createTerminals(deps: TerminalsDeps) {
 }
 
 /** A take-over that names no thread gets the one that was last active. */
-async function threadFor(db: Db, agent: Agent, { mode, threadId }: TerminalOptions): Promise<string | undefined> {
+export async function threadFor(
+  db: Db,
+  agent: Agent,
+  { mode, threadId }: TerminalOptions,
+): Promise<string | undefined> {
   if (threadId !== undefined) {
     if (mode === "shell") throw new TandemError("invalid_request", `A shell has no thread. Leave out "threadId".`);
     if ((await loadThread(db, threadId)).definition_id === agent.definitionId) return threadId;
     throw new TandemError("invalid_request", `That thread's session is not ${agent.name}'s. Choose one of its own.`);
   }
   if (mode !== "take-over") return undefined;
-  const none = () => new TandemError("not_found", `${agent.name} has no thread yet. Send it a message first.`);
-  const { id } = await db
+  const latest = await latestThreadOf(db, agent);
+  if (latest) return latest;
+  throw new TandemError("not_found", `${agent.name} has no thread yet. Send it a message first.`);
+}
+
+export async function latestThreadOf(db: Db, { definitionId }: Agent): Promise<string | undefined> {
+  const thread = await db
     .selectFrom("threads")
     .select("id")
-    .where("definition_id", "=", agent.definitionId)
+    .where("definition_id", "=", definitionId)
     .orderBy(({ fn }) => fn.coalesce("last_turn_at", "started_at"), "desc")
     .limit(1)
-    .executeTakeFirstOrThrow(none);
-  return id;
+    .executeTakeFirst();
+  return thread?.id;
 }

@@ -1,4 +1,5 @@
 import type { Def, DefToEdit, Hold, Job, ListedChannel, PendingApproval } from "../../../../src/http/api/shapes.ts";
+import type { NodeLoad } from "../../../../src/model/cluster.ts";
 import { useApi } from "../../api/hooks.ts";
 
 /** A definition's fields in the form, where an amount is text while it is being typed. */
@@ -14,6 +15,7 @@ export const useApprovals = () => useApi<{ approvals: PendingApproval[] }>("/api
 export const useJobs = () => useApi<{ jobs: Job[] }>("/api/jobs", LIVE);
 export const useCredentials = () => useApi<{ defaultSet: boolean; channels: string[] }>("/api/credentials/claude");
 
+export const useNodes = () => useApi<{ nodes: NodeLoad[] }>("/api/nodes", LIVE).data?.nodes ?? [];
 export const useChannelNames = () => useChannels().data?.channels.map(({ name }) => name) ?? [];
 
 /** An invalid note may ask for no name at all. */

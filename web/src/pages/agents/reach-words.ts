@@ -15,6 +15,7 @@ export function reachInWords(fields: Partial<Fields>): string {
     fields.backend === "attached" &&
       "A session that you attach is outside the sandbox, so what follows holds only when Tandem runs it.",
     filesInWords(fields),
+    fields.worker && `It runs only on ${fields.worker}.`,
     networkInWords(fields),
     notesInWords(fields),
     reads.length > 0 && `It also reads the messages in ${names(reads)}.`,
@@ -73,6 +74,7 @@ export const LABELS = {
   channels: "Other channels",
   delegates: "Can hand work to",
   otherMcps: "MCP servers",
+  worker: "Runs on",
   credentialRef: "Credential",
   permissions: "Before it uses a tool",
   dailyBudgetUsd: "Daily budget in dollars",
@@ -109,6 +111,7 @@ const hostInWords = ({ host, port }: EgressRule) => (port ? `${host}, port ${por
 const IN_WORDS: { [Field in keyof AgentSpec]?: (value: AgentSpec[Field]) => string[] } = {
   systemPrompt: (prompt) => (prompt ? prompt.split("\n") : []),
   workspace: (folder) => [folder ?? "Its own private folder"],
+  worker: (name) => [name ?? "Any node"],
   mounts: (mounts) =>
     mounts.map(
       ({ hostPath, mountPath, mode, shared }) =>

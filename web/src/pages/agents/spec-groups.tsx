@@ -1,7 +1,7 @@
 import { useId } from "react";
 import { Field } from "../../ui/field.tsx";
 import { Check, Checks, Select } from "../../ui/form.tsx";
-import { type Fields, useChannelNames, useCredentials, useDefs } from "./queries.ts";
+import { type Fields, useChannelNames, useCredentials, useDefs, useNodes } from "./queries.ts";
 import { LABELS } from "./reach-words.ts";
 import { Choice, Entries, Group, Hint, Lines, lines, Part, SpecField, Text, useSpec } from "./spec-controls.tsx";
 
@@ -39,8 +39,15 @@ export function Basics() {
 }
 
 export function Files() {
+  const { bind } = useSpec();
+  const workers = useNodes().flatMap(({ name, maxTurns }) => (maxTurns > 0 ? name : []));
   return (
-    <Group title="Files" fields={["workspace", "filesystem", "mounts", "path"]}>
+    <Group title="Files" fields={["worker", "workspace", "filesystem", "mounts", "path"]}>
+      {workers.length > 0 && (
+        <SpecField field="worker" hint="The folders below are this node’s. While it is away, messages wait.">
+          <Select options={workers} none="Any node" {...bind("worker")} />
+        </SpecField>
+      )}
       <div className="columns">
         <Text field="workspace" placeholder="A private one" hint="A folder on this machine that it may change." />
         <Choice field="filesystem" />

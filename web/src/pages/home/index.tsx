@@ -8,6 +8,7 @@ import { Badge, Loaded } from "../../ui/status.tsx";
 import { AgentItem } from "../agents/agent-item.tsx";
 import { LIVE, useChannels, useDefs, useHolds, useJobs } from "../agents/queries.ts";
 import { NeedsYou } from "./needs-you.tsx";
+import { Nodes } from "./nodes.tsx";
 import { DAYS, SpendChart, type SpendRow } from "./spend-chart.tsx";
 
 const RUNS_SHOWN = 5;
@@ -18,6 +19,7 @@ export function HomePage() {
       <NeedsYou />
       <Agents />
       <Channels />
+      <Nodes />
       <div className="home-pair">
         <ComingUp />
         <Spend />

@@ -1,0 +1,25 @@
+import { sql } from "kysely";
+import type { Db } from "../db/database.ts";
+import type { Cluster, NodeLoad } from "../model/cluster.ts";
+import { turnLane } from "./rows.ts";
+
+/** The nodes of the cluster, each with the work of the threads that have it as their home. */
+export async function listNodes(db: Db, cluster?: Cluster): Promise<NodeLoad[]> {
+  if (!cluster) return [];
+  await cluster.refresh();
+  const counts = await db
+    .selectFrom("messages")
+    .innerJoin("homes", (join) => join.on("homes.lane", "=", sql<string>`${turnLane("")} || thread_id`))
+    .select(({ fn }) => [
+      "node_id",
+      fn.count<number>("thread_id").distinct().filterWhere("state", "=", "running").as("running"),
+      fn.countAll<number>().filterWhere("state", "!=", "running").as("waiting"),
+    ])
+    .where("state", "in", ["queued", "held", "running"])
+    .groupBy("node_id")
+    .execute();
+  return cluster.members().map(({ sharedRoot: _, ...node }) => {
+    const { running = 0, waiting = 0 } = counts.find(({ node_id }) => node_id === node.id) ?? {};
+    return { ...node, running, waiting, isSelf: node.id === cluster.self.id };
+  });
+}
