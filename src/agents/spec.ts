@@ -8,6 +8,7 @@ import type { Mount } from "../model/reach.ts";
 import type { Sandbox } from "../model/sandbox.ts";
 import { BUILT_IN_TOOLS } from "../model/tool-names.ts";
 import { FIELDS } from "./fields.ts";
+import { ignoredIn, isIgnored } from "./ignored.ts";
 import { foldKey, record } from "./lenient.ts";
 
 const MAX_PROMPT_BYTES = 600_000;
@@ -38,7 +39,12 @@ export function readSpec(
   surroundings: Surroundings,
 ): { spec: AgentSpec; warnings: string[] } {
   const entries = Object.entries(metadata);
-  const warnings = entries.flatMap(([key]) => (fieldOf(key) || REMARKS.test(foldKey(key)) ? [] : [unknownKey(key)]));
+  const warnings = [
+    ...ignoredIn(metadata),
+    ...entries.flatMap(([key]) =>
+      fieldOf(key) || isIgnored(key) || REMARKS.test(foldKey(key)) ? [] : [unknownKey(key)],
+    ),
+  ];
   const known = Object.fromEntries(entries.filter(([key]) => fieldOf(key)));
   const fields = parse(Fields, known, "The definition", "invalid_definition");
 

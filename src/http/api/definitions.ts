@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { Definition } from "../../agents/definitions.ts";
 import { editable, withoutPending } from "../../agents/editable.ts";
+import { entriesOf } from "../../agents/ignored.ts";
 import { TandemError } from "../../model/errors.ts";
 import { textField } from "../../model/notes.ts";
 import { clip } from "../../model/text.ts";
@@ -33,7 +34,7 @@ export function describeDefinition(definition: Definition): Def {
     backend: serving?.backend ?? "programmatic",
     mode: serving?.mode ?? "single-threaded",
     model: serving?.model,
-    wants: [],
+    wants: entriesOf(note.metadata, "wants"),
     connections: [],
     description: textField(note.metadata, "description"),
     systemPromptPreview: clip(note.content, 200),
