@@ -9,7 +9,8 @@ import { jwtVerify, SignJWT } from "jose";
 const DAY = 24 * 3600;
 const SESSION = "parachute_hub_session";
 const BAR = `<style>.pc-chrome { position: sticky; top: 0; z-index: 100; height: 32px; display: flex; gap: 1rem;
-  background: var(--bg-soft, #f3f0ea); color: var(--fg, #2c2a26) }</style><header class="pc-chrome" role="banner">
+  background: var(--bg-soft, #f3f0ea); color: var(--fg, #2c2a26) }
+  .pc-chrome button { background: none; border: 0; color: var(--accent, #4a7c59) }</style><header class="pc-chrome" role="banner">
   Parachute <form method="POST" action="/logout"><button>Leave the hub</button></form></header>`;
 
 const newKey = () => ({

@@ -4,6 +4,7 @@ import { mkdtempSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { pinnedClaude } from "../../src/claude/program.ts";
+import { onPty } from "../../src/sandbox/pty.ts";
 import { API_KEY } from "./model.ts";
 
 /** The real CLI as its owner runs it: outside any sandbox, with a home of its own, a made-up key and the scripted model. */
@@ -14,8 +15,11 @@ export function ownClaude(tandem) {
     CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
   };
 
-  function start(args) {
-    const child = spawn(pinnedClaude(), args, { env, cwd: home });
+  /** With `onTerminal`, it runs on a pty, and closing its stdin hangs up. */
+  function start(args, { onTerminal = false } = {}) {
+    const plain = { program: pinnedClaude(), args, env, cwd: home };
+    const launch = onTerminal ? onPty(plain, { cols: 1000, rows: 50 }, { perl: () => "perl" }) : plain;
+    const child = spawn(launch.program, launch.args, launch);
     const running = {
       child,
       output: "",
@@ -48,7 +52,7 @@ export function ownClaude(tandem) {
 export async function connectClaude(web, path, { name = "agent", base = web.tandem.url, atConsent } = {}) {
   const claude = ownClaude(web.tandem);
   expect(await claude.run(["mcp", "add", "--transport", "http", name, base + path])).toMatchObject({ code: 0 });
-  const login = claude.start(["mcp", "login", name, "--no-browser"]);
+  const login = claude.start(["mcp", "login", name, "--no-browser"], { onTerminal: true });
   try {
     await expect.poll(() => login.output).toMatch(/\/oauth\/authorize\?\S+\s/);
     await using page = await web.open("/config", { base });
@@ -59,7 +63,7 @@ export async function connectClaude(web, path, { name = "agent", base = web.tand
     await allow.click();
     expect(await login.ended).toMatchObject({ code: 0 });
   } finally {
-    login.child.kill();
+    login.child.stdin.end();
   }
   return claude;
 }
