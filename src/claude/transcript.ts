@@ -2,6 +2,7 @@ import { constants } from "node:fs";
 import { type FileHandle, mkdir, open, readdir, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { insideHeld } from "../model/held-folder.ts";
 import type { Checkpoint, Session } from "../model/turn.ts";
 
 /** The folder under `projects/` that holds the transcript, whatever the working directory. */
@@ -11,7 +12,6 @@ const MAX_CHECKPOINT_BYTES = 128 * 1024 * 1024;
 /** Comparing this much of the committed end shows whether the file has only grown, at a cost that does not. */
 const OVERLAP_BYTES = 256;
 const FLUSH_WAIT_MS = 2000;
-const MACOS_O_NOFOLLOW_ANY = 0x2000_0000;
 /** Found in an entry that begins a conversation, or a compacted one. */
 const ROOT_ENTRY = '"parentUuid":null';
 const SESSION_FILE = /^([0-9a-f-]{36})\.jsonl$/;
@@ -41,14 +41,11 @@ export async function restoreTranscript(sessionFolder: string, session: Session)
     if ((await stat(join(folder, name))).size !== session.bytes) return undefined;
   }
 
-  // From here on the agent can put a link anywhere on the path, so the folder is held open and no link is followed.
   const held = await open(folder, constants.O_DIRECTORY);
-  const [heldPath, noLinks] =
-    process.platform === "darwin" ? [folder, MACOS_O_NOFOLLOW_ANY] : [`/proc/self/fd/${held.fd}`, constants.O_NOFOLLOW];
+  const { path: heldPath, flags } = insideHeld(held, folder);
 
   async function read(id: string, offset: number): Promise<Buffer | undefined> {
-    // Without O_NONBLOCK, a FIFO in the file's place would hang the open.
-    await using file = await open(`${heldPath}/${id}.jsonl`, noLinks | constants.O_NONBLOCK).catch(() => undefined);
+    await using file = await open(`${heldPath}/${id}.jsonl`, flags).catch(() => undefined);
     return file && (await readWholeLines(file, offset));
   }
 

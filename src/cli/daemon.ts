@@ -1,16 +1,13 @@
-import { join } from "node:path";
 import { getRequestListener } from "@hono/node-server";
 import { pino } from "pino";
-import { takeLock } from "../db/lock.ts";
 import { createApp } from "../http/app.ts";
 import { createTerminalUpgrade } from "../http/terminal-socket.ts";
-import { TandemError } from "../model/errors.ts";
 import type { Credential } from "../model/gateway.ts";
 import type { Config } from "./config.ts";
-import { findDaemon, writeDaemonFile } from "./daemon-file.ts";
+import { writeDaemonFile } from "./daemon-file.ts";
 import { openFooting } from "./footing.ts";
 import { listen } from "./listen.ts";
-import { makeDataDir, openDatabase } from "./state.ts";
+import { lockState, openDatabase } from "./state.ts";
 import { wire } from "./wiring.ts";
 
 export type Daemon = Awaited<ReturnType<typeof startDaemon>>;
@@ -58,23 +55,9 @@ async function startWorking(config: Config, running: AsyncDisposableStack) {
   return { services, sandbox, footing };
 }
 
-/** Keeps any other Tandem off the state folder until the result is disposed of. */
-export function lockState(config: Config): Disposable {
-  makeDataDir(config);
-  return takeLock(join(config.dataDir, "daemon.lock")) ?? alreadyRunning(config);
-}
-
 export async function startDemoModel(running: AsyncDisposableStack): Promise<Credential> {
   const { startScriptedModel } = await import("../demo/scripted-model.ts");
   const model = await startScriptedModel();
   running.defer(model.close);
   return { kind: "api-key", secret: "demo-key-for-the-scripted-model", url: model.url };
-}
-
-function alreadyRunning(config: Config): never {
-  const other = findDaemon(config);
-  throw new TandemError(
-    "already_running",
-    `Tandem is already running on ${config.dataDir}${other ? ` (process ${other.pid}, ${other.url})` : ""}. Use that one, stop it, or set PARACHUTE_HOME to another folder.`,
-  );
 }

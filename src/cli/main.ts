@@ -3,6 +3,7 @@ import { hasCode, TandemError } from "../model/errors.ts";
 import { addAgentCommands } from "./commands/agent.ts";
 import { addApprovalCommands } from "./commands/approval.ts";
 import { addAskCommand } from "./commands/ask.ts";
+import { addBackupCommands } from "./commands/backup.ts";
 import { addChannelCommands } from "./commands/channel.ts";
 import { addClientCommands } from "./commands/client.ts";
 import { addDoctorCommand } from "./commands/doctor.ts";
@@ -11,6 +12,7 @@ import { addMessageCommands } from "./commands/message.ts";
 import { addOpenCommands } from "./commands/open.ts";
 import { addSecretCommands } from "./commands/secret.ts";
 import { addServeCommand } from "./commands/serve.ts";
+import { addServiceCommands } from "./commands/service.ts";
 import { addSettingsCommands } from "./commands/settings.ts";
 import { addThreadCommands } from "./commands/thread.ts";
 import { addTokenCommands } from "./commands/token.ts";
@@ -47,6 +49,8 @@ for (const add of [
   addJobCommands,
   addChannelCommands,
   addSettingsCommands,
+  addBackupCommands,
+  addServiceCommands,
   addTransferCommands,
 ]) {
   add(program, context);

@@ -3,12 +3,15 @@ import { chmodSync, existsSync, linkSync, mkdirSync, readFileSync, rmSync, write
 import { join } from "node:path";
 import { createCredentials } from "../agents/credentials.ts";
 import type { Db } from "../db/database.ts";
+import { takeLock } from "../db/lock.ts";
 import { openSecrets } from "../db/secrets.ts";
 import { openSqlite } from "../db/sqlite.ts";
 import { messageOf, TandemError } from "../model/errors.ts";
 import type { Credential } from "../model/gateway.ts";
+import { BACKUPS, DATABASE, SECRET_KEY } from "../operations/layout.ts";
 import { createMinter } from "../parachute/minter.ts";
 import type { Config } from "./config.ts";
+import { findDaemon } from "./daemon-file.ts";
 
 export function makeDataDir({ dataDir, hidden }: Config): void {
   try {
@@ -24,11 +27,26 @@ export function makeDataDir({ dataDir, hidden }: Config): void {
   }
 }
 
+/** Keeps every daemon out of the data folder until the result is disposed of. `fix` is for when one is in it. */
+export function lockState(
+  config: Config,
+  fix = "Use that one, stop it, or set PARACHUTE_HOME to another folder.",
+): Disposable {
+  makeDataDir(config);
+  const lock = takeLock(join(config.dataDir, "daemon.lock"));
+  if (lock) return lock;
+  const other = findDaemon(config);
+  throw new TandemError(
+    "already_running",
+    `Tandem is already running on ${config.dataDir}${other ? ` (process ${other.pid}, ${other.url})` : ""}. ${fix}`,
+  );
+}
+
 export async function openDatabase(config: Config): Promise<Db> {
   makeDataDir(config);
   if (config.databaseUrl) return (await import("../db/postgres.ts")).openPostgres(config.databaseUrl);
-  const file = join(config.dataDir, "tandem.db");
-  return openSqlite(file).catch((error) => {
+  const file = join(config.dataDir, DATABASE);
+  return openSqlite(file, { backups: join(config.dataDir, BACKUPS) }).catch((error) => {
     if (error instanceof TandemError) throw error;
     throw new TandemError(
       "invalid_config",
@@ -45,7 +63,7 @@ export async function openCredentials(config: Config, db: Db, override?: Credent
 }
 
 function storedKey({ dataDir }: Config): string {
-  const file = join(dataDir, "secret.key");
+  const file = join(dataDir, SECRET_KEY);
   if (!existsSync(file)) {
     // A link appears whole or not at all, and never replaces a key that another process made first.
     const draft = `${file}.${process.pid}`;

@@ -15,6 +15,7 @@ import { createAgentServer } from "../mcp/agent-server.ts";
 import { serveVaultMcp } from "../mcp/vault-server.ts";
 import type { Credential } from "../model/gateway.ts";
 import type { Log } from "../model/log.ts";
+import { createOperations } from "../operations/operations.ts";
 import { createLanes } from "../queue/lanes.ts";
 import { fireInto } from "../threads/scheduled.ts";
 import { createThreads, type Threads } from "../threads/threads.ts";
@@ -48,6 +49,7 @@ export async function wire(
   const containment = createContainment(config, log);
   const runner = createRunner({ ...containment, log, maxProcesses: config.maxProcesses, idleMs: config.idleMs });
 
+  const operations = createOperations({ ...config, version: VERSION, db, lanes, log });
   const jobs: Jobs = createJobs({ db, lanes, vaults, fire: fireInto((...message) => threads.enqueue(...message)) });
   const threads: Threads = createThreads({
     db,
@@ -64,6 +66,7 @@ export async function wire(
     startProgram: createProgramStarter({ ...containment, log }),
     toolServers: createAgentServer({ vaults, jobs, exclusively, log }),
     onJobResult: jobs.recordResult,
+    onTurnEnded: operations.countTurn,
   });
   const surroundings = { sandbox: containment.sandbox, sharedRoot: containment.folders.sharedRoot, cluster };
   const definitions = createDefinitions({
@@ -98,6 +101,7 @@ export async function wire(
       scratch: config.dataDir,
       customs: createCustoms({ db, vault, definitions }),
     }),
+    operations,
     publicUrl: config.publicUrl,
     host: config.host,
     commandToken: `tandem_${randomBytes(32).toString("base64url")}`,
@@ -125,7 +129,8 @@ export async function wire(
       await exclusively("seed", authoring.seed);
       await definitions.retryErrors();
       await threads.resume();
-      const workers = { ...threads.workers, job: jobs.worker };
+      await operations.applyRetention();
+      const workers = { ...threads.workers, job: jobs.worker, ...operations.workers };
       await lanes.start(config.role === "worker" ? { turn: workers.turn } : workers);
     },
 

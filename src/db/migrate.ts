@@ -2,11 +2,13 @@ import { TandemError } from "../model/errors.ts";
 import { type Db, transact } from "./database.ts";
 import { createTables } from "./migrations/001/index.ts";
 
+export type Migration = (db: Db) => Promise<void>;
+
 /** A released migration is never edited: a change is a new one at the end. */
-const MIGRATIONS: ((db: Db) => Promise<void>)[] = [createTables];
+export const MIGRATIONS: Migration[] = [createTables];
 
 /** Applies what is missing in one transaction, so that a crash leaves either the old schema or the new. */
-export async function migrate(db: Db): Promise<void> {
+export async function migrate(db: Db, migrations = MIGRATIONS): Promise<void> {
   await transact(db, async (tx) => {
     await tx.schema
       .createTable("migrations")
@@ -14,8 +16,8 @@ export async function migrate(db: Db): Promise<void> {
       .addColumn("version", "integer", (column) => column.primaryKey())
       .addColumn("applied_at", "text", (column) => column.notNull())
       .execute();
-    const applied = await requireKnownSchema(tx);
-    for (const [index, migration] of MIGRATIONS.entries()) {
+    const applied = await requireKnownSchema(tx, migrations);
+    for (const [index, migration] of migrations.entries()) {
       if (index < applied) continue;
       await migration(tx);
       await tx
@@ -27,11 +29,16 @@ export async function migrate(db: Db): Promise<void> {
 }
 
 /** Gives the version of the schema, unless it is too new. */
-export async function requireKnownSchema(db: Db): Promise<number> {
+export async function requireKnownSchema(db: Db, migrations = MIGRATIONS): Promise<number> {
   const { length: applied } = await db.selectFrom("migrations").select("version").execute();
-  if (applied <= MIGRATIONS.length) return applied;
+  requireKnownVersion(applied, migrations);
+  return applied;
+}
+
+export function requireKnownVersion(version: number, migrations = MIGRATIONS): void {
+  if (version <= migrations.length) return;
   throw new TandemError(
     "schema_too_new",
-    `The database was written by a newer Tandem (schema ${applied}; this one knows ${MIGRATIONS.length}). Upgrade Tandem.`,
+    `The database was written by a newer Tandem (schema ${version}; this one knows ${migrations.length}). Upgrade Tandem.`,
   );
 }

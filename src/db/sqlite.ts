@@ -1,12 +1,21 @@
-import { closeSync, openSync } from "node:fs";
+import { closeSync, mkdirSync, openSync } from "node:fs";
+import { join } from "node:path";
 import Database from "better-sqlite3";
 import { CompiledQuery, type DatabaseConnection, Kysely, SqliteDialect, SqliteDriver, sql } from "kysely";
 import type { Db, Schema } from "./database.ts";
-import { migrate } from "./migrate.ts";
+import { MIGRATIONS, type Migration, migrate } from "./migrate.ts";
+import { copyDatabase, schemaOf } from "./sqlite-copy.ts";
+
+interface Options {
+  /** The folder in which a copy is kept before the schema is changed. */
+  backups?: string;
+  migrations?: Migration[];
+}
+
 import { flightsTable } from "./migrations/001/cluster.ts";
 
 /** Opens the database in `file`, creating it and bringing its schema up to date as needed. */
-export async function openSqlite(file: string): Promise<Db> {
+export async function openSqlite(file: string, { backups, migrations = MIGRATIONS }: Options = {}): Promise<Db> {
   // SQLite gives its journal the mode of the database file, so this keeps both private.
   closeSync(openSync(file, "a", 0o600));
   const database = new Database(file, { timeout: 10_000 });
@@ -18,7 +27,12 @@ export async function openSqlite(file: string): Promise<Db> {
     const dialect = new SqliteDialect({ database });
     dialect.createDriver = () => new ImmediateDriver({ database });
     const db = new Kysely<Schema>({ dialect });
-    await migrate(db);
+    const version = schemaOf(database);
+    if (backups && version > 0 && version < migrations.length) {
+      mkdirSync(backups, { recursive: true, mode: 0o700 });
+      await copyDatabase(file, join(backups, `schema-${version}.db`));
+    }
+    await migrate(db, migrations);
     await flightsTable(db).temporary().execute();
     return db;
   } catch (error) {

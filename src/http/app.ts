@@ -8,6 +8,7 @@ import { definitionRoutes } from "./api/definitions.ts";
 import { jobRoutes } from "./api/jobs.ts";
 import { messageRoutes } from "./api/messages.ts";
 import { nodeRoutes } from "./api/nodes.ts";
+import { operationRoutes } from "./api/operations.ts";
 import { parachuteRoutes } from "./api/parachute.ts";
 import { signInRoutes } from "./api/sign-in.ts";
 import { systemRoutes } from "./api/system.ts";
@@ -31,6 +32,7 @@ const AREAS = [
   webRoutes,
   signInRoutes,
   systemRoutes,
+  operationRoutes,
   nodeRoutes,
   tokenRoutes,
   oauthRoutes,

@@ -21,3 +21,9 @@ export function download(file: Download): Response {
     },
   });
 }
+
+/** A .tar.gz that is made as it is sent. */
+export function archiveDownload({ name, archive }: { name: string; archive: ReadableStream<Uint8Array> }): Response {
+  const headers = { "content-type": "application/gzip", "content-disposition": `attachment; filename="${name}"` };
+  return new Response(archive, { headers });
+}

@@ -12,6 +12,7 @@ import type { Bus } from "../model/events.ts";
 import type { Finding } from "../model/finding.ts";
 import type { HubIssuer } from "../model/hub.ts";
 import type { Log } from "../model/log.ts";
+import type { Operations } from "../model/operations.ts";
 import type { Parachute } from "../model/parachute.ts";
 import type { Transfer } from "../model/transfer.ts";
 import type { Threads } from "../threads/threads.ts";
@@ -44,6 +45,7 @@ export interface Services extends VaultRoutesDeps {
   preferences: Preferences;
   jobs: Jobs;
   threads: Threads;
+  operations: Operations;
   transfer: Transfer;
   parachute: Parachute;
   /** Resolves once every note written so far has been taken in. */

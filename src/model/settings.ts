@@ -6,6 +6,8 @@ const seconds = z
   .positive()
   .max(7 * 24 * 3600);
 
+const daysOrForever = z.int().min(1).max(36_500).nullable();
+
 export const Price = z.strictObject({
   input: usd,
   output: usd,
@@ -29,6 +31,10 @@ export const Settings = z.strictObject({
   maxChainHops: z.int().min(0),
   maxChainTurns: z.int().min(0),
   maxChainUsd: usd,
+  /** How long a message keeps its timeline. */
+  keepEventsDays: daysOrForever,
+  /** How long a silent thread keeps its Claude session. */
+  keepSessionsDays: daysOrForever,
 });
 
 /** What the owner can change while the daemon runs. */
@@ -43,4 +49,6 @@ export const DEFAULT_SETTINGS: Settings = {
   maxChainHops: 8,
   maxChainTurns: 30,
   maxChainUsd: 25,
+  keepEventsDays: 90,
+  keepSessionsDays: 365,
 };

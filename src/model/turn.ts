@@ -79,6 +79,13 @@ export interface TurnOutcome {
   checkpoint?: Checkpoint;
 }
 
+/** An attempt that has ended, for the log and the metrics. */
+export interface TurnSummary {
+  agent: string;
+  outcome: TurnFailure["kind"] | "answered";
+  ms: number;
+}
+
 export interface RunningTurn {
   /** Never rejects. */
   outcome: Promise<TurnOutcome>;

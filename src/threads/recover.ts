@@ -20,7 +20,7 @@ export interface Circumstances {
   credentialName: string;
 }
 
-export const SESSION_LOST = "its transcript was lost";
+export const SESSION_LOST = "its transcript was lost, or removed after a long silence";
 
 /** What to do with a turn that did not produce a reply. */
 export function recover(failure: TurnFailure, { faults, resumed, credentialName }: Circumstances): Recovery {

@@ -37,10 +37,10 @@ import { createSwitchboard } from "./switchboard.ts";
 import { relayTerminals } from "./terminals/relay.ts";
 import { createTakeOvers } from "./terminals/take-over.ts";
 import { createTerminals } from "./terminals/terminals.ts";
-import { createTurns } from "./turns.ts";
+import { createTurns, type TurnsDeps } from "./turns.ts";
 import { createWarmUp } from "./warm-up.ts";
 
-export interface ThreadsDeps extends Pick<ConcludeDeps, "onJobResult"> {
+export interface ThreadsDeps extends Pick<ConcludeDeps, "onJobResult">, Pick<TurnsDeps, "onTurnEnded"> {
   db: Db;
   lanes: Lanes;
   bus: Bus;

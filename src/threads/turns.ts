@@ -5,7 +5,7 @@ import type { Agent } from "../model/agent.ts";
 import type { Bus, TurnEvent } from "../model/events.ts";
 import type { GatewayServices } from "../model/gateway.ts";
 import type { Log } from "../model/log.ts";
-import type { RunningTurn, TurnOutcome, TurnRunner } from "../model/turn.ts";
+import type { RunningTurn, TurnOutcome, TurnRunner, TurnSummary } from "../model/turn.ts";
 import type { Lanes, Work } from "../queue/lanes.ts";
 import type { Approvals } from "./approvals.ts";
 import type { Background } from "./background.ts";
@@ -37,6 +37,7 @@ export interface TurnsDeps {
   settler: Settler;
   placement: Placement;
   warmUp: WarmUp;
+  onTurnEnded(summary: TurnSummary): void;
   /** Gives the lane to the terminal that has asked for it. */
   handOver(work: Work, terminalId: string): Promise<void>;
   /** The gateway's own tools, acting for this agent on this message. */
@@ -158,10 +159,9 @@ export function createTurns(deps: TurnsDeps) {
       });
       const { agent, inbound, startedAt } = attempt;
       const ms = Date.now() - startedAt.getTime();
-      log.info(
-        { agent: agent.name, message: inbound.id, outcome: outcome.failure?.kind ?? "answered", ms },
-        "turn ended",
-      );
+      const summary: TurnSummary = { agent: agent.name, outcome: outcome.failure?.kind ?? "answered", ms };
+      log.info({ ...summary, message: inbound.id }, "turn ended");
+      deps.onTurnEnded(summary);
     },
 
     /** Gives running turns a moment to finish, then interrupts them. They go on at the next start. */

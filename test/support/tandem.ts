@@ -173,7 +173,11 @@ export async function startTandem({
     async idle() {
       await tandem.api("GET", "/health");
       await expect
-        .poll(() => tandem.sql("select lane from work where lane not like 'job:note:%' and lane not like 'listen:%'"))
+        .poll(() =>
+          tandem.sql(
+            "select lane from work where lane not like 'job:note:%' and lane not like 'listen:%' and lane not like 'retention:%'",
+          ),
+        )
         .toEqual([]);
     },
 

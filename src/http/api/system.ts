@@ -28,6 +28,7 @@ export function systemRoutes({
   definitions,
   threads,
   preferences,
+  operations,
   doctor,
 }: Services): Route[] {
   return [
@@ -133,6 +134,7 @@ export function systemRoutes({
       async ({ body }) => {
         const settings = await preferences.change(body);
         await threads.reconsider();
+        await operations.applyRetention();
         return { settings, builtInPrices: BUILT_IN_PRICES };
       },
     ),

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { TandemError } from "../../model/errors.ts";
 import type { Log } from "../../model/log.ts";
 import type { ImportLine, ImportProgress } from "../../model/transfer.ts";
+import { archiveDownload } from "../download.ts";
 import { type Route, route } from "../route.ts";
 import { asTandemError } from "../router.ts";
 import type { Services } from "../services.ts";
@@ -21,12 +22,9 @@ export function transferRoutes({ transfer, log }: Services): Route[] {
       async () => {
         const { notes, archive } = await transfer.exportArchive();
         const name = `tandem-vault-${new Date().toISOString().slice(0, 10)}.tar.gz`;
-        const headers = {
-          "content-type": "application/gzip",
-          "content-disposition": `attachment; filename="${name}"`,
-          "x-tandem-notes": String(notes),
-        };
-        return new Response(archive, { headers });
+        const response = archiveDownload({ name, archive });
+        response.headers.set("x-tandem-notes", String(notes));
+        return response;
       },
     ),
     route(

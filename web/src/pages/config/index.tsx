@@ -9,6 +9,7 @@ import { Limits } from "./settings.tsx";
 import { Password, SignIns } from "./sign-ins.tsx";
 import { Tokens } from "./tokens.tsx";
 import { Transfer } from "./transfer.tsx";
+import { Upkeep } from "./upkeep.tsx";
 
 export function ConfigPage() {
   return (
@@ -27,6 +28,7 @@ export function ConfigPage() {
       </Card>
       <Tokens />
       <Transfer />
+      <Upkeep />
       <Doctor />
     </Page>
   );

@@ -26,6 +26,8 @@ const LABELS: Record<Key, string> = {
   maxChainHops: "Hand-overs in a row",
   maxChainTurns: "Turns in all",
   maxChainUsd: "Dollars in all",
+  keepEventsDays: "Days to keep timelines",
+  keepSessionsDays: "Days to keep a silent thread’s memory",
 };
 
 /** A refusal names a setting and its bounds as they are stored. This gives them as the form shows them. */
@@ -88,6 +90,15 @@ function LimitsForm({ settings: { prices: _, ...settings } }: { settings: Settin
         </Field>
         <Field label={LABELS.maxChainUsd}>
           <input {...AMOUNT} required {...bind("maxChainUsd")} />
+        </Field>
+      </div>
+      <h3>What is cleared away. Messages and notes always stay.</h3>
+      <div className="columns">
+        <Field label={LABELS.keepEventsDays} hint="The record of each message’s attempts and tool calls.">
+          <input {...AMOUNT} step={1} placeholder="For ever" {...bind("keepEventsDays")} />
+        </Field>
+        <Field label={LABELS.keepSessionsDays} hint="After that, the agent goes on from a recap.">
+          <input {...AMOUNT} step={1} placeholder="For ever" {...bind("keepSessionsDays")} />
         </Field>
       </div>
     </EditForm>

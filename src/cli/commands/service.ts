@@ -1,0 +1,130 @@
+import { spawnSync } from "node:child_process";
+import { existsSync, mkdirSync, realpathSync, rmSync } from "node:fs";
+import { homedir } from "node:os";
+import { delimiter, dirname, join, resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Command } from "commander";
+import writeFileAtomic from "write-file-atomic";
+import { TandemError } from "../../model/errors.ts";
+import { oneLine } from "../../model/text.ts";
+import { SERVICE_LOG, SERVICE_VARIABLES } from "../../operations/layout.ts";
+import { launchd, type Manager, systemd, variablesFile } from "../../operations/service-files.ts";
+import type { Config } from "../config.ts";
+import type { Context } from "../context.ts";
+import { findDaemon } from "../daemon-file.ts";
+import { print, remark } from "../terminal.ts";
+
+const OURS = /^(TANDEM_\w+|PARACHUTE_\w+|PORT|TZ|NODE_EXTRA_CA_CERTS)$/;
+const IS_PATH = /_(HOME|DIR|PATH|CERTS)$/;
+const START_WAIT_MS = 20_000;
+
+export function addServiceCommands(program: Command, context: Context): void {
+  const service = program.command("service").description("have systemd or launchd keep the daemon running");
+  service
+    .command("install")
+    .description("start Tandem now and at each boot, with the variables, --host and --public-url of this command")
+    .option("--worker", "run `tandem worker` in place of `tandem serve`")
+    .option("--no-start", "only write the files")
+    .action((options: { worker?: boolean; start: boolean }) => install(context.config, options));
+  service
+    .command("status")
+    .description("show what the service manager says of it")
+    .action(() => {
+      const [tool = "", ...args] = installed(context.config).status;
+      process.exitCode = spawnSync(tool, args, { stdio: "inherit" }).status ?? 1;
+    });
+  service
+    .command("uninstall")
+    .description("stop the service and remove it. The data stays")
+    .action(() => {
+      const { file, stop } = installed(context.config);
+      const failure = runAll(stop);
+      if (failure) remark(`warning: ${failure}`);
+      for (const path of [file, join(context.config.dataDir, SERVICE_VARIABLES)]) rmSync(path, { force: true });
+      print(`Removed ${file}.`);
+    });
+}
+
+async function install(config: Config, { worker, start }: { worker?: boolean; start: boolean }): Promise<void> {
+  const manager = managerFor(config, worker ? "worker" : "serve");
+  const isUpdate = existsSync(manager.file);
+  const before = findDaemon(config);
+  if (start && before && !isUpdate) {
+    throw new TandemError("already_running", `Tandem is running (process ${before.pid}). Stop it, and install again.`);
+  }
+  (await import("../state.ts")).makeDataDir(config);
+  // Keys may be among the variables, so they go where no agent can read.
+  writeFileAtomic.sync(join(config.dataDir, SERVICE_VARIABLES), variablesFile(variablesOf(config)), { mode: 0o600 });
+  mkdirSync(dirname(manager.file), { recursive: true });
+  writeFileAtomic.sync(manager.file, manager.content);
+  print(`Wrote ${manager.file}.`);
+  const byHand = manager.start.map((words) => words.join(" ")).join(" && ");
+  if (!start) return print(`To start it: ${byHand}`);
+
+  if (isUpdate) runAll(manager.stop);
+  const failure = runAll(manager.start);
+  if (failure) throw new TandemError("not_running", `${failure} From a login of your own, run: ${byHand}`);
+  if (manager.linger && runAll([manager.linger])) {
+    remark("warning: it stops when you log out. To keep it running: sudo loginctl enable-linger $USER");
+  }
+  const url = await started(config, before?.pid);
+  if (!url) throw new TandemError("not_running", `The service has not come up. Its log has the cause: ${manager.log}`);
+  print(`Tandem is running on ${url}. Its log: ${manager.log}`);
+}
+
+async function started(config: Config, formerPid?: number): Promise<string | undefined> {
+  for (const giveUpAt = Date.now() + START_WAIT_MS; Date.now() < giveUpAt; await sleep(100)) {
+    const daemon = findDaemon(config);
+    if (daemon && daemon.pid !== formerPid) return daemon.url;
+  }
+  return undefined;
+}
+
+function variablesOf({ host, publicUrl }: Config): Record<string, string> {
+  const given = { ...process.env, TANDEM_HOST: host, TANDEM_PUBLIC_URL: publicUrl?.href };
+  const kept = Object.entries(given).flatMap(([name, value]) => {
+    if (!OURS.test(name) || !value?.trim()) return [];
+    // A service starts in another folder.
+    return [[name, IS_PATH.test(name) && !value.startsWith("~") ? resolve(value.trim()) : value]];
+  });
+  return Object.fromEntries(kept);
+}
+
+function managerFor({ dataDir, demo }: Config, role = "serve"): Manager {
+  const service = {
+    name: demo ? "tandem-demo" : "tandem",
+    // This Node is the one that the launcher found, so no second process stays resident.
+    command: [
+      process.execPath,
+      `--env-file=${join(dataDir, SERVICE_VARIABLES)}`,
+      realpathSync(process.argv[1] ?? ""),
+      role,
+      ...(demo ? ["--demo"] : []),
+    ],
+    // npm puts a checkout's own tools on the PATH of its scripts.
+    path: (process.env.PATH ?? "")
+      .split(delimiter)
+      .filter((folder) => !folder.includes("/node_modules/"))
+      .join(delimiter),
+    logFile: join(dataDir, SERVICE_LOG),
+  };
+  return process.platform === "darwin"
+    ? launchd(service, homedir(), process.getuid?.() ?? 0)
+    : systemd(service, process.env.XDG_CONFIG_HOME || join(homedir(), ".config"));
+}
+
+function installed(config: Config): Manager {
+  const manager = managerFor(config);
+  if (existsSync(manager.file)) return manager;
+  throw new TandemError("not_found", `There is no ${manager.file}. \`tandem service install\` writes it.`);
+}
+
+/** Says why the first that fails did. */
+function runAll(commands: string[][]): string | undefined {
+  for (const [tool = "", ...args] of commands) {
+    const { status, stderr, error } = spawnSync(tool, args, { encoding: "utf8" });
+    if (status !== 0)
+      return `\`${[tool, ...args].join(" ")}\` failed (${error ? `there is no ${tool}` : oneLine(stderr, 300)}).`;
+  }
+  return undefined;
+}

@@ -1,0 +1,38 @@
+import { rename, rm, writeFile } from "node:fs/promises";
+import Database from "better-sqlite3";
+import { requireKnownVersion } from "./migrate.ts";
+
+/** Copies a database as it is at one moment, while others go on writing it. The copy appears whole or not at all. */
+export async function copyDatabase(file: string, to: string): Promise<void> {
+  const partial = `${to}.${process.pid}.partial`;
+  const source = new Database(file, { fileMustExist: true, timeout: 10_000 });
+  try {
+    await writeFile(partial, "", { mode: 0o600 });
+    // Outside a read transaction, each write by another connection would start the copy over.
+    source.exec("begin; select count(*) from sqlite_schema");
+    await source.backup(partial, { progress: () => 1000 });
+    await rename(partial, to);
+  } finally {
+    source.close();
+    await rm(partial, { force: true });
+  }
+}
+
+/** Throws unless this release can use a copy. It changes nothing, so an older release still can. */
+export function checkCopy(file: string): void {
+  const copy = new Database(file, { fileMustExist: true });
+  try {
+    const damage = copy.pragma("quick_check(1)", { simple: true });
+    if (damage !== "ok") throw new Error(`its database is damaged: ${damage}`);
+    if (schemaOf(copy) === 0) throw new Error("its database is not Tandem's");
+    requireKnownVersion(schemaOf(copy));
+  } finally {
+    copy.close();
+  }
+}
+
+/** How many migrations a database has had. */
+export function schemaOf(database: Database.Database): number {
+  const count = (from: string) => Number(database.prepare(`select count(*) from ${from}`).pluck().get());
+  return count("pragma_table_info('migrations') where name = 'applied_at'") && count("migrations");
+}

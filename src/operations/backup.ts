@@ -1,0 +1,58 @@
+import { existsSync } from "node:fs";
+import { mkdir, mkdtempDisposable, open, realpath } from "node:fs/promises";
+import { join } from "node:path";
+import { create, WriteEntry } from "tar";
+import { copyDatabase } from "../db/sqlite-copy.ts";
+import { TandemError } from "../model/errors.ts";
+import { DATABASE, LOCAL, MANIFEST, type Manifest, SCRATCH, SECRET_KEY } from "./layout.ts";
+import { entriesIn, fileEntry } from "./live-files.ts";
+
+export interface BackupSource {
+  dataDir: string;
+  databaseUrl?: string;
+  version: string;
+  withSecretKey: boolean;
+}
+
+/** The data folder as a .tar.gz, while the daemon runs or not. `manifest` is complete once all of it has been read. */
+export function createBackup({ dataDir, databaseUrl, version, withSecretKey }: BackupSource) {
+  if (databaseUrl) {
+    throw new TandemError(
+      "conflict",
+      "This is a cluster, whose data is in PostgreSQL. Back that up with pg_dump, and each node's `agents` folder with your usual tools.",
+    );
+  }
+  if (!existsSync(join(dataDir, DATABASE))) {
+    throw new TandemError(
+      "not_found",
+      `${dataDir} has no database, so there is nothing to back up. Check PARACHUTE_HOME.`,
+    );
+  }
+  const hasSecretKey = withSecretKey && existsSync(join(dataDir, SECRET_KEY));
+  const manifest: Manifest = { format: 1, version, createdAt: new Date().toISOString(), hasSecretKey, skipped: [] };
+
+  async function* entries(): AsyncGenerator<WriteEntry> {
+    const root = await realpath(dataDir);
+    yield* databaseEntry(root);
+    await using folder = await open(root);
+    yield* entriesIn(folder, {
+      root,
+      isLeftOut: (path) =>
+        LOCAL.includes(path) || path.startsWith(DATABASE) || (path.startsWith(SECRET_KEY) && !hasSecretKey),
+      onUnreadable: (path) => manifest.skipped.push(path),
+    });
+    yield new WriteEntry({ path: MANIFEST, mode: 0o600, mtime: new Date() }, JSON.stringify(manifest, null, 2));
+  }
+
+  return { manifest, archive: create({ gzip: { level: 1 }, portable: true, jobs: 1 }, [entries()]) };
+}
+
+async function* databaseEntry(dataDir: string): AsyncGenerator<WriteEntry> {
+  await mkdir(join(dataDir, SCRATCH), { recursive: true, mode: 0o700 });
+  await using scratch = await mkdtempDisposable(join(dataDir, SCRATCH, "backup-"));
+  const copy = join(scratch.path, DATABASE);
+  await copyDatabase(join(dataDir, DATABASE), copy);
+  await using file = await open(copy);
+  const { size, mtime } = await file.stat();
+  yield* fileEntry(file, { path: DATABASE, mode: 0o600, size, mtime });
+}

@@ -1,0 +1,30 @@
+import { z } from "zod";
+
+// The names in the data folder that backups know. All others are copied as they are.
+
+export const DATABASE = "tandem.db";
+export const SECRET_KEY = "secret.key";
+export const BACKUPS = "backups";
+export const SERVICE_VARIABLES = "service.env";
+export const SERVICE_LOG = "service.log";
+/** Emptied at each start. */
+export const SCRATCH = "sessions";
+
+/** These belong to this machine or to its running daemon. A backup leaves them out, and a restore leaves them be. */
+export const LOCAL = [BACKUPS, SERVICE_VARIABLES, SERVICE_LOG, SCRATCH, "daemon.json", "daemon.lock"];
+
+/** The last entry of a backup, which so also shows that it is whole. */
+export const MANIFEST = "backup.json";
+
+export const Manifest = z.object({
+  format: z.literal(1),
+  version: z.string(),
+  createdAt: z.string(),
+  hasSecretKey: z.boolean(),
+  /** What could not be read. */
+  skipped: z.array(z.string()),
+});
+export type Manifest = z.infer<typeof Manifest>;
+
+/** The present moment, as part of a file's name. */
+export const stamp = () => new Date().toISOString().replace(/[-:]|\.\d+/g, "");

@@ -1,0 +1,97 @@
+import { createReadStream } from "node:fs";
+import {
+  copyFile,
+  mkdir,
+  mkdtemp,
+  mkdtempDisposable,
+  open,
+  readdir,
+  readFile,
+  realpath,
+  rename,
+  rm,
+  symlink,
+} from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { extract } from "tar";
+import { checkCopy } from "../db/sqlite-copy.ts";
+import { hasCode, messageOf, TandemError } from "../model/errors.ts";
+import { isWithin } from "../model/sandbox.ts";
+import { BACKUPS, DATABASE, LOCAL, MANIFEST, Manifest, SECRET_KEY, stamp } from "./layout.ts";
+
+const SQLITE_MAGIC = "SQLite format 3\0";
+
+/**
+ * Puts a backup in the place of the data folder's contents, once all of it has been unpacked and checked. What was
+ * there is kept, in `formerState`. A bare database, as made before a migration, replaces the database alone.
+ * The caller holds the daemon's lock.
+ */
+export async function restoreBackup(file: string, dataDir: string, onBytes: (read: number) => void) {
+  await mkdir(join(dataDir, BACKUPS), { recursive: true, mode: 0o700 });
+  await using staging = await mkdtempDisposable(join(await realpath(dataDir), BACKUPS, "unpacking-"));
+  let manifest: Manifest | undefined;
+  try {
+    if (await isDatabase(file)) await copyFile(file, join(staging.path, DATABASE));
+    else manifest = await unpack(file, staging.path, onBytes);
+    checkCopy(join(staging.path, DATABASE));
+  } catch (error) {
+    const [cause, fix] = hasCode(error, "ENOSPC", "SQLITE_FULL")
+      ? ["the disk is full", "Free some space."]
+      : [messageOf(error), "Name a whole file from `tandem backup`."];
+    if (hasCode(error, "schema_too_new")) throw error;
+    throw new TandemError("invalid_request", `${file} cannot be restored (${cause}). Nothing has changed. ${fix}`);
+  }
+
+  const isReplaced = (name: string) =>
+    manifest ? !LOCAL.includes(name) && (name !== SECRET_KEY || manifest.hasSecretKey) : name.startsWith(DATABASE);
+  const replaced = (await readdir(dataDir)).filter(isReplaced);
+  const formerState =
+    replaced.length > 0 ? await mkdtemp(join(dataDir, BACKUPS, `before-restore-${stamp()}-`)) : undefined;
+  // The database goes first and comes last, so that one is never found beside the files of another.
+  const databaseFirst = (names: string[]) => names.toSorted((a, b) => Number(b === DATABASE) - Number(a === DATABASE));
+  if (formerState) await moveAll(databaseFirst(replaced), dataDir, formerState);
+  await moveAll(databaseFirst((await readdir(staging.path)).filter(isReplaced)).reverse(), staging.path, dataDir);
+  return { manifest, formerState };
+}
+
+async function isDatabase(file: string): Promise<boolean> {
+  await using handle = await open(file);
+  const { buffer } = await handle.read(Buffer.alloc(SQLITE_MAGIC.length));
+  return buffer.toString() === SQLITE_MAGIC;
+}
+
+async function unpack(file: string, folder: string, onBytes: (read: number) => void): Promise<Manifest> {
+  const input = createReadStream(file);
+  const links: { path: string; linkpath?: string }[] = [];
+  await extract({
+    input,
+    cwd: folder,
+    strict: true,
+    preserveOwner: false,
+    // An agent may keep a file of nothing but zeros.
+    maxDecompressionRatio: Infinity,
+    filter(_, entry) {
+      onBytes(input.bytesRead);
+      if (entry.type === "SymbolicLink") links.push(entry);
+      return entry.type === "File" || entry.type === "Directory";
+    },
+  });
+  const manifest = await readFile(join(folder, MANIFEST), "utf8").catch(() => {
+    throw new Error("it is cut off, or is no backup");
+  });
+  await rm(join(folder, MANIFEST));
+
+  // Workspaces have links that point out of the folder, which tar refuses. They are made last, and never through another.
+  for (const { path, linkpath = "" } of links) {
+    const parent = dirname(join(folder, path));
+    if (parent === folder || !isWithin(parent, folder) || (await realpath(parent)) !== parent) {
+      throw new Error(`it has the link ${path} where no backup has one`);
+    }
+    await symlink(linkpath, join(folder, path));
+  }
+  return Manifest.parse(JSON.parse(manifest));
+}
+
+async function moveAll(names: string[], from: string, to: string): Promise<void> {
+  for (const name of names) await rename(join(from, name), join(to, name));
+}
