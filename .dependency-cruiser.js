@@ -14,6 +14,7 @@ const MAY_IMPORT = {
   http: ["model", "agents", "threads", "vault", "auth"],
   mcp: ["model", "agents", "threads", "vault", "auth"],
   parachute: ["model", "agents", "threads", "vault", "auth"],
+  operations: ["model", "db", "queue", "threads"],
   demo: [],
   cli: ["[^/]+"],
 };

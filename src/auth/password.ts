@@ -1,12 +1,11 @@
 import { randomBytes, scrypt, timingSafeEqual } from "node:crypto";
-import { RateLimiterMemory, RateLimiterRes } from "rate-limiter-flexible";
 import { z } from "zod";
-import type { Db } from "../db/database.ts";
-import { readMark, saveMark } from "../db/settings.ts";
+import { type Db, transact } from "../db/database.ts";
+import { readMark, saveMark, takeMark } from "../db/settings.ts";
 import { TandemError } from "../model/errors.ts";
 
 const COST = { N: 2 ** 16, r: 8, p: 2, maxmem: 2 ** 27 };
-const TRIES = { points: 5, duration: 5 * 60 };
+const TRIES = { most: 5, withinMs: 5 * 60_000 };
 
 export const NewPassword = z.string().min(10).max(1000);
 
@@ -14,23 +13,21 @@ export type Password = ReturnType<typeof createPassword>;
 
 /** The owner's optional password, for signing in from a device that cannot open the one-time link. */
 export function createPassword({ db }: { db: Db }) {
-  // One count for all callers: behind a proxy they have one address, and a link always lets the owner in.
-  const tries = new RateLimiterMemory(TRIES);
   const stored = async () => (await readMark(db, "password")) || undefined;
 
-  async function countTry(): Promise<void> {
-    await tries.consume("password").catch((refusal) => {
-      if (!(refusal instanceof RateLimiterRes)) throw refusal;
-      const seconds = Math.ceil(refusal.msBeforeNext / 1000);
+  // One count for all callers and nodes: behind a proxy they have one address, and a link always lets the owner in.
+  const countTry = () =>
+    transact(db, async (tx) => {
+      const earlier: number[] = JSON.parse((await readMark(tx, "password-tries")) ?? "[]");
+      const recent = earlier.filter((at) => at > Date.now() - TRIES.withinMs);
+      if (recent.length < TRIES.most) return saveMark(tx, "password-tries", JSON.stringify([...recent, Date.now()]));
+      const seconds = Math.ceil((Math.min(...recent) + TRIES.withinMs - Date.now()) / 1000);
       throw new TandemError(
         "limit_reached",
         `Too many wrong passwords. Wait ${seconds} seconds, or use the link from \`tandem open\`.`,
-        {
-          retry_after_seconds: seconds,
-        },
+        { retry_after_seconds: seconds },
       );
     });
-  }
 
   return {
     isSet: async () => (await stored()) !== undefined,
@@ -52,7 +49,7 @@ export function createPassword({ db }: { db: Db }) {
           "That is not the password. Try again, or use the link from `tandem open`.",
         );
       }
-      await tries.delete("password");
+      await takeMark(db, "password-tries");
     },
   };
 }

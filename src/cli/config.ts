@@ -82,7 +82,7 @@ export function readConfig(environment: NodeJS.ProcessEnv, options: z.input<type
   if (databaseUrl && !env.TANDEM_SECRET_KEY) {
     throw new TandemError(
       "invalid_config",
-      "TANDEM_DATABASE_URL needs TANDEM_SECRET_KEY, the same on every node. Make one with `openssl rand -hex 32`.",
+      "TANDEM_DATABASE_URL needs TANDEM_SECRET_KEY, the same on every node. Make one with `openssl rand -hex 32`; an install that is moving has its own in secret.key.",
     );
   }
   if (!databaseUrl && env.TANDEM_MAX_TURNS === 0) {

@@ -6,6 +6,7 @@ import { addAskCommand } from "./commands/ask.ts";
 import { addBackupCommands } from "./commands/backup.ts";
 import { addChannelCommands } from "./commands/channel.ts";
 import { addClientCommands } from "./commands/client.ts";
+import { addClusterCommands } from "./commands/cluster.ts";
 import { addDoctorCommand } from "./commands/doctor.ts";
 import { addJobCommands } from "./commands/job.ts";
 import { addMessageCommands } from "./commands/message.ts";
@@ -49,6 +50,7 @@ for (const add of [
   addJobCommands,
   addChannelCommands,
   addSettingsCommands,
+  addClusterCommands,
   addBackupCommands,
   addServiceCommands,
   addTransferCommands,

@@ -42,9 +42,18 @@ export function lockState(
   );
 }
 
+/** Keeps a daemon that lacks the variables off the old data, where it would answer messages and fire jobs again. */
+export const movedNotice = ({ dataDir }: Config) => join(dataDir, "moved-to-postgres");
+
 export async function openDatabase(config: Config): Promise<Db> {
   makeDataDir(config);
   if (config.databaseUrl) return (await import("../db/postgres.ts")).openPostgres(config.databaseUrl);
+  if (existsSync(movedNotice(config))) {
+    throw new TandemError(
+      "invalid_config",
+      `This install has moved to PostgreSQL. Set TANDEM_DATABASE_URL and TANDEM_SECRET_KEY; or, to go back to the data as it was then, delete ${movedNotice(config)}.`,
+    );
+  }
   const file = join(config.dataDir, DATABASE);
   return openSqlite(file, { backups: join(config.dataDir, BACKUPS) }).catch((error) => {
     if (error instanceof TandemError) throw error;

@@ -1,6 +1,6 @@
 import { hostname } from "node:os";
 import type { PgBoss } from "pg-boss";
-import type { Db } from "../db/database.ts";
+import { type Db, transact } from "../db/database.ts";
 import { requireKnownSchema } from "../db/migrate.ts";
 import type { Cluster } from "../model/cluster.ts";
 import { hasCode } from "../model/errors.ts";
@@ -45,7 +45,10 @@ export async function joinCluster({ db, url, key, node, log }: JoinDeps) {
   const { name, hadCrashed } = await exclusively("join", async () => {
     await roster.refresh();
     const before = roster.members().find(({ id }) => id === node.id);
-    return { name: await register(db, node, roster.members(), "up"), hadCrashed: before && before.state !== "stopped" };
+    return {
+      name: await transact(db, (tx) => register(tx, node, roster.members(), "up")),
+      hadCrashed: before && before.state !== "stopped",
+    };
   });
 
   async function announce(state: "draining" | "stopped"): Promise<void> {

@@ -1,48 +1,46 @@
 import { hostname } from "node:os";
-import { type Db, type Tx, transact } from "../db/database.ts";
+import type { Tx } from "../db/database.ts";
 import { isAlive, type Member } from "../model/cluster.ts";
 import { TandemError } from "../model/errors.ts";
 
 /** What a node says of itself. Without a name, it keeps the one that it had, or takes its machine's. */
 export type Applicant = Omit<Member, "name" | "state" | "startedAt"> & { name?: string };
 
-export const timeZone = () => Intl.DateTimeFormat().resolvedOptions().timeZone;
+const timeZone = () => Intl.DateTimeFormat().resolvedOptions().timeZone;
 
 /** Enters a node in the list, and gives its name. `others` are the rest of the cluster. */
-export function register(db: Db, node: Applicant, others: Member[], state: "up" | "stopped"): Promise<string> {
-  return transact(db, async (tx) => {
-    const name = node.name ?? (await defaultName(tx, node.id));
-    const alive = new Set(others.filter(isAlive).map(({ id }) => id));
-    const rows = await tx.selectFrom("nodes").selectAll().where("id", "!=", node.id).execute();
-    for (const other of rows.filter(({ id }) => alive.has(id))) {
-      if (other.name === name)
-        throw refusal(`Another node is running as ${name}. Set TANDEM_NODE_NAME to a name of its own.`);
-      if (other.time_zone !== timeZone()) {
-        throw refusal(
-          `This node's time zone is ${timeZone()}, and ${other.name}'s is ${other.time_zone}. Budgets and schedules need one: set TZ=${other.time_zone}.`,
-        );
-      }
+export async function register(tx: Tx, node: Applicant, others: Member[], state: "up" | "stopped"): Promise<string> {
+  const name = node.name ?? (await defaultName(tx, node.id));
+  const alive = new Set(others.filter(isAlive).map(({ id }) => id));
+  const rows = await tx.selectFrom("nodes").selectAll().where("id", "!=", node.id).execute();
+  for (const other of rows.filter(({ id }) => alive.has(id))) {
+    if (other.name === name)
+      throw refusal(`Another node is running as ${name}. Set TANDEM_NODE_NAME to a name of its own.`);
+    if (other.time_zone !== timeZone()) {
+      throw refusal(
+        `This node's time zone is ${timeZone()}, and ${other.name}'s is ${other.time_zone}. Budgets and schedules need one: set TZ=${other.time_zone}.`,
+      );
     }
-    await tx
-      .deleteFrom("nodes")
-      .where((row) => row.or({ id: node.id, name }))
-      .execute();
-    await tx
-      .insertInto("nodes")
-      .values({
-        name,
-        state,
-        id: node.id,
-        role: node.role,
-        version: node.version,
-        max_turns: node.maxTurns,
-        shared_root: node.sharedRoot,
-        time_zone: timeZone(),
-        started_at: new Date().toISOString(),
-      })
-      .execute();
-    return name;
-  });
+  }
+  await tx
+    .deleteFrom("nodes")
+    .where((row) => row.or({ id: node.id, name }))
+    .execute();
+  await tx
+    .insertInto("nodes")
+    .values({
+      name,
+      state,
+      id: node.id,
+      role: node.role,
+      version: node.version,
+      max_turns: node.maxTurns,
+      shared_root: node.sharedRoot,
+      time_zone: timeZone(),
+      started_at: new Date().toISOString(),
+    })
+    .execute();
+  return name;
 }
 
 async function defaultName(tx: Tx, id: string): Promise<string> {

@@ -12,8 +12,9 @@ const READERS = 4;
 /** A node that freezes or vanishes with the write lock loses its connection, and with it the lock, after this long. */
 const SILENCE_MS = 8000;
 
-/** A broken connection, a server that is stopping or starting, a silent transaction, or a primary that has been demoted. */
-const OUTAGE = /^(08|57P|25P03|25006)/;
+/** A broken connection, a server that stops or starts, a silent transaction, a demoted primary, too many clients. */
+const OUTAGE = /^(08|57P|25P03|25006|53300)/;
+const DISK_FULL = "53100";
 
 /** The connections to one database. One is for writing, so that a node's writes keep their order. */
 interface Pools {
@@ -132,7 +133,7 @@ class Connection implements DatabaseConnection {
 export function explain(error: unknown): never {
   if (error instanceof pg.DatabaseError && !OUTAGE.test(error.code ?? "")) {
     // The detail quotes the row, which may hold a message's text.
-    throw Object.assign(new Error(error.message), { code: error.code });
+    throw Object.assign(new Error(error.message), { code: error.code === DISK_FULL ? "ENOSPC" : error.code });
   }
   const cause = messageOf(error instanceof AggregateError ? error.errors[0] : error);
   throw new TandemError("database_unavailable", `The database cannot be reached (${cause}). Try again shortly.`, {

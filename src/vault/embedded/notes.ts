@@ -20,7 +20,7 @@ import { writeFacets } from "./facets.ts";
 import { nextTick } from "./feed.ts";
 import { removeFilesOf } from "./files.ts";
 import { provenanceAfterRemoval, provenanceAfterWrite, UNMARKED } from "./provenance.ts";
-import { decodeProvenance, encodeProvenance, findNote, resolveRef, type StoredNote } from "./rows.ts";
+import { decodeProvenance, encodeProvenance, findNote, loadNote, resolveRef, type StoredNote } from "./rows.ts";
 
 const PREVIEW_LENGTH = 120;
 
@@ -123,6 +123,13 @@ export async function removeNote(tx: Db, stored: StoredNote, writer: Writer): Pr
       ...encodeProvenance(provenanceAfterRemoval(stored, note, writer)),
     })
     .execute();
+}
+
+/** Fills an empty search index. */
+export async function indexAllNotes(tx: Db): Promise<void> {
+  for (const { seq } of await tx.selectFrom("notes").select("seq").execute()) {
+    await addToSearch(tx, seq, searchText((await loadNote(tx, seq)).note));
+  }
 }
 
 /** Ids and paths share one namespace, so that no note can pose as another. */

@@ -1,0 +1,36 @@
+import type { Command } from "commander";
+import type { NodeLoad } from "../../model/cluster.ts";
+import type { Context } from "../context.ts";
+import { commandName, print, printList, remark } from "../terminal.ts";
+
+export function addClusterCommands(program: Command, context: Context): void {
+  program
+    .command("nodes")
+    .description("list the nodes of a cluster, and their load")
+    .option("--json")
+    .action(async (options: { json?: boolean }) => {
+      printList((await context.client.call<{ nodes: NodeLoad[] }>("GET", "/api/nodes")).nodes, options, {
+        NAME: (node) => node.name,
+        ROLE: (node) => node.role,
+        STATE: (node) => node.state,
+        RUNNING: (node) => `${node.running}/${node.maxTurns}`,
+        WAITING: (node) => node.waiting,
+        VERSION: (node) => node.version,
+        STARTED: (node) => node.startedAt,
+      });
+    });
+
+  program
+    .command("move")
+    .description("move this install from SQLite to the PostgreSQL of TANDEM_DATABASE_URL")
+    .action(async () => {
+      const { moveToPostgres } = await import("../move.ts");
+      const { place, name, pinned, unpinned } = await moveToPostgres(context.config, remark);
+      const lines = [
+        `Moved to ${place}. This folder is now the node ${name}; start it with \`${commandName()} serve\` and the same variables.`,
+        pinned.length > 0 && `These agents have host paths, and are now pinned to ${name}: ${pinned.join(", ")}.`,
+        unpinned.length > 0 && `These wait until their definitions say "worker: ${name}": ${unpinned.join(", ")}.`,
+      ];
+      print(lines.filter(Boolean).join("\n"));
+    });
+}
