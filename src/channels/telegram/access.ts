@@ -52,7 +52,8 @@ export function createAccess({ host, file, username }: AccessDeps) {
     return {
       file: read,
       policy: policy === "disabled" ? policy : (read?.policy ?? policy ?? "pairing"),
-      people: [...people, ...(read?.people ?? [])],
+      // Pairing someone must not take the owner's place from the person whom the file names first.
+      people: [...(read?.people ?? []), ...people],
       groups: [...groups, ...moved],
     };
   }

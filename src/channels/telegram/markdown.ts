@@ -61,6 +61,7 @@ function block(token: MarkedToken): Run[] {
     case "text":
       return inline(token.tokens ?? [token]);
     case "code": {
+      if (token.text.trim() === "") return [plain(token.raw.trimEnd())];
       const isLanguage = /^[\w+#.-]{0,32}$/.test(token.lang ?? "");
       const code: Run = {
         text: token.text,
@@ -200,11 +201,23 @@ function defuse(runs: Run[]): Run[] {
   });
 }
 
+/** A message has room for only so many entities. */
+function merge(runs: Run[]): Run[] {
+  const look = ({ marks, isQuoted }: Run) => JSON.stringify([marks, isQuoted]);
+  const merged: Run[] = [];
+  for (const run of runs) {
+    const last = merged.at(-1);
+    if (last && look(last) === look(run)) last.text += run.text;
+    else merged.push({ ...run });
+  }
+  return merged;
+}
+
 function place(runs: Run[]): Styled {
   const entities: MessageEntity[] = [];
   let quote: MessageEntity | undefined;
   let offset = 0;
-  for (const { text, marks, isQuoted } of defuse(runs)) {
+  for (const { text, marks, isQuoted } of merge(defuse(runs))) {
     if (isQuoted && !quote) {
       quote = { type: "blockquote", offset, length: 0 };
       entities.push(quote);

@@ -14,6 +14,7 @@ import { judge, ownerOf, type Rules } from "./rules.ts";
 
 /** An album's parts come one by one, with nothing to mark the last. It is whole after this long a silence. */
 const ALBUM_MS = 1500;
+const UNREADABLE = "That kind of message cannot be read. Send text, a photo, a voice note or a file.";
 
 interface AlbumPart {
   message: Message;
@@ -64,7 +65,16 @@ export function createReceiver({ api, line, host, access, me }: ReceiverDeps) {
     };
   }
 
-  async function takeMessages(messages: Message[], isEdit: boolean, progress: Progress): Promise<void> {
+  /** A message that is too large, or of a shape that we do not know, would fail each time. So it is not tried again. */
+  const takeMessages = (messages: Message[], isEdit: boolean, progress: Progress) =>
+    pass(messages, isEdit, progress).catch(async (err) => {
+      const isMisshapen = err instanceof TypeError || err instanceof RangeError;
+      if (!messages[0] || !(isMisshapen || hasCode(err, "too_large", "invalid_request"))) throw err;
+      if (isMisshapen) host.log.warn({ err, channel: host.name }, "a message could not be read");
+      await host.say(chatOf(messages[0]), isMisshapen ? UNREADABLE : `Your message was not taken. ${messageOf(err)}`);
+    });
+
+  async function pass(messages: Message[], isEdit: boolean, progress: Progress): Promise<void> {
     const [first] = messages;
     // Other bots would answer ours for ever. An anonymous administrator also counts as one, but has a `sender_chat`.
     if (!first?.from || (first.from.is_bot && !first.sender_chat) || read.isService(first)) return;
@@ -101,7 +111,7 @@ export function createReceiver({ api, line, host, access, me }: ReceiverDeps) {
       const target = { chat_id: first.chat.id, message_id: first.message_id };
       if (emoji) void line.attempt("setMessageReaction", { ...target, reaction: [{ type: "emoji", emoji }] });
     } else if (missing.length === 0 && isAddressed) {
-      await host.say(chat, "That kind of message cannot be read. Send text, a photo, a voice note or a file.");
+      await host.say(chat, UNREADABLE);
     }
     if (missing.length > 0) await host.say(chat, missing.join("\n"));
   }
@@ -153,7 +163,7 @@ export function createReceiver({ api, line, host, access, me }: ReceiverDeps) {
     await host.accept({ ...from, text: "/stop", mayApprove: false });
   }
 
-  async function take(update: Update, progress: Progress): Promise<void> {
+  return async function take(update: Update, progress: Progress): Promise<void> {
     const { message, edited_message, callback_query, my_chat_member, stopped_message_generation: stop } = update;
     const chat = (message ?? my_chat_member)?.chat.id;
     // Whoever had shut the bot out may have let it back in.
@@ -166,14 +176,7 @@ export function createReceiver({ api, line, host, access, me }: ReceiverDeps) {
     if (edited_message) return takeMessages([edited_message], true, progress);
     if (callback_query) return takePress(callback_query);
     if (stop) return takeStop(stop);
-  }
-
-  return (update: Update, progress: Progress): Promise<void> =>
-    take(update, progress).catch(async (error) => {
-      const chat = sort(update)?.chat;
-      if (!chat || !hasCode(error, "too_large", "invalid_request")) throw error;
-      await host.say(chat, `Your message could not be taken. ${messageOf(error)}`);
-    });
+  };
 }
 
 /** A question about another person's photo or file comes with it. */

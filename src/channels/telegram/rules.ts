@@ -17,15 +17,15 @@ export type Verdict =
 /** Whether a person may write in a chat. Approving takes more: being listed by id. */
 export function judge({ policy, people, groups, file }: Rules, chatId: string, userId: string): Verdict {
   if (policy === "disabled") return { is: "refused" };
-  const person = people.find(({ id }) => id === userId);
+  const entries = people.filter(({ id }) => id === userId);
   const group = groups.find(({ id }) => id === chatId);
-  const isNamed = person !== undefined || Boolean(group?.allowFrom.includes(userId));
+  const isNamed = entries.length > 0 || Boolean(group?.allowFrom.includes(userId));
   const admitted = { is: "admitted", mayApprove: isNamed, requireMention: group?.requireMention ?? false } as const;
 
   if (policy === "open") return admitted;
   if (group) return group.allowFrom.length === 0 || group.allowFrom.includes(userId) ? admitted : { is: "refused" };
-  if (person && (person.isFromFile ? file?.admitsIn(chatId) : !isGroup(chatId))) return admitted;
-  const mayAsk = isGroup(chatId) ? person !== undefined : policy === "pairing";
+  if (entries.some(({ isFromFile }) => (isFromFile ? file?.admitsIn(chatId) : !isGroup(chatId)))) return admitted;
+  const mayAsk = isGroup(chatId) ? entries.length > 0 : policy === "pairing";
   return { is: mayAsk ? "unknown" : "refused" };
 }
 

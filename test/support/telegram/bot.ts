@@ -1,0 +1,182 @@
+import { randomBytes } from "node:crypto";
+import type { ApiMethods, Chat, Message, User } from "grammy/types";
+import { checkKeyboard, checkText, checkUpload, createRateLimits, Refusal, Violation } from "./strictness.ts";
+import { createUpdates } from "./updates.ts";
+
+const REACTIONS = ["👀", "👍", "👎", "🤔", "✍", "❤", "🎉"];
+
+type Methods = { [Name in keyof ApiMethods]?: (args: Parameters<ApiMethods[Name]>[0]) => unknown };
+
+/** A message of the bot's, as the chat now shows it. */
+type Shown = Partial<Message> & { kind: string; file?: File; isDeleted?: boolean; isSilent?: boolean };
+
+export const person = (id: number, first_name: string): User => ({ id, first_name, is_bot: false });
+
+/** One bot as Telegram keeps it: the API's methods, and what the people on the other side can do and see. */
+export function createBot(id: number) {
+  const me = { id, is_bot: true, first_name: "Test bot", username: `test${id}_bot` };
+  const updates = createUpdates();
+  const chats = new Map<number, Chat & { topics: Set<number>; refusal?: Refusal }>();
+  const shown: Shown[] = [];
+  const files = new Map<string, Uint8Array>();
+  const limit = createRateLimits();
+  let lastId = 0;
+
+  function reach({ chat_id, message_thread_id }: { chat_id?: number | string; message_thread_id?: number }) {
+    const chat = chats.get(Number(chat_id));
+    if (!chat) throw new Refusal(400, "Bad Request: chat not found");
+    if (chat.refusal) throw chat.refusal;
+    if (message_thread_id && !chat.topics.has(Number(message_thread_id)))
+      throw new Refusal(400, "Bad Request: message thread not found");
+    return chat;
+  }
+
+  function post(kind: string, args): Shown {
+    const chat = reach(args);
+    const [text, entities] = [args.text ?? args.caption, args.entities ?? args.caption_entities];
+    if (kind !== "text") checkUpload(kind, args[kind]);
+    if (kind === "text" || text !== undefined) checkText(text, entities, kind === "text" ? 4096 : 1024);
+    if (args.parse_mode) throw new Violation("this server takes entities alone");
+    checkKeyboard(args.reply_markup);
+    limit(chat.id);
+    const topic = args.message_thread_id && {
+      message_thread_id: Number(args.message_thread_id),
+      is_topic_message: true,
+    };
+    const { reply_markup, reply_parameters, disable_notification: isSilent } = args;
+    const message = { message_id: ++lastId, date: now(), from: me, chat, kind, text, entities, ...topic };
+    shown.push({
+      ...message,
+      reply_markup,
+      reply_parameters,
+      isSilent,
+      file: kind === "text" ? undefined : args[kind],
+    });
+    return message;
+  }
+
+  function own(args): Shown {
+    const { id } = reach(args);
+    const found = shown.find((one) => one.chat.id === id && one.message_id === args.message_id && !one.isDeleted);
+    if (!found) throw new Refusal(400, "Bad Request: message to edit not found");
+    return found;
+  }
+
+  const methods: Methods = {
+    getMe: () => ({ ...me, can_read_all_group_messages: true }),
+    getUpdates: updates.get,
+    deleteWebhook({ drop_pending_updates } = {}) {
+      if (drop_pending_updates) throw new Violation("that drops what people have sent");
+      updates.webhook = false;
+    },
+    setMyCommands({ commands }) {
+      if (
+        commands.some(
+          ({ command, description }) => !/^[a-z\d_]{1,32}$/.test(command) || !/^.{1,256}$/.test(description),
+        )
+      )
+        throw new Violation("BOT_COMMAND_INVALID");
+    },
+    sendMessage: (args) => post("text", args),
+    sendPhoto: (args) => post("photo", args),
+    sendVoice: (args) => post("voice", args),
+    sendDocument: (args) => post("document", args),
+    sendChatAction: (args) => void reach(args),
+    sendMessageDraft(args) {
+      if (reach(args).type !== "private" || !args.draft_id) throw new Violation("drafts are for private chats");
+      checkText(args.text, args.entities);
+      limit(args.chat_id);
+    },
+    editMessageText({ text, entities, ...args }) {
+      const message = own(args);
+      checkText(text, entities);
+      limit(message.chat.id);
+      if (text === message.text) throw new Refusal(400, "Bad Request: message is not modified");
+      Object.assign(message, { text, entities });
+    },
+    editMessageReplyMarkup: (args) => void Object.assign(own(args), { reply_markup: args.reply_markup }),
+    deleteMessage: (args) => void Object.assign(own(args), { isDeleted: true }),
+    setMessageReaction(args) {
+      reach(args);
+      if (!args.reaction.every(({ emoji }) => REACTIONS.includes(emoji)))
+        throw new Refusal(400, "Bad Request: REACTION_INVALID");
+    },
+    answerCallbackQuery({ text = "" }) {
+      if (text.length > 200) throw new Violation("MESSAGE_TOO_LONG");
+    },
+    getFile({ file_id }) {
+      if (!files.has(file_id)) throw new Refusal(400, "Bad Request: invalid file_id");
+      if (files.get(file_id).length > 20 * 2 ** 20) throw new Refusal(400, "Bad Request: file is too big");
+      return { file_id, file_unique_id: file_id, file_path: `files/${file_id}` };
+    },
+  };
+
+  /** A chat or a topic, as `from` sees it. */
+  function chat(place: Chat, from: User, topic?: number) {
+    if (!chats.has(place.id)) chats.set(place.id, { ...place, topics: new Set() });
+    const known = chats.get(place.id);
+    if (topic) known.topics.add(topic);
+    const inTopic = topic && { message_thread_id: topic, is_topic_message: true };
+    const messages = () =>
+      shown.filter((one) => one.chat.id === place.id && one.message_thread_id === topic && !one.isDeleted);
+    return {
+      id: place.id,
+      known,
+      messages,
+      texts: () => messages().map(({ text }) => text),
+      as: (other: User) => chat(place, other, topic),
+      topic: (id: number) => chat(place, from, id),
+
+      /** Takes a text, or any fields of a message. */
+      write(content: string | Partial<Message>): Message {
+        const fields = typeof content === "string" ? { text: content } : content;
+        const message = { message_id: ++lastId, date: now(), from, chat: place, ...inTopic, ...fields };
+        updates.push({ message });
+        return message;
+      },
+
+      edit: (message: Message, text: string) =>
+        updates.push({ edited_message: { ...message, text, edit_date: now() } }),
+
+      /** Takes a button's label, or the data that a forged press would have. */
+      press(message: Shown, label: string): string {
+        const data = message.reply_markup?.inline_keyboard.flat().find(({ text }) => text === label)?.callback_data;
+        const id = String(++lastId);
+        updates.push({ callback_query: { id, from, message, chat_instance: "1", data: data ?? label } });
+        return id;
+      },
+
+      block(isBlocked: boolean): void {
+        known.refusal = isBlocked ? new Refusal(403, "Forbidden: bot was blocked by the user") : undefined;
+        const [old_chat_member, new_chat_member] = (isBlocked ? ["member", "kicked"] : ["kicked", "member"]).map(
+          (status) => ({ status, user: me }),
+        );
+        updates.push({ my_chat_member: { chat: place, from, date: now(), old_chat_member, new_chat_member } });
+      },
+    };
+  }
+
+  const newToken = () => `${id}:${randomBytes(26).toString("base64url")}`;
+  return {
+    ...{ me, methods, updates, files, newToken, token: newToken() },
+    /** Each call as it arrived: `{method, args, at}`. */
+    calls: [],
+    /** Runs before each call. It may wait, throw a `Refusal`, or give "disconnect" to have the call take effect unanswered. */
+    intercept: undefined,
+
+    callsOf(method: string) {
+      return this.calls.filter((call) => call.method === method).map(({ args }) => args);
+    },
+    privately: (user: User) => chat({ id: user.id, type: "private", first_name: user.first_name }, user),
+    group: (id: number, from: User, type = "supergroup") => chat({ id, type, title: "Garden club" }, from),
+
+    /** The fields with which a message names a file that someone has uploaded. */
+    file(bytes: Uint8Array | string, fields = {}) {
+      const file_id = `file${++lastId}`;
+      files.set(file_id, Buffer.from(bytes));
+      return { file_id, file_unique_id: file_id, file_size: files.get(file_id).length, ...fields };
+    },
+  };
+}
+
+const now = () => Math.floor(Date.now() / 1000);

@@ -1,0 +1,81 @@
+import { afterAll, afterEach, beforeAll, expect, vi } from "vitest";
+import { startTandem } from "../tandem.ts";
+import { person } from "./bot.ts";
+import { startTelegram } from "./server.ts";
+
+export const OWNER = person(111, "Owner");
+export const FRIEND = person(222, "Friend");
+export const STRANGER = person(333, "Stranger");
+
+/** As `expect.poll`, which cannot be used where tests run at once. Most of these wait on Telegram's pace. */
+export function poll(read, isNegated = false) {
+  const check =
+    (matcher) =>
+    (...expected) =>
+      vi.waitFor(
+        async () => {
+          const assertion = expect(await read());
+          (isNegated ? assertion.not : assertion)[matcher](...expected);
+        },
+        { timeout: 60_000, interval: 100 },
+      );
+  return new Proxy({}, { get: (_, name) => (name === "not" ? poll(read, true) : check(name)) });
+}
+
+/** Gives `tandem` a channel with a new bot of `telegram`. The owner is paired, unless `allow` says otherwise. */
+export async function addBot({ tandem, telegram }, { allow = [OWNER.id], ...config } = {}) {
+  const bot = telegram.addBot();
+  const name = `bot${bot.me.id % 1000}`;
+  const route = `/api/channels/${name}`;
+  const save = (changes) =>
+    tandem.request("POST", "/api/channels", {
+      name,
+      transport: "telegram",
+      config: { token: bot.token, apiRoot: telegram.url, agent: "assistant", ...config, ...changes },
+    });
+  expect(await save()).toMatchObject({ status: 200 });
+  for (const id of allow) await tandem.api("PUT", `${route}/access/${id}`, {});
+  return {
+    ...{ bot, name, route, save, owner: bot.privately(OWNER) },
+    /** The channel's status as one text. */
+    status: async () =>
+      (await tandem.api("GET", `${route}/status`)).findings
+        .map(({ status, detail, fix = "" }) => `${status}: ${detail} ${fix}`)
+        .join("\n"),
+    inbound: async () => (await tandem.messages(name)).filter(({ direction }) => direction === "inbound"),
+    /** Waits until the bot has confirmed all updates, and has nothing left to take or to send. */
+    async settled() {
+      const open = "select lane from work where lane like ? or lane like ?";
+      await poll(() => bot.updates.unconfirmed()).toEqual([]);
+      await poll(() => tandem.sql(open, `inbox:${name}:%`, `chat:${name}:%`)).toEqual([]);
+    },
+  };
+}
+
+/** One daemon and one fake Telegram for all of a file's tests. None may break Telegram's rules or show a token. */
+export function shareTelegram(options) {
+  const rig = { tandem: undefined, telegram: undefined, addBot: (config) => addBot(rig, config) };
+  beforeAll(async () => {
+    rig.telegram = await startTelegram();
+    rig.tandem = await startTandem(options);
+  });
+  afterEach(() => {
+    expect(rig.telegram.violations.splice(0)).toEqual([]);
+    expect(rig.tandem.output()).not.toMatch(/7000\d{3}:[\w-]{35}/);
+  });
+  afterAll(async () => {
+    await rig.tandem?.[Symbol.asyncDispose]();
+    rig.telegram?.[Symbol.dispose]();
+  });
+  return rig;
+}
+
+/** Waits until a chat shows exactly these texts. */
+export const shows = (chat, ...texts) => poll(chat.texts).toEqual(texts);
+
+/** Waits for the bot's message that matches, and gives it. */
+export async function arrival(chat, pattern) {
+  const find = () => chat.messages().findLast(({ text }) => pattern.test(text));
+  await poll(find).toBeDefined();
+  return find();
+}

@@ -1,0 +1,43 @@
+import type { Update } from "grammy/types";
+import { Refusal, Violation } from "./strictness.ts";
+
+/** One bot's queue of updates, with the rules of `getUpdates`. */
+export function createUpdates() {
+  let waiting: Update[] = [];
+  let allowed: readonly string[] = [];
+  let poller: PromiseWithResolvers<void> | undefined;
+
+  const updates = {
+    nextId: 1000,
+    webhook: false,
+    unconfirmed: () => waiting,
+
+    push(update: Omit<Update, "update_id">): void {
+      const isKnown = Object.keys(update).some((kind) => allowed.includes(kind) || kind.startsWith("future_"));
+      if (allowed.length > 0 && !isKnown) return;
+      waiting.push({ update_id: updates.nextId++, ...update });
+      poller?.resolve();
+    },
+
+    /** Ends the poll that is under way, as Telegram does when another begins or the token goes. */
+    interrupt: (refusal: Refusal) => poller?.reject(refusal),
+
+    async get({ offset = 0, limit = 100, timeout = 0, allowed_updates = allowed }): Promise<Update[]> {
+      if (limit > 100 || timeout > 50) throw new Violation("limit or timeout is too large");
+      if (updates.webhook) throw WEBHOOK;
+      updates.interrupt(CONFLICT);
+      allowed = allowed_updates;
+      waiting = waiting.filter(({ update_id }) => update_id >= offset);
+      if (waiting.length === 0) {
+        poller = Promise.withResolvers();
+        using _timer = setTimeout(poller.resolve, timeout * 1000).unref();
+        await poller.promise;
+      }
+      return waiting.slice(0, limit);
+    },
+  };
+  return updates;
+}
+
+export const CONFLICT = new Refusal(409, "Conflict: terminated by other getUpdates request");
+export const WEBHOOK = new Refusal(409, "Conflict: can't use getUpdates method while webhook is active");

@@ -1,0 +1,211 @@
+import sharp from "sharp";
+import { expect, test } from "vitest";
+import { arrival, FRIEND, OWNER, poll, shareTelegram, shows } from "../support/telegram/rig.ts";
+import { Refusal, tappableCommands } from "../support/telegram/strictness.ts";
+
+const rig = shareTelegram();
+const png = () =>
+  sharp({ create: { width: 4, height: 4, channels: 3, background: "red" } })
+    .png()
+    .toBuffer();
+
+/** Has the model answer these words with that text. */
+function script(words, text) {
+  const before = rig.tandem.model.direct;
+  rig.tandem.model.direct = (call) => (call.text === words ? { kind: "say", text } : before?.(call));
+}
+
+test.concurrent("each chat and topic is a thread of its own, in the web chat and the vault too", async () => {
+  const { bot, owner, name } = await rig.addBot({ allow: [OWNER.id, -100] });
+  const [beans, peas] = [7, 8].map((topic) => bot.group(-100, FRIEND).topic(topic));
+  owner.write("in private");
+  await shows(owner, "echo: in private");
+  const opening = { message_id: 7, from: bot.me, forum_topic_created: { name: "Beans" } };
+  beans.write({ text: "not for the bot", reply_to_message: opening });
+  const asked = beans.write({ text: `@${bot.me.username} about beans`, reply_to_message: opening });
+  await shows(beans, "echo: about beans");
+  peas.write(`@${bot.me.username} HISTORY`);
+  await shows(peas, "history: []");
+
+  expect(beans.messages()[0].reply_parameters.message_id).toBe(asked.message_id);
+  expect(owner.messages()[0].reply_parameters).toBeUndefined();
+  const { threads } = await rig.tandem.api("GET", `/api/threads?channel=${name}`);
+  expect(threads.map(({ title }) => title)).toEqual(["Garden club: topic 8", "Garden club: Beans", "Owner"]);
+  const note = async () =>
+    (await rig.tandem.notes("tag=agent/message/inbound")).find((one) => one.content === "in private");
+  await poll(note).toMatchObject({
+    metadata: { channel: name, sender: "telegram:Owner", chat_id: "111", message_id: "1" },
+  });
+  expect(bot.callsOf("setMyCommands")[0].commands).toContainEqual({
+    command: "stop",
+    description: "stops the running turn",
+  });
+
+  await rig.tandem.send(name, { text: "from the browser", threadId: threads[1].id });
+  await shows(beans, "echo: about beans", "echo: from the browser");
+});
+
+test.concurrent("quotes, forwards, edits and places reach the agent, and none can be a command", async () => {
+  const { owner, inbound, settled } = await rig.addBot();
+  const first = owner.write("meet at 5");
+  owner.edit(first, "meet at 5");
+  owner.edit(first, "meet at 6");
+  owner.write({ text: "why?", reply_to_message: first, quote: { text: "at <5>", position: 5 } });
+  owner.write({ text: "/stop", forward_origin: { type: "hidden_user", sender_user_name: "Someone", date: 1 } });
+  owner.write({ location: { latitude: 1.5, longitude: 2.5 } });
+  await arrival(owner, /Location/);
+  await settled();
+  expect((await inbound()).map(({ text }) => text)).toEqual([
+    "meet at 5",
+    "[An earlier message was edited. It now reads:]\nmeet at 6",
+    "why?",
+    "[Forwarded from Someone:]\n/stop",
+    "[Location: 1.5, 2.5]",
+  ]);
+  expect(rig.tandem.model.callsFor("why?")[0].json).toContain(String.raw`replies to one that says: \"at \\u003c5>\"`);
+  expect(owner.texts()).toHaveLength(5);
+});
+
+test.concurrent("G5: an album over two polls is one turn with three files; documents and voice notes are files too", async () => {
+  const { bot, owner, inbound } = await rig.addBot();
+  const bytes = await png();
+  const photo = () => ({ media_group_id: "g1", photo: [bot.file("thumbnail"), bot.file(bytes)] });
+  owner.write(photo());
+  await poll(bot.updates.unconfirmed).toEqual([]);
+  owner.write({ ...photo(), caption: "my plants" });
+  owner.write(photo());
+  owner.write({ caption: "and this", document: bot.file("a,b", { file_name: "../plan.csv", mime_type: "text/csv" }) });
+  owner.write({ voice: bot.file("OggS", { duration: 1 }) });
+  await poll(owner.texts).toHaveLength(3);
+
+  const [album, document, voice] = await inbound();
+  expect(album).toMatchObject({ text: "my plants", files: Array(3).fill({ size: bytes.length }) });
+  expect(rig.tandem.model.callsFor("my plants")[0].json.match(/"type":"image"/g)).toHaveLength(3);
+  expect((await rig.tandem.request("GET", `/api/files/${document.files[0].id}`)).body).toBe("a,b");
+  expect(voice.files).toMatchObject([{ mimeType: "audio/ogg", size: 4 }]);
+});
+
+test.concurrent("what cannot be taken blocks nothing behind it, and its sender is told why", async () => {
+  const { bot, owner, inbound } = await rig.addBot();
+  let failures = 0;
+  bot.intercept = ({ method }) => {
+    if (method === "download" && failures++ === 0) throw new Refusal(502, "Bad Gateway");
+  };
+  bot.updates.push({ future_kind: { chat: { id: 111 } } });
+  bot.updates.push({ message: { text: "from nowhere" } });
+  owner.write({ pinned_message: {} });
+  owner.write({ dice: { emoji: "🎲", value: 3 } });
+  owner.write({ document: bot.file(Buffer.alloc(21 * 2 ** 20), { file_name: "big.zip" }) });
+  owner.write({ photo: "of no known shape", entities: 7 });
+  owner.write({ caption: "late but whole", document: bot.file("text") });
+  await shows(
+    owner,
+    expect.stringContaining("That kind of message cannot be read"),
+    "The file big.zip could not be taken: Telegram gives a bot no file over 20 MB.",
+    expect.stringContaining("That kind of message cannot be read"),
+    "echo: late but whole",
+  );
+  expect(await inbound()).toMatchObject([{ files: [{ size: 4 }] }]);
+});
+
+test.concurrent("G1, G2: every character shows, long code splits into whole parts, and refused markup goes as plain text", async () => {
+  const { bot, owner } = await rig.addBot();
+  script("g1", "**From: <desk@example.com>** re: R&D, 1 < 2");
+  owner.write("g1");
+  await shows(owner, "From: <desk@example.com> re: R&D, 1 < 2");
+  expect(owner.messages()[0].entities).toContainEqual({ type: "bold", offset: 0, length: 24 });
+
+  const code = Array(600).fill("if (a < b) x++;").join("\n");
+  script("g2", `\`\`\`js\n${code}\n\`\`\``);
+  owner.write("g2");
+  await poll(() => owner.texts().slice(1).join("\n")).toBe(code);
+  for (const { text, entities } of owner.messages().slice(1))
+    expect(entities).toEqual([{ type: "pre", language: "js", offset: 0, length: text.length }]);
+
+  bot.intercept = ({ args }) => {
+    if (args.entities?.length > 0) throw new Refusal(400, "Bad Request: can't parse entities");
+  };
+  script("refused", "**See** [this](https://example.com/a), or tap /always");
+  owner.write("refused");
+  await poll(() => owner.texts().slice(4)).toEqual(["See this, or tap /\u200Aalways", "https://example.com/a"]);
+  expect(owner.messages().flatMap(tappableCommands)).toEqual([]);
+  expect(bot.callsOf("sendMessage").every((args) => args.link_preview_options.is_disabled)).toBe(true);
+});
+
+test.concurrent("typing and a live preview come before the answer, and leave nothing behind", async () => {
+  const { bot, owner } = await rig.addBot({ allow: [OWNER.id, -100] });
+  const group = bot.group(-100, OWNER);
+  owner.write("DRIP 40 100");
+  group.write(`@${bot.me.username} DRIP 600 100`);
+  const words = Array.from({ length: 40 }, (_, at) => `w${at}`).join(" ");
+  await shows(owner, words);
+  await poll(() => bot.callsOf("editMessageText")).not.toEqual([]);
+  expect(group.messages()).toMatchObject([{ isSilent: true, text: expect.stringMatching(/^w0 w1 /) }]);
+  group.write("/stop");
+  await shows(group, "Stopped.");
+  const methodsIn = (chat) => [
+    ...new Set(bot.calls.filter(({ args }) => args.chat_id === chat.id).map(({ method }) => method)),
+  ];
+  expect(methodsIn(owner)).toEqual(["sendChatAction", "sendMessageDraft", "sendMessage"]);
+  expect(words.startsWith(bot.callsOf("sendMessageDraft")[0].text)).toBe(true);
+  await poll(() => methodsIn(group)).toEqual(["sendChatAction", "sendMessage", "editMessageText", "deleteMessage"]);
+});
+
+test.concurrent("a draft's stop button and /stop end the turn of their own chat alone", async () => {
+  const { bot, owner, inbound } = await rig.addBot({ allow: [OWNER.id, FRIEND.id] });
+  const friend = bot.privately(FRIEND);
+  owner.write("DRIP 600 100");
+  await poll(() => bot.callsOf("sendMessageDraft")).not.toEqual([]);
+  friend.write(`/stop@${bot.me.username}`);
+  await shows(friend, "Nothing is running.");
+  const [{ draft_id, can_stop }] = bot.callsOf("sendMessageDraft");
+  expect(can_stop).toBe(true);
+  bot.updates.push({ stopped_message_generation: { chat: owner.known, draft_id } });
+  await shows(owner, "Stopped.");
+  await poll(async () => (await inbound())[0].state).toBe("stopped");
+});
+
+test.concurrent("files go as photo, voice or document, by type and size", async () => {
+  const { bot, owner } = await rig.addBot();
+  bot.intercept = ({ method, args }) => {
+    if (method === "sendPhoto" && args.photo.name === "odd.png")
+      throw new Refusal(400, "Bad Request: IMAGE_PROCESS_FAILED");
+  };
+  owner.write(
+    "RUN for f in a.png odd.png b.ogg 'c; d.pdf'; do echo x > \"$f\"; done; truncate -s 11M big.png; : > nil",
+  );
+  for (const name of ["a.png", "odd.png", "b.ogg", "c; d.pdf", "big.png", "nil"])
+    owner.write(`TOOL mcp__tandem__send-file ${JSON.stringify({ path: name, caption: "**Here**" })}`);
+  await arrival(owner, /nil could not be sent: it is empty/);
+  expect(owner.messages().flatMap(({ kind, file, text }) => (file ? [[kind, file.name, text]] : []))).toEqual([
+    ["photo", "a.png", "Here"],
+    ["document", "odd.png", "Here"],
+    ["voice", "b.ogg", "Here"],
+    ["document", "c_ d.pdf", "Here"],
+    ["document", "big.png", "Here"],
+  ]);
+});
+
+test.concurrent("job results, and notices of work that began in no chat, reach the owner", async () => {
+  const { tandem } = rig;
+  const { bot, owner, name } = await rig.addBot({ allow: [OWNER.id, FRIEND.id] });
+  const friend = bot.privately(FRIEND);
+  const job = { id: "daily", channel: "assistant", message: "SAY news", schedule: { cron: "0 0 1 1 *" } };
+  await tandem.api("POST", "/api/jobs", { ...job, deliverTo: name });
+  await tandem.api("POST", "/api/jobs/daily/run");
+  await shows(owner, "news");
+
+  await tandem.define({ name: "keyless", credentialRef: "later" });
+  await tandem.settings({ noticeChannel: name });
+  await tandem.api("POST", "/api/jobs", { ...job, id: "held", channel: "keyless" });
+  await tandem.api("POST", "/api/jobs/held/run");
+  await shows(owner, "news", expect.stringContaining("There is no model credential (later)"));
+  expect(friend.texts()).toEqual([]);
+
+  const held = await rig.addBot({ allow: [OWNER.id, FRIEND.id], agent: "keyless" });
+  for (const chat of [held.owner, held.bot.privately(FRIEND)]) {
+    for (const text of ["one", "two"]) chat.write(text);
+    await held.settled();
+    await shows(chat, expect.stringContaining("Messages wait"));
+  }
+});
