@@ -10,7 +10,7 @@ const LOOPBACK_NAMES = ["127.0.0.1", "localhost", "[::1]"];
  */
 export function checkOrigin(
   { url, headers }: Request,
-  { publicUrl, host: outerAddress }: Pick<Services, "publicUrl" | "host">,
+  { publicUrl, host: outerAddress, hub }: Pick<Services, "publicUrl" | "host" | "hub">,
 ): TandemError | undefined {
   const host = URL.parse(`http://${headers.get("host") ?? new URL(url).host}`);
   // Only a name can be pointed elsewhere, so a daemon that is open to the network answers to any of its addresses.
@@ -25,7 +25,9 @@ export function checkOrigin(
   // A page cannot add X-Forwarded-Host to a request to another origin, so one that is there is a proxy's.
   const forwarded = headers.get("x-forwarded-host");
   const isOurs = origin === host.origin || origin === publicUrl?.origin || URL.parse(origin ?? "")?.host === forwarded;
-  if (origin !== null && !isOurs) {
+  // A hub passes a WebSocket on without X-Forwarded-Host.
+  const isHubs = headers.has("x-parachute-layer") && hub?.origins.includes(origin ?? "");
+  if (origin !== null && !isOurs && !isHubs) {
     return new TandemError(
       "forbidden_origin",
       "Pages from other origins may not call Tandem. If this is your proxy, name it in TANDEM_PUBLIC_URL.",

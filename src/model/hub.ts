@@ -17,8 +17,7 @@ export interface Hub {
 }
 
 /** The hub as an issuer of tokens for Tandem. */
-export interface HubIssuer {
-  origin: string;
+export interface HubIssuer extends Pick<Hub, "origin" | "origins"> {
   /** Whoever holds this token, if the hub issued it for Tandem and has not revoked it. */
   verify(token: string): Promise<Principal | undefined>;
   /** Its OAuth metadata (RFC 8414). */

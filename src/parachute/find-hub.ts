@@ -27,7 +27,9 @@ export function findHub({ home, origin: named, otherOrigins = [] }: Clues): Hub 
   const isInstalled = ["services.json", "operator.token"].some((name) => existsSync(join(home, name)));
   if (!named && !isInstalled) return undefined;
   const { origin = USUAL_ORIGIN, problem } = named ? { origin: named } : exposedOrigin(join(home, "expose-state.json"));
-  const origins = [...new Set([origin, ...otherOrigins])];
+  const origins = [
+    ...new Set([origin, ...otherOrigins].flatMap((one) => [one, one.replace(/\/127\.0\.0\.1\b/, "/localhost")])),
+  ];
   const url = origins.find((one) => new URL(one).hostname === "127.0.0.1") ?? origin;
   return { origin, origins, url, home, isInstalled, problem };
 }

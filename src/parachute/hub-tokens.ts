@@ -24,7 +24,6 @@ const Claims = z.object({
   exp: z.number(),
   scope: z.string().default(""),
   client_id: z.string().default(""),
-  vault_scope: z.array(z.string()).default([]),
 });
 
 /** Checks the hub's tokens. The hub is first called when one of them is presented. */
@@ -72,18 +71,19 @@ export function createHubIssuer(hub: Hub, log: Log): HubIssuer {
   }
 
   /** A hub lets each of its users consent to any scope of ours, `tandem:admin` too, but Tandem has one owner. */
-  async function isGuest({ sub, client_id, vault_scope }: z.output<typeof Claims>): Promise<boolean> {
+  async function isGuest({ sub, client_id }: z.output<typeof Claims>): Promise<boolean> {
     if (HUB_CLIENTS.includes(client_id)) return false;
     const { decodeJwt } = await import("jose");
     const admin = await readOperatorToken(hub)
       .then((token) => decodeJwt(token).sub)
       .catch(() => undefined);
-    // Without the admin's name, the only sign is that a guest is tied to some vaults.
-    return admin ? sub !== admin : vault_scope.length > 0;
+    // Without the admin's name, any consent may be a guest's. The clients that ask for one all have a UUID.
+    return admin ? sub !== admin : z.guid().safeParse(client_id).success;
   }
 
   return {
     origin: hub.origin,
+    origins: hub.origins,
     metadata: () => callHub(hub, "/.well-known/oauth-authorization-server", z.looseObject({ issuer: z.string() })),
 
     async verify(token) {

@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { UnsecuredJWT } from "jose";
@@ -100,11 +101,11 @@ describe("a hub's token", () => {
   });
 
   test("that one of the hub's other users consented to is refused", async () => {
-    const guest = { sub: "guest", client_id: "registered-client" };
-    expect(await verify(await fake.sign("tandem:admin", { ...guest, vault_scope: ["theirs"] }))).toBeUndefined();
+    const guest = { sub: "guest", client_id: randomUUID() };
+    expect(await verify(await fake.sign("tandem:admin", guest))).toBeUndefined();
     put("operator.token", fake.operatorToken);
     expect(await verify(await fake.sign("tandem:admin", guest))).toBeUndefined();
-    expect(await verify(await fake.sign("tandem:admin", { client_id: "registered-client" }))).toBeDefined();
+    expect(await verify(await fake.sign("tandem:admin", { client_id: guest.client_id }))).toBeDefined();
     expect(await verify(await fake.sign("tandem:send", { sub: "a-script" }))).toBeDefined();
   });
 

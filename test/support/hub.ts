@@ -77,10 +77,11 @@ export async function startHub() {
 
   /** Without the prefix, the Host and any subprotocol, and with nothing to say what the prefix was. */
   function forward({ url, method, headers: { host, "sec-websocket-protocol": _, ...headers } }) {
-    const added = { "x-forwarded-host": host, "x-forwarded-proto": "http", "x-parachute-layer": "loopback" };
+    // A WebSocket gets neither of these.
+    const added = !headers.upgrade && { "x-forwarded-host": host, "x-forwarded-proto": "http" };
     return request(hub.target + (url.slice("/agent".length) || "/"), {
       method,
-      headers: { ...headers, ...added, "accept-encoding": "identity" },
+      headers: { ...headers, ...added, "x-parachute-layer": "loopback", "accept-encoding": "identity" },
     });
   }
 
