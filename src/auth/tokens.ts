@@ -8,6 +8,7 @@ import { AGENT_SCOPES, canonicalScope, type Principal, VAULT_ACCESS } from "../m
 
 const DAY_SECONDS = 24 * 3600;
 const TICKET_SECONDS = 60;
+const DOWNLOAD_SECONDS = 300;
 const LINK_SECONDS = 3600;
 const SIGN_IN_SECONDS = 30 * DAY_SECONDS;
 const OWNER: Principal = { scopes: ["agent:admin"] };
@@ -74,12 +75,19 @@ export function createTokens({ db }: { db: Db }) {
 
     /** A browser's EventSource cannot send a header, so it gets a ticket that is safe to put in a URL. */
     mintTicket: ({ channel }: Principal) => issue("ticket", { scopes: ["agent:read"], channel }, TICKET_SECONDS),
+    mintDownload: (channel: string, fileId: string) =>
+      issue("download", { scopes: [], channel }, DOWNLOAD_SECONDS, fileId),
     mintLink: () => issue("link", OWNER, LINK_SECONDS),
     mintSignIn: (browser: string, seconds = SIGN_IN_SECONDS) => issue("sign-in", OWNER, seconds, browser),
 
     async verify(kind: "bearer" | "sign-in", token: string): Promise<Principal | undefined> {
       const row = await live(kind).where("hash", "=", hashOf(token)).executeTakeFirst();
       return row && { ...JSON.parse(row.principal_json), id: row.id };
+    },
+
+    async findDownload(token: string): Promise<{ channel: string; fileId: string } | undefined> {
+      const row = await live("download").where("hash", "=", hashOf(token)).executeTakeFirst();
+      return row && { channel: JSON.parse(row.principal_json).channel, fileId: row.label ?? "" };
     },
 
     /** Uses up a token that is good once. */

@@ -6,23 +6,41 @@ type Method = "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
 
 export type Client = ReturnType<typeof createClient>;
 
+/** A daemon other than this machine's own, or another token for it. */
+interface Elsewhere {
+  url?: string;
+  find?(): { url: string; token: string } | undefined;
+}
+
 /** Calls the running daemon. It is looked for at each call, so a command can outlast a restart. */
-export function createClient(config: Config) {
+export function createClient(config: Config, { url, find = () => findDaemon(config) }: Elsewhere = {}) {
   const notRunning = () =>
     new TandemError(
       "not_running",
-      `Tandem is not running on ${config.dataDir}. Start it with \`tandem${config.demo ? " --demo" : ""}\`${config.demo ? "" : ", or add --demo to reach a demo"}.`,
+      url
+        ? `Tandem does not answer at ${url}. Start it, or check the address.`
+        : `Tandem is not running on ${config.dataDir}. Start it with \`tandem${config.demo ? " --demo" : ""}\`${config.demo ? "" : ", or add --demo to reach a demo"}.`,
     );
 
   /** Sends `body` as JSON, or as it is if it is a stream. */
-  async function request(method: Method, path: string, body?: unknown, signal?: AbortSignal): Promise<Response> {
-    const daemon = findDaemon(config);
+  async function request(
+    method: Method,
+    path: string,
+    body?: unknown,
+    signal?: AbortSignal,
+    headers = {},
+  ): Promise<Response> {
+    const daemon = find();
     if (!daemon) throw notRunning();
     const isStream = body instanceof ReadableStream;
     const response = await fetch(daemon.url + path, {
       method,
       signal,
-      headers: { authorization: `Bearer ${daemon.token}`, ...(!isStream && { "content-type": "application/json" }) },
+      headers: {
+        ...headers,
+        authorization: `Bearer ${daemon.token}`,
+        ...(!isStream && { "content-type": "application/json" }),
+      },
       body: isStream ? body : JSON.stringify(body),
       duplex: "half",
       // To follow a redirect, fetch would keep a copy of the whole body.
@@ -36,8 +54,8 @@ export function createClient(config: Config) {
   return {
     request,
     isRunning: () => findDaemon(config) !== undefined,
-    call: async <Answer>(method: Method, path: string, body?: unknown) =>
-      (await (await request(method, path, body)).json().catch(() => Promise.reject(notRunning()))) as Answer,
+    call: async <Answer>(method: Method, path: string, body?: unknown, signal?: AbortSignal) =>
+      (await (await request(method, path, body, signal)).json().catch(() => Promise.reject(notRunning()))) as Answer,
   };
 }
 

@@ -6,12 +6,14 @@ import { createCustoms } from "../agents/customs.ts";
 import { createDefinitions } from "../agents/definitions.ts";
 import { createJobs, type Jobs } from "../agents/jobs.ts";
 import { createPreferences } from "../agents/preferences.ts";
+import { httpUi } from "../channels/http-ui/transport.ts";
 import { createTelegram } from "../channels/telegram/transport.ts";
 import { createRunner } from "../claude/runner.ts";
 import { createProgramStarter } from "../claude/terminal.ts";
 import type { Db } from "../db/database.ts";
 import type { Services } from "../http/services.ts";
 import { createAgentServer } from "../mcp/agent-server.ts";
+import { serveChannelMcp } from "../mcp/channel-server.ts";
 import { serveVaultMcp } from "../mcp/vault-server.ts";
 import type { Credential } from "../model/gateway.ts";
 import type { Log } from "../model/log.ts";
@@ -44,7 +46,10 @@ export async function wire(
   const { settled } = follower;
   const vaults = createVaults({ embedded: vault, settled });
   const { secrets, credentials } = await openCredentials(config, db, demoCredential);
-  const transports = { telegram: createTelegram({ stateDir: dirname(config.dataDir), url: config.telegramUrl }) };
+  const transports = {
+    "http-ui": httpUi,
+    telegram: createTelegram({ stateDir: dirname(config.dataDir), url: config.telegramUrl }),
+  };
   const channels = createChannels({ db, lanes, bus, secrets, transports });
   const containment = createContainment(config, log);
   const runner = createRunner({ ...containment, log, maxProcesses: config.maxProcesses, idleMs: config.idleMs });
@@ -89,6 +94,7 @@ export async function wire(
     vault,
     settled,
     serveVaultMcp,
+    serveChannelMcp,
     definitions,
     authoring,
     credentials,
@@ -128,6 +134,7 @@ export async function wire(
       bus.subscribe("gap", "", follower.poke);
       await exclusively("seed", authoring.seed);
       await definitions.retryErrors();
+      if (config.role !== "worker") await threads.clearScratch();
       await threads.resume();
       await operations.applyRetention();
       const workers = { ...threads.workers, job: jobs.worker, ...operations.workers };

@@ -7,6 +7,7 @@ import { credentialRoutes } from "./api/credentials.ts";
 import { definitionRoutes } from "./api/definitions.ts";
 import { jobRoutes } from "./api/jobs.ts";
 import { messageRoutes } from "./api/messages.ts";
+import { moduleConfigRoutes } from "./api/module-config.ts";
 import { nodeRoutes } from "./api/nodes.ts";
 import { operationRoutes } from "./api/operations.ts";
 import { parachuteRoutes } from "./api/parachute.ts";
@@ -15,6 +16,7 @@ import { systemRoutes } from "./api/system.ts";
 import { threadRoutes } from "./api/threads.ts";
 import { tokenRoutes } from "./api/tokens.ts";
 import { transferRoutes } from "./api/transfer.ts";
+import { attachedRoutes } from "./attached/routes.ts";
 import { createAuthenticate } from "./authenticate.ts";
 import { PREFIX } from "./base-url.ts";
 import { addChallenge } from "./oauth/discovery.ts";
@@ -44,6 +46,8 @@ const AREAS = [
   messageRoutes,
   threadRoutes,
   approvalRoutes,
+  attachedRoutes,
+  moduleConfigRoutes,
   jobRoutes,
   terminalRoutes,
   vaultRoutes,

@@ -24,7 +24,8 @@ export function createAuthenticate(services: Services): (request: Request) => Pr
     if (bearer) return holderOf(bearer, pathname);
 
     const ticket = searchParams.get("ticket");
-    if (ticket && /\/api\/channels\/[^/]+\/turn-events$/.test(pathname)) return tokens.redeem("ticket", ticket);
+    if (ticket && /\/(api\/channels\/[^/]+\/turn-events|ui\/events)$/.test(pathname))
+      return tokens.redeem("ticket", ticket);
 
     // To a cookie, another port of this machine is the same site. To the browser's own header it is not.
     if (!["same-origin", "none", null].includes(headers.get("sec-fetch-site"))) return undefined;

@@ -4,19 +4,22 @@ const MAX_BACKLOG_BYTES = 8 * 1024 * 1024;
 
 /** Server-sent events from whatever `subscribe` passes to `send`, until the reader goes or `end` is called. */
 export function eventStream(
-  subscribe: (send: (event: string, data: unknown) => void, end: () => void) => () => void,
+  subscribe: (send: (event: string, data: unknown, id?: number) => void, end: () => void) => () => void,
 ): Response {
   const open = new DisposableStack();
   const stream = new ReadableStream<Uint8Array>(
     {
       start(controller) {
         const end = () => {
+          if (open.disposed) return;
           open.dispose();
           controller.close();
         };
         const write = (frame: string) =>
           (controller.desiredSize ?? 0) > 0 ? controller.enqueue(Buffer.from(frame)) : end();
-        open.defer(subscribe((event, data) => write(`event: ${event}\ndata: ${JSON.stringify(data)}\n\n`), end));
+        const send = (event: string, data: unknown, id?: number) =>
+          write(`event: ${event}\ndata: ${JSON.stringify(data)}\n${id === undefined ? "" : `id: ${id}\n`}\n`);
+        open.defer(subscribe(send, end));
         open.use(setInterval(write, HEARTBEAT_MS, ": heartbeat\n\n").unref());
         write(": connected\n\n");
       },

@@ -1,7 +1,7 @@
 import { Hono } from "hono";
 import { hasCode, TandemError } from "../model/errors.ts";
 import type { Log } from "../model/log.ts";
-import { hasScope, type Principal } from "../model/principal.ts";
+import { hasScope, type Principal, type Scope } from "../model/principal.ts";
 import type { Route } from "./route.ts";
 
 export interface RouterDeps {
@@ -48,18 +48,26 @@ function authorize(
   channel: string | undefined,
 ): Principal {
   if (scope === "public") return principal ?? { scopes: [] };
-  const mint = `\`tandem token --scope ${scope}\``;
   if (!principal) {
-    throw new TandemError("unauthorized", `This route needs a valid bearer token. Get one with ${mint}.`);
+    throw new TandemError("unauthorized", `This route needs a valid bearer token. Get one with ${mintFor(scope)}.`);
   }
-  if (!hasScope(principal, scope)) {
-    throw new TandemError("insufficient_scope", `This route needs the scope ${scope}. Get a token with ${mint}.`, {
-      error_type: "insufficient_scope",
-      granted: principal.scopes,
-    });
-  }
+  requireScope(principal, scope);
   if (!checksChannel) checkChannel(principal, channel);
   return principal;
+}
+
+const mintFor = (scope: Scope) => `\`tandem token --scope ${scope}\``;
+
+export function requireScope(principal: Principal, scope: Scope): void {
+  if (hasScope(principal, scope)) return;
+  throw new TandemError(
+    "insufficient_scope",
+    `This route needs the scope ${scope}. Get a token with ${mintFor(scope)}.`,
+    {
+      error_type: "insufficient_scope",
+      granted: principal.scopes,
+    },
+  );
 }
 
 /** Throws if the token is limited to one channel, and this is not it. */

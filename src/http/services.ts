@@ -8,6 +8,7 @@ import type { Clients } from "../auth/oauth/clients.ts";
 import type { Issuer } from "../auth/oauth/issuer.ts";
 import type { Password } from "../auth/password.ts";
 import type { Tokens } from "../auth/tokens.ts";
+import type { ChannelEndpoint } from "../model/attached.ts";
 import type { Bus } from "../model/events.ts";
 import type { Finding } from "../model/finding.ts";
 import type { HubIssuer } from "../model/hub.ts";
@@ -50,6 +51,7 @@ export interface Services extends VaultRoutesDeps {
   parachute: Parachute;
   /** Resolves once every note written so far has been taken in. */
   settled(): Promise<void>;
+  serveChannelMcp(endpoint: ChannelEndpoint, request: Request): Promise<Response>;
   privateWorkspace(definitionId: string): string;
   doctor(): Promise<Finding[]>;
 }

@@ -1,3 +1,4 @@
+import type * as Sdk from "@modelcontextprotocol/server";
 import type { CallToolResult, Tool as ListedTool } from "@modelcontextprotocol/server";
 import { z } from "zod";
 import { TandemError } from "../model/errors.ts";
@@ -21,18 +22,7 @@ export async function serveTools(
 
   function createServer() {
     const server = new mcp.Server({ name, version: "1" }, { capabilities: { tools: {} } });
-    server.setRequestHandler("tools/list", () => ({ tools: tools.map(describe) }));
-    server.setRequestHandler("tools/call", async ({ params }) => {
-      const called = tools.find((tool) => tool.name === params.name);
-      if (!called)
-        throw new mcp.ProtocolError(mcp.INVALID_PARAMS, `There is no tool "${params.name}". List the tools.`);
-      try {
-        return asResult(await called.call(params.arguments));
-      } catch (error) {
-        if (!(error instanceof TandemError)) faults.push(error);
-        return asFailure(error);
-      }
-    });
+    offerTools(mcp, server, tools, (fault) => faults.push(fault));
     return server;
   }
 
@@ -48,6 +38,26 @@ export async function serveTools(
   }
   if (faults.length > 0) throw faults[0];
   return response;
+}
+
+/** Has a server list and call these tools. `onFault` gets the errors that are not for a model's eyes. */
+export function offerTools(
+  mcp: typeof Sdk,
+  server: Sdk.Server,
+  tools: Tool[],
+  onFault: (error: unknown) => void,
+): void {
+  server.setRequestHandler("tools/list", () => ({ tools: tools.map(describe) }));
+  server.setRequestHandler("tools/call", async ({ params }, { mcpReq }) => {
+    const called = tools.find((tool) => tool.name === params.name);
+    if (!called) throw new mcp.ProtocolError(mcp.INVALID_PARAMS, `There is no tool "${params.name}". List the tools.`);
+    try {
+      return asResult(await called.call(params.arguments, mcpReq.signal));
+    } catch (error) {
+      if (!(error instanceof TandemError)) onFault(error);
+      return asFailure(error);
+    }
+  });
 }
 
 function describe({ name, description, input }: Tool): ListedTool {

@@ -81,6 +81,27 @@ export type Push =
   | { event: "message"; data: { content: string; meta: Record<string, string>; source: string } }
   | { event: "permission_verdict"; data: { request_id: string; behavior: "allow" | "deny" } };
 
+/** All that a channel's MCP server needs of the daemon for one request. */
+export interface ChannelEndpoint {
+  channel: string;
+  version: string;
+  /** Whether the caller may answer, and not only watch. */
+  answers: boolean;
+  /** Throws unless it may. */
+  requireWrite(): void;
+  readBody(): Promise<string>;
+  seat(session: string): Seat;
+  /** Each push as a server-sent event. */
+  stream(session: string, frame: (push: Push) => { event: string; data: unknown }): Response;
+  join(session: string, client: string): Promise<void>;
+  /** Says whether there is such a session. */
+  renew(session: string): Promise<boolean>;
+  end(session: string): Promise<void>;
+  /** Ends the session's waiting calls. */
+  interrupt(session: string): void;
+  onFault(error: unknown): void;
+}
+
 export const AttachedSession = z.object({
   id: z.string(),
   channel: z.string(),

@@ -6,5 +6,5 @@ export interface Tool {
   description: string;
   input: z.ZodObject;
   /** A string is the answer as it is; anything else is sent as JSON. A `TandemError` becomes a tool error. */
-  call(input: unknown): Promise<unknown>;
+  call(input: unknown, signal?: AbortSignal): Promise<unknown>;
 }

@@ -2,8 +2,9 @@ import mime from "mime";
 import { z } from "zod";
 import type { FileContent } from "./message.ts";
 
-/** Room for 36 MB of files in base64. The text has its own limit. */
 export const MAX_UPLOAD_REQUEST_BYTES = 48 * 1024 * 1024;
+/** What fits into such a request as base64, beside the longest text. */
+export const MAX_UPLOAD_BYTES = 35 * 1024 * 1024;
 
 /** A name or an id. */
 export const Line = z

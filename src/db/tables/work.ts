@@ -152,8 +152,8 @@ interface Tokens {
   hash: string;
   principal_json: string;
   /** A ticket opens one event stream, and a link makes one sign-in. */
-  kind: "bearer" | "sign-in" | "ticket" | "link";
-  /** For a sign-in, the browser that has it. */
+  kind: "bearer" | "sign-in" | "ticket" | "link" | "download";
+  /** For a sign-in, the browser that has it. For a download, the file. */
   label: string | null;
   created_at: string;
   expires_at: string;

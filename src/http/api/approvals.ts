@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { TandemError } from "../../model/errors.ts";
 import { QUESTION_TOOL } from "../../model/tool-names.ts";
-import { type Approval, type Decision, promptOf } from "../../threads/approvals.ts";
+import { type Approval, type Decision, isRelayed, promptOf } from "../../threads/approvals.ts";
 import { type Route, route } from "../route.ts";
 import { checkChannel } from "../router.ts";
 import type { Services } from "../services.ts";
@@ -86,6 +86,7 @@ function describe(approval: Approval): PendingApproval {
     messageId: message_id,
     expiresAt: expires_at,
     kind: tool === QUESTION_TOOL ? "question" : "tool",
+    relayed: isRelayed(approval) || undefined,
     input: JSON.parse(input_json),
     prompt: promptOf(approval),
   };

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
-import mime from "mime";
 import { z } from "zod";
+import { decodeUpload, Line, MAX_UPLOAD_REQUEST_BYTES, Upload } from "../../model/upload.ts";
 import { download } from "../download.ts";
 import { eventStream } from "../event-stream.ts";
 import { type Route, route } from "../route.ts";
@@ -9,38 +9,13 @@ import type { Services } from "../services.ts";
 import { ListedMessage } from "./listed-message.ts";
 import { count, ok, Timeline } from "./shapes.ts";
 
-/** Room for 36 MB of files in base64. The text has its own limit. */
-const MAX_SEND_BYTES = 48 * 1024 * 1024;
-
-const name = z
-  .string()
-  .min(1)
-  .max(200)
-  .regex(/^\P{Cc}*$/u, "must be one line of text");
-
-const File = z
-  .object({
-    name,
-    mimeType: z
-      .string()
-      .regex(/^[\w.+-]+\/[\w.+-]+$/, "must be a media type, such as image/png")
-      .optional(),
-    // Looks for one bad character, since matching the whole of many megabytes overflows the stack.
-    base64: z.string().refine((text) => !/[^\w+/=\s-]/.test(text), "must be base64"),
-  })
-  .transform(({ name, mimeType, base64 }) => ({
-    name,
-    mimeType: mimeType ?? mime.getType(name) ?? "application/octet-stream",
-    bytes: Buffer.from(base64, "base64"),
-  }));
-
 const Send = z.object({
   text: z.string(),
-  id: name.optional(),
-  subject: name.optional(),
-  inReplyTo: name.optional(),
-  threadId: name.optional(),
-  files: z.array(File).optional(),
+  id: Line.optional(),
+  subject: Line.optional(),
+  inReplyTo: Line.optional(),
+  threadId: Line.optional(),
+  files: z.array(Upload.transform(decodeUpload)).optional(),
 });
 
 export function messageRoutes({ threads, channels, bus }: Services): Route[] {
@@ -55,7 +30,7 @@ export function messageRoutes({ threads, channels, bus }: Services): Route[] {
         summary: "Send a message. A repeated id is one message",
         scope: "agent:send",
         body: Send,
-        maxBodyBytes: MAX_SEND_BYTES,
+        maxBodyBytes: MAX_UPLOAD_REQUEST_BYTES,
         answer: ok({ id: z.string(), threadId: z.string() }),
       },
       async ({ params: { channel }, body: { id = randomUUID(), ...message } }) => {
@@ -72,10 +47,10 @@ export function messageRoutes({ threads, channels, bus }: Services): Route[] {
         scope: "agent:read",
         query: z.object({
           limit: count(200, 1000),
-          before: name.optional(),
-          around: name.optional().describe("A message's id. Half of the limit comes before it."),
-          subject: name.optional(),
-          threadId: name.optional(),
+          before: Line.optional(),
+          around: Line.optional().describe("A message's id. Half of the limit comes before it."),
+          subject: Line.optional(),
+          threadId: Line.optional(),
         }),
         answer: z.object({ messages: z.array(ListedMessage) }),
       },
@@ -110,7 +85,7 @@ export function messageRoutes({ threads, channels, bus }: Services): Route[] {
         path: "/api/channels/:channel/stop",
         summary: "Stop the running turns of a channel, or of one of its threads",
         scope: "agent:send",
-        body: z.object({ threadId: name.optional() }),
+        body: z.object({ threadId: Line.optional() }),
         answer: ok({ stopped: z.array(z.string()) }),
       },
       async ({ params: { channel }, body }) => {

@@ -115,6 +115,7 @@ export const PendingApproval = z.object({
   channel: z.string(),
   messageId: z.string(),
   kind: z.enum(["tool", "question"]),
+  relayed: z.boolean().optional().describe("It is an attached session's, and can be allowed only once."),
   tool: z.string(),
   input: z.unknown(),
   prompt: z.string(),

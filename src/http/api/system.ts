@@ -13,7 +13,17 @@ const Health = z.object({
   status: z.literal("ok"),
   version: z.string(),
   demo: z.boolean().optional(),
-  channels: z.array(z.object({ name: z.string(), kind: z.string() })).optional(),
+  channels: z
+    .array(
+      z.object({
+        name: z.string(),
+        kind: z.string(),
+        clients: z.number().describe("Bridges and other followers of /events."),
+        mcp_sessions: z.number(),
+      }),
+    )
+    .optional(),
+  total_clients: z.number().optional(),
   programmatic_agents: z
     .array(z.object({ name: z.string(), channel: z.string(), backend: z.string(), status: z.string() }))
     .optional(),
@@ -42,13 +52,22 @@ export function systemRoutes({
       },
       async ({ principal }) => {
         if (!hasScope(principal, "agent:read") || principal.channel) return { status: "ok" as const, version };
+        const sessions = await threads.attached.sessions.list();
+        const connected = (via: string, name?: string) =>
+          sessions.filter((session) => session.via === via && session.channel === (name ?? session.channel)).length;
         const activity = await threads.activity();
         const programmatic = (await definitions.agents()).filter(({ backend }) => backend === "programmatic");
         return {
           status: "ok" as const,
           version,
           demo,
-          channels: (await channels.list()).map(({ name, transport }) => ({ name, kind: transport })),
+          channels: (await channels.list()).map(({ name, transport }) => ({
+            name,
+            kind: transport,
+            clients: connected("bridge", name),
+            mcp_sessions: connected("mcp", name),
+          })),
+          total_clients: connected("bridge"),
           programmatic_agents: programmatic.map(({ name, backend }) => ({
             name,
             channel: name,

@@ -74,7 +74,7 @@ function consentRoutes(services: Services): Route[] {
   ];
 }
 
-function clientRoutes({ clients }: Services): Route[] {
+function clientRoutes({ clients, threads }: Services): Route[] {
   return [
     route(
       {
@@ -94,7 +94,11 @@ function clientRoutes({ clients }: Services): Route[] {
         scope: "agent:admin",
         answer: ok({ id: z.string() }),
       },
-      ({ params: { id } }) => clients.revoke(id).then(() => ({ ok: true, id })),
+      async ({ params: { id } }) => {
+        await clients.revoke(id);
+        await threads.attached.sessions.revoke(id);
+        return { ok: true, id };
+      },
     ),
   ];
 }

@@ -1,5 +1,5 @@
 import { requireChannel } from "../../agents/channels.ts";
-import { type Db, type Tx, transact } from "../../db/database.ts";
+import { type Db, transact } from "../../db/database.ts";
 import type { AnswerOf, InputOf } from "../../model/attached.ts";
 import { hasCode, TandemError } from "../../model/errors.ts";
 import { type FileContent, OPEN_STATES } from "../../model/message.ts";
@@ -12,7 +12,7 @@ import { type Inbound, selectInbound, textOf } from "../rows.ts";
 import { SESSION, type Settler } from "../settle.ts";
 import type { Switchboard } from "../switchboard.ts";
 import { type Claims, inHandOf } from "./claims.ts";
-import { isAttached } from "./offers.ts";
+import { requireAttached } from "./offers.ts";
 import type { Poster } from "./poster.ts";
 import type { Caller } from "./presence.ts";
 
@@ -44,11 +44,6 @@ export function createAnswers({ db, journal, claims, settler, switchboard, poste
         `${channel} has no inbound message "${id}". Use an id from pending or next-message.`,
       );
     return inboundOf(from, channel).where("id", "=", id).executeTakeFirstOrThrow(missing);
-  }
-
-  async function requireAttached(tx: Tx, channel: string): Promise<void> {
-    if (isAttached(await requireChannel(tx, channel))) return;
-    throw new TandemError("conflict", `Tandem answers ${channel} itself. To answer it, set "backend" to attached.`);
   }
 
   /** The latest message that a transport knows by this id. */

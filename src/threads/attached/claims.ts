@@ -1,11 +1,10 @@
-import { requireChannel } from "../../agents/channels.ts";
 import { type Db, type Tx, transact } from "../../db/database.ts";
 import { TandemError } from "../../model/errors.ts";
 import type { Lanes, Worker } from "../../queue/lanes.ts";
 import type { Journal } from "../journal.ts";
 import { type Inbound, loadInbound, updateThread } from "../rows.ts";
 import { findOffer, lapseLane } from "./offer-rows.ts";
-import { isAttached, type Offers, offered, WAITING } from "./offers.ts";
+import { type Offers, offered, takesSessions, WAITING } from "./offers.ts";
 import type { Caller } from "./presence.ts";
 
 export const CLAIM_MINUTES = 15;
@@ -60,7 +59,7 @@ export function createClaims({ db, lanes, journal, offers }: ClaimsDeps) {
     /** The first message that waits, which is now this session's. */
     async claim(tx: Tx, channel: string, session: string | undefined): Promise<Inbound | undefined> {
       const first = await pendingIn(tx, channel).select("id").limit(1).executeTakeFirst();
-      if (!first || !isAttached(await requireChannel(tx, channel))) return undefined;
+      if (!first || !(await takesSessions(tx, channel))) return undefined;
       const inbound = await loadInbound(tx, first.id);
       const now = new Date();
       await journal.setState(tx, inbound, "running", CLAIMED);

@@ -5,7 +5,7 @@ import { clip, oneLine } from "../../model/text.ts";
 import { promptOf, withInstructions } from "../prompt.ts";
 import { type Inbound, loadThread, textOf } from "../rows.ts";
 import { CLAIM_MINUTES, pendingIn } from "./claims.ts";
-import { offered } from "./offers.ts";
+import { offered, takesSessions } from "./offers.ts";
 
 const PREVIEW_LENGTH = 120;
 const LISTED = { forSession: 20, forOwner: 100 };
@@ -58,6 +58,7 @@ export async function describePush(db: Db, inbound: Inbound): Promise<Push> {
 }
 
 export async function describePending(db: Db, channel: string, limit = LISTED.forSession) {
+  if (!(await takesSessions(db, channel))) return { count: 0, items: [] };
   const { count } = await offered(db, channel, "pending")
     .select(({ fn }) => fn.countAll().as("count"))
     .executeTakeFirstOrThrow();

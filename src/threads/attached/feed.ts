@@ -1,12 +1,11 @@
 import { addAbortListener } from "node:events";
-import { requireChannel } from "../../agents/channels.ts";
 import { type Db, transact } from "../../db/database.ts";
 import type { AnswerOf, Push } from "../../model/attached.ts";
 import type { Bus } from "../../model/events.ts";
 import { selectInbound } from "../rows.ts";
 import type { Claims } from "./claims.ts";
 import { describeClaimed, describePush } from "./describe.ts";
-import { isAttached, offered } from "./offers.ts";
+import { offered, requireAttached, takesSessions } from "./offers.ts";
 import { type Caller, type Presence, RENEW_MS } from "./presence.ts";
 import { verdictsFor } from "./relay.ts";
 
@@ -55,9 +54,7 @@ export function createFeed({ db, bus, claims, presence }: FeedDeps) {
   return {
     async next(watcher: Watcher, waitSeconds: number): Promise<AnswerOf<"next-message">> {
       const { channel, session } = watcher;
-      if (!isAttached(await requireChannel(db, channel))) {
-        return { message: null, note: `Tandem answers ${channel} itself. To answer it, set "backend" to attached.` };
-      }
+      await requireAttached(db, channel);
       const ended = new AbortController();
       using waiting = new DisposableStack();
       const heed = (news: { interrupt: string } | null) => news && news.interrupt === session && ended.abort();
@@ -81,13 +78,11 @@ export function createFeed({ db, bus, claims, presence }: FeedDeps) {
       // An id from before a backup was restored may lie ahead.
       let id = Math.min(after, latest?.seq ?? 0);
       const told = new Set<string>();
-      const firstUntold = () =>
-        offered(db, watcher.channel, "pending")
-          .select(["offers.seq", "id"])
-          .where("offers.seq", ">", id)
-          .orderBy("offers.seq")
-          .limit(1)
-          .executeTakeFirst();
+      async function firstUntold() {
+        const untold = offered(db, watcher.channel, "pending").where("offers.seq", ">", id);
+        const first = await untold.select(["offers.seq", "id"]).orderBy("offers.seq").limit(1).executeTakeFirst();
+        return first && (await takesSessions(db, watcher.channel)) ? first : undefined;
+      }
       try {
         for await (const _ of cues(watcher)) {
           if (!(await presence.renew(watcher))) return;

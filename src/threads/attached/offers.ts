@@ -1,5 +1,6 @@
-import type { Routing } from "../../agents/channels.ts";
+import { type Routing, requireChannel, routeChannel } from "../../agents/channels.ts";
 import type { Db, Tx } from "../../db/database.ts";
+import { TandemError } from "../../model/errors.ts";
 import type { Bus } from "../../model/events.ts";
 import { OPEN_STATES } from "../../model/message.ts";
 import type { Lanes, Work } from "../../queue/lanes.ts";
@@ -15,6 +16,17 @@ export const NOT_OUR_SESSION = "An attached session answers here, and only that 
 
 /** Whether sessions of the owner's own answer a channel. They do unless Tandem runs an agent for it. */
 export const isAttached = ({ agent }: Routing) => agent?.backend !== "programmatic";
+
+/** Once this is false, the offers that are left wait for Tandem. */
+export async function takesSessions(db: Db, channel: string): Promise<boolean> {
+  const routing = await routeChannel(db, channel);
+  return routing !== undefined && isAttached(routing);
+}
+
+export async function requireAttached(db: Db, channel: string): Promise<void> {
+  if (isAttached(await requireChannel(db, channel))) return;
+  throw new TandemError("conflict", `Tandem answers ${channel} itself. For a session to, set "backend" to attached.`);
+}
 
 /** Whether a message is for whoever answers, and not a command to a session of Tandem's. */
 export const isOfferable = ({ task }: Inbound) => task === "answer" || task === "steer";

@@ -96,6 +96,8 @@ export function createPresence({ db, bus }: { db: Db; bus: Bus }) {
       await update(caller)
         .set({ live_until: inMs(0) })
         .execute();
+      // If it is back already, its new stream says so again.
+      bus.publish("attached", caller.channel, null);
     },
 
     /** Ends a session for good, with its streams and its waiting calls. Its claims stand until they lapse. */

@@ -1,0 +1,93 @@
+import { randomUUID } from "node:crypto";
+import { z } from "zod";
+import { ANSWERS, CALLS, type Call, type InputOf } from "../../model/attached.ts";
+import { hasCode, messageOf, TandemError } from "../../model/errors.ts";
+import { Line, MAX_UPLOAD_REQUEST_BYTES } from "../../model/upload.ts";
+import { download } from "../download.ts";
+import { type Route, route } from "../route.ts";
+import { checkChannel } from "../router.ts";
+import type { Services } from "../services.ts";
+import { receive } from "./visit.ts";
+
+const SUMMARIES: Record<Call, string> = {
+  pending: "List the messages that wait for an attached session",
+  "next-message": "Claim the oldest waiting message",
+  release: "Put a claimed message back, or dismiss one",
+  reply: "Send to a channel as an attached session. A repeated key is one reply",
+  react: "React to a message",
+  edit: "Change the text of a message that a session sent",
+  download: "Get a short-lived URL for a message's file",
+  permission: "Put a session's permission prompt to a person. The verdict comes over /events",
+};
+
+const session = Line.optional().describe("Any name that no other session has. It keeps its verdicts to itself.");
+const Envelope = z.object({ channel: Line, session, key: Line.optional() });
+
+/** An attached session's calls as plain HTTP, which is what the stdio bridge speaks. */
+export function callRoutes(services: Services): Route[] {
+  const { channels, threads, tokens } = services;
+
+  function callRoute<Name extends Call>(name: Name): Route {
+    return route(
+      {
+        method: "post",
+        path: `/api/${name}`,
+        summary: SUMMARIES[name],
+        scope: name === "pending" ? "agent:read" : "agent:write",
+        checksChannel: true,
+        body: Envelope.extend(CALLS[name].shape) as z.ZodType as z.ZodType<z.infer<typeof Envelope> & InputOf<Name>>,
+        maxBodyBytes: name === "reply" ? MAX_UPLOAD_REQUEST_BYTES : undefined,
+        answer: ANSWERS[name] as z.ZodType,
+      },
+      async ({ body, principal, request }) => {
+        const { channel, session, key } = body;
+        checkChannel(principal, channel);
+        // Here the channel is a field of the body, so an unknown one is a bad request.
+        await channels.require(channel).catch((error) => {
+          throw hasCode(error, "unknown_channel") ? new TandemError("invalid_request", messageOf(error)) : error;
+        });
+        return receive(services, { channel, principal, request }).seat(session, key)[name](body);
+      },
+    );
+  }
+
+  return [
+    ...(Object.keys(CALLS) as Call[]).map(callRoute),
+    route(
+      {
+        method: "get",
+        path: "/events",
+        summary: "Follow a channel's waiting messages and permission verdicts. Resumes from Last-Event-ID",
+        scope: "agent:read",
+        checksChannel: true,
+        query: z.object({ channel: Line.optional(), session, client: Line.default("Event stream") }),
+        answer: "text/event-stream",
+      },
+      async ({ query, principal, request }) => {
+        const { channel = principal.channel ?? "telegram", session = randomUUID(), client } = query;
+        checkChannel(principal, channel);
+        await channels.require(channel);
+        const visit = receive(services, { channel, principal, request });
+        await visit.join(session, client, "bridge");
+        return visit.stream(session, (push) => push);
+      },
+    ),
+    route(
+      {
+        method: "get",
+        path: "/api/download",
+        summary: "Download the file that a ticket is for",
+        scope: "public",
+        query: z.object({ ticket: z.string().default("") }),
+        answer: "application/octet-stream",
+      },
+      async ({ query }) => {
+        const ticket = await tokens.findDownload(query.ticket);
+        if (!ticket)
+          throw new TandemError("unauthorized", "This link is not valid, or has run out. Ask for a new one.");
+        const { bytes, ...file } = await threads.attached.file(ticket.channel, ticket.fileId);
+        return download({ ...file, size: bytes.length, chunks: () => [bytes] });
+      },
+    ),
+  ];
+}

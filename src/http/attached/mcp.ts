@@ -1,0 +1,39 @@
+import { MAX_UPLOAD_REQUEST_BYTES } from "../../model/upload.ts";
+import { type Route, readBody, route } from "../route.ts";
+import { requireScope } from "../router.ts";
+import type { Services } from "../services.ts";
+import { receive } from "./visit.ts";
+
+const METHODS = [
+  ["post", "A channel's tools for an attached session, over MCP. Answering needs agent:write", "application/json"],
+  ["get", "What is pushed to an MCP session", "text/event-stream"],
+  ["delete", "End an MCP session", "text/plain"],
+] as const;
+
+export function channelMcpRoutes(services: Services): Route[] {
+  const { channels, threads, version, log, serveChannelMcp } = services;
+  const { sessions, interrupt } = threads.attached;
+
+  return METHODS.map(([method, summary, answer]) =>
+    route(
+      { method, path: "/mcp/:channel", summary, scope: "agent:read", answer },
+      async ({ params: { channel }, principal, request }) => {
+        await channels.require(channel);
+        const visit = receive(services, { channel, principal, request });
+        return serveChannelMcp(
+          {
+            ...{ ...visit, channel, version },
+            readBody: async () => (await readBody(request, MAX_UPLOAD_REQUEST_BYTES)).toString(),
+            requireWrite: () => requireScope(principal, "agent:write"),
+            join: (session, client) => visit.join(session, client, "mcp"),
+            renew: (session) => sessions.renew({ channel, session }),
+            end: (session) => sessions.end(channel, session),
+            interrupt: (session) => interrupt(channel, session),
+            onFault: (err) => log.error({ err, channel }, "a tool failed"),
+          },
+          request,
+        );
+      },
+    ),
+  );
+}

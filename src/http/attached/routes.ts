@@ -1,0 +1,76 @@
+import { z } from "zod";
+import { AttachedSession } from "../../model/attached.ts";
+import { TandemError } from "../../model/errors.ts";
+import { Line } from "../../model/upload.ts";
+import { baseUrl, PREFIX } from "../base-url.ts";
+import { eventStream } from "../event-stream.ts";
+import { type Route, route } from "../route.ts";
+import { checkChannel } from "../router.ts";
+import type { Services } from "../services.ts";
+import { callRoutes } from "./calls.ts";
+import { channelMcpRoutes } from "./mcp.ts";
+import { SessionsOverview } from "./shapes.ts";
+
+/** The routes of attached sessions, of the owner who looks after them, and of a scratch channel's watchers. */
+export function attachedRoutes(services: Services): Route[] {
+  const { channels, threads, bus } = services;
+
+  return [
+    ...channelMcpRoutes(services),
+    ...callRoutes(services),
+    route(
+      {
+        method: "get",
+        path: "/api/sessions",
+        summary: "List the attached sessions that are connected",
+        scope: "agent:admin",
+        answer: z.object({ sessions: z.array(AttachedSession) }),
+      },
+      async () => ({ sessions: await threads.attached.sessions.list() }),
+    ),
+    route(
+      {
+        method: "get",
+        path: "/api/channels/:channel/sessions",
+        summary: "Say how to connect a session to a channel, who is connected, and what waits",
+        scope: "agent:admin",
+        answer: SessionsOverview,
+      },
+      async ({ params: { channel }, request }) => {
+        const overview = await threads.attached.overview(channel);
+        const base = baseUrl(request, services);
+        const url = `${base.endsWith(PREFIX) ? base : base + PREFIX}/mcp/${channel}`;
+        const word = /^[\w:/.-]+$/.test(url) ? url : `'${url.replaceAll("'", "%27")}'`;
+        return { ...overview, url, connect: `claude mcp add --transport http agent ${word}` };
+      },
+    ),
+    route(
+      {
+        method: "get",
+        path: "/ui/events",
+        summary: "Follow what is sent to an http-ui channel. Takes a bearer token or a ticket",
+        scope: "agent:read",
+        checksChannel: true,
+        query: z.object({ channel: Line, ticket: z.string().optional() }),
+        answer: "text/event-stream",
+      },
+      async ({ query: { channel }, principal }) => {
+        checkChannel(principal, channel);
+        if (!(await channels.require(channel)).isScratch) {
+          throw new TandemError("not_found", `${channel} is not an http-ui channel. Follow its turn-events instead.`);
+        }
+        return eventStream((send, end) => {
+          const listening = new DisposableStack();
+          listening.defer(bus.subscribe("ui", channel, ({ event, data }) => send(event, data)));
+          listening.defer(
+            bus.subscribe("channel", channel, () => {
+              send("close", {});
+              end();
+            }),
+          );
+          return () => listening.dispose();
+        });
+      },
+    ),
+  ];
+}

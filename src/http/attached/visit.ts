@@ -1,0 +1,66 @@
+import type { Push, Seat } from "../../model/attached.ts";
+import { hasScope, type Principal } from "../../model/principal.ts";
+import { createAuthenticate } from "../authenticate.ts";
+import { baseUrl } from "../base-url.ts";
+import { eventStream } from "../event-stream.ts";
+import type { Services } from "../services.ts";
+
+/** One request of an attached session, whose token has been found good for the channel. */
+export interface Visit {
+  channel: string;
+  principal: Principal;
+  request: Request;
+}
+
+/** What a request can do on its channel. MCP and the plain routes both come through here. */
+export function receive(services: Services, { channel, principal, request }: Visit) {
+  const { threads, tokens, log } = services;
+  const { attached } = threads;
+  const isAllowed = async () => (await createAuthenticate(services)(request)) !== undefined;
+  const answers = hasScope(principal, "agent:write");
+  const done = { ok: true };
+
+  return {
+    answers,
+
+    join: (id: string, client: string, via: "mcp" | "bridge") =>
+      attached.sessions.join({ id, channel, client, via, answers, principalId: principal.id }),
+
+    /** A second reply with the same `key` is the same reply. */
+    seat(session: string | undefined, key?: string): Seat {
+      const caller = { channel, session };
+      return {
+        pending: () => attached.pending(channel),
+        "next-message": ({ wait }) => attached.next({ ...caller, isAllowed, signal: request.signal }, wait),
+        reply: (input) => attached.reply(caller, input, key),
+        release: (input) => attached.release(channel, input).then(() => done),
+        react: (input) => attached.react(channel, input).then(() => done),
+        edit: (input) => attached.edit(channel, input).then(() => done),
+        permission: (input) => attached.relay(caller, input),
+        async download({ file_id }) {
+          const { name, mimeType, bytes } = await attached.file(channel, file_id);
+          const { token, expires_at } = await tokens.mintDownload(channel, file_id);
+          const path = `/api/download?ticket=${token}`;
+          return { url: baseUrl(request, services) + path, path, expires_at, name, mimeType, size: bytes.length };
+        },
+      };
+    },
+
+    stream(session: string, frame: (push: Push) => { event: string; data: unknown }): Response {
+      const after = Number(/^\d{1,15}$/.exec(request.headers.get("last-event-id") ?? "") ?? 0);
+      return eventStream((send, end) => {
+        const gone = new AbortController();
+        async function forward() {
+          for await (const push of attached.follow({ channel, session, isAllowed, signal: gone.signal }, after)) {
+            const { event, data } = frame(push);
+            send(event, data, push.id);
+          }
+        }
+        forward()
+          .catch((err) => log.warn({ err, channel }, "a session's stream broke off"))
+          .finally(end);
+        return () => gone.abort();
+      });
+    },
+  };
+}
