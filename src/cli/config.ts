@@ -16,9 +16,9 @@ export const VERSION: string = JSON.parse(readFileSync(join(PACKAGE_ROOT, "packa
 const whole = (min: number, max: number) =>
   z.string().regex(/^\d+$/, "must be a whole number").transform(Number).pipe(z.number().min(min).max(max));
 const folder = z.string().transform((path) => resolve(path.replace(/^~(?=\/|$)/, () => homedir())));
-const secret = z.string().regex(/^[\x21-\x7e]+$/, "must be one word of plain ASCII");
+export const secret = z.string().regex(/^[\x21-\x7e]+$/, "must be one word of plain ASCII");
 
-const webUrl = z.url({ protocol: /^https?$/, error: "must be an http or https URL" });
+export const webUrl = z.url({ protocol: /^https?$/, error: "must be an http or https URL" });
 
 const address = z
   .string()
@@ -68,13 +68,18 @@ const Environment = z.object({
   TANDEM_LOG: z.enum(["silent", "error", "warn", "info"]).optional(),
 });
 
+/** The variables that say something, without the spaces around them. */
+export function givenIn(environment: NodeJS.ProcessEnv): Record<string, string> {
+  const given = Object.entries(environment).flatMap(([name, value]) => (value?.trim() ? [[name, value.trim()]] : []));
+  return Object.fromEntries(given);
+}
+
 export type Config = ReturnType<typeof readConfig>;
 
 /** All that Tandem takes from its environment. It never looks at `ANTHROPIC_*` or `CLAUDE_*`. */
 export function readConfig(environment: NodeJS.ProcessEnv, options: z.input<typeof Flags>) {
   const { demo, ...flags } = parse(Flags, options, "The command line", "invalid_config");
-  const given = Object.entries(environment).flatMap(([name, value]) => (value?.trim() ? [[name, value.trim()]] : []));
-  const env = parse(Environment, Object.fromEntries(given), "The environment", "invalid_config");
+  const env = parse(Environment, givenIn(environment), "The environment", "invalid_config");
   const home = env.PARACHUTE_HOME;
   const stateDir = env.PARACHUTE_AGENT_STATE_DIR ?? env.PARACHUTE_CHANNEL_STATE_DIR ?? join(home, "agent");
   const token = env.TANDEM_API_KEY ?? env.TANDEM_OAUTH_TOKEN;

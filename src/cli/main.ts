@@ -14,6 +14,7 @@ import { addOpenCommands } from "./commands/open.ts";
 import { addSecretCommands } from "./commands/secret.ts";
 import { addServeCommand } from "./commands/serve.ts";
 import { addServiceCommands } from "./commands/service.ts";
+import { addSessionCommands } from "./commands/session.ts";
 import { addSettingsCommands } from "./commands/settings.ts";
 import { addThreadCommands } from "./commands/thread.ts";
 import { addTokenCommands } from "./commands/token.ts";
@@ -49,6 +50,7 @@ for (const add of [
   addApprovalCommands,
   addJobCommands,
   addChannelCommands,
+  addSessionCommands,
   addSettingsCommands,
   addClusterCommands,
   addBackupCommands,

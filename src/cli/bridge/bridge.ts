@@ -1,0 +1,45 @@
+import { mkdtempDisposableSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import * as mcp from "@modelcontextprotocol/server";
+import { StdioServerTransport } from "@modelcontextprotocol/server/stdio";
+import { asNotification, channelTools, PERMISSION_REQUEST, serverIdentity } from "../../mcp/channel-tools.ts";
+import { offerTools } from "../../mcp/server.ts";
+import { PermissionRequest } from "../../model/attached.ts";
+import { messageOf } from "../../model/errors.ts";
+import { parse } from "../../model/parse.ts";
+import { oneLine } from "../../model/text.ts";
+import { MAX_UPLOAD_REQUEST_BYTES } from "../../model/upload.ts";
+import type { Client } from "../client.ts";
+import { VERSION } from "../config.ts";
+import { remark } from "../terminal.ts";
+import { fileTools } from "./file-tools.ts";
+import { createLink } from "./link.ts";
+
+/** Serves a channel over MCP on stdin and stdout. Resolves when the session has gone. */
+export async function runBridge(client: Client, channel: string): Promise<void> {
+  using inbox = mkdtempDisposableSync(join(tmpdir(), "tandem-bridge-"));
+  const link = createLink(client, channel);
+  const complain = (error: unknown) => remark(`tandem bridge: ${messageOf(error)}`);
+  const server = new mcp.Server(...serverIdentity(channel, VERSION, { answers: true }));
+  const tools = channelTools(link.seat);
+  offerTools(mcp, server, Object.values({ ...tools, ...fileTools(link, tools.reply, inbox.path) }), complain);
+
+  server.fallbackNotificationHandler = async ({ method, params }) => {
+    if (method === PERMISSION_REQUEST) await link.seat.permission(parse(PermissionRequest, params, "The request"));
+  };
+  async function forward(): Promise<void> {
+    const { name = "Unnamed", version = "" } = server.getClientVersion() ?? {};
+    for await (const push of link.pushes(oneLine(`${name} ${version}`, 100) || "Unnamed"))
+      await server.notification(asNotification(push));
+  }
+  server.oninitialized = () => void forward().catch(complain);
+  server.onerror = complain;
+
+  const over = Promise.withResolvers<unknown>();
+  server.onclose = () => over.resolve(undefined);
+  process.stdin.once("end", over.resolve);
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, over.resolve);
+  await server.connect(new StdioServerTransport(undefined, undefined, { maxBufferSize: MAX_UPLOAD_REQUEST_BYTES }));
+  await over.promise;
+}

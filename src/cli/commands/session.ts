@@ -1,0 +1,105 @@
+import type { Command } from "commander";
+import { z } from "zod";
+import type { SessionsOverview } from "../../http/attached/shapes.ts";
+import type { AttachedSession } from "../../model/attached.ts";
+import { parse } from "../../model/parse.ts";
+import { createClient, path } from "../client.ts";
+import { type Config, givenIn, secret, webUrl } from "../config.ts";
+import type { Context } from "../context.ts";
+import { findDaemon } from "../daemon-file.ts";
+import { print, printList, remark } from "../terminal.ts";
+
+const BridgeEnvironment = z.object({
+  PARACHUTE_AGENT_URL: webUrl.optional(),
+  PARACHUTE_CHANNEL_URL: webUrl.optional(),
+  PARACHUTE_AGENT_TOKEN: secret.optional(),
+  PARACHUTE_CHANNEL_TOKEN: secret.optional(),
+  PARACHUTE_CHANNEL_NAME: z.string().default("telegram"),
+});
+
+export function addSessionCommands(program: Command, context: Context): void {
+  const session = program
+    .command("session")
+    .description("connect Claude Code sessions of your own, and see what waits");
+  const overview = (channel: string) =>
+    context.client.call<SessionsOverview>("GET", path`/api/channels/${channel}/sessions`);
+
+  session
+    .command("connect")
+    .description("print the line that adds a channel to Claude Code")
+    .argument("<channel>")
+    .action(async (channel: string) => {
+      const { connect, attached } = await overview(channel);
+      print(connect);
+      remark("Run that, then `claude mcp login agent`.");
+      if (!attached) remark(`Tandem answers ${channel} itself. For a session to, set "backend" to attached.`);
+    });
+
+  session
+    .command("list")
+    .description("list the sessions that are connected")
+    .option("--json")
+    .action(async (options: { json?: boolean }) => {
+      const { sessions } = await context.client.call<{ sessions: AttachedSession[] }>("GET", "/api/sessions");
+      printList(sessions, options, {
+        CHANNEL: (listed) => listed.channel,
+        CLIENT: (listed) => listed.client,
+        VIA: (listed) => listed.via,
+        MAY: (listed) => (listed.answers ? "answer" : "watch"),
+        SINCE: (listed) => listed.connectedAt,
+      });
+    });
+
+  session
+    .command("queue")
+    .description("list a channel's messages that wait for a session, or are with one")
+    .argument("<channel>")
+    .option("--json")
+    .action(async (channel: string, options: { json?: boolean }) => {
+      const { queue, pending } = await overview(channel);
+      printList(queue, options, {
+        ID: (listed) => listed.id,
+        STATUS: (listed) => listed.status,
+        FROM: (listed) => listed.sender,
+        "CLAIMED UNTIL": (listed) => listed.lapsesAt,
+        TEXT: (listed) => listed.preview,
+      });
+      const unlisted = pending - queue.filter(({ status }) => status === "pending").length;
+      if (unlisted > 0) remark(`${unlisted} more wait behind these.`);
+    });
+
+  session
+    .command("release")
+    .description("take a claimed message from its session, and put it back")
+    .argument("<channel>")
+    .argument("<id>")
+    .action(async (channel: string, id: string) => {
+      await context.client.call("POST", "/api/release", { channel, id });
+      print("It waits for a session again.");
+    });
+
+  program
+    .command("bridge")
+    .description("serve a channel to Claude Code over stdio, as an MCP server")
+    .argument("[channel]", "default: PARACHUTE_CHANNEL_NAME, or telegram")
+    .action(async (channel: string | undefined) => {
+      const env = parse(BridgeEnvironment, givenIn(process.env), "The environment", "invalid_config");
+      const { config } = context;
+      const url = (env.PARACHUTE_AGENT_URL ?? env.PARACHUTE_CHANNEL_URL)?.replace(/\/+$/, "");
+      const token = env.PARACHUTE_AGENT_TOKEN ?? env.PARACHUTE_CHANNEL_TOKEN;
+      const { runBridge } = await import("../bridge/bridge.ts");
+      await runBridge(
+        createClient(config, { url, find: () => locate(config, url, token) }),
+        channel ?? env.PARACHUTE_CHANNEL_NAME,
+      );
+      process.exit(0);
+    });
+}
+
+/** What the variables leave open comes from the daemon on this machine. Its own token goes to no other address. */
+function locate(config: Config, url: string | undefined, token: string | undefined) {
+  const local = findDaemon(config);
+  if (url === undefined && token === undefined) return local;
+  const address = url ?? local?.url ?? `http://127.0.0.1:${config.port}`;
+  return { url: address, token: token ?? (local?.url === new URL(address).origin ? local.token : "") };
+}
