@@ -30,7 +30,6 @@ const POLICY = [
   "font-src 'self'",
   "connect-src 'self'",
   "base-uri 'self'",
-  "frame-ancestors 'none'",
 ].join("; ");
 
 /** The web app's files, and the addresses that lead to it. */
@@ -64,11 +63,14 @@ export function webRoutes(services: Services): Route[] {
     if (!html) throw new TandemError("not_found", "The web app is not built. Start Tandem with `npm start`.");
     const depth = new URL(request.url).pathname.replace(/^.*?\/app\//, "").split("/").length - 1;
     const base = `<base href="./${"../".repeat(depth)}"`;
-    return new Response(html.toString().replace('<base href="./"', base), {
+    // A hub replaces the header's policy with a weaker one, and may add a bar that signs out with a form.
+    const isHubs = isThroughHub(request, services);
+    const policy = `${POLICY}; form-action '${isHubs ? "self" : "none"}'`;
+    const meta = isHubs ? `<meta http-equiv="content-security-policy" content="${policy}" />` : "";
+    return new Response(html.toString().replace('<base href="./"', meta + base), {
       headers: {
         "content-type": "text/html; charset=utf-8",
-        // The bar that a hub adds to the page signs out with a form.
-        "content-security-policy": `${POLICY}; form-action '${isThroughHub(request, services) ? "self" : "none"}'`,
+        "content-security-policy": `${policy}; frame-ancestors 'none'`,
         "referrer-policy": "same-origin",
       },
     });

@@ -88,9 +88,10 @@ export async function startHub() {
   function proxy(incoming, outgoing) {
     const upstream = forward(incoming).on("response", async (answer) => {
       const { "content-length": _, ...headers } = answer.headers;
+      const isPage = headers["content-type"]?.includes("text/html");
+      if (isPage) headers["content-security-policy"] = "frame-ancestors 'self'; object-src 'none'; base-uri 'self'";
       outgoing.writeHead(answer.statusCode, headers).flushHeaders();
-      if (headers["content-type"]?.includes("text/html"))
-        outgoing.end((await text(answer)).replace("<body>", `$&${BAR}`));
+      if (isPage) outgoing.end((await text(answer)).replace("<body>", `$&${BAR}`));
       else answer.on("error", () => outgoing.destroy()).pipe(outgoing);
     });
     incoming.pipe(upstream.on("error", () => outgoing.destroy()));

@@ -52,6 +52,8 @@ export function ownClaude(tandem) {
 export async function connectClaude(web, path, { name = "agent", base = web.tandem.url, atConsent } = {}) {
   const claude = ownClaude(web.tandem);
   expect(await claude.run(["mcp", "add", "--transport", "http", name, base + path])).toMatchObject({ code: 0 });
+  // Under a proxy's prefix, the CLI finds the issuer only once it has been refused.
+  if (base !== web.tandem.url) await claude.run(["mcp", "get", name]);
   const login = claude.start(["mcp", "login", name, "--no-browser"], { onTerminal: true });
   try {
     await expect.poll(() => login.output).toMatch(/\/oauth\/authorize\?\S+\s/);

@@ -55,3 +55,9 @@ test("another user of the hub is told why it cannot come in", async () => {
   await signIn(page);
   await page.getByRole("alert").getByText("Only the hub's admin").waitFor();
 });
+
+test("the app's content security policy holds, though the hub replaces the header", async () => {
+  await using page = await open("/");
+  await expect(page.addScriptTag({ content: "window.hasRun = true" })).rejects.toThrow(/Content Security Policy/);
+  expect(await page.evaluate(() => window.hasRun)).toBeUndefined();
+});
