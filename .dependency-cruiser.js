@@ -6,7 +6,7 @@ const MAY_IMPORT = {
   cluster: ["model", "db", "queue"],
   agents: ["model", "db", "queue"],
   threads: ["model", "db", "queue", "agents"],
-  vault: ["model", "db"],
+  vault: ["model", "db", "queue"],
   auth: ["model", "db"],
   channels: ["model"],
   claude: ["model"],
