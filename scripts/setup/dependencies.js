@@ -59,7 +59,8 @@ export function missingPackages(locked, installed, machine) {
 function npmCi(project, node) {
   // The log level is given because `npm start --silent` would otherwise hide this npm's errors too.
   const flags = ["--ignore-scripts", "--include=dev", "--include=optional", "--no-audit", "--no-fund"];
-  const args = ["ci", "--prefix", project, ...flags, "--loglevel=error"];
+  // Under `npm install --global` or `npm pack --dry-run`, this npm would inherit that too.
+  const args = ["ci", "--prefix", project, ...flags, "--loglevel=error", "--global=false", "--dry-run=false"];
   // npm skips optional packages that ask for a newer Node than its own, so it runs on ours where it can.
   const npmCli = process.env.npm_execpath;
   return npmCli?.endsWith("npm-cli.js") ? runStep(node, [npmCli, ...args]) : runStep("npm", args);

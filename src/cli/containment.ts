@@ -16,6 +16,7 @@ export function createContainment(config: Config, log: Log) {
   const { claudePath } = config;
   return {
     program: claudePath ? () => chosenClaude(claudePath) : pinnedClaude,
+    isPinned: !claudePath,
     folders,
     sandbox: createSandbox({
       log,

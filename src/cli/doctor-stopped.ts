@@ -1,13 +1,12 @@
 import { messageOf } from "../model/errors.ts";
 import type { Finding } from "../model/finding.ts";
+import { QUIET } from "../model/log.ts";
 import type { Config } from "./config.ts";
 import { createContainment } from "./containment.ts";
 import { startDemoModel } from "./daemon.ts";
 import { examine, examineSandbox } from "./doctor.ts";
 import { listen } from "./listen.ts";
 import { makeDataDir, openCredentials, openDatabase } from "./state.ts";
-
-const QUIET = { info() {}, warn() {}, error() {} };
 
 /** The doctor's checks while no daemon runs, with those that say whether one could start. */
 export async function examineStopped(config: Config): Promise<Finding[]> {

@@ -47,13 +47,19 @@ export async function examineSandbox(containment: Containment): Promise<Finding[
     ];
   }
   try {
-    return [...findings, { check, status: "ok", detail: `${await claudeVersion(containment)} runs in the sandbox.` }];
+    return [...findings, { check, status: "ok", detail: await examineClaude(containment) }];
   } catch (error) {
-    return [
-      ...findings,
-      { check, status: "fail", detail: `Claude Code does not run: ${messageOf(error)}`, fix: "Install Tandem again." },
-    ];
+    const fix = containment.isPinned ? "Install Tandem again." : "Unset TANDEM_CLAUDE_PATH, or name another version.";
+    return [...findings, { check, status: "fail", detail: `Claude Code does not run: ${messageOf(error)}`, fix }];
   }
+}
+
+/** The pinned CLI has passed Tandem's tests. Any other has to show that it speaks the same protocol. */
+async function examineClaude(containment: Containment): Promise<string> {
+  const version = await claudeVersion(containment);
+  if (containment.isPinned) return `${version} runs in the sandbox.`;
+  await (await import("./claude-trial.ts")).tryClaude(containment);
+  return `${version}, from TANDEM_CLAUDE_PATH, held a trial conversation in the sandbox.`;
 }
 
 async function examineCredentials(db: Db, credentials: Credentials): Promise<Finding[]> {
@@ -70,6 +76,6 @@ async function examineDatabase(db: Db): Promise<Finding> {
     check: "database",
     status: "fail",
     detail: `The database is damaged: ${damage}`,
-    fix: "Stop Tandem and restore tandem.db from a copy.",
+    fix: "Stop Tandem, and bring back a backup with `tandem restore`.",
   };
 }

@@ -6,3 +6,5 @@ export interface Log {
   warn: Write;
   error: Write;
 }
+
+export const QUIET: Log = { info() {}, warn() {}, error() {} };

@@ -15,9 +15,9 @@ const SECRET_KEY = "5e".repeat(32);
 const OPEN = ["queued", "held", "running"];
 
 /** Runs a `tandem` command in exactly this environment. */
-export function spawnTandem(env, args, { input = "", nodeArgs = [], user, built } = {}) {
+export function spawnTandem(env, args, { input = "", nodeArgs = [], user, built, within = [] } = {}) {
   const main = built ? "bin/tandem.js" : "src/cli/main.ts";
-  const [program, ...leading] = actAs(user).tandemCommand(env.HOME, nodeArgs, main);
+  const [program, ...leading] = [...within, ...actAs(user).tandemCommand(env.HOME, nodeArgs, main)];
   const child = spawn(program, [...leading, ...args], { env });
   const output = { stdout: "", stderr: "" };
   for (const name of ["stdout", "stderr"]) {
@@ -32,6 +32,7 @@ export function spawnTandem(env, args, { input = "", nodeArgs = [], user, built 
 /**
  * A real daemon in its own process, with a temporary home, a made-up key and the scripted model.
  * `agents` are specs to create, `env` adds variables (or, with undefined, removes them), and `start: false` leaves it stopped.
+ * `within` is a command that enters a mount namespace for it.
  * `user` is the one of USERS who runs it, and `built` runs the build in place of the source. `database` is `sqlite`, `postgres`, or the `database` of a node to join.
  */
 export async function startTandem({
@@ -42,6 +43,7 @@ export async function startTandem({
   nodeArgs = [],
   start = true,
   built,
+  within,
   user,
   database = DATABASE,
 } = {}) {
@@ -78,11 +80,17 @@ export async function startTandem({
     hasEnded: () => daemon.child.exitCode !== null || daemon.child.signalCode !== null,
 
     async start() {
-      daemon = spawnTandem(environment, [command, ...args], { nodeArgs, user, built });
+      daemon = spawnTandem(environment, [command, ...args], { nodeArgs, user, built, within });
       await Promise.race([once(daemon.child.stdout, "data"), daemon.ended]);
       if (tandem.hasEnded()) throw new Error(`Tandem did not start: ${tandem.output()}`);
       if (command === "worker") tandem.pid = daemon.child.pid;
-      else Object.assign(tandem, JSON.parse(readFileSync(join(tandem.dataDir, "daemon.json"), "utf8")));
+      else
+        Object.assign(
+          tandem,
+          JSON.parse(
+            readFileSync(join(within ? `/proc/${daemon.child.pid}/root` : "", tandem.dataDir, "daemon.json"), "utf8"),
+          ),
+        );
     },
 
     stop(signal = "SIGTERM") {
