@@ -86,6 +86,9 @@ describe("a token", () => {
       `Bearer resource_metadata="${tandem.url}/.well-known/oauth-protected-resource${VAULT}", error="invalid_token"`,
     );
     expect((await tandem.request("GET", "/api/channels/assistant/messages", undefined, channel)).status).toBe(401);
+    expect([await statusAt("/mcp/other", channel), await statusAt("/agent/mcp/assistant", channel)]).toEqual([
+      401, 400,
+    ]);
     const { access_token: vault, refresh_token } = await client.signIn(VAULT);
     expect((await tandem.request("GET", "/vault/default/api/notes", undefined, vault)).status).toBe(401);
     expect(await statusAt(VAULT, refresh_token)).toBe(401);

@@ -77,7 +77,7 @@ export function createApp(services: Services): (request: Request) => Promise<Res
     const response = await router.fetch(request);
     // And one that this request wrote applies to the next, also if another node gets that.
     if (request.method !== "GET" && request.url.includes("/vault/")) await settled();
-    addChallenge(request, response, services);
+    await addChallenge(request, response, services);
     response.headers.set("x-content-type-options", "nosniff");
     if (!response.headers.has("cache-control")) response.headers.set("cache-control", "no-store");
     if (demo) response.headers.set("x-tandem-demo", "true");

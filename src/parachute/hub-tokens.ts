@@ -10,6 +10,8 @@ import { readOperatorToken } from "./operator-token.ts";
 const AUDIENCES = ["tandem", "agent", "channel"];
 /** The hub's names for itself, in the tokens that only its admin can have it make. */
 const HUB_CLIENTS = ["parachute-hub", "parachute-hub-spa"];
+/** From this version on, a hub refuses a token request whose `resource` is not a vault, and MCP clients must send one. */
+const VAULTS_ONLY_SINCE = "0.7.13";
 const KEYS_MS = 5 * 60_000;
 const REVOCATIONS_MS = 60_000;
 const RETRY_MS = 10_000;
@@ -26,7 +28,7 @@ const Claims = z.object({
   client_id: z.string().default(""),
 });
 
-/** Checks the hub's tokens. The hub is first called when one of them is presented. */
+/** Checks the hub's tokens. The hub is not called until a request needs it. */
 export function createHubIssuer(hub: Hub, log: Log): HubIssuer {
   /** Reads one of the hub's documents, unless a copy younger than `maxAgeMs` is at hand. An outage leaves the last good one. */
   function remembered<Shape extends z.ZodType>(path: string, shape: Shape) {
@@ -57,6 +59,7 @@ export function createHubIssuer(hub: Hub, log: Log): HubIssuer {
   }
 
   const keys = remembered("/.well-known/jwks.json", Keys);
+  const health = remembered("/health", z.object({ version: z.string().optional() }));
   const revocations = remembered("/.well-known/parachute-revocation.json", Revocations);
 
   async function claimsOf(token: string, keysMaxAgeMs: number): Promise<unknown> {
@@ -85,6 +88,11 @@ export function createHubIssuer(hub: Hub, log: Log): HubIssuer {
     origin: hub.origin,
     origins: hub.origins,
     metadata: () => callHub(hub, "/.well-known/oauth-authorization-server", z.looseObject({ issuer: z.string() })),
+
+    async signsInClients() {
+      const version = (await health(KEYS_MS))?.version ?? "0";
+      return version.localeCompare(VAULTS_ONLY_SINCE, "en", { numeric: true }) < 0;
+    },
 
     async verify(token) {
       const claims = Claims.safeParse(await claimsOf(token, KEYS_MS)).data;

@@ -177,6 +177,16 @@ describe("minting", () => {
   });
 });
 
+test.each([
+  ["0.7.9", true],
+  ["0.7.12-rc.2", true],
+  ["0.7.13", false],
+  ["0.10.0", false],
+])("MCP clients are sent to a hub of version %s: %s", async (version, expected) => {
+  using other = await startHub({ version });
+  expect(await createHubIssuer(findHub({ home, origin: other.origin }), QUIET).signsInClients()).toBe(expected);
+});
+
 test("the doctor tells a hub that works from one that goes by another name", async () => {
   put("operator.token", fake.operatorToken);
   expect(await examineHub(found())).toMatchObject({ status: "ok" });

@@ -22,9 +22,9 @@ const redirect = (location, cookie) => new Response(null, { status: 302, headers
 
 /**
  * A Parachute hub on loopback, as version 0.7.15 behaves: its keys, revocations, minting and sign-in, and its proxy to
- * `hub.target` at /agent. It has no authorization endpoint.
+ * `hub.target` at /agent. It has no authorization endpoint, and `version` changes only what /health says.
  */
-export async function startHub() {
+export async function startHub({ version = "0.7.15" } = {}) {
   const admin = randomUUID();
   let key = newKey();
 
@@ -67,6 +67,7 @@ export async function startHub() {
         response_types_supported: ["code"],
         code_challenge_methods_supported: ["S256"],
       }),
+    "/health": () => Response.json({ status: "ok", service: "parachute-hub", version }),
     "/api/auth/mint-token": mint,
     "/admin/module-token/tandem": moduleToken,
     // Signs `hub.user` in at once, where the real one shows a form.

@@ -2,6 +2,7 @@ import { beforeAll, expect, test } from "vitest";
 import { startWeb } from "../support/browser.ts";
 import { chatOf } from "../support/chat.ts";
 import { startHub } from "../support/hub.ts";
+import { connectClaude } from "../support/own-claude.ts";
 
 let hub: Awaited<ReturnType<typeof startHub>>;
 let web: Awaited<ReturnType<typeof startWeb>>;
@@ -47,6 +48,11 @@ test("the hub's admin signs in at a deep link, chats, opens a shell and signs ou
   await page.getByRole("button", { name: "Leave the hub" }).click();
   await page.waitForURL(`${hub.origin}/`);
   expect((await web.tandem.api("GET", "/api/sign-ins")).signIns).toEqual([]);
+});
+
+test("beside a hub that signs clients in to vaults alone, Claude Code signs in to a channel with Tandem", async () => {
+  const claude = await connectClaude(web, "/mcp/assistant", { base: `${hub.origin}/agent` });
+  expect((await claude.run(["mcp", "list"])).output).toContain("Connected");
 });
 
 test("another user of the hub is told why it cannot come in", async () => {

@@ -20,20 +20,20 @@ const ResourceMetadata = z.object({
  * Who signs clients in to a resource, and under which scopes. A hub knows ours only by our name, and its
  * `vault:default` is another vault than the embedded one.
  */
-function signInFor({ channel, scopes }: Resource, { hub }: Services) {
-  if (!hub || !channel) return { scopes };
+async function signInFor({ channel, scopes }: Resource, { hub }: Services) {
+  if (!channel || !(await hub?.signsInClients())) return { scopes };
   return { hub, scopes: scopes.map((scope) => scope.replace("agent:", "tandem:")) };
 }
 
 /** Adds the way to sign in to an MCP endpoint's refusal (RFC 6750, RFC 9728). */
-export function addChallenge(request: Request, { headers, status }: Response, services: Services): void {
+export async function addChallenge(request: Request, { headers, status }: Response, services: Services): Promise<void> {
   const resource = headers.has("www-authenticate") && resourceAt(new URL(request.url).pathname);
   if (!resource) return;
   const error = status === 403 ? "insufficient_scope" : request.headers.has("authorization") && "invalid_token";
   const fields = [
     `resource_metadata="${baseUrl(request, services).replaceAll('"', "")}${RESOURCE_DOCUMENT}${resource.path}"`,
     error && `error="${error}"`,
-    status === 403 && `scope="${signInFor(resource, services).scopes.join(" ")}"`,
+    status === 403 && `scope="${(await signInFor(resource, services)).scopes.join(" ")}"`,
   ];
   headers.set("www-authenticate", `Bearer ${fields.filter(Boolean).join(", ")}`);
 }
@@ -64,7 +64,7 @@ export function discoveryRoutes(services: Services): Route[] {
       async ({ request }) => {
         const { base, resource } = asked(request, RESOURCE_DOCUMENT);
         if (!resource) throw noResource();
-        const { hub, scopes } = signInFor(resource, services);
+        const { hub, scopes } = await signInFor(resource, services);
         return {
           resource: base + resource.path,
           authorization_servers: [hub?.origin ?? base],
@@ -83,7 +83,7 @@ export function discoveryRoutes(services: Services): Route[] {
         },
         async ({ request }) => {
           const { base, resource } = asked(request, document);
-          return (resource && signInFor(resource, services).hub?.metadata()) ?? issuerMetadata(base);
+          return (resource && (await signInFor(resource, services)).hub?.metadata()) ?? issuerMetadata(base);
         },
       ),
     ),
