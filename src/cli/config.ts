@@ -35,6 +35,7 @@ const Environment = z.object({
   PARACHUTE_HOME: folder.prefault("~/.parachute"),
   PARACHUTE_AGENT_STATE_DIR: folder.optional(),
   PARACHUTE_CHANNEL_STATE_DIR: folder.optional(),
+  PARACHUTE_AGENT_DISCOVERY: z.string().optional(),
   PARACHUTE_HUB_ORIGIN: hubOrigin.optional(),
   PARACHUTE_HUB_ORIGINS: z
     .string()
@@ -81,7 +82,9 @@ export function readConfig(environment: NodeJS.ProcessEnv, options: z.input<type
   const { demo, ...flags } = parse(Flags, options, "The command line", "invalid_config");
   const env = parse(Environment, givenIn(environment), "The environment", "invalid_config");
   const home = env.PARACHUTE_HOME;
-  const stateDir = env.PARACHUTE_AGENT_STATE_DIR ?? env.PARACHUTE_CHANNEL_STATE_DIR ?? join(home, "agent");
+  const namedDir = env.PARACHUTE_AGENT_STATE_DIR ?? env.PARACHUTE_CHANNEL_STATE_DIR;
+  const stateDir = namedDir ?? join(home, "agent");
+  const usualDirs = [stateDir, ...["agent", "channel"].map((name) => join(homedir(), ".parachute", name))];
   const token = env.TANDEM_API_KEY ?? env.TANDEM_OAUTH_TOKEN;
   const databaseUrl = demo ? undefined : env.TANDEM_DATABASE_URL;
   if (databaseUrl && !env.TANDEM_SECRET_KEY) {
@@ -109,6 +112,11 @@ export function readConfig(environment: NodeJS.ProcessEnv, options: z.input<type
     hub: demo
       ? undefined
       : findHub({ home, origin: env.PARACHUTE_HUB_ORIGIN, otherOrigins: env.PARACHUTE_HUB_ORIGINS }),
+    /** Where Parachute Agent may have left its state, and how it was told to find agents. It ignored `PARACHUTE_HOME`. */
+    original: {
+      folders: demo ? [] : [...new Set(namedDir ? [namedDir] : usualDirs)],
+      variables: { PARACHUTE_AGENT_DISCOVERY: env.PARACHUTE_AGENT_DISCOVERY },
+    },
     sandbox: env.TANDEM_SANDBOX,
     modelUrl: env.TANDEM_MODEL_URL,
     telegramUrl: env.TANDEM_TELEGRAM_URL.replace(/\/+$/, ""),

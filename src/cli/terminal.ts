@@ -11,7 +11,9 @@ export function write(stream: NodeJS.WriteStream, output: string): void {
 export const print = (line: string) => write(process.stdout, `${line}\n`);
 
 /** For what is not the command's result. */
-export const remark = (line: string) => write(process.stderr, `${line.replace(/`tandem\b/g, `\`${commandName()}`)}\n`);
+export const remark = (line: string) => write(process.stderr, `${withCommandName(line)}\n`);
+
+export const withCommandName = (line: string) => line.replace(/`tandem\b/g, `\`${commandName()}`);
 
 /** How this user runs Tandem. A checkout has no `tandem` on PATH. */
 export const commandName = () => (process.env.npm_lifecycle_event === "start" ? "npm start --" : "tandem");
