@@ -53,7 +53,7 @@ test.concurrent("a stranger gets a pairing code at most, and never a turn", asyn
   const code = await codeIn(stranger);
   expect(bot.callsOf("sendMessage").map(({ text }) => text.slice(-6))).toEqual([code, code]);
   expect([await inbound(), bot.callsOf("getFile")]).toEqual([[], []]);
-  expect(await status()).toContain("Stranger asks to be let in");
+  expect(await status()).toContain("Stranger, id 333, asks to be let in");
 
   await tandem.api("POST", `${route}/pairings/${code}`, { decision: "allow" });
   stranger.write("/start");

@@ -31,10 +31,11 @@ export async function statusOf(host: ChannelHost, access: TelegramAccess, file: 
     add("warn", "Nobody is paired yet.", `Open the link from \`tandem channel invite ${name}\`.`);
   }
   for (const request of requests) {
-    const who = request.isGroup ? `The group ${request.name}` : request.name;
+    const who = `${request.isGroup ? "The group " : ""}${request.name}, id ${request.id},`;
     // The name is a stranger's own, and must not pass for a command of ours.
     const detail = `${who.replaceAll("`", "'")} asks to be let in.`;
-    add("warn", detail, `If you know them, run \`tandem channel pair ${name} ${request.code}\`.`);
+    const fix = `If you know them, run \`tandem channel pair ${name} ${request.code}\`.`;
+    findings.push({ check: `pairing ${name}`, status: "warn", detail, fix });
   }
   if (me && !me.can_read_all_group_messages && rules.groups.length > 0) {
     const fix = "For more, make it an admin of the group, or turn off /setprivacy with @BotFather and add it again.";

@@ -25,7 +25,12 @@ export function channelRoutes({ channels, definitions, threads, vault }: Service
         scope: "agent:admin",
         answer: z.object({ channels: z.array(ListedChannel) }),
       },
-      async () => ({ channels: await channels.list() }),
+      async () => ({
+        channels: await Array.fromAsync(await channels.list(), async (channel) => ({
+          ...channel,
+          findings: channel.transport === "vault" ? undefined : await threads.channels.status(channel.name),
+        })),
+      }),
     ),
     route(
       {

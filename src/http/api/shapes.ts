@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { Editable } from "../../agents/editable.ts";
 import { slug } from "../../agents/fields.ts";
+import { Finding } from "../../model/finding.ts";
 import { Message } from "../../model/message.ts";
 
 // The answers that more than one route gives, or that the command line or the web app reads.
@@ -57,6 +58,8 @@ export const ListedChannel = z.object({
   agent: z.string().optional(),
   /** Of a channel with a transport. It holds no secret. */
   config: z.record(z.string(), z.unknown()).optional(),
+  /** How its transport is doing. */
+  findings: z.array(Finding).optional(),
 });
 export type ListedChannel = z.infer<typeof ListedChannel>;
 

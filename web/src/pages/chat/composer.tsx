@@ -47,7 +47,7 @@ export function Composer({ place, open, takesFocus, onSent }: ComposerProps) {
     if (cannotSend) return;
     box.current?.focus();
     draft.send.mutate(
-      { steers },
+      { steers, into: place.writesTo },
       {
         onSuccess(sent) {
           onSent(sent.threadId);

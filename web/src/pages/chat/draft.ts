@@ -27,8 +27,8 @@ export function useDraft(channel: string, threadId: string | undefined) {
 
   const send = useMutation({
     /** `steers` names the thread whose running turn is to hear the text at once. */
-    async mutationFn({ steers }: { steers?: string }) {
-      const message = { text: steers ? `/steer ${text}` : text, threadId: steers ?? threadId };
+    async mutationFn({ steers, into }: { steers?: string; into?: string }) {
+      const message = { text: steers ? `/steer ${text}` : text, threadId: steers ?? into };
       const id = idFor([message, attachments.map(({ key }) => key)]);
       const files = await Promise.all(attachments.map(({ file }) => encode(file)));
       const sent = await api<{ threadId: string }>("POST", path`/api/channels/${channel}/send`, {

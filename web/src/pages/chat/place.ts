@@ -9,7 +9,7 @@ export const NEW_THREAD = "new";
 export const CHANNELS = "/api/channels";
 
 export function useChannels() {
-  return useApi<{ channels: { name: string; agent?: string }[] }>(CHANNELS);
+  return useApi<{ channels: { name: string; transport: string; agent?: string }[] }>(CHANNELS);
 }
 
 export type Place = ReturnType<typeof usePlace>;
@@ -31,6 +31,8 @@ export function usePlace(channel: string, chosen: string | undefined) {
     exists: channels && listed !== undefined,
     agent: listed?.agent ?? channel,
     thread: threadId ? named.data?.thread : hasThreads ? undefined : recent[0],
+    /** A bot's only chat is shown as the channel itself, and what is typed there belongs in it. */
+    writesTo: threadId ?? (listed?.transport === "telegram" && !hasThreads ? recent[0]?.id : undefined),
     error: named.error,
   };
 }

@@ -1,9 +1,10 @@
-/** Who wrote an inbound message, in words. The daemon writes `KIND:NAME` for a sender that is no person. */
+/** Who wrote an inbound message, in words. The daemon writes `KIND:NAME` for any sender but the owner. */
 export function senderOf(sender: string): { name: string; isAgent: boolean } {
-  const [, kind, name] = /^(agent|callback|runner):(.+)/.exec(sender) ?? [];
+  const [, kind, name] = /^(agent|callback|runner|telegram):(.+)/.exec(sender) ?? [];
   if (kind === "agent") return { name: `From ${name}`, isAgent: true };
   if (kind === "callback") return { name: `Back from ${name}`, isAgent: true };
   if (kind === "runner") return { name: `Schedule: ${name}`, isAgent: false };
+  if (kind === "telegram") return { name: `${name} on Telegram`, isAgent: false };
   return { name: sender === "operator" ? "You" : sender, isAgent: false };
 }
 

@@ -13,11 +13,15 @@ import { Item, Items } from "../../ui/items.tsx";
 import { Card } from "../../ui/page.tsx";
 import { Failure, Loaded } from "../../ui/status.tsx";
 import { useChannels } from "../agents/queries.ts";
+import { BotAccess, BotAccessButton } from "./bot-access.tsx";
+
+const KINDS = { vault: "Notes in a vault", telegram: "A Telegram bot", "http-ui": "A scratch channel (http-ui)" };
 
 const isOwn = ({ name, agent }: ListedChannel) => name === agent;
 
 export function Channels() {
   const [editing, setEditing] = useState<{ channel?: ListedChannel }>();
+  const [newBot, setNewBot] = useState<string>();
   const query = useChannels();
   return (
     <Card title="Channels" actions={<Button onClick={() => setEditing({})}>Add a channel</Button>}>
@@ -30,15 +34,25 @@ export function Channels() {
           </Items>
         )}
       </Loaded>
-      {editing && <ChannelDialog {...editing} all={query.data?.channels ?? []} onClose={() => setEditing(undefined)} />}
+      {editing && (
+        <ChannelDialog
+          {...editing}
+          all={query.data?.channels ?? []}
+          onNewBot={setNewBot}
+          onClose={() => setEditing(undefined)}
+        />
+      )}
+      {newBot && !editing && <BotAccess channel={newBot} onClose={() => setNewBot(undefined)} />}
     </Card>
   );
 }
 
 function ChannelItem({ channel, onEdit }: { channel: ListedChannel; onEdit(): void }) {
-  const { name, agent } = channel;
+  const { name, agent, transport, findings = [] } = channel;
   const route = path`/api/channels/${name}`;
   const test = useMutation({ mutationFn: () => api<{ findings: Finding[] }>("POST", `${route}/test`) });
+  // A test repeats the transport's findings, which the list keeps up to date.
+  const tested = test.data?.findings.filter(({ check }) => !check.endsWith(` ${name}`)) ?? [];
   return (
     <Item
       title={name}
@@ -47,6 +61,7 @@ function ChannelItem({ channel, onEdit }: { channel: ListedChannel; onEdit(): vo
           <Button small aria-label={`Test ${name}`} busy={test.isPending} onClick={() => test.mutate()}>
             Test
           </Button>
+          {transport === "telegram" && <BotAccessButton channel={name} />}
           {!isOwn(channel) && (
             <>
               <Button small aria-label={`Change ${name}`} onClick={onEdit}>
@@ -68,18 +83,29 @@ function ChannelItem({ channel, onEdit }: { channel: ListedChannel; onEdit(): vo
       }
     >
       <p className="soft small">{isOwn(channel) ? "The agent’s own channel." : `${agent ?? "Nobody"} answers it.`}</p>
-      <div role="status">{test.data && <Findings {...test.data} />}</div>
+      <div role="status">{findings.length + tested.length > 0 && <Findings findings={[...findings, ...tested]} />}</div>
       <Failure error={test.error} />
     </Item>
   );
 }
 
-function ChannelDialog({ channel, all, onClose }: { channel?: ListedChannel; all: ListedChannel[]; onClose(): void }) {
+interface ChannelDialogProps {
+  channel?: ListedChannel;
+  all: ListedChannel[];
+  onNewBot(name: string): void;
+  onClose(): void;
+}
+
+function ChannelDialog({ channel, all, onNewBot, onClose }: ChannelDialogProps) {
   const agents = all.filter(isOwn).map(({ name }) => name);
   const { values, bind, isChanged } = useChanges({
     name: channel?.name ?? "",
     agent: (channel ? channel.agent : agents[0]) ?? "",
+    transport: channel?.transport ?? "vault",
+    token: "",
+    apiRoot: String(channel?.config?.apiRoot ?? ""),
   });
+  const isBot = values.transport === "telegram";
 
   async function save() {
     if (channel && !isChanged) return;
@@ -87,7 +113,10 @@ function ChannelDialog({ channel, all, onClose }: { channel?: ListedChannel; all
     // The route would change that channel without a word.
     if (!channel && all.some((other) => other.name === name))
       throw new Error(`There is already a channel named ${name}. Choose another name.`);
-    await api("POST", "/api/channels", { name, config: { agent: values.agent || undefined } });
+    const bot = isBot && { token: values.token || undefined, apiRoot: values.apiRoot.trim() || undefined };
+    const config = { agent: values.agent || undefined, ...bot };
+    await api("POST", "/api/channels", { name, transport: values.transport, config });
+    if (isBot && !channel) onNewBot(name);
   }
 
   return (
@@ -98,9 +127,31 @@ function ChannelDialog({ channel, all, onClose }: { channel?: ListedChannel; all
       onClose={onClose}
     >
       {!channel && (
-        <Field label="Name" hint="Letters, digits, - and _.">
-          <input required {...VERBATIM} {...bind("name")} />
-        </Field>
+        <>
+          <Field label="Name" hint="Letters, digits, - and _.">
+            <input required {...VERBATIM} {...bind("name")} />
+          </Field>
+          <Field label="Kind">
+            <Select options={KINDS} {...bind("transport")} />
+          </Field>
+        </>
+      )}
+      {isBot && (
+        <>
+          <Field
+            label="Bot token"
+            hint={
+              channel
+                ? "Leave it empty to keep the stored one."
+                : "In Telegram, send /newbot to @BotFather, and paste what it gives you."
+            }
+          >
+            <input type="password" required={!channel} {...VERBATIM} {...bind("token")} />
+          </Field>
+          <Field label="Bot API server" hint="Only if you run your own.">
+            <input type="url" placeholder="https://api.telegram.org" {...VERBATIM} {...bind("apiRoot")} />
+          </Field>
+        </>
       )}
       <Field label="Who answers it">
         <Select options={agents} none="Whichever agent lists it" {...bind("agent")} />

@@ -1,9 +1,10 @@
 import { Link } from "@tanstack/react-router";
-import type { Def, Failure as FailedMessage, Hold } from "../../../../src/http/api/shapes.ts";
+import type { Def, Failure as FailedMessage, Hold, ListedChannel } from "../../../../src/http/api/shapes.ts";
 import { api, path } from "../../api/client.ts";
 import { useApi } from "../../api/hooks.ts";
 import { ApprovalCard } from "../../ui/approval-card.tsx";
 import { Button } from "../../ui/button.tsx";
+import { Findings } from "../../ui/findings.tsx";
 import { ActionButton } from "../../ui/form.tsx";
 import { Time } from "../../ui/format.tsx";
 import { Item, Items, Remark } from "../../ui/items.tsx";
@@ -12,6 +13,7 @@ import { Badge, Failure } from "../../ui/status.tsx";
 import { useStored } from "../../ui/stored.ts";
 import { LIVE, nameOf, useApprovals, useChannels, useDefs, useHolds } from "../agents/queries.ts";
 import { labelOf, withLabels } from "../agents/reach-words.ts";
+import { BotAccessButton } from "../config/bot-access.tsx";
 
 /** All that will not go on without the owner. */
 export function NeedsYou() {
@@ -22,6 +24,7 @@ export function NeedsYou() {
     useApi<{ failures: FailedMessage[] }>("/api/failures", LIVE),
   ] as const;
   const [{ data: asking }, { data: held }, { data: defined }, { data: failed }] = queries;
+  const channels = useChannels().data?.channels ?? [];
   const [stored, store] = useStored("dismissed-failures");
   const error = queries.find((query) => query.error)?.error;
   if (!asking || !held || !defined || !failed) return <Failure error={error} />;
@@ -34,6 +37,9 @@ export function NeedsYou() {
       </li>
     )),
     ...held.holds.map((hold) => <HoldItem key={`${hold.channel} ${hold.reason}`} hold={hold} defs={defined.defs} />),
+    ...channels
+      .filter((channel) => troublesOf(channel).length > 0)
+      .map((channel) => <BotItem key={channel.name} channel={channel} />),
     ...defined.defs.filter(({ status }) => status !== "enabled").map((def) => <DefItem key={def.noteId} def={def} />),
     ...failed.failures
       .filter(({ id }) => !dismissed.includes(id))
@@ -84,6 +90,17 @@ function HoldItem({ hold: { channel, reason, messages, since }, defs }: { hold: 
       <p className="soft small">
         Since <Time at={since} />. <Remark text={withLabels(reason)} />
       </p>
+    </Item>
+  );
+}
+
+const troublesOf = ({ findings = [] }: ListedChannel) =>
+  findings.filter(({ status, check }) => status === "fail" || check.startsWith("pairing"));
+
+function BotItem({ channel }: { channel: ListedChannel }) {
+  return (
+    <Item title={`The channel ${channel.name}`} actions={<BotAccessButton channel={channel.name} />}>
+      <Findings findings={troublesOf(channel)} />
     </Item>
   );
 }
