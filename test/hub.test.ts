@@ -44,6 +44,11 @@ test("a hub's token reaches what its scope names, and one for the hub's vault do
   expect(tandem.output()).not.toContain(reader);
 });
 
+test("the hub's address for Tandem leads to the app, with or without its closing slash", async () => {
+  for (const path of ["/agent", "/agent/"])
+    expect((await fetch(hub.origin + path)).url).toBe(`${hub.origin}/agent/app/`);
+});
+
 test("a page of the hub's may call Tandem through its proxy, and only so", async () => {
   const status = async (headers) => (await fetch(`${tandem.url}/health`, { headers })).status;
   const proxied = { "x-parachute-layer": "loopback" };

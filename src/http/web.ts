@@ -2,7 +2,7 @@ import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import mime from "mime";
 import { hasCode, TandemError } from "../model/errors.ts";
-import { isThroughHub } from "./base-url.ts";
+import { isThroughHub, PREFIX } from "./base-url.ts";
 import { type Route, route } from "./route.ts";
 import type { Services } from "./services.ts";
 
@@ -79,10 +79,11 @@ export function webRoutes(services: Services): Route[] {
   const open = { method: "get", scope: "public" } as const;
   return [
     ...Object.entries(REDIRECTS).map(([path, location]) =>
-      route(
-        { ...open, path, summary: "Go to the web app", answer: "text/plain" },
-        async () => new Response(null, { status: 302, headers: { location } }),
-      ),
+      route({ ...open, path, summary: "Go to the web app", answer: "text/plain" }, async ({ request }) => {
+        // A hub passes on /agent and /agent/ alike, and a relative address leads astray from the first.
+        const prefix = path === "/" && isThroughHub(request, services) ? `${PREFIX}/` : "";
+        return new Response(null, { status: 302, headers: { location: prefix + location } });
+      }),
     ),
     route(
       { ...open, path: "/app/assets/:name", summary: "Get a file of the web app", answer: "application/octet-stream" },
