@@ -36,6 +36,7 @@ export async function joinCluster({ db, url, key, node, log }: JoinDeps) {
   const roster = createRoster({
     db,
     boss,
+    selfId: node.id,
     onLoss({ name }) {
       log.warn({ node: name }, "a node is lost");
       // It may have stored something and not lived to publish it.

@@ -6,8 +6,15 @@ import { NODE_BEAT_SECONDS } from "./boss.ts";
 
 const PATIENCE_MS = 2 * NODE_BEAT_SECONDS * 1000;
 
+interface RosterDeps {
+  db: Db;
+  boss: PgBoss;
+  selfId: string;
+  onLoss(node: Member): void;
+}
+
 /** Who is in the cluster: what each node says of itself, and whether pg-boss still hears from it. */
-export function createRoster({ db, boss, onLoss }: { db: Db; boss: PgBoss; onLoss(node: Member): void }) {
+export function createRoster({ db, boss, selfId, onLoss }: RosterDeps) {
   let members: Member[] = [];
   let readings = 0;
   let applied = 0;
@@ -27,6 +34,8 @@ export function createRoster({ db, boss, onLoss }: { db: Db; boss: PgBoss; onLos
       throw error;
     });
     if (reading < applied) return;
+    // The same goes if this node has not been heard from itself, as after a sleep.
+    if (!heard.has(selfId)) patientUntil = performance.now() + PATIENCE_MS;
     applied = reading;
     const before = new Map(members.map(({ id, state }) => [id, state]));
     const isLost = (id: string) => !heard.has(id) && (before.get(id) === "lost" || performance.now() > patientUntil);

@@ -3,8 +3,9 @@ import pg from "pg";
 import { messageOf, TandemError } from "../model/errors.ts";
 import { encodeParameter, TYPE_PARSERS } from "./postgres-dialect.ts";
 
-/** The lock's number is "tandem" in ASCII. It is held until the commit is visible, so sequence numbers appear in order. */
-const BEGIN_WRITE = "begin isolation level read committed; select pg_advisory_xact_lock(127961813181805)";
+/** The number of an advisory lock. It is held until the commit is visible, so sequence numbers appear in order. */
+export const WRITE_LOCK = 1941;
+const BEGIN_WRITE = `begin isolation level read committed; select pg_advisory_xact_lock(${WRITE_LOCK})`;
 const BEGIN_SNAPSHOT = "begin isolation level repeatable read read only";
 const WRITES = ["InsertQueryNode", "UpdateQueryNode", "DeleteQueryNode"];
 const READERS = 4;

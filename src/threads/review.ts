@@ -69,5 +69,7 @@ export function watchCluster({ db, bus, log, runner, terminals, background, take
     void Promise.all(work).catch((err) => log.warn({ err }, "this node's processes could not be reviewed"));
   bus.subscribe("review", "", () => aside(reviewProcesses(), reviewTerminals()));
   bus.subscribe("forget", "", ({ threadId }) => aside(runner.forget(threadId)));
-  bus.subscribe("gap", "", () => aside(background.sweep(), takeOvers.sweep()));
+  // A node that was only frozen must end the background work that has been reported as lost.
+  const sweepBackground = () => background.sweep().then(() => bus.publish("review", "", null));
+  bus.subscribe("gap", "", () => aside(sweepBackground(), takeOvers.sweep()));
 }

@@ -1,0 +1,208 @@
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { FRONT, startCluster, WORKER } from "./support/cluster.ts";
+import { descendantsOf } from "./support/processes.ts";
+import { scratchFolder } from "./support/scratch.ts";
+import { connect } from "./support/terminal.ts";
+
+// `a` and `b` run no turn, so all that a test asks of them has to reach a worker.
+let cluster: Awaited<ReturnType<typeof startCluster>>;
+beforeAll(async () => {
+  cluster = await startCluster({ a: FRONT, b: FRONT, one: WORKER, two: WORKER });
+});
+afterAll(() => cluster?.[Symbol.asyncDispose]());
+
+const nodes = async () => (await cluster.a.api("GET", "/api/nodes")).nodes;
+const isRunning = (node, command) => descendantsOf(node.pid).some((process) => process.command === command);
+const homeOf = (channel) =>
+  cluster.database.sql(
+    "select name from threads join homes on lane = 'turn:' || threads.id join nodes on nodes.id = node_id where channel = ?",
+    channel,
+  )[0].name;
+
+test("nodes that start together migrate once, seed one agent, and are listed with their load", async () => {
+  const { a, b, database, model } = cluster;
+  expect(database.sql("select version from migrations")).toEqual([{ version: 1 }]);
+  expect((await b.api("GET", "/api/agent-defs")).defs).toMatchObject([{ name: "assistant" }]);
+  const resume = model.pause("slow");
+  await a.until(await a.send("assistant", "slow"), "running");
+  await a.send("assistant", "behind");
+  const { stdout } = await b.cli(["nodes"]);
+  expect(stdout).toMatch(/^a +serve +up +0\/0 +0 /m);
+  expect(stdout).toMatch(new RegExp(`^${homeOf("assistant")} +worker +up +1/4 +1 `, "m"));
+  resume();
+  await a.idle();
+});
+
+describe("any node serves any request", () => {
+  test("live text of any length, stop and steer", async () => {
+    const { a, b } = cluster;
+    await a.define({ name: "live" });
+    const events = await b.watch("live");
+    const long = "é€ ".repeat(20_000).trim();
+    await a.send("live", `SAY ${long}`);
+    await expect.poll(() => events.at(-1)?.reply).toBe(long);
+    expect(events.flatMap(({ kind, text }) => (kind === "delta" ? text : [])).join("")).toBe(long);
+
+    const resume = cluster.model.pause("first");
+    await a.send("live", "first");
+    await expect.poll(() => cluster.model.callsFor("first")).toHaveLength(1);
+    const steer = await b.send("live", "/steer second");
+    await a.until(steer, "running");
+    resume();
+    await a.until(steer, "answered");
+
+    const sleeper = await a.send("live", "RUN sleep 611");
+    const worker = cluster[homeOf("live")];
+    await expect.poll(() => isRunning(worker, "sleep 611")).toBe(true);
+    await b.api("POST", "/api/channels/live/stop");
+    await a.until(sleeper, "stopped");
+    expect(isRunning(worker, "sleep 611")).toBe(false);
+  });
+
+  test("an approval", async () => {
+    const { a, b } = cluster;
+    await a.define({ name: "careful", permissions: "ask" });
+    const id = await a.send("careful", "RUN touch x && echo done");
+    const pending = async () => (await b.api("GET", "/api/approvals")).approvals;
+    await expect.poll(pending).toHaveLength(1);
+    await b.api("POST", `/api/approvals/${(await pending())[0].id}`, { decision: "allow" });
+    expect((await a.outcome(id)).replies[0].text).toBe("result: done");
+  });
+
+  test("a sign-in, and the limit on wrong passwords", async () => {
+    const { a, b } = cluster;
+    const { code } = await a.api("POST", "/api/sign-in-links");
+    const { headers } = await fetch(`${b.url}/sign-in?code=${code}`, { redirect: "manual" });
+    const session = await fetch(`${a.url}/api/session`, { headers: { cookie: headers.get("set-cookie") } });
+    expect(await session.json()).toMatchObject({ signedIn: true });
+
+    await a.api("PUT", "/api/password", { password: "a made-up password" });
+    const guess = async (node) => (await node.request("POST", "/api/session", { password: "no" }, null)).status;
+    expect(await Array.fromAsync([a, b, a, b, a, b], guess)).toEqual([401, 401, 401, 401, 401, 429]);
+  });
+
+  test("a note that one node has taken applies on the next, and a schedule fires once", async () => {
+    const { a, b } = cluster;
+    await a.api("POST", "/vault/default/api/notes", {
+      content: "Noted.",
+      tags: ["agent/definition"],
+      metadata: { name: "noted" },
+    });
+    const at = new Date(Date.now() + 500).toISOString();
+    await b.api("POST", "/api/jobs", { id: "once", channel: "noted", message: "due", schedule: { at } });
+    await expect.poll(() => a.replies("noted")).toEqual(["echo: due"]);
+    await a.idle();
+    expect(await a.messages("noted")).toHaveLength(2);
+  });
+
+  test("a shell and a take-over, which run where the thread's files are", async () => {
+    const { a, b } = cluster;
+    await a.define({ name: "scout" });
+    await a.ask("scout", "RUN echo kept > file");
+    using shell = await connect(a, "/terminal/scout?mode=shell");
+    expect(await shell.run("cat file")).toBe("kept");
+    // More than may be under way at once, so it gets through only if it is confirmed.
+    expect(await shell.run("seq 100000")).toBe(Array.from({ length: 100_000 }, (_, n) => n + 1).join("\n"));
+    const { id } = shell.info();
+    using second = await connect(b, `/terminal/scout?id=${id}`);
+    second.control({ type: "resize", cols: 91, rows: 17 });
+    expect(await second.run("stty size")).toBe("17 91");
+    expect((await b.api("GET", "/api/terminals")).terminals).toMatchObject([{ id, viewers: 2 }]);
+    await b.api("DELETE", `/api/terminals/${id}`);
+    expect(await shell.ended()).toBe("The terminal was closed.");
+    expect((await a.request("GET", "/api/terminals/none")).status).toBe(404);
+
+    using claude = await connect(b, "/terminal/scout?mode=take-over");
+    await claude.say("by hand", "echo: by hand");
+    const behind = await a.send("scout", "HISTORY");
+    await a.until(behind, "held");
+    await a.api("DELETE", `/api/terminals/${claude.info().id}`);
+    expect((await a.outcome(behind)).replies[0].text).toBe('history: ["RUN echo kept > file","by hand"]');
+  });
+
+  test("a narrowed agent loses its background work and its shell", async () => {
+    const { a, b } = cluster;
+    const { noteId } = await a.define({ name: "busy" });
+    await a.ask("busy", 'TOOL Bash {"command":"sleep 612","run_in_background":true}');
+    const worker = cluster[homeOf("busy")];
+    await expect.poll(() => isRunning(worker, "sleep 612")).toBe(true);
+    using shell = await connect(a, "/terminal/busy?mode=shell");
+    await b.api("PATCH", `/api/agent-defs/${noteId}`, { metadata: { network: "restricted" } });
+    await expect.poll(() => isRunning(worker, "sleep 612")).toBe(false);
+    expect(await shell.ended()).toContain("The agent was changed");
+  });
+});
+
+test("one budget holds for calls that are made on several workers at once", async () => {
+  const { a, model } = cluster;
+  // A call costs a cent, and can cost no less.
+  await a.settings({ prices: { scripted: { input: 0, output: 1000 } } });
+  const { noteId } = await a.define({ name: "thrifty", model: "scripted", dailyBudgetUsd: 0.025, worker: "one" });
+  const body = JSON.stringify({
+    model: "scripted",
+    max_tokens: 10,
+    messages: [{ role: "user", content: "SLEEP 200" }],
+  });
+  const flood = `for n in 1 2 3 4; do curl -s -o /dev/null $ANTHROPIC_BASE_URL/v1/messages -d '${body}' & done; wait`;
+  await a.api("PATCH", `/api/agent-defs/${noteId}`, { metadata: { worker: null, mode: "multi-threaded" } });
+  const shells = [];
+  for (const name of ["one", "two"]) {
+    const { threadId } = await a.api("POST", "/api/channels/thrifty/send", { text: "/status", subject: name });
+    cluster.database.sql("update threads set last_turn_at = ? where id = ?", new Date().toISOString(), threadId);
+    cluster.database.sql("insert into homes select ?, id from nodes where name = ?", `turn:${threadId}`, name);
+    shells.push(await connect(a, "/terminal/thrifty?mode=shell"));
+    await shells.at(-1).reaches("open");
+    expect(descendantsOf(cluster[name].pid).map(({ command }) => command)).toContain("bash --norc --noprofile");
+  }
+  await Promise.all(shells.map((shell) => shell.run(flood)));
+  expect(model.callsFor("SLEEP 200")).toHaveLength(3);
+  for (const shell of shells) await a.api("DELETE", `/api/terminals/${shell.info().id}`);
+});
+
+test("a thread stays with its worker, which drains when told to stop; the next goes on, and says that files are gone", async () => {
+  const { a, model } = cluster;
+  await a.define({ name: "nomad" });
+  await a.ask("nomad", "RUN echo here > file");
+  for (let turn = 0; turn < 4; turn++) expect(await a.ask("nomad", "RUN cat file")).toBe("result: here");
+  const name = homeOf("nomad");
+  const resume = model.pause("last here");
+  await a.send("nomad", "last here");
+  await a.send("nomad", "first there");
+  await expect.poll(() => model.callsFor("last here")).toHaveLength(1);
+  const stopped = cluster[name].stop();
+  await expect.poll(nodes).toContainEqual(expect.objectContaining({ name, state: "draining" }));
+  resume();
+  expect(await stopped).toMatchObject({ code: 0 });
+
+  expect(await a.ask("nomad", "HISTORY")).toContain('"last here","first there"');
+  expect(homeOf("nomad")).not.toBe(name);
+  const told = (text) => model.callsFor(text).map(({ json }) => json.split("workspace did not come along").length - 1);
+  expect([told("last here"), told("first there"), told("HISTORY").at(-1)]).toEqual([[0], [1], 1]);
+  await cluster[name].start();
+});
+
+test("an agent with host paths is pinned, and waits visibly for its worker", async () => {
+  const { a, two } = cluster;
+  using workspace = scratchFolder();
+  const refusal = await a.request("POST", "/api/agents", { name: "site", worker: "three" });
+  expect(refusal.body.error).toBe(
+    '"worker" is three, but no such node has joined. Start it, or choose from a, b, one, two.',
+  );
+  const mounts = [{ shared: "pool", mountPath: "/pool", mode: "rw" }];
+  await a.define({ name: "site", workspace: workspace.path, mounts, worker: "two" });
+  await two.stop();
+  const id = await a.send("site", "RUN echo done | tee log > /pool/log");
+  await a.until(id, "held");
+  expect(await a.notices("site")).toEqual([expect.stringContaining("site is pinned to the worker two")]);
+  await expect(connect(a, "/terminal/site?mode=shell")).rejects.toMatchObject({ status: 409 });
+  await two.start();
+  await a.until(id, "answered");
+  expect(readFileSync(join(workspace.path, "log"), "utf8")).toBe("done\n");
+  expect(existsSync(join(two.dataDir, "shared/pool/log"))).toBe(true);
+
+  // Saving it again without a worker, on a node that is not its own, does not move it.
+  const { noteId } = await a.define({ name: "site", workspace: workspace.path });
+  expect((await a.api("GET", `/vault/default/api/notes/${noteId}`)).metadata.worker).toBe("two");
+});
