@@ -8,6 +8,7 @@ import { parse } from "../model/parse.ts";
 import type { Lanes } from "../queue/lanes.ts";
 import { hurryChats, listenLane } from "./channel-lanes.ts";
 import { addedChannels, type ChannelRecord, requireChannel, routeChannel } from "./channels.ts";
+import { requireVault } from "./homes.ts";
 import { findAgent, listAgents, requireAgent } from "./roster.ts";
 
 export interface ChannelsDeps {
@@ -86,6 +87,7 @@ export function createChannels({ db, lanes, bus, secrets, transports }: Channels
       await transact(db, async (tx) => {
         await refuseAgentsOwn(tx, name, "Choose another.");
         if (agent) await requireAgent(tx, agent);
+        if (channel.config.vault) await requireVault(tx, channel.config.vault, "config.vault", "invalid_request");
         const added = await addedChannels(tx);
         const twin = added.find((other) => other.name !== name && other.identity === identity);
         if (twin)

@@ -8,6 +8,7 @@ import type { ClusterNode } from "../model/cluster.ts";
 import { TandemError } from "../model/errors.ts";
 import { parse } from "../model/parse.ts";
 import { SANDBOX_BACKENDS } from "../model/sandbox.ts";
+import { VaultUrl } from "../model/vaults.ts";
 import { findHub, hubOrigin } from "../parachute/find-hub.ts";
 
 export const PACKAGE_ROOT = resolve(import.meta.dirname, "../..");
@@ -42,6 +43,8 @@ const Environment = z.object({
     .transform((list): string[] => list.match(/[^\s,]+/g) ?? [])
     .pipe(z.array(hubOrigin))
     .optional(),
+  PARACHUTE_VAULT_URL: VaultUrl.optional(),
+  PARACHUTE_AGENT_DEF_POLL_MS: whole(10, 86_400_000).optional(),
   TANDEM_API_KEY: secret.optional(),
   TANDEM_OAUTH_TOKEN: secret.optional(),
   TANDEM_TELEGRAM_URL: webUrl.default("https://api.telegram.org"),
@@ -117,6 +120,8 @@ export function readConfig(environment: NodeJS.ProcessEnv, options: z.input<type
       folders: demo ? [] : [...new Set(namedDir ? [namedDir] : usualDirs)],
       variables: { PARACHUTE_AGENT_DISCOVERY: env.PARACHUTE_AGENT_DISCOVERY },
     },
+    vaultUrl: env.PARACHUTE_VAULT_URL,
+    vaultPollMs: env.PARACHUTE_AGENT_DEF_POLL_MS,
     sandbox: env.TANDEM_SANDBOX,
     modelUrl: env.TANDEM_MODEL_URL,
     telegramUrl: env.TANDEM_TELEGRAM_URL.replace(/\/+$/, ""),

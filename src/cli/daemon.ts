@@ -24,7 +24,7 @@ export async function startDaemon(config: Config) {
     getRequestListener(async (request) => (await ready.promise)(request), { overrideGlobalObjects: false }),
   );
 
-  const { services, sandbox, footing } = await startWorking(config, running);
+  const { services, sandbox, footing } = await startWorking(config, running, url);
   ready.resolve(createApp(services));
   server.on("upgrade", createTerminalUpgrade(services));
   running.use(writeDaemonFile(config, { pid: process.pid, url, token: services.commandToken }));
@@ -44,12 +44,12 @@ export async function startWorker(config: Config) {
   return { ...working, [Symbol.asyncDispose]: () => owned.disposeAsync() };
 }
 
-async function startWorking(config: Config, running: AsyncDisposableStack) {
+async function startWorking(config: Config, running: AsyncDisposableStack, url?: string) {
   const log = pino({ level: config.logLevel, base: config.demo ? { demo: true } : undefined }, process.stderr);
   const db = running.use(await openDatabase(config));
   const footing = running.use(await openFooting(config, db, log));
   const demoCredential = config.demo ? await startDemoModel(running) : undefined;
-  const { services, sandbox, start, stop } = await wire(config, { db, log, footing, demoCredential });
+  const { services, sandbox, start, stop } = await wire(config, { db, log, footing, url, demoCredential });
   running.defer(stop);
   await start();
   return { services, sandbox, footing };

@@ -19,6 +19,7 @@ import { addSettingsCommands } from "./commands/settings.ts";
 import { addThreadCommands } from "./commands/thread.ts";
 import { addTokenCommands } from "./commands/token.ts";
 import { addTransferCommands } from "./commands/transfer.ts";
+import { addVaultCommands } from "./commands/vault.ts";
 import { VERSION } from "./config.ts";
 import { createContext } from "./context.ts";
 import { remark } from "./terminal.ts";
@@ -50,6 +51,7 @@ for (const add of [
   addApprovalCommands,
   addJobCommands,
   addChannelCommands,
+  addVaultCommands,
   addSessionCommands,
   addSettingsCommands,
   addClusterCommands,

@@ -37,15 +37,35 @@ import { openCredentials } from "./state.ts";
 /** Joins the folders of `src` into one daemon. This is the only place that knows them all. */
 export async function wire(
   config: Config,
-  { db, log, footing, demoCredential }: { db: Db; log: Log; footing: Footing; demoCredential?: Credential },
+  {
+    db,
+    log,
+    footing,
+    url,
+    demoCredential,
+  }: { db: Db; log: Log; footing: Footing; url?: string; demoCredential?: Credential },
 ) {
   const { bus, engine, cluster, exclusively, installId } = footing;
   const lanes = createLanes({ db, log, engine });
   const vault = createEmbeddedVault({ db });
   const follower = createFollower({ db, vault, log, exclusively: cluster && exclusively });
   const { settled } = follower;
-  const vaults = createVaults({ embedded: vault, settled });
-  const { secrets, credentials } = await openCredentials(config, db, demoCredential);
+  const { secrets, credentials, minter } = await openCredentials(config, db, demoCredential);
+  const vaults = createVaults({
+    db,
+    lanes,
+    bus,
+    log,
+    secrets,
+    minter,
+    settled,
+    embedded: vault,
+    hub: config.hub,
+    defaultUrl: config.vaultUrl ?? config.hub?.url,
+    pollMs: config.vaultPollMs,
+    ownUrl: url,
+    publicUrl: config.publicUrl,
+  });
   const transports = {
     "http-ui": httpUi,
     telegram: createTelegram({ stateDir: dirname(config.dataDir), url: config.telegramUrl }),
@@ -92,6 +112,7 @@ export async function wire(
     log,
     bus,
     vault,
+    vaults,
     settled,
     serveVaultMcp,
     serveChannelMcp,
@@ -120,6 +141,7 @@ export async function wire(
       ...(await examine({ db, credentials, containment, hub: config.hub })),
       ...(await threads.channels.findings()),
       ...(await parachute.findings()),
+      ...(await vaults.findings()),
     ],
   };
 
@@ -130,20 +152,21 @@ export async function wire(
     async start(): Promise<void> {
       await containment.folders.sweep().catch((err) => log.warn({ err }, "old session folders could not be removed"));
       await threads.terminals.sweep();
-      await follower.start(definitions.sync, jobs.sync, threads.intake);
+      const readers = [definitions.sync, jobs.sync, threads.intake];
+      await follower.start(...readers);
       bus.subscribe("gap", "", follower.poke);
       await exclusively("seed", authoring.seed);
       await definitions.retryErrors();
       if (config.role !== "worker") await threads.clearScratch();
       await threads.resume();
       await operations.applyRetention();
-      const workers = { ...threads.workers, job: jobs.worker, ...operations.workers };
+      const workers = { ...threads.workers, job: jobs.worker, vault: vaults.worker(...readers), ...operations.workers };
       await lanes.start(config.role === "worker" ? { turn: workers.turn } : workers);
     },
 
     async stop(): Promise<void> {
       await footing.drain?.();
-      await Promise.all([lanes.stop(), threads.close(config.drainMs), threads.terminals.close()]);
+      await Promise.all([lanes.stop(), threads.close(config.drainMs).finally(vaults.close), threads.terminals.close()]);
       await runner.close();
       await follower.stop();
       await containment.sandbox.close();

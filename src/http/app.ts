@@ -16,6 +16,8 @@ import { systemRoutes } from "./api/system.ts";
 import { threadRoutes } from "./api/threads.ts";
 import { tokenRoutes } from "./api/tokens.ts";
 import { transferRoutes } from "./api/transfer.ts";
+import { agentVaultRoutes } from "./api/vaults.ts";
+import { webhookRoutes } from "./api/webhooks.ts";
 import { attachedRoutes } from "./attached/routes.ts";
 import { createAuthenticate } from "./authenticate.ts";
 import { PREFIX } from "./base-url.ts";
@@ -50,6 +52,8 @@ const AREAS = [
   moduleConfigRoutes,
   jobRoutes,
   terminalRoutes,
+  agentVaultRoutes,
+  webhookRoutes,
   vaultRoutes,
   transferRoutes,
   parachuteRoutes,

@@ -17,6 +17,7 @@ import type { Operations } from "../model/operations.ts";
 import type { Parachute } from "../model/parachute.ts";
 import type { Transfer } from "../model/transfer.ts";
 import type { Threads } from "../threads/threads.ts";
+import type { VaultRegistry } from "../vault/registry.ts";
 import type { VaultRoutesDeps } from "./vault/routes.ts";
 
 /** All that the routes call. They have no database of their own. */
@@ -46,6 +47,7 @@ export interface Services extends VaultRoutesDeps {
   preferences: Preferences;
   jobs: Jobs;
   threads: Threads;
+  vaults: VaultRegistry;
   operations: Operations;
   transfer: Transfer;
   parachute: Parachute;

@@ -39,6 +39,8 @@ export interface Topics extends RelayTopics {
   channel: null;
   /** Keyed by outbound message: its transport has sent it, or refused it for good. */
   sent: { ids: string[]; error?: string };
+  /** Keyed by remote vault: some work in its lane has ended. */
+  vault: null;
   /** Keyed by the kind of lane: one is due, and has this node as its home. */
   wake: { home?: string };
   /** News may have been lost, with a connection or with a node. */
@@ -56,6 +58,7 @@ export interface Topics extends RelayTopics {
 /** The topics that say no more than "look again". After a gap, all who listen to one are told to. */
 export const NUDGES: (keyof Topics)[] = [
   "control",
+  "vault",
   "attached",
   "approval",
   "channel",

@@ -7,6 +7,8 @@ export interface MirroredMessage extends Message {
   extra: Record<string, string>;
   /** Whether the message began as a note, which is then completed instead of written. */
   fromNote: boolean;
+  /** Where its channel keeps its notes, if not in the usual place. */
+  folder?: string;
   contents: FileContent[];
   /** How far attached sessions have come with it, if it was put to them. This changes after the note is written. */
   claim?: { status: "pending" | "in-flight" | "handled"; claimedAt: string };

@@ -1,8 +1,9 @@
-import { routeChannel } from "../agents/channels.ts";
+import { addedChannels, routeChannel } from "../agents/channels.ts";
 import { type Db, transact } from "../db/database.ts";
 import { isRefusal, messageOf } from "../model/errors.ts";
 import type { Log } from "../model/log.ts";
 import type { Mirror } from "../model/mirror.ts";
+import { textField } from "../model/notes.ts";
 import { vaultOfSendLane } from "../model/vaults.ts";
 import type { Lanes, Work, Worker } from "../queue/lanes.ts";
 import { claimOf } from "./attached/offer-rows.ts";
@@ -27,8 +28,10 @@ export function createDeliveryWorker({ db, lanes, mirrorIn, log }: DeliveryDeps)
     const [message] = await describeMessages(db, row ? [row] : []);
     if (!row || !message) return;
     const thread = await loadThread(db, row.thread_id);
+    const [channel] = await addedChannels(db, row.channel);
     await mirror.putMessage({
       ...message,
+      folder: textField(channel?.config ?? {}, "notePathPrefix"),
       agent: thread.agent ?? row.channel,
       extra: JSON.parse(row.extra_json),
       claim: await claimOf(db, row),

@@ -6,7 +6,7 @@ import type { TurnRunner } from "../model/turn.ts";
 import { type Approval, type Approvals, askAgain, type Decision, pendingApprovals } from "./approvals.ts";
 import type { Background } from "./background.ts";
 import { testChannel } from "./channel-test.ts";
-import type { Control } from "./control.ts";
+import { type Control, openMessages } from "./control.ts";
 import { type Holds, holdScope } from "./holds.ts";
 import type { Meter } from "./meter.ts";
 import { type Inbound, loadInbound, type Selection } from "./rows.ts";
@@ -42,6 +42,19 @@ export function createDesk({ db, background, control, approvals, holds, meter, c
     stop: (threads: Selection) => transact(db, (tx) => control.stop(tx, threads)),
     cancel: onMessage(control.cancel),
     retry: onMessage(control.retry),
+
+    /** Cancels those of the messages waiting in a thread, or else in a channel, that `applies` to. Says how many. */
+    cancelWaiting: (threadOrChannel: string, applies: (inbound: Inbound) => boolean): Promise<number> =>
+      transact(db, async (tx) => {
+        const open = [
+          ...(await openMessages(tx, { id: threadOrChannel })),
+          ...(await openMessages(tx, { channel: threadOrChannel })),
+        ];
+        const waiting = open.filter((inbound) => inbound.state !== "running" && applies(inbound));
+        for (const inbound of waiting) await control.cancel(tx, inbound);
+        return waiting.length;
+      }),
+
     probeHolds: holds.probeAll,
     failures: () => recentFailures(db),
     refusedHosts: (agent: Agent) => refusedHosts(db, agent),

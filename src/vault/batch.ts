@@ -11,7 +11,7 @@ export function parseBatch(notes: unknown[]): NoteDraft[] {
 }
 
 /** Handles drafts in turn. An error says which of them it is about. */
-export async function eachDraft<Result>(drafts: NoteDraft[], handle: (draft: NoteDraft) => Promise<Result>) {
+export async function eachDraft<Draft, Result>(drafts: Draft[], handle: (draft: Draft) => Promise<Result>) {
   const results: Result[] = [];
   try {
     for (const draft of drafts) results.push(await handle(draft));

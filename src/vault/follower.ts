@@ -1,11 +1,11 @@
 import type { Db } from "../db/database.ts";
 import { readMark, saveMark } from "../db/settings.ts";
 import type { Exclusively } from "../model/cluster.ts";
-import { hasCode, messageOf, TandemError } from "../model/errors.ts";
 import type { Log } from "../model/log.ts";
 import { TAGS } from "../model/notes.ts";
 import type { NoteChange, Vault } from "../model/vault.ts";
 import type { ChangeReader } from "../model/vaults.ts";
+import { takeIn } from "./take-in.ts";
 
 const BATCH = 50;
 const RETRY_MS = 5000;
@@ -28,17 +28,6 @@ export function createFollower({ db, vault, log, exclusively }: FollowerDeps) {
   let caughtUp = Promise.resolve();
   const stopped = new DisposableStack();
 
-  /** A note that cannot be taken in says why, and holds up no other. If even that fails, it is tried again. */
-  async function read(change: NoteChange): Promise<void> {
-    for (const reader of readers) {
-      await reader(change, vault.name).catch(async (err) => {
-        if (!(err instanceof TandemError)) log.error({ err, note: change.id }, "a note could not be taken in");
-        if (!change.note || hasCode(err, "database_unavailable")) throw err;
-        await vault.annotate(change.id, { status: "error", reason: messageOf(err) });
-      });
-    }
-  }
-
   async function catchUp(): Promise<void> {
     while (isBehind && !stopped.disposed) {
       isBehind = false;
@@ -47,7 +36,7 @@ export function createFollower({ db, vault, log, exclusively }: FollowerDeps) {
       // An agent's definition may have been edited after a message to it was written.
       const isDefinition = (change: NoteChange) => Number(change.note?.tags.includes(TAGS.definition) ?? false);
       for (const change of changes.toSorted((one, other) => isDefinition(other) - isDefinition(one)))
-        await read(change);
+        await takeIn(change, { vault: vault.name, readers, log, annotate: vault.annotate });
       cursor = changes.at(-1)?.cursor ?? cursor;
       // Reading a change twice is harmless, so the place is not worth a write to disk each time.
       unsaved += changes.length;

@@ -46,13 +46,13 @@ export function createMirror(vault: Vault): Mirror {
 
   return {
     async putMessage(message) {
-      const { text, channel, direction, fromNote, contents } = message;
+      const { text, channel, direction, fromNote, contents, folder = "channel" } = message;
       const { id } = placeOf(message.id);
       const tags = [TAGS.message, TAGS[direction]];
       const metadata = messageMetadata(message);
       const note = await vault.get(id);
       if (!fromNote && !note)
-        await create({ id, path: `channel/${pathSegment(channel)}/${id}`, content: text, tags, metadata });
+        await create({ id, path: `${folder}/${pathSegment(channel)}/${id}`, content: text, tags, metadata });
       if (fromNote && note) {
         // What its writer left out is filled in, so that one query by tag and channel finds it.
         const { agent, channel, [MIRRORS]: mark } = metadata;

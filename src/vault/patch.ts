@@ -1,5 +1,6 @@
 import { TandemError } from "../model/errors.ts";
 import type { Note, NoteDraft, NotePatch } from "../model/vault.ts";
+import { MAX, requireAtMost } from "./capacity.ts";
 
 /** What a write decides. The store adds the id and the times. */
 export type NoteBody = Pick<Note, "content" | "path" | "tags" | "metadata">;
@@ -67,6 +68,31 @@ export function requireUnchanged(note: Note, seenAt: string | undefined): void {
     note_id: note.id,
     path: note.path,
   });
+}
+
+export function requireFit({ content, tags, metadata }: NoteBody, patch: NotePatch): void {
+  requireAtMost(MAX.contentBytes, Buffer.byteLength(content), "bytes of content", "Split the note, or attach a file.");
+  requireAtMost(MAX.tagsPerNote, tags.length, "tags on a note", "Remove some.");
+  // Tandem's own remarks may take a full note past these, which must not bar other edits.
+  if (!patch.metadata) return;
+  const fix = "Move some of it into the content.";
+  requireAtMost(MAX.metadataKeys, Object.keys(metadata).length, "metadata keys", fix);
+  requireAtMost(MAX.metadataBytes, Buffer.byteLength(JSON.stringify(metadata)), "bytes of metadata", fix);
+}
+
+export function requireNotEmpty({ content, path }: NoteDraft): void {
+  if (content?.trim() || path) return;
+  throw new TandemError("empty_note", 'A note needs "content" or a "path".', { error_type: "empty_note" });
+}
+
+export function idTaken(id: string): TandemError {
+  const details = { error_type: "conflict", note_id: id };
+  return new TandemError("conflict", `The id "${id}" is taken. Choose another, or set "if_exists".`, details);
+}
+
+export function pathTaken(path: string): TandemError {
+  const details = { error_type: "path_conflict", path };
+  return new TandemError("path_conflict", `The path "${path}" is taken. Choose another, or update that note.`, details);
 }
 
 function patchContent(current: string, { content, content_edit, append = "", prepend = "" }: NotePatch): string {

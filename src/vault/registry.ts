@@ -1,15 +1,151 @@
+import type { RemoteVaultRow } from "../db/tables/remote-vaults.ts";
 import { TandemError } from "../model/errors.ts";
+import type { Finding } from "../model/finding.ts";
 import type { Vault } from "../model/vault.ts";
-import { placeOf, type Vaults } from "../model/vaults.ts";
+import { type ChangeReader, EMBEDDED, placeOf, sendLane, type VaultStatus, type Vaults } from "../model/vaults.ts";
+import { type AdminDeps, createAdmin } from "./remote/admin.ts";
+import { type CatchUpDeps, createCatchUp } from "./remote/catch-up.ts";
+import { type ConnectionsDeps, createConnections, isLoopback } from "./remote/connections.ts";
+import { countWork, createErrands, healthOf } from "./remote/errands.ts";
+import { type Webhook, webhookUrl } from "./remote/outfit.ts";
+import { createRemoteVault, type RemoteVault } from "./remote/vault.ts";
 
-/** The vaults that Tandem works with. */
-export function createVaults({ embedded, settled }: { embedded: Vault; settled(): Promise<void> }): Vaults {
-  return {
-    get(name) {
-      if (name === embedded.name) return embedded;
-      throw new TandemError("unknown_vault", `There is no vault "${name}".`);
+export interface RegistryDeps
+  extends ConnectionsDeps,
+    Pick<CatchUpDeps, "lanes" | "bus" | "log" | "pollMs">,
+    Pick<AdminDeps, "defaultUrl" | "ownUrl"> {
+  embedded: Vault;
+  /** Resolves once every note in the embedded vault has been taken in. */
+  settled(): Promise<void>;
+  publicUrl?: URL;
+}
+
+export type VaultRegistry = ReturnType<typeof createVaults>;
+
+/** The embedded vault and the remote ones. */
+export function createVaults(deps: RegistryDeps) {
+  const { db, log, embedded, ownUrl, publicUrl } = deps;
+  const stopping = new AbortController();
+  const connections = createConnections(deps);
+  const errands = createErrands({ ...deps, signal: stopping.signal });
+  const clients = new Map<string, RemoteVault>();
+
+  function open(name: string): RemoteVault {
+    const known = clients.get(name);
+    if (known) return known;
+    const vault = createRemoteVault({
+      db,
+      name,
+      signal: stopping.signal,
+      access: (verb) => connections.access(name, verb),
+    });
+    vault.watch(() =>
+      errands.hint({ vault: name }).catch((err) => log.warn({ err, vault: name }, "a change waits for the next look")),
+    );
+    clients.set(name, vault);
+    return vault;
+  }
+
+  /** Nothing if the vault is on another machine and Tandem has no public address. */
+  async function webhookFor({ name, url }: RemoteVaultRow): Promise<Webhook | undefined> {
+    const base = isLoopback(url) && ownUrl ? `${ownUrl}/` : publicUrl?.href;
+    return base === undefined ? undefined : { base, secret: await connections.webhookSecret(name) };
+  }
+
+  async function statusOf(row: RemoteVaultRow): Promise<VaultStatus> {
+    const given = (await connections.givenToken(row.name)) !== undefined;
+    return {
+      vault: row.name,
+      url: row.url,
+      remoteName: row.remote_name,
+      tokenPresent: given || connections.isHubs(row.url),
+      token: given ? "given" : connections.isHubs(row.url) ? "hub" : undefined,
+      definitions: row.defines === 1,
+      waiting: await countWork(db, sendLane(row.name)),
+      ...healthOf(row),
+    };
+  }
+
+  const remotes = async () => Array.fromAsync(await connections.list(), statusOf);
+
+  const port: Vaults = {
+    get: (name) => (name === EMBEDDED ? embedded : open(name)),
+
+    remark(key, metadata) {
+      const { vault, id } = placeOf(key);
+      return vault === EMBEDDED ? embedded.annotate(id, metadata) : errands.remark(vault, id, metadata);
     },
-    remark: (key, metadata) => embedded.annotate(placeOf(key).id, metadata),
-    settled,
+
+    async settled(name) {
+      if (name === EMBEDDED) return deps.settled();
+      if (await errands.run({ vault: name })) return;
+      throw new TandemError(
+        "vault_unavailable",
+        `The note is written, but the vault ${name} is slow. It will apply shortly.`,
+      );
+    },
+  };
+
+  return {
+    ...port,
+    ...createAdmin({ ...deps, connections, errands, open }),
+    holdersOf: connections.holdersOf,
+    status: async (name: string) => statusOf(await connections.require(name)),
+    worker: (...readers: ChangeReader[]) => createCatchUp({ ...deps, connections, errands, open, webhookFor }, readers),
+    /** Breaks off all requests, so that a vault that hangs does not keep the daemon from stopping. */
+    close: () => stopping.abort(),
+
+    async list(): Promise<VaultStatus[]> {
+      const waiting = await countWork(db, sendLane(EMBEDDED));
+      const url = publicUrl?.href.slice(0, -1) ?? ownUrl ?? "";
+      return [
+        { vault: EMBEDDED, url, tokenPresent: true, definitions: true, state: "up", waiting },
+        ...(await remotes()),
+      ];
+    },
+
+    /** For a vault whose triggers are set in a file: it sends no bearer, so the secret is in the URL. */
+    async webhookUrl(name: string): Promise<string> {
+      const webhook = await webhookFor(await connections.require(name));
+      if (webhook) return `${webhookUrl(webhook.base, "inbound")}?secret=${encodeURIComponent(webhook.secret)}`;
+      throw new TandemError(
+        "invalid_request",
+        `The vault ${name} is on another machine. Set TANDEM_PUBLIC_URL to where it can reach Tandem.`,
+      );
+    },
+
+    /** Has these vaults looked at now, for a note that a webhook has named. Gives the way to wait for that. */
+    async hint(
+      names: string[],
+      noteId: string,
+      { isTrigger }: { isTrigger: boolean },
+    ): Promise<() => Promise<unknown>> {
+      const unheard = (await connections.list()).filter(
+        (row) => isTrigger && !row.heard_at && names.includes(row.name),
+      );
+      for (const { name } of unheard) {
+        await db
+          .updateTable("remote_vaults")
+          .set({ heard_at: new Date().toISOString() })
+          .where("name", "=", name)
+          .execute();
+      }
+      const remote = names.filter((name) => name !== EMBEDDED);
+      const hints = await Array.fromAsync(remote, async (vault) => ({
+        vault,
+        key: await errands.hint({ vault, look: true, hint: noteId }),
+      }));
+      return () => Promise.all(hints.map(({ vault, key }) => key && errands.ended(vault, key)));
+    },
+
+    async findings(): Promise<Finding[]> {
+      return (await remotes()).map(({ vault, url, state, problem, warning, waiting }) => ({
+        check: `vault ${vault}`,
+        status: state === "down" ? "fail" : warning ? "warn" : "ok",
+        detail: [problem ?? warning ?? `It answers at ${url}.`, waiting > 0 && `Deliveries waiting: ${waiting}.`]
+          .filter(Boolean)
+          .join(" "),
+      }));
+    },
   };
 }

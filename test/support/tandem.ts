@@ -183,7 +183,8 @@ export async function startTandem({
       await expect
         .poll(() =>
           tandem.sql(
-            "select lane from work where lane not like 'job:note:%' and lane not like 'listen:%' and lane not like 'retention:%'",
+            "select lane from work where lane not like 'job:note:%' and lane not like 'listen:%' and lane not like 'retention:%'" +
+              ` and payload_json not like '%"repeats":true%'`,
           ),
         )
         .toEqual([]);

@@ -18,7 +18,7 @@ interface RemoteVaults {
   heard_at: string | null;
 }
 
-/** A note that Tandem follows, as it was last seen. */
+/** A note that Tandem follows, as it was last seen. Its marks outlive the note and the vault, as the owner's grants do. */
 interface RemoteNotes {
   vault: string;
   id: string;

@@ -1,19 +1,21 @@
 import { randomUUID } from "node:crypto";
 import type { Db } from "../../db/database.ts";
 import { addToSearch, removeFromSearch } from "../../db/search.ts";
-import { TandemError } from "../../model/errors.ts";
 import { TAGS } from "../../model/notes.ts";
 import { oneLine } from "../../model/text.ts";
 import type { Note, NoteDraft, NotePatch, Writer } from "../../model/vault.ts";
-import { MAX, requireAtMost } from "../capacity.ts";
 import { noSuchNote } from "../missing.ts";
 import {
   applyPatch,
   BLANK,
   draftAsPatch,
+  idTaken,
   mergeFields,
   type NoteBody,
+  pathTaken,
   refsOfDraft,
+  requireFit,
+  requireNotEmpty,
   requireUnchanged,
 } from "../patch.ts";
 import { writeFacets } from "./facets.ts";
@@ -34,9 +36,7 @@ export async function createNote(tx: Db, draft: NoteDraft, writer: Writer): Prom
     }
     if (draft.if_updated_at !== undefined) throw noSuchNote(ref);
   }
-  if (!draft.content?.trim() && !draft.path) {
-    throw new TandemError("empty_note", 'A note needs "content" or a "path".', { error_type: "empty_note" });
-  }
+  requireNotEmpty(draft);
   return insertNote(tx, draft.id ?? randomUUID(), draftAsPatch(draft, BLANK), writer);
 }
 
@@ -44,12 +44,7 @@ async function insertNote(tx: Db, id: string, patch: NotePatch, writer: Writer):
   const after = applyPatch(BLANK, patch);
   requireFit(after, patch);
   await requireFreePath(tx, after.path);
-  if ((await resolveRef(tx, id)) !== undefined) {
-    throw new TandemError("conflict", `The id "${id}" is taken. Choose another, or set "if_exists".`, {
-      error_type: "conflict",
-      note_id: id,
-    });
-  }
+  if ((await resolveRef(tx, id)) !== undefined) throw idTaken(id);
   const former = await tx.deleteFrom("deleted_notes").where("id", "=", id).returningAll().executeTakeFirst();
   const past = former && writer.kind !== "owner" ? decodeProvenance(former) : UNMARKED;
   const now = timeAfter(former?.updated_at);
@@ -134,22 +129,9 @@ export async function indexAllNotes(tx: Db): Promise<void> {
 
 /** Ids and paths share one namespace, so that no note can pose as another. */
 async function requireFreePath(tx: Db, path: string | undefined, ownSeq?: number): Promise<void> {
-  const holder = path === undefined ? undefined : await resolveRef(tx, path);
-  if (holder === undefined || holder === ownSeq) return;
-  throw new TandemError("path_conflict", `The path "${path}" is taken. Choose another, or update that note.`, {
-    error_type: "path_conflict",
-    path,
-  });
-}
-
-function requireFit({ content, tags, metadata }: NoteBody, patch: NotePatch): void {
-  requireAtMost(MAX.contentBytes, Buffer.byteLength(content), "bytes of content", "Split the note, or attach a file.");
-  requireAtMost(MAX.tagsPerNote, tags.length, "tags on a note", "Remove some.");
-  // Tandem's own remarks may take a full note past these, which must not bar other edits.
-  if (!patch.metadata) return;
-  const fix = "Move some of it into the content.";
-  requireAtMost(MAX.metadataKeys, Object.keys(metadata).length, "metadata keys", fix);
-  requireAtMost(MAX.metadataBytes, Buffer.byteLength(JSON.stringify(metadata)), "bytes of metadata", fix);
+  if (path === undefined) return;
+  const holder = await resolveRef(tx, path);
+  if (holder !== undefined && holder !== ownSeq) throw pathTaken(path);
 }
 
 /** Now, or just after `previous` if the clock has not passed it: `if_updated_at` must tell any two states apart. */

@@ -1,5 +1,5 @@
 import type { Db } from "../../database.ts";
-import { index, key, partOf, required } from "../columns.ts";
+import { index, key, required } from "../columns.ts";
 
 export async function createRemoteVaultTables(db: Db): Promise<void> {
   await db.schema
@@ -16,7 +16,7 @@ export async function createRemoteVaultTables(db: Db): Promise<void> {
     .execute();
   await db.schema
     .createTable("remote_notes")
-    .addColumn("vault", "text", partOf("remote_vaults.name"))
+    .addColumn("vault", "text", required)
     .addColumn("id", "text", required)
     .addColumn("tag", "text")
     .addColumn("version", "text", required)

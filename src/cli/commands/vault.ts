@@ -1,0 +1,76 @@
+import type { Command } from "commander";
+import { TandemError } from "../../model/errors.ts";
+import type { VaultDraftInput, VaultStatus } from "../../model/vaults.ts";
+import { path } from "../client.ts";
+import type { Context } from "../context.ts";
+import { print, printList, readSecret, remark } from "../terminal.ts";
+
+export function addVaultCommands(program: Command, context: Context): void {
+  const vault = program.command("vault").description("add, list and remove remote Parachute vaults");
+  const list = async () => (await context.client.call<{ vaults: VaultStatus[] }>("GET", "/api/agent-vaults")).vaults;
+  const noSuchVault = (name: string) =>
+    new TandemError("unknown_vault", `There is no remote vault named "${name}". \`tandem vault list\` shows them.`);
+
+  async function save(draft: VaultDraftInput): Promise<void> {
+    const { vault: saved } = await context.client.call<{ vault: VaultStatus }>("POST", "/api/agent-vaults", draft);
+    print(`Saved ${saved.vault}.`);
+    if (saved.problem) remark(`${saved.problem} Tandem keeps trying.`);
+    if (saved.warning) remark(saved.warning);
+  }
+
+  vault
+    .command("add")
+    .description("add a vault: its definitions become agents, and its new messages are answered")
+    .argument("<vault>", "its name on its server")
+    .option("--url <url>", "its server; default: PARACHUTE_VAULT_URL, or else the hub")
+    .option("--name <name>", "its name in Tandem; default: the same, but remote-default for default")
+    .option("--token", "ask for its token, or read it from a pipe; default: mint one at the hub")
+    .option("--no-definitions", "take messages and jobs from it, but no agents")
+    .action(async (name: string, options: { url?: string; name?: string; token?: boolean; definitions: boolean }) => {
+      await save({ ...options, vault: name, token: options.token ? await readSecret(`Token for ${name}`) : undefined });
+    });
+
+  vault
+    .command("token")
+    .description("replace a vault's token; it is asked for, or read from a pipe")
+    .argument("<name>")
+    .action(async (name: string) => {
+      const { remoteName, definitions } = (await list()).find((one) => one.vault === name) ?? {};
+      if (!remoteName) throw noSuchVault(name);
+      await save({ name, vault: remoteName, definitions, token: await readSecret(`Token for ${name}`) });
+    });
+
+  vault
+    .command("list")
+    .description("list the vaults, and how each is doing")
+    .option("--json")
+    .action(async (options: { json?: boolean }) => {
+      printList(await list(), options, {
+        NAME: (one) => one.vault,
+        WHERE: (one) => (one.remoteName ? `${one.url}/vault/${one.remoteName}` : "embedded"),
+        STATE: (one) => one.state,
+        TRIGGERS: (one) => one.triggers,
+        WAITING: (one) => one.waiting,
+        PROBLEM: (one) => one.problem ?? one.warning,
+      });
+    });
+
+  vault
+    .command("webhook")
+    .description("print the URL, secret included, for a trigger in an old vault's config.yaml")
+    .argument("<name>")
+    .action(async (name: string) => {
+      print((await context.client.call<{ url: string }>("GET", path`/api/agent-vaults/${name}/webhook`)).url);
+    });
+
+  vault
+    .command("rm")
+    .description("remove a vault and take its agents out of service; its notes stay")
+    .argument("<name>")
+    .option("--force", "drop the deliveries that are still waiting for it")
+    .action(async (name: string, { force = false }: { force?: boolean }) => {
+      const route = path`/api/agent-vaults/${name}?force=${String(force)}`;
+      if (!(await context.client.call<{ removed: boolean }>("DELETE", route)).removed) throw noSuchVault(name);
+      print(`Removed ${name}.`);
+    });
+}

@@ -1,0 +1,57 @@
+import { z } from "zod";
+import { VaultDraft, VaultStatus } from "../../model/vaults.ts";
+import { type Route, route } from "../route.ts";
+import type { Services } from "../services.ts";
+import { ok } from "./shapes.ts";
+
+export function agentVaultRoutes({ vaults, definitions }: Services): Route[] {
+  return [
+    route(
+      {
+        method: "get",
+        path: "/api/agent-vaults",
+        summary: "List the vaults, the embedded one first, and how each is doing",
+        scope: "agent:read",
+        answer: z.object({ vaults: z.array(VaultStatus) }),
+      },
+      async () => ({ vaults: await vaults.list() }),
+    ),
+    route(
+      {
+        method: "post",
+        path: "/api/agent-vaults",
+        summary: "Add a remote vault, or change its token. With its name too, change its URL",
+        scope: "agent:admin",
+        body: VaultDraft.strict(),
+        answer: ok({ vault: VaultStatus, existed: z.boolean() }),
+        status: 201,
+      },
+      async ({ body }) => {
+        const { name, existed } = await vaults.add(body);
+        await definitions.retryErrors();
+        return { ok: true, vault: await vaults.status(name), existed };
+      },
+    ),
+    route(
+      {
+        method: "get",
+        path: "/api/agent-vaults/:vault/webhook",
+        summary: "Get the URL, secret included, for a trigger that is set by hand",
+        scope: "agent:admin",
+        answer: z.object({ url: z.string() }),
+      },
+      async ({ params }) => ({ url: await vaults.webhookUrl(params.vault) }),
+    ),
+    route(
+      {
+        method: "delete",
+        path: "/api/agent-vaults/:vault",
+        summary: "Remove a remote vault and take its agents out of service. Its notes stay",
+        scope: "agent:admin",
+        query: z.object({ force: z.stringbool().optional().describe("Drop the deliveries that are waiting.") }),
+        answer: ok({ vault: z.string(), removed: z.boolean() }),
+      },
+      async ({ params: { vault }, query }) => ({ ok: true, vault, removed: await vaults.remove(vault, query) }),
+    ),
+  ];
+}

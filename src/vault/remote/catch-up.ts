@@ -1,0 +1,146 @@
+import { type Db, type Tx, transact } from "../../db/database.ts";
+import { readMark, saveMark } from "../../db/settings.ts";
+import type { RemoteVaultRow } from "../../db/tables/remote-vaults.ts";
+import { hasCode, isRefusal, messageOf, TandemError } from "../../model/errors.ts";
+import type { Bus } from "../../model/events.ts";
+import type { Log } from "../../model/log.ts";
+import { TAGS } from "../../model/notes.ts";
+import { type ChangeReader, sendLane } from "../../model/vaults.ts";
+import type { Lanes, Work, Worker } from "../../queue/lanes.ts";
+import { takeIn } from "../take-in.ts";
+import type { Connections } from "./connections.ts";
+import { type Errand, type Errands, type Health, healthOf, LAST, remarkLane, type VaultWork } from "./errands.ts";
+import { outfit, type Webhook } from "./outfit.ts";
+import type { RemoteVault } from "./vault.ts";
+
+const BATCH = 50;
+const POLL_MS = { withTriggers: 30_000, without: 5000 };
+/** How often everything since the vault was added is looked through, for a note with an earlier date or a later tag. */
+const THOROUGH_MS = 3_600_000;
+/** A note can appear a while after the time that it is stamped with. */
+const OVERLAP_MS = 60_000;
+
+export interface CatchUpDeps {
+  db: Db;
+  lanes: Lanes;
+  bus: Bus;
+  log: Log;
+  connections: Connections;
+  errands: Errands;
+  open(name: string): RemoteVault;
+  webhookFor(row: RemoteVaultRow): Promise<Webhook | undefined>;
+  /** In place of the usual time between two looks. */
+  pollMs?: number;
+}
+
+/** What this node knows of its own past looks. Without it, the next one is thorough. */
+interface Pace {
+  since?: string;
+  thoroughAt: number;
+  isOutfitted: boolean;
+}
+
+/** The worker of the vault lanes: it looks at a vault in one place at a time, and hands what is new to the readers. */
+export function createCatchUp(deps: CatchUpDeps, readers: ChangeReader[]): Worker {
+  const { db, lanes, bus, log, connections, errands, open } = deps;
+  const paces = new Map<string, Pace>();
+
+  async function readFeed(vault: RemoteVault, row: RemoteVaultRow | undefined): Promise<void> {
+    const { name } = vault;
+    const annotate = (id: string, metadata: Record<string, unknown>) => errands.remark(name, id, metadata);
+    const mark = `vault:${name}`;
+    let cursor = await readMark(db, mark);
+    for (
+      let changes = await vault.changes(cursor, BATCH);
+      changes.length > 0;
+      changes = await vault.changes(cursor, BATCH)
+    ) {
+      try {
+        for (const change of changes) {
+          const isWanted = row?.defines || !change.note?.tags.includes(TAGS.definition);
+          if (isWanted) await takeIn(change, { vault: name, readers, log, annotate });
+          cursor = change.cursor;
+        }
+      } finally {
+        if (cursor) await saveMark(db, mark, cursor);
+      }
+    }
+  }
+
+  async function visit(row: RemoteVaultRow, { look, hint, afresh }: Errand): Promise<Partial<Health>> {
+    const vault = open(row.name);
+    const last = paces.get(row.name);
+    const pace =
+      last && !afresh && Date.now() < last.thoroughAt
+        ? last
+        : { thoroughAt: Date.now() + THOROUGH_MS, isOutfitted: false };
+    paces.set(row.name, pace);
+    if (look) {
+      const startedAt = Date.now();
+      await vault.look({ history: JSON.parse(row.history_json), since: pace.since, hint });
+      pace.since = new Date(vault.wire.now() - (Date.now() - startedAt) - OVERLAP_MS).toISOString();
+    }
+    await readFeed(vault, row);
+    if (!look) return {};
+    const found = pace.isOutfitted ? {} : { warning: undefined, ...(await outfit(vault, await deps.webhookFor(row))) };
+    pace.isOutfitted = true;
+    return { state: "up", problem: undefined, ...found };
+  }
+
+  async function report(tx: Tx, name: string, news: Partial<Health>): Promise<RemoteVaultRow | undefined> {
+    const row = await connections.find(name, tx);
+    if (!row) return undefined;
+    const old = healthOf(row);
+    const hasTurned = news.state !== undefined && news.state !== old.state;
+    const health_json = JSON.stringify({ ...old, ...news, ...(hasTurned && { since: new Date().toISOString() }) });
+    if (health_json === row.health_json) return row;
+    await tx.updateTable("remote_vaults").set({ health_json }).where("name", "=", name).execute();
+    if (hasTurned && news.state === "down") log.warn({ vault: name, problem: news.problem }, "a vault is down");
+    if (hasTurned && news.state === "up") {
+      log.info({ vault: name }, "a vault is up");
+      for (const lane of [sendLane(name), remarkLane(name)]) await lanes.hurry(tx, lane);
+    }
+    return { ...row, health_json };
+  }
+
+  function nextLook(row: RemoteVaultRow): Date {
+    const { state, since, triggers } = healthOf(row);
+    // Registered triggers count only once one has got through.
+    const usual = deps.pollMs ?? (triggers === "registered" && row.heard_at ? POLL_MS.withTriggers : POLL_MS.without);
+    const retry = Math.max(1000, (Date.now() - Date.parse(since)) / 2);
+    return new Date(Date.now() + (state === "down" ? Math.min(usual, retry) : usual));
+  }
+
+  async function runErrand(work: Work, errand: Errand): Promise<void> {
+    const { vault: name } = errand;
+    const row = await connections.find(name);
+    // What a removed vault had in service is taken out like any deleted note.
+    if (!row) await readFeed(open(name), row);
+    const news =
+      row &&
+      (await visit(row, errand).catch((error): Partial<Health> => {
+        if (!(error instanceof TandemError) || hasCode(error, "database_unavailable")) throw error;
+        return { state: "down", problem: error.message };
+      }));
+    await transact(db, async (tx) => {
+      const current = news && !errands.isStopping() ? await report(tx, name, news) : row;
+      await (errand.repeats && current ? lanes.defer(tx, work, nextLook(current), LAST) : lanes.finish(tx, work));
+      tx.afterCommit(() => bus.publish("vault", name, null));
+    });
+  }
+
+  return {
+    concurrency: Infinity,
+    async run(work) {
+      const task = work.payload as VaultWork;
+      if (!("remarks" in task)) return runErrand(work, task);
+      await open(task.vault)
+        .annotate(task.id, task.remarks)
+        .catch((error) => {
+          if (!isRefusal(error)) throw error;
+          log.warn({ vault: task.vault, note: task.id, problem: messageOf(error) }, "a remark was refused");
+        });
+      await transact(db, (tx) => lanes.finish(tx, work));
+    },
+  };
+}

@@ -1,0 +1,82 @@
+import pLimit from "p-limit";
+import { parse } from "../../model/parse.ts";
+import type { ListedNote, NotePage, NoteQuery, TagDeclaration, Vault, VaultView } from "../../model/vault.ts";
+import { MAX, requireAtMost } from "../capacity.ts";
+import { decodeCursor, encodeCursor } from "../embedded/cursor.ts";
+import { noteQuery } from "../input.ts";
+import { canRead } from "../limits-rules.ts";
+import { withDescendants } from "../tags.ts";
+import { getById, listAll, listed, listPage, listPages } from "./listing.ts";
+import { matcherFor } from "./matching.ts";
+import type { Wire } from "./wire.ts";
+
+const READS_AT_ONCE = 8;
+
+const changedAt = (note: ListedNote) => Date.parse(note.updatedAt);
+
+/** Queries that give the same answers whatever the vault's version, and whatever it makes of a token's limits. */
+export function remoteQueries(
+  wire: Wire,
+  declaredTags: () => Promise<TagDeclaration[]>,
+): Pick<Vault, "query" | "count"> {
+  /** In the order of creation, and at least `enough` if there are so many. */
+  async function find(query: NoteQuery, view: VaultView, enough: number, since?: number): Promise<ListedNote[]> {
+    const declared = query.tag || query.exclude_tag ? await declaredTags() : [];
+    const matches = matcherFor(query, declared);
+    const tags = query.tag?.length ? withDescendants(query.tag, declared) : view.tags;
+    const { path, path_prefix, sort, search } = query;
+    const narrowing = {
+      path,
+      path_prefix,
+      sort,
+      "meta[updated_at][gte]": since ? new Date(since).toJSON() : undefined,
+    };
+    const found: ListedNote[] = [];
+    for await (const page of search?.trim() ? [await searched(tags, search, sort)] : listPages(wire, tags, narrowing)) {
+      found.push(...page.filter((note) => canRead(view, note) && matches(note)));
+      if (found.length >= enough) break;
+    }
+    return found;
+  }
+
+  /** A vault ranks its hits and gives them all at once. In quotes, no word is taken for its search syntax. */
+  async function searched(tags: string[] | undefined, text: string, sort: NoteQuery["sort"]): Promise<ListedNote[]> {
+    const phrases = (text.match(/"[^"]*"|[^\s"]+/g) ?? []).filter((phrase) => /[\p{L}\p{N}]/u.test(phrase));
+    const search = phrases.map((phrase) => `"${phrase.replace(/["\p{Cc}]/gu, " ").trim()}"`).join(" ");
+    const hits = search ? await listPage(wire, tags, { search, limit: MAX.pageNotes }) : [];
+    hits.sort((one, other) => one.createdAt.localeCompare(other.createdAt));
+    return sort === "desc" ? hits.reverse() : hits;
+  }
+
+  async function withContent(notes: ListedNote[], view: VaultView): Promise<ListedNote[]> {
+    const bytes = notes.reduce((sum, note) => sum + note.byteSize, 0);
+    requireAtMost(MAX.pageBytes, bytes, "bytes in a page", 'Lower "limit", or leave out "include_content".');
+    const whole = await pLimit(READS_AT_ONCE).map(notes, ({ id }) => getById(wire, id));
+    return whole.flatMap((note) => (note && canRead(view, note) ? [listed(note)] : []));
+  }
+
+  return {
+    async query(input, view = {}): Promise<NotePage> {
+      const query = parse(noteQuery, input, "The query");
+      const { offset, limit } = query;
+      const filled = async (notes: ListedNote[]) => (query.include_content ? withContent(notes, view) : notes);
+      if (query.cursor === undefined) {
+        return { notes: await filled((await find(query, view, offset + limit)).slice(offset, offset + limit)) };
+      }
+      const after = decodeCursor(query);
+      const later = (await find(query, view, Infinity, after)).filter((note) => changedAt(note) > after);
+      const times = later.sort((one, other) => changedAt(one) - changedAt(other)).map(changedAt);
+      // The cursor is a time, so a page ends after all the notes that were changed in its last millisecond.
+      const last = times.slice(0, limit).at(-1) ?? after;
+      const notes = await filled(later.filter((note) => changedAt(note) <= last));
+      return { notes, nextCursor: encodeCursor(last, query) };
+    },
+
+    async count(view = {}) {
+      const notes = (await listAll(wire, view.tags)).filter((note) => canRead(view, note));
+      const tags = new Map<string, number>();
+      for (const tag of notes.flatMap((note) => note.tags)) tags.set(tag, (tags.get(tag) ?? 0) + 1);
+      return { notes: notes.length, tags };
+    },
+  };
+}

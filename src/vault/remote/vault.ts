@@ -1,0 +1,73 @@
+import type { Db } from "../../db/database.ts";
+import { TAGS } from "../../model/notes.ts";
+import type { NoteChange, Vault } from "../../model/vault.ts";
+import { remoteFiles } from "./files.ts";
+import { getById } from "./listing.ts";
+import { type Look, look } from "./look.ts";
+import { remoteNotes } from "./notes.ts";
+import { remoteQueries } from "./query.ts";
+import { createShadow, followedTag, noteIn, provenanceIn, type Shadow } from "./shadow.ts";
+import { remoteTags } from "./tags.ts";
+import { createWire, type Wire, type WireDeps } from "./wire.ts";
+
+/** A Parachute vault of any version. Its feed has the notes that Tandem follows, as far as it has written or seen them. */
+export interface RemoteVault extends Vault {
+  wire: Wire;
+  shadow: Shadow;
+  /** Puts what others have changed into the feed. */
+  look(scope: Look): Promise<void>;
+}
+
+export function createRemoteVault({ db, ...connection }: WireDeps & { db: Db }): RemoteVault {
+  const { name } = connection;
+  const listeners = new Set<() => void>();
+  const wire = createWire(connection);
+  const shadow = createShadow({
+    db,
+    vault: name,
+    onChange() {
+      for (const listener of listeners) listener();
+    },
+  });
+  const notes = remoteNotes(wire, shadow);
+  const tags = remoteTags({ db, name, wire, update: notes.update });
+
+  /** The shadow holds no message's text. If the note seems gone, a later look is to judge that afresh. */
+  async function readMessage(id: string) {
+    const note = await getById(wire, id);
+    if (note && followedTag(note) === TAGS.inbound) return note;
+    await shadow.forget(id);
+    return undefined;
+  }
+
+  return {
+    name,
+    wire,
+    shadow,
+    ...notes,
+    ...tags,
+    ...remoteQueries(wire, tags.declaredTags),
+    ...remoteFiles(wire),
+    look: (scope) => look(wire, shadow, scope),
+
+    async changes(cursor, limit) {
+      const changes: NoteChange[] = [];
+      for (const row of await shadow.after(Number(cursor ?? 0), limit)) {
+        try {
+          const note = row.tag === TAGS.inbound ? await readMessage(row.id) : noteIn(row);
+          changes.push({ id: row.id, note, ...provenanceIn(row), cursor: String(row.tick) });
+        } catch (error) {
+          // With a vault that often fails, a long page might never be read whole.
+          if (changes.length === 0) throw error;
+          break;
+        }
+      }
+      return changes;
+    },
+
+    watch(listener) {
+      listeners.add(listener);
+      return () => void listeners.delete(listener);
+    },
+  };
+}
