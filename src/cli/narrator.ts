@@ -5,6 +5,8 @@ import { QUESTION_TOOL } from "../model/tool-names.ts";
 import { type Client, path } from "./client.ts";
 import { remark, write } from "./terminal.ts";
 
+type Request = Extract<TurnEvent, { kind: "approval" }>;
+
 export type Narrator = ReturnType<typeof createNarrator>;
 
 /** Shows a turn in a terminal: Claude's words on stdout, and all else on stderr. */
@@ -25,12 +27,12 @@ export function createNarrator(client: Client) {
     remark(line);
   }
 
-  async function askPerson(id: string, tool: string, signal: AbortSignal): Promise<void> {
+  async function askPerson({ id, tool, relayed }: Request, signal: AbortSignal): Promise<void> {
     const { isCancel, select, text } = await import("@clack/prompts");
     const common = { output: process.stderr, signal };
     const options = [
       { value: "allow", label: "Allow" },
-      { value: "always", label: `Always allow ${tool}` },
+      ...(relayed ? [] : [{ value: "always", label: `Always allow ${tool}` }]),
       { value: "deny", label: "Deny" },
     ];
     const said = await (tool === QUESTION_TOOL
@@ -43,13 +45,14 @@ export function createNarrator(client: Client) {
   }
 
   /** One at a time: Claude may make several calls at once, and a terminal has one keyboard. */
-  function putToPerson({ id, tool, prompt }: Extract<TurnEvent, { kind: "approval" }>): void {
+  function putToPerson(request: Request): void {
+    const { id, tool, prompt } = request;
     const question = new AbortController();
     questions.set(id, question);
     asking = asking.then(async () => {
       if (question.signal.aborted) return;
       aside(prompt);
-      if (process.stdin.isTTY) await askPerson(id, tool, question.signal).catch((error) => remark(error.message));
+      if (process.stdin.isTTY) await askPerson(request, question.signal).catch((error) => remark(error.message));
       else remark(`From a shell: \`tandem approval ${tool === QUESTION_TOOL ? `answer ${id} TEXT` : `allow ${id}`}\`.`);
     });
   }

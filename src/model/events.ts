@@ -15,7 +15,7 @@ export type TurnEvent =
   | ClaudeEvent
   | { kind: "state"; state: MessageState; reason?: string }
   | { kind: "refused"; target: string; reason: string }
-  | { kind: "approval"; id: string; tool: string; prompt: string; state: ApprovalState }
+  | { kind: "approval"; id: string; tool: string; prompt: string; state: ApprovalState; relayed?: boolean }
   | { kind: "delivery"; target: string; of: string; error?: string }
   | { kind: "message"; id: string; sender: string; text: string; files: { id: string; name: string }[] }
   | { kind: "handed_on"; to: string; id: string }

@@ -34,7 +34,14 @@ export function createApprovals({ db, journal, bus }: { db: Db; journal: Journal
     if (relay) tx.afterCommit(() => bus.publish("attached", relay.channel, null));
     const inbound = await askedFor(tx, approval);
     if (!inbound) return;
-    await journal.record(tx, inbound, { kind: "approval", id, tool, state, prompt: promptOf(approval) });
+    await journal.record(tx, inbound, {
+      kind: "approval",
+      id,
+      tool,
+      state,
+      prompt: promptOf(approval),
+      relayed: relay && true,
+    });
     if (state === "pending") await journal.notify(tx, inbound, `approval:${id}`, promptOf(approval));
     else tx.afterCommit(() => bus.publish("approval", id, null));
   }

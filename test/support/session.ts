@@ -61,3 +61,24 @@ export async function follow(tandem, path, headers = { authorization: `Bearer ${
     .catch(() => {});
   return stream;
 }
+
+/**
+ * Has an `ownClaude` wait for one message and answer it, in one run. The model's part is scripted here, since the
+ * reply needs the id that `next-message` gave. Gives `{code, output}`.
+ */
+export function answerOnce(tandem, claude, { onWait, onClaim } = {}) {
+  tandem.model.direct = async ({ afterTool, body }) => {
+    if (!afterTool) {
+      onWait?.();
+      return { kind: "call", tool: "mcp__agent__next-message", input: { wait: 100 } };
+    }
+    const { content } = body.messages
+      .findLast(({ role }) => role === "user")
+      .content.find(({ type }) => type === "tool_result");
+    const { text, inReplyTo } = JSON.parse(content[0].text ?? content);
+    if (!inReplyTo) return undefined;
+    await onClaim?.();
+    return { kind: "call", tool: "mcp__agent__reply", input: { text: `You said: ${text}`, inReplyTo } };
+  };
+  return claude.run(["-p", "Answer one message.", "--allowedTools", "mcp__agent"]);
+}

@@ -9,6 +9,7 @@ type Search = Record<string, string | undefined>;
 const agents = () => import("./pages/agents/index.tsx");
 const chat = () => import("./pages/chat/index.tsx");
 const Home = lazy(() => import("./pages/home/index.tsx"), "HomePage");
+const Sessions = lazy(() => import("./pages/sessions/index.tsx"), "SessionsPage");
 const Terminal = lazy(() => import("./pages/terminal/index.tsx"), "TerminalPage");
 const Consent = lazy(() => import("./pages/consent/index.tsx"), "ConsentPage");
 const Notes = lazy(() => import("./pages/notes/index.tsx"), "NotesPage");
@@ -24,6 +25,7 @@ export function createAppRouter() {
       createRoute({ getParentRoute, path: "/agents", component: lazy(agents, "AgentsPage") }),
       createRoute({ getParentRoute, path: "/agents/new", component: lazy(agents, "NewAgentPage") }),
       createRoute({ getParentRoute, path: "/agents/$noteId", component: lazy(agents, "AgentPage") }),
+      createRoute({ getParentRoute, path: "/sessions/$channel", component: Sessions }),
       createRoute({ getParentRoute, path: "/terminal", component: Terminal }),
       createRoute({ getParentRoute, path: "/terminal/$agent", component: Terminal }),
       createRoute({

@@ -1,4 +1,5 @@
 import { addAbortListener } from "node:events";
+import { routeChannel } from "../../agents/channels.ts";
 import { type Db, transact } from "../../db/database.ts";
 import type { AnswerOf, Push } from "../../model/attached.ts";
 import type { Bus } from "../../model/events.ts";
@@ -54,13 +55,13 @@ export function createFeed({ db, bus, claims, presence }: FeedDeps) {
   return {
     async next(watcher: Watcher, waitSeconds: number): Promise<AnswerOf<"next-message">> {
       const { channel, session } = watcher;
-      await requireAttached(db, channel);
       const ended = new AbortController();
       using waiting = new DisposableStack();
       const heed = (news: { interrupt: string } | null) => news && news.interrupt === session && ended.abort();
       waiting.defer(bus.subscribe("attached", channel, heed));
       if (waitSeconds > 0) waiting.use(setTimeout(() => ended.abort(), waitSeconds * 1000));
       for await (const _ of cues({ ...watcher, signal: AbortSignal.any([watcher.signal, ended.signal]) })) {
+        await requireAttached(db, channel);
         const claimed = await claim(watcher);
         if (claimed) return claimed;
         if (waitSeconds === 0) break;
@@ -85,7 +86,7 @@ export function createFeed({ db, bus, claims, presence }: FeedDeps) {
       }
       try {
         for await (const _ of cues(watcher)) {
-          if (!(await presence.renew(watcher))) return;
+          if (!(await presence.renew(watcher)) || !(await routeChannel(db, watcher.channel))) return;
           for (let offer = await firstUntold(); offer && !watcher.signal.aborted; offer = await firstUntold()) {
             id = offer.seq;
             const inbound = await selectInbound(db).where("id", "=", offer.id).executeTakeFirst();

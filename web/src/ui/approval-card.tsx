@@ -25,7 +25,7 @@ interface Asking {
 
 /** A tool call or a question that waits for the owner, with the ways to answer it. */
 export function ApprovalCard({ approval }: { approval: PendingApproval }) {
-  const { id, agent, kind, tool, expiresAt } = approval;
+  const { id, agent, kind, tool, relayed, expiresAt } = approval;
   const { mutate, isPending, error } = useAction((verdict: Verdict) =>
     api("POST", path`/api/approvals/${id}`, verdict),
   );
@@ -36,13 +36,13 @@ export function ApprovalCard({ approval }: { approval: PendingApproval }) {
       <Body approval={approval} busy={isPending} decide={mutate} />
       <Failure error={error} />
       <p className="soft small">
-        No answer by <Time at={expiresAt} /> counts as no.
+        No answer by <Time at={expiresAt} /> {relayed ? "leaves it to the session’s own terminal" : "counts as no"}.
       </p>
     </fieldset>
   );
 }
 
-function ToolCall({ approval: { tool, input }, busy, decide }: Asking) {
+function ToolCall({ approval: { tool, input, relayed }, busy, decide }: Asking) {
   return (
     <>
       <ToolInput input={input} />
@@ -50,9 +50,11 @@ function ToolCall({ approval: { tool, input }, busy, decide }: Asking) {
         <Button variant="primary" busy={busy} onClick={() => decide({ decision: "allow" })}>
           Allow once
         </Button>
-        <Button busy={busy} onClick={() => decide({ decision: "always" })}>
-          Always allow {toolName(tool)}
-        </Button>
+        {!relayed && (
+          <Button busy={busy} onClick={() => decide({ decision: "always" })}>
+            Always allow {toolName(tool)}
+          </Button>
+        )}
         <Button variant="danger" busy={busy} onClick={() => decide({ decision: "deny" })}>
           Deny
         </Button>

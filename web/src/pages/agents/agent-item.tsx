@@ -4,6 +4,7 @@ import { api, path } from "../../api/client.ts";
 import { ConfirmButton } from "../../ui/dialog.tsx";
 import { Item } from "../../ui/items.tsx";
 import { Badge } from "../../ui/status.tsx";
+import { SessionsLink } from "../sessions/link.tsx";
 import { nameOf, useActivity, useApprovals, useChannels, useHolds } from "./queries.ts";
 
 export function AgentItem({ def }: { def: Def }) {
@@ -73,6 +74,11 @@ export function AgentActions({ def, small }: { def: Def; small?: boolean }) {
         >
           Stop
         </ConfirmButton>
+      )}
+      {def.inService && (
+        <SessionsLink channel={name} className={small ? "button small" : "button"} aria-label={`Sessions of ${name}`}>
+          Sessions
+        </SessionsLink>
       )}
       {def.inService && (
         <Link

@@ -1,9 +1,10 @@
-import { Ellipsis, PanelLeft, Search } from "lucide-react";
+import { Ellipsis, PanelLeft, Plug, Search } from "lucide-react";
 import { useState } from "react";
 import { IconButton } from "../../ui/button.tsx";
 import { Dialog } from "../../ui/dialog.tsx";
 import { formatCost } from "../../ui/format.tsx";
 import { useTitle } from "../../ui/page.tsx";
+import { SessionsLink } from "../sessions/link.tsx";
 import type { Place } from "./place.ts";
 import { SearchDialog } from "./search.tsx";
 import { ThreadDialog } from "./thread-dialog.tsx";
@@ -30,6 +31,14 @@ export function ChatHeader({ place }: { place: Place }) {
         <h1 className="one-line">{title}</h1>
         <p className="soft small one-line">{facts.filter(Boolean).join(" · ")}</p>
       </div>
+      <SessionsLink
+        channel={channel}
+        className="button quiet icon"
+        aria-label="Attached sessions"
+        title="Attached sessions"
+      >
+        <Plug />
+      </SessionsLink>
       <IconButton label="Search messages" onClick={() => setDialog("search")}>
         <Search />
       </IconButton>
