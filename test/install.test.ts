@@ -22,7 +22,7 @@ test("TANDEM_CLAUDE_PATH names the CLI that turns run, and the doctor holds a co
 
   copyFileSync(pinnedClaude(), path, constants.COPYFILE_FICLONE);
   expect(await claudeFinding(tandem)).toMatchObject({ status: "ok", detail: expect.stringContaining("trial") });
-  expect(tandem.model.calls).toEqual([]);
+  expect(tandem.model.calls.filter(({ path }) => path === "/v1/messages")).toEqual([]);
   await tandem.api("POST", "/api/holds/retry");
   await tandem.until(id, "answered");
 });

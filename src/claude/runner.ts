@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { hasCode, messageOf, TandemError } from "../model/errors.ts";
+import { hasCode, isDiskFull, messageOf, TandemError } from "../model/errors.ts";
 import type { TurnFailure, TurnOutcome, TurnRequest, TurnRunner } from "../model/turn.ts";
 import { createPool, type PoolDeps, standsAt } from "./pool.ts";
 import { type Controls, driveTurn } from "./turn.ts";
@@ -33,6 +33,7 @@ export function createRunner(deps: PoolDeps): TurnRunner {
       return outcome;
     } catch (err) {
       if (hasCode(err, "sandbox_unavailable")) return failed({ kind: "sandbox", detail: messageOf(err) });
+      if (isDiskFull(err)) return failed({ kind: "sandbox", detail: "The disk is full. Free some space." });
       deps.log.error({ err, thread: request.threadId }, "turn could not be run");
       return failed({ kind: "crashed", detail: messageOf(err) });
     } finally {

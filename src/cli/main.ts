@@ -1,5 +1,5 @@
 import { Command } from "commander";
-import { hasCode, TandemError } from "../model/errors.ts";
+import { diskFull, hasCode, isDiskFull, TandemError } from "../model/errors.ts";
 import { addAgentCommands } from "./commands/agent.ts";
 import { addApprovalCommands } from "./commands/approval.ts";
 import { addAskCommand } from "./commands/ask.ts";
@@ -67,7 +67,11 @@ process.stdout.on("error", (error) => process.exit(hasCode(error, "EPIPE") ? 0 :
 
 try {
   await program.parseAsync();
-} catch (error) {
+} catch (caught) {
+  // When clearing up after a fault fails too, the first one is the cause.
+  let cause = caught;
+  while (cause instanceof SuppressedError) cause = cause.suppressed;
+  const error = isDiskFull(cause) ? diskFull() : cause;
   if (!(error instanceof TandemError)) throw error;
   remark(`tandem: ${error.message}`);
   process.exitCode = 1;

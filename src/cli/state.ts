@@ -6,7 +6,7 @@ import type { Db } from "../db/database.ts";
 import { takeLock } from "../db/lock.ts";
 import { openSecrets } from "../db/secrets.ts";
 import { openSqlite } from "../db/sqlite.ts";
-import { messageOf, TandemError } from "../model/errors.ts";
+import { isDiskFull, messageOf, TandemError } from "../model/errors.ts";
 import type { Credential } from "../model/gateway.ts";
 import { BACKUPS, DATABASE, SECRET_KEY } from "../operations/layout.ts";
 import { createMinter } from "../parachute/minter.ts";
@@ -56,7 +56,7 @@ export async function openDatabase(config: Config): Promise<Db> {
   }
   const file = join(config.dataDir, DATABASE);
   return openSqlite(file, { backups: join(config.dataDir, BACKUPS) }).catch((error) => {
-    if (error instanceof TandemError) throw error;
+    if (error instanceof TandemError || isDiskFull(error)) throw error;
     throw new TandemError(
       "invalid_config",
       `The database ${file} cannot be opened (${messageOf(error)}). Check the disk and the file's owner, or restore a copy.`,

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Kysely, Transaction } from "kysely";
-import { hasCode } from "../model/errors.ts";
+import { hasCode, isDiskFull } from "../model/errors.ts";
 import type { AttachedTables } from "./tables/attached.ts";
 import type { ChannelTables } from "./tables/channels.ts";
 import type { ClusterTables } from "./tables/cluster.ts";
@@ -42,7 +42,7 @@ export function snapshot<Result>(db: Db, read: (tx: Db) => Promise<Result>): Pro
   return db.transaction().setAccessMode("read only").execute(read);
 }
 
-/** As `transact`, but waits out an outage until `signal` aborts. A lost answer to a commit makes `work` run twice. */
+/** As `transact`, but waits out an outage or a full disk until `signal` aborts. A lost answer to a commit makes `work` run twice. */
 export async function transactPatiently<Result>(
   db: Db,
   signal: AbortSignal,
@@ -52,7 +52,7 @@ export async function transactPatiently<Result>(
     try {
       return await transact(db, work);
     } catch (error) {
-      if (signal.aborted || !hasCode(error, "database_unavailable")) throw error;
+      if (signal.aborted || !(hasCode(error, "database_unavailable") || isDiskFull(error))) throw error;
       await sleep(250);
     }
   }

@@ -2,6 +2,7 @@ import { closeSync, mkdirSync, openSync } from "node:fs";
 import { join } from "node:path";
 import Database from "better-sqlite3";
 import { CompiledQuery, type DatabaseConnection, Kysely, SqliteDialect, SqliteDriver, sql } from "kysely";
+import { messageOf } from "../model/errors.ts";
 import type { Db, Schema } from "./database.ts";
 import { MIGRATIONS, type Migration, migrate } from "./migrate.ts";
 import { copyDatabase, schemaOf } from "./sqlite-copy.ts";
@@ -45,6 +46,13 @@ export async function openSqlite(file: string, { backups, migrations = MIGRATION
 class ImmediateDriver extends SqliteDriver {
   override async beginTransaction(connection: DatabaseConnection): Promise<void> {
     await connection.executeQuery(CompiledQuery.raw("begin immediate"));
+  }
+
+  /** On a full disk SQLite has rolled back by itself, and its complaint about a second rollback would hide the cause. */
+  override async rollbackTransaction(connection: DatabaseConnection): Promise<void> {
+    await super.rollbackTransaction(connection).catch((error) => {
+      if (!messageOf(error).includes("no transaction is active")) throw error;
+    });
   }
 }
 

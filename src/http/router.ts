@@ -1,5 +1,5 @@
 import { Hono } from "hono";
-import { hasCode, TandemError } from "../model/errors.ts";
+import { diskFull, isDiskFull, TandemError } from "../model/errors.ts";
 import type { Log } from "../model/log.ts";
 import { hasScope, type Principal, type Scope } from "../model/principal.ts";
 import type { Route } from "./route.ts";
@@ -30,9 +30,7 @@ export function createRouter({ routes, authenticate, log }: RouterDeps): Hono {
 /** What the caller is told of a failure. An unforeseen one goes to the log. */
 export function asTandemError(error: unknown, log: Log, request: { method: string; path: string }): TandemError {
   if (error instanceof TandemError) return error;
-  if (hasCode(error, "SQLITE_FULL", "ENOSPC")) {
-    return new TandemError("disk_full", "The disk is full, so nothing was stored. Free some space.");
-  }
+  if (isDiskFull(error)) return diskFull();
   log.error({ err: error, ...request }, "request failed");
   return new TandemError("internal", "Tandem failed on this request. The daemon's log has the cause.");
 }

@@ -72,6 +72,13 @@ export function isRefusal(error: unknown): error is TandemError {
   return error instanceof TandemError && error.status < 500;
 }
 
+/** SQLite reports a full disk in two ways, by which of its files was growing. */
+export function isDiskFull(error: unknown): boolean {
+  return hasCode(error, "disk_full", "ENOSPC", "EDQUOT", "SQLITE_FULL", "SQLITE_IOERR_SHMSIZE");
+}
+
+export const diskFull = () => new TandemError("disk_full", "The disk is full, so nothing was stored. Free some space.");
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

@@ -15,7 +15,7 @@ import {
 import { dirname, join } from "node:path";
 import { extract } from "tar";
 import { checkCopy } from "../db/sqlite-copy.ts";
-import { hasCode, messageOf, TandemError } from "../model/errors.ts";
+import { hasCode, isDiskFull, messageOf, TandemError } from "../model/errors.ts";
 import { isWithin } from "../model/sandbox.ts";
 import { BACKUPS, DATABASE, LOCAL, MANIFEST, Manifest, SECRET_KEY, stamp } from "./layout.ts";
 
@@ -35,7 +35,7 @@ export async function restoreBackup(file: string, dataDir: string, onBytes: (rea
     else manifest = await unpack(file, staging.path, onBytes);
     checkCopy(join(staging.path, DATABASE));
   } catch (error) {
-    const [cause, fix] = hasCode(error, "ENOSPC", "SQLITE_FULL")
+    const [cause, fix] = isDiskFull(error)
       ? ["the disk is full", "Free some space."]
       : [messageOf(error), "Name a whole file from `tandem backup`."];
     if (hasCode(error, "schema_too_new")) throw error;

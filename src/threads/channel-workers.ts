@@ -3,7 +3,7 @@ import { channelOfLane, inboxLane } from "../agents/channel-lanes.ts";
 import { changeState } from "../agents/channel-state.ts";
 import { type Db, transact } from "../db/database.ts";
 import { type Channel, type Inbox, NotNow, type Outgoing, type Progress } from "../model/channel.ts";
-import { hasCode, TandemError } from "../model/errors.ts";
+import { hasCode, isDiskFull, TandemError } from "../model/errors.ts";
 import type { Bus } from "../model/events.ts";
 import type { Log } from "../model/log.ts";
 import { QUESTION_TOOL } from "../model/tool-names.ts";
@@ -107,7 +107,7 @@ export function createChannelWorkers({ db, lanes, bus, log, open, say }: Channel
 
 /** A full disk or an absent database is no fault of the work, so it earns no strike. */
 function asRefusal(error: unknown): TandemError {
-  if (hasCode(error, "SQLITE_FULL", "database_unavailable"))
+  if (isDiskFull(error) || hasCode(error, "database_unavailable"))
     return new NotNow("The database cannot be written.", new Date(Date.now() + STORAGE_PAUSE_MS));
   if (error instanceof NotNow || (error instanceof TandemError && error.status < 500)) return error;
   throw error;

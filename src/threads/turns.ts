@@ -49,6 +49,7 @@ export function createTurns(deps: TurnsDeps) {
   const { db, lanes, bus, log, journal, runner, meter, approvals, begin, settler, placement } = deps;
   const running = new Set<RunningTurn>();
   let isClosing = false;
+  const outOfTime = new AbortController();
 
   /** For writes that Claude does not wait on. */
   const aside = (write: (tx: Tx) => Promise<void>) =>
@@ -149,10 +150,11 @@ export function createTurns(deps: TurnsDeps) {
       if ("takeOver" in payload) return deps.handOver(work, payload.takeOver);
       if ("afterword" in payload) return commitAfterword(work, payload.afterword, payload.after);
       if ("resetAfter" in payload) return commitReset(work, payload.threadId, payload.resetAfter);
-      const attempt = await transact(db, (tx) => begin(tx, work, payload.messageId));
+      const patience = AbortSignal.any([work.lost, outOfTime.signal]);
+      const attempt = await transactPatiently(db, patience, (tx) => begin(tx, work, payload.messageId));
       if (!attempt) return;
       const outcome = await execute(attempt);
-      await transactPatiently(db, work.lost, async (tx) => {
+      await transactPatiently(db, patience, async (tx) => {
         await settler.settle(tx, attempt, outcome);
         if (!outcome.failure && attempt.inbound.task !== "compact")
           await placement.noteTurn(tx, attempt.inbound.thread_id);
@@ -171,6 +173,7 @@ export function createTurns(deps: TurnsDeps) {
         Promise.all([...running].map((turn) => turn.outcome)),
         sleep(graceMs, undefined, { ref: false }),
       ]);
+      outOfTime.abort();
       for (const turn of running) turn.interrupt();
     },
   };

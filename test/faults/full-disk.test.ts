@@ -1,0 +1,65 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { appendFileSync, rmSync } from "node:fs";
+import { expect, test } from "vitest";
+import { scratchFolder } from "../support/scratch.ts";
+import { startTandem } from "../support/tandem.ts";
+import { isRoot } from "../support/users.ts";
+
+/** A small file system, in a mount namespace that lasts until it is disposed of. */
+async function smallDisk() {
+  const folder = scratchFolder();
+  const script = 'mount -t tmpfs -o size=24m tmpfs "$0" && echo mounted && exec cat';
+  const holder = spawn("unshare", [...(isRoot ? [] : ["--map-root-user"]), "--mount", "sh", "-c", script, folder.path]);
+  await once(holder.stdout, "data");
+  const filler = `/proc/${holder.pid}/root${folder.path}/filler`;
+  return {
+    path: folder.path,
+    enter: ["nsenter", `--target=${holder.pid}`, "--mount", ...(isRoot ? [] : ["--user", "--preserve-credentials"])],
+    fill: () => expect(() => appendFileSync(filler, Buffer.alloc(24 * 2 ** 20))).toThrow("ENOSPC"),
+    free: () => rmSync(filler),
+    [Symbol.dispose]() {
+      holder.kill();
+      folder[Symbol.dispose]();
+    },
+  };
+}
+
+test("a full disk refuses new messages, and those that were accepted are answered once there is room", async () => {
+  using disk = await smallDisk();
+  await using tandem = await startTandem({
+    database: "sqlite",
+    within: disk.enter,
+    env: { PARACHUTE_AGENT_STATE_DIR: disk.path },
+  });
+  const accepted = [];
+
+  /** Fills the disk in mid-turn, and sends until what room SQLite had put by is used up. */
+  async function fillDuring(text) {
+    const resume = tandem.model.pause(text);
+    accepted.push({ text, id: await tandem.send("assistant", text) });
+    accepted.push({ text: `after ${text}`, id: await tandem.send("assistant", `after ${text}`) });
+    await expect.poll(() => tandem.model.callsFor(text)).toHaveLength(1);
+    disk.fill();
+    const big = { text: "x".repeat(1e6), files: [{ name: "big", base64: "A".repeat(8e6) }] };
+    const refused = await tandem.request("POST", "/api/channels/assistant/send", big);
+    expect(refused).toMatchObject({ status: 507, body: { code: "disk_full" } });
+    resume();
+  }
+  async function expectAllAnswered() {
+    for (const { id } of accepted) await tandem.until(id, "answered");
+    expect(await tandem.replies("assistant")).toEqual(accepted.map(({ text }) => `echo: ${text}`));
+  }
+
+  await fillDuring("one");
+  await tandem.stop("SIGKILL");
+  await expect(tandem.start()).rejects.toThrow(/tandem: The disk is full/);
+  disk.free();
+  await tandem.start();
+  await expectAllAnswered();
+
+  await fillDuring("two");
+  expect(await tandem.replies("assistant")).toHaveLength(2);
+  disk.free();
+  await expectAllAnswered();
+});
