@@ -134,6 +134,10 @@ describe("a token", () => {
     expect(await statusAt(VAULT, access_token)).toBe(200);
     expect((await client.post("/oauth/revoke", { token })).status).toBe(200);
     expect(await statusAt(VAULT, access_token)).toBe(401);
+
+    const second = await client.signIn(VAULT);
+    await client.post("/oauth/revoke", { token: second.access_token });
+    expect(await client.refresh(second.refresh_token)).toMatchObject(INVALID_GRANT);
   });
 
   test("is in neither the database nor the log, and outlasts a restart", async () => {

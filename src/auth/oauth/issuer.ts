@@ -32,16 +32,16 @@ export function createIssuer(deps: ProviderDeps) {
     const provider = providerAt(base);
     const interaction = await provider.interactionDetails(...nodeExchange(base, request)).catch((error) => {
       if (!(error instanceof errors.SessionNotFound)) throw error;
+    });
+    const client = interaction && (await provider.Client.find(String(interaction.params.client_id)));
+    if (!interaction || !client) {
       throw new TandemError(
         "not_found",
         "This request has expired, was answered, or began in another browser. Start again from the program that asked.",
       );
-    });
-    return {
-      provider,
-      interaction,
-      params: interaction.params as Record<"client_id" | "redirect_uri" | "resource" | "scope", string>,
-    };
+    }
+    const params = interaction.params as Record<"redirect_uri" | "resource" | "scope", string>;
+    return { provider, interaction, client, params };
   }
 
   return {
@@ -54,9 +54,9 @@ export function createIssuer(deps: ProviderDeps) {
 
     /** What a program asks the owner for. The scope for reading comes first. */
     async describe(base: string, request: Request) {
-      const { provider, params } = await pending(base, request);
+      const { client, params } = await pending(base, request);
       return {
-        name: (await provider.Client.find(params.client_id))?.clientName ?? "",
+        name: client.clientName ?? "",
         redirectUri: params.redirect_uri,
         channel: resourceNamed(params.resource, base)?.channel,
         scopes: params.scope.split(" "),
@@ -65,12 +65,12 @@ export function createIssuer(deps: ProviderDeps) {
 
     /** Grants those of `scopes` that were asked for, or refuses if there are none. Gives the browser's next address. */
     async decide(base: string, request: Request, scopes: string[]): Promise<string> {
-      const { provider, interaction, params } = await pending(base, request);
+      const { provider, interaction, client, params } = await pending(base, request);
       const granted = params.scope.split(" ").filter((scope) => scopes.includes(scope));
       if (granted.length === 0) {
         interaction.result = { error: "access_denied", error_description: "The owner refused." };
       } else {
-        const grant = new provider.Grant({ accountId: OWNER, clientId: params.client_id });
+        const grant = new provider.Grant({ accountId: OWNER, clientId: client.clientId });
         // People type this id, and one that began with a dash would read as an option.
         grant.jti = randomBytes(6).toString("hex");
         grant.addResourceScope(params.resource, granted.join(" "));

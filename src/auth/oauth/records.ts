@@ -6,6 +6,8 @@ import { removeGrant } from "./clients.ts";
 /** Anyone can register and ask for consent, so only the newest of each are kept. */
 const MAX_UNAPPROVED = 200;
 const UNAPPROVED_SECONDS = 30 * 24 * 3600;
+/** For a browser that never takes the answer back to the client. */
+const UNUSED_GRANT_SECONDS = 15 * 60;
 const SECRET_KINDS = ["AuthorizationCode", "AccessToken", "RefreshToken"];
 
 const inSeconds = (seconds: number) => new Date(Date.now() + seconds * 1000).toISOString();
@@ -16,7 +18,10 @@ export function createRecords(db: Db, kind: string): Adapter {
   const keyOf = (id: string) => ({ kind, id: SECRET_KINDS.includes(kind) ? hash("sha256", id) : id });
 
   async function upsert(id: string, { jti: _, ...payload }: AdapterPayload, seconds = UNAPPROVED_SECONDS) {
-    const row = { payload_json: JSON.stringify(payload), expires_at: inSeconds(seconds) };
+    const row = {
+      payload_json: JSON.stringify(payload),
+      expires_at: inSeconds(kind === "Grant" ? UNUSED_GRANT_SECONDS : seconds),
+    };
     await transact(db, async (tx) => {
       await tx
         .insertInto("oauth_records")
