@@ -123,3 +123,7 @@ export const QueuedMessage = z.object({
   lapsesAt: z.string().optional(),
 });
 export type QueuedMessage = z.infer<typeof QueuedMessage>;
+
+/** A channel on which messages wait while no session is there to answer. */
+export const Unattended = z.object({ channel: z.string(), messages: z.number(), since: z.string() });
+export type Unattended = z.infer<typeof Unattended>;

@@ -48,7 +48,10 @@ test("sessions that race for messages never get the same one", async () => {
   await tandem.api("POST", "/api/channels", { name: "pool" });
   const ids = [];
   for (let count = 0; count < 9; count++) ids.push(await tandem.send("pool", `m${count}`));
+  const unattended = async () => (await tandem.api("GET", "/api/sessions")).unattended;
+  expect(await unattended()).toMatchObject([{ channel: "pool", messages: 9 }]);
   await using one = await attach(tandem, "pool");
+  expect(await unattended()).toEqual([]);
   await using other = await attach(tandem, "pool");
   expect((await one.call("next-message")).id).toBe(ids[0]);
   const got = await Promise.all(Array.from({ length: 12 }, (_, at) => [one, other][at % 2].call("next-message")));

@@ -69,4 +69,9 @@ test("the owner chats on a scratch channel, sees its session and queue, and revo
   await page.getByRole("dialog").getByRole("button", { name: "Revoke" }).click();
   await card("Connected").getByText("No session is connected.").waitFor();
   await expect(session.call("pending")).rejects.toThrow();
+
+  await page.getByRole("link", { name: "Home" }).click();
+  await card("Needs you").getByText("A message waits in scratch").waitFor();
+  await card("Needs you").getByRole("link", { name: "Connect a session" }).click();
+  await card("Connect").waitFor();
 });

@@ -89,7 +89,8 @@ export function createLink(client: Client, channel: string) {
           failures = 0;
         } catch (error) {
           const cause = error instanceof TandemError ? messageOf(error) : "The connection to Tandem is lost.";
-          if (cause !== trouble) remark(`tandem bridge: ${cause} The bridge keeps trying.`);
+          const fix = hasCode(error, "unauthorized") ? "Put it in PARACHUTE_AGENT_TOKEN." : "The bridge keeps trying.";
+          if (cause !== trouble) remark(`tandem bridge: ${cause} ${fix}`);
           if (!trouble) failures = 0;
           trouble = cause;
         }

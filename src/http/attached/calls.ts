@@ -21,7 +21,12 @@ const SUMMARIES: Record<Call, string> = {
 };
 
 const session = Line.optional().describe("Any name that no other session has. It keeps its verdicts to itself.");
-const Envelope = z.object({ channel: Line, session, key: Line.optional() });
+const Envelope = z.object({
+  channel: Line,
+  session,
+  key: Line.optional(),
+  meta: z.object({ chat_id: Line.optional() }).optional().describe("An inbound message's, in place of chat_id."),
+});
 
 /** An attached session's calls as plain HTTP, which is what the stdio bridge speaks. */
 export function callRoutes(services: Services): Route[] {
@@ -40,13 +45,15 @@ export function callRoutes(services: Services): Route[] {
         answer: ANSWERS[name] as z.ZodType,
       },
       async ({ body, principal, request }) => {
-        const { channel, session, key } = body;
+        const { channel, session, key, meta } = body;
         checkChannel(principal, channel);
         // Here the channel is a field of the body, so an unknown one is a bad request.
         await channels.require(channel).catch((error) => {
           throw hasCode(error, "unknown_channel") ? new TandemError("invalid_request", messageOf(error)) : error;
         });
-        return receive(services, { channel, principal, request }).seat(session, key)[name](body);
+        return receive(services, { channel, principal, request })
+          .seat(session, key)
+          [name]({ ...meta, ...body });
       },
     );
   }

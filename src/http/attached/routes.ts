@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { AttachedSession } from "../../model/attached.ts";
+import { AttachedSession, Unattended } from "../../model/attached.ts";
 import { TandemError } from "../../model/errors.ts";
 import { Line } from "../../model/upload.ts";
 import { baseUrl, PREFIX } from "../base-url.ts";
@@ -22,11 +22,14 @@ export function attachedRoutes(services: Services): Route[] {
       {
         method: "get",
         path: "/api/sessions",
-        summary: "List the attached sessions that are connected",
+        summary: "List the attached sessions that are connected, and the channels that wait for one",
         scope: "agent:admin",
-        answer: z.object({ sessions: z.array(AttachedSession) }),
+        answer: z.object({ sessions: z.array(AttachedSession), unattended: z.array(Unattended) }),
       },
-      async () => ({ sessions: await threads.attached.sessions.list() }),
+      async () => ({
+        sessions: await threads.attached.sessions.list(),
+        unattended: await threads.attached.unattended(),
+      }),
     ),
     route(
       {

@@ -4,7 +4,7 @@ import type { AnswerOf, InputOf } from "../../model/attached.ts";
 import { hasCode, TandemError } from "../../model/errors.ts";
 import { type FileContent, OPEN_STATES } from "../../model/message.ts";
 import { decodeUpload } from "../../model/upload.ts";
-import { chatOfThread } from "../chats.ts";
+import { chatKey, chatOfThread } from "../chats.ts";
 import { checkSize } from "../enqueue.ts";
 import { loadFile } from "../history.ts";
 import type { Journal } from "../journal.ts";
@@ -59,6 +59,19 @@ export function createAnswers({ db, journal, claims, settler, switchboard, poste
     });
     if (new Set(matching.map(({ thread_id }) => thread_id)).size <= 1) return matching[0];
     throw new TandemError("invalid_request", `Several chats have a message ${messageId}. Add "chat_id".`);
+  }
+
+  /** A transport counts each chat's messages apart, so in the wrong chat an id is another message. */
+  async function chatFor(channel: string, named: string | number | undefined): Promise<string | undefined> {
+    if (named !== undefined) return String(named);
+    const chats = db
+      .selectFrom("threads")
+      .select("id")
+      .where("channel", "=", channel)
+      .where("key", "like", chatKey("%"));
+    const [only, other] = await chats.limit(2).execute();
+    if (other) throw new TandemError("invalid_request", `${channel} has several chats. Add "chat_id".`);
+    return only && chatOfThread(db, channel, only.id);
   }
 
   const replyTo = (from: Db, { id }: Inbound) =>
@@ -120,8 +133,8 @@ export function createAnswers({ db, journal, claims, settler, switchboard, poste
         if (isOpen(inbound)) await settler.endOffered(tx, inbound, { state: "answered", reason: DISMISSED });
       }),
 
-    react: (channel: string, { message_id, emoji, chat_id }: InputOf<"react">) =>
-      switchboard.react(channel, { emoji, messageId: String(message_id), chat: asText(chat_id) }),
+    react: async (channel: string, { message_id, emoji, chat_id }: InputOf<"react">) =>
+      switchboard.react(channel, { emoji, messageId: String(message_id), chat: await chatFor(channel, chat_id) }),
 
     /** Where the transport uses our ids, the stored message changes too. */
     async edit(channel: string, { message_id, text, chat_id }: InputOf<"edit">): Promise<void> {
@@ -138,7 +151,7 @@ export function createAnswers({ db, journal, claims, settler, switchboard, poste
           `No session has sent a message "${id}" to ${channel}. Use an id from reply.`,
         );
       }
-      await switchboard.edit(channel, { text, messageId: id, chat: asText(chat_id) });
+      await switchboard.edit(channel, { text, messageId: id, chat: await chatFor(channel, chat_id) });
       if (!own) return;
       await db
         .updateTable("messages")

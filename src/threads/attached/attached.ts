@@ -1,7 +1,7 @@
 import { requireChannel } from "../../agents/channels.ts";
 import { type AnswersDeps, createAnswers } from "./answers.ts";
 import { type ClaimsDeps, createClaims } from "./claims.ts";
-import { describePending, describeQueue } from "./describe.ts";
+import { describePending, describeQueue, listUnattended } from "./describe.ts";
 import { createFeed, type FeedDeps } from "./feed.ts";
 import { isAttached } from "./offers.ts";
 import { createPoster } from "./poster.ts";
@@ -20,6 +20,8 @@ export function createAttached(deps: AttachedDeps) {
     relay: createRelay(parts),
     sessions: parts.presence,
     lapseWorker: parts.claims.lapseWorker,
+
+    unattended: () => listUnattended(db),
 
     async pending(channel: string) {
       const { count, items } = await describePending(db, channel);

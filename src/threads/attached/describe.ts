@@ -1,11 +1,12 @@
 import { addedChannels, requireChannel } from "../../agents/channels.ts";
 import type { Db } from "../../db/database.ts";
-import type { AnswerOf, Push, QueuedMessage } from "../../model/attached.ts";
+import type { AnswerOf, Push, QueuedMessage, Unattended } from "../../model/attached.ts";
 import { clip, oneLine } from "../../model/text.ts";
 import { promptOf, withInstructions } from "../prompt.ts";
 import { type Inbound, loadThread, textOf } from "../rows.ts";
 import { CLAIM_MINUTES, pendingIn } from "./claims.ts";
 import { offered, takesSessions } from "./offers.ts";
+import { answering } from "./presence.ts";
 
 const PREVIEW_LENGTH = 120;
 const LISTED = { forSession: 20, forOwner: 100 };
@@ -75,6 +76,21 @@ export async function describeQueue(db: Db, channel: string): Promise<{ pending:
     .execute();
   const { count, items } = await describePending(db, channel, LISTED.forOwner);
   return { pending: count, queue: [...claimed.map(describeQueued), ...items] };
+}
+
+/** The channels on which messages wait while no session is there to answer. */
+export async function listUnattended(db: Db): Promise<Unattended[]> {
+  const rows = await db
+    .selectFrom("messages")
+    .innerJoin("offers", "offers.message_id", "messages.id")
+    .select(({ fn }) => ["channel", fn.countAll().as("messages"), fn.min("created_at").as("since")])
+    .where("state", "=", "queued")
+    .where("channel", "not in", answering(db).clearSelect().select("channel"))
+    .groupBy("channel")
+    .orderBy("channel")
+    .execute();
+  const isOurs = await Array.fromAsync(rows, ({ channel }) => takesSessions(db, channel));
+  return rows.filter((_, at) => isOurs[at]).map((row) => ({ ...row, messages: Number(row.messages) }));
 }
 
 const COLUMNS = ["id", "thread_id", "sender", "created_at", "text_json", "claimed_at", "claimed_by"] as const;

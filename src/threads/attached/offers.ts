@@ -4,14 +4,17 @@ import { TandemError } from "../../model/errors.ts";
 import type { Bus } from "../../model/events.ts";
 import { OPEN_STATES } from "../../model/message.ts";
 import type { Lanes, Work } from "../../queue/lanes.ts";
+import { chatOfThread } from "../chats.ts";
 import type { Journal } from "../journal.ts";
 import { type Inbound, inboundInState, priorityOf } from "../rows.ts";
 import { claimedIds, dropClaim } from "./offer-rows.ts";
+import { answering } from "./presence.ts";
 
 /** A change of agent or channel wakes a parked lane at once. This is for one whose waking was lost. */
 const RECHECK_MS = 24 * 3600_000;
 
 export const WAITING = "It waits for an attached session.";
+const UNATTENDED = "No session is connected to answer here. Messages wait until one is.";
 export const NOT_OUR_SESSION = "An attached session answers here, and only that session can clear or compact itself.";
 
 /** Whether sessions of the owner's own answer a channel. They do unless Tandem runs an agent for it. */
@@ -38,7 +41,9 @@ export function offered(db: Db, channel: string, as: "pending" | "claimed") {
     .innerJoin("messages", "messages.id", "offers.message_id")
     .innerJoin("turns", "turns.message_id", "messages.id")
     .where("channel", "=", channel);
-  return as === "pending" ? offers.where("state", "=", "queued") : offers.where("claimed_at", "is not", null);
+  return as === "pending"
+    ? offers.where("state", "=", "queued")
+    : offers.where("state", "=", "running").where("claimed_at", "is not", null);
 }
 
 /** The threads whose lanes are parked. */
@@ -63,6 +68,17 @@ export function createOffers({ lanes, journal, bus }: { lanes: Lanes; journal: J
     await tx.insertInto("offers").values({ message_id: inbound.id }).execute();
     await journal.setState(tx, inbound, "queued", reason);
     tx.afterCommit(() => bus.publish("attached", inbound.channel, null));
+    await explainSilence(tx, inbound);
+  }
+
+  /** A transport's chat shows no states, so its people are told, once for each run of waiting messages. */
+  async function explainSilence(tx: Tx, inbound: Inbound): Promise<void> {
+    const { id, channel, thread_id, author } = inbound;
+    if (author !== "person" || (await chatOfThread(tx, channel, thread_id)) === undefined) return;
+    if (await answering(tx, channel).executeTakeFirst()) return;
+    const waiting = offered(tx, channel, "pending").where("thread_id", "=", thread_id).select("id");
+    const first = await waiting.orderBy("messages.seq").limit(1).executeTakeFirst();
+    await journal.notify(tx, inbound, `unattended:${first?.id ?? id}`, UNATTENDED);
   }
 
   return {

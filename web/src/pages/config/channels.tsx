@@ -13,6 +13,7 @@ import { Item, Items } from "../../ui/items.tsx";
 import { Card } from "../../ui/page.tsx";
 import { Failure, Loaded } from "../../ui/status.tsx";
 import { useChannels } from "../agents/queries.ts";
+import { SessionsLink } from "../sessions/link.tsx";
 import { BotAccess, BotAccessButton } from "./bot-access.tsx";
 
 const KINDS = { vault: "Notes in a vault", telegram: "A Telegram bot", "http-ui": "A scratch channel (http-ui)" };
@@ -61,6 +62,9 @@ function ChannelItem({ channel, onEdit }: { channel: ListedChannel; onEdit(): vo
           <Button small aria-label={`Test ${name}`} busy={test.isPending} onClick={() => test.mutate()}>
             Test
           </Button>
+          <SessionsLink channel={name} className="button small" aria-label={`Sessions of ${name}`}>
+            Sessions
+          </SessionsLink>
           {transport === "telegram" && <BotAccessButton channel={name} />}
           {!isOwn(channel) && (
             <>
@@ -82,7 +86,9 @@ function ChannelItem({ channel, onEdit }: { channel: ListedChannel; onEdit(): vo
         </>
       }
     >
-      <p className="soft small">{isOwn(channel) ? "The agent’s own channel." : `${agent ?? "Nobody"} answers it.`}</p>
+      <p className="soft small">
+        {isOwn(channel) ? "The agent’s own channel." : `${agent ?? "An attached session"} answers it.`}
+      </p>
       <div role="status">{findings.length + tested.length > 0 && <Findings findings={[...findings, ...tested]} />}</div>
       <Failure error={test.error} />
     </Item>

@@ -1,5 +1,6 @@
 import { Link } from "@tanstack/react-router";
 import type { Def, Failure as FailedMessage, Hold, ListedChannel } from "../../../../src/http/api/shapes.ts";
+import type { Unattended } from "../../../../src/model/attached.ts";
 import { api, path } from "../../api/client.ts";
 import { useApi } from "../../api/hooks.ts";
 import { ApprovalCard } from "../../ui/approval-card.tsx";
@@ -14,6 +15,7 @@ import { useStored } from "../../ui/stored.ts";
 import { LIVE, nameOf, useApprovals, useChannels, useDefs, useHolds } from "../agents/queries.ts";
 import { labelOf, withLabels } from "../agents/reach-words.ts";
 import { BotAccessButton } from "../config/bot-access.tsx";
+import { UnattendedItem } from "../sessions/unattended.tsx";
 
 /** All that will not go on without the owner. */
 export function NeedsYou() {
@@ -25,6 +27,7 @@ export function NeedsYou() {
   ] as const;
   const [{ data: asking }, { data: held }, { data: defined }, { data: failed }] = queries;
   const channels = useChannels().data?.channels ?? [];
+  const unattended = useApi<{ unattended: Unattended[] }>("/api/sessions", LIVE).data?.unattended ?? [];
   const [stored, store] = useStored("dismissed-failures");
   const error = queries.find((query) => query.error)?.error;
   if (!asking || !held || !defined || !failed) return <Failure error={error} />;
@@ -37,6 +40,7 @@ export function NeedsYou() {
       </li>
     )),
     ...held.holds.map((hold) => <HoldItem key={`${hold.channel} ${hold.reason}`} hold={hold} defs={defined.defs} />),
+    ...unattended.map((waiting) => <UnattendedItem key={`session ${waiting.channel}`} {...waiting} />),
     ...channels
       .filter((channel) => troublesOf(channel).length > 0)
       .map((channel) => <BotItem key={channel.name} channel={channel} />),
