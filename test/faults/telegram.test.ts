@@ -31,11 +31,13 @@ function expectParts(texts, parts) {
   expect(texts.filter((text, at) => bare.indexOf(bare[at]) < at && !text.endsWith(REPEAT))).toEqual([]);
 }
 
+/** The suite kills at every third write, and the soak at each. */
+const STRIDE = SOAK ? 1 : 3;
 const SWEEPS = SOAK
   ? Object.keys(EXCHANGES).flatMap((what) => ["before", "after"].map((when) => [when, what]))
   : [["before", "a command"]];
 
-test.each(SWEEPS)("a kill %s any durable write of %s loses nothing and doubles no message", async (when, what) => {
+test.each(SWEEPS)("a kill %s a durable write of %s loses nothing and doubles no message", async (when, what) => {
   using telegram = await startTelegram();
   await using tandem = await startTandem({ nodeArgs: CRASH_POINT });
   const channel = await addBot({ tandem, telegram });
@@ -47,10 +49,11 @@ test.each(SWEEPS)("a kill %s any durable write of %s loses nothing and doubles n
     tandem.sql("select lane from work").every(({ lane }) => !/^(inbox|turn|chat|send):/.test(lane));
   await poll(() => bot.callsOf("getUpdates")).not.toEqual([]);
 
-  let steps = 0;
+  let [rounds, steps] = [0, 0];
   for (let hasDied = true; hasDied; ) {
     const shown = owner.texts().length;
-    writeFileSync(orders, JSON.stringify({ steps: ++steps, before: when === "before" }));
+    steps = 1 + rounds++ * STRIDE;
+    writeFileSync(orders, JSON.stringify({ steps, before: when === "before" }));
     write(channel, steps);
     await poll(() => tandem.hasEnded() || isIdle()).toBe(true);
     hasDied = await tandem.api("GET", "/health").then(
@@ -65,11 +68,11 @@ test.each(SWEEPS)("a kill %s any durable write of %s loses nothing and doubles n
     }
     expectParts(owner.texts().slice(shown), parts);
     // One message in and one out for each round, so no update began a second turn.
-    expect(tandem.sql("select id from messages where channel = ?", name)).toHaveLength(2 * steps);
+    expect(tandem.sql("select id from messages where channel = ?", name)).toHaveLength(2 * rounds);
   }
   // The sweep ends at the first step past the last write. One that ended early would prove nothing.
   expect(steps).toBeGreaterThan(8);
-  if (what === "an album") expect(tandem.sql("select id from files")).toHaveLength(2 * steps);
+  if (what === "an album") expect(tandem.sql("select id from files")).toHaveLength(2 * rounds);
   expect(telegram.violations).toEqual([]);
 });
 

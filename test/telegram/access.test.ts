@@ -82,7 +82,7 @@ test.concurrent("a group is paired by an allowed person, and then has its mentio
   await rig.tandem.api("POST", `${route}/pairings/${await codeIn(group)}`, { decision: "allow" });
   const welcome = await arrival(group, /This group is paired/);
 
-  for (const text of ["chatter", "/help@other_bot", `@${bot.me.username}_too hi`]) member.write(text);
+  for (const text of ["chatter", "/roll", "/help@other_bot", `@${bot.me.username}_too hi`]) member.write(text);
   group.as({ ...person(444, "Robot"), is_bot: true }).write(`/help@${bot.me.username}`);
   member.write({ text: "a reply", reply_to_message: welcome });
   await settled();

@@ -1,5 +1,6 @@
 import sharp from "sharp";
 import { expect, test } from "vitest";
+import { attach } from "../support/session.ts";
 import { arrival, FRIEND, OWNER, poll, shareTelegram, shows } from "../support/telegram/rig.ts";
 import { Refusal, tappableCommands } from "../support/telegram/strictness.ts";
 
@@ -208,4 +209,32 @@ test.concurrent("job results, and notices of work that began in no chat, reach t
     await held.settled();
     await shows(chat, expect.stringContaining("Messages wait"));
   }
+});
+
+test.concurrent("an attached session gets messages with their meta, and replies, edits, reacts, downloads and asks", async () => {
+  const { bot, owner, name } = await rig.addBot({ agent: undefined });
+  bot.privately(FRIEND);
+  await using session = await attach(rig.tandem, name);
+  const document = bot.file("a,b", { file_name: "plan.csv", mime_type: "text/csv" });
+  const { message_id } = owner.write({ caption: "look", document });
+  const { text, meta, inReplyTo } = await session.call("next-message", { wait: 50 });
+  expect({ text, ...meta }).toMatchObject({
+    ...{ text: "look", chat_id: "111", message_id: `${message_id}`, user: "Owner", user_id: "111" },
+    ...{ attachment_kind: "document", attachment_file_id: document.file_id, attachment_mime: "text/csv" },
+  });
+  const { url } = await session.call("download_attachment", { file_id: meta.attachment_file_id });
+  expect(await (await fetch(url)).text()).toBe("a,b");
+
+  await session.call("react", { message_id, emoji: "✍️", chat_id: meta.chat_id });
+  expect((await session.refusal("react", { message_id, emoji: "✅" })).error).toContain("no such reaction");
+  await session.ask("abcde");
+  const request = await arrival(owner, /Bash/);
+  expect(request.reply_markup.inline_keyboard.flat().map(({ text }) => text)).toEqual(["Allow", "Deny"]);
+  owner.press(request, "Deny");
+  await poll(() => session.verdicts).toEqual([{ request_id: "abcde", behavior: "deny" }]);
+
+  const { sent } = await session.call("reply", { text: "Working", inReplyTo });
+  await session.call("edit_message", { message_id: sent[0], text: "**Done**", chat_id: meta.chat_id });
+  expect(owner.texts().at(-1)).toBe("Done");
+  expect((await session.refusal("reply", { text: "psst", chat_id: "222" })).error).toContain("Chat 222 is not allowed");
 });

@@ -67,8 +67,9 @@ export function openBot(api: BotApi, host: ChannelHost, file: string): Channel {
     take: (update, progress) => take(update as Update, progress),
 
     async listen(inbox, signal) {
+      const addressOf = (chat: string) => admittedAddress(chat).catch(() => undefined);
       const polled = new AbortController();
-      const previews = showTurns({ line, host }, polled.signal);
+      const previews = showTurns({ line, host, addressOf }, polled.signal);
       await poll({ api, host }, inbox, signal).finally(() => {
         polled.abort();
         return previews;

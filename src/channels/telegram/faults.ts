@@ -2,7 +2,8 @@ import type { Finding } from "../../model/finding.ts";
 import { localTime } from "../../model/text.ts";
 import type { CallFailed } from "./api.ts";
 
-const HOUR_MS = 3600_000;
+/** Being let back in is also announced by an update. */
+const BLOCKED_MS = 10 * 60_000;
 const LONGEST_PAUSE_MS = 30_000;
 
 /** The key under which the fault of one chat is kept, or without one, that of listening. */
@@ -45,7 +46,7 @@ export function diagnose(failure: CallFailed, { channel, chatId, count }: Circum
   }
   if (chatId !== undefined && (status === 403 || /rights|WRITE_FORBIDDEN/i.test(message))) {
     const fix = `Unblock the bot, or let it write in the group again. Replies wait until then, or until \`tandem channel revoke ${channel} ${chatId}\`.`;
-    return fault("blocked", `The bot may not write${where} (${message}).`, fix, now + HOUR_MS);
+    return fault("blocked", `The bot may not write${where} (${message}).`, fix, now + BLOCKED_MS);
   }
   if (chatId !== undefined && (status === 400 || status === 413)) {
     const fix = "The message is in the web chat. A person has to write to a bot before it can write to them.";

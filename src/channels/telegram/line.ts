@@ -30,6 +30,8 @@ export class Delayed extends NotNow {
   }
 }
 
+const forbidsCalls = ({ kind, until }: Fault) => kind === "rate" && until > Date.now();
+
 export type Line = ReturnType<typeof createLine>;
 
 /** Calls to one chat. They keep to Telegram's pace, and each chat's last fault is stored, so a wait outlives a restart. */
@@ -41,18 +43,18 @@ export function createLine({ api, host, migrate }: LineDeps) {
     if (host.stopping.aborted) throw new NotNow("Tandem was stopping. It goes on at its next start.", new Date());
   }
 
+  const faultOf = (chatId: number) => host.state.get<Fault>(faultKey(chatId));
+
   async function standingFault(chatId: number): Promise<Fault | undefined> {
-    const fault = await host.state.get<Fault>(faultKey(chatId));
-    if (fault?.kind === "rate" && fault.until > Date.now()) throw new Delayed(fault);
+    const fault = await faultOf(chatId);
+    if (fault && forbidsCalls(fault)) throw new Delayed(fault);
     return fault;
   }
 
-  async function note(failure: CallFailed, chatId: number, old?: Fault): Promise<Fault> {
-    const fault = diagnose(failure, { channel: host.name, chatId, count: (old?.count ?? 0) + 1 });
-    // Another call may have been told to wait meanwhile.
-    if (fault.kind !== "rate") await standingFault(chatId).catch(() => Promise.reject(new Delayed(fault, failure)));
-    await host.state.set({ [faultKey(chatId)]: fault });
-    return fault;
+  /** Another call may have been told to wait meanwhile, and that stands. */
+  async function note(chatId: number, fault: Fault | undefined): Promise<void> {
+    const other = fault?.kind === "rate" ? undefined : await faultOf(chatId);
+    if (!other || !forbidsCalls(other)) await host.state.set({ [faultKey(chatId)]: fault });
   }
 
   /** Throws `Delayed`, or the `CallFailed` of a call that there is no point in repeating. */
@@ -71,7 +73,7 @@ export function createLine({ api, host, migrate }: LineDeps) {
     await options.before?.();
     try {
       const result = await api.call(method, { ...payload, chat_id });
-      if (old && !options.isOptional) await host.state.set({ [faultKey(chat_id)]: undefined });
+      if (old && !options.isOptional) await note(chat_id, undefined);
       return result;
     } catch (error) {
       if (!(error instanceof CallFailed)) throw error;
@@ -81,7 +83,8 @@ export function createLine({ api, host, migrate }: LineDeps) {
         return call(method, payload, options);
       }
       if (options.isOptional && error.status !== 429) throw error;
-      const fault = await note(error, chat_id, old);
+      const fault = diagnose(error, { channel: host.name, chatId: chat_id, count: (old?.count ?? 0) + 1 });
+      await note(chat_id, fault);
       throw fault.kind === "refused" ? error : new Delayed(fault, error);
     }
   }

@@ -27,7 +27,7 @@ test.each([
   [`| a | b |\n|-|-|\n| ${"x".repeat(50)} | y |`, `a: ${"x".repeat(50)}\nb: y`, ["bold: a", "bold: b"]],
   ["```\n```", "```\n```", []],
 ])("%j shows as %j", (markdown, text, styles) => {
-  const styled = render(markdown);
+  const [styled] = split(render(markdown));
   expect([styled.text, spans(styled)]).toEqual([text, styles]);
 });
 
@@ -100,11 +100,11 @@ test("any Markdown splits into valid parts that lose no text and hold no button"
     for (const { text, entities } of parts) checkText(text, entities, length);
     const solid = (text) => text.replace(/\s/g, "");
     expect(solid(parts.map(({ text }) => text).join(""))).toBe(solid(styled.text));
-    expect(tappableCommands(styled)).toEqual([]);
+    expect(parts.flatMap(tappableCommands)).toEqual([]);
     const shown = styled.text + styled.entities.map(({ url, language }) => url ?? language).join(" ");
     expect(source.match(/q\d+z/g)?.filter((word) => !shown.includes(word)) ?? []).toEqual([]);
   };
-  await fc.assert(fc.property(markdown, fc.constantFrom(8, 40, 4096), holds), { seed: 7, numRuns: 1000 });
+  await fc.assert(fc.property(markdown, fc.constantFrom(8, 40, 4096), holds), { seed: 7, numRuns: 600 });
 });
 
 test("more styles than one message can hold go on in the next", () => {

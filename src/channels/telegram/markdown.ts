@@ -6,8 +6,6 @@ import { Lexer, type MarkedToken, type Token, type Tokens } from "marked";
 const LEXING_MS = 1000;
 /** A wider table would wrap on a phone, so its rows are listed instead. */
 const TABLE_COLUMNS = 44;
-/** Telegram makes a button of each, which sends it. In code it does not, so no model can offer `/allow` for a tap. */
-const COMMAND = /(?<![\p{L}\p{N}_/<>])(\/\w{1,64}(?:@\w+)?)(?![\p{L}\p{N}_/<>])/u;
 
 export interface Styled {
   text: string;
@@ -43,7 +41,7 @@ export function render(markdown: string): Styled {
   return unstyled(source);
 }
 
-export const unstyled = (text: string): Styled => place([plain(text)]);
+export const unstyled = (text: string): Styled => ({ text, entities: [] });
 
 function blocks(tokens: Token[], gap = "\n\n"): Run[] {
   const rendered = (tokens as MarkedToken[]).map(block).filter((runs) => runs.length > 0);
@@ -181,26 +179,6 @@ function marked(runs: Run[], mark: Mark): Run[] {
   return runs.map((run) => (isCode(run) || has(run, mark.type) ? run : { ...run, marks: [...run.marks, mark] }));
 }
 
-/** Looks at the whole text, since a command can be pieced together from several runs. */
-function defuse(runs: Run[]): Run[] {
-  const whole = textOf(runs);
-  const isInCommand = new Uint8Array(whole.length);
-  for (const found of whole.matchAll(new RegExp(COMMAND, "gu")))
-    isInCommand.fill(1, found.index, found.index + found[0].length);
-  let offset = 0;
-  return runs.flatMap((run) => {
-    const flags = isInCommand.subarray(offset, offset + run.text.length);
-    offset += run.text.length;
-    if (isCode(run) || has(run, "text_link") || !flags.includes(1)) return [run];
-    const pieces: Run[] = [];
-    for (let start = 0, end = 0; start < flags.length; start = end) {
-      while (flags[end] === flags[start]) end++;
-      pieces.push({ ...run, text: run.text.slice(start, end), marks: flags[start] ? [{ type: "code" }] : run.marks });
-    }
-    return pieces;
-  });
-}
-
 /** A message has room for only so many entities. */
 function merge(runs: Run[]): Run[] {
   const look = ({ marks, isQuoted }: Run) => JSON.stringify([marks, isQuoted]);
@@ -217,7 +195,7 @@ function place(runs: Run[]): Styled {
   const entities: MessageEntity[] = [];
   let quote: MessageEntity | undefined;
   let offset = 0;
-  for (const { text, marks, isQuoted } of merge(defuse(runs))) {
+  for (const { text, marks, isQuoted } of merge(runs)) {
     if (isQuoted && !quote) {
       quote = { type: "blockquote", offset, length: 0 };
       entities.push(quote);

@@ -2,7 +2,7 @@ import { randomInt } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ChannelHost } from "../../model/channel.ts";
 import type { Topics } from "../../model/events.ts";
-import { type Address, isGroup, parseAddress } from "./address.ts";
+import { type Address, isGroup } from "./address.ts";
 import { isRefusal } from "./api.ts";
 import type { Line } from "./line.ts";
 import { render, type Styled } from "./markdown.ts";
@@ -14,6 +14,13 @@ const TICK_MS = 500;
 const TYPING_MS = 4000;
 /** The bus may drop the news that a turn has ended. */
 const SILENCE_MS = 5 * 60_000;
+
+export interface PreviewDeps {
+  line: Line;
+  host: ChannelHost;
+  /** Nothing for a chat that the bot may not write to. */
+  addressOf(chat: string): Promise<Address | undefined>;
+}
 
 interface Watched {
   messageId: string;
@@ -29,7 +36,7 @@ interface Watched {
  * Shows that a turn is running, and its text so far: as a draft in a private chat, and elsewhere as a silent message
  * that is edited and at last deleted. The answer never depends on it, and comes as a new message that notifies.
  */
-export async function showTurns({ line, host }: { line: Line; host: ChannelHost }, signal: AbortSignal): Promise<void> {
+export async function showTurns({ line, host, addressOf }: PreviewDeps, signal: AbortSignal): Promise<void> {
   const byThread = new Map<string, Watched>();
   const showing = new Set<Promise<void>>();
   /** The keys of the preview messages that are still being edited. */
@@ -72,8 +79,8 @@ export async function showTurns({ line, host }: { line: Line; host: ChannelHost 
 
   async function show(threadId: string, turn: Watched): Promise<void> {
     const chat = await host.chatOf(threadId);
-    if (chat === undefined) return;
-    const to = parseAddress(chat);
+    const to = chat && (await addressOf(chat));
+    if (!to) return;
     const over = AbortSignal.any([signal, turn.ended.signal]);
     await using preview = previewIn(to);
     let [typedAt, shown] = [0, ""];
@@ -86,7 +93,7 @@ export async function showTurns({ line, host }: { line: Line; host: ChannelHost 
       if (over.aborted || turn.text === shown || !line.isIdle(to.chat_id)) continue;
       shown = turn.text;
       const part = split(render(shown)).at(-1);
-      if (part) await preview.show(part);
+      if (part && (await addressOf(chat))) await preview.show(part);
     }
   }
 

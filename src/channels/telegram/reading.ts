@@ -62,11 +62,11 @@ export const repliedTo = ({ reply_to_message: replied }: Message) =>
   replied && !replied.forum_topic_created ? (replied as Message) : undefined;
 
 /** Whether a message in a group is meant for the bot. */
-export function isAddressed(message: Message, me: Me, patterns: RegExp[] = []): boolean {
+export function isAddressed(message: Message, me: Me, commands: string[], patterns: RegExp[] = []): boolean {
   const words = wordsOf(message);
   return (
     repliedTo(message)?.from?.id === me.id ||
-    /^\/\w+(\s|$)/.test(words) ||
+    commands.includes(/^\/(\w+)(\s|$)/.exec(words)?.[1] ?? "") ||
     [new RegExp(`@${me.username}\\b`, "i"), ...patterns].some((pattern) => pattern.test(words)) ||
     (message.entities ?? message.caption_entities ?? []).some(
       (one) => one.type === "text_mention" && one.user.id === me.id,

@@ -52,6 +52,7 @@ const topical = <Place>(place: Place) => ({ ...place, is_topic_message: true }) 
 /** Turns stored updates into messages. Taking one twice starts no second turn. */
 export function createReceiver({ api, line, host, access, me }: ReceiverDeps) {
   const openedAt = Date.now();
+  const commands = host.commands.map(({ name }) => name);
 
   /** What is the same for all that one person does in one chat. */
   async function origin(rules: Rules, from: User, place: Message, id: string) {
@@ -90,7 +91,7 @@ export function createReceiver({ api, line, host, access, me }: ReceiverDeps) {
 
     const verdict = judge(rules, chatId, userId);
     const isAddressed =
-      !isGroup(chatId) || messages.some((one) => read.isAddressed(one, bot, rules.file?.mentionPatterns));
+      !isGroup(chatId) || messages.some((one) => read.isAddressed(one, bot, commands, rules.file?.mentionPatterns));
     if (verdict.is === "unknown" && isAddressed) return access.knock(chatId, read.nameOf(first.chat), chat);
     if (verdict.is !== "admitted" || (verdict.requireMention && !isAddressed)) return;
 

@@ -2,11 +2,11 @@ import type { InlineKeyboardMarkup, Message } from "grammy/types";
 import type { Outgoing, Progress } from "../../model/channel.ts";
 import type { FileContent } from "../../model/message.ts";
 import { type Address, isGroup } from "./address.ts";
-import { type BotApi, isRefusal } from "./api.ts";
+import { type BotApi, CallFailed, isRefusal } from "./api.ts";
 import { keyboardFor } from "./buttons.ts";
 import { Delayed, type Line } from "./line.ts";
 import { render, type Styled, unstyled } from "./markdown.ts";
-import { split } from "./split.ts";
+import { breakCommands, split } from "./split.ts";
 
 const MB = 1024 * 1024;
 /** Telegram takes 1,024 characters. The rest is room for the mark on a repeat. */
@@ -21,7 +21,6 @@ type Form = "photo" | "voice" | "document";
 /** One call to Telegram. */
 interface Step extends Styled {
   file?: { at: number; form: Form };
-  isPlain?: boolean;
 }
 
 interface Plan {
@@ -66,7 +65,8 @@ export function createSender({ api, line }: { api: BotApi; line: Line }) {
         const sent: Message = await perform(plan.isUncertain ? asRepeat(step) : step, message.files, common, options);
         plan = { ...plan, steps: rest, sent: [...plan.sent, String(sent.message_id)], isUncertain: false };
       } catch (error) {
-        if (error instanceof Delayed && !error.failure?.isUncertain) await progress.save(plan);
+        const failure = error instanceof Delayed ? error.failure : error;
+        if (failure instanceof CallFailed && !failure.isUncertain) await progress.save(plan);
         if (!isRefusal(error)) throw error;
         const isTopicGone = common.message_thread_id !== undefined && /thread not found|TOPIC_/.test(error.message);
         const simpler = isTopicGone ? [step] : simplify(step, message.files, error.message);
@@ -103,7 +103,7 @@ function formOf({ name, mimeType, bytes }: FileContent): Form {
 }
 
 const unsent = ({ name }: FileContent, why: string): Step =>
-  unstyled(`The file ${name} could not be sent: ${why}. It is in the web chat.`);
+  unstyled(`The file ${breakCommands(name)} could not be sent: ${why}. It is in the web chat.`);
 
 function asRepeat(step: Step): Step {
   const text = step.text ? `${step.text}\n\n${REPEAT}` : REPEAT;
@@ -112,16 +112,17 @@ function asRepeat(step: Step): Step {
 
 /** What to send in place of a step that Telegram has refused, if there is anything simpler. */
 function simplify(step: Step, files: FileContent[], why: string): Step[] | undefined {
-  const { text, entities, file, isPlain } = step;
+  const { text, entities, file } = step;
   if (/chat not found/i.test(why)) return undefined;
   if (file && file.form !== "document" && !/entit/i.test(why))
     return [{ ...step, file: { ...file, form: "document" } }];
-  if (entities.length > 0 && !isPlain) {
+  if (entities.length > 0) {
     const links = new Set(entities.flatMap((entity) => (entity.type === "text_link" ? [entity.url] : [])));
-    return [{ ...step, ...unstyled(text), isPlain: true }, ...split(unstyled([...links].join("\n")))];
+    const plain = [text, [...links].join("\n")]
+      .flatMap((words) => split(unstyled(breakCommands(words))))
+      .map((part) => unstyled(breakCommands(part.text)));
+    return file ? [{ ...unstyled(""), file }, ...plain] : plain;
   }
-  // With a space behind its slash, a command is no button in plain text either.
-  if (entities.length > 0 && !file) return split({ text: text.replace(/(?<!\w)\/(?=\w)/g, "/\u200A"), entities: [] });
   const content = file && files[file.at];
   return content && [...split({ text, entities }), unsent(content, why)];
 }

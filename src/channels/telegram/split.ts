@@ -1,9 +1,12 @@
+import type { MessageEntity } from "grammy/types";
 import type { Styled } from "./markdown.ts";
 
 /** Telegram takes 4,096 characters. The rest is room for the mark on a repeat. */
 const PART_LENGTH = 4000;
 /** Telegram ignores a message's further entities. */
 const PART_ENTITIES = 100;
+/** Telegram makes a button of each, which sends it. In code it does not, so no model can offer `/allow` for a tap. */
+const COMMAND = /(?<![\p{L}\p{N}_/<>])\/\w{1,64}(?:@\w+)?(?![\p{L}\p{N}_/<>])/gu;
 /** Where to cut, the best first. */
 const BREAKS = [/\n\n/g, /\n/g, /[.!?…]\s|[。！？]/g, /\s/g];
 
@@ -14,16 +17,40 @@ export function split({ text, entities }: Styled, length = PART_LENGTH): Styled[
     // A line keeps its indent, which matters in code.
     const word = text.slice(start).search(/\S/);
     if (word < 0) return parts;
-    const line = start + text.slice(start, start + word).lastIndexOf("\n") + 1;
-    start = start + word - line < length / 2 ? line : start + word;
+    const line = text.lastIndexOf("\n", start + word) + 1;
+    start = line >= start && start + word - line < length / 2 ? line : start + word;
 
     const ahead = entities.filter(({ offset, length }) => offset + length > start);
-    const limit = Math.min(start + length, ahead[PART_ENTITIES]?.offset ?? Infinity);
-    const end = limit >= text.length ? text.length : start + cutIn(text.slice(start, limit + 1));
-    parts.push(slice({ text, entities: ahead }, start, start + text.slice(start, end).trimEnd().length));
-    start = end;
+    const part = firstPart(slice({ text, entities: ahead }, start, start + length + 1), length);
+    if (part.text !== "") parts.push(part);
+    start += Math.max(part.text.length, 1);
   }
 }
+
+function firstPart(styled: Styled, room: number): Styled {
+  const end = styled.text.length <= room ? room : cutIn(styled.text.slice(0, room + 1));
+  const part = shieldCommands(slice(styled, 0, styled.text.slice(0, end).trimEnd().length));
+  const surplus = part.entities[PART_ENTITIES];
+  return surplus ? firstPart(styled, surplus.offset) : part;
+}
+
+/** Sets each command as code, which takes no other style. */
+function shieldCommands({ text, entities }: Styled): Styled {
+  let shielded = entities;
+  for (const { index: start, 0: command } of text.matchAll(COMMAND)) {
+    const end = start + command.length;
+    const touched = shielded.filter((one) => one.type !== "blockquote" && clamp(one, start, end).length > 0);
+    if (touched.some(({ type }) => type === "code" || type === "pre" || type === "text_link")) continue;
+    shielded = [
+      ...shielded.flatMap((one) => (touched.includes(one) ? [...clamp(one, 0, start), ...clamp(one, end)] : [one])),
+      { type: "code", offset: start, length: command.length },
+    ];
+  }
+  return { text, entities: shielded.toSorted((one, other) => one.offset - other.offset) };
+}
+
+/** For text that may have no entity: with a hair of space behind its slash, a command is none. */
+export const breakCommands = (text: string) => text.replace(COMMAND, (command) => `/\u200A${command.slice(1)}`);
 
 /** `window` has one character more than fits. */
 function cutIn(window: string): number {
@@ -38,11 +65,12 @@ function cutIn(window: string): number {
 }
 
 function slice({ text, entities }: Styled, start: number, end: number): Styled {
-  return {
-    text: text.slice(start, end),
-    entities: entities.flatMap((entity) => {
-      const [from, to] = [Math.max(entity.offset, start), Math.min(entity.offset + entity.length, end)];
-      return from < to ? [{ ...entity, offset: from - start, length: to - from }] : [];
-    }),
-  };
+  const within = entities.flatMap((entity) => clamp(entity, start, end));
+  return { text: text.slice(start, end), entities: within.map((one) => ({ ...one, offset: one.offset - start })) };
+}
+
+/** What there is of an entity between two places, if anything. */
+function clamp(entity: MessageEntity, start: number, end = Infinity): MessageEntity[] {
+  const [from, to] = [Math.max(entity.offset, start), Math.min(entity.offset + entity.length, end)];
+  return from < to ? [{ ...entity, offset: from, length: to - from }] : [];
 }

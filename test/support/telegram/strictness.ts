@@ -53,7 +53,10 @@ const contains = (outer: MessageEntity, inner: MessageEntity) =>
 export function tappableCommands({ text = "", entities = [] }: { text?: string; entities?: MessageEntity[] }) {
   const shields = entities.filter(({ type }) => [...CODE, "text_link"].includes(type));
   return [...text.matchAll(/(?<![\p{L}\p{N}_/<>])\/\w{1,64}(?![\p{L}\p{N}_/<>])/gu)]
-    .filter(({ index }) => !shields.some(({ offset, length }) => offset <= index && index < offset + length))
+    .filter(
+      ({ index, 0: command }) =>
+        !shields.some(({ offset, length }) => offset < index + command.length && index < offset + length),
+    )
     .map(([command]) => command);
 }
 
