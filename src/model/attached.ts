@@ -3,7 +3,7 @@ import { Line, Upload } from "./upload.ts";
 
 // What an attached session can do on its channel, the same over MCP, over plain HTTP and through the bridge.
 
-export const MAX_WAIT_SECONDS = 3600;
+const MAX_WAIT_SECONDS = 3600;
 
 /** Telegram's ids are numbers, and models write them either way. */
 const Id = z.union([Line, z.int()], "must be an id, as text");

@@ -67,7 +67,7 @@ function Channels() {
                 <Link to="/chat/$channel" params={{ channel: name }}>
                   {name}
                 </Link>
-                {agent ? <Badge tone="good">{agent} answers</Badge> : <Badge tone="warn">Nobody answers</Badge>}
+                {agent ? <Badge tone="good">{agent} answers</Badge> : <Badge>For an attached session</Badge>}
                 {holds.some(({ channel }) => channel === name) && <Badge tone="warn">Held</Badge>}
               </>
             }
