@@ -43,6 +43,7 @@ describe("tokens", () => {
     expect(open.filter((route) => /\/(api|vault|terminal)\b/.test(route)).sort()).toEqual([
       "GET /api/session",
       "POST /api/session",
+      "POST /api/session/hub",
     ]);
     expect(await tandem.api("GET", "/agent/health", undefined, "")).toEqual({
       status: "ok",
