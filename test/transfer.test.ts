@@ -1,8 +1,9 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { create, WriteEntry } from "tar";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { writeFiles } from "./support/original.ts";
 import { startTandem } from "./support/tandem.ts";
 
 const API = "/vault/default/api";
@@ -83,10 +84,7 @@ test("an Obsidian vault imports with its tags and linked files, and what cannot 
     ".obsidian/app.json": "{}",
     ".trash/Gone.md": "gone",
   };
-  for (const [file, text] of Object.entries(files)) {
-    mkdirSync(dirname(join(folder, file)), { recursive: true });
-    writeFileSync(join(folder, file), text);
-  }
+  writeFiles(folder, files);
   writeFileSync(join(tandem.home, "private.txt"), "private");
   symlinkSync(join(tandem.home, "private.txt"), join(folder, "Link.md"));
 

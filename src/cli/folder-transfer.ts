@@ -1,12 +1,13 @@
 import { createReadStream } from "node:fs";
 import { mkdir, readdir, stat } from "node:fs/promises";
+import { basename, dirname } from "node:path";
 import { createInterface } from "node:readline";
 import { Readable } from "node:stream";
 import { create, extract } from "tar";
 import { isErrorCode, messageOf, TandemError } from "../model/errors.ts";
-import { oneLine } from "../model/text.ts";
-import { type ImportLine, type ImportOptions, type ImportProgress, isHidden, summarize } from "../model/transfer.ts";
+import { type ImportLine, type ImportOptions, type ImportProgress, isHidden } from "../model/transfer.ts";
 import type { Client } from "./client.ts";
+import { printOutcome, printRemark } from "./import-report.ts";
 import { showProgress } from "./progress.ts";
 import { print } from "./terminal.ts";
 
@@ -47,8 +48,7 @@ export async function importFrom(client: Client, source: string, options: Import
   async function* archive(): AsyncIterable<Uint8Array> {
     let bytes = 0;
     try {
-      const filter = (path: string) => !isHidden(path);
-      for await (const chunk of isFolder ? create({ cwd: source, filter }, ["."]) : createReadStream(source)) {
+      for await (const chunk of archiveOf(source, isFolder)) {
         bytes += chunk.length;
         progress.update(`${Math.round(bytes / 2 ** 20)} MB read`);
         yield chunk;
@@ -68,20 +68,21 @@ export async function importFrom(client: Client, source: string, options: Import
     if (report.remarks.length > 0 || report.finished) progress.clear();
     for (const remark of report.remarks) {
       if (json) remarks.push(remark);
-      else print(`${remark.outcome.padEnd(9)}  ${oneLine(remark.what, 600)}: ${remark.detail}`);
+      else printRemark(remark);
     }
-    if (report.finished) {
-      process.exitCode = report.counts.failed > 0 ? 1 : 0;
-      return print(
-        json ? JSON.stringify({ counts: report.counts, remarks }, null, 2) : summarize(report.counts, dryRun),
-      );
-    }
+    if (report.finished) return printOutcome({ counts: report.counts, remarks }, options);
     progress.update(`${report.done} of ${report.total} notes`);
   }
   throw new TandemError(
     "not_running",
     "Tandem stopped during the import. Start it and import again: that adds the rest.",
   );
+}
+
+function archiveOf(source: string, isFolder: boolean): AsyncIterable<Uint8Array> {
+  if (isFolder) return create({ cwd: source, filter: (path) => !isHidden(path) }, ["."]);
+  if (/\.md$/i.test(source)) return create({ cwd: dirname(source), follow: true }, [`./${basename(source)}`]);
+  return createReadStream(source);
 }
 
 /** Ends early if the connection does. */

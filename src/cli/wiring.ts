@@ -104,7 +104,12 @@ export async function wire(
     },
   });
   const authoring = createAuthoring({ db, vaults, definitions, surroundings });
-  const parachute = createParachute(config);
+  const customs = createCustoms({ db, vault, definitions });
+  const { privateWorkspace } = containment.folders;
+  const parachute = createParachute(config, {
+    ...{ db, exclusively, vaults, definitions, authoring, surroundings },
+    ...{ credentials, channels, customs, privateWorkspace },
+  });
 
   const services: Services = {
     version: VERSION,
@@ -122,12 +127,7 @@ export async function wire(
     jobs,
     threads,
     parachute,
-    transfer: createTransfer({
-      vault,
-      settled,
-      scratch: config.dataDir,
-      customs: createCustoms({ db, vault, definitions }),
-    }),
+    transfer: createTransfer({ vault, settled, customs, scratch: config.dataDir }),
     operations,
     publicUrl: config.publicUrl,
     host: config.host,
@@ -136,7 +136,8 @@ export async function wire(
     ...wireAccess(config, { db, secrets, log }),
     channels,
     preferences: createPreferences({ db }),
-    privateWorkspace: containment.folders.privateWorkspace,
+    privateWorkspace,
+    missingPrograms: containment.sandbox.missing,
     doctor: async () => [
       ...(await examine({ db, credentials, containment, hub: config.hub })),
       ...(await threads.channels.findings()),

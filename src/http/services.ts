@@ -55,5 +55,6 @@ export interface Services extends VaultRoutesDeps {
   settled(): Promise<void>;
   serveChannelMcp(endpoint: ChannelEndpoint, request: Request): Promise<Response>;
   privateWorkspace(definitionId: string): string;
+  missingPrograms(): string[];
   doctor(): Promise<Finding[]>;
 }

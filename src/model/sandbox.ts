@@ -84,6 +84,8 @@ export interface Sandbox {
   /** Throws `sandbox_unavailable`, naming the cause and the fix, unless the program has started inside. */
   start(request: SandboxRequest): Promise<SandboxProcess>;
   startTerminal(request: Required<SandboxRequest>): Promise<SandboxTerminal>;
+  /** The programs that it cannot do without, and that are not installed. */
+  missing(): string[];
   /** Starts a real sandbox and reports on it (check `sandbox`, first), its network and its caps. */
   inspect(): Promise<Finding[]>;
   close(): Promise<void>;

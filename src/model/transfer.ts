@@ -60,9 +60,3 @@ export interface Transfer {
 export function isHidden(path: string): boolean {
   return path.split("/").some((name) => /^\.(?!\.?$|tandem$)|^__MACOSX$/.test(name));
 }
-
-export function summarize(counts: ImportProgress["counts"], dryRun: boolean): string {
-  const parts = OUTCOMES.flatMap((outcome) => (counts[outcome] > 0 ? `${counts[outcome]} ${outcome}` : []));
-  const summary = parts.length > 0 ? `${parts.join(", ")}.` : "There is nothing to import.";
-  return dryRun ? `${summary} This was a dry run, so nothing has changed.` : summary;
-}

@@ -19,6 +19,8 @@ import { createReview } from "./review.ts";
 import { createSandboxRuntime } from "./runtime/backend.ts";
 import { createScratch, scratchParent } from "./scratch.ts";
 
+const ESSENTIAL = process.platform === "linux" ? ["bash", "bwrap", "nsenter", "socat"] : ["bash", "which"];
+
 export interface SandboxOptions {
   backend: SandboxBackend;
   /** Host folders that no agent may see, apart from its own private folders in them. */
@@ -122,6 +124,7 @@ export function createSandbox({ backend, hidden, readOnly, ledgerFile, sharedRoo
     check: (confinement) => checkConfinement(confinement, guards, builder),
     start: async (request) => (await start(request)).process,
     startTerminal: async (request) => asTerminal((await start(request)).process),
+    missing: () => ESSENTIAL.filter((name) => !programs.find(name)),
     inspect: () => inspect(backend, start, programs),
     async close() {
       isClosed = true;

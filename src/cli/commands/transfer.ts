@@ -1,8 +1,13 @@
 import { resolve } from "node:path";
 import type { Command } from "commander";
+import { TandemError } from "../../model/errors.ts";
+import type { ImportReport } from "../../model/transfer.ts";
 import type { Context } from "../context.ts";
+import { printOutcome, printRemark } from "../import-report.ts";
+import { remark } from "../terminal.ts";
 
 interface ImportFlags {
+  from?: string;
   dryRun?: boolean;
   overwrite?: boolean;
   json?: boolean;
@@ -19,12 +24,25 @@ export function addTransferCommands(program: Command, context: Context): void {
 
   program
     .command("import")
-    .description("bring a folder of Markdown files into the embedded vault")
-    .argument("<dir>", "an export, an Obsidian vault or any folder; or a .tar or .tar.gz of one")
+    .description("bring a folder of Markdown files into the embedded vault, or take over from Parachute Agent")
+    .argument(
+      "[dir]",
+      "an export, an Obsidian vault, any folder, or a .tar.gz of one; without it, Parachute Agent's state",
+    )
+    .option("--from <dir>", "Parachute Agent's state folder, if it is not in the usual place")
     .option("--dry-run", "say what would happen, and change nothing")
     .option("--overwrite", "replace what Tandem has in another version")
     .option("--json")
-    .action(async (folder: string, { dryRun = false, overwrite = false, json = false }: ImportFlags) => {
+    .action(async (folder: string | undefined, flags: ImportFlags) => {
+      const { from, dryRun = false, overwrite = false, json = false } = flags;
+      if (folder === undefined) {
+        const request = { from: from && resolve(from), dryRun, overwrite };
+        if (!json) remark("Reading Parachute Agent's state and its vaults…");
+        const report = await context.client.call<ImportReport>("POST", "/api/import/original", request);
+        if (!json) report.remarks.forEach(printRemark);
+        return printOutcome(report, { dryRun, json });
+      }
+      if (from) throw new TandemError("invalid_request", "Give a folder of notes or --from, and not both.");
       const { importFrom } = await import("../folder-transfer.ts");
       await importFrom(context.client, resolve(folder), { dryRun, overwrite, json });
     });

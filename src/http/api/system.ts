@@ -24,6 +24,7 @@ const Health = z.object({
     )
     .optional(),
   total_clients: z.number().optional(),
+  dependencies: z.object({ ok: z.boolean(), missing: z.array(z.string()) }).optional(),
   programmatic_agents: z
     .array(z.object({ name: z.string(), channel: z.string(), backend: z.string(), status: z.string() }))
     .optional(),
@@ -39,6 +40,7 @@ export function systemRoutes({
   threads,
   preferences,
   operations,
+  missingPrograms,
   doctor,
 }: Services): Route[] {
   return [
@@ -55,6 +57,7 @@ export function systemRoutes({
         const sessions = await threads.attached.sessions.list();
         const connected = (via: string, name?: string) =>
           sessions.filter((session) => session.via === via && session.channel === (name ?? session.channel)).length;
+        const missing = missingPrograms();
         const activity = await threads.activity();
         const programmatic = (await definitions.agents()).filter(({ backend }) => backend === "programmatic");
         return {
@@ -68,6 +71,7 @@ export function systemRoutes({
             mcp_sessions: connected("mcp", name),
           })),
           total_clients: connected("bridge"),
+          dependencies: { ok: missing.length === 0, missing },
           programmatic_agents: programmatic.map(({ name, backend }) => ({
             name,
             channel: name,

@@ -4,6 +4,7 @@ import { Channels } from "./channels.tsx";
 import { Clients } from "./clients.tsx";
 import { Credentials } from "./credentials.tsx";
 import { Doctor } from "./doctor.tsx";
+import { Original } from "./original.tsx";
 import { Prices } from "./prices.tsx";
 import { Limits } from "./settings.tsx";
 import { Password, SignIns } from "./sign-ins.tsx";
@@ -14,6 +15,7 @@ import { Upkeep } from "./upkeep.tsx";
 export function ConfigPage() {
   return (
     <Page title="Config" lead="What holds for all agents, and who may come in.">
+      <Original />
       <Credentials />
       <Channels />
       <Limits />

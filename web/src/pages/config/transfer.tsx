@@ -3,12 +3,11 @@ import type { ImportLine, ImportOptions, ImportProgress } from "../../../../src/
 import { apiUrl, path } from "../../api/client.ts";
 import { useAction } from "../../api/hooks.ts";
 import { Button } from "../../ui/button.tsx";
-import { Check } from "../../ui/form.tsx";
 import { Card } from "../../ui/page.tsx";
 import { Failure } from "../../ui/status.tsx";
 import { ImportReport } from "./import-report.tsx";
 
-/** Choosing what to import starts a dry run. Only the button under its report changes anything. */
+/** Choosing what to import starts a dry run. */
 export function Transfer() {
   const [folderPicker, archivePicker] = [useRef<HTMLInputElement>(null), useRef<HTMLInputElement>(null)];
   const [progress, setProgress] = useState<ImportProgress>();
@@ -16,7 +15,6 @@ export function Transfer() {
     setProgress(undefined);
     return upload(await asArchive(files), options, setProgress);
   });
-  const { variables: asked, data: report } = run;
 
   function choose({ target }: { target: HTMLInputElement }) {
     if (target.files?.length) run.mutate({ files: [...target.files], dryRun: true, overwrite: false });
@@ -44,18 +42,12 @@ export function Transfer() {
       </div>
       {run.isPending && <progress aria-label="Notes read" max={progress?.total} value={progress?.done} />}
       <Failure error={run.error} />
-      {report && asked && <ImportReport {...report} dryRun={asked.dryRun} />}
-      {report && asked?.dryRun && (
-        <div className="row">
-          <Button variant="primary" onClick={() => run.mutate({ ...asked, dryRun: false })}>
-            Import these
-          </Button>
-          {(asked.overwrite || report.counts.kept > 0) && (
-            <Check checked={asked.overwrite} onChange={() => run.mutate({ ...asked, overwrite: !asked.overwrite })}>
-              Overwrite the notes that differ
-            </Check>
-          )}
-        </div>
+      {run.data && (
+        <ImportReport
+          report={run.data}
+          asked={run.variables}
+          onImport={(options) => run.mutate({ ...run.variables, ...options })}
+        />
       )}
     </Card>
   );

@@ -1,0 +1,159 @@
+import type { Definition } from "../../agents/definitions.ts";
+import { defaultReach, widenedFields } from "../../agents/reach.ts";
+import { readSpec } from "../../agents/spec.ts";
+import type { AgentSpec } from "../../model/agent.ts";
+import { TandemError } from "../../model/errors.ts";
+import { TAGS } from "../../model/notes.ts";
+import { EMBEDDED, noteKey, placeOf } from "../../model/vaults.ts";
+import { agentOn, mainThreadPath, nameInTandem, type OldAgent } from "./cast.ts";
+import type { Move } from "./move.ts";
+import type { OldSpec } from "./state.ts";
+import type { OldVault } from "./vaults.ts";
+
+const SANDBOX_FIELDS = ["workspace", "filesystem", "network", "egress"];
+const SPEC_FIELDS = ["name", "backend", "mode", "model", "systemPromptMode", ...SANDBOX_FIELDS];
+const THREAD_FIELDS = ["backend", "mode", "model", "mounts", "wants", "roles", "loadout", ...SANDBOX_FIELDS];
+/** What a thread note sets for an agent that a definition note defines. */
+const OVERRIDES = ["model", "roles", "loadout"];
+
+type Draft = { content: string; metadata: Record<string, unknown> };
+
+export interface Company {
+  cast: OldAgent[];
+  vaults: OldVault[];
+}
+
+/** Gives an agent its definition in Tandem, and sets its `definitionId`. */
+export async function bringAgent(move: Move, agent: OldAgent, company: Company): Promise<void> {
+  const { name, source } = agent;
+  if (source === "unread") return;
+  const home = homeOf(agent);
+  const inService = (await move.definitions.agents()).find((one) => one.name === name);
+  const isPlaceholder = inService && inService.definitionId === (await move.customs.placeholder())?.id;
+  const rival = isPlaceholder || inService?.definitionId === agent.definitionId ? undefined : inService;
+  const draft = draftOf(agent, company);
+  let mayApprove = false;
+
+  const outcome = await move.bring({
+    what: `agent ${name}`,
+    exists: rival !== undefined,
+    prepare() {
+      const { spec, warnings } = readSpec(draft, home, move.surroundings);
+      const excess = source === "spec" ? [] : widenedFields(spec, lastReach(move, agent, home));
+      mayApprove = excess.length === 0;
+      const pending = `It asks for more than it last ran with (${excess.join(", ")}), and that waits for \`tandem agent approve ${name}\`.`;
+      return [ORIGINS[source], mayApprove ? describeReach(spec) : pending, ...warnings].join(" ").trim();
+    },
+    async write() {
+      const displaced = isPlaceholder ? inService : rival;
+      if (displaced) await removeDefinition(move, displaced.definitionId);
+      const { noteId, status, reason } = await define(move, agent, draft);
+      if (status === "error") throw new TandemError("invalid_definition", reason ?? "");
+      if (mayApprove) await approve(move, noteId, draft);
+      agent.definitionId = noteId;
+    },
+  });
+  if (outcome === "kept") agent.definitionId = undefined;
+  if (outcome === "unchanged") agent.definitionId ??= inService?.definitionId;
+  if (move.dryRun && (outcome === "added" || outcome === "replaced")) agent.definitionId ??= "";
+}
+
+const ORIGINS = {
+  definition: "Its note goes on defining it.",
+  thread: "Only a thread note defined it, so it gets a definition.",
+  spec: "Its spec becomes a definition.",
+};
+
+/** An agent's own channel is in the vault of its definition, so that is where one woken by its namesake belongs. */
+export function homeOf({ name, source, vault, wokenBy }: OldAgent): string {
+  return vault && (source !== "spec" || wokenBy?.name === name) ? vault.name : EMBEDDED;
+}
+
+function draftOf(agent: OldAgent, company: Company): Draft {
+  const { name, source, note, spec } = agent;
+  if (source === "spec" && spec) return draftOfSpec(spec, agent, company);
+  const metadata = note?.metadata ?? {};
+  if (source === "thread") return { content: "", metadata: { name, ...pick(metadata, THREAD_FIELDS) } };
+  return { content: note?.content ?? "", metadata: { ...metadata, ...overridesOf(agent) } };
+}
+
+function draftOfSpec(spec: OldSpec, agent: OldAgent, { cast, vaults }: Company): Draft {
+  const vault = vaults.find(({ access }) => access.vault === spec.vault?.name)?.name;
+  // In Tandem, an agent answers a channel that it lists and no other agent has. Before, only the first one woke it.
+  const channels = spec.channels.flatMap(({ name, access }) => {
+    const wokenBy = agentOn(name, cast)?.wokenBy;
+    return agentOn(name, cast) ? { name: wokenBy?.name === name ? nameInTandem(wokenBy, cast) : name, access } : [];
+  });
+  const metadata = {
+    ...pick(spec, SPEC_FIELDS),
+    channels: channels.filter(({ name }) => name !== agent.name),
+    mounts: mountsOf(spec),
+    // One that had no vault gets only the notes that carry its name.
+    vault: spec.vault && vault ? { ...spec.vault, name: vault } : { tags: [spec.name] },
+  };
+  return { content: spec.systemPrompt, metadata: pick(metadata, Object.keys(metadata)) };
+}
+
+/** Parachute Agent showed each mount at its host's path, whatever `mountPath` said. */
+const mountsOf = ({ mounts }: OldSpec) => mounts.map((mount) => pick(mount, ["hostPath", "mode", "shared"]));
+
+function overridesOf({ name, note, threads }: OldAgent): Record<string, unknown> {
+  const thread = threads.find(({ path }) => path === mainThreadPath(name));
+  const stated = Object.entries(pick(thread?.metadata ?? {}, OVERRIDES));
+  return Object.fromEntries(stated.filter(([key, value]) => value !== note?.metadata[key]));
+}
+
+/** Whoever can write to a vault can write a definition, so an import approves no more than the agent last ran with. */
+function lastReach(move: Move, { name, spec }: OldAgent, home: string) {
+  if (!spec) return defaultReach(home);
+  const metadata = { name, ...pick(spec, [...SANDBOX_FIELDS, "mounts"]) };
+  // A folder that it no longer asks for need not exist.
+  return readSpec({ content: "", metadata }, home, { ...move.surroundings, sandbox: { check: () => undefined } }).spec;
+}
+
+async function define(move: Move, agent: OldAgent, draft: Draft): Promise<Definition> {
+  const home = homeOf(agent);
+  if (agent.source === "spec") return move.authoring.create(draft, home);
+  if (agent.definitionId) {
+    await move.vaults.settled(home);
+    const metadata = overridesOf(agent);
+    if (Object.keys(metadata).length > 0) return move.authoring.edit(agent.definitionId, { metadata });
+    return move.definitions.get(agent.definitionId);
+  }
+  const vault = move.vaults.get(home);
+  const path = `Agents/${agent.name}`;
+  const note = { ...draft, path: (await vault.get(path)) ? `${path}-imported` : path, tags: [TAGS.definition] };
+  const { id } = await vault.create(note, { kind: "other" });
+  await move.vaults.settled(home);
+  return move.definitions.get(noteKey(home, id));
+}
+
+/** Only if the note still says what was judged. */
+async function approve(move: Move, noteId: string, draft: Draft): Promise<void> {
+  const { note, vault, pending, revision } = await move.definitions.get(noteId);
+  const [judged, current] = [draft, note].map((one) => JSON.stringify(readSpec(one, vault, move.surroundings).spec));
+  if (pending.length > 0 && judged === current) await move.definitions.approve(noteId, revision);
+}
+
+/** Unlike removing the agent, this leaves the secrets of its name, which have just been imported. */
+async function removeDefinition(move: Move, definitionId: string): Promise<void> {
+  const { vault, id } = placeOf(definitionId);
+  await move.vaults.get(vault).remove(id);
+  await move.vaults.settled(vault);
+}
+
+function describeReach(spec: AgentSpec): string {
+  const granted = [
+    spec.filesystem === "full" && "reads the whole host",
+    spec.workspace && `works in ${spec.workspace}`,
+    ...spec.mounts.map(({ hostPath, mode }) => `${mode === "rw" ? "writes" : "reads"} ${hostPath}`),
+    ...spec.egress.map(({ host }) => `reaches ${host}`),
+  ].filter(Boolean);
+  return granted.length > 0 ? `As before, it ${granted.join(", ")}.` : "";
+}
+
+/** The fields that say something. */
+function pick(from: Record<string, unknown>, keys: string[]): Record<string, unknown> {
+  const isBlank = (value: unknown) => value == null || value === "" || (Array.isArray(value) && value.length === 0);
+  return Object.fromEntries(keys.flatMap((key) => (isBlank(from[key]) ? [] : [[key, from[key]]])));
+}

@@ -1,0 +1,81 @@
+import type { Authoring } from "../../agents/authoring.ts";
+import type { Channels } from "../../agents/channel-admin.ts";
+import type { Credentials } from "../../agents/credentials.ts";
+import type { Definitions } from "../../agents/definitions.ts";
+import type { Surroundings } from "../../agents/spec.ts";
+import { TandemError } from "../../model/errors.ts";
+import { emptyReport, type ImportOptions, type NoteCustoms, type Outcome } from "../../model/transfer.ts";
+import type { Adopter } from "../../threads/adopt.ts";
+import type { VaultRegistry } from "../../vault/registry.ts";
+import type { OldState } from "./state.ts";
+
+export interface MoveDeps {
+  authoring: Authoring;
+  channels: Channels;
+  credentials: Credentials;
+  definitions: Definitions;
+  surroundings: Surroundings;
+  adopter: Adopter;
+  customs: NoteCustoms;
+  vaults: VaultRegistry;
+  /** Whom a Telegram bot's `access.json` lets in. Nothing if there is no such file. */
+  readRules(file: string): Promise<{ policy?: string; people: { id: string }[] } | undefined>;
+  privateWorkspace(definitionId: string): string;
+  /** What earlier imports have brought. */
+  ledger: { has(what: string): Promise<boolean>; add(what: string): Promise<void> };
+  /** The daemon's own, which go before those in `.env`. */
+  variables: Record<string, string | undefined>;
+  /** The server of a vault for which neither its entry nor a variable names one. */
+  usualVaultUrl: string;
+}
+
+interface Item {
+  /** Says what it is, to the owner and in the ledger. */
+  what: string;
+  /** Tandem has one of its own in that place. */
+  exists: boolean;
+  /** Does all that can be done without writing, and so runs in a dry run too. Says what is worth saying. */
+  prepare(): Promise<string> | string;
+  write(): Promise<unknown>;
+}
+
+export type Move = ReturnType<typeof createMove>;
+
+/** One run of the import: what it works with, and what it has to report. */
+export function createMove(deps: MoveDeps, old: OldState, { dryRun, overwrite }: ImportOptions) {
+  const report = emptyReport();
+
+  function remark(what: string, outcome: Outcome, detail: string): Outcome {
+    report.counts[outcome]++;
+    report.remarks.push({ what, outcome, detail });
+    return outcome;
+  }
+
+  /** Reports a refusal, and gives nothing in place of the result. */
+  async function attempt<Result>(what: string, work: () => Promise<Result>): Promise<Result | undefined> {
+    try {
+      return await work();
+    } catch (error) {
+      // An error with a `syscall` is about one of the old files, and names it.
+      if (!(error instanceof TandemError || (error instanceof Error && "syscall" in error))) throw error;
+      remark(what, "failed", error.message);
+      return undefined;
+    }
+  }
+
+  /** Each thing comes once, so a second import undoes nothing that the owner has changed or removed since the first. */
+  async function bring({ what, exists, prepare, write }: Item): Promise<Outcome> {
+    if (!overwrite && (await deps.ledger.has(what))) return remark(what, "unchanged", "An earlier import brought it.");
+    if (!overwrite && exists) return remark(what, "kept", "Tandem has its own, which stays unless you overwrite.");
+    const outcome = await attempt(what, async () => {
+      const detail = await prepare();
+      if (!dryRun) await write().then(() => deps.ledger.add(what));
+      return remark(what, exists ? "replaced" : "added", detail);
+    });
+    return outcome ?? "failed";
+  }
+
+  for (const { what, outcome, detail } of old.problems) remark(what, outcome, detail);
+  const variable = (name: string) => deps.variables[name] ?? (old.variables[name]?.trim() || undefined);
+  return { ...deps, old, dryRun, report, variable, remark, attempt, bring };
+}

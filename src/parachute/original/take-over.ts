@@ -1,0 +1,28 @@
+import type { ImportOptions, ImportReport } from "../../model/transfer.ts";
+import { bringAgent, homeOf } from "./agents.ts";
+import { findCast } from "./cast.ts";
+import { bringChannel } from "./channels.ts";
+import { bringPast } from "./conversations.ts";
+import { createMove, type MoveDeps } from "./move.ts";
+import { bringSecrets } from "./secrets.ts";
+import { readState } from "./state.ts";
+import { bringVault, surveyVaults } from "./vaults.ts";
+
+/** Brings over what Parachute Agent has left in `folder`. What cannot come is reported, and holds up nothing else. */
+export async function takeOver(deps: MoveDeps, folder: string, options: ImportOptions): Promise<ImportReport> {
+  const move = createMove(deps, await readState(folder), options);
+  const vaults = await surveyVaults(move);
+  const cast = findCast(move, vaults);
+
+  // Secrets come first and channels last, so that no message finds an agent without its credential or its session.
+  await bringSecrets(move, cast);
+  for (const vault of vaults) {
+    await bringVault(move, { ...vault, defines: vault.defines || cast.some((agent) => homeOf(agent) === vault.name) });
+  }
+  for (const agent of cast) {
+    await bringAgent(move, agent, { cast, vaults });
+    await bringPast(move, agent, cast);
+  }
+  for (const channel of move.old.channels) await bringChannel(move, channel, { cast, vaults });
+  return move.report;
+}

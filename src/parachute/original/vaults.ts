@@ -1,0 +1,74 @@
+import { TAGS } from "../../model/notes.ts";
+import type { ListedNote, Vault } from "../../model/vault.ts";
+import type { VaultDraftInput } from "../../model/vaults.ts";
+import type { Move } from "./move.ts";
+
+/** Of each kind of note. They are read newest first, so what is left out is old history. */
+const MAX_NOTES = 10_000;
+
+/** A vault that Parachute Agent used, as it is before Tandem writes to it. */
+export interface OldVault {
+  access: VaultDraftInput;
+  reader: Pick<Vault, "get">;
+  /** Its name in Tandem. */
+  name: string;
+  isAdded: boolean;
+  /** Whether agents are defined in it. */
+  defines: boolean;
+  /** Absent when it could not be read. Only the definitions have their content. */
+  notes?: Record<"definitions" | "threads" | "messages", ListedNote[]>;
+}
+
+/** The vaults of the definitions first, and then those that only a channel names. */
+export async function surveyVaults(move: Move): Promise<OldVault[]> {
+  const { vaults, channels } = move.old;
+  const named = [...vaults, ...channels.flatMap((channel) => (channel.transport === "vault" ? channel.config : []))];
+  const found: OldVault[] = [];
+  for (const address of named) {
+    const {
+      vault,
+      token,
+      webhookSecret,
+      vaultUrl: url = move.variable("PARACHUTE_VAULT_URL") ?? move.usualVaultUrl,
+    } = address;
+    if (found.some(({ access }) => access.vault === vault)) continue;
+    const known = await move.attempt(`vault ${vault}`, () => move.vaults.peek({ vault, url }));
+    // The token of a vault that Tandem has may have been renewed since.
+    const access = known?.isAttached ? { vault, url } : { vault, url, token, webhookSecret };
+    const peeked = known && (await move.attempt(`vault ${vault}`, () => move.vaults.peek(access)));
+    if (!peeked) continue;
+
+    const find = async (tag: string, include_content: boolean) =>
+      (await peeked.vault.query({ tag: [tag], include_content, sort: "desc", limit: MAX_NOTES })).notes;
+    const notes = await move.attempt(`agents in the vault ${vault}`, async () => ({
+      definitions: (await find(TAGS.definition, true)).reverse(),
+      threads: await find(TAGS.thread, false),
+      messages: (await find(TAGS.message, false)).reverse(),
+    }));
+    found.push({
+      access,
+      notes,
+      name: peeked.name,
+      reader: peeked.vault,
+      isAdded: peeked.isAttached,
+      defines: vaults.includes(address),
+    });
+  }
+  return found;
+}
+
+export async function bringVault(move: Move, { access, name, isAdded, defines }: OldVault): Promise<void> {
+  const what = `vault ${access.vault}`;
+  const write = () => move.vaults.add({ ...access, definitions: defines }, { insist: true });
+  if (isAdded) {
+    // Adding it again has Tandem catch up with a vault that was down.
+    if (!move.dryRun) await move.attempt(what, write);
+    return void move.remark(what, "unchanged", `Tandem has it as ${name}.`);
+  }
+  await move.bring({
+    what,
+    exists: false,
+    prepare: () => `Tandem has it as ${name}${defines ? "" : ", for messages alone"}. Its old messages get no answer.`,
+    write,
+  });
+}
