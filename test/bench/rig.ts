@@ -1,4 +1,5 @@
 import { EventEmitter, once } from "node:events";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { startTandem } from "../support/tandem.ts";
 
@@ -28,3 +29,15 @@ export async function talkTo(tandem, channel) {
 
 /** Leaves the machine quiet between two samples, as a person would. */
 export const pause = (ms = 250) => sleep(ms);
+
+/** For `startBuilt`, so that `probe` can be used. */
+export const PROBED = { nodeArgs: ["--expose-gc", "--import", join(import.meta.dirname, "probe.ts")] };
+
+/** How many SQL statements the daemon has run, and how much of its memory is in use after a collection. */
+export async function probe(tandem) {
+  const answers = () => tandem.output().match(/(?<=^probe ).*/gm) ?? [];
+  const before = answers().length;
+  process.kill(tandem.pid, "SIGUSR2");
+  while (answers().length === before) await pause(10);
+  return JSON.parse(answers().at(-1));
+}

@@ -1,0 +1,44 @@
+import { megabytes } from "./figures.ts";
+import { PROBED, pause, probe, startBuilt, talkTo } from "./rig.ts";
+import { residentBytesBelow, withDescendants } from "./usage.ts";
+
+const TARGET_BYTES = 130 * 2 ** 20;
+const IDLE_MS = 45_000;
+
+export async function measure(report) {
+  const env = { TANDEM_IDLE_SECONDS: "2" };
+  await using fresh = await startBuilt({ env });
+  await using used = await startBuilt({ env });
+  await using probed = await startBuilt({ env, ...PROBED });
+  for (const tandem of [used, probed]) {
+    const say = await talkTo(tandem, "assistant");
+    for (let turn = 0; turn < 10; turn++) await say({ text: "RUN date" });
+    await tandem.api("POST", "/api/jobs", {
+      id: "yearly",
+      channel: "assistant",
+      message: "hi",
+      schedule: { cron: "0 0 1 1 *" },
+    });
+  }
+  await pause(5000);
+  const before = await probe(probed);
+  await pause(IDLE_MS);
+  const statements = (await probe(probed)).statements - before.statements;
+
+  for (const [when, { pid }] of Object.entries({ "after the start": fresh, "after 10 turns": used })) {
+    const bytes = residentBytesBelow(pid);
+    report({
+      measure: `Idle memory ${when}`,
+      result: megabytes(bytes),
+      from: `resident, in ${withDescendants(pid).length} process(es)`,
+      target: megabytes(TARGET_BYTES),
+      met: bytes <= TARGET_BYTES,
+    });
+  }
+  report({
+    measure: `SQL statements in ${IDLE_MS / 1000} idle seconds`,
+    result: `${statements}`,
+    target: "0",
+    met: statements === 0,
+  });
+}

@@ -1,0 +1,36 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { descendantsOf } from "../support/processes.ts";
+
+// What processes use, as Linux's /proc tells it.
+
+function memoryField(pid, name) {
+  try {
+    return 1024 * Number(new RegExp(`^${name}:\\s*(\\d+)`, "m").exec(readFileSync(`/proc/${pid}/status`, "utf8"))[1]);
+  } catch {
+    return 0;
+  }
+}
+
+export const residentBytes = (pid) => memoryField(pid, "VmRSS");
+
+export const withDescendants = (pid) => [pid, ...descendantsOf(pid).map((child) => child.pid)];
+
+export const residentBytesBelow = (pid) => withDescendants(pid).reduce((sum, one) => sum + residentBytes(one), 0);
+
+export const descriptors = (pid) => readdirSync(`/proc/${pid}/fd`).length;
+
+/** Milliseconds on a processor so far, in all its threads. */
+export function processorMs(pid) {
+  const ofThread = (id) => Number(readFileSync(`/proc/${pid}/task/${id}/schedstat`, "utf8").split(" ")[0]) / 1e6;
+  return readdirSync(`/proc/${pid}/task`).reduce((sum, id) => sum + ofThread(id), 0);
+}
+
+/** The highest that each figure of `read` comes while `work` runs. */
+export async function peakDuring(work, read) {
+  const peak = read();
+  const sample = () => Object.entries(read()).map(([name, value]) => (peak[name] = Math.max(peak[name], value)));
+  using _timer = setInterval(sample, 100);
+  await work();
+  sample();
+  return peak;
+}
