@@ -16,7 +16,8 @@ export async function measure(report) {
   async function runUpTo(total) {
     const converse = async () => {
       while (begun < total) {
-        const subject = String((begun += PER_THREAD));
+        begun += PER_THREAD;
+        const subject = String(begun);
         for (let turn = 0; turn < PER_THREAD; turn++) await say({ subject, text: turn === 1 ? "RUN true" : "hello" });
       }
     };
