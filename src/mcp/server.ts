@@ -5,6 +5,8 @@ import { TandemError } from "../model/errors.ts";
 import type { Tool } from "../model/tool.ts";
 import { MAX } from "../vault/capacity.ts";
 
+const PROGRESS_MS = { first: 500, later: 30_000 };
+
 /**
  * Answers one request of stateless Streamable HTTP, in plain JSON, in either era of the protocol.
  * A tool's `TandemError` goes to the model. Any other is not for its eyes, and rejects for the caller to log.
@@ -51,6 +53,7 @@ export function offerTools(
   server.setRequestHandler("tools/call", async ({ params }, { mcpReq }) => {
     const called = tools.find((tool) => tool.name === params.name);
     if (!called) throw new mcp.ProtocolError(mcp.INVALID_PARAMS, `There is no tool "${params.name}". List the tools.`);
+    using _ = reportProgress(params._meta?.progressToken, mcpReq.notify);
     try {
       return asResult(await called.call(params.arguments, mcpReq.signal));
     } catch (error) {
@@ -58,6 +61,21 @@ export function offerTools(
       return asFailure(error);
     }
   });
+}
+
+/** Claude Code gives up on a call that has reported no progress for five minutes, and a call may wait for longer. */
+function reportProgress(
+  progressToken: string | number | undefined,
+  notify: (notification: Sdk.Notification) => Promise<void>,
+): Disposable | undefined {
+  if (progressToken === undefined) return undefined;
+  let timer = setTimeout(report, PROGRESS_MS.first, 1);
+  function report(progress: number): void {
+    // This fails only when the client has gone, which ends the call too.
+    notify({ method: "notifications/progress", params: { progressToken, progress } }).catch(() => {});
+    timer = setTimeout(report, PROGRESS_MS.later, progress + 1);
+  }
+  return { [Symbol.dispose]: () => clearTimeout(timer) };
 }
 
 function describe({ name, description, input }: Tool): ListedTool {

@@ -94,7 +94,10 @@ test("next-message waits for a message, and a call that was given up claims none
   leaving.abort();
   await session.call("pending");
 
-  const waiting = session.call("next-message", { wait: 30 });
+  // Claude Code gives up on a call that reports no progress.
+  const progress = Promise.withResolvers();
+  const waiting = session.call("next-message", { wait: 30 }, { onprogress: progress.resolve });
+  await progress.promise;
   const id = await tandem.send("loop", "wake up");
   expect(await waiting).toMatchObject({ id });
   await session.call("release", { id });

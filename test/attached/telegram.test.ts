@@ -1,0 +1,30 @@
+import { expect, test } from "vitest";
+import { attach } from "../support/session.ts";
+import { arrival, FRIEND, OWNER, poll, shareTelegram, shows } from "../support/telegram/rig.ts";
+
+const rig = shareTelegram();
+
+test("a chat hears once that no session is there, and a session's words and prompts find the right chat", async () => {
+  const { bot, owner, name, settled } = await rig.addBot({ agent: undefined, allow: [OWNER.id, FRIEND.id] });
+  const friend = bot.privately(FRIEND);
+  for (const text of ["one", "two"]) friend.write(text);
+  await settled();
+  await shows(friend, "No session is connected to answer here. Messages wait until one is.");
+
+  await using session = await attach(rig.tandem, name);
+  await session.ask("abcde", "Idle");
+  await arrival(owner, /Idle/);
+  friend.write("yes abcde");
+  await arrival(friend, /No such request/);
+  owner.write("no abcde");
+  await poll(() => session.verdicts).toEqual([{ request_id: "abcde", behavior: "deny" }]);
+
+  const { id, meta } = await session.call("next-message");
+  await session.call("reply", { text: "On it" });
+  const answer = { text: "Done", reply_to: Number(meta.message_id), chat_id: meta.chat_id };
+  await session.call("reply", answer);
+  expect((await session.call("reply", answer)).note).toMatch(/already stored/);
+  expect(friend.texts().slice(2)).toEqual(["On it", "Done"]);
+  expect(await rig.tandem.state(id)).toBe("answered");
+  expect((await session.refusal("react", { message_id: 1, emoji: "👍" })).error).toMatch(/several chats/);
+});
