@@ -23,7 +23,7 @@ const pattern = z.string().transform((source, context) => {
 });
 
 const File = z.object({
-  dmPolicy: AccessPolicy.optional(),
+  dmPolicy: z.string().trim().toLowerCase().pipe(AccessPolicy).optional(),
   allowFrom: ids.default([]),
   allowInChats: ids.optional(),
   groups: z

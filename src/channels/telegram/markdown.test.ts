@@ -110,4 +110,8 @@ test("any Markdown splits into valid parts that lose no text and hold no button"
 test("more styles than one message can hold go on in the next", () => {
   const parts = split(render("**a** b ".repeat(250)));
   expect(parts.map(({ entities }) => entities.length)).toEqual([100, 100, 50]);
+  expect(split(render("/a ".repeat(2050))).map(({ entities }) => entities.length)).toEqual([
+    ...Array(20).fill(100),
+    50,
+  ]);
 });

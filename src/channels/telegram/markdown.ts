@@ -97,8 +97,8 @@ function table({ header, rows, raw, align }: Tokens.Table): Run[] {
       .trim()
       .replace(/^\||\|$/g, "")
       .split(/(?<!\\)(?:\\\\)*\|/).length;
-  if (raw.split("\n").some((line) => cellsIn(line) > header.length))
-    return [{ text: raw.trimEnd(), marks: [{ type: "pre" }] }];
+  const asWritten: Run[] = [{ text: raw.trimEnd(), marks: [{ type: "pre" }] }];
+  if (raw.split("\n").some((line) => cellsIn(line) > header.length)) return asWritten;
 
   const [names = [], ...records] = [header, ...rows].map((row) => row.map((cell) => inline(cell.tokens)));
   const grid = [names, ...records].map((row) => row.map(textOf));
@@ -116,7 +116,8 @@ function table({ header, rows, raw, align }: Tokens.Table): Run[] {
     );
     return [{ text: lines.map((row) => row.map(pad).join("  ").trimEnd()).join("\n"), marks: [{ type: "pre" }] }];
   }
-  if (records.length === 0) return join(names, "\n");
+  // A list repeats the header for each row, which must not bury the rest.
+  if (records.length === 0 || textOf(names.flat()).length * records.length > 10 * raw.length) return asWritten;
   const labels = names.map((name) => (name.length > 0 ? [...marked(name, { type: "bold" }), plain(": ")] : []));
   const listed = (row: Run[][]) =>
     join(

@@ -10,6 +10,8 @@ import { NO_PREVIEW } from "./send.ts";
 import { split } from "./split.ts";
 
 const TICK_MS = 500;
+/** Only the last part shows, so a long text is not read again from its start at each tick. */
+const TAIL_LENGTH = 8000;
 /** Telegram shows "typing" for 5 s. */
 const TYPING_MS = 4000;
 /** The bus may drop the news that a turn has ended. */
@@ -92,7 +94,7 @@ export async function showTurns({ line, host, addressOf }: PreviewDeps, signal: 
       await sleep(TICK_MS, undefined, { signal: over }).catch(() => {});
       if (over.aborted || turn.text === shown || !line.isIdle(to.chat_id)) continue;
       shown = turn.text;
-      const part = split(render(shown)).at(-1);
+      const part = split(render(shown.slice(-TAIL_LENGTH))).at(-1);
       if (part && (await addressOf(chat))) await preview.show(part);
     }
   }

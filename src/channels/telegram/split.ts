@@ -21,7 +21,8 @@ export function split({ text, entities }: Styled, length = PART_LENGTH): Styled[
     start = line >= start && start + word - line < length / 2 ? line : start + word;
 
     const ahead = entities.filter(({ offset, length }) => offset + length > start);
-    const part = firstPart(slice({ text, entities: ahead }, start, start + length + 1), length);
+    const room = Math.min(length, (ahead[PART_ENTITIES]?.offset ?? Infinity) - start);
+    const part = firstPart(slice({ text, entities: ahead.slice(0, PART_ENTITIES) }, start, start + room + 1), room);
     if (part.text !== "") parts.push(part);
     start += Math.max(part.text.length, 1);
   }
@@ -38,15 +39,17 @@ function firstPart(styled: Styled, room: number): Styled {
 function shieldCommands({ text, entities }: Styled): Styled {
   let shielded = entities;
   for (const { index: start, 0: command } of text.matchAll(COMMAND)) {
+    // The part is going to be cut before this one.
+    if ((shielded[PART_ENTITIES]?.offset ?? Infinity) < start) break;
     const end = start + command.length;
     const touched = shielded.filter((one) => one.type !== "blockquote" && clamp(one, start, end).length > 0);
     if (touched.some(({ type }) => type === "code" || type === "pre" || type === "text_link")) continue;
     shielded = [
       ...shielded.flatMap((one) => (touched.includes(one) ? [...clamp(one, 0, start), ...clamp(one, end)] : [one])),
-      { type: "code", offset: start, length: command.length },
-    ];
+      { type: "code", offset: start, length: command.length } as const,
+    ].sort((one, other) => one.offset - other.offset);
   }
-  return { text, entities: shielded.toSorted((one, other) => one.offset - other.offset) };
+  return { text, entities: shielded };
 }
 
 /** For text that may have no entity: with a hair of space behind its slash, a command is none. */
