@@ -10,8 +10,8 @@ import type { Accept } from "./accept.ts";
 import type { Chains } from "./chain.ts";
 import { NOTE_SOURCE } from "./delivery.ts";
 import { type Cause, checkSize } from "./enqueue.ts";
-import type { Instructions } from "./prompt.ts";
-import { selectInbound, updateThread } from "./rows.ts";
+import { takeInstructions } from "./instructions.ts";
+import { selectInbound } from "./rows.ts";
 
 /** Takes in what people and programs write into a vault: inbound messages, and the text of thread notes. */
 export function createIntake({
@@ -66,27 +66,9 @@ export function createIntake({
     });
   }
 
-  /** A note that another program made for a thread has an id of its own, and is known by its path. */
-  async function takeInstructions(vault: string, { id, note, foreign }: NoteChange): Promise<void> {
-    const instructions: Instructions = { noteId: id, text: note?.content.trim() ?? "", byOwner: !foreign.content };
-    const instructions_json = instructions.text ? JSON.stringify(instructions) : null;
-    const threads = await db
-      .selectFrom("threads")
-      .select(["id", "channel", "instructions_json"])
-      .where((row) => (note ? row.or({ id, note_path: note.path }) : row("instructions_json", "is not", null)))
-      .execute();
-    for (const thread of threads) {
-      const source: Instructions | null = JSON.parse(thread.instructions_json ?? "null");
-      const isItsNote = thread.id === id || source?.noteId === id || (note !== undefined && source === null);
-      if (!isItsNote || thread.instructions_json === instructions_json) continue;
-      if ((await vaultOfChannel(db, thread.channel)) !== vault) continue;
-      await updateThread(db, thread.id).set({ instructions_json }).execute();
-    }
-  }
-
   return async function intake(change: NoteChange, vault: string): Promise<void> {
     const { note, writer } = change;
-    if (!note || note.tags.includes(TAGS.thread)) await takeInstructions(vault, change);
+    if (!note || note.tags.includes(TAGS.thread)) await takeInstructions(db, vault, change);
     else if (isNewInbound(note)) await takeMessage(vault, note, writer);
   };
 }

@@ -7,6 +7,7 @@ import { TANDEM } from "../model/message.ts";
 import { clip, oneLine } from "../model/text.ts";
 import type { TurnInput } from "../model/turn.ts";
 import { parseCommand } from "./commands.ts";
+import { instructionsOf } from "./instructions.ts";
 import { type Inbound, loadFiles, textOf } from "./rows.ts";
 
 /** The final text with which an agent says that it has nothing to say. */
@@ -17,13 +18,6 @@ const MOVED =
   "This thread has moved to another machine, and your private workspace did not come along: the files that you left there, in your home folder and in your inbox are not here.";
 const RECAP = { messages: 40, eachLength: 1500, totalLength: 12_000 };
 const SUMMARY_LINES = 10;
-
-/** The text of a thread's note, which the agent gets as standing instructions. */
-export interface Instructions {
-  noteId: string;
-  text: string;
-  byOwner: boolean;
-}
 
 /** Whether an attempt has the session of the turn before, and whether it is on another machine than that was. */
 type Start = { resumed: boolean; moved: boolean };
@@ -99,8 +93,8 @@ async function recapOf(db: Db, thread: Row<"threads">): Promise<string | undefin
 
 /** The agent, with its thread's instructions. Like a changed prompt, anyone else's do not reach an agent that has more than default reach. */
 export async function withInstructions(db: Db, agent: Agent, thread: Row<"threads">): Promise<Agent> {
-  if (thread.instructions_json === null) return agent;
-  const { text, byOwner }: Instructions = JSON.parse(thread.instructions_json);
+  const { text, byOwner } = (await instructionsOf(db, thread)) ?? {};
+  if (!text) return agent;
   if (!byOwner && (isElevated(agent) || agent.backend === "attached" || (await hasSecrets(db, agent.name))))
     return agent;
   const systemPromptMode = agent.systemPrompt ? agent.systemPromptMode : "append";

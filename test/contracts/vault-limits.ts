@@ -3,7 +3,7 @@ import { limitVault } from "../../src/vault/limits.ts";
 import { OWNER, SCOUT } from "../support/vault.ts";
 import { idsIn } from "./vault-queries.ts";
 
-const FILE = { name: "a.txt", mimeType: "text/plain", bytes: new Uint8Array([1]) };
+const FILE = { name: "a.pdf", mimeType: "application/pdf", bytes: new Uint8Array([1]) };
 const WORK = { access: "write", tags: ["#work"] };
 const AGENT = { access: "write", agent: { name: "scout", definitionId: "def" } };
 
@@ -18,7 +18,7 @@ const NOTES = [
   { id: "alias", tags: ["persona"] },
 ];
 
-export function limitsContract(open) {
+export function limitsContract(open, { isRemote }) {
   async function openFilled() {
     const vault = await open();
     await vault.declareTag({ tag: "chore", parent_names: ["work", "private"] });
@@ -77,6 +77,7 @@ export function limitsContract(open) {
     await using vault = await openFilled();
     const worker = limitVault(vault, WORK);
     const [{ path }] = await vault.attachments("secret");
+    await expect(worker.attach("plan", { path })).rejects.toMatchObject({ code: "not_found" });
     const outcomes = () =>
       Promise.allSettled([
         worker.get("Diary"),
@@ -88,7 +89,8 @@ export function limitsContract(open) {
         worker.files("secret"),
         worker.attachFile("secret", FILE),
         worker.storedFile(path),
-        worker.attach("plan", { path }),
+        // In a remote vault the file outlives its note, and is then like one that has just been stored.
+        isRemote || worker.attach("plan", { path }),
       ]).then((all) => all.map(({ value, reason }) => [value, reason?.code, reason?.message, reason?.details]));
     const hidden = await outcomes();
     expect(await vault.remove("secret")).toBe("secret");

@@ -2,7 +2,10 @@ import { randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
 import { OWNER } from "../support/vault.ts";
 
-export function notesContract(open) {
+/** A remote vault's feed has only the notes that Tandem follows. */
+export const FOLLOWED = "agent/job";
+
+export function notesContract(open, { isRemote }) {
   test("a note is found by its id and by any spelling of its path", async () => {
     await using vault = await open();
     const note = await vault.create({ id: "m1", content: "hi", path: "/A//b.md", tags: ["#x", "x", " y "] }, OWNER);
@@ -89,31 +92,32 @@ export function notesContract(open) {
     expect(await vault.get("P")).toBeUndefined();
   });
 
-  test("a file comes back whole, and goes with the last note that has it", async () => {
+  test("a file comes back whole, and stays while a note has it", async () => {
     await using vault = await open();
     await vault.createMany([{ path: "P" }, { path: "Q" }], OWNER);
     const bytes = randomBytes(2.5 * 2 ** 20);
     await vault.attachFile("P", { name: "résumé.pdf", mimeType: "application/pdf", bytes });
-    await vault.attachFile("P", { name: "empty", mimeType: "text/plain", bytes: new Uint8Array() });
+    await vault.attachFile("P", { name: "empty.png", mimeType: "image/png", bytes: new Uint8Array() });
     const [file, empty] = await vault.files("P");
-    expect(file).toMatchObject({ name: "résumé.pdf", mimeType: "application/pdf", size: bytes.length });
+    // A remote vault gives a file a name of its own, and never deletes one with its note.
+    const name = isRemote ? expect.stringMatching(/\.pdf$/) : "résumé.pdf";
+    expect(file).toMatchObject({ name, mimeType: "application/pdf", size: bytes.length });
     expect([bytes.equals(await file.read()), (await empty.read()).length]).toEqual([true, 0]);
 
     const [shared, own] = await vault.attachments("P");
     await vault.attach("Q", shared);
     await vault.remove("P");
-    expect([(await vault.storedFile(shared.path)).size, await vault.storedFile(own.path)]).toEqual([
-      file.size,
-      undefined,
-    ]);
-    await vault.remove("Q");
-    expect(await vault.storedFile(shared.path)).toBeUndefined();
+    const holders = async ({ path }) => (await vault.storedFile(path))?.noteIds;
+    const unheld = isRemote ? [] : undefined;
+    expect((await vault.storedFile(shared.path)).size).toBe(file.size);
+    expect([await holders(shared), await holders(own)]).toEqual([[await vault.remove("Q")], unheld]);
+    expect(await holders(shared)).toEqual(unheld);
   });
 
   test("the feed gives each changed note once, deletions too, and resumes from a cursor", async () => {
     await using vault = await open();
     await vault.createMany(
-      ["a", "b", "c"].map((id) => ({ id, content: id })),
+      ["a", "b", "c"].map((id) => ({ id, content: id, tags: [FOLLOWED] })),
       OWNER,
     );
     expect([await vault.remove("b"), await vault.remove("b")]).toEqual(["b", undefined]);
@@ -127,11 +131,12 @@ export function notesContract(open) {
 
   test("an annotation can be read and queried, but is no change", async () => {
     await using vault = await open();
-    const note = await vault.create({ content: "x" }, OWNER);
+    const note = await vault.create({ content: "x", tags: [FOLLOWED] }, OWNER);
     const [{ cursor }] = await vault.changes(undefined, 1);
     await vault.annotate(note.id, { status: "enabled" });
     await vault.annotate("gone", { status: "enabled" });
-    expect(await vault.get(note.id)).toEqual({ ...note, metadata: { status: "enabled" } });
+    const updatedAt = isRemote ? expect.any(String) : note.updatedAt;
+    expect(await vault.get(note.id)).toEqual({ ...note, updatedAt, metadata: { status: "enabled" } });
     expect((await vault.query({ metadata: { status: "enabled" } })).notes).toHaveLength(1);
     expect(await vault.changes(cursor, 1)).toEqual([]);
   });

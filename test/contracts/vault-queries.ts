@@ -1,9 +1,10 @@
 import { expect, test } from "vitest";
 import { OWNER } from "../support/vault.ts";
+import { FOLLOWED } from "./vault-notes.ts";
 
 export const idsIn = async (vault, query = {}) => (await vault.query(query)).notes.map(({ id }) => id).join(" ");
 
-export function queriesContract(open) {
+export function queriesContract(open, { isRemote }) {
   async function openWith(notes) {
     const vault = await open();
     const drafts = Object.entries(notes).map(([id, draft]) => ({ id, content: "text", ...draft }));
@@ -64,7 +65,9 @@ export function queriesContract(open) {
       a: { content: "The Café is not open, or near" },
       b: { content: "open the cafe\0doors 東京都に住む", path: "Trips/Paris" },
     });
-    const cases = { "cafe OPEN": "a b", '"open the"': "b", door: "b", paris: "b", 東京: "b", "NOT OR NEAR(": "a" };
+    // A remote vault's own index has whole words of the content alone.
+    const beyondWords = isRemote ? {} : { door: "b", paris: "b", 東京: "b" };
+    const cases = { "cafe OPEN": "a b", '"open the"': "b", doors: "b", "NOT OR NEAR(": "a", ...beyondWords };
     for (const [search, ids] of Object.entries({ ...cases, '-open* "': "a b", "text:open": "", "*": "" })) {
       expect(await idsIn(vault, { search }), search).toBe(ids);
     }
@@ -109,20 +112,23 @@ export function queriesContract(open) {
 
   test("renaming or removing a tag changes each of its notes and the hierarchy", async () => {
     await using vault = await openWith({
-      a: { tags: ["old", "x"] },
+      a: { tags: [FOLLOWED, "old"] },
       b: { tags: ["child"] },
-      c: { tags: ["old", "new"] },
+      c: { tags: [FOLLOWED, "old", "new"] },
     });
     await vault.declareTag({ tag: "old", description: "d" });
     await vault.declareTag({ tag: "child", parent_names: ["old"] });
     const { cursor } = (await vault.changes(undefined, 9)).at(-1);
     expect(await vault.renameTag("#old", "#new", OWNER)).toBe(2);
     expect(await idsIn(vault, { tag: ["new"] })).toBe("a b c");
-    expect((await vault.changes(cursor, 9)).map(({ note }) => note.tags)).toEqual([["x", "new"], ["new"]]);
+    expect((await vault.changes(cursor, 9)).map(({ note }) => note.tags)).toEqual([
+      [FOLLOWED, "new"],
+      [FOLLOWED, "new"],
+    ]);
     expect(await vault.declaredTags()).toContainEqual({ tag: "new", description: "d" });
 
     expect(await vault.removeTag("new", OWNER)).toBe(2);
-    expect((await vault.changes(cursor, 9)).map(({ note }) => note.tags)).toEqual([["x"], []]);
+    expect((await vault.changes(cursor, 9)).map(({ note }) => note.tags)).toEqual([[FOLLOWED], [FOLLOWED]]);
     expect(await vault.declaredTags()).toEqual([{ tag: "child", parent_names: [] }]);
     await expect(vault.removeTag("new", OWNER)).rejects.toMatchObject({ code: "not_found" });
   });

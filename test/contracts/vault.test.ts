@@ -1,12 +1,21 @@
 import { describe } from "vitest";
+import { openRemoteVault } from "../support/remote-vault/client.ts";
+import { startRemoteVault, VERSIONS } from "../support/remote-vault/server.ts";
 import { openVault } from "../support/vault.ts";
 import { limitsContract } from "./vault-limits.ts";
 import { notesContract } from "./vault-notes.ts";
 import { queriesContract } from "./vault-queries.ts";
 
 /** Each `open` gives an empty, disposable `Vault`. */
-describe.each([{ name: "the embedded vault", open: openVault }])("$name", ({ open }) => {
-  describe("notes", () => notesContract(open));
-  describe("queries", () => queriesContract(open));
-  describe("within limits", () => limitsContract(open));
+describe.each([
+  { name: "the embedded vault", open: openVault, isRemote: false },
+  ...VERSIONS.map((version) => ({
+    name: `a remote vault, ${version}`,
+    open: async () => openRemoteVault(await startRemoteVault({ version })),
+    isRemote: true,
+  })),
+])("$name", ({ open, ...traits }) => {
+  describe("notes", () => notesContract(open, traits));
+  describe("queries", () => queriesContract(open, traits));
+  describe("within limits", () => limitsContract(open, traits));
 });

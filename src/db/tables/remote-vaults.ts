@@ -24,6 +24,8 @@ interface RemoteNotes {
   id: string;
   /** The tag that it is followed for. Null once it has lost that tag, or is gone. */
   tag: string | null;
+  /** Of a thread note. */
+  path: string | null;
   /** Differs whenever the note does. */
   version: string;
   /** Null for a note that is gone, and for a message, whose text is kept with its thread alone. */

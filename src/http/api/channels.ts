@@ -2,19 +2,40 @@ import { z } from "zod";
 import { slug } from "../../agents/fields.ts";
 import { Finding } from "../../model/finding.ts";
 import { parse } from "../../model/parse.ts";
+import { EMBEDDED } from "../../model/vaults.ts";
 import { type Route, route } from "../route.ts";
 import type { Services } from "../services.ts";
 import { ListedChannel, ok } from "./shapes.ts";
 
-export function channelRoutes({ channels, definitions, threads, vault }: Services): Route[] {
+export function channelRoutes({ channels, definitions, threads, vaults }: Services): Route[] {
   const Channel = z.object({
     name: slug,
     transport: z.enum(channels.transports).default("vault"),
     config: z.looseObject({ agent: slug.optional() }).prefault({}).describe("Also the fields of its transport."),
   });
   const VaultChannel = Channel.extend({
-    config: z.strictObject({ vault: z.enum([vault.name]).default(vault.name), agent: slug.optional() }),
+    config: z.strictObject({
+      agent: slug.optional(),
+      vault: slug.default(EMBEDDED),
+      vaultUrl: z.string().optional(),
+      token: z.string().optional(),
+      webhookSecret: z.string().optional(),
+      notePathPrefix: z
+        .string()
+        .regex(/^[\w-]{1,64}(\/[\w-]{1,64}){0,3}$/, "must be a folder, such as channel")
+        .optional(),
+    }),
   });
+
+  /** With an address or a token, as a hub's connection sends them, `vault` is a remote vault's own name. */
+  async function saveVaultChannel({ config: given, ...channel }: z.output<typeof VaultChannel>): Promise<void> {
+    const { vaultUrl: url, token, webhookSecret, ...config } = given;
+    if (!(url || token || webhookSecret)) return channels.save({ ...channel, config });
+    const { name: vault } = await vaults.add({ vault: config.vault, url, token, webhookSecret, definitions: false });
+    // An agent of that vault has this very channel already.
+    const owner = (await definitions.agents()).find(({ name }) => name === channel.name);
+    if (owner?.home !== vault) await channels.save({ ...channel, config: { ...config, vault } });
+  }
 
   return [
     route(
@@ -42,7 +63,9 @@ export function channelRoutes({ channels, definitions, threads, vault }: Service
         answer: ok({ name: z.string(), transport: z.string(), live: z.boolean() }),
       },
       async ({ body }) => {
-        await channels.save(body.transport === "vault" ? parse(VaultChannel, body, "The channel") : body);
+        await (body.transport === "vault"
+          ? saveVaultChannel(parse(VaultChannel, body, "The channel"))
+          : channels.save(body));
         await threads.reconsider();
         return { ok: true, name: body.name, transport: body.transport, live: true };
       },

@@ -58,6 +58,7 @@ export function createShadow({ db, vault, onChange }: { db: Db; vault: string; o
     const row = {
       tag,
       tick,
+      path: tag === TAGS.thread && note?.path && isAddressable(note.path) ? note.path : null,
       version: note ? versionOf(note) : "",
       note_json: note && tag !== TAGS.inbound ? JSON.stringify(note) : null,
       provenance_json: JSON.stringify(provenance),

@@ -46,12 +46,13 @@ export async function startRemoteVault({ version = "new", name = "notes", hub, s
     }
   }
 
-  function authorize({ req }) {
+  async function authorize({ req }) {
     if (req.param("vault") !== name) throw new Refusal(404, { error: "Vault not found", vault: req.param("vault") });
     const token = req.header("authorization")?.slice("Bearer ".length);
     if (!token) throw new Refusal(401, { error: "Unauthorized", message: "API key required" });
     const verb =
-      vault.tokens.get(token) ?? (token.includes(".") && hub?.claimsOf(token).scope.split(`vault:${name}:`)[1]);
+      vault.tokens.get(token) ??
+      (token.includes(".") && (await hub?.claimsOf(token))?.scope.split(`vault:${name}:`)[1]);
     if (!verb) throw new Refusal(401, { error: "Unauthorized", message: "Invalid API key" });
     const needed = isNew && req.path.includes("/api/triggers") ? "admin" : req.method === "GET" ? "read" : "write";
     if (VERBS.indexOf(verb) >= VERBS.indexOf(needed)) return;
@@ -67,7 +68,7 @@ export async function startRemoteVault({ version = "new", name = "notes", hub, s
   const api = new Hono().basePath("/vault/:vault/api");
   const on = (line, answer, status = 200) =>
     api.on(...line.split(" "), async (context) => context.json(await answer(context.req), status));
-  api.use((context, next) => authorize(context) ?? next());
+  api.use((context, next) => authorize(context).then(next));
   on("GET /notes", (req) => store.list(req.query()));
   on("POST /notes", async (req) => store.create(await req.json()), 201);
   on("GET /notes/:ref", (req) => store.need(req.param("ref")));

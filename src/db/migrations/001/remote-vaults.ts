@@ -19,6 +19,7 @@ export async function createRemoteVaultTables(db: Db): Promise<void> {
     .addColumn("vault", "text", required)
     .addColumn("id", "text", required)
     .addColumn("tag", "text")
+    .addColumn("path", "text")
     .addColumn("version", "text", required)
     .addColumn("note_json", "text")
     .addColumn("provenance_json", "text", required)
@@ -26,4 +27,5 @@ export async function createRemoteVaultTables(db: Db): Promise<void> {
     .addPrimaryKeyConstraint("remote_notes_key", ["vault", "id"])
     .execute();
   await index(db, "remote_notes", "vault", "tick").execute();
+  await index(db, "remote_notes", "path").execute();
 }
