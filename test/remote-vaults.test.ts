@@ -40,10 +40,9 @@ async function addVault(options, fill = (_vault) => {}) {
 describe.each(VERSIONS)("on the %s vault", (version) => {
   test("a conversation is answered once, whatever the vault's clock says, and its history never", async () => {
     const name = `scout-${version}`;
-    let old;
     await using vault = await addVault({ version, name, skewMs: version === "old" ? -HOUR : HOUR }, (vault) => {
       vault.define({ name }, "Be brief.");
-      old = vault.write(name, "long ago", { created_at: "2020-01-01T00:00:00.000Z" });
+      vault.write(name, "long ago", { id: "old", created_at: "2020-01-01T00:00:00.000Z" });
       vault.write(name, "a moment ago");
       vault.write(name, "misdated", { created_at: "2099-01-01T00:00:00.000Z" });
       vault.store.create({
@@ -59,12 +58,12 @@ describe.each(VERSIONS)("on the %s vault", (version) => {
     });
     expect(vault.store.tags.get("agent/job").fields).toHaveProperty("lastStatus.indexed", true);
 
-    edit(vault, old, { content: "long ago, edited" });
+    edit(vault, { id: "old" }, { content: "long ago, edited" });
     const note = vault.write(name, "hello");
     if (version === "old") await look(vault);
     await expect.poll(() => vault.replies(name)).toEqual(["echo: hello"]);
     const bytes = randomBytes(2000);
-    const files = ["a.txt", "b.pdf"].map((file) => ({ name: file, data: bytes.toString("base64") }));
+    const files = ["a.txt", "b.pdf"].map((file) => ({ name: file, base64: bytes.toString("base64") }));
     const sent = await tandem.send(name, { text: "from the web", files });
     await tandem.idle();
     await look(vault);
@@ -334,7 +333,7 @@ test("vaults are added, listed and removed from the shell, and a bad one is refu
   expect((await tandem.api("POST", "/api/agent-vaults", vault.draft())).existed).toBe(true);
   expect((await tandem.request("POST", "/api/agent-vaults", vault.draft({ name: "again" }))).status).toBe(409);
   expect((await tandem.cli(["vault", "list"])).stdout).toMatch(
-    /default +embedded +up[^]*remote-default +http\S+\/vault\/default +up +registered +0/,
+    /default +embedded +up.*\nremote-default +http\S+\/vault\/default +up +registered +0/,
   );
   expect([(await defOf("settler")).vault, vault.triggers.size]).toEqual(["remote-default", 4]);
 
