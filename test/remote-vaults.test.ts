@@ -71,6 +71,11 @@ describe.each(VERSIONS)("on the %s vault", (version) => {
 
     expect(vault.replies(name)).toEqual(["echo: hello", "echo: from the web"]);
     expect(vault.tagged("agent/message/outbound").map(({ metadata }) => metadata.in_reply_to)).toEqual([note.id, sent]);
+    const [first, reply] = await tandem.messages(name);
+    expect((await tandem.api("GET", `/api/channels/${name}/search?q=hello`)).hits.map(({ id }) => id)).toEqual([
+      reply.id,
+      first.id,
+    ]);
     expect(note.tags).toContain("agent/message");
     expect(vault.store.attachmentsOf(sent).map(({ path }) => bytes.equals(vault.store.files.get(path).bytes))).toEqual([
       true,
@@ -362,6 +367,7 @@ test("beside a hub, a connection's channel carries messages alone, and tokens ar
   expect([await agents(), vault.triggers.size]).toEqual([["assistant"], 4]);
   expect((await tandem.request("DELETE", "/api/agent-vaults/remote-default")).body.error).toContain("desk");
 
+  expect((await tandem.cli(["channel", "add", "desk", "--agent", "assistant"])).stdout).toBe("Saved desk.\n");
   vault.tokens.clear();
   vault.triggers.clear();
   vault.write("desk", "polled");

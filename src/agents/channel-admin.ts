@@ -5,10 +5,11 @@ import type { Setup, Transport } from "../model/channel.ts";
 import { TandemError } from "../model/errors.ts";
 import type { Bus } from "../model/events.ts";
 import { parse } from "../model/parse.ts";
+import { EMBEDDED } from "../model/vaults.ts";
 import type { Lanes } from "../queue/lanes.ts";
 import { hurryChats, listenLane } from "./channel-lanes.ts";
 import { addedChannels, type ChannelRecord, requireChannel, routeChannel } from "./channels.ts";
-import { requireVault } from "./homes.ts";
+import { requireVault, vaultOfChannel } from "./homes.ts";
 import { findAgent, listAgents, requireAgent } from "./roster.ts";
 
 export interface ChannelsDeps {
@@ -43,7 +44,12 @@ export function createChannels({ db, lanes, bus, secrets, transports }: Channels
 
   async function setUp({ name, transport: kind, config: { agent: _, ...config } }: ChannelRecord): Promise<Setup> {
     const transport = transports[kind];
-    if (!transport) return { config };
+    if (!transport) {
+      // A vault channel stays in its vault, unless another is named.
+      const old = (await addedChannels(db, name)).find((record) => record.transport === kind);
+      const { agent: _, ...kept } = config.vault ? {} : (old?.config ?? {});
+      return { config: { vault: EMBEDDED, ...kept, ...config } };
+    }
     const given = parse(z.object({ config: transport.config }), { config }, "The channel").config;
     const old = await setupOf(name);
     return transport.setUp(given, old?.transport === transport ? old.setup : undefined);
@@ -60,6 +66,7 @@ export function createChannels({ db, lanes, bus, secrets, transports }: Channels
   return {
     transports: ["vault", ...Object.keys(transports)],
     require: (name: string) => requireChannel(db, name),
+    vaultOf: (name: string) => vaultOfChannel(db, name),
     setupOf,
 
     async list() {

@@ -160,6 +160,7 @@ export async function wire(
       await definitions.retryErrors();
       if (config.role !== "worker") await threads.clearScratch();
       await threads.resume();
+      if (config.role !== "worker") await vaults.resume();
       await operations.applyRetention();
       const workers = { ...threads.workers, job: jobs.worker, vault: vaults.worker(...readers), ...operations.workers };
       await lanes.start(config.role === "worker" ? { turn: workers.turn } : workers);

@@ -74,7 +74,7 @@ export function createIntake({
 }
 
 /** The id of the message that a note began, or that it mirrors. */
-async function messageFor(db: Db, vault: string, noteId: string): Promise<string | undefined> {
+export async function messageFor(db: Db, vault: string, noteId: string): Promise<string | undefined> {
   const known = db
     .selectFrom("messages")
     .select("id")

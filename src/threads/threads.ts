@@ -32,6 +32,7 @@ import { listNodes } from "./nodes.ts";
 import { createPlacement } from "./placement.ts";
 import { createRecords } from "./records.ts";
 import { runnerOfCluster, watchCluster } from "./review.ts";
+import { createSearch } from "./search.ts";
 import { createSettler } from "./settle.ts";
 import { createSwitchboard } from "./switchboard.ts";
 import { relayTerminals } from "./terminals/relay.ts";
@@ -103,6 +104,7 @@ export function createThreads(deps: ThreadsDeps) {
     warm: warmUp.request,
     /** Accepts a message inside another transaction. It is never read as a command. */
     enqueue: parts.enqueuer.enqueue,
+    search: createSearch(deps),
     intake: createIntake({ ...parts, accept }),
     ...createRecords(deps),
     ...createDesk({ ...parts, control }),

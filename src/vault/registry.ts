@@ -92,6 +92,10 @@ export function createVaults(deps: RegistryDeps) {
     holdersOf: connections.holdersOf,
     status: async (name: string) => statusOf(await connections.require(name)),
     worker: (...readers: ChangeReader[]) => createCatchUp({ ...deps, connections, errands, open, webhookFor }, readers),
+    /** Has each vault looked at now: notes may have been written meanwhile, and this daemon's address may be new. */
+    async resume(): Promise<void> {
+      for (const { name } of await connections.list()) await errands.hint({ vault: name, look: true });
+    },
     /** Breaks off all requests, so that a vault that hangs does not keep the daemon from stopping. */
     close: () => stopping.abort(),
 

@@ -13,7 +13,8 @@ export function addAgentCommands(program: Command, context: Context): void {
     .command("add")
     .description("add an agent from Markdown with front matter, or replace the one of that name")
     .argument("<file>", "a definition, or a Claude Code subagent file; - reads stdin")
-    .action(async (file: string) => {
+    .option("--vault <name>", "the vault that is to hold a new agent's note and messages", "default")
+    .action(async (file: string, { vault }: { vault: string }) => {
       const { readMarkdown } = await import("../../agents/front-matter.ts");
       const { fields, body } = readMarkdown(readUserFile(file), file);
       const hasName = Object.keys(fields).some((key) => key.trim().toLowerCase() === "name");
@@ -21,7 +22,7 @@ export function addAgentCommands(program: Command, context: Context): void {
       const spec = { name, ...fields, ...(body && { systemPrompt: body }) };
       const { def, alreadyRunning } = await context.client.call<{ def: Def; alreadyRunning: boolean }>(
         "POST",
-        "/api/agents",
+        path`/api/agents?vault=${vault}`,
         spec,
       );
       for (const warning of def.warnings) remark(`warning: ${warning}`);

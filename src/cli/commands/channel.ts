@@ -10,7 +10,7 @@ import { addAccessCommands, printInvitation } from "./channel-access.ts";
 import { printFindings } from "./doctor.ts";
 
 type Listed = { name: string; transport: string; agent?: string; config?: { agent?: string } };
-type AddOptions = { agent?: string; transport?: string; apiRoot?: string; stateDir?: string };
+type AddOptions = { agent?: string; transport?: string; vault?: string; apiRoot?: string; stateDir?: string };
 
 export function addChannelCommands(program: Command, context: Context): void {
   const channel = program
@@ -23,6 +23,7 @@ export function addChannelCommands(program: Command, context: Context): void {
     .argument("<name>")
     .option("--agent <agent>", "who answers it; default: the agent that lists it")
     .option("--transport <transport>", "vault, http-ui, or telegram, which asks for the bot's token")
+    .option("--vault <name>", "the vault that holds a vault channel's messages")
     .option("--api-root <url>", "a Telegram Bot API server of your own")
     .option("--state-dir <folder>", "where the bot's access.json is, if not in the state folder")
     .action((name: string, options: AddOptions) => add(context, name, options));

@@ -55,6 +55,7 @@ export function agentRoutes({ definitions, authoring, threads, credentials, priv
         path: "/api/agents",
         summary: "Write a spec as a definition note, replacing that of an agent with the same name",
         scope: "agent:admin",
+        query: z.object({ vault: z.string().optional().describe("Where the note of a new agent goes.") }),
         body: z.looseObject({
           name: z.string().optional(),
           model: z.string().nullish(),
@@ -69,8 +70,8 @@ export function agentRoutes({ definitions, authoring, threads, credentials, priv
           def: Def,
         }),
       },
-      async ({ body: { systemPrompt = "", ...metadata } }) => {
-        const { definition, existed } = await authoring.put({ content: systemPrompt, metadata });
+      async ({ query, body: { systemPrompt = "", ...metadata } }) => {
+        const { definition, existed } = await authoring.put({ content: systemPrompt, metadata }, query.vault);
         const def = describeDefinition(definition);
         const { name, channel, backend } = def;
         return {

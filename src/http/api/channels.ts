@@ -2,10 +2,11 @@ import { z } from "zod";
 import { slug } from "../../agents/fields.ts";
 import { Finding } from "../../model/finding.ts";
 import { parse } from "../../model/parse.ts";
-import { EMBEDDED } from "../../model/vaults.ts";
 import { type Route, route } from "../route.ts";
 import type { Services } from "../services.ts";
 import { ListedChannel, ok } from "./shapes.ts";
+
+const Hit = z.object({ id: z.string(), text: z.string(), threadId: z.string().optional(), ts: z.string() });
 
 export function channelRoutes({ channels, definitions, threads, vaults }: Services): Route[] {
   const Channel = z.object({
@@ -16,7 +17,7 @@ export function channelRoutes({ channels, definitions, threads, vaults }: Servic
   const VaultChannel = Channel.extend({
     config: z.strictObject({
       agent: slug.optional(),
-      vault: slug.default(EMBEDDED),
+      vault: slug.optional(),
       vaultUrl: z.string().optional(),
       token: z.string().optional(),
       webhookSecret: z.string().optional(),
@@ -31,7 +32,13 @@ export function channelRoutes({ channels, definitions, threads, vaults }: Servic
   async function saveVaultChannel({ config: given, ...channel }: z.output<typeof VaultChannel>): Promise<void> {
     const { vaultUrl: url, token, webhookSecret, ...config } = given;
     if (!(url || token || webhookSecret)) return channels.save({ ...channel, config });
-    const { name: vault } = await vaults.add({ vault: config.vault, url, token, webhookSecret, definitions: false });
+    const { name: vault } = await vaults.add({
+      vault: config.vault ?? "default",
+      url,
+      token,
+      webhookSecret,
+      definitions: false,
+    });
     // An agent of that vault has this very channel already.
     const owner = (await definitions.agents()).find(({ name }) => name === channel.name);
     if (owner?.home !== vault) await channels.save({ ...channel, config: { ...config, vault } });
@@ -81,6 +88,17 @@ export function channelRoutes({ channels, definitions, threads, vaults }: Servic
       async ({ params }) => ({
         findings: [...(await threads.testChannel(params.channel)), ...(await threads.channels.status(params.channel))],
       }),
+    ),
+    route(
+      {
+        method: "get",
+        path: "/api/channels/:channel/search",
+        summary: "Find the messages that hold some words and quoted phrases, newest first",
+        scope: "agent:read",
+        query: z.object({ q: z.string().trim().min(1), limit: z.coerce.number().int().min(1).max(200).default(30) }),
+        answer: z.object({ hits: z.array(Hit) }),
+      },
+      async ({ params, query }) => ({ hits: await threads.search(params.channel, query.q, query.limit) }),
     ),
     route(
       {

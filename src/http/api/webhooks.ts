@@ -52,10 +52,9 @@ export function webhookRoutes({ vaults, definitions, channels, threads }: Servic
     return { names, looked: await vaults.hint(names, noteRef, caller) };
   }
 
-  /** The name by which a note is routed, if it is that of a channel in one of these vaults. */
-  async function channelIn(names: string[], keys: string[]): Promise<string | undefined> {
-    return (await channels.list()).find(({ name, vault }) => keys.includes(name) && vault && names.includes(vault))
-      ?.name;
+  /** Whether one of `keys` names a channel in one of these vaults. */
+  async function isRouted(names: string[], keys: string[]): Promise<boolean> {
+    return (await Array.fromAsync(keys, channels.vaultOf)).some((vault) => vault && names.includes(vault));
   }
 
   const reload = (path: string, summary: string) =>
@@ -111,8 +110,8 @@ export function webhookRoutes({ vaults, definitions, channels, threads }: Servic
         );
         const { names, looked } = await hint(request, principal, vault, note.id);
         // The agent's definition may be as new as the message.
-        if (!(await channelIn(names, keys))) await looked();
-        if (await channelIn(names, keys)) return { ok: true };
+        if (!(await isRouted(names, keys))) await looked();
+        if (await isRouted(names, keys)) return { ok: true };
         throw new TandemError("unauthorized", "No agent or channel of that name is open to this caller.");
       },
     ),

@@ -16,6 +16,7 @@ export function AgentItem({ def }: { def: Def }) {
             {nameOf(def)}
           </Link>
           <AgentState def={def} />
+          {def.vault !== "default" && <span className="soft small">in {def.vault}</span>}
         </>
       }
       actions={<AgentActions def={def} small />}

@@ -6,9 +6,10 @@ import { useAction } from "../../api/hooks.ts";
 import { Button } from "../../ui/button.tsx";
 import { useChanges } from "../../ui/changes.ts";
 import { Field } from "../../ui/field.tsx";
-import { Form, VERBATIM } from "../../ui/form.tsx";
+import { Form, Select, VERBATIM } from "../../ui/form.tsx";
 import { Page } from "../../ui/page.tsx";
 import { Failure } from "../../ui/status.tsx";
+import { useVaults } from "./queries.ts";
 import { LABELS, reachInWords, throwWithLabels } from "./reach-words.ts";
 import { TEMPLATES } from "./templates.ts";
 
@@ -16,12 +17,14 @@ export function NewAgentPage() {
   const navigate = useNavigate();
   const [template, setTemplate] = useState(TEMPLATES[0]);
   const { values, bind } = useChanges(template.fields);
+  const [vault, setVault] = useState("default");
+  const homes = useVaults().data?.vaults.flatMap((one) => (one.definitions ? one.vault : [])) ?? [];
   // A folder that was typed for another template is out of sight, so it is not granted.
   const fields = { ...values, workspace: template.needsFolder ? values.workspace : undefined };
   const create = useAction(async () => {
     const { name, systemPrompt, description, ...rest } = fields;
     const metadata = { ...rest, description: description || undefined };
-    const body = { name: name.trim(), systemPrompt, metadata };
+    const body = { name: name.trim(), vault, systemPrompt, metadata };
     const { def } = await api<{ def: Def }>("POST", "/api/agent-defs", body).catch(throwWithLabels);
     await navigate({ to: "/agents/$noteId", params: { noteId: def.noteId } });
   });
@@ -45,6 +48,14 @@ export function NewAgentPage() {
           <Field label={LABELS.name} hint="Letters, digits, - and _. Its channel gets the same name.">
             <input required {...VERBATIM} {...bind("name")} />
           </Field>
+          {homes.length > 1 && (
+            <Field
+              label="Vault"
+              hint="It holds the agent’s definition and messages, and is the one that the agent uses."
+            >
+              <Select options={homes} value={vault} onChange={({ target }) => setVault(target.value)} />
+            </Field>
+          )}
           {template.needsFolder && (
             <Field label={LABELS.workspace} hint="A folder on the machine that runs Tandem.">
               <input required placeholder="~/projects/site" {...VERBATIM} {...bind("workspace")} />

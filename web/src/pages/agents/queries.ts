@@ -1,5 +1,6 @@
 import type { Def, DefToEdit, Hold, Job, ListedChannel, PendingApproval } from "../../../../src/http/api/shapes.ts";
 import type { NodeLoad } from "../../../../src/model/cluster.ts";
+import type { VaultStatus } from "../../../../src/model/vaults.ts";
 import { useApi } from "../../api/hooks.ts";
 
 /** A definition's fields in the form, where an amount is text while it is being typed. */
@@ -10,12 +11,14 @@ export const LIVE = { refetchInterval: 3000 };
 export const useDefs = () => useApi<{ defs: Def[] }>("/api/agent-defs", LIVE);
 export const useActivity = () => useApi<{ agents: { name: string; status: string }[] }>("/api/agents", LIVE);
 export const useChannels = () => useApi<{ channels: ListedChannel[] }>("/api/channels", LIVE);
+export const useVaults = () => useApi<{ vaults: VaultStatus[] }>("/api/agent-vaults", LIVE);
 export const useHolds = () => useApi<{ holds: Hold[] }>("/api/holds", LIVE);
 export const useApprovals = () => useApi<{ approvals: PendingApproval[] }>("/api/approvals", LIVE);
 export const useJobs = () => useApi<{ jobs: Job[] }>("/api/jobs", LIVE);
 export const useCredentials = () => useApi<{ defaultSet: boolean; channels: string[] }>("/api/credentials/claude");
 
 export const useNodes = () => useApi<{ nodes: NodeLoad[] }>("/api/nodes", LIVE).data?.nodes ?? [];
+export const useVaultNames = () => useVaults().data?.vaults.map(({ vault }) => vault) ?? [];
 export const useChannelNames = () => useChannels().data?.channels.map(({ name }) => name) ?? [];
 
 /** An invalid note may ask for no name at all. */

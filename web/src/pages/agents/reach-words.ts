@@ -49,7 +49,8 @@ function networkInWords({ network, egress = [] }: Partial<Fields>): string {
 }
 
 function notesInWords({ vault }: Partial<Pick<Fields, "vault">>): string {
-  const notes = vault?.tags?.length ? `the notes tagged ${vault.tags.join(" or ")}` : "your notes";
+  const which = vault?.tags?.length ? `the notes tagged ${vault.tags.join(" or ")}` : "your notes";
+  const notes = vault?.name ? `${which} in the vault ${vault.name}` : which;
   if (vault?.access === "admin")
     return `It can read and write ${notes}, other agents' messages and definitions included.`;
   return `It can ${vault?.access === "read" ? "read" : "read and write"} ${notes}.`;

@@ -1,7 +1,7 @@
 import { useId } from "react";
 import { Field } from "../../ui/field.tsx";
 import { Check, Checks, Select } from "../../ui/form.tsx";
-import { type Fields, useChannelNames, useCredentials, useDefs, useNodes } from "./queries.ts";
+import { type Fields, useChannelNames, useCredentials, useDefs, useNodes, useVaultNames } from "./queries.ts";
 import { LABELS } from "./reach-words.ts";
 import { Choice, Entries, Group, Hint, Lines, lines, Part, SpecField, Text, useSpec } from "./spec-controls.tsx";
 
@@ -148,6 +148,7 @@ export function Connections() {
   const channels = useChannelNames().filter((name) => name !== def.name);
   const others =
     useDefs().data?.defs.flatMap(({ name, inService }) => (inService && name !== def.name ? name : [])) ?? [];
+  const otherVaults = useVaultNames().filter((name) => name !== def.vault);
   const candidates = named([...others, ...delegates]);
   return (
     <Group title="Notes, channels and other agents" fields={["vault", "channels", "delegates"]}>
@@ -159,6 +160,16 @@ export function Connections() {
             onChange={({ target }) => set("vault", { ...vault, access: target.value as Fields["vault"]["access"] })}
           />
         </SpecField>
+        {(otherVaults.length > 0 || vault.name) && (
+          <Field label="In the vault">
+            <Select
+              options={otherVaults}
+              none={def.vault}
+              value={vault.name ?? ""}
+              onChange={({ target }) => set("vault", { ...vault, name: target.value || undefined })}
+            />
+          </Field>
+        )}
         <Field label="Only notes with these tags" hint="One on each line. With none, it sees all your notes.">
           <textarea
             {...lines(vault.tags ?? [], (tags) => set("vault", { ...vault, tags: tags.length > 0 ? tags : undefined }))}

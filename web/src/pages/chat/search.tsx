@@ -11,12 +11,11 @@ import type { Place } from "./place.ts";
 const MAX_HITS = 30;
 const PAUSE_MS = 200;
 
-/** A message's note, which has the message's id. */
 interface Hit {
   id: string;
-  content: string;
-  createdAt: string;
-  metadata: { thread?: string; ts?: string };
+  text: string;
+  threadId?: string;
+  ts: string;
 }
 
 export function SearchDialog({ place: { channel, hasThreads }, onClose }: { place: Place; onClose(): void }) {
@@ -27,11 +26,10 @@ export function SearchDialog({ place: { channel, hasThreads }, onClose }: { plac
     return () => clearTimeout(timer);
   }, [typed]);
 
-  const filter = { search, tag: "agent/message", "meta[channel]": channel };
-  const address = path`/vault/default/api/notes${{ ...filter, sort: "desc", limit: MAX_HITS, include_content: true }}`;
+  const address = path`/api/channels/${channel}/search${{ q: search, limit: MAX_HITS }}`;
   const { data: hits, error } = useQuery({
     queryKey: [address],
-    queryFn: () => api<Hit[]>("GET", address),
+    queryFn: async () => (await api<{ hits: Hit[] }>("GET", address)).hits,
     enabled: search !== "",
     placeholderData: keepPreviousData,
   });
@@ -47,12 +45,12 @@ export function SearchDialog({ place: { channel, hasThreads }, onClose }: { plac
       </p>
       {search && (
         <ul className="hits plain-list">
-          {hits?.map(({ id, content, createdAt, metadata }) => (
+          {hits?.map(({ id, text, threadId, ts }) => (
             <li key={id}>
-              <Link to="." search={{ thread: hasThreads ? metadata.thread : undefined, message: id }} onClick={onClose}>
-                <Excerpt text={content} search={search} />
+              <Link to="." search={{ thread: hasThreads ? threadId : undefined, message: id }} onClick={onClose}>
+                <Excerpt text={text} search={search} />
                 <span className="soft small">
-                  <Time at={metadata.ts ?? createdAt} />
+                  <Time at={ts} />
                 </span>
               </Link>
             </li>

@@ -12,7 +12,7 @@ import { FormDialog, Select, VERBATIM } from "../../ui/form.tsx";
 import { Item, Items } from "../../ui/items.tsx";
 import { Card } from "../../ui/page.tsx";
 import { Failure, Loaded } from "../../ui/status.tsx";
-import { useChannels } from "../agents/queries.ts";
+import { useChannels, useVaultNames } from "../agents/queries.ts";
 import { SessionsLink } from "../sessions/link.tsx";
 import { BotAccess, BotAccessButton } from "./bot-access.tsx";
 
@@ -88,6 +88,7 @@ function ChannelItem({ channel, onEdit }: { channel: ListedChannel; onEdit(): vo
     >
       <p className="soft small">
         {isOwn(channel) ? "The agent’s own channel." : `${agent ?? "An attached session"} answers it.`}
+        {channel.vault && channel.vault !== "default" && ` Its messages are in the vault ${channel.vault}.`}
       </p>
       <div role="status">{findings.length + tested.length > 0 && <Findings findings={[...findings, ...tested]} />}</div>
       <Failure error={test.error} />
@@ -108,9 +109,12 @@ function ChannelDialog({ channel, all, onNewBot, onClose }: ChannelDialogProps) 
     name: channel?.name ?? "",
     agent: (channel ? channel.agent : agents[0]) ?? "",
     transport: channel?.transport ?? "vault",
+    vault: channel?.vault ?? "default",
     token: "",
     apiRoot: String(channel?.config?.apiRoot ?? ""),
   });
+  const vaults = useVaultNames();
+  const isInVault = values.transport === "vault";
   const isBot = values.transport === "telegram";
 
   async function save() {
@@ -120,7 +124,11 @@ function ChannelDialog({ channel, all, onNewBot, onClose }: ChannelDialogProps) 
     if (!channel && all.some((other) => other.name === name))
       throw new Error(`There is already a channel named ${name}. Choose another name.`);
     const bot = isBot && { token: values.token || undefined, apiRoot: values.apiRoot.trim() || undefined };
-    const config = { agent: values.agent || undefined, ...bot };
+    const config = {
+      agent: values.agent || undefined,
+      ...bot,
+      ...(isInVault && values.vault !== channel?.vault && { vault: values.vault }),
+    };
     await api("POST", "/api/channels", { name, transport: values.transport, config });
     if (isBot && !channel) onNewBot(name);
   }
@@ -158,6 +166,11 @@ function ChannelDialog({ channel, all, onNewBot, onClose }: ChannelDialogProps) 
             <input type="url" placeholder="https://api.telegram.org" {...VERBATIM} {...bind("apiRoot")} />
           </Field>
         </>
+      )}
+      {isInVault && vaults.length > 1 && (
+        <Field label="Vault" hint="Whoever can write to it can talk in this channel.">
+          <Select options={vaults} {...bind("vault")} />
+        </Field>
       )}
       <Field label="Who answers it">
         <Select options={agents} none="Whichever agent lists it" {...bind("agent")} />

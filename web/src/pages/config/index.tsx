@@ -11,6 +11,7 @@ import { Password, SignIns } from "./sign-ins.tsx";
 import { Tokens } from "./tokens.tsx";
 import { Transfer } from "./transfer.tsx";
 import { Upkeep } from "./upkeep.tsx";
+import { Vaults } from "./vaults.tsx";
 
 export function ConfigPage() {
   return (
@@ -18,6 +19,7 @@ export function ConfigPage() {
       <Original />
       <Credentials />
       <Channels />
+      <Vaults />
       <Limits />
       <Prices />
       <Card title="Secrets for all agents">

@@ -12,9 +12,10 @@ import { Item, Items, Remark } from "../../ui/items.tsx";
 import { Card } from "../../ui/page.tsx";
 import { Badge, Failure } from "../../ui/status.tsx";
 import { useStored } from "../../ui/stored.ts";
-import { LIVE, nameOf, useApprovals, useChannels, useDefs, useHolds } from "../agents/queries.ts";
+import { LIVE, nameOf, useApprovals, useChannels, useDefs, useHolds, useVaults } from "../agents/queries.ts";
 import { labelOf, withLabels } from "../agents/reach-words.ts";
 import { BotAccessButton } from "../config/bot-access.tsx";
+import { VaultItem } from "../config/vaults.tsx";
 import { UnattendedItem } from "../sessions/unattended.tsx";
 
 /** All that will not go on without the owner. */
@@ -27,6 +28,7 @@ export function NeedsYou() {
   ] as const;
   const [{ data: asking }, { data: held }, { data: defined }, { data: failed }] = queries;
   const channels = useChannels().data?.channels ?? [];
+  const vaults = useVaults().data?.vaults ?? [];
   const unattended = useApi<{ unattended: Unattended[] }>("/api/sessions", LIVE).data?.unattended ?? [];
   const [stored, store] = useStored("dismissed-failures");
   const error = queries.find((query) => query.error)?.error;
@@ -44,6 +46,9 @@ export function NeedsYou() {
     ...channels
       .filter((channel) => troublesOf(channel).length > 0)
       .map((channel) => <BotItem key={channel.name} channel={channel} />),
+    ...vaults
+      .filter(({ state }) => state === "down")
+      .map((vault) => <VaultItem key={`vault ${vault.vault}`} vault={vault} />),
     ...defined.defs.filter(({ status }) => status !== "enabled").map((def) => <DefItem key={def.noteId} def={def} />),
     ...failed.failures
       .filter(({ id }) => !dismissed.includes(id))

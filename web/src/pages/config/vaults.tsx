@@ -1,0 +1,158 @@
+import { useState } from "react";
+import type { VaultStatus } from "../../../../src/model/vaults.ts";
+import { api, path } from "../../api/client.ts";
+import { useApi } from "../../api/hooks.ts";
+import { Button } from "../../ui/button.tsx";
+import { useChanges } from "../../ui/changes.ts";
+import { ConfirmButton } from "../../ui/dialog.tsx";
+import { Field } from "../../ui/field.tsx";
+import { Check, FormDialog, VERBATIM } from "../../ui/form.tsx";
+import { Time } from "../../ui/format.tsx";
+import { Item, Items, Remark } from "../../ui/items.tsx";
+import { Card } from "../../ui/page.tsx";
+import { Badge, Loaded } from "../../ui/status.tsx";
+import { useVaults } from "../agents/queries.ts";
+
+const HOW_IT_IS_READ = {
+  registered: "It tells Tandem of new notes at once.",
+  unsupported: "It is too old to take triggers, so Tandem polls it.",
+  refused: "Triggers take an admin token, so Tandem polls it.",
+  "no-address": "It has no address at which to call Tandem, so Tandem polls it.",
+};
+
+const deliveries = (count: number) => (count === 1 ? "1 delivery waits" : `${count} deliveries wait`);
+
+export function Vaults() {
+  const [editing, setEditing] = useState<{ vault?: VaultStatus }>();
+  return (
+    <Card title="Vaults" actions={<Button onClick={() => setEditing({})}>Add a vault</Button>}>
+      <Loaded query={useVaults()}>
+        {({ vaults }) => (
+          <Items>
+            {vaults.map((vault) => (
+              <VaultItem key={vault.vault} vault={vault} onEdit={() => setEditing({ vault })} />
+            ))}
+          </Items>
+        )}
+      </Loaded>
+      {editing && <VaultDialog {...editing} onClose={() => setEditing(undefined)} />}
+    </Card>
+  );
+}
+
+/** With `onEdit`, it can be changed and removed. */
+export function VaultItem({ vault, onEdit }: { vault: VaultStatus; onEdit?(): void }) {
+  const { vault: name, remoteName, url, state, since, problem, warning, triggers, waiting } = vault;
+  const loss = waiting > 0 ? ` ${deliveries(waiting)} for it, and will be dropped.` : "";
+  return (
+    <Item
+      title={
+        <>
+          {onEdit ? name : `The vault ${name}`}
+          {remoteName && (state === "up" ? <Badge tone="good">Up</Badge> : <Badge tone="bad">Down</Badge>)}
+          {remoteName && waiting > 0 && <Badge tone="warn">{deliveries(waiting)}</Badge>}
+        </>
+      }
+      actions={
+        remoteName &&
+        onEdit && (
+          <>
+            <Button small aria-label={`Change the vault ${name}`} onClick={onEdit}>
+              Change
+            </Button>
+            <ConfirmButton
+              small
+              aria-label={`Remove the vault ${name}`}
+              title={`Remove the vault ${name}?`}
+              detail={`Its agents and jobs go out of service. Its notes stay where they are.${loss}`}
+              confirm="Remove"
+              action={() => api("DELETE", path`/api/agent-vaults/${name}${{ force: waiting > 0 }}`)}
+            >
+              Remove
+            </ConfirmButton>
+          </>
+        )
+      }
+    >
+      <p className="soft small">
+        {remoteName ? <code>{`${url}/vault/${remoteName}`}</code> : "Tandem’s own vault, which the Notes page shows."}
+        {!vault.definitions && " It defines no agents."}
+        {state === "up" && triggers && ` ${HOW_IT_IS_READ[triggers]}`}
+      </p>
+      {(problem ?? warning) && (
+        <p className="small">
+          {problem && since && (
+            <>
+              Since <Time at={since} />.{" "}
+            </>
+          )}
+          <Remark text={problem ?? warning} />
+        </p>
+      )}
+    </Item>
+  );
+}
+
+function VaultDialog({ vault: old, onClose }: { vault?: VaultStatus; onClose(): void }) {
+  const installed = useApi<{ installed?: { vault: string }[] }>("/api/vaults").data?.installed ?? [];
+  const { values, bind, set } = useChanges({
+    vault: old?.remoteName ?? "",
+    name: old?.vault ?? "",
+    url: old?.url ?? "",
+    token: "",
+    definitions: old?.definitions ?? true,
+  });
+
+  function save() {
+    const { vault, definitions, ...optional } = values;
+    const given = Object.entries(optional).filter(([, text]) => text.trim() !== "");
+    return api("POST", "/api/agent-vaults", { vault, definitions, ...Object.fromEntries(given) });
+  }
+
+  return (
+    <FormDialog title={old ? `Change ${old.vault}` : "Add a vault"} submit="Save" action={save} onClose={onClose}>
+      {!old && (
+        <div className="columns">
+          <Field label="Vault" hint="Its name on its server.">
+            <input required list="installed-vaults" {...VERBATIM} {...bind("vault")} />
+          </Field>
+          <Field label="Name in Tandem" hint="Only if that name is taken here.">
+            <input
+              placeholder={values.vault === "default" ? "remote-default" : values.vault}
+              {...VERBATIM}
+              {...bind("name")}
+            />
+          </Field>
+          <datalist id="installed-vaults">
+            {installed.map(({ vault }) => (
+              <option key={vault} value={vault} />
+            ))}
+          </datalist>
+        </div>
+      )}
+      <Field label="Server" hint="Leave it empty for a vault of your hub.">
+        <input type="url" placeholder="http://127.0.0.1:1940" {...VERBATIM} {...bind("url")} />
+      </Field>
+      <Field
+        label="Token"
+        hint={
+          old
+            ? "Leave it empty to keep things as they are."
+            : "With write or admin access. Leave it empty to have your hub mint tokens."
+        }
+      >
+        <input type="password" {...VERBATIM} {...bind("token")} />
+      </Field>
+      {!old?.definitions && (
+        <Check checked={values.definitions} onChange={({ target }) => set("definitions", target.checked)}>
+          Run the agents that it defines
+        </Check>
+      )}
+      {!old && (
+        <p className="soft small">
+          Whoever can write to it can talk to its agents. Messages that are already in it are not answered.
+        </p>
+      )}
+    </FormDialog>
+  );
+}
