@@ -89,7 +89,10 @@ test("three nodes lose, double and reorder nothing under kills, a freeze and a d
       await cluster[name].start();
     };
 
-  const moments = fc.sample(fc.tuple(fc.constantFrom(...NAMES), fc.noBias(fc.nat(3000))), { seed: 9, numRuns: 5 });
+  const moments = await fc.sample(fc.tuple(fc.constantFrom(...NAMES), fc.noBias(fc.nat(3000))), {
+    seed: 9,
+    numRuns: 5,
+  });
   const faults = SOAK
     ? [strike(1, 0), strike(0, 1), quickRestart, ...moments.map(killAtRandom), outage, strike(1, 0)]
     : [strike(1, 1), outage];
