@@ -2,22 +2,29 @@ import { setTimeout as sleep } from "node:timers/promises";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { startCluster } from "../support/cluster.ts";
+import { API_KEY } from "../support/model.ts";
 import { DATABASE_PASSWORD, startPostgres } from "../support/postgres-server.ts";
 import { claudesBelow } from "../support/processes.ts";
 
 const SOAK = process.env.TANDEM_SOAK === "1";
 const THREADS = SOAK ? 20 : 6;
 const NAMES = ["a", "b", "c"];
-const NODE = { env: { TANDEM_MAX_TURNS: "2", TANDEM_MAX_PROCESSES: "4" } };
+
+// Each node has a key of its own, by which the model knows it.
+const nodeNamed = (name) => ({ env: { TANDEM_API_KEY: `${API_KEY}-${name}`, TANDEM_MAX_TURNS: "2" } });
+const nodeOf = (call) => call.headers["x-api-key"].split("-").at(-1);
 
 test("three nodes lose, double and reorder nothing under kills, a freeze and a database restart", async () => {
   await using server = await startPostgres();
-  await using cluster = await startCluster(Object.fromEntries(NAMES.map((name) => [name, NODE])), { server });
+  await using cluster = await startCluster(Object.fromEntries(NAMES.map((name) => [name, nodeNamed(name)])), {
+    server,
+  });
   const { database, model } = cluster;
   await cluster.a.define({ name: "scout", mode: "multi-threaded" });
   const subjects = Array.from({ length: THREADS }, (_, thread) => `thread ${thread}`);
   const outputs = [];
   let releaseModel = () => {};
+  let waiting = [];
   let tries = 0;
 
   /** As behind a load balancer: whatever goes wrong, the same message is sent to the next node. */
@@ -27,28 +34,23 @@ test("three nodes lose, double and reorder nothing under kills, a freeze and a d
     while (!(await Promise.race([attempt(), sleep(2000)]))) await sleep(100);
   }
 
-  const running = () =>
-    database.sql(
-      "select messages.id, name from messages join homes on lane = 'turn:' || thread_id join nodes on nodes.id = node_id where messages.state = 'running'",
-    );
-
   /** Gives the names of `count` nodes, once each has a turn that waits for the model. */
   async function busyNodes(count) {
-    const busy = () => [...new Set(running().map(({ name }) => name))];
+    const busy = () => [...new Set(waiting.map(nodeOf))];
     await expect.poll(() => busy().length).toBeGreaterThanOrEqual(count);
-    await expect.poll(() => model.waiting >= running().length).toBe(true);
     return busy().slice(0, count);
   }
 
   /** Waits until the turns of these nodes have been answered elsewhere. */
   async function takenOver(names) {
-    const ids = running().flatMap(({ id, name }) => (names.includes(name) ? id : []));
+    const cutOff = waiting.filter((call) => names.includes(nodeOf(call))).map(({ text }) => JSON.stringify(text));
     const since = performance.now();
     releaseModel();
-    const states = () => ids.map((id) => database.sql("select state from messages where id = ?", id)[0].state);
-    await expect.poll(states, { timeout: 30_000, interval: 200 }).toEqual(ids.map(() => "answered"));
+    const states = () =>
+      cutOff.map((json) => database.sql("select state from messages where text_json = ?", json)[0].state);
+    await expect.poll(states, { timeout: 30_000, interval: 200 }).toEqual(cutOff.map(() => "answered"));
     if (SOAK)
-      console.log(`${ids.length} turns were answered elsewhere after ${Math.round(performance.now() - since)} ms`);
+      console.log(`${cutOff.length} turns were answered elsewhere after ${Math.round(performance.now() - since)} ms`);
   }
 
   /** Of the busy nodes, `kills` are killed and `freezes` stand still, until the others have done their work. */
@@ -96,16 +98,19 @@ test("three nodes lose, double and reorder nothing under kills, a freeze and a d
   const faults = SOAK
     ? [strike(1, 0), strike(0, 1), quickRestart, ...moments.map(killAtRandom), outage, strike(1, 0)]
     : [strike(1, 1), outage];
-  const texts = faults.map((_, round) => `message ${round}`);
+  const textsOf = (subject) => faults.map((_, round) => `message ${round} of ${subject}`);
   for (const [round, fault] of faults.entries()) {
     const gate = Promise.withResolvers();
     releaseModel = gate.resolve;
-    model.waiting = 0;
-    model.direct = () => {
-      model.waiting++;
+    waiting = [];
+    model.direct = (call) => {
+      waiting.push(call);
       return gate.promise;
     };
-    await Promise.all([fault().finally(releaseModel), ...subjects.map((subject) => send(subject, texts[round]))]);
+    await Promise.all([
+      fault().finally(releaseModel),
+      ...subjects.map((subject) => send(subject, textsOf(subject)[round])),
+    ]);
   }
 
   const { a } = cluster;
@@ -116,10 +121,11 @@ test("three nodes lose, double and reorder nothing under kills, a freeze and a d
       interval: 200,
     })
     .toEqual([]);
-  const replies = [...texts.map((text) => `echo: ${text}`), `history: ${JSON.stringify(texts)}`];
   const messages = Map.groupBy(await a.messages("scout"), ({ subject, direction }) => `${subject} ${direction}`);
   const notes = Map.groupBy(await a.notes("tag=agent/message/outbound"), ({ metadata }) => metadata.subject);
   for (const subject of subjects) {
+    const texts = textsOf(subject);
+    const replies = [...texts.map((text) => `echo: ${text}`), `history: ${JSON.stringify(texts)}`];
     expect(messages.get(`${subject} inbound`).map(({ text }) => text)).toEqual([...texts, "HISTORY"]);
     expect(messages.get(`${subject} outbound`).map(({ text }) => text)).toEqual(replies);
     expect(notes.get(subject).map(({ content }) => content)).toEqual(replies);
