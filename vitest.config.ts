@@ -7,15 +7,39 @@ for (const name of Object.keys(process.env)) {
   if (/^(ANTHROPIC_|CLAUDE|TANDEM_|PARACHUTE_)/.test(name) && name !== "TANDEM_SOAK") delete process.env[name];
 }
 
+// These limits only end a test that hangs: a busy machine must not fail a correct one.
+const limits = {
+  testTimeout: soak ? 3_600_000 : 120_000,
+  hookTimeout: 120_000,
+  expect: { poll: { timeout: 60_000, interval: 25 } },
+};
+
+const EVERY_TEST = ["src/**/*.test.ts", "test/**/*.test.ts"];
+/** These use no database, or choose their own. */
+const ONLY_ONCE = [
+  "src/{agents,claude,sandbox}/**",
+  "test/{cluster-start,install,launcher,operations,setup}.test.ts",
+  "test/**/cluster.test.ts",
+  "test/contracts/{engine,store,vault,sandbox-*}.test.ts",
+  "test/faults/**",
+];
+
 export default defineConfig({
   test: {
-    include: soak ? ["test/faults/**/*.test.ts"] : ["src/**/*.test.ts", "test/**/*.test.ts"],
+    projects: [
+      { test: { ...limits, name: "all", include: soak ? ["test/faults/**/*.test.ts"] : EVERY_TEST } },
+      {
+        test: {
+          ...limits,
+          name: "postgres",
+          env: { TEST_DATABASE: "postgres" },
+          include: soak ? EVERY_TEST : ["test/turn.test.ts"],
+          exclude: ONLY_ONCE,
+        },
+      },
+    ],
     globalSetup: "test/support/global-setup.ts",
     // Most tests wait on other processes, so there are more workers than cores.
     maxWorkers: "150%",
-    // These limits only end a test that hangs: a busy machine must not fail a correct one.
-    testTimeout: soak ? 3_600_000 : 120_000,
-    hookTimeout: 120_000,
-    expect: { poll: { timeout: 60_000, interval: 25 } },
   },
 });

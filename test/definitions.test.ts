@@ -172,7 +172,8 @@ describe("wider reach", () => {
     const namesake = await tandem.api("POST", NOTES, note, stranger);
     await tandem.api("POST", NOTES, { ...note, id: noteId }, stranger);
     expect((await defOf(tandem, namesake.id)).pending).toEqual(["name", "filesystem"]);
-    expect((await defOf(tandem, noteId)).pending).toEqual(["name"]);
+    // In a cluster its host paths had pinned it, which the stranger's note leaves out.
+    expect((await defOf(tandem, noteId)).pending).toEqual(tandem.database ? ["name", "worker"] : ["name"]);
     expect(await tandem.request("POST", "/api/channels/scout/send", { text: "hi" })).toMatchObject({ status: 404 });
   });
 });

@@ -10,7 +10,10 @@ const sessionOf = (tandem) => tandem.sql("select session_id from threads")[0].se
 
 describe("work is held", () => {
   test("without a credential, until one is stored, encrypted", async () => {
-    await using tandem = await startTandem({ env: { TANDEM_API_KEY: undefined, ANTHROPIC_API_KEY: "sk-ant-stray" } });
+    await using tandem = await startTandem({
+      database: "sqlite",
+      env: { TANDEM_API_KEY: undefined, ANTHROPIC_API_KEY: "sk-ant-stray" },
+    });
     expect(tandem.output()).toContain("tandem login");
     const asked = await tandem.cli(["ask", "assistant", "one"]);
     expect(asked).toMatchObject({ code: 1, stdout: "", stderr: expect.stringContaining("tandem login") });

@@ -7,7 +7,7 @@ const TAKE_OVER = "/terminal/scout?mode=take-over";
 const WAITING = "The thread has been taken over in a terminal.";
 
 const isCommitted = (tandem, words) =>
-  tandem.sql("select 1 from checkpoints where instr(cast(bytes as text), ?)", words).length > 0;
+  tandem.sql("select bytes from checkpoints").some(({ bytes }) => bytes.includes(words));
 
 test("a take-over waits for the turn, holds the messages behind it, frees its slot, and is remembered", async () => {
   await using tandem = await startTandem({ agents: [{ name: "scout" }], env: { TANDEM_MAX_TURNS: "1" } });

@@ -132,7 +132,7 @@ export function readConfig(environment: NodeJS.ProcessEnv, options: z.input<type
     databaseUrl,
     nodeName: env.TANDEM_NODE_NAME,
     /** How long a stopping daemon lets running turns finish. The rest go on elsewhere, or at its next start. */
-    drainMs: (env.TANDEM_DRAIN_SECONDS ?? (databaseUrl ? 300 : 3)) * 1000,
+    drainMs: (env.TANDEM_DRAIN_SECONDS ?? (databaseUrl ? 60 : 3)) * 1000,
     secretKey: env.TANDEM_SECRET_KEY,
     maxTurns: Math.min(env.TANDEM_MAX_TURNS, env.TANDEM_MAX_PROCESSES),
     maxProcesses: env.TANDEM_MAX_PROCESSES,

@@ -8,7 +8,11 @@ import { queriesContract } from "./vault-queries.ts";
 
 /** Each `open` gives an empty, disposable `Vault`. */
 describe.each([
-  { name: "the embedded vault", open: openVault, isRemote: false },
+  ...["sqlite", "postgres"].map((kind) => ({
+    name: `the embedded vault on ${kind}`,
+    open: () => openVault(kind),
+    isRemote: false,
+  })),
   ...VERSIONS.map((version) => ({
     name: `a remote vault, ${version}`,
     open: async () => openRemoteVault(await startRemoteVault({ version })),

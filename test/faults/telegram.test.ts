@@ -39,7 +39,7 @@ const SWEEPS = SOAK
 
 test.each(SWEEPS)("a kill %s a durable write of %s loses nothing and doubles no message", async (when, what) => {
   using telegram = await startTelegram();
-  await using tandem = await startTandem({ nodeArgs: CRASH_POINT });
+  await using tandem = await startTandem({ nodeArgs: CRASH_POINT, database: "sqlite" });
   const channel = await addBot({ tandem, telegram });
   const { bot, owner, name } = channel;
   const { write, parts } = EXCHANGES[what];

@@ -29,7 +29,7 @@ test("a watcher hears of committed changes alone, until it stops", async () => {
 });
 
 test("a cursor of the feed outlives the process", async () => {
-  await using vault = await openVault();
+  await using vault = await openVault("sqlite");
   await vault.create({ id: "a", content: "x" }, OWNER);
   const [{ cursor }] = await vault.changes(undefined, 9);
   await vault.remove("a");
