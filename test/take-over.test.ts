@@ -1,4 +1,4 @@
-import { appendFileSync, globSync, mkdirSync, symlinkSync } from "node:fs";
+import { appendFileSync, existsSync, globSync, mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { originalOf, writeFiles } from "./support/original.ts";
@@ -22,7 +22,7 @@ test("a bot, its agent and its conversation go on after one command, which can b
   const bot = telegram.addBot();
   await using tandem = await startTandem({
     start: false,
-    env: { TANDEM_API_KEY: undefined, TANDEM_TELEGRAM_URL: telegram.url },
+    env: { TANDEM_API_KEY: undefined, TANDEM_TELEGRAM_URL: telegram.url, PARACHUTE_HUB_ORIGIN: telegram.url },
   });
   const original = originalOf(tandem);
   await original.converse("scout", "The code word is plum.");
@@ -48,8 +48,14 @@ test("a bot, its agent and its conversation go on after one command, which can b
     "sessions/scout/plan.txt": "my plan",
     "sessions/retired/spec.json": { name: "retired", backend: "programmatic", channels: ["gone"] },
   });
+  original.write({
+    "../services.json": { services: [{ name: "parachute-vault", port: 1, paths: ["/vault/a", "/vault/default"] }] },
+  });
   const files = original.snapshot();
   await tandem.start();
+  const { services } = JSON.parse(readFileSync(join(original.folder, "../services.json"), "utf8"));
+  expect(services[1]).toMatchObject({ name: "tandem", port: Number(new URL(tandem.url).port) });
+  expect((await tandem.api("GET", "/api/vaults")).vaults).toEqual(["default", "a"]);
   await expect.poll(tandem.output).toContain(`Parachute Agent has left its state in ${original.folder}.`);
 
   const dry = await tandem.cli(["import", "--dry-run"]);
@@ -111,13 +117,21 @@ test("the agents of a vault go on with their sessions and history, and get no mo
   vault.write("assistant", "Never answered", { tags });
   vault.define({ name: "grasping", filesystem: "full" });
   thread("loner", { model: "haiku", loadout: "Notes/Style" });
+  const job = { jobId: "leap", agent: "loner", cron: "0 9 29 2 *" };
+  vault.store.create({ content: "Report", tags: ["agent/job"], metadata: job });
   thread("asleep", { agent_status: "disabled" });
   vault.define({ name: "desk", mode: "multi-threaded" });
   thread("desk", { session: await original.converse("desk--Order-42", "It is blue.") }, "", "desk--Order-42");
   vault.write("desk", "About the order", { tags, metadata: { subject: "Order 42" } });
+  thread("inbox", { turn_count: "3" }, "", "clerk");
   const spec = { backend: "programmatic", vault: { name: "default" } };
   original.write({
     "agent-vaults.json": { vaults: [{ vault: "default", vaultUrl: vault.url, token: "admin-token" }] },
+    "channels.json": {
+      channels: ["inbox", "twin"].map((name) => ({ name, transport: "vault", config: { vault: "default" } })),
+    },
+    "sessions/clerk/spec.json": { ...spec, name: "clerk", channels: ["inbox"] },
+    "sessions/twin/spec.json": { ...spec, name: "twin", channels: ["twin"] },
     "credentials.json": { env: { channels: { assistant: { OWN: "1" } } } },
     "sessions/assistant/spec.json": { ...spec, name: "assistant", channels: ["assistant"], workspace, definition: id },
   });
@@ -129,7 +143,13 @@ test("the agents of a vault go on with their sessions and history, and get no mo
   expect(dry["agent grasping"]).toContain("more than it last ran with (filesystem)");
 
   const defs = await defsOf(tandem);
-  expect(Object.keys(defs)).toEqual(["assistant", "desk", "grasping", "loner"]);
+  expect(Object.keys(defs)).toEqual(["assistant", "clerk", "desk", "grasping", "loner", "twin"]);
+  expect([defs.clerk.vault, defs.twin.vault]).toEqual(["default", "remote-default"]);
+  expect((await tandem.api("GET", "/api/channels")).channels).toContainEqual(
+    expect.objectContaining({ name: "inbox", vault: "remote-default", agent: "clerk" }),
+  );
+  expect((await tandem.api("GET", "/api/jobs")).jobs).toMatchObject([{ id: "leap", channel: "loner" }]);
+  expect(existsSync(join(original.folder, "../services.json"))).toBe(false);
   expect(defs.assistant).toMatchObject({ status: "enabled", model: "opus", wants: ["env:github", "mcp:github"] });
   expect(defs.assistant.warnings.join()).toMatch(
     /"wants" is ignored: env:github, mcp:github.*"roles" is ignored: Roles\/Editor/,
@@ -157,7 +177,12 @@ test("the agents of a vault go on with their sessions and history, and get no mo
 
 test("what is broken is named and left, the rest comes, and a second import adds what has been mended", async () => {
   await using vault = await startRemoteVault();
-  await using tandem = await startTandem({ agents: [{ name: "mine" }] });
+  // The hub is down, and its file is broken.
+  await using tandem = await startTandem({ start: false, env: { PARACHUTE_HUB_ORIGIN: vault.url } });
+  writeFiles(tandem.home, { ".parachute/services.json": '{"services": [' });
+  await tandem.start();
+  await expect.poll(tandem.output).toMatch(/has left \S+services.json as it is/);
+  await tandem.define({ name: "mine" });
   expect((await tandem.request("POST", "/api/import/original")).body.error).toContain("has left no state");
   const original = originalOf(tandem);
   const spec = (name, more) => ({ name, backend: "programmatic", channels: [name], ...more });
@@ -192,22 +217,24 @@ test("what is broken is named and left, the rest comes, and a second import adds
     [join(original.folder, "credentials.json")]: expect.stringMatching(/^failed: It is not valid JSON/),
     [join(original.folder, "channels.json, entry 1")]: expect.stringContaining("must be vault, telegram or http-ui"),
     "agents in the vault notes": expect.stringMatching(/^failed/),
-    "conversation of far": expect.stringContaining(`The last line of ${transcript} is cut off`),
+    "conversation of far in far": expect.stringContaining(`The last line of ${transcript} is cut off`),
     "agent mine": expect.stringMatching(/^kept/),
     "agent homeless": expect.stringMatching(/^failed: .*missing/),
     "channel homeless": expect.stringContaining("It needs the agent homeless"),
     "agent sly": expect.stringMatching(/^added/),
   });
-  expect(first).not.toHaveProperty("conversation of sly");
+  expect(Object.keys(first).join()).not.toContain("conversation of sly");
   expect(JSON.stringify(first)).not.toContain(TOKEN);
   expect(original.snapshot()).toEqual(files);
   expect(await tandem.ask("sly", "Hello")).toBe("echo: Hello");
 
   vault.fault = undefined;
+  original.write({ "credentials.json": { env: { channels: { mine: { KEY: "of the old one" } } } } });
   mkdirSync(join(tandem.home, "missing"));
   expect(await importInto(tandem)).toMatchObject({
     "agent homeless": expect.stringMatching(/^added/),
     "channel homeless": expect.stringMatching(/^added/),
+    "secret KEY of mine": expect.stringMatching(/^kept/),
     "agent far": expect.stringMatching(/^added/),
   });
   expect(await tandem.ask("far", "HISTORY")).toContain("pear");

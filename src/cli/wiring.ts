@@ -108,7 +108,7 @@ export async function wire(
   const { privateWorkspace } = containment.folders;
   const parachute = createParachute(config, {
     ...{ db, exclusively, vaults, definitions, authoring, surroundings },
-    ...{ credentials, channels, customs, privateWorkspace },
+    ...{ credentials, channels, jobs, customs, privateWorkspace },
   });
 
   const services: Services = {

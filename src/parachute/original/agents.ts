@@ -28,15 +28,13 @@ export async function bringAgent(move: Move, agent: OldAgent, company: Company):
   const { name, source } = agent;
   if (source === "unread") return;
   const home = homeOf(agent);
-  const inService = (await move.definitions.agents()).find((one) => one.name === name);
-  const isPlaceholder = inService && inService.definitionId === (await move.customs.placeholder())?.id;
-  const rival = isPlaceholder || inService?.definitionId === agent.definitionId ? undefined : inService;
+  const { inService, isRival } = await namesakeOf(move, agent);
   const draft = draftOf(agent, company);
   let mayApprove = false;
 
   const outcome = await move.bring({
     what: `agent ${name}`,
-    exists: rival !== undefined,
+    exists: isRival,
     prepare() {
       const { spec, warnings } = readSpec(draft, home, move.surroundings);
       const excess = source === "spec" ? [] : widenedFields(spec, lastReach(move, agent, home));
@@ -45,8 +43,10 @@ export async function bringAgent(move: Move, agent: OldAgent, company: Company):
       return [ORIGINS[source], mayApprove ? describeReach(spec) : pending, ...warnings].join(" ").trim();
     },
     async write() {
-      const displaced = isPlaceholder ? inService : rival;
-      if (displaced) await removeDefinition(move, displaced.definitionId);
+      // A spec is written over its namesake's note, which keeps that agent's threads and folders.
+      const staysInPlace =
+        inService?.definitionId === agent.definitionId || (source === "spec" && inService?.home === home);
+      if (inService && !staysInPlace) await removeDefinition(move, inService.definitionId);
       const { noteId, status, reason } = await define(move, agent, draft);
       if (status === "error") throw new TandemError("invalid_definition", reason ?? "");
       if (mayApprove) await approve(move, noteId, draft);
@@ -56,6 +56,14 @@ export async function bringAgent(move: Move, agent: OldAgent, company: Company):
   if (outcome === "kept") agent.definitionId = undefined;
   if (outcome === "unchanged") agent.definitionId ??= inService?.definitionId;
   if (move.dryRun && (outcome === "added" || outcome === "replaced")) agent.definitionId ??= "";
+}
+
+/** The agent that has this one's name in Tandem. It is a rival unless it is this one, or the unused one of a first start. */
+export async function namesakeOf(move: Move, { name, definitionId }: OldAgent) {
+  const inService = (await move.definitions.agents()).find((one) => one.name === name);
+  const harmless = [definitionId, (await move.customs.placeholder())?.id];
+  const isRival = inService !== undefined && !harmless.includes(inService.definitionId);
+  return { inService, isRival };
 }
 
 const ORIGINS = {
@@ -113,7 +121,7 @@ function lastReach(move: Move, { name, spec }: OldAgent, home: string) {
 
 async function define(move: Move, agent: OldAgent, draft: Draft): Promise<Definition> {
   const home = homeOf(agent);
-  if (agent.source === "spec") return move.authoring.create(draft, home);
+  if (agent.source === "spec") return (await move.authoring.put(draft, home)).definition;
   if (agent.definitionId) {
     await move.vaults.settled(home);
     const metadata = overridesOf(agent);

@@ -8,6 +8,8 @@ import type { OldVault } from "./vaults.ts";
 /** An agent that Parachute Agent would run if it started now. */
 export interface OldAgent {
   name: string;
+  /** What its notes have as `agent`: the name of its channel. */
+  key: string;
   /** What defines it. Of one `unread`, only the spec is known, since its vault is down. */
   source: "definition" | "thread" | "spec" | "unread";
   /** The vault that holds its notes. */
@@ -30,10 +32,11 @@ export function findCast(move: Move, vaults: OldVault[]): OldAgent[] {
   const discovery = move.variable("PARACHUTE_AGENT_DISCOVERY");
   const defining = vaults.filter(({ defines }) => defines);
 
-  function add(name: string | undefined, agent: Omit<OldAgent, "name" | "threads" | "spec">): void {
+  function add(name: string | undefined, agent: Omit<OldAgent, "name" | "key" | "threads" | "spec">): void {
     if (name === undefined || cast.has(name)) return;
-    const threads = agent.vault?.notes?.threads.filter(({ metadata }) => textField(metadata, "agent") === name) ?? [];
-    cast.set(name, { ...agent, name, threads, spec: move.old.specs.get(name) });
+    const key = agent.wokenBy?.name ?? name;
+    const threads = agent.vault?.notes?.threads.filter(({ metadata }) => textField(metadata, "agent") === key) ?? [];
+    cast.set(name, { ...agent, name, key, threads, spec: move.old.specs.get(name) });
   }
 
   for (const vault of defining) {
@@ -62,7 +65,8 @@ export function findCast(move: Move, vaults: OldVault[]): OldAgent[] {
     const byAgent = Map.groupBy(vault.notes?.threads ?? [], ({ metadata }) => textField(metadata, "agent"));
     for (const [name, threads] of byAgent) {
       const note = threads.find(({ path }) => path === mainThreadPath(name ?? "")) ?? threads[0];
-      if (note && definesAgent(note)) add(name, { source: "thread", vault, note });
+      if (note && definesAgent(note) && !agentOn(name ?? "", [...cast.values()]))
+        add(name, { source: "thread", vault, note });
     }
   }
 
@@ -72,7 +76,7 @@ export function findCast(move: Move, vaults: OldVault[]): OldAgent[] {
   return [...cast.values()];
 }
 
-export const mainThreadPath = (name: string) => `Threads/${name}/${name}`;
+export const mainThreadPath = (name: string, key = name) => `Threads/${key}/${name}`;
 
 /** Tandem's own thread notes, which name their channel, define nothing. */
 function definesAgent({ metadata }: ListedNote): boolean {

@@ -31,23 +31,27 @@ export async function bringPast(move: Move, agent: OldAgent, cast: OldAgent[]): 
   );
 
   const isMultiThreaded = /multi|one-shot|per-thread/.test(String(agent.note?.metadata.mode ?? agent.spec?.mode));
-  const place = await whereItGoesOn(move, agent, cast);
+  const places = await whereItGoesOn(move, agent, cast);
   // The other sessions of a multi-threaded agent each lasted for one message.
   for (const leaf of isMultiThreaded ? folders.keys().filter(Boolean) : [""]) {
     const subject = leaf ? subjectSpelt(agent, leaf) : undefined;
-    const what = `conversation of ${name}${leaf && ` on ${leaf}`}`;
-    const conversation = { ...place, ...(subject && { subject, chat: undefined }), agent: name, definitionId };
-    await move.attempt(what, () => bringConversation(move, what, agent, conversation, folders.get(leaf)));
+    for (const place of places) {
+      const what = `conversation of ${name}${leaf && ` on ${leaf}`} in ${place.channel}`;
+      const conversation = { ...place, ...(subject && { subject, chat: undefined }), agent: name, definitionId };
+      await move.attempt(what, () => bringConversation(move, what, agent, conversation, folders.get(leaf)));
+    }
   }
   await move.attempt(`files of ${name}`, () => bringFiles(move, name, definitionId, folders));
 }
 
 /** An agent had one session for all who wrote to it. On Telegram, where each chat now has its own, the owner gets it. */
-async function whereItGoesOn(move: Move, agent: OldAgent, cast: OldAgent[]): Promise<ThreadPlace> {
+async function whereItGoesOn(move: Move, agent: OldAgent, cast: OldAgent[]): Promise<ThreadPlace[]> {
   const channel = agent.wokenBy ?? move.old.channels.find(({ name }) => agentOn(name, cast) === agent);
   const chat = channel?.transport === "telegram" ? await ownersChat(move, channel) : undefined;
-  if (!channel || (channel.transport === "telegram" && !chat)) return { channel: agent.name };
-  return { channel: nameInTandem(channel, cast), chat };
+  if (!channel || (channel.transport === "telegram" && !chat)) return [{ channel: agent.name }];
+  // A scratch channel forgets its conversations at the next start, so the agent's own channel keeps a copy.
+  const copy = channel.transport === "http-ui" ? [{ channel: agent.name }] : [];
+  return [{ channel: nameInTandem(channel, cast), chat }, ...copy];
 }
 
 async function bringConversation(
@@ -57,7 +61,7 @@ async function bringConversation(
   whose: ThreadPlace & Pick<PastConversation, "agent" | "definitionId">,
   folder: string | undefined,
 ): Promise<void> {
-  const notePath = mainThreadPath(agent.name) + (whose.subject ? `--${pathSegment(whose.subject)}` : "");
+  const notePath = mainThreadPath(agent.name, agent.key) + (whose.subject ? `--${pathSegment(whose.subject)}` : "");
   const note = agent.threads.find(({ path }) => path === notePath);
   const field = (key: string) => textField(note?.metadata ?? {}, key);
   const transcripts = folder ? await findTranscripts(folder) : [];
@@ -88,7 +92,7 @@ async function bringConversation(
     what,
     exists: await move.adopter.hasSession(whose),
     async prepare() {
-      const where = `It goes on in ${whose.channel}${whose.chat ? `, in the chat ${whose.chat}` : ""},`;
+      const where = whose.chat ? `It goes on in the chat ${whose.chat},` : "It goes on";
       if (!transcript) return `${where} in a new session, since ${named ? "its transcript is gone" : "it had none"}.`;
       const { bytes, isCut } = await readTranscript(transcript);
       past.session = { id: transcript.sessionId, bytes };
@@ -117,8 +121,8 @@ function subjectSpelt(agent: OldAgent, leaf: string): string {
   return oneLine(subjects.findLast((subject) => subject && pathSegment(subject) === leaf) ?? leaf, 200);
 }
 
-function ownMessages({ name, vault }: OldAgent): ListedNote[] {
-  const isOwn = ({ metadata }: ListedNote) => (textField(metadata, "agent") ?? textField(metadata, "channel")) === name;
+function ownMessages({ key, vault }: OldAgent): ListedNote[] {
+  const isOwn = ({ metadata }: ListedNote) => (textField(metadata, "agent") ?? textField(metadata, "channel")) === key;
   return vault?.notes?.messages.filter((note) => isOwn(note) && note.metadata[MIRRORS] === undefined) ?? [];
 }
 

@@ -2,6 +2,7 @@ import type { Authoring } from "../../agents/authoring.ts";
 import type { Channels } from "../../agents/channel-admin.ts";
 import type { Credentials } from "../../agents/credentials.ts";
 import type { Definitions } from "../../agents/definitions.ts";
+import type { Jobs } from "../../agents/jobs.ts";
 import type { Surroundings } from "../../agents/spec.ts";
 import { TandemError } from "../../model/errors.ts";
 import { emptyReport, type ImportOptions, type NoteCustoms, type Outcome } from "../../model/transfer.ts";
@@ -14,6 +15,7 @@ export interface MoveDeps {
   channels: Channels;
   credentials: Credentials;
   definitions: Definitions;
+  jobs: Jobs;
   surroundings: Surroundings;
   adopter: Adopter;
   customs: NoteCustoms;

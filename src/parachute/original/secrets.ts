@@ -3,6 +3,7 @@ import { z } from "zod";
 import { CredentialInput, EVERY_AGENT, variableName } from "../../agents/credentials.ts";
 import { OPERATOR } from "../../agents/fields.ts";
 import { parse } from "../../model/parse.ts";
+import { namesakeOf } from "./agents.ts";
 import { agentOn, type OldAgent } from "./cast.ts";
 import type { Move } from "./move.ts";
 
@@ -13,6 +14,12 @@ export async function bringSecrets(move: Move, cast: OldAgent[]): Promise<void> 
   const byAgent = <Value>(byChannel: Record<string, Value>) =>
     Object.entries(byChannel).map(([channel, value]) => [agentOn(channel, cast)?.name ?? channel, value] as const);
 
+  // Secrets go by name, so an agent of Tandem's that merely shares the name would come into them.
+  const isAnothers = async (name: string) => {
+    const agent = cast.find((one) => one.name === name);
+    return agent !== undefined && !(await move.ledger.has(`agent ${name}`)) && (await namesakeOf(move, agent)).isRival;
+  };
+
   const stored = await credentials.list("credential");
   for (const [name, token] of [[OPERATOR, claude.default] as const, ...byAgent(claude.channels)]) {
     if (token === undefined) continue;
@@ -20,7 +27,10 @@ export async function bringSecrets(move: Move, cast: OldAgent[]): Promise<void> 
     const input = () => parse(CredentialInput, { token, kind }, "It");
     await move.bring({
       what: `credential ${name}`,
-      exists: name === OPERATOR ? Boolean(await credentials.named(name)) : stored.some((one) => one.name === name),
+      exists:
+        name === OPERATOR
+          ? Boolean(await credentials.named(name))
+          : stored.some((one) => one.name === name) || (await isAnothers(name)),
       prepare: () => `${input().kind === "api-key" ? "An API key" : "A subscription token"}, stored encrypted.`,
       write: () => credentials.save(name, input()),
     });
@@ -31,7 +41,7 @@ export async function bringSecrets(move: Move, cast: OldAgent[]): Promise<void> 
     for (const [name, value] of Object.entries(values)) {
       await move.bring({
         what: `secret ${name} of ${scope || "all agents"}`,
-        exists: variables.some((one) => one.scope === scope && one.name === name),
+        exists: variables.some((one) => one.scope === scope && one.name === name) || (await isAnothers(scope)),
         prepare: () => parse(z.object({ name: variableName }), { name }, "It") && "Stored encrypted.",
         write: () => credentials.saveVariable(scope, name.trim(), value),
       });

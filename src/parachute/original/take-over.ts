@@ -3,6 +3,7 @@ import { bringAgent, homeOf } from "./agents.ts";
 import { findCast } from "./cast.ts";
 import { bringChannel } from "./channels.ts";
 import { bringPast } from "./conversations.ts";
+import { wakeJobs } from "./jobs.ts";
 import { createMove, type MoveDeps } from "./move.ts";
 import { bringSecrets } from "./secrets.ts";
 import { readState } from "./state.ts";
@@ -14,7 +15,7 @@ export async function takeOver(deps: MoveDeps, folder: string, options: ImportOp
   const vaults = await surveyVaults(move);
   const cast = findCast(move, vaults);
 
-  // Secrets come first and channels last, so that no message finds an agent without its credential or its session.
+  // In this order, no message on a channel finds an agent without its credential or its session.
   await bringSecrets(move, cast);
   for (const vault of vaults) {
     await bringVault(move, { ...vault, defines: vault.defines || cast.some((agent) => homeOf(agent) === vault.name) });
@@ -24,5 +25,6 @@ export async function takeOver(deps: MoveDeps, folder: string, options: ImportOp
     await bringPast(move, agent, cast);
   }
   for (const channel of move.old.channels) await bringChannel(move, channel, { cast, vaults });
+  for (const vault of vaults) await wakeJobs(move, vault);
   return move.report;
 }

@@ -16,7 +16,7 @@ export interface OldVault {
   /** Whether agents are defined in it. */
   defines: boolean;
   /** Absent when it could not be read. Only the definitions have their content. */
-  notes?: Record<"definitions" | "threads" | "messages", ListedNote[]>;
+  notes?: Record<"definitions" | "threads" | "messages" | "jobs", ListedNote[]>;
 }
 
 /** The vaults of the definitions first, and then those that only a channel names. */
@@ -43,6 +43,7 @@ export async function surveyVaults(move: Move): Promise<OldVault[]> {
     const notes = await move.attempt(`agents in the vault ${vault}`, async () => ({
       definitions: (await find(TAGS.definition, true)).reverse(),
       threads: await find(TAGS.thread, false),
+      jobs: await find(TAGS.job, false),
       messages: (await find(TAGS.message, false)).reverse(),
     }));
     found.push({
