@@ -1,5 +1,5 @@
 import { spawnSync } from "node:child_process";
-import { existsSync, readFileSync, rmSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { missingPackages } from "../scripts/setup/dependencies.js";
@@ -11,11 +11,11 @@ describe("npm start", () => {
   const START = ["scripts/start.js", "token"];
   const ENV = { PATH: process.env.PATH };
 
-  /** A checkout whose program is `main`. It has no packages to install, and borrows the compiler. */
+  /** A checkout whose program is `main`. It has no packages to install, and borrows the bundler. */
   function checkoutOf(main) {
-    const checkout = scratchCheckout("bin", "scripts", "tsconfig.json", "tsconfig.build.json");
+    const checkout = scratchCheckout("bin", "scripts", "tsconfig.json", "vite.config.ts");
     checkout.write("package-lock.json", '{ "packages": {} }');
-    for (const name of [".bin", "@types"]) checkout.link(`node_modules/${name}`, join(REPO, "node_modules", name));
+    for (const name of [".bin", "vite"]) checkout.link(`node_modules/${name}`, join(REPO, "node_modules", name));
     checkout.write("src/cli/main.ts", main);
     checkout.write("web/index.html", "<p>first</p>");
     return { ...checkout, start: (env = {}) => checkout.node(START, { ...ENV, ...env }).ended };
@@ -25,26 +25,24 @@ describe("npm start", () => {
     using checkout = checkoutOf("console.log(process.argv[2] as string, process.cwd());");
     const runs = await Promise.all([1, 2].map(() => checkout.start({ INIT_CWD: checkout.at("src") })));
     for (const run of runs) expect(run).toMatchObject({ code: 0, stdout: `token ${checkout.at("src")}\n` });
-    expect(runs.filter(({ stderr }) => stderr.includes("Building"))).toHaveLength(1);
+    expect(runs.filter(({ stderr }) => stderr.includes("Building the daemon"))).toHaveLength(1);
     expect(await checkout.start()).toMatchObject({ code: 0, stderr: "" });
   });
 
   test("rebuilds what is stale, drops the output of deleted files, and keeps the old build on failure", async () => {
-    using checkout = checkoutOf('console.log("one");');
-    checkout.write("src/gone/gone.ts", "export {};");
-    await checkout.start();
-    expect(existsSync(checkout.at("dist/gone/gone.js"))).toBe(true);
-
-    rmSync(checkout.at("src/gone"), { recursive: true });
-    await checkout.start();
-    expect(existsSync(checkout.at("dist/gone"))).toBe(false);
+    using checkout = checkoutOf('await import("./gone.ts");');
+    checkout.write("src/cli/gone.ts", 'console.log("one");');
+    const chunks = () => readdirSync(checkout.at("dist/cli")).filter((name) => name.startsWith("gone"));
+    expect(await checkout.start()).toMatchObject({ stdout: "one\n" });
+    expect(chunks()).toHaveLength(1);
 
     checkout.write("web/index.html", "<p>second</p>");
-    await checkout.start();
+    expect((await checkout.start()).stderr.match(/Building .*/g)).toEqual(["Building the web app."]);
     expect(readFileSync(checkout.at("dist/web/index.html"), "utf8")).toContain("second");
 
     checkout.write("src/cli/main.ts", 'console.log("two");');
     expect(await checkout.start()).toMatchObject({ stdout: "two\n" });
+    expect(chunks()).toEqual([]);
 
     checkout.write("src/cli/main.ts", "console.log(;");
     expect(await checkout.start()).toMatchObject({ code: 1, stdout: "", stderr: expect.stringContaining("main.ts") });

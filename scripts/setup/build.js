@@ -5,49 +5,57 @@ import { say } from "../../bin/launcher/report.js";
 import { runStep } from "../../bin/launcher/tied-process.js";
 import { refresh } from "./refresh.js";
 
-const CONFIG = "tsconfig.build.json";
-/** Holds the fingerprint of what dist was built from. */
+/** The folders of dist, each with the folder of its sources and that of its Vite configuration. */
+const PARTS = {
+  cli: { title: "the daemon", sources: "src", project: "." },
+  web: { title: "the web app", sources: "web", project: "web" },
+};
+
+/** Holds the fingerprint of what a part was built from. */
 const RECORD = ".built-from";
 
 /**
- * Compiles src into dist and bundles web into dist/web, unless dist was built from these very contents.
+ * Builds the parts of dist, unless they were built from these very contents.
  * @param {string} root
  * @param {string} node
+ * @param {(keyof typeof PARTS)[]} [parts]
  */
-export function ensureBuild(root, node) {
-  const folder = join(root, "dist");
-  const record = join(folder, RECORD);
-  return refresh({
-    folder,
-    record: RECORD,
-    isCurrent: () => existsSync(record) && readFileSync(record, "utf8") === fingerprint(root),
-    async make(staging) {
-      say("Building.");
-      // Taken first, so that an edit made during the build causes another.
-      const builtFrom = fingerprint(root);
-      const output = join(staging, "dist");
-      await runStep(node, ["node_modules/.bin/tsc", "--project", CONFIG, "--outDir", output], { cwd: root });
-      const bundle = ["build", "web", "--configLoader=native", "--outDir", join(output, "web")];
-      await runStep(node, ["node_modules/.bin/vite", ...bundle], {
-        cwd: root,
-        env: { ...process.env, NODE_ENV: "production" },
-      });
-      writeFileSync(join(output, RECORD), builtFrom);
-      return output;
-    },
-  });
+export async function ensureBuild(root, node, parts = ["cli", "web"]) {
+  for (const part of parts) {
+    const { title, sources, project } = PARTS[part];
+    const folder = join(root, "dist", part);
+    const record = join(folder, RECORD);
+    await refresh({
+      folder,
+      record: RECORD,
+      isCurrent: () => existsSync(record) && readFileSync(record, "utf8") === fingerprint(root, sources),
+      async make(staging) {
+        say(`Building ${title}.`);
+        // Taken first, so that an edit made during the build causes another.
+        const builtFrom = fingerprint(root, sources);
+        const output = join(staging, part);
+        await runStep(node, ["node_modules/.bin/vite", "build", project, "--configLoader=native", "--outDir", output], {
+          cwd: root,
+          env: { ...process.env, NODE_ENV: "production" },
+        });
+        writeFileSync(join(output, RECORD), builtFrom);
+        return output;
+      },
+    });
+  }
 }
 
-/** @param {string} root */
-function fingerprint(root) {
-  const sources = ["src", "web"]
-    .flatMap((top) =>
-      readdirSync(join(root, top), { recursive: true, encoding: "utf8" }).map((name) => join(top, name)),
-    )
+/**
+ * @param {string} root
+ * @param {string} sources
+ */
+function fingerprint(root, sources) {
+  const files = readdirSync(join(root, sources), { recursive: true, encoding: "utf8" })
     .filter((name) => /\.(tsx?|json|css|html|svg)$/.test(name) && !name.endsWith(".test.ts"))
+    .map((name) => join(sources, name))
     .sort();
   const hash = createHash("sha256");
-  for (const file of [CONFIG, "tsconfig.json", "package.json", "package-lock.json", ...sources]) {
+  for (const file of ["vite.config.ts", "tsconfig.json", "package.json", "package-lock.json", ...files]) {
     hash.update(`\0${file}\0`).update(readFileSync(join(root, file)));
   }
   return hash.digest("hex");

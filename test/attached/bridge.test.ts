@@ -8,7 +8,7 @@ import { startProxy } from "../support/proxy.ts";
 import { answerOnce, sdkSession } from "../support/session.ts";
 import { startTandem } from "../support/tandem.ts";
 
-const BRIDGE = [join(REPO, "src/cli/main.ts"), "bridge"];
+const BRIDGE = [join(REPO, "bin/tandem.js"), "bridge"];
 
 let tandem: Awaited<ReturnType<typeof startTandem>>;
 beforeAll(async () => {

@@ -40,11 +40,8 @@ export async function measure(report) {
 
 async function run(server, { workers, threads, rounds, text }) {
   const limits = { TANDEM_MAX_TURNS: String(PROCESSES), TANDEM_MAX_PROCESSES: String(PROCESSES) };
-  const nodes = Array.from({ length: workers }, (_, n) => [`worker-${n}`, { ...WORKER, built: true, env: limits }]);
-  await using cluster = await startCluster(
-    { front: { ...FRONT, built: true }, ...Object.fromEntries(nodes) },
-    { server },
-  );
+  const nodes = Array.from({ length: workers }, (_, n) => [`worker-${n}`, { ...WORKER, env: limits }]);
+  await using cluster = await startCluster({ front: { ...FRONT }, ...Object.fromEntries(nodes) }, { server });
   const { front, model, database } = cluster;
   model.direct = () => void model.calls.splice(0);
   await front.define({ name: "scout", mode: "multi-threaded" });

@@ -1,13 +1,13 @@
 import { claudesBelow } from "../support/processes.ts";
 import { megabytes, timed } from "./figures.ts";
-import { startBuilt, talkTo } from "./rig.ts";
+import { startLean, talkTo } from "./rig.ts";
 import { peakDuring, residentBytesBelow } from "./usage.ts";
 
 const [AGENTS, MESSAGES, CAP] = [200, 50, 8];
 
 export async function measure(report) {
   const agents = Array.from({ length: AGENTS }, (_, index) => ({ name: `agent${index}` }));
-  await using tandem = await startBuilt({ agents, env: { TANDEM_MAX_PROCESSES: String(CAP) } });
+  await using tandem = await startLean({ agents, env: { TANDEM_MAX_PROCESSES: String(CAP) } });
   const talks = await Promise.all(agents.slice(0, MESSAGES).map(({ name }) => talkTo(tandem, name)));
   let [answered, time] = [0, 0];
   const sendAll = () =>

@@ -1,5 +1,5 @@
 import { megabytes } from "./figures.ts";
-import { PROBED, pause, probe, startBuilt, talkTo } from "./rig.ts";
+import { PROBED, pause, probe, startLean, talkTo } from "./rig.ts";
 import { descriptors, residentBytes, withDescendants } from "./usage.ts";
 
 const [WARM_UP, TURNS, PER_THREAD, AT_ONCE] = [1000, 5000, 25, 2];
@@ -9,7 +9,7 @@ const SLACK_BYTES = 2 * 2 ** 20;
 /** Threads come and go, so that processes are started and ended all along. */
 export async function measure(report) {
   const agents = [{ name: "scout", mode: "multi-threaded" }];
-  await using tandem = await startBuilt({ agents, env: { TANDEM_IDLE_SECONDS: "2", TANDEM_LOG: "warn" }, ...PROBED });
+  await using tandem = await startLean({ agents, env: { TANDEM_IDLE_SECONDS: "2", TANDEM_LOG: "warn" }, ...PROBED });
   const say = await talkTo(tandem, "scout");
   let begun = 0;
 

@@ -1,14 +1,14 @@
 import { once } from "node:events";
 import { get } from "node:http";
 import { megabytes } from "./figures.ts";
-import { PROBED, pause, probe, startBuilt, talkTo } from "./rig.ts";
+import { PROBED, pause, probe, startLean, talkTo } from "./rig.ts";
 import { peakDuring, residentBytes } from "./usage.ts";
 
 const KEPT_AT_MOST = 10 * 2 ** 20;
 
 /** Each flood is 100 MB. What counts is what the daemon still holds afterwards; the peak is shown beside it. */
 export async function measure(report) {
-  await using tandem = await startBuilt({ agents: [{ name: "scout", mode: "multi-threaded" }], ...PROBED });
+  await using tandem = await startLean({ agents: [{ name: "scout", mode: "multi-threaded" }], ...PROBED });
   const say = await talkTo(tandem, "scout");
   for (let turn = 0; turn < 5; turn++) await say({ subject: "warm-up", text: "RUN echo" });
 

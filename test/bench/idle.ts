@@ -1,5 +1,5 @@
 import { megabytes } from "./figures.ts";
-import { PROBED, pause, probe, startBuilt, talkTo } from "./rig.ts";
+import { PROBED, pause, probe, startLean, talkTo } from "./rig.ts";
 import { residentBytesBelow, withDescendants } from "./usage.ts";
 
 const TARGET_BYTES = 130 * 2 ** 20;
@@ -7,9 +7,9 @@ const IDLE_MS = 45_000;
 
 export async function measure(report) {
   const env = { TANDEM_IDLE_SECONDS: "2" };
-  await using fresh = await startBuilt({ env });
-  await using used = await startBuilt({ env });
-  await using probed = await startBuilt({ env, ...PROBED });
+  await using fresh = await startLean({ env });
+  await using used = await startLean({ env });
+  await using probed = await startLean({ env, ...PROBED });
   for (const tandem of [used, probed]) {
     const say = await talkTo(tandem, "assistant");
     for (let turn = 0; turn < 10; turn++) await say({ text: "RUN date" });

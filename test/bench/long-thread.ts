@@ -1,12 +1,12 @@
 import { median, ratio, timed } from "./figures.ts";
-import { pause, startBuilt, talkTo } from "./rig.ts";
+import { pause, startLean, talkTo } from "./rig.ts";
 import { processorMs } from "./usage.ts";
 
 const SAMPLES = 15;
 
 /** Tandem's own share is the daemon's time on a processor, from the send until the reply's note is written. */
 export async function measure(report) {
-  await using tandem = await startBuilt({ agents: [{ name: "scout", mode: "multi-threaded" }] });
+  await using tandem = await startLean({ agents: [{ name: "scout", mode: "multi-threaded" }] });
   const say = await talkTo(tandem, "scout");
   const turnsIn = async (subject, count) => {
     for (let turn = 0; turn < count; turn++) await say({ subject, text: `hello ${turn}` });

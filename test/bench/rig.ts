@@ -3,9 +3,9 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { startTandem } from "../support/tandem.ts";
 
-/** The built daemon, as users run it. The model keeps no record of its calls, which would fill the memory. */
-export async function startBuilt(options = {}) {
-  const tandem = await startTandem({ ...options, built: true });
+/** A daemon whose model keeps no record of its calls, which would fill the memory. */
+export async function startLean(options = {}) {
+  const tandem = await startTandem(options);
   tandem.model.direct = () => void tandem.model.calls.splice(0);
   return tandem;
 }
@@ -30,7 +30,7 @@ export async function talkTo(tandem, channel) {
 /** Leaves the machine quiet between two samples, as a person would. */
 export const pause = (ms = 250) => sleep(ms);
 
-/** For `startBuilt`, so that `probe` can be used. */
+/** For `startLean`, so that `probe` can be used. */
 export const PROBED = { nodeArgs: ["--expose-gc", "--import", join(import.meta.dirname, "probe.ts")] };
 
 /** How many SQL statements the daemon has run, and how much of its memory is in use after a collection. */

@@ -1,6 +1,6 @@
 import { median, ratio, timed } from "./figures.ts";
 import { multiplyExchange } from "./history.ts";
-import { pause, startBuilt, talkTo } from "./rig.ts";
+import { pause, startLean, talkTo } from "./rig.ts";
 
 const SIZES = [10_000, 1_000_000];
 const ROUNDS = 61;
@@ -9,7 +9,7 @@ export async function measure(report) {
   await using daemons = new AsyncDisposableStack();
   const sides = [];
   for (const notes of SIZES) {
-    const tandem = daemons.use(await startBuilt());
+    const tandem = daemons.use(await startLean());
     await (await talkTo(tandem, "assistant"))({ text: "hello" });
     await pause();
     await tandem.stop();

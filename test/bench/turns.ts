@@ -4,7 +4,7 @@ import { pinnedClaude } from "../../src/claude/program.ts";
 import { API_KEY } from "../support/model.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { median, ratio, timed } from "./figures.ts";
-import { pause, startBuilt, talkTo } from "./rig.ts";
+import { pause, startLean, talkTo } from "./rig.ts";
 
 const WARM_UP = 3;
 const ROUNDS = 21;
@@ -13,7 +13,7 @@ const TYPING_MS = 1000;
 
 /** Each kind of turn takes its turn in every round, so that a change in the machine's speed affects them alike. */
 export async function measure(report) {
-  await using tandem = await startBuilt({ agents: [{ name: "scout", mode: "multi-threaded" }] });
+  await using tandem = await startLean({ agents: [{ name: "scout", mode: "multi-threaded" }] });
   const say = await talkTo(tandem, "scout");
   const times = { bare: [], cold: [], followUp: [], opened: [] };
 

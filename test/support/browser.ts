@@ -1,18 +1,14 @@
-import { execFile } from "node:child_process";
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
-import { promisify } from "node:util";
 import { AxeBuilder } from "@axe-core/playwright";
 import { chromium } from "playwright-core";
 import { expect } from "vitest";
-import { withLock } from "../../bin/launcher/lock.js";
+import { ensureBuild } from "../../scripts/setup/build.js";
 import { REPO } from "./checkout.ts";
 import { startTandem } from "./tandem.ts";
 
-// The tests use dist/web, which `npm test` builds. Two variables help while working on the app:
-//   WEB_BUILD=/tmp/mine  builds web/ into that folder first, and tests that
-//   WEB_SHOTS=/tmp/shots has `checkPage` save a screenshot of each width and theme there
-const { WEB_BUILD, WEB_SHOTS } = process.env;
+/** A folder in which `checkPage` saves a screenshot of each width and theme. */
+const { WEB_SHOTS } = process.env;
 
 const SCREENS = [
   { width: 390, height: 844 },
@@ -20,11 +16,10 @@ const SCREENS = [
 ];
 
 /** A daemon, as from `startTandem(options)`, and a Chromium to visit it with. */
-export async function startWeb({ env = {}, ...options } = {}) {
+export async function startWeb(options) {
   await using owned = new AsyncDisposableStack();
-  if (WEB_BUILD) await build(WEB_BUILD);
-  const withBuild = (home) => ({ TANDEM_WEB_DIR: WEB_BUILD, ...(typeof env === "function" ? env(home) : env) });
-  const tandem = owned.use(await startTandem({ ...options, env: withBuild }));
+  await ensureBuild(REPO, process.execPath, ["web"]);
+  const tandem = owned.use(await startTandem(options));
   const browser = owned.use(await chromium.launch({ executablePath: findChromium(), args: ["--disable-gpu"] }));
   const resources = owned.move();
 
@@ -34,7 +29,7 @@ export async function startWeb({ env = {}, ...options } = {}) {
    */
   async function open(path = "/", { signedIn = true, base = tandem.url } = {}) {
     const context = await browser.newContext({ viewport: SCREENS[1], locale: "en-US", timezoneId: "UTC" });
-    context.setDefaultTimeout(WEB_BUILD ? 20_000 : 60_000);
+    context.setDefaultTimeout(60_000);
     if (signedIn) {
       const { code } = await tandem.api("POST", "/api/sign-in-links");
       await context.request.get(`${base}/sign-in?code=${code}`, { maxRedirects: 0 });
@@ -88,13 +83,6 @@ function sidewaysScrollers() {
   return [...document.querySelectorAll("html, main, dialog[open], [role=log]")]
     .filter((element) => element.scrollWidth > element.clientWidth)
     .map((element) => `${element.tagName} is ${element.scrollWidth} px wide in ${element.clientWidth}`);
-}
-
-/** Vite runs one build of a project at a time, so this waits its turn behind set-up and other tests. */
-function build(folder) {
-  const args = [join(REPO, "node_modules/.bin/vite"), "build", "web", "--configLoader=native", "--outDir", folder];
-  const options = { cwd: REPO, env: { ...process.env, NODE_ENV: "production" } };
-  return withLock(join(REPO, "dist/.setup/lock"), () => promisify(execFile)(process.execPath, args, options));
 }
 
 function findChromium() {

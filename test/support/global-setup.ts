@@ -1,9 +1,12 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
+import { ensureBuild } from "../../scripts/setup/build.js";
+import { REPO } from "./checkout.ts";
 import { startPostgres } from "./postgres-server.ts";
 
-/** One PostgreSQL serves the whole run. It starts when the first test asks this server for its URL. */
+/** The tests run the build. One PostgreSQL serves the whole run. It starts when the first test asks this server for its URL. */
 export default async function setUp() {
+  await ensureBuild(REPO, process.execPath, ["cli"]);
   let started: ReturnType<typeof startPostgres> | undefined;
   const starter = createServer((_, response) => {
     started ??= startPostgres();

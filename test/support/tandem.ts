@@ -15,9 +15,8 @@ const SECRET_KEY = "5e".repeat(32);
 const OPEN = ["queued", "held", "running"];
 
 /** Runs a `tandem` command in exactly this environment. */
-export function spawnTandem(env, args, { input = "", nodeArgs = [], user, built, within = [] } = {}) {
-  const main = built ? "bin/tandem.js" : "src/cli/main.ts";
-  const [program, ...leading] = [...within, ...actAs(user).tandemCommand(env.HOME, nodeArgs, main)];
+export function spawnTandem(env, args, { input = "", nodeArgs = [], user, within = [] } = {}) {
+  const [program, ...leading] = [...within, ...actAs(user).tandemCommand(env.HOME, nodeArgs)];
   const child = spawn(program, [...leading, ...args], { env });
   const output = { stdout: "", stderr: "" };
   for (const name of ["stdout", "stderr"]) {
@@ -33,7 +32,7 @@ export function spawnTandem(env, args, { input = "", nodeArgs = [], user, built,
  * A real daemon in its own process, with a temporary home, a made-up key and the scripted model.
  * `agents` are specs to create, `env` adds variables (or, with undefined, removes them), and `start: false` leaves it stopped.
  * `within` is a command that enters a mount namespace for it.
- * `user` is the one of USERS who runs it, and `built` runs the build in place of the source. `database` is `sqlite`, `postgres`, or the `database` of a node to join.
+ * `user` is the one of USERS who runs it. `database` is `sqlite`, `postgres`, or the `database` of a node to join.
  */
 export async function startTandem({
   agents = [],
@@ -42,7 +41,6 @@ export async function startTandem({
   args = [],
   nodeArgs = [],
   start = true,
-  built,
   within,
   user,
   database = DATABASE,
@@ -80,7 +78,7 @@ export async function startTandem({
     hasEnded: () => daemon.child.exitCode !== null || daemon.child.signalCode !== null,
 
     async start() {
-      daemon = spawnTandem(environment, [command, ...args], { nodeArgs, user, built, within });
+      daemon = spawnTandem(environment, [command, ...args], { nodeArgs, user, within });
       await Promise.race([once(daemon.child.stdout, "data"), daemon.ended]);
       if (tandem.hasEnded()) throw new Error(`Tandem did not start: ${tandem.output()}`);
       if (command === "worker") tandem.pid = daemon.child.pid;

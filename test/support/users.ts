@@ -15,6 +15,9 @@ export const DROP_ROOT = ["setpriv", `--reuid=${NOBODY}`, `--regid=${NOBODY}`, "
 /** conda's Node looks for OpenSSL's settings in its own folder, which an ordinary user may be unable to enter. */
 export const NO_OPENSSL_SETTINGS = { OPENSSL_CONF: "/dev/null" };
 
+/** The build, as users run it. */
+const MAIN = "bin/tandem.js";
+
 /** How one of USERS runs programs, and comes to own what a test made. Without a name, it is whoever runs the tests. */
 export function actAs(user) {
   return isRoot && user === "an ordinary user" ? NOBODY_FOR_ROOT : ONESELF;
@@ -22,7 +25,7 @@ export function actAs(user) {
 
 const ONESELF = {
   env: {},
-  tandemCommand: (_home, nodeArgs, main) => [process.execPath, ...nodeArgs, join(REPO, main)],
+  tandemCommand: (_home, nodeArgs) => [process.execPath, ...nodeArgs, join(REPO, MAIN)],
   own() {},
   run: (program, ...args) => execFileSync(program, args),
 };
@@ -31,7 +34,7 @@ const NOBODY_FOR_ROOT = {
   env: { ...NO_OPENSSL_SETTINGS, NODE_COMPILE_CACHE: undefined },
 
   /** The checkout and Node may lie in root's home, so a mount namespace shows them in the user's. */
-  tandemCommand(home, nodeArgs, main) {
+  tandemCommand(home, nodeArgs) {
     const node = realpathSync(process.execPath);
     const prefix = dirname(dirname(node));
     const [shownRepo, shownPrefix] = [join(home, "checkout"), join(home, "node")];
@@ -39,7 +42,7 @@ const NOBODY_FOR_ROOT = {
     const show = 'mount --rbind "$1" "$2" && mount --rbind "$3" "$4" && shift 4 && cd / && exec "$@"';
     return [
       ...["unshare", "--mount", "sh", "-c", show, "-", REPO, shownRepo, prefix, shownPrefix, ...DROP_ROOT],
-      ...[join(shownPrefix, relative(prefix, node)), ...nodeArgs, join(shownRepo, main)],
+      ...[join(shownPrefix, relative(prefix, node)), ...nodeArgs, join(shownRepo, MAIN)],
     ];
   },
 
