@@ -76,7 +76,7 @@ export interface Inbox {
   keep(items: { chat: string; item: unknown }[], state?: Record<string, unknown>): Promise<void>;
 }
 
-export interface Chat {
+interface Chat {
   id: string;
   title: string;
   /** Whether what names no chat comes here. */

@@ -115,7 +115,7 @@ test("an access.json in the state folder is re-read, and an invalid one admits n
 
   writeFileSync(file, "{}");
   owner.write("/help");
-  await shows(owner, HELP);
+  await shows(owner, expect.stringContaining("access file is invalid, so that was not taken"), HELP);
 });
 
 test.concurrent("an approval is answered only in its chat, by a person who is allowed by name", async () => {

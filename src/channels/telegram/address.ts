@@ -1,4 +1,5 @@
 import type { Message } from "grammy/types";
+import type { ChannelState } from "../../model/channel.ts";
 import { TandemError } from "../../model/errors.ts";
 
 /** A chat, or a topic in one. As text, it is `CHAT` or `CHAT:TOPIC`. */
@@ -17,6 +18,11 @@ export function parseAddress(chat: string): Address {
 export function chatOf(message: Pick<Message, "chat" | "message_thread_id" | "is_topic_message">): string {
   const { chat, message_thread_id, is_topic_message } = message;
   return is_topic_message && message_thread_id ? `${chat.id}:${message_thread_id}` : String(chat.id);
+}
+
+/** A group gets a new id when it becomes a supergroup. What waits for the old one goes by the new. */
+export async function currentId(state: ChannelState, chatId: number): Promise<number> {
+  return (await state.get<number>(`moved:${chatId}`)) ?? chatId;
 }
 
 export const isGroup = (chatId: number | string) => Number(chatId) < 0;

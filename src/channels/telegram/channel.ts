@@ -4,7 +4,7 @@ import mime from "mime";
 import { type Channel, type ChannelHost, NotNow } from "../../model/channel.ts";
 import { TandemError } from "../../model/errors.ts";
 import { createAccess } from "./access.ts";
-import { type Address, parseAddress } from "./address.ts";
+import { type Address, currentId, parseAddress } from "./address.ts";
 import { type BotApi, CallFailed, isRefusal } from "./api.ts";
 import { diagnose } from "./faults.ts";
 import { createLine } from "./line.ts";
@@ -47,7 +47,7 @@ export function openBot(api: BotApi, host: ChannelHost, file: string): Channel {
     if (chosen === undefined)
       throw new TandemError("forbidden", `Nobody is paired with the bot. Run \`tandem channel invite ${host.name}\`.`);
     const address = parseAddress(chosen);
-    const id = String((await host.state.get<number>(`moved:${address.chat_id}`)) ?? address.chat_id);
+    const id = String(await currentId(host.state, address.chat_id));
     if (mayWriteTo(rules, id)) return address;
     throw new TandemError(
       "forbidden",

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type ChannelHost, NotNow } from "../../model/channel.ts";
+import { currentId } from "./address.ts";
 import { type BotApi, CallFailed, type Method, type Payload, type Result } from "./api.ts";
 import { diagnose, type Fault, faultKey } from "./faults.ts";
 import { createPace } from "./pace.ts";
@@ -63,7 +64,7 @@ export function createLine({ api, host, migrate }: LineDeps) {
     payload: Payload<Name> & { chat_id: number },
     options: CallOptions = {},
   ): Promise<Result<Name>> {
-    const chat_id = (await host.state.get<number>(`moved:${payload.chat_id}`)) ?? payload.chat_id;
+    const chat_id = await currentId(host.state, payload.chat_id);
     if (!UNPACED.includes(method)) {
       await standingFault(chat_id);
       await wait(pace.inChat(chat_id));

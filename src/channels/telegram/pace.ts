@@ -4,10 +4,9 @@ import { isGroup } from "./address.ts";
 const BURST = 3;
 const GAP_MS = { person: 1000, group: 3600, all: 40 };
 
-export type Pace = ReturnType<typeof createPace>;
-
 /** Spaces a bot's messages and edits, so that Telegram seldom has to. */
-export function createPace(now = Date.now) {
+export function createPace() {
+  const { now } = Date;
   /** For each chat, when all that it has been sent is paid off. */
   const clearAt = new Map<number, number>();
   let nextOfAll = 0;

@@ -3,7 +3,7 @@ import type { CallbackQuery, Message, ReactionTypeEmoji, Update, User } from "gr
 import { type ChannelHost, NotNow, type Progress } from "../../model/channel.ts";
 import { hasCode, messageOf } from "../../model/errors.ts";
 import type { TelegramAccess } from "./access.ts";
-import { chatOf, isGroup } from "./address.ts";
+import { chatOf, currentId, isGroup } from "./address.ts";
 import type { BotApi } from "./api.ts";
 import { fetchAttachments } from "./attachments.ts";
 import { readPress } from "./buttons.ts";
@@ -15,6 +15,7 @@ import { judge, ownerOf, type Rules } from "./rules.ts";
 /** An album's parts come one by one, with nothing to mark the last. It is whole after this long a silence. */
 const ALBUM_MS = 1500;
 const UNREADABLE = "That kind of message cannot be read. Send text, a photo, a voice note or a file.";
+const SHUT_OUT = "The bot's access file is invalid, so that was not taken. `tandem doctor` says why.";
 
 interface AlbumPart {
   message: Message;
@@ -54,9 +55,18 @@ export function createReceiver({ api, line, host, access, me }: ReceiverDeps) {
   const openedAt = Date.now();
   const commands = host.commands.map(({ name }) => name);
 
+  async function whereIs(place: Message) {
+    const id = await currentId(host.state, place.chat.id);
+    return { chatId: String(id), chat: chatOf({ ...place, chat: { ...place.chat, id } }) };
+  }
+
   /** What is the same for all that one person does in one chat. */
   async function origin(rules: Rules, from: User, place: Message, id: string) {
-    const chat = { id: chatOf(place), title: read.titleOf(place), isOwners: ownerOf(rules) === String(place.chat.id) };
+    const chat = {
+      id: (await whereIs(place)).chat,
+      title: read.titleOf(place),
+      isOwners: ownerOf(rules) === String(place.chat.id),
+    };
     const sender = `telegram:${read.nameOf(from)}`;
     return {
       chat,
@@ -81,9 +91,11 @@ export function createReceiver({ api, line, host, access, me }: ReceiverDeps) {
     if (!first?.from || (first.from.is_bot && !first.sender_chat) || read.isService(first)) return;
     if (isEdit && read.wordsOf(first) === "") return;
     const { from } = first;
-    const [chat, chatId, userId] = [chatOf(first), String(first.chat.id), String(from.id)];
+    const [{ chat, chatId }, userId] = [await whereIs(first), String(from.id)];
     const [bot, rules] = [await me(), await access.rules()];
     if (read.isForAnotherBot(first, bot)) return;
+
+    if (rules.fileError && rules.people.some(({ id }) => id === chatId)) return host.say(chat, SHUT_OUT);
 
     const invitation = /^\/start ([\w-]+)$/.exec(first.text ?? "")?.[1];
     const mayJoin = invitation && !isGroup(chatId) && rules.policy !== "disabled";
