@@ -23,7 +23,7 @@ export interface Footing extends AsyncDisposable {
   /** The same on every node of an install. */
   installId: string;
   cluster?: Cluster;
-  outdated?: Promise<Error>;
+  expelled?: Promise<unknown>;
   drain?(): Promise<void>;
 }
 

@@ -66,11 +66,16 @@ export async function joinCluster({ db, url, key, node, log }: JoinDeps) {
   await roster.refresh();
   bus.publish(hadCrashed ? "gap" : "nodes", "", null);
 
-  const outdated = Promise.withResolvers<Error>();
-  const look = () =>
-    Promise.all([roster.refresh(), requireKnownSchema(db)]).catch((error) => {
-      if (hasCode(error, "schema_too_new")) outdated.resolve(error);
-    });
+  const expelled = Promise.withResolvers<unknown>();
+  async function look(): Promise<void> {
+    try {
+      await Promise.all([roster.refresh(), requireKnownSchema(db)]);
+      if (roster.members().some(({ id }) => id === node.id)) return;
+      expelled.resolve(refusal("This node was removed or replaced while it was lost. Start it again to have it join."));
+    } catch (error) {
+      if (hasCode(error, "schema_too_new")) expelled.resolve(error);
+    }
+  }
   joined.use(setInterval(look, ROSTER_MS));
   joined.defer(bus.subscribe("nodes", "", look));
 
@@ -81,8 +86,8 @@ export async function joinCluster({ db, url, key, node, log }: JoinDeps) {
     cluster,
     exclusively,
     engine: createClusterEngine({ db, boss, bus, cluster, log }),
-    /** Resolves if a newer node has changed the schema, after which this one must not go on. */
-    outdated: outdated.promise,
+    /** Resolves with the reason if this node must not go on: it is off the list, or older than the schema. */
+    expelled: expelled.promise,
     /** Tells the others to take over this node's threads as its turns end. */
     drain: () => announce("draining"),
     [Symbol.asyncDispose]: () => owned.disposeAsync(),

@@ -1,6 +1,7 @@
 import { sql } from "kysely";
 import type { Db } from "../db/database.ts";
-import type { Cluster, NodeLoad } from "../model/cluster.ts";
+import { type Cluster, isAlive, type NodeLoad } from "../model/cluster.ts";
+import { TandemError } from "../model/errors.ts";
 import { turnLane } from "./rows.ts";
 
 /** The nodes of the cluster, each with the work of the threads that have it as their home. */
@@ -22,4 +23,13 @@ export async function listNodes(db: Db, cluster?: Cluster): Promise<NodeLoad[]> 
     const { running = 0, waiting = 0 } = counts.find(({ node_id }) => node_id === node.id) ?? {};
     return { ...node, running, waiting, isSelf: node.id === cluster.self.id };
   });
+}
+
+/** Takes a node that has gone off the list. If it starts again, it joins anew. */
+export async function forgetNode(db: Db, cluster: Cluster | undefined, name: string): Promise<void> {
+  await cluster?.refresh();
+  const node = cluster?.members().find((member) => member.name === name);
+  if (!node) throw new TandemError("not_found", `No node is named "${name}". \`tandem nodes\` lists them.`);
+  if (isAlive(node)) throw new TandemError("conflict", `${name} is running. Stop it first.`);
+  await db.deleteFrom("nodes").where("id", "=", node.id).execute();
 }

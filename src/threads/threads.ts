@@ -28,7 +28,7 @@ import { createIntake } from "./intake.ts";
 import { createJournal } from "./journal.ts";
 import { createManager } from "./manage.ts";
 import { createMeter } from "./meter.ts";
-import { listNodes } from "./nodes.ts";
+import { forgetNode, listNodes } from "./nodes.ts";
 import { createPlacement } from "./placement.ts";
 import { createRecords } from "./records.ts";
 import { runnerOfCluster, watchCluster } from "./review.ts";
@@ -110,6 +110,7 @@ export function createThreads(deps: ThreadsDeps) {
     ...createDesk({ ...parts, control }),
     ...createManager({ ...parts, control }),
     terminals: cluster ? relayTerminals({ ...parts, cluster, terminals }) : terminals,
+    forgetNode: (name: string) => forgetNode(deps.db, cluster, name),
     nodes: () => listNodes(deps.db, cluster),
     channels: switchboard,
     attached,

@@ -7,17 +7,19 @@ import { ms } from "./figures.ts";
 import { talkTo } from "./rig.ts";
 
 const PROCESSES = 2;
-const THREADS = 16;
 const MODEL_MS = 2000;
 /** The turns that are counted, for each process. */
 const ROUNDS = 8;
 
-/** One node serves requests, and the workers run the turns. Each thread sends its next message when it has its reply. */
+/**
+ * One node serves requests, and the workers run the turns. There is a thread for each process, which sends its next
+ * message when it has its reply. With more threads every turn would be cold, and this would measure the machine's cores.
+ */
 export async function measure(report) {
   await using server = await startPostgres({ fsync: true });
   const rates = new Map();
   for (const workers of [1, 2, 4]) {
-    const { rate } = await run(server, { workers, threads: THREADS, rounds: ROUNDS, text: `SLEEP ${MODEL_MS}` });
+    const { rate } = await run(server, { workers, rounds: ROUNDS, text: `SLEEP ${MODEL_MS}` });
     rates.set(workers, rate);
     report({
       measure: `${workers} × ${PROCESSES} processes, a model that takes 2 s`,
@@ -28,8 +30,8 @@ export async function measure(report) {
     });
   }
 
-  // With a process for each thread and no wait for the model, the database has as much to do as this machine can give it.
-  const { rate, lockShare } = await run(server, { workers: 2, threads: 2 * PROCESSES, rounds: 60, text: "hello" });
+  // With no wait for the model, the database has as much to do as this machine can give it.
+  const { rate, lockShare } = await run(server, { workers: 2, rounds: 60, text: "hello" });
   report({ measure: "Warm turns, a model that takes no time", result: `${rate.toFixed(1)}/s` });
   report({
     measure: "Time that a turn holds the write lock",
@@ -38,7 +40,7 @@ export async function measure(report) {
   });
 }
 
-async function run(server, { workers, threads, rounds, text }) {
+async function run(server, { workers, rounds, text }) {
   const limits = { TANDEM_MAX_TURNS: String(PROCESSES), TANDEM_MAX_PROCESSES: String(PROCESSES) };
   const nodes = Array.from({ length: workers }, (_, n) => [`worker-${n}`, { ...WORKER, env: limits }]);
   await using cluster = await startCluster({ front: { ...FRONT }, ...Object.fromEntries(nodes) }, { server });
@@ -51,7 +53,7 @@ async function run(server, { workers, threads, rounds, text }) {
   const places = workers * PROCESSES;
   const ends = [];
   const measured = Promise.withResolvers();
-  const talks = Array.from({ length: threads }, async (_, thread) => {
+  const talks = Array.from({ length: places }, async (_, thread) => {
     while (ends.length < places * (rounds + 1)) {
       await say({ text, subject: `thread ${thread}` });
       ends.push(performance.now());

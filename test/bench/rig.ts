@@ -12,7 +12,7 @@ export async function startLean(options = {}) {
 
 /** Gives a function that sends a message and resolves when its reply is stored. It listens, since polling would add to the time. */
 export async function talkTo(tandem, channel) {
-  const endings = new EventEmitter();
+  const endings = new EventEmitter().setMaxListeners(0);
   const early = new Map();
   await tandem.follow(channel, (event) => {
     if (["done", "error"].includes(event.kind) && !endings.emit(event.messageId, event))

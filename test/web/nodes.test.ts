@@ -25,5 +25,8 @@ test("Home lists the nodes and their load, and an agent can be pinned to one", a
   await checkPage(page, "home-nodes");
   resume();
   await worker.stop();
-  await beta.getByText("Stopped").waitFor();
+  await page.getByRole("button", { name: "Remove beta" }).click();
+  await page.getByRole("button", { name: "Remove", exact: true }).click();
+  await beta.waitFor({ state: "detached" });
+  expect((await tandem.cli(["nodes", "rm", "alpha"])).stderr).toContain("alpha is running");
 });

@@ -1,10 +1,11 @@
 import type { Command } from "commander";
 import type { NodeLoad } from "../../model/cluster.ts";
+import { path } from "../client.ts";
 import type { Context } from "../context.ts";
 import { commandName, print, printList, remark } from "../terminal.ts";
 
 export function addClusterCommands(program: Command, context: Context): void {
-  program
+  const nodes = program
     .command("nodes")
     .description("list the nodes of a cluster, and their load")
     .option("--json")
@@ -18,6 +19,15 @@ export function addClusterCommands(program: Command, context: Context): void {
         VERSION: (node) => node.version,
         STARTED: (node) => node.startedAt,
       });
+    });
+
+  nodes
+    .command("rm")
+    .description("take a node that has stopped or is lost off the list")
+    .argument("<name>")
+    .action(async (name: string) => {
+      await context.client.call("DELETE", path`/api/nodes/${name}`);
+      print(`Removed ${name}.`);
     });
 
   program

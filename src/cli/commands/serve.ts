@@ -66,7 +66,7 @@ async function run<Started extends Omit<Daemon, "url">>(
     await greet(started);
     const [finding] = await sandbox.inspect();
     if (finding?.status === "fail") remark(`${finding.detail} ${finding.fix} Until then, messages are held.`);
-    void footing.outdated?.then(fail);
+    void footing.expelled?.then(fail);
     await stopRequested;
     if (footing.cluster) print("Draining: running turns may finish. Signal again to stop at once.");
   }

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { NodeLoad } from "../../model/cluster.ts";
 import { type Route, route } from "../route.ts";
 import type { Services } from "../services.ts";
+import { ok } from "./shapes.ts";
 
 export function nodeRoutes({ threads }: Services): Route[] {
   return [
@@ -14,6 +15,16 @@ export function nodeRoutes({ threads }: Services): Route[] {
         answer: z.object({ nodes: z.array(NodeLoad) }),
       },
       async () => ({ nodes: await threads.nodes() }),
+    ),
+    route(
+      {
+        method: "delete",
+        path: "/api/nodes/:name",
+        summary: "Take a node that has stopped or is lost off the list",
+        scope: "agent:admin",
+        answer: ok({}),
+      },
+      ({ params }) => threads.forgetNode(params.name).then(() => ({ ok: true })),
     ),
   ];
 }

@@ -5,7 +5,15 @@ import { messageOf, TandemError } from "../../model/errors.ts";
 import type { Lanes, Work } from "../../queue/lanes.ts";
 import type { Journal } from "../journal.ts";
 import type { Placement } from "../placement.ts";
-import { inboundInState, loadThread, selectInbound, type TurnWork, turnLane, updateThread } from "../rows.ts";
+import {
+  inboundInState,
+  loadThread,
+  selectInbound,
+  type TurnWork,
+  threadIds,
+  turnLane,
+  updateThread,
+} from "../rows.ts";
 import { saveCheckpoint } from "../sessions.ts";
 import { everySecond } from "./every-second.ts";
 import type { HeldThread } from "./program.ts";
@@ -93,7 +101,8 @@ export function createTakeOvers({
       transact(db, async (tx) => {
         claims.delete(id);
         await release(tx, lane, KEY + id);
-        if (session) await journal.deliver(tx, { threadId });
+        if (session && (await threadIds(tx, { id: threadId }).executeTakeFirst()))
+          await journal.deliver(tx, { threadId });
       }),
     );
     lent.use(addAbortListener(signal, () => granted.resolve()));

@@ -1,4 +1,6 @@
 import type { NodeLoad } from "../../../../src/model/cluster.ts";
+import { api, path } from "../../api/client.ts";
+import { ConfirmButton } from "../../ui/dialog.tsx";
 import { Time } from "../../ui/format.tsx";
 import { Item, Items } from "../../ui/items.tsx";
 import { Card } from "../../ui/page.tsx";
@@ -28,6 +30,7 @@ export function Nodes() {
                 {node.isSelf && <Badge>Serves this page</Badge>}
               </>
             }
+            actions={hasGone(node) && <Remove name={node.name} />}
           >
             <p>{loadInWords(node)}</p>
             <p className="soft small">
@@ -41,8 +44,26 @@ export function Nodes() {
   );
 }
 
-function loadInWords({ state, running, waiting, maxTurns }: NodeLoad): string {
+const hasGone = ({ state }: NodeLoad) => state === "stopped" || state === "lost";
+
+function Remove({ name }: { name: string }) {
+  return (
+    <ConfirmButton
+      small
+      aria-label={`Remove ${name}`}
+      title={`Remove ${name}?`}
+      detail="Agents that are pinned to it go on waiting. If it starts again, it joins anew."
+      confirm="Remove"
+      action={() => api("DELETE", path`/api/nodes/${name}`)}
+    >
+      Remove
+    </ConfirmButton>
+  );
+}
+
+function loadInWords(node: NodeLoad): string {
+  const { running, waiting, maxTurns } = node;
   const waits = waiting > 0 ? ` ${waiting} ${waiting === 1 ? "message waits" : "messages wait"} for it.` : "";
-  if (state === "stopped" || state === "lost") return `It runs nothing.${waits}`;
+  if (hasGone(node)) return `It runs nothing.${waits}`;
   return maxTurns === 0 ? "It takes no turns." : `Running ${running} of ${maxTurns} turns.${waits}`;
 }
