@@ -220,6 +220,8 @@ test("files come as short-lived URLs and go as uploads, never as paths", async (
   expect((await tandem.request("POST", "/api/reply", { channel: "files", files: [path] })).status).toBe(400);
   expect((await session.refusal("reply", { text: " ", inReplyTo: id })).error).toMatch(/is empty/);
   await session.call("reply", { files: [{ name: "b.txt", base64: base64("outside") }], inReplyTo: id });
+  const more = { files: [{ name: "c.txt", base64: base64("another file") }], inReplyTo: id };
+  expect((await session.refusal("reply", more)).code).toBe("conflict");
   const [sent] = (await tandem.timeline(id)).replies[0].files;
   expect(await tandem.api("GET", `/api/files/${sent.id}`)).toBe("outside");
 });

@@ -8,7 +8,7 @@ import { chatKey, chatOfThread } from "../chats.ts";
 import { checkSize } from "../enqueue.ts";
 import { loadFile } from "../history.ts";
 import type { Journal } from "../journal.ts";
-import { type Inbound, selectInbound, textOf } from "../rows.ts";
+import { type Inbound, selectInbound } from "../rows.ts";
 import { SESSION, type Settler } from "../settle.ts";
 import type { Switchboard } from "../switchboard.ts";
 import { type Claims, inHandOf } from "./claims.ts";
@@ -29,6 +29,8 @@ export interface AnswersDeps {
   switchboard: Switchboard;
   poster: Poster;
 }
+
+type Content = { text: string; files: FileContent[] };
 
 const asText = (id: string | number | undefined) => (id === undefined ? undefined : String(id));
 const isOpen = ({ state }: Inbound) => OPEN_STATES.some((open) => open === state);
@@ -74,55 +76,74 @@ export function createAnswers({ db, journal, claims, settler, switchboard, poste
     return only && chatOfThread(db, channel, only.id);
   }
 
-  const replyTo = (from: Db, { id }: Inbound) =>
-    from
+  /** The id of a message's reply, if that says just this. */
+  async function sameReply(from: Db, { id }: Inbound, { text, files }: Content): Promise<string | undefined> {
+    const reply = await from
       .selectFrom("messages")
-      .select(["id", "text_json"])
-      .where((row) => row.and({ source: "outbound", source_id: `reply:${id}` }))
+      .select("id")
+      .where((row) => row.and({ source: "outbound", source_id: `reply:${id}`, text_json: JSON.stringify(text) }))
       .executeTakeFirst();
+    if (!reply) return undefined;
+    const stored = await from
+      .selectFrom("files")
+      .select("size")
+      .where("message_id", "=", reply.id)
+      .orderBy("position")
+      .execute();
+    return stored.map(({ size }) => size).join() === files.map(({ bytes }) => bytes.length).join()
+      ? reply.id
+      : undefined;
+  }
 
-  async function answer(channel: string, id: string, text: string, files: FileContent[]): Promise<AnswerOf<"reply">> {
-    const { isRepeat, ...sent } = await poster.whenSent(async (tx) => {
+  async function answer(channel: string, id: string, content: Content): Promise<AnswerOf<"reply">> {
+    const outcome = await poster.whenSent(async (tx) => {
       const inbound = await requireInbound(tx, channel, id);
-      const wasOpen = isOpen(inbound);
-      if (wasOpen) {
+      const isRepeat = !isOpen(inbound);
+      if (!isRepeat) {
         await requireAttached(tx, channel);
-        await settler.endOffered(tx, inbound, { state: "answered", reply: text, files, sender: SESSION });
+        await settler.endOffered(tx, inbound, {
+          state: "answered",
+          reply: content.text,
+          files: content.files,
+          sender: SESSION,
+        });
       }
-      const reply = await replyTo(tx, inbound);
-      if (reply && textOf(reply) === text) return { id: reply.id, channel: inbound.answer_channel, isRepeat: !wasOpen };
+      const reply = await sameReply(tx, inbound, content);
+      if (reply) return { id: reply, channel: inbound.answer_channel, isRepeat };
       throw new TandemError(
         "conflict",
         `Message ${id} is already ${inbound.state}, so this reply was not stored. To say more, reply without inReplyTo.`,
       );
     });
-    return { ...sent, note: isRepeat ? REPEATED : sent.sent.length === 0 ? QUEUED : undefined };
+    return describeSent(outcome);
   }
 
   return {
     /** A second reply with the same `key` is the same reply. */
     async reply(caller: Caller, input: InputOf<"reply">, key?: string): Promise<AnswerOf<"reply">> {
       const { channel } = caller;
-      const { text, inReplyTo } = input;
-      const [files, named, chat] = [input.files.map(decodeUpload), asText(input.reply_to), asText(input.chat_id)];
-      checkSize({ text, files });
-      if (inReplyTo !== undefined) return answer(channel, inReplyTo, text, files);
-      const hasTransport = (await switchboard.find(channel)) !== undefined;
-      if (named !== undefined && (!hasTransport || (await inboundOf(db, channel).where("id", "=", named).execute())[0]))
-        return answer(channel, named, text, files);
+      const content = { text: input.text, files: input.files.map(decodeUpload) };
+      const [replyTo, chat] = [asText(input.reply_to), asText(input.chat_id)];
+      checkSize(content);
+      if (input.inReplyTo !== undefined) return answer(channel, input.inReplyTo, content);
 
-      const inbound = named === undefined ? undefined : await quoted(channel, named, chat);
-      if (inbound) {
-        const earlier = await replyTo(db, inbound);
-        if (isOpen(inbound) || (earlier && textOf(earlier) === text)) return answer(channel, inbound.id, text, files);
+      const hasTransport = (await switchboard.find(channel)) !== undefined;
+      let about: Inbound | undefined;
+      if (replyTo !== undefined) {
+        const isOurId = !hasTransport || (await inboundOf(db, channel).where("id", "=", replyTo).executeTakeFirst());
+        if (isOurId) return answer(channel, replyTo, content);
+        // A transport's message may be quoted any number of times. Only the first is its answer.
+        about = await quoted(channel, replyTo, chat);
+        if (about && (isOpen(about) || (await sameReply(db, about, content))))
+          return answer(channel, about.id, content);
       }
       const inHand = await inHandOf(db, caller);
-      const threadId = chat === undefined ? (inbound ?? inHand)?.thread_id : undefined;
-      const { isRepeat, ...sent } = await poster.post(channel, {
-        ...{ text, files, threadId, replyTo: named, key: key && `session:${channel}:${key}` },
+      const threadId = chat === undefined ? (about ?? inHand)?.thread_id : undefined;
+      const outcome = await poster.post(channel, {
+        ...{ ...content, threadId, replyTo, key: key && `session:${channel}:${key}` },
         chat: hasTransport ? (chat ?? (threadId && (await chatOfThread(db, channel, threadId)))) : undefined,
       });
-      return { ...sent, note: isRepeat ? REPEATED : sent.sent.length === 0 ? QUEUED : inHand && STILL_OPEN(inHand.id) };
+      return describeSent(outcome, inHand && STILL_OPEN(inHand.id));
     },
 
     release: (channel: string, { id, dismiss }: InputOf<"release">): Promise<void> =>
@@ -174,4 +195,8 @@ export function createAnswers({ db, journal, claims, settler, switchboard, poste
       throw new TandemError("not_found", `${channel} has no file "${id}". Use a file_id that came with a message.`);
     },
   };
+}
+
+function describeSent({ id, sent, isRepeat }: Awaited<ReturnType<Poster["post"]>>, note?: string): AnswerOf<"reply"> {
+  return { id, sent, note: isRepeat ? REPEATED : sent.length === 0 ? QUEUED : note };
 }

@@ -2,7 +2,7 @@ import { type Db, type Tx, transact } from "../../db/database.ts";
 import { TandemError } from "../../model/errors.ts";
 import type { Lanes, Worker } from "../../queue/lanes.ts";
 import type { Journal } from "../journal.ts";
-import { type Inbound, loadInbound, updateThread } from "../rows.ts";
+import { type Inbound, loadInbound } from "../rows.ts";
 import { findOffer, lapseLane } from "./offer-rows.ts";
 import { type Offers, offered, takesSessions, WAITING } from "./offers.ts";
 import type { Caller } from "./presence.ts";
@@ -70,7 +70,6 @@ export function createClaims({ db, lanes, journal, offers }: ClaimsDeps) {
         .execute();
       const dueAt = new Date(now.getTime() + CLAIM_MINUTES * 60_000);
       await lanes.add(tx, lapseLane(inbound.id), { messageId: inbound.id }, { dueAt });
-      await updateThread(tx, inbound.thread_id).set({ status: "working" }).execute();
       await journal.deliver(tx, { threadId: inbound.thread_id });
       return inbound;
     },
