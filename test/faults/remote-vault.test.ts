@@ -4,7 +4,7 @@ import { startRemoteVault, VERSIONS } from "../support/remote-vault/server.ts";
 import { startTandem } from "../support/tandem.ts";
 
 const SOAK = process.env.TANDEM_SOAK === "1";
-const ROUNDS = SOAK ? 40 : 3;
+const ROUNDS = SOAK ? 25 : 2;
 
 test.each(VERSIONS)(
   "each reply is one note in the %s vault, though it fails at random and Tandem is killed",

@@ -9,7 +9,16 @@ import { type ChangeReader, sendLane } from "../../model/vaults.ts";
 import type { Lanes, Work, Worker } from "../../queue/lanes.ts";
 import { takeIn } from "../take-in.ts";
 import type { Connections } from "./connections.ts";
-import { type Errand, type Errands, type Health, healthOf, LAST, remarkLane, type VaultWork } from "./errands.ts";
+import {
+  type Errand,
+  type Errands,
+  type Health,
+  healthOf,
+  LAST,
+  lookLane,
+  remarkLane,
+  type VaultWork,
+} from "./errands.ts";
 import { outfit, type Webhook } from "./outfit.ts";
 import type { RemoteVault } from "./vault.ts";
 
@@ -95,7 +104,11 @@ export function createCatchUp(deps: CatchUpDeps, readers: ChangeReader[]): Worke
     const health_json = JSON.stringify({ ...old, ...news, ...(hasTurned && { since: new Date().toISOString() }) });
     if (health_json === row.health_json) return row;
     await tx.updateTable("remote_vaults").set({ health_json }).where("name", "=", name).execute();
-    if (hasTurned && news.state === "down") log.warn({ vault: name, problem: news.problem }, "a vault is down");
+    if (hasTurned && news.state === "down") {
+      log.warn({ vault: name, problem: news.problem }, "a vault is down");
+      // The look that repeats then sets the pace of the retries.
+      await lanes.hurry(tx, lookLane(name));
+    }
     if (hasTurned && news.state === "up") {
       log.info({ vault: name }, "a vault is up");
       for (const lane of [sendLane(name), remarkLane(name)]) await lanes.hurry(tx, lane);

@@ -7,6 +7,8 @@ import type { Wire } from "./wire.ts";
 /** The newest messages, which every look reads, so that one of them that is mended is noticed soon. */
 const NEWEST = 50;
 const RECORDED_AT_ONCE = 200;
+/** A larger note might not fit in an answer, and would then fail every look. It is far past what Tandem takes. */
+const MAX_NOTE_BYTES = 10 * 2 ** 20;
 /** A vault tells its time to the second. */
 const CLOCK_SLACK_MS = 2000;
 
@@ -65,6 +67,7 @@ export async function look(wire: Wire, shadow: Shadow, { history, since, hint }:
   for (const note of [...found.values()].sort(definitionsFirst)) {
     const [tag, old] = [followedTag(note), known.get(note.id)];
     if (old?.version === versionOf(note) || !(tag || old?.tag)) continue;
+    if ("byteSize" in note && note.byteSize > MAX_NOTE_BYTES) continue;
     const isMessage = (tag ?? old?.tag) === TAGS.inbound;
     sight(note.id, isMessage ? note : await getById(wire, note.id));
   }

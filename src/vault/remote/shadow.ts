@@ -145,7 +145,12 @@ export function createShadow({ db, vault, onChange }: { db: Db; vault: string; o
     /** Records what a look found, in this order. A note that Tandem has written since is left for the next look. */
     async saw(sightings: Sighting[]): Promise<void> {
       await transact(db, async (tx) => {
-        for (const { id, known, note } of sightings) {
+        const isRemoved = !(await tx
+          .selectFrom("remote_vaults")
+          .select("name")
+          .where("name", "=", vault)
+          .executeTakeFirst());
+        for (const { id, known, note } of isRemoved ? [] : sightings) {
           if ((await find(tx, id))?.version === known) await record(tx, id, note, ANYONE);
         }
       });
