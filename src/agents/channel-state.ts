@@ -16,6 +16,13 @@ export function channelState(db: Db, channel: string): ChannelState {
       return new Map(found.map(({ key, value_json }) => [key.slice(prefix.length), JSON.parse(value_json)]));
     },
     set: (changes) => transact(db, (tx) => changeState(tx, channel, changes)),
+    setIfRoom: (prefix, name, value, most) =>
+      transact(db, async (tx) => {
+        const taken = await channelState(tx, channel).list(prefix);
+        if (!taken.has(name) && taken.size >= most) return false;
+        await changeState(tx, channel, { [prefix + name]: value });
+        return true;
+      }),
   };
 }
 

@@ -106,6 +106,8 @@ export interface ChannelState {
   list<Value>(prefix: string): Promise<Map<string, Value>>;
   /** All or nothing. `undefined` removes a key. */
   set(changes: Record<string, unknown>): Promise<void>;
+  /** Sets `prefix + name`, unless `most` other keys have that prefix. Says whether it did. */
+  setIfRoom(prefix: string, name: string, value: unknown, most: number): Promise<boolean>;
 }
 
 /** All that a channel has of the daemon. */

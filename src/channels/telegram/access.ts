@@ -150,7 +150,8 @@ export function createAccess({ host, file, username }: AccessDeps) {
       if (old ? old.replies >= MOST_REPLIES : requests.length >= MOST_REQUESTS) return;
       const code = old?.code ?? randomBytes(3).toString("hex");
       const request = old ?? { id, name, code, isGroup: isGroup(id), expiresAt: inAnHour(), replies: 0 };
-      await state.set({ [`request:${id}`]: { ...request, replies: request.replies + 1 } });
+      // Strangers knock in lanes of their own, so the count above can be out of date.
+      if (!(await state.setIfRoom("request:", id, { ...request, replies: request.replies + 1 }, MOST_REQUESTS))) return;
       await host.say(
         chat,
         `This bot is private, so no agent has seen that. To be let in, give its owner this pairing code: \`${code}\``,
