@@ -189,6 +189,10 @@ test("a vault reaches nothing that belongs to another, whatever ids and names it
   expect([await tandem.messages("private"), await tandem.messages("guest")]).toEqual([[], []]);
   expect([(await defOf("private")).status, (await defOf("twin")).pending]).toEqual(["enabled", ["path"]]);
 
+  expect((await tandem.request("POST", "/api/agents", { name: "guest", filesystem: "full" })).status).toBe(409);
+  const { def } = await tandem.api("POST", "/api/agents?vault=shared", { name: "guest", path: "/usr/bin" });
+  expect(def).toMatchObject({ vault: "shared", status: "enabled" });
+
   const { path } = vault.store.upload("scan.pdf", Buffer.from("%PDF"));
   for (const file of [path, "../../api/notes"])
     vault.store.attach(refused[0].id, { path: file, mimeType: "application/pdf" });

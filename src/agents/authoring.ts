@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import type { Db } from "../db/database.ts";
 import { removeSecrets } from "../db/secrets.ts";
 import { readMark, saveMark } from "../db/settings.ts";
+import { TandemError } from "../model/errors.ts";
 import { TAGS } from "../model/notes.ts";
 import { hasHostPaths } from "../model/reach.ts";
 import type { Writer } from "../model/vault.ts";
@@ -86,10 +87,17 @@ export function createAuthoring({ db, vaults, definitions, surroundings }: Autho
     create,
     edit,
 
-    /** Creates the agent in the vault `home`, or makes the one of that name exactly this, wherever it is. */
+    /** Creates the agent in the vault `home`, or makes the one of that name there exactly this. */
     async put(draft: Draft, home = EMBEDDED): Promise<{ definition: Definition; existed: boolean }> {
       const agent = await findAgent(db, readSpec(draft, home, { ...surroundings, sandbox: UNCHECKED }).spec.name);
       if (!agent) return { definition: await create(draft, home), existed: false };
+      // Whoever writes to that vault may have taken the name, and would come into all that the draft grants.
+      if (agent.home !== home) {
+        throw new TandemError(
+          "name_taken",
+          `${agent.name} is an agent of the vault ${agent.home}. Choose another name, or replace it there with --vault ${agent.home}.`,
+        );
+      }
       const { note } = await definitions.get(agent.definitionId);
       const cleared = removing([
         ...Object.keys(FIELDS),

@@ -6,6 +6,14 @@ import { MAX, requireAtMost } from "../capacity.ts";
 const TIMEOUT_MS = 20_000;
 const FILE_TIMEOUT_MS = 300_000;
 
+const FAILURES: Record<string, string> = {
+  ECONNREFUSED: "nothing listens there",
+  ECONNRESET: "the connection broke",
+  UND_ERR_SOCKET: "the connection broke",
+  ENOTFOUND: "no such host",
+  TIMEOUT: "no answer",
+};
+
 /** Where a vault is, and how to be let in. */
 export interface Access {
   /** Such as `http://127.0.0.1:1940/vault/notes`. */
@@ -54,9 +62,9 @@ export function createWire({ name, access, signal }: WireDeps) {
 
   const silent = (error: unknown, method: Method) => {
     const cause = error instanceof Error && (error.cause ?? error);
-    const how = cause instanceof Error && "code" in cause && typeof cause.code === "string" ? cause.code : "no answer";
+    const how = cause instanceof Error && "code" in cause && typeof cause.code === "string" ? cause.code : "TIMEOUT";
     const doubt = method === "GET" || how === "ECONNREFUSED" ? "" : " The change may have been made: look first.";
-    return unavailable(`cannot be reached (${how}). Check that it is running, and try again.${doubt}`);
+    return unavailable(`cannot be reached (${FAILURES[how] ?? how}). Check that it is running, and try again.${doubt}`);
   };
 
   async function request(method: Method, path: string, call: Call, isRetry = false): Promise<Response> {
