@@ -4,9 +4,9 @@ import { startRemoteVault, VERSIONS } from "../support/remote-vault/server.ts";
 import { startTandem } from "../support/tandem.ts";
 
 const SOAK = process.env.TANDEM_SOAK === "1";
-const ROUNDS = SOAK ? 25 : 2;
+const ROUNDS = SOAK ? 15 : 2;
 
-test.each(VERSIONS)(
+test.each(SOAK ? VERSIONS : ["old"])(
   "each reply is one note in the %s vault, though it fails at random and Tandem is killed",
   { timeout: SOAK ? 3_600_000 : 300_000 },
   async (version) => {

@@ -17,7 +17,7 @@ export const webhookKey = (name: string) => tokenKey(name + WEBHOOK);
 
 export const isLoopback = (url: string) => /^(localhost|127(\.\d+){3}|\[::1\])$/.test(new URL(url).hostname);
 
-export function noSuchVault(name: string): TandemError {
+function noSuchVault(name: string): TandemError {
   return new TandemError("unknown_vault", `There is no vault named "${name}". \`tandem vault list\` shows them.`);
 }
 
