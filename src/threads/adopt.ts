@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { vaultOfChannel } from "../agents/homes.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
+import { SLUG } from "../model/agent.ts";
 import { TandemError } from "../model/errors.ts";
 import type { Message, Usage } from "../model/message.ts";
 import { oneLine } from "../model/text.ts";
@@ -25,6 +26,8 @@ export interface PastConversation extends ThreadPlace {
   agent: string;
   definitionId: string;
   notePath: string;
+  /** The id of its note. A thread with the same id follows that note, and takes its text as instructions. */
+  noteId?: string;
   /** Without bytes the session counts as lost, and the next turn gets a recap of the messages. */
   session?: { id: string; bytes: Uint8Array };
   /** Oldest first. They are notes already, and none of them gets a turn. */
@@ -71,9 +74,16 @@ function find(db: Db, place: ThreadPlace) {
     .executeTakeFirst();
 }
 
+/** Whoever wrote the note chose its id, and a thread's id also names a folder. */
+async function freeId(db: Db, wanted = ""): Promise<string> {
+  const isFree =
+    SLUG.test(wanted) && !(await db.selectFrom("threads").select("id").where("id", "=", wanted).executeTakeFirst());
+  return isFree ? wanted : randomUUID();
+}
+
 async function open(tx: Tx, past: PastConversation): Promise<string> {
   const { channel, subject, usage } = past;
-  const thread_id = randomUUID();
+  const thread_id = await freeId(tx, past.noteId);
   await tx
     .insertInto("threads")
     .values({

@@ -77,6 +77,7 @@ async function bringConversation(
   const past: Omit<PastConversation, "messages"> = {
     ...whose,
     notePath,
+    noteId: note?.id,
     session: named ? { id: randomUUID(), bytes: Buffer.alloc(0) } : undefined,
     startedAt: timeOf(field("started_at"), lastSeen),
     lastTurnAt: timeOf(field("last_turn_at"), lastSeen),
