@@ -30,7 +30,7 @@ export async function bringAgent(move: Move, agent: OldAgent, company: Company):
   const home = homeOf(agent);
   const { inService, isRival } = await namesakeOf(move, agent);
   const draft = draftOf(agent, company);
-  let mayApprove = false;
+  let approvable: AgentSpec | undefined;
 
   const outcome = await move.bring({
     what: `agent ${name}`,
@@ -38,19 +38,19 @@ export async function bringAgent(move: Move, agent: OldAgent, company: Company):
     prepare() {
       const { spec, warnings } = readSpec(draft, home, move.surroundings);
       const excess = source === "spec" ? [] : widenedFields(spec, lastReach(move, agent, home));
-      mayApprove = excess.length === 0;
+      approvable = excess.length === 0 ? spec : undefined;
       const pending = `It asks for more than it last ran with (${excess.join(", ")}), and that waits for \`tandem agent approve ${name}\`.`;
-      return [ORIGINS[source], mayApprove ? describeReach(spec) : pending, ...warnings].join(" ").trim();
+      return [ORIGINS[source], approvable ? describeReach(spec) : pending, ...warnings].join(" ").trim();
     },
     async write() {
       // A spec is written over its namesake's note, which keeps that agent's threads and folders.
       const staysInPlace =
         inService?.definitionId === agent.definitionId || (source === "spec" && inService?.home === home);
       if (inService && !staysInPlace) await removeDefinition(move, inService.definitionId);
-      const { noteId, status, reason } = await define(move, agent, draft);
-      if (status === "error") throw new TandemError("invalid_definition", reason ?? "");
-      if (mayApprove) await approve(move, noteId, draft);
-      agent.definitionId = noteId;
+      const definition = await define(move, agent, draft);
+      agent.definitionId = definition.noteId;
+      if (definition.status === "error") throw new TandemError("invalid_definition", definition.reason ?? "");
+      if (approvable) await approve(move, definition, approvable);
     },
   });
   if (outcome === "kept") agent.definitionId = undefined;
@@ -136,11 +136,12 @@ async function define(move: Move, agent: OldAgent, draft: Draft): Promise<Defini
   return move.definitions.get(noteKey(home, id));
 }
 
-/** Only if the note still says what was judged. */
-async function approve(move: Move, noteId: string, draft: Draft): Promise<void> {
-  const { note, vault, pending, revision } = await move.definitions.get(noteId);
-  const [judged, current] = [draft, note].map((one) => JSON.stringify(readSpec(one, vault, move.surroundings).spec));
-  if (pending.length > 0 && judged === current) await move.definitions.approve(noteId, revision);
+/** Only if what waits is still what was judged. */
+async function approve(move: Move, { noteId, pending, revision }: Definition, judged: AgentSpec): Promise<void> {
+  if (pending.some(({ field, requested }) => JSON.stringify(requested) !== JSON.stringify(judged[field]))) {
+    throw new TandemError("conflict", "Its definition changed during the import. Import again.");
+  }
+  if (pending.length > 0) await move.definitions.approve(noteId, revision);
 }
 
 /** Unlike removing the agent, this leaves the secrets of its name, which have just been imported. */

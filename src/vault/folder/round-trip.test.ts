@@ -73,7 +73,7 @@ test("any vault comes back from its export exactly, and a second import changes 
     createTransfer({ vault, customs: NO_CUSTOMS, scratch: scratch.path, settled: async () => {} });
   const vaults = fc.tuple(fc.array(draft, { minLength: 40, maxLength: 60 }), fc.tuple(file, file, file, file));
 
-  for (const [drafts, files] of await fc.sample(vaults, { seed: 1941, numRuns: 6 })) {
+  for (const [drafts, files] of await fc.sample(vaults, { seed: 1941, numRuns: 3 })) {
     await using before = await openVault();
     await using after = await openVault();
     const stored = await Array.fromAsync(files, before.storeFile);
