@@ -64,7 +64,7 @@ test("a second daemon, a taken port and a bad variable each get one clear messag
 });
 
 test("token, login and doctor work while the daemon is stopped, and a wrong secret key is refused", async () => {
-  await using tandem = await startTandem({ start: false, env: { TANDEM_API_KEY: undefined } });
+  await using tandem = await startTandem({ database: "sqlite", start: false, env: { TANDEM_API_KEY: undefined } });
   expect(await tandem.cli(["doctor"])).toMatchObject({
     code: 1,
     stdout: expect.stringMatching(/✗ credential.*\n.*Fix: Run `tandem login`/),

@@ -222,7 +222,9 @@ test("an agent's message counts as an agent's, even when the answer to its write
 
 test("while a vault is down its deliveries wait, and nothing else does", async () => {
   await using other = await addVault({ name: "steady" }, (vault) => vault.define({ name: "near" }));
-  await using vault = await addVault({ name: "shaky" }, (vault) => vault.define({ name: "far", filesystem: "full" }));
+  await using vault = await addVault({ name: "shaky" }, (vault) =>
+    vault.define({ name: "far", egress: "example.com" }),
+  );
   await tandem.idle();
   vault.fault = () => "hang";
   expect(await tandem.ask("far", "anyone there?")).toBe("echo: anyone there?");
