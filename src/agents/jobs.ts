@@ -64,15 +64,18 @@ export function createJobs({ db, lanes, vaults, fire }: { db: Db; lanes: Lanes; 
     await lanes.finish(tx, work);
     const row = await find(tx, noteId);
     if (!row) return;
-    // However long a hold or a sleep lasts, it ends with one run, not one for each slot in it.
-    const isHeld = await tx
+    // However long a hold, a sleep or the wait for an attached session lasts, it ends with one run.
+    const isWaiting = await tx
       .selectFrom("messages")
+      .leftJoin("offers", "offers.message_id", "messages.id")
       .select("id")
       .where("id", "=", row.last_message_id ?? "")
-      .where("state", "=", "held")
+      .where((last) =>
+        last.or([last("state", "=", "held"), last("state", "=", "queued").and("message_id", "is not", null)]),
+      )
       .executeTakeFirst();
     const isLate = Date.now() - Date.parse(slot) > LATE_MS;
-    if (!isHeld) await runOnce(tx, row, { key: `${noteId}:${slot}`, dueAt: isLate ? slot : undefined });
+    if (!isWaiting) await runOnce(tx, row, { key: `${noteId}:${slot}`, dueAt: isLate ? slot : undefined });
     await lineUp(tx, noteId, nextSlot(describe(row).schedule, new Date()));
   }
 

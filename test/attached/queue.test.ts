@@ -106,8 +106,16 @@ test("next-message waits for a message, and a call that was given up claims none
   await session.call("reply", { text: "up", inReplyTo: id });
 });
 
-test("a claim and its session outlive a crash, and the claim lapses after 15 minutes", async () => {
+test("a claim and its session outlive a crash, the claim lapses after 15 minutes, and a job's runs do not pile up", async () => {
   await define("slow");
+  await define("away");
+  await tandem.api("POST", "/api/jobs", {
+    id: "tick",
+    channel: "away",
+    message: "tick",
+    schedule: { cron: "0 0 1 1 *" },
+  });
+  await tandem.api("POST", "/api/jobs/tick/run");
   await using session = await attach(tandem, "slow");
   const id = await tandem.send("slow", "take your time");
   await session.call("next-message");
@@ -118,13 +126,18 @@ test("a claim and its session outlive a crash, and the claim lapses after 15 min
   expect(Date.parse(due_at) - Date.parse((await noteOf(id)).claimedAt)).toBe(15 * 60_000);
 
   await tandem.stop();
-  tandem.sql("update work set due_at = ? where lane = ?", new Date().toISOString(), `lapse:${id}`);
+  const now = new Date().toISOString();
+  tandem.sql("update work set due_at = ? where lane = ? or lane like 'job:%'", now, `lapse:${id}`);
   await tandem.start();
   await untilNote(id, "pending");
   expect((await tandem.timeline(id)).message.reason).toMatch(/no answer in 15 minutes/);
   await expect.poll(() => session.pushes.at(-1)?.content).toBe("take your time");
   await session.call("reply", { text: "late, but first", inReplyTo: id });
   await untilNote(id, "handled");
+  await expect.poll(() => tandem.sql("select lane from work where due_at = ? and lane like 'job:%'", now)).toEqual([]);
+  expect(await tandem.messages("away")).toHaveLength(1);
+  await tandem.api("DELETE", "/api/jobs/tick");
+  await tandem.api("DELETE", "/api/agents/away");
 });
 
 test("a stopped message takes no reply, and can be tried again", async () => {
