@@ -7,7 +7,10 @@ export const PREFIX = "/agent";
  * The daemon's address as this caller used it, without a closing slash. A proxy does not say what prefix it removed,
  * so one that `publicUrl` does not name is taken to be a hub.
  */
-export function baseUrl({ url, headers }: Request, { publicUrl }: Pick<Services, "publicUrl">): string {
+export function baseUrl(
+  { url, headers }: Pick<Request, "url" | "headers">,
+  { publicUrl }: Pick<Services, "publicUrl">,
+): string {
   const first = (name: string) => headers.get(name)?.split(",")[0]?.trim();
   const protocol = first("x-forwarded-proto") === "https" ? "https" : "http";
   const forwarded = URL.parse(`${protocol}://${first("x-forwarded-host") ?? ""}`);

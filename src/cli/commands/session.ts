@@ -29,9 +29,9 @@ export function addSessionCommands(program: Command, context: Context): void {
     .description("print the line that adds a channel to Claude Code")
     .argument("<channel>")
     .action(async (channel: string) => {
-      const { connect, attached } = await overview(channel);
+      const { connect, signIn, attached } = await overview(channel);
       print(connect);
-      remark("Run that, then `claude mcp login agent`.");
+      remark(`Run that, then \`${signIn.join("`, then `")}\`.`);
       if (!attached) remark(`Tandem answers ${channel} itself. For a session to, set "backend" to attached.`);
     });
 

@@ -44,7 +44,10 @@ export function attachedRoutes(services: Services): Route[] {
         const base = baseUrl(request, services);
         const url = `${base.endsWith(PREFIX) ? base : base + PREFIX}/mcp/${channel}`;
         const word = /^[\w:/.-]+$/.test(url) ? url : `'${url.replaceAll("'", "%27")}'`;
-        return { ...overview, url, connect: `claude mcp add --transport http agent ${word}` };
+        // Until it has been refused once, Claude Code looks for the issuer only at the root of the host.
+        const root = baseUrl({ url: new URL("/", request.url).href, headers: request.headers }, services);
+        const signIn = [...(new URL(root).pathname !== "/" ? ["claude mcp get agent"] : []), "claude mcp login agent"];
+        return { ...overview, url, signIn, connect: `claude mcp add --transport http agent ${word}` };
       },
     ),
     route(

@@ -36,7 +36,7 @@ export function SessionsPage() {
                 the agent’s page.
               </Notice>
             )}
-            <Connect line={overview.connect} />
+            <Connect {...overview} />
             <Connected sessions={overview.sessions} />
             <Queue channel={channel} {...overview} />
             <Card title="Let in">
@@ -49,12 +49,12 @@ export function SessionsPage() {
   );
 }
 
-function Connect({ line }: { line: string }) {
+function Connect({ connect, signIn }: Pick<SessionsOverview, "connect" | "signIn">) {
   return (
     <Card title="Connect">
       <div className="connect-steps stack">
-        <CodeBlock label="1. Add this channel to Claude Code" code={line} />
-        <CodeBlock label="2. Sign in" code="claude mcp login agent" />
+        <CodeBlock label="1. Add this channel to Claude Code" code={connect} />
+        <CodeBlock label="2. Sign in" code={signIn.join("\n")} />
         <CodeBlock label="3. Tell the session" code={STAY_ON_DUTY} />
       </div>
     </Card>
