@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { REPO } from "../support/checkout.ts";
+import { oauthToken } from "../support/oauth.ts";
 import { startProxy } from "../support/proxy.ts";
 import { attach, follow } from "../support/session.ts";
 import { startTandem } from "../support/tandem.ts";
@@ -187,6 +188,32 @@ test("/events resumes after an id, and tells again of a message that is put back
   const reply = { text: "once", key: "k1" };
   expect((await call("reply", reply)).sent).toEqual((await call("reply", reply)).sent);
   expect(await tandem.replies("resume")).toEqual(["once"]);
+});
+
+test.each([
+  ["channels", { transport: "vault" }],
+  ["agents", { backend: "attached" }],
+])("what was let in to one of the %s is not let in to the next of that name", async (kind, spec) => {
+  const name = `reused-${kind}`;
+  await tandem.api("POST", `/api/${kind}`, { name, ...spec });
+  const tokens = [await oauthToken(tandem, `/mcp/${name}`), await tandem.mint("agent:read", { channel: name })];
+  using stream = await follow(tandem, `/events?channel=${name}`);
+  await tandem.api("DELETE", `/api/${kind}/${name}`);
+  await expect.poll(() => stream.hasEnded).toBe(true);
+  await addChannel(name);
+  for (const token of tokens) expect((await rpc(name, { method: "ping" }, { token })).status).toBe(401);
+});
+
+test("under a proxy's prefix, signing in takes one more command", async () => {
+  const signIn = async (added) => {
+    const headers = { authorization: `Bearer ${tandem.token}`, ...added };
+    return (await (await fetch(`${tandem.url}/agent/api/channels/assistant/sessions`, { headers })).json()).signIn;
+  };
+  expect(await signIn()).toEqual(["claude mcp login agent"]);
+  expect(await signIn({ "x-forwarded-host": "hub.example" })).toEqual([
+    "claude mcp get agent",
+    "claude mcp login agent",
+  ]);
 });
 
 test("the module's config names channels only to a token", async () => {

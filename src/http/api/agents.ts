@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { EVERY_AGENT } from "../../agents/credentials.ts";
 import { formatEgress } from "../../agents/editable.ts";
+import { shutOut } from "../attached/shut-out.ts";
 import { type Route, route } from "../route.ts";
 import type { Services } from "../services.ts";
 import { describeDefinition } from "./definitions.ts";
@@ -22,7 +23,8 @@ const Summary = z.object({
   systemPromptMode: z.string(),
 });
 
-export function agentRoutes({ definitions, authoring, threads, credentials, privateWorkspace }: Services): Route[] {
+export function agentRoutes(services: Services): Route[] {
+  const { definitions, authoring, threads, credentials, privateWorkspace } = services;
   return [
     route(
       {
@@ -96,6 +98,7 @@ export function agentRoutes({ definitions, authoring, threads, credentials, priv
       async ({ params }) => {
         const { name, backend, definitionId } = await definitions.agent(params.name);
         await authoring.remove(definitionId);
+        await shutOut(services, name);
         return { ok: true, name, backend, killed: true };
       },
     ),

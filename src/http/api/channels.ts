@@ -2,13 +2,15 @@ import { z } from "zod";
 import { slug } from "../../agents/fields.ts";
 import { Finding } from "../../model/finding.ts";
 import { parse } from "../../model/parse.ts";
+import { shutOut } from "../attached/shut-out.ts";
 import { type Route, route } from "../route.ts";
 import type { Services } from "../services.ts";
 import { ListedChannel, ok } from "./shapes.ts";
 
 const Hit = z.object({ id: z.string(), text: z.string(), threadId: z.string().optional(), ts: z.string() });
 
-export function channelRoutes({ channels, definitions, threads, vaults }: Services): Route[] {
+export function channelRoutes(services: Services): Route[] {
+  const { channels, definitions, threads, vaults } = services;
   const Channel = z.object({
     name: slug,
     transport: z.enum(channels.transports).default("vault"),
@@ -110,6 +112,7 @@ export function channelRoutes({ channels, definitions, threads, vaults }: Servic
       },
       async ({ params: { channel } }) => {
         const removed = await channels.remove(channel);
+        if (removed) await shutOut(services, channel);
         await definitions.retryErrors();
         await threads.reconsider();
         return { ok: true, name: channel, removed };

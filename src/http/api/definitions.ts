@@ -6,6 +6,7 @@ import { TandemError } from "../../model/errors.ts";
 import { textField } from "../../model/notes.ts";
 import { clip } from "../../model/text.ts";
 import { BUILT_IN_TOOLS } from "../../model/tool-names.ts";
+import { shutOut } from "../attached/shut-out.ts";
 import { type Route, route } from "../route.ts";
 import type { Services } from "../services.ts";
 import { Def, DefToEdit, ok, Requests } from "./shapes.ts";
@@ -43,7 +44,8 @@ export function describeDefinition(definition: Definition): Def {
   };
 }
 
-export function definitionRoutes({ definitions, authoring, threads }: Services): Route[] {
+export function definitionRoutes(services: Services): Route[] {
+  const { definitions, authoring, threads } = services;
   return [
     route(
       {
@@ -158,7 +160,8 @@ export function definitionRoutes({ definitions, authoring, threads }: Services):
         answer: ok({ vault: z.string(), name: z.string(), removed: z.boolean() }),
       },
       async ({ params }) => {
-        const { vault, name } = await authoring.remove(params.noteId);
+        const { vault, name, serving } = await authoring.remove(params.noteId);
+        if (serving) await shutOut(services, name);
         return { ok: true, vault, name, removed: true };
       },
     ),

@@ -102,8 +102,8 @@ export function createPresence({ db, bus }: { db: Db; bus: Bus }) {
       bus.publish("attached", caller.channel, null);
     },
 
-    /** Ends a session for good, with its streams and its waiting calls. Its claims stand until they lapse. */
-    end: (channel: string, id: string) => end({ channel, id }),
+    /** Ends a session for good, or all of a channel's, with streams and waiting calls. Claims stand until they lapse. */
+    end: (channel: string, id?: string) => end({ channel, id }),
 
     /** Ends the sessions of a token or a client that has been revoked. */
     revoke: (principalId: string) => end({ principal_id: principalId }),
