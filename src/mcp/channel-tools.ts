@@ -27,7 +27,7 @@ export function channelTools(seat: Seat) {
     reply: tool({
       name: "reply",
       description:
-        "Sends text and files to the channel. With inReplyTo it is that message's one answer, so send progress notes without it.",
+        "Sends text and files to the channel. With inReplyTo it is that message's one answer, so send progress notes without it. Those go to the chat of the message that you have claimed. Once that is answered, add chat_id, or they go to the owner's.",
       input: CALLS.reply,
       run: seat.reply,
     }),

@@ -27,4 +27,12 @@ test("a chat hears once that no session is there, and a session's words and prom
   expect(friend.texts().slice(2)).toEqual(["On it", "Done"]);
   expect(await rig.tandem.state(id)).toBe("answered");
   expect((await session.refusal("react", { message_id: 1, emoji: "👍" })).error).toMatch(/several chats/);
+  expect((await session.refusal("reply", { text: "More", inReplyTo: id })).error).toMatch(`chat_id ${FRIEND.id}`);
+
+  owner.write("three");
+  await session.call("next-message");
+  await session.call("next-message", { wait: 60 });
+  expect((await session.refusal("reply", { text: "For whom?" })).error).toMatch(/several chats/);
+  await session.call("reply", { text: "Nearly there", chat_id: meta.chat_id });
+  expect(friend.texts().at(-1)).toBe("Nearly there");
 });

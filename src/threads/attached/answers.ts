@@ -110,9 +110,10 @@ export function createAnswers({ db, journal, claims, settler, switchboard, poste
       }
       const reply = await sameReply(tx, inbound, content);
       if (reply) return { id: reply, channel: inbound.answer_channel, isRepeat };
+      const chat = await chatOfThread(tx, channel, inbound.thread_id);
       throw new TandemError(
         "conflict",
-        `Message ${id} is already ${inbound.state}, so this reply was not stored. To say more, reply without inReplyTo.`,
+        `Message ${id} is already ${inbound.state}, so this reply was not stored. To say more, reply without inReplyTo${chat ? `, and with chat_id ${chat}` : ""}.`,
       );
     });
     return describeSent(outcome);
@@ -137,7 +138,10 @@ export function createAnswers({ db, journal, claims, settler, switchboard, poste
         if (about && (isOpen(about) || (await sameReply(db, about, content))))
           return answer(channel, about.id, content);
       }
-      const inHand = await inHandOf(db, caller);
+      const held = await inHandOf(db, caller);
+      if (held === "several chats" && chat === undefined && !about)
+        throw new TandemError("invalid_request", 'You have claimed messages of several chats. Add "chat_id".');
+      const inHand = held === "several chats" ? undefined : held;
       const threadId = chat === undefined ? (about ?? inHand)?.thread_id : undefined;
       const outcome = await poster.post(channel, {
         ...{ ...content, threadId, replyTo, key: key && `session:${channel}:${key}` },

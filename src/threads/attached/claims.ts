@@ -1,6 +1,7 @@
 import { type Db, type Tx, transact } from "../../db/database.ts";
 import { TandemError } from "../../model/errors.ts";
 import type { Lanes, Worker } from "../../queue/lanes.ts";
+import { chatOfThread } from "../chats.ts";
 import type { Journal } from "../journal.ts";
 import { type Inbound, loadInbound } from "../rows.ts";
 import { findOffer, lapseLane } from "./offer-rows.ts";
@@ -27,15 +28,19 @@ export function pendingIn(db: Db, channel: string) {
     .orderBy("messages.seq");
 }
 
-/** The message that a session has claimed last, and is presumably working on. */
-export async function inHandOf(db: Db, { channel, session }: Caller): Promise<Inbound | undefined> {
-  const claim = await offered(db, channel, "claimed")
-    .select("id")
+/**
+ * The message that a session has claimed last, and is presumably working on. With claims in several chats there is no
+ * telling, and a guess would show one person what is another's.
+ */
+export async function inHandOf(db: Db, { channel, session }: Caller): Promise<Inbound | "several chats" | undefined> {
+  const claims = await offered(db, channel, "claimed")
+    .select(["id", "thread_id"])
     .where("claimed_by", session === undefined ? "is" : "=", session ?? null)
     .orderBy("claimed_at", "desc")
-    .limit(1)
-    .executeTakeFirst();
-  return claim && loadInbound(db, claim.id);
+    .execute();
+  const chats = await Array.fromAsync(claims, ({ thread_id }) => chatOfThread(db, channel, thread_id));
+  if (new Set(chats).size > 1) return "several chats";
+  return claims[0] && loadInbound(db, claims[0].id);
 }
 
 export type Claims = ReturnType<typeof createClaims>;

@@ -10,6 +10,9 @@ import { offered, requireAttached, takesSessions } from "./offers.ts";
 import { type Caller, type Presence, RENEW_MS } from "./presence.ts";
 import { verdictsFor } from "./relay.ts";
 
+const NONE_WAITING = "No message is waiting. Call again, with `wait` to wait for one.";
+const STOPPING = "Tandem is stopping, perhaps to restart. Call again in some seconds, and keep trying if that fails.";
+
 /** A request that stays open. */
 export interface Watcher extends Caller {
   signal: AbortSignal;
@@ -67,7 +70,7 @@ export function createFeed({ db, bus, claims, presence }: FeedDeps) {
         if (waitSeconds === 0) break;
         await presence.renew(watcher);
       }
-      return { message: null, note: "No message is waiting. Call again, with `wait` to wait for one." };
+      return { message: null, note: closing.signal.aborted ? STOPPING : NONE_WAITING };
     },
 
     /**

@@ -28,7 +28,8 @@ export function createRelay({ db, approvals, poster }: RelayDeps) {
   async function ask(tx: Tx, caller: Caller, call: { tool: string; input_json: string }): Promise<string> {
     const { channel } = caller;
     const { agent } = await requireChannel(tx, channel);
-    const inbound = await inHandOf(tx, caller);
+    const inHand = await inHandOf(tx, caller);
+    const inbound = inHand === "several chats" ? undefined : inHand;
     const approval = await draftApproval(tx, {
       ...call,
       agent: agent?.name ?? channel,
