@@ -2,7 +2,7 @@ import { TandemError } from "../model/errors.ts";
 
 const MIB = 2 ** 20;
 
-/** The most that a vault takes. docs/vault.md lists these. */
+/** The most that a vault takes. docs/limits.md lists these. */
 export const MAX = {
   contentBytes: 16 * MIB,
   metadataBytes: MIB / 4,
