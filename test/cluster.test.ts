@@ -139,22 +139,21 @@ test("one budget holds for calls that are made on several workers at once", asyn
   const { a, model } = cluster;
   // A call costs a cent, and can cost no less.
   await a.settings({ prices: { scripted: { input: 0, output: 1000 } } });
-  const { noteId } = await a.define({ name: "thrifty", model: "scripted", dailyBudgetUsd: 0.025, worker: "one" });
+  await a.define({ name: "thrifty", dailyBudgetUsd: 0.025, mode: "multi-threaded" });
   const body = JSON.stringify({
     model: "scripted",
     max_tokens: 10,
     messages: [{ role: "user", content: "SLEEP 200" }],
   });
   const flood = `for n in 1 2 3 4; do curl -s -o /dev/null $ANTHROPIC_BASE_URL/v1/messages -d '${body}' & done; wait`;
-  await a.api("PATCH", `/api/agent-defs/${noteId}`, { metadata: { worker: null, mode: "multi-threaded" } });
+  // A shell opens where the latest thread is.
   const shells = [];
   for (const name of ["one", "two"]) {
     const { threadId } = await a.api("POST", "/api/channels/thrifty/send", { text: "/status", subject: name });
     cluster.database.sql("update threads set last_turn_at = ? where id = ?", new Date().toISOString(), threadId);
     cluster.database.sql("insert into homes select ?, id from nodes where name = ?", `turn:${threadId}`, name);
     shells.push(await connect(a, "/terminal/thrifty?mode=shell"));
-    await shells.at(-1).reaches("open");
-    expect(descendantsOf(cluster[name].pid).map(({ command }) => command)).toContain("bash --norc --noprofile");
+    await expect.poll(() => isRunning(cluster[name], "bash --norc --noprofile")).toBe(true);
   }
   await Promise.all(shells.map((shell) => shell.run(flood)));
   expect(model.callsFor("SLEEP 200")).toHaveLength(3);
