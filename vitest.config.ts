@@ -11,7 +11,7 @@ for (const name of Object.keys(process.env)) {
 const limits = {
   testTimeout: soak ? 3_600_000 : 120_000,
   hookTimeout: 120_000,
-  expect: { poll: { timeout: 60_000, interval: 25 } },
+  expect: { poll: { timeout: 60_000, interval: 40 } },
 };
 
 const EVERY_TEST = ["src/**/*.test.ts", "test/**/*.test.ts"];

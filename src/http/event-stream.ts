@@ -15,8 +15,13 @@ export function eventStream(
           open.dispose();
           controller.close();
         };
-        const write = (frame: string) =>
-          (controller.desiredSize ?? 0) > 0 ? controller.enqueue(Buffer.from(frame)) : end();
+        const write = (frame: string) => {
+          if (open.disposed) return;
+          if ((controller.desiredSize ?? 0) > 0) return controller.enqueue(Buffer.from(frame));
+          open.dispose();
+          // Closing would keep the backlog for as long as the reader stays stuck.
+          controller.error(new Error("The reader of an event stream is too far behind."));
+        };
         const send = (event: string, data: unknown, id?: number) =>
           write(`event: ${event}\ndata: ${JSON.stringify(data)}\n${id === undefined ? "" : `id: ${id}\n`}\n`);
         open.defer(subscribe(send, end));

@@ -77,7 +77,7 @@ test("a kill at any step from accept to delivery leaves exactly one reply", {
     );
     const isDone = () =>
       tandem.api("GET", "/health").then(
-        () => tandem.sql("select id from work").length === 0,
+        () => tandem.busyLanes().length === 0,
         () => false,
       );
     await expect.poll(async () => tandem.hasEnded() || (await isDone())).toBe(true);

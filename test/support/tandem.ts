@@ -175,17 +175,16 @@ export async function startTandem({
       }
     },
 
-    /** Waits until no turn or delivery is left. Jobs that are still to come do not count. */
+    /** The lanes that have work in them, apart from the work that is always there, such as the jobs still to come. */
+    busyLanes: () =>
+      tandem
+        .sql(`select lane from work where payload_json not like '%"repeats":true%'`)
+        .filter(({ lane }) => !/^(job:note|listen|retention):/.test(lane)),
+
+    /** Waits until no turn or delivery is left. */
     async idle() {
       await tandem.api("GET", "/health");
-      await expect
-        .poll(() =>
-          tandem.sql(
-            "select lane from work where lane not like 'job:note:%' and lane not like 'listen:%' and lane not like 'retention:%'" +
-              ` and payload_json not like '%"repeats":true%'`,
-          ),
-        )
-        .toEqual([]);
+      await expect.poll(tandem.busyLanes).toEqual([]);
     },
 
     /** Collects a channel's live events into the returned array. */
