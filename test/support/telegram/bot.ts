@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
-import type { ApiMethods, Chat, Message, User } from "grammy/types";
+import { isDeepStrictEqual } from "node:util";
+import type { ApiMethods, Chat, Message, MessageEntity, User } from "grammy/types";
 import { checkKeyboard, checkText, checkUpload, createRateLimits, Refusal, Violation } from "./strictness.ts";
 import { createUpdates } from "./updates.ts";
 
@@ -19,8 +20,18 @@ export function createBot(id: number) {
   const chats = new Map<number, Chat & { topics: Set<number>; refusal?: Refusal }>();
   const shown: Shown[] = [];
   const files = new Map<string, Uint8Array>();
+  /** The button presses that still spin. */
+  const presses = new Set<string>();
   const limit = createRateLimits();
+  const privacy = { isOn: false };
   let lastId = 0;
+
+  /** In privacy mode a group shows the bot only its commands and replies to it. A plain mention is not enough. */
+  function isHidden({ chat, text, caption, reply_to_message }: Message): boolean {
+    const words = text ?? caption;
+    if (!privacy.isOn || chat.type === "private" || words === undefined) return false;
+    return reply_to_message?.from?.id !== me.id && !new RegExp(`^/\\w+@${me.username}\\b`).test(words);
+  }
 
   function reach({ chat_id, message_thread_id }: { chat_id?: number | string; message_thread_id?: number }) {
     const chat = chats.get(Number(chat_id));
@@ -62,8 +73,16 @@ export function createBot(id: number) {
     return found;
   }
 
+  function reword(message: Shown, text: string, entities: MessageEntity[] = [], length: number): void {
+    checkText(text, entities, length);
+    limit(message.chat.id);
+    if (isDeepStrictEqual([text, entities], [message.text, message.entities ?? []]))
+      throw new Refusal(400, "Bad Request: message is not modified");
+    Object.assign(message, { text, entities, reply_markup: undefined });
+  }
+
   const methods: Methods = {
-    getMe: () => ({ ...me, can_read_all_group_messages: true }),
+    getMe: () => ({ ...me, can_read_all_group_messages: !privacy.isOn }),
     getUpdates: updates.get,
     deleteWebhook({ drop_pending_updates } = {}) {
       if (drop_pending_updates) throw new Violation("that drops what people have sent");
@@ -87,21 +106,27 @@ export function createBot(id: number) {
       checkText(args.text, args.entities);
       limit(args.chat_id);
     },
-    editMessageText({ text, entities, ...args }) {
+    editMessageText(args) {
       const message = own(args);
-      checkText(text, entities);
-      limit(message.chat.id);
-      if (text === message.text) throw new Refusal(400, "Bad Request: message is not modified");
-      Object.assign(message, { text, entities });
+      if (message.file) throw new Refusal(400, "Bad Request: there is no text in the message to edit");
+      reword(message, args.text, args.entities, 4096);
     },
-    editMessageReplyMarkup: (args) => void Object.assign(own(args), { reply_markup: args.reply_markup }),
+    editMessageCaption: (args) => reword(own(args), args.caption, args.caption_entities, 1024),
+    editMessageReplyMarkup(args) {
+      const message = own(args);
+      checkKeyboard(args.reply_markup);
+      limit(message.chat.id);
+      message.reply_markup = args.reply_markup;
+    },
     deleteMessage: (args) => void Object.assign(own(args), { isDeleted: true }),
     setMessageReaction(args) {
       reach(args);
+      if (args.reaction.length > 1) throw new Violation("REACTIONS_TOO_MANY");
       if (!args.reaction.every(({ emoji }) => REACTIONS.includes(emoji)))
         throw new Refusal(400, "Bad Request: REACTION_INVALID");
     },
-    answerCallbackQuery({ text = "" }) {
+    answerCallbackQuery({ callback_query_id, text = "" }) {
+      if (!presses.delete(callback_query_id)) throw new Refusal(400, "Bad Request: query ID is invalid");
       if (text.length > 200) throw new Violation("MESSAGE_TOO_LONG");
     },
     getFile({ file_id }) {
@@ -131,7 +156,7 @@ export function createBot(id: number) {
       write(content: string | Partial<Message>): Message {
         const fields = typeof content === "string" ? { text: content } : content;
         const message = { message_id: ++lastId, date: now(), from, chat: place, ...inTopic, ...fields };
-        updates.push({ message });
+        if (!isHidden(message)) updates.push({ message });
         return message;
       },
 
@@ -142,6 +167,7 @@ export function createBot(id: number) {
       press(message: Shown, label: string): string {
         const data = message.reply_markup?.inline_keyboard.flat().find(({ text }) => text === label)?.callback_data;
         const id = String(++lastId);
+        presses.add(id);
         updates.push({ callback_query: { id, from, message, chat_instance: "1", data: data ?? label } });
         return id;
       },
@@ -158,7 +184,7 @@ export function createBot(id: number) {
 
   const newToken = () => `${id}:${randomBytes(26).toString("base64url")}`;
   return {
-    ...{ me, methods, updates, files, newToken, token: newToken() },
+    ...{ me, methods, updates, files, privacy, newToken, token: newToken() },
     /** Each call as it arrived: `{method, args, at}`. */
     calls: [],
     /** Runs before each call. It may wait, throw a `Refusal`, or give "disconnect" to have the call take effect unanswered. */

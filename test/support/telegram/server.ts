@@ -19,7 +19,8 @@ export async function startTelegram() {
     const call = { method: isFile ? "download" : rest, args: await argsOf(request, body), at: Date.now() };
     bot.calls.push(call);
     const order = await bot.intercept?.(call);
-    if (isFile) return response.end(bot.files.get(rest.replace("files/", "")));
+    const file = isFile && bot.files.get(rest.replace("files/", ""));
+    if (file) return response.end(file);
     if (!bot.methods[call.method]) throw new Refusal(404, "Not Found");
     const result = (await bot.methods[call.method](call.args)) ?? true;
     if (order === "disconnect") request.socket.destroy();

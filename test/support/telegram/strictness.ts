@@ -70,6 +70,8 @@ export function checkKeyboard(markup?: InlineKeyboardMarkup): void {
 export function checkUpload(kind: string, file: unknown): void {
   if (!(file instanceof File)) throw new Violation(`there is no ${kind} in the request`);
   if (file.size === 0) throw new Violation("file must be non-empty");
+  if (kind === "voice" && !/\.(og[ga]|opus|mp3|m4a)$/i.test(file.name))
+    throw new Refusal(400, "Bad Request: VOICE_INVALID");
   if (file.size > (kind === "photo" ? 10 : 50) * 2 ** 20) throw new Violation("Request Entity Too Large", 413);
 }
 

@@ -1,9 +1,12 @@
 import type { Update } from "grammy/types";
 import { Refusal, Violation } from "./strictness.ts";
 
+const lifeMs = (update: Update) => (update.callback_query ? 150_000 : 24 * 3600_000);
+
 /** One bot's queue of updates, with the rules of `getUpdates`. */
 export function createUpdates() {
   let waiting: Update[] = [];
+  const madeAt = new WeakMap<Update, number>();
   let allowed: readonly string[] = [];
   let poller: PromiseWithResolvers<void> | undefined;
 
@@ -15,7 +18,9 @@ export function createUpdates() {
     push(update: Omit<Update, "update_id">): void {
       const isKnown = Object.keys(update).some((kind) => allowed.includes(kind) || kind.startsWith("future_"));
       if (allowed.length > 0 && !isKnown) return;
-      waiting.push({ update_id: updates.nextId++, ...update });
+      const numbered = { update_id: updates.nextId++, ...update };
+      madeAt.set(numbered, Date.now());
+      waiting.push(numbered);
       poller?.resolve();
     },
 
@@ -27,7 +32,7 @@ export function createUpdates() {
       if (updates.webhook) throw WEBHOOK;
       updates.interrupt(CONFLICT);
       allowed = allowed_updates;
-      waiting = waiting.filter(({ update_id }) => update_id >= offset);
+      waiting = waiting.filter((one) => one.update_id >= offset && Date.now() - madeAt.get(one) < lifeMs(one));
       if (waiting.length === 0) {
         poller = Promise.withResolvers();
         using _timer = setTimeout(poller.resolve, timeout * 1000).unref();
