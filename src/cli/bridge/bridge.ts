@@ -14,24 +14,34 @@ import type { Client } from "../client.ts";
 import { VERSION } from "../config.ts";
 import { remark } from "../terminal.ts";
 import { fileTools } from "./file-tools.ts";
+import { createInbox } from "./inbox.ts";
 import { createLink } from "./link.ts";
 
 /** Serves a channel over MCP on stdin and stdout. Resolves when the session has gone. */
 export async function runBridge(client: Client, channel: string): Promise<void> {
-  using inbox = mkdtempDisposableSync(join(tmpdir(), "tandem-bridge-"));
+  using folder = mkdtempDisposableSync(join(tmpdir(), "tandem-bridge-"));
   const link = createLink(client, channel);
   const complain = (error: unknown) => remark(`tandem bridge: ${messageOf(error)}`);
   const server = new mcp.Server(...serverIdentity(channel, VERSION, { answers: true }));
-  const tools = channelTools(link.seat);
-  offerTools(mcp, server, Object.values({ ...tools, ...fileTools(link, tools.reply, inbox.path) }), complain);
+  const inbox = createInbox(link, folder.path, complain);
+  const tools = channelTools({
+    ...link.seat,
+    async "next-message"(input, signal) {
+      const answer = await link.seat["next-message"](input, signal);
+      return "id" in answer ? inbox.withPhoto(answer) : answer;
+    },
+  });
+  offerTools(mcp, server, Object.values({ ...tools, ...fileTools(link, tools.reply, inbox) }), complain);
 
   server.fallbackNotificationHandler = async ({ method, params }) => {
     if (method === PERMISSION_REQUEST) await link.seat.permission(parse(PermissionRequest, params, "The request"));
   };
   async function forward(): Promise<void> {
     const { name = "Unnamed", version = "" } = server.getClientVersion() ?? {};
-    for await (const push of link.pushes(oneLine(`${name} ${version}`, 100) || "Unnamed"))
+    for await (const push of link.pushes(oneLine(`${name} ${version}`, 100) || "Unnamed")) {
+      if (push.event === "message") push.data = await inbox.withPhoto(push.data);
       await server.notification(asNotification(push));
+    }
   }
   server.oninitialized = () => void forward().catch(complain);
   server.onerror = complain;

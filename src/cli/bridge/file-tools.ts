@@ -1,7 +1,6 @@
-import { mkdtempSync } from "node:fs";
-import { readFile, stat, writeFile } from "node:fs/promises";
+import { readFile, stat } from "node:fs/promises";
 import { homedir } from "node:os";
-import { basename, join } from "node:path";
+import { basename } from "node:path";
 import { z } from "zod";
 import { tool } from "../../mcp/tool.ts";
 import { CALLS } from "../../model/attached.ts";
@@ -9,10 +8,11 @@ import { messageOf, TandemError } from "../../model/errors.ts";
 import { MAX_FILES } from "../../model/message.ts";
 import type { Tool } from "../../model/tool.ts";
 import { MAX_UPLOAD_BYTES, Upload } from "../../model/upload.ts";
+import type { Inbox } from "./inbox.ts";
 import type { Link } from "./link.ts";
 
 /** The bridge runs beside its session, so for these two tools a file is a path. The daemon only ever sees bytes. */
-export function fileTools(link: Link, { description }: Tool, inbox: string): { reply: Tool; download: Tool } {
+export function fileTools(link: Link, { description }: Tool, inbox: Inbox): { reply: Tool; download: Tool } {
   const files = z.array(z.union([z.string().min(1), Upload], "must be a path, or {name, base64}")).max(MAX_FILES);
   return {
     reply: tool({
@@ -25,18 +25,7 @@ export function fileTools(link: Link, { description }: Tool, inbox: string): { r
       name: "download_attachment",
       description: "Saves a message's file on this machine until the session ends, and gives its path.",
       input: CALLS.download,
-      async run(input, signal) {
-        const { path: address, ...file } = await link.seat.download(input, signal);
-        // Its sender chose the name.
-        const name = file.name
-          .replace(/[^\p{L}\p{N}._-]+/gu, "_")
-          .replace(/^\.+/, "_")
-          .slice(-60)
-          .toWellFormed();
-        const path = join(mkdtempSync(join(inbox, "file-")), name);
-        await writeFile(path, await link.fetchFile(address, signal));
-        return { ...file, path };
-      },
+      run: inbox.save,
     }),
   };
 }

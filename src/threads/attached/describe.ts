@@ -23,6 +23,7 @@ async function detailsOf(db: Db, inbound: Inbound) {
     .orderBy("position")
     .execute();
   const [first] = files;
+  const image = files.find(({ mimeType }) => mimeType.startsWith("image/"));
   const meta: Record<string, string> = {
     message_id: id,
     ts: created_at,
@@ -32,6 +33,7 @@ async function detailsOf(db: Db, inbound: Inbound) {
       attachment_size: `${first.size}`,
     }),
     ...(files.length > 1 && { attachment_file_ids: files.map(({ file_id }) => file_id).join(",") }),
+    ...(image && { image_file_id: image.file_id }),
     ...JSON.parse(inbound.extra_json),
     ...(subject && { subject }),
     ...{ source: record?.transport ?? "vault", channel, sender, thread: thread_id, note_id: id, inReplyTo: id },

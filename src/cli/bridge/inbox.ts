@@ -1,0 +1,43 @@
+import { mkdtempSync } from "node:fs";
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import type { InputOf } from "../../model/attached.ts";
+import type { Link } from "./link.ts";
+
+export type Inbox = ReturnType<typeof createInbox>;
+
+/** Saves the files of messages in `folder`, where the session can read them. */
+export function createInbox(link: Link, folder: string, complain: (error: unknown) => void) {
+  /** A message is pushed and then claimed, and its photo is fetched once. */
+  const photos = new Map<string, Promise<{ path: string }>>();
+
+  async function save(input: InputOf<"download">, signal?: AbortSignal) {
+    const { path: address, ...file } = await link.seat.download(input, signal);
+    // Its sender chose the name.
+    const name = file.name
+      .replace(/[^\p{L}\p{N}._-]+/gu, "_")
+      .replace(/^\.+/, "_")
+      .slice(-60)
+      .toWellFormed();
+    const path = join(mkdtempSync(join(folder, "file-")), name);
+    await writeFile(path, await link.fetchFile(address, signal));
+    return { ...file, path };
+  }
+
+  /** Adds `image_path` for a photo. One that cannot be saved does not hold back its message. */
+  async function withPhoto<Message extends { meta: Record<string, string> }>(message: Message): Promise<Message> {
+    const { attachment_kind, image_file_id: file_id } = message.meta;
+    if (attachment_kind !== "photo" || !file_id) return message;
+    const saving = photos.get(file_id) ?? save({ file_id });
+    photos.set(file_id, saving);
+    try {
+      return { ...message, meta: { ...message.meta, image_path: (await saving).path } };
+    } catch (error) {
+      photos.delete(file_id);
+      complain(error);
+      return message;
+    }
+  }
+
+  return { save, withPhoto };
+}
