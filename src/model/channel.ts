@@ -33,8 +33,8 @@ export interface Setup<Config = unknown> {
  * A `chat` is the transport's own name for a conversation. Without one, the owner's is meant.
  */
 export interface Channel {
-  /** Called in order for each chat, until it succeeds. Gives the transport's ids of what it sent. */
-  send(message: Outgoing, progress: Progress): Promise<string[]>;
+  /** Called in order for each chat, until it succeeds. */
+  send(message: Outgoing, progress: Progress): Promise<Receipt>;
   edit?(change: { chat?: string; messageId: string; text: string }): Promise<void>;
   react?(reaction: { chat?: string; messageId: string; emoji: string }): Promise<void>;
   download?(fileId: string): Promise<FileContent>;
@@ -62,6 +62,13 @@ export interface Outgoing {
   request?: { id: string; kind: "tool" | "question" | "relay"; options: string[]; relayed?: PermissionRequest };
   /** Set on what the channel itself asked to `say`. */
   isAside?: boolean;
+}
+
+export interface Receipt {
+  /** The transport's ids of what it sent. */
+  ids: string[];
+  /** Where it went, if the transport has chats. */
+  chat?: string;
 }
 
 /** How far the earlier attempts at one piece of work came. */
@@ -122,6 +129,8 @@ export interface ChannelHost {
   commands: { name: string; does: string }[];
   /** Once it resolves, the message is stored and will get an answer or a reason. */
   accept(arrival: Arrival): Promise<void>;
+  /** The `sourceId`s that begin with `prefix` among the accepted messages, oldest first. */
+  accepted(prefix: string): Promise<string[]>;
   /** Queues words of the channel's own, which belong to no thread. */
   say(chat: string, text: string): Promise<void>;
   /** Has whatever waits after a `NotNow` try again at once. */

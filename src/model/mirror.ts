@@ -7,6 +7,8 @@ export interface MirroredMessage extends Message {
   extra: Record<string, string>;
   /** Whether the message began as a note, which is then completed instead of written. */
   fromNote: boolean;
+  /** Whether its sender has changed its text. Otherwise a note's text is never written twice. */
+  isReworded?: boolean;
   /** Where its channel keeps its notes, if not in the usual place. */
   folder?: string;
   contents: FileContent[];

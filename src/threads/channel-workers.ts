@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { channelOfLane, inboxLane } from "../agents/channel-lanes.ts";
 import { changeState } from "../agents/channel-state.ts";
 import { type Db, transact } from "../db/database.ts";
-import { type Channel, type Inbox, NotNow, type Outgoing, type Progress } from "../model/channel.ts";
+import { type Channel, type Inbox, NotNow, type Outgoing, type Progress, type Receipt } from "../model/channel.ts";
 import { hasCode, isDiskFull, TandemError } from "../model/errors.ts";
 import type { Bus } from "../model/events.ts";
 import type { Log } from "../model/log.ts";
@@ -12,6 +12,7 @@ import type { Sending } from "./chats.ts";
 import { addEvent } from "./journal.ts";
 import { optionsOf } from "./questions.ts";
 import { loadFiles, textOf } from "./rows.ts";
+import { SESSION } from "./settle.ts";
 
 /** An item that takes the daemon down with it this often is dropped, so that the rest of its chat can go on. */
 const MAX_STRIKES = 5;
@@ -62,10 +63,12 @@ export function createChannelWorkers({ db, lanes, bus, log, open, say }: Channel
       } else {
         await lanes.finish(tx, work);
       }
+      if (!(sent instanceof TandemError)) await keepReceipt(tx, message, sent);
       if (!("about" in sending) || (sent instanceof NotNow && sending.waitsFor === error)) return;
       await addEvent(tx, sending.about, { kind: "delivery", target, of: message.id, error });
     });
-    if (!(sent instanceof NotNow)) bus.publish("sent", message.id, { ids: Array.isArray(sent) ? sent : [], error });
+    if (sent instanceof NotNow) return;
+    bus.publish("sent", message.id, { ids: sent instanceof TandemError ? [] : sent.ids, error });
   }
 
   async function take(work: Work): Promise<void> {
@@ -103,6 +106,16 @@ export function createChannelWorkers({ db, lanes, bus, log, open, say }: Channel
     workers: { chat: worker(send), inbox: worker(take), listen: worker(listen) },
     stopListening: () => closing.abort(),
   };
+}
+
+/** A session names its message by the transport's id when it edits it. One in several parts has no one id. */
+async function keepReceipt(db: Db, { id }: Outgoing, { ids, chat }: Receipt): Promise<void> {
+  if (chat === undefined || ids.length !== 1) return;
+  await db
+    .updateTable("messages")
+    .set({ extra_json: JSON.stringify({ chat_id: chat, message_id: ids[0] }) })
+    .where((row) => row.and({ id, sender: SESSION }))
+    .execute();
 }
 
 /** A full disk or an absent database is no fault of the work, so it earns no strike. */

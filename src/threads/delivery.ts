@@ -23,7 +23,7 @@ export interface DeliveryDeps {
 
 /** The worker of the send lanes. A delivery is repeated until the target takes it, or refuses it for good. */
 export function createDeliveryWorker({ db, lanes, mirrorIn, log }: DeliveryDeps): Worker {
-  async function deliverMessage(mirror: Mirror, id: string): Promise<void> {
+  async function deliverMessage(mirror: Mirror, id: string, isReworded?: boolean): Promise<void> {
     const row = await db.selectFrom("messages").selectAll().where("id", "=", id).executeTakeFirst();
     const [message] = await describeMessages(db, row ? [row] : []);
     if (!row || !message) return;
@@ -33,8 +33,10 @@ export function createDeliveryWorker({ db, lanes, mirrorIn, log }: DeliveryDeps)
       ...message,
       folder: textField(channel?.config ?? {}, "notePathPrefix"),
       agent: thread.agent ?? row.channel,
-      extra: JSON.parse(row.extra_json),
+      // An outbound message's is its receipt, which may come before the note or after it.
+      extra: row.direction === "inbound" ? JSON.parse(row.extra_json) : {},
       claim: await claimOf(db, row),
+      isReworded,
       fromNote: row.source === NOTE_SOURCE,
       contents: message.files && row.source !== NOTE_SOURCE ? await loadFiles(db, id) : [],
     });
@@ -56,7 +58,7 @@ export function createDeliveryWorker({ db, lanes, mirrorIn, log }: DeliveryDeps)
     if ("remove" in delivery) return mirror.removeNotes(delivery.remove);
     return "threadId" in delivery
       ? deliverThread(mirror, delivery.threadId)
-      : deliverMessage(mirror, delivery.messageId);
+      : deliverMessage(mirror, delivery.messageId, delivery.isReworded);
   }
 
   return {

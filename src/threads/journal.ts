@@ -16,7 +16,8 @@ import { type Inbound, isScratch, loadThread } from "./rows.ts";
 const NOTES_PER_DELIVERY = 100;
 
 /** What a send lane holds. Each is read afresh when it is delivered. */
-export type Delivery = { messageId: string; about?: string } | { threadId: string } | { remove: string[] };
+export type Delivery =
+  { messageId: string; about?: string; isReworded?: boolean } | { threadId: string } | { remove: string[] };
 
 type NewMessage = Pick<Row<"messages">, "source" | "source_id" | "thread_id" | "channel" | "direction" | "sender"> &
   Partial<Pick<Row<"messages">, "id" | "subject" | "in_reply_to" | "state" | "reason">> & {
@@ -118,6 +119,21 @@ export function createJournal({ lanes, bus }: { lanes: Lanes; bus: Bus }) {
     store,
     post,
     deliver,
+
+    /** Gives an outbound message another text, in its note too. */
+    async reword(tx: Tx, id: string, text: string): Promise<void> {
+      const row = await tx
+        .updateTable("messages")
+        .set({ text_json: JSON.stringify(text) })
+        .where("id", "=", id)
+        .returning(["thread_id", "channel", "sender", "vault"])
+        .executeTakeFirst();
+      if (!row) return;
+      const { thread_id, channel: answer_channel, sender, vault } = row;
+      await send(tx, thread_id, vault, { messageId: id, isReworded: true });
+      const files = await tx.selectFrom("files").select(["id", "name"]).where("message_id", "=", id).execute();
+      tx.afterCommit(() => announce({ id, thread_id, answer_channel }, { kind: "message", id, sender, text, files }));
+    },
 
     /** Removes the notes of a thread and of its messages, from every vault that has some. */
     async removeNotes(tx: Tx, threadId: string): Promise<void> {

@@ -46,6 +46,16 @@ export function createSwitchboard({ db, lanes, bus, log, channels, accept }: Swi
       stopping: stopping.signal,
       commands: MENU,
       accept: async ({ meta, ...arrival }) => void (await accept({ ...arrival, ...source, extra: meta })),
+      async accepted(prefix) {
+        const rows = await db
+          .selectFrom("messages")
+          .select("source_id")
+          .where("source", "=", source.source)
+          .where(({ eb, fn, lit }) => eb(fn("substr", ["source_id", lit(1), lit(prefix.length)]), "=", prefix))
+          .orderBy("seq")
+          .execute();
+        return rows.map(({ source_id }) => source_id);
+      },
       say: (chat, text) => say(name, chat, text),
       resume: () => transact(db, (tx) => hurryChats(tx, lanes, name)),
       chatOf: (threadId) => chatOfThread(db, name, threadId),

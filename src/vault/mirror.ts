@@ -60,6 +60,7 @@ export function createMirror(vault: Vault): Mirror {
         await vault.annotate(id, { ...metadata, ...note.metadata, ...wasRefused, agent, channel, [MIRRORS]: mark });
         if (!note.tags.includes(TAGS.message)) await vault.update(id, { tags: { add: tags }, force: true }, TANDEM);
       }
+      if (note && message.isReworded) await vault.update(id, { content: text, force: true }, TANDEM);
       if (note && message.claim) await vault.annotate(id, message.claim);
       if (contents.length > 0) await attachMissing(id, contents, note ? await vault.files(id) : []);
     },

@@ -1,5 +1,9 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { expect, test } from "vitest";
-import { attach } from "../support/session.ts";
+import { REPO } from "../support/checkout.ts";
+import { attach, sdkSession } from "../support/session.ts";
 import { arrival, FRIEND, OWNER, poll, shareTelegram, shows } from "../support/telegram/rig.ts";
 
 const rig = shareTelegram();
@@ -35,4 +39,23 @@ test("a chat hears once that no session is there, and a session's words and prom
   expect((await session.refusal("reply", { text: "For whom?" })).error).toMatch(/several chats/);
   await session.call("reply", { text: "Nearly there", chat_id: meta.chat_id });
   expect(friend.texts().at(-1)).toBe("Nearly there");
+});
+
+test("through the bridge a photo has an image_path, and an edit changes the copy of its own chat alone", async () => {
+  const { bot, owner, name } = await rig.addBot({ agent: undefined, allow: [OWNER.id, FRIEND.id] });
+  const args = [join(REPO, "bin/tandem.js"), "bridge", name];
+  const env = { ...rig.tandem.env, TMPDIR: rig.tandem.home };
+  await using session = await sdkSession(new StdioClientTransport({ command: process.execPath, args, env }));
+  owner.write({ photo: [bot.file("small"), bot.file("large")] });
+  await poll(() => session.pushes).toHaveLength(1);
+  const { meta, inReplyTo } = await session.call("next-message");
+  expect(readFileSync(meta.image_path, "utf8")).toBe("large");
+  expect(session.pushes[0].meta.image_path).toBe(meta.image_path);
+
+  const { sent } = await session.call("reply", { text: "A cat", inReplyTo });
+  bot.privately(FRIEND);
+  await session.refusal("edit_message", { message_id: sent[0], text: "A fox", chat_id: FRIEND.id });
+  expect(await rig.tandem.replies(name)).toEqual(["A cat"]);
+  await session.call("edit_message", { message_id: sent[0], text: "A dog", chat_id: OWNER.id });
+  expect(await rig.tandem.replies(name)).toEqual(["A dog"]);
 });

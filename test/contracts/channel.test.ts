@@ -59,7 +59,8 @@ describe.each(Object.keys(SERVICES))("a channel on %s", (kind) => {
     const setup = await transport.setUp(transport.config.parse(given));
     const channel = await transport.open(setup, createHost(bus));
     await prepare?.(channel);
-    const send = (message) => channel.send({ id: crypto.randomUUID(), text: "", files: [], ...message }, { save() {} });
+    const send = async (message) =>
+      (await channel.send({ id: crypto.randomUUID(), text: "", files: [], ...message }, { save() {} })).ids;
     return { transport, given, setup, channel, send, seen, [Symbol.dispose]: () => resources.dispose() };
   }
 

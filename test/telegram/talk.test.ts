@@ -49,8 +49,7 @@ test.concurrent("each chat and topic is a thread of its own, in the web chat and
 test.concurrent("quotes, forwards, edits and places reach the agent, and none can be a command", async () => {
   const { owner, inbound, settled } = await rig.addBot();
   const first = owner.write("meet at 5");
-  owner.edit(first, "meet at 5");
-  owner.edit(first, "meet at 6");
+  for (const hour of [5, 6, 6, 5, 5]) owner.edit(first, `meet at ${hour}`);
   owner.write({ text: "why?", reply_to_message: first, quote: { text: "at <5>", position: 5 } });
   owner.write({ text: "/stop", forward_origin: { type: "hidden_user", sender_user_name: "Someone", date: 1 } });
   owner.write({ location: { latitude: 1.5, longitude: 2.5 } });
@@ -59,12 +58,13 @@ test.concurrent("quotes, forwards, edits and places reach the agent, and none ca
   expect((await inbound()).map(({ text }) => text)).toEqual([
     "meet at 5",
     "[An earlier message was edited. It now reads:]\nmeet at 6",
+    "[An earlier message was edited. It now reads:]\nmeet at 5",
     "why?",
     "[Forwarded from Someone:]\n/stop",
     "[Location: 1.5, 2.5]",
   ]);
   expect(rig.tandem.model.callsFor("why?")[0].json).toContain(String.raw`replies to one that says: \"at \\u003c5>\"`);
-  expect(owner.texts()).toHaveLength(5);
+  expect(owner.texts()).toHaveLength(6);
 });
 
 test.concurrent("G5: an album over two polls is one turn with three files; documents and voice notes are files too", async () => {
@@ -236,5 +236,12 @@ test.concurrent("an attached session gets messages with their meta, and replies,
   const { sent } = await session.call("reply", { text: "Working", inReplyTo });
   await session.call("edit_message", { message_id: sent[0], text: "**Done**", chat_id: meta.chat_id });
   expect(owner.texts().at(-1)).toBe("Done");
+  const files = [{ name: "plan.txt", base64: btoa("plan") }];
+  const post = await session.call("reply", { text: "A draft", files });
+  await session.call("edit_message", { message_id: post.sent[0], text: "The plan" });
+  expect(owner.texts().at(-1)).toBe("The plan");
+  expect(await rig.tandem.replies(name)).toEqual(["**Done**", "The plan"]);
+  const notes = async () => (await rig.tandem.notes(`meta[channel]=${name}`)).map(({ content }) => content);
+  await poll(notes).toEqual(expect.arrayContaining(["**Done**", "The plan"]));
   expect((await session.refusal("reply", { text: "psst", chat_id: "222" })).error).toContain("Chat 222 is not allowed");
 });

@@ -13,7 +13,7 @@ export const httpUi: Transport = {
         name,
         request?.relayed ? { event: "permission", data: request.relayed } : { event: "reply", data: reply },
       );
-      return [id];
+      return { ids: [id] };
     },
     edit: async ({ messageId: id, text }) => bus.publish("ui", name, { event: "edit", data: { id, text } }),
   }),

@@ -78,15 +78,22 @@ export function openBot(api: BotApi, host: ChannelHost, file: string): Channel {
 
     async send(message, progress) {
       const to = message.isAside && message.chat ? parseAddress(message.chat) : await admittedAddress(message.chat);
-      return send(to, message, progress).catch(explain);
+      return { ids: await send(to, message, progress).catch(explain), chat: message.chat ?? String(to.chat_id) };
     },
 
     async edit({ text, ...target }) {
       const [part, ...more] = split(render(text), 4096);
       if (!part || more.length > 0)
         throw new TandemError("invalid_request", `"text" must be 1 to 4,096 characters. Send more as a reply.`);
+      const place = await targetOf(target);
+      const caption = { caption: part.text, caption_entities: part.entities };
       await line
-        .call("editMessageText", { ...(await targetOf(target)), ...part, ...NO_PREVIEW }, { isOptional: true })
+        .call("editMessageText", { ...place, ...part, ...NO_PREVIEW }, { isOptional: true })
+        .catch((error) => {
+          // The words that go with a file are its caption.
+          if (!isRefusal(error, /no text in the message/)) throw error;
+          return line.call("editMessageCaption", { ...place, ...caption }, { isOptional: true });
+        })
         .catch((error) => isRefusal(error, /not modified/) || explain(error));
     },
 

@@ -60,20 +60,29 @@ export function createReceiver({ api, line, host, access, me }: ReceiverDeps) {
     return { chatId: String(id), chat: chatOf({ ...place, chat: { ...place.chat, id } }) };
   }
 
+  const sourceIdOf = async (place: Message, id: string) => `${(await me()).id}:${place.chat.id}:${id}`;
+
+  /**
+   * Each wording of a message has an id of its own, also one that comes back. Telegram reports edits that leave the
+   * words as they were too. Those get the id of the latest wording, and so start no turn.
+   */
+  async function wordingOf(message: Message, isEdit: boolean): Promise<string> {
+    const prefix = await sourceIdOf(message, `${message.message_id}:`);
+    const digest = hash("sha256", read.wordsOf(message)).slice(0, 16);
+    const earlier = isEdit ? await host.accepted(prefix) : [];
+    const latest = earlier.at(-1);
+    return latest?.endsWith(digest) ? latest : `${prefix}${earlier.length}:${digest}`;
+  }
+
   /** What is the same for all that one person does in one chat. */
-  async function origin(rules: Rules, from: User, place: Message, id: string) {
+  async function origin(rules: Rules, from: User, place: Message, sourceId: string) {
     const chat = {
       id: (await whereIs(place)).chat,
       title: read.titleOf(place),
       isOwners: ownerOf(rules) === String(place.chat.id),
     };
     const sender = `telegram:${read.nameOf(from)}`;
-    return {
-      chat,
-      sender,
-      sourceId: `${(await me()).id}:${place.chat.id}:${id}`,
-      meta: read.metaOf(place, from, chat.id),
-    };
+    return { chat, sender, sourceId, meta: read.metaOf(place, from, chat.id) };
   }
 
   /** A message that is too large, or of a shape that we do not know, would fail each time. So it is not tried again. */
@@ -117,8 +126,7 @@ export function createReceiver({ api, line, host, access, me }: ReceiverDeps) {
 
     if (words !== "" || files.length > 0) {
       const text = [words, ...missing.map((sentence) => `[${sentence}]`)].filter(Boolean).join("\n");
-      // Telegram also reports edits that leave the words as they were. Those have the id of the message itself.
-      const id = `${first.message_id}:${hash("sha256", read.wordsOf(first)).slice(0, 16)}`;
+      const id = await wordingOf(first, isEdit);
       await host.accept({ ...(await origin(rules, from, first, id)), text, files, mayApprove: verdict.mayApprove });
       const emoji = rules.file?.ackReaction as ReactionTypeEmoji["emoji"] | undefined;
       const target = { chat_id: first.chat.id, message_id: first.message_id };
@@ -160,7 +168,7 @@ export function createReceiver({ api, line, host, access, me }: ReceiverDeps) {
       return answer("Only a person whom the owner has allowed by name can answer that.");
     const place = { ...message, date: Math.floor(Date.now() / 1000) } as Message;
     await host.accept({
-      ...(await origin(rules, from, place, `press:${id}`)),
+      ...(await origin(rules, from, place, await sourceIdOf(place, `press:${id}`))),
       ...press,
       mayApprove: verdict.mayApprove,
     });
@@ -172,7 +180,8 @@ export function createReceiver({ api, line, host, access, me }: ReceiverDeps) {
     const [rules, id] = [await access.rules(), String(stop.chat.id)];
     if (judge(rules, id, id).is !== "admitted") return;
     const place = { ...topical(stop), date: Math.floor(Date.now() / 1000), message_id: 0 } as Message;
-    const from = await origin(rules, { ...stop.chat, is_bot: false }, place, `stop:${stop.draft_id}`);
+    const sourceId = await sourceIdOf(place, `stop:${stop.draft_id}`);
+    const from = await origin(rules, { ...stop.chat, is_bot: false }, place, sourceId);
     await host.accept({ ...from, text: "/stop", mayApprove: false });
   }
 

@@ -63,6 +63,19 @@ export function createAnswers({ db, journal, claims, settler, switchboard, poste
     throw new TandemError("invalid_request", `Several chats have a message ${messageId}. Add "chat_id".`);
   }
 
+  /** A session's message, by our id or by its transport's. */
+  function sentAs(channel: string, id: string, chat: string | undefined) {
+    const receipt = JSON.stringify({ chat_id: chat ?? "%", message_id: id });
+    return db
+      .selectFrom("messages")
+      .select(["id", "thread_id"])
+      .where((row) => row.and({ channel, direction: "outbound", sender: SESSION }))
+      .where((row) => row.or([row("id", "=", id), row("extra_json", "like", receipt)]))
+      .orderBy("seq", "desc")
+      .limit(1)
+      .executeTakeFirst();
+  }
+
   /** A transport counts each chat's messages apart, so in the wrong chat an id is another message. */
   async function chatFor(channel: string, named: string | number | undefined): Promise<string | undefined> {
     if (named !== undefined) return String(named);
@@ -161,32 +174,21 @@ export function createAnswers({ db, journal, claims, settler, switchboard, poste
     react: async (channel: string, { message_id, emoji, chat_id }: InputOf<"react">) =>
       switchboard.react(channel, { emoji, messageId: String(message_id), chat: await chatFor(channel, chat_id) }),
 
-    /** Where the transport uses our ids, the stored message changes too. */
+    /** The stored message changes too, unless it went in several parts. */
     async edit(channel: string, { message_id, text, chat_id }: InputOf<"edit">): Promise<void> {
       checkSize({ text });
       const id = String(message_id);
-      const own = await db
-        .selectFrom("messages")
-        .select("thread_id")
-        .where((row) => row.and({ id, channel, direction: "outbound", sender: SESSION }))
-        .executeTakeFirst();
+      const chat = await chatFor(channel, chat_id);
+      const own = await sentAs(channel, id, chat);
       if (!own && (await requireChannel(db, channel)).isScratch) {
         throw new TandemError(
           "not_found",
           `No session has sent a message "${id}" to ${channel}. Use an id from reply.`,
         );
       }
-      await switchboard.edit(channel, { text, messageId: id, chat: await chatFor(channel, chat_id) });
+      await switchboard.edit(channel, { text, messageId: id, chat });
       if (!own) return;
-      await db
-        .updateTable("messages")
-        .set({ text_json: JSON.stringify(text) })
-        .where("id", "=", id)
-        .execute();
-      journal.announce(
-        { ...own, id, answer_channel: channel },
-        { kind: "message", id, sender: SESSION, text, files: [] },
-      );
+      await transact(db, (tx) => journal.reword(tx, own.id, text));
     },
 
     /** A file of one of the channel's messages, by our id or by its transport's. */
