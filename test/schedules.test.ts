@@ -71,6 +71,24 @@ test("a bad schedule is refused with the reason, in the API and on a note", asyn
     reason: expect.stringContaining('"cron"'),
   });
   expect(await jobsOf(tandem)).toEqual([]);
+
+  // What is refused for a reason outside its note starts once that reason is gone.
+  const write = (metadata) => tandem.api("POST", NOTES, { content: "m", tags: ["agent/job"], metadata });
+  const running = async () => (await jobsOf(tandem)).map(({ id, channel }) => `${id} ${channel}`);
+  const early = await write({ jobId: "a", agent: "late", cron: "@yearly" });
+  await write({ jobId: "b", channel: "desk", cron: "@yearly" });
+  await tandem.api("DELETE", `${NOTES}/${(await write({ agent: "late", cron: "@yearly" })).id}`);
+  await tandem.define({ name: "late" });
+  await write({ jobId: "a", agent: "assistant", cron: "@yearly" });
+  await tandem.api("POST", "/api/channels", { name: "desk" });
+  expect(await running()).toEqual(["a late", "b desk"]);
+  expect((await tandem.api("GET", `${NOTES}/${early.id}`)).metadata.status).toBeFalsy();
+  await tandem.api("DELETE", "/api/jobs/a");
+  expect(await running()).toEqual(["a assistant", "b desk"]);
+
+  await write({ jobId: "done", agent: "assistant", at: "2020-01-01T00:00Z", lastRunAt: "2020-01-01T00:00:01Z" });
+  await tandem.idle();
+  expect(await tandem.messages("assistant")).toEqual([]);
 });
 
 test("a job answers in deliverTo, and what goes wrong with one that has no chat goes to the owner's", async () => {

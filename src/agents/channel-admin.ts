@@ -19,6 +19,8 @@ export interface ChannelsDeps {
   secrets: Secrets;
   /** By name. `vault` is not among them. */
   transports: Record<string, Transport>;
+  /** Told when a channel has been added or changed. */
+  onSave(): Promise<void>;
 }
 
 const secretOf = (name: string) => ({ kind: "channel", scope: "", name }) as const;
@@ -26,7 +28,7 @@ const secretOf = (name: string) => ({ kind: "channel", scope: "", name }) as con
 export type Channels = ReturnType<typeof createChannels>;
 
 /** Adds, lists and removes channels. An agent's own comes and goes with the agent. */
-export function createChannels({ db, lanes, bus, secrets, transports }: ChannelsDeps) {
+export function createChannels({ db, lanes, bus, secrets, transports, onSave }: ChannelsDeps) {
   async function refuseAgentsOwn(from: Db, name: string, fix: string): Promise<void> {
     if (await findAgent(from, name))
       throw new TandemError("name_taken", `"name" is ${name}, which is an agent's own channel. ${fix}`);
@@ -114,6 +116,7 @@ export function createChannels({ db, lanes, bus, secrets, transports }: Channels
         if (secret !== undefined) await secrets.put(tx, secretOf(name), secret);
         if (transports[transport]?.listens) await lanes.add(tx, listenLane(name), {});
       });
+      await onSave();
     },
 
     /** Its messages stay. Says whether there was such a channel. */

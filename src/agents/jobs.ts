@@ -2,8 +2,8 @@ import { randomUUID } from "node:crypto";
 import { type Db, type Tx, transact } from "../db/database.ts";
 import type { Row } from "../db/tables/work.ts";
 import { hasCode, messageOf, TandemError } from "../model/errors.ts";
-import { TAGS } from "../model/notes.ts";
-import type { NoteChange, Writer } from "../model/vault.ts";
+import { TAGS, textField } from "../model/notes.ts";
+import type { Note, NoteChange, Writer } from "../model/vault.ts";
 import { EMBEDDED, type NotePlace, noteKey, placeOf, type Vaults } from "../model/vaults.ts";
 import type { Lanes, Work, Worker } from "../queue/lanes.ts";
 import { routeChannel } from "./channels.ts";
@@ -15,6 +15,7 @@ import { nextSlot } from "./schedule.ts";
 /** A run that begins this long after its slot is marked as late. */
 const LATE_MS = 60_000;
 const REPORT_LANE = "job:reports";
+const NO_ERROR = { status: null, reason: null };
 
 export interface Job extends JobSpec {
   noteId: string;
@@ -27,6 +28,7 @@ export interface Job extends JobSpec {
 export type Fire = (tx: Tx, job: JobSpec, run: { key: string; dueAt?: string }) => Promise<string | undefined>;
 
 type JobWork = { noteId: string; slot?: string };
+type JobSource = { note: Note; byOwner: boolean };
 
 export type Jobs = ReturnType<typeof createJobs>;
 
@@ -35,6 +37,8 @@ export function createJobs({ db, lanes, vaults, fire }: { db: Db; lanes: Lanes; 
   const laneOf = (noteId: string) => `job:note:${noteId}`;
   const rows = (from: Db) => from.selectFrom("jobs").selectAll();
   const find = (from: Db, noteId: string) => rows(from).where("note_id", "=", noteId).executeTakeFirst();
+  const forgetRefusal = (tx: Tx, noteId: string) =>
+    tx.deleteFrom("refused_jobs").where("note_id", "=", noteId).execute();
 
   async function lineUp(tx: Tx, noteId: string, slot: Date | undefined): Promise<void> {
     const next_run_at = slot?.toISOString() ?? null;
@@ -79,7 +83,7 @@ export function createJobs({ db, lanes, vaults, fire }: { db: Db; lanes: Lanes; 
     await lineUp(tx, noteId, nextSlot(describe(row).schedule, new Date()));
   }
 
-  async function store(tx: Tx, noteId: string, spec: JobSpec): Promise<void> {
+  async function store(tx: Tx, noteId: string, spec: JobSpec, notedRun = ""): Promise<void> {
     const rival = await rows(tx).where("job_id", "=", spec.id).where("note_id", "!=", noteId).executeTakeFirst();
     if (rival)
       throw new TandemError(
@@ -96,8 +100,9 @@ export function createJobs({ db, lanes, vaults, fire }: { db: Db; lanes: Lanes; 
     const timing = (job: JobSpec) => JSON.stringify([job.schedule, job.enabled]);
     if (old && timing(describe(old)) === timing(spec)) return;
     await lanes.cancel(tx, laneOf(noteId));
-    // A one-off whose time has passed still runs, late, unless it has run since.
-    const after = spec.schedule.at ? new Date(old?.last_run_at ?? 0) : new Date();
+    // A one-off whose time has passed still runs, late, unless it has run since. Of a vault that is added
+    // again, only the note says so.
+    const after = spec.schedule.at ? new Date(Date.parse(old?.last_run_at ?? notedRun) || 0) : new Date();
     await lineUp(tx, noteId, spec.enabled ? nextSlot(spec.schedule, after) : undefined);
   }
 
@@ -108,19 +113,54 @@ export function createJobs({ db, lanes, vaults, fire }: { db: Db; lanes: Lanes; 
     return describe(row);
   }
 
+  /** Puts a job into service. If what refuses it lies outside its note, that is kept for another try. */
+  async function admit(tx: Tx, noteId: string, source: JobSource): Promise<unknown> {
+    await forgetRefusal(tx, noteId);
+    const { note, byOwner } = source;
+    try {
+      const spec = await readJob(tx, note, { vault: placeOf(noteId).vault, byOwner });
+      await store(tx, noteId, spec, textField(note.metadata, "lastRunAt"));
+      return undefined;
+    } catch (error) {
+      if (hasCode(error, "invalid_schedule")) return error;
+      if (!hasCode(error, "unknown_channel", "forbidden", "name_taken")) throw error;
+      await tx
+        .insertInto("refused_jobs")
+        .values({ note_id: noteId, source_json: JSON.stringify(source) })
+        .execute();
+      return error;
+    }
+  }
+
+  /** An agent or a channel may have come, or an id may have come free. */
+  async function retryRefused(): Promise<void> {
+    for (const { note_id } of await db.selectFrom("refused_jobs").select("note_id").orderBy("note_id").execute()) {
+      const isAdmitted = await transact(db, async (tx) => {
+        const row = await tx.selectFrom("refused_jobs").selectAll().where("note_id", "=", note_id).executeTakeFirst();
+        return row && !(await admit(tx, note_id, JSON.parse(row.source_json)));
+      });
+      if (isAdmitted) await vaults.remark(note_id, NO_ERROR);
+    }
+  }
+
   async function sync({ note, foreign, ...change }: NoteChange, vault: string): Promise<void> {
     const id = noteKey(vault, change.id);
+    const known = (table: "jobs" | "refused_jobs") => db.selectFrom(table).select("note_id").where("note_id", "=", id);
+    const wasKnown = await known("jobs").union(known("refused_jobs")).executeTakeFirst();
     if (note?.tags.includes(TAGS.job)) {
       const byOwner =
         !foreign.content && !foreign.metadata.some((key) => /^(deliverto|agent|channel)$/.test(foldKey(key)));
-      await transact(db, async (tx) => store(tx, id, await readJob(tx, note, { vault, byOwner })));
-      if (note.metadata.status === "error") await vaults.remark(id, { status: null, reason: null });
-    } else if (await find(db, id)) {
+      const refusal = await transact(db, (tx) => admit(tx, id, { note, byOwner }));
+      if (refusal) throw refusal;
+      if (note.metadata.status === "error") await vaults.remark(id, NO_ERROR);
+    } else if (wasKnown) {
       await transact(db, async (tx) => {
         await lanes.cancel(tx, laneOf(id));
         await tx.deleteFrom("jobs").where("note_id", "=", id).execute();
+        await forgetRefusal(tx, id);
       });
     }
+    if (wasKnown) await retryRefused();
   }
 
   async function removeNote({ vault, id }: NotePlace): Promise<void> {
@@ -142,6 +182,7 @@ export function createJobs({ db, lanes, vaults, fire }: { db: Db; lanes: Lanes; 
   return {
     get,
     sync,
+    retryRefused,
     worker,
     list: async () => (await rows(db).orderBy("job_id").execute()).map(describe),
 

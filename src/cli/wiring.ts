@@ -70,7 +70,7 @@ export async function wire(
     "http-ui": httpUi,
     telegram: createTelegram({ stateDir: dirname(config.dataDir), url: config.telegramUrl }),
   };
-  const channels = createChannels({ db, lanes, bus, secrets, transports });
+  const channels = createChannels({ db, lanes, bus, secrets, transports, onSave: () => jobs.retryRefused() });
   const containment = createContainment(config, log);
   const runner = createRunner({ ...containment, log, maxProcesses: config.maxProcesses, idleMs: config.idleMs });
 
@@ -101,6 +101,7 @@ export async function wire(
     async onChange(definitionId, change) {
       await threads.onAgentChange(definitionId, change);
       await threads.terminals.onAgentChange(definitionId, change);
+      await jobs.retryRefused();
     },
   });
   const authoring = createAuthoring({ db, vaults, definitions, surroundings });
@@ -158,6 +159,7 @@ export async function wire(
       bus.subscribe("gap", "", follower.poke);
       await exclusively("seed", authoring.seed);
       await definitions.retryErrors();
+      await jobs.retryRefused();
       if (config.role !== "worker") await threads.clearScratch();
       await threads.resume();
       if (config.role !== "worker") await vaults.resume();

@@ -185,6 +185,8 @@ export interface WorkTables {
   approvals: Approvals;
   allowed_tools: { definition_id: string; tool: string };
   jobs: Jobs;
+  /** Job notes that are sound in themselves, and wait for an agent, a channel, a grant or a free id. */
+  refused_jobs: { note_id: string; source_json: string };
 }
 
 export type Row<Table extends keyof WorkTables> = Selectable<WorkTables[Table]>;

@@ -60,6 +60,10 @@ function* agents(db: Db) {
     .addColumn("last_run_at", "text")
     .addColumn("last_status", "text")
     .addColumn("last_message_id", "text");
+  yield db.schema
+    .createTable("refused_jobs")
+    .addColumn("note_id", "text", key)
+    .addColumn("source_json", "text", required);
 }
 
 function* conversations(db: Db) {
