@@ -119,6 +119,7 @@ test("the agents of a vault go on with their sessions and history, and get no mo
   thread("loner", { model: "haiku", loadout: "Notes/Style" });
   const job = { jobId: "leap", agent: "loner", cron: "0 9 29 2 *" };
   vault.store.create({ content: "Report", tags: ["agent/job"], metadata: job });
+  vault.store.create({ content: "Report", tags: ["agent/job"], metadata: { ...job, agent: "assistant" } });
   thread("asleep", { agent_status: "disabled" });
   vault.define({ name: "desk", mode: "multi-threaded" });
   thread("desk", { session: await original.converse("desk--Order-42", "It is blue.") }, "", "desk--Order-42");
@@ -148,7 +149,10 @@ test("the agents of a vault go on with their sessions and history, and get no mo
   expect((await tandem.api("GET", "/api/channels")).channels).toContainEqual(
     expect.objectContaining({ name: "inbox", vault: "remote-default", agent: "clerk" }),
   );
-  expect((await tandem.api("GET", "/api/jobs")).jobs).toMatchObject([{ id: "leap", channel: "loner" }]);
+  expect((await tandem.api("GET", "/api/jobs")).jobs).toMatchObject([
+    { id: "assistant-leap", channel: "assistant" },
+    { id: "leap", channel: "loner" },
+  ]);
   expect(existsSync(join(original.folder, "../services.json"))).toBe(false);
   expect(defs.assistant).toMatchObject({ status: "enabled", model: "opus", wants: ["env:github", "mcp:github"] });
   expect(defs.assistant.warnings.join()).toMatch(
@@ -188,6 +192,7 @@ test("what is broken is named and left, the rest comes, and a second import adds
   const spec = (name, more) => ({ name, backend: "programmatic", channels: [name], ...more });
   const { id } = vault.define({ name: "far" });
   await original.converse("far", "The code word is pear.");
+  await original.converse("homeless", "The code word is lime.");
   const [transcript] = globSync(join(original.folder, "sessions/far/home/.claude/projects/*/*.jsonl"));
   appendFileSync(transcript, '{"type":"user","mess');
   original.write({
@@ -238,6 +243,7 @@ test("what is broken is named and left, the rest comes, and a second import adds
     "agent far": expect.stringMatching(/^added/),
   });
   expect(await tandem.ask("far", "HISTORY")).toContain("pear");
+  expect(await tandem.ask("homeless", "HISTORY")).toContain("lime");
   expect((await importInto(tandem, { overwrite: true }))["agent mine"]).toBe(
     "replaced: Its spec becomes a definition. As before, it reads the whole host.",
   );

@@ -1,13 +1,11 @@
 import { createReadStream } from "node:fs";
 import { mkdir, readdir, stat } from "node:fs/promises";
 import { basename, dirname } from "node:path";
-import { createInterface } from "node:readline";
-import { Readable } from "node:stream";
 import { create, extract } from "tar";
-import { isErrorCode, messageOf, TandemError } from "../model/errors.ts";
-import { type ImportLine, type ImportOptions, type ImportProgress, isHidden } from "../model/transfer.ts";
+import { messageOf, TandemError } from "../model/errors.ts";
+import { type ImportOptions, isHidden } from "../model/transfer.ts";
 import type { Client } from "./client.ts";
-import { printOutcome, printRemark } from "./import-report.ts";
+import { printReports } from "./import-report.ts";
 import { showProgress } from "./progress.ts";
 import { print } from "./terminal.ts";
 
@@ -40,7 +38,7 @@ async function makeEmpty(folder: string): Promise<void> {
 }
 
 export async function importFrom(client: Client, source: string, options: ImportOptions & { json: boolean }) {
-  const { dryRun, overwrite, json } = options;
+  const { dryRun, overwrite } = options;
   using progress = showProgress();
   const isFolder = (await stat(source).catch((error) => Promise.reject(unusable(source, error)))).isDirectory();
   let failure: unknown;
@@ -63,39 +61,13 @@ export async function importFrom(client: Client, source: string, options: Import
     .request("POST", `/api/import?dryRun=${dryRun}&overwrite=${overwrite}`, ReadableStream.from(archive()))
     .catch((error) => Promise.reject(failure ?? error));
 
-  const remarks: ImportProgress["remarks"] = [];
-  for await (const report of reportsIn(body)) {
-    if (report.remarks.length > 0 || report.finished) progress.clear();
-    for (const remark of report.remarks) {
-      if (json) remarks.push(remark);
-      else printRemark(remark);
-    }
-    if (report.finished) return printOutcome({ counts: report.counts, remarks }, options);
-    progress.update(`${report.done} of ${report.total} notes`);
-  }
-  throw new TandemError(
-    "not_running",
-    "Tandem stopped during the import. Start it and import again: that adds the rest.",
-  );
+  await printReports(body, options, progress);
 }
 
 function archiveOf(source: string, isFolder: boolean): AsyncIterable<Uint8Array> {
   if (isFolder) return create({ cwd: source, filter: (path) => !isHidden(path) }, ["."]);
   if (/\.md$/i.test(source)) return create({ cwd: dirname(source), follow: true }, [`./${basename(source)}`]);
   return createReadStream(source);
-}
-
-/** Ends early if the connection does. */
-async function* reportsIn(body: ReadableStream<Uint8Array> | null): AsyncIterable<ImportProgress> {
-  try {
-    for await (const text of createInterface(Readable.from(body ?? []))) {
-      const line: ImportLine = JSON.parse(text);
-      if ("error" in line) throw new TandemError(isErrorCode(line.code) ? line.code : "internal", line.error);
-      yield line;
-    }
-  } catch (error) {
-    if (error instanceof TandemError) throw error;
-  }
 }
 
 function unusable(path: string, error: unknown): TandemError {

@@ -1,13 +1,52 @@
+import { createInterface } from "node:readline";
+import { Readable } from "node:stream";
+import { isErrorCode, TandemError } from "../model/errors.ts";
 import { oneLine } from "../model/text.ts";
-import type { ImportReport, Remark } from "../model/transfer.ts";
+import type { ImportLine, ImportProgress, ImportReport, Remark } from "../model/transfer.ts";
+import type { showProgress } from "./progress.ts";
 import { print, withCommandName } from "./terminal.ts";
 
-export function printRemark({ what, outcome, detail }: Remark): void {
+/** Prints what an import reports, as it comes. */
+export async function printReports(
+  body: ReadableStream<Uint8Array> | null,
+  options: { dryRun: boolean; json: boolean },
+  progress?: ReturnType<typeof showProgress>,
+): Promise<void> {
+  const remarks: Remark[] = [];
+  for await (const report of reportsIn(body)) {
+    if (report.remarks.length > 0 || report.finished) progress?.clear();
+    for (const remark of report.remarks) {
+      if (options.json) remarks.push(remark);
+      else printRemark(remark);
+    }
+    if (report.finished) return printOutcome({ counts: report.counts, remarks }, options);
+    progress?.update(`${report.done} of ${report.total} notes`);
+  }
+  throw new TandemError(
+    "not_running",
+    "Tandem stopped during the import. Start it and import again: that adds the rest.",
+  );
+}
+
+/** Ends early if the connection does. */
+async function* reportsIn(body: ReadableStream<Uint8Array> | null): AsyncIterable<ImportProgress> {
+  try {
+    for await (const text of createInterface(Readable.from(body ?? []))) {
+      const line: ImportLine = JSON.parse(text);
+      if ("error" in line) throw new TandemError(isErrorCode(line.code) ? line.code : "internal", line.error);
+      yield line;
+    }
+  } catch (error) {
+    if (error instanceof TandemError) throw error;
+  }
+}
+
+function printRemark({ what, outcome, detail }: Remark): void {
   print(`${outcome.padEnd(9)}  ${oneLine(what, 600)}: ${withCommandName(oneLine(detail, 4000))}`);
 }
 
 /** Ends an import's output, and fails the command if anything could not come. */
-export function printOutcome(report: ImportReport, { dryRun, json }: { dryRun: boolean; json: boolean }): void {
+function printOutcome(report: ImportReport, { dryRun, json }: { dryRun: boolean; json: boolean }): void {
   process.exitCode = report.counts.failed > 0 ? 1 : 0;
   const totals = Object.entries(report.counts).flatMap(([outcome, count]) => (count > 0 ? `${count} ${outcome}` : []));
   const summary = `${totals.join(", ") || "There is nothing to import"}.`;

@@ -1,10 +1,15 @@
 import { z } from "zod";
 import type { Finding } from "./finding.ts";
-import type { ImportOptions, ImportReport } from "./transfer.ts";
+import type { ImportOptions, ImportReport, Remark } from "./transfer.ts";
 
 /** The state of Parachute Agent on this machine. */
 export const Original = z.object({ folder: z.string(), importedAt: z.string().optional() });
 export type Original = z.infer<typeof Original>;
+
+export interface MoveOptions extends ImportOptions {
+  /** Told of each thing as it is dealt with. */
+  onRemark?(remark: Remark, counts: ImportReport["counts"]): void;
+}
 
 /** Tandem's place in a Parachute install. */
 export interface Parachute {
@@ -16,5 +21,5 @@ export interface Parachute {
   vaults(): Promise<{ vault: string; url?: string }[] | undefined>;
   original(): Promise<Original | undefined>;
   /** Imports Parachute Agent's state, from where it is found unless `from` names a folder. */
-  takeOver(options: ImportOptions & { from?: string }): Promise<ImportReport & { folder: string }>;
+  takeOver(options: MoveOptions & { from?: string }): Promise<ImportReport & { folder: string }>;
 }

@@ -8,7 +8,7 @@ import { oneLine } from "../model/text.ts";
 import { EMBEDDED } from "../model/vaults.ts";
 import { chatKey } from "./chats.ts";
 import { NOTE_SOURCE } from "./delivery.ts";
-import { subjectKey } from "./enqueue.ts";
+import { freeNotePath, subjectKey } from "./enqueue.ts";
 import { inboundInState, updateThread } from "./rows.ts";
 import { saveCheckpoint } from "./sessions.ts";
 
@@ -92,7 +92,7 @@ async function open(tx: Tx, past: PastConversation): Promise<string> {
       key: keyOf(past),
       subject,
       title: subject ?? channel,
-      note_path: past.notePath,
+      note_path: await freeNotePath(tx, past.notePath, randomUUID()),
       status: "ok",
       started_at: past.startedAt,
       last_turn_at: past.lastTurnAt,

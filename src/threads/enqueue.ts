@@ -151,8 +151,6 @@ async function openThread(tx: Tx, incoming: Place, routing: Routing): Promise<Ro
   const subject = key === "" ? undefined : subjectOf(incoming);
   const leaf = key === id ? id : subject ? `${channel}--${pathSegment(subject)}` : channel;
   const path = `Threads/${routing.agent?.name ?? channel}/${leaf}`;
-  // Two subjects can give one path.
-  const isTaken = await tx.selectFrom("threads").select("id").where("note_path", "=", path).executeTakeFirst();
   return tx
     .insertInto("threads")
     .values({
@@ -163,12 +161,18 @@ async function openThread(tx: Tx, incoming: Place, routing: Routing): Promise<Ro
       agent: routing.agent?.name,
       definition_id: routing.agent?.definitionId,
       title: key === "" ? channel : (subject ?? (oneLine(incoming.text, 60) || "Files")),
-      note_path: isTaken ? `${path}-${id.slice(0, 8)}` : path,
+      note_path: await freeNotePath(tx, path, id),
       status: "new",
       started_at: new Date().toISOString(),
     })
     .returningAll()
     .executeTakeFirstOrThrow();
+}
+
+/** Two subjects, or two channels of one agent, can give one path. */
+export async function freeNotePath(tx: Tx, path: string, unique: string): Promise<string> {
+  const isTaken = await tx.selectFrom("threads").select("id").where("note_path", "=", path).executeTakeFirst();
+  return isTaken ? `${path}-${unique.slice(0, 8)}` : path;
 }
 
 /** Nothing for a message that starts a thread of its own. */

@@ -1,9 +1,8 @@
 import { resolve } from "node:path";
 import type { Command } from "commander";
 import { TandemError } from "../../model/errors.ts";
-import type { ImportReport } from "../../model/transfer.ts";
 import type { Context } from "../context.ts";
-import { printOutcome, printRemark } from "../import-report.ts";
+import { printReports } from "../import-report.ts";
 import { remark } from "../terminal.ts";
 
 interface ImportFlags {
@@ -36,11 +35,10 @@ export function addTransferCommands(program: Command, context: Context): void {
     .action(async (folder: string | undefined, flags: ImportFlags) => {
       const { from, dryRun = false, overwrite = false, json = false } = flags;
       if (folder === undefined) {
-        const request = { from: from && resolve(from), dryRun, overwrite };
+        const request = { from: from && resolve(from), dryRun, overwrite, stream: true };
         if (!json) remark("Reading Parachute Agent's state and its vaults…");
-        const report = await context.client.call<ImportReport>("POST", "/api/import/original", request);
-        if (!json) report.remarks.forEach(printRemark);
-        return printOutcome(report, { dryRun, json });
+        const { body } = await context.client.request("POST", "/api/import/original", request);
+        return printReports(body, { dryRun, json });
       }
       if (from) throw new TandemError("invalid_request", "Give a folder of notes or --from, and not both.");
       const { importFrom } = await import("../folder-transfer.ts");

@@ -1,12 +1,28 @@
 import { isAbsolute } from "node:path";
+import { PassThrough } from "node:stream";
 import { z } from "zod";
-import { Original } from "../../model/parachute.ts";
-import { ImportReport } from "../../model/transfer.ts";
+import { type MoveOptions, Original } from "../../model/parachute.ts";
+import { type ImportProgress, ImportReport } from "../../model/transfer.ts";
 import { EMBEDDED } from "../../model/vaults.ts";
+import { importLines } from "../import-lines.ts";
 import { type Route, route } from "../route.ts";
 import type { Services } from "../services.ts";
 
-export function parachuteRoutes({ parachute }: Services): Route[] {
+export function parachuteRoutes({ parachute, log }: Services): Route[] {
+  /** The import goes on to its end, even if nobody reads these. */
+  async function* reportsOf(options: MoveOptions): AsyncGenerator<ImportProgress, void> {
+    const reports = new PassThrough({ objectMode: true });
+    const ended = parachute
+      .takeOver({
+        ...options,
+        onRemark: (remark, counts) => reports.write({ counts, remarks: [remark], finished: false }),
+      })
+      .finally(() => reports.end());
+    ended.catch(() => {});
+    yield* reports;
+    yield { counts: (await ended).counts, remarks: [], finished: true };
+  }
+
   return [
     route(
       {
@@ -45,10 +61,12 @@ export function parachuteRoutes({ parachute }: Services): Route[] {
           from: z.string().refine(isAbsolute, "must be an absolute path").optional(),
           dryRun: z.boolean().default(false),
           overwrite: z.boolean().default(false),
+          stream: z.boolean().default(false).describe("Answer a line of JSON for each thing, as it is dealt with."),
         }),
         answer: ImportReport.extend({ folder: z.string() }),
       },
-      ({ body }) => parachute.takeOver(body),
+      ({ body: { stream, ...options }, request }) =>
+        stream ? importLines(reportsOf(options), request, log) : parachute.takeOver(options),
     ),
   ];
 }

@@ -1,10 +1,8 @@
 import { z } from "zod";
 import { TandemError } from "../../model/errors.ts";
-import type { Log } from "../../model/log.ts";
-import type { ImportLine, ImportProgress } from "../../model/transfer.ts";
 import { archiveDownload } from "../download.ts";
+import { importLines } from "../import-lines.ts";
 import { type Route, route } from "../route.ts";
-import { asTandemError } from "../router.ts";
 import type { Services } from "../services.ts";
 
 const flag = z.stringbool({ error: "must be true or false" }).default(false);
@@ -39,29 +37,8 @@ export function transferRoutes({ transfer, log }: Services): Route[] {
       async ({ request, query }) => {
         if (!request.body)
           throw new TandemError("invalid_request", "Send a .tar or .tar.gz of the folder as the body.");
-        const reports = transfer.importArchive(request.body.values({ preventCancel: true }), query);
-        // Until the first report nothing is written, and an error can still be the answer.
-        const lines = asLines(await reports.next(), reports, log);
-        return new Response(lines, { headers: { "content-type": "application/x-ndjson" } });
+        return importLines(transfer.importArchive(request.body.values({ preventCancel: true }), query), request, log);
       },
     ),
   ];
-}
-
-/** The import goes on for as long as its reports are read. */
-function asLines(first: IteratorResult<ImportProgress, void>, rest: AsyncGenerator<ImportProgress, void>, log: Log) {
-  const encode = (line: ImportLine) => Buffer.from(`${JSON.stringify(line)}\n`);
-  const pass = (lines: ReadableStreamDefaultController, next: typeof first) =>
-    next.done ? lines.close() : lines.enqueue(encode(next.value));
-  return new ReadableStream<Uint8Array>({
-    start: (lines) => pass(lines, first),
-    async pull(lines) {
-      const next = await rest
-        .next()
-        .catch((error) => asTandemError(error, log, { method: "POST", path: "/api/import" }));
-      if (next instanceof TandemError) lines.enqueue(encode({ error: next.message, code: next.code }));
-      else pass(lines, next);
-    },
-    cancel: async () => void (await rest.return()),
-  });
 }

@@ -31,27 +31,24 @@ export async function bringPast(move: Move, agent: OldAgent, cast: OldAgent[]): 
   );
 
   const isMultiThreaded = /multi|one-shot|per-thread/.test(String(agent.note?.metadata.mode ?? agent.spec?.mode));
-  const places = await whereItGoesOn(move, agent, cast);
+  const place = await whereItGoesOn(move, agent, cast);
   // The other sessions of a multi-threaded agent each lasted for one message.
   for (const leaf of isMultiThreaded ? folders.keys().filter(Boolean) : [""]) {
     const subject = leaf ? subjectSpelt(agent, leaf) : undefined;
-    for (const place of places) {
-      const what = `conversation of ${name}${leaf && ` on ${leaf}`} in ${place.channel}`;
-      const conversation = { ...place, ...(subject && { subject, chat: undefined }), agent: name, definitionId };
-      await move.attempt(what, () => bringConversation(move, what, agent, conversation, folders.get(leaf)));
-    }
+    const what = `conversation of ${name}${leaf && ` on ${leaf}`} in ${place.channel}`;
+    const conversation = { ...place, ...(subject && { subject, chat: undefined }), agent: name, definitionId };
+    await move.attempt(what, () => bringConversation(move, what, agent, conversation, folders.get(leaf)));
   }
   await move.attempt(`files of ${name}`, () => bringFiles(move, name, definitionId, folders));
 }
 
 /** An agent had one session for all who wrote to it. On Telegram, where each chat now has its own, the owner gets it. */
-async function whereItGoesOn(move: Move, agent: OldAgent, cast: OldAgent[]): Promise<ThreadPlace[]> {
+async function whereItGoesOn(move: Move, agent: OldAgent, cast: OldAgent[]): Promise<ThreadPlace> {
   const channel = agent.wokenBy ?? move.old.channels.find(({ name }) => agentOn(name, cast) === agent);
   const chat = channel?.transport === "telegram" ? await ownersChat(move, channel) : undefined;
-  if (!channel || (channel.transport === "telegram" && !chat)) return [{ channel: agent.name }];
-  // A scratch channel forgets its conversations at the next start, so the agent's own channel keeps a copy.
-  const copy = channel.transport === "http-ui" ? [{ channel: agent.name }] : [];
-  return [{ channel: nameInTandem(channel, cast), chat }, ...copy];
+  // An `http-ui` channel would forget the conversation at the next start.
+  const isKept = channel && (channel.transport === "vault" || chat !== undefined);
+  return isKept ? { channel: nameInTandem(channel, cast), chat } : { channel: agent.name };
 }
 
 async function bringConversation(

@@ -1,25 +1,47 @@
 import { TandemError } from "../../model/errors.ts";
-import { textField } from "../../model/notes.ts";
+import { pathSegment, textField } from "../../model/notes.ts";
 import { noteKey } from "../../model/vaults.ts";
+import type { Company } from "./agents.ts";
+import { agentOn } from "./cast.ts";
 import type { Move } from "./move.ts";
-import type { OldVault } from "./vaults.ts";
 
-/** A job that was read before its agent or channel had come was refused. Saving its note has it read again. */
-export async function wakeJobs(move: Move, { name, notes }: OldVault): Promise<void> {
-  for (const { id, metadata } of notes?.jobs ?? []) {
-    const isRunning = async () => (await move.jobs.list()).some(({ noteId }) => noteId === noteKey(name, id));
+/** Job notes run where they are, so this reports on them. Only one whose id another job has is changed. */
+export async function bringJobs(move: Move, { cast, vaults }: Company): Promise<void> {
+  const channels = [...move.old.channels, ...(await move.channels.list())].map(({ name }) => name);
+  for (const { vault, id, path, metadata, channel, asked, jobId } of await namedJobs(move, vaults)) {
     await move.bring({
-      what: `job ${textField(metadata, "jobId") ?? id} in ${name}`,
+      what: `job ${path ?? id} in ${vault}`,
       exists: false,
-      prepare: () => (textField(metadata, "enabled") === "false" ? "It stays paused." : "Its note goes on running it."),
+      prepare() {
+        if (channel && !agentOn(channel, cast) && !channels.includes(channel)) {
+          throw new TandemError("not_found", `No agent is named ${channel}. It runs once there is one.`);
+        }
+        const state = textField(metadata, "enabled") === "false" ? "It stays paused." : "Its note goes on running it.";
+        return jobId === asked ? state : `${state} Its id is ${jobId} now, since another job has ${asked}.`;
+      },
       async write() {
-        if (await isRunning()) return;
-        const vault = move.vaults.get(name);
-        await vault.update(id, { metadata: { importedAt: new Date().toISOString() }, force: true }, { kind: "other" });
-        await move.vaults.settled(name);
-        if (await isRunning()) return;
+        if (jobId !== asked)
+          await move.vaults.get(vault).update(id, { metadata: { jobId }, force: true }, { kind: "other" });
+        await move.vaults.settled(vault);
+        if ((await move.jobs.list()).some(({ noteId }) => noteId === noteKey(vault, id))) return;
         throw new TandemError("invalid_schedule", `It is refused, and its note's "reason" says why. Mend it there.`);
       },
     });
   }
+}
+
+/** Each job with an id of its own. Those that get a new one come first, so that the old one is free for its keeper. */
+async function namedJobs(move: Move, vaults: Company["vaults"]) {
+  const jobs = vaults.flatMap(
+    ({ name, notes }) => notes?.jobs.toReversed().map((note) => ({ ...note, vault: name })) ?? [],
+  );
+  const theirs = new Set(jobs.map(({ vault, id }) => noteKey(vault, id)));
+  const taken = new Set((await move.jobs.list()).flatMap(({ id, noteId }) => (theirs.has(noteId) ? [] : id)));
+  const named = jobs.map((job) => {
+    const [asked = job.id, channel = ""] = [textField(job.metadata, "jobId"), textField(job.metadata, "agent")];
+    const jobId = taken.has(asked) ? pathSegment(`${channel}-${asked}`).slice(0, 64) : asked;
+    taken.add(jobId);
+    return { ...job, channel, asked, jobId };
+  });
+  return named.sort((one, other) => Number(one.jobId === one.asked) - Number(other.jobId === other.asked));
 }

@@ -5,7 +5,8 @@ import type { Definitions } from "../../agents/definitions.ts";
 import type { Jobs } from "../../agents/jobs.ts";
 import type { Surroundings } from "../../agents/spec.ts";
 import { TandemError } from "../../model/errors.ts";
-import { emptyReport, type ImportOptions, type NoteCustoms, type Outcome } from "../../model/transfer.ts";
+import type { MoveOptions } from "../../model/parachute.ts";
+import { emptyReport, type NoteCustoms, type Outcome } from "../../model/transfer.ts";
 import type { Adopter } from "../../threads/adopt.ts";
 import type { VaultRegistry } from "../../vault/registry.ts";
 import type { OldState } from "./state.ts";
@@ -44,12 +45,13 @@ interface Item {
 export type Move = ReturnType<typeof createMove>;
 
 /** One run of the import: what it works with, and what it has to report. */
-export function createMove(deps: MoveDeps, old: OldState, { dryRun, overwrite }: ImportOptions) {
+export function createMove(deps: MoveDeps, old: OldState, { dryRun, overwrite, onRemark }: MoveOptions) {
   const report = emptyReport();
 
   function remark(what: string, outcome: Outcome, detail: string): Outcome {
     report.counts[outcome]++;
     report.remarks.push({ what, outcome, detail });
+    onRemark?.({ what, outcome, detail }, { ...report.counts });
     return outcome;
   }
 

@@ -1,16 +1,17 @@
-import type { ImportOptions, ImportReport } from "../../model/transfer.ts";
+import type { MoveOptions } from "../../model/parachute.ts";
+import type { ImportReport } from "../../model/transfer.ts";
 import { bringAgent, homeOf } from "./agents.ts";
 import { findCast } from "./cast.ts";
 import { bringChannel } from "./channels.ts";
 import { bringPast } from "./conversations.ts";
-import { wakeJobs } from "./jobs.ts";
+import { bringJobs } from "./jobs.ts";
 import { createMove, type MoveDeps } from "./move.ts";
 import { bringSecrets } from "./secrets.ts";
 import { readState } from "./state.ts";
 import { bringVault, surveyVaults } from "./vaults.ts";
 
 /** Brings over what Parachute Agent has left in `folder`. What cannot come is reported, and holds up nothing else. */
-export async function takeOver(deps: MoveDeps, folder: string, options: ImportOptions): Promise<ImportReport> {
+export async function takeOver(deps: MoveDeps, folder: string, options: MoveOptions): Promise<ImportReport> {
   const move = createMove(deps, await readState(folder), options);
   const vaults = await surveyVaults(move);
   const cast = findCast(move, vaults);
@@ -25,6 +26,6 @@ export async function takeOver(deps: MoveDeps, folder: string, options: ImportOp
     await bringPast(move, agent, cast);
   }
   for (const channel of move.old.channels) await bringChannel(move, channel, { cast, vaults });
-  for (const vault of vaults) await wakeJobs(move, vault);
+  await bringJobs(move, { cast, vaults });
   return move.report;
 }
