@@ -75,7 +75,7 @@ test.concurrent("a stranger gets a pairing code at most, and never a turn", asyn
 });
 
 test.concurrent("a group is paired by an allowed person, and then has its mention rule and its members", async () => {
-  const { bot, route, inbound, settled } = await rig.addBot();
+  const { bot, route, inbound, settled, save, status } = await rig.addBot();
   const group = bot.group(-100, OWNER);
   const member = group.as(FRIEND);
   group.write(`/help@${bot.me.username}`);
@@ -94,6 +94,13 @@ test.concurrent("a group is paired by an allowed person, and then has its mentio
     "telegram:Friend a reply",
     "telegram:Owner no mention",
   ]);
+
+  bot.privacy.isOn = true;
+  await save();
+  await poll(status).toContain("warn: In groups, Telegram may show the bot only commands");
+  for (const text of ["unseen", `/status@${bot.me.username}`]) group.write(text);
+  await settled();
+  expect((await inbound()).slice(2).map(({ text }) => text)).toEqual(["/status"]);
 });
 
 test("an access.json in the state folder is re-read, and an invalid one admits nobody and says why", async () => {
