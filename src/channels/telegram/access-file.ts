@@ -28,6 +28,11 @@ const File = z.object({
   allowInChats: ids.optional(),
   groups: z
     .record(z.string(), z.object({ requireMention: z.boolean().default(true), allowFrom: ids.default([]) }))
+    // Without its minus, a group's id is some person's.
+    .refine(
+      (groups) => Object.keys(groups).every((id) => /^-[1-9]\d{0,15}$/.test(id.trim())),
+      "must have groups' ids as its keys, which are negative numbers",
+    )
     .optional(),
   mentionPatterns: z.array(pattern).default([]),
   ackReaction: z.string().optional(),

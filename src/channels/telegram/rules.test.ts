@@ -69,6 +69,7 @@ test.each([
   ["", "It is not valid JSON"],
   ["[]", "It must be an object"],
   ['{"allowFrom": ["@ada"]}', '"allowFrom[0]" must be a Telegram id'],
+  ['{"groups": {"555": {}}}', '"groups" must have groups\' ids as its keys'],
   ['{"dmPolicy": "friends"}', '"dmPolicy" must be one of'],
   ['{"mentionPatterns": ["("]}', '"mentionPatterns[0]" must be a regular expression'],
   [" ".repeat(2 ** 20 + 1), "at most 1 MB"],
