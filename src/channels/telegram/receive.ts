@@ -126,7 +126,8 @@ export function createReceiver({ api, line, host, access, me }: ReceiverDeps) {
 
     if (words !== "" || files.length > 0) {
       const text = [words, ...missing.map((sentence) => `[${sentence}]`)].filter(Boolean).join("\n");
-      const id = await wordingOf(first, isEdit);
+      // An album's caption may be on any of its parts, and an edit names that part.
+      const id = await wordingOf(messages.find(read.wordsOf) ?? first, isEdit);
       await host.accept({ ...(await origin(rules, from, first, id)), text, files, mayApprove: verdict.mayApprove });
       const emoji = rules.file?.ackReaction as ReactionTypeEmoji["emoji"] | undefined;
       const target = { chat_id: first.chat.id, message_id: first.message_id };
