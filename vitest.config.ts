@@ -21,13 +21,19 @@ const ONLY_ONCE = [
   "test/{cluster-start,install,launcher,operations,setup}.test.ts",
   "test/**/cluster.test.ts",
   "test/contracts/{engine,store,vault,sandbox-*}.test.ts",
-  "test/faults/**",
+  "test/{faults,releases}/**",
 ];
 
 export default defineConfig({
   test: {
     projects: [
-      { test: { ...limits, name: "all", include: soak ? ["test/faults/**/*.test.ts"] : EVERY_TEST } },
+      {
+        test: {
+          ...limits,
+          name: "all",
+          include: soak ? ["test/faults/**/*.test.ts", "test/contracts/reach.test.ts"] : EVERY_TEST,
+        },
+      },
       {
         test: {
           ...limits,

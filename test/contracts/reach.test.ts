@@ -15,7 +15,12 @@ import { actAs, USERS } from "../support/users.ts";
 
 const NOTES = "/vault/default/api/notes";
 
-const SETTINGS = ["bubblewrap", "sandbox-runtime"].flatMap((backend) => USERS.map((user) => [backend, user]));
+const BACKENDS = ["bubblewrap", "sandbox-runtime"];
+/** Each backend and each user. The soak has every pairing. */
+const SETTINGS =
+  process.env.TANDEM_SOAK === "1"
+    ? BACKENDS.flatMap((backend) => USERS.map((user) => [backend, user]))
+    : BACKENDS.map((backend, index) => [backend, USERS.at(index - 1)]);
 
 describe.each(SETTINGS)("under %s, as %s", (backend, user) => {
   const owner = actAs(user);
@@ -176,7 +181,7 @@ describe.each(SETTINGS)("under %s, as %s", (backend, user) => {
     for (const name of ["team", "feed", "secret"])
       await tandem.api("POST", "/api/channels", { name, transport: "vault" });
     const waiting = await tandem.send("team", "anyone?");
-    await tandem.until(waiting, "held");
+    expect(await tandem.state(waiting)).toBe("queued");
     await tandem.define({ name: "host", channels: ["team", "assistant", { name: "feed", access: "READ" }] });
 
     expect((await tandem.outcome(waiting)).replies).toMatchObject([{ channel: "team", text: "echo: anyone?" }]);
