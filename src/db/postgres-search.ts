@@ -5,27 +5,38 @@ import type { SearchIndex } from "./dialect.ts";
 const PASSAGE_WORDS = 256;
 /** Passages overlap by this much, so a phrase up to this length is whole in one. A longer one is sought in pieces. */
 const PHRASE_WORDS = 32;
+/** Indexing takes up to 2 s a megabyte. Longer texts are stored as they are, so that other writers need not wait. */
+const PASSAGES_AT_ONCE = 16;
 
 /** As on SQLite: Porter's stems, and no stop words. */
 const SET_UP = [
   "create text search dictionary tandem (template = snowball, language = porter)",
   "create text search configuration tandem (parser = default)",
   "alter text search configuration tandem add mapping for asciiword, word, numword, uint, sfloat with tandem",
-  "create table note_search (note_seq bigint not null, words tsvector not null)",
+  "create table note_search (note_seq bigint not null, words tsvector, unindexed text)",
   "create index note_search_by_note on note_search (note_seq)",
   "create index note_search_by_words on note_search using gin (words)",
+  "create index note_search_unindexed on note_search (note_seq) where unindexed is not null",
 ];
 
 export const postgresSearch: SearchIndex = {
   setUp: SET_UP.map((statement) => sql.raw(statement)),
-  add: (noteSeq, words) => sql`insert into note_search
-    select ${noteSeq}, to_tsvector('tandem', passage)
-    from unnest(${runsOf(words, PASSAGE_WORDS, PHRASE_WORDS)}::text[]) passage`,
+  add(noteSeq, words) {
+    const passages = runsOf(words, PASSAGE_WORDS, PHRASE_WORDS);
+    const columns = passages.length > PASSAGES_AT_ONCE ? sql`null, passage` : sql`to_tsvector('tandem', passage)`;
+    return sql`insert into note_search select ${noteSeq}, ${columns} from unnest(${passages}::text[]) passage`;
+  },
+  catchUp: sql`update note_search set words = to_tsvector('tandem', unindexed), unindexed = null
+    where ctid = any(array(
+      select ctid from note_search where unindexed is not null
+      order by note_seq limit ${sql.lit(PASSAGES_AT_ONCE)} for update skip locked
+    ))`,
   remove: (noteSeq) => sql`delete from note_search where note_seq = ${noteSeq}`,
   matching(phrases) {
     const pieces = phrases.flatMap((phrase) => runsOf(phrase, PHRASE_WORDS, 1));
     const selects = (pieces.length > 0 ? pieces : [""]).map(
-      (piece) => sql`select distinct note_seq from note_search where words @@ phraseto_tsquery('tandem', ${piece})`,
+      (piece) => sql`select distinct note_seq from note_search where words @@ phraseto_tsquery('tandem', ${piece})
+        or unindexed is not null and to_tsvector('tandem', unindexed) @@ phraseto_tsquery('tandem', ${piece})`,
     );
     return sql`select note_seq from (${sql.join(selects, sql` intersect `)}) found`;
   },

@@ -23,6 +23,25 @@ export async function removeFromSearch(db: Db, noteSeq: number): Promise<void> {
   await indexOf(db).remove(noteSeq).execute(db);
 }
 
+/** Gives a function that sets about what writes have left unindexed. Until that is done, searches are only slower. */
+export function createIndexer(db: Db): () => void {
+  const { catchUp } = indexOf(db);
+  let isBehind = false;
+  let caughtUp = Promise.resolve();
+
+  async function work(): Promise<void> {
+    if (!catchUp || !isBehind) return;
+    isBehind = false;
+    while ((await catchUp.execute(db)).numAffectedRows);
+  }
+
+  return () => {
+    isBehind = true;
+    // After a fault, the next write tries again.
+    caughtUp = caughtUp.then(work).catch(() => {});
+  };
+}
+
 /** Selects the `note_seq` of notes that hold each word and quoted phrase. Nothing else in `text` is syntax. */
 export function notesMatching(db: Db, text: string): RawBuilder<unknown> {
   return indexOf(db).matching((text.match(PHRASE_OR_WORD) ?? []).map(wordsOf).filter(Boolean));

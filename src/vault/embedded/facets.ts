@@ -27,7 +27,7 @@ export function facetNumber(value: unknown): number | null {
   return typeof value === "string" && value.length < 32 && DECIMAL.test(value) ? Number(value) : null;
 }
 
-export async function writeFacets(db: Db, noteSeq: number, { tags, metadata }: NoteBody): Promise<void> {
+export async function addFacets(db: Db, noteSeq: number, { tags, metadata }: NoteBody): Promise<void> {
   const facets = [
     ...(tags.some(isAgentTag) ? [] : [ORDINARY]),
     ...tags.map((value) => ({ name: TAG, value })),
@@ -37,9 +37,13 @@ export async function writeFacets(db: Db, noteSeq: number, { tags, metadata }: N
       number: facetNumber(value),
     })),
   ];
-  await db.deleteFrom("note_facets").where("note_seq", "=", noteSeq).execute();
   await db
     .insertInto("note_facets")
     .values(facets.map((facet) => ({ note_seq: noteSeq, ...facet })))
     .execute();
+}
+
+export async function replaceFacets(db: Db, noteSeq: number, body: NoteBody): Promise<void> {
+  await db.deleteFrom("note_facets").where("note_seq", "=", noteSeq).execute();
+  await addFacets(db, noteSeq, body);
 }

@@ -5,7 +5,7 @@ import type { NoteChange } from "../../model/vault.ts";
 import { MAX } from "../capacity.ts";
 import { decodeNote, decodeProvenance, wholeNotes } from "./rows.ts";
 
-/** The next place in the feed. The clock's row stays locked until the transaction ends. */
+/** The next place in the feed. */
 export async function nextTick(tx: Db): Promise<number> {
   const { tick } = await tx
     .updateTable("vault_clock")

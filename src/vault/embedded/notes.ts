@@ -18,7 +18,7 @@ import {
   requireNotEmpty,
   requireUnchanged,
 } from "../patch.ts";
-import { writeFacets } from "./facets.ts";
+import { addFacets, replaceFacets } from "./facets.ts";
 import { nextTick } from "./feed.ts";
 import { removeFilesOf } from "./files.ts";
 import { provenanceAfterRemoval, provenanceAfterWrite, UNMARKED } from "./provenance.ts";
@@ -64,7 +64,7 @@ async function insertNote(tx: Db, id: string, patch: NotePatch, writer: Writer):
     .insertInto("note_contents")
     .values({ note_seq: seq, content: JSON.stringify(after.content) })
     .execute();
-  await writeFacets(tx, seq, after);
+  await addFacets(tx, seq, after);
   await addToSearch(tx, seq, searchText(after));
   return { id, ...after, createdAt: now, updatedAt: now };
 }
@@ -85,7 +85,7 @@ export async function reviseNote(tx: Db, stored: StoredNote, patch: NotePatch, w
     })
     .where("seq", "=", seq)
     .execute();
-  if (patch.tags || patch.metadata) await writeFacets(tx, seq, after);
+  if (patch.tags || patch.metadata) await replaceFacets(tx, seq, after);
   if (after.content !== before.content || after.path !== before.path) {
     await tx
       .updateTable("note_contents")
@@ -101,7 +101,7 @@ export async function reviseNote(tx: Db, stored: StoredNote, patch: NotePatch, w
 export async function annotateNote(tx: Db, { seq, note }: StoredNote, remarks: Note["metadata"]): Promise<void> {
   const after = { ...note, metadata: mergeFields(note.metadata, remarks) };
   await tx.updateTable("notes").set(encodeBody(after)).where("seq", "=", seq).execute();
-  await writeFacets(tx, seq, after);
+  await replaceFacets(tx, seq, after);
 }
 
 export async function removeNote(tx: Db, stored: StoredNote, writer: Writer): Promise<void> {

@@ -1,8 +1,11 @@
 import * as fc from "fast-check";
+import { sql } from "kysely";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { OWNER, openVault } from "../../../test/support/vault.ts";
+import { transact } from "../../db/database.ts";
 import { openSqlite } from "../../db/sqlite.ts";
 import { MAX } from "../capacity.ts";
+import { createNote } from "./notes.ts";
 import { createEmbeddedVault } from "./vault.ts";
 
 test("updatedAt rises while the clock stands still, also across a deletion", async () => {
@@ -36,6 +39,21 @@ test("a cursor of the feed outlives the process", async () => {
   await vault.db.destroy();
   await using db = await openSqlite(vault.file);
   expect(await createEmbeddedVault({ db }).changes(cursor, 9)).toMatchObject([{ id: "a", note: undefined }]);
+});
+
+test("on PostgreSQL a long note is indexed after its write, and is found before that as after", async () => {
+  await using vault = await openVault("postgres");
+  const content = `${"filler ".repeat(20_000)}running foxes`;
+  const unindexed = async () => (await sql`select from note_search where words is null`.execute(vault.db)).rows.length;
+  const found = async (search) => (await vault.query({ search })).notes.map(({ id }) => id);
+  const finds = () => Promise.all(['filler "run fox"', '"fox run"'].map(found));
+  // As if its node had died just after the commit.
+  await transact(vault.db, (tx) => createNote(tx, { id: "long", content }, OWNER));
+  expect(await unindexed()).toBe(90);
+  expect(await finds()).toEqual([["long"], []]);
+  await vault.create({ content: "any other write" }, OWNER);
+  await expect.poll(unindexed).toBe(0);
+  expect(await finds()).toEqual([["long"], []]);
 });
 
 test("what is past a limit is refused, and the note stays as it was", async () => {

@@ -1,4 +1,5 @@
 import { type Db, snapshot, transact } from "../../db/database.ts";
+import { createIndexer } from "../../db/search.ts";
 import { parse } from "../../model/parse.ts";
 import type { Vault } from "../../model/vault.ts";
 import { eachDraft, parseBatch } from "../batch.ts";
@@ -6,7 +7,7 @@ import { metadata, noteDraft, notePatch, noteQuery, tagDeclaration, tagName } fr
 import { noSuchNote } from "../missing.ts";
 import { patchAsDraft, requirePrecondition, requireUnchanged } from "../patch.ts";
 import { declaredTags, declareTag } from "./declarations.ts";
-import { nextTick, readChanges } from "./feed.ts";
+import { readChanges } from "./feed.ts";
 import { attach, attachedFiles, findFile, readChunks, readWhole, storeFile } from "./files.ts";
 import { annotateNote, createNote, removeNote, reviseNote } from "./notes.ts";
 import { countNotes, queryNotes } from "./query.ts";
@@ -18,16 +19,10 @@ export type EmbeddedVault = Vault & { records: Records };
 
 /** The vault in Tandem's own database. Each operation is one transaction. */
 export function createEmbeddedVault({ db }: { db: Db }): EmbeddedVault {
-  const listeners = new Set<() => void>();
+  const listeners = new Set([createIndexer(db)]);
   const tagOf = (name: string) => parse(tagName, name, "The tag");
 
-  function write<Result>(work: (tx: Db) => Promise<Result>): Promise<Result> {
-    return transact(db, async (tx) => {
-      // Taking the clock first makes writers take turns, so what one reads is still so when it writes.
-      await nextTick(tx);
-      return work(tx);
-    });
-  }
+  const write = <Result>(work: (tx: Db) => Promise<Result>) => transact(db, work);
 
   async function change<Result>(work: (tx: Db) => Promise<Result>): Promise<Result> {
     const result = await write(work);
