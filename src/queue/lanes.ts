@@ -1,6 +1,7 @@
 import { setImmediate } from "node:timers/promises";
 import pLimit, { type LimitFunction } from "p-limit";
 import { type Db, type Tx, transact } from "../db/database.ts";
+import type { Row } from "../db/tables/work.ts";
 import type { Engine } from "../model/engine.ts";
 import type { Log } from "../model/log.ts";
 
@@ -101,14 +102,14 @@ export function createLanes({ db, engine, log }: { db: Db; engine: Engine<Tx>; l
     }
   }
 
-  /** Throws unless this worker still has the work, and locks it for the rest of the transaction. */
-  async function confirm(tx: Tx, work: Work): Promise<void> {
-    const { numUpdatedRows } = await ownRow(tx, work).set({ attempt: work.attempt }).executeTakeFirstOrThrow();
+  async function change(tx: Tx, work: Work, columns: Partial<Row<"work">>): Promise<void> {
+    const { numUpdatedRows } = await ownRow(tx, work).set(columns).executeTakeFirstOrThrow();
     if (numUpdatedRows === 0n) throw new StaleWork();
   }
 
   return {
-    confirm,
+    /** Throws unless this worker still has the work. So do `finish`, `defer` and `revise`. */
+    confirm: (tx: Tx, work: Work) => change(tx, work, { attempt: work.attempt }),
 
     async add(tx: Tx, lane: string, payload: unknown, { dueAt = new Date(0), priority = 0, key }: Placement = {}) {
       const row = { lane, key, priority, payload_json: JSON.stringify(payload), due_at: dueAt.toISOString() };
@@ -116,23 +117,19 @@ export function createLanes({ db, engine, log }: { db: Db; engine: Engine<Tx>; l
       await engine.wake(tx, lane, dueAt);
     },
 
-    async finish(tx: Tx, work: Work): Promise<void> {
-      await confirm(tx, work);
-      await tx.deleteFrom("work").where("id", "=", work.id).execute();
+    async finish(tx: Tx, { id, attempt }: Work): Promise<void> {
+      const own = tx.deleteFrom("work").where((row) => row.and({ id, attempt }));
+      if ((await own.executeTakeFirstOrThrow()).numDeletedRows === 0n) throw new StaleWork();
     },
 
     /** Puts work back until later, with all that is behind it. With a `priority`, it counts as not begun. */
     async defer(tx: Tx, work: Work, until: Date, priority = BEGUN): Promise<void> {
-      await confirm(tx, work);
-      await ownRow(tx, work).set({ due_at: until.toISOString(), strikes: 0, priority }).execute();
+      await change(tx, work, { due_at: until.toISOString(), strikes: 0, priority });
     },
 
     /** Replaces the payload, so that the next attempt knows how far this one came. */
     async revise(tx: Tx, work: Work, payload: unknown): Promise<void> {
-      await confirm(tx, work);
-      await ownRow(tx, work)
-        .set({ payload_json: JSON.stringify(payload) })
-        .execute();
+      await change(tx, work, { payload_json: JSON.stringify(payload) });
     },
 
     /** Makes all the work in a lane due now. */

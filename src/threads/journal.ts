@@ -45,8 +45,8 @@ export type Journal = ReturnType<typeof createJournal>;
 export function createJournal({ lanes, bus }: { lanes: Lanes; bus: Bus }) {
   /** Brings the note of a thread up to date. */
   async function deliver(tx: Tx, delivery: { threadId: string }): Promise<void> {
-    const { channel } = await loadThread(tx, delivery.threadId);
-    await send(tx, delivery.threadId, await vaultFor(tx, channel), delivery);
+    const thread = await loadThread(tx, delivery.threadId);
+    if (!isScratch(thread)) await lanes.add(tx, sendLane(await vaultFor(tx, thread.channel)), delivery);
   }
 
   async function send(tx: Tx, threadId: string, vault: string, delivery: Delivery): Promise<void> {

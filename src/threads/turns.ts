@@ -104,13 +104,21 @@ export function createTurns(deps: TurnsDeps) {
     }
   }
 
+  async function isUndisturbed({ id, thread_id }: Inbound): Promise<boolean> {
+    const open = await inboundInState(db, thread_id, "running", "queued")
+      .where((row) => row.or({ state: "running", task: "steer" }))
+      .execute();
+    return open.length === 1 && open.every((one) => one.id === id && one.stop === null);
+  }
+
   async function execute(attempt: Attempt): Promise<TurnOutcome> {
     const turn = start(attempt);
     const look = () => aside((tx) => heed(tx, turn, attempt.inbound));
     const unsubscribe = bus.subscribe("control", attempt.inbound.thread_id, look);
     using _lost = addAbortListener(attempt.work.lost, () => turn.interrupt());
     running.add(turn);
-    look();
+    // A stop or a steer may have come before the subscription. Mostly none has, and it takes no write lock to see that.
+    isUndisturbed(attempt.inbound).then((isSo) => isSo || look(), look);
     if (isClosing) turn.interrupt();
     const outcome = await turn.outcome;
     running.delete(turn);

@@ -2,6 +2,7 @@ import type { Db } from "../db/database.ts";
 import { readMark, saveMark } from "../db/settings.ts";
 import type { Exclusively } from "../model/cluster.ts";
 import type { Log } from "../model/log.ts";
+import { MIRRORS } from "../model/mirror.ts";
 import { TAGS } from "../model/notes.ts";
 import type { NoteChange, Vault } from "../model/vault.ts";
 import type { ChangeReader } from "../model/vaults.ts";
@@ -18,11 +19,14 @@ export interface FollowerDeps {
   exclusively?: Exclusively;
 }
 
+const isMirrored = ({ id, note }: NoteChange) => note?.metadata[MIRRORS] === id || note?.tags.includes(TAGS.thread);
+
 /** Hands every change in a vault to its readers, at least once, also when the daemon dies in between. */
 export function createFollower({ db, vault, log, exclusively }: FollowerDeps) {
   const mark = `vault:${vault.name}`;
   let readers: ChangeReader[] = [];
   let cursor: string | undefined;
+  let stored: string | undefined;
   let unsaved = 0;
   let isBehind = false;
   let caughtUp = Promise.resolve();
@@ -40,24 +44,24 @@ export function createFollower({ db, vault, log, exclusively }: FollowerDeps) {
       cursor = changes.at(-1)?.cursor ?? cursor;
       // Reading a change twice is harmless, so the place is not worth a write to disk each time.
       unsaved += changes.length;
-      if (unsaved >= BATCH) await save();
+      // In a cluster, what is not saved is read again by the other nodes. That is left to happen for conversations' notes.
+      if (unsaved >= BATCH || (exclusively && !changes.every(isMirrored))) await save();
     }
   }
 
   async function catchUpInTurn(): Promise<void> {
     if (!exclusively || !isBehind) return catchUp();
     await exclusively(mark, async () => {
-      cursor = await readMark(db, mark);
+      const latest = await readMark(db, mark);
+      if (latest !== stored) [cursor, stored, unsaved] = [latest, latest, 0];
       await catchUp();
-      await save();
-    }).finally(() => {
-      unsaved = 0;
     });
   }
 
   async function save(): Promise<void> {
-    if (cursor !== undefined && unsaved > 0) await saveMark(db, mark, cursor);
-    unsaved = 0;
+    if (cursor === undefined || unsaved === 0) return;
+    await saveMark(db, mark, cursor);
+    [stored, unsaved] = [cursor, 0];
   }
 
   function poke(): void {
@@ -71,7 +75,8 @@ export function createFollower({ db, vault, log, exclusively }: FollowerDeps) {
   return {
     async start(...changeReaders: typeof readers): Promise<void> {
       readers = changeReaders;
-      cursor = await readMark(db, mark);
+      stored = await readMark(db, mark);
+      cursor = stored;
       stopped.defer(vault.watch(poke));
       poke();
       await caughtUp;
@@ -85,7 +90,8 @@ export function createFollower({ db, vault, log, exclusively }: FollowerDeps) {
     async stop(): Promise<void> {
       stopped.dispose();
       await caughtUp;
-      await save();
+      // Another node may have read further.
+      if (!exclusively) await save();
     },
   };
 }
