@@ -86,7 +86,7 @@ test("a bot, its agent and its conversation go on after one command, which can b
 
 test("the agents of a vault go on with their sessions and history, and get no more reach than they last ran with", async () => {
   await using vault = await startRemoteVault({ name: "default" });
-  await using tandem = await startTandem({ database: "sqlite" });
+  await using tandem = await startTandem();
   const original = originalOf(tandem);
   const thread = (agent, metadata, content = "", leaf = agent) =>
     vault.store.create({

@@ -86,6 +86,7 @@ export function createAuthoring({ db, vaults, definitions, surroundings }: Autho
   return {
     create,
     edit,
+    pinFor,
 
     /** Creates the agent in the vault `home`, or makes the one of that name there exactly this. */
     async put(draft: Draft, home = EMBEDDED): Promise<{ definition: Definition; existed: boolean }> {

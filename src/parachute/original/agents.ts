@@ -31,13 +31,18 @@ export async function bringAgent(move: Move, agent: OldAgent, company: Company):
   const { inService, isRival } = await namesakeOf(move, agent);
   const draft = draftOf(agent, company);
   let approvable: AgentSpec | undefined;
+  let pin = {};
 
   const outcome = await move.bring({
     what: `agent ${name}`,
     exists: isRival,
     prepare() {
+      pin = move.authoring.pinFor(draft.metadata, home);
+      Object.assign(draft.metadata, pin);
       const { spec, warnings } = readSpec(draft, home, move.surroundings);
-      const excess = source === "spec" ? [] : widenedFields(spec, lastReach(move, agent, home));
+      // It last ran on this machine.
+      const worker = spec.worker && move.surroundings.cluster?.self.name;
+      const excess = source === "spec" ? [] : widenedFields(spec, { ...lastReach(move, agent, home), worker });
       approvable = excess.length === 0 ? spec : undefined;
       const pending = `It asks for more than it last ran with (${excess.join(", ")}), and that waits for \`tandem agent approve ${name}\`.`;
       return [ORIGINS[source], approvable ? describeReach(spec) : pending, ...warnings].join(" ").trim();
@@ -47,7 +52,7 @@ export async function bringAgent(move: Move, agent: OldAgent, company: Company):
       const staysInPlace =
         inService?.definitionId === agent.definitionId || (source === "spec" && inService?.home === home);
       if (inService && !staysInPlace) await removeDefinition(move, inService.definitionId);
-      const definition = await define(move, agent, draft);
+      const definition = await define(move, agent, draft, pin);
       agent.definitionId = definition.noteId;
       if (definition.status === "error") throw new TandemError("invalid_definition", definition.reason ?? "");
       if (approvable) await approve(move, definition, approvable);
@@ -119,12 +124,12 @@ function lastReach(move: Move, { name, spec }: OldAgent, home: string) {
   return readSpec({ content: "", metadata }, home, { ...move.surroundings, sandbox: { check: () => undefined } }).spec;
 }
 
-async function define(move: Move, agent: OldAgent, draft: Draft): Promise<Definition> {
+async function define(move: Move, agent: OldAgent, draft: Draft, pin: Draft["metadata"]): Promise<Definition> {
   const home = homeOf(agent);
   if (agent.source === "spec") return (await move.authoring.put(draft, home)).definition;
   if (agent.definitionId) {
     await move.vaults.settled(home);
-    const metadata = overridesOf(agent);
+    const metadata = { ...overridesOf(agent), ...pin };
     if (Object.keys(metadata).length > 0) return move.authoring.edit(agent.definitionId, { metadata });
     return move.definitions.get(agent.definitionId);
   }
