@@ -2,8 +2,11 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { FRONT, startCluster, WORKER } from "./support/cluster.ts";
+import { originalOf } from "./support/original.ts";
 import { descendantsOf } from "./support/processes.ts";
+import { startRemoteVault } from "./support/remote-vault/server.ts";
 import { scratchFolder } from "./support/scratch.ts";
+import { startTandem } from "./support/tandem.ts";
 import { connect } from "./support/terminal.ts";
 
 // `a` and `b` run no turn, so all that a test asks of them has to reach a worker.
@@ -204,4 +207,47 @@ test("an agent with host paths is pinned, and waits visibly for its worker", asy
   // Saving it again without a worker, on a node that is not its own, does not move it.
   const { noteId } = await a.define({ name: "site", workspace: workspace.path });
   expect((await a.api("GET", `/vault/default/api/notes/${noteId}`)).metadata.worker).toBe("two");
+});
+
+test("a node that cannot start Claude passes a new thread on, and holds one that is tied to it", async () => {
+  const { a, database, model } = cluster;
+  const env = { TANDEM_NODE_NAME: "broken", TANDEM_MODEL_URL: model.url, TANDEM_CLAUDE_PATH: "/no/claude" };
+  await using _broken = await startTandem({ ...WORKER, database, env });
+  await a.define({ name: "lucky", mode: "multi-threaded" });
+  async function sendThere(subject, hasFiles) {
+    const { threadId } = await a.api("POST", "/api/channels/lucky/send", { text: "/status", subject });
+    const files = hasFiles ? "id" : "null";
+    database.sql(`insert into homes select ?, id, ${files} from nodes where name = 'broken'`, `turn:${threadId}`);
+    return a.send("lucky", { text: "hi", subject });
+  }
+  // The first meets the fault, and the second finds it noted.
+  for (const subject of ["first", "second"]) {
+    const { replies, timeline } = await a.outcome(await sendThere(subject));
+    expect(replies).toMatchObject([{ text: "echo: hi" }]);
+    expect(JSON.stringify(timeline)).toMatch(/no\/claude.*It will be tried on another node/);
+    expect(timeline).not.toContainEqual(expect.objectContaining({ state: "held" }));
+  }
+  await a.until(await sendThere("third", true), "held");
+});
+
+test("an imported agent with host paths is pinned to the node that took the import", async () => {
+  const { a } = cluster;
+  await using vault = await startRemoteVault();
+  using folder = scratchFolder();
+  const workspace = folder.path;
+  const { id } = vault.define({ name: "old", workspace });
+  const spec = { backend: "programmatic", vault: { name: "notes" }, workspace };
+  originalOf(a).write({
+    "agent-vaults.json": { vaults: [{ vault: "notes", vaultUrl: vault.url, token: "admin-token" }] },
+    "channels.json": { channels: [{ name: "older", transport: "vault", config: { vault: "notes" } }] },
+    "sessions/old/spec.json": { ...spec, name: "old", channels: ["old"], definition: id },
+    "sessions/older/spec.json": { ...spec, name: "older", channels: ["older"] },
+  });
+  expect((await a.api("POST", "/api/import/original")).counts.failed).toBe(0);
+  const { defs } = await a.api("GET", "/api/agent-defs");
+  for (const name of ["old", "older"]) {
+    expect(defs.find((def) => def.name === name)).toMatchObject({ status: "enabled" });
+    const [{ serving_json }] = cluster.database.sql("select serving_json from definitions where name = ?", name);
+    expect(JSON.parse(serving_json)).toMatchObject({ worker: "a", workspace });
+  }
 });

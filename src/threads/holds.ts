@@ -45,7 +45,25 @@ export function createHolds({ db, journal, lanes }: { db: Db; journal: Journal; 
     for (const { thread_id } of threads) await lanes.hurry(tx, turnLane(thread_id));
   }
 
+  /** Notes that a scope is at fault, and gives the episode that this belongs to and the time to look again. */
+  async function note(tx: Tx, hold: Hold): Promise<{ episode: string; until: Date }> {
+    const now = new Date();
+    const { scope, reason } = hold;
+    const old = await tx.selectFrom("holds").selectAll().where("scope", "=", scope).executeTakeFirst();
+    const { episode, since } = old?.reason === reason ? old : { episode: randomUUID(), since: now.toISOString() };
+    const until = lookAgainAt(hold.until, new Date(since), now);
+    const row = { episode, reason, since, until: (hold.blocks ? until : now).toISOString() };
+    await tx
+      .insertInto("holds")
+      .values({ scope, ...row })
+      .onConflict((conflict) => conflict.column("scope").doUpdateSet(row))
+      .execute();
+    return { episode, until };
+  }
+
   return {
+    note,
+
     /** A hold on one of these scopes that is still in force. */
     async blocking(tx: Tx, scopes: string[]): Promise<Hold | undefined> {
       const row = await tx
@@ -59,18 +77,8 @@ export function createHolds({ db, journal, lanes }: { db: Db; journal: Journal; 
 
     /** Holds a message and all behind it. */
     async place(tx: Tx, work: Work, inbound: Inbound, hold: Hold): Promise<void> {
-      const now = new Date();
-      const { scope, reason } = hold;
-      const old = await tx.selectFrom("holds").selectAll().where("scope", "=", scope).executeTakeFirst();
-      const { episode, since } = old?.reason === reason ? old : { episode: randomUUID(), since: now.toISOString() };
-      const until = lookAgainAt(hold.until, new Date(since), now);
-      const row = { episode, reason, since, until: (hold.blocks ? until : now).toISOString() };
-      await tx
-        .insertInto("holds")
-        .values({ scope, ...row })
-        .onConflict((conflict) => conflict.column("scope").doUpdateSet(row))
-        .execute();
-
+      const { reason } = hold;
+      const { episode, until } = await note(tx, hold);
       for (const waiting of await inboundInState(tx, inbound.thread_id, "queued", "running", "held").execute()) {
         if (waiting.state !== "held" || waiting.reason !== reason) await journal.setState(tx, waiting, "held", reason);
       }

@@ -5,7 +5,8 @@ import { type Cluster, takesTurns } from "../model/cluster.ts";
 import { hasHostPaths } from "../model/reach.ts";
 import type { Lanes, Work } from "../queue/lanes.ts";
 import type { Background } from "./background.ts";
-import { type TurnWork, threadOfLane, turnLane } from "./rows.ts";
+import { type Hold, holdScope } from "./holds.ts";
+import { type Inbound, type TurnWork, threadOfLane, turnLane } from "./rows.ts";
 
 export interface PlacementDeps {
   db: Db;
@@ -54,6 +55,34 @@ export function createPlacement({ db, lanes, background, cluster }: PlacementDep
       if (!cluster.members().some((node) => node.id === id && takesTurns(node))) return true;
       await transact(db, (tx) => lanes.defer(tx, work, new Date()));
       return false;
+    },
+
+    /**
+     * If `hold` is for this node's sandbox and nothing ties the thread here, gives it to the node whose sandbox has not
+     * failed, or failed longest ago. Says whether it went to one that has not.
+     */
+    async passOn(tx: Tx, { channel, thread_id }: Inbound, hold: Hold): Promise<boolean> {
+      const agent = cluster && (await routeChannel(tx, channel))?.agent;
+      if (!cluster || !agent || agent.worker || hold.scope !== holdScope.sandbox(agent, cluster.self.id)) return false;
+      const lane = turnLane(thread_id);
+      if ((await homeOf(tx, lane))?.files_node_id === cluster.self.id) return false;
+
+      const faults = await tx
+        .selectFrom("holds")
+        .selectAll()
+        .where("scope", "like", `${holdScope.sandbox(agent)}%`)
+        .execute();
+      const [next] = cluster
+        .members()
+        .filter((node) => takesTurns(node) && node.id !== cluster.self.id)
+        .map(({ id }) => ({
+          id,
+          until: faults.find(({ scope }) => scope === holdScope.sandbox(agent, id))?.until ?? "",
+          lot: Math.random(),
+        }))
+        .sort((one, other) => one.until.localeCompare(other.until) || one.lot - other.lot);
+      if (next) await move(tx, lane, next.id);
+      return next?.until === "";
     },
 
     /** The node on which a thread's next turn would run, or could. Nothing if none that would do takes turns. */

@@ -6,8 +6,9 @@ import { isOfferable, NOT_OUR_SESSION, type Offers } from "./attached/offers.ts"
 import type { Chains } from "./chain.ts";
 import type { Conclude, Ending } from "./conclude.ts";
 import type { Clearance, Gate, Obstacle } from "./gate.ts";
-import type { Holds } from "./holds.ts";
+import type { Hold, Holds } from "./holds.ts";
 import type { Journal } from "./journal.ts";
+import type { Placement } from "./placement.ts";
 import { rollSummary, SILENCE } from "./prompt.ts";
 import { leavesSoundTranscript, type Recovery, recover } from "./recover.ts";
 import { type Inbound, inboundInState, loadInbound, loadThread, turnLane, updateThread, updateTurn } from "./rows.ts";
@@ -35,12 +36,13 @@ export interface SettleDeps {
   gate: Gate;
   offers: Offers;
   conclude: Conclude;
+  placement: Placement;
 }
 
 export type Settler = ReturnType<typeof createSettler>;
 
 /** Commits how an attempt went: the reply, the checkpoint, the deliveries and the lane, all or nothing. */
-export function createSettler({ lanes, journal, holds, chains, gate, offers, conclude }: SettleDeps) {
+export function createSettler({ lanes, journal, holds, chains, gate, offers, conclude, placement }: SettleDeps) {
   async function end(tx: Tx, work: Work, inbound: Inbound, ending: Ending): Promise<void> {
     await lanes.finish(tx, work);
     await setThreadStatus(tx, inbound, ending.state === "failed" ? "error" : "ok");
@@ -52,8 +54,15 @@ export function createSettler({ lanes, journal, holds, chains, gate, offers, con
     await journal.deliver(tx, { threadId: thread_id });
   }
 
+  async function holdOrPassOn(tx: Tx, work: Work, inbound: Inbound, hold: Hold): Promise<void> {
+    if (!(await placement.passOn(tx, inbound, hold))) return holds.place(tx, work, inbound, hold);
+    await holds.note(tx, hold);
+    await journal.setState(tx, inbound, "queued", `${hold.reason} It will be tried on another node.`);
+    await lanes.defer(tx, work, new Date());
+  }
+
   async function block(tx: Tx, work: Work, inbound: Inbound, obstacle: Obstacle): Promise<void> {
-    if ("hold" in obstacle) return holds.place(tx, work, inbound, obstacle.hold);
+    if ("hold" in obstacle) return holdOrPassOn(tx, work, inbound, obstacle.hold);
     if ("forSession" in obstacle) {
       if (isOfferable(inbound)) return offers.park(tx, work, inbound);
       return end(tx, work, inbound, { state: "answered", reply: NOT_OUR_SESSION, sender: TANDEM });
@@ -154,7 +163,7 @@ export function createSettler({ lanes, journal, holds, chains, gate, offers, con
       case "hold": {
         const scope = faultScopes[recovery.on];
         await setThreadStatus(tx, inbound, "error");
-        return holds.place(tx, work, inbound, { scope, reason: recovery.reason, until: recovery.until, blocks: true });
+        return holdOrPassOn(tx, work, inbound, { scope, reason: recovery.reason, until: recovery.until, blocks: true });
       }
       case "fail":
         await countTurn(tx, inbound, "(failed)");
