@@ -7,10 +7,12 @@ for (const name of Object.keys(process.env)) {
   if (/^(ANTHROPIC_|CLAUDE|TANDEM_|PARACHUTE_)/.test(name) && name !== "TANDEM_SOAK") delete process.env[name];
 }
 
-// These limits only end a test that hangs: a busy machine must not fail a correct one.
-const limits = {
+const shared = {
+  // The limits only end a test that hangs: a busy machine must not fail a correct one.
   testTimeout: soak ? 3_600_000 : 120_000,
   hookTimeout: 120_000,
+  // Files share no state but their imports, and loading those again for each would take a tenth of the run.
+  isolate: false,
   expect: { poll: { timeout: 60_000, interval: 40 } },
 };
 
@@ -29,14 +31,14 @@ export default defineConfig({
     projects: [
       {
         test: {
-          ...limits,
+          ...shared,
           name: "all",
           include: soak ? ["test/faults/**/*.test.ts", "test/contracts/reach.test.ts"] : EVERY_TEST,
         },
       },
       {
         test: {
-          ...limits,
+          ...shared,
           name: "postgres",
           env: { TEST_DATABASE: "postgres" },
           include: soak ? EVERY_TEST : ["test/turn.test.ts"],
@@ -46,6 +48,6 @@ export default defineConfig({
     ],
     globalSetup: "test/support/global-setup.ts",
     // Most tests wait on other processes, so there are more workers than cores.
-    maxWorkers: "150%",
+    maxWorkers: "200%",
   },
 });
