@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 
 const soak = process.env.TANDEM_SOAK === "1";
@@ -47,7 +48,7 @@ export default defineConfig({
       },
     ],
     globalSetup: "test/support/global-setup.ts",
-    // Most tests wait on other processes, so there are more workers than cores.
-    maxWorkers: "200%",
+    // Most tests wait on other processes, so there are more workers than cores. A percentage stops at 100.
+    maxWorkers: 2 * availableParallelism(),
   },
 });

@@ -71,7 +71,7 @@ export async function restoreTranscript(sessionFolder: string, session: Session)
       const giveUpAt = Date.now() + FLUSH_WAIT_MS;
       let found = await peek();
       while (lastUuid && !(found && asBuffer(found.bytes).includes(lastUuid)) && Date.now() < giveUpAt) {
-        await sleep(5);
+        await sleep(1);
         found = await peek();
       }
       if (!found) return undefined;

@@ -20,6 +20,7 @@ export function makeDataDir({ dataDir, hidden }: Config): void {
     mkdirSync(dataDir, { recursive: true, mode: 0o700 });
     chmodSync(dataDir, 0o700);
   } catch (error) {
+    if (isDiskFull(error)) throw error;
     throw new TandemError(
       "invalid_config",
       `The state folder ${dataDir} cannot be used (${messageOf(error)}). Set PARACHUTE_HOME to a folder of your own.`,

@@ -8,7 +8,7 @@ import type { Log } from "../model/log.ts";
 import { kindOf } from "../queue/lanes.ts";
 import { HEARTBEAT_SECONDS, keepClaim } from "./claim.ts";
 
-/** Work that is due at once is announced on the bus. This finds the rest: what was due later, and what a lost node had. */
+/** Work that is due sooner is announced on the bus. A poll finds the rest: what was due later, and what a lost node had. */
 const POLL_MS = 1000;
 const RETRY_MS = 1000;
 const MAX_BATCH = 50;
@@ -68,7 +68,9 @@ export function createClusterEngine({ db, boss, bus, cluster, log }: ClusterEngi
     const startAfter = Math.max(0, at.getTime() - Date.now()) / 1000;
     const group = home === undefined ? undefined : { id: home };
     await boss.send(kind, { lane }, { db: fromKysely(tx), singletonKey: lane, startAfter, group });
-    if (startAfter === 0) tx.afterCommit(() => bus.publish("wake", kind, { home }));
+    const announce = () => bus.publish("wake", kind, { home });
+    if (startAfter === 0) tx.afterCommit(announce);
+    else if (startAfter * 1000 < POLL_MS) tx.afterCommit(() => setTimeout(announce, startAfter * 1000).unref());
   }
 
   async function belongsElsewhere(lane: string): Promise<boolean> {

@@ -14,6 +14,8 @@ import { chatIn, dispatch } from "./chats.ts";
 import { type Inbound, isScratch, loadThread } from "./rows.ts";
 
 const NOTES_PER_DELIVERY = 100;
+/** An inbound message's note lets its turn go first, and is then written while Claude is at work. */
+const HEAD_START_MS = 15;
 
 /** What a send lane holds. Each is read afresh when it is delivered. */
 export type Delivery =
@@ -49,8 +51,8 @@ export function createJournal({ lanes, bus }: { lanes: Lanes; bus: Bus }) {
     if (!isScratch(thread)) await lanes.add(tx, sendLane(await vaultFor(tx, thread.channel)), delivery);
   }
 
-  async function send(tx: Tx, threadId: string, vault: string, delivery: Delivery): Promise<void> {
-    if (!isScratch(await loadThread(tx, threadId))) await lanes.add(tx, sendLane(vault), delivery);
+  async function send(tx: Tx, threadId: string, vault: string, delivery: Delivery, dueAt?: Date): Promise<void> {
+    if (!isScratch(await loadThread(tx, threadId))) await lanes.add(tx, sendLane(vault), delivery, { dueAt });
   }
 
   function announce(about: About, event: TurnEvent): void {
@@ -82,7 +84,8 @@ export function createJournal({ lanes, bus }: { lanes: Lanes; bus: Bus }) {
         .values({ ...file, message_id: id, position, size: bytes.length, bytes })
         .execute();
     }
-    await send(tx, row.thread_id, vault, { messageId: id, about: about ?? id });
+    const dueAt = row.direction === "inbound" ? new Date(Date.now() + HEAD_START_MS) : undefined;
+    await send(tx, row.thread_id, vault, { messageId: id, about: about ?? id }, dueAt);
     return row;
   }
 

@@ -16,7 +16,7 @@ async function smallDisk() {
   return {
     path: folder.path,
     enter: ["nsenter", `--target=${holder.pid}`, "--mount", ...(isRoot ? [] : ["--user", "--preserve-credentials"])],
-    fill: () => expect(() => appendFileSync(filler, Buffer.alloc(24 * 2 ** 20))).toThrow("ENOSPC"),
+    fill: () => expect(() => appendFileSync(filler, Buffer.alloc(25 * 2 ** 20))).toThrow("ENOSPC"),
     free: () => rmSync(filler),
     [Symbol.dispose]() {
       holder.kill();
@@ -29,6 +29,7 @@ test("a full disk refuses new messages, and those that were accepted are answere
   using disk = await smallDisk();
   await using tandem = await startTandem({
     database: "sqlite",
+    start: false,
     within: disk.enter,
     env: { PARACHUTE_AGENT_STATE_DIR: disk.path },
   });
@@ -51,9 +52,13 @@ test("a full disk refuses new messages, and those that were accepted are answere
     expect(await tandem.replies("assistant")).toEqual(accepted.map(({ text }) => `echo: ${text}`));
   }
 
+  disk.fill();
+  await expect(tandem.start()).rejects.toThrow(/tandem: The disk is full/);
+  disk.free();
+  await tandem.start();
+
   await fillDuring("one");
   await tandem.stop("SIGKILL");
-  await expect(tandem.start()).rejects.toThrow(/tandem: The disk is full/);
   disk.free();
   await tandem.start();
   await expectAllAnswered();

@@ -57,8 +57,10 @@ export async function checkPage(page, name, { expected = /$^/ } = {}) {
       await page.evaluate(() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done))));
       if (WEB_SHOTS) await page.screenshot({ path: join(WEB_SHOTS, `${view}.png`) });
       expect(await page.evaluate(sidewaysScrollers), view).toEqual([]);
+      // Loading axe takes longer than most of its runs, so a page gets it once.
+      const axeSource = (await page.evaluate(() => "axe" in window)) ? ";" : undefined;
       // A theme changes only colours.
-      const axe = new AxeBuilder({ page }).setLegacyMode().options({ resultTypes: ["violations"] });
+      const axe = new AxeBuilder({ page, axeSource }).setLegacyMode().options({ resultTypes: ["violations"] });
       const { violations } = await (colorScheme === "dark" ? axe.withRules("color-contrast") : axe).analyze();
       const found = violations.flatMap(({ id, nodes }) =>
         nodes.map((node) => `${id}: ${node.html} ${node.failureSummary}`),
