@@ -28,7 +28,8 @@ export function createRunner(deps: PoolDeps): TurnRunner {
       known.forEach(warn);
       const { clean, ...outcome } = await driveTurn(resident, request, controls);
       // The owner may run git before the next turn, so what this one has left behind is told now.
-      for (const text of resident.review().warnings) if (!known.includes(text)) warn(text);
+      const left = outcome.usedTools ? resident.review().warnings : [];
+      for (const text of left) if (!known.includes(text)) warn(text);
       keepWarm = clean;
       return outcome;
     } catch (err) {

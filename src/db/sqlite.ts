@@ -1,11 +1,23 @@
 import { closeSync, mkdirSync, openSync } from "node:fs";
 import { join } from "node:path";
 import Database from "better-sqlite3";
-import { CompiledQuery, type DatabaseConnection, Kysely, SqliteDialect, SqliteDriver, sql } from "kysely";
+import {
+  CompiledQuery,
+  type DatabaseConnection,
+  Kysely,
+  type SqliteDatabase,
+  SqliteDialect,
+  SqliteDriver,
+  sql,
+} from "kysely";
 import { messageOf } from "../model/errors.ts";
 import type { Db, Schema } from "./database.ts";
 import { MIGRATIONS, type Migration, migrate } from "./migrate.ts";
 import { copyDatabase, schemaOf } from "./sqlite-copy.ts";
+
+const KEPT_STATEMENTS = 500;
+/** Longer ones have lists in them, and so seldom come again. */
+const KEPT_LENGTH = 2000;
 
 interface Options {
   /** The folder in which a copy is kept before the schema is changed. */
@@ -25,8 +37,9 @@ export async function openSqlite(file: string, { backups, migrations = MIGRATION
     // An acknowledged message must survive a power cut, not only a crash.
     database.pragma("synchronous = FULL");
     database.pragma("foreign_keys = ON");
-    const dialect = new SqliteDialect({ database });
-    dialect.createDriver = () => new ImmediateDriver({ database });
+    const config = { database: withKeptStatements(database) };
+    const dialect = new SqliteDialect(config);
+    dialect.createDriver = () => new ImmediateDriver(config);
     const db = new Kysely<Schema>({ dialect });
     const version = schemaOf(database);
     if (backups && version > 0 && version < migrations.length) {
@@ -40,6 +53,20 @@ export async function openSqlite(file: string, { backups, migrations = MIGRATION
     database.close();
     throw error;
   }
+}
+
+/** A turn runs some 150 statements, the same ones each time, and compiling one takes longer than running it. */
+function withKeptStatements(database: Database.Database): SqliteDatabase {
+  const kept = new Map<string, Database.Statement>();
+  return {
+    close: () => void database.close(),
+    prepare(text) {
+      if (kept.size >= KEPT_STATEMENTS) kept.clear();
+      const statement = kept.get(text) ?? database.prepare(text);
+      if (text.length <= KEPT_LENGTH) kept.set(text, statement);
+      return statement;
+    },
+  };
 }
 
 /** Takes the write lock at the start, so that a command writing beside the daemon waits instead of failing. */

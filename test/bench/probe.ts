@@ -1,14 +1,13 @@
 import { getHeapStatistics } from "node:v8";
-import Database from "better-sqlite3";
+import { aroundStatements } from "../support/statements.ts";
 
 // Loaded into a daemon with --import and --expose-gc. On SIGUSR2 it prints what cannot be seen from outside.
 
 let statements = 0;
-const prepare = Database.prototype.prepare;
-Database.prototype.prepare = function (sql) {
+aroundStatements((_, execute) => {
   statements++;
-  return prepare.call(this, sql);
-};
+  return execute();
+});
 
 process.on("SIGUSR2", () => {
   globalThis.gc();
