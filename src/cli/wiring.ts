@@ -108,8 +108,17 @@ export async function wire(
   const customs = createCustoms({ db, vault, definitions });
   const { privateWorkspace } = containment.folders;
   const parachute = createParachute(config, {
-    ...{ db, exclusively, vaults, definitions, authoring, surroundings },
-    ...{ credentials, channels, jobs, customs, privateWorkspace },
+    db,
+    exclusively,
+    vaults,
+    definitions,
+    authoring,
+    surroundings,
+    credentials,
+    channels,
+    jobs,
+    customs,
+    privateWorkspace,
   });
 
   const services: Services = {

@@ -108,8 +108,16 @@ async function open(tx: Tx, past: PastConversation): Promise<string> {
     const stored = await tx
       .insertInto("messages")
       .values({
-        ...{ id, thread_id, channel, vault, subject, direction },
-        ...{ source: NOTE_SOURCE, source_id: id, text_json: JSON.stringify(text), extra_json: "{}" },
+        id,
+        thread_id,
+        channel,
+        vault,
+        subject,
+        direction,
+        source: NOTE_SOURCE,
+        source_id: id,
+        text_json: JSON.stringify(text),
+        extra_json: "{}",
         sender: oneLine(sender, 100),
         in_reply_to: inReplyTo,
         state: direction === "inbound" ? "answered" : null,

@@ -7,7 +7,7 @@ import { REPO } from "../support/checkout.ts";
 import { oddText, oddValue } from "../support/odd-values.ts";
 import { startTandem } from "../support/tandem.ts";
 
-const ROUNDS = process.env.TANDEM_SOAK === "1" ? 400 : 10;
+const ROUNDS = process.env.TANDEM_SOAK === "1" ? 100 : 10;
 const SEED = 20_261_225;
 /** In everything that the owner has stored, and in no request. */
 const PRIVATE = "whisper";

@@ -22,7 +22,9 @@ export function channelMcpRoutes(services: Services): Route[] {
         const visit = receive(services, { channel, principal, request });
         return serveChannelMcp(
           {
-            ...{ ...visit, channel, version },
+            ...visit,
+            channel,
+            version,
             readBody: async () => (await readBody(request, MAX_UPLOAD_REQUEST_BYTES)).toString(),
             requireWrite: () => requireScope(principal, "agent:write"),
             join: (session, client) => visit.join(session, client, "mcp"),

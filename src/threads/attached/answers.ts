@@ -157,7 +157,10 @@ export function createAnswers({ db, journal, claims, settler, switchboard, poste
       const inHand = held === "several chats" ? undefined : held;
       const threadId = chat === undefined ? (about ?? inHand)?.thread_id : undefined;
       const outcome = await poster.post(channel, {
-        ...{ ...content, threadId, replyTo, key: key && `session:${channel}:${key}` },
+        ...content,
+        threadId,
+        replyTo,
+        key: key && `session:${channel}:${key}`,
         chat: hasTransport ? (chat ?? (threadId && (await chatOfThread(db, channel, threadId)))) : undefined,
       });
       return describeSent(outcome, inHand && STILL_OPEN(inHand.id));

@@ -36,7 +36,12 @@ async function detailsOf(db: Db, inbound: Inbound) {
     ...(image && { image_file_id: image.file_id }),
     ...JSON.parse(inbound.extra_json),
     ...(subject && { subject }),
-    ...{ source: record?.transport ?? "vault", channel, sender, thread: thread_id, note_id: id, inReplyTo: id },
+    source: record?.transport ?? "vault",
+    channel,
+    sender,
+    thread: thread_id,
+    note_id: id,
+    inReplyTo: id,
   };
   return { meta, files };
 }

@@ -111,7 +111,10 @@ export function createPresence({ db, bus }: { db: Db; bus: Bus }) {
     async list(channel?: string): Promise<AttachedSession[]> {
       const rows = await connected(db, channel).orderBy("connected_at").execute();
       return rows.map(({ id, channel, via, client, answers, connected_at }) => ({
-        ...{ id, channel, via, client },
+        id,
+        channel,
+        via,
+        client,
         answers: answers === 1,
         connectedAt: connected_at,
       }));
