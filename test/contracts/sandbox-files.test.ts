@@ -240,7 +240,7 @@ describeContract("files", ({ sh, start, call, restart, isBubblewrap }) => {
     const own =
       "socat UNIX-LISTEN:own 'SYSTEM:echo own' & socat -u UNIX-CONNECT:own,retry=20,interval=0.05 - | grep own";
     const { detail } = (await call("inspect")).find(({ check }) => check === "sandbox sockets");
-    await agent.check({ [detail.includes("own work") ? "allowed" : "refused"]: [own] });
+    await agent.check({ [detail.includes("can make and use") ? "allowed" : "refused"]: [own] });
     await homebody.check({ allowed: [own] });
   });
 

@@ -121,7 +121,7 @@ export function networkFinding(obstacle: string | undefined): Finding {
 
 function socketFinding(socketGuard: string[] | undefined): Finding {
   const own = socketGuard
-    ? "An agent's own work."
+    ? "An agent can make and use its own."
     : "An agent with host folders cannot make its own either, which takes Perl and Landlock 9.";
   return { check: "sandbox sockets", status: "ok", detail: `The host's Unix sockets are out of reach. ${own}` };
 }
