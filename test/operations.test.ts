@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, renameSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { create, entries, WriteEntry } from "tar";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
@@ -40,8 +40,11 @@ describe("a backup", () => {
     await using other = await startTandem({ database: "sqlite", agents: [{ name: "former" }] });
     expect((await other.cli(["restore", file])).stderr).toMatch(/already running.*Stop it before you restore/);
     await other.stop();
+    const ledger = join(other.dataDir, "writable-folders.json");
+    writeFileSync(ledger, '["/granted/since"]');
     const { stdout, stderr } = await other.cli(["restore", file]);
     expect(stderr).toBe("");
+    expect(JSON.parse(readFileSync(ledger, "utf8"))).toEqual(["/granted/since"]);
     expect(readdirSync(/is now in (\S+)\. /.exec(stdout)[1])).toContain("tandem.db");
 
     await other.start();
@@ -62,6 +65,18 @@ describe("a backup", () => {
       expect(names).toContain("tandem.db");
       expect(names).not.toContain("secret.key");
     }
+  });
+
+  test("names a part of the data folder that is a link, and can still be restored", async () => {
+    await using other = await startTandem({ database: "sqlite", start: false });
+    await other.cli(["restore", file]);
+    for (const name of ["agents", "secret.key"]) {
+      renameSync(join(other.dataDir, name), join(other.home, name));
+      symlinkSync(join(other.home, name), join(other.dataDir, name));
+    }
+    const made = JSON.parse((await other.cli(["backup", "--json"])).stdout);
+    expect(made).toMatchObject({ hasSecretKey: false, skipped: ["agents"] });
+    expect(await other.cli(["restore", made.file])).toMatchObject({ code: 0, stderr: "" });
   });
 
   test("changes nothing if it is cut off, or has a link that leads out", async () => {

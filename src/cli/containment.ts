@@ -2,6 +2,7 @@ import { dirname, join, sep } from "node:path";
 import { createFolders } from "../claude/folders.ts";
 import { chosenClaude, pinnedClaude } from "../claude/program.ts";
 import type { Log } from "../model/log.ts";
+import { LEDGER } from "../operations/layout.ts";
 import { createSandbox } from "../sandbox/sandbox.ts";
 import { type Config, PACKAGE_ROOT } from "./config.ts";
 
@@ -24,7 +25,7 @@ export function createContainment(config: Config, log: Log) {
       hidden: config.hidden,
       readOnly: [program, nodeInstall(), ...(claudePath ? [claudePath] : [])],
       sharedRoot: folders.sharedRoot,
-      ledgerFile: join(config.dataDir, "writable-folders.json"),
+      ledgerFile: join(config.dataDir, LEDGER),
     }),
   };
 }

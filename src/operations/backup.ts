@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, lstatSync } from "node:fs";
 import { mkdir, mkdtempDisposable, open, realpath } from "node:fs/promises";
 import { join } from "node:path";
 import { create, WriteEntry } from "tar";
@@ -28,7 +28,8 @@ export function createBackup({ dataDir, databaseUrl, version, withSecretKey }: B
       `${dataDir} has no database, so there is nothing to back up. Check PARACHUTE_HOME.`,
     );
   }
-  const hasSecretKey = withSecretKey && existsSync(join(dataDir, SECRET_KEY));
+  const keyFile = lstatSync(join(dataDir, SECRET_KEY), { throwIfNoEntry: false });
+  const hasSecretKey = withSecretKey && keyFile?.isFile() === true;
   const manifest: Manifest = { format: 1, version, createdAt: new Date().toISOString(), hasSecretKey, skipped: [] };
 
   async function* entries(): AsyncGenerator<WriteEntry> {

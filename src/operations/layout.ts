@@ -4,6 +4,8 @@ import { z } from "zod";
 
 export const DATABASE = "tandem.db";
 export const SECRET_KEY = "secret.key";
+/** The host folders that agents have been able to write. */
+export const LEDGER = "writable-folders.json";
 export const BACKUPS = "backups";
 export const SERVICE_VARIABLES = "service.env";
 export const SERVICE_LOG = "service.log";

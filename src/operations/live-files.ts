@@ -29,7 +29,10 @@ export async function* entriesIn(folder: FileHandle, walk: Walk, parents: string
       void ((!hasCode(error, "ENOENT") || name.includes("\uFFFD")) && walk.onUnreadable(path));
 
     const seen = await lstat(onDisk).catch(unreadable);
-    if (seen?.isSymbolicLink()) {
+    if (seen?.isSymbolicLink() && parents.length === 0) {
+      // The owner keeps this part elsewhere. The link would not hold it, and a restore refuses a link here.
+      walk.onUnreadable(path);
+    } else if (seen?.isSymbolicLink()) {
       const linkpath = await readlink(onDisk).catch(unreadable);
       if (linkpath) yield new WriteEntry({ path, type: "SymbolicLink", linkpath, mtime: seen.mtime });
     }

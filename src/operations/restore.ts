@@ -11,13 +11,15 @@ import {
   rename,
   rm,
   symlink,
+  writeFile,
 } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { extract } from "tar";
+import { z } from "zod";
 import { checkCopy } from "../db/sqlite-copy.ts";
 import { hasCode, isDiskFull, messageOf, TandemError } from "../model/errors.ts";
 import { isWithin } from "../model/sandbox.ts";
-import { BACKUPS, DATABASE, LOCAL, MANIFEST, Manifest, SECRET_KEY, stamp } from "./layout.ts";
+import { BACKUPS, DATABASE, LEDGER, LOCAL, MANIFEST, Manifest, SECRET_KEY, stamp } from "./layout.ts";
 
 const SQLITE_MAGIC = "SQLite format 3\0";
 
@@ -34,10 +36,11 @@ export async function restoreBackup(file: string, dataDir: string, onBytes: (rea
     if (await isDatabase(file)) await copyFile(file, join(staging.path, DATABASE));
     else manifest = await unpack(file, staging.path, onBytes);
     checkCopy(join(staging.path, DATABASE));
+    if (manifest) await carryLedger(dataDir, staging.path);
   } catch (error) {
     const [cause, fix] = isDiskFull(error)
       ? ["the disk is full", "Free some space."]
-      : [messageOf(error), "Name a whole file from `tandem backup`."];
+      : [causeOf(error), "Name a whole file from `tandem backup`."];
     if (hasCode(error, "schema_too_new")) throw error;
     throw new TandemError("invalid_request", `${file} cannot be restored (${cause}). Nothing has changed. ${fix}`);
   }
@@ -52,6 +55,22 @@ export async function restoreBackup(file: string, dataDir: string, onBytes: (rea
   if (formerState) await moveAll(databaseFirst(replaced), dataDir, formerState);
   await moveAll(databaseFirst((await readdir(staging.path)).filter(isReplaced)).reverse(), staging.path, dataDir);
   return { manifest, formerState };
+}
+
+function causeOf(error: unknown): string {
+  if (hasCode(error, "EISDIR")) return "it is a folder";
+  return messageOf(error).replace(/^[A-Z_]+: /, "");
+}
+
+/** Host folders do not go back in time, so a link that an agent has planted since the backup must stay suspect. */
+async function carryLedger(from: string, to: string): Promise<void> {
+  const foldersIn = (folder: string) =>
+    readFile(join(folder, LEDGER), "utf8")
+      .then((text) => z.array(z.string()).parse(JSON.parse(text)))
+      // A damaged ledger may be the reason for the restore.
+      .catch(() => []);
+  const all = new Set([...(await foldersIn(to)), ...(await foldersIn(from))]);
+  await writeFile(join(to, LEDGER), JSON.stringify([...all], null, 2), { mode: 0o600 });
 }
 
 async function isDatabase(file: string): Promise<boolean> {

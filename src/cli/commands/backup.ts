@@ -39,7 +39,7 @@ async function backUp(config: Config, path: string | undefined, { key, json }: {
   await save(archive, file);
   const { size } = statSync(file);
   for (const skipped of manifest.skipped)
-    remark(`warning: ${oneLine(skipped, 400)} could not be read, and is left out.`);
+    remark(`warning: ${oneLine(skipped, 400)} could not be copied, and is left out.`);
   if (json) return print(JSON.stringify({ file, bytes: size, ...manifest }, null, 2));
 
   print(`Wrote ${file} (${megabytes(size)}).`);
