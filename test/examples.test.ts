@@ -25,7 +25,7 @@ afterAll(async () => {
 async function follow(name, secret = "") {
   const section = SECTIONS.find((text) => text.includes(`\`${name}.md\``));
   const block = (language) => section.split(`\`\`\`${language}\n`)[1].split("```")[0];
-  writeFileSync(join(tandem.home, `${name}.md`), block("markdown"));
+  writeFileSync(join(tandem.home, `${name}.md`), block("text"));
   const script = `tandem() { "$NODE" "$BIN" "$@"; }\n${block("sh")}`;
   const env = { ...tandem.env, NODE: process.execPath, BIN: join(REPO, "bin/tandem.js") };
   const running = promisify(execFile)("sh", ["-ec", script], { cwd: tandem.home, env });
