@@ -139,7 +139,13 @@ test("without a valid token no route gives data, and only the public ones do any
 });
 
 test("no request of the owner's makes a route fail", async () => {
-  const faults = await faultsWith([`Bearer ${tandem.token}`], ({ status }) => status === 500);
+  const succeeded = new Set();
+  const faults = await faultsWith([`Bearer ${tandem.token}`], ({ status }, operation) => {
+    if (status < 400) succeeded.add(operation);
+    return status === 500;
+  });
+  // Requests that were all turned away at the door would prove nothing.
+  expect(succeeded.size).toBeGreaterThan(operations.length / 2);
   expect(
     tandem
       .output()
