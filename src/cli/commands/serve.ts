@@ -1,3 +1,4 @@
+import { setFlagsFromString } from "node:v8";
 import type { Command } from "commander";
 import { TandemError } from "../../model/errors.ts";
 import type { Config } from "../config.ts";
@@ -53,6 +54,8 @@ async function run<Started extends Omit<Daemon, "url">>(
   start: () => Promise<Started>,
   greet: (started: Started) => Promise<void>,
 ): Promise<void> {
+  // V8 would grow its young generation to over 100 MB under load. Keeping it small costs no measurable time.
+  setFlagsFromString("--semi-space-growth-factor=1");
   const { promise: stopRequested, resolve: requestStop, reject: fail } = Promise.withResolvers<unknown>();
   // A second signal finds no listener and ends the process at once, which is as safe as any crash.
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, requestStop);
