@@ -34,7 +34,7 @@ export default defineConfig({
         test: {
           ...shared,
           name: "all",
-          include: soak ? ["test/faults/**/*.test.ts", "test/contracts/reach.test.ts"] : EVERY_TEST,
+          include: soak ? ["test/faults/**/*.test.ts", "test/contracts/{reach,sandbox-*}.test.ts"] : EVERY_TEST,
         },
       },
       {
@@ -48,7 +48,7 @@ export default defineConfig({
       },
     ],
     globalSetup: "test/support/global-setup.ts",
-    // Most tests wait on other processes, so there are more workers than cores. A percentage stops at 100.
-    maxWorkers: 2 * availableParallelism(),
+    // Most tests wait on other processes, so there is one more worker than there are cores. A percentage stops at 100.
+    maxWorkers: availableParallelism() + 1,
   },
 });

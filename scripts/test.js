@@ -32,9 +32,9 @@ await ensureBuild(ROOT, node).catch((error) => {
   say(error);
   failedChecks.push("build");
 });
-for (const { tool, args } of soak ? [] : CHECKS) {
-  if (!(await runTool(tool, args))) failedChecks.push(tool);
-}
+await Promise.all(
+  (soak ? [] : CHECKS).map(async ({ tool, args }) => (await runTool(tool, args)) || failedChecks.push(tool)),
+);
 const tests = await runTests();
 
 const failed = tests.failed + failedChecks.length;
@@ -60,7 +60,7 @@ async function runTests() {
  * @returns {Promise<boolean>} Whether it succeeded.
  */
 async function runTool(tool, args) {
-  console.log(`\n== ${tool}`);
+  console.log(`== ${[tool, ...args].slice(0, 3).join(" ")}`);
   const { exited } = spawnTied(node, [join(ROOT, "node_modules/.bin", tool), ...args], {
     cwd: ROOT,
     env: { ...process.env, PATH: dirname(node) + delimiter + process.env.PATH, TANDEM_SOAK: soak ? "1" : undefined },

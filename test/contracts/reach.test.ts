@@ -9,20 +9,13 @@ import { serveTools } from "../../src/mcp/server.ts";
 import { API_KEY, startModel } from "../support/model.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { startTandem } from "../support/tandem.ts";
-import { actAs, USERS } from "../support/users.ts";
+import { actAs, SANDBOX_SETTINGS } from "../support/users.ts";
 
 // The rows of the spec that the daemon enforces. sandbox-*.test.ts has those that the sandbox does.
 
 const NOTES = "/vault/default/api/notes";
 
-const BACKENDS = ["bubblewrap", "sandbox-runtime"];
-/** Each backend and each user. The soak has every pairing. */
-const SETTINGS =
-  process.env.TANDEM_SOAK === "1"
-    ? BACKENDS.flatMap((backend) => USERS.map((user) => [backend, user]))
-    : BACKENDS.map((backend, index) => [backend, USERS.at(index - 1)]);
-
-describe.each(SETTINGS)("under %s, as %s", (backend, user) => {
+describe.each(SANDBOX_SETTINGS)("under %s, as %s", (backend, user) => {
   const owner = actAs(user);
   const resources = new AsyncDisposableStack();
   const state = { tandem: undefined, outside: "" };

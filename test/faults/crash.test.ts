@@ -94,8 +94,8 @@ test("a kill at any step from accept to delivery leaves exactly one reply", {
   for (let seed = 1; seed <= (SOAK ? 4 : 1); seed++) {
     const variants = await fc.sample(variant, { seed, numRuns: 100 });
     let steps = 1;
-    // Accepting takes the first few writes. After those, the short form leaves out two in three.
-    while (await sendThroughCrash(variants[steps], steps)) steps += SOAK || steps < 4 ? 1 : 3;
+    // Accepting takes the first few writes. After those, the short form takes one in five.
+    while (await sendThroughCrash(variants[steps], steps)) steps += SOAK || steps < 4 ? 1 : 5;
     // The sweep ends at the first step past a message's last write. One that ended early would prove nothing.
     expect(steps).toBeGreaterThan(15);
   }

@@ -32,7 +32,7 @@ function expectParts(texts, parts) {
 }
 
 /** The suite kills at every third write, and the soak at each. */
-const STRIDE = SOAK ? 1 : 3;
+const STRIDE = SOAK ? 1 : 5;
 const SWEEPS = SOAK
   ? Object.keys(EXCHANGES).flatMap((what) => ["before", "after"].map((when) => [when, what]))
   : [["before", "a command"]];

@@ -1,7 +1,6 @@
 import { once } from "node:events";
 import { afterAll, beforeAll, beforeEach, describe, expect } from "vitest";
-import { SANDBOX_BACKENDS } from "../../../src/model/sandbox.ts";
-import { USERS } from "../users.ts";
+import { SANDBOX_SETTINGS } from "../users.ts";
 import { PATH, startLab } from "./lab.ts";
 
 export const REAL_KEY = "sk-ant-the-real-key";
@@ -16,13 +15,11 @@ export const BARE_PATH = "/var/tmp/bare";
 
 /** Declares the same tests for each backend and each user, in a lab with a stand-in daemon. */
 export function describeContract(subject, declare) {
-  for (const backend of SANDBOX_BACKENDS) {
-    // Each lab is a world of its own, so labs run side by side. The tests in one take turns.
-    for (const user of USERS) {
-      describe(`under ${backend}, as ${user}`, { concurrent: true }, () => {
-        describe(subject, { concurrent: false }, () => declare(useLab(backend, user)));
-      });
-    }
+  // Each lab is a world of its own, so labs run side by side. The tests in one take turns.
+  for (const [backend, user] of SANDBOX_SETTINGS) {
+    describe(`under ${backend}, as ${user}`, { concurrent: true }, () => {
+      describe(subject, { concurrent: false }, () => declare(useLab(backend, user)));
+    });
   }
 }
 
