@@ -27,6 +27,7 @@ if (!(await ensurePrograms("test").catch(fail))) fail("The tests cannot run with
 const node = await provideNode().catch(fail);
 await ensureDependencies(ROOT, node).catch(fail);
 
+/** @type {string[]} */
 const failedChecks = [];
 await ensureBuild(ROOT, node).catch((error) => {
   say(error);
