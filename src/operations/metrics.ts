@@ -1,6 +1,7 @@
 import type { Db } from "../db/database.ts";
 import { OPEN_STATES } from "../model/message.ts";
 import type { TurnSummary } from "../model/turn.ts";
+import { kindOf } from "../queue/lanes.ts";
 import { dayOf } from "../threads/spend.ts";
 
 /** Figures in Prometheus' text format. The library is loaded by the first turn or the first scrape. */
@@ -99,7 +100,7 @@ async function workByKind(db: Db): Promise<Record<string, number>> {
     .execute();
   const counts: Record<string, number> = { turn: 0, send: 0 };
   for (const { lane, count } of rows) {
-    const [kind = lane] = lane.split(":");
+    const kind = kindOf(lane);
     counts[kind] = (counts[kind] ?? 0) + Number(count);
   }
   return counts;

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { type FileHandle, open, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { entries } from "tar";
-import { hasCode, messageOf, TandemError } from "../../model/errors.ts";
+import { isDiskFull, messageOf, TandemError } from "../../model/errors.ts";
 import { isHidden } from "../../model/transfer.ts";
 import { MAX, requireAtMost } from "../capacity.ts";
 import { MANIFEST } from "./manifest.ts";
@@ -30,7 +30,7 @@ export async function spool(archive: AsyncIterable<Uint8Array>, folder: string) 
   const handle = owned.use(await open(path, "wx+", 0o600));
   await rm(path);
   const files = await copy(archive, handle).catch((error) => {
-    if (error instanceof TandemError || hasCode(error, "ENOSPC")) throw error;
+    if (error instanceof TandemError || isDiskFull(error)) throw error;
     throw new TandemError(
       "invalid_request",
       `This is no tar archive, or it is cut off (${messageOf(error)}). Nothing was imported. Give the folder, or a whole .tar or .tar.gz of it.`,
