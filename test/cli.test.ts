@@ -1,6 +1,7 @@
 import { statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { say } from "../src/demo/moves.ts";
 import { spawnTandem, startTandem } from "./support/tandem.ts";
 
 const oneLine = (words) => ({
@@ -43,7 +44,7 @@ test("ask reads stdin, prints the reply as it comes, and exits 0 only on a reply
 
 test("ask outlasts a crash of the daemon", async () => {
   await using tandem = await startTandem();
-  tandem.model.direct = () => ({ kind: "say", text: "cut off", wordGapMs: 600_000 });
+  tandem.model.direct = () => say("cut off", { wordGapMs: 600_000 });
   const asked = spawnTandem(tandem.env, ["ask", "assistant", "hi"]);
   await expect.poll(() => asked.output.stdout).toBe("cut");
   tandem.model.direct = undefined;

@@ -1,6 +1,7 @@
 import { readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { say } from "../src/demo/moves.ts";
 import { claudesBelow, descendantsOf } from "./support/processes.ts";
 import { startTandem } from "./support/tandem.ts";
 
@@ -137,7 +138,7 @@ describe("control", () => {
     await using tandem = await startTandem();
     expect(await tandem.ask("assistant", "/compact")).toContain("no session");
     for (const text of ["one", "two", "three"]) await tandem.ask("assistant", text);
-    tandem.model.direct = ({ text }) => (text.includes("summary") ? { kind: "say", text: "THE-SUMMARY" } : undefined);
+    tandem.model.direct = ({ text }) => (text.includes("summary") ? say("THE-SUMMARY") : undefined);
     expect(await tandem.ask("assistant", "/compact")).toBe("The session has been compacted.");
     tandem.model.direct = undefined;
     await tandem.restart("SIGKILL");

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { callTool, say } from "../src/demo/moves.ts";
 import { startTandem } from "./support/tandem.ts";
 
 const RING = [
@@ -7,11 +8,11 @@ const RING = [
   { name: "c", delegates: "a" },
 ];
 const channelOf = (call) => [...call.json.matchAll(/channel=(\w+)/g)].at(-1)[1];
-const delegate = (agent, text) => ({ kind: "call", tool: "mcp__tandem__delegate", input: { agent, text } });
+const delegate = (agent, text) => callTool("mcp__tandem__delegate", { agent, text });
 
 /** Every agent passes whatever it gets, callbacks included, to the next. */
 const forwardTo = (next) => (call) =>
-  call.afterTool ? { kind: "say", text: "Got it, thanks" } : delegate(next[channelOf(call)], "pass it on");
+  call.afterTool ? say("Got it, thanks") : delegate(next[channelOf(call)], "pass it on");
 
 const fromAgents = (tandem) => tandem.sql("select hops from turns where author = 'agent'");
 

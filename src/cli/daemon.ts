@@ -57,7 +57,8 @@ async function startWorking(config: Config, running: AsyncDisposableStack, url?:
 
 export async function startDemoModel(running: AsyncDisposableStack): Promise<Credential> {
   const { startScriptedModel } = await import("../demo/scripted-model.ts");
-  const model = await startScriptedModel();
+  const { tour } = await import("../demo/tour.ts");
+  const model = await startScriptedModel(({ body }) => tour(body));
   running.defer(model.close);
   return { kind: "api-key", secret: "demo-key-for-the-scripted-model", url: model.url };
 }

@@ -1,32 +1,8 @@
-/** The parts of a Messages API request that the script reads. */
-export interface ModelRequest {
-  model?: string;
-  stream?: boolean;
-  system?: Content;
-  messages?: { role: string; content: Content }[];
-  tools?: { name: string }[];
-}
+import { type Answer, answer, type Block, bash, FAULTS, type Move, STOP_REASONS, say, subagent } from "./moves.ts";
+import { answersSinceUser, type ModelRequest, systemPrompt, toolResults, userTexts } from "./request.ts";
 
-type Content = string | Block[] | undefined;
-
-interface Block {
-  type: string;
-  text?: string;
-  content?: Content;
-  is_error?: boolean;
-}
-
-/** What the model does next. */
-export type Move =
-  | { kind: "say"; text: string; wordGapMs?: number }
-  | { kind: "call"; tool: string; input: unknown }
-  | { kind: "fail"; status: number; message?: string; retryAfter?: string }
-  | { kind: "wait"; ms: number; next: () => Move };
-
-const COMMAND = /^(RUN|TOOL|SLEEP|DRIP|FAIL|HISTORY|SYSTEM|TOOLS|SAY)(?:[ \t]+(.*))?$/m;
-const REMINDER = /<system-reminder>[\s\S]*?<\/system-reminder>/g;
-
-const say = (text: string): Move => ({ kind: "say", text });
+const COMMAND = /^(RUN|TOOL|AGENT|SLEEP|DRIP|FAIL|HISTORY|SYSTEM|TOOLS|SAY|STEPS)(?:[ \t]+(.*))?$/m;
+const FAULT_BY_NAME = new Map<string, () => Move>(Object.entries(FAULTS));
 
 /** A model that does what the last user text tells it to. docs/demo.md lists the commands. */
 export function createScript(): (request: ModelRequest) => Move {
@@ -37,21 +13,21 @@ export function createScript(): (request: ModelRequest) => Move {
     const [first = "", second, third] = argument.split(/\s+/);
     const rest = argument.slice(first.length).trim();
     switch (command) {
-      case "RUN":
-        return { kind: "call", tool: "Bash", input: { command: argument, description: "scripted command" } };
-      case "TOOL":
-        return callTool(first, rest);
+      case undefined:
+        return say(`echo: ${text}`);
+      case "STEPS":
+        return answersOf(argument)[answersSinceUser(request)] ?? say("");
       case "SLEEP":
         return { kind: "wait", ms: Number(first), next: () => (rest ? obey(rest, request) : say(`slept ${first}`)) };
       case "DRIP": {
         const words = Array.from({ length: Number(first) }, (_, index) => `w${index}`);
-        return { kind: "say", text: words.join(" "), wordGapMs: Number(second) };
+        return say(words.join(" "), { wordGapMs: Number(second) });
       }
       case "FAIL": {
         const failures = (failuresByText.get(text) ?? 0) + 1;
         failuresByText.set(text, failures);
         if (Number(second) > 0 && failures > Number(second)) return say("recovered");
-        return { kind: "fail", status: Number(first), retryAfter: third };
+        return FAULT_BY_NAME.get(first)?.() ?? { kind: "fail", status: Number(first), retryAfter: third };
       }
       case "HISTORY":
         return say(`history: ${JSON.stringify(userTexts(request).slice(0, -1))}`);
@@ -62,55 +38,57 @@ export function createScript(): (request: ModelRequest) => Move {
       case "SAY":
         return say(argument);
       default:
-        return say(`echo: ${text}`);
+        return answer([blockOf(command, argument)]);
     }
   }
 
   return (request) => {
-    const latest = blocksOf(contentsBy("user", request).at(-1));
-    const text = spokenTexts(latest).at(-1);
-    if (text !== undefined) return obey(text, request);
-    const results = latest.filter((block) => block.type === "tool_result");
-    // With neither words nor results, the CLI began this turn itself, so the last command must not run again.
-    return say(results.length > 0 ? results.map(report).join("\n") : "noted");
+    const text = userTexts(request).at(-1) ?? "";
+    if (answersSinceUser(request) === 0 || COMMAND.exec(text)?.[1] === "STEPS") return obey(text, request);
+    // With no results either, the CLI began this turn itself, so the last command must not run again.
+    return say(toolResults(request).join("\n") || "noted");
   };
 }
 
-/** All that the user has said, oldest first, without the CLI's reminders. */
-export function userTexts(request: ModelRequest): string[] {
-  return contentsBy("user", request).flatMap(spokenTexts);
-}
-
-function systemPrompt(request: ModelRequest): string {
-  return [request.system, ...contentsBy("system", request)].flatMap(textsOf).join("\n");
-}
-
-function callTool(tool: string, json: string): Move {
-  try {
-    return { kind: "call", tool, input: JSON.parse(json || "{}") };
-  } catch {
-    return say("bad TOOL json");
+/** Reads `SAY a | RUN b | SAY c`. An answer ends with a tool call, a `STOP` or a `CUT`, and the steps go on in the next. */
+function answersOf(steps: string): Answer[] {
+  const answers: Answer[] = [];
+  const blocks: Block[] = [];
+  const end = (how?: Partial<Answer>) => answers.push(answer(blocks.splice(0), how));
+  for (const step of steps.split(" | ")) {
+    const [, command = "", argument = ""] = /^\s*(\w*)\s*(.*)/.exec(step) ?? [];
+    if (command === "STOP") {
+      end({ stop: STOP_REASONS.find((reason) => reason === argument) });
+    } else if (command === "CUT") {
+      end({ cut: { at: "message_delta", by: "drop" } });
+    } else {
+      const block = blockOf(command, argument);
+      blocks.push(block);
+      if ("tool" in block) end();
+    }
   }
+  end();
+  return answers;
 }
 
-function report({ is_error, content }: Block): string {
-  return `${is_error ? "error" : "result"}: ${spokenTexts(content).join("\n") || JSON.stringify(content)}`;
-}
-
-function contentsBy(role: string, { messages = [] }: ModelRequest): Content[] {
-  return messages.filter((message) => message.role === role).map((message) => message.content);
-}
-
-function blocksOf(content: Content): Block[] {
-  return typeof content === "string" ? [{ type: "text", text: content }] : (content ?? []);
-}
-
-function textsOf(content: Content): string[] {
-  return blocksOf(content).flatMap((block) => (block.type === "text" ? [block.text ?? ""] : []));
-}
-
-function spokenTexts(content: Content): string[] {
-  return textsOf(content)
-    .map((text) => text.replace(REMINDER, "").trim())
-    .filter(Boolean);
+function blockOf(command: string, argument: string): Block {
+  switch (command) {
+    case "SAY":
+      return { text: argument };
+    case "THINK":
+      return { thinking: argument };
+    case "RUN":
+      return bash(argument);
+    case "AGENT":
+      return subagent(argument);
+    case "TOOL":
+      try {
+        const [tool = ""] = argument.split(/\s/, 1);
+        return { tool, input: JSON.parse(argument.slice(tool.length).trim() || "{}") };
+      } catch {
+        return { text: "bad TOOL json" };
+      }
+    default:
+      return { text: `${command} is not a step.` };
+  }
 }

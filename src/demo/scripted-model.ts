@@ -2,8 +2,10 @@ import { once } from "node:events";
 import { createServer, type IncomingHttpHeaders, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
-import { play, sendJson } from "./answer.ts";
-import { createScript, type ModelRequest, type Move } from "./script.ts";
+import type { Move } from "./moves.ts";
+import { play, sendJson } from "./play.ts";
+import type { ModelRequest } from "./request.ts";
+import { createScript } from "./script.ts";
 
 interface ModelCallSeen {
   path: string;

@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { get } from "node:http";
+import { answer } from "../../src/demo/moves.ts";
 import { megabytes } from "./figures.ts";
 import { PROBED, pause, probe, startLean, talkTo } from "./rig.ts";
 import { peakDuring, residentBytes } from "./usage.ts";
@@ -36,7 +37,7 @@ export async function measure(report) {
   const [neverRead] = await once(get(`${tandem.url}/api/channels/scout/turn-events`, { headers }), "response");
   neverRead.on("error", () => {});
   // A reply's text crosses the stream four times: in pieces, as a block, as a message and at the end.
-  tandem.model.direct = () => tandem.model.calls.splice(0) && { kind: "say", text: "word ".repeat(100_000) };
+  tandem.model.direct = () => tandem.model.calls.splice(0) && answer([{ text: "word ".repeat(100_000) }]);
   await flood("100 MB for a stuck SSE reader", async () => {
     for (let turn = 0; turn < 40; turn++) await say({ text: "hello" });
   });

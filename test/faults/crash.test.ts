@@ -2,6 +2,7 @@ import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
+import { callTool } from "../../src/demo/moves.ts";
 import { descendantsOf, survivorsOf } from "../support/processes.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { startTandem } from "../support/tandem.ts";
@@ -30,7 +31,7 @@ async function expectAnsweredOnce(tandem, texts) {
 test("SIGKILL during the third of 20 messages loses none, doubles none and leaves no process", async () => {
   await using tandem = await startTandem();
   const texts = Array.from({ length: 20 }, (_, at) => `message ${at + 1}`);
-  const sleep = { kind: "call", tool: "Bash", input: { command: "sleep 612" } };
+  const sleep = callTool("Bash", { command: "sleep 612" });
   tandem.model.direct = (call) => (call.text === "message 3" ? sleep : undefined);
   for (const text of texts) await tandem.send("assistant", text);
   await expect.poll(() => descendantsOf(tandem.pid).some(({ command }) => command === "sleep 612")).toBe(true);

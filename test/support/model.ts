@@ -1,4 +1,4 @@
-import { userTexts } from "../../src/demo/script.ts";
+import { userTexts } from "../../src/demo/request.ts";
 import { startScriptedModel } from "../../src/demo/scripted-model.ts";
 
 export const API_KEY = "sk-ant-api03-made-up-for-the-tests";
@@ -17,6 +17,14 @@ export async function startModel() {
       const { promise, resolve } = Promise.withResolvers();
       model.direct = (call) => (call.text === text ? promise : undefined);
       return () => resolve(undefined);
+    },
+
+    /** Answers the next calls with these moves, one each. A function among them is called for its move. */
+    play(...moves) {
+      model.direct = (call) => {
+        const move = moves.shift();
+        return typeof move === "function" ? move(call) : move;
+      };
     },
 
     [Symbol.asyncDispose]: () => server.close(),

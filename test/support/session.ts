@@ -1,5 +1,6 @@
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { EventSourceParserStream } from "eventsource-parser/stream";
+import { callTool } from "../../src/demo/moves.ts";
 
 /**
  * The official SDK's client on this transport. `pushes` and `verdicts` collect what it is told, `call` gives a tool's
@@ -70,7 +71,7 @@ export function answerOnce(tandem, claude, { onWait, onClaim } = {}) {
   tandem.model.direct = async ({ afterTool, body }) => {
     if (!afterTool) {
       onWait?.();
-      return { kind: "call", tool: "mcp__agent__next-message", input: { wait: 100 } };
+      return callTool("mcp__agent__next-message", { wait: 100 });
     }
     const { content } = body.messages
       .findLast(({ role }) => role === "user")
@@ -78,7 +79,7 @@ export function answerOnce(tandem, claude, { onWait, onClaim } = {}) {
     const { text, inReplyTo } = JSON.parse(content[0].text ?? content);
     if (!inReplyTo) return undefined;
     await onClaim?.();
-    return { kind: "call", tool: "mcp__agent__reply", input: { text: `You said: ${text}`, inReplyTo } };
+    return callTool("mcp__agent__reply", { text: `You said: ${text}`, inReplyTo });
   };
   return claude.run(["-p", "Answer one message.", "--allowedTools", "mcp__agent"]);
 }

@@ -1,5 +1,6 @@
 import sharp from "sharp";
 import { expect, test } from "vitest";
+import { say } from "../../src/demo/moves.ts";
 import { attach } from "../support/session.ts";
 import { arrival, FRIEND, OWNER, poll, shareTelegram, shows } from "../support/telegram/rig.ts";
 import { Refusal, tappableCommands } from "../support/telegram/strictness.ts";
@@ -13,7 +14,7 @@ const png = () =>
 /** Has the model answer these words with that text. */
 function script(words, text) {
   const before = rig.tandem.model.direct;
-  rig.tandem.model.direct = (call) => (call.text === words ? { kind: "say", text } : before?.(call));
+  rig.tandem.model.direct = (call) => (call.text === words ? say(text) : before?.(call));
 }
 
 test.concurrent("each chat and topic is a thread of its own, in the web chat and the vault too", async () => {

@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { say } from "../../src/demo/moves.ts";
 import { checkPage, startWeb } from "../support/browser.ts";
 import { chatOf } from "../support/chat.ts";
 import { startProxy } from "../support/proxy.ts";
@@ -54,7 +55,7 @@ test.each(["the connection drops", "the daemon is killed"])(
     const { tandem } = web;
     await using page = await web.open("/chat/assistant", { base: proxy.url });
     const chat = chatOf(page);
-    tandem.model.direct = () => ({ kind: "say", text: `${"word ".repeat(30)}${fault}`, wordGapMs: 40 });
+    tandem.model.direct = () => say(`${"word ".repeat(30)}${fault}`, { wordGapMs: 40 });
     await chat.say(`before ${fault}`);
     await chat.live.getByText("word").waitFor();
     proxy.cut();

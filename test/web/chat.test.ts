@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { say } from "../../src/demo/moves.ts";
 import { checkPage, startWeb, tabTo } from "../support/browser.ts";
 import { chatOf } from "../support/chat.ts";
 
@@ -18,7 +19,7 @@ afterAll(() => web[Symbol.asyncDispose]());
 
 /** Has the model answer `text` with `reply`. */
 function script(text, reply) {
-  web.tandem.model.direct = (call) => (call.text === text ? { kind: "say", text: reply } : undefined);
+  web.tandem.model.direct = (call) => (call.text === text ? say(reply) : undefined);
 }
 
 test("the first load is under 250 KB of compressed script", async () => {
