@@ -53,6 +53,10 @@ export interface Outgoing {
   chat?: string;
   /** Markdown. */
   text: string;
+  /** How `text` ends, if what comes before it is Claude's notes between tool calls. A long run of those may be folded. */
+  finalText?: string;
+  /** Set when the turn ended before Claude had finished. */
+  isPartial?: boolean;
   files: FileContent[];
   /** The transport's id of a message to quote. */
   replyTo?: string;
@@ -99,10 +103,13 @@ export interface Arrival {
   sender: string;
   text: string;
   files?: FileContent[];
-  /** Goes to an attached session, and into the message's note. */
+  /**
+   * Goes to an attached session, and into the message's note. Tandem itself reads `ts` (when it was written),
+   * `message_id` (a number that rises within a chat), and `quote`, `quote_from` and `quote_id` (what it replies to).
+   */
   meta: Record<string, string>;
   mayApprove: boolean;
-  /** The question that the text answers. If that no longer waits, the text starts no turn. */
+  /** The question whose button was pressed. `text` is then the number of that option, counting from 1. */
   answers?: string;
 }
 

@@ -1,13 +1,19 @@
+import type { Part } from "./answer.ts";
 import type { MessageState } from "./message.ts";
 import type { RelayTopics } from "./terminal.ts";
 
-/** What Claude does during a turn. */
+/** What Claude does during a turn. `advance` in live-answer.ts makes the answer so far of them. */
 export type ClaudeEvent =
   | { kind: "init"; sessionId: string }
-  | { kind: "delta"; text: string }
+  /** More words. With `begins`, they start a part of their own. */
+  | { kind: "delta"; text: string; begins?: true }
+  /** A block of text is complete. Its words have already come as deltas. */
   | { kind: "text"; text: string }
-  | { kind: "tool"; tool: string; input: string }
-  | { kind: "tool_result"; tool?: string; ok: boolean; preview: string }
+  /** Replaces the answer so far: for someone who has just joined, and when words are taken back. */
+  | { kind: "so_far"; parts: Part[] }
+  /** Timelines from release 0.1.0 have no `id`. */
+  | { kind: "tool"; id?: string; tool: string; input: string; bySubagent?: true }
+  | { kind: "tool_result"; id?: string; tool?: string; ok: boolean; preview: string }
   | { kind: "warning"; text: string };
 
 /** All that happens to an inbound message. */
@@ -27,6 +33,8 @@ export type ApprovalState = "pending" | "allowed" | "denied" | "expired";
 export interface Topics extends RelayTopics {
   /** Keyed by channel. */
   turn: TurnEvent & { messageId: string; threadId: string };
+  /** Keyed by channel: someone has begun to follow it, so each running turn should publish its `so_far`. */
+  joined: null;
   /** Keyed by thread: the running turn should look at its stored messages for a stop or a steer. */
   control: null;
   /** Keyed by channel: there is news for its attached sessions, or one session's waiting calls are to end. */

@@ -4,7 +4,7 @@ import { path } from "../../api/client.ts";
 import { useApi } from "../../api/hooks.ts";
 
 /** Events that are only announced. Every other kind is stored, and the timeline must have words for it. */
-type Passing = { kind: "init" | "delta" | "text" | "message" | "done" | "error" };
+type Passing = { kind: "init" | "delta" | "text" | "so_far" | "message" | "done" | "error" };
 
 /** A line of a message's timeline. */
 export type Entry = { at: string; attempt?: number } & (Exclude<TurnEvent, Passing> | { kind: "accepted" });
