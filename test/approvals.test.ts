@@ -82,14 +82,16 @@ test("a request outlives a graceful restart without being asked again", async ()
 
 test("background work that dies with the daemon is reported, and its request is taken back", async () => {
   await using tandem = await startTandem({ agents: [{ name: "careful", permissions: "ask" }] });
-  await tandem.ask("careful", 'TOOL Agent {"description":"d","prompt":"RUN touch a"}');
-  await nextRequest(tandem);
+  const command = JSON.stringify({ command: "until [ -e go ]; do sleep 0.05; done", run_in_background: true });
+  const id = await tandem.send("careful", `STEPS TOOL Bash ${command} | SAY Started. | STOP end_turn | RUN touch a`);
+  await tandem.api("POST", `/api/approvals/${(await nextRequest(tandem)).id}`, { decision: "allow" });
+  await tandem.outcome(id);
+  const { agents } = await tandem.api("GET", "/api/agents");
+  writeFileSync(join(agents.find(({ name }) => name === "careful").workspace, "go"), "");
+  expect(await nextRequest(tandem)).toMatchObject({ input: { command: "touch a" } });
   await tandem.restart("SIGKILL");
   expect(await pending(tandem)).toEqual([]);
-  expect(await tandem.notices("careful")).toEqual([
-    expect.stringContaining("touch a"),
-    expect.stringContaining("background work ended"),
-  ]);
+  expect((await tandem.notices("careful")).at(-1)).toContain("background work ended");
 });
 
 test("Claude's question reaches the person, whose next words answer it", async () => {

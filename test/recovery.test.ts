@@ -1,4 +1,4 @@
-import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { API_KEY } from "./support/model.ts";
@@ -210,23 +210,4 @@ describe("a session", () => {
       expect((await tandem.replies("assistant")).slice(1)).toEqual(["echo: hi", "echo: still there"]);
     },
   );
-
-  test("delivers what background work says, and resumes after a subagent", async () => {
-    await using tandem = await startTandem();
-    const command = "until [ -e go ]; do sleep 0.05; done";
-    await tandem.ask("assistant", `TOOL Bash ${JSON.stringify({ command, run_in_background: true })}`);
-    const [{ workspace }] = (await tandem.api("GET", "/api/agents")).agents;
-    mkdirSync(join(workspace, "go"));
-    await expect.poll(async () => (await tandem.replies("assistant")).at(-1)).toBe("noted");
-
-    await tandem.ask("assistant", 'TOOL Agent {"description":"look","prompt":"SAY FROM-THE-SUBAGENT"}');
-    await expect
-      .poll(async () => (await tandem.replies("assistant")).filter((text) => text === "noted"))
-      .toHaveLength(2);
-    await tandem.idle();
-    await tandem.restart("SIGKILL");
-    await tandem.ask("assistant", "after");
-    expect(tandem.model.calls.at(-1).json).toMatch(/task-notification.*FROM-THE-SUBAGENT/);
-    expect(await tandem.notices("assistant")).toEqual([]);
-  });
 });

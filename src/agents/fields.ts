@@ -20,6 +20,14 @@ const model = z
   .transform((name) => (/^(inherit|default|opus|sonnet|haiku|claude-.*)$/i.test(name) ? name.toLowerCase() : name))
   .transform((name) => (name === "inherit" || name === "default" ? undefined : name));
 
+/** The CLI takes no other sizes. */
+const CONTEXT_RANGE = "must be a number of tokens from 100000 to 1000000, such as 300000 or 300k";
+const tokenCount = z
+  .string()
+  .regex(/^(\d{1,3}([,._ ]?\d{3})+|\d+ ?[km])$/i, CONTEXT_RANGE)
+  .transform((count) => Number(count.replace(/k/i, "000").replace(/m/i, "000000").replace(/\D/g, "")))
+  .refine((count) => count >= 100_000 && count <= 1_000_000, CONTEXT_RANGE);
+
 const egress = z.string().transform((entry, context) => {
   const rule = parseEgress(entry);
   if (!rule) context.addIssue("must be a host, *.domain or an address, with an optional :port");
@@ -78,6 +86,9 @@ export const FIELDS = {
   }),
   systemPromptMode: choice(["append", "replace"], "append"),
   model: text(model.optional()),
+  fallbackModel: text(model.optional()),
+  contextTokens: text(tokenCount.optional()),
+  replies: choice(["whole", "final"], "whole"),
   filesystem: choice(["workspace", "full"], "workspace"),
   workspace: text(absolutePath.optional()),
   mounts: list(mount, COMMAS),

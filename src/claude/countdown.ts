@@ -13,6 +13,14 @@ export function startCountdown(ms: number, onEnd: () => void) {
     }
   }
 
+  /** Gives it the whole time again. A paused one stays paused. */
+  function reset(): void {
+    const wasPaused = !running;
+    setPaused(true);
+    left = ms;
+    setPaused(wasPaused);
+  }
+
   setPaused(false);
-  return { setPaused, [Symbol.dispose]: () => setPaused(true) };
+  return { setPaused, reset, [Symbol.dispose]: () => setPaused(true) };
 }

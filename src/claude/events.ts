@@ -4,7 +4,7 @@ import type { Output } from "./output.ts";
 
 const PREVIEW_LENGTH = 2000;
 
-/** Translates the CLI's output into the events that people watch. A subagent shows by its tool calls alone. */
+/** Translates all of the CLI's output but Claude's words into the events that people watch. */
 export function createTranslator(): (output: Output) => ClaudeEvent[] {
   const toolsInUse = new Map<string | undefined, string>();
 
@@ -12,21 +12,19 @@ export function createTranslator(): (output: Output) => ClaudeEvent[] {
     switch (output.type) {
       case "system":
         return fromSystem(output);
-      case "stream_event":
-        return output.parent_tool_use_id ? [] : [{ kind: "delta", text: output.event.delta.text }];
       case "assistant":
-        return output.message.content.flatMap(({ type, text, id, name, input }): ClaudeEvent[] => {
-          if (type === "text" && text && !output.error && !output.parent_tool_use_id) return [{ kind: "text", text }];
+        return output.message.content.flatMap(({ type, id, name, input }): ClaudeEvent[] => {
           if (type !== "tool_use" || !name) return [];
           toolsInUse.set(id, name);
-          return [{ kind: "tool", tool: name, input: preview(input) }];
+          const bySubagent = output.parent_tool_use_id ? true : undefined;
+          return [{ kind: "tool", id: shortId(id), tool: clip(name, 200), input: preview(input), bySubagent }];
         });
       case "user":
         return output.message.content.flatMap(({ type, tool_use_id, content, is_error }): ClaudeEvent[] => {
           if (type !== "tool_result") return [];
           const tool = toolsInUse.get(tool_use_id);
           toolsInUse.delete(tool_use_id);
-          return [{ kind: "tool_result", tool, ok: !is_error, preview: preview(content) }];
+          return [{ kind: "tool_result", id: shortId(tool_use_id), tool, ok: !is_error, preview: preview(content) }];
         });
       default:
         return [];
@@ -54,6 +52,8 @@ function fromSystem(output: Extract<Output, { type: "system" }>): ClaudeEvent[] 
       return [];
   }
 }
+
+const shortId = (id = "") => clip(id, 100);
 
 function preview(value: unknown): string {
   return clip(typeof value === "string" ? value : (JSON.stringify(value) ?? ""), PREVIEW_LENGTH);

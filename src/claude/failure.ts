@@ -3,34 +3,54 @@ import { oneLine } from "../model/text.ts";
 import type { TurnFailure } from "../model/turn.ts";
 import type { Result } from "./output.ts";
 
-/** What else was seen while the turn ran. */
-export interface Evidence {
-  /** The CLI's own name for the last API error. */
-  errorName?: string;
-  /** The last model call, as the gateway saw it. */
-  lastCall?: ModelReceipt;
-  /** From a subscription's rate limit event, in epoch milliseconds. */
-  limitResetsAt?: number;
-}
+/** The API gives these one status, mostly 400, and tells them apart by its words alone. */
+const BY_WORDING = [
+  [/content filtering policy/i, "filtered"],
+  [/specified .*usage limits|spend(ing)? limit/i, "spend-limit"],
+  [/credit balance/i, "no-credit"],
+  [/organization has been disabled/i, "disabled"],
+  [/^request not allowed/i, "not-allowed"],
+] as const;
 
-/** Why a result is an error. An API failure has `subtype: "success"` and its message where the reply would be. */
-export function classify(result: Result, { errorName, lastCall, limitResetsAt }: Evidence): TurnFailure {
-  const status = result.api_error_status ?? 0;
-  const detail = oneLine(result.result || result.errors?.join(" ") || "no details", 240);
+/** A subscription's windows that count all models together. Any other limit is on one model. */
+const SHARED_LIMITS = /^(five_hour|seven_day|overage)$/;
 
+/** An interrupted turn can end with no error and no text, and an API failure has `subtype: "success"`. */
+export const hasFailed = (result: Result): boolean => result.is_error || wasInterrupted(result);
+
+export const wasInterrupted = ({ terminal_reason }: Result): boolean => terminal_reason?.startsWith("aborted") ?? false;
+
+/**
+ * Why a turn has failed. `call` is the last of its model calls that failed, as the gateway saw it. The cause is taken
+ * from there, since the CLI's own wording blames the gateway's address or a variable that the owner never set.
+ */
+export function classify(result: Result, call: ModelReceipt = {}): TurnFailure {
   if (result.startup_failure_reason === "resume_target_not_found") return { kind: "session-missing" };
-  if (result.terminal_reason?.startsWith("aborted")) return { kind: "interrupted" };
-  if (lastCall && lastCall.status === undefined && !lastCall.usage) return { kind: "unreachable", detail };
-  if (status === 401 || status === 403 || errorName === "billing_error") return { kind: "credential", detail };
+  if (wasInterrupted(result)) return { kind: "interrupted" };
+  if (result.stop_reason === "refusal") return { kind: "refusal" };
+  if (result.api_error === "max_output_tokens") return { kind: "endless" };
+
+  const status = result.api_error_status ?? 0;
+  // An error in the middle of a stream comes after the status 200.
+  const said = call.status === (status || 200) ? call.error : undefined;
+  const detail = oneLine(said ?? (status ? `status ${status}` : "its answer broke off"), 240);
+  if (status === 413 || /too_long|blocking_limit/.test(`${result.api_error} ${result.terminal_reason}`))
+    return { kind: "too-long" };
+  if (result.terminal_reason !== "api_error") {
+    const words = oneLine(result.result || result.errors?.join(" ") || "no details", 240);
+    return { kind: result.startup_failure_reason ? "cannot-start" : "rejected", detail: words };
+  }
+
+  const [, kind] = BY_WORDING.find(([wording]) => wording.test(detail)) ?? [];
+  if (kind) return { kind, detail };
+  if (status === 502 && call.status === undefined) return { kind: "unreachable" };
+  if (status === 401 || status === 403) return { kind: "credential", detail };
+  if (status === 402) return { kind: "no-credit", detail };
+  if (status === 404) return { kind: "bad-model", detail };
   if (status === 429) {
-    const resetsAt = limitResetsAt ?? lastCall?.retryAt;
-    return { kind: "usage-limit", resetsAt: resetsAt === undefined ? undefined : new Date(resetsAt) };
+    const resetsAt = call.retryAt === undefined ? undefined : new Date(call.retryAt);
+    return { kind: "usage-limit", resetsAt, isShared: SHARED_LIMITS.test(call.limit ?? "") };
   }
-  if (status === 413 || /too_long|blocking_limit/.test(`${result.api_error} ${result.terminal_reason}`)) {
-    return { kind: "too-long", detail };
-  }
-  if (errorName === "model_not_found") return { kind: "bad-model", detail };
   if (status >= 400 && status < 500 && status !== 408) return { kind: "rejected", detail };
-  if (result.terminal_reason === "api_error") return { kind: "overloaded", detail };
-  return { kind: result.startup_failure_reason ? "crashed" : "rejected", detail };
+  return { kind: status === 500 ? "server-error" : "overloaded", detail };
 }

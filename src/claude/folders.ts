@@ -11,16 +11,29 @@ export function createFolders(root: string) {
   const sessions = join(root, "sessions");
   const sharedRoot = join(root, "shared");
   const inboxOf = (threadId: string) => join(root, "inbox", threadId);
+  const outputsOf = (threadId: string) => join(root, "outputs", threadId);
   const remove = (path: string) => rm(path, { recursive: true, force: true });
 
   // Whoever writes a note can choose its id, so the id itself is no safe name for a folder.
-  const ownedBy = (definitionId: string) =>
-    join(root, "agents", createHash("sha256").update(definitionId).digest("hex").slice(0, 24));
+  const nameOf = (definitionId: string) => createHash("sha256").update(definitionId).digest("hex").slice(0, 24);
+  const ownedBy = (definitionId: string) => join(root, "agents", nameOf(definitionId));
 
   async function makePrivate(path: string): Promise<string> {
     await mkdir(path, { recursive: true, mode: 0o700 });
     await chmod(path, 0o700);
     return path;
+  }
+
+  /**
+   * An empty folder, at the same path for each of a thread's processes, since its transcript names files there and
+   * sandbox-runtime shows a folder where it is. Only a second process beside the first gets another.
+   */
+  async function makeSession(threadId: string): Promise<string> {
+    const usual = join(await makePrivate(sessions), threadId);
+    return mkdir(usual, { mode: 0o700 }).then(
+      () => usual,
+      () => mkdtemp(`${sessions}/`),
+    );
   }
 
   return {
@@ -33,7 +46,9 @@ export function createFolders(root: string) {
         home: await makePrivate(join(ownedBy(definitionId), "home")),
         workspace: await makePrivate(this.privateWorkspace(definitionId)),
         inbox: await makePrivate(inboxOf(threadId)),
-        session: await mkdtemp(`${await makePrivate(sessions)}/`),
+        // Another agent may take over the thread, and must not read what this one's tools gave.
+        outputs: await makePrivate(join(outputsOf(threadId), nameOf(definitionId))),
+        session: await makeSession(threadId),
       };
     },
 
@@ -46,12 +61,14 @@ export function createFolders(root: string) {
         workspace: await make("workspace"),
         session: await make("session"),
         inbox: await make("inbox"),
+        outputs: await make("outputs"),
         [Symbol.asyncDispose]: () => remove(base),
       };
     },
 
     removeSession: ({ session }: PrivateFolders) => remove(session),
-    removeInbox: (threadId: string) => remove(inboxOf(threadId)),
+    removeThread: async (threadId: string) =>
+      void (await Promise.all([inboxOf, outputsOf].map((of) => remove(of(threadId))))),
     /** Clears what a daemon that was killed left behind. */
     sweep: () => remove(sessions),
   };

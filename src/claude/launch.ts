@@ -1,6 +1,6 @@
-import { writeFile } from "node:fs/promises";
+import { mkdir, symlink, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import type { Agent } from "../model/agent.ts";
+import { type Agent, contextLimitOf } from "../model/agent.ts";
 import type { Inside } from "../model/sandbox.ts";
 import { BUILT_IN_TOOLS } from "../model/tool-names.ts";
 import type { TurnRequest } from "../model/turn.ts";
@@ -21,7 +21,8 @@ export async function prepareLaunch(request: LaunchRequest, sessionFolder: strin
     ...["-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"],
     ...["--include-partial-messages", "--permission-prompt-tool", "stdio"],
   ];
-  return { args: [...headless, ...args], env };
+  // The CLI then says when it is idle, which it is not while a subagent is at work.
+  return { args: [...headless, ...args], env: { ...env, CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS: "1" } };
 }
 
 /** The CLI as a person uses it. It opens straight to its prompt, and asks about a tool only if the agent's turns do. */
@@ -63,6 +64,11 @@ async function configure(request: LaunchRequest, sessionFolder: string, inside: 
     return join(inside.session, name);
   };
 
+  // The CLI saves large tool output here and puts only the path in the transcript, so it must outlast the process.
+  const ownFiles = join(sessionFolder, "projects", PROJECT, session.id);
+  await mkdir(ownFiles, { recursive: true });
+  await symlink(inside.outputs, join(ownFiles, "tool-results"));
+
   const args = [
     ...["--permission-mode", "default"],
     // With a snapshot, a resumed session silently keeps its old system prompt.
@@ -88,6 +94,9 @@ async function configure(request: LaunchRequest, sessionFolder: string, inside: 
     CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
     // The default is three minutes of silent retries. Tandem's own are visible and survive a restart.
     CLAUDE_CODE_MAX_RETRIES: "2",
+    // Otherwise it meets most errors by trying older models, unasked. `fallbackModel` is the owner's choice.
+    CLAUDE_CODE_NO_MODEL_FALLBACK: "1",
+    CLAUDE_CODE_AUTO_COMPACT_WINDOW: String(contextLimitOf(agent)),
     ENABLE_CLAUDEAI_MCP_SERVERS: "false",
     ENABLE_TOOL_SEARCH: "false",
   };

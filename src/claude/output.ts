@@ -19,11 +19,15 @@ const Block = Part.extend({
   is_error: z.boolean().optional(),
 });
 
+const tokens = z.int().min(0).max(1e9).catch(0);
+const Usage = z.object({ input_tokens: tokens, cache_read_input_tokens: tokens, cache_creation_input_tokens: tokens });
+
 const Result = z.object({
   type: z.literal("result"),
   is_error: z.boolean(),
   result: z.string().nullish(),
   errors: z.array(z.string()).nullish(),
+  stop_reason: z.string().nullish(),
   terminal_reason: z.string().nullish(),
   api_error: z.string().nullish(),
   api_error_status: z.number().nullish(),
@@ -37,14 +41,23 @@ const Output = z.discriminatedUnion("type", [
     subtype: z.string(),
     session_id: z.string().optional(),
     mcp_servers: z.array(z.object({ name: z.string(), status: z.string() })).optional(),
-    tasks: z.array(z.unknown()).optional(),
+    state: z.string().optional(),
+    tasks: z.array(z.object({ task_type: z.string().optional() })).optional(),
+    task_id: z.string().optional(),
+    task_type: z.string().optional(),
+    parent_task_id: z.string().optional(),
+    compact_metadata: z.object({ post_tokens: tokens }).optional(),
     error_status: z.number().nullish(),
     content: z.string().optional(),
   }),
   z.object({
     type: z.literal("stream_event"),
     parent_tool_use_id: z.string().nullish(),
-    event: z.object({ delta: z.object({ type: z.literal("text_delta"), text: z.string() }) }),
+    event: z.discriminatedUnion("type", [
+      z.object({ type: z.enum(["message_start", "message_stop"]) }),
+      z.object({ type: z.literal("content_block_delta"), delta: z.object({ text: z.string() }) }),
+      z.object({ type: z.literal("message_delta"), delta: z.object({ stop_reason: z.string().nullish() }) }),
+    ]),
   }),
   z.object({
     type: z.enum(["assistant", "user"]),
@@ -52,8 +65,9 @@ const Output = z.discriminatedUnion("type", [
     parent_tool_use_id: z.string().nullish(),
     /** Set when the "message" is the CLI's wording of an API error. */
     error: z.string().nullish(),
-    message: z.object({ content: z.array(Block) }),
+    message: z.object({ content: z.array(Block), usage: Usage.nullish() }),
   }),
+  z.object({ type: z.literal("command_lifecycle"), command_uuid: z.string(), state: z.string() }),
   z.object({
     type: z.literal("control_request"),
     request_id: z.string(),
@@ -64,16 +78,19 @@ const Output = z.discriminatedUnion("type", [
     }),
   }),
   z.object({ type: z.literal("control_cancel_request"), request_id: z.string() }),
-  z.object({
-    type: z.literal("rate_limit_event"),
-    rate_limit_info: z.object({ status: z.string(), resetsAt: z.number().optional() }),
-  }),
   Result,
 ]);
 
 /** One line of the CLI's stream-json output, as far as Tandem reads it. */
 export type Output = z.infer<typeof Output>;
 export type Result = z.infer<typeof Result>;
+
+/** How many tokens the session has, if this line tells. */
+export function contextTokensIn(output: Output): number | undefined {
+  if (output.type === "system") return output.compact_metadata?.post_tokens;
+  const usage = output.type === "assistant" && !output.parent_tool_use_id && !output.error && output.message.usage;
+  return usage ? usage.input_tokens + usage.cache_read_input_tokens + usage.cache_creation_input_tokens : undefined;
+}
 
 /** The lines that Tandem understands. Others are passed over, as a newer CLI adds its own. */
 export async function* readOutput(stdout: Readable): AsyncGenerator<Output> {

@@ -26,23 +26,28 @@ export function createPool(deps: PoolDeps) {
   /** By thread, the least recently used first. */
   const slots = new Map<string, Slot>();
 
+  /** By thread, the processes that are on their way out. The next one needs the same folder. */
+  const ending = new Map<string, Promise<void>>();
+
   async function evict(threadId: string): Promise<void> {
     const slot = slots.get(threadId);
     slots.delete(threadId);
     clearTimeout(slot?.idle?.timer);
-    await slot?.resident?.dispose();
+    if (!slot?.resident) return;
+    ending.set(threadId, slot.resident.dispose());
+    await ending.get(threadId)?.finally(() => ending.delete(threadId));
   }
 
   function makeRoom(): Promise<void> | undefined {
     if (slots.size <= deps.maxProcesses) return undefined;
     const idle = [...slots].filter(([, slot]) => slot.idle);
-    const [threadId] = idle.find(([, slot]) => !slot.resident?.backgroundTasks) ?? idle[0] ?? [];
+    const [threadId] = idle.find(([, slot]) => !slot.resident?.tasks.isBusy) ?? idle[0] ?? [];
     return threadId === undefined ? undefined : evict(threadId);
   }
 
   function rest(threadId: string, slot: Slot, since: number): void {
     const expire = () => {
-      const isNeeded = slot.resident?.backgroundTasks && Date.now() - since < BACKGROUND_LIMIT_MS;
+      const isNeeded = slot.resident?.tasks.isBusy && Date.now() - since < BACKGROUND_LIMIT_MS;
       return isNeeded ? rest(threadId, slot, since) : void evict(threadId);
     };
     slot.idle = { since, timer: setTimeout(expire, deps.idleMs) };
@@ -55,12 +60,12 @@ export function createPool(deps: PoolDeps) {
       [...slots].map(([threadId, { agent, resident }]) => ({
         threadId,
         agent,
-        hasBackground: Boolean(resident?.backgroundTasks),
+        hasBackground: Boolean(resident?.tasks.isBusy),
       })),
 
     /** Whether one more process can start without ending any that is at work. */
     hasRoom: () =>
-      slots.size < deps.maxProcesses || slots.values().some((slot) => slot.idle && !slot.resident?.backgroundTasks),
+      slots.size < deps.maxProcesses || slots.values().some((slot) => slot.idle && !slot.resident?.tasks.isBusy),
 
     /** The thread's warm process if it stands at the checkpoint and its sandbox holds, else a new one. Follow with `release`. */
     async acquire(request: Standing): Promise<Resident | undefined> {
@@ -74,7 +79,7 @@ export function createPool(deps: PoolDeps) {
       if (warm && standsAt(warm, session) && !warm.review().isStale) {
         slot.resident = warm;
       } else {
-        await Promise.all([old?.resident?.dispose(), makeRoom()]);
+        await Promise.all([old?.resident?.dispose(), ending.get(threadId), makeRoom()]);
         slot.resident = await startResident(deps, request);
       }
       return slot.resident;
@@ -83,7 +88,7 @@ export function createPool(deps: PoolDeps) {
     async release(threadId: string, { keepWarm }: { keepWarm: boolean }): Promise<void> {
       const slot = slots.get(threadId);
       // A process that could not reach an MCP server never tries again, so the next turn gets a new one.
-      const isWhole = slot?.resident && (!slot.resident.lacksTools || slot.resident.backgroundTasks > 0);
+      const isWhole = slot?.resident && (!slot.resident.lacksTools || slot.resident.tasks.isBusy);
       if (keepWarm && isWhole && !slot.retired) rest(threadId, slot, Date.now());
       else await evict(threadId);
     },

@@ -1,18 +1,26 @@
 import { messageOf } from "../model/errors.ts";
+import type { ClaudeEvent } from "../model/events.ts";
 import type { GatewayServices, ModelReceipt } from "../model/gateway.ts";
 import type { Log } from "../model/log.ts";
 import type { Sandbox, SandboxProcess } from "../model/sandbox.ts";
 import type { TurnRequest, Verdict } from "../model/turn.ts";
+import { type AnswerRecorder, createAnswerRecorder } from "./answer-recorder.ts";
+import type { ContentBlock } from "./content.ts";
 import { createTranslator } from "./events.ts";
+import { hasFailed, wasInterrupted } from "./failure.ts";
 import type { Folders } from "./folders.ts";
 import { prepareLaunch } from "./launch.ts";
 import { type Output, readOutput } from "./output.ts";
+import { createTasks, type Tasks } from "./tasks.ts";
 import { restoreTranscript, type Transcript } from "./transcript.ts";
+
+/** How a sandbox reports that its program was ended from outside, by SIGINT, SIGKILL or SIGTERM. */
+const KILLED = [130, 137, 143];
 
 /** The turn that a process is running. */
 interface Listener {
-  /** Returns true to claim a result. One that nobody claims is an afterword. */
-  onOutput(output: Output): boolean;
+  /** Returns true to claim a result. One that nobody claims is a reply about background work. */
+  onOutput(output: Output, events: ClaudeEvent[]): boolean;
   onModelCall(receipt: ModelReceipt): void;
   /** How many tool calls are waiting for a verdict. */
   onQuestions(count: number): void;
@@ -20,7 +28,7 @@ interface Listener {
 }
 
 /** What a process needs from a request, in a turn and between turns. */
-export type Standing = Omit<TurnRequest, "messageId" | "input" | "deadlineMs">;
+export type Standing = Omit<TurnRequest, "messageId" | "input" | "deadlineMs" | "onWaiting">;
 
 /** One sandboxed `claude`, which serves one session from turn to turn. */
 export interface Resident {
@@ -30,12 +38,17 @@ export interface Resident {
   /** The latest turn's request. Background work goes on in its name. */
   request: Standing;
   listener?: Listener;
-  backgroundTasks: number;
+  recorder: AnswerRecorder;
+  tasks: Tasks;
   /** Whether an MCP server failed to connect. The CLI tries only at its start. */
   lacksTools: boolean;
   /** Set once the process has gone. */
   lastWords?: string;
+  /** Whether it went by itself before its first turn began, as it does with a transcript that it cannot load. */
+  diedAtStart: boolean;
   write(line: object): void;
+  /** Sends a user message, with further fields for its line. */
+  say(content: ContentBlock[] | string, fields: object): void;
   readFile: SandboxProcess["readFile"];
   review: SandboxProcess["review"];
   /** Ends the process. Its transcript can still be read. */
@@ -74,15 +87,19 @@ export async function startResident(deps: ResidentDeps, request: Standing): Prom
   child.stdin.on("error", () => {});
 
   const owned = cleanUp.move();
+  const write = (line: object) => void child.stdin.write(`${JSON.stringify(line)}\n`);
   let disposed: Promise<void> | undefined;
   resident = {
     sessionId: request.session.id,
     transcript,
     inbox: { outside: folders.inbox, inside: child.inside.inbox },
     request,
-    backgroundTasks: 0,
+    recorder: createAnswerRecorder(),
+    tasks: createTasks(),
     lacksTools: false,
-    write: (line) => void child.stdin.write(`${JSON.stringify(line)}\n`),
+    diedAtStart: false,
+    write,
+    say: (content, fields) => userLines(content, fields).forEach(write),
     kill: () => child.kill().then(() => gone),
     dispose: () => (disposed ??= owned.disposeAsync()),
     readFile: child.readFile,
@@ -92,13 +109,33 @@ export async function startResident(deps: ResidentDeps, request: Standing): Prom
   return resident;
 }
 
+function userLines(content: ContentBlock[] | string, fields: object): object[] {
+  // Without `client_composed` the CLI obeys a leading /command and inlines any @path.
+  const client_composed = typeof content !== "string";
+  const line = (content: unknown, fields: object) => ({
+    type: "user",
+    ...fields,
+    client_composed,
+    message: { role: "user", content },
+  });
+  const isWithImage =
+    typeof content !== "string" && content.some(({ type }) => type === "image") && content.at(-1)?.type === "text";
+  // The CLI adds a line of its own to a message that has images, which would come after the person's text.
+  // So all before that text goes ahead as a message that asks for no answer, and the CLI joins the two.
+  return isWithImage
+    ? [line(content.slice(0, -1), { shouldQuery: false }), line(content.slice(-1), fields)]
+    : [line(content, fields)];
+}
+
 async function attend(resident: Resident, child: SandboxProcess): Promise<void> {
-  const fault = await follow(resident, readOutput(child.stdout)).catch(messageOf);
+  let hasBegun = false;
+  const fault = await follow(resident, readOutput(child.stdout), () => (hasBegun = true)).catch(messageOf);
   if (fault) await child.kill();
   const { code, stderr } = await child.exited;
   resident.lastWords = fault ?? (stderr.trim() || `it exited with ${code ?? "a signal"}`);
-  if (resident.backgroundTasks > 0) resident.request.onBackground("lost");
-  resident.backgroundTasks = 0;
+  resident.diedAtStart = !hasBegun && code !== null && !KILLED.includes(code);
+  if (resident.tasks.isBusy) resident.request.onBackground("lost");
+  resident.tasks.isBusy = false;
   resident.listener?.onExit(resident.lastWords);
 }
 
@@ -126,23 +163,31 @@ function followLatest(latest: () => Pick<Resident, "request" | "listener">): Gat
 }
 
 /** Reads all that the process prints, in turns and between them. */
-async function follow(resident: Resident, outputs: AsyncIterable<Output>): Promise<undefined> {
+async function follow(resident: Resident, outputs: AsyncIterable<Output>, onInit: () => void): Promise<undefined> {
+  const { recorder, tasks } = resident;
   const translate = createTranslator();
   const questions = new Map<string, AbortController>();
   try {
     for await (const output of outputs) {
-      for (const event of translate(output)) {
-        if (output.type === "system" && output.subtype === "init" && event.kind === "warning")
-          resident.lacksTools = true;
-        if (resident.listener || event.kind.startsWith("tool")) resident.request.onEvent(event);
-      }
-      const claimed = resident.listener?.onOutput(output);
-      if (output.type === "result" && !claimed && !output.is_error && output.result) {
-        resident.request.onAfterword(output.result);
-      } else if (output.type === "system" && output.tasks) {
-        const hadTasks = resident.backgroundTasks > 0;
-        resident.backgroundTasks = output.tasks.length;
-        if (hadTasks !== output.tasks.length > 0) resident.request.onBackground(hadTasks ? "done" : "running");
+      const wasBusy = tasks.isBusy;
+      tasks.read(output);
+      if (tasks.isBusy !== wasBusy) resident.request.onBackground(wasBusy ? "done" : "running");
+
+      const words = recorder.read(output);
+      const others = translate(output);
+      others.forEach(recorder.note);
+      const claimed = resident.listener?.onOutput(output, [...words, ...others]);
+      if (!resident.listener)
+        for (const event of others) if (event.kind.startsWith("tool")) resident.request.onEvent(event);
+
+      if (output.type === "system" && output.subtype === "init") {
+        onInit();
+        resident.lacksTools ||= others.some(({ kind }) => kind === "warning");
+      } else if (output.type === "result") {
+        const [parts, { messageId }] = [recorder.take(), tasks];
+        tasks.messageId = undefined;
+        if (!claimed && messageId && !wasInterrupted(output))
+          resident.request.onBackgroundReply({ messageId, parts, isComplete: !hasFailed(output) });
       } else if (output.type === "control_request") {
         void answer(resident, output, questions);
       } else if (output.type === "control_cancel_request") {

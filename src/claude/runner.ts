@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { hasCode, isDiskFull, messageOf, TandemError } from "../model/errors.ts";
-import type { TurnFailure, TurnOutcome, TurnRequest, TurnRunner } from "../model/turn.ts";
+import type { TurnFailure, TurnInput, TurnOutcome, TurnRequest, TurnRunner } from "../model/turn.ts";
 import { createPool, type PoolDeps, standsAt } from "./pool.ts";
 import { type Controls, driveTurn } from "./turn.ts";
 
@@ -9,7 +9,7 @@ const failed = (failure: TurnFailure): TurnOutcome => ({ answers: [], failure, u
 /** For a process that has had no message, and so has nothing to report or to ask. */
 const UNATTENDED = {
   onEvent() {},
-  onAfterword() {},
+  onBackgroundReply() {},
   onBackground() {},
   decide: async () => ({ allow: false, reason: "No turn has begun." }) as const,
 };
@@ -45,16 +45,16 @@ export function createRunner(deps: PoolDeps): TurnRunner {
   return {
     run(request) {
       const interruption = new AbortController();
-      const early: [string, string][] = [];
-      let steer = (messageId: string, text: string) => void early.push([messageId, text]);
+      const early: [string, TurnInput][] = [];
+      let add = (messageId: string, input: TurnInput) => void early.push([messageId, input]);
       const outcome = runInPool(request, {
         interrupted: interruption.signal,
-        onSteer(send) {
-          steer = (messageId, text) => void send(messageId, text);
+        onMessage(send) {
+          add = (messageId, input) => void send(messageId, input);
           for (const message of early) send(...message);
         },
       });
-      return { outcome, steer: (messageId, text) => steer(messageId, text), interrupt: () => interruption.abort() };
+      return { outcome, add: (messageId, input) => add(messageId, input), interrupt: () => interruption.abort() };
     },
 
     async warm(request) {
@@ -85,7 +85,7 @@ export function createRunner(deps: PoolDeps): TurnRunner {
 
     async forget(threadId) {
       await pool.retire((thread) => thread === threadId);
-      await deps.folders.removeInbox(threadId);
+      await deps.folders.removeThread(threadId);
     },
 
     close: () => pool.retire(() => true),

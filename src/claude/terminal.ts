@@ -10,11 +10,11 @@ import type { ResidentDeps } from "./resident.ts";
 export function createProgramStarter(deps: ResidentDeps): StartProgram {
   return async (request) => {
     const { agent, gateway, size, thread } = request;
-    const inbox = thread?.threadId ?? randomUUID();
-    const folders = await deps.folders.prepare(agent, inbox);
+    const threadId = thread?.threadId ?? randomUUID();
+    const folders = await deps.folders.prepare(agent, threadId);
     await using cleanUp = new AsyncDisposableStack();
     cleanUp.defer(() =>
-      Promise.all([deps.folders.removeSession(folders), thread || deps.folders.removeInbox(inbox)]).then(
+      Promise.all([deps.folders.removeSession(folders), thread || deps.folders.removeThread(threadId)]).then(
         () => {},
         (err) => deps.log.warn({ err }, "folder left behind"),
       ),

@@ -3,6 +3,7 @@ import { readSpec } from "../agents/spec.ts";
 import { createFolders } from "../claude/folders.ts";
 import { createRunner } from "../claude/runner.ts";
 import { startScriptedModel } from "../demo/scripted-model.ts";
+import { wholeText } from "../model/answer.ts";
 import { QUIET } from "../model/log.ts";
 import type { Session } from "../model/turn.ts";
 import { EMBEDDED } from "../model/vaults.ts";
@@ -49,12 +50,13 @@ export async function tryClaude(containment: Containment): Promise<void> {
         return { allow: true, input };
       },
       onEvent() {},
-      onAfterword() {},
+      async onWaiting() {},
+      onBackgroundReply() {},
       onBackground() {},
     }).outcome;
     if (failure) throw new Error(`a turn failed: ${"detail" in failure ? failure.detail : failure.kind}`);
     if (!checkpoint) throw new Error("it keeps its transcript elsewhere");
-    return { reply: answers[0]?.text ?? "", checkpoint };
+    return { reply: wholeText(answers[0]?.parts ?? []), checkpoint };
   }
 
   const first = await turn("RUN echo ready", { id: randomUUID(), bytes: 0, async *transcript() {} });

@@ -1,7 +1,8 @@
 import type { TurnEvent } from "../model/events.ts";
-import { type Message, OPEN_STATES } from "../model/message.ts";
+import { type Message, OPEN_STATES, SESSION } from "../model/message.ts";
 import { oneLine } from "../model/text.ts";
 import { QUESTION_TOOL } from "../model/tool-names.ts";
+import { createAnswerPrinter } from "./answer-printer.ts";
 import { type Client, path } from "./client.ts";
 import { remark, write } from "./terminal.ts";
 
@@ -9,22 +10,29 @@ type Request = Extract<TurnEvent, { kind: "approval" }>;
 
 export type Narrator = ReturnType<typeof createNarrator>;
 
-/** Shows a turn in a terminal: Claude's words on stdout, and all else on stderr. */
-export function createNarrator(client: Client) {
-  /** The block of text that is being printed, and the last one that was completed. */
-  let partial = "";
-  let complete: string | undefined;
+/** Shows a turn in a terminal: Claude's words on stdout, and all else on stderr. With `onlyFinal`, stdout gets the last part alone. */
+export function createNarrator(client: Client, { onlyFinal = false }) {
+  const printer = createAnswerPrinter({
+    write: (text) => onlyFinal || write(process.stdout, text),
+    onRestart: () => onlyFinal || remark("That was cut off. Claude says it again."),
+  });
+  const printed = new Set<string>();
   const questions = new Map<string, AbortController>();
   let asking = Promise.resolve();
 
-  function completeWith(text: string): void {
-    write(process.stdout, `${text.startsWith(partial) ? text.slice(partial.length) : `\n${text}`}\n`);
-    [partial, complete] = ["", text];
+  function aside(line: string): void {
+    printer.endLine();
+    remark(line);
   }
 
-  function aside(line: string): void {
-    if (partial) completeWith(partial);
-    remark(line);
+  function printReply({ id, text }: Pick<Message, "id" | "text">): void {
+    if (!printed.has(id)) printer.complete(text);
+    printed.add(id);
+  }
+
+  /** Prints the replies that were posted while nobody was listening. */
+  function catchUp(replies: Message[]): void {
+    for (const reply of replies) if (reply.sender === SESSION) printReply(reply);
   }
 
   async function askPerson({ id, tool, relayed }: Request, signal: AbortSignal): Promise<void> {
@@ -59,22 +67,19 @@ export function createNarrator(client: Client) {
 
   return {
     aside,
+    catchUp,
 
     tell(event: TurnEvent): void {
-      if (event.kind === "delta") {
-        write(process.stdout, event.text);
-        partial += event.text;
-      } else if (event.kind === "text") {
-        completeWith(event.text);
+      printer.follow(event);
+      if (event.kind === "message" && event.isReply && event.sender === SESSION) {
+        printReply(event);
       } else if (event.kind === "approval") {
         if (event.state === "pending") putToPerson(event);
         else questions.get(event.id)?.abort();
       } else if (event.kind === "state") {
         // How the message ends is told by `finish`.
         if (event.reason && OPEN_STATES.includes(event.state)) aside(`${event.state}: ${event.reason}`);
-      } else if (event.kind === "init") {
-        if (partial) aside("That attempt was cut off. The turn starts again.");
-      } else {
+      } else if (event.kind !== "unsent") {
         const line = describeEvent(event);
         if (line) aside(line);
       }
@@ -84,7 +89,9 @@ export function createNarrator(client: Client) {
     finish({ message, replies }: { message: Message; replies: Message[] }): boolean {
       for (const question of questions.values()) question.abort();
       const reply = message.state === "answered" && !message.reason ? replies.at(-1) : undefined;
-      if (reply && (partial || complete?.trim() !== reply.text.trim())) completeWith(reply.text);
+      catchUp(replies);
+      if (reply) printReply(reply);
+      if (reply && onlyFinal) write(process.stdout, `${reply.finalText ?? reply.text}\n`);
       if (reply) return true;
       aside(`${message.state === "answered" ? "No reply" : `The message is ${message.state}`}: ${message.reason}`);
       if (message.state === "held")
@@ -115,11 +122,13 @@ export function describeEvent(event: TurnEvent): string | undefined {
       return event.error
         ? `${event.target} refused message ${event.of}: ${event.error}`
         : `message ${event.of} delivered to ${event.target}`;
-    case "message":
-      return (
-        event.files.map(({ id, name }) => `sent ${name}; save it with \`tandem download ${id} PATH\``).join("\n") ||
-        undefined
-      );
+    case "unsent":
+      return `not sent: ${event.text}`;
+    case "message": {
+      const files = event.files.map(({ id, name }) => `sent ${name}; save it with \`tandem download ${id} PATH\``);
+      const words = event.sender === SESSION && event.text ? [`sent: ${event.text}`] : [];
+      return [...words, ...files].join("\n") || undefined;
+    }
     default:
       return undefined;
   }

@@ -56,7 +56,7 @@ export function conversationTools(actions: Actions): Tool[] {
     tool({
       name: "send-message",
       description:
-        "Posts a message to a channel now. Your final text is sent as the reply anyway, so do not repeat it here.",
+        "Posts a message to a channel now. Your answer is sent as the reply anyway, so do not repeat it here.",
       input: z.object({ text: z.string(), channel: channel(["write"]) }),
       run: ({ text, channel }) => actions.sendMessage(text, channel).then(() => "Sent."),
     }),

@@ -13,7 +13,16 @@ export interface AgentSpec extends Reach {
   systemPrompt: string;
   systemPromptMode: "append" | "replace";
   model?: string;
+  /** Used while `model` is at its limit or down. */
+  fallbackModel?: string;
+  /** The size by which a session is compacted. */
+  contextTokens?: number;
+  /** Whether a reply holds all that Claude said in its turn, or the last part alone. */
+  replies: "whole" | "final";
 }
+
+/** A message after a pause pays for the whole context again, so the CLI's own 370,000 tokens would be dear. */
+export const contextLimitOf = ({ contextTokens = 200_000 }: Pick<AgentSpec, "contextTokens">): number => contextTokens;
 
 /** An agent in service: its definition, as far as the owner has approved it. */
 export interface Agent extends AgentSpec {

@@ -20,10 +20,19 @@ export type ClaudeEvent =
 export type TurnEvent =
   | ClaudeEvent
   | { kind: "state"; state: MessageState; reason?: string }
+  /** Words of Claude's that went into no message. */
+  | { kind: "unsent"; text: string }
   | { kind: "refused"; target: string; reason: string }
   | { kind: "approval"; id: string; tool: string; prompt: string; state: ApprovalState; relayed?: boolean }
   | { kind: "delivery"; target: string; of: string; error?: string }
-  | { kind: "message"; id: string; sender: string; text: string; files: { id: string; name: string }[] }
+  | {
+      kind: "message";
+      id: string;
+      sender: string;
+      text: string;
+      files: { id: string; name: string }[];
+      isReply?: boolean;
+    }
   | { kind: "handed_on"; to: string; id: string }
   | { kind: "done"; reply: string }
   | { kind: "error"; error: string };
@@ -66,6 +75,7 @@ export interface Topics extends RelayTopics {
 /** The topics that say no more than "look again". After a gap, all who listen to one are told to. */
 export const NUDGES: (keyof Topics)[] = [
   "control",
+  "joined",
   "vault",
   "attached",
   "approval",

@@ -29,6 +29,10 @@ export interface ModelReceipt {
   status?: number;
   /** When the server said to come back, in epoch milliseconds. */
   retryAt?: number;
+  /** The server's own words for an error. */
+  error?: string;
+  /** Which of a subscription's limits binds, such as `seven_day_opus`. */
+  limit?: string;
   /** What the server reported. For an answer that was cut off, an estimate from what had arrived. */
   usage?: TokenUsage;
 }

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { Part } from "./answer.ts";
 
 export const MAX_TEXT_BYTES = 1024 * 1024;
 export const MAX_FILES = 20;
@@ -7,6 +8,11 @@ export const MAX_FILE_BYTES = 100 * 1024 * 1024;
 
 /** The sender of Tandem's own notices. */
 export const TANDEM = "tandem";
+
+/** The sender of an agent's replies. */
+export const SESSION = "session";
+/** The sender of what a program sends with `automated`. */
+export const AUTOMATION = "automation";
 
 export const MessageState = z.enum(["queued", "held", "running", "answered", "stopped", "failed"]);
 export type MessageState = z.infer<typeof MessageState>;
@@ -33,6 +39,10 @@ export const Message = z.object({
   ts: z.string(),
   subject: z.string().optional(),
   inReplyTo: z.string().optional(),
+  /** On an agent's messages. */
+  finalText: z.string().optional().describe("The last part of the text alone."),
+  parts: z.array(Part).optional().describe("Its text and its tool calls, in order."),
+  partial: z.literal(true).optional().describe("Its turn ended before Claude had finished."),
   /** On inbound messages. */
   state: MessageState.optional(),
   reason: z.string().optional(),
@@ -50,6 +60,10 @@ export const Thread = z.object({
   status: z.enum(["new", "working", "ok", "error"]),
   turnCount: z.number(),
   usage: Usage,
+  context: z
+    .object({ tokens: z.number(), limit: z.number() })
+    .optional()
+    .describe("The size of its session at the last turn, and the size by which that is compacted."),
   summary: z.string(),
   notePath: z.string(),
   startedAt: z.string(),

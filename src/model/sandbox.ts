@@ -16,6 +16,8 @@ export interface PrivateFolders {
   session: string;
   /** Read-only inside. The daemon adds attachments to it while the process runs. */
   inbox: string;
+  /** Writable, and kept as long as the thread: tool output that is too large for the transcript. */
+  outputs: string;
 }
 
 /** Where things are, seen from inside. */
@@ -23,6 +25,7 @@ export interface Inside {
   cwd: string;
   session: string;
   inbox: string;
+  outputs: string;
   /** The gateway's base URL, without a closing slash: `/v1/messages` and `/mcp/<name>` are under it. */
   gatewayUrl: string;
 }

@@ -24,6 +24,13 @@ export function localTime(at: Date): string {
   return at.toLocaleString("en-GB", { ...day, hour: "2-digit", minute: "2-digit", timeZoneName: "short" });
 }
 
+/** A moment in the machine's time zone, exact and with its weekday: `Wed 2026-12-30T12:36:05+13:00`. */
+export function localStamp(at: Date): string {
+  const wallClock = new Date(at.getTime() - at.getTimezoneOffset() * 60_000).toISOString().slice(0, 19);
+  const offset = at.toTimeString().replace(/.*GMT([+-]\d\d)(\d\d).*/, "$1:$2");
+  return `${at.toDateString().slice(0, 3)} ${wallClock}${offset}`;
+}
+
 /** The text of a file, in whatever encoding an editor or a shell saved it. */
 export function decodeText(bytes: Uint8Array): string {
   if (bytes[0] === 0xff && bytes[1] === 0xfe) return new TextDecoder("utf-16le").decode(bytes);

@@ -1,4 +1,5 @@
 import type { Agent } from "./agent.ts";
+import type { Part } from "./answer.ts";
 import type { ClaudeEvent } from "./events.ts";
 import type { Credential, GatewayServices } from "./gateway.ts";
 import type { FileContent } from "./message.ts";
@@ -19,7 +20,17 @@ export interface Checkpoint {
 }
 
 export type TurnInput =
-  { kind: "message"; preface: string; recap?: string; text: string; files: FileContent[] } | { kind: "compact" };
+  | {
+      kind: "message";
+      preface: string;
+      /** Earlier messages that the session does not have. */
+      recap?: string;
+      text: string;
+      files: FileContent[];
+      /** Whether it joins the work that Claude is at, instead of waiting for that to be answered. */
+      steers?: boolean;
+    }
+  | { kind: "compact" };
 
 export interface ToolRequest {
   tool: string;
@@ -45,38 +56,59 @@ export interface ProcessRequest {
 export interface TurnRequest extends ProcessRequest {
   messageId: string;
   input: TurnInput;
-  /** Time spent in `decide` does not count. */
+  /** Time spent in `decide` does not count. It starts again whenever Claude begins to wait for subagents. */
   deadlineMs: number;
+  /** Stores what Claude has said before it waits for subagents. The turn is interrupted if this rejects. */
+  onWaiting(progress: TurnProgress): Promise<void>;
   // These and the gateway also serve the work that goes on in the background after the turn, until the next one.
-  onEvent(event: ClaudeEvent): void;
+  /** `messageId` is given if the event is part of the answer to one of the turn's messages. */
+  onEvent(event: ClaudeEvent, messageId?: string): void;
   /** `signal` aborts when the question no longer matters. */
   decide(request: ToolRequest, signal: AbortSignal): Promise<Verdict>;
-  /** Told what Claude says on its own account, when a background task has finished. */
-  onAfterword(text: string): void;
+  /** Told what Claude says when a background command has ended, with the message that started the command. */
+  onBackgroundReply(answer: Answer): void;
   onBackground(state: BackgroundState): void;
 }
 
+/** A `detail` is in the words of the model's server, the sandbox or the CLI. */
 export type TurnFailure =
-  | { kind: "credential" | "overloaded" | "unreachable" | "too-long" | "rejected" | "bad-model"; detail: string }
-  | { kind: "usage-limit"; resetsAt?: Date }
-  | { kind: "sandbox" | "crashed"; detail: string }
+  // The account
+  | { kind: "credential" | "no-credit" | "spend-limit" | "disabled" | "not-allowed"; detail: string }
+  /** `isShared`: the limit is on all models together. */
+  | { kind: "usage-limit"; resetsAt?: Date; isShared: boolean }
+  // The service
+  | { kind: "overloaded" | "server-error"; detail: string }
+  | { kind: "unreachable" }
+  // The request or its answer. An `endless` one kept reaching the limit on output.
+  | { kind: "rejected" | "filtered" | "bad-model"; detail: string }
+  | { kind: "too-long" | "refusal" | "endless" }
+  // This machine
+  | { kind: "sandbox" | "cannot-start" | "crashed"; detail: string }
   | { kind: "session-missing" | "deadline" | "interrupted" };
 
-/** A final text, and the messages that it answers: the turn's own, and any that steered it. */
+/** What Claude has said and done for one message, since the last time that this was told. */
 export interface Answer {
-  text: string;
-  messageIds: string[];
+  messageId: string;
+  parts: Part[];
+  isComplete: boolean;
+  /** For a message that steered another, the one whose answer it shares. */
+  joined?: string;
 }
 
-export interface TurnOutcome {
-  /** Several, when a steering message came too late to join and was answered by itself. */
+export interface TurnProgress {
+  /** For the turn's own message, and for those that were added to it. */
   answers: Answer[];
-  /** Why the turn's own message has no answer. */
+  /** Absent when the transcript could not be read. */
+  checkpoint?: Checkpoint;
+  /** The size of the session, if the turn has shown it. */
+  contextTokens?: number;
+}
+
+export interface TurnOutcome extends TurnProgress {
+  /** Why some answer is not complete. */
   failure?: TurnFailure;
   /** Whether Claude began any tool call, which a retry must then not repeat. */
   usedTools: boolean;
-  /** Absent when the transcript could not be read. */
-  checkpoint?: Checkpoint;
 }
 
 /** An attempt that has ended, for the log and the metrics. */
@@ -90,7 +122,7 @@ export interface RunningTurn {
   /** Never rejects. */
   outcome: Promise<TurnOutcome>;
   /** Offers a further message to the turn. The outcome says whether it was answered. */
-  steer(messageId: string, text: string): void;
+  add(messageId: string, input: TurnInput): void;
   interrupt(): void;
 }
 
@@ -107,7 +139,7 @@ export interface TurnRunner {
   processes(): { threadId: string; agent: Agent; hasBackground: boolean }[];
   /** Ends an agent's or a thread's processes: the idle ones now, the others when their turns end. */
   retire(whose: { definitionId: string } | { threadId: string }): Promise<void>;
-  /** Ends a thread's process and removes the attachments that it was given. */
+  /** Ends a thread's process and removes its attachments and saved tool output. */
   forget(threadId: string): Promise<void>;
   close(): Promise<void>;
 }

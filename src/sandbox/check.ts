@@ -18,7 +18,13 @@ export function checkConfinement(confinement: Confinement, guards: Guards, backe
   // Of the private folders a plan needs only to know that they lie beside the shared ones.
   const own = sharedRoot ? dirname(sharedRoot) : scratchParent();
   const [home, workspace] = [join(own, "home"), join(own, "workspace")];
-  const folders = { home, workspace, session: join(own, "session"), inbox: join(own, "inbox") };
+  const folders = {
+    home,
+    workspace,
+    session: join(own, "session"),
+    inbox: join(own, "inbox"),
+    outputs: join(own, "outputs"),
+  };
   try {
     const access = resolveAccess(confinement, guards, host);
     backend.check({ access, folders, program: "/usr/bin/env" }, host);

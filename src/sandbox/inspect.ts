@@ -100,7 +100,13 @@ function probeRequest(parent: string): SandboxRequest {
   }
   return {
     confinement: { filesystem: "workspace", mounts: [], path: [], network: "open", egress: [] },
-    folders: { home: folder("home"), workspace: folder("work"), session: folder("session"), inbox: folder("inbox") },
+    folders: {
+      home: folder("home"),
+      workspace: folder("work"),
+      session: folder("session"),
+      inbox: folder("inbox"),
+      outputs: folder("outputs"),
+    },
     gateway: {
       admit: async () => ({ refused: "This sandbox is only being inspected." }),
       toolServers: {},

@@ -140,10 +140,16 @@ function withRealPaths(request: SandboxRequest): SandboxRequest {
     if (kind === "missing") throw refusal(`The sandbox needs ${path}, which does not exist. Restore it.`);
     return real;
   }
-  const { home, workspace, session, inbox } = request.folders;
+  const { home, workspace, session, inbox, outputs } = request.folders;
   return {
     ...request,
     program: real(request.program),
-    folders: { home: real(home), workspace: real(workspace), session: real(session), inbox: real(inbox) },
+    folders: {
+      home: real(home),
+      workspace: real(workspace),
+      session: real(session),
+      inbox: real(inbox),
+      outputs: real(outputs),
+    },
   };
 }

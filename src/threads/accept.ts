@@ -1,22 +1,22 @@
 import { type Routing, requireChannel } from "../agents/channels.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
+import { type Agent, contextLimitOf } from "../model/agent.ts";
 import type { Bus } from "../model/events.ts";
 import { TANDEM } from "../model/message.ts";
 import { dollars, oneLine } from "../model/text.ts";
-import { QUESTION_TOOL } from "../model/tool-names.ts";
-import { type Approval, type Approvals, askedFor, fits, pendingApprovals } from "./approvals.ts";
+import { type Answering, askedOf, NOT_WAITING } from "./answering.ts";
+import { type Approvals, fits } from "./approvals.ts";
 import { isAttached, NOT_OUR_SESSION } from "./attached/offers.ts";
 import { typedVerdict } from "./attached/relay.ts";
 import { busyThreads } from "./background.ts";
-import { chatIn } from "./chats.ts";
 import { type Command, HELP, parseCommand } from "./commands.ts";
 import type { Conclude } from "./conclude.ts";
 import { type Control, openMessages } from "./control.ts";
 import { type Enqueuer, findAccepted, type Incoming, namedThread } from "./enqueue.ts";
-import { type Selection, textOf } from "./rows.ts";
+import { describeThread } from "./history.ts";
+import { loadThread, type Selection, textOf } from "./rows.ts";
 import { dayOf, spentOn } from "./spend.ts";
 
-const NOT_WAITING = "No such request is waiting here.";
 const TASKS = { steer: "steer", new: "reset", compact: "compact" } as const;
 
 export interface AcceptDeps {
@@ -25,19 +25,22 @@ export interface AcceptDeps {
   enqueuer: Enqueuer;
   control: Control;
   approvals: Approvals;
+  answering: Answering;
   conclude: Conclude;
 }
 
 export type Accept = ReturnType<typeof createAccept>;
 
 /** The front door for every transport. Once it resolves, the message is stored and will get an answer or a reason. */
-export function createAccept({ db, bus, enqueuer, control, approvals, conclude }: AcceptDeps) {
+export function createAccept({ db, bus, enqueuer, control, approvals, answering, conclude }: AcceptDeps) {
   async function fromPerson(tx: Tx, incoming: Incoming): Promise<unknown> {
     const routing = await requireChannel(tx, incoming.channel);
     const named = (await namedThread(tx, incoming, routing))?.id;
     const hasFiles = Boolean(incoming.files?.length);
     const command = hasFiles ? undefined : (parseCommand(incoming.text) ?? (await typedVerdict(tx, incoming)));
-    if (!command) return (!hasFiles && (await answerQuestion(tx, incoming, named))) || enqueuer.enqueue(tx, incoming);
+    const place = { threadId: named, isOnlyThread: routing.agent?.mode !== "multi-threaded" };
+    if (!command)
+      return (!hasFiles && (await answering.takeMessage(tx, incoming, place))) || enqueuer.enqueue(tx, incoming);
 
     // A command that names no thread is about the channel, and goes into its latest thread.
     const isNamed = [named, incoming.subject, incoming.chat].some((name) => name !== undefined);
@@ -50,39 +53,9 @@ export function createAccept({ db, bus, enqueuer, control, approvals, conclude }
       return inbound && tx.afterCommit(() => bus.publish("control", inbound.thread_id, null));
     }
     const threads = isNamed ? { id: named ?? "" } : { channel: incoming.channel };
-    const reply = await obey(tx, command, threads, incoming, routing);
+    const reply = await obey(tx, command, threads, placed, routing);
     const inbound = await enqueuer.store(tx, placed);
     return inbound && conclude(tx, inbound, { state: "answered", reply, sender: TANDEM });
-  }
-
-  /** While Claude waits for an answer in this chat, the person's next words are that answer. */
-  async function answerQuestion(tx: Tx, incoming: Incoming, threadId: string | undefined): Promise<boolean> {
-    const questions = (await askedOf(tx, incoming)).filter(
-      ({ id, tool }) => tool === QUESTION_TOOL && id === (incoming.answers ?? id),
-    );
-    for (const question of questions) {
-      const asker = await tx
-        .selectFrom("messages")
-        .select(["thread_id", "channel"])
-        .where("id", "=", question.message_id)
-        .executeTakeFirstOrThrow();
-      const isElsewhere =
-        !incoming.chat &&
-        asker.channel === incoming.channel &&
-        (threadId ? asker.thread_id !== threadId : incoming.subject);
-      if (isElsewhere) continue;
-      const inbound = await enqueuer.store(
-        tx,
-        incoming.chat ? incoming : { ...incoming, threadId: threadId ?? asker.thread_id },
-      );
-      await approvals.answer(tx, question, { decision: "answer", text: incoming.text });
-      if (inbound)
-        await conclude(tx, inbound, { state: "answered", reason: `It answered a question of ${question.agent}.` });
-      return true;
-    }
-    const late = incoming.answers !== undefined && (await enqueuer.store(tx, incoming));
-    if (late) await conclude(tx, late, { state: "answered", reply: NOT_WAITING, sender: TANDEM });
-    return Boolean(late);
   }
 
   /** Carries out a command that does not wait its turn, and says how it went. */
@@ -91,7 +64,7 @@ export function createAccept({ db, bus, enqueuer, control, approvals, conclude }
       case "stop":
         return (await control.stop(tx, threads)).length > 0 ? "Stopped." : "Nothing is running.";
       case "status":
-        return statusOf(tx, threads, routing);
+        return statusOf(tx, threads, routing, from.threadId);
       case "allow":
       case "always":
       case "deny": {
@@ -130,17 +103,6 @@ export function createAccept({ db, bus, enqueuer, control, approvals, conclude }
     });
 }
 
-/** The requests that wait where a message was written. A transport's chat sees only its own. */
-async function askedOf(tx: Tx, { channel, chat }: Incoming): Promise<Approval[]> {
-  const pending = await pendingApprovals(tx).where("channel", "=", channel).execute();
-  if (!chat) return pending;
-  const askedIn = await Array.fromAsync(pending, async (one) => {
-    const inbound = await askedFor(tx, one);
-    return inbound && chatIn(tx, channel, inbound);
-  });
-  return pending.filter((_, at) => (askedIn[at] === undefined ? chat.isOwners : askedIn[at] === chat.id));
-}
-
 async function latestThread(tx: Tx, channel: string): Promise<string | undefined> {
   const running = (await openMessages(tx, { channel })).findLast(({ state }) => state === "running");
   const latest = tx
@@ -151,7 +113,7 @@ async function latestThread(tx: Tx, channel: string): Promise<string | undefined
   return (running ?? (await latest.orderBy("seq", "desc").limit(1).executeTakeFirst()))?.thread_id;
 }
 
-async function statusOf(tx: Tx, threads: Selection, routing: Routing): Promise<string> {
+async function statusOf(tx: Tx, threads: Selection, routing: Routing, threadId?: string): Promise<string> {
   const { agent } = routing;
   const open = await openMessages(tx, threads);
   const running = open.filter(({ state }) => state === "running");
@@ -168,8 +130,16 @@ async function statusOf(tx: Tx, threads: Selection, routing: Routing): Promise<s
     ...((await busyThreads(tx, threads)).length > 0 ? ["Background work is going on. `/stop` ends it."] : []),
     `Waiting: ${open.length - running.length}`,
     ...[...reasons].map((reason) => `Held: ${reason}`),
+    ...(agent && !isAttached(routing) ? [await contextOf(tx, agent, threadId)] : []),
     `Spent today: ${dollars(spent ?? 0)}${budget}`,
   ]
     .map((line) => `- ${line}`)
     .join("\n");
+}
+
+async function contextOf(tx: Tx, agent: Agent, threadId?: string): Promise<string> {
+  const tokens = (threadId && describeThread(await loadThread(tx, threadId)).context?.tokens) || 0;
+  const limit = contextLimitOf(agent);
+  const [used, most] = [tokens, limit].map((count) => count.toLocaleString("en"));
+  return `Context: ${used} of ${most} tokens (${Math.round((100 * tokens) / limit)}%)`;
 }

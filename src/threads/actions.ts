@@ -7,13 +7,14 @@ import { type Db, transact } from "../db/database.ts";
 import type { Agent } from "../model/agent.ts";
 import { TandemError } from "../model/errors.ts";
 import type { FileContent, Message } from "../model/message.ts";
+import { SESSION } from "../model/message.ts";
 import type { TurnRunner } from "../model/turn.ts";
 import type { Chains } from "./chain.ts";
 import { type Cause, checkSize, type Enqueuer, findAccepted, type Incoming } from "./enqueue.ts";
 import { listMessages, type PageQuery } from "./history.ts";
 import type { Journal } from "./journal.ts";
+import { postKey } from "./replies.ts";
 import { callbackOf, type Inbound } from "./rows.ts";
-import { SESSION } from "./settle.ts";
 
 const MAX_SENT_FILE_BYTES = 50 * 1024 * 1024;
 const MAX_POSTS_PER_ATTEMPT = 50;
@@ -33,11 +34,19 @@ export function createActions({ db, journal, enqueuer, chains, runner }: Actions
   const chat = { channel: inbound.channel, threadId: inbound.thread_id, answerChannel: inbound.answer_channel };
   let posts = 0;
 
-  /** The same call in a repeated attempt has the same key, and so takes effect once. */
+  const callsByDigest = new Map<string, number>();
+
+  /**
+   * Names a call by what it says and how often it has been made since the last commit. An attempt that was rolled back
+   * gives its calls the same keys again, so they take effect once, while a call that is made twice takes effect twice.
+   */
   function keyFor(...parts: (string | Uint8Array | undefined)[]): string {
-    const hash = createHash("sha256").update(inbound.id);
+    const hash = createHash("sha256").update(`${inbound.id}:${inbound.begun}:`);
     for (const part of parts) hash.update(`${part?.length}:`).update(part ?? "");
-    return hash.digest("hex");
+    const digest = hash.copy().digest("hex");
+    const count = (callsByDigest.get(digest) ?? 0) + 1;
+    callsByDigest.set(digest, count);
+    return hash.update(String(count)).digest("hex");
   }
 
   async function checkAccess(channel: string, needed: "read" | "write"): Promise<void> {
@@ -58,7 +67,7 @@ export function createActions({ db, journal, enqueuer, chains, runner }: Actions
         `One turn may send ${MAX_POSTS_PER_ATTEMPT} messages. Put the rest in your answer.`,
       );
     }
-    const key = keyFor(channel, text, ...files.flatMap(({ name, bytes }) => [name, bytes]));
+    const key = postKey(inbound.id) + keyFor(channel, text, ...files.flatMap(({ name, bytes }) => [name, bytes]));
     await transact(db, (tx) => journal.post(tx, inbound, { key, text, files, channel, sender: SESSION }));
   }
 

@@ -11,12 +11,17 @@ import { oneLine } from "../model/text.ts";
 import { HARMLESS_TOOLS, QUESTION_TOOL } from "../model/tool-names.ts";
 import type { ToolRequest, Verdict } from "../model/turn.ts";
 import { chatOf, type Journal } from "./journal.ts";
-import { readAnswers, wordRequest } from "./questions.ts";
+import { byQuestion, readAnswers, wordRequest } from "./questions.ts";
 import { type Inbound, selectInbound } from "./rows.ts";
 
 export type Approval = Row<"approvals">;
 
-export type Decision = { decision: "allow" | "always" | "deny" } | { decision: "answer"; text: string };
+export type Decision =
+  | { decision: "allow" | "always" | "deny" }
+  /** As typed in a chat, where a number or a letter may stand for an option. */
+  | { decision: "answer"; text: string }
+  /** One for each question, to be taken as they are. */
+  | { decision: "answer"; answers: string[] };
 
 /** Easy to type on a phone, and without the `l` that reads as a 1. */
 const ID_LETTERS = "abcdefghijkmnopqrstuvwxyz";
@@ -137,7 +142,9 @@ export function createApprovals({ db, journal, bus }: { db: Db; journal: Journal
         throw new TandemError("invalid_request", `Request ${id} ${fix}.`);
       }
       if (decision.decision === "answer") {
-        return close(tx, id, "allowed", readAnswers(JSON.parse(approval.input_json), decision.text));
+        const input = JSON.parse(approval.input_json);
+        const answers = "text" in decision ? readAnswers(input, decision.text) : decision.answers;
+        return close(tx, id, "allowed", byQuestion(input, answers));
       }
       if (decision.decision === "always" && definition_id !== null) {
         await tx

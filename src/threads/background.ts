@@ -1,15 +1,36 @@
 import { randomUUID } from "node:crypto";
+import { routeChannel } from "../agents/channels.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
+import type { Part } from "../model/answer.ts";
 import { type Cluster, isAlive } from "../model/cluster.ts";
-import type { BackgroundState, TurnRunner } from "../model/turn.ts";
+import { TANDEM } from "../model/message.ts";
+import type { Answer, BackgroundState, TurnRunner } from "../model/turn.ts";
+import type { Lanes, Work } from "../queue/lanes.ts";
 import type { Approvals } from "./approvals.ts";
+import type { Enqueuer } from "./enqueue.ts";
 import type { Journal } from "./journal.ts";
-import { type Inbound, loadInbound, type Selection, turnLane, updateThread } from "./rows.ts";
+import { addToSaid, type Replies } from "./replies.ts";
+import {
+  type Inbound,
+  loadInbound,
+  loadThread,
+  type Selection,
+  selectInbound,
+  turnLane,
+  updateThread,
+} from "./rows.ts";
+import { saveCheckpoint } from "./sessions.ts";
 
 const LOST =
   "The agent's background work ended before it was finished, because its process was restarted. Ask again if you still need it.";
 
+const UNREPORTED =
+  "A background command has ended, and the agent was cut off while it looked at the outcome. Go on with that.";
+
 export interface BackgroundDeps {
+  lanes: Lanes;
+  replies: Replies;
+  enqueuer: Enqueuer;
   db: Db;
   journal: Journal;
   approvals: Approvals;
@@ -20,7 +41,16 @@ export interface BackgroundDeps {
 export type Background = ReturnType<typeof createBackground>;
 
 /** Keeps track of the tasks that go on after a turn, so that they can be stopped and never end in silence. */
-export function createBackground({ db, journal, approvals, runner, cluster }: BackgroundDeps) {
+export function createBackground({
+  db,
+  lanes,
+  journal,
+  replies,
+  enqueuer,
+  approvals,
+  runner,
+  cluster,
+}: BackgroundDeps) {
   /** Gives the message that the work was for. */
   async function forget(tx: Tx, { id, background_for }: Busy): Promise<Inbound> {
     await updateThread(tx, id).set({ background_for: null }).execute();
@@ -33,8 +63,34 @@ export function createBackground({ db, journal, approvals, runner, cluster }: Ba
       await journal.notify(tx, await forget(tx, thread), randomUUID(), LOST);
   }
 
+  /** The rest gets a message of its own, and with that a turn's retries, holds and notices. */
+  async function askToGoOn(tx: Tx, inbound: Inbound, said: Part[]): Promise<void> {
+    const { channel, thread_id: threadId, answer_channel: answerChannel, origin_id: originId, hops, chat } = inbound;
+    if (!(await routeChannel(tx, channel))) return void (await replies.post(tx, inbound, said, "background"));
+    const from = { source: "background", sourceId: randomUUID(), author: "automation", sender: TANDEM } as const;
+    const place = { channel, threadId, answerChannel, cause: { originId, hops, chat } };
+    const nudge = await enqueuer.enqueue(tx, { ...from, ...place, text: UNREPORTED });
+    if (nudge) await addToSaid(tx, nudge, said);
+  }
+
   return {
     reportLost,
+
+    /** Commits a turn that the CLI began by itself, when a background command ended. */
+    async commitReply(work: Work, { messageId, parts, isComplete }: Answer): Promise<void> {
+      const inbound = await selectInbound(db).where("id", "=", messageId).executeTakeFirst();
+      const thread = inbound && (await loadThread(db, inbound.thread_id));
+      const checkpoint =
+        thread?.session_id &&
+        (await runner.checkpoint(thread.id, { id: thread.session_id, bytes: thread.session_bytes }));
+      await transact(db, async (tx) => {
+        await lanes.finish(tx, work);
+        if (!inbound) return;
+        if (checkpoint) await saveCheckpoint(tx, inbound.thread_id, checkpoint);
+        await (isComplete ? replies.post(tx, inbound, parts, "background") : askToGoOn(tx, inbound, parts));
+        await journal.deliver(tx, { threadId: inbound.thread_id });
+      });
+    },
 
     async track(tx: Tx, { id, thread_id }: Inbound, state: BackgroundState): Promise<void> {
       if (state === "lost") return reportLost(tx, { id: thread_id });

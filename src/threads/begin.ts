@@ -99,18 +99,24 @@ export function createBegin({
     await journal.setState(tx, inbound, "running");
     await journal.deliver(tx, { threadId: thread.id });
 
+    const { agent, fallback, model } = clearance;
+    if (fallback) {
+      const text = `${fallback.reason} Meanwhile ${agent.name} goes on with ${model}.`;
+      await journal.notify(tx, inbound, `fallback:${fallback.episode}`, text);
+      await journal.record(tx, inbound, { kind: "warning", text });
+    }
+
     const session = sessionOf(db, thread, { fresh: inbound.rollover !== null });
+    const start = { resumed: session.bytes > 0, moved: await placement.hasMoved(tx, thread.id) };
+    const { input, told } = await inputFor(tx, inbound, thread, agent, start);
     const request = {
       session,
-      agent: await withInstructions(tx, clearance.agent, thread),
-      env: await credentials.variablesOf(tx, clearance.agent),
-      input: await inputFor(tx, inbound, thread, {
-        resumed: session.bytes > 0,
-        moved: await placement.hasMoved(tx, thread.id),
-      }),
+      input,
+      agent: await withInstructions(tx, agent, thread),
+      env: await credentials.variablesOf(tx, agent),
       deadlineMs: (await readSettings(tx)).turnTimeoutSeconds * 1000,
     };
-    const remoteServers = await credentials.remoteServersOf(tx, clearance.agent);
-    return { ...clearance, work, inbound, request, remoteServers, startedAt: new Date() };
+    const remoteServers = await credentials.remoteServersOf(tx, agent);
+    return { ...clearance, work, inbound, request, told, remoteServers, startedAt: new Date() };
   };
 }

@@ -2,17 +2,19 @@ import { randomUUID } from "node:crypto";
 import { channelOfLane, inboxLane } from "../agents/channel-lanes.ts";
 import { changeState } from "../agents/channel-state.ts";
 import { type Db, transact } from "../db/database.ts";
+import { finalText, textsIn } from "../model/answer.ts";
 import { type Channel, type Inbox, NotNow, type Outgoing, type Progress, type Receipt } from "../model/channel.ts";
 import { hasCode, isDiskFull, TandemError } from "../model/errors.ts";
 import type { Bus } from "../model/events.ts";
 import type { Log } from "../model/log.ts";
+import { SESSION } from "../model/message.ts";
 import { QUESTION_TOOL } from "../model/tool-names.ts";
 import type { Lanes, Work, Worker } from "../queue/lanes.ts";
 import type { Sending } from "./chats.ts";
 import { addEvent } from "./journal.ts";
 import { optionsOf } from "./questions.ts";
-import { loadFiles, textOf } from "./rows.ts";
-import { SESSION } from "./settle.ts";
+import { loadFiles, partsOf, textOf } from "./rows.ts";
+import { markPosted } from "./unseen.ts";
 
 /** An item that takes the daemon down with it this often is dropped, so that the rest of its chat can go on. */
 const MAX_STRIKES = 5;
@@ -108,14 +110,19 @@ export function createChannelWorkers({ db, lanes, bus, log, open, say }: Channel
   };
 }
 
-/** A session names its message by the transport's id when it edits it. One in several parts has no one id. */
-async function keepReceipt(db: Db, { id }: Outgoing, { ids, chat }: Receipt): Promise<void> {
-  if (chat === undefined || ids.length !== 1) return;
-  await db
-    .updateTable("messages")
-    .set({ extra_json: JSON.stringify({ chat_id: chat, message_id: ids[0] }) })
-    .where((row) => row.and({ id, sender: SESSION }))
-    .execute();
+/** Notes where a message has appeared. */
+async function keepReceipt(db: Db, { id, request }: Outgoing, { ids, chat }: Receipt): Promise<void> {
+  const row = await db
+    .selectFrom("messages")
+    .select(["id", "channel", "thread_id", "sender"])
+    .where("id", "=", id)
+    .executeTakeFirst();
+  if (!row) return;
+  await markPosted(db, row, chat);
+  // An answer must come after its question. And a session edits its message by this id, if it went out in one part.
+  if (chat === undefined || !(request || (row.sender === SESSION && ids.length === 1))) return;
+  const extra_json = JSON.stringify({ chat_id: chat, message_id: ids.at(-1) });
+  await db.updateTable("messages").set({ extra_json }).where("id", "=", id).execute();
 }
 
 /** A full disk or an absent database is no fault of the work, so it earns no strike. */
@@ -133,11 +140,14 @@ async function outgoingOf(db: Db, sending: Sending): Promise<Outgoing | undefine
   const find = (id: string) => db.selectFrom("messages").selectAll().where("id", "=", id).executeTakeFirst();
   const row = await find(sending.messageId);
   if (!row) return undefined;
+  const parts = partsOf(row);
   const asked = row.in_reply_to === null ? undefined : await find(row.in_reply_to);
   return {
     chat,
     id: row.id,
     text: textOf(row),
+    finalText: textsIn(parts).length > 1 ? finalText(parts) : undefined,
+    isPartial: row.partial ? true : undefined,
     files: await loadFiles(db, row.id),
     replyTo: sending.replyTo,
     answers: asked?.channel === row.channel ? JSON.parse(asked.extra_json) : undefined,

@@ -2,23 +2,28 @@ import { randomUUID } from "node:crypto";
 import { routeChannel } from "../agents/channels.ts";
 import type { Tx } from "../db/database.ts";
 import type { FileContent } from "../model/message.ts";
-import { clip } from "../model/text.ts";
 import type { Approvals } from "./approvals.ts";
 import type { Chains } from "./chain.ts";
 import type { Enqueuer } from "./enqueue.ts";
 import type { Journal } from "./journal.ts";
+import type { Replies } from "./replies.ts";
 import { type Callback, callbackOf, type Inbound, loadThread } from "./rows.ts";
+import { markUnseen } from "./unseen.ts";
 
 const CALLBACK_LENGTH = 100_000;
 
 /** How an inbound message ends. */
 export type Ending =
   | { state: "answered"; reply: string; sender: string; files?: FileContent[] }
+  | { state: "answered"; posted: { id: string; text: string } }
   | { state: "answered" | "stopped"; reason: string }
   | { state: "failed"; reason: string; alreadyTold?: boolean };
 
+type Outcome = { state: Ending["state"]; reply?: { id?: string; text: string }; reason?: string };
+
 export interface ConcludeDeps {
   journal: Journal;
+  replies: Replies;
   enqueuer: Enqueuer;
   chains: Chains;
   approvals: Approvals;
@@ -29,13 +34,12 @@ export interface ConcludeDeps {
 export type Conclude = ReturnType<typeof createConclude>;
 
 /** The one way for a message to end, so that whoever waits on it always hears. */
-export function createConclude({ journal, enqueuer, chains, approvals, onJobResult }: ConcludeDeps) {
+export function createConclude({ journal, replies, enqueuer, chains, approvals, onJobResult }: ConcludeDeps) {
   async function callBack(
     tx: Tx,
     inbound: Inbound,
     callback: Callback,
-    ending: Ending,
-    replyId?: string,
+    { state, reply, reason }: Outcome,
   ): Promise<void> {
     if (!(await routeChannel(tx, callback.channel))) {
       const text = `The answer was to go on to ${callback.channel}, which does not exist.`;
@@ -44,8 +48,7 @@ export function createConclude({ journal, enqueuer, chains, approvals, onJobResu
     const step = await chains.extend(tx, inbound);
     if ("refused" in step) return;
     const agent = (await loadThread(tx, inbound.thread_id)).agent ?? inbound.channel;
-    const outcome =
-      "reply" in ending ? `answered:\n\n${clip(ending.reply, CALLBACK_LENGTH)}` : `gave no answer: ${ending.reason}`;
+    const outcome = reply ? `answered:\n\n${endOf(reply.text)}` : `gave no answer: ${reason}`;
     const sent = await enqueuer.enqueue(tx, {
       channel: callback.channel,
       threadId: callback.threadId,
@@ -59,43 +62,54 @@ export function createConclude({ journal, enqueuer, chains, approvals, onJobResu
       callback: callback.next,
       extra: {
         callback: "true",
-        status: ending.state === "answered" ? "ok" : "error",
+        status: state === "answered" ? "ok" : "error",
         source_channel: inbound.channel,
         source_thread: inbound.thread_id,
         delegation_depth: String(step.cause.hops),
-        ...(replyId && { source_message: replyId }),
+        ...(reply?.id && { source_message: reply.id }),
         ...(callback.correlationId && { correlation_id: callback.correlationId }),
       },
     });
     if (sent) await journal.record(tx, inbound, { kind: "handed_on", to: sent.channel, id: sent.id });
   }
 
-  return async function conclude(tx: Tx, inbound: Inbound, ending: Ending): Promise<void> {
-    let replyId: string | undefined;
+  async function tellPerson(tx: Tx, inbound: Inbound, ending: Ending): Promise<Outcome> {
+    const { state } = ending;
+    if ("posted" in ending) return { state, reply: ending.posted };
     if ("reply" in ending) {
-      const reply = {
-        key: `reply:${inbound.id}`,
-        text: ending.reply,
-        sender: ending.sender,
-        files: ending.files,
-        isReply: true,
-      };
-      replyId = (await journal.post(tx, inbound, reply))?.id;
-    } else if (ending.state === "failed" && !ending.alreadyTold) {
-      const notice = `⚠️ ${ending.reason} To try again: \`tandem retry ${inbound.id}\`.`;
-      await journal.notify(tx, inbound, randomUUID(), notice, true);
+      const { reply: text, sender, files } = ending;
+      const row = await journal.post(tx, inbound, { key: `reply:${inbound.id}`, text, sender, files, isReply: true });
+      return { state, reply: { id: row?.id, text } };
     }
-    await approvals.withdraw(tx, inbound.id);
+    if (inbound.said_json !== null) await replies.post(tx, inbound, [], "partial");
+    if (ending.state === "failed" && !ending.alreadyTold) {
+      const text = `⚠️ ${ending.reason} To try again: \`tandem retry ${inbound.id}\`.`;
+      const notice = await journal.notify(tx, inbound, randomUUID(), text, true);
+      if (notice?.channel === inbound.channel) await markUnseen(tx, notice.id, await loadThread(tx, inbound.thread_id));
+    }
+    return { state, reason: ending.reason };
+  }
 
-    const [reply, reason] = "reply" in ending ? [ending.reply, undefined] : ["", ending.reason];
-    await journal.setState(tx, inbound, ending.state, reason);
-    const isAnswered = ending.state === "answered";
+  return async function conclude(tx: Tx, inbound: Inbound, ending: Ending): Promise<void> {
+    const outcome = await tellPerson(tx, inbound, ending);
+    const { state, reply, reason } = outcome;
+    await approvals.withdraw(tx, inbound.id);
+    await journal.setState(tx, inbound, state, reason);
+    const isAnswered = state === "answered";
     tx.afterCommit(() =>
-      journal.announce(inbound, isAnswered ? { kind: "done", reply } : { kind: "error", error: reason ?? "" }),
+      journal.announce(
+        inbound,
+        isAnswered ? { kind: "done", reply: reply?.text ?? "" } : { kind: "error", error: reason ?? "" },
+      ),
     );
 
     if (inbound.author === "schedule") await onJobResult(tx, inbound.id, isAnswered ? "ok" : `error: ${reason}`);
     const callback = callbackOf(inbound);
-    if (callback) await callBack(tx, inbound, callback, ending, replyId);
+    if (callback) await callBack(tx, inbound, callback, outcome);
   };
+}
+
+/** An answer that is too long for a callback loses its start, since the conclusion comes last. */
+function endOf(text: string): string {
+  return text.length <= CALLBACK_LENGTH ? text : `…${text.slice(1 - CALLBACK_LENGTH).toWellFormed()}`;
 }

@@ -92,7 +92,7 @@ export function createControl({ lanes, bus, enqueuer, conclude, background }: Co
       await requireChannel(tx, inbound.channel);
       // Other turns may have come between, so the message is put again in full.
       await updateTurn(tx, inbound.id)
-        .set({ begun: 0, cut: inbound.begun | inbound.cut, faults: 0, rollover: null, stop: null })
+        .set({ begun: 0, cut: Number(inbound.begun + inbound.cut > 0), faults_json: "{}", rollover: null, stop: null })
         .execute();
       await enqueuer.line(tx, inbound);
     },

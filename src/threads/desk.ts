@@ -3,7 +3,8 @@ import { type Db, transact } from "../db/database.ts";
 import type { Agent } from "../model/agent.ts";
 import { TandemError } from "../model/errors.ts";
 import type { TurnRunner } from "../model/turn.ts";
-import { type Approval, type Approvals, askAgain, type Decision, pendingApprovals } from "./approvals.ts";
+import type { Answering } from "./answering.ts";
+import { type Approval, askAgain, type Decision, pendingApprovals } from "./approvals.ts";
 import type { Background } from "./background.ts";
 import { testChannel } from "./channel-test.ts";
 import { type Control, openMessages } from "./control.ts";
@@ -19,7 +20,7 @@ export interface DeskDeps {
   db: Db;
   background: Background;
   control: Control;
-  approvals: Approvals;
+  answering: Answering;
   holds: Holds;
   meter: Meter;
   credentials: Credentials;
@@ -27,7 +28,7 @@ export interface DeskDeps {
 }
 
 /** What people ask for from outside a chat, each in a transaction of its own. */
-export function createDesk({ db, background, control, approvals, holds, meter, credentials, runner }: DeskDeps) {
+export function createDesk({ db, background, control, answering, holds, meter, credentials, runner }: DeskDeps) {
   const onMessage =
     (act: Control["cancel"]) =>
     (id: string, guard: Guard): Promise<Inbound> =>
@@ -78,7 +79,7 @@ export function createDesk({ db, background, control, approvals, holds, meter, c
         if (!approval)
           throw new TandemError("not_found", `No request "${id}" is waiting. It may have been answered, or run out.`);
         guard(approval.channel);
-        await approvals.answer(tx, approval, decision);
+        await answering.takeDecision(tx, approval, decision);
         return approval;
       }),
 

@@ -9,15 +9,25 @@ import { isAttached } from "./attached/offers.ts";
 import { chainEnded } from "./chain.ts";
 import { type Hold, type Holds, holdScope } from "./holds.ts";
 import { whyNotHere } from "./placement.ts";
+import type { Culprit } from "./recover.ts";
 import type { Inbound } from "./rows.ts";
 import { budgetSpent, budgetsOf, nextMidnight, spentOn } from "./spend.ts";
 
+/** The families that the CLI chooses from when an agent names no model. */
+const DEFAULT_MODEL = { "api-key": "opus", "oauth-token": "sonnet" };
+
 export interface Clearance {
+  /** Its `model` is its `fallbackModel` while that stands in. */
   agent: Agent;
+  model: string;
+  /** Why the fallback stands in, if it does. */
+  fallback?: { reason: string; episode: string };
+  /** Whether there is a fallback left to turn to. */
+  hasFallback: boolean;
   credentialName: string;
   credentialKind: Credential["kind"];
   /** What to hold if the attempt finds one of these at fault. */
-  faultScopes: { credential: string; sandbox: string };
+  faultScopes: Record<Culprit, string>;
   /** The holds that a successful turn shows to be over. */
   scopes: string[];
 }
@@ -36,7 +46,10 @@ export function createGate({
   holds: Holds;
   cluster?: Cluster;
 }) {
-  return async function gate(tx: Tx, inbound: Pick<Inbound, "channel" | "origin_id">): Promise<Clearance | Obstacle> {
+  return async function gate(
+    tx: Tx,
+    inbound: Pick<Inbound, "channel" | "origin_id"> & Partial<Pick<Inbound, "state">>,
+  ): Promise<Clearance | Obstacle> {
     const { channel } = inbound;
     const routing = await routeChannel(tx, channel);
     if (!routing) return { impossible: `The agent or channel ${channel} no longer exists.` };
@@ -52,13 +65,27 @@ export function createGate({
       const reason = `There is no model credential (${name}) yet. Store one with ${loginCommand(name)}.`;
       return { hold: { scope: holdScope.credential(name), reason } };
     }
-    const faultScopes = {
-      credential: holdScope.credential(name, credential),
+    const credentialScope = holdScope.credential(name, credential);
+    const scopesOf = (model: string) => ({
+      credential: credentialScope,
       sandbox: holdScope.sandbox(agent, cluster?.self.id),
-    };
-    const faults = Object.values(faultScopes);
-    const hold = await holds.blocking(tx, faults);
-    if (hold) return { hold };
+      // Limits are on a family of models, and outages are of one.
+      limit: holdScope.model(credentialScope, "limit", /opus|sonnet|haiku|fable/.exec(model)?.[0] ?? model),
+      outage: holdScope.model(credentialScope, "outage", model),
+    });
+    const usual = agent.model ?? DEFAULT_MODEL[credential.kind];
+    const models = agent.fallbackModel ? [usual, agent.fallbackModel] : [usual];
+    const inForce = await holds.blocking(
+      tx,
+      models.flatMap((model) => Object.values(scopesOf(model))),
+    );
+    const holdsOn = (model: string) => inForce.filter(({ scope }) => Object.values(scopesOf(model)).includes(scope));
+    // An outage may be over at any moment, so a message that has not met it yet tries for itself.
+    const isWorthATry = (model: string) => holdsOn(model).every(({ scope }) => scope === scopesOf(model).outage);
+    const model =
+      models.find((one) => holdsOn(one).length === 0) ??
+      (inbound.state === "held" ? undefined : models.find(isWorthATry));
+    if (model === undefined) return { hold: firstToEnd(models.map(holdsOn)) };
 
     for (const budget of budgetsOf(inbound, agent, await readSettings(tx))) {
       if ((await spentOn(tx, budget.account)) < budget.limitUsd) continue;
@@ -67,7 +94,20 @@ export function createGate({
       const scope = holdScope.budget(budget.kind === "agent" ? agent : undefined);
       return { hold: { scope, reason, until: nextMidnight(new Date()) } };
     }
-    const scopes = [...faults, holdScope.worker(agent), holdScope.budget(), holdScope.budget(agent)];
-    return { agent, credentialName: name, credentialKind: credential.kind, faultScopes, scopes };
+    const faultScopes = scopesOf(model);
+    const fallback = model === usual ? undefined : holdsOn(usual).at(-1);
+    return {
+      ...{ model, fallback, faultScopes },
+      agent: fallback ? { ...agent, model } : agent,
+      hasFallback: model !== models.at(-1),
+      credentialName: name,
+      credentialKind: credential.kind,
+      scopes: [...Object.values(faultScopes), holdScope.worker(agent), holdScope.budget(), holdScope.budget(agent)],
+    };
   };
+}
+
+/** Each model waits for the last of its holds. This is that hold, for the model that will be free first. */
+function firstToEnd(holdsByModel: Required<Hold>[][]): Hold {
+  return holdsByModel.flatMap((its) => its.slice(-1)).reduce((one, other) => (other.until < one.until ? other : one));
 }

@@ -1,9 +1,10 @@
 import type { Db } from "../db/database.ts";
 import type { Row } from "../db/tables/work.ts";
+import { finalText } from "../model/answer.ts";
 import { TandemError } from "../model/errors.ts";
 import type { TurnEvent } from "../model/events.ts";
-import type { Message, Thread } from "../model/message.ts";
-import { loadInbound, textOf } from "./rows.ts";
+import { type Message, SESSION, type Thread } from "../model/message.ts";
+import { loadInbound, partsOf, textOf } from "./rows.ts";
 import { usageByMessage } from "./spend.ts";
 
 export interface PageQuery {
@@ -94,6 +95,7 @@ export async function describeMessages(db: Db, rows: Row<"messages">[]): Promise
   return rows.map((row) => ({
     id: row.id,
     text: textOf(row),
+    ...(row.direction === "outbound" && row.sender === SESSION && describeParts(row)),
     direction: row.direction,
     sender: row.sender,
     ts: row.created_at,
@@ -106,6 +108,11 @@ export async function describeMessages(db: Db, rows: Row<"messages">[]): Promise
     usage: usage.get(row.id),
     files: filesByMessage.get(row.id)?.map(({ message_id: _, ...file }) => file),
   }));
+}
+
+function describeParts(row: Row<"messages">): Pick<Message, "finalText" | "parts" | "partial"> {
+  const parts = partsOf(row);
+  return { parts, finalText: finalText(parts), partial: row.partial ? true : undefined };
 }
 
 /** All that has happened to an inbound message. */
@@ -199,6 +206,10 @@ export function describeThread(row: Row<"threads">): Thread {
     subject: row.subject ?? undefined,
     turnCount: row.turn_count,
     usage: { inputTokens: row.input_tokens, outputTokens: row.output_tokens, costUsd: row.cost_usd },
+    context:
+      row.session_bytes > 0 && row.context_tokens > 0
+        ? { tokens: row.context_tokens, limit: row.context_limit }
+        : undefined,
     notePath: row.note_path,
     startedAt: row.started_at,
     lastTurnAt: row.last_turn_at ?? undefined,

@@ -25,11 +25,20 @@ export const holdScope = {
   /** A replaced credential has another scope, however it was replaced. Without one, this is the start of them all. */
   credential: (name: string, credential?: Credential) =>
     `credential:${name}:${credential ? hash("sha256", credential.secret + credential.url).slice(0, 8) : ""}`,
+  /** One model, or one family of them, on a credential's scope. */
+  model: (credentialScope: string, fault: "limit" | "outage", model: string) => `${credentialScope}:${fault}:${model}`,
   /** A sandbox is one node's. Without a node, this is the start of them all. */
   sandbox: (agent: Pick<Agent, "definitionId">, nodeId = "") => `sandbox:${agent.definitionId}:${nodeId}`,
   worker: (agent: Agent) => `worker:${agent.definitionId}`,
   budget: (agent?: Agent) => `budget:${agent?.definitionId ?? ""}`,
 };
+
+type Succeeded = { scopes: string[]; faultScopes: { outage: string }; startedAt: Date };
+
+/** Whether a scope has been found at fault, and no turn has succeeded on it since. */
+export async function isKnown(db: Db, scope: string): Promise<boolean> {
+  return (await db.selectFrom("holds").select("scope").where("scope", "=", scope).executeTakeFirst()) !== undefined;
+}
 
 export type Holds = ReturnType<typeof createHolds>;
 
@@ -64,15 +73,16 @@ export function createHolds({ db, journal, lanes }: { db: Db; journal: Journal; 
   return {
     note,
 
-    /** A hold on one of these scopes that is still in force. */
-    async blocking(tx: Tx, scopes: string[]): Promise<Hold | undefined> {
-      const row = await tx
+    /** The holds on these scopes that are still in force, the first to end first. */
+    async blocking(tx: Tx, scopes: string[]): Promise<(Required<Hold> & { episode: string })[]> {
+      const rows = await tx
         .selectFrom("holds")
-        .selectAll()
+        .select(["scope", "reason", "episode", "until"])
         .where("scope", "in", scopes)
         .where("until", ">", new Date().toISOString())
-        .executeTakeFirst();
-      return row && { scope: row.scope, reason: row.reason, until: new Date(row.until), blocks: true };
+        .orderBy("until")
+        .execute();
+      return rows.map((row) => ({ ...row, until: new Date(row.until), blocks: true }));
     },
 
     /** Holds a message and all behind it. */
@@ -86,12 +96,12 @@ export function createHolds({ db, journal, lanes }: { db: Db; journal: Journal; 
       await lanes.defer(tx, work, until, inbound.begun ? undefined : priorityOf(inbound));
     },
 
-    /** A turn that began at `startedAt` has succeeded, which ends the holds that were due by then. */
-    async lift(tx: Tx, scopes: string[], startedAt: Date): Promise<void> {
+    /** A turn has succeeded, which ends the holds that were due when it began, and the outage of its model. */
+    async lift(tx: Tx, { scopes, faultScopes, startedAt }: Succeeded): Promise<void> {
       const { numDeletedRows } = await tx
         .deleteFrom("holds")
         .where("scope", "in", scopes)
-        .where("until", "<=", startedAt.toISOString())
+        .where((row) => row.or([row("until", "<=", startedAt.toISOString()), row("scope", "=", faultScopes.outage)]))
         .executeTakeFirstOrThrow();
       if (numDeletedRows > 0) await wakeHeld(tx);
     },

@@ -1,7 +1,7 @@
 import { requireChannelIn, vaultOfChannel } from "../agents/homes.ts";
 import { type Db, transact } from "../db/database.ts";
 import { TandemError } from "../model/errors.ts";
-import { TANDEM } from "../model/message.ts";
+import { AUTOMATION, TANDEM } from "../model/message.ts";
 import { MIRRORS } from "../model/mirror.ts";
 import { TAGS, textField } from "../model/notes.ts";
 import type { Note, NoteChange, Writer } from "../model/vault.ts";
@@ -9,7 +9,7 @@ import { noteKey, type Vaults } from "../model/vaults.ts";
 import type { Accept } from "./accept.ts";
 import type { Chains } from "./chain.ts";
 import { NOTE_SOURCE } from "./delivery.ts";
-import { type Cause, checkSize } from "./enqueue.ts";
+import { type Cause, checkSize, type Incoming } from "./enqueue.ts";
 import { takeInstructions } from "./instructions.ts";
 import { selectInbound } from "./rows.ts";
 
@@ -47,7 +47,7 @@ export function createIntake({
       mimeType,
       bytes: await read(),
     }));
-    const [replyTo, sender, inReplyTo] = [field("reply_to"), field("sender"), field("in_reply_to")];
+    const [replyTo, inReplyTo] = [field("reply_to"), field("in_reply_to")];
     if (replyTo) await requireChannelIn(db, vault, replyTo, "reply_to");
     await accept({
       channel,
@@ -59,8 +59,8 @@ export function createIntake({
       threadId: field("thread"),
       subject: field("subject"),
       inReplyTo: inReplyTo && ((await messageFor(db, vault, inReplyTo)) ?? inReplyTo),
-      author: writer.kind === "agent" ? "agent" : "person",
-      sender: writer.kind === "agent" ? `agent:${writer.agent}` : sender && sender !== TANDEM ? sender : "operator",
+      ...authorOf(note, writer),
+      extra: { ts: note.updatedAt },
       cause: await causeOf(note, writer),
       callback: replyTo === undefined ? undefined : { channel: replyTo, correlationId: field("correlation_id") },
     });
@@ -80,6 +80,15 @@ export async function messageFor(db: Db, vault: string, noteId: string): Promise
     .select("id")
     .where("id", "in", [noteKey(vault, noteId), noteId]);
   return (await known.where("vault", "=", vault).executeTakeFirst())?.id;
+}
+
+function authorOf({ metadata }: Note, writer: Writer): Pick<Incoming, "author" | "sender"> {
+  if (writer.kind === "agent") return { author: "agent", sender: `agent:${writer.agent}` };
+  const named = textField(metadata, "sender");
+  const sender = named === TANDEM ? undefined : named;
+  return textField(metadata, "automated")?.toLowerCase() === "true"
+    ? { author: "automation", sender: sender ?? AUTOMATION }
+    : { author: "person", sender: sender ?? "operator" };
 }
 
 function isNewInbound({ id, tags, metadata }: Note): boolean {

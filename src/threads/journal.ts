@@ -4,6 +4,7 @@ import { vaultOfChannel } from "../agents/homes.ts";
 import type { Db, Tx } from "../db/database.ts";
 import { readSettings } from "../db/settings.ts";
 import type { Row } from "../db/tables/work.ts";
+import type { Part } from "../model/answer.ts";
 import type { Bus, TurnEvent } from "../model/events.ts";
 import { type FileContent, type MessageState, TANDEM } from "../model/message.ts";
 import { oneLine } from "../model/text.ts";
@@ -12,6 +13,7 @@ import type { Lanes } from "../queue/lanes.ts";
 import { dropClaim } from "./attached/offer-rows.ts";
 import { chatIn, dispatch } from "./chats.ts";
 import { type Inbound, isScratch, loadThread } from "./rows.ts";
+import { markPosted } from "./unseen.ts";
 
 const NOTES_PER_DELIVERY = 100;
 /** An inbound message's note lets its turn go first, and is then written while Claude is at work. */
@@ -22,7 +24,7 @@ export type Delivery =
   { messageId: string; about?: string; isReworded?: boolean } | { threadId: string } | { remove: string[] };
 
 type NewMessage = Pick<Row<"messages">, "source" | "source_id" | "thread_id" | "channel" | "direction" | "sender"> &
-  Partial<Pick<Row<"messages">, "id" | "subject" | "in_reply_to" | "state" | "reason">> & {
+  Partial<Pick<Row<"messages">, "id" | "subject" | "in_reply_to" | "state" | "reason" | "parts_json" | "partial">> & {
     text: string;
     files?: FileContent[];
     extra?: Record<string, string>;
@@ -38,6 +40,8 @@ interface Post {
   sender: string;
   channel?: string;
   isReply?: boolean;
+  parts?: Part[];
+  isPartial?: boolean;
   files?: FileContent[];
 }
 
@@ -90,7 +94,7 @@ export function createJournal({ lanes, bus }: { lanes: Lanes; bus: Bus }) {
   }
 
   /** Sends an outbound message in the course of answering `inbound`. */
-  async function post(tx: Tx, inbound: Inbound, { key, channel, isReply, ...content }: Post) {
+  async function post(tx: Tx, inbound: Inbound, { key, channel, isReply, parts = [], isPartial, ...content }: Post) {
     const row = await store(
       tx,
       {
@@ -102,16 +106,20 @@ export function createJournal({ lanes, bus }: { lanes: Lanes; bus: Bus }) {
         channel: channel ?? inbound.answer_channel,
         subject: inbound.subject,
         in_reply_to: isReply ? inbound.id : null,
+        parts_json: parts.length > 1 ? JSON.stringify(parts) : null,
+        partial: isPartial ? 1 : 0,
       },
       inbound.id,
     );
     if (!row) return undefined;
     const { id, sender, channel: answer_channel } = row;
     const chat = await chatIn(tx, answer_channel, inbound);
-    await dispatch(tx, lanes, answer_channel, { chat, messageId: id, about: inbound.id });
+    const hasTransport = await dispatch(tx, lanes, answer_channel, { chat, messageId: id, about: inbound.id });
+    // A transport says where a message has appeared once it has sent it.
+    if (!hasTransport && answer_channel !== inbound.channel) await markPosted(tx, row);
     const files = await tx.selectFrom("files").select(["id", "name"]).where("message_id", "=", id).execute();
     tx.afterCommit(() =>
-      announce({ ...inbound, answer_channel }, { kind: "message", id, sender, text: content.text, files }),
+      announce({ ...inbound, answer_channel }, { kind: "message", id, sender, text: content.text, files, isReply }),
     );
     return row;
   }
@@ -127,7 +135,7 @@ export function createJournal({ lanes, bus }: { lanes: Lanes; bus: Bus }) {
     async reword(tx: Tx, id: string, text: string): Promise<void> {
       const row = await tx
         .updateTable("messages")
-        .set({ text_json: JSON.stringify(text) })
+        .set({ text_json: JSON.stringify(text), parts_json: null })
         .where("id", "=", id)
         .returning(["thread_id", "channel", "sender", "vault"])
         .executeTakeFirst();
@@ -153,12 +161,12 @@ export function createJournal({ lanes, bus }: { lanes: Lanes; bus: Bus }) {
     },
 
     /** Tandem's own words to whoever is waiting on `inbound`: once for each key and chat. */
-    async notify(tx: Tx, inbound: Inbound, key: string, text: string, isReply = false): Promise<void> {
+    async notify(tx: Tx, inbound: Inbound, key: string, text: string, isReply = false) {
       const channel = await chatOf(tx, inbound);
       const origin =
         channel === inbound.channel ? "" : `\n\n(About a message from ${inbound.sender} to ${inbound.channel}.)`;
       const where = `${channel}:${(await chatIn(tx, channel, inbound)) ?? ""}`;
-      await post(tx, inbound, { key: `${key}:${where}`, text: text + origin, sender: TANDEM, channel, isReply });
+      return post(tx, inbound, { key: `${key}:${where}`, text: text + origin, sender: TANDEM, channel, isReply });
     },
 
     /** Every change of state ends an attached session's claim. */

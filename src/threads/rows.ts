@@ -1,7 +1,9 @@
 import type { Db } from "../db/database.ts";
 import type { Row } from "../db/tables/work.ts";
+import type { Part } from "../model/answer.ts";
 import { TandemError } from "../model/errors.ts";
 import type { FileContent, MessageState } from "../model/message.ts";
+import type { Answer } from "../model/turn.ts";
 
 /** An inbound message, with how it is to be answered. */
 export type Inbound = Row<"messages"> & Row<"turns">;
@@ -24,7 +26,7 @@ export type TurnWork =
   | WarmUpWork
   | { takeOver: string }
   | { messageId: string }
-  | { afterword: string; after: string }
+  | { backgroundReply: Answer }
   | { threadId: string; resetAfter: number };
 
 export const turnLane = (threadId: string) => `turn:${threadId}`;
@@ -37,6 +39,9 @@ export const isScratch = ({ key }: Row<"threads">) => key.startsWith(SCRATCH);
 export const threadOfLane = (lane: string) => lane.slice(turnLane("").length);
 
 export const textOf = (message: Pick<Row<"messages">, "text_json">): string => JSON.parse(message.text_json);
+
+export const partsOf = (message: Row<"messages">): Part[] =>
+  message.parts_json === null ? [{ kind: "text", text: textOf(message) }] : JSON.parse(message.parts_json);
 
 export const callbackOf = ({ callback_json }: Inbound): Callback | undefined =>
   callback_json === null ? undefined : JSON.parse(callback_json);

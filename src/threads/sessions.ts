@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { Db, Tx } from "../db/database.ts";
 import type { Row } from "../db/tables/work.ts";
+import type { Thread } from "../model/message.ts";
 import type { Checkpoint, Session } from "../model/turn.ts";
 import { updateThread } from "./rows.ts";
 
@@ -34,12 +35,17 @@ export async function saveCheckpoint(
   tx: Tx,
   threadId: string,
   { sessionId, offset, bytes }: Checkpoint,
+  context?: Thread["context"],
 ): Promise<void> {
   await dropFrom(tx, threadId, offset);
   if (bytes.length > 0)
     await tx.insertInto("checkpoints").values({ thread_id: threadId, position: offset, bytes }).execute();
   await updateThread(tx, threadId)
-    .set({ session_id: sessionId, session_bytes: offset + bytes.length })
+    .set({
+      session_id: sessionId,
+      session_bytes: offset + bytes.length,
+      ...(context && { context_tokens: context.tokens, context_limit: context.limit }),
+    })
     .execute();
 }
 
@@ -47,7 +53,7 @@ export async function saveCheckpoint(
 export async function resetSession(tx: Tx, threadId: string, seq: number): Promise<void> {
   await dropFrom(tx, threadId, 0);
   await updateThread(tx, threadId)
-    .set({ session_id: null, session_bytes: 0, recall_after: seq, summary: "" })
+    .set({ session_id: null, session_bytes: 0, context_tokens: 0, recall_after: seq, summary: "" })
     .execute();
 }
 

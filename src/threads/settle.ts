@@ -1,21 +1,26 @@
 import type { Tx } from "../db/database.ts";
+import type { Row } from "../db/tables/work.ts";
+import { contextLimitOf } from "../model/agent.ts";
+import { wholeText } from "../model/answer.ts";
 import { TANDEM } from "../model/message.ts";
-import type { Answer, Checkpoint, TurnFailure, TurnOutcome, TurnRequest } from "../model/turn.ts";
+import type { Answer, Checkpoint, TurnFailure, TurnOutcome, TurnProgress, TurnRequest } from "../model/turn.ts";
 import type { Lanes, Work } from "../queue/lanes.ts";
 import { isOfferable, NOT_OUR_SESSION, type Offers } from "./attached/offers.ts";
 import type { Chains } from "./chain.ts";
 import type { Conclude, Ending } from "./conclude.ts";
+import { chooseRecovery } from "./faults.ts";
 import type { Clearance, Gate, Obstacle } from "./gate.ts";
 import type { Hold, Holds } from "./holds.ts";
 import type { Journal } from "./journal.ts";
 import type { Placement } from "./placement.ts";
-import { rollSummary, SILENCE } from "./prompt.ts";
-import { leavesSoundTranscript, type Recovery, recover } from "./recover.ts";
+import { rollSummary } from "./prompt.ts";
+import { blamesContent, leavesSoundTranscript, type Recovery } from "./recover.ts";
+import { addToSaid, type Replies } from "./replies.ts";
 import { type Inbound, inboundInState, loadInbound, loadThread, turnLane, updateThread, updateTurn } from "./rows.ts";
 import { saveCheckpoint } from "./sessions.ts";
+import { markSeen, markUnseen } from "./unseen.ts";
 
-/** The sender of an agent's replies. */
-export const SESSION = "session";
+const NOTHING_TO_SAY = "The agent had nothing to say.";
 
 /** One try at answering a message. */
 export interface Attempt extends Clearance {
@@ -24,6 +29,8 @@ export interface Attempt extends Clearance {
   startedAt: Date;
   request: Pick<TurnRequest, "agent" | "env" | "session" | "input" | "deadlineMs">;
   remoteServers: TurnRequest["gateway"]["remoteServers"];
+  /** The other messages of the chat that Claude has been told of. */
+  told: Row<"messages">[];
   /** Set when the gateway turns down a model call, which the CLI then reports as an error of the API. */
   wasRefused?: boolean;
 }
@@ -31,6 +38,7 @@ export interface Attempt extends Clearance {
 export interface SettleDeps {
   lanes: Lanes;
   journal: Journal;
+  replies: Replies;
   holds: Holds;
   chains: Chains;
   gate: Gate;
@@ -42,7 +50,9 @@ export interface SettleDeps {
 export type Settler = ReturnType<typeof createSettler>;
 
 /** Commits how an attempt went: the reply, the checkpoint, the deliveries and the lane, all or nothing. */
-export function createSettler({ lanes, journal, holds, chains, gate, offers, conclude, placement }: SettleDeps) {
+export function createSettler(deps: SettleDeps) {
+  const { lanes, journal, replies, holds, chains, gate, offers, conclude, placement } = deps;
+
   async function end(tx: Tx, work: Work, inbound: Inbound, ending: Ending): Promise<void> {
     await lanes.finish(tx, work);
     await setThreadStatus(tx, inbound, ending.state === "failed" ? "error" : "ok");
@@ -73,14 +83,21 @@ export function createSettler({ lanes, journal, holds, chains, gate, offers, con
   }
 
   /** Only now does a new session replace the old, so a message that is itself at fault costs the thread nothing. */
-  async function keep(tx: Tx, inbound: Inbound, checkpoint: Checkpoint): Promise<Inbound> {
-    await saveCheckpoint(tx, inbound.thread_id, checkpoint);
-    if (inbound.rollover !== null) {
-      const notice = `This thread has a new session, because ${inbound.rollover}. The agent was given a recap of the latest messages.`;
-      await journal.notify(tx, inbound, `rollover:${checkpoint.sessionId}`, notice);
-    }
-    const progress = { begun: 1, cut: 0, rollover: null };
-    await updateTurn(tx, inbound.id).set(progress).execute();
+  async function keepSession(tx: Tx, attempt: Attempt, checkpoint: Checkpoint, tokens?: number): Promise<void> {
+    const { inbound, agent, told } = attempt;
+    const context = tokens === undefined ? undefined : { tokens, limit: contextLimitOf(agent) };
+    await saveCheckpoint(tx, inbound.thread_id, checkpoint, context);
+    if (told.length > 0) await markSeen(tx, await loadThread(tx, inbound.thread_id), told);
+    if (inbound.rollover === null) return;
+    const notice = `This thread has a new session, because ${inbound.rollover}. The agent was given a recap of the latest messages.`;
+    await journal.notify(tx, inbound, `rollover:${checkpoint.sessionId}`, notice);
+  }
+
+  /** The stored session now has this message, so a further attempt only nudges Claude to go on. */
+  async function markBegun(tx: Tx, messageId: string): Promise<Inbound> {
+    const inbound = await loadInbound(tx, messageId);
+    const progress = { begun: inbound.begun + 1, cut: 0, rollover: null };
+    await updateTurn(tx, messageId).set(progress).execute();
     return { ...inbound, ...progress };
   }
 
@@ -95,81 +112,105 @@ export function createSettler({ lanes, journal, holds, chains, gate, offers, con
       .execute();
   }
 
-  /** The first message of an answer gets the reply. Any others steered it. */
-  async function commitAnswer(tx: Tx, { work, inbound: own }: Attempt, { text, messageIds }: Answer): Promise<void> {
-    const ids = messageIds.toSorted((one, other) => Number(other === own.id) - Number(one === own.id));
-    for (const id of ids) {
-      const inbound = await loadInbound(tx, id);
-      const ending: Ending =
-        id === ids[0] ? endingOf(inbound, text) : { state: "answered", reason: `It steered message ${ids[0]}.` };
-      if (id === ids[0] && inbound.task !== "compact") await countTurn(tx, inbound, "reply" in ending ? text : "");
-      if (id === own.id) {
-        await end(tx, work, inbound, ending);
-      } else {
-        await lanes.cancel(tx, turnLane(inbound.thread_id), id);
-        await conclude(tx, inbound, ending);
-      }
+  async function endingOf(tx: Tx, inbound: Inbound, { parts, joined }: Answer, agent: string): Promise<Ending> {
+    if (joined) return { state: "answered", reason: `It steered message ${joined}.` };
+    if (inbound.task === "compact")
+      return { state: "answered", reply: wholeText(parts) || "The session has been compacted.", sender: TANDEM };
+    const message = await replies.post(tx, inbound, parts);
+    await countTurn(tx, inbound, message?.text ?? "");
+    if (message) return { state: "answered", posted: message };
+    if (inbound.author === "person")
+      await journal.notify(tx, inbound, `nothing:${inbound.id}`, `${agent} has finished, and wrote no answer.`, true);
+    return { state: "answered", reason: NOTHING_TO_SAY };
+  }
+
+  async function commitComplete(tx: Tx, { work, inbound: own, agent }: Attempt, answer: Answer): Promise<void> {
+    const inbound = await loadInbound(tx, answer.messageId);
+    const ending = await endingOf(tx, inbound, answer, agent.name);
+    if (inbound.id === own.id) return end(tx, work, inbound, ending);
+    await lanes.cancel(tx, turnLane(inbound.thread_id), inbound.id);
+    await conclude(tx, inbound, ending);
+  }
+
+  /** Commits answers whose session has been kept. The words of an unfinished one wait for the rest. */
+  async function commitAnswers(tx: Tx, attempt: Attempt, answers: Answer[]): Promise<void> {
+    for (const answer of answers) {
+      if (answer.isComplete) await commitComplete(tx, attempt, answer);
+      else await addToSaid(tx, await markBegun(tx, answer.messageId), answer.parts);
     }
   }
 
   async function commitFailure(tx: Tx, attempt: Attempt, failure: TurnFailure, outcome: TurnOutcome): Promise<void> {
-    const { work, request, credentialName, wasRefused } = attempt;
-    let inbound = await loadInbound(tx, attempt.inbound.id);
-    const isOver = inbound.stop !== null || failure.kind === "deadline";
+    const { work, wasRefused } = attempt;
+    const { answers, checkpoint, usedTools } = outcome;
+    const { id, stop } = await loadInbound(tx, attempt.inbound.id);
+    const isOver = stop !== null || failure.kind === "deadline" || failure.kind === "endless";
     // An attempt that called no tool did nothing worth keeping, so the next one gets the message itself, not a nudge.
-    if (
-      (outcome.usedTools || isOver) &&
-      (wasRefused || leavesSoundTranscript(failure)) &&
-      outcome.checkpoint?.bytes.length
-    ) {
-      inbound = await keep(tx, inbound, outcome.checkpoint);
-    } else if (outcome.usedTools) {
-      await updateTurn(tx, inbound.id).set({ cut: 1 }).execute();
+    const isKept = (usedTools || isOver) && (wasRefused || leavesSoundTranscript(failure)) && checkpoint?.bytes.length;
+    if (isKept) await keepSession(tx, attempt, checkpoint, outcome.contextTokens);
+    else if (usedTools) await updateTurn(tx, id).set({ cut: 1 }).execute();
+    await commitAnswers(tx, attempt, isKept ? answers : answers.filter(({ isComplete }) => isComplete));
+
+    const inbound = await loadInbound(tx, id);
+    // A further attempt says these words again. If there is none, they are all that there is.
+    const rolledBack = (!isKept && answers.find(({ messageId }) => messageId === id)?.parts) || [];
+    async function giveUp(ending: Ending): Promise<void> {
+      await countTurn(tx, inbound, `(${ending.state})`);
+      if (ending.state === "failed" && !inbound.begun && !blamesContent(failure))
+        await markUnseen(tx, id, await loadThread(tx, inbound.thread_id));
+      await end(tx, work, await addToSaid(tx, inbound, rolledBack), ending);
     }
 
-    if (inbound.stop !== null) {
-      await countTurn(tx, inbound, "(stopped)");
-      return end(tx, work, inbound, { state: "stopped", reason: inbound.stop });
-    }
+    if (stop !== null) return giveUp({ state: "stopped", reason: stop });
     if (wasRefused && !isOver) {
       await setThreadStatus(tx, inbound, "error");
-      const obstacle = await gate(tx, inbound);
-      if (!("agent" in obstacle)) return block(tx, work, inbound, obstacle);
-      return apply(tx, attempt, inbound, { action: "retry", afterMs: 0, reason: "A limit has been lifted." });
+      return retryIfClear(tx, attempt, inbound, "A limit has been lifted.");
     }
-    const recovery = recover(failure, { faults: inbound.faults, resumed: request.session.bytes > 0, credentialName });
+    const resumed = attempt.request.session.bytes > 0;
+    const recovery = await chooseRecovery(tx, inbound, failure, { ...attempt, usedTools, resumed });
+    if (recovery.action === "fail") return giveUp({ state: "failed", reason: recovery.reason });
     await apply(tx, attempt, inbound, recovery);
   }
 
-  async function apply(tx: Tx, { work, faultScopes }: Attempt, inbound: Inbound, recovery: Recovery): Promise<void> {
+  async function retry(tx: Tx, work: Work, inbound: Inbound, reason: string, afterMs = 0): Promise<void> {
+    await journal.setState(tx, inbound, "queued", `${reason} It will be tried again.`);
+    await lanes.defer(tx, work, new Date(Date.now() + afterMs));
+  }
+
+  /** Tries again at once if the gate lets the message through, and otherwise does what the gate says. */
+  async function retryIfClear(tx: Tx, { work }: Attempt, inbound: Inbound, reason: string): Promise<void> {
+    const verdict = await gate(tx, { ...inbound, state: "held" });
+    return "agent" in verdict ? retry(tx, work, inbound, reason) : block(tx, work, inbound, verdict);
+  }
+
+  async function apply(tx: Tx, attempt: Attempt, inbound: Inbound, recovery: Exclude<Recovery, { action: "fail" }>) {
+    const { work, faultScopes, agent } = attempt;
     switch (recovery.action) {
       case "retry":
-        if (recovery.afterMs > 0)
-          await updateTurn(tx, inbound.id)
-            .set({ faults: inbound.faults + 1 })
-            .execute();
-        await journal.setState(tx, inbound, "queued", `${recovery.reason} It will be tried again.`);
-        return lanes.defer(tx, work, new Date(Date.now() + recovery.afterMs));
+        return retry(tx, work, inbound, recovery.reason, recovery.afterMs);
       case "new-session":
-        if (inbound.task === "compact") {
+        if (inbound.task === "compact")
           return end(tx, work, inbound, {
             state: "failed",
             reason: `The session cannot be compacted: ${recovery.why}.`,
           });
-        }
         await updateTurn(tx, inbound.id).set({ rollover: recovery.why }).execute();
         await journal.setState(tx, inbound, "queued", `It will be tried in a new session, because ${recovery.why}.`);
         return lanes.defer(tx, work, new Date());
       case "hold": {
-        const scope = faultScopes[recovery.on];
+        const { on, reason, until } = recovery;
+        const hold = { scope: faultScopes[on], reason, until, blocks: true };
         await setThreadStatus(tx, inbound, "error");
-        return holdOrPassOn(tx, work, inbound, { scope, reason: recovery.reason, until: recovery.until, blocks: true });
+        if (!agent.fallbackModel || on === "credential" || on === "sandbox")
+          return holdOrPassOn(tx, work, inbound, hold);
+        await holds.note(tx, hold);
+        return retryIfClear(tx, attempt, inbound, reason);
       }
-      case "fail":
-        await countTurn(tx, inbound, "(failed)");
-        return end(tx, work, inbound, { state: "failed", reason: recovery.reason });
     }
   }
+
+  /** A checkpoint with no bytes at all is how a thread knows that its session is lost. */
+  const lostSession = ({ request }: Attempt) => ({ sessionId: request.session.id, offset: 0, bytes: Buffer.alloc(0) });
 
   return {
     end,
@@ -183,32 +224,56 @@ export function createSettler({ lanes, journal, holds, chains, gate, offers, con
       await conclude(tx, inbound, ending);
     },
 
+    /**
+     * Claude waits for its subagents. A person gets what it has said so far, and anyone else all of it at the end.
+     * Gives the ids of the messages whose words have gone out.
+     */
+    async settleSoFar(tx: Tx, attempt: Attempt, { answers, checkpoint, contextTokens }: TurnProgress) {
+      await lanes.confirm(tx, attempt.work);
+      const { session_id, session_bytes } = await loadThread(tx, attempt.inbound.thread_id);
+      // This runs again if the database's answer to the commit is lost.
+      if (
+        checkpoint &&
+        checkpoint.sessionId === session_id &&
+        checkpoint.offset + checkpoint.bytes.length === session_bytes
+      )
+        return [];
+      await keepSession(tx, attempt, checkpoint ?? lostSession(attempt), contextTokens);
+      await commitAnswers(tx, attempt, answers);
+      await holds.lift(tx, attempt);
+      const open = await inboundInState(tx, attempt.inbound.thread_id, "running")
+        .where("said_json", "is not", null)
+        .execute();
+      const persons = open.filter(({ author }) => author === "person");
+      for (const inbound of persons) await replies.post(tx, inbound, [], "interim");
+      return persons.map(({ id }) => id);
+    },
+
     async settle(tx: Tx, attempt: Attempt, outcome: TurnOutcome): Promise<void> {
-      const { work, inbound, request, scopes, startedAt } = attempt;
+      const { work, inbound } = attempt;
+      const { answers, failure, checkpoint, contextTokens } = outcome;
       await lanes.confirm(tx, work);
-      if (outcome.failure) {
-        await commitFailure(tx, attempt, outcome.failure, outcome);
+      if (failure && !answers.some(({ messageId, isComplete }) => messageId === inbound.id && isComplete)) {
+        await commitFailure(tx, attempt, failure, outcome);
+      } else if (failure && !leavesSoundTranscript(failure)) {
+        // A message that was added to the turn has spoilt the transcript. The answers before it stand, and are told anew.
+        const complete = answers.filter(({ isComplete }) => isComplete);
+        const thread = await loadThread(tx, inbound.thread_id);
+        await commitAnswers(tx, attempt, complete);
+        for (const { messageId } of complete) await markExchangeUnseen(tx, messageId, thread);
       } else {
-        // No bytes at all is how a thread knows that its session is lost.
-        await keep(
-          tx,
-          inbound,
-          outcome.checkpoint ?? { sessionId: request.session.id, offset: 0, bytes: Buffer.alloc(0) },
-        );
-        for (const answer of outcome.answers) await commitAnswer(tx, attempt, answer);
-        await holds.lift(tx, scopes, startedAt);
+        await keepSession(tx, attempt, checkpoint ?? lostSession(attempt), contextTokens);
+        await commitAnswers(tx, attempt, answers);
+        await holds.lift(tx, attempt);
       }
-      // A steering message that the turn did not answer gets a turn of its own.
-      for (const steer of await inboundInState(tx, inbound.thread_id, "running").execute())
-        await journal.setState(tx, steer, "queued");
+      // A message that was added to the turn and not answered gets a turn of its own.
+      for (const added of await inboundInState(tx, inbound.thread_id, "running").execute())
+        await journal.setState(tx, added, "queued");
     },
   };
 }
 
-function endingOf({ task, author }: Inbound, text: string): Ending {
-  if (task === "compact")
-    return { state: "answered", reply: text || "The session has been compacted.", sender: TANDEM };
-  if (text.trim() === "" || (text.trim() === SILENCE && author !== "person"))
-    return { state: "answered", reason: "The agent had nothing to say." };
-  return { state: "answered", reply: text, sender: SESSION };
+async function markExchangeUnseen(tx: Tx, messageId: string, thread: Row<"threads">): Promise<void> {
+  const replies = await tx.selectFrom("messages").select("id").where("in_reply_to", "=", messageId).execute();
+  for (const { id } of [{ id: messageId }, ...replies]) await markUnseen(tx, id, thread);
 }

@@ -11,6 +11,7 @@ import type { Vaults } from "../model/vaults.ts";
 import type { Lanes } from "../queue/lanes.ts";
 import { createAccept } from "./accept.ts";
 import { type Actions, createActions } from "./actions.ts";
+import { createAnswering } from "./answering.ts";
 import { createApprovals } from "./approvals.ts";
 import { createAttached } from "./attached/attached.ts";
 import { createOffers } from "./attached/offers.ts";
@@ -31,6 +32,7 @@ import { createMeter } from "./meter.ts";
 import { forgetNode, listNodes } from "./nodes.ts";
 import { createPlacement } from "./placement.ts";
 import { createRecords } from "./records.ts";
+import { createReplies } from "./replies.ts";
 import { runnerOfCluster, watchCluster } from "./review.ts";
 import { createSearch } from "./search.ts";
 import { createSettler } from "./settle.ts";
@@ -68,10 +70,13 @@ export function createThreads(deps: ThreadsDeps) {
   const runner = cluster ? runnerOfCluster(deps.runner, bus) : deps.runner;
   const base = { ...deps, journal, runner, offers: createOffers({ ...deps, journal }) };
   const approvals = createApprovals(base);
-  const background = createBackground({ ...base, approvals });
+  const replies = createReplies(base);
+  const enqueuer = createEnqueuer(base);
+  const background = createBackground({ ...base, approvals, replies, enqueuer });
   const parts = {
     ...base,
-    enqueuer: createEnqueuer(base),
+    replies,
+    enqueuer,
     chains: createChains(base),
     approvals,
     background,
@@ -83,7 +88,8 @@ export function createThreads(deps: ThreadsDeps) {
   const gate = createGate(parts);
   const control = createControl({ ...parts, conclude });
   const settler = createSettler({ ...parts, gate, conclude });
-  const accept = createAccept({ ...parts, control, conclude });
+  const answering = createAnswering({ enqueuer, approvals, conclude });
+  const accept = createAccept({ ...parts, answering, control, conclude });
   const switchboard = createSwitchboard({ ...parts, accept });
   const attached = createAttached({ ...parts, settler, switchboard });
   const takeOvers = createTakeOvers(parts);
@@ -91,6 +97,7 @@ export function createThreads(deps: ThreadsDeps) {
   const turns = createTurns({
     ...parts,
     warmUp,
+    gate,
     handOver: takeOvers.handOver,
     settler,
     begin: createBegin({ ...parts, gate, settler }),
@@ -107,7 +114,7 @@ export function createThreads(deps: ThreadsDeps) {
     search: createSearch(deps),
     intake: createIntake({ ...parts, accept }),
     ...createRecords(deps),
-    ...createDesk({ ...parts, control }),
+    ...createDesk({ ...parts, answering, control }),
     ...createManager({ ...parts, control }),
     terminals: cluster ? relayTerminals({ ...parts, cluster, terminals }) : terminals,
     forgetNode: (name: string) => forgetNode(deps.db, cluster, name),

@@ -92,6 +92,7 @@ function messageMetadata(message: MirroredMessage): Record<string, string> {
     thread: threadId,
     [MIRRORS]: placeOf(id).id,
     ...(subject && { subject }),
+    ...(message.partial && { partial: "true" }),
     ...(inReplyTo && { in_reply_to: placeOf(inReplyTo).id }),
   };
 }

@@ -41,4 +41,5 @@ export const foldersIn = (base) => ({
   workspace: `${base}/workspace`,
   session: `${base}/session`,
   inbox: `${base}/inbox`,
+  outputs: `${base}/outputs`,
 });

@@ -18,6 +18,8 @@ interface Options {
   subject?: string;
   file: string[];
   wait?: boolean;
+  final?: boolean;
+  automated?: boolean;
 }
 
 interface Standing {
@@ -35,6 +37,8 @@ export function addAskCommand(program: Command, context: Context): void {
     .option("--subject <subject>", "the thread, for a multi-threaded agent")
     .option("--file <path>", "attach a file; may be repeated", (file, files: string[]) => [...files, file], [])
     .option("--wait", "keep waiting when the message is held")
+    .option("--final", "print only the last part of the reply, once it is complete")
+    .option("--automated", "no person wrote this, so the agent may stay silent")
     // A text may well start with a dash, as a list does. Only a word that looks like an option is refused as one.
     .allowUnknownOption()
     .action(async (channel: string, words: string[], options: Options) => {
@@ -45,6 +49,7 @@ export function addAskCommand(program: Command, context: Context): void {
         id: randomUUID(),
         text: words.join(" ") === "-" ? await text(process.stdin) : words.join(" "),
         subject: options.subject,
+        automated: options.automated,
         files: options.file.map((file) => ({ name: basename(file), base64: readUserFile(file).toString("base64") })),
       };
       const isReplied = await ask(context.client, channel, body, options);
@@ -52,8 +57,13 @@ export function addAskCommand(program: Command, context: Context): void {
     });
 }
 
-async function ask(client: Client, channel: string, body: object, { wait }: Options): Promise<boolean> {
-  const narrator = createNarrator(client);
+async function ask(
+  client: Client,
+  channel: string,
+  body: object,
+  { wait, final, automated }: Options,
+): Promise<boolean> {
+  const narrator = createNarrator(client, { onlyFinal: final });
   const isOver = ({ state }: Message) => !OPEN_STATES.some((open) => open === state) || (state === "held" && !wait);
   let watched = channel;
   let id: string | undefined;
@@ -72,9 +82,11 @@ async function ask(client: Client, channel: string, body: object, { wait }: Opti
         watched = standing.answerChannel;
         continue;
       }
+      narrator.catchUp(standing.replies);
       if (!isOver(standing.message)) await follow(events, id, narrator, wait);
       standing = await look();
-      if (isOver(standing.message)) return narrator.finish(standing);
+      if (isOver(standing.message))
+        return narrator.finish(standing) || (automated === true && standing.message.state === "answered");
     } catch (error) {
       const isLost = hasCode(error, "not_running") || error instanceof TypeError;
       if (!isLost || id === undefined) throw error;

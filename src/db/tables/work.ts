@@ -47,6 +47,9 @@ interface Threads {
   /** With no bytes, the session was lost. */
   session_id: string | null;
   session_bytes: Generated<number>;
+  /** The session's size at the last turn, and the size by which it is compacted. 0 while unknown. */
+  context_tokens: Generated<number>;
+  context_limit: Generated<number>;
   /** A recap goes back no further than this message: the last reset. */
   recall_after: Generated<number>;
   /** While its process has background tasks: the message that they began under. */
@@ -75,6 +78,9 @@ interface Messages {
   direction: "inbound" | "outbound";
   sender: string;
   text_json: string;
+  /** Of a reply that is more than one text. */
+  parts_json: string | null;
+  partial: Generated<number>;
   subject: string | null;
   extra_json: string;
   in_reply_to: string | null;
@@ -86,7 +92,7 @@ interface Messages {
 /** How an inbound message is to be answered, and how far that has come. */
 interface Turns {
   message_id: string;
-  author: "person" | "schedule" | "agent";
+  author: "person" | "schedule" | "agent" | "automation";
   task: "answer" | "steer" | "compact" | "reset";
   answer_channel: string;
   /** The chat in which the work began, if it began in one. */
@@ -95,13 +101,16 @@ interface Turns {
   origin_id: string;
   hops: number;
   callback_json: string | null;
-  /** 1 once the committed session holds the prompt, so that the next attempt only nudges. */
+  /** How often unfinished work on it has been committed. After the first, an attempt only nudges. */
   begun: Generated<number>;
+  /** What Claude said in that work, until it is posted. */
+  said_json: string | null;
   /** 1 after an attempt that may have had effects was rolled back. */
   cut: Generated<number>;
   /** Why the next attempt is to begin a new session. */
   rollover: string | null;
-  faults: Generated<number>;
+  /** How often it has met each kind of failure. */
+  faults_json: Generated<string>;
   /** Why the turn is to stop. */
   stop: string | null;
 }
@@ -178,6 +187,8 @@ export interface WorkTables {
     size: number;
     bytes: Uint8Array;
   };
+  /** The messages that a chat shows, and that the session of its thread does not have yet. */
+  unseen: { message_id: string; channel: string; thread_key: string };
   checkpoints: { thread_id: string; position: number; bytes: Uint8Array };
   events: { seq: Generated<number>; message_id: string; at: string; event_json: string };
   spend: Spend;

@@ -9,7 +9,8 @@ import { ok, PendingApproval } from "./shapes.ts";
 
 const Answer = z.object({
   decision: z.enum(["allow", "always", "deny"]).optional(),
-  answer: z.string().trim().min(1).optional(),
+  answer: z.string().trim().min(1).optional().describe("As in a chat: the number or letter of an option picks it."),
+  answers: z.array(z.string().trim().min(1)).max(20).optional().describe("One for each question, taken word for word."),
 });
 
 export function approvalRoutes({ threads, definitions }: Services): Route[] {
@@ -70,7 +71,8 @@ export function approvalRoutes({ threads, definitions }: Services): Route[] {
   ];
 }
 
-function decisionIn({ decision, answer }: z.infer<typeof Answer>): Decision {
+function decisionIn({ decision, answer, answers }: z.infer<typeof Answer>): Decision {
+  if (answers !== undefined && decision !== "deny") return { decision: "answer", answers };
   if (answer !== undefined && decision !== "deny") return { decision: "answer", text: answer };
   if (decision) return { decision };
   throw new TandemError("invalid_request", `Give "decision" for a tool call, or "answer" for a question.`);

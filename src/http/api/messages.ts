@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
+import { AUTOMATION } from "../../model/message.ts";
 import { decodeUpload, Line, MAX_UPLOAD_REQUEST_BYTES, Upload } from "../../model/upload.ts";
 import { download } from "../download.ts";
 import { eventStream } from "../event-stream.ts";
@@ -15,6 +16,10 @@ const Send = z.object({
   subject: Line.optional(),
   inReplyTo: Line.optional(),
   threadId: Line.optional(),
+  automated: z
+    .boolean()
+    .optional()
+    .describe("No person wrote it: it is never a command, and the agent may stay silent."),
   files: z.array(Upload.transform(decodeUpload)).optional(),
 });
 
@@ -33,9 +38,12 @@ export function messageRoutes({ threads, channels, bus }: Services): Route[] {
         maxBodyBytes: MAX_UPLOAD_REQUEST_BYTES,
         answer: ok({ id: z.string(), threadId: z.string() }),
       },
-      async ({ params: { channel }, body: { id = randomUUID(), ...message } }) => {
+      async ({ params: { channel }, body: { id = randomUUID(), automated, ...message } }) => {
         if (message.threadId) await threads.get(message.threadId);
-        const from = { source: `api:${channel}`, sourceId: id, author: "person", sender: "operator" } as const;
+        const by = automated
+          ? ({ author: "automation", sender: AUTOMATION } as const)
+          : ({ author: "person", sender: "operator" } as const);
+        const from = { ...by, source: `api:${channel}`, sourceId: id };
         return { ok: true, ...(await threads.accept({ ...message, ...from, channel })) };
       },
     ),
@@ -75,6 +83,7 @@ export function messageRoutes({ threads, channels, bus }: Services): Route[] {
           listening.defer(bus.subscribe("turn", channel, (event) => send("turn", event)));
           // A reader that is cut off catches up from the stored messages.
           listening.defer(bus.subscribe("gap", "", end));
+          queueMicrotask(() => bus.publish("joined", channel, null));
           return () => listening.dispose();
         });
       },

@@ -39,6 +39,7 @@ export function createBubblewrap(linux: Linux): Backend {
         cwd: access.workspace ?? INSIDE.workspace,
         session: INSIDE.session,
         inbox: INSIDE.inbox,
+        outputs: INSIDE.outputs,
         gatewayUrl: `http://127.0.0.1:${gatewayPort}`,
       },
       env: baseEnvironment(request.confinement, { ...INSIDE, tmp: "/tmp", proxy }),

@@ -26,6 +26,7 @@ export const INSIDE = {
   workspace: `${CORNER}/workspace`,
   session: `${CORNER}/session`,
   inbox: `${CORNER}/inbox`,
+  outputs: `${CORNER}/outputs`,
   gitConfig: `${CORNER}/gitconfig`,
   program: (hostPath: string) => `${CORNER}/bin/${basename(hostPath)}`,
 };
@@ -51,6 +52,7 @@ export function planMounts({ access, folders, program, files }: Contents, host: 
     bind(folders.home, INSIDE.home, true),
     bind(folders.session, INSIDE.session, true),
     bind(folders.inbox, INSIDE.inbox),
+    bind(folders.outputs, INSIDE.outputs, true),
     bind(program, INSIDE.program(program)),
     ...(access.workspace ? [] : [bind(folders.workspace, INSIDE.workspace, true)]),
   ];

@@ -1,5 +1,6 @@
 import type { IncomingMessage } from "node:http";
 import { createParser, type EventSourceMessage } from "eventsource-parser";
+import { z } from "zod";
 import { type Exchange, write } from "./exchange.ts";
 import { LIMITS } from "./limits.ts";
 import type { Meter } from "./meter.ts";
@@ -12,11 +13,15 @@ const ANSWER_HEADERS = /^(content-type|request-id|retry-after(-ms)?|x-should-ret
 /** The CLI acts on these at once, without waiting for the stream to close. */
 const LAST_EVENTS = ["message_stop", "error"];
 
+const ApiError = z.object({ error: z.object({ message: z.string() }) });
+
 interface Relay {
   exchange: Exchange;
   answer: IncomingMessage;
   secret: string;
   meter: Meter;
+  /** Told the server's own words for an error. */
+  onError(message: string): void;
   /** Awaited before the end of the answer is passed on. It may be called again. */
   settle(): Promise<void>;
 }
@@ -31,19 +36,20 @@ export async function relayAnswer(relay: Relay): Promise<void> {
   await (streamed ? relayEvents(relay, statusCode) : relayWhole(relay, statusCode));
 }
 
-async function relayWhole({ exchange, answer, secret, meter, settle }: Relay, status: number): Promise<void> {
+async function relayWhole({ exchange, answer, secret, meter, onError, settle }: Relay, status: number): Promise<void> {
   const body = await readAnswer(answer).catch((error) => {
     if (error instanceof Refusal) throw error;
     throw new Refusal(502, `The model's server broke off its answer (${codeOf(error)}). Try again.`);
   });
   const failed = status >= 400 || meter.read(body) === "error";
   const redact = createRedactor([secret], failed ? "error" : "answer").text;
+  if (failed) onError(errorIn(redact(body)) ?? `status ${status}`);
   await settle();
   exchange.response.writeHead(status, pickHeaders(answer.headers, ANSWER_HEADERS, redact)).end(redact(body));
 }
 
 /** Works event by event, which delays nothing: a client can use no part of an event before its end. */
-async function relayEvents({ exchange, answer, secret, meter, settle }: Relay, status: number): Promise<void> {
+async function relayEvents({ exchange, answer, secret, meter, onError, settle }: Relay, status: number): Promise<void> {
   const redact = createRedactor([secret], "answer").text;
   const redactError = createRedactor([secret], "error").text;
   const chunks = decoded(answer).setEncoding("utf8");
@@ -54,6 +60,7 @@ async function relayEvents({ exchange, answer, secret, meter, settle }: Relay, s
     maxBufferSize: LIMITS.bodyBytes,
     onEvent(event) {
       const type = meter.read(event.data) || (event.event ?? "");
+      if (type === "error") onError(errorIn(redactError(event.data)) ?? "its answer broke off");
       arrived.push({
         text: (type === "error" ? redactError : redact)(format(event)),
         last: LAST_EVENTS.includes(type),
@@ -71,6 +78,15 @@ async function relayEvents({ exchange, answer, secret, meter, settle }: Relay, s
   }
   await settle();
   exchange.response.end();
+}
+
+/** Undefined if the body is not an error of the API's, as from a proxy on the way. */
+function errorIn(body: string): string | undefined {
+  try {
+    return ApiError.parse(JSON.parse(body)).error.message;
+  } catch {
+    return undefined;
+  }
 }
 
 function format({ event, data }: EventSourceMessage): string {

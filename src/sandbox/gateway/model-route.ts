@@ -15,6 +15,7 @@ export const MODEL_PATHS = [MESSAGES_PATH, `${MESSAGES_PATH}/count_tokens`];
 
 const REQUEST_HEADERS =
   /^(accept|user-agent|anthropic-(version|dangerous-direct-browser-access)|x-(app|client-request-id|stainless-.*|claude-code-.*))$/;
+const BINDING_LIMIT = "anthropic-ratelimit-unified-representative-claim";
 const OAUTH_BETA = "oauth-2025-04-20";
 
 /** The API's own limit on a call that is not streamed, during which it says nothing. */
@@ -54,6 +55,7 @@ export function createModelRoute({ services, network, upstream }: ModelRouteDeps
     const meter = createMeter(body);
     let sent = false;
     let answer: IncomingMessage | undefined;
+    let error: string | undefined;
     let settled: Promise<void> | undefined;
 
     function receipt(): ModelReceipt {
@@ -63,6 +65,8 @@ export function createModelRoute({ services, network, upstream }: ModelRouteDeps
       return {
         status,
         retryAt: answer && retryAt(status ?? 0, answer.headers, Date.now()),
+        error,
+        limit: status === 429 ? answer?.headers[BINDING_LIMIT]?.toString() : undefined,
         usage: spent ? meter.usage() : undefined,
       };
     }
@@ -82,7 +86,14 @@ export function createModelRoute({ services, network, upstream }: ModelRouteDeps
           sent = true;
         },
       });
-      await relayAnswer({ exchange, answer, secret: credential.secret, meter, settle });
+      await relayAnswer({
+        exchange,
+        answer,
+        secret: credential.secret,
+        meter,
+        settle,
+        onError: (said) => (error = said),
+      });
     } finally {
       answer?.destroy();
       await settle();

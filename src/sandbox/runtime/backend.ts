@@ -90,6 +90,7 @@ export function createSandboxRuntime(linux: Linux, programs: Programs): Backend 
         cwd: site.access.workspace ?? folders.workspace,
         session: folders.session,
         inbox: folders.inbox,
+        outputs: folders.outputs,
         gatewayUrl: `http://127.0.0.1:${proxy.port}${proxy.secret ? `/${proxy.secret}` : ""}`,
       },
       env: baseEnvironment(confinement, { home: folders.home, tmp, gitConfig, proxy }),

@@ -28,7 +28,13 @@ export function planPolicy(access: Access, { folders, system, volatile, readable
   const { grants, hidden, readsHost } = access;
   const sources = (canWrite: boolean) =>
     grants.filter((grant) => grant.writable === canWrite).map(({ source }) => source);
-  const own = [folders.home, folders.session, ...(access.workspace ? [] : [folders.workspace]), ...writable];
+  const own = [
+    folders.home,
+    folders.session,
+    folders.outputs,
+    ...(access.workspace ? [] : [folders.workspace]),
+    ...writable,
+  ];
   const denied = hidesBy === "denying" ? hidden : [];
   const denyWrite = [...access.readOnly, ...sources(false), ...denied].filter((path) =>
     sources(true).some((folder) => isWithin(path, folder)),

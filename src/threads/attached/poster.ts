@@ -1,14 +1,16 @@
 import { randomUUID } from "node:crypto";
-import { addedChannels } from "../../agents/channels.ts";
+import { addedChannels, requireChannel } from "../../agents/channels.ts";
 import { type Db, type Tx, transact } from "../../db/database.ts";
 import { TandemError } from "../../model/errors.ts";
 import type { Bus, Topics } from "../../model/events.ts";
 import type { FileContent } from "../../model/message.ts";
+import { SESSION } from "../../model/message.ts";
 import type { Lanes } from "../../queue/lanes.ts";
 import { dispatch } from "../chats.ts";
 import { threadFor } from "../enqueue.ts";
 import type { Journal } from "../journal.ts";
-import { SESSION } from "../settle.ts";
+import { markUnseen } from "../unseen.ts";
+import { isAttached } from "./offers.ts";
 
 /** How long a session waits to hear that its message has gone. After that it stays queued. */
 const SEND_WAIT_MS = 15_000;
@@ -47,8 +49,10 @@ export function createPoster({ db, lanes, bus, journal }: { db: Db; lanes: Lanes
       .executeTakeFirst();
     if (earlier) return { id: earlier.id, channel, isRepeat: true };
     const place = { channel, text, threadId, chat: chat === undefined ? undefined : { id: chat, title: chat } };
-    const { id: thread_id, subject } = await threadFor(tx, place);
+    const thread = await threadFor(tx, place);
+    const { id: thread_id, subject } = thread;
     await journal.store(tx, { ...source, id, text, files, sender, channel, thread_id, subject, direction: "outbound" });
+    if (!isAttached(await requireChannel(tx, channel))) await markUnseen(tx, id, thread);
     await dispatch(tx, lanes, channel, { chat, replyTo, messageId: id, about: id });
     const listed = await tx.selectFrom("files").select(["id", "name"]).where("message_id", "=", id).execute();
     const event = { kind: "message", id, sender, text, files: listed } as const;

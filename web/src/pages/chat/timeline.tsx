@@ -79,6 +79,8 @@ function describe(entry: Entry, onLeave: () => void): [what: ReactNode, detail?:
     case "delivery":
       if (entry.target.startsWith("vault:")) return [`${entry.error ? "Not saved" : "Saved"} as a note`, entry.error];
       return [`${entry.error ? "Not delivered" : "Delivered"} to ${entry.target}`, entry.error];
+    case "unsent":
+      return ["Said, and not sent", entry.text];
     case "warning":
       return ["Warning", entry.text];
   }

@@ -1,0 +1,74 @@
+import { mkdirSync } from "node:fs";
+import { join } from "node:path";
+import { afterAll, beforeAll, expect } from "vitest";
+import { startTandem } from "./tandem.ts";
+
+/** `expect.poll`, for tests that run side by side. */
+export const poll = (read) => expect.poll(read);
+
+/**
+ * One daemon for a whole file. Each test adds agents of its own, and each of those has its own key, so that its model
+ * calls, faults and holds touch no other.
+ */
+export function shareTandem(options = {}) {
+  const byKey = new Map();
+  const shared = {
+    tandem: undefined,
+
+    async addAgent(spec = {}) {
+      const { tandem } = shared;
+      const name = `agent${byKey.size + 1}`;
+      const key = spec.key ?? `sk-ant-api03-made-up-for-${name}`;
+      const agent = {
+        name,
+        calls: [],
+        /** Overrules the script, as `model.direct` does. */
+        direct: undefined,
+        /** Answers the next calls with these moves, one each. A function among them is called for its move. */
+        play(...moves) {
+          agent.direct = (call) => {
+            const move = moves.shift();
+            return typeof move === "function" ? move(call) : move;
+          };
+        },
+        send: (message) => tandem.send(name, message),
+        ask: (message) => tandem.ask(name, message),
+        outcome: async (message) => tandem.outcome(await agent.send(message)),
+        replies: () => tandem.replies(name),
+        notices: () => tandem.notices(name),
+        sessions: () => tandem.sql("select session_id from threads where channel = ?", name),
+        change: async (fields) =>
+          tandem.api("PATCH", `/api/agent-defs/${(await defined).noteId}`, { metadata: fields }),
+        /** Lets a command that runs `WAIT` in its workspace go on. */
+        async release() {
+          const { agents } = await tandem.api("GET", "/api/agents");
+          mkdirSync(join(agents.find((one) => one.name === name).workspace, "go"), { recursive: true });
+        },
+      };
+      byKey.set(key, agent);
+      const { key: _, ...fields } = spec;
+      const defined = tandem
+        .api("POST", `/api/credentials/claude/${name}`, { token: key })
+        .then(() => tandem.define({ name, credentialRef: name, ...fields }));
+      await defined;
+      return agent;
+    },
+  };
+
+  beforeAll(async () => {
+    shared.tandem = await startTandem({
+      ...options,
+      env: { TANDEM_MAX_TURNS: "12", TANDEM_MAX_PROCESSES: "40", ...options.env },
+    });
+    shared.tandem.model.direct = (call) => {
+      const agent = byKey.get(call.headers["x-api-key"] ?? call.headers.authorization?.replace("Bearer ", ""));
+      agent?.calls.push(call);
+      return agent?.direct?.(call);
+    };
+  });
+  afterAll(() => shared.tandem?.[Symbol.asyncDispose]());
+  return shared;
+}
+
+/** A shell command that waits for its agent's `release`. */
+export const WAIT = "until [ -e go ]; do sleep 0.05; done";
