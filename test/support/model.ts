@@ -19,14 +19,6 @@ export async function startModel() {
       return () => resolve(undefined);
     },
 
-    /** Answers the next calls with these moves, one each. A function among them is called for its move. */
-    play(...moves) {
-      model.direct = (call) => {
-        const move = moves.shift();
-        return typeof move === "function" ? move(call) : move;
-      };
-    },
-
     [Symbol.asyncDispose]: () => server.close(),
   };
   const server = await startScriptedModel((seen) => {

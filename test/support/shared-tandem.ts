@@ -1,10 +1,7 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, expect } from "vitest";
+import { afterAll, beforeAll } from "vitest";
 import { startTandem } from "./tandem.ts";
-
-/** `expect.poll`, for tests that run side by side. */
-export const poll = (read) => expect.poll(read);
 
 /**
  * One daemon for a whole file. Each test adds agents of its own, and each of those has its own key, so that its model

@@ -4,10 +4,10 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import Database from "better-sqlite3";
 import { EventSourceParserStream } from "eventsource-parser/stream";
-import { expect } from "vitest";
 import { REPO } from "./checkout.ts";
 import { createPostgresDatabase, DATABASE } from "./database.ts";
 import { API_KEY, startModel } from "./model.ts";
+import { poll } from "./poll.ts";
 import { scratchFolder } from "./scratch.ts";
 import { actAs } from "./users.ts";
 
@@ -130,7 +130,7 @@ export async function startTandem({
       (await tandem.api("GET", `/api/channels/${channel}/messages?${query}`)).messages,
     timeline: (id) => tandem.api("GET", `/api/messages/${id}`),
     state: async (id) => (await tandem.timeline(id)).message.state,
-    until: (id, state) => expect.poll(() => tandem.state(id)).toBe(state),
+    until: (id, state) => poll(() => tandem.state(id)).toBe(state),
     textsFrom: async (sender, channel) =>
       (await tandem.messages(channel)).filter((one) => one.sender === sender).map((one) => one.text),
     replies: (channel) => tandem.textsFrom("session", channel),
@@ -149,7 +149,7 @@ export async function startTandem({
 
     /** Waits for a message to end, and gives its timeline. */
     async outcome(id) {
-      await expect.poll(() => tandem.state(id)).toSatisfy((state) => !OPEN.includes(state));
+      await poll(() => tandem.state(id)).toSatisfy((state) => !OPEN.includes(state));
       return tandem.timeline(id);
     },
 
@@ -184,7 +184,7 @@ export async function startTandem({
     /** Waits until no turn or delivery is left. */
     async idle() {
       await tandem.api("GET", "/health");
-      await expect.poll(tandem.busyLanes).toEqual([]);
+      await poll(tandem.busyLanes).toEqual([]);
     },
 
     /** Collects a channel's live events into the returned array. */
