@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { say } from "../src/demo/moves.ts";
 import { startTandem } from "./support/tandem.ts";
 
 // The scripted model reports 100 tokens in and 10 out, so at this price a call costs one cent.
@@ -24,6 +25,15 @@ test("cost is counted by turn, thread, agent and day, and a spent budget holds w
   await tandem.idle();
   expect((await tandem.replies("thrifty")).at(-1)).toBe("result: two");
   expect(await tandem.notices("thrifty")).toEqual([expect.stringContaining("budget of $0.0250 for thrifty")]);
+
+  // The owner's rates for one-hour cache writes, searches and fast mode count too.
+  const rates = ["--cache-write-1h", "1000", "--web-search", "$0.25", "--fast-factor", "3"];
+  const { stdout } = await tandem.cli(["prices", "scripted", "50", "500", ...rates]);
+  expect(stdout).toMatch(/scripted +50 +500 +5 +62.5 +1000 +0.25 +US ×1.1, fast ×3 +you/);
+  const cached = { cache_creation_input_tokens: 10, cache_creation: { ephemeral_1h_input_tokens: 10 } };
+  tandem.model.play(say("found", { usage: { ...cached, server_tool_use: { web_search_requests: 2 }, speed: "fast" } }));
+  const searched = await tandem.outcome(await tandem.send("thrifty", "search"));
+  expect(searched.message.usage.costUsd).toBeCloseTo((0.01 + 0.01) * 3 + 0.5, 6);
 });
 
 test("a script inside the sandbox cannot spend past the overall budget, however many calls it makes at once", async () => {

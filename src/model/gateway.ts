@@ -8,11 +8,43 @@ export interface Credential {
   url: string;
 }
 
-export interface TokenUsage {
+export interface TokenCounts {
   inputTokens: number;
   outputTokens: number;
   cacheReadTokens: number;
   cacheWriteTokens: number;
+  /** Those of `cacheWriteTokens` that are kept for an hour, and not five minutes. */
+  cacheWrite1hTokens: number;
+}
+
+export const NO_TOKENS: Readonly<TokenCounts> = {
+  inputTokens: 0,
+  outputTokens: 0,
+  cacheReadTokens: 0,
+  cacheWriteTokens: 0,
+  cacheWrite1hTokens: 0,
+};
+export const TOKEN_KINDS = Object.keys(NO_TOKENS) as (keyof TokenCounts)[];
+
+/** All that the model has read, from the cache or not. */
+export function promptTokens({ inputTokens, cacheReadTokens, cacheWriteTokens }: TokenCounts): number {
+  return inputTokens + cacheReadTokens + cacheWriteTokens;
+}
+
+/** One run of a model. A call has several when the server searches, compacts or asks an advisor on the way. */
+export interface Iteration extends TokenCounts {
+  /** The model that ran in place of the call's own. */
+  advisor?: string;
+}
+
+/** All that a call's cost depends on. The counts include those of its iterations. */
+export interface TokenUsage extends TokenCounts {
+  /** As far as the server has listed them. */
+  iterations: Iteration[];
+  webSearches: number;
+  fast: boolean;
+  /** Whether inference was kept within the United States. */
+  usOnly: boolean;
 }
 
 /** A request for the model that a sandbox has made, before it is sent. */
@@ -21,6 +53,11 @@ export interface ModelCall {
   /** Its `max_tokens`; 0 for a call that generates nothing. */
   maxTokens: number;
   requestBytes: number;
+  /** Whether it asks for fast mode. */
+  fast: boolean;
+  /** Whether it asks for anything to be cached for an hour. */
+  cachesForAnHour: boolean;
+  maxWebSearches: number;
 }
 
 /** How a model call ended. */

@@ -1,6 +1,7 @@
 import { z } from "zod";
 
 const usd = z.number().min(0);
+const factor = z.number().min(1);
 const seconds = z
   .number()
   .positive()
@@ -13,9 +14,17 @@ export const Price = z.strictObject({
   output: usd,
   cacheRead: usd.optional(),
   cacheWrite: usd.optional(),
+  cacheWrite1h: usd.optional(),
+  /** For one search. */
+  webSearch: usd.optional(),
+  fastFactor: factor.optional(),
+  usOnlyFactor: factor.optional(),
+  /** Applies when a prompt, cached tokens included, is longer than `longPromptTokens`. */
+  longPromptFactor: factor.optional(),
+  longPromptTokens: z.int().min(0).optional(),
 });
 
-/** US dollars per million tokens. */
+/** US dollars per million tokens. A factor multiplies the rates of all tokens. */
 export type Price = z.infer<typeof Price>;
 
 export const Settings = z.strictObject({

@@ -13,7 +13,7 @@ import { chainEnded } from "./chain.ts";
 import { createFlights } from "./flights.ts";
 import { showAsQueued } from "./holds.ts";
 import type { Journal } from "./journal.ts";
-import { costOf, priceOf } from "./prices.ts";
+import { costOf, highestCostOf } from "./prices.ts";
 import type { Inbound } from "./rows.ts";
 import { accountOf, budgetSpent, budgetsOf, recordSpend, spentOn } from "./spend.ts";
 
@@ -56,18 +56,12 @@ export function createMeter(deps: MeterDeps) {
     }
     if (mustWait) return undefined;
 
-    const price = priceOf(call.model, settings.prices);
-    const worst = {
-      inputTokens: 0,
-      cacheReadTokens: 0,
-      cacheWriteTokens: call.requestBytes,
-      outputTokens: call.maxTokens,
-    };
-    const flight = await flights.takeOff(tx, accountOf(inbound, agent), costOf(worst, price));
+    const flight = await flights.takeOff(tx, accountOf(inbound, agent), highestCostOf(call, settings.prices));
     const model = oneLine(call.model, 200);
     return {
       credential,
-      settle: ({ usage }) => book(flight, usage && { inbound, agent, usage, model, costUsd: costOf(usage, price) }),
+      settle: ({ usage }) =>
+        book(flight, usage && { inbound, agent, usage, model, costUsd: costOf(call.model, usage, settings.prices) }),
     };
   }
 

@@ -1,19 +1,25 @@
 import { expect, test } from "vitest";
-import { costOf, priceOf } from "./prices.ts";
+import { priceOf } from "./prices.ts";
 
-test("a dated release costs what its model does, and the owner's price goes first", () => {
-  expect(priceOf("claude-haiku-4-5-20251001", {})).toEqual({ input: 1, output: 5, cacheRead: 0.1, cacheWrite: 1.25 });
-  expect(priceOf("claude-haiku-4-5", { "claude-haiku-4-5": { input: 0, output: 0 } }).output).toBe(0);
+test.each(["claude-sonnet-4-20250514", "claude-sonnet-4-0", "claude-3-7-sonnet-latest"])(
+  "the release %s costs what its model does",
+  (model) => {
+    expect(priceOf(model, {})).toMatchObject({ input: 3, output: 15, cacheRead: 0.3, cacheWrite: 3.75 });
+  },
+);
+
+test("the owner's price goes first: cache rates follow it, and surcharges stay unless it names them", () => {
+  const own = { "claude-opus-5-6": { input: 10, output: 20, webSearch: 0 } };
+  expect(priceOf("claude-opus-5-6-20270101", own)).toMatchObject({
+    ...{ input: 10, output: 20, cacheRead: 1, cacheWrite: 12.5, cacheWrite1h: 20 },
+    ...{ webSearch: 0, fastFactor: 2, usOnlyFactor: 1.1 },
+  });
 });
 
 test.each(["claude-haiku-4-5-turbo", "constructor", ""])(
   "the unknown model %j costs the highest of each rate",
   (model) => {
-    expect(priceOf(model, { dear: { input: 1, output: 900 } })).toMatchObject({ input: 15, output: 900 });
+    const own = { dear: { input: 1, output: 450, longPromptFactor: 2 } };
+    expect(priceOf(model, own)).toMatchObject({ input: 15, output: 900, fastFactor: 6, longPromptFactor: 1 });
   },
 );
-
-test("each kind of token has its own rate", () => {
-  const usage = { inputTokens: 1e6, outputTokens: 2e6, cacheReadTokens: 3e6, cacheWriteTokens: 4e6 };
-  expect(costOf(usage, { input: 1, output: 10, cacheRead: 100, cacheWrite: 1000 })).toBe(4321);
-});

@@ -1,7 +1,7 @@
 import type { Db, Tx } from "../db/database.ts";
 import type { Row } from "../db/tables/work.ts";
 import type { Agent } from "../model/agent.ts";
-import type { TokenUsage } from "../model/gateway.ts";
+import { promptTokens, type TokenUsage } from "../model/gateway.ts";
 import type { Usage } from "../model/message.ts";
 import type { Settings } from "../model/settings.ts";
 import { dollars } from "../model/text.ts";
@@ -69,7 +69,7 @@ export async function recordSpend(
     costUsd,
   }: { inbound: Inbound; agent: Agent; model: string; usage: TokenUsage; costUsd: number },
 ): Promise<void> {
-  const input_tokens = usage.inputTokens + usage.cacheReadTokens + usage.cacheWriteTokens;
+  const input_tokens = promptTokens(usage);
   const amounts = { input_tokens, output_tokens: usage.outputTokens, cost_usd: costUsd };
   await tx
     .insertInto("spend")

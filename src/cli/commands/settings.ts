@@ -3,6 +3,7 @@ import { TandemError } from "../../model/errors.ts";
 import type { Usage } from "../../model/message.ts";
 import type { Price, Settings } from "../../model/settings.ts";
 import { dollars } from "../../model/text.ts";
+import { priceOf } from "../../threads/prices.ts";
 import { path } from "../client.ts";
 import type { Context } from "../context.ts";
 import { print, printList } from "../terminal.ts";
@@ -39,25 +40,51 @@ export function addSettingsCommands(program: Command, context: Context): void {
     .argument("[model]")
     .argument("[input]", "`none` goes back to the built-in price")
     .argument("[output]")
+    .option("--cache-read <dollars>", "default: a tenth of input")
+    .option("--cache-write <dollars>", "default: 1.25 times input")
+    .option("--cache-write-1h <dollars>", "default: twice input")
+    .option("--web-search <dollars>", "for one search")
+    .option("--fast-factor <number>", "multiplies the rates in fast mode")
+    .option("--us-only-factor <number>", "multiplies them when inference is kept in the US")
+    .option("--long-prompt-factor <number>", "multiplies them for a long prompt")
+    .option("--long-prompt-tokens <count>", "a prompt is long above this")
     .option("--json")
-    .action(async (model: string | undefined, input: string | undefined, output: string | undefined, options: Json) => {
-      const price = input === "none" ? null : { input: readValue("input", input), output: readValue("output", output) };
-      const { settings, builtInPrices } = await exchange(model && input ? { prices: { [model]: price } } : undefined);
-      const all = Object.entries({ ...builtInPrices, ...settings.prices }).map(([name, rates]) => ({
-        model: name,
-        ...rates,
-      }));
-      printList(
-        all.filter((row) => row.model === (model ?? row.model)),
-        options,
-        {
-          MODEL: (row) => row.model,
-          INPUT: (row) => row.input,
-          OUTPUT: (row) => row.output,
-          "SET BY": (row) => (Object.hasOwn(settings.prices, row.model) ? "you" : "Tandem"),
-        },
-      );
-    });
+    .action(
+      async (
+        model: string | undefined,
+        input: string | undefined,
+        output: string | undefined,
+        options: Json & Partial<Record<keyof Price, string>>,
+      ) => {
+        const { json, ...extras } = options;
+        if (!input && Object.keys(extras).length > 0) {
+          throw new TandemError(
+            "invalid_request",
+            "A price is set as a whole. Give the model, its input and its output too.",
+          );
+        }
+        const given = Object.entries({ input, output, ...extras }).map(([rate, text]) => [rate, readValue(rate, text)]);
+        const price = input === "none" ? null : Object.fromEntries(given);
+        const { settings, builtInPrices } = await exchange(model && input ? { prices: { [model]: price } } : undefined);
+        const prices = { ...builtInPrices, ...settings.prices };
+      const names = Object.keys(prices).filter((name) => name === (model ?? name));
+        printList(
+          names.map((name) => ({ model: name, ...priceOf(name, prices) })),
+          { json },
+          {
+            MODEL: (row) => row.model,
+            INPUT: (row) => row.input,
+            OUTPUT: (row) => row.output,
+            "CACHE READ": (row) => rounded(row.cacheRead),
+            WRITE: (row) => rounded(row.cacheWrite),
+            "1H WRITE": (row) => rounded(row.cacheWrite1h),
+            SEARCH: (row) => row.webSearch,
+            FACTORS: factorsOf,
+            "SET BY": (row) => (Object.hasOwn(settings.prices, row.model) ? "you" : "Tandem"),
+          },
+        );
+      },
+    );
 
   program
     .command("usage")
@@ -97,6 +124,15 @@ export function addSettingsCommands(program: Command, context: Context): void {
         REASON: (hold) => hold.reason,
       });
     });
+}
+
+/** A tenth of 3 is otherwise 0.30000000000000004. */
+const rounded = (rate: number) => Number(rate.toPrecision(10));
+
+function factorsOf({ usOnlyFactor, fastFactor, longPromptFactor, longPromptTokens }: Required<Price>): string {
+  return Object.entries({ US: usOnlyFactor, fast: fastFactor, [`over ${longPromptTokens} tokens`]: longPromptFactor })
+    .flatMap(([when, factor]) => (factor === 1 ? [] : `${when} ×${factor}`))
+    .join(", ");
 }
 
 /** The daemon checks the value, and names the field if it is wrong. */

@@ -1,5 +1,12 @@
 import { z } from "zod";
-import type { TokenUsage } from "../../model/gateway.ts";
+import {
+  type Iteration,
+  NO_TOKENS,
+  promptTokens,
+  TOKEN_KINDS,
+  type TokenCounts,
+  type TokenUsage,
+} from "../../model/gateway.ts";
 
 const BYTES_PER_TOKEN = 4;
 /** The API scales an image down to about 1,600 tokens, however many bytes it has. */
@@ -7,13 +14,22 @@ const BYTES_PER_ATTACHMENT = 1600 * BYTES_PER_TOKEN;
 const ATTACHMENT = /"data":"[A-Za-z0-9+/=]+"/g;
 
 const count = z.int().nonnegative().catch(0);
+const label = z.string().optional().catch(undefined);
 const Counts = z.object({
   input_tokens: count,
   output_tokens: count,
   cache_read_input_tokens: count,
   cache_creation_input_tokens: count,
+  cache_creation: z
+    .object({ ephemeral_5m_input_tokens: count, ephemeral_1h_input_tokens: count })
+    .catch({ ephemeral_5m_input_tokens: 0, ephemeral_1h_input_tokens: 0 }),
 });
-const Usage = Counts.extend({ iterations: z.array(Counts).catch([]) })
+const Usage = Counts.extend({
+  iterations: z.array(Counts.extend({ type: label, model: label })).catch([]),
+  server_tool_use: z.object({ web_search_requests: count }).catch({ web_search_requests: 0 }),
+  speed: label,
+  inference_geo: label,
+})
   .optional()
   .catch(undefined);
 
@@ -35,16 +51,24 @@ export interface Meter {
 }
 
 export function createMeter(requestBody: Buffer): Meter {
-  const reported = Counts.parse({});
+  const reported: TokenUsage = { ...NO_TOKENS, iterations: [], webSearches: 0, fast: false, usOnly: false };
   let outputIsFinal = false;
   let outputBytes = 0;
 
-  function record({ iterations, ...counts }: NonNullable<z.output<typeof Usage>>): void {
-    for (const field of Counts.keyof().options) {
+  function record(usage: NonNullable<z.output<typeof Usage>>): void {
+    const counts = countsOf(usage);
+    const iterations = usage.iterations.map(
+      (one): Iteration => ({ ...countsOf(one), advisor: one.type === "advisor_message" ? one.model : undefined }),
+    );
+    for (const kind of TOKEN_KINDS) {
       // Counts run from the start of the call. Work such as compaction shows under `iterations` alone.
-      const iterated = iterations.reduce((sum, iteration) => sum + iteration[field], 0);
-      reported[field] = Math.max(reported[field], counts[field], iterated);
+      const iterated = iterations.reduce((sum, iteration) => sum + iteration[kind], 0);
+      reported[kind] = Math.max(reported[kind], counts[kind], iterated);
     }
+    if (iterations.length > 0) reported.iterations = iterations;
+    reported.webSearches = Math.max(reported.webSearches, usage.server_tool_use.web_search_requests);
+    reported.fast ||= usage.speed === "fast";
+    reported.usOnly ||= usage.inference_geo === "us";
   }
 
   return {
@@ -66,14 +90,24 @@ export function createMeter(requestBody: Buffer): Meter {
     },
 
     usage() {
-      const input = reported.input_tokens + reported.cache_read_input_tokens + reported.cache_creation_input_tokens;
       return {
-        inputTokens: input > 0 ? reported.input_tokens : estimateInput(requestBody),
-        outputTokens: Math.max(reported.output_tokens, outputIsFinal ? 0 : Math.ceil(outputBytes / BYTES_PER_TOKEN)),
-        cacheReadTokens: reported.cache_read_input_tokens,
-        cacheWriteTokens: reported.cache_creation_input_tokens,
+        ...reported,
+        inputTokens: promptTokens(reported) > 0 ? reported.inputTokens : estimateInput(requestBody),
+        outputTokens: Math.max(reported.outputTokens, outputIsFinal ? 0 : Math.ceil(outputBytes / BYTES_PER_TOKEN)),
       };
     },
+  };
+}
+
+function countsOf({ cache_creation, ...counts }: z.output<typeof Counts>): TokenCounts {
+  const { ephemeral_5m_input_tokens, ephemeral_1h_input_tokens } = cache_creation;
+  const cacheWriteTokens = counts.cache_creation_input_tokens || ephemeral_5m_input_tokens + ephemeral_1h_input_tokens;
+  return {
+    inputTokens: counts.input_tokens,
+    outputTokens: counts.output_tokens,
+    cacheReadTokens: counts.cache_read_input_tokens,
+    cacheWriteTokens,
+    cacheWrite1hTokens: Math.min(ephemeral_1h_input_tokens, cacheWriteTokens),
   };
 }
 

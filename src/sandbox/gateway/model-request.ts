@@ -14,6 +14,13 @@ const SUBJECT = "The request body";
 const Counting = z.object({ model: z.string().min(1).max(256) });
 const Generating = Counting.extend({ max_tokens: z.int().nonnegative() });
 
+/** For a search tool without `max_uses`. The API pauses a call after about ten rounds of its own tools. */
+const ASSUMED_WEB_SEARCHES = 10;
+const SearchTool = z.object({
+  type: z.string().startsWith("web_search"),
+  max_uses: z.int().nonnegative().catch(ASSUMED_WEB_SEARCHES),
+});
+
 export interface ModelRequest {
   call: ModelCall;
   fields: Record<string, unknown>;
@@ -33,10 +40,23 @@ export function parseModelRequest(bytes: Buffer, generates: boolean): ModelReque
     const odd = Object.keys(fields).find((key) => !/^[a-z\d_]+$/.test(key));
     if (odd !== undefined) throw new Error(`${SUBJECT} has no field "${odd.slice(0, 60)}". Fields are in snake_case.`);
     const body = Buffer.from(JSON.stringify(fields));
-    return { call: { model, maxTokens, requestBytes: body.length }, fields, body };
+    const call = {
+      model,
+      maxTokens,
+      requestBytes: body.length,
+      fast: fields.speed === "fast",
+      // Any block can ask for it, and `body` has only this spelling.
+      cachesForAnHour: body.includes('"ttl":"1h"'),
+      maxWebSearches: maxWebSearches(fields.tools),
+    };
+    return { call, fields, body };
   } catch (error) {
     throw new Refusal(400, messageOf(error));
   }
+}
+
+function maxWebSearches(tools: unknown): number {
+  return [tools].flat().reduce<number>((sum, tool) => sum + (SearchTool.safeParse(tool).data?.max_uses ?? 0), 0);
 }
 
 function checkShape(json: Buffer): void {

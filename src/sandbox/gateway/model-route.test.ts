@@ -14,7 +14,10 @@ const START = event("message_start", { message: { usage: { ...COUNTS, output_tok
 const WORDS = event("content_block_delta", { delta: { type: "text_delta", text: "é".repeat(200) } });
 const END = event("message_delta", { usage: { input_tokens: null, output_tokens: 42 } }) + event("message_stop");
 const MESSAGE = JSON.stringify({ type: "message", content: [], usage: { ...COUNTS, output_tokens: 42 } });
-const USAGE = { inputTokens: 7, outputTokens: 42, cacheReadTokens: 20, cacheWriteTokens: 3 };
+const USAGE = {
+  ...{ inputTokens: 7, outputTokens: 42, cacheReadTokens: 20, cacheWriteTokens: 3, cacheWrite1hTokens: 0 },
+  ...{ iterations: [], webSearches: 0, fast: false, usOnly: false },
+};
 const CUT_OFF = { status: 200, usage: { ...USAGE, outputTokens: 100 } };
 
 async function start(answer, options = {}) {
@@ -42,7 +45,8 @@ test("sends the real key and known headers alone, to the base URL's path, over o
     "x-api-key": REAL_KEY,
   });
   expect(second.socket === first.socket).toBe(true);
-  expect(gateway.calls).toEqual([50, 0].map((maxTokens) => ({ model: "m", maxTokens, requestBytes: prompt().length })));
+  const call = { model: "m", requestBytes: prompt().length, fast: false, cachesForAnHour: false, maxWebSearches: 0 };
+  expect(gateway.calls).toEqual([50, 0].map((maxTokens) => ({ ...call, maxTokens })));
   expect(gateway.receipts).toEqual([{ status: 200, usage: USAGE }, { status: 200 }]);
 });
 
@@ -69,6 +73,15 @@ test.each([
   expect((await gateway.send(`${PATH}?stream`, prompt())).text).toBe(answers[0]);
   expect((await gateway.send(PATH, prompt())).text).toBe(answers[1]);
   expect(gateway.receipts).toEqual(answers.map(() => ({ status: 200, usage: USAGE })));
+});
+
+test("keeps the surcharges that only the start of a stream reports", async () => {
+  const cache_creation = { ephemeral_1h_input_tokens: 2 };
+  const usage = { ...COUNTS, cache_creation, speed: "fast", inference_geo: "us", server_tool_use: null };
+  const stream = event("message_start", { message: { usage } }) + END;
+  const { gateway } = await start((response) => response.writeHead(200, SSE).end(stream));
+  await gateway.send(PATH, prompt());
+  expect(gateway.receipts[0].usage).toEqual({ ...USAGE, cacheWrite1hTokens: 2, fast: true, usOnly: true });
 });
 
 test("meters work that is reported under iterations alone", async () => {

@@ -11,9 +11,19 @@ import { Card } from "../../ui/page.tsx";
 import { Loaded } from "../../ui/status.tsx";
 import { AMOUNT, SETTINGS, useSettings } from "./settings.tsx";
 
-const RATES = { input: "Input", output: "Output", cacheRead: "Cache reads", cacheWrite: "Cache writes" };
+const RATES: Record<keyof Price, { label: string; unit: "$" | "×" | ""; placeholder?: string }> = {
+  input: { label: "Input", unit: "$" },
+  output: { label: "Output", unit: "$" },
+  cacheRead: { label: "Cache reads", unit: "$", placeholder: "A tenth of input" },
+  cacheWrite: { label: "Cache writes", unit: "$", placeholder: "1¼ times input" },
+  cacheWrite1h: { label: "One-hour cache writes", unit: "$", placeholder: "Twice input" },
+  webSearch: { label: "One web search", unit: "$", placeholder: "As built in" },
+  fastFactor: { label: "Fast mode factor", unit: "×", placeholder: "As built in" },
+  usOnlyFactor: { label: "US-only factor", unit: "×", placeholder: "As built in" },
+  longPromptFactor: { label: "Long prompt factor", unit: "×", placeholder: "As built in" },
+  longPromptTokens: { label: "Tokens that make a prompt long", unit: "", placeholder: "As built in" },
+};
 const RATE_NAMES = Object.keys(RATES) as (keyof Price)[];
-const PLACEHOLDERS: Partial<typeof RATES> = { cacheRead: "A tenth of input", cacheWrite: "1¼ times input" };
 
 const store = (model: string, price: unknown) => api("PATCH", SETTINGS, { prices: { [model]: price } });
 
@@ -45,7 +55,9 @@ export function Prices() {
       }
     >
       <p className="soft small">
-        {RATE_NAMES.flatMap((rate) => (price[rate] === undefined ? [] : `${RATES[rate]} $${price[rate]}`)).join(" · ")}
+        {RATE_NAMES.flatMap((rate) =>
+          price[rate] === undefined ? [] : `${RATES[rate].label} ${RATES[rate].unit}${price[rate]}`,
+        ).join(" · ")}
       </p>
     </Item>
   );
@@ -53,7 +65,8 @@ export function Prices() {
   return (
     <Card title="Prices" actions={<Button onClick={() => setEditing({ model: "" })}>Add a price</Button>}>
       <p className="soft">
-        Spend is counted in dollars for each million tokens. A model that has no price counts at the highest.
+        Spend is counted in dollars for each million tokens, which a factor multiplies. A model that has no price counts
+        at the highest.
       </p>
       <Loaded query={useSettings()}>
         {({ settings: { prices }, builtInPrices }) => (
@@ -95,8 +108,14 @@ function PriceDialog({ model, price, onClose }: { model: string; price?: Price; 
       )}
       <div className="columns">
         {RATE_NAMES.map((rate) => (
-          <Field key={rate} label={RATES[rate]}>
-            <input {...AMOUNT} required={!PLACEHOLDERS[rate]} placeholder={PLACEHOLDERS[rate]} {...bind(rate)} />
+          <Field key={rate} label={RATES[rate].label}>
+            <input
+              {...AMOUNT}
+              min={RATES[rate].unit === "×" ? 1 : 0}
+              required={!RATES[rate].placeholder}
+              placeholder={RATES[rate].placeholder}
+              {...bind(rate)}
+            />
           </Field>
         ))}
       </div>
