@@ -18,6 +18,7 @@ import { asTerminal, onPty } from "./pty.ts";
 import { createReview } from "./review.ts";
 import { createSandboxRuntime } from "./runtime/backend.ts";
 import { createScratch, scratchParent } from "./scratch.ts";
+import { zoneName } from "./time-zone.ts";
 
 const ESSENTIAL = process.platform === "linux" ? ["bash", "bwrap", "nsenter", "socat"] : ["bash", "which"];
 
@@ -87,7 +88,8 @@ export function createSandbox({ backend, hidden, readOnly, ledgerFile, sharedRoo
     try {
       const { child, inside, findings, program, review, ...built } = await prepare(request, cleanup).catch(explain);
       const { args, env } = await request.launch(inside);
-      const plain = { program, args, env: { ...built.env, ...env }, cwd: inside.cwd };
+      const TZ = await zoneName(process.env.TZ ?? ":/etc/localtime", programs);
+      const plain = { program, args, env: { ...built.env, TZ, ...env }, cwd: inside.cwd };
       const script = entryScript(request.pty ? onPty(plain, request.pty, programs) : plain);
       const running = child.said(FD.script);
       child.pipe(FD.script).end(script);
