@@ -10,7 +10,8 @@ export default defineConfig({
   logLevel: "warn",
   ssr: { noExternal: BUNDLED },
   build: {
-    ssr: "src/cli/main.ts",
+    ssr: true,
+    rolldownOptions: { input: ["src/cli/main.ts", "src/claude/heic-decoder.ts"] },
     target: "node24",
     // All of it lies as deep in the package as the sources that look for the package's root.
     outDir: "dist/cli",

@@ -28,7 +28,7 @@ test("a chat's first turn runs in the process that opening it started, with its 
 
   const files = [{ name: "a.txt", base64: btoa("from the file") }];
   const { message, replies } = await tandem.outcome(
-    await tandem.send("scout", { text: "RUN cat /tandem/inbox/*", files }),
+    await tandem.send("scout", { text: "RUN cat /tandem/inbox/*/a.txt", files }),
   );
   expect(replies[0].text).toBe("result: from the file");
   const { threadId } = message;

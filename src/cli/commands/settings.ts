@@ -67,7 +67,7 @@ export function addSettingsCommands(program: Command, context: Context): void {
         const price = input === "none" ? null : Object.fromEntries(given);
         const { settings, builtInPrices } = await exchange(model && input ? { prices: { [model]: price } } : undefined);
         const prices = { ...builtInPrices, ...settings.prices };
-      const names = Object.keys(prices).filter((name) => name === (model ?? name));
+        const names = Object.keys(prices).filter((name) => name === (model ?? name));
         printList(
           names.map((name) => ({ model: name, ...priceOf(name, prices) })),
           { json },
