@@ -1,6 +1,7 @@
 import { createCipheriv } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
+import { brotliDecompressSync } from "node:zlib";
 import sharp from "sharp";
 import { expect, test } from "vitest";
 import { answer } from "../src/demo/moves.ts";
@@ -18,6 +19,13 @@ const pathsIn = (call) =>
 const HEIC = Buffer.from(
   "AAAAHGZ0eXBoZWljAAAAAG1pZjFoZWljbWlhZgAAAUJtZXRhAAAAAAAAACFoZGxyAAAAAAAAAABwaWN0AAAAAAAAAAAAAAAAAAAAAA5waXRtAAAAAAABAAAAImlsb2MAAAAAREAAAQABAAAAAAFmAAEAAAAAAAAALQAAACNpaW5mAAAAAAABAAAAFWluZmUCAAAAAAEAAGh2YzEAAAAAwmlwcnAAAACkaXBjbwAAAHhodmNDAQNwAAAAAAAAAAAAHvAA/P34+AAADwMgAAEAGEABDAH//wNwAAADAJAAAAMAAAMAHroCQCEAAQArQgEBA3AAAAMAkAAAAwAAAwAeoBAgQWW6kkprm4EBAwIAAAMAAgAAAwACECIAAQAHRAHBcrAiQAAAABRpc3BlAAAAAAAAAIAAAABAAAAAEHBpeGkAAAAAAwgICAAAABZpcG1hAAAAAAAAAAEAAQOBAoMAAAA1bWRhdAAAACkoAa9Y+Q6SX//znd//lR6Q+xF0xsZfp//iq9V/UTtP/F/qUkn/06JlwA==",
   "base64",
+);
+/** 84 million black pixels in 19 kB, from the same encoder. */
+const HEIC_BOMB = brotliDecompressSync(
+  Buffer.from(
+    "GyRLAAaeeP/ezryJgEq90KX14vOGd+1WdJdqwRoEz79/M/sgHOcRBUR9sSyFKKJ22l/bXUIPBENw2w4/hhcRLGKw2QVkeCdOs36PcQEMGm9FT+vVGC9I3d+NbgAg1+8eGA8AYI1rogawd5Q1EwcBECDPDAy7ABprEQRAPAgAtF0F8o0Z8gIgQGIvHqe2+ye7KgCuGTveAjuMdQ0DUzavrUHUAgDw/wN//v74AdGag5BSKxHy/79aUJaCgvL/vFObi1BeL1IH2Uq7QwgdQyuWL392dS4oc0FZmIcQ1ChXxy2IAxLMBOsBgBIgByDGmqkGQEOmkwskGTs4BgAQROc5C6BtZNA9ZiK0XSyRgwm1tSGb1q5asdyNl/ld5u7r+l0/dDpvNOgop3orqFp+zAWlybuyQhI/gEYhThaoQiKngsKUvgqYmmNlab8K0yWLq1aWwaswE2WZXSvLkrkwK2E2weyEOQJzEuYSzAjMdZjbMA9gHsK8hHkL8w7mC8wPlj++N9G0BHu64UbJaCNArPeYBCDRnAw=",
+    "base64",
+  ),
 );
 
 test("an attachment can be read inside, not changed, and is on the message's note", async () => {
@@ -65,9 +73,7 @@ test("files keep their names in any script, on the way in and back out, and no n
 });
 
 test("a HEIC photo is seen whatever its name and type, and a pixel bomb or a broken one stays a file", async () => {
-  const bomb = Buffer.from(HEIC);
-  for (const side of [8, 12]) bomb.writeUInt32BE(20_000, bomb.indexOf("ispe") + side);
-  const files = [bomb, HEIC.subarray(0, 300), HEIC].map((bytes) => ({
+  const files = [HEIC_BOMB, HEIC.subarray(0, 300), HEIC].map((bytes) => ({
     name: "IMG_0001",
     base64: bytes.toString("base64"),
   }));

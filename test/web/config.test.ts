@@ -43,12 +43,12 @@ test("channels, credentials and settings are managed, and a setting saved elsewh
   await keys.button("Save changes");
   await page.getByText("Saved.").waitFor();
   await keys.button("Add a price");
-  for (const [label, text] of Object.entries({ Model: "local", Input: "0.5", Output: "2" }))
+  for (const [label, text] of Object.entries({ Model: "local", Input: "0.5", Output: "2", "One web search": "0" }))
     await keys.type(label, text);
   await keys.confirm("Save");
   expect((await tandem.api("GET", "/api/settings")).settings).toMatchObject({
     ...{ dailyBudgetUsd: 0, turnTimeoutSeconds: 90, maxChainHops: 3 },
-    prices: { other: { input: 9 }, local: { input: 0.5, output: 2 } },
+    prices: { other: { input: 9 }, local: { input: 0.5, output: 2, webSearch: 0 } },
   });
 
   await page.getByRole("button", { name: "Test inbox" }).click();
