@@ -20,6 +20,9 @@ const MAY_IMPORT = {
 };
 
 const TESTS = "\\.test\\.tsx?$|^test/";
+/** The one piece of the daemon's code that the web app runs too. */
+const LIVE_ANSWER = "^src/model/live-answer\\.ts$";
+const BUNDLED = ["^web/", LIVE_ANSWER];
 const OURS = "^(src|web|bin|scripts)/";
 
 /** @param {string[]} folders */
@@ -43,7 +46,11 @@ export default {
       { path: OURS, pathNot: "^src/$1/" },
     ),
     forbid("imports-of-web", { path: "^web/" }, { path: OURS, pathNot: ["^web/", inSrc(["model", "http"])] }),
-    forbid("web-imports-only-types", { path: "^web/" }, { path: "^src/", dependencyTypesNot: ["type-only"] }),
+    forbid(
+      "web-imports-only-types",
+      { path: BUNDLED },
+      { path: "^src/", pathNot: LIVE_ANSWER, dependencyTypesNot: ["type-only"] },
+    ),
     // These two run before any package is installed, and scripts is not published.
     forbid("imports-of-bin", { path: "^bin/" }, { pathNot: "^bin/", dependencyTypesNot: ["core"] }),
     forbid("imports-of-scripts", { path: "^scripts/" }, { pathNot: "^(bin|scripts)/", dependencyTypesNot: ["core"] }),

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { answer, bash, FAULTS, say } from "../src/demo/moves.ts";
+import { FAULTS, say } from "../src/demo/moves.ts";
+import { claudesBelow } from "./support/processes.ts";
 import { shareTandem } from "./support/shared-tandem.ts";
 
 const shared = shareTandem();
@@ -23,6 +24,7 @@ describe.concurrent("a fault that will pass", () => {
     expect(new Set(agent.calls.map(({ body }) => body.model)).size).toBe(1);
 
     agent.direct = undefined;
+    await tandem.api("POST", "/api/holds/retry");
     expect((await tandem.outcome(id)).replies).toMatchObject([{ text: 'history: ["before"]' }]);
     expect(await agent.notices()).toEqual([expect.stringMatching(cause)]);
   });
@@ -96,8 +98,8 @@ describe.concurrent("a session", () => {
     const agent = await shared.addAgent();
     await agent.ask("before");
     const session = agent.sessions();
-    agent.direct = ({ json }) => (json.includes("TRIGGER") ? REFUSAL : undefined);
-    const { message, replies } = await agent.outcome("STEPS SAY Reading it. | RUN echo TRIG''GER");
+    agent.direct = ({ json }) => (json.includes("FORBIDDEN-WORD") ? REFUSAL : undefined);
+    const { message, replies } = await agent.outcome("STEPS SAY Reading it. | RUN echo FORBIDDEN''-WORD");
     expect(message).toMatchObject({ state: "failed", reason: expect.stringContaining("safeguards refused") });
     expect(replies).toMatchObject([{ text: "Reading it.", partial: true }, { sender: "tandem" }]);
     expect(agent.calls.length).toBeLessThanOrEqual(4);
@@ -110,8 +112,8 @@ describe.concurrent("a session", () => {
 
   test("that makes Claude refuse every message is replaced at the second", async () => {
     const agent = await shared.addAgent();
-    await agent.ask("STEPS RUN echo TRIG''GER | SAY Read.");
-    agent.direct = ({ json }) => (json.includes("TRIGGER") ? REFUSAL : undefined);
+    await agent.ask("STEPS RUN echo FORBIDDEN''-WORD | SAY Read.");
+    agent.direct = ({ json }) => (json.includes("FORBIDDEN-WORD") ? REFUSAL : undefined);
     expect((await agent.outcome("one")).message.state).toBe("failed");
     expect(await agent.ask("two")).toBe("echo: two");
     expect((await agent.notices()).at(-1)).toContain("new session");
@@ -146,7 +148,10 @@ describe.concurrent("a session", () => {
   test("outlasts a CLI that is killed again and again", async () => {
     const agent = await shared.addAgent();
     await agent.ask("before");
-    const kill = answer([bash("pkill -9 -x claude; sleep 5")]);
+    const [{ session_id }] = agent.sessions();
+    const kill = () => {
+      process.kill(claudesBelow(shared.tandem.pid).find(({ command }) => command.includes(session_id)).pid, "SIGKILL");
+    };
     agent.play(kill, kill, kill, kill);
     expect(await agent.ask("HISTORY")).toBe('history: ["before"]');
     expect(agent.calls).toHaveLength(6);

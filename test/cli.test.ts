@@ -14,6 +14,12 @@ test("the demo runs the real CLI against its own model, says so, and keeps apart
   await using tandem = await startTandem({ args: ["--demo"] });
   const asked = await tandem.cli(["ask", "--demo", "assistant", "RUN uname -n"]);
   expect(asked).toMatchObject({ code: 0, stdout: "result: sandbox\n", stderr: expect.stringMatching(/demo.*→ Bash/s) });
+  const tour = await tandem.cli(["ask", "--demo", "assistant", "hello"]);
+  expect(tour.stdout).toMatch(/^Hello! .*\n\nI am on Linux, in \/tandem\/workspace\. .*\n\nWhat to try next:/);
+  await tandem.idle();
+  expect((await tandem.notes("tag=agent/message/outbound")).map(({ content }) => `${content}\n`)).toContain(
+    tour.stdout,
+  );
   expect(tandem.output()).toContain("This is the demo");
   expect(tandem.model.calls).toEqual([]);
   expect(await tandem.cli(["ask", "assistant", "hi"])).toMatchObject(oneLine("not running.*--demo"));

@@ -1,6 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { MIGRATIONS } from "../src/db/migrate.ts";
 import { FRONT, startCluster, WORKER } from "./support/cluster.ts";
 import { originalOf } from "./support/original.ts";
 import { descendantsOf } from "./support/processes.ts";
@@ -26,7 +27,7 @@ const homeOf = (channel) =>
 
 test("nodes that start together migrate once, seed one agent, and are listed with their load", async () => {
   const { a, b, database, model } = cluster;
-  expect(database.sql("select version from migrations")).toEqual([{ version: 1 }]);
+  expect(database.sql("select version from migrations")).toEqual(MIGRATIONS.map((_, at) => ({ version: at + 1 })));
   expect((await b.api("GET", "/api/agent-defs")).defs).toMatchObject([{ name: "assistant" }]);
   const resume = model.pause("slow");
   await a.until(await a.send("assistant", "slow"), "running");

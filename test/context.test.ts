@@ -54,7 +54,9 @@ describe.concurrent("the model knows", () => {
     expect(lastSent(chat)).toMatch(
       new RegExp(`the agent ${scout.name}.*Birch Lane.*floor plan.*More on the second one`),
     );
-    expect(await chat.ask(`RUN cat ${/\/tandem\/inbox\/\S*plan\.txt/.exec(lastSent(chat))}`)).toBe("result: two rooms");
+    expect(await chat.ask(`RUN cat ${/\/tandem\/inbox\/\w+\/plan\.txt/.exec(lastSent(chat))}`)).toBe(
+      "result: two rooms",
+    );
     expect(agentSaw(chat, "Birch Lane")).toBe(1);
     expect(lastSent(scout)).not.toContain("The chat also shows");
   });

@@ -1,6 +1,7 @@
 import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { say } from "../src/demo/moves.ts";
 import { API_KEY } from "./support/model.ts";
 import { claudesBelow } from "./support/processes.ts";
 import { scratchFolder } from "./support/scratch.ts";
@@ -208,6 +209,37 @@ describe("a session", () => {
       expect(await tandem.ask("assistant", "still there")).toBe("echo: still there");
       expect(sessionOf(tandem)).toBe(session);
       expect((await tandem.replies("assistant")).slice(1)).toEqual(["echo: hi", "echo: still there"]);
+    },
+  );
+});
+
+describe("an interruption", () => {
+  test("after the last word of an answer is not taken for an answer, and the turn goes on", async () => {
+    await using tandem = await startTandem({ env: { TANDEM_DRAIN_SECONDS: "0" } });
+    const events = await tandem.watch("assistant");
+    tandem.model.direct = () => say("All of it.", { cut: { at: "message_stop", by: "silence" } });
+    const id = await tandem.send("assistant", "hi");
+    await expect.poll(() => events.at(-1)).toMatchObject({ kind: "text" });
+    tandem.model.direct = undefined;
+    await tandem.restart();
+    expect(await tandem.outcome(id)).toMatchObject({ message: { state: "answered" }, replies: [{ text: "echo: hi" }] });
+  });
+
+  test.each(["bubblewrap", "sandbox-runtime"])(
+    "under %s leaves large tool output to be read, and a lost subagent to be started again",
+    async (backend) => {
+      await using tandem = await startTandem({ env: { TANDEM_SANDBOX: backend } });
+      const [, path] = /saved to: (\S+)/.exec(await tandem.ask("assistant", "RUN seq 1 100000"));
+      const id = await tandem.send("assistant", "STEPS AGENT SLEEP 600000 | SAY I will report back.");
+      await expect.poll(async () => (await tandem.timeline(id)).replies).toHaveLength(1);
+      tandem.model.direct = ({ text }) => (text.includes("Go on from where") ? say("It is 42.") : undefined);
+      await tandem.restart("SIGKILL");
+      expect((await tandem.outcome(id)).replies).toMatchObject([
+        { text: "I will report back." },
+        { text: "It is 42." },
+      ]);
+      expect(await tandem.notices("assistant")).toEqual([]);
+      expect(await tandem.ask("assistant", `RUN tail -1 ${path}`)).toBe("result: 100000");
     },
   );
 });

@@ -157,13 +157,15 @@ describe("a thread", () => {
 });
 
 describe("limits", () => {
-  test("a turn that passes its deadline fails with the reason, its command dies, and the next is answered", async () => {
+  test("a turn that passes its deadline keeps its words and fails with the reason, its command dies, and the next is answered", async () => {
     await using tandem = await startTandem();
     await tandem.ask("assistant", "warm up");
     await tandem.settings({ turnTimeoutSeconds: 1 });
-    const { message, replies } = await tandem.outcome(await tandem.send("assistant", "RUN sleep 611"));
+    const { message, replies } = await tandem.outcome(
+      await tandem.send("assistant", "STEPS SAY One moment. | RUN sleep 611"),
+    );
     expect(message).toMatchObject({ state: "failed", reason: expect.stringContaining("time limit") });
-    expect(replies).toMatchObject([{ sender: "tandem" }]);
+    expect(replies).toMatchObject([{ text: "One moment.", partial: true }, { sender: "tandem" }]);
     expect(descendantsOf(tandem.pid).filter(({ command }) => command.includes("sleep 611"))).toEqual([]);
     await tandem.settings({ turnTimeoutSeconds: 600 });
     expect(await tandem.ask("assistant", "next")).toBe("echo: next");

@@ -2,13 +2,10 @@ import { fork } from "node:child_process";
 import { createHash } from "node:crypto";
 import { once } from "node:events";
 import { mkdir, writeFile } from "node:fs/promises";
-import { extname, join } from "node:path";
+import { join } from "node:path";
+import { storableName } from "../model/file-name.ts";
 import type { FileContent } from "../model/message.ts";
 
-/** The longest name that file systems hold. */
-const MAX_NAME_BYTES = 255;
-/** A longer ending is part of the name. */
-const MAX_EXTENSION_BYTES = 32;
 /** Characters that could open a tag, break the line, reorder it, or hide text in it. */
 const MISLEADING = /[<>\u2028\u2029\p{Bidi_Control}\u{E0000}-\u{E007F}]/gu;
 
@@ -49,18 +46,6 @@ export async function attach(file: FileContent, inbox: Inbox): Promise<{ line: s
     // An image that does not decode stays a plain file.
     image: await imageIn(file, saved).catch(() => undefined),
   };
-}
-
-/** Changes only what a file system cannot hold. */
-function storableName(given: string): string {
-  const name = given
-    .toWellFormed()
-    .replace(/[/\p{Cc}]/gu, "_")
-    .replace(/^\.{0,2}$/, "_$&");
-  const extension = Buffer.byteLength(extname(name)) <= MAX_EXTENSION_BYTES ? extname(name) : "";
-  const stem = name.slice(0, name.length - extension.length);
-  const { read } = new TextEncoder().encodeInto(stem, new Uint8Array(MAX_NAME_BYTES - Buffer.byteLength(extension)));
-  return stem.slice(0, read) + extension;
 }
 
 /** A path as a JSON string, so that no name can pass for the words around it. */

@@ -15,7 +15,7 @@ export const Line = z
 
 /** A file inside a JSON request. */
 export const Upload = z.object({
-  name: Line,
+  name: z.string().min(1).max(1000),
   mimeType: z
     .string()
     .regex(/^[\w.+-]+\/[\w.+-]+$/, "must be a media type, such as image/png")

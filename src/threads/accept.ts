@@ -141,5 +141,5 @@ async function contextOf(tx: Tx, agent: Agent, threadId?: string): Promise<strin
   const tokens = (threadId && describeThread(await loadThread(tx, threadId)).context?.tokens) || 0;
   const limit = contextLimitOf(agent);
   const [used, most] = [tokens, limit].map((count) => count.toLocaleString("en"));
-  return `Context: ${used} of ${most} tokens (${Math.round((100 * tokens) / limit)}%)`;
+  return `Context: ${used} of ${most} tokens (${Math.ceil((100 * tokens) / limit)}%)`;
 }

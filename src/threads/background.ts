@@ -3,7 +3,6 @@ import { routeChannel } from "../agents/channels.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
 import type { Part } from "../model/answer.ts";
 import { type Cluster, isAlive } from "../model/cluster.ts";
-import { TANDEM } from "../model/message.ts";
 import type { Answer, BackgroundState, TurnRunner } from "../model/turn.ts";
 import type { Lanes, Work } from "../queue/lanes.ts";
 import type { Approvals } from "./approvals.ts";
@@ -67,7 +66,7 @@ export function createBackground({
   async function askToGoOn(tx: Tx, inbound: Inbound, said: Part[]): Promise<void> {
     const { channel, thread_id: threadId, answer_channel: answerChannel, origin_id: originId, hops, chat } = inbound;
     if (!(await routeChannel(tx, channel))) return void (await replies.post(tx, inbound, said, "background"));
-    const from = { source: "background", sourceId: randomUUID(), author: "automation", sender: TANDEM } as const;
+    const from = { source: "background", sourceId: randomUUID(), author: "automation", sender: "background" } as const;
     const place = { channel, threadId, answerChannel, cause: { originId, hops, chat } };
     const nudge = await enqueuer.enqueue(tx, { ...from, ...place, text: UNREPORTED });
     if (nudge) await addToSaid(tx, nudge, said);

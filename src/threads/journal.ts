@@ -6,6 +6,7 @@ import { readSettings } from "../db/settings.ts";
 import type { Row } from "../db/tables/work.ts";
 import type { Part } from "../model/answer.ts";
 import type { Bus, TurnEvent } from "../model/events.ts";
+import { storableName } from "../model/file-name.ts";
 import { type FileContent, type MessageState, TANDEM } from "../model/message.ts";
 import { oneLine } from "../model/text.ts";
 import { EMBEDDED, sendLane } from "../model/vaults.ts";
@@ -82,7 +83,7 @@ export function createJournal({ lanes, bus }: { lanes: Lanes; bus: Bus }) {
       .executeTakeFirst();
     if (!row) return undefined;
     for (const [position, { name, mimeType, bytes }] of files.entries()) {
-      const file = { id: randomUUID(), name: oneLine(name, 200) || "file", mime_type: oneLine(mimeType, 100) };
+      const file = { id: randomUUID(), name: storableName(name), mime_type: oneLine(mimeType, 100) };
       await tx
         .insertInto("files")
         .values({ ...file, message_id: id, position, size: bytes.length, bytes })

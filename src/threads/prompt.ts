@@ -85,9 +85,10 @@ async function quoteIn(db: Db, { extra_json, in_reply_to, channel }: Inbound) {
 function prefaceFor(inbound: Inbound, agent: Agent, start: Start, quote?: { text: string; from?: string }): string {
   const { resumed, moved } = start;
   const { due_at: late }: { due_at?: string } = JSON.parse(inbound.extra_json);
+  const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
   const facts = [
     `now=${localStamp(new Date())}`,
-    `zone=${Intl.DateTimeFormat().resolvedOptions().timeZone}`,
+    zone && `zone=${zone}`,
     `session=${resumed ? "resumed" : "new"}`,
     `channel=${inbound.channel}`,
     `from=${inbound.author}:${quoted(inbound.sender)}`,

@@ -5,7 +5,7 @@ import { finalText, type Part, textsIn } from "../model/answer.ts";
 export const SILENCE = "NO_REPLY";
 
 /** Models put a remark before the word or on the next line, set it in bold, or end it with a full stop. */
-const ENDS_IN_SILENCE = /(^|[^\p{L}\p{N}])NO\\?_REPLY[^\p{L}\p{N}]*$/u;
+const ENDS_IN_SILENCE = /(^|[^\p{L}\p{N}_])_*NO\\?_REPLY[^\p{L}\p{N}]*$/u;
 const BEGINS_WITH_SILENCE = /^[^\p{L}\p{N}]*NO\\?_REPLY[^\p{L}\p{N}\n]*\n/u;
 
 export interface ReplyRules {

@@ -1,4 +1,5 @@
-import { readFileSync } from "node:fs";
+import { mkdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { say } from "../../src/demo/moves.ts";
 import { checkPage, startWeb, tabTo } from "../support/browser.ts";
@@ -162,6 +163,7 @@ test("a reply streams, and can be stopped; a message can be cancelled, retried, 
   await page.keyboard.press("Enter");
   await chat.sent("DRIP").getByText("Stopped on request").waitFor();
   expect(await chat.live.count()).toBe(0);
+  await chat.reply("w0 w1 w2").getByText("Unfinished").waitFor();
 
   const resume = web.tandem.model.pause("next in line");
   await chat.sent("next in line").getByRole("button", { name: "Retry" }).click();
@@ -173,9 +175,30 @@ test("a reply streams, and can be stopped; a message can be cancelled, retried, 
   resume();
   await chat.reply("and briefly").waitFor();
 
-  await chat.say("FAIL 400");
-  await chat.sent("FAIL 400").getByText("scripted 400").waitFor();
-  await chat.sent("FAIL 400").getByRole("button", { name: "Retry" }).waitFor();
+  await chat.say("FAIL filter");
+  await chat.sent("FAIL filter").getByText("content filter").waitFor();
+  await chat.sent("FAIL filter").getByRole("button", { name: "Retry" }).waitFor();
+});
+
+test("a reply shows its text and tool calls in order, also to someone who comes in the middle of it", async () => {
+  const { tandem } = web;
+  await tandem.define({ name: "traveller" });
+  const wait = "until [ -e go ]; do sleep 0.05; done; echo $((7 * 6))";
+  const id = await tandem.send("traveller", `STEPS THINK Hm. | SAY Take the **07:42**. | RUN ${wait} | SAY Saved.`);
+  await expect.poll(async () => (await tandem.timeline(id)).timeline.map(({ kind }) => kind)).toContain("tool");
+  await using page = await web.open("/chat/traveller");
+  const chat = chatOf(page);
+  await chat.live.getByText("Take the 07:42.").waitFor();
+  await chat.live.getByLabel("No result").waitFor();
+
+  const { agents } = await tandem.api("GET", "/api/agents");
+  mkdirSync(join(agents.find(({ name }) => name === "traveller").workspace, "go"));
+  const reply = chat.reply("Saved.");
+  expect(await reply.textContent()).toMatch(/^travellerTake the 07:42\.Bashuntil .*Saved\./);
+  await reply.getByText("Bash", { exact: true }).click();
+  await reply.getByText("42", { exact: true }).waitFor();
+  await page.getByText("Context 1% full").waitFor();
+  await checkPage(page, "chat-parts");
 });
 
 test("cards answer approvals and questions, and tool calls and the timeline are there after a reload", async () => {

@@ -2,6 +2,7 @@ import { mkdtempSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { InputOf } from "../../model/attached.ts";
+import { storableName } from "../../model/file-name.ts";
 import type { Link } from "./link.ts";
 
 export type Inbox = ReturnType<typeof createInbox>;
@@ -13,13 +14,7 @@ export function createInbox(link: Link, folder: string, complain: (error: unknow
 
   async function save(input: InputOf<"download">, signal?: AbortSignal) {
     const { path: address, ...file } = await link.seat.download(input, signal);
-    // Its sender chose the name.
-    const name = file.name
-      .replace(/[^\p{L}\p{N}._-]+/gu, "_")
-      .replace(/^\.+/, "_")
-      .slice(-60)
-      .toWellFormed();
-    const path = join(mkdtempSync(join(folder, "file-")), name);
+    const path = join(mkdtempSync(join(folder, "file-")), storableName(file.name));
     await writeFile(path, await link.fetchFile(address, signal));
     return { ...file, path };
   }

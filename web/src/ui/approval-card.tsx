@@ -9,7 +9,7 @@ import { Time } from "./format.tsx";
 import { Failure } from "./status.tsx";
 import { ToolInput, toolName } from "./tool-input.tsx";
 
-type Verdict = { decision: "allow" | "always" | "deny" } | { answer: string };
+type Verdict = { decision: "allow" | "always" | "deny" } | { answers: string[] };
 
 interface Question {
   question: string;
@@ -72,7 +72,7 @@ function Questions({ approval, busy, decide }: Asking) {
       className="stack"
       onSubmit={(event) => {
         event.preventDefault();
-        decide({ answer: answers.join("\n") });
+        decide({ answers });
       }}
     >
       {questions.map((question, at) => (
@@ -90,13 +90,13 @@ function Questions({ approval, busy, decide }: Asking) {
   );
 }
 
-/** The answer is the numbers of the chosen options, or else the person's own words. */
+/** The answer is the labels of the chosen options, or else the person's own words. */
 function Choice({ question, options = [], multiSelect, onAnswer }: Question & { onAnswer(text: string): void }) {
   const name = useId();
   const [{ picked, words }, setChoice] = useState({ picked: [] as number[], words: "" });
   function choose(picked: number[], words = "") {
     setChoice({ picked, words });
-    onAnswer(words.trim() || picked.map((at) => at + 1).join(", "));
+    onAnswer(words.trim() || picked.map((at) => options[at]?.label).join(", "));
   }
   const toggled = (at: number) => (picked.includes(at) ? picked.filter((one) => one !== at) : [...picked, at]);
   return (

@@ -63,6 +63,9 @@ export const LABELS = {
   systemPrompt: "Instructions",
   systemPromptMode: "How the instructions apply",
   model: "Model",
+  fallbackModel: "Fallback",
+  contextTokens: "Context size in tokens",
+  replies: "A reply holds",
   mode: "Threads",
   backend: "Who runs it",
   workspace: "Working folder",
@@ -101,6 +104,7 @@ export function throwWithLabels(error: Error): never {
 export const CHOICES = {
   systemPromptMode: { append: "Added to Claude Code's own", replace: "In place of Claude Code's own" },
   mode: { "single-threaded": "One lasting conversation", "multi-threaded": "A new thread for each subject" },
+  replies: { whole: "All that Claude says", final: "Only its last words" },
   backend: { programmatic: "Tandem, in a sandbox", attached: "A Claude Code session that you attach" },
   filesystem: { workspace: "Only its own folders", full: "All on this machine" },
   network: { open: "The public internet", restricted: "Only the allowed hosts" },

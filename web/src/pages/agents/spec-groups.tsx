@@ -261,7 +261,10 @@ export function Limits() {
 export function Running() {
   const stored = useCredentials().data?.channels ?? [];
   return (
-    <Group title="How it runs" fields={["mode", "systemPromptMode", "credentialRef", "backend"]}>
+    <Group
+      title="How it runs"
+      fields={["mode", "systemPromptMode", "credentialRef", "backend", "replies", "fallbackModel", "contextTokens"]}
+    >
       <div className="columns pairs">
         <Choice field="mode" />
         <Choice field="systemPromptMode" />
@@ -269,6 +272,18 @@ export function Running() {
           <Select options={{ operator: "The default", ...named(stored) }} {...useSpec().bind("credentialRef")} />
         </SpecField>
         <Choice field="backend" />
+        <Choice field="replies" />
+        <Text
+          field="fallbackModel"
+          placeholder="None: messages wait"
+          hint="Stands in while the usual model is down or at its limit."
+        />
+        <Text
+          field="contextTokens"
+          inputMode="numeric"
+          placeholder="200000"
+          hint="By this size a thread is summarised. A larger one costs more."
+        />
       </div>
     </Group>
   );

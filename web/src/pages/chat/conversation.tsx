@@ -34,7 +34,10 @@ export function Conversation({ place, live, sought }: ConversationProps) {
   );
   // From the same read as the replies, so that a reply never shows twice.
   const running = messages.filter(({ state }) => state === "running");
-  const turns = running.filter((one) => one === running.find(({ threadId }) => threadId === one.threadId));
+  // A message that has joined a running turn has a reply of its own only once Claude speaks to it.
+  const turns = running.filter(
+    (one) => one === running.find(({ threadId }) => threadId === one.threadId) || live.streams[one.id]?.parts.length,
+  );
 
   function onSent(thread: string) {
     toLatest();
@@ -64,8 +67,9 @@ export function Conversation({ place, live, sought }: ConversationProps) {
           {turns.map((message) => (
             <LiveReply
               key={message.id}
-              {...{ message, agent }}
-              stream={live.streams[message.threadId]}
+              messageId={message.id}
+              agent={agent}
+              parts={live.streams[message.id]?.parts}
               isWaiting={approvals.some(({ messageId }) => messageId === message.id)}
             />
           ))}

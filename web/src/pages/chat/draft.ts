@@ -57,7 +57,7 @@ function encode(file: File): Promise<{ name: string; mimeType?: string; base64: 
     const reader = new FileReader();
     reader.onload = () => {
       const url = String(reader.result);
-      resolve({ name: file.name.slice(-200), mimeType: file.type || undefined, base64: url.split(",")[1] ?? "" });
+      resolve({ name: file.name, mimeType: file.type || undefined, base64: url.split(",")[1] ?? "" });
     };
     reader.onerror = () =>
       reject(new Error(`${file.name} cannot be read. It may be a folder, or have moved. Remove it.`));

@@ -10,8 +10,7 @@ type Passing = { kind: "init" | "delta" | "text" | "so_far" | "message" | "done"
 export type Entry = { at: string; attempt?: number } & (Exclude<TurnEvent, Passing> | { kind: "accepted" });
 
 export interface ToolCall {
-  /** Its place in the timeline. */
-  index: number;
+  id: string;
   tool: string;
   input: string;
   result?: { ok: boolean; preview: string };
@@ -21,15 +20,16 @@ export function useTimeline(id: string) {
   return useApi<{ message: Message; timeline: Entry[] }>(path`/api/messages/${id}`);
 }
 
-/** Events carry no call ids, so a result goes to the attempt's oldest open call of its tool. */
+/** In a timeline without call ids, a result goes to the attempt's oldest open call of its tool. */
 export function toolCallsIn(timeline: Entry[]): ToolCall[] {
   const calls: ToolCall[] = [];
   let attemptBegan = 0;
   for (const [index, entry] of timeline.entries()) {
-    if (entry.attempt) attemptBegan = index;
-    if (entry.kind === "tool") calls.push({ index, tool: entry.tool, input: entry.input });
+    if (entry.attempt) attemptBegan = calls.length;
+    if (entry.kind === "tool") calls.push({ id: entry.id ?? String(index), tool: entry.tool, input: entry.input });
     if (entry.kind !== "tool_result") continue;
-    const call = calls.find((one) => one.index > attemptBegan && !one.result && one.tool === (entry.tool ?? one.tool));
+    const isItsCall = ({ id, tool }: ToolCall) => (entry.id ? id === entry.id : tool === (entry.tool ?? tool));
+    const call = calls.slice(attemptBegan).find((one) => !one.result && isItsCall(one));
     if (call) call.result = entry;
   }
   return calls;

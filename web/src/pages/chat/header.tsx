@@ -20,6 +20,7 @@ export function ChatHeader({ place }: { place: Place }) {
     hasThreads && !threadId && !isNew && "Messages of all threads",
     thread?.turnCount && `${thread.turnCount} ${thread.turnCount === 1 ? "turn" : "turns"}`,
     thread?.usage.costUsd && formatCost(thread.usage.costUsd),
+    thread?.context && `Context ${Math.ceil((100 * thread.context.tokens) / thread.context.limit)}% full`,
   ];
   useTitle(title);
   return (

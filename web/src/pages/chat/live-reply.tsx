@@ -1,25 +1,22 @@
 import { useDeferredValue } from "react";
-import type { ListedMessage } from "../../../../src/http/api/listed-message.ts";
-import { Markdown } from "../../ui/markdown.tsx";
-import type { Stream } from "./streams.ts";
-import { ToolCalls } from "./tools.tsx";
+import type { Part } from "../../../../src/model/answer.ts";
+import { Parts } from "./parts.tsx";
+
+const NONE: Part[] = [];
 
 interface LiveReplyProps {
   /** The inbound message that is being answered. */
-  message: ListedMessage;
+  messageId: string;
   agent: string;
-  stream?: Stream;
+  parts?: Part[];
   isWaiting: boolean;
 }
 
-export function LiveReply({ message, agent, stream, isWaiting }: LiveReplyProps) {
-  const blocks = stream?.messageId === message.id ? [...stream.said, stream.saying] : [];
-  const text = useDeferredValue(blocks.join("\n\n"));
+export function LiveReply({ messageId, agent, parts = NONE, isWaiting }: LiveReplyProps) {
   return (
     <article className="message outbound" aria-label="Reply under way" aria-live="off">
       <p className="sender">{agent}</p>
-      {message.toolCalls && <ToolCalls id={message.id} />}
-      {text && <Markdown text={text} />}
+      <Parts parts={useDeferredValue(parts)} timelineOf={messageId} isLive />
       <p className="meta">
         <span className="pulse" />
         {isWaiting ? "Waiting for you" : "Working"}

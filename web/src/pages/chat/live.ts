@@ -4,7 +4,7 @@ import type { Topics } from "../../../../src/model/events.ts";
 import { apiUrl, path } from "../../api/client.ts";
 import { SESSION } from "../../api/query-client.ts";
 import { CHANNELS } from "./place.ts";
-import { advance, type Streams } from "./streams.ts";
+import { follow, type Streams } from "./streams.ts";
 
 const RECONNECT_MS = 1500;
 const CHANGED_BY_TURNS = /^\/api\/(channels\/[^/]+\/messages|messages|threads|approvals)/;
@@ -40,8 +40,8 @@ export function useLive(channel: string, enabled: boolean): Live {
       };
       source.addEventListener("turn", ({ data }) => {
         const event: Topics["turn"] = JSON.parse(data);
-        setStreams((before) => advance(before, event));
-        if (event.kind !== "delta" && event.kind !== "text") refresh();
+        setStreams((before) => follow(before, event));
+        if (!["delta", "text", "so_far"].includes(event.kind)) refresh();
       });
       // By itself, the browser gives up for good at the first error status, such as a proxy's 502.
       source.onerror = () => {

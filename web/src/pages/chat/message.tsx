@@ -12,6 +12,7 @@ import { Badge, Failure, Notice } from "../../ui/status.tsx";
 import { withLabels } from "../agents/reach-words.ts";
 import { Files } from "./files.tsx";
 import { Fold } from "./fold.tsx";
+import { Parts } from "./parts.tsx";
 import { CALLBACK_TAG, senderOf } from "./senders.ts";
 import { STATES } from "./states.ts";
 import { FoldedTools } from "./tools.tsx";
@@ -65,16 +66,17 @@ export const InboundRow = memo(function InboundRow(row: Row & { showsTools: bool
 });
 
 export const OutboundRow = memo(function OutboundRow(row: Row & { agent: string; toolCalls?: number }) {
-  const { sender, text, ts, inReplyTo, files } = row.message;
+  const { sender, text, ts, inReplyTo, files, parts, partial } = row.message;
   const name = sender === "session" ? row.agent : sender === "tandem" ? "Tandem" : sender;
   return (
     <article className={`message outbound ${sender === "tandem" ? "from-tandem" : ""}`} {...rowAttributes(row)}>
       <p className="sender">{name}</p>
       {inReplyTo && row.toolCalls && <FoldedTools id={inReplyTo} count={row.toolCalls} />}
-      <Markdown text={text} />
+      {parts ? <Parts parts={parts} timelineOf={inReplyTo} /> : <Markdown text={text} />}
       <Files files={files} />
       <div className="meta">
         <Time at={ts} />
+        {partial && <Badge tone="plain">Unfinished</Badge>}
         <CopyButton text={text} label="Copy message" />
         {inReplyTo && <TimelineButton onClick={() => row.openTimeline(inReplyTo)} />}
       </div>

@@ -5,6 +5,8 @@ export function senderOf(sender: string): { name: string; isAgent: boolean } {
   if (kind === "callback") return { name: `Back from ${name}`, isAgent: true };
   if (kind === "runner") return { name: `Schedule: ${name}`, isAgent: false };
   if (kind === "telegram") return { name: `${name} on Telegram`, isAgent: false };
+  if (sender === "automation") return { name: "Automated", isAgent: false };
+  if (sender === "background") return { name: "Background work", isAgent: false };
   return { name: sender === "operator" ? "You" : sender, isAgent: false };
 }
 

@@ -1,29 +1,21 @@
+import type { Part } from "../../../../src/model/answer.ts";
 import type { Topics } from "../../../../src/model/events.ts";
+import { advance } from "../../../../src/model/live-answer.ts";
 
-/** What Claude has said so far in a turn: its finished blocks of text, and the one that it is writing. */
-export interface Stream {
-  messageId: string;
-  said: string[];
-  saying: string;
-}
+/** The answers under way, by message. One that has ended stays until the next begins, so that it does not blink out. */
+export type Streams = Record<string, { parts: Part[]; hasEnded?: boolean }>;
 
-/** By thread. Each has one turn at a time, so a new turn takes the place of the last. */
-export type Streams = Record<string, Stream>;
-
-export function advance(streams: Streams, event: Topics["turn"]): Streams {
-  const { threadId, messageId } = event;
-  const known = streams[threadId]?.messageId === messageId ? streams[threadId] : undefined;
-  // Whoever joins in the middle of a turn has missed its first words.
-  const { said, saying } = known ?? { said: [], saying: "…" };
-  const next = (said: string[], saying: string) => ({ ...streams, [threadId]: { messageId, said, saying } });
-  switch (event.kind) {
-    case "init":
-      return next([], "");
-    case "delta":
-      return next(said, saying + event.text);
-    case "text":
-      return next([...said, event.text], "");
-    default:
-      return streams;
+export function follow(streams: Streams, event: Topics["turn"]): Streams {
+  const { messageId } = event;
+  const known = streams[messageId];
+  // The daemon sends the answer so far when a turn begins, and when this page joins one.
+  if (event.kind === "so_far") {
+    const running = Object.entries(streams).filter(([, { hasEnded }]) => !hasEnded);
+    return { ...Object.fromEntries(running), [messageId]: { parts: event.parts } };
   }
+  if (!known) return streams;
+  if (event.kind === "state" && event.state !== "running")
+    return { ...streams, [messageId]: { ...known, hasEnded: true } };
+  const parts = advance(known.parts, event);
+  return parts === known.parts ? streams : { ...streams, [messageId]: { parts } };
 }

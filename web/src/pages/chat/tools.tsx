@@ -5,42 +5,56 @@ import { ToolInput, toolName } from "../../ui/tool-input.tsx";
 import { type ToolCall, toolCallsIn, useTimeline } from "./entries.ts";
 import { Fold } from "./fold.tsx";
 
-/** The tool calls of a turn that has ended. They are read when the fold is opened. */
+export const callsInWords = (count: number) => (count === 1 ? "1 tool call" : `${count} tool calls`);
+
+/** The tool calls of a turn that no reply shows. They are read when the fold is opened. */
 export function FoldedTools({ id, count }: { id: string; count: number }) {
   return (
-    <Fold summary={count === 1 ? "1 tool call" : `${count} tool calls`}>
+    <Fold summary={callsInWords(count)}>
       <ToolCalls id={id} />
     </Fold>
   );
 }
 
-export function ToolCalls({ id }: { id: string }) {
+function ToolCalls({ id }: { id: string }) {
   const { data, error } = useTimeline(id);
   if (!data) return <Failure error={error} />;
   return (
     <div className="tool-calls">
-      {toolCallsIn(data.timeline).map((call) => (
-        <Call key={call.index} {...call} />
+      {toolCallsIn(data.timeline).map(({ result, ...call }) => (
+        <Call key={call.id} {...call} ok={result?.ok} timelineOf={id} />
       ))}
     </div>
   );
 }
 
-function Call({ tool, input, result }: ToolCall) {
+type CallProps = Omit<ToolCall, "result"> & { ok?: boolean; timelineOf?: string };
+
+export function Call({ id, tool, input, ok, timelineOf }: CallProps) {
   const { gist, parsed } = readInput(input);
   const summary = (
     <>
       <strong className="one-line">{toolName(tool)}</strong>
       <code className="one-line">{gist}</code>
-      {!result && <Ellipsis aria-label="No result" />}
-      {result && (result.ok ? <Check aria-label="Done" /> : <X className="failed" aria-label="Failed" />)}
+      {ok === undefined && <Ellipsis aria-label="No result" />}
+      {ok !== undefined && (ok ? <Check aria-label="Done" /> : <X className="failed" aria-label="Failed" />)}
     </>
   );
   return (
     <Fold summary={summary}>
       <ToolInput input={parsed} />
-      {result && <CodeBlock code={result.preview} label={result.ok ? "Result" : "Error"} />}
+      {timelineOf && <Result callId={id} timelineOf={timelineOf} />}
     </Fold>
+  );
+}
+
+function Result({ callId, timelineOf }: { callId: string; timelineOf: string }) {
+  const { data, error } = useTimeline(timelineOf);
+  const result = data && toolCallsIn(data.timeline).find(({ id }) => id === callId)?.result;
+  return result ? (
+    <CodeBlock code={result.preview} label={result.ok ? "Result" : "Error"} />
+  ) : (
+    <Failure error={error} />
   );
 }
 

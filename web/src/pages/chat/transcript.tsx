@@ -20,6 +20,9 @@ export function Transcript({ history, approvals, place, sought }: TranscriptProp
   const [timelineOf, openTimeline] = useState<string>();
   const byId = new Map(messages.map((message) => [message.id, message]));
   const replied = new Set(messages.filter(isReply).map(({ inReplyTo }) => inReplyTo));
+  const drawn = new Set(messages.filter(hasToolParts).map(({ inReplyTo }) => inReplyTo));
+  /** The number of a message's tool calls, unless its replies have them among their parts. */
+  const undrawnCalls = (id = "") => (drawn.has(id) ? undefined : byId.get(id)?.toolCalls);
 
   // Tandem words these notices for chats that have no cards and no buttons.
   const shownElsewhere = [
@@ -52,7 +55,7 @@ export function Transcript({ history, approvals, place, sought }: TranscriptProp
             key={message.id}
             {...row}
             agent={place.agent}
-            toolCalls={isReply(message) ? byId.get(message.inReplyTo ?? "")?.toolCalls : undefined}
+            toolCalls={isReply(message) ? undrawnCalls(message.inReplyTo) : undefined}
           />
         );
       })}
@@ -67,3 +70,4 @@ export function Transcript({ history, approvals, place, sought }: TranscriptProp
 }
 
 const isReply = ({ direction, sender }: Message) => direction === "outbound" && sender !== "tandem";
+const hasToolParts = ({ parts = [] }: Message) => parts.some(({ kind }) => kind === "tool");

@@ -1,0 +1,17 @@
+import { expect, test } from "vitest";
+import { gapBetween } from "./answer-recorder.ts";
+
+test.each([
+  ["It left", "and came home.", "It left and came home."],
+  ["It left.", "Then it came home.", "It left. Then it came home."],
+  ["It left ", "and", "It left and"],
+  ["It left", " and", "It left and"],
+  ["It left", ", and", "It left, and"],
+  ["a well-", "known (", "a well-known ("],
+  ["他走了", "又回来了", "他走了又回来了"],
+  ["The plan:", "- one", "The plan:\n\n- one"],
+  ["- one\n", "- two", "- one\n- two"],
+  ["```js\nconst ans", "wer = 42;", "```js\nconst answer = 42;"],
+])("%j goes on with %j as %j", (before, after, whole) => {
+  expect(before + gapBetween(before, after) + after).toBe(whole);
+});
