@@ -23,6 +23,8 @@ export function createAnswerRecorder() {
   let parts: Part[] = [];
   /** What has come so far of the block of text that is being written. */
   let streamed = "";
+  /** What was put between that block and the text that it continues. */
+  let gap = "";
   let follows: "text" | "other" = "other";
   let [characters, toolCalls] = [0, 0];
   let blockStart = mark();
@@ -41,11 +43,13 @@ export function createAnswerRecorder() {
     if (words === "") return [];
     characters += words.length;
     if (characters > MAX_CHARACTERS) throw new Error(`Claude said more than ${MAX_CHARACTERS} characters in one turn`);
-    if (streamed === "") blockStart = mark();
-    const event: ClaudeEvent =
-      follows === "text"
-        ? { kind: "delta", text: (streamed === "" ? gapBetween(lastText(), words) : "") + words }
-        : { kind: "delta", text: words, begins: true };
+    const isFirst = streamed === "";
+    if (isFirst) [blockStart, gap] = [mark(), follows === "text" ? gapBetween(lastText(), words) : ""];
+    const event: ClaudeEvent = {
+      kind: "delta",
+      text: isFirst ? gap + words : words,
+      ...(follows !== "text" && { begins: true }),
+    };
     [parts, streamed, follows] = [advance(parts, event), streamed + words, "text"];
     return [event];
   }
@@ -66,7 +70,7 @@ export function createAnswerRecorder() {
   function complete(text: string): ClaudeEvent[] {
     const events = [...(text.startsWith(streamed) ? [] : dropUnfinished()), ...add(text.slice(streamed.length))];
     streamed = "";
-    return [...events, { kind: "text", text }];
+    return [...events, { kind: "text", text: gap + text }];
   }
 
   function readStream(event: Extract<Output, { type: "stream_event" }>["event"]): ClaudeEvent[] {

@@ -159,7 +159,7 @@ export async function driveTurn(
   resident.listener = {
     onOutput,
     onModelCall(receipt) {
-      if (receipt.error !== undefined || !receipt.usage) failedCall = receipt;
+      if (receipt.error !== undefined || receipt.status !== 200) failedCall = receipt;
     },
     onQuestions(count) {
       if (!cutShortBy) undecided = count;

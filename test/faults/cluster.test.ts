@@ -71,6 +71,8 @@ test("three nodes lose, double and reorder nothing under kills, a freeze and a d
     const [name] = await busyNodes(1);
     const before = claudesBelow(cluster[name].pid).length;
     await server.stop();
+    // The answers then get as far as their last event, which waits for their cost to be booked.
+    releaseModel();
     await expect.poll(() => claudesBelow(cluster[name].pid).length, { interval: 500 }).toBeLessThan(before);
     expect((await cluster[name].request("GET", "/api/agents")).body.code).toBe("database_unavailable");
     await server.start();

@@ -230,7 +230,6 @@ test("cards answer approvals and questions, and tool calls and the timeline are 
   const reply = chat.reply("result: 42");
   await chat.log.getByText("careful wants to use Bash").waitFor();
   expect(await chat.log.textContent()).not.toContain("/allow");
-  await reply.getByText("1 tool call").click();
   await reply.getByText("touch made").click();
   await reply.getByText("42", { exact: true }).waitFor();
   expect(await chat.sent("touch made").locator(".meta").textContent()).toMatch(/\d:\d\d.*Answered\$0\.\d+/);

@@ -81,7 +81,7 @@ async function greet({ url, services, footing }: Daemon, { demo, dataDir, host, 
   const link = signInLink(url, (await services.tokens.mintLink()).token);
   const hasCredential = await services.credentials.named("operator");
   const [agent] = await services.definitions.agents();
-  const example = demo ? `--demo ${agent?.name} 'RUN uname -a'` : `${agent?.name} 'Hello'`;
+  const example = demo ? `--demo ${agent?.name} hello` : `${agent?.name} 'Hello'`;
   const lines = [
     `Tandem ${services.version} is listening on ${url}`,
     host && `It also listens on ${host}, without TLS: use a network that you trust, such as a tailnet.`,

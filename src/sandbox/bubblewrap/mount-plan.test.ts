@@ -39,6 +39,7 @@ test("by default there is little but the system's programs and the private folde
     "rw /tandem/home from /home/ann/.local/state/agent/home",
     "ro /tandem/inbox from /home/ann/.local/state/agent/inbox",
     "rw /tandem/session from /home/ann/.local/state/agent/session",
+    "rw /tandem/outputs from /home/ann/.local/state/agent/outputs",
     "rw /tandem/workspace from /home/ann/.local/state/agent/workspace",
     "ro /tandem/bin/claude from /home/ann/opt/app/claude",
   ]);

@@ -21,7 +21,7 @@ interface Relay {
   secret: string;
   meter: Meter;
   /** Told the server's own words for an error. */
-  onError(message: string): void;
+  onError(message?: string): void;
   /** Awaited before the end of the answer is passed on. It may be called again. */
   settle(): Promise<void>;
 }
@@ -43,7 +43,7 @@ async function relayWhole({ exchange, answer, secret, meter, onError, settle }: 
   });
   const failed = status >= 400 || meter.read(body) === "error";
   const redact = createRedactor([secret], failed ? "error" : "answer").text;
-  if (failed) onError(errorIn(redact(body)) ?? `status ${status}`);
+  if (failed) onError(errorIn(redact(body)));
   await settle();
   exchange.response.writeHead(status, pickHeaders(answer.headers, ANSWER_HEADERS, redact)).end(redact(body));
 }
@@ -60,7 +60,7 @@ async function relayEvents({ exchange, answer, secret, meter, onError, settle }:
     maxBufferSize: LIMITS.bodyBytes,
     onEvent(event) {
       const type = meter.read(event.data) || (event.event ?? "");
-      if (type === "error") onError(errorIn(redactError(event.data)) ?? "its answer broke off");
+      if (type === "error") onError(errorIn(redactError(event.data)));
       arrived.push({
         text: (type === "error" ? redactError : redact)(format(event)),
         last: LAST_EVENTS.includes(type),

@@ -37,7 +37,7 @@ export function Shell() {
     <div className="frame">
       {session.demo && (
         <aside className="demo-banner" aria-label="Demo">
-          <strong>Demo.</strong> Replies come from a script, not from Claude, and cost nothing.
+          <strong>Demo.</strong> Replies come from a script, not from Claude, and cost nothing. Say hello for a tour.
         </aside>
       )}
       {!session.signedIn && <SignIn {...session} ended={wasSignedIn} />}
