@@ -1,6 +1,7 @@
 import { runInNewContext } from "node:vm";
 import type { MessageEntity } from "grammy/types";
-import { Lexer, type MarkedToken, type Token, type Tokens } from "marked";
+import { Marked, type MarkedToken, type Token, type Tokens } from "marked";
+import cjkFriendly from "marked-cjk-friendly";
 
 /** Some Markdown takes the lexer quadratic time. It then goes as plain text, rather than stall the daemon. */
 const LEXING_MS = 1000;
@@ -28,15 +29,25 @@ const has = ({ marks }: Run, ...types: string[]) => marks.some(({ type }) => typ
 const isCode = (run: Run) => has(run, "code", "pre");
 const join = (groups: Run[][], gap: string) => groups.flatMap((runs, at) => (at > 0 ? [plain(gap), ...runs] : runs));
 
+/** Markdown's tokens, or nothing if it is too slow to read or nested too deeply. */
+export function lex(source: string): Token[] | undefined {
+  // Plain CommonMark leaves the asterisks in `**注意：**明天`.
+  const run = () => new Marked(cjkFriendly()).lexer(source);
+  try {
+    return runInNewContext("run()", { run }, { timeout: LEXING_MS });
+  } catch {
+    return undefined;
+  }
+}
+
 /** Markdown as text with Telegram's entities. What Telegram has no form for, HTML included, shows as it was written. */
 export function render(markdown: string): Styled {
   const source = markdown.toWellFormed().replace(/\r\n?/g, "\n").replaceAll("\0", "\uFFFD");
   try {
-    const lex = () => new Lexer({ gfm: true }).lex(source);
-    const styled = place(blocks(runInNewContext("lex()", { lex }, { timeout: LEXING_MS })));
+    const styled = place(blocks((source && lex(source)) || []));
     if (styled.text.trim() !== "") return styled;
   } catch {
-    // Too slow, or nested too deeply.
+    // Nested too deeply.
   }
   return unstyled(source);
 }

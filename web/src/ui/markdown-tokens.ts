@@ -1,4 +1,5 @@
-import { Lexer, type Token, Tokenizer } from "marked";
+import { Lexer, Marked, type Token, Tokenizer } from "marked";
+import cjkFriendly from "marked-cjk-friendly";
 
 const MAX_CHARACTERS = 100_000;
 const MAX_DEPTH = 40;
@@ -27,11 +28,16 @@ export function tokenize(text: string): Token[] | undefined {
     }
     override blockquote = (rest: string) => nested(() => super.blockquote(rest));
     override list = (rest: string) => nested(() => super.list(rest));
-    override emStrong = (...args: Parameters<Tokenizer["emStrong"]>) => nested(() => super.emStrong(...args));
   }
 
+  class WatchedLexer extends Lexer {
+    override inlineTokens = (...args: Parameters<Lexer["inlineTokens"]>) => nested(() => super.inlineTokens(...args));
+  }
+
+  // Plain CommonMark leaves the asterisks in `**注意：**明天`.
+  const marked = new Marked().setOptions({ breaks: true, tokenizer: new WatchedTokenizer() }).use(cjkFriendly());
   try {
-    return Lexer.lex(text, { gfm: true, breaks: true, tokenizer: new WatchedTokenizer() });
+    return new WatchedLexer(marked.defaults).lex(text);
   } catch {
     return undefined;
   }
