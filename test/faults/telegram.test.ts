@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { FRONT, startCluster } from "../support/cluster.ts";
 import { startTandem } from "../support/tandem.ts";
-import { addBot, poll, shows } from "../support/telegram/rig.ts";
+import { addBot, forwarded, poll, shows } from "../support/telegram/rig.ts";
 import { startTelegram } from "../support/telegram/server.ts";
 
 const SOAK = process.env.TANDEM_SOAK === "1";
@@ -19,6 +19,13 @@ const EXCHANGES = {
     write({ bot, owner }, round) {
       for (const caption of ["SAY seen", undefined])
         owner.write({ caption, media_group_id: `${round}`, document: bot.file("x") });
+    },
+    parts: ["seen"],
+  },
+  "a paste with a forward": {
+    write({ owner }) {
+      owner.paste(`SAY seen\n${"word ".repeat(1000)}`);
+      owner.write(forwarded("news"));
     },
     parts: ["seen"],
   },

@@ -155,12 +155,17 @@ test.concurrent("a question has a button for each option, and a late press start
   const questions = [{ question: "Which?", header: "Colour", multiSelect: false, options }];
   owner.write(`TOOL AskUserQuestion ${JSON.stringify({ questions })}`);
   const question = { ...(await arrival(owner, /Which\?/)) };
+  expect(question.reply_markup.inline_keyboard.flat().map(({ text }) => text)).toEqual([
+    "Red",
+    "/stop",
+    "Do not answer",
+  ]);
   const friend = bot.privately(FRIEND);
   friend.write("1");
   await shows(friend, "echo: 1");
-  owner.press(question, "2. /stop");
+  owner.press(question, "/stop");
   await arrival(owner, /result: .*"Which\?"="\/stop"/);
-  owner.press(question, "1. Red");
+  owner.press(question, "Red");
   await arrival(owner, /No such request is waiting/);
   expect((await inbound()).map(({ state }) => state)).toEqual(Array(4).fill("answered"));
   expect(rig.tandem.model.callsFor("1")).toHaveLength(1);

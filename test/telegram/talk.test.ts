@@ -2,7 +2,7 @@ import sharp from "sharp";
 import { expect, test } from "vitest";
 import { say } from "../../src/demo/moves.ts";
 import { attach } from "../support/session.ts";
-import { arrival, FRIEND, OWNER, poll, shareTelegram, shows } from "../support/telegram/rig.ts";
+import { arrival, FRIEND, forwarded, OWNER, poll, shareTelegram, shows } from "../support/telegram/rig.ts";
 import { Refusal, tappableCommands } from "../support/telegram/strictness.ts";
 
 const rig = shareTelegram();
@@ -52,7 +52,7 @@ test.concurrent("quotes, forwards, edits and places reach the agent, and none ca
   const first = owner.write("meet at 5");
   for (const hour of [5, 6, 6, 5, 5]) owner.edit(first, `meet at ${hour}`);
   owner.write({ text: "why?", reply_to_message: first, quote: { text: "at <5>", position: 5 } });
-  owner.write({ text: "/stop", forward_origin: { type: "hidden_user", sender_user_name: "Someone", date: 1 } });
+  owner.write({ ...forwarded("/stop"), date: first.date + 60 });
   owner.write({ location: { latitude: 1.5, longitude: 2.5 } });
   await arrival(owner, /Location/);
   await settled();
@@ -61,7 +61,7 @@ test.concurrent("quotes, forwards, edits and places reach the agent, and none ca
     "[An earlier message was edited. It now reads:]\nmeet at 6",
     "[An earlier message was edited. It now reads:]\nmeet at 5",
     "why?",
-    "[Forwarded from Someone:]\n/stop",
+    expect.stringMatching(/^\[Forwarded from Someone, first written 1\d Sept? 2020, \d\d:\d\d .+:\]\n\/stop$/),
     "[Location: 1.5, 2.5]",
   ]);
   expect(rig.tandem.model.callsFor("why?")[0].json).toContain(String.raw`replies to one that says: \"at \\u003c5>\"`);
@@ -161,9 +161,7 @@ test.concurrent("a draft's stop button and /stop end the turn of their own chat 
   await poll(() => bot.callsOf("sendMessageDraft")).not.toEqual([]);
   friend.write(`/stop@${bot.me.username}`);
   await shows(friend, "Nothing is running.");
-  const [{ draft_id, can_stop }] = bot.callsOf("sendMessageDraft");
-  expect(can_stop).toBe(true);
-  bot.updates.push({ stopped_message_generation: { chat: owner.known, draft_id } });
+  owner.pressStop();
   await shows(owner, "Stopped.");
   await poll(async () => (await inbound())[0].state).toBe("stopped");
 });

@@ -1,5 +1,5 @@
 import { type ChannelHost, NotNow } from "../../model/channel.ts";
-import { type FileContent, MAX_FILE_BYTES } from "../../model/message.ts";
+import { type FileContent, MAX_FILE_BYTES, MAX_FILES } from "../../model/message.ts";
 import { oneLine } from "../../model/text.ts";
 import { type BotApi, CallFailed } from "./api.ts";
 import { diagnose, faultKey } from "./faults.ts";
@@ -22,6 +22,10 @@ export async function fetchAttachments(
   let room = MAX_FILE_BYTES;
   for (const { file_id, name, mimeType } of attachments) {
     const lack = (why: string) => missing.push(`The file ${oneLine(name, 100)} could not be taken: ${why}.`);
+    if (files.length === MAX_FILES) {
+      lack(`one message may have ${MAX_FILES} files`);
+      continue;
+    }
     try {
       const { bytes } = await api.download(file_id);
       if (bytes.length > room) {

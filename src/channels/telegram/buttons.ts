@@ -10,7 +10,7 @@ export function keyboardFor({ id, kind, options }: NonNullable<Outgoing["request
   if (kind === "question") {
     const picks = options
       .slice(0, MOST_OPTIONS)
-      .map((label, at) => [button(oneLine(`${at + 1}. ${label}`, 60), at + 1)]);
+      .map((label, at) => [button(oneLine(label, 60) || "(no label)", at + 1)]);
     return { inline_keyboard: [...picks, [button("Do not answer", "deny")]] };
   }
   const always = kind === "tool" ? [button("Always", "always")] : [];

@@ -1,5 +1,5 @@
 import { basename } from "node:path";
-import type { ReactionTypeEmoji, Update } from "grammy/types";
+import type { ReactionTypeEmoji } from "grammy/types";
 import mime from "mime";
 import { type Channel, type ChannelHost, NotNow } from "../../model/channel.ts";
 import { TandemError } from "../../model/errors.ts";
@@ -12,7 +12,7 @@ import { render } from "./markdown.ts";
 import { poll } from "./poll.ts";
 import { showTurns } from "./preview.ts";
 import type { Me } from "./reading.ts";
-import { createReceiver } from "./receive.ts";
+import { createReceiver, type Item } from "./receive.ts";
 import { mayWriteTo, ownerOf } from "./rules.ts";
 import { createSender, NO_PREVIEW } from "./send.ts";
 import { split } from "./split.ts";
@@ -64,7 +64,7 @@ export function openBot(api: BotApi, host: ChannelHost, file: string): Channel {
   return {
     access: access.forOwner,
     status: () => statusOf(host, access, file),
-    take: (update, progress) => take(update as Update, progress),
+    take: (item, progress) => take(item as Item, progress),
 
     async listen(inbox, signal) {
       const addressOf = (chat: string) => admittedAddress(chat).catch(() => undefined);

@@ -37,10 +37,7 @@ export async function poll({ api, host }: { api: BotApi; host: ChannelHost }, in
   }
 
   async function store(updates: Update[]): Promise<void> {
-    const sorted = updates.flatMap((item) => {
-      const place = item && sort(item);
-      return place ? [{ ...place, item }] : [];
-    });
+    const sorted = updates.flatMap((update) => (update && sort(update)) ?? []);
     const ids = updates.map((update) => update?.update_id).filter(Number.isSafeInteger);
     const next = ids.length > 0 ? { next: Math.max(...ids) + 1, at: Date.now() } : offset;
     const state = Object.assign({ offset: next, [faultKey()]: undefined }, ...sorted.map((one) => one.state));

@@ -1,7 +1,7 @@
 import type { Chat, Message, MessageOrigin, User, UserFromGetMe } from "grammy/types";
-import { clip, oneLine } from "../../model/text.ts";
+import { localTime, oneLine } from "../../model/text.ts";
+import { allBlocks, linkToUser, markdownOf } from "./rich-message.ts";
 
-const QUOTE_LENGTH = 1000;
 const SERVICE =
   /^(new_chat_|left_chat_|delete_chat_|pinned_|(general_)?forum_topic_|video_chat_|migrate_|boost_|chat_\w+_set$|\w+_chat_created$|write_access_|message_auto_delete_)/;
 
@@ -22,25 +22,32 @@ const MEDIA = {
   audio: ["mp3", "audio/mpeg"],
   video: ["mp4", "video/mp4"],
   video_note: ["mp4", "video/mp4"],
+  animation: ["mp4", "video/mp4"],
   photo: ["jpg", "image/jpeg"],
 } as const;
 
-export function attachmentOf(message: Message): Attachment | undefined {
+/** A message has one file at most, unless it is a rich one. */
+export function attachmentsOf(message: Message): Attachment[] {
+  const inBlocks = allBlocks(message.rich_message?.blocks ?? []).flatMap((block, at) => {
+    const holder =
+      block.type === "voice_note" ? { voice: block.voice_note } : (block as Pick<Message, keyof typeof MEDIA>);
+    return fileIn(holder, `${message.message_id}-${at + 1}`);
+  });
+  return [...fileIn(message, String(message.message_id)), ...inBlocks];
+}
+
+/** `id` goes into the name of a file that has none. */
+function fileIn(holder: Pick<Message, keyof typeof MEDIA>, id: string): Attachment[] {
   for (const kind of Object.keys(MEDIA) as (keyof typeof MEDIA)[]) {
     // A photo comes in several sizes, the largest last.
     const file: (Pick<Attachment, "file_id" | "file_size"> & { file_name?: string; mime_type?: string }) | undefined =
-      kind === "photo" ? message.photo?.at(-1) : message[kind];
+      kind === "photo" ? holder.photo?.at(-1) : holder[kind];
     if (!file) continue;
     const [extension, usualType] = MEDIA[kind];
-    const {
-      file_id,
-      file_size,
-      file_name = `${kind}-${message.message_id}.${extension}`,
-      mime_type = usualType,
-    } = file;
-    return { kind, file_id, file_size, name: file_name, mimeType: mime_type };
+    const { file_id, file_size, file_name = `${kind}-${id}.${extension}`, mime_type = usualType } = file;
+    return [{ kind, file_id, file_size, name: file_name, mimeType: mime_type }];
   }
-  return undefined;
+  return [];
 }
 
 export function nameOf(who: User | Chat): string {
@@ -55,7 +62,18 @@ export function titleOf({ chat, is_topic_message, message_thread_id, reply_to_me
 
 export const isService = (message: Message) => Object.keys(message).some((key) => SERVICE.test(key));
 
-export const wordsOf = ({ text, caption }: Message) => text ?? caption ?? "";
+/** Whether reading a message failed because it has a shape that we do not know. */
+export const isMisshapen = (error: unknown) => error instanceof TypeError || error instanceof RangeError;
+
+export const wordsOf = ({ text, caption, rich_message }: Message) =>
+  text ?? caption ?? markdownOf(rich_message?.blocks ?? []);
+
+/** Whether a message gives one of these commands, Telegram's own `/start`, or any command to a bot that it names. */
+export function isCommand({ text = "", forward_origin }: Message, commands: string[]): boolean {
+  const [, name, bot] = /^(?:@\w+[\s,:]+)?\/(\w+)(@\w+)?(?:\s|$)/.exec(text) ?? [];
+  if (forward_origin || name === undefined) return false;
+  return bot !== undefined || [...commands, "start"].includes(name.toLowerCase());
+}
 
 /** In a topic, a message that replies to nothing names the topic's first message. */
 export const repliedTo = ({ reply_to_message: replied }: Message) =>
@@ -68,6 +86,7 @@ export function isAddressed(message: Message, me: Me, commands: string[], patter
     repliedTo(message)?.from?.id === me.id ||
     commands.includes(/^\/(\w+)(\s|$)/.exec(words)?.[1] ?? "") ||
     [new RegExp(`@${me.username}\\b`, "i"), ...patterns].some((pattern) => pattern.test(words)) ||
+    words.includes(linkToUser(me.id)) ||
     (message.entities ?? message.caption_entities ?? []).some(
       (one) => one.type === "text_mention" && one.user.id === me.id,
     )
@@ -76,7 +95,7 @@ export function isAddressed(message: Message, me: Me, commands: string[], patter
 
 export function isForAnotherBot(message: Message, me: Me): boolean {
   const bot = /^\/\w+@(\w+)/.exec(wordsOf(message))?.[1];
-  return bot !== undefined && bot.toLowerCase() !== me.username.toLowerCase();
+  return !message.forward_origin && bot !== undefined && bot.toLowerCase() !== me.username.toLowerCase();
 }
 
 /** What an agent reads. A forwarded or edited text follows a line that says so, and is thus never a command. */
@@ -87,12 +106,13 @@ export function textOf(message: Message, me: Me, isEdit: boolean): string {
   const links = (message.entities ?? message.caption_entities ?? []).flatMap((entity) =>
     entity.type === "text_link" ? [`[Link: ${entity.url}]`] : [],
   );
+  const origin = message.forward_origin;
   const lead = [
     isEdit && "[An earlier message was edited. It now reads:]",
-    message.forward_origin && `[Forwarded from ${originOf(message.forward_origin)}:]`,
+    origin && `[Forwarded from ${originOf(origin)}, first written ${localTime(new Date(origin.date * 1000))}:]`,
   ].filter(Boolean);
   const body = (lead.length > 0 ? wordsOf(message) : own) || described(message);
-  return body || attachmentOf(message) ? [...lead, body, ...links].filter(Boolean).join("\n") : "";
+  return body || attachmentsOf(message).length > 0 ? [...lead, body, ...links].filter(Boolean).join("\n") : "";
 }
 
 function described({ location, venue, contact, sticker, poll }: Message): string {
@@ -117,11 +137,21 @@ function originOf(origin: MessageOrigin): string {
   }
 }
 
-/** The strings that go with a message, under the names that Parachute Agent gave them. */
-export function metaOf(message: Message, from: User, chat: string): Record<string, string> {
-  const file = attachmentOf(message);
+/** What a message replies to, which may be a part of another message, or a message of another chat. */
+function quoteOf(message: Message) {
   const replied = repliedTo(message);
-  const quote = message.quote?.text ?? (replied && (wordsOf(replied) || attachmentOf(replied)?.name));
+  const whole = replied && (wordsOf(replied) || described(replied) || attachmentsOf(replied)[0]?.name);
+  const origin = replied?.forward_origin ?? message.external_reply?.origin;
+  const sender = replied?.sender_chat ?? replied?.from;
+  return {
+    quote: message.quote?.text ?? whole,
+    quote_from: origin ? originOf(origin) : sender && nameOf(sender),
+    quote_id: replied?.message_id,
+  };
+}
+
+/** The strings that go with a message, most of them under the names that Parachute Agent gave them. */
+export function metaOf(message: Message, from: User, chat: string, file?: Attachment): Record<string, string> {
   const meta = {
     source: "telegram",
     chat_id: chat,
@@ -133,7 +163,7 @@ export function metaOf(message: Message, from: User, chat: string): Record<strin
     attachment_file_id: file?.file_id,
     attachment_size: file?.file_size,
     attachment_mime: file?.mimeType,
-    quote: quote && clip(quote, QUOTE_LENGTH),
+    ...quoteOf(message),
   };
   return Object.fromEntries(Object.entries(meta).flatMap(([key, value]) => (value ? [[key, String(value)]] : [])));
 }

@@ -19,6 +19,9 @@ export function createBot(id: number) {
   const updates = createUpdates();
   const chats = new Map<number, Chat & { topics: Set<number>; refusal?: Refusal }>();
   const shown: Shown[] = [];
+  /** The latest draft of each chat or topic. It lapses, and any message of the bot's takes it away. */
+  const drafts = new Map<string, { text: string; draft_id: number; can_stop?: boolean; at: number }>();
+  const draftLife = { ms: 30_000 };
   const files = new Map<string, Uint8Array>();
   /** The button presses that still spin. */
   const presses = new Set<string>();
@@ -50,6 +53,7 @@ export function createBot(id: number) {
     if (args.parse_mode) throw new Violation("this server takes entities alone");
     checkKeyboard(args.reply_markup);
     limit(chat.id);
+    drafts.delete(placeOf(args));
     const topic = args.message_thread_id && {
       message_thread_id: Number(args.message_thread_id),
       is_topic_message: true,
@@ -103,8 +107,11 @@ export function createBot(id: number) {
     sendChatAction: (args) => void reach(args),
     sendMessageDraft(args) {
       if (reach(args).type !== "private" || !args.draft_id) throw new Violation("drafts are for private chats");
-      checkText(args.text, args.entities);
+      const { text = "", draft_id, can_stop } = args;
+      // An empty one shows as "Thinking…".
+      if (text !== "" || args.entities?.length > 0) checkText(text, args.entities);
       limit(args.chat_id);
+      drafts.set(placeOf(args), { text, draft_id, can_stop, at: Date.now() });
     },
     editMessageText(args) {
       const message = own(args);
@@ -144,7 +151,12 @@ export function createBot(id: number) {
     const inTopic = topic && { message_thread_id: topic, is_topic_message: true };
     const messages = () =>
       shown.filter((one) => one.chat.id === place.id && one.message_thread_id === topic && !one.isDeleted);
+    function draft() {
+      const latest = drafts.get(placeOf({ chat_id: place.id, message_thread_id: topic }));
+      return latest && Date.now() - latest.at < draftLife.ms ? latest : undefined;
+    }
     return {
+      draft,
       id: place.id,
       known,
       messages,
@@ -158,6 +170,16 @@ export function createBot(id: number) {
         const message = { message_id: ++lastId, date: now(), from, chat: place, ...inTopic, ...fields };
         if (!isHidden(message)) updates.push({ message });
         return message;
+      },
+
+      /** Sends a text as a client does: in parts of 4,096 characters at most, cut at a break, and trimmed. */
+      paste(text: string): Message[] {
+        return partsOfPaste(text).map((part) => this.write(part));
+      },
+
+      pressStop(): void {
+        if (!draft()?.can_stop) throw new Error("The chat shows no stop button.");
+        updates.push({ stopped_message_generation: { chat: place, draft_id: draft().draft_id } });
       },
 
       edit: (message: Message, text: string) =>
@@ -184,7 +206,7 @@ export function createBot(id: number) {
 
   const newToken = () => `${id}:${randomBytes(26).toString("base64url")}`;
   return {
-    ...{ me, methods, updates, files, privacy, newToken, token: newToken() },
+    ...{ me, methods, updates, files, privacy, draftLife, newToken, token: newToken() },
     /** Each call as it arrived: `{method, args, at}`. */
     calls: [],
     /** Runs before each call. It may wait, throw a `Refusal`, or give "disconnect" to have the call take effect unanswered. */
@@ -204,5 +226,13 @@ export function createBot(id: number) {
     },
   };
 }
+
+export function partsOfPaste(text: string): string[] {
+  if (text.length <= 4096) return [text];
+  const cut = ["\n\n", "\n", " "].map((gap) => text.lastIndexOf(gap, 4095)).find((at) => at > 2048) ?? 4096;
+  return [text.slice(0, cut).trim(), ...partsOfPaste(text.slice(cut).trim())];
+}
+
+const placeOf = ({ chat_id, message_thread_id = 0 }) => `${chat_id}:${message_thread_id}`;
 
 const now = () => Math.floor(Date.now() / 1000);

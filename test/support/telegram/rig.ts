@@ -70,6 +70,12 @@ export function shareTelegram(options) {
   return rig;
 }
 
+/** The fields of a message that someone else wrote first, in September 2020. */
+export const forwarded = (text?: string) => ({
+  text,
+  forward_origin: { type: "hidden_user", sender_user_name: "Someone", date: 1_600_000_000 },
+});
+
 /** Waits until a chat shows exactly these texts. */
 export const shows = (chat, ...texts) => poll(chat.texts).toEqual(texts);
 

@@ -21,6 +21,7 @@ export class Violation extends Refusal {
 
 const STYLES = ["bold", "italic", "underline", "strikethrough", "spoiler"];
 const CODE = ["code", "pre"];
+const QUOTES = ["blockquote", "expandable_blockquote"];
 
 /** Throws unless Telegram would show this text and these entities exactly as they are. */
 export function checkText(text: unknown, entities: MessageEntity[] = [], limit = 4096): void {
@@ -31,7 +32,7 @@ export function checkText(text: unknown, entities: MessageEntity[] = [], limit =
   for (const entity of entities) {
     const { type, offset, length } = entity;
     const bad = (why: string) => new Violation(`can't parse entities: ${type} at ${offset} ${why}`);
-    if (![...STYLES, ...CODE, "text_link", "blockquote"].includes(type)) throw bad("is of an unknown type");
+    if (![...STYLES, ...CODE, ...QUOTES, "text_link"].includes(type)) throw bad("is of an unknown type");
     if (!(Number.isInteger(offset + length) && offset >= 0 && length > 0 && offset + length <= text.length))
       throw bad("is out of range");
     if (!text.slice(offset, offset + length).isWellFormed()) throw bad("cuts a character in two");
@@ -41,7 +42,10 @@ export function checkText(text: unknown, entities: MessageEntity[] = [], limit =
       if (!overlaps) continue;
       if (!contains(entity, other) && !contains(other, entity)) throw bad("overlaps another in part");
       if (other.type === type) throw bad("is nested in its own kind");
-      if (CODE.includes(type) && other.type !== "blockquote") throw bad("shares its text with a style");
+      if (QUOTES.includes(type) && QUOTES.includes(other.type)) throw bad("shares its text with another quote");
+      if (QUOTES.includes(type) && !STYLES.includes(other.type) && !contains(entity, other))
+        throw bad("is inside code or a link");
+      if (CODE.includes(type) && !QUOTES.includes(other.type)) throw bad("shares its text with a style");
     }
   }
 }
