@@ -17,6 +17,8 @@ export interface LineDeps {
 interface CallOptions {
   /** Its failure is no fault of the chat, unless Telegram says to wait. */
   isOptional?: boolean;
+  /** It is optional, and if Telegram says to wait, only other previews do. */
+  isPreview?: boolean;
   /** Runs when nothing else stands between the call and Telegram. */
   before?(): Promise<void>;
 }
@@ -38,6 +40,13 @@ export type Line = ReturnType<typeof createLine>;
 /** Calls to one chat. They keep to Telegram's pace, and each chat's last fault is stored, so a wait outlives a restart. */
 export function createLine({ api, host, migrate }: LineDeps) {
   const pace = createPace();
+  /** For each chat in which a preview was told to wait, until when. */
+  const previewsWaitUntil = new Map<number, number>();
+
+  function isBackingOff(chatId: number): boolean {
+    for (const [id, until] of previewsWaitUntil) if (until <= Date.now()) previewsWaitUntil.delete(id);
+    return previewsWaitUntil.has(chatId);
+  }
 
   async function wait(ms: number): Promise<void> {
     if (ms > 0) await sleep(ms, undefined, { signal: host.stopping }).catch(() => {});
@@ -64,6 +73,7 @@ export function createLine({ api, host, migrate }: LineDeps) {
     payload: Payload<Name> & { chat_id: number },
     options: CallOptions = {},
   ): Promise<Result<Name>> {
+    const { isPreview, isOptional = isPreview } = options;
     const chat_id = await currentId(host.state, payload.chat_id);
     if (!UNPACED.includes(method)) {
       await standingFault(chat_id);
@@ -74,7 +84,7 @@ export function createLine({ api, host, migrate }: LineDeps) {
     await options.before?.();
     try {
       const result = await api.call(method, { ...payload, chat_id });
-      if (old && !options.isOptional) await note(chat_id, undefined);
+      if (old && !isOptional) await note(chat_id, undefined);
       return result;
     } catch (error) {
       if (!(error instanceof CallFailed)) throw error;
@@ -83,19 +93,24 @@ export function createLine({ api, host, migrate }: LineDeps) {
         await migrate(chat_id, movedTo);
         return call(method, payload, options);
       }
-      if (options.isOptional && error.status !== 429) throw error;
+      if (isOptional && error.status !== 429) throw error;
       const fault = diagnose(error, { channel: host.name, chatId: chat_id, count: (old?.count ?? 0) + 1 });
-      await note(chat_id, fault);
+      // Telegram may limit drafts apart from messages, so the answer finds out for itself whether it has to wait.
+      if (isPreview) previewsWaitUntil.set(payload.chat_id, fault.until);
+      else await note(chat_id, fault);
       throw fault.kind === "refused" ? error : new Delayed(fault, error);
     }
   }
 
   return {
     call,
-    isIdle: pace.isIdle,
+    isBackingOff,
 
-    /** For what is nice to have, such as a preview. Nothing if it failed. */
-    attempt: <Name extends Method>(method: Name, payload: Payload<Name> & { chat_id: number }) =>
-      call(method, payload, { isOptional: true }).catch(() => undefined),
+    /** Whether there is room for a preview. */
+    isIdle: (chatId: number) => pace.isIdle(chatId) && !isBackingOff(chatId),
+
+    /** For what is nice to have, such as a preview. Nothing if it failed, or if previews have been told to wait. */
+    attempt: async <Name extends Method>(method: Name, payload: Payload<Name> & { chat_id: number }) =>
+      isBackingOff(payload.chat_id) ? undefined : call(method, payload, { isPreview: true }).catch(() => undefined),
   };
 }

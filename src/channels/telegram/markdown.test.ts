@@ -1,6 +1,7 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { checkText, tappableCommands } from "../../../test/support/telegram/strictness.ts";
+import { renderAnswer } from "./answer.ts";
 import { render } from "./markdown.ts";
 import { split } from "./split.ts";
 
@@ -25,6 +26,7 @@ test.each([
   ],
   ["| a | n |\n|-|-:|\n| 豆 | 10 |", "a    n\n──  ──\n豆  10", ["pre: a    n\n──  ──\n豆  10"]],
   [`| a | b |\n|-|-|\n| ${"x".repeat(50)} | y |`, `a: ${"x".repeat(50)}\nb: y`, ["bold: a", "bold: b"]],
+  ["**注意：**明天、*「斜」*体", "注意：明天、「斜」体", ["bold: 注意：", "italic: 「斜」"]],
   ["```\n```", "```\n```", []],
 ])("%j shows as %j", (markdown, text, styles) => {
   const [styled] = split(render(markdown));
@@ -93,9 +95,15 @@ const markdown = fc
   })
   .map((pieces) => pieces.map((piece, at) => (piece === WORD ? `q${at}z` : piece)).join(""));
 
-test("any Markdown splits into valid parts that lose no text and hold no button", async () => {
+const [NOTES, finalText] = [`${"note ".repeat(36)}\n\n`.repeat(3), "end ".repeat(200)];
+const asNotes = (source) => renderAnswer({ text: `${NOTES}${source}\n\n${finalText}`, finalText });
+
+test.each([
+  ["any Markdown", render, [8, 40, 4096], 600],
+  ["any Markdown in folded notes", asNotes, [200, 4096], 150],
+])("%s splits into valid parts that lose no text and hold no button", async (_, style, lengths, numRuns) => {
   const holds = (source, length) => {
-    const styled = render(source);
+    const styled = style(source);
     const parts = split(styled, length);
     for (const { text, entities } of parts) checkText(text, entities, length);
     const solid = (text) => text.replace(/\s/g, "");
@@ -104,7 +112,7 @@ test("any Markdown splits into valid parts that lose no text and hold no button"
     const shown = styled.text + styled.entities.map(({ url, language }) => url ?? language).join(" ");
     expect(source.match(/q\d+z/g)?.filter((word) => !shown.includes(word)) ?? []).toEqual([]);
   };
-  await fc.assert(fc.property(markdown, fc.constantFrom(8, 40, 4096), holds), { seed: 7, numRuns: 600 });
+  await fc.assert(fc.property(markdown, fc.constantFrom(...lengths), holds), { seed: 7, numRuns });
 });
 
 test("more styles than one message can hold go on in the next", () => {

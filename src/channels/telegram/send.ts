@@ -2,10 +2,11 @@ import type { InlineKeyboardMarkup, Message } from "grammy/types";
 import type { Outgoing, Progress } from "../../model/channel.ts";
 import type { FileContent } from "../../model/message.ts";
 import { type Address, isGroup } from "./address.ts";
+import { renderAnswer } from "./answer.ts";
 import { type BotApi, CallFailed, isRefusal } from "./api.ts";
 import { keyboardFor } from "./buttons.ts";
 import { Delayed, type Line } from "./line.ts";
-import { render, type Styled, unstyled } from "./markdown.ts";
+import { type Styled, unstyled } from "./markdown.ts";
 import { breakCommands, split } from "./split.ts";
 
 const MB = 1024 * 1024;
@@ -84,9 +85,9 @@ type Common = Address & {
   reply_markup?: InlineKeyboardMarkup;
 };
 
-function stepsFor({ text, files }: Outgoing): Step[] {
-  const parts = split(render(text));
-  const uploads = files.map((file, at): Step => {
+function stepsFor(message: Outgoing): Step[] {
+  const parts = split(renderAnswer(message));
+  const uploads = message.files.map((file, at): Step => {
     if (file.bytes.length === 0) return unsent(file, "it is empty");
     if (file.bytes.length > 50 * MB) return unsent(file, "it is over 50 MB");
     return { text: "", entities: [], file: { at, form: formOf(file) } };

@@ -42,7 +42,7 @@ function shieldCommands({ text, entities }: Styled): Styled {
     // The part is going to be cut before this one.
     if ((shielded[PART_ENTITIES]?.offset ?? Infinity) < start) break;
     const end = start + command.length;
-    const touched = shielded.filter((one) => one.type !== "blockquote" && clamp(one, start, end).length > 0);
+    const touched = shielded.filter((one) => !one.type.endsWith("blockquote") && clamp(one, start, end).length > 0);
     if (touched.some(({ type }) => type === "code" || type === "pre" || type === "text_link")) continue;
     shielded = [
       ...shielded.flatMap((one) => (touched.includes(one) ? [...clamp(one, 0, start), ...clamp(one, end)] : [one])),
