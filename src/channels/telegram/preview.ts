@@ -21,7 +21,7 @@ const RENEW_MS = 10_000;
 /** The bus may drop the news that a turn has ended. So a silent turn is asked to speak, and given up if it does not. */
 const SILENCE_MS = { ask: 60_000, giveUp: 5 * 60_000 };
 /** The word with which an agent says nothing, in any emphasis, or as much of it as has been written. */
-const NO_REPLY = /[*_`]*NO_REPLY[*_`.]*|(?<![\p{L}\p{N}])[*_`]*N(O(_(R(E(PL?)?)?)?)?)?$/gu;
+const NO_REPLY = /[*_`]{0,3}NO\\?_REPLY[*_`.]*|(?<![\p{L}\p{N}])[*_`]{0,3}N(O\\?(_(R(E(PL?)?)?)?)?)?$/gu;
 
 export interface PreviewDeps {
   line: Line;

@@ -5,6 +5,7 @@ import { checkKeyboard, checkText, checkUpload, createRateLimits, Refusal, Viola
 import { createUpdates } from "./updates.ts";
 
 const REACTIONS = ["👀", "👍", "👎", "🤔", "✍", "❤", "🎉"];
+const DRAFT_LIFE_MS = 30_000;
 
 type Methods = { [Name in keyof ApiMethods]?: (args: Parameters<ApiMethods[Name]>[0]) => unknown };
 
@@ -21,7 +22,6 @@ export function createBot(id: number) {
   const shown: Shown[] = [];
   /** The latest draft of each chat or topic. It lapses, and any message of the bot's takes it away. */
   const drafts = new Map<string, { text: string; draft_id: number; can_stop?: boolean; at: number }>();
-  const draftLife = { ms: 30_000 };
   const files = new Map<string, Uint8Array>();
   /** The button presses that still spin. */
   const presses = new Set<string>();
@@ -153,7 +153,7 @@ export function createBot(id: number) {
       shown.filter((one) => one.chat.id === place.id && one.message_thread_id === topic && !one.isDeleted);
     function draft() {
       const latest = drafts.get(placeOf({ chat_id: place.id, message_thread_id: topic }));
-      return latest && Date.now() - latest.at < draftLife.ms ? latest : undefined;
+      return latest && Date.now() - latest.at < DRAFT_LIFE_MS ? latest : undefined;
     }
     return {
       draft,
@@ -206,7 +206,7 @@ export function createBot(id: number) {
 
   const newToken = () => `${id}:${randomBytes(26).toString("base64url")}`;
   return {
-    ...{ me, methods, updates, files, privacy, draftLife, newToken, token: newToken() },
+    ...{ me, methods, updates, files, privacy, newToken, token: newToken() },
     /** Each call as it arrived: `{method, args, at}`. */
     calls: [],
     /** Runs before each call. It may wait, throw a `Refusal`, or give "disconnect" to have the call take effect unanswered. */

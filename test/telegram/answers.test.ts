@@ -1,0 +1,102 @@
+import { expect, test } from "vitest";
+import { answer, bash, say } from "../../src/demo/moves.ts";
+import { arrival, OWNER, poll, shareTelegram, shows } from "../support/telegram/rig.ts";
+import { Refusal, tappableCommands } from "../support/telegram/strictness.ts";
+
+const rig = shareTelegram();
+const UNFINISHED = "\n\n(Unfinished: the turn ended here.)";
+const foldOf = ({ text, entities }) =>
+  entities.flatMap(({ type, offset, length }) =>
+    type === "expandable_blockquote" ? text.slice(offset, offset + length) : [],
+  )[0];
+
+test.concurrent("a draft and its stop button outlast a silent tool call, and a stop leaves what was said", async () => {
+  const drafts = ["", "Looking.\n\nStill looking."];
+  const steps = ["RUN sleep 300", "SAY Looking. | RUN true | SAY Still looking. | RUN sleep 300"];
+  const outlasts = async (text, at) => {
+    const { bot, owner } = await rig.addBot();
+    owner.write(`STEPS ${steps[at]}`);
+    await poll(() => owner.draft()?.text).toBe(text);
+    const first = owner.draft();
+    await poll(() => owner.draft().at).toBeGreaterThan(first.at);
+    expect(owner.draft()).toMatchObject({ text, draft_id: first.draft_id });
+    owner.pressStop();
+    await poll(() => owner.texts().sort()).toEqual([...(text ? [text + UNFINISHED] : []), "Stopped."]);
+    expect(bot.callsOf("sendMessageDraft").every(({ can_stop }) => can_stop)).toBe(true);
+  };
+  await Promise.all(drafts.map(outlasts));
+});
+
+test.concurrent("/stop in the middle of an answer leaves its words in the chat, in place of the preview", async () => {
+  const { bot } = await rig.addBot({ allow: [-100] });
+  const group = bot.group(-100, OWNER);
+  group.write(`@${bot.me.username} DRIP 600 100`);
+  await arrival(group, /^w0 w1/);
+  group.write("/stop");
+  await poll(() => group.texts().sort()).toEqual(["Stopped.", expect.stringMatching(/^w0 w1.*\n\n\(Unfinished/)]);
+});
+
+test.concurrent("when a draft is told to wait, previews do and the answer does not", async () => {
+  const { bot, owner } = await rig.addBot();
+  bot.intercept = ({ method }) => {
+    if (method === "sendMessageDraft") throw new Refusal(429, "Too Many Requests", { retry_after: 300 });
+  };
+  owner.write("STEPS SAY Take the 07:42. | RUN sleep 3 | SAY Saved.");
+  await shows(owner, "Take the 07:42.\n\nSaved.");
+  expect(foldOf(owner.messages()[0])).toBeUndefined();
+  expect(bot.callsOf("sendMessageDraft")).toHaveLength(1);
+});
+
+test.concurrent("long notes fold over several messages, and come as plain text if Telegram refuses the fold", async () => {
+  const { bot, owner } = await rig.addBot();
+  const notes = Array.from({ length: 30 }, (_, at) => `Note ${at}: ${"checking ".repeat(15)}now.`);
+  const said = [...notes, "> a quote with /allow", "```sh\nls\n```"].join("\n\n");
+  const final = "The early train is the better one, since it needs no change. ".repeat(3).trim();
+  const before = rig.tandem.model.direct;
+  const moves = [answer([{ text: said }, bash("true")]), say(final)];
+  let calls = 0;
+  rig.tandem.model.direct = (call) => (call.text === "long notes" ? moves[calls++ % 2] : before?.(call));
+  const folded = [...notes, "a quote with /allow", "ls"].join("\n\n");
+
+  owner.write("long notes");
+  await poll(() => owner.texts().join("\n\n")).toBe(`${folded}\n\n${final}`);
+  expect(owner.messages().map(foldOf).join("\n\n")).toBe(folded);
+  expect(owner.messages()).toHaveLength(2);
+
+  bot.intercept = ({ args }) => {
+    if (args.entities?.length > 0) throw new Refusal(400, "Bad Request: can't parse entities");
+  };
+  owner.write("long notes");
+  await poll(() => owner.texts().slice(2).join("\n\n").replace("\u200A", "")).toBe(`${folded}\n\n${final}`);
+  expect(owner.messages().flatMap(tappableCommands)).toEqual([]);
+});
+
+test.concurrent("while a subagent works, another message is answered, and no preview repeats a reply", async () => {
+  const { bot, owner } = await rig.addBot();
+  const repeats = [];
+  bot.intercept = ({ method, args }) => {
+    if (method === "sendMessageDraft") repeats.push(...owner.texts().filter((text) => args.text.includes(text)));
+  };
+  owner.write("STEPS AGENT SLEEP 300000 | SAY I will report back.");
+  await shows(owner, "I will report back.");
+  owner.write("STEPS SAY Meanwhile. | RUN sleep 3 | SAY Done.");
+  await poll(() => owner.draft()?.text).toBe("Meanwhile.");
+  await shows(owner, "I will report back.", "Meanwhile.\n\nDone.");
+  await poll(() => owner.draft()?.text).toBe("");
+  owner.pressStop();
+  await arrival(owner, /Stopped/);
+  expect(repeats).toEqual([]);
+});
+
+test.concurrent("the model has seen a job's post when a person asks about it", async () => {
+  const { tandem } = rig;
+  const { owner, name } = await rig.addBot();
+  const flats = "Flats: Elm Road, Mill Lane, Quay Street";
+  const job = { id: "flats", channel: "assistant", message: `SAY ${flats}`, schedule: { cron: "0 0 1 1 *" } };
+  await tandem.api("POST", "/api/jobs", { ...job, deliverTo: name });
+  await tandem.api("POST", "/api/jobs/flats/run");
+  await shows(owner, flats);
+  owner.write("More on the second one");
+  await arrival(owner, /More on the second one/);
+  expect(tandem.model.callsFor("More on the second one")[0].json).toContain(flats);
+});
