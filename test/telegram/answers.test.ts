@@ -10,6 +10,17 @@ const foldOf = ({ text, entities }) =>
     type === "expandable_blockquote" ? text.slice(offset, offset + length) : [],
   )[0];
 
+/** Has the model answer these words with a note and a tool call, and with its final text once `isReady`. */
+function script(words, note, final, isReady = () => true) {
+  const before = rig.tandem.model.direct;
+  const finish = () => (isReady() ? say(final) : { kind: "wait", ms: 100, next: finish });
+  let calls = 0;
+  rig.tandem.model.direct = (call) => {
+    if (call.text !== words) return before?.(call);
+    return calls++ % 2 === 0 ? answer([{ text: note }, bash("true")]) : finish();
+  };
+}
+
 test.concurrent("a draft and its stop button outlast a silent tool call, and a stop leaves what was said", async () => {
   const drafts = ["", "Looking.\n\nStill looking."];
   const steps = ["RUN sleep 300", "SAY Looking. | RUN true | SAY Still looking. | RUN sleep 300"];
@@ -41,7 +52,10 @@ test.concurrent("when a draft is told to wait, previews do and the answer does n
   bot.intercept = ({ method }) => {
     if (method === "sendMessageDraft") throw new Refusal(429, "Too Many Requests", { retry_after: 300 });
   };
-  owner.write("STEPS SAY Take the 07:42. | RUN sleep 3 | SAY Saved.");
+  const isLongRefused = () =>
+    bot.calls.some(({ method, at }) => method === "sendMessageDraft" && Date.now() - at > 2000);
+  script("which train?", "Take the 07:42.", "Saved.", isLongRefused);
+  owner.write("which train?");
   await shows(owner, "Take the 07:42.\n\nSaved.");
   expect(foldOf(owner.messages()[0])).toBeUndefined();
   expect(bot.callsOf("sendMessageDraft")).toHaveLength(1);
@@ -52,10 +66,7 @@ test.concurrent("long notes fold over several messages, and come as plain text i
   const notes = Array.from({ length: 30 }, (_, at) => `Note ${at}: ${"checking ".repeat(15)}now.`);
   const said = [...notes, "> a quote with /allow", "```sh\nls\n```"].join("\n\n");
   const final = "The early train is the better one, since it needs no change. ".repeat(3).trim();
-  const before = rig.tandem.model.direct;
-  const moves = [answer([{ text: said }, bash("true")]), say(final)];
-  let calls = 0;
-  rig.tandem.model.direct = (call) => (call.text === "long notes" ? moves[calls++ % 2] : before?.(call));
+  script("long notes", said, final);
   const folded = [...notes, "a quote with /allow", "ls"].join("\n\n");
 
   owner.write("long notes");
@@ -79,8 +90,8 @@ test.concurrent("while a subagent works, another message is answered, and no pre
   };
   owner.write("STEPS AGENT SLEEP 300000 | SAY I will report back.");
   await shows(owner, "I will report back.");
-  owner.write("STEPS SAY Meanwhile. | RUN sleep 3 | SAY Done.");
-  await poll(() => owner.draft()?.text).toBe("Meanwhile.");
+  script("and meanwhile?", "Meanwhile.", "Done.", () => owner.draft()?.text === "Meanwhile.");
+  owner.write("and meanwhile?");
   await shows(owner, "I will report back.", "Meanwhile.\n\nDone.");
   await poll(() => owner.draft()?.text).toBe("");
   owner.pressStop();
@@ -90,7 +101,7 @@ test.concurrent("while a subagent works, another message is answered, and no pre
 
 test.concurrent("the model has seen a job's post when a person asks about it", async () => {
   const { tandem } = rig;
-  const { owner, name } = await rig.addBot();
+  const { bot, owner, name } = await rig.addBot();
   const flats = "Flats: Elm Road, Mill Lane, Quay Street";
   const job = { id: "flats", channel: "assistant", message: `SAY ${flats}`, schedule: { cron: "0 0 1 1 *" } };
   await tandem.api("POST", "/api/jobs", { ...job, deliverTo: name });
@@ -99,4 +110,8 @@ test.concurrent("the model has seen a job's post when a person asks about it", a
   owner.write("More on the second one");
   await arrival(owner, /More on the second one/);
   expect(tandem.model.callsFor("More on the second one")[0].json).toContain(flats);
+
+  owner.write({ text: "And these?", reply_to_message: owner.messages()[0] });
+  await arrival(owner, /And these/);
+  expect(tandem.model.callsFor("And these?")[0].json).toContain(`you (@${bot.me.username})`);
 });

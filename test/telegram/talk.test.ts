@@ -64,7 +64,9 @@ test.concurrent("quotes, forwards, edits and places reach the agent, and none ca
     expect.stringMatching(/^\[Forwarded from Someone, first written 1\d Sept? 2020, \d\d:\d\d .+:\]\n\/stop$/),
     "[Location: 1.5, 2.5]",
   ]);
-  expect(rig.tandem.model.callsFor("why?")[0].json).toContain(String.raw`replies to one that says: \"at \\u003c5>\"`);
+  expect(rig.tandem.model.callsFor("why?")[0].json).toContain(
+    String.raw`replies to one from \"Owner\" that says: \"at \\u003c5>\"`,
+  );
   expect(owner.texts()).toHaveLength(6);
 });
 

@@ -138,20 +138,22 @@ function originOf(origin: MessageOrigin): string {
 }
 
 /** What a message replies to, which may be a part of another message, or a message of another chat. */
-function quoteOf(message: Message) {
+function quoteOf(message: Message, me: Me) {
   const replied = repliedTo(message);
   const whole = replied && (wordsOf(replied) || described(replied) || attachmentsOf(replied)[0]?.name);
   const origin = replied?.forward_origin ?? message.external_reply?.origin;
   const sender = replied?.sender_chat ?? replied?.from;
+  // An agent is not told its bot's name.
+  const name = sender?.id === me.id ? `you (@${me.username})` : sender && nameOf(sender);
   return {
     quote: message.quote?.text ?? whole,
-    quote_from: origin ? originOf(origin) : sender && nameOf(sender),
+    quote_from: origin ? originOf(origin) : name,
     quote_id: replied?.message_id,
   };
 }
 
 /** The strings that go with a message, most of them under the names that Parachute Agent gave them. */
-export function metaOf(message: Message, from: User, chat: string, file?: Attachment): Record<string, string> {
+export function metaOf(message: Message, me: Me, from: User, chat: string, file?: Attachment): Record<string, string> {
   const meta = {
     source: "telegram",
     chat_id: chat,
@@ -163,7 +165,7 @@ export function metaOf(message: Message, from: User, chat: string, file?: Attach
     attachment_file_id: file?.file_id,
     attachment_size: file?.file_size,
     attachment_mime: file?.mimeType,
-    ...quoteOf(message),
+    ...quoteOf(message, me),
   };
   return Object.fromEntries(Object.entries(meta).flatMap(([key, value]) => (value ? [[key, String(value)]] : [])));
 }

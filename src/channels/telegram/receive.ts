@@ -86,7 +86,7 @@ export function createReceiver({ api, line, host, access, me }: ReceiverDeps) {
       isOwners: ownerOf(rules) === String(place.chat.id),
     };
     const sender = `telegram:${read.nameOf(from)}`;
-    return { chat, sender, sourceId, meta: read.metaOf(place, from, chat.id, file) };
+    return { chat, sender, sourceId, meta: read.metaOf(place, await me(), from, chat.id, file) };
   }
 
   /** A message that is too large, or of a shape that we do not know, would fail each time. So it is not tried again. */
