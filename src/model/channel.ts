@@ -53,8 +53,8 @@ export interface Outgoing {
   chat?: string;
   /** Markdown. */
   text: string;
-  /** How `text` ends, if what comes before it is Claude's notes between tool calls. A long run of those may be folded. */
-  finalText?: string;
+  /** The pieces of `text`, with tool calls between them. A long run of those before the answer may be folded. */
+  texts?: string[];
   /** Set when the turn ended before Claude had finished. */
   isPartial?: boolean;
   files: FileContent[];

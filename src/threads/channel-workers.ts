@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { channelOfLane, inboxLane } from "../agents/channel-lanes.ts";
 import { changeState } from "../agents/channel-state.ts";
 import { type Db, transact } from "../db/database.ts";
-import { finalText, textsIn } from "../model/answer.ts";
+import { textsIn } from "../model/answer.ts";
 import { type Channel, type Inbox, NotNow, type Outgoing, type Progress, type Receipt } from "../model/channel.ts";
 import { hasCode, isDiskFull, TandemError } from "../model/errors.ts";
 import type { Bus } from "../model/events.ts";
@@ -140,13 +140,12 @@ async function outgoingOf(db: Db, sending: Sending): Promise<Outgoing | undefine
   const find = (id: string) => db.selectFrom("messages").selectAll().where("id", "=", id).executeTakeFirst();
   const row = await find(sending.messageId);
   if (!row) return undefined;
-  const parts = partsOf(row);
   const asked = row.in_reply_to === null ? undefined : await find(row.in_reply_to);
   return {
     chat,
     id: row.id,
     text: textOf(row),
-    finalText: textsIn(parts).length > 1 ? finalText(parts) : undefined,
+    texts: textsIn(partsOf(row)),
     isPartial: row.partial ? true : undefined,
     files: await loadFiles(db, row.id),
     replyTo: sending.replyTo,

@@ -4,11 +4,11 @@ import type { Db } from "../db/database.ts";
 import type { Row } from "../db/tables/work.ts";
 import type { Agent } from "../model/agent.ts";
 import { SESSION, TANDEM } from "../model/message.ts";
+import { SILENCE } from "../model/silence.ts";
 import { clip, localStamp, oneLine } from "../model/text.ts";
 import type { TurnInput } from "../model/turn.ts";
 import { parseCommand } from "./commands.ts";
 import { instructionsOf } from "./instructions.ts";
-import { SILENCE } from "./reply-parts.ts";
 import { type Inbound, loadFiles, textOf } from "./rows.ts";
 import { listUnseen } from "./unseen.ts";
 
@@ -20,7 +20,7 @@ const WHAT_IS_SENT = {
 const MOVED =
   "This thread has moved to another machine, and your private workspace did not come along: the files that you left there, in your home folder and in your inbox are not here.";
 const RECAP = { messages: 40, eachLength: 1500, totalLength: 12_000 };
-const QUOTE_LENGTH = 8000;
+const QUOTE_LENGTH = 33_000;
 const UNSEEN_LENGTH = 60_000;
 /** Files are large, so only those of the latest few posts are handed over. */
 const POSTS_WITH_FILES = 3;

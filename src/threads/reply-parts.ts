@@ -1,12 +1,6 @@
 import type { AgentSpec } from "../model/agent.ts";
 import { finalText, type Part, textsIn } from "../model/answer.ts";
-
-/** The word with which an agent says that it has nothing to say. */
-export const SILENCE = "NO_REPLY";
-
-/** Models put a remark before the word or on the next line, set it in bold, or end it with a full stop. */
-const ENDS_IN_SILENCE = /(^|[^\p{L}\p{N}_])_*NO\\?_REPLY[^\p{L}\p{N}]*$/u;
-const BEGINS_WITH_SILENCE = /^[^\p{L}\p{N}]*NO\\?_REPLY[^\p{L}\p{N}\n]*\n/u;
+import { meansSilence } from "../model/silence.ts";
 
 export interface ReplyRules {
   replies: AgentSpec["replies"];
@@ -19,8 +13,7 @@ export interface ReplyRules {
 /** Splits what Claude said into the parts of its reply, and the texts that go to the timeline alone. Repeats go nowhere. */
 export function selectReply(said: Part[], { replies, mayBeSilent, posted }: ReplyRules) {
   const last = finalText(said);
-  const isSilent =
-    mayBeSilent && (ENDS_IN_SILENCE.test(last.slice(-200)) || BEGINS_WITH_SILENCE.test(last.slice(0, 200)));
+  const isSilent = mayBeSilent && meansSilence(last);
   const lastAt = said.findLastIndex((part) => part.kind === "text" && part.text === last);
   const known = new Set(posted.map((text) => text.trim()));
   const isRepeat = (text: string, at: number) => known.has(text.trim()) || (at < lastAt && text.trim() === last.trim());

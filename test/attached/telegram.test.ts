@@ -3,8 +3,9 @@ import { join } from "node:path";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { expect, test } from "vitest";
 import { REPO } from "../support/checkout.ts";
+import { poll } from "../support/poll.ts";
 import { attach, sdkSession } from "../support/session.ts";
-import { arrival, FRIEND, OWNER, poll, shareTelegram, shows } from "../support/telegram/rig.ts";
+import { arrival, FRIEND, OWNER, shareTelegram, shows } from "../support/telegram/rig.ts";
 
 const rig = shareTelegram();
 

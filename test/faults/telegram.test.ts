@@ -2,8 +2,9 @@ import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { FRONT, startCluster } from "../support/cluster.ts";
+import { poll } from "../support/poll.ts";
 import { startTandem } from "../support/tandem.ts";
-import { addBot, forwarded, poll, shows } from "../support/telegram/rig.ts";
+import { addBot, forwarded, shows } from "../support/telegram/rig.ts";
 import { startTelegram } from "../support/telegram/server.ts";
 
 const SOAK = process.env.TANDEM_SOAK === "1";

@@ -1,8 +1,9 @@
 import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { poll } from "../support/poll.ts";
 import { person } from "../support/telegram/bot.ts";
-import { arrival, FRIEND, OWNER, poll, STRANGER, shareTelegram, shows } from "../support/telegram/rig.ts";
+import { arrival, FRIEND, OWNER, STRANGER, shareTelegram, shows } from "../support/telegram/rig.ts";
 
 const rig = shareTelegram({ agents: [{ name: "careful", permissions: "ask" }] });
 const HELP = expect.stringContaining("stops the running turn");

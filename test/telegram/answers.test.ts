@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { answer, bash, say } from "../../src/demo/moves.ts";
-import { arrival, OWNER, poll, shareTelegram, shows } from "../support/telegram/rig.ts";
+import { poll } from "../support/poll.ts";
+import { arrival, OWNER, shareTelegram, shows } from "../support/telegram/rig.ts";
 import { Refusal, tappableCommands } from "../support/telegram/strictness.ts";
 
 const rig = shareTelegram();

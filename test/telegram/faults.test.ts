@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { arrival, FRIEND, OWNER, poll, shareTelegram, shows } from "../support/telegram/rig.ts";
+import { poll } from "../support/poll.ts";
+import { arrival, FRIEND, OWNER, shareTelegram, shows } from "../support/telegram/rig.ts";
 import { Refusal } from "../support/telegram/strictness.ts";
 import { CONFLICT, WEBHOOK } from "../support/telegram/updates.ts";
 

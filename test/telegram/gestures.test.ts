@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
+import { poll } from "../support/poll.ts";
 import { partsOfPaste } from "../support/telegram/bot.ts";
-import { FRIEND, forwarded, OWNER, poll, shareTelegram, shows } from "../support/telegram/rig.ts";
+import { FRIEND, forwarded, OWNER, shareTelegram, shows } from "../support/telegram/rig.ts";
 
 const rig = shareTelegram();
 const PASTE = `SAY read\n${Array.from({ length: 700 }, (_, at) => `line number ${at}`).join("\n")}`;

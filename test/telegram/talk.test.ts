@@ -1,8 +1,9 @@
 import sharp from "sharp";
 import { expect, test } from "vitest";
 import { say } from "../../src/demo/moves.ts";
+import { poll } from "../support/poll.ts";
 import { attach } from "../support/session.ts";
-import { arrival, FRIEND, forwarded, OWNER, poll, shareTelegram, shows } from "../support/telegram/rig.ts";
+import { arrival, FRIEND, forwarded, OWNER, shareTelegram, shows } from "../support/telegram/rig.ts";
 import { Refusal, tappableCommands } from "../support/telegram/strictness.ts";
 
 const rig = shareTelegram();

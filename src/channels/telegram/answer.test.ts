@@ -1,40 +1,33 @@
 import { expect, test } from "vitest";
 import { renderAnswer } from "./answer.ts";
 
-const NOTES = Array.from({ length: 20 }, (_, at) => `Now I will check file number ${at}.`).join("\n\n");
+const NOTES = Array.from({ length: 20 }, (_, at) => `Now I will check file number ${at}.`);
+const FOLDED = NOTES.join("\n\n");
 const ANSWER = "The early train is the better one, since it needs no change. ".repeat(6).trim();
 
 /** The text in the fold, and the text below it. */
-function shown(notes, finalText) {
-  const { text, entities } = renderAnswer({ text: `${notes}\n\n${finalText}`, finalText });
+function shown(texts) {
+  const { text, entities } = renderAnswer({ text: texts.join("\n\n"), texts });
   const length = entities.find(({ type }) => type === "expandable_blockquote")?.length ?? 0;
   return [text.slice(0, length), text.slice(length).trim()];
 }
 
 test.each([
-  ["short notes stay open", "Take the 07:42.", "Saved.", ["", "Take the 07:42.\n\nSaved."]],
-  ["a long run of notes folds", NOTES, ANSWER, [NOTES, ANSWER]],
+  ["short notes stay open", ["Take the 07:42.", "Saved."], ["", "Take the 07:42.\n\nSaved."]],
+  ["a long run of notes folds", [...NOTES, ANSWER], [FOLDED, ANSWER]],
   [
     "what a few last words confirm stays open",
-    `${NOTES}\n\nTake the 07:42.`,
-    "Saved.",
-    [NOTES, "Take the 07:42.\n\nSaved."],
+    [...NOTES, "Take the 07:42.", "Saved."],
+    [FOLDED, "Take the 07:42.\n\nSaved."],
   ],
   [
-    "a long answer before them stays open",
-    `${ANSWER}\n\n${ANSWER}`,
-    "Saved.",
-    ["", `${ANSWER}\n\n${ANSWER}\n\nSaved.`],
+    "a long answer before them stays open, however short its paragraphs",
+    [...NOTES, FOLDED, "I will save that.", "Saved."],
+    [FOLDED, `${FOLDED}\n\nI will save that.\n\nSaved.`],
   ],
-  [
-    "so does a list, with the line that leads into it",
-    `${NOTES}\n\nThe trains:\n\n- 07:42\n- 08:10\n\nI will save them.`,
-    "Saved.",
-    [NOTES, "The trains:\n\n• 07:42\n• 08:10\n\nI will save them.\n\nSaved."],
-  ],
-  ["an open code block in a note ends with the notes", "```\nls", "**Done**", ["", "ls\n\nDone"]],
-])("%s", (_, notes, finalText, expected) => {
-  expect(shown(notes, finalText)).toEqual(expected);
+  ["an open code block in a note ends with that note", ["```\nls", "**Done**"], ["", "ls\n\nDone"]],
+])("%s", (_, texts, expected) => {
+  expect(shown(texts)).toEqual(expected);
 });
 
 test("the mark on an unfinished answer is outside a code block that was left open", () => {

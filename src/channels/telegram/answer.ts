@@ -1,6 +1,5 @@
-import type { Token } from "marked";
 import type { Outgoing } from "../../model/channel.ts";
-import { lex, render, type Styled, unstyled } from "./markdown.ts";
+import { render, type Styled, unstyled } from "./markdown.ts";
 
 /** Notes shorter than this take little room, and stay open. */
 const FOLD_LENGTH = 500;
@@ -16,34 +15,23 @@ const UNFINISHED = "*(Unfinished: the turn ended here.)*";
  */
 export function renderAnswer({
   text,
-  finalText,
+  texts = [text],
   isPartial,
-}: Pick<Outgoing, "text" | "finalText" | "isPartial">): Styled {
-  const notes = finalText && text.endsWith(finalText) ? text.slice(0, -finalText.length) : "";
-  const [folded, open] = divide(notes, text.length - notes.length);
-  const rest = [open.trimEnd(), text.slice(notes.length), isPartial ? UNFINISHED : ""].map(render);
-  return concat([expandable(render(folded)), ...rest]);
+}: Pick<Outgoing, "text" | "texts" | "isPartial">): Styled {
+  const count = countNotes(texts);
+  const folded = expandable(concat(texts.slice(0, count).map(render)));
+  return concat([folded, ...[...texts.slice(count), isPartial ? UNFINISHED : ""].map(render)]);
 }
 
-/** Divides Claude's notes into those to fold and those to leave open. */
-function divide(notes: string, finalLength: number): [string, string] {
-  const blocks = (notes.length >= FOLD_LENGTH && lex(notes)) || [];
-  const blockBefore = (at: number) => blocks.findLastIndex(({ type }, other) => other < at && type !== "space");
-
-  // Claude may give its answer, call one more tool, and end with a few words. The answer then stays open, from the
-  // line that leads into it.
-  const answerLike = blocks.filter(isAnswerLike);
-  const answerAt = sourceOf(answerLike).length > finalLength ? blocks.findIndex(isAnswerLike) : undefined;
-  const lastAt = finalLength < CONFIRMATION_LENGTH ? blockBefore(blocks.length) : blocks.length;
-  const openAt = Math.max(answerAt === undefined ? lastAt : blockBefore(answerAt), 0);
-
-  const [folded, open] = [sourceOf(blocks.slice(0, openAt)), sourceOf(blocks.slice(openAt))];
-  return folded.length < FOLD_LENGTH ? ["", notes] : [folded, open];
+/** How many texts to fold. Claude may give its answer, call one more tool and end with a few words, and that answer stays open. */
+function countNotes(texts: string[]): number {
+  const lengths = texts.map(({ length }) => length);
+  const [longest, last] = [Math.max(...lengths), texts.length - 1];
+  const isConfirmation = (lengths[last] ?? 0) < CONFIRMATION_LENGTH;
+  const answerAt = longest > NOTE_LENGTH ? lengths.lastIndexOf(longest) : last - Number(isConfirmation);
+  const count = Math.max(answerAt, 0);
+  return texts.slice(0, count).join("\n\n").length < FOLD_LENGTH ? 0 : count;
 }
-
-const sourceOf = (tokens: Token[]) => tokens.map(({ raw }) => raw).join("");
-
-const isAnswerLike = ({ type, raw }: Token) => ["heading", "list", "table"].includes(type) || raw.length > NOTE_LENGTH;
 
 /** Telegram takes no quote inside another. */
 function expandable({ text, entities }: Styled): Styled {

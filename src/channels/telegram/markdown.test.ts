@@ -95,8 +95,8 @@ const markdown = fc
   })
   .map((pieces) => pieces.map((piece, at) => (piece === WORD ? `q${at}z` : piece)).join(""));
 
-const [NOTES, finalText] = [`${"note ".repeat(36)}\n\n`.repeat(3), "end ".repeat(200)];
-const asNotes = (source) => renderAnswer({ text: `${NOTES}${source}\n\n${finalText}`, finalText });
+const [NOTES, FINAL] = ["note ".repeat(110), "end ".repeat(1000)];
+const asNotes = (source) => renderAnswer({ text: "", texts: [NOTES, source, FINAL] });
 
 test.each([
   ["any Markdown", render, [8, 40, 4096], 600],

@@ -30,7 +30,7 @@ const isCode = (run: Run) => has(run, "code", "pre");
 const join = (groups: Run[][], gap: string) => groups.flatMap((runs, at) => (at > 0 ? [plain(gap), ...runs] : runs));
 
 /** Markdown's tokens, or nothing if it is too slow to read or nested too deeply. */
-export function lex(source: string): Token[] | undefined {
+function lex(source: string): Token[] | undefined {
   // Plain CommonMark leaves the asterisks in `**注意：**明天`.
   const run = () => new Marked(cjkFriendly()).lexer(source);
   try {

@@ -4,6 +4,7 @@ import { type Part, wholeText } from "../../model/answer.ts";
 import type { ChannelHost } from "../../model/channel.ts";
 import type { Topics } from "../../model/events.ts";
 import { advance } from "../../model/live-answer.ts";
+import { withoutSilence } from "../../model/silence.ts";
 import { type Address, isGroup } from "./address.ts";
 import { isRefusal } from "./api.ts";
 import { Delayed, type Line } from "./line.ts";
@@ -20,8 +21,6 @@ const TYPING_MS = 4000;
 const RENEW_MS = 10_000;
 /** The bus may drop the news that a turn has ended. So a silent turn is asked to speak, and given up if it does not. */
 const SILENCE_MS = { ask: 60_000, giveUp: 5 * 60_000 };
-/** The word with which an agent says nothing, in any emphasis, or as much of it as has been written. */
-const NO_REPLY = /[*_`]{0,3}NO\\?_REPLY[*_`.]*|(?<![\p{L}\p{N}])[*_`]{0,3}N(O\\?(_(R(E(PL?)?)?)?)?)?$/gu;
 
 export interface PreviewDeps {
   line: Line;
@@ -54,7 +53,7 @@ interface Target {
 /** What a preview shows of a turn: its answer so far, but for what the chat already has or will never get. */
 export function previewText({ parts, sent }: Pick<Turn, "parts" | "sent">): string {
   const unsent = parts.filter((part) => part.kind === "text" && !sent.some((text) => text.includes(part.text.trim())));
-  return wholeText(unsent).slice(-TAIL_LENGTH).replace(NO_REPLY, "").trimEnd();
+  return withoutSilence(wholeText(unsent).slice(-TAIL_LENGTH));
 }
 
 /**

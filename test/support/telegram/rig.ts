@@ -1,4 +1,5 @@
-import { afterAll, afterEach, beforeAll, expect, vi } from "vitest";
+import { afterAll, afterEach, beforeAll, expect } from "vitest";
+import { poll } from "../poll.ts";
 import { startTandem } from "../tandem.ts";
 import { person } from "./bot.ts";
 import { startTelegram } from "./server.ts";
@@ -6,21 +7,6 @@ import { startTelegram } from "./server.ts";
 export const OWNER = person(111, "Owner");
 export const FRIEND = person(222, "Friend");
 export const STRANGER = person(333, "Stranger");
-
-/** As `expect.poll`, which cannot be used where tests run at once. Most of these wait on Telegram's pace. */
-export function poll(read, isNegated = false) {
-  const check =
-    (matcher) =>
-    (...expected) =>
-      vi.waitFor(
-        async () => {
-          const assertion = expect(await read());
-          (isNegated ? assertion.not : assertion)[matcher](...expected);
-        },
-        { timeout: 60_000, interval: 100 },
-      );
-  return new Proxy({}, { get: (_, name) => (name === "not" ? poll(read, true) : check(name)) });
-}
 
 /** Gives `tandem` a channel with a new bot of `telegram`. The owner is paired, unless `allow` says otherwise. */
 export async function addBot({ tandem, telegram }, { allow = [OWNER.id], ...config } = {}) {
