@@ -73,7 +73,7 @@ test("a bridge catches up after an outage, relays a prompt, and keeps paths to i
 
   const { path } = await session.call("download_attachment", { file_id: session.pushes[0].meta.attachment_file_id });
   expect([path, readFileSync(path, "utf8")]).toEqual([
-    expect.stringMatching(/\/tandem-bridge-\w+\/file-\w+\/[^/]+x_y\.txt$/),
+    expect.stringMatching(/\/tandem-bridge-\w+\/file-\w+\/\.\._\.\._x y\.txt$/),
     "inside",
   ]);
   const huge = join(tandem.home, "huge");

@@ -3,6 +3,12 @@ import { startScriptedModel } from "../../src/demo/scripted-model.ts";
 
 export const API_KEY = "sk-ant-api03-made-up-for-the-tests";
 
+/** A director that answers the next calls with these moves, one each. A function among them is called for its move. */
+export const inTurn = (moves) => (call) => {
+  const move = moves.shift();
+  return typeof move === "function" ? move(call) : move;
+};
+
 /** The scripted model, with a record of its calls. Set `direct` to overrule the script, or to delay it. */
 export async function startModel() {
   const model = {
@@ -17,6 +23,10 @@ export async function startModel() {
       const { promise, resolve } = Promise.withResolvers();
       model.direct = (call) => (call.text === text ? promise : undefined);
       return () => resolve(undefined);
+    },
+
+    play(...moves) {
+      model.direct = inTurn(moves);
     },
 
     [Symbol.asyncDispose]: () => server.close(),

@@ -1,6 +1,7 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll } from "vitest";
+import { inTurn } from "./model.ts";
 import { startTandem } from "./tandem.ts";
 
 /**
@@ -21,12 +22,8 @@ export function shareTandem(options = {}) {
         calls: [],
         /** Overrules the script, as `model.direct` does. */
         direct: undefined,
-        /** Answers the next calls with these moves, one each. A function among them is called for its move. */
         play(...moves) {
-          agent.direct = (call) => {
-            const move = moves.shift();
-            return typeof move === "function" ? move(call) : move;
-          };
+          agent.direct = inTurn(moves);
         },
         send: (message) => tandem.send(name, message),
         ask: (message) => tandem.ask(name, message),

@@ -11,14 +11,15 @@ const foldOf = ({ text, entities }) =>
     type === "expandable_blockquote" ? text.slice(offset, offset + length) : [],
   )[0];
 
-/** Has the model answer these words with a note and a tool call, and with its final text once `isReady`. */
-function script(words, note, final, isReady = () => true) {
+/** Has the model answer these words with each note and a tool call, and with its final text once `isReady`. */
+function script(words, notes, final, isReady = () => true) {
   const before = rig.tandem.model.direct;
   const finish = () => (isReady() ? say(final) : { kind: "wait", ms: 100, next: finish });
   let calls = 0;
   rig.tandem.model.direct = (call) => {
     if (call.text !== words) return before?.(call);
-    return calls++ % 2 === 0 ? answer([{ text: note }, bash("true")]) : finish();
+    const blocks = [notes].flat().flatMap((text) => [{ text }, bash("true")]);
+    return calls++ % 2 === 0 ? answer(blocks) : finish();
   };
 }
 
@@ -65,7 +66,7 @@ test.concurrent("when a draft is told to wait, previews do and the answer does n
 test.concurrent("long notes fold over several messages, and come as plain text if Telegram refuses the fold", async () => {
   const { bot, owner } = await rig.addBot();
   const notes = Array.from({ length: 30 }, (_, at) => `Note ${at}: ${"checking ".repeat(15)}now.`);
-  const said = [...notes, "> a quote with /allow", "```sh\nls\n```"].join("\n\n");
+  const said = [notes.join("\n\n"), "> a quote with /allow", "```sh\nls\n```"];
   const final = "The early train is the better one, since it needs no change. ".repeat(3).trim();
   script("long notes", said, final);
   const folded = [...notes, "a quote with /allow", "ls"].join("\n\n");

@@ -94,6 +94,7 @@ test("every field can be set, and secrets stored", async () => {
       "Only notes with these tags": "todo",
       "Forbidden tools": "Bash(git push:*)",
     },
+    ...{ Fallback: "sonnet", "Context size in tokens": "300k" },
     "Daily budget in dollars": "lots",
   };
   for (const [label, text] of Object.entries(typed)) await field(label).fill(text);
@@ -109,6 +110,7 @@ test("every field can be set, and secrets stored", async () => {
       Threads: "multi-threaded",
       "How the instructions apply": "replace",
       Credential: "work",
+      "A reply holds": "final",
       "Who runs it": "attached",
     },
   };
@@ -121,6 +123,7 @@ test("every field can be set, and secrets stored", async () => {
 
   expect((await defOf(noteId)).spec).toEqual({
     ...{ name: "full", model: "haiku", systemPrompt: "Be brief.", systemPromptMode: "replace", backend: "attached" },
+    ...{ fallbackModel: "sonnet", contextTokens: 300_000, replies: "final" },
     ...{
       mode: "multi-threaded",
       workspace: "/usr/share",

@@ -7,6 +7,8 @@ const FOLD_LENGTH = 500;
 const NOTE_LENGTH = 240;
 /** A final text shorter than this, such as "Saved.", may only confirm what came just before it. */
 const CONFIRMATION_LENGTH = 80;
+/** The answer itself is among this many last texts. */
+const ANSWER_WITHIN = 3;
 const UNFINISHED = "*(Unfinished: the turn ended here.)*";
 
 /**
@@ -26,7 +28,7 @@ export function renderAnswer({
 /** How many texts to fold. Claude may give its answer, call one more tool and end with a few words, and that answer stays open. */
 function countNotes(texts: string[]): number {
   const lengths = texts.map(({ length }) => length);
-  const [longest, last] = [Math.max(...lengths), texts.length - 1];
+  const [longest, last] = [Math.max(...lengths.slice(-ANSWER_WITHIN)), texts.length - 1];
   const isConfirmation = (lengths[last] ?? 0) < CONFIRMATION_LENGTH;
   const answerAt = longest > NOTE_LENGTH ? lengths.lastIndexOf(longest) : last - Number(isConfirmation);
   const count = Math.max(answerAt, 0);
