@@ -212,7 +212,52 @@ describe.concurrent("background work", () => {
     expect(await agent.notices()).toEqual([]);
   });
 
-  test("is answered in one reply when the subagent is the quicker", async () => {
+  test("goes on when a message that comes meanwhile asks a question, or is refused", async () => {
+    const { tandem } = shared;
+    const agent = await shared.addAgent();
+    const first = await agent.send(RESEARCH);
+    await poll(agent.replies).toHaveLength(1);
+    const options = ["Tea", "Coffee"].map((label) => ({ label, description: "" }));
+    const questions = [{ question: "Which?", header: "Drink", multiSelect: false, options }];
+    const second = await agent.send(`TOOL AskUserQuestion ${JSON.stringify({ questions })}`);
+    await poll(async () => (await tandem.api("GET", "/api/approvals")).approvals).toMatchObject([
+      { messageId: second },
+    ]);
+    await agent.send("2");
+    expect((await tandem.outcome(second)).replies[0].text).toContain("Coffee");
+
+    agent.direct = ({ text }) => {
+      if (text === "forbidden") return say("", { stop: "refusal" });
+      return text.includes("Go on from where") ? say("It is 42.") : undefined;
+    };
+    expect((await agent.outcome("forbidden")).message.state).toBe("failed");
+    expect(await tandem.outcome(first)).toMatchObject({
+      message: { state: "answered" },
+      replies: [{}, { text: "It is 42." }],
+    });
+  });
+
+  test("belongs to a steering message that came too late to join", async () => {
+    const { tandem } = shared;
+    const agent = await shared.addAgent();
+    const steered = Promise.withResolvers();
+    agent.play(() => steered.promise);
+    const first = await agent.send("hi");
+    await poll(() => agent.calls.length).toBe(1);
+    const late = await agent.send(`/steer ${RESEARCH}`);
+    await tandem.until(late, "running");
+    steered.resolve();
+    await poll(agent.replies).toEqual(["echo: hi", "I will report back."]);
+    await agent.release();
+    expect((await tandem.outcome(late)).replies.at(-1).text).toBe("It is 42.");
+    expect(await tandem.outcome(first)).toMatchObject({
+      message: { state: "answered" },
+      replies: [{ text: "echo: hi" }],
+    });
+    expect(await agent.notices()).toEqual([]);
+  });
+
+  test("is answered whole, and without the subagent's own words, when the subagent is the quicker", async () => {
     const agent = await shared.addAgent();
     const done = Promise.withResolvers();
     const events = await shared.tandem.watch(agent.name);

@@ -110,6 +110,15 @@ describe.concurrent("a session", () => {
     expect(await agent.notices()).toHaveLength(1);
   });
 
+  test("is not told again of a post that made Claude refuse", async () => {
+    const agent = await shared.addAgent();
+    const poster = await shared.addAgent({ channels: agent.name });
+    await shared.tandem.tool(poster.name, "send-message", { text: "FORBIDDEN-WORD", channel: agent.name });
+    agent.direct = ({ json }) => (json.includes("FORBIDDEN-WORD") ? REFUSAL : undefined);
+    expect((await agent.outcome("one")).message.state).toBe("failed");
+    expect(await agent.ask("two")).toBe("echo: two");
+  });
+
   test("that makes Claude refuse every message is replaced at the second", async () => {
     const agent = await shared.addAgent();
     await agent.ask("STEPS RUN echo FORBIDDEN''-WORD | SAY Read.");

@@ -40,10 +40,12 @@ export async function driveTurn(
 
   /** The messages that have had no result yet, by the uuid that the CLI knows them under. */
   const unanswered = new Map<string, string>();
-  /** By message, what has not been handed over yet. A message stays here until its answer is complete and handed over. */
-  const answers = new Map<string, Answer>();
+  const own: Answer = { messageId: request.messageId, parts: [], isComplete: false };
+  /** By message, what has not been stored yet. A message stays here until its answer is complete and stored. */
+  const answers = new Map([[own.messageId, own]]);
   const ended = Promise.withResolvers<TurnFailure | undefined>();
   let cutShortBy: TurnFailure | undefined;
+  let endedOn: string | undefined;
   let failedCall: ModelReceipt | undefined;
   let lastUuid: string | undefined;
   let contextTokens: number | undefined;
@@ -63,7 +65,9 @@ export async function driveTurn(
   function end(failure?: TurnFailure): void {
     if (!open) return;
     open = false;
-    openAnswer(tasks.messageId)?.parts.push(...recorder.take());
+    const unfinished = openAnswer(tasks.messageId);
+    unfinished?.parts.push(...recorder.take());
+    endedOn = unfinished?.messageId;
     ended.resolve(failure && (cutShortBy ?? failure));
   }
 
@@ -100,7 +104,7 @@ export async function driveTurn(
 
     if (answers.values().every(({ isComplete }) => isComplete)) end();
     // Without subagents at work, the CLI's next turn or its word that it is idle follows at once.
-    else if (unanswered.size === 0 && tasks.hasSubagents()) handOver();
+    else if (unanswered.size === 0 && tasks.hasSubagents()) storeProgress();
     return true;
   }
 
@@ -116,7 +120,9 @@ export async function driveTurn(
   }
 
   /** Has all that Claude has said so far stored, while it waits for its subagents. */
-  function handOver(): void {
+  function storeProgress(): void {
+    // The turn is its own message's, so that stays open while any message in it waits for subagents.
+    own.isComplete = false;
     const handed = [...answers.values()].map((answer) => ({ ...answer, parts: answer.parts.splice(0) }));
     for (const { messageId, isComplete } of handed) if (isComplete) answers.delete(messageId);
     deadline.reset();
@@ -187,6 +193,7 @@ export async function driveTurn(
   return {
     ...progress,
     failure,
+    endedOn,
     usedTools: toolCalls > undecided,
     clean: !failure && !cutShortBy && progress.checkpoint !== undefined,
   };

@@ -107,6 +107,8 @@ export interface TurnProgress {
 export interface TurnOutcome extends TurnProgress {
   /** Why some answer is not complete. */
   failure?: TurnFailure;
+  /** The message that Claude was answering at that moment. */
+  endedOn?: string;
   /** Whether Claude began any tool call, which a retry must then not repeat. */
   usedTools: boolean;
 }

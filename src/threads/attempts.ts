@@ -9,6 +9,7 @@ import type { RunningTurn, TurnProgress, TurnRunner } from "../model/turn.ts";
 import type { Lanes } from "../queue/lanes.ts";
 import type { Approvals } from "./approvals.ts";
 import type { Background } from "./background.ts";
+import { hasFaults } from "./faults.ts";
 import type { Gate } from "./gate.ts";
 import { addEvent, type Journal } from "./journal.ts";
 import { createLiveAnswer, type LiveAnswer } from "./live.ts";
@@ -47,6 +48,8 @@ export function startAttempt(deps: AttemptsDeps, attempt: Attempt, patience: Abo
   let recorded = 0;
   /** Whether Claude only waits for subagents, and so is free to answer the person meanwhile. */
   let isFree = false;
+  /** The message whose person is asked about tool calls: the one that Claude is answering. */
+  let asking = inbound;
 
   /** For writes that Claude does not wait on. */
   const aside = (write: (tx: Tx) => Promise<void>) =>
@@ -58,13 +61,13 @@ export function startAttempt(deps: AttemptsDeps, attempt: Attempt, patience: Abo
     const answer = live.get(messageId);
     if (answer) answer.tell(event);
     else journal.announce(inbound, event);
-    if (event.kind === "init") isFree = false;
+    if (event.kind === "init") [isFree, asking] = [false, answer?.about ?? inbound];
     if (RECORDED.includes(event.kind) && recorded++ < MAX_RECORDED_EVENTS)
       aside((tx) => addEvent(tx, answer?.about.id ?? inbound.id, event));
   }
 
   async function onWaiting(progress: TurnProgress): Promise<void> {
-    isFree = true;
+    [isFree, asking] = [true, inbound];
     const counts = progress.answers.map(({ messageId }) => live.get(messageId)?.closeTurn() ?? 0);
     const posted = await transactPatiently(db, patience, (tx) => settler.settleSoFar(tx, attempt, progress));
     for (const [at, { messageId, isComplete }] of progress.answers.entries()) {
@@ -97,7 +100,7 @@ export function startAttempt(deps: AttemptsDeps, attempt: Attempt, patience: Abo
       ["answer", "steer"].includes(task) &&
       answer_channel === inbound.answer_channel &&
       !callback_json;
-    if (!isChat(inbound) || !isChat(next)) return false;
+    if (!isChat(inbound) || !isChat(next) || hasFaults(next)) return false;
     const verdict = await gate(tx, next);
     return "agent" in verdict && isDeepStrictEqual(verdict.agent, agent);
   }
@@ -111,7 +114,8 @@ export function startAttempt(deps: AttemptsDeps, attempt: Attempt, patience: Abo
     if (!current.some((one) => one.id === id) || current.some(({ stop }) => stop !== null)) return turn.interrupt();
     if (task === "compact") return;
     const queued = await inboundInState(tx, thread_id, "queued").orderBy("seq").execute();
-    const steers = queued.filter((one) => one.task === "steer");
+    // One that has already made a turn fail waits for a turn of its own.
+    const steers = queued.filter((one) => one.task === "steer" && !hasFaults(one));
     for (const steer of steers) await add(tx, steer);
     const next = queued.find((one) => priorityOf(one) === 0);
     if (isFree && steers.length === 0 && next && (await mayJoin(tx, next))) await add(tx, next);
@@ -144,7 +148,7 @@ export function startAttempt(deps: AttemptsDeps, attempt: Attempt, patience: Abo
     },
     onEvent,
     onWaiting,
-    decide: (tool, signal) => approvals.decide(inbound, agent, tool, signal),
+    decide: (tool, signal) => approvals.decide(asking, agent, tool, signal),
     onBackground: (state) => aside((tx) => background.track(tx, inbound, state)),
     onBackgroundReply(backgroundReply) {
       const work: TurnWork = { backgroundReply };

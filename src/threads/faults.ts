@@ -8,6 +8,14 @@ import { type Inbound, loadThread, selectInbound, updateTurn } from "./rows.ts";
 /** How often a message has met each kind of failure. */
 const faultsOf = ({ faults_json }: Inbound): Partial<Record<TurnFailure["kind"], number>> => JSON.parse(faults_json);
 
+export const hasFaults = (inbound: Inbound): boolean => Object.keys(faultsOf(inbound)).length > 0;
+
+export async function countFault(tx: Tx, inbound: Inbound, { kind }: TurnFailure): Promise<void> {
+  const faults = faultsOf(inbound);
+  const faults_json = JSON.stringify({ ...faults, [kind]: (faults[kind] ?? 0) + 1 });
+  await updateTurn(tx, inbound.id).set({ faults_json }).execute();
+}
+
 /** Counts a failure against its message, and gathers what `recover` needs to know. */
 export async function chooseRecovery(
   tx: Tx,
@@ -16,15 +24,13 @@ export async function chooseRecovery(
   attempt: Clearance & Pick<TurnOutcome, "usedTools"> & { resumed: boolean },
 ): Promise<Recovery> {
   const { credentialName, model, hasFallback, faultScopes, resumed, usedTools } = attempt;
-  const faults = faultsOf(inbound);
-  const before = faults[failure.kind] ?? 0;
+  const faults = faultsOf(inbound)[failure.kind] ?? 0;
   const isOutageKnown =
     ["overloaded", "server-error"].includes(failure.kind) && (await isKnown(tx, faultScopes.outage));
-  const faults_json = JSON.stringify({ ...faults, [failure.kind]: before + 1 });
-  if (!isOutageKnown) await updateTurn(tx, inbound.id).set({ faults_json }).execute();
+  if (!isOutageKnown) await countFault(tx, inbound, failure);
   const followsRefusal = failure.kind === "refusal" && !usedTools && (await wasPreviousRefused(tx, inbound));
   return recover(failure, {
-    faults: before,
+    faults,
     resumed,
     credentialName,
     model,

@@ -1,7 +1,8 @@
 import type { Part } from "../model/answer.ts";
 import type { TurnEvent } from "../model/events.ts";
 import { advance } from "../model/live-answer.ts";
-import type { About, Journal } from "./journal.ts";
+import type { Journal } from "./journal.ts";
+import type { Inbound } from "./rows.ts";
 
 export type LiveAnswer = ReturnType<typeof createLiveAnswer>;
 
@@ -9,7 +10,7 @@ export type LiveAnswer = ReturnType<typeof createLiveAnswer>;
  * Announces the answer to one message as it grows, and keeps it for whoever begins to watch later.
  * `earlier` is what previous attempts said. The CLI knows only its present turn, which comes after that.
  */
-export function createLiveAnswer(journal: Journal, about: About, earlier: Part[]) {
+export function createLiveAnswer(journal: Journal, about: Inbound, earlier: Part[]) {
   let present: Part[] = [];
 
   const repeat = () => journal.announce(about, { kind: "so_far", parts: [...earlier, ...present] });

@@ -97,7 +97,7 @@ export function recover(failure: TurnFailure, circumstances: Circumstances): Rec
 
     case "refusal": {
       const refused = fail(
-        "Claude's safeguards refused this message, or something that the agent read for it. That has been taken out of the session, so the thread can go on.",
+        "Claude's safeguards refused this message, or something that the agent read for it. That has been taken out of the session. If other messages are refused too, send `/new`.",
       );
       return followsRefusal ? newSessionOr(refused, "Claude's safeguards refused every message in it") : refused;
     }

@@ -8,7 +8,7 @@ import type { Lanes, Work } from "../queue/lanes.ts";
 import { isOfferable, NOT_OUR_SESSION, type Offers } from "./attached/offers.ts";
 import type { Chains } from "./chain.ts";
 import type { Conclude, Ending } from "./conclude.ts";
-import { chooseRecovery } from "./faults.ts";
+import { chooseRecovery, countFault } from "./faults.ts";
 import type { Clearance, Gate, Obstacle } from "./gate.ts";
 import type { Hold, Holds } from "./holds.ts";
 import type { Journal } from "./journal.ts";
@@ -142,7 +142,7 @@ export function createSettler(deps: SettleDeps) {
 
   async function commitFailure(tx: Tx, attempt: Attempt, failure: TurnFailure, outcome: TurnOutcome): Promise<void> {
     const { work, wasRefused } = attempt;
-    const { answers, checkpoint, usedTools } = outcome;
+    const { answers, checkpoint, usedTools, endedOn = attempt.inbound.id } = outcome;
     const { id, stop } = await loadInbound(tx, attempt.inbound.id);
     const isOver = stop !== null || failure.kind === "deadline" || failure.kind === "endless";
     // An attempt that called no tool did nothing worth keeping, so the next one gets the message itself, not a nudge.
@@ -156,8 +156,10 @@ export function createSettler(deps: SettleDeps) {
     const rolledBack = (!isKept && answers.find(({ messageId }) => messageId === id)?.parts) || [];
     async function giveUp(ending: Ending): Promise<void> {
       await countTurn(tx, inbound, `(${ending.state})`);
-      if (ending.state === "failed" && !inbound.begun && !blamesContent(failure))
-        await markUnseen(tx, id, await loadThread(tx, inbound.thread_id));
+      const thread = await loadThread(tx, inbound.thread_id);
+      // A post that Claude was told of may be the cause, and would then fail each later message too.
+      if (blamesContent(failure) && failure.kind !== "filtered") await markSeen(tx, thread, attempt.told);
+      if (!blamesContent(failure) && ending.state === "failed" && !inbound.begun) await markUnseen(tx, id, thread);
       await end(tx, work, await addToSaid(tx, inbound, rolledBack), ending);
     }
 
@@ -165,6 +167,10 @@ export function createSettler(deps: SettleDeps) {
     if (wasRefused && !isOver) {
       await setThreadStatus(tx, inbound, "error");
       return retryIfClear(tx, attempt, inbound, "A limit has been lifted.");
+    }
+    if (endedOn !== id && blamesContent(failure)) {
+      await countFault(tx, await loadInbound(tx, endedOn), failure);
+      return retry(tx, work, inbound, "A later message has cut its turn short.");
     }
     const resumed = attempt.request.session.bytes > 0;
     const recovery = await chooseRecovery(tx, inbound, failure, { ...attempt, usedTools, resumed });

@@ -30,7 +30,7 @@ export function addMessageCommands(program: Command, context: Context): void {
           ID: (message) => message.id,
           TIME: (message) => message.ts,
           FROM: (message) => message.sender,
-          STATE: (message) => message.state,
+          STATE: (message) => (message.partial ? "unfinished" : message.state),
           TEXT: ({ text, files = [] }) =>
             [oneLine(text, 100), ...files.map(({ name, id }) => `[${name}: ${id}]`)].join(" "),
         },
