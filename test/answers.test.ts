@@ -45,6 +45,7 @@ describe.concurrent("a reply", () => {
     const { replies, timeline } = await agent.outcome(TRAIN);
     expect(replies).toMatchObject([{ text: "Saved.", parts: [{ kind: "tool" }, { text: "Saved." }] }]);
     expect(timeline).toContainEqual(expect.objectContaining({ kind: "unsent", text: "Take the 07:42." }));
+    expect(await shared.tandem.cli(["ask", agent.name, TRAIN])).toMatchObject({ stdout: "Saved.\n" });
     expect(await agent.ask("STEPS SAY Take the 08:10. | RUN true")).toBe("Take the 08:10.");
   });
 
@@ -65,6 +66,7 @@ describe.concurrent("a reply", () => {
       expect(replies, cut).toMatchObject([{ text: whole, finalText: whole }]);
     }
     expect(await agent.ask("STEPS SAY Looking. | STOP pause_turn | SAY Found.")).toBe("Looking.\n\nFound.");
+    expect(await agent.ask("STEPS SAY I will look. | CUT | SAY I will look. It is 4.")).toBe("I will look. It is 4.");
     expect(await agent.ask("STEPS SAY One. | STOP stop_sequence | SAY never")).toBe("One.");
   });
 
@@ -143,10 +145,10 @@ describe.concurrent("an unfinished answer", () => {
 
   test("stays when the model keeps reaching its limit on length", async () => {
     const agent = await shared.addAgent();
-    agent.direct = () => say("and on", { stop: "max_tokens" });
+    agent.direct = () => say(`part ${agent.calls.length},`, { stop: "max_tokens" });
     expect(await agent.outcome("go")).toMatchObject({
       message: { state: "failed", reason: expect.stringContaining("limit on length") },
-      replies: [{ text: "and on and on and on and on", partial: true }, { sender: "tandem" }],
+      replies: [{ text: "part 1, part 2, part 3, part 4,", partial: true }, { sender: "tandem" }],
     });
   });
 });
@@ -165,6 +167,16 @@ describe.concurrent("silence", () => {
     await poll(() => tandem.messages(agent.name)).toMatchObject([{ state: "answered" }]);
     const { timeline } = await tandem.timeline((await tandem.messages(agent.name))[0].id);
     expect(timeline).toContainEqual(expect.objectContaining({ kind: "unsent", text: `Checking.\n\n${text}` }));
+  });
+
+  test("holds after a subagent or a second attempt too", async () => {
+    const agent = await shared.addAgent();
+    const text = "STEPS AGENT SLEEP 300 | SAY I will report back. | STOP end_turn | SAY Nothing new. NO_REPLY";
+    await agent.outcome({ text, automated: true });
+    agent.direct = ({ text, afterTool }) =>
+      text.includes("Go on from") ? say("NO_REPLY") : afterTool ? OVERLOADED : undefined;
+    await agent.outcome({ text: "STEPS SAY Checking. | RUN true", automated: true });
+    expect(await agent.replies()).toEqual([]);
   });
 
   test("is for what no person wrote: an automated send, note or shell command", async () => {
@@ -235,6 +247,55 @@ describe.concurrent("background work", () => {
       message: { state: "answered" },
       replies: [{}, { text: "It is 42." }],
     });
+  });
+
+  test("outlives a fault in a message that comes meanwhile, which has its own tools and cost", async () => {
+    const { tandem } = shared;
+    const agent = await shared.addAgent();
+    const first = await agent.send(`AGENT RUN ${WAIT}; echo FOUND`);
+    await poll(() => agent.calls.length).toBe(3);
+    await poll(agent.replies).toEqual(["I will report back."]);
+    const post = callTool("mcp__tandem__send-message", { text: "It is 4." });
+    agent.direct = ({ json, afterTool }) =>
+      json.includes("broke off") ? (afterTool ? say("It is 4.") : post) : OVERLOADED;
+    expect(await agent.outcome("2+2?")).toMatchObject({
+      message: { usage: { inputTokens: 200 } },
+      replies: [{ text: "It is 4." }],
+    });
+
+    agent.direct = undefined;
+    await agent.release();
+    await tandem.until(first, "answered");
+    expect(await agent.replies()).toEqual(["I will report back.", "It is 4.", "subagent: result: FOUND"]);
+  });
+
+  test("of two messages ends each with its own subagent", async () => {
+    const { tandem } = shared;
+    const agent = await shared.addAgent();
+    const first = await agent.send(`AGENT RUN ${WAIT}; echo FOUND`);
+    await poll(agent.replies).toHaveLength(1);
+    const second = await agent.send("AGENT SLEEP 600000");
+    await poll(agent.replies).toHaveLength(2);
+    await agent.release();
+    expect((await tandem.outcome(first)).replies.at(-1).text).toBe("subagent: result: FOUND");
+    expect(await tandem.state(second)).toBe("running");
+    await agent.ask("/stop");
+    await tandem.until(second, "stopped");
+    expect(await tandem.state(first)).toBe("answered");
+    expect(await agent.ask("next")).toBe("echo: next");
+  });
+
+  test("that Claude reports in the answer to another message says so", async () => {
+    const { tandem } = shared;
+    const agent = await shared.addAgent();
+    const first = await agent.send(`AGENT RUN ${WAIT}; echo FOUND`);
+    await poll(agent.replies).toHaveLength(1);
+    const transcript = "$CLAUDE_CONFIG_DIR/projects/thread/*.jsonl";
+    const second = await agent.outcome(
+      `RUN mkdir go; until grep -q 'task-''notification' ${transcript}; do sleep 0.05; done`,
+    );
+    expect(agent.calls.at(-1).json).toContain("<result>result: FOUND");
+    expect((await tandem.outcome(first)).message.reason).toContain(`in the reply to message ${second.message.id}`);
   });
 
   test("belongs to a steering message that came too late to join", async () => {

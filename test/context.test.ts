@@ -61,6 +61,17 @@ describe.concurrent("the model knows", () => {
     expect(lastSent(scout)).not.toContain("The chat also shows");
   });
 
+  test("what its own job posted, in the next thread that a person starts", async () => {
+    const agent = await shared.addAgent({ mode: "multi-threaded" });
+    const job = { id: agent.name, channel: agent.name, message: "SAY Cars: Audi, Opel.", schedule: { at: new Date() } };
+    await shared.tandem.api("POST", "/api/jobs", job);
+    await poll(agent.replies).toHaveLength(1);
+    await agent.ask("More on the second car");
+    expect(agentSaw(agent, "Opel")).toBe(1);
+    await agent.ask("Something else");
+    expect([agentSaw(agent, "Opel"), agentSaw(agent, "second car")]).toEqual([0, 0]);
+  });
+
   const agentSaw = (agent, words) => agent.calls.at(-1).json.split(words).length - 1;
 
   test("of a message that failed, and of one that the person replies to", async () => {
@@ -115,6 +126,25 @@ describe.concurrent("an answer to a question", () => {
     const second = await asks(agent, "again", howMany);
     await agent.send("c");
     expect(await second.heard()).toContain('"How many?"="100"');
+  });
+
+  test("follows what Claude said before it, and a message that cannot be one is told that it waits", async () => {
+    const { tandem } = shared;
+    const agent = await shared.addAgent();
+    const ask = `TOOL AskUserQuestion ${JSON.stringify({ questions: [question("Which?", ["One", "Two"])] })}`;
+    const id = await agent.send(`STEPS SAY Plan one drops the table. | ${ask} | SAY Done.`);
+    await poll(agent.notices).toHaveLength(1);
+    await agent.send({ text: "a photo", files: [{ name: "a.txt", base64: btoa("a") }] });
+    await agent.send("2");
+    await tandem.outcome(id);
+    expect((await tandem.messages(agent.name)).slice(1, 7).map(({ text }) => text)).toEqual([
+      "Plan one drops the table.",
+      expect.stringContaining("Which?"),
+      "a photo",
+      expect.stringContaining("has a question open"),
+      "2",
+      "Done.",
+    ]);
   });
 
   test("from a form is taken word for word, and shows in the transcript", async () => {

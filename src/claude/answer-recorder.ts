@@ -69,6 +69,12 @@ export function createAnswerRecorder() {
   /** The block has usually been streamed. After a fault the CLI may fetch it in one piece instead. */
   function complete(text: string): ClaudeEvent[] {
     const events = [...(text.startsWith(streamed) ? [] : dropUnfinished()), ...add(text.slice(streamed.length))];
+    const continued = lastText().slice(0, -(gap + text).length);
+    // Told to go on, the model may begin again instead.
+    if (continued.trim() !== "" && text.startsWith(continued.trim())) {
+      [parts, gap] = [parts.with(-1, { kind: "text", text }), ""];
+      events.push({ kind: "so_far", parts });
+    }
     streamed = "";
     return [...events, { kind: "text", text: gap + text }];
   }
@@ -119,9 +125,11 @@ export function createAnswerRecorder() {
 /** What goes between a text and its continuation. A model that is told to go on leaves out the space before its first word. */
 export function gapBetween(before: string, after: string): string {
   const isInCode = (before.match(/^\s*```/gm)?.length ?? 0) % 2 === 1;
-  const [end, start] = [before.slice(-2), after.slice(0, 2)];
-  if (isInCode || /\n$/.test(end) || /^\s/.test(start)) return "";
+  const end = before.slice(-200);
+  if (isInCode || end.endsWith("\n") || /^\s/.test(after)) return "";
+  if (end.endsWith("|") && after.startsWith("|")) return "\n";
   if (MARKDOWN_BLOCK.test(after)) return "\n\n";
-  const areWords = /[\p{L}\p{M}\p{N}.,:;!?)]$/u.test(end) && /^[\p{L}\p{N}]/u.test(start);
-  return areWords && !UNSPACED_SCRIPT.test(end + start) ? " " : "";
+  const isInNumberOrLink = (/\d[.,]?$/.test(end) && /^\d/.test(after)) || /:\/\/\S*$/.test(end);
+  const areWords = /[\p{L}\p{M}\p{N}.,:;!?)]$/u.test(end) && /^([\p{L}\p{N}]|["“([*`]+[\p{L}\p{N}])/u.test(after);
+  return areWords && !isInNumberOrLink && !UNSPACED_SCRIPT.test(end.slice(-2) + after.slice(0, 2)) ? " " : "";
 }

@@ -32,6 +32,8 @@ const Result = z.object({
   api_error: z.string().nullish(),
   api_error_status: z.number().nullish(),
   startup_failure_reason: z.string().nullish(),
+  /** Names the task whose end began this turn. */
+  origin: z.object({ runId: z.string().optional() }).nullish(),
   user_message_uuids: z.array(z.string()).default([]),
 });
 
@@ -44,6 +46,7 @@ const Output = z.discriminatedUnion("type", [
     state: z.string().optional(),
     tasks: z.array(z.object({ task_type: z.string().optional() })).optional(),
     task_id: z.string().optional(),
+    run_id: z.string().optional(),
     task_type: z.string().optional(),
     parent_task_id: z.string().optional(),
     compact_metadata: z.object({ post_tokens: tokens }).optional(),

@@ -183,6 +183,8 @@ async function follow(resident: Resident, outputs: AsyncIterable<Output>, onInit
       if (output.type === "system" && output.subtype === "init") {
         onInit();
         resident.lacksTools ||= others.some(({ kind }) => kind === "warning");
+      } else if (output.type === "system" && output.state === "idle") {
+        tasks.forgetEnded();
       } else if (output.type === "result") {
         const [parts, { messageId }] = [recorder.take(), tasks];
         tasks.messageId = undefined;

@@ -4,17 +4,44 @@ const SUBAGENT = "local_agent";
 /** A sandbox can print anything, so only this many tasks are remembered. */
 const MAX_TASKS = 1000;
 
+interface Task {
+  /** The message that it was started for. */
+  messageId?: string;
+  /** Whether it is a subagent whose outcome Claude may still have to report. */
+  isAwaited: boolean;
+  /** Whether it has ended since Claude last spoke to its message. */
+  isNews?: boolean;
+}
+
 export type Tasks = ReturnType<typeof createTasks>;
 
 /**
  * Follows a process's background tasks, each of which belongs to a message. When one ends, the CLI begins a turn of its
- * own, and that belongs to the same message.
+ * own, and that belongs to the same message. Only if it is busy does it tell Claude in the turn that is running.
  */
 export function createTasks() {
-  const known = new Map<string | undefined, { messageId?: string; isSubagent: boolean }>();
+  /** By `task_id`, and again by `run_id`, which is how a result names it. */
+  const known = new Map<string | undefined, Task>();
   let running: { task_type?: string }[] = [];
-  /** The message of the task that ended last. */
-  let notified: string | undefined;
+  let lastEnded: Task | undefined;
+
+  const tasksOf = (messageId?: string) => known.values().filter((task) => task.messageId === messageId);
+
+  function readSystem(output: Extract<Output, { type: "system" }>): void {
+    const { subtype, state, task_id, run_id, task_type, parent_task_id } = output;
+    if (subtype === "init") tasks.messageId ??= lastEnded?.messageId;
+    if (subtype === "task_notification") lastEnded = known.get(task_id);
+    if (subtype === "task_notification" && lastEnded) lastEnded.isNews = true;
+    if (subtype === "task_started" && task_id && known.size < MAX_TASKS) {
+      const messageId = known.get(parent_task_id ?? task_id)?.messageId ?? tasks.messageId;
+      // Claude reports on its own subagents, and they on theirs.
+      const task = { messageId, isAwaited: task_type === SUBAGENT && parent_task_id === undefined };
+      known.set(task_id, task).set(run_id ?? task_id, task);
+    }
+    running = output.tasks ?? running;
+    tasks.isBusy ||= running.some(({ task_type }) => task_type !== SUBAGENT);
+    if (state === "idle") tasks.isBusy = running.length > 0;
+  }
 
   const tasks = {
     /** The message that the CLI's present turn is for. Undefined between turns. */
@@ -23,25 +50,21 @@ export function createTasks() {
     isBusy: false,
 
     hasSubagents: () => running.some(({ task_type }) => task_type === SUBAGENT),
-
-    /** Whether a message has started a subagent whose outcome Claude may still have to report. */
-    isAwaitedBy: (messageId: string) => known.values().some((task) => task.isSubagent && task.messageId === messageId),
+    isAwaitedBy: (messageId: string) => tasksOf(messageId).some(({ isAwaited }) => isAwaited),
+    /** Whether a subagent of this message has ended, and Claude has not spoken to the message since. */
+    hasNewsFor: (messageId: string) => tasksOf(messageId).some(({ isAwaited, isNews }) => isAwaited && isNews),
 
     read(output: Output): void {
-      if (output.type !== "system") return;
-      const { subtype, state, task_id, task_type, parent_task_id } = output;
-      if (subtype === "init") tasks.messageId ??= notified;
-      if (subtype === "task_notification") notified = known.get(task_id)?.messageId;
-      if (subtype === "task_started" && known.size < MAX_TASKS) {
-        const messageId = known.get(parent_task_id ?? task_id)?.messageId ?? tasks.messageId;
-        known.set(task_id, { messageId, isSubagent: task_type === SUBAGENT });
-      }
-      running = output.tasks ?? running;
-      tasks.isBusy ||= running.some(({ task_type }) => task_type !== SUBAGENT);
-      // The CLI is idle once no subagent is at work and it has answered every task that has ended.
-      if (state !== "idle") return;
-      tasks.isBusy = running.length > 0;
-      for (const task of known.values()) task.isSubagent = false;
+      if (output.type === "system") readSystem(output);
+      if (output.type !== "result") return;
+      const reported = known.get(output.origin?.runId);
+      if (reported) [tasks.messageId, reported.isAwaited] = [reported.messageId, false];
+      for (const task of tasksOf(tasks.messageId)) task.isNews = false;
+    },
+
+    /** The CLI is idle: no subagent is at work, and it has answered every task that has ended. */
+    forgetEnded(): void {
+      for (const task of known.values()) task.isAwaited = false;
       if (!tasks.isBusy) known.clear();
     },
   };

@@ -6,14 +6,20 @@ import type { Answer, TurnFailure, TurnInput, TurnOutcome, TurnProgress, TurnReq
 import { type ContentBlock, composeContent, textBlock } from "./content.ts";
 import { startCountdown } from "./countdown.ts";
 import { classify, hasFailed } from "./failure.ts";
+import { createOpenAnswers, type OpenAnswer } from "./open-answers.ts";
 import { contextTokensIn, type Output, type Result } from "./output.ts";
 import type { Resident } from "./resident.ts";
 
 /** An interrupt takes about 50 ms. A process that needs much longer is killed. */
 const INTERRUPT_GRACE_MS = 600;
-/** The API may pause a long turn and expect to be asked again, which the CLI does not do. */
-const GO_ON = "<system-reminder>\nYour turn was paused. Go on from where it stops.\n</system-reminder>";
+/** For a turn that the API has paused, which the CLI does not resume, and for one that met a passing fault. */
+const GO_ON = textBlock("<system-reminder>\nYour turn broke off. Go on from where it stops.\n</system-reminder>");
 const MAX_PAUSES = 10;
+/** While subagents are at work, a passing fault is retried in the same process, since they would end with it. */
+const RETRY_MS = [1000, 2000, 4000, 8000, 16_000, 32_000];
+const PASSING: TurnFailure["kind"][] = ["overloaded", "server-error", "unreachable"];
+/** After these the session cannot go on as it is, whatever is running in it. */
+const FATAL: TurnFailure["kind"][] = ["interrupted", "refusal", "too-long", "rejected"];
 
 /** How the caller reaches a turn, also before its process has started. */
 export interface Controls {
@@ -38,11 +44,7 @@ export async function driveTurn(
   if (controls.interrupted.aborted)
     return { answers: [], failure: { kind: "interrupted" }, usedTools: false, clean: false };
 
-  /** The messages that have had no result yet, by the uuid that the CLI knows them under. */
-  const unanswered = new Map<string, string>();
-  const own: Answer = { messageId: request.messageId, parts: [], isComplete: false };
-  /** By message, what has not been stored yet. A message stays here until its answer is complete and stored. */
-  const answers = new Map([[own.messageId, own]]);
+  const answers = createOpenAnswers(tasks);
   const ended = Promise.withResolvers<TurnFailure | undefined>();
   let cutShortBy: TurnFailure | undefined;
   let endedOn: string | undefined;
@@ -60,14 +62,11 @@ export async function driveTurn(
   using timers = new DisposableStack();
   const deadline = timers.use(startCountdown(request.deadlineMs, () => cutShort({ kind: "deadline" })));
 
-  const openAnswer = (messageId = "") => (answers.get(messageId)?.isComplete ? undefined : answers.get(messageId));
-
-  function end(failure?: TurnFailure): void {
+  function end(failure?: TurnFailure, answer = answers.find(tasks.messageId)): void {
     if (!open) return;
     open = false;
-    const unfinished = openAnswer(tasks.messageId);
-    unfinished?.parts.push(...recorder.take());
-    endedOn = unfinished?.messageId;
+    answer?.parts.push(...recorder.take());
+    endedOn = answer?.messageId;
     ended.resolve(failure && (cutShortBy ?? failure));
   }
 
@@ -81,55 +80,58 @@ export async function driveTurn(
   function send(messageId: string, content: ContentBlock[] | string, waitsItsTurn = false): void {
     if (!open || cutShortBy) return;
     const uuid = randomUUID();
-    unanswered.set(uuid, messageId);
-    if (!answers.has(messageId)) answers.set(messageId, { messageId, parts: [], isComplete: false });
+    answers.sent(uuid, messageId);
     resident.say(content, { uuid, ...(waitsItsTurn && { priority: "later" }) });
   }
 
+  function retryLater(answer: OpenAnswer): void {
+    const afterMs = RETRY_MS[answer.retries++];
+    // Claude may have gone on by itself meanwhile, when another subagent ended.
+    const retry = () => answer.failure && tasks.messageId !== answer.messageId && send(answer.messageId, [GO_ON], true);
+    if (afterMs !== undefined) timers.use(startCountdown(afterMs, retry));
+  }
+
   function onResult(result: Result): boolean {
-    const messageIds = result.user_message_uuids.flatMap((uuid) => unanswered.get(uuid) ?? []);
-    const answer = openAnswer(tasks.messageId) ?? openAnswer(messageIds[0]);
+    const uuids = result.user_message_uuids;
+    const answer = answers.find(tasks.messageId) ?? answers.find(answers.messageOf(uuids[0]));
     if (!answer && !result.startup_failure_reason) return false;
-    if (!answer || hasFailed(result)) {
-      end(classify(result, failedCall));
+    const failure = hasFailed(result) ? classify(result, failedCall) : undefined;
+    if (!answer || (failure && (FATAL.includes(failure.kind) || !tasks.hasSubagents()))) {
+      end(failure, answer);
       return true;
     }
-    answer.parts.push(...recorder.take());
-    if (request.input.kind === "compact" && result.result) answer.parts = [{ kind: "text", text: result.result }];
-    for (const uuid of result.user_message_uuids) unanswered.delete(uuid);
-    for (const messageId of messageIds.filter((id) => id !== answer.messageId))
-      answers.set(messageId, { messageId, parts: [], isComplete: true, joined: answer.messageId });
-    if (result.stop_reason === "pause_turn" && ++pauses <= MAX_PAUSES) send(answer.messageId, [textBlock(GO_ON)]);
-    answer.isComplete = !tasks.isAwaitedBy(answer.messageId) && ![...unanswered.values()].includes(answer.messageId);
+    const said = recorder.take();
+    const summary = request.input.kind === "compact" && result.result;
+    const isPaused = result.stop_reason === "pause_turn" && ++pauses <= MAX_PAUSES;
+    answers.record(answer, uuids, summary ? [{ kind: "text", text: summary }] : said, { failure, isPaused });
+    if (isPaused) send(answer.messageId, [GO_ON]);
+    if (failure && PASSING.includes(failure.kind)) retryLater(answer);
 
-    if (answers.values().every(({ isComplete }) => isComplete)) end();
+    if (answers.areComplete()) end();
     // Without subagents at work, the CLI's next turn or its word that it is idle follows at once.
-    else if (unanswered.size === 0 && tasks.hasSubagents()) storeProgress();
+    else if (!answers.hasUnanswered() && tasks.hasSubagents()) storeProgress();
     return true;
   }
 
   function onIdle(): void {
-    if (unanswered.size > 0) return;
-    if (!cutShortBy) for (const answer of answers.values()) answer.isComplete = true;
-    end(cutShortBy);
+    if (answers.hasUnanswered()) return;
+    const failed = cutShortBy ? undefined : answers.finish();
+    end(cutShortBy ?? failed?.failure, failed);
   }
 
-  async function progressOf(handed: Answer[]): Promise<TurnProgress> {
+  async function progressOf(taken: Answer[]): Promise<TurnProgress> {
     const checkpoint = await resident.transcript.checkpoint(resident.lastWords === undefined ? lastUuid : undefined);
-    return { answers: handed, checkpoint, contextTokens };
+    return { answers: taken, checkpoint, contextTokens };
   }
 
   /** Has all that Claude has said so far stored, while it waits for its subagents. */
   function storeProgress(): void {
-    // The turn is its own message's, so that stays open while any message in it waits for subagents.
-    own.isComplete = false;
-    const handed = [...answers.values()].map((answer) => ({ ...answer, parts: answer.parts.splice(0) }));
-    for (const { messageId, isComplete } of handed) if (isComplete) answers.delete(messageId);
+    const taken = answers.take();
     deadline.reset();
     isStored = isStored
-      .then(async (isSo) => {
-        if (isSo) await request.onWaiting(await progressOf(handed));
-        return isSo;
+      .then(async (wasStored) => {
+        if (wasStored) await request.onWaiting(await progressOf(taken));
+        return wasStored;
       })
       .catch(() => {
         cutShort({ kind: "interrupted" });
@@ -139,7 +141,7 @@ export async function driveTurn(
 
   function onOutput(output: Output, events: ClaudeEvent[]): boolean {
     if (!open) return false;
-    const answering = openAnswer(tasks.messageId)?.messageId;
+    const answering = answers.find(tasks.messageId)?.messageId;
     for (const event of events) {
       const isAboutAnswer = ["delta", "text", "so_far"].includes(event.kind);
       if (answering || !isAboutAnswer) request.onEvent(event, answering);
@@ -147,7 +149,7 @@ export async function driveTurn(
     }
     contextTokens = contextTokensIn(output) ?? contextTokens;
     if (output.type === "command_lifecycle" && output.state === "started" && !answering) {
-      tasks.messageId = unanswered.get(output.command_uuid) ?? tasks.messageId;
+      tasks.messageId = answers.messageOf(output.command_uuid) ?? tasks.messageId;
       // The message may have joined a turn that the CLI began for an earlier one.
       const parts = recorder.soFar();
       if (parts.length > 0) request.onEvent({ kind: "so_far", parts }, tasks.messageId);
@@ -178,6 +180,7 @@ export async function driveTurn(
   controls.interrupted.addEventListener("abort", () => cutShort({ kind: "interrupted" }));
   send(request.messageId, content);
   controls.onMessage((messageId, input) => {
+    if (tasks.messageId === undefined) deadline.reset();
     // A message that cannot be composed stays unanswered, and so gets a turn of its own.
     sending = sending
       .then(async () => send(messageId, await contentOf(input), input.kind === "message" && !input.steers))
@@ -189,7 +192,7 @@ export async function driveTurn(
   // A stop must also end the commands that the turn left running, and must not wait for the transcript.
   if (failure?.kind === "interrupted" || failure?.kind === "deadline") await resident.kill();
   if (!(await isStored)) return { answers: [], failure: { kind: "interrupted" }, usedTools: true, clean: false };
-  const progress = await progressOf([...answers.values()]);
+  const progress = await progressOf(answers.take());
   return {
     ...progress,
     failure,

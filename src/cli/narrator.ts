@@ -16,6 +16,7 @@ export function createNarrator(client: Client, { onlyFinal = false }) {
     write: (text) => onlyFinal || write(process.stdout, text),
     onRestart: () => onlyFinal || remark("That was cut off. Claude says it again."),
   });
+  let isStreaming = true;
   const printed = new Set<string>();
   const questions = new Map<string, AbortController>();
   let asking = Promise.resolve();
@@ -70,7 +71,8 @@ export function createNarrator(client: Client, { onlyFinal = false }) {
     catchUp,
 
     tell(event: TurnEvent): void {
-      printer.follow(event);
+      if (event.kind === "so_far") isStreaming = !event.onlyFinal;
+      if (isStreaming) printer.follow(event);
       if (event.kind === "message" && event.isReply && event.sender === SESSION) {
         printReply(event);
       } else if (event.kind === "approval") {

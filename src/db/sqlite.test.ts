@@ -24,3 +24,18 @@ test("a copy is kept before a migration, and takes the database back to the olde
   await using db = await openSqlite(file);
   expect(await readMark(db, "word")).toBe("opened again");
 });
+
+test("a background reply that release 0.1.0 had not posted yet is kept as an answer", async () => {
+  using folder = scratchFolder();
+  const file = join(folder.path, "tandem.db");
+  const old = await openSqlite(file, { migrations: MIGRATIONS.slice(0, 1) });
+  const payload_json = JSON.stringify({ afterword: "The build has passed.", after: "m1" });
+  await old.insertInto("work").values({ lane: "turn:t", payload_json, priority: -1, due_at: "" }).execute();
+  await old.destroy();
+
+  await using db = await openSqlite(file);
+  const work = await db.selectFrom("work").select("payload_json").executeTakeFirst();
+  expect(JSON.parse(work.payload_json)).toEqual({
+    backgroundReply: { messageId: "m1", parts: [{ kind: "text", text: "The build has passed." }], isComplete: true },
+  });
+});

@@ -39,6 +39,11 @@ export function toolResults(request: ModelRequest): string[] {
     );
 }
 
+/** What a subagent has answered, if the latest message tells of one that has finished. */
+export function subagentResult(request: ModelRequest): string | undefined {
+  return /<result>(.*?)<\/result>/s.exec(textsOf(contentsBy("user", request).at(-1)).join())?.[1];
+}
+
 export function systemPrompt(request: ModelRequest): string {
   return [request.system, ...contentsBy("system", request)].flatMap(textsOf).join("\n");
 }

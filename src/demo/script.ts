@@ -1,5 +1,12 @@
 import { type Answer, answer, type Block, bash, FAULTS, type Move, STOP_REASONS, say, subagent } from "./moves.ts";
-import { answersSinceUser, type ModelRequest, systemPrompt, toolResults, userTexts } from "./request.ts";
+import {
+  answersSinceUser,
+  type ModelRequest,
+  subagentResult,
+  systemPrompt,
+  toolResults,
+  userTexts,
+} from "./request.ts";
 
 const COMMAND = /^(RUN|TOOL|AGENT|SLEEP|DRIP|FAIL|HISTORY|SYSTEM|TOOLS|SAY|STEPS)(?:[ \t]+(.*))?$/m;
 const FAULT_BY_NAME = new Map<string, () => Move>(Object.entries(FAULTS));
@@ -45,8 +52,12 @@ export function createScript(): (request: ModelRequest) => Move {
   return (request) => {
     const text = userTexts(request).at(-1) ?? "";
     if (answersSinceUser(request) === 0 || COMMAND.exec(text)?.[1] === "STEPS") return obey(text, request);
+    const results = toolResults(request).map((result) =>
+      result.includes("agent launched") ? "I will report back." : result,
+    );
+    const found = subagentResult(request);
     // With no results either, the CLI began this turn itself, so the last command must not run again.
-    return say(toolResults(request).join("\n") || "noted");
+    return say(results.join("\n") || (found === undefined ? "noted" : `subagent: ${found}`));
   };
 }
 

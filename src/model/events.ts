@@ -9,8 +9,11 @@ export type ClaudeEvent =
   | { kind: "delta"; text: string; begins?: true }
   /** A block of text is complete. Its words have already come as deltas. */
   | { kind: "text"; text: string }
-  /** Replaces the answer so far: for someone who has just joined, and when words are taken back. */
-  | { kind: "so_far"; parts: Part[] }
+  /**
+   * Replaces the answer so far: for someone who has just joined, and when words are taken back.
+   * With `onlyFinal`, the reply will be its last part alone.
+   */
+  | { kind: "so_far"; parts: Part[]; onlyFinal?: true }
   /** Timelines from release 0.1.0 have no `id`. */
   | { kind: "tool"; id?: string; tool: string; input: string; bySubagent?: true }
   | { kind: "tool_result"; id?: string; tool?: string; ok: boolean; preview: string }

@@ -86,13 +86,18 @@ export type TurnFailure =
   | { kind: "sandbox" | "cannot-start" | "crashed"; detail: string }
   | { kind: "session-missing" | "deadline" | "interrupted" };
 
-/** What Claude has said and done for one message, since the last time that this was told. */
+/** With `isLast`, Claude stopped after this part, and any further ones follow the end of a background task. */
+export type SaidPart = Part & { isLast?: boolean };
+
+/** The parts of one message's answer that have not been stored yet. */
 export interface Answer {
   messageId: string;
-  parts: Part[];
+  parts: SaidPart[];
   isComplete: boolean;
   /** For a message that steered another, the one whose answer it shares. */
   joined?: string;
+  /** Set if Claude learnt its subagent's outcome while it answered another message, and reported it there. */
+  reportedIn?: string;
 }
 
 export interface TurnProgress {

@@ -39,8 +39,12 @@ export function createAccept({ db, bus, enqueuer, control, approvals, answering,
     const hasFiles = Boolean(incoming.files?.length);
     const command = hasFiles ? undefined : (parseCommand(incoming.text) ?? (await typedVerdict(tx, incoming)));
     const place = { threadId: named, isOnlyThread: routing.agent?.mode !== "multi-threaded" };
-    if (!command)
-      return (!hasFiles && (await answering.takeMessage(tx, incoming, place))) || enqueuer.enqueue(tx, incoming);
+    if (!command) {
+      const isAsked = (await askedOf(tx, incoming)).length > 0 || incoming.answers !== undefined;
+      if (isAsked && !hasFiles && (await answering.takeMessage(tx, incoming, place))) return;
+      const queued = await enqueuer.enqueue(tx, incoming);
+      return isAsked && queued && answering.explainWait(tx, queued);
+    }
 
     // A command that names no thread is about the channel, and goes into its latest thread.
     const isNamed = [named, incoming.subject, incoming.chat].some((name) => name !== undefined);

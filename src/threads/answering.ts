@@ -6,12 +6,14 @@ import { type Approval, type Approvals, askedFor, type Decision, pendingApproval
 import { chatIn } from "./chats.ts";
 import type { Conclude } from "./conclude.ts";
 import type { Enqueuer, Incoming } from "./enqueue.ts";
+import type { Journal } from "./journal.ts";
 import { optionsOf } from "./questions.ts";
-import { loadInbound } from "./rows.ts";
+import { type Inbound, loadInbound } from "./rows.ts";
 
 export const NOT_WAITING = "No such request is waiting here.";
 
 export interface AnsweringDeps {
+  journal: Journal;
   enqueuer: Enqueuer;
   approvals: Approvals;
   conclude: Conclude;
@@ -23,7 +25,7 @@ type Place = { threadId?: string; isOnlyThread: boolean };
 export type Answering = ReturnType<typeof createAnswering>;
 
 /** Gives a person's answer to the question that they saw, and keeps it in the transcript. */
-export function createAnswering({ enqueuer, approvals, conclude }: AnsweringDeps) {
+export function createAnswering({ journal, enqueuer, approvals, conclude }: AnsweringDeps) {
   async function keep(tx: Tx, question: Approval, incoming: Incoming): Promise<void> {
     const inbound = await enqueuer.store(tx, incoming);
     if (inbound)
@@ -54,6 +56,21 @@ export function createAnswering({ enqueuer, approvals, conclude }: AnsweringDeps
       const { question } = shown.find(({ isQuoted }) => isQuoted) ?? shown.at(-1) ?? {};
       if (question) await answerWith(tx, question, { decision: "answer", text: incoming.text }, incoming);
       return question !== undefined;
+    },
+
+    /** Tells a person whose message was no answer that it has to wait for one. */
+    async explainWait(tx: Tx, queued: Inbound): Promise<void> {
+      const inThread = tx
+        .selectFrom("messages")
+        .select("id")
+        .where((row) => row.and({ thread_id: queued.thread_id, state: "running" }));
+      const question = await pendingApprovals(tx)
+        .where("tool", "=", QUESTION_TOOL)
+        .where("message_id", "in", inThread)
+        .executeTakeFirst();
+      if (!question) return;
+      const text = `That message waits, because ${question.agent} has a question open. Answer it in a message of plain text, or send \`/deny\`.`;
+      await journal.notify(tx, queued, `behind:${question.id}`, text);
     },
 
     /** Takes a verdict or an answer that came by no chat: from a card, a command or the API. */
@@ -107,7 +124,9 @@ async function asSeen(tx: Tx, question: Approval, incoming: Incoming, place: Pla
   if (chat) {
     // A message that was written earlier, and has only now come in, has a lower number than the question.
     const { message_id: shownAs }: { message_id?: string } = JSON.parse(notice?.extra_json ?? "{}");
-    return Number(extra.message_id) > Number(shownAs) ? { question, isQuoted: extra.quote_id === shownAs } : undefined;
+    const isLater = Number(extra.message_id) > Number(shownAs);
+    const isQuoted = extra.quote_id === shownAs;
+    return isLater && (isQuoted || extra.quote_id === undefined) ? { question, isQuoted } : undefined;
   }
   if (extra.ts !== undefined && Date.parse(extra.ts) < Date.parse(question.created_at)) return undefined;
   const isQuoted = inReplyTo !== undefined && inReplyTo === notice?.id;

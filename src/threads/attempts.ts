@@ -2,10 +2,12 @@ import { addAbortListener } from "node:events";
 import { isDeepStrictEqual } from "node:util";
 import { type Db, type Tx, transact, transactPatiently } from "../db/database.ts";
 import type { Agent } from "../model/agent.ts";
+import { textsIn } from "../model/answer.ts";
 import type { Bus, TurnEvent } from "../model/events.ts";
 import type { GatewayServices } from "../model/gateway.ts";
 import type { Log } from "../model/log.ts";
-import type { RunningTurn, TurnProgress, TurnRunner } from "../model/turn.ts";
+import { QUESTION_TOOL } from "../model/tool-names.ts";
+import type { RunningTurn, ToolRequest, TurnProgress, TurnRunner, Verdict } from "../model/turn.ts";
 import type { Lanes } from "../queue/lanes.ts";
 import type { Approvals } from "./approvals.ts";
 import type { Background } from "./background.ts";
@@ -15,12 +17,13 @@ import { addEvent, type Journal } from "./journal.ts";
 import { createLiveAnswer, type LiveAnswer } from "./live.ts";
 import type { Meter } from "./meter.ts";
 import { inputFor } from "./prompt.ts";
-import { saidIn } from "./replies.ts";
+import type { Replies } from "./replies.ts";
 import { type Inbound, inboundInState, loadThread, priorityOf, type TurnWork, turnLane } from "./rows.ts";
 import type { Attempt, Settler } from "./settle.ts";
 
 /** A sandbox can cause any number of events. This many from one attempt go into the timeline; all are shown live. */
 const MAX_RECORDED_EVENTS = 500;
+const BEHIND_SUBAGENTS = "It waits for the subagents of an earlier message. `/stop` ends them.";
 const RECORDED: TurnEvent["kind"][] = ["tool", "tool_result", "warning", "refused"];
 
 export interface AttemptsDeps {
@@ -35,46 +38,61 @@ export interface AttemptsDeps {
   approvals: Approvals;
   background: Background;
   settler: Settler;
+  replies: Replies;
   /** The gateway's own tools, acting for this agent on this message. */
   toolServers(agent: Agent, inbound: Inbound): GatewayServices["toolServers"];
 }
 
 /** Has Claude make an attempt: announces what it does, and passes on stops and further messages while it runs. */
 export function startAttempt(deps: AttemptsDeps, attempt: Attempt, patience: AbortSignal): RunningTurn {
-  const { db, lanes, bus, log, journal, runner, meter, gate, approvals, background, settler } = deps;
+  const { db, lanes, bus, log, journal, runner, meter, gate, approvals, background, settler, replies } = deps;
   const { inbound, agent, request, credentialKind, remoteServers } = attempt;
   const live = new Map<string | undefined, LiveAnswer>();
   const listening = new DisposableStack();
   let recorded = 0;
   /** Whether Claude only waits for subagents, and so is free to answer the person meanwhile. */
   let isFree = false;
-  /** The message whose person is asked about tool calls: the one that Claude is answering. */
-  let asking = inbound;
+  /** The message that Claude is answering. Its tool calls, requests and costs go to that one. */
+  let current = inbound;
+  const ownTools = deps.toolServers(agent, inbound);
+  const toolsByMessage = new Map([[inbound.id, ownTools]]);
 
   /** For writes that Claude does not wait on. */
-  const aside = (write: (tx: Tx) => Promise<void>) =>
+  const writeLater = (write: (tx: Tx) => Promise<void>) =>
     void transact(db, write).catch((err) => log.warn({ err }, "a turn's side record was not stored"));
 
-  const show = (message: Inbound) => live.set(message.id, createLiveAnswer(journal, message, saidIn(message)));
+  const show = (message: Inbound) => live.set(message.id, createLiveAnswer(journal, message, agent));
 
   function onEvent(event: TurnEvent, messageId?: string): void {
     const answer = live.get(messageId);
     if (answer) answer.tell(event);
     else journal.announce(inbound, event);
-    if (event.kind === "init") [isFree, asking] = [false, answer?.about ?? inbound];
+    if (event.kind === "init") [isFree, current] = [false, answer?.about ?? inbound];
     if (RECORDED.includes(event.kind) && recorded++ < MAX_RECORDED_EVENTS)
-      aside((tx) => addEvent(tx, answer?.about.id ?? inbound.id, event));
+      writeLater((tx) => addEvent(tx, answer?.about.id ?? inbound.id, event));
   }
 
   async function onWaiting(progress: TurnProgress): Promise<void> {
-    [isFree, asking] = [true, inbound];
+    [isFree, current] = [true, inbound];
     const counts = progress.answers.map(({ messageId }) => live.get(messageId)?.closeTurn() ?? 0);
     const posted = await transactPatiently(db, patience, (tx) => settler.settleSoFar(tx, attempt, progress));
     for (const [at, { messageId, isComplete }] of progress.answers.entries()) {
       if (isComplete) live.delete(messageId);
       else if (posted.includes(messageId)) live.get(messageId)?.drop(counts[at] ?? 0);
     }
-    look();
+    checkStored();
+  }
+
+  /** What leads up to a question goes out before it, since the answer may depend on it. */
+  async function decide(request: ToolRequest, signal: AbortSignal): Promise<Verdict> {
+    const [asker, answer] = [current, live.get(current.id)];
+    const texts = request.tool === QUESTION_TOOL && answer ? textsIn(answer.soFar()) : [];
+    if (texts.length > 0) {
+      const parts = texts.map((text) => ({ kind: "text", text }) as const);
+      await transact(db, (tx) => replies.post(tx, asker, parts, "before-question"));
+      answer?.hide(texts);
+    }
+    return approvals.decide(asker, agent, request, signal);
   }
 
   async function add(tx: Tx, message: Inbound): Promise<void> {
@@ -88,12 +106,13 @@ export function startAttempt(deps: AttemptsDeps, attempt: Attempt, patience: Abo
     tx.afterCommit(() => {
       attempt.told.push(...told);
       isFree = false;
+      toolsByMessage.set(message.id, deps.toolServers(agent, message));
       show(message);
       turn.add(message.id, input);
     });
   }
 
-  /** The process acts as it was started, and in the chat of its own message. Anything else waits for a turn of its own. */
+  /** Only a person's words in the same chat may join, and only while the agent is still what the process was started as. */
   async function mayJoin(tx: Tx, next: Inbound): Promise<boolean> {
     const isChat = ({ author, task, answer_channel, callback_json }: Inbound) =>
       author === "person" &&
@@ -108,20 +127,23 @@ export function startAttempt(deps: AttemptsDeps, attempt: Attempt, patience: Abo
   /** Applies the stop or the messages that have been stored for the turn. */
   async function applyStopOrSteer(tx: Tx): Promise<void> {
     if (listening.disposed) return;
-    const { id, thread_id, task } = inbound;
-    const current = await inboundInState(tx, thread_id, "running").execute();
-    // A message that is no longer among them has been deleted.
-    if (!current.some((one) => one.id === id) || current.some(({ stop }) => stop !== null)) return turn.interrupt();
+    const { thread_id, task } = inbound;
+    const running = await inboundInState(tx, thread_id, "running").execute();
+    // With none of them left, the thread has been deleted.
+    if (running.length === 0 || running.some(({ stop }) => stop !== null)) return turn.interrupt();
     if (task === "compact") return;
     const queued = await inboundInState(tx, thread_id, "queued").orderBy("seq").execute();
     // One that has already made a turn fail waits for a turn of its own.
     const steers = queued.filter((one) => one.task === "steer" && !hasFaults(one));
     for (const steer of steers) await add(tx, steer);
     const next = queued.find((one) => priorityOf(one) === 0);
-    if (isFree && steers.length === 0 && next && (await mayJoin(tx, next))) await add(tx, next);
+    if (!isFree || steers.length > 0 || !next) return;
+    if (await mayJoin(tx, next)) return add(tx, next);
+    for (const one of queued)
+      if (one.reason !== BEHIND_SUBAGENTS) await journal.setState(tx, one, "queued", BEHIND_SUBAGENTS);
   }
 
-  const look = () => aside(applyStopOrSteer);
+  const checkStored = () => writeLater(applyStopOrSteer);
 
   async function isUndisturbed(): Promise<boolean> {
     const open = await inboundInState(db, inbound.thread_id, "running", "queued")
@@ -138,27 +160,32 @@ export function startAttempt(deps: AttemptsDeps, attempt: Attempt, patience: Abo
     messageId: inbound.id,
     gateway: {
       remoteServers,
-      toolServers: deps.toolServers(agent, inbound),
+      toolServers: Object.fromEntries(
+        Object.entries(ownTools).map(([name, serve]) => [
+          name,
+          (call) => (toolsByMessage.get(current.id)?.[name] ?? serve)(call),
+        ]),
+      ),
       onRefused: (target, reason) => onEvent({ kind: "refused", target, reason }),
       async admit(call, signal) {
-        const admission = await meter.admit(inbound, agent, call, signal);
+        const admission = await meter.admit(current, agent, call, signal);
         attempt.wasRefused ||= "refused" in admission;
         return admission;
       },
     },
     onEvent,
     onWaiting,
-    decide: (tool, signal) => approvals.decide(asking, agent, tool, signal),
-    onBackground: (state) => aside((tx) => background.track(tx, inbound, state)),
+    decide,
+    onBackground: (state) => writeLater((tx) => background.track(tx, inbound, state)),
     onBackgroundReply(backgroundReply) {
       const work: TurnWork = { backgroundReply };
-      aside((tx) => lanes.add(tx, turnLane(inbound.thread_id), work, { priority: -1 }));
+      writeLater((tx) => lanes.add(tx, turnLane(inbound.thread_id), work, { priority: -1 }));
     },
   });
 
   listening.defer(() => live.clear());
   listening.use(addAbortListener(attempt.work.lost, () => turn.interrupt()));
-  listening.defer(bus.subscribe("control", inbound.thread_id, look));
+  listening.defer(bus.subscribe("control", inbound.thread_id, checkStored));
   listening.defer(
     bus.subscribe("joined", inbound.answer_channel, () => {
       for (const answer of live.values()) answer.repeat();
@@ -166,10 +193,11 @@ export function startAttempt(deps: AttemptsDeps, attempt: Attempt, patience: Abo
   );
   listening.defer(
     bus.subscribe("turn", inbound.answer_channel, (event) => {
-      if (isFree && event.threadId === inbound.thread_id && event.kind === "state" && event.state === "queued") look();
+      if (isFree && event.threadId === inbound.thread_id && event.kind === "state" && event.state === "queued")
+        checkStored();
     }),
   );
   // A stop or a steer may have come before the subscription. Mostly none has, and it takes no write lock to see that.
-  isUndisturbed().then((isSo) => isSo || look(), look);
+  isUndisturbed().then((undisturbed) => undisturbed || checkStored(), checkStored);
   return { ...turn, outcome: turn.outcome.finally(() => listening.dispose()) };
 }

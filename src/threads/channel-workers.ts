@@ -114,7 +114,7 @@ export function createChannelWorkers({ db, lanes, bus, log, open, say }: Channel
 async function keepReceipt(db: Db, { id, request }: Outgoing, { ids, chat }: Receipt): Promise<void> {
   const row = await db
     .selectFrom("messages")
-    .select(["id", "channel", "thread_id", "sender"])
+    .select(["id", "channel", "thread_id", "sender", "in_reply_to"])
     .where("id", "=", id)
     .executeTakeFirst();
   if (!row) return;

@@ -17,7 +17,7 @@ export type Ending =
   | { state: "answered"; reply: string; sender: string; files?: FileContent[] }
   | { state: "answered"; posted: { id: string; text: string } }
   | { state: "answered" | "stopped"; reason: string }
-  | { state: "failed"; reason: string; alreadyTold?: boolean };
+  | { state: "failed"; reason: string; alreadyTold?: boolean; wouldFailAgain?: boolean };
 
 type Outcome = { state: Ending["state"]; reply?: { id?: string; text: string }; reason?: string };
 
@@ -81,9 +81,9 @@ export function createConclude({ journal, replies, enqueuer, chains, approvals, 
       const row = await journal.post(tx, inbound, { key: `reply:${inbound.id}`, text, sender, files, isReply: true });
       return { state, reply: { id: row?.id, text } };
     }
-    if (inbound.said_json !== null) await replies.post(tx, inbound, [], "partial");
+    if (state !== "answered" && inbound.said_json !== null) await replies.post(tx, inbound, [], "partial");
     if (ending.state === "failed" && !ending.alreadyTold) {
-      const text = `⚠️ ${ending.reason} To try again: \`tandem retry ${inbound.id}\`.`;
+      const text = `⚠️ ${ending.reason}${ending.wouldFailAgain ? "" : ` To try again: \`tandem retry ${inbound.id}\`.`}`;
       const notice = await journal.notify(tx, inbound, randomUUID(), text, true);
       if (notice?.channel === inbound.channel) await markUnseen(tx, notice.id, await loadThread(tx, inbound.thread_id));
     }

@@ -117,7 +117,8 @@ export function createJournal({ lanes, bus }: { lanes: Lanes; bus: Bus }) {
     const chat = await chatIn(tx, answer_channel, inbound);
     const hasTransport = await dispatch(tx, lanes, answer_channel, { chat, messageId: id, about: inbound.id });
     // A transport says where a message has appeared once it has sent it.
-    if (!hasTransport && answer_channel !== inbound.channel) await markPosted(tx, row);
+    const isOwnChat = answer_channel === inbound.channel && inbound.author === "person";
+    if (!hasTransport && !isOwnChat) await markPosted(tx, row);
     const files = await tx.selectFrom("files").select(["id", "name"]).where("message_id", "=", id).execute();
     tx.afterCommit(() =>
       announce({ ...inbound, answer_channel }, { kind: "message", id, sender, text: content.text, files, isReply }),

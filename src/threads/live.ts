@@ -1,19 +1,27 @@
+import type { Agent } from "../model/agent.ts";
 import type { Part } from "../model/answer.ts";
 import type { TurnEvent } from "../model/events.ts";
 import { advance } from "../model/live-answer.ts";
 import type { Journal } from "./journal.ts";
+import { saidIn } from "./replies.ts";
 import type { Inbound } from "./rows.ts";
 
 export type LiveAnswer = ReturnType<typeof createLiveAnswer>;
 
 /**
  * Announces the answer to one message as it grows, and keeps it for whoever begins to watch later.
- * `earlier` is what previous attempts said. The CLI knows only its present turn, which comes after that.
+ * The CLI knows only its present turn, which comes after what earlier turns and attempts said.
  */
-export function createLiveAnswer(journal: Journal, about: Inbound, earlier: Part[]) {
+export function createLiveAnswer(journal: Journal, about: Inbound, { replies }: Agent) {
+  let earlier: Part[] = saidIn(about).map(({ isLast: _, ...part }) => part);
   let present: Part[] = [];
 
-  const repeat = () => journal.announce(about, { kind: "so_far", parts: [...earlier, ...present] });
+  /** Texts that have gone ahead as a message of their own. */
+  const posted = new Set<string>();
+  const onlyFinal = replies === "final" || undefined;
+
+  const soFar = () => [...earlier, ...present].filter((part) => part.kind === "tool" || !posted.has(part.text));
+  const repeat = () => journal.announce(about, { kind: "so_far", parts: soFar(), onlyFinal });
 
   function closeTurn(): number {
     [earlier, present] = [[...earlier, ...present], []];
@@ -23,6 +31,7 @@ export function createLiveAnswer(journal: Journal, about: Inbound, earlier: Part
   repeat();
   return {
     about,
+    soFar,
     repeat,
     /** A turn of the CLI has ended. Says how many parts there are by now. */
     closeTurn,
@@ -32,6 +41,11 @@ export function createLiveAnswer(journal: Journal, about: Inbound, earlier: Part
       present = advance(present, event);
       if (event.kind === "so_far") repeat();
       else journal.announce(about, event);
+    },
+
+    hide(texts: string[]): void {
+      for (const text of texts) posted.add(text);
+      repeat();
     },
 
     /** The first `count` parts have become a message of their own. */

@@ -12,7 +12,8 @@ import { instructionsOf } from "./instructions.ts";
 import { type Inbound, loadFiles, textOf } from "./rows.ts";
 import { listUnseen } from "./unseen.ts";
 
-const NUDGE = "Your turn was interrupted. Go on from where you were, repeat nothing that is already done, and answer.";
+const NUDGE =
+  "Your turn was interrupted. Go on from where you were, repeat nothing that is already done, and answer. Subagents that had not reported have ended, so start again those that you still need.";
 const WHAT_IS_SENT = {
   whole: "All the text that you write, also between tool calls, is sent as the reply.",
   final: "Your final text is sent as the reply.",
@@ -101,6 +102,9 @@ function prefaceFor(inbound: Inbound, agent: Agent, start: Start, quote?: { text
     inbound.author !== "person" && `No person wrote this. If there is nothing to say, answer exactly ${SILENCE}.`,
     quote &&
       `This message replies to one${quote.from ? ` from ${quoted(quote.from)}` : ""} that says: ${quoted(clip(quote.text, QUOTE_LENGTH))}`,
+    inbound.begun &&
+      resumed &&
+      `Answer only the message that begins ${quoted(clip(promptOf(inbound), 200))}. Any later one gets its own turn.`,
     moved && MOVED,
     late && `This scheduled run is late: it was due at ${quoted(late)}.`,
     (inbound.cut || (inbound.begun && !resumed)) &&

@@ -1,28 +1,34 @@
 import { randomUUID } from "node:crypto";
 import { routeChannel } from "../agents/channels.ts";
 import type { Tx } from "../db/database.ts";
-import { finalText, type Part, wholeText } from "../model/answer.ts";
+import { finalText, textsIn, wholeText } from "../model/answer.ts";
 import { SESSION } from "../model/message.ts";
 import { clip } from "../model/text.ts";
+import type { SaidPart } from "../model/turn.ts";
 import type { Journal } from "./journal.ts";
 import { selectReply } from "./reply-parts.ts";
-import { type Inbound, textOf, updateTurn } from "./rows.ts";
+import { type Inbound, partsOf, textOf, updateTurn } from "./rows.ts";
 
 const UNSENT_LENGTH = 20_000;
 
-/**
- * When words are posted: as the `reply`, as an `interim` one before Claude waits for subagents, as what there is of a
- * `partial` one, or about `background` work after the message has been answered.
- */
-type Occasion = "reply" | "interim" | "partial" | "background";
+/** When words are posted. */
+type Occasion =
+  | "reply"
+  /** Claude begins to wait for its subagents. */
+  | "interim"
+  | "before-question"
+  /** The message has ended before its answer was complete. */
+  | "partial"
+  /** A background command has ended, after the message was answered. */
+  | "background";
 
 /** Starts the key of all that an agent posts with its tools while it works on a message. */
 export const postKey = (inboundId: string) => `post:${inboundId}:`;
 
-export const saidIn = ({ said_json }: Inbound): Part[] => JSON.parse(said_json ?? "[]");
+export const saidIn = ({ said_json }: Inbound): SaidPart[] => JSON.parse(said_json ?? "[]");
 
 /** Keeps what Claude has said for the message's reply, which a later attempt may complete. */
-export async function addToSaid(tx: Tx, inbound: Inbound, parts: Part[]): Promise<Inbound> {
+export async function addToSaid(tx: Tx, inbound: Inbound, parts: SaidPart[]): Promise<Inbound> {
   if (parts.length === 0) return inbound;
   const said_json = JSON.stringify([...saidIn(inbound), ...parts]);
   await updateTurn(tx, inbound.id).set({ said_json }).execute();
@@ -34,19 +40,19 @@ export type Replies = ReturnType<typeof createReplies>;
 /** Turns what Claude has said into messages: all of it, and none of it twice. */
 export function createReplies({ journal }: { journal: Journal }) {
   /** Gives the message that holds the answer, which may be one that the agent posted earlier in its turn. */
-  async function post(tx: Tx, inbound: Inbound, newParts: Part[], occasion: Occasion = "reply") {
-    const stored = occasion === "background" ? [] : saidIn(inbound);
+  async function post(tx: Tx, inbound: Inbound, newParts: SaidPart[], occasion: Occasion = "reply") {
+    const stored = occasion === "background" || occasion === "before-question" ? [] : saidIn(inbound);
     if (stored.length > 0) await updateTurn(tx, inbound.id).set({ said_json: null }).execute();
     const said = [...stored, ...newParts];
 
     // Most answers are one text at the first attempt, and need neither of these queries.
-    const isPlain = said.length === 1 && !inbound.begun && !inbound.cut;
+    const isPlain = occasion === "reply" && said.length === 1 && !inbound.begun && !inbound.cut;
     const earlier = isPlain || occasion === "background" ? [] : await postedFor(tx, inbound);
     const agent = isPlain ? undefined : (await routeChannel(tx, inbound.channel))?.agent;
     const { parts, unsent, repeatsPost } = selectReply(said, {
       replies: agent?.replies ?? "whole",
       mayBeSilent: inbound.author !== "person" || occasion !== "reply" || earlier.length > 0,
-      posted: earlier.map(textOf),
+      posted: earlier.flatMap((message) => textsIn(partsOf(message))),
     });
     if (unsent.length > 0)
       await journal.record(tx, inbound, { kind: "unsent", text: clip(unsent.join("\n\n"), UNSENT_LENGTH) });
@@ -71,7 +77,7 @@ function postedFor(tx: Tx, { id, seq, thread_id, answer_channel }: Inbound) {
   const prefix = postKey(id);
   return tx
     .selectFrom("messages")
-    .select(["id", "text_json"])
+    .selectAll()
     .where((row) => row.and({ thread_id, channel: answer_channel, sender: SESSION, direction: "outbound", partial: 0 }))
     .where("seq", ">", seq)
     .where(({ or, eb, fn, lit }) =>

@@ -1,6 +1,7 @@
 import type { AgentSpec } from "../model/agent.ts";
 import { finalText, type Part, textsIn } from "../model/answer.ts";
 import { meansSilence } from "../model/silence.ts";
+import type { SaidPart } from "../model/turn.ts";
 
 export interface ReplyRules {
   replies: AgentSpec["replies"];
@@ -10,19 +11,43 @@ export interface ReplyRules {
   posted: string[];
 }
 
-/** Splits what Claude said into the parts of its reply, and the texts that go to the timeline alone. Repeats go nowhere. */
-export function selectReply(said: Part[], { replies, mayBeSilent, posted }: ReplyRules) {
-  const last = finalText(said);
-  const isSilent = mayBeSilent && meansSilence(last);
-  const lastAt = said.findLastIndex((part) => part.kind === "text" && part.text === last);
-  const known = new Set(posted.map((text) => text.trim()));
-  const isRepeat = (text: string, at: number) => known.has(text.trim()) || (at < lastAt && text.trim() === last.trim());
+/**
+ * Splits what Claude said into the parts of its reply, and the texts that go to the timeline alone. Repeats go nowhere.
+ * `repeatsPost` says that its last words are among those already posted.
+ */
+export function selectReply(said: SaidPart[], { replies, mayBeSilent, posted }: ReplyRules) {
+  const rounds = roundsIn(said);
+  const isSilent = (round: Part[]) => mayBeSilent && meansSilence(finalText(round));
+  // If none of the reports on subagents has anything to say, what announced them is not worth sending either.
+  const reports = rounds.slice(1);
+  const spoken = reports.length > 0 && reports.every(isSilent) ? [] : rounds.filter((round) => !isSilent(round));
+  const wanted = spoken.flatMap((round) =>
+    replies === "final" ? round.filter(isText).slice(-1) : round.filter(isText),
+  );
 
-  const fresh = said.filter((part, at) => part.kind === "tool" || (part.text.trim() && !isRepeat(part.text, at)));
-  const isSent = (part: Part) => part.kind === "tool" || (!isSilent && (replies === "whole" || part === said[lastAt]));
+  const last = wanted.at(-1);
+  const known = new Set(posted.map((text) => text.trim()));
+  const isRepeat = (part: TextPart) =>
+    known.has(part.text.trim()) || (part !== last && part.text.trim() === last?.text.trim());
+  const fresh = rounds.flat().filter((part) => part.kind === "tool" || (isText(part) && !isRepeat(part)));
+  const isSent = (part: Part) => part.kind === "tool" || wanted.includes(part);
   return {
-    repeatsPost: known.has(last.trim()),
     parts: fresh.filter(isSent),
     unsent: textsIn(fresh.filter((part) => !isSent(part))),
+    repeatsPost: last !== undefined && known.has(last.text.trim()),
   };
+}
+
+type TextPart = Extract<Part, { kind: "text" }>;
+
+const isText = (part: Part): part is TextPart => part.kind === "text" && part.text.trim() !== "";
+
+/** What Claude said before it first stopped, and then what it said each time that a subagent ended. */
+function roundsIn(said: SaidPart[]): Part[][] {
+  const rounds: Part[][] = [[]];
+  for (const { isLast, ...part } of said) {
+    rounds.at(-1)?.push(part);
+    if (isLast) rounds.push([]);
+  }
+  return rounds.filter((round) => round.length > 0);
 }

@@ -15,10 +15,10 @@ import type { Journal } from "./journal.ts";
 import type { Placement } from "./placement.ts";
 import { rollSummary } from "./prompt.ts";
 import { blamesContent, leavesSoundTranscript, type Recovery } from "./recover.ts";
-import { addToSaid, type Replies } from "./replies.ts";
+import { addToSaid, type Replies, saidIn } from "./replies.ts";
 import { type Inbound, inboundInState, loadInbound, loadThread, turnLane, updateThread, updateTurn } from "./rows.ts";
 import { saveCheckpoint } from "./sessions.ts";
-import { markSeen, markUnseen } from "./unseen.ts";
+import { markExchangeUnseen, markSeen, markUnseen } from "./unseen.ts";
 
 const NOTHING_TO_SAY = "The agent had nothing to say.";
 
@@ -112,23 +112,30 @@ export function createSettler(deps: SettleDeps) {
       .execute();
   }
 
-  async function endingOf(tx: Tx, inbound: Inbound, { parts, joined }: Answer, agent: string): Promise<Ending> {
+  async function endingOf(
+    tx: Tx,
+    inbound: Inbound,
+    { parts, joined, reportedIn }: Answer,
+    agent: string,
+  ): Promise<Ending> {
     if (joined) return { state: "answered", reason: `It steered message ${joined}.` };
     if (inbound.task === "compact")
       return { state: "answered", reply: wholeText(parts) || "The session has been compacted.", sender: TANDEM };
     const message = await replies.post(tx, inbound, parts);
     await countTurn(tx, inbound, message?.text ?? "");
+    if (reportedIn)
+      return { state: "answered", reason: `The rest of its answer is in the reply to message ${reportedIn}.` };
     if (message) return { state: "answered", posted: message };
     if (inbound.author === "person")
       await journal.notify(tx, inbound, `nothing:${inbound.id}`, `${agent} has finished, and wrote no answer.`, true);
     return { state: "answered", reason: NOTHING_TO_SAY };
   }
 
-  async function commitComplete(tx: Tx, { work, inbound: own, agent }: Attempt, answer: Answer): Promise<void> {
+  async function commitComplete(tx: Tx, { inbound: own, agent }: Attempt, answer: Answer): Promise<void> {
     const inbound = await loadInbound(tx, answer.messageId);
     const ending = await endingOf(tx, inbound, answer, agent.name);
-    if (inbound.id === own.id) return end(tx, work, inbound, ending);
-    await lanes.cancel(tx, turnLane(inbound.thread_id), inbound.id);
+    // The attempt's own work ends with the attempt, which may go on for the messages that have joined it.
+    if (inbound.id !== own.id) await lanes.cancel(tx, turnLane(inbound.thread_id), inbound.id);
     await conclude(tx, inbound, ending);
   }
 
@@ -138,6 +145,23 @@ export function createSettler(deps: SettleDeps) {
       if (answer.isComplete) await commitComplete(tx, attempt, answer);
       else await addToSaid(tx, await markBegun(tx, answer.messageId), answer.parts);
     }
+  }
+
+  /** The attempt's own message has been answered. Any failure is that of a message which joined it. */
+  async function commitSuccess(tx: Tx, attempt: Attempt, outcome: TurnOutcome): Promise<void> {
+    const { answers, failure, checkpoint, contextTokens } = outcome;
+    await lanes.finish(tx, attempt.work);
+    await setThreadStatus(tx, attempt.inbound, "ok");
+    if (!failure || leavesSoundTranscript(failure)) {
+      await keepSession(tx, attempt, checkpoint ?? lostSession(attempt), contextTokens);
+      await commitAnswers(tx, attempt, answers);
+      return failure ? undefined : holds.lift(tx, attempt);
+    }
+    // The transcript has to be dropped, so the next turn is told of the exchanges that go with it.
+    const complete = answers.filter(({ isComplete }) => isComplete);
+    const thread = await loadThread(tx, attempt.inbound.thread_id);
+    await commitAnswers(tx, attempt, complete);
+    for (const { messageId } of complete) await markExchangeUnseen(tx, messageId, thread);
   }
 
   async function commitFailure(tx: Tx, attempt: Attempt, failure: TurnFailure, outcome: TurnOutcome): Promise<void> {
@@ -174,7 +198,8 @@ export function createSettler(deps: SettleDeps) {
     }
     const resumed = attempt.request.session.bytes > 0;
     const recovery = await chooseRecovery(tx, inbound, failure, { ...attempt, usedTools, resumed });
-    if (recovery.action === "fail") return giveUp({ state: "failed", reason: recovery.reason });
+    if (recovery.action === "fail")
+      return giveUp({ state: "failed", reason: recovery.reason, wouldFailAgain: blamesContent(failure) });
     await apply(tx, attempt, inbound, recovery);
   }
 
@@ -246,40 +271,24 @@ export function createSettler(deps: SettleDeps) {
         return [];
       await keepSession(tx, attempt, checkpoint ?? lostSession(attempt), contextTokens);
       await commitAnswers(tx, attempt, answers);
-      await holds.lift(tx, attempt);
       const open = await inboundInState(tx, attempt.inbound.thread_id, "running")
         .where("said_json", "is not", null)
         .execute();
-      const persons = open.filter(({ author }) => author === "person");
+      const persons = open.filter((one) => one.author === "person" && saidIn(one).at(-1)?.isLast);
       for (const inbound of persons) await replies.post(tx, inbound, [], "interim");
       return persons.map(({ id }) => id);
     },
 
     async settle(tx: Tx, attempt: Attempt, outcome: TurnOutcome): Promise<void> {
       const { work, inbound } = attempt;
-      const { answers, failure, checkpoint, contextTokens } = outcome;
+      const { answers, failure } = outcome;
       await lanes.confirm(tx, work);
-      if (failure && !answers.some(({ messageId, isComplete }) => messageId === inbound.id && isComplete)) {
-        await commitFailure(tx, attempt, failure, outcome);
-      } else if (failure && !leavesSoundTranscript(failure)) {
-        // A message that was added to the turn has spoilt the transcript. The answers before it stand, and are told anew.
-        const complete = answers.filter(({ isComplete }) => isComplete);
-        const thread = await loadThread(tx, inbound.thread_id);
-        await commitAnswers(tx, attempt, complete);
-        for (const { messageId } of complete) await markExchangeUnseen(tx, messageId, thread);
-      } else {
-        await keepSession(tx, attempt, checkpoint ?? lostSession(attempt), contextTokens);
-        await commitAnswers(tx, attempt, answers);
-        await holds.lift(tx, attempt);
-      }
+      const isOwnComplete = answers.some(({ messageId, isComplete }) => messageId === inbound.id && isComplete);
+      const isOwnFailed = failure && !isOwnComplete && (await loadInbound(tx, inbound.id)).state === "running";
+      await (isOwnFailed ? commitFailure(tx, attempt, failure, outcome) : commitSuccess(tx, attempt, outcome));
       // A message that was added to the turn and not answered gets a turn of its own.
       for (const added of await inboundInState(tx, inbound.thread_id, "running").execute())
         await journal.setState(tx, added, "queued");
     },
   };
-}
-
-async function markExchangeUnseen(tx: Tx, messageId: string, thread: Row<"threads">): Promise<void> {
-  const replies = await tx.selectFrom("messages").select("id").where("in_reply_to", "=", messageId).execute();
-  for (const { id } of [{ id: messageId }, ...replies]) await markUnseen(tx, id, thread);
 }

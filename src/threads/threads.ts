@@ -88,7 +88,7 @@ export function createThreads(deps: ThreadsDeps) {
   const gate = createGate(parts);
   const control = createControl({ ...parts, conclude });
   const settler = createSettler({ ...parts, gate, conclude });
-  const answering = createAnswering({ enqueuer, approvals, conclude });
+  const answering = createAnswering({ journal, enqueuer, approvals, conclude });
   const accept = createAccept({ ...parts, answering, control, conclude });
   const switchboard = createSwitchboard({ ...parts, accept });
   const attached = createAttached({ ...parts, settler, switchboard });

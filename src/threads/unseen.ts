@@ -8,20 +8,40 @@ import { type Inbound, isScratch, SCRATCH } from "./rows.ts";
 
 const MOST_TOLD = 20;
 
-type Post = Pick<Row<"messages">, "id" | "channel" | "thread_id">;
+type Post = Pick<Row<"messages">, "id" | "channel" | "thread_id" | "in_reply_to">;
 
 /** Notes a message of the thread itself that its session does not have. */
 export async function markUnseen(db: Db, messageId: string, thread: Row<"threads">): Promise<void> {
   await insert(db, messageId, thread.channel, thread.key);
 }
 
-/** Notes a post that has appeared in a channel, or in one of its chats, unless it came from the thread there. */
-export async function markPosted(db: Db, { id, channel, thread_id }: Post, chat?: string): Promise<void> {
-  const from = await db.selectFrom("threads").select(["channel", "key"]).where("id", "=", thread_id).executeTakeFirst();
-  const key = chat === undefined ? "" : chatKey(chat);
-  const isOwn = from?.channel === channel && (chat === undefined || from.key === key);
-  if (from && !isOwn) await insert(db, id, channel, key);
+/** The same for a message and its replies. */
+export async function markExchangeUnseen(db: Db, messageId: string, thread: Row<"threads">): Promise<void> {
+  const replies = await db.selectFrom("messages").select("id").where("in_reply_to", "=", messageId).execute();
+  for (const { id } of [{ id: messageId }, ...replies]) await markUnseen(db, id, thread);
 }
+
+/**
+ * Notes a post that has appeared in a channel, or in one of its chats, unless the thread there wrote it. In a channel of
+ * many threads, what a job or a program had posted from one of them is news to the next.
+ */
+export async function markPosted(db: Db, post: Post, chat?: string): Promise<void> {
+  const { id, channel, thread_id, in_reply_to } = post;
+  const from = await db.selectFrom("threads").selectAll().where("id", "=", thread_id).executeTakeFirst();
+  const key = chat === undefined ? "" : chatKey(chat);
+  if (!from || (from.channel === channel && unscratched(from) === key)) return;
+  if (from.channel === channel && chat === undefined) {
+    const asked = await db
+      .selectFrom("turns")
+      .select("author")
+      .where("message_id", "=", in_reply_to ?? "")
+      .executeTakeFirst();
+    if (asked?.author !== "schedule" && asked?.author !== "automation") return;
+  }
+  await insert(db, id, channel, key);
+}
+
+const unscratched = (thread: Row<"threads">) => (isScratch(thread) ? thread.key.slice(SCRATCH.length) : thread.key);
 
 function insert(db: Db, message_id: string, channel: string, thread_key: string) {
   return db
@@ -31,20 +51,23 @@ function insert(db: Db, message_id: string, channel: string, thread_key: string)
     .execute();
 }
 
-/** What went to no particular chat is for the channel's next thread that is no chat either, and that a person writes in. */
-function unseenIn(db: Db, thread: Row<"threads">, isByPerson = true) {
-  const key = isScratch(thread) ? thread.key.slice(SCRATCH.length) : thread.key;
-  const isLooseFor = key === "" || (isByPerson && !key.startsWith(chatKey("")));
+/**
+ * The rows for one thread. Those with an empty key are for the channel as a whole: they go to its only thread or, if it
+ * has many, to the next one that a person starts. A transport's chats get only their own.
+ */
+function unseenIn(db: Db, thread: Row<"threads">, isNewByPerson = true) {
+  const key = unscratched(thread);
+  const getsChannelPosts = key === "" || (isNewByPerson && !key.startsWith(chatKey("")));
   return db
     .selectFrom("unseen")
     .innerJoin("messages", "messages.id", "unseen.message_id")
     .where("unseen.channel", "=", thread.channel)
-    .where("thread_key", "in", isLooseFor ? [thread.key, ""] : [thread.key]);
+    .where("thread_key", "in", getsChannelPosts ? [thread.key, ""] : [thread.key]);
 }
 
 /** The latest messages that a thread's chat shows and its session lacks, oldest first, and whether there are more. */
 export async function listUnseen(db: Db, thread: Row<"threads">, { id, author }: Inbound) {
-  const rows = await unseenIn(db, thread, author === "person")
+  const rows = await unseenIn(db, thread, author === "person" && thread.session_id === null)
     .innerJoin("threads", "threads.id", "messages.thread_id")
     .selectAll("messages")
     .select("threads.agent")

@@ -117,3 +117,21 @@ test.concurrent("the model has seen a job's post when a person asks about it", a
   await arrival(owner, /And these/);
   expect(tandem.model.callsFor("And these?")[0].json).toContain(`you (@${bot.me.username})`);
 });
+
+test.concurrent("a question comes after its explanation, and a reply to something else is not its answer", async () => {
+  const { owner } = await rig.addBot();
+  owner.write("SAY Three flats.");
+  const flats = await arrival(owner, /Three flats/);
+  const options = ["10", "50", "100"].map((label) => ({ label, description: "" }));
+  const questions = [{ question: "How many?", header: "Count", multiSelect: false, options }];
+  owner.write(`STEPS SAY Fifty fit in the hall. | TOOL AskUserQuestion ${JSON.stringify({ questions })} | SAY Booked.`);
+  await arrival(owner, /How many\?/);
+  expect(owner.texts()[1]).toBe("Fifty fit in the hall.");
+
+  owner.write({ text: "More on the second flat", reply_to_message: flats });
+  await arrival(owner, /has a question open/);
+  owner.write("3");
+  await arrival(owner, /echo: More on the second flat/);
+  expect(owner.texts().slice(-2)).toEqual(["Booked.", "echo: More on the second flat"]);
+  expect(rig.tandem.model.callsFor("More on the second flat")[0].json).toContain('How many?\\"=\\"3\\"');
+});
