@@ -48,7 +48,7 @@ export default defineConfig({
       },
     ],
     globalSetup: "test/support/global-setup.ts",
-    // Most tests wait on other processes, so there are two more workers than there are cores. A percentage stops at 100.
-    maxWorkers: availableParallelism() + 2,
+    // Most tests wait on other processes, so there is one more worker than there are cores. A percentage stops at 100.
+    maxWorkers: availableParallelism() + 1,
   },
 });
