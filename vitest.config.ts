@@ -14,7 +14,8 @@ const shared = {
   hookTimeout: 120_000,
   // Files share no state but their imports, and loading those again for each would take a tenth of the run.
   isolate: false,
-  expect: { poll: { timeout: 60_000, interval: 40 } },
+  // The run is bound by the processor, so looking more often would only slow down what is waited for.
+  expect: { poll: { timeout: 60_000, interval: 120 } },
 };
 
 const EVERY_TEST = ["src/**/*.test.ts", "test/**/*.test.ts"];

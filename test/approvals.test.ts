@@ -1,9 +1,10 @@
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { reuseTandem } from "./support/reused-tandem.ts";
 import { scratchFolder } from "./support/scratch.ts";
-import { startTandem } from "./support/tandem.ts";
 
+const nextTandem = reuseTandem();
 const pending = async (tandem) => (await tandem.api("GET", "/api/approvals")).approvals;
 
 async function nextRequest(tandem) {
@@ -24,7 +25,7 @@ test("a tool call waits for allow, deny or always, whatever the workspace's sett
   mkdirSync(join(workspace.path, ".claude"));
   for (const name of ["settings.json", "settings.local.json"])
     writeFileSync(join(workspace.path, ".claude", name), JSON.stringify(settings));
-  await using tandem = await startTandem({
+  const tandem = await nextTandem({
     agents: [{ name: "careful", permissions: "ask", workspace: workspace.path }],
   });
 
@@ -64,14 +65,14 @@ test("a tool call waits for allow, deny or always, whatever the workspace's sett
 });
 
 test("unanswered means denied, and the wait does not count towards the deadline", async () => {
-  await using tandem = await startTandem({ agents: [{ name: "careful", permissions: "ask" }] });
+  const tandem = await nextTandem({ agents: [{ name: "careful", permissions: "ask" }] });
   await tandem.ask("careful", "warm up");
   await tandem.settings({ approvalTimeoutSeconds: 5, turnTimeoutSeconds: 4 });
   expect(await tandem.ask("careful", "RUN touch a")).toBe("error: Nobody answered in time, which counts as denied.");
 });
 
 test("a request outlives a graceful restart without being asked again", async () => {
-  await using tandem = await startTandem({ agents: [{ name: "careful", permissions: "ask" }] });
+  const tandem = await nextTandem({ agents: [{ name: "careful", permissions: "ask" }] });
   const id = await tandem.send("careful", "RUN echo ran");
   const request = await nextRequest(tandem);
   await tandem.restart();
@@ -81,7 +82,7 @@ test("a request outlives a graceful restart without being asked again", async ()
 });
 
 test("background work that dies with the daemon is reported, and its request is taken back", async () => {
-  await using tandem = await startTandem({ agents: [{ name: "careful", permissions: "ask" }] });
+  const tandem = await nextTandem({ agents: [{ name: "careful", permissions: "ask" }] });
   const command = JSON.stringify({ command: "until [ -e go ]; do sleep 0.05; done", run_in_background: true });
   const id = await tandem.send("careful", `STEPS TOOL Bash ${command} | SAY Started. | STOP end_turn | RUN touch a`);
   await tandem.api("POST", `/api/approvals/${(await nextRequest(tandem)).id}`, { decision: "allow" });
@@ -95,7 +96,7 @@ test("background work that dies with the daemon is reported, and its request is 
 });
 
 test("Claude's question reaches the person, whose next words answer it", async () => {
-  await using tandem = await startTandem();
+  const tandem = await nextTandem();
   const options = ["Tea", "Coffee"].map((label) => ({ label, description: "hot" }));
   const question = `TOOL AskUserQuestion ${JSON.stringify({ questions: [{ question: "Which?", header: "Drink", multiSelect: false, options }] })}`;
 
@@ -110,7 +111,7 @@ test("Claude's question reaches the person, whose next words answer it", async (
 });
 
 test("an agent cannot give a verdict, even one that may write message notes", async () => {
-  await using tandem = await startTandem({
+  const tandem = await nextTandem({
     agents: [
       { name: "careful", permissions: "ask" },
       { name: "mole", vault: { access: "admin" } },

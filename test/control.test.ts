@@ -3,14 +3,15 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { say } from "../src/demo/moves.ts";
 import { claudesBelow, descendantsOf } from "./support/processes.ts";
-import { startTandem } from "./support/tandem.ts";
+import { reuseTandem } from "./support/reused-tandem.ts";
 
+const nextTandem = reuseTandem();
 const isRunning = (tandem, command) => descendantsOf(tandem.pid).some((process) => process.command === command);
 const threadsOf = async (tandem, channel) => (await tandem.api("GET", `/api/threads?channel=${channel}`)).threads;
 
 describe("threads", () => {
   test("of a multi-threaded agent are fresh unless named by a subject or a reply, and run side by side", async () => {
-    await using tandem = await startTandem({ agents: [{ name: "desk", mode: "multi-threaded" }] });
+    const tandem = await nextTandem({ agents: [{ name: "desk", mode: "multi-threaded" }] });
     const resume = tandem.model.pause("slow");
     const slow = await tandem.send("desk", { text: "slow", subject: "a/b" });
     const { replies } = await tandem.outcome(await tandem.send("desk", "loose"));
@@ -29,7 +30,7 @@ describe("threads", () => {
   });
 
   test("can be renamed, reset and deleted, which clears their notes, files and checkpoint", async () => {
-    await using tandem = await startTandem();
+    const tandem = await nextTandem();
     await tandem.ask("assistant", { text: "one", files: [{ name: "a.txt", base64: btoa("a") }] });
     const [{ id }] = await threadsOf(tandem, "assistant");
     expect(await tandem.cli(["thread", "rename", id, "Trip", "plans"])).toMatchObject({ code: 0 });
@@ -51,7 +52,7 @@ describe("threads", () => {
   });
 
   test("that are reset during a turn forget that turn too", async () => {
-    await using tandem = await startTandem();
+    const tandem = await nextTandem();
     const resume = tandem.model.pause("one");
     await tandem.until(await tandem.send("assistant", "one"), "running");
     await tandem.api("POST", "/api/agents/assistant/restart");
@@ -62,7 +63,7 @@ describe("threads", () => {
 
 describe("control", () => {
   test("/stop kills the running command, and the thread goes on and remembers", async () => {
-    await using tandem = await startTandem();
+    const tandem = await nextTandem();
     expect(await tandem.ask("assistant", "/stop")).toBe("Nothing is running.");
     expect(await tandem.api("POST", "/api/channels/assistant/stop")).toEqual({ ok: true, stopped: [] });
 
@@ -79,7 +80,7 @@ describe("control", () => {
   });
 
   test("/stop also ends background tasks, and work that was handed to another agent", async () => {
-    await using tandem = await startTandem({ agents: [{ name: "boss", delegates: "assistant" }] });
+    const tandem = await nextTandem({ agents: [{ name: "boss", delegates: "assistant" }] });
     await tandem.ask("boss", 'TOOL Bash {"command":"sleep 616","run_in_background":true}');
     const id = await tandem.send("boss", 'TOOL mcp__tandem__delegate {"agent":"assistant","text":"RUN sleep 617"}');
     const task = (await tandem.outcome(id)).timeline.find(({ kind }) => kind === "handed_on");
@@ -95,7 +96,7 @@ describe("control", () => {
   });
 
   test("a command works from a note too", async () => {
-    await using tandem = await startTandem();
+    const tandem = await nextTandem();
     tandem.model.pause("slow");
     const id = await tandem.send("assistant", "slow");
     await expect.poll(() => tandem.model.calls.length).toBe(1);
@@ -108,7 +109,7 @@ describe("control", () => {
   });
 
   test("/steer joins a running tool call, follows a final text, and is a plain message otherwise", async () => {
-    await using tandem = await startTandem();
+    const tandem = await nextTandem();
     expect(await tandem.ask("assistant", "/steer alone")).toBe("echo: alone");
 
     const wait = "until [ -e go ]; do sleep 0.05; done";
@@ -135,7 +136,7 @@ describe("control", () => {
   });
 
   test("/compact keeps a checkpoint that resumes, /new forgets, and /help lists", async () => {
-    await using tandem = await startTandem();
+    const tandem = await nextTandem();
     expect(await tandem.ask("assistant", "/compact")).toContain("no session");
     for (const text of ["one", "two", "three"]) await tandem.ask("assistant", text);
     tandem.model.direct = ({ text }) => (text.includes("summary") ? say("THE-SUMMARY") : undefined);
@@ -153,7 +154,7 @@ describe("control", () => {
   });
 
   test("a queued message can be cancelled, and a failed one retried", async () => {
-    await using tandem = await startTandem();
+    const tandem = await nextTandem();
     const resume = tandem.model.pause("first");
     await tandem.send("assistant", "first");
     const cancelled = await tandem.send("assistant", "second");

@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
 import { callTool, say } from "../src/demo/moves.ts";
-import { startTandem } from "./support/tandem.ts";
+import { reuseTandem } from "./support/reused-tandem.ts";
 
+const nextTandem = reuseTandem();
 const RING = [
   { name: "a", delegates: "b" },
   { name: "b", delegates: "c" },
@@ -17,7 +18,7 @@ const forwardTo = (next) => (call) =>
 const fromAgents = (tandem) => tandem.sql("select hops from turns where author = 'agent'");
 
 test("a delegate's answer comes back as a callback, and only listed agents can be asked", async () => {
-  await using tandem = await startTandem({ agents: RING });
+  const tandem = await nextTandem({ agents: RING });
   expect(await tandem.tool("a", "delegate", { agent: "c", text: "hi" })).toContain("may delegate only to: b");
   expect(await tandem.ask("assistant", "TOOLS")).not.toContain("delegate");
 
@@ -52,7 +53,7 @@ test.each([
 ])(
   "agents that forward in a ring stop at the cap on %s, across a restart, with one notice",
   async (cap, settings, isCapped) => {
-    await using tandem = await startTandem({ agents: RING });
+    const tandem = await nextTandem({ agents: RING });
     await tandem.settings(settings);
     tandem.model.direct = forwardTo({ a: "b", b: "c", c: "a" });
     await tandem.send("a", "start");
@@ -67,7 +68,7 @@ test.each([
 );
 
 test("the cap on spend counts the first turn too", async () => {
-  await using tandem = await startTandem();
+  const tandem = await nextTandem();
   await tandem.settings({ maxChainUsd: 0.0005 });
   const { message } = await tandem.outcome(await tandem.send("assistant", "RUN echo one"));
   expect(message).toMatchObject({
@@ -79,7 +80,7 @@ test("the cap on spend counts the first turn too", async () => {
 });
 
 test("a person goes before the agents' messages that are waiting, and a turn may end in silence", async () => {
-  await using tandem = await startTandem({ agents: RING });
+  const tandem = await nextTandem({ agents: RING });
   const resume = tandem.model.pause("busy");
   await tandem.until(await tandem.send("b", "busy"), "running");
   await tandem.tool("a", "delegate", { agent: "b", text: "SAY NO_REPLY" });

@@ -5,9 +5,10 @@ import { brotliDecompressSync } from "node:zlib";
 import sharp from "sharp";
 import { expect, test } from "vitest";
 import { answer } from "../src/demo/moves.ts";
+import { reuseTandem } from "./support/reused-tandem.ts";
 import { scratchFolder } from "./support/scratch.ts";
-import { startTandem } from "./support/tandem.ts";
 
+const nextTandem = reuseTandem();
 const imagesIn = (call) =>
   call.body.messages.flatMap(({ content }) => content).filter((block) => block.type === "image");
 
@@ -29,7 +30,7 @@ const HEIC_BOMB = brotliDecompressSync(
 );
 
 test("an attachment can be read inside, not changed, and is on the message's note", async () => {
-  await using tandem = await startTandem();
+  const tandem = await nextTandem();
   const files = [{ name: "../../notes ü.txt", base64: btoa("from outside") }];
   const reply = await tandem.ask("assistant", { files, text: "RUN cat /tandem/inbox/*/.._*; touch /tandem/inbox/new" });
   expect(reply).toMatch(/from outside.*Read-only file system/s);
@@ -50,7 +51,7 @@ test("files keep their names in any script, on the way in and back out, and no n
   ];
   const changed = { "..": "_..", [`${"क".repeat(100)}.txt`]: `${"क".repeat(83)}.txt` };
   const files = [...kept, ...Object.keys(changed)].map((name, at) => ({ name, base64: btoa(`file number ${at}.`) }));
-  await using tandem = await startTandem();
+  const tandem = await nextTandem();
   const reads = (call) => pathsIn(call).map((file_path) => ({ tool: "Read", input: { file_path } }));
   const sends = (call) => pathsIn(call).map((path) => ({ tool: "mcp__tandem__send-file", input: { path } }));
   tandem.model.play((call) => answer([...reads(call), ...sends(call)]));
@@ -77,7 +78,7 @@ test("a HEIC photo is seen whatever its name and type, and a pixel bomb or a bro
     name: "IMG_0001",
     base64: bytes.toString("base64"),
   }));
-  await using tandem = await startTandem();
+  const tandem = await nextTandem();
   expect(await tandem.ask("assistant", { text: "look", files })).toBe("echo: look");
   expect(pathsIn(tandem.model.calls[0])).toHaveLength(3);
   const [image, ...others] = imagesIn(tandem.model.calls[0]);
@@ -95,7 +96,7 @@ test("a HEIC photo is seen whatever its name and type, and a pixel bomb or a bro
 });
 
 test("a 5.8 MB image is shrunk before it enters the session, and a broken one stays a file", async () => {
-  await using tandem = await startTandem();
+  const tandem = await nextTandem();
   const raw = { width: 2400, height: 810, channels: 3 };
   const noise = createCipheriv("aes-128-ctr", Buffer.alloc(16), Buffer.alloc(16)).update(Buffer.alloc(2400 * 810 * 3));
   const png = await sharp(noise, { raw }).png().toBuffer();
@@ -117,7 +118,7 @@ test("an agent can send a file that it can read, and no other", async () => {
   using outside = scratchFolder();
   const secret = join(outside.path, "secret");
   writeFileSync(secret, "CANARY");
-  await using tandem = await startTandem();
+  const tandem = await nextTandem();
   await tandem.ask(
     "assistant",
     `RUN echo '<script>' > /tmp/page.html; ln -s ${secret} link; ln -s ${tandem.dataDir}/secret.key key`,

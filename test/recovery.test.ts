@@ -4,9 +4,11 @@ import { describe, expect, test } from "vitest";
 import { say } from "../src/demo/moves.ts";
 import { API_KEY } from "./support/model.ts";
 import { claudesBelow } from "./support/processes.ts";
+import { reuseTandem } from "./support/reused-tandem.ts";
 import { scratchFolder } from "./support/scratch.ts";
 import { startTandem } from "./support/tandem.ts";
 
+const nextTandem = reuseTandem();
 const sessionOf = (tandem) => tandem.sql("select session_id from threads")[0].session_id;
 
 describe("work is held", () => {
@@ -63,7 +65,7 @@ describe("work is held", () => {
   });
 
   test("on a usage limit, for every agent on that credential, with one notice a chat that has the time", async () => {
-    await using tandem = await startTandem({ agents: [{ name: "other" }] });
+    const tandem = await nextTandem({ agents: [{ name: "other" }] });
     tandem.model.direct = () => ({ kind: "fail", status: 429, retryAfter: "7200" });
     await tandem.until(await tandem.send("assistant", "m1"), "held");
     const calls = tandem.model.calls.length;
@@ -126,14 +128,14 @@ describe("work is held", () => {
 
 describe("a passing fault", () => {
   test("is retried with the message itself when nothing had been done", async () => {
-    await using tandem = await startTandem();
+    const tandem = await nextTandem();
     expect(await tandem.ask("assistant", "FAIL 529 4")).toBe("recovered");
     expect(tandem.model.calls.at(-1).texts).toEqual(["FAIL 529 4"]);
     expect(await tandem.notices("assistant")).toEqual([]);
   });
 
   test("is retried with a nudge when a tool has run, so that it does not run again", async () => {
-    await using tandem = await startTandem();
+    const tandem = await nextTandem();
     tandem.model.direct = ({ afterTool, text }) =>
       afterTool && text.startsWith("RUN") ? { kind: "fail", status: 529 } : undefined;
     expect(await tandem.ask("assistant", "RUN echo once >> log")).toContain("Go on from where you were");
@@ -142,7 +144,7 @@ describe("a passing fault", () => {
   });
 
   test("that is the CLI's own death is retried from the checkpoint", async () => {
-    await using tandem = await startTandem();
+    const tandem = await nextTandem();
     await tandem.ask("assistant", "one");
     tandem.model.pause("two");
     await tandem.send("assistant", "two");
@@ -155,7 +157,7 @@ describe("a passing fault", () => {
 
 describe("a session", () => {
   test("whose checkpoint is lost rolls over once, with a recap and a notice", async () => {
-    await using tandem = await startTandem();
+    const tandem = await nextTandem();
     await tandem.ask("assistant", "my code word is heron");
     const lost = sessionOf(tandem);
     await tandem.stop();
@@ -172,7 +174,7 @@ describe("a session", () => {
     using outside = scratchFolder();
     const canary = join(outside.path, "canary.jsonl");
     writeFileSync(canary, '{"parentUuid":null,"secret":"CANARY"}\n');
-    await using tandem = await startTandem();
+    const tandem = await nextTandem();
     await tandem.ask("assistant", "my code word is heron");
     await tandem.ask("assistant", `RUN ln -sf ${canary} $CLAUDE_CONFIG_DIR/projects/thread/*.jsonl`);
     expect(
@@ -191,7 +193,7 @@ describe("a session", () => {
   ])(
     "that is %s rolls over with a bounded recap, but not for a message that is itself at fault",
     async (_, message) => {
-      await using tandem = await startTandem();
+      const tandem = await nextTandem();
       await tandem.ask("assistant", `start ${"x".repeat(100_000)} OLD-HISTORY`);
       tandem.model.direct = ({ json }) =>
         /OLD-HISTORY|AT-FAULT/.test(json) ? { kind: "fail", status: 400, message } : undefined;

@@ -1,12 +1,13 @@
 import { expect, test } from "vitest";
-import { startTandem } from "./support/tandem.ts";
+import { reuseTandem } from "./support/reused-tandem.ts";
 
+const nextTandem = reuseTandem();
 const NOTES = "/vault/default/api/notes";
 const jobsOf = async (tandem) => (await tandem.api("GET", "/api/jobs")).jobs;
 const now = () => new Date().toISOString();
 
 test("a job note runs at its time, once, and reports the turn's result", async () => {
-  await using tandem = await startTandem();
+  const tandem = await nextTandem();
   const metadata = { agent: "assistant", At: now(), jobId: "once" };
   const { id } = await tandem.api("POST", NOTES, { content: "good morning", tags: ["#agent/job"], metadata });
   await expect.poll(async () => (await tandem.api("GET", `${NOTES}/${id}`)).metadata.lastStatus).toBe("ok");
@@ -20,7 +21,7 @@ test("a job note runs at its time, once, and reports the turn's result", async (
 });
 
 test("a daily job that the machine slept through runs once on waking, marked late", async () => {
-  await using tandem = await startTandem();
+  const tandem = await nextTandem();
   const job = { id: "daily", channel: "assistant", message: "report", schedule: { cron: "@daily", tz: "Asia/Tokyo" } };
   const { nextRunAt } = (await tandem.api("POST", "/api/jobs", job)).job;
   expect(nextRunAt).toMatch(/T15:00:00/);
@@ -46,7 +47,7 @@ test("a daily job that the machine slept through runs once on waking, marked lat
 });
 
 test("a bad schedule is refused with the reason, in the API and on a note", async () => {
-  await using tandem = await startTandem();
+  const tandem = await nextTandem();
   for (const [schedule, reason] of [
     [{ cron: "61 * * * *" }, "minute"],
     [{ cron: "@daily", tz: "Mars/Olympus" }, '"tz"'],
@@ -92,7 +93,7 @@ test("a bad schedule is refused with the reason, in the API and on a note", asyn
 });
 
 test("a job answers in deliverTo, and what goes wrong with one that has no chat goes to the owner's", async () => {
-  await using tandem = await startTandem({ agents: [{ name: "worker" }, { name: "keyless", credentialRef: "none" }] });
+  const tandem = await nextTandem({ agents: [{ name: "worker" }, { name: "keyless", credentialRef: "none" }] });
   await tandem.api("POST", "/api/channels", { name: "alerts" });
   await tandem.settings({ noticeChannel: "alerts" });
   const add = (id, job) => tandem.api("POST", "/api/jobs", { id, channel: "worker", schedule: { at: now() }, ...job });
@@ -119,7 +120,7 @@ test("a job answers in deliverTo, and what goes wrong with one that has no chat 
 });
 
 test("an agent schedules work for itself in the chat that it is in, within a cap", async () => {
-  await using tandem = await startTandem({ agents: [{ name: "desk", mode: "multi-threaded" }] });
+  const tandem = await nextTandem({ agents: [{ name: "desk", mode: "multi-threaded" }] });
   await tandem.ask("desk", {
     subject: "dentist",
     text: `TOOL mcp__tandem__schedule ${JSON.stringify({ message: "remind", at: now() })}`,

@@ -1,8 +1,10 @@
 import { expect, test } from "vitest";
 import { descendantsOf, survivorsOf } from "./support/processes.ts";
+import { reuseTandem } from "./support/reused-tandem.ts";
 import { startTandem } from "./support/tandem.ts";
 import { connect } from "./support/terminal.ts";
 
+const nextTandem = reuseTandem();
 const TAKE_OVER = "/terminal/scout?mode=take-over";
 const WAITING = "The thread has been taken over in a terminal.";
 
@@ -53,7 +55,7 @@ test("after a crash what was said is remembered, the thread goes on, and the tak
 });
 
 test("it has the agent's tools and budget, follows /clear, and is stored when Tandem stops", async () => {
-  await using tandem = await startTandem({ agents: [{ name: "scout" }] });
+  const tandem = await nextTandem({ agents: [{ name: "scout" }] });
   await tandem.ask("scout", "first");
   using claude = await connect(tandem, `${TAKE_OVER}&cols=200`);
   await claude.say("RUN echo made > made.txt; echo $((6*7))", "result: 42");
@@ -89,7 +91,7 @@ test("it has the agent's prompt and credential, and says why when it cannot star
 });
 
 test("an agent that must ask does so in the terminal, and a reset or deletion of the thread ends it", async () => {
-  await using tandem = await startTandem({ agents: [{ name: "scout", permissions: "ask" }] });
+  const tandem = await nextTandem({ agents: [{ name: "scout", permissions: "ask" }] });
   await tandem.ask("scout", "first");
   using claude = await connect(tandem, TAKE_OVER);
   const { threadId } = claude.info();

@@ -1,13 +1,15 @@
 import { describe, expect, test } from "vitest";
 import { API_KEY } from "./support/model.ts";
 import { claudesBelow, descendantsOf, survivorsOf } from "./support/processes.ts";
+import { reuseTandem } from "./support/reused-tandem.ts";
 import { startTandem } from "./support/tandem.ts";
 
+const nextTandem = reuseTandem();
 const NOTES = "/vault/default/api/notes";
 
 describe("a message", () => {
   test("is run by the real CLI in the sandbox, and leaves an inbound, an outbound and a thread note", async () => {
-    await using tandem = await startTandem();
+    const tandem = await nextTandem();
     const id = await tandem.send("assistant", "RUN hostname; pwd");
     await tandem.idle();
 
@@ -32,7 +34,7 @@ describe("a message", () => {
   });
 
   test("sent twice with one id is answered once", async () => {
-    await using tandem = await startTandem();
+    const tandem = await nextTandem();
     const ids = await Promise.all([1, 2, 3].map(() => tandem.send("assistant", { id: "m1", text: "hi" })));
     await tandem.idle();
     expect(new Set(ids).size).toBe(1);
@@ -40,7 +42,7 @@ describe("a message", () => {
   });
 
   test("written as a note is routed by either key, and completed so that one query lists the transcript", async () => {
-    await using tandem = await startTandem();
+    const tandem = await nextTandem();
     const write = (content, metadata) =>
       tandem.api("POST", NOTES, { content, metadata, tags: ["#agent/message/inbound"] });
     const first = await write("one", { agent: "assistant" });
@@ -56,7 +58,7 @@ describe("a message", () => {
   });
 
   test("written as a note for nobody says so, and is answered once it is mended", async () => {
-    await using tandem = await startTandem();
+    const tandem = await nextTandem();
     const { id } = await tandem.api("POST", NOTES, {
       content: "hi",
       metadata: { agent: "nobody" },
@@ -74,7 +76,7 @@ describe("a message", () => {
   });
 
   test("is plain text whatever it holds", async () => {
-    await using tandem = await startTandem();
+    const tandem = await nextTandem();
     const texts = [
       "x".repeat(140_000),
       "a\0b",
@@ -90,7 +92,7 @@ describe("a message", () => {
   });
 
   test("streams its text and its tool calls", async () => {
-    await using tandem = await startTandem();
+    const tandem = await nextTandem();
     const events = await tandem.watch("assistant");
     await tandem.ask("assistant", "RUN echo hi");
     await tandem.ask("assistant", "DRIP 3 20");
@@ -108,7 +110,7 @@ describe("a message", () => {
 
 describe("a thread", () => {
   test("answers what queues up in order, one reply each, from one warm process", async () => {
-    await using tandem = await startTandem();
+    const tandem = await nextTandem();
     const resume = tandem.model.pause("m0");
     const texts = ["m0", "m1", "m2", "m3", "m4"];
     const ids = [];
@@ -141,7 +143,7 @@ describe("a thread", () => {
   });
 
   test("keeps a summary out of the prompt and out of the owner's text, which the agent does get", async () => {
-    await using tandem = await startTandem();
+    const tandem = await nextTandem();
     await tandem.ask("assistant", "SAY first-answer");
     await tandem.idle();
     await tandem.api("PATCH", `${NOTES}/Threads/assistant/assistant`, { content: "OWNERS-TEXT", force: true });
@@ -158,7 +160,7 @@ describe("a thread", () => {
 
 describe("limits", () => {
   test("a turn that passes its deadline keeps its words and fails with the reason, its command dies, and the next is answered", async () => {
-    await using tandem = await startTandem();
+    const tandem = await nextTandem();
     await tandem.ask("assistant", "warm up");
     await tandem.settings({ turnTimeoutSeconds: 1 });
     const { message, replies } = await tandem.outcome(
@@ -187,7 +189,7 @@ describe("limits", () => {
   });
 
   test("SIGTERM loses nothing and leaves nothing running", async () => {
-    await using tandem = await startTandem();
+    const tandem = await nextTandem();
     tandem.model.pause("one");
     for (const text of ["one", "two"]) await tandem.send("assistant", text);
     await expect.poll(() => tandem.model.calls.length).toBe(1);

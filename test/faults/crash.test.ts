@@ -4,9 +4,11 @@ import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { callTool } from "../../src/demo/moves.ts";
 import { descendantsOf, survivorsOf } from "../support/processes.ts";
+import { reuseTandem } from "../support/reused-tandem.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { startTandem } from "../support/tandem.ts";
 
+const nextTandem = reuseTandem();
 const SOAK = process.env.TANDEM_SOAK === "1";
 const CRASH_POINT = ["--import", join(import.meta.dirname, "../support/crash-point.ts")];
 
@@ -29,7 +31,7 @@ async function expectAnsweredOnce(tandem, texts) {
 }
 
 test("SIGKILL during the third of 20 messages loses none, doubles none and leaves no process", async () => {
-  await using tandem = await startTandem();
+  const tandem = await nextTandem();
   const texts = Array.from({ length: 20 }, (_, at) => `message ${at + 1}`);
   const sleep = callTool("Bash", { command: "sleep 612" });
   tandem.model.direct = (call) => (call.text === "message 3" ? sleep : undefined);
@@ -104,7 +106,7 @@ test("a kill at any step from accept to delivery leaves exactly one reply", {
 });
 
 test("a message that kills the daemon every time fails visibly, and the next is answered", async () => {
-  await using tandem = await startTandem();
+  const tandem = await nextTandem();
   tandem.model.pause("poison");
   const id = await tandem.send("assistant", "poison");
   await tandem.send("assistant", "next");
@@ -122,7 +124,7 @@ test("a message that kills the daemon every time fails visibly, and the next is 
 
 test("held work, an approval, a schedule and a delegation each happen once across kills", async () => {
   using workspace = scratchFolder();
-  await using tandem = await startTandem({
+  const tandem = await nextTandem({
     agents: [
       { name: "keyless", credentialRef: "later" },
       { name: "careful", permissions: "ask", workspace: workspace.path },

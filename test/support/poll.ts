@@ -10,7 +10,7 @@ export function poll(read, isNegated = false) {
           const assertion = expect(await read());
           (isNegated ? assertion.not : assertion)[matcher](...expected);
         },
-        { timeout: 60_000, interval: 40 },
+        { timeout: 60_000, interval: 120 },
       );
   return new Proxy({}, { get: (_, name) => (name === "not" ? poll(read, true) : check(name)) });
 }
