@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { answer, bash, say } from "../../src/demo/moves.ts";
 import { poll } from "../support/poll.ts";
-import { arrival, OWNER, shareTelegram, shows } from "../support/telegram/rig.ts";
+import { arrival, shareTelegram, shows } from "../support/telegram/rig.ts";
 import { Refusal, tappableCommands } from "../support/telegram/strictness.ts";
 
 const rig = shareTelegram();
@@ -38,15 +38,6 @@ test.concurrent("a draft and its stop button outlast a silent tool call, and a s
     expect(bot.callsOf("sendMessageDraft").every(({ can_stop }) => can_stop)).toBe(true);
   };
   await Promise.all(drafts.map(outlasts));
-});
-
-test.concurrent("/stop in the middle of an answer leaves its words in the chat, in place of the preview", async () => {
-  const { bot } = await rig.addBot({ allow: [-100] });
-  const group = bot.group(-100, OWNER);
-  group.write(`@${bot.me.username} DRIP 600 100`);
-  await arrival(group, /^w0 w1/);
-  group.write("/stop");
-  await poll(() => group.texts().sort()).toEqual(["Stopped.", expect.stringMatching(/^w0 w1.*\n\n\(Unfinished/)]);
 });
 
 test.concurrent("when a draft is told to wait, previews do and the answer does not", async () => {

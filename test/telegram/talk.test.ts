@@ -7,6 +7,7 @@ import { arrival, FRIEND, forwarded, OWNER, shareTelegram, shows } from "../supp
 import { Refusal, tappableCommands } from "../support/telegram/strictness.ts";
 
 const rig = shareTelegram();
+const STOPPED_IN_MID_ANSWER = ["Stopped.", expect.stringMatching(/^w0 w1.*\n\n\(Unfinished/)];
 const png = () =>
   sharp({ create: { width: 4, height: 4, channels: 3, background: "red" } })
     .png()
@@ -138,7 +139,7 @@ test.concurrent("G1, G2: every character shows, long code splits into whole part
   expect(bot.callsOf("sendMessage").every((args) => args.link_preview_options.is_disabled)).toBe(true);
 });
 
-test.concurrent("typing and a live preview come before the answer, and leave nothing behind", async () => {
+test.concurrent("typing and a live preview give way to the answer, or to what a stopped turn had said", async () => {
   const { bot, owner } = await rig.addBot({ allow: [OWNER.id, -100] });
   const group = bot.group(-100, OWNER);
   owner.write("DRIP 40 100");
@@ -148,7 +149,7 @@ test.concurrent("typing and a live preview come before the answer, and leave not
   await poll(() => bot.callsOf("editMessageText")).not.toEqual([]);
   expect(group.messages()).toMatchObject([{ isSilent: true, text: expect.stringMatching(/^w0 w1 /) }]);
   group.write("/stop");
-  await shows(group, "Stopped.");
+  await poll(() => group.texts().sort()).toEqual(STOPPED_IN_MID_ANSWER);
   const methodsIn = (chat) => [
     ...new Set(bot.calls.filter(({ args }) => args.chat_id === chat.id).map(({ method }) => method)),
   ];
@@ -161,12 +162,12 @@ test.concurrent("a draft's stop button and /stop end the turn of their own chat 
   const { bot, owner, inbound } = await rig.addBot({ allow: [OWNER.id, FRIEND.id] });
   const friend = bot.privately(FRIEND);
   owner.write("DRIP 600 100");
-  await poll(() => bot.callsOf("sendMessageDraft")).not.toEqual([]);
+  await poll(() => owner.draft()?.text).toMatch(/^w0 w1/);
   friend.write(`/stop@${bot.me.username}`);
   await shows(friend, "Nothing is running.");
   owner.pressStop();
-  await shows(owner, "Stopped.");
-  await poll(async () => (await inbound())[0].state).toBe("stopped");
+  await poll(() => owner.texts().sort()).toEqual(STOPPED_IN_MID_ANSWER);
+  expect((await inbound())[0].state).toBe("stopped");
 });
 
 test.concurrent("files go as photo, voice or document, by type and size", async () => {
