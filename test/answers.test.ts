@@ -257,7 +257,7 @@ describe.concurrent("background work", () => {
     await poll(agent.replies).toEqual(["I will report back."]);
     const post = callTool("mcp__tandem__send-message", { text: "It is 4." });
     agent.direct = ({ json, afterTool }) =>
-      json.includes("broke off") ? (afterTool ? say("It is 4.") : post) : OVERLOADED;
+      json.includes('begins \\"2+2?\\" broke off') ? (afterTool ? say("It is 4.") : post) : OVERLOADED;
     expect(await agent.outcome("2+2?")).toMatchObject({
       message: { usage: { inputTokens: 200 } },
       replies: [{ text: "It is 4." }],
@@ -267,6 +267,39 @@ describe.concurrent("background work", () => {
     await agent.release();
     await tandem.until(first, "answered");
     expect(await agent.replies()).toEqual(["I will report back.", "It is 4.", "subagent: result: FOUND"]);
+  });
+
+  test("lets the person go on talking after an earlier message's command has ended", async () => {
+    const agent = await shared.addAgent();
+    await agent.ask(`STEPS ${inBackground(WAIT)} | SAY Started.`);
+    await agent.send("AGENT SLEEP 600000");
+    await poll(agent.replies).toHaveLength(2);
+    await agent.release();
+    await poll(() => agent.calls.some(isAboutTask)).toBe(true);
+    expect(await agent.ask("Still there?")).toBe("echo: Still there?");
+    await agent.ask("/stop");
+  });
+
+  test("keeps a paused answer apart from the message that waits behind it", async () => {
+    const { tandem } = shared;
+    const agent = await shared.addAgent();
+    const first = await agent.send(RESEARCH);
+    await poll(agent.replies).toHaveLength(1);
+    const paused = Promise.withResolvers();
+    const lastWords = ({ body }) => JSON.stringify(body.messages.findLast(({ role }) => role === "user"));
+    agent.direct = (call) => {
+      if (lastWords(call).includes("broke off")) return say("It is 4.");
+      return call.text === "2+2?" ? paused.promise : undefined;
+    };
+    const second = await agent.send("2+2?");
+    await poll(() => agent.calls.some(({ text }) => text === "2+2?")).toBe(true);
+    const third = await agent.send("/steer RUN echo three");
+    await tandem.until(third, "running");
+    paused.resolve(say("Counting.", { stop: "pause_turn" }));
+    expect((await tandem.outcome(second)).replies).toMatchObject([{ text: "Counting.\n\nIt is 4." }]);
+    expect((await tandem.outcome(third)).replies).toMatchObject([{ text: "result: three" }]);
+    await agent.ask("/stop");
+    await tandem.until(first, "stopped");
   });
 
   test("of two messages ends each with its own subagent", async () => {

@@ -34,13 +34,13 @@ export function createOpenAnswers(tasks: Tasks) {
         unanswered.delete(uuid);
         if (other && other !== answer) Object.assign(other, { isComplete: true, joined: messageId });
       }
-      const isOver = !how.failure && !how.isPaused;
+      const endedNormally = !how.failure && !how.isPaused;
       answer.parts.push(
-        ...parts.map((part, at) => (isOver && at === parts.length - 1 ? { ...part, isLast: true } : part)),
+        ...parts.map((part, at) => (endedNormally && at === parts.length - 1 ? { ...part, isLast: true } : part)),
       );
       answer.failure = how.failure;
-      answer.isComplete = isOver && !tasks.isAwaitedBy(messageId) && !isUnanswered(messageId);
-      if (isOver) lastSpokenTo = messageId;
+      answer.isComplete = endedNormally && !tasks.isAwaitedBy(messageId) && !isUnanswered(messageId);
+      if (endedNormally) lastSpokenTo = messageId;
     },
 
     /** The CLI has nothing more to say. Completes every answer that has not failed, and gives the first that has. */
@@ -48,7 +48,8 @@ export function createOpenAnswers(tasks: Tasks) {
       const open = [...answers.values()].filter(({ isComplete }) => !isComplete);
       for (const answer of open.filter(({ failure }) => !failure)) {
         answer.isComplete = true;
-        if (tasks.hasNewsFor(answer.messageId) && lastSpokenTo !== answer.messageId) answer.reportedIn = lastSpokenTo;
+        if (tasks.hasUnreportedSubagent(answer.messageId) && lastSpokenTo !== answer.messageId)
+          answer.reportedIn = lastSpokenTo;
       }
       return open.find(({ failure }) => failure);
     },

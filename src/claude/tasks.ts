@@ -10,14 +10,14 @@ interface Task {
   /** Whether it is a subagent whose outcome Claude may still have to report. */
   isAwaited: boolean;
   /** Whether it has ended since Claude last spoke to its message. */
-  isNews?: boolean;
+  isUnreported?: boolean;
 }
 
 export type Tasks = ReturnType<typeof createTasks>;
 
 /**
  * Follows a process's background tasks, each of which belongs to a message. When one ends, the CLI begins a turn of its
- * own, and that belongs to the same message. Only if it is busy does it tell Claude in the turn that is running.
+ * own, and that belongs to the same message. If a turn is running, the task's result is added to that instead.
  */
 export function createTasks() {
   /** By `task_id`, and again by `run_id`, which is how a result names it. */
@@ -31,7 +31,7 @@ export function createTasks() {
     const { subtype, state, task_id, run_id, task_type, parent_task_id } = output;
     if (subtype === "init") tasks.messageId ??= lastEnded?.messageId;
     if (subtype === "task_notification") lastEnded = known.get(task_id);
-    if (subtype === "task_notification" && lastEnded) lastEnded.isNews = true;
+    if (subtype === "task_notification" && lastEnded) lastEnded.isUnreported = true;
     if (subtype === "task_started" && task_id && known.size < MAX_TASKS) {
       const messageId = known.get(parent_task_id ?? task_id)?.messageId ?? tasks.messageId;
       // Claude reports on its own subagents, and they on theirs.
@@ -52,14 +52,15 @@ export function createTasks() {
     hasSubagents: () => running.some(({ task_type }) => task_type === SUBAGENT),
     isAwaitedBy: (messageId: string) => tasksOf(messageId).some(({ isAwaited }) => isAwaited),
     /** Whether a subagent of this message has ended, and Claude has not spoken to the message since. */
-    hasNewsFor: (messageId: string) => tasksOf(messageId).some(({ isAwaited, isNews }) => isAwaited && isNews),
+    hasUnreportedSubagent: (messageId: string) =>
+      tasksOf(messageId).some(({ isAwaited, isUnreported }) => isAwaited && isUnreported),
 
     read(output: Output): void {
       if (output.type === "system") readSystem(output);
       if (output.type !== "result") return;
       const reported = known.get(output.origin?.runId);
       if (reported) [tasks.messageId, reported.isAwaited] = [reported.messageId, false];
-      for (const task of tasksOf(tasks.messageId)) task.isNews = false;
+      for (const task of tasksOf(tasks.messageId)) task.isUnreported = false;
     },
 
     /** The CLI is idle: no subagent is at work, and it has answered every task that has ended. */

@@ -2,8 +2,16 @@ import { randomUUID } from "node:crypto";
 import type { ClaudeEvent } from "../model/events.ts";
 import type { ModelReceipt } from "../model/gateway.ts";
 import { oneLine } from "../model/text.ts";
-import type { Answer, TurnFailure, TurnInput, TurnOutcome, TurnProgress, TurnRequest } from "../model/turn.ts";
-import { type ContentBlock, composeContent, textBlock } from "./content.ts";
+import {
+  type Answer,
+  blamesContent,
+  type TurnFailure,
+  type TurnInput,
+  type TurnOutcome,
+  type TurnProgress,
+  type TurnRequest,
+} from "../model/turn.ts";
+import { type ContentBlock, composeContent, goOnWith } from "./content.ts";
 import { startCountdown } from "./countdown.ts";
 import { classify, hasFailed } from "./failure.ts";
 import { createOpenAnswers, type OpenAnswer } from "./open-answers.ts";
@@ -12,14 +20,13 @@ import type { Resident } from "./resident.ts";
 
 /** An interrupt takes about 50 ms. A process that needs much longer is killed. */
 const INTERRUPT_GRACE_MS = 600;
-/** For a turn that the API has paused, which the CLI does not resume, and for one that met a passing fault. */
-const GO_ON = textBlock("<system-reminder>\nYour turn broke off. Go on from where it stops.\n</system-reminder>");
 const MAX_PAUSES = 10;
 /** While subagents are at work, a passing fault is retried in the same process, since they would end with it. */
 const RETRY_MS = [1000, 2000, 4000, 8000, 16_000, 32_000];
-const PASSING: TurnFailure["kind"][] = ["overloaded", "server-error", "unreachable"];
+const TRANSIENT: TurnFailure["kind"][] = ["overloaded", "server-error", "unreachable"];
+
 /** After these the session cannot go on as it is, whatever is running in it. */
-const FATAL: TurnFailure["kind"][] = ["interrupted", "refusal", "too-long", "rejected"];
+const endsProcess = (failure: TurnFailure) => failure.kind === "interrupted" || blamesContent(failure);
 
 /** How the caller reaches a turn, also before its process has started. */
 export interface Controls {
@@ -45,6 +52,7 @@ export async function driveTurn(
     return { answers: [], failure: { kind: "interrupted" }, usedTools: false, clean: false };
 
   const answers = createOpenAnswers(tasks);
+  const inputs = new Map([[request.messageId, request.input]]);
   const ended = Promise.withResolvers<TurnFailure | undefined>();
   let cutShortBy: TurnFailure | undefined;
   let endedOn: string | undefined;
@@ -84,10 +92,15 @@ export async function driveTurn(
     resident.say(content, { uuid, ...(waitsItsTurn && { priority: "later" }) });
   }
 
+  /** For an answer that the API has paused, which the CLI does not resume, and for one that met a passing fault. */
+  function goOn({ messageId }: OpenAnswer): void {
+    send(messageId, goOnWith(inputs.get(messageId)), true);
+  }
+
   function retryLater(answer: OpenAnswer): void {
     const afterMs = RETRY_MS[answer.retries++];
     // Claude may have gone on by itself meanwhile, when another subagent ended.
-    const retry = () => answer.failure && tasks.messageId !== answer.messageId && send(answer.messageId, [GO_ON], true);
+    const retry = () => answer.failure && tasks.messageId !== answer.messageId && goOn(answer);
     if (afterMs !== undefined) timers.use(startCountdown(afterMs, retry));
   }
 
@@ -96,7 +109,7 @@ export async function driveTurn(
     const answer = answers.find(tasks.messageId) ?? answers.find(answers.messageOf(uuids[0]));
     if (!answer && !result.startup_failure_reason) return false;
     const failure = hasFailed(result) ? classify(result, failedCall) : undefined;
-    if (!answer || (failure && (FATAL.includes(failure.kind) || !tasks.hasSubagents()))) {
+    if (!answer || (failure && (endsProcess(failure) || !tasks.hasSubagents()))) {
       end(failure, answer);
       return true;
     }
@@ -104,8 +117,8 @@ export async function driveTurn(
     const summary = request.input.kind === "compact" && result.result;
     const isPaused = result.stop_reason === "pause_turn" && ++pauses <= MAX_PAUSES;
     answers.record(answer, uuids, summary ? [{ kind: "text", text: summary }] : said, { failure, isPaused });
-    if (isPaused) send(answer.messageId, [GO_ON]);
-    if (failure && PASSING.includes(failure.kind)) retryLater(answer);
+    if (isPaused) goOn(answer);
+    if (failure && TRANSIENT.includes(failure.kind)) retryLater(answer);
 
     if (answers.areComplete()) end();
     // Without subagents at work, the CLI's next turn or its word that it is idle follows at once.
@@ -180,6 +193,7 @@ export async function driveTurn(
   controls.interrupted.addEventListener("abort", () => cutShort({ kind: "interrupted" }));
   send(request.messageId, content);
   controls.onMessage((messageId, input) => {
+    inputs.set(messageId, input);
     if (tasks.messageId === undefined) deadline.reset();
     // A message that cannot be composed stays unanswered, and so gets a turn of its own.
     sending = sending

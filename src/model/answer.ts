@@ -14,9 +14,11 @@ export const Part = z.discriminatedUnion("kind", [
 /** A piece of an answer: something that Claude said, or a tool that it called. */
 export type Part = z.infer<typeof Part>;
 
-export function textsIn(parts: Part[]): string[] {
-  return parts.flatMap((part) => (part.kind === "text" && part.text.trim() ? [part.text] : []));
-}
+export type TextPart = Extract<Part, { kind: "text" }>;
+
+export const isText = (part: Part): part is TextPart => part.kind === "text" && part.text.trim() !== "";
+
+export const textsIn = (parts: Part[]): string[] => parts.filter(isText).map(({ text }) => text);
 
 /** All that Claude said, in order. */
 export const wholeText = (parts: Part[]): string => textsIn(parts).join("\n\n");

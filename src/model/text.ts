@@ -41,3 +41,6 @@ export function decodeText(bytes: Uint8Array): string {
     return new TextDecoder("windows-1252").decode(bytes);
   }
 }
+
+/** Senders choose these words, so they go in as quoted text that cannot close a tag or pass for Tandem's own. */
+export const quoted = (text: string) => JSON.stringify(text).replaceAll("<", "\\u003c");

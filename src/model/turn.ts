@@ -86,6 +86,11 @@ export type TurnFailure =
   | { kind: "sandbox" | "cannot-start" | "crashed"; detail: string }
   | { kind: "session-missing" | "deadline" | "interrupted" };
 
+/** Whether the message, or what was read for it, may be the cause. A session that kept it could fail for good. */
+export function blamesContent({ kind }: TurnFailure): boolean {
+  return ["refusal", "filtered", "too-long", "rejected"].includes(kind);
+}
+
 /** With `isLast`, Claude stopped after this part, and any further ones follow the end of a background task. */
 export type SaidPart = Part & { isLast?: boolean };
 

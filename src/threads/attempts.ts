@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { addAbortListener } from "node:events";
 import { isDeepStrictEqual } from "node:util";
 import { type Db, type Tx, transact, transactPatiently } from "../db/database.ts";
@@ -67,7 +68,8 @@ export function startAttempt(deps: AttemptsDeps, attempt: Attempt, patience: Abo
     const answer = live.get(messageId);
     if (answer) answer.tell(event);
     else journal.announce(inbound, event);
-    if (event.kind === "init") [isFree, current] = [false, answer?.about ?? inbound];
+    // What Claude says about an earlier message's background command does not end its wait.
+    if (event.kind === "init") [isFree, current] = answer ? [false, answer.about] : [isFree, inbound];
     if (RECORDED.includes(event.kind) && recorded++ < MAX_RECORDED_EVENTS)
       writeLater((tx) => addEvent(tx, answer?.about.id ?? inbound.id, event));
   }
@@ -75,7 +77,8 @@ export function startAttempt(deps: AttemptsDeps, attempt: Attempt, patience: Abo
   async function onWaiting(progress: TurnProgress): Promise<void> {
     [isFree, current] = [true, inbound];
     const counts = progress.answers.map(({ messageId }) => live.get(messageId)?.closeTurn() ?? 0);
-    const posted = await transactPatiently(db, patience, (tx) => settler.settleSoFar(tx, attempt, progress));
+    const id = randomUUID();
+    const posted = await transactPatiently(db, patience, (tx) => settler.settleSoFar(tx, attempt, id, progress));
     for (const [at, { messageId, isComplete }] of progress.answers.entries()) {
       if (isComplete) live.delete(messageId);
       else if (posted.includes(messageId)) live.get(messageId)?.drop(counts[at] ?? 0);
@@ -169,7 +172,7 @@ export function startAttempt(deps: AttemptsDeps, attempt: Attempt, patience: Abo
       onRefused: (target, reason) => onEvent({ kind: "refused", target, reason }),
       async admit(call, signal) {
         const admission = await meter.admit(current, agent, call, signal);
-        attempt.wasRefused ||= "refused" in admission;
+        attempt.wasDeniedByGateway ||= "refused" in admission;
         return admission;
       },
     },

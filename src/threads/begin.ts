@@ -77,7 +77,7 @@ export function createBegin({
   return async function begin(tx: Tx, work: Work, messageId: string): Promise<Attempt | undefined> {
     await lanes.confirm(tx, work);
     const found = await loadInbound(tx, messageId);
-    // It was answered in a turn that went on for later messages, and was then cut off.
+    // Already answered: the daemon died while this message's turn served later ones.
     if (found.state === "answered") return void (await lanes.finish(tx, work));
     const unadopted = await loadThread(tx, found.thread_id);
     // A crash leaves the messages that were steering a turn marked as running.

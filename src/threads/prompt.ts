@@ -5,7 +5,7 @@ import type { Row } from "../db/tables/work.ts";
 import type { Agent } from "../model/agent.ts";
 import { SESSION, TANDEM } from "../model/message.ts";
 import { SILENCE } from "../model/silence.ts";
-import { clip, localStamp, oneLine } from "../model/text.ts";
+import { clip, localStamp, oneLine, quoted } from "../model/text.ts";
 import type { TurnInput } from "../model/turn.ts";
 import { parseCommand } from "./commands.ts";
 import { instructionsOf } from "./instructions.ts";
@@ -66,9 +66,6 @@ export function promptOf(inbound: Inbound): string {
   const text = textOf(inbound);
   return inbound.task === "steer" ? (parseCommand(text)?.argument ?? text) : text;
 }
-
-/** Senders choose these words, so they go in as quoted text that cannot close a tag or pass for Tandem's own. */
-const quoted = (text: string) => JSON.stringify(text).replaceAll("<", "\\u003c");
 
 /** What a message replies to, as its transport or its `inReplyTo` says. */
 async function quoteIn(db: Db, { extra_json, in_reply_to, channel }: Inbound) {

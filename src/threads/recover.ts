@@ -1,6 +1,6 @@
 import { loginCommand } from "../agents/credentials.ts";
 import { localTime } from "../model/text.ts";
-import type { TurnFailure } from "../model/turn.ts";
+import { blamesContent, type TurnFailure } from "../model/turn.ts";
 import { backoffMs } from "../queue/lanes.ts";
 
 /** For passing faults. With the pauses between them, about half a minute. */
@@ -135,11 +135,6 @@ export function recover(failure: TurnFailure, circumstances: Circumstances): Rec
     case "deadline":
       return fail("The turn ran past its time limit. Raise it with `tandem settings turnTimeoutSeconds SECONDS`.");
   }
-}
-
-/** Whether the message, or what was read for it, may be the cause. A session that kept it could fail for good. */
-export function blamesContent({ kind }: TurnFailure): boolean {
-  return ["refusal", "filtered", "too-long", "rejected"].includes(kind);
 }
 
 /** Whether the transcript of a failed attempt may be gone on from. */

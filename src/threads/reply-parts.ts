@@ -1,5 +1,5 @@
 import type { AgentSpec } from "../model/agent.ts";
-import { finalText, type Part, textsIn } from "../model/answer.ts";
+import { finalText, isText, type Part, type TextPart, textsIn } from "../model/answer.ts";
 import { meansSilence } from "../model/silence.ts";
 import type { SaidPart } from "../model/turn.ts";
 
@@ -37,10 +37,6 @@ export function selectReply(said: SaidPart[], { replies, mayBeSilent, posted }: 
     repeatsPost: last !== undefined && known.has(last.text.trim()),
   };
 }
-
-type TextPart = Extract<Part, { kind: "text" }>;
-
-const isText = (part: Part): part is TextPart => part.kind === "text" && part.text.trim() !== "";
 
 /** What Claude said before it first stopped, and then what it said each time that a subagent ended. */
 function roundsIn(said: SaidPart[]): Part[][] {

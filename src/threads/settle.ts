@@ -3,7 +3,15 @@ import type { Row } from "../db/tables/work.ts";
 import { contextLimitOf } from "../model/agent.ts";
 import { wholeText } from "../model/answer.ts";
 import { TANDEM } from "../model/message.ts";
-import type { Answer, Checkpoint, TurnFailure, TurnOutcome, TurnProgress, TurnRequest } from "../model/turn.ts";
+import {
+  type Answer,
+  blamesContent,
+  type Checkpoint,
+  type TurnFailure,
+  type TurnOutcome,
+  type TurnProgress,
+  type TurnRequest,
+} from "../model/turn.ts";
 import type { Lanes, Work } from "../queue/lanes.ts";
 import { isOfferable, NOT_OUR_SESSION, type Offers } from "./attached/offers.ts";
 import type { Chains } from "./chain.ts";
@@ -14,7 +22,7 @@ import type { Hold, Holds } from "./holds.ts";
 import type { Journal } from "./journal.ts";
 import type { Placement } from "./placement.ts";
 import { rollSummary } from "./prompt.ts";
-import { blamesContent, leavesSoundTranscript, type Recovery } from "./recover.ts";
+import { leavesSoundTranscript, type Recovery } from "./recover.ts";
 import { addToSaid, type Replies, saidIn } from "./replies.ts";
 import { type Inbound, inboundInState, loadInbound, loadThread, turnLane, updateThread, updateTurn } from "./rows.ts";
 import { saveCheckpoint } from "./sessions.ts";
@@ -32,7 +40,7 @@ export interface Attempt extends Clearance {
   /** The other messages of the chat that Claude has been told of. */
   told: Row<"messages">[];
   /** Set when the gateway turns down a model call, which the CLI then reports as an error of the API. */
-  wasRefused?: boolean;
+  wasDeniedByGateway?: boolean;
 }
 
 export interface SettleDeps {
@@ -148,7 +156,7 @@ export function createSettler(deps: SettleDeps) {
   }
 
   /** The attempt's own message has been answered. Any failure is that of a message which joined it. */
-  async function commitSuccess(tx: Tx, attempt: Attempt, outcome: TurnOutcome): Promise<void> {
+  async function commitAnswered(tx: Tx, attempt: Attempt, outcome: TurnOutcome): Promise<void> {
     const { answers, failure, checkpoint, contextTokens } = outcome;
     await lanes.finish(tx, attempt.work);
     await setThreadStatus(tx, attempt.inbound, "ok");
@@ -165,12 +173,13 @@ export function createSettler(deps: SettleDeps) {
   }
 
   async function commitFailure(tx: Tx, attempt: Attempt, failure: TurnFailure, outcome: TurnOutcome): Promise<void> {
-    const { work, wasRefused } = attempt;
+    const { work, wasDeniedByGateway } = attempt;
     const { answers, checkpoint, usedTools, endedOn = attempt.inbound.id } = outcome;
     const { id, stop } = await loadInbound(tx, attempt.inbound.id);
-    const isOver = stop !== null || failure.kind === "deadline" || failure.kind === "endless";
+    const isFinal = stop !== null || failure.kind === "deadline" || failure.kind === "endless";
     // An attempt that called no tool did nothing worth keeping, so the next one gets the message itself, not a nudge.
-    const isKept = (usedTools || isOver) && (wasRefused || leavesSoundTranscript(failure)) && checkpoint?.bytes.length;
+    const isKept =
+      (usedTools || isFinal) && (wasDeniedByGateway || leavesSoundTranscript(failure)) && checkpoint?.bytes.length;
     if (isKept) await keepSession(tx, attempt, checkpoint, outcome.contextTokens);
     else if (usedTools) await updateTurn(tx, id).set({ cut: 1 }).execute();
     await commitAnswers(tx, attempt, isKept ? answers : answers.filter(({ isComplete }) => isComplete));
@@ -188,7 +197,7 @@ export function createSettler(deps: SettleDeps) {
     }
 
     if (stop !== null) return giveUp({ state: "stopped", reason: stop });
-    if (wasRefused && !isOver) {
+    if (wasDeniedByGateway && !isFinal) {
       await setThreadStatus(tx, inbound, "error");
       return retryIfClear(tx, attempt, inbound, "A limit has been lifted.");
     }
@@ -259,16 +268,12 @@ export function createSettler(deps: SettleDeps) {
      * Claude waits for its subagents. A person gets what it has said so far, and anyone else all of it at the end.
      * Gives the ids of the messages whose words have gone out.
      */
-    async settleSoFar(tx: Tx, attempt: Attempt, { answers, checkpoint, contextTokens }: TurnProgress) {
+    async settleSoFar(tx: Tx, attempt: Attempt, progressId: string, progress: TurnProgress) {
+      const { answers, checkpoint, contextTokens } = progress;
       await lanes.confirm(tx, attempt.work);
-      const { session_id, session_bytes } = await loadThread(tx, attempt.inbound.thread_id);
       // This runs again if the database's answer to the commit is lost.
-      if (
-        checkpoint &&
-        checkpoint.sessionId === session_id &&
-        checkpoint.offset + checkpoint.bytes.length === session_bytes
-      )
-        return [];
+      if ((await loadInbound(tx, attempt.inbound.id)).progress_id === progressId) return [];
+      await updateTurn(tx, attempt.inbound.id).set({ progress_id: progressId }).execute();
       await keepSession(tx, attempt, checkpoint ?? lostSession(attempt), contextTokens);
       await commitAnswers(tx, attempt, answers);
       const open = await inboundInState(tx, attempt.inbound.thread_id, "running")
@@ -285,7 +290,7 @@ export function createSettler(deps: SettleDeps) {
       await lanes.confirm(tx, work);
       const isOwnComplete = answers.some(({ messageId, isComplete }) => messageId === inbound.id && isComplete);
       const isOwnFailed = failure && !isOwnComplete && (await loadInbound(tx, inbound.id)).state === "running";
-      await (isOwnFailed ? commitFailure(tx, attempt, failure, outcome) : commitSuccess(tx, attempt, outcome));
+      await (isOwnFailed ? commitFailure(tx, attempt, failure, outcome) : commitAnswered(tx, attempt, outcome));
       // A message that was added to the turn and not answered gets a turn of its own.
       for (const added of await inboundInState(tx, inbound.thread_id, "running").execute())
         await journal.setState(tx, added, "queued");

@@ -105,6 +105,8 @@ interface Turns {
   begun: Generated<number>;
   /** What Claude said in that work, until it is posted. */
   said_json: string | null;
+  /** Names the latest progress that was committed while Claude waited for subagents. */
+  progress_id: string | null;
   /** 1 after an attempt that may have had effects was rolled back. */
   cut: Generated<number>;
   /** Why the next attempt is to begin a new session. */

@@ -37,6 +37,7 @@ export function standInFor(terminal: Terminal, thread?: Row<"threads">): Inbound
     cut: 0,
     faults_json: "{}",
     said_json: null,
+    progress_id: null,
     parts_json: null,
     partial: 0,
     callback_json: null,

@@ -12,6 +12,7 @@ function* columns(db: Db) {
   yield db.schema.alterTable("messages").addColumn("parts_json", "text");
   yield db.schema.alterTable("messages").addColumn("partial", "integer", zero);
   yield db.schema.alterTable("turns").addColumn("said_json", "text");
+  yield db.schema.alterTable("turns").addColumn("progress_id", "text");
   yield db.schema.alterTable("turns").addColumn("faults_json", "text", (column) => column.notNull().defaultTo("{}"));
   yield db.schema.alterTable("turns").dropColumn("faults");
   yield db.schema.alterTable("threads").addColumn("context_tokens", "integer", zero);
