@@ -41,7 +41,7 @@ type Kind = Row<"tokens">["kind"];
 export type Tokens = ReturnType<typeof createTokens>;
 
 /** Every proof of identity that Tandem hands out: random, stored only as a hash, and revocable at once. */
-export function createTokens({ db }: { db: Db }) {
+export function createTokens({ db, onRevoke }: { db: Db; onRevoke?(id: string): Promise<void> }) {
   const hashOf = (token: string) => createHash("sha256").update(token).digest("hex");
   const now = () => new Date().toISOString();
   const live = (kind: Kind) =>
@@ -74,9 +74,10 @@ export function createTokens({ db }: { db: Db }) {
     },
 
     /** A browser's EventSource cannot send a header, so it gets a ticket that is safe to put in a URL. */
-    mintTicket: ({ channel }: Principal) => issue("ticket", { scopes: ["agent:read"], channel }, TICKET_SECONDS),
-    mintDownload: (channel: string, fileId: string) =>
-      issue("download", { scopes: [], channel }, DOWNLOAD_SECONDS, fileId),
+    mintTicket: ({ id, channel }: Principal) =>
+      issue("ticket", { id, scopes: ["agent:read"], channel }, TICKET_SECONDS),
+    mintDownload: ({ id }: Principal, channel: string, fileId: string) =>
+      issue("download", { id, scopes: [], channel }, DOWNLOAD_SECONDS, fileId),
     mintLink: () => issue("link", OWNER, LINK_SECONDS),
     mintSignIn: (browser: string, seconds = SIGN_IN_SECONDS) => issue("sign-in", OWNER, seconds, browser),
 
@@ -85,9 +86,9 @@ export function createTokens({ db }: { db: Db }) {
       return row && { ...JSON.parse(row.principal_json), id: row.id };
     },
 
-    async findDownload(token: string): Promise<{ channel: string; fileId: string } | undefined> {
+    async findDownload(token: string): Promise<(Principal & { channel: string; fileId: string }) | undefined> {
       const row = await live("download").where("hash", "=", hashOf(token)).executeTakeFirst();
-      return row && { channel: JSON.parse(row.principal_json).channel, fileId: row.label ?? "" };
+      return row && { ...JSON.parse(row.principal_json), fileId: row.label ?? "" };
     },
 
     /** Uses up a token that is good once. */
@@ -114,6 +115,7 @@ export function createTokens({ db }: { db: Db }) {
       if (numDeletedRows === 0n) {
         throw new TandemError("not_found", `No token or sign-in has the id "${id}". \`tandem token list\` shows them.`);
       }
+      await onRevoke?.(id);
     },
   };
 }

@@ -2,6 +2,7 @@ import { createClients } from "../auth/oauth/clients.ts";
 import type { Issuer } from "../auth/oauth/issuer.ts";
 import type { ProviderDeps } from "../auth/oauth/provider.ts";
 import { createPassword } from "../auth/password.ts";
+import { createRevocations } from "../auth/revocations.ts";
 import { createTokens } from "../auth/tokens.ts";
 import { createHubIssuer } from "../parachute/hub-tokens.ts";
 import type { Config } from "./config.ts";
@@ -10,11 +11,15 @@ import type { Config } from "./config.ts";
 export function wireAccess({ hub }: Config, deps: ProviderDeps) {
   let issuer: Promise<Issuer> | undefined;
   if (hub?.problem) deps.log.warn({}, hub.problem);
+  const hubIssuer = hub && createHubIssuer(hub, deps.log);
+  const revocations = createRevocations({ ...deps, hub: hubIssuer });
+  const revoking = { db: deps.db, onRevoke: revocations.end };
   return {
-    tokens: createTokens(deps),
+    revocations,
+    tokens: createTokens(revoking),
     password: createPassword(deps),
-    clients: createClients(deps),
-    hub: hub && createHubIssuer(hub, deps.log),
+    clients: createClients(revoking),
+    hub: hubIssuer,
     issuer() {
       issuer ??= import("../auth/oauth/issuer.ts").then(({ createIssuer }) => createIssuer(deps));
       return issuer;

@@ -51,6 +51,8 @@ export async function wire(
   const follower = createFollower({ db, vault, log, exclusively: cluster && exclusively });
   const { settled } = follower;
   const { secrets, credentials, minter } = await openCredentials(config, db, demoCredential);
+  const access = wireAccess(config, { db, secrets, log });
+  const { revocations } = access;
   const vaults = createVaults({
     db,
     lanes,
@@ -85,6 +87,7 @@ export async function wire(
     runner,
     credentials,
     channels,
+    revocations,
     cluster,
     maxTurns: config.maxTurns,
     mirrorIn: (name) => createMirror(vaults.get(name)),
@@ -143,7 +146,7 @@ export async function wire(
     host: config.host,
     commandToken: `tandem_${randomBytes(32).toString("base64url")}`,
     installId,
-    ...wireAccess(config, { db, secrets, log }),
+    ...access,
     channels,
     preferences: createPreferences({ db }),
     privateWorkspace,
@@ -172,6 +175,8 @@ export async function wire(
       if (config.role !== "worker") await threads.clearScratch();
       await threads.resume();
       if (config.role !== "worker") await vaults.resume();
+      revocations.start(threads.attached.holdings);
+      bus.subscribe("gap", "", revocations.wake);
       await operations.applyRetention();
       const workers = { ...threads.workers, job: jobs.worker, vault: vaults.worker(...readers), ...operations.workers };
       await lanes.start(config.role === "worker" ? { turn: workers.turn } : workers);
@@ -180,6 +185,7 @@ export async function wire(
     async stop(): Promise<void> {
       await footing.drain?.();
       await Promise.all([lanes.stop(), threads.close(config.drainMs).finally(vaults.close), threads.terminals.close()]);
+      revocations.stop();
       await runner.close();
       await follower.stop();
       await containment.sandbox.close();

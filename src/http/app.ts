@@ -61,7 +61,7 @@ const AREAS = [
 
 /** The whole HTTP API, as a function from request to response. */
 export function createApp(services: Services): (request: Request) => Promise<Response> {
-  const { log, version, demo, settled } = services;
+  const { log, version, demo, settled, revocations } = services;
   const routes: Route[] = [
     ...AREAS.flatMap((area) => area(services)),
     route(
@@ -71,7 +71,7 @@ export function createApp(services: Services): (request: Request) => Promise<Res
   ];
 
   const mounted = [...routes, ...routes.map((inner) => ({ ...inner, path: PREFIX + inner.path }))];
-  const router = createRouter({ routes: mounted, authenticate: createAuthenticate(services), log });
+  const router = createRouter({ routes: mounted, authenticate: createAuthenticate(services), revocations, log });
 
   return async (request) => {
     const refusal = checkOrigin(request, services);

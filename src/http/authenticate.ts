@@ -8,7 +8,7 @@ export const cookieName = ({ installId }: Pick<Services, "installId">) => `tande
 
 /** Finds out who is calling: by bearer token, by the ticket of an event stream, or by a browser's cookie. */
 export function createAuthenticate(services: Services): (request: Request) => Promise<Principal | undefined> {
-  const { tokens, commandToken, clients, hub } = services;
+  const { tokens, commandToken, clients, hub, revocations } = services;
 
   async function holderOf(bearer: string, pathname: string): Promise<Principal | undefined> {
     if (isSame(bearer, commandToken)) return { scopes: ["agent:admin"] };
@@ -24,8 +24,10 @@ export function createAuthenticate(services: Services): (request: Request) => Pr
     if (bearer) return holderOf(bearer, pathname);
 
     const ticket = searchParams.get("ticket");
-    if (ticket && /\/(api\/channels\/[^/]+\/turn-events|ui\/events)$/.test(pathname))
-      return tokens.redeem("ticket", ticket);
+    if (ticket && /\/(api\/channels\/[^/]+\/turn-events|ui\/events)$/.test(pathname)) {
+      const holder = await tokens.redeem("ticket", ticket);
+      return holder?.id === undefined || (await revocations.isValid(holder.id)) ? holder : undefined;
+    }
 
     // To a cookie, another port of this machine is the same site. To the browser's own header it is not.
     if (!["same-origin", "none", null].includes(headers.get("sec-fetch-site"))) return undefined;

@@ -2,22 +2,31 @@ import { Hono } from "hono";
 import { diskFull, isDiskFull, TandemError } from "../model/errors.ts";
 import type { Log } from "../model/log.ts";
 import { hasScope, type Principal, type Scope } from "../model/principal.ts";
+import type { Revocations } from "../model/revocation.ts";
+import { serveLeased } from "./leased.ts";
 import type { Route } from "./route.ts";
 
 export interface RouterDeps {
   routes: Route[];
   /** Whoever the request proves to be, if anyone. Must not read the body. */
   authenticate(request: Request): Promise<Principal | undefined>;
+  revocations?: Revocations;
   log: Log;
 }
 
 /** Serves routes, each behind its token check, and turns every error into `{error, code}`. */
-export function createRouter({ routes, authenticate, log }: RouterDeps): Hono {
+export function createRouter({ routes, authenticate, revocations, log }: RouterDeps): Hono {
   const router = new Hono();
   for (const route of routes) {
     router.on(route.method, route.path, async (context) => {
-      const principal = await authenticate(context.req.raw);
-      return route.respond(context, authorize(route, principal, context.req.param("channel")));
+      const { req } = context;
+      const principal = authorize(route, await authenticate(req.raw), req.param("channel"));
+      const lease = route.scope === "public" ? undefined : revocations?.lease(principal);
+      if (!lease) return route.respond(context, principal);
+      return serveLeased(req.raw, lease, (leased) => {
+        req.raw = leased;
+        return route.respond(context, principal);
+      });
     });
   }
   router.all("*", ({ req }) => {

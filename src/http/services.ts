@@ -15,6 +15,7 @@ import type { HubIssuer } from "../model/hub.ts";
 import type { Log } from "../model/log.ts";
 import type { Operations } from "../model/operations.ts";
 import type { Parachute } from "../model/parachute.ts";
+import type { Revocations } from "../model/revocation.ts";
 import type { Transfer } from "../model/transfer.ts";
 import type { Threads } from "../threads/threads.ts";
 import type { VaultRegistry } from "../vault/registry.ts";
@@ -37,6 +38,7 @@ export interface Services extends VaultRoutesDeps {
   bus: Bus;
   tokens: Tokens;
   clients: Clients;
+  revocations: Revocations;
   /** Loads the OAuth issuer on first use. */
   issuer(): Promise<Issuer>;
   hub?: HubIssuer;

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { Principal } from "../model/principal.ts";
 import { MAX_CELLS, TerminalInfo, TerminalMode, type TerminalOptions } from "../model/terminal.ts";
 import { count, ok } from "./api/shapes.ts";
 import { type Route, route } from "./route.ts";
@@ -20,8 +21,9 @@ export const SocketQuery = Opening.extend({
   token: z.string().optional().describe("A bearer token, for a client that cannot send headers."),
 });
 
-export function optionsOf({ mode, threadId, cols, rows, keepSeconds }: z.output<typeof Opening>): TerminalOptions {
-  return { mode, threadId, cols, rows, keepSeconds: keepSeconds ?? KEEP_SECONDS[mode] };
+export function optionsOf(opening: z.output<typeof Opening>, { id: principalId }: Principal): TerminalOptions {
+  const { mode, threadId, cols, rows, keepSeconds = KEEP_SECONDS[mode] } = opening;
+  return { mode, threadId, cols, rows, keepSeconds, principalId };
 }
 
 export function terminalRoutes({ threads: { terminals } }: Services): Route[] {
@@ -57,7 +59,10 @@ export function terminalRoutes({ threads: { terminals } }: Services): Route[] {
         answer: ok({ terminal: TerminalInfo }),
         status: 201,
       },
-      async ({ body }) => ({ ok: true, terminal: (await terminals.open(body.agent, optionsOf(body))).info() }),
+      async ({ body, principal }) => ({
+        ok: true,
+        terminal: (await terminals.open(body.agent, optionsOf(body, principal))).info(),
+      }),
     ),
     route(
       {

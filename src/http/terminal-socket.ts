@@ -2,7 +2,7 @@ import { type IncomingMessage, STATUS_CODES } from "node:http";
 import type { Socket } from "node:net";
 import { TandemError } from "../model/errors.ts";
 import { parse } from "../model/parse.ts";
-import { isOwner } from "../model/principal.ts";
+import { isOwner, type Principal } from "../model/principal.ts";
 import type { Joinable } from "../threads/terminals/terminal.ts";
 import { createAuthenticate } from "./authenticate.ts";
 import { checkOrigin } from "./origin.ts";
@@ -20,22 +20,22 @@ export function isTerminalUpgrade({ method, url = "", headers }: IncomingMessage
 
 /** The server's `upgrade` listener. A caller is known to be the owner before the connection becomes a WebSocket. */
 export function createTerminalUpgrade(services: Services) {
-  const { threads, settled, log } = services;
+  const { threads, settled, revocations, log } = services;
   const authenticate = createAuthenticate(services);
 
-  async function authorize(request: Request): Promise<void> {
+  async function authorize(request: Request): Promise<Principal> {
     const principal = await authenticate(request);
-    if (principal && isOwner(principal)) return;
+    if (principal && isOwner(principal)) return principal;
     throw new TandemError(
       principal ? "insufficient_scope" : "unauthorized",
       "A terminal needs the scope agent:admin. Sign in, or get a token with `tandem token --scope agent:admin`.",
     );
   }
 
-  async function terminalFor(agent: string, query: Record<string, string>): Promise<Joinable> {
+  async function terminalFor(agent: string, query: Record<string, string>, principal: Principal): Promise<Joinable> {
     const { id, ...opening } = parse(SocketQuery, query, "The query");
     await settled();
-    if (id === undefined) return threads.terminals.open(agent, optionsOf(opening));
+    if (id === undefined) return threads.terminals.open(agent, optionsOf(opening, principal));
     const terminal = await threads.terminals.get(id);
     const whose = terminal.info().agent;
     if (whose === agent) return terminal;
@@ -46,13 +46,13 @@ export function createTerminalUpgrade(services: Services) {
     const request = asRequest(incoming);
     const refusal = checkOrigin(request, services);
     if (refusal) throw refusal;
-    await authorize(request);
+    const principal = await authorize(request);
     const { WebSocketServer } = await import("ws");
     const query = Object.fromEntries(new URL(request.url).searchParams);
-    const terminal = await terminalFor(PATH.exec(incoming.url ?? "")?.[1] ?? "", query);
+    const terminal = await terminalFor(PATH.exec(incoming.url ?? "")?.[1] ?? "", query, principal);
     const server = new WebSocketServer({ noServer: true, clientTracking: false, maxPayload: MAX_FRAME_BYTES });
     server.handleUpgrade(incoming, socket, head, (webSocket) =>
-      serveViewer(webSocket, terminal, () => authorize(request)),
+      serveViewer(webSocket, terminal, revocations.lease(principal)),
     );
   }
 

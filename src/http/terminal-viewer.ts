@@ -1,12 +1,13 @@
+import { addAbortListener } from "node:events";
 import type { WebSocket } from "ws";
-import { hasCode, messageOf } from "../model/errors.ts";
+import { messageOf } from "../model/errors.ts";
 import { parse, parseJson } from "../model/parse.ts";
+import type { Lease } from "../model/revocation.ts";
 import type { TerminalNews } from "../model/terminal.ts";
 import { TerminalControl } from "../model/terminal.ts";
 import type { Joinable, Seat } from "../threads/terminals/terminal.ts";
 
 const MAX_UNSENT_BYTES = 256 * 1024;
-const RECHECK_MS = 1000;
 /** Also keeps a proxy from cutting a quiet connection. */
 const PING_MS = 20_000;
 /** A peer that does not answer a close would keep a stopping daemon alive. */
@@ -15,9 +16,10 @@ const CLOSE = { ended: 1000, refused: 1008 };
 /** Text that begins like this is a control message. Any other is keys. */
 const LOOKS_LIKE_CONTROL = /^\s*\{.*"type"\s*:/s;
 
-/** Joins a WebSocket to a terminal, for as long as `authorize` does not throw. */
-export function serveViewer(socket: WebSocket, terminal: Joinable, authorize: () => Promise<void>): void {
+/** Joins a WebSocket to a terminal, for as long as its lease lasts. */
+export function serveViewer(socket: WebSocket, terminal: Joinable, lease: Lease | undefined): void {
   const joined = new DisposableStack();
+  joined.use(lease);
   let isPaused = false;
   let isAlive = true;
 
@@ -81,12 +83,11 @@ export function serveViewer(socket: WebSocket, terminal: Joinable, authorize: ()
   socket.on("pong", () => {
     isAlive = true;
   });
-  const recheck = () =>
-    authorize().catch((error) =>
-      hasCode(error, "database_unavailable")
-        ? socket.terminate()
-        : cutOff("Your sign-in or token is no longer valid. Sign in again."),
-    );
-  joined.use(setInterval(recheck, RECHECK_MS).unref());
+  if (lease) {
+    const { revoked, signal } = lease;
+    // A viewer whose token merely could not be checked comes back by itself.
+    const end = () => (revoked.aborted ? cutOff(messageOf(revoked.reason)) : socket.terminate());
+    joined.use(addAbortListener(signal, end));
+  }
   joined.use(setInterval(ping, PING_MS).unref());
 }

@@ -20,6 +20,8 @@ export interface Hub {
 export interface HubIssuer extends Pick<Hub, "origin" | "origins"> {
   /** Whoever holds this token, if the hub issued it for Tandem and has not revoked it. */
   verify(token: string): Promise<Principal | undefined>;
+  /** Whether the token with this principal's id is still good. Asking keeps the list of revocations fresh. */
+  isValid(principalId: string): boolean;
   /** Whether an MCP client can get a token for a channel from it. */
   signsInClients(): Promise<boolean>;
   /** Its OAuth metadata (RFC 8414). */

@@ -1,7 +1,9 @@
 /** Whoever presented a valid token. */
 export interface Principal {
-  /** The stored token or sign-in that was presented. */
+  /** What can be revoked: the token, sign-in or client's grant. A ticket has the id of whoever asked for it. */
   id?: string;
+  /** When the access token that was presented runs out, for a client whose grant lasts longer. */
+  expiresAt?: string;
   scopes: string[];
   /** The one channel that the token is good for, if it is limited to one. */
   channel?: string;

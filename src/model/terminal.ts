@@ -24,6 +24,8 @@ export interface TerminalOptions extends TerminalSize {
   threadId?: string;
   /** How long it stays open without a viewer. */
   keepSeconds: number;
+  /** The principal that it ends with. */
+  principalId?: string;
 }
 
 /** What a viewer is told beside the terminal's bytes. */

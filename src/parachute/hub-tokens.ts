@@ -14,6 +14,8 @@ const HUB_CLIENTS = ["parachute-hub", "parachute-hub-spa"];
 const VAULTS_ONLY_SINCE = "0.7.13";
 const KEYS_MS = 5 * 60_000;
 const REVOCATIONS_MS = 60_000;
+/** While something is open under a hub's token. */
+const LIVE_REVOCATIONS_MS = 900;
 const RETRY_MS = 10_000;
 /** While there is no answer to fall back on, every token is refused, so the hub is asked sooner. */
 const FIRST_RETRY_MS = 1000;
@@ -28,6 +30,9 @@ const Claims = z.object({
   client_id: z.string().default(""),
 });
 
+/** A clock that is set back makes a copy old too. */
+const ageOf = (time: number) => Math.abs(Date.now() - time);
+
 /** Checks the hub's tokens. The hub is not called until a request needs it. */
 export function createHubIssuer(hub: Hub, log: Log): HubIssuer {
   /** Reads one of the hub's documents, unless a copy younger than `maxAgeMs` is at hand. An outage leaves the last good one. */
@@ -40,22 +45,29 @@ export function createHubIssuer(hub: Hub, log: Log): HubIssuer {
     async function read(): Promise<void> {
       try {
         copy = await callHub(hub, path, shape);
-        readAt = Date.now();
+        readAt = triedAt = Date.now();
       } catch (error) {
         log.warn({ path, reason: messageOf(error) }, "the hub could not be read");
+        triedAt = Date.now();
       }
-      triedAt = Date.now();
       reading = undefined;
     }
 
-    return async (maxAgeMs: number) => {
-      const mayTry = Date.now() - triedAt >= (copy ? RETRY_MS : FIRST_RETRY_MS);
-      if (mayTry && Date.now() - readAt >= maxAgeMs) {
+    async function get(maxAgeMs: number, pauseMs = RETRY_MS) {
+      if (ageOf(triedAt) >= (copy ? pauseMs : FIRST_RETRY_MS) && ageOf(readAt) >= maxAgeMs) {
         reading ??= read();
         await reading;
       }
       return copy;
-    };
+    }
+
+    /** The copy at hand, without waiting for the one that this may ask for. */
+    function peek(maxAgeMs: number) {
+      void get(maxAgeMs, triedAt > readAt ? RETRY_MS : 0);
+      return copy;
+    }
+
+    return { get, peek };
   }
 
   const keys = remembered("/.well-known/jwks.json", Keys);
@@ -66,7 +78,8 @@ export function createHubIssuer(hub: Hub, log: Log): HubIssuer {
     const { createLocalJWKSet, jwtVerify } = await import("jose");
     const demands = { algorithms: ["RS256"], issuer: hub.origins, audience: AUDIENCES };
     try {
-      return (await jwtVerify(token, createLocalJWKSet((await keys(keysMaxAgeMs)) ?? { keys: [] }), demands)).payload;
+      return (await jwtVerify(token, createLocalJWKSet((await keys.get(keysMaxAgeMs)) ?? { keys: [] }), demands))
+        .payload;
     } catch (error) {
       const mayBeNewKey = hasCode(error, "ERR_JWKS_NO_MATCHING_KEY", "ERR_JWS_SIGNATURE_VERIFICATION_FAILED");
       return mayBeNewKey && keysMaxAgeMs > 0 ? claimsOf(token, 0) : undefined;
@@ -90,18 +103,23 @@ export function createHubIssuer(hub: Hub, log: Log): HubIssuer {
     metadata: () => callHub(hub, "/.well-known/oauth-authorization-server", z.looseObject({ issuer: z.string() })),
 
     async signsInClients() {
-      const version = (await health(KEYS_MS))?.version ?? "0";
+      const version = (await health.get(KEYS_MS))?.version ?? "0";
       return version.localeCompare(VAULTS_ONLY_SINCE, "en", { numeric: true }) < 0;
     },
 
     async verify(token) {
       const claims = Claims.safeParse(await claimsOf(token, KEYS_MS)).data;
       if (!claims || (await isGuest(claims))) return undefined;
-      const revoked = await revocations(REVOCATIONS_MS);
+      const revoked = await revocations.get(REVOCATIONS_MS);
       if (!revoked || revoked.jtis.has(claims.jti)) return undefined;
       // The hub's vault scopes are for its own vaults, even one that is called `default`.
       const scopes = claims.scope.split(" ").map(canonicalScope);
-      return { scopes: AGENT_SCOPES.filter((scope) => scopes.includes(scope)) };
+      return { id: `hub:${claims.exp}:${claims.jti}`, scopes: AGENT_SCOPES.filter((scope) => scopes.includes(scope)) };
+    },
+
+    isValid(principalId) {
+      const [, exp, jti = ""] = /^hub:([^:]+):(.*)$/s.exec(principalId) ?? [];
+      return Number(exp) * 1000 > Date.now() && !revocations.peek(LIVE_REVOCATIONS_MS)?.jtis.has(jti);
     },
   };
 }

@@ -69,9 +69,11 @@ describe("a hub's token", () => {
 
   test("has our scopes under any of their names, and never a vault's", async () => {
     expect(await verify(await fake.sign("tandem:read channel:write vault:default:admin"))).toEqual({
+      id: expect.stringMatching(/^hub:/),
       scopes: ["agent:read", "agent:write"],
     });
     expect(await verify(await fake.sign("agent:send", { iss: "https://box.example" }))).toEqual({
+      id: expect.stringMatching(/^hub:/),
       scopes: ["agent:send"],
     });
     expect(fake.requests).toHaveLength(2);
@@ -117,7 +119,7 @@ describe("a hub's token", () => {
     expect(await verify(revoked)).toBeUndefined();
     fake.isDown = true;
     pass(3600);
-    expect([await verify(kept), await verify(revoked)]).toEqual([{ scopes: ["agent:read"] }, undefined]);
+    expect([await verify(kept), await verify(revoked)]).toMatchObject([{ scopes: ["agent:read"] }, undefined]);
   });
 
   test("is refused until the revocation list has been read once", async () => {

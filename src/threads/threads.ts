@@ -5,6 +5,7 @@ import type { Cluster } from "../model/cluster.ts";
 import type { Bus } from "../model/events.ts";
 import type { GatewayServices } from "../model/gateway.ts";
 import type { Log } from "../model/log.ts";
+import type { Revocations } from "../model/revocation.ts";
 import type { StartProgram } from "../model/terminal-program.ts";
 import type { TurnRunner } from "../model/turn.ts";
 import type { Vaults } from "../model/vaults.ts";
@@ -54,6 +55,7 @@ export interface ThreadsDeps extends Pick<ConcludeDeps, "onJobResult">, Pick<Tur
   startProgram: StartProgram;
   credentials: Credentials;
   channels: Channels;
+  revocations: Revocations;
   cluster?: Cluster;
   /** How many turns may run at once. */
   maxTurns: number;

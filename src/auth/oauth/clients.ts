@@ -7,7 +7,7 @@ import type { Resource } from "./resources.ts";
 export type Clients = ReturnType<typeof createClients>;
 
 /** Reads what the issuer has stored. A daemon whose clients are all signed in never loads the issuer itself. */
-export function createClients({ db }: { db: Db }) {
+export function createClients({ db, onRevoke }: { db: Db; onRevoke?(id: string): Promise<void> }) {
   const live = (kind: string) =>
     db
       .selectFrom("oauth_records")
@@ -38,7 +38,8 @@ export function createClients({ db }: { db: Db }) {
         .executeTakeFirst();
       if (!row) return undefined;
       const { aud, scope, grantId } = JSON.parse(row.payload_json);
-      return aud === path ? { id: grantId, scopes: scope.split(" "), channel } : undefined;
+      const expiresAt = row.expires_at ?? undefined;
+      return aud === path ? { id: grantId, expiresAt, scopes: scope.split(" "), channel } : undefined;
     },
 
     async list() {
@@ -58,7 +59,7 @@ export function createClients({ db }: { db: Db }) {
     },
 
     async revoke(id: string): Promise<void> {
-      if (await removeGrant(db, id)) return;
+      if (await removeGrant(db, id)) return onRevoke?.(id);
       throw new TandemError("not_found", `No client has the id "${id}". \`tandem client list\` shows them.`);
     },
   };

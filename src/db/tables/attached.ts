@@ -8,6 +8,8 @@ interface Offers {
   /** Set while a session has claimed it. */
   claimed_at: string | null;
   claimed_by: string | null;
+  /** The token or the client that the claim was made with. */
+  principal_id: string | null;
 }
 
 /** A Claude Code session of the owner's own, as far as a channel knows it. */

@@ -13,7 +13,7 @@ const Listed = z.object({
   expires_at: z.string(),
 });
 
-export function tokenRoutes({ tokens, threads }: Services): Route[] {
+export function tokenRoutes({ tokens }: Services): Route[] {
   return [
     route(
       {
@@ -49,7 +49,6 @@ export function tokenRoutes({ tokens, threads }: Services): Route[] {
       },
       async ({ params: { id } }) => {
         await tokens.revoke(id);
-        await threads.attached.sessions.revoke(id);
         return { ok: true, id };
       },
     ),

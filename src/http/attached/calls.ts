@@ -4,6 +4,7 @@ import { ANSWERS, CALLS, type Call, type InputOf } from "../../model/attached.ts
 import { hasCode, messageOf, TandemError } from "../../model/errors.ts";
 import { Line, MAX_UPLOAD_REQUEST_BYTES } from "../../model/upload.ts";
 import { download } from "../download.ts";
+import { serveLeased } from "../leased.ts";
 import { type Route, route } from "../route.ts";
 import { checkChannel } from "../router.ts";
 import type { Services } from "../services.ts";
@@ -30,7 +31,7 @@ const Envelope = z.object({
 
 /** An attached session's calls as plain HTTP, which is what the stdio bridge speaks. */
 export function callRoutes(services: Services): Route[] {
-  const { channels, threads, tokens } = services;
+  const { channels, threads, tokens, revocations } = services;
 
   function callRoute<Name extends Call>(name: Name): Route {
     return route(
@@ -88,12 +89,16 @@ export function callRoutes(services: Services): Route[] {
         query: z.object({ ticket: z.string().default("") }),
         answer: "application/octet-stream",
       },
-      async ({ query }) => {
+      async ({ query, request }) => {
         const ticket = await tokens.findDownload(query.ticket);
         if (!ticket)
           throw new TandemError("unauthorized", "This link is not valid, or has run out. Ask for a new one.");
-        const { bytes, ...file } = await threads.attached.file(ticket.channel, ticket.fileId);
-        return download({ ...file, size: bytes.length, chunks: () => [bytes] });
+        const serve = async () => {
+          const { bytes, ...file } = await threads.attached.file(ticket.channel, ticket.fileId);
+          return download({ ...file, size: bytes.length, chunks: () => [bytes] });
+        };
+        const lease = revocations.lease(ticket);
+        return lease ? serveLeased(request, lease, serve) : serve();
       },
     ),
   ];

@@ -1,6 +1,5 @@
 import type { Push, Seat } from "../../model/attached.ts";
 import { hasScope, type Principal } from "../../model/principal.ts";
-import { createAuthenticate } from "../authenticate.ts";
 import { baseUrl } from "../base-url.ts";
 import { eventStream } from "../event-stream.ts";
 import type { Services } from "../services.ts";
@@ -16,7 +15,6 @@ export interface Visit {
 export function receive(services: Services, { channel, principal, request }: Visit) {
   const { threads, tokens, log } = services;
   const { attached } = threads;
-  const isAllowed = async () => (await createAuthenticate(services)(request)) !== undefined;
   const answers = hasScope(principal, "agent:write");
   const done = { ok: true };
 
@@ -31,7 +29,8 @@ export function receive(services: Services, { channel, principal, request }: Vis
       const caller = { channel, session };
       return {
         pending: () => attached.pending(channel),
-        "next-message": ({ wait }) => attached.next({ ...caller, isAllowed, signal: request.signal }, wait),
+        "next-message": ({ wait }) =>
+          attached.next({ ...caller, principalId: principal.id, signal: request.signal }, wait),
         reply: (input) => attached.reply(caller, input, key),
         release: (input) => attached.release(channel, input).then(() => done),
         react: (input) => attached.react(channel, input).then(() => done),
@@ -39,7 +38,7 @@ export function receive(services: Services, { channel, principal, request }: Vis
         permission: (input) => attached.relay(caller, input),
         async download({ file_id }) {
           const { name, mimeType, bytes } = await attached.file(channel, file_id);
-          const { token, expires_at } = await tokens.mintDownload(channel, file_id);
+          const { token, expires_at } = await tokens.mintDownload(principal, channel, file_id);
           const path = `/api/download?ticket=${token}`;
           return { url: baseUrl(request, services) + path, path, expires_at, name, mimeType, size: bytes.length };
         },
@@ -51,7 +50,7 @@ export function receive(services: Services, { channel, principal, request }: Vis
       return eventStream((send, end) => {
         const gone = new AbortController();
         async function forward() {
-          for await (const push of attached.follow({ channel, session, isAllowed, signal: gone.signal }, after)) {
+          for await (const push of attached.follow({ channel, session, signal: gone.signal }, after)) {
             const { event, data } = frame(push);
             send(event, data, push.id);
           }

@@ -74,7 +74,7 @@ function consentRoutes(services: Services): Route[] {
   ];
 }
 
-function clientRoutes({ clients, threads }: Services): Route[] {
+function clientRoutes({ clients }: Services): Route[] {
   return [
     route(
       {
@@ -96,7 +96,6 @@ function clientRoutes({ clients, threads }: Services): Route[] {
       },
       async ({ params: { id } }) => {
         await clients.revoke(id);
-        await threads.attached.sessions.revoke(id);
         return { ok: true, id };
       },
     ),

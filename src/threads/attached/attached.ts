@@ -1,4 +1,5 @@
 import { requireChannel } from "../../agents/channels.ts";
+import type { Holdings } from "../../model/revocation.ts";
 import { type AnswersDeps, createAnswers } from "./answers.ts";
 import { type ClaimsDeps, createClaims } from "./claims.ts";
 import { describePending, describeQueue, listUnattended } from "./describe.ts";
@@ -20,6 +21,17 @@ export function createAttached(deps: AttachedDeps) {
     relay: createRelay(parts),
     sessions: parts.presence,
     lapseWorker: parts.claims.lapseWorker,
+
+    holdings: {
+      async holders() {
+        const rows = [...(await parts.presence.holders()), ...(await parts.claims.holders())];
+        return rows.flatMap(({ principal_id }) => principal_id ?? []);
+      },
+      async release(principalId) {
+        await parts.presence.revoke(principalId);
+        await parts.claims.revoke(principalId);
+      },
+    } satisfies Holdings,
 
     unattended: () => listUnattended(db),
 

@@ -12,6 +12,7 @@ export const CLAIM_MINUTES = 15;
 
 const CLAIMED = "An attached session has claimed it.";
 const RELEASED = `A session gave it back. ${WAITING}`;
+const REVOKED = `A session claimed it with a token that is no longer valid. ${WAITING}`;
 const LAPSED = `A session claimed it, and gave no answer in ${CLAIM_MINUTES} minutes. ${WAITING}`;
 
 export interface ClaimsDeps {
@@ -62,7 +63,7 @@ export function createClaims({ db, lanes, journal, offers }: ClaimsDeps) {
     lapseWorker,
 
     /** The first message that waits, which is now this session's. */
-    async claim(tx: Tx, channel: string, session: string | undefined): Promise<Inbound | undefined> {
+    async claim(tx: Tx, { channel, session, principalId }: Caller): Promise<Inbound | undefined> {
       const first = await pendingIn(tx, channel).select("id").limit(1).executeTakeFirst();
       if (!first || !(await takesSessions(tx, channel))) return undefined;
       const inbound = await loadInbound(tx, first.id);
@@ -70,7 +71,7 @@ export function createClaims({ db, lanes, journal, offers }: ClaimsDeps) {
       await journal.setState(tx, inbound, "running", CLAIMED);
       await tx
         .updateTable("offers")
-        .set({ claimed_at: now.toISOString(), claimed_by: session })
+        .set({ claimed_at: now.toISOString(), claimed_by: session, principal_id: principalId })
         .where("message_id", "=", inbound.id)
         .execute();
       const dueAt = new Date(now.getTime() + CLAIM_MINUTES * 60_000);
@@ -78,6 +79,17 @@ export function createClaims({ db, lanes, journal, offers }: ClaimsDeps) {
       await journal.deliver(tx, { threadId: inbound.thread_id });
       return inbound;
     },
+
+    /** The principals that have claims. */
+    holders: () => db.selectFrom("offers").select("principal_id").where("principal_id", "is not", null).execute(),
+
+    /** Puts back all that a token or a client has claimed. */
+    revoke: (principalId: string): Promise<void> =>
+      transact(db, async (tx) => {
+        const claimed = tx.selectFrom("offers").select("message_id").where("principal_id", "=", principalId);
+        for (const { message_id } of await claimed.orderBy("seq").execute())
+          await offers.offer(tx, await loadInbound(tx, message_id), REVOKED);
+      }),
 
     /** Puts a message back. One that waits already stays as it is. */
     async release(tx: Tx, inbound: Inbound): Promise<void> {

@@ -16,8 +16,6 @@ const STOPPING = "Tandem is stopping, perhaps to restart. Call again in some sec
 /** A request that stays open. */
 export interface Watcher extends Caller {
   signal: AbortSignal;
-  /** Asked before it is given anything, since its token may have been revoked or have run out meanwhile. */
-  isAllowed(): Promise<boolean>;
 }
 
 export interface FeedDeps {
@@ -32,25 +30,26 @@ export function createFeed({ db, bus, claims, presence }: FeedDeps) {
   const closing = new AbortController();
 
   /** Yields at once, at each piece of news, and each minute, since the bus may drop some. */
-  async function* cues({ channel, signal, isAllowed }: Watcher): AsyncGenerator<void> {
+  async function* cues({ channel, signal }: Watcher): AsyncGenerator<void> {
     const over = AbortSignal.any([signal, closing.signal]);
     let cue = Promise.withResolvers<void>();
     using listening = new DisposableStack();
     listening.defer(bus.subscribe("attached", channel, () => cue.resolve()));
     listening.use(addAbortListener(over, () => cue.resolve()));
     listening.use(setInterval(() => cue.resolve(), RENEW_MS).unref());
-    while (!over.aborted && (await isAllowed())) {
+    while (!over.aborted) {
       yield;
       await cue.promise;
       cue = Promise.withResolvers();
     }
   }
 
-  async function claim({ channel, session, signal }: Watcher): Promise<AnswerOf<"next-message"> | undefined> {
+  async function claim(watcher: Watcher): Promise<AnswerOf<"next-message"> | undefined> {
+    const { channel, signal } = watcher;
     // Most cues are for nothing, and a look takes no lock.
     if (!(await offered(db, channel, "pending").select("id").limit(1).executeTakeFirst())) return undefined;
     return transact(db, async (tx) => {
-      const inbound = signal.aborted ? undefined : await claims.claim(tx, channel, session);
+      const inbound = signal.aborted ? undefined : await claims.claim(tx, watcher);
       return inbound && describeClaimed(tx, inbound);
     });
   }

@@ -17,7 +17,8 @@ export const claimedIds = (db: Db) => db.selectFrom("offers").select("message_id
 export async function dropClaim(tx: Tx, lanes: Lanes, messageId: string): Promise<boolean> {
   const offer = await findOffer(tx, messageId);
   if (offer?.claimed_at) {
-    await tx.updateTable("offers").set({ claimed_at: null, claimed_by: null }).where("seq", "=", offer.seq).execute();
+    const unclaimed = { claimed_at: null, claimed_by: null, principal_id: null };
+    await tx.updateTable("offers").set(unclaimed).where("seq", "=", offer.seq).execute();
     await lanes.cancel(tx, lapseLane(messageId));
   }
   return offer !== undefined;

@@ -15,6 +15,7 @@ const MAX_REMEMBERED = 1000;
 export interface Caller {
   channel: string;
   session?: string;
+  principalId?: string;
 }
 
 export interface Newcomer extends Omit<AttachedSession, "connectedAt"> {
@@ -104,6 +105,9 @@ export function createPresence({ db, bus }: { db: Db; bus: Bus }) {
 
     /** Ends a session for good, or all of a channel's, with streams and waiting calls. Claims stand until they lapse. */
     end: (channel: string, id?: string) => end({ channel, id }),
+
+    /** The principals of the sessions that are connected. */
+    holders: () => connected(db).clearSelect().select("principal_id").distinct().execute(),
 
     /** Ends the sessions of a token or a client that has been revoked. */
     revoke: (principalId: string) => end({ principal_id: principalId }),

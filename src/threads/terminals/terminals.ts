@@ -1,8 +1,10 @@
+import { addAbortListener } from "node:events";
 import { requireAgent } from "../../agents/roster.ts";
 import type { Db } from "../../db/database.ts";
 import type { Agent } from "../../model/agent.ts";
 import { TandemError } from "../../model/errors.ts";
 import type { Log } from "../../model/log.ts";
+import type { Revocations } from "../../model/revocation.ts";
 import type { TerminalInfo, TerminalMode, TerminalOptions } from "../../model/terminal.ts";
 import { loadThread } from "../rows.ts";
 import { createProgramRunner, type ProgramDeps } from "./program.ts";
@@ -14,18 +16,20 @@ import { createWatcher, type WatchDeps } from "./watch.ts";
 const MAX_TERMINALS = 8;
 /** A viewer who was away, or not yet there, can still learn why one of these ended. */
 const MAX_REMEMBERED = 100;
+const REVOKED = "The sign-in or token that opened the terminal is no longer valid.";
 const STOPPING = "Tandem is stopping.";
 
 export interface TerminalsDeps extends ProgramDeps, WatchDeps {
   log: Log;
   takeOvers: TakeOvers;
+  revocations: Revocations;
 }
 
 export type LocalTerminals = ReturnType<typeof createTerminals>;
 
 /** The open terminals. They live in this process alone, so none comes back after a restart. */
 export function createTerminals(deps: TerminalsDeps) {
-  const { db, log, takeOvers } = deps;
+  const { db, log, takeOvers, revocations } = deps;
   const open = new Map<Terminal, Promise<void>>();
   const runProgram = createProgramRunner(deps);
   const run: Record<TerminalMode, (terminal: Terminal) => Promise<void>> = {
@@ -36,7 +40,10 @@ export function createTerminals(deps: TerminalsDeps) {
   let ended: TerminalInfo[] = [];
   let isClosed = false;
 
-  async function live(terminal: Terminal): Promise<void> {
+  async function live(terminal: Terminal, { principalId }: TerminalOptions): Promise<void> {
+    // What was typed goes on running without a viewer, so the terminal itself ends with whoever opened it.
+    using lease = revocations.lease({ id: principalId });
+    using _ending = lease && addAbortListener(lease.revoked, () => terminal.end(REVOKED));
     const about = { terminal: terminal.id, agent: terminal.agent.name, mode: terminal.mode };
     log.info(about, "terminal opened");
     let failure: string | undefined;
@@ -86,7 +93,7 @@ export function createTerminals(deps: TerminalsDeps) {
         throw new TandemError("limit_reached", `${MAX_TERMINALS} terminals of this kind are open. Close one first.`);
       }
       const terminal = createTerminal(agent, { ...options, threadId });
-      open.set(terminal, live(terminal));
+      open.set(terminal, live(terminal, options));
       return terminal;
     },
 

@@ -1,11 +1,13 @@
 import type { Db } from "../../database.ts";
 import { index, partOf, required, zero } from "../columns.ts";
+import { addClaimHolders } from "./claim-holders.ts";
 
 /** Makes room for whole and partial answers, for the size of a session, and for the posts that a session has not seen. */
 export async function addWholeAnswers(db: Db): Promise<void> {
   for (const statement of columns(db)) await statement.execute();
   await giveSpecsReplies(db);
   await giveBackgroundRepliesParts(db);
+  await addClaimHolders(db);
 }
 
 function* columns(db: Db) {

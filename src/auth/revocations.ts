@@ -1,0 +1,108 @@
+import type { Db } from "../db/database.ts";
+import { hasCode, TandemError } from "../model/errors.ts";
+import type { HubIssuer } from "../model/hub.ts";
+import type { Log } from "../model/log.ts";
+import type { Principal } from "../model/principal.ts";
+import type { Holdings, Lease } from "../model/revocation.ts";
+
+const ROUND_MS = 500;
+
+type Holder = { id: string; expiresAt?: string; revoked: AbortController; ended: AbortController };
+
+function revoke({ revoked, ended }: Holder): void {
+  const refusal = "Your sign-in or token is no longer valid. Sign in again, or get a new token.";
+  revoked.abort(new TandemError("unauthorized", refusal));
+  ended.abort(revoked.signal.reason);
+}
+
+/** Whether a token, a sign-in or a client's grant is still stored and has not expired. */
+async function isLive(db: Db, id: string): Promise<boolean> {
+  const now = new Date().toISOString();
+  const grant = db
+    .selectFrom("oauth_records")
+    .select("id")
+    .where((row) => row.and({ kind: "Grant", id }))
+    .where("expires_at", ">", now);
+  const token = db.selectFrom("tokens").select("id").where("id", "=", id).where("expires_at", ">", now);
+  return (await token.unionAll(grant).executeTakeFirst()) !== undefined;
+}
+
+/**
+ * Ends all that a revoked or expired principal has open. It asks the database in rounds, since a command or another
+ * node revokes by deleting a row and tells nobody. While nothing is held, there are no rounds.
+ */
+export function createRevocations({ db, hub, log }: { db: Db; hub?: HubIssuer; log: Log }) {
+  const holders = new Set<Holder>();
+  let holdings: Holdings | undefined;
+  let timer: NodeJS.Timeout | undefined;
+  let isRoundWanted = false;
+
+  const isValid = async (id: string) => (id.startsWith("hub:") ? (hub?.isValid(id) ?? true) : isLive(db, id));
+  const holdersOf = (id: string) => [...holders].filter((holder) => holder.id === id);
+
+  async function end(id: string): Promise<void> {
+    for (const holder of holdersOf(id)) revoke(holder);
+    await holdings?.release(id);
+  }
+
+  async function check(id: string): Promise<void> {
+    try {
+      if (!(await isValid(id))) return await end(id);
+      const now = new Date().toISOString();
+      for (const holder of holdersOf(id)) if (holder.expiresAt && holder.expiresAt <= now) revoke(holder);
+    } catch (error) {
+      // A node that is cut off from the database would not learn of a revocation.
+      for (const { ended } of holdersOf(id)) ended.abort(error);
+    }
+  }
+
+  async function round(): Promise<void> {
+    isRoundWanted = false;
+    const stored = await holdings?.holders().catch((err) => {
+      if (!hasCode(err, "database_unavailable")) log.warn({ err }, "claims could not be checked for revocation");
+      isRoundWanted = true;
+    });
+    const ids = new Set([...[...holders].map(({ id }) => id), ...(stored ?? [])]);
+    await Promise.all([...ids].map(check));
+    timer = undefined;
+    if (ids.size > 0 || isRoundWanted) wake();
+  }
+
+  function wake(): void {
+    isRoundWanted = true;
+    if (holdings) timer ??= setTimeout(round, ROUND_MS).unref();
+  }
+
+  return {
+    isValid,
+    /** Does at once what the next round would, for a principal that this process has just revoked. */
+    end,
+    /** Asks for a round. The claims that a lost node was watching are then watched here. */
+    wake,
+
+    lease({ id, expiresAt }: Pick<Principal, "id" | "expiresAt">): Lease | undefined {
+      if (id === undefined) return undefined;
+      const holder = { id, expiresAt, revoked: new AbortController(), ended: new AbortController() };
+      holders.add(holder);
+      wake();
+      return {
+        revoked: holder.revoked.signal,
+        signal: holder.ended.signal,
+        check: () => check(id),
+        [Symbol.dispose]() {
+          holders.delete(holder);
+        },
+      };
+    },
+
+    start(stored: Holdings): void {
+      holdings = stored;
+      wake();
+    },
+
+    stop(): void {
+      holdings = undefined;
+      clearTimeout(timer);
+    },
+  };
+}

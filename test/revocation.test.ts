@@ -1,0 +1,137 @@
+import { beforeAll, expect, test } from "vitest";
+import { FRONT, startCluster } from "./support/cluster.ts";
+import { startHub } from "./support/hub.ts";
+import { oauthToken } from "./support/oauth.ts";
+import { poll } from "./support/poll.ts";
+import { attach, follow } from "./support/session.ts";
+import { startTandem } from "./support/tandem.ts";
+import { connect } from "./support/terminal.ts";
+
+let hub: Awaited<ReturnType<typeof startHub>>;
+let tandem: Awaited<ReturnType<typeof startTandem>>;
+beforeAll(async () => {
+  await using owned = new AsyncDisposableStack();
+  hub = owned.use(await startHub());
+  tandem = owned.use(await startTandem({ env: hub.env }));
+  const resources = owned.move();
+  return () => resources.disposeAsync();
+});
+
+const EVENTS = "/api/channels/assistant/turn-events";
+const as = (token) => ({ authorization: `Bearer ${token}` });
+const mint = (scope, node = tandem) => node.api("POST", "/api/tokens", { scope });
+const addChannel = (name, transport = "vault", node = tandem) => node.api("POST", "/api/channels", { name, transport });
+const haveEnded = (...streams) => poll(() => streams.map(({ hasEnded }) => hasEnded)).not.toContain(false);
+
+/** Has a token claim a new message, and gives its id. */
+async function claim(channel, token, node = tandem) {
+  const id = await node.send(channel, "for a session");
+  expect(await node.api("POST", "/api/next-message", { channel, wait: 60 }, token)).toMatchObject({ id });
+  return id;
+}
+
+test("a token that a command revokes loses its streams, tickets, links, polls, uploads, claims and terminals", async () => {
+  await addChannel("desk");
+  await addChannel("scratch", "http-ui");
+  const [{ id, token }, other] = [await mint("agent:admin"), await mint("agent:read")];
+  const call = (path, body) => tandem.api("POST", path, body, token);
+  const [used, unused] = [await call("/api/ui/sse-ticket"), await call("/api/ui/sse-ticket")];
+  using kept = await follow(tandem, EVENTS, as(other.token));
+  const streams = [
+    await follow(tandem, EVENTS, as(token)),
+    await follow(tandem, `${EVENTS}?ticket=${used.ticket}`, {}),
+    await follow(tandem, "/ui/events?channel=scratch", as(token)),
+    await follow(tandem, "/events?channel=desk", as(token)),
+  ];
+  const claimed = await tandem.send("desk", { text: "a file", files: [{ name: "a.txt", base64: btoa("attached") }] });
+  const { files } = await call("/api/next-message", { channel: "desk", wait: 60 });
+  const link = await call("/api/download", { channel: "desk", file_id: files[0].file_id });
+  expect(await tandem.api("GET", link.path, undefined, null)).toBe("attached");
+  const waiting = tandem.request("POST", "/api/next-message", { channel: "scratch", wait: 100 }, token);
+  const body = new ReadableStream({ start: (upload) => upload.enqueue(Buffer.from('{"text":"half of')) });
+  const sending = fetch(`${tandem.url}/api/channels/desk/send`, {
+    method: "POST",
+    headers: as(token),
+    body,
+    duplex: "half",
+  });
+  using shell = await connect(tandem, "/terminal/assistant?mode=shell", as(token));
+  expect(await shell.run("echo in")).toBe("in");
+
+  expect(await tandem.cli(["token", "revoke", id])).toMatchObject({ code: 0 });
+  await haveEnded(...streams);
+  expect([(await waiting).status, (await sending).status, await shell.closed]).toEqual([401, 401, 1008]);
+  await poll(() => tandem.api("GET", `/api/terminals/${shell.info().id}`)).toMatchObject({
+    terminal: { state: "ended", reason: expect.stringContaining("no longer valid") },
+  });
+  await tandem.until(claimed, "queued");
+  for (const path of [`${EVENTS}?ticket=${unused.ticket}`, link.path])
+    expect((await tandem.request("GET", path, undefined, null)).status).toBe(401);
+  expect(kept.hasEnded).toBe(false);
+});
+
+test("a browser's stream ends when it signs out, and a token's when it expires", async () => {
+  const { code } = await tandem.api("POST", "/api/sign-in-links");
+  const signedIn = await fetch(`${tandem.url}/sign-in?code=${code}`, { redirect: "manual" });
+  const headers = { cookie: signedIn.headers.get("set-cookie").split(";")[0] };
+  const { id, token } = await mint("agent:read");
+  const streams = [await follow(tandem, EVENTS, headers), await follow(tandem, EVENTS, as(token))];
+  const signedOut = await fetch(`${tandem.url}/api/session`, { method: "DELETE", headers });
+  expect(await signedOut.json()).toEqual({ ok: true });
+  tandem.sql("update tokens set expires_at = ? where id = ?", new Date().toISOString(), id);
+  await haveEnded(...streams);
+});
+
+test("a client keeps its claim when its access token runs out, and loses it when it is revoked", async () => {
+  await addChannel("client");
+  const token = await oauthToken(tandem, "/mcp/client");
+  const id = await tandem.send("client", "for a session");
+  const session = await attach(tandem, "client", { token });
+  expect(await session.call("next-message", { wait: 60 })).toMatchObject({ id });
+  const mcp = { ...as(token), accept: "text/event-stream", "mcp-session-id": session.transport.sessionId };
+  await session.client.close();
+
+  const soon = new Date(Date.now() + 2000).toISOString();
+  tandem.sql("update oauth_records set expires_at = ? where kind = 'AccessToken'", soon);
+  // On a busy machine the token may be over before the stream opens, which shows the same.
+  await haveEnded(
+    await follow(tandem, "/mcp/client", mcp).catch(({ message }) => ({ hasEnded: / 401 /.test(message) })),
+  );
+  expect(await tandem.state(id)).toBe("running");
+
+  const [client] = (await tandem.api("GET", "/api/clients")).clients;
+  await tandem.cli(["client", "revoke", client.id]);
+  await tandem.until(id, "queued");
+});
+
+test("a token that is revoked at the hub loses its stream and its claim", async () => {
+  await addChannel("hubbed");
+  const token = await hub.sign("tandem:read tandem:write");
+  using stream = await follow(tandem, EVENTS, as(token));
+  const id = await claim("hubbed", token);
+  hub.revoked.push((await hub.claimsOf(token)).jti);
+  await haveEnded(stream);
+  await tandem.until(id, "queued");
+});
+
+test("a claim ends with a token that was revoked while the daemon was stopped", async () => {
+  await addChannel("overnight");
+  const { id, token } = await mint("agent:write");
+  const claimed = await claim("overnight", token);
+  await tandem.stop();
+  tandem.sql("delete from tokens where id = ?", id);
+  await tandem.start();
+  await tandem.until(claimed, "queued");
+});
+
+test("a token that is revoked on one node loses its stream and its claim on another", async () => {
+  await using cluster = await startCluster({ near: FRONT, far: {} });
+  const { near, far } = cluster;
+  await addChannel("desk", "vault", near);
+  const { id, token } = await mint("agent:read agent:write", near);
+  using stream = await follow(far, EVENTS, as(token));
+  const claimed = await claim("desk", token, far);
+  await near.api("DELETE", `/api/tokens/${id}`);
+  await haveEnded(stream);
+  await far.until(claimed, "queued");
+});
