@@ -1,4 +1,4 @@
-import { statSync, writeFileSync } from "node:fs";
+import { statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { say } from "../src/demo/moves.ts";
@@ -70,7 +70,7 @@ test("a second daemon, a taken port and a bad variable each get one clear messag
   expect((await tandem.cli(["doctor"])).stdout).toMatch(/✓ sandbox .*✓ claude .*✓ credential .*✓ database .*✓ port /s);
 });
 
-test("token, login and doctor work while the daemon is stopped, and a wrong secret key is refused", async () => {
+test("token, login and doctor work while the daemon is stopped, and a newer database is refused", async () => {
   await using tandem = await startTandem({ database: "sqlite", start: false, env: { TANDEM_API_KEY: undefined } });
   expect(await tandem.cli(["doctor"])).toMatchObject({
     code: 1,
@@ -82,13 +82,6 @@ test("token, login and doctor work while the daemon is stopped, and a wrong secr
   await tandem.start();
   await tandem.api("POST", "/api/channels/assistant/send", { text: "hi" }, stdout.trim());
   await expect.poll(() => tandem.replies("assistant")).toEqual(["echo: hi"]);
-
-  await tandem.stop();
-  writeFileSync(join(tandem.dataDir, "secret.key"), "ab".repeat(32));
-  expect(await tandem.cli([])).toMatchObject(oneLine("secret key is not the one"));
-  await tandem.cli(["secret", "forget-all", "--yes"]);
-  await tandem.start();
-  expect(await tandem.replies("assistant")).toEqual(["echo: hi"]);
 
   await tandem.stop();
   tandem.sql("insert into migrations values (999, '')");

@@ -1,9 +1,10 @@
 import { z } from "zod";
 import type { Db } from "../db/database.ts";
-import { listSecrets, removeSecrets, type SecretKey, type Secrets } from "../db/secrets.ts";
+import { listSecrets, removeSecrets, type Secrets } from "../db/secrets.ts";
 import type { Agent } from "../model/agent.ts";
 import type { Credential, GatewayServices } from "../model/gateway.ts";
 import type { Minter } from "../model/hub.ts";
+import { readable, type SecretKey, UnreadableSecret } from "../model/secret.ts";
 import { OPERATOR } from "./fields.ts";
 
 /** The scope of a secret that every agent gets. */
@@ -55,16 +56,20 @@ export type Credentials = ReturnType<typeof createCredentials>;
 /** The secrets that agents run on. They go in through the API and come out only towards a gateway or a sandbox. */
 export function createCredentials({ db, secrets, fallback, modelUrl, override, minter }: CredentialsDeps) {
   async function find(from: Db, names: string[]): Promise<{ name: string; credential?: Credential }> {
-    const stored = await secrets.read(from, "credential", EVERY_AGENT);
+    const stored = await secrets.readAll(from, "credential", EVERY_AGENT);
     const name = names.find((candidate) => stored.has(candidate)) ?? names.at(-1) ?? OPERATOR;
-    const json = stored.get(name);
+    const json = readable(stored.get(name));
     const input: CredentialInput | undefined = json ? JSON.parse(json) : name === OPERATOR ? fallback : undefined;
     return { name, credential: override ?? (input && complete(input, modelUrl)) };
   }
 
-  return {
+  const credentials = {
     complete: (input: CredentialInput) => override ?? complete(input, modelUrl),
     named: async (name: string) => (await find(db, [name])).credential,
+    /** Whether there is a credential of this name, even one that cannot be read. */
+    has: async (name: string) =>
+      (await secrets.readAll(db, "credential", EVERY_AGENT)).has(name) ||
+      (await find(db, [name])).credential !== undefined,
     save: (name: string, input: CredentialInput) =>
       secrets.put(db, { kind: "credential", scope: EVERY_AGENT, name }, JSON.stringify(input)),
     saveVariable: (scope: string, name: string, value: string) => secrets.put(db, { kind: "env", scope, name }, value),
@@ -78,21 +83,45 @@ export function createCredentials({ db, secrets, fallback, modelUrl, override, m
       find(from, credentialRef === OPERATOR ? [name, OPERATOR] : [credentialRef]),
 
     async variablesOf(from: Db, agent: Agent): Promise<Record<string, string>> {
-      const [shared, own] = [await secrets.read(from, "env", EVERY_AGENT), await secrets.read(from, "env", agent.name)];
-      return Object.fromEntries([...shared, ...own]);
+      const [shared, own] = [
+        await secrets.readAll(from, "env", EVERY_AGENT),
+        await secrets.readAll(from, "env", agent.name),
+      ];
+      return Object.fromEntries([...new Map([...shared, ...own])].map(([name, value]) => [name, readable(value)]));
     },
 
     async remoteServersOf(from: Db, agent: Agent): Promise<GatewayServices["remoteServers"]> {
-      const stored = await secrets.read(from, "mcp", agent.name);
+      const stored = await secrets.readAll(from, "mcp", agent.name);
       const remote = agent.otherMcps.filter((server) => "url" in server);
       return Object.fromEntries(
         remote.map(({ name, url, scope, audience }) => {
-          const headers: Record<string, string> = JSON.parse(stored.get(name) ?? "{}");
+          const headers: Record<string, string> = JSON.parse(readable(stored.get(name)) ?? "{}");
           const hasToken = Object.keys(headers).some((header) => header.toLowerCase() === "authorization");
           const minted = minter && scope && !hasToken ? { minter, grant: { scope, audience } } : undefined;
           return [name, { url, headers, minted }];
         }),
       );
+    },
+  };
+
+  return {
+    ...credentials,
+
+    /** The secrets that the owner has to enter again. Tandem makes a new one for a vault's webhooks by itself. */
+    unreadable: async () =>
+      (await secrets.unreadable(db)).filter(({ key }) => !(key.kind === "vault" && key.name.endsWith("/webhook"))),
+
+    /** A secret that the agent would be given and that cannot be read, if there is one. */
+    async unreadableOf(from: Db, agent: Agent): Promise<UnreadableSecret | undefined> {
+      if (!secrets.hadUnreadable) return undefined;
+      try {
+        for (const read of [credentials.of, credentials.variablesOf, credentials.remoteServersOf])
+          await read(from, agent);
+        return undefined;
+      } catch (error) {
+        if (error instanceof UnreadableSecret) return error;
+        throw error;
+      }
     },
   };
 }

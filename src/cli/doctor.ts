@@ -6,7 +6,7 @@ import { claudeVersion } from "../claude/version.ts";
 import type { Db } from "../db/database.ts";
 import { isPostgres } from "../db/dialect.ts";
 import { findDamage } from "../db/sqlite.ts";
-import { messageOf } from "../model/errors.ts";
+import { hasCode, messageOf } from "../model/errors.ts";
 import type { Finding } from "../model/finding.ts";
 import type { Hub } from "../model/hub.ts";
 import { examineHub } from "../parachute/hub-check.ts";
@@ -63,10 +63,24 @@ async function examineClaude(containment: Containment): Promise<string> {
 }
 
 async function examineCredentials(db: Db, credentials: Credentials): Promise<Finding[]> {
-  const inUse = await Array.fromAsync(await listAgents(db), async (agent) => (await credentials.of(db, agent)).name);
-  const names = [...new Set(inUse.length > 0 ? inUse : [OPERATOR])];
-  return Promise.all(names.map(async (name) => checkCredential(await credentials.named(name), name)));
+  const unreadable = (await credentials.unreadable()).map(
+    ({ listed: { problem, fix } }): Finding => ({ check: "secret", status: "fail", detail: problem, fix }),
+  );
+  const agents = await listAgents(db);
+  const asked =
+    agents.length > 0
+      ? agents.map((agent) => credentials.of(db, agent))
+      : [credentials.named(OPERATOR).then((credential) => ({ name: OPERATOR, credential }))];
+  // A credential that cannot be read is among the above.
+  const inUse = await Promise.all(asked.map((one) => one.catch(unlessUnreadable)));
+  const byName = new Map(inUse.flatMap((one) => (one ? [[one.name, one.credential]] : [])));
+  return [
+    ...unreadable,
+    ...(await Promise.all([...byName].map(([name, credential]) => checkCredential(credential, name)))),
+  ];
 }
+
+const unlessUnreadable = (error: unknown) => (hasCode(error, "secret_unreadable") ? undefined : Promise.reject(error));
 
 async function examineDatabase(db: Db): Promise<Finding> {
   if (isPostgres(db)) return { check: "database", status: "ok", detail: "PostgreSQL answers, and is up to date." };

@@ -6,8 +6,8 @@ import { register } from "../cluster/registry.ts";
 import { copyTables } from "../db/copy.ts";
 import { type Tx, transact } from "../db/database.ts";
 import { placeOf as placeOfDatabase } from "../db/postgres.ts";
-import { openSecrets } from "../db/secrets.ts";
-import { hasCode, TandemError } from "../model/errors.ts";
+import { openSecrets, saveClusterKey } from "../db/secrets.ts";
+import { TandemError } from "../model/errors.ts";
 import { hasHostPaths } from "../model/reach.ts";
 import { EMBEDDED } from "../model/vaults.ts";
 import { DATABASE, SECRET_KEY } from "../operations/layout.ts";
@@ -33,11 +33,14 @@ export async function moveToPostgres(config: Config, onProgress: (done: string) 
   }
   using _lock = lockState(config, "Stop it first.");
   await using sqlite = await openDatabase({ ...config, databaseUrl: undefined });
-  await openSecrets(sqlite, Buffer.from(secretKey, "hex")).catch((error) => {
-    throw hasCode(error, "invalid_config")
-      ? new TandemError("invalid_config", `The secret key differs. ${keyAdvice}`)
-      : error;
-  });
+  const key = Buffer.from(secretKey, "hex");
+  if ((await openSecrets(sqlite, key)).hadUnreadable) {
+    throw new TandemError(
+      "invalid_config",
+      `That secret key does not open every stored secret. ${keyAdvice} Secrets whose key is lost must be entered again or removed first.`,
+    );
+  }
+  await saveClusterKey(sqlite, key);
   await using postgres = await openDatabase(config);
 
   const moved = await transact(postgres, async (tx) => {

@@ -1,31 +1,63 @@
 import { createHmac, hkdfSync } from "node:crypto";
 import { TandemError } from "../model/errors.ts";
+import { type SecretKey, UnreadableSecret } from "../model/secret.ts";
 import { type Db, transact } from "./database.ts";
 import { isPostgres } from "./dialect.ts";
 import { seal, unseal } from "./sealing.ts";
 import { readMark, saveMark, takeMark } from "./settings.ts";
 
-/** Where a secret is filed. `scope` is an agent's name, or empty for all agents. */
-export interface SecretKey {
-  kind: "credential" | "env" | "mcp" | "vault" | "channel";
-  scope: string;
-  name: string;
-}
-
 export interface Secrets {
   put(db: Db, key: SecretKey, value: string): Promise<void>;
-  /** The values of one kind and scope, by name. */
+  /** The values of one kind and scope, by name. One that cannot be read is left out, so its user must notice a lack. */
   read(db: Db, kind: SecretKey["kind"], scope: string): Promise<Map<string, string>>;
+  /** As `read`, with those that cannot be read. */
+  readAll(db: Db, kind: SecretKey["kind"], scope: string): Promise<Map<string, string | UnreadableSecret>>;
+  /** Those that were sealed with another key. They stay until they are replaced, in case that key turns up. */
+  unreadable(db: Db): Promise<UnreadableSecret[]>;
+  /** Whether there were any such at the start. None comes later. */
+  hadUnreadable: boolean;
   /** A key of 32 bytes for one purpose. It is the same on every node, and is stored nowhere. */
   derive(purpose: string): Buffer;
 }
 
-/** Stores secrets under AES-256-GCM. Refuses a key other than the one that the stored secrets were sealed with. */
+/** Stores secrets under AES-256-GCM. A cluster refuses a key other than its own. */
 export async function openSecrets(db: Db, secretKey: Buffer): Promise<Secrets> {
-  await checkKey(db, secretKey);
+  // Nodes seal what they say to each other with it, so a cluster has one key even while it stores no secret.
+  if (isPostgres(db)) await requireClusterKey(db, secretKey);
   const place = ({ kind, scope, name }: SecretKey) => JSON.stringify([kind, scope, name]);
 
+  function open({ sealed, ...key }: SecretKey & { sealed: Uint8Array }): string | UnreadableSecret {
+    try {
+      return unseal(secretKey, place(key), sealed);
+    } catch {
+      return new UnreadableSecret(key);
+    }
+  }
+
+  async function readAll(from: Db, kind: SecretKey["kind"], scope: string) {
+    const rows = await from
+      .selectFrom("secrets")
+      .select(["name", "sealed"])
+      .where((row) => row.and({ kind, scope }))
+      .orderBy("name")
+      .execute();
+    return new Map(rows.map(({ name, sealed }) => [name, open({ kind, scope, name, sealed })]));
+  }
+
+  async function unreadable(from: Db): Promise<UnreadableSecret[]> {
+    const rows = await from
+      .selectFrom("secrets")
+      .selectAll()
+      .orderBy("kind")
+      .orderBy("scope")
+      .orderBy("name")
+      .execute();
+    return (rows as Parameters<typeof open>[0][]).map(open).filter((value) => value instanceof UnreadableSecret);
+  }
+
   return {
+    unreadable,
+    hadUnreadable: (await unreadable(db)).length > 0,
     derive: (purpose) => Buffer.from(hkdfSync("sha256", secretKey, "tandem", purpose, 32)),
     async put(db, key, value) {
       const sealed = seal(secretKey, place(key), value);
@@ -35,14 +67,10 @@ export async function openSecrets(db: Db, secretKey: Buffer): Promise<Secrets> {
         .onConflict((conflict) => conflict.columns(["kind", "scope", "name"]).doUpdateSet({ sealed }))
         .execute();
     },
+    readAll,
     async read(db, kind, scope) {
-      const rows = await db
-        .selectFrom("secrets")
-        .select(["name", "sealed"])
-        .where((row) => row.and({ kind, scope }))
-        .orderBy("name")
-        .execute();
-      return new Map(rows.map(({ name, sealed }) => [name, unseal(secretKey, place({ kind, scope, name }), sealed)]));
+      const all = [...(await readAll(db, kind, scope))];
+      return new Map(all.flatMap(([name, value]) => (typeof value === "string" ? [[name, value]] : [])));
     },
   };
 }
@@ -60,32 +88,30 @@ export async function removeSecrets(db: Db, match: Partial<SecretKey> & { scope:
   return numDeletedRows > 0;
 }
 
-/** For when the secret key is lost. The next start may bring any key. */
+/** For when the secret key is lost. The next start may bring any key. The names stay, as a list of what to enter again. */
 export function forgetSecrets(db: Db): Promise<void> {
   return transact(db, async (tx) => {
-    await tx.deleteFrom("secrets").execute();
+    await tx
+      .updateTable("secrets")
+      .set({ sealed: Buffer.alloc(0) })
+      .execute();
     await takeMark(tx, "secret-key");
   });
 }
 
-function checkKey(db: Db, secretKey: Buffer): Promise<void> {
-  const fingerprint = createHmac("sha256", secretKey).update("tandem secret key").digest("hex");
+/** Makes this the key of the cluster that the database belongs to, or is about to. */
+export const saveClusterKey = (db: Db, secretKey: Buffer) => saveMark(db, "secret-key", fingerprintOf(secretKey));
+
+const fingerprintOf = (secretKey: Buffer) => createHmac("sha256", secretKey).update("tandem secret key").digest("hex");
+
+function requireClusterKey(db: Db, secretKey: Buffer): Promise<void> {
   return transact(db, async (tx) => {
     const known = await readMark(tx, "secret-key");
-    if (known === fingerprint) return;
-    // Nodes seal what they say to each other with it, so a cluster has one key even while it stores no secret.
-    if (known && isPostgres(tx)) {
-      throw new TandemError(
-        "invalid_config",
-        "TANDEM_SECRET_KEY is not this cluster's. Use the one that the other nodes have; if it is lost, stop them, run `tandem secret forget-all --yes` and store the secrets again.",
-      );
-    }
-    if (await tx.selectFrom("secrets").select("name").limit(1).executeTakeFirst()) {
-      throw new TandemError(
-        "invalid_config",
-        "The secret key is not the one that the stored secrets were encrypted with. Restore secret.key or TANDEM_SECRET_KEY; if it is lost, run `tandem secret forget-all --yes` and store them again.",
-      );
-    }
-    await saveMark(tx, "secret-key", fingerprint);
+    if (known === undefined) return saveClusterKey(tx, secretKey);
+    if (known === fingerprintOf(secretKey)) return;
+    throw new TandemError(
+      "invalid_config",
+      "TANDEM_SECRET_KEY is not this cluster's. Use the one that the other nodes have; if it is lost, stop them, run `tandem secret forget-all --yes` and store the secrets again.",
+    );
   });
 }

@@ -60,6 +60,9 @@ export function createGate({
     const misplaced = whyNotHere(agent, cluster);
     if (misplaced) return { hold: { scope: holdScope.worker(agent), reason: misplaced } };
 
+    const unreadable = await credentials.unreadableOf(tx, agent);
+    if (unreadable) return { hold: { scope: holdScope.secret(agent), reason: unreadable.message } };
+
     const { name, credential } = await credentials.of(tx, agent);
     if (!credential) {
       const reason = `There is no model credential (${name}) yet. Store one with ${loginCommand(name)}.`;
@@ -102,7 +105,13 @@ export function createGate({
       hasFallback: model !== models.at(-1),
       credentialName: name,
       credentialKind: credential.kind,
-      scopes: [...Object.values(faultScopes), holdScope.worker(agent), holdScope.budget(), holdScope.budget(agent)],
+      scopes: [
+        ...Object.values(faultScopes),
+        holdScope.worker(agent),
+        holdScope.secret(agent),
+        holdScope.budget(),
+        holdScope.budget(agent),
+      ],
     };
   };
 }

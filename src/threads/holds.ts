@@ -30,6 +30,7 @@ export const holdScope = {
   /** A sandbox is one node's. Without a node, this is the start of them all. */
   sandbox: (agent: Pick<Agent, "definitionId">, nodeId = "") => `sandbox:${agent.definitionId}:${nodeId}`,
   worker: (agent: Agent) => `worker:${agent.definitionId}`,
+  secret: (agent: Agent) => `secret:${agent.definitionId}`,
   budget: (agent?: Agent) => `budget:${agent?.definitionId ?? ""}`,
 };
 

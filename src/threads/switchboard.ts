@@ -1,10 +1,12 @@
+import { once } from "node:events";
 import type { Channels } from "../agents/channel-admin.ts";
 import { hurryChats } from "../agents/channel-lanes.ts";
 import { channelState } from "../agents/channel-state.ts";
 import { addedChannels } from "../agents/channels.ts";
+import type { Credentials } from "../agents/credentials.ts";
 import { type Db, transact } from "../db/database.ts";
 import type { Access } from "../model/access.ts";
-import type { Channel, ChannelHost } from "../model/channel.ts";
+import { type Channel, type ChannelHost, NotNow } from "../model/channel.ts";
 import { TandemError } from "../model/errors.ts";
 import type { Bus } from "../model/events.ts";
 import type { Log } from "../model/log.ts";
@@ -20,16 +22,31 @@ export interface SwitchboardDeps {
   bus: Bus;
   log: Log;
   channels: Channels;
+  credentials: Credentials;
   accept: Accept;
 }
+
+/** Saving the channel has its work go on at once. */
+const UNREADABLE_RECHECK_MS = 3600_000;
 
 type Ability = "edit" | "react" | "download";
 type Input<Name extends Ability> = Parameters<NonNullable<Channel[Name]>>[0];
 
+/** Stands in for a channel whose secret cannot be read. It calls no service, and all its work waits. */
+function withoutSecret(name: string, detail: string): Channel {
+  const wait = () => Promise.reject(new NotNow(detail, new Date(Date.now() + UNREADABLE_RECHECK_MS)));
+  return {
+    send: wait,
+    take: wait,
+    listen: async (_, signal) => void (signal.aborted || (await once(signal, "abort"))),
+    status: async () => [{ check: `channel ${name}`, status: "fail", detail }],
+  };
+}
+
 export type Switchboard = ReturnType<typeof createSwitchboard>;
 
 /** Joins channels to their transports: opens them, runs their lanes, and lets an attached session use them. */
-export function createSwitchboard({ db, lanes, bus, log, channels, accept }: SwitchboardDeps) {
+export function createSwitchboard({ db, lanes, bus, log, channels, credentials, accept }: SwitchboardDeps) {
   const opened = new Map<string, { stamp: string; channel: Promise<Channel> }>();
   const stopping = new AbortController();
 
@@ -78,6 +95,9 @@ export function createSwitchboard({ db, lanes, bus, log, channels, accept }: Swi
   async function find(name: string): Promise<Channel | undefined> {
     const found = await channels.setupOf(name);
     if (!found) return void opened.delete(name);
+    const lost = found.setup.secret === undefined ? await credentials.unreadable() : [];
+    const unreadable = lost.find(({ key }) => key.kind === "channel" && key.name === name);
+    if (unreadable) return withoutSecret(name, unreadable.message);
     const stamp = JSON.stringify(found.setup);
     if (opened.get(name)?.stamp !== stamp)
       opened.set(name, { stamp, channel: found.transport.open(found.setup, hostOf(name)) });

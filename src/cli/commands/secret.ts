@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import { TandemError } from "../../model/errors.ts";
 import { parse } from "../../model/parse.ts";
+import type { ListedSecret } from "../../model/secret.ts";
 import { path } from "../client.ts";
 import type { Context } from "../context.ts";
 import { print, printList, readSecret, remark } from "../terminal.ts";
@@ -86,6 +87,7 @@ export function addSecretCommands(program: Command, context: Context): void {
       const models = await call<{ defaultSet: boolean; channels: string[] }>("GET", "/api/credentials/claude");
       const variables = await call<{ default: string[]; channels: Names }>("GET", "/api/credentials/env");
       const servers = await call<{ channels: Names }>("GET", "/api/credentials/mcp");
+      const { secrets: unreadable } = await call<{ secrets: ListedSecret[] }>("GET", "/api/credentials/unreadable");
       const rows = (kind: string, names: Names) =>
         Object.entries(names).flatMap(([agent, its]) => its.map((name) => ({ kind, name, agent })));
       const secrets = [
@@ -94,15 +96,16 @@ export function addSecretCommands(program: Command, context: Context): void {
         ...rows("mcp", servers.channels),
       ];
       printList(secrets, options, { KIND: (row) => row.kind, NAME: (row) => row.name, AGENT: (row) => row.agent });
+      for (const { problem, fix } of unreadable) remark(`warning: ${problem} ${fix}`);
     });
 
   secret
     .command("forget-all")
-    .description("remove every stored secret, for when the secret key is lost")
+    .description("erase the value of every stored secret, for when a cluster's secret key is lost")
     .requiredOption("--yes", "confirm it")
     .action(async () => {
       await context.withDatabase((await import("../../db/secrets.ts")).forgetSecrets);
-      print("Every stored secret is gone.");
+      print("Every stored secret is erased. `tandem secret list` shows which to enter again.");
     });
 }
 

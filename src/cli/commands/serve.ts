@@ -79,7 +79,8 @@ async function run<Started extends Omit<Daemon, "url">>(
 async function greet({ url, services, footing }: Daemon, { demo, dataDir, host, publicUrl }: Config): Promise<void> {
   const tandem = commandName();
   const link = signInLink(url, (await services.tokens.mintLink()).token);
-  const hasCredential = await services.credentials.named("operator");
+  const hasCredential = await services.credentials.has("operator");
+  const { length: unreadable } = await services.credentials.unreadable();
   const [agent] = await services.definitions.agents();
   const example = demo ? `--demo ${agent?.name} hello` : `${agent?.name} 'Hello'`;
   const lines = [
@@ -92,6 +93,8 @@ async function greet({ url, services, footing }: Daemon, { demo, dataDir, host, 
     demo && "This is the demo: the real Claude Code runs in the real sandbox, but the model is a script.",
     !hasCredential &&
       `There is no model credential yet, so messages are held. Store one in the web app, or with: ${tandem} login`,
+    unreadable > 0 &&
+      `The key of ${unreadable} stored secret${unreadable === 1 ? "" : "s"} is missing, so what needs one waits. Home in the web app lists them, as does: ${tandem} doctor`,
     `Sign in with this link, once, within an hour: ${link}`,
     agent && `Or, in another terminal: ${tandem} ask ${example}`,
   ];

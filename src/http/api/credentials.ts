@@ -4,6 +4,7 @@ import { CredentialInput, EVERY_AGENT, headerSecret, variableName } from "../../
 import { OPERATOR, slug } from "../../agents/fields.ts";
 import { Finding } from "../../model/finding.ts";
 import { parse } from "../../model/parse.ts";
+import { ListedSecret, type SecretKey } from "../../model/secret.ts";
 import { type Route, route } from "../route.ts";
 import type { Services } from "../services.ts";
 import { ok } from "./shapes.ts";
@@ -46,6 +47,12 @@ export function credentialRoutes({ credentials, definitions, threads }: Services
     await threads.reconsider(name);
   }
 
+  async function remove(key: SecretKey): Promise<boolean> {
+    const removed = await credentials.remove(key);
+    await threads.reconsider();
+    return removed;
+  }
+
   /** A secret may be stored ahead of its agent, but a typing error must not pass unremarked. */
   async function unusedBy(name: string | undefined, server?: string): Promise<string | undefined> {
     const agent = (await definitions.agents()).find((candidate) => candidate.name === name);
@@ -71,9 +78,19 @@ export function credentialRoutes({ credentials, definitions, threads }: Services
         answer: z.object({ defaultSet: z.boolean(), channels: z.array(z.string()) }),
       },
       async () => ({
-        defaultSet: (await credentials.named(OPERATOR)) !== undefined,
+        defaultSet: await credentials.has(OPERATOR),
         channels: (await credentials.list("credential")).map(({ name }) => name).filter((name) => name !== OPERATOR),
       }),
+    ),
+    route(
+      {
+        ...admin,
+        method: "get",
+        path: "/api/credentials/unreadable",
+        summary: "List the secrets to enter again, because the key that they were encrypted with is missing",
+        answer: z.object({ secrets: z.array(ListedSecret) }),
+      },
+      async () => ({ secrets: (await credentials.unreadable()).map(({ listed }) => listed) }),
     ),
     route(
       {
@@ -153,6 +170,7 @@ export function credentialRoutes({ credentials, definitions, threads }: Services
       },
       async ({ body: { channel, name, value } }) => {
         await credentials.saveVariable(channel ?? EVERY_AGENT, name, value);
+        await threads.reconsider();
         return { ...saved(channel), name, warning: await unusedBy(channel) };
       },
     ),
@@ -168,7 +186,7 @@ export function credentialRoutes({ credentials, definitions, threads }: Services
       async ({ body: { channel, name } }) => ({
         ...saved(channel),
         name,
-        removed: await credentials.remove({ kind: "env", scope: channel ?? EVERY_AGENT, name }),
+        removed: await remove({ kind: "env", scope: channel ?? EVERY_AGENT, name }),
       }),
     ),
 
@@ -196,6 +214,7 @@ export function credentialRoutes({ credentials, definitions, threads }: Services
           ...headers,
           ...(token && { authorization: `Bearer ${token}` }),
         });
+        await threads.reconsider();
         return { ...saved(channel), name, warning: await unusedBy(channel, name) };
       },
     ),
@@ -211,7 +230,7 @@ export function credentialRoutes({ credentials, definitions, threads }: Services
       async ({ body: { channel, name } }) => ({
         ...saved(channel),
         name,
-        removed: await credentials.remove({ kind: "mcp", scope: channel, name }),
+        removed: await remove({ kind: "mcp", scope: channel, name }),
       }),
     ),
   ];

@@ -29,7 +29,7 @@ export async function bringSecrets(move: Move, cast: OldAgent[]): Promise<void> 
       what: `credential ${name}`,
       exists:
         name === OPERATOR
-          ? Boolean(await credentials.named(name))
+          ? await credentials.has(name)
           : stored.some((one) => one.name === name) || (await isAnothers(name)),
       prepare: () => `${input().kind === "api-key" ? "An API key" : "A subscription token"}, stored encrypted.`,
       write: () => credentials.save(name, input()),
