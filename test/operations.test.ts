@@ -105,6 +105,11 @@ test("old timelines and sessions are removed, and the conversation goes on from 
   const [old, recent] = [await tandem.send("elder", "long ago"), await tandem.send("elder", "today")];
   const { threadId } = (await tandem.outcome(old)).message;
   await tandem.idle();
+  // What is dated before the latest pass, though written after it, is taken for the work of a wrong clock.
+  await tandem.settings({});
+  await expect
+    .poll(() => tandem.sql("select due_at from work where lane = 'retention:daily'")[0].due_at)
+    .not.toMatch(/^1970/);
   const then = new Date(Date.now() - 100 * 24 * 3600_000).toISOString();
   await tandem.sql("update events set at = ? where message_id = ?", then, old);
   await tandem.sql("update threads set last_turn_at = ? where id = ?", then, threadId);

@@ -1,6 +1,7 @@
 import { Cron } from "croner";
 import { z } from "zod";
 import { messageOf, TandemError } from "../model/errors.ts";
+import type { SetBack } from "../model/operations.ts";
 
 /** When a job runs: on a cron pattern, or once `at` a time. `tz` defaults to the machine's zone. */
 export interface Schedule {
@@ -8,6 +9,9 @@ export interface Schedule {
   at?: string;
   tz?: string;
 }
+
+/** After a smaller step back, the slots that come again have just run. */
+const CORRECTION_MS = 10 * 60_000;
 
 const IsoTime = z.iso.datetime({ offset: true, local: true });
 
@@ -38,6 +42,21 @@ export function nextSlot({ cron, at, tz }: Schedule, after: Date): Date | undefi
     const problem = messageOf(error).replace(/^\w+: |\.$/g, "");
     throw invalid(`"cron" is ${cron}, which cannot be read: ${problem}. An example is "0 9 * * mon-fri".`);
   }
+}
+
+/**
+ * A job's next slot once the clock has been set back to `now`. A slot that the clock comes to again runs again, except
+ * that of a one-off when the clock is behind: it ran at its true time.
+ */
+export function slotAfterSetBack(
+  { schedule, nextRunAt }: { schedule: Schedule; nextRunAt?: string },
+  now: Date,
+  { byMs, isBehind }: SetBack,
+): Date | undefined {
+  const linedUp = nextRunAt === undefined ? undefined : new Date(nextRunAt);
+  if (byMs < CORRECTION_MS) return linedUp;
+  const byClock = schedule.at && isBehind ? undefined : nextSlot(schedule, now);
+  return linedUp && !(byClock && byClock < linedUp) ? linedUp : byClock;
 }
 
 /** The least time between two runs, judged from the next hundred. */

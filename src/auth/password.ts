@@ -19,7 +19,8 @@ export function createPassword({ db }: { db: Db }) {
   const countTry = () =>
     transact(db, async (tx) => {
       const earlier: number[] = JSON.parse((await readMark(tx, "password-tries")) ?? "[]");
-      const recent = earlier.filter((at) => at > Date.now() - TRIES.withinMs);
+      // A try that is dated far ahead was counted by a wrong clock.
+      const recent = earlier.filter((at) => Math.abs(Date.now() - at) < TRIES.withinMs);
       if (recent.length < TRIES.most) return saveMark(tx, "password-tries", JSON.stringify([...recent, Date.now()]));
       const seconds = Math.ceil((Math.min(...recent) + TRIES.withinMs - Date.now()) / 1000);
       throw new TandemError(

@@ -51,7 +51,6 @@ export function createTokens({ db, onRevoke }: { db: Db; onRevoke?(id: string): 
     const token = `tandem_${randomBytes(32).toString("base64url")}`;
     const id = randomBytes(6).toString("hex");
     const expires_at = new Date(Date.now() + ttlSeconds * 1000).toISOString();
-    await db.deleteFrom("tokens").where("expires_at", "<", now()).execute();
     await db
       .insertInto("tokens")
       .values({

@@ -47,7 +47,7 @@ export function createPool(deps: PoolDeps) {
 
   function rest(threadId: string, slot: Slot, since: number): void {
     const expire = () => {
-      const isNeeded = slot.resident?.tasks.isBusy && Date.now() - since < BACKGROUND_LIMIT_MS;
+      const isNeeded = slot.resident?.tasks.isBusy && performance.now() - since < BACKGROUND_LIMIT_MS;
       return isNeeded ? rest(threadId, slot, since) : void evict(threadId);
     };
     slot.idle = { since, timer: setTimeout(expire, deps.idleMs) };
@@ -89,7 +89,7 @@ export function createPool(deps: PoolDeps) {
       const slot = slots.get(threadId);
       // A process that could not reach an MCP server never tries again, so the next turn gets a new one.
       const isWhole = slot?.resident && (!slot.resident.lacksTools || slot.resident.tasks.isBusy);
-      if (keepWarm && isWhole && !slot.retired) rest(threadId, slot, Date.now());
+      if (keepWarm && isWhole && !slot.retired) rest(threadId, slot, performance.now());
       else await evict(threadId);
     },
 

@@ -68,9 +68,9 @@ export async function restoreTranscript(sessionFolder: string, session: Session)
     },
     async checkpoint(lastUuid) {
       // The CLI may print a result a moment before it has written the reply down.
-      const giveUpAt = Date.now() + FLUSH_WAIT_MS;
+      const giveUpAt = performance.now() + FLUSH_WAIT_MS;
       let found = await peek();
-      while (lastUuid && !(found && asBuffer(found.bytes).includes(lastUuid)) && Date.now() < giveUpAt) {
+      while (lastUuid && !(found && asBuffer(found.bytes).includes(lastUuid)) && performance.now() < giveUpAt) {
         await sleep(1);
         found = await peek();
       }

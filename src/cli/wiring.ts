@@ -76,8 +76,19 @@ export async function wire(
   const containment = createContainment(config, log);
   const runner = createRunner({ ...containment, log, maxProcesses: config.maxProcesses, idleMs: config.idleMs });
 
-  const operations = createOperations({ ...config, version: VERSION, db, lanes, log });
-  const jobs: Jobs = createJobs({ db, lanes, vaults, fire: fireInto((...message) => threads.enqueue(...message)) });
+  const operations = createOperations({
+    ...config,
+    version: VERSION,
+    db,
+    lanes,
+    log,
+  });
+  const jobs: Jobs = createJobs({
+    db,
+    lanes,
+    vaults,
+    fire: fireInto((...message) => threads.enqueue(...message)),
+  });
   const threads: Threads = createThreads({
     db,
     lanes,
@@ -177,13 +188,13 @@ export async function wire(
       if (config.role !== "worker") await vaults.resume();
       revocations.start(threads.attached.holdings);
       bus.subscribe("gap", "", revocations.wake);
-      await operations.applyRetention();
+      await operations.start();
       const workers = { ...threads.workers, job: jobs.worker, vault: vaults.worker(...readers), ...operations.workers };
       await lanes.start(config.role === "worker" ? { turn: workers.turn } : workers);
     },
 
     async stop(): Promise<void> {
-      await footing.drain?.();
+      await Promise.all([footing.drain?.(), operations.stop()]);
       await Promise.all([lanes.stop(), threads.close(config.drainMs).finally(vaults.close), threads.terminals.close()]);
       revocations.stop();
       await runner.close();

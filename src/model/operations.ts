@@ -1,3 +1,10 @@
+/** The wall clock has jumped back. */
+export interface SetBack {
+  byMs: number;
+  /** It now shows a time that is known to have passed, so it is more likely wrong than put right. */
+  isBehind: boolean;
+}
+
 /** What looking after a daemon takes. */
 export interface Operations {
   metrics(): Promise<{ text: string; contentType: string }>;

@@ -1,8 +1,9 @@
 import { type Db, type Tx, transact } from "../db/database.ts";
-import { readSettings } from "../db/settings.ts";
+import { readMark, readSettings, saveMark } from "../db/settings.ts";
 import type { Log } from "../model/log.ts";
 import { OPEN_STATES } from "../model/message.ts";
 import type { Lanes, Work, Worker } from "../queue/lanes.ts";
+import { trustedTime } from "./clock.ts";
 
 const LANE = "retention:daily";
 const DAY_MS = 24 * 3600_000;
@@ -10,10 +11,15 @@ const DAY_MS = 24 * 3600_000;
 const EVENTS_PER_STEP = 2000;
 const SESSIONS_PER_STEP = 10;
 
-/** Once a day, removes the timelines and the Claude sessions that are older than the owner keeps. Messages stay. */
+/** Once a day, removes expired tokens, and the timelines and sessions that are older than the owner keeps. Messages stay. */
 export function createRetention({ db, lanes, log }: { db: Db; lanes: Lanes; log: Log }) {
   async function step(tx: Tx, work: Work): Promise<void> {
     const { keepEventsDays, keepSessionsDays } = await readSettings(tx);
+    const trusted = await trustedTime(tx);
+    const daysAgo = (days: number) => new Date(Math.min(trusted, Date.now()) - days * DAY_MS).toISOString();
+    await redate(tx, new Date(trusted).toISOString());
+    for (const table of ["tokens", "oauth_records"] as const)
+      await tx.deleteFrom(table).where("expires_at", "<", daysAgo(0)).execute();
     const events = keepEventsDays === null ? 0 : await removeEvents(tx, daysAgo(keepEventsDays));
     const sessions = keepSessionsDays === null ? 0 : await removeSessions(tx, daysAgo(keepSessionsDays));
     const hasMore = events === EVENTS_PER_STEP || sessions === SESSIONS_PER_STEP;
@@ -33,7 +39,24 @@ export function createRetention({ db, lanes, log }: { db: Db; lanes: Lanes; log:
   };
 }
 
-const daysAgo = (days: number) => new Date(Date.now() - days * DAY_MS).toISOString();
+/** What was written since the last pass, and is dated before a time that had passed by then, met a clock that was behind. */
+async function redate(tx: Tx, trusted: string): Promise<void> {
+  const mark = await readMark(tx, "retention-pass");
+  if (mark) {
+    const last: { seq: number; trusted: string } = JSON.parse(mark);
+    const misdated = tx.selectFrom("events").where("seq", ">", last.seq).where("at", "<", last.trusted);
+    const threadIds = tx.selectFrom("messages").select("thread_id").where("id", "in", misdated.select("message_id"));
+    await tx
+      .updateTable("threads")
+      .set({ last_turn_at: trusted })
+      .where("id", "in", threadIds)
+      .where("last_turn_at", "<", last.trusted)
+      .execute();
+    await tx.updateTable("events").set({ at: trusted }).where("seq", "in", misdated.select("seq")).execute();
+  }
+  const newest = await tx.selectFrom("events").select("seq").orderBy("seq", "desc").limit(1).executeTakeFirst();
+  await saveMark(tx, "retention-pass", JSON.stringify({ seq: newest?.seq ?? 0, trusted }));
+}
 
 async function removeEvents(tx: Tx, before: string): Promise<number> {
   const open = tx.selectFrom("messages").select("id").where("state", "in", OPEN_STATES);

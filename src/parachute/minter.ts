@@ -10,6 +10,7 @@ const Minted = z.object({ token: z.string().regex(/^[\x21-\x7e]+$/), expires_at:
 
 interface Held {
   token: string;
+  mintedAt: number;
   renewAt: number;
   endsAt: number;
 }
@@ -33,14 +34,14 @@ export function createMinter(hub: Hub): Minter {
       );
     });
     const endsAt = Date.parse(expires_at);
-    return { token, endsAt, renewAt: (Date.now() + endsAt) / 2 };
+    return { token, mintedAt: Date.now(), endsAt, renewAt: (Date.now() + endsAt) / 2 };
   }
 
   return {
     async token(grant) {
       const key = JSON.stringify([grant.scope, grant.audience, grant.lifetime]);
       const old = held.get(key);
-      if (old && Date.now() < old.renewAt) return old.token;
+      if (old && Date.now() >= old.mintedAt && Date.now() < old.renewAt) return old.token;
       const minting = underway.get(key) ?? mint(grant).finally(() => underway.delete(key));
       underway.set(key, minting);
       try {

@@ -139,6 +139,16 @@ export function createLanes({ db, engine, log }: { db: Db; engine: Engine<Tx>; l
       await engine.wake(tx, lane, longAgo);
     },
 
+    /** Gives all work the due time that `change` makes of its present one, and has every lane look again. */
+    async reschedule(tx: Tx, change: (lane: string, dueAt: string) => string): Promise<void> {
+      const rows = await tx.selectFrom("work").select(["id", "lane", "due_at"]).execute();
+      for (const { id, lane, due_at } of rows) {
+        const changed = change(lane, due_at);
+        if (changed !== due_at) await tx.updateTable("work").set({ due_at: changed }).where("id", "=", id).execute();
+      }
+      for (const lane of new Set(rows.map((row) => row.lane))) await engine.wake(tx, lane, new Date(0));
+    },
+
     /** Drops the work that has this key, or without one all of the lane. A worker that has it can no longer write. */
     async cancel(tx: Tx, lane: string, key?: string): Promise<void> {
       await tx

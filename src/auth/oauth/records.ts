@@ -32,7 +32,6 @@ export function createRecords(db: Db, kind: string): Adapter {
       if (kind === "Client" || kind === "Interaction") await dropOldest(tx, kind);
       if (kind === "AuthorizationCode" || kind === "RefreshToken")
         await keepUntil(tx, { kind: "Grant", id: String(payload.grantId) }, row.expires_at);
-      await tx.deleteFrom("oauth_records").where("expires_at", "<", inSeconds(0)).execute();
     });
   }
 
@@ -47,6 +46,7 @@ export function createRecords(db: Db, kind: string): Adapter {
         .selectFrom("oauth_records")
         .select(["payload_json", "consumed_at"])
         .where((stored) => stored.and(keyOf(id)))
+        .where((stored) => stored("expires_at", "is", null).or("expires_at", ">", inSeconds(0)))
         .executeTakeFirst();
       if (!row) return undefined;
       return { ...JSON.parse(row.payload_json), ...(kind !== "Client" && { jti: id, consumed: row.consumed_at }) };

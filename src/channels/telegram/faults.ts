@@ -5,6 +5,8 @@ import type { CallFailed } from "./api.ts";
 /** Being let back in is also announced by an update. */
 const BLOCKED_MS = 10 * 60_000;
 const LONGEST_PAUSE_MS = 30_000;
+/** Another node's clock may be this far ahead of ours. */
+const CLOCK_SLACK_MS = 10_000;
 
 /** The key under which the fault of one chat is kept, or without one, that of listening. */
 export const faultKey = (chatId: number | string = "") => `fault:${chatId}`;
@@ -13,6 +15,8 @@ export interface Fault extends Required<Omit<Finding, "check">> {
   kind: "rate" | "token" | "webhook" | "conflict" | "blocked" | "refused" | "outage";
   /** When to try again, in milliseconds since the epoch. */
   until: number;
+  /** When it was found. Absent from one that release 0.1.0 stored. */
+  at?: number;
   /** How many calls in a row have failed. */
   count: number;
 }
@@ -23,7 +27,7 @@ export function diagnose(failure: CallFailed, { channel, chatId, count }: Circum
   const soon = now + Math.min(500 * 2 ** count, LONGEST_PAUSE_MS);
   const fault = (kind: Fault["kind"], detail: string, fix: string, until = soon): Fault => {
     const passes = kind === "rate" || kind === "refused" || (kind === "outage" && count < 3);
-    return { kind, detail, fix, until, count, status: passes ? "warn" : "fail" };
+    return { kind, detail, fix, until, at: now, count, status: passes ? "warn" : "fail" };
   };
   const where = chatId === undefined ? "" : ` in chat ${chatId}`;
 
@@ -54,6 +58,12 @@ export function diagnose(failure: CallFailed, { channel, chatId, count }: Circum
   }
   const detail = status === 0 ? `Telegram cannot be reached (${message})` : `Telegram answers ${status} (${message})`;
   return fault("outage", `${detail}${where}.`, "Check the network, and apiRoot if it is set. Tandem keeps trying.");
+}
+
+/** How long is left until another try. Nothing if the clock has been set back since. */
+export function waitLeftMs({ at = 0, until }: Fault): number {
+  const now = Date.now();
+  return now < at - CLOCK_SLACK_MS ? 0 : Math.max(until - now, 0);
 }
 
 interface Circumstances {

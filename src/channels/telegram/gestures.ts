@@ -166,7 +166,8 @@ export function createGestures(host: ChannelHost) {
       for (let count = 0, latestAt = 0; ; ) {
         const { parts, waitMs } = gestureIn(await pendingWith(first), first);
         // After a restart, the rest may still be at Telegram. Another node's clock may be ahead of ours.
-        if (parts.length > count) latestAt = Math.min(Math.max(openedAt, ...parts.map(({ at }) => at)), Date.now());
+        if (parts.length > count) latestAt = Math.max(openedAt, ...parts.map(({ at }) => at));
+        latestAt = Math.min(latestAt, Date.now());
         count = parts.length;
         const left = latestAt + waitMs - Date.now();
         if (left <= 0) return parts.sort(byMessageId).map(({ message }) => message);

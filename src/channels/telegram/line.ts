@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { type ChannelHost, NotNow } from "../../model/channel.ts";
 import { currentId } from "./address.ts";
 import { type BotApi, CallFailed, type Method, type Payload, type Result } from "./api.ts";
-import { diagnose, type Fault, faultKey } from "./faults.ts";
+import { diagnose, type Fault, faultKey, waitLeftMs } from "./faults.ts";
 import { createPace } from "./pace.ts";
 
 const UNPACED: Method[] = ["sendChatAction", "deleteMessage", "setMessageReaction"];
@@ -33,7 +33,7 @@ export class Delayed extends NotNow {
   }
 }
 
-const forbidsCalls = ({ kind, until }: Fault) => kind === "rate" && until > Date.now();
+const forbidsCalls = (fault: Fault) => fault.kind === "rate" && waitLeftMs(fault) > 0;
 
 export type Line = ReturnType<typeof createLine>;
 

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Update } from "grammy/types";
 import type { ChannelHost, Inbox } from "../../model/channel.ts";
 import { type BotApi, CallFailed } from "./api.ts";
-import { diagnose, type Fault, faultKey } from "./faults.ts";
+import { diagnose, type Fault, faultKey, waitLeftMs } from "./faults.ts";
 import { sort } from "./receive.ts";
 
 const POLL_SECONDS = 50;
@@ -21,7 +21,7 @@ interface Offset {
 
 /** Polls until `signal` aborts, and never gives up. */
 export async function poll({ api, host }: { api: BotApi; host: ChannelHost }, inbox: Inbox, signal: AbortSignal) {
-  const pauseUntil = (at: number) => sleep(Math.max(at - Date.now(), 0), undefined, { signal }).catch(() => {});
+  const pause = (ms: number) => sleep(Math.max(ms, 0), undefined, { signal }).catch(() => {});
   let offset = await host.state.get<Offset>("offset");
   let fault = await host.state.get<Fault>(faultKey());
   let isIntroduced = false;
@@ -51,18 +51,18 @@ export async function poll({ api, host }: { api: BotApi; host: ChannelHost }, in
 
   async function pollOnce(): Promise<void> {
     if (!isIntroduced) await introduce();
-    const startedAt = Date.now();
+    const startedAt = performance.now();
     const timeout = fault ? (fault.kind === "conflict" ? PROBE_SECONDS : 0) : POLL_SECONDS;
-    const from = offset && startedAt - offset.at < OFFSET_LIFE_MS ? offset.next : undefined;
+    const from = offset && Math.abs(Date.now() - offset.at) < OFFSET_LIFE_MS ? offset.next : undefined;
     const updates = await api.call("getUpdates", { offset: from, timeout, allowed_updates: KINDS }, signal);
     if (!Array.isArray(updates)) throw new CallFailed(0, "its answer was no list of updates");
     if (updates.length > 0 || fault) await store(updates);
     if (fault) await host.resume();
     [fault, failures] = [undefined, 0];
-    if (updates.length === 0) await pauseUntil(startedAt + SHORTEST_POLL_MS);
+    if (updates.length === 0) await pause(startedAt + SHORTEST_POLL_MS - performance.now());
   }
 
-  if (fault?.kind === "rate") await pauseUntil(fault.until);
+  if (fault?.kind === "rate") await pause(waitLeftMs(fault));
   while (!signal.aborted) {
     try {
       await pollOnce();
@@ -73,7 +73,7 @@ export async function poll({ api, host }: { api: BotApi; host: ChannelHost }, in
       fault = diagnose(error, { channel: host.name, count: ++failures });
       if (fault.kind !== last) host.log.warn({ channel: host.name, fault: fault.kind }, fault.detail);
       await inbox.keep([], { [faultKey()]: fault });
-      await pauseUntil(fault.until);
+      await pause(waitLeftMs(fault));
     }
   }
 }

@@ -121,10 +121,10 @@ export async function showTurns({ line, host, addressOf }: PreviewDeps, signal: 
     }
 
     return {
-      isDue: (text: string) => text !== shown?.text || (isDraft() && Date.now() - shown.at >= RENEW_MS),
+      isDue: (text: string) => text !== shown?.text || (isDraft() && performance.now() - shown.at >= RENEW_MS),
 
       async show(text: string): Promise<void> {
-        const [at, wasDraft] = [Date.now(), isDraft()];
+        const [at, wasDraft] = [performance.now(), isDraft()];
         await put(split(render(text)).at(-1) ?? unstyled(""));
         shown = line.isBackingOff(to.chat_id) || wasDraft !== isDraft() ? undefined : { text, at };
       },
@@ -141,9 +141,9 @@ export async function showTurns({ line, host, addressOf }: PreviewDeps, signal: 
     // While a person is asked, nothing is being written, and a draft would push the question up.
     const isWorking = () => turns().some(({ awaitsPerson }) => !awaitsPerson);
     await using preview = previewIn(to);
-    for (let typedAt = 0; !over.aborted; checkSilence(watched)) {
-      if (isWorking() && Date.now() - typedAt > TYPING_MS) {
-        typedAt = Date.now();
+    for (let typedAt = -Infinity; !over.aborted; checkSilence(watched)) {
+      if (isWorking() && performance.now() - typedAt > TYPING_MS) {
+        typedAt = performance.now();
         await line.attempt("sendChatAction", { ...to, action: "typing" });
       }
       await sleep(TICK_MS, undefined, { signal: over }).catch(() => {});
@@ -154,10 +154,10 @@ export async function showTurns({ line, host, addressOf }: PreviewDeps, signal: 
 
   function checkSilence(watched: Watched): void {
     for (const [messageId, { heardAt }] of watched.turns) {
-      if (Date.now() - heardAt >= SILENCE_MS.giveUp) {
+      if (performance.now() - heardAt >= SILENCE_MS.giveUp) {
         end(watched, messageId);
-      } else if (Date.now() - Math.max(heardAt, askedAt) >= SILENCE_MS.ask) {
-        askedAt = Date.now();
+      } else if (performance.now() - Math.max(heardAt, askedAt) >= SILENCE_MS.ask) {
+        askedAt = performance.now();
         host.bus.publish("joined", host.name, null);
       }
     }
@@ -185,7 +185,7 @@ export async function showTurns({ line, host, addressOf }: PreviewDeps, signal: 
   function begin(threadId: string, messageId: string): void {
     const watched = byThread.get(threadId) ?? { turns: new Map(), outdated: new AbortController() };
     if (!watched.turns.has(messageId))
-      watched.turns.set(messageId, { parts: [], sent: [], awaitsPerson: false, heardAt: Date.now() });
+      watched.turns.set(messageId, { parts: [], sent: [], awaitsPerson: false, heardAt: performance.now() });
     if (byThread.has(threadId)) return;
     byThread.set(threadId, watched);
     inBackground(showThread(threadId, watched));
@@ -201,7 +201,7 @@ export async function showTurns({ line, host, addressOf }: PreviewDeps, signal: 
     const watched = byThread.get(event.threadId);
     const turn = watched?.turns.get(event.messageId);
     if (!watched || !turn) return;
-    turn.heardAt = Date.now();
+    turn.heardAt = performance.now();
     turn.parts = advance(turn.parts, event);
     if (event.kind === "state" && event.state !== "running") end(watched, event.messageId);
     if (event.kind === "approval") turn.awaitsPerson = event.state === "pending";

@@ -80,14 +80,14 @@ export function createCatchUp(deps: CatchUpDeps, readers: ChangeReader[]): Worke
     const vault = open(row.name);
     const last = paces.get(row.name);
     const pace =
-      last && !afresh && Date.now() < last.thoroughAt
+      last && !afresh && performance.now() < last.thoroughAt
         ? last
-        : { thoroughAt: Date.now() + THOROUGH_MS, isOutfitted: false };
+        : { thoroughAt: performance.now() + THOROUGH_MS, isOutfitted: false };
     paces.set(row.name, pace);
     if (look) {
-      const startedAt = Date.now();
+      const startedAt = performance.now();
       await vault.look({ history: JSON.parse(row.history_json), since: pace.since, hint });
-      pace.since = new Date(vault.wire.now() - (Date.now() - startedAt) - OVERLAP_MS).toISOString();
+      pace.since = new Date(vault.wire.now() - (performance.now() - startedAt) - OVERLAP_MS).toISOString();
     }
     await readFeed(vault, row);
     if (!look) return {};

@@ -51,7 +51,7 @@ export function createErrands({ db, lanes, bus, signal }: { db: Db; lanes: Lanes
     using waiting = new DisposableStack();
     let wake = () => {};
     waiting.defer(bus.subscribe("vault", vault, () => wake()));
-    const deadline = Date.now() + PATIENCE_MS;
+    const deadline = performance.now() + PATIENCE_MS;
     waiting.use(setTimeout(() => wake(), PATIENCE_MS + 1));
     const itsRow = db
       .selectFrom("work")
@@ -62,7 +62,7 @@ export function createErrands({ db, lanes, bus, signal }: { db: Db; lanes: Lanes
         wake = resolve;
       });
       if (!(await itsRow.executeTakeFirst())) return true;
-      if (Date.now() >= deadline) return false;
+      if (performance.now() >= deadline) return false;
       await news;
     }
   }
