@@ -5,6 +5,7 @@ import type { Inside } from "../model/sandbox.ts";
 import { BUILT_IN_TOOLS } from "../model/tool-names.ts";
 import type { TurnRequest } from "../model/turn.ts";
 import { PROJECT } from "./transcript.ts";
+import { anchored, type WorkspaceRules } from "./workspace-rules.ts";
 
 /** The gateway swaps this for the real credential. It has the real one's kind, so the CLI picks the right headers. */
 const DUMMY_CREDENTIAL = {
@@ -12,20 +13,24 @@ const DUMMY_CREDENTIAL = {
   "oauth-token": { CLAUDE_CODE_OAUTH_TOKEN: "dummy" },
 };
 
-type LaunchRequest = Pick<TurnRequest, "agent" | "session" | "env" | "credentialKind" | "gateway">;
+type Variables = Record<string, string>;
+
+type LaunchRequest = Pick<TurnRequest, "agent" | "session" | "env" | "credentialKind" | "gateway"> & {
+  rules: WorkspaceRules;
+};
 
 /** The CLI as Tandem drives it, over stream-json. */
 export async function prepareLaunch(request: LaunchRequest, sessionFolder: string, inside: Inside) {
-  const { args, env } = await configure(request, sessionFolder, inside);
+  // The CLI then says when it is idle, which it is not while a subagent is at work.
+  const { args, env } = await configure(request, sessionFolder, inside, { CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS: "1" });
   const headless = [
     ...["-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"],
     ...["--include-partial-messages", "--permission-prompt-tool", "stdio"],
   ];
-  // The CLI then says when it is idle, which it is not while a subagent is at work.
-  return { args: [...headless, ...args], env: { ...env, CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS: "1" } };
+  return { args: [...headless, ...args], env };
 }
 
-/** The CLI as a person uses it. It opens straight to its prompt, and asks about a tool only if the agent's turns do. */
+/** The CLI as a person uses it. It opens straight to its prompt, and asks about a tool only where the agent's turns do. */
 export async function prepareInteractiveLaunch(request: LaunchRequest, sessionFolder: string, inside: Inside) {
   const { agent, gateway } = request;
   const answered = {
@@ -35,19 +40,15 @@ export async function prepareInteractiveLaunch(request: LaunchRequest, sessionFo
     projects: { [inside.cwd]: { hasTrustDialogAccepted: true } },
   };
   await writeFile(join(sessionFolder, ".claude.json"), JSON.stringify(answered), { flag: "wx" });
-  const { args, env } = await configure(request, sessionFolder, inside);
+  const { args, env } = await configure(request, sessionFolder, inside, {
+    // A session that is sent to the background would end with the terminal all the same.
+    CLAUDE_CODE_DISABLE_AGENT_VIEW: "1",
+    // On the first screen, the viewer's own scrolling and selecting work, also by touch.
+    CLAUDE_CODE_DISABLE_ALTERNATE_SCREEN: "1",
+  });
   const servers = [...Object.keys(gateway.toolServers), ...agent.otherMcps.map(({ name }) => name)];
   const allowed = [...builtInTools(agent), ...servers.map((name) => `mcp__${name}`)];
-  return {
-    args: agent.permissions === "ask" ? args : [...args, `--allowedTools=${allowed.join(",")}`],
-    env: {
-      ...env,
-      // A session that is sent to the background would end with the terminal all the same.
-      CLAUDE_CODE_DISABLE_AGENT_VIEW: "1",
-      // On the first screen, the viewer's own scrolling and selecting work, also by touch.
-      CLAUDE_CODE_DISABLE_ALTERNATE_SCREEN: "1",
-    },
-  };
+  return { args: agent.permissions === "ask" ? args : [...args, `--allowedTools=${allowed.join(",")}`], env };
 }
 
 /** The variables with which a program inside reaches the model. */
@@ -56,7 +57,7 @@ export function modelAccess({ credentialKind }: Pick<TurnRequest, "credentialKin
 }
 
 /** Writes the CLI's configuration into the fresh session folder, and gives its arguments and variables. */
-async function configure(request: LaunchRequest, sessionFolder: string, inside: Inside) {
+async function configure(request: LaunchRequest, sessionFolder: string, inside: Inside, modeEnv: Variables) {
   const { agent, session } = request;
   // Prompts can pass the kernel's limit for one argument, and arguments show in the host's process list.
   const asFile = async (name: string, content: string) => {
@@ -69,23 +70,8 @@ async function configure(request: LaunchRequest, sessionFolder: string, inside: 
   await mkdir(ownFiles, { recursive: true });
   await symlink(inside.outputs, join(ownFiles, "tool-results"));
 
-  const args = [
-    ...["--permission-mode", "default"],
-    // With a snapshot, a resumed session silently keeps its old system prompt.
-    ...["--system-prompt-snapshot", "off"],
-    ...["--setting-sources", "project", "--settings", JSON.stringify(settingsFor(agent))],
-    ...["--strict-mcp-config", "--mcp-config", await asFile("mcp.json", mcpConfig(request, inside))],
-    `--tools=${builtInTools(agent).join(",")}`,
-    `${session.bytes > 0 ? "--resume" : "--session-id"}=${session.id}`,
-  ];
-  if (agent.model) args.push(`--model=${agent.model}`);
-  if (agent.systemPrompt) {
-    const flag = agent.systemPromptMode === "replace" ? "--system-prompt-file" : "--append-system-prompt-file";
-    args.push(flag, await asFile("system-prompt.md", agent.systemPrompt));
-  }
-
   const env = {
-    ...request.env,
+    ...modeEnv,
     ...modelAccess(request, inside),
     CLAUDE_CONFIG_DIR: inside.session,
     CLAUDE_CODE_PROJECT_DIR_NAME: PROJECT,
@@ -100,18 +86,45 @@ async function configure(request: LaunchRequest, sessionFolder: string, inside: 
     ENABLE_CLAUDEAI_MCP_SERVERS: "false",
     ENABLE_TOOL_SEARCH: "false",
   };
-  return { args, env };
+
+  const args = [
+    ...["--permission-mode", "default"],
+    // With a snapshot, a resumed session silently keeps its old system prompt.
+    ...["--system-prompt-snapshot", "off"],
+    ...["--setting-sources", "project", "--settings", JSON.stringify(settingsFor(request, inside, env))],
+    ...["--strict-mcp-config", "--mcp-config", await asFile("mcp.json", mcpConfig(request, inside))],
+    `--tools=${builtInTools(agent).join(",")}`,
+    `${session.bytes > 0 ? "--resume" : "--session-id"}=${session.id}`,
+  ];
+  if (agent.model) args.push(`--model=${agent.model}`);
+  if (agent.systemPrompt) {
+    const flag = agent.systemPromptMode === "replace" ? "--system-prompt-file" : "--append-system-prompt-file";
+    args.push(flag, await asFile("system-prompt.md", agent.systemPrompt));
+  }
+
+  return { args, env: { ...request.env, ...env } };
 }
 
 /** These outrank the workspace's settings, which load only for the sake of its CLAUDE.md and skills. */
-function settingsFor(agent: Agent) {
+function settingsFor({ agent, rules }: LaunchRequest, { cwd }: Inside, env: Variables) {
+  const ofWorkspace = (list: string[]) => list.map((rule) => anchored(rule, cwd));
   return {
     disableAllHooks: true,
+    // What a turn costs is for the definition to say. `--model` outranks this in turn.
+    model: "",
+    fastMode: false,
+    // A setting cannot unset a variable, and an empty one counts as unset.
+    env: Object.fromEntries(rules.ignoredVariables.map((name) => [name, env[name] ?? ""])),
+    // With its own sandbox on, the CLI runs commands unasked. That sandbox cannot start inside Tandem's anyway.
+    sandbox: { enabled: false },
     // The preflight asks Anthropic about each host, which a restricted agent cannot do.
     skipWebFetchPreflight: true,
     // The session folder lasts for one process, and the home for good.
     autoMemoryDirectory: "~/.claude-memory",
-    permissions: { ask: agent.permissions === "ask" ? ["*"] : [], deny: agent.disallowedTools },
+    permissions: {
+      ask: [...(agent.permissions === "ask" ? ["*"] : []), ...ofWorkspace(rules.ask)],
+      deny: [...agent.disallowedTools, ...ofWorkspace(rules.deny)],
+    },
   };
 }
 

@@ -37,6 +37,15 @@ const Result = z.object({
   user_message_uuids: z.array(z.string()).default([]),
 });
 
+const PermissionRequest = z.object({
+  subtype: z.string(),
+  tool_name: z.string().optional(),
+  input: z.record(z.string(), z.unknown()).default({}),
+  decision_reason_type: z.string().nullish(),
+  /** An `ask` rule that matched, when the CLI gives something else as its reason. */
+  matched_ask_rule: z.object({ tool_name: z.string().optional() }).nullish(),
+});
+
 const Output = z.discriminatedUnion("type", [
   z.object({
     type: z.literal("system"),
@@ -71,21 +80,14 @@ const Output = z.discriminatedUnion("type", [
     message: z.object({ content: z.array(Block), usage: Usage.nullish() }),
   }),
   z.object({ type: z.literal("command_lifecycle"), command_uuid: z.string(), state: z.string() }),
-  z.object({
-    type: z.literal("control_request"),
-    request_id: z.string(),
-    request: z.object({
-      subtype: z.string(),
-      tool_name: z.string().optional(),
-      input: z.record(z.string(), z.unknown()).default({}),
-    }),
-  }),
+  z.object({ type: z.literal("control_request"), request_id: z.string(), request: PermissionRequest }),
   z.object({ type: z.literal("control_cancel_request"), request_id: z.string() }),
   Result,
 ]);
 
 /** One line of the CLI's stream-json output, as far as Tandem reads it. */
 export type Output = z.infer<typeof Output>;
+export type PermissionRequest = z.infer<typeof PermissionRequest>;
 export type Result = z.infer<typeof Result>;
 
 /** How many tokens the session has, if this line tells. */

@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import type { Agent } from "../model/agent.ts";
 import { type Resident, type ResidentDeps, type Standing, startResident } from "./resident.ts";
+import { readWorkspaceRules, type WorkspaceRules } from "./workspace-rules.ts";
 
 /** How long an idle process is kept for the sake of background tasks that are still running. */
 const BACKGROUND_LIMIT_MS = 12 * 3600_000;
@@ -70,7 +71,8 @@ export function createPool(deps: PoolDeps) {
     /** The thread's warm process if it stands at the checkpoint and its sandbox holds, else a new one. Follow with `release`. */
     async acquire(request: Standing): Promise<Resident | undefined> {
       const { threadId, agent, session } = request;
-      const slot: Slot = { agent, fingerprint: fingerprintOf(request) };
+      const rules = readWorkspaceRules(agent);
+      const slot: Slot = { agent, fingerprint: fingerprintOf(request, rules) };
       const old = slots.get(threadId);
       clearTimeout(old?.idle?.timer);
       slots.delete(threadId);
@@ -80,7 +82,7 @@ export function createPool(deps: PoolDeps) {
         slot.resident = warm;
       } else {
         await Promise.all([old?.resident?.dispose(), ending.get(threadId), makeRoom()]);
-        slot.resident = await startResident(deps, request);
+        slot.resident = await startResident(deps, request, rules);
       }
       return slot.resident;
     },
@@ -110,8 +112,8 @@ export function standsAt(resident: Resident, session: { id: string; bytes: numbe
 }
 
 /** Covers all that is fixed when a process starts. */
-function fingerprintOf({ agent, env, credentialKind, gateway }: Standing): string {
+function fingerprintOf({ agent, env, credentialKind, gateway }: Standing, rules: WorkspaceRules): string {
   return createHash("sha256")
-    .update(JSON.stringify([agent, env, credentialKind, gateway.remoteServers]))
+    .update(JSON.stringify([agent, env, credentialKind, gateway.remoteServers, rules]))
     .digest("hex");
 }

@@ -13,6 +13,7 @@ import { prepareLaunch } from "./launch.ts";
 import { type Output, readOutput } from "./output.ts";
 import { createTasks, type Tasks } from "./tasks.ts";
 import { restoreTranscript, type Transcript } from "./transcript.ts";
+import { isAskedByRule, type WorkspaceRules } from "./workspace-rules.ts";
 
 /** How a sandbox reports that its program was ended from outside, by SIGINT, SIGKILL or SIGTERM. */
 const KILLED = [130, 137, 143];
@@ -37,6 +38,7 @@ export interface Resident {
   inbox: { outside: string; inside: string };
   /** The latest turn's request. Background work goes on in its name. */
   request: Standing;
+  rules: WorkspaceRules;
   listener?: Listener;
   recorder: AnswerRecorder;
   tasks: Tasks;
@@ -65,7 +67,11 @@ export interface ResidentDeps {
 }
 
 /** Starts Claude from a session's checkpoint. Nothing if that checkpoint is not whole. */
-export async function startResident(deps: ResidentDeps, request: Standing): Promise<Resident | undefined> {
+export async function startResident(
+  deps: ResidentDeps,
+  request: Standing,
+  rules: WorkspaceRules,
+): Promise<Resident | undefined> {
   const folders = await deps.folders.prepare(request.agent, request.threadId);
   await using cleanUp = new AsyncDisposableStack();
   cleanUp.defer(() => deps.folders.removeSession(folders).catch((err) => deps.log.warn({ err }, "folder left behind")));
@@ -80,7 +86,7 @@ export async function startResident(deps: ResidentDeps, request: Standing): Prom
     folders,
     gateway: followLatest(() => resident ?? { request }),
     program: deps.program(),
-    launch: (inside) => prepareLaunch(request, folders.session, inside),
+    launch: (inside) => prepareLaunch({ ...request, rules }, folders.session, inside),
   });
   cleanUp.defer(child.kill);
   // A write to a process that has died is reported by its exit.
@@ -94,6 +100,7 @@ export async function startResident(deps: ResidentDeps, request: Standing): Prom
     transcript,
     inbox: { outside: folders.inbox, inside: child.inside.inbox },
     request,
+    rules,
     recorder: createAnswerRecorder(),
     tasks: createTasks(),
     lacksTools: false,
@@ -203,9 +210,10 @@ async function follow(resident: Resident, outputs: AsyncIterable<Output>, onInit
 
 async function answer(
   resident: Resident,
-  { request_id, request: { subtype, tool_name: tool, input } }: Extract<Output, { type: "control_request" }>,
+  { request_id, request }: Extract<Output, { type: "control_request" }>,
   questions: Map<string, AbortController>,
 ): Promise<void> {
+  const { subtype, tool_name: tool, input } = request;
   const respond = (response: object) =>
     resident.write({ type: "control_response", response: { request_id, ...response } });
   if (subtype !== "can_use_tool" || !tool) return respond({ subtype: "error", error: `${subtype} is not supported` });
@@ -213,8 +221,9 @@ async function answer(
   const question = new AbortController();
   questions.set(request_id, question);
   resident.listener?.onQuestions(questions.size);
+  const asksAlways = resident.request.agent.permissions === "ask";
   const verdict = await resident.request
-    .decide({ tool, input }, question.signal)
+    .decide({ tool, input, isAskedByRule: isAskedByRule(request, resident.rules.ask, asksAlways) }, question.signal)
     .catch((error): Verdict => ({ allow: false, reason: messageOf(error) }));
   questions.delete(request_id);
   resident.listener?.onQuestions(questions.size);

@@ -5,6 +5,7 @@ import type { ProgramRequest, StartProgram } from "../model/terminal-program.ts"
 import { followTranscript } from "./interactive-transcript.ts";
 import { modelAccess, prepareInteractiveLaunch } from "./launch.ts";
 import type { ResidentDeps } from "./resident.ts";
+import { readWorkspaceRules } from "./workspace-rules.ts";
 
 /** Runs a shell or interactive Claude Code on a pty, with the folders and the sandbox of a turn. */
 export function createProgramStarter(deps: ResidentDeps): StartProgram {
@@ -33,7 +34,13 @@ export function createProgramStarter(deps: ResidentDeps): StartProgram {
       pty: size,
       program: thread ? deps.program() : "/usr/bin/env",
       launch: async (inside) =>
-        thread ? prepareInteractiveLaunch({ ...request, ...thread }, folders.session, inside) : shell(request, inside),
+        thread
+          ? prepareInteractiveLaunch(
+              { ...request, ...thread, rules: readWorkspaceRules(agent) },
+              folders.session,
+              inside,
+            )
+          : shell(request, inside),
     });
     cleanUp.defer(terminal.hangUp);
 

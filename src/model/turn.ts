@@ -35,6 +35,8 @@ export type TurnInput =
 export interface ToolRequest {
   tool: string;
   input: Record<string, unknown>;
+  /** One of the workspace's `ask` rules covers it, so a person decides whatever the agent may do unasked. */
+  isAskedByRule?: boolean;
 }
 
 export type Verdict = { allow: true; input: Record<string, unknown> } | { allow: false; reason: string };

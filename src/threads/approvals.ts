@@ -106,7 +106,7 @@ export function createApprovals({ db, journal, bus }: { db: Db; journal: Journal
     expire: (tx: Tx, id: string) => close(tx, id, "expired"),
 
     async decide(inbound: Inbound, agent: Agent, request: ToolRequest, signal: AbortSignal): Promise<Verdict> {
-      if (!(await needsPerson(db, agent, request.tool))) return { allow: true, input: request.input };
+      if (!(await needsPerson(db, agent, request))) return { allow: true, input: request.input };
       using claim = new DisposableStack();
       const asked = await transact(db, async (tx) => {
         const approval = await open(tx, inbound, agent, request);
@@ -239,8 +239,8 @@ export async function askAgain(db: Db, { definitionId }: Agent, tool: string): P
   return numDeletedRows > 0;
 }
 
-async function needsPerson(db: Db, agent: Agent, tool: string): Promise<boolean> {
-  if (tool === QUESTION_TOOL) return true;
+async function needsPerson(db: Db, agent: Agent, { tool, isAskedByRule }: ToolRequest): Promise<boolean> {
+  if (tool === QUESTION_TOOL || isAskedByRule) return true;
   return (
     agent.permissions === "ask" && !HARMLESS_TOOLS.includes(tool) && !(await allowedTools(db, agent)).includes(tool)
   );

@@ -1,0 +1,47 @@
+import { execFileSync } from "node:child_process";
+import { mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { scratchFolder } from "../../test/support/scratch.ts";
+import { isAskedByRule, readWorkspaceRules } from "./workspace-rules.ts";
+
+test.each([
+  ["Bash(git push:*)", "git add . && git  push origin x", true],
+  ["Bash(git push:*)", 'ls|git "push"', true],
+  ["Bash(git push *)", "ls; git push", true],
+  ["Bash(git * main)", "ls; git merge main", true],
+  ["Bash(* --force)", "ls; git push --force", true],
+  ["Bash(npm run deploy*)", "ls; npm run deploy:prod", true],
+  ["Bash", "ls; ls", true],
+  ["Bash(git push:*)", "git add . && git commit -m 'push harder'", false],
+  ["Bash(rm:*)", "npm run format && rmdir a", false],
+  ["Edit(git push)", "ls; git push", false],
+])("the rule %s and the command of several parts %j: %s", (rule, command, isAsked) => {
+  const request = { tool_name: "Bash", input: { command }, decision_reason_type: "subcommandResults" };
+  expect(isAskedByRule(request, [rule], false)).toBe(isAsked);
+});
+
+test.each([
+  ["mcp__tandem", true],
+  ["mcp__tandem__*", true],
+  ["mcp__tandem__delete-note", true],
+  ["mcp__tan", false],
+])("for an agent that always asks, the rule %s and a tool of that server: %s", (rule, isAsked) => {
+  const request = { tool_name: "mcp__tandem__delete-note", input: {}, decision_reason_type: "rule" };
+  expect(isAskedByRule(request, [rule], true)).toBe(isAsked);
+});
+
+test("settings are read as editors save them, and a named pipe is refused without waiting", () => {
+  using folder = scratchFolder();
+  const read = () => readWorkspaceRules({ workspace: folder.path });
+  expect(read()).toEqual({ ask: [], deny: [], ignoredVariables: [] });
+  mkdirSync(join(folder.path, ".claude"));
+  const file = join(folder.path, ".claude/settings.json");
+  writeFileSync(file, '\uFEFF{\r\n"permissions": {"ask": ["Bash(a\u00A0b)"], "allow": 5}}', "utf16le");
+  expect(read()).toEqual({ ask: ["Bash(a b)"], deny: [], ignoredVariables: [] });
+  writeFileSync(file, '{"permissions": {"deny": "Bash"}}');
+  expect(read).toThrow('"permissions.deny" must be an array');
+  writeFileSync(file, "\n");
+  execFileSync("mkfifo", [join(folder.path, ".claude/settings.local.json")]);
+  expect(read).toThrow("settings.local.json cannot be read. It is not a regular file");
+});

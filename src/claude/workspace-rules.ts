@@ -1,0 +1,112 @@
+import { closeSync, constants, fstatSync, openSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { z } from "zod";
+import type { Agent } from "../model/agent.ts";
+import { messageOf, TandemError } from "../model/errors.ts";
+import { parse, parseJson } from "../model/parse.ts";
+import { decodeText } from "../model/text.ts";
+import type { PermissionRequest } from "./output.ts";
+
+const FILES = [".claude/settings.json", ".claude/settings.local.json"];
+const MAX_FILE_BYTES = 2 ** 20;
+/** For each list. All four go to the CLI in one argument, of which Linux takes 128 KiB. */
+const MAX_LIST_BYTES = 20_000;
+
+/** A command that was copied from a web page can hold no-break spaces, and would match nothing. */
+const rule = z
+  .string()
+  .trim()
+  .transform((text) => (text.startsWith("Bash(") ? text.replaceAll("\u00A0", " ") : text));
+const rules = z
+  .array(rule)
+  .refine((list) => Buffer.byteLength(JSON.stringify(list)) <= MAX_LIST_BYTES, "has too many rules")
+  .nullish();
+const Settings = z.object({
+  permissions: z.object({ ask: rules, deny: rules }).nullish(),
+  env: z.record(z.string(), z.unknown()).nullish(),
+});
+
+/** Variables that change what Claude Code spends, or that make it run a program which no tool call shows. */
+const STEERING_VARIABLE = /^(CLAUDE_\w+|MAX_THINKING_TOKENS|BASH_ENV|(LD|DYLD)_\w+|GIT_CONFIG_(COUNT|PARAMETERS))$/;
+
+/** What Tandem takes from a workspace's Claude Code settings. They may narrow what an agent does, and never widen it. */
+export interface WorkspaceRules {
+  ask: string[];
+  deny: string[];
+  /** The names in its `env` that must have no effect. */
+  ignoredVariables: string[];
+}
+
+/** Throws `sandbox_unavailable` for a file that cannot be read, since the agent would otherwise run without its rules. */
+export function readWorkspaceRules({ workspace }: Pick<Agent, "workspace">): WorkspaceRules {
+  const stated = workspace === undefined ? [] : FILES.flatMap((file) => settingsIn(join(workspace, file)) ?? []);
+  const all = (kind: "ask" | "deny") => [...new Set(stated.flatMap((one) => one.permissions?.[kind] ?? []))];
+  const variables = stated.flatMap(({ env }) => Object.keys(env ?? {}));
+  const ignoredVariables = variables.filter((name) => STEERING_VARIABLE.test(name));
+  return { ask: all("ask"), deny: all("deny"), ignoredVariables };
+}
+
+function settingsIn(file: string) {
+  try {
+    const text = readSmallFile(file).trim();
+    return text === "" ? undefined : parse(Settings, parseJson(text, "It"), "It");
+  } catch (error) {
+    if (error instanceof Error && "code" in error && ["ENOENT", "ENOTDIR"].includes(`${error.code}`)) return undefined;
+    const cause = messageOf(error).replace(/\.?$/, ".");
+    throw new TandemError("sandbox_unavailable", `The rules in ${file} cannot be read. ${cause} Mend or remove it.`);
+  }
+}
+
+function readSmallFile(file: string): string {
+  // A named pipe would otherwise keep the daemon waiting.
+  const descriptor = openSync(file, constants.O_RDONLY | constants.O_NONBLOCK);
+  try {
+    const stats = fstatSync(descriptor);
+    if (!stats.isFile() || stats.size > MAX_FILE_BYTES) throw new Error("It is not a regular file of at most 1 MB");
+    return decodeText(readFileSync(descriptor));
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+/** In a project's settings a path that begins with one slash starts at the project. Elsewhere that must be spelt out. */
+export function anchored(rule: string, project: string): string {
+  const root = project.replace(/[*?[\]]/g, "\\$&");
+  return rule.replace(/^(Read|Edit|Write|NotebookEdit|Glob|Grep)\(\/(?!\/)/, (_, tool) => `${tool}(/${root}/`);
+}
+
+/**
+ * Whether the CLI asks about a call because of one of the workspace's `ask` rules. It says so itself, with two
+ * exceptions: for a command of several parts it gives no reason, and the rule `*` of an agent that always asks hides
+ * other reasons. There the rules are compared with the call's text, which errs towards asking.
+ */
+export function isAskedByRule(request: PermissionRequest, ask: string[], asksAlways: boolean): boolean {
+  const { tool_name: tool = "", input, decision_reason_type: reason, matched_ask_rule: matched } = request;
+  if (matched && matched.tool_name !== "*") return true;
+  // Where `*` is the reason, it is not named a second time as the rule that matched.
+  if (reason === "rule" && (matched || !asksAlways)) return true;
+  return ask.some((rule) => {
+    const [, name = "", pattern = "*"] = /^([^(]+)(?:\((.*)\))?$/s.exec(rule) ?? [];
+    if (!namesTool(name, tool)) return false;
+    if (pattern === "*" || pattern === "") return true;
+    return tool === "Bash" && (asksAlways || reason === "subcommandResults") && mentions(`${input.command}`, pattern);
+  });
+}
+
+function namesTool(name: string, tool: string): boolean {
+  if (name.endsWith("*")) return tool.startsWith(name.slice(0, -1));
+  return tool === name || (name.startsWith("mcp__") && tool.startsWith(`${name}__`));
+}
+
+/** Whether the pattern's pieces occur in the command in order, the first at the start of a word. */
+function mentions(command: string, pattern: string): boolean {
+  const words = (text: string) => text.replace(/["'\\]/g, "").replace(/[\s;&|()`<>]+/g, " ");
+  const text = ` ${words(command)} `;
+  const pieces = ` ${words(pattern.replace(/:\*$/, "")).trim()} `.replace(/ \* /g, " *").split("*");
+  let from = 0;
+  return pieces.every((piece) => {
+    const at = text.indexOf(piece, from);
+    from = at + piece.trimEnd().length;
+    return at >= 0;
+  });
+}
