@@ -46,7 +46,7 @@ interface Question {
 }
 
 /** Asks before `action`, and shows why if it fails. */
-function ConfirmDialog({ title, detail, confirm, action, onClose }: Question & { onClose(): void }) {
+export function ConfirmDialog({ title, detail, confirm, action, onClose }: Question & { onClose(): void }) {
   const act = useAction(action);
   return (
     <Dialog title={title} onClose={onClose}>

@@ -1,9 +1,9 @@
 import "./form.css";
 import { useBlocker } from "@tanstack/react-router";
-import type { ComponentProps, ReactNode } from "react";
+import { type ComponentProps, type ReactNode, useState } from "react";
 import { useAction } from "../api/hooks.ts";
 import { Button, type ButtonProps } from "./button.tsx";
-import { Dialog } from "./dialog.tsx";
+import { ConfirmDialog, Dialog } from "./dialog.tsx";
 import { Failure } from "./status.tsx";
 
 interface FormProps {
@@ -35,13 +35,31 @@ export function Form({ onSubmit, ...form }: ComponentProps<"form"> & { onSubmit(
   );
 }
 
+interface FormDialogProps extends FormProps {
+  title: string;
+  submit: string;
+  /** The stored secret that submitting would overwrite, if any. The owner is then asked first. */
+  replaces?: string | false;
+  onClose(): void;
+}
+
 /** A form in a dialog, which closes once its action has succeeded. */
-export function FormDialog(props: FormProps & { title: string; submit: string; onClose(): void }) {
-  const { title, submit, action, onClose, children } = props;
+export function FormDialog({ title, submit, replaces, action, onClose, children }: FormDialogProps) {
+  const [asking, setAsking] = useState(false);
   const act = useAction(action);
+  const run = async () => act.mutate(undefined, { onSuccess: onClose });
   return (
     <Dialog title={title} onClose={onClose}>
-      <Form onSubmit={() => act.mutate(undefined, { onSuccess: onClose })}>
+      {asking && replaces && (
+        <ConfirmDialog
+          title={`Replace ${replaces}?`}
+          detail="The stored value cannot be brought back."
+          confirm="Replace"
+          action={run}
+          onClose={() => setAsking(false)}
+        />
+      )}
+      <Form onSubmit={() => (replaces ? setAsking(true) : run())}>
         {children}
         <Failure error={act.error} />
         <div className="row dialog-actions">

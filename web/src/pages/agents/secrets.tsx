@@ -19,16 +19,17 @@ const namesFor = ({ channels }: Names, agent: string) => new Map(Object.entries(
 /** The secret variables of one agent or, without `agent`, those that all agents get. */
 export function Variables({ agent }: { agent?: string }) {
   const [editing, setEditing] = useState<string>();
+  const query = useApi<Names>(ENV);
+  const own = (query.data && (agent ? namesFor(query.data, agent) : query.data.default)) ?? [];
   return (
     <>
       <p className="soft">
         {agent ? "The agent’s programs get" : "Every agent’s programs get"} these as environment variables. They are
         stored encrypted, and never shown here again.
       </p>
-      <Loaded query={useApi<Names>(ENV)}>
+      <Loaded query={query}>
         {(names) => {
           const shared = names.default ?? [];
-          const own = agent ? namesFor(names, agent) : shared;
           return (
             <Items>
               {[...new Set([...own, ...shared])].map((name) => (
@@ -51,7 +52,9 @@ export function Variables({ agent }: { agent?: string }) {
       <div className="row">
         <Button onClick={() => setEditing("")}>Add a variable</Button>
       </div>
-      {editing !== undefined && <VariableDialog agent={agent} name={editing} onClose={() => setEditing(undefined)} />}
+      {editing !== undefined && query.data && (
+        <VariableDialog agent={agent} name={editing} taken={own} onClose={() => setEditing(undefined)} />
+      )}
     </>
   );
 }
@@ -90,7 +93,9 @@ export function McpTokens({ agent, servers }: { agent: string; servers: string[]
                 />
               ))}
             </Items>
-            {editing && <TokenDialog agent={agent} name={editing} onClose={() => setEditing(undefined)} />}
+            {editing && (
+              <TokenDialog agent={agent} name={editing} taken={stored} onClose={() => setEditing(undefined)} />
+            )}
           </>
         );
       }}
@@ -101,6 +106,12 @@ export function McpTokens({ agent, servers }: { agent: string; servers: string[]
 interface Secret {
   agent?: string;
   name: string;
+}
+
+interface SecretDialogProps extends Secret {
+  /** The names that have a value, which is not replaced without asking. */
+  taken: string[];
+  onClose(): void;
 }
 
 function SecretActions({ route, agent, name, onReplace }: Secret & { route: string; onReplace(): void }) {
@@ -123,12 +134,13 @@ function SecretActions({ route, agent, name, onReplace }: Secret & { route: stri
   );
 }
 
-function VariableDialog({ agent, name, onClose }: Secret & { onClose(): void }) {
+export function VariableDialog({ agent, name, taken, onClose }: SecretDialogProps) {
   const { values, bind } = useChanges({ name, value: "" });
   return (
     <FormDialog
       title={name ? `Replace ${name}` : "Add a variable"}
       submit="Store"
+      replaces={taken.find((one) => one === values.name.trim())}
       action={() => api("POST", ENV, { channel: agent, ...values })}
       onClose={onClose}
     >
@@ -145,7 +157,7 @@ function VariableDialog({ agent, name, onClose }: Secret & { onClose(): void }) 
   );
 }
 
-function TokenDialog({ agent, name, onClose }: Secret & { onClose(): void }) {
+export function TokenDialog({ agent, name, taken, onClose }: SecretDialogProps) {
   const { values, bind } = useChanges({ token: "", header: "" });
   const header = values.header.trim();
   const secret = header ? { headers: { [header]: values.token } } : { token: values.token };
@@ -153,6 +165,7 @@ function TokenDialog({ agent, name, onClose }: Secret & { onClose(): void }) {
     <FormDialog
       title={`Token for ${name}`}
       submit="Store"
+      replaces={taken.includes(name) && `the token for ${name}`}
       action={() => api("POST", MCP, { channel: agent, name, ...secret })}
       onClose={onClose}
     >

@@ -99,11 +99,13 @@ function ChannelItem({ channel, onEdit }: { channel: ListedChannel; onEdit(): vo
 interface ChannelDialogProps {
   channel?: ListedChannel;
   all: ListedChannel[];
-  onNewBot(name: string): void;
+  /** The stored token cannot be read, so a new one is needed and replaces nothing. */
+  isTokenLost?: boolean;
+  onNewBot?(name: string): void;
   onClose(): void;
 }
 
-function ChannelDialog({ channel, all, onNewBot, onClose }: ChannelDialogProps) {
+export function ChannelDialog({ channel, all, isTokenLost, onNewBot, onClose }: ChannelDialogProps) {
   const agents = all.filter(isOwn).map(({ name }) => name);
   const { values, bind, isChanged } = useChanges({
     name: channel?.name ?? "",
@@ -116,6 +118,7 @@ function ChannelDialog({ channel, all, onNewBot, onClose }: ChannelDialogProps) 
   const vaults = useVaultNames();
   const isInVault = values.transport === "vault";
   const isBot = values.transport === "telegram";
+  const hasToken = isBot && channel !== undefined && !isTokenLost;
 
   async function save() {
     if (channel && !isChanged) return;
@@ -130,13 +133,14 @@ function ChannelDialog({ channel, all, onNewBot, onClose }: ChannelDialogProps) 
       ...(isInVault && values.vault !== channel?.vault && { vault: values.vault }),
     };
     await api("POST", "/api/channels", { name, transport: values.transport, config });
-    if (isBot && !channel) onNewBot(name);
+    if (isBot && !channel) onNewBot?.(name);
   }
 
   return (
     <FormDialog
       title={channel ? `Change ${channel.name}` : "Add a channel"}
       submit="Save"
+      replaces={hasToken && values.token !== "" && `the token of ${values.name}`}
       action={save}
       onClose={onClose}
     >
@@ -155,12 +159,12 @@ function ChannelDialog({ channel, all, onNewBot, onClose }: ChannelDialogProps) 
           <Field
             label="Bot token"
             hint={
-              channel
+              hasToken
                 ? "Leave it empty to keep the stored one."
                 : "In Telegram, send /newbot to @BotFather, and paste what it gives you."
             }
           >
-            <input type="password" required={!channel} {...VERBATIM} {...bind("token")} />
+            <input type="password" required={!hasToken} {...VERBATIM} {...bind("token")} />
           </Field>
           <Field label="Bot API server" hint="Only if you run your own.">
             <input type="url" placeholder="https://api.telegram.org" {...VERBATIM} {...bind("apiRoot")} />

@@ -62,7 +62,7 @@ export function Credentials() {
       {editing !== undefined && (
         <CredentialDialog
           name={editing}
-          taken={[DEFAULT, ...(query.data?.channels ?? [])]}
+          taken={[...(query.data?.defaultSet ? [DEFAULT] : []), ...(query.data?.channels ?? [])]}
           onClose={() => setEditing(undefined)}
         />
       )}
@@ -79,12 +79,12 @@ async function remove(name: string): Promise<void> {
   }
 }
 
-function CredentialDialog({ name: given, taken, onClose }: { name: string; taken: string[]; onClose(): void }) {
+export function CredentialDialog({ name: given, taken, onClose }: { name: string; taken: string[]; onClose(): void }) {
   const { values, bind, set } = useChanges({ name: given, token: "", url: "", check: true });
 
   async function save() {
     const name = values.name.trim();
-    if (!given && taken.includes(name))
+    if (!given && [DEFAULT, ...taken].includes(name))
       throw new Error(`There is already a credential named ${name}. Choose another name.`);
     const credential = { token: values.token, url: values.url.trim() || undefined };
     if (values.check) {
@@ -98,6 +98,7 @@ function CredentialDialog({ name: given, taken, onClose }: { name: string; taken
     <FormDialog
       title={given ? `Set ${called(given)}` : "Add a credential"}
       submit="Store"
+      replaces={taken.includes(given) && called(given)}
       action={save}
       onClose={onClose}
     >

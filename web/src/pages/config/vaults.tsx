@@ -11,7 +11,7 @@ import { Time } from "../../ui/format.tsx";
 import { Item, Items, Remark } from "../../ui/items.tsx";
 import { Card } from "../../ui/page.tsx";
 import { Badge, Loaded } from "../../ui/status.tsx";
-import { useVaults } from "../agents/queries.ts";
+import { useVaultNames, useVaults } from "../agents/queries.ts";
 
 const HOW_IT_IS_READ = {
   registered: "It tells Tandem of new notes at once.",
@@ -93,7 +93,14 @@ export function VaultItem({ vault, onEdit }: { vault: VaultStatus; onEdit?(): vo
   );
 }
 
-function VaultDialog({ vault: old, onClose }: { vault?: VaultStatus; onClose(): void }) {
+interface VaultDialogProps {
+  vault?: VaultStatus;
+  /** The stored token cannot be read, so a new one is needed and replaces nothing. */
+  isTokenLost?: boolean;
+  onClose(): void;
+}
+
+export function VaultDialog({ vault: old, isTokenLost, onClose }: VaultDialogProps) {
   const installed = useApi<{ installed?: { vault: string }[] }>("/api/vaults").data?.installed ?? [];
   const { values, bind, set } = useChanges({
     vault: old?.remoteName ?? "",
@@ -102,6 +109,9 @@ function VaultDialog({ vault: old, onClose }: { vault?: VaultStatus; onClose(): 
     token: "",
     definitions: old?.definitions ?? true,
   });
+  // Adding a vault under a name that is taken changes that one.
+  const name = values.name.trim() || (values.vault === "default" ? "remote-default" : values.vault.trim());
+  const isReplacing = useVaultNames().includes(name) && values.token.trim() !== "" && !isTokenLost;
 
   function save() {
     const { vault, definitions, ...optional } = values;
@@ -110,7 +120,13 @@ function VaultDialog({ vault: old, onClose }: { vault?: VaultStatus; onClose(): 
   }
 
   return (
-    <FormDialog title={old ? `Change ${old.vault}` : "Add a vault"} submit="Save" action={save} onClose={onClose}>
+    <FormDialog
+      title={old ? `Change ${old.vault}` : "Add a vault"}
+      submit="Save"
+      replaces={isReplacing && `the token of the vault ${name}`}
+      action={save}
+      onClose={onClose}
+    >
       {!old && (
         <div className="columns">
           <Field label="Vault" hint="Its name on its server.">
@@ -136,7 +152,7 @@ function VaultDialog({ vault: old, onClose }: { vault?: VaultStatus; onClose(): 
       <Field
         label="Token"
         hint={
-          old
+          old && !isTokenLost
             ? "Leave it empty to keep things as they are."
             : "With write or admin access. Leave it empty to have your hub mint tokens."
         }
