@@ -46,6 +46,7 @@ export function createStore({ isNew, now, onWrite }) {
   const files = new Map();
   const attachments = [];
   let serial = 0;
+  let lastWriteMs = 0;
 
   const spell = (tag) => (isNew ? tag.replace(/^#/, "") : tag);
   const find = (ref) => notes.get(ref) ?? notes.values().find((note) => note.path === ref);
@@ -87,7 +88,13 @@ export function createStore({ isNew, now, onWrite }) {
       .sort();
   }
 
-  function create({ id = newId(), content = "", metadata = {}, created_at = now(), ...draft }) {
+  /** No two writes share a time. Over loopback two can come in one millisecond, and their order would be lost. */
+  function writeTime() {
+    lastWriteMs = Math.max(Date.parse(now()), lastWriteMs + 1);
+    return new Date(lastWriteMs).toISOString();
+  }
+
+  function create({ id = newId(), content = "", metadata = {}, created_at = writeTime(), ...draft }) {
     const path = tidyPath(draft.path);
     if (!content.trim() && !path) {
       const message = "empty_note: a note must have either content or a path (item index 0)";
@@ -147,7 +154,7 @@ export function createStore({ isNew, now, onWrite }) {
     });
     // A change of tags alone leaves the time as it is.
     if ((content ?? path ?? metadata ?? if_updated_at) !== undefined) {
-      note.updatedAt = new Date(Math.max(Date.parse(now()), Date.parse(note.updatedAt) + 1)).toISOString();
+      note.updatedAt = new Date(Math.max(Date.parse(writeTime()), Date.parse(note.updatedAt) + 1)).toISOString();
     }
     retag(note, patch.tags ?? {});
     onWrite("updated", note);
