@@ -11,7 +11,7 @@ export default defineConfig({
   ssr: { noExternal: BUNDLED },
   build: {
     ssr: true,
-    rolldownOptions: { input: ["src/cli/main.ts", "src/claude/heic-decoder.ts"] },
+    rolldownOptions: { input: ["src/cli/main.ts", "src/claude/heic-decoder.ts", "src/db/damage-worker.ts"] },
     target: "node24",
     // All of it lies as deep in the package as the sources that look for the package's root.
     outDir: "dist/cli",

@@ -1,10 +1,10 @@
-import { randomBytes, scrypt, timingSafeEqual } from "node:crypto";
+import { randomBytes, timingSafeEqual } from "node:crypto";
 import { z } from "zod";
 import { type Db, transact } from "../db/database.ts";
+import { stretch } from "../db/sealing.ts";
 import { readMark, saveMark, takeMark } from "../db/settings.ts";
 import { TandemError } from "../model/errors.ts";
 
-const COST = { N: 2 ** 16, r: 8, p: 2, maxmem: 2 ** 27 };
 const TRIES = { most: 5, withinMs: 5 * 60_000 };
 
 export const NewPassword = z.string().min(10).max(1000);
@@ -53,11 +53,4 @@ export function createPassword({ db }: { db: Db }) {
       await takeMark(db, "password-tries");
     },
   };
-}
-
-function stretch(password: string, salt: string): Promise<Buffer> {
-  return new Promise((resolve, reject) => {
-    // Two keyboards can send different code points for one accented letter.
-    scrypt(password.normalize("NFKC"), salt, 32, COST, (error, key) => (error ? reject(error) : resolve(key)));
-  });
 }

@@ -46,7 +46,7 @@ export async function startWorker(config: Config) {
 
 async function startWorking(config: Config, running: AsyncDisposableStack, url?: string) {
   const log = pino({ level: config.logLevel, base: config.demo ? { demo: true } : undefined }, process.stderr);
-  const db = running.use(await openDatabase(config));
+  const db = running.use(await openDatabase(config, { isThorough: true }));
   const footing = running.use(await openFooting(config, db, log));
   const demoCredential = config.demo ? await startDemoModel(running) : undefined;
   const { services, sandbox, start, stop } = await wire(config, { db, log, footing, url, demoCredential });

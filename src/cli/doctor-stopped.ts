@@ -1,6 +1,7 @@
 import { messageOf } from "../model/errors.ts";
 import type { Finding } from "../model/finding.ts";
 import { QUIET } from "../model/log.ts";
+import { IN_POSTGRES, SOUND } from "../operations/database-health.ts";
 import type { Config } from "./config.ts";
 import { createContainment } from "./containment.ts";
 import { startDemoModel } from "./daemon.ts";
@@ -22,9 +23,10 @@ export async function examineStopped(config: Config): Promise<Finding[]> {
     (error): Finding => ({ check: "port", status: "fail", detail: messageOf(error) }),
   );
   try {
-    const db = opened.use(await openDatabase(config));
+    const db = opened.use(await openDatabase(config, { isThorough: true }));
     const { credentials } = await openCredentials(config, db, config.demo ? await startDemoModel(opened) : undefined);
-    return [...(await examine({ db, credentials, containment, hub: config.hub })), port];
+    const storage = [config.databaseUrl ? IN_POSTGRES : SOUND];
+    return [...(await examine({ db, credentials, containment, hub: config.hub, storage })), port];
   } catch (error) {
     return [
       ...(await examineSandbox(containment)),

@@ -4,8 +4,6 @@ import { OPERATOR } from "../agents/fields.ts";
 import { listAgents } from "../agents/roster.ts";
 import { claudeVersion } from "../claude/version.ts";
 import type { Db } from "../db/database.ts";
-import { isPostgres } from "../db/dialect.ts";
-import { findDamage } from "../db/sqlite.ts";
 import { hasCode, messageOf } from "../model/errors.ts";
 import type { Finding } from "../model/finding.ts";
 import type { Hub } from "../model/hub.ts";
@@ -18,16 +16,19 @@ export async function examine({
   credentials,
   containment,
   hub,
+  storage,
 }: {
   db: Db;
   credentials: Credentials;
   containment: Containment;
   hub?: Hub;
+  /** What is known of the database and its backups. */
+  storage: Finding[];
 }) {
   return [
     ...(await examineSandbox(containment)),
     ...(await examineCredentials(db, credentials)),
-    await examineDatabase(db),
+    ...storage,
     ...(hub ? [await examineHub(hub)] : []),
   ];
 }
@@ -81,15 +82,3 @@ async function examineCredentials(db: Db, credentials: Credentials): Promise<Fin
 }
 
 const unlessUnreadable = (error: unknown) => (hasCode(error, "secret_unreadable") ? undefined : Promise.reject(error));
-
-async function examineDatabase(db: Db): Promise<Finding> {
-  if (isPostgres(db)) return { check: "database", status: "ok", detail: "PostgreSQL answers, and is up to date." };
-  const damage = await findDamage(db).catch(messageOf);
-  if (!damage) return { check: "database", status: "ok", detail: "The database is sound and up to date." };
-  return {
-    check: "database",
-    status: "fail",
-    detail: `The database is damaged: ${damage}`,
-    fix: "Stop Tandem, and bring back a backup with `tandem restore`.",
-  };
-}

@@ -12,6 +12,7 @@ import type { Cluster, Exclusively } from "../model/cluster.ts";
 import type { Engine } from "../model/engine.ts";
 import type { Bus } from "../model/events.ts";
 import type { Log } from "../model/log.ts";
+import { NODE_ID } from "../operations/layout.ts";
 import { createLocalEngine } from "../queue/local-engine.ts";
 import { type Config, VERSION } from "./config.ts";
 
@@ -47,7 +48,7 @@ export async function openFooting(config: Config, db: Db, log: Log): Promise<Foo
 }
 
 export function describeNode({ dataDir, nodeName, role, maxTurns }: Config): Applicant {
-  const file = join(dataDir, "node.id");
+  const file = join(dataDir, NODE_ID);
   if (!existsSync(file)) writeFileAtomic.sync(file, `${randomUUID()}\n`);
   const id = hash("sha256", readFileSync(file, "utf8").trim()).slice(0, 32);
   return { id, name: nodeName, role, maxTurns, version: VERSION, sharedRoot: createFolders(dataDir).sharedRoot };

@@ -5,7 +5,7 @@ import { listAgents } from "../agents/roster.ts";
 import { register } from "../cluster/registry.ts";
 import { copyTables } from "../db/copy.ts";
 import { type Tx, transact } from "../db/database.ts";
-import { placeOf as placeOfDatabase } from "../db/postgres.ts";
+import { openPostgres, placeOf as placeOfDatabase } from "../db/postgres.ts";
 import { openSecrets, saveClusterKey } from "../db/secrets.ts";
 import { TandemError } from "../model/errors.ts";
 import { hasHostPaths } from "../model/reach.ts";
@@ -41,7 +41,7 @@ export async function moveToPostgres(config: Config, onProgress: (done: string) 
     );
   }
   await saveClusterKey(sqlite, key);
-  await using postgres = await openDatabase(config);
+  await using postgres = await openPostgres(databaseUrl);
 
   const moved = await transact(postgres, async (tx) => {
     await copyTables(sqlite, tx, (table, rows) => rows > 0 && onProgress(`${table}: ${rows}`));

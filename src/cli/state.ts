@@ -2,13 +2,15 @@ import { randomBytes } from "node:crypto";
 import { chmodSync, existsSync, linkSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { createCredentials } from "../agents/credentials.ts";
+import { damageOf, isCorruption } from "../db/damage.ts";
 import type { Db } from "../db/database.ts";
 import { takeLock } from "../db/lock.ts";
 import { openSecrets } from "../db/secrets.ts";
 import { openSqlite } from "../db/sqlite.ts";
 import { isDiskFull, messageOf, TandemError } from "../model/errors.ts";
 import type { Credential } from "../model/gateway.ts";
-import { BACKUPS, DATABASE, SECRET_KEY } from "../operations/layout.ts";
+import { listBackups, restoreAdvice } from "../operations/backup-files.ts";
+import { BACKUPS, DATABASE, NODE_ID, SECRET_KEY, USED } from "../operations/layout.ts";
 import { createMinter } from "../parachute/minter.ts";
 import type { Config } from "./config.ts";
 import { findDaemon } from "./daemon-file.ts";
@@ -46,30 +48,56 @@ export function lockState(
 /** Keeps a daemon that lacks the variables off the old data, where it would answer messages and fire jobs again. */
 export const movedNotice = ({ dataDir }: Config) => join(dataDir, "moved-to-postgres");
 
-export async function openDatabase(config: Config): Promise<Db> {
+/** Opens the database, and makes one only in a folder that never had one. `isThorough` has all of it read first. */
+export async function openDatabase(config: Config, { isThorough = false } = {}): Promise<Db> {
+  const { dataDir, databaseUrl } = config;
   makeDataDir(config);
-  if (config.databaseUrl) return (await import("../db/postgres.ts")).openPostgres(config.databaseUrl);
+  const anew = `To start with nothing instead, move ${dataDir} away.`;
+  if (databaseUrl) {
+    const ifEmpty = existsSync(join(dataDir, NODE_ID))
+      ? `This node has been in a cluster. Check TANDEM_DATABASE_URL, or bring the data back with pg_restore. ${anew}`
+      : undefined;
+    return (await import("../db/postgres.ts")).openPostgres(databaseUrl, ifEmpty);
+  }
   if (existsSync(movedNotice(config))) {
     throw new TandemError(
       "invalid_config",
       `This install has moved to PostgreSQL. Set TANDEM_DATABASE_URL and TANDEM_SECRET_KEY; or, to go back to the data as it was then, delete ${movedNotice(config)}.`,
     );
   }
-  const file = join(config.dataDir, DATABASE);
-  return openSqlite(file, { backups: join(config.dataDir, BACKUPS) }).catch((error) => {
+  const file = join(dataDir, DATABASE);
+  // A folder of release 0.1.0 has only its key or its backups to show for it.
+  const isMarked = existsSync(join(dataDir, USED));
+  const isUsed = isMarked || existsSync(join(dataDir, SECRET_KEY)) || listBackups(dataDir).length > 0;
+  const refusal = (damage: string) =>
+    new TandemError("database_damaged", `The database ${file} is ${damage}. ${restoreAdvice(dataDir)} ${anew}`);
+  try {
+    const damage = isUsed && damageOf(file, { isThorough });
+    if (damage) throw refusal(damage);
+    const db = await openSqlite(file, { backups: join(dataDir, BACKUPS) });
+    if (!isMarked) writeFileSync(join(dataDir, USED), "");
+    return db;
+  } catch (error) {
     if (error instanceof TandemError || isDiskFull(error)) throw error;
+    if (isCorruption(error)) throw refusal(`damaged (${messageOf(error)})`);
     throw new TandemError(
       "invalid_config",
       `The database ${file} cannot be opened (${messageOf(error)}). Check the disk and the file's owner, or restore a copy.`,
     );
-  });
+  }
 }
 
 export async function openCredentials(config: Config, db: Db, override?: Credential) {
-  const secrets = await openSecrets(db, Buffer.from(config.secretKey ?? storedKey(config), "hex"));
+  const secretKey = config.secretKey ?? storedKey(config);
+  const secrets = await openSecrets(db, Buffer.from(secretKey, "hex"));
   const { credential: fallback, modelUrl } = config;
   const minter = config.hub && createMinter(config.hub);
-  return { secrets, minter, credentials: createCredentials({ db, secrets, override, fallback, modelUrl, minter }) };
+  return {
+    secretKey,
+    secrets,
+    minter,
+    credentials: createCredentials({ db, secrets, override, fallback, modelUrl, minter }),
+  };
 }
 
 function storedKey({ dataDir }: Config): string {

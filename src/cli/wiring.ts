@@ -50,7 +50,7 @@ export async function wire(
   const vault = createEmbeddedVault({ db });
   const follower = createFollower({ db, vault, log, exclusively: cluster && exclusively });
   const { settled } = follower;
-  const { secrets, credentials, minter } = await openCredentials(config, db, demoCredential);
+  const { secretKey, secrets, credentials, minter } = await openCredentials(config, db, demoCredential);
   const access = wireAccess(config, { db, secrets, log });
   const { revocations } = access;
   const vaults = createVaults({
@@ -79,6 +79,7 @@ export async function wire(
   const operations = createOperations({
     ...config,
     version: VERSION,
+    secretKey,
     db,
     lanes,
     log,
@@ -162,12 +163,17 @@ export async function wire(
     preferences: createPreferences({ db }),
     privateWorkspace,
     missingPrograms: containment.sandbox.missing,
-    doctor: async () => [
-      ...(await examine({ db, credentials, containment, hub: config.hub })),
-      ...(await threads.channels.findings()),
-      ...(await parachute.findings()),
-      ...(await vaults.findings()),
-    ],
+    async doctor() {
+      const storage = await operations.findings(true);
+      // The other checks read the database.
+      if (storage[0]?.status === "fail") return storage;
+      return [
+        ...(await examine({ db, credentials, containment, hub: config.hub, storage })),
+        ...(await threads.channels.findings()),
+        ...(await parachute.findings()),
+        ...(await vaults.findings()),
+      ];
+    },
   };
 
   return {

@@ -5,8 +5,11 @@ import { migrate } from "./migrate.ts";
 import { QueryCompiler } from "./postgres-dialect.ts";
 import { createDriver, createPools } from "./postgres-driver.ts";
 
-/** Opens the database at `url`, and brings its schema up to date. Nodes that start together take turns at that. */
-export async function openPostgres(url: string): Promise<Db> {
+/**
+ * Opens the database at `url`, and brings its schema up to date. Nodes that start together take turns at that.
+ * With `ifEmpty`, one without Tandem's tables is refused with that advice.
+ */
+export async function openPostgres(url: string, ifEmpty?: string): Promise<Db> {
   const db = new Kysely<Schema>({
     dialect: {
       createDriver: () => createDriver(createPools(url)),
@@ -18,11 +21,13 @@ export async function openPostgres(url: string): Promise<Db> {
   try {
     const { rows } = await sql<{ server_encoding: string }>`show server_encoding`.execute(db);
     if (rows[0]?.server_encoding !== "UTF8") throw new Error("its encoding is not UTF8");
+    if (ifEmpty && !(await sql`select 1 where to_regclass('migrations') is not null`.execute(db)).rows[0])
+      throw new TandemError("database_damaged", `The database ${placeOf(url)} is empty. ${ifEmpty}`);
     await migrate(db);
     return db;
   } catch (error) {
     await db.destroy();
-    if (hasCode(error, "schema_too_new")) throw error;
+    if (hasCode(error, "schema_too_new", "database_damaged")) throw error;
     const cause = error instanceof TandemError ? error.details.cause : messageOf(error);
     throw new TandemError(
       "invalid_config",

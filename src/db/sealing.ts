@@ -1,7 +1,17 @@
-import { createCipheriv, createDecipheriv, randomBytes } from "node:crypto";
+import { createCipheriv, createDecipheriv, randomBytes, scrypt } from "node:crypto";
 
 const NONCE_BYTES = 12;
 const TAG_BYTES = 16;
+/** Stored passwords and backups depend on these. */
+const SCRYPT_COST = { N: 2 ** 16, r: 8, p: 2, maxmem: 2 ** 27 };
+
+/** A key of 32 bytes from what a person types, at a cost that slows guessing. */
+export function stretch(password: string, salt: string): Promise<Buffer> {
+  return new Promise((resolve, reject) => {
+    // Two keyboards can send different code points for one accented letter.
+    scrypt(password.normalize("NFKC"), salt, 32, SCRYPT_COST, (error, key) => (error ? reject(error) : resolve(key)));
+  });
+}
 
 /** AES-256-GCM. Sealing a value's `place` in with it stops it from being passed off as one from elsewhere. */
 export function seal(key: Buffer, place: string, value: string): Buffer {

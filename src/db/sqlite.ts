@@ -8,7 +8,6 @@ import {
   type SqliteDatabase,
   SqliteDialect,
   SqliteDriver,
-  sql,
 } from "kysely";
 import { messageOf } from "../model/errors.ts";
 import type { Db, Schema } from "./database.ts";
@@ -81,10 +80,4 @@ class ImmediateDriver extends SqliteDriver {
       if (!messageOf(error).includes("no transaction is active")) throw error;
     });
   }
-}
-
-/** What is wrong with the database's pages, if anything. */
-export async function findDamage(db: Db): Promise<string | undefined> {
-  const { rows } = await sql<{ quick_check: string }>`pragma quick_check(1)`.execute(db);
-  return rows.map((row) => row.quick_check).find((result) => result !== "ok");
 }

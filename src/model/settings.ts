@@ -44,6 +44,8 @@ export const Settings = z.strictObject({
   keepEventsDays: daysOrForever,
   /** How long a silent thread keeps its Claude session. */
   keepSessionsDays: daysOrForever,
+  /** How many daily backups are kept. With 0, none is made. */
+  keepBackups: z.int().min(0).max(365),
 });
 
 /** What the owner can change while the daemon runs. */
@@ -60,4 +62,5 @@ export const DEFAULT_SETTINGS: Settings = {
   maxChainUsd: 25,
   keepEventsDays: 90,
   keepSessionsDays: 365,
+  keepBackups: 3,
 };

@@ -1,21 +1,23 @@
 import { existsSync, lstatSync } from "node:fs";
-import { mkdir, mkdtempDisposable, open, realpath } from "node:fs/promises";
+import { mkdir, mkdtempDisposable, open, realpath, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { create, WriteEntry } from "tar";
+import { findDamage, lossOf } from "../db/damage.ts";
 import { copyDatabase } from "../db/sqlite-copy.ts";
 import { TandemError } from "../model/errors.ts";
-import { DATABASE, LOCAL, MANIFEST, type Manifest, SCRATCH, SECRET_KEY } from "./layout.ts";
+import { DATABASE, LOCAL, MANIFEST, type Manifest, SCRATCH, SECRET_KEY, type SealedKey } from "./layout.ts";
 import { entriesIn, fileEntry } from "./live-files.ts";
 
-export interface BackupSource {
+interface BackupSource {
   dataDir: string;
   databaseUrl?: string;
   version: string;
   withSecretKey: boolean;
+  sealedKey?: SealedKey;
 }
 
 /** The data folder as a .tar.gz, while the daemon runs or not. `manifest` is complete once all of it has been read. */
-export function createBackup({ dataDir, databaseUrl, version, withSecretKey }: BackupSource) {
+export function createBackup({ dataDir, databaseUrl, version, withSecretKey, sealedKey }: BackupSource) {
   if (databaseUrl) {
     throw new TandemError(
       "conflict",
@@ -30,7 +32,8 @@ export function createBackup({ dataDir, databaseUrl, version, withSecretKey }: B
   }
   const keyFile = lstatSync(join(dataDir, SECRET_KEY), { throwIfNoEntry: false });
   const hasSecretKey = withSecretKey && keyFile?.isFile() === true;
-  const manifest: Manifest = { format: 1, version, createdAt: new Date().toISOString(), hasSecretKey, skipped: [] };
+  const createdAt = new Date().toISOString();
+  const manifest: Manifest = { format: 1, version, createdAt, hasSecretKey, sealedKey, skipped: [] };
 
   async function* entries(): AsyncGenerator<WriteEntry> {
     const root = await realpath(dataDir);
@@ -48,11 +51,21 @@ export function createBackup({ dataDir, databaseUrl, version, withSecretKey }: B
   return { manifest, archive: create({ gzip: { level: 1 }, portable: true, jobs: 1 }, [entries()]) };
 }
 
+/** Copies the database, unless it is damaged: such a backup would not restore, and might take the place of one that does. */
+export async function copyChecked(dataDir: string, copy: string): Promise<void> {
+  const file = join(dataDir, DATABASE);
+  const loss = lossOf(file);
+  if (!loss) await copyDatabase(file, copy);
+  const damage = loss ?? (await findDamage(copy));
+  for (const suffix of ["-wal", "-shm"]) await rm(copy + suffix, { force: true });
+  if (damage) throw new TandemError("database_damaged", `The database ${file} is ${damage}, so it is not backed up.`);
+}
+
 async function* databaseEntry(dataDir: string): AsyncGenerator<WriteEntry> {
   await mkdir(join(dataDir, SCRATCH), { recursive: true, mode: 0o700 });
   await using scratch = await mkdtempDisposable(join(dataDir, SCRATCH, "backup-"));
   const copy = join(scratch.path, DATABASE);
-  await copyDatabase(join(dataDir, DATABASE), copy);
+  await copyChecked(dataDir, copy);
   await using file = await open(copy);
   const { size, mtime } = await file.stat();
   yield* fileEntry(file, { path: DATABASE, mode: 0o600, size, mtime });

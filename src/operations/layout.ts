@@ -4,6 +4,10 @@ import { z } from "zod";
 
 export const DATABASE = "tandem.db";
 export const SECRET_KEY = "secret.key";
+/** Made when a node first joins a cluster. */
+export const NODE_ID = "node.id";
+/** An empty file that says that there has been a database here. */
+export const USED = "used";
 /** The host folders that agents have been able to write. */
 export const LEDGER = "writable-folders.json";
 export const BACKUPS = "backups";
@@ -18,11 +22,17 @@ export const LOCAL = [BACKUPS, SERVICE_VARIABLES, SERVICE_LOG, SCRATCH, "daemon.
 /** The last entry of a backup, which so also shows that it is whole. */
 export const MANIFEST = "backup.json";
 
+const SealedKey = z.object({ salt: z.string(), sealed: z.string() });
+export type SealedKey = z.infer<typeof SealedKey>;
+
 export const Manifest = z.object({
   format: z.literal(1),
   version: z.string(),
   createdAt: z.string(),
+  /** Whether it holds the key's file as it is. */
   hasSecretKey: z.boolean(),
+  /** The key under a passphrase. */
+  sealedKey: SealedKey.optional(),
   /** What could not be read. */
   skipped: z.array(z.string()),
 });

@@ -1,24 +1,38 @@
 import type { Db, Tx } from "../db/database.ts";
+import { TandemError } from "../model/errors.ts";
 import type { Log } from "../model/log.ts";
 import type { Operations, SetBack } from "../model/operations.ts";
 import type { Lanes } from "../queue/lanes.ts";
-import type { BackupSource } from "./backup.ts";
+import { listBackups } from "./backup-files.ts";
 import { createClock } from "./clock.ts";
+import { createDailyBackups } from "./daily-backups.ts";
+import { createDatabaseHealth, IN_POSTGRES } from "./database-health.ts";
 import { stamp } from "./layout.ts";
 import { createMetrics } from "./metrics.ts";
 import { createRetention } from "./retention.ts";
 import { shortenWaits } from "./set-back.ts";
 
-interface OperationsDeps extends Omit<BackupSource, "withSecretKey"> {
+/** Also the wait for the first look, so that a start costs nothing more. */
+const BACKUP_LOOK_MS = 10 * 60_000;
+
+interface OperationsDeps {
   db: Db;
   lanes: Lanes;
   log: Log;
+  dataDir: string;
+  databaseUrl?: string;
+  version: string;
+  /** The one in use, in hex. */
+  secretKey: string;
   onClockSetBack?(tx: Tx, setBack: SetBack): Promise<void>;
 }
 
 export function createOperations(deps: OperationsDeps) {
+  const { dataDir, databaseUrl, version, secretKey } = deps;
   const { countTurn, scrape } = createMetrics(deps);
   const retention = createRetention(deps);
+  const daily = databaseUrl ? undefined : createDailyBackups(deps);
+  const examineDatabase = databaseUrl ? async () => IN_POSTGRES : createDatabaseHealth(deps);
   const clock = createClock({
     ...deps,
     async onSetBack(tx, setBack) {
@@ -26,14 +40,28 @@ export function createOperations(deps: OperationsDeps) {
       await deps.onClockSetBack?.(tx, setBack);
     },
   });
+
   const operations: Operations = {
     metrics: scrape,
     applyRetention: retention.runSoon,
-    async backup() {
-      const { createBackup } = await import("./backup.ts");
-      return { name: `tandem-${stamp()}.tar.gz`, archive: createBackup({ ...deps, withSecretKey: false }).archive };
+    database: examineDatabase,
+    backups: () => (daily ? listBackups(dataDir) : []),
+
+    async findings(isThorough) {
+      const database = await examineDatabase(isThorough);
+      return daily && database.status === "ok" ? [database, await daily.finding()] : [database];
+    },
+
+    async backup(passphrase) {
+      const { status, detail, fix } = await examineDatabase();
+      if (status === "fail") throw new TandemError("database_damaged", `${detail} ${fix}`);
+      const [{ createBackup }, { sealKey }] = await Promise.all([import("./backup.ts"), import("./sealed-key.ts")]);
+      const sealedKey = passphrase === undefined ? undefined : await sealKey(secretKey, passphrase);
+      const { archive } = createBackup({ dataDir, databaseUrl, version, withSecretKey: false, sealedKey });
+      return { name: `tandem-${stamp()}.tar.gz`, archive };
     },
   };
+
   return {
     ...operations,
     countTurn,
@@ -43,8 +71,12 @@ export function createOperations(deps: OperationsDeps) {
     async start(): Promise<void> {
       await clock.start();
       await retention.runSoon();
+      if (daily) clock.every(BACKUP_LOOK_MS, async () => void (clock.isSteady() && (await daily.runIfDue())));
     },
 
-    stop: clock.stop,
+    stop(): Promise<void> {
+      daily?.stop();
+      return clock.stop();
+    },
   };
 }

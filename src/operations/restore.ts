@@ -19,16 +19,25 @@ import { z } from "zod";
 import { checkCopy } from "../db/sqlite-copy.ts";
 import { hasCode, isDiskFull, messageOf, TandemError } from "../model/errors.ts";
 import { isWithin } from "../model/sandbox.ts";
-import { BACKUPS, DATABASE, LEDGER, LOCAL, MANIFEST, Manifest, SECRET_KEY, stamp } from "./layout.ts";
+import { BACKUPS, DATABASE, LEDGER, LOCAL, MANIFEST, Manifest, SECRET_KEY, type SealedKey, stamp } from "./layout.ts";
+import { unsealKey } from "./sealed-key.ts";
 
 const SQLITE_MAGIC = "SQLite format 3\0";
+
+interface Restoring {
+  onBytes(read: number): void;
+  /** False leaves the backup's secret key out. */
+  withKey: boolean;
+  /** Called if the key is under one. */
+  askPassphrase(): Promise<string>;
+}
 
 /**
  * Puts a backup in the place of the data folder's contents, once all of it has been unpacked and checked. What was
  * there is kept, in `formerState`. A bare database, as made before a migration, replaces the database alone.
  * The caller holds the daemon's lock.
  */
-export async function restoreBackup(file: string, dataDir: string, onBytes: (read: number) => void) {
+export async function restoreBackup(file: string, dataDir: string, { onBytes, withKey, askPassphrase }: Restoring) {
   await mkdir(join(dataDir, BACKUPS), { recursive: true, mode: 0o700 });
   await using staging = await mkdtempDisposable(join(await realpath(dataDir), BACKUPS, "unpacking-"));
   let manifest: Manifest | undefined;
@@ -45,8 +54,11 @@ export async function restoreBackup(file: string, dataDir: string, onBytes: (rea
     throw new TandemError("invalid_request", `${file} cannot be restored (${cause}). Nothing has changed. ${fix}`);
   }
 
+  if (withKey && manifest?.sealedKey) await placeKey(manifest.sealedKey, await askPassphrase(), staging.path);
+  const hasKey = withKey && (manifest?.hasSecretKey === true || manifest?.sealedKey !== undefined);
+
   const isReplaced = (name: string) =>
-    manifest ? !LOCAL.includes(name) && (name !== SECRET_KEY || manifest.hasSecretKey) : name.startsWith(DATABASE);
+    manifest ? !LOCAL.includes(name) && (name !== SECRET_KEY || hasKey) : name.startsWith(DATABASE);
   const replaced = (await readdir(dataDir)).filter(isReplaced);
   const formerState =
     replaced.length > 0 ? await mkdtemp(join(dataDir, BACKUPS, `before-restore-${stamp()}-`)) : undefined;
@@ -55,6 +67,15 @@ export async function restoreBackup(file: string, dataDir: string, onBytes: (rea
   if (formerState) await moveAll(databaseFirst(replaced), dataDir, formerState);
   await moveAll(databaseFirst((await readdir(staging.path)).filter(isReplaced)).reverse(), staging.path, dataDir);
   return { manifest, formerState };
+}
+
+async function placeKey(sealedKey: SealedKey, passphrase: string, folder: string): Promise<void> {
+  const key = await unsealKey(sealedKey, passphrase);
+  if (key) return writeFile(join(folder, SECRET_KEY), `${key}\n`, { mode: 0o600, flush: true });
+  throw new TandemError(
+    "invalid_request",
+    `${passphrase ? "That is not this backup's passphrase" : "This backup needs its passphrase"}. Nothing has changed. Try again, or restore with --no-key and enter the stored secrets again.`,
+  );
 }
 
 function causeOf(error: unknown): string {

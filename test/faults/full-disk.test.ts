@@ -1,21 +1,24 @@
 import { spawn } from "node:child_process";
+import { randomBytes } from "node:crypto";
 import { once } from "node:events";
-import { appendFileSync, rmSync } from "node:fs";
+import { appendFileSync, readdirSync, rmSync } from "node:fs";
 import { expect, test } from "vitest";
+import { clockOf, FAKE_CLOCK, MINUTE } from "../support/clock.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { startTandem } from "../support/tandem.ts";
 import { isRoot } from "../support/users.ts";
 
 /** A small file system, in a mount namespace that lasts until it is disposed of. */
-async function smallDisk() {
+async function smallDisk(megabytes = 24) {
   const folder = scratchFolder();
-  const script = 'mount -t tmpfs -o size=24m tmpfs "$0" && echo mounted && exec cat';
+  const script = `mount -t tmpfs -o size=${megabytes}m tmpfs "$0" && echo mounted && exec cat`;
   const holder = spawn("unshare", [...(isRoot ? [] : ["--map-root-user"]), "--mount", "sh", "-c", script, folder.path]);
   await once(holder.stdout, "data");
   const filler = `/proc/${holder.pid}/root${folder.path}/filler`;
   return {
     path: folder.path,
     enter: ["nsenter", `--target=${holder.pid}`, "--mount", ...(isRoot ? [] : ["--user", "--preserve-credentials"])],
+    fromOutside: `/proc/${holder.pid}/root${folder.path}`,
     fill: () => expect(() => appendFileSync(filler, Buffer.alloc(25 * 2 ** 20))).toThrow("ENOSPC"),
     free: () => rmSync(filler),
     [Symbol.dispose]() {
@@ -24,6 +27,18 @@ async function smallDisk() {
     },
   };
 }
+
+test("a daily backup that would fill the disk is of the database alone, and says so", async () => {
+  using disk = await smallDisk(76);
+  const env = { PARACHUTE_AGENT_STATE_DIR: disk.path };
+  await using tandem = await startTandem({ database: "sqlite", within: disk.enter, env, ...FAKE_CLOCK });
+  appendFileSync(`${disk.fromOutside}/tandem/large`, randomBytes(14 * 2 ** 20));
+  await clockOf(tandem).pass(11 * MINUTE);
+  await expect
+    .poll(async () => (await tandem.api("GET", "/api/backups")).findings.at(-1))
+    .toMatchObject({ status: "warn", detail: expect.stringContaining("no room") });
+  expect(readdirSync(`${disk.fromOutside}/tandem/backups`)).toEqual([expect.stringMatching(/^daily-1-\w+\.db$/)]);
+});
 
 test("a full disk refuses new messages, and those that were accepted are answered once there is room", async () => {
   using disk = await smallDisk();

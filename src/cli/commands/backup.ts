@@ -1,18 +1,25 @@
-import { createWriteStream, existsSync, statSync } from "node:fs";
-import { mkdir, rename, rm } from "node:fs/promises";
-import { dirname, join, resolve } from "node:path";
-import { pipeline } from "node:stream/promises";
-import type { Command } from "commander";
-import { messageOf, TandemError } from "../../model/errors.ts";
+import { existsSync, readFileSync, statSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { type Command, Option } from "commander";
+import { hasCode, messageOf, TandemError } from "../../model/errors.ts";
+import { Passphrase } from "../../model/operations.ts";
+import { parse } from "../../model/parse.ts";
 import { isWithin } from "../../model/sandbox.ts";
 import { oneLine } from "../../model/text.ts";
-import { BACKUPS, stamp } from "../../operations/layout.ts";
+import { saveArchive } from "../../operations/backup-files.ts";
+import { BACKUPS, SECRET_KEY, type SealedKey, stamp } from "../../operations/layout.ts";
 import { type Config, VERSION } from "../config.ts";
 import type { Context } from "../context.ts";
 import { showProgress } from "../progress.ts";
-import { print, remark } from "../terminal.ts";
+import { print, readSecret, remark } from "../terminal.ts";
 
 const megabytes = (bytes: number) => `${(bytes / 2 ** 20).toFixed(1)} MB`;
+
+interface BackupOptions {
+  key: boolean;
+  passphrase?: boolean;
+  json?: boolean;
+}
 
 export function addBackupCommands(program: Command, context: Context): void {
   program
@@ -20,36 +27,58 @@ export function addBackupCommands(program: Command, context: Context): void {
     .description("write the database, attachments and private workspaces to one file, also while the daemon runs")
     .argument("[path]", "a new file, or a folder for it. By default, `backups` in the data folder")
     .option("--no-key", "leave out the key that decrypts the stored secrets")
+    .addOption(
+      new Option("--passphrase", "put that key under a passphrase, which comes from a prompt or stdin").conflicts(
+        "key",
+      ),
+    )
     .option("--json")
-    .action((path: string | undefined, options: { key: boolean; json?: boolean }) =>
-      backUp(context.config, path, options),
-    );
+    .action((path: string | undefined, options: BackupOptions) => backUp(context.config, path, options));
 
   program
     .command("restore")
     .description("put a backup in the place of the present data, which is kept beside it")
     .argument("<file>")
-    .action((file: string) => restore(context.config, file));
+    .option("--no-key", "leave out the backup's secret key, as when its passphrase is lost")
+    .action((file: string, { key }: { key: boolean }) => restore(context.config, file, key));
 }
 
-async function backUp(config: Config, path: string | undefined, { key, json }: { key: boolean; json?: boolean }) {
+async function backUp(config: Config, path: string | undefined, { key, passphrase, json }: BackupOptions) {
   const { createBackup } = await import("../../operations/backup.ts");
   const file = fileFor(path ?? `${join(config.dataDir, BACKUPS)}/`);
-  const { manifest, archive } = createBackup({ ...config, version: VERSION, withSecretKey: key && !config.secretKey });
+  const sealedKey = passphrase ? await askAndSeal(config) : undefined;
+  const withSecretKey = key && !sealedKey && !config.secretKey;
+  const { manifest, archive } = createBackup({ ...config, version: VERSION, withSecretKey, sealedKey });
   await save(archive, file);
   const { size } = statSync(file);
   for (const skipped of manifest.skipped)
     remark(`warning: ${oneLine(skipped, 400)} could not be copied, and is left out.`);
-  if (json) return print(JSON.stringify({ file, bytes: size, ...manifest }, null, 2));
+  if (json) return print(JSON.stringify({ file, bytes: size, ...manifest, sealedKey: undefined }, null, 2));
 
   print(`Wrote ${file} (${megabytes(size)}).`);
-  print(
-    manifest.hasSecretKey
-      ? "It holds the secret key, so whoever has this file has your stored credentials."
-      : `It does not hold the secret key. To use the stored secrets after a restore, keep ${config.secretKey ? "TANDEM_SECRET_KEY" : "secret.key"} too.`,
-  );
+  if (sealedKey) print("It holds the secret key under your passphrase. The rest of it is not encrypted.");
+  else
+    print(
+      manifest.hasSecretKey
+        ? "It holds the secret key, so whoever has this file has your stored credentials."
+        : `It does not hold the secret key. To use the stored secrets after a restore, keep ${config.secretKey ? "TANDEM_SECRET_KEY" : "secret.key"} too.`,
+    );
   if (!config.hidden.some((folder) => isWithin(file, folder)))
     print("Keep it out of every folder that an agent can read.");
+}
+
+async function askAndSeal({ dataDir, secretKey }: Config): Promise<SealedKey> {
+  const keyFile = join(dataDir, SECRET_KEY);
+  if (!secretKey && !existsSync(keyFile))
+    throw new TandemError(
+      "not_found",
+      `There is no ${keyFile}. Set TANDEM_SECRET_KEY as for the daemon, or use --no-key.`,
+    );
+  const passphrase = parse(Passphrase, await readSecret("A passphrase for the secret key"), "The passphrase");
+  if (process.stdin.isTTY && (await readSecret("The same again")) !== passphrase)
+    throw new TandemError("invalid_request", "The two passphrases differ. Nothing was written.");
+  const { sealKey } = await import("../../operations/sealed-key.ts");
+  return sealKey(secretKey ?? readFileSync(keyFile, "utf8").trim(), passphrase);
 }
 
 function fileFor(path: string): string {
@@ -60,18 +89,15 @@ function fileFor(path: string): string {
   return file;
 }
 
-/** The file appears whole or not at all. */
 async function save(archive: ReadableStream<Uint8Array>, file: string): Promise<void> {
-  const partial = `${file}.${process.pid}.partial`;
   using progress = showProgress();
   try {
-    await mkdir(dirname(file), { recursive: true, mode: 0o700 });
-    const output = createWriteStream(partial, { flags: "wx", mode: 0o600, flush: true });
-    using _ticker = setInterval(() => progress.update(`${megabytes(output.bytesWritten)} written`), 100);
-    await pipeline(archive, output);
-    await rename(partial, file);
+    await saveArchive(archive, file, {
+      partial: `${file}.${process.pid}.partial`,
+      onProgress: (bytes) => progress.update(`${megabytes(bytes)} written`),
+    });
   } catch (error) {
-    await rm(partial, { force: true }).catch(() => {});
+    if (hasCode(error, "database_damaged")) throw error;
     throw new TandemError(
       "invalid_request",
       `${file} was not written (${messageOf(error)}). Check the path and the free space.`,
@@ -79,7 +105,7 @@ async function save(archive: ReadableStream<Uint8Array>, file: string): Promise<
   }
 }
 
-async function restore(config: Config, file: string): Promise<void> {
+async function restore(config: Config, file: string, withKey: boolean): Promise<void> {
   if (config.databaseUrl) {
     throw new TandemError(
       "conflict",
@@ -92,13 +118,19 @@ async function restore(config: Config, file: string): Promise<void> {
   ]);
   using _lock = lockState(config, "Stop it before you restore.");
   using progress = showProgress();
-  const { manifest, formerState } = await restoreBackup(file, config.dataDir, (bytes) =>
-    progress.update(`${megabytes(bytes)} read`),
-  );
+  const { manifest, formerState } = await restoreBackup(file, config.dataDir, {
+    withKey,
+    onBytes: (bytes) => progress.update(`${megabytes(bytes)} read`),
+    askPassphrase() {
+      progress.clear();
+      return readSecret("The backup's passphrase");
+    },
+  });
   progress.clear();
   print(`Restored ${manifest ? `the backup of ${manifest.createdAt}` : "the database"} to ${config.dataDir}.`);
   if (formerState) print(`What was there is now in ${formerState}. Delete it when you no longer need it.`);
 
   await using db = await openDatabase(config);
-  await openCredentials(config, db).catch((error) => remark(`warning: ${messageOf(error)}`));
+  const { credentials } = await openCredentials(config, db);
+  for (const { message } of await credentials.unreadable()) remark(`warning: ${message}`);
 }

@@ -1,3 +1,6 @@
+import { z } from "zod";
+import { Finding } from "../../model/finding.ts";
+import { Passphrase, StoredBackup } from "../../model/operations.ts";
 import { archiveDownload } from "../download.ts";
 import { type Route, route } from "../route.ts";
 import type { Services } from "../services.ts";
@@ -26,6 +29,27 @@ export function operationRoutes({ operations }: Services): Route[] {
         answer: "application/gzip",
       },
       async () => archiveDownload(await operations.backup()),
+    ),
+    route(
+      {
+        method: "post",
+        path: "/api/backup",
+        summary: "Download a backup that holds the secret key under a passphrase",
+        scope: "agent:admin",
+        body: z.strictObject({ passphrase: Passphrase }),
+        answer: "application/gzip",
+      },
+      async ({ body }) => archiveDownload(await operations.backup(body.passphrase)),
+    ),
+    route(
+      {
+        method: "get",
+        path: "/api/backups",
+        summary: "List the backups in the data folder, and say how the database and the daily backups are doing",
+        scope: "agent:admin",
+        answer: z.object({ backups: z.array(StoredBackup), findings: z.array(Finding) }),
+      },
+      async () => ({ backups: operations.backups(), findings: await operations.findings() }),
     ),
   ];
 }

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { TandemError } from "../../model/errors.ts";
 import { Finding } from "../../model/finding.ts";
 import { Usage } from "../../model/message.ts";
 import { hasScope } from "../../model/principal.ts";
@@ -48,11 +49,13 @@ export function systemRoutes({
       {
         method: "get",
         path: "/health",
-        summary: "Say that the daemon is up, and with a token what it serves",
+        summary: "Say that the daemon is up, and with a token what it serves. A damaged database is a 503",
         scope: "public",
         answer: Health,
       },
       async ({ principal }) => {
+        if ((await operations.database()).status === "fail")
+          throw new TandemError("database_damaged", "The database is missing or damaged. Run `tandem doctor`.");
         if (!hasScope(principal, "agent:read") || principal.channel) return { status: "ok" as const, version };
         const sessions = await threads.attached.sessions.list();
         const connected = (via: string, name?: string) =>

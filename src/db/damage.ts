@@ -1,0 +1,44 @@
+import { once } from "node:events";
+import { statSync } from "node:fs";
+import { join } from "node:path";
+import { Worker } from "node:worker_threads";
+import Database from "better-sqlite3";
+import { hasCode, messageOf } from "../model/errors.ts";
+import { schemaOf } from "./sqlite-copy.ts";
+
+const WORKER = join(import.meta.dirname, "../../dist/cli/damage-worker.js");
+
+// Each of these says what is wrong with a SQLite file, in words that follow "is", or nothing if all is well.
+
+/** Looks at the file alone. SQLite would take an empty one for a new database, and delete the log beside it. */
+export function lossOf(file: string): string | undefined {
+  const stats = statSync(file, { throwIfNoEntry: false });
+  if (!stats) return "missing";
+  return stats.size === 0 ? "empty" : undefined;
+}
+
+/** Changes nothing. With `isThorough` it reads every page, and blocks this thread meanwhile. */
+export function damageOf(file: string, { isThorough = true } = {}): string | undefined {
+  const loss = lossOf(file);
+  if (loss) return loss;
+  const database = new Database(file, { readonly: true, timeout: 10_000 });
+  try {
+    const result = isThorough ? String(database.pragma("quick_check(1)", { simple: true })) : "ok";
+    if (result !== "ok") return `damaged (${result.split("\n").at(-1)})`;
+    return schemaOf(database) === 0 ? "empty" : undefined;
+  } catch (error) {
+    if (!isCorruption(error)) throw error;
+    return `damaged (${messageOf(error)})`;
+  } finally {
+    database.close();
+  }
+}
+
+/** As `damageOf`, in a thread of its own. */
+export async function findDamage(file: string): Promise<string | undefined> {
+  const [damage] = await once(new Worker(WORKER, { workerData: file }), "message");
+  return damage;
+}
+
+export const isCorruption = (error: unknown) =>
+  hasCode(error, "SQLITE_NOTADB", "SQLITE_CORRUPT", "SQLITE_CORRUPT_VTAB", "SQLITE_CORRUPT_INDEX", "SQLITE_IOERR_READ");

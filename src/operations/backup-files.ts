@@ -1,0 +1,63 @@
+import { createWriteStream, existsSync, readdirSync, statSync } from "node:fs";
+import { mkdir, rename, rm } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { pipeline } from "node:stream/promises";
+import type { StoredBackup } from "../model/operations.ts";
+import { BACKUPS } from "./layout.ts";
+
+/** Those of each day, of `tandem backup`, and from before a migration. */
+const RESTORABLE = /^(daily|tandem|schema)-.*\.(tar\.gz|db)$/;
+
+/** The backups in the data folder, the latest first. */
+export function listBackups(dataDir: string): StoredBackup[] {
+  const folder = join(dataDir, BACKUPS);
+  const names = existsSync(folder) ? readdirSync(folder).filter((name) => RESTORABLE.test(name)) : [];
+  const backups = names.flatMap((name) => {
+    const file = join(folder, name);
+    const stats = statSync(file, { throwIfNoEntry: false });
+    return stats?.size ? { file, bytes: stats.size, createdAt: stats.mtime.toISOString() } : [];
+  });
+  // One that is dated ahead was made by a wrong clock, at a time that is not known.
+  const soon = new Date(Date.now() + 60_000).toISOString();
+  const age = ({ createdAt }: StoredBackup) => (createdAt > soon ? "" : createdAt);
+  return backups.sort((one, other) => age(other).localeCompare(age(one)));
+}
+
+/** How to get a lost or damaged database back. */
+export function restoreAdvice(dataDir: string): string {
+  const [latest] = listBackups(dataDir);
+  return latest
+    ? `The latest backup is from ${latest.createdAt}. Bring it back with \`tandem restore ${latest.file}\`.`
+    : `There is no backup in ${join(dataDir, BACKUPS)}. If you keep one elsewhere, run \`tandem restore FILE\`.`;
+}
+
+interface Saving {
+  /** Where it is written until it is whole. */
+  partial: string;
+  /** May throw, to give up. */
+  onProgress(bytes: number): void | Promise<void>;
+  signal?: AbortSignal;
+}
+
+/** The file appears whole or not at all. */
+export async function saveArchive(
+  archive: ReadableStream<Uint8Array>,
+  file: string,
+  { partial, onProgress, signal }: Saving,
+): Promise<void> {
+  async function* reported() {
+    let bytes = 0;
+    for await (const chunk of archive) {
+      bytes += chunk.length;
+      await onProgress(bytes);
+      yield chunk;
+    }
+  }
+  try {
+    await mkdir(dirname(file), { recursive: true, mode: 0o700 });
+    await pipeline(reported, createWriteStream(partial, { flags: "wx", mode: 0o600, flush: true }), { signal });
+    await rename(partial, file);
+  } finally {
+    await rm(partial, { force: true }).catch(() => {});
+  }
+}

@@ -1,0 +1,122 @@
+import { existsSync, readdirSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from "node:fs";
+import { open } from "node:fs/promises";
+import { join } from "node:path";
+import { entries } from "tar";
+import { expect, test } from "vitest";
+import { clockOf, DAY, FAKE_CLOCK, MINUTE } from "./support/clock.ts";
+import { poll } from "./support/poll.ts";
+import { startTandem } from "./support/tandem.ts";
+import { addBot, shows } from "./support/telegram/rig.ts";
+import { startTelegram } from "./support/telegram/server.ts";
+
+const namesIn = (file) => Array.fromAsync(entries(readFileSync(file)), ({ path }) => path);
+
+test("backups are made daily, damage is noticed and displaces none, and a start without a sound database names the latest", async () => {
+  await using tandem = await startTandem({ database: "sqlite", ...FAKE_CLOCK });
+  const clock = clockOf(tandem);
+  const [folder, database] = [join(tandem.dataDir, "backups"), join(tandem.dataDir, "tandem.db")];
+  const numbers = () => readdirSync(folder).map((name) => name.split("-")[1]);
+  await tandem.settings({ keepBackups: 2 });
+  await tandem.api("POST", "/vault/default/api/notes", { content: "Kept", tags: ["mine"] });
+  expect(existsSync(folder)).toBe(false);
+  for (const [ms, kept] of [
+    [11 * MINUTE, ["1"]],
+    [DAY, ["1", "2"]],
+    [DAY, ["2", "3"]],
+  ]) {
+    await clock.pass(ms);
+    await poll(numbers).toEqual(kept);
+  }
+  const [{ file: latest }] = (await tandem.api("GET", "/api/backups")).backups;
+  expect(latest).toContain("daily-3-");
+  expect((await namesIn(latest)).filter((name) => /^(backups|tandem\.db|secret)/.test(name))).toEqual([
+    "tandem.db",
+    "secret.key",
+  ]);
+
+  // The daemon seldom reads this table, and goes on as if all were well.
+  const [{ rootpage }] = tandem.sql("select rootpage from sqlite_schema where name = 'approvals'");
+  tandem.sql("pragma wal_checkpoint(truncate)");
+  {
+    await using file = await open(database, "r+");
+    await file.write(Buffer.alloc(4096, 0xff), 0, 4096, (rootpage - 1) * 4096);
+  }
+  await clock.pass(DAY);
+  await poll(() => tandem.request("GET", "/health", undefined, null)).toMatchObject({
+    status: 503,
+    body: { code: "database_damaged" },
+  });
+  await poll(tandem.output).toContain("the daily backup failed");
+  expect(numbers()).toEqual(["2", "3"]);
+  expect(await tandem.cli(["doctor"])).toMatchObject({
+    code: 1,
+    stdout: expect.stringMatching(/is damaged.*tandem restore \S+daily-3-/s),
+  });
+  expect((await tandem.request("GET", "/api/backup")).status).toBe(503);
+
+  await tandem.stop();
+  const refusal = (fault) => new RegExp(`tandem.db is ${fault}.*tandem restore ${latest}`);
+  await expect(tandem.start()).rejects.toThrow(refusal("damaged"));
+  truncateSync(database);
+  await expect(tandem.start()).rejects.toThrow(refusal("empty"));
+  expect(statSync(database).size).toBe(0);
+  rmSync(database);
+  await expect(tandem.start()).rejects.toThrow(refusal("missing"));
+  expect((await tandem.cli(["token", "list"])).stderr).toMatch(refusal("missing"));
+
+  expect(await tandem.cli(["restore", latest])).toMatchObject({ code: 0, stderr: "" });
+  await tandem.start();
+  expect(await tandem.notes("tag=mine")).toMatchObject([{ content: "Kept" }]);
+  rmSync(database);
+  expect((await tandem.request("GET", "/health")).status).toBe(503);
+});
+
+test("a node refuses a PostgreSQL database that has been emptied", async () => {
+  await using tandem = await startTandem({ database: "postgres" });
+  await tandem.stop();
+  tandem.sql("drop schema public cascade");
+  tandem.sql("create schema public");
+  await expect(tandem.start()).rejects.toThrow(/is empty.*pg_restore/);
+});
+
+test("what needs a secret waits while its key is away, and goes on once a backup's passphrase has brought that back", async () => {
+  using telegram = await startTelegram();
+  await using tandem = await startTandem({ database: "sqlite" });
+  const { name, owner, status, settled } = await addBot({ tandem, telegram });
+  const otherMcps = [{ name: "tickets", url: `${tandem.model.url}/mcp` }];
+  for (const spec of [{ name: "payer" }, { name: "caller", otherMcps }]) await tandem.define(spec);
+  await tandem.api("POST", "/api/credentials/claude/payer", { token: "sk-ant-api03-its-own" });
+  await tandem.api("POST", "/api/credentials/mcp", { channel: "caller", name: "tickets", token: "for-tickets" });
+  await settled();
+  await tandem.stop();
+  const [file, keyFile] = [join(tandem.home, "copy.tar.gz"), join(tandem.dataDir, "secret.key")];
+  const key = readFileSync(keyFile, "utf8");
+  expect((await tandem.cli(["backup", "--passphrase", file], "short")).stderr).toContain("12");
+  expect((await tandem.cli(["backup", "--passphrase", file], "a long passphrase\n")).stdout).toContain(
+    "under your passphrase",
+  );
+  expect(await namesIn(file)).not.toContain("secret.key");
+
+  writeFileSync(keyFile, "ab".repeat(32));
+  await tandem.start();
+  expect(tandem.output()).toContain("The key of 3 stored secrets is missing");
+  for (const [agent, secret] of [
+    ["payer", "model credential payer"],
+    ["caller", "MCP server tickets"],
+  ]) {
+    const id = await tandem.send(agent, "hello");
+    await tandem.until(id, "held");
+    expect((await tandem.timeline(id)).message.reason).toContain(`${secret} cannot be read`);
+  }
+  expect(tandem.model.calls).toEqual([]);
+  expect(await status()).toContain(`fail: The token of the channel ${name} cannot be read`);
+  const { findings } = await tandem.api("GET", "/api/doctor");
+  expect(findings.filter(({ check }) => check === "secret")).toHaveLength(3);
+  owner.write("sent meanwhile");
+
+  await tandem.stop();
+  expect(await tandem.cli(["restore", file], "a long passphrase\n")).toMatchObject({ code: 0, stderr: "" });
+  expect(readFileSync(keyFile, "utf8")).toBe(key);
+  await tandem.start();
+  await shows(owner, "echo: sent meanwhile");
+});
