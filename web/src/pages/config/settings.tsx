@@ -28,6 +28,7 @@ const LABELS: Record<Key, string> = {
   maxChainUsd: "Dollars in all",
   keepEventsDays: "Days to keep timelines",
   keepSessionsDays: "Days to keep a silent thread’s memory",
+  keepBackups: "Daily backups to keep",
 };
 
 /** A refusal names a setting and its bounds as they are stored. This gives them as the form shows them. */
@@ -99,6 +100,9 @@ function LimitsForm({ settings: { prices: _, ...settings } }: { settings: Settin
         </Field>
         <Field label={LABELS.keepSessionsDays} hint="After that, the agent goes on from a recap.">
           <input {...AMOUNT} step={1} placeholder="For ever" {...bind("keepSessionsDays")} />
+        </Field>
+        <Field label={LABELS.keepBackups} hint="With 0, none is made.">
+          <input {...AMOUNT} step={1} required {...bind("keepBackups")} />
         </Field>
       </div>
     </EditForm>

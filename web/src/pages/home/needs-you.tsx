@@ -1,6 +1,7 @@
 import { Link } from "@tanstack/react-router";
 import type { Def, Failure as FailedMessage, Hold, ListedChannel } from "../../../../src/http/api/shapes.ts";
 import type { Unattended } from "../../../../src/model/attached.ts";
+import type { ListedSecret } from "../../../../src/model/secret.ts";
 import { api, path } from "../../api/client.ts";
 import { useApi } from "../../api/hooks.ts";
 import { ApprovalCard } from "../../ui/approval-card.tsx";
@@ -15,8 +16,10 @@ import { useStored } from "../../ui/stored.ts";
 import { LIVE, nameOf, useApprovals, useChannels, useDefs, useHolds, useVaults } from "../agents/queries.ts";
 import { labelOf, withLabels } from "../agents/reach-words.ts";
 import { BotAccessButton } from "../config/bot-access.tsx";
+import { useBackups } from "../config/upkeep.tsx";
 import { VaultItem } from "../config/vaults.tsx";
 import { UnattendedItem } from "../sessions/unattended.tsx";
+import { UnreadableSecretItem } from "./unreadable-secret.tsx";
 
 /** All that will not go on without the owner. */
 export function NeedsYou() {
@@ -30,12 +33,20 @@ export function NeedsYou() {
   const channels = useChannels().data?.channels ?? [];
   const vaults = useVaults().data?.vaults ?? [];
   const unattended = useApi<{ unattended: Unattended[] }>("/api/sessions", LIVE).data?.unattended ?? [];
+  const secrets = useApi<{ secrets: ListedSecret[] }>("/api/credentials/unreadable", LIVE).data?.secrets ?? [];
+  const storage = useBackups().data?.findings.filter(({ status }) => status !== "ok") ?? [];
   const [stored, store] = useStored("dismissed-failures");
   const error = queries.find((query) => query.error)?.error;
   if (!asking || !held || !defined || !failed) return <Failure error={error} />;
 
   const dismissed = failed.failures.map(({ id }) => id).filter((id) => stored.split(" ").includes(id));
   const items = [
+    ...storage.map((finding) => (
+      <Item key={finding.check} title={finding.check === "database" ? "The database" : "Daily backups"}>
+        <Findings findings={[finding]} />
+      </Item>
+    )),
+    ...secrets.map((secret) => <UnreadableSecretItem key={secret.problem} secret={secret} />),
     ...asking.approvals.map((approval) => (
       <li key={approval.id}>
         <ApprovalCard approval={approval} />
