@@ -1,8 +1,11 @@
 import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
 import { type Db, type Tx, transact } from "../db/database.ts";
+import { readMark, saveMark } from "../db/settings.ts";
 import type { Row } from "../db/tables/work.ts";
 import { hasCode, messageOf, TandemError } from "../model/errors.ts";
 import { TAGS, textField } from "../model/notes.ts";
+import type { SetBack } from "../model/operations.ts";
 import type { Note, NoteChange, Writer } from "../model/vault.ts";
 import { EMBEDDED, type NotePlace, noteKey, placeOf, type Vaults } from "../model/vaults.ts";
 import type { Lanes, Work, Worker } from "../queue/lanes.ts";
@@ -10,11 +13,14 @@ import { routeChannel } from "./channels.ts";
 import { vaultOfChannel } from "./homes.ts";
 import { type JobSpec, jobMetadata, readJob } from "./job-spec.ts";
 import { foldKey } from "./lenient.ts";
-import { nextSlot } from "./schedule.ts";
+import { isLinedUpTooLate, nextSlot, slotAfterSetBack } from "./schedule.ts";
 
 /** A run that begins this long after its slot is marked as late. */
 const LATE_MS = 60_000;
 const REPORT_LANE = "job:reports";
+const SET_BACK_LANE = "job:set-back";
+/** How often a job that is due asks whether the clock is steady again. */
+const UNSTEADY_RECHECK_MS = 1000;
 const NO_ERROR = { status: null, reason: null };
 
 export interface Job extends JobSpec {
@@ -27,16 +33,27 @@ export interface Job extends JobSpec {
 /** Accepts the message of one run, and gives its id. A repeated `key` is the same run. */
 export type Fire = (tx: Tx, job: JobSpec, run: { key: string; dueAt?: string }) => Promise<string | undefined>;
 
-type JobWork = { noteId: string; slot?: string };
+type JobWork = { noteId: string; slot?: string } | { setBack: SetBack };
 type JobSource = { note: Note; byOwner: boolean };
+
+interface JobsDeps {
+  db: Db;
+  lanes: Lanes;
+  vaults: Vaults;
+  fire: Fire;
+  /** False just after the clock has jumped. No slot fires or moves meanwhile, in case it comes back. */
+  isClockSteady(): boolean;
+}
 
 export type Jobs = ReturnType<typeof createJobs>;
 
 /** Runs `#agent/job` notes. A job's lane holds its next slot, and one transaction fires it and lines up the next. */
-export function createJobs({ db, lanes, vaults, fire }: { db: Db; lanes: Lanes; vaults: Vaults; fire: Fire }) {
+export function createJobs({ db, lanes, vaults, fire, isClockSteady }: JobsDeps) {
   const laneOf = (noteId: string) => `job:note:${noteId}`;
   const rows = (from: Db) => from.selectFrom("jobs").selectAll();
   const find = (from: Db, noteId: string) => rows(from).where("note_id", "=", noteId).executeTakeFirst();
+  const enabledJobs = async (from: Db) => (await rows(from).execute()).map(describe).filter((job) => job.enabled);
+  const onClockSetBack = (tx: Tx, setBack: SetBack) => lanes.add(tx, SET_BACK_LANE, { setBack });
   const forgetRefusal = (tx: Tx, noteId: string) =>
     tx.deleteFrom("refused_jobs").where("note_id", "=", noteId).execute();
 
@@ -79,8 +96,19 @@ export function createJobs({ db, lanes, vaults, fire }: { db: Db; lanes: Lanes; 
       )
       .executeTakeFirst();
     const isLate = Date.now() - Date.parse(slot) > LATE_MS;
-    if (!isWaiting) await runOnce(tx, row, { key: `${noteId}:${slot}`, dueAt: isLate ? slot : undefined });
+    const key = `${noteId}:${slot}${(await readMark(tx, "job-key-suffix")) ?? ""}`;
+    if (!isWaiting) await runOnce(tx, row, { key, dueAt: isLate ? slot : undefined });
     await lineUp(tx, noteId, nextSlot(describe(row).schedule, new Date()));
+  }
+
+  async function lineUpAll(tx: Tx, work: Work, setBack: SetBack): Promise<void> {
+    await lanes.finish(tx, work);
+    // Slots that fired early by the wrong clock come again, and must not pass for repeats.
+    await saveMark(tx, "job-key-suffix", `:${randomUUID()}`);
+    for (const job of await enabledJobs(tx)) {
+      await lanes.cancel(tx, laneOf(job.noteId));
+      await lineUp(tx, job.noteId, slotAfterSetBack(job, new Date(), setBack));
+    }
   }
 
   async function store(tx: Tx, noteId: string, spec: JobSpec, notedRun = ""): Promise<void> {
@@ -102,7 +130,8 @@ export function createJobs({ db, lanes, vaults, fire }: { db: Db; lanes: Lanes; 
     await lanes.cancel(tx, laneOf(noteId));
     // A one-off whose time has passed still runs, late, unless it has run since. Of a vault that is added
     // again, only the note says so.
-    const after = spec.schedule.at ? new Date(Date.parse(old?.last_run_at ?? notedRun) || 0) : new Date();
+    const lastRun = Math.min(Date.parse(old?.last_run_at ?? notedRun) || 0, Date.now());
+    const after = spec.schedule.at ? new Date(lastRun) : new Date();
     await lineUp(tx, noteId, spec.enabled ? nextSlot(spec.schedule, after) : undefined);
   }
 
@@ -168,11 +197,19 @@ export function createJobs({ db, lanes, vaults, fire }: { db: Db; lanes: Lanes; 
     await vaults.settled(vault);
   }
 
+  /** The pause is in memory, so that no time is stored that a wrong clock has given. */
+  async function onceSteady(work: Work, dueAt: Date, step: (tx: Tx) => Promise<void>): Promise<void> {
+    if (!isClockSteady()) await sleep(UNSTEADY_RECHECK_MS);
+    await transact(db, (tx) => (isClockSteady() && dueAt <= new Date() ? step(tx) : lanes.defer(tx, work, dueAt)));
+  }
+
   const worker: Worker = {
     concurrency: 4,
     async run(work) {
-      const { noteId, slot } = work.payload as JobWork;
-      if (slot) return transact(db, (tx) => runSlot(tx, work, noteId, slot));
+      const payload = work.payload as JobWork;
+      if ("setBack" in payload) return onceSteady(work, new Date(0), (tx) => lineUpAll(tx, work, payload.setBack));
+      const { noteId, slot } = payload;
+      if (slot) return onceSteady(work, new Date(slot), (tx) => runSlot(tx, work, noteId, slot));
       const row = await find(db, noteId);
       if (row) await vaults.remark(noteId, { lastRunAt: row.last_run_at, lastStatus: row.last_status });
       await transact(db, (tx) => lanes.finish(tx, work));
@@ -184,7 +221,14 @@ export function createJobs({ db, lanes, vaults, fire }: { db: Db; lanes: Lanes; 
     sync,
     retryRefused,
     worker,
+    onClockSetBack,
     list: async () => (await rows(db).orderBy("job_id").execute()).map(describe),
+
+    /** Brings back the jobs that were lined up by a clock that was ahead, where no record of that clock is left. */
+    async resume(): Promise<void> {
+      if ((await enabledJobs(db)).some((job) => isLinedUpTooLate(job, new Date())))
+        await transact(db, (tx) => onClockSetBack(tx, { byMs: Number.MAX_SAFE_INTEGER, isBehind: true }));
+    },
 
     /** Writes a job's note, or rewrites the one with this id. An invalid job is refused before anything is written. */
     async save({ message: content, ...job }: Omit<JobSpec, "createdAt">, writer: Writer): Promise<void> {

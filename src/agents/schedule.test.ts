@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { checkSchedule, nextSlot } from "./schedule.ts";
+import { checkSchedule, isLinedUpTooLate, nextSlot, slotAfterSetBack } from "./schedule.ts";
 
 function slots(schedule, from, count) {
   const slot = count > 0 && nextSlot(schedule, new Date(from));
@@ -33,4 +33,29 @@ test.each([
   [{ cron: "@daily", at: "2027-03-05T09:00" }, "not both"],
 ])("%j is refused with the reason", (schedule, reason) => {
   expect(() => checkSchedule(schedule)).toThrow(reason);
+});
+
+const at = (time) => time && new Date(`2027-${time}Z`);
+const [DAILY, ONCE] = [{ cron: "0 9 * * *", tz: "UTC" }, { at: "2027-03-05T09:00Z" }];
+
+test.each([
+  ["a daily job comes back from the future", DAILY, "12-01T09:00", { byMs: 1e10 }, "03-05T09:00"],
+  ["one that is overdue stays so", DAILY, "03-04T09:00", { byMs: 1e10 }, "03-04T09:00"],
+  ["one that has just run is not repeated for a small step", DAILY, "03-06T09:00", { byMs: 120_000 }, "03-06T09:00"],
+  ["a one-off that ran early runs at its time", ONCE, undefined, { byMs: 1e10 }, "03-05T09:00"],
+  ["one that ran at its true time is not repeated", ONCE, undefined, { byMs: 1e10, isBehind: true }, undefined],
+  ["one that waits goes on waiting", ONCE, "03-05T09:00", { byMs: 1e10, isBehind: true }, "03-05T09:00"],
+])("after the clock is set back, %s", (_, schedule, linedUp, setBack, slot) => {
+  const job = { schedule, nextRunAt: at(linedUp)?.toISOString() };
+  expect(slotAfterSetBack(job, at("03-05T08:59"), setBack)).toEqual(at(slot));
+});
+
+test.each([
+  ["12-01T09:00", true],
+  ["03-06T09:00", false],
+  ["03-01T09:00", false],
+])("a minute before its slot, a daily job that waits for %s is lined up too late: %s", (linedUp, isTooLate) => {
+  expect(isLinedUpTooLate({ schedule: DAILY, nextRunAt: at(linedUp).toISOString() }, at("03-05T08:59"))).toBe(
+    isTooLate,
+  );
 });

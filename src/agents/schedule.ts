@@ -10,6 +10,8 @@ export interface Schedule {
   tz?: string;
 }
 
+type LinedUp = { schedule: Schedule; nextRunAt?: string };
+
 /** After a smaller step back, the slots that come again have just run. */
 const CORRECTION_MS = 10 * 60_000;
 
@@ -49,7 +51,7 @@ export function nextSlot({ cron, at, tz }: Schedule, after: Date): Date | undefi
  * that of a one-off when the clock is behind: it ran at its true time.
  */
 export function slotAfterSetBack(
-  { schedule, nextRunAt }: { schedule: Schedule; nextRunAt?: string },
+  { schedule, nextRunAt }: LinedUp,
   now: Date,
   { byMs, isBehind }: SetBack,
 ): Date | undefined {
@@ -57,6 +59,12 @@ export function slotAfterSetBack(
   if (byMs < CORRECTION_MS) return linedUp;
   const byClock = schedule.at && isBehind ? undefined : nextSlot(schedule, now);
   return linedUp && !(byClock && byClock < linedUp) ? linedUp : byClock;
+}
+
+/** Whether a job would pass over a slot on the way to the one that it has lined up. */
+export function isLinedUpTooLate({ schedule, nextRunAt }: LinedUp, now: Date): boolean {
+  const slot = nextSlot(schedule, new Date(now.getTime() + CORRECTION_MS));
+  return slot !== undefined && nextRunAt !== undefined && slot < new Date(nextRunAt);
 }
 
 /** The least time between two runs, judged from the next hundred. */

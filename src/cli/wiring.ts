@@ -83,12 +83,14 @@ export async function wire(
     db,
     lanes,
     log,
+    onClockSetBack: (tx, setBack) => jobs.onClockSetBack(tx, setBack),
   });
   const jobs: Jobs = createJobs({
     db,
     lanes,
     vaults,
     fire: fireInto((...message) => threads.enqueue(...message)),
+    isClockSteady: operations.isClockSteady,
   });
   const threads: Threads = createThreads({
     db,
@@ -195,6 +197,7 @@ export async function wire(
       revocations.start(threads.attached.holdings);
       bus.subscribe("gap", "", revocations.wake);
       await operations.start();
+      await jobs.resume();
       const workers = { ...threads.workers, job: jobs.worker, vault: vaults.worker(...readers), ...operations.workers };
       await lanes.start(config.role === "worker" ? { turn: workers.turn } : workers);
     },

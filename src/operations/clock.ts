@@ -74,7 +74,10 @@ export function createClock({
     last = read();
     if (last.running - jumpedAt > UNSTEADY_MS) offsetMs = 0;
     const jumpMs = last.wall - before.wall - Math.max(last.running - before.running, last.up - before.up);
-    if (Math.abs(jumpMs) < JUMP_MS) return;
+    if (Math.abs(jumpMs) >= JUMP_MS) noteJump(jumpMs);
+  }
+
+  function noteJump(jumpMs: number): void {
     log.warn({ seconds: Math.round(jumpMs / 1000) }, "the clock has jumped");
     jumps.push(jumpMs);
     offsetMs += jumpMs;
@@ -87,8 +90,7 @@ export function createClock({
       look();
       const [{ wall, running }, { length }] = [last, jumps];
       await saveMark(tx, "clock", JSON.stringify(withReading(old, wall, running - recordedAt)));
-      // The stored reading shows a jump that was made while the daemon was stopped.
-      const byMs = Math.max((old?.seen ?? 0) - wall, ...jumps.map((jumpMs) => -jumpMs));
+      const byMs = Math.max(0, ...jumps.map((jumpMs) => -jumpMs));
       if (old && byMs >= JUMP_MS) await onSetBack(tx, { byMs, isBehind: wall < old.trusted });
       tx.afterCommit(() => {
         recordedAt = running;
@@ -123,6 +125,11 @@ export function createClock({
     },
 
     async start(): Promise<void> {
+      // A jump ahead while the daemon was stopped looks like any long stop. One back shows in the stored reading.
+      const seen = (await readRecord(db))?.seen ?? 0;
+      look();
+      const sinceSeenMs = last.wall - seen;
+      if (sinceSeenMs <= -JUMP_MS) noteJump(sinceSeenMs);
       await record();
       every(RECORD_MS, record, () => {
         look();

@@ -24,7 +24,7 @@ interface OperationsDeps {
   version: string;
   /** The one in use, in hex. */
   secretKey: string;
-  onClockSetBack?(tx: Tx, setBack: SetBack): Promise<void>;
+  onClockSetBack(tx: Tx, setBack: SetBack): Promise<void>;
 }
 
 export function createOperations(deps: OperationsDeps) {
@@ -37,7 +37,7 @@ export function createOperations(deps: OperationsDeps) {
     ...deps,
     async onSetBack(tx, setBack) {
       await shortenWaits(tx, deps.lanes, setBack);
-      await deps.onClockSetBack?.(tx, setBack);
+      await deps.onClockSetBack(tx, setBack);
     },
   });
 

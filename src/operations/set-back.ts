@@ -4,7 +4,7 @@ import type { Lanes } from "../queue/lanes.ts";
 
 /**
  * Keeps each wait as long as it was meant to be after the clock has been set back: a retry, a hold, a claim, a look at
- * a vault. Jobs are left out, since they wait for a time of day.
+ * a vault. Jobs are left out, since they wait for a time of day, and are lined up anew.
  */
 export async function shortenWaits(tx: Tx, lanes: Lanes, { byMs }: SetBack): Promise<void> {
   const now = new Date().toISOString();
