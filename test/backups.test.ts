@@ -69,6 +69,14 @@ test("backups are made daily, damage is noticed and displaces none, and a start 
   expect(await tandem.notes("tag=mine")).toMatchObject([{ content: "Kept" }]);
   rmSync(database);
   expect((await tandem.request("GET", "/health")).status).toBe(503);
+
+  // What is written after the file has been deleted under the daemon comes back too.
+  await tandem.api("POST", "/vault/default/api/notes", { content: "Later", tags: ["mine"] });
+  await tandem.stop();
+  const [, rescued] = /tandem restore (\S+rescued-\w+\.db)/.exec((await tandem.cli(["doctor"])).stdout);
+  expect(await tandem.cli(["restore", rescued])).toMatchObject({ code: 0, stderr: "" });
+  await tandem.start();
+  expect(await tandem.notes("search=later")).toMatchObject([{ content: "Later" }]);
 });
 
 test("a node refuses a PostgreSQL database that has been emptied", async () => {

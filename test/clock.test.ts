@@ -46,16 +46,19 @@ const isSettled = () => poll(() => tandem.sql("select lane from work where lane 
 test("a clock that is 400 days ahead, and then behind, for a moment deletes nothing and moves no job", async () => {
   await jump(400 * DAY);
   expect((await tandem.request("GET", "/api/jobs", undefined, token)).status).toBe(401);
-  await tandem.mint("agent:read");
+  const forAnHour = await tandem.api("POST", "/api/tokens", { scope: "agent:read", ttlSeconds: 3600 });
   await expectNothingCleared();
   await poll(() => tandem.sql("select attempt from work where lane like 'job:note:%'")).toSatisfy((rows) =>
     rows.every(({ attempt }) => attempt > 0),
   );
   await jump(-400 * DAY);
+  await poll(() => tandem.sql("select id from tokens where created_at > ?", new Date().toISOString())).toEqual([]);
   await jump(-400 * DAY);
   await jump(400 * DAY);
   await isSettled();
   expect((await tandem.request("GET", "/api/jobs", undefined, token)).status).toBe(200);
+  const { expires_at } = (await tandem.api("GET", "/api/tokens")).tokens.find(({ id }) => id === forAnHour.id);
+  expect(Date.parse(expires_at)).toBeLessThanOrEqual(clock.now() + 60 * MINUTE);
   expect([await runs(), await nextRuns()]).toEqual([
     [0, 0],
     [afterSlot(0), afterSlot(0)],

@@ -3,7 +3,7 @@ import { statSync } from "node:fs";
 import { join } from "node:path";
 import { Worker } from "node:worker_threads";
 import Database from "better-sqlite3";
-import { hasCode, messageOf } from "../model/errors.ts";
+import { isCorruption, messageOf } from "../model/errors.ts";
 import { schemaOf } from "./sqlite-copy.ts";
 
 const WORKER = join(import.meta.dirname, "../../dist/cli/damage-worker.js");
@@ -39,6 +39,3 @@ export async function findDamage(file: string): Promise<string | undefined> {
   const [damage] = await once(new Worker(WORKER, { workerData: file }), "message");
   return damage;
 }
-
-export const isCorruption = (error: unknown) =>
-  hasCode(error, "SQLITE_NOTADB", "SQLITE_CORRUPT", "SQLITE_CORRUPT_VTAB", "SQLITE_CORRUPT_INDEX", "SQLITE_IOERR_READ");

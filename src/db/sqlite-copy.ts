@@ -1,5 +1,7 @@
 import { rename, rm, writeFile } from "node:fs/promises";
 import Database from "better-sqlite3";
+import { sql } from "kysely";
+import type { Db } from "./database.ts";
 import { requireKnownVersion } from "./migrate.ts";
 
 /** Copies a database as it is at one moment, while others go on writing it. The copy appears whole or not at all. */
@@ -14,6 +16,18 @@ export async function copyDatabase(file: string, to: string): Promise<void> {
     await rename(partial, to);
   } finally {
     source.close();
+    await rm(partial, { force: true });
+  }
+}
+
+/** Copies a database through a connection that has it open, which works even after its file has been deleted. */
+export async function copyOpenDatabase(db: Db, to: string): Promise<void> {
+  const partial = `${to}.${process.pid}.partial`;
+  try {
+    await writeFile(partial, "", { mode: 0o600 });
+    await sql`vacuum into ${partial}`.execute(db);
+    await rename(partial, to);
+  } finally {
     await rm(partial, { force: true });
   }
 }

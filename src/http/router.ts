@@ -1,5 +1,5 @@
 import { Hono } from "hono";
-import { diskFull, isDiskFull, TandemError } from "../model/errors.ts";
+import { databaseDamaged, diskFull, isCorruption, isDiskFull, TandemError } from "../model/errors.ts";
 import type { Log } from "../model/log.ts";
 import { hasScope, type Principal, type Scope } from "../model/principal.ts";
 import type { Revocations } from "../model/revocation.ts";
@@ -41,6 +41,7 @@ export function asTandemError(error: unknown, log: Log, request: { method: strin
   if (error instanceof TandemError) return error;
   if (isDiskFull(error)) return diskFull();
   log.error({ err: error, ...request }, "request failed");
+  if (isCorruption(error)) return databaseDamaged();
   return new TandemError("internal", "Tandem failed on this request. The daemon's log has the cause.");
 }
 

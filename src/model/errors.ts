@@ -81,6 +81,12 @@ export function isDiskFull(error: unknown): boolean {
 
 export const diskFull = () => new TandemError("disk_full", "The disk is full, so nothing was stored. Free some space.");
 
+export const isCorruption = (error: unknown) =>
+  hasCode(error, "SQLITE_NOTADB", "SQLITE_CORRUPT", "SQLITE_CORRUPT_VTAB", "SQLITE_CORRUPT_INDEX", "SQLITE_IOERR_READ");
+
+export const databaseDamaged = () =>
+  new TandemError("database_damaged", "The database is missing or damaged. `tandem doctor` names the latest backup.");
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

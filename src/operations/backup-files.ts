@@ -5,8 +5,8 @@ import { pipeline } from "node:stream/promises";
 import type { StoredBackup } from "../model/operations.ts";
 import { BACKUPS } from "./layout.ts";
 
-/** Those of each day, of `tandem backup`, and from before a migration. */
-const RESTORABLE = /^(daily|tandem|schema)-.*\.(tar\.gz|db)$/;
+/** Those of each day, of `tandem backup`, from before a migration, and of a database that was deleted while in use. */
+const RESTORABLE = /^(daily|tandem|schema|rescued)-.*\.(tar\.gz|db)$/;
 
 /** The backups in the data folder, the latest first. */
 export function listBackups(dataDir: string): StoredBackup[] {

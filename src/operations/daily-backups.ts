@@ -87,7 +87,9 @@ export function createDailyBackups({ db, log, dataDir, version }: DailyBackupsDe
       }
       failure = undefined;
       const all = await list();
-      const surplus = surplusBackups(timesOf(all), keepBackups);
+      // Copies of the database alone never take the place of the last backup that has the workspaces.
+      const lastWhole = all.findLastIndex(({ name }) => !name.endsWith(".db"));
+      const surplus = surplusBackups(timesOf(all), keepBackups).filter((place) => place !== lastWhole);
       for (const { name } of all.filter((_, place) => surplus.includes(place))) await rm(join(folder, name));
       log.info({ file: all.at(-1)?.name, removed: surplus.length }, "the daily backup is made");
     },

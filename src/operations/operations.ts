@@ -10,7 +10,7 @@ import { createDatabaseHealth, IN_POSTGRES } from "./database-health.ts";
 import { stamp } from "./layout.ts";
 import { createMetrics } from "./metrics.ts";
 import { createRetention } from "./retention.ts";
-import { shortenWaits } from "./set-back.ts";
+import { shortenTokens, shortenWaits } from "./set-back.ts";
 
 /** Also the wait for the first look, so that a start costs nothing more. */
 const BACKUP_LOOK_MS = 10 * 60_000;
@@ -32,11 +32,13 @@ export function createOperations(deps: OperationsDeps) {
   const { countTurn, scrape } = createMetrics(deps);
   const retention = createRetention(deps);
   const daily = databaseUrl ? undefined : createDailyBackups(deps);
-  const examineDatabase = databaseUrl ? async () => IN_POSTGRES : createDatabaseHealth(deps);
+  const health = databaseUrl ? undefined : createDatabaseHealth(deps);
+  const examineDatabase = health?.examine ?? (async () => IN_POSTGRES);
   const clock = createClock({
     ...deps,
     async onSetBack(tx, setBack) {
       await shortenWaits(tx, deps.lanes, setBack);
+      if (!setBack.isBehind) await shortenTokens(tx);
       await deps.onClockSetBack(tx, setBack);
     },
   });
@@ -71,12 +73,16 @@ export function createOperations(deps: OperationsDeps) {
     async start(): Promise<void> {
       await clock.start();
       await retention.runSoon();
-      if (daily) clock.every(BACKUP_LOOK_MS, async () => void (clock.isSteady() && (await daily.runIfDue())));
+      clock.every(BACKUP_LOOK_MS, async () => {
+        await health?.rescueIfDeleted();
+        if (clock.isSteady()) await daily?.runIfDue();
+      });
     },
 
-    stop(): Promise<void> {
+    async stop(): Promise<void> {
       daily?.stop();
-      return clock.stop();
+      await clock.stop();
+      await health?.rescueIfDeleted();
     },
   };
 }

@@ -24,3 +24,19 @@ export async function shortenWaits(tx: Tx, lanes: Lanes, { byMs }: SetBack): Pro
   }
   await lanes.reschedule(tx, (lane, dueAt) => (lane.startsWith("job:note:") ? dueAt : earlier(dueAt)));
 }
+
+/** A token that was made while the clock was ahead would last that much longer. Its lifetime now counts from here. */
+export async function shortenTokens(tx: Tx): Promise<void> {
+  const now = new Date().toISOString();
+  for (const table of ["tokens", "oauth_records"] as const) {
+    const ahead = tx.selectFrom(table).select(["id", "created_at", "expires_at"]).where("created_at", ">", now);
+    for (const { id, created_at, expires_at } of await ahead.execute()) {
+      const aheadMs = Date.parse(created_at) - Date.parse(now);
+      const times = {
+        created_at: now,
+        expires_at: expires_at && new Date(Date.parse(expires_at) - aheadMs).toISOString(),
+      };
+      await tx.updateTable(table).set(times).where("id", "=", id).execute();
+    }
+  }
+}

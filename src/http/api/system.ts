@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { TandemError } from "../../model/errors.ts";
+import { databaseDamaged } from "../../model/errors.ts";
 import { Finding } from "../../model/finding.ts";
 import { Usage } from "../../model/message.ts";
 import { hasScope } from "../../model/principal.ts";
@@ -54,8 +54,7 @@ export function systemRoutes({
         answer: Health,
       },
       async ({ principal }) => {
-        if ((await operations.database()).status === "fail")
-          throw new TandemError("database_damaged", "The database is missing or damaged. Run `tandem doctor`.");
+        if ((await operations.database()).status === "fail") throw databaseDamaged();
         if (!hasScope(principal, "agent:read") || principal.channel) return { status: "ok" as const, version };
         const sessions = await threads.attached.sessions.list();
         const connected = (via: string, name?: string) =>
