@@ -79,11 +79,13 @@ test("backups are made daily, damage is noticed and displaces none, and a start 
   expect(await tandem.notes("search=later")).toMatchObject([{ content: "Later" }]);
 });
 
-test("a node refuses a PostgreSQL database that has been emptied", async () => {
+test("a node notices a PostgreSQL database that has been emptied, and refuses to start on it", async () => {
   await using tandem = await startTandem({ database: "postgres" });
-  await tandem.stop();
   tandem.sql("drop schema public cascade");
   tandem.sql("create schema public");
+  await poll(() => tandem.request("GET", "/health", undefined, null)).toMatchObject({ status: 503 });
+  expect(await tandem.cli(["doctor"])).toMatchObject({ code: 1, stdout: expect.stringContaining("pg_restore") });
+  await tandem.stop();
   await expect(tandem.start()).rejects.toThrow(/is empty.*pg_restore/);
 });
 

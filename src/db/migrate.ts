@@ -1,3 +1,4 @@
+import { sql } from "kysely";
 import { TandemError } from "../model/errors.ts";
 import { type Db, transact } from "./database.ts";
 import { createTables } from "./migrations/001/index.ts";
@@ -42,4 +43,9 @@ export function requireKnownVersion(version: number, migrations = MIGRATIONS): v
     "schema_too_new",
     `The database was written by a newer Tandem (schema ${version}; this one knows ${migrations.length}). Upgrade Tandem.`,
   );
+}
+
+/** Whether a PostgreSQL database has Tandem's tables. */
+export async function hasTables(db: Db): Promise<boolean> {
+  return (await sql`select 1 where to_regclass('migrations') is not null`.execute(db)).rows.length > 0;
 }

@@ -1,7 +1,7 @@
 import { Kysely, PostgresAdapter, PostgresIntrospector, sql } from "kysely";
 import { hasCode, messageOf, TandemError } from "../model/errors.ts";
 import type { Db, Schema } from "./database.ts";
-import { migrate } from "./migrate.ts";
+import { hasTables, migrate } from "./migrate.ts";
 import { QueryCompiler } from "./postgres-dialect.ts";
 import { createDriver, createPools } from "./postgres-driver.ts";
 
@@ -21,7 +21,7 @@ export async function openPostgres(url: string, ifEmpty?: string): Promise<Db> {
   try {
     const { rows } = await sql<{ server_encoding: string }>`show server_encoding`.execute(db);
     if (rows[0]?.server_encoding !== "UTF8") throw new Error("its encoding is not UTF8");
-    if (ifEmpty && !(await sql`select 1 where to_regclass('migrations') is not null`.execute(db)).rows[0])
+    if (ifEmpty && !(await hasTables(db)))
       throw new TandemError("database_damaged", `The database ${placeOf(url)} is empty. ${ifEmpty}`);
     await migrate(db);
     return db;

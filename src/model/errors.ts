@@ -85,7 +85,7 @@ export const isCorruption = (error: unknown) =>
   hasCode(error, "SQLITE_NOTADB", "SQLITE_CORRUPT", "SQLITE_CORRUPT_VTAB", "SQLITE_CORRUPT_INDEX", "SQLITE_IOERR_READ");
 
 export const databaseDamaged = () =>
-  new TandemError("database_damaged", "The database is missing or damaged. `tandem doctor` names the latest backup.");
+  new TandemError("database_damaged", "The database is missing or damaged. `tandem doctor` says how to bring it back.");
 
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);

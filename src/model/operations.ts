@@ -23,7 +23,7 @@ export interface Operations {
   backup(passphrase?: string): Promise<{ name: string; archive: ReadableStream<Uint8Array> }>;
   /** The latest comes first. */
   backups(): StoredBackup[];
-  /** Whether the database is sound, as far as is known. It makes no query, and answers at once. */
+  /** Whether the database is sound, as far as is known. It does not wait for the database. */
   database(): Promise<Finding>;
   /** How the database and the daily backups are doing. `isThorough` has all of the database read first. */
   findings(isThorough?: boolean): Promise<Finding[]>;

@@ -14,6 +14,7 @@ export const ListedSecret = z.object({
   kind: Kind,
   name: z.string(),
   agent: z.string().optional().describe("For a secret of one agent."),
+  label: z.string().describe("What it is, as the start of a sentence."),
   problem: z.string(),
   fix: z.string(),
 });
@@ -32,7 +33,7 @@ export class UnreadableSecret extends TandemError {
     const fix = `Enter it again with \`tandem ${command}\`, or bring back the former secret.key or TANDEM_SECRET_KEY.`;
     super("secret_unreadable", `${problem} ${fix}`);
     this.key = key;
-    this.listed = { kind: key.kind, name: key.name, agent: key.scope || undefined, problem, fix };
+    this.listed = { kind: key.kind, name: key.name, agent: key.scope || undefined, label: what, problem, fix };
   }
 }
 

@@ -23,11 +23,13 @@ export function listBackups(dataDir: string): StoredBackup[] {
   return backups.sort((one, other) => age(other).localeCompare(age(one)));
 }
 
+const asShellWord = (path: string) => (/^[\w./-]+$/.test(path) ? path : `'${path.replaceAll("'", "'\\''")}'`);
+
 /** How to get a lost or damaged database back. */
 export function restoreAdvice(dataDir: string): string {
   const [latest] = listBackups(dataDir);
   return latest
-    ? `The latest backup is from ${latest.createdAt}. Bring it back with \`tandem restore ${latest.file}\`.`
+    ? `The latest backup is from ${latest.createdAt}. Bring it back with \`tandem restore ${asShellWord(latest.file)}\`.`
     : `There is no backup in ${join(dataDir, BACKUPS)}. If you keep one elsewhere, run \`tandem restore FILE\`.`;
 }
 

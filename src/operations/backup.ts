@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { create, WriteEntry } from "tar";
 import { findDamage, lossOf } from "../db/damage.ts";
 import { copyDatabase } from "../db/sqlite-copy.ts";
-import { TandemError } from "../model/errors.ts";
+import { isCorruption, messageOf, TandemError } from "../model/errors.ts";
 import { DATABASE, LOCAL, MANIFEST, type Manifest, SCRATCH, SECRET_KEY, type SealedKey } from "./layout.ts";
 import { entriesIn, fileEntry } from "./live-files.ts";
 
@@ -54,9 +54,12 @@ export function createBackup({ dataDir, databaseUrl, version, withSecretKey, sea
 /** Copies the database, unless it is damaged: such a backup would not restore, and might take the place of one that does. */
 export async function copyChecked(dataDir: string, copy: string): Promise<void> {
   const file = join(dataDir, DATABASE);
-  const loss = lossOf(file);
-  if (!loss) await copyDatabase(file, copy);
-  const damage = loss ?? (await findDamage(copy));
+  const damage =
+    lossOf(file) ??
+    (await copyDatabase(file, copy).then(
+      () => findDamage(copy),
+      (error) => (isCorruption(error) ? `damaged (${messageOf(error)})` : Promise.reject(error)),
+    ));
   for (const suffix of ["-wal", "-shm"]) await rm(copy + suffix, { force: true });
   if (damage) throw new TandemError("database_damaged", `The database ${file} is ${damage}, so it is not backed up.`);
 }

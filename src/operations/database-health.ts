@@ -3,6 +3,7 @@ import { mkdir } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { findDamage, lossOf } from "../db/damage.ts";
 import type { Db } from "../db/database.ts";
+import { hasTables } from "../db/migrate.ts";
 import { copyOpenDatabase } from "../db/sqlite-copy.ts";
 import { messageOf } from "../model/errors.ts";
 import type { Finding } from "../model/finding.ts";
@@ -20,8 +21,32 @@ export const IN_POSTGRES: Finding = {
   detail: "PostgreSQL answers, and is up to date. Tandem makes no backups of it: use pg_dump.",
 };
 
+const EMPTIED: Finding = {
+  check: "database",
+  status: "fail",
+  detail: "The PostgreSQL database no longer has Tandem's tables.",
+  fix: "Stop every node, and bring the data back with pg_restore.",
+};
+
+/** Notices a database that is emptied under a running node. An outage is no damage, and never delays the answer. */
+export function createPostgresHealth({ db }: { db: Db }) {
+  let finding = IN_POSTGRES;
+  let reading: Promise<void> | undefined;
+
+  async function read(): Promise<void> {
+    finding = (await hasTables(db).catch(() => finding === IN_POSTGRES)) ? IN_POSTGRES : EMPTIED;
+    reading = undefined;
+  }
+
+  return async function examine(isThorough = false): Promise<Finding> {
+    reading ??= read();
+    if (isThorough) await reading;
+    return finding;
+  };
+}
+
 /** Watches the SQLite file under a running daemon, whose own connection may go on from memory as if all were well. */
-export function createDatabaseHealth({ db, dataDir, log }: { db: Db; dataDir: string; log: Log }) {
+export function createSqliteHealth({ db, dataDir, log }: { db: Db; dataDir: string; log: Log }) {
   const file = join(dataDir, DATABASE);
   const { ino } = statSync(file);
   const isDeleted = () => statSync(file, { throwIfNoEntry: false })?.ino !== ino;

@@ -6,7 +6,7 @@ import type { Lanes } from "../queue/lanes.ts";
 import { listBackups } from "./backup-files.ts";
 import { createClock } from "./clock.ts";
 import { createDailyBackups } from "./daily-backups.ts";
-import { createDatabaseHealth, IN_POSTGRES } from "./database-health.ts";
+import { createPostgresHealth, createSqliteHealth } from "./database-health.ts";
 import { stamp } from "./layout.ts";
 import { createMetrics } from "./metrics.ts";
 import { createRetention } from "./retention.ts";
@@ -32,8 +32,8 @@ export function createOperations(deps: OperationsDeps) {
   const { countTurn, scrape } = createMetrics(deps);
   const retention = createRetention(deps);
   const daily = databaseUrl ? undefined : createDailyBackups(deps);
-  const health = databaseUrl ? undefined : createDatabaseHealth(deps);
-  const examineDatabase = health?.examine ?? (async () => IN_POSTGRES);
+  const health = databaseUrl ? undefined : createSqliteHealth(deps);
+  const examineDatabase = health?.examine ?? createPostgresHealth(deps);
   const clock = createClock({
     ...deps,
     async onSetBack(tx, setBack) {

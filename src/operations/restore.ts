@@ -74,7 +74,7 @@ async function placeKey(sealedKey: SealedKey, passphrase: string, folder: string
   if (key) return writeFile(join(folder, SECRET_KEY), `${key}\n`, { mode: 0o600, flush: true });
   throw new TandemError(
     "invalid_request",
-    `${passphrase ? "That is not this backup's passphrase" : "This backup needs its passphrase"}. Nothing has changed. Try again, or restore with --no-key and enter the stored secrets again.`,
+    `${passphrase ? "That is not this backup's passphrase" : "This backup needs its passphrase, from a prompt or stdin"}. Nothing has changed. Try again, or restore with --no-key and enter the stored secrets again.`,
   );
 }
 

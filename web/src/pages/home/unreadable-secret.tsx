@@ -1,7 +1,7 @@
 import { useState } from "react";
 import type { ListedSecret } from "../../../../src/model/secret.ts";
 import { Button } from "../../ui/button.tsx";
-import { Item, Remark } from "../../ui/items.tsx";
+import { Item } from "../../ui/items.tsx";
 import { Badge } from "../../ui/status.tsx";
 import { useChannels, useVaults } from "../agents/queries.ts";
 import { TokenDialog, VariableDialog } from "../agents/secrets.tsx";
@@ -12,14 +12,14 @@ import { VaultDialog } from "../config/vaults.tsx";
 /** A secret whose key is missing, with the form that stores it again. */
 export function UnreadableSecretItem({ secret }: { secret: ListedSecret }) {
   const [entering, setEntering] = useState(false);
-  const { name, agent, problem } = secret;
+  const { name, agent, label } = secret;
   const called = agent ? `${name} of ${agent}` : name;
   return (
     <Item
       title={
         <>
           <Badge tone="bad">Secret</Badge>
-          {called} has to be entered again
+          {label} has to be entered again
         </>
       }
       actions={
@@ -28,9 +28,7 @@ export function UnreadableSecretItem({ secret }: { secret: ListedSecret }) {
         </Button>
       }
     >
-      <p className="soft small">
-        <Remark text={problem} /> What needs it waits.
-      </p>
+      <p className="soft small">The key that encrypted it is missing. What needs it waits.</p>
       {entering && <DialogFor secret={secret} onClose={() => setEntering(false)} />}
     </Item>
   );
