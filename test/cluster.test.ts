@@ -65,6 +65,24 @@ describe("any node serves any request", () => {
     expect(isRunning(worker, "sleep 611")).toBe(false);
   });
 
+  test("a rename in mid-turn, and the folder that the agent has on a worker", async () => {
+    const { a, b, model } = cluster;
+    await a.define({ name: "before" });
+    const resume = model.pause("under way");
+    const id = await a.send("before", "under way");
+    await expect.poll(() => model.callsFor("under way")).toHaveLength(1);
+    await b.cli(["agent", "rename", "before", "after"]);
+    await a.define({ name: "before" });
+    resume();
+    await a.until(id, "answered");
+    expect([await a.replies("after"), await a.replies("before")]).toEqual([["echo: under way"], []]);
+
+    const folder = (await b.api("GET", "/api/agent-folders")).folders.find(({ name }) => name === "after");
+    expect(folder.node).toBe(homeOf("after"));
+    await b.api("DELETE", "/api/agent-folders/after");
+    expect(existsSync(folder.path)).toBe(false);
+  });
+
   test("an approval", async () => {
     const { a, b } = cluster;
     await a.define({ name: "careful", permissions: "ask" });

@@ -1,6 +1,5 @@
 import { randomBytes } from "node:crypto";
 import type { Db } from "../db/database.ts";
-import { removeSecrets } from "../db/secrets.ts";
 import { readMark, saveMark } from "../db/settings.ts";
 import { TandemError } from "../model/errors.ts";
 import { TAGS } from "../model/notes.ts";
@@ -10,6 +9,7 @@ import { EMBEDDED, noteKey, placeOf, type Vaults } from "../model/vaults.ts";
 import type { Definition, Definitions } from "./definitions.ts";
 import { FIELDS } from "./fields.ts";
 import { requireDefining } from "./homes.ts";
+import type { Identities } from "./identity/identities.ts";
 import { checkNames } from "./names.ts";
 import { findAgent } from "./roster.ts";
 import { fieldOf, readSpec, type Surroundings } from "./spec.ts";
@@ -36,13 +36,14 @@ export interface AuthoringDeps {
   db: Db;
   vaults: Vaults;
   definitions: Definitions;
+  identities: Identities;
   surroundings: Surroundings;
 }
 
 export type Authoring = ReturnType<typeof createAuthoring>;
 
 /** Writes definition notes in the owner's name. An invalid one is refused before anything is written. */
-export function createAuthoring({ db, vaults, definitions, surroundings }: AuthoringDeps) {
+export function createAuthoring({ db, vaults, definitions, identities, surroundings }: AuthoringDeps) {
   async function check(draft: Draft, home: string, noteId?: string): Promise<string> {
     const { spec } = readSpec(draft, home, surroundings);
     await checkNames(db, noteId, spec);
@@ -65,6 +66,7 @@ export function createAuthoring({ db, vaults, definitions, surroundings }: Autho
     const path = (await vault.get(usual)) ? `${usual}-${randomBytes(3).toString("hex")}` : usual;
     const { id } = await vault.create({ path, content, metadata, tags: [TAGS.definition] }, OWNER);
     await vaults.settled(home);
+    await identities.rewriteNow(home);
     return definitions.get(noteKey(home, id));
   }
 
@@ -80,6 +82,7 @@ export function createAuthoring({ db, vaults, definitions, surroundings }: Autho
     await check({ content: changes.content ?? note.content, metadata: merged() }, vault, noteId);
     await vaults.get(vault).update(id, { content: changes.content, metadata, force: true }, OWNER);
     await vaults.settled(vault);
+    await identities.rewriteNow(vault);
     return definitions.get(noteId);
   }
 
@@ -108,13 +111,21 @@ export function createAuthoring({ db, vaults, definitions, surroundings }: Autho
       return { definition: await edit(agent.definitionId, { content: draft.content, metadata }), existed: true };
     },
 
-    /** Removes the note and the agent's own secrets. Its messages and its private folders stay. */
+    /** Removes the note, and all that the agent was given. Its messages and its private folder stay. */
     async remove(noteId: string): Promise<Definition> {
       const definition = await definitions.get(noteId);
       await vaults.get(definition.vault).remove(placeOf(noteId).id);
       await vaults.settled(definition.vault);
-      if (definition.serving) await removeSecrets(db, { scope: definition.name });
+      await identities.erase(noteId);
+      await identities.rewriteNow(definition.vault);
       return definition;
+    },
+
+    /** Removes the note for an import to replace. The secrets, jobs and channels of its name are left for that agent. */
+    async removeForSuccessor(noteId: string): Promise<void> {
+      const { vault, id } = placeOf(noteId);
+      await identities.disown(noteId, () => vaults.get(vault).remove(id));
+      await vaults.settled(vault);
     },
 
     /** Gives a first start an agent to talk to. Once deleted, it stays deleted. */

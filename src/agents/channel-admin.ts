@@ -10,6 +10,8 @@ import type { Lanes } from "../queue/lanes.ts";
 import { hurryChats, listenLane } from "./channel-lanes.ts";
 import { addedChannels, type ChannelRecord, requireChannel, routeChannel } from "./channels.ts";
 import { requireVault, vaultOfChannel } from "./homes.ts";
+import { refuseArchiveName } from "./identity/holders.ts";
+import type { Identities } from "./identity/identities.ts";
 import { findAgent, listAgents, requireAgent } from "./roster.ts";
 
 export interface ChannelsDeps {
@@ -17,6 +19,7 @@ export interface ChannelsDeps {
   lanes: Lanes;
   bus: Bus;
   secrets: Secrets;
+  identities: Pick<Identities, "vacate">;
   /** By name. `vault` is not among them. */
   transports: Record<string, Transport>;
   /** Told when a channel has been added or changed. */
@@ -28,7 +31,7 @@ const secretOf = (name: string) => ({ kind: "channel", scope: "", name }) as con
 export type Channels = ReturnType<typeof createChannels>;
 
 /** Adds, lists and removes channels. An agent's own comes and goes with the agent. */
-export function createChannels({ db, lanes, bus, secrets, transports, onSave }: ChannelsDeps) {
+export function createChannels({ db, lanes, bus, secrets, identities, transports, onSave }: ChannelsDeps) {
   async function refuseAgentsOwn(from: Db, name: string, fix: string): Promise<void> {
     if (await findAgent(from, name))
       throw new TandemError("name_taken", `"name" is ${name}, which is an agent's own channel. ${fix}`);
@@ -95,6 +98,8 @@ export function createChannels({ db, lanes, bus, secrets, transports, onSave }: 
       const { config, secret, identity = null } = await setUp(channel);
       await transact(db, async (tx) => {
         await refuseAgentsOwn(tx, name, "Choose another.");
+        refuseArchiveName(name);
+        await identities.vacate(tx, name);
         if (agent) await requireAgent(tx, agent);
         if (channel.config.vault) await requireVault(tx, channel.config.vault, "config.vault", "invalid_request");
         const added = await addedChannels(tx);

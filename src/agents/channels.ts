@@ -1,6 +1,7 @@
 import type { Db } from "../db/database.ts";
 import type { Agent } from "../model/agent.ts";
 import { TandemError } from "../model/errors.ts";
+import { renamedTo } from "./identity/holders.ts";
 import { findAgent, listAgents } from "./roster.ts";
 
 /** A channel that is not an agent's own. */
@@ -37,10 +38,11 @@ export async function routeChannel(db: Db, name: string): Promise<Routing | unde
 export async function requireChannel(db: Db, name: string, field = "channel"): Promise<Routing> {
   const routing = await routeChannel(db, name);
   if (routing) return routing;
-  throw new TandemError(
-    "unknown_channel",
-    `"${field}" is ${name}, but no agent or channel has that name. \`tandem agent list\` shows the agents, and why one is not in service.`,
-  );
+  const newName = await renamedTo(db, name);
+  const fix = newName
+    ? `That agent has been renamed to ${newName}.`
+    : "`tandem agent list` shows the agents, and why one is not in service.";
+  throw new TandemError("unknown_channel", `"${field}" is ${name}, but no agent or channel has that name. ${fix}`);
 }
 
 /** What an agent may do on a channel. */

@@ -7,6 +7,9 @@ import { TAGS } from "../model/notes.ts";
 import type { NoteChange } from "../model/vault.ts";
 import { noteKey, placeOf, type Vaults } from "../model/vaults.ts";
 import { decideConsent, type PendingChange } from "./consent.ts";
+import { filingOf } from "./identity/holders.ts";
+import type { Identities } from "./identity/identities.ts";
+import { freshMetadata } from "./identity/references.ts";
 import { checkNames, danglingNames, hasSecrets, isSpokenFor } from "./names.ts";
 import { listAgents, requireAgent } from "./roster.ts";
 import { fieldOf, readSpec, type Surroundings } from "./spec.ts";
@@ -44,6 +47,7 @@ export interface DefinitionsDeps {
   db: Db;
   vaults: Vaults;
   surroundings: Surroundings;
+  identities: Pick<Identities, "assign">;
   /** Told when what a definition serves has changed. */
   onChange(noteId: string, change: { removed: boolean }): Promise<void>;
 }
@@ -51,7 +55,7 @@ export interface DefinitionsDeps {
 export type Definitions = ReturnType<typeof createDefinitions>;
 
 /** Keeps the agents in service in step with their notes, as far as the owner has consented. */
-export function createDefinitions({ db, vaults, surroundings, onChange }: DefinitionsDeps) {
+export function createDefinitions({ db, vaults, surroundings, identities, onChange }: DefinitionsDeps) {
   const all = (from: Db) => from.selectFrom("definitions").selectAll();
   const find = (from: Db, noteId: string) => all(from).where("note_id", "=", noteId).executeTakeFirst();
 
@@ -67,7 +71,7 @@ export function createDefinitions({ db, vaults, surroundings, onChange }: Defini
         approved: specIn(row.approved_json),
         serving,
         nameIsSpokenFor: spec.name !== serving?.name && (source.revived || (await isSpokenFor(tx, spec.name, noteId))),
-        hasSecrets: await hasSecrets(tx, serving?.name ?? spec.name),
+        hasSecrets: await hasSecrets(tx, (await filingOf(tx, noteId))?.name ?? spec.name),
       });
       const fields = consent.pending.map(({ field }) => field).join(", ");
       return {
@@ -94,13 +98,14 @@ export function createDefinitions({ db, vaults, surroundings, onChange }: Defini
     const { old, row } = await transact(db, async (tx) => {
       const old = await find(tx, noteId);
       const row = await decide(tx, old);
-      if (row) {
-        await tx
+      if (!row) return { old, row };
+      const store = () =>
+        tx
           .insertInto("definitions")
           .values(row)
           .onConflict((conflict) => conflict.column("note_id").doUpdateSet(row))
           .execute();
-      }
+      await (row.name && row.name !== old?.name ? identities.assign(tx, noteId, row.name, store) : store());
       return { old, row };
     });
     if (!row) return;
@@ -159,9 +164,10 @@ export function createDefinitions({ db, vaults, surroundings, onChange }: Defini
           metadata: note.metadata,
           foreign: foreignFields(note.metadata, foreign),
         };
-        await update(id, (tx, old) => {
+        await update(id, async (tx, old) => {
+          const metadata = await freshMetadata(tx, id, note.metadata);
           const revived = old?.name === null && (old.status === "removed" || sourceOf(old).revived);
-          return judge(tx, id, { ...source, revived }, old);
+          return judge(tx, id, { ...source, metadata, revived }, old);
         });
       } else if (await find(db, id)) {
         // The row stays, so that untagging a note and tagging it again does not wipe the limits that the owner set.

@@ -11,6 +11,7 @@ import { EMBEDDED, type NotePlace, noteKey, placeOf, type Vaults } from "../mode
 import type { Lanes, Work, Worker } from "../queue/lanes.ts";
 import { routeChannel } from "./channels.ts";
 import { vaultOfChannel } from "./homes.ts";
+import { freshMetadata } from "./identity/references.ts";
 import { type JobSpec, jobMetadata, readJob } from "./job-spec.ts";
 import { foldKey } from "./lenient.ts";
 import { isLinedUpTooLate, nextSlot, slotAfterSetBack } from "./schedule.ts";
@@ -179,7 +180,10 @@ export function createJobs({ db, lanes, vaults, fire, isClockSteady }: JobsDeps)
     if (note?.tags.includes(TAGS.job)) {
       const byOwner =
         !foreign.content && !foreign.metadata.some((key) => /^(deliverto|agent|channel)$/.test(foldKey(key)));
-      const refusal = await transact(db, (tx) => admit(tx, id, { note, byOwner }));
+      const refusal = await transact(db, async (tx) => {
+        const metadata = await freshMetadata(tx, id, note.metadata);
+        return admit(tx, id, { note: { ...note, metadata }, byOwner });
+      });
       if (refusal) throw refusal;
       if (note.metadata.status === "error") await vaults.remark(id, NO_ERROR);
     } else if (wasKnown) {

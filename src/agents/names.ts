@@ -3,7 +3,10 @@ import type { AgentSpec } from "../model/agent.ts";
 import { TandemError } from "../model/errors.ts";
 import { addedChannels } from "./channels.ts";
 import { requireVault } from "./homes.ts";
-import { listAgents } from "./roster.ts";
+import { refuseSecretClash } from "./identity/grants.ts";
+import { hasOthersThreads } from "./identity/history.ts";
+import { lastHolderOf, refuseArchiveName } from "./identity/holders.ts";
+import { findAgentById, listAgents } from "./roster.ts";
 
 /** Throws unless the definition `noteId` can serve `spec` beside the agents, channels and vaults that there are. */
 export async function checkNames(db: Db, noteId: string | undefined, spec: AgentSpec): Promise<void> {
@@ -12,8 +15,12 @@ export async function checkNames(db: Db, noteId: string | undefined, spec: Agent
   const rival = others.find((agent) => agent.name === spec.name);
   if (rival || (await addedChannels(db, spec.name)).length > 0) {
     const holder = rival ? `the definition ${rival.definitionId}` : "a channel";
-    throw new TandemError("name_taken", `"name" is ${spec.name}, which ${holder} already has. Choose another.`);
+    const isRename = rival && noteId !== undefined && (await findAgentById(db, noteId));
+    const fix = isRename ? "Choose another or, to swap two names, first give one agent a third." : "Choose another.";
+    throw new TandemError("name_taken", `"name" is ${spec.name}, which ${holder} already has. ${fix}`);
   }
+  refuseArchiveName(spec.name);
+  if (noteId !== undefined) await refuseSecretClash(db, noteId, spec.name);
   for (const [index, { shared, hostPath }] of spec.mounts.entries()) {
     const differs = (agent: AgentSpec) =>
       agent.mounts.some((mount) => mount.shared === shared && mount.hostPath !== hostPath);
@@ -50,13 +57,10 @@ export async function hasSecrets(db: Db, name: string): Promise<boolean> {
 
 /** Whether an agent that took this name would come into secrets, a history or a role that were meant for another. */
 export async function isSpokenFor(db: Db, name: string, noteId: string): Promise<boolean> {
-  const history = await db
-    .selectFrom("threads")
-    .select("id")
-    .where((row) => row.or({ channel: name, agent: name }))
-    .where((row) => row.or([row("definition_id", "is", null), row("definition_id", "!=", noteId)]))
-    .executeTakeFirst();
-  if (history || (await hasSecrets(db, name))) return true;
+  if ((await hasOthersThreads(db, name, noteId)) || (await hasSecrets(db, name))) return true;
+  // People and programs go on writing to the name of an agent that has been renamed, or whose note has disappeared.
+  const last = await lastHolderOf(db, name);
+  if (last && last.state !== "deleted" && last.definition_id !== noteId) return true;
   if ((await addedChannels(db)).some(({ config }) => config.agent === name)) return true;
   return (await listAgents(db)).some(
     (agent) =>

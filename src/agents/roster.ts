@@ -16,6 +16,11 @@ export async function findAgent(db: Db, name: string): Promise<Agent | undefined
   return row && agentOf(row);
 }
 
+export async function findAgentById(db: Db, definitionId: string): Promise<Agent | undefined> {
+  const row = await inService(db).where("note_id", "=", definitionId).executeTakeFirst();
+  return row && agentOf(row);
+}
+
 export async function requireAgent(db: Db, name: string): Promise<Agent> {
   const agent = await findAgent(db, name);
   if (agent) return agent;

@@ -10,13 +10,14 @@ export type Folders = ReturnType<typeof createFolders>;
 export function createFolders(root: string) {
   const sessions = join(root, "sessions");
   const sharedRoot = join(root, "shared");
+  const agentsRoot = join(root, "agents");
   const inboxOf = (threadId: string) => join(root, "inbox", threadId);
   const outputsOf = (threadId: string) => join(root, "outputs", threadId);
   const remove = (path: string) => rm(path, { recursive: true, force: true });
 
   // Whoever writes a note can choose its id, so the id itself is no safe name for a folder.
   const nameOf = (definitionId: string) => createHash("sha256").update(definitionId).digest("hex").slice(0, 24);
-  const ownedBy = (definitionId: string) => join(root, "agents", nameOf(definitionId));
+  const ownedBy = (definitionId: string) => join(agentsRoot, nameOf(definitionId));
 
   async function makePrivate(path: string): Promise<string> {
     await mkdir(path, { recursive: true, mode: 0o700 });
@@ -36,8 +37,14 @@ export function createFolders(root: string) {
     );
   }
 
+  /** An empty folder. What a crash leaves in it is swept at the next start. */
+  const makeTemporary = async () => mkdtemp(`${await makePrivate(sessions)}/`);
+
   return {
     sharedRoot,
+    agentsRoot,
+    nameOf,
+    makeTemporary,
     privateWorkspace: (definitionId: string) => join(ownedBy(definitionId), "workspace"),
 
     async prepare({ definitionId, mounts }: Agent, threadId: string): Promise<PrivateFolders> {
@@ -54,7 +61,7 @@ export function createFolders(root: string) {
 
     /** Folders for a sandbox that belongs to no agent. They go when disposed of. */
     async scratch(): Promise<PrivateFolders & AsyncDisposable> {
-      const base = await mkdtemp(`${await makePrivate(sessions)}/`);
+      const base = await makeTemporary();
       const make = (name: string) => makePrivate(join(base, name));
       return {
         home: await make("home"),

@@ -4,10 +4,14 @@ import { createAuthoring } from "../agents/authoring.ts";
 import { createChannels } from "../agents/channel-admin.ts";
 import { createCustoms } from "../agents/customs.ts";
 import { createDefinitions } from "../agents/definitions.ts";
+import { createAgentFolders } from "../agents/identity/folders.ts";
+import { createIdentities } from "../agents/identity/identities.ts";
+import { isBeingRelabelled } from "../agents/identity/notes.ts";
 import { createJobs, type Jobs } from "../agents/jobs.ts";
 import { createPreferences } from "../agents/preferences.ts";
 import { httpUi } from "../channels/http-ui/transport.ts";
 import { createTelegram } from "../channels/telegram/transport.ts";
+import { createFolderStore } from "../claude/folder-store.ts";
 import { createRunner } from "../claude/runner.ts";
 import { createProgramStarter } from "../claude/terminal.ts";
 import type { Db } from "../db/database.ts";
@@ -72,7 +76,21 @@ export async function wire(
     "http-ui": httpUi,
     telegram: createTelegram({ stateDir: dirname(config.dataDir), url: config.telegramUrl }),
   };
-  const channels = createChannels({ db, lanes, bus, secrets, transports, onSave: () => jobs.retryRefused() });
+  async function onAgentChange(definitionId: string, change = { removed: false }): Promise<void> {
+    await threads.onAgentChange(definitionId, change);
+    await threads.terminals.onAgentChange(definitionId, change);
+    await jobs.retryRefused();
+  }
+  const identities = createIdentities({ db, lanes, bus, log, secrets, vaults, onChange: onAgentChange });
+  const channels = createChannels({
+    db,
+    lanes,
+    bus,
+    secrets,
+    identities,
+    transports,
+    onSave: () => jobs.retryRefused(),
+  });
   const containment = createContainment(config, log);
   const runner = createRunner({ ...containment, log, maxProcesses: config.maxProcesses, idleMs: config.idleMs });
 
@@ -106,7 +124,13 @@ export async function wire(
     maxTurns: config.maxTurns,
     mirrorIn: (name) => createMirror(vaults.get(name)),
     startProgram: createProgramStarter({ ...containment, log }),
-    toolServers: createAgentServer({ vaults, jobs, exclusively, log }),
+    toolServers: createAgentServer({
+      vaults,
+      jobs,
+      exclusively,
+      log,
+      isBeingRelabelled: (...label) => isBeingRelabelled(db, ...label),
+    }),
     onJobResult: jobs.recordResult,
     onTurnEnded: operations.countTurn,
   });
@@ -115,13 +139,11 @@ export async function wire(
     db,
     vaults,
     surroundings,
-    async onChange(definitionId, change) {
-      await threads.onAgentChange(definitionId, change);
-      await threads.terminals.onAgentChange(definitionId, change);
-      await jobs.retryRefused();
-    },
+    identities,
+    onChange: onAgentChange,
   });
-  const authoring = createAuthoring({ db, vaults, definitions, surroundings });
+  const authoring = createAuthoring({ db, vaults, definitions, identities, surroundings });
+  const folderStore = createFolderStore({ ...containment, runner, terminals: threads.terminals });
   const customs = createCustoms({ db, vault, definitions });
   const { privateWorkspace } = containment.folders;
   const parachute = createParachute(config, {
@@ -150,6 +172,8 @@ export async function wire(
     serveChannelMcp,
     definitions,
     authoring,
+    identities,
+    agentFolders: createAgentFolders({ db, bus, cluster, store: folderStore }),
     credentials,
     jobs,
     threads,
@@ -198,7 +222,13 @@ export async function wire(
       bus.subscribe("gap", "", revocations.wake);
       await operations.start();
       await jobs.resume();
-      const workers = { ...threads.workers, job: jobs.worker, vault: vaults.worker(...readers), ...operations.workers };
+      const workers = {
+        ...threads.workers,
+        job: jobs.worker,
+        names: identities.worker,
+        vault: vaults.worker(...readers),
+        ...operations.workers,
+      };
       await lanes.start(config.role === "worker" ? { turn: workers.turn } : workers);
     },
 

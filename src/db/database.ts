@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Kysely, Transaction } from "kysely";
 import { hasCode, isDiskFull } from "../model/errors.ts";
+import type { AgentNameTables } from "./tables/agent-names.ts";
 import type { AttachedTables } from "./tables/attached.ts";
 import type { ChannelTables } from "./tables/channels.ts";
 import type { ClusterTables } from "./tables/cluster.ts";
@@ -9,7 +10,8 @@ import type { RemoteVaultTables } from "./tables/remote-vaults.ts";
 import type { VaultTables } from "./tables/vault.ts";
 import type { WorkTables } from "./tables/work.ts";
 
-export type Schema = AttachedTables &
+export type Schema = AgentNameTables &
+  AttachedTables &
   OAuthTables &
   ChannelTables &
   ClusterTables &

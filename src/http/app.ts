@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { agentRoutes } from "./api/agents.ts";
 import { approvalRoutes } from "./api/approvals.ts";
+import { belongingRoutes } from "./api/belongings.ts";
 import { channelAccessRoutes } from "./api/channel-access.ts";
 import { channelRoutes } from "./api/channels.ts";
 import { credentialRoutes } from "./api/credentials.ts";
@@ -43,6 +44,7 @@ const AREAS = [
   credentialRoutes,
   definitionRoutes,
   agentRoutes,
+  belongingRoutes,
   channelRoutes,
   channelAccessRoutes,
   messageRoutes,

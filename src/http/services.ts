@@ -2,6 +2,8 @@ import type { Authoring } from "../agents/authoring.ts";
 import type { Channels } from "../agents/channel-admin.ts";
 import type { Credentials } from "../agents/credentials.ts";
 import type { Definitions } from "../agents/definitions.ts";
+import type { AgentFolders } from "../agents/identity/folders.ts";
+import type { Identities } from "../agents/identity/identities.ts";
 import type { Jobs } from "../agents/jobs.ts";
 import type { Preferences } from "../agents/preferences.ts";
 import type { Clients } from "../auth/oauth/clients.ts";
@@ -44,6 +46,8 @@ export interface Services extends VaultRoutesDeps {
   hub?: HubIssuer;
   definitions: Definitions;
   authoring: Authoring;
+  identities: Identities;
+  agentFolders: AgentFolders;
   channels: Channels;
   credentials: Credentials;
   preferences: Preferences;

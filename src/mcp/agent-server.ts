@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { TandemError } from "../model/errors.ts";
 import type { GatewayServices } from "../model/gateway.ts";
 import type { Log } from "../model/log.ts";
@@ -10,23 +11,33 @@ import { createScheduleTools, type ScheduleToolsDeps } from "./schedule-tools.ts
 import { serveTools } from "./server.ts";
 import { vaultTools } from "./vault-tools.ts";
 
+interface AgentServerDeps extends ScheduleToolsDeps {
+  vaults: Vaults;
+  log: Log;
+  /** Whether notes in this vault may have this name on them, and be those of the agent that had it before. */
+  isBeingRelabelled(vault: string, name: string): Promise<boolean>;
+}
+
 /** The gateway's own MCP server: all the tools that Tandem gives an agent, each under that agent's limits. */
-export function createAgentServer(deps: ScheduleToolsDeps & { vaults: Vaults; log: Log }) {
+export function createAgentServer(deps: AgentServerDeps) {
   const scheduleTools = createScheduleTools(deps);
 
   return (given: Actions | Pick<Actions, "agent">): GatewayServices["toolServers"] => {
     // A process that is started early lists its tools, which takes only the agent. It gets to call none.
     const actions = given as Actions;
     const usable = (tool: Tool): Tool => ("here" in given ? tool : { ...tool, call: refuseOutsideTurn });
-    const { name, vault } = actions.agent;
+    const { vault } = actions.agent;
     const definition = placeOf(actions.agent.definitionId);
     // In any other vault, a note with that id is not this agent's definition.
     const definitionId = definition.vault === vault.name ? definition.id : "";
-    const writer = () => ({ kind: "agent", agent: name, messageId: actions.here.messageId }) as const;
+    const writer = () => ({ kind: "agent", agent: actions.agent.name, messageId: actions.here.messageId }) as const;
     return {
-      [TOOL_SERVER]: (request) => {
+      [TOOL_SERVER]: async (request) => {
+        const { name } = actions.agent;
+        // An agent reads the notes that have its name. Until those are all its own, it goes by one that no note has.
+        const onOwnNotes = (await deps.isBeingRelabelled(vault.name, name)) ? randomUUID() : name;
         const tools = [
-          ...vaultTools(deps.vaults.get(vault.name), { ...vault, agent: { name, definitionId } }, writer),
+          ...vaultTools(deps.vaults.get(vault.name), { ...vault, agent: { name: onOwnNotes, definitionId } }, writer),
           ...conversationTools(actions),
           ...scheduleTools(actions),
         ].map(usable);

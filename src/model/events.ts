@@ -1,3 +1,4 @@
+import type { FolderTopics } from "./agent-folders.ts";
 import type { Part } from "./answer.ts";
 import type { MessageState } from "./message.ts";
 import type { RelayTopics } from "./terminal.ts";
@@ -42,7 +43,7 @@ export type TurnEvent =
 
 export type ApprovalState = "pending" | "allowed" | "denied" | "expired";
 
-export interface Topics extends RelayTopics {
+export interface Topics extends RelayTopics, FolderTopics {
   /** Keyed by channel. */
   turn: TurnEvent & { messageId: string; threadId: string };
   /** Keyed by channel: someone has begun to follow it, so each running turn should publish its `so_far`. */
@@ -57,6 +58,8 @@ export interface Topics extends RelayTopics {
   approval: null;
   /** Keyed by channel: it has been changed or removed. */
   channel: null;
+  /** Keyed by channel: what was filed under this name has moved to another. */
+  renamed: null;
   /** Keyed by outbound message: its transport has sent it, or refused it for good. */
   sent: { ids: string[]; error?: string };
   /** Keyed by remote vault: some work in its lane has ended. */
@@ -83,6 +86,7 @@ export const NUDGES: (keyof Topics)[] = [
   "attached",
   "approval",
   "channel",
+  "renamed",
   "gap",
   "nodes",
   "landed",

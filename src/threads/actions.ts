@@ -31,7 +31,7 @@ export type Actions = ReturnType<typeof createActions>;
 
 /** What an agent can do in conversations while it works on `inbound`, within its own reach. */
 export function createActions({ db, journal, enqueuer, chains, runner }: ActionsDeps, agent: Agent, inbound: Inbound) {
-  const chat = { channel: inbound.channel, threadId: inbound.thread_id, answerChannel: inbound.answer_channel };
+  const chat = () => ({ channel: inbound.channel, threadId: inbound.thread_id, answerChannel: inbound.answer_channel });
   let posts = 0;
 
   const callsByDigest = new Map<string, number>();
@@ -75,7 +75,9 @@ export function createActions({ db, journal, enqueuer, chains, runner }: Actions
     agent,
     keyFor,
     /** The chat that the agent is working in. */
-    here: { ...chat, messageId: inbound.id },
+    get here() {
+      return { ...chat(), messageId: inbound.id };
+    },
 
     async listMessages({
       channel = inbound.channel,
@@ -131,7 +133,7 @@ export function createActions({ db, journal, enqueuer, chains, runner }: Actions
         sourceId,
         author: "agent",
         sender: `agent:${agent.name}`,
-        callback: { ...chat, correlationId: correlation, next: callbackOf(inbound) },
+        callback: { ...chat(), correlationId: correlation, next: callbackOf(inbound) },
       };
       // The refusal is returned, not thrown, so that the notice about it commits.
       const refused = await transact(db, async (tx) => {

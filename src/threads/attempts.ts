@@ -18,6 +18,7 @@ import { addEvent, type Journal } from "./journal.ts";
 import { createLiveAnswer, type LiveAnswer } from "./live.ts";
 import type { Meter } from "./meter.ts";
 import { inputFor } from "./prompt.ts";
+import { refreshNames } from "./renames.ts";
 import type { Replies } from "./replies.ts";
 import { type Inbound, inboundInState, loadThread, priorityOf, type TurnWork, turnLane } from "./rows.ts";
 import type { Attempt, Settler } from "./settle.ts";
@@ -57,6 +58,9 @@ export function startAttempt(deps: AttemptsDeps, attempt: Attempt, patience: Abo
   let current = inbound;
   const ownTools = deps.toolServers(agent, inbound);
   const toolsByMessage = new Map([[inbound.id, ownTools]]);
+  const messages = [inbound];
+  /** Listens where the answer goes, which changes with a rename. */
+  let chat: { channel: string; subscriptions: DisposableStack } | undefined;
 
   /** For writes that Claude does not wait on. */
   const writeLater = (write: (tx: Tx) => Promise<void>) =>
@@ -89,6 +93,7 @@ export function startAttempt(deps: AttemptsDeps, attempt: Attempt, patience: Abo
   /** What leads up to a question goes out before it, since the answer may depend on it. */
   async function decide(request: ToolRequest, signal: AbortSignal): Promise<Verdict> {
     const [asker, answer] = [current, live.get(current.id)];
+    await followRenames(db);
     const texts = request.tool === QUESTION_TOOL && answer ? textsIn(answer.soFar()) : [];
     if (texts.length > 0) {
       const parts = texts.map((text) => ({ kind: "text", text }) as const);
@@ -109,6 +114,7 @@ export function startAttempt(deps: AttemptsDeps, attempt: Attempt, patience: Abo
     tx.afterCommit(() => {
       attempt.told.push(...told);
       isFree = false;
+      messages.push(message);
       toolsByMessage.set(message.id, deps.toolServers(agent, message));
       show(message);
       turn.add(message.id, input);
@@ -130,6 +136,7 @@ export function startAttempt(deps: AttemptsDeps, attempt: Attempt, patience: Abo
   /** Applies the stop or the messages that have been stored for the turn. */
   async function applyStopOrSteer(tx: Tx): Promise<void> {
     if (listening.disposed) return;
+    await followRenames(tx);
     const { thread_id, task } = inbound;
     const running = await inboundInState(tx, thread_id, "running").execute();
     // With none of them left, the thread has been deleted.
@@ -148,11 +155,38 @@ export function startAttempt(deps: AttemptsDeps, attempt: Attempt, patience: Abo
 
   const checkStored = () => writeLater(applyStopOrSteer);
 
+  async function followRenames(from: Db): Promise<void> {
+    await refreshNames(from, agent, messages);
+    listenToChat();
+  }
+
+  function listenToChat(): void {
+    const channel = inbound.answer_channel;
+    if (listening.disposed || chat?.channel === channel) return;
+    chat?.subscriptions.dispose();
+    const subscriptions = listening.use(new DisposableStack());
+    const repeat = () => {
+      for (const answer of live.values()) answer.repeat();
+    };
+    if (chat) repeat();
+    chat = { channel, subscriptions };
+    subscriptions.defer(bus.subscribe("renamed", channel, checkStored));
+    subscriptions.defer(bus.subscribe("joined", channel, repeat));
+    subscriptions.defer(
+      bus.subscribe("turn", channel, (event) => {
+        if (isFree && event.threadId === inbound.thread_id && event.kind === "state" && event.state === "queued")
+          checkStored();
+      }),
+    );
+  }
+
   async function isUndisturbed(): Promise<boolean> {
     const open = await inboundInState(db, inbound.thread_id, "running", "queued")
       .where((row) => row.or({ state: "running", task: "steer" }))
       .execute();
-    return open.length === 1 && open.every((one) => one.id === inbound.id && one.stop === null);
+    const isAsBegun = (one: Inbound) =>
+      one.id === inbound.id && one.stop === null && one.answer_channel === inbound.answer_channel;
+    return open.length === 1 && open.every(isAsBegun);
   }
 
   show(inbound);
@@ -166,7 +200,10 @@ export function startAttempt(deps: AttemptsDeps, attempt: Attempt, patience: Abo
       toolServers: Object.fromEntries(
         Object.entries(ownTools).map(([name, serve]) => [
           name,
-          (call) => (toolsByMessage.get(current.id)?.[name] ?? serve)(call),
+          async (call) => {
+            await followRenames(db);
+            return (toolsByMessage.get(current.id)?.[name] ?? serve)(call);
+          },
         ]),
       ),
       onRefused: (target, reason) => onEvent({ kind: "refused", target, reason }),
@@ -189,18 +226,8 @@ export function startAttempt(deps: AttemptsDeps, attempt: Attempt, patience: Abo
   listening.defer(() => live.clear());
   listening.use(addAbortListener(attempt.work.lost, () => turn.interrupt()));
   listening.defer(bus.subscribe("control", inbound.thread_id, checkStored));
-  listening.defer(
-    bus.subscribe("joined", inbound.answer_channel, () => {
-      for (const answer of live.values()) answer.repeat();
-    }),
-  );
-  listening.defer(
-    bus.subscribe("turn", inbound.answer_channel, (event) => {
-      if (isFree && event.threadId === inbound.thread_id && event.kind === "state" && event.state === "queued")
-        checkStored();
-    }),
-  );
-  // A stop or a steer may have come before the subscription. Mostly none has, and it takes no write lock to see that.
+  listenToChat();
+  // A stop, a steer or a rename may have come before the subscription. Mostly none has, which a read can tell.
   isUndisturbed().then((undisturbed) => undisturbed || checkStored(), checkStored);
   return { ...turn, outcome: turn.outcome.finally(() => listening.dispose()) };
 }

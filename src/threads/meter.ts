@@ -1,6 +1,6 @@
 import { addAbortListener } from "node:events";
 import type { Credentials } from "../agents/credentials.ts";
-import { findAgent } from "../agents/roster.ts";
+import { findAgentById } from "../agents/roster.ts";
 import { type Db, type Tx, transactPatiently } from "../db/database.ts";
 import { readSettings } from "../db/settings.ts";
 import type { Agent } from "../model/agent.ts";
@@ -97,8 +97,10 @@ export function createMeter(deps: MeterDeps) {
   };
 }
 
-/** A changed budget applies at once, also to a turn that is running. */
+/** A changed budget applies at once, also to a turn that is running. A credential may have been renamed with an agent. */
 async function latest(db: Db, agent: Agent): Promise<Agent> {
-  const now = await findAgent(db, agent.name);
-  return now?.definitionId === agent.definitionId ? { ...agent, dailyBudgetUsd: now.dailyBudgetUsd } : agent;
+  const now = await findAgentById(db, agent.definitionId);
+  return now
+    ? { ...agent, name: now.name, credentialRef: now.credentialRef, dailyBudgetUsd: now.dailyBudgetUsd }
+    : agent;
 }

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { widenedFields } from "../agents/reach.ts";
-import { findAgent } from "../agents/roster.ts";
+import { findAgentById } from "../agents/roster.ts";
 import { type Db, transact } from "../db/database.ts";
 import type { Agent } from "../model/agent.ts";
 import type { Bus } from "../model/events.ts";
@@ -41,10 +41,7 @@ export interface ReviewDeps {
  * It goes by the database and not by what it is told, so lost news cannot leave a process with a reach that was withdrawn.
  */
 export function watchCluster({ db, bus, log, runner, terminals, background, takeOvers }: ReviewDeps): void {
-  async function current(started: Agent): Promise<Agent | undefined> {
-    const agent = await findAgent(db, started.name);
-    return agent?.definitionId === started.definitionId ? agent : undefined;
-  }
+  const current = (started: Agent) => findAgentById(db, started.definitionId);
 
   async function reviewProcesses(): Promise<void> {
     const processes = runner.processes();

@@ -5,9 +5,10 @@ import { TandemError } from "../../model/errors.ts";
 import { type Client, path } from "../client.ts";
 import type { Context } from "../context.ts";
 import { print, printList, readUserFile, remark } from "../terminal.ts";
+import { addRemovalCommands } from "./agent-removal.ts";
 
 export function addAgentCommands(program: Command, context: Context): void {
-  const agent = program.command("agent").description("add, list, approve and remove agents");
+  const agent = program.command("agent").description("add, list, approve, rename and remove agents");
 
   agent
     .command("add")
@@ -78,13 +79,18 @@ export function addAgentCommands(program: Command, context: Context): void {
     });
 
   agent
-    .command("rm")
-    .description("remove an agent and its secrets; its messages stay")
+    .command("rename")
+    .description("give an agent another name; its secrets, jobs, threads and tokens follow")
     .argument("<name>")
-    .action(async (name: string) => {
-      await context.client.call("DELETE", path`/api/agent-defs/${(await findDef(context.client, name)).noteId}`);
-      print(`Removed ${name}.`);
+    .argument("<new-name>")
+    .action(async (name: string, newName: string) => {
+      const { noteId, name: oldName } = await findDef(context.client, name);
+      const changes = { metadata: { name: newName } };
+      const { def } = await context.client.call<{ def: Def }>("PATCH", path`/api/agent-defs/${noteId}`, changes);
+      print(`Renamed ${oldName} to ${def.name}.`);
     });
+
+  addRemovalCommands(agent, context, (name) => findDef(context.client, name));
 }
 
 async function listDefs(client: Client): Promise<Def[]> {

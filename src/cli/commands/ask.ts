@@ -87,6 +87,8 @@ async function ask(
       standing = await look();
       if (isOver(standing.message))
         return narrator.finish(standing) || (automated === true && standing.message.state === "answered");
+      // A rename ends the stream.
+      watched = standing.answerChannel;
     } catch (error) {
       const isLost = hasCode(error, "not_running") || error instanceof TypeError;
       if (!isLost || id === undefined) throw error;

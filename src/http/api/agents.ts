@@ -1,7 +1,6 @@
 import { z } from "zod";
 import { EVERY_AGENT } from "../../agents/credentials.ts";
 import { formatEgress } from "../../agents/editable.ts";
-import { shutOut } from "../attached/shut-out.ts";
 import { type Route, route } from "../route.ts";
 import type { Services } from "../services.ts";
 import { describeDefinition } from "./definitions.ts";
@@ -91,14 +90,13 @@ export function agentRoutes(services: Services): Route[] {
       {
         method: "delete",
         path: "/api/agents/:name",
-        summary: "Remove an agent and end its processes. Its messages stay",
+        summary: "Remove an agent with its secrets, jobs and tokens, and end its processes. Its messages stay",
         scope: "agent:admin",
         answer: ok({ name: z.string(), backend: z.string(), killed: z.boolean() }),
       },
       async ({ params }) => {
         const { name, backend, definitionId } = await definitions.agent(params.name);
         await authoring.remove(definitionId);
-        await shutOut(services, name);
         return { ok: true, name, backend, killed: true };
       },
     ),

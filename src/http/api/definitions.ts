@@ -6,7 +6,6 @@ import { TandemError } from "../../model/errors.ts";
 import { textField } from "../../model/notes.ts";
 import { clip } from "../../model/text.ts";
 import { BUILT_IN_TOOLS } from "../../model/tool-names.ts";
-import { shutOut } from "../attached/shut-out.ts";
 import { type Route, route } from "../route.ts";
 import type { Services } from "../services.ts";
 import { Def, DefToEdit, ok, Requests } from "./shapes.ts";
@@ -160,8 +159,7 @@ export function definitionRoutes(services: Services): Route[] {
         answer: ok({ vault: z.string(), name: z.string(), removed: z.boolean() }),
       },
       async ({ params }) => {
-        const { vault, name, serving } = await authoring.remove(params.noteId);
-        if (serving) await shutOut(services, name);
+        const { vault, name } = await authoring.remove(params.noteId);
         return { ok: true, vault, name, removed: true };
       },
     ),

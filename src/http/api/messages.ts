@@ -83,6 +83,7 @@ export function messageRoutes({ threads, channels, bus }: Services): Route[] {
           listening.defer(bus.subscribe("turn", channel, (event) => send("turn", event)));
           // A reader that is cut off catches up from the stored messages.
           listening.defer(bus.subscribe("gap", "", end));
+          listening.defer(bus.subscribe("renamed", channel, end));
           queueMicrotask(() => bus.publish("joined", channel, null));
           return () => listening.dispose();
         });

@@ -4,7 +4,7 @@ import { readSpec } from "../../agents/spec.ts";
 import type { AgentSpec } from "../../model/agent.ts";
 import { TandemError } from "../../model/errors.ts";
 import { TAGS } from "../../model/notes.ts";
-import { EMBEDDED, noteKey, placeOf } from "../../model/vaults.ts";
+import { EMBEDDED, noteKey } from "../../model/vaults.ts";
 import { agentOn, mainThreadPath, nameInTandem, type OldAgent } from "./cast.ts";
 import type { Move } from "./move.ts";
 import type { OldSpec } from "./state.ts";
@@ -51,7 +51,7 @@ export async function bringAgent(move: Move, agent: OldAgent, company: Company):
       // A spec is written over its namesake's note, which keeps that agent's threads and folders.
       const staysInPlace =
         inService?.definitionId === agent.definitionId || (source === "spec" && inService?.home === home);
-      if (inService && !staysInPlace) await removeDefinition(move, inService.definitionId);
+      if (inService && !staysInPlace) await move.authoring.removeForSuccessor(inService.definitionId);
       const definition = await define(move, agent, draft, pin);
       agent.definitionId = definition.noteId;
       if (definition.status === "error") throw new TandemError("invalid_definition", definition.reason ?? "");
@@ -147,13 +147,6 @@ async function approve(move: Move, { noteId, pending, revision }: Definition, ju
     throw new TandemError("conflict", "Its definition changed during the import. Import again.");
   }
   if (pending.length > 0) await move.definitions.approve(noteId, revision);
-}
-
-/** Unlike removing the agent, this leaves the secrets of its name, which have just been imported. */
-async function removeDefinition(move: Move, definitionId: string): Promise<void> {
-  const { vault, id } = placeOf(definitionId);
-  await move.vaults.get(vault).remove(id);
-  await move.vaults.settled(vault);
 }
 
 function describeReach(spec: AgentSpec): string {

@@ -98,7 +98,11 @@ async function restoreNote(tx: Db, record: NoteRecord, rules: RestoreRules): Pro
   const outcome = stored ? "replaced" : "added";
   if (rules.dryRun) return outcome;
 
-  if (givesWay) await removeNote(tx, stored, writer);
+  if (givesWay) {
+    await removeNote(tx, stored, writer);
+    // It gives up its name too, since the imported notes that have that name mean the agent which replaces it.
+    await tx.deleteFrom("agent_names").where("definition_id", "=", stored.note.id).execute();
+  }
   const written = existing
     ? await reviseNote(tx, existing, draftAsPatch({ ...draft, if_exists: "replace" }, existing.note), writer)
     : await createNote(tx, draft, writer);

@@ -4,7 +4,7 @@ import type { RemoteVaultRow } from "../../db/tables/remote-vaults.ts";
 import { hasCode, messageOf, TandemError } from "../../model/errors.ts";
 import { TAGS } from "../../model/notes.ts";
 import { parse } from "../../model/parse.ts";
-import { EMBEDDED, sendLane, VaultDraft, type VaultDraftInput } from "../../model/vaults.ts";
+import { EMBEDDED, namesLane, sendLane, VaultDraft, type VaultDraftInput } from "../../model/vaults.ts";
 import type { Lanes } from "../../queue/lanes.ts";
 import { type Address, type Connections, tokenKey, webhookKey } from "./connections.ts";
 import { countWork, type Errands, type Health, healthOf, lookLane, remarkLane } from "./errands.ts";
@@ -107,7 +107,7 @@ export function createAdmin({ db, lanes, secrets, connections, errands, open, de
     }
     if (draft.token) await secrets.put(tx, tokenKey(name), draft.token);
     if (draft.webhookSecret) await secrets.put(tx, webhookKey(name), draft.webhookSecret);
-    await lanes.hurry(tx, sendLane(name));
+    for (const lane of [sendLane(name), namesLane(name)]) await lanes.hurry(tx, lane);
     return errands.add(tx, { vault: name, look: true, afresh: true });
   }
 

@@ -5,7 +5,7 @@ import { hasCode, isRefusal, messageOf, TandemError } from "../../model/errors.t
 import type { Bus } from "../../model/events.ts";
 import type { Log } from "../../model/log.ts";
 import { TAGS } from "../../model/notes.ts";
-import { type ChangeReader, sendLane } from "../../model/vaults.ts";
+import { type ChangeReader, namesLane, sendLane } from "../../model/vaults.ts";
 import type { Lanes, Work, Worker } from "../../queue/lanes.ts";
 import { takeIn } from "../take-in.ts";
 import type { Connections } from "./connections.ts";
@@ -111,7 +111,7 @@ export function createCatchUp(deps: CatchUpDeps, readers: ChangeReader[]): Worke
     }
     if (hasTurned && news.state === "up") {
       log.info({ vault: name }, "a vault is up");
-      for (const lane of [sendLane(name), remarkLane(name)]) await lanes.hurry(tx, lane);
+      for (const lane of [sendLane(name), remarkLane(name), namesLane(name)]) await lanes.hurry(tx, lane);
     }
     return { ...row, health_json };
   }

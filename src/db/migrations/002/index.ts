@@ -1,5 +1,6 @@
 import type { Db } from "../../database.ts";
 import { index, partOf, required, zero } from "../columns.ts";
+import { addAgentNames } from "./agent-names.ts";
 import { addClaimHolders } from "./claim-holders.ts";
 
 /** Makes room for whole and partial answers, for the size of a session, and for the posts that a session has not seen. */
@@ -8,6 +9,7 @@ export async function addWholeAnswers(db: Db): Promise<void> {
   await giveSpecsReplies(db);
   await giveBackgroundRepliesParts(db);
   await addClaimHolders(db);
+  await addAgentNames(db);
 }
 
 function* columns(db: Db) {

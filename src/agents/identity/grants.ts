@@ -1,0 +1,118 @@
+import type { Db, Tx } from "../../db/database.ts";
+import type { Secrets } from "../../db/secrets.ts";
+import { readSettings, saveSettings } from "../../db/settings.ts";
+import { TandemError } from "../../model/errors.ts";
+import type { SecretKey } from "../../model/secret.ts";
+import { addedChannels } from "../channels.ts";
+import { OPERATOR } from "../fields.ts";
+import { filingOf, holderOf } from "./holders.ts";
+
+// What the owner has given to an agent by its name, apart from what notes say: secrets, tokens, clients and channels.
+
+/** Its variables and MCP tokens, and the credential that has its name. `operator` is every agent's. */
+export async function secretsOf(db: Db, name: string): Promise<SecretKey[]> {
+  const rows = await db
+    .selectFrom("secrets")
+    .select(["kind", "scope", "name"])
+    .where((row) => row.or([row("scope", "=", name), row.and({ kind: "credential", name })]))
+    .orderBy("name")
+    .execute();
+  return (rows as SecretKey[]).filter((key) => key.kind !== "credential" || key.name !== OPERATOR);
+}
+
+const keyUnder = (key: SecretKey, name: string) =>
+  key.kind === "credential" ? { ...key, name } : { ...key, scope: name };
+
+/** A value is sealed for its place, so it is opened and sealed again. One that cannot be read stays to be entered again. */
+export async function moveSecret(tx: Tx, secrets: Secrets, key: SecretKey, to: string): Promise<void> {
+  const value = (await secrets.read(tx, key.kind, key.scope)).get(key.name);
+  await tx
+    .updateTable("secrets")
+    .set(keyUnder(key, to))
+    .where((row) => row.and({ ...key }))
+    .execute();
+  if (value !== undefined) await secrets.put(tx, keyUnder(key, to), value);
+}
+
+/** Secrets may be stored ahead of an agent. Throws if one that a rename brings along would replace such a one. */
+export async function refuseSecretClash(db: Db, definitionId: string, to: string): Promise<void> {
+  const from = (await filingOf(db, definitionId))?.name;
+  if (from === undefined || from === to) return;
+  // A removed agent's secrets make way.
+  const there = (await holderOf(db, to))?.state === "current" ? [] : await secretsOf(db, to);
+  for (const key of await secretsOf(db, from)) {
+    const { kind, name } = keyUnder(key, to);
+    const isOperators = kind === "credential" && name === OPERATOR;
+    if (!isOperators && !there.some((other) => other.kind === kind && other.name === name)) continue;
+    const what = kind === "credential" ? "a credential" : `a secret ${name}`;
+    throw new TandemError(
+      "name_taken",
+      `"name" is ${to}, which has ${what}, and so has ${from}. Remove one of the two, or choose another name.`,
+    );
+  }
+}
+
+/** The tokens that are good for this channel alone, tickets and download links among them. */
+export async function tokensOf(db: Db, channel: string) {
+  const rows = await db.selectFrom("tokens").selectAll().where("principal_json", "like", `%"${channel}"%`).execute();
+  return rows.filter(({ principal_json }) => JSON.parse(principal_json).channel === channel);
+}
+
+/** How an OAuth record names a channel's endpoint: at the end of a URL or a path, inside a JSON string. */
+const endpointOf = (channel: string) => `/mcp/${channel}"`;
+
+/** The OAuth grants, codes, tokens and open requests for a channel. */
+export async function oauthRecordsOf(db: Db, channel: string) {
+  const rows = await db
+    .selectFrom("oauth_records")
+    .selectAll()
+    .where("kind", "!=", "Client")
+    .where("payload_json", "like", `%${endpointOf(channel)}%`)
+    .execute();
+  return rows.filter(({ payload_json }) => {
+    const { resources = {}, resource, aud, params } = JSON.parse(payload_json);
+    const endpoints = [Object.keys(resources), resource, aud, params?.resource].flat();
+    return endpoints.some((endpoint) => String(endpoint).endsWith(`/mcp/${channel}`));
+  });
+}
+
+/** Makes a channel's tokens and OAuth clients good for another name. */
+export async function moveAccess(tx: Tx, from: string, to: string): Promise<void> {
+  for (const { id, principal_json } of await tokensOf(tx, from)) {
+    const moved = JSON.stringify({ ...JSON.parse(principal_json), channel: to });
+    await tx.updateTable("tokens").set({ principal_json: moved }).where("id", "=", id).execute();
+  }
+  for (const { kind, id, payload_json } of await oauthRecordsOf(tx, from)) {
+    await tx
+      .updateTable("oauth_records")
+      .set({ payload_json: payload_json.replaceAll(endpointOf(from), endpointOf(to)) })
+      .where((row) => row.and({ kind, id }))
+      .execute();
+  }
+}
+
+export async function revokeAccess(tx: Tx, channel: string): Promise<void> {
+  for (const { id } of await tokensOf(tx, channel)) await tx.deleteFrom("tokens").where("id", "=", id).execute();
+  for (const { kind, id } of await oauthRecordsOf(tx, channel)) {
+    await tx
+      .deleteFrom("oauth_records")
+      .where((row) => row.and({ kind, id }))
+      .execute();
+  }
+}
+
+/** The added channels that name this agent as the one who answers. */
+export async function channelsOf(db: Db, agent: string) {
+  return (await addedChannels(db)).filter(({ config }) => config.agent === agent);
+}
+
+export async function assignChannel(tx: Tx, channel: string, agent: string): Promise<void> {
+  for (const { config } of await addedChannels(tx, channel)) {
+    const config_json = JSON.stringify({ ...config, agent });
+    await tx.updateTable("channels").set({ config_json }).where("name", "=", channel).execute();
+  }
+}
+
+export async function moveNotices(tx: Tx, from: string, to: string | null): Promise<void> {
+  if ((await readSettings(tx)).noticeChannel === from) await saveSettings(tx, { noticeChannel: to });
+}

@@ -1,0 +1,44 @@
+import { randomBytes } from "node:crypto";
+import type { Db, Schema } from "../../db/database.ts";
+import { TandemError } from "../../model/errors.ts";
+
+export type Holder = Schema["agent_names"];
+
+const ARCHIVED = /-removed-[0-9a-f]{8}$/;
+
+const holders = (db: Db) => db.selectFrom("agent_names").selectAll().where("state", "!=", "former");
+
+/** The agent whose things are filed under this name, whether or not it is in service. */
+export const holderOf = (db: Db, name: string) => holders(db).where("name", "=", name).executeTakeFirst();
+
+/** The name under which a definition's things are filed. Nothing if it has never been in service. */
+export const filingOf = (db: Db, definitionId: string) =>
+  holders(db).where("definition_id", "=", definitionId).executeTakeFirst();
+
+/** As `holderOf`, or else the last agent that was renamed away from this name. */
+export const lastHolderOf = (db: Db, name: string) =>
+  db.selectFrom("agent_names").selectAll().where("name", "=", name).executeTakeFirst();
+
+/** What the agent that used to have this name is called now, if it is in service. */
+export async function renamedTo(db: Db, name: string): Promise<string | undefined> {
+  const now = await db
+    .selectFrom("agent_names")
+    .innerJoin("definitions", "definitions.note_id", "agent_names.definition_id")
+    .select("definitions.name")
+    .where("agent_names.name", "=", name)
+    .where("state", "=", "former")
+    .executeTakeFirst();
+  return now?.name ?? undefined;
+}
+
+export const listHolders = (db: Db) => holders(db).orderBy("name").execute();
+
+/** Where a removed agent's things go to make way. No agent or channel can take such a name. */
+export function archiveName(name: string): string {
+  return ARCHIVED.test(name) ? name : `${name.slice(0, 47)}-removed-${randomBytes(4).toString("hex")}`;
+}
+
+export function refuseArchiveName(name: string): void {
+  if (!ARCHIVED.test(name)) return;
+  throw new TandemError("name_taken", `"name" is ${name}, which has the form of a removed agent's. Choose another.`);
+}
