@@ -58,12 +58,17 @@ test("an agent is made from a template, scheduled, stopped and deleted by keyboa
   await tandem.until((await tandem.messages("scout"))[0].id, "stopped");
 
   await keys.button("Delete agent");
+  await page.getByRole("dialog").getByText("Schedules that are deleted").waitFor();
+  await checkPage(page, "agent-delete", { expected: /40[09]/ });
   await keys.confirm("Delete");
-  await page.getByRole("heading", { name: "Agents" }).waitFor();
+  await page.getByRole("region", { name: "Removed agents" }).getByText("scout").waitFor();
   expect((await tandem.api("GET", "/api/agents")).agents).toMatchObject([{ name: "assistant" }]);
-  await keys.button("Delete", page.getByRole("region", { name: "Schedules that no agent answers" }));
-  await keys.confirm("Delete");
   expect((await tandem.api("GET", "/api/jobs")).jobs).toEqual([]);
+
+  await keys.button("Show folders");
+  await keys.button("Delete files");
+  await keys.confirm("Delete");
+  await page.getByText("No agent has one yet.").waitFor();
 });
 
 test("every field can be set, and secrets stored", async () => {

@@ -1,4 +1,5 @@
 import { useNavigate, useParams } from "@tanstack/react-router";
+import type { ListedBelongings } from "../../../../src/http/api/belonging-shapes.ts";
 import type { Def, DefToEdit } from "../../../../src/http/api/shapes.ts";
 import { api, path } from "../../api/client.ts";
 import { useApi } from "../../api/hooks.ts";
@@ -8,6 +9,7 @@ import { Card, Page } from "../../ui/page.tsx";
 import { Loaded, Notice } from "../../ui/status.tsx";
 import { AgentActions, AgentState } from "./agent-item.tsx";
 import { AllowedTools, RefusedHosts } from "./grants.tsx";
+import { Consequences } from "./leftovers.tsx";
 import { PendingChanges } from "./pending-changes.tsx";
 import { LIVE, nameOf } from "./queries.ts";
 import { Schedules } from "./schedules.tsx";
@@ -72,6 +74,17 @@ function Agent(editable: DefToEdit) {
   );
 }
 
+function WhatGoes({ def }: { def: Def }) {
+  const query = useApi<{ belongings: ListedBelongings }>(path`/api/agent-defs/${def.noteId}/belongings`);
+  return (
+    <div className="stack">
+      <p>Its work stops, and its definition is deleted.</p>
+      <Loaded query={query}>{({ belongings }) => <Consequences lines={belongings.consequences} />}</Loaded>
+      <p>Its messages and its private folder stay. A new agent of this name gets neither.</p>
+    </div>
+  );
+}
+
 function DeleteAgent({ def }: { def: Def }) {
   const navigate = useNavigate();
   async function remove() {
@@ -83,7 +96,7 @@ function DeleteAgent({ def }: { def: Def }) {
       <ConfirmButton
         variant="danger"
         title={`Delete ${nameOf(def)}?`}
-        detail="Its work stops, and its definition and secrets are deleted. Its messages and files stay."
+        detail={<WhatGoes def={def} />}
         confirm="Delete"
         action={remove}
       >

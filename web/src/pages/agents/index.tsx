@@ -4,6 +4,7 @@ import { Items } from "../../ui/items.tsx";
 import { Page } from "../../ui/page.tsx";
 import { Empty, Loaded } from "../../ui/status.tsx";
 import { AgentItem } from "./agent-item.tsx";
+import { PrivateFolders, RemovedAgents } from "./leftovers.tsx";
 import { useDefs } from "./queries.ts";
 import { StraySchedules } from "./schedules.tsx";
 
@@ -37,6 +38,8 @@ export function AgentsPage() {
         }
       </Loaded>
       <StraySchedules />
+      <RemovedAgents />
+      <PrivateFolders />
     </Page>
   );
 }

@@ -19,7 +19,10 @@ export function Basics() {
       <div className="columns">
         <Text
           field="name"
-          hint={changes.name !== undefined && "Its chat, schedules and secrets stay with the old name."}
+          hint={
+            changes.name !== undefined &&
+            "Its chat, schedules, secrets and tokens follow. Programs must use the new name."
+          }
         />
         <Text field="model" list={models} placeholder="Claude Code’s default" />
       </div>
