@@ -1,4 +1,5 @@
 import { requireChannelIn, vaultOfChannel } from "../agents/homes.ts";
+import { renamedTo } from "../agents/identity/holders.ts";
 import { type Db, transact } from "../db/database.ts";
 import { TandemError } from "../model/errors.ts";
 import { AUTOMATION, TANDEM } from "../model/message.ts";
@@ -12,6 +13,8 @@ import { NOTE_SOURCE } from "./delivery.ts";
 import { type Cause, checkSize, type Incoming } from "./enqueue.ts";
 import { takeInstructions } from "./instructions.ts";
 import { selectInbound } from "./rows.ts";
+
+const ROUTING_KEYS = ["channel", "agent"];
 
 /** Takes in what people and programs write into a vault: inbound messages, and the text of thread notes. */
 export function createIntake({
@@ -39,7 +42,7 @@ export function createIntake({
     const id = noteKey(vault, note.id);
     if (await messageFor(db, vault, note.id)) return;
     const field = (key: string) => textField(note.metadata, key);
-    const channel = await channelOf(db, vault, note);
+    const channel = await channelOf(db, vaults, vault, note);
     const attachments = await vaults.get(vault).files(note.id);
     checkSize({ text: note.content, files: attachments });
     const files = await Array.fromAsync(attachments, async ({ name, mimeType, read }) => ({
@@ -97,10 +100,18 @@ function isNewInbound({ id, tags, metadata }: Note): boolean {
 }
 
 /** Either `channel` or `agent` routes a note. */
-async function channelOf(db: Db, vault: string, { metadata }: Note): Promise<string> {
-  const names = ["channel", "agent"].flatMap((key) => textField(metadata, key) ?? []);
+async function channelOf(db: Db, vaults: Vaults, vault: string, { id, metadata }: Note): Promise<string> {
+  const names = ROUTING_KEYS.flatMap((key) => textField(metadata, key) ?? []);
   for (const name of names) if ((await vaultOfChannel(db, name)) === vault) return name;
   for (const name of names) await requireChannelIn(db, vault, name, "agent");
+  // The note may have been written before the rename, and read only after it.
+  for (const name of names) {
+    const newName = await renamedTo(db, name);
+    if (!newName || (await vaultOfChannel(db, newName)) !== vault) continue;
+    const stale = ROUTING_KEYS.filter((key) => textField(metadata, key) === name);
+    await vaults.remark(noteKey(vault, id), Object.fromEntries(stale.map((key) => [key, newName])));
+    return newName;
+  }
   const problem = names.length > 0 ? `No agent or channel is named ${names.join(" or ")}` : "The note names no agent";
   throw new TandemError("unknown_agent", `${problem}. Set "agent" in its metadata and save it again.`);
 }
