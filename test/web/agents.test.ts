@@ -71,6 +71,36 @@ test("an agent is made from a template, scheduled, stopped and deleted by keyboa
   await page.getByText("No agent has one yet.").waitFor();
 });
 
+test("an open chat leads on after a rename, and what a vanished agent had can be deleted", async () => {
+  const { tandem } = web;
+  const { noteId } = await tandem.define({ name: "desk", backend: "attached" });
+  await tandem.api("POST", "/api/credentials/env", { channel: "desk", name: "WORD", value: "hush" });
+  await tandem.api("POST", "/api/jobs", {
+    id: "leap",
+    channel: "desk",
+    message: "x",
+    schedule: { cron: "0 9 29 2 *" },
+  });
+  await tandem.send("desk", "A letter");
+  await using page = await web.open("/chat/desk");
+  const keys = keysOf(page);
+  await page.getByText("A letter").waitFor();
+  await tandem.api("PATCH", `/api/agent-defs/${noteId}`, { metadata: { name: "office" } });
+  await page.getByRole("link", { name: "Go on with office" }).click();
+  await page.getByPlaceholder("Message office").waitFor();
+  await page.getByText("A letter").waitFor();
+
+  await tandem.api("DELETE", `/vault/default/api/notes/${noteId}`);
+  await page.goto(`${tandem.url}/app/agents`);
+  await keys.button("Delete", page.getByRole("region", { name: "Schedules that no agent answers" }));
+  await keys.confirm("Delete");
+  expect((await tandem.api("GET", "/api/jobs")).jobs).toEqual([]);
+  await keys.button("Delete for good");
+  await page.getByText("Secrets that are deleted: WORD.").waitFor();
+  await keys.confirm("Delete");
+  expect((await tandem.api("GET", "/api/credentials/env")).channels).toEqual({});
+});
+
 test("every field can be set, and secrets stored", async () => {
   const { tandem } = web;
   await tandem.api("POST", "/api/credentials/claude/work", { token: "made-up" });

@@ -11,7 +11,7 @@ import { findAgent } from "../roster.ts";
 import { belongingsOf, borrowersOf, jobsOf, NOTHING } from "./belongings.ts";
 import { assignChannel, channelsOf, moveAccess, moveNotices, moveSecret, revokeAccess, secretsOf } from "./grants.ts";
 import { hasOthersThreads, messagesOf, moveHistory } from "./history.ts";
-import { archiveName, filingOf, type Holder, holderOf, listHolders } from "./holders.ts";
+import { archiveName, filingOf, type Holder, holderOf, listHolders, renamedTo } from "./holders.ts";
 import { createNotesWorker, queueRewrite } from "./notes.ts";
 import {
   type Rename,
@@ -152,6 +152,7 @@ export function createIdentities(deps: IdentitiesDeps) {
   return {
     vacate,
     rewriteNow,
+    renamedTo: (name: string) => renamedTo(db, name),
     worker: createNotesWorker(deps),
 
     /** Gives a definition a name that no agent in service has. `store` puts it into service under that name. */

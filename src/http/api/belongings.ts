@@ -26,6 +26,16 @@ export function belongingRoutes({ definitions, identities, agentFolders }: Servi
     route(
       {
         method: "get",
+        path: "/api/former-names/:name",
+        summary: "Tell what the agent that used to have this name is called now",
+        scope,
+        answer: z.object({ renamedTo: z.string().optional() }),
+      },
+      async ({ params }) => ({ renamedTo: await identities.renamedTo(params.name) }),
+    ),
+    route(
+      {
+        method: "get",
         path: "/api/removed-agents",
         summary: "List the agents that are gone, with what is kept for each",
         scope,

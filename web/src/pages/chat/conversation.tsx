@@ -1,6 +1,7 @@
-import { useNavigate } from "@tanstack/react-router";
+import { Link, useNavigate } from "@tanstack/react-router";
 import { ArrowDown } from "lucide-react";
 import type { PendingApproval } from "../../../../src/http/api/shapes.ts";
+import { path } from "../../api/client.ts";
 import { useApi } from "../../api/hooks.ts";
 import { ApprovalCard } from "../../ui/approval-card.tsx";
 import { Button } from "../../ui/button.tsx";
@@ -87,9 +88,24 @@ export function Conversation({ place, live, sought }: ConversationProps) {
         ) : (
           <Failure error={error} />
         )}
-        {place.exists === false && !error && <Notice>This channel has been removed. Its messages are kept.</Notice>}
+        {place.exists === false && <Gone channel={place.channel} hasMessages={!error} />}
         <Composer place={place} open={open} takesFocus={!sought} onSent={onSent} />
       </div>
     </>
+  );
+}
+
+/** Says what has become of a channel that is no longer there. */
+function Gone({ channel, hasMessages }: { channel: string; hasMessages: boolean }) {
+  const { data } = useApi<{ renamedTo?: string }>(path`/api/former-names/${channel}`);
+  if (!data) return null;
+  if (!data.renamedTo) return hasMessages && <Notice>This channel has been removed. Its messages are kept.</Notice>;
+  return (
+    <Notice>
+      This agent has been renamed.{" "}
+      <Link to="/chat/$channel" params={{ channel: data.renamedTo }}>
+        Go on with {data.renamedTo}
+      </Link>
+    </Notice>
   );
 }
