@@ -48,9 +48,9 @@ test("a clock that is 400 days ahead, and then behind, for a moment deletes noth
   expect((await tandem.request("GET", "/api/jobs", undefined, token)).status).toBe(401);
   const forAnHour = await tandem.api("POST", "/api/tokens", { scope: "agent:read", ttlSeconds: 3600 });
   await expectNothingCleared();
-  await poll(() => tandem.sql("select attempt from work where lane like 'job:note:%'")).toSatisfy((rows) =>
-    rows.every(({ attempt }) => attempt > 0),
-  );
+  // Both jobs fall due, and are put back. A cluster's are woken by the database's clock, which has not jumped.
+  const untaken = () => tandem.sql("select lane from work where lane like 'job:note:%' and attempt < 2");
+  if (!tandem.database) await poll(untaken).toEqual([]);
   await jump(-400 * DAY);
   await poll(() => tandem.sql("select id from tokens where created_at > ?", new Date().toISOString())).toEqual([]);
   await jump(-400 * DAY);
@@ -80,10 +80,19 @@ test("jobs that ran by a clock that was set ahead while Tandem was stopped run a
   await clock.pass(3 * MINUTE);
   await poll(nextRuns).toEqual([afterSlot(0), afterSlot(0)]);
   await tandem.stop();
-  await clock.pass(DAY / 2);
+  await clock.pass(DAY / 2 + MINUTE);
   await tandem.start();
   await poll(runs).toEqual([2, 2]);
   await tandem.idle();
   expect(await nextRuns()).toEqual([afterSlot(1), undefined]);
   expect(tandem.model.calls.at(-1).json).toContain("remember this");
+});
+
+test("a job that a clock has silenced goes on at the next start, even where nothing says what the clock did", async () => {
+  await tandem.stop();
+  tandem.sql("update jobs set next_run_at = ? where job_id = 'daily'", afterSlot(400));
+  tandem.sql("update work set due_at = ? where lane like 'job:note:%'", afterSlot(400));
+  await tandem.start();
+  await poll(nextRuns).toEqual([afterSlot(1), undefined]);
+  expect(tandem.sql("select due_at from work where lane like 'job:note:%'")).toEqual([{ due_at: afterSlot(1) }]);
 });

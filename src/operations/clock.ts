@@ -100,14 +100,14 @@ export function createClock({
 
   /** Runs `task` each time that the daemon has run for another `ms`, or sooner if `isDue`. It never runs twice at once. */
   function every(ms: number, task: () => Promise<void>, isDue = () => false): void {
-    let endedAt = performance.now();
+    let startedAt = performance.now();
     function tick(): void {
-      if (!isDue() && performance.now() - endedAt < ms) return void timer.refresh();
+      if (!isDue() && performance.now() - startedAt < ms) return void timer.refresh();
+      startedAt = performance.now();
       const run = task()
         .catch((err) => log.warn({ err }, "upkeep failed and will be tried again"))
         .finally(() => {
           underWay.delete(run);
-          endedAt = performance.now();
           if (!timers.disposed) timer.refresh();
         });
       underWay.add(run);
