@@ -1,5 +1,5 @@
 import { constants } from "node:fs";
-import { type FileHandle, mkdir, open, readdir, stat, writeFile } from "node:fs/promises";
+import { type FileHandle, mkdir, open, readdir, realpath, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { insideHeld } from "../model/held-folder.ts";
@@ -42,7 +42,7 @@ export async function restoreTranscript(sessionFolder: string, session: Session)
   }
 
   const held = await open(folder, constants.O_DIRECTORY);
-  const { path: heldPath, flags } = insideHeld(held, folder);
+  const { path: heldPath, flags } = insideHeld(held, await realpath(folder));
 
   async function read(id: string, offset: number): Promise<Buffer | undefined> {
     await using file = await open(`${heldPath}/${id}.jsonl`, flags).catch(() => undefined);

@@ -17,6 +17,8 @@ export interface Manager {
   start: string[][];
   stop: string[][];
   status: string[];
+  /** Whether `stop` returns before the service has gone. `status` then succeeds until it has, and `start` fails. */
+  stopsLater?: boolean;
   /** How to read the log. */
   log: string;
   /** Keeps the service running while its user is logged out. */
@@ -77,6 +79,7 @@ export function launchd({ name, command, path, logFile }: Service, home: string,
     start: [["launchctl", "bootstrap", `gui/${uid}`, file]],
     stop: [["launchctl", "bootout", `gui/${uid}/${name}`]],
     status: ["launchctl", "print", `gui/${uid}/${name}`],
+    stopsLater: true,
     log: `tail -f ${logFile}`,
   };
 }

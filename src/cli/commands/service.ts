@@ -17,6 +17,8 @@ import { print, remark } from "../terminal.ts";
 const OURS = /^(TANDEM_\w+|PARACHUTE_\w+|PORT|TZ|NODE_EXTRA_CA_CERTS)$/;
 const IS_PATH = /_(HOME|DIR|PATH|CERTS)$/;
 const START_WAIT_MS = 20_000;
+/** launchd kills a service that has taken 20 seconds to stop. */
+const STOP_WAIT_MS = 30_000;
 
 export function addServiceCommands(program: Command, context: Context): void {
   const service = program.command("service").description("have systemd or launchd keep the daemon running");
@@ -36,9 +38,10 @@ export function addServiceCommands(program: Command, context: Context): void {
   service
     .command("uninstall")
     .description("stop the service and remove it. The data stays")
-    .action(() => {
-      const { file, stop } = installed(context.config);
-      const failure = runAll(stop);
+    .action(async () => {
+      const manager = installed(context.config);
+      const { file } = manager;
+      const failure = await stop(manager);
       if (failure) remark(`warning: ${failure}`);
       for (const path of [file, join(context.config.dataDir, SERVICE_VARIABLES)]) rmSync(path, { force: true });
       print(`Removed ${file}.`);
@@ -61,7 +64,7 @@ async function install(config: Config, { worker, start }: { worker?: boolean; st
   const byHand = manager.start.map((words) => words.join(" ")).join(" && ");
   if (!start) return print(`To start it: ${byHand}`);
 
-  if (isUpdate) runAll(manager.stop);
+  if (isUpdate) await stop(manager);
   const failure = runAll(manager.start);
   if (failure) throw new TandemError("not_running", `${failure} From a login of your own, run: ${byHand}`);
   if (manager.linger && runAll([manager.linger])) {
@@ -70,6 +73,17 @@ async function install(config: Config, { worker, start }: { worker?: boolean; st
   const url = await started(config, before?.pid);
   if (!url) throw new TandemError("not_running", `The service has not come up. Its log has the cause: ${manager.log}`);
   print(`Tandem is running on ${url}. Its log: ${manager.log}`);
+}
+
+/** Resolves when the service has gone. Says why if it has not. */
+async function stop({ stop, status, stopsLater }: Manager): Promise<string | undefined> {
+  const failure = runAll(stop);
+  const giveUpAt = Date.now() + STOP_WAIT_MS;
+  while (stopsLater && !runAll([status])) {
+    if (Date.now() > giveUpAt) return failure ?? "The service has not stopped.";
+    await sleep(100);
+  }
+  return failure;
 }
 
 async function started(config: Config, formerPid?: number): Promise<string | undefined> {
