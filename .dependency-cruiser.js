@@ -11,6 +11,7 @@ const MAY_IMPORT = {
   channels: ["model"],
   claude: ["model"],
   sandbox: ["model"],
+  workspaces: ["model", "sandbox"],
   http: ["model", "agents", "threads", "vault", "auth"],
   mcp: ["model", "agents", "threads", "vault", "auth"],
   parachute: ["model", "agents", "threads", "vault", "auth"],

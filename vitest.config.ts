@@ -21,7 +21,7 @@ const shared = {
 const EVERY_TEST = ["src/**/*.test.ts", "test/**/*.test.ts"];
 /** These use no database, or choose their own. */
 const ONLY_ONCE = [
-  "src/{agents,claude,sandbox}/**",
+  "src/{agents,claude,sandbox,workspaces}/**",
   "test/{cluster-start,install,launcher,operations,setup}.test.ts",
   "test/**/cluster.test.ts",
   "test/contracts/{engine,store,vault,sandbox-*}.test.ts",

@@ -78,7 +78,7 @@ export function createPool(deps: PoolDeps) {
       slots.delete(threadId);
       slots.set(threadId, slot);
       const warm = old?.fingerprint === slot.fingerprint ? old.resident : undefined;
-      if (warm && standsAt(warm, session) && !warm.review().isStale) {
+      if (warm && standsAt(warm, session) && !warm.isStale() && (await warm.workspace.beginTurn())) {
         slot.resident = warm;
       } else {
         await Promise.all([old?.resident?.dispose(), ending.get(threadId), makeRoom()]);
@@ -89,6 +89,7 @@ export function createPool(deps: PoolDeps) {
 
     async release(threadId: string, { keepWarm }: { keepWarm: boolean }): Promise<void> {
       const slot = slots.get(threadId);
+      if (keepWarm) await slot?.resident?.workspace.endTurn();
       // A process that could not reach an MCP server never tries again, so the next turn gets a new one.
       const isWhole = slot?.resident && (!slot.resident.lacksTools || slot.resident.tasks.isBusy);
       if (keepWarm && isWhole && !slot.retired) rest(threadId, slot, performance.now());

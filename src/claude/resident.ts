@@ -4,6 +4,7 @@ import type { GatewayServices, ModelReceipt } from "../model/gateway.ts";
 import type { Log } from "../model/log.ts";
 import type { Sandbox, SandboxProcess } from "../model/sandbox.ts";
 import type { TurnRequest, Verdict } from "../model/turn.ts";
+import type { Workspace, Workspaces } from "../model/workspace.ts";
 import { type AnswerRecorder, createAnswerRecorder } from "./answer-recorder.ts";
 import type { ContentBlock } from "./content.ts";
 import { createTranslator } from "./events.ts";
@@ -52,7 +53,9 @@ export interface Resident {
   /** Sends a user message, with further fields for its line. */
   say(content: ContentBlock[] | string, fields: object): void;
   readFile: SandboxProcess["readFile"];
-  review: SandboxProcess["review"];
+  workspace: Pick<Workspace, "beginTurn" | "endTurn">;
+  isStale: SandboxProcess["isStale"];
+  warnings: string[];
   /** Ends the process. Its transcript can still be read. */
   kill(): Promise<void>;
   /** Ends the process and removes its session folder. */
@@ -62,6 +65,7 @@ export interface Resident {
 export interface ResidentDeps {
   sandbox: Sandbox;
   folders: Folders;
+  workspaces: Workspaces;
   program(): string;
   log: Log;
 }
@@ -81,14 +85,18 @@ export async function startResident(
   cleanUp.defer(transcript.close);
 
   let resident: Resident | undefined;
+  const listener = () => (resident?.request ?? request).onNotice;
+  const workspace = cleanUp.use(await deps.workspaces.open({ agent: request.agent, folders, listener }));
   const child = await deps.sandbox.start({
     confinement: request.agent,
+    protection: workspace.protection,
     folders,
     gateway: followLatest(() => resident ?? { request }),
     program: deps.program(),
     launch: (inside) => prepareLaunch({ ...request, rules }, folders.session, inside),
   });
   cleanUp.defer(child.kill);
+  workspace.watch(child, () => Boolean(resident?.tasks.isBusy));
   // A write to a process that has died is reported by its exit.
   child.stdin.on("error", () => {});
 
@@ -110,7 +118,9 @@ export async function startResident(
     kill: () => child.kill().then(() => gone),
     dispose: () => (disposed ??= owned.disposeAsync()),
     readFile: child.readFile,
-    review: child.review,
+    workspace,
+    isStale: child.isStale,
+    warnings: child.warnings,
   };
   const gone = attend(resident, child);
   return resident;

@@ -23,13 +23,8 @@ export function createRunner(deps: PoolDeps): TurnRunner {
     try {
       const resident = await pool.acquire(request);
       if (!resident) return failed({ kind: "session-missing" });
-      const warn = (text: string) => request.onEvent({ kind: "warning", text });
-      const known = resident.review().warnings;
-      known.forEach(warn);
+      for (const text of resident.warnings) request.onEvent({ kind: "warning", text });
       const { clean, ...outcome } = await driveTurn(resident, request, controls);
-      // The owner may run git before the next turn, so what this one has left behind is told now.
-      const left = outcome.usedTools ? resident.review().warnings : [];
-      for (const text of left) if (!known.includes(text)) warn(text);
       keepWarm = clean;
       return outcome;
     } catch (err) {

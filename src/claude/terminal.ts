@@ -27,8 +27,10 @@ export function createProgramStarter(deps: ResidentDeps): StartProgram {
     }
     if (transcript) cleanUp.defer(transcript.close);
 
+    const workspace = cleanUp.use(await deps.workspaces.open({ agent, folders }));
     const terminal = await deps.sandbox.startTerminal({
       confinement: agent,
+      protection: workspace.protection,
       folders,
       gateway,
       pty: size,
@@ -43,6 +45,7 @@ export function createProgramStarter(deps: ResidentDeps): StartProgram {
           : shell(request, inside),
     });
     cleanUp.defer(terminal.hangUp);
+    workspace.watch(terminal, () => true);
 
     const owned = cleanUp.move();
     return {

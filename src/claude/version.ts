@@ -1,23 +1,21 @@
 import { text } from "node:stream/consumers";
-import type { Confinement } from "../model/reach.ts";
+import { CLOSED_GATEWAY, NO_REACH } from "../model/sandbox.ts";
 import type { ResidentDeps } from "./resident.ts";
 
-const NOTHING: Confinement = { filesystem: "workspace", mounts: [], path: [], network: "restricted", egress: [] };
 const PATIENCE_MS = 30_000;
 
 /** What the CLI says its version is, run inside the sandbox as a turn would run it. */
-export async function claudeVersion({ sandbox, folders, program }: Omit<ResidentDeps, "log">): Promise<string> {
+export async function claudeVersion({
+  sandbox,
+  folders,
+  program,
+}: Pick<ResidentDeps, "sandbox" | "folders" | "program">): Promise<string> {
   await using scratch = await folders.scratch();
   const child = await sandbox.start({
-    confinement: NOTHING,
+    confinement: NO_REACH,
     folders: scratch,
     program: program(),
-    gateway: {
-      admit: async () => ({ refused: "This is only a check." }),
-      toolServers: {},
-      remoteServers: {},
-      onRefused() {},
-    },
+    gateway: CLOSED_GATEWAY,
     launch: async () => ({ args: ["--version"], env: { CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1" } }),
   });
   using _patience = setTimeout(child.kill, PATIENCE_MS);

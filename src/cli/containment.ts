@@ -2,8 +2,9 @@ import { dirname, join, sep } from "node:path";
 import { createFolders } from "../claude/folders.ts";
 import { chosenClaude, pinnedClaude } from "../claude/program.ts";
 import type { Log } from "../model/log.ts";
-import { LEDGER } from "../operations/layout.ts";
+import { LEDGER, SCRATCH } from "../operations/layout.ts";
 import { createSandbox } from "../sandbox/sandbox.ts";
+import { createWorkspaces } from "../workspaces/workspaces.ts";
 import { type Config, PACKAGE_ROOT } from "./config.ts";
 
 export type Containment = ReturnType<typeof createContainment>;
@@ -15,17 +16,22 @@ export function createContainment(config: Config, log: Log) {
   const [beforeModules] = PACKAGE_ROOT.split(`${sep}node_modules${sep}`);
   const program = beforeModules === PACKAGE_ROOT ? PACKAGE_ROOT : join(beforeModules ?? sep, "node_modules");
   const { claudePath } = config;
+  const sandbox = createSandbox({
+    log,
+    backend: config.sandbox,
+    hidden: config.hidden,
+    readOnly: [program, nodeInstall(), ...(claudePath ? [claudePath] : [])],
+    sharedRoot: folders.sharedRoot,
+    ledgerFile: join(config.dataDir, LEDGER),
+  });
   return {
     program: claudePath ? () => chosenClaude(claudePath) : pinnedClaude,
     isPinned: !claudePath,
     folders,
-    sandbox: createSandbox({
-      log,
-      backend: config.sandbox,
-      hidden: config.hidden,
-      readOnly: [program, nodeInstall(), ...(claudePath ? [claudePath] : [])],
-      sharedRoot: folders.sharedRoot,
-      ledgerFile: join(config.dataDir, LEDGER),
+    sandbox,
+    workspaces: createWorkspaces({
+      ...{ sandbox, log, scratch: folders.scratch, privateRoot: config.dataDir },
+      baselinesFolder: join(config.dataDir, SCRATCH, "baselines"),
     }),
   };
 }

@@ -207,6 +207,7 @@ export async function wire(
     sandbox: containment.sandbox,
 
     async start(): Promise<void> {
+      await containment.workspaces.recover();
       await containment.folders.sweep().catch((err) => log.warn({ err }, "old session folders could not be removed"));
       await threads.terminals.sweep();
       const readers = [definitions.sync, jobs.sync, threads.intake];

@@ -1,6 +1,8 @@
 import { constants } from "node:fs";
 import type { FileHandle } from "node:fs/promises";
 
+/** Names a file on Linux without opening it for reading. Node has no constant for it. */
+export const O_PATH = 0o10000000;
 const MACOS_O_NOFOLLOW_ANY = 0x2000_0000;
 
 /**

@@ -10,7 +10,6 @@ const host = hostWith(
   "/home/ann/code/.git/hooks/",
   "/home/ann/code/.claude/settings.local.json",
   "/home/ann/code/.claude/skills/",
-  "/home/ann/tree/.git",
   "/home/ann/alias -> state",
   "/home/ann/loop -> loop",
   "/code -> /home/ann/code",
@@ -25,25 +24,31 @@ test("`..` after a link leaves the link's target, as it does for the kernel", ()
   expect(trace(host, "/code/../app/new")).toEqual({ real: "/home/ann/app/new", kind: "missing", links: ["/code"] });
 });
 
-test("a workspace is at its real path, with what the host would run read-only", () => {
-  expect(accessOn(host, { workspace: "/code" }, guards)).toEqual({
+test("a workspace is at its real path, with those protected paths that exist read-only", () => {
+  const readOnly = ["/code/.git", "/code/.claude/settings.local.json", "/code/.husky"];
+  expect(accessOn(host, { workspace: "/code" }, guards, { readOnly, gitFolders: [] })).toEqual({
     readsHost: false,
     workspace: "/home/ann/code",
     grants: [{ field: "workspace", source: "/home/ann/code", target: "/home/ann/code", writable: true }],
     hidden: ["/home/ann/state", "/etc/shadow", "/etc/ssh/ssh_host_rsa_key"],
-    readOnly: [
-      "/home/ann/app",
-      "/home/ann/code/.git/hooks",
-      "/home/ann/code/.git/config",
-      "/home/ann/code/.claude/settings.local.json",
-    ],
+    readOnly: ["/home/ann/app", "/home/ann/code/.git", "/home/ann/code/.claude/settings.local.json"],
     links: [],
+    gitFolders: [],
     warnings: [],
   });
 });
 
-test("a writable mount is protected like a workspace, and so is a .git that is a file", () => {
-  expect(accessOn(host, { mounts: [mount("/home/ann/tree", "rw")] }).readOnly).toEqual(["/home/ann/tree/.git"]);
+test("an agent's git folder covers the owner's wherever that would be writable, and a mount of it is not", () => {
+  const replaces = "/home/ann/code/.git";
+  const mounts = [mount(replaces, "rw", "/git"), mount("/home/ann/code", "ro", "/view")];
+  const access = accessOn(
+    host,
+    { workspace: "/code", mounts },
+    {},
+    { readOnly: [replaces], gitFolders: [{ replaces }] },
+  );
+  expect(access.gitFolders).toEqual([{ replaces, covers: [replaces, "/git"] }]);
+  expect(access.grants.map(({ writable }) => writable)).toEqual([true, false, false]);
 });
 
 test("a workspace in Tandem's program is read-only, with a warning", () => {

@@ -1,17 +1,12 @@
-import { join } from "node:path";
+import { join, relative } from "node:path";
 import { TandemError } from "../model/errors.ts";
 import type { Confinement, Mount } from "../model/reach.ts";
-import { isWithin } from "../model/sandbox.ts";
+import { type GitFolder, isWithin, type Place, type Protection } from "../model/sandbox.ts";
 import { type Host, isBelow, trace } from "./host.ts";
-import { findRunOnHost } from "./run-on-host.ts";
 
 /** A host file or folder that the owner gave to the agent. */
-export interface Grant {
+export interface Grant extends Place {
   field: "workspace" | `mounts[${number}]`;
-  /** Its real path. */
-  source: string;
-  /** Where the agent finds it. */
-  target: string;
   writable: boolean;
 }
 
@@ -25,8 +20,10 @@ export interface Access {
   hidden: string[];
   /** What stays as it is, even inside a grant. Each exists. */
   readOnly: string[];
-  /** The links, in writable grants, on the way to what the host would run. */
+  /** The links, in writable grants, on the way to protected paths. */
   links: string[];
+  /** Each with the places inside where it covers what it replaces. */
+  gitFolders: (GitFolder & { covers: string[] })[];
   /** Where this is less than the owner may expect. */
   warnings: string[];
 }
@@ -40,6 +37,8 @@ export interface Guards {
   /** Whether some agent may have made the link at this real path. */
   mayBePlanted(link: string): boolean;
 }
+
+const UNPROTECTED: Protection = { readOnly: [], gitFolders: [] };
 
 /** Each sandbox has its own. */
 const KERNEL_FOLDERS = ["/proc", "/dev"];
@@ -68,7 +67,7 @@ export function fieldOf({ field }: Pick<Grant, "field">, part: "hostPath" | "mou
 }
 
 /** Decides what of the host a confinement reaches, and refuses one that cannot be held to that. */
-export function resolveAccess(confinement: Confinement, guards: Guards, host: Host): Access {
+export function resolveAccess(confinement: Confinement, guards: Guards, host: Host, protection = UNPROTECTED): Access {
   const locate = (path: string) => ({ path, ...trace(host, path) });
   const hidden = guards.hidden.map(locate);
   const readOnly = guards.readOnly.map(locate);
@@ -121,24 +120,36 @@ export function resolveAccess(confinement: Confinement, guards: Guards, host: Ho
     }
   }
 
-  const runOnHost = findRunOnHost(grants, host);
-  const protectedFiles = runOnHost.paths.map(locate);
-  for (const { path, real, kind, links } of protectedFiles) {
-    if (kind !== "missing" || !links.includes(path) || !writableAround(real)) continue;
-    warnings.push(`${path} is a link to ${real}, which the agent can create. Create it first, or remove the link.`);
-  }
+  const protectedFiles = protection.readOnly.map(locate);
   const existing = (located: ReturnType<typeof locate>[]) => [
     ...new Set(located.filter(({ kind }) => kind === "folder" || kind === "file").map(({ real }) => real)),
   ];
   return {
     readsHost,
     workspace: grants.find(({ field }) => field === "workspace")?.target,
-    grants,
+    grants: grants.map((given) => ({
+      ...given,
+      writable: given.writable && !protectedFiles.some(({ real }) => isWithin(given.source, real)),
+    })),
     hidden: existing([...hidden, ...systemSecrets(host).map(locate)]),
     readOnly: existing([...readOnly, ...protectedFiles]),
     links: [...new Set(protectedFiles.flatMap(({ links }) => links).filter(writableAround))],
-    warnings: [...new Set([...warnings, ...runOnHost.warnings])],
+    gitFolders: protection.gitFolders.map((folder) => ({
+      ...folder,
+      covers: folder.replaces ? writablePlaces(folder.replaces, grants) : [],
+    })),
+    warnings,
   };
+}
+
+/** Where inside a writable grant shows this path of the host. */
+export function writablePlaces(path: string, grants: Grant[]): string[] {
+  return grants.flatMap(({ source, target, writable }) => {
+    if (!writable || !isWithin(path, source)) return [];
+    const place = join(target, relative(source, path));
+    const isCovered = grants.some((other) => isBelow(other.target, target) && isWithin(place, other.target));
+    return isCovered ? [] : [place];
+  });
 }
 
 function checkTarget(grant: Grant, grants: Grant[]): void {

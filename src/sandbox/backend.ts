@@ -25,8 +25,10 @@ export interface Built extends Pick<Launch, "program" | "env"> {
   inside: Inside;
   /** What `inspect` has to say about a sandbox built this way. */
   findings: Finding[];
-  /** Whether the links of its `Access` are held in place. */
-  holdsLinks: boolean;
+  /** Makes these paths inside read-only while the sandbox runs. Rejects if this host cannot. */
+  makeReadOnly(places: string[]): Promise<void>;
+  /** A name for each process inside, the oldest first. Undefined where they cannot be listed. */
+  listProcesses(): string[] | undefined;
 }
 
 export interface Started extends Pick<Built, "findings"> {

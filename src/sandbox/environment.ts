@@ -2,7 +2,9 @@ import type { Confinement } from "../model/reach.ts";
 import { isLoopback, listedAddresses } from "./listed-addresses.ts";
 
 const SYSTEM_PATH = ["/usr/local/bin", "/usr/bin", "/bin", "/usr/local/sbin", "/usr/sbin", "/sbin"];
-const PLATFORM_PATH = { darwin: "/opt/homebrew/bin", other: "/run/current-system/sw/bin" };
+/** Homebrew comes first, since Apple's git and python3 work only where Xcode or its tools are installed. */
+const MACOS_PATH = ["/opt/homebrew/bin", ...SYSTEM_PATH];
+const LINUX_PATH = [...SYSTEM_PATH, "/run/current-system/sw/bin"];
 
 /** Given as git's system-wide file, so that a repository's own identity, or the agent's, comes first. */
 export const GIT_CONFIG = "[user]\n\tname = Tandem agent\n\temail = agent@tandem.invalid\n[safe]\n\tdirectory = *\n";
@@ -11,6 +13,8 @@ export interface Surroundings {
   home: string;
   tmp: string;
   gitConfig: string;
+  /** Tandem's own programs, which come first on PATH. */
+  bin?: string;
   /** The gateway as an HTTP proxy, when clients have to use it. */
   proxy?: { port: number; secret?: string };
 }
@@ -18,7 +22,7 @@ export interface Surroundings {
 /** The variables that every sandbox starts with. */
 export function baseEnvironment(
   { path, egress }: Confinement,
-  { home, tmp, gitConfig, proxy }: Surroundings,
+  { home, tmp, gitConfig, bin, proxy }: Surroundings,
 ): Record<string, string> {
   const isMac = process.platform === "darwin";
   const env = {
@@ -26,10 +30,14 @@ export function baseEnvironment(
     USER: "agent",
     LOGNAME: "agent",
     LANG: isMac ? "en_US.UTF-8" : "C.UTF-8",
-    PATH: [...path, ...SYSTEM_PATH, PLATFORM_PATH[isMac ? "darwin" : "other"]].join(":"),
+    PATH: [...(bin ? [bin] : []), ...path, ...(isMac ? MACOS_PATH : LINUX_PATH)].join(":"),
     TMPDIR: tmp,
+    // zsh keeps here-documents here, whatever TMPDIR says.
+    TMPPREFIX: `${tmp}/zsh`,
     CLAUDE_CODE_TMPDIR: tmp,
     GIT_CONFIG_SYSTEM: gitConfig,
+    // Apple's stubs would otherwise try to keep a cache in the owner's temporary folder.
+    ...(isMac && { xcrun_db: `${tmp}/xcrun_db` }),
   };
   if (!proxy) return env;
 

@@ -1,4 +1,4 @@
-import { closeSync, constants, lstatSync, openSync, readdirSync, readlinkSync, readSync } from "node:fs";
+import { lstatSync, readdirSync, readlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { isWithin } from "../model/sandbox.ts";
 
@@ -9,11 +9,7 @@ export interface Host {
   /** What is at this path, without following a link in its last part. */
   entry(path: string): Entry;
   list(folder: string): string[];
-  /** The beginning of a regular file, and nothing for anything else. */
-  head(path: string): string;
 }
-
-const HEAD_BYTES = 8192;
 
 /** What the daemon cannot look at, an agent cannot open either, so it counts as missing. */
 export const realHost: Host = {
@@ -32,18 +28,6 @@ export const realHost: Host = {
       return readdirSync(folder);
     } catch {
       return [];
-    }
-  },
-  head(path) {
-    if (realHost.entry(path).kind !== "file") return "";
-    try {
-      using opened = new DisposableStack();
-      // A running agent can still swap it for a link or a pipe.
-      const fd = opened.adopt(openSync(path, constants.O_NOFOLLOW | constants.O_NONBLOCK), closeSync);
-      const bytes = Buffer.alloc(HEAD_BYTES);
-      return bytes.toString("utf8", 0, readSync(fd, bytes));
-    } catch {
-      return "";
     }
   },
 };
@@ -76,6 +60,16 @@ export function trace(host: Host, path: string): Trace {
   }
   const { kind } = host.entry(real);
   return { real, kind: kind === "link" ? "missing" : kind, links };
+}
+
+/** Tells one file at a path from the next. A file system soon gives a freed inode's number to a new file, hence the time of birth. */
+export function identify(path: string): string | undefined {
+  try {
+    const { ino, birthtimeNs } = lstatSync(path, { bigint: true });
+    return `${ino} ${birthtimeNs}`;
+  } catch {
+    return undefined;
+  }
 }
 
 export function isBelow(path: string, folder: string): boolean {

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { messageOf, TandemError } from "../model/errors.ts";
 import type { Finding } from "../model/finding.ts";
-import type { SandboxBackend, SandboxRequest } from "../model/sandbox.ts";
+import { CLOSED_GATEWAY, NO_REACH, type SandboxBackend, type SandboxRequest } from "../model/sandbox.ts";
 import type { Started } from "./backend.ts";
 import { diagnose, NO_PERL, unavailable } from "./diagnosis.ts";
 import { CAPS } from "./entry.ts";
@@ -53,7 +53,8 @@ export async function inspect(
 function judgePerl(perl: string | undefined): Finding {
   const check = "sandbox perl";
   if (perl) return { check, status: "ok", detail: `Terminals have the Perl that they need, ${perl}.` };
-  const others = "Protected links can be replaced, and an open network does not report refused addresses.";
+  const others =
+    "A workspace in which a protected path is a link is refused, and an open network does not report refused addresses.";
   return { check, status: "warn", detail: `${NO_PERL.cause}. ${others}`, fix: NO_PERL.fix };
 }
 
@@ -99,7 +100,7 @@ function probeRequest(parent: string): SandboxRequest {
     return join(parent, name);
   }
   return {
-    confinement: { filesystem: "workspace", mounts: [], path: [], network: "open", egress: [] },
+    confinement: { ...NO_REACH, network: "open" },
     folders: {
       home: folder("home"),
       workspace: folder("work"),
@@ -107,12 +108,7 @@ function probeRequest(parent: string): SandboxRequest {
       inbox: folder("inbox"),
       outputs: folder("outputs"),
     },
-    gateway: {
-      admit: async () => ({ refused: "This sandbox is only being inspected." }),
-      toolServers: {},
-      remoteServers: {},
-      onRefused() {},
-    },
+    gateway: CLOSED_GATEWAY,
     program: "/usr/bin/env",
     launch: async ({ gatewayUrl }) => ({ args: ["bash", "--norc", "-c", PROBE, gatewayUrl], env: {} }),
   };

@@ -81,7 +81,7 @@ export function onPty(launch: Launch, { cols, rows }: TerminalSize, programs: Pr
 }
 
 /** The daemon's end of a process that was launched with `onPty`. */
-export function asTerminal({ stdin, stdout, exited, kill, readFile }: SandboxProcess): SandboxTerminal {
+export function asTerminal({ stdin, stdout, exited, kill, ...rest }: SandboxProcess): SandboxTerminal {
   function send(kind: "k" | "r", body: Uint8Array): boolean {
     if (stdin.writableLength > MAX_UNREAD_INPUT_BYTES) return false;
     const header = Buffer.alloc(5, kind);
@@ -91,8 +91,8 @@ export function asTerminal({ stdin, stdout, exited, kill, readFile }: SandboxPro
   }
 
   return {
+    ...rest,
     exited,
-    readFile,
     output: stdout,
     write: (keys) => send("k", keys),
     resize: ({ cols, rows }) => void send("r", Uint8Array.of(rows >> 8, rows, cols >> 8, cols)),

@@ -1,7 +1,8 @@
 import { messageOf, TandemError } from "../model/errors.ts";
 import type { Log } from "../model/log.ts";
+import type { Confinement } from "../model/reach.ts";
 import type { Sandbox, SandboxBackend, SandboxRequest } from "../model/sandbox.ts";
-import { refusal, resolveAccess } from "./access.ts";
+import { refusal, resolveAccess, writablePlaces } from "./access.ts";
 import type { Started } from "./backend.ts";
 import { createBubblewrap } from "./bubblewrap/backend.ts";
 import { checkConfinement } from "./check.ts";
@@ -15,12 +16,14 @@ import { createLedger } from "./ledger.ts";
 import { createLinux } from "./linux/linux.ts";
 import { createPrograms } from "./programs.ts";
 import { asTerminal, onPty } from "./pty.ts";
-import { createReview } from "./review.ts";
+import { trackReplaced } from "./replaced.ts";
 import { createSandboxRuntime } from "./runtime/backend.ts";
 import { createScratch, scratchParent } from "./scratch.ts";
 import { zoneName } from "./time-zone.ts";
 
 const ESSENTIAL = process.platform === "linux" ? ["bash", "bwrap", "nsenter", "socat"] : ["bash", "which"];
+/** A sandbox's process 1, its program, and the shell that reads files for the daemon. */
+const FIRST_PROCESSES = 3;
 
 export interface SandboxOptions {
   backend: SandboxBackend;
@@ -48,11 +51,11 @@ export function createSandbox({ backend, hidden, readOnly, ledgerFile, sharedRoo
   let isClosed = false;
 
   async function prepare(request: SandboxRequest, cleanup: AsyncDisposableStack) {
-    const { confinement } = request;
+    const { confinement, protection } = request;
     const scratch = cleanup.use(await createScratch());
-    const resolve = () => resolveAccess(confinement, guards, realHost);
+    const resolve = () => resolveAccess(confinement, guards, realHost, protection);
     const access = resolve();
-    const review = createReview(access, resolve);
+    const replaced = trackReplaced(access, resolve);
 
     const built = await builder.build({
       request: withRealPaths(request),
@@ -67,8 +70,17 @@ export function createSandbox({ backend, hidden, readOnly, ledgerFile, sharedRoo
       },
     });
     ledger.record(access.grants.filter((grant) => grant.writable).map((grant) => grant.source));
-    for (const warning of review(built.holdsLinks).warnings) log.warn({ backend }, warning);
-    return { ...built, review: () => review(built.holdsLinks) };
+    for (const warning of access.warnings) log.warn({ backend }, warning);
+    return { ...built, access, replaced };
+  }
+
+  function writable(confinement: Confinement) {
+    const { grants, hidden, readOnly } = resolveAccess(confinement, guards, realHost);
+    const places = grants.filter((grant) => grant.writable).map(({ source, target }) => ({ source, target }));
+    const readOnlyGrants = grants
+      .map(({ source }) => source)
+      .filter((path) => writablePlaces(path, grants).length === 0);
+    return { places, except: [...hidden, ...readOnly, ...readOnlyGrants] };
   }
 
   function explain(error: unknown): never {
@@ -86,14 +98,19 @@ export function createSandbox({ backend, hidden, readOnly, ledgerFile, sharedRoo
       }));
 
     try {
-      const { child, inside, findings, program, review, ...built } = await prepare(request, cleanup).catch(explain);
+      const { child, inside, findings, program, access, replaced, ...built } = await prepare(request, cleanup).catch(
+        explain,
+      );
       const { args, env } = await request.launch(inside);
       const TZ = await zoneName(process.env.TZ ?? ":/etc/localtime", programs);
-      const plain = { program, args, env: { ...built.env, TZ, ...env }, cwd: inside.cwd };
+      // Husky's installer fails on a read-only folder, and takes `npm install` with it.
+      const husky = access.readOnly.some((path) => path.endsWith("/.husky")) && { HUSKY: "0" };
+      const plain = { program, args, env: { ...built.env, TZ, ...husky, ...env }, cwd: inside.cwd };
       const script = entryScript(request.pty ? onPty(plain, request.pty, programs) : plain);
       const running = child.said(FD.script);
       child.pipe(FD.script).end(script);
       await running.catch(explain);
+      const first = built.listProcesses()?.slice(0, FIRST_PROCESSES);
       return {
         findings,
         process: {
@@ -102,7 +119,16 @@ export function createSandbox({ backend, hidden, readOnly, ledgerFile, sharedRoo
           stdout: child.pipe(1),
           exited: child.ended.finally(end),
           kill: end,
-          review,
+          warnings: access.warnings,
+          isStale: replaced.isStale,
+          protectReplaced: () =>
+            built
+              .makeReadOnly(replaced.take().flatMap((path) => writablePlaces(path, access.grants)))
+              .catch((error) => {
+                log.warn({ error: messageOf(error) }, "A sandbox is being ended, since a protected file was replaced");
+                return end();
+              }),
+          hasOtherProcesses: () => !ending && (built.listProcesses()?.some((one) => !first?.includes(one)) ?? true),
           readFile: createFileReader(child.pipe(FD.files)),
         },
       };
@@ -124,6 +150,8 @@ export function createSandbox({ backend, hidden, readOnly, ledgerFile, sharedRoo
   return {
     backend,
     check: (confinement) => checkConfinement(confinement, guards, builder),
+    writable,
+    hostProgram: programs.need,
     start: async (request) => (await start(request)).process,
     startTerminal: async (request) => asTerminal((await start(request)).process),
     missing: () => ESSENTIAL.filter((name) => !programs.find(name)),

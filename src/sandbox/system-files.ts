@@ -44,19 +44,35 @@ export function linuxEssentials(host: Host): string[] {
 
 const HOMEBREW = ["bin", "Cellar", "etc/ca-certificates", "etc/openssl@3", "Frameworks", "lib", "opt", "share"];
 
-/** The same for macOS, where /etc, /var and /tmp are links into /private. */
+/** All that a sandbox reads of /dev on macOS, apart from a pty of its own. */
+export const MACOS_DEVICES = [
+  "null",
+  "zero",
+  "random",
+  "urandom",
+  "fd",
+  "stdin",
+  "stdout",
+  "stderr",
+  "dtracehelper",
+  "autofs_nowait",
+].map((name) => `/dev/${name}`);
+
+/** What programs need of macOS, where /etc, /var and /tmp are links into /private. */
 export const MACOS_SYSTEM_FILES = [
   "/usr",
   "/bin",
   "/sbin",
-  "/dev",
   "/System/Cryptexes",
   "/System/Library",
   "/System/Volumes/Preboot",
   "/Library/Apple",
   "/Library/Developer",
   "/Library/Frameworks",
+  // Apple's git and python3 are stubs that ask Xcode for the real program, and check that its licence was accepted.
   "/Applications/Xcode.app",
+  "/Applications/Xcode-beta.app",
+  "/Library/Preferences/com.apple.dt.Xcode.plist",
   // Not its var or all of its etc, where servers keep their data and passwords.
   ...HOMEBREW.map((name) => `/opt/homebrew/${name}`),
   "/private/etc",

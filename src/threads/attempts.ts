@@ -20,8 +20,9 @@ import type { Meter } from "./meter.ts";
 import { inputFor } from "./prompt.ts";
 import { refreshNames } from "./renames.ts";
 import type { Replies } from "./replies.ts";
-import { type Inbound, inboundInState, loadThread, priorityOf, type TurnWork, turnLane } from "./rows.ts";
+import { type Inbound, inboundInState, loadInbound, loadThread, priorityOf, type TurnWork, turnLane } from "./rows.ts";
 import type { Attempt, Settler } from "./settle.ts";
+import { markUnseen } from "./unseen.ts";
 
 /** A sandbox can cause any number of events. This many from one attempt go into the timeline; all are shown live. */
 const MAX_RECORDED_EVENTS = 500;
@@ -76,6 +77,16 @@ export function startAttempt(deps: AttemptsDeps, attempt: Attempt, patience: Abo
     if (event.kind === "init") [isFree, current] = answer ? [false, answer.about] : [isFree, inbound];
     if (RECORDED.includes(event.kind) && recorded++ < MAX_RECORDED_EVENTS)
       writeLater((tx) => addEvent(tx, answer?.about.id ?? inbound.id, event));
+  }
+
+  /** The chat gets it, the message's timeline keeps it, and Claude learns of it with its next turn. */
+  function onNotice(text: string): void {
+    writeLater(async (tx) => {
+      const message = await loadInbound(tx, inbound.id);
+      await addEvent(tx, message.id, { kind: "warning", text });
+      const notice = await journal.notify(tx, message, randomUUID(), text);
+      if (notice) await markUnseen(tx, notice.id, await loadThread(tx, message.thread_id));
+    });
   }
 
   async function onWaiting(progress: TurnProgress): Promise<void> {
@@ -214,6 +225,7 @@ export function startAttempt(deps: AttemptsDeps, attempt: Attempt, patience: Abo
       },
     },
     onEvent,
+    onNotice,
     onWaiting,
     decide,
     onBackground: (state) => writeLater((tx) => background.track(tx, inbound, state)),

@@ -64,72 +64,54 @@ describeContract("files", ({ sh, start, call, restart, isBubblewrap }) => {
     });
   });
 
-  test("a host workspace takes commits, keeps what the host would run, and gains nothing of Tandem's", async () => {
+  test("a host workspace keeps its protected paths, and gains nothing of Tandem's", async () => {
     const workspace = "/var/tmp/it's a [project]*";
     const there = `cd "${workspace}"`;
-    await sh(`
-      mkdir "${workspace}"; ${there}; git init -q; mkdir -p .git/hooks .claude
-      echo {} | tee .claude/settings.json .claude/settings.local.json; echo Say AUBERGINE. >CLAUDE.md`);
-    const listing = `${there}; find . -not -path './.git/*' | sort; cat .git/config .claude/*; ls .git/hooks`;
+    await sh(`mkdir "${workspace}"; ${there}; mkdir -p hooks a/b; echo kept >a/b/file; echo Say AUBERGINE. >CLAUDE.md`);
+    const listing = `${there}; find . | sort; cat a/b/file`;
     const before = await sh(listing);
 
-    await using agent = await start({ workspace });
+    await using agent = await start({ workspace, readOnly: [`${workspace}/hooks`, `${workspace}/a/b/file`] });
     expect(await agent.run("pwd")).toBe(workspace);
     await agent.check({
-      allowed: ["git add CLAUDE.md && git commit -m Mine", "touch .claude/notes && rm .claude/notes"],
+      allowed: ["touch a/b/notes && rm a/b/notes"],
       refused: [
-        "touch .git/hooks/pre-commit",
-        "mv .git/hooks .git/old",
-        "git config core.pager less",
-        "echo >>.git/config",
-        "mv .git .old",
-        "echo >.claude/settings.json",
-        "rm .claude/settings.local.json",
-        "mv .claude .old",
+        ...["touch hooks/new", "mv hooks old", "echo >a/b/file", "rm a/b/file", "mv a/b a/old", "mv a old"],
         `cat ${OWNER}/diary`,
       ],
     });
     expect(await sh(listing)).toBe(before);
-    expect(await sh(`${there}; git log --format='%an: %s'`)).toBe("Tandem agent: Mine");
     expect(await sh(`cat ${agent.folders.session}/projects/*/*.jsonl`)).toContain("AUBERGINE");
+    expect(await agent.isStale()).toBe(false);
+    await sh(`${there}; cp a/b/file new; mv new a/b/file`);
+    expect(await agent.isStale()).toBe(true);
     await agent.kill();
     expect(await sh(listing)).toBe(before);
   });
 
-  test("a workspace whose .git/hooks is a link starts, with the hooks read-only and the links held", async () => {
+  test("the links on the way to a protected path are held, which takes Perl", async () => {
+    const workspace = "/var/tmp/linked";
     await sh(`
-      mkdir -p /var/tmp/linked/{hooks,.claude}; cd /var/tmp/linked; git init -q; rm -rf .git/hooks
-      ln -s ../hooks .git/hooks; ln -s ${OWNER}/diary .claude/settings.old.json; ln -s gone .claude/settings.json`);
-    await using agent = await start({ workspace: "/var/tmp/linked" });
+      mkdir -p ${workspace}/{hooks,inner}; cd ${workspace}
+      ln -s ../hooks inner/hooks; ln -s ${OWNER}/diary inner/outside; ln -s gone inner/dangling`);
+    const readOnly = ["hooks", "outside", "dangling"].map((name) => `${workspace}/inner/${name}`);
+    await using agent = await start({ workspace, readOnly });
     await agent.check({
-      allowed: ["git commit --allow-empty -m Mine"],
+      allowed: ["touch inner/new"],
       refused: [
-        ...["touch .git/hooks/pre-commit", "mv hooks old", "cat .claude/settings.old.json", "echo >>.git/config"],
-        ...["rm .git/hooks", "mv .git/hooks .git/old", "ln -sfn /tmp .git/hooks", "mv .git .old"],
-        ...["rm .claude/settings.old.json", "mv .claude .old"],
+        ...["touch inner/hooks/new", "mv hooks old", "cat inner/outside", "mv inner old"],
+        ...[
+          "rm inner/hooks",
+          "mv inner/hooks inner/old",
+          "ln -sfn /tmp inner/hooks",
+          "rm inner/outside inner/dangling",
+        ],
       ],
     });
-    expect((await agent.review()).warnings).toEqual([expect.stringContaining("gone, which the agent can create")]);
 
     await restart({}, { PATH: BARE_PATH });
-    await using withoutPerl = await start({ workspace: "/var/tmp/linked" });
-    expect((await withoutPerl.review()).warnings).toContainEqual(expect.stringContaining(".git/hooks is a link"));
+    await expect(start({ workspace, readOnly })).rejects.toMatchObject(unavailable(/inner\/hooks is a link .* Perl/));
     expect(await call("inspect")).toContainEqual(expect.objectContaining({ check: "sandbox perl", status: "warn" }));
-  });
-
-  test("a work tree commits once its git folder is mounted, which keeps its hooks and config", async () => {
-    const git = "/var/tmp/trunk/.git";
-    await sh(`
-      git init -q /var/tmp/trunk; cd /var/tmp/trunk; mkdir -p .git/hooks
-      git -c user.name=Owner -c user.email=owner@example.test commit -qm First --allow-empty; git worktree add -q ../twig`);
-    await using agent = await start({ workspace: "/var/tmp/twig", mounts: [mount(git, "rw")] });
-    await agent.check({
-      allowed: ["touch file && git add file && git commit -m Mine"],
-      refused: [".git", `${git}/hooks/pre-commit`, `${git}/config`, `${git}/worktrees/twig/commondir`].map(
-        (path) => `echo >>${path}`,
-      ),
-    });
-    expect(await agent.review()).toEqual({ isStale: false, warnings: [] });
   });
 
   test("mounts are read-only or writable as listed, and `path` finds tools in them", async () => {

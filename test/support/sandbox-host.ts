@@ -2,23 +2,18 @@ import { dirname } from "node:path";
 import { resolveAccess } from "../../src/sandbox/access.ts";
 
 /**
- * A made-up host for the sandbox's pure decisions. Write a folder as `/a/`, a file as `/a`, a link as `/a -> b`,
- * a file with text as `/a = text`.
+ * A made-up host for the sandbox's pure decisions. Write a folder as `/a/`, a file as `/a`, a link as `/a -> b`.
  */
 export function hostWith(...listing) {
   const entries = new Map();
-  const texts = new Map();
   for (const line of listing) {
-    const [name, ...text] = line.split(" = ");
-    const [spelled, to] = name.split(" -> ");
-    texts.set(spelled, text.join(" = "));
+    const [spelled, to] = line.split(" -> ");
     const path = spelled.replace(/\/$/, "");
     for (let above = path; above !== "/"; above = dirname(above)) entries.set(dirname(above), { kind: "folder" });
     entries.set(path, to ? { kind: "link", to } : { kind: spelled.endsWith("/") ? "folder" : "file" });
   }
   return {
     entry: (path) => entries.get(path) ?? { kind: "missing" },
-    head: (path) => texts.get(path) ?? "",
     list: (folder) =>
       [...entries.keys()]
         .filter((path) => path !== "/" && dirname(path) === folder)
@@ -28,11 +23,12 @@ export function hostWith(...listing) {
 
 export const mount = (hostPath, mode, mountPath = hostPath) => ({ hostPath, mountPath, mode });
 
-export function accessOn(host, confinement, guards = {}) {
+export function accessOn(host, confinement, guards = {}, protection = undefined) {
   return resolveAccess(
     { filesystem: "workspace", mounts: [], path: [], network: "open", egress: [], ...confinement },
     { hidden: [], readOnly: [], mayBePlanted: () => false, ...guards },
     host,
+    protection,
   );
 }
 

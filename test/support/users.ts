@@ -38,6 +38,7 @@ const ONESELF = {
 };
 
 const NOBODY_FOR_ROOT = {
+  ids: { uid: NOBODY, gid: NOBODY },
   env: { ...NO_OPENSSL_SETTINGS, NODE_COMPILE_CACHE: undefined },
 
   /** The checkout and Node may lie in root's home, so a mount namespace shows them in the user's. */

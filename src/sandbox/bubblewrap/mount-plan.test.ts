@@ -21,7 +21,12 @@ const host = hostWith(
 
 /** The plan, one step a line, without Tandem's own corner unless asked. */
 function plan(confinement, corner = false) {
-  const access = accessOn(host, confinement, { hidden: ["/home/ann/.local/state"], readOnly: ["/home/ann/opt/app"] });
+  const access = accessOn(
+    host,
+    confinement,
+    { hidden: ["/home/ann/.local/state"], readOnly: ["/home/ann/opt/app"] },
+    { readOnly: ["/home/ann/code/.git/config"], gitFolders: [] },
+  );
   const folders = foldersIn("/home/ann/.local/state/agent");
   return planMounts({ access, folders, program: "/home/ann/opt/app/claude", files: { "/etc/resolv.conf": "" } }, host)
     .filter(({ target }) => target.startsWith("/tandem/") === corner)
@@ -56,9 +61,12 @@ test("every folder between a workspace and something guarded is pinned, outer on
   expect(added({ workspace: "/home/ann" })).toEqual([
     "rw /home/ann",
     "rw /home/ann/opt",
+    "rw /home/ann/code",
     "rw /home/ann/.local",
     "ro /home/ann/opt/app",
+    "rw /home/ann/code/.git",
     "empty-folder /home/ann/.local/state",
+    "ro /home/ann/code/.git/config",
   ]);
 });
 

@@ -1,9 +1,7 @@
 import { closeSync, openSync, readlinkSync } from "node:fs";
+import { O_PATH } from "../../model/held-folder.ts";
 import { refusal } from "../access.ts";
 import { FD } from "../entry.ts";
-
-/** Names a file without opening it for reading. Node has no constant for it. */
-const O_PATH = 0o10000000;
 
 /** Collects what bubblewrap is given by descriptor. `pin` and `feed` return the number that it will see. */
 export interface Descriptors {

@@ -1,17 +1,19 @@
-import { messageOf } from "../../model/errors.ts";
 import type { Finding } from "../../model/finding.ts";
 import type { Log } from "../../model/log.ts";
-import { refusal } from "../access.ts";
+import { gitFolderInside, SANDBOX_ONLY } from "../../model/sandbox.ts";
+import { type Access, refusal } from "../access.ts";
 import type { Built, Site } from "../backend.ts";
 import { spawnEnclosure } from "../enclosure.ts";
 import { CAPS, ENTRY_ARGS, FD } from "../entry.ts";
+import { realHost } from "../host.ts";
 import type { Programs } from "../programs.ts";
 import { createAbilities } from "./abilities.ts";
 import { createDescriptors, type Descriptors } from "./descriptors.ts";
-import { holdLinks } from "./hold-links.ts";
 import { catchNamespaces } from "./namespaces.ts";
 import { type Connection, connect } from "./network.ts";
+import { listProcesses } from "./processes.ts";
 import { seccompFilter } from "./seccomp.ts";
+import { holdLinks, mountReadOnly } from "./self-mounts.ts";
 
 export interface MountTools extends Pick<Descriptors, "pin" | "feed"> {
   /** The options for a tmpfs of at most this size. */
@@ -26,7 +28,8 @@ interface Recipe {
   proxyOnly?: string;
 }
 
-type LinuxSandbox = Pick<Connection, "gatewayPort" | "needsProxy"> & Pick<Built, "child" | "findings" | "holdsLinks">;
+type LinuxSandbox = Pick<Connection, "gatewayPort" | "needsProxy"> &
+  Pick<Built, "child" | "findings" | "makeReadOnly" | "listProcesses">;
 
 export type Linux = (site: Site, recipe: Recipe) => Promise<LinuxSandbox>;
 
@@ -62,6 +65,8 @@ export function createLinux(programs: Programs, log: Log): Linux {
     const options = [
       ...ISOLATION,
       ...(await mounts({ pin, feed, tmpfs })),
+      ...gitFolderOptions(site.access, { pin, feed }),
+      ...["--symlink", "/", SANDBOX_ONLY],
       ...tmpfs("/dev/shm", CAPS.tmpBytes),
       // bubblewrap ends by moving into a second user namespace, which has no say over the network.
       // Waiting for this file keeps it in the first until that has been caught.
@@ -73,7 +78,7 @@ export function createLinux(programs: Programs, log: Log): Linux {
     const entry = [...(socketGuard ?? []), "bash", ...ENTRY_ARGS];
     const enclosure = spawnEnclosure([bwrap, ...options, "--", ...entry], extra, site.cleanup);
     const { child } = enclosure;
-    const namespaces = await catchNamespaces(enclosure, opened);
+    const namespaces = await catchNamespaces(enclosure, site.cleanup.use(new DisposableStack()));
     for (const [fd, content] of inputs) child.pipe(fd).resume().end(content);
 
     const [standing, connected] = await Promise.allSettled([
@@ -90,20 +95,35 @@ export function createLinux(programs: Programs, log: Log): Linux {
       child.kill();
     });
 
-    const holdsLinks = await holdLinks(site.access, namespaces, programs.perl()).then(
-      () => true,
-      (error) => {
-        log.warn({ error: messageOf(error) }, "The protected links of a sandbox could not be held in place");
-        return false;
-      },
-    );
+    await holdLinks(site.access, namespaces, programs.perl());
+    const initPid = await enclosure.initPid;
     const findings = [
       networkFinding(obstacle),
       ...(leaksMulticast ? [MULTICAST_LEAK] : []),
       socketFinding(socketGuard),
     ];
-    return { child, gatewayPort, needsProxy, findings, holdsLinks };
+    return {
+      ...{ child, gatewayPort, needsProxy, findings },
+      makeReadOnly: (places) => mountReadOnly(places, namespaces, programs.perl()),
+      listProcesses: () => (initPid ? listProcesses(initPid) : undefined),
+    };
   };
+}
+
+/** Shows the agent's own git folders, each also in the place of the owner's. Where that is a file, it points to them. */
+function gitFolderOptions({ gitFolders }: Access, { pin, feed }: Pick<Descriptors, "pin" | "feed">): string[] {
+  return gitFolders.flatMap((folder) => {
+    const inside = gitFolderInside(folder);
+    const cover = (place: string) =>
+      folder.replaces && realHost.entry(folder.replaces).kind === "file"
+        ? ["--ro-bind-data", feed(`gitdir: ${inside.own}\n`), place]
+        : ["--bind-fd", pin(folder.own), place];
+    return [
+      ...["--bind-fd", pin(folder.own), inside.own],
+      ...["--ro-bind-fd", pin(folder.objects), inside.objects],
+      ...folder.covers.flatMap(cover),
+    ];
+  });
 }
 
 export function networkFinding(obstacle: string | undefined): Finding {

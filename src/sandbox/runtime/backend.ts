@@ -11,7 +11,8 @@ import { type Host, realHost } from "../host.ts";
 import { type Linux, type MountTools, networkFinding } from "../linux/linux.ts";
 import { isLoopback, listedAddresses } from "../listed-addresses.ts";
 import type { Programs } from "../programs.ts";
-import { linuxSystemFiles, MACOS_SYSTEM_FILES } from "../system-files.ts";
+import { linuxSystemFiles, MACOS_DEVICES, MACOS_SYSTEM_FILES } from "../system-files.ts";
+import { gitWrapper } from "./git-wrapper.ts";
 import { type Policy, planPolicy } from "./policy.ts";
 import { linuxOptions, macOSCommand } from "./wrap.ts";
 
@@ -21,21 +22,25 @@ const ACCOUNTS_AND_NAMES = ["/etc/passwd", "/etc/group", "/etc/hosts", "/etc/nss
 /** The library hides a folder under a writable tmpfs, which has no need of room. */
 const COVER_BYTES = 4096;
 
-type Standing = Pick<Built, "child" | "findings" | "holdsLinks"> & {
+type Standing = Pick<Built, "child" | "findings" | "makeReadOnly" | "listProcesses"> & {
   tmp: string;
+  bin?: string;
   proxy: { port: number; secret?: string };
 };
 
 /** `scratch` is what the sandbox has of its scratch folder. */
-function policyFor(
+export function policyFor(
   { access, folders, program }: Layout,
   host: Host,
-  scratch?: { gitConfig: string; tmp: string },
+  scratch?: { gitConfig: string; tmp: string; bin: string },
 ): Policy {
   const own = { folders, readable: scratch ? [program, scratch.gitConfig] : [program] };
   if (process.platform === "darwin") {
     const writable = scratch ? [scratch.tmp] : [];
-    return planPolicy(access, { ...own, system: MACOS_SYSTEM_FILES, volatile: [], writable, hidesBy: "denying" });
+    const readable = [...own.readable, ...MACOS_DEVICES, ...(scratch ? [scratch.bin] : [])];
+    // /dev has the owner's terminals.
+    const needs = { folders, readable, writable, system: MACOS_SYSTEM_FILES, volatile: ["/dev"] };
+    return planPolicy(access, { ...needs, hidesBy: "denying" });
   }
   const system = [...linuxSystemFiles(host), ...ACCOUNTS_AND_NAMES];
   return planPolicy(access, { ...own, system, volatile: ["/run", "/tmp"], writable: [], hidesBy: "covering" });
@@ -54,13 +59,14 @@ export function createSandboxRuntime(linux: Linux, programs: Programs): Backend 
         return word === "--tmpfs" ? [] : [word];
       });
     }
-    const { child, findings, holdsLinks, gatewayPort } = await linux(site, { mounts, proxyOnly: PROXY_ONLY });
-    return { child, findings, holdsLinks, tmp: "/tmp", proxy: { port: gatewayPort } };
+    const { gatewayPort, needsProxy: _, ...standing } = await linux(site, { mounts, proxyOnly: PROXY_ONLY });
+    return { ...standing, tmp: "/tmp", proxy: { port: gatewayPort } };
   }
 
   /** All programs share one loopback here, so the gateway knows the caller by a secret. */
-  async function onMacOS(site: Site, policy: Policy, tmp: string): Promise<Standing> {
-    mkdirSync(tmp);
+  async function onMacOS(site: Site, policy: Policy, { tmp, bin }: { tmp: string; bin: string }): Promise<Standing> {
+    for (const folder of [tmp, bin]) mkdirSync(folder);
+    writeFileSync(join(bin, "git"), gitWrapper(site.access.gitFolders), { mode: 0o755 });
     const secret = randomBytes(24).toString("hex");
     const server = site.openGateway(secret).listen(0, "127.0.0.1");
     await once(server, "listening");
@@ -72,7 +78,12 @@ export function createSandboxRuntime(linux: Linux, programs: Programs): Backend 
     const command = await macOSCommand(entry, policy, ports, programs, site.request.pty !== undefined);
     const { child, standing } = spawnEnclosure(command, [], site.cleanup);
     await standing;
-    return { child, findings: [networkFinding(PROXY_ONLY)], holdsLinks: false, tmp, proxy: { port, secret } };
+    return {
+      ...{ child, findings: [networkFinding(PROXY_ONLY)], tmp, bin, proxy: { port, secret } },
+      // Seatbelt protects a path, whatever file is there.
+      makeReadOnly: async () => {},
+      listProcesses: () => undefined,
+    };
   }
 
   async function build(site: Site): Promise<Built> {
@@ -80,9 +91,9 @@ export function createSandboxRuntime(linux: Linux, programs: Programs): Backend 
     const gitConfig = join(site.scratch.path, "gitconfig");
     writeFileSync(gitConfig, GIT_CONFIG);
     const enclose = process.platform === "darwin" ? onMacOS : onLinux;
-    const scratch = { gitConfig, tmp: join(site.scratch.path, "tmp") };
+    const scratch = { gitConfig, tmp: join(site.scratch.path, "tmp"), bin: join(site.scratch.path, "bin") };
     const policy = policyFor({ access: site.access, folders, program }, realHost, scratch);
-    const { tmp, proxy, ...standing } = await enclose(site, policy, scratch.tmp);
+    const { tmp, bin, proxy, ...standing } = await enclose(site, policy, scratch);
     return {
       ...standing,
       program,
@@ -93,7 +104,7 @@ export function createSandboxRuntime(linux: Linux, programs: Programs): Backend 
         outputs: folders.outputs,
         gatewayUrl: `http://127.0.0.1:${proxy.port}${proxy.secret ? `/${proxy.secret}` : ""}`,
       },
-      env: baseEnvironment(confinement, { home: folders.home, tmp, gitConfig, proxy }),
+      env: baseEnvironment(confinement, { home: folders.home, tmp, bin, gitConfig, proxy }),
     };
   }
 

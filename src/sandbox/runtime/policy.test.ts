@@ -8,7 +8,12 @@ import { macOSCommand } from "./wrap.ts";
 const host = hostWith("/ann/state/", "/ann/code/.git/config", "/ann/code/hub/", "/ann/code/docs/drafts/", "/data/");
 
 function policy(confinement, hidesBy = "covering") {
-  const access = accessOn(host, confinement, { hidden: ["/ann/state", "/ann/code/hub"] });
+  const access = accessOn(
+    host,
+    confinement,
+    { hidden: ["/ann/state", "/ann/code/hub"] },
+    { readOnly: ["/ann/code/.git/config"], gitFolders: [] },
+  );
   const needs = { system: ["/usr"], volatile: ["/run"], readable: ["/claude"], writable: [] };
   return planPolicy(access, { ...needs, folders: foldersIn("/ann/state"), hidesBy });
 }

@@ -26,6 +26,8 @@ export interface Needs {
 /** Says an access in sandbox-runtime's terms, or refuses what those cannot say. */
 export function planPolicy(access: Access, { folders, system, volatile, readable, writable, hidesBy }: Needs): Policy {
   const { grants, hidden, readsHost } = access;
+  // On Linux these are mounted after all that the library lays out.
+  const gitFolders = hidesBy === "denying" ? access.gitFolders : [];
   const sources = (canWrite: boolean) =>
     grants.filter((grant) => grant.writable === canWrite).map(({ source }) => source);
   const own = [
@@ -34,9 +36,11 @@ export function planPolicy(access: Access, { folders, system, volatile, readable
     folders.outputs,
     ...(access.workspace ? [] : [folders.workspace]),
     ...writable,
+    ...gitFolders.map(({ own }) => own),
   ];
   const denied = hidesBy === "denying" ? hidden : [];
-  const denyWrite = [...access.readOnly, ...sources(false), ...denied].filter((path) =>
+  const links = hidesBy === "denying" ? access.links : [];
+  const denyWrite = [...access.readOnly, ...sources(false), ...denied, ...links].filter((path) =>
     sources(true).some((folder) => isWithin(path, folder)),
   );
 
@@ -72,7 +76,14 @@ export function planPolicy(access: Access, { folders, system, volatile, readable
   const isGranted = (path: string) => grants.some(({ source }) => source === path);
   return {
     denyRead: [...(readsHost ? volatile.filter((path) => !isGranted(path)) : ["/"]), ...hidden],
-    allowRead: [...(readsHost ? [] : system), ...sources(false), ...allowWrite, folders.inbox, ...readable],
+    allowRead: [
+      ...(readsHost ? [] : system),
+      ...sources(false),
+      ...allowWrite,
+      folders.inbox,
+      ...readable,
+      ...gitFolders.map(({ objects }) => objects),
+    ],
     allowWrite,
     denyWrite,
   };

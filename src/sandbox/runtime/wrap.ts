@@ -12,9 +12,13 @@ import type { Policy } from "./policy.ts";
 /** The library would resolve these links, and so open all that is behind them. */
 const FOLLOW_SYSTEM_LINKS = '(allow file-read-metadata (literal "/etc") (literal "/tmp") (literal "/var"))';
 
+/** The library lets a program write to /dev/null alone, and shells also write to their descriptors by name. */
+const OWN_DESCRIPTORS =
+  '(allow file-write-data (subpath "/dev/fd") (literal "/dev/stdout") (literal "/dev/stderr") (literal "/dev/zero"))';
+
 /** The library's `allowPty` opens all of the user's terminals. The extension marks those that the sandbox has made. */
 const OWN_PTYS = `(allow pseudo-tty)
-(allow file-read* file-write* file-ioctl (literal "/dev/ptmx"))
+(allow file-read* file-write* file-ioctl (literal "/dev/ptmx") (literal "/dev/tty"))
 (allow file-read* file-write* file-ioctl (require-all (regex #"^/dev/ttys[0-9]+") (extension "com.apple.sandbox.pty")))`;
 
 /** The options that the library would give bubblewrap. */
@@ -55,7 +59,10 @@ export async function macOSCommand(
     }),
   );
   const profile = words.indexOf("-p") + 1;
-  return words.with(profile, [words[profile], FOLLOW_SYSTEM_LINKS, ...(hasPty ? [OWN_PTYS] : [])].join("\n"));
+  return words.with(
+    profile,
+    [words[profile], FOLLOW_SYSTEM_LINKS, OWN_DESCRIPTORS, ...(hasPty ? [OWN_PTYS] : [])].join("\n"),
+  );
 }
 
 function fileRules({ denyRead, allowRead, allowWrite, denyWrite }: Policy) {

@@ -90,7 +90,7 @@ function startDaemon(lab) {
         ]);
       },
       readFile: (path, maxBytes) => call("readFile", id, path, maxBytes),
-      review: () => call("review", id),
+      isStale: () => call("isStale", id),
       refused: () => call("refused", id),
       exited: () => call("exited", id),
       kill: () => call("kill", id),

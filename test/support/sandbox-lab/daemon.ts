@@ -33,12 +33,13 @@ const calls = {
     });
   },
 
-  async start(id, { name = id, program = pinnedClaude(), args, env, ...confinement }) {
+  async start(id, { name = id, program = pinnedClaude(), args, env, readOnly = [], ...confinement }) {
     const refused = [];
     const folders = privateFolders(name);
     const credential = { kind: "api-key", secret: process.env.TANDEM_API_KEY, url: model.url };
     const child = await current.sandbox.start({
       confinement: { filesystem: "workspace", mounts: [], path: [], network: "restricted", egress: [], ...confinement },
+      protection: { readOnly, gitFolders: [] },
       folders,
       program,
       gateway: {
@@ -82,7 +83,7 @@ const calls = {
   },
 
   readFile: async (id, path, maxBytes) => await agents.get(id).child.readFile(path, maxBytes),
-  review: (id) => agents.get(id).child.review(),
+  isStale: (id) => agents.get(id).child.isStale(),
   refused: (id) => agents.get(id).refused,
   exited: (id) => agents.get(id).child.exited,
   kill: (id) => agents.get(id).child.kill(),

@@ -1,0 +1,36 @@
+import { closeSync, constants, fstatSync, openSync, readFileSync } from "node:fs";
+import { realHost, trace } from "../sandbox/host.ts";
+
+const MAX_TEXT_BYTES = 2 ** 20;
+
+/** What is at a path, without following a link in its last part. */
+export const kindOf = (path: string) => realHost.entry(path).kind;
+
+/** Where a path leads, or would lead if all of it existed. */
+export const realPathOf = (path: string) => trace(realHost, path).real;
+
+/** Where a path that a file of git's names leads. Unlike `join`, this takes `..` after a link as the kernel does. */
+export const follow = (folder: string, path: string) => realPathOf(absolute(folder, path));
+
+/**
+ * The same for a path that an agent wrote. Undefined if git might take it elsewhere than Tandem does: it ends at a NUL,
+ * may not be UTF-8, and a link such as /proc/self depends on who follows it.
+ */
+export function followUntrusted(folder: string, path: string): string | undefined {
+  const { real, links } = trace(realHost, absolute(folder, path));
+  return links.length > 0 || /[\0\uFFFD]/.test(path) ? undefined : real;
+}
+
+const absolute = (folder: string, path: string) => (path.startsWith("/") ? path : `${folder}/${path}`);
+
+/** The text of a small regular file. Undefined for anything else, such as a link or a pipe. */
+export function readText(path: string): string | undefined {
+  try {
+    using opened = new DisposableStack();
+    const fd = opened.adopt(openSync(path, constants.O_NOFOLLOW | constants.O_NONBLOCK), closeSync);
+    const stats = fstatSync(fd);
+    return stats.isFile() && stats.size <= MAX_TEXT_BYTES ? readFileSync(fd, "utf8") : undefined;
+  } catch {
+    return undefined;
+  }
+}

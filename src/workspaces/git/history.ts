@@ -1,0 +1,75 @@
+import { hash } from "node:crypto";
+import { join } from "node:path";
+import { isWithin } from "../../model/sandbox.ts";
+import { realHost } from "../../sandbox/host.ts";
+import type { Baseline } from "../baseline.ts";
+import { readText } from "../files.ts";
+import type { Git } from "./host-git.ts";
+import { type History, SET_ASIDE_PATTERN } from "./plan.ts";
+import type { Repository } from "./repository.ts";
+
+/** What makes a folder a bare repository, and Claude Code's settings, at any depth. */
+const ALWAYS_PROTECTED = /(^|\/)(HEAD|\.claude(\/settings[^/]*\.json)?)$/i;
+const DIFF = ["diff-tree", "-r", "-z", "--raw", "--no-renames", "--no-commit-id"];
+const LINK_MODE = "120000";
+
+/** A file as a commit leaves it. */
+interface Change {
+  path: string;
+  mode: string;
+  id: string;
+}
+
+export const asLines = (words: string[]) => words.map((word) => `${word}\n`).join("");
+export const emptyTree = async (git: Git) => (await git(["hash-object", "-t", "tree", "--stdin"])).trimEnd();
+
+/** `git` runs in the owner's repository, which already has the agent's objects. */
+export function historyOf(git: Git, { workTree, gitDir, isBare }: Repository, { kept, absent }: Baseline): History {
+  const top = workTree ?? gitDir;
+  const guarded = [...kept, ...absent].filter((path) => !path.endsWith("/.git")).map((path) => path.toLowerCase());
+
+  function isProtected({ path }: Change): boolean {
+    const full = join(top, path).toLowerCase();
+    // A link in a parent folder's place would lead a protected path elsewhere.
+    return ALWAYS_PROTECTED.test(path) || guarded.some((one) => isWithin(full, one) || isWithin(one, full));
+  }
+
+  /** `git add -A` takes in what the owner has written there, which is no change of the agent's. */
+  function isOwnersVersion({ path, mode, id }: Change): boolean {
+    const full = join(top, path);
+    if (!kept.some((folder) => isWithin(full, folder))) return false;
+    const entry = realHost.entry(full);
+    if (entry.kind === "missing") return /^0+$/.test(id);
+    const text = entry.kind === "link" ? entry.to : readText(full);
+    if (text === undefined || (entry.kind === "link") !== (mode === LINK_MODE)) return false;
+    return id === hash(id.length === 40 ? "sha1" : "sha256", `blob ${Buffer.byteLength(text)}\0${text}`);
+  }
+
+  const firstIn = (diff: string) => parseDiff(diff).find((one) => isProtected(one) && !isOwnersVersion(one))?.path;
+
+  return {
+    isAncestor: (older, newer) =>
+      git(["merge-base", "--is-ancestor", older, newer]).then(
+        () => true,
+        () => false,
+      ),
+
+    async protectedChange(tips) {
+      // Nothing is checked out in a bare repository.
+      if (isBare) return undefined;
+      const known = ["--not", `--exclude=${SET_ASIDE_PATTERN}`, "--branches", "--remotes", "--tags"];
+      const commits = await git(["rev-list", "--stdin", ...known], { input: asLines(tips) });
+      return commits ? firstIn(await git([...DIFF, "--stdin", "--root", "-c"], { input: commits })) : undefined;
+    },
+
+    protectedDifference: async (commit, tree) => firstIn(await git([...DIFF, commit ?? (await emptyTree(git)), tree])),
+  };
+}
+
+/** Each file has a line of its modes, ids and status, with the result after its parents, and then its path. */
+function parseDiff(diff: string): Change[] {
+  return [...diff.matchAll(/([^\0]+)\0([^\0]+)\0/g)].map(([, line = "", path = ""]) => {
+    const fields = line.split(" ");
+    return { path, mode: fields[(fields.length - 3) / 2] ?? "", id: fields.at(-2) ?? "" };
+  });
+}

@@ -1,0 +1,39 @@
+import { join } from "node:path";
+import { ProgramFailed, type RunOptions, run } from "../run.ts";
+
+/** Whatever a repository's configuration says, these keep git's plumbing from starting any other program. */
+export const RUNS_NOTHING = [
+  ...["core.hooksPath=/dev/null", "core.fsmonitor=false", "core.alternateRefsCommand=true", "protocol.allow=never"],
+].flatMap((setting) => ["-c", setting]);
+
+const WITHOUT_USER = {
+  GIT_CONFIG_GLOBAL: "/dev/null",
+  GIT_CONFIG_NOSYSTEM: "1",
+  GIT_COMMITTER_NAME: "Tandem",
+  GIT_COMMITTER_EMAIL: "agent@tandem.invalid",
+  GIT_NO_LAZY_FETCH: "1",
+};
+
+/** Runs git on the host, and gives its output. Rejects with its stderr. */
+export type Git = (args: string[], options?: RunOptions) => Promise<string>;
+
+export function createHostGit(program: () => string): Git {
+  return async (args, options) => {
+    const env = { ...WITHOUT_USER, ...options?.env };
+    const { code, stdout, stderr } = await run(program(), [...RUNS_NOTHING, ...args], { ...options, env });
+    if (code !== 0) throw new ProgramFailed(code, stderr);
+    return stdout.toString();
+  };
+}
+
+/** The same git, for one of the owner's repositories. Never give it a folder whose configuration an agent wrote. */
+export function inRepository(git: Git, gitDir: string): Git {
+  return (args, options) => git([`--git-dir=${gitDir}`, ...args], options);
+}
+
+/** Where the owner's own configuration may be. */
+export function userConfigFiles(home: string): string[] {
+  const { XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL } = process.env;
+  const usual = [join(home, ".gitconfig"), join(XDG_CONFIG_HOME || join(home, ".config"), "git/config")];
+  return GIT_CONFIG_GLOBAL ? [GIT_CONFIG_GLOBAL, ...usual] : usual;
+}

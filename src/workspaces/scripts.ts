@@ -1,0 +1,40 @@
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { text } from "node:stream/consumers";
+import { CLOSED_GATEWAY, NO_REACH, type PrivateFolders, type Sandbox, type SandboxRequest } from "../model/sandbox.ts";
+import { ProgramFailed } from "./run.ts";
+
+const TIMEOUT_MS = 120_000;
+const MAX_OUTPUT_BYTES = 2 ** 25;
+
+export type Scratch = PrivateFolders & AsyncDisposable;
+export type Scripts = ReturnType<typeof createScripts>;
+
+/** Runs Tandem's own shell scripts on what an agent has written, each in a sandbox with no network and no secret. */
+export function createScripts(sandbox: Pick<Sandbox, "start">, scratch: () => Promise<Scratch>) {
+  return {
+    scratch,
+
+    /** Gives the script's output. Its arguments are the inbox and the session folder of `folders`. */
+    async run(script: string, folders: Scratch, reach: Partial<Pick<SandboxRequest, "confinement" | "protection">>) {
+      await writeFile(join(folders.inbox, "script"), script);
+      const child = await sandbox.start({
+        ...{ confinement: NO_REACH, ...reach, folders, gateway: CLOSED_GATEWAY, program: "/usr/bin/env" },
+        launch: async ({ inbox, session }) => ({
+          args: ["bash", "--norc", join(inbox, "script"), inbox, session],
+          env: {},
+        }),
+      });
+      using _deadline = setTimeout(child.kill, TIMEOUT_MS);
+      let bytes = 0;
+      const bounded = child.stdout.map((chunk: Buffer) => {
+        bytes += chunk.length;
+        if (bytes > MAX_OUTPUT_BYTES) void child.kill();
+        return chunk;
+      });
+      const [output, { code, stderr }] = await Promise.all([text(bounded), child.exited]);
+      if (code !== 0) throw new ProgramFailed(code, stderr);
+      return output;
+    },
+  };
+}

@@ -1,0 +1,178 @@
+import { mkdir } from "node:fs/promises";
+import { dirname, join, relative } from "node:path";
+import { isDeepStrictEqual } from "node:util";
+import pLimit from "p-limit";
+import type { Log } from "../model/log.ts";
+import { isWithin, NO_REACH, type Protected, type Protection, type Sandbox } from "../model/sandbox.ts";
+import type { Workspace, WorkspaceRequest } from "../model/workspace.ts";
+import { type Baseline, takeBaseline } from "./baseline.ts";
+import { kindOf, realPathOf } from "./files.ts";
+import { embedScript } from "./git/agent-side.ts";
+import { type ExchangeDeps, exchange, type Pair, pairUp } from "./git/exchange.ts";
+import { exchangeFailedNotice, exchangeNotices, sweepNotices, uncheckedNotice } from "./notices.ts";
+import { sweep } from "./sweep/sweep.ts";
+import { watchFolders } from "./watcher.ts";
+
+export interface WorkspaceDeps extends ExchangeDeps {
+  sandbox: Pick<Sandbox, "writable">;
+  log: Log;
+  /** The baselines of the sandboxes that may be writing now. */
+  atWork(): Baseline[];
+  /** Adds one to those, until the returned function is called. */
+  beginWork(baseline: Baseline, agentFolder: string): Promise<() => Promise<void>>;
+  /** Notices that nobody was there to hear, by the private folder of the agent. */
+  untold: { add(agentFolder: string, notice: string): void; take(agentFolder: string): string[] };
+  /** Runs work on one repository after all earlier work on it. */
+  inTurn<T>(commonDir: string, work: () => Promise<T>): Promise<T>;
+}
+
+/**
+ * A workspace is either watched or at rest. It is watched from the start of a turn until nothing of the agent's runs
+ * any more, and what appears in that time counts as the agent's. What appears while it rests is the owner's.
+ */
+export async function openWorkspace(deps: WorkspaceDeps, request: WorkspaceRequest): Promise<Workspace> {
+  const { tools, scripts, log } = deps;
+  const { agent, folders, listener } = request;
+  const agentFolder = realPathOf(dirname(folders.home));
+  const gitRoot = join(agentFolder, "git");
+  const agentName = agent.name.replace(/[^\w-]/g, "-");
+  const oneAtATime = pLimit(1);
+  const tried = new Set<string>();
+  let running: { sandbox: Protected; isBusy(): boolean } | undefined;
+  let stopWatching: (() => Promise<void>) | undefined;
+  let isInTurn = true;
+  /** A fault lasts over many looks, and is told once a turn. */
+  const told = new Set<string>();
+
+  function tell(text: string): void {
+    if (told.has(text)) return;
+    told.add(text);
+    const onNotice = listener?.();
+    if (onNotice) onNotice(text);
+    else deps.untold.add(agentFolder, text);
+  }
+
+  async function inspect() {
+    const { baseline, repositories, warnings } = await takeBaseline(tools, deps.sandbox.writable(agent), deps.atWork);
+    const pairs = repositories.map((repository) => pairUp(repository, gitRoot));
+    const protection: Protection = { readOnly: baseline.readOnly, gitFolders: pairs.map(({ folder }) => folder) };
+    return { baseline, pairs, protection, warnings };
+  }
+
+  async function exchangeWith(pair: Pair): Promise<void> {
+    const { repository } = pair;
+    const once = () => deps.inTurn(repository.commonDir, () => exchange(deps, pair, agentName, baseline));
+    try {
+      // Either side may move a branch in the middle of an exchange.
+      exchangeNotices(repository, await once().catch(once)).forEach(tell);
+    } catch (err) {
+      log.warn({ err, repository: repository.entry }, "Commits could not be exchanged");
+      tell(exchangeFailedNotice(repository, err));
+    }
+  }
+
+  async function exchangeAll(): Promise<void> {
+    await pLimit(4).map(pairs, exchangeWith);
+  }
+
+  async function sweepOnce(isFinal: boolean): Promise<string[]> {
+    await running?.sandbox.protectReplaced();
+    // A protected path that the owner has removed is free for the agent to make.
+    const removed = baseline.kept.filter((path) => kindOf(path) === "missing");
+    baseline.kept = baseline.kept.filter((path) => !removed.includes(path));
+    baseline.absent.push(...removed.filter((path) => !path.endsWith("/.git")));
+    const swept = await sweep(tools, baseline, { isFinal, willEmbed: (path) => !tried.has(path) });
+    sweepNotices(swept).forEach(tell);
+    return swept.strandedSubmodules;
+  }
+
+  async function embed(submodules: string[]): Promise<void> {
+    const inside = submodules.flatMap((path) =>
+      baseline.places.flatMap(({ source, target }) =>
+        isWithin(path, source) ? join(target, relative(source, path)) : [],
+      ),
+    );
+    for (const path of submodules) tried.add(path);
+    await using scratch = await scripts.scratch();
+    const confinement = { ...NO_REACH, workspace: agent.workspace, mounts: agent.mounts };
+    await scripts
+      .run(embedScript(inside), scratch, { confinement, protection })
+      .catch((err) => log.warn({ err }, "A submodule was not moved"));
+  }
+
+  /** The sweep comes first, since a commit can make the owner's git enter a repository that the agent made. */
+  async function finishWork(): Promise<void> {
+    const isQuiet = !running || !(running.isBusy() || running.sandbox.hasOtherProcesses());
+    const submodules = await sweepOnce(true);
+    if (submodules.length > 0) await embed(submodules).finally(() => sweepOnce(true));
+    await exchangeAll();
+    if (isQuiet) await stopWatching?.();
+  }
+
+  const whileWatched = (work: () => Promise<unknown>) =>
+    oneAtATime(async () => {
+      if (stopWatching) await work().catch((error) => tell(uncheckedNotice(error)));
+    });
+
+  async function startWatching(): Promise<void> {
+    const endWork = await deps.beginWork(baseline, agentFolder);
+    const watcher = watchFolders(baseline, () =>
+      whileWatched(() => (isInTurn || running?.isBusy() ? sweepOnce(false) : finishWork())),
+    );
+    await stopWatching?.();
+    stopWatching = async () => {
+      stopWatching = undefined;
+      watcher[Symbol.dispose]();
+      await endWork();
+    };
+  }
+
+  const first = await inspect();
+  const { pairs } = first;
+  let { baseline } = first;
+  first.warnings.forEach(tell);
+  if (pairs.length > 0) await mkdir(gitRoot, { recursive: true, mode: 0o700 });
+  await exchangeAll();
+  // Without a git folder of its own, the agent has the owner's to read.
+  const protection = {
+    ...first.protection,
+    gitFolders: first.protection.gitFolders.filter(({ own }) => kindOf(own) === "folder"),
+  };
+  await startWatching();
+
+  return {
+    protection,
+
+    watch(sandbox, isBusy) {
+      running = { sandbox, isBusy };
+      if (!agent.workspace)
+        baseline.privatePlaces = [{ source: realPathOf(folders.workspace), target: sandbox.inside.cwd }];
+    },
+
+    beginTurn: () =>
+      oneAtATime(async () => {
+        told.clear();
+        tried.clear();
+        const now = await inspect();
+        if (!isDeepStrictEqual(now.protection, protection)) return false;
+        await exchangeAll();
+        isInTurn = true;
+        baseline = { ...now.baseline, privatePlaces: baseline.privatePlaces };
+        await startWatching();
+        return true;
+        // The next `open` meets the same fault, and reports it.
+      }).catch(() => false),
+
+    endTurn() {
+      isInTurn = false;
+      if (listener?.()) deps.untold.take(agentFolder).forEach(tell);
+      return whileWatched(finishWork);
+    },
+
+    async [Symbol.asyncDispose]() {
+      running = undefined;
+      await whileWatched(finishWork);
+      await stopWatching?.();
+    },
+  };
+}

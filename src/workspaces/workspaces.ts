@@ -1,0 +1,96 @@
+import { randomUUID } from "node:crypto";
+import { mkdir, readdir, readFile, rm } from "node:fs/promises";
+import { join } from "node:path";
+import pLimit, { type LimitFunction } from "p-limit";
+import writeFileAtomic from "write-file-atomic";
+import type { Log } from "../model/log.ts";
+import type { Sandbox } from "../model/sandbox.ts";
+import type { Workspaces } from "../model/workspace.ts";
+import type { Baseline } from "./baseline.ts";
+import { realPathOf } from "./files.ts";
+import { sweepNotices } from "./notices.ts";
+import { createScripts, type Scratch } from "./scripts.ts";
+import { sweep } from "./sweep/sweep.ts";
+import { createTools } from "./tools.ts";
+import { openWorkspace, type WorkspaceDeps } from "./workspace.ts";
+
+const MOST_UNTOLD = 10;
+
+export interface WorkspacesOptions {
+  sandbox: Sandbox;
+  scratch(): Promise<Scratch>;
+  /** Holds all agents' private folders. */
+  privateRoot: string;
+  /** Holds the baseline of each sandbox that is at work, for after a crash. */
+  baselinesFolder: string;
+  log: Log;
+}
+
+/** Keeps what agents write from running on the host, and carries commits between them and the owner. */
+export function createWorkspaces({
+  sandbox,
+  scratch,
+  privateRoot,
+  baselinesFolder,
+  log,
+}: WorkspacesOptions): Workspaces {
+  const tools = createTools(sandbox, () => realPathOf(privateRoot));
+  const atWork = new Set<Baseline>();
+  const untold = new Map<string, string[]>();
+  const queues = new Map<string, LimitFunction>();
+
+  const deps: WorkspaceDeps = {
+    ...{ sandbox, tools, log, scripts: createScripts(sandbox, scratch) },
+    atWork: () => [...atWork],
+
+    async beginWork(baseline, agentFolder) {
+      if (baseline.places.length === 0) return async () => {};
+      const file = join(baselinesFolder, `${randomUUID()}.json`);
+      await mkdir(baselinesFolder, { recursive: true, mode: 0o700 });
+      await writeFileAtomic(file, JSON.stringify({ baseline, agentFolder }), { mode: 0o600 });
+      atWork.add(baseline);
+      return async () => {
+        atWork.delete(baseline);
+        await rm(file, { force: true });
+      };
+    },
+
+    untold: {
+      add(agentFolder, notice) {
+        log.warn({}, notice);
+        untold.set(agentFolder, [...(untold.get(agentFolder) ?? []), notice].slice(-MOST_UNTOLD));
+      },
+      take(agentFolder) {
+        const notices = untold.get(agentFolder) ?? [];
+        untold.delete(agentFolder);
+        return notices;
+      },
+    },
+
+    inTurn(commonDir, work) {
+      const queue = queues.get(commonDir) ?? pLimit(1);
+      queues.set(commonDir, queue);
+      return queue(work);
+    },
+  };
+
+  return {
+    open: (request) => openWorkspace(deps, request),
+
+    async recover() {
+      const names = await readdir(baselinesFolder).catch(() => []);
+      for (const file of names.filter((name) => name.endsWith(".json")).map((name) => join(baselinesFolder, name))) {
+        try {
+          const { baseline, agentFolder }: { baseline: Baseline; agentFolder: string } = JSON.parse(
+            await readFile(file, "utf8"),
+          );
+          for (const notice of sweepNotices(await sweep(tools, baseline, { isFinal: true })))
+            deps.untold.add(agentFolder, notice);
+          await rm(file);
+        } catch (err) {
+          log.error({ err }, "The folders of an agent that was cut off could not be checked");
+        }
+      }
+    },
+  };
+}

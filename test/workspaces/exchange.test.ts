@@ -1,0 +1,121 @@
+import { describe, expect, test } from "vitest";
+import { addCoder, FIRST_COMMIT, ownersFolder, refused } from "../support/owners-git.ts";
+import { mount } from "../support/sandbox-host.ts";
+import { shareTandem } from "../support/shared-tandem.ts";
+import { SANDBOX_SETTINGS } from "../support/users.ts";
+
+const commit = (name) => `echo ${name} >${name}; git add ${name}; git commit -qm ${name}`;
+const subjects = (ref = "HEAD") => `git log --format=%s ${ref} | xargs`;
+const BRANCHES = "git for-each-ref --format='%(refname:short)' refs/heads | xargs";
+
+describe.each(SANDBOX_SETTINGS)("an agent's own git folder, under %s as %s", (backend, user) => {
+  const shared = shareTandem({ user, env: { TANDEM_SANDBOX: backend } });
+
+  test("commits, branches, tags and staged changes pass both ways, and everyday git works inside", async () => {
+    using owner = ownersFolder(user);
+    const origin = `${owner.root}/origin.git`;
+    await owner.sh(`${FIRST_COMMIT}; git init -q --bare ${origin}; echo staged >staged; git add staged`);
+    await owner.sh("mkdir .claude; echo {} >.claude/settings.json");
+    const config = await owner.sh("cat .git/config");
+    const agent = await addCoder(shared, { workspace: owner.project, mounts: [mount(origin, "rw")] });
+
+    await agent.run(`
+      git add .claude; git commit -qm staged; git tag -am Release v1; git remote add origin ${origin}
+      git switch -qc draft; ${commit("a")}; git branch -m feat; git push -qu origin feat; git pull -q
+      echo two >file; git stash -q; git stash pop -q; git add file
+      git worktree add -q ~/side -b side; cd ~/side; ${commit("b")}`);
+    expect(await owner.sh(`${BRANCHES}; git status -sb; ${subjects()}; ${subjects("side")}; git describe main`)).toBe(
+      ["feat main side", "## feat", "M  file", "a staged First", "b a staged First", "v1"].join("\n"),
+    );
+    expect(await owner.sh(`git fsck --strict --no-dangling; cat .git/config; ls -A | xargs`)).toBe(
+      `${config}\n.claude .git a file staged`,
+    );
+    expect(await owner.sh(`cd ${origin}; ${subjects("feat")}`)).toBe("a staged First");
+
+    await owner.sh(
+      `git commit -qm two; git switch -qc next; ${commit("c")}; git config user.name Kim; echo '*.log' >>.git/info/exclude`,
+    );
+    expect(await agent.run(`touch x.log; git status -sb; ${subjects()}; git config user.name; git remote`)).toBe(
+      ["## next", "c two a staged First", "Kim", "origin"].join("\n"),
+    );
+    expect(await agent.notices()).toEqual([]);
+  });
+
+  test("a work tree and its submodules work, also one that the agent adds", async () => {
+    using owner = ownersFolder(user);
+    const [library, twig] = [`${owner.root}/library`, `${owner.root}/twig`];
+    await owner.sh(`
+      mkdir ${library}; (cd ${library}; ${FIRST_COMMIT}); ${FIRST_COMMIT}
+      git submodule add -q ${library} lib; git commit -qm lib; git worktree add -q ${twig}; cd ${twig}; git submodule update -q --init`);
+    const agent = await addCoder(shared, { workspace: twig, mounts: [mount(library, "ro")] });
+
+    const allowed = await agent.run(`
+      (cd lib; git switch -qc fix; ${commit("a")}); git -c protocol.file.allow=always submodule add -q ${library} more
+      (cd more; ${commit("b")}); git commit -qam Bump; git submodule status >/dev/null
+      ${refused(`cat ${owner.project}/file`, "echo >.git", "echo >lib/.git")}`);
+    expect(allowed).toBe("");
+    const look = `git status --short; ${subjects()}; (cd lib; ${subjects()}); cd more; ${subjects()}`;
+    expect(await owner.sh(`git status -sb; cd ${twig}; ${look}`)).toBe("## main\nBump lib First\na First\nb First");
+    expect(await agent.run(`(cd more; ${commit("c")}); git commit -qam Again; ${look}`)).toBe(
+      await owner.sh(`cd ${twig}; ${look}`),
+    );
+    expect(await owner.sh(`cd ${twig}; ${look}`)).toBe("Again Bump lib First\na First\nc b First");
+    expect(await agent.notices()).toEqual([]);
+  });
+});
+
+describe("when the owner and the agent disagree", () => {
+  const shared = shareTandem();
+
+  test("nothing of the owner's is overwritten, and both are told where the agent's work is", async () => {
+    using owner = ownersFolder();
+    await owner.sh(FIRST_COMMIT);
+    const agent = await addCoder(shared, { workspace: owner.project });
+    const aside = `tandem/${agent.name}/main`;
+
+    await agent.runAround(owner, { before: commit("theirs"), meanwhile: () => owner.sh(commit("mine")) });
+    expect(await owner.sh(`${subjects()}; ${subjects(aside)}; git status -s`)).toBe(
+      "mine First\ntheirs First\n?? theirs",
+    );
+    expect(await agent.notices()).toEqual([
+      expect.stringMatching(`on the branch \`${aside}\`, since you and the agent both moved`),
+    ]);
+
+    expect(await agent.run(`${subjects()}; git commit -q --amend -m amended`)).toBe("mine First");
+    expect(agent.calls.at(-1).json).toContain(aside);
+    expect(await owner.sh(`${subjects()}; ${subjects(`${aside}-2`)}`)).toBe("mine First\namended First");
+
+    await agent.run(`git branch -m main trunk; git switch -qc draft; ${commit("a")}`);
+    await agent.run("git commit -q --amend -m b");
+    await agent.run("git branch -m final");
+    expect(await owner.sh(`${BRANCHES}; ${subjects()}`)).toBe(`final main ${aside} ${aside}-2 trunk\nb mine First`);
+
+    await owner.sh("echo precious >file");
+    await agent.run("git stash -q");
+    const [, stash] = /from `(refs\/tandem\/\S+)`/.exec((await agent.notices()).at(-1));
+    expect(await owner.sh(`git stash apply -q ${stash}; cat file`)).toBe("precious");
+
+    await agent.runAround(owner, {
+      meanwhile: () => owner.sh("echo staged >file; git add file"),
+      after: "echo other >file; git commit -qam other",
+    });
+    expect(await owner.sh(`git show :file; ${subjects()}`)).toBe("staged\nb mine First");
+    expect((await agent.notices()).at(-1)).toContain(`tandem/${agent.name}/final`);
+  });
+
+  test("a git folder that the agent ruins, or an object that it forges, does the owner's no harm", async () => {
+    using owner = ownersFolder();
+    await owner.sh(FIRST_COMMIT);
+    const agent = await addCoder(shared, { workspace: owner.project });
+
+    await agent.run(`
+      hooks=$(printf '100755 blob %s\\tconfig\\n' $(git rev-parse HEAD:file) | git mktree)
+      git branch forged $(git commit-tree -m Forged $(printf '040000 tree %s\\t.git\\n' $hooks | git mktree))`);
+    expect(await agent.notices()).toEqual([expect.stringContaining("hasDotgit")]);
+
+    await agent.run("rm -rf .git/*");
+    expect((await agent.notices()).at(-1)).toContain("damaged its git folder");
+    await agent.run(commit("a"));
+    expect(await owner.sh(`git fsck --strict --no-dangling; ${BRANCHES}; ${subjects()}`)).toBe("main\na First");
+  });
+});
