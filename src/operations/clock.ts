@@ -47,8 +47,6 @@ export async function trustedTime(db: Db): Promise<number> {
 /** `running` stands still while the machine sleeps and `up` does not. Neither moves when the clock is set. */
 const read = () => ({ wall: Date.now(), running: performance.now(), up: uptime() * 1000 });
 
-export type Clock = ReturnType<typeof createClock>;
-
 /** Watches the wall clock against the ones that cannot be set. `onSetBack` mends what was timed before a jump back. */
 export function createClock({
   db,
