@@ -241,6 +241,17 @@ test("someone else's rename or delete loses nothing, and gains them nothing", as
   expect([(await variables()).back, await jobOf("victim-job")]).toEqual([undefined, undefined]);
 });
 
+test("what is written for a name after its note has disappeared is for the next agent of that name", async () => {
+  await tandem.api("DELETE", `${NOTES}/${await idleAgent("helper")}`);
+  const metadata = { jobId: "early", agent: "helper", cron: "0 0 1 1 *" };
+  await tandem.api("POST", NOTES, { content: "tick", metadata, tags: ["agent/job"] });
+  const lead = await tandem.define({ name: "lead", delegates: "helper" });
+  const { noteId } = await tandem.define({ name: "helper" });
+  expect((await defOf(lead.noteId)).spec.delegates).toEqual(["helper"]);
+  const { belongings } = await get(`/api/agent-defs/${noteId}/belongings`);
+  expect(belongings).toMatchObject({ variables: [], jobs: ["early"], listedBy: ["lead"], messages: 0 });
+});
+
 test("a remote vault's notes follow a rename, through an outage and a crash", async () => {
   await using vault = await startRemoteVault();
   const look = () => tandem.api("POST", "/api/vault/agent-def", { vault: vault.name, note: { id: "any" } });

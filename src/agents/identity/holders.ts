@@ -4,7 +4,7 @@ import { TandemError } from "../../model/errors.ts";
 
 export type Holder = Schema["agent_names"];
 
-const ARCHIVED = /-removed-[0-9a-f]{8}$/;
+export const isArchiveName = (name: string) => /-removed-[0-9a-f]{8}$/.test(name);
 
 const holders = (db: Db) => db.selectFrom("agent_names").selectAll().where("state", "!=", "former");
 
@@ -35,10 +35,10 @@ export const listHolders = (db: Db) => holders(db).orderBy("name").execute();
 
 /** Where a removed agent's things go to make way. No agent or channel can take such a name. */
 export function archiveName(name: string): string {
-  return ARCHIVED.test(name) ? name : `${name.slice(0, 47)}-removed-${randomBytes(4).toString("hex")}`;
+  return isArchiveName(name) ? name : `${name.slice(0, 47)}-removed-${randomBytes(4).toString("hex")}`;
 }
 
 export function refuseArchiveName(name: string): void {
-  if (!ARCHIVED.test(name)) return;
+  if (!isArchiveName(name)) return;
   throw new TandemError("name_taken", `"name" is ${name}, which has the form of a removed agent's. Choose another.`);
 }

@@ -11,9 +11,10 @@ import { findAgent } from "../roster.ts";
 import { belongingsOf, borrowersOf, jobsOf, NOTHING } from "./belongings.ts";
 import { assignChannel, channelsOf, moveAccess, moveNotices, moveSecret, revokeAccess, secretsOf } from "./grants.ts";
 import { hasOthersThreads, messagesOf, moveHistory } from "./history.ts";
-import { archiveName, filingOf, type Holder, holderOf, listHolders, renamedTo } from "./holders.ts";
+import { archiveName, filingOf, type Holder, holderOf, isArchiveName, listHolders, renamedTo } from "./holders.ts";
 import { createNotesWorker, queueRewrite } from "./notes.ts";
 import {
+  namesListedBy,
   type Rename,
   renameInDefinitions,
   renameInJobs,
@@ -92,7 +93,8 @@ export function createIdentities(deps: IdentitiesDeps) {
       const own = await secretsOf(tx, from);
       for (const key of own) await moveSecret(tx, secrets, key, to);
       await moveAccess(tx, from, to);
-      await moveReferences(tx, { from, to, withCredential: own.some(({ kind }) => kind === "credential") }, except);
+      const withCredential = own.some(({ kind }) => kind === "credential");
+      await moveReferences(tx, { from, to, withCredential, makesWay: isArchiveName(to) }, except);
     }
     for (const vault of new Set([...home, ...used.map((message) => message.vault)]))
       await queueRewrite(tx, lanes, vault, { from, to, at: new Date().toISOString() });
@@ -107,6 +109,14 @@ export function createIdentities(deps: IdentitiesDeps) {
     const archive = archiveName(name);
     await tx.updateTable("agent_names").set({ name: archive }).where("name", "=", name).execute();
     await move(tx, holder, archive, taker);
+  }
+
+  /** A definition has newly been granted these agents or channels. It means the next of each name, not a removed one. */
+  async function makeWayFor(tx: Tx, definitionId: string, names: string[]): Promise<void> {
+    for (const name of names) {
+      const isRemoved = (await holderOf(tx, name))?.state === "current" && !(await findAgent(tx, name));
+      if (isRemoved) await vacate(tx, name, definitionId);
+    }
   }
 
   async function record(tx: Tx, name: string, definition_id: string | null, state: Holder["state"]) {
@@ -172,6 +182,7 @@ export function createIdentities(deps: IdentitiesDeps) {
         await move(tx, own, name);
       }
       await record(tx, name, definitionId, "current");
+      if (!own) await makeWayFor(tx, definitionId, namesListedBy(await findAgent(tx, name)));
       // Of those who list a channel, the first by name answers it. A rename must not hand it to another.
       for (const { name: channel, agent } of before) {
         if (!agent || (await routeChannel(tx, channel))?.agent?.definitionId === agent.definitionId) continue;

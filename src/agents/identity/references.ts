@@ -19,10 +19,16 @@ export interface Rename {
   isDeleted?: boolean;
   /** Whether the credential that has its name goes along. */
   withCredential: boolean;
+  /** The agent is a removed one. A job that has never been in service waits for the next of its name, and stays. */
+  makesWay?: boolean;
 }
 
 const REFERRING = ["delegates", "channels", "credentialRef"] as const;
 type Referring = (typeof REFERRING)[number];
+
+/** The agents and channels that a spec lists. */
+export const namesListedBy = (spec?: AgentSpec) =>
+  spec ? [...spec.delegates, ...spec.channels.map(({ name }) => name)] : [];
 
 /** The value of a spec's field after a rename. */
 function renamed(field: string, value: unknown, { from, to, isDeleted, withCredential }: Rename): unknown {
@@ -86,7 +92,8 @@ export async function renameInDefinitions(tx: Tx, rename: Rename, except?: strin
 }
 
 /** Has every job follow. `answered` are the added channels that the agent answers, whose job notes have its name too. */
-export async function renameInJobs(tx: Tx, { from, to, isDeleted }: Rename, answered: string[]): Promise<void> {
+export async function renameInJobs(tx: Tx, rename: Rename, answered: string[]): Promise<void> {
+  const { from, to, isDeleted, makesWay } = rename;
   const deliverTo = isDeleted ? undefined : to;
   for (const { note_id, spec_json } of await tx.selectFrom("jobs").selectAll().execute()) {
     const job: JobSpec = JSON.parse(spec_json);
@@ -105,7 +112,11 @@ export async function renameInJobs(tx: Tx, { from, to, isDeleted }: Rename, answ
       .where("note_id", "=", note_id)
       .execute();
   }
-  for (const { note_id, source_json } of await tx.selectFrom("refused_jobs").selectAll().execute()) {
+  const refused = tx
+    .selectFrom("refused_jobs")
+    .selectAll()
+    .$if(makesWay === true, (all) => all.where("note_id", "in", tx.selectFrom("jobs").select("note_id")));
+  for (const { note_id, source_json } of await refused.execute()) {
     const source: { note: { metadata: Metadata } } = JSON.parse(source_json);
     for (const [key, value] of Object.entries(source.note.metadata)) {
       if (!/^(agent|channel|deliverto)$/.test(foldKey(key)) || comparable(value) !== comparable(from)) continue;
