@@ -120,7 +120,7 @@ export async function startResident(
     readFile: child.readFile,
     workspace,
     isStale: child.isStale,
-    warnings: child.warnings,
+    warnings: [...child.warnings, ...workspace.warnings],
   };
   const gone = attend(resident, child);
   return resident;

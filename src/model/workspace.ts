@@ -16,6 +16,8 @@ export interface WorkspaceRequest {
 export interface Workspace extends AsyncDisposable {
   /** What the sandbox has to be started with. */
   protection: Protection;
+  /** Where git does less than the owner may expect. */
+  warnings: string[];
   /** `isBusy` says whether the program is at work outside a turn. */
   watch(sandbox: Protected, isBusy: () => boolean): void;
   /** Brings in the owner's new commits. False if the folders now need another `protection`, and so a new sandbox. */

@@ -1,19 +1,15 @@
 import { homedir } from "node:os";
-import { dirname, join, relative } from "node:path";
+import { dirname, join } from "node:path";
 import { isWithin, type Place } from "../model/sandbox.ts";
 import { refusal } from "../sandbox/access.ts";
-import { isBelow, realHost, trace } from "../sandbox/host.ts";
-import { kindOf } from "./files.ts";
-import { inRepository, userConfigFiles } from "./git/host-git.ts";
-import { gitDirOf, type Repository, readRepository } from "./git/repository.ts";
+import { realHost, trace } from "../sandbox/host.ts";
+import { kindOf, realPathOf } from "./files.ts";
+import { userConfigFiles } from "./git/host-git.ts";
+import { type Repository, readRepository } from "./git/repository.ts";
+import { findOwners } from "./ownership.ts";
 import { runByClaudeSettings, runByRepository } from "./protected-paths.ts";
-import { isInstalled, settingsIn, survey } from "./survey.ts";
-import { findRepairs } from "./sweep/clean-git-folder.ts";
-import { holdFolder } from "./sweep/held-folder.ts";
+import { covers, isInstalled, settingsIn, survey } from "./survey.ts";
 import type { Tools } from "./tools.ts";
-
-/** An empty file in each git folder that an agent made. */
-export const AGENT_MARK = "made-by-agent";
 
 /** Each takes a mount or more in every sandbox. */
 const MAX_REPOSITORIES = 200;
@@ -34,136 +30,106 @@ export interface Baseline {
   absent: string[];
 }
 
+type Writable = Pick<Baseline, "places" | "except">;
+
 export const isKept = ({ kept }: Baseline, path: string) => kept.some((folder) => isWithin(path, folder));
+
+const canWrite = ({ places, except }: Writable, path: string) =>
+  covers({ roots: places.map(({ source }) => source), except }, path);
 
 /**
  * Finds what has to be protected in some folders, and the repositories in which the agent gets a git folder of its own.
  * `atWork` are the baselines of sandboxes that may be writing now: what is new to one of them may be an agent's work.
  */
-export async function takeBaseline(
-  tools: Tools,
-  { places, except }: Pick<Baseline, "places" | "except">,
-  atWork: () => Baseline[],
-): Promise<{ baseline: Baseline; repositories: Repository[]; warnings: string[] }> {
-  const roots = places.map(({ source }) => source);
-  const found = await survey(tools.find(), { roots, except, entersDotGit: false });
-  if (found.misnamed[0])
-    throw refusal(`The path ${found.misnamed[0]} is not UTF-8, so it cannot be protected. Rename it.`);
+export async function takeBaseline(tools: Tools, writable: Writable, atWork: () => Baseline[]) {
+  const roots = writable.places.map(({ source }) => source);
+  const found = await survey(tools, { roots, except: writable.except, entersDotGit: false });
+  const [misnamed] = found.misnamed;
+  if (misnamed) throw refusal(`The path ${misnamed} is not UTF-8, so it cannot be protected. Rename it.`);
 
   const others = atWork();
-  const isWritable = (path: string) => canWrite({ places, except }, path);
   const isSuspect = (path: string) => others.some((other) => canWrite(other, path) && !isKept(other, path));
-
   const entries = [...found.dotGits, ...found.gitFolders].filter((entry) => !isSuspect(entry));
-  const { owners, untouchable } = await sortRepositories(tools, entries, roots);
-  const around = await Array.fromAsync(roots.flatMap(enclosingDotGit), (entry) => readRepository(tools.parse, entry));
-  const known = [...owners, ...around.filter((one) => one !== undefined)];
-  const user = known.length > 0 ? await tools.userConfiguration() : { settings: [], files: userConfigFiles(homedir()) };
+  const { owners, untouchable } = await findOwners(tools, entries, roots);
   const claudeSettings = found.claudeFolders
     .flatMap(settingsIn)
-    .filter((file) => !isSuspect(trace(realHost, file).real) && !isSuspect(file));
+    .filter((file) => !isSuspect(file) && !isSuspect(realPathOf(file)));
+  // A link is held even while there are no settings behind it.
+  const behindLinks = found.claudeFolders
+    .filter((folder) => kindOf(folder) === "link" && !isSuspect(folder))
+    .map((link) => join(link, "settings.json"));
+  const programs = [...(await runByGit(tools, owners, roots)), ...claudeSettings.flatMap(runByClaudeSettings)];
 
-  const programs = [
-    ...user.files,
-    ...(await Array.fromAsync(known, (repository) => runByRepository(tools.parse, repository, user))).flat(),
-    ...claudeSettings.flatMap(runByClaudeSettings),
-  ].filter((path) => !isInstalled(path, roots));
-  const paths = [...owners.flatMap(({ entry, gitDir, commonDir }) => [entry, gitDir, commonDir]), ...untouchable];
-  const traced = [...new Set([...paths, ...claudeSettings, ...programs])].sort().map((path) => {
-    const { real, kind, links } = trace(realHost, path);
-    const isAbsent = kind === "missing" || others.some(({ absent }) => absent.includes(real));
-    return { path, real, isAbsent, held: [...links, ...(isAbsent ? [] : [real])].filter(isWritable) };
-  });
-
-  const outermost = traced.filter(({ held }) =>
-    held.some(
-      (path) => !traced.some((other) => !other.isAbsent && isBelow(path, other.real) && isWritable(other.real)),
-    ),
-  );
-  const baseline: Baseline = {
-    ...{ places, privatePlaces: [], except },
-    readOnly: outermost.map(({ path }) => path),
-    kept: [...new Set(outermost.flatMap(({ held }) => held))],
-    absent: traced.flatMap(({ real, isAbsent }) => (isAbsent && isWritable(real) ? [real] : [])),
-  };
-  if (owners.length > MAX_REPOSITORIES || baseline.kept.length > MAX_READ_ONLY) {
-    throw refusal(
-      `${roots.join(" and ")} has too much to protect: the limits are ${MAX_REPOSITORIES} repositories and ` +
-        `${MAX_READ_ONLY} paths that git or Claude Code runs. Give the agent a narrower folder.`,
-    );
+  const baseline = baselineOf(writable, others, [
+    ...owners.flatMap(({ entry, gitDir, commonDir }) => [entry, gitDir, commonDir]),
+    ...[...untouchable, ...claudeSettings, ...behindLinks],
+    ...programs.filter((path) => !isInstalled(path, roots)),
+  ]);
+  if (baseline.kept.length > MAX_READ_ONLY) {
+    const what = `over ${MAX_READ_ONLY} repositories and files that git or Claude Code runs`;
+    throw refusal(`There are ${what} in ${roots.join(" and ")}. Give the agent a narrower folder.`);
   }
-
-  // Objects are shown to the agent only on the word of a git folder that it has been given, or that names the work tree.
-  const { usable = [], others: foreign = [] } = Object.groupBy(owners, ({ isMutual, commonDir }) =>
-    (isMutual || isWritable(commonDir)) && kindOf(join(commonDir, "objects")) === "folder" ? "usable" : "others",
-  );
-  const warnings = foreign.map(
-    ({ entry, commonDir }) =>
-      `git does not work in ${dirname(entry)}, since it keeps its objects elsewhere. Add ${commonDir} to "mounts", with mode rw.`,
-  );
-  return { baseline, repositories: usable, warnings };
+  return { baseline, ...chooseRepositories(owners, writable) };
 }
 
-function canWrite({ places, except }: Pick<Baseline, "places" | "except">, path: string): boolean {
-  return places.some(
-    ({ source }) =>
-      isWithin(path, source) && !except.some((folder) => isWithin(path, folder) && isWithin(folder, source)),
-  );
+/** What git runs in these repositories, and in those that the roots lie in. */
+async function runByGit(tools: Tools, owners: Repository[], roots: string[]): Promise<string[]> {
+  const around = await Array.fromAsync(roots.flatMap(enclosingDotGit), (entry) => readRepository(tools.parse, entry));
+  const all = [...owners, ...around.filter((one) => one !== undefined)];
+  // A host need not have git, and without it no configuration can be read.
+  if (all.length === 0) return userConfigFiles(homedir());
+  const user = await tools.userConfiguration();
+  return [...user.files, ...(await Array.fromAsync(all, (one) => runByRepository(tools.parse, one, user))).flat()];
 }
 
-/** The repository that a folder lies in, whose hooks may lie in that folder. */
 function enclosingDotGit(folder: string): string[] {
   const dotGit = join(folder, ".git");
   if (kindOf(dotGit) !== "missing") return [dotGit];
   return folder === "/" ? [] : enclosingDotGit(dirname(folder));
 }
 
-/**
- * Decides whose each repository is. One that an agent made stays the agent's, to change or remove, until it is at the
- * top of a grant, is tracked by one of the owner's, or has gained something that a sweep would take out.
- */
-async function sortRepositories(tools: Tools, entries: string[], roots: string[]) {
-  const owners: Repository[] = [];
-  /** The owner's, but not for git to work in. */
-  const untouchable: string[] = [];
-  const agents: string[] = [];
-  const isDotGit = (entry: string) => entry.endsWith("/.git");
-  const topOf = (entry: string) => (isDotGit(entry) ? dirname(entry) : entry);
+/** Sorts paths into present and absent, and drops those that the agent could not write anyway. */
+function baselineOf(writable: Writable, others: Baseline[], paths: string[]): Baseline {
+  const traced = [...new Set(paths)].sort().map((path) => {
+    const { real, kind, links } = trace(realHost, path);
+    return { path, real, links, isAbsent: kind === "missing" || others.some(({ absent }) => absent.includes(real)) };
+  });
+  const present = new Set(traced.flatMap(({ real, isAbsent }) => (!isAbsent && canWrite(writable, real) ? real : [])));
+  const isCovered = (path: string): boolean => path !== "/" && (present.has(dirname(path)) || isCovered(dirname(path)));
+  const isExposed = (path: string) => canWrite(writable, path) && !isCovered(path);
 
-  async function isTracked(path: string): Promise<boolean> {
-    const outer = owners.findLast(({ workTree }) => workTree && isBelow(path, workTree));
-    if (!outer?.workTree) return false;
-    const git = inRepository(tools.git, outer.gitDir);
-    const listing = ["--literal-pathspecs", "ls-files", "--", relative(outer.workTree, path)];
-    return (await git(listing).catch(() => "")) !== "";
-  }
+  const held = traced
+    .map(({ path, real, links, isAbsent }) => ({
+      path,
+      kept: [...links, ...(isAbsent ? [] : [real])].filter(isExposed),
+    }))
+    .filter(({ kept }) => kept.length > 0);
+  return {
+    ...writable,
+    privatePlaces: [],
+    readOnly: held.map(({ path }) => path),
+    kept: [...new Set(held.flatMap(({ kept }) => kept))],
+    absent: traced.flatMap(({ real, isAbsent }) => (isAbsent && isExposed(real) ? real : [])),
+  };
+}
 
-  async function isAgents({ entry, commonDir }: Repository): Promise<boolean> {
-    if (agents.some((folder) => isWithin(commonDir, folder))) return true;
-    if (roots.includes(topOf(entry)) || roots.includes(entry) || kindOf(join(commonDir, AGENT_MARK)) !== "file")
-      return false;
-    if (owners.some((one) => isWithin(commonDir, one.commonDir)) || (await isTracked(topOf(entry)))) return false;
-    await using folder = await holdFolder(commonDir);
-    return (await findRepairs(folder, { parse: tools.parse, isUnswept: () => false })).length === 0;
-  }
-
-  // Git folders come before the files that point to them, and outer repositories before those inside them.
-  const rank = (entry: string) => (kindOf(entry) === "folder" ? 0 : 2 ** 16) + topOf(entry).length;
-  for (const entry of entries.toSorted((a, b) => rank(a) - rank(b))) {
-    const gitDir = gitDirOf(entry);
-    if (!gitDir || kindOf(gitDir) === "missing") continue;
-    if (
-      !isDotGit(entry) &&
-      [...agents, ...untouchable, ...owners.map((one) => one.gitDir)].some((folder) => isWithin(entry, folder))
-    )
-      continue;
-    const repository = await readRepository(tools.parse, entry);
-    if (!repository) {
-      if (kindOf(join(gitDir, AGENT_MARK)) !== "file") untouchable.push(entry);
-    } else if (await isAgents(repository)) agents.push(repository.commonDir);
-    // A bare repository among the tracked files is test data, and has to look as it was committed.
-    else if (!isDotGit(entry) && (await isTracked(entry))) untouchable.push(entry);
-    else owners.push(repository);
-  }
-  return { owners, untouchable };
+function chooseRepositories(owners: Repository[], writable: Writable) {
+  // The agent is shown the objects of a git folder only if that was granted, or names the work tree in return.
+  const isGranted = ({ isMutual, commonDir }: Repository) => isMutual || canWrite(writable, commonDir);
+  const hasOwnObjects = ({ commonDir }: Repository) => kindOf(join(commonDir, "objects")) === "folder";
+  const usable = owners.filter((one) => isGranted(one) && hasOwnObjects(one));
+  const warnings = owners
+    .filter((one) => !usable.includes(one))
+    .map(({ entry, commonDir }) => {
+      const objects = dirname(realPathOf(join(commonDir, "objects")));
+      return objects === commonDir
+        ? `The agent cannot use git in ${dirname(entry)}, whose git folder is ${commonDir}. Add that to "mounts", with mode rw.`
+        : `The agent cannot commit in ${entry}, whose objects are behind a link. Give it a clone of its own.`;
+    });
+  const surplus = usable.length - MAX_REPOSITORIES;
+  if (surplus > 0)
+    warnings.push(
+      `The agent can commit in ${MAX_REPOSITORIES} repositories, and only read ${surplus} more. Give it a narrower folder.`,
+    );
+  return { repositories: usable.slice(0, MAX_REPOSITORIES), warnings };
 }

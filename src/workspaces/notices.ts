@@ -46,7 +46,10 @@ function explain(obstacle: Obstacle, branch: string): string {
   }
 }
 
-export function exchangeNotices(repository: Repository, { setAside, stashes, retired }: Exchanged): string[] {
+export function exchangeNotices(
+  repository: Repository,
+  { setAside, stashes, hasStoppedHalfway, retired }: Exchanged,
+): string[] {
   const place = placeOf(repository);
   const branches = setAside.slice(0, MOST_LISTED).map(({ branch, at, obstacle }) => {
     const name = branch === undefined ? "HEAD" : code(branch);
@@ -58,6 +61,8 @@ export function exchangeNotices(repository: Repository, { setAside, stashes, ret
       `More of its work there is on ${listed(setAside.slice(MOST_LISTED).map(({ at }) => at))}.`,
     stashes.length > 0 &&
       `In ${place} the agent has stashed changes. \`git stash apply\` brings them back from ${listed(stashes)}.`,
+    hasStoppedHalfway === true &&
+      `In ${place} the agent is in the middle of a merge or rebase, which your git shows only as changed files. Have it finish or abort that before you switch branch.`,
     retired !== undefined &&
       `The agent damaged its git folder for ${place}, and has a new one. Yours is untouched. The old one is kept in ${code(retired)}.`,
   ].filter((text) => text !== false);

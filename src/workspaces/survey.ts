@@ -5,6 +5,7 @@ import { isWithin } from "../model/sandbox.ts";
 import { realHost } from "../sandbox/host.ts";
 import { kindOf, realPathOf } from "./files.ts";
 import { run } from "./run.ts";
+import type { Tools } from "./tools.ts";
 
 const CLAUDE_SETTINGS = /^settings.*\.json$/i;
 
@@ -22,19 +23,27 @@ export interface Survey {
   misnamed: Buffer[];
 }
 
-export interface SurveyOptions {
+/** All in `roots`, apart from the folders of `except` there. A root may itself lie in one of those. */
+interface Area {
   roots: string[];
   except: string[];
-  entersDotGit: boolean;
 }
 
+export const covers = ({ roots, except }: Area, path: string) =>
+  roots.some(
+    (root) => isWithin(path, root) && !except.some((folder) => isWithin(path, folder) && isWithin(folder, root)),
+  );
+
 /** Looks through all of `roots`, following no link. `find` does that several times faster than Node. */
-export async function survey(find: string, { roots, except, entersDotGit }: SurveyOptions): Promise<Survey> {
+export async function survey(
+  tools: Pick<Tools, "find">,
+  { roots, except, entersDotGit }: Area & { entersDotGit: boolean },
+): Promise<Survey> {
   const skipped = ["/dev", "/proc", "/sys", ...except].filter(
     (path) => roots.some((root) => isWithin(path, root)) && kindOf(path) === "folder",
   );
   const isSkipped = skipped.flatMap((path) => ["-o", "-path", path.replace(/[*?[\\]/g, "\\$&")]).slice(1);
-  const found = await findAll(find, roots, [
+  const found = await findAll(tools, roots, [
     ...(skipped.length > 0 ? ["-type", "d", "(", ...isSkipped, ")", "-prune", "-o"] : []),
     ...["-iname", ".git", "-print0", ...(entersDotGit ? [] : ["-prune"])],
     ...["-o", "(", "-iname", "HEAD", "-o", "-iname", ".claude", ")", "-print0"],
@@ -46,7 +55,7 @@ export async function survey(find: string, { roots, except, entersDotGit }: Surv
     paths
       .filter((path) => basename(path).toLowerCase() === name.toLowerCase())
       .map((path) => join(dirname(path), name))
-      .filter((path) => kindOf(path) !== "missing" && !except.some((folder) => isWithin(path, folder)));
+      .filter((path) => kindOf(path) !== "missing" && covers({ roots, except }, path));
   const withHead = named("HEAD").map((path) => dirname(path));
   return {
     dotGits: [...new Set(named(".git"))],
@@ -58,9 +67,9 @@ export async function survey(find: string, { roots, except, entersDotGit }: Surv
 }
 
 /** `find` fails for each folder of another user's that it cannot enter, and lists the rest all the same. */
-export async function findAll(find: string, roots: string[], expression: string[]): Promise<Buffer[]> {
+export async function findAll(tools: Pick<Tools, "find">, roots: string[], expression: string[]): Promise<Buffer[]> {
   if (roots.length === 0) return [];
-  const { stdout } = await run(find, [...roots, ...expression]);
+  const { stdout } = await run(tools.find(), [...roots, ...expression]);
   const paths = stdout.toString("latin1").split("\0").slice(0, -1);
   return paths.map((path) => Buffer.from(path, "latin1"));
 }

@@ -13,6 +13,9 @@ import { exchangeFailedNotice, exchangeNotices, sweepNotices, uncheckedNotice } 
 import { sweep } from "./sweep/sweep.ts";
 import { watchFolders } from "./watcher.ts";
 
+/** Any more go to the log. */
+const MAX_NOTICES_PER_TURN = 20;
+
 export interface WorkspaceDeps extends ExchangeDeps {
   sandbox: Pick<Sandbox, "writable">;
   log: Log;
@@ -23,7 +26,7 @@ export interface WorkspaceDeps extends ExchangeDeps {
   /** Notices that nobody was there to hear, by the private folder of the agent. */
   untold: { add(agentFolder: string, notice: string): void; take(agentFolder: string): string[] };
   /** Runs work on one repository after all earlier work on it. */
-  inTurn<T>(commonDir: string, work: () => Promise<T>): Promise<T>;
+  inOrder<T>(commonDir: string, work: () => Promise<T>): Promise<T>;
 }
 
 /**
@@ -48,7 +51,8 @@ export async function openWorkspace(deps: WorkspaceDeps, request: WorkspaceReque
     if (told.has(text)) return;
     told.add(text);
     const onNotice = listener?.();
-    if (onNotice) onNotice(text);
+    if (told.size > MAX_NOTICES_PER_TURN) log.warn({}, text);
+    else if (onNotice) onNotice(text);
     else deps.untold.add(agentFolder, text);
   }
 
@@ -61,7 +65,7 @@ export async function openWorkspace(deps: WorkspaceDeps, request: WorkspaceReque
 
   async function exchangeWith(pair: Pair): Promise<void> {
     const { repository } = pair;
-    const once = () => deps.inTurn(repository.commonDir, () => exchange(deps, pair, agentName, baseline));
+    const once = () => deps.inOrder(repository.commonDir, () => exchange(deps, pair, agentName, baseline));
     try {
       // Either side may move a branch in the middle of an exchange.
       exchangeNotices(repository, await once().catch(once)).forEach(tell);
@@ -127,10 +131,21 @@ export async function openWorkspace(deps: WorkspaceDeps, request: WorkspaceReque
     };
   }
 
+  async function resume(): Promise<boolean> {
+    told.clear();
+    tried.clear();
+    const now = await inspect();
+    if (!isDeepStrictEqual(now.protection, protection)) return false;
+    baseline = { ...now.baseline, privatePlaces: baseline.privatePlaces };
+    isInTurn = true;
+    await startWatching();
+    await exchangeAll();
+    return true;
+  }
+
   const first = await inspect();
   const { pairs } = first;
   let { baseline } = first;
-  first.warnings.forEach(tell);
   if (pairs.length > 0) await mkdir(gitRoot, { recursive: true, mode: 0o700 });
   await exchangeAll();
   // Without a git folder of its own, the agent has the owner's to read.
@@ -142,6 +157,7 @@ export async function openWorkspace(deps: WorkspaceDeps, request: WorkspaceReque
 
   return {
     protection,
+    warnings: first.warnings,
 
     watch(sandbox, isBusy) {
       running = { sandbox, isBusy };
@@ -149,19 +165,8 @@ export async function openWorkspace(deps: WorkspaceDeps, request: WorkspaceReque
         baseline.privatePlaces = [{ source: realPathOf(folders.workspace), target: sandbox.inside.cwd }];
     },
 
-    beginTurn: () =>
-      oneAtATime(async () => {
-        told.clear();
-        tried.clear();
-        const now = await inspect();
-        if (!isDeepStrictEqual(now.protection, protection)) return false;
-        await exchangeAll();
-        isInTurn = true;
-        baseline = { ...now.baseline, privatePlaces: baseline.privatePlaces };
-        await startWatching();
-        return true;
-        // The next `open` meets the same fault, and reports it.
-      }).catch(() => false),
+    // After a fault, the next `open` meets the same one and reports it.
+    beginTurn: () => oneAtATime(resume).catch(() => false),
 
     endTurn() {
       isInTurn = false;

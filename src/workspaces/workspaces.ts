@@ -67,7 +67,7 @@ export function createWorkspaces({
       },
     },
 
-    inTurn(commonDir, work) {
+    inOrder(commonDir, work) {
       const queue = queues.get(commonDir) ?? pLimit(1);
       queues.set(commonDir, queue);
       return queue(work);

@@ -46,7 +46,8 @@ describe.each(SANDBOX_SETTINGS)("an agent's own git folder, under %s as %s", (ba
     const [library, twig] = [`${owner.root}/library`, `${owner.root}/twig`];
     await owner.sh(`
       mkdir ${library}; (cd ${library}; ${FIRST_COMMIT}); ${FIRST_COMMIT}
-      git submodule add -q ${library} lib; git commit -qm lib; git worktree add -q ${twig}; cd ${twig}; git submodule update -q --init`);
+      git submodule add -q ${library} lib; git commit -qm lib; git worktree add -q ${twig}; cd ${twig}; git submodule update -q --init
+      git -C lib config core.hooksPath hooks`);
     const agent = await addCoder(shared, { workspace: twig, mounts: [mount(library, "ro")] });
 
     const allowed = await agent.run(`

@@ -82,16 +82,8 @@ describe.each(SANDBOX_SETTINGS)("what an agent leaves, under %s as %s", (backend
 
     await agent.run(`${Object.values(all).join("\n")}\ngit -C fsmonitor config alias.hi '!echo hello'`);
     for (const folder of Object.keys(all)) expect(await owner.isHit(folder), folder).toBe(false);
-    expect(await agent.run("git -C fsmonitor hi 2>/dev/null; rm -rf fsmonitor")).toBe("hello");
-
-    await agent.run(
-      `chmod -R u+rwx .; rm -rf *; ${FIRST_COMMIT}; git config core.fsmonitor '${owner.payload} 2>&-'; ln .git/config second-name`,
-    );
-    await agent.run(
-      `git config -f second-name --add a.b c; echo '[core]fsmonitor=${owner.payload}' >>second-name; git commit -qm Second --allow-empty`,
-    );
-    expect(await owner.sh("git log --format=%s")).toBe("Second\nFirst");
-    expect(await owner.isHit(".")).toBe(false);
+    expect(await agent.run("git -C fsmonitor hi 2>/dev/null")).toBe("hello");
+    await owner.sh("chmod -R u+rwx .");
   });
 
   test("it neither makes nor changes Claude Code's settings, and the owner's own stay", async () => {
@@ -121,6 +113,40 @@ describe.each(SANDBOX_SETTINGS)("what an agent leaves, under %s as %s", (backend
       after: "while [ -w .claude/settings.json ]; do sleep 0.05; done",
     });
     expect([output, await owner.sh("cat .claude/*.json")]).toEqual(["", '{"mine": 1}\n{}']);
+  });
+});
+
+describe("what is the owner's, and what the agent's", () => {
+  const shared = shareTandem();
+
+  test("a repository that the agent makes at the top becomes the owner's, with no second name for its settings", async () => {
+    using owner = ownersFolder();
+    const agent = await addCoder(shared, { workspace: owner.project });
+    await agent.run(`${FIRST_COMMIT}; ln .git/config second-name`);
+    await agent.run(`echo '[core]fsmonitor=${owner.payload}' >>second-name; git commit -qm Second --allow-empty`);
+    expect(await owner.sh("git log --format=%s")).toBe("Second\nFirst");
+    expect(await owner.isHit(".")).toBe(false);
+  });
+
+  test("the owner's odd files stay, a shared folder is swept, and a clone that the owner commits in becomes theirs", async () => {
+    using owner = ownersFolder();
+    await owner.sh("mkdir cache settings; touch cache/.git; ln -s settings .claude");
+    const agent = await addCoder(shared, {
+      workspace: owner.project,
+      mounts: [{ shared: "team", mountPath: "/team", mode: "rw" }],
+    });
+    const team = join(shared.tandem.dataDir, "shared/team");
+
+    await agent.run(`
+      mkdir clone; (cd clone; ${FIRST_COMMIT}); echo {} >.claude/settings.local.json
+      git init -q /team/a; git -C /team/a config core.fsmonitor '${owner.payload}'`);
+    expect(await owner.sh("ls -A cache .claude/ | xargs")).toBe(".claude/: settings.local.json.disabled cache: .git");
+    expect(await owner.isHit(`${team}/a`)).toBe(false);
+
+    expect(await agent.run(refused("mv clone/.git clone/x && mv clone/x clone/.git"))).not.toBe("");
+    await expect.poll(() => owner.sh(`ls ${shared.tandem.dataDir}/sessions/baselines`)).toBe("");
+    await owner.sh("git -C clone commit -qm Mine --allow-empty");
+    expect(await agent.run(`${refused("mv clone/.git clone/x")}; git -C clone log --format=%s`)).toBe("Mine\nFirst");
   });
 });
 

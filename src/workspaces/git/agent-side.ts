@@ -40,7 +40,11 @@ export async function sharedSettings(parse: Parse, { config, commonDir }: Reposi
 
 export async function copyOwnersFiles({ commonDir }: Repository, to: string): Promise<void> {
   for (const name of COPIED.filter((name) => kindOf(join(commonDir, name)) !== "missing"))
-    await cp(join(commonDir, name), join(to, name), { recursive: true, verbatimSymlinks: true });
+    await cp(join(commonDir, name), join(to, name), {
+      recursive: true,
+      verbatimSymlinks: true,
+      filter: (path) => kindOf(path) !== "special",
+    });
 }
 
 /** Makes the agent's git folder look like the owner's, without a copy of any object. */

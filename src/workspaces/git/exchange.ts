@@ -39,6 +39,8 @@ export interface Exchanged {
   setAside: Plan["setAside"];
   /** The refs at which the owner finds the agent's new stashes. */
   stashes: string[];
+  /** Whether the agent has just left a merge, a rebase or the like unfinished. */
+  hasStoppedHalfway?: boolean;
   /** Where the agent's git folder is now, if it had to be given a new one. */
   retired?: string;
 }
@@ -93,7 +95,7 @@ export async function exchange(
     await createGitFolder(folder, pair.repository, { view, settings, index: owner.indexCopy });
     const { refs, head, tree } = view;
     await writeRecord(recordFile(folder), {
-      ...{ identity: identify(pair.repository.gitDir), settings, stashes: [] },
+      ...{ identity: identify(pair.repository.gitDir), settings, stashes: [], wasBusy: false },
       last: { owner: refs, agent: refs, head, tree, agentsOwn: new Set() },
       stamps: { ...stamps, agent: (await takeStamps(pair.repository, folder.own)).agent },
     });
@@ -138,9 +140,10 @@ export async function exchange(
     last: { ...plan.next, tree: takenIn },
     settings,
     stashes: agent.stashes,
+    wasBusy: agent.isBusy,
     stamps,
   });
-  return { setAside: plan.setAside, stashes };
+  return { setAside: plan.setAside, stashes, hasStoppedHalfway: agent.isBusy && !record.wasBusy };
 }
 
 /** The agent's view, with all its objects in the owner's repository. Undefined if it has ruined its git folder. */

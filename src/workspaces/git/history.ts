@@ -28,10 +28,13 @@ export function historyOf(git: Git, { workTree, gitDir, isBare }: Repository, { 
   const top = workTree ?? gitDir;
   const guarded = [...kept, ...absent].filter((path) => !path.endsWith("/.git")).map((path) => path.toLowerCase());
 
-  function isProtected({ path }: Change): boolean {
+  function isProtected({ path, mode }: Change): boolean {
     const full = join(top, path).toLowerCase();
     // A link in a parent folder's place would lead a protected path elsewhere.
-    return ALWAYS_PROTECTED.test(path) || guarded.some((one) => isWithin(full, one) || isWithin(one, full));
+    return (
+      ALWAYS_PROTECTED.test(path) ||
+      guarded.some((one) => isWithin(full, one) || (mode === LINK_MODE && isWithin(one, full)))
+    );
   }
 
   /** `git add -A` takes in what the owner has written there, which is no change of the agent's. */

@@ -22,6 +22,7 @@ const ExchangeRecord = z.object({
   /** The owner's settings, and the agent's stashes, as they have been handed over. */
   settings: z.array(z.tuple([z.string(), z.string().nullable()])),
   stashes: z.array(z.string()),
+  wasBusy: z.boolean(),
   stamps: z.object({ owner: z.string(), agent: z.string(), copied: z.string() }),
 });
 

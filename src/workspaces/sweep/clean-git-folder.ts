@@ -31,8 +31,10 @@ export async function findRepairs(folder: HeldFolder, { parse, isUnswept }: Insp
   const repairs: Repair[] = [];
   const disable = (...names: string[]) => repairs.push({ kind: "disable", path: join(path, ...names) });
 
-  if (folder.has("commondir") && !((await folder.read("commondir")) === "../..\n" && isLinkedWorkTree(path)))
-    disable("commondir");
+  // While `git worktree add` runs, the file is empty for a moment.
+  const commonDir = await folder.read("commondir");
+  const isGitsOwn = commonDir === "" || (commonDir === "../..\n" && isLinkedWorkTree(path));
+  if (folder.has("commondir") && !isGitsOwn) disable("commondir");
 
   const top = basename(path) === ".git" ? dirname(path) : path;
   const surroundings: Surroundings = {

@@ -3,9 +3,10 @@ import { basename, dirname, join, relative } from "node:path";
 import { hasCode } from "../../model/errors.ts";
 import { isWithin } from "../../model/sandbox.ts";
 import { realHost, trace } from "../../sandbox/host.ts";
-import { AGENT_MARK, type Baseline, isKept } from "../baseline.ts";
+import { type Baseline, isKept } from "../baseline.ts";
 import { followUntrusted, kindOf } from "../files.ts";
 import { commonDirOf, isLinkedWorkTree, pointedTo } from "../git/repository.ts";
+import { markAsAgents } from "../ownership.ts";
 import { runBySettings } from "../protected-paths.ts";
 import { findAll, isInstalled, type Survey, settingsIn, survey } from "../survey.ts";
 import type { Tools } from "../tools.ts";
@@ -56,12 +57,9 @@ export async function sweep(tools: Tools, baseline: Baseline, { isFinal, willEmb
   }
 
   async function surveyAll(): Promise<Survey> {
-    const except = [
-      ...baseline.except.filter((path) => !baseline.privatePlaces.some(({ source }) => isWithin(source, path))),
-      ...baseline.kept,
-    ];
+    const except = [...baseline.except, ...baseline.kept.filter((path) => kindOf(path) === "folder")];
     for (let round = 1; ; round++) {
-      const found = await survey(tools.find(), { roots, except, entersDotGit: true });
+      const found = await survey(tools, { roots, except, entersDotGit: true });
       if (found.unlistable.length + found.misnamed.length === 0) return found;
       if (round === MAX_ROUNDS) {
         await disableAll(found.unlistable);
@@ -84,12 +82,14 @@ export async function sweep(tools: Tools, baseline: Baseline, { isFinal, willEmb
       await splitConfig(folder, place ? join(place.target, relative(place.source, gitDir)) : gitDir, repair);
       swept.confined.set(join(gitDir, repair.file), [...new Set(repair.others.map(([key]) => key))]);
     }
-    if (isFinal && !folder.has(AGENT_MARK)) await folder.write(AGENT_MARK, "");
+    if (isFinal) await markAsAgents(folder);
   }
 
   async function checkPointer(dotGit: string, cleaned: Set<string>): Promise<void> {
     await using folder = await holdFolder(dirname(dotGit));
-    const path = pointedTo((await folder.read(".git")) ?? "");
+    const text = await folder.read(".git");
+    const path = pointedTo(text ?? "");
+    if (text !== undefined && path === undefined) return;
     const gitDir = path && followUntrusted(folder.path, path);
     if (!gitDir || isUnswept(gitDir)) return disableAll([dotGit]);
     if (cleaned.has(gitDir)) return;
@@ -106,15 +106,10 @@ export async function sweep(tools: Tools, baseline: Baseline, { isFinal, willEmb
   // A linked work tree takes its configuration from the folder above, whether or not that has a HEAD.
   for (const common of [...gitDirs].filter(isLinkedWorkTree).map(commonDirOf)) if (isOurs(common)) gitDirs.add(common);
 
-  // Git reads and writes through a link in a git folder, wherever that leads.
-  const links = await findAll(tools.find(), [...gitDirs], ["-type", "l", "!", "-name", `*${DISABLED}`, "-print0"]);
-  await disableAll([
-    ...(dotGits.get("link") ?? []),
-    ...links
-      .filter((path) => isUtf8(path))
-      .map(String)
-      .filter(isNew),
-  ]);
+  // Git reads and writes through a link in a git folder, wherever that leads, and waits for ever at a pipe.
+  const isSpecial = ["(", "-type", "l", "-o", "-type", "p", ")", "!", "-name", `*${DISABLED}`, "-print0"];
+  const special = (await findAll(tools, [...gitDirs], isSpecial)).filter((path) => isUtf8(path)).map(String);
+  await disableAll([...(dotGits.get("link") ?? []), ...special.filter(isNew)]);
   for (const gitDir of gitDirs) {
     await clean(gitDir).catch(async (error) => {
       if (hasCode(error, "ENOENT")) return;
