@@ -281,6 +281,7 @@ test("a remote vault's notes follow a rename, through an outage and a crash", as
   vault.fault = (line) => (line.startsWith("GET") ? undefined : "fail");
   await tandem.start();
   await expect.poll(async () => (await variables()).near).toEqual(["WORD"]);
+  await expect.poll(() => tandem.textsFrom("operator", "near")).toEqual(["/status", "/status"]);
   await tandem.define({ name: "far", vault: { name: vault.name, access: "write" } });
   await tandem.restart("SIGKILL");
   // The note still names the agent as it was.
