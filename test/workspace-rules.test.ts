@@ -82,7 +82,8 @@ test("an ask rule outlasts always, and the rest of a workspace's settings widens
 
   await decided(agent, "RUN touch a", "always");
   expect(await agent.ask("RUN touch c && echo $STAGE $CLAUDE_CODE_AUTO_COMPACT_WINDOW")).toBe("result: test 200000");
-  expect(await decided(agent, "RUN git push", "deny")).toBe(DENIED);
+  expect(await decided(agent, "RUN git push", "always").catch(String)).toContain("Allow it once, or remove that rule");
+  expect(await agent.ask("/deny")).toBe("Denied.");
   expect(await decided(agent, "RUN cd /tmp && git push", "deny")).toBe(DENIED);
   expect(await agent.ask(read("plain"))).toContain("PLAIN");
   expect(await decided(agent, read(".env"), "deny")).toBe(DENIED);

@@ -1,3 +1,4 @@
+import { hasCode } from "../model/errors.ts";
 import type { TurnEvent } from "../model/events.ts";
 import { type Message, OPEN_STATES, SESSION } from "../model/message.ts";
 import { oneLine } from "../model/text.ts";
@@ -36,12 +37,13 @@ export function createNarrator(client: Client, { onlyFinal = false }) {
     for (const reply of replies) if (reply.sender === SESSION) printReply(reply);
   }
 
-  async function askPerson({ id, tool, relayed }: Request, signal: AbortSignal): Promise<void> {
+  async function askPerson(request: Request, signal: AbortSignal): Promise<void> {
+    const { id, tool, onlyOnce } = request;
     const { isCancel, select, text } = await import("@clack/prompts");
     const common = { output: process.stderr, signal };
     const options = [
       { value: "allow", label: "Allow" },
-      ...(relayed ? [] : [{ value: "always", label: `Always allow ${tool}` }]),
+      ...(onlyOnce ? [] : [{ value: "always", label: `Always allow ${tool}` }]),
       { value: "deny", label: "Deny" },
     ];
     const said = await (tool === QUESTION_TOOL
@@ -50,7 +52,11 @@ export function createNarrator(client: Client, { onlyFinal = false }) {
     if (signal.aborted) return;
     const body =
       isCancel(said) || !said ? { decision: "deny" } : tool === QUESTION_TOOL ? { answer: said } : { decision: said };
-    await client.call("POST", path`/api/approvals/${id}`, body);
+    await client.call("POST", path`/api/approvals/${id}`, body).catch((error) => {
+      if (said !== "always" || !hasCode(error, "forbidden")) throw error;
+      remark(`Only the owner can allow ${tool} for good.`);
+      return askPerson({ ...request, onlyOnce: true }, signal);
+    });
   }
 
   /** One at a time: Claude may make several calls at once, and a terminal has one keyboard. */

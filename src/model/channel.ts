@@ -63,7 +63,14 @@ export interface Outgoing {
   /** The `meta` of the message that this one answers. */
   answers?: Record<string, string>;
   /** Set on Tandem's own request for an approval or an answer, and never from what a model wrote. */
-  request?: { id: string; kind: "tool" | "question" | "relay"; options: string[]; relayed?: PermissionRequest };
+  request?: {
+    id: string;
+    kind: "tool" | "question" | "relay";
+    options: string[];
+    relayed?: PermissionRequest;
+    /** A tool call that cannot be allowed for good. */
+    onlyOnce?: boolean;
+  };
   /** Set on what the channel itself asked to `say`. */
   isAside?: boolean;
 }
@@ -109,6 +116,8 @@ export interface Arrival {
    */
   meta: Record<string, string>;
   mayApprove: boolean;
+  /** Whether the owner wrote it, in whichever chat. Only the owner can allow a tool for good. */
+  byOwner?: boolean;
   /** The question whose button was pressed. `text` is then the number of that option, counting from 1. */
   answers?: string;
 }

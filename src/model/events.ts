@@ -27,7 +27,15 @@ export type TurnEvent =
   /** Words of Claude's that went into no message. */
   | { kind: "unsent"; text: string }
   | { kind: "refused"; target: string; reason: string }
-  | { kind: "approval"; id: string; tool: string; prompt: string; state: ApprovalState; relayed?: boolean }
+  | {
+      kind: "approval";
+      id: string;
+      tool: string;
+      prompt: string;
+      state: ApprovalState;
+      relayed?: boolean;
+      onlyOnce?: boolean;
+    }
   | { kind: "delivery"; target: string; of: string; error?: string }
   | {
       kind: "message";

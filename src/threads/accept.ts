@@ -5,7 +5,7 @@ import type { Bus } from "../model/events.ts";
 import { TANDEM } from "../model/message.ts";
 import { dollars, oneLine } from "../model/text.ts";
 import { type Answering, askedOf, NOT_WAITING } from "./answering.ts";
-import { type Approvals, fits } from "./approvals.ts";
+import { type Approvals, fits, refusalOfAlways } from "./approvals.ts";
 import { isAttached, NOT_OUR_SESSION } from "./attached/offers.ts";
 import { typedVerdict } from "./attached/relay.ts";
 import { busyThreads } from "./background.ts";
@@ -80,7 +80,9 @@ export function createAccept({ db, bus, enqueuer, control, approvals, answering,
         if (!approval) return NOT_WAITING;
         if (candidates.length > 1)
           return `Several requests are waiting. Name one: ${candidates.map(({ id }) => id).join(", ")}.`;
-        await approvals.answer(tx, approval, { decision: name });
+        const refusal = name === "always" && refusalOfAlways(approval, from);
+        if (refusal) return refusal.message;
+        await approvals.answer(tx, approval, { decision: name, byOwner: from.byOwner });
         return {
           allow: "Allowed.",
           always: `Allowed. ${approval.agent} may use ${approval.tool} from now on.`,

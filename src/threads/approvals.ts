@@ -17,7 +17,7 @@ import { type Inbound, selectInbound } from "./rows.ts";
 export type Approval = Row<"approvals">;
 
 export type Decision =
-  | { decision: "allow" | "always" | "deny" }
+  | { decision: "allow" | "always" | "deny"; byOwner?: boolean }
   /** As typed in a chat, where a number or a letter may stand for an option. */
   | { decision: "answer"; text: string }
   /** One for each question, to be taken as they are. */
@@ -46,13 +46,15 @@ export function createApprovals({ db, journal, bus }: { db: Db; journal: Journal
       state,
       prompt: promptOf(approval),
       relayed: relay && true,
+      onlyOnce: isOnlyOnce(approval) || undefined,
     });
     if (state === "pending") await journal.notify(tx, inbound, `approval:${id}`, promptOf(approval));
     else tx.afterCommit(() => bus.publish("approval", id, null));
   }
 
   /** The request that an interrupted attempt made for this very call, or else a new one. */
-  async function open(tx: Tx, inbound: Inbound, agent: Agent, { tool, input }: ToolRequest): Promise<Approval> {
+  async function open(tx: Tx, inbound: Inbound, agent: Agent, request: ToolRequest): Promise<Approval> {
+    const { tool, input, isAskedByRule } = request;
     const call = { message_id: inbound.id, tool: oneLine(tool, 200), input_json: JSON.stringify(input) };
     const earlier = await tx
       .selectFrom("approvals")
@@ -62,7 +64,7 @@ export function createApprovals({ db, journal, bus }: { db: Db; journal: Journal
     const unclaimed = earlier.find(({ id, state }) => !awaited.has(id) && state !== "expired");
     if (unclaimed) return unclaimed;
     const asker = { agent: agent.name, definition_id: agent.definitionId, channel: await chatOf(tx, inbound) };
-    return put(tx, await draftApproval(tx, { ...call, ...asker }));
+    return put(tx, { ...(await draftApproval(tx, { ...call, ...asker })), by_rule: isAskedByRule ? 1 : 0 });
   }
 
   async function put(tx: Tx, approval: Approval): Promise<Approval> {
@@ -132,10 +134,8 @@ export function createApprovals({ db, journal, bus }: { db: Db; journal: Journal
     async answer(tx: Tx, approval: Approval, decision: Decision): Promise<void> {
       const { id, tool, definition_id } = approval;
       if (decision.decision === "deny") return close(tx, id, "denied");
-      if (decision.decision === "always" && isRelayed(approval)) {
-        const cause = `Request ${id} is from an attached session, which keeps its own rules`;
-        throw new TandemError("invalid_request", `${cause}. Allow it once, or choose "always" in that session.`);
-      }
+      const refusal = decision.decision === "always" && refusalOfAlways(approval, decision);
+      if (refusal) throw refusal;
       if (!fits(approval, decision)) {
         const fix =
           decision.decision === "answer" ? "is a tool call. Allow or deny it" : "is a question. Answer it in words";
@@ -187,12 +187,16 @@ export async function draftApproval(
     state: "pending",
     answer_json: null,
     spent: 0,
+    by_rule: 0,
     created_at: new Date().toISOString(),
     expires_at: new Date(Date.now() + approvalTimeoutSeconds * 1000).toISOString(),
   };
 }
 
 export const isRelayed = ({ definition_id }: Approval) => definition_id === null;
+
+/** Whether "always" could not stop it from being asked again. */
+export const isOnlyOnce = (approval: Approval) => isRelayed(approval) || approval.by_rule === 1;
 
 /** Nothing for a request that an attached session made between messages. */
 export function askedFor(db: Db, { message_id }: Approval): Promise<Inbound | undefined> {
@@ -211,12 +215,26 @@ export function pendingApprovals(db: Db) {
 
 export function promptOf(approval: Approval): string {
   const { agent, id, tool, input_json } = approval;
-  return wordRequest(agent, id, { tool, input: JSON.parse(input_json) }, { onlyOnce: isRelayed(approval) });
+  return wordRequest(agent, id, { tool, input: JSON.parse(input_json) }, { onlyOnce: isOnlyOnce(approval) });
+}
+
+/** Why this request cannot be allowed for good by this person, if it cannot. */
+export function refusalOfAlways(approval: Approval, { byOwner }: { byOwner?: boolean }): TandemError | undefined {
+  const { id, tool } = approval;
+  if (isRelayed(approval)) {
+    const cause = `Request ${id} is from an attached session, which keeps its own rules`;
+    return new TandemError("invalid_request", `${cause}. Allow it once, or choose "always" in that session.`);
+  }
+  if (approval.by_rule) {
+    const cause = `A rule in the workspace's .claude settings asks about request ${id}`;
+    return new TandemError("invalid_request", `${cause}. Allow it once, or remove that rule.`);
+  }
+  if (byOwner) return undefined;
+  return new TandemError("forbidden", `Only the owner can allow ${tool} for good. Allow it once: \`/allow ${id}\`.`);
 }
 
 /** A question takes words, a tool call takes a yes, and both take a no. */
 export function fits(approval: Approval, { decision }: Decision): boolean {
-  if (decision === "always" && isRelayed(approval)) return false;
   return decision === "deny" || (approval.tool === QUESTION_TOOL) === (decision === "answer");
 }
 

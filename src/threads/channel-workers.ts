@@ -161,7 +161,7 @@ async function requestOf(db: Db, noticeKey: string): Promise<Outgoing["request"]
   const approval = await db
     .selectFrom("approvals")
     .leftJoin("relays", "relays.approval_id", "approvals.id")
-    .select(["tool", "input_json", "request_id"])
+    .select(["tool", "input_json", "request_id", "by_rule"])
     .where((row) => row.and({ id, state: "pending" }))
     .executeTakeFirst();
   if (!approval) return undefined;
@@ -171,5 +171,5 @@ async function requestOf(db: Db, noticeKey: string): Promise<Outgoing["request"]
     return { id, kind: "relay", options: [], relayed: { ...input, request_id, tool_name: tool } };
   return tool === QUESTION_TOOL
     ? { id, kind: "question", options: optionsOf(input) }
-    : { id, kind: "tool", options: [] };
+    : { id, kind: "tool", options: [], onlyOnce: approval.by_rule === 1 };
 }

@@ -5,7 +5,7 @@ const COMMANDS = {
   compact: { argument: "", does: "shortens the session to a summary" },
   status: { argument: "", does: "says what is running, waiting and spent" },
   allow: { argument: "[ID]", does: "allows the tool call that is waiting" },
-  always: { argument: "[ID]", does: "allows it, and that tool from now on" },
+  always: { argument: "[ID]", does: "allows it, and that tool from now on (owner only)" },
   deny: { argument: "[ID]", does: "refuses it" },
   help: { argument: "", does: "shows this list" },
 };

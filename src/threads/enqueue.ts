@@ -22,7 +22,7 @@ export interface Cause {
 }
 
 /** A message on its way in, from whatever transport. */
-export interface Incoming extends Partial<Pick<Arrival, "mayApprove" | "answers">> {
+export interface Incoming extends Partial<Pick<Arrival, "mayApprove" | "byOwner" | "answers">> {
   channel: string;
   /** With `sourceId`, what makes a repeat of this message the same message. */
   source: string;

@@ -38,7 +38,7 @@ export function createIntake({
     return step.cause;
   }
 
-  async function takeMessage(vault: string, note: Note, writer: Writer): Promise<void> {
+  async function takeMessage(vault: string, note: Note, { writer, foreign }: NoteChange): Promise<void> {
     const id = noteKey(vault, note.id);
     if (await messageFor(db, vault, note.id)) return;
     const field = (key: string) => textField(note.metadata, key);
@@ -63,6 +63,8 @@ export function createIntake({
       subject: field("subject"),
       inReplyTo: inReplyTo && ((await messageFor(db, vault, inReplyTo)) ?? inReplyTo),
       ...authorOf(note, writer),
+      // The owner's later touch, such as a new tag, does not make another's words the owner's.
+      byOwner: writer.kind === "owner" && !foreign.content,
       extra: { ts: note.updatedAt },
       cause: await causeOf(note, writer),
       callback: replyTo === undefined ? undefined : { channel: replyTo, correlationId: field("correlation_id") },
@@ -70,9 +72,9 @@ export function createIntake({
   }
 
   return async function intake(change: NoteChange, vault: string): Promise<void> {
-    const { note, writer } = change;
+    const { note } = change;
     if (!note || note.tags.includes(TAGS.thread)) await takeInstructions(db, vault, change);
-    else if (isNewInbound(note)) await takeMessage(vault, note, writer);
+    else if (isNewInbound(note)) await takeMessage(vault, note, change);
   };
 }
 

@@ -150,6 +150,27 @@ test.concurrent("an approval is answered only in its chat, by a person who is al
   await poll(() => request.reply_markup).toBeUndefined();
 });
 
+test.concurrent("only the owner can allow a tool for good, by button or by command", async () => {
+  await rig.tandem.define({ name: "wary", permissions: "ask" });
+  const { bot } = await rig.addBot({ agent: "wary", allow: [OWNER.id, FRIEND.id, -101] });
+  const allowed = async () => (await rig.tandem.api("GET", "/api/agents/wary/allowed-tools")).tools;
+  const group = bot.group(-101, OWNER);
+  group.write(`@${bot.me.username} RUN touch made; echo approved`);
+  const request = await arrival(group, /wants to use Bash/);
+
+  const pressed = group.as(FRIEND).press(request, "Always");
+  group.as(FRIEND).write("/always");
+  await arrival(group, /Only the owner can allow Bash for good/);
+  await poll(() => bot.callsOf("answerCallbackQuery")).toMatchObject([
+    { callback_query_id: pressed, show_alert: true },
+  ]);
+  expect(await allowed()).toEqual([]);
+
+  group.press(request, "Always");
+  await arrival(group, /result: approved/);
+  expect(await allowed()).toEqual(["Bash"]);
+});
+
 test.concurrent("a question has a button for each option, and a late press starts no turn", async () => {
   const { bot, owner, inbound } = await rig.addBot({ allow: [OWNER.id, FRIEND.id] });
   const options = ["Red", "/stop"].map((label) => ({ label, description: "a colour" }));

@@ -5,7 +5,7 @@ import { oneLine } from "../../model/text.ts";
 const MOST_OPTIONS = 20;
 
 /** The only place where buttons are made. A press stands for the words that a person could have typed. */
-export function keyboardFor({ id, kind, options }: NonNullable<Outgoing["request"]>): InlineKeyboardMarkup {
+export function keyboardFor({ id, kind, options, onlyOnce }: NonNullable<Outgoing["request"]>): InlineKeyboardMarkup {
   const button = (text: string, choice: string | number) => ({ text, callback_data: `${id}:${choice}` });
   if (kind === "question") {
     const picks = options
@@ -13,7 +13,7 @@ export function keyboardFor({ id, kind, options }: NonNullable<Outgoing["request
       .map((label, at) => [button(oneLine(label, 60) || "(no label)", at + 1)]);
     return { inline_keyboard: [...picks, [button("Do not answer", "deny")]] };
   }
-  const always = kind === "tool" ? [button("Always", "always")] : [];
+  const always = kind === "tool" && !onlyOnce ? [button("Always", "always")] : [];
   return { inline_keyboard: [[button("Allow", "allow"), ...always, button("Deny", "deny")]] };
 }
 

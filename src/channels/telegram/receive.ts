@@ -86,7 +86,8 @@ export function createReceiver({ api, line, host, access, me }: ReceiverDeps) {
       isOwners: ownerOf(rules) === String(place.chat.id),
     };
     const sender = `telegram:${read.nameOf(from)}`;
-    return { chat, sender, sourceId, meta: read.metaOf(place, await me(), from, chat.id, file) };
+    const byOwner = ownerOf(rules) === String(from.id);
+    return { chat, sender, byOwner, sourceId, meta: read.metaOf(place, await me(), from, chat.id, file) };
   }
 
   /** A message that is too large, or of a shape that we do not know, would fail each time. So it is not tried again. */
@@ -166,6 +167,9 @@ export function createReceiver({ api, line, host, access, me }: ReceiverDeps) {
     const verdict = judge(rules, String(message.chat.id), String(from.id));
     if (verdict.is !== "admitted" || !(verdict.mayApprove || press.answers))
       return answer("Only a person whom the owner has allowed by name can answer that.");
+    // Said here, the buttons stay for another choice.
+    if (press.text.startsWith("/always ") && ownerOf(rules) !== String(from.id))
+      return answer("Only the owner can allow a tool for good. You can allow it once.");
     const place = { ...message, date: Math.floor(Date.now() / 1000) } as Message;
     await host.accept({
       ...(await origin(rules, from, place, await sourceIdOf(place, `press:${id}`))),

@@ -144,6 +144,8 @@ interface Approvals {
   answer_json: string | null;
   /** 1 once a turn has been given the verdict. */
   spent: Generated<number>;
+  /** 1 if a rule of the workspace asks for it. */
+  by_rule: Generated<number>;
   created_at: string;
   expires_at: string;
 }

@@ -1,14 +1,15 @@
 import { z } from "zod";
 import { TandemError } from "../../model/errors.ts";
+import { isOwner } from "../../model/principal.ts";
 import { QUESTION_TOOL } from "../../model/tool-names.ts";
-import { type Approval, type Decision, isRelayed, promptOf } from "../../threads/approvals.ts";
+import { type Approval, type Decision, isOnlyOnce, isRelayed, promptOf } from "../../threads/approvals.ts";
 import { type Route, route } from "../route.ts";
 import { checkChannel } from "../router.ts";
 import type { Services } from "../services.ts";
 import { ok, PendingApproval } from "./shapes.ts";
 
 const Answer = z.object({
-  decision: z.enum(["allow", "always", "deny"]).optional(),
+  decision: z.enum(["allow", "always", "deny"]).optional().describe("always takes agent:admin."),
   answer: z.string().trim().min(1).optional().describe("As in a chat: the number or letter of an option picks it."),
   answers: z.array(z.string().trim().min(1)).max(20).optional().describe("One for each question, taken word for word."),
 });
@@ -41,7 +42,7 @@ export function approvalRoutes({ threads, definitions }: Services): Route[] {
         answer: ok({ id: z.string() }),
       },
       async ({ params: { id }, body, principal }) => {
-        await threads.decide(id, decisionIn(body), (channel) => checkChannel(principal, channel));
+        await threads.decide(id, decisionIn(body, isOwner(principal)), (channel) => checkChannel(principal, channel));
         return { ok: true, id };
       },
     ),
@@ -71,10 +72,10 @@ export function approvalRoutes({ threads, definitions }: Services): Route[] {
   ];
 }
 
-function decisionIn({ decision, answer, answers }: z.infer<typeof Answer>): Decision {
+function decisionIn({ decision, answer, answers }: z.infer<typeof Answer>, byOwner: boolean): Decision {
   if (answers !== undefined && decision !== "deny") return { decision: "answer", answers };
   if (answer !== undefined && decision !== "deny") return { decision: "answer", text: answer };
-  if (decision) return { decision };
+  if (decision) return { decision, byOwner };
   throw new TandemError("invalid_request", `Give "decision" for a tool call, or "answer" for a question.`);
 }
 
@@ -89,6 +90,7 @@ function describe(approval: Approval): PendingApproval {
     expiresAt: expires_at,
     kind: tool === QUESTION_TOOL ? "question" : "tool",
     relayed: isRelayed(approval) || undefined,
+    onlyOnce: isOnlyOnce(approval) || undefined,
     input: JSON.parse(input_json),
     prompt: promptOf(approval),
   };

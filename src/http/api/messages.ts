@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
 import { AUTOMATION } from "../../model/message.ts";
+import { isOwner } from "../../model/principal.ts";
 import { decodeUpload, Line, MAX_UPLOAD_REQUEST_BYTES, Upload } from "../../model/upload.ts";
 import { download } from "../download.ts";
 import { eventStream } from "../event-stream.ts";
@@ -38,12 +39,12 @@ export function messageRoutes({ threads, channels, bus }: Services): Route[] {
         maxBodyBytes: MAX_UPLOAD_REQUEST_BYTES,
         answer: ok({ id: z.string(), threadId: z.string() }),
       },
-      async ({ params: { channel }, body: { id = randomUUID(), automated, ...message } }) => {
+      async ({ params: { channel }, body: { id = randomUUID(), automated, ...message }, principal }) => {
         if (message.threadId) await threads.get(message.threadId);
         const by = automated
           ? ({ author: "automation", sender: AUTOMATION } as const)
           : ({ author: "person", sender: "operator" } as const);
-        const from = { ...by, source: `api:${channel}`, sourceId: id };
+        const from = { ...by, source: `api:${channel}`, sourceId: id, byOwner: isOwner(principal) };
         return { ok: true, ...(await threads.accept({ ...message, ...from, channel })) };
       },
     ),

@@ -42,7 +42,7 @@ export function ApprovalCard({ approval }: { approval: PendingApproval }) {
   );
 }
 
-function ToolCall({ approval: { tool, input, relayed }, busy, decide }: Asking) {
+function ToolCall({ approval: { tool, input, onlyOnce }, busy, decide }: Asking) {
   return (
     <>
       <ToolInput input={input} />
@@ -50,7 +50,7 @@ function ToolCall({ approval: { tool, input, relayed }, busy, decide }: Asking) 
         <Button variant="primary" busy={busy} onClick={() => decide({ decision: "allow" })}>
           Allow once
         </Button>
-        {!relayed && (
+        {!onlyOnce && (
           <Button busy={busy} onClick={() => decide({ decision: "always" })}>
             Always allow {toolName(tool)}
           </Button>

@@ -21,6 +21,7 @@ function* columns(db: Db) {
   yield db.schema.alterTable("turns").dropColumn("faults");
   yield db.schema.alterTable("threads").addColumn("context_tokens", "integer", zero);
   yield db.schema.alterTable("threads").addColumn("context_limit", "integer", zero);
+  yield db.schema.alterTable("approvals").addColumn("by_rule", "integer", zero);
   yield db.schema
     .createTable("unseen")
     .addColumn("message_id", "text", (column) => partOf("messages.id")(column).primaryKey())
