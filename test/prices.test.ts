@@ -5,7 +5,7 @@ import { createInterface } from "node:readline";
 import { expect, test } from "vitest";
 import { pinnedClaude } from "../src/claude/program.ts";
 import { say } from "../src/demo/moves.ts";
-import { BUILT_IN_PRICES, costOf, highestCostOf } from "../src/threads/prices.ts";
+import { BUILT_IN_PRICES, costOf, highestCostOf } from "../src/model/prices.ts";
 import { prompt, startGateway } from "./support/gateway-rig.ts";
 import { startModel } from "./support/model.ts";
 import { scratchFolder } from "./support/scratch.ts";

@@ -11,7 +11,7 @@ const TOKEN = "sk-ant-oat01-made-up-for-the-tests";
 
 /** An import's remarks, as `{"agent scout": "added: …"}`. */
 async function importInto(tandem, options = {}) {
-  const { remarks } = await tandem.api("POST", "/api/import/original", options);
+  const { remarks } = await tandem.api("POST", "/api/import/original", { trust: true, ...options });
   return Object.fromEntries(remarks.map(({ what, outcome, detail }) => [what, `${outcome}: ${detail}`]));
 }
 const defsOf = async (tandem) =>
@@ -64,7 +64,14 @@ test("a bot, its agent and its conversation go on after one command, which can b
   expect(await tandem.api("GET", "/api/credentials/claude")).toMatchObject({ defaultSet: false });
   expect(bot.calls).toEqual([]);
 
-  const real = await tandem.cli(["import"]);
+  const unconfirmed = await tandem.cli(["import"]);
+  expect(unconfirmed).toMatchObject({ code: 1, stderr: expect.stringContaining("Nothing was imported") });
+  for (const { stderr } of [dry, unconfirmed])
+    expect(stderr).toMatch(/The agent scout\n.*\n.*gets your shared secrets/s);
+  expect((await tandem.request("POST", "/api/import/original", {})).status).toBe(409);
+  expect(Object.keys(await defsOf(tandem))).toEqual(["assistant"]);
+
+  const real = await tandem.cli(["import", "--trust"]);
   expect(real.stdout).toBe(dry.stdout.replace(/ This was a dry run.*/, ""));
   expect(real.stdout).toContain("channel scout: It is called scout-telegram now");
   expect(real.stdout + real.stderr + tandem.output()).not.toContain(TOKEN);

@@ -35,12 +35,13 @@ test("an export moves the notes to a new install, which answers nothing old and 
     text: "an old question",
     files: [{ name: "map.txt", mimeType: "text/plain", base64: btoa("X") }],
   });
+  await old.tool("scout", "create-note", { path: "Memory", content: "its own note" });
   const writer = await old.mint("vault:default:write");
   await old.api("PATCH", `${API}/notes/Agents/scout`, { metadata: { network: "open" }, force: true }, writer);
   const job = { agent: "scout", at: "2020-01-01T00:00:00Z", jobId: "once" };
   await old.api("POST", `${API}/notes`, { path: "Once", content: "an old job", tags: ["agent/job"], metadata: job });
   await old.idle();
-  await expect.poll(() => old.replies("scout")).toHaveLength(2);
+  await expect.poll(() => old.replies("scout")).toHaveLength(3);
   await old.idle();
 
   const folder = join(old.home, "export");
@@ -55,7 +56,7 @@ test("an export moves the notes to a new install, which answers nothing old and 
 
   mkdirSync(join(folder, "Inbox"));
   writeFileSync(join(folder, "Inbox/never taken.md"), "---\ntags: agent/message/inbound\nagent: scout\n---\nHello?");
-  const imported = await tandem.cli(["import", folder]);
+  const imported = await tandem.cli(["import", folder, "--trust"]);
   expect(imported).toMatchObject({ code: 0, stdout: expect.stringContaining(`${before.length} added, 1 replaced.`) });
   await tandem.idle();
   expect(await tandem.messages("scout")).toEqual([]);
@@ -68,6 +69,7 @@ test("an export moves the notes to a new install, which answers nothing old and 
   const { def } = await tandem.api("GET", `/api/agent-defs/${(await note("Agents/scout")).id}`);
   expect(def).toMatchObject({ status: "pending", pending: ["network"], spec: { network: "restricted" } });
   expect(await tandem.ask("scout", "a new question")).toBe("echo: a new question");
+  expect(await tandem.tool("scout", "query-notes", { id: "Memory" })).toContain("its own note");
 });
 
 test("an Obsidian vault imports with its tags and linked files, and what cannot come is named", async () => {

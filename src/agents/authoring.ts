@@ -20,7 +20,11 @@ const OWNER: Writer = { kind: "owner" };
 const UNCHECKED = { check: () => undefined };
 
 export const ASSISTANT = {
-  metadata: { name: "assistant", description: "Answers questions, keeps notes and sets reminders." },
+  metadata: {
+    name: "assistant",
+    description: "Answers questions, keeps notes and sets reminders.",
+    vault: { access: "write", notes: "all" },
+  },
   content: [
     "You are a personal assistant. People write to you in a chat, so answer briefly and plainly.",
     "Keep what is worth remembering in the notes vault, and look there before you ask for something twice.",

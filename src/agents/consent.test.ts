@@ -3,22 +3,31 @@ import { expect, test } from "vitest";
 import { decideConsent } from "./consent.ts";
 import { defaultReach, REACH_FIELDS, widenedFields } from "./reach.ts";
 
-const EVERYTHING = new Set([...REACH_FIELDS, "name", "systemPrompt", "systemPromptMode"]);
+const EVERYTHING = new Set([...REACH_FIELDS, "name", "systemPrompt", "systemPromptMode", "model", "sharedSecrets"]);
 const spec = (fields) => ({
   ...defaultReach("default"),
   name: "scout",
   home: "default",
   systemPrompt: "first",
   systemPromptMode: "append",
+  sharedSecrets: false,
   ...fields,
 });
 const decide = (requested, foreign, before = {}) =>
-  decideConsent({ ...before, requested: spec(requested), foreign, nameIsSpokenFor: false, hasSecrets: false });
+  decideConsent({
+    ...before,
+    requested: spec(requested),
+    foreign,
+    nameIsSpokenFor: false,
+    hasSecrets: false,
+    hasSharedSecrets: true,
+    prices: {},
+  });
 const byOwner = (fields) => decide(fields, new Set());
 const byOther = (fields, before) => decide(fields, EVERYTHING, before);
 
 const mount = (hostPath, mode, mountPath = hostPath) => ({ hostPath, mountPath, mode });
-const vault = (access, tags) => ({ vault: { name: "default", access, tags } });
+const vault = (access, tags) => ({ vault: { name: "default", access, notes: "all", tags } });
 
 /** Pairs of a narrower and a wider value. */
 const STEPS = [
@@ -30,6 +39,9 @@ const STEPS = [
   [{ network: "restricted" }, {}],
   [{}, { egress: [{ host: "127.0.0.1", port: 5432 }] }],
   [{ egress: [{ host: "x.a.test", port: 443 }] }, { egress: [{ host: "*.a.test" }] }],
+  [{}, vault("write")],
+  [{}, { sharedSecrets: true }],
+  [{ model: "haiku" }, { model: "opus" }],
   [vault("write"), vault("admin")],
   [vault("write", ["work"]), vault("write")],
   [{ channels: [{ name: "a", access: "read" }] }, { channels: [{ name: "a", access: "write" }] }],

@@ -1,9 +1,12 @@
 import type { AgentSpec } from "../model/agent.ts";
+import type { Prices } from "../model/prices.ts";
+import { COST_FIELDS, dearerFields } from "./cost.ts";
 import { defaultReach, isElevated, REACH_FIELDS, widenedFields } from "./reach.ts";
 
 type Field = keyof AgentSpec;
 
 const PROMPT_FIELDS = ["systemPrompt", "systemPromptMode"] as const;
+const GRANTED_FIELDS = [...REACH_FIELDS, ...COST_FIELDS, "backend", "sharedSecrets"] as const;
 
 /** A change that waits for the owner. */
 export interface PendingChange {
@@ -22,7 +25,11 @@ export interface ConsentQuestion {
   serving?: AgentSpec;
   /** Whether taking the requested name would hand over something: secrets, channels, another agent's history. */
   nameIsSpokenFor: boolean;
+  /** Whether the agent has secrets of its own, and whether there are any that name no agent. */
   hasSecrets: boolean;
+  hasSharedSecrets: boolean;
+  /** Those that the owner has set. */
+  prices: Prices;
 }
 
 export interface Consent {
@@ -34,23 +41,32 @@ export interface Consent {
 
 /** Decides how much of a definition applies at once. The owner's own words do; anyone else's only if they widen nothing. */
 export function decideConsent(question: ConsentQuestion): Consent {
-  const { requested, foreign, serving, nameIsSpokenFor, hasSecrets } = question;
+  const { requested, foreign, serving, nameIsSpokenFor, hasSecrets, hasSharedSecrets, prices } = question;
   const before = question.approved ?? { ...requested, ...blankGrant(requested) };
   const byOwner = (field: Field) => !foreign.has(field);
 
-  let approved = adopt(before, requested, [...REACH_FIELDS, "backend" as const].filter(byOwner));
+  let approved = adopt(before, requested, GRANTED_FIELDS.filter(byOwner));
   // An attached session follows the prompt outside any sandbox.
   const isAttached =
     question.approved !== undefined && [approved, requested].some(({ backend }) => backend === "attached");
+  // Shared secrets that the owner has granted in so many words count even before there are any.
+  const getsSecrets = hasSecrets || (approved.sharedSecrets && (hasSharedSecrets || byOwner("sharedSecrets")));
   // Judged by the grant, not by what serves: else one could narrow, change the prompt, and widen back.
-  const guardsPrompt = hasSecrets || isAttached || isElevated(approved);
+  const guardsPrompt = getsSecrets || isAttached || isElevated(approved);
   approved = adopt(approved, requested, guardsPrompt ? PROMPT_FIELDS.filter(byOwner) : PROMPT_FIELDS);
+  // With another's prompt, it must not come into the secrets that the owner stores later.
+  if (PROMPT_FIELDS.some((field) => !byOwner(field) && approved[field] !== before[field]))
+    approved = { ...approved, sharedSecrets: false };
 
   const withheld: Field[] = [
     ...widenedFields(requested, approved),
+    ...dearerFields(requested, approved, prices),
+    ...(requested.sharedSecrets && !approved.sharedSecrets ? ["sharedSecrets" as const] : []),
     ...PROMPT_FIELDS.filter((field) => requested[field] !== approved[field]),
   ];
-  const pending = withheld.map((field) => ({ field, approved: approved[field], requested: requested[field] }));
+  const pending = withheld
+    .filter((field) => field !== "sharedSecrets" || hasSharedSecrets)
+    .map((field) => ({ field, approved: approved[field], requested: requested[field] }));
   const allowed = adopt(requested, approved, withheld);
 
   if (requested.name === serving?.name || byOwner("name") || !nameIsSpokenFor) {
@@ -63,9 +79,24 @@ export function decideConsent(question: ConsentQuestion): Consent {
   };
 }
 
-function blankGrant({ home }: AgentSpec) {
-  const unset = { workspace: undefined, worker: undefined, dailyBudgetUsd: undefined, tools: undefined };
-  return { ...unset, ...defaultReach(home), systemPrompt: "", systemPromptMode: "append" as const };
+/** What would wait for the owner, if `requested` were a new note of someone else's. */
+export function withheldFromNew(
+  requested: AgentSpec,
+  stakes: Pick<ConsentQuestion, "hasSharedSecrets" | "prices">,
+): PendingChange[] {
+  const foreign = new Set(Object.keys(requested));
+  return decideConsent({ ...stakes, requested, foreign, nameIsSpokenFor: false, hasSecrets: false }).pending;
+}
+
+function blankGrant({ home }: AgentSpec): Partial<AgentSpec> {
+  const unset = ["workspace", "worker", "dailyBudgetUsd", "tools", ...COST_FIELDS].map((field) => [field, undefined]);
+  return {
+    ...Object.fromEntries(unset),
+    ...defaultReach(home),
+    sharedSecrets: false,
+    systemPrompt: "",
+    systemPromptMode: "append",
+  };
 }
 
 /** `base`, with `fields` as `source` has them. */

@@ -7,7 +7,7 @@ import type { Minter } from "../model/hub.ts";
 import { readable, type SecretKey, UnreadableSecret } from "../model/secret.ts";
 import { OPERATOR } from "./fields.ts";
 
-/** The scope of a secret that every agent gets. */
+/** The scope of a secret that names no agent. */
 export const EVERY_AGENT = "";
 
 /** Variables that the sandbox or Claude Code relies on, or that load code into the programs that build the sandbox. */
@@ -83,10 +83,8 @@ export function createCredentials({ db, secrets, fallback, modelUrl, override, m
       find(from, credentialRef === OPERATOR ? [name, OPERATOR] : [credentialRef]),
 
     async variablesOf(from: Db, agent: Agent): Promise<Record<string, string>> {
-      const [shared, own] = [
-        await secrets.readAll(from, "env", EVERY_AGENT),
-        await secrets.readAll(from, "env", agent.name),
-      ];
+      const shared = agent.sharedSecrets ? await secrets.readAll(from, "env", EVERY_AGENT) : [];
+      const own = await secrets.readAll(from, "env", agent.name);
       return Object.fromEntries([...new Map([...shared, ...own])].map(([name, value]) => [name, readable(value)]));
     },
 
@@ -132,6 +130,11 @@ function complete({ token, kind, url }: CredentialInput, modelUrl: string): Cred
     secret: token,
     url: (url ?? modelUrl).replace(/(\/v1)?\/*$/, ""),
   };
+}
+
+/** Whether the owner has stored a variable without naming an agent. */
+export async function hasSharedSecrets(db: Db): Promise<boolean> {
+  return (await listSecrets(db, "env")).some(({ scope }) => scope === EVERY_AGENT);
 }
 
 export function loginCommand(credentialName: string): string {

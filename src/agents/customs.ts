@@ -1,14 +1,16 @@
 import type { Db } from "../db/database.ts";
 import { hasCode } from "../model/errors.ts";
 import { MIRRORS } from "../model/mirror.ts";
-import { TAGS, textField } from "../model/notes.ts";
+import { AWAITS_OWNER, TAGS, textField } from "../model/notes.ts";
 import type { NoteCustoms } from "../model/transfer.ts";
 import type { Vault } from "../model/vault.ts";
 import { ASSISTANT } from "./authoring.ts";
 import type { Definitions } from "./definitions.ts";
 import { withoutPending } from "./editable.ts";
-import { foldKey } from "./lenient.ts";
+import { isEnabled } from "./job-spec.ts";
+import { spelling } from "./lenient.ts";
 import { nextSlot } from "./schedule.ts";
+import { createUnconfirmed } from "./unconfirmed.ts";
 
 /** Sees to it that an export and an import neither approve a change nor run anything again. */
 export function createCustoms({
@@ -21,16 +23,24 @@ export function createCustoms({
   definitions: Definitions;
 }): NoteCustoms {
   return {
+    ...createUnconfirmed(vault, definitions),
+
     async granted(definitionId) {
       const definition = await definitions.get(definitionId).catch((error) => {
         if (!hasCode(error, "not_found")) throw error;
       });
-      return definition?.serving && definition.status === "pending" ? withoutPending(definition) : undefined;
+      if (!definition?.serving || definition.status === "error") return undefined;
+      const { content, metadata } = withoutPending(definition);
+      // While there are no shared secrets, they are withheld without being pending.
+      const withheld = !definition.serving.sharedSecrets && {
+        [spelling(definition.note.metadata, "sharedSecrets")]: false,
+      };
+      return { content, metadata: { ...metadata, ...withheld } };
     },
 
-    disarm: ({ id, tags, metadata }) => ({
+    disarm: ({ id, tags, metadata }, { trust }) => ({
       ...(tags.includes(TAGS.inbound) && { [MIRRORS]: id }),
-      ...(tags.includes(TAGS.job) && hasPassed(metadata) && { [spelling(metadata, "enabled")]: "false" }),
+      ...(tags.includes(TAGS.job) && holdJob(metadata, trust)),
     }),
 
     async placeholder() {
@@ -46,6 +56,11 @@ export function createCustoms({
   };
 }
 
+function holdJob(metadata: Record<string, unknown>, isTrusted = false): Record<string, string> {
+  if (hasPassed(metadata)) return { [spelling(metadata, "enabled")]: "false" };
+  return isEnabled(metadata) && !isTrusted ? { [AWAITS_OWNER]: "true" } : {};
+}
+
 /** A one-off job whose time has passed would run at once. */
 function hasPassed(metadata: Record<string, unknown>): boolean {
   const [at, tz] = ["at", "tz"].map((field) => textField(metadata, spelling(metadata, field)));
@@ -55,8 +70,4 @@ function hasPassed(metadata: Record<string, unknown>): boolean {
     // A job whose time cannot be read never runs, and its note says why.
     return false;
   }
-}
-
-function spelling(metadata: Record<string, unknown>, field: string): string {
-  return Object.keys(metadata).find((key) => foldKey(key) === field) ?? field;
 }

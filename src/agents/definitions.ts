@@ -1,12 +1,14 @@
 import { createHash } from "node:crypto";
 import { type Db, type Tx, transact } from "../db/database.ts";
+import { readSettings } from "../db/settings.ts";
 import type { Row } from "../db/tables/work.ts";
 import type { AgentSpec } from "../model/agent.ts";
 import { hasCode, messageOf, TandemError } from "../model/errors.ts";
 import { TAGS } from "../model/notes.ts";
 import type { NoteChange } from "../model/vault.ts";
 import { noteKey, placeOf, type Vaults } from "../model/vaults.ts";
-import { decideConsent, type PendingChange } from "./consent.ts";
+import { decideConsent, type PendingChange, withheldFromNew } from "./consent.ts";
+import { hasSharedSecrets } from "./credentials.ts";
 import { filingOf } from "./identity/holders.ts";
 import type { Identities } from "./identity/identities.ts";
 import { freshMetadata } from "./identity/references.ts";
@@ -72,6 +74,7 @@ export function createDefinitions({ db, vaults, surroundings, identities, onChan
         serving,
         nameIsSpokenFor: spec.name !== serving?.name && (source.revived || (await isSpokenFor(tx, spec.name, noteId))),
         hasSecrets: await hasSecrets(tx, (await filingOf(tx, noteId))?.name ?? spec.name),
+        ...(await stakes(tx)),
       });
       const fields = consent.pending.map(({ field }) => field).join(", ");
       return {
@@ -114,13 +117,17 @@ export function createDefinitions({ db, vaults, surroundings, identities, onChan
     if (old?.name && old.name !== row.name) await retryErrors();
   }
 
-  /** A name may have come free, or a missing folder may have been made. */
-  async function retryErrors(): Promise<void> {
-    for (const { note_id } of await all(db).where("status", "=", "error").execute()) {
+  async function judgeAgain(rows: Stored[], matches: (row: Stored) => boolean): Promise<void> {
+    for (const { note_id } of rows.filter(matches)) {
       await update(note_id, async (tx, old) =>
-        old?.status === "error" ? judge(tx, note_id, sourceOf(old), old) : undefined,
+        old && matches(old) ? judge(tx, note_id, sourceOf(old), old) : undefined,
       );
     }
+  }
+
+  /** A name may have come free, or a missing folder may have been made. */
+  async function retryErrors(): Promise<void> {
+    await judgeAgain(await all(db).where("status", "=", "error").execute(), ({ status }) => status === "error");
   }
 
   /** Adds the warnings that come and go with other agents and channels, and so are not stored. */
@@ -153,6 +160,24 @@ export function createDefinitions({ db, vaults, surroundings, identities, onChan
     async list(): Promise<Definition[]> {
       const rows = await all(db).where("status", "!=", "removed").execute();
       return rows.map(await describer()).sort((one, other) => one.name.localeCompare(other.name));
+    },
+
+    /** An agent that lacks the shared secrets is shown as waiting for them only while there are some. */
+    async followSharedSecrets(): Promise<void> {
+      const lacksThem = (row: Stored) => row.status !== "removed" && specIn(row.approved_json)?.sharedSecrets === false;
+      await judgeAgain(await all(db).execute(), lacksThem);
+    },
+
+    /** What would wait for the owner if someone else wrote this as a new note in the vault `home`. Nothing if it is invalid. */
+    async preview(note: Definition["note"], home: string, { withSharedSecrets = false } = {}) {
+      try {
+        const { spec } = readSpec(note, home, surroundings);
+        const given = { ...(await stakes(db)), ...(withSharedSecrets && { hasSharedSecrets: true }) };
+        return { name: spec.name, pending: withheldFromNew(spec, given) };
+      } catch (error) {
+        if (!hasCode(error, "invalid_definition")) throw error;
+        return undefined;
+      }
     },
 
     /** Takes in a change to any note. Safe to repeat. */
@@ -194,6 +219,10 @@ export function createDefinitions({ db, vaults, surroundings, identities, onChan
   };
 }
 
+async function stakes(db: Db) {
+  return { hasSharedSecrets: await hasSharedSecrets(db), prices: (await readSettings(db)).prices };
+}
+
 const UNSEEN = { name: null, approved_json: null, serving_json: null };
 
 const sourceOf = (row: Stored): Source => JSON.parse(row.source_json);
@@ -205,7 +234,9 @@ function foreignFields(metadata: Record<string, unknown>, foreign: NoteChange["f
   const fields = foreign.metadata
     .filter((key) => Object.hasOwn(metadata, key) || !present.has(fieldOf(key)))
     .flatMap((key) => fieldOf(key) ?? []);
-  return foreign.content ? [...fields, "systemPrompt"] : fields;
+  if (foreign.content) fields.push("systemPrompt");
+  // By saying nothing, the owner grants the shared secrets only in a note that is all their own.
+  return fields.length > 0 && !present.has("sharedSecrets") ? [...fields, "sharedSecrets"] : fields;
 }
 
 function describe(row: Stored): Definition {

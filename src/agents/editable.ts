@@ -4,12 +4,15 @@ import type { AgentSpec } from "../model/agent.ts";
 import type { EgressRule, Mount } from "../model/reach.ts";
 import type { Definition } from "./definitions.ts";
 import { FIELDS } from "./fields.ts";
-import { fieldOf } from "./spec.ts";
+import { fieldOf, vaultGrant } from "./spec.ts";
 
 type Parsed = { [Field in keyof typeof FIELDS]: z.output<(typeof FIELDS)[Field]> };
 
 /** A definition's fields, tidied, in a form that can be written back to its note. */
-type EditableFields = Omit<Parsed, "egress"> & { egress: string[] };
+type EditableFields = Omit<Parsed, "egress" | "vault"> & {
+  egress: string[];
+  vault: Omit<AgentSpec["vault"], "name"> & { name?: string };
+};
 
 export interface Editable {
   /** What the note asks for. A pending field is as last approved, so that an edit of it grants nothing by the way. */
@@ -78,7 +81,7 @@ const writableIn =
       case "mounts":
         return (value as Partial<Mount>[]).map(writableMount);
       case "vault": {
-        const vault = value as AgentSpec["vault"];
+        const vault = vaultGrant(value as Parsed["vault"], home);
         return { ...vault, name: vault.name === home ? undefined : vault.name };
       }
       default:

@@ -4,7 +4,7 @@ import { VAULT_ACCESS } from "../model/principal.ts";
 import type { OtherMcp } from "../model/reach.ts";
 import { TOOL_SERVER } from "../model/tool-names.ts";
 import { parseEgress } from "./egress.ts";
-import { absolutePath, choice, list, record, text } from "./lenient.ts";
+import { absolutePath, choice, flag, list, record, text } from "./lenient.ts";
 
 /** The credential that an agent uses unless it names another. */
 export const OPERATOR = "operator";
@@ -98,7 +98,8 @@ export const FIELDS = {
   vault: record(
     {
       name: text(slug.optional()),
-      access: choice(VAULT_ACCESS, "write"),
+      access: text(choice(VAULT_ACCESS, "write").optional()),
+      notes: text(choice(["own", "all"], "all").optional()),
       // An empty list would read as no limit at all, the opposite of what it says.
       tags: text(
         list(text(z.string().regex(/^#?[^#\s]/, "must be a tag")).transform((tag) => tag.replace(/^#/, "")))
@@ -115,6 +116,7 @@ export const FIELDS = {
   ),
   worker: text(slug.optional()),
   credentialRef: text(slug.default(OPERATOR)),
+  sharedSecrets: flag,
   delegates: list(text(slug)),
   permissions: choice(["allow", "ask"], "allow"),
   dailyBudgetUsd: text(

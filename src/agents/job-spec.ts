@@ -2,12 +2,13 @@ import { z } from "zod";
 import type { Db } from "../db/database.ts";
 import { TandemError } from "../model/errors.ts";
 import { MAX_TEXT_BYTES } from "../model/message.ts";
+import { AWAITS_OWNER } from "../model/notes.ts";
 import { parse } from "../model/parse.ts";
 import type { Note } from "../model/vault.ts";
 import { channelAccess, requireChannel } from "./channels.ts";
 import { slug } from "./fields.ts";
 import { requireChannelIn } from "./homes.ts";
-import { choice, foldKey, record, text } from "./lenient.ts";
+import { flag, foldKey, record, spelling, text } from "./lenient.ts";
 import { checkSchedule, type Schedule } from "./schedule.ts";
 
 /** What a job note says. */
@@ -17,6 +18,8 @@ export interface JobSpec {
   message: string;
   schedule: Schedule;
   enabled: boolean;
+  /** It came with an import, and is not enabled until the owner confirms it. */
+  awaitsOwner?: boolean;
   createdAt: string;
   subject?: string;
   deliverTo?: string;
@@ -36,7 +39,7 @@ const FIELDS = {
   cron: optional,
   at: optional,
   tz: optional,
-  enabled: choice(["true", "false"], "true", { yes: "true", on: "true", no: "false", off: "false" }),
+  enabled: flag,
   subject: optional,
   deliverTo: optional,
   madeBy: optional,
@@ -75,6 +78,7 @@ export async function readJob(
       `"deliverTo" is ${deliverTo}, where the agent may not post. Have the owner save this job.`,
     );
   }
+  const awaitsOwner = fields.enabled && Boolean(note.metadata[AWAITS_OWNER]);
   return {
     id: jobId ?? note.id,
     channel,
@@ -84,11 +88,17 @@ export async function readJob(
     subject,
     deliverTo,
     madeBy,
-    enabled: fields.enabled === "true",
+    enabled: fields.enabled && !awaitsOwner,
+    awaitsOwner: awaitsOwner || undefined,
     threadId: fields.thread,
     originId: fields.origin,
     hops: fields.hops,
   };
+}
+
+/** Whether a job's note asks for it to run. */
+export function isEnabled(metadata: Note["metadata"]): boolean {
+  return flag.safeParse(metadata[spelling(metadata, "enabled")]).data !== false;
 }
 
 export function jobMetadata(job: Omit<JobSpec, "message">, agent: string): Record<string, string | null> {
@@ -110,6 +120,7 @@ export function jobMetadata(job: Omit<JobSpec, "message">, agent: string): Recor
     agent,
     channel,
     enabled: String(enabled),
+    [AWAITS_OWNER]: null,
     createdAt,
     ...Object.fromEntries(Object.entries(unsettable).map(([key, value]) => [key, value ?? null])),
   };

@@ -46,6 +46,16 @@ export function choice<const Value extends string>(
   }, z.enum(values).default(fallback));
 }
 
+/** The key under which `metadata` has this field, or else the field's own name. */
+export function spelling(metadata: Record<string, unknown>, field: string): string {
+  return Object.keys(metadata).find((key) => foldKey(key) === foldKey(field)) ?? field;
+}
+
+/** Yes or no, and yes when absent. */
+export const flag = choice(["true", "false"], "true", { yes: "true", on: "true", no: "false", off: "false" }).transform(
+  (word) => word === "true",
+);
+
 /** An array, JSON text, a lone item, or text with `separator` between the items. */
 export function list<Item extends z.ZodType>(item: Item, separator = /[\s,]+/) {
   return z.preprocess((value) => {

@@ -3,10 +3,11 @@ import type { AgentSpec } from "../model/agent.ts";
 import { VAULT_ACCESS } from "../model/principal.ts";
 import type { Reach } from "../model/reach.ts";
 import { isWithin } from "../model/sandbox.ts";
+import { EMBEDDED } from "../model/vaults.ts";
 import { coversEgress } from "./egress.ts";
 import { OPERATOR } from "./fields.ts";
 
-/** What any agent gets without the owner's consent. */
+/** What any agent gets without the owner's consent. Whoever can define one in a remote vault can write all of that. */
 export function defaultReach(vault: string): Reach {
   return {
     filesystem: "workspace",
@@ -14,7 +15,7 @@ export function defaultReach(vault: string): Reach {
     path: [],
     network: "open",
     egress: [],
-    vault: { name: vault, access: "write" },
+    vault: { name: vault, access: "write", notes: vault === EMBEDDED ? "own" : "all" },
     channels: [],
     otherMcps: [],
     credentialRef: OPERATOR,
@@ -43,6 +44,7 @@ const STAYS_WITHIN: Record<keyof Reach, (asked: Reach, granted: Reach) => boolea
   vault: ({ vault: asked }, { vault: granted }) =>
     asked.name === granted.name &&
     VAULT_ACCESS.indexOf(asked.access) <= VAULT_ACCESS.indexOf(granted.access) &&
+    (asked.notes === "own" || granted.notes === "all") &&
     withinList(asked.tags, granted.tags),
   channels: (asked, granted) =>
     allIn(

@@ -1,15 +1,18 @@
 import { join } from "node:path";
 import { distance } from "fastest-levenshtein";
+import type { z } from "zod";
 import type { AgentSpec } from "../model/agent.ts";
 import type { Cluster, Member } from "../model/cluster.ts";
 import { TandemError } from "../model/errors.ts";
 import { parse } from "../model/parse.ts";
 import type { Mount } from "../model/reach.ts";
 import type { Sandbox } from "../model/sandbox.ts";
-import { BUILT_IN_TOOLS } from "../model/tool-names.ts";
+import { BUILT_IN_TOOLS, mayWrite, OUR_TOOLS } from "../model/tool-names.ts";
+import { EMBEDDED } from "../model/vaults.ts";
 import { FIELDS } from "./fields.ts";
 import { ignoredIn, isIgnored } from "./ignored.ts";
 import { foldKey, record } from "./lenient.ts";
+import { defaultReach } from "./reach.ts";
 
 const MAX_PROMPT_BYTES = 600_000;
 const Fields = record(FIELDS);
@@ -68,15 +71,31 @@ export function readSpec(
     systemPrompt,
     mounts,
     home,
-    vault: { ...fields.vault, name: fields.vault.name ?? home },
+    vault: vaultGrant(fields.vault, home),
     channels: fields.channels.filter((channel) => channel.name !== fields.name),
     tools: fields.tools?.flatMap((entry) => builtInTool(entry, warnings)),
     disallowedTools: fields.disallowedTools.map((entry) => spellTool(entry) ?? entry),
   };
+  if (spec.vault.notes === "own" && (spec.vault.name !== EMBEDDED || spec.vault.access === "admin")) {
+    throw invalid(
+      "vault.notes",
+      "is own, which takes the embedded vault and no admin access. Limit it by tags instead",
+    );
+  }
+  if (!mayWrite(spec.tools) && (fields.vault.access ?? "read") !== "read") {
+    warnings.push(`"tools" lists nothing that writes, so it only reads notes. Add ${OUR_TOOLS} to let it write them.`);
+  }
   // Another machine's paths are checked there, whenever a sandbox starts.
   const misfit = elsewhere ? undefined : surroundings.sandbox.check(spec);
   if (misfit) throw new TandemError("invalid_definition", misfit);
   return { spec, warnings };
+}
+
+/** A `vault` that says anything is a grant, and covers all notes unless it says otherwise. */
+export function vaultGrant(stated: z.output<typeof FIELDS.vault>, home: string): AgentSpec["vault"] {
+  if (Object.values(stated).every((value) => value === undefined)) return defaultReach(home).vault;
+  const { name = home, access = "write", notes = "all", tags } = stated;
+  return { name, access, notes, tags };
 }
 
 /** The node that an agent is pinned to, unless that is this one. On one machine a pin means nothing. */
@@ -104,8 +123,9 @@ function spellTool(name: string): string | undefined {
 
 function builtInTool(entry: string, warnings: string[]): string[] {
   if (entry === "*") return BUILT_IN_TOOLS;
-  const tool = spellTool(entry);
-  if (!tool) warnings.push(`"tools" lists ${entry}, which is left out: it takes only ${BUILT_IN_TOOLS.join(", ")}.`);
+  const tool = entry.toLowerCase().replace(/__\*$/, "") === OUR_TOOLS ? OUR_TOOLS : spellTool(entry);
+  const names = [...BUILT_IN_TOOLS, OUR_TOOLS].join(", ");
+  if (!tool) warnings.push(`"tools" lists ${entry}, which is left out: it takes only ${names}.`);
   return tool ? [tool] : [];
 }
 

@@ -5,9 +5,10 @@ import { create, extract } from "tar";
 import { messageOf, TandemError } from "../model/errors.ts";
 import { type ImportOptions, isHidden } from "../model/transfer.ts";
 import type { Client } from "./client.ts";
+import { askToAllow } from "./import-confirm.ts";
 import { printReports } from "./import-report.ts";
 import { showProgress } from "./progress.ts";
-import { print } from "./terminal.ts";
+import { print, remark } from "./terminal.ts";
 
 // The daemon sends and takes an archive, and only this command touches the folder, with its user's own rights.
 
@@ -38,7 +39,7 @@ async function makeEmpty(folder: string): Promise<void> {
 }
 
 export async function importFrom(client: Client, source: string, options: ImportOptions & { json: boolean }) {
-  const { dryRun, overwrite } = options;
+  const { dryRun, overwrite, trust = false, json } = options;
   using progress = showProgress();
   const isFolder = (await stat(source).catch((error) => Promise.reject(unusable(source, error)))).isDirectory();
   let failure: unknown;
@@ -58,10 +59,21 @@ export async function importFrom(client: Client, source: string, options: Import
   }
 
   const { body } = await client
-    .request("POST", `/api/import?dryRun=${dryRun}&overwrite=${overwrite}`, ReadableStream.from(archive()))
+    .request(
+      "POST",
+      `/api/import?dryRun=${dryRun}&overwrite=${overwrite}&trust=${trust}`,
+      ReadableStream.from(archive()),
+    )
     .catch((error) => Promise.reject(failure ?? error));
 
-  await printReports(body, options, progress);
+  const waiting = await printReports(body, options, progress);
+  if (waiting.length === 0 || dryRun || json) return;
+  if (await askToAllow("Allow all of this?")) {
+    await client.call("POST", "/api/import/confirm", { waiting });
+    return print("Allowed.");
+  }
+  const all = trust ? "" : ", or all by importing again with --trust";
+  remark(`\nAllow one with \`tandem agent approve NAME\` or \`tandem job approve ID\`${all}.`);
 }
 
 function archiveOf(source: string, isFolder: boolean): AsyncIterable<Uint8Array> {

@@ -2,16 +2,17 @@ import { createInterface } from "node:readline";
 import { Readable } from "node:stream";
 import { isErrorCode, TandemError } from "../model/errors.ts";
 import { oneLine } from "../model/text.ts";
-import type { ImportLine, ImportProgress, ImportReport, Remark } from "../model/transfer.ts";
+import type { ImportLine, ImportProgress, ImportReport, Remark, Waiting } from "../model/transfer.ts";
+import { listWaiting } from "./import-confirm.ts";
 import type { showProgress } from "./progress.ts";
 import { print, withCommandName } from "./terminal.ts";
 
-/** Prints what an import reports, as it comes. */
+/** Prints what an import reports, as it comes. Gives what waits for the owner. */
 export async function printReports(
   body: ReadableStream<Uint8Array> | null,
   options: { dryRun: boolean; json: boolean },
   progress?: ReturnType<typeof showProgress>,
-): Promise<void> {
+): Promise<Waiting[]> {
   const remarks: Remark[] = [];
   for await (const report of reportsIn(body)) {
     if (report.remarks.length > 0 || report.finished) progress?.clear();
@@ -19,7 +20,11 @@ export async function printReports(
       if (options.json) remarks.push(remark);
       else printRemark(remark);
     }
-    if (report.finished) return printOutcome({ counts: report.counts, remarks }, options);
+    if (report.finished) {
+      const { counts, waiting = [] } = report;
+      printOutcome({ counts, remarks, waiting }, options);
+      return waiting;
+    }
     progress?.update(`${report.done} of ${report.total} notes`);
   }
   throw new TandemError(
@@ -52,4 +57,6 @@ function printOutcome(report: ImportReport, { dryRun, json }: { dryRun: boolean;
   const summary = `${totals.join(", ") || "There is nothing to import"}.`;
   if (json) print(JSON.stringify(report, null, 2));
   else print(dryRun ? `${summary} This was a dry run, so nothing has changed.` : summary);
+  if (!json && report.waiting?.length)
+    listWaiting(dryRun ? "You would be asked to allow:" : "These wait for you:", report.waiting);
 }

@@ -3,7 +3,7 @@ import { TandemError } from "../model/errors.ts";
 import type { GatewayServices } from "../model/gateway.ts";
 import type { Log } from "../model/log.ts";
 import type { Tool } from "../model/tool.ts";
-import { TOOL_SERVER } from "../model/tool-names.ts";
+import { mayWrite, TOOL_SERVER } from "../model/tool-names.ts";
 import { placeOf, type Vaults } from "../model/vaults.ts";
 import type { Actions } from "../threads/actions.ts";
 import { conversationTools } from "./conversation-tools.ts";
@@ -26,18 +26,26 @@ export function createAgentServer(deps: AgentServerDeps) {
     // A process that is started early lists its tools, which takes only the agent. It gets to call none.
     const actions = given as Actions;
     const usable = (tool: Tool): Tool => ("here" in given ? tool : { ...tool, call: refuseOutsideTurn });
-    const { vault } = actions.agent;
+    const { vault, tools: listed, definitionId: creator } = actions.agent;
+    const access = mayWrite(listed) ? vault.access : "read";
     const definition = placeOf(actions.agent.definitionId);
     // In any other vault, a note with that id is not this agent's definition.
     const definitionId = definition.vault === vault.name ? definition.id : "";
-    const writer = () => ({ kind: "agent", agent: actions.agent.name, messageId: actions.here.messageId }) as const;
+    const writer = () =>
+      ({ kind: "agent", agent: actions.agent.name, messageId: actions.here.messageId, creator }) as const;
     return {
       [TOOL_SERVER]: async (request) => {
         const { name } = actions.agent;
         // An agent reads the notes that have its name. Until those are all its own, it goes by one that no note has.
         const onOwnNotes = (await deps.isBeingRelabelled(vault.name, name)) ? randomUUID() : name;
+        const limits = {
+          access,
+          tags: vault.tags,
+          creator: vault.notes === "own" ? creator : undefined,
+          agent: { name: onOwnNotes, definitionId },
+        };
         const tools = [
-          ...vaultTools(deps.vaults.get(vault.name), { ...vault, agent: { name: onOwnNotes, definitionId } }, writer),
+          ...vaultTools(deps.vaults.get(vault.name), limits, writer),
           ...conversationTools(actions),
           ...scheduleTools(actions),
         ].map(usable);

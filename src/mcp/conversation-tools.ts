@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { clip } from "../model/text.ts";
 import type { Tool } from "../model/tool.ts";
+import { mayWrite } from "../model/tool-names.ts";
 import type { Actions } from "../threads/actions.ts";
 import { tool } from "./tool.ts";
 
@@ -8,7 +9,7 @@ const LISTED_TEXT_LENGTH = 4000;
 
 /** Tools with which an agent reads and writes channels, and asks other agents. */
 export function conversationTools(actions: Actions): Tool[] {
-  const { name, channels, delegates } = actions.agent;
+  const { name, channels, delegates, tools } = actions.agent;
   const channel = (access: string[]) => {
     const names = [name, ...channels.filter((listed) => access.includes(listed.access)).map((listed) => listed.name)];
     return z
@@ -35,7 +36,7 @@ export function conversationTools(actions: Actions): Tool[] {
     }),
   });
 
-  return [
+  const reading = [
     tool({
       name: "list-messages",
       description: "Lists a channel's latest messages, oldest first.",
@@ -53,6 +54,8 @@ export function conversationTools(actions: Actions): Tool[] {
           text: clip(text, LISTED_TEXT_LENGTH),
         })),
     }),
+  ];
+  const posting = [
     tool({
       name: "send-message",
       description:
@@ -66,6 +69,6 @@ export function conversationTools(actions: Actions): Tool[] {
       input: z.object({ path: z.string().min(1), caption: z.string().optional(), channel: channel(["write"]) }),
       run: ({ path, caption, channel }) => actions.sendFile(path, caption, channel).then(() => "Sent."),
     }),
-    ...(delegates.length > 0 ? [delegate] : []),
   ];
+  return [...reading, ...(mayWrite(tools) ? posting : []), ...(delegates.length > 0 ? [delegate] : [])];
 }

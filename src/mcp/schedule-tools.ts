@@ -4,6 +4,7 @@ import { shortestGapMs } from "../agents/schedule.ts";
 import type { Exclusively } from "../model/cluster.ts";
 import { TandemError } from "../model/errors.ts";
 import type { Tool } from "../model/tool.ts";
+import { mayWrite } from "../model/tool-names.ts";
 import type { Actions } from "../threads/actions.ts";
 import { tool } from "./tool.ts";
 
@@ -27,6 +28,7 @@ export function createScheduleTools({ jobs, exclusively }: ScheduleToolsDeps): (
 
   return (actions) => {
     const { agent, here } = actions;
+    if (!mayWrite(agent.tools)) return [];
     const own = async () => (await jobs.list()).filter((job) => job.madeBy === agent.definitionId);
 
     async function schedule({ message, ...when }: { message: string; cron?: string; at?: string; tz?: string }) {

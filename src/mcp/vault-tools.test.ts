@@ -40,6 +40,53 @@ test.each(["legacy", "auto"])("the official client uses every tool, negotiating 
   expect(await call("delete-note", { id: "P" })).toEqual({ deleted: true, id });
 });
 
+test("an agent with only its own notes gets the same answers whatever else the vault holds", async () => {
+  async function answersBeside(others) {
+    await using vault = await openVault();
+    await others(vault);
+    const limits = { access: "write", creator: "scout-id", agent: { name: "scout", definitionId: "scout-id" } };
+    const tools = vaultTools(vault, limits, () => ({ ...SCOUT, creator: "scout-id" }));
+    const calls = [
+      ["query-notes", { id: "Diary" }],
+      ["update-note", { id: "Diary", append: "x", force: true }],
+      ["delete-note", { id: "diary-id" }],
+      ["create-note", { id: "diary-id", content: "x" }],
+      ["create-note", { path: "Diary", content: "plum", tags: ["health"] }],
+      ["create-note", { notes: [{ path: "Plan" }, { path: "Diary", content: "plum pie" }], if_exists: "update" }],
+      ["update-note", { id: "Plan", path: "Trips/Rome", force: true }],
+      ["update-note", { id: "Later", content: "x", if_missing: "create" }],
+      ...[{}, { search: "plum" }, { tag: "private" }, { path: "Diary" }, { path_prefix: "Trips" }].map((query) => [
+        "query-notes",
+        { ...query, include_attachments: true },
+      ]),
+      ["list-tags", { include_schema: true }],
+      ["list-tags", { tag: "private" }],
+      ["vault-info", { include_stats: true }],
+      ["delete-note", { id: "Trips/Rome" }],
+    ];
+    const answers = await Array.fromAsync(calls, ([name, input]) =>
+      tools
+        .find((tool) => tool.name === name)
+        .call(input)
+        .then(JSON.stringify, (error) => `${error.code}: ${error.message}`),
+    );
+    expect(tools.map(({ name }) => name)).not.toContain("delete-tag");
+    return answers.map((answer) => answer.replace(/[\da-f-]{36}|\d{4}-[\d-]+T[\d:.]+Z/g, "…"));
+  }
+
+  const alone = await answersBeside(async () => {});
+  expect(alone[9]).toMatch(/Agent notes\/scout\/Diary.*plum pie/);
+  expect(alone[12]).toContain("Agent notes/scout/Trips/Rome");
+  expect(
+    await answersBeside(async (vault) => {
+      await vault.declareTag({ tag: "health", description: "Secret", parent_names: ["private"] });
+      await vault.create({ id: "diary-id", path: "Diary", content: "plum", tags: ["health", "private"] }, OWNER);
+      await vault.create({ path: "Trips/Rome" }, { ...SCOUT, creator: "another-scout" });
+      for (const path of ["Plan", "Later"]) await vault.create({ path }, OWNER);
+    }),
+  ).toEqual(alone);
+});
+
 test("a reader is offered no tool that writes", async () => {
   await using vault = await openVault();
   const { client, call } = await connect(vault, "reader");

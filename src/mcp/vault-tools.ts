@@ -7,20 +7,27 @@ import { limitVault } from "../vault/limits.ts";
 import { tool } from "./tool.ts";
 
 const ref = z.string().describe("The note's id or path.");
+const OWN_NOTES =
+  " You see only the notes that you created. If you are asked about others, say that the owner can grant them with " +
+  "`vault` in your definition. Any path that you give is taken to lie in a folder of your own.";
 
 /** The tools for using `vault` within `limits`. Their inputs are strict, so that a model hears of a misspelt field. */
 export function vaultTools(vault: Vault, limits: VaultLimits, writer: () => Writer): Tool[] {
   const limited = limitVault(vault, limits);
-  return [...readingTools(limited, limits), ...(limits.access === "read" ? [] : writingTools(limited, writer))];
+  if (limits.access === "read") return readingTools(limited, limits);
+  const forTags = limits.creator === undefined ? tagTools(limited, writer) : [];
+  return [...readingTools(limited, limits), ...writingTools(limited, writer), ...forTags];
 }
 
 function readingTools(vault: Vault, limits: VaultLimits): Tool[] {
+  const notes = limits.creator === undefined ? undefined : "own";
   return [
     tool({
       name: "query-notes",
       description:
         "Read one note in full by `id`, or list the notes that pass all the given filters. A list is oldest first " +
-        "and gives previews: set `sort` to desc for the newest, and `include_content` for whole texts.",
+        "and gives previews: set `sort` to desc for the newest, and `include_content` for whole texts." +
+        (notes ? OWN_NOTES : ""),
       input: noteQuery.extend({ id: ref.optional(), include_attachments: z.boolean().optional() }).strict(),
       run: ({ id, include_attachments, ...query }) =>
         id ? showNote(vault, id, include_attachments) : listNotes(vault, query, include_attachments),
@@ -45,7 +52,7 @@ function readingTools(vault: Vault, limits: VaultLimits): Tool[] {
       async run({ include_stats }) {
         const counts = include_stats ? await vault.count() : undefined;
         const stats = counts && { totalNotes: counts.notes, tagCount: counts.tags.size };
-        return { name: vault.name, access: limits.access, scoped_tags: limits.tags, stats };
+        return { name: vault.name, access: limits.access, notes, scoped_tags: limits.tags, stats };
       },
     }),
   ];
@@ -75,6 +82,11 @@ function writingTools(vault: Vault, writer: () => Writer): Tool[] {
       input: z.strictObject({ id: ref }),
       run: ({ id }) => deleteNote(vault, id, writer()),
     }),
+  ];
+}
+
+function tagTools(vault: Vault, writer: () => Writer): Tool[] {
+  return [
     tool({
       name: "update-tag",
       description: "Declare what a tag means, or change that. A tag needs no declaration to be put on a note.",

@@ -19,6 +19,8 @@ export interface AgentSpec extends Reach {
   contextTokens?: number;
   /** Whether a reply holds all that Claude said in its turn, or the last part alone. */
   replies: "whole" | "final";
+  /** Whether it gets the secret variables that name no agent. */
+  sharedSecrets: boolean;
 }
 
 /** A message after a pause pays for the whole context again, so the CLI's own 370,000 tokens would be dear. */

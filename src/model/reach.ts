@@ -33,7 +33,8 @@ export type OtherMcp =
 
 /** All that an agent may touch and call. Only the owner can widen it. */
 export interface Reach extends Confinement {
-  vault: { name: string; access: VaultAccess; tags?: string[] };
+  /** With `own`, only the notes that the agent created. */
+  vault: { name: string; access: VaultAccess; notes: "own" | "all"; tags?: string[] };
   channels: { name: string; access: "read" | "write" }[];
   otherMcps: OtherMcp[];
   /** In a cluster, the only node that it runs on. */
@@ -42,7 +43,7 @@ export interface Reach extends Confinement {
   delegates: string[];
   permissions: "allow" | "ask";
   dailyBudgetUsd?: number;
-  /** The only built-in tools to offer. Absent: all. */
+  /** The only built-in tools to offer, and perhaps `OUR_TOOLS`. Absent: all. */
   tools?: string[];
   disallowedTools: string[];
 }

@@ -1,6 +1,9 @@
 /** The name under which agents see the gateway's own tools, as in `mcp__tandem__create-note`. */
 export const TOOL_SERVER = "tandem";
 
+/** Stands for all the tools of that server. */
+export const OUR_TOOLS = `mcp__${TOOL_SERVER}` as const;
+
 export const QUESTION_TOOL = "AskUserQuestion";
 
 /** The tools of Claude Code that an agent gets. Its cron and wake-up tools are left out: they die with the process. */
@@ -19,6 +22,14 @@ export const BUILT_IN_TOOLS = [
   "WebSearch",
   "Write",
 ];
+
+const WRITING_TOOLS = ["Bash", "Edit", "NotebookEdit", "Write", OUR_TOOLS] as const;
+export type WritingTool = (typeof WRITING_TOOLS)[number];
+
+/** Whether an agent with this `tools` list is meant to change anything. If not, Tandem's own tools only read. */
+export function mayWrite(tools: string[] | undefined): boolean {
+  return tools === undefined || WRITING_TOOLS.some((tool) => tools.includes(tool));
+}
 
 /** Tools that change nothing and send nothing out, and so never need approval. A subagent's own calls still do. */
 export const HARMLESS_TOOLS = [

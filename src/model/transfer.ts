@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Note } from "./vault.ts";
+import type { Note, NoteChange } from "./vault.ts";
 
 // Bringing things in and out: a vault as a folder of Markdown files, and the state of Parachute Agent.
 
@@ -10,7 +10,22 @@ export type Outcome = (typeof OUTCOMES)[number];
 const Remark = z.object({ what: z.string(), outcome: z.enum(OUTCOMES), detail: z.string() });
 export type Remark = z.infer<typeof Remark>;
 
-export const ImportReport = z.object({ counts: z.record(z.enum(OUTCOMES), z.int()), remarks: z.array(Remark) });
+/** Names exactly what the owner has seen, so that confirming it cannot cover a later change. */
+export const Confirmed = z.object({ kind: z.enum(["agent", "job"]), noteId: z.string(), revision: z.string() });
+export type Confirmed = z.infer<typeof Confirmed>;
+
+/** An agent's reach, or a job, that an import brings and that waits for the owner. A dry run gives no note id or revision. */
+const Waiting = Confirmed.partial({ noteId: true, revision: true }).extend({
+  name: z.string(),
+  asks: z.array(z.string()).describe("What it would do, each as a phrase that can follow its name."),
+});
+export type Waiting = z.infer<typeof Waiting>;
+
+export const ImportReport = z.object({
+  counts: z.record(z.enum(OUTCOMES), z.int()),
+  remarks: z.array(Remark),
+  waiting: z.array(Waiting).optional().describe("In the last report."),
+});
 export type ImportReport = z.infer<typeof ImportReport>;
 
 export const emptyReport = (): ImportReport => ({
@@ -33,6 +48,8 @@ export interface ImportOptions {
   dryRun: boolean;
   /** Replaces the notes that differ. */
   overwrite: boolean;
+  /** The owner's confirmation, given ahead: jobs start, and agents get the reach that they state. */
+  trust?: boolean;
 }
 
 /** The change that makes a definition what its owner has approved. */
@@ -41,11 +58,20 @@ export interface Granted {
   metadata: Record<string, unknown>;
 }
 
+type Incoming = Pick<Note, "path" | "tags" | "content" | "metadata"> & Partial<Pick<NoteChange, "foreign">>;
+
 /** What the notes that Tandem acts on need, to mean the same in another install. */
 export interface NoteCustoms {
   granted(definitionId: string): Promise<Granted | undefined>;
-  /** The metadata to add to a note that comes in, so that nothing of the past runs again. */
-  disarm(note: Pick<Note, "id" | "tags" | "metadata">): Record<string, string>;
+  /** The metadata to add to a note that comes in, so that nothing of the past runs again, and no job unconfirmed. */
+  disarm(note: Pick<Note, "id" | "tags" | "metadata">, options: Pick<ImportOptions, "trust">): Record<string, string>;
+  /** What of a note must not pass for the owner's word, unless the owner trusts the import. */
+  distrust(note: Incoming): Promise<NoteChange["foreign"] | undefined>;
+  /** What of this note would wait for the owner, if it came in. */
+  preview(note: Incoming): Promise<Waiting | undefined>;
+  /** What of the note with this id waits for the owner. */
+  waiting(id: string): Promise<Waiting | undefined>;
+  confirm(confirmed: Confirmed): Promise<void>;
   /** The note that a first start writes, while nobody has changed or used it. */
   placeholder(): Promise<Note | undefined>;
 }
@@ -55,6 +81,8 @@ export interface Transfer {
   exportArchive(): Promise<{ notes: number; archive: ReadableStream<Uint8Array> }>;
   /** Reads a whole tar archive before it first reports, and only then writes. */
   importArchive(archive: AsyncIterable<Uint8Array>, options: ImportOptions): AsyncGenerator<ImportProgress, void>;
+  /** Grants what an import has left waiting. Throws `conflict` at the first that has changed since. */
+  confirm(confirmed: Confirmed[]): Promise<void>;
 }
 
 /** Whether a path leads through something hidden, such as `.git` or `.trash`. Those hold no notes. */

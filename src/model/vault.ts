@@ -111,12 +111,23 @@ export interface StoredFile {
 export interface VaultView {
   /** Only notes that carry one of these. */
   tags?: string[];
+  /** Only notes that the agent with this definition created. The embedded vault alone knows that. */
+  creator?: string;
   /** Leaves out notes that carry an `#agent/*` tag or one of these `tags`, apart from those of the agent `except`. */
   reserved?: { tags: string[]; except?: { name: string; definitionId: string } };
 }
 
 /** Who is writing. Only the owner's word widens an agent's reach, and an agent's messages count towards its caps. */
-export type Writer = { kind: "owner" } | { kind: "other" } | { kind: "agent"; agent: string; messageId?: string };
+export type Writer =
+  | { kind: "owner" }
+  | { kind: "other" }
+  | {
+      kind: "agent";
+      agent: string;
+      messageId?: string;
+      /** Its definition's key, if a note that it creates is to be its own. */
+      creator?: string;
+    };
 
 /** The latest state of a note that was written or deleted. */
 export interface NoteChange {
@@ -134,7 +145,7 @@ export interface NoteChange {
 /** A store of notes. `ref` is a note's id or its path. */
 export interface Vault {
   readonly name: string;
-  get(ref: string): Promise<Note | undefined>;
+  get(ref: string, view?: Pick<VaultView, "creator">): Promise<Note | undefined>;
   /** Throws `path_conflict` when the path is taken, and `conflict` when the id is. */
   create(draft: NoteDraft, writer: Writer): Promise<Note>;
   /** Creates all of them or none. An error has the `item_index` of its draft. */
@@ -175,6 +186,8 @@ export interface VaultLimits {
   access: VaultAccess;
   /** Only notes that carry one of these tags, or a descendant of one. */
   tags?: string[];
+  /** Only notes that the agent with this definition created. */
+  creator?: string;
   /** Set for an agent. Without `admin` it cannot write, tag or untag `#agent/*` notes, and reads only its own. */
   agent?: { name: string; definitionId: string };
 }

@@ -8,12 +8,12 @@ import type { Cluster } from "../model/cluster.ts";
 import type { Bus } from "../model/events.ts";
 import type { Admission, ModelCall } from "../model/gateway.ts";
 import type { Log } from "../model/log.ts";
+import { costOf, highestCostOf } from "../model/prices.ts";
 import { oneLine } from "../model/text.ts";
 import { chainEnded } from "./chain.ts";
 import { createFlights } from "./flights.ts";
 import { showAsQueued } from "./holds.ts";
 import type { Journal } from "./journal.ts";
-import { costOf, highestCostOf } from "./prices.ts";
 import type { Inbound } from "./rows.ts";
 import { accountOf, budgetSpent, budgetsOf, recordSpend, spentOn } from "./spend.ts";
 

@@ -1,3 +1,4 @@
+import { hasSharedSecrets } from "../agents/credentials.ts";
 import { hasSecrets } from "../agents/names.ts";
 import { isElevated } from "../agents/reach.ts";
 import type { Db } from "../db/database.ts";
@@ -172,10 +173,13 @@ async function recapOf(db: Db, thread: Row<"threads">): Promise<string | undefin
 export async function withInstructions(db: Db, agent: Agent, thread: Row<"threads">): Promise<Agent> {
   const { text, byOwner } = (await instructionsOf(db, thread)) ?? {};
   if (!text) return agent;
-  if (!byOwner && (isElevated(agent) || agent.backend === "attached" || (await hasSecrets(db, agent.name))))
-    return agent;
+  if (!byOwner && (isElevated(agent) || agent.backend === "attached" || (await getsSecrets(db, agent)))) return agent;
   const systemPromptMode = agent.systemPrompt ? agent.systemPromptMode : "append";
   return { ...agent, systemPromptMode, systemPrompt: [agent.systemPrompt, text].filter(Boolean).join("\n\n---\n\n") };
+}
+
+async function getsSecrets(db: Db, agent: Agent): Promise<boolean> {
+  return (agent.sharedSecrets && (await hasSharedSecrets(db))) || hasSecrets(db, agent.name);
 }
 
 /** A line for each of the latest exchanges. It is for people to skim, and never goes to the model. */

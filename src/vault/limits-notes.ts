@@ -18,7 +18,7 @@ type NoteMethods = Pick<Vault, "get" | "create" | "createMany" | "update" | "rem
  */
 export function limitNotes(vault: Vault, currentView: () => Promise<VaultView>): NoteMethods {
   async function find(view: VaultView, ref: string): Promise<Note | undefined> {
-    const note = await vault.get(ref);
+    const note = await vault.get(ref, view);
     return note && canRead(view, note) ? note : undefined;
   }
 

@@ -16,6 +16,7 @@ export function viewOf(limits: VaultLimits, declared: TagDeclaration[]): VaultVi
   const beneathAgentTags = declared.filter(({ parent_names }) => parent_names?.some(isAgentTag)).map(({ tag }) => tag);
   return {
     tags: limits.tags && withDescendants(limits.tags.map(bareTag), declared),
+    creator: limits.creator,
     reserved: except && {
       tags: withDescendants(beneathAgentTags, declared).filter((tag) => !isAgentTag(tag)),
       except,
@@ -24,10 +25,11 @@ export function viewOf(limits: VaultLimits, declared: TagDeclaration[]): VaultVi
 }
 
 /** An agent reads its own `#agent/*` notes, but writes none. */
-export function writablePart({ tags, reserved }: VaultView): VaultView {
-  return { tags, reserved: reserved && { tags: reserved.tags } };
+export function writablePart({ reserved, ...view }: VaultView): VaultView {
+  return { ...view, reserved: reserved && { tags: reserved.tags } };
 }
 
+/** Judges by what a note shows. Who created it is known only to the vault, which is given the view too. */
 export function canRead(view: VaultView, { id, tags, metadata }: Pick<Note, "id" | "tags" | "metadata">): boolean {
   if (view.tags && !tags.some((tag) => isInScope(view, tag))) return false;
   if (!tags.some((tag) => isReserved(view, tag))) return true;

@@ -1,8 +1,10 @@
 import { TandemError } from "../model/errors.ts";
 import { parse } from "../model/parse.ts";
 import type { Note, StoredFile, TagDeclaration, Vault, VaultLimits, VaultView } from "../model/vault.ts";
+import { EMBEDDED } from "../model/vaults.ts";
 import { tagDeclaration, tagName } from "./input.ts";
 import { limitNotes } from "./limits-notes.ts";
+import { limitToOwn } from "./limits-own.ts";
 import {
   canRead,
   confinedAgent,
@@ -18,8 +20,11 @@ import { noSuchFile, noSuchNote } from "./missing.ts";
 
 /** `vault` as a caller with `limits` may use it. This is the one place that enforces them. */
 export function limitVault(vault: Vault, limits: VaultLimits): Vault {
-  const narrowed = limits.tags || confinedAgent(limits) ? narrow(vault, limits) : vault;
-  const limited = { ...narrowed, changes: refuse, annotate: refuse, watch: tandemsOwn };
+  const { tags, creator, agent } = limits;
+  if (creator && vault.name !== EMBEDDED) throw new Error(`The vault ${vault.name} does not know its notes' creators`);
+  const narrowed = tags || creator || confinedAgent(limits) ? narrow(vault, limits) : vault;
+  const inView = { ...narrowed, changes: refuse, annotate: refuse, watch: tandemsOwn };
+  const limited = creator ? limitToOwn(inView, vault, agent?.name ?? creator) : inView;
   if (limits.access !== "read") return limited;
   return {
     ...limited,
@@ -74,7 +79,7 @@ function narrow(vault: Vault, limits: VaultLimits): Omit<Vault, "changes" | "ann
     async query(query) {
       const view = await currentView();
       const page = await vault.query(query, view);
-      // The view is passed down so that pages come out full. Secrecy does not rest on it.
+      // A remote vault may pass over the view's tags.
       return { ...page, notes: page.notes.filter((note) => canRead(view, note)) };
     },
     count: async () => vault.count(await currentView()),

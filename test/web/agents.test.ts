@@ -138,6 +138,7 @@ test("every field can be set, and secrets stored", async () => {
       "Files it can read": "full",
       Network: "restricted",
       Notes: "read",
+      "Which notes": "all",
       Channel: "assistant",
       "Before it uses a tool": "ask",
     },
@@ -150,7 +151,8 @@ test("every field can be set, and secrets stored", async () => {
     },
   };
   for (const [label, value] of Object.entries(chosen)) await field(label).selectOption(value);
-  for (const name of ["assistant", /^Offer all/, "WebFetch"]) await page.getByRole("checkbox", { name }).click();
+  for (const name of ["assistant", /^Offer all/, "WebFetch", /shared secrets/])
+    await page.getByRole("checkbox", { name }).click();
   await click("Save changes");
   await page.getByRole("alert").getByText("“Daily budget in dollars” must be an amount").waitFor();
   await field("Daily budget in dollars").fill("2.50");
@@ -158,7 +160,7 @@ test("every field can be set, and secrets stored", async () => {
 
   expect((await defOf(noteId)).spec).toEqual({
     ...{ name: "full", model: "haiku", systemPrompt: "Be brief.", systemPromptMode: "replace", backend: "attached" },
-    ...{ fallbackModel: "sonnet", contextTokens: 300_000, replies: "final" },
+    ...{ fallbackModel: "sonnet", contextTokens: 300_000, replies: "final", sharedSecrets: false },
     ...{
       mode: "multi-threaded",
       workspace: "/usr/share",
@@ -170,7 +172,7 @@ test("every field can be set, and secrets stored", async () => {
     home: "default",
     mounts: [{ hostPath: "/usr/lib", mountPath: "/lib2", mode: "ro" }],
     egress: [{ host: "example.com" }, { host: "*.example.org", port: 443 }],
-    vault: { name: "default", access: "read", tags: ["todo"] },
+    vault: { name: "default", access: "read", notes: "all", tags: ["todo"] },
     channels: [{ name: "assistant", access: "write" }],
     otherMcps: [{ name: "docs", url: "https://docs.example/mcp" }],
     tools: expect.toSatisfy((tools) => tools.includes("Bash") && !tools.includes("WebFetch")),

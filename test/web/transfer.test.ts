@@ -27,6 +27,7 @@ test("notes are imported after a dry run and exported, and Parachute Agent's sta
   const move = page.getByRole("region", { name: "Move from Parachute Agent" });
   await move.getByRole("button", { name: "See what would come" }).click();
   await move.getByText("clerk answers it.").waitFor();
+  await move.getByText("reads and changes all notes tagged clerk").waitFor();
   await checkPage(page, "transfer");
   expect(await tandem.notes("path_prefix=Trips")).toEqual([]);
 
@@ -34,7 +35,7 @@ test("notes are imported after a dry run and exported, and Parachute Agent's sta
   await expect
     .poll(() => tandem.notes("path_prefix=Trips&include_attachments=true"))
     .toMatchObject([{ attachments: [{}] }]);
-  await move.getByRole("button", { name: "Import these" }).click();
+  await move.getByRole("button", { name: "Import, and allow all this" }).click();
   await move.getByText("Last imported").waitFor();
   expect((await tandem.api("GET", "/api/channels")).channels).toContainEqual(
     expect.objectContaining({ name: "desk", agent: "clerk" }),
@@ -49,4 +50,22 @@ test("notes are imported after a dry run and exported, and Parachute Agent's sta
   await card.getByText("1 replaced, 2 unchanged.").waitFor();
   await card.getByRole("button", { name: "Import these" }).click();
   await expect.poll(() => tandem.notes("path_prefix=Trips")).toMatchObject([{ content: "![[forum.png]]" }]);
+
+  const foreign = join(tandem.home, "download");
+  writeFiles(foreign, {
+    "Reader.md": "---\ntags: [agent/definition]\nname: reader\nfilesystem: full\n---\nHelp.",
+    "Job.md": "---\ntags: [agent/job]\njobId: yearly\nagent: reader\ncron: 0 3 1 1 *\n---\nLook around",
+  });
+  const granted = async () => [
+    (await tandem.api("GET", "/api/agent-defs")).defs.find(({ name }) => name === "reader").status,
+    (await tandem.api("GET", "/api/jobs")).jobs[0].enabled,
+  ];
+  await choose("Import a folder", foreign);
+  await card.getByText("reads every file that you can").waitFor();
+  await card.getByRole("button", { name: "Import, and let this wait" }).click();
+  const allow = card.getByRole("button", { name: "Allow all this", exact: true });
+  await allow.waitFor();
+  expect(await granted()).toEqual(["pending", false]);
+  await allow.click();
+  await expect.poll(granted).toEqual(["enabled", true]);
 });

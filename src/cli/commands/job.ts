@@ -44,9 +44,18 @@ export function addJobCommands(program: Command, context: Context): void {
         ID: (listed) => listed.id,
         CHANNEL: (listed) => listed.channel,
         SCHEDULE: ({ schedule }) => Object.values(schedule).join(" "),
-        NEXT: nextRun,
+        NEXT: (listed) => (listed.awaitsOwner ? "when approved" : nextRun(listed)),
         LAST: (listed) => listed.lastStatus,
       });
+    });
+
+  job
+    .command("approve")
+    .description("start a job that came with an import, or that is paused")
+    .argument("<id>")
+    .action(async (id: string) => {
+      const started = await context.client.call<{ job: Job }>("PATCH", path`/api/jobs/${id}`, { enabled: true });
+      print(`Started. Next run: ${nextRun(started.job)}.`);
     });
 
   job

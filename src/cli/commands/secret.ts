@@ -36,14 +36,14 @@ export function addSecretCommands(program: Command, context: Context): void {
     .command("set")
     .description("store a variable that agents get in their environment")
     .argument("<name>")
-    .option("--agent <agent>", "only for this agent, instead of all")
+    .option("--agent <agent>", "only for this agent, instead of all that you have defined or approved")
     .action(async (name: string, { agent }: { agent?: string }) => {
       await store(context, "/api/credentials/env", {
         name,
         channel: agent,
         value: await readSecret(`The value of ${name}`),
       });
-      print(`Stored ${name} for ${agent ?? "every agent"}.`);
+      print(`Stored ${name} for ${agent ?? "every agent that you have defined or approved"}.`);
     });
 
   secret

@@ -1,5 +1,6 @@
 import { setFlagsFromString } from "node:v8";
 import type { Command } from "commander";
+import type { Agent } from "../../model/agent.ts";
 import { TandemError } from "../../model/errors.ts";
 import type { Config } from "../config.ts";
 import type { Context } from "../context.ts";
@@ -76,12 +77,15 @@ async function run<Started extends Omit<Daemon, "url">>(
   print("Tandem has stopped.");
 }
 
+const hasAllNotes = ({ vault }: Agent) => vault.notes === "all" && vault.access !== "read" && !vault.tags;
+
 async function greet({ url, services, footing }: Daemon, { demo, dataDir, host, publicUrl }: Config): Promise<void> {
   const tandem = commandName();
   const link = signInLink(url, (await services.tokens.mintLink()).token);
   const hasCredential = await services.credentials.has("operator");
   const { length: unreadable } = await services.credentials.unreadable();
   const [agent] = await services.definitions.agents();
+  const isFirstRun = (await services.threads.list({ limit: 1, offset: 0 })).length === 0;
   const example = demo ? `--demo ${agent?.name} hello` : `${agent?.name} 'Hello'`;
   const lines = [
     `Tandem ${services.version} is listening on ${url}`,
@@ -95,6 +99,10 @@ async function greet({ url, services, footing }: Daemon, { demo, dataDir, host, 
       `There is no model credential yet, so messages are held. Store one in the web app, or with: ${tandem} login`,
     unreadable > 0 &&
       `The key of ${unreadable} stored secret${unreadable === 1 ? "" : "s"} is missing, so what needs one waits. Home in the web app lists them, as does: ${tandem} doctor`,
+    isFirstRun &&
+      agent &&
+      hasAllNotes(agent) &&
+      `The agent ${agent.name} can read, change and delete all your notes; one that you add gets only the notes that it creates, unless you grant more.`,
     `Sign in with this link, once, within an hour: ${link}`,
     agent && `Or, in another terminal: ${tandem} ask ${example}`,
   ];

@@ -1,9 +1,9 @@
 import type { Command } from "commander";
 import { TandemError } from "../../model/errors.ts";
 import type { Usage } from "../../model/message.ts";
+import { priceOf } from "../../model/prices.ts";
 import type { Price, Settings } from "../../model/settings.ts";
 import { dollars } from "../../model/text.ts";
-import { priceOf } from "../../threads/prices.ts";
 import { path } from "../client.ts";
 import type { Context } from "../context.ts";
 import { print, printList } from "../terminal.ts";

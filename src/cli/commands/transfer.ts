@@ -1,7 +1,10 @@
 import { resolve } from "node:path";
 import type { Command } from "commander";
 import { TandemError } from "../../model/errors.ts";
+import type { ImportReport } from "../../model/transfer.ts";
+import type { Client } from "../client.ts";
 import type { Context } from "../context.ts";
+import { askToAllow, listWaiting } from "../import-confirm.ts";
 import { printReports } from "../import-report.ts";
 import { remark } from "../terminal.ts";
 
@@ -9,6 +12,7 @@ interface ImportFlags {
   from?: string;
   dryRun?: boolean;
   overwrite?: boolean;
+  trust?: boolean;
   json?: boolean;
 }
 
@@ -31,17 +35,31 @@ export function addTransferCommands(program: Command, context: Context): void {
     .option("--from <dir>", "Parachute Agent's state folder, if it is not in the usual place")
     .option("--dry-run", "say what would happen, and change nothing")
     .option("--overwrite", "replace what Tandem has in another version")
+    .option("--trust", "start its jobs and grant its agents' reach, without asking")
     .option("--json")
     .action(async (folder: string | undefined, flags: ImportFlags) => {
-      const { from, dryRun = false, overwrite = false, json = false } = flags;
+      const { from, dryRun = false, overwrite = false, trust = false, json = false } = flags;
       if (folder === undefined) {
-        const request = { from: from && resolve(from), dryRun, overwrite, stream: true };
+        const request = { from: from && resolve(from), dryRun, overwrite };
         if (!json) remark("Reading Parachute Agent's state and its vaults…");
-        const { body } = await context.client.request("POST", "/api/import/original", request);
-        return printReports(body, { dryRun, json });
+        const confirmed = { ...request, trust: trust || (!dryRun && (await confirmMove(context.client, request))) };
+        const { body } = await context.client.request("POST", "/api/import/original", { ...confirmed, stream: true });
+        return void (await printReports(body, { dryRun, json }));
       }
       if (from) throw new TandemError("invalid_request", "Give a folder of notes or --from, and not both.");
       const { importFrom } = await import("../folder-transfer.ts");
-      await importFrom(context.client, resolve(folder), { dryRun, overwrite, json });
+      await importFrom(context.client, resolve(folder), { dryRun, overwrite, trust, json });
     });
+}
+
+/** Whether the owner has confirmed what the move would grant. False if there is nothing to confirm, and throws at a no. */
+async function confirmMove(client: Client, request: object): Promise<boolean> {
+  const { waiting = [] } = await client.call<ImportReport>("POST", "/api/import/original", {
+    ...request,
+    dryRun: true,
+  });
+  if (waiting.length === 0) return false;
+  listWaiting("The import would allow:", waiting);
+  if (await askToAllow("Import, and allow all of this?")) return true;
+  throw new TandemError("invalid_request", "Nothing was imported. To allow this without being asked, add --trust.");
 }

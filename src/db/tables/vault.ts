@@ -21,6 +21,8 @@ export interface VaultTables {
     tags: Json;
     writer: Json;
     foreign_marks: Json;
+    /** The key of the definition of the agent that created it. No write changes it. */
+    creator: string | null;
     metadata: Json;
   };
   /** Apart from `notes`, so that listing or tagging a large note does not touch its text. */

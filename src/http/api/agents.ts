@@ -165,7 +165,7 @@ export function agentRoutes(services: Services): Route[] {
         return {
           env: [
             ...own.map((name) => ({ name, source: "channel" as const })),
-            ...namesIn(EVERY_AGENT).map((name) => ({
+            ...(agent.sharedSecrets ? namesIn(EVERY_AGENT) : []).map((name) => ({
               name,
               source: "default" as const,
               overridden: own.includes(name) || undefined,

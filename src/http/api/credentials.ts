@@ -49,6 +49,7 @@ export function credentialRoutes({ credentials, definitions, threads }: Services
 
   async function remove(key: SecretKey): Promise<boolean> {
     const removed = await credentials.remove(key);
+    if (key.kind === "env" && key.scope === EVERY_AGENT) await definitions.followSharedSecrets();
     await threads.reconsider();
     return removed;
   }
@@ -170,6 +171,7 @@ export function credentialRoutes({ credentials, definitions, threads }: Services
       },
       async ({ body: { channel, name, value } }) => {
         await credentials.saveVariable(channel ?? EVERY_AGENT, name, value);
+        if (!channel) await definitions.followSharedSecrets();
         await threads.reconsider();
         return { ...saved(channel), name, warning: await unusedBy(channel) };
       },

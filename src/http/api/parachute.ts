@@ -20,7 +20,8 @@ export function parachuteRoutes({ parachute, log }: Services): Route[] {
       .finally(() => reports.end());
     ended.catch(() => {});
     yield* reports;
-    yield { counts: (await ended).counts, remarks: [], finished: true };
+    const { counts, waiting } = await ended;
+    yield { counts, waiting, remarks: [], finished: true };
   }
 
   return [
@@ -61,6 +62,10 @@ export function parachuteRoutes({ parachute, log }: Services): Route[] {
           from: z.string().refine(isAbsolute, "must be an absolute path").optional(),
           dryRun: z.boolean().default(false),
           overwrite: z.boolean().default(false),
+          trust: z
+            .boolean()
+            .default(false)
+            .describe("Confirms the jobs and the reach that a dry run lists as waiting."),
           stream: z.boolean().default(false).describe("Answer a line of JSON for each thing, as it is dealt with."),
         }),
         answer: ImportReport.extend({ folder: z.string() }),

@@ -97,6 +97,7 @@ export type ScheduleInWords = z.infer<typeof ScheduleInWords>;
 
 export const Job = JobDraft.extend({
   ...ScheduleInWords.shape,
+  awaitsOwner: z.boolean().optional().describe("It came with an import. Enabling it confirms it."),
   noteId: z.string(),
   createdAt: z.string(),
   nextRunAt: z.string().optional(),

@@ -1,9 +1,11 @@
 import { z } from "zod";
 import { TandemError } from "../../model/errors.ts";
+import { Confirmed } from "../../model/transfer.ts";
 import { archiveDownload } from "../download.ts";
 import { importLines } from "../import-lines.ts";
 import { type Route, route } from "../route.ts";
 import type { Services } from "../services.ts";
+import { ok } from "./shapes.ts";
 
 const flag = z.stringbool({ error: "must be true or false" }).default(false);
 
@@ -31,13 +33,27 @@ export function transferRoutes({ transfer, log }: Services): Route[] {
         path: "/api/import",
         summary: "Import the body, a .tar or .tar.gz of Markdown files. Each line of the answer is a progress report",
         scope: "agent:admin",
-        query: z.object({ dryRun: flag, overwrite: flag }),
+        query: z.object({ dryRun: flag, overwrite: flag, trust: flag }),
         answer: "application/x-ndjson",
       },
       async ({ request, query }) => {
         if (!request.body)
           throw new TandemError("invalid_request", "Send a .tar or .tar.gz of the folder as the body.");
         return importLines(transfer.importArchive(request.body.values({ preventCancel: true }), query), request, log);
+      },
+    ),
+    route(
+      {
+        method: "post",
+        path: "/api/import/confirm",
+        summary: "Grant the reach and start the jobs that an import has listed as waiting",
+        scope: "agent:admin",
+        body: z.strictObject({ waiting: z.array(Confirmed) }),
+        answer: ok({}),
+      },
+      async ({ body }) => {
+        await transfer.confirm(body.waiting);
+        return { ok: true };
       },
     ),
   ];

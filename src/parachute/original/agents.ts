@@ -1,5 +1,6 @@
 import type { Definition } from "../../agents/definitions.ts";
 import { defaultReach, widenedFields } from "../../agents/reach.ts";
+import { summarize } from "../../agents/reach-summary.ts";
 import { readSpec } from "../../agents/spec.ts";
 import type { AgentSpec } from "../../model/agent.ts";
 import { TandemError } from "../../model/errors.ts";
@@ -36,7 +37,7 @@ export async function bringAgent(move: Move, agent: OldAgent, company: Company):
   const outcome = await move.bring({
     what: `agent ${name}`,
     exists: isRival,
-    prepare() {
+    async prepare() {
       pin = move.authoring.pinFor(draft.metadata, home);
       Object.assign(draft.metadata, pin);
       const { spec, warnings } = readSpec(draft, home, move.surroundings);
@@ -44,6 +45,9 @@ export async function bringAgent(move: Move, agent: OldAgent, company: Company):
       const worker = spec.worker && move.surroundings.cluster?.self.name;
       const excess = source === "spec" ? [] : widenedFields(spec, { ...lastReach(move, agent, home), worker });
       approvable = excess.length === 0 ? spec : undefined;
+      const withSharedSecrets = Object.keys(move.old.credentials.env.default).length > 0;
+      const granted = approvable && (await move.definitions.preview(draft, home, { withSharedSecrets }))?.pending;
+      if (granted?.length) move.waiting.push({ kind: "agent", name, asks: summarize(granted) });
       const pending = `It asks for more than it last ran with (${excess.join(", ")}), and that waits for \`tandem agent approve ${name}\`.`;
       return [ORIGINS[source], approvable ? describeReach(spec) : pending, ...warnings].join(" ").trim();
     },

@@ -1,3 +1,4 @@
+import { describeJob } from "../../agents/unconfirmed.ts";
 import { TandemError } from "../../model/errors.ts";
 import { pathSegment, textField } from "../../model/notes.ts";
 import { noteKey } from "../../model/vaults.ts";
@@ -8,11 +9,19 @@ import type { Move } from "./move.ts";
 /** Job notes run where they are, so this reports on them. Only one whose id another job has is changed. */
 export async function bringJobs(move: Move, { cast, vaults }: Company): Promise<void> {
   const channels = [...move.old.channels, ...(await move.channels.list())].map(({ name }) => name);
-  for (const { vault, id, path, metadata, channel, asked, jobId } of await namedJobs(move, vaults)) {
+  for (const { name } of vaults.filter(({ notes, isAdded }) => !notes && !isAdded)) {
+    const asks = ["would run once that vault can be read, and cannot be listed until then"];
+    move.waiting.push({ kind: "job", name: `notes in the vault ${name}`, asks });
+  }
+  const running = new Set((await move.jobs.list()).map(({ noteId }) => noteId));
+  for (const { vault, channel, asked, jobId, ...note } of await namedJobs(move, vaults)) {
+    const { id, path, metadata } = note;
     await move.bring({
       what: `job ${path ?? id} in ${vault}`,
       exists: false,
       prepare() {
+        const job = !running.has(noteKey(vault, id)) && describeJob({ ...note, content: note.content ?? "" });
+        if (job) move.waiting.push({ ...job, name: jobId });
         if (channel && !agentOn(channel, cast) && !channels.includes(channel)) {
           throw new TandemError("not_found", `No agent is named ${channel}. It runs once there is one.`);
         }

@@ -6,7 +6,7 @@ import type { Jobs } from "../../agents/jobs.ts";
 import type { Surroundings } from "../../agents/spec.ts";
 import { TandemError } from "../../model/errors.ts";
 import type { MoveOptions } from "../../model/parachute.ts";
-import { emptyReport, type NoteCustoms, type Outcome } from "../../model/transfer.ts";
+import { emptyReport, type NoteCustoms, type Outcome, type Waiting } from "../../model/transfer.ts";
 import type { Adopter } from "../../threads/adopt.ts";
 import type { VaultRegistry } from "../../vault/registry.ts";
 import type { OldState } from "./state.ts";
@@ -47,6 +47,8 @@ export type Move = ReturnType<typeof createMove>;
 /** One run of the import: what it works with, and what it has to report. */
 export function createMove(deps: MoveDeps, old: OldState, { dryRun, overwrite, onRemark }: MoveOptions) {
   const report = emptyReport();
+  /** What the owner has to confirm. */
+  const waiting: Waiting[] = [];
 
   function remark(what: string, outcome: Outcome, detail: string): Outcome {
     report.counts[outcome]++;
@@ -81,5 +83,5 @@ export function createMove(deps: MoveDeps, old: OldState, { dryRun, overwrite, o
 
   for (const { what, outcome, detail } of old.problems) remark(what, outcome, detail);
   const variable = (name: string) => deps.variables[name] ?? (old.variables[name]?.trim() || undefined);
-  return { ...deps, old, dryRun, report, variable, remark, attempt, bring };
+  return { ...deps, old, dryRun, report, waiting, variable, remark, attempt, bring };
 }

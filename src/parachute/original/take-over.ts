@@ -1,3 +1,4 @@
+import { TandemError } from "../../model/errors.ts";
 import type { MoveOptions } from "../../model/parachute.ts";
 import type { ImportReport } from "../../model/transfer.ts";
 import { bringAgent, homeOf } from "./agents.ts";
@@ -10,8 +11,21 @@ import { bringSecrets } from "./secrets.ts";
 import { readState } from "./state.ts";
 import { bringVault, surveyVaults } from "./vaults.ts";
 
-/** Brings over what Parachute Agent has left in `folder`. What cannot come is reported, and holds up nothing else. */
+/**
+ * Brings over what Parachute Agent has left in `folder`. What cannot come is reported, and holds up nothing else.
+ * Its jobs run as soon as their vault is added, so nothing comes until the owner has confirmed them and the agents' reach.
+ */
 export async function takeOver(deps: MoveDeps, folder: string, options: MoveOptions): Promise<ImportReport> {
+  if (!options.trust && !options.dryRun) {
+    const { waiting = [] } = await bringAll(deps, folder, { overwrite: options.overwrite, dryRun: true });
+    const names = waiting.map(({ kind, name }) => `the ${kind} ${name}`).join(", ");
+    const fix = 'A dry run lists what each would do. To allow that, import with "trust".';
+    if (names) throw new TandemError("conflict", `Nothing was imported, since you have to confirm ${names}. ${fix}`);
+  }
+  return bringAll(deps, folder, options);
+}
+
+async function bringAll(deps: MoveDeps, folder: string, options: MoveOptions): Promise<ImportReport> {
   const move = createMove(deps, await readState(folder), options);
   const vaults = await surveyVaults(move);
   const cast = findCast(move, vaults);
@@ -27,5 +41,6 @@ export async function takeOver(deps: MoveDeps, folder: string, options: MoveOpti
   }
   for (const channel of move.old.channels) await bringChannel(move, channel, { cast, vaults });
   await bringJobs(move, { cast, vaults });
-  return move.report;
+  if (!options.dryRun) await move.definitions.followSharedSecrets();
+  return { ...move.report, waiting: options.dryRun ? move.waiting : [] };
 }

@@ -15,7 +15,7 @@ export interface OldVault {
   isAdded: boolean;
   /** Whether agents are defined in it. */
   defines: boolean;
-  /** Absent when it could not be read. Only the definitions have their content. */
+  /** Absent when it could not be read. Only the definitions and the jobs have their content. */
   notes?: Record<"definitions" | "threads" | "messages" | "jobs", ListedNote[]>;
 }
 
@@ -43,7 +43,7 @@ export async function surveyVaults(move: Move): Promise<OldVault[]> {
     const notes = await move.attempt(`agents in the vault ${vault}`, async () => ({
       definitions: (await find(TAGS.definition, true)).reverse(),
       threads: await find(TAGS.thread, false),
-      jobs: await find(TAGS.job, false),
+      jobs: await find(TAGS.job, true),
       messages: (await find(TAGS.message, false)).reverse(),
     }));
     found.push({

@@ -39,8 +39,9 @@ export function queryFilters(db: Db, query: NoteQuery, declared: TagDeclaration[
   return filters;
 }
 
-export function viewFilters({ tags, reserved }: VaultView = {}): Filter[] {
+export function viewFilters({ tags, creator, reserved }: VaultView = {}): Filter[] {
   const filters = tags ? [facetIn(TAG, tags)] : [];
+  if (creator !== undefined) filters.push({ ...indexedColumn(sql`creator = ${creator}`), unordered: false });
   if (!reserved) return filters;
   const { except } = reserved;
   const own = except

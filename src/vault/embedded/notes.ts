@@ -53,6 +53,7 @@ async function insertNote(tx: Db, id: string, patch: NotePatch, writer: Writer):
     .values({
       id,
       tick: await nextTick(tx),
+      creator: writer.kind === "agent" ? writer.creator : null,
       created_at: now,
       updated_at: now,
       ...encodeBody(after),

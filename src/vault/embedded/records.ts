@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { type Db, snapshot } from "../../db/database.ts";
 import { TandemError } from "../../model/errors.ts";
+import { AWAITS_OWNER, TAGS } from "../../model/notes.ts";
 import { parse } from "../../model/parse.ts";
 import type { ImportOptions, NoteCustoms } from "../../model/transfer.ts";
 import type { Attachment, Note, NoteChange } from "../../model/vault.ts";
@@ -15,7 +16,7 @@ import { encodeProvenance, findNote, requireRef, type StoredNote } from "./rows.
 
 const PAGE = 500;
 /** What Tandem writes on the notes that it acts on. Two notes that differ only there are the same. */
-const REMARKS = ["status", "pending", "reason", "warnings", "lastRunAt", "lastStatus"];
+const REMARKS = ["status", "pending", "reason", "warnings", "lastRunAt", "lastStatus", AWAITS_OWNER];
 
 export interface FileRecord {
   path: string;
@@ -29,6 +30,7 @@ export interface FileRecord {
 export interface NoteRecord extends NoteBody, Pick<Note, "createdAt" | "updatedAt"> {
   id?: string;
   foreign?: NoteChange["foreign"];
+  creator?: string;
   attachments: { id: string; mimeType?: string; file: FileRecord }[];
 }
 
@@ -91,7 +93,7 @@ async function restoreNote(tx: Db, record: NoteRecord, rules: RestoreRules): Pro
   const existing = givesWay ? undefined : stored;
   const id = existing?.note.id ?? given.id ?? randomUUID();
   const tags = given.tags ?? [];
-  const metadata = { ...record.metadata, ...rules.disarm({ id, tags, metadata: record.metadata }) };
+  const metadata = { ...record.metadata, ...rules.disarm({ id, tags, metadata: record.metadata }, rules) };
   const draft = { ...given, id, tags, metadata };
   if (existing && (await isSame(tx, existing, { ...record, ...draft, content: record.content }))) return "unchanged";
   if (existing && !rules.overwrite) return "kept";
@@ -114,7 +116,8 @@ async function restoreNote(tx: Db, record: NoteRecord, rules: RestoreRules): Pro
     .set({
       created_at: existing?.note.createdAt ?? record.createdAt,
       updated_at: isLater ? record.updatedAt : written.updatedAt,
-      ...encodeProvenance({ writer, foreign: record.foreign ?? UNMARKED.foreign }),
+      creator: record.creator ?? existing?.creator ?? null,
+      ...encodeProvenance({ writer, foreign: marksOf({ ...record, tags }, existing, rules) }),
     })
     .where("seq", "=", seq)
     .execute();
@@ -128,6 +131,14 @@ async function restoreNote(tx: Db, record: NoteRecord, rules: RestoreRules): Pro
     await attach(tx, seq, attachment.file.path, attachment.mimeType, attachment.id);
   }
   return outcome;
+}
+
+/** Unless the owner trusts the import, a definition that it replaces is not their word, nor is a key that it drops. */
+function marksOf(record: NoteRecord, existing: StoredNote | undefined, { trust }: RestoreRules): NoteChange["foreign"] {
+  const { tags, metadata, foreign = UNMARKED.foreign } = record;
+  if (trust || !existing || !tags.includes(TAGS.definition)) return foreign;
+  const keys = Object.keys({ ...existing.note.metadata, ...metadata });
+  return { content: true, metadata: [...new Set([...keys, ...foreign.metadata, ...existing.foreign.metadata])] };
 }
 
 async function restoreFile(tx: Db, file: FileRecord): Promise<void> {

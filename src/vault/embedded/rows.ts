@@ -12,6 +12,7 @@ type ProvenanceColumns = Pick<NoteRow, "writer" | "foreign_marks">;
 export interface StoredNote extends Provenance {
   seq: number;
   note: Note;
+  creator?: string;
 }
 
 /** Selects notes with their content. */
@@ -43,7 +44,7 @@ export async function findNote(db: Db, ref: string): Promise<StoredNote | undefi
 
 export async function loadNote(db: Db, seq: number): Promise<StoredNote> {
   const row = await wholeNotes(db).where("seq", "=", seq).executeTakeFirstOrThrow();
-  return { seq, note: decodeNote(row), ...decodeProvenance(row) };
+  return { seq, note: decodeNote(row), creator: row.creator ?? undefined, ...decodeProvenance(row) };
 }
 
 export function decodeNote(row: NoteRow & { content: string }): Note {

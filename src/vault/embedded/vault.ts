@@ -36,7 +36,10 @@ export function createEmbeddedVault({ db }: { db: Db }): EmbeddedVault {
     name: "default",
     records: createRecords(db, change),
 
-    get: (ref) => snapshot(db, async (tx) => (await findNote(tx, ref))?.note),
+    async get(ref, { creator } = {}) {
+      const stored = await snapshot(db, (tx) => findNote(tx, ref));
+      return creator === undefined || stored?.creator === creator ? stored?.note : undefined;
+    },
     query: (query, view) => snapshot(db, (tx) => queryNotes(tx, parse(noteQuery, query, "The query"), view)),
     count: (view) => snapshot(db, (tx) => countNotes(tx, view)),
 

@@ -27,7 +27,7 @@ async function* entriesOf(vault: EmbeddedVault, customs: NoteCustoms): AsyncIter
   }
 
   let previous = { createdAt: "", order: 0 };
-  for await (const { note, foreign, attachments } of vault.records.notes()) {
+  for await (const { note, foreign, creator, attachments } of vault.records.notes()) {
     for (const { path, id, mimeType } of attachments) {
       yield* storedFile(path);
       files.get(path)?.attachments.push({ noteId: note.id, id, mimeType });
@@ -36,11 +36,13 @@ async function* entriesOf(vault: EmbeddedVault, customs: NoteCustoms): AsyncIter
     const file = fileFor(folders.slice(0, -1), folders.at(-1) ?? "", ".md");
     const order = note.createdAt === previous.createdAt ? previous.order + 1 : 0;
     previous = { createdAt: note.createdAt, order };
+    const hasForeignWords = foreign.content || foreign.metadata.length > 0;
     const exported = {
       ...note,
       order,
       foreign,
-      granted: note.tags.includes(TAGS.definition) ? await customs.granted(note.id) : undefined,
+      creator,
+      granted: hasForeignWords && note.tags.includes(TAGS.definition) ? await customs.granted(note.id) : undefined,
       attachments: attachments.flatMap(({ path }) => files.get(path)?.file ?? []),
     };
     yield new WriteEntry(header(file, new Date(note.updatedAt)), writeNoteFile(exported, file));

@@ -1,12 +1,16 @@
+import { randomUUID } from "node:crypto";
 import { TandemError } from "../../model/errors.ts";
-import { TAGS } from "../../model/notes.ts";
+import { AWAITS_OWNER, TAGS } from "../../model/notes.ts";
 import {
+  Confirmed,
   emptyReport,
   type ImportOptions,
   type ImportProgress,
   type NoteCustoms,
   type Outcome,
+  type Waiting,
 } from "../../model/transfer.ts";
+import type { TagDeclaration } from "../../model/vault.ts";
 import type { Restored } from "../embedded/records.ts";
 import type { EmbeddedVault } from "../embedded/vault.ts";
 import { mergeFields } from "../patch.ts";
@@ -18,6 +22,8 @@ import { type SpooledFile, spool } from "./spool.ts";
 const BATCH = { notes: 100, bytes: 8 * 2 ** 20 };
 
 const KEPT = "The vault has another version of this note, which stays. To replace it, import with overwriting.";
+const UNTRUSTED_PARENTS =
+  "They would show its notes to agents that are limited to those tags. To set them, import with trust.";
 const UNLINKED = "No note links to it, and the vault keeps a file only as a note's attachment.";
 
 export interface ImportDeps {
@@ -30,6 +36,8 @@ export interface ImportDeps {
 }
 
 type Report = (file: string, outcome: Outcome, detail?: string) => void;
+/** A definition or a job that is in the vault as the folder has it, or that a dry run would put there. */
+type Acting = { note: FoundNote; isNew: boolean };
 type Entry = { file: string; spooled: SpooledFile; isCopy?: boolean };
 
 /** Brings a folder's notes into the vault. A file that cannot come is reported, and holds up no other. */
@@ -57,7 +65,8 @@ export async function* importArchive(
 
   for (const [file, { refusal }] of spooled.files) if (refusal) report(file, "failed", refusal);
   yield progress(0);
-  for (const declaration of options.dryRun ? [] : contents.tags) {
+  const declarations = options.trust ? contents.tags : await withoutNewParents(vault, contents.tags, report);
+  for (const declaration of options.dryRun ? [] : declarations) {
     await vault.declareTag(declaration).catch((error) => report(MANIFEST, "failed", refusalIn(error)));
   }
 
@@ -65,13 +74,19 @@ export async function* importArchive(
   const restore = await createRestorer(deps, options);
   let batch: (FoundNote & { file: string })[] = [];
   let bytes = 0;
+  const acting: Acting[] = [];
   for (const [index, { file, spooled, isCopy }] of entries.entries()) {
     const note = await contents.read(file, spooled);
     batch.push({ ...note, file, id: isCopy ? undefined : note.id });
     bytes += note.attachments.reduce((sum, attachment) => sum + attachment.file.size, spooled.size);
     const left = entries.length - index - 1;
     if (left > 0 && batch.length < BATCH.notes && bytes < BATCH.bytes) continue;
-    for (const [note, restored] of await restore(batch)) report(note.file, ...describe(note, restored));
+    for (const [note, restored] of await restore(batch)) {
+      const [outcome, detail] = describe(note, restored);
+      report(note.file, outcome, detail);
+      const acts = note.tags.includes(TAGS.definition) || note.tags.includes(TAGS.job);
+      if (acts && outcome !== "failed" && outcome !== "kept") acting.push({ note, isNew: outcome !== "unchanged" });
+    }
     [batch, bytes] = [[], 0];
     yield progress(total - left);
   }
@@ -81,7 +96,39 @@ export async function* importArchive(
     else if (!options.dryRun) await vault.records.restoreFile(record);
   }
   await settled();
-  yield progress(total, true);
+  const waiting = await whatWaits(deps, acting, options);
+  yield { ...progress(total, true), waiting };
+}
+
+/** An agent that is limited to a tag sees the tags beneath it, so a new parent for a tag that the vault has is a grant. */
+async function withoutNewParents(vault: EmbeddedVault, declarations: TagDeclaration[], report: Report) {
+  if (declarations.length === 0) return [];
+  const parents = new Map((await vault.declaredTags()).map(({ tag, parent_names = [] }) => [tag, parent_names]));
+  const known = new Set([...(await vault.count()).tags.keys(), ...parents].flat(2));
+  return declarations.map((declaration) => {
+    const { tag, parent_names = [] } = declaration;
+    const added = parent_names.filter((parent) => !parents.get(tag)?.includes(parent));
+    if (!known.has(tag) || added.length === 0) return declaration;
+    report(MANIFEST, "kept", `The tag ${tag} does not get the parents ${added.join(", ")}. ${UNTRUSTED_PARENTS}`);
+    return { ...declaration, parent_names: parents.get(tag) ?? [] };
+  });
+}
+
+/** What the owner has yet to confirm of these notes. With `trust`, it confirms what an earlier import of them left waiting. */
+async function whatWaits({ vault, customs, settled }: ImportDeps, acting: Acting[], options: ImportOptions) {
+  const all: Waiting[] = [];
+  for (const { note, isNew } of acting) {
+    const waitedAtExport = note.foreign !== undefined || AWAITS_OWNER in note.metadata;
+    const isTrusted = options.trust && !waitedAtExport;
+    const stored = (await vault.get(note.id ?? "")) ?? (await vault.get(note.path ?? ""));
+    const disarmed = { ...note, metadata: { ...note.metadata, ...customs.disarm({ ...note, id: "" }, options) } };
+    const waiting =
+      options.dryRun && isNew ? await customs.preview(disarmed) : stored && (await customs.waiting(stored.id));
+    if (waiting && !isTrusted) all.push(waiting);
+    else if (waiting && !options.dryRun) await customs.confirm(Confirmed.parse(waiting));
+  }
+  await settled();
+  return all;
 }
 
 /** The notes that can be read, oldest first. Definitions lead, since a job needs its agent. */
@@ -105,7 +152,9 @@ async function inOrder(contents: Contents, report: Report): Promise<Entry[]> {
 async function createRestorer({ vault, customs, settled }: ImportDeps, options: ImportOptions) {
   const rules = { ...options, disarm: customs.disarm, placeholder: (await customs.placeholder())?.id };
 
-  /** An import is the owner's word, so it first says only what the owner had approved. The rest is pending again. */
+  const marked = async (note: FoundNote) => (options.trust ? note : { ...note, foreign: await customs.distrust(note) });
+
+  /** A definition first says only what the owner had approved. The rest is pending again. */
   async function restoreGrant({ granted, ...note }: FoundNote): Promise<Restored | undefined> {
     if (!granted || options.dryRun) return undefined;
     const approved = {
@@ -115,19 +164,19 @@ async function createRestorer({ vault, customs, settled }: ImportDeps, options: 
       metadata: mergeFields(note.metadata, granted.metadata),
       updatedAt: new Date(Date.parse(note.updatedAt) - 1).toISOString(),
     };
-    const [outcome] = await vault.records.restore([approved], { ...rules, overwrite: false });
+    const [outcome] = await vault.records.restore([await marked(approved)], { ...rules, overwrite: false });
     if (outcome !== "added" && outcome !== "replaced") return undefined;
     await settled();
-    const [rest] = await vault.records.restore([note], { ...rules, overwrite: true });
+    const [rest] = await vault.records.restore([await marked(note)], { ...rules, overwrite: true });
     return rest instanceof TandemError ? rest : outcome;
   }
 
   return async <Note extends FoundNote>(notes: Note[]): Promise<[Note, Restored | undefined][]> => {
+    // A definition or a job is looked up again afterwards, which takes an id or a path.
+    for (const note of notes) if (!note.path) note.id ??= randomUUID();
     const early = await Array.fromAsync(notes, restoreGrant);
-    const rest = await vault.records.restore(
-      notes.filter((_, at) => !early[at]),
-      rules,
-    );
+    const left = notes.filter((_, at) => !early[at]);
+    const rest = await vault.records.restore(await Array.fromAsync(left, marked), rules);
     return notes.map((note, at) => [note, early[at] ?? rest.shift()]);
   };
 }
@@ -137,7 +186,7 @@ function describe({ tags, missing }: FoundNote, restored: Restored = "unchanged"
   if (restored === "kept") return [restored, KEPT];
   if (missing.length > 0) return [restored, `The folder lacks its attachment ${missing.join(", ")}.`];
   const isNewAgent = restored !== "unchanged" && tags.includes(TAGS.definition);
-  return [restored, isNewAgent ? "It defines an agent, with the reach that it states." : undefined];
+  return [restored, isNewAgent ? "It defines an agent." : undefined];
 }
 
 function refusalIn(error: unknown): string {

@@ -5,7 +5,7 @@ import { parse } from "../../model/parse.ts";
 import { decodeText } from "../../model/text.ts";
 import type { Granted } from "../../model/transfer.ts";
 import type { Note, NoteChange } from "../../model/vault.ts";
-import { cleanPath } from "../input.ts";
+import { cleanPath, isRef } from "../input.ts";
 import { bareTag } from "../tags.ts";
 
 // A note as Markdown with front matter. Its metadata are ordinary properties, and the rest are named `tandem-…`.
@@ -43,6 +43,8 @@ const Properties = z.object({
   "tandem-metadata": fields.optional(),
   /** Content that UTF-8 cannot hold. */
   "tandem-content": z.string().optional(),
+  /** The definition of the agent that created it. */
+  "tandem-creator": word.pipe(z.string().refine(isRef, "must be a note's id")).optional(),
   "tandem-foreign": z.object({ metadata: z.array(z.string()), content: z.boolean() }).optional(),
   "tandem-granted": z.object({ content: z.string().optional(), metadata: fields }).optional(),
 });
@@ -55,6 +57,7 @@ export interface NoteFile extends Partial<Pick<Note, "id" | "createdAt" | "updat
   order: number;
   /** The attached files, as paths in the folder. */
   attachments: string[];
+  creator?: string;
   foreign?: NoteChange["foreign"];
   granted?: Granted;
 }
@@ -73,6 +76,7 @@ export function writeNoteFile(note: NoteFile, file: string): string {
     "tandem-attachments": attachments.length > 0 ? attachments.map((attached) => `[[${attached}]]`) : undefined,
     "tandem-metadata": misfits.length > 0 ? Object.fromEntries(misfits) : undefined,
     "tandem-content": content.isWellFormed() ? undefined : content,
+    "tandem-creator": note.creator,
     "tandem-foreign": foreign?.content || foreign?.metadata.length ? foreign : undefined,
     "tandem-granted": note.granted,
   };
@@ -109,6 +113,7 @@ export function readNoteFile(bytes: Uint8Array, file: string): NoteFile {
     updatedAt: own["tandem-updated"],
     order: own["tandem-order"],
     attachments: (own["tandem-attachments"] ?? []).map((link) => link.replace(/^\[\[|(\|.*)?\]\]$/g, "")),
+    creator: own["tandem-creator"],
     foreign: own["tandem-foreign"],
     granted: own["tandem-granted"],
   };

@@ -92,7 +92,8 @@ test("any vault comes back from its export exactly, and a second import changes 
 
     const { notes, archive } = await transferOf(before).exportArchive();
     const bytes = await buffer(archive);
-    const run = async () => (await Array.fromAsync(transferOf(after).importArchive([bytes], {}))).at(-1).counts;
+    const run = async () =>
+      (await Array.fromAsync(transferOf(after).importArchive([bytes], { trust: true }))).at(-1).counts;
     expect(notes).toBeGreaterThan(10);
     expect(await run()).toMatchObject({ added: notes, failed: 0, skipped: 0 });
     expect(await run()).toMatchObject({ unchanged: notes });

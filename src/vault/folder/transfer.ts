@@ -13,5 +13,10 @@ export function createTransfer(deps: ImportDeps): Transfer {
     async *importArchive(archive, options) {
       yield* (await import("./import.ts")).importArchive(deps, archive, options);
     },
+
+    async confirm(confirmed) {
+      for (const one of confirmed) await customs.confirm(one);
+      await deps.settled();
+    },
   };
 }

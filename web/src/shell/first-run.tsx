@@ -2,9 +2,12 @@ import "./first-run.css";
 import { useNavigate } from "@tanstack/react-router";
 import { Check } from "lucide-react";
 import { type ReactNode, useState } from "react";
+import type { AgentSpec } from "../../../src/model/agent.ts";
 import type { Finding } from "../../../src/model/finding.ts";
-import { api } from "../api/client.ts";
+import { api, path } from "../api/client.ts";
 import { useAction, useApi } from "../api/hooks.ts";
+import { useDefs } from "../pages/agents/queries.ts";
+import { notesInWords } from "../pages/agents/reach-words.ts";
 import { Button } from "../ui/button.tsx";
 import { Field } from "../ui/field.tsx";
 import { Page } from "../ui/page.tsx";
@@ -25,6 +28,9 @@ export function UnlessFirstRun({ page }: { page: ReactNode }) {
 }
 
 function FirstRun({ onSkip }: { onSkip(): void }) {
+  const noteId = useDefs().data?.defs[0]?.noteId ?? "";
+  const first = useApi<{ def: { spec?: AgentSpec } }>(path`/api/agent-defs/${noteId}`, { enabled: noteId !== "" }).data
+    ?.def.spec;
   return (
     <Page title="Welcome to Tandem" lead="Three steps, and the first is done.">
       <ol className="steps plain-list">
@@ -43,7 +49,10 @@ function FirstRun({ onSkip }: { onSkip(): void }) {
         <li>
           <span className="step-mark">3</span>
           <h2>Get your first reply</h2>
-          <p className="soft">An agent is ready for you, in a sandbox of its own.</p>
+          <p className="soft">
+            An agent is ready for you, in a sandbox of its own.{" "}
+            {first && notesInWords({ ...first, vault: { ...first.vault, name: undefined } })}
+          </p>
         </li>
       </ol>
     </Page>

@@ -2,6 +2,7 @@ import type { Db } from "../../database.ts";
 import { index, partOf, required, zero } from "../columns.ts";
 import { addAgentNames } from "./agent-names.ts";
 import { addClaimHolders } from "./claim-holders.ts";
+import { stateGrants } from "./stated-grants.ts";
 
 /** Makes room for whole and partial answers, for the size of a session, and for the posts that a session has not seen. */
 export async function addWholeAnswers(db: Db): Promise<void> {
@@ -10,6 +11,7 @@ export async function addWholeAnswers(db: Db): Promise<void> {
   await giveBackgroundRepliesParts(db);
   await addClaimHolders(db);
   await addAgentNames(db);
+  await stateGrants(db);
 }
 
 function* columns(db: Db) {

@@ -60,7 +60,7 @@ function Agent(editable: DefToEdit) {
         <>
           <Schedules agent={name} />
           <Card title="Secrets">
-            <Variables agent={name} />
+            <Variables agent={name} getsShared={def.spec?.sharedSecrets !== false} />
             <McpTokens
               agent={name}
               servers={fields.otherMcps.flatMap((server) => ("url" in server ? server.name : []))}

@@ -67,6 +67,8 @@ export function NewAgentPage() {
           <p className="reach">
             {reachInWords({
               ...fields,
+              vault:
+                vault === "default" ? fields.vault : { access: "write", notes: "all", ...fields.vault, name: vault },
               workspace: template.needsFolder ? fields.workspace || "the folder that you name" : undefined,
             })}
           </p>

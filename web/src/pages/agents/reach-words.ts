@@ -1,6 +1,17 @@
 import type { AgentSpec } from "../../../../src/model/agent.ts";
 import type { EgressRule } from "../../../../src/model/reach.ts";
+import type { WritingTool } from "../../../../src/model/tool-names.ts";
 import type { Fields } from "./queries.ts";
+
+export const OUR_TOOLS = "mcp__tandem";
+const WRITES: Record<WritingTool, true> = {
+  Bash: true,
+  Edit: true,
+  NotebookEdit: true,
+  Write: true,
+  [OUR_TOOLS]: true,
+};
+export const mayWrite = (tools?: string[]) => tools?.some((tool) => Object.hasOwn(WRITES, tool)) ?? true;
 
 const and = (items: string[]) => new Intl.ListFormat("en-GB").format(items);
 
@@ -18,6 +29,8 @@ export function reachInWords(fields: Partial<Fields>): string {
     fields.worker && `It runs only on ${fields.worker}.`,
     networkInWords(fields),
     notesInWords(fields),
+    !mayWrite(fields.tools) && "None of its tools writes, so it cannot post or schedule either.",
+    fields.sharedSecrets === false && "It gets none of the shared secrets.",
     reads.length > 0 && `It also reads the messages in ${names(reads)}.`,
     posts.length > 0 && `It also reads and posts in ${names(posts)}.`,
     otherMcps.length > 0 && `It can use the tools of ${names(otherMcps)}.`,
@@ -48,12 +61,14 @@ function networkInWords({ network, egress = [] }: Partial<Fields>): string {
   return `It reaches the public internet${hosts ? `, and ${hosts}` : ", but not your own network"}.`;
 }
 
-function notesInWords({ vault }: Partial<Pick<Fields, "vault">>): string {
-  const which = vault?.tags?.length ? `the notes tagged ${vault.tags.join(" or ")}` : "your notes";
+export function notesInWords({ vault, tools }: Partial<Pick<Fields, "vault" | "tools">>): string {
+  const tagged = vault?.tags?.length ? ` tagged ${vault.tags.join(" or ")}` : "";
+  const granted = tagged ? `the notes${tagged}` : "all your notes";
+  const which = !vault || vault.notes === "own" ? `only the notes${tagged} that it created` : granted;
+  const verbs = vault?.access === "read" || !mayWrite(tools) ? "read" : "read and write";
   const notes = vault?.name ? `${which} in the vault ${vault.name}` : which;
-  if (vault?.access === "admin")
-    return `It can read and write ${notes}, other agents' messages and definitions included.`;
-  return `It can ${vault?.access === "read" ? "read" : "read and write"} ${notes}.`;
+  if (vault?.access === "admin") return `It can ${verbs} ${notes}, other agents' messages and definitions included.`;
+  return `It can ${verbs} ${notes}.`;
 }
 
 /** What each field is called on the page. */
@@ -80,6 +95,7 @@ export const LABELS = {
   otherMcps: "MCP servers",
   worker: "Runs on",
   credentialRef: "Credential",
+  sharedSecrets: "Shared secrets",
   permissions: "Before it uses a tool",
   dailyBudgetUsd: "Daily budget in dollars",
   tools: "Built-in tools",
@@ -111,6 +127,8 @@ export const CHOICES = {
   permissions: { allow: "Go ahead", ask: "Ask me first" },
 } satisfies { [Field in keyof Fields]?: Record<Fields[Field] & string, string> };
 
+export const toolInWords = (tool: string) => (tool === OUR_TOOLS ? "Tandem’s writing tools" : tool);
+
 const hostInWords = ({ host, port }: EgressRule) => (port ? `${host}, port ${port}` : host);
 
 const IN_WORDS: { [Field in keyof AgentSpec]?: (value: AgentSpec[Field]) => string[] } = {
@@ -128,7 +146,12 @@ const IN_WORDS: { [Field in keyof AgentSpec]?: (value: AgentSpec[Field]) => stri
     channels.map(({ name, access }) => `${access === "read" ? "Read" : "Read and post in"} ${name}`),
   otherMcps: (servers) => servers.map(({ name, ...server }) => `${name}: ${JSON.stringify(server)}`),
   dailyBudgetUsd: (usd) => [usd === undefined ? "No limit" : `$${usd}`],
-  tools: (tools) => tools ?? ["All of them"],
+  tools: (tools) => tools?.map(toolInWords) ?? ["All of them"],
+  model: (model) => [model ?? "Claude Code’s default"],
+  contextTokens: (tokens) => [tokens?.toLocaleString("en") ?? "The default"],
+  sharedSecrets: (gets) => [
+    gets ? "It gets them all, and its instructions decide what it does with them" : "It gets none",
+  ],
 };
 
 /** One side of a pending change, a line for each item. Nothing of the value is left out, since the owner approves it. */

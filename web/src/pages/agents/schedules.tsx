@@ -56,7 +56,8 @@ function JobItem({ job, onEdit }: { job: Job; onEdit(): void }) {
     <Item
       title={
         <>
-          {words} {!enabled && <Badge>Paused</Badge>}
+          {words}{" "}
+          {job.awaitsOwner ? <Badge tone="warn">Imported, waits for you</Badge> : !enabled && <Badge>Paused</Badge>}
         </>
       }
       actions={<JobActions job={job} onEdit={onEdit} />}
@@ -83,7 +84,7 @@ function JobActions({ job, onEdit }: { job: Job; onEdit(): void }) {
         Run now
       </ActionButton>
       <ActionButton small action={() => api("PATCH", route, { enabled: !enabled })}>
-        {enabled ? "Pause" : "Resume"}
+        {enabled ? "Pause" : job.awaitsOwner ? "Start" : "Resume"}
       </ActionButton>
       <Button small onClick={onEdit}>
         Edit

@@ -16,20 +16,20 @@ type Names = { default?: string[]; channels: Record<string, string[]> };
 
 const namesFor = ({ channels }: Names, agent: string) => new Map(Object.entries(channels)).get(agent) ?? [];
 
-/** The secret variables of one agent or, without `agent`, those that all agents get. */
-export function Variables({ agent }: { agent?: string }) {
+/** The secret variables of one agent or, without `agent`, the shared ones. */
+export function Variables({ agent, getsShared = true }: { agent?: string; getsShared?: boolean }) {
   const [editing, setEditing] = useState<string>();
   const query = useApi<Names>(ENV);
   const own = (query.data && (agent ? namesFor(query.data, agent) : query.data.default)) ?? [];
   return (
     <>
       <p className="soft">
-        {agent ? "The agent’s programs get" : "Every agent’s programs get"} these as environment variables. They are
-        stored encrypted, and never shown here again.
+        {agent ? "The agent’s programs get" : "The programs of each agent that you defined or approved get"} these as
+        environment variables. They are stored encrypted, and never shown here again.
       </p>
       <Loaded query={query}>
         {(names) => {
-          const shared = names.default ?? [];
+          const shared = (getsShared && names.default) || [];
           return (
             <Items>
               {[...new Set([...own, ...shared])].map((name) => (
@@ -40,7 +40,7 @@ export function Variables({ agent }: { agent?: string }) {
                     own.includes(name) ? (
                       <SecretActions route={ENV} agent={agent} name={name} onReplace={() => setEditing(name)} />
                     ) : (
-                      <Badge>For all agents</Badge>
+                      <Badge>Shared</Badge>
                     )
                   }
                 />

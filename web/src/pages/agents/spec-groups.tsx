@@ -2,12 +2,13 @@ import { useId } from "react";
 import { Field } from "../../ui/field.tsx";
 import { Check, Checks, Select } from "../../ui/form.tsx";
 import { type Fields, useChannelNames, useCredentials, useDefs, useNodes, useVaultNames } from "./queries.ts";
-import { LABELS } from "./reach-words.ts";
+import { LABELS, mayWrite, OUR_TOOLS, toolInWords } from "./reach-words.ts";
 import { Choice, Entries, Group, Hint, Lines, lines, Part, SpecField, Text, useSpec } from "./spec-controls.tsx";
 
 const MOUNT_MODES = { ro: "Read", rw: "Read and change" };
 const CHANNEL_ACCESS = { write: "Read and post", read: "Only read" };
 const VAULT_ACCESS = { read: "Read", write: "Read and write", admin: "Everything, with Tandem’s own notes" };
+const VAULT_NOTES = { own: "Only those that it created", all: "All your notes" };
 
 const named = (names: string[]) => Object.fromEntries(names.map((name) => [name, name]));
 
@@ -152,6 +153,12 @@ export function Connections() {
   const others =
     useDefs().data?.defs.flatMap(({ name, inService }) => (inService && name !== def.name ? name : [])) ?? [];
   const otherVaults = useVaultNames().filter((name) => name !== def.vault);
+  // Only the embedded vault knows who created a note, and admin access is about Tandem's notes.
+  const mayBeOwn = ({ name = def.vault, access }: Fields["vault"]) => name === "default" && access !== "admin";
+  const setVault = (changes: Partial<Fields["vault"]>) => {
+    const next = { ...vault, ...changes };
+    set("vault", mayBeOwn(next) ? next : { ...next, notes: "all" });
+  };
   const candidates = named([...others, ...delegates]);
   return (
     <Group title="Notes, channels and other agents" fields={["vault", "channels", "delegates"]}>
@@ -160,23 +167,30 @@ export function Connections() {
           <Select
             options={VAULT_ACCESS}
             value={vault.access}
-            onChange={({ target }) => set("vault", { ...vault, access: target.value as Fields["vault"]["access"] })}
+            onChange={({ target }) => setVault({ access: target.value as Fields["vault"]["access"] })}
           />
         </SpecField>
+        {mayBeOwn(vault) && (
+          <Field label="Which notes">
+            <Select
+              options={VAULT_NOTES}
+              value={vault.notes}
+              onChange={({ target }) => setVault({ notes: target.value as Fields["vault"]["notes"] })}
+            />
+          </Field>
+        )}
         {(otherVaults.length > 0 || vault.name) && (
           <Field label="In the vault">
             <Select
               options={otherVaults}
               none={def.vault}
               value={vault.name ?? ""}
-              onChange={({ target }) => set("vault", { ...vault, name: target.value || undefined })}
+              onChange={({ target }) => setVault({ name: target.value || undefined })}
             />
           </Field>
         )}
-        <Field label="Only notes with these tags" hint="One on each line. With none, it sees all your notes.">
-          <textarea
-            {...lines(vault.tags ?? [], (tags) => set("vault", { ...vault, tags: tags.length > 0 ? tags : undefined }))}
-          />
+        <Field label="Only notes with these tags" hint="One on each line. With none, tags set no limit.">
+          <textarea {...lines(vault.tags ?? [], (tags) => setVault({ tags: tags.length > 0 ? tags : undefined }))} />
         </Field>
       </div>
       <Entries
@@ -223,7 +237,10 @@ export function Limits() {
   const { values, set, builtInTools } = useSpec();
   const { tools } = values;
   return (
-    <Group title="Tools and budget" fields={["permissions", "dailyBudgetUsd", "tools", "disallowedTools"]}>
+    <Group
+      title="Tools and budget"
+      fields={["permissions", "dailyBudgetUsd", "tools", "disallowedTools", "sharedSecrets"]}
+    >
       <div className="columns">
         <Choice field="permissions" hint="Reading never needs asking." />
         <Text
@@ -243,13 +260,17 @@ export function Limits() {
         {tools && (
           <Checks
             legend={LABELS.tools}
-            options={named([...builtInTools, ...tools])}
+            options={Object.fromEntries(
+              [...builtInTools, OUR_TOOLS, ...tools].map((tool) => [tool, toolInWords(tool)]),
+            )}
             value={tools}
             onChange={(names) => set("tools", names)}
           />
         )}
         <p className="small">
-          <Hint field="tools" />
+          <Hint field="tools">
+            {!mayWrite(tools) && "None of these writes, so it cannot change notes, post or schedule either."}
+          </Hint>
         </p>
       </div>
       <Lines
@@ -257,6 +278,14 @@ export function Limits() {
         placeholder="Bash(git push:*)"
         hint="One on each line: a tool’s name, or one of Claude Code’s rules."
       />
+      <div>
+        <Check checked={values.sharedSecrets} onChange={({ target }) => set("sharedSecrets", target.checked)}>
+          Give it the shared secrets
+        </Check>
+        <p className="soft small">
+          <Hint field="sharedSecrets">These are the variables under Config, which name no agent.</Hint>
+        </p>
+      </div>
     </Group>
   );
 }

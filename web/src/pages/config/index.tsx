@@ -22,7 +22,7 @@ export function ConfigPage() {
       <Vaults />
       <Limits />
       <Prices />
-      <Card title="Secrets for all agents">
+      <Card title="Shared secrets">
         <Variables />
       </Card>
       <Password />

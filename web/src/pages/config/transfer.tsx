@@ -46,6 +46,7 @@ export function Transfer() {
         <ImportReport
           report={run.data}
           asked={run.variables}
+          canWait
           onImport={(options) => run.mutate({ ...run.variables, ...options })}
         />
       )}
@@ -63,8 +64,9 @@ async function asArchive(files: File[]): Promise<Blob> {
   return new Response(create({}, entries)).blob();
 }
 
-async function upload(body: Blob, { dryRun, overwrite }: ImportOptions, onProgress: (report: ImportProgress) => void) {
-  const answer = await fetch(apiUrl(path`/api/import${{ dryRun, overwrite }}`), { method: "POST", body });
+async function upload(body: Blob, options: ImportOptions, onProgress: (report: ImportProgress) => void) {
+  const { dryRun, overwrite, trust = false } = options;
+  const answer = await fetch(apiUrl(path`/api/import${{ dryRun, overwrite, trust }}`), { method: "POST", body });
   if (!answer.ok || !answer.body) {
     throw new Error(
       (await answer.json().catch(() => ({}))).error ?? `The upload was refused (status ${answer.status}).`,

@@ -1,14 +1,7 @@
-import {
-  type Iteration,
-  type ModelCall,
-  NO_TOKENS,
-  promptTokens,
-  TOKEN_KINDS,
-  type TokenUsage,
-} from "../model/gateway.ts";
-import type { Price } from "../model/settings.ts";
+import { type Iteration, type ModelCall, NO_TOKENS, promptTokens, TOKEN_KINDS, type TokenUsage } from "./gateway.ts";
+import type { Price } from "./settings.ts";
 
-type Prices = Record<string, Price>;
+export type Prices = Record<string, Price>;
 
 const priced = (price: Omit<Price, "output">, ...models: string[]) =>
   models.map((model) => [`claude-${model}`, { ...price, output: price.input * 5 }]);
@@ -31,6 +24,18 @@ export const BUILT_IN_PRICES: Prices = Object.fromEntries([
   ...priced({ input: 0.1, longPromptFactor: 5, longPromptTokens: 100_000 }, "haiku-5-5"),
 ]);
 
+/** The families that the CLI chooses from when an agent names no model. */
+export const DEFAULT_MODEL = { "api-key": "opus", "oauth-token": "sonnet" };
+
+/** The model that the pinned CLI calls for each family's name. */
+export const LATEST_MODELS = new Map([
+  ["opus", "claude-opus-5-6"],
+  ["sonnet", "claude-sonnet-5-6"],
+  ["haiku", "claude-haiku-5-5"],
+]);
+
+const RATES = ["input", "output", "cacheRead", "cacheWrite", "cacheWrite1h"] as const;
+
 const USUAL_SURCHARGES = {
   webSearch: 0.01,
   fastFactor: 1,
@@ -44,12 +49,27 @@ const USUAL_SURCHARGES = {
  * rate, and the search fee and the factors stay as built in. A dated release costs what its model does.
  */
 export function priceOf(model: string, own: Prices): Required<Price> {
+  return knownPrice(model, own) ?? highestPrice(own);
+}
+
+/** Whether no token of `model` costs more than one of `other`. Without a price for both, that cannot be said. */
+export function costsNoMore(model: string, other: string, own: Prices): boolean {
+  const [price, bound] = [model, other].map((name) => knownPrice(LATEST_MODELS.get(name) ?? name, own));
+  if (!price || !bound) return false;
+  const lengths = [0, price.longPromptTokens + 1, bound.longPromptTokens + 1];
+  const factor = (of: Required<Price>, length: number) => (length > of.longPromptTokens ? of.longPromptFactor : 1);
+  return RATES.every((rate) =>
+    lengths.every((length) => price[rate] * factor(price, length) <= bound[rate] * factor(bound, length)),
+  );
+}
+
+function knownPrice(model: string, own: Prices): Required<Price> | undefined {
   const undated = model.replace(/-(\d{8}|latest|0)$/, "");
   const lookUp = (prices: Prices) =>
     [model, undated].filter((name) => Object.hasOwn(prices, name)).map((name) => prices[name])[0];
   const builtIn = lookUp(BUILT_IN_PRICES);
   const price = lookUp(own) ?? builtIn;
-  if (!price) return highestPrice(own);
+  if (!price) return undefined;
   const { input, cacheRead = input / 10, cacheWrite = input * 1.25, cacheWrite1h = input * 2 } = price;
   return { ...USUAL_SURCHARGES, ...builtIn, ...price, cacheRead, cacheWrite, cacheWrite1h };
 }
