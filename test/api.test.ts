@@ -178,9 +178,9 @@ describe("bad input", () => {
   });
 
   test("of any shape, to any route, is never a 500", async () => {
-    // Left out: what streams, what takes seconds, and what would have a later call reach out to a made-up address.
+    // Left out: what takes seconds, and what would have a later call reach out to a made-up address.
     const all = (await operations()).filter(
-      ({ path }) => !/turn-events|doctor|password|credentials\/(check|claude)|terminal/.test(path),
+      ({ path }) => !/doctor|password|credentials\/(check|claude)|terminal/.test(path),
     );
     const word = fc.oneof(
       fc.constantFrom("assistant", "default", "__proto__", "constructor", "%", "\0", "\ud800", "-1", "1e999"),
@@ -202,7 +202,14 @@ describe("bad input", () => {
     });
     await fc.assert(
       fc.asyncProperty(call, async ({ method, url, body }) => {
-        expect((await tandem.request(method, url, body)).status).toBeLessThan(500);
+        const answer = await fetch(tandem.url + url, {
+          method,
+          body,
+          headers: { authorization: `Bearer ${tandem.token}` },
+        });
+        // A stream would never end.
+        await (answer.headers.get("content-type")?.includes("event-stream") ? answer.body.cancel() : answer.text());
+        expect(answer.status).toBeLessThan(500);
       }),
       { seed: 1941, numRuns: 1500 },
     );
