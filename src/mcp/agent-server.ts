@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import { TandemError } from "../model/errors.ts";
 import type { GatewayServices } from "../model/gateway.ts";
 import type { Log } from "../model/log.ts";
@@ -36,13 +35,12 @@ export function createAgentServer(deps: AgentServerDeps) {
     return {
       [TOOL_SERVER]: async (request) => {
         const { name } = actions.agent;
-        // An agent reads the notes that have its name. Until those are all its own, it goes by one that no note has.
-        const onOwnNotes = (await deps.isBeingRelabelled(vault.name, name)) ? randomUUID() : name;
+        const isNameShared = await deps.isBeingRelabelled(vault.name, name);
         const limits = {
           access,
           tags: vault.tags,
           creator: vault.notes === "own" ? creator : undefined,
-          agent: { name: onOwnNotes, definitionId },
+          agent: { name, definitionId, isNameShared },
         };
         const tools = [
           ...vaultTools(deps.vaults.get(vault.name), limits, writer),

@@ -114,7 +114,7 @@ export interface VaultView {
   /** Only notes that the agent with this definition created. The embedded vault alone knows that. */
   creator?: string;
   /** Leaves out notes that carry an `#agent/*` tag or one of these `tags`, apart from those of the agent `except`. */
-  reserved?: { tags: string[]; except?: { name: string; definitionId: string } };
+  reserved?: { tags: string[]; except?: VaultLimits["agent"] };
 }
 
 /** Who is writing. Only the owner's word widens an agent's reach, and an agent's messages count towards its caps. */
@@ -189,5 +189,10 @@ export interface VaultLimits {
   /** Only notes that the agent with this definition created. */
   creator?: string;
   /** Set for an agent. Without `admin` it cannot write, tag or untag `#agent/*` notes, and reads only its own. */
-  agent?: { name: string; definitionId: string };
+  agent?: {
+    name: string;
+    definitionId: string;
+    /** Notes of an earlier agent may still have this name on them, so for now it makes no note this one's. */
+    isNameShared?: boolean;
+  };
 }

@@ -34,7 +34,7 @@ export function canRead(view: VaultView, { id, tags, metadata }: Pick<Note, "id"
   if (view.tags && !tags.some((tag) => isInScope(view, tag))) return false;
   if (!tags.some((tag) => isReserved(view, tag))) return true;
   const own = view.reserved?.except;
-  return own !== undefined && (id === own.definitionId || metadata.agent === own.name);
+  return own !== undefined && (id === own.definitionId || (!own.isNameShared && metadata.agent === own.name));
 }
 
 export function isInScope(view: VaultView, tag: string): boolean {

@@ -44,9 +44,8 @@ export function viewFilters({ tags, creator, reserved }: VaultView = {}): Filter
   if (creator !== undefined) filters.push({ ...indexedColumn(sql`creator = ${creator}`), unordered: false });
   if (!reserved) return filters;
   const { except } = reserved;
-  const own = except
-    ? [facetIn(fieldFacet("agent"), [except.name]), indexedColumn(sql`id = ${except.definitionId}`)]
-    : [];
+  const named = except && !except.isNameShared ? [facetIn(fieldFacet("agent"), [except.name])] : [];
+  const own = except ? [...named, indexedColumn(sql`id = ${except.definitionId}`)] : [];
   filters.push(either([facetIn(ORDINARY.name, [ORDINARY.value]), ...own]));
   if (reserved.tags.length > 0) filters.push({ test: either([not(facetIn(TAG, reserved.tags)), ...own]).test });
   return filters;
