@@ -245,7 +245,8 @@ test("what is written for a name after its note has disappeared is for the next 
   await tandem.api("DELETE", `${NOTES}/${await idleAgent("helper")}`);
   const metadata = { jobId: "early", agent: "helper", cron: "0 0 1 1 *" };
   await tandem.api("POST", NOTES, { content: "tick", metadata, tags: ["agent/job"] });
-  const lead = await tandem.define({ name: "lead", delegates: "helper" });
+  const lead = await tandem.define({ name: "lead" });
+  await edit(lead.noteId, { delegates: "helper" });
   const { noteId } = await tandem.define({ name: "helper" });
   expect((await defOf(lead.noteId)).spec.delegates).toEqual(["helper"]);
   const { belongings } = await get(`/api/agent-defs/${noteId}/belongings`);

@@ -11,7 +11,7 @@ import { decideConsent, type PendingChange, withheldFromNew } from "./consent.ts
 import { hasSharedSecrets } from "./credentials.ts";
 import { filingOf } from "./identity/holders.ts";
 import type { Identities } from "./identity/identities.ts";
-import { freshMetadata } from "./identity/references.ts";
+import { freshMetadata, newlyListed } from "./identity/references.ts";
 import { checkNames, danglingNames, hasSecrets, isSpokenFor } from "./names.ts";
 import { listAgents, requireAgent } from "./roster.ts";
 import { fieldOf, readSpec, type Surroundings } from "./spec.ts";
@@ -49,7 +49,7 @@ export interface DefinitionsDeps {
   db: Db;
   vaults: Vaults;
   surroundings: Surroundings;
-  identities: Pick<Identities, "assign">;
+  identities: Pick<Identities, "assign" | "makeWayFor">;
   /** Told when what a definition serves has changed. */
   onChange(noteId: string, change: { removed: boolean }): Promise<void>;
 }
@@ -109,6 +109,11 @@ export function createDefinitions({ db, vaults, surroundings, identities, onChan
           .onConflict((conflict) => conflict.column("note_id").doUpdateSet(row))
           .execute();
       await (row.name && row.name !== old?.name ? identities.assign(tx, noteId, row.name, store) : store());
+      await identities.makeWayFor(
+        tx,
+        noteId,
+        newlyListed(specIn(row.serving_json), specIn(old?.approved_json ?? null)),
+      );
       return { old, row };
     });
     if (!row) return;

@@ -14,7 +14,6 @@ import { hasOthersThreads, messagesOf, moveHistory } from "./history.ts";
 import { archiveName, filingOf, type Holder, holderOf, isArchiveName, listHolders, renamedTo } from "./holders.ts";
 import { createNotesWorker, queueRewrite } from "./notes.ts";
 import {
-  namesListedBy,
   type Rename,
   renameInDefinitions,
   renameInJobs,
@@ -161,6 +160,7 @@ export function createIdentities(deps: IdentitiesDeps) {
 
   return {
     vacate,
+    makeWayFor,
     rewriteNow,
     renamedTo: (name: string) => renamedTo(db, name),
     worker: createNotesWorker(deps),
@@ -182,7 +182,6 @@ export function createIdentities(deps: IdentitiesDeps) {
         await move(tx, own, name);
       }
       await record(tx, name, definitionId, "current");
-      if (!own) await makeWayFor(tx, definitionId, namesListedBy(await findAgent(tx, name)));
       // Of those who list a channel, the first by name answers it. A rename must not hand it to another.
       for (const { name: channel, agent } of before) {
         if (!agent || (await routeChannel(tx, channel))?.agent?.definitionId === agent.definitionId) continue;

@@ -26,9 +26,11 @@ export interface Rename {
 const REFERRING = ["delegates", "channels", "credentialRef"] as const;
 type Referring = (typeof REFERRING)[number];
 
-/** The agents and channels that a spec lists. */
-export const namesListedBy = (spec?: AgentSpec) =>
-  spec ? [...spec.delegates, ...spec.channels.map(({ name }) => name)] : [];
+/** The agents and channels that a spec lists, and did not list before. */
+export function newlyListed(now?: AgentSpec, before?: AgentSpec): string[] {
+  const listedBy = (spec?: AgentSpec) => (spec ? [...spec.delegates, ...spec.channels.map(({ name }) => name)] : []);
+  return listedBy(now).filter((name) => !listedBy(before).includes(name));
+}
 
 /** The value of a spec's field after a rename. */
 function renamed(field: string, value: unknown, { from, to, isDeleted, withCredential }: Rename): unknown {

@@ -31,7 +31,7 @@ export function Schedules({ agent }: { agent: string }) {
   );
 }
 
-/** A schedule outlives its agent, and that agent's name. */
+/** A schedule outlives its channel, and an agent whose note disappears. */
 export function StraySchedules() {
   const channels = useChannels().data?.channels;
   const isStray = ({ channel }: Job) => channels?.every(({ name, agent }) => name !== channel || !agent);
