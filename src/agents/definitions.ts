@@ -38,7 +38,7 @@ export interface Definition {
   status: "enabled" | "pending" | "error";
   reason?: string;
   pending: PendingChange[];
-  /** Stands for exactly these pending changes, so that an approval cannot cover ones made since. */
+  /** Stands for exactly these pending changes and this prompt, so that an approval cannot cover ones made since. */
   revision: string;
   warnings: string[];
   serving?: AgentSpec;
@@ -247,6 +247,8 @@ function foreignFields(metadata: Record<string, unknown>, foreign: NoteChange["f
 function describe(row: Stored): Definition {
   const { content, metadata } = sourceOf(row);
   const [, asked = ""] = Object.entries(metadata).find(([key]) => fieldOf(key) === "name") ?? [];
+  // Until an agent is granted something, anyone may change the prompt that would then use it.
+  const reviewed = row.pending_json + (row.status === "pending" ? content : "");
   return {
     noteId: row.note_id,
     vault: placeOf(row.note_id).vault,
@@ -254,7 +256,7 @@ function describe(row: Stored): Definition {
     status: row.status === "removed" ? "error" : row.status,
     reason: row.reason ?? undefined,
     pending: JSON.parse(row.pending_json),
-    revision: createHash("sha256").update(row.pending_json).digest("hex").slice(0, 16),
+    revision: createHash("sha256").update(reviewed).digest("hex").slice(0, 16),
     warnings: JSON.parse(row.warnings_json),
     serving: specIn(row.serving_json),
     note: { content, metadata },

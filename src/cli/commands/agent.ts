@@ -61,12 +61,16 @@ export function addAgentCommands(program: Command, context: Context): void {
     .argument("<name>")
     .option("-y, --yes", "do not ask")
     .action(async (name: string, { yes }: { yes?: boolean }) => {
-      const { noteId, changes, revision, status, reason } = await findDef(context.client, name);
+      const { noteId } = await findDef(context.client, name);
+      const { def } = await context.client.call<{ def: Def }>("GET", path`/api/agent-defs/${noteId}`);
+      const { changes, revision, status, reason, systemPrompt } = def;
       if (status === "error") throw new TandemError("invalid_definition", `Mend the definition first: ${reason}`);
       if (changes.length === 0) return print(`Nothing of ${name} is pending.`);
       for (const { field, approved, requested } of changes) {
         print(`${field}\n  - ${JSON.stringify(approved) ?? "(unset)"}\n  + ${JSON.stringify(requested) ?? "(unset)"}`);
       }
+      if (systemPrompt && !changes.some(({ field }) => field === "systemPrompt"))
+        print(`Its instructions, which would use this:\n    ${JSON.stringify(systemPrompt)}`);
       if (!yes) {
         if (!process.stdin.isTTY)
           throw new TandemError("invalid_request", "Nothing was approved. Add --yes to grant this.");
