@@ -262,7 +262,7 @@ test("an imported agent with host paths is pinned to the node that took the impo
     "sessions/old/spec.json": { ...spec, name: "old", channels: ["old"], definition: id },
     "sessions/older/spec.json": { ...spec, name: "older", channels: ["older"] },
   });
-  expect((await a.api("POST", "/api/import/original")).counts.failed).toBe(0);
+  expect((await a.api("POST", "/api/import/original", { trust: true })).counts.failed).toBe(0);
   const { defs } = await a.api("GET", "/api/agent-defs");
   for (const name of ["old", "older"]) {
     expect(defs.find((def) => def.name === name)).toMatchObject({ status: "enabled" });

@@ -145,6 +145,10 @@ test("the agents of a vault go on with their sessions and history, and get no mo
   });
 
   const dry = await importInto(tandem, { dryRun: true });
+  expect(await tandem.request("POST", "/api/import/original", {})).toMatchObject({
+    status: 409,
+    body: { error: expect.stringMatching(/the agent assistant, .*the job assistant-leap, the job leap/) },
+  });
   expect(vault.requests.filter((line) => !line.startsWith("GET"))).toEqual([]);
   expect(await importInto(tandem)).toEqual(dry);
   expect(dry["agent assistant"]).toContain(`As before, it works in ${workspace}.`);

@@ -73,7 +73,9 @@ export async function importFrom(client: Client, source: string, options: Import
     return print("Allowed.");
   }
   const all = trust ? "" : ", or all by importing again with --trust";
-  remark(`\nAllow one with \`tandem agent approve NAME\` or \`tandem job approve ID\`${all}.`);
+  remark(
+    `\nAllow one with \`tandem agent approve NAME\` or \`tandem job approve ID\`${all}. \`tandem job list\` has the ids.`,
+  );
 }
 
 function archiveOf(source: string, isFolder: boolean): AsyncIterable<Uint8Array> {

@@ -66,6 +66,9 @@ test("notes are imported after a dry run and exported, and Parachute Agent's sta
   const allow = card.getByRole("button", { name: "Allow all this", exact: true });
   await allow.waitFor();
   expect(await granted()).toEqual(["pending", false]);
+  await using home = await web.open("/");
+  await home.getByText("A schedule for reader waits for you").waitFor();
+  await checkPage(home, "home-imported");
   await allow.click();
   await expect.poll(granted).toEqual(["enabled", true]);
 });

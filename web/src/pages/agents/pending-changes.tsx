@@ -17,7 +17,7 @@ export function PendingChanges({ def }: { def: Def }) {
   return (
     <Card title="A change waits for you">
       <p>
-        Someone else edited this agent’s note.{" "}
+        Someone else wrote in this agent’s note, or it came with an import.{" "}
         {def.inService ? "Until you approve, it keeps the reach that it has." : "It does not run until you approve."}
       </p>
       {shown.changes.map(({ field, approved, requested }) => (

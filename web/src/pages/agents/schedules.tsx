@@ -1,3 +1,4 @@
+import "./agents.css";
 import { useState } from "react";
 import type { Job } from "../../../../src/http/api/shapes.ts";
 import { api, path } from "../../api/client.ts";
@@ -47,6 +48,32 @@ export function StraySchedules() {
         ))}
       </Items>
     </Card>
+  );
+}
+
+/** For Home, where it is not plain whose job this is. */
+export function ImportedJobItem({ job }: { job: Job }) {
+  return (
+    <Item
+      title={
+        <>
+          <Badge tone="warn">Imported</Badge>A schedule for {job.channel} waits for you
+        </>
+      }
+      actions={
+        <>
+          <ActionButton small action={() => api("PATCH", path`/api/jobs/${job.id}`, { enabled: true })}>
+            Start
+          </ActionButton>
+          <DeleteJob job={job} />
+        </>
+      }
+    >
+      <p className="job-message">{job.message}</p>
+      <p className="soft small">
+        {job.words}. {job.deliverTo && `Answers in ${job.deliverTo}.`}
+      </p>
+    </Item>
   );
 }
 

@@ -13,8 +13,9 @@ import { Item, Items, Remark } from "../../ui/items.tsx";
 import { Card } from "../../ui/page.tsx";
 import { Badge, Failure } from "../../ui/status.tsx";
 import { useStored } from "../../ui/stored.ts";
-import { LIVE, nameOf, useApprovals, useChannels, useDefs, useHolds, useVaults } from "../agents/queries.ts";
+import { LIVE, nameOf, useApprovals, useChannels, useDefs, useHolds, useJobs, useVaults } from "../agents/queries.ts";
 import { labelOf, withLabels } from "../agents/reach-words.ts";
+import { ImportedJobItem } from "../agents/schedules.tsx";
 import { BotAccessButton } from "../config/bot-access.tsx";
 import { useBackups } from "../config/upkeep.tsx";
 import { VaultItem } from "../config/vaults.tsx";
@@ -34,6 +35,7 @@ export function NeedsYou() {
   const vaults = useVaults().data?.vaults ?? [];
   const unattended = useApi<{ unattended: Unattended[] }>("/api/sessions", LIVE).data?.unattended ?? [];
   const secrets = useApi<{ secrets: ListedSecret[] }>("/api/credentials/unreadable", LIVE).data?.secrets ?? [];
+  const imported = useJobs().data?.jobs.filter(({ awaitsOwner }) => awaitsOwner) ?? [];
   const storage = useBackups().data?.findings.filter(({ status }) => status !== "ok") ?? [];
   const [stored, store] = useStored("dismissed-failures");
   const error = queries.find((query) => query.error)?.error;
@@ -61,6 +63,7 @@ export function NeedsYou() {
       .filter(({ state }) => state === "down")
       .map((vault) => <VaultItem key={`vault ${vault.vault}`} vault={vault} />),
     ...defined.defs.filter(({ status }) => status !== "enabled").map((def) => <DefItem key={def.noteId} def={def} />),
+    ...imported.map((job) => <ImportedJobItem key={`job ${job.id}`} job={job} />),
     ...failed.failures
       .filter(({ id }) => !dismissed.includes(id))
       .map((failure) => (
