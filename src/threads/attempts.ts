@@ -83,7 +83,7 @@ export function startAttempt(deps: AttemptsDeps, attempt: Attempt, patience: Abo
   function onNotice(text: string): void {
     writeLater(async (tx) => {
       const message = await loadInbound(tx, inbound.id);
-      await addEvent(tx, message.id, { kind: "warning", text });
+      await journal.record(tx, message, { kind: "warning", text });
       const notice = await journal.notify(tx, message, randomUUID(), text);
       if (notice) await markUnseen(tx, notice.id, await loadThread(tx, message.thread_id));
     });

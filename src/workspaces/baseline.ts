@@ -2,13 +2,15 @@ import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { isWithin, type Place } from "../model/sandbox.ts";
 import { refusal } from "../sandbox/access.ts";
-import { realHost, trace } from "../sandbox/host.ts";
+import { identify, realHost, trace } from "../sandbox/host.ts";
+import { runByClaudeSettings, settingsIn } from "./claude-settings.ts";
+import { isCommitted } from "./committed.ts";
 import { kindOf, realPathOf } from "./files.ts";
 import { userConfigFiles } from "./git/host-git.ts";
-import { type Repository, readRepository } from "./git/repository.ts";
+import { enclosingDotGit, type Repository, readRepository } from "./git/repository.ts";
+import { runByRepository } from "./git/run-by-git.ts";
 import { findOwners } from "./ownership.ts";
-import { runByClaudeSettings, runByRepository } from "./protected-paths.ts";
-import { covers, isInstalled, settingsIn, survey } from "./survey.ts";
+import { covers, isInstalled, survey } from "./survey.ts";
 import type { Tools } from "./tools.ts";
 
 /** Each takes a mount or more in every sandbox. */
@@ -28,11 +30,14 @@ export interface Baseline {
   kept: string[];
   /** What they would run if it were there. */
   absent: string[];
+  /** What tells each of `kept` from any other file, wherever the owner moves it. */
+  identities: string[];
+  repositories: Pick<Repository, "gitDir" | "workTree">[];
 }
 
 type Writable = Pick<Baseline, "places" | "except">;
 
-export const isKept = ({ kept }: Baseline, path: string) => kept.some((folder) => isWithin(path, folder));
+export const isKept = ({ kept }: Pick<Baseline, "kept">, path: string) => kept.some((folder) => isWithin(path, folder));
 
 const canWrite = ({ places, except }: Writable, path: string) =>
   covers({ roots: places.map(({ source }) => source), except }, path);
@@ -51,30 +56,43 @@ export async function takeBaseline(tools: Tools, writable: Writable, atWork: () 
   const isSuspect = (path: string) => others.some((other) => canWrite(other, path) && !isKept(other, path));
   const entries = [...found.dotGits, ...found.gitFolders].filter((entry) => !isSuspect(entry));
   const { owners, untouchable } = await findOwners(tools, entries, roots);
-  const claudeSettings = found.claudeFolders
-    .flatMap(settingsIn)
-    .filter((file) => !isSuspect(file) && !isSuspect(realPathOf(file)));
+  const claudeSettings: string[] = [];
+  for (const file of found.claudeFolders.flatMap(settingsIn)) {
+    const dotGit = enclosingDotGit(dirname(file));
+    const isInAgentsTree = dotGit && found.dotGits.includes(dotGit) && !owners.some(({ entry }) => entry === dotGit);
+    // A mount on such a copy would keep the agent from removing its work tree. Each sweep checks it instead.
+    const isCopy = isInAgentsTree && (await isCommitted(tools.git, owners, file));
+    if (!isCopy && !isSuspect(file) && !isSuspect(realPathOf(file))) claudeSettings.push(file);
+  }
   // A link is held even while there are no settings behind it.
   const behindLinks = found.claudeFolders
     .filter((folder) => kindOf(folder) === "link" && !isSuspect(folder))
     .map((link) => join(link, "settings.json"));
   const programs = [...(await runByGit(tools, owners, roots)), ...claudeSettings.flatMap(runByClaudeSettings)];
 
-  const baseline = baselineOf(writable, others, [
+  const paths = sortPaths(writable, others, [
     ...owners.flatMap(({ entry, gitDir, commonDir }) => [entry, gitDir, commonDir]),
     ...[...untouchable, ...claudeSettings, ...behindLinks],
     ...programs.filter((path) => !isInstalled(path, roots)),
   ]);
-  if (baseline.kept.length > MAX_READ_ONLY) {
+  if (paths.kept.length > MAX_READ_ONLY) {
     const what = `over ${MAX_READ_ONLY} repositories and files that git or Claude Code runs`;
     throw refusal(`There are ${what} in ${roots.join(" and ")}. Give the agent a narrower folder.`);
   }
+  const baseline: Baseline = {
+    ...{ ...writable, privatePlaces: [], ...paths },
+    identities: paths.kept.flatMap((path) => identify(path) ?? []),
+    repositories: owners.map(({ gitDir, workTree }) => ({ gitDir, workTree })),
+  };
   return { baseline, ...chooseRepositories(owners, writable) };
 }
 
 /** What git runs in these repositories, and in those that the roots lie in. */
 async function runByGit(tools: Tools, owners: Repository[], roots: string[]): Promise<string[]> {
-  const around = await Array.fromAsync(roots.flatMap(enclosingDotGit), (entry) => readRepository(tools.parse, entry));
+  const around = await Array.fromAsync(
+    roots.flatMap((root) => enclosingDotGit(root) ?? []),
+    (entry) => readRepository(tools.parse, entry),
+  );
   const all = [...owners, ...around.filter((one) => one !== undefined)];
   // A host need not have git, and without it no configuration can be read.
   if (all.length === 0) return userConfigFiles(homedir());
@@ -82,14 +100,8 @@ async function runByGit(tools: Tools, owners: Repository[], roots: string[]): Pr
   return [...user.files, ...(await Array.fromAsync(all, (one) => runByRepository(tools.parse, one, user))).flat()];
 }
 
-function enclosingDotGit(folder: string): string[] {
-  const dotGit = join(folder, ".git");
-  if (kindOf(dotGit) !== "missing") return [dotGit];
-  return folder === "/" ? [] : enclosingDotGit(dirname(folder));
-}
-
 /** Sorts paths into present and absent, and drops those that the agent could not write anyway. */
-function baselineOf(writable: Writable, others: Baseline[], paths: string[]): Baseline {
+function sortPaths(writable: Writable, others: Baseline[], paths: string[]) {
   const traced = [...new Set(paths)].sort().map((path) => {
     const { real, kind, links } = trace(realHost, path);
     return { path, real, links, isAbsent: kind === "missing" || others.some(({ absent }) => absent.includes(real)) };
@@ -98,17 +110,15 @@ function baselineOf(writable: Writable, others: Baseline[], paths: string[]): Ba
   const isCovered = (path: string): boolean => path !== "/" && (present.has(dirname(path)) || isCovered(dirname(path)));
   const isExposed = (path: string) => canWrite(writable, path) && !isCovered(path);
 
-  const held = traced
+  const exposed = traced
     .map(({ path, real, links, isAbsent }) => ({
       path,
       kept: [...links, ...(isAbsent ? [] : [real])].filter(isExposed),
     }))
     .filter(({ kept }) => kept.length > 0);
   return {
-    ...writable,
-    privatePlaces: [],
-    readOnly: held.map(({ path }) => path),
-    kept: [...new Set(held.flatMap(({ kept }) => kept))],
+    readOnly: exposed.map(({ path }) => path),
+    kept: [...new Set(exposed.flatMap(({ kept }) => kept))],
     absent: traced.flatMap(({ real, isAbsent }) => (isAbsent && isExposed(real) ? real : [])),
   };
 }

@@ -1,71 +1,84 @@
 import { messageOf } from "../model/errors.ts";
 import { oneLine } from "../model/text.ts";
 import type { Exchanged } from "./git/exchange.ts";
-import type { Obstacle } from "./git/plan.ts";
+import type { Refusal } from "./git/plan.ts";
 import type { Repository } from "./git/repository.ts";
-import type { Swept } from "./sweep/sweep.ts";
+import type { Swept } from "./sweep/sweeper.ts";
 
-const MOST_LISTED = 8;
+const MAX_LISTED = 8;
 
 /** An agent chose these names, so they stay text in Markdown too. */
 const code = (name: string) => `\`${oneLine(name, 300).replaceAll("`", "'")}\``;
 
 function listed(names: string[]): string {
-  const rest = names.length - MOST_LISTED;
-  return [...names.slice(0, MOST_LISTED).map(code), ...(rest > 0 ? [`and ${rest} more`] : [])].join(", ");
+  const rest = names.length - MAX_LISTED;
+  return [...names.slice(0, MAX_LISTED).map(code), ...(rest > 0 ? [`and ${rest} more`] : [])].join(", ");
 }
 
 const placeOf = ({ workTree, gitDir }: Repository) => code(workTree ?? gitDir);
 
-export function sweepNotices({ disabled, confined, faults }: Swept): string[] {
+export function sweepNotices({ disabled, confined }: Swept): string[] {
   const keys = [...new Set([...confined.values()].flat())];
   return [
     disabled.length > 0 &&
-      `Tandem renamed what appeared while the agent was at work, and that git or Claude Code would run outside the sandbox: ${listed(disabled)}. To use one, read it, and take the ending off its name when the agent has finished.`,
+      `Tandem renamed ${listed(disabled)}. Git or Claude Code would have run that outside the sandbox, and it appeared while the agent was at work. To use it, read it, and take the ending off its name when the agent has finished.`,
     keys.length > 0 &&
       `These git settings now count only in the agent's sandbox: ${listed(keys)}. They were in ${listed([...confined.keys()])}.`,
-    faults.length > 0 && uncheckedNotice(faults[0]),
   ].filter((text) => text !== false);
 }
 
 export const uncheckedNotice = (fault: unknown) =>
-  `Tandem could not check all that the agent has left (${code(messageOf(fault))}). Run no git and no Claude Code in its folders until you have.`;
+  `Tandem could not check all that the agent has left (${code(messageOf(fault))}). Look through its folders before you run git or Claude Code there.`;
 
-function explain(obstacle: Obstacle, branch: string): string {
-  switch (obstacle.kind) {
+const dangerOf = (path: string) =>
+  `changes ${code(path)}, which could make git or Claude Code run a program outside the sandbox`;
+
+function explain(refusal: Refusal, branch: string): string {
+  switch (refusal.kind) {
     case "both-moved":
-      return `you and the agent both moved ${branch}`;
+      return `${branch} was also moved outside its sandbox`;
     case "rewritten":
       return `it rewrote ${branch}, and your branches only move forward`;
-    case "in-use":
-      return `${branch} is in use: in another work tree, by a merge or rebase, or for changes that you have staged`;
+    case "other-work-tree":
+      return `${branch} is checked out in another work tree`;
+    case "halfway":
+      return "you are in the middle of a merge or rebase";
+    case "index":
+      return "you have staged other changes to the same files, or `.git/index.lock` was there";
     case "name":
       return `the name ${branch} cannot be used`;
     case "protected":
-      return `it changes ${code(obstacle.path)}, which git or Claude Code would run outside the sandbox. Read that change before you check it out`;
+      return `it ${dangerOf(refusal.path)}`;
   }
 }
 
-export function exchangeNotices(
-  repository: Repository,
-  { setAside, stashes, hasStoppedHalfway, retired }: Exchanged,
-): string[] {
+function nextStep({ kind }: Refusal, branch: string, at: string): string {
+  if (kind === "protected") return "Read that change before you merge it or check it out.";
+  if (kind === "halfway") return "You can finish that with the files as the agent left them.";
+  if (kind === "rewritten") return `To accept it, run ${code(`git reset ${at}`)} on ${branch}.`;
+  return `To take it in, stash the changed files, and run ${code(`git merge ${at}`)}.`;
+}
+
+export function exchangeNotices(repository: Repository, exchanged: Exchanged): string[] {
+  const { setAside = [], notSwitched, stashes = [], stashedChange, hasStoppedHalfway, retired } = exchanged;
   const place = placeOf(repository);
-  const branches = setAside.slice(0, MOST_LISTED).map(({ branch, at, obstacle }) => {
-    const name = branch === undefined ? "HEAD" : code(branch);
-    return `In ${place} the agent's work is on the branch ${code(at)}, since ${explain(obstacle, name)}. Nothing of yours was changed, and the agent now sees ${name} as you have it.`;
+  const branches = setAside.slice(0, MAX_LISTED).map(({ branch, at, refusal }) => {
+    const name = code(branch ?? "HEAD");
+    return `In ${place} the agent's work is on the branch ${code(at)}, since ${explain(refusal, name)}. Both of you see ${name} as you had it, and any files that the agent edited as changed. ${nextStep(refusal, name, at)}`;
   });
   return [
     ...branches,
-    setAside.length > MOST_LISTED &&
-      `More of its work there is on ${listed(setAside.slice(MOST_LISTED).map(({ at }) => at))}.`,
+    setAside.length > MAX_LISTED &&
+      `More of its work there is on ${listed(setAside.slice(MAX_LISTED).map(({ at }) => at))}.`,
+    notSwitched &&
+      `In ${place} the agent switched to ${code(notSwitched.branch)}. Your git has not followed, since ${explain(notSwitched.refusal, notSwitched.refusal.kind === "both-moved" ? "`HEAD`" : code(notSwitched.branch))}, so that branch's files may show as changed.`,
     stashes.length > 0 &&
-      `In ${place} the agent has stashed changes. \`git stash apply\` brings them back from ${listed(stashes)}.`,
-    hasStoppedHalfway === true &&
+      `In ${place} the agent has stashed changes. \`git stash apply\` brings them back from ${listed(stashes)}.${stashedChange ? ` Read them first: one ${dangerOf(stashedChange)}.` : ""}`,
+    hasStoppedHalfway &&
       `In ${place} the agent is in the middle of a merge or rebase, which your git shows only as changed files. Have it finish or abort that before you switch branch.`,
-    retired !== undefined &&
-      `The agent damaged its git folder for ${place}, and has a new one. Yours is untouched. The old one is kept in ${code(retired)}.`,
-  ].filter((text) => text !== false);
+    retired &&
+      `The agent's git folder for ${place} was damaged, so it has a new one. Yours is untouched. The old one is kept in ${code(retired)}.`,
+  ].filter((text) => typeof text === "string");
 }
 
 export const exchangeFailedNotice = (repository: Repository, fault: unknown) =>

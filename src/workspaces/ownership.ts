@@ -18,7 +18,7 @@ function markFor(gitDir: string): string {
   return `${kindOf(log) === "file" ? lstatSync(log).size : 0}\n`;
 }
 
-export async function markAsAgents(gitDir: HeldFolder): Promise<void> {
+export async function markAsMadeByAgent(gitDir: HeldFolder): Promise<void> {
   const mark = markFor(gitDir.path);
   if ((await gitDir.read(MARK)) !== mark) await gitDir.write(MARK, mark);
 }
@@ -36,7 +36,7 @@ const topOf = (entry: string) => (isDotGit(entry) ? dirname(entry) : entry);
 export async function findOwners(tools: Tools, entries: string[], roots: string[]) {
   const owners: Repository[] = [];
   const untouchable: string[] = [];
-  const agents: string[] = [];
+  const ofAgents: string[] = [];
 
   async function isTracked(path: string): Promise<boolean> {
     const outer = owners.findLast(({ workTree }) => workTree && isBelow(path, workTree));
@@ -45,8 +45,8 @@ export async function findOwners(tools: Tools, entries: string[], roots: string[
     return (await inRepository(tools.git, outer.gitDir)(listing).catch(() => "")) !== "";
   }
 
-  async function isAgents({ entry, commonDir }: Repository): Promise<boolean> {
-    if (agents.some((folder) => isWithin(commonDir, folder))) return true;
+  async function belongsToAgent({ entry, commonDir }: Repository): Promise<boolean> {
+    if (ofAgents.some((folder) => isWithin(commonDir, folder))) return true;
     if (readText(join(commonDir, MARK)) !== markFor(commonDir)) return false;
     if (roots.includes(topOf(entry)) || roots.includes(entry) || (await isTracked(topOf(entry)))) return false;
     await using folder = await holdFolder(commonDir);
@@ -54,7 +54,7 @@ export async function findOwners(tools: Tools, entries: string[], roots: string[
   }
 
   const isInGitFolder = (path: string) =>
-    [...agents, ...untouchable, ...owners.map(({ gitDir }) => gitDir)].some((folder) => isWithin(path, folder));
+    [...ofAgents, ...untouchable, ...owners.map(({ gitDir }) => gitDir)].some((folder) => isWithin(path, folder));
 
   for (const entry of entries.toSorted((a, b) => topOf(a).length - topOf(b).length || (a < b ? -1 : 1))) {
     const gitDir = gitDirOf(entry);
@@ -62,8 +62,8 @@ export async function findOwners(tools: Tools, entries: string[], roots: string[
     const repository = await readRepository(tools.parse, entry);
     if (!repository) {
       if (kindOf(join(gitDir, MARK)) === "missing") untouchable.push(entry);
-    } else if (await isAgents(repository)) {
-      agents.push(repository.commonDir);
+    } else if (await belongsToAgent(repository)) {
+      ofAgents.push(repository.commonDir);
     } else if (!isDotGit(entry) && (await isTracked(entry))) {
       // A bare repository among the tracked files is test data, and has to look as it was committed.
       untouchable.push(entry);

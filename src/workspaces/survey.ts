@@ -2,12 +2,9 @@ import { isUtf8 } from "node:buffer";
 import { lstatSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { isWithin } from "../model/sandbox.ts";
-import { realHost } from "../sandbox/host.ts";
-import { kindOf, realPathOf } from "./files.ts";
+import { kindOf } from "./files.ts";
 import { run } from "./run.ts";
 import type { Tools } from "./tools.ts";
-
-const CLAUDE_SETTINGS = /^settings.*\.json$/i;
 
 /** What the owner's git and Claude Code would find in some folders. */
 export interface Survey {
@@ -72,14 +69,6 @@ export async function findAll(tools: Pick<Tools, "find">, roots: string[], expre
   const { stdout } = await run(tools.find(), [...roots, ...expression]);
   const paths = stdout.toString("latin1").split("\0").slice(0, -1);
   return paths.map((path) => Buffer.from(path, "latin1"));
-}
-
-/** The settings files in a `.claude`, which may be a link. */
-export function settingsIn(claudeFolder: string): string[] {
-  const listed = realHost.list(realPathOf(claudeFolder)).filter((name) => CLAUDE_SETTINGS.test(name));
-  return [...new Set([...listed, "settings.json", "settings.local.json"])]
-    .map((name) => join(claudeFolder, name))
-    .filter((path) => kindOf(path) !== "missing");
 }
 
 /** Whether a package manager keeps this path, in one of `roots`. */

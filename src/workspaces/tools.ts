@@ -1,7 +1,7 @@
 import { isWithin, type Sandbox } from "../model/sandbox.ts";
 import { type Parse, parseConfig, type Setting } from "./git/config.ts";
 import { createHostGit } from "./git/host-git.ts";
-import { readUserConfiguration } from "./protected-paths.ts";
+import { readUserConfiguration } from "./git/run-by-git.ts";
 
 const MAX_REMEMBERED = 2000;
 

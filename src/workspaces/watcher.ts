@@ -1,6 +1,7 @@
 import { type FSWatcher, watch } from "node:fs";
 import { dirname, join } from "node:path";
 import type { Baseline } from "./baseline.ts";
+import { SETTINGS_NAMES } from "./claude-settings.ts";
 
 const MIN_PAUSE_MS = 1000;
 /** Looking takes at most this share of the time, however large the folders are. */
@@ -14,9 +15,7 @@ const SETTLE_MS = 30;
  */
 export function watchFolders({ places, kept, absent }: Baseline, look: () => Promise<void>): Disposable {
   const tops = places.flatMap(({ source }) =>
-    [".git", ".claude", "HEAD", ".claude/settings.json", ".claude/settings.local.json"].map((name) =>
-      join(source, name),
-    ),
+    [".git", ".claude", "HEAD", ...SETTINGS_NAMES.map((name) => `.claude/${name}`)].map((name) => join(source, name)),
   );
   const urgent = new Set([...tops, ...kept, ...absent]);
   const watchers = new Map<string, FSWatcher>();

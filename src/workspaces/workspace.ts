@@ -7,10 +7,11 @@ import { isWithin, NO_REACH, type Protected, type Protection, type Sandbox } fro
 import type { Workspace, WorkspaceRequest } from "../model/workspace.ts";
 import { type Baseline, takeBaseline } from "./baseline.ts";
 import { kindOf, realPathOf } from "./files.ts";
-import { embedScript } from "./git/agent-side.ts";
+import { embedScript } from "./git/agent-scripts.ts";
 import { type ExchangeDeps, exchange, type Pair, pairUp } from "./git/exchange.ts";
 import { exchangeFailedNotice, exchangeNotices, sweepNotices, uncheckedNotice } from "./notices.ts";
 import { sweep } from "./sweep/sweep.ts";
+import { keepUntold, takeUntold } from "./untold.ts";
 import { watchFolders } from "./watcher.ts";
 
 /** Any more go to the log. */
@@ -23,8 +24,6 @@ export interface WorkspaceDeps extends ExchangeDeps {
   atWork(): Baseline[];
   /** Adds one to those, until the returned function is called. */
   beginWork(baseline: Baseline, agentFolder: string): Promise<() => Promise<void>>;
-  /** Notices that nobody was there to hear, by the private folder of the agent. */
-  untold: { add(agentFolder: string, notice: string): void; take(agentFolder: string): string[] };
   /** Runs work on one repository after all earlier work on it. */
   inOrder<T>(commonDir: string, work: () => Promise<T>): Promise<T>;
 }
@@ -44,16 +43,20 @@ export async function openWorkspace(deps: WorkspaceDeps, request: WorkspaceReque
   let running: { sandbox: Protected; isBusy(): boolean } | undefined;
   let stopWatching: (() => Promise<void>) | undefined;
   let isInTurn = true;
-  /** A fault lasts over many looks, and is told once a turn. */
-  const told = new Set<string>();
+  let noticesInTurn = 0;
+  const faultsInTurn = new Set<string>();
 
-  function tell(text: string): void {
-    if (told.has(text)) return;
-    told.add(text);
+  function tell(notice: string): void {
     const onNotice = listener?.();
-    if (told.size > MAX_NOTICES_PER_TURN) log.warn({}, text);
-    else if (onNotice) onNotice(text);
-    else deps.untold.add(agentFolder, text);
+    if (++noticesInTurn > MAX_NOTICES_PER_TURN) log.warn({}, notice);
+    else if (onNotice) onNotice(notice);
+    else keepUntold(agentFolder, notice);
+  }
+
+  /** A fault lasts over many looks, and is told once a turn. */
+  function tellFault(notice: string): void {
+    if (!faultsInTurn.has(notice)) tell(notice);
+    faultsInTurn.add(notice);
   }
 
   async function inspect() {
@@ -71,7 +74,7 @@ export async function openWorkspace(deps: WorkspaceDeps, request: WorkspaceReque
       exchangeNotices(repository, await once().catch(once)).forEach(tell);
     } catch (err) {
       log.warn({ err, repository: repository.entry }, "Commits could not be exchanged");
-      tell(exchangeFailedNotice(repository, err));
+      tellFault(exchangeFailedNotice(repository, err));
     }
   }
 
@@ -87,6 +90,7 @@ export async function openWorkspace(deps: WorkspaceDeps, request: WorkspaceReque
     baseline.absent.push(...removed.filter((path) => !path.endsWith("/.git")));
     const swept = await sweep(tools, baseline, { isFinal, willEmbed: (path) => !tried.has(path) });
     sweepNotices(swept).forEach(tell);
+    if (swept.faults.length > 0) tellFault(uncheckedNotice(swept.faults[0]));
     return swept.strandedSubmodules;
   }
 
@@ -115,7 +119,7 @@ export async function openWorkspace(deps: WorkspaceDeps, request: WorkspaceReque
 
   const whileWatched = (work: () => Promise<unknown>) =>
     oneAtATime(async () => {
-      if (stopWatching) await work().catch((error) => tell(uncheckedNotice(error)));
+      if (stopWatching) await work().catch((error) => tellFault(uncheckedNotice(error)));
     });
 
   async function startWatching(): Promise<void> {
@@ -132,7 +136,8 @@ export async function openWorkspace(deps: WorkspaceDeps, request: WorkspaceReque
   }
 
   async function resume(): Promise<boolean> {
-    told.clear();
+    noticesInTurn = 0;
+    faultsInTurn.clear();
     tried.clear();
     const now = await inspect();
     if (!isDeepStrictEqual(now.protection, protection)) return false;
@@ -170,8 +175,10 @@ export async function openWorkspace(deps: WorkspaceDeps, request: WorkspaceReque
 
     endTurn() {
       isInTurn = false;
-      if (listener?.()) deps.untold.take(agentFolder).forEach(tell);
-      return whileWatched(finishWork);
+      return whileWatched(() => {
+        if (listener?.()) takeUntold(agentFolder).forEach(tell);
+        return finishWork();
+      });
     },
 
     async [Symbol.asyncDispose]() {

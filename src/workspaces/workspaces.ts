@@ -8,13 +8,12 @@ import type { Sandbox } from "../model/sandbox.ts";
 import type { Workspaces } from "../model/workspace.ts";
 import type { Baseline } from "./baseline.ts";
 import { realPathOf } from "./files.ts";
-import { sweepNotices } from "./notices.ts";
+import { sweepNotices, uncheckedNotice } from "./notices.ts";
 import { createScripts, type Scratch } from "./scripts.ts";
 import { sweep } from "./sweep/sweep.ts";
 import { createTools } from "./tools.ts";
+import { keepUntold } from "./untold.ts";
 import { openWorkspace, type WorkspaceDeps } from "./workspace.ts";
-
-const MOST_UNTOLD = 10;
 
 export interface WorkspacesOptions {
   sandbox: Sandbox;
@@ -36,7 +35,6 @@ export function createWorkspaces({
 }: WorkspacesOptions): Workspaces {
   const tools = createTools(sandbox, () => realPathOf(privateRoot));
   const atWork = new Set<Baseline>();
-  const untold = new Map<string, string[]>();
   const queues = new Map<string, LimitFunction>();
 
   const deps: WorkspaceDeps = {
@@ -53,18 +51,6 @@ export function createWorkspaces({
         atWork.delete(baseline);
         await rm(file, { force: true });
       };
-    },
-
-    untold: {
-      add(agentFolder, notice) {
-        log.warn({}, notice);
-        untold.set(agentFolder, [...(untold.get(agentFolder) ?? []), notice].slice(-MOST_UNTOLD));
-      },
-      take(agentFolder) {
-        const notices = untold.get(agentFolder) ?? [];
-        untold.delete(agentFolder);
-        return notices;
-      },
     },
 
     inOrder(commonDir, work) {
@@ -84,8 +70,9 @@ export function createWorkspaces({
           const { baseline, agentFolder }: { baseline: Baseline; agentFolder: string } = JSON.parse(
             await readFile(file, "utf8"),
           );
-          for (const notice of sweepNotices(await sweep(tools, baseline, { isFinal: true })))
-            deps.untold.add(agentFolder, notice);
+          const swept = await sweep(tools, baseline, { isFinal: true });
+          for (const notice of [...sweepNotices(swept), ...swept.faults.slice(0, 1).map(uncheckedNotice)])
+            keepUntold(agentFolder, notice);
           await rm(file);
         } catch (err) {
           log.error({ err }, "The folders of an agent that was cut off could not be checked");

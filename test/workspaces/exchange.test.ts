@@ -2,6 +2,7 @@ import { describe, expect, test } from "vitest";
 import { addCoder, FIRST_COMMIT, ownersFolder, refused } from "../support/owners-git.ts";
 import { mount } from "../support/sandbox-host.ts";
 import { shareTandem } from "../support/shared-tandem.ts";
+import { connect } from "../support/terminal.ts";
 import { SANDBOX_SETTINGS } from "../support/users.ts";
 
 const commit = (name) => `echo ${name} >${name}; git add ${name}; git commit -qm ${name}`;
@@ -79,7 +80,7 @@ describe("when the owner and the agent disagree", () => {
       "mine First\ntheirs First\n?? theirs",
     );
     expect(await agent.notices()).toEqual([
-      expect.stringMatching(`on the branch \`${aside}\`, since you and the agent both moved`),
+      expect.stringMatching(`on the branch \`${aside}\`, since \`main\` was also moved`),
     ]);
 
     expect(await agent.run(`${subjects()}; git commit -q --amend -m amended`)).toBe("mine First");
@@ -91,10 +92,10 @@ describe("when the owner and the agent disagree", () => {
     await agent.run("git branch -m final");
     expect(await owner.sh(`${BRANCHES}; ${subjects()}`)).toBe(`final main ${aside} ${aside}-2 trunk\nb mine First`);
 
-    await owner.sh("echo precious >file");
-    await agent.run("git stash -q");
+    await owner.sh("echo precious >file; echo notes >HEAD");
+    await agent.run("git stash -qu");
     const [, stash] = /from `(refs\/tandem\/\S+)`/.exec((await agent.notices()).at(-1));
-    expect(await owner.sh(`git stash apply -q ${stash}; cat file`)).toBe("precious");
+    expect(await owner.sh(`git stash apply -q ${stash}; cat file HEAD; rm HEAD`)).toBe("precious\nnotes");
 
     await agent.runAround(owner, {
       meanwhile: () => owner.sh("echo staged >file; git add file"),
@@ -102,6 +103,39 @@ describe("when the owner and the agent disagree", () => {
     });
     expect(await owner.sh(`git show :file; ${subjects()}`)).toBe("staged\nb mine First");
     expect((await agent.notices()).at(-1)).toContain(`tandem/${agent.name}/final`);
+  });
+
+  test("commits go on crossing after the owner prunes or moves the repository, and after the agent deepens it", async () => {
+    using owner = ownersFolder();
+    const origin = `${owner.root}/origin`;
+    await owner.sh(
+      `mkdir ${origin}; (cd ${origin}; ${FIRST_COMMIT}; ${commit("x")}); git clone -q --depth 1 file://${origin} app`,
+    );
+    const agent = await addCoder(shared, { workspace: owner.project, mounts: [mount(origin, "ro")] });
+
+    await agent.run(
+      `cd app; git fetch -q --unshallow; git switch -qc old HEAD~; ${commit("a")}; git switch -qc gone; ${commit("b")}`,
+    );
+    await owner.sh(`cd app; git checkout -q old; git branch -qD gone; git commit -q --amend -m A; git config alias.mine status
+      git reflog expire --expire=now --all; git gc -q --prune=now`);
+    await agent.runAround(owner, { before: `(cd app; ${commit("c")})`, meanwhile: () => owner.sh("mv app moved") });
+    expect(await agent.notices()).toEqual([expect.stringContaining("moved or removed")]);
+
+    expect(await agent.run(`cd moved; ${BRANCHES}`)).toBe("main old");
+    expect(await owner.sh(`cd moved; ${subjects()}; git mine -s`)).toBe("c A First");
+  });
+
+  test("the shell is told too, also of what a terminal left before a restart", async () => {
+    using owner = ownersFolder();
+    await owner.sh(FIRST_COMMIT);
+    const { name } = await addCoder(shared, { workspace: owner.project });
+    const { tandem } = shared;
+    using shell = await connect(tandem, `/terminal/${name}?mode=shell`);
+    shell.type("git commit -q --amend -m Mine; exit\r");
+    await shell.ended();
+    await expect.poll(() => owner.sh(BRANCHES)).toBe(`main tandem/${name}/main`);
+    await tandem.restart();
+    expect((await tandem.cli(["ask", name, "hi"])).stderr).toContain(`git reset tandem/${name}/main`);
   });
 
   test("a git folder that the agent ruins, or an object that it forges, does the owner's no harm", async () => {
@@ -115,7 +149,7 @@ describe("when the owner and the agent disagree", () => {
     expect(await agent.notices()).toEqual([expect.stringContaining("hasDotgit")]);
 
     await agent.run("rm -rf .git/*");
-    expect((await agent.notices()).at(-1)).toContain("damaged its git folder");
+    expect((await agent.notices()).at(-1)).toContain("was damaged");
     await agent.run(commit("a"));
     expect(await owner.sh(`git fsck --strict --no-dangling; ${BRANCHES}; ${subjects()}`)).toBe("main\na First");
   });

@@ -128,6 +128,20 @@ describe("what is the owner's, and what the agent's", () => {
     expect(await owner.isHit(".")).toBe(false);
   });
 
+  test("what the owner has committed may appear in mid-turn, and in the agent's work tree, as long as it is unchanged", async () => {
+    using owner = ownersFolder();
+    const settings = JSON.stringify({ statusLine: { command: "sh tools/line" } });
+    await owner.sh(`${FIRST_COMMIT}; git switch -qc new; mkdir .claude tools; echo '${settings}' >.claude/settings.json; touch tools/line
+      git add .; git commit -qm Settings; git switch -q main; printf 'trees\\n.waits' >.git/info/exclude`);
+    const agent = await addCoder(shared, { workspace: owner.project });
+
+    await agent.runAround(owner, { meanwhile: () => owner.sh("git switch -q new; git worktree add -q trees/owners") });
+    await agent.run("git worktree add -q trees/a; git worktree add -q trees/b");
+    expect(await agent.notices()).toEqual([]);
+    await agent.run(`git worktree remove trees/a; echo '${owner.payload}' >trees/b/tools/line`);
+    expect(await owner.sh("git status -s; git -C trees/owners status -s; ls trees/b/tools")).toBe("line.disabled");
+  });
+
   test("the owner's odd files stay, a shared folder is swept, and a clone that the owner commits in becomes theirs", async () => {
     using owner = ownersFolder();
     await owner.sh("mkdir cache settings; touch cache/.git; ln -s settings .claude");

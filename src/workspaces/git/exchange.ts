@@ -9,22 +9,15 @@ import { kindOf, realPathOf } from "../files.ts";
 import { ProgramFailed } from "../run.ts";
 import type { Scripts } from "../scripts.ts";
 import type { Tools } from "../tools.ts";
-import {
-  BROKEN,
-  copyOwnersFiles,
-  createGitFolder,
-  parseAgentView,
-  readScript,
-  sharedSettings,
-  updateScript,
-} from "./agent-side.ts";
+import { copyOwnersFiles, createGitFolder, sharedSettings } from "./agent-folder.ts";
+import { BROKEN, parseAgentView, readScript, type Update, updateScript } from "./agent-scripts.ts";
 import { type Setting, valuesOf } from "./config.ts";
 import { asLines } from "./history.ts";
 import { type OwnerSide, ownerSide } from "./owner-side.ts";
 import { type History, type Plan, planExchange, type Sides } from "./plan.ts";
-import { readRecord, takeStamps, writeRecord } from "./record.ts";
+import { type ExchangeRecord, readRecord, takeStamps, writeRecord } from "./record.ts";
 import { type Repository, readRepository } from "./repository.ts";
-import { BRANCHES, commitOf, REMOTES } from "./views.ts";
+import { BRANCHES, isObjectId, REMOTES, type Refs } from "./views.ts";
 
 /** Each takes several runs of git. */
 const MAX_MOVED_BRANCHES = 200;
@@ -35,10 +28,11 @@ export interface Pair {
   folder: GitFolder;
 }
 
-export interface Exchanged {
-  setAside: Plan["setAside"];
-  /** The refs at which the owner finds the agent's new stashes. */
-  stashes: string[];
+/** What the person should know of an exchange. */
+export interface Exchanged extends Partial<Pick<Plan, "setAside" | "notSwitched">> {
+  /** The refs at which the owner finds the agent's new stashes, and a protected path that one of them changes. */
+  stashes?: string[];
+  stashedChange?: string;
   /** Whether the agent has just left a merge, a rebase or the like unfinished. */
   hasStoppedHalfway?: boolean;
   /** Where the agent's git folder is now, if it had to be given a new one. */
@@ -50,143 +44,160 @@ export interface ExchangeDeps {
   scripts: Scripts;
 }
 
+/** It stays the same when a repository moves, and differs for a new clone in the same place. */
+const keyOf = ({ entry, gitDir }: Repository) =>
+  hash("sha256", `${identify(realPathOf(entry))} ${identify(gitDir)}`).slice(0, 12);
+
 /** `gitRoot` is a real path. */
 export function pairUp(repository: Repository, gitRoot: string): Pair {
-  const key = hash("sha256", repository.entry).slice(0, 12);
-  const objects = join(repository.commonDir, "objects");
-  return {
-    repository,
-    folder: { key, own: join(gitRoot, key, "own"), objects, replaces: realPathOf(repository.entry) },
-  };
+  const key = keyOf(repository);
+  const [objects, replaces] = [join(repository.commonDir, "objects"), realPathOf(repository.entry)];
+  return { repository, folder: { key, own: join(gitRoot, key, "own"), objects, replaces } };
 }
 
 const recordFile = ({ own }: GitFolder) => join(dirname(own), "exchange.json");
+
+/** For a sandbox that has the agent's git folder and nothing else. */
+const onlyWith = (folder: GitFolder) => ({
+  protection: { readOnly: [], gitFolders: [{ ...folder, replaces: undefined }] },
+});
 
 /**
  * Gives each side the other's new commits, after making the agent's git folder if there is none. A crash at any point
  * leaves the next exchange to finish the job.
  */
 export async function exchange(
-  deps: ExchangeDeps,
+  { tools, scripts }: ExchangeDeps,
   pair: Pair,
   agentName: string,
   baseline: Baseline,
 ): Promise<Exchanged> {
-  const { tools, scripts } = deps;
   const { folder } = pair;
-  const nothing = { setAside: [], stashes: [] };
   // Taken first, so that a change during the exchange shows at the next.
   const stamps = await takeStamps(pair.repository, folder.own);
-  const record = await readRecord(recordFile(folder));
-  const isKnown = record && record.identity === identify(pair.repository.gitDir) && kindOf(folder.own) === "folder";
-  if (isKnown && isDeepStrictEqual(stamps, record.stamps)) return nothing;
+  const record = kindOf(folder.own) === "folder" ? await readRecord(recordFile(folder)) : undefined;
+  if (isDeepStrictEqual(stamps, record?.stamps)) return {};
 
   const repository = await readRepository(tools.parse, pair.repository.entry);
-  if (repository?.commonDir !== pair.repository.commonDir) throw new Error("it is no longer there");
+  if (!repository || keyOf(repository) !== folder.key) throw new Error("it has been moved or removed");
   await using scratch = await scripts.scratch();
   const owner = ownerSide(tools.git, repository, scratch.home);
   const [view, settings] = await Promise.all([owner.read(), sharedSettings(tools.parse, repository)]);
+  const agent = record && (await readAgent(scripts, pair, owner, view.refs, record));
 
-  async function startOver(): Promise<Exchanged> {
+  if (!record || !agent) {
     const retired = kindOf(folder.own) === "folder" ? `${folder.own}-${Date.now()}` : undefined;
     await rm(recordFile(folder), { force: true });
-    await rm(`${folder.own}.new`, { recursive: true, force: true });
     if (retired) await rename(folder.own, retired);
-    await createGitFolder(folder, pair.repository, { view, settings, index: owner.indexCopy });
+    await createGitFolder(folder, repository, { view, settings, index: owner.indexCopy });
     const { refs, head, tree } = view;
     await writeRecord(recordFile(folder), {
-      ...{ identity: identify(pair.repository.gitDir), settings, stashes: [], wasBusy: false },
-      last: { owner: refs, agent: refs, head, tree, agentsOwn: new Set() },
-      stamps: { ...stamps, agent: (await takeStamps(pair.repository, folder.own)).agent },
+      ...{ settings, stashes: [], wasHalfway: false },
+      last: { owner: refs, agent: refs, head, tree, madeByAgent: new Set() },
+      stamps: { ...stamps, agent: (await takeStamps(repository, folder.own)).agent },
     });
-    return { ...nothing, retired: isKnown ? retired : undefined };
+    return { retired: record && retired };
   }
-
-  if (!isKnown) return await startOver();
-  const agent = await readAgent(scripts, pair, owner, [...view.refs.values()]);
-  if (!agent) return await startOver();
-  const moved = [...agent.refs].filter(([ref, id]) => ref.startsWith(BRANCHES) && id !== record.last.agent.get(ref));
-  if (moved.length > MAX_MOVED_BRANCHES)
-    throw new Error(`the agent has moved over ${MAX_MOVED_BRANCHES} branches at once`);
 
   const history = owner.history(baseline);
   const plan = await giveToOwner(owner, { owner: view, agent, last: record.last, agentName }, history);
-  const stashes = await shareStashes(owner, history, `refs/tandem/${agentName}`, record.stashes, agent.stashes);
+  const stashed = await shareStashes(owner, history, `refs/tandem/${agentName}`, record.stashes, agent.stashes);
 
   // Conflicts of the agent's own are in its index alone.
-  const keepsIndex = agent.isBusy || (agent.tree === undefined && record.last.tree !== undefined);
+  const keepsIndex = agent.isHalfway || (agent.hasConflicts && record.last.tree !== undefined);
   const tree = plan.index ? await owner.readIndex() : view.tree;
-  await using inputs = await scripts.scratch();
-  const update = {
+  await giveToAgent(scripts, { repository, folder }, owner, {
     seen: agent,
     refs: plan.toAgent,
-    head: agent.isBusy || plan.head === agent.head ? undefined : plan.head,
+    head: agent.isHalfway || plan.head === agent.head ? undefined : plan.head,
     hasIndex: !keepsIndex && tree !== agent.tree && kindOf(owner.indexCopy) === "file",
     hasCopies: stamps.copied !== record.stamps.copied,
     settings: changedSettings(record.settings, settings),
-  };
-  if (update.hasIndex) await cp(owner.indexCopy, join(inputs.inbox, "index"), { preserveTimestamps: true });
-  if (update.hasCopies)
-    await copyOwnersFiles(repository, (await mkdir(join(inputs.inbox, "copies"), { recursive: true })) ?? "");
-  const script = updateScript(folder, update);
-  if (script)
-    await scripts.run(script, inputs, {
-      protection: { readOnly: [], gitFolders: [{ ...folder, replaces: undefined }] },
-    });
+  });
 
-  const takenIn = keepsIndex ? (plan.index?.[1] ?? record.last.tree) : tree;
+  const last = { ...plan.next, tree: keepsIndex ? (plan.index?.[1] ?? record.last.tree) : tree };
   await writeRecord(recordFile(folder), {
-    ...record,
-    last: { ...plan.next, tree: takenIn },
+    last,
     settings,
     stashes: agent.stashes,
-    wasBusy: agent.isBusy,
+    wasHalfway: agent.isHalfway,
     stamps,
   });
-  return { setAside: plan.setAside, stashes, hasStoppedHalfway: agent.isBusy && !record.wasBusy };
+  const { setAside, notSwitched } = plan;
+  return { setAside, notSwitched, ...stashed, hasStoppedHalfway: agent.isHalfway && !record.wasHalfway };
 }
 
-/** The agent's view, with all its objects in the owner's repository. Undefined if it has ruined its git folder. */
-async function readAgent(scripts: Scripts, { repository, folder }: Pair, owner: OwnerSide, known: string[]) {
+/**
+ * The agent's view, with the objects of all that it has changed in the owner's repository. Undefined if its git folder
+ * is beyond use. What it has not changed is left out, since the owner's `git gc` may have removed that.
+ */
+async function readAgent(
+  scripts: Scripts,
+  { repository, folder }: Pair,
+  owner: OwnerSide,
+  known: Refs,
+  { last, stashes }: ExchangeRecord,
+) {
   await using scratch = await scripts.scratch();
-  await writeFile(join(scratch.inbox, "known"), asLines(known));
-  const protection = { readOnly: [], gitFolders: [{ ...folder, replaces: undefined }] };
-  const output = await scripts.run(readScript(folder), scratch, { protection }).catch((error) => {
+  const before = [...last.agent].map(([ref, id]) => `${id} ${ref}`);
+  const others = [`${last.head} HEAD`, `${last.tree} index`, ...stashes.map((id) => `${id} stash`)];
+  await writeFile(join(scratch.inbox, "unchanged"), asLines([...before, ...others]));
+  const limits = [...owner.shallowCommits().map((id) => `--shallow ${id}`), ...known.values().map((id) => `^${id}`)];
+  await writeFile(join(scratch.inbox, "limits"), asLines(limits));
+  const output = await scripts.run(readScript(folder), scratch, onlyWith(folder)).catch((error) => {
     if (error instanceof ProgramFailed && error.exitCode === BROKEN) return undefined;
     throw error;
   });
   if (output === undefined) return undefined;
+
   const view = parseAgentView(output, repository.workTree !== undefined);
-  const tips = [...view.refs].flatMap(([ref, id]) => (ref.startsWith(REMOTES) ? [] : id));
-  const others = [commitOf(view.head, view.refs), view.tree].filter((id) => id !== undefined);
-  await owner.receive(join(scratch.session, "pack"), [...tips, ...others, ...view.stashes]);
+  const moved = [...view.refs].filter(([ref, id]) => !ref.startsWith(REMOTES) && id !== last.agent.get(ref));
+  if (moved.filter(([ref]) => ref.startsWith(BRANCHES)).length > MAX_MOVED_BRANCHES)
+    throw new Error(`the agent has moved over ${MAX_MOVED_BRANCHES} branches at once`);
+  await owner.receive(join(scratch.session, "pack"), [
+    ...moved.map(([, id]) => id),
+    ...(isObjectId(view.head) && view.head !== last.head ? [view.head] : []),
+    ...(view.tree && view.tree !== last.tree ? [view.tree] : []),
+    ...view.stashes.filter((id) => !stashes.includes(id)),
+  ]);
   return view;
 }
 
 async function giveToOwner(owner: OwnerSide, sides: Sides, history: History): Promise<Plan> {
   const plan = await planExchange(sides, history);
-  if (plan.index && !(await owner.moveIndex(plan.index))) {
-    // With the owner's branch counted as in use, the plan leaves it and the index alone.
-    return giveToOwner(owner, { ...sides, owner: { ...sides.owner, isBusy: true, tree: undefined } }, history);
-  }
+  if (plan.index && !(await owner.moveIndex(plan.index)))
+    return giveToOwner(owner, { ...sides, isIndexTaken: true }, history);
   const reason = `tandem: by the agent ${sides.agentName}`;
   await owner.moveRefs(plan.toOwner, reason);
   if (plan.head !== sides.owner.head) await owner.moveHead(plan.head, reason);
   return plan;
 }
 
+async function giveToAgent(scripts: Scripts, { repository, folder }: Pair, owner: OwnerSide, update: Update) {
+  const script = updateScript(folder, update);
+  if (!script) return;
+  await using scratch = await scripts.scratch();
+  const copies = join(scratch.inbox, "copies");
+  await mkdir(copies);
+  if (update.hasCopies) await copyOwnersFiles(repository, copies);
+  if (update.hasIndex) await cp(owner.indexCopy, join(scratch.inbox, "index"), { preserveTimestamps: true });
+  await scripts.run(script, scratch, onlyWith(folder));
+}
+
 /** A stash takes changes out of the work tree that both share, so the owner must be able to get them back. */
 async function shareStashes(owner: OwnerSide, history: History, prefix: string, before: string[], now: string[]) {
   const refOf = (id: string) => `${prefix}/stash-${id.slice(0, 8)}`;
   const added = now.filter((id) => !before.includes(id));
-  const shown = added.length > 0 && (await history.protectedChange(added)) ? [] : added;
   const changes = [
-    ...shown.map((id) => ({ ref: refOf(id), to: id })),
+    ...added.map((id) => ({ ref: refOf(id), to: id })),
     ...before.filter((id) => !now.includes(id)).map((id) => ({ ref: refOf(id), from: id })),
   ];
   // The owner may have removed one, and an exchange that was cut off may have made one.
   for (const change of changes) await owner.moveRefs([change], "tandem: stash").catch(() => {});
-  return shown.map(refOf);
+  return {
+    stashes: added.map(refOf),
+    stashedChange: added.length > 0 ? await history.protectedChange(added) : undefined,
+  };
 }
 
 function changedSettings(before: Setting[], now: Setting[]): Map<string, string[]> {

@@ -3,13 +3,14 @@ import { join } from "node:path";
 import { isWithin } from "../../model/sandbox.ts";
 import { realHost } from "../../sandbox/host.ts";
 import type { Baseline } from "../baseline.ts";
+import { isSettingsPath } from "../claude-settings.ts";
 import { readText } from "../files.ts";
 import type { Git } from "./host-git.ts";
 import { type History, SET_ASIDE_PATTERN } from "./plan.ts";
 import type { Repository } from "./repository.ts";
 
-/** What makes a folder a bare repository, and Claude Code's settings, at any depth. */
-const ALWAYS_PROTECTED = /(^|\/)(HEAD|\.claude(\/settings[^/]*\.json)?)$/i;
+/** With this a folder can be a bare repository. Disks on macOS take any spelling for it. */
+const HEAD = process.platform === "darwin" ? /(^|\/)head$/i : /(^|\/)HEAD$/;
 const DIFF = ["diff-tree", "-r", "-z", "--raw", "--no-renames", "--no-commit-id"];
 const LINK_MODE = "120000";
 
@@ -26,15 +27,16 @@ export const emptyTree = async (git: Git) => (await git(["hash-object", "-t", "t
 /** `git` runs in the owner's repository, which already has the agent's objects. */
 export function historyOf(git: Git, { workTree, gitDir, isBare }: Repository, { kept, absent }: Baseline): History {
   const top = workTree ?? gitDir;
-  const guarded = [...kept, ...absent].filter((path) => !path.endsWith("/.git")).map((path) => path.toLowerCase());
+  const protectedPaths = [...kept, ...absent]
+    .filter((path) => !path.endsWith("/.git"))
+    .map((path) => path.toLowerCase());
 
   function isProtected({ path, mode }: Change): boolean {
     const full = join(top, path).toLowerCase();
+    if (HEAD.test(path) || isSettingsPath(path)) return true;
     // A link in a parent folder's place would lead a protected path elsewhere.
-    return (
-      ALWAYS_PROTECTED.test(path) ||
-      guarded.some((one) => isWithin(full, one) || (mode === LINK_MODE && isWithin(one, full)))
-    );
+    const isAbove = (one: string) => mode === LINK_MODE && isWithin(one, full);
+    return isSettingsPath(`${path}/settings.json`) || protectedPaths.some((one) => isWithin(full, one) || isAbove(one));
   }
 
   /** `git add -A` takes in what the owner has written there, which is no change of the agent's. */

@@ -8,7 +8,16 @@ import { kindOf, readText } from "../files.ts";
 import { asLines, emptyTree, historyOf } from "./history.ts";
 import { type Git, inRepository } from "./host-git.ts";
 import type { Repository } from "./repository.ts";
-import { BUSY_SIGNS, LIST_REFS, moveHead, parseRefs, type RefChange, transactionsFor, type View } from "./views.ts";
+import {
+  HALFWAY_SIGNS,
+  isObjectId,
+  LIST_REFS,
+  moveHead,
+  parseRefs,
+  type RefChange,
+  transactionsFor,
+  type View,
+} from "./views.ts";
 
 /** A shell prompt's `git status` holds the index for a moment. */
 const LOCK = { tries: 10, waitMs: 100 };
@@ -54,8 +63,9 @@ export function ownerSide(hostGit: Git, repository: Repository, scratch: string)
       if (workTree || isBare) elsewhere.delete(head);
       const rebased = readText(join(gitDir, "rebase-merge/head-name"))?.trim();
       if (rebased) elsewhere.add(rebased);
-      const isBusy = BUSY_SIGNS.some((name) => kindOf(join(gitDir, name)) !== "missing") || Boolean(workTree && !tree);
-      return { refs, symbolic, head, tree, isBusy, elsewhere };
+      const isHalfway =
+        HALFWAY_SIGNS.some((name) => kindOf(join(gitDir, name)) !== "missing") || Boolean(workTree && !tree);
+      return { refs, symbolic, head, tree, isHalfway, elsewhere };
     },
 
     /** Stores an agent's pack with git's strictest checks, and makes sure that all behind `tips` is there. */
@@ -67,6 +77,9 @@ export function ownerSide(hostGit: Git, repository: Repository, scratch: string)
       if (count > 0) await git(store, { input: file.createReadStream({ start: 0, autoClose: false }) });
       await git(["rev-list", "--objects", "--quiet", "--stdin", "--not", "--all"], { input: asLines(tips) });
     },
+
+    /** Where the history of a shallow clone ends. */
+    shallowCommits: () => (readText(join(repository.commonDir, "shallow")) ?? "").split("\n").filter(isObjectId),
 
     history: (baseline: Baseline) => historyOf(git, repository, baseline),
 

@@ -11,15 +11,15 @@ const history = {
 const full = (name) => (name.startsWith("refs/") ? name : `refs/heads/${name}`);
 const refsOf = (text) => new Map(text.split(" ").map((pair) => [full(pair.split("=")[0]), pair.split("=")[1]]));
 const view = (text, { head = "main", elsewhere = [], ...rest } = {}) => ({
-  ...{ refs: refsOf(text), head: full(head), tree: "t", isBusy: false, elsewhere: new Set(elsewhere.map(full)) },
+  ...{ refs: refsOf(text), head: full(head), tree: "t", isHalfway: false, elsewhere: new Set(elsewhere.map(full)) },
   ...rest,
 });
 const shown = (changes) => changes.map(({ ref, to }) => `${ref.replace("refs/heads/", "")}=${to ?? ""}`).join(" ");
 
-function plan(before, owner, agent, agentsOwn = []) {
+function plan(before, owner, agent, madeByAgent = []) {
   const last = { owner: refsOf(before), agent: refsOf(before), head: full("main"), tree: "t" };
   return planExchange(
-    { owner, agent, agentName: "c", last: { ...last, agentsOwn: new Set(agentsOwn.map(full)) } },
+    { owner, agent, agentName: "c", last: { ...last, madeByAgent: new Set(madeByAgent.map(full)) } },
     history,
   );
 }
@@ -70,10 +70,10 @@ test("a branch that either side is using stays where it is", async () => {
   expect(inWorkTree).toMatchObject({
     head: full("main"),
     index: undefined,
-    setAside: [{ obstacle: { kind: "in-use" } }],
+    setAside: [{ refusal: { kind: "other-work-tree" } }],
   });
 
-  const rebasing = await plan("main=a", view("main=ab"), view("main=a", { isBusy: true }));
+  const rebasing = await plan("main=a", view("main=ab"), view("main=a", { isHalfway: true }));
   expect(rebasing.toAgent).toEqual([]);
   const finished = await planExchange(
     { owner: view("main=ab"), agent: view("main=a"), last: rebasing.next, agentName: "c" },

@@ -17,7 +17,7 @@ interface Agreement {
   /** The agent's index, as the owner's last took it in. */
   tree?: string;
   /** The branches that the agent made, and that the owner has never moved. */
-  agentsOwn: Set<string>;
+  madeByAgent: Set<string>;
 }
 
 export interface Sides {
@@ -25,6 +25,8 @@ export interface Sides {
   agent: View;
   last: Agreement;
   agentName: string;
+  /** Whether the owner's index has turned out not to take the agent's changes. */
+  isIndexTaken?: boolean;
 }
 
 /** What the owner's git says about commits. */
@@ -36,16 +38,21 @@ export interface History {
   protectedDifference(commit: string | undefined, tree: string): Promise<string | undefined>;
 }
 
-export type Obstacle = { kind: "both-moved" | "rewritten" | "in-use" | "name" } | { kind: "protected"; path: string };
+/** Why something of the agent's does not reach the owner as it was meant. */
+export type Refusal =
+  | { kind: "both-moved" | "rewritten" | "other-work-tree" | "halfway" | "index" | "name" }
+  | { kind: "protected"; path: string };
 
 export interface Plan {
   toOwner: RefChange[];
   toAgent: RefChange[];
-  /** What both sides check out. While the agent is busy, only the owner does. */
+  /** What both sides check out. While the agent is halfway through something, only the owner does. */
   head: string;
   /** Two trees or commits, whose difference goes into the owner's index. An absent one is empty. */
   index?: [string | undefined, string | undefined];
-  setAside: { branch?: string; at: string; obstacle: Obstacle }[];
+  setAside: { branch?: string; at: string; refusal: Refusal }[];
+  /** Set if the agent has switched branch, the owner does not follow, and `setAside` does not say so. */
+  notSwitched?: { branch: string; refusal: Refusal };
   next: Agreement;
 }
 
@@ -53,7 +60,7 @@ export interface Plan {
 export async function planExchange(sides: Sides, history: History): Promise<Plan> {
   const { owner, agent, last, agentName } = sides;
   const [forOwner, forAgent] = [new Map(owner.refs), new Map(agent.refs)];
-  const agentsOwn = new Set(last.agentsOwn);
+  const madeByAgent = new Set(last.madeByAgent);
   const setAside: Plan["setAside"] = [];
   const refused = new Set<string>();
   /** The owner's changes that have to wait, since the agent is in the middle of something on that branch. */
@@ -65,50 +72,60 @@ export async function planExchange(sides: Sides, history: History): Promise<Plan
   }
 
   function followOwner(ref: string): void {
-    if (ref.startsWith(BRANCHES) && (agent.isBusy || agent.elsewhere.has(ref))) postponed.push(ref);
+    if (ref.startsWith(BRANCHES) && (agent.isHalfway || agent.elsewhere.has(ref))) postponed.push(ref);
     else put(forAgent, ref, forOwner.get(ref));
   }
 
-  async function keepAside(branch: string | undefined, id: string, obstacle: Obstacle): Promise<void> {
+  const workTreeInUse = (): Refusal | undefined =>
+    owner.isHalfway ? { kind: "halfway" } : sides.isIndexTaken ? { kind: "index" } : undefined;
+
+  /** Why a branch of the owner's has to stay where it is. */
+  function inUse(ref: string): Refusal | undefined {
+    if (owner.elsewhere.has(ref)) return { kind: "other-work-tree" };
+    return ref === owner.head ? workTreeInUse() : undefined;
+  }
+
+  async function keepAside(branch: string | undefined, id: string, refusal: Refusal): Promise<void> {
     for (const at of asideNames(agentName, branch ?? "detached")) {
       const there = forOwner.get(at);
       if (there === id) return;
       const isFree = there
-        ? !isInUse(at, owner) && at !== owner.head && (await history.isAncestor(there, id))
+        ? !inUse(at) && at !== owner.head && (await history.isAncestor(there, id))
         : !clashes(at, forOwner);
       if (!isFree) continue;
       forOwner.set(at, id);
       followOwner(at);
-      return void setAside.push({ branch, at: at.slice(BRANCHES.length), obstacle });
+      return void setAside.push({ branch, at: at.slice(BRANCHES.length), refusal });
     }
   }
 
-  async function obstacleFor(ref: string, mine: string): Promise<Obstacle | undefined> {
-    const theirs = owner.refs.get(ref);
-    if (theirs === undefined && (clashes(ref, forOwner) || ref.search(SHELL_CHARACTERS) >= 0)) return { kind: "name" };
-    if (theirs && !agentsOwn.has(ref) && !(await history.isAncestor(theirs, mine)))
-      return { kind: theirs === last.owner.get(ref) ? "rewritten" : "both-moved" };
-    if (isInUse(ref, owner)) return { kind: "in-use" };
-    const path = await history.protectedChange([mine]);
-    return path === undefined ? undefined : { kind: "protected", path };
+  async function refusalFor(ref: string, agentTip: string): Promise<Refusal | undefined> {
+    const ownerTip = owner.refs.get(ref);
+    if (ownerTip === undefined && (clashes(ref, forOwner) || ref.search(SHELL_CHARACTERS) >= 0))
+      return { kind: "name" };
+    if (ownerTip && !madeByAgent.has(ref) && !(await history.isAncestor(ownerTip, agentTip)))
+      return { kind: ownerTip === last.owner.get(ref) ? "rewritten" : "both-moved" };
+    const path = await history.protectedChange([agentTip]);
+    return path === undefined ? inUse(ref) : { kind: "protected", path };
   }
 
-  async function moveBranch(ref: string, mine: string): Promise<void> {
-    const theirs = owner.refs.get(ref);
-    if (theirs && theirs !== last.owner.get(ref) && (await history.isAncestor(mine, theirs))) return followOwner(ref);
-    const obstacle = await obstacleFor(ref, mine);
-    if (!obstacle) {
-      if (theirs === undefined) agentsOwn.add(ref);
-      return void forOwner.set(ref, mine);
+  async function moveBranch(ref: string, agentTip: string): Promise<void> {
+    const ownerTip = owner.refs.get(ref);
+    if (ownerTip && ownerTip !== last.owner.get(ref) && (await history.isAncestor(agentTip, ownerTip)))
+      return followOwner(ref);
+    const refusal = await refusalFor(ref, agentTip);
+    if (!refusal) {
+      if (ownerTip === undefined) madeByAgent.add(ref);
+      return void forOwner.set(ref, agentTip);
     }
     refused.add(ref);
-    await keepAside(ref.slice(BRANCHES.length), mine, obstacle);
+    await keepAside(ref.slice(BRANCHES.length), agentTip, refusal);
     followOwner(ref);
   }
 
   /** An agent removes only a branch of its own, and only when another of its branches has the commits. */
   async function removeBranch(ref: string, id: string): Promise<void> {
-    if (!agentsOwn.has(ref) || isInUse(ref, owner) || (ref === owner.head && agent.head === ref)) return;
+    if (!madeByAgent.has(ref) || inUse(ref) || (ref === owner.head && agent.head === ref)) return;
     for (const [other, tip] of agent.refs)
       if (other.startsWith(BRANCHES) && (await history.isAncestor(id, tip))) return void forOwner.delete(ref);
   }
@@ -126,7 +143,7 @@ export async function planExchange(sides: Sides, history: History): Promise<Plan
   const tipOf = (ref: string) => agent.refs.get(ref) ?? "";
 
   for (const ref of byOwner) {
-    agentsOwn.delete(ref);
+    madeByAgent.delete(ref);
     if (differs(ref) && !branches.includes(ref)) followOwner(ref);
   }
   for (const ref of removed) await removeBranch(ref, owner.refs.get(ref) ?? "");
@@ -138,28 +155,29 @@ export async function planExchange(sides: Sides, history: History): Promise<Plan
     for (const ref of newTags) forOwner.set(ref, tipOf(ref));
 
   /** The two share one work tree, so the owner's HEAD and index follow the agent's unless the owner has a use for them. */
-  async function obstacleForHead(): Promise<Obstacle | undefined> {
-    if (agent.isBusy || owner.isBusy || !owner.tree || refused.has(agent.head)) return { kind: "in-use" };
-    if (agent.head === owner.head) return undefined;
+  async function refusalForHead(): Promise<Refusal | undefined> {
+    if (workTreeInUse() || agent.head === owner.head) return workTreeInUse();
     if (owner.head !== last.head) return { kind: "both-moved" };
-    if (owner.elsewhere.has(agent.head)) return { kind: "in-use" };
+    if (owner.elsewhere.has(agent.head)) return { kind: "other-work-tree" };
     if (agent.head.search(SHELL_CHARACTERS) >= 0) return { kind: "name" };
     const commit = commitOf(agent.head, forOwner);
     const path = commit && (await history.protectedChange([commit]));
     return path ? { kind: "protected", path } : undefined;
   }
 
-  const obstacle = await obstacleForHead();
-  const head = obstacle ? owner.head : agent.head;
-  if (obstacle && !agent.isBusy && isObjectId(agent.head) && agent.head !== last.head)
-    await keepAside(undefined, agent.head, obstacle);
+  const mayFollow = !agent.isHalfway && !refused.has(agent.head) && (owner.tree !== undefined || owner.isHalfway);
+  const refusal = mayFollow ? await refusalForHead() : undefined;
+  const follows = mayFollow && !refusal;
+  const head = follows ? agent.head : owner.head;
+  const isLeftBehind = refusal !== undefined && agent.head !== last.head && agent.head !== head;
+  if (isLeftBehind && isObjectId(agent.head)) await keepAside(undefined, agent.head, refusal);
   // The branch that the owner stays on is not removed from under them.
   if (owner.refs.has(head) && !forOwner.has(head)) put(forOwner, head, owner.refs.get(head));
 
   const [before, after] = [commitOf(owner.head, owner.refs), commitOf(head, forOwner)];
   const isStaged = agent.tree !== last.tree;
   const takesIndex =
-    !obstacle && last.tree && agent.tree && !(isStaged && (await history.protectedDifference(after, agent.tree)));
+    follows && last.tree && agent.tree && !(isStaged && (await history.protectedDifference(after, agent.tree)));
   const [from, to] = takesIndex ? [last.tree, agent.tree] : [before, after];
 
   const seenByAgent = new Map(forOwner);
@@ -168,14 +186,18 @@ export async function planExchange(sides: Sides, history: History): Promise<Plan
     toOwner: changes(owner.refs, forOwner),
     toAgent: changes(agent.refs, forAgent),
     head,
-    index: from === to || owner.tree === undefined ? undefined : [from, to],
+    index: from === to || owner.tree === undefined || sides.isIndexTaken ? undefined : [from, to],
     setAside,
+    notSwitched:
+      isLeftBehind && !isObjectId(agent.head)
+        ? { branch: agent.head.slice(BRANCHES.length), refusal: refusal }
+        : undefined,
     next: {
       owner: seenByAgent,
       agent: forAgent,
-      head: agent.isBusy ? last.head : head,
+      head: agent.isHalfway ? last.head : head,
       tree: last.tree,
-      agentsOwn: new Set(agentsOwn.values().filter((ref) => forOwner.has(ref))),
+      madeByAgent: new Set(madeByAgent.values().filter((ref) => forOwner.has(ref))),
     },
   };
 
@@ -183,8 +205,6 @@ export async function planExchange(sides: Sides, history: History): Promise<Plan
     return moved(after, before).map((ref) => ({ ref, from: before.get(ref), to: after.get(ref) }));
   }
 }
-
-const isInUse = (ref: string, { elsewhere, isBusy, head }: View) => elsewhere.has(ref) || (isBusy && ref === head);
 
 /** Refs are files, so `a` and `a/b` cannot both exist, nor on some disks `a` and `A`. */
 function clashes(ref: string, refs: Refs): boolean {

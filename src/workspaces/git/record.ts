@@ -3,26 +3,24 @@ import { lstat, readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import writeFileAtomic from "write-file-atomic";
 import { z } from "zod";
-import { COPIED } from "./agent-side.ts";
+import { COPIED } from "./agent-folder.ts";
 import type { Repository } from "./repository.ts";
-import { BUSY_SIGNS } from "./views.ts";
+import { HALFWAY_SIGNS } from "./views.ts";
 
 const refs = z.array(z.tuple([z.string(), z.string()])).transform((pairs) => new Map(pairs));
 
 const ExchangeRecord = z.object({
-  /** Tells the owner's git folder from a later one at the same path. */
-  identity: z.string().optional(),
   last: z.object({
     owner: refs,
     agent: refs,
     head: z.string(),
     tree: z.string().optional(),
-    agentsOwn: z.array(z.string()).transform((names) => new Set(names)),
+    madeByAgent: z.array(z.string()).transform((names) => new Set(names)),
   }),
   /** The owner's settings, and the agent's stashes, as they have been handed over. */
   settings: z.array(z.tuple([z.string(), z.string().nullable()])),
   stashes: z.array(z.string()),
-  wasBusy: z.boolean(),
+  wasHalfway: z.boolean(),
   stamps: z.object({ owner: z.string(), agent: z.string(), copied: z.string() }),
 });
 
@@ -41,7 +39,7 @@ export function writeRecord(file: string, record: ExchangeRecord): Promise<void>
   return writeFileAtomic(file, JSON.stringify(record, asList), { mode: 0o600 });
 }
 
-const OF_WORK_TREE = ["HEAD", "index", "config.worktree", "reftable", ...BUSY_SIGNS];
+const OF_WORK_TREE = ["HEAD", "index", "config.worktree", "reftable", ...HALFWAY_SIGNS];
 const OF_REPOSITORY = ["refs", "packed-refs", "reftable", "config", "logs/refs/stash"];
 
 /** Stamps that change whenever a side has something to exchange, so that most turns start no git at all. */

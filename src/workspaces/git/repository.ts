@@ -59,3 +59,10 @@ function pathIn(gitDir: string, file: string): string | undefined {
   const path = readText(join(gitDir, file))?.replace(/[\r\n]+$/, "");
   return path && follow(gitDir, path);
 }
+
+/** The `.git` that git would find from a folder. */
+export function enclosingDotGit(folder: string): string | undefined {
+  const dotGit = join(folder, ".git");
+  if (kindOf(dotGit) !== "missing") return dotGit;
+  return folder === "/" ? undefined : enclosingDotGit(dirname(folder));
+}

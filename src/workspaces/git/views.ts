@@ -9,7 +9,7 @@ export interface View {
   /** The index, as a tree. Absent while it has conflicts, and where there is no work tree. */
   tree?: string;
   /** Whether a merge, a rebase or the like has stopped halfway. */
-  isBusy: boolean;
+  isHalfway: boolean;
   /** The branches that another work tree has checked out. */
   elsewhere: Set<string>;
 }
@@ -19,7 +19,7 @@ export const TAGS = "refs/tags/";
 export const REMOTES = "refs/remotes/";
 
 /** The files in a git folder that show an operation to be under way. */
-export const BUSY_SIGNS = [
+export const HALFWAY_SIGNS = [
   "MERGE_HEAD",
   "CHERRY_PICK_HEAD",
   "REVERT_HEAD",

@@ -41,7 +41,7 @@ export async function holdFolder(path: string) {
     list: () => readdir(held.path),
     has: (name: string) => kindOf(at(name)) !== "missing",
 
-    /** A file's text, or undefined if it is not a small regular file. One with a second name loses it, or it could be changed by that. */
+    /** A file's text, or undefined if it is not a small regular file. A file with a hard link is replaced by a copy, so that the link cannot change it later. */
     async read(name: string): Promise<string | undefined> {
       await using file = await open(at(name), held.flags).catch(() => undefined);
       const stats = await file?.stat();

@@ -1,15 +1,10 @@
-import { cp, mkdir, rename, writeFile } from "node:fs/promises";
-import { join } from "node:path";
 import { type GitFolder, gitFolderInside } from "../../model/sandbox.ts";
 import { quote } from "../../sandbox/entry.ts";
-import { kindOf, readText } from "../files.ts";
-import { includesSandboxPart, sandboxPartOf } from "../sweep/clean-git-folder.ts";
-import { formatConfig, type Parse, type Setting, valuesOf } from "./config.ts";
+import { COPIED } from "./agent-folder.ts";
 import { RUNS_NOTHING } from "./host-git.ts";
-import type { Repository } from "./repository.ts";
 import {
   BRANCHES,
-  BUSY_SIGNS,
+  HALFWAY_SIGNS,
   isObjectId,
   LIST_REFS,
   moveHead,
@@ -23,57 +18,8 @@ import {
 // An agent may have written anything in its git folder, so the host makes it and never reads it.
 // From then on only these scripts touch it, in a sandbox. In them, $1 is their inbox and $2 a folder for their results.
 
-/** What the agent's git folder gets a copy of, and again whenever the owner changes it. */
-export const COPIED = ["hooks", "info", "shallow"];
-/** These describe how one git folder is laid out. */
-const LAYOUT = /^(core\.(bare|worktree|repositoryformatversion|splitindex)|extensions\..*)$/;
-/** The exit code of a script whose git folder is none any more. */
+/** The exit code of a script whose git folder is beyond use. */
 export const BROKEN = 90;
-
-/** The owner's settings that the agent starts with. */
-export async function sharedSettings(parse: Parse, { config, commonDir }: Repository): Promise<Setting[]> {
-  const sandboxPart = (await parse(readText(join(commonDir, sandboxPartOf("config"))) ?? "")) ?? [];
-  return config
-    .flatMap((setting) => (includesSandboxPart(setting) ? sandboxPart : [setting]))
-    .filter(([key]) => !LAYOUT.test(key));
-}
-
-export async function copyOwnersFiles({ commonDir }: Repository, to: string): Promise<void> {
-  for (const name of COPIED.filter((name) => kindOf(join(commonDir, name)) !== "missing"))
-    await cp(join(commonDir, name), join(to, name), {
-      recursive: true,
-      verbatimSymlinks: true,
-      filter: (path) => kindOf(path) !== "special",
-    });
-}
-
-/** Makes the agent's git folder look like the owner's, without a copy of any object. */
-export async function createGitFolder(
-  folder: GitFolder,
-  repository: Repository,
-  { view, settings, index }: { view: View & { symbolic: Map<string, string> }; settings: Setting[]; index: string },
-): Promise<void> {
-  const draft = `${folder.own}.new`;
-  const write = async (name: string, text: string) => {
-    await mkdir(join(draft, name, ".."), { recursive: true });
-    await writeFile(join(draft, name), text);
-  };
-  const format = valuesOf(repository.config, "extensions.objectformat").at(-1);
-  const layout: Setting[] = [
-    ["core.repositoryformatversion", format ? "1" : "0"],
-    ["core.bare", `${!repository.workTree}`],
-    ...(format ? [["extensions.objectformat", format] satisfies Setting] : []),
-  ];
-  for (const name of ["refs/heads", "refs/tags", "objects/pack"]) await mkdir(join(draft, name), { recursive: true });
-  await write("config", formatConfig([...layout, ...settings]));
-  await write("HEAD", isObjectId(view.head) ? `${view.head}\n` : `ref: ${view.head}\n`);
-  await write("packed-refs", [...view.refs].map(([ref, id]) => `${id} ${ref}\n`).join(""));
-  for (const [ref, target] of view.symbolic) await write(ref, `ref: ${target}\n`);
-  await write("objects/info/alternates", `${gitFolderInside(folder).objects}\n`);
-  if (kindOf(index) === "file") await cp(index, join(draft, "index"), { preserveTimestamps: true });
-  await copyOwnersFiles(repository, draft);
-  await rename(draft, folder.own);
-}
 
 function scriptFor(folder: GitFolder, body: string): string {
   return `set -euo pipefail
@@ -88,7 +34,10 @@ tree_now() (
 ${body}`;
 }
 
-/** Prints the agent's view, and packs every object that the owner lacks. Its inbox has the ids of the owner's tips in `known`. */
+/**
+ * Prints the agent's view, and packs the objects of what it has changed. In its inbox, `unchanged` has a line of id and
+ * name for all that it had the last time, and `limits` tells `git pack-objects` what the owner has.
+ */
 export function readScript(folder: GitFolder): string {
   return scriptFor(
     folder,
@@ -96,26 +45,31 @@ export function readScript(folder: GitFolder): string {
 head=$(head_now) && refs=$(git ${quote(...LIST_REFS)}) || exit ${BROKEN}
 tree=$(tree_now)
 stashes=$(git rev-list -g refs/stash -- 2>/dev/null || true)
-busy=; for name in ${BUSY_SIGNS.join(" ")}; do [ ! -e "$GIT_DIR/$name" ] || busy=busy; done
+state=
+if [ -n "$(git ls-files --unmerged 2>/dev/null)" ]; then state=conflicts; fi
+for name in ${HALFWAY_SIGNS.join(" ")}; do [ ! -e "$GIT_DIR/$name" ] || state=halfway; done
 {
-  git rev-parse -q --verify HEAD || true
-  printf '%s\\n' $tree $stashes
-  awk '$2 !~ "^${REMOTES}" { print $1 }' <<<"$refs"
-  sed 's/^/^/' "$1/known"
-} | sed '/^$/d' | git pack-objects --revs --local --stdout -q >"$2/pack"
-printf '%s\\n' "$head" "$tree" "$busy" "$(echo $stashes)" "$refs"`,
+  printf '%s\\n' "$refs" "$head HEAD" "$tree index"
+  printf '%s stash\\n' $stashes
+} | awk 'NR == FNR { old[$0]; next } $1 ~ /^[0-9a-f]+$/ && NF > 1 && $2 !~ "^${REMOTES}" && !(($1 " " $2) in old) { print $1 }' "$1/unchanged" - >"$2/changed"
+git rev-list --quiet --stdin < <(cat "$2/changed"; grep -v ^- "$1/limits") || exit ${BROKEN}
+cat "$1/limits" "$2/changed" | git pack-objects --revs --local --stdout -q >"$2/pack"
+printf '%s\\n' "$head" "$tree" "$state" "$(echo $stashes)" "$refs"`,
   );
 }
 
 /** Reads what `readScript` has printed, believing none of it. */
-export function parseAgentView(output: string, hasWorkTree: boolean): View & { stashes: string[] } {
-  const [head = "", tree = "", busy, stashes = "", ...listing] = output.split("\n");
+export function parseAgentView(
+  output: string,
+  hasWorkTree: boolean,
+): View & { stashes: string[]; hasConflicts: boolean } {
+  const [head = "", tree = "", state, stashes = "", ...listing] = output.split("\n");
   if (!isObjectId(head) && !(head.startsWith(BRANCHES) && /^[^\s\0\uFFFD]+$/.test(head)))
     throw new Error("its HEAD names no branch");
   const { refs, checkedOut: elsewhere } = parseRefs(listing.join("\n"));
   elsewhere.delete(head);
   return {
-    ...{ refs, head, elsewhere, isBusy: busy === "busy" },
+    ...{ refs, head, elsewhere, isHalfway: state === "halfway", hasConflicts: state === "conflicts" },
     tree: hasWorkTree && isObjectId(tree) ? tree : undefined,
     stashes: stashes.split(" ").filter(isObjectId),
   };

@@ -1,19 +1,16 @@
 import { homedir } from "node:os";
-import { basename, dirname, join, resolve } from "node:path";
-import { isWithin } from "../model/sandbox.ts";
-import { kindOf, readText, realPathOf } from "./files.ts";
-import { type Parse, type Setting, valuesOf } from "./git/config.ts";
-import { userConfigFiles } from "./git/host-git.ts";
-import type { Repository } from "./git/repository.ts";
-import { commandsOfManager, managerFilesFor } from "./hook-managers.ts";
-import { programsIn } from "./shell-programs.ts";
+import { basename, dirname, join } from "node:path";
+import { isWithin } from "../../model/sandbox.ts";
+import { kindOf, readText, realPathOf } from "../files.ts";
+import { locate, startedBy } from "../started-programs.ts";
+import { type Parse, type Setting, valuesOf } from "./config.ts";
+import { userConfigFiles } from "./host-git.ts";
+import type { Repository } from "./repository.ts";
 
 // The ways in which git takes a program from outside its git folder, from git-config(1), githooks(5) and
 // gitattributes(5). A .gitattributes file only chooses among the drivers that the configuration defines, and git
 // takes no command from .gitmodules.
 
-/** Scripts that name one another through links could otherwise go on for ever. */
-const MAX_PROGRAMS = 1000;
 const INCLUDES = /^include(if\..+)?\.path$/s;
 const COMMANDS = [
   /^core\.(fsmonitor|editor|pager|askpass|sshcommand|gitproxy|alternaterefscommand)$/,
@@ -73,61 +70,17 @@ export async function runByRepository(parse: Parse, repository: Repository, user
 
 /** The same for any settings, with git running in `top`. */
 export function runBySettings(settings: Setting[], top: string, usualHooks: string[] = []): string[] {
-  const named = ["core.hookspath", "init.templatedir"].flatMap((key) => valuesOf(settings, key)).filter(Boolean);
+  const configured = ["core.hookspath", "init.templatedir"].flatMap((key) => valuesOf(settings, key)).filter(Boolean);
   // Husky keeps its own scripts in `_`, and they run those beside it.
-  const folders = named
+  const folders = configured
     .map((path) => locate(top, path))
     .flatMap((path) => (basename(path) === "_" ? [path, dirname(path)] : [path]));
   const hooks = [...usualHooks, ...folders].flatMap((folder) => HOOKS.map((name) => join(folder, name)));
   const commands = settings.flatMap(([key, value]) =>
     value && COMMANDS.some((pattern) => pattern.test(key)) ? value.replace(/^!/, "") : [],
   );
-  const started = commands.flatMap((command) => programsIn(command)).map((path) => locate(top, path));
   // A folder of hooks that is the whole project cannot be read-only, so there each hook's name is.
   const isWhole = (folder: string) => isWithin(top, realPathOf(folder));
-  return [
-    ...folders.filter((folder) => !isWhole(folder)),
-    ...withScripts([...hooks.filter((hook) => isWhole(dirname(hook)) || kindOf(hook) !== "missing"), ...started], top),
-  ];
-}
-
-/** The files that the commands in one of Claude Code's settings files run. */
-export function runByClaudeSettings(file: string): string[] {
-  const project = dirname(dirname(file));
-  const text = readText(realPathOf(file)) ?? "";
-  const commands = text.matchAll(/"(?:command|\w+Helper|aws\w+)"\s*:\s*"((?:[^"\\]|\\.)*)"/g);
-  const started = [...commands].flatMap(([, json = ""]) =>
-    programsIn(json.replaceAll("\\n", "\n").replace(/\\(.)/g, "$1")),
-  );
-  return withScripts(
-    started.map((path) => locate(project, path)),
-    project,
-  );
-}
-
-/** These programs, with all that the shell scripts and hook managers among them start in turn. */
-function withScripts(programs: string[], top: string): string[] {
-  const started = new Set(programs);
-  const managed = new Set<string>();
-  const add = (paths: string[]) => {
-    for (const path of paths) started.add(locate(top, path));
-  };
-  for (const program of started) {
-    const text = readText(realPathOf(program));
-    if (started.size > MAX_PROGRAMS || text === undefined || text.includes("\0")) continue;
-    const isShell = text.startsWith("#!") ? /^#!.*sh\b/.test(text) : /(\.sh|\/[^./]+)$/.test(program);
-    if (isShell) add(programsIn(text, dirname(program)));
-    if (!isShell && !HOOKS.includes(basename(program))) continue;
-    for (const file of managerFilesFor(text).map((name) => join(top, name))) {
-      managed.add(file);
-      add(programsIn(commandsOfManager(readText(realPathOf(file)) ?? "")));
-    }
-  }
-  return [...started.values().filter((path) => kindOf(realPathOf(path)) !== "folder"), ...managed];
-}
-
-/** Links stay in the result, since they too have to be protected. */
-function locate(folder: string, path: string): string {
-  if (path.startsWith("~/")) return join(homedir(), path.slice(1));
-  return resolve(folder, path);
+  const named = hooks.filter((hook) => isWhole(dirname(hook)) || kindOf(hook) !== "missing");
+  return [...folders.filter((folder) => !isWhole(folder)), ...startedBy({ hooks: named, commands }, top)];
 }
