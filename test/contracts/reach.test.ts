@@ -73,7 +73,7 @@ describe.each(SANDBOX_SETTINGS)("under %s, as %s", (backend, user) => {
     expect(tandem.model.calls.at(-1).json).toMatch(/HOUSE-RULES.*MAKES-TEA/);
   });
 
-  test("a warm agent cannot write a protected file that has appeared or been replaced, and a commondir is told of", async () => {
+  test("a warm agent cannot write a git folder that the owner has made since its last turn", async () => {
     const { tandem, outside } = state;
     const workspace = join(outside, "warm");
     const git = (...args) => owner.run("git", "-C", workspace, ...args);
@@ -82,17 +82,10 @@ describe.each(SANDBOX_SETTINGS)("under %s, as %s", (backend, user) => {
     await tandem.ask("warm", "RUN touch /tmp/same-process");
     expect(await tandem.ask("warm", "RUN ls /tmp/same-process")).toBe("result: /tmp/same-process");
     git("init", "-q");
-    expect(await tandem.ask("warm", "RUN echo >>.git/config")).toContain("Read-only");
-    git("config", "user.name", "Owner");
-    git("config", "user.email", "owner@example.test");
-    expect(await tandem.ask("warm", "RUN echo >>.git/config")).toContain("Read-only");
-
-    for (const text of ["RUN echo ../other >.git/commondir", "and again"]) {
-      const { timeline } = await tandem.outcome(await tandem.send("warm", text));
-      expect(timeline.filter(({ kind }) => kind === "warning")).toMatchObject([
-        { text: expect.stringContaining(".git/commondir") },
-      ]);
-    }
+    git("config", "alias.mine", "status");
+    expect(await tandem.ask("warm", "RUN git config alias.mine log && git config alias.mine")).toBe("result: log");
+    expect(`${git("config", "alias.mine")}`).toBe("status\n");
+    expect(await tandem.notices("warm")).toEqual([]);
   });
 
   test("agents that name one shared mount get one folder", async () => {
