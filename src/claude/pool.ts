@@ -87,9 +87,9 @@ export function createPool(deps: PoolDeps) {
       return slot.resident;
     },
 
-    async release(threadId: string, { keepWarm }: { keepWarm: boolean }): Promise<void> {
+    async release(threadId: string, { keepWarm, usedTools }: { keepWarm: boolean; usedTools: boolean }): Promise<void> {
       const slot = slots.get(threadId);
-      if (keepWarm) await slot?.resident?.workspace.endTurn();
+      if (keepWarm) await slot?.resident?.workspace.endTurn({ usedTools });
       // A process that could not reach an MCP server never tries again, so the next turn gets a new one.
       const isWhole = slot?.resident && (!slot.resident.lacksTools || slot.resident.tasks.isBusy);
       if (keepWarm && isWhole && !slot.retired) rest(threadId, slot, performance.now());

@@ -19,13 +19,13 @@ export function createRunner(deps: PoolDeps): TurnRunner {
   const pool = createPool(deps);
 
   async function runInPool(request: TurnRequest, controls: Controls): Promise<TurnOutcome> {
-    let keepWarm = false;
+    let ending = { keepWarm: false, usedTools: true };
     try {
       const resident = await pool.acquire(request);
       if (!resident) return failed({ kind: "session-missing" });
       for (const text of resident.warnings) request.onEvent({ kind: "warning", text });
       const { clean, ...outcome } = await driveTurn(resident, request, controls);
-      keepWarm = clean;
+      ending = { keepWarm: clean, usedTools: outcome.usedTools };
       return outcome;
     } catch (err) {
       if (hasCode(err, "sandbox_unavailable")) return failed({ kind: "sandbox", detail: messageOf(err) });
@@ -33,7 +33,7 @@ export function createRunner(deps: PoolDeps): TurnRunner {
       deps.log.error({ err, thread: request.threadId }, "turn could not be run");
       return failed({ kind: "crashed", detail: messageOf(err) });
     } finally {
-      await pool.release(request.threadId, { keepWarm });
+      await pool.release(request.threadId, ending);
     }
   }
 
@@ -57,7 +57,7 @@ export function createRunner(deps: PoolDeps): TurnRunner {
       const resident = await pool.acquire({ ...request, ...UNATTENDED }).catch(() => undefined);
       // Only when it is first spoken to does the CLI load its tools and settings.
       resident?.write({ type: "control_request", request_id: randomUUID(), request: { subtype: "initialize" } });
-      await pool.release(request.threadId, { keepWarm: true });
+      await pool.release(request.threadId, { keepWarm: true, usedTools: false });
     },
 
     async checkpoint(threadId, session) {

@@ -23,7 +23,7 @@ export interface Workspace extends AsyncDisposable {
   /** Brings in the owner's new commits. False if the folders now need another `protection`, and so a new sandbox. */
   beginTurn(): Promise<boolean>;
   /** Disables what the agent has left for the host to run, and gives the owner its commits. Never rejects. */
-  endTurn(): Promise<void>;
+  endTurn(turn: { usedTools: boolean }): Promise<void>;
 }
 
 export interface Workspaces {

@@ -173,11 +173,12 @@ export async function openWorkspace(deps: WorkspaceDeps, request: WorkspaceReque
     // After a fault, the next `open` meets the same one and reports it.
     beginTurn: () => oneAtATime(resume).catch(() => false),
 
-    endTurn() {
+    endTurn({ usedTools }) {
       isInTurn = false;
-      return whileWatched(() => {
+      return whileWatched(async () => {
         if (listener?.()) takeUntold(agentFolder).forEach(tell);
-        return finishWork();
+        // A plain answer from a private workspace need not wait for the sweep, which the next look makes.
+        if (usedTools || baseline.places.length > 0) await finishWork();
       });
     },
 

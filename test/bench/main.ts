@@ -1,7 +1,18 @@
 import { availableParallelism, cpus } from "node:os";
 
 /** Each is a file here that exports `measure(report)`. `npm run bench -- NAME…` runs only those. */
-const SECTIONS = ["turns", "idle", "scale", "long-thread", "crowd", "endurance", "floods", "cluster", "queue"];
+const SECTIONS = [
+  "turns",
+  "workspace",
+  "idle",
+  "scale",
+  "long-thread",
+  "crowd",
+  "endurance",
+  "floods",
+  "cluster",
+  "queue",
+];
 
 const asked = process.argv.slice(2);
 const unknown = asked.filter((name) => !SECTIONS.includes(name));
