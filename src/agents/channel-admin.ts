@@ -19,7 +19,7 @@ export interface ChannelsDeps {
   lanes: Lanes;
   bus: Bus;
   secrets: Secrets;
-  identities: Pick<Identities, "vacate">;
+  identities: Pick<Identities, "archive">;
   /** By name. `vault` is not among them. */
   transports: Record<string, Transport>;
   /** Told when a channel has been added or changed. */
@@ -99,7 +99,7 @@ export function createChannels({ db, lanes, bus, secrets, identities, transports
       await transact(db, async (tx) => {
         await refuseAgentsOwn(tx, name, "Choose another.");
         refuseArchiveName(name);
-        await identities.vacate(tx, name);
+        await identities.archive(tx, name);
         if (agent) await requireAgent(tx, agent);
         if (channel.config.vault) await requireVault(tx, channel.config.vault, "config.vault", "invalid_request");
         const added = await addedChannels(tx);

@@ -9,7 +9,7 @@ import type { NoteChange } from "../model/vault.ts";
 import { noteKey, placeOf, type Vaults } from "../model/vaults.ts";
 import { decideConsent, type PendingChange, withheldFromNew } from "./consent.ts";
 import { hasSharedSecrets } from "./credentials.ts";
-import { filingOf } from "./identity/holders.ts";
+import { holderById } from "./identity/holders.ts";
 import type { Identities } from "./identity/identities.ts";
 import { freshMetadata, newlyListed } from "./identity/references.ts";
 import { checkNames, danglingNames, hasSecrets, isSpokenFor } from "./names.ts";
@@ -49,7 +49,7 @@ export interface DefinitionsDeps {
   db: Db;
   vaults: Vaults;
   surroundings: Surroundings;
-  identities: Pick<Identities, "assign" | "makeWayFor">;
+  identities: Pick<Identities, "assign" | "archiveRemoved">;
   /** Told when what a definition serves has changed. */
   onChange(noteId: string, change: { removed: boolean }): Promise<void>;
 }
@@ -73,7 +73,7 @@ export function createDefinitions({ db, vaults, surroundings, identities, onChan
         approved: specIn(row.approved_json),
         serving,
         nameIsSpokenFor: spec.name !== serving?.name && (source.revived || (await isSpokenFor(tx, spec.name, noteId))),
-        hasSecrets: await hasSecrets(tx, (await filingOf(tx, noteId))?.name ?? spec.name),
+        hasSecrets: await hasSecrets(tx, (await holderById(tx, noteId))?.name ?? spec.name),
         ...(await stakes(tx)),
       });
       const fields = consent.pending.map(({ field }) => field).join(", ");
@@ -109,7 +109,7 @@ export function createDefinitions({ db, vaults, surroundings, identities, onChan
           .onConflict((conflict) => conflict.column("note_id").doUpdateSet(row))
           .execute();
       await (row.name && row.name !== old?.name ? identities.assign(tx, noteId, row.name, store) : store());
-      await identities.makeWayFor(
+      await identities.archiveRemoved(
         tx,
         noteId,
         newlyListed(specIn(row.serving_json), specIn(old?.approved_json ?? null)),

@@ -7,9 +7,9 @@ import type { Holdings, Lease } from "../model/revocation.ts";
 
 const ROUND_MS = 500;
 
-type Holder = { id: string; expiresAt?: string; revoked: AbortController; ended: AbortController };
+type OpenLease = { id: string; expiresAt?: string; revoked: AbortController; ended: AbortController };
 
-function revoke({ revoked, ended }: Holder): void {
+function revoke({ revoked, ended }: OpenLease): void {
   const refusal = "Your sign-in or token is no longer valid. Sign in again, or get a new token.";
   revoked.abort(new TandemError("unauthorized", refusal));
   ended.abort(revoked.signal.reason);
@@ -32,16 +32,16 @@ async function isLive(db: Db, id: string): Promise<boolean> {
  * node revokes by deleting a row and tells nobody. While nothing is held, there are no rounds.
  */
 export function createRevocations({ db, hub, log }: { db: Db; hub?: HubIssuer; log: Log }) {
-  const holders = new Set<Holder>();
+  const leases = new Set<OpenLease>();
   let holdings: Holdings | undefined;
   let timer: NodeJS.Timeout | undefined;
   let isRoundWanted = false;
 
   const isValid = async (id: string) => (id.startsWith("hub:") ? (hub?.isValid(id) ?? true) : isLive(db, id));
-  const holdersOf = (id: string) => [...holders].filter((holder) => holder.id === id);
+  const leasesOf = (id: string) => [...leases].filter((lease) => lease.id === id);
 
   async function end(id: string): Promise<void> {
-    for (const holder of holdersOf(id)) revoke(holder);
+    for (const lease of leasesOf(id)) revoke(lease);
     await holdings?.release(id);
   }
 
@@ -49,10 +49,10 @@ export function createRevocations({ db, hub, log }: { db: Db; hub?: HubIssuer; l
     try {
       if (!(await isValid(id))) return await end(id);
       const now = new Date().toISOString();
-      for (const holder of holdersOf(id)) if (holder.expiresAt && holder.expiresAt <= now) revoke(holder);
+      for (const lease of leasesOf(id)) if (lease.expiresAt && lease.expiresAt <= now) revoke(lease);
     } catch (error) {
       // A node that is cut off from the database would not learn of a revocation.
-      for (const { ended } of holdersOf(id)) ended.abort(error);
+      for (const { ended } of leasesOf(id)) ended.abort(error);
     }
   }
 
@@ -62,7 +62,7 @@ export function createRevocations({ db, hub, log }: { db: Db; hub?: HubIssuer; l
       if (!hasCode(err, "database_unavailable")) log.warn({ err }, "claims could not be checked for revocation");
       isRoundWanted = true;
     });
-    const ids = new Set([...[...holders].map(({ id }) => id), ...(stored ?? [])]);
+    const ids = new Set([...[...leases].map(({ id }) => id), ...(stored ?? [])]);
     await Promise.all([...ids].map(check));
     timer = undefined;
     if (ids.size > 0 || isRoundWanted) wake();
@@ -82,15 +82,15 @@ export function createRevocations({ db, hub, log }: { db: Db; hub?: HubIssuer; l
 
     lease({ id, expiresAt }: Pick<Principal, "id" | "expiresAt">): Lease | undefined {
       if (id === undefined) return undefined;
-      const holder = { id, expiresAt, revoked: new AbortController(), ended: new AbortController() };
-      holders.add(holder);
+      const lease = { id, expiresAt, revoked: new AbortController(), ended: new AbortController() };
+      leases.add(lease);
       wake();
       return {
-        revoked: holder.revoked.signal,
-        signal: holder.ended.signal,
+        revoked: lease.revoked.signal,
+        signal: lease.ended.signal,
         check: () => check(id),
         [Symbol.dispose]() {
-          holders.delete(holder);
+          leases.delete(lease);
         },
       };
     },

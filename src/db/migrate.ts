@@ -2,12 +2,12 @@ import { sql } from "kysely";
 import { TandemError } from "../model/errors.ts";
 import { type Db, transact } from "./database.ts";
 import { createTables } from "./migrations/001/index.ts";
-import { addWholeAnswers } from "./migrations/002/index.ts";
+import { upgradeFromFirstRelease } from "./migrations/002/index.ts";
 
 export type Migration = (db: Db) => Promise<void>;
 
 /** A released migration is never edited: a change is a new one at the end. */
-export const MIGRATIONS: Migration[] = [createTables, addWholeAnswers];
+export const MIGRATIONS: Migration[] = [createTables, upgradeFromFirstRelease];
 
 /** Applies what is missing in one transaction, so that a crash leaves either the old schema or the new. */
 export async function migrate(db: Db, migrations = MIGRATIONS): Promise<void> {

@@ -29,7 +29,8 @@ export function withReading(record: ClockRecord | undefined, now: number, ranMs:
   const restarted = { seen: now, candidate: now, heldMs: 0 };
   if (!record) return { ...restarted, trusted: now };
   if (now < record.seen - JUMP_MS) return { ...restarted, trusted: record.trusted };
-  // The first bound leaves out a jump ahead and a stop, and the second what another node has counted.
+  // Count only time that this node ran, which leaves out a jump ahead and the time that it was stopped.
+  // Count no more than has passed since the last reading, or the nodes of a cluster would each add the same minutes.
   const heldMs = record.heldMs + Math.min(ranMs, Math.max(now - record.seen, 0));
   return heldMs < TRUST_MS ? { ...record, seen: now, heldMs } : { ...restarted, trusted: record.candidate };
 }
@@ -67,7 +68,7 @@ export function createClock({
   /** The jumps that are not in the record yet. */
   const jumps: number[] = [];
 
-  function look(): void {
+  function detectJump(): void {
     const before = last;
     last = read();
     if (last.running - jumpedAt > UNSTEADY_MS) offsetMs = 0;
@@ -85,7 +86,7 @@ export function createClock({
   const record = () =>
     transact(db, async (tx) => {
       const old = await readRecord(tx);
-      look();
+      detectJump();
       const [{ wall, running }, { length }] = [last, jumps];
       await saveMark(tx, "clock", JSON.stringify(withReading(old, wall, running - recordedAt)));
       const byMs = Math.max(0, ...jumps.map((jumpMs) => -jumpMs));
@@ -118,19 +119,19 @@ export function createClock({
 
     /** False for two minutes after a jump, unless the clock comes back sooner. Waking from sleep is no jump. */
     isSteady(): boolean {
-      look();
+      detectJump();
       return Math.abs(offsetMs) < JUMP_MS;
     },
 
     async start(): Promise<void> {
       // A jump ahead while the daemon was stopped looks like any long stop. One back shows in the stored reading.
       const seen = (await readRecord(db))?.seen ?? 0;
-      look();
+      detectJump();
       const sinceSeenMs = last.wall - seen;
       if (sinceSeenMs <= -JUMP_MS) noteJump(sinceSeenMs);
       await record();
       every(RECORD_MS, record, () => {
-        look();
+        detectJump();
         return jumps.length > 0;
       });
     },

@@ -39,7 +39,10 @@ export function createRetention({ db, lanes, log }: { db: Db; lanes: Lanes; log:
   };
 }
 
-/** What was written since the last pass, and is dated before a time that had passed by then, met a clock that was behind. */
+/**
+ * Gives the date `trusted` to events and threads that were written while the clock was behind, so that they are not
+ * removed as old. They are the ones added since the last pass, yet dated before the time that it trusted.
+ */
 async function redate(tx: Tx, trusted: string): Promise<void> {
   const mark = await readMark(tx, "retention-pass");
   if (mark) {

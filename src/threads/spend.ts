@@ -1,4 +1,4 @@
-import { filingOf } from "../agents/identity/holders.ts";
+import { holderById } from "../agents/identity/holders.ts";
 import type { Db, Tx } from "../db/database.ts";
 import type { Row } from "../db/tables/work.ts";
 import type { Agent } from "../model/agent.ts";
@@ -73,7 +73,7 @@ export async function recordSpend(
   const input_tokens = promptTokens(usage);
   const amounts = { input_tokens, output_tokens: usage.outputTokens, cost_usd: costUsd };
   // The agent may have been renamed while the call was under way.
-  const { name } = (await filingOf(tx, agent.definitionId)) ?? agent;
+  const { name } = (await holderById(tx, agent.definitionId)) ?? agent;
   await tx
     .insertInto("spend")
     .values({ ...accountOf(inbound, agent), ...amounts, agent: name, message_id: inbound.id, model })

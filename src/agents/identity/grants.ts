@@ -5,7 +5,7 @@ import { TandemError } from "../../model/errors.ts";
 import type { SecretKey } from "../../model/secret.ts";
 import { addedChannels } from "../channels.ts";
 import { OPERATOR } from "../fields.ts";
-import { filingOf, holderOf } from "./holders.ts";
+import { holderById, holderOf } from "./holders.ts";
 
 // What the owner has given to an agent by its name, apart from what notes say: secrets, tokens, clients and channels.
 
@@ -36,9 +36,9 @@ export async function moveSecret(tx: Tx, secrets: Secrets, key: SecretKey, to: s
 
 /** Secrets may be stored ahead of an agent. Throws if one that a rename brings along would replace such a one. */
 export async function refuseSecretClash(db: Db, definitionId: string, to: string): Promise<void> {
-  const from = (await filingOf(db, definitionId))?.name;
+  const from = (await holderById(db, definitionId))?.name;
   if (from === undefined || from === to) return;
-  // A removed agent's secrets make way.
+  // A removed agent's secrets will be archived.
   const there = (await holderOf(db, to))?.state === "current" ? [] : await secretsOf(db, to);
   for (const key of await secretsOf(db, from)) {
     const { kind, name } = keyUnder(key, to);

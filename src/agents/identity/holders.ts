@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import type { Db, Schema } from "../../db/database.ts";
 import { TandemError } from "../../model/errors.ts";
 
+/** An agent, in service or removed, with the name that it holds. */
 export type Holder = Schema["agent_names"];
 
 export const isArchiveName = (name: string) => /-removed-[0-9a-f]{8}$/.test(name);
@@ -11,8 +12,8 @@ const holders = (db: Db) => db.selectFrom("agent_names").selectAll().where("stat
 /** The agent whose things are filed under this name, whether or not it is in service. */
 export const holderOf = (db: Db, name: string) => holders(db).where("name", "=", name).executeTakeFirst();
 
-/** The name under which a definition's things are filed. Nothing if it has never been in service. */
-export const filingOf = (db: Db, definitionId: string) =>
+/** As `holderOf`, by the definition's id. Nothing if it has never been in service. */
+export const holderById = (db: Db, definitionId: string) =>
   holders(db).where("definition_id", "=", definitionId).executeTakeFirst();
 
 /** As `holderOf`, or else the last agent that was renamed away from this name. */
@@ -33,7 +34,7 @@ export async function renamedTo(db: Db, name: string): Promise<string | undefine
 
 export const listHolders = (db: Db) => holders(db).orderBy("name").execute();
 
-/** Where a removed agent's things go to make way. No agent or channel can take such a name. */
+/** The name that a removed agent's things move to when its own is needed. No agent or channel can take such a name. */
 export function archiveName(name: string): string {
   return isArchiveName(name) ? name : `${name.slice(0, 47)}-removed-${randomBytes(4).toString("hex")}`;
 }

@@ -11,7 +11,7 @@ import { findAgent } from "../roster.ts";
 import { belongingsOf, borrowersOf, jobsOf, NOTHING } from "./belongings.ts";
 import { assignChannel, channelsOf, moveAccess, moveNotices, moveSecret, revokeAccess, secretsOf } from "./grants.ts";
 import { hasOthersThreads, messagesOf, moveHistory } from "./history.ts";
-import { archiveName, filingOf, type Holder, holderOf, isArchiveName, listHolders, renamedTo } from "./holders.ts";
+import { archiveName, type Holder, holderById, holderOf, isArchiveName, listHolders, renamedTo } from "./holders.ts";
 import { createNotesWorker, queueRewrite } from "./notes.ts";
 import {
   type Rename,
@@ -40,7 +40,7 @@ export type Identities = ReturnType<typeof createIdentities>;
  * - A rename moves all of it, in the transaction that puts the new name into service.
  * - An agent whose note disappears keeps all of it, in case the note comes back.
  * - One that the owner deletes keeps its history alone.
- * - When another takes a removed agent's name, what is left moves to a name that nobody can take.
+ * - When another takes a removed agent's name, what is left is archived: it moves to a name that nobody can take.
  */
 export function createIdentities(deps: IdentitiesDeps) {
   const { db, lanes, bus, log, secrets, vaults, onChange } = deps;
@@ -93,7 +93,7 @@ export function createIdentities(deps: IdentitiesDeps) {
       for (const key of own) await moveSecret(tx, secrets, key, to);
       await moveAccess(tx, from, to);
       const withCredential = own.some(({ kind }) => kind === "credential");
-      await moveReferences(tx, { from, to, withCredential, makesWay: isArchiveName(to) }, except);
+      await moveReferences(tx, { from, to, withCredential, isArchived: isArchiveName(to) }, except);
     }
     for (const vault of new Set([...home, ...used.map((message) => message.vault)]))
       await queueRewrite(tx, lanes, vault, { from, to, at: new Date().toISOString() });
@@ -101,20 +101,20 @@ export function createIdentities(deps: IdentitiesDeps) {
     tx.afterCommit(() => bus.publish("renamed", from, null));
   }
 
-  /** Moves away what a removed agent has under this name. The definition `taker` means itself by that name. */
-  async function vacate(tx: Tx, name: string, taker?: string): Promise<void> {
+  /** Frees a name by moving what a removed agent has under it to an archive name. `taker`'s own references stay. */
+  async function archive(tx: Tx, name: string, taker?: string): Promise<void> {
     const holder = await holderOf(tx, name);
     if (!holder) return;
-    const archive = archiveName(name);
-    await tx.updateTable("agent_names").set({ name: archive }).where("name", "=", name).execute();
-    await move(tx, holder, archive, taker);
+    const to = archiveName(name);
+    await tx.updateTable("agent_names").set({ name: to }).where("name", "=", name).execute();
+    await move(tx, holder, to, taker);
   }
 
-  /** A definition has newly been granted these agents or channels. It means the next of each name, not a removed one. */
-  async function makeWayFor(tx: Tx, definitionId: string, names: string[]): Promise<void> {
+  /** Archives the removed agents among the names that a definition newly lists, since it means the next of each name. */
+  async function archiveRemoved(tx: Tx, definitionId: string, names: string[]): Promise<void> {
     for (const name of names) {
       const isRemoved = (await holderOf(tx, name))?.state === "current" && !(await findAgent(tx, name));
-      if (isRemoved) await vacate(tx, name, definitionId);
+      if (isRemoved) await archive(tx, name, definitionId);
     }
   }
 
@@ -159,20 +159,20 @@ export function createIdentities(deps: IdentitiesDeps) {
   }
 
   return {
-    vacate,
-    makeWayFor,
+    archive,
+    archiveRemoved,
     rewriteNow,
     renamedTo: (name: string) => renamedTo(db, name),
     worker: createNotesWorker(deps),
 
     /** Gives a definition a name that no agent in service has. `store` puts it into service under that name. */
     async assign(tx: Tx, definitionId: string, name: string, store: () => Promise<unknown>): Promise<void> {
-      const own = await filingOf(tx, definitionId);
+      const own = await holderById(tx, definitionId);
       if (own?.name !== name) {
         // A removed channel has left its conversations under this name.
         const isLeftover = !(await holderOf(tx, name)) && (await hasOthersThreads(tx, name, definitionId));
         if (isLeftover) await record(tx, name, null, "deleted");
-        await vacate(tx, name, definitionId);
+        await archive(tx, name, definitionId);
       }
       const wasInService = own && (await findAgent(tx, own.name));
       const before = wasInService ? await answerers(tx) : [];
@@ -191,7 +191,7 @@ export function createIdentities(deps: IdentitiesDeps) {
 
     /** What would go with this definition if the owner deleted it. */
     async belongings(definitionId: string): Promise<Belongings> {
-      const holder = await filingOf(db, definitionId);
+      const holder = await holderById(db, definitionId);
       return holder ? belongingsOf(db, holder) : NOTHING;
     },
 
@@ -207,13 +207,13 @@ export function createIdentities(deps: IdentitiesDeps) {
     },
 
     /** The owner has deleted this definition's note. */
-    erase: (definitionId: string) => erase((tx) => filingOf(tx, definitionId)),
+    erase: (definitionId: string) => erase((tx) => holderById(tx, definitionId)),
 
     /** Leaves all but an agent's history to the next of its name, which may come as soon as `removeNote` has run. */
     async disown(definitionId: string, removeNote: () => Promise<unknown>): Promise<void> {
       const mark = (state: Holder["state"]) =>
         transact(db, async (tx) => {
-          const holder = await filingOf(tx, definitionId);
+          const holder = await holderById(tx, definitionId);
           if (holder) await record(tx, holder.name, definitionId, state);
         });
       await mark("deleted");

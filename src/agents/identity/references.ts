@@ -19,8 +19,8 @@ export interface Rename {
   isDeleted?: boolean;
   /** Whether the credential that has its name goes along. */
   withCredential: boolean;
-  /** The agent is a removed one. A job that has never been in service waits for the next of its name, and stays. */
-  makesWay?: boolean;
+  /** A removed agent is being archived. A job that has never been in service waits for the next of its name, and stays. */
+  isArchived?: boolean;
 }
 
 const REFERRING = ["delegates", "channels", "credentialRef"] as const;
@@ -95,7 +95,7 @@ export async function renameInDefinitions(tx: Tx, rename: Rename, except?: strin
 
 /** Has every job follow. `answered` are the added channels that the agent answers, whose job notes have its name too. */
 export async function renameInJobs(tx: Tx, rename: Rename, answered: string[]): Promise<void> {
-  const { from, to, isDeleted, makesWay } = rename;
+  const { from, to, isDeleted, isArchived } = rename;
   const deliverTo = isDeleted ? undefined : to;
   for (const { note_id, spec_json } of await tx.selectFrom("jobs").selectAll().execute()) {
     const job: JobSpec = JSON.parse(spec_json);
@@ -117,7 +117,7 @@ export async function renameInJobs(tx: Tx, rename: Rename, answered: string[]): 
   const refused = tx
     .selectFrom("refused_jobs")
     .selectAll()
-    .$if(makesWay === true, (all) => all.where("note_id", "in", tx.selectFrom("jobs").select("note_id")));
+    .$if(isArchived === true, (all) => all.where("note_id", "in", tx.selectFrom("jobs").select("note_id")));
   for (const { note_id, source_json } of await refused.execute()) {
     const source: { note: { metadata: Metadata } } = JSON.parse(source_json);
     for (const [key, value] of Object.entries(source.note.metadata)) {

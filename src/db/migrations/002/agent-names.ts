@@ -48,15 +48,15 @@ async function findHolders(db: Db): Promise<Map<string, string | null>> {
     ...approved.map((row) => ({ id: row.note_id, name: JSON.parse(row.source_json).metadata.name })),
     ...approved.map((row) => ({ id: row.note_id, name: JSON.parse(row.approved_json ?? "{}").name })),
   ];
-  const housed = new Set(holders.values());
+  const idsWithName = new Set(holders.values());
   for (const { name, id } of used) {
     if (typeof name !== "string" || !/^[\w-]{1,64}$/.test(name) || !isFree(name)) continue;
     // What a renamed agent left behind is not given back to it, since that would change what it reaches today.
-    holders.set(name, housed.has(id) ? null : id);
-    housed.add(id);
+    holders.set(name, idsWithName.has(id) ? null : id);
+    idsWithName.add(id);
   }
   // An agent that was deleted, and whose name is another's by now, still has its folder and its spend.
-  for (const { note_id, approved_json } of approved.filter((row) => !housed.has(row.note_id))) {
+  for (const { note_id, approved_json } of approved.filter((row) => !idsWithName.has(row.note_id))) {
     const name = String(JSON.parse(approved_json ?? "{}").name).slice(0, 47);
     holders.set(`${name}-removed-${crypto.randomUUID().slice(0, 8)}`, note_id);
   }
