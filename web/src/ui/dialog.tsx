@@ -1,6 +1,6 @@
 import { X } from "lucide-react";
 import { type ReactNode, useId, useLayoutEffect, useRef, useState } from "react";
-import { useAction } from "../api/hooks.ts";
+import { useAction, withoutPolling } from "../api/hooks.ts";
 import { Button, type ButtonProps, IconButton } from "./button.tsx";
 import { Failure } from "./status.tsx";
 
@@ -47,7 +47,7 @@ interface Question {
 
 /** Asks before `action`, and shows why if it fails. */
 export function ConfirmDialog({ title, detail, confirm, action, onClose }: Question & { onClose(): void }) {
-  const act = useAction(action);
+  const act = useAction(() => withoutPolling(action));
   return (
     <Dialog title={title} onClose={onClose}>
       <div>{detail}</div>
