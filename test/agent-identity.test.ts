@@ -64,6 +64,19 @@ test("all of an agent's follows a rename, goes with a delete, and is not the nex
   expect(await tandem.cli(["agent", "rename", "scout", "ranger"])).toMatchObject({ code: 0 });
   await expect.poll(() => stream.hasEnded).toBe(true);
   await expect(tandem.send("scout", "hello")).rejects.toThrow("has been renamed to ranger");
+  await expect(get("/api/agents/scout/env")).rejects.toThrow("has been renamed to ranger");
+  await expect(get("/api/agent-folders/scout")).rejects.toThrow("has been renamed to ranger");
+  await expect(tandem.api("DELETE", "/api/agents/scout")).rejects.toThrow("has been renamed to ranger");
+  expect((await tandem.cli(["agent", "show", "scout"])).stderr).toContain("has been renamed to ranger");
+  for (const [route, key, value] of [
+    ["env", { channel: "scout", name: "WORD" }, { value: "rotated" }],
+    ["mcp", { channel: "scout", name: "tracker" }, { token: "rotated" }],
+    ["claude/scout", {}, { token: "rotated" }],
+  ]) {
+    const warning = expect.stringContaining("scout is now ranger, whose secrets are unchanged");
+    expect(await tandem.api("POST", `/api/credentials/${route}`, { ...key, ...value })).toMatchObject({ warning });
+    expect(await tandem.api("DELETE", `/api/credentials/${route}`, key)).toMatchObject({ removed: true, warning });
+  }
   expect((await get("/api/holds")).holds).toMatchObject([{ channel: "ranger" }]);
   await edit(noteId, { dailyBudgetUsd: null });
   expect((await tandem.outcome(held)).replies.at(-1)).toMatchObject({
@@ -110,6 +123,7 @@ test("all of an agent's follows a rename, goes with a delete, and is not the nex
   ]);
   await tandem.api("DELETE", "/api/agents/ranger");
   expect(await tandem.messages("ranger")).toHaveLength(6);
+  await expect(get("/api/agents/scout/env")).rejects.toThrow(/renamed and then removed.* under ranger/);
 
   await tandem.define({ name: "ranger", vault: { access: "write" } });
   expect(await tandem.messages("ranger")).toEqual([]);
@@ -245,12 +259,25 @@ test("what is written for a name after its note has disappeared is for the next 
   await tandem.api("DELETE", `${NOTES}/${await idleAgent("helper")}`);
   const metadata = { jobId: "early", agent: "helper", cron: "0 0 1 1 *" };
   await tandem.api("POST", NOTES, { content: "tick", metadata, tags: ["agent/job"] });
+  await tandem.api("POST", "/api/credentials/env", { channel: "helper", name: "FRESH", value: "v" });
+  await tandem.api("POST", "/api/credentials/mcp", { channel: "helper", name: "tracker", token: "t" });
+  await tandem.api("POST", "/api/credentials/claude/helper", { token: OWN_KEY });
   const lead = await tandem.define({ name: "lead" });
   await edit(lead.noteId, { delegates: "helper" });
   const { noteId } = await tandem.define({ name: "helper" });
   expect((await defOf(lead.noteId)).spec.delegates).toEqual(["helper"]);
   const { belongings } = await get(`/api/agent-defs/${noteId}/belongings`);
-  expect(belongings).toMatchObject({ variables: [], jobs: ["early"], listedBy: ["lead"], messages: 0 });
+  expect(belongings).toMatchObject({ jobs: ["early"], listedBy: ["lead"], messages: 0 });
+  expect(belongings).toMatchObject({ variables: ["FRESH"], mcpTokens: ["tracker"], credential: true });
+  const former = (await get("/api/removed-agents")).agents.find(({ name }) => name.startsWith("helper-removed-"));
+  expect(former.belongings).toMatchObject({ variables: ["WORD"], mcpTokens: [], credential: false });
+
+  // The next agent may be the same one again, and then a replaced secret is simply its own.
+  const retag = (tags) => tandem.api("PATCH", `${NOTES}/${noteId}`, { tags, force: true });
+  await retag({ remove: ["agent/definition"] });
+  await tandem.api("POST", "/api/credentials/env", { channel: "helper", name: "FRESH", value: "rotated" });
+  await retag({ add: ["agent/definition"] });
+  expect((await get(`/api/agent-defs/${noteId}/belongings`)).belongings).toEqual(belongings);
 });
 
 test("a remote vault's notes follow a rename, through an outage and a crash", async () => {

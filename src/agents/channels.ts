@@ -1,7 +1,8 @@
 import type { Db } from "../db/database.ts";
 import type { Agent } from "../model/agent.ts";
 import { TandemError } from "../model/errors.ts";
-import { renamedTo } from "./identity/holders.ts";
+import { describeRename } from "../model/former-name.ts";
+import { renameOf } from "./identity/holders.ts";
 import { findAgent, listAgents } from "./roster.ts";
 
 /** A channel that is not an agent's own. */
@@ -38,12 +39,19 @@ export async function routeChannel(db: Db, name: string): Promise<Routing | unde
 export async function requireChannel(db: Db, name: string, field = "channel"): Promise<Routing> {
   const routing = await routeChannel(db, name);
   if (routing) return routing;
-  const newName = await renamedTo(db, name);
-  const fix = newName
-    ? `That agent has been renamed to ${newName}.`
-    : "`tandem agent list` shows the agents, and why one is not in service.";
+  const fix =
+    describeRename(await renameOf(db, name)) ?? "`tandem agent list` shows the agents, and why one is not in service.";
   throw new TandemError("unknown_channel", `"${field}" is ${name}, but no agent or channel has that name. ${fix}`);
 }
+
+/** Whether a channel is assigned to an agent that is no longer in service. */
+export async function hasLostAgent(db: Db, name: string): Promise<boolean> {
+  const [channel] = await addedChannels(db, name);
+  return channel?.config.agent !== undefined && !(await findAgent(db, channel.config.agent));
+}
+
+export const assignAdvice = (channel: string) =>
+  `Assign another in Config, or with \`tandem channel add ${channel} --agent NAME\`.`;
 
 /** What an agent may do on a channel. */
 export async function channelAccess(db: Db, agent: Agent, name: string): Promise<"read" | "write" | undefined> {

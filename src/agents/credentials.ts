@@ -1,11 +1,13 @@
 import { z } from "zod";
-import type { Db } from "../db/database.ts";
+import { type Db, transact } from "../db/database.ts";
 import { listSecrets, removeSecrets, type Secrets } from "../db/secrets.ts";
 import type { Agent } from "../model/agent.ts";
 import type { Credential, GatewayServices } from "../model/gateway.ts";
 import type { Minter } from "../model/hub.ts";
-import { readable, type SecretKey, UnreadableSecret } from "../model/secret.ts";
+import { agentIn, readable, type SecretKey, UnreadableSecret } from "../model/secret.ts";
 import { OPERATOR } from "./fields.ts";
+import { isArchiveName } from "./identity/holders.ts";
+import { findAgent } from "./roster.ts";
 
 /** The scope of a secret that names no agent. */
 export const EVERY_AGENT = "";
@@ -63,6 +65,14 @@ export function createCredentials({ db, secrets, fallback, modelUrl, override, m
     return { name, credential: override ?? (input && complete(input, modelUrl)) };
   }
 
+  /** A secret for a name that no agent in service has is for the next that takes it, not for a removed one. */
+  const put = (key: SecretKey, value: string) =>
+    transact(db, async (tx) => {
+      const name = agentIn(key);
+      const forNextAgent = name !== EVERY_AGENT && !isArchiveName(name) && !(await findAgent(tx, name));
+      await secrets.put(tx, key, value, { forNextAgent });
+    });
+
   const credentials = {
     complete: (input: CredentialInput) => override ?? complete(input, modelUrl),
     named: async (name: string) => (await find(db, [name])).credential,
@@ -71,10 +81,10 @@ export function createCredentials({ db, secrets, fallback, modelUrl, override, m
       (await secrets.readAll(db, "credential", EVERY_AGENT)).has(name) ||
       (await find(db, [name])).credential !== undefined,
     save: (name: string, input: CredentialInput) =>
-      secrets.put(db, { kind: "credential", scope: EVERY_AGENT, name }, JSON.stringify(input)),
-    saveVariable: (scope: string, name: string, value: string) => secrets.put(db, { kind: "env", scope, name }, value),
+      put({ kind: "credential", scope: EVERY_AGENT, name }, JSON.stringify(input)),
+    saveVariable: (scope: string, name: string, value: string) => put({ kind: "env", scope, name }, value),
     saveMcpHeaders: (agent: string, name: string, headers: Record<string, string>) =>
-      secrets.put(db, { kind: "mcp", scope: agent, name }, JSON.stringify(headers)),
+      put({ kind: "mcp", scope: agent, name }, JSON.stringify(headers)),
     list: (kind: SecretKey["kind"]) => listSecrets(db, kind),
     remove: (key: SecretKey) => removeSecrets(db, key),
 

@@ -1,7 +1,8 @@
 import type { Db } from "../db/database.ts";
 import type { Row } from "../db/tables/work.ts";
 import type { Agent } from "../model/agent.ts";
-import { TandemError } from "../model/errors.ts";
+import { unknownAgent } from "../model/former-name.ts";
+import { renameOf } from "./identity/holders.ts";
 
 /** The agent that a stored definition has in service, if any. */
 function agentOf({ note_id, serving_json }: Pick<Row<"definitions">, "note_id" | "serving_json">): Agent | undefined {
@@ -24,10 +25,7 @@ export async function findAgentById(db: Db, definitionId: string): Promise<Agent
 export async function requireAgent(db: Db, name: string): Promise<Agent> {
   const agent = await findAgent(db, name);
   if (agent) return agent;
-  throw new TandemError(
-    "unknown_agent",
-    `There is no agent named "${name}". \`tandem agent list\` shows those there are.`,
-  );
+  throw unknownAgent(name, await renameOf(db, name));
 }
 
 export async function listAgents(db: Db): Promise<Agent[]> {

@@ -5,10 +5,9 @@ import { create, extract } from "tar";
 import { messageOf, TandemError } from "../model/errors.ts";
 import { type ImportOptions, isHidden } from "../model/transfer.ts";
 import type { Client } from "./client.ts";
-import { askToAllow } from "./import-confirm.ts";
 import { printReports } from "./import-report.ts";
 import { showProgress } from "./progress.ts";
-import { print, remark } from "./terminal.ts";
+import { confirm, megabytes, print, remark } from "./terminal.ts";
 
 // The daemon sends and takes an archive, and only this command touches the folder, with its user's own rights.
 
@@ -49,7 +48,7 @@ export async function importFrom(client: Client, source: string, options: Import
     try {
       for await (const chunk of archiveOf(source, isFolder)) {
         bytes += chunk.length;
-        progress.update(`${Math.round(bytes / 2 ** 20)} MB read`);
+        progress.update(`${megabytes(bytes)} read`);
         yield chunk;
       }
     } catch (error) {
@@ -68,7 +67,7 @@ export async function importFrom(client: Client, source: string, options: Import
 
   const waiting = await printReports(body, options, progress);
   if (waiting.length === 0 || dryRun || json) return;
-  if (await askToAllow("Allow all of this?")) {
+  if (await confirm("Allow all of this?")) {
     await client.call("POST", "/api/import/confirm", { waiting });
     return print("Allowed.");
   }

@@ -18,6 +18,8 @@ export const withCommandName = (line: string) => line.replace(/`tandem\b/g, `\`$
 /** How this user runs Tandem. A checkout has no `tandem` on PATH. */
 export const commandName = () => (process.env.npm_lifecycle_event === "start" ? "npm start --" : "tandem");
 
+export const megabytes = (bytes: number) => `${(bytes / 2 ** 20).toFixed(1)} MB`;
+
 /** Prints items as JSON, or as a table with one column for each entry of `columns`. */
 export function printList<Item>(
   items: Item[],
@@ -49,6 +51,13 @@ export async function readSecret(message: string): Promise<string> {
   const secret = await password({ message, output: process.stderr });
   if (isCancel(secret)) throw new TandemError("invalid_request", "Cancelled. Nothing was stored.");
   return secret;
+}
+
+/** Asks a question of yes or no. The answer is no where there is no terminal to ask at. */
+export async function confirm(message: string): Promise<boolean> {
+  if (!process.stdin.isTTY) return false;
+  const prompts = await import("@clack/prompts");
+  return (await prompts.confirm({ message, initialValue: false, output: process.stderr })) === true;
 }
 
 export function readUserFile(file: string): Buffer {

@@ -1,13 +1,15 @@
 import { createHmac, hkdfSync } from "node:crypto";
 import { TandemError } from "../model/errors.ts";
-import { type SecretKey, UnreadableSecret } from "../model/secret.ts";
-import { type Db, transact } from "./database.ts";
+import { agentIn, keyUnder, type SecretKey, UnreadableSecret } from "../model/secret.ts";
+import { type Db, type Tx, transact } from "./database.ts";
 import { isPostgres } from "./dialect.ts";
 import { seal, unseal } from "./sealing.ts";
 import { readMark, saveMark, takeMark } from "./settings.ts";
 
 export interface Secrets {
-  put(db: Db, key: SecretKey, value: string): Promise<void>;
+  put(db: Db, key: SecretKey, value: string, options?: { forNextAgent: boolean }): Promise<void>;
+  /** Files an agent's secret under another name. One that cannot be read opens there once its key is back. */
+  move(tx: Tx, key: SecretKey, agent: string): Promise<void>;
   /** The values of one kind and scope, by name. One that cannot be read is left out, so its user must notice a lack. */
   read(db: Db, kind: SecretKey["kind"], scope: string): Promise<Map<string, string>>;
   /** As `read`, with those that cannot be read. */
@@ -20,15 +22,22 @@ export interface Secrets {
   derive(purpose: string): Buffer;
 }
 
+type Stored = SecretKey & { sealed: Uint8Array; sealed_for: string | null };
+
 /** Stores secrets under AES-256-GCM. A cluster refuses a key other than its own. */
 export async function openSecrets(db: Db, secretKey: Buffer): Promise<Secrets> {
   // Nodes seal what they say to each other with it, so a cluster has one key even while it stores no secret.
   if (isPostgres(db)) await requireClusterKey(db, secretKey);
   const place = ({ kind, scope, name }: SecretKey) => JSON.stringify([kind, scope, name]);
+  const sealedAt = (key: SecretKey, value: string) => ({
+    sealed: seal(secretKey, place(key), value),
+    sealed_for: null,
+  });
 
-  function open({ sealed, ...key }: SecretKey & { sealed: Uint8Array }): string | UnreadableSecret {
+  function open({ kind, scope, name, sealed, sealed_for }: Stored): string | UnreadableSecret {
+    const key = { kind, scope, name };
     try {
-      return unseal(secretKey, place(key), sealed);
+      return unseal(secretKey, place(sealed_for === null ? key : keyUnder(key, sealed_for)), sealed);
     } catch {
       return new UnreadableSecret(key);
     }
@@ -37,11 +46,11 @@ export async function openSecrets(db: Db, secretKey: Buffer): Promise<Secrets> {
   async function readAll(from: Db, kind: SecretKey["kind"], scope: string) {
     const rows = await from
       .selectFrom("secrets")
-      .select(["name", "sealed"])
+      .select(["name", "sealed", "sealed_for"])
       .where((row) => row.and({ kind, scope }))
       .orderBy("name")
       .execute();
-    return new Map(rows.map(({ name, sealed }) => [name, open({ kind, scope, name, sealed })]));
+    return new Map(rows.map((row) => [row.name, open({ ...row, kind, scope })]));
   }
 
   async function unreadable(from: Db): Promise<UnreadableSecret[]> {
@@ -52,19 +61,35 @@ export async function openSecrets(db: Db, secretKey: Buffer): Promise<Secrets> {
       .orderBy("scope")
       .orderBy("name")
       .execute();
-    return (rows as Parameters<typeof open>[0][]).map(open).filter((value) => value instanceof UnreadableSecret);
+    return (rows as Stored[]).map(open).filter((value) => value instanceof UnreadableSecret);
   }
 
   return {
     unreadable,
     hadUnreadable: (await unreadable(db)).length > 0,
     derive: (purpose) => Buffer.from(hkdfSync("sha256", secretKey, "tandem", purpose, 32)),
-    async put(db, key, value) {
-      const sealed = seal(secretKey, place(key), value);
+    async put(db, key, value, options) {
+      const row = { ...sealedAt(key, value), for_next_agent: Number(options?.forNextAgent ?? false) };
       await db
         .insertInto("secrets")
-        .values({ ...key, sealed })
-        .onConflict((conflict) => conflict.columns(["kind", "scope", "name"]).doUpdateSet({ sealed }))
+        .values({ ...key, ...row })
+        .onConflict((conflict) => conflict.columns(["kind", "scope", "name"]).doUpdateSet(row))
+        .execute();
+    },
+    async move(tx, key, agent) {
+      const stored = await tx
+        .selectFrom("secrets")
+        .select(["sealed", "sealed_for"])
+        .where((row) => row.and({ ...key }))
+        .executeTakeFirstOrThrow();
+      const [value, to] = [open({ ...key, ...stored }), keyUnder(key, agent)];
+      // A value opens only at the place that it was sealed for, so one that cannot be sealed again keeps that name.
+      const sealing =
+        typeof value === "string" ? sealedAt(to, value) : { sealed_for: stored.sealed_for ?? agentIn(key) };
+      await tx
+        .updateTable("secrets")
+        .set({ ...to, ...sealing })
+        .where((row) => row.and({ ...key }))
         .execute();
     },
     readAll,

@@ -10,6 +10,13 @@ export interface SecretKey {
   name: string;
 }
 
+/** Where the same secret is filed for an agent of another name. */
+export const keyUnder = (key: SecretKey, agent: string): SecretKey =>
+  key.kind === "credential" ? { ...key, name: agent } : { ...key, scope: agent };
+
+/** The agent's name in a key. A credential is an agent's by having its name. */
+export const agentIn = ({ kind, scope, name }: SecretKey) => (kind === "credential" ? name : scope);
+
 export const ListedSecret = z.object({
   kind: Kind,
   name: z.string(),

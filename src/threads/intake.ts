@@ -1,5 +1,5 @@
 import { requireChannelIn, vaultOfChannel } from "../agents/homes.ts";
-import { renamedTo } from "../agents/identity/holders.ts";
+import { renameOf } from "../agents/identity/holders.ts";
 import { type Db, transact } from "../db/database.ts";
 import { TandemError } from "../model/errors.ts";
 import { AUTOMATION, TANDEM } from "../model/message.ts";
@@ -108,7 +108,7 @@ async function channelOf(db: Db, vaults: Vaults, vault: string, { id, metadata }
   for (const name of names) await requireChannelIn(db, vault, name, "agent");
   // The note may have been written before the rename, and read only after it.
   for (const name of names) {
-    const newName = await renamedTo(db, name);
+    const { renamedTo: newName } = await renameOf(db, name);
     if (!newName || (await vaultOfChannel(db, newName)) !== vault) continue;
     const stale = ROUTING_KEYS.filter((key) => textField(metadata, key) === name);
     await vaults.remark(noteKey(vault, id), Object.fromEntries(stale.map((key) => [key, newName])));

@@ -2,13 +2,14 @@ import { once } from "node:events";
 import type { Channels } from "../agents/channel-admin.ts";
 import { hurryChats } from "../agents/channel-lanes.ts";
 import { channelState } from "../agents/channel-state.ts";
-import { addedChannels } from "../agents/channels.ts";
+import { addedChannels, assignAdvice, hasLostAgent } from "../agents/channels.ts";
 import type { Credentials } from "../agents/credentials.ts";
 import { type Db, transact } from "../db/database.ts";
 import type { Access } from "../model/access.ts";
 import { type Channel, type ChannelHost, NotNow } from "../model/channel.ts";
 import { TandemError } from "../model/errors.ts";
 import type { Bus } from "../model/events.ts";
+import type { Finding } from "../model/finding.ts";
 import type { Log } from "../model/log.ts";
 import type { Lanes } from "../queue/lanes.ts";
 import type { Accept } from "./accept.ts";
@@ -118,7 +119,13 @@ export function createSwitchboard({ db, lanes, bus, log, channels, credentials, 
   }
 
   const { workers, stopListening } = createChannelWorkers({ db, lanes, bus, log, open, say });
-  const status = async (name: string) => (await (await find(name))?.status?.()) ?? [];
+
+  async function status(name: string): Promise<Finding[]> {
+    const ofTransport = (await (await find(name))?.status?.()) ?? [];
+    if (!(await hasLostAgent(db, name))) return ofTransport;
+    const detail = `The agent that answered ${name} has been removed, so its messages wait.`;
+    return [{ check: `agent of ${name}`, status: "fail", detail, fix: assignAdvice(name) }, ...ofTransport];
+  }
 
   return {
     workers,

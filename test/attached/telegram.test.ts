@@ -9,6 +9,22 @@ import { arrival, FRIEND, OWNER, shareTelegram, shows } from "../support/telegra
 
 const rig = shareTelegram();
 
+test("a bot whose agent is deleted says so, and its messages wait for the next that is assigned", async () => {
+  const { tandem } = rig;
+  await tandem.define({ name: "leaver" });
+  const { owner, name, status, inbound } = await rig.addBot({ agent: "leaver" });
+  await tandem.api("DELETE", "/api/agents/leaver");
+  const fix = `tandem channel add ${name} --agent NAME`;
+  expect(await status()).toMatch(new RegExp(`^fail: .* has been removed.*${fix}`));
+  owner.write("anyone?");
+  await shows(owner, "The agent that answered here has been removed. Messages wait until the owner assigns another.");
+  expect((await inbound())[0].reason).toContain(fix);
+
+  expect(await tandem.cli(["channel", "add", name, "--agent", "assistant"])).toMatchObject({ code: 0 });
+  await arrival(owner, /echo: anyone\?/);
+  expect(await status()).not.toContain("fail");
+});
+
 test("a chat hears once that no session is there, and a session's words and prompts find the right chat", async () => {
   const { bot, owner, name, settled } = await rig.addBot({ agent: undefined, allow: [OWNER.id, FRIEND.id] });
   const friend = bot.privately(FRIEND);

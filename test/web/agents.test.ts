@@ -60,8 +60,18 @@ test("an agent is made from a template, scheduled, stopped and deleted by keyboa
   await keys.button("Delete agent");
   await page.getByRole("dialog").getByText("Schedules that are deleted").waitFor();
   await checkPage(page, "agent-delete", { expected: /40[09]/ });
+  // The answer is held back for longer than the page takes between two polls.
+  const notFound = [];
+  page.on("response", (response) => response.status() === 404 && notFound.push(response.url()));
+  await page.route("**/api/agent-defs/*", async (route) => {
+    if (route.request().method() !== "DELETE") return route.continue();
+    const response = await route.fetch();
+    await page.waitForTimeout(3500);
+    await route.fulfill({ response });
+  });
   await keys.confirm("Delete");
   await page.getByRole("region", { name: "Removed agents" }).getByText("scout").waitFor();
+  expect(notFound).toEqual([]);
   expect((await tandem.api("GET", "/api/agents")).agents).toMatchObject([{ name: "assistant" }]);
   expect((await tandem.api("GET", "/api/jobs")).jobs).toEqual([]);
 
@@ -90,7 +100,18 @@ test("an open chat leads on after a rename, and what a vanished agent had can be
   await page.getByPlaceholder("Message office").waitFor();
   await page.getByText("A letter").waitFor();
 
+  await tandem.api("POST", "/api/channels", { name: "lobby", config: { agent: "office" } });
   await tandem.api("DELETE", `/vault/default/api/notes/${noteId}`);
+  await page.goto(`${tandem.url}/app/chat/desk`);
+  await page.getByText("This agent was renamed, and then removed.").waitFor();
+  expect(await page.getByRole("alert").allTextContents()).toEqual([]);
+  await page.getByRole("link", { name: "Read its messages" }).click();
+  await page.getByText("A letter").waitFor();
+  await page.goto(`${tandem.url}/app/`);
+  await page.getByRole("link", { name: "Assign an agent" }).click();
+  await page.getByText("No agent answers it.").waitFor();
+  await tandem.api("DELETE", "/api/channels/lobby");
+
   await page.goto(`${tandem.url}/app/agents`);
   await keys.button("Delete", page.getByRole("region", { name: "Schedules that no agent answers" }));
   await keys.confirm("Delete");

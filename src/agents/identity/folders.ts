@@ -4,8 +4,9 @@ import type { FolderStore, StoredFolder } from "../../model/agent-folders.ts";
 import { type Cluster, isAlive } from "../../model/cluster.ts";
 import { messageOf, TandemError } from "../../model/errors.ts";
 import type { Bus, Topics } from "../../model/events.ts";
+import { describeRename } from "../../model/former-name.ts";
 import { listAgents } from "../roster.ts";
-import { listHolders } from "./holders.ts";
+import { listHolders, renameOf } from "./holders.ts";
 
 const ANSWER_MS = 60_000;
 
@@ -73,16 +74,20 @@ export function createAgentFolders({
     return new Map(holders.flatMap(({ name, definition_id: id }) => (id === null ? [] : [[store.idOf(id), name]])));
   }
 
+  /** Takes a name or an id from the list. Throws if `search` finds no folder with that id. */
+  async function named(name: string, search: (id: string) => Promise<AgentFolder[]>): Promise<AgentFolder[]> {
+    const names = await namesById();
+    const [id = name] = names.has(name) ? [] : ([...names].find(([, holder]) => holder === name) ?? []);
+    const found = await search(id);
+    if (found.length > 0) return found;
+    const fix = describeRename(await renameOf(db, name)) ?? "`tandem agent folders` lists them.";
+    throw new TandemError("not_found", `"${name}" has no private folder. ${fix}`);
+  }
+
   return {
     list: () => onEveryNode(),
-
-    /** Takes a name or an id from the list, and gives what was removed. An agent in service starts afresh. */
-    async remove(name: string): Promise<AgentFolder[]> {
-      const names = await namesById();
-      const [id = name] = names.has(name) ? [] : ([...names].find(([, holder]) => holder === name) ?? []);
-      const removed = await onEveryNode(id);
-      if (removed.length > 0) return removed;
-      throw new TandemError("not_found", `"${name}" has no private folder. \`tandem agent folders\` lists them.`);
-    },
+    find: (name: string) => named(name, async (id) => (await onEveryNode()).filter((folder) => folder.id === id)),
+    /** Gives what was removed. An agent in service starts afresh. */
+    remove: (name: string) => named(name, onEveryNode),
   };
 }

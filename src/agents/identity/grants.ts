@@ -1,37 +1,35 @@
-import type { Db, Tx } from "../../db/database.ts";
-import type { Secrets } from "../../db/secrets.ts";
+import type { ExpressionBuilder } from "kysely";
+import type { Db, Schema, Tx } from "../../db/database.ts";
 import { readSettings, saveSettings } from "../../db/settings.ts";
 import { TandemError } from "../../model/errors.ts";
-import type { SecretKey } from "../../model/secret.ts";
+import { keyUnder, type SecretKey } from "../../model/secret.ts";
 import { addedChannels } from "../channels.ts";
 import { OPERATOR } from "../fields.ts";
 import { holderById, holderOf } from "./holders.ts";
 
 // What the owner has given to an agent by its name, apart from what notes say: secrets, tokens, clients and channels.
 
-/** Its variables and MCP tokens, and the credential that has its name. `operator` is every agent's. */
-export async function secretsOf(db: Db, name: string): Promise<SecretKey[]> {
+const isFiledUnder = (name: string) => (row: ExpressionBuilder<Schema, "secrets">) =>
+  row.or([row("scope", "=", name), row.and({ kind: "credential", name })]);
+
+/** The variables and MCP tokens under a name, and the credential that has it. `operator` is every agent's. */
+async function secretsUnder(db: Db, name: string, where: { for_next_agent?: number }): Promise<SecretKey[]> {
   const rows = await db
     .selectFrom("secrets")
     .select(["kind", "scope", "name"])
-    .where((row) => row.or([row("scope", "=", name), row.and({ kind: "credential", name })]))
+    .where(isFiledUnder(name))
+    .where((row) => row.and(where))
     .orderBy("name")
     .execute();
   return (rows as SecretKey[]).filter((key) => key.kind !== "credential" || key.name !== OPERATOR);
 }
 
-const keyUnder = (key: SecretKey, name: string) =>
-  key.kind === "credential" ? { ...key, name } : { ...key, scope: name };
+/** The secrets of the agent that holds this name. Those stored since its removal are not among them. */
+export const secretsOf = (db: Db, name: string) => secretsUnder(db, name, { for_next_agent: 0 });
 
-/** A value is sealed for its place, so it is opened and sealed again. One that cannot be read stays to be entered again. */
-export async function moveSecret(tx: Tx, secrets: Secrets, key: SecretKey, to: string): Promise<void> {
-  const value = (await secrets.read(tx, key.kind, key.scope)).get(key.name);
-  await tx
-    .updateTable("secrets")
-    .set(keyUnder(key, to))
-    .where((row) => row.and({ ...key }))
-    .execute();
-  if (value !== undefined) await secrets.put(tx, keyUnder(key, to), value);
+/** Gives the secrets that were stored ahead under a name to the agent that has now come into service with it. */
+export async function takeWaitingSecrets(tx: Tx, name: string): Promise<void> {
+  await tx.updateTable("secrets").set({ for_next_agent: 0 }).where(isFiledUnder(name)).execute();
 }
 
 /** Secrets may be stored ahead of an agent. Throws if one that a rename brings along would replace such a one. */
@@ -39,7 +37,8 @@ export async function refuseSecretClash(db: Db, definitionId: string, to: string
   const from = (await holderById(db, definitionId))?.name;
   if (from === undefined || from === to) return;
   // A removed agent's secrets will be archived.
-  const there = (await holderOf(db, to))?.state === "current" ? [] : await secretsOf(db, to);
+  const isHeld = (await holderOf(db, to))?.state === "current";
+  const there = await secretsUnder(db, to, isHeld ? { for_next_agent: 1 } : {});
   for (const key of await secretsOf(db, from)) {
     const { kind, name } = keyUnder(key, to);
     const isOperators = kind === "credential" && name === OPERATOR;

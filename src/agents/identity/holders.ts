@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import type { Db, Schema } from "../../db/database.ts";
 import { TandemError } from "../../model/errors.ts";
+import type { FormerName } from "../../model/former-name.ts";
 
 /** An agent, in service or removed, with the name that it holds. */
 export type Holder = Schema["agent_names"];
@@ -20,16 +21,13 @@ export const holderById = (db: Db, definitionId: string) =>
 export const lastHolderOf = (db: Db, name: string) =>
   db.selectFrom("agent_names").selectAll().where("name", "=", name).executeTakeFirst();
 
-/** What the agent that used to have this name is called now, if it is in service. */
-export async function renamedTo(db: Db, name: string): Promise<string | undefined> {
-  const now = await db
-    .selectFrom("agent_names")
-    .innerJoin("definitions", "definitions.note_id", "agent_names.definition_id")
-    .select("definitions.name")
-    .where("agent_names.name", "=", name)
-    .where("state", "=", "former")
-    .executeTakeFirst();
-  return now?.name ?? undefined;
+/** What the agent that used to have this name is called now. */
+export async function renameOf(db: Db, name: string): Promise<FormerName> {
+  const last = await lastHolderOf(db, name);
+  if (last?.state !== "former" || last.definition_id === null) return {};
+  const definition = db.selectFrom("definitions").select("name").where("note_id", "=", last.definition_id);
+  const renamedTo = (await definition.executeTakeFirst())?.name;
+  return renamedTo ? { renamedTo } : { removedAs: (await holderById(db, last.definition_id))?.name };
 }
 
 export const listHolders = (db: Db) => holders(db).orderBy("name").execute();

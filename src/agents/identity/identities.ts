@@ -9,9 +9,17 @@ import type { Lanes } from "../../queue/lanes.ts";
 import { addedChannels, routeChannel } from "../channels.ts";
 import { findAgent } from "../roster.ts";
 import { belongingsOf, borrowersOf, jobsOf, NOTHING } from "./belongings.ts";
-import { assignChannel, channelsOf, moveAccess, moveNotices, moveSecret, revokeAccess, secretsOf } from "./grants.ts";
+import {
+  assignChannel,
+  channelsOf,
+  moveAccess,
+  moveNotices,
+  revokeAccess,
+  secretsOf,
+  takeWaitingSecrets,
+} from "./grants.ts";
 import { hasOthersThreads, messagesOf, moveHistory } from "./history.ts";
-import { archiveName, type Holder, holderById, holderOf, isArchiveName, listHolders, renamedTo } from "./holders.ts";
+import { archiveName, type Holder, holderById, holderOf, isArchiveName, listHolders, renameOf } from "./holders.ts";
 import { createNotesWorker, queueRewrite } from "./notes.ts";
 import {
   type Rename,
@@ -90,7 +98,7 @@ export function createIdentities(deps: IdentitiesDeps) {
     await moveHistory(tx, from, to);
     if (state === "current") {
       const own = await secretsOf(tx, from);
-      for (const key of own) await moveSecret(tx, secrets, key, to);
+      for (const key of own) await secrets.move(tx, key, to);
       await moveAccess(tx, from, to);
       const withCredential = own.some(({ kind }) => kind === "credential");
       await moveReferences(tx, { from, to, withCredential, isArchived: isArchiveName(to) }, except);
@@ -133,7 +141,7 @@ export function createIdentities(deps: IdentitiesDeps) {
     const jobs = await jobsOf(tx, holder);
     const own = await secretsOf(tx, from);
     const shared = (await borrowersOf(tx, holder)).length > 0 && own.find(({ kind }) => kind === "credential");
-    for (const key of own) await (key === shared ? moveSecret(tx, secrets, key, to) : removeSecrets(tx, key));
+    for (const key of own) await (key === shared ? secrets.move(tx, key, to) : removeSecrets(tx, key));
     await revokeAccess(tx, from);
     await tx.deleteFrom("allowed_tools").where("definition_id", "=", definition_id).execute();
     await moveReferences(tx, { from, to, isDeleted: true, withCredential: Boolean(shared) });
@@ -162,7 +170,7 @@ export function createIdentities(deps: IdentitiesDeps) {
     archive,
     archiveRemoved,
     rewriteNow,
-    renamedTo: (name: string) => renamedTo(db, name),
+    renameOf: (name: string) => renameOf(db, name),
     worker: createNotesWorker(deps),
 
     /** Gives a definition a name that no agent in service has. `store` puts it into service under that name. */
@@ -182,6 +190,7 @@ export function createIdentities(deps: IdentitiesDeps) {
         await move(tx, own, name);
       }
       await record(tx, name, definitionId, "current");
+      await takeWaitingSecrets(tx, name);
       // Of those who list a channel, the first by name answers it. A rename must not hand it to another.
       for (const { name: channel, agent } of before) {
         if (!agent || (await routeChannel(tx, channel))?.agent?.definitionId === agent.definitionId) continue;

@@ -4,11 +4,10 @@ import type { Def } from "../../http/api/shapes.ts";
 import { hasCode, TandemError } from "../../model/errors.ts";
 import { path } from "../client.ts";
 import type { Context } from "../context.ts";
-import { print, printList } from "../terminal.ts";
+import { confirm, megabytes, print, printList } from "../terminal.ts";
 
 const NOTHING_REMOVED = "Nothing was removed.";
 
-const megabytes = (bytes: number) => `${(bytes / 2 ** 20).toFixed(1)} MB`;
 const locationOf = ({ node, path }: ListedFolder) => (node ? `${node}:${path}` : path);
 
 /** The subcommands of `agent` that remove an agent, and list and remove what it leaves. */
@@ -40,7 +39,7 @@ export function addRemovalCommands(agent: Command, context: Context, findDef: (n
       for (const line of belongings.consequences) print(line);
       print(`Its messages (${belongings.messages}) and its private folder stay.`);
       if (dryRun) return print(NOTHING_REMOVED);
-      if (!yes && process.stdin.isTTY && !(await agrees(`Remove ${name}?`))) return print(NOTHING_REMOVED);
+      if (!yes && process.stdin.isTTY && !(await confirm(`Remove ${name}?`))) return print(NOTHING_REMOVED);
       await context.client.call("DELETE", route);
       print(`Removed ${name}.`);
     });
@@ -78,22 +77,13 @@ export function addRemovalCommands(agent: Command, context: Context, findDef: (n
     .argument("<name>")
     .option("-y, --yes", "do not ask")
     .action(async (name: string, { yes }: { yes?: boolean }) => {
-      const all = await listFolders();
-      const { id } = all.find((folder) => folder.name === name) ?? { id: name };
-      const copies = all.filter((folder) => folder.id === id);
-      if (copies.length === 0)
-        throw new TandemError("not_found", `"${name}" has no private folder. \`tandem agent folders\` lists them.`);
+      const { folders: copies } = await get<{ folders: ListedFolder[] }>(path`/api/agent-folders/${name}`);
       for (const copy of copies) print(`${locationOf(copy)} (${megabytes(copy.bytes)})`);
       if (copies.some(({ hasGit }) => hasGit)) print("Its git folders go too, with any commits that are only there.");
       if (!yes && !process.stdin.isTTY)
         throw new TandemError("invalid_request", `${NOTHING_REMOVED} Add --yes to delete these files.`);
-      if (!yes && !(await agrees(`Delete the files of ${name}?`))) return print(NOTHING_REMOVED);
-      await context.client.call("DELETE", path`/api/agent-folders/${id}`);
+      if (!yes && !(await confirm(`Delete the files of ${name}?`))) return print(NOTHING_REMOVED);
+      await context.client.call("DELETE", path`/api/agent-folders/${copies[0]?.id ?? name}`);
       print(`Removed the files of ${name}.`);
     });
-}
-
-async function agrees(message: string): Promise<boolean> {
-  const { confirm } = await import("@clack/prompts");
-  return (await confirm({ message, initialValue: false })) === true;
 }

@@ -2,9 +2,10 @@ import { basename, extname } from "node:path";
 import type { Command } from "commander";
 import type { Def } from "../../http/api/shapes.ts";
 import { TandemError } from "../../model/errors.ts";
+import { type FormerName, unknownAgent } from "../../model/former-name.ts";
 import { type Client, path } from "../client.ts";
 import type { Context } from "../context.ts";
-import { print, printList, readUserFile, remark } from "../terminal.ts";
+import { confirm, print, printList, readUserFile, remark } from "../terminal.ts";
 import { addRemovalCommands } from "./agent-removal.ts";
 
 export function addAgentCommands(program: Command, context: Context): void {
@@ -74,9 +75,7 @@ export function addAgentCommands(program: Command, context: Context): void {
       if (!yes) {
         if (!process.stdin.isTTY)
           throw new TandemError("invalid_request", "Nothing was approved. Add --yes to grant this.");
-        const { confirm } = await import("@clack/prompts");
-        if ((await confirm({ message: `Grant ${name} this?`, initialValue: false })) !== true)
-          return print("Nothing was approved.");
+        if (!(await confirm(`Grant ${name} this?`))) return print("Nothing was approved.");
       }
       await context.client.call("POST", path`/api/agent-defs/${noteId}/approve`, { revision });
       print("Approved.");
@@ -105,11 +104,7 @@ async function listDefs(client: Client): Promise<Def[]> {
 async function findDef(client: Client, name: string): Promise<Def> {
   const matches = (await listDefs(client)).filter((def) => def.name === name || def.noteId === name);
   const [def] = matches;
-  if (!def)
-    throw new TandemError(
-      "unknown_agent",
-      `There is no agent named "${name}". \`tandem agent list\` shows those there are.`,
-    );
+  if (!def) throw unknownAgent(name, await client.call<FormerName>("GET", path`/api/former-names/${name}`));
   if (matches.length === 1) return def;
   const ids = matches.map(({ noteId, status }) => `${noteId} (${status})`).join(", ");
   throw new TandemError(

@@ -17,7 +17,7 @@ export function addSecretCommands(program: Command, context: Context): void {
     .option("--kind <kind>", "api-key or oauth-token, if its prefix does not tell")
     .action(async ({ name, ...options }: { name: string; url?: string; kind?: string }) => {
       const input = { ...options, token: await readSecret("Paste an API key, or a token from `claude setup-token`") };
-      if (context.client.isRunning()) await context.client.call("POST", path`/api/credentials/claude/${name}`, input);
+      if (context.client.isRunning()) await store(context, path`/api/credentials/claude/${name}`, input);
       else await loginWhileStopped(context, name, input);
       print(`Stored the credential ${name}, encrypted. \`tandem doctor\` tries it.`);
     });
@@ -115,7 +115,8 @@ async function store({ client }: Context, route: string, body: object): Promise<
 }
 
 async function remove({ client }: Context, route: string, body?: object): Promise<void> {
-  const { removed } = await client.call<{ removed: boolean }>("DELETE", route, body);
+  const { removed, warning } = await client.call<{ removed: boolean; warning?: string }>("DELETE", route, body);
+  if (warning) remark(`warning: ${warning}`);
   if (!removed)
     throw new TandemError("not_found", "No such secret is stored. `tandem secret list` shows those there are.");
   print("Removed.");

@@ -4,9 +4,9 @@ import { TandemError } from "../../model/errors.ts";
 import type { ImportReport } from "../../model/transfer.ts";
 import type { Client } from "../client.ts";
 import type { Context } from "../context.ts";
-import { askToAllow, listWaiting } from "../import-confirm.ts";
+import { listWaiting } from "../import-confirm.ts";
 import { printReports } from "../import-report.ts";
-import { remark } from "../terminal.ts";
+import { confirm, remark } from "../terminal.ts";
 
 interface ImportFlags {
   from?: string;
@@ -60,6 +60,6 @@ async function confirmMove(client: Client, request: object): Promise<boolean> {
   });
   if (waiting.length === 0) return false;
   listWaiting("The import would allow:", waiting);
-  if (await askToAllow("Import, and allow all of this?")) return true;
+  if (await confirm("Import, and allow all of this?")) return true;
   throw new TandemError("invalid_request", "Nothing was imported. To allow this without being asked, add --trust.");
 }

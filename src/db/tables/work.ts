@@ -175,7 +175,16 @@ interface Tokens {
 export interface WorkTables {
   migrations: { version: number; applied_at: string };
   settings: { key: string; value_json: string };
-  secrets: { kind: string; scope: string; name: string; sealed: Uint8Array };
+  secrets: {
+    kind: string;
+    scope: string;
+    name: string;
+    sealed: Uint8Array;
+    /** The agent's name at the time of sealing, if it has been renamed since while the key was away. */
+    sealed_for: string | null;
+    /** 1 if it was stored while no agent in service had the name. It is then not a removed agent's. */
+    for_next_agent: number;
+  };
   tokens: Tokens;
   work: Work;
   definitions: Definitions;

@@ -29,9 +29,12 @@ export function belongingRoutes({ definitions, identities, agentFolders }: Servi
         path: "/api/former-names/:name",
         summary: "Tell what the agent that used to have this name is called now",
         scope,
-        answer: z.object({ renamedTo: z.string().optional() }),
+        answer: z.object({
+          renamedTo: z.string().optional(),
+          removedAs: z.string().optional().describe("In place of `renamedTo`, if it has been removed since."),
+        }),
       },
-      async ({ params }) => ({ renamedTo: await identities.renamedTo(params.name) }),
+      ({ params }) => identities.renameOf(params.name),
     ),
     route(
       {
@@ -67,6 +70,16 @@ export function belongingRoutes({ definitions, identities, agentFolders }: Servi
         answer: z.object({ folders: z.array(ListedFolder) }),
       },
       async () => ({ folders: await agentFolders.list() }),
+    ),
+    route(
+      {
+        method: "get",
+        path: "/api/agent-folders/:name",
+        summary: "Find an agent's private folder, by its name or the folder's id, on every node that is up",
+        scope,
+        answer: z.object({ folders: z.array(ListedFolder) }),
+      },
+      async ({ params }) => ({ folders: await agentFolders.find(params.name) }),
     ),
     route(
       {

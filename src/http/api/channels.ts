@@ -56,10 +56,13 @@ export function channelRoutes(services: Services): Route[] {
         answer: z.object({ channels: z.array(ListedChannel) }),
       },
       async () => ({
-        channels: await Array.fromAsync(await channels.list(), async (channel) => ({
-          ...channel,
-          findings: channel.transport === "vault" ? undefined : await threads.channels.status(channel.name),
-        })),
+        channels: await Array.fromAsync(await channels.list(), async (channel) => {
+          const findings = await threads.channels.status(channel.name);
+          return {
+            ...channel,
+            findings: channel.transport === "vault" && findings.length === 0 ? undefined : findings,
+          };
+        }),
       }),
     ),
     route(

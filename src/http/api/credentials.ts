@@ -34,7 +34,7 @@ const McpHeaders = McpSecret.extend({
 }).refine(({ token, headers }) => token ?? headers, 'needs "token" or "headers"');
 
 /** Secrets are write-only: no route gives a value back. `channel` names an agent. */
-export function credentialRoutes({ credentials, definitions, threads }: Services): Route[] {
+export function credentialRoutes({ credentials, definitions, identities, threads }: Services): Route[] {
   const admin = { scope: "agent:admin" } as const;
   const saved = (channel: string | undefined) => ({
     ok: true,
@@ -54,10 +54,17 @@ export function credentialRoutes({ credentials, definitions, threads }: Services
     return removed;
   }
 
+  /** A script that still uses an agent's old name must learn that it no longer reaches that agent's secrets. */
+  async function renameWarning(name: string | undefined): Promise<string | undefined> {
+    const renamedTo = name && (await identities.renameOf(name)).renamedTo;
+    return renamedTo && `${name} is now ${renamedTo}, whose secrets are unchanged. To change them, name ${renamedTo}.`;
+  }
+
   /** A secret may be stored ahead of its agent, but a typing error must not pass unremarked. */
   async function unusedBy(name: string | undefined, server?: string): Promise<string | undefined> {
     const agent = (await definitions.agents()).find((candidate) => candidate.name === name);
-    if (name && !agent) return `There is no agent named ${name} yet, so nothing uses this.`;
+    if (name && !agent)
+      return (await renameWarning(name)) ?? `There is no agent named ${name} yet, so nothing uses this.`;
     const isListed = !server || agent?.otherMcps.some((listed) => listed.name === server && "url" in listed);
     return isListed
       ? undefined
@@ -113,7 +120,10 @@ export function credentialRoutes({ credentials, definitions, threads }: Services
         body: CredentialInput,
         answer: Saved,
       },
-      ({ params, body }) => store(parse(slug, params.name, "The name"), body).then(() => saved(params.name)),
+      async ({ params: { name }, body }) => {
+        await store(parse(slug, name, "The name"), body);
+        return { ...saved(name), warning: await renameWarning(name) };
+      },
     ),
     route(
       {
@@ -137,7 +147,7 @@ export function credentialRoutes({ credentials, definitions, threads }: Services
       async ({ params: { name } }) => {
         const removed = await credentials.remove({ kind: "credential", scope: EVERY_AGENT, name });
         await threads.reconsider(name);
-        return { ...saved(name), removed };
+        return { ...saved(name), removed, warning: await renameWarning(name) };
       },
     ),
 
@@ -189,6 +199,7 @@ export function credentialRoutes({ credentials, definitions, threads }: Services
         ...saved(channel),
         name,
         removed: await remove({ kind: "env", scope: channel ?? EVERY_AGENT, name }),
+        warning: await renameWarning(channel),
       }),
     ),
 
@@ -233,6 +244,7 @@ export function credentialRoutes({ credentials, definitions, threads }: Services
         ...saved(channel),
         name,
         removed: await remove({ kind: "mcp", scope: channel, name }),
+        warning: await renameWarning(channel),
       }),
     ),
   ];

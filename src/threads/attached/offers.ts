@@ -1,4 +1,4 @@
-import { type Routing, requireChannel, routeChannel } from "../../agents/channels.ts";
+import { assignAdvice, hasLostAgent, type Routing, requireChannel, routeChannel } from "../../agents/channels.ts";
 import type { Db, Tx } from "../../db/database.ts";
 import { TandemError } from "../../model/errors.ts";
 import type { Bus } from "../../model/events.ts";
@@ -15,6 +15,7 @@ const RECHECK_MS = 24 * 3600_000;
 
 export const WAITING = "It waits for an attached session.";
 const UNATTENDED = "No session is connected to answer here. Messages wait until one is.";
+const AGENT_REMOVED = "The agent that answered here has been removed. Messages wait until the owner assigns another.";
 export const NOT_OUR_SESSION = "An attached session answers here, and only that session can clear or compact itself.";
 
 /** Whether sessions of the owner's own answer a channel. They do unless Tandem runs an agent for it. */
@@ -66,19 +67,21 @@ export function createOffers({ lanes, journal, bus }: { lanes: Lanes; journal: J
     await dropClaim(tx, lanes, inbound.id);
     await tx.deleteFrom("offers").where("message_id", "=", inbound.id).execute();
     await tx.insertInto("offers").values({ message_id: inbound.id }).execute();
-    await journal.setState(tx, inbound, "queued", reason);
+    const isAgentLost = await hasLostAgent(tx, inbound.channel);
+    const lostReason = `The agent of ${inbound.channel} has been removed. ${assignAdvice(inbound.channel)}`;
+    await journal.setState(tx, inbound, "queued", isAgentLost ? lostReason : reason);
     tx.afterCommit(() => bus.publish("attached", inbound.channel, null));
-    await explainSilence(tx, inbound);
+    await explainSilence(tx, inbound, isAgentLost ? AGENT_REMOVED : UNATTENDED);
   }
 
   /** A transport's chat shows no states, so its people are told, once for each run of waiting messages. */
-  async function explainSilence(tx: Tx, inbound: Inbound): Promise<void> {
+  async function explainSilence(tx: Tx, inbound: Inbound, text: string): Promise<void> {
     const { id, channel, thread_id, author } = inbound;
     if (author !== "person" || (await chatOfThread(tx, channel, thread_id)) === undefined) return;
     if (await answering(tx, channel).executeTakeFirst()) return;
     const waiting = offered(tx, channel, "pending").where("thread_id", "=", thread_id).select("id");
     const first = await waiting.orderBy("messages.seq").limit(1).executeTakeFirst();
-    await journal.notify(tx, inbound, `unattended:${first?.id ?? id}`, UNATTENDED);
+    await journal.notify(tx, inbound, `unattended:${first?.id ?? id}`, text);
   }
 
   return {

@@ -1,6 +1,7 @@
 import type { Db } from "../../database.ts";
 import { addAgentNames } from "./agent-names.ts";
 import { addClaimHolders } from "./claim-holders.ts";
+import { addSecretOwners } from "./secret-owners.ts";
 import { stateGrants } from "./stated-grants.ts";
 import { addWholeAnswers } from "./whole-answers.ts";
 
@@ -9,5 +10,6 @@ export async function upgradeFromFirstRelease(db: Db): Promise<void> {
   await addWholeAnswers(db);
   await addClaimHolders(db);
   await addAgentNames(db);
+  await addSecretOwners(db);
   await stateGrants(db);
 }

@@ -21,5 +21,9 @@ export const useNodes = () => useApi<{ nodes: NodeLoad[] }>("/api/nodes", LIVE).
 export const useVaultNames = () => useVaults().data?.vaults.map(({ vault }) => vault) ?? [];
 export const useChannelNames = () => useChannels().data?.channels.map(({ name }) => name) ?? [];
 
+/** Whether a channel is assigned to an agent that has been removed. */
+export const hasLostAgent = ({ name, findings = [] }: ListedChannel) =>
+  findings.some(({ check }) => check === `agent of ${name}`);
+
 /** An invalid note may ask for no name at all. */
 export const nameOf = ({ name }: Def) => name || "Unnamed agent";

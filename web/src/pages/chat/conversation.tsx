@@ -1,7 +1,8 @@
 import { Link, useNavigate } from "@tanstack/react-router";
 import { ArrowDown } from "lucide-react";
 import type { PendingApproval } from "../../../../src/http/api/shapes.ts";
-import { path } from "../../api/client.ts";
+import type { FormerName } from "../../../../src/model/former-name.ts";
+import { ApiError, path } from "../../api/client.ts";
 import { useApi } from "../../api/hooks.ts";
 import { ApprovalCard } from "../../ui/approval-card.tsx";
 import { Button } from "../../ui/button.tsx";
@@ -28,6 +29,7 @@ export function Conversation({ place, live, sought }: ConversationProps) {
   const { ref, onScroll, isAway, toLatest } = useScrolling(history, sought);
   const { messages, hasLater, open } = history;
   const error = place.error ?? history.error;
+  const isUnknown = place.exists === false && error instanceof ApiError && error.code === "unknown_channel";
 
   const pending = useApi<{ approvals: PendingApproval[] }>("/api/approvals", { refetchInterval: 15_000 });
   const approvals = (pending.data?.approvals ?? []).filter(
@@ -86,9 +88,9 @@ export function Conversation({ place, live, sought }: ConversationProps) {
         {live.isCutOff ? (
           <Notice tone="warn">The connection to Tandem is lost. Reconnecting…</Notice>
         ) : (
-          <Failure error={error} />
+          !isUnknown && <Failure error={error} />
         )}
-        {place.exists === false && <Gone channel={place.channel} hasMessages={!error} />}
+        {place.exists === false && <Gone channel={place.channel} hasMessages={!isUnknown} />}
         <Composer place={place} open={open} takesFocus={!sought} onSent={onSent} />
       </div>
     </>
@@ -97,14 +99,19 @@ export function Conversation({ place, live, sought }: ConversationProps) {
 
 /** Says what has become of a channel that is no longer there. */
 function Gone({ channel, hasMessages }: { channel: string; hasMessages: boolean }) {
-  const { data } = useApi<{ renamedTo?: string }>(path`/api/former-names/${channel}`);
-  if (!data) return null;
-  if (!data.renamedTo) return hasMessages && <Notice>This channel has been removed. Its messages are kept.</Notice>;
+  const { data, error } = useApi<FormerName>(path`/api/former-names/${channel}`);
+  if (!data) return <Failure error={error} />;
+  const { renamedTo, removedAs } = data;
+  const lastName = renamedTo ?? removedAs;
+  if (!lastName) {
+    const removed = "This channel has been removed. Its messages are kept.";
+    return <Notice>{hasMessages ? removed : `No agent or channel is named ${channel}.`}</Notice>;
+  }
   return (
     <Notice>
-      This agent has been renamed.{" "}
-      <Link to="/chat/$channel" params={{ channel: data.renamedTo }}>
-        Go on with {data.renamedTo}
+      {renamedTo ? "This agent has been renamed." : "This agent was renamed, and then removed."}{" "}
+      <Link to="/chat/$channel" params={{ channel: lastName }}>
+        {renamedTo ? `Go on with ${renamedTo}` : "Read its messages"}
       </Link>
     </Notice>
   );

@@ -12,7 +12,7 @@ import { FormDialog, Select, VERBATIM } from "../../ui/form.tsx";
 import { Item, Items } from "../../ui/items.tsx";
 import { Card } from "../../ui/page.tsx";
 import { Failure, Loaded } from "../../ui/status.tsx";
-import { useChannels, useVaultNames } from "../agents/queries.ts";
+import { hasLostAgent, useChannels, useVaultNames } from "../agents/queries.ts";
 import { SessionsLink } from "../sessions/link.tsx";
 import { BotAccess, BotAccessButton } from "./bot-access.tsx";
 
@@ -51,6 +51,7 @@ export function Channels() {
 function ChannelItem({ channel, onEdit }: { channel: ListedChannel; onEdit(): void }) {
   const { name, agent, transport, findings = [] } = channel;
   const route = path`/api/channels/${name}`;
+  const answerer = agent ?? (hasLostAgent(channel) ? "No agent" : "An attached session");
   const test = useMutation({ mutationFn: () => api<{ findings: Finding[] }>("POST", `${route}/test`) });
   // A test repeats the transport's findings, which the list keeps up to date.
   const tested = test.data?.findings.filter(({ check }) => !check.endsWith(` ${name}`)) ?? [];
@@ -87,7 +88,7 @@ function ChannelItem({ channel, onEdit }: { channel: ListedChannel; onEdit(): vo
       }
     >
       <p className="soft small">
-        {isOwn(channel) ? "The agent’s own channel." : `${agent ?? "An attached session"} answers it.`}
+        {isOwn(channel) ? "The agent’s own channel." : `${answerer} answers it.`}
         {channel.vault && channel.vault !== "default" && ` Its messages are in the vault ${channel.vault}.`}
       </p>
       <div role="status">{findings.length + tested.length > 0 && <Findings findings={[...findings, ...tested]} />}</div>
@@ -121,7 +122,7 @@ export function ChannelDialog({ channel, all, isTokenLost, onNewBot, onClose }: 
   const hasToken = isBot && channel !== undefined && !isTokenLost;
 
   async function save() {
-    if (channel && !isChanged) return;
+    if (channel && !isChanged && !hasLostAgent(channel)) return;
     const name = values.name.trim();
     // The route would change that channel without a word.
     if (!channel && all.some((other) => other.name === name))

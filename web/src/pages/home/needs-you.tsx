@@ -13,7 +13,17 @@ import { Item, Items, Remark } from "../../ui/items.tsx";
 import { Card } from "../../ui/page.tsx";
 import { Badge, Failure } from "../../ui/status.tsx";
 import { useStored } from "../../ui/stored.ts";
-import { LIVE, nameOf, useApprovals, useChannels, useDefs, useHolds, useJobs, useVaults } from "../agents/queries.ts";
+import {
+  hasLostAgent,
+  LIVE,
+  nameOf,
+  useApprovals,
+  useChannels,
+  useDefs,
+  useHolds,
+  useJobs,
+  useVaults,
+} from "../agents/queries.ts";
 import { labelOf, withLabels } from "../agents/reach-words.ts";
 import { ImportedJobItem } from "../agents/schedules.tsx";
 import { BotAccessButton } from "../config/bot-access.tsx";
@@ -55,10 +65,12 @@ export function NeedsYou() {
       </li>
     )),
     ...held.holds.map((hold) => <HoldItem key={`${hold.channel} ${hold.reason}`} hold={hold} defs={defined.defs} />),
-    ...unattended.map((waiting) => <UnattendedItem key={`session ${waiting.channel}`} {...waiting} />),
+    ...unattended
+      .filter((waiting) => !channels.some((channel) => channel.name === waiting.channel && hasLostAgent(channel)))
+      .map((waiting) => <UnattendedItem key={`session ${waiting.channel}`} {...waiting} />),
     ...channels
       .filter((channel) => troublesOf(channel).length > 0)
-      .map((channel) => <BotItem key={channel.name} channel={channel} />),
+      .map((channel) => <ChannelItem key={channel.name} channel={channel} />),
     ...vaults
       .filter(({ state }) => state === "down")
       .map((vault) => <VaultItem key={`vault ${vault.vault}`} vault={vault} />),
@@ -120,9 +132,16 @@ function HoldItem({ hold: { channel, reason, messages, since }, defs }: { hold: 
 const troublesOf = ({ findings = [] }: ListedChannel) =>
   findings.filter(({ status, check }) => status === "fail" || check.startsWith("pairing"));
 
-function BotItem({ channel }: { channel: ListedChannel }) {
+function ChannelItem({ channel }: { channel: ListedChannel }) {
+  const action = hasLostAgent(channel) ? (
+    <Link className="button small" to="/config">
+      Assign an agent
+    </Link>
+  ) : (
+    <BotAccessButton channel={channel.name} />
+  );
   return (
-    <Item title={`The channel ${channel.name}`} actions={<BotAccessButton channel={channel.name} />}>
+    <Item title={`The channel ${channel.name}`} actions={action}>
       <Findings findings={troublesOf(channel)} />
     </Item>
   );
