@@ -63,6 +63,7 @@ test("backups are made daily, damage is noticed and displaces none, and a start 
   rmSync(database);
   await expect(tandem.start()).rejects.toThrow(refusal("missing"));
   expect((await tandem.cli(["token", "list"])).stderr).toMatch(refusal("missing"));
+  expect((await tandem.cli(["backup"])).stderr).toMatch(refusal("missing"));
 
   expect(await tandem.cli(["restore", latest])).toMatchObject({ code: 0, stderr: "" });
   await tandem.start();
@@ -94,7 +95,7 @@ test("what needs a secret waits while its key is away, and goes on once a backup
   await using tandem = await startTandem({ database: "sqlite" });
   const { name, owner, status, settled } = await addBot({ tandem, telegram });
   const otherMcps = [{ name: "tickets", url: `${tandem.model.url}/mcp` }];
-  for (const spec of [{ name: "payer" }, { name: "caller", otherMcps }]) await tandem.define(spec);
+  const agents = [await tandem.define({ name: "payer" }), await tandem.define({ name: "caller", otherMcps })];
   await tandem.api("POST", "/api/credentials/claude/payer", { token: "sk-ant-api03-its-own" });
   await tandem.api("POST", "/api/credentials/mcp", { channel: "caller", name: "tickets", token: "for-tickets" });
   await settled();
@@ -107,8 +108,10 @@ test("what needs a secret waits while its key is away, and goes on once a backup
   );
   expect(await namesIn(file)).not.toContain("secret.key");
 
-  writeFileSync(keyFile, "ab".repeat(32));
+  writeFileSync(keyFile, "");
+  expect((await tandem.cli(["backup", "--passphrase"], "a long passphrase\n")).stderr).toContain("There is no key in");
   await tandem.start();
+  expect(readdirSync(tandem.dataDir)).toContainEqual(expect.stringMatching(/^secret\.key\.damaged-/));
   expect(tandem.output()).toContain("The key of 3 stored secrets is missing");
   for (const [agent, secret] of [
     ["payer", "model credential payer"],
@@ -122,9 +125,23 @@ test("what needs a secret waits while its key is away, and goes on once a backup
   expect(await status()).toContain(`fail: The token of the channel ${name} cannot be read`);
   const { findings } = await tandem.api("GET", "/api/doctor");
   expect(findings.filter(({ check }) => check === "secret")).toHaveLength(3);
-  owner.write("sent meanwhile");
+
+  // Neither renaming, even twice, nor archiving can seal a secret again while its key is away.
+  const [payer, caller] = agents.map(({ noteId }) => noteId);
+  for (const name of ["buyer", "spender"])
+    await tandem.api("PATCH", `/api/agent-defs/${payer}`, { metadata: { name } });
+  await tandem.api("DELETE", `/vault/default/api/notes/${caller}`);
+  await tandem.define({ name: "caller" });
+  await tandem.stop();
+  writeFileSync(keyFile, key);
+  await tandem.start();
+  expect((await tandem.api("GET", "/api/credentials/unreadable")).secrets).toEqual([]);
+  await poll(() => tandem.replies("spender")).toContain("echo: hello");
+  expect(tandem.model.calls.at(-1).headers["x-api-key"]).toBe("sk-ant-api03-its-own");
 
   await tandem.stop();
+  owner.write("sent meanwhile");
+  writeFileSync(keyFile, "ab".repeat(32));
   expect(await tandem.cli(["restore", file], "a long passphrase\n")).toMatchObject({ code: 0, stderr: "" });
   expect(readFileSync(keyFile, "utf8")).toBe(key);
   await tandem.start();

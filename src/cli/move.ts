@@ -10,6 +10,7 @@ import { openSecrets, saveClusterKey } from "../db/secrets.ts";
 import { TandemError } from "../model/errors.ts";
 import { hasHostPaths } from "../model/reach.ts";
 import { EMBEDDED } from "../model/vaults.ts";
+import { hasBeenUsed } from "../operations/backup-files.ts";
 import { DATABASE, SECRET_KEY } from "../operations/layout.ts";
 import { turnLane } from "../threads/rows.ts";
 import { indexAllNotes, reviseNote } from "../vault/embedded/notes.ts";
@@ -28,7 +29,7 @@ export async function moveToPostgres(config: Config, onProgress: (done: string) 
   const keyAdvice = `Set TANDEM_SECRET_KEY to this install's key, which is in ${keyFile} unless you gave it another.`;
   if (!databaseUrl)
     throw new TandemError("invalid_config", `Set TANDEM_DATABASE_URL to an empty database. ${keyAdvice}`);
-  if (!existsSync(join(dataDir, DATABASE))) {
+  if (!existsSync(join(dataDir, DATABASE)) && !hasBeenUsed(dataDir)) {
     throw new TandemError("not_found", `There is no install in ${dataDir}. Set PARACHUTE_HOME as for the daemon.`);
   }
   using _lock = lockState(config, "Stop it first.");

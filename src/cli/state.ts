@@ -1,5 +1,4 @@
-import { randomBytes } from "node:crypto";
-import { chmodSync, existsSync, linkSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { createCredentials } from "../agents/credentials.ts";
 import { damageOf } from "../db/damage.ts";
@@ -9,8 +8,9 @@ import { openSecrets } from "../db/secrets.ts";
 import { openSqlite } from "../db/sqlite.ts";
 import { isCorruption, isDiskFull, messageOf, TandemError } from "../model/errors.ts";
 import type { Credential } from "../model/gateway.ts";
-import { listBackups, restoreAdvice } from "../operations/backup-files.ts";
-import { BACKUPS, DATABASE, NODE_ID, SECRET_KEY, USED } from "../operations/layout.ts";
+import { hasBeenUsed, restoreAdvice } from "../operations/backup-files.ts";
+import { ensureKeyFile } from "../operations/key-file.ts";
+import { BACKUPS, DATABASE, NODE_ID, USED } from "../operations/layout.ts";
 import { createMinter } from "../parachute/minter.ts";
 import type { Config } from "./config.ts";
 import { findDaemon } from "./daemon-file.ts";
@@ -66,16 +66,13 @@ export async function openDatabase(config: Config, { isThorough = false } = {}):
     );
   }
   const file = join(dataDir, DATABASE);
-  // A folder of release 0.1.0 has only its key or its backups to show for it.
-  const isMarked = existsSync(join(dataDir, USED));
-  const isUsed = isMarked || existsSync(join(dataDir, SECRET_KEY)) || listBackups(dataDir).length > 0;
   const refusal = (damage: string) =>
     new TandemError("database_damaged", `The database ${file} is ${damage}. ${restoreAdvice(dataDir)} ${anew}`);
   try {
-    const damage = isUsed && damageOf(file, { isThorough });
+    const damage = hasBeenUsed(dataDir) && damageOf(file, { isThorough });
     if (damage) throw refusal(damage);
     const db = await openSqlite(file, { backups: join(dataDir, BACKUPS) });
-    if (!isMarked) writeFileSync(join(dataDir, USED), "");
+    if (!existsSync(join(dataDir, USED))) writeFileSync(join(dataDir, USED), "");
     return db;
   } catch (error) {
     if (error instanceof TandemError || isDiskFull(error)) throw error;
@@ -88,7 +85,7 @@ export async function openDatabase(config: Config, { isThorough = false } = {}):
 }
 
 export async function openCredentials(config: Config, db: Db, override?: Credential) {
-  const secretKey = config.secretKey ?? storedKey(config);
+  const secretKey = config.secretKey ?? ensureKeyFile(config.dataDir);
   const secrets = await openSecrets(db, Buffer.from(secretKey, "hex"));
   const { credential: fallback, modelUrl } = config;
   const minter = config.hub && createMinter(config.hub);
@@ -98,23 +95,4 @@ export async function openCredentials(config: Config, db: Db, override?: Credent
     minter,
     credentials: createCredentials({ db, secrets, override, fallback, modelUrl, minter }),
   };
-}
-
-function storedKey({ dataDir }: Config): string {
-  const file = join(dataDir, SECRET_KEY);
-  if (!existsSync(file)) {
-    // A link appears whole or not at all, and never replaces a key that another process made first.
-    const draft = `${file}.${process.pid}`;
-    writeFileSync(draft, `${randomBytes(32).toString("hex")}\n`, { mode: 0o600, flush: true });
-    try {
-      linkSync(draft, file);
-    } catch (error) {
-      if (!existsSync(file)) throw error;
-    } finally {
-      rmSync(draft);
-    }
-  }
-  const key = readFileSync(file, "utf8").trim();
-  if (/^[0-9a-f]{64}$/i.test(key)) return key;
-  throw new TandemError("invalid_config", `${file} must hold 32 bytes in hex. Restore it from a backup.`);
 }

@@ -3,7 +3,7 @@ import { mkdir, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import type { StoredBackup } from "../model/operations.ts";
-import { BACKUPS } from "./layout.ts";
+import { BACKUPS, SECRET_KEY, USED } from "./layout.ts";
 
 /** Those of each day, of `tandem backup`, from before a migration, and of a database that was deleted while in use. */
 const RESTORABLE = /^(daily|tandem|schema|rescued)-.*\.(tar\.gz|db)$/;
@@ -22,6 +22,10 @@ export function listBackups(dataDir: string): StoredBackup[] {
   const age = ({ createdAt }: StoredBackup) => (createdAt > soon ? "" : createdAt);
   return backups.sort((one, other) => age(other).localeCompare(age(one)));
 }
+
+/** Whether a data folder has ever had a database. One of release 0.1.0 has only its key or its backups to show for it. */
+export const hasBeenUsed = (dataDir: string) =>
+  [USED, SECRET_KEY].some((name) => existsSync(join(dataDir, name))) || listBackups(dataDir).length > 0;
 
 const asShellWord = (path: string) => (/^[\w./-]+$/.test(path) ? path : `'${path.replaceAll("'", "'\\''")}'`);
 

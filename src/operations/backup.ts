@@ -5,6 +5,8 @@ import { create, WriteEntry } from "tar";
 import { findDamage, lossOf } from "../db/damage.ts";
 import { copyDatabase } from "../db/sqlite-copy.ts";
 import { isCorruption, messageOf, TandemError } from "../model/errors.ts";
+import { hasBeenUsed, restoreAdvice } from "./backup-files.ts";
+import { readKeyFile } from "./key-file.ts";
 import { DATABASE, LOCAL, MANIFEST, type Manifest, SCRATCH, SECRET_KEY, type SealedKey } from "./layout.ts";
 import { entriesIn, fileEntry } from "./live-files.ts";
 
@@ -25,13 +27,14 @@ export function createBackup({ dataDir, databaseUrl, version, withSecretKey, sea
     );
   }
   if (!existsSync(join(dataDir, DATABASE))) {
+    if (hasBeenUsed(dataDir)) throw notBackedUp(dataDir, "missing");
     throw new TandemError(
       "not_found",
       `${dataDir} has no database, so there is nothing to back up. Check PARACHUTE_HOME.`,
     );
   }
   const keyFile = lstatSync(join(dataDir, SECRET_KEY), { throwIfNoEntry: false });
-  const hasSecretKey = withSecretKey && keyFile?.isFile() === true;
+  const hasSecretKey = withSecretKey && keyFile?.isFile() === true && readKeyFile(dataDir) !== undefined;
   const createdAt = new Date().toISOString();
   const manifest: Manifest = { format: 1, version, createdAt, hasSecretKey, sealedKey, skipped: [] };
 
@@ -61,7 +64,12 @@ export async function copyChecked(dataDir: string, copy: string): Promise<void> 
       (error) => (isCorruption(error) ? `damaged (${messageOf(error)})` : Promise.reject(error)),
     ));
   for (const suffix of ["-wal", "-shm"]) await rm(copy + suffix, { force: true });
-  if (damage) throw new TandemError("database_damaged", `The database ${file} is ${damage}, so it is not backed up.`);
+  if (damage) throw notBackedUp(dataDir, damage);
+}
+
+function notBackedUp(dataDir: string, damage: string): TandemError {
+  const problem = `The database ${join(dataDir, DATABASE)} is ${damage}, so it is not backed up.`;
+  return new TandemError("database_damaged", `${problem} ${restoreAdvice(dataDir)}`);
 }
 
 async function* databaseEntry(dataDir: string): AsyncGenerator<WriteEntry> {

@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { type Command, Option } from "commander";
 import { hasCode, messageOf, TandemError } from "../../model/errors.ts";
@@ -7,13 +7,12 @@ import { parse } from "../../model/parse.ts";
 import { isWithin } from "../../model/sandbox.ts";
 import { oneLine } from "../../model/text.ts";
 import { saveArchive } from "../../operations/backup-files.ts";
+import { readKeyFile } from "../../operations/key-file.ts";
 import { BACKUPS, SECRET_KEY, type SealedKey, stamp } from "../../operations/layout.ts";
 import { type Config, VERSION } from "../config.ts";
 import type { Context } from "../context.ts";
 import { showProgress } from "../progress.ts";
-import { print, readSecret, remark } from "../terminal.ts";
-
-const megabytes = (bytes: number) => `${(bytes / 2 ** 20).toFixed(1)} MB`;
+import { megabytes, print, readSecret, remark } from "../terminal.ts";
 
 interface BackupOptions {
   key: boolean;
@@ -68,17 +67,17 @@ async function backUp(config: Config, path: string | undefined, { key, passphras
 }
 
 async function askAndSeal({ dataDir, secretKey }: Config): Promise<SealedKey> {
-  const keyFile = join(dataDir, SECRET_KEY);
-  if (!secretKey && !existsSync(keyFile))
+  const key = secretKey ?? readKeyFile(dataDir);
+  if (!key)
     throw new TandemError(
       "not_found",
-      `There is no ${keyFile}. Set TANDEM_SECRET_KEY as for the daemon, or use --no-key.`,
+      `There is no key in ${join(dataDir, SECRET_KEY)}. Set TANDEM_SECRET_KEY as for the daemon, or use --no-key.`,
     );
   const passphrase = parse(Passphrase, await readSecret("A passphrase for the secret key"), "The passphrase");
   if (process.stdin.isTTY && (await readSecret("The same again")) !== passphrase)
     throw new TandemError("invalid_request", "The two passphrases differ. Nothing was written.");
   const { sealKey } = await import("../../operations/sealed-key.ts");
-  return sealKey(secretKey ?? readFileSync(keyFile, "utf8").trim(), passphrase);
+  return sealKey(key, passphrase);
 }
 
 function fileFor(path: string): string {
