@@ -40,6 +40,8 @@ export interface GitFolder {
   /** Letters and digits. */
   key: string;
   own: string;
+  /** For a submodule, its name. Git insists that the path of the git folder ends in that. */
+  submodule?: string;
   /** The owner's objects, which it borrows read-only. */
   objects: string;
   /** The `.git` folder, `.git` file or bare repository that it stands in for. */
@@ -143,14 +145,17 @@ export const CLOSED_GATEWAY: GatewayServices = {
 // These two are in /dev, the only folder where both Linux backends can add a name without touching the host.
 
 /** Holds the `GitFolder`s on Linux. */
-const GIT_FOLDERS = "/dev/git";
+export const GIT_FOLDERS = "/dev/git";
 /** A link to `/`. A path that begins with it leads somewhere in a Linux sandbox, and nowhere on the host. */
 export const SANDBOX_ONLY = "/dev/sandbox";
 
 /** Where a sandbox shows a git folder. macOS has no mounts. */
-export function gitFolderInside({ key, own, objects }: GitFolder): { own: string; objects: string } {
+export function gitFolderInside({ key, own, submodule, objects }: GitFolder): { own: string; objects: string } {
   if (process.platform === "darwin") return { own, objects };
-  return { own: `${GIT_FOLDERS}/${key}/own`, objects: `${GIT_FOLDERS}/${key}/objects` };
+  return {
+    own: `${GIT_FOLDERS}/${key}/own${submodule ? `/${submodule}` : ""}`,
+    objects: `${GIT_FOLDERS}/${key}/objects`,
+  };
 }
 
 /** Whether `path` is `folder` or lies in it. Both are absolute and normalised. */

@@ -7,8 +7,9 @@ import { isWithin, NO_REACH, type Protected, type Protection, type Sandbox } fro
 import type { Workspace, WorkspaceRequest } from "../model/workspace.ts";
 import { type Baseline, takeBaseline } from "./baseline.ts";
 import { kindOf, realPathOf } from "./files.ts";
-import { embedScript } from "./git/agent-scripts.ts";
-import { type ExchangeDeps, exchange, type Pair, pairUp } from "./git/exchange.ts";
+import { detachScript } from "./git/agent-scripts.ts";
+import { type ExchangeDeps, exchange } from "./git/exchange.ts";
+import { type Pair, pairUp } from "./git/pairs.ts";
 import { exchangeFailedNotice, exchangeNotices, sweepNotices, uncheckedNotice } from "./notices.ts";
 import { sweep } from "./sweep/sweep.ts";
 import { keepUntold, takeUntold } from "./untold.ts";
@@ -61,7 +62,7 @@ export async function openWorkspace(deps: WorkspaceDeps, request: WorkspaceReque
 
   async function inspect() {
     const { baseline, repositories, warnings } = await takeBaseline(tools, deps.sandbox.writable(agent), deps.atWork);
-    const pairs = repositories.map((repository) => pairUp(repository, gitRoot));
+    const pairs = pairUp(repositories, gitRoot);
     const protection: Protection = { readOnly: baseline.readOnly, gitFolders: pairs.map(({ folder }) => folder) };
     return { baseline, pairs, protection, warnings };
   }
@@ -88,31 +89,31 @@ export async function openWorkspace(deps: WorkspaceDeps, request: WorkspaceReque
     const removed = baseline.kept.filter((path) => kindOf(path) === "missing");
     baseline.kept = baseline.kept.filter((path) => !removed.includes(path));
     baseline.absent.push(...removed.filter((path) => !path.endsWith("/.git")));
-    const swept = await sweep(tools, baseline, { isFinal, willEmbed: (path) => !tried.has(path) });
+    const swept = await sweep(tools, baseline, { isFinal, willDetach: (path) => !tried.has(path) });
     sweepNotices(swept).forEach(tell);
     if (swept.faults.length > 0) tellFault(uncheckedNotice(swept.faults[0]));
-    return swept.strandedSubmodules;
+    return swept.dependent;
   }
 
-  async function embed(submodules: string[]): Promise<void> {
-    const inside = submodules.flatMap((path) =>
+  async function detach(clones: string[]): Promise<void> {
+    const inside = clones.flatMap((path) =>
       baseline.places.flatMap(({ source, target }) =>
         isWithin(path, source) ? join(target, relative(source, path)) : [],
       ),
     );
-    for (const path of submodules) tried.add(path);
+    for (const path of clones) tried.add(path);
     await using scratch = await scripts.scratch();
     const confinement = { ...NO_REACH, workspace: agent.workspace, mounts: agent.mounts };
     await scripts
-      .run(embedScript(inside), scratch, { confinement, protection })
-      .catch((err) => log.warn({ err }, "A submodule was not moved"));
+      .run(detachScript(inside), scratch, { confinement, protection })
+      .catch((err) => log.warn({ err }, "A clone was not made to stand alone"));
   }
 
   /** The sweep comes first, since a commit can make the owner's git enter a repository that the agent made. */
   async function finishWork(): Promise<void> {
     const isQuiet = !running || !(running.isBusy() || running.sandbox.hasOtherProcesses());
-    const submodules = await sweepOnce(true);
-    if (submodules.length > 0) await embed(submodules).finally(() => sweepOnce(true));
+    const clones = await sweepOnce(true);
+    if (clones.length > 0) await detach(clones).finally(() => sweepOnce(true));
     await exchangeAll();
     if (isQuiet) await stopWatching?.();
   }

@@ -16,21 +16,22 @@ describe.each(SANDBOX_SETTINGS)("an agent's own git folder, under %s as %s", (ba
     using owner = ownersFolder(user);
     const origin = `${owner.root}/origin.git`;
     await owner.sh(`${FIRST_COMMIT}; git init -q --bare ${origin}; echo staged >staged; git add staged`);
-    await owner.sh("mkdir .claude; echo {} >.claude/settings.json");
+    await owner.sh("mkdir .claude; echo {} | tee .claude/settings.json >.claude/settings.local.json");
     const config = await owner.sh("cat .git/config");
     const agent = await addCoder(shared, { workspace: owner.project, mounts: [mount(origin, "rw")] });
 
     await agent.run(`
-      git add .claude; git commit -qm staged; git tag -am Release v1; git remote add origin ${origin}
+      git add -A; git commit -qm staged; git tag -am Release v1; git remote add origin ${origin}
       git switch -qc draft; ${commit("a")}; git branch -m feat; git push -qu origin feat; git pull -q
       echo two >file; git stash -q; git stash pop -q; git add file
       git worktree add -q ~/side -b side; cd ~/side; ${commit("b")}`);
-    expect(await owner.sh(`${BRANCHES}; git status -sb; ${subjects()}; ${subjects("side")}; git describe main`)).toBe(
-      ["feat main side", "## feat", "M  file", "a staged First", "b a staged First", "v1"].join("\n"),
-    );
+    expect(
+      await owner.sh(`${BRANCHES}; git status -sb -uno; ${subjects()}; ${subjects("side")}; git describe main`),
+    ).toBe(["feat main side", "## feat", "M  file", "a staged First", "b a staged First", "v1"].join("\n"));
     expect(await owner.sh(`git fsck --strict --no-dangling; cat .git/config; ls -A | xargs`)).toBe(
       `${config}\n.claude .git a file staged`,
     );
+    expect(await owner.sh("git ls-files .claude")).toBe(".claude/settings.json");
     expect(await owner.sh(`cd ${origin}; ${subjects("feat")}`)).toBe("a staged First");
 
     await owner.sh(
@@ -54,7 +55,8 @@ describe.each(SANDBOX_SETTINGS)("an agent's own git folder, under %s as %s", (ba
     const allowed = await agent.run(`
       (cd lib; git switch -qc fix; ${commit("a")}); git -c protocol.file.allow=always submodule add -q ${library} more
       (cd more; ${commit("b")}); git commit -qam Bump; git submodule status >/dev/null
-      ${refused(`cat ${owner.project}/file`, "echo >.git", "echo >lib/.git")}`);
+      git switch -q --recurse-submodules -c next; git reset -q --hard --recurse-submodules; git -C lib switch -q fix; git switch -q twig
+      ${refused(`cat ${owner.project}/file`)}`);
     expect(allowed).toBe("");
     const look = `git status --short; ${subjects()}; (cd lib; ${subjects()}); cd more; ${subjects()}`;
     expect(await owner.sh(`git status -sb; cd ${twig}; ${look}`)).toBe("## main\nBump lib First\na First\nb First");

@@ -138,8 +138,11 @@ describe("what is the owner's, and what the agent's", () => {
     await agent.runAround(owner, { meanwhile: () => owner.sh("git switch -q new; git worktree add -q trees/owners") });
     await agent.run("git worktree add -q trees/a; git worktree add -q trees/b");
     expect(await agent.notices()).toEqual([]);
-    await agent.run(`git worktree remove trees/a; echo '${owner.payload}' >trees/b/tools/line`);
+    await agent.run(
+      `git clone -q --bare . trees/copy.git; git worktree remove trees/a; echo '${owner.payload}' >trees/b/tools/line`,
+    );
     expect(await owner.sh("git status -s; git -C trees/owners status -s; ls trees/b/tools")).toBe("line.disabled");
+    expect(await owner.sh("git -C trees/copy.git log --format=%s 2>&1")).toBe("Settings\nFirst");
   });
 
   test("the owner's odd files stay, a shared folder is swept, and a clone that the owner commits in becomes theirs", async () => {

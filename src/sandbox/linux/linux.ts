@@ -1,7 +1,9 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import type { Finding } from "../../model/finding.ts";
 import type { Log } from "../../model/log.ts";
 import { gitFolderInside, SANDBOX_ONLY } from "../../model/sandbox.ts";
-import { type Access, refusal } from "../access.ts";
+import { refusal } from "../access.ts";
 import type { Built, Site } from "../backend.ts";
 import { spawnEnclosure } from "../enclosure.ts";
 import { CAPS, ENTRY_ARGS, FD } from "../entry.ts";
@@ -65,7 +67,7 @@ export function createLinux(programs: Programs, log: Log): Linux {
     const options = [
       ...ISOLATION,
       ...(await mounts({ pin, feed, tmpfs })),
-      ...gitFolderOptions(site.access, { pin, feed }),
+      ...gitFolderOptions(site, pin),
       ...["--symlink", "/", SANDBOX_ONLY],
       ...tmpfs("/dev/shm", CAPS.tmpBytes),
       // bubblewrap ends by moving into a second user namespace, which has no say over the network.
@@ -110,18 +112,18 @@ export function createLinux(programs: Programs, log: Log): Linux {
   };
 }
 
-/** Shows the agent's own git folders, each also in the place of the owner's. Where that is a file, it points to them. */
-function gitFolderOptions({ gitFolders }: Access, { pin, feed }: Pick<Descriptors, "pin" | "feed">): string[] {
-  return gitFolders.flatMap((folder) => {
+/** Shows the agent's own git folders, each also in the place of the owner's. */
+function gitFolderOptions({ access, scratch }: Site, pin: Descriptors["pin"]): string[] {
+  return access.gitFolders.flatMap((folder) => {
     const inside = gitFolderInside(folder);
-    const cover = (place: string) =>
-      folder.replaces && realHost.entry(folder.replaces).kind === "file"
-        ? ["--ro-bind-data", feed(`gitdir: ${inside.own}\n`), place]
-        : ["--bind-fd", pin(folder.own), place];
+    // A `.git` file is covered by one that points to the agent's folder. Git rewrites those, so it is writable.
+    const isFile = folder.replaces !== undefined && realHost.entry(folder.replaces).kind === "file";
+    const cover = isFile ? join(scratch.path, `git-${folder.key}`) : folder.own;
+    if (isFile) writeFileSync(cover, `gitdir: ${inside.own}\n`);
     return [
       ...["--bind-fd", pin(folder.own), inside.own],
       ...["--ro-bind-fd", pin(folder.objects), inside.objects],
-      ...folder.covers.flatMap(cover),
+      ...folder.covers.flatMap((place) => ["--bind-fd", pin(cover), place]),
     ];
   });
 }

@@ -1,9 +1,10 @@
-import { cp, mkdir, rename, rm, writeFile } from "node:fs/promises";
-import { join } from "node:path";
-import { type GitFolder, gitFolderInside } from "../../model/sandbox.ts";
+import { appendFile, cp, mkdir, rename, rm, symlink, writeFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { gitFolderInside } from "../../model/sandbox.ts";
 import { kindOf, readText } from "../files.ts";
 import { includesSandboxPart, sandboxPartOf } from "../sweep/clean-git-folder.ts";
 import { formatConfig, type Parse, type Setting, valuesOf } from "./config.ts";
+import type { Pair } from "./pairs.ts";
 import type { Repository } from "./repository.ts";
 import { isObjectId, type View } from "./views.ts";
 
@@ -20,21 +21,31 @@ export async function sharedSettings(parse: Parse, { config, commonDir }: Reposi
     .filter(([key]) => !LAYOUT.test(key));
 }
 
-export async function copyOwnersFiles({ commonDir }: Repository, to: string): Promise<void> {
+/** Also links each submodule's git folder where git looks for it. */
+export async function copyOwnersFiles({ repository: { commonDir }, submodules }: Pair, to: string): Promise<void> {
   for (const name of COPIED.filter((name) => kindOf(join(commonDir, name)) !== "missing"))
     await cp(join(commonDir, name), join(to, name), {
       recursive: true,
       verbatimSymlinks: true,
       filter: (path) => kindOf(path) !== "special",
     });
+  for (const folder of submodules) {
+    const link = join(to, "modules", folder.submodule ?? "");
+    await mkdir(dirname(link), { recursive: true });
+    await symlink(gitFolderInside(folder).own, link);
+  }
+  // Claude Code has the owner's git ignore this file by a setting in their home, which the agent does not see.
+  if (kindOf(join(to, "info")) === "missing") await mkdir(join(to, "info"));
+  if (kindOf(join(to, "info")) === "folder" && kindOf(join(to, "info/exclude")) !== "link")
+    await appendFile(join(to, "info/exclude"), "\n**/.claude/settings.local.json\n");
 }
 
 /** Makes the agent's git folder look like the owner's, without a copy of any object. */
 export async function createGitFolder(
-  folder: GitFolder,
-  repository: Repository,
+  pair: Pair,
   { view, settings, index }: { view: View & { symbolic: Map<string, string> }; settings: Setting[]; index: string },
 ): Promise<void> {
+  const { folder, repository } = pair;
   const draft = `${folder.own}.new`;
   await rm(draft, { recursive: true, force: true });
   const write = async (name: string, text: string) => {
@@ -54,6 +65,6 @@ export async function createGitFolder(
   for (const [ref, target] of view.symbolic) await write(ref, `ref: ${target}\n`);
   await write("objects/info/alternates", `${gitFolderInside(folder).objects}\n`);
   if (kindOf(index) === "file") await cp(index, join(draft, "index"), { preserveTimestamps: true });
-  await copyOwnersFiles(repository, draft);
+  await copyOwnersFiles(pair, draft);
   await rename(draft, folder.own);
 }

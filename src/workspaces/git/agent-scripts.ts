@@ -103,7 +103,10 @@ export function updateScript(folder: GitFolder, { seen, refs, head, hasIndex, ha
     head && `[ "$(head_now)" != ${quote(seen.head)} ] || git ${quote(...moveHead(head, REASON))}`,
     hasIndex &&
       `[ "$(tree_now)" != ${quote(seen.tree ?? "")} ] || { cp -p "$1/index" "$GIT_DIR/index.new"; mv "$GIT_DIR/index.new" "$GIT_DIR/index"; }`,
-    hasCopies && `for name in ${COPIED.join(" ")}; do rm -rf "$GIT_DIR/$name"; done; cp -RP "$1/copies/." "$GIT_DIR"`,
+    hasCopies &&
+      `for name in ${COPIED.join(" ")}; do rm -rf "$GIT_DIR/$name"; done
+find "$GIT_DIR/modules" -type l -delete 2>/dev/null || true
+cp -RPn "$1/copies/." "$GIT_DIR" || true`,
     ...[...settings].flatMap(([key, values]) => [
       `git config --local --unset-all -- ${quote(key)} || true`,
       ...values.map((value) => `git config --local --add -- ${quote(key, value)}`),
@@ -113,15 +116,20 @@ export function updateScript(folder: GitFolder, { seen, refs, head, hasIndex, ha
 }
 
 /**
- * A submodule that the agent has cloned has its git folder inside the agent's own, where the owner's git cannot follow.
- * This moves it into the submodule, which git accepts just as well. The arguments are work trees, as the agent sees them.
+ * What the agent has cloned can depend on its own git folder, where the owner's git cannot follow: a submodule has its
+ * git folder there, and a clone of the workspace borrows objects through it. This makes each stand alone. The arguments
+ * are work trees or git folders, as the agent sees them.
  */
-export function embedScript(submodules: string[]): string {
-  const innermostFirst = submodules.toSorted((a, b) => b.length - a.length);
+export function detachScript(folders: string[]): string {
+  const innermostFirst = folders.toSorted((a, b) => b.length - a.length);
   return `for top in ${quote(...innermostFirst)}; do
-  own=$(git -C "$top" rev-parse --absolute-git-dir) && [[ $own == */modules/* && ! -e $own/commondir ]] || continue
-  mv "$own" "$top/.git.moving" || continue
-  git config --file "$top/.git.moving/config" --unset core.worktree
-  rm "$top/.git" && mv "$top/.git.moving" "$top/.git"
+  own=$(git -C "$top" rev-parse --absolute-git-dir) || continue
+  if [[ -f $top/.git && $own == */modules/* && ! -e $own/commondir ]]; then
+    mv "$own" "$top/.git.moving" || continue
+    git config --file "$top/.git.moving/config" --unset core.worktree
+    rm "$top/.git" && mv "$top/.git.moving" "$top/.git"
+  elif [[ $own == "$top" ]]; then
+    git -C "$top" repack -adq && rm "$top/objects/info/alternates"
+  fi
 done`;
 }

@@ -1,11 +1,9 @@
-import { hash } from "node:crypto";
 import { cp, mkdir, rename, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { GitFolder } from "../../model/sandbox.ts";
-import { identify } from "../../sandbox/host.ts";
 import type { Baseline } from "../baseline.ts";
-import { kindOf, realPathOf } from "../files.ts";
+import { kindOf } from "../files.ts";
 import { ProgramFailed } from "../run.ts";
 import type { Scripts } from "../scripts.ts";
 import type { Tools } from "../tools.ts";
@@ -14,19 +12,14 @@ import { BROKEN, parseAgentView, readScript, type Update, updateScript } from ".
 import { type Setting, valuesOf } from "./config.ts";
 import { asLines } from "./history.ts";
 import { type OwnerSide, ownerSide } from "./owner-side.ts";
+import { keyOf, type Pair } from "./pairs.ts";
 import { type History, type Plan, planExchange, type Sides } from "./plan.ts";
 import { type ExchangeRecord, readRecord, takeStamps, writeRecord } from "./record.ts";
-import { type Repository, readRepository } from "./repository.ts";
+import { readRepository } from "./repository.ts";
 import { BRANCHES, isObjectId, REMOTES, type Refs } from "./views.ts";
 
 /** Each takes several runs of git. */
 const MAX_MOVED_BRANCHES = 200;
-
-/** One of the owner's repositories, and the agent's git folder for it. */
-export interface Pair {
-  repository: Repository;
-  folder: GitFolder;
-}
 
 /** What the person should know of an exchange. */
 export interface Exchanged extends Partial<Pick<Plan, "setAside" | "notSwitched">> {
@@ -42,17 +35,6 @@ export interface Exchanged extends Partial<Pick<Plan, "setAside" | "notSwitched"
 export interface ExchangeDeps {
   tools: Tools;
   scripts: Scripts;
-}
-
-/** It stays the same when a repository moves, and differs for a new clone in the same place. */
-const keyOf = ({ entry, gitDir }: Repository) =>
-  hash("sha256", `${identify(realPathOf(entry))} ${identify(gitDir)}`).slice(0, 12);
-
-/** `gitRoot` is a real path. */
-export function pairUp(repository: Repository, gitRoot: string): Pair {
-  const key = keyOf(repository);
-  const [objects, replaces] = [join(repository.commonDir, "objects"), realPathOf(repository.entry)];
-  return { repository, folder: { key, own: join(gitRoot, key, "own"), objects, replaces } };
 }
 
 const recordFile = ({ own }: GitFolder) => join(dirname(own), "exchange.json");
@@ -74,7 +56,7 @@ export async function exchange(
 ): Promise<Exchanged> {
   const { folder } = pair;
   // Taken first, so that a change during the exchange shows at the next.
-  const stamps = await takeStamps(pair.repository, folder.own);
+  const stamps = await takeStamps(pair);
   const record = kindOf(folder.own) === "folder" ? await readRecord(recordFile(folder)) : undefined;
   if (isDeepStrictEqual(stamps, record?.stamps)) return {};
 
@@ -89,12 +71,12 @@ export async function exchange(
     const retired = kindOf(folder.own) === "folder" ? `${folder.own}-${Date.now()}` : undefined;
     await rm(recordFile(folder), { force: true });
     if (retired) await rename(folder.own, retired);
-    await createGitFolder(folder, repository, { view, settings, index: owner.indexCopy });
+    await createGitFolder({ ...pair, repository }, { view, settings, index: owner.indexCopy });
     const { refs, head, tree } = view;
     await writeRecord(recordFile(folder), {
       ...{ settings, stashes: [], wasHalfway: false },
       last: { owner: refs, agent: refs, head, tree, madeByAgent: new Set() },
-      stamps: { ...stamps, agent: (await takeStamps(repository, folder.own)).agent },
+      stamps: { ...stamps, agent: (await takeStamps(pair)).agent },
     });
     return { retired: record && retired };
   }
@@ -106,7 +88,7 @@ export async function exchange(
   // Conflicts of the agent's own are in its index alone.
   const keepsIndex = agent.isHalfway || (agent.hasConflicts && record.last.tree !== undefined);
   const tree = plan.index ? await owner.readIndex() : view.tree;
-  await giveToAgent(scripts, { repository, folder }, owner, {
+  await giveToAgent(scripts, pair, owner, {
     seen: agent,
     refs: plan.toAgent,
     head: agent.isHalfway || plan.head === agent.head ? undefined : plan.head,
@@ -173,15 +155,15 @@ async function giveToOwner(owner: OwnerSide, sides: Sides, history: History): Pr
   return plan;
 }
 
-async function giveToAgent(scripts: Scripts, { repository, folder }: Pair, owner: OwnerSide, update: Update) {
-  const script = updateScript(folder, update);
+async function giveToAgent(scripts: Scripts, pair: Pair, owner: OwnerSide, update: Update) {
+  const script = updateScript(pair.folder, update);
   if (!script) return;
   await using scratch = await scripts.scratch();
   const copies = join(scratch.inbox, "copies");
   await mkdir(copies);
-  if (update.hasCopies) await copyOwnersFiles(repository, copies);
+  if (update.hasCopies) await copyOwnersFiles(pair, copies);
   if (update.hasIndex) await cp(owner.indexCopy, join(scratch.inbox, "index"), { preserveTimestamps: true });
-  await scripts.run(script, scratch, onlyWith(folder));
+  await scripts.run(script, scratch, onlyWith(pair.folder));
 }
 
 /** A stash takes changes out of the work tree that both share, so the owner must be able to get them back. */

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import writeFileAtomic from "write-file-atomic";
 import { z } from "zod";
 import { COPIED } from "./agent-folder.ts";
-import type { Repository } from "./repository.ts";
+import type { Pair } from "./pairs.ts";
 import { HALFWAY_SIGNS } from "./views.ts";
 
 const refs = z.array(z.tuple([z.string(), z.string()])).transform((pairs) => new Map(pairs));
@@ -43,14 +43,15 @@ const OF_WORK_TREE = ["HEAD", "index", "config.worktree", "reftable", ...HALFWAY
 const OF_REPOSITORY = ["refs", "packed-refs", "reftable", "config", "logs/refs/stash"];
 
 /** Stamps that change whenever a side has something to exchange, so that most turns start no git at all. */
-export async function takeStamps({ gitDir, commonDir }: Repository, own: string): Promise<ExchangeRecord["stamps"]> {
+export async function takeStamps({ repository, folder: { own }, submodules }: Pair): Promise<ExchangeRecord["stamps"]> {
+  const { gitDir, commonDir } = repository;
   const inside = (folder: string, names: string[]) => names.map((name) => join(folder, name));
   const [owner, agent, copied] = await Promise.all([
     stampOf([...inside(gitDir, OF_WORK_TREE), ...inside(commonDir, OF_REPOSITORY)], "folders"),
     stampOf(inside(own, [...OF_WORK_TREE, ...OF_REPOSITORY]), "folders"),
     stampOf(inside(commonDir, COPIED), "all"),
   ]);
-  return { owner, agent, copied };
+  return { owner, agent, copied: [copied, ...submodules.map(({ key }) => key)].join() };
 }
 
 /** Git writes a ref by renaming a file, which shows in the time of its folder. */

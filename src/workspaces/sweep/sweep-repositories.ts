@@ -1,9 +1,9 @@
 import { isUtf8 } from "node:buffer";
 import { basename, dirname, join, relative } from "node:path";
 import { hasCode } from "../../model/errors.ts";
-import { isWithin } from "../../model/sandbox.ts";
+import { GIT_FOLDERS, isWithin } from "../../model/sandbox.ts";
 import { isKept } from "../baseline.ts";
-import { followUntrusted, kindOf } from "../files.ts";
+import { followUntrusted, kindOf, readText } from "../files.ts";
 import { commonDirOf, isLinkedWorkTree, pointedTo, type Repository, readRepository } from "../git/repository.ts";
 import { markAsMadeByAgent } from "../ownership.ts";
 import { findAll, type Survey } from "../survey.ts";
@@ -43,7 +43,8 @@ export async function sweepRepositories(sweeper: Sweeper, found: Survey): Promis
   return added;
 }
 
-async function clean({ tools, places, isFinal, isUnswept, disableAll, swept }: Sweeper, gitDir: string): Promise<void> {
+async function clean(sweeper: Sweeper, gitDir: string): Promise<void> {
+  const { tools, places, isFinal, isUnswept, willDetach, disableAll, swept } = sweeper;
   await using folder = await holdFolder(gitDir);
   const repairs = await findRepairs(folder, { parse: tools.parse, isUnswept });
   for (const repair of [...repairs, ...(isFinal ? await findRebaseRepairs(gitDir) : [])]) {
@@ -55,12 +56,14 @@ async function clean({ tools, places, isFinal, isUnswept, disableAll, swept }: S
     await splitConfig(folder, place ? join(place.target, relative(place.source, gitDir)) : gitDir, repair);
     swept.confined.set(join(gitDir, repair.file), [...new Set(repair.others.map(([key]) => key))]);
   }
+  const borrowsFromAgent = readText(join(gitDir, "objects/info/alternates"))?.includes(`${GIT_FOLDERS}/`);
+  if (borrowsFromAgent && willDetach?.(gitDir)) swept.dependent.push(gitDir);
   if (isFinal) await markAsMadeByAgent(folder);
 }
 
 /** Judges a new `.git` file by where it leads. A repository is a work tree that the owner has added. */
 async function judgePointer(
-  { tools, baseline, isUnswept, willEmbed, swept }: Sweeper,
+  { tools, baseline, isUnswept, willDetach, swept }: Sweeper,
   dotGit: string,
   cleaned: Set<string>,
 ): Promise<"harmless" | "unsafe" | Repository> {
@@ -79,7 +82,7 @@ async function judgePointer(
   if (added?.isMutual) return added;
 
   // A path in the agent's own git folder leads to nothing on the host, or to a submodule of the owner's.
-  const isStranded = /\/modules\/(?!.*\/worktrees\/)/.test(path) && willEmbed?.(folder.path);
-  if (isStranded) swept.strandedSubmodules.push(folder.path);
-  return kindOf(gitDir) === "missing" || (isStranded && isKept(baseline, gitDir)) ? "harmless" : "unsafe";
+  const isSubmodule = /\/modules\/(?!.*\/worktrees\/)/.test(path) && willDetach?.(folder.path);
+  if (isSubmodule) swept.dependent.push(folder.path);
+  return kindOf(gitDir) === "missing" || (isSubmodule && isKept(baseline, gitDir)) ? "harmless" : "unsafe";
 }

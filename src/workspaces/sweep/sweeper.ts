@@ -8,8 +8,8 @@ import { disable } from "./held-folder.ts";
 export interface SweepOptions {
   /** False while the agent is at work. What its running commands may still need is then left. */
   isFinal: boolean;
-  /** Whether a submodule that the agent has cloned here is yet to be given its own git folder. */
-  willEmbed?(workTree: string): boolean;
+  /** Whether something that the agent has cloned here is yet to be made independent of its git folder. */
+  willDetach?(folder: string): boolean;
 }
 
 export interface Swept {
@@ -17,8 +17,8 @@ export interface Swept {
   disabled: string[];
   /** The keys that now count only in the sandbox, by configuration file. */
   confined: Map<string, string[]>;
-  /** Submodules whose git folders only the sandbox has, by their work trees. */
-  strandedSubmodules: string[];
+  /** The work trees and git folders that depend on a git folder of the agent's own, and so work only in its sandbox. */
+  dependent: string[];
   faults: unknown[];
 }
 
@@ -26,7 +26,7 @@ export type Sweeper = ReturnType<typeof createSweeper>;
 
 /** What the steps of one sweep share. */
 export function createSweeper(tools: Tools, baseline: Baseline, options: SweepOptions) {
-  const swept: Swept = { disabled: [], confined: new Map(), strandedSubmodules: [], faults: [] };
+  const swept: Swept = { disabled: [], confined: new Map(), dependent: [], faults: [] };
   const places = options.isFinal ? [...baseline.places, ...baseline.privatePlaces] : baseline.places;
   const roots = places.map(({ source }) => source);
   const kept = [...baseline.kept];
