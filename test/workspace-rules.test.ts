@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
@@ -54,6 +55,26 @@ test("a workspace's ask and deny rules hold for an agent that otherwise acts una
   const held = await agent.send("RUN touch five");
   await tandem.until(held, "held");
   expect((await tandem.timeline(held)).message.reason).toContain("settings.local.json cannot be read");
+});
+
+test("a repository's rules hold where it is a writable mount at another path, or lies above the workspace", async () => {
+  using folder = scratchFolder();
+  const [above, mounted] = ["above", "mounted"].map((name) => join(folder.path, name));
+  const workspace = join(above, "app");
+  mkdirSync(workspace, { recursive: true });
+  execFileSync("git", ["init", "-q", above]);
+  writeSettings(above, "settings.json", { permissions: { ask: ["Bash(git push:*)", "Edit(/app/docs/**)"] } });
+  writeSettings(mounted, "settings.json", { permissions: { ask: ["Edit(/docs/**)"], deny: ["Read(./.env)"] } });
+  writeFileSync(join(mounted, ".env"), "SECRET");
+  const mounts = [{ hostPath: mounted, mountPath: "/mnt/code", mode: "rw" }];
+  const agent = await shared.addAgent({ workspace, mounts });
+  const write = (file_path) => `TOOL Write ${JSON.stringify({ file_path, content: "" })}`;
+
+  for (const call of ["RUN git push", write(join(workspace, "docs/a")), write("/mnt/code/docs/a")])
+    expect(await decided(agent, call, "deny")).toBe(DENIED);
+  expect(await agent.ask('TOOL Read {"file_path":"/mnt/code/.env"}')).toMatch(/^error: .*denied/);
+  await agent.ask(write("/mnt/code/plain"));
+  expect(existsSync(join(mounted, "plain"))).toBe(true);
 });
 
 test("an ask rule outlasts always, and the rest of a workspace's settings widens nothing", async () => {

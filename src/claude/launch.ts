@@ -4,8 +4,9 @@ import { type Agent, contextLimitOf } from "../model/agent.ts";
 import type { Inside } from "../model/sandbox.ts";
 import { BUILT_IN_TOOLS } from "../model/tool-names.ts";
 import type { TurnRequest } from "../model/turn.ts";
+import { anchored } from "./rule-paths.ts";
 import { PROJECT } from "./transcript.ts";
-import { anchored, type WorkspaceRules } from "./workspace-rules.ts";
+import type { WorkspaceRules } from "./workspace-rules.ts";
 
 /** The gateway swaps this for the real credential. It has the real one's kind, so the CLI picks the right headers. */
 const DUMMY_CREDENTIAL = {

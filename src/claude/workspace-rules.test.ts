@@ -31,9 +31,21 @@ test.each([
   expect(isAskedByRule(request, [rule], true)).toBe(isAsked);
 });
 
+test("the settings of writable folders count, and those above them as far as the outermost repository", () => {
+  using folder = scratchFolder();
+  for (const name of ["", "repo", "repo/app", "rw", "ro"]) {
+    mkdirSync(join(folder.path, name, ".claude"), { recursive: true });
+    writeFileSync(join(folder.path, name, ".claude/settings.json"), `{"permissions": {"deny": ["Bash(${name})"]}}`);
+  }
+  for (const name of ["repo", "repo/app"]) mkdirSync(join(folder.path, name, ".git"));
+  const mounts = ["rw", "ro"].map((mode) => ({ hostPath: join(folder.path, mode), mountPath: `/${mode}`, mode }));
+  const { deny } = readWorkspaceRules({ workspace: join(folder.path, "repo/app"), mounts });
+  expect(deny).toEqual(["Bash(repo/app)", "Bash(repo)", "Bash(rw)"]);
+});
+
 test("settings are read as editors save them, and a named pipe is refused without waiting", () => {
   using folder = scratchFolder();
-  const read = () => readWorkspaceRules({ workspace: folder.path });
+  const read = () => readWorkspaceRules({ workspace: folder.path, mounts: [] });
   expect(read()).toEqual({ ask: [], deny: [], ignoredVariables: [] });
   mkdirSync(join(folder.path, ".claude"));
   const file = join(folder.path, ".claude/settings.json");

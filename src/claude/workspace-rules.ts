@@ -1,16 +1,19 @@
-import { closeSync, constants, fstatSync, openSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import { closeSync, constants, existsSync, fstatSync, openSync, readFileSync, realpathSync } from "node:fs";
+import { homedir } from "node:os";
+import { dirname, join } from "node:path";
 import { z } from "zod";
 import type { Agent } from "../model/agent.ts";
 import { messageOf, TandemError } from "../model/errors.ts";
 import { parse, parseJson } from "../model/parse.ts";
 import { decodeText } from "../model/text.ts";
 import type { PermissionRequest } from "./output.ts";
+import { atMountPath, withHostPath } from "./rule-paths.ts";
 
 const FILES = [".claude/settings.json", ".claude/settings.local.json"];
 const MAX_FILE_BYTES = 2 ** 20;
-/** For each list. All four go to the CLI in one argument, of which Linux takes 128 KiB. */
 const MAX_LIST_BYTES = 20_000;
+/** All rules go to the CLI in one argument, of which Linux takes 128 KiB. */
+const MAX_TOTAL_BYTES = 100_000;
 
 /** A command that was copied from a web page can hold no-break spaces, and would match nothing. */
 const rule = z
@@ -29,7 +32,7 @@ const Settings = z.object({
 /** Variables that change what Claude Code spends, or that make it run a program which no tool call shows. */
 const STEERING_VARIABLE = /^(CLAUDE_\w+|MAX_THINKING_TOKENS|BASH_ENV|(LD|DYLD)_\w+|GIT_CONFIG_(COUNT|PARAMETERS))$/;
 
-/** What Tandem takes from a workspace's Claude Code settings. They may narrow what an agent does, and never widen it. */
+/** What Tandem takes from the Claude Code settings of an agent's writable folders. They may narrow what an agent does, and never widen it. */
 export interface WorkspaceRules {
   ask: string[];
   deny: string[];
@@ -38,12 +41,48 @@ export interface WorkspaceRules {
 }
 
 /** Throws `sandbox_unavailable` for a file that cannot be read, since the agent would otherwise run without its rules. */
-export function readWorkspaceRules({ workspace }: Pick<Agent, "workspace">): WorkspaceRules {
-  const stated = workspace === undefined ? [] : FILES.flatMap((file) => settingsIn(join(workspace, file)) ?? []);
-  const all = (kind: "ask" | "deny") => [...new Set(stated.flatMap((one) => one.permissions?.[kind] ?? []))];
-  const variables = stated.flatMap(({ env }) => Object.keys(env ?? {}));
-  const ignoredVariables = variables.filter((name) => STEERING_VARIABLE.test(name));
-  return { ask: all("ask"), deny: all("deny"), ignoredVariables };
+export function readWorkspaceRules({ workspace, mounts }: Pick<Agent, "workspace" | "mounts">): WorkspaceRules {
+  const project = workspace && realPath(workspace);
+  const given = mounts.map((mount) => ({ ...mount, hostPath: realPath(mount.hostPath) }));
+  const writable = [project ?? [], given.filter(({ mode }) => mode === "rw").map(({ hostPath }) => hostPath)].flat();
+  const stated = [...new Set(writable.flatMap(upToRepositoryRoot))].flatMap((folder) =>
+    FILES.map((file) => ({ folder, ...settingsIn(join(folder, file)) })),
+  );
+
+  function all(kind: "ask" | "deny"): string[] {
+    const rules = stated.flatMap(({ folder, permissions }) =>
+      (permissions?.[kind] ?? []).flatMap((rule) => {
+        const onHost = withHostPath(rule, folder);
+        // The CLI starts in the workspace, so there it reads a relative path as the author meant it.
+        return [folder === project ? rule : onHost, ...given.flatMap((mount) => atMountPath(onHost, mount))];
+      }),
+    );
+    return [...new Set(rules)];
+  }
+
+  const [ask, deny] = [all("ask"), all("deny")];
+  if (Buffer.byteLength(JSON.stringify([ask, deny])) > MAX_TOTAL_BYTES) {
+    throw new TandemError(
+      "sandbox_unavailable",
+      `The .claude settings of ${writable.join(", ")} have too many rules together. Remove some, or give the agent fewer folders.`,
+    );
+  }
+  const variables = stated.flatMap(({ folder, env }) => (folder === project ? Object.keys(env ?? {}) : []));
+  return { ask, deny, ignoredVariables: variables.filter((name) => STEERING_VARIABLE.test(name)) };
+}
+
+/** A folder that is missing is the sandbox's to report. */
+const realPath = (path: string) => (existsSync(path) ? realpathSync(path) : path);
+
+/**
+ * The folder, and those above it as far as the outermost repository. The nearest would not do, since an agent can
+ * run `git init`. The home folder is no project even if it is a repository: its settings are the owner's own.
+ */
+function upToRepositoryRoot(folder: string): string[] {
+  const home = realPath(homedir());
+  const above: string[] = [];
+  for (let at = dirname(folder); at !== home && at !== dirname(at); at = dirname(at)) above.push(at);
+  return [folder, ...above.slice(0, above.findLastIndex((at) => existsSync(join(at, ".git"))) + 1)];
 }
 
 function settingsIn(file: string) {
@@ -67,12 +106,6 @@ function readSmallFile(file: string): string {
   } finally {
     closeSync(descriptor);
   }
-}
-
-/** In a project's settings a path that begins with one slash starts at the project. Elsewhere that must be spelt out. */
-export function anchored(rule: string, project: string): string {
-  const root = project.replace(/[*?[\]]/g, "\\$&");
-  return rule.replace(/^(Read|Edit|Write|NotebookEdit|Glob|Grep)\(\/(?!\/)/, (_, tool) => `${tool}(/${root}/`);
 }
 
 /**
