@@ -32,5 +32,6 @@ test("the demo says that it is one, and needs no key", async () => {
   await using web = await startWeb({ args: ["--demo"], env: { TANDEM_API_KEY: undefined } });
   await using page = await web.open("/");
   await page.getByText("Replies come from a script").waitFor();
+  await page.getByText("The agent assistant is ready for you. It can read and write all your notes.").waitFor();
   expect(await page.getByRole("heading", { level: 1 }).textContent()).not.toContain("Welcome");
 });

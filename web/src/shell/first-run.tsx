@@ -2,12 +2,10 @@ import "./first-run.css";
 import { useNavigate } from "@tanstack/react-router";
 import { Check } from "lucide-react";
 import { type ReactNode, useState } from "react";
-import type { AgentSpec } from "../../../src/model/agent.ts";
 import type { Finding } from "../../../src/model/finding.ts";
-import { api, path } from "../api/client.ts";
+import { api } from "../api/client.ts";
 import { useAction, useApi } from "../api/hooks.ts";
-import { useDefs } from "../pages/agents/queries.ts";
-import { notesInWords } from "../pages/agents/reach-words.ts";
+import { useFirstAgent } from "../pages/agents/first-agent.ts";
 import { Button } from "../ui/button.tsx";
 import { Field } from "../ui/field.tsx";
 import { Page } from "../ui/page.tsx";
@@ -28,9 +26,7 @@ export function UnlessFirstRun({ page }: { page: ReactNode }) {
 }
 
 function FirstRun({ onSkip }: { onSkip(): void }) {
-  const noteId = useDefs().data?.defs[0]?.noteId ?? "";
-  const first = useApi<{ def: { spec?: AgentSpec } }>(path`/api/agent-defs/${noteId}`, { enabled: noteId !== "" }).data
-    ?.def.spec;
+  const first = useFirstAgent();
   return (
     <Page title="Welcome to Tandem" lead="Three steps, and the first is done.">
       <ol className="steps plain-list">
@@ -49,10 +45,7 @@ function FirstRun({ onSkip }: { onSkip(): void }) {
         <li>
           <span className="step-mark">3</span>
           <h2>Get your first reply</h2>
-          <p className="soft">
-            An agent is ready for you, in a sandbox of its own.{" "}
-            {first && notesInWords({ ...first, vault: { ...first.vault, name: undefined } })}
-          </p>
+          <p className="soft">An agent is ready for you, in a sandbox of its own. {first?.notes}</p>
         </li>
       </ol>
     </Page>

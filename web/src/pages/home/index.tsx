@@ -6,6 +6,7 @@ import { Item, Items } from "../../ui/items.tsx";
 import { Card, Page } from "../../ui/page.tsx";
 import { Badge, Loaded } from "../../ui/status.tsx";
 import { AgentItem } from "../agents/agent-item.tsx";
+import { useFirstAgent } from "../agents/first-agent.ts";
 import { LIVE, useChannels, useDefs, useHolds, useJobs } from "../agents/queries.ts";
 import { NeedsYou } from "./needs-you.tsx";
 import { Nodes } from "./nodes.tsx";
@@ -29,6 +30,7 @@ export function HomePage() {
 }
 
 function Agents() {
+  const isFirstRun = useApi<{ threads: unknown[] }>("/api/threads?limit=1").data?.threads.length === 0;
   return (
     <Card
       title="Agents"
@@ -38,6 +40,7 @@ function Agents() {
         </Link>
       }
     >
+      {isFirstRun && <FirstGrant />}
       <Loaded query={useDefs()}>
         {({ defs }) => (
           <Items empty="There is no agent yet.">
@@ -48,6 +51,18 @@ function Agents() {
         )}
       </Loaded>
     </Card>
+  );
+}
+
+/** With a key from the environment there is no welcome page, so Home says this until the first conversation. */
+function FirstGrant() {
+  const first = useFirstAgent();
+  return (
+    first && (
+      <p>
+        The agent {first.name} is ready for you. {first.notes}
+      </p>
+    )
   );
 }
 
