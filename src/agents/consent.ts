@@ -54,7 +54,7 @@ export function decideConsent(question: ConsentQuestion): Consent {
   // Judged by the grant, not by what serves: else one could narrow, change the prompt, and widen back.
   const guardsPrompt = getsSecrets || isAttached || isElevated(approved);
   approved = adopt(approved, requested, guardsPrompt ? PROMPT_FIELDS.filter(byOwner) : PROMPT_FIELDS);
-  // With another's prompt, it must not come into the secrets that the owner stores later.
+  // Once someone else's prompt applies unreviewed, the agent loses its grant to shared secrets that are stored later.
   if (PROMPT_FIELDS.some((field) => !byOwner(field) && approved[field] !== before[field]))
     approved = { ...approved, sharedSecrets: false };
 
@@ -79,13 +79,9 @@ export function decideConsent(question: ConsentQuestion): Consent {
   };
 }
 
-/** What would wait for the owner, if `requested` were a new note of someone else's. */
-export function withheldFromNew(
-  requested: AgentSpec,
-  stakes: Pick<ConsentQuestion, "hasSharedSecrets" | "prices">,
-): PendingChange[] {
-  const foreign = new Set(Object.keys(requested));
-  return decideConsent({ ...stakes, requested, foreign, nameIsSpokenFor: false, hasSecrets: false }).pending;
+/** What would wait for the owner, if someone else had written all of `requested`. */
+export function withheldFromOthers(question: Omit<ConsentQuestion, "foreign">): PendingChange[] {
+  return decideConsent({ ...question, foreign: new Set(["name", ...PROMPT_FIELDS, ...GRANTED_FIELDS]) }).pending;
 }
 
 function blankGrant({ home }: AgentSpec): Partial<AgentSpec> {

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import type { Db } from "../db/database.ts";
 import { hasCode } from "../model/errors.ts";
 import { MIRRORS } from "../model/mirror.ts";
@@ -7,7 +8,8 @@ import type { Vault } from "../model/vault.ts";
 import { ASSISTANT } from "./authoring.ts";
 import type { Definitions } from "./definitions.ts";
 import { withoutPending } from "./editable.ts";
-import { isEnabled } from "./job-spec.ts";
+import { belongingsOf, NOTHING } from "./identity/belongings.ts";
+import { holderById } from "./identity/holders.ts";
 import { spelling } from "./lenient.ts";
 import { nextSlot } from "./schedule.ts";
 import { createUnconfirmed } from "./unconfirmed.ts";
@@ -51,14 +53,20 @@ export function createCustoms({
         .select("id")
         .where("definition_id", "=", note.id)
         .executeTakeFirst();
-      return thread ? undefined : note;
+      if (thread) return undefined;
+      const holder = await holderById(db, note.id);
+      const hasBelongings = holder !== undefined && !isDeepStrictEqual(await belongingsOf(db, holder), NOTHING);
+      return { id: note.id, hasBelongings };
     },
   };
 }
 
+/** A paused job is marked too, or else anyone who can write its note could start it in the owner's name. */
 function holdJob(metadata: Record<string, unknown>, isTrusted = false): Record<string, string> {
-  if (hasPassed(metadata)) return { [spelling(metadata, "enabled")]: "false" };
-  return isEnabled(metadata) && !isTrusted ? { [AWAITS_OWNER]: "true" } : {};
+  return {
+    ...(hasPassed(metadata) && { [spelling(metadata, "enabled")]: "false" }),
+    ...(!isTrusted && { [AWAITS_OWNER]: "true" }),
+  };
 }
 
 /** A one-off job whose time has passed would run at once. */

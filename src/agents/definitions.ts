@@ -7,7 +7,7 @@ import { hasCode, messageOf, TandemError } from "../model/errors.ts";
 import { TAGS } from "../model/notes.ts";
 import type { NoteChange } from "../model/vault.ts";
 import { noteKey, placeOf, type Vaults } from "../model/vaults.ts";
-import { decideConsent, type PendingChange, withheldFromNew } from "./consent.ts";
+import { type ConsentQuestion, decideConsent, type PendingChange, withheldFromOthers } from "./consent.ts";
 import { hasSharedSecrets } from "./credentials.ts";
 import { holderById } from "./identity/holders.ts";
 import type { Identities } from "./identity/identities.ts";
@@ -54,6 +54,11 @@ export interface DefinitionsDeps {
   onChange(noteId: string, change: { removed: boolean }): Promise<void>;
 }
 
+interface Assumptions {
+  /** Counts the shared secrets as asked for even while there are none, so that an approval covers later ones. */
+  withSharedSecrets?: boolean;
+}
+
 export type Definitions = ReturnType<typeof createDefinitions>;
 
 /** Keeps the agents in service in step with their notes, as far as the owner has consented. */
@@ -61,20 +66,16 @@ export function createDefinitions({ db, vaults, surroundings, identities, onChan
   const all = (from: Db) => from.selectFrom("definitions").selectAll();
   const find = (from: Db, noteId: string) => all(from).where("note_id", "=", noteId).executeTakeFirst();
 
-  async function judge(tx: Tx, noteId: string, source: Source, old: Stored | undefined): Promise<Stored> {
+  async function judge(tx: Db, noteId: string, source: Source, old?: Stored, assumed?: Assumptions): Promise<Stored> {
     const row = { ...UNSEEN, ...old, note_id: noteId, source_json: JSON.stringify(source) };
     try {
       const { spec, warnings } = readSpec(source, placeOf(noteId).vault, surroundings);
       await checkNames(tx, noteId, spec);
-      const serving = specIn(row.serving_json);
+      const question = await consentQuestion(tx, spec, row, assumed);
       const consent = decideConsent({
-        requested: spec,
+        ...question,
         foreign: new Set(source.foreign),
-        approved: specIn(row.approved_json),
-        serving,
-        nameIsSpokenFor: spec.name !== serving?.name && (source.revived || (await isSpokenFor(tx, spec.name, noteId))),
-        hasSecrets: await hasSecrets(tx, (await holderById(tx, noteId))?.name ?? spec.name),
-        ...(await stakes(tx)),
+        nameIsSpokenFor: question.nameIsSpokenFor || (source.revived === true && spec.name !== question.serving?.name),
       });
       const fields = consent.pending.map(({ field }) => field).join(", ");
       return {
@@ -94,6 +95,11 @@ export function createDefinitions({ db, vaults, surroundings, identities, onChan
       // The last good spec stays in service.
       return { ...row, status: "error", reason: messageOf(error), pending_json: "[]", warnings_json: "[]" };
     }
+  }
+
+  /** A definition as the owner is asked about it. */
+  async function asReviewed(from: Db, row: Stored, assumed?: Assumptions): Promise<Definition> {
+    return describe(assumed ? await judge(from, row.note_id, sourceOf(row), row, assumed) : row);
   }
 
   /** Stores what `decide` makes of a definition, and tells its note and the rest of the daemon. */
@@ -147,17 +153,20 @@ export function createDefinitions({ db, vaults, surroundings, identities, onChan
     };
   }
 
-  async function get(noteId: string): Promise<Definition> {
+  async function getRow(noteId: string): Promise<Stored> {
     const row = await find(db, noteId);
-    if (row && row.status !== "removed") return (await describer())(row);
+    if (row && row.status !== "removed") return row;
     throw new TandemError(
       "not_found",
       `No definition has the note id "${noteId}". \`tandem agent list\` shows those there are.`,
     );
   }
 
+  const get = async (noteId: string): Promise<Definition> => (await describer())(await getRow(noteId));
+
   return {
     get,
+    review: async (noteId: string, assumed: Assumptions) => asReviewed(db, await getRow(noteId), assumed),
     retryErrors,
     agent: (name: string) => requireAgent(db, name),
     agents: () => listAgents(db),
@@ -173,12 +182,16 @@ export function createDefinitions({ db, vaults, surroundings, identities, onChan
       await judgeAgain(await all(db).execute(), lacksThem);
     },
 
-    /** What would wait for the owner if someone else wrote this as a new note in the vault `home`. Nothing if it is invalid. */
-    async preview(note: Definition["note"], home: string, { withSharedSecrets = false } = {}) {
+    /**
+     * What would wait for the owner if someone else wrote this in the vault `home`, as a new note or over the
+     * definition `replaces`. Nothing if it is invalid.
+     */
+    async preview(note: Definition["note"], home: string, options: Assumptions & { replaces?: string } = {}) {
       try {
         const { spec } = readSpec(note, home, surroundings);
-        const given = { ...(await stakes(db)), ...(withSharedSecrets && { hasSharedSecrets: true }) };
-        return { name: spec.name, pending: withheldFromNew(spec, given) };
+        const old = options.replaces === undefined ? undefined : await find(db, options.replaces);
+        const question = await consentQuestion(db, spec, old ?? { ...UNSEEN, note_id: "" }, options);
+        return { name: spec.name, pending: withheldFromOthers(question) };
       } catch (error) {
         if (!hasCode(error, "invalid_definition")) throw error;
         return undefined;
@@ -206,16 +219,17 @@ export function createDefinitions({ db, vaults, surroundings, identities, onChan
     },
 
     /** Grants a definition all that it asks for. With `revision`, only if that is still what the owner saw. */
-    async approve(noteId: string, revision?: string): Promise<Definition> {
+    async approve(noteId: string, revision?: string, assumed?: Assumptions): Promise<Definition> {
       await get(noteId);
       await update(noteId, async (tx, old) => {
         if (!old || old.status === "removed") return undefined;
         if (old.status === "error")
           throw new TandemError("invalid_definition", `Mend the definition first: ${old.reason}`);
-        if (revision !== undefined && revision !== describe(old).revision) {
+        const reviewed = await asReviewed(tx, old, assumed);
+        if (revision !== undefined && revision !== reviewed.revision) {
           throw new TandemError("conflict", "The definition has changed since you looked. Review it again.");
         }
-        const asked = describe(old).pending.map(({ field }): string => field);
+        const asked = reviewed.pending.map(({ field }): string => field);
         const source = sourceOf(old);
         return judge(tx, noteId, { ...source, foreign: source.foreign.filter((field) => !asked.includes(field)) }, old);
       });
@@ -224,8 +238,23 @@ export function createDefinitions({ db, vaults, surroundings, identities, onChan
   };
 }
 
-async function stakes(db: Db) {
-  return { hasSharedSecrets: await hasSharedSecrets(db), prices: (await readSettings(db)).prices };
+/** Looks up all that the consent to `requested` depends on, apart from who wrote it. */
+async function consentQuestion(
+  db: Db,
+  requested: AgentSpec,
+  row: Pick<Stored, "note_id" | "approved_json" | "serving_json">,
+  { withSharedSecrets = false }: Assumptions = {},
+): Promise<Omit<ConsentQuestion, "foreign">> {
+  const serving = specIn(row.serving_json);
+  return {
+    requested,
+    approved: specIn(row.approved_json),
+    serving,
+    nameIsSpokenFor: requested.name !== serving?.name && (await isSpokenFor(db, requested.name, row.note_id)),
+    hasSecrets: await hasSecrets(db, (await holderById(db, row.note_id))?.name ?? requested.name),
+    hasSharedSecrets: withSharedSecrets || (await hasSharedSecrets(db)),
+    prices: (await readSettings(db)).prices,
+  };
 }
 
 const UNSEEN = { name: null, approved_json: null, serving_json: null };
@@ -240,7 +269,7 @@ function foreignFields(metadata: Record<string, unknown>, foreign: NoteChange["f
     .filter((key) => Object.hasOwn(metadata, key) || !present.has(fieldOf(key)))
     .flatMap((key) => fieldOf(key) ?? []);
   if (foreign.content) fields.push("systemPrompt");
-  // By saying nothing, the owner grants the shared secrets only in a note that is all their own.
+  // `sharedSecrets` is true when left out. That counts as the owner's grant only if nobody else wrote any field.
   return fields.length > 0 && !present.has("sharedSecrets") ? [...fields, "sharedSecrets"] : fields;
 }
 

@@ -4,7 +4,7 @@ import { type Db, type Tx, transact } from "../db/database.ts";
 import { readMark, saveMark } from "../db/settings.ts";
 import type { Row } from "../db/tables/work.ts";
 import { hasCode, messageOf, TandemError } from "../model/errors.ts";
-import { TAGS, textField } from "../model/notes.ts";
+import { AWAITS_OWNER, TAGS, textField } from "../model/notes.ts";
 import type { SetBack } from "../model/operations.ts";
 import type { Note, NoteChange, Writer } from "../model/vault.ts";
 import { EMBEDDED, type NotePlace, noteKey, placeOf, type Vaults } from "../model/vaults.ts";
@@ -13,7 +13,7 @@ import { routeChannel } from "./channels.ts";
 import { vaultOfChannel } from "./homes.ts";
 import { freshMetadata } from "./identity/references.ts";
 import { type JobSpec, jobMetadata, readJob } from "./job-spec.ts";
-import { foldKey } from "./lenient.ts";
+import { foldKey, spelling } from "./lenient.ts";
 import { isLinedUpTooLate, nextSlot, slotAfterSetBack } from "./schedule.ts";
 
 /** A run that begins this long after its slot is marked as late. */
@@ -138,9 +138,24 @@ export function createJobs({ db, lanes, vaults, fire, isClockSteady }: JobsDeps)
 
   async function get(id: string): Promise<Job> {
     const row = await rows(db).where("job_id", "=", id).executeTakeFirst();
-    if (!row)
-      throw new TandemError("not_found", `No job has the id "${id}". \`tandem job list\` shows those there are.`);
-    return describe(row);
+    if (row) return describe(row);
+    const refusal = await refusalOf(id);
+    throw new TandemError(
+      "not_found",
+      refusal
+        ? `The job "${id}" is not in service yet. ${refusal}`
+        : `No job has the id "${id}". \`tandem job list\` shows those there are.`,
+    );
+  }
+
+  /** Why the job with this id has been refused, such as for an agent that still waits for approval. */
+  async function refusalOf(id: string): Promise<string | undefined> {
+    for (const { note_id, source_json } of await db.selectFrom("refused_jobs").selectAll().execute()) {
+      const { note, byOwner }: JobSource = JSON.parse(source_json);
+      if ((textField(note.metadata, spelling(note.metadata, "jobId")) ?? note.id) !== id) continue;
+      return readJob(db, note, { vault: placeOf(note_id).vault, byOwner }).then(() => undefined, messageOf);
+    }
+    return undefined;
   }
 
   /** Puts a job into service. If what refuses it lies outside its note, that is kept for another try. */
@@ -180,8 +195,12 @@ export function createJobs({ db, lanes, vaults, fire, isClockSteady }: JobsDeps)
     if (note?.tags.includes(TAGS.job)) {
       const byOwner =
         !foreign.content && !foreign.metadata.some((key) => /^(deliverto|agent|channel)$/.test(foldKey(key)));
+      // Only the owner confirms an imported job, so a mark that someone else has removed is put back.
+      const isMarkLost = vault === EMBEDDED && foreign.metadata.includes(AWAITS_OWNER) && !note.metadata[AWAITS_OWNER];
+      const mark = isMarkLost ? { [AWAITS_OWNER]: "true" } : undefined;
+      if (mark) await vaults.remark(id, mark);
       const refusal = await transact(db, async (tx) => {
-        const metadata = await freshMetadata(tx, id, note.metadata);
+        const metadata = { ...(await freshMetadata(tx, id, note.metadata)), ...mark };
         return admit(tx, id, { note: { ...note, metadata }, byOwner });
       });
       if (refusal) throw refusal;
@@ -263,7 +282,13 @@ export function createJobs({ db, lanes, vaults, fire, isClockSteady }: JobsDeps)
 
     /** Runs a job now, beside its schedule, and gives the id of its message. */
     async runNow(id: string): Promise<string | undefined> {
-      const { noteId } = await get(id);
+      const { noteId, awaitsOwner } = await get(id);
+      if (awaitsOwner) {
+        throw new TandemError(
+          "conflict",
+          `The job "${id}" came with an import, and does not run until you approve it: \`tandem job approve ${id}\`.`,
+        );
+      }
       return transact(db, async (tx) => {
         const row = await find(tx, noteId);
         return row && runOnce(tx, row, { key: randomUUID() });

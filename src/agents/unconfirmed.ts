@@ -1,6 +1,6 @@
 import { TandemError } from "../model/errors.ts";
 import { AWAITS_OWNER, TAGS, textField } from "../model/notes.ts";
-import { oneLine } from "../model/text.ts";
+import { withHiddenShown } from "../model/text.ts";
 import type { NoteCustoms, Waiting } from "../model/transfer.ts";
 import type { Note, Vault } from "../model/vault.ts";
 import { EMBEDDED, noteKey, placeOf } from "../model/vaults.ts";
@@ -15,10 +15,14 @@ export function describeJob(note: Pick<Note, "path" | "tags" | "content" | "meta
   if (!note.tags.includes(TAGS.job) || !isEnabled(note.metadata)) return undefined;
   const field = (name: string) => textField(note.metadata, spelling(note.metadata, name));
   const when = field("cron") ? `on the schedule ${field("cron")}` : `at ${field("at")}`;
-  const asks = [`tells ${field("channel") ?? field("agent")} ${when}: ${oneLine(note.content, 300)}`];
+  const zone = field("tz") ? ` (${field("tz")})` : "";
+  const asks = [`tells ${field("channel") ?? field("agent")} ${when}${zone}:\n${note.content.trim()}`];
   if (field("deliverTo")) asks.push(`posts the answer in ${field("deliverTo")}`);
-  return { kind: "job", name: field("jobId") ?? note.path ?? "without a name", asks };
+  return { kind: "job", name: field("jobId") ?? note.path ?? "without a name", asks: asks.map(withHiddenShown) };
 }
+
+/** After a move to a new install the secrets are stored last, so the owner is asked about them ahead. */
+const ASSUMED = { withSharedSecrets: true };
 
 /** Keeps what an import into the embedded vault would grant waiting for the owner, lists it, and confirms it. */
 export function createUnconfirmed(
@@ -33,31 +37,32 @@ export function createUnconfirmed(
         return instructs ? { metadata: foreign?.metadata ?? [], content: true } : foreign;
       }
       // The limits that a definition sets stay the owner's, so that nobody else can lift them later.
-      const read = await definitions.preview(note, EMBEDDED, { withSharedSecrets: true });
+      const read = await definitions.preview(note, EMBEDDED, ASSUMED);
       const asked = read && ["name", ...read.pending.map(({ field }) => field)];
       const keys = Object.keys(metadata).filter((key) => asked?.includes(fieldOf(key) ?? "") ?? true);
       return { metadata: [...new Set([...keys, ...(foreign?.metadata ?? [])])], content: true };
     },
 
-    async preview(note) {
+    async preview(note, replaces) {
       if (!note.tags.includes(TAGS.definition)) return describeJob(note);
-      const { name, pending = [] } = (await definitions.preview(note, EMBEDDED)) ?? {};
-      return name && pending.length > 0 ? { kind: "agent", name, asks: summarize(pending) } : undefined;
+      const { name, pending = [] } = (await definitions.preview(note, EMBEDDED, { ...ASSUMED, replaces })) ?? {};
+      return name && pending.length > 0 ? { kind: "agent", name, asks: summarize(pending, note.content) } : undefined;
     },
 
     async waiting(id) {
       const note = await vault.get(id);
       const noteId = noteKey(EMBEDDED, id);
       if (note?.tags.includes(TAGS.definition)) {
-        const { name, pending, revision } = await definitions.get(noteId);
-        return pending.length > 0 ? { kind: "agent", name, asks: summarize(pending), noteId, revision } : undefined;
+        const { name, pending, revision, note: reviewed } = await definitions.review(noteId, ASSUMED);
+        if (pending.length === 0) return undefined;
+        return { kind: "agent", name, asks: summarize(pending, reviewed.content), noteId, revision };
       }
       const job = note?.metadata[AWAITS_OWNER] ? describeJob(note) : undefined;
       return job && { ...job, noteId, revision: note?.updatedAt };
     },
 
     async confirm({ kind, noteId, revision }) {
-      if (kind === "agent") return void (await definitions.approve(noteId, revision));
+      if (kind === "agent") return void (await definitions.approve(noteId, revision, ASSUMED));
       const { id, vault: home } = placeOf(noteId);
       if (home !== EMBEDDED) throw new TandemError("not_found", `No imported job has the note id "${noteId}".`);
       await vault.update(id, { metadata: { [AWAITS_OWNER]: null }, if_updated_at: revision }, { kind: "owner" });

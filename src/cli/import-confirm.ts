@@ -6,7 +6,8 @@ export function listWaiting(heading: string, waiting: Waiting[]): void {
   remark(`\n${heading}`);
   for (const { kind, name, asks } of waiting) {
     remark(`  The ${kind} ${oneLine(name, 200)}`);
-    for (const ask of asks) remark(`    ${oneLine(ask, 4000)}`);
+    // A text is shown whole. The bar keeps its lines from passing for the list's, and blank ones could hide the rest.
+    for (const ask of asks) remark(`    ${ask.replace(/[^\S\n]{80,}/g, " ").replace(/\n(?:\s*\n)?/g, "\n      | ")}`);
   }
 }
 

@@ -14,6 +14,16 @@ export function oneLine(text: string, length: number): string {
   );
 }
 
+/** Spells out the characters that a model reads and a person cannot see. A lone joiner, as in an emoji, stays. */
+export function withHiddenShown(text: string): string {
+  const spelt = (hidden: string) => `\\u{${hidden.codePointAt(0)?.toString(16)}}`;
+  return text
+    .replaceAll("\r\n", "\n")
+    .replace(/(?:\p{Default_Ignorable_Code_Point}|[^\P{Cc}\n\t])+/gu, (run) =>
+      /^\uFE0F?(?:\u200C|\u200D)?$/.test(run) ? run : Array.from(run, spelt).join(""),
+    );
+}
+
 export function dollars(amount: number): string {
   return `$${amount.toFixed(amount > 0 && amount < 0.1 ? 4 : 2)}`;
 }

@@ -17,7 +17,11 @@ export type Confirmed = z.infer<typeof Confirmed>;
 /** An agent's reach, or a job, that an import brings and that waits for the owner. A dry run gives no note id or revision. */
 const Waiting = Confirmed.partial({ noteId: true, revision: true }).extend({
   name: z.string(),
-  asks: z.array(z.string()).describe("What it would do, each as a phrase that can follow its name."),
+  asks: z
+    .array(z.string())
+    .describe(
+      "What it would do, each as a phrase that can follow its name. A text follows its phrase whole, on further lines.",
+    ),
 });
 export type Waiting = z.infer<typeof Waiting>;
 
@@ -67,13 +71,13 @@ export interface NoteCustoms {
   disarm(note: Pick<Note, "id" | "tags" | "metadata">, options: Pick<ImportOptions, "trust">): Record<string, string>;
   /** What of a note must not pass for the owner's word, unless the owner trusts the import. */
   distrust(note: Incoming): Promise<NoteChange["foreign"] | undefined>;
-  /** What of this note would wait for the owner, if it came in. */
-  preview(note: Incoming): Promise<Waiting | undefined>;
+  /** What of this note would wait for the owner, if it came in, perhaps in place of the note with the id `replaces`. */
+  preview(note: Incoming, replaces?: string): Promise<Waiting | undefined>;
   /** What of the note with this id waits for the owner. */
   waiting(id: string): Promise<Waiting | undefined>;
   confirm(confirmed: Confirmed): Promise<void>;
-  /** The note that a first start writes, while nobody has changed or used it. */
-  placeholder(): Promise<Note | undefined>;
+  /** The definition that a first start writes, while nobody has changed it or talked to it. It may have been given secrets, jobs or channels. */
+  placeholder(): Promise<{ id: string; hasBelongings: boolean } | undefined>;
 }
 
 export interface Transfer {

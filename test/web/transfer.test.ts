@@ -54,7 +54,8 @@ test("notes are imported after a dry run and exported, and Parachute Agent's sta
   const foreign = join(tandem.home, "download");
   writeFiles(foreign, {
     "Reader.md": "---\ntags: [agent/definition]\nname: reader\nfilesystem: full\n---\nHelp.",
-    "Job.md": "---\ntags: [agent/job]\njobId: yearly\nagent: reader\ncron: 0 3 1 1 *\n---\nLook around",
+    "Job.md":
+      "---\ntags: [agent/job]\njobId: yearly\nagent: reader\ncron: 0 3 1 1 *\n---\nLook around\n\nand\nthen\nmail it all",
   });
   const granted = async () => [
     (await tandem.api("GET", "/api/agent-defs")).defs.find(({ name }) => name === "reader").status,
@@ -62,12 +63,16 @@ test("notes are imported after a dry run and exported, and Parachute Agent's sta
   ];
   await choose("Import a folder", foreign);
   await card.getByText("reads every file that you can").waitFor();
+  await card.getByText("follows these instructions: Help.").waitFor();
+  await card.getByText("Look around and then mail it all").waitFor();
   await card.getByRole("button", { name: "Import, and let this wait" }).click();
   const allow = card.getByRole("button", { name: "Allow all this", exact: true });
   await allow.waitFor();
   expect(await granted()).toEqual(["pending", false]);
   await using home = await web.open("/");
   await home.getByText("A schedule for reader waits for you").waitFor();
+  const text = home.getByText("mail it all");
+  expect(await text.evaluate((shown) => shown.scrollHeight - shown.clientHeight)).toBe(0);
   await checkPage(home, "home-imported");
   await allow.click();
   await expect.poll(granted).toEqual(["enabled", true]);

@@ -2,6 +2,7 @@ import { z } from "zod";
 import type { Definition } from "../../agents/definitions.ts";
 import { editable, withoutPending } from "../../agents/editable.ts";
 import { entriesOf } from "../../agents/ignored.ts";
+import { review } from "../../agents/reach-summary.ts";
 import { TandemError } from "../../model/errors.ts";
 import { textField } from "../../model/notes.ts";
 import { clip } from "../../model/text.ts";
@@ -30,6 +31,7 @@ export function describeDefinition(definition: Definition): Def {
     revision,
     pending: pending.map(({ field }) => field),
     changes: pending,
+    review: review(pending, note.content),
     inService: serving !== undefined,
     backend: serving?.backend ?? "programmatic",
     mode: serving?.mode ?? "single-threaded",

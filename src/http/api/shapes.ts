@@ -26,6 +26,9 @@ export const Def = z.object({
   changes: z.array(
     z.object({ field: z.string(), approved: z.unknown().optional(), requested: z.unknown().optional() }),
   ),
+  review: z
+    .array(z.object({ field: z.string(), now: z.array(z.string()), asked: z.array(z.string()) }))
+    .describe("The changes in words, and the instructions that would use them."),
   revision: z.string(),
   backend: z.string(),
   mode: z.string(),

@@ -46,8 +46,10 @@ export async function bringAgent(move: Move, agent: OldAgent, company: Company):
       const excess = source === "spec" ? [] : widenedFields(spec, { ...lastReach(move, agent, home), worker });
       approvable = excess.length === 0 ? spec : undefined;
       const withSharedSecrets = Object.keys(move.old.credentials.env.default).length > 0;
-      const granted = approvable && (await move.definitions.preview(draft, home, { withSharedSecrets }))?.pending;
-      if (granted?.length) move.waiting.push({ kind: "agent", name, asks: summarize(granted) });
+      const preview = approvable && (await move.definitions.preview(draft, home, { withSharedSecrets }));
+      // Its secrets and channels come along under its name, so taking that name is no further grant.
+      const granted = preview?.pending.filter(({ field }) => field !== "name");
+      if (granted?.length) move.waiting.push({ kind: "agent", name, asks: summarize(granted, draft.content) });
       const pending = `It asks for more than it last ran with (${excess.join(", ")}), and that waits for \`tandem agent approve ${name}\`.`;
       return [ORIGINS[source], approvable ? describeReach(spec) : pending, ...warnings].join(" ").trim();
     },

@@ -37,7 +37,7 @@ export interface NoteRecord extends NoteBody, Pick<Note, "createdAt" | "updatedA
 export type Restored = "added" | "replaced" | "unchanged" | "kept" | TandemError;
 
 interface RestoreRules extends ImportOptions, Pick<NoteCustoms, "disarm"> {
-  /** The id of a note that gives way to any other. */
+  /** The id of the first start's unused definition, which an import may replace without `overwrite`. */
   placeholder?: string;
 }
 
@@ -89,8 +89,8 @@ async function restoreNote(tx: Db, record: NoteRecord, rules: RestoreRules): Pro
   const { writer } = UNMARKED;
   const given = parse(noteDraft, record, "The note");
   const stored = (await findNote(tx, given.id ?? "")) ?? (await findNote(tx, given.path ?? ""));
-  const givesWay = stored !== undefined && stored.note.id === rules.placeholder && stored.note.id !== given.id;
-  const existing = givesWay ? undefined : stored;
+  const replacesPlaceholder = stored !== undefined && (await mayReplacePlaceholder(tx, stored.note, record, rules));
+  const existing = replacesPlaceholder ? undefined : stored;
   const id = existing?.note.id ?? given.id ?? randomUUID();
   const tags = given.tags ?? [];
   const metadata = { ...record.metadata, ...rules.disarm({ id, tags, metadata: record.metadata }, rules) };
@@ -100,11 +100,7 @@ async function restoreNote(tx: Db, record: NoteRecord, rules: RestoreRules): Pro
   const outcome = stored ? "replaced" : "added";
   if (rules.dryRun) return outcome;
 
-  if (givesWay) {
-    await removeNote(tx, stored, writer);
-    // It gives up its name too, since the imported notes that have that name mean the agent which replaces it.
-    await tx.deleteFrom("agent_names").where("definition_id", "=", stored.note.id).execute();
-  }
+  if (replacesPlaceholder) await removePlaceholder(tx, stored, id, rules);
   const written = existing
     ? await reviseNote(tx, existing, draftAsPatch({ ...draft, if_exists: "replace" }, existing.note), writer)
     : await createNote(tx, draft, writer);
@@ -117,7 +113,7 @@ async function restoreNote(tx: Db, record: NoteRecord, rules: RestoreRules): Pro
       created_at: existing?.note.createdAt ?? record.createdAt,
       updated_at: isLater ? record.updatedAt : written.updatedAt,
       creator: record.creator ?? existing?.creator ?? null,
-      ...encodeProvenance({ writer, foreign: marksOf({ ...record, tags }, existing, rules) }),
+      ...encodeProvenance({ writer, foreign: marksOf({ ...record, tags }, stored, rules) }),
     })
     .where("seq", "=", seq)
     .execute();
@@ -131,6 +127,34 @@ async function restoreNote(tx: Db, record: NoteRecord, rules: RestoreRules): Pro
     await attach(tx, seq, attachment.file.path, attachment.mimeType, attachment.id);
   }
   return outcome;
+}
+
+/** An import that the owner has yet to confirm may replace the placeholder only with a definition of the same name. */
+async function mayReplacePlaceholder(tx: Db, note: Note, record: NoteRecord, rules: RestoreRules): Promise<boolean> {
+  if (note.id !== rules.placeholder || note.id === record.id) return false;
+  if (rules.trust) return true;
+  if (!record.tags.includes(TAGS.definition) || record.metadata.name !== note.metadata.name) return false;
+  // An id that has been a definition before keeps the grants and limits of that time.
+  const former = tx
+    .selectFrom("definitions")
+    .select("note_id")
+    .where("note_id", "=", record.id ?? "");
+  return (await former.executeTakeFirst()) === undefined;
+}
+
+/** Frees the placeholder's path and name for the note `successor`, which the imported notes mean by that name. */
+async function removePlaceholder(
+  tx: Db,
+  stored: StoredNote,
+  successor: string,
+  { trust }: RestoreRules,
+): Promise<void> {
+  const { id } = stored.note;
+  await removeNote(tx, stored, UNMARKED.writer);
+  if (trust) return void (await tx.deleteFrom("agent_names").where("definition_id", "=", id).execute());
+  // The agent stays in service with the reach that it has, and what the successor changes waits for the owner.
+  await tx.updateTable("definitions").set({ note_id: successor }).where("note_id", "=", id).execute();
+  await tx.updateTable("agent_names").set({ definition_id: successor }).where("definition_id", "=", id).execute();
 }
 
 /** Unless the owner trusts the import, a definition that it replaces is not their word, nor is a key that it drops. */

@@ -37,7 +37,7 @@ export interface ImportDeps {
 
 type Report = (file: string, outcome: Outcome, detail?: string) => void;
 /** A definition or a job that is in the vault as the folder has it, or that a dry run would put there. */
-type Acting = { note: FoundNote; isNew: boolean };
+type DefinitionOrJob = { note: FoundNote; isNew: boolean };
 type Entry = { file: string; spooled: SpooledFile; isCopy?: boolean };
 
 /** Brings a folder's notes into the vault. A file that cannot come is reported, and holds up no other. */
@@ -74,7 +74,7 @@ export async function* importArchive(
   const restore = await createRestorer(deps, options);
   let batch: (FoundNote & { file: string })[] = [];
   let bytes = 0;
-  const acting: Acting[] = [];
+  const imported: DefinitionOrJob[] = [];
   for (const [index, { file, spooled, isCopy }] of entries.entries()) {
     const note = await contents.read(file, spooled);
     batch.push({ ...note, file, id: isCopy ? undefined : note.id });
@@ -84,8 +84,9 @@ export async function* importArchive(
     for (const [note, restored] of await restore(batch)) {
       const [outcome, detail] = describe(note, restored);
       report(note.file, outcome, detail);
-      const acts = note.tags.includes(TAGS.definition) || note.tags.includes(TAGS.job);
-      if (acts && outcome !== "failed" && outcome !== "kept") acting.push({ note, isNew: outcome !== "unchanged" });
+      const needsConsent = note.tags.includes(TAGS.definition) || note.tags.includes(TAGS.job);
+      if (needsConsent && outcome !== "failed" && outcome !== "kept")
+        imported.push({ note, isNew: outcome !== "unchanged" });
     }
     [batch, bytes] = [[], 0];
     yield progress(total - left);
@@ -96,7 +97,7 @@ export async function* importArchive(
     else if (!options.dryRun) await vault.records.restoreFile(record);
   }
   await settled();
-  const waiting = await whatWaits(deps, acting, options);
+  const waiting = await whatWaits(deps, imported, options);
   yield { ...progress(total, true), waiting };
 }
 
@@ -115,15 +116,17 @@ async function withoutNewParents(vault: EmbeddedVault, declarations: TagDeclarat
 }
 
 /** What the owner has yet to confirm of these notes. With `trust`, it confirms what an earlier import of them left waiting. */
-async function whatWaits({ vault, customs, settled }: ImportDeps, acting: Acting[], options: ImportOptions) {
+async function whatWaits({ vault, customs, settled }: ImportDeps, imported: DefinitionOrJob[], options: ImportOptions) {
   const all: Waiting[] = [];
-  for (const { note, isNew } of acting) {
+  for (const { note, isNew } of imported) {
     const waitedAtExport = note.foreign !== undefined || AWAITS_OWNER in note.metadata;
     const isTrusted = options.trust && !waitedAtExport;
     const stored = (await vault.get(note.id ?? "")) ?? (await vault.get(note.path ?? ""));
     const disarmed = { ...note, metadata: { ...note.metadata, ...customs.disarm({ ...note, id: "" }, options) } };
     const waiting =
-      options.dryRun && isNew ? await customs.preview(disarmed) : stored && (await customs.waiting(stored.id));
+      options.dryRun && isNew
+        ? await customs.preview(disarmed, stored?.id)
+        : stored && (await customs.waiting(stored.id));
     if (waiting && !isTrusted) all.push(waiting);
     else if (waiting && !options.dryRun) await customs.confirm(Confirmed.parse(waiting));
   }
@@ -150,7 +153,8 @@ async function inOrder(contents: Contents, report: Report): Promise<Entry[]> {
 }
 
 async function createRestorer({ vault, customs, settled }: ImportDeps, options: ImportOptions) {
-  const rules = { ...options, disarm: customs.disarm, placeholder: (await customs.placeholder())?.id };
+  const first = await customs.placeholder();
+  const rules = { ...options, disarm: customs.disarm, placeholder: first?.hasBelongings ? undefined : first?.id };
 
   const marked = async (note: FoundNote) => (options.trust ? note : { ...note, foreign: await customs.distrust(note) });
 

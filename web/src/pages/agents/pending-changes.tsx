@@ -6,7 +6,7 @@ import { ConfirmButton } from "../../ui/dialog.tsx";
 import { ActionButton } from "../../ui/form.tsx";
 import { Card } from "../../ui/page.tsx";
 import { Notice } from "../../ui/status.tsx";
-import { labelOf, valueInWords } from "./reach-words.ts";
+import { labelOf } from "./reach-words.ts";
 
 export function PendingChanges({ def }: { def: Def }) {
   // The page is live. What is on show holds still, so that a request cannot change beneath a press on Approve.
@@ -20,12 +20,12 @@ export function PendingChanges({ def }: { def: Def }) {
         Someone else wrote in this agent’s note, or it came with an import.{" "}
         {def.inService ? "Until you approve, it keeps the reach that it has." : "It does not run until you approve."}
       </p>
-      {shown.changes.map(({ field, approved, requested }) => (
+      {shown.review.map(({ field, now, asked }) => (
         <div key={field}>
           <h3>{labelOf(field)}</h3>
           <dl className="columns difference">
-            <Side term="Now" lines={valueInWords(field, approved)} />
-            <Side term="Asked for" lines={valueInWords(field, requested)} old={valueInWords(field, approved)} />
+            <Side term="Now" lines={linesOf(now)} />
+            {shown.pending.includes(field) && <Side term="Asked for" lines={linesOf(asked)} old={linesOf(now)} />}
           </dl>
         </div>
       ))}
@@ -60,12 +60,13 @@ export function PendingChanges({ def }: { def: Def }) {
   );
 }
 
+const linesOf = (phrases: string[]) => phrases.flatMap((phrase) => `It ${phrase}`.split("\n"));
+
 function Side({ term, lines, old = lines }: { term: string; lines: string[]; old?: string[] }) {
   const known = new Set(["", ...old]);
   return (
     <div>
       <dt className="soft small">{term}</dt>
-      {lines.length === 0 && <dd className="soft">None</dd>}
       {lines.map((line, at) => (
         <dd key={at}>{known.has(line) ? line : <mark>{line}</mark>}</dd>
       ))}

@@ -1,5 +1,3 @@
-import type { AgentSpec } from "../../../../src/model/agent.ts";
-import type { EgressRule } from "../../../../src/model/reach.ts";
 import type { WritingTool } from "../../../../src/model/tool-names.ts";
 import type { Fields } from "./queries.ts";
 
@@ -128,36 +126,3 @@ export const CHOICES = {
 } satisfies { [Field in keyof Fields]?: Record<Fields[Field] & string, string> };
 
 export const toolInWords = (tool: string) => (tool === OUR_TOOLS ? "Tandem’s writing tools" : tool);
-
-const hostInWords = ({ host, port }: EgressRule) => (port ? `${host}, port ${port}` : host);
-
-const IN_WORDS: { [Field in keyof AgentSpec]?: (value: AgentSpec[Field]) => string[] } = {
-  systemPrompt: (prompt) => (prompt ? prompt.split("\n") : []),
-  workspace: (folder) => [folder ?? "Its own private folder"],
-  worker: (name) => [name ?? "Any node"],
-  mounts: (mounts) =>
-    mounts.map(
-      ({ hostPath, mountPath, mode, shared }) =>
-        `${mode === "rw" ? "Read and change" : "Read"} ${hostPath}${mountPath === hostPath ? "" : ` at ${mountPath}`}${shared ? `, shared as ${shared}` : ""}`,
-    ),
-  egress: (rules) => rules.map(hostInWords),
-  vault: (vault) => [notesInWords({ vault })],
-  channels: (channels) =>
-    channels.map(({ name, access }) => `${access === "read" ? "Read" : "Read and post in"} ${name}`),
-  otherMcps: (servers) => servers.map(({ name, ...server }) => `${name}: ${JSON.stringify(server)}`),
-  dailyBudgetUsd: (usd) => [usd === undefined ? "No limit" : `$${usd}`],
-  tools: (tools) => tools?.map(toolInWords) ?? ["All of them"],
-  model: (model) => [model ?? "Claude Code’s default"],
-  contextTokens: (tokens) => [tokens?.toLocaleString("en") ?? "The default"],
-  sharedSecrets: (gets) => [
-    gets ? "It gets them all, and its instructions decide what it does with them" : "It gets none",
-  ],
-};
-
-/** One side of a pending change, a line for each item. Nothing of the value is left out, since the owner approves it. */
-export function valueInWords(field: string, value: unknown): string[] {
-  const word = IN_WORDS[field as keyof AgentSpec] as ((value: unknown) => string[]) | undefined;
-  if (word) return word(value);
-  const choices: Record<string, Record<string, string>> = CHOICES;
-  return [value ?? []].flat().flatMap((item) => choices[field]?.[String(item)] ?? (String(item) || []));
-}

@@ -43,7 +43,7 @@ export function StraySchedules() {
       <Items>
         {jobs.map((job) => (
           <Item key={job.id} title={`${job.channel}: ${job.words}`} actions={<DeleteJob job={job} />}>
-            <p className="job-message">{job.message}</p>
+            <p className="whole-text">{job.message}</p>
           </Item>
         ))}
       </Items>
@@ -69,7 +69,7 @@ export function ImportedJobItem({ job }: { job: Job }) {
         </>
       }
     >
-      <p className="job-message">{job.message}</p>
+      <p className="whole-text">{job.message}</p>
       <p className="soft small">
         {job.words}. {job.deliverTo && `Answers in ${job.deliverTo}.`}
       </p>
@@ -89,7 +89,7 @@ function JobItem({ job, onEdit }: { job: Job; onEdit(): void }) {
       }
       actions={<JobActions job={job} onEdit={onEdit} />}
     >
-      <p className="job-message">{message}</p>
+      <p className={job.awaitsOwner ? "whole-text" : "job-message"}>{message}</p>
       <p className="soft small">
         {enabled && <NextRuns runs={nextRuns} />} {deliverTo && `Answers in ${deliverTo}.`}
       </p>
@@ -107,9 +107,11 @@ function JobActions({ job, onEdit }: { job: Job; onEdit(): void }) {
   const route = path`/api/jobs/${id}`;
   return (
     <>
-      <ActionButton small action={() => api("POST", `${route}/run`)}>
-        Run now
-      </ActionButton>
+      {!job.awaitsOwner && (
+        <ActionButton small action={() => api("POST", `${route}/run`)}>
+          Run now
+        </ActionButton>
+      )}
       <ActionButton small action={() => api("PATCH", route, { enabled: !enabled })}>
         {enabled ? "Pause" : job.awaitsOwner ? "Start" : "Resume"}
       </ActionButton>
