@@ -1,4 +1,4 @@
-import { requireChannel } from "../agents/channels.ts";
+import { hasLostAgent, requireChannel } from "../agents/channels.ts";
 import { checkCredential } from "../agents/credential-check.ts";
 import type { Credentials } from "../agents/credentials.ts";
 import { type Db, transact } from "../db/database.ts";
@@ -13,6 +13,8 @@ export async function testChannel(
   channel: string,
 ): Promise<Finding[]> {
   const { agent, answerChannel } = await requireChannel(db, channel);
+  // The channel's own status tells of that.
+  if (await hasLostAgent(db, channel)) return [];
   const probe = { origin_id: "", channel };
   const verdict = await transact(db, (tx) => createGate({ credentials, holds })(tx, probe));
 
