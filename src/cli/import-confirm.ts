@@ -10,10 +10,3 @@ export function listWaiting(heading: string, waiting: Waiting[]): void {
     for (const ask of asks) remark(`    ${ask.replace(/[^\S\n]{80,}/g, " ").replace(/\n(?:\s*\n)?/g, "\n      | ")}`);
   }
 }
-
-/** No, where there is no terminal to ask at. */
-export async function askToAllow(message: string): Promise<boolean> {
-  if (!process.stdin.isTTY) return false;
-  const { confirm } = await import("@clack/prompts");
-  return (await confirm({ message, initialValue: false, output: process.stderr })) === true;
-}
