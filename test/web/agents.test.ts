@@ -108,6 +108,7 @@ test("an open chat leads on after a rename, and what a vanished agent had can be
   await page.getByRole("link", { name: "Read its messages" }).click();
   await page.getByText("A letter").waitFor();
   await page.goto(`${tandem.url}/app/`);
+  await page.getByRole("region", { name: "Channels" }).getByText("No agent").waitFor();
   await page.getByRole("link", { name: "Assign an agent" }).click();
   await page.getByText("No agent answers it.").waitFor();
   await tandem.api("DELETE", "/api/channels/lobby");

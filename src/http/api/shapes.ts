@@ -61,7 +61,7 @@ export const ListedChannel = z.object({
   agent: z.string().optional(),
   /** Of a channel with a transport. It holds no secret. */
   config: z.record(z.string(), z.unknown()).optional(),
-  /** How its transport is doing. */
+  /** How its transport is doing, and whether its agent has been removed. */
   findings: z.array(Finding).optional(),
 });
 export type ListedChannel = z.infer<typeof ListedChannel>;

@@ -1,5 +1,6 @@
 import "./home.css";
 import { Link } from "@tanstack/react-router";
+import type { ListedChannel } from "../../../../src/http/api/shapes.ts";
 import { useApi } from "../../api/hooks.ts";
 import { Time } from "../../ui/format.tsx";
 import { Item, Items } from "../../ui/items.tsx";
@@ -7,7 +8,7 @@ import { Card, Page } from "../../ui/page.tsx";
 import { Badge, Loaded } from "../../ui/status.tsx";
 import { AgentItem } from "../agents/agent-item.tsx";
 import { useFirstAgent } from "../agents/first-agent.ts";
-import { LIVE, useChannels, useDefs, useHolds, useJobs } from "../agents/queries.ts";
+import { hasLostAgent, LIVE, useChannels, useDefs, useHolds, useJobs } from "../agents/queries.ts";
 import { NeedsYou } from "./needs-you.tsx";
 import { Nodes } from "./nodes.tsx";
 import { DAYS, SpendChart, type SpendRow } from "./spend-chart.tsx";
@@ -66,6 +67,11 @@ function FirstGrant() {
   );
 }
 
+function Answerer({ channel }: { channel: ListedChannel }) {
+  if (channel.agent) return <Badge tone="good">{channel.agent} answers</Badge>;
+  return hasLostAgent(channel) ? <Badge tone="bad">No agent</Badge> : <Badge>For an attached session</Badge>;
+}
+
 /** An agent's own channel is not listed again. */
 function Channels() {
   const channels = useChannels().data?.channels.filter(({ name, agent }) => name !== agent);
@@ -74,16 +80,16 @@ function Channels() {
   return (
     <Card title="Channels">
       <Items>
-        {channels.map(({ name, agent }) => (
+        {channels.map((channel) => (
           <Item
-            key={name}
+            key={channel.name}
             title={
               <>
-                <Link to="/chat/$channel" params={{ channel: name }}>
-                  {name}
+                <Link to="/chat/$channel" params={{ channel: channel.name }}>
+                  {channel.name}
                 </Link>
-                {agent ? <Badge tone="good">{agent} answers</Badge> : <Badge>For an attached session</Badge>}
-                {holds.some(({ channel }) => channel === name) && <Badge tone="warn">Held</Badge>}
+                <Answerer channel={channel} />
+                {holds.some((hold) => hold.channel === channel.name) && <Badge tone="warn">Held</Badge>}
               </>
             }
           />
