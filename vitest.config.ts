@@ -25,7 +25,7 @@ const ONLY_ONCE = [
   "test/{cluster-start,install,launcher,operations,setup}.test.ts",
   "test/**/cluster.test.ts",
   "test/contracts/{engine,store,vault,sandbox-*}.test.ts",
-  "test/{faults,releases}/**",
+  "test/{faults,releases,workspaces}/**",
 ];
 
 export default defineConfig({
@@ -35,7 +35,9 @@ export default defineConfig({
         test: {
           ...shared,
           name: "all",
-          include: soak ? ["test/faults/**/*.test.ts", "test/contracts/{reach,sandbox-*}.test.ts"] : EVERY_TEST,
+          include: soak
+            ? ["test/{faults,workspaces}/**/*.test.ts", "test/contracts/{reach,sandbox-*}.test.ts"]
+            : EVERY_TEST,
         },
       },
       {

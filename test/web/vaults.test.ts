@@ -28,7 +28,7 @@ test("a vault is added, given an agent, seen to be down, and removed", async () 
   vault.store.update("Agents/scout", { metadata: { vault: "default" }, force: true });
   await expect.poll(() => vault.store.find("Agents/scout").metadata.status).toBe("pending");
   await page.reload();
-  await page.getByText("your notes in the vault default").waitFor();
+  await page.getByText("reads and changes all notes in the vault default").waitFor();
 
   vault.fault = () => "drop";
   await web.tandem.ask("scout", "hello");
