@@ -1,8 +1,8 @@
-import { join, relative } from "node:path";
+import { join } from "node:path";
 import { TandemError } from "../model/errors.ts";
 import type { Confinement, Mount } from "../model/reach.ts";
 import { type GitFolder, isWithin, type Place, type Protection } from "../model/sandbox.ts";
-import { type Host, isBelow, trace } from "./host.ts";
+import { type Host, isBelow, pathInside, trace } from "./host.ts";
 
 /** A host file or folder that the owner gave to the agent. */
 export interface Grant extends Place {
@@ -146,7 +146,7 @@ export function resolveAccess(confinement: Confinement, guards: Guards, host: Ho
 export function writablePlaces(path: string, grants: Grant[]): string[] {
   return grants.flatMap(({ source, target, writable }) => {
     if (!writable || !isWithin(path, source)) return [];
-    const place = join(target, relative(source, path));
+    const place = pathInside({ source, target }, path);
     const isCovered = grants.some((other) => isBelow(other.target, target) && isWithin(place, other.target));
     return isCovered ? [] : [place];
   });

@@ -17,11 +17,15 @@ export interface Child {
   kill(): void;
 }
 
-/** `extra` are its descriptors from 3 on. */
-export function startChild([command = "", ...args]: string[], extra: (IOType | number)[] = []): Child {
+/** `extra` are its descriptors from 3 on, and `env` its variables beside PATH. */
+export function startChild(
+  [command = "", ...args]: string[],
+  extra: (IOType | number)[] = [],
+  env: Record<string, string> = {},
+): Child {
   const child = spawn(command, args, {
     stdio: ["pipe", "pipe", "pipe", ...extra],
-    env: { PATH: "/usr/bin:/bin:/run/current-system/sw/bin" },
+    env: { PATH: "/usr/bin:/bin:/run/current-system/sw/bin", ...env },
     cwd: "/",
     detached: true,
   });

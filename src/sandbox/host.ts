@@ -1,6 +1,6 @@
 import { lstatSync, readdirSync, readlinkSync } from "node:fs";
-import { dirname, join } from "node:path";
-import { isWithin } from "../model/sandbox.ts";
+import { dirname, join, relative } from "node:path";
+import { isWithin, type Place } from "../model/sandbox.ts";
 
 type Entry = { kind: "folder" | "file" | "special" | "missing" } | { kind: "link"; to: string };
 
@@ -71,6 +71,9 @@ export function identify(path: string): string | undefined {
     return undefined;
   }
 }
+
+/** Where the agent finds a path of the host that lies in `place`. */
+export const pathInside = ({ source, target }: Place, path: string) => join(target, relative(source, path));
 
 export function isBelow(path: string, folder: string): boolean {
   return path !== folder && isWithin(path, folder);

@@ -1,4 +1,3 @@
-import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { isWithin, type Place } from "../model/sandbox.ts";
 import { refusal } from "../sandbox/access.ts";
@@ -24,9 +23,7 @@ export interface Baseline {
   privatePlaces: Place[];
   /** The folders in `places` that it cannot write. */
   except: string[];
-  /** What the owner's tools run or take commands from, as they spell it. */
-  readOnly: string[];
-  /** The real paths of those, and of the links on the way to them. */
+  /** The real paths of what the owner's tools run or take commands from, and of the links on the way to that. */
   kept: string[];
   /** What they would run if it were there. */
   absent: string[];
@@ -70,37 +67,39 @@ export async function takeBaseline(tools: Tools, writable: Writable, atWork: () 
     .map((link) => join(link, "settings.json"));
   const programs = [...(await runByGit(tools, owners, roots)), ...claudeSettings.flatMap(runByClaudeSettings)];
 
-  const paths = sortPaths(writable, others, [
+  const { readOnly, kept, absent } = sortPaths(writable, others, [
     ...owners.flatMap(({ entry, gitDir, commonDir }) => [entry, gitDir, commonDir]),
     ...[...untouchable, ...claudeSettings, ...behindLinks],
     ...programs.filter((path) => !isInstalled(path, roots)),
   ]);
-  if (paths.kept.length > MAX_READ_ONLY) {
+  if (kept.length > MAX_READ_ONLY) {
     const what = `over ${MAX_READ_ONLY} repositories and files that git or Claude Code runs`;
     throw refusal(`There are ${what} in ${roots.join(" and ")}. Give the agent a narrower folder.`);
   }
   const baseline: Baseline = {
-    ...{ ...writable, privatePlaces: [], ...paths },
-    identities: paths.kept.flatMap((path) => identify(path) ?? []),
+    ...{ ...writable, privatePlaces: [], kept, absent },
+    identities: kept.flatMap((path) => identify(path) ?? []),
     repositories: owners.map(({ gitDir, workTree }) => ({ gitDir, workTree })),
   };
-  return { baseline, ...chooseRepositories(owners, writable) };
+  return { baseline, readOnly, ...chooseRepositories(owners, writable) };
 }
 
 /** What git runs in these repositories, and in those that the roots lie in. */
 async function runByGit(tools: Tools, owners: Repository[], roots: string[]): Promise<string[]> {
   const around = await Array.fromAsync(
-    roots.flatMap((root) => enclosingDotGit(root) ?? []),
+    roots
+      .flatMap((root) => enclosingDotGit(root) ?? [])
+      .filter((dotGit) => !owners.some(({ entry }) => entry === dotGit)),
     (entry) => readRepository(tools.parse, entry),
   );
   const all = [...owners, ...around.filter((one) => one !== undefined)];
   // A host need not have git, and without it no configuration can be read.
-  if (all.length === 0) return userConfigFiles(homedir());
+  if (all.length === 0) return userConfigFiles();
   const user = await tools.userConfiguration();
   return [...user.files, ...(await Array.fromAsync(all, (one) => runByRepository(tools.parse, one, user))).flat()];
 }
 
-/** Sorts paths into present and absent, and drops those that the agent could not write anyway. */
+/** Sorts paths into present and absent, and drops those that the agent could not write anyway. `readOnly` keeps their spelling. */
 function sortPaths(writable: Writable, others: Baseline[], paths: string[]) {
   const traced = [...new Set(paths)].sort().map((path) => {
     const { real, kind, links } = trace(realHost, path);

@@ -1,9 +1,8 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
 import { Readable } from "node:stream";
-import { buffer, text } from "node:stream/consumers";
+import { buffer } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import { oneLine } from "../model/text.ts";
+import { startChild } from "../sandbox/child.ts";
 
 const TIMEOUT_MS = 300_000;
 
@@ -18,15 +17,16 @@ export class ProgramFailed extends Error {
 
 export interface RunOptions {
   input?: string | Uint8Array | Readable;
-  env?: Record<string, string | undefined>;
+  env?: Record<string, string>;
 }
 
-/** Runs a program on the host to its end, with nothing of the daemon's environment. Rejects if it had to be ended. */
+/** Runs a program on the host to its end. Rejects if it had to be ended, or could not start. */
 export async function run(program: string, args: string[], { input = "", env }: RunOptions = {}) {
-  const child = spawn(program, args, { cwd: "/", env: { PATH: "/usr/bin:/bin", ...env }, timeout: TIMEOUT_MS });
+  const child = startChild([program, ...args], [], env);
+  using _deadline = setTimeout(child.kill, TIMEOUT_MS);
   // A program may end before it has read its input, and its exit code says whether that is a fault.
-  pipeline(input instanceof Readable ? input : Readable.from([input]), child.stdin).catch(() => {});
-  const [stdout, stderr] = await Promise.all([buffer(child.stdout), text(child.stderr), once(child, "close")]);
-  if (child.exitCode === null) throw new Error(`${program} was ended by ${child.signalCode}`);
-  return { code: child.exitCode, stdout, stderr };
+  pipeline(input instanceof Readable ? input : Readable.from([input]), child.pipe(0)).catch(() => {});
+  const [stdout, { code, stderr }] = await Promise.all([buffer(child.pipe(1)), child.ended]);
+  if (code === null) throw new Error(`${program} did not finish. ${stderr}`);
+  return { code, stdout, stderr };
 }

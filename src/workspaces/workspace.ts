@@ -1,10 +1,11 @@
 import { mkdir } from "node:fs/promises";
-import { dirname, join, relative } from "node:path";
+import { dirname, join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import pLimit from "p-limit";
 import type { Log } from "../model/log.ts";
 import { isWithin, NO_REACH, type Protected, type Protection, type Sandbox } from "../model/sandbox.ts";
 import type { Workspace, WorkspaceRequest } from "../model/workspace.ts";
+import { pathInside } from "../sandbox/host.ts";
 import { type Baseline, takeBaseline } from "./baseline.ts";
 import { kindOf, realPathOf } from "./files.ts";
 import { detachScript } from "./git/agent-scripts.ts";
@@ -61,9 +62,13 @@ export async function openWorkspace(deps: WorkspaceDeps, request: WorkspaceReque
   }
 
   async function inspect() {
-    const { baseline, repositories, warnings } = await takeBaseline(tools, deps.sandbox.writable(agent), deps.atWork);
+    const { baseline, readOnly, repositories, warnings } = await takeBaseline(
+      tools,
+      deps.sandbox.writable(agent),
+      deps.atWork,
+    );
     const pairs = pairUp(repositories, gitRoot);
-    const protection: Protection = { readOnly: baseline.readOnly, gitFolders: pairs.map(({ folder }) => folder) };
+    const protection: Protection = { readOnly, gitFolders: pairs.map(({ folder }) => folder) };
     return { baseline, pairs, protection, warnings };
   }
 
@@ -97,9 +102,7 @@ export async function openWorkspace(deps: WorkspaceDeps, request: WorkspaceReque
 
   async function detach(clones: string[]): Promise<void> {
     const inside = clones.flatMap((path) =>
-      baseline.places.flatMap(({ source, target }) =>
-        isWithin(path, source) ? join(target, relative(source, path)) : [],
-      ),
+      baseline.places.filter(({ source }) => isWithin(path, source)).map((place) => pathInside(place, path)),
     );
     for (const path of clones) tried.add(path);
     await using scratch = await scripts.scratch();

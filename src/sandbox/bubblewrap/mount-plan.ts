@@ -2,7 +2,7 @@ import { basename, join, relative } from "node:path";
 import { isWithin } from "../../model/sandbox.ts";
 import { type Access, fieldOf, type Grant, misfit, neededBySandbox } from "../access.ts";
 import type { Layout } from "../backend.ts";
-import { foldersBetween, type Host, isBelow, trace } from "../host.ts";
+import { foldersBetween, type Host, isBelow, pathInside, trace } from "../host.ts";
 import { linuxEssentials, linuxSystemFiles } from "../system-files.ts";
 
 type Bind = { kind: "bind"; target: string; source: string; writable: boolean };
@@ -95,7 +95,7 @@ function guardSteps(visible: Step[], { hidden, readOnly }: Access, host: Host): 
   return visible
     .filter((step) => step.kind === "bind")
     .flatMap((outer) => {
-      const place = (path: string) => join(outer.target, relative(outer.source, path));
+      const place = (path: string) => pathInside(outer, path);
       const shows = (path: string) =>
         isWithin(path, outer.source) &&
         !hidden.some((folder) => isBelow(path, folder)) &&

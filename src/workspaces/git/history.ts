@@ -2,7 +2,7 @@ import { hash } from "node:crypto";
 import { join } from "node:path";
 import { isWithin } from "../../model/sandbox.ts";
 import { realHost } from "../../sandbox/host.ts";
-import type { Baseline } from "../baseline.ts";
+import { type Baseline, isKept } from "../baseline.ts";
 import { isSettingsPath } from "../claude-settings.ts";
 import { readText } from "../files.ts";
 import type { Git } from "./host-git.ts";
@@ -42,7 +42,7 @@ export function historyOf(git: Git, { workTree, gitDir, isBare }: Repository, { 
   /** `git add -A` takes in what the owner has written there, which is no change of the agent's. */
   function isOwnersVersion({ path, mode, id }: Change): boolean {
     const full = join(top, path);
-    if (!kept.some((folder) => isWithin(full, folder))) return false;
+    if (!isKept({ kept }, full)) return false;
     const entry = realHost.entry(full);
     if (entry.kind === "missing") return /^0+$/.test(id);
     const text = entry.kind === "link" ? entry.to : readText(full);

@@ -1,9 +1,13 @@
+import { homedir } from "node:os";
 import { join } from "node:path";
 import { ProgramFailed, type RunOptions, run } from "../run.ts";
 
 /** Whatever a repository's configuration says, these keep git's plumbing from starting any other program. */
 export const RUNS_NOTHING = [
-  ...["core.hooksPath=/dev/null", "core.fsmonitor=false", "core.alternateRefsCommand=true", "protocol.allow=never"],
+  "core.hooksPath=/dev/null",
+  "core.fsmonitor=false",
+  "core.alternateRefsCommand=true",
+  "protocol.allow=never",
 ].flatMap((setting) => ["-c", setting]);
 
 const WITHOUT_USER = {
@@ -32,7 +36,8 @@ export function inRepository(git: Git, gitDir: string): Git {
 }
 
 /** Where the owner's own configuration may be. */
-export function userConfigFiles(home: string): string[] {
+export function userConfigFiles(): string[] {
+  const home = homedir();
   const { XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL } = process.env;
   const usual = [join(home, ".gitconfig"), join(XDG_CONFIG_HOME || join(home, ".config"), "git/config")];
   return GIT_CONFIG_GLOBAL ? [GIT_CONFIG_GLOBAL, ...usual] : usual;

@@ -189,9 +189,7 @@ export async function planExchange(sides: Sides, history: History): Promise<Plan
     index: from === to || owner.tree === undefined || sides.isIndexTaken ? undefined : [from, to],
     setAside,
     notSwitched:
-      isLeftBehind && !isObjectId(agent.head)
-        ? { branch: agent.head.slice(BRANCHES.length), refusal: refusal }
-        : undefined,
+      isLeftBehind && !isObjectId(agent.head) ? { branch: agent.head.slice(BRANCHES.length), refusal } : undefined,
     next: {
       owner: seenByAgent,
       agent: forAgent,

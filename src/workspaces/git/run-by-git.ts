@@ -1,4 +1,3 @@
-import { homedir } from "node:os";
 import { basename, dirname, join } from "node:path";
 import { isWithin } from "../../model/sandbox.ts";
 import { kindOf, readText, realPathOf } from "../files.ts";
@@ -50,7 +49,7 @@ async function withIncludes(parse: Parse, file: string, own: Setting[], seen = [
 
 /** The configuration that the owner's git has in every repository. */
 export async function readUserConfiguration(parse: Parse): Promise<Configuration> {
-  const files = ["/etc/gitconfig", ...userConfigFiles(homedir())];
+  const files = ["/etc/gitconfig", ...userConfigFiles()];
   const all = await Array.fromAsync(files, async (file) => withIncludes(parse, file, await settingsOf(parse, file)));
   return { settings: all.flatMap(({ settings }) => settings), files: [...files, ...all.flatMap((one) => one.files)] };
 }

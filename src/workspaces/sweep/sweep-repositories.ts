@@ -1,7 +1,8 @@
 import { isUtf8 } from "node:buffer";
-import { basename, dirname, join, relative } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { hasCode } from "../../model/errors.ts";
 import { GIT_FOLDERS, isWithin } from "../../model/sandbox.ts";
+import { pathInside } from "../../sandbox/host.ts";
 import { isKept } from "../baseline.ts";
 import { followUntrusted, kindOf, readText } from "../files.ts";
 import { commonDirOf, isLinkedWorkTree, pointedTo, type Repository, readRepository } from "../git/repository.ts";
@@ -53,7 +54,7 @@ async function clean(sweeper: Sweeper, gitDir: string): Promise<void> {
       continue;
     }
     const place = places.find(({ source }) => isWithin(gitDir, source));
-    await splitConfig(folder, place ? join(place.target, relative(place.source, gitDir)) : gitDir, repair);
+    await splitConfig(folder, place ? pathInside(place, gitDir) : gitDir, repair);
     swept.confined.set(join(gitDir, repair.file), [...new Set(repair.others.map(([key]) => key))]);
   }
   const borrowsFromAgent = readText(join(gitDir, "objects/info/alternates"))?.includes(`${GIT_FOLDERS}/`);
