@@ -44,6 +44,8 @@ export interface GitFolder {
   submodule?: string;
   /** The owner's objects, which it borrows read-only. */
   objects: string;
+  /** The same for the contents that Git LFS keeps, if there are any. It looks for them beside the borrowed objects. */
+  largeFiles?: string;
   /** The `.git` folder, `.git` file or bare repository that it stands in for. */
   replaces?: string;
 }

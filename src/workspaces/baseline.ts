@@ -52,7 +52,7 @@ export async function takeBaseline(tools: Tools, writable: Writable, atWork: () 
   const others = atWork();
   const isSuspect = (path: string) => others.some((other) => canWrite(other, path) && !isKept(other, path));
   const entries = [...found.dotGits, ...found.gitFolders].filter((entry) => !isSuspect(entry));
-  const { owners, untouchable } = await findOwners(tools, entries, roots);
+  const { owners, untouchable, disabled } = await findOwners(tools, entries, roots);
   const claudeSettings: string[] = [];
   for (const file of found.claudeFolders.flatMap(settingsIn)) {
     const dotGit = enclosingDotGit(dirname(file));
@@ -81,7 +81,7 @@ export async function takeBaseline(tools: Tools, writable: Writable, atWork: () 
     identities: kept.flatMap((path) => identify(path) ?? []),
     repositories: owners.map(({ gitDir, workTree }) => ({ gitDir, workTree })),
   };
-  return { baseline, readOnly, ...chooseRepositories(owners, writable) };
+  return { baseline, readOnly, disabled, ...chooseRepositories(owners, writable) };
 }
 
 /** What git runs in these repositories, and in those that the roots lie in. */

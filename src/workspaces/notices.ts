@@ -27,6 +27,9 @@ export function sweepNotices({ disabled, confined }: Swept): string[] {
   ].filter((text) => text !== false);
 }
 
+export const redirectNotice = (path: string) =>
+  `Tandem renamed ${code(path)}. It made git take its settings and hooks from another folder, and git puts no such file there.`;
+
 export const uncheckedNotice = (fault: unknown) =>
   `Tandem could not check all that the agent has left (${code(messageOf(fault))}). Look through its folders before you run git or Claude Code there.`;
 
@@ -60,7 +63,15 @@ function nextStep({ kind }: Refusal, branch: string, at: string): string {
 }
 
 export function exchangeNotices(repository: Repository, exchanged: Exchanged): string[] {
-  const { setAside = [], notSwitched, stashes = [], stashedChange, hasStoppedHalfway, retired } = exchanged;
+  const {
+    setAside = [],
+    withheldTags = [],
+    notSwitched,
+    stashes = [],
+    stashedChange,
+    hasStoppedHalfway,
+    retired,
+  } = exchanged;
   const place = placeOf(repository);
   const branches = setAside.slice(0, MAX_LISTED).map(({ branch, at, refusal }) => {
     const name = code(branch ?? "HEAD");
@@ -70,6 +81,8 @@ export function exchangeNotices(repository: Repository, exchanged: Exchanged): s
     ...branches,
     setAside.length > MAX_LISTED &&
       `More of its work there is on ${listed(setAside.slice(MAX_LISTED).map(({ at }) => at))}.`,
+    withheldTags[0] &&
+      `In ${place} these tags stay in the agent's git folder: ${listed(withheldTags.map(({ tag }) => tag))}. The first ${dangerOf(withheldTags[0].path)}.`,
     notSwitched &&
       `In ${place} the agent switched to ${code(notSwitched.branch)}. Your git has not followed, since ${explain(notSwitched.refusal, notSwitched.refusal.kind === "both-moved" ? "`HEAD`" : code(notSwitched.branch))}, so that branch's files may show as changed.`,
     stashes.length > 0 &&

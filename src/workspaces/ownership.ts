@@ -5,9 +5,9 @@ import { isWithin } from "../model/sandbox.ts";
 import { isBelow } from "../sandbox/host.ts";
 import { kindOf, readText } from "./files.ts";
 import { inRepository } from "./git/host-git.ts";
-import { gitDirOf, type Repository, readRepository } from "./git/repository.ts";
+import { gitDirOf, isLinkedWorkTree, type Repository, readRepository } from "./git/repository.ts";
 import { findRepairs } from "./sweep/clean-git-folder.ts";
-import { type HeldFolder, holdFolder } from "./sweep/held-folder.ts";
+import { disable, type HeldFolder, holdFolder } from "./sweep/held-folder.ts";
 import type { Tools } from "./tools.ts";
 
 /** A file in each git folder that an agent made. It says how long the log of HEAD was when the agent left it. */
@@ -28,7 +28,7 @@ const topOf = (entry: string) => (isDotGit(entry) ? dirname(entry) : entry);
 
 /**
  * Picks the owner's out of the `.git`s and bare repositories in `roots`, the outermost first. `untouchable` are those
- * of the owner's that git is not to work in.
+ * of the owner's that git is not to work in, and `disabled` the files that had to be renamed on the way.
  *
  * A repository that an agent made stays the agent's, to change or remove. It becomes the owner's for good when it is
  * at the top of a grant, when one of the owner's tracks it, or when the owner commits there or adds a hook or setting.
@@ -36,6 +36,7 @@ const topOf = (entry: string) => (isDotGit(entry) ? dirname(entry) : entry);
 export async function findOwners(tools: Tools, entries: string[], roots: string[]) {
   const owners: Repository[] = [];
   const untouchable: string[] = [];
+  const disabled: string[] = [];
   const ofAgents: string[] = [];
 
   async function isTracked(path: string): Promise<boolean> {
@@ -59,6 +60,13 @@ export async function findOwners(tools: Tools, entries: string[], roots: string[
   for (const entry of entries.toSorted((a, b) => topOf(a).length - topOf(b).length || (a < b ? -1 : 1))) {
     const gitDir = gitDirOf(entry);
     if (!gitDir || kindOf(gitDir) === "missing" || (!isDotGit(entry) && isInGitFolder(entry))) continue;
+    // Git puts that file only in a linked work tree's folder. An agent of release 0.1.0 could write it anywhere.
+    const isRedirected =
+      isDotGit(entry) &&
+      gitDir === entry &&
+      kindOf(join(gitDir, "commondir")) !== "missing" &&
+      !isLinkedWorkTree(gitDir);
+    if (isRedirected) disabled.push(await disable(join(gitDir, "commondir")));
     const repository = await readRepository(tools.parse, entry);
     if (!repository) {
       if (kindOf(join(gitDir, MARK)) === "missing") untouchable.push(entry);
@@ -72,5 +80,5 @@ export async function findOwners(tools: Tools, entries: string[], roots: string[
       if (kindOf(join(gitDir, MARK)) === "file") await rm(join(gitDir, MARK), { force: true });
     }
   }
-  return { owners, untouchable };
+  return { owners, untouchable, disabled };
 }

@@ -11,7 +11,7 @@ import { kindOf, realPathOf } from "./files.ts";
 import { detachScript } from "./git/agent-scripts.ts";
 import { type ExchangeDeps, exchange } from "./git/exchange.ts";
 import { type Pair, pairUp } from "./git/pairs.ts";
-import { exchangeFailedNotice, exchangeNotices, sweepNotices, uncheckedNotice } from "./notices.ts";
+import { exchangeFailedNotice, exchangeNotices, redirectNotice, sweepNotices, uncheckedNotice } from "./notices.ts";
 import { sweep } from "./sweep/sweep.ts";
 import { keepUntold, takeUntold } from "./untold.ts";
 import { watchFolders } from "./watcher.ts";
@@ -62,11 +62,12 @@ export async function openWorkspace(deps: WorkspaceDeps, request: WorkspaceReque
   }
 
   async function inspect() {
-    const { baseline, readOnly, repositories, warnings } = await takeBaseline(
+    const { baseline, readOnly, disabled, repositories, warnings } = await takeBaseline(
       tools,
       deps.sandbox.writable(agent),
       deps.atWork,
     );
+    disabled.map(redirectNotice).forEach(tell);
     const pairs = pairUp(repositories, gitRoot);
     const protection: Protection = { readOnly, gitFolders: pairs.map(({ folder }) => folder) };
     return { baseline, pairs, protection, warnings };

@@ -127,6 +127,20 @@ describe("when the owner and the agent disagree", () => {
     expect(await owner.sh(`cd moved; ${subjects()}; git mine -s`)).toBe("c A First");
   });
 
+  test("the contents that Git LFS keeps cross both ways, if they are true to their names", async () => {
+    using owner = ownersFolder();
+    const store = (text, named = text) =>
+      `id=$(echo ${named} | sha256sum | cut -c-64); at=.git/lfs/objects/\${id:0:2}/\${id:2:2}; mkdir -p $at; echo ${text} >$at/$id`;
+    await owner.sh(`${FIRST_COMMIT}; ${store("owners")}`);
+    const agent = await addCoder(shared, { workspace: owner.project });
+
+    const borrowed = 'cat "$(dirname "$(cat .git/objects/info/alternates)")"/lfs/objects/*/*/*';
+    expect(await agent.run(`${store("agents")}; ${store("forged", "other")}; ${commit("a")}; ${borrowed}`)).toBe(
+      "owners",
+    );
+    expect(await owner.sh("sort .git/lfs/objects/*/*/*")).toBe("agents\nowners");
+  });
+
   test("the shell is told too, also of what a terminal left before a restart", async () => {
     using owner = ownersFolder();
     await owner.sh(FIRST_COMMIT);

@@ -145,6 +145,20 @@ describe("what is the owner's, and what the agent's", () => {
     expect(await owner.sh("git -C trees/copy.git log --format=%s 2>&1")).toBe("Settings\nFirst");
   });
 
+  test("a commondir from before the upgrade is disabled, and a configuration behind a link is protected", async () => {
+    using owner = ownersFolder();
+    await owner.sh(`${FIRST_COMMIT}; git config core.hooksPath hooks; mv .git/config settings; ln -s ../settings .git/config
+      mkdir hooks .git/x; cp -r .git/objects .git/refs .git/x; git config -f .git/x/config core.fsmonitor '${owner.payload}'
+      echo x >.git/commondir`);
+    const agent = await addCoder(shared, { workspace: owner.project });
+
+    expect(await agent.run(`${refused("echo >>settings", "touch hooks/pre-commit")}; git log --format=%s`)).toBe(
+      "First",
+    );
+    expect(await agent.notices()).toEqual([expect.stringContaining("commondir.disabled")]);
+    expect(await owner.isHit(".")).toBe(false);
+  });
+
   test("the owner's odd files stay, a shared folder is swept, and a clone that the owner commits in becomes theirs", async () => {
     using owner = ownersFolder();
     await owner.sh("mkdir cache settings; touch cache/.git; ln -s settings .claude");

@@ -123,6 +123,7 @@ function gitFolderOptions({ access, scratch }: Site, pin: Descriptors["pin"]): s
     return [
       ...["--bind-fd", pin(folder.own), inside.own],
       ...["--ro-bind-fd", pin(folder.objects), inside.objects],
+      ...(folder.largeFiles ? ["--ro-bind-fd", pin(folder.largeFiles), join(inside.objects, "../lfs/objects")] : []),
       ...folder.covers.flatMap((place) => ["--bind-fd", pin(cover), place]),
     ];
   });

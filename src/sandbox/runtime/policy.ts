@@ -82,7 +82,7 @@ export function planPolicy(access: Access, { folders, system, volatile, readable
       ...allowWrite,
       folders.inbox,
       ...readable,
-      ...gitFolders.map(({ objects }) => objects),
+      ...gitFolders.flatMap(({ objects, largeFiles }) => [objects, largeFiles ?? []].flat()),
     ],
     allowWrite,
     denyWrite,

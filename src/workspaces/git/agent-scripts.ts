@@ -1,7 +1,9 @@
+import { join } from "node:path";
 import { type GitFolder, gitFolderInside } from "../../model/sandbox.ts";
 import { quote } from "../../sandbox/entry.ts";
 import { COPIED } from "./agent-folder.ts";
 import { RUNS_NOTHING } from "./host-git.ts";
+import { LARGE_FILES } from "./large-files.ts";
 import {
   BRANCHES,
   HALFWAY_SIGNS,
@@ -35,7 +37,7 @@ ${body}`;
 }
 
 /**
- * Prints the agent's view, and packs the objects of what it has changed. In its inbox, `unchanged` has a line of id and
+ * Prints the agent's view, and packs the objects and large files of what it has changed. In its inbox, `unchanged` has a line of id and
  * name for all that it had the last time, and `limits` tells `git pack-objects` what the owner has.
  */
 export function readScript(folder: GitFolder): string {
@@ -54,6 +56,10 @@ for name in ${HALFWAY_SIGNS.join(" ")}; do [ ! -e "$GIT_DIR/$name" ] || state=ha
 } | awk 'NR == FNR { old[$0]; next } $1 ~ /^[0-9a-f]+$/ && NF > 1 && $2 !~ "^${REMOTES}" && !(($1 " " $2) in old) { print $1 }' "$1/unchanged" - >"$2/changed"
 git rev-list --quiet --stdin < <(cat "$2/changed"; grep -v ^- "$1/limits") || exit ${BROKEN}
 cat "$1/limits" "$2/changed" | git pack-objects --revs --local --stdout -q >"$2/pack"
+mkdir "$2/large-files"
+(cd "$GIT_DIR/${LARGE_FILES}" 2>/dev/null || exit 0; find . -type f | while read -r file; do
+  [ -e ${quote(join(gitFolderInside(folder).objects, "..", LARGE_FILES))}"/$file" ] || cp "$file" "$2/large-files"
+done)
 printf '%s\\n' "$head" "$tree" "$state" "$(echo $stashes)" "$refs"`,
   );
 }

@@ -11,6 +11,7 @@ import { copyOwnersFiles, createGitFolder, sharedSettings } from "./agent-folder
 import { BROKEN, parseAgentView, readScript, type Update, updateScript } from "./agent-scripts.ts";
 import { type Setting, valuesOf } from "./config.ts";
 import { asLines } from "./history.ts";
+import { receiveLargeFiles } from "./large-files.ts";
 import { type OwnerSide, ownerSide } from "./owner-side.ts";
 import { keyOf, type Pair } from "./pairs.ts";
 import { type History, type Plan, planExchange, type Sides } from "./plan.ts";
@@ -22,7 +23,7 @@ import { BRANCHES, isObjectId, REMOTES, type Refs } from "./views.ts";
 const MAX_MOVED_BRANCHES = 200;
 
 /** What the person should know of an exchange. */
-export interface Exchanged extends Partial<Pick<Plan, "setAside" | "notSwitched">> {
+export interface Exchanged extends Partial<Pick<Plan, "setAside" | "withheldTags" | "notSwitched">> {
   /** The refs at which the owner finds the agent's new stashes, and a protected path that one of them changes. */
   stashes?: string[];
   stashedChange?: string;
@@ -105,8 +106,8 @@ export async function exchange(
     wasHalfway: agent.isHalfway,
     stamps,
   });
-  const { setAside, notSwitched } = plan;
-  return { setAside, notSwitched, ...stashed, hasStoppedHalfway: agent.isHalfway && !record.wasHalfway };
+  const { setAside, withheldTags, notSwitched } = plan;
+  return { setAside, withheldTags, notSwitched, ...stashed, hasStoppedHalfway: agent.isHalfway && !record.wasHalfway };
 }
 
 /**
@@ -142,6 +143,7 @@ async function readAgent(
     ...(view.tree && view.tree !== last.tree ? [view.tree] : []),
     ...view.stashes.filter((id) => !stashes.includes(id)),
   ]);
+  await receiveLargeFiles(join(scratch.session, "large-files"), repository.commonDir);
   return view;
 }
 

@@ -2,7 +2,8 @@ import { hash } from "node:crypto";
 import { join } from "node:path";
 import type { GitFolder } from "../../model/sandbox.ts";
 import { identify } from "../../sandbox/host.ts";
-import { realPathOf } from "../files.ts";
+import { kindOf, realPathOf } from "../files.ts";
+import { LARGE_FILES } from "./large-files.ts";
 import type { Repository } from "./repository.ts";
 
 /** One of the owner's repositories, and the agent's git folder for it. */
@@ -26,9 +27,11 @@ export function pairUp(repositories: Repository[], gitRoot: string): Pair[] {
     const outer = isLinked
       ? undefined
       : repositories.findLast(({ gitDir }) => repository.gitDir.startsWith(`${gitDir}/modules/`));
+    const largeFiles = join(repository.commonDir, LARGE_FILES);
     const folder: GitFolder = {
       ...{ key, own: join(gitRoot, key, "own"), submodule: outer && nameIn(outer, repository) },
       ...{ objects: join(repository.commonDir, "objects"), replaces: realPathOf(repository.entry) },
+      largeFiles: kindOf(largeFiles) === "folder" && realPathOf(largeFiles) === largeFiles ? largeFiles : undefined,
     };
     return { repository, folder, outer };
   });

@@ -61,6 +61,11 @@ test("an agent rewrites or removes a branch of its own only while the owner has 
   expect(await toOwner("main=a x=ab", "main=a")).toBe("");
 });
 
+test("only the tag that changes a hook is kept back, and it is named", async () => {
+  const { toOwner, withheldTags } = await plan("main=a", view("main=a"), view("main=a refs/tags/v=a! refs/tags/w=a"));
+  expect([shown(toOwner), withheldTags]).toEqual(["refs/tags/w=a", [{ tag: "v", path: "hook" }]]);
+});
+
 test("a branch that either side is using stays where it is", async () => {
   const inWorkTree = await plan(
     "main=a x=a",

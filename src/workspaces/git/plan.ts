@@ -51,6 +51,8 @@ export interface Plan {
   /** Two trees or commits, whose difference goes into the owner's index. An absent one is empty. */
   index?: [string | undefined, string | undefined];
   setAside: { branch?: string; at: string; refusal: Refusal }[];
+  /** New tags that stay with the agent, each with a protected path that it changes. */
+  withheldTags: { tag: string; path: string }[];
   /** Set if the agent has switched branch, the owner does not follow, and `setAside` does not say so. */
   notSwitched?: { branch: string; refusal: Refusal };
   next: Agreement;
@@ -151,8 +153,14 @@ export async function planExchange(sides: Sides, history: History): Promise<Plan
   const newTags = tags.filter(
     (ref) => !owner.refs.has(ref) && !clashes(ref, forOwner) && ref.search(SHELL_CHARACTERS) < 0,
   );
-  if (newTags.length > 0 && !(await history.protectedChange(newTags.map(tipOf))))
-    for (const ref of newTags) forOwner.set(ref, tipOf(ref));
+  const withheldTags: Plan["withheldTags"] = [];
+  // A fetch brings many tags at once, and one look at them all is mostly enough.
+  const isAnyUnsafe = newTags.length > 0 && (await history.protectedChange(newTags.map(tipOf)));
+  for (const ref of newTags) {
+    const path = isAnyUnsafe && (await history.protectedChange([tipOf(ref)]));
+    if (path) withheldTags.push({ tag: ref.slice(TAGS.length), path });
+    else forOwner.set(ref, tipOf(ref));
+  }
 
   /** The two share one work tree, so the owner's HEAD and index follow the agent's unless the owner has a use for them. */
   async function refusalForHead(): Promise<Refusal | undefined> {
@@ -188,6 +196,7 @@ export async function planExchange(sides: Sides, history: History): Promise<Plan
     head,
     index: from === to || owner.tree === undefined || sides.isIndexTaken ? undefined : [from, to],
     setAside,
+    withheldTags,
     notSwitched:
       isLeftBehind && !isObjectId(agent.head) ? { branch: agent.head.slice(BRANCHES.length), refusal } : undefined,
     next: {

@@ -48,8 +48,10 @@ async function withIncludes(parse: Parse, file: string, own: Setting[], seen = [
 }
 
 /** The configuration that the owner's git has in every repository. */
-export async function readUserConfiguration(parse: Parse): Promise<Configuration> {
-  const files = ["/etc/gitconfig", ...userConfigFiles()];
+export const readUserConfiguration = (parse: Parse) =>
+  readConfiguration(parse, ["/etc/gitconfig", ...userConfigFiles()]);
+
+async function readConfiguration(parse: Parse, files: string[]): Promise<Configuration> {
   const all = await Array.fromAsync(files, async (file) => withIncludes(parse, file, await settingsOf(parse, file)));
   return { settings: all.flatMap(({ settings }) => settings), files: [...files, ...all.flatMap((one) => one.files)] };
 }
@@ -61,8 +63,9 @@ async function settingsOf(parse: Parse, file: string): Promise<Setting[]> {
 
 /** What the owner's git would run or take commands from in one of their repositories. Some of it may be missing. */
 export async function runByRepository(parse: Parse, repository: Repository, user: Configuration): Promise<string[]> {
-  const { commonDir, gitDir, workTree, config } = repository;
-  const own = await withIncludes(parse, join(commonDir, "config"), config);
+  const { commonDir, gitDir, workTree } = repository;
+  // Either may be a link to a file in the work tree.
+  const own = await readConfiguration(parse, [join(commonDir, "config"), join(gitDir, "config.worktree")]);
   const settings = [...user.settings, ...own.settings];
   return [...own.files, ...runBySettings(settings, workTree ?? gitDir, [join(commonDir, "hooks")])];
 }
