@@ -114,6 +114,29 @@ test("a token that is revoked at the hub loses its stream and its claim", async 
   await tandem.until(id, "queued");
 });
 
+test("a sign-in ends when the hub revokes the token that it was made with, and not when that only expires", async () => {
+  async function signIn(claims) {
+    const token = await hub.sign("tandem:admin", claims);
+    const { headers } = await fetch(`${tandem.url}/api/session/hub`, {
+      method: "POST",
+      headers: { "content-type": "application/json" },
+      body: JSON.stringify({ token }),
+    });
+    return { token, headers: { cookie: headers.get("set-cookie").split(";")[0] } };
+  }
+  const statusOf = async ({ headers }) => (await fetch(`${tandem.url}/api/sign-ins`, { headers })).status;
+  const [watching, idle] = [await signIn(), await signIn()];
+  const expiring = await signIn({ exp: Math.ceil(Date.now() / 1000) + 2 });
+  using stream = await follow(tandem, EVENTS, watching.headers);
+  expect(await statusOf(idle)).toBe(200);
+
+  for (const { token } of [watching, idle]) hub.revoked.push((await hub.claimsOf(token)).jti);
+  await haveEnded(stream);
+  expect([await statusOf(watching), await statusOf(idle)]).toEqual([401, 401]);
+  await poll(() => tandem.request("GET", "/api/sign-ins", undefined, expiring.token)).toMatchObject({ status: 401 });
+  expect(await statusOf(expiring)).toBe(200);
+});
+
 test("a claim ends with a token that was revoked while the daemon was stopped", async () => {
   await addChannel("overnight");
   const { id, token } = await mint("agent:write");

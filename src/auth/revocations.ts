@@ -15,16 +15,26 @@ function revoke({ revoked, ended }: OpenLease): void {
   ended.abort(revoked.signal.reason);
 }
 
-/** Whether a token, a sign-in or a client's grant is still stored and has not expired. */
-async function isLive(db: Db, id: string): Promise<boolean> {
+/** Whether a token, a sign-in or a client's grant is still stored, and has neither expired nor been revoked at the hub. */
+async function isLive(db: Db, id: string, hub?: HubIssuer): Promise<boolean> {
   const now = new Date().toISOString();
   const grant = db
     .selectFrom("oauth_records")
-    .select("id")
+    .select("payload_json as json")
     .where((row) => row.and({ kind: "Grant", id }))
     .where("expires_at", ">", now);
-  const token = db.selectFrom("tokens").select("id").where("id", "=", id).where("expires_at", ">", now);
-  return (await token.unionAll(grant).executeTakeFirst()) !== undefined;
+  const token = db
+    .selectFrom("tokens")
+    .select("principal_json as json")
+    .where("id", "=", id)
+    .where("expires_at", ">", now);
+  const row = await token.unionAll(grant).executeTakeFirst();
+  if (!row) return false;
+  const { hubTokenId }: Pick<Principal, "hubTokenId"> = JSON.parse(row.json);
+  if (!hubTokenId || !hub?.isRevoked(hubTokenId)) return true;
+  // The sign-in may outlast the token, and so the token's place on the hub's list.
+  await db.deleteFrom("tokens").where("id", "=", id).execute();
+  return false;
 }
 
 /**
@@ -37,7 +47,7 @@ export function createRevocations({ db, hub, log }: { db: Db; hub?: HubIssuer; l
   let timer: NodeJS.Timeout | undefined;
   let isRoundWanted = false;
 
-  const isValid = async (id: string) => (id.startsWith("hub:") ? (hub?.isValid(id) ?? true) : isLive(db, id));
+  const isValid = async (id: string) => (id.startsWith("hub:") ? (hub?.isValid(id) ?? true) : isLive(db, id, hub));
   const leasesOf = (id: string) => [...leases].filter((lease) => lease.id === id);
 
   async function end(id: string): Promise<void> {

@@ -11,6 +11,8 @@ const TICKET_SECONDS = 60;
 const DOWNLOAD_SECONDS = 300;
 const LINK_SECONDS = 3600;
 const SIGN_IN_SECONDS = 30 * DAY_SECONDS;
+/** Short, since signing out of the hub does not end it, and the app renews it for as long as the hub's own lasts. */
+const HUB_SIGN_IN_SECONDS = 12 * 3600;
 const OWNER: Principal = { scopes: ["agent:admin"] };
 const SCOPES = [...AGENT_SCOPES, ...VAULT_ACCESS.map((access) => `vault:default:${access}`)];
 
@@ -78,7 +80,8 @@ export function createTokens({ db, onRevoke }: { db: Db; onRevoke?(id: string): 
     mintDownload: ({ id }: Principal, channel: string, fileId: string) =>
       issue("download", { id, scopes: [], channel }, DOWNLOAD_SECONDS, fileId),
     mintLink: () => issue("link", OWNER, LINK_SECONDS),
-    mintSignIn: (browser: string, seconds = SIGN_IN_SECONDS) => issue("sign-in", OWNER, seconds, browser),
+    mintSignIn: (browser: string, hubTokenId?: string) =>
+      issue("sign-in", { ...OWNER, hubTokenId }, hubTokenId ? HUB_SIGN_IN_SECONDS : SIGN_IN_SECONDS, browser),
 
     async verify(kind: "bearer" | "sign-in", token: string): Promise<Principal | undefined> {
       const row = await live(kind).where("hash", "=", hashOf(token)).executeTakeFirst();

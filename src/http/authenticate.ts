@@ -18,6 +18,13 @@ export function createAuthenticate(services: Services): (request: Request) => Pr
     return (await tokens.verify("bearer", bearer)) ?? (resource && clients.verify(bearer, resource));
   }
 
+  async function signedInWith(cookie: string): Promise<Principal | undefined> {
+    const holder = await tokens.verify("sign-in", cookie);
+    if (!holder?.id || !holder.hubTokenId) return holder;
+    await hub?.loadRevocations();
+    return (await revocations.isValid(holder.id)) ? holder : undefined;
+  }
+
   return async ({ headers, url }) => {
     const { pathname, searchParams } = new URL(url);
     const bearer = /^Bearer +(\S+)$/i.exec(headers.get("authorization") ?? "")?.[1] ?? headers.get("x-api-key");
@@ -32,7 +39,7 @@ export function createAuthenticate(services: Services): (request: Request) => Pr
     // To a cookie, another port of this machine is the same site. To the browser's own header it is not.
     if (!["same-origin", "none", null].includes(headers.get("sec-fetch-site"))) return undefined;
     const cookie = parse(headers.get("cookie") ?? "")[cookieName(services)];
-    return cookie ? tokens.verify("sign-in", cookie) : undefined;
+    return cookie ? signedInWith(cookie) : undefined;
   };
 }
 

@@ -22,6 +22,10 @@ export interface HubIssuer extends Pick<Hub, "origin" | "origins"> {
   verify(token: string): Promise<Principal | undefined>;
   /** Whether the token with this principal's id is still good. Asking keeps the list of revocations fresh. */
   isValid(principalId: string): boolean;
+  /** As `isValid`, but a token that has only expired is not revoked. */
+  isRevoked(principalId: string): boolean;
+  /** Waits for the list of revocations, unless a recent one is at hand or the hub is down. */
+  loadRevocations(): Promise<void>;
   /** Whether an MCP client can get a token for a channel from it. */
   signsInClients(): Promise<boolean>;
   /** Its OAuth metadata (RFC 8414). */

@@ -4,6 +4,8 @@ export interface Principal {
   id?: string;
   /** When the access token that was presented runs out, for a client whose grant lasts longer. */
   expiresAt?: string;
+  /** For a sign-in that was made with a hub's token, that token's id. Revoking the token ends the sign-in. */
+  hubTokenId?: string;
   scopes: string[];
   /** The one channel that the token is good for, if it is limited to one. */
   channel?: string;

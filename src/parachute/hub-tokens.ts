@@ -33,6 +33,11 @@ const Claims = z.object({
 /** A clock that is set back makes a copy old too. */
 const ageOf = (time: number) => Math.abs(Date.now() - time);
 
+function claimsIn(principalId: string) {
+  const [, exp, jti = ""] = /^hub:([^:]+):(.*)$/s.exec(principalId) ?? [];
+  return { exp: Number(exp), jti };
+}
+
 /** Checks the hub's tokens. The hub is not called until a request needs it. */
 export function createHubIssuer(hub: Hub, log: Log): HubIssuer {
   /** Reads one of the hub's documents, unless a copy younger than `maxAgeMs` is at hand. An outage leaves the last good one. */
@@ -97,6 +102,9 @@ export function createHubIssuer(hub: Hub, log: Log): HubIssuer {
     return admin ? sub !== admin : z.guid().safeParse(client_id).success;
   }
 
+  const isRevoked = (principalId: string) =>
+    revocations.peek(LIVE_REVOCATIONS_MS)?.jtis.has(claimsIn(principalId).jti) === true;
+
   return {
     origin: hub.origin,
     origins: hub.origins,
@@ -117,9 +125,8 @@ export function createHubIssuer(hub: Hub, log: Log): HubIssuer {
       return { id: `hub:${claims.exp}:${claims.jti}`, scopes: AGENT_SCOPES.filter((scope) => scopes.includes(scope)) };
     },
 
-    isValid(principalId) {
-      const [, exp, jti = ""] = /^hub:([^:]+):(.*)$/s.exec(principalId) ?? [];
-      return Number(exp) * 1000 > Date.now() && !revocations.peek(LIVE_REVOCATIONS_MS)?.jtis.has(jti);
-    },
+    isRevoked,
+    isValid: (principalId) => claimsIn(principalId).exp * 1000 > Date.now() && !isRevoked(principalId),
+    loadRevocations: async () => void (await revocations.get(REVOCATIONS_MS)),
   };
 }

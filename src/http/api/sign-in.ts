@@ -10,9 +10,6 @@ import { type Route, route } from "../route.ts";
 import type { Services } from "../services.ts";
 import { ok } from "./shapes.ts";
 
-/** Short, since signing out of the hub does not end it, and the app renews it for as long as the hub's own lasts. */
-const HUB_SIGN_IN_SECONDS = 12 * 3600;
-
 const SignIn = z.object({
   id: z.string(),
   browser: z.string(),
@@ -38,10 +35,10 @@ export function signInRoutes(services: Services): Route[] {
     };
   }
 
-  async function signIn(request: Request, seconds?: number) {
+  async function signIn(request: Request, hubTokenId?: string) {
     const { token, expires_at } = await tokens.mintSignIn(
       oneLine(request.headers.get("user-agent") ?? "Unknown browser", 200),
-      seconds,
+      hubTokenId,
     );
     return cookie(request, token, new Date(expires_at));
   }
@@ -118,7 +115,7 @@ export function signInRoutes(services: Services): Route[] {
             "Tandem does not take that for an admin token of its hub. Run `tandem doctor` to check the hub, or use the link from `tandem open`.",
           );
         }
-        return Response.json({ ok: true }, { headers: await signIn(request, HUB_SIGN_IN_SECONDS) });
+        return Response.json({ ok: true }, { headers: await signIn(request, holder.id) });
       },
     ),
     route(
