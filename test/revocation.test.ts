@@ -147,6 +147,30 @@ test("a claim ends with a token that was revoked while the daemon was stopped", 
   await tandem.until(claimed, "queued");
 });
 
+test("what was revoked after a backup stays revoked when it is restored, and nothing else is lost", async () => {
+  await using own = await startTandem({ database: "sqlite" });
+  await addChannel("desk", "vault", own);
+  const [kept, revoked] = [await mint("agent:read", own), await mint("agent:read", own)];
+  await own.api("POST", "/api/tokens", { scope: "agent:read", channel: "desk" });
+  const client = await oauthToken(own, "/vault/default/mcp");
+  const backUp = async (name) => JSON.parse((await own.cli(["backup", "--json", `${own.home}/${name}`])).stdout).file;
+  const older = await backUp("older.tar.gz");
+  const later = await mint("agent:read", own);
+  const newer = await backUp("newer.tar.gz");
+  await own.api("DELETE", `/api/tokens/${revoked.id}`);
+  await own.api("DELETE", `/api/clients/${(await own.api("GET", "/api/clients")).clients[0].id}`);
+  await own.api("DELETE", "/api/channels/desk");
+  await own.stop();
+
+  for (const file of [older, newer]) expect(await own.cli(["restore", file])).toMatchObject({ code: 0, stderr: "" });
+  await own.start();
+  const statusOf = async (path, token) => (await own.request("GET", path, undefined, token)).status;
+  const statuses = [kept, later, revoked].map(({ token }) => statusOf("/api/channels/assistant/messages", token));
+  expect(await Promise.all(statuses)).toEqual([200, 200, 401]);
+  expect(await statusOf("/vault/default/mcp", client)).toBe(401);
+  expect((await own.api("GET", "/api/tokens")).tokens.filter(({ channel }) => channel)).toEqual([]);
+});
+
 test("a token that is revoked on one node loses its stream and its claim on another", async () => {
   await using cluster = await startCluster({ near: FRONT, far: {} });
   const { near, far } = cluster;

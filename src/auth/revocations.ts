@@ -1,4 +1,5 @@
 import type { Db } from "../db/database.ts";
+import { recordRevoked } from "../db/revoked.ts";
 import { hasCode, TandemError } from "../model/errors.ts";
 import type { HubIssuer } from "../model/hub.ts";
 import type { Log } from "../model/log.ts";
@@ -33,6 +34,7 @@ async function isLive(db: Db, id: string, hub?: HubIssuer): Promise<boolean> {
   const { hubTokenId }: Pick<Principal, "hubTokenId"> = JSON.parse(row.json);
   if (!hubTokenId || !hub?.isRevoked(hubTokenId)) return true;
   // The sign-in may outlast the token, and so the token's place on the hub's list.
+  await recordRevoked(db, id);
   await db.deleteFrom("tokens").where("id", "=", id).execute();
   return false;
 }

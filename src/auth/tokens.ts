@@ -1,6 +1,7 @@
 import { createHash, randomBytes } from "node:crypto";
 import { z } from "zod";
 import type { Db } from "../db/database.ts";
+import { recordRevoked } from "../db/revoked.ts";
 import type { Row } from "../db/tables/work.ts";
 import { SLUG } from "../model/agent.ts";
 import { TandemError } from "../model/errors.ts";
@@ -117,6 +118,7 @@ export function createTokens({ db, onRevoke }: { db: Db; onRevoke?(id: string): 
       if (numDeletedRows === 0n) {
         throw new TandemError("not_found", `No token or sign-in has the id "${id}". \`tandem token list\` shows them.`);
       }
+      await recordRevoked(db, id);
       await onRevoke?.(id);
     },
   };

@@ -16,6 +16,7 @@ import {
 import { dirname, join } from "node:path";
 import { extract } from "tar";
 import { z } from "zod";
+import { applyRevoked, readRevoked } from "../db/revoked.ts";
 import { checkCopy } from "../db/sqlite-copy.ts";
 import { hasCode, isDiskFull, messageOf, TandemError } from "../model/errors.ts";
 import { isWithin } from "../model/sandbox.ts";
@@ -35,16 +36,18 @@ interface Restoring {
 /**
  * Puts a backup in the place of the data folder's contents, once all of it has been unpacked and checked. What was
  * there is kept, in `formerState`. A bare database, as made before a migration, replaces the database alone.
- * The caller holds the daemon's lock.
+ * What the present database knows to be revoked stays so. The caller holds the daemon's lock.
  */
 export async function restoreBackup(file: string, dataDir: string, { onBytes, withKey, askPassphrase }: Restoring) {
   await mkdir(join(dataDir, BACKUPS), { recursive: true, mode: 0o700 });
   await using staging = await mkdtempDisposable(join(await realpath(dataDir), BACKUPS, "unpacking-"));
+  const revoked = readRevoked(join(dataDir, DATABASE));
   let manifest: Manifest | undefined;
   try {
     if (await isDatabase(file)) await copyFile(file, join(staging.path, DATABASE));
     else manifest = await unpack(file, staging.path, onBytes);
     checkCopy(join(staging.path, DATABASE));
+    if (revoked?.length) applyRevoked(join(staging.path, DATABASE), revoked);
     if (manifest) await carryLedger(dataDir, staging.path);
   } catch (error) {
     const [cause, fix] = isDiskFull(error)
@@ -66,7 +69,7 @@ export async function restoreBackup(file: string, dataDir: string, { onBytes, wi
   const databaseFirst = (names: string[]) => names.toSorted((a, b) => Number(b === DATABASE) - Number(a === DATABASE));
   if (formerState) await moveAll(databaseFirst(replaced), dataDir, formerState);
   await moveAll(databaseFirst((await readdir(staging.path)).filter(isReplaced)).reverse(), staging.path, dataDir);
-  return { manifest, formerState };
+  return { manifest, formerState, keptRevocations: revoked !== undefined };
 }
 
 async function placeKey(sealedKey: SealedKey, passphrase: string, folder: string): Promise<void> {

@@ -1,5 +1,6 @@
 import type { ExpressionBuilder } from "kysely";
 import type { Db, Schema, Tx } from "../../db/database.ts";
+import { recordRevoked } from "../../db/revoked.ts";
 import { readSettings, saveSettings } from "../../db/settings.ts";
 import { TandemError } from "../../model/errors.ts";
 import { keyUnder, type SecretKey } from "../../model/secret.ts";
@@ -91,8 +92,12 @@ export async function moveAccess(tx: Tx, from: string, to: string): Promise<void
 }
 
 export async function revokeAccess(tx: Tx, channel: string): Promise<void> {
-  for (const { id } of await tokensOf(tx, channel)) await tx.deleteFrom("tokens").where("id", "=", id).execute();
+  for (const { id } of await tokensOf(tx, channel)) {
+    await recordRevoked(tx, id);
+    await tx.deleteFrom("tokens").where("id", "=", id).execute();
+  }
   for (const { kind, id } of await oauthRecordsOf(tx, channel)) {
+    if (kind === "Grant") await recordRevoked(tx, id);
     await tx
       .deleteFrom("oauth_records")
       .where((row) => row.and({ kind, id }))

@@ -1,5 +1,6 @@
 import { hash } from "node:crypto";
 import type { Db } from "../../db/database.ts";
+import { recordRevoked } from "../../db/revoked.ts";
 import { TandemError } from "../../model/errors.ts";
 import type { Principal } from "../../model/principal.ts";
 import type { Resource } from "./resources.ts";
@@ -71,5 +72,7 @@ export async function removeGrant(db: Db, id: string): Promise<boolean> {
     .deleteFrom("oauth_records")
     .where((stored) => stored.or([stored.and({ kind: "Grant", id }), stored("grant_id", "=", id)]))
     .executeTakeFirstOrThrow();
-  return numDeletedRows > 0n;
+  if (numDeletedRows === 0n) return false;
+  await recordRevoked(db, id);
+  return true;
 }

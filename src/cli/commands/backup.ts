@@ -117,7 +117,7 @@ async function restore(config: Config, file: string, withKey: boolean): Promise<
   ]);
   using _lock = lockState(config, "Stop it before you restore.");
   using progress = showProgress();
-  const { manifest, formerState } = await restoreBackup(file, config.dataDir, {
+  const { manifest, formerState, keptRevocations } = await restoreBackup(file, config.dataDir, {
     withKey,
     onBytes: (bytes) => progress.update(`${megabytes(bytes)} read`),
     askPassphrase() {
@@ -128,6 +128,10 @@ async function restore(config: Config, file: string, withKey: boolean): Promise<
   progress.clear();
   print(`Restored ${manifest ? `the backup of ${manifest.createdAt}` : "the database"} to ${config.dataDir}.`);
   if (formerState) print(`What was there is now in ${formerState}. Delete it when you no longer need it.`);
+  if (!keptRevocations)
+    print(
+      "No database here could tell what has been revoked since. Check `tandem token list`, `tandem client list` and the sign-ins in Config.",
+    );
 
   await using db = await openDatabase(config);
   const { credentials } = await openCredentials(config, db);

@@ -1,0 +1,48 @@
+import Database from "better-sqlite3";
+import { lossOf } from "./damage.ts";
+import type { Db } from "./database.ts";
+
+const REVOKED = "revoked:";
+
+/** Notes the id of a token, a sign-in or a grant that is being revoked, so that an older backup cannot bring it back. */
+export async function recordRevoked(db: Db, id: string): Promise<void> {
+  await db
+    .insertInto("settings")
+    .values({ key: REVOKED + id, value_json: "true" })
+    .onConflict((conflict) => conflict.doNothing())
+    .execute();
+}
+
+// A restore opens both databases as they are, without migrating either.
+
+/** The revocations that a database file has on record. Nothing if it is lost or too damaged to tell. */
+export function readRevoked(file: string): string[] | undefined {
+  if (lossOf(file)) return undefined;
+  let database: Database.Database | undefined;
+  try {
+    database = new Database(file, { readonly: true });
+    const keys = database.prepare<[string], string>("select key from settings where key like ?").pluck();
+    return keys.all(`${REVOKED}%`).map((key) => key.slice(REVOKED.length));
+  } catch {
+    return undefined;
+  } finally {
+    database?.close();
+  }
+}
+
+/** Revokes these tokens, sign-ins and grants in a database file, and puts them on its record for the next restore. */
+export function applyRevoked(file: string, ids: string[]): void {
+  const database = new Database(file, { fileMustExist: true });
+  try {
+    const statements = [
+      "delete from tokens where id = :id",
+      "delete from oauth_records where (kind = 'Grant' and id = :id) or grant_id = :id",
+      `insert or ignore into settings (key, value_json) values ('${REVOKED}' || :id, 'true')`,
+    ].map((text) => database.prepare(text));
+    database.transaction(() => {
+      for (const id of ids) for (const statement of statements) statement.run({ id });
+    })();
+  } finally {
+    database.close();
+  }
+}
