@@ -1,4 +1,4 @@
-import type { ErrorCode } from "./errors.ts";
+import type { NodeAnswer } from "./node-call.ts";
 
 /** All that one machine keeps for one agent: its home, its workspace and whatever lies beside them. */
 export interface StoredFolder {
@@ -21,5 +21,5 @@ export interface FolderTopics {
   /** Keyed by node: it is to list its folders, or to remove one. */
   "folders-call": { callId: string; remove?: string };
   /** Keyed by call. */
-  "folders-answer": { found: StoredFolder[] } | { code: ErrorCode; error: string };
+  "folders-answer": NodeAnswer<StoredFolder[]>;
 }

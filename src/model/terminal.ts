@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { ErrorCode } from "./errors.ts";
+import type { NodeAnswer } from "./node-call.ts";
 import type { TerminalSize } from "./sandbox.ts";
 
 export const TerminalMode = z.enum(["watch", "shell", "take-over"]);
@@ -58,7 +58,7 @@ export interface RelayTopics {
   /** Keyed by node. */
   "terminal-call": { call: TerminalCall; callId: string };
   /** Keyed by call. */
-  "terminal-answer": { found: TerminalInfo[] } | { code: ErrorCode; error: string };
+  "terminal-answer": NodeAnswer<TerminalInfo[]>;
   /** Keyed by seat: to the viewer. */
   screen: { bytes: string } | { news: TerminalNews } | { dropped: true };
   /** Keyed by seat: from the viewer. */

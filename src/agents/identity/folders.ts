@@ -1,10 +1,10 @@
-import { randomUUID } from "node:crypto";
 import type { Db } from "../../db/database.ts";
 import type { FolderStore, StoredFolder } from "../../model/agent-folders.ts";
 import { type Cluster, isAlive } from "../../model/cluster.ts";
-import { messageOf, TandemError } from "../../model/errors.ts";
-import type { Bus, Topics } from "../../model/events.ts";
+import { TandemError } from "../../model/errors.ts";
+import type { Bus } from "../../model/events.ts";
 import { describeRename } from "../../model/former-name.ts";
+import { asNodeAnswer, callNode } from "../../model/node-call.ts";
 import { listAgents } from "../roster.ts";
 import { listHolders, renameOf } from "./holders.ts";
 
@@ -35,27 +35,18 @@ export function createAgentFolders({
 
   if (cluster) {
     bus.subscribe("folders-call", cluster.self.id, ({ callId, remove }) => {
-      perform(remove).then(
-        (found) => bus.publish("folders-answer", callId, { found }),
-        (error) => {
-          const code = error instanceof TandemError ? error.code : "internal";
-          bus.publish("folders-answer", callId, { code, error: messageOf(error) });
-        },
-      );
+      asNodeAnswer(perform(remove)).then((answer) => bus.publish("folders-answer", callId, answer));
     });
   }
 
   async function ask(node: Cluster["self"], remove?: string) {
-    const callId = randomUUID();
-    const answered = Promise.withResolvers<Topics["folders-answer"]>();
-    using waiting = new DisposableStack();
-    waiting.defer(bus.subscribe("folders-answer", callId, answered.resolve));
-    const silence = { code: "not_running", error: `The node ${node.name} does not answer. Try again.` } as const;
-    waiting.use(setTimeout(answered.resolve, ANSWER_MS, silence));
-    bus.publish("folders-call", node.id, { callId, remove });
-    const answer = await answered.promise;
-    if (!("found" in answer)) throw new TandemError(answer.code, answer.error);
-    return answer.found.map((folder) => ({ ...folder, node: node.name }));
+    const found = await callNode<StoredFolder[]>({
+      listen: (callId, onAnswer) => bus.subscribe("folders-answer", callId, onAnswer),
+      send: (callId) => bus.publish("folders-call", node.id, { callId, remove }),
+      timeoutMs: ANSWER_MS,
+      ifSilent: `The node ${node.name} does not answer. Try again.`,
+    });
+    return found.map((folder) => ({ ...folder, node: node.name }));
   }
 
   async function onEveryNode(remove?: string): Promise<AgentFolder[]> {

@@ -1,9 +1,9 @@
-import { randomUUID } from "node:crypto";
 import { requireAgent } from "../../agents/roster.ts";
 import type { Db } from "../../db/database.ts";
 import { type Cluster, isAlive } from "../../model/cluster.ts";
-import { messageOf, TandemError } from "../../model/errors.ts";
-import type { Bus, Topics } from "../../model/events.ts";
+import { TandemError } from "../../model/errors.ts";
+import type { Bus } from "../../model/events.ts";
+import { asNodeAnswer, callNode } from "../../model/node-call.ts";
 import type { TerminalCall, TerminalInfo, TerminalOptions } from "../../model/terminal.ts";
 import { type Placement, whyNotHere } from "../placement.ts";
 import { lendSeat, takeSeat } from "./far-seat.ts";
@@ -40,30 +40,16 @@ export function relayTerminals({ db, bus, cluster, placement, terminals }: Relay
   }
 
   bus.subscribe("terminal-call", cluster.self.id, ({ call, callId }) => {
-    perform(call).then(
-      (found) => bus.publish("terminal-answer", callId, { found }),
-      (error) => {
-        const code = error instanceof TandemError ? error.code : "internal";
-        bus.publish("terminal-answer", callId, { code, error: messageOf(error) });
-      },
-    );
+    asNodeAnswer(perform(call)).then((answer) => bus.publish("terminal-answer", callId, answer));
   });
 
-  async function ask(nodeId: string, call: TerminalCall): Promise<TerminalInfo[]> {
-    const callId = randomUUID();
-    const answered = Promise.withResolvers<Topics["terminal-answer"]>();
-    using waiting = new DisposableStack();
-    waiting.defer(bus.subscribe("terminal-answer", callId, answered.resolve));
-    const silence = {
-      code: "not_running",
-      error: "The node that has this terminal does not answer. Try again.",
-    } as const;
-    waiting.use(setTimeout(answered.resolve, ANSWER_MS, silence));
-    bus.publish("terminal-call", nodeId, { call, callId });
-    const answer = await answered.promise;
-    if ("found" in answer) return answer.found;
-    throw new TandemError(answer.code, answer.error);
-  }
+  const ask = (nodeId: string, call: TerminalCall) =>
+    callNode<TerminalInfo[]>({
+      listen: (callId, onAnswer) => bus.subscribe("terminal-answer", callId, onAnswer),
+      send: (callId) => bus.publish("terminal-call", nodeId, { call, callId }),
+      timeoutMs: ANSWER_MS,
+      ifSilent: "The node that has this terminal does not answer. Try again.",
+    });
 
   const askAll = (call: TerminalCall) =>
     cluster
