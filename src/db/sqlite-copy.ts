@@ -4,28 +4,29 @@ import { sql } from "kysely";
 import type { Db } from "./database.ts";
 import { requireKnownVersion } from "./migrate.ts";
 
-/** Copies a database as it is at one moment, while others go on writing it. The copy appears whole or not at all. */
+/** Copies a database as it is at one moment, while others go on writing it. */
 export async function copyDatabase(file: string, to: string): Promise<void> {
-  const partial = `${to}.${process.pid}.partial`;
   const source = new Database(file, { fileMustExist: true, timeout: 10_000 });
   try {
-    await writeFile(partial, "", { mode: 0o600 });
     // Outside a read transaction, each write by another connection would start the copy over.
     source.exec("begin; select count(*) from sqlite_schema");
-    await source.backup(partial, { progress: () => 1000 });
-    await rename(partial, to);
+    await writeCopy(to, (partial) => source.backup(partial, { progress: () => 1000 }));
   } finally {
     source.close();
-    await rm(partial, { force: true });
   }
 }
 
 /** Copies a database through a connection that has it open, which works even after its file has been deleted. */
-export async function copyOpenDatabase(db: Db, to: string): Promise<void> {
+export function copyOpenDatabase(db: Db, to: string): Promise<void> {
+  return writeCopy(to, (partial) => sql`vacuum into ${partial}`.execute(db));
+}
+
+/** Has `fill` write a private file beside `to`, so that the copy appears whole or not at all. */
+async function writeCopy(to: string, fill: (partial: string) => Promise<unknown>): Promise<void> {
   const partial = `${to}.${process.pid}.partial`;
   try {
     await writeFile(partial, "", { mode: 0o600 });
-    await sql`vacuum into ${partial}`.execute(db);
+    await fill(partial);
     await rename(partial, to);
   } finally {
     await rm(partial, { force: true });
