@@ -74,8 +74,10 @@ test("all of an agent's follows a rename, goes with a delete, and is not the nex
     ["claude/scout", {}, { token: "rotated" }],
   ]) {
     const warning = expect.stringContaining("scout is now ranger, whose secrets are unchanged");
-    expect(await tandem.api("POST", `/api/credentials/${route}`, { ...key, ...value })).toMatchObject({ warning });
-    expect(await tandem.api("DELETE", `/api/credentials/${route}`, key)).toMatchObject({ removed: true, warning });
+    await expect(tandem.api("POST", `/api/credentials/${route}`, { ...key, ...value })).rejects.toThrow(
+      /Nothing was stored.*renamed to ranger/,
+    );
+    expect(await tandem.api("DELETE", `/api/credentials/${route}`, key)).toMatchObject({ removed: false, warning });
   }
   expect((await get("/api/holds")).holds).toMatchObject([{ channel: "ranger" }]);
   await edit(noteId, { dailyBudgetUsd: null });
@@ -205,6 +207,17 @@ test("a name that is taken moves nothing, and two agents swap theirs by way of a
     ["letter to east", "west"],
     ["letter to west", "east"],
   ]);
+});
+
+test("a credential that an agent runs on can be stored, also if a renamed agent had its name", async () => {
+  const { noteId } = await tandem.define({ name: "billing", backend: "attached" });
+  await edit(noteId, { name: "accounts" });
+  const store = () => tandem.api("POST", "/api/credentials/claude/billing", { token: OWN_KEY });
+  await expect(store()).rejects.toThrow("renamed to accounts");
+  await edit(noteId, { credentialRef: "billing" });
+  expect(await store()).toMatchObject({ ok: true });
+  await tandem.api("DELETE", "/api/credentials/claude/billing");
+  await tandem.api("DELETE", "/api/agents/accounts");
 });
 
 test("someone else's rename or delete loses nothing, and gains them nothing", async () => {

@@ -2,12 +2,14 @@ import { z } from "zod";
 import { type Db, transact } from "../db/database.ts";
 import { listSecrets, removeSecrets, type Secrets } from "../db/secrets.ts";
 import type { Agent } from "../model/agent.ts";
+import { TandemError } from "../model/errors.ts";
+import { describeRename } from "../model/former-name.ts";
 import type { Credential, GatewayServices } from "../model/gateway.ts";
 import type { Minter } from "../model/hub.ts";
 import { agentIn, readable, type SecretKey, UnreadableSecret } from "../model/secret.ts";
 import { OPERATOR } from "./fields.ts";
-import { isArchiveName } from "./identity/holders.ts";
-import { findAgent } from "./roster.ts";
+import { isArchiveName, renameOf } from "./identity/holders.ts";
+import { findAgent, listAgents } from "./roster.ts";
 
 /** The scope of a secret that names no agent. */
 export const EVERY_AGENT = "";
@@ -114,6 +116,18 @@ export function createCredentials({ db, secrets, fallback, modelUrl, override, m
 
   return {
     ...credentials,
+
+    /** Throws if an agent has been renamed away from this name. It would keep its old value, and the next get the new. */
+    async refuseFormerName(kind: SecretKey["kind"], name: string): Promise<void> {
+      const rename = describeRename(await renameOf(db, name));
+      if (!rename) return;
+      const inUse = [OPERATOR, ...(await listAgents(db)).map(({ credentialRef }) => credentialRef)];
+      if (kind === "credential" && inUse.includes(name)) return;
+      throw new TandemError(
+        "unknown_agent",
+        `Nothing was stored, since no agent is named ${name} any more. ${rename} For a new ${name}, add the agent first.`,
+      );
+    },
 
     /** The secrets that the owner has to enter again. Tandem makes a new one for a vault's webhooks by itself. */
     unreadable: async () =>

@@ -129,5 +129,9 @@ async function loginWhileStopped(context: Context, name: string, input: object):
     import("../state.ts"),
   ]);
   const checked = [parse(slug, name, "--name"), parse(CredentialInput, input, "The credential")] as const;
-  await context.withDatabase(async (db) => (await openCredentials(context.config, db)).credentials.save(...checked));
+  await context.withDatabase(async (db) => {
+    const { credentials } = await openCredentials(context.config, db);
+    await credentials.refuseFormerName("credential", checked[0]);
+    await credentials.save(...checked);
+  });
 }

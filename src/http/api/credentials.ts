@@ -43,6 +43,7 @@ export function credentialRoutes({ credentials, definitions, identities, threads
   });
 
   async function store(name: string, input: CredentialInput): Promise<void> {
+    await credentials.refuseFormerName("credential", name);
     await credentials.save(name, input);
     await threads.reconsider(name);
   }
@@ -63,8 +64,7 @@ export function credentialRoutes({ credentials, definitions, identities, threads
   /** A secret may be stored ahead of its agent, but a typing error must not pass unremarked. */
   async function unusedBy(name: string | undefined, server?: string): Promise<string | undefined> {
     const agent = (await definitions.agents()).find((candidate) => candidate.name === name);
-    if (name && !agent)
-      return (await renameWarning(name)) ?? `There is no agent named ${name} yet, so nothing uses this.`;
+    if (name && !agent) return `There is no agent named ${name} yet, so nothing uses this.`;
     const isListed = !server || agent?.otherMcps.some((listed) => listed.name === server && "url" in listed);
     return isListed
       ? undefined
@@ -120,10 +120,7 @@ export function credentialRoutes({ credentials, definitions, identities, threads
         body: CredentialInput,
         answer: Saved,
       },
-      async ({ params: { name }, body }) => {
-        await store(parse(slug, name, "The name"), body);
-        return { ...saved(name), warning: await renameWarning(name) };
-      },
+      ({ params, body }) => store(parse(slug, params.name, "The name"), body).then(() => saved(params.name)),
     ),
     route(
       {
@@ -180,6 +177,7 @@ export function credentialRoutes({ credentials, definitions, identities, threads
         answer: Saved,
       },
       async ({ body: { channel, name, value } }) => {
+        if (channel) await credentials.refuseFormerName("env", channel);
         await credentials.saveVariable(channel ?? EVERY_AGENT, name, value);
         if (!channel) await definitions.followSharedSecrets();
         await threads.reconsider();
@@ -223,6 +221,7 @@ export function credentialRoutes({ credentials, definitions, identities, threads
         answer: Saved,
       },
       async ({ body: { channel, name, token, headers } }) => {
+        await credentials.refuseFormerName("mcp", channel);
         await credentials.saveMcpHeaders(channel, name, {
           ...headers,
           ...(token && { authorization: `Bearer ${token}` }),
