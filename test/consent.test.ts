@@ -170,7 +170,11 @@ test("an import starts no job and grants no reach until the owner confirms what 
   expect(await defOf("reader")).toMatchObject({ status: "enabled", spec: { filesystem: "full" } });
   expect(await jobOf("nightly")).toMatchObject({ enabled: true, nextRunAt: expect.any(String) });
   expect(await jobOf("weekly")).toMatchObject({ awaitsOwner: true });
-  expect((await tandem.cli(["job", "approve", "weekly"])).stdout).toMatch(/^Started\. Next run: \d/);
+  const unconfirmed = await tandem.cli(["job", "approve", "weekly"]);
+  expect(unconfirmed).toMatchObject({ code: 1, stderr: expect.stringContaining("Nothing was started") });
+  expect(unconfirmed.stderr).toContain(`| ${(await jobOf("weekly")).message.trim()}`);
+  expect(await jobOf("weekly")).toMatchObject({ awaitsOwner: true });
+  expect((await tandem.cli(["job", "approve", "weekly", "--yes"])).stdout).toMatch(/^Started\. Next run: \d/);
 });
 
 test("an import lifts no limit by overwriting or by a change that was pending, and gives no tag a new parent", async () => {

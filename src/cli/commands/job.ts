@@ -1,15 +1,28 @@
+import { isDeepStrictEqual } from "node:util";
 import type { Command } from "commander";
 import type { Job } from "../../agents/jobs.ts";
 import type { Schedule } from "../../agents/schedule.ts";
 import { TandemError } from "../../model/errors.ts";
+import { TAGS } from "../../model/notes.ts";
 import { localTime } from "../../model/text.ts";
+import type { Waiting } from "../../model/transfer.ts";
 import { path } from "../client.ts";
 import type { Context } from "../context.ts";
-import { print, printList } from "../terminal.ts";
+import { listWaiting } from "../import-confirm.ts";
+import { confirm, print, printList } from "../terminal.ts";
 
 type Options = Schedule & { subject?: string; deliverTo?: string; disabled?: boolean };
 
 const nextRun = ({ nextRunAt }: Job) => (nextRunAt ? localTime(new Date(nextRunAt)) : "never");
+
+/** What a job would do, in the words that an import lists it with. */
+async function review({ client }: Context, id: string): Promise<Waiting[]> {
+  const { describeJob } = await import("../../agents/unconfirmed.ts");
+  const { message, channel, schedule, deliverTo } = (await client.call<{ job: Job }>("GET", path`/api/jobs/${id}`)).job;
+  const metadata = { jobId: id, channel, deliverTo, ...schedule };
+  const job = describeJob({ tags: [TAGS.job], content: message, metadata });
+  return job ? [job] : [];
+}
 
 export function addJobCommands(program: Command, context: Context): void {
   const job = program.command("job").description("send agents messages on a schedule");
@@ -51,9 +64,19 @@ export function addJobCommands(program: Command, context: Context): void {
 
   job
     .command("approve")
-    .description("start a job that came with an import, or that is paused")
+    .description("review and start a job that came with an import, or that is paused")
     .argument("<id>")
-    .action(async (id: string) => {
+    .option("-y, --yes", "do not ask")
+    .action(async (id: string, { yes }: { yes?: boolean }) => {
+      const shown = await review(context, id);
+      listWaiting("This would start:", shown);
+      if (!yes) {
+        if (!process.stdin.isTTY)
+          throw new TandemError("invalid_request", "Nothing was started. Add --yes to start this.");
+        if (!(await confirm("Start it?"))) return print("Nothing was started.");
+        if (!isDeepStrictEqual(await review(context, id), shown))
+          throw new TandemError("conflict", "The job has changed since you looked. Review it again.");
+      }
       const started = await context.client.call<{ job: Job }>("PATCH", path`/api/jobs/${id}`, { enabled: true });
       print(`Started. Next run: ${nextRun(started.job)}.`);
     });

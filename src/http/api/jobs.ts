@@ -34,6 +34,16 @@ export function jobRoutes({ jobs }: Services): Route[] {
     ),
     route(
       {
+        method: "get",
+        path: "/api/jobs/:id",
+        summary: "Describe a job, or say why it is not in service",
+        scope: "agent:admin",
+        answer: z.object({ job: Job }),
+      },
+      async ({ params: { id } }) => ({ job: await describe(await jobs.get(id)) }),
+    ),
+    route(
+      {
         method: "post",
         path: "/api/jobs",
         summary: "Write a job note, or rewrite the one with this id",
