@@ -1,0 +1,8 @@
+import { wholeText } from "../../src/model/answer.ts";
+import { advance } from "../../src/model/live-answer.ts";
+
+/** A 529 that the CLI does not retry by itself. */
+export const OVERLOADED = { kind: "fail", status: 529, headers: { "x-should-retry": "false" } };
+
+/** The text that a watcher of these live events has before it. */
+export const textSoFar = (events) => wholeText(events.reduce(advance, []));
