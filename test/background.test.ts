@@ -123,17 +123,20 @@ describe.concurrent("background work", () => {
     expect(await agent.ask("next")).toBe("echo: next");
   });
 
-  test("that Claude reports in the answer to another message says so", async () => {
+  test("that Claude reports in the answer to another message says so, and `ask` prints that answer", async () => {
     const { tandem } = shared;
     const agent = await shared.addAgent();
-    const first = await agent.send(`AGENT RUN ${WAIT}; echo FOUND`);
+    const asked = spawnTandem(tandem.env, ["ask", agent.name, `AGENT RUN ${WAIT}; echo FOUND`]);
     await poll(agent.replies).toHaveLength(1);
+    const [{ id: first }] = await tandem.messages(agent.name);
     const transcript = "$CLAUDE_CONFIG_DIR/projects/thread/*.jsonl";
     const second = await agent.outcome(
       `RUN mkdir go; until grep -q 'task-''notification' ${transcript}; do sleep 0.05; done`,
     );
     expect(agent.calls.at(-1).json).toContain("<result>result: FOUND");
     expect((await tandem.outcome(first)).message.reason).toContain(`in the reply to message ${second.message.id}`);
+    expect(await asked.ended).toMatchObject({ code: 0, stdout: `I will report back.\n${second.replies[0].text}\n` });
+    expect(await agent.replies()).toHaveLength(2);
   });
 
   test("belongs to a steering message that came too late to join", async () => {

@@ -126,6 +126,8 @@ export function describeEvent(event: TurnEvent): string | undefined {
       return `approval ${event.id} for ${event.tool}: ${event.state}`;
     case "handed_on":
       return `handed on to ${event.to} as message ${event.id}`;
+    case "reported_in":
+      return `the rest is in the reply to message ${event.id}`;
     case "delivery":
       return event.error
         ? `${event.target} refused message ${event.of}: ${event.error}`

@@ -46,6 +46,8 @@ export type TurnEvent =
       isReply?: boolean;
     }
   | { kind: "handed_on"; to: string; id: string }
+  /** Claude reported on this message's subagent in its reply to the message `id`. */
+  | { kind: "reported_in"; id: string }
   | { kind: "done"; reply: string }
   | { kind: "error"; error: string };
 

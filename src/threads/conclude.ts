@@ -15,7 +15,7 @@ const CALLBACK_LENGTH = 100_000;
 /** How an inbound message ends. */
 export type Ending =
   | { state: "answered"; reply: string; sender: string; files?: FileContent[] }
-  | { state: "answered"; posted: { id: string; text: string } }
+  | { state: "answered"; posted: { id: string; text: string }; reason?: string }
   | { state: "answered" | "stopped"; reason: string }
   | { state: "failed"; reason: string; alreadyTold?: boolean; wouldFailAgain?: boolean };
 
@@ -75,7 +75,7 @@ export function createConclude({ journal, replies, enqueuer, chains, approvals, 
 
   async function tellPerson(tx: Tx, inbound: Inbound, ending: Ending): Promise<Outcome> {
     const { state } = ending;
-    if ("posted" in ending) return { state, reply: ending.posted };
+    if ("posted" in ending) return { state, reply: ending.posted, reason: ending.reason };
     if ("reply" in ending) {
       const { reply: text, sender, files } = ending;
       const row = await journal.post(tx, inbound, { key: `reply:${inbound.id}`, text, sender, files, isReply: true });

@@ -35,6 +35,17 @@ export async function addToSaid(tx: Tx, inbound: Inbound, parts: SaidPart[]): Pr
   return { ...inbound, said_json };
 }
 
+export async function latestReplyTo(tx: Tx, inboundId: string): Promise<{ id: string; text: string } | undefined> {
+  const row = await tx
+    .selectFrom("messages")
+    .select(["id", "text_json"])
+    .where((row) => row.and({ in_reply_to: inboundId, sender: SESSION, direction: "outbound" }))
+    .orderBy("seq", "desc")
+    .limit(1)
+    .executeTakeFirst();
+  return row && { id: row.id, text: textOf(row) };
+}
+
 export type Replies = ReturnType<typeof createReplies>;
 
 /** Turns what Claude has said into messages: all of it, and none of it twice. */

@@ -23,7 +23,7 @@ import type { Journal } from "./journal.ts";
 import type { Placement } from "./placement.ts";
 import { rollSummary } from "./prompt.ts";
 import { leavesSoundTranscript, type Recovery } from "./recover.ts";
-import { addToSaid, type Replies, saidIn } from "./replies.ts";
+import { addToSaid, latestReplyTo, type Replies, saidIn } from "./replies.ts";
 import { type Inbound, inboundInState, loadInbound, loadThread, turnLane, updateThread, updateTurn } from "./rows.ts";
 import { saveCheckpoint } from "./sessions.ts";
 import { markExchangeUnseen, markSeen, markUnseen } from "./unseen.ts";
@@ -131,8 +131,12 @@ export function createSettler(deps: SettleDeps) {
       return { state: "answered", reply: wholeText(parts) || "The session has been compacted.", sender: TANDEM };
     const message = await replies.post(tx, inbound, parts);
     await countTurn(tx, inbound, message?.text ?? "");
-    if (reportedIn)
-      return { state: "answered", reason: `The rest of its answer is in the reply to message ${reportedIn}.` };
+    if (reportedIn) {
+      await journal.record(tx, inbound, { kind: "reported_in", id: reportedIn });
+      const reason = `The rest of its answer is in the reply to message ${reportedIn}.`;
+      const posted = await latestReplyTo(tx, reportedIn);
+      return { state: "answered", reason, ...(posted && { posted }) };
+    }
     if (message) return { state: "answered", posted: message };
     if (inbound.author === "person")
       await journal.notify(tx, inbound, `nothing:${inbound.id}`, `${agent} has finished, and wrote no answer.`, true);
@@ -149,7 +153,8 @@ export function createSettler(deps: SettleDeps) {
 
   /** Commits answers whose session has been kept. The words of an unfinished one wait for the rest. */
   async function commitAnswers(tx: Tx, attempt: Attempt, answers: Answer[]): Promise<void> {
-    for (const answer of answers) {
+    // An answer that points to another message's reply needs that to be there.
+    for (const answer of answers.toSorted((one, other) => Number(!!one.reportedIn) - Number(!!other.reportedIn))) {
       if (answer.isComplete) await commitComplete(tx, attempt, answer);
       else await addToSaid(tx, await markBegun(tx, answer.messageId), answer.parts);
     }

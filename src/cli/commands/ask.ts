@@ -5,8 +5,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
 import { EventSourceParserStream } from "eventsource-parser/stream";
 import { hasCode, TandemError } from "../../model/errors.ts";
-import type { Topics } from "../../model/events.ts";
-import { type Message, OPEN_STATES } from "../../model/message.ts";
+import type { Topics, TurnEvent } from "../../model/events.ts";
+import { type Message, OPEN_STATES, SESSION } from "../../model/message.ts";
 import { type Client, path } from "../client.ts";
 import type { Context } from "../context.ts";
 import { createNarrator, type Narrator } from "../narrator.ts";
@@ -26,6 +26,7 @@ interface Standing {
   message: Message;
   answerChannel: string;
   replies: Message[];
+  timeline: (TurnEvent | { kind: "accepted" })[];
 }
 
 export function addAskCommand(program: Command, context: Context): void {
@@ -76,7 +77,7 @@ async function ask(
       const events = await listen(client, watched, watching.signal);
       lostAt = undefined;
       id ??= (await client.call<{ id: string }>("POST", path`/api/channels/${channel}/send`, body)).id;
-      const look = () => client.call<Standing>("GET", path`/api/messages/${id ?? ""}`);
+      const look = () => standingOf(client, id ?? "");
       let standing = await look();
       if (standing.answerChannel !== watched) {
         watched = standing.answerChannel;
@@ -85,8 +86,10 @@ async function ask(
       narrator.catchUp(standing.replies);
       if (!isOver(standing.message)) await follow(events, id, narrator, wait);
       standing = await look();
-      if (isOver(standing.message))
-        return narrator.finish(standing) || (automated === true && standing.message.state === "answered");
+      if (isOver(standing.message)) {
+        const isReplied = narrator.finish(await withReport(client, standing));
+        return isReplied || (automated === true && standing.message.state === "answered");
+      }
       // A rename ends the stream.
       watched = standing.answerChannel;
     } catch (error) {
@@ -101,6 +104,17 @@ async function ask(
       watching.abort();
     }
   }
+}
+
+const standingOf = (client: Client, id: string) => client.call<Standing>("GET", path`/api/messages/${id}`);
+
+/** If Claude reported on the message's subagent in its reply to another, that reply is the rest of the answer. */
+async function withReport(client: Client, standing: Standing): Promise<Standing> {
+  const { message, replies, timeline } = standing;
+  const pointer = timeline.find((event) => event.kind === "reported_in");
+  const other = pointer && (await standingOf(client, pointer.id));
+  const report = other?.replies.findLast(({ sender }) => sender === SESSION);
+  return report ? { ...standing, message: { ...message, reason: undefined }, replies: [...replies, report] } : standing;
 }
 
 async function listen(client: Client, channel: string, signal: AbortSignal) {

@@ -76,6 +76,8 @@ function describe(entry: Entry, onLeave: () => void): [what: ReactNode, detail?:
           Handed on to {entry.to}
         </Link>,
       ];
+    case "reported_in":
+      return ["Its subagent's result is in the reply to a later message"];
     case "delivery":
       if (entry.target.startsWith("vault:")) return [`${entry.error ? "Not saved" : "Saved"} as a note`, entry.error];
       return [`${entry.error ? "Not delivered" : "Delivered"} to ${entry.target}`, entry.error];
