@@ -1,5 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { FAULTS, say } from "../src/demo/moves.ts";
+import { OVERLOADED } from "./support/answers.ts";
+import { poll } from "./support/poll.ts";
 import { claudesBelow } from "./support/processes.ts";
 import { shareTandem } from "./support/shared-tandem.ts";
 
@@ -76,6 +78,24 @@ describe.concurrent("a fault that will pass", () => {
     expect(await agent.ask("HISTORY")).toBe('history: ["before","one"]');
     expect(agent.calls.map(modelOf)).toEqual(["opus", "opus", "sonnet", "sonnet"]);
     expect(await agent.notices()).toEqual([expect.stringMatching(/reached for opus.*goes on with sonnet/)]);
+  });
+
+  test("of both models is told once, whichever is probed last", async () => {
+    const { tandem } = shared;
+    const agent = await shared.addAgent({ model: "opus", fallbackModel: "haiku" });
+    agent.direct = () => OVERLOADED;
+    const id = await agent.send("hi");
+    await tandem.until(id, "held");
+    const timesHeld = async () => (await tandem.timeline(id)).timeline.filter(({ state }) => state === "held").length;
+    // The usual model is probed alone, after which the fallback is the first to be free.
+    const before = await timesHeld();
+    tandem.sql("update holds set until = since where scope like ?", `credential:${agent.name}:%:opus`);
+    await agent.change({ replies: "final" });
+    await poll(timesHeld).toBeGreaterThan(before);
+    expect(await agent.notices()).toEqual([
+      expect.stringContaining("goes on with haiku"),
+      expect.stringMatching(/down for opus\..*down for haiku\. Messages wait/),
+    ]);
   });
 
   test("ends the fallback when the usual model is back", async () => {

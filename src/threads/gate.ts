@@ -7,7 +7,7 @@ import type { Cluster } from "../model/cluster.ts";
 import type { Credential } from "../model/gateway.ts";
 import { isAttached } from "./attached/offers.ts";
 import { chainEnded } from "./chain.ts";
-import { type Hold, type Holds, holdScope } from "./holds.ts";
+import { type Hold, type HoldInForce, type Holds, holdScope } from "./holds.ts";
 import { whyNotHere } from "./placement.ts";
 import type { Culprit } from "./recover.ts";
 import type { Inbound } from "./rows.ts";
@@ -116,7 +116,15 @@ export function createGate({
   };
 }
 
-/** Each model waits for the last of its holds. This is that hold, for the model that will be free first. */
-function firstToEnd(holdsByModel: Required<Hold>[][]): Hold {
-  return holdsByModel.flatMap((its) => its.slice(-1)).reduce((one, other) => (other.until < one.until ? other : one));
+/**
+ * Each model waits for the last of its holds. This is that hold, for the model that will be free first.
+ * Which one that is changes with every probe, so the chat is told of them together.
+ */
+function firstToEnd(holdsByModel: HoldInForce[][]): Hold {
+  const lasts = [...new Set(holdsByModel.flatMap((its) => its.slice(-1)))];
+  const told = {
+    episode: lasts.map(({ episode }) => episode).join(),
+    reason: lasts.map(({ reason }) => reason).join(" "),
+  };
+  return { ...lasts.reduce((one, other) => (other.until < one.until ? other : one)), told };
 }

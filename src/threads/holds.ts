@@ -19,7 +19,11 @@ export interface Hold {
   until?: Date;
   /** Set when only an attempt can tell whether the cause has gone, so that until then no one makes one. */
   blocks?: boolean;
+  /** What a chat is told in place of this hold's own episode and reason, where work waits for either of two. */
+  told?: { episode: string; reason: string };
 }
+
+export type HoldInForce = Hold & { until: Date; episode: string };
 
 export const holdScope = {
   /** A replaced credential has another scope, however it was replaced. Without one, this is the start of them all. */
@@ -75,7 +79,7 @@ export function createHolds({ db, journal, lanes }: { db: Db; journal: Journal; 
     note,
 
     /** The holds on these scopes that are still in force, the first to end first. */
-    async blocking(tx: Tx, scopes: string[]): Promise<(Required<Hold> & { episode: string })[]> {
+    async blocking(tx: Tx, scopes: string[]): Promise<HoldInForce[]> {
       const rows = await tx
         .selectFrom("holds")
         .select(["scope", "reason", "episode", "until"])
@@ -93,7 +97,9 @@ export function createHolds({ db, journal, lanes }: { db: Db; journal: Journal; 
       for (const waiting of await inboundInState(tx, inbound.thread_id, "queued", "running", "held").execute()) {
         if (waiting.state !== "held" || waiting.reason !== reason) await journal.setState(tx, waiting, "held", reason);
       }
-      await journal.notify(tx, inbound, `hold:${episode}`, `${reason} Messages wait, and will be answered in order.`);
+      const told = hold.told ?? { episode, reason };
+      const text = `${told.reason} Messages wait, and will be answered in order.`;
+      await journal.notify(tx, inbound, `hold:${told.episode}`, text);
       await lanes.defer(tx, work, until, inbound.begun ? undefined : priorityOf(inbound));
     },
 
