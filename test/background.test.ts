@@ -52,6 +52,21 @@ describe.concurrent("background work", () => {
       message: { state: "answered" },
       replies: [{}, { text: "It is 42." }],
     });
+    expect((await agent.notices()).filter((text) => text.includes("ended any subagents"))).toHaveLength(1);
+  });
+
+  test("that ends with a cancelled message is begun again, and the person is told", async () => {
+    const { tandem } = shared;
+    const agent = await shared.addAgent();
+    const first = await agent.send(RESEARCH);
+    await poll(agent.replies).toHaveLength(1);
+    const second = await agent.send("SLEEP 600000");
+    await tandem.until(second, "running");
+    agent.direct = ({ text }) => (text.includes("start again those") ? say("It is 42.") : undefined);
+    await tandem.cli(["cancel", second]);
+    expect((await tandem.outcome(first)).replies.at(-1).text).toBe("It is 42.");
+    await tandem.until(second, "stopped");
+    expect(await agent.notices()).toEqual([expect.stringContaining("ended any subagents")]);
   });
 
   test("outlives a fault in a message that comes meanwhile, which has its own tools and cost", async () => {
@@ -201,6 +216,17 @@ describe.concurrent("background work", () => {
     await nightly.release();
     await poll(status).toBe("ok");
     expect(await nightly.replies()).toEqual(["I will report back.\n\nIt is 42."]);
+  });
+
+  test("that has finished is not said to be ended when the report on it is tried again", async () => {
+    const agent = await shared.addAgent();
+    const id = await agent.send(RESEARCH);
+    await poll(agent.replies).toHaveLength(1);
+    agent.direct = (call) =>
+      call.text.includes("Go on from where") ? say("It is 42.") : isAboutTask(call) ? OVERLOADED : undefined;
+    await agent.release();
+    expect((await shared.tandem.outcome(id)).replies.at(-1).text).toBe("It is 42.");
+    expect(await agent.notices()).toEqual([]);
   });
 
   test("ends with /stop, and fails visibly if the turn that follows cannot be had", async () => {

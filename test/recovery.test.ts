@@ -240,7 +240,7 @@ describe("an interruption", () => {
         { text: "I will report back." },
         { text: "It is 42." },
       ]);
-      expect(await tandem.notices("assistant")).toEqual([]);
+      expect(await tandem.notices("assistant")).toEqual([expect.stringContaining("ended any subagents")]);
       expect(await tandem.ask("assistant", `RUN tail -1 ${path}`)).toBe("result: 100000");
     },
   );

@@ -4,7 +4,7 @@ import type { ModelReceipt } from "../model/gateway.ts";
 import { oneLine } from "../model/text.ts";
 import {
   type Answer,
-  blamesContent,
+  endsProcess,
   type TurnFailure,
   type TurnInput,
   type TurnOutcome,
@@ -24,9 +24,6 @@ const MAX_PAUSES = 10;
 /** While subagents are at work, a passing fault is retried in the same process, since they would end with it. */
 const RETRY_MS = [1000, 2000, 4000, 8000, 16_000, 32_000];
 const TRANSIENT: TurnFailure["kind"][] = ["overloaded", "server-error", "unreachable"];
-
-/** After these the session cannot go on as it is, whatever is running in it. */
-const endsProcess = (failure: TurnFailure) => failure.kind === "interrupted" || blamesContent(failure);
 
 /** How the caller reaches a turn, also before its process has started. */
 export interface Controls {

@@ -95,6 +95,9 @@ export function blamesContent({ kind }: TurnFailure): boolean {
   return ["refusal", "filtered", "too-long", "rejected"].includes(kind);
 }
 
+/** After these the session cannot go on as it is, whatever is running in it. */
+export const endsProcess = (failure: TurnFailure) => failure.kind === "interrupted" || blamesContent(failure);
+
 /** With `isLast`, Claude stopped after this part, and any further ones follow the end of a background task. */
 export type SaidPart = Part & { isLast?: boolean };
 

@@ -108,6 +108,11 @@ export function createBegin({
       await journal.record(tx, inbound, { kind: "warning", text });
     }
 
+    if (found.begun && found.progress_id !== null && found.author === "person") {
+      const text = `${agent.name} was interrupted, which ended any subagents that were still at work. It goes on, and is told to start them again.`;
+      await journal.notify(tx, inbound, `subagents:${found.progress_id}`, text);
+    }
+
     const session = sessionOf(db, thread, { fresh: inbound.rollover !== null });
     const start = { resumed: session.bytes > 0, moved: await placement.hasMoved(tx, thread.id) };
     const { input, told } = await inputFor(tx, inbound, thread, agent, start);

@@ -7,6 +7,7 @@ import {
   type Answer,
   blamesContent,
   type Checkpoint,
+  endsProcess,
   type TurnFailure,
   type TurnOutcome,
   type TurnProgress,
@@ -187,6 +188,9 @@ export function createSettler(deps: SettleDeps) {
       (usedTools || isFinal) && (wasDeniedByGateway || leavesSoundTranscript(failure)) && checkpoint?.bytes.length;
     if (isKept) await keepSession(tx, attempt, checkpoint, outcome.contextTokens);
     else if (usedTools) await updateTurn(tx, id).set({ cut: 1 }).execute();
+    // Any other failure waits for the subagents to finish before it ends the attempt.
+    if (!endsProcess(failure) && failure.kind !== "crashed")
+      await updateTurn(tx, id).set({ progress_id: null }).execute();
     await commitAnswers(tx, attempt, isKept ? answers : answers.filter(({ isComplete }) => isComplete));
 
     const inbound = await loadInbound(tx, id);
