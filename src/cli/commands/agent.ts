@@ -3,6 +3,7 @@ import type { Command } from "commander";
 import type { Def } from "../../http/api/shapes.ts";
 import { TandemError } from "../../model/errors.ts";
 import { type FormerName, unknownAgent } from "../../model/former-name.ts";
+import { withHiddenShown } from "../../model/text.ts";
 import { type Client, path } from "../client.ts";
 import type { Context } from "../context.ts";
 import { confirm, print, printList, readUserFile, remark } from "../terminal.ts";
@@ -67,11 +68,12 @@ export function addAgentCommands(program: Command, context: Context): void {
       const { changes, revision, status, reason, systemPrompt } = def;
       if (status === "error") throw new TandemError("invalid_definition", `Mend the definition first: ${reason}`);
       if (changes.length === 0) return print(`Nothing of ${name} is pending.`);
+      const shown = (value: unknown) => withHiddenShown(JSON.stringify(value) ?? "(unset)");
       for (const { field, approved, requested } of changes) {
-        print(`${field}\n  - ${JSON.stringify(approved) ?? "(unset)"}\n  + ${JSON.stringify(requested) ?? "(unset)"}`);
+        print(`${field}\n  - ${shown(approved)}\n  + ${shown(requested)}`);
       }
       if (systemPrompt && !changes.some(({ field }) => field === "systemPrompt"))
-        print(`Its instructions, which would use this:\n    ${JSON.stringify(systemPrompt)}`);
+        print(`Its instructions, which would use this:\n    ${shown(systemPrompt)}`);
       if (!yes) {
         if (!process.stdin.isTTY)
           throw new TandemError("invalid_request", "Nothing was approved. Add --yes to grant this.");
