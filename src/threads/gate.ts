@@ -5,6 +5,7 @@ import { readSettings } from "../db/settings.ts";
 import type { Agent } from "../model/agent.ts";
 import type { Cluster } from "../model/cluster.ts";
 import type { Credential } from "../model/gateway.ts";
+import { DEFAULT_MODEL } from "../model/prices.ts";
 import { isAttached } from "./attached/offers.ts";
 import { chainEnded } from "./chain.ts";
 import { type Hold, type HoldInForce, type Holds, holdScope } from "./holds.ts";
@@ -12,9 +13,6 @@ import { whyNotHere } from "./placement.ts";
 import type { Culprit } from "./recover.ts";
 import type { Inbound } from "./rows.ts";
 import { budgetSpent, budgetsOf, nextMidnight, spentOn } from "./spend.ts";
-
-/** The families that the CLI chooses from when an agent names no model. */
-const DEFAULT_MODEL = { "api-key": "opus", "oauth-token": "sonnet" };
 
 export interface Clearance {
   /** Its `model` is its `fallbackModel` while that stands in. */
