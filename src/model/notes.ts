@@ -1,7 +1,7 @@
-/** The tags that Tandem reads and writes. */
 /** The key that an import puts on a job's note. The job does not run until the owner has confirmed it. */
 export const AWAITS_OWNER = "awaitsOwner";
 
+/** The tags that Tandem reads and writes. */
 export const TAGS = {
   definition: "agent/definition",
   message: "agent/message",
