@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
+import { advance } from "../src/core/live-answer.ts";
 import { answer, bash, say } from "../src/demo/moves.ts";
-import { advance } from "../src/model/live-answer.ts";
 import { OVERLOADED, textSoFar } from "./support/answers.ts";
 import { poll } from "./support/poll.ts";
 import { shareTandem } from "./support/shared-tandem.ts";

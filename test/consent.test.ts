@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { LATEST_MODELS } from "../src/model/prices.ts";
+import { LATEST_MODELS } from "../src/core/prices.ts";
 import { writeFiles } from "./support/original.ts";
 import { shareTandem } from "./support/shared-tandem.ts";
 

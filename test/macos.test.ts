@@ -3,13 +3,13 @@ import { mkdirSync, readFileSync, symlinkSync, unlinkSync, writeFileSync } from 
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { PROJECT, restoreTranscript } from "../src/claude/transcript.ts";
-import { NO_REACH } from "../src/model/sandbox.ts";
+import { NO_REACH } from "../src/core/ports/sandbox.ts";
 import { baseEnvironment } from "../src/sandbox/environment.ts";
-import { createLedger } from "../src/sandbox/ledger.ts";
 import { createPrograms } from "../src/sandbox/programs.ts";
 import { policyFor } from "../src/sandbox/runtime/backend.ts";
 import { gitWrapper } from "../src/sandbox/runtime/git-wrapper.ts";
 import { macOSCommand } from "../src/sandbox/runtime/wrap.ts";
+import { createLedger } from "../src/sandbox/writable-history.ts";
 import { FIRST_COMMIT, ownersFolder } from "./support/owners-git.ts";
 import { accessOn, foldersIn, hostWith } from "./support/sandbox-host.ts";
 import { scratchFolder } from "./support/scratch.ts";

@@ -145,19 +145,19 @@ describe("npm test", () => {
   test("the import table refuses forbidden imports, of types too, and cycles, but lets tests import anything", () => {
     using checkout = scratchCheckout(".dependency-cruiser.js");
     const sources = {
-      "src/model/a.ts": "export const a = 1;",
-      "src/db/b.ts": 'import { a } from "../model/a.ts"; export const b = a; export type B = 1;',
+      "src/core/a.ts": "export const a = 1;",
+      "src/db/b.ts": 'import { a } from "../core/a.ts"; export const b = a; export type B = 1;',
       "src/cli/allowed.ts": 'import { b } from "../db/b.ts"; b;',
       "src/claude/allowed.test.ts": 'import { b } from "../db/b.ts"; b;',
       "src/claude/value.ts": 'import { b } from "../db/b.ts"; b;',
       "src/http/type.ts": 'import type { B } from "../db/b.ts"; export type C = B;',
-      "src/unlisted/new.ts": 'import "../model/a.ts";',
+      "src/unlisted/new.ts": 'import "../core/a.ts";',
       "src/vault/egg.ts": 'import "./hen.ts";',
       "src/vault/hen.ts": 'import "./egg.ts";',
       "src/auth/uses-fake.ts": 'import "../../test/fake.ts";',
       "test/fake.ts": "export {};",
-      "web/allowed.ts": 'import type { a } from "../src/model/a.ts"; export type A = typeof a;',
-      "web/value.ts": 'import { a } from "../src/model/a.ts"; a;',
+      "web/allowed.ts": 'import type { a } from "../src/core/a.ts"; export type A = typeof a;',
+      "web/value.ts": 'import { a } from "../src/core/a.ts"; a;',
     };
     for (const [name, text] of Object.entries(sources)) checkout.write(name, text);
     const depcruise = [join(REPO, "node_modules/.bin/depcruise"), "src", "web"];

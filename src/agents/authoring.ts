@@ -1,18 +1,18 @@
 import { randomBytes } from "node:crypto";
+import { TandemError } from "../core/errors.ts";
+import { TAGS } from "../core/notes.ts";
+import type { Writer } from "../core/ports/vault.ts";
+import { EMBEDDED, noteKey, placeOf, type Vaults } from "../core/ports/vaults.ts";
+import { hasHostPaths } from "../core/reach.ts";
 import type { Db } from "../db/database.ts";
 import { readMark, saveMark } from "../db/settings.ts";
-import { TandemError } from "../model/errors.ts";
-import { TAGS } from "../model/notes.ts";
-import { hasHostPaths } from "../model/reach.ts";
-import type { Writer } from "../model/vault.ts";
-import { EMBEDDED, noteKey, placeOf, type Vaults } from "../model/vaults.ts";
 import type { Definition, Definitions } from "./definitions.ts";
 import { FIELDS } from "./fields.ts";
-import { requireDefining } from "./homes.ts";
 import type { Identities } from "./identity/identities.ts";
 import { checkNames } from "./names.ts";
 import { findAgent } from "./roster.ts";
 import { fieldOf, readSpec, type Surroundings } from "./spec.ts";
+import { requireDefining } from "./vaults.ts";
 
 const OWNER: Writer = { kind: "owner" };
 

@@ -1,5 +1,5 @@
-import type { AgentSpec } from "../model/agent.ts";
-import type { Prices } from "../model/prices.ts";
+import type { AgentSpec } from "../core/agent.ts";
+import type { Prices } from "../core/prices.ts";
 import { COST_FIELDS, dearerFields } from "./cost.ts";
 import { defaultReach, isElevated, REACH_FIELDS, widenedFields } from "./reach.ts";
 

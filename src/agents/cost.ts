@@ -1,5 +1,5 @@
-import { type AgentSpec, contextLimitOf } from "../model/agent.ts";
-import { costsNoMore, DEFAULT_MODEL, type Prices } from "../model/prices.ts";
+import { type AgentSpec, contextLimitOf } from "../core/agent.ts";
+import { costsNoMore, DEFAULT_MODEL, type Prices } from "../core/prices.ts";
 
 /** The fields that set what a turn costs. The budget is among the fields of reach. */
 export const COST_FIELDS = ["model", "fallbackModel", "contextTokens"] as const;

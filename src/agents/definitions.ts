@@ -1,18 +1,17 @@
 import { createHash } from "node:crypto";
+import type { AgentSpec } from "../core/agent.ts";
+import { hasCode, messageOf, TandemError } from "../core/errors.ts";
+import { TAGS } from "../core/notes.ts";
+import type { NoteChange } from "../core/ports/vault.ts";
+import { noteKey, placeOf, type Vaults } from "../core/ports/vaults.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
 import { readSettings } from "../db/settings.ts";
 import type { Row } from "../db/tables/work.ts";
-import type { AgentSpec } from "../model/agent.ts";
-import { hasCode, messageOf, TandemError } from "../model/errors.ts";
-import { TAGS } from "../model/notes.ts";
-import type { NoteChange } from "../model/vault.ts";
-import { noteKey, placeOf, type Vaults } from "../model/vaults.ts";
 import { type ConsentQuestion, decideConsent, type PendingChange, withheldFromOthers } from "./consent.ts";
-import { hasSharedSecrets } from "./credentials.ts";
 import { holderById } from "./identity/holders.ts";
 import type { Identities } from "./identity/identities.ts";
 import { freshMetadata, newlyListed } from "./identity/references.ts";
-import { checkNames, danglingNames, hasSecrets, isSpokenFor } from "./names.ts";
+import { checkNames, danglingNames, hasSecrets, hasSharedSecrets, isSpokenFor } from "./names.ts";
 import { listAgents, requireAgent } from "./roster.ts";
 import { fieldOf, readSpec, type Surroundings } from "./spec.ts";
 

@@ -1,7 +1,7 @@
 import { isIP } from "node:net";
 import type { z } from "zod";
-import type { AgentSpec } from "../model/agent.ts";
-import type { EgressRule, Mount } from "../model/reach.ts";
+import type { AgentSpec } from "../core/agent.ts";
+import type { EgressRule, Mount } from "../core/reach.ts";
 import type { Definition } from "./definitions.ts";
 import { FIELDS } from "./fields.ts";
 import { fieldOf, vaultGrant } from "./spec.ts";

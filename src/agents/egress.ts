@@ -1,5 +1,5 @@
 import { isIP } from "node:net";
-import type { EgressRule } from "../model/reach.ts";
+import type { EgressRule } from "../core/reach.ts";
 
 const HOST_NAME = /^[a-z0-9_-]+(\.[a-z0-9_-]+)*$/;
 

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { SLUG } from "../model/agent.ts";
-import { VAULT_ACCESS } from "../model/principal.ts";
-import type { OtherMcp } from "../model/reach.ts";
-import { TOOL_SERVER } from "../model/tool-names.ts";
+import { SLUG } from "../core/agent.ts";
+import { VAULT_ACCESS } from "../core/principal.ts";
+import type { OtherMcp } from "../core/reach.ts";
+import { TOOL_SERVER } from "../core/tool-names.ts";
 import { parseEgress } from "./egress.ts";
 import { absolutePath, choice, flag, list, record, text } from "./lenient.ts";
 

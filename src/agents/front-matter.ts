@@ -1,6 +1,6 @@
 import { type Document, parseDocument } from "yaml";
-import { messageOf, TandemError } from "../model/errors.ts";
-import { decodeText } from "../model/text.ts";
+import { messageOf, TandemError } from "../core/errors.ts";
+import { decodeText } from "../core/text.ts";
 import { FIELDS } from "./fields.ts";
 
 const FRONT_MATTER = /^---[ \t]*\n(?<head>(?:.*\n)*?)(?:---|\.\.\.)[ \t]*(?:\n|$)/;

@@ -1,5 +1,5 @@
-import { textField } from "../model/notes.ts";
-import { oneLine } from "../model/text.ts";
+import { textField } from "../core/notes.ts";
+import { oneLine } from "../core/text.ts";
 
 /** The fields of Parachute Agent that Tandem lacks, each with what to do instead. */
 const INSTEAD = new Map([

@@ -1,7 +1,7 @@
 import { homedir } from "node:os";
 import { isAbsolute, resolve } from "node:path";
 import { z } from "zod";
-import { parseJson } from "../model/parse.ts";
+import { parseJson } from "../core/parse.ts";
 
 // Schemas for fields as people write them: any letter case, stray spaces, lists as text, `~` in paths.
 

@@ -1,12 +1,14 @@
+import type { AgentSpec } from "../core/agent.ts";
+import { TandemError } from "../core/errors.ts";
+import { EVERY_AGENT } from "../core/secret.ts";
 import type { Db } from "../db/database.ts";
-import type { AgentSpec } from "../model/agent.ts";
-import { TandemError } from "../model/errors.ts";
-import { addedChannels } from "./channels.ts";
-import { requireVault } from "./homes.ts";
+import { listSecrets } from "../db/secrets.ts";
 import { refuseSecretClash } from "./identity/grants.ts";
 import { hasOthersThreads } from "./identity/history.ts";
 import { lastHolderOf, refuseArchiveName } from "./identity/holders.ts";
 import { findAgentById, listAgents } from "./roster.ts";
+import { addedChannels } from "./routing.ts";
+import { requireVault } from "./vaults.ts";
 
 /** Throws unless the definition `noteId` can serve `spec` beside the agents, channels and vaults that there are. */
 export async function checkNames(db: Db, noteId: string | undefined, spec: AgentSpec): Promise<void> {
@@ -67,4 +69,8 @@ export async function isSpokenFor(db: Db, name: string, noteId: string): Promise
       agent.definitionId !== noteId &&
       [...agent.delegates, ...agent.channels.map((listed) => listed.name)].includes(name),
   );
+}
+
+export async function hasSharedSecrets(db: Db): Promise<boolean> {
+  return (await listSecrets(db, "env")).some(({ scope }) => scope === EVERY_AGENT);
 }

@@ -1,7 +1,7 @@
+import type { Settings } from "../core/settings.ts";
 import { type Db, transact } from "../db/database.ts";
 import { readSettings, saveSettings } from "../db/settings.ts";
-import type { Settings } from "../model/settings.ts";
-import { requireChannel } from "./channels.ts";
+import { requireChannel } from "./routing.ts";
 
 /** Settings to change. `prices` is merged by model, and `null` there removes one. */
 export type SettingsChanges = Partial<Omit<Settings, "prices">> & {

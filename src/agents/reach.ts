@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
-import type { AgentSpec } from "../model/agent.ts";
-import { VAULT_ACCESS } from "../model/principal.ts";
-import type { Reach } from "../model/reach.ts";
-import { isWithin } from "../model/sandbox.ts";
-import { EMBEDDED } from "../model/vaults.ts";
+import type { AgentSpec } from "../core/agent.ts";
+import { isWithin } from "../core/ports/sandbox.ts";
+import { EMBEDDED } from "../core/ports/vaults.ts";
+import { VAULT_ACCESS } from "../core/principal.ts";
+import type { Reach } from "../core/reach.ts";
 import { coversEgress } from "./egress.ts";
 import { OPERATOR } from "./fields.ts";
 

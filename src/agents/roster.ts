@@ -1,7 +1,7 @@
+import type { Agent } from "../core/agent.ts";
+import { unknownAgent } from "../core/former-name.ts";
 import type { Db } from "../db/database.ts";
 import type { Row } from "../db/tables/work.ts";
-import type { Agent } from "../model/agent.ts";
-import { unknownAgent } from "../model/former-name.ts";
 import { renameOf } from "./identity/holders.ts";
 
 /** The agent that a stored definition has in service, if any. */

@@ -1,9 +1,9 @@
 import { randomBytes, timingSafeEqual } from "node:crypto";
 import { z } from "zod";
+import { TandemError } from "../core/errors.ts";
 import { type Db, transact } from "../db/database.ts";
 import { stretch } from "../db/sealing.ts";
 import { readMark, saveMark, takeMark } from "../db/settings.ts";
-import { TandemError } from "../model/errors.ts";
 
 const TRIES = { most: 5, withinMs: 5 * 60_000 };
 

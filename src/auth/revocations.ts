@@ -1,10 +1,10 @@
+import { hasCode, TandemError } from "../core/errors.ts";
+import type { Log } from "../core/log.ts";
+import type { HubIssuer } from "../core/ports/hub.ts";
+import type { Holdings, Lease } from "../core/ports/revocation.ts";
+import type { Principal } from "../core/principal.ts";
 import type { Db } from "../db/database.ts";
 import { recordRevoked } from "../db/revoked.ts";
-import { hasCode, TandemError } from "../model/errors.ts";
-import type { HubIssuer } from "../model/hub.ts";
-import type { Log } from "../model/log.ts";
-import type { Principal } from "../model/principal.ts";
-import type { Holdings, Lease } from "../model/revocation.ts";
 
 const ROUND_MS = 500;
 

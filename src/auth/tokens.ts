@@ -1,11 +1,11 @@
 import { createHash, randomBytes } from "node:crypto";
 import { z } from "zod";
+import { SLUG } from "../core/agent.ts";
+import { TandemError } from "../core/errors.ts";
+import { AGENT_SCOPES, canonicalScope, type Principal, VAULT_ACCESS } from "../core/principal.ts";
 import type { Db } from "../db/database.ts";
 import { recordRevoked } from "../db/revoked.ts";
 import type { Row } from "../db/tables/work.ts";
-import { SLUG } from "../model/agent.ts";
-import { TandemError } from "../model/errors.ts";
-import { AGENT_SCOPES, canonicalScope, type Principal, VAULT_ACCESS } from "../model/principal.ts";
 
 const DAY_SECONDS = 24 * 3600;
 const TICKET_SECONDS = 60;

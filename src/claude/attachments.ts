@@ -3,8 +3,8 @@ import { createHash } from "node:crypto";
 import { once } from "node:events";
 import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { storableName } from "../model/file-name.ts";
-import type { FileContent } from "../model/message.ts";
+import { storableName } from "../core/file-name.ts";
+import type { FileContent } from "../core/message.ts";
 
 /** Characters that could open a tag, break the line, reorder it, or hide text in it. */
 const MISLEADING = /[<>\u2028\u2029\p{Bidi_Control}\u{E0000}-\u{E007F}]/gu;

@@ -1,5 +1,5 @@
-import { clip, quoted } from "../model/text.ts";
-import type { TurnInput } from "../model/turn.ts";
+import type { TurnInput } from "../core/ports/turn.ts";
+import { clip, quoted } from "../core/text.ts";
 import { attach, type Inbox } from "./attachments.ts";
 
 export type ContentBlock =

@@ -1,5 +1,5 @@
-import type { ClaudeEvent } from "../model/events.ts";
-import { clip } from "../model/text.ts";
+import type { ClaudeEvent } from "../core/events.ts";
+import { clip } from "../core/text.ts";
 import type { Output } from "./output.ts";
 
 const PREVIEW_LENGTH = 2000;

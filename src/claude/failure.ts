@@ -1,6 +1,6 @@
-import type { ModelReceipt } from "../model/gateway.ts";
-import { oneLine } from "../model/text.ts";
-import type { TurnFailure } from "../model/turn.ts";
+import type { ModelReceipt } from "../core/ports/gateway.ts";
+import type { TurnFailure } from "../core/ports/turn.ts";
+import { oneLine } from "../core/text.ts";
 import type { Result } from "./output.ts";
 
 /** The API gives these one status, mostly 400, and tells them apart by its words alone. */

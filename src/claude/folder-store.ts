@@ -1,10 +1,10 @@
 import { renameSync } from "node:fs";
 import { chmod, lstat, readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
-import type { Agent } from "../model/agent.ts";
-import type { FolderStore, StoredFolder } from "../model/agent-folders.ts";
-import { hasCode, TandemError } from "../model/errors.ts";
-import type { TurnRunner } from "../model/turn.ts";
+import type { Agent } from "../core/agent.ts";
+import { hasCode, TandemError } from "../core/errors.ts";
+import type { FolderStore, StoredFolder } from "../core/ports/agent-folders.ts";
+import type { TurnRunner } from "../core/ports/turn.ts";
 import type { Folders } from "./folders.ts";
 
 const IN_USE = "The agent is at work in that folder. Stop it or wait for its turn to end, and close its terminals.";

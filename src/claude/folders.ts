@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
 import { chmod, mkdir, mkdtemp, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import type { Agent } from "../model/agent.ts";
-import type { PrivateFolders } from "../model/sandbox.ts";
+import type { Agent } from "../core/agent.ts";
+import type { PrivateFolders } from "../core/ports/sandbox.ts";
 
 export type Folders = ReturnType<typeof createFolders>;
 

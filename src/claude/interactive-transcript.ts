@@ -1,4 +1,4 @@
-import type { Checkpoint, Session } from "../model/turn.ts";
+import type { Checkpoint, Session } from "../core/ports/turn.ts";
 import { restoreTranscript } from "./transcript.ts";
 
 /** An entry of the interactive CLI's conversation. Its bookkeeping has no such field, and `claude -p` another value. */

@@ -1,9 +1,9 @@
 import { mkdir, symlink, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { type Agent, contextLimitOf } from "../model/agent.ts";
-import type { Inside } from "../model/sandbox.ts";
-import { BUILT_IN_TOOLS } from "../model/tool-names.ts";
-import type { TurnRequest } from "../model/turn.ts";
+import { type Agent, contextLimitOf } from "../core/agent.ts";
+import type { Inside } from "../core/ports/sandbox.ts";
+import type { TurnRequest } from "../core/ports/turn.ts";
+import { BUILT_IN_TOOLS } from "../core/tool-names.ts";
 import { anchored } from "./rule-paths.ts";
 import { PROJECT } from "./transcript.ts";
 import type { WorkspaceRules } from "./workspace-rules.ts";

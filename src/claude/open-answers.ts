@@ -1,4 +1,4 @@
-import type { Answer, SaidPart, TurnFailure } from "../model/turn.ts";
+import type { Answer, SaidPart, TurnFailure } from "../core/ports/turn.ts";
 import type { Tasks } from "./tasks.ts";
 
 /** A message in a turn: what has not been stored of its answer yet, and why its latest try failed, if it did. */

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
-import type { Agent } from "../model/agent.ts";
-import { type Resident, type ResidentDeps, type Standing, startResident } from "./resident.ts";
+import type { Agent } from "../core/agent.ts";
+import { type Resident, type ResidentDeps, type Standing, startResident } from "./claude-process.ts";
 import { readWorkspaceRules, type WorkspaceRules } from "./workspace-rules.ts";
 
 /** How long an idle process is kept for the sake of background tasks that are still running. */

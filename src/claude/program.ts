@@ -1,7 +1,7 @@
 import { accessSync, constants, statSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
-import { messageOf, TandemError } from "../model/errors.ts";
+import { messageOf, TandemError } from "../core/errors.ts";
 
 /** A CLI of the owner's choice. It is looked at for each start, so it can be mended while the daemon runs. */
 export function chosenClaude(path: string): string {

@@ -1,5 +1,5 @@
 import { join, matchesGlob } from "node:path";
-import type { Mount } from "../model/reach.ts";
+import type { Mount } from "../core/reach.ts";
 
 // A rule for a file tool holds a gitignore pattern. `//a` starts at the root, `~/a` at the home folder, `/a` at the
 // project whose settings hold the rule, and `a` or `./a` at the folder in which the CLI starts.

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
-import { hasCode, isDiskFull, messageOf, TandemError } from "../model/errors.ts";
-import type { TurnFailure, TurnInput, TurnOutcome, TurnRequest, TurnRunner } from "../model/turn.ts";
+import { hasCode, isDiskFull, messageOf, TandemError } from "../core/errors.ts";
+import type { TurnFailure, TurnInput, TurnOutcome, TurnRequest, TurnRunner } from "../core/ports/turn.ts";
 import { createPool, type PoolDeps, standsAt } from "./pool.ts";
 import { type Controls, driveTurn } from "./turn.ts";
 

@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
-import { TandemError } from "../model/errors.ts";
-import type { Inside } from "../model/sandbox.ts";
-import type { ProgramRequest, StartProgram } from "../model/terminal-program.ts";
+import { TandemError } from "../core/errors.ts";
+import type { Inside } from "../core/ports/sandbox.ts";
+import type { ProgramRequest, StartProgram } from "../core/ports/terminal-program.ts";
+import type { ResidentDeps } from "./claude-process.ts";
 import { followTranscript } from "./interactive-transcript.ts";
 import { modelAccess, prepareInteractiveLaunch } from "./launch.ts";
-import type { ResidentDeps } from "./resident.ts";
 import { readWorkspaceRules } from "./workspace-rules.ts";
 
 /** Runs a shell or interactive Claude Code on a pty, with the folders and the sandbox of a turn. */

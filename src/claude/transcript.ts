@@ -2,8 +2,8 @@ import { constants } from "node:fs";
 import { type FileHandle, mkdir, open, readdir, realpath, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { insideHeld } from "../model/held-folder.ts";
-import type { Checkpoint, Session } from "../model/turn.ts";
+import { insideHeld } from "../core/held-folder.ts";
+import type { Checkpoint, Session } from "../core/ports/turn.ts";
 
 /** The folder under `projects/` that holds the transcript, whatever the working directory. */
 export const PROJECT = "thread";

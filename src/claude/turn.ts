@@ -1,7 +1,6 @@
 import { randomUUID } from "node:crypto";
-import type { ClaudeEvent } from "../model/events.ts";
-import type { ModelReceipt } from "../model/gateway.ts";
-import { oneLine } from "../model/text.ts";
+import type { ClaudeEvent } from "../core/events.ts";
+import type { ModelReceipt } from "../core/ports/gateway.ts";
 import {
   type Answer,
   endsProcess,
@@ -10,13 +9,14 @@ import {
   type TurnOutcome,
   type TurnProgress,
   type TurnRequest,
-} from "../model/turn.ts";
+} from "../core/ports/turn.ts";
+import { oneLine } from "../core/text.ts";
+import type { Resident } from "./claude-process.ts";
 import { type ContentBlock, composeContent, goOnWith } from "./content.ts";
 import { startCountdown } from "./countdown.ts";
 import { classify, hasFailed } from "./failure.ts";
 import { createOpenAnswers, type OpenAnswer } from "./open-answers.ts";
 import { contextTokensIn, type Output, type Result } from "./output.ts";
-import type { Resident } from "./resident.ts";
 
 /** An interrupt takes about 50 ms. A process that needs much longer is killed. */
 const INTERRUPT_GRACE_MS = 600;

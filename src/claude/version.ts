@@ -1,6 +1,6 @@
 import { text } from "node:stream/consumers";
-import { CLOSED_GATEWAY, NO_REACH } from "../model/sandbox.ts";
-import type { ResidentDeps } from "./resident.ts";
+import { CLOSED_GATEWAY, NO_REACH } from "../core/ports/sandbox.ts";
+import type { ResidentDeps } from "./claude-process.ts";
 
 const PATIENCE_MS = 30_000;
 

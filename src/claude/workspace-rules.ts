@@ -2,10 +2,10 @@ import { closeSync, constants, existsSync, fstatSync, openSync, readFileSync, re
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { z } from "zod";
-import type { Agent } from "../model/agent.ts";
-import { messageOf, TandemError } from "../model/errors.ts";
-import { parse, parseJson } from "../model/parse.ts";
-import { decodeText } from "../model/text.ts";
+import type { Agent } from "../core/agent.ts";
+import { messageOf, TandemError } from "../core/errors.ts";
+import { parse, parseJson } from "../core/parse.ts";
+import { decodeText } from "../core/text.ts";
 import type { PermissionRequest } from "./output.ts";
 import { atMountPath, withHostPath } from "./rule-paths.ts";
 

@@ -1,6 +1,6 @@
-import { isErrorCode, TandemError } from "../model/errors.ts";
-import type { Config } from "./config.ts";
-import { findDaemon } from "./daemon-file.ts";
+import { isErrorCode, TandemError } from "../core/errors.ts";
+import type { Config } from "../daemon/config.ts";
+import { findDaemon } from "../daemon/daemon-file.ts";
 
 type Method = "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
 

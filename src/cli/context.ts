@@ -1,7 +1,7 @@
 import type { Command } from "commander";
+import { type Config, readConfig } from "../daemon/config.ts";
 import type { Db } from "../db/database.ts";
 import { type Client, createClient } from "./client.ts";
-import { type Config, readConfig } from "./config.ts";
 
 /** What commands work with. Each part is made when first asked for, so `--help` needs no valid environment. */
 export interface Context {
@@ -22,7 +22,7 @@ export function createContext(program: Command): Context {
       return createClient(this.config);
     },
     async withDatabase(use) {
-      const { openDatabase } = await import("./state.ts");
+      const { openDatabase } = await import("../daemon/state.ts");
       await using db = await openDatabase(this.config);
       return await use(db);
     },

@@ -1,13 +1,13 @@
-import { messageOf } from "../model/errors.ts";
-import type { Finding } from "../model/finding.ts";
-import { QUIET } from "../model/log.ts";
+import { messageOf } from "../core/errors.ts";
+import type { Finding } from "../core/finding.ts";
+import { QUIET } from "../core/log.ts";
+import type { Config } from "../daemon/config.ts";
+import { startDemoModel } from "../daemon/daemon.ts";
+import { examine, examineSandbox } from "../daemon/doctor.ts";
+import { listen } from "../daemon/listen.ts";
+import { createContainment } from "../daemon/sandboxing.ts";
+import { makeDataDir, openCredentials, openDatabase } from "../daemon/state.ts";
 import { IN_POSTGRES, SOUND } from "../operations/database-health.ts";
-import type { Config } from "./config.ts";
-import { createContainment } from "./containment.ts";
-import { startDemoModel } from "./daemon.ts";
-import { examine, examineSandbox } from "./doctor.ts";
-import { listen } from "./listen.ts";
-import { makeDataDir, openCredentials, openDatabase } from "./state.ts";
 
 /** The doctor's checks while no daemon runs, with those that say whether one could start. */
 export async function examineStopped(config: Config): Promise<Finding[]> {

@@ -2,12 +2,12 @@ import { createReadStream } from "node:fs";
 import { mkdir, readdir, stat } from "node:fs/promises";
 import { basename, dirname } from "node:path";
 import { create, extract } from "tar";
-import { messageOf, TandemError } from "../model/errors.ts";
-import { type ImportOptions, isHidden } from "../model/transfer.ts";
+import { messageOf, TandemError } from "../core/errors.ts";
+import { type ImportOptions, isHidden } from "../core/ports/transfer.ts";
 import type { Client } from "./client.ts";
+import { confirm, megabytes, print, remark } from "./console.ts";
 import { printReports } from "./import-report.ts";
 import { showProgress } from "./progress.ts";
-import { confirm, megabytes, print, remark } from "./terminal.ts";
 
 // The daemon sends and takes an archive, and only this command touches the folder, with its user's own rights.
 

@@ -1,6 +1,6 @@
-import { oneLine } from "../model/text.ts";
-import type { Waiting } from "../model/transfer.ts";
-import { remark } from "./terminal.ts";
+import type { Waiting } from "../core/ports/transfer.ts";
+import { oneLine } from "../core/text.ts";
+import { remark } from "./console.ts";
 
 export function listWaiting(heading: string, waiting: Waiting[]): void {
   remark(`\n${heading}`);

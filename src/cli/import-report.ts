@@ -1,11 +1,11 @@
 import { createInterface } from "node:readline";
 import { Readable } from "node:stream";
-import { isErrorCode, TandemError } from "../model/errors.ts";
-import { oneLine } from "../model/text.ts";
-import type { ImportLine, ImportProgress, ImportReport, Remark, Waiting } from "../model/transfer.ts";
+import { isErrorCode, TandemError } from "../core/errors.ts";
+import type { ImportLine, ImportProgress, ImportReport, Remark, Waiting } from "../core/ports/transfer.ts";
+import { oneLine } from "../core/text.ts";
+import { print, withCommandName } from "./console.ts";
 import { listWaiting } from "./import-confirm.ts";
 import type { showProgress } from "./progress.ts";
-import { print, withCommandName } from "./terminal.ts";
 
 /** Prints what an import reports, as it comes. Gives what waits for the owner. */
 export async function printReports(

@@ -1,5 +1,6 @@
 import { Command } from "commander";
-import { diskFull, hasCode, isDiskFull, TandemError } from "../model/errors.ts";
+import { diskFull, hasCode, isDiskFull, TandemError } from "../core/errors.ts";
+import { VERSION } from "../daemon/config.ts";
 import { addAgentCommands } from "./commands/agent.ts";
 import { addApprovalCommands } from "./commands/approval.ts";
 import { addAskCommand } from "./commands/ask.ts";
@@ -20,9 +21,8 @@ import { addThreadCommands } from "./commands/thread.ts";
 import { addTokenCommands } from "./commands/token.ts";
 import { addTransferCommands } from "./commands/transfer.ts";
 import { addVaultCommands } from "./commands/vault.ts";
-import { VERSION } from "./config.ts";
+import { remark } from "./console.ts";
 import { createContext } from "./context.ts";
-import { remark } from "./terminal.ts";
 
 const program = new Command("tandem")
   .description("Sandboxed Claude Code agents that never lose a message. Without a command, it serves.")

@@ -1,4 +1,4 @@
-import { remark } from "./terminal.ts";
+import { remark } from "./console.ts";
 
 const TERMINAL_MS = 100;
 const LOG_MS = 5000;

@@ -1,7 +1,7 @@
 import { PgBoss } from "pg-boss";
+import { hasCode, messageOf } from "../core/errors.ts";
+import type { Log } from "../core/log.ts";
 import { connectionOptions } from "../db/postgres-driver.ts";
-import { hasCode, messageOf } from "../model/errors.ts";
-import type { Log } from "../model/log.ts";
 
 /** pg-boss counts a node as gone once it has missed three of these. */
 export const NODE_BEAT_SECONDS = 3;

@@ -2,12 +2,12 @@ import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { setImmediate, setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
-import { createLocalBus } from "../db/bus.ts";
+import { messageOf } from "../core/errors.ts";
+import type { Bus, Topics } from "../core/events.ts";
+import type { Log } from "../core/log.ts";
 import { connectionOptions } from "../db/postgres-driver.ts";
 import { seal, unseal } from "../db/sealing.ts";
-import { messageOf } from "../model/errors.ts";
-import type { Bus, Topics } from "../model/events.ts";
-import type { Log } from "../model/log.ts";
+import { createLocalBus } from "../queue/local-bus.ts";
 
 const CHANNEL = "tandem";
 /** A notification holds under 8,000 bytes. The pieces of a longer batch arrive together and in order. */

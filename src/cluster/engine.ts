@@ -1,10 +1,10 @@
 import { fromKysely, type Job, type PgBoss } from "pg-boss";
+import { hasCode } from "../core/errors.ts";
+import type { Bus } from "../core/events.ts";
+import type { Log } from "../core/log.ts";
+import { type Cluster, takesTurns } from "../core/ports/cluster.ts";
+import type { Drain, Engine } from "../core/ports/engine.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
-import { type Cluster, takesTurns } from "../model/cluster.ts";
-import type { Drain, Engine } from "../model/engine.ts";
-import { hasCode } from "../model/errors.ts";
-import type { Bus } from "../model/events.ts";
-import type { Log } from "../model/log.ts";
 import { kindOf } from "../queue/lanes.ts";
 import { HEARTBEAT_SECONDS, keepClaim } from "./claim.ts";
 

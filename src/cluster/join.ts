@@ -1,10 +1,10 @@
 import { hostname } from "node:os";
 import type { PgBoss } from "pg-boss";
+import { hasCode } from "../core/errors.ts";
+import type { Log } from "../core/log.ts";
+import type { Cluster } from "../core/ports/cluster.ts";
 import { type Db, transact } from "../db/database.ts";
 import { requireKnownSchema } from "../db/migrate.ts";
-import type { Cluster } from "../model/cluster.ts";
-import { hasCode } from "../model/errors.ts";
-import type { Log } from "../model/log.ts";
 import { createBoss } from "./boss.ts";
 import { openClusterBus } from "./bus.ts";
 import { createClusterEngine } from "./engine.ts";

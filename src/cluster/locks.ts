@@ -1,7 +1,7 @@
 import pg from "pg";
+import type { Exclusively } from "../core/ports/cluster.ts";
 import { createLocalLocks } from "../db/named-locks.ts";
 import { connectionOptions, explain } from "../db/postgres-driver.ts";
-import type { Exclusively } from "../model/cluster.ts";
 
 /** Well within the silence after which the server ends a transaction, as it does a frozen node's. */
 const PING_MS = 2000;

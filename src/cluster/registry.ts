@@ -1,7 +1,7 @@
 import { hostname } from "node:os";
+import { TandemError } from "../core/errors.ts";
+import { isAlive, type Member } from "../core/ports/cluster.ts";
 import type { Tx } from "../db/database.ts";
-import { isAlive, type Member } from "../model/cluster.ts";
-import { TandemError } from "../model/errors.ts";
 
 /** What a node says of itself. Without a name, it keeps the one that it had, or takes its machine's. */
 export type Applicant = Omit<Member, "name" | "state" | "startedAt"> & { name?: string };

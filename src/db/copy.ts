@@ -1,5 +1,5 @@
 import { type Kysely, sql } from "kysely";
-import { TandemError } from "../model/errors.ts";
+import { TandemError } from "../core/errors.ts";
 import type { Db, Tx } from "./database.ts";
 
 /** PostgreSQL takes 65,535 values in a statement. */

@@ -3,7 +3,7 @@ import { statSync } from "node:fs";
 import { join } from "node:path";
 import { Worker } from "node:worker_threads";
 import Database from "better-sqlite3";
-import { isCorruption, messageOf } from "../model/errors.ts";
+import { isCorruption, messageOf } from "../core/errors.ts";
 import { schemaOf } from "./sqlite-copy.ts";
 
 const WORKER = join(import.meta.dirname, "../../dist/cli/damage-worker.js");

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Kysely, Transaction } from "kysely";
-import { hasCode, isDiskFull } from "../model/errors.ts";
+import { hasCode, isDiskFull } from "../core/errors.ts";
 import type { AgentNameTables } from "./tables/agent-names.ts";
 import type { AttachedTables } from "./tables/attached.ts";
 import type { ChannelTables } from "./tables/channels.ts";

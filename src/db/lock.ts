@@ -1,5 +1,5 @@
 import Database from "better-sqlite3";
-import { hasCode } from "../model/errors.ts";
+import { hasCode } from "../core/errors.ts";
 
 /** Long enough for a daemon that has just been killed to be gone. */
 const WAIT_MS = 1500;

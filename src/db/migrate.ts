@@ -1,5 +1,5 @@
 import { sql } from "kysely";
-import { TandemError } from "../model/errors.ts";
+import { TandemError } from "../core/errors.ts";
 import { type Db, transact } from "./database.ts";
 import { createTables } from "./migrations/001/index.ts";
 import { upgradeFromFirstRelease } from "./migrations/002/index.ts";

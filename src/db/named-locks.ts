@@ -1,5 +1,5 @@
 import pLimit, { type LimitFunction } from "p-limit";
-import type { Exclusively } from "../model/cluster.ts";
+import type { Exclusively } from "../core/ports/cluster.ts";
 
 /** Named locks within this process. The names are a fixed few. */
 export function createLocalLocks(): Exclusively {

@@ -1,6 +1,6 @@
 import type { CompiledQuery, DatabaseConnection, Driver, QueryResult, TransactionSettings } from "kysely";
 import pg from "pg";
-import { messageOf, TandemError } from "../model/errors.ts";
+import { messageOf, TandemError } from "../core/errors.ts";
 import { encodeParameter, TYPE_PARSERS } from "./postgres-dialect.ts";
 
 /** The number of an advisory lock. It is held until the commit is visible, so sequence numbers appear in order. */

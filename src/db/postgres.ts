@@ -1,5 +1,5 @@
 import { Kysely, PostgresAdapter, PostgresIntrospector, sql } from "kysely";
-import { hasCode, messageOf, TandemError } from "../model/errors.ts";
+import { hasCode, messageOf, TandemError } from "../core/errors.ts";
 import type { Db, Schema } from "./database.ts";
 import { hasTables, migrate } from "./migrate.ts";
 import { QueryCompiler } from "./postgres-dialect.ts";

@@ -1,6 +1,6 @@
 import { createHmac, hkdfSync } from "node:crypto";
-import { TandemError } from "../model/errors.ts";
-import { agentIn, keyUnder, type SecretKey, UnreadableSecret } from "../model/secret.ts";
+import { TandemError } from "../core/errors.ts";
+import { agentIn, keyUnder, type SecretKey, UnreadableSecret } from "../core/secret.ts";
 import { type Db, type Tx, transact } from "./database.ts";
 import { isPostgres } from "./dialect.ts";
 import { seal, unseal } from "./sealing.ts";

@@ -1,4 +1,4 @@
-import { DEFAULT_SETTINGS, Settings } from "../model/settings.ts";
+import { DEFAULT_SETTINGS, Settings } from "../core/settings.ts";
 import type { Db } from "./database.ts";
 
 export async function readSettings(db: Db): Promise<Settings> {

@@ -9,9 +9,10 @@ import {
   SqliteDialect,
   SqliteDriver,
 } from "kysely";
-import { messageOf } from "../model/errors.ts";
+import { messageOf } from "../core/errors.ts";
 import type { Db, Schema } from "./database.ts";
 import { MIGRATIONS, type Migration, migrate } from "./migrate.ts";
+import { flightsTable } from "./migrations/001/cluster.ts";
 import { copyDatabase, schemaOf } from "./sqlite-copy.ts";
 
 const KEPT_STATEMENTS = 500;
@@ -23,8 +24,6 @@ interface Options {
   backups?: string;
   migrations?: Migration[];
 }
-
-import { flightsTable } from "./migrations/001/cluster.ts";
 
 /** Opens the database in `file`, creating it and bringing its schema up to date as needed. */
 export async function openSqlite(file: string, { backups, migrations = MIGRATIONS }: Options = {}): Promise<Db> {

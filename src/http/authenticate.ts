@@ -1,7 +1,7 @@
 import { hash, timingSafeEqual } from "node:crypto";
 import { parse } from "hono/utils/cookie";
 import { resourceAt } from "../auth/oauth/resources.ts";
-import type { Principal } from "../model/principal.ts";
+import type { Principal } from "../core/principal.ts";
 import type { Services } from "./services.ts";
 
 export const cookieName = ({ installId }: Pick<Services, "installId">) => `tandem_${installId}`;

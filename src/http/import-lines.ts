@@ -1,6 +1,6 @@
-import { TandemError } from "../model/errors.ts";
-import type { Log } from "../model/log.ts";
-import type { ImportLine, ImportProgress } from "../model/transfer.ts";
+import { TandemError } from "../core/errors.ts";
+import type { Log } from "../core/log.ts";
+import type { ImportLine, ImportProgress } from "../core/ports/transfer.ts";
 import { asTandemError } from "./router.ts";
 
 /** Answers with a line of JSON for each report. Until the first, an error can still be the answer. */

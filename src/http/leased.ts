@@ -1,5 +1,5 @@
 import { addAbortListener } from "node:events";
-import type { Lease } from "../model/revocation.ts";
+import type { Lease } from "../core/ports/revocation.ts";
 
 type Bytes = ReadableStream<Uint8Array>;
 

@@ -1,5 +1,5 @@
 import { isIP } from "node:net";
-import { TandemError } from "../model/errors.ts";
+import { TandemError } from "../core/errors.ts";
 import type { Services } from "./services.ts";
 
 const LOOPBACK_NAMES = ["127.0.0.1", "localhost", "[::1]"];

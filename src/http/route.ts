@@ -1,8 +1,8 @@
 import type { Context } from "hono";
 import type { z } from "zod";
-import { TandemError } from "../model/errors.ts";
-import { parse, parseJson } from "../model/parse.ts";
-import type { Principal, Scope } from "../model/principal.ts";
+import { TandemError } from "../core/errors.ts";
+import { parse, parseJson } from "../core/parse.ts";
+import type { Principal, Scope } from "../core/principal.ts";
 
 const MAX_BODY_BYTES = 1024 * 1024;
 

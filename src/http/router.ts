@@ -1,8 +1,8 @@
 import { Hono } from "hono";
-import { databaseDamaged, diskFull, isCorruption, isDiskFull, TandemError } from "../model/errors.ts";
-import type { Log } from "../model/log.ts";
-import { hasScope, type Principal, type Scope } from "../model/principal.ts";
-import type { Revocations } from "../model/revocation.ts";
+import { databaseDamaged, diskFull, isCorruption, isDiskFull, TandemError } from "../core/errors.ts";
+import type { Log } from "../core/log.ts";
+import type { Revocations } from "../core/ports/revocation.ts";
+import { hasScope, type Principal, type Scope } from "../core/principal.ts";
 import { serveLeased } from "./leased.ts";
 import type { Route } from "./route.ts";
 

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import type { Principal } from "../model/principal.ts";
-import { MAX_CELLS, TerminalInfo, TerminalMode, type TerminalOptions } from "../model/terminal.ts";
+import { MAX_CELLS, TerminalInfo, TerminalMode, type TerminalOptions } from "../core/ports/terminal.ts";
+import type { Principal } from "../core/principal.ts";
 import { count, ok } from "./api/shapes.ts";
 import { type Route, route } from "./route.ts";
 import type { Services } from "./services.ts";

@@ -1,9 +1,9 @@
 import { type IncomingMessage, STATUS_CODES } from "node:http";
 import type { Socket } from "node:net";
-import { TandemError } from "../model/errors.ts";
-import { parse } from "../model/parse.ts";
-import { isOwner, type Principal } from "../model/principal.ts";
-import type { Joinable } from "../threads/terminals/terminal.ts";
+import { TandemError } from "../core/errors.ts";
+import { parse } from "../core/parse.ts";
+import { isOwner, type Principal } from "../core/principal.ts";
+import type { Joinable } from "../terminals/terminal.ts";
 import { createAuthenticate } from "./authenticate.ts";
 import { checkOrigin } from "./origin.ts";
 import type { Services } from "./services.ts";

@@ -1,11 +1,11 @@
 import { addAbortListener } from "node:events";
 import type { WebSocket } from "ws";
-import { messageOf } from "../model/errors.ts";
-import { parse, parseJson } from "../model/parse.ts";
-import type { Lease } from "../model/revocation.ts";
-import type { TerminalNews } from "../model/terminal.ts";
-import { TerminalControl } from "../model/terminal.ts";
-import type { Joinable, Seat } from "../threads/terminals/terminal.ts";
+import { messageOf } from "../core/errors.ts";
+import { parse, parseJson } from "../core/parse.ts";
+import type { Lease } from "../core/ports/revocation.ts";
+import type { TerminalNews } from "../core/ports/terminal.ts";
+import { TerminalControl } from "../core/ports/terminal.ts";
+import type { Joinable, Seat } from "../terminals/terminal.ts";
 
 const MAX_UNSENT_BYTES = 256 * 1024;
 /** Also keeps a proxy from cutting a quiet connection. */

@@ -1,7 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import mime from "mime";
-import { hasCode, TandemError } from "../model/errors.ts";
+import { hasCode, TandemError } from "../core/errors.ts";
 import { isThroughHub, PREFIX } from "./base-url.ts";
 import { type Route, route } from "./route.ts";
 import type { Services } from "./services.ts";

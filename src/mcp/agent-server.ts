@@ -1,10 +1,10 @@
-import { TandemError } from "../model/errors.ts";
-import type { GatewayServices } from "../model/gateway.ts";
-import type { Log } from "../model/log.ts";
-import type { Tool } from "../model/tool.ts";
-import { mayWrite, TOOL_SERVER } from "../model/tool-names.ts";
-import { placeOf, type Vaults } from "../model/vaults.ts";
-import type { Actions } from "../threads/actions.ts";
+import { TandemError } from "../core/errors.ts";
+import type { Log } from "../core/log.ts";
+import type { GatewayServices } from "../core/ports/gateway.ts";
+import { placeOf, type Vaults } from "../core/ports/vaults.ts";
+import type { Tool } from "../core/tool.ts";
+import { mayWrite, TOOL_SERVER } from "../core/tool-names.ts";
+import type { Actions } from "../turns/actions.ts";
 import { conversationTools } from "./conversation-tools.ts";
 import { createScheduleTools, type ScheduleToolsDeps } from "./schedule-tools.ts";
 import { serveTools } from "./server.ts";

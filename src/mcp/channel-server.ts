@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
-import { type ChannelEndpoint, PermissionRequest } from "../model/attached.ts";
-import { parse, parseJson } from "../model/parse.ts";
+import { parse, parseJson } from "../core/parse.ts";
+import { type ChannelEndpoint, PermissionRequest } from "../core/ports/attached.ts";
 import { ANSWERING_TOOLS, asNotification, channelTools, PERMISSION_REQUEST, serverIdentity } from "./channel-tools.ts";
 import { offerTools } from "./server.ts";
 

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { clip } from "../model/text.ts";
-import type { Tool } from "../model/tool.ts";
-import { mayWrite } from "../model/tool-names.ts";
-import type { Actions } from "../threads/actions.ts";
+import { clip } from "../core/text.ts";
+import type { Tool } from "../core/tool.ts";
+import { mayWrite } from "../core/tool-names.ts";
+import type { Actions } from "../turns/actions.ts";
 import { tool } from "./tool.ts";
 
 const LISTED_TEXT_LENGTH = 4000;

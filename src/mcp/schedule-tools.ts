@@ -1,11 +1,11 @@
 import { z } from "zod";
-import type { Job, Jobs } from "../agents/jobs.ts";
-import { shortestGapMs } from "../agents/schedule.ts";
-import type { Exclusively } from "../model/cluster.ts";
-import { TandemError } from "../model/errors.ts";
-import type { Tool } from "../model/tool.ts";
-import { mayWrite } from "../model/tool-names.ts";
-import type { Actions } from "../threads/actions.ts";
+import { TandemError } from "../core/errors.ts";
+import type { Exclusively } from "../core/ports/cluster.ts";
+import type { Tool } from "../core/tool.ts";
+import { mayWrite } from "../core/tool-names.ts";
+import type { Job, Jobs } from "../schedules/jobs.ts";
+import { shortestGapMs } from "../schedules/schedule.ts";
+import type { Actions } from "../turns/actions.ts";
 import { tool } from "./tool.ts";
 
 const MAX_JOBS = 20;

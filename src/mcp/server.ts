@@ -1,8 +1,8 @@
 import type * as Sdk from "@modelcontextprotocol/server";
 import type { CallToolResult, Tool as ListedTool } from "@modelcontextprotocol/server";
 import { z } from "zod";
-import { TandemError } from "../model/errors.ts";
-import type { Tool } from "../model/tool.ts";
+import { TandemError } from "../core/errors.ts";
+import type { Tool } from "../core/tool.ts";
 import { MAX } from "../vault/capacity.ts";
 
 const PROGRESS_MS = { first: 500, later: 30_000 };

@@ -1,4 +1,4 @@
-import type { Vault, VaultLimits, Writer } from "../model/vault.ts";
+import type { Vault, VaultLimits, Writer } from "../core/ports/vault.ts";
 import { serveTools } from "./server.ts";
 import { vaultTools } from "./vault-tools.ts";
 

@@ -2,7 +2,7 @@ import { createWriteStream, existsSync, readdirSync, statSync } from "node:fs";
 import { mkdir, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { pipeline } from "node:stream/promises";
-import type { StoredBackup } from "../model/operations.ts";
+import type { StoredBackup } from "../core/ports/operations.ts";
 import { BACKUPS, SECRET_KEY, USED } from "./layout.ts";
 
 /** Those of each day, of `tandem backup`, from before a migration, and of a database that was deleted while in use. */

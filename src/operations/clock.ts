@@ -1,8 +1,8 @@
 import { uptime } from "node:os";
+import type { Log } from "../core/log.ts";
+import type { SetBack } from "../core/ports/operations.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
 import { readMark, saveMark } from "../db/settings.ts";
-import type { Log } from "../model/log.ts";
-import type { SetBack } from "../model/operations.ts";
 
 const TICK_MS = 1000;
 /** A smaller step is a time server's correction, or the difference between two nodes. */

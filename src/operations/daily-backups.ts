@@ -1,10 +1,10 @@
 import { mkdir, readdir, rename, rm, stat, statfs } from "node:fs/promises";
 import { join } from "node:path";
+import { diskFull, isDiskFull, messageOf } from "../core/errors.ts";
+import type { Finding } from "../core/finding.ts";
+import type { Log } from "../core/log.ts";
 import type { Db } from "../db/database.ts";
 import { readSettings } from "../db/settings.ts";
-import { diskFull, isDiskFull, messageOf } from "../model/errors.ts";
-import type { Finding } from "../model/finding.ts";
-import type { Log } from "../model/log.ts";
 import { saveArchive } from "./backup-files.ts";
 import { BACKUPS, DATABASE, stamp } from "./layout.ts";
 import { isBackupDue, surplusBackups } from "./rotation.ts";

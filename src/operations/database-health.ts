@@ -1,13 +1,13 @@
 import { existsSync, statSync } from "node:fs";
 import { mkdir } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import { messageOf } from "../core/errors.ts";
+import type { Finding } from "../core/finding.ts";
+import type { Log } from "../core/log.ts";
 import { findDamage, lossOf } from "../db/damage.ts";
 import type { Db } from "../db/database.ts";
 import { hasTables } from "../db/migrate.ts";
 import { copyOpenDatabase } from "../db/sqlite-copy.ts";
-import { messageOf } from "../model/errors.ts";
-import type { Finding } from "../model/finding.ts";
-import type { Log } from "../model/log.ts";
 import { restoreAdvice } from "./backup-files.ts";
 import { BACKUPS, DATABASE, stamp, USED } from "./layout.ts";
 

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { existsSync, linkSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { decodeText } from "../model/text.ts";
+import { decodeText } from "../core/text.ts";
 import { SECRET_KEY, stamp } from "./layout.ts";
 
 /** The secret key in a data folder, in hex. Nothing if its file is missing or holds no key. */

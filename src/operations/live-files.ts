@@ -1,8 +1,8 @@
 import { type FileHandle, lstat, open, readdir, readlink } from "node:fs/promises";
 import { join } from "node:path";
 import { WriteEntry } from "tar";
-import { hasCode } from "../model/errors.ts";
-import { insideHeld } from "../model/held-folder.ts";
+import { hasCode } from "../core/errors.ts";
+import { insideHeld } from "../core/held-folder.ts";
 
 const CHUNK_BYTES = 2 ** 20;
 const MAX_DEPTH = 200;

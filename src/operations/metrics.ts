@@ -1,8 +1,8 @@
+import { dayOf } from "../budgets/spend.ts";
+import { OPEN_STATES } from "../core/message.ts";
+import type { TurnSummary } from "../core/ports/turn.ts";
 import type { Db } from "../db/database.ts";
-import { OPEN_STATES } from "../model/message.ts";
-import type { TurnSummary } from "../model/turn.ts";
 import { kindOf } from "../queue/lanes.ts";
-import { dayOf } from "../threads/spend.ts";
 
 /** Figures in Prometheus' text format. The library is loaded by the first turn or the first scrape. */
 export function createMetrics({ db }: { db: Db }) {

@@ -1,7 +1,7 @@
+import { TandemError } from "../core/errors.ts";
+import type { Log } from "../core/log.ts";
+import type { Operations, SetBack } from "../core/ports/operations.ts";
 import type { Db, Tx } from "../db/database.ts";
-import { TandemError } from "../model/errors.ts";
-import type { Log } from "../model/log.ts";
-import type { Operations, SetBack } from "../model/operations.ts";
 import type { Lanes } from "../queue/lanes.ts";
 import { listBackups } from "./backup-files.ts";
 import { createClock } from "./clock.ts";

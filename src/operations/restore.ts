@@ -16,10 +16,10 @@ import {
 import { dirname, join } from "node:path";
 import { extract } from "tar";
 import { z } from "zod";
+import { hasCode, isDiskFull, messageOf, TandemError } from "../core/errors.ts";
+import { isWithin } from "../core/ports/sandbox.ts";
 import { applyRevoked, readRevoked } from "../db/revoked.ts";
 import { checkCopy } from "../db/sqlite-copy.ts";
-import { hasCode, isDiskFull, messageOf, TandemError } from "../model/errors.ts";
-import { isWithin } from "../model/sandbox.ts";
 import { BACKUPS, DATABASE, LEDGER, LOCAL, MANIFEST, Manifest, SECRET_KEY, type SealedKey, stamp } from "./layout.ts";
 import { unsealKey } from "./sealed-key.ts";
 

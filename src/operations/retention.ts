@@ -1,7 +1,7 @@
+import type { Log } from "../core/log.ts";
+import { OPEN_STATES } from "../core/message.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
 import { readMark, readSettings, saveMark } from "../db/settings.ts";
-import type { Log } from "../model/log.ts";
-import { OPEN_STATES } from "../model/message.ts";
 import type { Lanes, Work, Worker } from "../queue/lanes.ts";
 import { trustedTime } from "./clock.ts";
 

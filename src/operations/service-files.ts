@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { TandemError } from "../model/errors.ts";
+import { TandemError } from "../core/errors.ts";
 
 /** What a service manager is to run. */
 export interface Service {

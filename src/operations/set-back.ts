@@ -1,5 +1,5 @@
+import type { SetBack } from "../core/ports/operations.ts";
 import type { Tx } from "../db/database.ts";
-import type { SetBack } from "../model/operations.ts";
 import type { Lanes } from "../queue/lanes.ts";
 
 /**

@@ -1,10 +1,10 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
-import { hasCode, messageOf } from "../model/errors.ts";
-import type { Hub } from "../model/hub.ts";
-import { parse, parseJson } from "../model/parse.ts";
-import { decodeText } from "../model/text.ts";
+import { hasCode, messageOf } from "../core/errors.ts";
+import { parse, parseJson } from "../core/parse.ts";
+import type { Hub } from "../core/ports/hub.ts";
+import { decodeText } from "../core/text.ts";
 
 const USUAL_ORIGIN = "http://127.0.0.1:1939";
 

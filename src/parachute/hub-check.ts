@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { hasCode, messageOf } from "../model/errors.ts";
-import type { Finding } from "../model/finding.ts";
-import type { Hub } from "../model/hub.ts";
+import { hasCode, messageOf } from "../core/errors.ts";
+import type { Finding } from "../core/finding.ts";
+import type { Hub } from "../core/ports/hub.ts";
 import { callHub } from "./hub-client.ts";
 import { createMinter } from "./minter.ts";
 

@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { TandemError } from "../model/errors.ts";
-import type { Hub } from "../model/hub.ts";
-import { oneLine } from "../model/text.ts";
+import { TandemError } from "../core/errors.ts";
+import type { Hub } from "../core/ports/hub.ts";
+import { oneLine } from "../core/text.ts";
 
 const TIMEOUT_MS = 5000;
 

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { hasCode, messageOf } from "../model/errors.ts";
-import type { Hub, HubIssuer } from "../model/hub.ts";
-import type { Log } from "../model/log.ts";
-import { AGENT_SCOPES, canonicalScope } from "../model/principal.ts";
+import { hasCode, messageOf } from "../core/errors.ts";
+import type { Log } from "../core/log.ts";
+import type { Hub, HubIssuer } from "../core/ports/hub.ts";
+import { AGENT_SCOPES, canonicalScope } from "../core/principal.ts";
 import { callHub } from "./hub-client.ts";
 import { readOperatorToken } from "./operator-token.ts";
 

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { TandemError } from "../model/errors.ts";
-import type { Hub, HubGrant, Minter } from "../model/hub.ts";
+import { TandemError } from "../core/errors.ts";
+import type { Hub, HubGrant, Minter } from "../core/ports/hub.ts";
 import { callHub } from "./hub-client.ts";
 import { badOperatorToken, readOperatorToken } from "./operator-token.ts";
 

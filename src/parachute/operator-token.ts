@@ -1,8 +1,8 @@
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
-import { TandemError } from "../model/errors.ts";
-import type { Hub } from "../model/hub.ts";
-import { decodeText } from "../model/text.ts";
+import { TandemError } from "../core/errors.ts";
+import type { Hub } from "../core/ports/hub.ts";
+import { decodeText } from "../core/text.ts";
 
 const fileOf = ({ home }: Hub) => join(home, "operator.token");
 

@@ -3,11 +3,11 @@ import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import writeFileAtomic from "write-file-atomic";
 import { z } from "zod";
-import { hasCode, messageOf, TandemError } from "../model/errors.ts";
-import type { Finding } from "../model/finding.ts";
-import type { Hub } from "../model/hub.ts";
-import { parse, parseJson } from "../model/parse.ts";
-import { decodeText } from "../model/text.ts";
+import { hasCode, messageOf, TandemError } from "../core/errors.ts";
+import type { Finding } from "../core/finding.ts";
+import { parse, parseJson } from "../core/parse.ts";
+import type { Hub } from "../core/ports/hub.ts";
+import { decodeText } from "../core/text.ts";
 
 // services.json, the hub's list of what runs on this machine. Other programs write it too.
 

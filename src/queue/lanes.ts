@@ -1,9 +1,9 @@
 import { setImmediate } from "node:timers/promises";
 import pLimit, { type LimitFunction } from "p-limit";
+import type { Log } from "../core/log.ts";
+import type { Engine } from "../core/ports/engine.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
 import type { Row } from "../db/tables/work.ts";
-import type { Engine } from "../model/engine.ts";
-import type { Log } from "../model/log.ts";
 
 /** Work that has begun stays at the front of its lane until it ends. */
 const BEGUN = -1;

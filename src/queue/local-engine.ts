@@ -1,6 +1,6 @@
+import type { Log } from "../core/log.ts";
+import type { Drain, Engine } from "../core/ports/engine.ts";
 import type { Tx } from "../db/database.ts";
-import type { Drain, Engine } from "../model/engine.ts";
-import type { Log } from "../model/log.ts";
 
 /** Timers stand still while a machine sleeps, so a long wait is taken in steps, each checked against the clock. */
 const LONGEST_STEP_MS = 15_000;

@@ -1,7 +1,7 @@
 import { join } from "node:path";
-import { TandemError } from "../model/errors.ts";
-import type { Confinement, Mount } from "../model/reach.ts";
-import { type GitFolder, isWithin, type Place, type Protection } from "../model/sandbox.ts";
+import { TandemError } from "../core/errors.ts";
+import { type GitFolder, isWithin, type Place, type Protection } from "../core/ports/sandbox.ts";
+import type { Confinement, Mount } from "../core/reach.ts";
 import { type Host, isBelow, pathInside, trace } from "./host.ts";
 
 /** A host file or folder that the owner gave to the agent. */

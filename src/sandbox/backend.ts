@@ -1,6 +1,6 @@
 import type { Server } from "node:http";
-import type { Finding } from "../model/finding.ts";
-import type { Inside, PrivateFolders, SandboxProcess, SandboxRequest } from "../model/sandbox.ts";
+import type { Finding } from "../core/finding.ts";
+import type { Inside, PrivateFolders, SandboxProcess, SandboxRequest } from "../core/ports/sandbox.ts";
 import type { Access } from "./access.ts";
 import type { Child } from "./child.ts";
 import type { Launch } from "./entry.ts";

@@ -1,7 +1,7 @@
 import { dirname, join, relative } from "node:path";
-import { TandemError } from "../model/errors.ts";
-import type { Confinement } from "../model/reach.ts";
-import { isWithin } from "../model/sandbox.ts";
+import { TandemError } from "../core/errors.ts";
+import { isWithin } from "../core/ports/sandbox.ts";
+import type { Confinement } from "../core/reach.ts";
 import { type Access, type Guards, misfit, resolveAccess } from "./access.ts";
 import type { Backend } from "./backend.ts";
 import { type Host, realHost, trace } from "./host.ts";

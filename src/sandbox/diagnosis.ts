@@ -1,4 +1,4 @@
-import { TandemError } from "../model/errors.ts";
+import { TandemError } from "../core/errors.ts";
 
 export interface Diagnosis {
   cause: string;

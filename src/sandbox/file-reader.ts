@@ -1,6 +1,6 @@
 import type { Duplex } from "node:stream";
 import pLimit from "p-limit";
-import { TandemError } from "../model/errors.ts";
+import { TandemError } from "../core/errors.ts";
 
 const TIMEOUT_MS = 30_000;
 

@@ -1,6 +1,6 @@
 import { lstatSync, readdirSync, readlinkSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
-import { isWithin, type Place } from "../model/sandbox.ts";
+import { isWithin, type Place } from "../core/ports/sandbox.ts";
 
 type Entry = { kind: "folder" | "file" | "special" | "missing" } | { kind: "link"; to: string };
 

@@ -1,9 +1,9 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
-import { messageOf, TandemError } from "../model/errors.ts";
-import type { Finding } from "../model/finding.ts";
-import { CLOSED_GATEWAY, NO_REACH, type SandboxBackend, type SandboxRequest } from "../model/sandbox.ts";
+import { messageOf, TandemError } from "../core/errors.ts";
+import type { Finding } from "../core/finding.ts";
+import { CLOSED_GATEWAY, NO_REACH, type SandboxBackend, type SandboxRequest } from "../core/ports/sandbox.ts";
 import type { Started } from "./backend.ts";
 import { diagnose, NO_PERL, unavailable } from "./diagnosis.ts";
 import { CAPS } from "./entry.ts";

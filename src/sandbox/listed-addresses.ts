@@ -1,7 +1,7 @@
 import { isIP } from "node:net";
 import ipaddr from "ipaddr.js";
-import type { EgressRule } from "../model/reach.ts";
-import { canonicalAddress } from "./gateway/addresses.ts";
+import type { EgressRule } from "../core/reach.ts";
+import { canonicalAddress } from "../gateway/addresses.ts";
 
 /** The entries of `egress` that need no look-up, each once. */
 export function listedAddresses(egress: EgressRule[]) {

@@ -2,7 +2,7 @@ import { accessSync, constants } from "node:fs";
 import { isAbsolute, join } from "node:path";
 import { missingProgram, unavailable } from "./diagnosis.ts";
 import { isBelow, realHost, trace } from "./host.ts";
-import type { Ledger } from "./ledger.ts";
+import type { Ledger } from "./writable-history.ts";
 
 const SBIN = ["/usr/local/sbin", "/usr/sbin", "/sbin"];
 

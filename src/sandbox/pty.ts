@@ -1,4 +1,4 @@
-import type { SandboxProcess, SandboxTerminal, TerminalSize } from "../model/sandbox.ts";
+import type { SandboxProcess, SandboxTerminal, TerminalSize } from "../core/ports/sandbox.ts";
 import { NO_PERL, unavailable } from "./diagnosis.ts";
 import type { Launch } from "./entry.ts";
 import type { Programs } from "./programs.ts";

@@ -1,4 +1,4 @@
-import { TandemError } from "../model/errors.ts";
+import { TandemError } from "../core/errors.ts";
 import type { Access } from "./access.ts";
 import { identify } from "./host.ts";
 

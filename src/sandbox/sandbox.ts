@@ -1,7 +1,8 @@
-import { messageOf, TandemError } from "../model/errors.ts";
-import type { Log } from "../model/log.ts";
-import type { Confinement } from "../model/reach.ts";
-import type { Sandbox, SandboxBackend, SandboxRequest } from "../model/sandbox.ts";
+import { messageOf, TandemError } from "../core/errors.ts";
+import type { Log } from "../core/log.ts";
+import type { Sandbox, SandboxBackend, SandboxRequest } from "../core/ports/sandbox.ts";
+import type { Confinement } from "../core/reach.ts";
+import { createGateway } from "../gateway/gateway.ts";
 import { refusal, resolveAccess, writablePlaces } from "./access.ts";
 import type { Started } from "./backend.ts";
 import { createBubblewrap } from "./bubblewrap/backend.ts";
@@ -9,10 +10,8 @@ import { checkConfinement } from "./check.ts";
 import { diagnose, unavailable } from "./diagnosis.ts";
 import { entryScript, FD } from "./entry.ts";
 import { createFileReader } from "./file-reader.ts";
-import { createGateway } from "./gateway/gateway.ts";
 import { realHost, trace } from "./host.ts";
 import { inspect } from "./inspect.ts";
-import { createLedger } from "./ledger.ts";
 import { createLinux } from "./linux/linux.ts";
 import { createPrograms } from "./programs.ts";
 import { asTerminal, onPty } from "./pty.ts";
@@ -20,6 +19,7 @@ import { trackReplaced } from "./replaced.ts";
 import { createSandboxRuntime } from "./runtime/backend.ts";
 import { createScratch, scratchParent } from "./scratch.ts";
 import { zoneName } from "./time-zone.ts";
+import { createLedger } from "./writable-history.ts";
 
 const ESSENTIAL = process.platform === "linux" ? ["bash", "bwrap", "nsenter", "socat"] : ["bash", "which"];
 /** A sandbox's process 1, its program, and the shell that reads files for the daemon. */

@@ -1,7 +1,7 @@
 import { lstatSync, mkdirSync, mkdtempSync, readdirSync, realpathSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
-import { hasCode } from "../model/errors.ts";
+import { hasCode } from "../core/errors.ts";
 import { refusal } from "./access.ts";
 
 /** A private folder for one sandbox. Its path is short, since a socket's may have about 100 bytes. */

@@ -1,5 +1,5 @@
-import { hasCode } from "../model/errors.ts";
-import type { Attachment, NoteDraft, NoteQuery, Vault, Writer } from "../model/vault.ts";
+import { hasCode } from "../core/errors.ts";
+import type { Attachment, NoteDraft, NoteQuery, Vault, Writer } from "../core/ports/vault.ts";
 import { noSuchNote, noSuchTag } from "./missing.ts";
 import { bareTag } from "./tags.ts";
 

@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { TandemError } from "../model/errors.ts";
-import { parse } from "../model/parse.ts";
-import type { NoteDraft } from "../model/vault.ts";
+import { TandemError } from "../core/errors.ts";
+import { parse } from "../core/parse.ts";
+import type { NoteDraft } from "../core/ports/vault.ts";
 import { MAX, requireAtMost } from "./capacity.ts";
 import { noteDraft } from "./input.ts";
 

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
-import { hasCode, TandemError } from "../model/errors.ts";
-import { parse } from "../model/parse.ts";
-import type { Note, NoteDraft, Vault, VaultView } from "../model/vault.ts";
+import { hasCode, TandemError } from "../core/errors.ts";
+import { parse } from "../core/parse.ts";
+import type { Note, NoteDraft, Vault, VaultView } from "../core/ports/vault.ts";
 import { eachDraft, parseBatch } from "./batch.ts";
 import { noteDraft, notePatch } from "./input.ts";
 import { canRead, requireWritable } from "./limits-rules.ts";

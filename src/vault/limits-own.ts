@@ -1,6 +1,6 @@
-import { TandemError } from "../model/errors.ts";
-import { parse } from "../model/parse.ts";
-import type { NoteDraft, Vault } from "../model/vault.ts";
+import { TandemError } from "../core/errors.ts";
+import { parse } from "../core/parse.ts";
+import type { NoteDraft, Vault } from "../core/ports/vault.ts";
 import { eachDraft, parseBatch } from "./batch.ts";
 import { cleanPath, noteDraft, notePatch } from "./input.ts";
 

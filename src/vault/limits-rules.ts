@@ -1,5 +1,5 @@
-import { TandemError } from "../model/errors.ts";
-import type { Note, NoteDraft, TagDeclaration, VaultLimits, VaultView } from "../model/vault.ts";
+import { TandemError } from "../core/errors.ts";
+import type { Note, NoteDraft, TagDeclaration, VaultLimits, VaultView } from "../core/ports/vault.ts";
 import { cleanPath } from "./input.ts";
 import { bareTag, isAgentTag, withDescendants } from "./tags.ts";
 

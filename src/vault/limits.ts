@@ -1,7 +1,7 @@
-import { TandemError } from "../model/errors.ts";
-import { parse } from "../model/parse.ts";
-import type { Note, StoredFile, TagDeclaration, Vault, VaultLimits, VaultView } from "../model/vault.ts";
-import { EMBEDDED } from "../model/vaults.ts";
+import { TandemError } from "../core/errors.ts";
+import { parse } from "../core/parse.ts";
+import type { Note, StoredFile, TagDeclaration, Vault, VaultLimits, VaultView } from "../core/ports/vault.ts";
+import { EMBEDDED } from "../core/ports/vaults.ts";
 import { tagDeclaration, tagName } from "./input.ts";
 import { limitNotes } from "./limits-notes.ts";
 import { limitToOwn } from "./limits-own.ts";

@@ -1,4 +1,4 @@
-import { TandemError } from "../model/errors.ts";
+import { TandemError } from "../core/errors.ts";
 
 /** A note that is hidden from a caller gives this same error, so that the two cannot be told apart. */
 export function noSuchNote(ref: string): TandemError {

@@ -1,5 +1,5 @@
-import { TandemError } from "../model/errors.ts";
-import type { Note, NoteDraft, NotePatch } from "../model/vault.ts";
+import { TandemError } from "../core/errors.ts";
+import type { Note, NoteDraft, NotePatch } from "../core/ports/vault.ts";
 import { MAX, requireAtMost } from "./capacity.ts";
 
 /** What a write decides. The store adds the id and the times. */

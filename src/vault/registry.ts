@@ -1,13 +1,13 @@
+import { TandemError } from "../core/errors.ts";
+import type { Finding } from "../core/finding.ts";
+import type { Vault } from "../core/ports/vault.ts";
+import { type ChangeReader, EMBEDDED, placeOf, sendLane, type VaultStatus, type Vaults } from "../core/ports/vaults.ts";
 import type { RemoteVaultRow } from "../db/tables/remote-vaults.ts";
-import { TandemError } from "../model/errors.ts";
-import type { Finding } from "../model/finding.ts";
-import type { Vault } from "../model/vault.ts";
-import { type ChangeReader, EMBEDDED, placeOf, sendLane, type VaultStatus, type Vaults } from "../model/vaults.ts";
 import { type AdminDeps, createAdmin } from "./remote/admin.ts";
 import { type CatchUpDeps, createCatchUp } from "./remote/catch-up.ts";
 import { type ConnectionsDeps, createConnections, isLoopback } from "./remote/connections.ts";
-import { countWork, createErrands, healthOf } from "./remote/errands.ts";
-import { type Webhook, webhookUrl } from "./remote/outfit.ts";
+import { type Webhook, webhookUrl } from "./remote/provision.ts";
+import { countWork, createErrands, healthOf } from "./remote/sync-queue.ts";
 import { createRemoteVault, type RemoteVault } from "./remote/vault.ts";
 
 export interface RegistryDeps

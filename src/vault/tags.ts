@@ -1,4 +1,4 @@
-import type { TagDeclaration } from "../model/vault.ts";
+import type { TagDeclaration } from "../core/ports/vault.ts";
 
 /** A tag means the same with or without `#`. */
 export function bareTag(tag: string): string {

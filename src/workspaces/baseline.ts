@@ -1,5 +1,5 @@
 import { dirname, join } from "node:path";
-import { isWithin, type Place } from "../model/sandbox.ts";
+import { isWithin, type Place } from "../core/ports/sandbox.ts";
 import { refusal } from "../sandbox/access.ts";
 import { identify, realHost, trace } from "../sandbox/host.ts";
 import { runByClaudeSettings, settingsIn } from "./claude-settings.ts";

@@ -1,6 +1,6 @@
 import { lstatSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
-import { isWithin } from "../model/sandbox.ts";
+import { isWithin } from "../core/ports/sandbox.ts";
 import { realHost } from "../sandbox/host.ts";
 import { kindOf, readText } from "./files.ts";
 import { type Git, inRepository } from "./git/host-git.ts";

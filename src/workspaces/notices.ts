@@ -1,5 +1,5 @@
-import { messageOf } from "../model/errors.ts";
-import { oneLine } from "../model/text.ts";
+import { messageOf } from "../core/errors.ts";
+import { oneLine } from "../core/text.ts";
 import type { Exchanged } from "./git/exchange.ts";
 import type { Refusal } from "./git/plan.ts";
 import type { Repository } from "./git/repository.ts";

@@ -1,7 +1,7 @@
 import { lstatSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { basename, dirname, join, relative } from "node:path";
-import { isWithin } from "../model/sandbox.ts";
+import { isWithin } from "../core/ports/sandbox.ts";
 import { isBelow } from "../sandbox/host.ts";
 import { kindOf, readText } from "./files.ts";
 import { inRepository } from "./git/host-git.ts";

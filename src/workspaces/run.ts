@@ -1,7 +1,7 @@
 import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
-import { oneLine } from "../model/text.ts";
+import { oneLine } from "../core/text.ts";
 import { startChild } from "../sandbox/child.ts";
 
 const TIMEOUT_MS = 300_000;

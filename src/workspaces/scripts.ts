@@ -1,7 +1,13 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
-import { CLOSED_GATEWAY, NO_REACH, type PrivateFolders, type Sandbox, type SandboxRequest } from "../model/sandbox.ts";
+import {
+  CLOSED_GATEWAY,
+  NO_REACH,
+  type PrivateFolders,
+  type Sandbox,
+  type SandboxRequest,
+} from "../core/ports/sandbox.ts";
 import { ProgramFailed } from "./run.ts";
 
 const TIMEOUT_MS = 120_000;

@@ -1,6 +1,6 @@
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
-import { isWithin } from "../model/sandbox.ts";
+import { isWithin } from "../core/ports/sandbox.ts";
 import { realHost } from "../sandbox/host.ts";
 import { kindOf, readText, realPathOf } from "./files.ts";
 import { commandsOfManager, managerFilesFor } from "./hook-managers.ts";

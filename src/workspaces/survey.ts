@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { lstatSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { isWithin } from "../model/sandbox.ts";
+import { isWithin } from "../core/ports/sandbox.ts";
 import { kindOf } from "./files.ts";
 import { run } from "./run.ts";
 import type { Tools } from "./tools.ts";

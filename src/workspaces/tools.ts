@@ -1,4 +1,4 @@
-import { isWithin, type Sandbox } from "../model/sandbox.ts";
+import { isWithin, type Sandbox } from "../core/ports/sandbox.ts";
 import { type Parse, parseConfig, type Setting } from "./git/config.ts";
 import { createHostGit } from "./git/host-git.ts";
 import { readUserConfiguration } from "./git/run-by-git.ts";

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { httpUi } from "../../src/channels/http-ui/transport.ts";
-import { createTelegram } from "../../src/channels/telegram/transport.ts";
-import { createLocalBus } from "../../src/db/bus.ts";
+import { createLocalBus } from "../../src/queue/local-bus.ts";
+import { httpUi } from "../../src/transports/http-ui/transport.ts";
+import { createTelegram } from "../../src/transports/telegram/transport.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { OWNER } from "../support/telegram/rig.ts";
 import { startTelegram } from "../support/telegram/server.ts";

@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { VERSION } from "../../src/cli/config.ts";
+import { VERSION } from "../../src/daemon/config.ts";
 import { startTandem } from "../support/tandem.ts";
 
 // Writes this release's folder: a state folder with something of each kind, what the API says of it, and openapi.json.

@@ -2,8 +2,8 @@ import { once } from "node:events";
 import { createServer, type IncomingMessage, type RequestOptions, request, type ServerResponse } from "node:http";
 import type { AddressInfo, Server, Socket } from "node:net";
 import { text } from "node:stream/consumers";
-import type { Credential, GatewayServices, ModelCall, ModelReceipt } from "../../src/model/gateway.ts";
-import { createGateway, type GatewayDeps } from "../../src/sandbox/gateway/gateway.ts";
+import type { Credential, GatewayServices, ModelCall, ModelReceipt } from "../../src/core/ports/gateway.ts";
+import { createGateway, type GatewayDeps } from "../../src/gateway/gateway.ts";
 
 export const REAL_KEY = "sk-made-up-real/key-0123456789";
 

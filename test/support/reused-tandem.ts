@@ -1,6 +1,6 @@
 import { rmSync } from "node:fs";
 import { afterAll } from "vitest";
-import { DEFAULT_SETTINGS } from "../../src/model/settings.ts";
+import { DEFAULT_SETTINGS } from "../../src/core/settings.ts";
 import { poll } from "./poll.ts";
 import { claudesBelow } from "./processes.ts";
 import { startTandem } from "./tandem.ts";

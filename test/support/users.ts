@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { mkdirSync, realpathSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
-import { SANDBOX_BACKENDS } from "../../src/model/sandbox.ts";
+import { SANDBOX_BACKENDS } from "../../src/core/ports/sandbox.ts";
 import { REPO } from "./checkout.ts";
 
 const NOBODY = 65534;

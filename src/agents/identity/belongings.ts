@@ -1,8 +1,8 @@
+import type { Belongings } from "../../core/belongings.ts";
+import type { JobSpec } from "../../core/job.ts";
+import { OPEN_STATES } from "../../core/message.ts";
 import type { Db } from "../../db/database.ts";
 import { readSettings } from "../../db/settings.ts";
-import type { Belongings } from "../../model/belongings.ts";
-import { OPEN_STATES } from "../../model/message.ts";
-import type { JobSpec } from "../job-spec.ts";
 import { listAgents } from "../roster.ts";
 import { channelsOf, oauthRecordsOf, secretsOf, tokensOf } from "./grants.ts";
 import { messagesOf } from "./history.ts";

@@ -1,10 +1,10 @@
+import { TandemError } from "../../core/errors.ts";
+import type { Bus } from "../../core/events.ts";
+import { describeRename } from "../../core/former-name.ts";
+import { asNodeAnswer, callNode } from "../../core/node-call.ts";
+import type { FolderStore, StoredFolder } from "../../core/ports/agent-folders.ts";
+import { type Cluster, isAlive } from "../../core/ports/cluster.ts";
 import type { Db } from "../../db/database.ts";
-import type { FolderStore, StoredFolder } from "../../model/agent-folders.ts";
-import { type Cluster, isAlive } from "../../model/cluster.ts";
-import { TandemError } from "../../model/errors.ts";
-import type { Bus } from "../../model/events.ts";
-import { describeRename } from "../../model/former-name.ts";
-import { asNodeAnswer, callNode } from "../../model/node-call.ts";
 import { listAgents } from "../roster.ts";
 import { listHolders, renameOf } from "./holders.ts";
 

@@ -1,11 +1,11 @@
 import type { ExpressionBuilder } from "kysely";
+import { TandemError } from "../../core/errors.ts";
+import { keyUnder, type SecretKey } from "../../core/secret.ts";
 import type { Db, Schema, Tx } from "../../db/database.ts";
 import { recordRevoked } from "../../db/revoked.ts";
 import { readSettings, saveSettings } from "../../db/settings.ts";
-import { TandemError } from "../../model/errors.ts";
-import { keyUnder, type SecretKey } from "../../model/secret.ts";
-import { addedChannels } from "../channels.ts";
 import { OPERATOR } from "../fields.ts";
+import { addedChannels } from "../routing.ts";
 import { holderById, holderOf } from "./holders.ts";
 
 // What the owner has given to an agent by its name, apart from what notes say: secrets, tokens, clients and channels.

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
+import { TandemError } from "../../core/errors.ts";
+import type { FormerName } from "../../core/former-name.ts";
 import type { Db, Schema } from "../../db/database.ts";
-import { TandemError } from "../../model/errors.ts";
-import type { FormerName } from "../../model/former-name.ts";
 
 /** An agent, in service or removed, with the name that it holds. */
 export type Holder = Schema["agent_names"];

@@ -1,13 +1,13 @@
+import { type Belongings, whatGoes } from "../../core/belongings.ts";
+import { TandemError } from "../../core/errors.ts";
+import type { Bus } from "../../core/events.ts";
+import type { Log } from "../../core/log.ts";
+import { placeOf, type Vaults } from "../../core/ports/vaults.ts";
 import { type Db, type Tx, transact } from "../../db/database.ts";
 import { removeSecrets, type Secrets } from "../../db/secrets.ts";
-import { type Belongings, whatGoes } from "../../model/belongings.ts";
-import { TandemError } from "../../model/errors.ts";
-import type { Bus } from "../../model/events.ts";
-import type { Log } from "../../model/log.ts";
-import { placeOf, type Vaults } from "../../model/vaults.ts";
 import type { Lanes } from "../../queue/lanes.ts";
-import { addedChannels, routeChannel } from "../channels.ts";
 import { findAgent } from "../roster.ts";
+import { addedChannels, routeChannel } from "../routing.ts";
 import { belongingsOf, borrowersOf, jobsOf, NOTHING } from "./belongings.ts";
 import {
   assignChannel,

@@ -1,9 +1,9 @@
+import { hasCode, isRefusal, messageOf } from "../../core/errors.ts";
+import type { Log } from "../../core/log.ts";
+import { TAGS } from "../../core/notes.ts";
+import type { ListedNote, Vault } from "../../core/ports/vault.ts";
+import { namesLane, noteKey, sendLane, type Vaults, vaultOfNamesLane } from "../../core/ports/vaults.ts";
 import { type Db, type Tx, transact } from "../../db/database.ts";
-import { hasCode, isRefusal, messageOf } from "../../model/errors.ts";
-import type { Log } from "../../model/log.ts";
-import { TAGS } from "../../model/notes.ts";
-import type { ListedNote, Vault } from "../../model/vault.ts";
-import { namesLane, noteKey, sendLane, type Vaults, vaultOfNamesLane } from "../../model/vaults.ts";
 import type { Lanes, Work, Worker } from "../../queue/lanes.ts";
 import { rewriteStaleFields } from "./references.ts";
 

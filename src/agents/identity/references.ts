@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
+import type { AgentSpec } from "../../core/agent.ts";
+import type { JobSpec } from "../../core/job.ts";
+import { placeOf, type Vaults } from "../../core/ports/vaults.ts";
 import type { Db, Tx } from "../../db/database.ts";
-import type { AgentSpec } from "../../model/agent.ts";
-import { placeOf, type Vaults } from "../../model/vaults.ts";
 import type { PendingChange } from "../consent.ts";
 import { FIELDS } from "../fields.ts";
-import type { JobSpec } from "../job-spec.ts";
 import { foldKey } from "../lenient.ts";
 
 // Definitions and jobs name agents in their notes. A vault cannot be written inside a transaction, and may be down, so

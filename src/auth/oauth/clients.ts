@@ -1,8 +1,8 @@
 import { hash } from "node:crypto";
+import { TandemError } from "../../core/errors.ts";
+import type { Principal } from "../../core/principal.ts";
 import type { Db } from "../../db/database.ts";
 import { recordRevoked } from "../../db/revoked.ts";
-import { TandemError } from "../../model/errors.ts";
-import type { Principal } from "../../model/principal.ts";
 import type { Resource } from "./resources.ts";
 
 export type Clients = ReturnType<typeof createClients>;

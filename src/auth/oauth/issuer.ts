@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import type Provider from "oidc-provider";
 import { errors } from "oidc-provider";
-import { TandemError } from "../../model/errors.ts";
+import { TandemError } from "../../core/errors.ts";
 import { answer, nodeExchange } from "./node-exchange.ts";
 import { createProvider, type ProviderDeps } from "./provider.ts";
 import { vetRegistration } from "./registration.ts";

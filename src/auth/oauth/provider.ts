@@ -1,9 +1,9 @@
 import { createPrivateKey } from "node:crypto";
 import Provider, { errors, interactionPolicy, type KoaContextWithOIDC, type ResourceServer } from "oidc-provider";
+import type { Log } from "../../core/log.ts";
+import { canonicalScope } from "../../core/principal.ts";
 import type { Db } from "../../db/database.ts";
 import type { Secrets } from "../../db/secrets.ts";
-import type { Log } from "../../model/log.ts";
-import { canonicalScope } from "../../model/principal.ts";
 import { ENDPOINTS } from "./metadata.ts";
 import { createRecords } from "./records.ts";
 import { resourceNamed } from "./resources.ts";

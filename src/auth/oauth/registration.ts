@@ -1,8 +1,8 @@
 import { z } from "zod";
+import { messageOf } from "../../core/errors.ts";
+import { parse, parseJson } from "../../core/parse.ts";
+import { oneLine } from "../../core/text.ts";
 import type { Db } from "../../db/database.ts";
-import { messageOf } from "../../model/errors.ts";
-import { parse, parseJson } from "../../model/parse.ts";
-import { oneLine } from "../../model/text.ts";
 
 const MAX_PER_MINUTE = 30;
 

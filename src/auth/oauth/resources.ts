@@ -1,5 +1,5 @@
-import { SLUG } from "../../model/agent.ts";
-import type { Scope } from "../../model/principal.ts";
+import { SLUG } from "../../core/agent.ts";
+import type { Scope } from "../../core/principal.ts";
 
 /** An MCP endpoint that OAuth signs in to. A token is good at one of them, and nowhere else. */
 export interface Resource {

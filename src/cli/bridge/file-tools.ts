@@ -2,12 +2,12 @@ import { readFile, stat } from "node:fs/promises";
 import { homedir } from "node:os";
 import { basename } from "node:path";
 import { z } from "zod";
+import { messageOf, TandemError } from "../../core/errors.ts";
+import { MAX_FILES } from "../../core/message.ts";
+import { CALLS } from "../../core/ports/attached.ts";
+import type { Tool } from "../../core/tool.ts";
+import { MAX_UPLOAD_BYTES, Upload } from "../../core/upload.ts";
 import { tool } from "../../mcp/tool.ts";
-import { CALLS } from "../../model/attached.ts";
-import { messageOf, TandemError } from "../../model/errors.ts";
-import { MAX_FILES } from "../../model/message.ts";
-import type { Tool } from "../../model/tool.ts";
-import { MAX_UPLOAD_BYTES, Upload } from "../../model/upload.ts";
 import type { Inbox } from "./inbox.ts";
 import type { Link } from "./link.ts";
 

@@ -1,8 +1,8 @@
 import { mkdtempSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import type { InputOf } from "../../model/attached.ts";
-import { storableName } from "../../model/file-name.ts";
+import { storableName } from "../../core/file-name.ts";
+import type { InputOf } from "../../core/ports/attached.ts";
 import type { Link } from "./link.ts";
 
 export type Inbox = ReturnType<typeof createInbox>;

@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { EventSourceParserStream } from "eventsource-parser/stream";
-import type { AnswerOf, Call, InputOf, Push, Seat } from "../../model/attached.ts";
-import { hasCode, messageOf, TandemError } from "../../model/errors.ts";
+import { hasCode, messageOf, TandemError } from "../../core/errors.ts";
+import type { AnswerOf, Call, InputOf, Push, Seat } from "../../core/ports/attached.ts";
 import type { Client } from "../client.ts";
-import { remark } from "../terminal.ts";
+import { remark } from "../console.ts";
 
 /** How long a call waits for a daemon that is away, as it is during a restart. */
 const PATIENCE_MS = 45_000;

@@ -1,10 +1,10 @@
 import type { Command } from "commander";
+import { hasCode, TandemError } from "../../core/errors.ts";
 import type { ListedBelongings, ListedFolder, RemovedAgent } from "../../http/api/belonging-shapes.ts";
 import type { Def } from "../../http/api/shapes.ts";
-import { hasCode, TandemError } from "../../model/errors.ts";
 import { path } from "../client.ts";
+import { confirm, megabytes, print, printList } from "../console.ts";
 import type { Context } from "../context.ts";
-import { confirm, megabytes, print, printList } from "../terminal.ts";
 
 const NOTHING_REMOVED = "Nothing was removed.";
 

@@ -1,12 +1,12 @@
 import { basename, extname } from "node:path";
 import type { Command } from "commander";
+import { TandemError } from "../../core/errors.ts";
+import { type FormerName, unknownAgent } from "../../core/former-name.ts";
+import { withHiddenShown } from "../../core/text.ts";
 import type { Def } from "../../http/api/shapes.ts";
-import { TandemError } from "../../model/errors.ts";
-import { type FormerName, unknownAgent } from "../../model/former-name.ts";
-import { withHiddenShown } from "../../model/text.ts";
 import { type Client, path } from "../client.ts";
+import { confirm, print, printList, readUserFile, remark } from "../console.ts";
 import type { Context } from "../context.ts";
-import { confirm, print, printList, readUserFile, remark } from "../terminal.ts";
 import { addRemovalCommands } from "./agent-removal.ts";
 
 export function addAgentCommands(program: Command, context: Context): void {

@@ -1,8 +1,8 @@
 import type { Command } from "commander";
 import type { PendingApproval } from "../../http/api/shapes.ts";
 import { path } from "../client.ts";
+import { print, printList } from "../console.ts";
 import type { Context } from "../context.ts";
-import { print, printList } from "../terminal.ts";
 
 export function addApprovalCommands(program: Command, context: Context): void {
   const approval = program.command("approval").description("decide on tool calls, and answer agents' questions");

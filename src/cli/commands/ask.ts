@@ -4,13 +4,13 @@ import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
 import { EventSourceParserStream } from "eventsource-parser/stream";
-import { hasCode, TandemError } from "../../model/errors.ts";
-import type { Topics, TurnEvent } from "../../model/events.ts";
-import { type Message, OPEN_STATES, SESSION } from "../../model/message.ts";
+import { hasCode, TandemError } from "../../core/errors.ts";
+import type { Topics, TurnEvent } from "../../core/events.ts";
+import { type Message, OPEN_STATES, SESSION } from "../../core/message.ts";
 import { type Client, path } from "../client.ts";
+import { readUserFile } from "../console.ts";
 import type { Context } from "../context.ts";
-import { createNarrator, type Narrator } from "../narrator.ts";
-import { readUserFile } from "../terminal.ts";
+import { createNarrator, type Narrator } from "../turn-printer.ts";
 
 const RECONNECT = { everyMs: 250, forMs: 60_000 };
 

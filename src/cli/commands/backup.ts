@@ -1,18 +1,18 @@
 import { existsSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { type Command, Option } from "commander";
-import { hasCode, messageOf, TandemError } from "../../model/errors.ts";
-import { Passphrase } from "../../model/operations.ts";
-import { parse } from "../../model/parse.ts";
-import { isWithin } from "../../model/sandbox.ts";
-import { oneLine } from "../../model/text.ts";
+import { hasCode, messageOf, TandemError } from "../../core/errors.ts";
+import { parse } from "../../core/parse.ts";
+import { Passphrase } from "../../core/ports/operations.ts";
+import { isWithin } from "../../core/ports/sandbox.ts";
+import { oneLine } from "../../core/text.ts";
+import { type Config, VERSION } from "../../daemon/config.ts";
 import { saveArchive } from "../../operations/backup-files.ts";
 import { readKeyFile } from "../../operations/key-file.ts";
 import { BACKUPS, SECRET_KEY, type SealedKey, stamp } from "../../operations/layout.ts";
-import { type Config, VERSION } from "../config.ts";
+import { megabytes, print, readSecret, remark } from "../console.ts";
 import type { Context } from "../context.ts";
 import { showProgress } from "../progress.ts";
-import { megabytes, print, readSecret, remark } from "../terminal.ts";
 
 interface BackupOptions {
   key: boolean;
@@ -113,7 +113,7 @@ async function restore(config: Config, file: string, withKey: boolean): Promise<
   }
   const [{ restoreBackup }, { lockState, openCredentials, openDatabase }] = await Promise.all([
     import("../../operations/restore.ts"),
-    import("../state.ts"),
+    import("../../daemon/state.ts"),
   ]);
   using _lock = lockState(config, "Stop it before you restore.");
   using progress = showProgress();

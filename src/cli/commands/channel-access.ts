@@ -1,9 +1,9 @@
 import { type Command, Option } from "commander";
-import type { AccessRules, Invitation } from "../../model/access.ts";
-import { TandemError } from "../../model/errors.ts";
+import { TandemError } from "../../core/errors.ts";
+import type { AccessRules, Invitation } from "../../core/ports/access.ts";
 import { path } from "../client.ts";
+import { print, printList, remark } from "../console.ts";
 import type { Context } from "../context.ts";
-import { print, printList, remark } from "../terminal.ts";
 
 export async function printInvitation({ client }: Context, name: string): Promise<void> {
   const { url } = await client.call<Invitation>("POST", path`/api/channels/${name}/invitations`);

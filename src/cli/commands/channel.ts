@@ -1,11 +1,11 @@
 import { resolve } from "node:path";
 import type { Command } from "commander";
-import type { AccessRules } from "../../model/access.ts";
-import { TandemError } from "../../model/errors.ts";
-import type { Finding } from "../../model/finding.ts";
+import { TandemError } from "../../core/errors.ts";
+import type { Finding } from "../../core/finding.ts";
+import type { AccessRules } from "../../core/ports/access.ts";
 import { path } from "../client.ts";
+import { print, printList, readSecret } from "../console.ts";
 import type { Context } from "../context.ts";
-import { print, printList, readSecret } from "../terminal.ts";
 import { addAccessCommands, printInvitation } from "./channel-access.ts";
 import { printFindings } from "./doctor.ts";
 

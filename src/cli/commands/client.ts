@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import type { Clients } from "../../auth/oauth/clients.ts";
+import { print, printList } from "../console.ts";
 import type { Context } from "../context.ts";
-import { print, printList } from "../terminal.ts";
 
 /** These go straight to the database, so they work whether or not the daemon runs. */
 export function addClientCommands(program: Command, context: Context): void {

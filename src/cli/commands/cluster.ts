@@ -1,8 +1,8 @@
 import type { Command } from "commander";
-import type { NodeLoad } from "../../model/cluster.ts";
+import type { NodeLoad } from "../../core/ports/cluster.ts";
 import { path } from "../client.ts";
+import { commandName, print, printList, remark } from "../console.ts";
 import type { Context } from "../context.ts";
-import { commandName, print, printList, remark } from "../terminal.ts";
 
 export function addClusterCommands(program: Command, context: Context): void {
   const nodes = program
@@ -34,7 +34,7 @@ export function addClusterCommands(program: Command, context: Context): void {
     .command("move")
     .description("move this install from SQLite to the PostgreSQL of TANDEM_DATABASE_URL")
     .action(async () => {
-      const { moveToPostgres } = await import("../move.ts");
+      const { moveToPostgres } = await import("../move-to-postgres.ts");
       const { place, name, pinned, unpinned } = await moveToPostgres(context.config, remark);
       const lines = [
         `Moved to ${place}. This folder is now the node ${name}; start it with \`${commandName()} serve\` and the same variables.`,

@@ -1,9 +1,9 @@
 import type { Command } from "commander";
-import { hasCode, messageOf } from "../../model/errors.ts";
-import type { Finding } from "../../model/finding.ts";
+import { hasCode, messageOf } from "../../core/errors.ts";
+import type { Finding } from "../../core/finding.ts";
+import { findDaemon } from "../../daemon/daemon-file.ts";
+import { print } from "../console.ts";
 import type { Context } from "../context.ts";
-import { findDaemon } from "../daemon-file.ts";
-import { print } from "../terminal.ts";
 
 const MARKS = { ok: "✓", warn: "!", fail: "✗" };
 

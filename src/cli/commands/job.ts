@@ -1,15 +1,15 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Command } from "commander";
-import type { Job } from "../../agents/jobs.ts";
-import type { Schedule } from "../../agents/schedule.ts";
-import { TandemError } from "../../model/errors.ts";
-import { TAGS } from "../../model/notes.ts";
-import { localTime } from "../../model/text.ts";
-import type { Waiting } from "../../model/transfer.ts";
+import { TandemError } from "../../core/errors.ts";
+import type { Schedule } from "../../core/job.ts";
+import { TAGS } from "../../core/notes.ts";
+import type { Waiting } from "../../core/ports/transfer.ts";
+import { localTime } from "../../core/text.ts";
+import type { Job } from "../../schedules/jobs.ts";
 import { path } from "../client.ts";
+import { confirm, print, printList } from "../console.ts";
 import type { Context } from "../context.ts";
 import { listWaiting } from "../import-confirm.ts";
-import { confirm, print, printList } from "../terminal.ts";
 
 type Options = Schedule & { subject?: string; deliverTo?: string; disabled?: boolean };
 
@@ -17,7 +17,7 @@ const nextRun = ({ nextRunAt }: Job) => (nextRunAt ? localTime(new Date(nextRunA
 
 /** What a job would do, in the words that an import lists it with. */
 async function review({ client }: Context, id: string): Promise<Waiting[]> {
-  const { describeJob } = await import("../../agents/unconfirmed.ts");
+  const { describeJob } = await import("../../vault/folder/unconfirmed.ts");
   const { message, channel, schedule, deliverTo } = (await client.call<{ job: Job }>("GET", path`/api/jobs/${id}`)).job;
   const metadata = { jobId: id, channel, deliverTo, ...schedule };
   const job = describeJob({ tags: [TAGS.job], content: message, metadata });

@@ -1,13 +1,13 @@
 import { writeFileSync } from "node:fs";
 import type { Command } from "commander";
-import { messageOf, TandemError } from "../../model/errors.ts";
-import type { Message } from "../../model/message.ts";
-import { dollars, oneLine } from "../../model/text.ts";
-import type { TimelineEntry } from "../../threads/history.ts";
+import type { TimelineEntry } from "../../conversations/history.ts";
+import { messageOf, TandemError } from "../../core/errors.ts";
+import type { Message } from "../../core/message.ts";
+import { dollars, oneLine } from "../../core/text.ts";
 import { path } from "../client.ts";
+import { print, printList } from "../console.ts";
 import type { Context } from "../context.ts";
-import { describeEvent } from "../narrator.ts";
-import { print, printList } from "../terminal.ts";
+import { describeEvent } from "../turn-printer.ts";
 
 export function addMessageCommands(program: Command, context: Context): void {
   program

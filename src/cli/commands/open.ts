@@ -1,9 +1,9 @@
 import { spawn } from "node:child_process";
 import type { Command } from "commander";
-import { TandemError } from "../../model/errors.ts";
+import { TandemError } from "../../core/errors.ts";
+import { findDaemon } from "../../daemon/daemon-file.ts";
+import { print, readSecret } from "../console.ts";
 import type { Context } from "../context.ts";
-import { findDaemon } from "../daemon-file.ts";
-import { print, readSecret } from "../terminal.ts";
 
 export function signInLink(base: string, code: string): string {
   return `${base.replace(/\/$/, "")}/sign-in?code=${code}`;

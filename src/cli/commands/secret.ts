@@ -1,10 +1,10 @@
 import type { Command } from "commander";
-import { TandemError } from "../../model/errors.ts";
-import { parse } from "../../model/parse.ts";
-import type { ListedSecret } from "../../model/secret.ts";
+import { TandemError } from "../../core/errors.ts";
+import { parse } from "../../core/parse.ts";
+import type { ListedSecret } from "../../core/secret.ts";
 import { path } from "../client.ts";
+import { print, printList, readSecret, remark } from "../console.ts";
 import type { Context } from "../context.ts";
-import { print, printList, readSecret, remark } from "../terminal.ts";
 
 type Names = Record<string, string[]>;
 
@@ -124,9 +124,9 @@ async function remove({ client }: Context, route: string, body?: object): Promis
 
 async function loginWhileStopped(context: Context, name: string, input: object): Promise<void> {
   const [{ CredentialInput }, { slug }, { openCredentials }] = await Promise.all([
-    import("../../agents/credentials.ts"),
+    import("../../credentials/credentials.ts"),
     import("../../agents/fields.ts"),
-    import("../state.ts"),
+    import("../../daemon/state.ts"),
   ]);
   const checked = [parse(slug, name, "--name"), parse(CredentialInput, input, "The credential")] as const;
   await context.withDatabase(async (db) => {

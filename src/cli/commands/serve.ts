@@ -1,11 +1,11 @@
 import { setFlagsFromString } from "node:v8";
 import type { Command } from "commander";
-import type { Agent } from "../../model/agent.ts";
-import { TandemError } from "../../model/errors.ts";
-import type { Config } from "../config.ts";
+import type { Agent } from "../../core/agent.ts";
+import { TandemError } from "../../core/errors.ts";
+import type { Config } from "../../daemon/config.ts";
+import type { Daemon } from "../../daemon/daemon.ts";
+import { commandName, print, remark } from "../console.ts";
 import type { Context } from "../context.ts";
-import type { Daemon } from "../daemon.ts";
-import { commandName, print, remark } from "../terminal.ts";
 import { signInLink } from "./open.ts";
 
 export function addServeCommand(program: Command, context: Context): void {
@@ -30,7 +30,7 @@ export function addServeCommand(program: Command, context: Context): void {
 
 function serve(config: Config): Promise<void> {
   return run(
-    async () => (await import("../daemon.ts")).startDaemon(config),
+    async () => (await import("../../daemon/daemon.ts")).startDaemon(config),
     (daemon) => greet(daemon, config),
   );
 }
@@ -43,7 +43,7 @@ function work(config: Config): Promise<void> {
     );
   }
   return run(
-    async () => (await import("../daemon.ts")).startWorker(config),
+    async () => (await import("../../daemon/daemon.ts")).startWorker(config),
     async ({ services, footing }) =>
       print(
         `Tandem ${services.version} is working as ${footing.cluster?.self.name}, on up to ${config.maxTurns} turns at once.`,

@@ -5,14 +5,14 @@ import { delimiter, dirname, join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
 import writeFileAtomic from "write-file-atomic";
-import { TandemError } from "../../model/errors.ts";
-import { oneLine } from "../../model/text.ts";
+import { TandemError } from "../../core/errors.ts";
+import { oneLine } from "../../core/text.ts";
+import type { Config } from "../../daemon/config.ts";
+import { findDaemon } from "../../daemon/daemon-file.ts";
 import { SERVICE_LOG, SERVICE_VARIABLES } from "../../operations/layout.ts";
 import { launchd, type Manager, systemd, variablesFile } from "../../operations/service-files.ts";
-import type { Config } from "../config.ts";
+import { print, remark } from "../console.ts";
 import type { Context } from "../context.ts";
-import { findDaemon } from "../daemon-file.ts";
-import { print, remark } from "../terminal.ts";
 
 const OURS = /^(TANDEM_\w+|PARACHUTE_\w+|PORT|TZ|NODE_EXTRA_CA_CERTS)$/;
 const IS_PATH = /_(HOME|DIR|PATH|CERTS)$/;
@@ -55,7 +55,7 @@ async function install(config: Config, { worker, start }: { worker?: boolean; st
   if (start && before && !isUpdate) {
     throw new TandemError("already_running", `Tandem is running (process ${before.pid}). Stop it, and install again.`);
   }
-  (await import("../state.ts")).makeDataDir(config);
+  (await import("../../daemon/state.ts")).makeDataDir(config);
   // Keys may be among the variables, so they go where no agent can read.
   writeFileAtomic.sync(join(config.dataDir, SERVICE_VARIABLES), variablesFile(variablesOf(config)), { mode: 0o600 });
   mkdirSync(dirname(manager.file), { recursive: true });

@@ -1,13 +1,13 @@
 import type { Command } from "commander";
 import { z } from "zod";
+import { parse } from "../../core/parse.ts";
+import type { AttachedSession } from "../../core/ports/attached.ts";
+import { type Config, givenIn, secret, webUrl } from "../../daemon/config.ts";
+import { findDaemon } from "../../daemon/daemon-file.ts";
 import type { SessionsOverview } from "../../http/attached/shapes.ts";
-import type { AttachedSession } from "../../model/attached.ts";
-import { parse } from "../../model/parse.ts";
 import { createClient, path } from "../client.ts";
-import { type Config, givenIn, secret, webUrl } from "../config.ts";
+import { print, printList, remark } from "../console.ts";
 import type { Context } from "../context.ts";
-import { findDaemon } from "../daemon-file.ts";
-import { print, printList, remark } from "../terminal.ts";
 
 const BridgeEnvironment = z.object({
   PARACHUTE_AGENT_URL: webUrl.optional(),

@@ -1,12 +1,12 @@
 import type { Command } from "commander";
-import { TandemError } from "../../model/errors.ts";
-import type { Usage } from "../../model/message.ts";
-import { priceOf } from "../../model/prices.ts";
-import type { Price, Settings } from "../../model/settings.ts";
-import { dollars } from "../../model/text.ts";
+import { TandemError } from "../../core/errors.ts";
+import type { Usage } from "../../core/message.ts";
+import { priceOf } from "../../core/prices.ts";
+import type { Price, Settings } from "../../core/settings.ts";
+import { dollars } from "../../core/text.ts";
 import { path } from "../client.ts";
+import { print, printList } from "../console.ts";
 import type { Context } from "../context.ts";
-import { print, printList } from "../terminal.ts";
 
 type Answer = { settings: Settings; builtInPrices: Record<string, Price> };
 type Json = { json?: boolean };

@@ -1,9 +1,9 @@
 import type { Command } from "commander";
-import type { Thread } from "../../model/message.ts";
-import { dollars } from "../../model/text.ts";
+import type { Thread } from "../../core/message.ts";
+import { dollars } from "../../core/text.ts";
 import { path } from "../client.ts";
+import { print, printList } from "../console.ts";
 import type { Context } from "../context.ts";
-import { print, printList } from "../terminal.ts";
 
 export function addThreadCommands(program: Command, context: Context): void {
   const thread = program.command("thread").description("list, rename, reset and delete threads");

@@ -1,9 +1,9 @@
 import type { Command } from "commander";
 import type { Tokens } from "../../auth/tokens.ts";
-import { TandemError } from "../../model/errors.ts";
-import { parse } from "../../model/parse.ts";
+import { TandemError } from "../../core/errors.ts";
+import { parse } from "../../core/parse.ts";
+import { print, printList } from "../console.ts";
 import type { Context } from "../context.ts";
-import { print, printList } from "../terminal.ts";
 
 const SECONDS_PER = new Map([
   ["", 1],

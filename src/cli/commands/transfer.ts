@@ -1,12 +1,12 @@
 import { resolve } from "node:path";
 import type { Command } from "commander";
-import { TandemError } from "../../model/errors.ts";
-import type { ImportReport } from "../../model/transfer.ts";
+import { TandemError } from "../../core/errors.ts";
+import type { ImportReport } from "../../core/ports/transfer.ts";
 import type { Client } from "../client.ts";
+import { confirm, remark } from "../console.ts";
 import type { Context } from "../context.ts";
 import { listWaiting } from "../import-confirm.ts";
 import { printReports } from "../import-report.ts";
-import { confirm, remark } from "../terminal.ts";
 
 interface ImportFlags {
   from?: string;

@@ -1,9 +1,9 @@
 import type { Command } from "commander";
-import { TandemError } from "../../model/errors.ts";
-import type { VaultDraftInput, VaultStatus } from "../../model/vaults.ts";
+import { TandemError } from "../../core/errors.ts";
+import type { VaultDraftInput, VaultStatus } from "../../core/ports/vaults.ts";
 import { path } from "../client.ts";
+import { print, printList, readSecret, remark } from "../console.ts";
 import type { Context } from "../context.ts";
-import { print, printList, readSecret, remark } from "../terminal.ts";
 
 export function addVaultCommands(program: Command, context: Context): void {
   const vault = program.command("vault").description("add, list and remove remote Parachute vaults");

@@ -1,4 +1,4 @@
-import type { ClusterNode } from "../../model/cluster.ts";
+import type { ClusterNode } from "../../core/ports/cluster.ts";
 
 export interface ClusterTables {
   nodes: {

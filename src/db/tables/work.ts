@@ -1,6 +1,6 @@
 import type { Generated, Selectable } from "kysely";
-import type { ApprovalState } from "../../model/events.ts";
-import type { MessageState, Thread } from "../../model/message.ts";
+import type { ApprovalState } from "../../core/events.ts";
+import type { MessageState, Thread } from "../../core/message.ts";
 
 // Times are ISO text. A `_json` column also serves for free text, which may hold the NUL that PostgreSQL refuses.
 

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { EVERY_AGENT } from "../../agents/credentials.ts";
 import { formatEgress } from "../../agents/editable.ts";
+import { EVERY_AGENT } from "../../core/secret.ts";
 import { type Route, route } from "../route.ts";
 import type { Services } from "../services.ts";
 import { describeDefinition } from "./definitions.ts";

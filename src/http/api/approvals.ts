@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { TandemError } from "../../model/errors.ts";
-import { isOwner } from "../../model/principal.ts";
-import { QUESTION_TOOL } from "../../model/tool-names.ts";
-import { type Approval, type Decision, isOnlyOnce, isRelayed, promptOf } from "../../threads/approvals.ts";
+import { type Approval, type Decision, isOnlyOnce, isRelayed, promptOf } from "../../approvals/approvals.ts";
+import { TandemError } from "../../core/errors.ts";
+import { isOwner } from "../../core/principal.ts";
+import { QUESTION_TOOL } from "../../core/tool-names.ts";
 import { type Route, route } from "../route.ts";
 import { checkChannel } from "../router.ts";
 import type { Services } from "../services.ts";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { type Belongings, whatGoes } from "../../model/belongings.ts";
+import { type Belongings, whatGoes } from "../../core/belongings.ts";
 import { type Route, route } from "../route.ts";
 import type { Services } from "../services.ts";
 import { ListedBelongings, ListedFolder, RemovedAgent } from "./belonging-shapes.ts";

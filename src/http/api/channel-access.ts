@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { AccessPolicy, AccessRules, Invitation } from "../../model/access.ts";
-import { Finding } from "../../model/finding.ts";
-import { oneLine } from "../../model/text.ts";
+import { Finding } from "../../core/finding.ts";
+import { AccessPolicy, AccessRules, Invitation } from "../../core/ports/access.ts";
+import { oneLine } from "../../core/text.ts";
 import { type Route, route } from "../route.ts";
 import type { Services } from "../services.ts";
 import { ok } from "./shapes.ts";

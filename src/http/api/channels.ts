@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { slug } from "../../agents/fields.ts";
-import { Finding } from "../../model/finding.ts";
-import { parse } from "../../model/parse.ts";
+import { Finding } from "../../core/finding.ts";
+import { parse } from "../../core/parse.ts";
 import { shutOut } from "../attached/shut-out.ts";
 import { type Route, route } from "../route.ts";
 import type { Services } from "../services.ts";

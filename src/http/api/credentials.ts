@@ -1,10 +1,10 @@
 import { z } from "zod";
-import { checkCredential } from "../../agents/credential-check.ts";
-import { CredentialInput, EVERY_AGENT, headerSecret, variableName } from "../../agents/credentials.ts";
 import { OPERATOR, slug } from "../../agents/fields.ts";
-import { Finding } from "../../model/finding.ts";
-import { parse } from "../../model/parse.ts";
-import { ListedSecret, type SecretKey } from "../../model/secret.ts";
+import { Finding } from "../../core/finding.ts";
+import { parse } from "../../core/parse.ts";
+import { EVERY_AGENT, ListedSecret, type SecretKey } from "../../core/secret.ts";
+import { checkCredential } from "../../credentials/check.ts";
+import { CredentialInput, headerSecret, variableName } from "../../credentials/credentials.ts";
 import { type Route, route } from "../route.ts";
 import type { Services } from "../services.ts";
 import { ok } from "./shapes.ts";

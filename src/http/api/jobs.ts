@@ -1,9 +1,9 @@
 import { z } from "zod";
 import { slug } from "../../agents/fields.ts";
-import type { Job as StoredJob } from "../../agents/jobs.ts";
-import { checkSchedule } from "../../agents/schedule.ts";
-import { explainSchedule } from "../../agents/schedule-words.ts";
-import { hasCode, messageOf } from "../../model/errors.ts";
+import { hasCode, messageOf } from "../../core/errors.ts";
+import type { Job as StoredJob } from "../../schedules/jobs.ts";
+import { checkSchedule } from "../../schedules/schedule.ts";
+import { explainSchedule } from "../../schedules/schedule-words.ts";
 import { type Route, route } from "../route.ts";
 import type { Services } from "../services.ts";
 import { Job, JobDraft, ok, ScheduleInWords } from "./shapes.ts";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { Message } from "../../model/message.ts";
+import { Message } from "../../core/message.ts";
 
 /** A message in a channel's list. */
 export const ListedMessage = Message.extend({

@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
-import { AUTOMATION } from "../../model/message.ts";
-import { isOwner } from "../../model/principal.ts";
-import { decodeUpload, Line, MAX_UPLOAD_REQUEST_BYTES, Upload } from "../../model/upload.ts";
+import { AUTOMATION } from "../../core/message.ts";
+import { isOwner } from "../../core/principal.ts";
+import { decodeUpload, Line, MAX_UPLOAD_REQUEST_BYTES, Upload } from "../../core/upload.ts";
 import { download } from "../download.ts";
 import { eventStream } from "../event-stream.ts";
 import { type Route, route } from "../route.ts";

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { slug } from "../../agents/fields.ts";
-import { TAGS } from "../../model/notes.ts";
-import { hasScope } from "../../model/principal.ts";
+import { TAGS } from "../../core/notes.ts";
+import { hasScope } from "../../core/principal.ts";
 import { type Route, route } from "../route.ts";
 import type { Services } from "../services.ts";
 

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { NodeLoad } from "../../model/cluster.ts";
+import { NodeLoad } from "../../core/ports/cluster.ts";
 import { type Route, route } from "../route.ts";
 import type { Services } from "../services.ts";
 import { ok } from "./shapes.ts";

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { Finding } from "../../model/finding.ts";
-import { Passphrase, StoredBackup } from "../../model/operations.ts";
+import { Finding } from "../../core/finding.ts";
+import { Passphrase, StoredBackup } from "../../core/ports/operations.ts";
 import { archiveDownload } from "../download.ts";
 import { type Route, route } from "../route.ts";
 import type { Services } from "../services.ts";

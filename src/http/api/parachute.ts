@@ -1,9 +1,9 @@
 import { isAbsolute } from "node:path";
 import { PassThrough } from "node:stream";
 import { z } from "zod";
-import { type MoveOptions, Original } from "../../model/parachute.ts";
-import { type ImportProgress, ImportReport } from "../../model/transfer.ts";
-import { EMBEDDED } from "../../model/vaults.ts";
+import { type MoveOptions, Original } from "../../core/ports/parachute.ts";
+import { type ImportProgress, ImportReport } from "../../core/ports/transfer.ts";
+import { EMBEDDED } from "../../core/ports/vaults.ts";
 import { importLines } from "../import-lines.ts";
 import { type Route, route } from "../route.ts";
 import type { Services } from "../services.ts";

@@ -1,8 +1,8 @@
 import { z } from "zod";
 import type { Editable } from "../../agents/editable.ts";
 import { slug } from "../../agents/fields.ts";
-import { Finding } from "../../model/finding.ts";
-import { Message } from "../../model/message.ts";
+import { Finding } from "../../core/finding.ts";
+import { Message } from "../../core/message.ts";
 
 // The answers that more than one route gives, or that the command line or the web app reads.
 

@@ -1,9 +1,9 @@
 import { serialize } from "hono/utils/cookie";
 import { z } from "zod";
 import { NewPassword } from "../../auth/password.ts";
-import { TandemError } from "../../model/errors.ts";
-import { isOwner } from "../../model/principal.ts";
-import { oneLine } from "../../model/text.ts";
+import { TandemError } from "../../core/errors.ts";
+import { isOwner } from "../../core/principal.ts";
+import { oneLine } from "../../core/text.ts";
 import { cookieName } from "../authenticate.ts";
 import { isThroughHub } from "../base-url.ts";
 import { type Route, route } from "../route.ts";

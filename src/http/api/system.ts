@@ -1,11 +1,11 @@
 import { z } from "zod";
-import { databaseDamaged } from "../../model/errors.ts";
-import { Finding } from "../../model/finding.ts";
-import { Usage } from "../../model/message.ts";
-import { BUILT_IN_PRICES } from "../../model/prices.ts";
-import { hasScope } from "../../model/principal.ts";
-import { Price, Settings } from "../../model/settings.ts";
-import { dayOf } from "../../threads/spend.ts";
+import { dayOf } from "../../budgets/spend.ts";
+import { databaseDamaged } from "../../core/errors.ts";
+import { Finding } from "../../core/finding.ts";
+import { Usage } from "../../core/message.ts";
+import { BUILT_IN_PRICES } from "../../core/prices.ts";
+import { hasScope } from "../../core/principal.ts";
+import { Price, Settings } from "../../core/settings.ts";
 import { type Route, route } from "../route.ts";
 import type { Services } from "../services.ts";
 import { count, Failure, Hold, ok } from "./shapes.ts";

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { Thread } from "../../model/message.ts";
-import type { Principal } from "../../model/principal.ts";
+import { Thread } from "../../core/message.ts";
+import type { Principal } from "../../core/principal.ts";
 import { type Route, route } from "../route.ts";
 import { checkChannel } from "../router.ts";
 import type { Services } from "../services.ts";

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { TandemError } from "../../model/errors.ts";
-import { Confirmed } from "../../model/transfer.ts";
+import { TandemError } from "../../core/errors.ts";
+import { Confirmed } from "../../core/ports/transfer.ts";
 import { archiveDownload } from "../download.ts";
 import { importLines } from "../import-lines.ts";
 import { type Route, route } from "../route.ts";

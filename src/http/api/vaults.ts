@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { VaultDraft, VaultStatus } from "../../model/vaults.ts";
+import { VaultDraft, VaultStatus } from "../../core/ports/vaults.ts";
 import { type Route, route } from "../route.ts";
 import type { Services } from "../services.ts";
 import { ok } from "./shapes.ts";

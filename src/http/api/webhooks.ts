@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { TandemError } from "../../model/errors.ts";
-import { textField } from "../../model/notes.ts";
-import { hasScope, type Principal } from "../../model/principal.ts";
-import { noteKey } from "../../model/vaults.ts";
+import { TandemError } from "../../core/errors.ts";
+import { textField } from "../../core/notes.ts";
+import { noteKey } from "../../core/ports/vaults.ts";
+import { hasScope, type Principal } from "../../core/principal.ts";
 import { MAX } from "../../vault/capacity.ts";
 import { type Route, route } from "../route.ts";
 import { checkChannel } from "../router.ts";

@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
-import { ANSWERS, CALLS, type Call, type InputOf } from "../../model/attached.ts";
-import { hasCode, messageOf, TandemError } from "../../model/errors.ts";
-import { Line, MAX_UPLOAD_REQUEST_BYTES } from "../../model/upload.ts";
+import { hasCode, messageOf, TandemError } from "../../core/errors.ts";
+import { ANSWERS, CALLS, type Call, type InputOf } from "../../core/ports/attached.ts";
+import { Line, MAX_UPLOAD_REQUEST_BYTES } from "../../core/upload.ts";
 import { download } from "../download.ts";
 import { serveLeased } from "../leased.ts";
 import { type Route, route } from "../route.ts";

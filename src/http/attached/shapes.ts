@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { AttachedSession, QueuedMessage } from "../../model/attached.ts";
+import { AttachedSession, QueuedMessage } from "../../core/ports/attached.ts";
 
 export const SessionsOverview = z.object({
   attached: z.boolean().describe("False while Tandem answers the channel itself."),

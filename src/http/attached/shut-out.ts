@@ -1,4 +1,4 @@
-import { hasCode } from "../../model/errors.ts";
+import { hasCode } from "../../core/errors.ts";
 import type { Services } from "../services.ts";
 
 /** Ends what was let in to a channel that the owner has removed, or it would be let in to the next one of that name. */

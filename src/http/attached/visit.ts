@@ -1,5 +1,5 @@
-import type { Push, Seat } from "../../model/attached.ts";
-import { hasScope, type Principal } from "../../model/principal.ts";
+import type { Push, Seat } from "../../core/ports/attached.ts";
+import { hasScope, type Principal } from "../../core/principal.ts";
 import { baseUrl } from "../base-url.ts";
 import { eventStream } from "../event-stream.ts";
 import type { Services } from "../services.ts";

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { issuerMetadata } from "../../auth/oauth/metadata.ts";
 import { type Resource, resourceAt } from "../../auth/oauth/resources.ts";
-import { TandemError } from "../../model/errors.ts";
+import { TandemError } from "../../core/errors.ts";
 import { baseUrl, PREFIX } from "../base-url.ts";
 import { type Route, route } from "../route.ts";
 import type { Services } from "../services.ts";

@@ -1,5 +1,5 @@
-import { hasScope, isOwner, type Principal, VAULT_ACCESS } from "../../model/principal.ts";
-import type { Vault, VaultLimits, Writer } from "../../model/vault.ts";
+import type { Vault, VaultLimits, Writer } from "../../core/ports/vault.ts";
+import { hasScope, isOwner, type Principal, VAULT_ACCESS } from "../../core/principal.ts";
 import { limitVault } from "../../vault/limits.ts";
 
 export function limitsOf(vault: Vault, principal: Principal): VaultLimits {

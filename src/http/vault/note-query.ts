@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { TandemError } from "../../model/errors.ts";
-import { parse } from "../../model/parse.ts";
-import type { NoteQuery } from "../../model/vault.ts";
+import { TandemError } from "../../core/errors.ts";
+import { parse } from "../../core/parse.ts";
+import type { NoteQuery } from "../../core/ports/vault.ts";
 import { noteQuery } from "../../vault/input.ts";
 
 const FIELD_FILTER = /^meta(?:data)?\[([^\]]+)\](?:\[(\w+)\](?:\[\])?)?$/;

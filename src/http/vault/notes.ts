@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Vault } from "../../model/vault.ts";
+import type { Vault } from "../../core/ports/vault.ts";
 import { createNotes, deleteNote, listNotes, showNote } from "../../vault/answers.ts";
 import { MAX } from "../../vault/capacity.ts";
 import { noteCreation, notePatch } from "../../vault/input.ts";

@@ -1,5 +1,5 @@
-import { TandemError } from "../../model/errors.ts";
-import type { Vault, VaultLimits, Writer } from "../../model/vault.ts";
+import { TandemError } from "../../core/errors.ts";
+import type { Vault, VaultLimits, Writer } from "../../core/ports/vault.ts";
 import { type Route, route } from "../route.ts";
 import { limitsOf, writerOf } from "./caller.ts";
 import { fileRoutes } from "./files.ts";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Vault } from "../../model/vault.ts";
+import type { Vault } from "../../core/ports/vault.ts";
 import { deleteTag, listTags, showTag } from "../../vault/answers.ts";
 import { tagDeclaration, tagName } from "../../vault/input.ts";
 import { type Route, route } from "../route.ts";

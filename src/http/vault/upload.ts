@@ -1,6 +1,6 @@
 import { pipeline } from "node:stream/promises";
-import { TandemError } from "../../model/errors.ts";
-import type { NewFile } from "../../model/vault.ts";
+import { TandemError } from "../../core/errors.ts";
+import type { NewFile } from "../../core/ports/vault.ts";
 import { MAX, requireFileFits } from "../../vault/capacity.ts";
 
 /** Room for a form's boundaries, headers and other fields. */

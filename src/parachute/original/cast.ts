@@ -1,6 +1,6 @@
-import { textField } from "../../model/notes.ts";
-import type { ListedNote } from "../../model/vault.ts";
-import { noteKey } from "../../model/vaults.ts";
+import { textField } from "../../core/notes.ts";
+import type { ListedNote } from "../../core/ports/vault.ts";
+import { noteKey } from "../../core/ports/vaults.ts";
 import type { Move } from "./move.ts";
 import type { OldChannel, OldSpec } from "./state.ts";
 import type { OldVault } from "./vaults.ts";

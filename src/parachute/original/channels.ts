@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import { z } from "zod";
 import { slug } from "../../agents/fields.ts";
-import { messageOf, TandemError } from "../../model/errors.ts";
-import { parse } from "../../model/parse.ts";
+import { messageOf, TandemError } from "../../core/errors.ts";
+import { parse } from "../../core/parse.ts";
 import type { Company } from "./agents.ts";
 import { agentOn, nameInTandem } from "./cast.ts";
 import type { Move } from "./move.ts";

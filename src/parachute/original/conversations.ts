@@ -1,17 +1,17 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import pLimit from "p-limit";
-import { TANDEM } from "../../model/message.ts";
-import { MIRRORS } from "../../model/mirror.ts";
-import { pathSegment, TAGS, textField } from "../../model/notes.ts";
-import { oneLine } from "../../model/text.ts";
-import type { ListedNote } from "../../model/vault.ts";
-import { noteKey, placeOf } from "../../model/vaults.ts";
-import type { PastConversation, ThreadPlace } from "../../threads/adopt.ts";
+import { TANDEM } from "../../core/message.ts";
+import { pathSegment, TAGS, textField } from "../../core/notes.ts";
+import { MIRRORS } from "../../core/ports/mirror.ts";
+import type { ListedNote } from "../../core/ports/vault.ts";
+import { noteKey, placeOf } from "../../core/ports/vaults.ts";
+import { oneLine } from "../../core/text.ts";
 import { agentOn, mainThreadPath, nameInTandem, type OldAgent } from "./cast.ts";
 import { ownersChat } from "./channels.ts";
 import type { Move } from "./move.ts";
 import { copyWork, findTranscripts, isInUse, readTranscript, workFiles } from "./private-folder.ts";
+import type { PastConversation, ThreadPlace } from "./threads.ts";
 
 /** As many as Parachute Agent's chat showed. */
 const MAX_MESSAGES = 200;

@@ -1,7 +1,7 @@
-import { describeJob } from "../../agents/unconfirmed.ts";
-import { TandemError } from "../../model/errors.ts";
-import { pathSegment, textField } from "../../model/notes.ts";
-import { noteKey } from "../../model/vaults.ts";
+import { TandemError } from "../../core/errors.ts";
+import { pathSegment, textField } from "../../core/notes.ts";
+import { noteKey } from "../../core/ports/vaults.ts";
+import { describeJob } from "../../vault/folder/unconfirmed.ts";
 import type { Company } from "./agents.ts";
 import { agentOn } from "./cast.ts";
 import type { Move } from "./move.ts";

@@ -1,15 +1,15 @@
 import type { Authoring } from "../../agents/authoring.ts";
-import type { Channels } from "../../agents/channel-admin.ts";
-import type { Credentials } from "../../agents/credentials.ts";
 import type { Definitions } from "../../agents/definitions.ts";
-import type { Jobs } from "../../agents/jobs.ts";
 import type { Surroundings } from "../../agents/spec.ts";
-import { TandemError } from "../../model/errors.ts";
-import type { MoveOptions } from "../../model/parachute.ts";
-import { emptyReport, type NoteCustoms, type Outcome, type Waiting } from "../../model/transfer.ts";
-import type { Adopter } from "../../threads/adopt.ts";
+import type { Channels } from "../../channels/admin.ts";
+import { TandemError } from "../../core/errors.ts";
+import type { MoveOptions } from "../../core/ports/parachute.ts";
+import { emptyReport, type NoteCustoms, type Outcome, type Waiting } from "../../core/ports/transfer.ts";
+import type { Credentials } from "../../credentials/credentials.ts";
+import type { Jobs } from "../../schedules/jobs.ts";
 import type { VaultRegistry } from "../../vault/registry.ts";
 import type { OldState } from "./state.ts";
+import type { Adopter } from "./threads.ts";
 
 export interface MoveDeps {
   authoring: Authoring;

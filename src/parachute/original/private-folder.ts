@@ -1,6 +1,6 @@
 import { cp, lstat, mkdir, mkdtemp, readdir, readFile, realpath, rename, rm } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
-import { TandemError } from "../../model/errors.ts";
+import { TandemError } from "../../core/errors.ts";
 
 // An agent's folder under `sessions/`. The agent could write there, so no link in it is followed.
 

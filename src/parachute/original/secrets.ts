@@ -1,8 +1,9 @@
 import { join } from "node:path";
 import { z } from "zod";
-import { CredentialInput, EVERY_AGENT, variableName } from "../../agents/credentials.ts";
 import { OPERATOR } from "../../agents/fields.ts";
-import { parse } from "../../model/parse.ts";
+import { parse } from "../../core/parse.ts";
+import { EVERY_AGENT } from "../../core/secret.ts";
+import { CredentialInput, variableName } from "../../credentials/credentials.ts";
 import { namesakeOf } from "./agents.ts";
 import { agentOn, type OldAgent } from "./cast.ts";
 import type { Move } from "./move.ts";

@@ -2,10 +2,10 @@ import { readdir, readFile, realpath, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { parseEnv } from "node:util";
 import { z } from "zod";
-import { hasCode, messageOf, TandemError } from "../../model/errors.ts";
-import { parse, parseJson } from "../../model/parse.ts";
-import { decodeText } from "../../model/text.ts";
-import type { Remark } from "../../model/transfer.ts";
+import { hasCode, messageOf, TandemError } from "../../core/errors.ts";
+import { parse, parseJson } from "../../core/parse.ts";
+import type { Remark } from "../../core/ports/transfer.ts";
+import { decodeText } from "../../core/text.ts";
 
 // The files that Parachute Agent has left. They are only ever read.
 

@@ -1,6 +1,6 @@
-import { TandemError } from "../../model/errors.ts";
-import type { MoveOptions } from "../../model/parachute.ts";
-import type { ImportReport } from "../../model/transfer.ts";
+import { TandemError } from "../../core/errors.ts";
+import type { MoveOptions } from "../../core/ports/parachute.ts";
+import type { ImportReport } from "../../core/ports/transfer.ts";
 import { bringAgent, homeOf } from "./agents.ts";
 import { findCast } from "./cast.ts";
 import { bringChannel } from "./channels.ts";

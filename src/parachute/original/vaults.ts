@@ -1,6 +1,6 @@
-import { TAGS } from "../../model/notes.ts";
-import type { ListedNote, Vault } from "../../model/vault.ts";
-import type { VaultDraftInput } from "../../model/vaults.ts";
+import { TAGS } from "../../core/notes.ts";
+import type { ListedNote, Vault } from "../../core/ports/vault.ts";
+import type { VaultDraftInput } from "../../core/ports/vaults.ts";
 import type { Move } from "./move.ts";
 
 /** Of each kind of note. They are read newest first, so what is left out is old history. */

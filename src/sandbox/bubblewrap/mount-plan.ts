@@ -1,5 +1,5 @@
 import { basename, join, relative } from "node:path";
-import { isWithin } from "../../model/sandbox.ts";
+import { isWithin } from "../../core/ports/sandbox.ts";
 import { type Access, fieldOf, type Grant, misfit, neededBySandbox } from "../access.ts";
 import type { Layout } from "../backend.ts";
 import { foldersBetween, type Host, isBelow, pathInside, trace } from "../host.ts";

@@ -1,5 +1,5 @@
 import { closeSync, openSync, readlinkSync } from "node:fs";
-import { O_PATH } from "../../model/held-folder.ts";
+import { O_PATH } from "../../core/held-folder.ts";
 import { refusal } from "../access.ts";
 import { FD } from "../entry.ts";
 

@@ -1,13 +1,13 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import type { Finding } from "../../model/finding.ts";
-import type { Log } from "../../model/log.ts";
-import { gitFolderInside, SANDBOX_ONLY } from "../../model/sandbox.ts";
+import type { Finding } from "../../core/finding.ts";
+import type { Log } from "../../core/log.ts";
+import { gitFolderInside, SANDBOX_ONLY } from "../../core/ports/sandbox.ts";
 import { refusal } from "../access.ts";
 import type { Built, Site } from "../backend.ts";
-import { spawnEnclosure } from "../enclosure.ts";
 import { CAPS, ENTRY_ARGS, FD } from "../entry.ts";
 import { realHost } from "../host.ts";
+import { spawnEnclosure } from "../outer-process.ts";
 import type { Programs } from "../programs.ts";
 import { createAbilities } from "./abilities.ts";
 import { createDescriptors, type Descriptors } from "./descriptors.ts";

@@ -1,6 +1,6 @@
 import { closeSync, openSync, readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Enclosure, isAlive } from "../enclosure.ts";
+import { type Enclosure, isAlive } from "../outer-process.ts";
 
 /** Descriptors of a sandbox's network and mount namespaces, and of the user namespace that governs them. */
 export type Namespaces = Record<"user" | "net" | "mnt", number>;

@@ -1,8 +1,8 @@
 import { createInterface } from "node:readline";
+import { hostAddresses } from "../../gateway/addresses.ts";
+import { judgeDestination } from "../../gateway/egress.ts";
 import type { Site } from "../backend.ts";
 import type { Child } from "../child.ts";
-import { hostAddresses } from "../gateway/addresses.ts";
-import { judgeDestination } from "../gateway/egress.ts";
 import { SLIRP } from "./network-plan.ts";
 
 const ownAddress = SLIRP.address.split(".").reduce((number, byte) => number * 256 + Number(byte), 0);

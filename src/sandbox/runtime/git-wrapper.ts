@@ -1,5 +1,5 @@
 import { basename, dirname } from "node:path";
-import type { GitFolder } from "../../model/sandbox.ts";
+import type { GitFolder } from "../../core/ports/sandbox.ts";
 import { quote } from "../entry.ts";
 
 /**

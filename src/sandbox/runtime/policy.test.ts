@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { accessOn, foldersIn, hostWith, mount } from "../../../test/support/sandbox-host.ts";
-import { createLedger } from "../ledger.ts";
 import { createPrograms } from "../programs.ts";
+import { createLedger } from "../writable-history.ts";
 import { planPolicy } from "./policy.ts";
 import { macOSCommand } from "./wrap.ts";
 

@@ -1,4 +1,4 @@
-import { isWithin, type PrivateFolders } from "../../model/sandbox.ts";
+import { isWithin, type PrivateFolders } from "../../core/ports/sandbox.ts";
 import { type Access, fieldOf, misfit } from "../access.ts";
 import { isBelow } from "../host.ts";
 

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
-import { TandemError } from "../../model/errors.ts";
-import type { NoteQuery } from "../../model/vault.ts";
+import { TandemError } from "../../core/errors.ts";
+import type { NoteQuery } from "../../core/ports/vault.ts";
 
 /** A place in the order of change, tied to the filters that it was reached under. */
 export function encodeCursor(tick: number, query: NoteQuery): string {

@@ -1,5 +1,5 @@
+import type { TagDeclaration } from "../../core/ports/vault.ts";
 import type { Db } from "../../db/database.ts";
-import type { TagDeclaration } from "../../model/vault.ts";
 import { MAX, requireAtMost } from "../capacity.ts";
 import { mergeFields } from "../patch.ts";
 

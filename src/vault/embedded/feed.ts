@@ -1,7 +1,7 @@
 import { type SqlBool, sql } from "kysely";
+import { TandemError } from "../../core/errors.ts";
+import type { NoteChange } from "../../core/ports/vault.ts";
 import type { Db } from "../../db/database.ts";
-import { TandemError } from "../../model/errors.ts";
-import type { NoteChange } from "../../model/vault.ts";
 import { MAX } from "../capacity.ts";
 import { decodeNote, decodeProvenance, wholeNotes } from "./rows.ts";
 

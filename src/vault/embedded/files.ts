@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
+import type { Attachment, NewFile, StoredFile } from "../../core/ports/vault.ts";
 import type { Db } from "../../db/database.ts";
-import type { Attachment, NewFile, StoredFile } from "../../model/vault.ts";
 import { requireFileFits } from "../capacity.ts";
 import { isRef } from "../input.ts";
 import { noSuchFile } from "../missing.ts";

@@ -1,8 +1,8 @@
 import { type RawBuilder, type SqlBool, sql } from "kysely";
+import { TandemError } from "../../core/errors.ts";
+import type { FieldFilter, NoteQuery, Scalar, TagDeclaration, VaultView } from "../../core/ports/vault.ts";
 import type { Db } from "../../db/database.ts";
 import { notesMatching } from "../../db/search.ts";
-import { TandemError } from "../../model/errors.ts";
-import type { FieldFilter, NoteQuery, Scalar, TagDeclaration, VaultView } from "../../model/vault.ts";
 import { withDescendants } from "../tags.ts";
 import { facetNumber, facetValue, fieldFacet, ORDINARY, TAG } from "./facets.ts";
 

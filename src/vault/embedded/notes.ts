@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
+import { TAGS } from "../../core/notes.ts";
+import type { Note, NoteDraft, NotePatch, Writer } from "../../core/ports/vault.ts";
+import { oneLine } from "../../core/text.ts";
 import type { Db } from "../../db/database.ts";
 import { addToSearch, removeFromSearch } from "../../db/search.ts";
-import { TAGS } from "../../model/notes.ts";
-import { oneLine } from "../../model/text.ts";
-import type { Note, NoteDraft, NotePatch, Writer } from "../../model/vault.ts";
 import { noSuchNote } from "../missing.ts";
 import {
   applyPatch,

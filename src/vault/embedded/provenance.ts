@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import type { NoteChange, NotePatch, Writer } from "../../model/vault.ts";
+import type { NoteChange, NotePatch, Writer } from "../../core/ports/vault.ts";
 import type { NoteBody } from "../patch.ts";
 import { isAgentTag } from "../tags.ts";
 

@@ -1,7 +1,7 @@
 import { sql } from "kysely";
 import type { z } from "zod";
+import type { ListedNote, NotePage, VaultView } from "../../core/ports/vault.ts";
 import type { Db } from "../../db/database.ts";
-import type { ListedNote, NotePage, VaultView } from "../../model/vault.ts";
 import { MAX, requireAtMost } from "../capacity.ts";
 import type { noteQuery } from "../input.ts";
 import { decodeCursor, encodeCursor } from "./cursor.ts";

@@ -1,11 +1,11 @@
 import { randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
+import { TandemError } from "../../core/errors.ts";
+import { AWAITS_OWNER, TAGS } from "../../core/notes.ts";
+import { parse } from "../../core/parse.ts";
+import type { ImportOptions, NoteCustoms } from "../../core/ports/transfer.ts";
+import type { Attachment, Note, NoteChange } from "../../core/ports/vault.ts";
 import { type Db, snapshot } from "../../db/database.ts";
-import { TandemError } from "../../model/errors.ts";
-import { AWAITS_OWNER, TAGS } from "../../model/notes.ts";
-import { parse } from "../../model/parse.ts";
-import type { ImportOptions, NoteCustoms } from "../../model/transfer.ts";
-import type { Attachment, Note, NoteChange } from "../../model/vault.ts";
 import { noteDraft } from "../input.ts";
 import { draftAsPatch, type NoteBody } from "../patch.ts";
 import { isAgentTag } from "../tags.ts";

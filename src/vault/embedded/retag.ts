@@ -1,5 +1,5 @@
+import type { VaultView, Writer } from "../../core/ports/vault.ts";
 import type { Db } from "../../db/database.ts";
-import type { VaultView, Writer } from "../../model/vault.ts";
 import { MAX, requireAtMost } from "../capacity.ts";
 import { noSuchTag } from "../missing.ts";
 import { declaredTags, retireDeclaration } from "./declarations.ts";

@@ -1,7 +1,7 @@
 import type { Selectable } from "kysely";
+import type { Note } from "../../core/ports/vault.ts";
 import type { Db } from "../../db/database.ts";
 import type { VaultTables } from "../../db/tables/vault.ts";
-import type { Note } from "../../model/vault.ts";
 import { cleanPath, isRef } from "../input.ts";
 import { noSuchNote } from "../missing.ts";
 import type { Provenance } from "./provenance.ts";

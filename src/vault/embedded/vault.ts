@@ -1,7 +1,7 @@
+import { parse } from "../../core/parse.ts";
+import type { Vault } from "../../core/ports/vault.ts";
 import { type Db, snapshot, transact } from "../../db/database.ts";
 import { createIndexer } from "../../db/search.ts";
-import { parse } from "../../model/parse.ts";
-import type { Vault } from "../../model/vault.ts";
 import { eachDraft, parseBatch } from "../batch.ts";
 import { metadata, noteDraft, notePatch, noteQuery, tagDeclaration, tagName } from "../input.ts";
 import { noSuchNote } from "../missing.ts";

@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { posix } from "node:path";
 import mime from "mime";
-import { TandemError } from "../../model/errors.ts";
-import { parse, parseJson } from "../../model/parse.ts";
-import { decodeText } from "../../model/text.ts";
+import { TandemError } from "../../core/errors.ts";
+import { parse, parseJson } from "../../core/parse.ts";
+import { decodeText } from "../../core/text.ts";
 import { newFilePath } from "../embedded/files.ts";
 import type { FileRecord, NoteRecord } from "../embedded/records.ts";
 import { MANIFEST, Manifest } from "./manifest.ts";

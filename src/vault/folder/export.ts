@@ -1,6 +1,6 @@
 import { create, WriteEntry } from "tar";
-import { TAGS } from "../../model/notes.ts";
-import type { NoteCustoms } from "../../model/transfer.ts";
+import { TAGS } from "../../core/notes.ts";
+import type { NoteCustoms } from "../../core/ports/transfer.ts";
 import type { EmbeddedVault } from "../embedded/vault.ts";
 import { MANIFEST, type Manifest } from "./manifest.ts";
 import { createNamer } from "./names.ts";

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
-import { TandemError } from "../../model/errors.ts";
-import { AWAITS_OWNER, TAGS } from "../../model/notes.ts";
+import { TandemError } from "../../core/errors.ts";
+import { AWAITS_OWNER, TAGS } from "../../core/notes.ts";
 import {
   Confirmed,
   emptyReport,
@@ -9,8 +9,8 @@ import {
   type NoteCustoms,
   type Outcome,
   type Waiting,
-} from "../../model/transfer.ts";
-import type { TagDeclaration } from "../../model/vault.ts";
+} from "../../core/ports/transfer.ts";
+import type { TagDeclaration } from "../../core/ports/vault.ts";
 import type { Restored } from "../embedded/records.ts";
 import type { EmbeddedVault } from "../embedded/vault.ts";
 import { mergeFields } from "../patch.ts";

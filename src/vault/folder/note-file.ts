@@ -1,10 +1,10 @@
 import { parseDocument } from "yaml";
 import { z } from "zod";
-import { messageOf, TandemError } from "../../model/errors.ts";
-import { parse } from "../../model/parse.ts";
-import { decodeText } from "../../model/text.ts";
-import type { Granted } from "../../model/transfer.ts";
-import type { Note, NoteChange } from "../../model/vault.ts";
+import { messageOf, TandemError } from "../../core/errors.ts";
+import { parse } from "../../core/parse.ts";
+import type { Granted } from "../../core/ports/transfer.ts";
+import type { Note, NoteChange } from "../../core/ports/vault.ts";
+import { decodeText } from "../../core/text.ts";
 import { cleanPath, isRef } from "../input.ts";
 import { bareTag } from "../tags.ts";
 

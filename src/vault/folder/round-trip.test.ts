@@ -4,7 +4,7 @@ import { entries } from "tar";
 import { expect, test } from "vitest";
 import { scratchFolder } from "../../../test/support/scratch.ts";
 import { OTHER, OWNER, openVault } from "../../../test/support/vault.ts";
-import { TandemError } from "../../model/errors.ts";
+import { TandemError } from "../../core/errors.ts";
 import { createNamer } from "./names.ts";
 import { readNoteFile, writeNoteFile } from "./note-file.ts";
 import { createTransfer } from "./transfer.ts";

@@ -2,8 +2,8 @@ import { randomUUID } from "node:crypto";
 import { type FileHandle, open, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { entries } from "tar";
-import { isDiskFull, messageOf, TandemError } from "../../model/errors.ts";
-import { isHidden } from "../../model/transfer.ts";
+import { isDiskFull, messageOf, TandemError } from "../../core/errors.ts";
+import { isHidden } from "../../core/ports/transfer.ts";
 import { MAX, requireAtMost } from "../capacity.ts";
 import { MANIFEST } from "./manifest.ts";
 

@@ -1,4 +1,4 @@
-import type { Transfer } from "../../model/transfer.ts";
+import type { Transfer } from "../../core/ports/transfer.ts";
 import type { ImportDeps } from "./import.ts";
 
 /** Exports and imports the embedded vault. The code for either is loaded when it is first needed. */

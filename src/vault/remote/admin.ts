@@ -1,15 +1,15 @@
+import { hasCode, messageOf, TandemError } from "../../core/errors.ts";
+import { TAGS } from "../../core/notes.ts";
+import { parse } from "../../core/parse.ts";
+import { EMBEDDED, namesLane, sendLane, VaultDraft, type VaultDraftInput } from "../../core/ports/vaults.ts";
 import { type Db, type Tx, transact } from "../../db/database.ts";
 import { removeSecrets, type Secrets } from "../../db/secrets.ts";
 import type { RemoteVaultRow } from "../../db/tables/remote-vaults.ts";
-import { hasCode, messageOf, TandemError } from "../../model/errors.ts";
-import { TAGS } from "../../model/notes.ts";
-import { parse } from "../../model/parse.ts";
-import { EMBEDDED, namesLane, sendLane, VaultDraft, type VaultDraftInput } from "../../model/vaults.ts";
 import type { Lanes } from "../../queue/lanes.ts";
 import { type Address, type Connections, tokenKey, webhookKey } from "./connections.ts";
-import { countWork, type Errands, type Health, healthOf, lookLane, remarkLane } from "./errands.ts";
-import { findHistory, type History } from "./look.ts";
-import { needOf, removeTriggers } from "./outfit.ts";
+import { findHistory, type History } from "./poll.ts";
+import { needOf, removeTriggers } from "./provision.ts";
+import { countWork, type Errands, type Health, healthOf, lookLane, remarkLane } from "./sync-queue.ts";
 import { createRemoteVault, type RemoteVault } from "./vault.ts";
 
 const MAX_VAULTS = 32;

@@ -1,14 +1,15 @@
+import { hasCode, isRefusal, messageOf, TandemError } from "../../core/errors.ts";
+import type { Bus } from "../../core/events.ts";
+import type { Log } from "../../core/log.ts";
+import { TAGS } from "../../core/notes.ts";
+import { type ChangeReader, namesLane, sendLane } from "../../core/ports/vaults.ts";
 import { type Db, type Tx, transact } from "../../db/database.ts";
 import { readMark, saveMark } from "../../db/settings.ts";
 import type { RemoteVaultRow } from "../../db/tables/remote-vaults.ts";
-import { hasCode, isRefusal, messageOf, TandemError } from "../../model/errors.ts";
-import type { Bus } from "../../model/events.ts";
-import type { Log } from "../../model/log.ts";
-import { TAGS } from "../../model/notes.ts";
-import { type ChangeReader, namesLane, sendLane } from "../../model/vaults.ts";
 import type { Lanes, Work, Worker } from "../../queue/lanes.ts";
-import { takeIn } from "../take-in.ts";
+import { takeIn } from "../sync/take-in.ts";
 import type { Connections } from "./connections.ts";
+import { outfit, type Webhook } from "./provision.ts";
 import {
   type Errand,
   type Errands,
@@ -18,8 +19,7 @@ import {
   lookLane,
   remarkLane,
   type VaultWork,
-} from "./errands.ts";
-import { outfit, type Webhook } from "./outfit.ts";
+} from "./sync-queue.ts";
 import type { RemoteVault } from "./vault.ts";
 
 const BATCH = 50;

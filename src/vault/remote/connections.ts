@@ -1,9 +1,9 @@
 import { hash, randomBytes, timingSafeEqual } from "node:crypto";
+import { messageOf, TandemError } from "../../core/errors.ts";
+import type { Hub, Minter } from "../../core/ports/hub.ts";
 import { type Db, transact } from "../../db/database.ts";
 import type { Secrets } from "../../db/secrets.ts";
 import type { RemoteVaultRow } from "../../db/tables/remote-vaults.ts";
-import { messageOf, TandemError } from "../../model/errors.ts";
-import type { Hub, Minter } from "../../model/hub.ts";
 import type { Access } from "./wire.ts";
 
 const ADMIN_TOKEN_SECONDS = 60;

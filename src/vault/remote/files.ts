@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import { z } from "zod";
-import type { Attachment, NewFile, Vault } from "../../model/vault.ts";
+import type { Attachment, NewFile, Vault } from "../../core/ports/vault.ts";
 import { requireFileFits } from "../capacity.ts";
 import { noSuchFile, noSuchNote } from "../missing.ts";
 import { getNote, isAddressable, listAll, notePath, RemoteAttachment } from "./listing.ts";

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { oneLine } from "../../model/text.ts";
-import type { ListedNote, Note } from "../../model/vault.ts";
+import type { ListedNote, Note } from "../../core/ports/vault.ts";
+import { oneLine } from "../../core/text.ts";
 import { MAX, requireAtMost } from "../capacity.ts";
 import { cleanPath, isRef, metadata } from "../input.ts";
 import { mergeFields } from "../patch.ts";

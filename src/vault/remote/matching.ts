@@ -1,5 +1,5 @@
-import { TandemError } from "../../model/errors.ts";
-import type { FieldFilter, ListedNote, NoteQuery, Scalar, TagDeclaration } from "../../model/vault.ts";
+import { TandemError } from "../../core/errors.ts";
+import type { FieldFilter, ListedNote, NoteQuery, Scalar, TagDeclaration } from "../../core/ports/vault.ts";
 import { facetNumber } from "../embedded/facets.ts";
 import { withDescendants } from "../tags.ts";
 

@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
-import { hasCode, isRefusal, TandemError } from "../../model/errors.ts";
-import { parse } from "../../model/parse.ts";
-import type { Note, NoteDraft, NotePatch, Vault, Writer } from "../../model/vault.ts";
+import { hasCode, isRefusal, TandemError } from "../../core/errors.ts";
+import { parse } from "../../core/parse.ts";
+import type { Note, NoteDraft, NotePatch, Vault, Writer } from "../../core/ports/vault.ts";
 import { eachDraft, parseBatch } from "../batch.ts";
 import { metadata, noteDraft, notePatch } from "../input.ts";
 import { noSuchNote } from "../missing.ts";
@@ -21,7 +21,7 @@ import {
   requireUnchanged,
 } from "../patch.ts";
 import { getById, getNote, notePath, RemoteNote, spellings } from "./listing.ts";
-import type { Shadow } from "./shadow.ts";
+import type { Shadow } from "./note-cache.ts";
 import { ifThere, type Wire } from "./wire.ts";
 
 const MAX_ROUNDS = 50;

@@ -1,6 +1,6 @@
 import pLimit from "p-limit";
-import { parse } from "../../model/parse.ts";
-import type { ListedNote, NotePage, NoteQuery, TagDeclaration, Vault, VaultView } from "../../model/vault.ts";
+import { parse } from "../../core/parse.ts";
+import type { ListedNote, NotePage, NoteQuery, TagDeclaration, Vault, VaultView } from "../../core/ports/vault.ts";
 import { MAX, requireAtMost } from "../capacity.ts";
 import { decodeCursor, encodeCursor } from "../embedded/cursor.ts";
 import { noteQuery } from "../input.ts";

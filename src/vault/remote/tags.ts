@@ -1,7 +1,7 @@
 import { z } from "zod";
+import { parse } from "../../core/parse.ts";
+import type { TagDeclaration, Vault, VaultView, Writer } from "../../core/ports/vault.ts";
 import { type Db, transact } from "../../db/database.ts";
-import { parse } from "../../model/parse.ts";
-import type { TagDeclaration, Vault, VaultView, Writer } from "../../model/vault.ts";
 import { MAX, requireAtMost } from "../capacity.ts";
 import { tagDeclaration, tagName } from "../input.ts";
 import { canRead } from "../limits-rules.ts";

@@ -1,12 +1,12 @@
+import { TAGS } from "../../core/notes.ts";
+import type { NoteChange, Vault } from "../../core/ports/vault.ts";
 import type { Db } from "../../db/database.ts";
-import { TAGS } from "../../model/notes.ts";
-import type { NoteChange, Vault } from "../../model/vault.ts";
 import { remoteFiles } from "./files.ts";
 import { getById } from "./listing.ts";
-import { type Look, look } from "./look.ts";
+import { createShadow, followedTag, noteIn, provenanceIn, type Shadow } from "./note-cache.ts";
 import { remoteNotes } from "./notes.ts";
+import { type Look, look } from "./poll.ts";
 import { remoteQueries } from "./query.ts";
-import { createShadow, followedTag, noteIn, provenanceIn, type Shadow } from "./shadow.ts";
 import { remoteTags } from "./tags.ts";
 import { createWire, type Wire, type WireDeps } from "./wire.ts";
 

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { type ErrorCode, hasCode, TandemError } from "../../model/errors.ts";
-import { oneLine } from "../../model/text.ts";
+import { type ErrorCode, hasCode, TandemError } from "../../core/errors.ts";
+import { oneLine } from "../../core/text.ts";
 import { MAX, requireAtMost } from "../capacity.ts";
 
 const TIMEOUT_MS = 20_000;

@@ -1,6 +1,6 @@
 import { appendFile, cp, mkdir, rename, rm, symlink, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { gitFolderInside } from "../../model/sandbox.ts";
+import { gitFolderInside } from "../../core/ports/sandbox.ts";
 import { kindOf, readText } from "../files.ts";
 import { includesSandboxPart, sandboxPartOf } from "../sweep/clean-git-folder.ts";
 import { formatConfig, type Parse, type Setting, valuesOf } from "./config.ts";

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { type GitFolder, gitFolderInside } from "../../model/sandbox.ts";
+import { type GitFolder, gitFolderInside } from "../../core/ports/sandbox.ts";
 import { quote } from "../../sandbox/entry.ts";
 import { COPIED } from "./agent-folder.ts";
 import { RUNS_NOTHING } from "./host-git.ts";

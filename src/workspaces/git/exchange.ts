@@ -1,7 +1,7 @@
 import { cp, mkdir, rename, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import type { GitFolder } from "../../model/sandbox.ts";
+import type { GitFolder } from "../../core/ports/sandbox.ts";
 import type { Baseline } from "../baseline.ts";
 import { kindOf } from "../files.ts";
 import { ProgramFailed } from "../run.ts";

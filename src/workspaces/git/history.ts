@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 import { join } from "node:path";
-import { isWithin } from "../../model/sandbox.ts";
+import { isWithin } from "../../core/ports/sandbox.ts";
 import { realHost } from "../../sandbox/host.ts";
 import { type Baseline, isKept } from "../baseline.ts";
 import { isSettingsPath } from "../claude-settings.ts";

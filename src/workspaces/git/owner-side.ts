@@ -2,7 +2,7 @@ import { constants } from "node:fs";
 import { cp, mkdir, open, readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf } from "../../model/errors.ts";
+import { messageOf } from "../../core/errors.ts";
 import type { Baseline } from "../baseline.ts";
 import { kindOf, readText } from "../files.ts";
 import { asLines, emptyTree, historyOf } from "./history.ts";

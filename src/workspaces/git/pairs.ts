@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 import { join } from "node:path";
-import type { GitFolder } from "../../model/sandbox.ts";
+import type { GitFolder } from "../../core/ports/sandbox.ts";
 import { identify } from "../../sandbox/host.ts";
 import { kindOf, realPathOf } from "../files.ts";
 import { LARGE_FILES } from "./large-files.ts";

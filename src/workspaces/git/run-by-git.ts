@@ -1,5 +1,5 @@
 import { basename, dirname, join } from "node:path";
-import { isWithin } from "../../model/sandbox.ts";
+import { isWithin } from "../../core/ports/sandbox.ts";
 import { kindOf, readText, realPathOf } from "../files.ts";
 import { locate, startedBy } from "../started-programs.ts";
 import { type Parse, type Setting, valuesOf } from "./config.ts";

@@ -1,5 +1,5 @@
 import { basename, dirname, join } from "node:path";
-import { SANDBOX_ONLY } from "../../model/sandbox.ts";
+import { SANDBOX_ONLY } from "../../core/ports/sandbox.ts";
 import { followUntrusted, kindOf } from "../files.ts";
 import { formatConfig, type Parse, type Setting } from "../git/config.ts";
 import { gitDirOf, isLinkedWorkTree } from "../git/repository.ts";

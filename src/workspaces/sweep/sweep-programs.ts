@@ -1,5 +1,5 @@
 import { dirname } from "node:path";
-import { isWithin } from "../../model/sandbox.ts";
+import { isWithin } from "../../core/ports/sandbox.ts";
 import { realHost, trace } from "../../sandbox/host.ts";
 import { runByClaudeSettings, settingsIn } from "../claude-settings.ts";
 import { isCommitted } from "../committed.ts";

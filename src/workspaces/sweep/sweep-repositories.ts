@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { basename, dirname, join } from "node:path";
-import { hasCode } from "../../model/errors.ts";
-import { GIT_FOLDERS, isWithin } from "../../model/sandbox.ts";
+import { hasCode } from "../../core/errors.ts";
+import { GIT_FOLDERS, isWithin } from "../../core/ports/sandbox.ts";
 import { pathInside } from "../../sandbox/host.ts";
 import { isKept } from "../baseline.ts";
 import { followUntrusted, kindOf, readText } from "../files.ts";

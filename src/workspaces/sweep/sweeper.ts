@@ -1,5 +1,5 @@
-import { hasCode } from "../../model/errors.ts";
-import { isWithin } from "../../model/sandbox.ts";
+import { hasCode } from "../../core/errors.ts";
+import { isWithin } from "../../core/ports/sandbox.ts";
 import { identify } from "../../sandbox/host.ts";
 import { type Baseline, isKept } from "../baseline.ts";
 import type { Tools } from "../tools.ts";

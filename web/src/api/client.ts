@@ -1,4 +1,4 @@
-import type { ErrorCode } from "../../../src/model/errors.ts";
+import type { ErrorCode } from "../../../src/core/errors.ts";
 
 type Method = "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
 type Query = Record<string, string | number | boolean | undefined>;

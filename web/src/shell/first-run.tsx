@@ -2,7 +2,7 @@ import "./first-run.css";
 import { useNavigate } from "@tanstack/react-router";
 import { Check } from "lucide-react";
 import { type ReactNode, useState } from "react";
-import type { Finding } from "../../../src/model/finding.ts";
+import type { Finding } from "../../../src/core/finding.ts";
 import { api } from "../api/client.ts";
 import { useAction, useApi } from "../api/hooks.ts";
 import { useFirstAgent } from "../pages/agents/first-agent.ts";

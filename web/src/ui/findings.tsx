@@ -1,4 +1,4 @@
-import type { Finding } from "../../../src/model/finding.ts";
+import type { Finding } from "../../../src/core/finding.ts";
 import { Remark } from "./items.tsx";
 import { Badge } from "./status.tsx";
 

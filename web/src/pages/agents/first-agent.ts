@@ -1,4 +1,4 @@
-import type { AgentSpec } from "../../../../src/model/agent.ts";
+import type { AgentSpec } from "../../../../src/core/agent.ts";
 import { path } from "../../api/client.ts";
 import { useApi } from "../../api/hooks.ts";
 import { useDefs } from "./queries.ts";

@@ -1,6 +1,6 @@
+import type { NodeLoad } from "../../../../src/core/ports/cluster.ts";
+import type { VaultStatus } from "../../../../src/core/ports/vaults.ts";
 import type { Def, DefToEdit, Hold, Job, ListedChannel, PendingApproval } from "../../../../src/http/api/shapes.ts";
-import type { NodeLoad } from "../../../../src/model/cluster.ts";
-import type { VaultStatus } from "../../../../src/model/vaults.ts";
 import { useApi } from "../../api/hooks.ts";
 
 /** A definition's fields in the form, where an amount is text while it is being typed. */

@@ -2,7 +2,7 @@ import "./composer.css";
 import { useQueryClient } from "@tanstack/react-query";
 import { Paperclip, Square, X } from "lucide-react";
 import { type KeyboardEvent, useEffect, useRef } from "react";
-import type { Message } from "../../../../src/model/message.ts";
+import type { Message } from "../../../../src/core/message.ts";
 import { api, path } from "../../api/client.ts";
 import { useAction } from "../../api/hooks.ts";
 import { Button, IconButton } from "../../ui/button.tsx";

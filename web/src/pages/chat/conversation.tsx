@@ -1,7 +1,7 @@
 import { Link, useNavigate } from "@tanstack/react-router";
 import { ArrowDown } from "lucide-react";
+import type { FormerName } from "../../../../src/core/former-name.ts";
 import type { PendingApproval } from "../../../../src/http/api/shapes.ts";
-import type { FormerName } from "../../../../src/model/former-name.ts";
 import { ApiError, path } from "../../api/client.ts";
 import { useApi } from "../../api/hooks.ts";
 import { ApprovalCard } from "../../ui/approval-card.tsx";

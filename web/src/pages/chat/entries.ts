@@ -1,5 +1,5 @@
-import type { TurnEvent } from "../../../../src/model/events.ts";
-import type { Message } from "../../../../src/model/message.ts";
+import type { TurnEvent } from "../../../../src/core/events.ts";
+import type { Message } from "../../../../src/core/message.ts";
 import { path } from "../../api/client.ts";
 import { useApi } from "../../api/hooks.ts";
 

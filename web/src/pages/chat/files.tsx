@@ -1,5 +1,5 @@
 import { Download } from "lucide-react";
-import type { Message } from "../../../../src/model/message.ts";
+import type { Message } from "../../../../src/core/message.ts";
 import { apiUrl, path } from "../../api/client.ts";
 import { formatBytes } from "../../ui/format.tsx";
 

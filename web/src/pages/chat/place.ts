@@ -1,5 +1,5 @@
+import type { Thread } from "../../../../src/core/message.ts";
 import type { Def } from "../../../../src/http/api/shapes.ts";
-import type { Thread } from "../../../../src/model/message.ts";
 import { path } from "../../api/client.ts";
 import { useApi } from "../../api/hooks.ts";
 

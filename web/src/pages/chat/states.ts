@@ -1,4 +1,4 @@
-import type { MessageState } from "../../../../src/model/message.ts";
+import type { MessageState } from "../../../../src/core/message.ts";
 import type { Tone } from "../../ui/status.tsx";
 
 /** How each state of a message reads, and what can be done about it. */

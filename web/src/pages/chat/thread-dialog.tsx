@@ -1,6 +1,6 @@
 import { useNavigate } from "@tanstack/react-router";
 import { useState } from "react";
-import type { Thread } from "../../../../src/model/message.ts";
+import type { Thread } from "../../../../src/core/message.ts";
 import { api, path } from "../../api/client.ts";
 import { useAction } from "../../api/hooks.ts";
 import { Button } from "../../ui/button.tsx";

@@ -1,7 +1,7 @@
 import { useInfiniteQuery } from "@tanstack/react-query";
 import { Link } from "@tanstack/react-router";
 import { Plus } from "lucide-react";
-import type { Thread } from "../../../../src/model/message.ts";
+import type { Thread } from "../../../../src/core/message.ts";
 import { api, path } from "../../api/client.ts";
 import { Button } from "../../ui/button.tsx";
 import { Time } from "../../ui/format.tsx";

@@ -1,7 +1,7 @@
 import "./transcript.css";
 import { useState } from "react";
+import type { Message } from "../../../../src/core/message.ts";
 import type { PendingApproval } from "../../../../src/http/api/shapes.ts";
-import type { Message } from "../../../../src/model/message.ts";
 import { Button } from "../../ui/button.tsx";
 import type { History } from "./history.ts";
 import { InboundRow, OutboundRow, RequestRow } from "./message.tsx";

@@ -1,6 +1,6 @@
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
-import type { AccessRules, Invitation } from "../../../../src/model/access.ts";
+import type { AccessRules, Invitation } from "../../../../src/core/ports/access.ts";
 import { api, path } from "../../api/client.ts";
 import { useAction, useApi } from "../../api/hooks.ts";
 import { Button } from "../../ui/button.tsx";

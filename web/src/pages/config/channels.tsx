@@ -1,7 +1,7 @@
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
+import type { Finding } from "../../../../src/core/finding.ts";
 import type { ListedChannel } from "../../../../src/http/api/shapes.ts";
-import type { Finding } from "../../../../src/model/finding.ts";
 import { api, path } from "../../api/client.ts";
 import { Button } from "../../ui/button.tsx";
 import { useChanges } from "../../ui/changes.ts";

@@ -1,5 +1,5 @@
 import { useState } from "react";
-import type { Finding } from "../../../../src/model/finding.ts";
+import type { Finding } from "../../../../src/core/finding.ts";
 import { api, path } from "../../api/client.ts";
 import { Button } from "../../ui/button.tsx";
 import { useChanges } from "../../ui/changes.ts";

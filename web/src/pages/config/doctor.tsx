@@ -1,5 +1,5 @@
 import { useQuery } from "@tanstack/react-query";
-import type { Finding } from "../../../../src/model/finding.ts";
+import type { Finding } from "../../../../src/core/finding.ts";
 import { api } from "../../api/client.ts";
 import { Button } from "../../ui/button.tsx";
 import { Findings } from "../../ui/findings.tsx";

@@ -1,5 +1,5 @@
 import "./import-report.css";
-import type { ImportOptions, Outcome, ImportReport as Report, Waiting } from "../../../../src/model/transfer.ts";
+import type { ImportOptions, Outcome, ImportReport as Report, Waiting } from "../../../../src/core/ports/transfer.ts";
 import { api } from "../../api/client.ts";
 import { useAction } from "../../api/hooks.ts";
 import { Button } from "../../ui/button.tsx";

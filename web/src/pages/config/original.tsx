@@ -1,5 +1,5 @@
-import type { Original as Found } from "../../../../src/model/parachute.ts";
-import type { ImportOptions, ImportReport as Report } from "../../../../src/model/transfer.ts";
+import type { Original as Found } from "../../../../src/core/ports/parachute.ts";
+import type { ImportOptions, ImportReport as Report } from "../../../../src/core/ports/transfer.ts";
 import { api } from "../../api/client.ts";
 import { useAction, useApi } from "../../api/hooks.ts";
 import { Button } from "../../ui/button.tsx";

@@ -1,5 +1,5 @@
 import { useState } from "react";
-import type { Price } from "../../../../src/model/settings.ts";
+import type { Price } from "../../../../src/core/settings.ts";
 import { api } from "../../api/client.ts";
 import { Button } from "../../ui/button.tsx";
 import { useChanges } from "../../ui/changes.ts";

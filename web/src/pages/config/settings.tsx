@@ -1,4 +1,4 @@
-import type { Price, Settings } from "../../../../src/model/settings.ts";
+import type { Price, Settings } from "../../../../src/core/settings.ts";
 import { api } from "../../api/client.ts";
 import { useApi } from "../../api/hooks.ts";
 import { useChanges } from "../../ui/changes.ts";

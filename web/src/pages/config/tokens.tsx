@@ -1,5 +1,5 @@
 import { useState } from "react";
-import type { Principal } from "../../../../src/model/principal.ts";
+import type { Principal } from "../../../../src/core/principal.ts";
 import { api, path } from "../../api/client.ts";
 import { useApi } from "../../api/hooks.ts";
 import { Button } from "../../ui/button.tsx";

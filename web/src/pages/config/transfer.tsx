@@ -1,5 +1,5 @@
 import { useRef, useState } from "react";
-import type { ImportLine, ImportOptions, ImportProgress } from "../../../../src/model/transfer.ts";
+import type { ImportLine, ImportOptions, ImportProgress } from "../../../../src/core/ports/transfer.ts";
 import { apiUrl, path } from "../../api/client.ts";
 import { useAction } from "../../api/hooks.ts";
 import { Button } from "../../ui/button.tsx";

@@ -1,7 +1,7 @@
 import { Download } from "lucide-react";
 import { useState } from "react";
-import type { Finding } from "../../../../src/model/finding.ts";
-import type { StoredBackup } from "../../../../src/model/operations.ts";
+import type { Finding } from "../../../../src/core/finding.ts";
+import type { StoredBackup } from "../../../../src/core/ports/operations.ts";
 import { apiUrl, download } from "../../api/client.ts";
 import { useApi } from "../../api/hooks.ts";
 import { Button } from "../../ui/button.tsx";

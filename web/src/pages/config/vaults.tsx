@@ -1,5 +1,5 @@
 import { useState } from "react";
-import type { VaultStatus } from "../../../../src/model/vaults.ts";
+import type { VaultStatus } from "../../../../src/core/ports/vaults.ts";
 import { api, path } from "../../api/client.ts";
 import { useApi } from "../../api/hooks.ts";
 import { Button } from "../../ui/button.tsx";

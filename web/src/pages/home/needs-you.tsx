@@ -1,7 +1,7 @@
 import { Link } from "@tanstack/react-router";
+import type { Unattended } from "../../../../src/core/ports/attached.ts";
+import type { ListedSecret } from "../../../../src/core/secret.ts";
 import type { Def, Failure as FailedMessage, Hold, ListedChannel } from "../../../../src/http/api/shapes.ts";
-import type { Unattended } from "../../../../src/model/attached.ts";
-import type { ListedSecret } from "../../../../src/model/secret.ts";
 import { api, path } from "../../api/client.ts";
 import { useApi } from "../../api/hooks.ts";
 import { ApprovalCard } from "../../ui/approval-card.tsx";

@@ -1,4 +1,4 @@
-import type { NodeLoad } from "../../../../src/model/cluster.ts";
+import type { NodeLoad } from "../../../../src/core/ports/cluster.ts";
 import { api, path } from "../../api/client.ts";
 import { ConfirmButton } from "../../ui/dialog.tsx";
 import { Time } from "../../ui/format.tsx";

@@ -1,4 +1,4 @@
-import type { Usage } from "../../../../src/model/message.ts";
+import type { Usage } from "../../../../src/core/message.ts";
 import { formatCost } from "../../ui/format.tsx";
 
 export type SpendRow = Usage & { day: string; agent: string };

@@ -1,5 +1,5 @@
 import { useState } from "react";
-import type { ListedSecret } from "../../../../src/model/secret.ts";
+import type { ListedSecret } from "../../../../src/core/secret.ts";
 import { Button } from "../../ui/button.tsx";
 import { Item } from "../../ui/items.tsx";
 import { Badge } from "../../ui/status.tsx";

@@ -1,4 +1,4 @@
-import type { Note } from "../../../../src/model/vault.ts";
+import type { Note } from "../../../../src/core/ports/vault.ts";
 import { ApiError, api } from "../../api/client.ts";
 import { tagsIn } from "../../ui/form.tsx";
 import { useStored } from "../../ui/stored.ts";

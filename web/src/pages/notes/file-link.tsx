@@ -1,6 +1,6 @@
 import { useQuery } from "@tanstack/react-query";
 import { Download } from "lucide-react";
-import type { Attachment } from "../../../../src/model/vault.ts";
+import type { Attachment } from "../../../../src/core/ports/vault.ts";
 import { apiUrl, path } from "../../api/client.ts";
 import { VAULT } from "./vault.ts";
 

@@ -1,5 +1,5 @@
 import { useNavigate } from "@tanstack/react-router";
-import type { Note } from "../../../../src/model/vault.ts";
+import type { Note } from "../../../../src/core/ports/vault.ts";
 import { useAction } from "../../api/hooks.ts";
 import { Button } from "../../ui/button.tsx";
 import { ConfirmButton } from "../../ui/dialog.tsx";

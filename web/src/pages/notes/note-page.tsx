@@ -1,6 +1,6 @@
 import { Link, useNavigate, useSearch } from "@tanstack/react-router";
 import { ArrowLeft } from "lucide-react";
-import type { Attachment, Note } from "../../../../src/model/vault.ts";
+import type { Attachment, Note } from "../../../../src/core/ports/vault.ts";
 import { api } from "../../api/client.ts";
 import { useApi } from "../../api/hooks.ts";
 import { Button } from "../../ui/button.tsx";

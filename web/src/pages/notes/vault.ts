@@ -1,4 +1,4 @@
-import type { Note } from "../../../../src/model/vault.ts";
+import type { Note } from "../../../../src/core/ports/vault.ts";
 import { path } from "../../api/client.ts";
 
 export const VAULT = "/vault/default/api";

@@ -1,5 +1,5 @@
 import { Link } from "@tanstack/react-router";
-import type { Unattended } from "../../../../src/model/attached.ts";
+import type { Unattended } from "../../../../src/core/ports/attached.ts";
 import { Time } from "../../ui/format.tsx";
 import { Item } from "../../ui/items.tsx";
 import { Badge } from "../../ui/status.tsx";

@@ -1,7 +1,7 @@
 import { Link, useNavigate, useParams, useSearch } from "@tanstack/react-router";
 import { type FormEvent, useState } from "react";
-import type { Thread } from "../../../../src/model/message.ts";
-import type { TerminalInfo, TerminalMode } from "../../../../src/model/terminal.ts";
+import type { Thread } from "../../../../src/core/message.ts";
+import type { TerminalInfo, TerminalMode } from "../../../../src/core/ports/terminal.ts";
 import { api } from "../../api/client.ts";
 import { useAction, useApi } from "../../api/hooks.ts";
 import { Button } from "../../ui/button.tsx";

@@ -1,5 +1,5 @@
 import type { Terminal } from "@xterm/xterm";
-import type { TerminalControl, TerminalInfo, TerminalNews } from "../../../../src/model/terminal.ts";
+import type { TerminalControl, TerminalInfo, TerminalNews } from "../../../../src/core/ports/terminal.ts";
 import { ApiError, api, apiUrl, path } from "../../api/client.ts";
 
 const MAX_UNDRAWN_BYTES = 128 * 1024;

@@ -1,4 +1,4 @@
-import type { TerminalInfo } from "../../../../src/model/terminal.ts";
+import type { TerminalInfo } from "../../../../src/core/ports/terminal.ts";
 import { api, path } from "../../api/client.ts";
 import { useAction } from "../../api/hooks.ts";
 import { Button } from "../../ui/button.tsx";

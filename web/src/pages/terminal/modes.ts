@@ -1,4 +1,4 @@
-import type { TerminalMode } from "../../../../src/model/terminal.ts";
+import type { TerminalMode } from "../../../../src/core/ports/terminal.ts";
 
 interface Words {
   choice: string;

@@ -1,0 +1,78 @@
+import type { Agent } from "../core/agent.ts";
+import { TandemError } from "../core/errors.ts";
+import { describeRename } from "../core/former-name.ts";
+import type { Db } from "../db/database.ts";
+import { renameOf } from "./identity/holders.ts";
+import { findAgent, listAgents } from "./roster.ts";
+
+/** A channel that is not an agent's own. */
+export interface ChannelRecord {
+  name: string;
+  transport: string;
+  config: { agent?: string; vault?: string; [ofItsTransport: string]: unknown };
+  identity?: string;
+}
+
+/** Who answers a channel, and where. */
+export interface Routing {
+  /** Absent when nobody answers it. */
+  agent?: Agent;
+  /** The channel itself, unless the agent may only read it. */
+  answerChannel: string;
+  /** Its conversations leave no notes, and are gone at the next start. */
+  isScratch?: boolean;
+}
+
+/** Nothing if there is no such channel. */
+export async function routeChannel(db: Db, name: string): Promise<Routing | undefined> {
+  const owner = await findAgent(db, name);
+  if (owner) return { agent: owner, answerChannel: name };
+  const [channel] = await addedChannels(db, name);
+  if (!channel) return undefined;
+  const agent = channel.config.agent
+    ? await findAgent(db, channel.config.agent)
+    : (await listAgents(db)).find(({ channels }) => channels.some((listed) => listed.name === name));
+  const onlyReads = agent?.channels.some((listed) => listed.name === name && listed.access === "read");
+  return { agent, answerChannel: agent && onlyReads ? agent.name : name, isScratch: channel.transport === "http-ui" };
+}
+
+export async function requireChannel(db: Db, name: string, field = "channel"): Promise<Routing> {
+  const routing = await routeChannel(db, name);
+  if (routing) return routing;
+  const fix =
+    describeRename(await renameOf(db, name)) ?? "`tandem agent list` shows the agents, and why one is not in service.";
+  throw new TandemError("unknown_channel", `"${field}" is ${name}, but no agent or channel has that name. ${fix}`);
+}
+
+/** Whether a channel is assigned to an agent that is no longer in service. */
+export async function hasLostAgent(db: Db, name: string): Promise<boolean> {
+  const [channel] = await addedChannels(db, name);
+  return channel?.config.agent !== undefined && !(await findAgent(db, channel.config.agent));
+}
+
+export const assignAdvice = (channel: string) =>
+  `Assign another in Config, or with \`tandem channel add ${channel} --agent NAME\`.`;
+
+/** What an agent may do on a channel. */
+export async function channelAccess(db: Db, agent: Agent, name: string): Promise<"read" | "write" | undefined> {
+  const listed = agent.channels.find((channel) => channel.name === name);
+  return (
+    listed?.access ?? ((await routeChannel(db, name))?.agent?.definitionId === agent.definitionId ? "write" : undefined)
+  );
+}
+
+/** The channels that are not an agent's own. */
+export async function addedChannels(db: Db, name?: string): Promise<ChannelRecord[]> {
+  const rows = await db
+    .selectFrom("channels")
+    .selectAll()
+    .where((row) => row.and({ name }))
+    .orderBy("name")
+    .execute();
+  return rows.map(({ name, transport, config_json, identity }) => ({
+    name,
+    transport,
+    config: JSON.parse(config_json),
+    identity: identity ?? undefined,
+  }));
+}

@@ -1,0 +1,265 @@
+import { randomInt } from "node:crypto";
+import { addAbortListener } from "node:events";
+import { chatOf, type Journal } from "../conversations/outbox.ts";
+import { type Inbound, selectInbound } from "../conversations/rows.ts";
+import type { Agent } from "../core/agent.ts";
+import { TandemError } from "../core/errors.ts";
+import type { ApprovalState, Bus } from "../core/events.ts";
+import { OPEN_STATES } from "../core/message.ts";
+import type { ToolRequest, Verdict } from "../core/ports/turn.ts";
+import { oneLine } from "../core/text.ts";
+import { HARMLESS_TOOLS, QUESTION_TOOL } from "../core/tool-names.ts";
+import { type Db, type Tx, transact } from "../db/database.ts";
+import { readSettings } from "../db/settings.ts";
+import type { Row } from "../db/tables/work.ts";
+import { byQuestion, readAnswers, wordRequest } from "./questions.ts";
+
+export type Approval = Row<"approvals">;
+
+export type Decision =
+  | { decision: "allow" | "always" | "deny"; byOwner?: boolean }
+  /** As typed in a chat, where a number or a letter may stand for an option. */
+  | { decision: "answer"; text: string }
+  /** One for each question, to be taken as they are. */
+  | { decision: "answer"; answers: string[] };
+
+/** Easy to type on a phone, and without the `l` that reads as a 1. */
+const ID_LETTERS = "abcdefghijkmnopqrstuvwxyz";
+
+export type Approvals = ReturnType<typeof createApprovals>;
+
+/** Puts tool calls and Claude's questions to a person. A request outlives a restart, and is not asked twice. */
+export function createApprovals({ db, journal, bus }: { db: Db; journal: Journal; bus: Bus }) {
+  /** The requests that a process on this machine is waiting for. */
+  const awaited = new Set<string>();
+
+  async function announce(tx: Tx, approval: Approval): Promise<void> {
+    const { id, tool, state } = approval;
+    const relay = await tx.selectFrom("relays").select("channel").where("approval_id", "=", id).executeTakeFirst();
+    if (relay) tx.afterCommit(() => bus.publish("attached", relay.channel, null));
+    const inbound = await askedFor(tx, approval);
+    if (!inbound) return;
+    await journal.record(tx, inbound, {
+      kind: "approval",
+      id,
+      tool,
+      state,
+      prompt: promptOf(approval),
+      relayed: relay && true,
+      onlyOnce: isOnlyOnce(approval) || undefined,
+    });
+    if (state === "pending") await journal.notify(tx, inbound, `approval:${id}`, promptOf(approval));
+    else tx.afterCommit(() => bus.publish("approval", id, null));
+  }
+
+  /** The request that an interrupted attempt made for this very call, or else a new one. */
+  async function open(tx: Tx, inbound: Inbound, agent: Agent, request: ToolRequest): Promise<Approval> {
+    const { tool, input, isAskedByRule } = request;
+    const call = { message_id: inbound.id, tool: oneLine(tool, 200), input_json: JSON.stringify(input) };
+    const earlier = await tx
+      .selectFrom("approvals")
+      .selectAll()
+      .where((row) => row.and({ ...call, spent: 0 }))
+      .execute();
+    const unclaimed = earlier.find(({ id, state }) => !awaited.has(id) && state !== "expired");
+    if (unclaimed) return unclaimed;
+    const asker = { agent: agent.name, definition_id: agent.definitionId, channel: await chatOf(tx, inbound) };
+    return put(tx, { ...(await draftApproval(tx, { ...call, ...asker })), by_rule: isAskedByRule ? 1 : 0 });
+  }
+
+  async function put(tx: Tx, approval: Approval): Promise<Approval> {
+    await tx.insertInto("approvals").values(approval).execute();
+    await announce(tx, approval);
+    return approval;
+  }
+
+  async function close(tx: Tx, id: string, state: ApprovalState, answers?: Record<string, string>): Promise<void> {
+    const closed = await tx
+      .updateTable("approvals")
+      .set({ state, answer_json: answers && JSON.stringify(answers) })
+      .where((row) => row.and({ id, state: "pending" }))
+      .returningAll()
+      .executeTakeFirst();
+    if (closed) await announce(tx, closed);
+  }
+
+  /** Resolves when the request has been answered or has run out. Rejects if the asker goes first. */
+  async function outcomeOf({ id, expires_at }: Approval, signal: AbortSignal): Promise<void> {
+    const { promise, resolve, reject } = Promise.withResolvers<unknown>();
+    using waiting = new DisposableStack();
+    // A look that fails is followed by another when the database is back.
+    const look = () =>
+      pendingApprovals(db)
+        .where("id", "=", id)
+        .executeTakeFirst()
+        .then(
+          (pending) => pending || resolve(undefined),
+          () => {},
+        );
+    waiting.defer(bus.subscribe("approval", id, look));
+    waiting.use(setTimeout(resolve, Date.parse(expires_at) - Date.now()));
+    waiting.use(addAbortListener(signal, () => reject(signal.reason)));
+    void look();
+    await promise;
+  }
+
+  return {
+    put,
+    expire: (tx: Tx, id: string) => close(tx, id, "expired"),
+
+    async decide(inbound: Inbound, agent: Agent, request: ToolRequest, signal: AbortSignal): Promise<Verdict> {
+      if (!(await needsPerson(db, agent, request))) return { allow: true, input: request.input };
+      using claim = new DisposableStack();
+      const asked = await transact(db, async (tx) => {
+        const approval = await open(tx, inbound, agent, request);
+        awaited.add(approval.id);
+        claim.defer(() => awaited.delete(approval.id));
+        return approval;
+      });
+      await outcomeOf(asked, signal);
+      const { state, answer_json } = await transact(db, async (tx) => {
+        await close(tx, asked.id, "expired");
+        return tx
+          .updateTable("approvals")
+          .set({ spent: 1 })
+          .where("id", "=", asked.id)
+          .returningAll()
+          .executeTakeFirstOrThrow();
+      });
+      if (state === "denied") return { allow: false, reason: "The person denied this." };
+      if (state !== "allowed") return { allow: false, reason: "Nobody answered in time, which counts as denied." };
+      return { allow: true, input: { ...request.input, ...(answer_json && { answers: JSON.parse(answer_json) }) } };
+    },
+
+    async answer(tx: Tx, approval: Approval, decision: Decision): Promise<void> {
+      const { id, tool, definition_id } = approval;
+      if (decision.decision === "deny") return close(tx, id, "denied");
+      const refusal = decision.decision === "always" && refusalOfAlways(approval, decision);
+      if (refusal) throw refusal;
+      if (!fits(approval, decision)) {
+        const fix =
+          decision.decision === "answer" ? "is a tool call. Allow or deny it" : "is a question. Answer it in words";
+        throw new TandemError("invalid_request", `Request ${id} ${fix}.`);
+      }
+      if (decision.decision === "answer") {
+        const input = JSON.parse(approval.input_json);
+        const answers = "text" in decision ? readAnswers(input, decision.text) : decision.answers;
+        return close(tx, id, "allowed", byQuestion(input, answers));
+      }
+      if (decision.decision === "always" && definition_id !== null) {
+        await tx
+          .insertInto("allowed_tools")
+          .values({ definition_id, tool })
+          .onConflict((conflict) => conflict.doNothing())
+          .execute();
+      }
+      await close(tx, id, "allowed");
+    },
+
+    /** A thread's process has gone: takes back the requests that no further attempt will ask again. */
+    async withdrawAll(tx: Tx, threadId: string): Promise<void> {
+      const ended = tx
+        .selectFrom("messages")
+        .select("id")
+        .where("thread_id", "=", threadId)
+        .where("state", "not in", OPEN_STATES);
+      for (const { id } of await pendingApprovals(tx).where("message_id", "in", ended).execute())
+        await close(tx, id, "expired");
+    },
+
+    /** A message has ended: takes back its requests, but for those of background work that is still waiting. */
+    async withdraw(tx: Tx, messageId: string): Promise<void> {
+      const pending = await pendingApprovals(tx).where("message_id", "=", messageId).execute();
+      for (const { id } of pending) if (!awaited.has(id)) await close(tx, id, "expired");
+    },
+  };
+}
+
+/** A new request, not stored yet. */
+export async function draftApproval(
+  db: Db,
+  request: Pick<Approval, "message_id" | "definition_id" | "agent" | "channel" | "tool" | "input_json">,
+): Promise<Approval> {
+  const { approvalTimeoutSeconds } = await readSettings(db);
+  return {
+    ...request,
+    id: Array.from({ length: 7 }, () => ID_LETTERS[randomInt(ID_LETTERS.length)]).join(""),
+    state: "pending",
+    answer_json: null,
+    spent: 0,
+    by_rule: 0,
+    created_at: new Date().toISOString(),
+    expires_at: new Date(Date.now() + approvalTimeoutSeconds * 1000).toISOString(),
+  };
+}
+
+export const isRelayed = ({ definition_id }: Approval) => definition_id === null;
+
+/** Whether "always" could not stop it from being asked again. */
+export const isOnlyOnce = (approval: Approval) => isRelayed(approval) || approval.by_rule === 1;
+
+/** Nothing for a request that an attached session made between messages. */
+export function askedFor(db: Db, { message_id }: Approval): Promise<Inbound | undefined> {
+  return selectInbound(db).where("id", "=", message_id).executeTakeFirst();
+}
+
+/** The oldest first. */
+export function pendingApprovals(db: Db) {
+  return db
+    .selectFrom("approvals")
+    .selectAll()
+    .where("approvals.state", "=", "pending")
+    .where("expires_at", ">", new Date().toISOString())
+    .orderBy("approvals.created_at");
+}
+
+export function promptOf(approval: Approval): string {
+  const { agent, id, tool, input_json } = approval;
+  return wordRequest(agent, id, { tool, input: JSON.parse(input_json) }, { onlyOnce: isOnlyOnce(approval) });
+}
+
+/** Why this request cannot be allowed for good by this person, if it cannot. */
+export function refusalOfAlways(approval: Approval, { byOwner }: { byOwner?: boolean }): TandemError | undefined {
+  const { id, tool } = approval;
+  if (isRelayed(approval)) {
+    const cause = `Request ${id} is from an attached session, which keeps its own rules`;
+    return new TandemError("invalid_request", `${cause}. Allow it once, or choose "always" in that session.`);
+  }
+  if (approval.by_rule) {
+    const cause = `A rule in a project's .claude settings asks about request ${id}`;
+    return new TandemError("invalid_request", `${cause}. Allow it once, or remove that rule.`);
+  }
+  if (byOwner) return undefined;
+  return new TandemError("forbidden", `Only the owner can allow ${tool} for good. Allow it once: \`/allow ${id}\`.`);
+}
+
+/** A question takes words, a tool call takes a yes, and both take a no. */
+export function fits(approval: Approval, { decision }: Decision): boolean {
+  return decision === "deny" || (approval.tool === QUESTION_TOOL) === (decision === "answer");
+}
+
+export async function allowedTools(db: Db, { definitionId }: Agent): Promise<string[]> {
+  const rows = await db
+    .selectFrom("allowed_tools")
+    .select("tool")
+    .where("definition_id", "=", definitionId)
+    .orderBy("tool")
+    .execute();
+  return rows.map((row) => row.tool);
+}
+
+/** Takes back an "always". Says whether there was one. */
+export async function askAgain(db: Db, { definitionId }: Agent, tool: string): Promise<boolean> {
+  const { numDeletedRows } = await db
+    .deleteFrom("allowed_tools")
+    .where((row) => row.and({ definition_id: definitionId, tool }))
+    .executeTakeFirstOrThrow();
+  return numDeletedRows > 0;
+}
+
+async function needsPerson(db: Db, agent: Agent, { tool, isAskedByRule }: ToolRequest): Promise<boolean> {
+  if (tool === QUESTION_TOOL || isAskedByRule) return true;
+  return (
+    agent.permissions === "ask" && !HARMLESS_TOOLS.includes(tool) && !(await allowedTools(db, agent)).includes(tool)
+  );
+}

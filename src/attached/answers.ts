@@ -1,0 +1,211 @@
+import { requireChannel } from "../agents/routing.ts";
+import type { Switchboard } from "../channels/channel-runtime.ts";
+import { chatKey, chatOfThread } from "../conversations/chats.ts";
+import { checkSize } from "../conversations/enqueue.ts";
+import { loadFile } from "../conversations/history.ts";
+import type { Journal } from "../conversations/outbox.ts";
+import { type Inbound, selectInbound } from "../conversations/rows.ts";
+import { hasCode, TandemError } from "../core/errors.ts";
+import { type FileContent, OPEN_STATES, SESSION } from "../core/message.ts";
+import type { AnswerOf, InputOf } from "../core/ports/attached.ts";
+import { decodeUpload } from "../core/upload.ts";
+import { type Db, transact } from "../db/database.ts";
+import type { Settler } from "../turns/commit.ts";
+import { type Claims, inHandOf } from "./claims.ts";
+import { requireAttached } from "./offers.ts";
+import type { Poster } from "./poster.ts";
+import type { Caller } from "./presence.ts";
+
+const DISMISSED = "An attached session dismissed it without a reply.";
+const REPEATED = "This reply was already stored, and has not been sent again.";
+const STILL_OPEN = (id: string) => `Message ${id} is still yours. Answer it with inReplyTo, or release it.`;
+const QUEUED = "It is stored, and will be sent as soon as the channel's service takes it.";
+
+export interface AnswersDeps {
+  db: Db;
+  journal: Journal;
+  claims: Claims;
+  settler: Settler;
+  switchboard: Switchboard;
+  poster: Poster;
+}
+
+type Content = { text: string; files: FileContent[] };
+
+const asText = (id: string | number | undefined) => (id === undefined ? undefined : String(id));
+const isOpen = ({ state }: Inbound) => OPEN_STATES.some((open) => open === state);
+
+/** What a session writes to its channel. Any session may end any message, since one that reconnects is a new one. */
+export function createAnswers({ db, journal, claims, settler, switchboard, poster }: AnswersDeps) {
+  const inboundOf = (from: Db, channel: string) => selectInbound(from).where("channel", "=", channel);
+
+  function requireInbound(from: Db, channel: string, id: string): Promise<Inbound> {
+    const missing = () =>
+      new TandemError(
+        "not_found",
+        `${channel} has no inbound message "${id}". Use an id from pending or next-message.`,
+      );
+    return inboundOf(from, channel).where("id", "=", id).executeTakeFirstOrThrow(missing);
+  }
+
+  /** The latest message that a transport knows by this id. */
+  async function quoted(channel: string, messageId: string, chat: string | undefined): Promise<Inbound | undefined> {
+    const candidates = await inboundOf(db, channel)
+      .where("extra_json", "like", `%"message_id":${JSON.stringify(messageId)}%`)
+      .orderBy("seq", "desc")
+      .limit(100)
+      .execute();
+    const matching = candidates.filter(({ extra_json }) => {
+      const meta: Record<string, string> = JSON.parse(extra_json);
+      return meta.message_id === messageId && meta.chat_id === (chat ?? meta.chat_id);
+    });
+    if (new Set(matching.map(({ thread_id }) => thread_id)).size <= 1) return matching[0];
+    throw new TandemError("invalid_request", `Several chats have a message ${messageId}. Add "chat_id".`);
+  }
+
+  /** A session's message, by our id or by its transport's. */
+  function sentAs(channel: string, id: string, chat: string | undefined) {
+    const receipt = JSON.stringify({ chat_id: chat ?? "%", message_id: id });
+    return db
+      .selectFrom("messages")
+      .select(["id", "thread_id"])
+      .where((row) => row.and({ channel, direction: "outbound", sender: SESSION }))
+      .where((row) => row.or([row("id", "=", id), row("extra_json", "like", receipt)]))
+      .orderBy("seq", "desc")
+      .limit(1)
+      .executeTakeFirst();
+  }
+
+  /** A transport counts each chat's messages apart, so in the wrong chat an id is another message. */
+  async function chatFor(channel: string, named: string | number | undefined): Promise<string | undefined> {
+    if (named !== undefined) return String(named);
+    const chats = db
+      .selectFrom("threads")
+      .select("id")
+      .where("channel", "=", channel)
+      .where("key", "like", chatKey("%"));
+    const [only, other] = await chats.limit(2).execute();
+    if (other) throw new TandemError("invalid_request", `${channel} has several chats. Add "chat_id".`);
+    return only && chatOfThread(db, channel, only.id);
+  }
+
+  /** The id of a message's reply, if that says just this. */
+  async function sameReply(from: Db, { id }: Inbound, { text, files }: Content): Promise<string | undefined> {
+    const reply = await from
+      .selectFrom("messages")
+      .select("id")
+      .where((row) => row.and({ source: "outbound", source_id: `reply:${id}`, text_json: JSON.stringify(text) }))
+      .executeTakeFirst();
+    if (!reply) return undefined;
+    const stored = await from
+      .selectFrom("files")
+      .select("size")
+      .where("message_id", "=", reply.id)
+      .orderBy("position")
+      .execute();
+    return stored.map(({ size }) => size).join() === files.map(({ bytes }) => bytes.length).join()
+      ? reply.id
+      : undefined;
+  }
+
+  async function answer(channel: string, id: string, content: Content): Promise<AnswerOf<"reply">> {
+    const outcome = await poster.whenSent(async (tx) => {
+      const inbound = await requireInbound(tx, channel, id);
+      const isRepeat = !isOpen(inbound);
+      if (!isRepeat) {
+        await requireAttached(tx, channel);
+        await settler.endOffered(tx, inbound, {
+          state: "answered",
+          reply: content.text,
+          files: content.files,
+          sender: SESSION,
+        });
+      }
+      const reply = await sameReply(tx, inbound, content);
+      if (reply) return { id: reply, channel: inbound.answer_channel, isRepeat };
+      const chat = await chatOfThread(tx, channel, inbound.thread_id);
+      throw new TandemError(
+        "conflict",
+        `Message ${id} is already ${inbound.state}, so this reply was not stored. To say more, reply without inReplyTo${chat ? `, and with chat_id ${chat}` : ""}.`,
+      );
+    });
+    return describeSent(outcome);
+  }
+
+  return {
+    /** A second reply with the same `key` is the same reply. */
+    async reply(caller: Caller, input: InputOf<"reply">, key?: string): Promise<AnswerOf<"reply">> {
+      const { channel } = caller;
+      const content = { text: input.text, files: input.files.map(decodeUpload) };
+      const [replyTo, chat] = [asText(input.reply_to), asText(input.chat_id)];
+      checkSize(content);
+      if (input.inReplyTo !== undefined) return answer(channel, input.inReplyTo, content);
+
+      const hasTransport = (await switchboard.find(channel)) !== undefined;
+      let about: Inbound | undefined;
+      if (replyTo !== undefined) {
+        const isOurId = !hasTransport || (await inboundOf(db, channel).where("id", "=", replyTo).executeTakeFirst());
+        if (isOurId) return answer(channel, replyTo, content);
+        // A transport's message may be quoted any number of times. Only the first is its answer.
+        about = await quoted(channel, replyTo, chat);
+        if (about && (isOpen(about) || (await sameReply(db, about, content))))
+          return answer(channel, about.id, content);
+      }
+      const held = await inHandOf(db, caller);
+      if (held === "several chats" && chat === undefined && !about)
+        throw new TandemError("invalid_request", 'You have claimed messages of several chats. Add "chat_id".');
+      const inHand = held === "several chats" ? undefined : held;
+      const threadId = chat === undefined ? (about ?? inHand)?.thread_id : undefined;
+      const outcome = await poster.post(channel, {
+        ...content,
+        threadId,
+        replyTo,
+        key: key && `session:${channel}:${key}`,
+        chat: hasTransport ? (chat ?? (threadId && (await chatOfThread(db, channel, threadId)))) : undefined,
+      });
+      return describeSent(outcome, inHand && STILL_OPEN(inHand.id));
+    },
+
+    release: (channel: string, { id, dismiss }: InputOf<"release">): Promise<void> =>
+      transact(db, async (tx) => {
+        const inbound = await requireInbound(tx, channel, id);
+        await requireAttached(tx, channel);
+        if (!dismiss) return claims.release(tx, inbound);
+        if (isOpen(inbound)) await settler.endOffered(tx, inbound, { state: "answered", reason: DISMISSED });
+      }),
+
+    react: async (channel: string, { message_id, emoji, chat_id }: InputOf<"react">) =>
+      switchboard.react(channel, { emoji, messageId: String(message_id), chat: await chatFor(channel, chat_id) }),
+
+    /** The stored message changes too, unless it went in several parts. */
+    async edit(channel: string, { message_id, text, chat_id }: InputOf<"edit">): Promise<void> {
+      checkSize({ text });
+      const id = String(message_id);
+      const chat = await chatFor(channel, chat_id);
+      const own = await sentAs(channel, id, chat);
+      if (!own && (await requireChannel(db, channel)).isScratch) {
+        throw new TandemError(
+          "not_found",
+          `No session has sent a message "${id}" to ${channel}. Use an id from reply.`,
+        );
+      }
+      await switchboard.edit(channel, { text, messageId: id, chat });
+      if (!own) return;
+      await transact(db, (tx) => journal.reword(tx, own.id, text));
+    },
+
+    /** A file of one of the channel's messages, by our id or by its transport's. */
+    async file(channel: string, id: string): Promise<FileContent> {
+      const stored = await loadFile(db, id).catch((error) =>
+        hasCode(error, "not_found") ? undefined : Promise.reject(error),
+      );
+      if (stored?.channel === channel) return stored;
+      if (!stored && (await switchboard.find(channel))?.download) return switchboard.download(channel, id);
+      throw new TandemError("not_found", `${channel} has no file "${id}". Use a file_id that came with a message.`);
+    },
+  };
+}
+
+function describeSent({ id, sent, isRepeat }: Awaited<ReturnType<Poster["post"]>>, note?: string): AnswerOf<"reply"> {
+  return { id, sent, note: isRepeat ? REPEATED : sent.length === 0 ? QUEUED : note };
+}

@@ -1,0 +1,111 @@
+import { addAbortListener } from "node:events";
+import { routeChannel } from "../agents/routing.ts";
+import { selectInbound } from "../conversations/rows.ts";
+import type { Bus } from "../core/events.ts";
+import type { AnswerOf, Push } from "../core/ports/attached.ts";
+import { type Db, transact } from "../db/database.ts";
+import type { Claims } from "./claims.ts";
+import { describeClaimed, describePush } from "./describe.ts";
+import { offered, requireAttached, takesSessions } from "./offers.ts";
+import { type Caller, type Presence, RENEW_MS } from "./presence.ts";
+import { verdictsFor } from "./relay.ts";
+
+const NONE_WAITING = "No message is waiting. Call again, with `wait` to wait for one.";
+const STOPPING = "Tandem is stopping, perhaps to restart. Call again in some seconds, and keep trying if that fails.";
+
+/** A request that stays open. */
+export interface Watcher extends Caller {
+  signal: AbortSignal;
+}
+
+export interface FeedDeps {
+  db: Db;
+  bus: Bus;
+  claims: Claims;
+  presence: Presence;
+}
+
+/** Hands messages to sessions as they come: to a waiting `next-message` as a claim, and to a stream as a hint. */
+export function createFeed({ db, bus, claims, presence }: FeedDeps) {
+  const closing = new AbortController();
+
+  /** Yields at once, at each piece of news, and each minute, since the bus may drop some. */
+  async function* cues({ channel, signal }: Watcher): AsyncGenerator<void> {
+    const over = AbortSignal.any([signal, closing.signal]);
+    let cue = Promise.withResolvers<void>();
+    using listening = new DisposableStack();
+    listening.defer(bus.subscribe("attached", channel, () => cue.resolve()));
+    listening.use(addAbortListener(over, () => cue.resolve()));
+    listening.use(setInterval(() => cue.resolve(), RENEW_MS).unref());
+    while (!over.aborted) {
+      yield;
+      await cue.promise;
+      cue = Promise.withResolvers();
+    }
+  }
+
+  async function claim(watcher: Watcher): Promise<AnswerOf<"next-message"> | undefined> {
+    const { channel, signal } = watcher;
+    // Most cues are for nothing, and a look takes no lock.
+    if (!(await offered(db, channel, "pending").select("id").limit(1).executeTakeFirst())) return undefined;
+    return transact(db, async (tx) => {
+      const inbound = signal.aborted ? undefined : await claims.claim(tx, watcher);
+      return inbound && describeClaimed(tx, inbound);
+    });
+  }
+
+  return {
+    async next(watcher: Watcher, waitSeconds: number): Promise<AnswerOf<"next-message">> {
+      const { channel, session } = watcher;
+      const ended = new AbortController();
+      using waiting = new DisposableStack();
+      const heed = (news: { interrupt: string } | null) => news && news.interrupt === session && ended.abort();
+      waiting.defer(bus.subscribe("attached", channel, heed));
+      if (waitSeconds > 0) waiting.use(setTimeout(() => ended.abort(), waitSeconds * 1000));
+      for await (const _ of cues({ ...watcher, signal: AbortSignal.any([watcher.signal, ended.signal]) })) {
+        await requireAttached(db, channel);
+        const claimed = await claim(watcher);
+        if (claimed) return claimed;
+        if (waitSeconds === 0) break;
+        await presence.renew(watcher);
+      }
+      return { message: null, note: closing.signal.aborted ? STOPPING : NONE_WAITING };
+    },
+
+    /**
+     * What waits for a session, then whatever comes, each with the id to resume after. A stream that is resumed
+     * gets recent verdicts again, which does no harm.
+     */
+    async *follow(watcher: Watcher, after: number): AsyncGenerator<Push & { id: number }> {
+      const latest = await db.selectFrom("offers").select("seq").orderBy("seq", "desc").limit(1).executeTakeFirst();
+      // An id from before a backup was restored may lie ahead.
+      let id = Math.min(after, latest?.seq ?? 0);
+      const told = new Set<string>();
+      async function firstUntold() {
+        const untold = offered(db, watcher.channel, "pending").where("offers.seq", ">", id);
+        const first = await untold.select(["offers.seq", "id"]).orderBy("offers.seq").limit(1).executeTakeFirst();
+        return first && (await takesSessions(db, watcher.channel)) ? first : undefined;
+      }
+      try {
+        for await (const _ of cues(watcher)) {
+          if (!(await presence.renew(watcher)) || !(await routeChannel(db, watcher.channel))) return;
+          for (let offer = await firstUntold(); offer && !watcher.signal.aborted; offer = await firstUntold()) {
+            id = offer.seq;
+            const inbound = await selectInbound(db).where("id", "=", offer.id).executeTakeFirst();
+            if (inbound) yield { id, ...(await describePush(db, inbound)) };
+          }
+          for (const { approval_id, ...data } of await verdictsFor(db, watcher)) {
+            if (!told.has(approval_id)) yield { id, event: "permission_verdict", data };
+            told.add(approval_id);
+          }
+        }
+      } finally {
+        await presence.leave(watcher);
+      }
+    },
+
+    /** Ends a session's waiting calls, on whichever node they are. They claim nothing. */
+    interrupt: (channel: string, session: string) => bus.publish("attached", channel, { interrupt: session }),
+    close: () => closing.abort(),
+  };
+}

@@ -1,0 +1,81 @@
+import { randomUUID } from "node:crypto";
+import { addedChannels, requireChannel } from "../agents/routing.ts";
+import { dispatch } from "../conversations/chats.ts";
+import { threadFor } from "../conversations/enqueue.ts";
+import type { Journal } from "../conversations/outbox.ts";
+import { markUnseen } from "../conversations/unseen.ts";
+import { TandemError } from "../core/errors.ts";
+import type { Bus, Topics } from "../core/events.ts";
+import type { FileContent } from "../core/message.ts";
+import { SESSION } from "../core/message.ts";
+import { type Db, type Tx, transact } from "../db/database.ts";
+import type { Lanes } from "../queue/lanes.ts";
+import { isAttached } from "./offers.ts";
+
+/** How long a session waits to hear that its message has gone. After that it stays queued. */
+const SEND_WAIT_MS = 15_000;
+
+interface Post {
+  text: string;
+  files?: FileContent[];
+  chat?: string;
+  threadId?: string;
+  /** The transport's id of a message to quote. */
+  replyTo?: string;
+  /** A second post with the same key is dropped. */
+  key?: string;
+  id?: string;
+  sender?: string;
+}
+
+interface Stored {
+  id: string;
+  channel: string;
+  isRepeat: boolean;
+}
+
+export type Poster = ReturnType<typeof createPoster>;
+
+/** Sends a session's messages, and tells it what its channel's transport made of them. */
+export function createPoster({ db, lanes, bus, journal }: { db: Db; lanes: Lanes; bus: Bus; journal: Journal }) {
+  /** Stores and queues a message that answers none in particular. */
+  async function store(tx: Tx, channel: string, post: Post): Promise<Stored> {
+    const { text, files, chat, threadId, replyTo, id = randomUUID(), key = id, sender = SESSION } = post;
+    const source = { source: "outbound", source_id: key };
+    const earlier = await tx
+      .selectFrom("messages")
+      .select("id")
+      .where((row) => row.and(source))
+      .executeTakeFirst();
+    if (earlier) return { id: earlier.id, channel, isRepeat: true };
+    const place = { channel, text, threadId, chat: chat === undefined ? undefined : { id: chat, title: chat } };
+    const thread = await threadFor(tx, place);
+    const { id: thread_id, subject } = thread;
+    await journal.store(tx, { ...source, id, text, files, sender, channel, thread_id, subject, direction: "outbound" });
+    if (!isAttached(await requireChannel(tx, channel))) await markUnseen(tx, id, thread);
+    await dispatch(tx, lanes, channel, { chat, replyTo, messageId: id, about: id });
+    const listed = await tx.selectFrom("files").select(["id", "name"]).where("message_id", "=", id).execute();
+    const event = { kind: "message", id, sender, text, files: listed } as const;
+    tx.afterCommit(() => journal.announce({ id, thread_id, answer_channel: channel }, event));
+    return { id, channel, isRepeat: false };
+  }
+
+  /** `sent` has the transport's ids of the message that `write` stores, and is empty if that is still queued. */
+  async function whenSent(write: (tx: Tx) => Promise<Stored>) {
+    const outcome = Promise.withResolvers<Topics["sent"]>();
+    using waiting = new DisposableStack();
+    const { id, isRepeat } = await transact(db, async (tx) => {
+      const stored = await write(tx);
+      const [record] = await addedChannels(tx, stored.channel);
+      if (stored.isRepeat || !record || record.transport === "vault") outcome.resolve({ ids: [stored.id] });
+      else waiting.defer(bus.subscribe("sent", stored.id, outcome.resolve));
+      return stored;
+    });
+    waiting.use(setTimeout(outcome.resolve, SEND_WAIT_MS, { ids: [] }));
+    const { ids, error } = await outcome.promise;
+    if (error) throw new TandemError("invalid_request", `The reply is stored, but could not be sent. ${error}`);
+    return { id, isRepeat, sent: ids };
+  }
+
+  return { store, whenSent, post: (channel: string, post: Post) => whenSent((tx) => store(tx, channel, post)) };
+}

@@ -1,0 +1,106 @@
+import { addAbortListener } from "node:events";
+import { findAgentById } from "../agents/roster.ts";
+import { chainEnded } from "../conversations/chains.ts";
+import type { Journal } from "../conversations/outbox.ts";
+import type { Inbound } from "../conversations/rows.ts";
+import type { Agent } from "../core/agent.ts";
+import type { Bus } from "../core/events.ts";
+import type { Log } from "../core/log.ts";
+import type { Cluster } from "../core/ports/cluster.ts";
+import type { Admission, ModelCall } from "../core/ports/gateway.ts";
+import { costOf, highestCostOf } from "../core/prices.ts";
+import { oneLine } from "../core/text.ts";
+import type { Credentials } from "../credentials/credentials.ts";
+import { type Db, type Tx, transactPatiently } from "../db/database.ts";
+import { readSettings } from "../db/settings.ts";
+import { showAsQueued } from "../turns/holds.ts";
+import { accountOf, budgetSpent, budgetsOf, recordSpend, spentOn } from "./spend.ts";
+import { createFlights } from "./spend-reservations.ts";
+
+/** How long the booking of a call waits for a database that is away. */
+const PATIENCE_MS = 60_000;
+
+export interface MeterDeps {
+  db: Db;
+  bus: Bus;
+  log: Log;
+  credentials: Credentials;
+  journal: Journal;
+  cluster?: Cluster;
+}
+
+export type Meter = ReturnType<typeof createMeter>;
+
+/**
+ * Admits model calls within the budgets, and books what they cost. A call waits while those under way could use up
+ * what is left, so however many are made at once, on however many nodes, a budget is passed by one call at most.
+ */
+export function createMeter(deps: MeterDeps) {
+  const { db, bus, log, credentials, journal } = deps;
+  const flights = createFlights(deps);
+  const sweep = () => flights.sweep().catch((err) => log.warn({ err }, "old model calls still count against budgets"));
+  bus.subscribe("gap", "", sweep);
+
+  /** Nothing if the call has to wait. */
+  async function consider(tx: Tx, inbound: Inbound, started: Agent, call: ModelCall): Promise<Admission | undefined> {
+    const agent = await latest(tx, started);
+    const { name, credential } = await credentials.of(tx, agent);
+    if (!credential) return { refused: `The credential ${name} has been removed.` };
+    const settings = await readSettings(tx);
+    let mustWait = false;
+    for (const budget of budgetsOf(inbound, agent, settings)) {
+      const left = budget.limitUsd - (await spentOn(tx, budget.account));
+      const reason = budgetSpent(budget, agent);
+      if (left <= 0) return { refused: budget.kind === "chain" ? chainEnded(reason) : reason };
+      mustWait ||= (await flights.reserved(tx, budget.account)) >= left;
+    }
+    if (mustWait) return undefined;
+
+    const flight = await flights.takeOff(tx, accountOf(inbound, agent), highestCostOf(call, settings.prices));
+    const model = oneLine(call.model, 200);
+    return {
+      credential,
+      settle: ({ usage }) =>
+        book(flight, usage && { inbound, agent, usage, model, costUsd: costOf(call.model, usage, settings.prices) }),
+    };
+  }
+
+  async function book(flight: string, spend?: Parameters<typeof recordSpend>[1]): Promise<void> {
+    try {
+      await transactPatiently(db, AbortSignal.timeout(PATIENCE_MS), async (tx) => {
+        if (!(await flights.land(tx, flight)) || !spend) return;
+        await recordSpend(tx, spend);
+        await showAsQueued(tx, journal, spend.inbound.thread_id);
+      });
+    } catch (error) {
+      flights.abandon(flight);
+      await sweep();
+      throw error;
+    }
+  }
+
+  return {
+    sweep,
+
+    async admit(inbound: Inbound, agent: Agent, call: ModelCall, signal: AbortSignal): Promise<Admission> {
+      while (true) {
+        const changed = Promise.withResolvers<unknown>();
+        using waiting = new DisposableStack();
+        waiting.defer(bus.subscribe("landed", "", changed.resolve));
+        waiting.use(addAbortListener(signal, changed.resolve));
+        const admission = await transactPatiently(db, signal, (tx) => consider(tx, inbound, agent, call));
+        if (admission) return admission;
+        await changed.promise;
+        signal.throwIfAborted();
+      }
+    },
+  };
+}
+
+/** A changed budget applies at once, also to a turn that is running. A credential may have been renamed with an agent. */
+async function latest(db: Db, agent: Agent): Promise<Agent> {
+  const now = await findAgentById(db, agent.definitionId);
+  return now
+    ? { ...agent, name: now.name, credentialRef: now.credentialRef, dailyBudgetUsd: now.dailyBudgetUsd }
+    : agent;
+}

@@ -1,0 +1,58 @@
+import { randomUUID } from "node:crypto";
+import type { Bus } from "../core/events.ts";
+import { type Cluster, isAlive } from "../core/ports/cluster.ts";
+import { type Db, type Tx, transact } from "../db/database.ts";
+import type { Account } from "./spend.ts";
+
+/** The model calls that have been admitted and not yet paid for, on all nodes, each with the most that it can cost. */
+export function createFlights({ db, bus, cluster }: { db: Db; bus: Bus; cluster?: Cluster }) {
+  const node_id = cluster?.self.id ?? "";
+  const own = new Set<string>();
+  const announce = () => bus.publish("landed", "", null);
+
+  return {
+    /** The calls of a node that has gone do not count. */
+    async reserved(tx: Tx, account: Account): Promise<number> {
+      const alive = cluster?.members().flatMap((node) => (isAlive(node) ? node.id : [])) ?? [];
+      const { usd } = await tx
+        .selectFrom("flights")
+        .select(({ fn }) => fn.sum<number | null>("worst_usd").as("usd"))
+        .where((row) => row.and(account))
+        .where("node_id", "in", [node_id, ...alive])
+        .executeTakeFirstOrThrow();
+      return usd ?? 0;
+    },
+
+    async takeOff(tx: Tx, account: Required<Account>, worst_usd: number): Promise<string> {
+      const id = randomUUID();
+      await tx
+        .insertInto("flights")
+        .values({ ...account, id, node_id, worst_usd })
+        .execute();
+      tx.afterCommit(() => own.add(id));
+      return id;
+    },
+
+    /** Says whether it was still under way, so that a transaction that is repeated books nothing twice. */
+    async land(tx: Tx, id: string): Promise<boolean> {
+      const { numDeletedRows } = await tx.deleteFrom("flights").where("id", "=", id).executeTakeFirstOrThrow();
+      tx.afterCommit(() => own.delete(id));
+      tx.afterCommit(announce);
+      return numDeletedRows > 0;
+    },
+
+    /** Leaves a flight that could not be landed to `sweep`. */
+    abandon: (id: string) => void own.delete(id),
+
+    /** Removes this node's flights that nobody will land: an earlier run's, and those that an outage cut off. */
+    sweep: (): Promise<void> =>
+      transact(db, async (tx) => {
+        await tx
+          .deleteFrom("flights")
+          .where((row) => row.and({ node_id }))
+          .where("id", "not in", ["", ...own])
+          .execute();
+        tx.afterCommit(announce);
+      }),
+  };
+}

@@ -1,0 +1,121 @@
+import { holderById } from "../agents/identity/holders.ts";
+import { type Inbound, updateThread } from "../conversations/rows.ts";
+import type { Agent } from "../core/agent.ts";
+import type { Usage } from "../core/message.ts";
+import { promptTokens, type TokenUsage } from "../core/ports/gateway.ts";
+import type { Settings } from "../core/settings.ts";
+import { dollars } from "../core/text.ts";
+import type { Db, Tx } from "../db/database.ts";
+import type { Row } from "../db/tables/work.ts";
+
+/** The spend that a limit counts: the rows that have all these values. */
+export type Account = Partial<Pick<Row<"spend">, "day" | "definition_id" | "origin_id">>;
+
+export interface Budget {
+  kind: "agent" | "overall" | "chain";
+  account: Account;
+  limitUsd: number;
+}
+
+/** Days begin at midnight in the machine's time zone. */
+export function dayOf(at: Date): string {
+  return new Date(at.getTime() - at.getTimezoneOffset() * 60_000).toISOString().slice(0, 10);
+}
+
+export function nextMidnight(now: Date): Date {
+  return new Date(now.getFullYear(), now.getMonth(), now.getDate() + 1);
+}
+
+/** All the accounts that a turn's spend goes on. */
+export function accountOf({ origin_id }: Pick<Inbound, "origin_id">, agent: Agent): Required<Account> {
+  return { day: dayOf(new Date()), definition_id: agent.definitionId, origin_id };
+}
+
+export function budgetsOf(inbound: Pick<Inbound, "origin_id">, agent: Agent, settings: Settings): Budget[] {
+  const { day, definition_id, origin_id } = accountOf(inbound, agent);
+  const candidates = [
+    { kind: "chain", account: { origin_id }, limitUsd: settings.maxChainUsd },
+    { kind: "overall", account: { day }, limitUsd: settings.dailyBudgetUsd },
+    { kind: "agent", account: { day, definition_id }, limitUsd: agent.dailyBudgetUsd ?? null },
+  ] as const;
+  return candidates.flatMap(({ limitUsd, ...budget }) => (limitUsd === null ? [] : [{ ...budget, limitUsd }]));
+}
+
+export function budgetSpent({ kind, limitUsd }: Budget, agent: Agent): string {
+  const limit = dollars(limitUsd);
+  switch (kind) {
+    case "chain":
+      return `${limit} (maxChainUsd)`;
+    case "overall":
+      return `Today's overall budget of ${limit} is spent. Work goes on at midnight, or when you raise it with \`tandem settings dailyBudgetUsd AMOUNT\`.`;
+    case "agent":
+      return `Today's budget of ${limit} for ${agent.name} is spent. Work goes on at midnight, or when you raise its "dailyBudgetUsd".`;
+  }
+}
+
+export async function spentOn(db: Db, account: Account): Promise<number> {
+  const { costUsd } = await totals(db)
+    .where((row) => row.and(account))
+    .executeTakeFirstOrThrow();
+  return costUsd ?? 0;
+}
+
+export async function recordSpend(
+  tx: Tx,
+  {
+    inbound,
+    agent,
+    model,
+    usage,
+    costUsd,
+  }: { inbound: Inbound; agent: Agent; model: string; usage: TokenUsage; costUsd: number },
+): Promise<void> {
+  const input_tokens = promptTokens(usage);
+  const amounts = { input_tokens, output_tokens: usage.outputTokens, cost_usd: costUsd };
+  // The agent may have been renamed while the call was under way.
+  const { name } = (await holderById(tx, agent.definitionId)) ?? agent;
+  await tx
+    .insertInto("spend")
+    .values({ ...accountOf(inbound, agent), ...amounts, agent: name, message_id: inbound.id, model })
+    .execute();
+  await updateThread(tx, inbound.thread_id)
+    .set((old) => ({
+      input_tokens: old("input_tokens", "+", input_tokens),
+      output_tokens: old("output_tokens", "+", usage.outputTokens),
+      cost_usd: old("cost_usd", "+", costUsd),
+    }))
+    .execute();
+}
+
+export async function usageByMessage(db: Db, messageIds: string[]): Promise<Map<string, Usage>> {
+  if (messageIds.length === 0) return new Map();
+  const rows = await totals(db)
+    .select("message_id")
+    .where("message_id", "in", messageIds)
+    .groupBy("message_id")
+    .execute();
+  return new Map(rows.map(({ message_id, ...usage }) => [message_id, usage]));
+}
+
+/** The last `days` days, the latest first. */
+export function usageByDayAndAgent(db: Db, days: number): Promise<(Usage & { day: string; agent: string })[]> {
+  const now = new Date();
+  const first = dayOf(new Date(now.getFullYear(), now.getMonth(), now.getDate() - days + 1));
+  return totals(db)
+    .select(["day", "agent"])
+    .where("day", ">=", first)
+    .groupBy(["day", "agent"])
+    .orderBy("day", "desc")
+    .orderBy("agent")
+    .execute();
+}
+
+function totals(db: Db) {
+  return db
+    .selectFrom("spend")
+    .select(({ fn }) => [
+      fn.sum<number>("input_tokens").as("inputTokens"),
+      fn.sum<number>("output_tokens").as("outputTokens"),
+      fn.sum<number>("cost_usd").as("costUsd"),
+    ]);
+}

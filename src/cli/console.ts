@@ -1,0 +1,69 @@
+import { readFileSync } from "node:fs";
+import { text } from "node:stream/consumers";
+import { messageOf, TandemError } from "../core/errors.ts";
+import { oneLine } from "../core/text.ts";
+
+/** A model's text must not be able to drive a terminal. A pipe gets it as it is. */
+export function write(stream: NodeJS.WriteStream, output: string): void {
+  stream.write(stream.isTTY ? output.replace(/[^\P{Cc}\n\t]/gu, "\uFFFD") : output);
+}
+
+export const print = (line: string) => write(process.stdout, `${line}\n`);
+
+/** For what is not the command's result. */
+export const remark = (line: string) => write(process.stderr, `${withCommandName(line)}\n`);
+
+export const withCommandName = (line: string) => line.replace(/`tandem\b/g, `\`${commandName()}`);
+
+/** How this user runs Tandem. A checkout has no `tandem` on PATH. */
+export const commandName = () => (process.env.npm_lifecycle_event === "start" ? "npm start --" : "tandem");
+
+export const megabytes = (bytes: number) => `${(bytes / 2 ** 20).toFixed(1)} MB`;
+
+/** Prints items as JSON, or as a table with one column for each entry of `columns`. */
+export function printList<Item>(
+  items: Item[],
+  { json }: { json?: boolean },
+  columns: Record<string, (item: Item) => unknown>,
+): void {
+  if (json) print(JSON.stringify(items, null, 2));
+  else if (items.length === 0) remark("There are none.");
+  else printTable(items, columns);
+}
+
+function printTable<Item>(items: Item[], columns: Record<string, (item: Item) => unknown>): void {
+  const cells = (item: Item) => Object.values(columns).map((cell) => oneLine(String(cell(item) ?? ""), 400));
+  const rows = [Object.keys(columns), ...items.map(cells)];
+  const widths = Object.keys(columns).map((_, column) => Math.max(...rows.map((row) => row[column]?.length ?? 0)));
+  for (const row of rows)
+    print(
+      row
+        .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+        .join("  ")
+        .trimEnd(),
+    );
+}
+
+/** Asks for a secret without showing it, or reads it from a pipe. It is never an argument, which others can see. */
+export async function readSecret(message: string): Promise<string> {
+  if (!process.stdin.isTTY) return (await text(process.stdin)).replace(/^\uFEFF|\r?\n$/g, "");
+  const { isCancel, password } = await import("@clack/prompts");
+  const secret = await password({ message, output: process.stderr });
+  if (isCancel(secret)) throw new TandemError("invalid_request", "Cancelled. Nothing was stored.");
+  return secret;
+}
+
+/** Asks a question of yes or no. The answer is no where there is no terminal to ask at. */
+export async function confirm(message: string): Promise<boolean> {
+  if (!process.stdin.isTTY) return false;
+  const prompts = await import("@clack/prompts");
+  return (await prompts.confirm({ message, initialValue: false, output: process.stderr })) === true;
+}
+
+export function readUserFile(file: string): Buffer {
+  try {
+    return readFileSync(file === "-" ? process.stdin.fd : file);
+  } catch (error) {
+    throw new TandemError("not_found", `${file} cannot be read (${messageOf(error).split(",")[0]}). Check the path.`);
+  }
+}

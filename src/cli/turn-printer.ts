@@ -1,0 +1,145 @@
+import { hasCode } from "../core/errors.ts";
+import type { TurnEvent } from "../core/events.ts";
+import { type Message, OPEN_STATES, SESSION } from "../core/message.ts";
+import { oneLine } from "../core/text.ts";
+import { QUESTION_TOOL } from "../core/tool-names.ts";
+import { createAnswerPrinter } from "./answer-printer.ts";
+import { type Client, path } from "./client.ts";
+import { remark, write } from "./console.ts";
+
+type Request = Extract<TurnEvent, { kind: "approval" }>;
+
+export type Narrator = ReturnType<typeof createNarrator>;
+
+/** Shows a turn in a terminal: Claude's words on stdout, and all else on stderr. With `onlyFinal`, stdout gets the last part alone. */
+export function createNarrator(client: Client, { onlyFinal = false }) {
+  const printer = createAnswerPrinter({
+    write: (text) => onlyFinal || write(process.stdout, text),
+    onRestart: () => onlyFinal || remark("That was cut off. Claude says it again."),
+  });
+  let isStreaming = true;
+  const printed = new Set<string>();
+  const questions = new Map<string, AbortController>();
+  let asking = Promise.resolve();
+
+  function aside(line: string): void {
+    printer.endLine();
+    remark(line);
+  }
+
+  function printReply({ id, text }: Pick<Message, "id" | "text">): void {
+    if (!printed.has(id)) printer.complete(text);
+    printed.add(id);
+  }
+
+  /** Prints the replies that were posted while nobody was listening. */
+  function catchUp(replies: Message[]): void {
+    for (const reply of replies) if (reply.sender === SESSION) printReply(reply);
+  }
+
+  async function askPerson(request: Request, signal: AbortSignal): Promise<void> {
+    const { id, tool, onlyOnce } = request;
+    const { isCancel, select, text } = await import("@clack/prompts");
+    const common = { output: process.stderr, signal };
+    const options = [
+      { value: "allow", label: "Allow" },
+      ...(onlyOnce ? [] : [{ value: "always", label: `Always allow ${tool}` }]),
+      { value: "deny", label: "Deny" },
+    ];
+    const said = await (tool === QUESTION_TOOL
+      ? text({ ...common, message: "Your answer" })
+      : select({ ...common, options, message: "Allow it?" }));
+    if (signal.aborted) return;
+    const body =
+      isCancel(said) || !said ? { decision: "deny" } : tool === QUESTION_TOOL ? { answer: said } : { decision: said };
+    await client.call("POST", path`/api/approvals/${id}`, body).catch((error) => {
+      if (said !== "always" || !hasCode(error, "forbidden")) throw error;
+      remark(`Only the owner can allow ${tool} for good.`);
+      return askPerson({ ...request, onlyOnce: true }, signal);
+    });
+  }
+
+  /** One at a time: Claude may make several calls at once, and a terminal has one keyboard. */
+  function putToPerson(request: Request): void {
+    const { id, tool, prompt } = request;
+    const question = new AbortController();
+    questions.set(id, question);
+    asking = asking.then(async () => {
+      if (question.signal.aborted) return;
+      aside(prompt);
+      if (process.stdin.isTTY) await askPerson(request, question.signal).catch((error) => remark(error.message));
+      else remark(`From a shell: \`tandem approval ${tool === QUESTION_TOOL ? `answer ${id} TEXT` : `allow ${id}`}\`.`);
+    });
+  }
+
+  return {
+    aside,
+    catchUp,
+
+    tell(event: TurnEvent): void {
+      if (event.kind === "so_far") isStreaming = !event.onlyFinal;
+      if (isStreaming) printer.follow(event);
+      if (event.kind === "message" && event.isReply && event.sender === SESSION) {
+        printReply(event);
+      } else if (event.kind === "approval") {
+        if (event.state === "pending") putToPerson(event);
+        else questions.get(event.id)?.abort();
+      } else if (event.kind === "state") {
+        // How the message ends is told by `finish`.
+        if (event.reason && OPEN_STATES.includes(event.state)) aside(`${event.state}: ${event.reason}`);
+      } else if (event.kind !== "unsent") {
+        const line = describeEvent(event);
+        if (line) aside(line);
+      }
+    },
+
+    /** Prints what the live events left out, and says whether there was a reply. */
+    finish({ message, replies }: { message: Message; replies: Message[] }): boolean {
+      for (const question of questions.values()) question.abort();
+      const reply = message.state === "answered" && !message.reason ? replies.at(-1) : undefined;
+      catchUp(replies);
+      if (reply) printReply(reply);
+      if (reply && onlyFinal) write(process.stdout, `${reply.finalText ?? reply.text}\n`);
+      if (reply) return true;
+      aside(`${message.state === "answered" ? "No reply" : `The message is ${message.state}`}: ${message.reason}`);
+      if (message.state === "held")
+        remark(`It is stored, and will be answered then. To follow it: \`tandem where ${message.id}\`.`);
+      return false;
+    },
+  };
+}
+
+/** One line for an event that is not Claude's own text. */
+export function describeEvent(event: TurnEvent): string | undefined {
+  switch (event.kind) {
+    case "state":
+      return event.reason ? `${event.state}: ${event.reason}` : event.state;
+    case "tool":
+      return `→ ${event.tool} ${oneLine(event.input, 160)}`;
+    case "tool_result":
+      return event.ok ? undefined : `✗ ${event.tool ?? "tool"}: ${oneLine(event.preview, 160)}`;
+    case "warning":
+      return `warning: ${event.text}`;
+    case "refused":
+      return `refused ${event.target}: ${event.reason}`;
+    case "approval":
+      return `approval ${event.id} for ${event.tool}: ${event.state}`;
+    case "handed_on":
+      return `handed on to ${event.to} as message ${event.id}`;
+    case "reported_in":
+      return `the rest is in the reply to message ${event.id}`;
+    case "delivery":
+      return event.error
+        ? `${event.target} refused message ${event.of}: ${event.error}`
+        : `message ${event.of} delivered to ${event.target}`;
+    case "unsent":
+      return `not sent: ${event.text}`;
+    case "message": {
+      const files = event.files.map(({ id, name }) => `sent ${name}; save it with \`tandem download ${id} PATH\``);
+      const words = event.sender === SESSION && event.text ? [`sent: ${event.text}`] : [];
+      return [...words, ...files].join("\n") || undefined;
+    }
+    default:
+      return undefined;
+  }
+}

@@ -1,0 +1,72 @@
+import { isDeepStrictEqual } from "node:util";
+import { widenedFields } from "../agents/reach.ts";
+import { findAgentById } from "../agents/roster.ts";
+import type { Agent } from "../core/agent.ts";
+import type { Bus } from "../core/events.ts";
+import type { Log } from "../core/log.ts";
+import type { TurnRunner } from "../core/ports/turn.ts";
+import { type Db, transact } from "../db/database.ts";
+import type { TakeOvers } from "../terminals/take-over.ts";
+import type { LocalTerminals } from "../terminals/terminals.ts";
+import { type Background, busyThreads } from "../turns/background.ts";
+
+/** A runner that also has the other nodes end what it is told to end. */
+export function runnerOfCluster(runner: TurnRunner, bus: Bus): TurnRunner {
+  return {
+    ...runner,
+    retire(whose) {
+      bus.publish("review", "", null);
+      return runner.retire(whose);
+    },
+    async forget(threadId) {
+      bus.publish("forget", "", { threadId });
+      await runner.forget(threadId);
+    },
+  };
+}
+
+export interface ReviewDeps {
+  db: Db;
+  bus: Bus;
+  log: Log;
+  /** This node's own. */
+  runner: TurnRunner;
+  terminals: LocalTerminals;
+  background: Background;
+  takeOvers: TakeOvers;
+}
+
+/**
+ * Keeps this node's processes in step with what other nodes have stored, and clears up after those that have gone.
+ * It goes by the database and not by what it is told, so lost news cannot leave a process with a reach that was withdrawn.
+ */
+export function watchCluster({ db, bus, log, runner, terminals, background, takeOvers }: ReviewDeps): void {
+  const current = (started: Agent) => findAgentById(db, started.definitionId);
+
+  async function reviewProcesses(): Promise<void> {
+    const processes = runner.processes();
+    if (processes.length === 0) return;
+    // A transaction waits for this node's earlier ones, which may be about to store that a task has begun.
+    const busy = new Set((await transact(db, (tx) => busyThreads(tx, {}))).map(({ id }) => id));
+    for (const { threadId, agent, hasBackground } of processes) {
+      const now = await current(agent);
+      if (!now || widenedFields(agent, now).length > 0 || (hasBackground && !busy.has(threadId)))
+        await runner.retire({ threadId });
+    }
+  }
+
+  async function reviewTerminals(): Promise<void> {
+    for (const agent of terminals.agents()) {
+      const now = await current(agent);
+      if (!isDeepStrictEqual(agent, now)) await terminals.onAgentChange(agent.definitionId, { removed: !now });
+    }
+  }
+
+  const aside = (...work: Promise<void>[]) =>
+    void Promise.all(work).catch((err) => log.warn({ err }, "this node's processes could not be reviewed"));
+  bus.subscribe("review", "", () => aside(reviewProcesses(), reviewTerminals()));
+  bus.subscribe("forget", "", ({ threadId }) => aside(runner.forget(threadId)));
+  // A node that was only frozen must end the background work that has been reported as lost.
+  const sweepBackground = () => background.sweep().then(() => bus.publish("review", "", null));
+  bus.subscribe("gap", "", () => aside(sweepBackground(), takeOvers.sweep()));
+}

@@ -1,0 +1,104 @@
+import { requireAgent } from "../agents/roster.ts";
+import { TandemError } from "../core/errors.ts";
+import type { Bus } from "../core/events.ts";
+import { asNodeAnswer, callNode } from "../core/node-call.ts";
+import { type Cluster, isAlive } from "../core/ports/cluster.ts";
+import type { TerminalCall, TerminalInfo, TerminalOptions } from "../core/ports/terminal.ts";
+import type { Db } from "../db/database.ts";
+import type { Joinable } from "../terminals/terminal.ts";
+import { type LocalTerminals, latestThreadOf, threadFor } from "../terminals/terminals.ts";
+import { type Placement, whyNotHere } from "./placement.ts";
+import { lendSeat, takeSeat } from "./remote-viewer.ts";
+
+const ANSWER_MS = 5000;
+
+export interface RelayDeps {
+  db: Db;
+  bus: Bus;
+  cluster: Cluster;
+  placement: Placement;
+  terminals: LocalTerminals;
+}
+
+/** The terminals of all nodes. One runs on the node that has the agent's files, and is reached from any over the bus. */
+export function relayTerminals({ db, bus, cluster, placement, terminals }: RelayDeps) {
+  async function perform(call: TerminalCall): Promise<TerminalInfo[]> {
+    switch (call.to) {
+      case "list":
+        return terminals.list();
+      case "describe":
+        return [terminals.describe(call.id)];
+      case "open":
+        return [(await terminals.open(call.agent, call.options)).info()];
+      case "end":
+        await terminals.end(call.id);
+        return [];
+      case "join":
+        lendSeat(bus, call.seat, terminals.get(call.id));
+        return [];
+    }
+  }
+
+  bus.subscribe("terminal-call", cluster.self.id, ({ call, callId }) => {
+    asNodeAnswer(perform(call)).then((answer) => bus.publish("terminal-answer", callId, answer));
+  });
+
+  const ask = (nodeId: string, call: TerminalCall) =>
+    callNode<TerminalInfo[]>({
+      listen: (callId, onAnswer) => bus.subscribe("terminal-answer", callId, onAnswer),
+      send: (callId) => bus.publish("terminal-call", nodeId, { call, callId }),
+      timeoutMs: ANSWER_MS,
+      ifSilent: "The node that has this terminal does not answer. Try again.",
+    });
+
+  const askAll = (call: TerminalCall) =>
+    cluster
+      .members()
+      .filter(isAlive)
+      .map(async ({ id: nodeId }) => (await ask(nodeId, call)).map((info) => ({ nodeId, info })));
+
+  /** A node that is silent may have the terminal, so its silence says more than the others' "not found". */
+  async function find(id: string) {
+    const [found] = await Promise.any(askAll({ to: "describe", id })).catch(({ errors }: AggregateError) => {
+      throw errors.find(({ code }) => code !== "not_found") ?? errors[0];
+    });
+    if (!found) throw new Error("A node described no terminal");
+    return found;
+  }
+
+  function reach({ nodeId, info }: { nodeId: string; info: TerminalInfo }): Joinable {
+    if (nodeId === cluster.self.id) return terminals.get(info.id);
+    if (info.state === "ended") throw new TandemError("not_found", "That terminal has ended. Open a new one.");
+    return {
+      info: () => info,
+      join: (viewer) => takeSeat(bus, viewer, (seat) => ask(nodeId, { to: "join", id: info.id, seat })),
+    };
+  }
+
+  return {
+    ...terminals,
+    get: async (id: string) => reach(await find(id)),
+    describe: async (id: string) => (await find(id)).info,
+    end: async (id: string) => void (await ask((await find(id)).nodeId, { to: "end", id })),
+
+    async list(): Promise<TerminalInfo[]> {
+      const answers = await Promise.all(askAll({ to: "list" }).map((answer) => answer.catch(() => [])));
+      return answers.flat().map(({ info }) => info);
+    },
+
+    async open(agentName: string, asked: TerminalOptions): Promise<Joinable> {
+      // All that a watcher shows crosses the bus anyway.
+      if (asked.mode === "watch") return terminals.open(agentName, asked);
+      const agent = await requireAgent(db, agentName);
+      const options = { ...asked, threadId: await threadFor(db, agent, asked) };
+      const nodeId = await placement.nodeFor(agent, options.threadId ?? (await latestThreadOf(db, agent)));
+      if (!nodeId) {
+        throw new TandemError("conflict", whyNotHere(agent, cluster) ?? "No node takes turns. Start `tandem worker`.");
+      }
+      if (nodeId === cluster.self.id) return terminals.open(agentName, options);
+      const [info] = await ask(nodeId, { to: "open", agent: agentName, options });
+      if (!info) throw new Error("A node opened no terminal");
+      return reach({ nodeId, info });
+    },
+  };
+}

@@ -1,0 +1,57 @@
+import { spentOn } from "../budgets/spend.ts";
+import type { Settings } from "../core/settings.ts";
+import { dollars } from "../core/text.ts";
+import type { Db, Tx } from "../db/database.ts";
+import { readSettings } from "../db/settings.ts";
+import type { Cause } from "./enqueue.ts";
+import type { Journal } from "./outbox.ts";
+import type { Inbound } from "./rows.ts";
+
+/** Which cap, if any, one more message would take a chain past. */
+function passedCap(next: { hops: number; turns: number; costUsd: number }, settings: Settings): string | undefined {
+  if (next.hops > settings.maxChainHops) return `${settings.maxChainHops} hops (maxChainHops)`;
+  if (next.turns > settings.maxChainTurns) return `${settings.maxChainTurns} turns (maxChainTurns)`;
+  if (next.costUsd >= settings.maxChainUsd) return `${dollars(settings.maxChainUsd)} (maxChainUsd)`;
+  return undefined;
+}
+
+export const chainEnded = (cap: string) =>
+  `The work on one message reached its cap of ${cap}, so it ends here. Write again to go on, or raise the cap with \`tandem settings\`.`;
+
+export type Chains = ReturnType<typeof createChains>;
+
+/** Caps all that one message causes. The counts are stored rows, so a restart resets nothing. */
+export function createChains({ journal }: { journal: Journal }) {
+  const tell = (tx: Tx, inbound: Inbound, reason: string) =>
+    journal.notify(tx, inbound, `cap:${inbound.origin_id}`, reason);
+
+  return {
+    /** Tells the person, once for each chain. */
+    tell,
+
+    /** The place of a further message that `inbound` sets off, or why there is no room for one. */
+    async extend(tx: Tx, inbound: Inbound): Promise<{ cause: Cause } | { refused: string }> {
+      const { origin_id: originId, chat } = inbound;
+      const hops = inbound.hops + 1;
+      const next = {
+        hops,
+        turns: (await turnsCausedBy(tx, originId)) + 1,
+        costUsd: await spentOn(tx, { origin_id: originId }),
+      };
+      const cap = passedCap(next, await readSettings(tx));
+      if (!cap) return { cause: { originId, hops, chat } };
+      await tell(tx, inbound, chainEnded(cap));
+      return { refused: chainEnded(cap) };
+    },
+  };
+}
+
+async function turnsCausedBy(db: Db, originId: string): Promise<number> {
+  const { count } = await db
+    .selectFrom("turns")
+    .select(({ fn }) => fn.countAll().as("count"))
+    .where("origin_id", "=", originId)
+    .where("message_id", "!=", originId)
+    .executeTakeFirstOrThrow();
+  return Number(count);
+}

@@ -1,0 +1,217 @@
+import { usageByMessage } from "../budgets/spend.ts";
+import { finalText } from "../core/answer.ts";
+import { TandemError } from "../core/errors.ts";
+import type { TurnEvent } from "../core/events.ts";
+import { type Message, SESSION, type Thread } from "../core/message.ts";
+import type { Db } from "../db/database.ts";
+import type { Row } from "../db/tables/work.ts";
+import { loadInbound, partsOf, textOf } from "./rows.ts";
+
+export interface PageQuery {
+  channel: string;
+  limit: number;
+  /** A message's id: only those before it. */
+  before?: string;
+  /** A message's id: up to half of `limit` before it, and the other half from it on. */
+  around?: string;
+  subject?: string;
+  threadId?: string;
+}
+
+export type TimelineEntry = { at: string; attempt?: number } & (TurnEvent | { kind: "accepted" });
+
+/** The latest messages that match, oldest first. */
+export async function listMessages(db: Db, { channel, limit, before, around, subject, threadId }: PageQuery) {
+  const matching = db
+    .selectFrom("messages")
+    .selectAll()
+    .where((row) => row.and({ channel, subject, thread_id: threadId }));
+
+  async function seqOf(parameter: string, id: string): Promise<number> {
+    const missing = () =>
+      new TandemError("invalid_request", `"${parameter}" must be the id of a message in this list.`);
+    return (await matching.where("id", "=", id).executeTakeFirstOrThrow(missing)).seq;
+  }
+
+  const listed = before === undefined ? matching : matching.where("seq", "<", await seqOf("before", before));
+  const latestFirst = listed.orderBy("seq", "desc");
+  let rows: Row<"messages">[];
+  if (around === undefined) {
+    rows = (await latestFirst.limit(limit).execute()).reverse();
+  } else {
+    const [middle, half] = [await seqOf("around", around), Math.floor(limit / 2)];
+    const earlier = await latestFirst.where("seq", "<", middle).limit(half).execute();
+    const rest = await listed
+      .where("seq", ">=", middle)
+      .orderBy("seq")
+      .limit(limit - half)
+      .execute();
+    rows = [...earlier.reverse(), ...rest];
+  }
+  const toolCalls = await toolCallsByMessage(db, rows);
+  const requests = rows.filter((row) => row.source === "outbound" && row.source_id.startsWith("approval:"));
+  return (await describeMessages(db, rows)).map((message) => ({
+    ...message,
+    toolCalls: toolCalls.get(message.id),
+    asks: requests.some(({ id }) => id === message.id) || undefined,
+  }));
+}
+
+async function toolCallsByMessage(db: Db, messages: { id: string }[]): Promise<Map<string, number>> {
+  if (messages.length === 0) return new Map();
+  const rows = await db
+    .selectFrom("events")
+    .select(({ fn }) => ["message_id", fn.countAll().as("calls")])
+    .where(
+      "message_id",
+      "in",
+      messages.map(({ id }) => id),
+    )
+    // Inside a JSON string the quotes would be escaped, so this matches the event's own kind alone.
+    .where("event_json", "like", '%"kind":"tool"%')
+    .groupBy("message_id")
+    .execute();
+  return new Map(rows.map(({ message_id, calls }) => [message_id, Number(calls)]));
+}
+
+export async function hasHistory(db: Db, channel: string): Promise<boolean> {
+  return (
+    (await db.selectFrom("messages").select("id").where("channel", "=", channel).limit(1).executeTakeFirst()) !==
+    undefined
+  );
+}
+
+export async function describeMessages(db: Db, rows: Row<"messages">[]): Promise<Message[]> {
+  if (rows.length === 0) return [];
+  const ids = rows.map((row) => row.id);
+  const usage = await usageByMessage(db, ids);
+  const files = await db
+    .selectFrom("files")
+    .select(["message_id", "id", "name", "mime_type as mimeType", "size"])
+    .where("message_id", "in", ids)
+    .orderBy("position")
+    .execute();
+  const filesByMessage = Map.groupBy(files, (file) => file.message_id);
+  return rows.map((row) => ({
+    id: row.id,
+    text: textOf(row),
+    ...(row.direction === "outbound" && row.sender === SESSION && describeParts(row)),
+    direction: row.direction,
+    sender: row.sender,
+    ts: row.created_at,
+    channel: row.channel,
+    threadId: row.thread_id,
+    subject: row.subject ?? undefined,
+    inReplyTo: row.in_reply_to ?? undefined,
+    state: row.state ?? undefined,
+    reason: row.reason ?? undefined,
+    usage: usage.get(row.id),
+    files: filesByMessage.get(row.id)?.map(({ message_id: _, ...file }) => file),
+  }));
+}
+
+function describeParts(row: Row<"messages">): Pick<Message, "finalText" | "parts" | "partial"> {
+  const parts = partsOf(row);
+  return { parts, finalText: finalText(parts), partial: row.partial ? true : undefined };
+}
+
+/** All that has happened to an inbound message. */
+export async function timelineOf(db: Db, id: string) {
+  const inbound = await loadInbound(db, id);
+  const replies = await db
+    .selectFrom("messages")
+    .selectAll()
+    .where("in_reply_to", "=", id)
+    .where("direction", "=", "outbound")
+    .orderBy("seq")
+    .execute();
+  const events = await db.selectFrom("events").selectAll().where("message_id", "=", id).orderBy("seq").execute();
+  const [message, ...answers] = await describeMessages(db, [inbound, ...replies]);
+  let attempts = 0;
+  const timeline = events.map(({ at, event_json }): TimelineEntry => {
+    const event: TurnEvent = JSON.parse(event_json);
+    return { at, ...event, ...(event.kind === "state" && event.state === "running" && { attempt: ++attempts }) };
+  });
+  const accepted: TimelineEntry = { at: inbound.created_at, kind: "accepted" };
+  return {
+    message: message as Message,
+    answerChannel: inbound.answer_channel,
+    replies: answers,
+    timeline: [accepted, ...timeline],
+  };
+}
+
+export async function loadFile(db: Db, id: string) {
+  const missing = () => new TandemError("not_found", `No file has the id "${id}".`);
+  return db
+    .selectFrom("files")
+    .innerJoin("messages", "messages.id", "files.message_id")
+    .select(["channel", "name", "mime_type as mimeType", "bytes"])
+    .where("files.id", "=", id)
+    .executeTakeFirstOrThrow(missing);
+}
+
+/** What is being held, by channel and reason. */
+export async function listHolds(db: Db) {
+  const rows = await db
+    .selectFrom("messages")
+    .select(({ fn }) => ["channel", "reason", fn.countAll().as("messages"), fn.min("created_at").as("since")])
+    .where("state", "=", "held")
+    .groupBy(["channel", "reason"])
+    .orderBy("channel")
+    .execute();
+  return rows.map((row) => ({ ...row, reason: row.reason ?? "", messages: Number(row.messages) }));
+}
+
+/** For each agent that has work: `working`, or `queued:N`. */
+export async function activityByAgent(db: Db): Promise<Map<string | null, string>> {
+  const open = await db
+    .selectFrom("messages")
+    .innerJoin("threads", "threads.id", "messages.thread_id")
+    .select(["agent", "state"])
+    .where("state", "in", ["queued", "held", "running"])
+    .execute();
+  return new Map(
+    [...Map.groupBy(open, ({ agent }) => agent)].map(([agent, its]) => [
+      agent,
+      its.some(({ state }) => state === "running") ? "working" : `queued:${its.length}`,
+    ]),
+  );
+}
+
+/** The most recently active first. */
+export async function listThreads(
+  db: Db,
+  { channel, limit, offset }: { channel?: string; limit: number; offset: number },
+) {
+  const rows = await db
+    .selectFrom("threads")
+    .selectAll()
+    .where((row) => row.and({ channel }))
+    .orderBy(({ fn }) => fn.coalesce("last_turn_at", "started_at"), "desc")
+    .limit(limit)
+    .offset(offset)
+    .execute();
+  return rows.map(describeThread);
+}
+
+export function describeThread(row: Row<"threads">): Thread {
+  return {
+    id: row.id,
+    channel: row.channel,
+    title: row.title,
+    status: row.status,
+    summary: row.summary,
+    agent: row.agent ?? undefined,
+    subject: row.subject ?? undefined,
+    turnCount: row.turn_count,
+    usage: { inputTokens: row.input_tokens, outputTokens: row.output_tokens, costUsd: row.cost_usd },
+    context:
+      row.session_bytes > 0 && row.context_tokens > 0
+        ? { tokens: row.context_tokens, limit: row.context_limit }
+        : undefined,
+    notePath: row.note_path,
+    startedAt: row.started_at,
+    lastTurnAt: row.last_turn_at ?? undefined,
+  };
+}

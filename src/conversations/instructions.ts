@@ -1,0 +1,35 @@
+import { vaultOfChannel } from "../agents/vaults.ts";
+import { TAGS } from "../core/notes.ts";
+import type { Note, NoteChange } from "../core/ports/vault.ts";
+import type { Db } from "../db/database.ts";
+import type { Row } from "../db/tables/work.ts";
+import { updateThread } from "./rows.ts";
+
+/** The text of a thread's note, which the agent gets as standing instructions. */
+interface Instructions {
+  text: string;
+  byOwner: boolean;
+}
+
+/** Follows a change to the note that Tandem made for a thread, in the vault of the thread's channel. */
+export async function takeInstructions(db: Db, vault: string, { id, note, foreign }: NoteChange): Promise<void> {
+  const instructions: Instructions = { text: note?.content.trim() ?? "", byOwner: !foreign.content };
+  const instructions_json = instructions.text ? JSON.stringify(instructions) : null;
+  const thread = await db.selectFrom("threads").selectAll().where("id", "=", id).executeTakeFirst();
+  if (!thread || thread.instructions_json === instructions_json) return;
+  if (((await vaultOfChannel(db, thread.channel)) ?? vault) !== vault) return;
+  await updateThread(db, id).set({ instructions_json }).execute();
+}
+
+/** In a remote vault, another program may have made the thread's note, before there was a thread. It is known by its path. */
+export async function instructionsOf(db: Db, thread: Row<"threads">): Promise<Instructions | undefined> {
+  if (thread.instructions_json !== null) return JSON.parse(thread.instructions_json);
+  const inherited = await db
+    .selectFrom("remote_notes")
+    .select(["vault", "note_json"])
+    .where((row) => row.and({ path: thread.note_path, tag: TAGS.thread }))
+    .execute();
+  const vault = inherited.length > 0 && (await vaultOfChannel(db, thread.channel));
+  const note: Note | null = JSON.parse(inherited.find((row) => row.vault === vault)?.note_json ?? "null");
+  return note ? { text: note.content.trim(), byOwner: false } : undefined;
+}

@@ -1,0 +1,65 @@
+import { isIP } from "node:net";
+import { coversEgress, parseEgress } from "../agents/egress.ts";
+import type { Agent } from "../core/agent.ts";
+import type { TurnEvent } from "../core/events.ts";
+import { oneLine } from "../core/text.ts";
+import type { Db } from "../db/database.ts";
+import { textOf } from "./rows.ts";
+
+const RECENT_MS = 7 * 24 * 3600_000;
+const RECENT_MESSAGES = 100;
+const MOST_LISTED = 20;
+
+/** The messages of the last week that failed and have not been tried again, the latest first. */
+export async function recentFailures(db: Db) {
+  const rows = await db
+    .selectFrom("messages")
+    .select(["id", "channel", "thread_id", "text_json", "reason", "created_at"])
+    .where("state", "=", "failed")
+    .where("created_at", ">", new Date(Date.now() - RECENT_MS).toISOString())
+    .orderBy("seq", "desc")
+    .limit(MOST_LISTED)
+    .execute();
+  return rows.map((row) => ({
+    id: row.id,
+    channel: row.channel,
+    threadId: row.thread_id,
+    ts: row.created_at,
+    preview: oneLine(textOf(row), 140),
+    reason: row.reason ?? "",
+  }));
+}
+
+/** Where an agent's recent turns were not let through, and still would not be. The latest first. */
+export async function refusedHosts(db: Db, agent: Agent) {
+  const recent = db
+    .selectFrom("messages")
+    .innerJoin("threads", "threads.id", "messages.thread_id")
+    .select("messages.id")
+    .where("definition_id", "=", agent.definitionId)
+    .where("direction", "=", "inbound")
+    .orderBy("seq", "desc")
+    .limit(RECENT_MESSAGES);
+  const rows = await db
+    .selectFrom("events")
+    .select(["at", "event_json"])
+    .where("message_id", "in", recent)
+    .where("event_json", "like", '%"kind":"refused"%')
+    .orderBy("seq", "desc")
+    .limit(1000)
+    .execute();
+  const latest = new Map<string, { target: string; reason: string; at: string }>();
+  for (const { at, event_json } of rows) {
+    const event: TurnEvent = JSON.parse(event_json);
+    if (event.kind !== "refused" || latest.has(event.target) || !isStillRefused(agent, event.target)) continue;
+    latest.set(event.target, { target: event.target, reason: event.reason, at });
+  }
+  return [...latest.values()].slice(0, MOST_LISTED);
+}
+
+function isStillRefused({ network, egress }: Agent, target: string): boolean {
+  const rule = parseEgress(target);
+  // An open network refuses addresses alone, never names.
+  if (!rule || (network === "open" && !isIP(rule.host))) return false;
+  return !egress.some((granted) => coversEgress(granted, rule));
+}

@@ -1,0 +1,91 @@
+import type { Part } from "../core/answer.ts";
+import { TandemError } from "../core/errors.ts";
+import type { FileContent, MessageState } from "../core/message.ts";
+import type { Answer } from "../core/ports/turn.ts";
+import type { Db } from "../db/database.ts";
+import type { Row } from "../db/tables/work.ts";
+
+/** An inbound message, with how it is to be answered. */
+export type Inbound = Row<"messages"> & Row<"turns">;
+
+/** Where the answer to a message from another agent goes. */
+export interface Callback {
+  channel: string;
+  threadId?: string;
+  answerChannel?: string;
+  correlationId?: string;
+  /** Who is in turn waiting for the agent that is called back. */
+  next?: Callback;
+}
+
+/** `warm` is the channel whose chat has been opened. */
+export type WarmUpWork = { warm: string; threadId: string };
+
+/** What a thread's lane holds. */
+export type TurnWork =
+  | WarmUpWork
+  | { takeOver: string }
+  | { messageId: string }
+  | { backgroundReply: Answer }
+  | { threadId: string; resetAfter: number };
+
+export const turnLane = (threadId: string) => `turn:${threadId}`;
+
+/** Starts the key of a scratch channel's thread. A channel that changes its transport so never mixes the two kinds. */
+export const SCRATCH = "scratch:";
+
+export const isScratch = ({ key }: Row<"threads">) => key.startsWith(SCRATCH);
+
+export const threadOfLane = (lane: string) => lane.slice(turnLane("").length);
+
+export const textOf = (message: Pick<Row<"messages">, "text_json">): string => JSON.parse(message.text_json);
+
+export const partsOf = (message: Row<"messages">): Part[] =>
+  message.parts_json === null ? [{ kind: "text", text: textOf(message) }] : JSON.parse(message.parts_json);
+
+export const callbackOf = ({ callback_json }: Inbound): Callback | undefined =>
+  callback_json === null ? undefined : JSON.parse(callback_json);
+
+/** A person's message passes the agents' messages that are waiting, and never another person's. */
+export const priorityOf = ({ author }: Pick<Inbound, "author">) => (author === "agent" ? 1 : 0);
+
+export function selectInbound(db: Db) {
+  return db.selectFrom("messages").innerJoin("turns", "turns.message_id", "messages.id").selectAll();
+}
+
+export function loadInbound(db: Db, id: string): Promise<Inbound> {
+  const missing = () => new TandemError("not_found", `No inbound message has the id "${id}".`);
+  return selectInbound(db).where("id", "=", id).executeTakeFirstOrThrow(missing);
+}
+
+export function inboundInState(db: Db, threadId: string, ...states: MessageState[]) {
+  return selectInbound(db).where("state", "in", states).where("thread_id", "=", threadId);
+}
+
+export function loadThread(db: Db, id: string): Promise<Row<"threads">> {
+  const missing = () =>
+    new TandemError("not_found", `No thread has the id "${id}". \`tandem thread list\` shows them.`);
+  return db.selectFrom("threads").selectAll().where("id", "=", id).executeTakeFirstOrThrow(missing);
+}
+
+export const updateThread = (db: Db, id: string) => db.updateTable("threads").where("id", "=", id);
+export const updateTurn = (db: Db, id: string) => db.updateTable("turns").where("message_id", "=", id);
+
+export function loadFiles(db: Db, messageId: string): Promise<FileContent[]> {
+  return db
+    .selectFrom("files")
+    .select(["name", "mime_type as mimeType", "bytes"])
+    .where("message_id", "=", messageId)
+    .orderBy("position")
+    .execute();
+}
+
+/** Which threads: one, all of a channel, or all of an agent. */
+export type Selection = { id?: string; channel?: string; definition_id?: string };
+
+export function threadIds(db: Db, threads: Selection) {
+  return db
+    .selectFrom("threads")
+    .select("id")
+    .where((row) => row.and(threads));
+}

@@ -1,0 +1,26 @@
+/** When a job runs: on a cron pattern, or once `at` a time. `tz` defaults to the machine's zone. */
+export interface Schedule {
+  cron?: string;
+  at?: string;
+  tz?: string;
+}
+
+/** What a job note says. */
+export interface JobSpec {
+  id: string;
+  channel: string;
+  message: string;
+  schedule: Schedule;
+  enabled: boolean;
+  /** It came with an import, and is not enabled until the owner confirms it. */
+  awaitsOwner?: boolean;
+  createdAt: string;
+  subject?: string;
+  deliverTo?: string;
+  /** For a job that an agent made: its definition, and the thread that it was in. */
+  madeBy?: string;
+  threadId?: string;
+  /** For a one-off that an agent made: its place in the chain of the message that it was working on. */
+  originId?: string;
+  hops: number;
+}

@@ -1,0 +1,66 @@
+import { z } from "zod";
+import type { NodeAnswer } from "../node-call.ts";
+import type { TerminalSize } from "./sandbox.ts";
+
+export const TerminalMode = z.enum(["watch", "shell", "take-over"]);
+export type TerminalMode = z.infer<typeof TerminalMode>;
+
+export const TerminalInfo = z.object({
+  id: z.string(),
+  agent: z.string(),
+  mode: TerminalMode,
+  threadId: z.string().optional(),
+  /** A take-over is `waiting` until its thread's running turn has ended. */
+  state: z.enum(["waiting", "starting", "open", "ended"]),
+  /** Why it has ended. */
+  reason: z.string().optional(),
+  viewers: z.number(),
+  startedAt: z.string(),
+});
+export type TerminalInfo = z.infer<typeof TerminalInfo>;
+
+export interface TerminalOptions extends TerminalSize {
+  mode: TerminalMode;
+  threadId?: string;
+  /** How long it stays open without a viewer. */
+  keepSeconds: number;
+  /** The principal that it ends with. */
+  principalId?: string;
+}
+
+/** What a viewer is told beside the terminal's bytes. */
+export type TerminalNews =
+  | { type: "state"; terminal: TerminalInfo }
+  /** The scrollback ends here. It may hold questions to the terminal, which must not be answered again. */
+  | { type: "live" }
+  | { type: "error"; error: string };
+
+export const MAX_CELLS = 1000;
+const cells = z.int().min(1).max(MAX_CELLS);
+
+/** What a viewer can send besides keys. */
+export const TerminalControl = z.discriminatedUnion("type", [
+  z.object({ type: z.literal("resize"), cols: cells, rows: cells }),
+  // A browser takes all that its socket is sent, so it has to say when it cannot draw as fast.
+  z.object({ type: z.literal("flow"), paused: z.boolean() }),
+]);
+export type TerminalControl = z.infer<typeof TerminalControl>;
+
+/** What one node asks of another's terminals. */
+export type TerminalCall =
+  | { to: "list" }
+  | { to: "describe" | "end"; id: string }
+  | { to: "open"; agent: string; options: TerminalOptions }
+  | { to: "join"; id: string; seat: string };
+
+/** How terminals are reached across a cluster. Bytes are in base64. */
+export interface RelayTopics {
+  /** Keyed by node. */
+  "terminal-call": { call: TerminalCall; callId: string };
+  /** Keyed by call. */
+  "terminal-answer": NodeAnswer<TerminalInfo[]>;
+  /** Keyed by seat: to the viewer. */
+  screen: { bytes: string } | { news: TerminalNews } | { dropped: true };
+  /** Keyed by seat: from the viewer. */
+  keyboard: { keys: string } | { size: TerminalSize } | { shown: number } | { left: true };
+}

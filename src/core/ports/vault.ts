@@ -1,0 +1,198 @@
+import type { VaultAccess } from "../principal.ts";
+
+export interface Note {
+  id: string;
+  content: string;
+  path?: string;
+  /** Without `#`. */
+  tags: string[];
+  metadata: Record<string, unknown>;
+  createdAt: string;
+  updatedAt: string;
+}
+
+export interface NoteDraft {
+  content?: string;
+  id?: string;
+  path?: string;
+  tags?: string[];
+  metadata?: Record<string, unknown>;
+  /** What to do when a note has this id or, failing that, this path. Absent: refuse. */
+  if_exists?: "ignore" | "update" | "replace";
+  /** With `if_exists`: the note must exist, and be of this time. */
+  if_updated_at?: string;
+}
+
+export interface NotePatch {
+  content?: string;
+  append?: string;
+  prepend?: string;
+  /** `old_text` must occur exactly once. */
+  content_edit?: { old_text: string; new_text: string };
+  path?: string;
+  /** Merged into the note's. A `null` removes its key. */
+  metadata?: Record<string, unknown>;
+  tags?: { add?: string[]; remove?: string[] };
+  /** Changing a note takes this or `force`. It holds beside `force` too. */
+  if_updated_at?: string;
+  force?: boolean;
+  /** The new note's path is `path`, or else the ref. */
+  if_missing?: "create";
+}
+
+export type Scalar = string | number | boolean;
+
+/** A test of one metadata field, or of `created_at` or `updated_at`. `5` and `"5"` are equal. */
+export type FieldFilter = Partial<
+  Record<"eq" | "ne" | "gt" | "gte" | "lt" | "lte", Scalar> & Record<"in" | "not_in", Scalar[]> & { exists: boolean }
+>;
+
+export interface NoteQuery {
+  /** A tag also stands for the tags that declare it among their `parent_names`, at any depth. */
+  tag?: string[];
+  /** Default `any`. */
+  tag_match?: "any" | "all";
+  exclude_tag?: string[];
+  path?: string;
+  path_prefix?: string;
+  /** Words and "quoted phrases" that must all occur in the path or content. */
+  search?: string;
+  metadata?: Record<string, Scalar | FieldFilter>;
+  include_content?: boolean;
+  /** By creation. Default `asc`. */
+  sort?: "asc" | "desc";
+  limit?: number;
+  offset?: number;
+  /** Walks in the order of last change instead. Empty to begin. */
+  cursor?: string;
+}
+
+/** A note in a list. It has `content` only when that was asked for. */
+export type ListedNote = Omit<Note, "content"> & { content?: string; byteSize: number; preview: string };
+
+export interface NotePage {
+  notes: ListedNote[];
+  /** Set whenever the query has a cursor. An empty page means that there is no more for now. */
+  nextCursor?: string;
+}
+
+export interface TagDeclaration {
+  tag: string;
+  description?: string;
+  /** Describes the metadata of such notes to whoever writes them. Nothing is enforced. */
+  fields?: Record<string, unknown>;
+  parent_names?: string[];
+}
+
+export interface Attachment {
+  id: string;
+  /** The stored file's. */
+  path: string;
+  mimeType: string;
+}
+
+export interface NewFile {
+  name: string;
+  mimeType: string;
+  bytes: Uint8Array;
+}
+
+export interface StoredFile {
+  path: string;
+  name: string;
+  mimeType: string;
+  size: number;
+  /** The notes that it is attached to. */
+  noteIds: string[];
+  chunks(): AsyncIterable<Uint8Array>;
+}
+
+/** The part of a vault that an operation covers. Tags here are literal: their descendants are already listed. */
+export interface VaultView {
+  /** Only notes that carry one of these. */
+  tags?: string[];
+  /** Only notes that the agent with this definition created. The embedded vault alone knows that. */
+  creator?: string;
+  /** Leaves out notes that carry an `#agent/*` tag or one of these `tags`, apart from those of the agent `except`. */
+  reserved?: { tags: string[]; except?: VaultLimits["agent"] };
+}
+
+/** Who is writing. Only the owner's word widens an agent's reach, and an agent's messages count towards its caps. */
+export type Writer =
+  | { kind: "owner" }
+  | { kind: "other" }
+  | {
+      kind: "agent";
+      agent: string;
+      messageId?: string;
+      /** Its definition's key, if a note that it creates is to be its own. */
+      creator?: string;
+    };
+
+/** The latest state of a note that was written or deleted. */
+export interface NoteChange {
+  id: string;
+  /** Absent when the note was deleted. */
+  note?: Note;
+  /** Who wrote last. */
+  writer: Writer;
+  /** What someone other than the owner last set or removed: metadata keys, and whether the content. */
+  foreign: { metadata: string[]; content: boolean };
+  /** Pass to `changes` to go on after this one. */
+  cursor: string;
+}
+
+/** A store of notes. `ref` is a note's id or its path. */
+export interface Vault {
+  readonly name: string;
+  get(ref: string, view?: Pick<VaultView, "creator">): Promise<Note | undefined>;
+  /** Throws `path_conflict` when the path is taken, and `conflict` when the id is. */
+  create(draft: NoteDraft, writer: Writer): Promise<Note>;
+  /** Creates all of them or none. An error has the `item_index` of its draft. */
+  createMany(drafts: NoteDraft[], writer: Writer): Promise<Note[]>;
+  update(ref: string, patch: NotePatch, writer: Writer): Promise<Note>;
+  /** The id of the note that was removed, if there was one. The writer is `other` unless given. */
+  remove(ref: string, options?: { writer?: Writer; if_updated_at?: string }): Promise<string | undefined>;
+  query(query: NoteQuery, view?: VaultView): Promise<NotePage>;
+  /** How many notes there are, and how many carry each tag literally. */
+  count(view?: VaultView): Promise<{ notes: number; tags: Map<string, number> }>;
+  declaredTags(): Promise<TagDeclaration[]>;
+  /** Merges into what is declared: `fields` by key, `parent_names` as a whole. */
+  declareTag(declaration: TagDeclaration): Promise<TagDeclaration>;
+  /** Drops a tag's declaration and takes it off the notes. Answers how many those were, or throws `not_found`. */
+  removeTag(tag: string, writer: Writer, view?: VaultView): Promise<number>;
+  /** Renames a tag, or merges it into one that exists. Answers how many notes carried it. */
+  renameTag(tag: string, newName: string, writer: Writer, view?: VaultView): Promise<number>;
+  /** Merges Tandem's own remarks into a note's metadata. That is no change: `updatedAt` and `changes` stay as they are. */
+  annotate(id: string, metadata: Record<string, unknown>): Promise<void>;
+  /** Stores a file and attaches it to a note. */
+  attachFile(ref: string, file: NewFile): Promise<void>;
+  /** The files attached to a note, each read on demand. */
+  files(ref: string): Promise<{ name: string; mimeType: string; size: number; read(): Promise<Uint8Array> }[]>;
+  /** Stores a file under a new path that nobody can guess. It goes with the last note that it is attached to. */
+  storeFile(file: NewFile): Promise<{ path: string; size: number; mimeType: string }>;
+  storedFile(path: string): Promise<StoredFile | undefined>;
+  /** Attaches a stored file to a note, once. That is no change of the note. */
+  attach(ref: string, file: { path: string; mimeType?: string }): Promise<Attachment>;
+  attachments(ref: string): Promise<Attachment[]>;
+  /** Notes written or deleted after `cursor`, oldest change first, each note once. Only an empty answer is the end. */
+  changes(cursor: string | undefined, limit: number): Promise<NoteChange[]>;
+  /** Calls `listener` after each committed change. It is a hint to ask for `changes`. Returns the way to stop. */
+  watch(listener: () => void): () => void;
+}
+
+/** How much of a vault a caller may use. */
+export interface VaultLimits {
+  access: VaultAccess;
+  /** Only notes that carry one of these tags, or a descendant of one. */
+  tags?: string[];
+  /** Only notes that the agent with this definition created. */
+  creator?: string;
+  /** Set for an agent. Without `admin` it cannot write, tag or untag `#agent/*` notes, and reads only its own. */
+  agent?: {
+    name: string;
+    definitionId: string;
+    /** Notes of an earlier agent may still have this name on them, so for now it makes no note this one's. */
+    isNameShared?: boolean;
+  };
+}

@@ -1,0 +1,96 @@
+import { z } from "zod";
+import { SLUG } from "../agent.ts";
+import type { NoteChange, Vault } from "./vault.ts";
+
+/** The name of the vault in Tandem's own database. */
+export const EMBEDDED = "default";
+
+/** Where a note is. */
+export interface NotePlace {
+  vault: string;
+  id: string;
+}
+
+/**
+ * What Tandem files a definition, a job or a message under. Whoever writes a note can choose its id, so two vaults'
+ * notes must never share a key: one could take over what the owner granted to the other.
+ */
+export function noteKey(vault: string, id: string): string {
+  return vault === EMBEDDED && !id.includes(":") ? id : `${vault}:${id}`;
+}
+
+export function placeOf(key: string): NotePlace {
+  const colon = key.indexOf(":");
+  return colon < 0 ? { vault: EMBEDDED, id: key } : { vault: key.slice(0, colon), id: key.slice(colon + 1) };
+}
+
+/** Takes in a change to a note of the named vault. Safe to repeat. */
+export type ChangeReader = (change: NoteChange, vault: string) => Promise<void>;
+
+/** The embedded vault and the remote ones. */
+export interface Vaults {
+  /** If there is no such vault, each use of the result throws `unknown_vault`. */
+  get(name: string): Vault;
+  /** Annotates the note with this key, without waiting for a vault that may be down. */
+  remark(key: string, metadata: Record<string, unknown>): Promise<void>;
+  /** Resolves once every note that Tandem has written to this vault has been taken in. */
+  settled(name: string): Promise<void>;
+}
+
+const SEND_LANE = "send:vault:";
+
+/** Each vault has a lane of its own for deliveries, so that one that is down delays no other. */
+export const sendLane = (vault: string) => SEND_LANE + vault;
+export const vaultOfSendLane = (lane: string) => lane.slice(SEND_LANE.length);
+
+const NAMES_LANE = "names:";
+
+/** Where a vault's notes wait to be given an agent's new name. */
+export const namesLane = (vault: string) => NAMES_LANE + vault;
+export const vaultOfNamesLane = (lane: string) => lane.slice(NAMES_LANE.length);
+
+const name = z.string().trim().regex(SLUG, "must be 1 to 64 letters, digits, - or _");
+const secret = z
+  .string()
+  .trim()
+  .regex(/^[\x21-\x7e]{1,8192}$/, "must be one word of plain ASCII");
+
+/** A vault's server. What people copy from elsewhere often goes on to `/vault/NAME/mcp`. */
+export const VaultUrl = z
+  .string()
+  .trim()
+  .pipe(z.url({ protocol: /^https?$/, error: "must be an http or https URL, such as http://127.0.0.1:1940" }))
+  .transform((text) => new URL(text))
+  .refine((url) => !(url.username || url.password || url.search), "must hold no password and no query")
+  .transform((url) => url.origin + url.pathname.replace(/(\/vault\/[^/]+(\/(api|mcp))?)?\/*$/, ""));
+
+/** A remote vault to add, or changes to one. */
+export const VaultDraft = z.object({
+  vault: name.describe("Its name on its server."),
+  name: name.optional().describe("Its name in Tandem. Default: the same, but remote-default for default."),
+  url: VaultUrl.optional().describe("Its server. Default: PARACHUTE_VAULT_URL, or else the hub."),
+  token: secret.optional().describe("With write access, or admin for triggers. Default: minted at the hub."),
+  webhookSecret: secret.optional().describe("In place of the one that Tandem makes up."),
+  definitions: z.boolean().default(true).describe("Whether its definition notes become agents. Once on, it stays on."),
+});
+export type VaultDraft = z.output<typeof VaultDraft>;
+export type VaultDraftInput = z.input<typeof VaultDraft>;
+
+const Triggers = z.enum(["registered", "unsupported", "refused", "no-address"]);
+export type Triggers = z.infer<typeof Triggers>;
+
+export const VaultStatus = z.object({
+  vault: z.string().describe("Its name in Tandem."),
+  url: z.string(),
+  remoteName: z.string().optional().describe("Its name on its server. Absent for the embedded vault."),
+  tokenPresent: z.boolean(),
+  token: z.enum(["given", "hub"]).optional(),
+  definitions: z.boolean(),
+  state: z.enum(["up", "down"]),
+  since: z.string().optional(),
+  problem: z.string().optional().describe("Why it is down."),
+  warning: z.string().optional(),
+  triggers: Triggers.optional().describe("Unless they are registered, new notes are found by polling alone."),
+  waiting: z.number().describe("Deliveries that it has not taken yet."),
+});
+export type VaultStatus = z.infer<typeof VaultStatus>;

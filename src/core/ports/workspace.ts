@@ -1,0 +1,34 @@
+import type { Confinement } from "../reach.ts";
+import type { PrivateFolders, Protected, Protection } from "./sandbox.ts";
+
+export interface WorkspaceRequest {
+  agent: Confinement & { name: string };
+  /** The agent's own git folders are kept beside its home. */
+  folders: PrivateFolders;
+  /** Whom to tell what Tandem has done with something of the agent's. With nobody, that waits for the agent's next turn. */
+  listener?(): ((notice: string) => void) | undefined;
+}
+
+/**
+ * The folders that one sandbox can write, from before it starts until after it has ended. It opens as if a turn had
+ * begun. Disposing of it does what `endTurn` does, so end the sandbox first.
+ */
+export interface Workspace extends AsyncDisposable {
+  /** What the sandbox has to be started with. */
+  protection: Protection;
+  /** Where git does less than the owner may expect. */
+  warnings: string[];
+  /** `isBusy` says whether the program is at work outside a turn. */
+  watch(sandbox: Protected, isBusy: () => boolean): void;
+  /** Brings in the owner's new commits. False if the folders now need another `protection`, and so a new sandbox. */
+  beginTurn(): Promise<boolean>;
+  /** Disables what the agent has left for the host to run, and gives the owner its commits. Never rejects. */
+  endTurn(turn: { usedTools: boolean }): Promise<void>;
+}
+
+export interface Workspaces {
+  /** Throws `sandbox_unavailable` for folders that cannot be protected. */
+  open(request: WorkspaceRequest): Promise<Workspace>;
+  /** Disables what agents had left when the daemon was killed. */
+  recover(): Promise<void>;
+}

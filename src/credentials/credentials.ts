@@ -1,0 +1,159 @@
+import { z } from "zod";
+import { OPERATOR } from "../agents/fields.ts";
+import { isArchiveName, renameOf } from "../agents/identity/holders.ts";
+import { findAgent, listAgents } from "../agents/roster.ts";
+import type { Agent } from "../core/agent.ts";
+import { TandemError } from "../core/errors.ts";
+import { describeRename } from "../core/former-name.ts";
+import type { Credential, GatewayServices } from "../core/ports/gateway.ts";
+import type { Minter } from "../core/ports/hub.ts";
+import { agentIn, EVERY_AGENT, readable, type SecretKey, UnreadableSecret } from "../core/secret.ts";
+import { type Db, transact } from "../db/database.ts";
+import { listSecrets, removeSecrets, type Secrets } from "../db/secrets.ts";
+
+/** Variables that the sandbox or Claude Code relies on, or that load code into the programs that build the sandbox. */
+const RESERVED_VARIABLE = /^(ANTHROPIC_|CLAUDE|LD_|DYLD_)|^(HOME|PATH|TMPDIR|BASH_ENV|ENV|(HTTPS?|ALL|NO)_PROXY)$/i;
+
+export const headerSecret = z
+  .string()
+  .trim()
+  .min(1)
+  .max(8192)
+  .regex(/^[\x21-\x7e]*$/, "must be one word of plain ASCII. Paste it again, without spaces or line breaks");
+
+export const CredentialInput = z.object({
+  token: headerSecret,
+  /** Told from the token's prefix when absent. */
+  kind: z.enum(["api-key", "oauth-token"]).optional(),
+  /** An Anthropic-compatible server. */
+  url: z.url({ protocol: /^https?$/, error: "must be an http or https URL" }).optional(),
+});
+export type CredentialInput = z.infer<typeof CredentialInput>;
+
+export const variableName = z
+  .string()
+  .trim()
+  .regex(/^[A-Za-z_]\w{0,127}$/, "must be a variable's name, such as GITHUB_TOKEN")
+  .refine(
+    (name) => !RESERVED_VARIABLE.test(name),
+    'is one that the sandbox or Claude Code sets. For a model key use `tandem login`, and for PATH the "path" field',
+  );
+
+export interface CredentialsDeps {
+  db: Db;
+  secrets: Secrets;
+  /** Serves as the operator's credential while none is stored. */
+  fallback?: CredentialInput;
+  /** For a credential that names no server. */
+  modelUrl: string;
+  /** Used in place of every credential, so that a demo can never reach a real model. */
+  override?: Credential;
+  /** For an MCP server that has a scope and no stored token. */
+  minter?: Minter;
+}
+
+export type Credentials = ReturnType<typeof createCredentials>;
+
+/** The secrets that agents run on. They go in through the API and come out only towards a gateway or a sandbox. */
+export function createCredentials({ db, secrets, fallback, modelUrl, override, minter }: CredentialsDeps) {
+  async function find(from: Db, names: string[]): Promise<{ name: string; credential?: Credential }> {
+    const stored = await secrets.readAll(from, "credential", EVERY_AGENT);
+    const name = names.find((candidate) => stored.has(candidate)) ?? names.at(-1) ?? OPERATOR;
+    const json = readable(stored.get(name));
+    const input: CredentialInput | undefined = json ? JSON.parse(json) : name === OPERATOR ? fallback : undefined;
+    return { name, credential: override ?? (input && complete(input, modelUrl)) };
+  }
+
+  /** A secret for a name that no agent in service has is for the next that takes it, not for a removed one. */
+  const put = (key: SecretKey, value: string) =>
+    transact(db, async (tx) => {
+      const name = agentIn(key);
+      const forNextAgent = name !== EVERY_AGENT && !isArchiveName(name) && !(await findAgent(tx, name));
+      await secrets.put(tx, key, value, { forNextAgent });
+    });
+
+  const credentials = {
+    complete: (input: CredentialInput) => override ?? complete(input, modelUrl),
+    named: async (name: string) => (await find(db, [name])).credential,
+    /** Whether there is a credential of this name, even one that cannot be read. */
+    has: async (name: string) =>
+      (await secrets.readAll(db, "credential", EVERY_AGENT)).has(name) ||
+      (await find(db, [name])).credential !== undefined,
+    save: (name: string, input: CredentialInput) =>
+      put({ kind: "credential", scope: EVERY_AGENT, name }, JSON.stringify(input)),
+    saveVariable: (scope: string, name: string, value: string) => put({ kind: "env", scope, name }, value),
+    saveMcpHeaders: (agent: string, name: string, headers: Record<string, string>) =>
+      put({ kind: "mcp", scope: agent, name }, JSON.stringify(headers)),
+    list: (kind: SecretKey["kind"]) => listSecrets(db, kind),
+    remove: (key: SecretKey) => removeSecrets(db, key),
+
+    /** A credential stored under the agent's own name goes before the operator's. */
+    of: (from: Db, { name, credentialRef }: Agent) =>
+      find(from, credentialRef === OPERATOR ? [name, OPERATOR] : [credentialRef]),
+
+    async variablesOf(from: Db, agent: Agent): Promise<Record<string, string>> {
+      const shared = agent.sharedSecrets ? await secrets.readAll(from, "env", EVERY_AGENT) : [];
+      const own = await secrets.readAll(from, "env", agent.name);
+      return Object.fromEntries([...new Map([...shared, ...own])].map(([name, value]) => [name, readable(value)]));
+    },
+
+    async remoteServersOf(from: Db, agent: Agent): Promise<GatewayServices["remoteServers"]> {
+      const stored = await secrets.readAll(from, "mcp", agent.name);
+      const remote = agent.otherMcps.filter((server) => "url" in server);
+      return Object.fromEntries(
+        remote.map(({ name, url, scope, audience }) => {
+          const headers: Record<string, string> = JSON.parse(readable(stored.get(name)) ?? "{}");
+          const hasToken = Object.keys(headers).some((header) => header.toLowerCase() === "authorization");
+          const minted = minter && scope && !hasToken ? { minter, grant: { scope, audience } } : undefined;
+          return [name, { url, headers, minted }];
+        }),
+      );
+    },
+  };
+
+  return {
+    ...credentials,
+
+    /** Throws if an agent has been renamed away from this name. It would keep its old value, and the next get the new. */
+    async refuseFormerName(kind: SecretKey["kind"], name: string): Promise<void> {
+      const rename = describeRename(await renameOf(db, name));
+      if (!rename) return;
+      const inUse = [OPERATOR, ...(await listAgents(db)).map(({ credentialRef }) => credentialRef)];
+      if (kind === "credential" && inUse.includes(name)) return;
+      throw new TandemError(
+        "unknown_agent",
+        `Nothing was stored, since no agent is named ${name} any more. ${rename} For a new ${name}, add the agent first.`,
+      );
+    },
+
+    /** The secrets that the owner has to enter again. Tandem makes a new one for a vault's webhooks by itself. */
+    unreadable: async () =>
+      (await secrets.unreadable(db)).filter(({ key }) => !(key.kind === "vault" && key.name.endsWith("/webhook"))),
+
+    /** A secret that the agent would be given and that cannot be read, if there is one. */
+    async unreadableOf(from: Db, agent: Agent): Promise<UnreadableSecret | undefined> {
+      if (!secrets.hadUnreadable) return undefined;
+      try {
+        for (const read of [credentials.of, credentials.variablesOf, credentials.remoteServersOf])
+          await read(from, agent);
+        return undefined;
+      } catch (error) {
+        if (error instanceof UnreadableSecret) return error;
+        throw error;
+      }
+    },
+  };
+}
+
+function complete({ token, kind, url }: CredentialInput, modelUrl: string): Credential {
+  return {
+    kind: kind ?? (token.startsWith("sk-ant-oat") ? "oauth-token" : "api-key"),
+    secret: token,
+    url: (url ?? modelUrl).replace(/(\/v1)?\/*$/, ""),
+  };
+}
+
+/** Whether the owner has stored a variable without naming an agent. */
+export function loginCommand(credentialName: string): string {
+  return credentialName === OPERATOR ? "`tandem login`" : `\`tandem login --name ${credentialName}\``;
+}

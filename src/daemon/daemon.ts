@@ -1,0 +1,64 @@
+import { getRequestListener } from "@hono/node-server";
+import { pino } from "pino";
+import type { Credential } from "../core/ports/gateway.ts";
+import { createApp } from "../http/app.ts";
+import { createTerminalUpgrade } from "../http/terminal-socket.ts";
+import type { Config } from "./config.ts";
+import { writeDaemonFile } from "./daemon-file.ts";
+import { openFooting } from "./deployment.ts";
+import { listen } from "./listen.ts";
+import { lockState, openDatabase } from "./state.ts";
+import { wire } from "./wiring.ts";
+
+export type Daemon = Awaited<ReturnType<typeof startDaemon>>;
+
+/** Starts the daemon. Disposing of the result stops it, in the reverse order, and loses nothing. */
+export async function startDaemon(config: Config) {
+  await using running = new AsyncDisposableStack();
+  running.use(lockState(config));
+  // The port comes before any work, so that a start that is going to fail has changed nothing.
+  const { server, url, takeNoMore } = running.use(await listen(config));
+  const ready = Promise.withResolvers<ReturnType<typeof createApp>>();
+  server.on(
+    "request",
+    getRequestListener(async (request) => (await ready.promise)(request), { overrideGlobalObjects: false }),
+  );
+
+  const { services, sandbox, footing } = await startWorking(config, running, url);
+  ready.resolve(createApp(services));
+  server.on("upgrade", createTerminalUpgrade(services));
+  running.use(writeDaemonFile(config, { pid: process.pid, url, token: services.commandToken }));
+  running.defer(takeNoMore);
+  await services.parachute.register(Number(new URL(url).port || 80));
+
+  const owned = running.move();
+  return { url, services, sandbox, footing, [Symbol.asyncDispose]: () => owned.disposeAsync() };
+}
+
+/** Starts a node that only runs turns. It listens on no port. */
+export async function startWorker(config: Config) {
+  await using running = new AsyncDisposableStack();
+  running.use(lockState(config));
+  const working = await startWorking({ ...config, role: "worker" }, running);
+  const owned = running.move();
+  return { ...working, [Symbol.asyncDispose]: () => owned.disposeAsync() };
+}
+
+async function startWorking(config: Config, running: AsyncDisposableStack, url?: string) {
+  const log = pino({ level: config.logLevel, base: config.demo ? { demo: true } : undefined }, process.stderr);
+  const db = running.use(await openDatabase(config, { isThorough: true }));
+  const footing = running.use(await openFooting(config, db, log));
+  const demoCredential = config.demo ? await startDemoModel(running) : undefined;
+  const { services, sandbox, start, stop } = await wire(config, { db, log, footing, url, demoCredential });
+  running.defer(stop);
+  await start();
+  return { services, sandbox, footing };
+}
+
+export async function startDemoModel(running: AsyncDisposableStack): Promise<Credential> {
+  const { startScriptedModel } = await import("../demo/scripted-model.ts");
+  const { tour } = await import("../demo/tour.ts");
+  const model = await startScriptedModel(({ body }) => tour(body));
+  running.defer(model.close);
+  return { kind: "api-key", secret: "demo-key-for-the-scripted-model", url: model.url };
+}

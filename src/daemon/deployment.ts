@@ -1,0 +1,55 @@
+import { hash, randomUUID } from "node:crypto";
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import writeFileAtomic from "write-file-atomic";
+import { createFolders } from "../claude/folders.ts";
+import type { Applicant } from "../cluster/registry.ts";
+import type { Bus } from "../core/events.ts";
+import type { Log } from "../core/log.ts";
+import type { Cluster, Exclusively } from "../core/ports/cluster.ts";
+import type { Engine } from "../core/ports/engine.ts";
+import type { Db, Tx } from "../db/database.ts";
+import { createLocalLocks } from "../db/named-locks.ts";
+import { openSecrets } from "../db/secrets.ts";
+import { NODE_ID } from "../operations/layout.ts";
+import { createLocalBus } from "../queue/local-bus.ts";
+import { createLocalEngine } from "../queue/local-engine.ts";
+import { type Config, VERSION } from "./config.ts";
+
+/** All in which one machine and a cluster differ. */
+export interface Footing extends AsyncDisposable {
+  bus: Bus;
+  engine: Engine<Tx>;
+  exclusively: Exclusively;
+  /** The same on every node of an install. */
+  installId: string;
+  cluster?: Cluster;
+  expelled?: Promise<unknown>;
+  drain?(): Promise<void>;
+}
+
+export async function openFooting(config: Config, db: Db, log: Log): Promise<Footing> {
+  const { databaseUrl: url, dataDir } = config;
+  if (!url) {
+    return {
+      bus: createLocalBus(),
+      engine: createLocalEngine({ log }),
+      exclusively: createLocalLocks(),
+      installId: hash("sha256", dataDir).slice(0, 8),
+      async [Symbol.asyncDispose]() {},
+    };
+  }
+  const { derive } = await openSecrets(db, Buffer.from(config.secretKey ?? "", "hex"));
+  const { joinCluster } = await import("../cluster/join.ts");
+  return {
+    ...(await joinCluster({ db, url, log, key: derive("bus"), node: describeNode(config) })),
+    installId: derive("install id").toString("hex", 0, 4),
+  };
+}
+
+export function describeNode({ dataDir, nodeName, role, maxTurns }: Config): Applicant {
+  const file = join(dataDir, NODE_ID);
+  if (!existsSync(file)) writeFileAtomic.sync(file, `${randomUUID()}\n`);
+  const id = hash("sha256", readFileSync(file, "utf8").trim()).slice(0, 32);
+  return { id, name: nodeName, role, maxTurns, version: VERSION, sharedRoot: createFolders(dataDir).sharedRoot };
+}

@@ -1,0 +1,84 @@
+import { OPERATOR } from "../agents/fields.ts";
+import { listAgents } from "../agents/roster.ts";
+import { claudeVersion } from "../claude/version.ts";
+import { hasCode, messageOf } from "../core/errors.ts";
+import type { Finding } from "../core/finding.ts";
+import type { Hub } from "../core/ports/hub.ts";
+import { checkCredential } from "../credentials/check.ts";
+import type { Credentials } from "../credentials/credentials.ts";
+import type { Db } from "../db/database.ts";
+import { examineHub } from "../parachute/hub-check.ts";
+import type { Containment } from "./sandboxing.ts";
+
+/** Checks all that a turn needs, by using it. */
+export async function examine({
+  db,
+  credentials,
+  containment,
+  hub,
+  storage,
+}: {
+  db: Db;
+  credentials: Credentials;
+  containment: Containment;
+  hub?: Hub;
+  /** What is known of the database and its backups. */
+  storage: Finding[];
+}) {
+  return [
+    ...(await examineSandbox(containment)),
+    ...(await examineCredentials(db, credentials)),
+    ...storage,
+    ...(hub ? [await examineHub(hub)] : []),
+  ];
+}
+
+export async function examineSandbox(containment: Containment): Promise<Finding[]> {
+  const findings = await containment.sandbox.inspect();
+  const check = "claude";
+  if (findings[0]?.status === "fail") {
+    return [
+      ...findings,
+      {
+        check,
+        status: "warn",
+        detail: "Claude Code was not tried: it runs only in a sandbox.",
+        fix: "Mend the sandbox first.",
+      },
+    ];
+  }
+  try {
+    return [...findings, { check, status: "ok", detail: await examineClaude(containment) }];
+  } catch (error) {
+    const fix = containment.isPinned ? "Install Tandem again." : "Unset TANDEM_CLAUDE_PATH, or name another version.";
+    return [...findings, { check, status: "fail", detail: `Claude Code does not run: ${messageOf(error)}`, fix }];
+  }
+}
+
+/** The pinned CLI has passed Tandem's tests. Any other has to show that it speaks the same protocol. */
+async function examineClaude(containment: Containment): Promise<string> {
+  const version = await claudeVersion(containment);
+  if (containment.isPinned) return `${version} runs in the sandbox.`;
+  await (await import("./claude-trial.ts")).tryClaude(containment);
+  return `${version}, from TANDEM_CLAUDE_PATH, held a trial conversation in the sandbox.`;
+}
+
+async function examineCredentials(db: Db, credentials: Credentials): Promise<Finding[]> {
+  const unreadable = (await credentials.unreadable()).map(
+    ({ listed: { problem, fix } }): Finding => ({ check: "secret", status: "fail", detail: problem, fix }),
+  );
+  const agents = await listAgents(db);
+  const asked =
+    agents.length > 0
+      ? agents.map((agent) => credentials.of(db, agent))
+      : [credentials.named(OPERATOR).then((credential) => ({ name: OPERATOR, credential }))];
+  // A credential that cannot be read is among the above.
+  const inUse = await Promise.all(asked.map((one) => one.catch(unlessUnreadable)));
+  const byName = new Map(inUse.flatMap((one) => (one ? [[one.name, one.credential]] : [])));
+  return [
+    ...unreadable,
+    ...(await Promise.all([...byName].map(([name, credential]) => checkCredential(credential, name)))),
+  ];
+}
+
+const unlessUnreadable = (error: unknown) => (hasCode(error, "secret_unreadable") ? undefined : Promise.reject(error));

@@ -1,0 +1,43 @@
+import { dirname, join, sep } from "node:path";
+import { createFolders } from "../claude/folders.ts";
+import { chosenClaude, pinnedClaude } from "../claude/program.ts";
+import type { Log } from "../core/log.ts";
+import { LEDGER, SCRATCH } from "../operations/layout.ts";
+import { createSandbox } from "../sandbox/sandbox.ts";
+import { createWorkspaces } from "../workspaces/workspaces.ts";
+import { type Config, PACKAGE_ROOT } from "./config.ts";
+
+export type Containment = ReturnType<typeof createContainment>;
+
+/** The sandbox as this install needs it, and what runs in it. */
+export function createContainment(config: Config, log: Log) {
+  const folders = createFolders(config.dataDir);
+  // An installed package has its dependencies beside it, and they are as much Tandem's program as it is.
+  const [beforeModules] = PACKAGE_ROOT.split(`${sep}node_modules${sep}`);
+  const program = beforeModules === PACKAGE_ROOT ? PACKAGE_ROOT : join(beforeModules ?? sep, "node_modules");
+  const { claudePath } = config;
+  const sandbox = createSandbox({
+    log,
+    backend: config.sandbox,
+    hidden: config.hidden,
+    readOnly: [program, nodeInstall(), ...(claudePath ? [claudePath] : [])],
+    sharedRoot: folders.sharedRoot,
+    ledgerFile: join(config.dataDir, LEDGER),
+  });
+  return {
+    program: claudePath ? () => chosenClaude(claudePath) : pinnedClaude,
+    isPinned: !claudePath,
+    folders,
+    sandbox,
+    workspaces: createWorkspaces({
+      ...{ sandbox, log, scratch: folders.scratch, privateRoot: config.dataDir },
+      baselinesFolder: join(config.dataDir, SCRATCH, "baselines"),
+    }),
+  };
+}
+
+/** A Node in a folder of its own has its libraries there too. */
+function nodeInstall(): string {
+  const prefix = dirname(dirname(process.execPath));
+  return /node|v\d+\./i.test(prefix) ? prefix : process.execPath;
+}

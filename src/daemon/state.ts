@@ -1,0 +1,98 @@
+import { chmodSync, existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { isCorruption, isDiskFull, messageOf, TandemError } from "../core/errors.ts";
+import type { Credential } from "../core/ports/gateway.ts";
+import { createCredentials } from "../credentials/credentials.ts";
+import { damageOf } from "../db/damage.ts";
+import type { Db } from "../db/database.ts";
+import { takeLock } from "../db/lock.ts";
+import { openSecrets } from "../db/secrets.ts";
+import { openSqlite } from "../db/sqlite.ts";
+import { hasBeenUsed, restoreAdvice } from "../operations/backup-files.ts";
+import { ensureKeyFile } from "../operations/key-file.ts";
+import { BACKUPS, DATABASE, NODE_ID, USED } from "../operations/layout.ts";
+import { createMinter } from "../parachute/minter.ts";
+import type { Config } from "./config.ts";
+import { findDaemon } from "./daemon-file.ts";
+
+export function makeDataDir({ dataDir, hidden }: Config): void {
+  try {
+    // Only a folder that exists can be hidden from an agent that may write above it.
+    for (const folder of hidden) mkdirSync(folder, { recursive: true, mode: 0o700 });
+    mkdirSync(dataDir, { recursive: true, mode: 0o700 });
+    chmodSync(dataDir, 0o700);
+  } catch (error) {
+    if (isDiskFull(error)) throw error;
+    throw new TandemError(
+      "invalid_config",
+      `The state folder ${dataDir} cannot be used (${messageOf(error)}). Set PARACHUTE_HOME to a folder of your own.`,
+    );
+  }
+}
+
+/** Keeps every daemon out of the data folder until the result is disposed of. `fix` is for when one is in it. */
+export function lockState(
+  config: Config,
+  fix = "Use that one, stop it, or set PARACHUTE_HOME to another folder.",
+): Disposable {
+  makeDataDir(config);
+  const lock = takeLock(join(config.dataDir, "daemon.lock"));
+  if (lock) return lock;
+  const other = findDaemon(config);
+  throw new TandemError(
+    "already_running",
+    `Tandem is already running on ${config.dataDir}${other ? ` (process ${other.pid}, ${other.url})` : ""}. ${fix}`,
+  );
+}
+
+/** Keeps a daemon that lacks the variables off the old data, where it would answer messages and fire jobs again. */
+export const movedNotice = ({ dataDir }: Config) => join(dataDir, "moved-to-postgres");
+
+/** Opens the database, and makes one only in a folder that never had one. `isThorough` has all of it read first. */
+export async function openDatabase(config: Config, { isThorough = false } = {}): Promise<Db> {
+  const { dataDir, databaseUrl } = config;
+  makeDataDir(config);
+  const anew = `To start with nothing instead, move ${dataDir} away.`;
+  if (databaseUrl) {
+    const ifEmpty = existsSync(join(dataDir, NODE_ID))
+      ? `This node has been in a cluster. Check TANDEM_DATABASE_URL, or bring the data back with pg_restore. ${anew}`
+      : undefined;
+    return (await import("../db/postgres.ts")).openPostgres(databaseUrl, ifEmpty);
+  }
+  if (existsSync(movedNotice(config))) {
+    throw new TandemError(
+      "invalid_config",
+      `This install has moved to PostgreSQL. Set TANDEM_DATABASE_URL and TANDEM_SECRET_KEY; or, to go back to the data as it was then, delete ${movedNotice(config)}.`,
+    );
+  }
+  const file = join(dataDir, DATABASE);
+  const refusal = (damage: string) =>
+    new TandemError("database_damaged", `The database ${file} is ${damage}. ${restoreAdvice(dataDir)} ${anew}`);
+  try {
+    const damage = hasBeenUsed(dataDir) && damageOf(file, { isThorough });
+    if (damage) throw refusal(damage);
+    const db = await openSqlite(file, { backups: join(dataDir, BACKUPS) });
+    if (!existsSync(join(dataDir, USED))) writeFileSync(join(dataDir, USED), "");
+    return db;
+  } catch (error) {
+    if (error instanceof TandemError || isDiskFull(error)) throw error;
+    if (isCorruption(error)) throw refusal(`damaged (${messageOf(error)})`);
+    throw new TandemError(
+      "invalid_config",
+      `The database ${file} cannot be opened (${messageOf(error)}). Check the disk and the file's owner, or restore a copy.`,
+    );
+  }
+}
+
+export async function openCredentials(config: Config, db: Db, override?: Credential) {
+  const secretKey = config.secretKey ?? ensureKeyFile(config.dataDir);
+  const secrets = await openSecrets(db, Buffer.from(secretKey, "hex"));
+  const { credential: fallback, modelUrl } = config;
+  const minter = config.hub && createMinter(config.hub);
+  return {
+    secretKey,
+    secrets,
+    minter,
+    credentials: createCredentials({ db, secrets, override, fallback, modelUrl, minter }),
+  };
+}

@@ -1,0 +1,155 @@
+import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
+import { unescape as decodeName } from "node:querystring";
+import type { Duplex } from "node:stream";
+import type { GatewayServices } from "../core/ports/gateway.ts";
+import { type Destination, type EgressPolicy, parseDestination } from "./egress.ts";
+import type { Exchange } from "./exchange.ts";
+import { createQuota, LIMITS, readBody } from "./limits.ts";
+import { createMcpRoute, MCP_METHODS } from "./mcp-route.ts";
+import { createModelRoute, MODEL_PATHS } from "./model-route.ts";
+import { createProxy, TUNNEL_OPEN } from "./proxy.ts";
+import { Refusal, refuse, refuseTunnel } from "./refusal.ts";
+import { afterSecret, hasProxyPassword } from "./secret.ts";
+import { createUpstream } from "./upstream.ts";
+
+/** The gateway's own name, for a sandbox whose only way out is the proxy. */
+export const GATEWAY_HOST = "gateway.tandem.internal";
+
+export interface GatewayDeps extends EgressPolicy {
+  services: GatewayServices;
+  /** Tells the sandbox from other programs, where the gateway listens on a port and not on a private socket. */
+  secret?: string;
+}
+
+export interface Gateway {
+  /** The caller makes it listen. */
+  server: Server;
+  /** Ends every connection, and resolves once every model call has been settled. */
+  close(): Promise<void>;
+}
+
+/** The daemon's end of one sandbox's socket: the model, MCP servers and a proxy. It trusts nothing that it is sent. */
+export function createGateway({ services, network, egress, secret }: GatewayDeps): Gateway {
+  const upstream = createUpstream();
+  const serveModel = createModelRoute({ services, network, upstream });
+  const serveMcp = createMcpRoute({ services, upstream });
+  const proxy = createProxy({ services, network, egress });
+
+  const claimCalls = createQuota(LIMITS.calls, `${LIMITS.calls} calls open`);
+  const claimProxied = createQuota(LIMITS.proxied, `${LIMITS.proxied} connections open through the proxy`);
+  const claimMemory = createQuota(LIMITS.heldBytes, "too many large requests open");
+
+  /** Each connection, with its open requests: Node tells a pipelined one nothing when the connection closes. */
+  const connections = new Map<Duplex, Set<AbortController>>();
+  const tunnelsToSelf = new WeakSet<Duplex>();
+  const modelCalls = new Set<Promise<void>>();
+
+  function track(socket: Duplex): void {
+    if (connections.has(socket)) return;
+    const requests = new Set<AbortController>();
+    connections.set(socket, requests);
+    // Node takes its own listener off a socket that it hands over for CONNECT.
+    socket.on("error", () => socket.destroy());
+    socket.once("close", () => {
+      connections.delete(socket);
+      for (const request of requests) request.abort();
+    });
+  }
+
+  /** A signal for the end of a connection, which is of no more interest once `response` is complete. */
+  function hangUpOf(socket: Duplex, response?: ServerResponse): AbortSignal {
+    const requests = connections.get(socket);
+    if (!requests) return AbortSignal.abort();
+    const request = new AbortController();
+    requests.add(request);
+    response?.once("finish", () => requests.delete(request));
+    return request.signal;
+  }
+
+  const mayProxy = (request: IncomingMessage) => secret === undefined || hasProxyPassword(request, secret);
+
+  async function handle(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    using memory = claimMemory(0);
+    const signal = hangUpOf(request.socket, response);
+    const exchange = { request, response, signal, readBody: () => readBody(request, memory) };
+    const direct = request.url?.startsWith("/");
+    const url = URL.parse(`${direct ? `http://${GATEWAY_HOST}` : ""}${request.url}`);
+    if (url?.protocol !== "http:") {
+      throw new Refusal(400, "The proxy forwards http:// URLs alone. Use CONNECT for anything else.");
+    }
+    const destination = destinationOf(`${url.hostname}:${url.port || 80}`);
+    const known = tunnelsToSelf.has(request.socket) || (direct ? secret === undefined : mayProxy(request));
+
+    if (destination.host === GATEWAY_HOST) {
+      const path = (secret && afterSecret(url.pathname, secret)) || (known && url.pathname);
+      if (path) return await serve(exchange, path, url.search);
+      if (direct) throw new Refusal(403, "This gateway belongs to another sandbox. Use the URL that yours was given.");
+    }
+    if (!known) throw passwordNeeded();
+    using _slot = claimProxied(1);
+    await proxy.forward(exchange, destination, url);
+  }
+
+  async function serve(exchange: Exchange, path: string, query: string): Promise<void> {
+    using _slot = claimCalls(1);
+    const { method = "" } = exchange.request;
+    if (method === "POST" && MODEL_PATHS.includes(path)) {
+      const call = serveModel(exchange, path, query);
+      modelCalls.add(call);
+      return await call.finally(() => modelCalls.delete(call));
+    }
+    const name = /^\/mcp\/([^/]+)$/.exec(path)?.[1];
+    if (name && MCP_METHODS.includes(method)) return await serveMcp(exchange, decodeName(name));
+    throw new Refusal(404, `The gateway serves POST ${MODEL_PATHS.join(", POST ")} and /mcp/<name> alone.`);
+  }
+
+  async function handleConnect(request: IncomingMessage, socket: Duplex, head: Buffer): Promise<void> {
+    if (!mayProxy(request)) throw passwordNeeded();
+    const destination = destinationOf(request.url ?? "");
+    // Node's parser fails an assertion, which ends the daemon, if it takes over a socket with an answer under way.
+    if (request.socket.bytesWritten > 0 || connections.get(socket)?.size) {
+      throw new Refusal(400, "CONNECT must be the first request on its connection. Open a new one.");
+    }
+    socket.unshift(head);
+    if (destination.host !== GATEWAY_HOST) {
+      using _slot = claimProxied(1);
+      return await proxy.tunnel(socket, destination, hangUpOf(socket));
+    }
+    // Node's own `fetch` tunnels even plain HTTP through a proxy.
+    tunnelsToSelf.add(socket);
+    socket.write(TUNNEL_OPEN);
+    server.emit("connection", socket);
+  }
+
+  // Closing an idle connection could race with the next call on it, and their number is bounded anyway.
+  const server = createServer({ keepAliveTimeout: 0 })
+    .on("connection", track)
+    .on("request", (request, response) => handle(request, response).catch((error) => refuse(response, error)))
+    .on("connect", (request, socket, head) =>
+      handleConnect(request, socket, head).catch((error) => refuseTunnel(socket, error)),
+    );
+  server.maxConnections = LIMITS.connections;
+
+  return {
+    server,
+    async close() {
+      const closed = new Promise((resolve) => server.close(resolve));
+      for (const [socket, requests] of connections) {
+        for (const request of requests) request.abort();
+        socket.destroy();
+      }
+      await Promise.allSettled([closed, ...modelCalls]);
+      upstream.close();
+    },
+  };
+}
+
+function destinationOf(authority: string): Destination {
+  const destination = parseDestination(authority);
+  if (!destination) throw new Refusal(400, "The destination is not a host and a port. Write it as example.com:443.");
+  return destination;
+}
+
+function passwordNeeded(): Refusal {
+  return new Refusal(407, "This proxy needs its password. Use the URL in HTTPS_PROXY as it is.");
+}

@@ -1,0 +1,78 @@
+import { z } from "zod";
+import { messageOf } from "../core/errors.ts";
+import { parse, parseJson } from "../core/parse.ts";
+import type { ModelCall } from "../core/ports/gateway.ts";
+import { Refusal } from "./refusal.ts";
+
+/** Far above any conversation. Without them, 32 MB of `{},` would parse into most of a gigabyte. */
+const MAX_VALUES = 500_000;
+const MAX_DEPTH = 200;
+
+const [QUOTE, BACKSLASH, COMMA, OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = Buffer.from('"\\,[]{}');
+
+const SUBJECT = "The request body";
+const Counting = z.object({ model: z.string().min(1).max(256) });
+const Generating = Counting.extend({ max_tokens: z.int().nonnegative() });
+
+/** For a search tool without `max_uses`. The API pauses a call after about ten rounds of its own tools. */
+const ASSUMED_WEB_SEARCHES = 10;
+const SearchTool = z.object({
+  type: z.string().startsWith("web_search"),
+  max_uses: z.int().nonnegative().catch(ASSUMED_WEB_SEARCHES),
+});
+
+export interface ModelRequest {
+  call: ModelCall;
+  fields: Record<string, unknown>;
+  /** `fields`, written out afresh, so that no server can read in it what the gateway did not: a repeated key, say. */
+  body: Buffer;
+}
+
+/** Parses a request to the Messages API, which `generates` a message or only counts tokens. */
+export function parseModelRequest(bytes: Buffer, generates: boolean): ModelRequest {
+  checkShape(bytes);
+  try {
+    const json = parseJson(bytes.toString(), SUBJECT);
+    const { model } = parse(Counting, json, SUBJECT);
+    const maxTokens = generates ? parse(Generating, json, SUBJECT).max_tokens : 0;
+    const fields = json as Record<string, unknown>;
+    // Servers written in Go match keys in any letter case, so "Model" could overrule "model".
+    const odd = Object.keys(fields).find((key) => !/^[a-z\d_]+$/.test(key));
+    if (odd !== undefined) throw new Error(`${SUBJECT} has no field "${odd.slice(0, 60)}". Fields are in snake_case.`);
+    const body = Buffer.from(JSON.stringify(fields));
+    const call = {
+      model,
+      maxTokens,
+      requestBytes: body.length,
+      fast: fields.speed === "fast",
+      // Any block can ask for it, and `body` has only this spelling.
+      cachesForAnHour: body.includes('"ttl":"1h"'),
+      maxWebSearches: maxWebSearches(fields.tools),
+    };
+    return { call, fields, body };
+  } catch (error) {
+    throw new Refusal(400, messageOf(error));
+  }
+}
+
+function maxWebSearches(tools: unknown): number {
+  return [tools].flat().reduce<number>((sum, tool) => sum + (SearchTool.safeParse(tool).data?.max_uses ?? 0), 0);
+}
+
+function checkShape(json: Buffer): void {
+  let values = 0;
+  let depth = 0;
+  let quoted = false;
+  for (let at = 0; at < json.length; at++) {
+    const byte = json[at];
+    if (byte === QUOTE) quoted = !quoted;
+    else if (quoted) at += byte === BACKSLASH ? 1 : 0;
+    else if (byte === CLOSE_ARRAY || byte === CLOSE_OBJECT) depth--;
+    else if (byte === OPEN_ARRAY || byte === OPEN_OBJECT || byte === COMMA) {
+      if (byte !== COMMA) depth++;
+      if (++values > MAX_VALUES || depth > MAX_DEPTH) {
+        throw new Refusal(413, `${SUBJECT} has over ${MAX_VALUES} values or ${MAX_DEPTH} levels. Send less at a time.`);
+      }
+    }
+  }
+}

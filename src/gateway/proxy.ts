@@ -1,0 +1,139 @@
+import { lookup } from "node:dns/promises";
+import { addAbortListener, once } from "node:events";
+import { request as httpRequest, type IncomingHttpHeaders, type IncomingMessage } from "node:http";
+import { connect, isIP, type Socket } from "node:net";
+import type { Duplex } from "node:stream";
+import pLimit from "p-limit";
+import type { GatewayServices } from "../core/ports/gateway.ts";
+import { hostAddresses } from "./addresses.ts";
+import { type Destination, type EgressPolicy, formatDestination, judgeAddresses, judgeDestination } from "./egress.ts";
+import { type Exchange, write } from "./exchange.ts";
+import { codeOf, Refusal, timedOut } from "./refusal.ts";
+
+export const TUNNEL_OPEN = "HTTP/1.1 200 Connection Established\r\n\r\n";
+
+const CONNECT_TIMEOUT_MS = 30_000;
+
+/** Look-ups queue for the few threads of the whole daemon, so a sandbox's own queue is kept here. */
+const MAX_LOOKUPS = 2;
+
+const HOP_BY_HOP = /^(connection|expect|keep-alive|proxy-.*|te|trailer|transfer-encoding|upgrade)$/;
+
+interface ProxyDeps extends EgressPolicy {
+  services: Pick<GatewayServices, "onRefused">;
+}
+
+/** An HTTP proxy to the hosts that a sandbox may reach. Its promises are pending while a connection is open. */
+export function createProxy({ services, ...policy }: ProxyDeps) {
+  const inTurn = pLimit(MAX_LOOKUPS);
+
+  async function allowedAddresses(destination: Destination, signal: AbortSignal): Promise<string[]> {
+    const own = hostAddresses();
+    let verdict = judgeDestination(policy, destination, own);
+    if (verdict === "resolve") {
+      const found = await inTurn(() => {
+        signal.throwIfAborted();
+        return lookup(destination.host, { all: true });
+      });
+      const resolved = found.map(({ address }) => address);
+      verdict = judgeAddresses(policy, destination, resolved, own);
+    }
+    if ("addresses" in verdict) return verdict.addresses;
+    services.onRefused(verdict.target, verdict.reason);
+    throw new Refusal(403, verdict.reason);
+  }
+
+  async function dial(destination: Destination, signal: AbortSignal): Promise<Socket> {
+    try {
+      const addresses = await allowedAddresses(destination, signal);
+      signal.throwIfAborted();
+      return await connectTo(destination, addresses, signal);
+    } catch (error) {
+      throw error instanceof Refusal ? error : unreachable(destination, error);
+    }
+  }
+
+  return {
+    /** Serves CONNECT. `signal` aborts when `client` has closed. */
+    async tunnel(client: Duplex, destination: Destination, signal: AbortSignal): Promise<void> {
+      const server = await dial(destination, signal);
+      using _hangUp = addAbortListener(signal, () => {
+        // A client that has ended in good order may have last words still on their way.
+        if (client.readableEnded) server.setTimeout(CONNECT_TIMEOUT_MS).destroySoon();
+        else server.destroy();
+      });
+      client.write(TUNNEL_OPEN);
+      client.pipe(server).pipe(client);
+      await once(server, "close").catch(() => client.destroy());
+    },
+
+    /** Serves a plain HTTP request for an absolute URL. */
+    async forward(exchange: Exchange, destination: Destination, url: URL): Promise<void> {
+      const { request, response, signal } = exchange;
+      const server = await dial(destination, signal);
+      try {
+        const outgoing = httpRequest({
+          createConnection: () => server,
+          method: request.method,
+          path: url.pathname + url.search,
+          // The caller's own Host header could name another site on the same server.
+          headers: { ...endToEnd(request.headers), ...framing(request.headers), host: url.host },
+          signal,
+        });
+        const answer = await new Promise<IncomingMessage>((resolve, reject) => {
+          request.pipe(outgoing.once("response", resolve).on("error", reject).once("close", reject));
+        });
+        response.writeHead(answer.statusCode ?? 502, endToEnd(answer.headers)).flushHeaders();
+        for await (const chunk of answer) await write(exchange, chunk);
+        response.end();
+      } catch (error) {
+        throw unreachable(destination, error);
+      } finally {
+        server.destroy();
+        request.unpipe().resume();
+      }
+    },
+  };
+}
+
+async function connectTo({ host, port }: Destination, addresses: string[], signal: AbortSignal): Promise<Socket> {
+  const checked = addresses.map((address) => ({ address, family: isIP(address) }));
+  const socket = connect({
+    host,
+    port,
+    // A second look-up could give other addresses than those that were checked.
+    lookup: (_host, _options, done) => process.nextTick(done, null, checked),
+    autoSelectFamily: true,
+    allowHalfOpen: true,
+    keepAlive: true,
+    noDelay: true,
+    timeout: CONNECT_TIMEOUT_MS,
+  });
+  socket.on("timeout", () => socket.destroy(timedOut()));
+  // Whoever uses the socket hears of its faults. One that comes between two users must not end the daemon.
+  socket.on("error", () => {});
+  try {
+    await once(socket, "connect", { signal });
+    return socket.setTimeout(0);
+  } catch (error) {
+    socket.destroy();
+    throw error;
+  }
+}
+
+function unreachable(destination: Destination, error: unknown): Refusal {
+  return new Refusal(502, `${formatDestination(destination)} could not be reached (${codeOf(error)}).`);
+}
+
+function endToEnd(headers: IncomingHttpHeaders): IncomingHttpHeaders {
+  const named = headers.connection?.toLowerCase().split(/\s*,\s*/) ?? [];
+  return Object.fromEntries(
+    Object.entries(headers).filter(([name]) => !HOP_BY_HOP.test(name) && !named.includes(name)),
+  );
+}
+
+/** Says where the body ends. A server would read a body without this as a second request, which nothing has checked. */
+function framing(headers: IncomingHttpHeaders): IncomingHttpHeaders {
+  if (headers["transfer-encoding"]) return { "transfer-encoding": "chunked" };
+  return headers["content-length"] ? { "content-length": headers["content-length"] } : {};
+}

@@ -1,0 +1,136 @@
+import { randomUUID } from "node:crypto";
+import { vaultOfChannel } from "../../agents/vaults.ts";
+import { chatKey } from "../../conversations/chats.ts";
+import { freeNotePath, subjectKey } from "../../conversations/enqueue.ts";
+import { inboundInState, updateThread } from "../../conversations/rows.ts";
+import { SLUG } from "../../core/agent.ts";
+import { TandemError } from "../../core/errors.ts";
+import type { Message, Usage } from "../../core/message.ts";
+import { EMBEDDED } from "../../core/ports/vaults.ts";
+import { oneLine } from "../../core/text.ts";
+import { type Db, type Tx, transact } from "../../db/database.ts";
+import { saveCheckpoint } from "../../turns/checkpoints.ts";
+import { NOTE_SOURCE } from "../../vault/sync/delivery.ts";
+
+const CHUNK_BYTES = 2 ** 20;
+
+/** Which of a channel's threads. With neither a chat nor a subject, its only one. */
+export interface ThreadPlace {
+  channel: string;
+  chat?: string;
+  subject?: string;
+}
+
+/** A conversation that another program began. */
+export interface PastConversation extends ThreadPlace {
+  agent: string;
+  definitionId: string;
+  notePath: string;
+  /** The id of its note. A thread with the same id follows that note, and takes its text as instructions. */
+  noteId?: string;
+  /** Without bytes the session counts as lost, and the next turn gets a recap of the messages. */
+  session?: { id: string; bytes: Uint8Array };
+  /** Oldest first. They are notes already, and none of them gets a turn. */
+  messages: Pick<Message, "id" | "direction" | "sender" | "text" | "ts" | "inReplyTo">[];
+  startedAt: string;
+  lastTurnAt: string;
+  turnCount: number;
+  usage: Usage;
+}
+
+export type Adopter = ReturnType<typeof createAdopter>;
+
+export function createAdopter(db: Db) {
+  return {
+    hasSession: async (place: ThreadPlace) => Boolean((await find(db, place))?.session_id),
+
+    /** Has a thread go on from the conversation's session. One that exists keeps its own messages and counts. */
+    adopt: (past: PastConversation): Promise<void> =>
+      transact(db, async (tx) => {
+        const id = (await find(tx, past))?.id ?? (await open(tx, past));
+        if (await inboundInState(tx, id, "running").executeTakeFirst()) {
+          throw new TandemError("conflict", "A turn is running in this thread. Import again once it has ended.");
+        }
+        await updateThread(tx, id).set({ agent: past.agent, definition_id: past.definitionId }).execute();
+        if (!past.session) return;
+        const { id: sessionId, bytes } = past.session;
+        for (let offset = 0; offset === 0 || offset < bytes.length; offset += CHUNK_BYTES) {
+          await saveCheckpoint(tx, id, { sessionId, offset, bytes: bytes.subarray(offset, offset + CHUNK_BYTES) });
+        }
+      }),
+  };
+}
+
+function keyOf({ chat, subject }: ThreadPlace): string {
+  if (chat !== undefined) return chatKey(chat);
+  return subject === undefined ? "" : subjectKey(subject);
+}
+
+function find(db: Db, place: ThreadPlace) {
+  return db
+    .selectFrom("threads")
+    .select(["id", "session_id"])
+    .where((row) => row.and({ channel: place.channel, key: keyOf(place) }))
+    .executeTakeFirst();
+}
+
+/** Whoever wrote the note chose its id, and a thread's id also names a folder. */
+async function freeId(db: Db, wanted = ""): Promise<string> {
+  const isFree =
+    SLUG.test(wanted) && !(await db.selectFrom("threads").select("id").where("id", "=", wanted).executeTakeFirst());
+  return isFree ? wanted : randomUUID();
+}
+
+async function open(tx: Tx, past: PastConversation): Promise<string> {
+  const { channel, subject, usage } = past;
+  const thread_id = await freeId(tx, past.noteId);
+  await tx
+    .insertInto("threads")
+    .values({
+      id: thread_id,
+      channel,
+      key: keyOf(past),
+      subject,
+      title: subject ?? channel,
+      note_path: await freeNotePath(tx, past.notePath, randomUUID()),
+      status: "ok",
+      started_at: past.startedAt,
+      last_turn_at: past.lastTurnAt,
+      turn_count: past.turnCount,
+      input_tokens: usage.inputTokens,
+      output_tokens: usage.outputTokens,
+      cost_usd: usage.costUsd,
+    })
+    .execute();
+
+  const vault = (await vaultOfChannel(tx, channel)) ?? EMBEDDED;
+  for (const { id, direction, sender, text, ts, inReplyTo } of past.messages) {
+    const stored = await tx
+      .insertInto("messages")
+      .values({
+        id,
+        thread_id,
+        channel,
+        vault,
+        subject,
+        direction,
+        source: NOTE_SOURCE,
+        source_id: id,
+        text_json: JSON.stringify(text),
+        extra_json: "{}",
+        sender: oneLine(sender, 100),
+        in_reply_to: inReplyTo,
+        state: direction === "inbound" ? "answered" : null,
+        created_at: ts,
+      })
+      .onConflict((conflict) => conflict.doNothing())
+      .returning("id")
+      .executeTakeFirst();
+    if (!stored || direction === "outbound") continue;
+    await tx
+      .insertInto("turns")
+      .values({ message_id: id, author: "person", task: "answer", answer_channel: channel, origin_id: id, hops: 0 })
+      .execute();
+  }
+  return thread_id;
+}

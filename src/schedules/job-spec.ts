@@ -1,0 +1,108 @@
+import { z } from "zod";
+import { slug } from "../agents/fields.ts";
+import { flag, foldKey, record, spelling, text } from "../agents/lenient.ts";
+import { channelAccess, requireChannel } from "../agents/routing.ts";
+import { requireChannelIn } from "../agents/vaults.ts";
+import { TandemError } from "../core/errors.ts";
+import type { JobSpec } from "../core/job.ts";
+import { MAX_TEXT_BYTES } from "../core/message.ts";
+import { AWAITS_OWNER } from "../core/notes.ts";
+import { parse } from "../core/parse.ts";
+import type { Note } from "../core/ports/vault.ts";
+import type { Db } from "../db/database.ts";
+import { checkSchedule } from "./schedule.ts";
+
+const optional = text(z.string().max(200).optional());
+const FIELDS = {
+  jobId: text(slug.optional()),
+  agent: optional,
+  channel: optional,
+  cron: optional,
+  at: optional,
+  tz: optional,
+  enabled: flag,
+  subject: optional,
+  deliverTo: optional,
+  madeBy: optional,
+  thread: optional,
+  origin: optional,
+  hops: text(z.coerce.number().int().min(0).max(1000).default(0)),
+};
+const KEYS = new Set(Object.keys(FIELDS).map(foldKey));
+
+/** Reads a job note, or throws an error that names the field. Only the owner may send an answer where the agent may not post. */
+export async function readJob(
+  db: Db,
+  note: Pick<Note, "id" | "content" | "metadata" | "createdAt">,
+  { vault, byOwner }: { vault: string; byOwner: boolean },
+): Promise<JobSpec> {
+  const known = Object.fromEntries(Object.entries(note.metadata).filter(([key]) => KEYS.has(foldKey(key))));
+  const { jobId, cron, at, tz, subject, deliverTo, madeBy, ...fields } = parse(
+    record(FIELDS),
+    known,
+    "The job",
+    "invalid_schedule",
+  );
+  checkSchedule({ cron, at, tz });
+  if (note.content.trim() === "" || Buffer.byteLength(note.content) > MAX_TEXT_BYTES) {
+    throw new TandemError("invalid_schedule", `"message" must be some text, of at most 1 MB.`);
+  }
+  const channel = fields.channel ?? fields.agent;
+  if (!channel) throw new TandemError("invalid_schedule", `"agent" is required.`);
+  const field = fields.channel ? "channel" : "agent";
+  const { agent } = await requireChannel(db, channel, field);
+  await requireChannelIn(db, vault, channel, field);
+  if (deliverTo) await requireChannel(db, deliverTo, "deliverTo");
+  if (deliverTo && !byOwner && !(agent && (await channelAccess(db, agent, deliverTo)) === "write")) {
+    throw new TandemError(
+      "forbidden",
+      `"deliverTo" is ${deliverTo}, where the agent may not post. Have the owner save this job.`,
+    );
+  }
+  const awaitsOwner = fields.enabled && Boolean(note.metadata[AWAITS_OWNER]);
+  return {
+    id: jobId ?? note.id,
+    channel,
+    message: note.content,
+    schedule: { cron, at, tz },
+    createdAt: note.createdAt,
+    subject,
+    deliverTo,
+    madeBy,
+    enabled: fields.enabled && !awaitsOwner,
+    awaitsOwner: awaitsOwner || undefined,
+    threadId: fields.thread,
+    originId: fields.origin,
+    hops: fields.hops,
+  };
+}
+
+/** Whether a job's note asks for it to run. */
+export function isEnabled(metadata: Note["metadata"]): boolean {
+  return flag.safeParse(metadata[spelling(metadata, "enabled")]).data !== false;
+}
+
+export function jobMetadata(job: Omit<JobSpec, "message">, agent: string): Record<string, string | null> {
+  const { id, channel, schedule, enabled, createdAt, subject, deliverTo, madeBy, threadId, originId, hops } = job;
+  const { cron, at, tz } = schedule;
+  const unsettable = {
+    cron,
+    at,
+    tz,
+    subject,
+    deliverTo,
+    madeBy,
+    thread: threadId,
+    origin: originId,
+    hops: hops > 0 ? String(hops) : undefined,
+  };
+  return {
+    jobId: id,
+    agent,
+    channel,
+    enabled: String(enabled),
+    [AWAITS_OWNER]: null,
+    createdAt,
+    ...Object.fromEntries(Object.entries(unsettable).map(([key, value]) => [key, value ?? null])),
+  };
+}

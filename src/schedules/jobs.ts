@@ -1,0 +1,314 @@
+import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import { freshMetadata } from "../agents/identity/references.ts";
+import { foldKey, spelling } from "../agents/lenient.ts";
+import { routeChannel } from "../agents/routing.ts";
+import { vaultOfChannel } from "../agents/vaults.ts";
+import { hasCode, messageOf, TandemError } from "../core/errors.ts";
+import type { JobSpec } from "../core/job.ts";
+import { AWAITS_OWNER, TAGS, textField } from "../core/notes.ts";
+import type { SetBack } from "../core/ports/operations.ts";
+import type { Note, NoteChange, Writer } from "../core/ports/vault.ts";
+import { EMBEDDED, type NotePlace, noteKey, placeOf, type Vaults } from "../core/ports/vaults.ts";
+import { type Db, type Tx, transact } from "../db/database.ts";
+import { readMark, saveMark } from "../db/settings.ts";
+import type { Row } from "../db/tables/work.ts";
+import type { Lanes, Work, Worker } from "../queue/lanes.ts";
+import { jobMetadata, readJob } from "./job-spec.ts";
+import { isLinedUpTooLate, nextSlot, slotAfterSetBack } from "./schedule.ts";
+
+/** A run that begins this long after its slot is marked as late. */
+const LATE_MS = 60_000;
+const REPORT_LANE = "job:reports";
+const SET_BACK_LANE = "job:set-back";
+/** How often a job that is due asks whether the clock is steady again. */
+const UNSTEADY_RECHECK_MS = 1000;
+const NO_ERROR = { status: null, reason: null };
+
+export interface Job extends JobSpec {
+  noteId: string;
+  nextRunAt?: string;
+  lastRunAt?: string;
+  lastStatus?: string;
+}
+
+/** Accepts the message of one run, and gives its id. A repeated `key` is the same run. */
+export type Fire = (tx: Tx, job: JobSpec, run: { key: string; dueAt?: string }) => Promise<string | undefined>;
+
+type JobWork = { noteId: string; slot?: string } | { setBack: SetBack };
+type JobSource = { note: Note; byOwner: boolean };
+
+interface JobsDeps {
+  db: Db;
+  lanes: Lanes;
+  vaults: Vaults;
+  fire: Fire;
+  /** False just after the clock has jumped. No slot fires or moves meanwhile, in case it comes back. */
+  isClockSteady(): boolean;
+}
+
+export type Jobs = ReturnType<typeof createJobs>;
+
+/** Runs `#agent/job` notes. A job's lane holds its next slot, and one transaction fires it and lines up the next. */
+export function createJobs({ db, lanes, vaults, fire, isClockSteady }: JobsDeps) {
+  const laneOf = (noteId: string) => `job:note:${noteId}`;
+  const rows = (from: Db) => from.selectFrom("jobs").selectAll();
+  const find = (from: Db, noteId: string) => rows(from).where("note_id", "=", noteId).executeTakeFirst();
+  const enabledJobs = async (from: Db) => (await rows(from).execute()).map(describe).filter((job) => job.enabled);
+  const onClockSetBack = (tx: Tx, setBack: SetBack) => lanes.add(tx, SET_BACK_LANE, { setBack });
+  const forgetRefusal = (tx: Tx, noteId: string) =>
+    tx.deleteFrom("refused_jobs").where("note_id", "=", noteId).execute();
+
+  async function lineUp(tx: Tx, noteId: string, slot: Date | undefined): Promise<void> {
+    const next_run_at = slot?.toISOString() ?? null;
+    await tx.updateTable("jobs").set({ next_run_at }).where("note_id", "=", noteId).execute();
+    if (slot) await lanes.add(tx, laneOf(noteId), { noteId, slot: next_run_at }, { dueAt: slot });
+  }
+
+  async function report(tx: Tx, noteId: string, changes: Partial<Row<"jobs">>): Promise<void> {
+    await tx.updateTable("jobs").set(changes).where("note_id", "=", noteId).execute();
+    await lanes.add(tx, REPORT_LANE, { noteId });
+  }
+
+  async function runOnce(tx: Tx, row: Row<"jobs">, run: Parameters<Fire>[2]): Promise<string | undefined> {
+    const last_run_at = new Date().toISOString();
+    try {
+      const messageId = await fire(tx, JSON.parse(row.spec_json), run);
+      if (messageId) await report(tx, row.note_id, { last_run_at, last_status: "queued", last_message_id: messageId });
+      return messageId;
+    } catch (error) {
+      if (!hasCode(error, "unknown_channel")) throw error;
+      await report(tx, row.note_id, { last_run_at, last_status: `error: ${messageOf(error)}` });
+      return undefined;
+    }
+  }
+
+  async function runSlot(tx: Tx, work: Work, noteId: string, slot: string): Promise<void> {
+    await lanes.finish(tx, work);
+    const row = await find(tx, noteId);
+    if (!row) return;
+    // However long a hold, a sleep or the wait for an attached session lasts, it ends with one run.
+    const isWaiting = await tx
+      .selectFrom("messages")
+      .leftJoin("offers", "offers.message_id", "messages.id")
+      .select("id")
+      .where("id", "=", row.last_message_id ?? "")
+      .where((last) =>
+        last.or([last("state", "=", "held"), last("state", "=", "queued").and("message_id", "is not", null)]),
+      )
+      .executeTakeFirst();
+    const isLate = Date.now() - Date.parse(slot) > LATE_MS;
+    const key = `${noteId}:${slot}${(await readMark(tx, "job-key-suffix")) ?? ""}`;
+    if (!isWaiting) await runOnce(tx, row, { key, dueAt: isLate ? slot : undefined });
+    await lineUp(tx, noteId, nextSlot(describe(row).schedule, new Date()));
+  }
+
+  async function lineUpAll(tx: Tx, work: Work, setBack: SetBack): Promise<void> {
+    await lanes.finish(tx, work);
+    // Slots that fired early by the wrong clock come again, and must not pass for repeats.
+    await saveMark(tx, "job-key-suffix", `:${randomUUID()}`);
+    for (const job of await enabledJobs(tx)) {
+      await lanes.cancel(tx, laneOf(job.noteId));
+      await lineUp(tx, job.noteId, slotAfterSetBack(job, new Date(), setBack));
+    }
+  }
+
+  async function store(tx: Tx, noteId: string, spec: JobSpec, notedRun = ""): Promise<void> {
+    const rival = await rows(tx).where("job_id", "=", spec.id).where("note_id", "!=", noteId).executeTakeFirst();
+    if (rival)
+      throw new TandemError(
+        "name_taken",
+        `"jobId" is ${spec.id}, which the job ${rival.note_id} already has. Choose another.`,
+      );
+    const old = await find(tx, noteId);
+    const row = { job_id: spec.id, spec_json: JSON.stringify(spec) };
+    await tx
+      .insertInto("jobs")
+      .values({ note_id: noteId, ...row })
+      .onConflict((conflict) => conflict.column("note_id").doUpdateSet(row))
+      .execute();
+    const timing = (job: JobSpec) => JSON.stringify([job.schedule, job.enabled]);
+    if (old && timing(describe(old)) === timing(spec)) return;
+    await lanes.cancel(tx, laneOf(noteId));
+    // A one-off whose time has passed still runs, late, unless it has run since. Of a vault that is added
+    // again, only the note says so.
+    const lastRun = Math.min(Date.parse(old?.last_run_at ?? notedRun) || 0, Date.now());
+    const after = spec.schedule.at ? new Date(lastRun) : new Date();
+    await lineUp(tx, noteId, spec.enabled ? nextSlot(spec.schedule, after) : undefined);
+  }
+
+  async function get(id: string): Promise<Job> {
+    const row = await rows(db).where("job_id", "=", id).executeTakeFirst();
+    if (row) return describe(row);
+    const refusal = await refusalOf(id);
+    throw new TandemError(
+      "not_found",
+      refusal
+        ? `The job "${id}" is not in service yet. ${refusal}`
+        : `No job has the id "${id}". \`tandem job list\` shows those there are.`,
+    );
+  }
+
+  /** Why the job with this id has been refused, such as for an agent that still waits for approval. */
+  async function refusalOf(id: string): Promise<string | undefined> {
+    for (const { note_id, source_json } of await db.selectFrom("refused_jobs").selectAll().execute()) {
+      const { note, byOwner }: JobSource = JSON.parse(source_json);
+      if ((textField(note.metadata, spelling(note.metadata, "jobId")) ?? note.id) !== id) continue;
+      return readJob(db, note, { vault: placeOf(note_id).vault, byOwner }).then(() => undefined, messageOf);
+    }
+    return undefined;
+  }
+
+  /** Puts a job into service. If what refuses it lies outside its note, that is kept for another try. */
+  async function admit(tx: Tx, noteId: string, source: JobSource): Promise<unknown> {
+    await forgetRefusal(tx, noteId);
+    const { note, byOwner } = source;
+    try {
+      const spec = await readJob(tx, note, { vault: placeOf(noteId).vault, byOwner });
+      await store(tx, noteId, spec, textField(note.metadata, "lastRunAt"));
+      return undefined;
+    } catch (error) {
+      if (hasCode(error, "invalid_schedule")) return error;
+      if (!hasCode(error, "unknown_channel", "forbidden", "name_taken")) throw error;
+      await tx
+        .insertInto("refused_jobs")
+        .values({ note_id: noteId, source_json: JSON.stringify(source) })
+        .execute();
+      return error;
+    }
+  }
+
+  /** An agent or a channel may have come, or an id may have come free. */
+  async function retryRefused(): Promise<void> {
+    for (const { note_id } of await db.selectFrom("refused_jobs").select("note_id").orderBy("note_id").execute()) {
+      const isAdmitted = await transact(db, async (tx) => {
+        const row = await tx.selectFrom("refused_jobs").selectAll().where("note_id", "=", note_id).executeTakeFirst();
+        return row && !(await admit(tx, note_id, JSON.parse(row.source_json)));
+      });
+      if (isAdmitted) await vaults.remark(note_id, NO_ERROR);
+    }
+  }
+
+  async function sync({ note, foreign, ...change }: NoteChange, vault: string): Promise<void> {
+    const id = noteKey(vault, change.id);
+    const known = (table: "jobs" | "refused_jobs") => db.selectFrom(table).select("note_id").where("note_id", "=", id);
+    const wasKnown = await known("jobs").union(known("refused_jobs")).executeTakeFirst();
+    if (note?.tags.includes(TAGS.job)) {
+      const byOwner =
+        !foreign.content && !foreign.metadata.some((key) => /^(deliverto|agent|channel)$/.test(foldKey(key)));
+      // Only the owner confirms an imported job, so a mark that someone else has removed is put back.
+      const isMarkLost = vault === EMBEDDED && foreign.metadata.includes(AWAITS_OWNER) && !note.metadata[AWAITS_OWNER];
+      const mark = isMarkLost ? { [AWAITS_OWNER]: "true" } : undefined;
+      if (mark) await vaults.remark(id, mark);
+      const refusal = await transact(db, async (tx) => {
+        const metadata = { ...(await freshMetadata(tx, id, note.metadata)), ...mark };
+        return admit(tx, id, { note: { ...note, metadata }, byOwner });
+      });
+      if (refusal) throw refusal;
+      if (note.metadata.status === "error") await vaults.remark(id, NO_ERROR);
+    } else if (wasKnown) {
+      await transact(db, async (tx) => {
+        await lanes.cancel(tx, laneOf(id));
+        await tx.deleteFrom("jobs").where("note_id", "=", id).execute();
+        await forgetRefusal(tx, id);
+      });
+    }
+    if (wasKnown) await retryRefused();
+  }
+
+  async function removeNote({ vault, id }: NotePlace): Promise<void> {
+    await vaults.get(vault).remove(id);
+    await vaults.settled(vault);
+  }
+
+  /** The pause is in memory, so that no time is stored that a wrong clock has given. */
+  async function onceSteady(work: Work, dueAt: Date, step: (tx: Tx) => Promise<void>): Promise<void> {
+    if (!isClockSteady()) await sleep(UNSTEADY_RECHECK_MS);
+    await transact(db, (tx) => (isClockSteady() && dueAt <= new Date() ? step(tx) : lanes.defer(tx, work, dueAt)));
+  }
+
+  const worker: Worker = {
+    concurrency: 4,
+    async run(work) {
+      const payload = work.payload as JobWork;
+      if ("setBack" in payload) return onceSteady(work, new Date(0), (tx) => lineUpAll(tx, work, payload.setBack));
+      const { noteId, slot } = payload;
+      if (slot) return onceSteady(work, new Date(slot), (tx) => runSlot(tx, work, noteId, slot));
+      const row = await find(db, noteId);
+      if (row) await vaults.remark(noteId, { lastRunAt: row.last_run_at, lastStatus: row.last_status });
+      await transact(db, (tx) => lanes.finish(tx, work));
+    },
+  };
+
+  return {
+    get,
+    sync,
+    retryRefused,
+    worker,
+    onClockSetBack,
+    list: async () => (await rows(db).orderBy("job_id").execute()).map(describe),
+
+    /** Brings back the jobs that were lined up by a clock that was ahead, where no record of that clock is left. */
+    async resume(): Promise<void> {
+      if ((await enabledJobs(db)).some((job) => isLinedUpTooLate(job, new Date())))
+        await transact(db, (tx) => onClockSetBack(tx, { byMs: Number.MAX_SAFE_INTEGER, isBehind: true }));
+    },
+
+    /** Writes a job's note, or rewrites the one with this id. An invalid job is refused before anything is written. */
+    async save({ message: content, ...job }: Omit<JobSpec, "createdAt">, writer: Writer): Promise<void> {
+      const old = await rows(db).where("job_id", "=", job.id).executeTakeFirst();
+      const createdAt = old ? describe(old).createdAt : new Date().toISOString();
+      const agent = (await routeChannel(db, job.channel))?.agent?.name ?? job.channel;
+      const vault = (await vaultOfChannel(db, job.channel)) ?? EMBEDDED;
+      const metadata = jobMetadata({ ...job, createdAt }, agent);
+      const { schedule, enabled } = await readJob(
+        db,
+        { id: job.id, content, metadata, createdAt },
+        { vault, byOwner: writer.kind === "owner" },
+      );
+      if (enabled && !nextSlot(schedule, new Date(Date.now() - LATE_MS))) {
+        throw new TandemError("invalid_schedule", `"at" is ${schedule.at}, which has passed. Give a time to come.`);
+      }
+      const place = old && placeOf(old.note_id);
+      // A job's note follows its channel into another vault. Its id must be free before it can be taken again.
+      if (place && place.vault !== vault) await removeNote(place);
+      const ref = place?.vault === vault ? place.id : `Channels/${job.channel}/jobs/${job.id}`;
+      await vaults
+        .get(vault)
+        .update(ref, { content, metadata, tags: { add: [TAGS.job] }, if_missing: "create", force: true }, writer);
+      await vaults.settled(vault);
+    },
+
+    remove: async (id: string) => removeNote(placeOf((await get(id)).noteId)),
+
+    /** Runs a job now, beside its schedule, and gives the id of its message. */
+    async runNow(id: string): Promise<string | undefined> {
+      const { noteId, awaitsOwner } = await get(id);
+      if (awaitsOwner) {
+        throw new TandemError(
+          "conflict",
+          `The job "${id}" came with an import, and does not run until you approve it: \`tandem job approve ${id}\`.`,
+        );
+      }
+      return transact(db, async (tx) => {
+        const row = await find(tx, noteId);
+        return row && runOnce(tx, row, { key: randomUUID() });
+      });
+    },
+
+    async recordResult(tx: Tx, messageId: string, status: string): Promise<void> {
+      const row = await rows(tx).where("last_message_id", "=", messageId).executeTakeFirst();
+      if (row) await report(tx, row.note_id, { last_status: status });
+    },
+  };
+}
+
+function describe(row: Row<"jobs">): Job {
+  return {
+    ...JSON.parse(row.spec_json),
+    noteId: row.note_id,
+    nextRunAt: row.next_run_at ?? undefined,
+    lastRunAt: row.last_run_at ?? undefined,
+    lastStatus: row.last_status ?? undefined,
+  };
+}

@@ -1,0 +1,140 @@
+import { addAbortListener } from "node:events";
+import { requireAgent } from "../agents/roster.ts";
+import { loadThread } from "../conversations/rows.ts";
+import type { Agent } from "../core/agent.ts";
+import { TandemError } from "../core/errors.ts";
+import type { Log } from "../core/log.ts";
+import type { Revocations } from "../core/ports/revocation.ts";
+import type { TerminalInfo, TerminalMode, TerminalOptions } from "../core/ports/terminal.ts";
+import type { Db } from "../db/database.ts";
+import { createProgramRunner, type ProgramDeps } from "./program.ts";
+import type { TakeOvers } from "./take-over.ts";
+import { createTerminal, type Terminal } from "./terminal.ts";
+import { createWatcher, type WatchDeps } from "./watch.ts";
+
+/** For terminals that have a sandbox, and again for those that only watch. */
+const MAX_TERMINALS = 8;
+/** A viewer who was away, or not yet there, can still learn why one of these ended. */
+const MAX_REMEMBERED = 100;
+const REVOKED = "The sign-in or token that opened the terminal is no longer valid.";
+const STOPPING = "Tandem is stopping.";
+
+export interface TerminalsDeps extends ProgramDeps, WatchDeps {
+  log: Log;
+  takeOvers: TakeOvers;
+  revocations: Revocations;
+}
+
+export type LocalTerminals = ReturnType<typeof createTerminals>;
+
+/** The open terminals. They live in this process alone, so none comes back after a restart. */
+export function createTerminals(deps: TerminalsDeps) {
+  const { db, log, takeOvers, revocations } = deps;
+  const open = new Map<Terminal, Promise<void>>();
+  const runProgram = createProgramRunner(deps);
+  const run: Record<TerminalMode, (terminal: Terminal) => Promise<void>> = {
+    watch: createWatcher(deps),
+    shell: runProgram,
+    "take-over": (terminal) => takeOvers.hold(terminal, (thread) => runProgram(terminal, thread)),
+  };
+  let ended: TerminalInfo[] = [];
+  let isClosed = false;
+
+  async function live(terminal: Terminal, { principalId }: TerminalOptions): Promise<void> {
+    // What was typed goes on running without a viewer, so the terminal itself ends with whoever opened it.
+    using lease = revocations.lease({ id: principalId });
+    using _ending = lease && addAbortListener(lease.revoked, () => terminal.end(REVOKED));
+    const about = { terminal: terminal.id, agent: terminal.agent.name, mode: terminal.mode };
+    log.info(about, "terminal opened");
+    let failure: string | undefined;
+    try {
+      await run[terminal.mode](terminal);
+    } catch (err) {
+      if (!(err instanceof TandemError)) log.error({ ...about, err }, "terminal failed");
+      failure = err instanceof TandemError ? err.message : "The terminal failed. The daemon's log has the cause.";
+    }
+    open.delete(terminal);
+    terminal.finish(failure);
+    ended = [...ended, { ...terminal.info(), viewers: 0 }].slice(-MAX_REMEMBERED);
+    log.info(about, "terminal ended");
+  }
+
+  const all = () => [...open.keys()];
+
+  function get(id: string): Terminal {
+    const terminal = all().find((one) => one.id === id);
+    if (terminal) return terminal;
+    throw new TandemError("not_found", "That terminal has ended, or Tandem has restarted since. Open a new one.");
+  }
+
+  async function end(terminals: Terminal[], reason: string): Promise<void> {
+    for (const terminal of terminals) terminal.end(reason);
+    await Promise.all(terminals.map((terminal) => open.get(terminal)));
+  }
+
+  return {
+    get,
+    list: () => all().map((terminal) => terminal.info()),
+    agents: () => all().map((terminal) => terminal.agent),
+    describe: (id: string) => ended.find((one) => one.id === id) ?? get(id).info(),
+    end: (id: string) => end([get(id)], "The terminal was closed."),
+    sweep: takeOvers.sweep,
+
+    /** A thread has one take-over at a time, so asking for a second gives the first. */
+    async open(agentName: string, options: TerminalOptions): Promise<Terminal> {
+      const { mode } = options;
+      const agent = await requireAgent(db, agentName);
+      const threadId = await threadFor(db, agent, options);
+      if (isClosed) throw new TandemError("not_running", `${STOPPING} Try again when it is back.`);
+      const rivals = all().filter((one) => (one.mode === "watch") === (mode === "watch") && !one.signal.aborted);
+      const same = rivals.find((one) => one.mode === "take-over" && one.mode === mode && one.threadId === threadId);
+      if (same) return same;
+      if (rivals.length >= MAX_TERMINALS) {
+        throw new TandemError("limit_reached", `${MAX_TERMINALS} terminals of this kind are open. Close one first.`);
+      }
+      const terminal = createTerminal(agent, { ...options, threadId });
+      open.set(terminal, live(terminal, options));
+      return terminal;
+    },
+
+    /** A sandbox keeps the reach that it started with, so it must not outlive a change. */
+    onAgentChange: (definitionId: string, { removed }: { removed: boolean }) =>
+      end(
+        all().filter(({ agent }) => agent.definitionId === definitionId),
+        removed ? "The agent was removed." : "The agent was changed. Open a new terminal to go on.",
+      ),
+
+    close(): Promise<void> {
+      isClosed = true;
+      return end(all(), STOPPING);
+    },
+  };
+}
+
+/** A take-over that names no thread gets the one that was last active. */
+export async function threadFor(
+  db: Db,
+  agent: Agent,
+  { mode, threadId }: TerminalOptions,
+): Promise<string | undefined> {
+  if (threadId !== undefined) {
+    if (mode === "shell") throw new TandemError("invalid_request", `A shell has no thread. Leave out "threadId".`);
+    if ((await loadThread(db, threadId)).definition_id === agent.definitionId) return threadId;
+    throw new TandemError("invalid_request", `That thread's session is not ${agent.name}'s. Choose one of its own.`);
+  }
+  if (mode !== "take-over") return undefined;
+  const latest = await latestThreadOf(db, agent);
+  if (latest) return latest;
+  throw new TandemError("not_found", `${agent.name} has no thread yet. Send it a message first.`);
+}
+
+export async function latestThreadOf(db: Db, { definitionId }: Agent): Promise<string | undefined> {
+  const thread = await db
+    .selectFrom("threads")
+    .select("id")
+    .where("definition_id", "=", definitionId)
+    .orderBy(({ fn }) => fn.coalesce("last_turn_at", "started_at"), "desc")
+    .limit(1)
+    .executeTakeFirst();
+  return thread?.id;
+}

@@ -1,0 +1,157 @@
+import { createHash } from "node:crypto";
+import { basename } from "node:path";
+import mime from "mime";
+import { requireAgent } from "../agents/roster.ts";
+import { channelAccess } from "../agents/routing.ts";
+import type { Chains } from "../conversations/chains.ts";
+import { type Cause, checkSize, type Enqueuer, findAccepted, type Incoming } from "../conversations/enqueue.ts";
+import { listMessages, type PageQuery } from "../conversations/history.ts";
+import type { Journal } from "../conversations/outbox.ts";
+import { postKey } from "../conversations/replies.ts";
+import { callbackOf, type Inbound } from "../conversations/rows.ts";
+import type { Agent } from "../core/agent.ts";
+import { TandemError } from "../core/errors.ts";
+import type { FileContent, Message } from "../core/message.ts";
+import { SESSION } from "../core/message.ts";
+import type { TurnRunner } from "../core/ports/turn.ts";
+import { type Db, transact } from "../db/database.ts";
+
+const MAX_SENT_FILE_BYTES = 50 * 1024 * 1024;
+const MAX_POSTS_PER_ATTEMPT = 50;
+
+export interface ActionsDeps {
+  db: Db;
+  journal: Journal;
+  enqueuer: Enqueuer;
+  chains: Chains;
+  runner: TurnRunner;
+}
+
+export type Actions = ReturnType<typeof createActions>;
+
+/** What an agent can do in conversations while it works on `inbound`, within its own reach. */
+export function createActions({ db, journal, enqueuer, chains, runner }: ActionsDeps, agent: Agent, inbound: Inbound) {
+  const chat = () => ({ channel: inbound.channel, threadId: inbound.thread_id, answerChannel: inbound.answer_channel });
+  let posts = 0;
+
+  const callsByDigest = new Map<string, number>();
+
+  /**
+   * Names a call by what it says and how often it has been made since the last commit. An attempt that was rolled back
+   * gives its calls the same keys again, so they take effect once, while a call that is made twice takes effect twice.
+   */
+  function keyFor(...parts: (string | Uint8Array | undefined)[]): string {
+    const hash = createHash("sha256").update(`${inbound.id}:${inbound.begun}:`);
+    for (const part of parts) hash.update(`${part?.length}:`).update(part ?? "");
+    const digest = hash.copy().digest("hex");
+    const count = (callsByDigest.get(digest) ?? 0) + 1;
+    callsByDigest.set(digest, count);
+    return hash.update(String(count)).digest("hex");
+  }
+
+  async function checkAccess(channel: string, needed: "read" | "write"): Promise<void> {
+    const access = await channelAccess(db, agent, channel);
+    if (access === "write" || access === needed) return;
+    throw new TandemError(
+      "forbidden",
+      `${agent.name} may not ${needed} the channel ${channel}. Its owner can grant that under "channels".`,
+    );
+  }
+
+  async function post(text: string, files: FileContent[], channel = inbound.answer_channel): Promise<void> {
+    if (channel !== inbound.answer_channel) await checkAccess(channel, "write");
+    checkSize({ text, files });
+    if (++posts > MAX_POSTS_PER_ATTEMPT) {
+      throw new TandemError(
+        "limit_reached",
+        `One turn may send ${MAX_POSTS_PER_ATTEMPT} messages. Put the rest in your answer.`,
+      );
+    }
+    const key = postKey(inbound.id) + keyFor(channel, text, ...files.flatMap(({ name, bytes }) => [name, bytes]));
+    await transact(db, (tx) => journal.post(tx, inbound, { key, text, files, channel, sender: SESSION }));
+  }
+
+  return {
+    agent,
+    keyFor,
+    /** The chat that the agent is working in. */
+    get here() {
+      return { ...chat(), messageId: inbound.id };
+    },
+
+    async listMessages({
+      channel = inbound.channel,
+      ...page
+    }: Omit<PageQuery, "channel"> & { channel?: string }): Promise<Message[]> {
+      await checkAccess(channel, "read");
+      return listMessages(db, { channel, ...page });
+    },
+
+    sendMessage: (text: string, channel?: string) => post(text, [], channel),
+
+    async sendFile(path: string, caption = "", channel?: string): Promise<void> {
+      const bytes = await runner.readFile(inbound.thread_id, path, MAX_SENT_FILE_BYTES);
+      await post(
+        caption,
+        [{ name: basename(path), mimeType: mime.getType(path) ?? "application/octet-stream", bytes }],
+        channel,
+      );
+    },
+
+    /** A place in this message's chain for one more message. */
+    async extendChain(): Promise<Cause> {
+      const step = await transact(db, (tx) => chains.extend(tx, inbound));
+      if ("refused" in step) throw new TandemError("limit_reached", step.refused);
+      return step.cause;
+    },
+
+    /** Asks another agent. Its answer comes back to this thread as a callback with the returned correlation id. */
+    async delegate({
+      to,
+      text,
+      subject,
+      correlationId,
+    }: {
+      to: string;
+      text: string;
+      subject?: string;
+      correlationId?: string;
+    }) {
+      if (!agent.delegates.includes(to)) {
+        throw new TandemError(
+          "forbidden",
+          `${agent.name} may delegate only to: ${agent.delegates.join(", ") || "nobody"}.`,
+        );
+      }
+      const sourceId = keyFor(to, text, subject, correlationId);
+      const correlation = correlationId ?? sourceId.slice(0, 12);
+      const incoming: Incoming = {
+        channel: to,
+        text,
+        subject,
+        source: "delegation",
+        sourceId,
+        author: "agent",
+        sender: `agent:${agent.name}`,
+        callback: { ...chat(), correlationId: correlation, next: callbackOf(inbound) },
+      };
+      // The refusal is returned, not thrown, so that the notice about it commits.
+      const refused = await transact(db, async (tx) => {
+        await requireAgent(tx, to);
+        if (await findAccepted(tx, incoming)) return undefined;
+        const step = await chains.extend(tx, inbound);
+        if ("refused" in step) return step.refused;
+        const extra = {
+          reply_to: inbound.channel,
+          correlation_id: correlation,
+          delegation_depth: String(step.cause.hops),
+        };
+        const task = await enqueuer.enqueue(tx, { ...incoming, cause: step.cause, extra });
+        if (task) await journal.record(tx, inbound, { kind: "handed_on", to, id: task.id });
+        return undefined;
+      });
+      if (refused) throw new TandemError("limit_reached", refused);
+      return correlation;
+    },
+  };
+}

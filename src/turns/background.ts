@@ -1,0 +1,137 @@
+import { randomUUID } from "node:crypto";
+import { routeChannel } from "../agents/routing.ts";
+import type { Approvals } from "../approvals/approvals.ts";
+import type { Enqueuer } from "../conversations/enqueue.ts";
+import type { Journal } from "../conversations/outbox.ts";
+import { addToSaid, type Replies } from "../conversations/replies.ts";
+import {
+  type Inbound,
+  loadInbound,
+  loadThread,
+  type Selection,
+  selectInbound,
+  turnLane,
+  updateThread,
+} from "../conversations/rows.ts";
+import type { Part } from "../core/answer.ts";
+import { type Cluster, isAlive } from "../core/ports/cluster.ts";
+import type { Answer, BackgroundState, TurnRunner } from "../core/ports/turn.ts";
+import { type Db, type Tx, transact } from "../db/database.ts";
+import type { Lanes, Work } from "../queue/lanes.ts";
+import { saveCheckpoint } from "./checkpoints.ts";
+
+const LOST =
+  "The agent's background work ended before it was finished, because its process was restarted. Ask again if you still need it.";
+
+const UNREPORTED =
+  "A background command has ended, and the agent was cut off while it looked at the outcome. Go on with that.";
+
+export interface BackgroundDeps {
+  lanes: Lanes;
+  replies: Replies;
+  enqueuer: Enqueuer;
+  db: Db;
+  journal: Journal;
+  approvals: Approvals;
+  runner: TurnRunner;
+  cluster?: Cluster;
+}
+
+export type Background = ReturnType<typeof createBackground>;
+
+/** Keeps track of the tasks that go on after a turn, so that they can be stopped and never end in silence. */
+export function createBackground({
+  db,
+  lanes,
+  journal,
+  replies,
+  enqueuer,
+  approvals,
+  runner,
+  cluster,
+}: BackgroundDeps) {
+  /** Gives the message that the work was for. */
+  async function forget(tx: Tx, { id, background_for }: Busy): Promise<Inbound> {
+    await updateThread(tx, id).set({ background_for: null }).execute();
+    await approvals.withdrawAll(tx, id);
+    return loadInbound(tx, background_for);
+  }
+
+  async function reportLost(tx: Tx, threads: Selection): Promise<void> {
+    for (const thread of await busyThreads(tx, threads))
+      await journal.notify(tx, await forget(tx, thread), randomUUID(), LOST);
+  }
+
+  /** The rest gets a message of its own, and with that a turn's retries, holds and notices. */
+  async function askToGoOn(tx: Tx, inbound: Inbound, said: Part[]): Promise<void> {
+    const { channel, thread_id: threadId, answer_channel: answerChannel, origin_id: originId, hops, chat } = inbound;
+    if (!(await routeChannel(tx, channel))) return void (await replies.post(tx, inbound, said, "background"));
+    const from = { source: "background", sourceId: randomUUID(), author: "automation", sender: "background" } as const;
+    const place = { channel, threadId, answerChannel, cause: { originId, hops, chat } };
+    const nudge = await enqueuer.enqueue(tx, { ...from, ...place, text: UNREPORTED });
+    if (nudge) await addToSaid(tx, nudge, said);
+  }
+
+  return {
+    reportLost,
+
+    /** Commits a turn that the CLI began by itself, when a background command ended. */
+    async commitReply(work: Work, { messageId, parts, isComplete }: Answer): Promise<void> {
+      const inbound = await selectInbound(db).where("id", "=", messageId).executeTakeFirst();
+      const thread = inbound && (await loadThread(db, inbound.thread_id));
+      const checkpoint =
+        thread?.session_id &&
+        (await runner.checkpoint(thread.id, { id: thread.session_id, bytes: thread.session_bytes }));
+      await transact(db, async (tx) => {
+        await lanes.finish(tx, work);
+        if (!inbound) return;
+        if (checkpoint) await saveCheckpoint(tx, inbound.thread_id, checkpoint);
+        await (isComplete ? replies.post(tx, inbound, parts, "background") : askToGoOn(tx, inbound, parts));
+        await journal.deliver(tx, { threadId: inbound.thread_id });
+      });
+    },
+
+    async track(tx: Tx, { id, thread_id }: Inbound, state: BackgroundState): Promise<void> {
+      if (state === "lost") return reportLost(tx, { id: thread_id });
+      await updateThread(tx, thread_id)
+        .set({ background_for: state === "running" ? id : null })
+        .execute();
+    },
+
+    /** Returns the ids of the messages whose background work this ends. */
+    async stop(tx: Tx, threads: Selection): Promise<string[]> {
+      const busy = await busyThreads(tx, threads);
+      for (const thread of busy) {
+        await forget(tx, thread);
+        tx.afterCommit(() => void runner.retire({ threadId: thread.id }));
+      }
+      return busy.map((thread) => thread.background_for);
+    },
+
+    /** Reports the work that died with its node. At a start, that includes all of this one's. */
+    sweep: ({ atStart = false } = {}) =>
+      transact(db, async (tx) => {
+        const spared = cluster?.members().filter((node) => isAlive(node) && !(atStart && node.id === cluster.self.id));
+        for (const { id } of await busyThreads(tx, {})) {
+          const home = await tx
+            .selectFrom("homes")
+            .select("node_id")
+            .where("lane", "=", turnLane(id))
+            .executeTakeFirst();
+          if (!spared?.some((node) => node.id === home?.node_id)) await reportLost(tx, { id });
+        }
+      }),
+  };
+}
+
+type Busy = { id: string; background_for: string };
+
+export function busyThreads(db: Db, threads: Selection): Promise<Busy[]> {
+  return db
+    .selectFrom("threads")
+    .select(["id", "background_for"])
+    .where((row) => row.and(threads))
+    .where("background_for", "is not", null)
+    .$narrowType<{ background_for: string }>()
+    .execute();
+}

@@ -1,0 +1,128 @@
+import { routeChannel } from "../agents/routing.ts";
+import { isAttached } from "../attached/offers.ts";
+import { budgetSpent, budgetsOf, nextMidnight, spentOn } from "../budgets/spend.ts";
+import { whyNotHere } from "../cluster/placement.ts";
+import { chainEnded } from "../conversations/chains.ts";
+import type { Inbound } from "../conversations/rows.ts";
+import type { Agent } from "../core/agent.ts";
+import type { Cluster } from "../core/ports/cluster.ts";
+import type { Credential } from "../core/ports/gateway.ts";
+import { DEFAULT_MODEL } from "../core/prices.ts";
+import { type Credentials, loginCommand } from "../credentials/credentials.ts";
+import type { Tx } from "../db/database.ts";
+import { readSettings } from "../db/settings.ts";
+import { type Hold, type HoldInForce, type Holds, holdScope } from "./holds.ts";
+import type { Culprit } from "./recover.ts";
+
+export interface Clearance {
+  /** Its `model` is its `fallbackModel` while that stands in. */
+  agent: Agent;
+  model: string;
+  /** Why the fallback stands in, if it does. */
+  fallback?: { reason: string; episode: string };
+  /** Whether there is a fallback left to turn to. */
+  hasFallback: boolean;
+  credentialName: string;
+  credentialKind: Credential["kind"];
+  /** What to hold if the attempt finds one of these at fault. */
+  faultScopes: Record<Culprit, string>;
+  /** The holds that a successful turn shows to be over. */
+  scopes: string[];
+}
+
+export type Obstacle = { hold: Hold } | { capped: string } | { impossible: string } | { forSession: true };
+
+export type Gate = ReturnType<typeof createGate>;
+
+/** Says whether a message can have its turn now, and if not, why. */
+export function createGate({
+  credentials,
+  holds,
+  cluster,
+}: {
+  credentials: Credentials;
+  holds: Holds;
+  cluster?: Cluster;
+}) {
+  return async function gate(
+    tx: Tx,
+    inbound: Pick<Inbound, "channel" | "origin_id"> & Partial<Pick<Inbound, "state">>,
+  ): Promise<Clearance | Obstacle> {
+    const { channel } = inbound;
+    const routing = await routeChannel(tx, channel);
+    if (!routing) return { impossible: `The agent or channel ${channel} no longer exists.` };
+
+    const { agent } = routing;
+    if (!agent || isAttached(routing)) return { forSession: true };
+
+    const misplaced = whyNotHere(agent, cluster);
+    if (misplaced) return { hold: { scope: holdScope.worker(agent), reason: misplaced } };
+
+    const unreadable = await credentials.unreadableOf(tx, agent);
+    if (unreadable) return { hold: { scope: holdScope.secret(agent), reason: unreadable.message } };
+
+    const { name, credential } = await credentials.of(tx, agent);
+    if (!credential) {
+      const reason = `There is no model credential (${name}) yet. Store one with ${loginCommand(name)}.`;
+      return { hold: { scope: holdScope.credential(name), reason } };
+    }
+    const credentialScope = holdScope.credential(name, credential);
+    const scopesOf = (model: string) => ({
+      credential: credentialScope,
+      sandbox: holdScope.sandbox(agent, cluster?.self.id),
+      // Limits are on a family of models, and outages are of one.
+      limit: holdScope.model(credentialScope, "limit", /opus|sonnet|haiku|fable/.exec(model)?.[0] ?? model),
+      outage: holdScope.model(credentialScope, "outage", model),
+    });
+    const usual = agent.model ?? DEFAULT_MODEL[credential.kind];
+    const models = agent.fallbackModel ? [usual, agent.fallbackModel] : [usual];
+    const inForce = await holds.blocking(
+      tx,
+      models.flatMap((model) => Object.values(scopesOf(model))),
+    );
+    const holdsOn = (model: string) => inForce.filter(({ scope }) => Object.values(scopesOf(model)).includes(scope));
+    // An outage may be over at any moment, so a message that has not met it yet tries for itself.
+    const isWorthATry = (model: string) => holdsOn(model).every(({ scope }) => scope === scopesOf(model).outage);
+    const model =
+      models.find((one) => holdsOn(one).length === 0) ??
+      (inbound.state === "held" ? undefined : models.find(isWorthATry));
+    if (model === undefined) return { hold: firstToEnd(models.map(holdsOn)) };
+
+    for (const budget of budgetsOf(inbound, agent, await readSettings(tx))) {
+      if ((await spentOn(tx, budget.account)) < budget.limitUsd) continue;
+      const reason = budgetSpent(budget, agent);
+      if (budget.kind === "chain") return { capped: chainEnded(reason) };
+      const scope = holdScope.budget(budget.kind === "agent" ? agent : undefined);
+      return { hold: { scope, reason, until: nextMidnight(new Date()) } };
+    }
+    const faultScopes = scopesOf(model);
+    const fallback = model === usual ? undefined : holdsOn(usual).at(-1);
+    return {
+      ...{ model, fallback, faultScopes },
+      agent: fallback ? { ...agent, model } : agent,
+      hasFallback: model !== models.at(-1),
+      credentialName: name,
+      credentialKind: credential.kind,
+      scopes: [
+        ...Object.values(faultScopes),
+        holdScope.worker(agent),
+        holdScope.secret(agent),
+        holdScope.budget(),
+        holdScope.budget(agent),
+      ],
+    };
+  };
+}
+
+/**
+ * Each model waits for the last of its holds. This is that hold, for the model that will be free first.
+ * Which one that is changes with every probe, so the chat is told of them together.
+ */
+function firstToEnd(holdsByModel: HoldInForce[][]): Hold {
+  const lasts = [...new Set(holdsByModel.flatMap((its) => its.slice(-1)))];
+  const told = {
+    episode: lasts.map(({ episode }) => episode).join(),
+    reason: lasts.map(({ reason }) => reason).join(" "),
+  };
+  return { ...lasts.reduce((one, other) => (other.until < one.until ? other : one)), told };
+}

@@ -1,0 +1,79 @@
+import { randomUUID } from "node:crypto";
+import { requireChannel } from "../agents/routing.ts";
+import { namedThread, nextThreadMark } from "../conversations/enqueue.ts";
+import { type TurnWork, turnLane, type WarmUpWork } from "../conversations/rows.ts";
+import type { Agent } from "../core/agent.ts";
+import type { GatewayServices } from "../core/ports/gateway.ts";
+import type { ProcessRequest, TurnRunner } from "../core/ports/turn.ts";
+import type { Credentials } from "../credentials/credentials.ts";
+import { type Db, type Tx, transact } from "../db/database.ts";
+import { readMark, saveMark } from "../db/settings.ts";
+import type { Lanes, Work } from "../queue/lanes.ts";
+import { sessionOf } from "./checkpoints.ts";
+import type { Gate } from "./preflight.ts";
+import { withInstructions } from "./prompt.ts";
+
+export interface WarmUpDeps {
+  db: Db;
+  lanes: Lanes;
+  gate: Gate;
+  credentials: Credentials;
+  runner: TurnRunner;
+  toolServers(whose: { agent: Agent }): GatewayServices["toolServers"];
+}
+
+export type WarmUp = ReturnType<typeof createWarmUp>;
+
+/**
+ * Starts a thread's process while a person is still typing. That goes through the thread's lane, so it happens where
+ * the turn will run, and never beside one. It is only a hint: whatever is amiss, the turn finds and reports.
+ */
+export function createWarmUp({ db, lanes, gate, credentials, runner, toolServers }: WarmUpDeps) {
+  /** A process is bound to its thread's folder, so a thread that is yet to open gets its id ahead. */
+  async function reserveThreadId(tx: Tx, channel: string): Promise<string> {
+    const id = (await readMark(tx, nextThreadMark(channel))) ?? randomUUID();
+    await saveMark(tx, nextThreadMark(channel), id);
+    return id;
+  }
+
+  async function prepare(tx: Tx, { warm: channel, threadId }: WarmUpWork): Promise<ProcessRequest | undefined> {
+    const clearance = await gate(tx, { channel, origin_id: "" });
+    if (!("credentialKind" in clearance)) return undefined;
+    const { agent, credentialKind } = clearance;
+    const thread = await tx.selectFrom("threads").selectAll().where("id", "=", threadId).executeTakeFirst();
+    if (thread && thread.definition_id !== agent.definitionId) return undefined;
+    return {
+      threadId,
+      credentialKind,
+      agent: thread ? await withInstructions(tx, agent, thread) : agent,
+      session: sessionOf(db, thread, { fresh: false }),
+      env: await credentials.variablesOf(tx, agent),
+      gateway: {
+        remoteServers: await credentials.remoteServersOf(tx, agent),
+        toolServers: toolServers({ agent }),
+        admit: async () => ({ refused: "No turn has begun." }),
+        onRefused() {},
+      },
+    };
+  }
+
+  return {
+    request: (chat: { channel: string; threadId?: string; subject?: string }): Promise<void> =>
+      transact(db, async (tx) => {
+        const routing = await requireChannel(tx, chat.channel);
+        if (routing.agent?.backend !== "programmatic") return;
+        const threadId =
+          (await namedThread(tx, { ...chat, text: "" }, routing))?.id ?? (await reserveThreadId(tx, chat.channel));
+        const lane = turnLane(threadId);
+        if (await tx.selectFrom("work").select("id").where("lane", "=", lane).executeTakeFirst()) return;
+        await lanes.add(tx, lane, { warm: chat.channel, threadId } satisfies TurnWork);
+      }),
+
+    async run(work: Work, payload: WarmUpWork): Promise<void> {
+      // Finished first, since a hint that fails must not keep a message waiting behind it.
+      await transact(db, (tx) => lanes.finish(tx, work));
+      const request = await transact(db, (tx) => prepare(tx, payload));
+      if (request) await runner.warm(request);
+    },
+  };
+}

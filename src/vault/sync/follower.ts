@@ -1,0 +1,97 @@
+import type { Log } from "../../core/log.ts";
+import { TAGS } from "../../core/notes.ts";
+import type { Exclusively } from "../../core/ports/cluster.ts";
+import { MIRRORS } from "../../core/ports/mirror.ts";
+import type { NoteChange, Vault } from "../../core/ports/vault.ts";
+import type { ChangeReader } from "../../core/ports/vaults.ts";
+import type { Db } from "../../db/database.ts";
+import { readMark, saveMark } from "../../db/settings.ts";
+import { takeIn } from "./take-in.ts";
+
+const BATCH = 50;
+const RETRY_MS = 5000;
+
+export interface FollowerDeps {
+  db: Db;
+  vault: Vault;
+  log: Log;
+  /** In a cluster: the nodes read on from one stored place, and take turns at it. */
+  exclusively?: Exclusively;
+}
+
+const isMirrored = ({ id, note }: NoteChange) => note?.metadata[MIRRORS] === id || note?.tags.includes(TAGS.thread);
+
+/** Hands every change in a vault to its readers, at least once, also when the daemon dies in between. */
+export function createFollower({ db, vault, log, exclusively }: FollowerDeps) {
+  const mark = `vault:${vault.name}`;
+  let readers: ChangeReader[] = [];
+  let cursor: string | undefined;
+  let stored: string | undefined;
+  let unsaved = 0;
+  let isBehind = false;
+  let caughtUp = Promise.resolve();
+  const stopped = new DisposableStack();
+
+  async function catchUp(): Promise<void> {
+    while (isBehind && !stopped.disposed) {
+      isBehind = false;
+      const changes = await vault.changes(cursor, BATCH);
+      isBehind ||= changes.length > 0;
+      // An agent's definition may have been edited after a message to it was written.
+      const isDefinition = (change: NoteChange) => Number(change.note?.tags.includes(TAGS.definition) ?? false);
+      for (const change of changes.toSorted((one, other) => isDefinition(other) - isDefinition(one)))
+        await takeIn(change, { vault: vault.name, readers, log, annotate: vault.annotate });
+      cursor = changes.at(-1)?.cursor ?? cursor;
+      // Reading a change twice is harmless, so the place is not worth a write to disk each time.
+      unsaved += changes.length;
+      // In a cluster, what is not saved is read again by the other nodes. That is left to happen for conversations' notes.
+      if (unsaved >= BATCH || (exclusively && !changes.every(isMirrored))) await save();
+    }
+  }
+
+  async function catchUpInTurn(): Promise<void> {
+    if (!exclusively || !isBehind) return catchUp();
+    await exclusively(mark, async () => {
+      const latest = await readMark(db, mark);
+      if (latest !== stored) [cursor, stored, unsaved] = [latest, latest, 0];
+      await catchUp();
+    });
+  }
+
+  async function save(): Promise<void> {
+    if (cursor === undefined || unsaved === 0) return;
+    await saveMark(db, mark, cursor);
+    [stored, unsaved] = [cursor, 0];
+  }
+
+  function poke(): void {
+    isBehind = true;
+    caughtUp = caughtUp.then(catchUpInTurn).catch((err) => {
+      log.error({ err, vault: vault.name }, "the vault could not be read");
+      setTimeout(poke, RETRY_MS).unref();
+    });
+  }
+
+  return {
+    async start(...changeReaders: typeof readers): Promise<void> {
+      readers = changeReaders;
+      stored = await readMark(db, mark);
+      cursor = stored;
+      stopped.defer(vault.watch(poke));
+      poke();
+      await caughtUp;
+    },
+
+    poke,
+
+    /** Resolves once every note written so far has been taken in. */
+    settled: () => caughtUp,
+
+    async stop(): Promise<void> {
+      stopped.dispose();
+      await caughtUp;
+      // Another node may have read further.
+      if (!exclusively) await save();
+    },
+  };
+}

@@ -1,0 +1,121 @@
+import { hasCode, isRefusal, type TandemError } from "../../core/errors.ts";
+import { pathSegment, TAGS } from "../../core/notes.ts";
+import { MIRRORS, type Mirror, type MirroredMessage, type MirroredThread } from "../../core/ports/mirror.ts";
+import type { NewFile, Note, NoteDraft, Vault, Writer } from "../../core/ports/vault.ts";
+import { placeOf } from "../../core/ports/vaults.ts";
+
+/** Not the owner: nothing that Tandem writes on others' behalf may count as consent. */
+const TANDEM: Writer = { kind: "other" };
+
+/** Shows conversations as notes. A note has its message's or its thread's id, which makes every write repeatable. */
+export function createMirror(vault: Vault): Mirror {
+  /** If someone has taken the usual path, the note is no less written: it goes beside theirs. */
+  async function create(draft: NoteDraft & { id: string; path: string }): Promise<void> {
+    try {
+      await vault.create(draft, TANDEM);
+    } catch (error) {
+      if (!hasCode(error, "path_conflict", "conflict")) throw error;
+      // An attempt whose answer was lost may have landed since this one looked.
+      if (await vault.get(draft.id)) return;
+      await vault.create({ ...draft, path: `${draft.path}-${crypto.randomUUID().slice(0, 8)}` }, TANDEM);
+    }
+  }
+
+  /** A remote vault keeps no file's name, so sizes tell which have arrived. One that it refuses holds up no other. */
+  async function attachMissing(id: string, files: NewFile[], attached: { size: number }[]): Promise<void> {
+    const sizes = attached.map(({ size }) => size);
+    let refusal: TandemError | undefined;
+    for (const file of files) {
+      const at = sizes.indexOf(file.bytes.length);
+      try {
+        if (at < 0) await vault.attachFile(id, file);
+        else sizes.splice(at, 1);
+      } catch (error) {
+        if (!isRefusal(error)) throw error;
+        refusal ??= error;
+      }
+    }
+    if (refusal) throw refusal;
+  }
+
+  /** Its own note or, failing that, the one that another program kept for this conversation before. */
+  async function noteOf({ id, notePath }: MirroredThread, agent: string | undefined): Promise<Note | undefined> {
+    const note = (await vault.get(id)) ?? (await vault.get(notePath));
+    return note?.id === id || (note?.tags.includes(TAGS.thread) && note.metadata.agent === agent) ? note : undefined;
+  }
+
+  return {
+    async putMessage(message) {
+      const { text, channel, direction, fromNote, contents, folder = "channel" } = message;
+      const { id } = placeOf(message.id);
+      const tags = [TAGS.message, TAGS[direction]];
+      const metadata = messageMetadata(message);
+      const note = await vault.get(id);
+      if (!fromNote && !note)
+        await create({ id, path: `${folder}/${pathSegment(channel)}/${id}`, content: text, tags, metadata });
+      if (fromNote && note) {
+        // What its writer left out is filled in, so that one query by tag and channel finds it.
+        const { agent, channel, [MIRRORS]: mark } = metadata;
+        const wasRefused = note.metadata.status === "error" && { status: null, reason: null };
+        await vault.annotate(id, { ...metadata, ...note.metadata, ...wasRefused, agent, channel, [MIRRORS]: mark });
+        if (!note.tags.includes(TAGS.message)) await vault.update(id, { tags: { add: tags }, force: true }, TANDEM);
+      }
+      if (note && message.isReworded) await vault.update(id, { content: text, force: true }, TANDEM);
+      if (note && message.claim) await vault.annotate(id, message.claim);
+      if (contents.length > 0) await attachMissing(id, contents, note ? await vault.files(id) : []);
+    },
+
+    async putThread(thread) {
+      const metadata = threadMetadata(thread);
+      const note = await noteOf(thread, metadata.agent);
+      // Only the metadata is Tandem's. The note's text belongs to the owner.
+      if (note) await vault.update(note.id, { metadata, force: true }, TANDEM);
+      else await create({ id: thread.id, path: thread.notePath, tags: [TAGS.thread], metadata });
+    },
+
+    async removeNotes(ids) {
+      for (const id of ids) await vault.remove(placeOf(id).id);
+    },
+  };
+}
+
+function messageMetadata(message: MirroredMessage): Record<string, string> {
+  const { id, agent, channel, direction, sender, ts, threadId, subject, inReplyTo, extra } = message;
+  return {
+    ...extra,
+    ...message.claim,
+    agent,
+    channel,
+    direction,
+    sender,
+    ts,
+    thread: threadId,
+    [MIRRORS]: placeOf(id).id,
+    ...(subject && { subject }),
+    ...(message.partial && { partial: "true" }),
+    ...(inReplyTo && { in_reply_to: placeOf(inReplyTo).id }),
+  };
+}
+
+/** Every value is text, as other programs that read these notes expect. */
+function threadMetadata(thread: MirroredThread): Record<string, string> {
+  const { agent, channel, title, status, mode, backend, summary, usage } = thread;
+  return {
+    agent: agent ?? channel,
+    channel,
+    title,
+    status,
+    mode,
+    summary,
+    backend,
+    ...(thread.subject && { subject: thread.subject }),
+    definition: thread.definitionId ?? "",
+    session: thread.sessionId ?? "",
+    started_at: thread.startedAt,
+    last_turn_at: thread.lastTurnAt ?? "",
+    turn_count: String(thread.turnCount),
+    input_tokens: String(usage.inputTokens),
+    output_tokens: String(usage.outputTokens),
+    total_cost_usd: String(Number(usage.costUsd.toFixed(6))),
+  };
+}
