@@ -106,9 +106,9 @@ describe.concurrent("background work", () => {
     const first = await agent.send(RESEARCH);
     await poll(agent.replies).toHaveLength(1);
     const paused = Promise.withResolvers();
-    const lastWords = ({ body }) => JSON.stringify(body.messages.findLast(({ role }) => role === "user"));
+    const exitReason = ({ body }) => JSON.stringify(body.messages.findLast(({ role }) => role === "user"));
     agent.direct = (call) => {
-      if (lastWords(call).includes("broke off")) return say("It is 4.");
+      if (exitReason(call).includes("broke off")) return say("It is 4.");
       return call.text === "2+2?" ? paused.promise : undefined;
     };
     const second = await agent.send("2+2?");

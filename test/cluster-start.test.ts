@@ -65,7 +65,7 @@ test("one command moves an install to PostgreSQL, whole", async () => {
   expect(await move()).toMatchObject({ code: 0, stdout: expect.stringContaining("pinned to first: site.") });
 
   const tables = tandem.sql("select name from sqlite_master where type = 'table'").map(({ name }) => name);
-  for (const table of tables.filter((name) => !/^(sqlite_|note_search|note_facets|nodes|homes)/.test(name))) {
+  for (const table of tables.filter((name) => !/^(sqlite_|note_search|note_facets|nodes|placements)/.test(name))) {
     const count = `select count(*) as rows from "${table}"`;
     expect(database.sql(count), table).toEqual(tandem.sql(count));
   }

@@ -19,9 +19,9 @@ afterAll(() => cluster?.[Symbol.asyncDispose]());
 
 const nodes = async () => (await cluster.a.api("GET", "/api/nodes")).nodes;
 const isRunning = (node, command) => descendantsOf(node.pid).some((process) => process.command === command);
-const homeOf = (channel) =>
+const placementOf = (channel) =>
   cluster.database.sql(
-    "select name from threads join homes on lane = 'turn:' || threads.id join nodes on nodes.id = node_id where channel = ?",
+    "select name from threads join placements on lane = 'turn:' || threads.id join nodes on nodes.id = node_id where channel = ?",
     channel,
   )[0].name;
 
@@ -34,7 +34,7 @@ test("nodes that start together migrate once, seed one agent, and are listed wit
   await a.send("assistant", "behind");
   const { stdout } = await b.cli(["nodes"]);
   expect(stdout).toMatch(/^a +serve +up +0\/0 +0 /m);
-  expect(stdout).toMatch(new RegExp(`^${homeOf("assistant")} +worker +up +1/4 +1 `, "m"));
+  expect(stdout).toMatch(new RegExp(`^${placementOf("assistant")} +worker +up +1/4 +1 `, "m"));
   resume();
   await a.idle();
 });
@@ -58,7 +58,7 @@ describe("any node serves any request", () => {
     await a.until(steer, "answered");
 
     const sleeper = await a.send("live", "RUN sleep 611");
-    const worker = cluster[homeOf("live")];
+    const worker = cluster[placementOf("live")];
     await expect.poll(() => isRunning(worker, "sleep 611")).toBe(true);
     await b.api("POST", "/api/channels/live/stop");
     await a.until(sleeper, "stopped");
@@ -78,7 +78,7 @@ describe("any node serves any request", () => {
     expect([await a.replies("after"), await a.replies("before")]).toEqual([["echo: under way"], []]);
 
     const folder = (await b.api("GET", "/api/agent-folders")).folders.find(({ name }) => name === "after");
-    expect(folder.node).toBe(homeOf("after"));
+    expect(folder.node).toBe(placementOf("after"));
     await b.api("DELETE", "/api/agent-folders/after");
     expect(existsSync(folder.path)).toBe(false);
   });
@@ -148,7 +148,7 @@ describe("any node serves any request", () => {
     const { a, b } = cluster;
     const { noteId } = await a.define({ name: "busy" });
     await a.ask("busy", 'TOOL Bash {"command":"sleep 612","run_in_background":true}');
-    const worker = cluster[homeOf("busy")];
+    const worker = cluster[placementOf("busy")];
     await expect.poll(() => isRunning(worker, "sleep 612")).toBe(true);
     using shell = await connect(a, "/terminal/busy?mode=shell");
     await b.api("PATCH", `/api/agent-defs/${noteId}`, { metadata: { network: "restricted" } });
@@ -173,7 +173,7 @@ test("one budget holds for calls that are made on several workers at once", asyn
   for (const name of ["one", "two"]) {
     const { threadId } = await a.api("POST", "/api/channels/thrifty/send", { text: "/status", subject: name });
     cluster.database.sql("update threads set last_turn_at = ? where id = ?", new Date().toISOString(), threadId);
-    cluster.database.sql("insert into homes select ?, id from nodes where name = ?", `turn:${threadId}`, name);
+    cluster.database.sql("insert into placements select ?, id from nodes where name = ?", `turn:${threadId}`, name);
     shells.push(await connect(a, "/terminal/thrifty?mode=shell"));
     await expect.poll(() => isRunning(cluster[name], "bash --norc --noprofile")).toBe(true);
   }
@@ -187,7 +187,7 @@ test("a thread stays with its worker, which drains when told to stop; the next g
   await a.define({ name: "nomad" });
   await a.ask("nomad", "RUN echo here > file");
   for (let turn = 0; turn < 4; turn++) expect(await a.ask("nomad", "RUN cat file")).toBe("result: here");
-  const name = homeOf("nomad");
+  const name = placementOf("nomad");
   const resume = model.pause("last here");
   await a.send("nomad", "last here");
   await a.send("nomad", "first there");
@@ -198,7 +198,7 @@ test("a thread stays with its worker, which drains when told to stop; the next g
   expect(await stopped).toMatchObject({ code: 0 });
 
   expect(await a.ask("nomad", "HISTORY")).toContain('"last here","first there"');
-  expect(homeOf("nomad")).not.toBe(name);
+  expect(placementOf("nomad")).not.toBe(name);
   const told = (text) => model.callsFor(text).map(({ json }) => json.split("workspace did not come along").length - 1);
   expect([told("last here"), told("first there"), told("HISTORY").at(-1)]).toEqual([[0], [1], 1]);
   await cluster[name].start();
@@ -236,7 +236,7 @@ test("a node that cannot start Claude passes a new thread on, and holds one that
   async function sendThere(subject, hasFiles) {
     const { threadId } = await a.api("POST", "/api/channels/lucky/send", { text: "/status", subject });
     const files = hasFiles ? "id" : "null";
-    database.sql(`insert into homes select ?, id, ${files} from nodes where name = 'broken'`, `turn:${threadId}`);
+    database.sql(`insert into placements select ?, id, ${files} from nodes where name = 'broken'`, `turn:${threadId}`);
     return a.send("lucky", { text: "hi", subject });
   }
   // The first meets the fault, and the second finds it noted.

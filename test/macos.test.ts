@@ -9,7 +9,7 @@ import { createPrograms } from "../src/sandbox/programs.ts";
 import { policyFor } from "../src/sandbox/runtime/backend.ts";
 import { gitWrapper } from "../src/sandbox/runtime/git-wrapper.ts";
 import { macOSCommand } from "../src/sandbox/runtime/wrap.ts";
-import { createLedger } from "../src/sandbox/writable-history.ts";
+import { createWritableHistory } from "../src/sandbox/writable-history.ts";
 import { FIRST_COMMIT, ownersFolder } from "./support/owners-git.ts";
 import { accessOn, foldersIn, hostWith } from "./support/sandbox-host.ts";
 import { scratchFolder } from "./support/scratch.ts";
@@ -41,7 +41,7 @@ test.each(["workspace", "full"])("under `%s` the profile opens no terminal of th
   expect(policy.denyRead).toContain(filesystem === "full" ? "/dev" : "/");
   expect(policy.allowWrite).toContain(gitFolder.own);
   expect(policy.denyWrite).toEqual(["/ann/code/.git", "/ann/code/.claude"]);
-  const command = await macOSCommand("exec true", policy, [], createPrograms(createLedger()));
+  const command = await macOSCommand("exec true", policy, [], createPrograms(createWritableHistory()));
   const allowed = command[command.indexOf("-p") + 1]
     .split(/^(?=\()/m)
     .filter((rule) => rule.startsWith("(allow file-read"));

@@ -320,7 +320,7 @@ test("a webhook is authenticated before it is read, is only a hint, and may be r
 
 test("vaults are added, listed and removed from the shell, and a bad one is refused with the reason", async () => {
   await using vault = await startRemoteVault({ name: "default" });
-  vault.define({ name: "settler" });
+  vault.define({ name: "committer" });
   for (const [changes, words] of [
     [{ token: "wrong" }, "Invalid API key"],
     [{ token: undefined }, "no token"],
@@ -346,11 +346,11 @@ test("vaults are added, listed and removed from the shell, and a bad one is refu
   expect((await tandem.cli(["vault", "list"])).stdout).toMatch(
     /default +embedded +up.*\nremote-default +http\S+\/vault\/default +up +registered +0/,
   );
-  expect([(await defOf("settler")).vault, vault.triggers.size]).toEqual(["remote-default", 4]);
+  expect([(await defOf("committer")).vault, vault.triggers.size]).toEqual(["remote-default", 4]);
 
   expect((await tandem.request("DELETE", "/api/agent-vaults/default")).status).toBe(400);
   expect((await tandem.cli(["vault", "rm", "remote-default"])).stdout).toBe("Removed remote-default.\n");
-  expect([await defOf("settler"), vault.triggers.size, vault.tagged("agent/definition").length]).toEqual([
+  expect([await defOf("committer"), vault.triggers.size, vault.tagged("agent/definition").length]).toEqual([
     undefined,
     0,
     1,

@@ -48,30 +48,30 @@ export type Authoring = ReturnType<typeof createAuthoring>;
 
 /** Writes definition notes in the owner's name. An invalid one is refused before anything is written. */
 export function createAuthoring({ db, vaults, definitions, identities, surroundings }: AuthoringDeps) {
-  async function check(draft: Draft, home: string, noteId?: string): Promise<string> {
-    const { spec } = readSpec(draft, home, surroundings);
+  async function check(draft: Draft, definedIn: string, noteId?: string): Promise<string> {
+    const { spec } = readSpec(draft, definedIn, surroundings);
     await checkNames(db, noteId, spec);
     return spec.name;
   }
 
   /** In a cluster, host paths that name no worker stay with the one that they had, or else are this node's. */
-  function pinFor(metadata: Draft["metadata"], home: string, worker = surroundings.cluster?.self.name) {
+  function pinFor(metadata: Draft["metadata"], definedIn: string, worker = surroundings.cluster?.self.name) {
     if (!surroundings.cluster || Object.keys(metadata).some((key) => fieldOf(key) === "worker")) return {};
-    const { spec } = readSpec({ content: "", metadata: { ...metadata, worker } }, home, surroundings);
+    const { spec } = readSpec({ content: "", metadata: { ...metadata, worker } }, definedIn, surroundings);
     return hasHostPaths(spec) ? { worker } : {};
   }
 
-  async function create({ content, metadata: given }: Draft, home = EMBEDDED): Promise<Definition> {
-    await requireDefining(db, home);
-    const vault = vaults.get(home);
+  async function create({ content, metadata: given }: Draft, definedIn = EMBEDDED): Promise<Definition> {
+    await requireDefining(db, definedIn);
+    const vault = vaults.get(definedIn);
     const stated = withoutNulls(asNoteMetadata(given));
-    const metadata = { ...stated, ...pinFor(stated, home) };
-    const usual = `Agents/${await check({ content, metadata }, home)}`;
+    const metadata = { ...stated, ...pinFor(stated, definedIn) };
+    const usual = `Agents/${await check({ content, metadata }, definedIn)}`;
     const path = (await vault.get(usual)) ? `${usual}-${randomBytes(3).toString("hex")}` : usual;
     const { id } = await vault.create({ path, content, metadata, tags: [TAGS.definition] }, OWNER);
-    await vaults.settled(home);
-    await identities.rewriteNow(home);
-    return definitions.get(noteKey(home, id));
+    await vaults.caughtUp(definedIn);
+    await identities.rewriteNow(definedIn);
+    return definitions.get(noteKey(definedIn, id));
   }
 
   /** Changes the fields that are given; `null` removes one. */
@@ -85,7 +85,7 @@ export function createAuthoring({ db, vaults, definitions, identities, surroundi
     Object.assign(metadata, pinFor(merged(), vault, serving?.worker));
     await check({ content: changes.content ?? note.content, metadata: merged() }, vault, noteId);
     await vaults.get(vault).update(id, { content: changes.content, metadata, force: true }, OWNER);
-    await vaults.settled(vault);
+    await vaults.caughtUp(vault);
     await identities.rewriteNow(vault);
     return definitions.get(noteId);
   }
@@ -95,15 +95,15 @@ export function createAuthoring({ db, vaults, definitions, identities, surroundi
     edit,
     pinFor,
 
-    /** Creates the agent in the vault `home`, or makes the one of that name there exactly this. */
-    async put(draft: Draft, home = EMBEDDED): Promise<{ definition: Definition; existed: boolean }> {
-      const agent = await findAgent(db, readSpec(draft, home, { ...surroundings, sandbox: UNCHECKED }).spec.name);
-      if (!agent) return { definition: await create(draft, home), existed: false };
+    /** Creates the agent in the vault `definedIn`, or makes the one of that name there exactly this. */
+    async put(draft: Draft, definedIn = EMBEDDED): Promise<{ definition: Definition; existed: boolean }> {
+      const agent = await findAgent(db, readSpec(draft, definedIn, { ...surroundings, sandbox: UNCHECKED }).spec.name);
+      if (!agent) return { definition: await create(draft, definedIn), existed: false };
       // Whoever writes to that vault may have taken the name, and would come into all that the draft grants.
-      if (agent.home !== home) {
+      if (agent.definedIn !== definedIn) {
         throw new TandemError(
           "name_taken",
-          `${agent.name} is an agent of the vault ${agent.home}. Choose another name, or replace it there with --vault ${agent.home}.`,
+          `${agent.name} is an agent of the vault ${agent.definedIn}. Choose another name, or replace it there with --vault ${agent.definedIn}.`,
         );
       }
       const { note } = await definitions.get(agent.definitionId);
@@ -119,7 +119,7 @@ export function createAuthoring({ db, vaults, definitions, identities, surroundi
     async remove(noteId: string): Promise<Definition> {
       const definition = await definitions.get(noteId);
       await vaults.get(definition.vault).remove(placeOf(noteId).id);
-      await vaults.settled(definition.vault);
+      await vaults.caughtUp(definition.vault);
       await identities.erase(noteId);
       await identities.rewriteNow(definition.vault);
       return definition;
@@ -129,7 +129,7 @@ export function createAuthoring({ db, vaults, definitions, identities, surroundi
     async removeForSuccessor(noteId: string): Promise<void> {
       const { vault, id } = placeOf(noteId);
       await identities.disown(noteId, () => vaults.get(vault).remove(id));
-      await vaults.settled(vault);
+      await vaults.caughtUp(vault);
     },
 
     /** Gives a first start an agent to talk to. Once deleted, it stays deleted. */

@@ -7,7 +7,7 @@ const EVERYTHING = new Set([...REACH_FIELDS, "name", "systemPrompt", "systemProm
 const spec = (fields) => ({
   ...defaultReach("default"),
   name: "scout",
-  home: "default",
+  definedIn: "default",
   systemPrompt: "first",
   systemPromptMode: "append",
   sharedSecrets: false,

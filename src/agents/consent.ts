@@ -45,7 +45,7 @@ export function decideConsent(question: ConsentQuestion): Consent {
   const before = question.approved ?? { ...requested, ...blankGrant(requested) };
   const byOwner = (field: Field) => !foreign.has(field);
 
-  let approved = adopt(before, requested, GRANTED_FIELDS.filter(byOwner));
+  let approved = withFields(before, requested, GRANTED_FIELDS.filter(byOwner));
   // An attached session follows the prompt outside any sandbox.
   const isAttached =
     question.approved !== undefined && [approved, requested].some(({ backend }) => backend === "attached");
@@ -53,7 +53,7 @@ export function decideConsent(question: ConsentQuestion): Consent {
   const getsSecrets = hasSecrets || (approved.sharedSecrets && (hasSharedSecrets || byOwner("sharedSecrets")));
   // Judged by the grant, not by what serves: else one could narrow, change the prompt, and widen back.
   const guardsPrompt = getsSecrets || isAttached || isElevated(approved);
-  approved = adopt(approved, requested, guardsPrompt ? PROMPT_FIELDS.filter(byOwner) : PROMPT_FIELDS);
+  approved = withFields(approved, requested, guardsPrompt ? PROMPT_FIELDS.filter(byOwner) : PROMPT_FIELDS);
   // Once someone else's prompt applies unreviewed, the agent loses its grant to shared secrets that are stored later.
   if (PROMPT_FIELDS.some((field) => !byOwner(field) && approved[field] !== before[field]))
     approved = { ...approved, sharedSecrets: false };
@@ -67,7 +67,7 @@ export function decideConsent(question: ConsentQuestion): Consent {
   const pending = withheld
     .filter((field) => field !== "sharedSecrets" || hasSharedSecrets)
     .map((field) => ({ field, approved: approved[field], requested: requested[field] }));
-  const allowed = adopt(requested, approved, withheld);
+  const allowed = withFields(requested, approved, withheld);
 
   if (requested.name === serving?.name || byOwner("name") || !nameIsSpokenFor) {
     return { approved, serving: allowed, pending };
@@ -84,11 +84,11 @@ export function withheldFromOthers(question: Omit<ConsentQuestion, "foreign">): 
   return decideConsent({ ...question, foreign: new Set(["name", ...PROMPT_FIELDS, ...GRANTED_FIELDS]) }).pending;
 }
 
-function blankGrant({ home }: AgentSpec): Partial<AgentSpec> {
+function blankGrant({ definedIn }: AgentSpec): Partial<AgentSpec> {
   const unset = ["workspace", "worker", "dailyBudgetUsd", "tools", ...COST_FIELDS].map((field) => [field, undefined]);
   return {
     ...Object.fromEntries(unset),
-    ...defaultReach(home),
+    ...defaultReach(definedIn),
     sharedSecrets: false,
     systemPrompt: "",
     systemPromptMode: "append",
@@ -96,6 +96,6 @@ function blankGrant({ home }: AgentSpec): Partial<AgentSpec> {
 }
 
 /** `base`, with `fields` as `source` has them. */
-function adopt(base: AgentSpec, source: AgentSpec, fields: readonly Field[]): AgentSpec {
+function withFields(base: AgentSpec, source: AgentSpec, fields: readonly Field[]): AgentSpec {
   return { ...base, ...Object.fromEntries(fields.map((field) => [field, source[field]])) };
 }

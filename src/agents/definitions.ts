@@ -182,12 +182,12 @@ export function createDefinitions({ db, vaults, surroundings, identities, onChan
     },
 
     /**
-     * What would wait for the owner if someone else wrote this in the vault `home`, as a new note or over the
+     * What would wait for the owner if someone else wrote this in the vault `definedIn`, as a new note or over the
      * definition `replaces`. Nothing if it is invalid.
      */
-    async preview(note: Definition["note"], home: string, options: Assumptions & { replaces?: string } = {}) {
+    async preview(note: Definition["note"], definedIn: string, options: Assumptions & { replaces?: string } = {}) {
       try {
-        const { spec } = readSpec(note, home, surroundings);
+        const { spec } = readSpec(note, definedIn, surroundings);
         const old = options.replaces === undefined ? undefined : await find(db, options.replaces);
         const question = await consentQuestion(db, spec, old ?? { ...UNSEEN, note_id: "" }, options);
         return { name: spec.name, pending: withheldFromOthers(question) };

@@ -71,9 +71,9 @@ export function formatEgress({ host, port }: EgressRule): string {
   return `${isIP(host) === 6 ? `[${host}]` : host}${port ? `:${port}` : ""}`;
 }
 
-/** A field's value as a note in the vault `home` may state it, with nothing in it that Tandem fills in. */
+/** A field's value as a note in the vault `definedIn` may state it, with nothing in it that Tandem fills in. */
 const writableIn =
-  (home: string) =>
+  (definedIn: string) =>
   (field: string, value: unknown): unknown => {
     switch (field) {
       case "egress":
@@ -81,8 +81,8 @@ const writableIn =
       case "mounts":
         return (value as Partial<Mount>[]).map(writableMount);
       case "vault": {
-        const vault = vaultGrant(value as Parsed["vault"], home);
-        return { ...vault, name: vault.name === home ? undefined : vault.name };
+        const vault = vaultGrant(value as Parsed["vault"], definedIn);
+        return { ...vault, name: vault.name === definedIn ? undefined : vault.name };
       }
       default:
         return value;

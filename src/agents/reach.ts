@@ -72,7 +72,7 @@ export function widenedFields(asked: Reach, granted: Reach): (keyof Reach)[] {
 
 /** Whether the owner has granted more than the defaults. Naming hosts for a restricted agent still grants something. */
 export function isElevated(spec: AgentSpec): boolean {
-  return widenedFields(spec, defaultReach(spec.home)).length > 0;
+  return widenedFields(spec, defaultReach(spec.definedIn)).length > 0;
 }
 
 /** Read-only mounts that cover part of something writable: taking one away widens. */

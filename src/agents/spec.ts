@@ -35,10 +35,10 @@ export function fieldOf(key: string): string | undefined {
   return FIELD_BY_KEY.get(foldKey(key));
 }
 
-/** Reads a definition note of the vault `home`. Throws `invalid_definition`, naming the field; what it passes over is in `warnings`. */
+/** Reads a definition note of the vault `definedIn`. Throws `invalid_definition`, naming the field; what it passes over is in `warnings`. */
 export function readSpec(
   { content, metadata }: { content: string; metadata: Record<string, unknown> },
-  home: string,
+  definedIn: string,
   surroundings: Surroundings,
 ): { spec: AgentSpec; warnings: string[] } {
   const entries = Object.entries(metadata);
@@ -70,8 +70,8 @@ export function readSpec(
     ...fields,
     systemPrompt,
     mounts,
-    home,
-    vault: vaultGrant(fields.vault, home),
+    definedIn,
+    vault: vaultGrant(fields.vault, definedIn),
     channels: fields.channels.filter((channel) => channel.name !== fields.name),
     tools: fields.tools?.flatMap((entry) => builtInTool(entry, warnings)),
     disallowedTools: fields.disallowedTools.map((entry) => spellTool(entry) ?? entry),
@@ -92,9 +92,9 @@ export function readSpec(
 }
 
 /** A `vault` that says anything is a grant, and covers all notes unless it says otherwise. */
-export function vaultGrant(stated: z.output<typeof FIELDS.vault>, home: string): AgentSpec["vault"] {
-  if (Object.values(stated).every((value) => value === undefined)) return defaultReach(home).vault;
-  const { name = home, access = "write", notes = "all", tags } = stated;
+export function vaultGrant(stated: z.output<typeof FIELDS.vault>, definedIn: string): AgentSpec["vault"] {
+  if (Object.values(stated).every((value) => value === undefined)) return defaultReach(definedIn).vault;
+  const { name = definedIn, access = "write", notes = "all", tags } = stated;
   return { name, access, notes, tags };
 }
 

@@ -6,15 +6,15 @@ import { addedChannels, routeChannel } from "./routing.ts";
 /** The vault that holds a channel's messages and jobs: the one that it names, or else that of its agent's definition. */
 export async function vaultOfChannel(db: Db, name: string): Promise<string | undefined> {
   const routing = await routeChannel(db, name);
-  if (!routing || routing.agent?.name === name) return routing?.agent?.home;
+  if (!routing || routing.agent?.name === name) return routing?.agent?.definedIn;
   const [channel] = await addedChannels(db, name);
-  return channel?.transport === "vault" ? channel.config.vault : (routing.agent?.home ?? EMBEDDED);
+  return channel?.transport === "vault" ? channel.config.vault : (routing.agent?.definedIn ?? EMBEDDED);
 }
 
 /** Whoever may write to a vault may talk to the channels that are in it, and to no others. */
 export async function requireChannelIn(db: Db, vault: string, channel: string, field: string): Promise<void> {
-  const home = await vaultOfChannel(db, channel);
-  if (home === undefined || home === vault) return;
+  const definedIn = await vaultOfChannel(db, channel);
+  if (definedIn === undefined || definedIn === vault) return;
   throw new TandemError(
     "forbidden",
     `"${field}" is ${channel}, which belongs to another vault. Write the note there, or have the owner add a channel for it in this one.`,

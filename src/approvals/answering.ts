@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { chatIn } from "../conversations/chats.ts";
 import type { Conclude } from "../conversations/conclude.ts";
 import type { Enqueuer, Incoming } from "../conversations/enqueue.ts";
-import type { Journal } from "../conversations/outbox.ts";
+import type { Outbox } from "../conversations/outbox.ts";
 import { type Inbound, loadInbound } from "../conversations/rows.ts";
 import { TANDEM } from "../core/message.ts";
 import { QUESTION_TOOL } from "../core/tool-names.ts";
@@ -13,7 +13,7 @@ import { optionsOf } from "./questions.ts";
 export const NOT_WAITING = "No such request is waiting here.";
 
 export interface AnsweringDeps {
-  journal: Journal;
+  outbox: Outbox;
   enqueuer: Enqueuer;
   approvals: Approvals;
   conclude: Conclude;
@@ -25,7 +25,7 @@ type Place = { threadId?: string; isOnlyThread: boolean };
 export type Answering = ReturnType<typeof createAnswering>;
 
 /** Gives a person's answer to the question that they saw, and keeps it in the transcript. */
-export function createAnswering({ journal, enqueuer, approvals, conclude }: AnsweringDeps) {
+export function createAnswering({ outbox, enqueuer, approvals, conclude }: AnsweringDeps) {
   async function keep(tx: Tx, question: Approval, incoming: Incoming): Promise<void> {
     const inbound = await enqueuer.store(tx, incoming);
     if (inbound)
@@ -70,7 +70,7 @@ export function createAnswering({ journal, enqueuer, approvals, conclude }: Answ
         .executeTakeFirst();
       if (!question) return;
       const text = `That message waits, because ${question.agent} has a question open. Answer it in a message of plain text, or send \`/deny\`.`;
-      await journal.notify(tx, queued, `behind:${question.id}`, text);
+      await outbox.notify(tx, queued, `behind:${question.id}`, text);
     },
 
     /** Takes a verdict or an answer that came by no chat: from a card, a command or the API. */

@@ -1,6 +1,6 @@
 import { randomInt } from "node:crypto";
 import { addAbortListener } from "node:events";
-import { chatOf, type Journal } from "../conversations/outbox.ts";
+import { noticeChannelOf, type Outbox } from "../conversations/outbox.ts";
 import { type Inbound, selectInbound } from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
 import { TandemError } from "../core/errors.ts";
@@ -29,7 +29,7 @@ const ID_LETTERS = "abcdefghijkmnopqrstuvwxyz";
 export type Approvals = ReturnType<typeof createApprovals>;
 
 /** Puts tool calls and Claude's questions to a person. A request outlives a restart, and is not asked twice. */
-export function createApprovals({ db, journal, bus }: { db: Db; journal: Journal; bus: Bus }) {
+export function createApprovals({ db, outbox, bus }: { db: Db; outbox: Outbox; bus: Bus }) {
   /** The requests that a process on this machine is waiting for. */
   const awaited = new Set<string>();
 
@@ -39,7 +39,7 @@ export function createApprovals({ db, journal, bus }: { db: Db; journal: Journal
     if (relay) tx.afterCommit(() => bus.publish("attached", relay.channel, null));
     const inbound = await askedFor(tx, approval);
     if (!inbound) return;
-    await journal.record(tx, inbound, {
+    await outbox.record(tx, inbound, {
       kind: "approval",
       id,
       tool,
@@ -48,7 +48,7 @@ export function createApprovals({ db, journal, bus }: { db: Db; journal: Journal
       relayed: relay && true,
       onlyOnce: isOnlyOnce(approval) || undefined,
     });
-    if (state === "pending") await journal.notify(tx, inbound, `approval:${id}`, promptOf(approval));
+    if (state === "pending") await outbox.notify(tx, inbound, `approval:${id}`, promptOf(approval));
     else tx.afterCommit(() => bus.publish("approval", id, null));
   }
 
@@ -63,7 +63,7 @@ export function createApprovals({ db, journal, bus }: { db: Db; journal: Journal
       .execute();
     const unclaimed = earlier.find(({ id, state }) => !awaited.has(id) && state !== "expired");
     if (unclaimed) return unclaimed;
-    const asker = { agent: agent.name, definition_id: agent.definitionId, channel: await chatOf(tx, inbound) };
+    const asker = { agent: agent.name, definition_id: agent.definitionId, channel: await noticeChannelOf(tx, inbound) };
     return put(tx, { ...(await draftApproval(tx, { ...call, ...asker })), by_rule: isAskedByRule ? 1 : 0 });
   }
 

@@ -1,16 +1,16 @@
 import { requireChannel } from "../agents/routing.ts";
-import type { Switchboard } from "../channels/channel-runtime.ts";
+import type { ChannelRuntime } from "../channels/channel-runtime.ts";
 import { chatKey, chatOfThread } from "../conversations/chats.ts";
 import { checkSize } from "../conversations/enqueue.ts";
 import { loadFile } from "../conversations/history.ts";
-import type { Journal } from "../conversations/outbox.ts";
+import type { Outbox } from "../conversations/outbox.ts";
 import { type Inbound, selectInbound } from "../conversations/rows.ts";
 import { hasCode, TandemError } from "../core/errors.ts";
 import { type FileContent, OPEN_STATES, SESSION } from "../core/message.ts";
 import type { AnswerOf, InputOf } from "../core/ports/attached.ts";
 import { decodeUpload } from "../core/upload.ts";
 import { type Db, transact } from "../db/database.ts";
-import type { Settler } from "../turns/commit.ts";
+import type { Committer } from "../turns/commit.ts";
 import { type Claims, inHandOf } from "./claims.ts";
 import { requireAttached } from "./offers.ts";
 import type { Poster } from "./poster.ts";
@@ -23,10 +23,10 @@ const QUEUED = "It is stored, and will be sent as soon as the channel's service 
 
 export interface AnswersDeps {
   db: Db;
-  journal: Journal;
+  outbox: Outbox;
   claims: Claims;
-  settler: Settler;
-  switchboard: Switchboard;
+  committer: Committer;
+  channelRuntime: ChannelRuntime;
   poster: Poster;
 }
 
@@ -36,7 +36,7 @@ const asText = (id: string | number | undefined) => (id === undefined ? undefine
 const isOpen = ({ state }: Inbound) => OPEN_STATES.some((open) => open === state);
 
 /** What a session writes to its channel. Any session may end any message, since one that reconnects is a new one. */
-export function createAnswers({ db, journal, claims, settler, switchboard, poster }: AnswersDeps) {
+export function createAnswers({ db, outbox, claims, committer, channelRuntime, poster }: AnswersDeps) {
   const inboundOf = (from: Db, channel: string) => selectInbound(from).where("channel", "=", channel);
 
   function requireInbound(from: Db, channel: string, id: string): Promise<Inbound> {
@@ -114,7 +114,7 @@ export function createAnswers({ db, journal, claims, settler, switchboard, poste
       const isRepeat = !isOpen(inbound);
       if (!isRepeat) {
         await requireAttached(tx, channel);
-        await settler.endOffered(tx, inbound, {
+        await committer.endOffered(tx, inbound, {
           state: "answered",
           reply: content.text,
           files: content.files,
@@ -141,7 +141,7 @@ export function createAnswers({ db, journal, claims, settler, switchboard, poste
       checkSize(content);
       if (input.inReplyTo !== undefined) return answer(channel, input.inReplyTo, content);
 
-      const hasTransport = (await switchboard.find(channel)) !== undefined;
+      const hasTransport = (await channelRuntime.find(channel)) !== undefined;
       let about: Inbound | undefined;
       if (replyTo !== undefined) {
         const isOurId = !hasTransport || (await inboundOf(db, channel).where("id", "=", replyTo).executeTakeFirst());
@@ -171,11 +171,11 @@ export function createAnswers({ db, journal, claims, settler, switchboard, poste
         const inbound = await requireInbound(tx, channel, id);
         await requireAttached(tx, channel);
         if (!dismiss) return claims.release(tx, inbound);
-        if (isOpen(inbound)) await settler.endOffered(tx, inbound, { state: "answered", reason: DISMISSED });
+        if (isOpen(inbound)) await committer.endOffered(tx, inbound, { state: "answered", reason: DISMISSED });
       }),
 
     react: async (channel: string, { message_id, emoji, chat_id }: InputOf<"react">) =>
-      switchboard.react(channel, { emoji, messageId: String(message_id), chat: await chatFor(channel, chat_id) }),
+      channelRuntime.react(channel, { emoji, messageId: String(message_id), chat: await chatFor(channel, chat_id) }),
 
     /** The stored message changes too, unless it went in several parts. */
     async edit(channel: string, { message_id, text, chat_id }: InputOf<"edit">): Promise<void> {
@@ -189,9 +189,9 @@ export function createAnswers({ db, journal, claims, settler, switchboard, poste
           `No session has sent a message "${id}" to ${channel}. Use an id from reply.`,
         );
       }
-      await switchboard.edit(channel, { text, messageId: id, chat });
+      await channelRuntime.edit(channel, { text, messageId: id, chat });
       if (!own) return;
-      await transact(db, (tx) => journal.reword(tx, own.id, text));
+      await transact(db, (tx) => outbox.reword(tx, own.id, text));
     },
 
     /** A file of one of the channel's messages, by our id or by its transport's. */
@@ -200,7 +200,7 @@ export function createAnswers({ db, journal, claims, settler, switchboard, poste
         hasCode(error, "not_found") ? undefined : Promise.reject(error),
       );
       if (stored?.channel === channel) return stored;
-      if (!stored && (await switchboard.find(channel))?.download) return switchboard.download(channel, id);
+      if (!stored && (await channelRuntime.find(channel))?.download) return channelRuntime.download(channel, id);
       throw new TandemError("not_found", `${channel} has no file "${id}". Use a file_id that came with a message.`);
     },
   };

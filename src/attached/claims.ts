@@ -1,5 +1,5 @@
 import { chatOfThread } from "../conversations/chats.ts";
-import type { Journal } from "../conversations/outbox.ts";
+import type { Outbox } from "../conversations/outbox.ts";
 import { type Inbound, loadInbound } from "../conversations/rows.ts";
 import { TandemError } from "../core/errors.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
@@ -18,7 +18,7 @@ const LAPSED = `A session claimed it, and gave no answer in ${CLAIM_MINUTES} min
 export interface ClaimsDeps {
   db: Db;
   lanes: Lanes;
-  journal: Journal;
+  outbox: Outbox;
   offers: Offers;
 }
 
@@ -47,7 +47,7 @@ export async function inHandOf(db: Db, { channel, session }: Caller): Promise<In
 export type Claims = ReturnType<typeof createClaims>;
 
 /** Gives each message to one session at a time. A claim is a row, so it outlives the connection and the daemon. */
-export function createClaims({ db, lanes, journal, offers }: ClaimsDeps) {
+export function createClaims({ db, lanes, outbox, offers }: ClaimsDeps) {
   const lapseWorker: Worker = {
     concurrency: 1,
     run: (work) =>
@@ -68,7 +68,7 @@ export function createClaims({ db, lanes, journal, offers }: ClaimsDeps) {
       if (!first || !(await takesSessions(tx, channel))) return undefined;
       const inbound = await loadInbound(tx, first.id);
       const now = new Date();
-      await journal.setState(tx, inbound, "running", CLAIMED);
+      await outbox.setState(tx, inbound, "running", CLAIMED);
       await tx
         .updateTable("offers")
         .set({ claimed_at: now.toISOString(), claimed_by: session, principal_id: principalId })
@@ -76,7 +76,7 @@ export function createClaims({ db, lanes, journal, offers }: ClaimsDeps) {
         .execute();
       const dueAt = new Date(now.getTime() + CLAIM_MINUTES * 60_000);
       await lanes.add(tx, lapseLane(inbound.id), { messageId: inbound.id }, { dueAt });
-      await journal.deliver(tx, { threadId: inbound.thread_id });
+      await outbox.deliver(tx, { threadId: inbound.thread_id });
       return inbound;
     },
 

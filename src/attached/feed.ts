@@ -59,8 +59,8 @@ export function createFeed({ db, bus, claims, presence }: FeedDeps) {
       const { channel, session } = watcher;
       const ended = new AbortController();
       using waiting = new DisposableStack();
-      const heed = (news: { interrupt: string } | null) => news && news.interrupt === session && ended.abort();
-      waiting.defer(bus.subscribe("attached", channel, heed));
+      const onNews = (news: { interrupt: string } | null) => news && news.interrupt === session && ended.abort();
+      waiting.defer(bus.subscribe("attached", channel, onNews));
       if (waitSeconds > 0) waiting.use(setTimeout(() => ended.abort(), waitSeconds * 1000));
       for await (const _ of cues({ ...watcher, signal: AbortSignal.any([watcher.signal, ended.signal]) })) {
         await requireAttached(db, channel);

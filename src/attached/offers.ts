@@ -1,6 +1,6 @@
 import { assignAdvice, hasLostAgent, type Routing, requireChannel, routeChannel } from "../agents/routing.ts";
 import { chatOfThread } from "../conversations/chats.ts";
-import type { Journal } from "../conversations/outbox.ts";
+import type { Outbox } from "../conversations/outbox.ts";
 import { type Inbound, inboundInState, priorityOf } from "../conversations/rows.ts";
 import { TandemError } from "../core/errors.ts";
 import type { Bus } from "../core/events.ts";
@@ -62,14 +62,14 @@ export type Offers = ReturnType<typeof createOffers>;
  * Puts messages to attached sessions. Each keeps its place in its thread's lane, which is parked meanwhile, so that
  * Tandem goes on in the same order if it comes to answer the channel itself.
  */
-export function createOffers({ lanes, journal, bus }: { lanes: Lanes; journal: Journal; bus: Bus }) {
+export function createOffers({ lanes, outbox, bus }: { lanes: Lanes; outbox: Outbox; bus: Bus }) {
   async function offer(tx: Tx, inbound: Inbound, reason = WAITING): Promise<void> {
     await dropClaim(tx, lanes, inbound.id);
     await tx.deleteFrom("offers").where("message_id", "=", inbound.id).execute();
     await tx.insertInto("offers").values({ message_id: inbound.id }).execute();
     const isAgentLost = await hasLostAgent(tx, inbound.channel);
     const lostReason = `The agent of ${inbound.channel} has been removed. ${assignAdvice(inbound.channel)}`;
-    await journal.setState(tx, inbound, "queued", isAgentLost ? lostReason : reason);
+    await outbox.setState(tx, inbound, "queued", isAgentLost ? lostReason : reason);
     tx.afterCommit(() => bus.publish("attached", inbound.channel, null));
     await explainSilence(tx, inbound, isAgentLost ? AGENT_REMOVED : UNATTENDED);
   }
@@ -81,7 +81,7 @@ export function createOffers({ lanes, journal, bus }: { lanes: Lanes; journal: J
     if (await answering(tx, channel).executeTakeFirst()) return;
     const waiting = offered(tx, channel, "pending").where("thread_id", "=", thread_id).select("id");
     const first = await waiting.orderBy("messages.seq").limit(1).executeTakeFirst();
-    await journal.notify(tx, inbound, `unattended:${first?.id ?? id}`, text);
+    await outbox.notify(tx, inbound, `unattended:${first?.id ?? id}`, text);
   }
 
   return {
@@ -105,7 +105,7 @@ export function createOffers({ lanes, journal, bus }: { lanes: Lanes; journal: J
         .where("reason", "is not", null)
         .where("id", "in", tx.selectFrom("offers").select("message_id"))
         .execute();
-      for (const other of behind) await journal.setState(tx, other, "queued");
+      for (const other of behind) await outbox.setState(tx, other, "queued");
     },
   };
 }

@@ -3,7 +3,7 @@ import { requireChannel } from "../agents/routing.ts";
 import { type Approvals, draftApproval, pendingApprovals, promptOf } from "../approvals/approvals.ts";
 import type { Command } from "../conversations/commands.ts";
 import type { Incoming } from "../conversations/enqueue.ts";
-import { chatOf } from "../conversations/outbox.ts";
+import { noticeChannelOf } from "../conversations/outbox.ts";
 import { TandemError } from "../core/errors.ts";
 import { TANDEM } from "../core/message.ts";
 import type { AnswerOf, PermissionRequest } from "../core/ports/attached.ts";
@@ -35,7 +35,7 @@ export function createRelay({ db, approvals, poster }: RelayDeps) {
       agent: agent?.name ?? channel,
       definition_id: null,
       message_id: inbound?.id ?? randomUUID(),
-      channel: inbound ? await chatOf(tx, inbound) : channel,
+      channel: inbound ? await noticeChannelOf(tx, inbound) : channel,
     });
     if (!inbound) {
       const notice = { id: approval.message_id, key: `approval:${approval.id}`, sender: TANDEM };

@@ -1,7 +1,7 @@
 import { addAbortListener } from "node:events";
 import { findAgentById } from "../agents/roster.ts";
 import { chainEnded } from "../conversations/chains.ts";
-import type { Journal } from "../conversations/outbox.ts";
+import type { Outbox } from "../conversations/outbox.ts";
 import type { Inbound } from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
 import type { Bus } from "../core/events.ts";
@@ -11,21 +11,21 @@ import type { Admission, ModelCall } from "../core/ports/gateway.ts";
 import { costOf, highestCostOf } from "../core/prices.ts";
 import { oneLine } from "../core/text.ts";
 import type { Credentials } from "../credentials/credentials.ts";
-import { type Db, type Tx, transactPatiently } from "../db/database.ts";
+import { type Db, type Tx, transactWithRetry } from "../db/database.ts";
 import { readSettings } from "../db/settings.ts";
 import { showAsQueued } from "../turns/holds.ts";
 import { accountOf, budgetSpent, budgetsOf, recordSpend, spentOn } from "./spend.ts";
-import { createFlights } from "./spend-reservations.ts";
+import { createReservations } from "./spend-reservations.ts";
 
 /** How long the booking of a call waits for a database that is away. */
-const PATIENCE_MS = 60_000;
+const BOOKING_TIMEOUT_MS = 60_000;
 
 export interface MeterDeps {
   db: Db;
   bus: Bus;
   log: Log;
   credentials: Credentials;
-  journal: Journal;
+  outbox: Outbox;
   cluster?: Cluster;
 }
 
@@ -36,9 +36,10 @@ export type Meter = ReturnType<typeof createMeter>;
  * what is left, so however many are made at once, on however many nodes, a budget is passed by one call at most.
  */
 export function createMeter(deps: MeterDeps) {
-  const { db, bus, log, credentials, journal } = deps;
-  const flights = createFlights(deps);
-  const sweep = () => flights.sweep().catch((err) => log.warn({ err }, "old model calls still count against budgets"));
+  const { db, bus, log, credentials, outbox } = deps;
+  const reservations = createReservations(deps);
+  const sweep = () =>
+    reservations.sweep().catch((err) => log.warn({ err }, "old model calls still count against budgets"));
   bus.subscribe("gap", "", sweep);
 
   /** Nothing if the call has to wait. */
@@ -52,28 +53,31 @@ export function createMeter(deps: MeterDeps) {
       const left = budget.limitUsd - (await spentOn(tx, budget.account));
       const reason = budgetSpent(budget, agent);
       if (left <= 0) return { refused: budget.kind === "chain" ? chainEnded(reason) : reason };
-      mustWait ||= (await flights.reserved(tx, budget.account)) >= left;
+      mustWait ||= (await reservations.reserved(tx, budget.account)) >= left;
     }
     if (mustWait) return undefined;
 
-    const flight = await flights.takeOff(tx, accountOf(inbound, agent), highestCostOf(call, settings.prices));
+    const reservation = await reservations.reserve(tx, accountOf(inbound, agent), highestCostOf(call, settings.prices));
     const model = oneLine(call.model, 200);
     return {
       credential,
-      settle: ({ usage }) =>
-        book(flight, usage && { inbound, agent, usage, model, costUsd: costOf(call.model, usage, settings.prices) }),
+      book: ({ usage }) =>
+        book(
+          reservation,
+          usage && { inbound, agent, usage, model, costUsd: costOf(call.model, usage, settings.prices) },
+        ),
     };
   }
 
-  async function book(flight: string, spend?: Parameters<typeof recordSpend>[1]): Promise<void> {
+  async function book(reservation: string, spend?: Parameters<typeof recordSpend>[1]): Promise<void> {
     try {
-      await transactPatiently(db, AbortSignal.timeout(PATIENCE_MS), async (tx) => {
-        if (!(await flights.land(tx, flight)) || !spend) return;
+      await transactWithRetry(db, AbortSignal.timeout(BOOKING_TIMEOUT_MS), async (tx) => {
+        if (!(await reservations.release(tx, reservation)) || !spend) return;
         await recordSpend(tx, spend);
-        await showAsQueued(tx, journal, spend.inbound.thread_id);
+        await showAsQueued(tx, outbox, spend.inbound.thread_id);
       });
     } catch (error) {
-      flights.abandon(flight);
+      reservations.abandon(reservation);
       await sweep();
       throw error;
     }
@@ -86,9 +90,9 @@ export function createMeter(deps: MeterDeps) {
       while (true) {
         const changed = Promise.withResolvers<unknown>();
         using waiting = new DisposableStack();
-        waiting.defer(bus.subscribe("landed", "", changed.resolve));
+        waiting.defer(bus.subscribe("booked", "", changed.resolve));
         waiting.use(addAbortListener(signal, changed.resolve));
-        const admission = await transactPatiently(db, signal, (tx) => consider(tx, inbound, agent, call));
+        const admission = await transactWithRetry(db, signal, (tx) => consider(tx, inbound, agent, call));
         if (admission) return admission;
         await changed.promise;
         signal.throwIfAborted();

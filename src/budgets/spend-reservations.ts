@@ -5,10 +5,10 @@ import { type Db, type Tx, transact } from "../db/database.ts";
 import type { Account } from "./spend.ts";
 
 /** The model calls that have been admitted and not yet paid for, on all nodes, each with the most that it can cost. */
-export function createFlights({ db, bus, cluster }: { db: Db; bus: Bus; cluster?: Cluster }) {
+export function createReservations({ db, bus, cluster }: { db: Db; bus: Bus; cluster?: Cluster }) {
   const node_id = cluster?.self.id ?? "";
   const own = new Set<string>();
-  const announce = () => bus.publish("landed", "", null);
+  const announce = () => bus.publish("booked", "", null);
 
   return {
     /** The calls of a node that has gone do not count. */
@@ -23,7 +23,7 @@ export function createFlights({ db, bus, cluster }: { db: Db; bus: Bus; cluster?
       return usd ?? 0;
     },
 
-    async takeOff(tx: Tx, account: Required<Account>, worst_usd: number): Promise<string> {
+    async reserve(tx: Tx, account: Required<Account>, worst_usd: number): Promise<string> {
       const id = randomUUID();
       await tx
         .insertInto("flights")
@@ -34,17 +34,17 @@ export function createFlights({ db, bus, cluster }: { db: Db; bus: Bus; cluster?
     },
 
     /** Says whether it was still under way, so that a transaction that is repeated books nothing twice. */
-    async land(tx: Tx, id: string): Promise<boolean> {
+    async release(tx: Tx, id: string): Promise<boolean> {
       const { numDeletedRows } = await tx.deleteFrom("flights").where("id", "=", id).executeTakeFirstOrThrow();
       tx.afterCommit(() => own.delete(id));
       tx.afterCommit(announce);
       return numDeletedRows > 0;
     },
 
-    /** Leaves a flight that could not be landed to `sweep`. */
+    /** Leaves a reservation that could not be released to `sweep`. */
     abandon: (id: string) => void own.delete(id),
 
-    /** Removes this node's flights that nobody will land: an earlier run's, and those that an outage cut off. */
+    /** Removes this node's reservations that nobody will release: an earlier run's, and those that an outage cut off. */
     sweep: (): Promise<void> =>
       transact(db, async (tx) => {
         await tx

@@ -4,7 +4,7 @@ import type { Identities } from "../agents/identity/identities.ts";
 import { findAgent, listAgents, requireAgent } from "../agents/roster.ts";
 import { addedChannels, type ChannelRecord, requireChannel, routeChannel } from "../agents/routing.ts";
 import { requireVault, vaultOfChannel } from "../agents/vaults.ts";
-import { hurryChats, listenLane } from "../conversations/chat-lanes.ts";
+import { listenLane, makeChatsDue } from "../conversations/chat-lanes.ts";
 import { TandemError } from "../core/errors.ts";
 import type { Bus } from "../core/events.ts";
 import { parse } from "../core/parse.ts";
@@ -64,7 +64,7 @@ export function createChannels({ db, lanes, bus, secrets, identities, transports
   async function release(tx: Tx, name: string): Promise<void> {
     await removeSecrets(tx, secretOf(name));
     await lanes.cancel(tx, listenLane(name));
-    await hurryChats(tx, lanes, name);
+    await makeChatsDue(tx, lanes, name);
     tx.afterCommit(() => bus.publish("channel", name, null));
   }
 
@@ -75,10 +75,10 @@ export function createChannels({ db, lanes, bus, secrets, identities, transports
     setupOf,
 
     async list() {
-      const own = (await listAgents(db)).map(({ name, home }) => ({
+      const own = (await listAgents(db)).map(({ name, definedIn }) => ({
         name,
         transport: "vault",
-        vault: home,
+        vault: definedIn,
         agent: name,
       }));
       const added = await Array.fromAsync(await addedChannels(db), async ({ name, transport, config }) => ({

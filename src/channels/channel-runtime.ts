@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { addedChannels, assignAdvice, hasLostAgent } from "../agents/routing.ts";
 import type { Accept } from "../conversations/accept.ts";
-import { hurryChats } from "../conversations/chat-lanes.ts";
+import { makeChatsDue } from "../conversations/chat-lanes.ts";
 import { chatKey, chatOfThread, dispatch } from "../conversations/chats.ts";
 import { MENU } from "../conversations/commands.ts";
 import { TandemError } from "../core/errors.ts";
@@ -9,7 +9,7 @@ import type { Bus } from "../core/events.ts";
 import type { Finding } from "../core/finding.ts";
 import type { Log } from "../core/log.ts";
 import type { Access } from "../core/ports/access.ts";
-import { type Channel, type ChannelHost, NotNow } from "../core/ports/channel.ts";
+import { type Channel, type ChannelHost, RetryLater } from "../core/ports/channel.ts";
 import type { Credentials } from "../credentials/credentials.ts";
 import { type Db, transact } from "../db/database.ts";
 import type { Lanes } from "../queue/lanes.ts";
@@ -17,7 +17,7 @@ import type { Channels } from "./admin.ts";
 import { channelState } from "./state.ts";
 import { createChannelWorkers } from "./workers.ts";
 
-export interface SwitchboardDeps {
+export interface ChannelRuntimeDeps {
   db: Db;
   lanes: Lanes;
   bus: Bus;
@@ -35,7 +35,7 @@ type Input<Name extends Ability> = Parameters<NonNullable<Channel[Name]>>[0];
 
 /** Stands in for a channel whose secret cannot be read. It calls no service, and all its work waits. */
 function withoutSecret(name: string, detail: string): Channel {
-  const wait = () => Promise.reject(new NotNow(detail, new Date(Date.now() + UNREADABLE_RECHECK_MS)));
+  const wait = () => Promise.reject(new RetryLater(detail, new Date(Date.now() + UNREADABLE_RECHECK_MS)));
   return {
     send: wait,
     take: wait,
@@ -44,10 +44,10 @@ function withoutSecret(name: string, detail: string): Channel {
   };
 }
 
-export type Switchboard = ReturnType<typeof createSwitchboard>;
+export type ChannelRuntime = ReturnType<typeof createChannelRuntime>;
 
 /** Joins channels to their transports: opens them, runs their lanes, and lets an attached session use them. */
-export function createSwitchboard({ db, lanes, bus, log, channels, credentials, accept }: SwitchboardDeps) {
+export function createChannelRuntime({ db, lanes, bus, log, channels, credentials, accept }: ChannelRuntimeDeps) {
   const opened = new Map<string, { stamp: string; channel: Promise<Channel> }>();
   const stopping = new AbortController();
 
@@ -75,7 +75,7 @@ export function createSwitchboard({ db, lanes, bus, log, channels, credentials, 
         return rows.map(({ source_id }) => source_id);
       },
       say: (chat, text) => say(name, chat, text),
-      resume: () => transact(db, (tx) => hurryChats(tx, lanes, name)),
+      resume: () => transact(db, (tx) => makeChatsDue(tx, lanes, name)),
       chatOf: (threadId) => chatOfThread(db, name, threadId),
       async moveChat(from, to) {
         const keyed = (chat: string) =>

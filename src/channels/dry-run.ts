@@ -5,7 +5,7 @@ import { checkCredential } from "../credentials/check.ts";
 import type { Credentials } from "../credentials/credentials.ts";
 import { type Db, transact } from "../db/database.ts";
 import type { Holds } from "../turns/holds.ts";
-import { createGate } from "../turns/preflight.ts";
+import { createPreflight } from "../turns/preflight.ts";
 
 /** Says what would become of a person's message on a channel, without sending one or spending anything. */
 export async function testChannel(
@@ -16,7 +16,7 @@ export async function testChannel(
   // The channel's own status tells of that.
   if (await hasLostAgent(db, channel)) return [];
   const probe = { origin_id: "", channel };
-  const verdict = await transact(db, (tx) => createGate({ credentials, holds })(tx, probe));
+  const verdict = await transact(db, (tx) => createPreflight({ credentials, holds })(tx, probe));
 
   const elsewhere = answerChannel === channel ? "" : ` It may only read here, so it replies in ${answerChannel}.`;
   const findings: Finding[] = agent

@@ -10,7 +10,14 @@ import { hasCode, isDiskFull, TandemError } from "../core/errors.ts";
 import type { Bus } from "../core/events.ts";
 import type { Log } from "../core/log.ts";
 import { SESSION } from "../core/message.ts";
-import { type Channel, type Inbox, NotNow, type Outgoing, type Progress, type Receipt } from "../core/ports/channel.ts";
+import {
+  type Channel,
+  type Inbox,
+  type Outgoing,
+  type Progress,
+  type Receipt,
+  RetryLater,
+} from "../core/ports/channel.ts";
 import { QUESTION_TOOL } from "../core/tool-names.ts";
 import { type Db, transact } from "../db/database.ts";
 import type { Lanes, Work, Worker } from "../queue/lanes.ts";
@@ -59,17 +66,17 @@ export function createChannelWorkers({ db, lanes, bus, log, open, say }: Channel
       .catch(asRefusal);
     const error = sent instanceof TandemError ? sent.message : undefined;
     await transact(db, async (tx) => {
-      if (sent instanceof NotNow) {
+      if (sent instanceof RetryLater) {
         await lanes.revise(tx, work, { ...sending, waitsFor: error });
         await lanes.defer(tx, work, sent.until);
       } else {
         await lanes.finish(tx, work);
       }
       if (!(sent instanceof TandemError)) await keepReceipt(tx, message, sent);
-      if (!("about" in sending) || (sent instanceof NotNow && sending.waitsFor === error)) return;
+      if (!("about" in sending) || (sent instanceof RetryLater && sending.waitsFor === error)) return;
       await addEvent(tx, sending.about, { kind: "delivery", target, of: message.id, error });
     });
-    if (sent instanceof NotNow) return;
+    if (sent instanceof RetryLater) return;
     bus.publish("sent", message.id, { ids: sent instanceof TandemError ? [] : sent.ids, error });
   }
 
@@ -80,7 +87,7 @@ export function createChannelWorkers({ db, lanes, bus, log, open, say }: Channel
     const refusal = await open(name)
       .then((channel) => channel.take?.(item, progressOf(work)))
       .catch(asRefusal);
-    if (refusal instanceof NotNow) return transact(db, (tx) => lanes.defer(tx, work, refusal.until));
+    if (refusal instanceof RetryLater) return transact(db, (tx) => lanes.defer(tx, work, refusal.until));
     if (refusal) log.warn({ channel: name, code: refusal.code }, "an item of a channel was refused");
     await finish(work);
   }
@@ -128,8 +135,8 @@ async function keepReceipt(db: Db, { id, request }: Outgoing, { ids, chat }: Rec
 /** A full disk or an absent database is no fault of the work, so it earns no strike. */
 function asRefusal(error: unknown): TandemError {
   if (isDiskFull(error) || hasCode(error, "database_unavailable"))
-    return new NotNow("The database cannot be written.", new Date(Date.now() + STORAGE_PAUSE_MS));
-  if (error instanceof NotNow || (error instanceof TandemError && error.status < 500)) return error;
+    return new RetryLater("The database cannot be written.", new Date(Date.now() + STORAGE_PAUSE_MS));
+  if (error instanceof RetryLater || (error instanceof TandemError && error.status < 500)) return error;
   throw error;
 }
 

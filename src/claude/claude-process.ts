@@ -26,14 +26,14 @@ interface Listener {
   onModelCall(receipt: ModelReceipt): void;
   /** How many tool calls are waiting for a verdict. */
   onQuestions(count: number): void;
-  onExit(lastWords: string): void;
+  onExit(exitReason: string): void;
 }
 
 /** What a process needs from a request, in a turn and between turns. */
 export type Standing = Omit<TurnRequest, "messageId" | "input" | "deadlineMs" | "onWaiting">;
 
 /** One sandboxed `claude`, which serves one session from turn to turn. */
-export interface Resident {
+export interface ClaudeProcess {
   sessionId: string;
   transcript: Transcript;
   inbox: { outside: string; inside: string };
@@ -46,7 +46,7 @@ export interface Resident {
   /** Whether an MCP server failed to connect. The CLI tries only at its start. */
   lacksTools: boolean;
   /** Set once the process has gone. */
-  lastWords?: string;
+  exitReason?: string;
   /** Whether it went by itself before its first turn began, as it does with a transcript that it cannot load. */
   diedAtStart: boolean;
   write(line: object): void;
@@ -62,7 +62,7 @@ export interface Resident {
   dispose(): Promise<void>;
 }
 
-export interface ResidentDeps {
+export interface ClaudeProcessDeps {
   sandbox: Sandbox;
   folders: Folders;
   workspaces: Workspaces;
@@ -71,11 +71,11 @@ export interface ResidentDeps {
 }
 
 /** Starts Claude from a session's checkpoint. Nothing if that checkpoint is not whole. */
-export async function startResident(
-  deps: ResidentDeps,
+export async function startClaudeProcess(
+  deps: ClaudeProcessDeps,
   request: Standing,
   rules: WorkspaceRules,
-): Promise<Resident | undefined> {
+): Promise<ClaudeProcess | undefined> {
   const folders = await deps.folders.prepare(request.agent, request.threadId);
   await using cleanUp = new AsyncDisposableStack();
   cleanUp.defer(() => deps.folders.removeSession(folders).catch((err) => deps.log.warn({ err }, "folder left behind")));
@@ -84,26 +84,26 @@ export async function startResident(
   if (!transcript) return undefined;
   cleanUp.defer(transcript.close);
 
-  let resident: Resident | undefined;
-  const listener = () => (resident?.request ?? request).onNotice;
+  let claude: ClaudeProcess | undefined;
+  const listener = () => (claude?.request ?? request).onNotice;
   const workspace = cleanUp.use(await deps.workspaces.open({ agent: request.agent, folders, listener }));
   const child = await deps.sandbox.start({
     confinement: request.agent,
     protection: workspace.protection,
     folders,
-    gateway: followLatest(() => resident ?? { request }),
+    gateway: followLatest(() => claude ?? { request }),
     program: deps.program(),
     launch: (inside) => prepareLaunch({ ...request, rules }, folders.session, inside),
   });
   cleanUp.defer(child.kill);
-  workspace.watch(child, () => Boolean(resident?.tasks.isBusy));
+  workspace.watch(child, () => Boolean(claude?.tasks.isBusy));
   // A write to a process that has died is reported by its exit.
   child.stdin.on("error", () => {});
 
   const owned = cleanUp.move();
   const write = (line: object) => void child.stdin.write(`${JSON.stringify(line)}\n`);
   let disposed: Promise<void> | undefined;
-  resident = {
+  claude = {
     sessionId: request.session.id,
     transcript,
     inbox: { outside: folders.inbox, inside: child.inside.inbox },
@@ -122,8 +122,8 @@ export async function startResident(
     isStale: child.isStale,
     warnings: [...child.warnings, ...workspace.warnings],
   };
-  const gone = attend(resident, child);
-  return resident;
+  const gone = attend(claude, child);
+  return claude;
 }
 
 function userLines(content: ContentBlock[] | string, fields: object): object[] {
@@ -144,20 +144,20 @@ function userLines(content: ContentBlock[] | string, fields: object): object[] {
     : [line(content, fields)];
 }
 
-async function attend(resident: Resident, child: SandboxProcess): Promise<void> {
+async function attend(claude: ClaudeProcess, child: SandboxProcess): Promise<void> {
   let hasBegun = false;
-  const fault = await follow(resident, readOutput(child.stdout), () => (hasBegun = true)).catch(messageOf);
+  const fault = await follow(claude, readOutput(child.stdout), () => (hasBegun = true)).catch(messageOf);
   if (fault) await child.kill();
   const { code, stderr } = await child.exited;
-  resident.lastWords = fault ?? (stderr.trim() || `it exited with ${code ?? "a signal"}`);
-  resident.diedAtStart = !hasBegun && code !== null && !KILLED.includes(code);
-  if (resident.tasks.isBusy) resident.request.onBackground("lost");
-  resident.tasks.isBusy = false;
-  resident.listener?.onExit(resident.lastWords);
+  claude.exitReason = fault ?? (stderr.trim() || `it exited with ${code ?? "a signal"}`);
+  claude.diedAtStart = !hasBegun && code !== null && !KILLED.includes(code);
+  if (claude.tasks.isBusy) claude.request.onBackground("lost");
+  claude.tasks.isBusy = false;
+  claude.listener?.onExit(claude.exitReason);
 }
 
 /** A gateway lasts as long as its process, but serves it on behalf of whichever turn came last. */
-function followLatest(latest: () => Pick<Resident, "request" | "listener">): GatewayServices {
+function followLatest(latest: () => Pick<ClaudeProcess, "request" | "listener">): GatewayServices {
   const services = () => latest().request.gateway;
   const toolServer = (name: string) => async (call: Request) =>
     (await services().toolServers[name]?.(call)) ?? new Response(null, { status: 404 });
@@ -170,9 +170,9 @@ function followLatest(latest: () => Pick<Resident, "request" | "listener">): Gat
       if ("refused" in admission) return admission;
       return {
         credential: admission.credential,
-        settle(receipt) {
+        book(receipt) {
           latest().listener?.onModelCall(receipt);
-          return admission.settle(receipt);
+          return admission.book(receipt);
         },
       };
     },
@@ -180,35 +180,35 @@ function followLatest(latest: () => Pick<Resident, "request" | "listener">): Gat
 }
 
 /** Reads all that the process prints, in turns and between them. */
-async function follow(resident: Resident, outputs: AsyncIterable<Output>, onInit: () => void): Promise<undefined> {
-  const { recorder, tasks } = resident;
+async function follow(claude: ClaudeProcess, outputs: AsyncIterable<Output>, onInit: () => void): Promise<undefined> {
+  const { recorder, tasks } = claude;
   const translate = createTranslator();
   const questions = new Map<string, AbortController>();
   try {
     for await (const output of outputs) {
       const wasBusy = tasks.isBusy;
       tasks.read(output);
-      if (tasks.isBusy !== wasBusy) resident.request.onBackground(wasBusy ? "done" : "running");
+      if (tasks.isBusy !== wasBusy) claude.request.onBackground(wasBusy ? "done" : "running");
 
       const words = recorder.read(output);
       const others = translate(output);
       others.forEach(recorder.note);
-      const claimed = resident.listener?.onOutput(output, [...words, ...others]);
-      if (!resident.listener)
-        for (const event of others) if (event.kind.startsWith("tool")) resident.request.onEvent(event);
+      const claimed = claude.listener?.onOutput(output, [...words, ...others]);
+      if (!claude.listener)
+        for (const event of others) if (event.kind.startsWith("tool")) claude.request.onEvent(event);
 
       if (output.type === "system" && output.subtype === "init") {
         onInit();
-        resident.lacksTools ||= others.some(({ kind }) => kind === "warning");
+        claude.lacksTools ||= others.some(({ kind }) => kind === "warning");
       } else if (output.type === "system" && output.state === "idle") {
         tasks.forgetEnded();
       } else if (output.type === "result") {
         const [parts, { messageId }] = [recorder.take(), tasks];
         tasks.messageId = undefined;
         if (!claimed && messageId && !wasInterrupted(output))
-          resident.request.onBackgroundReply({ messageId, parts, isComplete: !hasFailed(output) });
+          claude.request.onBackgroundReply({ messageId, parts, isComplete: !hasFailed(output) });
       } else if (output.type === "control_request") {
-        void answer(resident, output, questions);
+        void answer(claude, output, questions);
       } else if (output.type === "control_cancel_request") {
         questions.get(output.request_id)?.abort();
       }
@@ -219,24 +219,24 @@ async function follow(resident: Resident, outputs: AsyncIterable<Output>, onInit
 }
 
 async function answer(
-  resident: Resident,
+  claude: ClaudeProcess,
   { request_id, request }: Extract<Output, { type: "control_request" }>,
   questions: Map<string, AbortController>,
 ): Promise<void> {
   const { subtype, tool_name: tool, input } = request;
   const respond = (response: object) =>
-    resident.write({ type: "control_response", response: { request_id, ...response } });
+    claude.write({ type: "control_response", response: { request_id, ...response } });
   if (subtype !== "can_use_tool" || !tool) return respond({ subtype: "error", error: `${subtype} is not supported` });
 
   const question = new AbortController();
   questions.set(request_id, question);
-  resident.listener?.onQuestions(questions.size);
-  const asksAlways = resident.request.agent.permissions === "ask";
-  const verdict = await resident.request
-    .decide({ tool, input, isAskedByRule: isAskedByRule(request, resident.rules.ask, asksAlways) }, question.signal)
+  claude.listener?.onQuestions(questions.size);
+  const asksAlways = claude.request.agent.permissions === "ask";
+  const verdict = await claude.request
+    .decide({ tool, input, isAskedByRule: isAskedByRule(request, claude.rules.ask, asksAlways) }, question.signal)
     .catch((error): Verdict => ({ allow: false, reason: messageOf(error) }));
   questions.delete(request_id);
-  resident.listener?.onQuestions(questions.size);
+  claude.listener?.onQuestions(questions.size);
   if (question.signal.aborted) return;
   respond({
     subtype: "success",

@@ -1,12 +1,12 @@
 import { createHash } from "node:crypto";
 import type { Agent } from "../core/agent.ts";
-import { type Resident, type ResidentDeps, type Standing, startResident } from "./claude-process.ts";
+import { type ClaudeProcess, type ClaudeProcessDeps, type Standing, startClaudeProcess } from "./claude-process.ts";
 import { readWorkspaceRules, type WorkspaceRules } from "./workspace-rules.ts";
 
 /** How long an idle process is kept for the sake of background tasks that are still running. */
 const BACKGROUND_LIMIT_MS = 12 * 3600_000;
 
-export interface PoolDeps extends ResidentDeps {
+export interface PoolDeps extends ClaudeProcessDeps {
   /** For running and warm processes together. Must be at least the number of turns that run at once. */
   maxProcesses: number;
   idleMs: number;
@@ -16,7 +16,7 @@ interface Slot {
   agent: Agent;
   fingerprint: string;
   /** Absent while the process starts. */
-  resident?: Resident;
+  claude?: ClaudeProcess;
   /** Absent while a turn has the process. */
   idle?: { since: number; timer: NodeJS.Timeout };
   retired?: boolean;
@@ -34,42 +34,42 @@ export function createPool(deps: PoolDeps) {
     const slot = slots.get(threadId);
     slots.delete(threadId);
     clearTimeout(slot?.idle?.timer);
-    if (!slot?.resident) return;
-    ending.set(threadId, slot.resident.dispose());
+    if (!slot?.claude) return;
+    ending.set(threadId, slot.claude.dispose());
     await ending.get(threadId)?.finally(() => ending.delete(threadId));
   }
 
   function makeRoom(): Promise<void> | undefined {
     if (slots.size <= deps.maxProcesses) return undefined;
     const idle = [...slots].filter(([, slot]) => slot.idle);
-    const [threadId] = idle.find(([, slot]) => !slot.resident?.tasks.isBusy) ?? idle[0] ?? [];
+    const [threadId] = idle.find(([, slot]) => !slot.claude?.tasks.isBusy) ?? idle[0] ?? [];
     return threadId === undefined ? undefined : evict(threadId);
   }
 
   function rest(threadId: string, slot: Slot, since: number): void {
     const expire = () => {
-      const isNeeded = slot.resident?.tasks.isBusy && performance.now() - since < BACKGROUND_LIMIT_MS;
+      const isNeeded = slot.claude?.tasks.isBusy && performance.now() - since < BACKGROUND_LIMIT_MS;
       return isNeeded ? rest(threadId, slot, since) : void evict(threadId);
     };
     slot.idle = { since, timer: setTimeout(expire, deps.idleMs) };
   }
 
   return {
-    residentOf: (threadId: string) => slots.get(threadId)?.resident,
+    processOf: (threadId: string) => slots.get(threadId)?.claude,
 
     list: () =>
-      [...slots].map(([threadId, { agent, resident }]) => ({
+      [...slots].map(([threadId, { agent, claude }]) => ({
         threadId,
         agent,
-        hasBackground: Boolean(resident?.tasks.isBusy),
+        hasBackground: Boolean(claude?.tasks.isBusy),
       })),
 
     /** Whether one more process can start without ending any that is at work. */
     hasRoom: () =>
-      slots.size < deps.maxProcesses || slots.values().some((slot) => slot.idle && !slot.resident?.tasks.isBusy),
+      slots.size < deps.maxProcesses || slots.values().some((slot) => slot.idle && !slot.claude?.tasks.isBusy),
 
     /** The thread's warm process if it stands at the checkpoint and its sandbox holds, else a new one. Follow with `release`. */
-    async acquire(request: Standing): Promise<Resident | undefined> {
+    async acquire(request: Standing): Promise<ClaudeProcess | undefined> {
       const { threadId, agent, session } = request;
       const rules = readWorkspaceRules(agent);
       const slot: Slot = { agent, fingerprint: fingerprintOf(request, rules) };
@@ -77,21 +77,21 @@ export function createPool(deps: PoolDeps) {
       clearTimeout(old?.idle?.timer);
       slots.delete(threadId);
       slots.set(threadId, slot);
-      const warm = old?.fingerprint === slot.fingerprint ? old.resident : undefined;
+      const warm = old?.fingerprint === slot.fingerprint ? old.claude : undefined;
       if (warm && standsAt(warm, session) && !warm.isStale() && (await warm.workspace.beginTurn())) {
-        slot.resident = warm;
+        slot.claude = warm;
       } else {
-        await Promise.all([old?.resident?.dispose(), ending.get(threadId), makeRoom()]);
-        slot.resident = await startResident(deps, request, rules);
+        await Promise.all([old?.claude?.dispose(), ending.get(threadId), makeRoom()]);
+        slot.claude = await startClaudeProcess(deps, request, rules);
       }
-      return slot.resident;
+      return slot.claude;
     },
 
     async release(threadId: string, { keepWarm, usedTools }: { keepWarm: boolean; usedTools: boolean }): Promise<void> {
       const slot = slots.get(threadId);
-      if (keepWarm) await slot?.resident?.workspace.endTurn({ usedTools });
+      if (keepWarm) await slot?.claude?.workspace.endTurn({ usedTools });
       // A process that could not reach an MCP server never tries again, so the next turn gets a new one.
-      const isWhole = slot?.resident && (!slot.resident.lacksTools || slot.resident.tasks.isBusy);
+      const isWhole = slot?.claude && (!slot.claude.lacksTools || slot.claude.tasks.isBusy);
       if (keepWarm && isWhole && !slot.retired) rest(threadId, slot, performance.now());
       else await evict(threadId);
     },
@@ -105,11 +105,11 @@ export function createPool(deps: PoolDeps) {
   };
 }
 
-export function standsAt(resident: Resident, session: { id: string; bytes: number }): boolean {
-  const { lastWords, sessionId, transcript } = resident;
+export function standsAt(claude: ClaudeProcess, session: { id: string; bytes: number }): boolean {
+  const { exitReason, sessionId, transcript } = claude;
   // One empty session is as good as another: its id is stored only with its first checkpoint.
   const isSame = sessionId === session.id || session.bytes === 0;
-  return lastWords === undefined && isSame && transcript.length === session.bytes;
+  return exitReason === undefined && isSame && transcript.length === session.bytes;
 }
 
 /** Covers all that is fixed when a process starts. */

@@ -21,10 +21,10 @@ export function createRunner(deps: PoolDeps): TurnRunner {
   async function runInPool(request: TurnRequest, controls: Controls): Promise<TurnOutcome> {
     let ending = { keepWarm: false, usedTools: true };
     try {
-      const resident = await pool.acquire(request);
-      if (!resident) return failed({ kind: "session-missing" });
-      for (const text of resident.warnings) request.onEvent({ kind: "warning", text });
-      const { clean, ...outcome } = await driveTurn(resident, request, controls);
+      const claude = await pool.acquire(request);
+      if (!claude) return failed({ kind: "session-missing" });
+      for (const text of claude.warnings) request.onEvent({ kind: "warning", text });
+      const { clean, ...outcome } = await driveTurn(claude, request, controls);
       ending = { keepWarm: clean, usedTools: outcome.usedTools };
       return outcome;
     } catch (err) {
@@ -53,22 +53,22 @@ export function createRunner(deps: PoolDeps): TurnRunner {
     },
 
     async warm(request) {
-      if (deps.idleMs === 0 || pool.residentOf(request.threadId) || !pool.hasRoom()) return;
-      const resident = await pool.acquire({ ...request, ...UNATTENDED }).catch(() => undefined);
+      if (deps.idleMs === 0 || pool.processOf(request.threadId) || !pool.hasRoom()) return;
+      const claude = await pool.acquire({ ...request, ...UNATTENDED }).catch(() => undefined);
       // Only when it is first spoken to does the CLI load its tools and settings.
-      resident?.write({ type: "control_request", request_id: randomUUID(), request: { subtype: "initialize" } });
+      claude?.write({ type: "control_request", request_id: randomUUID(), request: { subtype: "initialize" } });
       await pool.release(request.threadId, { keepWarm: true, usedTools: false });
     },
 
     async checkpoint(threadId, session) {
-      const resident = pool.residentOf(threadId);
-      return resident && standsAt(resident, session) ? resident.transcript.checkpoint() : undefined;
+      const claude = pool.processOf(threadId);
+      return claude && standsAt(claude, session) ? claude.transcript.checkpoint() : undefined;
     },
 
     async readFile(threadId, path, maxBytes) {
-      const resident = pool.residentOf(threadId);
-      if (!resident) throw new TandemError("not_found", `The sandbox that has ${path} has ended.`);
-      return resident.readFile(path, maxBytes);
+      const claude = pool.processOf(threadId);
+      if (!claude) throw new TandemError("not_found", `The sandbox that has ${path} has ended.`);
+      return claude.readFile(path, maxBytes);
     },
 
     processes: pool.list,

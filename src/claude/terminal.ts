@@ -2,13 +2,13 @@ import { randomUUID } from "node:crypto";
 import { TandemError } from "../core/errors.ts";
 import type { Inside } from "../core/ports/sandbox.ts";
 import type { ProgramRequest, StartProgram } from "../core/ports/terminal-program.ts";
-import type { ResidentDeps } from "./claude-process.ts";
+import type { ClaudeProcessDeps } from "./claude-process.ts";
 import { followTranscript } from "./interactive-transcript.ts";
 import { modelAccess, prepareInteractiveLaunch } from "./launch.ts";
 import { readWorkspaceRules } from "./workspace-rules.ts";
 
 /** Runs a shell or interactive Claude Code on a pty, with the folders and the sandbox of a turn. */
-export function createProgramStarter(deps: ResidentDeps): StartProgram {
+export function createProgramStarter(deps: ClaudeProcessDeps): StartProgram {
   return async (request) => {
     const { agent, gateway, size, thread } = request;
     const threadId = thread?.threadId ?? randomUUID();

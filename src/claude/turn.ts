@@ -11,7 +11,7 @@ import {
   type TurnRequest,
 } from "../core/ports/turn.ts";
 import { oneLine } from "../core/text.ts";
-import type { Resident } from "./claude-process.ts";
+import type { ClaudeProcess } from "./claude-process.ts";
 import { type ContentBlock, composeContent, goOnWith } from "./content.ts";
 import { startCountdown } from "./countdown.ts";
 import { classify, hasFailed } from "./failure.ts";
@@ -37,13 +37,13 @@ export interface Controls {
  * it started for them. That can take several turns of the CLI. `clean` says whether the process is fit for the next.
  */
 export async function driveTurn(
-  resident: Resident,
+  claude: ClaudeProcess,
   request: TurnRequest,
   controls: Controls,
 ): Promise<TurnOutcome & { clean: boolean }> {
-  const { tasks, recorder } = resident;
+  const { tasks, recorder } = claude;
   const contentOf = async (input: TurnInput) =>
-    input.kind === "compact" ? "/compact" : composeContent(input, resident.inbox);
+    input.kind === "compact" ? "/compact" : composeContent(input, claude.inbox);
   const content = await contentOf(request.input);
   if (controls.interrupted.aborted)
     return { answers: [], failure: { kind: "interrupted" }, usedTools: false, clean: false };
@@ -78,7 +78,7 @@ export async function driveTurn(
   function cutShort(reason: TurnFailure): void {
     if (!open || cutShortBy) return;
     cutShortBy = reason;
-    resident.write({ type: "control_request", request_id: randomUUID(), request: { subtype: "interrupt" } });
+    claude.write({ type: "control_request", request_id: randomUUID(), request: { subtype: "interrupt" } });
     timers.use(startCountdown(INTERRUPT_GRACE_MS, () => end(reason)));
   }
 
@@ -86,7 +86,7 @@ export async function driveTurn(
     if (!open || cutShortBy) return;
     const uuid = randomUUID();
     answers.sent(uuid, messageId);
-    resident.say(content, { uuid, ...(waitsItsTurn && { priority: "later" }) });
+    claude.say(content, { uuid, ...(waitsItsTurn && { priority: "later" }) });
   }
 
   /** For an answer that the API has paused, which the CLI does not resume, and for one that met a passing fault. */
@@ -130,7 +130,7 @@ export async function driveTurn(
   }
 
   async function progressOf(taken: Answer[]): Promise<TurnProgress> {
-    const checkpoint = await resident.transcript.checkpoint(resident.lastWords === undefined ? lastUuid : undefined);
+    const checkpoint = await claude.transcript.checkpoint(claude.exitReason === undefined ? lastUuid : undefined);
     return { answers: taken, checkpoint, contextTokens };
   }
 
@@ -173,8 +173,8 @@ export async function driveTurn(
     return output.type === "result" && onResult(output);
   }
 
-  resident.request = request;
-  resident.listener = {
+  claude.request = request;
+  claude.listener = {
     onOutput,
     onModelCall(receipt) {
       if (receipt.error !== undefined || receipt.status !== 200) failedCall = receipt;
@@ -183,10 +183,10 @@ export async function driveTurn(
       if (!cutShortBy) undecided = count;
       deadline.setPaused(count > 0);
     },
-    onExit: (lastWords) =>
-      end({ kind: resident.diedAtStart ? "cannot-start" : "crashed", detail: oneLine(lastWords, 240) }),
+    onExit: (exitReason) =>
+      end({ kind: claude.diedAtStart ? "cannot-start" : "crashed", detail: oneLine(exitReason, 240) }),
   };
-  if (resident.lastWords !== undefined) resident.listener.onExit(resident.lastWords);
+  if (claude.exitReason !== undefined) claude.listener.onExit(claude.exitReason);
   controls.interrupted.addEventListener("abort", () => cutShort({ kind: "interrupted" }));
   send(request.messageId, content);
   controls.onMessage((messageId, input) => {
@@ -199,9 +199,9 @@ export async function driveTurn(
   });
 
   const failure = await ended.promise;
-  resident.listener = undefined;
+  claude.listener = undefined;
   // A stop must also end the commands that the turn left running, and must not wait for the transcript.
-  if (failure?.kind === "interrupted" || failure?.kind === "deadline") await resident.kill();
+  if (failure?.kind === "interrupted" || failure?.kind === "deadline") await claude.kill();
   if (!(await isStored)) return { answers: [], failure: { kind: "interrupted" }, usedTools: true, clean: false };
   const progress = await progressOf(answers.take());
   return {

@@ -5,7 +5,7 @@ import type { Config } from "../daemon/config.ts";
 import { startDemoModel } from "../daemon/daemon.ts";
 import { examine, examineSandbox } from "../daemon/doctor.ts";
 import { listen } from "../daemon/listen.ts";
-import { createContainment } from "../daemon/sandboxing.ts";
+import { createSandboxing } from "../daemon/sandboxing.ts";
 import { makeDataDir, openCredentials, openDatabase } from "../daemon/state.ts";
 import { IN_POSTGRES, SOUND } from "../operations/database-health.ts";
 
@@ -13,8 +13,8 @@ import { IN_POSTGRES, SOUND } from "../operations/database-health.ts";
 export async function examineStopped(config: Config): Promise<Finding[]> {
   await using opened = new AsyncDisposableStack();
   makeDataDir(config);
-  const containment = createContainment(config, QUIET);
-  opened.defer(containment.sandbox.close);
+  const sandboxing = createSandboxing(config, QUIET);
+  opened.defer(sandboxing.sandbox.close);
   const port = await listen(config).then(
     (listener): Finding => {
       listener[Symbol.dispose]();
@@ -26,10 +26,10 @@ export async function examineStopped(config: Config): Promise<Finding[]> {
     const db = opened.use(await openDatabase(config, { isThorough: true }));
     const { credentials } = await openCredentials(config, db, config.demo ? await startDemoModel(opened) : undefined);
     const storage = [config.databaseUrl ? IN_POSTGRES : SOUND];
-    return [...(await examine({ db, credentials, containment, hub: config.hub, storage })), port];
+    return [...(await examine({ db, credentials, sandboxing, hub: config.hub, storage })), port];
   } catch (error) {
     return [
-      ...(await examineSandbox(containment)),
+      ...(await examineSandbox(sandboxing)),
       { check: "database", status: "fail", detail: messageOf(error) },
       port,
     ];

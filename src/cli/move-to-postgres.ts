@@ -59,14 +59,14 @@ export async function moveToPostgres(config: Config, onProgress: (done: string) 
 }
 
 async function homeAllThreads(tx: Tx, nodeId: string): Promise<void> {
-  const homes = tx
+  const placements = tx
     .selectFrom("threads")
     .select((row) => [
       row(row.val(turnLane("")), "||", row.ref("id")).as("lane"),
       row.val(nodeId).as("node_id"),
       row.val(nodeId).as("files_node_id"),
     ]);
-  await tx.insertInto("homes").columns(["lane", "node_id", "files_node_id"]).expression(homes).execute();
+  await tx.insertInto("placements").columns(["lane", "node_id", "files_node_id"]).expression(placements).execute();
 }
 
 /** A definition in a remote vault cannot be changed in this transaction, and is left to the owner. */
@@ -74,7 +74,7 @@ async function pinHostPaths(tx: Tx, worker: string): Promise<{ pinned: string[];
   const result = { pinned: [] as string[], unpinned: [] as string[] };
   for (const agent of await listAgents(tx)) {
     if (agent.worker || !hasHostPaths(agent)) continue;
-    const note = agent.home === EMBEDDED && (await findNote(tx, agent.definitionId));
+    const note = agent.definedIn === EMBEDDED && (await findNote(tx, agent.definitionId));
     if (note) await reviseNote(tx, note, { metadata: { worker } }, { kind: "owner" });
     result[note ? "pinned" : "unpinned"].push(agent.name);
   }

@@ -9,10 +9,10 @@ import { remark, write } from "./console.ts";
 
 type Request = Extract<TurnEvent, { kind: "approval" }>;
 
-export type Narrator = ReturnType<typeof createNarrator>;
+export type TurnPrinter = ReturnType<typeof createTurnPrinter>;
 
 /** Shows a turn in a terminal: Claude's words on stdout, and all else on stderr. With `onlyFinal`, stdout gets the last part alone. */
-export function createNarrator(client: Client, { onlyFinal = false }) {
+export function createTurnPrinter(client: Client, { onlyFinal = false }) {
   const printer = createAnswerPrinter({
     write: (text) => onlyFinal || write(process.stdout, text),
     onRestart: () => onlyFinal || remark("That was cut off. Claude says it again."),

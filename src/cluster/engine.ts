@@ -12,7 +12,7 @@ import { HEARTBEAT_SECONDS, keepClaim } from "./claim.ts";
 const POLL_MS = 1000;
 const RETRY_MS = 1000;
 const MAX_BATCH = 50;
-/** Nodes wait up to this long before they ask for a lane without a home, or the nearest would get them all. */
+/** Nodes wait up to this long before they ask for a lane that is placed on none, or the nearest would get them all. */
 const SPREAD_MS = 15;
 
 /** One drain of a lane at a time, for as long as pg-boss allows, and never given up. */
@@ -37,7 +37,7 @@ export interface ClusterEngineDeps {
 
 /**
  * The engine of a cluster. Each kind of lane is a pg-boss queue, and a job there asks for one drain of one lane.
- * A job's group is the lane's home: other nodes leave it alone while that node takes turns.
+ * A job's group is the node that its lane is placed on: other nodes leave it alone while that node takes turns.
  */
 export function createClusterEngine({ db, boss, bus, cluster, log }: ClusterEngineDeps): Engine<Tx> {
   const queues = new Set<string>();
@@ -54,30 +54,30 @@ export function createClusterEngine({ db, boss, bus, cluster, log }: ClusterEngi
     queues.add(kind);
   }
 
-  const homeOf = async (from: Db, lane: string) =>
-    (await from.selectFrom("homes").select("node_id").where("lane", "=", lane).executeTakeFirst())?.node_id;
+  const placementOf = async (from: Db, lane: string) =>
+    (await from.selectFrom("placements").select("node_id").where("lane", "=", lane).executeTakeFirst())?.node_id;
 
-  const otherHomes = () =>
+  const otherNodes = () =>
     cluster.members().flatMap((node) => (takesTurns(node) && node.id !== cluster.self.id ? node.id : []));
 
   async function wake(tx: Tx, lane: string, at: Date): Promise<void> {
     const kind = kindOf(lane);
     await makeQueue(kind);
-    const home = await homeOf(tx, lane);
+    const nodeId = await placementOf(tx, lane);
     // A delay rather than a time, since the database's clock may differ from ours.
     const startAfter = Math.max(0, at.getTime() - Date.now()) / 1000;
-    const group = home === undefined ? undefined : { id: home };
+    const group = nodeId === undefined ? undefined : { id: nodeId };
     await boss.send(kind, { lane }, { db: fromKysely(tx), singletonKey: lane, startAfter, group });
-    const announce = () => bus.publish("wake", kind, { home });
+    const announce = () => bus.publish("wake", kind, { nodeId });
     if (startAfter === 0) tx.afterCommit(announce);
     else if (startAfter * 1000 < POLL_MS) tx.afterCommit(() => setTimeout(announce, startAfter * 1000).unref());
   }
 
   async function belongsElsewhere(lane: string): Promise<boolean> {
-    const home = await homeOf(db, lane);
-    if (home === undefined || home === cluster.self.id) return false;
+    const nodeId = await placementOf(db, lane);
+    if (nodeId === undefined || nodeId === cluster.self.id) return false;
     await cluster.refresh();
-    return otherHomes().includes(home);
+    return otherNodes().includes(nodeId);
   }
 
   /** If this throws, the job's heartbeat lapses and pg-boss hands it out again. */
@@ -110,7 +110,7 @@ export function createClusterEngine({ db, boss, bus, cluster, log }: ClusterEngi
     async function fetchAll(): Promise<void> {
       while (mayHaveWork && free > 0 && !running.disposed) {
         mayHaveWork = false;
-        const options = { batchSize: Math.min(free, MAX_BATCH), ignoreGroups: otherHomes() };
+        const options = { batchSize: Math.min(free, MAX_BATCH), ignoreGroups: otherNodes() };
         // An outage is reported by the bus, and the next poll tries again.
         const jobs = await boss.fetch<Wake["data"]>(kind, options).catch(() => []);
         mayHaveWork ||= jobs.length > 0;
@@ -136,10 +136,10 @@ export function createClusterEngine({ db, boss, bus, cluster, log }: ClusterEngi
     }
 
     running.defer(
-      bus.subscribe("wake", kind, ({ home }) => {
-        const rivals = otherHomes();
-        if (home === cluster.self.id || rivals.length === 0 || places === Infinity) look();
-        else if (!rivals.includes(home ?? "")) setTimeout(look, Math.random() * SPREAD_MS);
+      bus.subscribe("wake", kind, ({ nodeId }) => {
+        const rivals = otherNodes();
+        if (nodeId === cluster.self.id || rivals.length === 0 || places === Infinity) look();
+        else if (!rivals.includes(nodeId ?? "")) setTimeout(look, Math.random() * SPREAD_MS);
       }),
     );
     running.use(setInterval(look, POLL_MS));

@@ -4,13 +4,13 @@ import { TandemError } from "../core/errors.ts";
 import { type Cluster, isAlive, type NodeLoad } from "../core/ports/cluster.ts";
 import type { Db } from "../db/database.ts";
 
-/** The nodes of the cluster, each with the work of the threads that have it as their home. */
+/** The nodes of the cluster, each with the work of the threads that are placed on it. */
 export async function listNodes(db: Db, cluster?: Cluster): Promise<NodeLoad[]> {
   if (!cluster) return [];
   await cluster.refresh();
   const counts = await db
     .selectFrom("messages")
-    .innerJoin("homes", (join) => join.on("homes.lane", "=", sql<string>`${turnLane("")} || thread_id`))
+    .innerJoin("placements", (join) => join.on("placements.lane", "=", sql<string>`${turnLane("")} || thread_id`))
     .select(({ fn }) => [
       "node_id",
       fn.count<number>("thread_id").distinct().filterWhere("state", "=", "running").as("running"),

@@ -19,16 +19,16 @@ export type Placement = ReturnType<typeof createPlacement>;
 
 /** Which node a thread runs on: the one that its agent is pinned to, or else the one that it ran on last. */
 export function createPlacement({ db, lanes, background, cluster }: PlacementDeps) {
-  const homeOf = (from: Db, lane: string) =>
-    from.selectFrom("homes").selectAll().where("lane", "=", lane).executeTakeFirst();
+  const placementOf = (from: Db, lane: string) =>
+    from.selectFrom("placements").selectAll().where("lane", "=", lane).executeTakeFirst();
 
   const pinOf = (agent?: Agent) => cluster?.members().find(({ name }) => name === agent?.worker);
 
   async function move(tx: Tx, lane: string, node_id: string): Promise<void> {
-    if ((await homeOf(tx, lane))?.node_id === node_id) return;
+    if ((await placementOf(tx, lane))?.node_id === node_id) return;
     await background.reportLost(tx, { id: threadOfLane(lane) });
     await tx
-      .insertInto("homes")
+      .insertInto("placements")
       .values({ lane, node_id })
       .onConflict((conflict) => conflict.column("lane").doUpdateSet({ node_id }))
       .execute();
@@ -42,16 +42,16 @@ export function createPlacement({ db, lanes, background, cluster }: PlacementDep
   }
 
   return {
-    /** Makes this node the home of the work's lane, unless its agent is pinned to another. Says whether to go on here. */
+    /** Places the work's lane on this node, unless its agent is pinned to another. Says whether to go on here. */
     async takeIn(work: Work): Promise<boolean> {
       const channel = cluster && (await channelOf(work.payload as TurnWork));
       if (!cluster || !channel) return true;
       const pin = pinOf((await routeChannel(db, channel))?.agent);
       const { id } = pin ?? cluster.self;
-      if ((await homeOf(db, work.lane))?.node_id !== id) await transact(db, (tx) => move(tx, work.lane, id));
+      if ((await placementOf(db, work.lane))?.node_id !== id) await transact(db, (tx) => move(tx, work.lane, id));
       if (id === cluster.self.id) return true;
       await cluster.refresh();
-      // While the pinned node is away, the gate here holds the message and says why.
+      // While the pinned node is away, the preflight check here holds the message and says why.
       if (!cluster.members().some((node) => node.id === id && takesTurns(node))) return true;
       await transact(db, (tx) => lanes.defer(tx, work, new Date()));
       return false;
@@ -65,7 +65,7 @@ export function createPlacement({ db, lanes, background, cluster }: PlacementDep
       const agent = cluster && (await routeChannel(tx, channel))?.agent;
       if (!cluster || !agent || agent.worker || hold.scope !== holdScope.sandbox(agent, cluster.self.id)) return false;
       const lane = turnLane(thread_id);
-      if ((await homeOf(tx, lane))?.files_node_id === cluster.self.id) return false;
+      if ((await placementOf(tx, lane))?.files_node_id === cluster.self.id) return false;
 
       const faults = await tx
         .selectFrom("holds")
@@ -88,26 +88,26 @@ export function createPlacement({ db, lanes, background, cluster }: PlacementDep
     /** The node on which a thread's next turn would run, or could. Nothing if none that would do takes turns. */
     async nodeFor(agent: Agent, threadId?: string): Promise<string | undefined> {
       const able = cluster?.members().flatMap((node) => (takesTurns(node) ? node.id : [])) ?? [];
-      const home = threadId && (await homeOf(db, turnLane(threadId)))?.node_id;
-      const choices = agent.worker ? [pinOf(agent)?.id] : [home, cluster?.self.id, ...able];
+      const last = threadId && (await placementOf(db, turnLane(threadId)))?.node_id;
+      const choices = agent.worker ? [pinOf(agent)?.id] : [last, cluster?.self.id, ...able];
       return choices.find((id) => id && able.includes(id));
     },
 
     /** Has the thread's lane drained here from now on. */
-    async adopt(tx: Tx, threadId: string): Promise<void> {
+    async moveHere(tx: Tx, threadId: string): Promise<void> {
       if (cluster) await move(tx, turnLane(threadId), cluster.self.id);
     },
 
     /** Whether the thread's last turn left its files on another machine. */
     async hasMoved(tx: Tx, threadId: string): Promise<boolean> {
-      const last = cluster && (await homeOf(tx, turnLane(threadId)))?.files_node_id;
+      const last = cluster && (await placementOf(tx, turnLane(threadId)))?.files_node_id;
       return Boolean(last && last !== cluster?.self.id);
     },
 
     async noteTurn(tx: Tx, threadId: string): Promise<void> {
       if (!cluster) return;
       await tx
-        .updateTable("homes")
+        .updateTable("placements")
         .set({ files_node_id: cluster.self.id })
         .where("lane", "=", turnLane(threadId))
         .execute();

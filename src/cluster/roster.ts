@@ -4,7 +4,7 @@ import type { Db } from "../db/database.ts";
 import { explain } from "../db/postgres-driver.ts";
 import { NODE_BEAT_SECONDS } from "./boss.ts";
 
-const PATIENCE_MS = 2 * NODE_BEAT_SECONDS * 1000;
+const WAIT_MS = 2 * NODE_BEAT_SECONDS * 1000;
 
 interface RosterDeps {
   db: Db;
@@ -30,12 +30,12 @@ export function createRoster({ db, boss, selfId, onLoss }: RosterDeps) {
     const reading = ++readings;
     const { rows, heard } = await read().catch((error) => {
       // After an outage nobody has been heard from, so each node gets time for a beat before it counts as lost.
-      patientUntil = performance.now() + PATIENCE_MS;
+      patientUntil = performance.now() + WAIT_MS;
       throw error;
     });
     if (reading < applied) return;
     // The same goes if this node has not been heard from itself, as after a sleep.
-    if (!heard.has(selfId)) patientUntil = performance.now() + PATIENCE_MS;
+    if (!heard.has(selfId)) patientUntil = performance.now() + WAIT_MS;
     applied = reading;
     const before = new Map(members.map(({ id, state }) => [id, state]));
     const isLost = (id: string) => !heard.has(id) && (before.get(id) === "lost" || performance.now() > patientUntil);

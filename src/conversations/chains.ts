@@ -4,7 +4,7 @@ import { dollars } from "../core/text.ts";
 import type { Db, Tx } from "../db/database.ts";
 import { readSettings } from "../db/settings.ts";
 import type { Cause } from "./enqueue.ts";
-import type { Journal } from "./outbox.ts";
+import type { Outbox } from "./outbox.ts";
 import type { Inbound } from "./rows.ts";
 
 /** Which cap, if any, one more message would take a chain past. */
@@ -21,9 +21,9 @@ export const chainEnded = (cap: string) =>
 export type Chains = ReturnType<typeof createChains>;
 
 /** Caps all that one message causes. The counts are stored rows, so a restart resets nothing. */
-export function createChains({ journal }: { journal: Journal }) {
+export function createChains({ outbox }: { outbox: Outbox }) {
   const tell = (tx: Tx, inbound: Inbound, reason: string) =>
-    journal.notify(tx, inbound, `cap:${inbound.origin_id}`, reason);
+    outbox.notify(tx, inbound, `cap:${inbound.origin_id}`, reason);
 
   return {
     /** Tells the person, once for each chain. */
@@ -31,7 +31,7 @@ export function createChains({ journal }: { journal: Journal }) {
 
     /** The place of a further message that `inbound` sets off, or why there is no room for one. */
     async extend(tx: Tx, inbound: Inbound): Promise<{ cause: Cause } | { refused: string }> {
-      const { origin_id: originId, chat } = inbound;
+      const { origin_id: originId, notice_channel: noticeChannel } = inbound;
       const hops = inbound.hops + 1;
       const next = {
         hops,
@@ -39,7 +39,7 @@ export function createChains({ journal }: { journal: Journal }) {
         costUsd: await spentOn(tx, { origin_id: originId }),
       };
       const cap = passedCap(next, await readSettings(tx));
-      if (!cap) return { cause: { originId, hops, chat } };
+      if (!cap) return { cause: { originId, hops, noticeChannel } };
       await tell(tx, inbound, chainEnded(cap));
       return { refused: chainEnded(cap) };
     },

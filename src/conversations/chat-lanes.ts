@@ -10,7 +10,7 @@ export const chatLane = (channel: string, chat = "") => `chat:${channel}:${chat}
 export const channelOfLane = (lane: string) => lane.split(":")[1] ?? "";
 
 /** Makes due whatever a channel's chats have waiting. */
-export async function hurryChats(tx: Tx, lanes: Lanes, channel: string): Promise<void> {
+export async function makeChatsDue(tx: Tx, lanes: Lanes, channel: string): Promise<void> {
   const waiting = await tx
     .selectFrom("work")
     .select("lane")
@@ -18,5 +18,5 @@ export async function hurryChats(tx: Tx, lanes: Lanes, channel: string): Promise
     .where((row) => row.or([chatLane(channel, "%"), inboxLane(channel, "%")].map((one) => row("lane", "like", one))))
     .execute();
   // To `like`, an underscore in a name is any character.
-  for (const { lane } of waiting) if (channelOfLane(lane) === channel) await lanes.hurry(tx, lane);
+  for (const { lane } of waiting) if (channelOfLane(lane) === channel) await lanes.makeDue(tx, lane);
 }

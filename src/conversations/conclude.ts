@@ -5,7 +5,7 @@ import type { FileContent } from "../core/message.ts";
 import type { Tx } from "../db/database.ts";
 import type { Chains } from "./chains.ts";
 import type { Enqueuer } from "./enqueue.ts";
-import type { Journal } from "./outbox.ts";
+import type { Outbox } from "./outbox.ts";
 import type { Replies } from "./replies.ts";
 import { type Callback, callbackOf, type Inbound, loadThread } from "./rows.ts";
 import { markUnseen } from "./unseen.ts";
@@ -22,7 +22,7 @@ export type Ending =
 type Outcome = { state: Ending["state"]; reply?: { id?: string; text: string }; reason?: string };
 
 export interface ConcludeDeps {
-  journal: Journal;
+  outbox: Outbox;
   replies: Replies;
   enqueuer: Enqueuer;
   chains: Chains;
@@ -34,7 +34,7 @@ export interface ConcludeDeps {
 export type Conclude = ReturnType<typeof createConclude>;
 
 /** The one way for a message to end, so that whoever waits on it always hears. */
-export function createConclude({ journal, replies, enqueuer, chains, approvals, onJobResult }: ConcludeDeps) {
+export function createConclude({ outbox, replies, enqueuer, chains, approvals, onJobResult }: ConcludeDeps) {
   async function callBack(
     tx: Tx,
     inbound: Inbound,
@@ -43,7 +43,7 @@ export function createConclude({ journal, replies, enqueuer, chains, approvals, 
   ): Promise<void> {
     if (!(await routeChannel(tx, callback.channel))) {
       const text = `The answer was to go on to ${callback.channel}, which does not exist.`;
-      return journal.record(tx, inbound, { kind: "warning", text });
+      return outbox.record(tx, inbound, { kind: "warning", text });
     }
     const step = await chains.extend(tx, inbound);
     if ("refused" in step) return;
@@ -70,7 +70,7 @@ export function createConclude({ journal, replies, enqueuer, chains, approvals, 
         ...(callback.correlationId && { correlation_id: callback.correlationId }),
       },
     });
-    if (sent) await journal.record(tx, inbound, { kind: "handed_on", to: sent.channel, id: sent.id });
+    if (sent) await outbox.record(tx, inbound, { kind: "handed_on", to: sent.channel, id: sent.id });
   }
 
   async function tellPerson(tx: Tx, inbound: Inbound, ending: Ending): Promise<Outcome> {
@@ -78,13 +78,13 @@ export function createConclude({ journal, replies, enqueuer, chains, approvals, 
     if ("posted" in ending) return { state, reply: ending.posted, reason: ending.reason };
     if ("reply" in ending) {
       const { reply: text, sender, files } = ending;
-      const row = await journal.post(tx, inbound, { key: `reply:${inbound.id}`, text, sender, files, isReply: true });
+      const row = await outbox.post(tx, inbound, { key: `reply:${inbound.id}`, text, sender, files, isReply: true });
       return { state, reply: { id: row?.id, text } };
     }
     if (state !== "answered" && inbound.said_json !== null) await replies.post(tx, inbound, [], "partial");
     if (ending.state === "failed" && !ending.alreadyTold) {
       const text = `⚠️ ${ending.reason}${ending.wouldFailAgain ? "" : ` To try again: \`tandem retry ${inbound.id}\`.`}`;
-      const notice = await journal.notify(tx, inbound, randomUUID(), text, true);
+      const notice = await outbox.notify(tx, inbound, randomUUID(), text, true);
       if (notice?.channel === inbound.channel) await markUnseen(tx, notice.id, await loadThread(tx, inbound.thread_id));
     }
     return { state, reason: ending.reason };
@@ -94,10 +94,10 @@ export function createConclude({ journal, replies, enqueuer, chains, approvals, 
     const outcome = await tellPerson(tx, inbound, ending);
     const { state, reply, reason } = outcome;
     await approvals.withdraw(tx, inbound.id);
-    await journal.setState(tx, inbound, state, reason);
+    await outbox.setState(tx, inbound, state, reason);
     const isAnswered = state === "answered";
     tx.afterCommit(() =>
-      journal.announce(
+      outbox.announce(
         inbound,
         isAnswered ? { kind: "done", reply: reply?.text ?? "" } : { kind: "error", error: reason ?? "" },
       ),

@@ -11,14 +11,14 @@ import { takeMark } from "../db/settings.ts";
 import type { Row } from "../db/tables/work.ts";
 import type { Lanes } from "../queue/lanes.ts";
 import { chatKey } from "./chats.ts";
-import type { Journal } from "./outbox.ts";
+import type { Outbox } from "./outbox.ts";
 import { type Callback, type Inbound, inboundInState, priorityOf, SCRATCH, type TurnWork, turnLane } from "./rows.ts";
 
 /** A message's place in a chain of messages between agents. */
 export interface Cause {
   originId?: string;
   hops: number;
-  chat?: string | null;
+  noticeChannel?: string | null;
 }
 
 /** A message on its way in, from whatever transport. */
@@ -53,7 +53,7 @@ export const nextThreadMark = (channel: string) => `next-thread:${channel}`;
 export type Enqueuer = ReturnType<typeof createEnqueuer>;
 
 /** Puts inbound messages into threads and lanes. */
-export function createEnqueuer({ journal, lanes, offers }: { journal: Journal; lanes: Lanes; offers: Offers }) {
+export function createEnqueuer({ outbox, lanes, offers }: { outbox: Outbox; lanes: Lanes; offers: Offers }) {
   /** Stores the message alone, for one that needs no turn. Nothing if it is a repeat. */
   async function store(tx: Tx, incoming: Incoming, task: Inbound["task"] = "answer"): Promise<Inbound | undefined> {
     checkSize(incoming);
@@ -61,7 +61,7 @@ export function createEnqueuer({ journal, lanes, offers }: { journal: Journal; l
     const { channel, author, cause } = incoming;
     const routing = await requireChannel(tx, channel);
     const thread = await threadFor(tx, incoming, routing);
-    const message = await journal.store(tx, {
+    const message = await outbox.store(tx, {
       id: incoming.id,
       source: incoming.source,
       source_id: incoming.sourceId,
@@ -85,7 +85,7 @@ export function createEnqueuer({ journal, lanes, offers }: { journal: Journal; l
         author,
         task,
         answer_channel,
-        chat: author === "person" ? answer_channel : cause?.chat,
+        notice_channel: author === "person" ? answer_channel : cause?.noticeChannel,
         origin_id: cause?.originId ?? message.id,
         hops: cause?.hops ?? 0,
         callback_json: incoming.callback && JSON.stringify(incoming.callback),
@@ -100,7 +100,7 @@ export function createEnqueuer({ journal, lanes, offers }: { journal: Journal; l
     const ahead = await inboundInState(tx, inbound.thread_id, "held").limit(1).executeTakeFirst();
     // A session gets it at once, even while Tandem's own turns take up every place.
     if (isOfferable(inbound) && isAttached(await requireChannel(tx, inbound.channel))) await offers.offer(tx, inbound);
-    else await journal.setState(tx, inbound, ahead ? "held" : "queued", ahead?.reason ?? undefined);
+    else await outbox.setState(tx, inbound, ahead ? "held" : "queued", ahead?.reason ?? undefined);
     const work: TurnWork = { messageId: inbound.id };
     await lanes.add(tx, turnLane(inbound.thread_id), work, { key: inbound.id, priority: priorityOf(inbound) });
   }

@@ -8,7 +8,7 @@ import type { Background } from "../turns/background.ts";
 import { resetSession } from "../turns/checkpoints.ts";
 import type { Control } from "./control.ts";
 import { describeThread } from "./history.ts";
-import type { Journal } from "./outbox.ts";
+import type { Outbox } from "./outbox.ts";
 import {
   inboundInState,
   loadThread,
@@ -24,14 +24,14 @@ export interface ManageDeps {
   db: Db;
   lanes: Lanes;
   bus: Bus;
-  journal: Journal;
+  outbox: Outbox;
   control: Control;
   background: Background;
   runner: TurnRunner;
 }
 
 /** Renames, resets and deletes threads. */
-export function createManager({ db, lanes, bus, journal, control, background, runner }: ManageDeps) {
+export function createManager({ db, lanes, bus, outbox, control, background, runner }: ManageDeps) {
   async function resetOne(tx: Tx, threadId: string): Promise<void> {
     const last = await tx
       .selectFrom("messages")
@@ -47,7 +47,7 @@ export function createManager({ db, lanes, bus, journal, control, background, ru
       return lanes.add(tx, turnLane(threadId), work, { priority: -1 });
     }
     await resetSession(tx, threadId, resetAfter);
-    await journal.deliver(tx, { threadId });
+    await outbox.deliver(tx, { threadId });
   }
 
   /** Removes a thread's messages, notes, files and checkpoint, and ends whatever it was doing. */
@@ -56,8 +56,8 @@ export function createManager({ db, lanes, bus, journal, control, background, ru
       await loadThread(tx, id);
       await control.stopAll(tx, { id }, "The thread was deleted.");
       await lanes.cancel(tx, turnLane(id));
-      await journal.removeNotes(tx, id);
-      await tx.deleteFrom("homes").where("lane", "=", turnLane(id)).execute();
+      await outbox.removeNotes(tx, id);
+      await tx.deleteFrom("placements").where("lane", "=", turnLane(id)).execute();
       await tx.deleteFrom("threads").where("id", "=", id).execute();
       tx.afterCommit(() => bus.publish("control", id, null));
     });
@@ -72,7 +72,7 @@ export function createManager({ db, lanes, bus, journal, control, background, ru
         await updateThread(tx, id)
           .set({ title: oneLine(title, 200) })
           .execute();
-        await journal.deliver(tx, { threadId: id });
+        await outbox.deliver(tx, { threadId: id });
         return describeThread(await loadThread(tx, id));
       }),
 

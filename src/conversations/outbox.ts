@@ -46,10 +46,10 @@ interface Post {
   files?: FileContent[];
 }
 
-export type Journal = ReturnType<typeof createJournal>;
+export type Outbox = ReturnType<typeof createOutbox>;
 
 /** Writes down what happens in a conversation, each time with the delivery and the live news that go with it. */
-export function createJournal({ lanes, bus }: { lanes: Lanes; bus: Bus }) {
+export function createOutbox({ lanes, bus }: { lanes: Lanes; bus: Bus }) {
   /** Brings the note of a thread up to date. */
   async function deliver(tx: Tx, delivery: { threadId: string }): Promise<void> {
     const thread = await loadThread(tx, delivery.threadId);
@@ -164,7 +164,7 @@ export function createJournal({ lanes, bus }: { lanes: Lanes; bus: Bus }) {
 
     /** Tandem's own words to whoever is waiting on `inbound`: once for each key and chat. */
     async notify(tx: Tx, inbound: Inbound, key: string, text: string, isReply = false) {
-      const channel = await chatOf(tx, inbound);
+      const channel = await noticeChannelOf(tx, inbound);
       const origin =
         channel === inbound.channel ? "" : `\n\n(About a message from ${inbound.sender} to ${inbound.channel}.)`;
       const where = `${channel}:${(await chatIn(tx, channel, inbound)) ?? ""}`;
@@ -211,7 +211,7 @@ export async function addEvent(db: Db, messageId: string, event: TurnEvent): Pro
 }
 
 /** Where a person will see what Tandem has to say about a message. */
-export async function chatOf(db: Db, inbound: Inbound): Promise<string> {
-  const chosen = inbound.chat ?? (await readSettings(db)).noticeChannel;
+export async function noticeChannelOf(db: Db, inbound: Inbound): Promise<string> {
+  const chosen = inbound.notice_channel ?? (await readSettings(db)).noticeChannel;
   return chosen !== null && (await routeChannel(db, chosen)) ? chosen : inbound.answer_channel;
 }

@@ -5,7 +5,7 @@ import { SESSION } from "../core/message.ts";
 import type { SaidPart } from "../core/ports/turn.ts";
 import { clip } from "../core/text.ts";
 import type { Tx } from "../db/database.ts";
-import type { Journal } from "./outbox.ts";
+import type { Outbox } from "./outbox.ts";
 import { selectReply } from "./reply-parts.ts";
 import { type Inbound, partsOf, textOf, updateTurn } from "./rows.ts";
 
@@ -49,7 +49,7 @@ export async function latestReplyTo(tx: Tx, inboundId: string): Promise<{ id: st
 export type Replies = ReturnType<typeof createReplies>;
 
 /** Turns what Claude has said into messages: all of it, and none of it twice. */
-export function createReplies({ journal }: { journal: Journal }) {
+export function createReplies({ outbox }: { outbox: Outbox }) {
   /** Gives the message that holds the answer, which may be one that the agent posted earlier in its turn. */
   async function post(tx: Tx, inbound: Inbound, newParts: SaidPart[], occasion: Occasion = "reply") {
     const stored = occasion === "background" || occasion === "before-question" ? [] : saidIn(inbound);
@@ -66,12 +66,12 @@ export function createReplies({ journal }: { journal: Journal }) {
       posted: earlier.flatMap((message) => textsIn(partsOf(message))),
     });
     if (unsent.length > 0)
-      await journal.record(tx, inbound, { kind: "unsent", text: clip(unsent.join("\n\n"), UNSENT_LENGTH) });
+      await outbox.record(tx, inbound, { kind: "unsent", text: clip(unsent.join("\n\n"), UNSENT_LENGTH) });
 
     const text = wholeText(parts);
     const isReply = occasion !== "background" && !repeatsPost;
     const content = { text, parts, isReply, isPartial: occasion === "partial", sender: SESSION };
-    const row = text ? await journal.post(tx, inbound, { ...content, key: randomUUID() }) : undefined;
+    const row = text ? await outbox.post(tx, inbound, { ...content, key: randomUUID() }) : undefined;
     if (row && isReply) return { id: row.id, text };
 
     const answer = earlier.findLast((one) => textOf(one).trim() === finalText(said).trim()) ?? earlier.at(-1);

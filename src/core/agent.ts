@@ -7,7 +7,7 @@ export const SLUG = /^[A-Za-z0-9_-]{1,64}$/;
 export interface AgentSpec extends Reach {
   name: string;
   /** The vault that holds the definition. */
-  home: string;
+  definedIn: string;
   backend: "programmatic" | "attached";
   mode: "single-threaded" | "multi-threaded";
   systemPrompt: string;

@@ -74,14 +74,14 @@ export interface Topics extends RelayTopics, FolderTopics {
   sent: { ids: string[]; error?: string };
   /** Keyed by remote vault: some work in its lane has ended. */
   vault: null;
-  /** Keyed by the kind of lane: one is due, and has this node as its home. */
-  wake: { home?: string };
+  /** Keyed by the kind of lane: one is due, and is placed on this node. */
+  wake: { nodeId?: string };
   /** News may have been lost, with a connection or with a node. */
   gap: null;
   /** A node has joined, is draining or has stopped. */
   nodes: null;
   /** A model call has been paid for. */
-  landed: null;
+  booked: null;
   /** An agent has changed or background work was stopped: each node should look at the processes that it keeps. */
   review: null;
   /** A thread has been deleted. */
@@ -99,7 +99,7 @@ export const NUDGES: (keyof Topics)[] = [
   "renamed",
   "gap",
   "nodes",
-  "landed",
+  "booked",
   "review",
 ];
 

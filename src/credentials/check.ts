@@ -3,7 +3,7 @@ import type { Finding } from "../core/finding.ts";
 import type { Credential } from "../core/ports/gateway.ts";
 import { loginCommand } from "./credentials.ts";
 
-const PATIENCE_MS = 15_000;
+const WAIT_MS = 15_000;
 
 /** Asks the model's server to count a few tokens, which costs nothing and needs a good credential. */
 export async function checkCredential(credential: Credential | undefined, name?: string): Promise<Finding> {
@@ -29,7 +29,7 @@ export async function checkCredential(credential: Credential | undefined, name?:
       headers: { ...proof, "anthropic-version": "2023-06-01", "content-type": "application/json" },
       body: JSON.stringify({ model: "claude-haiku-4-5", messages: [{ role: "user", content: "ping" }] }),
       redirect: "manual",
-      signal: AbortSignal.timeout(PATIENCE_MS),
+      signal: AbortSignal.timeout(WAIT_MS),
     });
     await body?.cancel();
     if (ok) return { check, status: "ok", detail: `${server} accepts ${called} (${kind}).` };

@@ -8,7 +8,7 @@ import { createHubIssuer } from "../parachute/hub-tokens.ts";
 import type { Config } from "./config.ts";
 
 /** Every way in which a caller can prove who it is. */
-export function wireAccess({ hub }: Config, deps: ProviderDeps) {
+export function wireAuth({ hub }: Config, deps: ProviderDeps) {
   let issuer: Promise<Issuer> | undefined;
   if (hub?.problem) deps.log.warn({}, hub.problem);
   const hubIssuer = hub && createHubIssuer(hub, deps.log);

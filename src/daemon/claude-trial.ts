@@ -7,7 +7,7 @@ import { QUIET } from "../core/log.ts";
 import type { Session } from "../core/ports/turn.ts";
 import { EMBEDDED } from "../core/ports/vaults.ts";
 import { startScriptedModel } from "../demo/scripted-model.ts";
-import type { Containment } from "./sandboxing.ts";
+import type { Sandboxing } from "./sandboxing.ts";
 
 const DEADLINE_MS = 30_000;
 
@@ -15,16 +15,16 @@ const DEADLINE_MS = 30_000;
  * Holds a short conversation with the CLI and the scripted model, at no cost. It throws unless the CLI does what
  * Tandem relies on: asks before a tool, leaves a leading slash as text, and goes on from a checkpoint.
  */
-export async function tryClaude(containment: Containment): Promise<void> {
+export async function tryClaude(sandboxing: Sandboxing): Promise<void> {
   await using opened = new AsyncDisposableStack();
-  const folders = createFolders(opened.use(await containment.folders.scratch()).session);
+  const folders = createFolders(opened.use(await sandboxing.folders.scratch()).session);
   const model = await startScriptedModel();
   opened.defer(model.close);
-  const runner = createRunner({ ...containment, folders, log: QUIET, maxProcesses: 1, idleMs: DEADLINE_MS });
+  const runner = createRunner({ ...sandboxing, folders, log: QUIET, maxProcesses: 1, idleMs: DEADLINE_MS });
   opened.defer(runner.close);
 
   const metadata = { name: "trial", network: "restricted", permissions: "ask" };
-  const { spec } = readSpec({ content: "", metadata }, EMBEDDED, { ...containment, sharedRoot: folders.sharedRoot });
+  const { spec } = readSpec({ content: "", metadata }, EMBEDDED, { ...sandboxing, sharedRoot: folders.sharedRoot });
   const credential = { kind: "api-key", secret: "only-a-trial", url: model.url } as const;
   const asked: string[] = [];
 
@@ -40,7 +40,7 @@ export async function tryClaude(containment: Containment): Promise<void> {
       input: { kind: "message", preface: "", text, files: [] },
       deadlineMs: DEADLINE_MS,
       gateway: {
-        admit: async () => ({ credential, async settle() {} }),
+        admit: async () => ({ credential, async book() {} }),
         toolServers: {},
         remoteServers: {},
         onRefused() {},

@@ -5,7 +5,7 @@ import { createApp } from "../http/app.ts";
 import { createTerminalUpgrade } from "../http/terminal-socket.ts";
 import type { Config } from "./config.ts";
 import { writeDaemonFile } from "./daemon-file.ts";
-import { openFooting } from "./deployment.ts";
+import { openDeployment } from "./deployment.ts";
 import { listen } from "./listen.ts";
 import { lockState, openDatabase } from "./state.ts";
 import { wire } from "./wiring.ts";
@@ -24,7 +24,7 @@ export async function startDaemon(config: Config) {
     getRequestListener(async (request) => (await ready.promise)(request), { overrideGlobalObjects: false }),
   );
 
-  const { services, sandbox, footing } = await startWorking(config, running, url);
+  const { services, sandbox, deployment } = await startWorking(config, running, url);
   ready.resolve(createApp(services));
   server.on("upgrade", createTerminalUpgrade(services));
   running.use(writeDaemonFile(config, { pid: process.pid, url, token: services.commandToken }));
@@ -32,7 +32,7 @@ export async function startDaemon(config: Config) {
   await services.parachute.register(Number(new URL(url).port || 80));
 
   const owned = running.move();
-  return { url, services, sandbox, footing, [Symbol.asyncDispose]: () => owned.disposeAsync() };
+  return { url, services, sandbox, deployment, [Symbol.asyncDispose]: () => owned.disposeAsync() };
 }
 
 /** Starts a node that only runs turns. It listens on no port. */
@@ -47,12 +47,12 @@ export async function startWorker(config: Config) {
 async function startWorking(config: Config, running: AsyncDisposableStack, url?: string) {
   const log = pino({ level: config.logLevel, base: config.demo ? { demo: true } : undefined }, process.stderr);
   const db = running.use(await openDatabase(config, { isThorough: true }));
-  const footing = running.use(await openFooting(config, db, log));
+  const deployment = running.use(await openDeployment(config, db, log));
   const demoCredential = config.demo ? await startDemoModel(running) : undefined;
-  const { services, sandbox, start, stop } = await wire(config, { db, log, footing, url, demoCredential });
+  const { services, sandbox, start, stop } = await wire(config, { db, log, deployment, url, demoCredential });
   running.defer(stop);
   await start();
-  return { services, sandbox, footing };
+  return { services, sandbox, deployment };
 }
 
 export async function startDemoModel(running: AsyncDisposableStack): Promise<Credential> {

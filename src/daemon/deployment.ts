@@ -17,7 +17,7 @@ import { createLocalEngine } from "../queue/local-engine.ts";
 import { type Config, VERSION } from "./config.ts";
 
 /** All in which one machine and a cluster differ. */
-export interface Footing extends AsyncDisposable {
+export interface Deployment extends AsyncDisposable {
   bus: Bus;
   engine: Engine<Tx>;
   exclusively: Exclusively;
@@ -28,7 +28,7 @@ export interface Footing extends AsyncDisposable {
   drain?(): Promise<void>;
 }
 
-export async function openFooting(config: Config, db: Db, log: Log): Promise<Footing> {
+export async function openDeployment(config: Config, db: Db, log: Log): Promise<Deployment> {
   const { databaseUrl: url, dataDir } = config;
   if (!url) {
     return {

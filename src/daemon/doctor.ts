@@ -8,33 +8,33 @@ import { checkCredential } from "../credentials/check.ts";
 import type { Credentials } from "../credentials/credentials.ts";
 import type { Db } from "../db/database.ts";
 import { examineHub } from "../parachute/hub-check.ts";
-import type { Containment } from "./sandboxing.ts";
+import type { Sandboxing } from "./sandboxing.ts";
 
 /** Checks all that a turn needs, by using it. */
 export async function examine({
   db,
   credentials,
-  containment,
+  sandboxing,
   hub,
   storage,
 }: {
   db: Db;
   credentials: Credentials;
-  containment: Containment;
+  sandboxing: Sandboxing;
   hub?: Hub;
   /** What is known of the database and its backups. */
   storage: Finding[];
 }) {
   return [
-    ...(await examineSandbox(containment)),
+    ...(await examineSandbox(sandboxing)),
     ...(await examineCredentials(db, credentials)),
     ...storage,
     ...(hub ? [await examineHub(hub)] : []),
   ];
 }
 
-export async function examineSandbox(containment: Containment): Promise<Finding[]> {
-  const findings = await containment.sandbox.inspect();
+export async function examineSandbox(sandboxing: Sandboxing): Promise<Finding[]> {
+  const findings = await sandboxing.sandbox.inspect();
   const check = "claude";
   if (findings[0]?.status === "fail") {
     return [
@@ -48,18 +48,18 @@ export async function examineSandbox(containment: Containment): Promise<Finding[
     ];
   }
   try {
-    return [...findings, { check, status: "ok", detail: await examineClaude(containment) }];
+    return [...findings, { check, status: "ok", detail: await examineClaude(sandboxing) }];
   } catch (error) {
-    const fix = containment.isPinned ? "Install Tandem again." : "Unset TANDEM_CLAUDE_PATH, or name another version.";
+    const fix = sandboxing.isPinned ? "Install Tandem again." : "Unset TANDEM_CLAUDE_PATH, or name another version.";
     return [...findings, { check, status: "fail", detail: `Claude Code does not run: ${messageOf(error)}`, fix }];
   }
 }
 
 /** The pinned CLI has passed Tandem's tests. Any other has to show that it speaks the same protocol. */
-async function examineClaude(containment: Containment): Promise<string> {
-  const version = await claudeVersion(containment);
-  if (containment.isPinned) return `${version} runs in the sandbox.`;
-  await (await import("./claude-trial.ts")).tryClaude(containment);
+async function examineClaude(sandboxing: Sandboxing): Promise<string> {
+  const version = await claudeVersion(sandboxing);
+  if (sandboxing.isPinned) return `${version} runs in the sandbox.`;
+  await (await import("./claude-trial.ts")).tryClaude(sandboxing);
   return `${version}, from TANDEM_CLAUDE_PATH, held a trial conversation in the sandbox.`;
 }
 

@@ -4,7 +4,7 @@ import { createAttached } from "../attached/attached.ts";
 import { createOffers } from "../attached/offers.ts";
 import { createMeter } from "../budgets/meter.ts";
 import type { Channels } from "../channels/admin.ts";
-import { createSwitchboard } from "../channels/channel-runtime.ts";
+import { createChannelRuntime } from "../channels/channel-runtime.ts";
 import { forgetNode, listNodes } from "../cluster/nodes.ts";
 import { createPlacement } from "../cluster/placement.ts";
 import { runnerOfCluster, watchCluster } from "../cluster/processes.ts";
@@ -15,7 +15,7 @@ import { type ConcludeDeps, createConclude } from "../conversations/conclude.ts"
 import { createControl } from "../conversations/control.ts";
 import { createEnqueuer } from "../conversations/enqueue.ts";
 import { createManager } from "../conversations/manage.ts";
-import { createJournal } from "../conversations/outbox.ts";
+import { createOutbox } from "../conversations/outbox.ts";
 import { createReplies } from "../conversations/replies.ts";
 import type { Bus } from "../core/events.ts";
 import type { Log } from "../core/log.ts";
@@ -33,9 +33,9 @@ import { createTerminals } from "../terminals/terminals.ts";
 import { type Actions, createActions } from "../turns/actions.ts";
 import { createBackground } from "../turns/background.ts";
 import { createBegin } from "../turns/begin.ts";
-import { createSettler } from "../turns/commit.ts";
+import { createCommitter } from "../turns/commit.ts";
 import { createHolds } from "../turns/holds.ts";
-import { createGate } from "../turns/preflight.ts";
+import { createPreflight } from "../turns/preflight.ts";
 import { createTurns, type TurnsDeps } from "../turns/turns.ts";
 import { createWarmUp } from "../turns/warm-up.ts";
 import { createDeliveryWorker, type DeliveryDeps } from "../vault/sync/delivery.ts";
@@ -67,10 +67,10 @@ export type Threads = ReturnType<typeof createThreads>;
 
 /** The life of a message, put together: accept, begin, run, settle, deliver. */
 export function createThreads(deps: ThreadsDeps) {
-  const journal = createJournal(deps);
+  const outbox = createOutbox(deps);
   const { bus, cluster } = deps;
   const runner = cluster ? runnerOfCluster(deps.runner, bus) : deps.runner;
-  const base = { ...deps, journal, runner, offers: createOffers({ ...deps, journal }) };
+  const base = { ...deps, outbox, runner, offers: createOffers({ ...deps, outbox }) };
   const approvals = createApprovals(base);
   const replies = createReplies(base);
   const enqueuer = createEnqueuer(base);
@@ -87,22 +87,22 @@ export function createThreads(deps: ThreadsDeps) {
     meter: createMeter(base),
   };
   const conclude = createConclude(parts);
-  const gate = createGate(parts);
+  const preflight = createPreflight(parts);
   const control = createControl({ ...parts, conclude });
-  const settler = createSettler({ ...parts, gate, conclude });
-  const answering = createAnswering({ journal, enqueuer, approvals, conclude });
+  const committer = createCommitter({ ...parts, preflight, conclude });
+  const answering = createAnswering({ outbox, enqueuer, approvals, conclude });
   const accept = createAccept({ ...parts, answering, control, conclude });
-  const switchboard = createSwitchboard({ ...parts, accept });
-  const attached = createAttached({ ...parts, settler, switchboard });
+  const channelRuntime = createChannelRuntime({ ...parts, accept });
+  const attached = createAttached({ ...parts, committer, channelRuntime });
   const takeOvers = createTakeOvers(parts);
-  const warmUp = createWarmUp({ ...parts, gate });
+  const warmUp = createWarmUp({ ...parts, preflight });
   const turns = createTurns({
     ...parts,
     warmUp,
-    gate,
+    preflight,
     handOver: takeOvers.handOver,
-    settler,
-    begin: createBegin({ ...parts, gate, settler }),
+    committer,
+    begin: createBegin({ ...parts, preflight, committer }),
     toolServers: (agent, inbound) => deps.toolServers(createActions(parts, agent, inbound)),
   });
   const terminals = createTerminals({ ...parts, takeOvers });
@@ -121,16 +121,16 @@ export function createThreads(deps: ThreadsDeps) {
     terminals: cluster ? relayTerminals({ ...parts, cluster, terminals }) : terminals,
     forgetNode: (name: string) => forgetNode(deps.db, cluster, name),
     nodes: () => listNodes(deps.db, cluster),
-    channels: switchboard,
+    channels: channelRuntime,
     attached,
     workers: {
-      ...switchboard.workers,
+      ...channelRuntime.workers,
       lapse: attached.lapseWorker,
       turn: { concurrency: deps.maxTurns, run: turns.run },
       send: createDeliveryWorker(deps),
     },
     close(graceMs: number): Promise<void> {
-      switchboard.close(graceMs);
+      channelRuntime.close(graceMs);
       attached.close();
       return turns.close(graceMs);
     },

@@ -6,28 +6,28 @@ import type { Parachute } from "../core/ports/parachute.ts";
 import type { Db } from "../db/database.ts";
 import { readMark, saveMark } from "../db/settings.ts";
 import type { MoveDeps } from "../parachute/original/move.ts";
-import { createAdopter } from "../parachute/original/threads.ts";
+import { createThreadImporter } from "../parachute/original/threads.ts";
 import { listedVaults, register } from "../parachute/services-file.ts";
 import { type Config, PACKAGE_ROOT, VERSION } from "./config.ts";
-import type { Footing } from "./deployment.ts";
+import type { Deployment } from "./deployment.ts";
 
 /** Any of these shows that Parachute Agent has used a folder. */
 const SIGNS = ["channels.json", "agent-vaults.json", "credentials.json", "sessions"];
 const IMPORTED = "original";
 
-type Deps = Omit<MoveDeps, "adopter" | "ledger" | "readRules" | "variables" | "usualVaultUrl"> &
-  Pick<Footing, "exclusively"> & { db: Db };
+type Deps = Omit<MoveDeps, "threads" | "imported" | "readRules" | "variables" | "usualVaultUrl"> &
+  Pick<Deployment, "exclusively"> & { db: Db };
 
 export function createParachute(config: Config, { db, exclusively, ...services }: Deps): Parachute {
   const hub = config.hub?.isInstalled ? config.hub : undefined;
   const holdsState = (folder: string) => SIGNS.some((name) => existsSync(join(folder, name)));
   const deps: MoveDeps = {
     ...services,
-    adopter: createAdopter(db),
+    threads: createThreadImporter(db),
     variables: { ...config.original.variables, PARACHUTE_VAULT_URL: config.vaultUrl },
     usualVaultUrl: config.hub?.url ?? "http://127.0.0.1:1940",
     readRules: async (file) => (await import("../transports/telegram/access-file.ts")).readAccessFile(file),
-    ledger: {
+    imported: {
       has: async (what) => (await readMark(db, `${IMPORTED}:${what}`)) !== undefined,
       add: (what) => saveMark(db, `${IMPORTED}:${what}`, new Date().toISOString()),
     },

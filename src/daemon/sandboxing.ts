@@ -2,15 +2,15 @@ import { dirname, join, sep } from "node:path";
 import { createFolders } from "../claude/folders.ts";
 import { chosenClaude, pinnedClaude } from "../claude/program.ts";
 import type { Log } from "../core/log.ts";
-import { LEDGER, SCRATCH } from "../operations/layout.ts";
+import { SCRATCH, WRITABLE_HISTORY } from "../operations/layout.ts";
 import { createSandbox } from "../sandbox/sandbox.ts";
 import { createWorkspaces } from "../workspaces/workspaces.ts";
 import { type Config, PACKAGE_ROOT } from "./config.ts";
 
-export type Containment = ReturnType<typeof createContainment>;
+export type Sandboxing = ReturnType<typeof createSandboxing>;
 
 /** The sandbox as this install needs it, and what runs in it. */
-export function createContainment(config: Config, log: Log) {
+export function createSandboxing(config: Config, log: Log) {
   const folders = createFolders(config.dataDir);
   // An installed package has its dependencies beside it, and they are as much Tandem's program as it is.
   const [beforeModules] = PACKAGE_ROOT.split(`${sep}node_modules${sep}`);
@@ -22,7 +22,7 @@ export function createContainment(config: Config, log: Log) {
     hidden: config.hidden,
     readOnly: [program, nodeInstall(), ...(claudePath ? [claudePath] : [])],
     sharedRoot: folders.sharedRoot,
-    ledgerFile: join(config.dataDir, LEDGER),
+    historyFile: join(config.dataDir, WRITABLE_HISTORY),
   });
   return {
     program: claudePath ? () => chosenClaude(claudePath) : pinnedClaude,

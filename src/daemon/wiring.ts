@@ -24,18 +24,18 @@ import { createJobs, type Jobs } from "../schedules/jobs.ts";
 import { httpUi } from "../transports/http-ui/transport.ts";
 import { createTelegram } from "../transports/telegram/transport.ts";
 import { createEmbeddedVault } from "../vault/embedded/vault.ts";
-import { createCustoms } from "../vault/folder/import-rules.ts";
+import { createImportRules } from "../vault/folder/import-rules.ts";
 import { createTransfer } from "../vault/folder/transfer.ts";
 import { createVaults } from "../vault/registry.ts";
 import { createFollower } from "../vault/sync/follower.ts";
 import { createMirror } from "../vault/sync/mirror.ts";
-import { wireAccess } from "./auth.ts";
+import { wireAuth } from "./auth.ts";
 import { type Config, VERSION } from "./config.ts";
-import type { Footing } from "./deployment.ts";
+import type { Deployment } from "./deployment.ts";
 import { examine } from "./doctor.ts";
 import { createThreads, type Threads } from "./messaging.ts";
 import { createParachute } from "./parachute.ts";
-import { createContainment } from "./sandboxing.ts";
+import { createSandboxing } from "./sandboxing.ts";
 import { openCredentials } from "./state.ts";
 
 /** Joins the folders of `src` into one daemon. This is the only place that knows them all. */
@@ -44,18 +44,18 @@ export async function wire(
   {
     db,
     log,
-    footing,
+    deployment,
     url,
     demoCredential,
-  }: { db: Db; log: Log; footing: Footing; url?: string; demoCredential?: Credential },
+  }: { db: Db; log: Log; deployment: Deployment; url?: string; demoCredential?: Credential },
 ) {
-  const { bus, engine, cluster, exclusively, installId } = footing;
+  const { bus, engine, cluster, exclusively, installId } = deployment;
   const lanes = createLanes({ db, log, engine });
   const vault = createEmbeddedVault({ db });
   const follower = createFollower({ db, vault, log, exclusively: cluster && exclusively });
-  const { settled } = follower;
+  const { caughtUp } = follower;
   const { secretKey, secrets, credentials, minter } = await openCredentials(config, db, demoCredential);
-  const access = wireAccess(config, { db, secrets, log });
+  const access = wireAuth(config, { db, secrets, log });
   const { revocations } = access;
   const vaults = createVaults({
     db,
@@ -64,7 +64,7 @@ export async function wire(
     log,
     secrets,
     minter,
-    settled,
+    caughtUp,
     embedded: vault,
     hub: config.hub,
     defaultUrl: config.vaultUrl ?? config.hub?.url,
@@ -91,8 +91,8 @@ export async function wire(
     transports,
     onSave: () => jobs.retryRefused(),
   });
-  const containment = createContainment(config, log);
-  const runner = createRunner({ ...containment, log, maxProcesses: config.maxProcesses, idleMs: config.idleMs });
+  const sandboxing = createSandboxing(config, log);
+  const runner = createRunner({ ...sandboxing, log, maxProcesses: config.maxProcesses, idleMs: config.idleMs });
 
   const operations = createOperations({
     ...config,
@@ -123,7 +123,7 @@ export async function wire(
     cluster,
     maxTurns: config.maxTurns,
     mirrorIn: (name) => createMirror(vaults.get(name)),
-    startProgram: createProgramStarter({ ...containment, log }),
+    startProgram: createProgramStarter({ ...sandboxing, log }),
     toolServers: createAgentServer({
       vaults,
       jobs,
@@ -134,7 +134,7 @@ export async function wire(
     onJobResult: jobs.recordResult,
     onTurnEnded: operations.countTurn,
   });
-  const surroundings = { sandbox: containment.sandbox, sharedRoot: containment.folders.sharedRoot, cluster };
+  const surroundings = { sandbox: sandboxing.sandbox, sharedRoot: sandboxing.folders.sharedRoot, cluster };
   const definitions = createDefinitions({
     db,
     vaults,
@@ -143,9 +143,9 @@ export async function wire(
     onChange: onAgentChange,
   });
   const authoring = createAuthoring({ db, vaults, definitions, identities, surroundings });
-  const folderStore = createFolderStore({ ...containment, runner, terminals: threads.terminals });
-  const customs = createCustoms({ db, vault, definitions });
-  const { privateWorkspace } = containment.folders;
+  const folderStore = createFolderStore({ ...sandboxing, runner, terminals: threads.terminals });
+  const importRules = createImportRules({ db, vault, definitions });
+  const { privateWorkspace } = sandboxing.folders;
   const parachute = createParachute(config, {
     db,
     exclusively,
@@ -156,7 +156,7 @@ export async function wire(
     credentials,
     channels,
     jobs,
-    customs,
+    importRules,
     privateWorkspace,
   });
 
@@ -167,7 +167,7 @@ export async function wire(
     bus,
     vault,
     vaults,
-    settled,
+    caughtUp,
     serveVaultMcp,
     serveChannelMcp,
     definitions,
@@ -178,7 +178,7 @@ export async function wire(
     jobs,
     threads,
     parachute,
-    transfer: createTransfer({ vault, settled, customs, scratch: config.dataDir }),
+    transfer: createTransfer({ vault, caughtUp, importRules, scratch: config.dataDir }),
     operations,
     publicUrl: config.publicUrl,
     host: config.host,
@@ -188,13 +188,13 @@ export async function wire(
     channels,
     preferences: createPreferences({ db }),
     privateWorkspace,
-    missingPrograms: containment.sandbox.missing,
+    missingPrograms: sandboxing.sandbox.missing,
     async doctor() {
       const storage = await operations.findings(true);
       // The other checks read the database.
       if (storage[0]?.status === "fail") return storage;
       return [
-        ...(await examine({ db, credentials, containment, hub: config.hub, storage })),
+        ...(await examine({ db, credentials, sandboxing, hub: config.hub, storage })),
         ...(await threads.channels.findings()),
         ...(await parachute.findings()),
         ...(await vaults.findings()),
@@ -204,11 +204,11 @@ export async function wire(
 
   return {
     services,
-    sandbox: containment.sandbox,
+    sandbox: sandboxing.sandbox,
 
     async start(): Promise<void> {
-      await containment.workspaces.recover();
-      await containment.folders.sweep().catch((err) => log.warn({ err }, "old session folders could not be removed"));
+      await sandboxing.workspaces.recover();
+      await sandboxing.folders.sweep().catch((err) => log.warn({ err }, "old session folders could not be removed"));
       await threads.terminals.sweep();
       const readers = [definitions.sync, jobs.sync, threads.intake];
       await follower.start(...readers);
@@ -234,12 +234,12 @@ export async function wire(
     },
 
     async stop(): Promise<void> {
-      await Promise.all([footing.drain?.(), operations.stop()]);
+      await Promise.all([deployment.drain?.(), operations.stop()]);
       await Promise.all([lanes.stop(), threads.close(config.drainMs).finally(vaults.close), threads.terminals.close()]);
       revocations.stop();
       await runner.close();
       await follower.stop();
-      await containment.sandbox.close();
+      await sandboxing.sandbox.close();
     },
   };
 }

@@ -45,7 +45,7 @@ export function snapshot<Result>(db: Db, read: (tx: Db) => Promise<Result>): Pro
 }
 
 /** As `transact`, but waits out an outage or a full disk until `signal` aborts. A lost answer to a commit makes `work` run twice. */
-export async function transactPatiently<Result>(
+export async function transactWithRetry<Result>(
   db: Db,
   signal: AbortSignal,
   work: (tx: Tx) => Promise<Result>,

@@ -29,7 +29,7 @@ test("a background reply that release 0.1.0 had not posted yet is kept as an ans
   using folder = scratchFolder();
   const file = join(folder.path, "tandem.db");
   const old = await openSqlite(file, { migrations: MIGRATIONS.slice(0, 1) });
-  const payload_json = JSON.stringify({ afterword: "The build has passed.", after: "m1" });
+  const payload_json = JSON.stringify({ backgroundReply: "The build has passed.", after: "m1" });
   await old.insertInto("work").values({ lane: "turn:t", payload_json, priority: -1, due_at: "" }).execute();
   await old.destroy();
 

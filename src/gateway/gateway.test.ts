@@ -100,7 +100,7 @@ test("no jumble of requests on one connection stops the gateway or leaves a call
   expect(gateway.receipts).toHaveLength(gateway.calls.length);
 });
 
-test("open calls are bounded, and all are settled when their one connection drops", async () => {
+test("open calls are bounded, and all are booked when their one connection drops", async () => {
   using model = await startServer(() => {});
   await using gateway = await startGateway({ services, credential: { url: model.url } });
   const call = `POST /v1/messages HTTP/1.1\r\nhost: x\r\ncontent-length: ${prompt().length}\r\n\r\n${prompt()}`;

@@ -24,7 +24,7 @@ export interface GatewayDeps extends EgressPolicy {
 export interface Gateway {
   /** The caller makes it listen. */
   server: Server;
-  /** Ends every connection, and resolves once every model call has been settled. */
+  /** Ends every connection, and resolves once every model call has been booked. */
   close(): Promise<void>;
 }
 

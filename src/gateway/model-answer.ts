@@ -23,7 +23,7 @@ interface Relay {
   /** Told the server's own words for an error. */
   onError(message?: string): void;
   /** Awaited before the end of the answer is passed on. It may be called again. */
-  settle(): Promise<void>;
+  book(): Promise<void>;
 }
 
 /** Passes the model's answer on, metered and without the credential. */
@@ -36,7 +36,7 @@ export async function relayAnswer(relay: Relay): Promise<void> {
   await (streamed ? relayEvents(relay, statusCode) : relayWhole(relay, statusCode));
 }
 
-async function relayWhole({ exchange, answer, secret, meter, onError, settle }: Relay, status: number): Promise<void> {
+async function relayWhole({ exchange, answer, secret, meter, onError, book }: Relay, status: number): Promise<void> {
   const body = await readAnswer(answer).catch((error) => {
     if (error instanceof Refusal) throw error;
     throw new Refusal(502, `The model's server broke off its answer (${codeOf(error)}). Try again.`);
@@ -44,12 +44,12 @@ async function relayWhole({ exchange, answer, secret, meter, onError, settle }: 
   const failed = status >= 400 || meter.read(body) === "error";
   const redact = createRedactor([secret], failed ? "error" : "answer").text;
   if (failed) onError(errorIn(redact(body)));
-  await settle();
+  await book();
   exchange.response.writeHead(status, pickHeaders(answer.headers, ANSWER_HEADERS, redact)).end(redact(body));
 }
 
 /** Works event by event, which delays nothing: a client can use no part of an event before its end. */
-async function relayEvents({ exchange, answer, secret, meter, onError, settle }: Relay, status: number): Promise<void> {
+async function relayEvents({ exchange, answer, secret, meter, onError, book }: Relay, status: number): Promise<void> {
   const redact = createRedactor([secret], "answer").text;
   const redactError = createRedactor([secret], "error").text;
   const chunks = decoded(answer).setEncoding("utf8");
@@ -72,11 +72,11 @@ async function relayEvents({ exchange, answer, secret, meter, onError, settle }:
   for await (const chunk of chunks) {
     parser.feed(chunk);
     for (const { text, last } of arrived.splice(0)) {
-      if (last) await settle();
+      if (last) await book();
       await write(exchange, text);
     }
   }
-  await settle();
+  await book();
   exchange.response.end();
 }
 

@@ -95,10 +95,10 @@ test("meters work that is reported under iterations alone", async () => {
 test.each([
   ["message_stop", END, { status: 200, usage: USAGE }],
   ["error", event("error", { error: { type: "overloaded_error" } }), CUT_OFF],
-])("passes events on at once, but %s only when the call is settled", async (last, end, receipt) => {
-  const settled = Promise.withResolvers();
+])("passes events on at once, but %s only when the call is booked", async (last, end, receipt) => {
+  const booked = Promise.withResolvers();
   const { gateway } = await start((response) => response.writeHead(200, SSE).write(START + WORDS + end), {
-    settling: () => settled.promise,
+    booking: () => booked.promise,
   });
   let heard = "";
   (await gateway.begin(PATH, prompt())).setEncoding("utf8").on("data", (chunk) => (heard += chunk));
@@ -106,7 +106,7 @@ test.each([
   await gateway.send("/round-trip");
   expect(heard).not.toContain(last);
 
-  settled.resolve();
+  booked.resolve();
   await expect.poll(() => heard).toContain(last);
   await gateway.close();
   expect(gateway.receipts).toEqual([receipt]);
@@ -142,26 +142,26 @@ test("estimates the input, an image as an image, when the caller leaves before t
 test("closing waits for a call that is admitted after its caller has gone, and sends nothing", async () => {
   const admit = vi.fn(async (_call, signal) => {
     await once(signal, "abort");
-    return { credential: { kind: "api-key", secret: REAL_KEY, url: model.url }, settle };
+    return { credential: { kind: "api-key", secret: REAL_KEY, url: model.url }, book };
   });
-  const settle = vi.fn(async () => {});
+  const book = vi.fn(async () => {});
   const { model, gateway } = await start(() => {}, { services: { admit } });
   const failed = expect(gateway.send(PATH, prompt())).rejects.toThrow("socket hang up");
   await expect.poll(() => admit).toHaveBeenCalled();
   await gateway.close();
-  expect(settle.mock.calls).toEqual([[{}]]);
+  expect(book.mock.calls).toEqual([[{}]]);
   expect(model.seen).toEqual([]);
   await failed;
 });
 
 test("an answer whose receipt cannot be stored does not arrive", async () => {
-  const settling = vi.fn(() => Promise.reject(new Error("disk full at /private/path")));
-  const { gateway } = await start((response) => response.end(MESSAGE), { settling });
+  const booking = vi.fn(() => Promise.reject(new Error("disk full at /private/path")));
+  const { gateway } = await start((response) => response.end(MESSAGE), { booking });
   expect(await gateway.send(PATH, prompt())).toMatchObject({
     status: 500,
     text: expect.not.stringContaining("private"),
   });
-  expect(settling).toHaveBeenCalledOnce();
+  expect(booking).toHaveBeenCalledOnce();
 });
 
 test("stops reading the model's answer while the caller does not read", async () => {

@@ -28,7 +28,7 @@ interface ModelRouteDeps {
 }
 
 /**
- * Serves the model's routes. The promise that a call gives is pending until its receipt is settled.
+ * Serves the model's routes. The promise that a call gives is pending until its receipt is booked.
  *
  * It refuses with 402 and 409, which the CLI reports at once and as they are. The CLI answers a 400 or 422 with
  * eleven more tries, and takes a 403 for a dead credential.
@@ -56,7 +56,7 @@ export function createModelRoute({ services, network, upstream }: ModelRouteDeps
     let sent = false;
     let answer: IncomingMessage | undefined;
     let error: string | undefined;
-    let settled: Promise<void> | undefined;
+    let booked: Promise<void> | undefined;
 
     function receipt(): ModelReceipt {
       const status = answer?.statusCode;
@@ -70,7 +70,7 @@ export function createModelRoute({ services, network, upstream }: ModelRouteDeps
         usage: spent ? meter.usage() : undefined,
       };
     }
-    const settle = () => (settled ??= Promise.try(() => admission.settle(receipt())));
+    const book = () => (booked ??= Promise.try(() => admission.book(receipt())));
 
     try {
       signal.throwIfAborted();
@@ -91,12 +91,12 @@ export function createModelRoute({ services, network, upstream }: ModelRouteDeps
         answer,
         secret: credential.secret,
         meter,
-        settle,
+        book,
         onError: (said) => (error = said),
       });
     } finally {
       answer?.destroy();
-      await settle();
+      await book();
     }
   };
 }

@@ -63,7 +63,7 @@ const AREAS = [
 
 /** The whole HTTP API, as a function from request to response. */
 export function createApp(services: Services): (request: Request) => Promise<Response> {
-  const { log, version, demo, settled, revocations } = services;
+  const { log, version, demo, caughtUp, revocations } = services;
   const routes: Route[] = [
     ...AREAS.flatMap((area) => area(services)),
     route(
@@ -79,10 +79,10 @@ export function createApp(services: Services): (request: Request) => Promise<Res
     const refusal = checkOrigin(request, services);
     if (refusal) return errorResponse(refusal);
     // A note that was written before this request applies to it.
-    await settled();
+    await caughtUp();
     const response = await router.fetch(request);
     // And one that this request wrote applies to the next, also if another node gets that.
-    if (request.method !== "GET" && request.url.includes("/vault/")) await settled();
+    if (request.method !== "GET" && request.url.includes("/vault/")) await caughtUp();
     await addChallenge(request, response, services);
     response.headers.set("x-content-type-options", "nosniff");
     if (!response.headers.has("cache-control")) response.headers.set("cache-control", "no-store");

@@ -58,7 +58,7 @@ export interface Services extends VaultRoutesDeps {
   transfer: Transfer;
   parachute: Parachute;
   /** Resolves once every note written so far has been taken in. */
-  settled(): Promise<void>;
+  caughtUp(): Promise<void>;
   serveChannelMcp(endpoint: ChannelEndpoint, request: Request): Promise<Response>;
   privateWorkspace(definitionId: string): string;
   missingPrograms(): string[];

@@ -20,7 +20,7 @@ export function isTerminalUpgrade({ method, url = "", headers }: IncomingMessage
 
 /** The server's `upgrade` listener. A caller is known to be the owner before the connection becomes a WebSocket. */
 export function createTerminalUpgrade(services: Services) {
-  const { threads, settled, revocations, log } = services;
+  const { threads, caughtUp, revocations, log } = services;
   const authenticate = createAuthenticate(services);
 
   async function authorize(request: Request): Promise<Principal> {
@@ -34,7 +34,7 @@ export function createTerminalUpgrade(services: Services) {
 
   async function terminalFor(agent: string, query: Record<string, string>, principal: Principal): Promise<Joinable> {
     const { id, ...opening } = parse(SocketQuery, query, "The query");
-    await settled();
+    await caughtUp();
     if (id === undefined) return threads.terminals.open(agent, optionsOf(opening, principal));
     const terminal = await threads.terminals.get(id);
     const whose = terminal.info().agent;

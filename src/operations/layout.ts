@@ -9,7 +9,7 @@ export const NODE_ID = "node.id";
 /** An empty file that says that there has been a database here. */
 export const USED = "used";
 /** The host folders that agents have been able to write. */
-export const LEDGER = "writable-folders.json";
+export const WRITABLE_HISTORY = "writable-folders.json";
 export const BACKUPS = "backups";
 export const SERVICE_VARIABLES = "service.env";
 export const SERVICE_LOG = "service.log";

@@ -20,7 +20,17 @@ import { hasCode, isDiskFull, messageOf, TandemError } from "../core/errors.ts";
 import { isWithin } from "../core/ports/sandbox.ts";
 import { applyRevoked, readRevoked } from "../db/revoked.ts";
 import { checkCopy } from "../db/sqlite-copy.ts";
-import { BACKUPS, DATABASE, LEDGER, LOCAL, MANIFEST, Manifest, SECRET_KEY, type SealedKey, stamp } from "./layout.ts";
+import {
+  BACKUPS,
+  DATABASE,
+  LOCAL,
+  MANIFEST,
+  Manifest,
+  SECRET_KEY,
+  type SealedKey,
+  stamp,
+  WRITABLE_HISTORY,
+} from "./layout.ts";
 import { unsealKey } from "./sealed-key.ts";
 
 const SQLITE_MAGIC = "SQLite format 3\0";
@@ -89,12 +99,12 @@ function causeOf(error: unknown): string {
 /** Host folders do not go back in time, so a link that an agent has planted since the backup must stay suspect. */
 async function carryLedger(from: string, to: string): Promise<void> {
   const foldersIn = (folder: string) =>
-    readFile(join(folder, LEDGER), "utf8")
+    readFile(join(folder, WRITABLE_HISTORY), "utf8")
       .then((text) => z.array(z.string()).parse(JSON.parse(text)))
-      // A damaged ledger may be the reason for the restore.
+      // A damaged history of writable folders may be the reason for the restore.
       .catch(() => []);
   const all = new Set([...(await foldersIn(to)), ...(await foldersIn(from))]);
-  await writeFile(join(to, LEDGER), JSON.stringify([...all], null, 2), { mode: 0o600 });
+  await writeFile(join(to, WRITABLE_HISTORY), JSON.stringify([...all], null, 2), { mode: 0o600 });
 }
 
 async function isDatabase(file: string): Promise<boolean> {

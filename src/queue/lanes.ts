@@ -133,7 +133,7 @@ export function createLanes({ db, engine, log }: { db: Db; engine: Engine<Tx>; l
     },
 
     /** Makes all the work in a lane due now. */
-    async hurry(tx: Tx, lane: string): Promise<void> {
+    async makeDue(tx: Tx, lane: string): Promise<void> {
       const longAgo = new Date(0);
       await tx.updateTable("work").set({ due_at: longAgo.toISOString() }).where("lane", "=", lane).execute();
       await engine.wake(tx, lane, longAgo);

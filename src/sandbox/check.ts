@@ -32,7 +32,7 @@ export function checkConfinement(confinement: Confinement, guards: Guards, backe
     return undefined;
   } catch (error) {
     if (!(error instanceof TandemError)) throw error;
-    // A fault of the install, such as a damaged ledger, holds messages until it is mended.
+    // A fault of the install, such as a damaged history of writable folders, holds messages until it is mended.
     return error.details.field ? error.message : undefined;
   }
 }

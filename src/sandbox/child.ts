@@ -4,7 +4,7 @@ import type { Readable } from "node:stream";
 
 const STDERR_KEPT = 8192;
 /** Ends a program that hangs. All that is waited for here takes milliseconds. */
-const PATIENCE_MS = 60_000;
+const WAIT_MS = 60_000;
 
 /** A program on the host, in a process group of its own and with nothing of the daemon's environment. */
 export interface Child {
@@ -73,7 +73,7 @@ export function startChild(
     said: (fd, test = () => true) =>
       new Promise((resolve, reject) => {
         let text = "";
-        const timer = setTimeout(kill, PATIENCE_MS);
+        const timer = setTimeout(kill, WAIT_MS);
         pipe(fd).on("data", function listen(chunk) {
           text += chunk;
           if (!test(text)) return;
@@ -92,7 +92,7 @@ export function startChild(
 /** Runs a short program to its end, and returns its stdout. Rejects with its stderr. */
 export async function runToEnd(command: string[], input = ""): Promise<string> {
   const child = startChild(command);
-  const timer = setTimeout(child.kill, PATIENCE_MS);
+  const timer = setTimeout(child.kill, WAIT_MS);
   child.pipe(0).end(input);
   const [output, { code, stderr }] = await Promise.all([child.pipe(1).toArray(), child.ended]);
   clearTimeout(timer);

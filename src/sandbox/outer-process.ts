@@ -5,7 +5,7 @@ import { FD } from "./entry.ts";
 
 const INIT_PID = /"child-pid": *(\d+)\D/;
 
-export interface Enclosure {
+export interface OuterProcess {
   child: Child;
   /** On Linux, the host's id for process 1 of the sandbox. */
   initPid: Promise<number | undefined>;
@@ -14,11 +14,11 @@ export interface Enclosure {
 }
 
 /** Starts a sandbox's outermost process with the descriptors of `FD` and then `extra`, and has `cleanup` end all that is in it. */
-export function spawnEnclosure(
+export function spawnOuterProcess(
   command: string[],
   extra: ("pipe" | number)[],
   cleanup: AsyncDisposableStack,
-): Enclosure {
+): OuterProcess {
   const hasInit = process.platform === "linux";
   const child = startChild(command, ["pipe", "pipe", hasInit ? "pipe" : "ignore", ...extra]);
   const standing = child.said(FD.script);

@@ -2,7 +2,7 @@ import { accessSync, constants } from "node:fs";
 import { isAbsolute, join } from "node:path";
 import { missingProgram, unavailable } from "./diagnosis.ts";
 import { isBelow, realHost, trace } from "./host.ts";
-import type { Ledger } from "./writable-history.ts";
+import type { WritableHistory } from "./writable-history.ts";
 
 const SBIN = ["/usr/local/sbin", "/usr/sbin", "/sbin"];
 
@@ -15,7 +15,7 @@ export interface Programs {
 }
 
 /** These programs run on the host, so one in a folder that an agent can write is passed over. */
-export function createPrograms(ledger: Ledger): Programs {
+export function createPrograms(history: WritableHistory): Programs {
   function isUsable(path: string): boolean {
     try {
       accessSync(path, constants.X_OK);
@@ -23,7 +23,7 @@ export function createPrograms(ledger: Ledger): Programs {
       return false;
     }
     const { real, kind, links } = trace(realHost, path);
-    return kind === "file" && ![real, ...links].some(ledger.covers);
+    return kind === "file" && ![real, ...links].some(history.covers);
   }
 
   const findAll = (name: string) =>

@@ -19,7 +19,7 @@ import { trackReplaced } from "./replaced.ts";
 import { createSandboxRuntime } from "./runtime/backend.ts";
 import { createScratch, scratchParent } from "./scratch.ts";
 import { zoneName } from "./time-zone.ts";
-import { createLedger } from "./writable-history.ts";
+import { createWritableHistory } from "./writable-history.ts";
 
 const ESSENTIAL = process.platform === "linux" ? ["bash", "bwrap", "nsenter", "socat"] : ["bash", "which"];
 /** A sandbox's process 1, its program, and the shell that reads files for the daemon. */
@@ -35,18 +35,18 @@ export interface SandboxOptions {
    * A file, in a hidden folder, that remembers which folders agents have been able to write. Without it a link that
    * the owner made cannot be told from one that an agent planted, and both are refused on the way to a grant.
    */
-  ledgerFile?: string;
+  historyFile?: string;
   /** Holds the folders that Tandem keeps for `shared` mounts. */
   sharedRoot?: string;
   log: Log;
 }
 
-export function createSandbox({ backend, hidden, readOnly, ledgerFile, sharedRoot, log }: SandboxOptions): Sandbox {
-  const ledger = createLedger(ledgerFile);
-  const programs = createPrograms(ledger);
+export function createSandbox({ backend, hidden, readOnly, historyFile, sharedRoot, log }: SandboxOptions): Sandbox {
+  const history = createWritableHistory(historyFile);
+  const programs = createPrograms(history);
   const linux = createLinux(programs, log);
   const builder = backend === "bubblewrap" ? createBubblewrap(linux) : createSandboxRuntime(linux, programs);
-  const guards = { hidden: [...hidden, scratchParent()], readOnly, sharedRoot, mayBePlanted: ledger.mayBePlanted };
+  const guards = { hidden: [...hidden, scratchParent()], readOnly, sharedRoot, mayBePlanted: history.mayBePlanted };
   const live = new Set<Promise<Started>>();
   let isClosed = false;
 
@@ -69,7 +69,7 @@ export function createSandbox({ backend, hidden, readOnly, ledgerFile, sharedRoo
         return gateway.server;
       },
     });
-    ledger.record(access.grants.filter((grant) => grant.writable).map((grant) => grant.source));
+    history.record(access.grants.filter((grant) => grant.writable).map((grant) => grant.source));
     for (const warning of access.warnings) log.warn({ backend }, warning);
     return { ...built, access, replaced };
   }

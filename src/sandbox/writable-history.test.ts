@@ -2,24 +2,24 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { scratchFolder } from "../../test/support/scratch.ts";
-import { createLedger } from "./writable-history.ts";
+import { createWritableHistory } from "./writable-history.ts";
 
 const links = ["/code/link", "/code-two/link", "/link"];
 
 test("after a restart, only links in folders that agents could write are suspect", () => {
   using folder = scratchFolder();
-  const file = join(folder.path, "ledger.json");
-  createLedger(file).record(["/code"]);
-  expect(links.filter(createLedger(file).mayBePlanted)).toEqual(["/code/link"]);
+  const file = join(folder.path, "history.json");
+  createWritableHistory(file).record(["/code"]);
+  expect(links.filter(createWritableHistory(file).mayBePlanted)).toEqual(["/code/link"]);
 });
 
 test("without a file, every link below the root's own is suspect", () => {
-  expect(links.filter(createLedger().mayBePlanted)).toEqual(["/code/link", "/code-two/link"]);
+  expect(links.filter(createWritableHistory().mayBePlanted)).toEqual(["/code/link", "/code-two/link"]);
 });
 
 test("a damaged file is reported, not taken for an empty one", () => {
   using folder = scratchFolder();
-  const file = join(folder.path, "ledger.json");
+  const file = join(folder.path, "history.json");
   writeFileSync(file, "{}");
-  expect(() => createLedger(file).covers("/code")).toThrow("is not a readable JSON list");
+  expect(() => createWritableHistory(file).covers("/code")).toThrow("is not a readable JSON list");
 });

@@ -7,14 +7,14 @@ import { refusal } from "./access.ts";
 import { isBelow } from "./host.ts";
 
 /** The host folders that any agent has been able to write. What lies in them may be an agent's work. */
-export interface Ledger {
+export interface WritableHistory {
   record(folders: string[]): void;
   covers(path: string): boolean;
   mayBePlanted(link: string): boolean;
 }
 
-/** Without a `file` the ledger forgets at each restart, so it vouches only for links directly in `/`. */
-export function createLedger(file?: string): Ledger {
+/** Without a `file` the history of writable folders forgets at each restart, so it vouches only for links directly in `/`. */
+export function createWritableHistory(file?: string): WritableHistory {
   let known: string[] | undefined;
   const folders = () => (known ??= file && existsSync(file) ? read(file) : []);
   const covers = (path: string) => folders().some((folder) => isBelow(path, folder));

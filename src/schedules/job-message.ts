@@ -18,7 +18,7 @@ export function fireInto(enqueue: Enqueuer["enqueue"]): Fire {
       text: job.message,
       sender: `runner:${job.id}`,
       answerChannel: deliverTo,
-      cause: { originId, hops, chat: deliverTo ?? madeIn },
+      cause: { originId, hops, noticeChannel: deliverTo ?? madeIn },
       extra: { job: job.id, ...(dueAt && { late: "true", due_at: dueAt }) },
     });
     return inbound?.id;

@@ -218,7 +218,7 @@ export function createJobs({ db, lanes, vaults, fire, isClockSteady }: JobsDeps)
 
   async function removeNote({ vault, id }: NotePlace): Promise<void> {
     await vaults.get(vault).remove(id);
-    await vaults.settled(vault);
+    await vaults.caughtUp(vault);
   }
 
   /** The pause is in memory, so that no time is stored that a wrong clock has given. */
@@ -276,7 +276,7 @@ export function createJobs({ db, lanes, vaults, fire, isClockSteady }: JobsDeps)
       await vaults
         .get(vault)
         .update(ref, { content, metadata, tags: { add: [TAGS.job] }, if_missing: "create", force: true }, writer);
-      await vaults.settled(vault);
+      await vaults.caughtUp(vault);
     },
 
     remove: async (id: string) => removeNote(placeOf((await get(id)).noteId)),

@@ -1,6 +1,6 @@
 import { addAbortListener } from "node:events";
 import type { Placement } from "../cluster/placement.ts";
-import type { Journal } from "../conversations/outbox.ts";
+import type { Outbox } from "../conversations/outbox.ts";
 import {
   inboundInState,
   loadThread,
@@ -35,12 +35,12 @@ export type TakeOvers = ReturnType<typeof createTakeOvers>;
 export function createTakeOvers({
   db,
   lanes,
-  journal,
+  outbox,
   placement,
 }: {
   db: Db;
   lanes: Lanes;
-  journal: Journal;
+  outbox: Outbox;
   placement: Placement;
 }) {
   /** By terminal, the way to tell it that the lane is its own. */
@@ -49,14 +49,14 @@ export function createTakeOvers({
   async function release(tx: Tx, lane: string, key: string): Promise<void> {
     await lanes.cancel(tx, lane, key);
     for (const held of await selectInbound(tx).where("state", "=", "held").where("reason", "=", WAITING).execute()) {
-      if (turnLane(held.thread_id) === lane) await journal.setState(tx, held, "queued");
+      if (turnLane(held.thread_id) === lane) await outbox.setState(tx, held, "queued");
     }
   }
 
   async function explainWait(tx: Tx, terminalId: string, threadId: string): Promise<void> {
     for (const queued of await inboundInState(tx, threadId, "queued").orderBy("seq").execute()) {
-      await journal.setState(tx, queued, "held", WAITING);
-      await journal.notify(tx, queued, KEY + terminalId, `${WAITING} Messages wait, and will be answered in order.`);
+      await outbox.setState(tx, queued, "held", WAITING);
+      await outbox.notify(tx, queued, KEY + terminalId, `${WAITING} Messages wait, and will be answered in order.`);
     }
   }
 
@@ -102,7 +102,7 @@ export function createTakeOvers({
         claims.delete(id);
         await release(tx, lane, KEY + id);
         if (session && (await threadIds(tx, { id: threadId }).executeTakeFirst()))
-          await journal.deliver(tx, { threadId });
+          await outbox.deliver(tx, { threadId });
       }),
     );
     lent.use(addAbortListener(signal, () => granted.resolve()));
@@ -110,7 +110,7 @@ export function createTakeOvers({
     terminal.setState("waiting");
     const work: TurnWork = { takeOver: id };
     await transact(db, async (tx) => {
-      await placement.adopt(tx, threadId);
+      await placement.moveHere(tx, threadId);
       await lanes.add(tx, lane, work, { key: KEY + id, priority: -1 });
     });
     void everySecond(signal, attend).catch((error) => terminal.end(messageOf(error)));
@@ -140,7 +140,7 @@ export function createTakeOvers({
     sweep: (): Promise<void> =>
       transact(db, async (tx) => {
         const left = await tx.selectFrom("work").select("lane").where("key", "like", `${KEY}%`).execute();
-        for (const { lane } of left) await lanes.hurry(tx, lane);
+        for (const { lane } of left) await lanes.makeDue(tx, lane);
       }),
   };
 }

@@ -6,7 +6,7 @@ import { channelAccess } from "../agents/routing.ts";
 import type { Chains } from "../conversations/chains.ts";
 import { type Cause, checkSize, type Enqueuer, findAccepted, type Incoming } from "../conversations/enqueue.ts";
 import { listMessages, type PageQuery } from "../conversations/history.ts";
-import type { Journal } from "../conversations/outbox.ts";
+import type { Outbox } from "../conversations/outbox.ts";
 import { postKey } from "../conversations/replies.ts";
 import { callbackOf, type Inbound } from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
@@ -21,7 +21,7 @@ const MAX_POSTS_PER_ATTEMPT = 50;
 
 export interface ActionsDeps {
   db: Db;
-  journal: Journal;
+  outbox: Outbox;
   enqueuer: Enqueuer;
   chains: Chains;
   runner: TurnRunner;
@@ -30,7 +30,7 @@ export interface ActionsDeps {
 export type Actions = ReturnType<typeof createActions>;
 
 /** What an agent can do in conversations while it works on `inbound`, within its own reach. */
-export function createActions({ db, journal, enqueuer, chains, runner }: ActionsDeps, agent: Agent, inbound: Inbound) {
+export function createActions({ db, outbox, enqueuer, chains, runner }: ActionsDeps, agent: Agent, inbound: Inbound) {
   const chat = () => ({ channel: inbound.channel, threadId: inbound.thread_id, answerChannel: inbound.answer_channel });
   let posts = 0;
 
@@ -68,7 +68,7 @@ export function createActions({ db, journal, enqueuer, chains, runner }: Actions
       );
     }
     const key = postKey(inbound.id) + keyFor(channel, text, ...files.flatMap(({ name, bytes }) => [name, bytes]));
-    await transact(db, (tx) => journal.post(tx, inbound, { key, text, files, channel, sender: SESSION }));
+    await transact(db, (tx) => outbox.post(tx, inbound, { key, text, files, channel, sender: SESSION }));
   }
 
   return {
@@ -147,7 +147,7 @@ export function createActions({ db, journal, enqueuer, chains, runner }: Actions
           delegation_depth: String(step.cause.hops),
         };
         const task = await enqueuer.enqueue(tx, { ...incoming, cause: step.cause, extra });
-        if (task) await journal.record(tx, inbound, { kind: "handed_on", to, id: task.id });
+        if (task) await outbox.record(tx, inbound, { kind: "handed_on", to, id: task.id });
         return undefined;
       });
       if (refused) throw new TandemError("limit_reached", refused);

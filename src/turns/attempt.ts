@@ -3,7 +3,7 @@ import { addAbortListener } from "node:events";
 import { isDeepStrictEqual } from "node:util";
 import type { Approvals } from "../approvals/approvals.ts";
 import type { Meter } from "../budgets/meter.ts";
-import { addEvent, type Journal } from "../conversations/outbox.ts";
+import { addEvent, type Outbox } from "../conversations/outbox.ts";
 import type { Replies } from "../conversations/replies.ts";
 import {
   type Inbound,
@@ -22,13 +22,13 @@ import type { Log } from "../core/log.ts";
 import type { GatewayServices } from "../core/ports/gateway.ts";
 import type { RunningTurn, ToolRequest, TurnProgress, TurnRunner, Verdict } from "../core/ports/turn.ts";
 import { QUESTION_TOOL } from "../core/tool-names.ts";
-import { type Db, type Tx, transact, transactPatiently } from "../db/database.ts";
+import { type Db, type Tx, transact, transactWithRetry } from "../db/database.ts";
 import type { Lanes } from "../queue/lanes.ts";
 import type { Background } from "./background.ts";
-import type { Attempt, Settler } from "./commit.ts";
+import type { Attempt, Committer } from "./commit.ts";
 import { hasFaults } from "./faults.ts";
 import { createLiveAnswer, type LiveAnswer } from "./live-answer.ts";
-import type { Gate } from "./preflight.ts";
+import type { Preflight } from "./preflight.ts";
 import { inputFor } from "./prompt.ts";
 import { refreshNames } from "./renames.ts";
 
@@ -42,21 +42,21 @@ export interface AttemptsDeps {
   lanes: Lanes;
   bus: Bus;
   log: Log;
-  journal: Journal;
+  outbox: Outbox;
   runner: TurnRunner;
   meter: Meter;
-  gate: Gate;
+  preflight: Preflight;
   approvals: Approvals;
   background: Background;
-  settler: Settler;
+  committer: Committer;
   replies: Replies;
   /** The gateway's own tools, acting for this agent on this message. */
   toolServers(agent: Agent, inbound: Inbound): GatewayServices["toolServers"];
 }
 
 /** Has Claude make an attempt: announces what it does, and passes on stops and further messages while it runs. */
-export function startAttempt(deps: AttemptsDeps, attempt: Attempt, patience: AbortSignal): RunningTurn {
-  const { db, lanes, bus, log, journal, runner, meter, gate, approvals, background, settler, replies } = deps;
+export function startAttempt(deps: AttemptsDeps, attempt: Attempt, signal: AbortSignal): RunningTurn {
+  const { db, lanes, bus, log, outbox, runner, meter, preflight, approvals, background, committer, replies } = deps;
   const { inbound, agent, request, credentialKind, remoteServers } = attempt;
   const live = new Map<string | undefined, LiveAnswer>();
   const listening = new DisposableStack();
@@ -75,12 +75,12 @@ export function startAttempt(deps: AttemptsDeps, attempt: Attempt, patience: Abo
   const writeLater = (write: (tx: Tx) => Promise<void>) =>
     void transact(db, write).catch((err) => log.warn({ err }, "a turn's side record was not stored"));
 
-  const show = (message: Inbound) => live.set(message.id, createLiveAnswer(journal, message, agent));
+  const show = (message: Inbound) => live.set(message.id, createLiveAnswer(outbox, message, agent));
 
   function onEvent(event: TurnEvent, messageId?: string): void {
     const answer = live.get(messageId);
     if (answer) answer.tell(event);
-    else journal.announce(inbound, event);
+    else outbox.announce(inbound, event);
     // What Claude says about an earlier message's background command does not end its wait.
     if (event.kind === "init") [isFree, current] = answer ? [false, answer.about] : [isFree, inbound];
     if (RECORDED.includes(event.kind) && recorded++ < MAX_RECORDED_EVENTS)
@@ -91,8 +91,8 @@ export function startAttempt(deps: AttemptsDeps, attempt: Attempt, patience: Abo
   function onNotice(text: string): void {
     writeLater(async (tx) => {
       const message = await loadInbound(tx, inbound.id);
-      await journal.record(tx, message, { kind: "warning", text });
-      const notice = await journal.notify(tx, message, randomUUID(), text);
+      await outbox.record(tx, message, { kind: "warning", text });
+      const notice = await outbox.notify(tx, message, randomUUID(), text);
       if (notice) await markUnseen(tx, notice.id, await loadThread(tx, message.thread_id));
     });
   }
@@ -101,7 +101,7 @@ export function startAttempt(deps: AttemptsDeps, attempt: Attempt, patience: Abo
     [isFree, current] = [true, inbound];
     const counts = progress.answers.map(({ messageId }) => live.get(messageId)?.closeTurn() ?? 0);
     const id = randomUUID();
-    const posted = await transactPatiently(db, patience, (tx) => settler.settleSoFar(tx, attempt, id, progress));
+    const posted = await transactWithRetry(db, signal, (tx) => committer.commitSoFar(tx, attempt, id, progress));
     for (const [at, { messageId, isComplete }] of progress.answers.entries()) {
       if (isComplete) live.delete(messageId);
       else if (posted.includes(messageId)) live.get(messageId)?.drop(counts[at] ?? 0);
@@ -129,7 +129,7 @@ export function startAttempt(deps: AttemptsDeps, attempt: Attempt, patience: Abo
       moved: false,
       told: attempt.told,
     });
-    await journal.setState(tx, message, "running");
+    await outbox.setState(tx, message, "running");
     tx.afterCommit(() => {
       attempt.told.push(...told);
       isFree = false;
@@ -148,7 +148,7 @@ export function startAttempt(deps: AttemptsDeps, attempt: Attempt, patience: Abo
       answer_channel === inbound.answer_channel &&
       !callback_json;
     if (!isChat(inbound) || !isChat(next) || hasFaults(next)) return false;
-    const verdict = await gate(tx, next);
+    const verdict = await preflight(tx, next);
     return "agent" in verdict && isDeepStrictEqual(verdict.agent, agent);
   }
 
@@ -169,7 +169,7 @@ export function startAttempt(deps: AttemptsDeps, attempt: Attempt, patience: Abo
     if (!isFree || steers.length > 0 || !next) return;
     if (await mayJoin(tx, next)) return add(tx, next);
     for (const one of queued)
-      if (one.reason !== BEHIND_SUBAGENTS) await journal.setState(tx, one, "queued", BEHIND_SUBAGENTS);
+      if (one.reason !== BEHIND_SUBAGENTS) await outbox.setState(tx, one, "queued", BEHIND_SUBAGENTS);
   }
 
   const checkStored = () => writeLater(applyStopOrSteer);

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { routeChannel } from "../agents/routing.ts";
 import type { Approvals } from "../approvals/approvals.ts";
 import type { Enqueuer } from "../conversations/enqueue.ts";
-import type { Journal } from "../conversations/outbox.ts";
+import type { Outbox } from "../conversations/outbox.ts";
 import { addToSaid, type Replies } from "../conversations/replies.ts";
 import {
   type Inbound,
@@ -31,7 +31,7 @@ export interface BackgroundDeps {
   replies: Replies;
   enqueuer: Enqueuer;
   db: Db;
-  journal: Journal;
+  outbox: Outbox;
   approvals: Approvals;
   runner: TurnRunner;
   cluster?: Cluster;
@@ -40,16 +40,7 @@ export interface BackgroundDeps {
 export type Background = ReturnType<typeof createBackground>;
 
 /** Keeps track of the tasks that go on after a turn, so that they can be stopped and never end in silence. */
-export function createBackground({
-  db,
-  lanes,
-  journal,
-  replies,
-  enqueuer,
-  approvals,
-  runner,
-  cluster,
-}: BackgroundDeps) {
+export function createBackground({ db, lanes, outbox, replies, enqueuer, approvals, runner, cluster }: BackgroundDeps) {
   /** Gives the message that the work was for. */
   async function forget(tx: Tx, { id, background_for }: Busy): Promise<Inbound> {
     await updateThread(tx, id).set({ background_for: null }).execute();
@@ -59,15 +50,20 @@ export function createBackground({
 
   async function reportLost(tx: Tx, threads: Selection): Promise<void> {
     for (const thread of await busyThreads(tx, threads))
-      await journal.notify(tx, await forget(tx, thread), randomUUID(), LOST);
+      await outbox.notify(tx, await forget(tx, thread), randomUUID(), LOST);
   }
 
   /** The rest gets a message of its own, and with that a turn's retries, holds and notices. */
   async function askToGoOn(tx: Tx, inbound: Inbound, said: Part[]): Promise<void> {
-    const { channel, thread_id: threadId, answer_channel: answerChannel, origin_id: originId, hops, chat } = inbound;
+    const { channel, thread_id: threadId, answer_channel: answerChannel, origin_id: originId, hops } = inbound;
     if (!(await routeChannel(tx, channel))) return void (await replies.post(tx, inbound, said, "background"));
     const from = { source: "background", sourceId: randomUUID(), author: "automation", sender: "background" } as const;
-    const place = { channel, threadId, answerChannel, cause: { originId, hops, chat } };
+    const place = {
+      channel,
+      threadId,
+      answerChannel,
+      cause: { originId, hops, noticeChannel: inbound.notice_channel },
+    };
     const nudge = await enqueuer.enqueue(tx, { ...from, ...place, text: UNREPORTED });
     if (nudge) await addToSaid(tx, nudge, said);
   }
@@ -87,7 +83,7 @@ export function createBackground({
         if (!inbound) return;
         if (checkpoint) await saveCheckpoint(tx, inbound.thread_id, checkpoint);
         await (isComplete ? replies.post(tx, inbound, parts, "background") : askToGoOn(tx, inbound, parts));
-        await journal.deliver(tx, { threadId: inbound.thread_id });
+        await outbox.deliver(tx, { threadId: inbound.thread_id });
       });
     },
 
@@ -114,7 +110,7 @@ export function createBackground({
         const spared = cluster?.members().filter((node) => isAlive(node) && !(atStart && node.id === cluster.self.id));
         for (const { id } of await busyThreads(tx, {})) {
           const home = await tx
-            .selectFrom("homes")
+            .selectFrom("placements")
             .select("node_id")
             .where("lane", "=", turnLane(id))
             .executeTakeFirst();

@@ -1,7 +1,7 @@
 import { claimedIds } from "../attached/offer-rows.ts";
 import type { Offers } from "../attached/offers.ts";
 import type { Placement } from "../cluster/placement.ts";
-import type { Journal } from "../conversations/outbox.ts";
+import type { Outbox } from "../conversations/outbox.ts";
 import {
   type Inbound,
   inboundInState,
@@ -19,8 +19,8 @@ import type { Row } from "../db/tables/work.ts";
 import type { Lanes, Work } from "../queue/lanes.ts";
 import type { Background } from "./background.ts";
 import { resetSession, sessionOf } from "./checkpoints.ts";
-import type { Attempt, Settler } from "./commit.ts";
-import type { Gate } from "./preflight.ts";
+import type { Attempt, Committer } from "./commit.ts";
+import type { Preflight } from "./preflight.ts";
 import { inputFor, withInstructions } from "./prompt.ts";
 import { SESSION_LOST } from "./recover.ts";
 
@@ -30,12 +30,12 @@ const MAX_STRIKES = 5;
 export interface BeginDeps {
   db: Db;
   lanes: Lanes;
-  journal: Journal;
+  outbox: Outbox;
   credentials: Credentials;
-  gate: Gate;
+  preflight: Preflight;
   offers: Offers;
   background: Background;
-  settler: Settler;
+  committer: Committer;
   placement: Placement;
 }
 
@@ -45,21 +45,22 @@ export type Begin = ReturnType<typeof createBegin>;
 export function createBegin({
   db,
   lanes,
-  journal,
+  outbox,
   credentials,
-  gate,
+  preflight,
   offers,
   background,
-  settler,
+  committer,
   placement,
 }: BeginDeps) {
   async function withoutClaude(tx: Tx, work: Work, inbound: Inbound, thread: Row<"threads">): Promise<boolean> {
-    const reply = (text: string) => settler.end(tx, work, inbound, { state: "answered", reply: text, sender: TANDEM });
+    const reply = (text: string) =>
+      committer.end(tx, work, inbound, { state: "answered", reply: text, sender: TANDEM });
     if (inbound.stop !== null) {
-      await settler.end(tx, work, inbound, { state: "stopped", reason: inbound.stop });
+      await committer.end(tx, work, inbound, { state: "stopped", reason: inbound.stop });
     } else if (work.strikes >= MAX_STRIKES) {
       const reason = `Tandem crashed or failed ${MAX_STRIKES} times while working on this message. Its log has the cause.`;
-      await settler.end(tx, work, inbound, { state: "failed", reason });
+      await committer.end(tx, work, inbound, { state: "failed", reason });
     } else if (inbound.task === "reset") {
       await background.stop(tx, { id: thread.id });
       await resetSession(tx, thread.id, inbound.seq);
@@ -73,7 +74,7 @@ export function createBegin({
   }
 
   /** A session is private to the definition that had it, even when another takes over its name or its channel. */
-  async function adopt(tx: Tx, thread: Row<"threads">, agent: Agent, inbound: Inbound): Promise<Row<"threads">> {
+  async function assignAgent(tx: Tx, thread: Row<"threads">, agent: Agent, inbound: Inbound): Promise<Row<"threads">> {
     if (thread.definition_id !== agent.definitionId) await resetSession(tx, thread.id, inbound.seq - 1);
     return updateThread(tx, thread.id)
       .set({ agent: agent.name, definition_id: agent.definitionId, status: "working" })
@@ -86,18 +87,18 @@ export function createBegin({
     const found = await loadInbound(tx, messageId);
     // Already answered: the daemon died while this message's turn served later ones.
     if (found.state === "answered") return void (await lanes.finish(tx, work));
-    const unadopted = await loadThread(tx, found.thread_id);
+    const before = await loadThread(tx, found.thread_id);
     // A crash leaves the messages that were steering a turn marked as running.
     const others = inboundInState(tx, found.thread_id, "running").where("id", "!=", found.id);
     for (const other of await others.where("id", "not in", claimedIds(tx)).execute()) {
-      await journal.setState(tx, other, "queued");
+      await outbox.setState(tx, other, "queued");
     }
-    if (await withoutClaude(tx, work, found, unadopted)) return undefined;
-    const clearance = await gate(tx, found);
-    if (!("agent" in clearance)) return void (await settler.block(tx, work, found, clearance));
+    if (await withoutClaude(tx, work, found, before)) return undefined;
+    const ready = await preflight(tx, found);
+    if (!("agent" in ready)) return void (await committer.block(tx, work, found, ready));
 
     await offers.withdraw(tx, found);
-    const thread = await adopt(tx, unadopted, clearance.agent, found);
+    const thread = await assignAgent(tx, before, ready.agent, found);
     const isLost = thread.session_id !== null && thread.session_bytes === 0;
     const progress = {
       cut: found.state === "running" ? 1 : found.cut,
@@ -105,19 +106,19 @@ export function createBegin({
     };
     const inbound = { ...found, ...progress };
     await updateTurn(tx, inbound.id).set(progress).execute();
-    await journal.setState(tx, inbound, "running");
-    await journal.deliver(tx, { threadId: thread.id });
+    await outbox.setState(tx, inbound, "running");
+    await outbox.deliver(tx, { threadId: thread.id });
 
-    const { agent, fallback, model } = clearance;
+    const { agent, fallback, model } = ready;
     if (fallback) {
       const text = `${fallback.reason} Meanwhile ${agent.name} goes on with ${model}.`;
-      await journal.notify(tx, inbound, `fallback:${fallback.episode}`, text);
-      await journal.record(tx, inbound, { kind: "warning", text });
+      await outbox.notify(tx, inbound, `fallback:${fallback.episode}`, text);
+      await outbox.record(tx, inbound, { kind: "warning", text });
     }
 
     if (found.begun && found.progress_id !== null && found.author === "person") {
       const text = `${agent.name} was interrupted, which ended any subagents that were still at work. It goes on, and is told to start them again.`;
-      await journal.notify(tx, inbound, `subagents:${found.progress_id}`, text);
+      await outbox.notify(tx, inbound, `subagents:${found.progress_id}`, text);
     }
 
     const session = sessionOf(db, thread, { fresh: inbound.rollover !== null });
@@ -131,6 +132,6 @@ export function createBegin({
       deadlineMs: (await readSettings(tx)).turnTimeoutSeconds * 1000,
     };
     const remoteServers = await credentials.remoteServersOf(tx, agent);
-    return { ...clearance, work, inbound, request, told, remoteServers, startedAt: new Date() };
+    return { ...ready, work, inbound, request, told, remoteServers, startedAt: new Date() };
   };
 }

@@ -2,7 +2,7 @@ import { isOfferable, NOT_OUR_SESSION, type Offers } from "../attached/offers.ts
 import type { Placement } from "../cluster/placement.ts";
 import type { Chains } from "../conversations/chains.ts";
 import type { Conclude, Ending } from "../conversations/conclude.ts";
-import type { Journal } from "../conversations/outbox.ts";
+import type { Outbox } from "../conversations/outbox.ts";
 import { addToSaid, latestReplyTo, type Replies, saidIn } from "../conversations/replies.ts";
 import {
   type Inbound,
@@ -33,14 +33,14 @@ import type { Lanes, Work } from "../queue/lanes.ts";
 import { saveCheckpoint } from "./checkpoints.ts";
 import { chooseRecovery, countFault } from "./faults.ts";
 import type { Hold, Holds } from "./holds.ts";
-import type { Clearance, Gate, Obstacle } from "./preflight.ts";
+import type { Blocked, Preflight, Ready } from "./preflight.ts";
 import { rollSummary } from "./prompt.ts";
 import { leavesSoundTranscript, type Recovery } from "./recover.ts";
 
 const NOTHING_TO_SAY = "The agent had nothing to say.";
 
 /** One try at answering a message. */
-export interface Attempt extends Clearance {
+export interface Attempt extends Ready {
   work: Work;
   inbound: Inbound;
   startedAt: Date;
@@ -52,23 +52,23 @@ export interface Attempt extends Clearance {
   wasDeniedByGateway?: boolean;
 }
 
-export interface SettleDeps {
+export interface CommitDeps {
   lanes: Lanes;
-  journal: Journal;
+  outbox: Outbox;
   replies: Replies;
   holds: Holds;
   chains: Chains;
-  gate: Gate;
+  preflight: Preflight;
   offers: Offers;
   conclude: Conclude;
   placement: Placement;
 }
 
-export type Settler = ReturnType<typeof createSettler>;
+export type Committer = ReturnType<typeof createCommitter>;
 
 /** Commits how an attempt went: the reply, the checkpoint, the deliveries and the lane, all or nothing. */
-export function createSettler(deps: SettleDeps) {
-  const { lanes, journal, replies, holds, chains, gate, offers, conclude, placement } = deps;
+export function createCommitter(deps: CommitDeps) {
+  const { lanes, outbox, replies, holds, chains, preflight, offers, conclude, placement } = deps;
 
   async function end(tx: Tx, work: Work, inbound: Inbound, ending: Ending): Promise<void> {
     await lanes.finish(tx, work);
@@ -78,25 +78,25 @@ export function createSettler(deps: SettleDeps) {
 
   async function setThreadStatus(tx: Tx, { thread_id }: Inbound, status: "ok" | "error"): Promise<void> {
     await updateThread(tx, thread_id).set({ status }).execute();
-    await journal.deliver(tx, { threadId: thread_id });
+    await outbox.deliver(tx, { threadId: thread_id });
   }
 
   async function holdOrPassOn(tx: Tx, work: Work, inbound: Inbound, hold: Hold): Promise<void> {
     if (!(await placement.passOn(tx, inbound, hold))) return holds.place(tx, work, inbound, hold);
     await holds.note(tx, hold);
-    await journal.setState(tx, inbound, "queued", `${hold.reason} It will be tried on another node.`);
+    await outbox.setState(tx, inbound, "queued", `${hold.reason} It will be tried on another node.`);
     await lanes.defer(tx, work, new Date());
   }
 
-  async function block(tx: Tx, work: Work, inbound: Inbound, obstacle: Obstacle): Promise<void> {
-    if ("hold" in obstacle) return holdOrPassOn(tx, work, inbound, obstacle.hold);
-    if ("forSession" in obstacle) {
+  async function block(tx: Tx, work: Work, inbound: Inbound, blocked: Blocked): Promise<void> {
+    if ("hold" in blocked) return holdOrPassOn(tx, work, inbound, blocked.hold);
+    if ("forSession" in blocked) {
       if (isOfferable(inbound)) return offers.park(tx, work, inbound);
       return end(tx, work, inbound, { state: "answered", reply: NOT_OUR_SESSION, sender: TANDEM });
     }
-    if ("impossible" in obstacle) return end(tx, work, inbound, { state: "failed", reason: obstacle.impossible });
-    await chains.tell(tx, inbound, obstacle.capped);
-    await end(tx, work, inbound, { state: "failed", reason: obstacle.capped, alreadyTold: true });
+    if ("impossible" in blocked) return end(tx, work, inbound, { state: "failed", reason: blocked.impossible });
+    await chains.tell(tx, inbound, blocked.capped);
+    await end(tx, work, inbound, { state: "failed", reason: blocked.capped, alreadyTold: true });
   }
 
   /** Only now does a new session replace the old, so a message that is itself at fault costs the thread nothing. */
@@ -107,7 +107,7 @@ export function createSettler(deps: SettleDeps) {
     if (told.length > 0) await markSeen(tx, await loadThread(tx, inbound.thread_id), told);
     if (inbound.rollover === null) return;
     const notice = `This thread has a new session, because ${inbound.rollover}. The agent was given a recap of the latest messages.`;
-    await journal.notify(tx, inbound, `rollover:${checkpoint.sessionId}`, notice);
+    await outbox.notify(tx, inbound, `rollover:${checkpoint.sessionId}`, notice);
   }
 
   /** The stored session now has this message, so a further attempt only nudges Claude to go on. */
@@ -141,14 +141,14 @@ export function createSettler(deps: SettleDeps) {
     const message = await replies.post(tx, inbound, parts);
     await countTurn(tx, inbound, message?.text ?? "");
     if (reportedIn) {
-      await journal.record(tx, inbound, { kind: "reported_in", id: reportedIn });
+      await outbox.record(tx, inbound, { kind: "reported_in", id: reportedIn });
       const reason = `The rest of its answer is in the reply to message ${reportedIn}.`;
       const posted = await latestReplyTo(tx, reportedIn);
       return { state: "answered", reason, ...(posted && { posted }) };
     }
     if (message) return { state: "answered", posted: message };
     if (inbound.author === "person")
-      await journal.notify(tx, inbound, `nothing:${inbound.id}`, `${agent} has finished, and wrote no answer.`, true);
+      await outbox.notify(tx, inbound, `nothing:${inbound.id}`, `${agent} has finished, and wrote no answer.`, true);
     return { state: "answered", reason: NOTHING_TO_SAY };
   }
 
@@ -230,13 +230,13 @@ export function createSettler(deps: SettleDeps) {
   }
 
   async function retry(tx: Tx, work: Work, inbound: Inbound, reason: string, afterMs = 0): Promise<void> {
-    await journal.setState(tx, inbound, "queued", `${reason} It will be tried again.`);
+    await outbox.setState(tx, inbound, "queued", `${reason} It will be tried again.`);
     await lanes.defer(tx, work, new Date(Date.now() + afterMs));
   }
 
-  /** Tries again at once if the gate lets the message through, and otherwise does what the gate says. */
+  /** Tries again at once if the preflight check lets the message through, and otherwise does what the preflight check says. */
   async function retryIfClear(tx: Tx, { work }: Attempt, inbound: Inbound, reason: string): Promise<void> {
-    const verdict = await gate(tx, { ...inbound, state: "held" });
+    const verdict = await preflight(tx, { ...inbound, state: "held" });
     return "agent" in verdict ? retry(tx, work, inbound, reason) : block(tx, work, inbound, verdict);
   }
 
@@ -252,7 +252,7 @@ export function createSettler(deps: SettleDeps) {
             reason: `The session cannot be compacted: ${recovery.why}.`,
           });
         await updateTurn(tx, inbound.id).set({ rollover: recovery.why }).execute();
-        await journal.setState(tx, inbound, "queued", `It will be tried in a new session, because ${recovery.why}.`);
+        await outbox.setState(tx, inbound, "queued", `It will be tried in a new session, because ${recovery.why}.`);
         return lanes.defer(tx, work, new Date());
       case "hold": {
         const { on, reason, until } = recovery;
@@ -285,7 +285,7 @@ export function createSettler(deps: SettleDeps) {
      * Claude waits for its subagents. A person gets what it has said so far, and anyone else all of it at the end.
      * Gives the ids of the messages whose words have gone out.
      */
-    async settleSoFar(tx: Tx, attempt: Attempt, progressId: string, progress: TurnProgress) {
+    async commitSoFar(tx: Tx, attempt: Attempt, progressId: string, progress: TurnProgress) {
       const { answers, checkpoint, contextTokens } = progress;
       await lanes.confirm(tx, attempt.work);
       // This runs again if the database's answer to the commit is lost.
@@ -301,7 +301,7 @@ export function createSettler(deps: SettleDeps) {
       return persons.map(({ id }) => id);
     },
 
-    async settle(tx: Tx, attempt: Attempt, outcome: TurnOutcome): Promise<void> {
+    async commit(tx: Tx, attempt: Attempt, outcome: TurnOutcome): Promise<void> {
       const { work, inbound } = attempt;
       const { answers, failure } = outcome;
       await lanes.confirm(tx, work);
@@ -310,7 +310,7 @@ export function createSettler(deps: SettleDeps) {
       await (isOwnFailed ? commitFailure(tx, attempt, failure, outcome) : commitAnswered(tx, attempt, outcome));
       // A message that was added to the turn and not answered gets a turn of its own.
       for (const added of await inboundInState(tx, inbound.thread_id, "running").execute())
-        await journal.setState(tx, added, "queued");
+        await outbox.setState(tx, added, "queued");
     },
   };
 }

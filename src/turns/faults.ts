@@ -2,7 +2,7 @@ import { type Inbound, loadThread, selectInbound, updateTurn } from "../conversa
 import type { TurnFailure, TurnOutcome } from "../core/ports/turn.ts";
 import type { Tx } from "../db/database.ts";
 import { isKnown } from "./holds.ts";
-import type { Clearance } from "./preflight.ts";
+import type { Ready } from "./preflight.ts";
 import { type Recovery, recover } from "./recover.ts";
 
 /** How often a message has met each kind of failure. */
@@ -21,7 +21,7 @@ export async function chooseRecovery(
   tx: Tx,
   inbound: Inbound,
   failure: TurnFailure,
-  attempt: Clearance & Pick<TurnOutcome, "usedTools"> & { resumed: boolean },
+  attempt: Ready & Pick<TurnOutcome, "usedTools"> & { resumed: boolean },
 ): Promise<Recovery> {
   const { credentialName, model, hasFallback, faultScopes, resumed, usedTools } = attempt;
   const faults = faultsOf(inbound)[failure.kind] ?? 0;

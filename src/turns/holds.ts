@@ -1,6 +1,6 @@
 import { hash, randomUUID } from "node:crypto";
 import { parkedThreads } from "../attached/offers.ts";
-import type { Journal } from "../conversations/outbox.ts";
+import type { Outbox } from "../conversations/outbox.ts";
 import { type Inbound, inboundInState, priorityOf, turnLane } from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
 import type { Credential } from "../core/ports/gateway.ts";
@@ -47,7 +47,7 @@ export async function isKnown(db: Db, scope: string): Promise<boolean> {
 
 export type Holds = ReturnType<typeof createHolds>;
 
-export function createHolds({ db, journal, lanes }: { db: Db; journal: Journal; lanes: Lanes }) {
+export function createHolds({ db, outbox, lanes }: { db: Db; outbox: Outbox; lanes: Lanes }) {
   /** Has every held or parked thread look again at whether it can go on. */
   async function wakeHeld(tx: Tx): Promise<void> {
     const threads = await tx
@@ -56,7 +56,7 @@ export function createHolds({ db, journal, lanes }: { db: Db; journal: Journal; 
       .where("state", "=", "held")
       .union(parkedThreads(tx))
       .execute();
-    for (const { thread_id } of threads) await lanes.hurry(tx, turnLane(thread_id));
+    for (const { thread_id } of threads) await lanes.makeDue(tx, turnLane(thread_id));
   }
 
   /** Notes that a scope is at fault, and gives the episode that this belongs to and the time to look again. */
@@ -95,11 +95,11 @@ export function createHolds({ db, journal, lanes }: { db: Db; journal: Journal; 
       const { reason } = hold;
       const { episode, until } = await note(tx, hold);
       for (const waiting of await inboundInState(tx, inbound.thread_id, "queued", "running", "held").execute()) {
-        if (waiting.state !== "held" || waiting.reason !== reason) await journal.setState(tx, waiting, "held", reason);
+        if (waiting.state !== "held" || waiting.reason !== reason) await outbox.setState(tx, waiting, "held", reason);
       }
       const told = hold.told ?? { episode, reason };
       const text = `${told.reason} Messages wait, and will be answered in order.`;
-      await journal.notify(tx, inbound, `hold:${told.episode}`, text);
+      await outbox.notify(tx, inbound, `hold:${told.episode}`, text);
       await lanes.defer(tx, work, until, inbound.begun ? undefined : priorityOf(inbound));
     },
 
@@ -140,10 +140,10 @@ export function createHolds({ db, journal, lanes }: { db: Db; journal: Journal; 
  * Shows what waits behind a running message as queued again. That is for when the model has answered it:
  * any sooner, each failed probe would flip them all back and forth.
  */
-export async function showAsQueued(tx: Tx, journal: Journal, threadId: string): Promise<void> {
+export async function showAsQueued(tx: Tx, outbox: Outbox, threadId: string): Promise<void> {
   const held = await inboundInState(tx, threadId, "held").execute();
   if (held.length === 0 || !(await inboundInState(tx, threadId, "running").executeTakeFirst())) return;
-  for (const inbound of held) await journal.setState(tx, inbound, "queued");
+  for (const inbound of held) await outbox.setState(tx, inbound, "queued");
 }
 
 function lookAgainAt(until: Date | undefined, since: Date, now: Date): Date {

@@ -14,7 +14,7 @@ import { readSettings } from "../db/settings.ts";
 import { type Hold, type HoldInForce, type Holds, holdScope } from "./holds.ts";
 import type { Culprit } from "./recover.ts";
 
-export interface Clearance {
+export interface Ready {
   /** Its `model` is its `fallbackModel` while that stands in. */
   agent: Agent;
   model: string;
@@ -30,12 +30,12 @@ export interface Clearance {
   scopes: string[];
 }
 
-export type Obstacle = { hold: Hold } | { capped: string } | { impossible: string } | { forSession: true };
+export type Blocked = { hold: Hold } | { capped: string } | { impossible: string } | { forSession: true };
 
-export type Gate = ReturnType<typeof createGate>;
+export type Preflight = ReturnType<typeof createPreflight>;
 
 /** Says whether a message can have its turn now, and if not, why. */
-export function createGate({
+export function createPreflight({
   credentials,
   holds,
   cluster,
@@ -44,10 +44,10 @@ export function createGate({
   holds: Holds;
   cluster?: Cluster;
 }) {
-  return async function gate(
+  return async function preflight(
     tx: Tx,
     inbound: Pick<Inbound, "channel" | "origin_id"> & Partial<Pick<Inbound, "state">>,
-  ): Promise<Clearance | Obstacle> {
+  ): Promise<Ready | Blocked> {
     const { channel } = inbound;
     const routing = await routeChannel(tx, channel);
     if (!routing) return { impossible: `The agent or channel ${channel} no longer exists.` };

@@ -11,7 +11,9 @@ export async function refreshNames(db: Db, agent: Agent, messages: Inbound[]): P
   const now = await findAgentById(db, agent.definitionId);
   if (now) Object.assign(agent, { name: now.name, delegates: now.delegates, channels: now.channels });
   for (const message of messages) {
-    const names = selectInbound(db).clearSelect().select(["channel", "answer_channel", "chat", "callback_json"]);
+    const names = selectInbound(db)
+      .clearSelect()
+      .select(["channel", "answer_channel", "notice_channel", "callback_json"]);
     Object.assign(message, await names.where("id", "=", message.id).executeTakeFirst());
   }
 }

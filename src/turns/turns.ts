@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Placement } from "../cluster/placement.ts";
 import type { TurnWork } from "../conversations/rows.ts";
 import type { RunningTurn, TurnOutcome, TurnSummary } from "../core/ports/turn.ts";
-import { transact, transactPatiently } from "../db/database.ts";
+import { transact, transactWithRetry } from "../db/database.ts";
 import type { Work } from "../queue/lanes.ts";
 import { type AttemptsDeps, startAttempt } from "./attempt.ts";
 import type { Begin } from "./begin.ts";
@@ -21,13 +21,13 @@ export interface TurnsDeps extends AttemptsDeps {
 
 /** The worker of the turn lanes: one transaction to begin, then Claude, then one transaction to commit. */
 export function createTurns(deps: TurnsDeps) {
-  const { db, lanes, log, journal, background, begin, settler, placement } = deps;
+  const { db, lanes, log, outbox, background, begin, committer, placement } = deps;
   const running = new Set<RunningTurn>();
   let isClosing = false;
   const outOfTime = new AbortController();
 
-  async function execute(attempt: Attempt, patience: AbortSignal): Promise<TurnOutcome> {
-    const turn = startAttempt(deps, attempt, patience);
+  async function execute(attempt: Attempt, signal: AbortSignal): Promise<TurnOutcome> {
+    const turn = startAttempt(deps, attempt, signal);
     running.add(turn);
     if (isClosing) turn.interrupt();
     const outcome = await turn.outcome;
@@ -39,7 +39,7 @@ export function createTurns(deps: TurnsDeps) {
     return transact(db, async (tx) => {
       await lanes.finish(tx, work);
       await resetSession(tx, threadId, after);
-      await journal.deliver(tx, { threadId });
+      await outbox.deliver(tx, { threadId });
     });
   }
 
@@ -51,12 +51,12 @@ export function createTurns(deps: TurnsDeps) {
       if ("takeOver" in payload) return deps.handOver(work, payload.takeOver);
       if ("backgroundReply" in payload) return background.commitReply(work, payload.backgroundReply);
       if ("resetAfter" in payload) return commitReset(work, payload.threadId, payload.resetAfter);
-      const patience = AbortSignal.any([work.lost, outOfTime.signal]);
-      const attempt = await transactPatiently(db, patience, (tx) => begin(tx, work, payload.messageId));
+      const signal = AbortSignal.any([work.lost, outOfTime.signal]);
+      const attempt = await transactWithRetry(db, signal, (tx) => begin(tx, work, payload.messageId));
       if (!attempt) return;
-      const outcome = await execute(attempt, patience);
-      await transactPatiently(db, patience, async (tx) => {
-        await settler.settle(tx, attempt, outcome);
+      const outcome = await execute(attempt, signal);
+      await transactWithRetry(db, signal, async (tx) => {
+        await committer.commit(tx, attempt, outcome);
         if (!outcome.failure && attempt.inbound.task !== "compact")
           await placement.noteTurn(tx, attempt.inbound.thread_id);
       });

@@ -10,13 +10,13 @@ import { type Db, type Tx, transact } from "../db/database.ts";
 import { readMark, saveMark } from "../db/settings.ts";
 import type { Lanes, Work } from "../queue/lanes.ts";
 import { sessionOf } from "./checkpoints.ts";
-import type { Gate } from "./preflight.ts";
+import type { Preflight } from "./preflight.ts";
 import { withInstructions } from "./prompt.ts";
 
 export interface WarmUpDeps {
   db: Db;
   lanes: Lanes;
-  gate: Gate;
+  preflight: Preflight;
   credentials: Credentials;
   runner: TurnRunner;
   toolServers(whose: { agent: Agent }): GatewayServices["toolServers"];
@@ -28,7 +28,7 @@ export type WarmUp = ReturnType<typeof createWarmUp>;
  * Starts a thread's process while a person is still typing. That goes through the thread's lane, so it happens where
  * the turn will run, and never beside one. It is only a hint: whatever is amiss, the turn finds and reports.
  */
-export function createWarmUp({ db, lanes, gate, credentials, runner, toolServers }: WarmUpDeps) {
+export function createWarmUp({ db, lanes, preflight, credentials, runner, toolServers }: WarmUpDeps) {
   /** A process is bound to its thread's folder, so a thread that is yet to open gets its id ahead. */
   async function reserveThreadId(tx: Tx, channel: string): Promise<string> {
     const id = (await readMark(tx, nextThreadMark(channel))) ?? randomUUID();
@@ -37,9 +37,9 @@ export function createWarmUp({ db, lanes, gate, credentials, runner, toolServers
   }
 
   async function prepare(tx: Tx, { warm: channel, threadId }: WarmUpWork): Promise<ProcessRequest | undefined> {
-    const clearance = await gate(tx, { channel, origin_id: "" });
-    if (!("credentialKind" in clearance)) return undefined;
-    const { agent, credentialKind } = clearance;
+    const ready = await preflight(tx, { channel, origin_id: "" });
+    if (!("credentialKind" in ready)) return undefined;
+    const { agent, credentialKind } = ready;
     const thread = await tx.selectFrom("threads").selectAll().where("id", "=", threadId).executeTakeFirst();
     if (thread && thread.definition_id !== agent.definitionId) return undefined;
     return {

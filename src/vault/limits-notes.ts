@@ -38,7 +38,7 @@ export function limitNotes(vault: Vault, currentView: () => Promise<VaultView>):
   }
 
   /** Checks afresh for as long as a refused write finds that things have moved on. */
-  async function settle<Plan, Result>(
+  async function checkThenRun<Plan, Result>(
     check: (view: VaultView) => Promise<Plan>,
     write: (plan: Plan) => Promise<Result>,
   ) {
@@ -60,20 +60,20 @@ export function limitNotes(vault: Vault, currentView: () => Promise<VaultView>):
     get: async (ref) => find(await currentView(), ref),
 
     create: (draft, writer) =>
-      settle(
+      checkThenRun(
         (view) => checkDraft(view, parse(noteDraft, draft, "The note")),
         (checked) => vault.create(checked, writer),
       ),
 
     createMany: (drafts, writer) =>
-      settle(
+      checkThenRun(
         (view) => eachDraft(parseBatch(drafts), (draft) => checkDraft(view, draft)),
         (checked) => vault.createMany(checked, writer),
       ),
 
     async update(ref, input, writer) {
       const patch = parse(notePatch, input, "The update");
-      return settle(
+      return checkThenRun(
         async (view): Promise<{ draft: NoteDraft } | Pick<Note, "id" | "updatedAt">> => {
           const note = await find(view, ref);
           if (!note && !patch.if_missing) throw noSuchNote(ref);
@@ -90,7 +90,7 @@ export function limitNotes(vault: Vault, currentView: () => Promise<VaultView>):
     },
 
     remove: (ref, options) =>
-      settle(
+      checkThenRun(
         async (view) => {
           const note = await find(view, ref);
           if (!note) return undefined;

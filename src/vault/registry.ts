@@ -7,7 +7,7 @@ import { type AdminDeps, createAdmin } from "./remote/admin.ts";
 import { type CatchUpDeps, createCatchUp } from "./remote/catch-up.ts";
 import { type ConnectionsDeps, createConnections, isLoopback } from "./remote/connections.ts";
 import { type Webhook, webhookUrl } from "./remote/provision.ts";
-import { countWork, createErrands, healthOf } from "./remote/sync-queue.ts";
+import { countWork, createSyncQueue, healthOf } from "./remote/sync-queue.ts";
 import { createRemoteVault, type RemoteVault } from "./remote/vault.ts";
 
 export interface RegistryDeps
@@ -16,7 +16,7 @@ export interface RegistryDeps
     Pick<AdminDeps, "defaultUrl" | "ownUrl"> {
   embedded: Vault;
   /** Resolves once every note in the embedded vault has been taken in. */
-  settled(): Promise<void>;
+  caughtUp(): Promise<void>;
   publicUrl?: URL;
 }
 
@@ -27,7 +27,7 @@ export function createVaults(deps: RegistryDeps) {
   const { db, log, embedded, ownUrl, publicUrl } = deps;
   const stopping = new AbortController();
   const connections = createConnections(deps);
-  const errands = createErrands({ ...deps, signal: stopping.signal });
+  const syncQueue = createSyncQueue({ ...deps, signal: stopping.signal });
   const clients = new Map<string, RemoteVault>();
 
   function open(name: string): RemoteVault {
@@ -40,7 +40,9 @@ export function createVaults(deps: RegistryDeps) {
       access: (verb) => connections.access(name, verb),
     });
     vault.watch(() =>
-      errands.hint({ vault: name }).catch((err) => log.warn({ err, vault: name }, "a change waits for the next look")),
+      syncQueue
+        .hint({ vault: name })
+        .catch((err) => log.warn({ err, vault: name }, "a change waits for the next look")),
     );
     clients.set(name, vault);
     return vault;
@@ -73,12 +75,12 @@ export function createVaults(deps: RegistryDeps) {
 
     remark(key, metadata) {
       const { vault, id } = placeOf(key);
-      return vault === EMBEDDED ? embedded.annotate(id, metadata) : errands.remark(vault, id, metadata);
+      return vault === EMBEDDED ? embedded.annotate(id, metadata) : syncQueue.remark(vault, id, metadata);
     },
 
-    async settled(name) {
-      if (name === EMBEDDED) return deps.settled();
-      if (await errands.run({ vault: name })) return;
+    async caughtUp(name) {
+      if (name === EMBEDDED) return deps.caughtUp();
+      if (await syncQueue.run({ vault: name })) return;
       throw new TandemError(
         "vault_unavailable",
         `The note is written, but the vault ${name} is slow. It will apply shortly.`,
@@ -88,13 +90,14 @@ export function createVaults(deps: RegistryDeps) {
 
   return {
     ...port,
-    ...createAdmin({ ...deps, connections, errands, open }),
+    ...createAdmin({ ...deps, connections, syncQueue, open }),
     holdersOf: connections.holdersOf,
     status: async (name: string) => statusOf(await connections.require(name)),
-    worker: (...readers: ChangeReader[]) => createCatchUp({ ...deps, connections, errands, open, webhookFor }, readers),
+    worker: (...readers: ChangeReader[]) =>
+      createCatchUp({ ...deps, connections, syncQueue, open, webhookFor }, readers),
     /** Has each vault looked at now: notes may have been written meanwhile, and this daemon's address may be new. */
     async resume(): Promise<void> {
-      for (const { name } of await connections.list()) await errands.hint({ vault: name, look: true });
+      for (const { name } of await connections.list()) await syncQueue.hint({ vault: name, look: true });
     },
     /** Breaks off all requests, so that a vault that hangs does not keep the daemon from stopping. */
     close: () => stopping.abort(),
@@ -137,9 +140,9 @@ export function createVaults(deps: RegistryDeps) {
       const remote = names.filter((name) => name !== EMBEDDED);
       const hints = await Array.fromAsync(remote, async (vault) => ({
         vault,
-        key: await errands.hint({ vault, look: true, hint: noteId }),
+        key: await syncQueue.hint({ vault, look: true, hint: noteId }),
       }));
-      return () => Promise.all(hints.map(({ vault, key }) => key && errands.ended(vault, key)));
+      return () => Promise.all(hints.map(({ vault, key }) => key && syncQueue.ended(vault, key)));
     },
 
     async findings(): Promise<Finding[]> {

@@ -60,7 +60,7 @@ describe.each([
     await rig.add("near", "near", { dueAt });
     await expect.poll(() => rig.done).toEqual(["near"]);
     expect(Date.now()).toBeGreaterThanOrEqual(dueAt.getTime());
-    await transact(rig.db, (tx) => rig.lanes.hurry(tx, "test:far"));
+    await transact(rig.db, (tx) => rig.lanes.makeDue(tx, "test:far"));
     await expect.poll(() => rig.done).toEqual(["near", "far", "behind"]);
   });
 

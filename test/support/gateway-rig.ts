@@ -10,8 +10,8 @@ export const REAL_KEY = "sk-made-up-real/key-0123456789";
 interface RigOptions extends Partial<Omit<GatewayDeps, "services">> {
   credential?: Partial<Credential>;
   services?: Partial<GatewayServices>;
-  /** Runs before a receipt counts as settled. */
-  settling?(): Promise<void>;
+  /** Runs before a receipt counts as booked. */
+  booking?(): Promise<void>;
 }
 
 export async function listen(server: Server): Promise<number> {
@@ -33,7 +33,7 @@ export async function startServer(answer: (response: ServerResponse, request: In
 }
 
 /** A gateway on loopback, with a record of all that it tells the daemon. */
-export async function startGateway({ credential, services, settling, ...deps }: RigOptions = {}) {
+export async function startGateway({ credential, services, booking, ...deps }: RigOptions = {}) {
   const calls: ModelCall[] = [];
   const receipts: ModelReceipt[] = [];
   const refused: string[] = [];
@@ -46,8 +46,8 @@ export async function startGateway({ credential, services, settling, ...deps }: 
         calls.push(call);
         return {
           credential: { kind: "api-key", secret: REAL_KEY, url: "", ...credential },
-          async settle(receipt) {
-            await settling?.();
+          async book(receipt) {
+            await booking?.();
             receipts.push(receipt);
           },
         };

@@ -7,7 +7,7 @@ const NAME_COLUMNS = [
   ["threads", "agent"],
   ["messages", "channel"],
   ["turns", "answer_channel"],
-  ["turns", "chat"],
+  ["turns", "notice_channel"],
   ["unseen", "channel"],
   ["approvals", "agent"],
   ["approvals", "channel"],

@@ -94,7 +94,7 @@ export function createIdentities(deps: IdentitiesDeps) {
     except?: string,
   ): Promise<void> {
     const used = await messagesOf(tx, from).select("vault").distinct().execute();
-    const home = definition_id === null ? [] : [placeOf(definition_id).vault];
+    const definedIn = definition_id === null ? [] : [placeOf(definition_id).vault];
     await moveHistory(tx, from, to);
     if (state === "current") {
       const own = await secretsOf(tx, from);
@@ -103,7 +103,7 @@ export function createIdentities(deps: IdentitiesDeps) {
       const withCredential = own.some(({ kind }) => kind === "credential");
       await moveReferences(tx, { from, to, withCredential, isArchived: isArchiveName(to) }, except);
     }
-    for (const vault of new Set([...home, ...used.map((message) => message.vault)]))
+    for (const vault of new Set([...definedIn, ...used.map((message) => message.vault)]))
       await queueRewrite(tx, lanes, vault, { from, to, at: new Date().toISOString() });
     await disconnect(tx, from);
     tx.afterCommit(() => bus.publish("renamed", from, null));
@@ -162,7 +162,7 @@ export function createIdentities(deps: IdentitiesDeps) {
     // These jobs name the archive by now, so one whose note cannot be removed runs for nobody.
     for (const [vault, notes] of Map.groupBy(jobs.map(placeOf), (place) => place.vault)) {
       for (const { id } of notes) await vaults.get(vault).remove(id);
-      await vaults.settled(vault);
+      await vaults.caughtUp(vault);
     }
   }
 

@@ -188,7 +188,7 @@ export async function rewriteStaleFields(db: Db, vaults: Vaults, name: string): 
     if (Object.keys(fixed).length > 0) await vault.annotate(id, fixed);
   }
   // A copy of a note that was read before it was rewritten may still be on its way in.
-  await vaults.settled(name);
+  await vaults.caughtUp(name);
   for (const field of fields) {
     await db
       .deleteFrom("stale_fields")

@@ -7,7 +7,7 @@ import type { Client } from "../client.ts";
 import { remark } from "../console.ts";
 
 /** How long a call waits for a daemon that is away, as it is during a restart. */
-const PATIENCE_MS = 45_000;
+const WAIT_MS = 45_000;
 /** Three heartbeats. A connection can die without a word, as when a laptop sleeps. */
 const SILENCE_MS = 60_000;
 /** Below what `fetch` and a hub's proxy allow an answer to take. */
@@ -25,7 +25,7 @@ export function createLink(client: Client, channel: string) {
   /** The key makes a reply safe to send again when its answer was lost. */
   async function call<Name extends Call>(name: Name, input: () => InputOf<Name>, signal?: AbortSignal, until = 0) {
     const envelope = { channel, session, key: randomUUID() };
-    const giveUpAt = Math.max(until, Date.now() + PATIENCE_MS);
+    const giveUpAt = Math.max(until, Date.now() + WAIT_MS);
     for (let failures = 0; ; failures++) {
       try {
         return await client.call<AnswerOf<Name>>("POST", `/api/${name}`, { ...input(), ...envelope }, signal);

@@ -10,7 +10,7 @@ import { type Message, OPEN_STATES, SESSION } from "../../core/message.ts";
 import { type Client, path } from "../client.ts";
 import { readUserFile } from "../console.ts";
 import type { Context } from "../context.ts";
-import { createNarrator, type Narrator } from "../turn-printer.ts";
+import { createTurnPrinter, type TurnPrinter } from "../turn-printer.ts";
 
 const RECONNECT = { everyMs: 250, forMs: 60_000 };
 
@@ -64,7 +64,7 @@ async function ask(
   body: object,
   { wait, final, automated }: Options,
 ): Promise<boolean> {
-  const narrator = createNarrator(client, { onlyFinal: final });
+  const printer = createTurnPrinter(client, { onlyFinal: final });
   const isOver = ({ state }: Message) => !OPEN_STATES.some((open) => open === state) || (state === "held" && !wait);
   let watched = channel;
   let id: string | undefined;
@@ -83,11 +83,11 @@ async function ask(
         watched = standing.answerChannel;
         continue;
       }
-      narrator.catchUp(standing.replies);
-      if (!isOver(standing.message)) await follow(events, id, narrator, wait);
+      printer.catchUp(standing.replies);
+      if (!isOver(standing.message)) await follow(events, id, printer, wait);
       standing = await look();
       if (isOver(standing.message)) {
-        const isReplied = narrator.finish(await withReport(client, standing));
+        const isReplied = printer.finish(await withReport(client, standing));
         return isReplied || (automated === true && standing.message.state === "answered");
       }
       // A rename ends the stream.
@@ -96,7 +96,7 @@ async function ask(
       const isLost = hasCode(error, "not_running") || error instanceof TypeError;
       if (!isLost || id === undefined) throw error;
       if (lostAt === undefined)
-        narrator.aside(`The connection to Tandem is lost. Message ${id} is safe; waiting for it to come back.`);
+        printer.aside(`The connection to Tandem is lost. Message ${id} is safe; waiting for it to come back.`);
       lostAt ??= Date.now();
       if (Date.now() - lostAt > RECONNECT.forMs) return false;
       await sleep(RECONNECT.everyMs);
@@ -126,7 +126,7 @@ async function listen(client: Client, channel: string, signal: AbortSignal) {
 async function follow(
   events: Awaited<ReturnType<typeof listen>>,
   id: string,
-  narrator: Narrator,
+  printer: TurnPrinter,
   wait?: boolean,
 ): Promise<void> {
   for await (const { data } of events) {
@@ -134,6 +134,6 @@ async function follow(
     if (event.messageId !== id) continue;
     if (event.kind === "done" || event.kind === "error") return;
     if (event.kind === "state" && event.state === "held" && !wait) return;
-    narrator.tell(event);
+    printer.tell(event);
   }
 }

@@ -44,9 +44,9 @@ function work(config: Config): Promise<void> {
   }
   return run(
     async () => (await import("../../daemon/daemon.ts")).startWorker(config),
-    async ({ services, footing }) =>
+    async ({ services, deployment }) =>
       print(
-        `Tandem ${services.version} is working as ${footing.cluster?.self.name}, on up to ${config.maxTurns} turns at once.`,
+        `Tandem ${services.version} is working as ${deployment.cluster?.self.name}, on up to ${config.maxTurns} turns at once.`,
       ),
   );
 }
@@ -64,22 +64,22 @@ async function run<Started extends Omit<Daemon, "url">>(
   for (const stream of [process.stdout, process.stderr]) stream.removeAllListeners("error").on("error", () => {});
   {
     await using started = await start();
-    const { services, sandbox, footing } = started;
+    const { services, sandbox, deployment } = started;
     // Nothing restarts a daemon that was started by hand, and all its work is in the database, so it goes on.
     process.on("unhandledRejection", (err) => services.log.error({ err }, "unhandled rejection"));
     await greet(started);
     const [finding] = await sandbox.inspect();
     if (finding?.status === "fail") remark(`${finding.detail} ${finding.fix} Until then, messages are held.`);
-    void footing.expelled?.then(fail);
+    void deployment.expelled?.then(fail);
     await stopRequested;
-    if (footing.cluster) print("Draining: running turns may finish. Signal again to stop at once.");
+    if (deployment.cluster) print("Draining: running turns may finish. Signal again to stop at once.");
   }
   print("Tandem has stopped.");
 }
 
 const hasAllNotes = ({ vault }: Agent) => vault.notes === "all" && vault.access !== "read" && !vault.tags;
 
-async function greet({ url, services, footing }: Daemon, { demo, dataDir, host, publicUrl }: Config): Promise<void> {
+async function greet({ url, services, deployment }: Daemon, { demo, dataDir, host, publicUrl }: Config): Promise<void> {
   const tandem = commandName();
   const link = signInLink(url, (await services.tokens.mintLink()).token);
   const hasCredential = await services.credentials.has("operator");
@@ -91,8 +91,8 @@ async function greet({ url, services, footing }: Daemon, { demo, dataDir, host, 
     `Tandem ${services.version} is listening on ${url}`,
     host && `It also listens on ${host}, without TLS: use a network that you trust, such as a tailnet.`,
     publicUrl && `Its public address is ${publicUrl}. \`${tandem} open --public\` prints a link for another device.`,
-    footing.cluster
-      ? `It is the node ${footing.cluster.self.name} of a cluster, with its own files in ${dataDir}`
+    deployment.cluster
+      ? `It is the node ${deployment.cluster.self.name} of a cluster, with its own files in ${dataDir}`
       : `Its data is in ${dataDir}`,
     demo && "This is the demo: the real Claude Code runs in the real sandbox, but the model is a script.",
     !hasCredential &&

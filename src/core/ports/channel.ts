@@ -29,7 +29,7 @@ export interface Setup<Config = unknown> {
 }
 
 /**
- * One channel's end of its transport. Any method may throw `NotNow`; a `TandemError` below 500 refuses for good.
+ * One channel's end of its transport. Any method may throw `RetryLater`; a `TandemError` below 500 refuses for good.
  * A `chat` is the transport's own name for a conversation. Without one, the owner's is meant.
  */
 export interface Channel {
@@ -149,7 +149,7 @@ export interface ChannelHost {
   accepted(prefix: string): Promise<string[]>;
   /** Queues words of the channel's own, which belong to no thread. */
   say(chat: string, text: string): Promise<void>;
-  /** Has whatever waits after a `NotNow` try again at once. */
+  /** Has whatever waits after a `RetryLater` try again at once. */
   resume(): Promise<void>;
   /** Nothing for a thread that is no chat of this channel. */
   chatOf(threadId: string): Promise<string | undefined>;
@@ -158,7 +158,7 @@ export interface ChannelHost {
 }
 
 /** The service cannot be used for the moment. Work comes back at `until`, with all that is behind it. */
-export class NotNow extends TandemError {
+export class RetryLater extends TandemError {
   readonly until: Date;
 
   constructor(message: string, until: Date) {

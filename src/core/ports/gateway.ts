@@ -79,7 +79,7 @@ export type Admission =
   | {
       credential: Credential;
       /** Called exactly once, however the call ends, and awaited before the caller sees the end of the answer. */
-      settle(receipt: ModelReceipt): Promise<void>;
+      book(receipt: ModelReceipt): Promise<void>;
     };
 
 export interface RemoteServer {
@@ -92,7 +92,7 @@ export interface RemoteServer {
 
 /** What the daemon offers one sandbox through its gateway. */
 export interface GatewayServices {
-  /** Decides on a model call. It may wait for other calls to settle; `signal` aborts when the caller has gone. */
+  /** Decides on a model call. It may wait for other calls to be booked; `signal` aborts when the caller has gone. */
   admit(call: ModelCall, signal: AbortSignal): Promise<Admission>;
   /** MCP servers that the daemon itself runs, served at `/mcp/<name>`. */
   toolServers: Record<string, (request: Request) => Promise<Response>>;

@@ -65,10 +65,13 @@ export interface Granted {
 type Incoming = Pick<Note, "path" | "tags" | "content" | "metadata"> & Partial<Pick<NoteChange, "foreign">>;
 
 /** What the notes that Tandem acts on need, to mean the same in another install. */
-export interface NoteCustoms {
+export interface ImportRules {
   granted(definitionId: string): Promise<Granted | undefined>;
   /** The metadata to add to a note that comes in, so that nothing of the past runs again, and no job unconfirmed. */
-  disarm(note: Pick<Note, "id" | "tags" | "metadata">, options: Pick<ImportOptions, "trust">): Record<string, string>;
+  markAsHandled(
+    note: Pick<Note, "id" | "tags" | "metadata">,
+    options: Pick<ImportOptions, "trust">,
+  ): Record<string, string>;
   /** What of a note must not pass for the owner's word, unless the owner trusts the import. */
   distrust(note: Incoming): Promise<NoteChange["foreign"] | undefined>;
   /** What of this note would wait for the owner, if it came in, perhaps in place of the note with the id `replaces`. */

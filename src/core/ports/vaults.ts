@@ -34,7 +34,7 @@ export interface Vaults {
   /** Annotates the note with this key, without waiting for a vault that may be down. */
   remark(key: string, metadata: Record<string, unknown>): Promise<void>;
   /** Resolves once every note that Tandem has written to this vault has been taken in. */
-  settled(name: string): Promise<void>;
+  caughtUp(name: string): Promise<void>;
 }
 
 const SEND_LANE = "send:vault:";

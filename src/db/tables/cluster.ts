@@ -13,13 +13,13 @@ export interface ClusterTables {
     shared_root: string;
     time_zone: string;
   };
-  homes: {
+  placements: {
     lane: string;
     /** Drains the lane for as long as it takes turns. */
     node_id: string;
     /** Where the thread's last turn left its files. */
     files_node_id: string | null;
   };
-  /** The model calls that have been admitted and not yet paid for. */
+  /** Spend reservations: the model calls that have been admitted and not yet paid for. */
   flights: { id: string; node_id: string; day: string; definition_id: string; origin_id: string; worst_usd: number };
 }

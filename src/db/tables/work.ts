@@ -95,8 +95,8 @@ interface Turns {
   author: "person" | "schedule" | "agent" | "automation";
   task: "answer" | "steer" | "compact" | "reset";
   answer_channel: string;
-  /** The chat in which the work began, if it began in one. */
-  chat: string | null;
+  /** The channel in which a person hears of it: the one in which its chain of messages began, if a person is there. */
+  notice_channel: string | null;
   /** The message that set off this chain of messages between agents, and the distance from it. */
   origin_id: string;
   hops: number;

@@ -43,7 +43,7 @@ export function channelRoutes(services: Services): Route[] {
     });
     // An agent of that vault has this very channel already.
     const owner = (await definitions.agents()).find(({ name }) => name === channel.name);
-    if (owner?.home !== vault) await channels.save({ ...channel, config: { ...config, vault } });
+    if (owner?.definedIn !== vault) await channels.save({ ...channel, config: { ...config, vault } });
   }
 
   return [

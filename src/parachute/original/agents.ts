@@ -28,7 +28,7 @@ export interface Company {
 export async function bringAgent(move: Move, agent: OldAgent, company: Company): Promise<void> {
   const { name, source } = agent;
   if (source === "unread") return;
-  const home = homeOf(agent);
+  const definedIn = definingVaultOf(agent);
   const { inService, isRival } = await namesakeOf(move, agent);
   const draft = draftOf(agent, company);
   let approvable: AgentSpec | undefined;
@@ -38,15 +38,15 @@ export async function bringAgent(move: Move, agent: OldAgent, company: Company):
     what: `agent ${name}`,
     exists: isRival,
     async prepare() {
-      pin = move.authoring.pinFor(draft.metadata, home);
+      pin = move.authoring.pinFor(draft.metadata, definedIn);
       Object.assign(draft.metadata, pin);
-      const { spec, warnings } = readSpec(draft, home, move.surroundings);
+      const { spec, warnings } = readSpec(draft, definedIn, move.surroundings);
       // It last ran on this machine.
       const worker = spec.worker && move.surroundings.cluster?.self.name;
-      const excess = source === "spec" ? [] : widenedFields(spec, { ...lastReach(move, agent, home), worker });
+      const excess = source === "spec" ? [] : widenedFields(spec, { ...lastReach(move, agent, definedIn), worker });
       approvable = excess.length === 0 ? spec : undefined;
       const withSharedSecrets = Object.keys(move.old.credentials.env.default).length > 0;
-      const preview = approvable && (await move.definitions.preview(draft, home, { withSharedSecrets }));
+      const preview = approvable && (await move.definitions.preview(draft, definedIn, { withSharedSecrets }));
       // Its secrets and channels come along under its name, so taking that name is no further grant.
       const granted = preview?.pending.filter(({ field }) => field !== "name");
       if (granted?.length) move.waiting.push({ kind: "agent", name, asks: summarize(granted, draft.content) });
@@ -56,7 +56,7 @@ export async function bringAgent(move: Move, agent: OldAgent, company: Company):
     async write() {
       // A spec is written over its namesake's note, which keeps that agent's threads and folders.
       const staysInPlace =
-        inService?.definitionId === agent.definitionId || (source === "spec" && inService?.home === home);
+        inService?.definitionId === agent.definitionId || (source === "spec" && inService?.definedIn === definedIn);
       if (inService && !staysInPlace) await move.authoring.removeForSuccessor(inService.definitionId);
       const definition = await define(move, agent, draft, pin);
       agent.definitionId = definition.noteId;
@@ -72,7 +72,7 @@ export async function bringAgent(move: Move, agent: OldAgent, company: Company):
 /** The agent that has this one's name in Tandem. It is a rival unless it is this one, or the unused one of a first start. */
 export async function namesakeOf(move: Move, { name, definitionId }: OldAgent) {
   const inService = (await move.definitions.agents()).find((one) => one.name === name);
-  const harmless = [definitionId, (await move.customs.placeholder())?.id];
+  const harmless = [definitionId, (await move.importRules.placeholder())?.id];
   const isRival = inService !== undefined && !harmless.includes(inService.definitionId);
   return { inService, isRival };
 }
@@ -84,7 +84,7 @@ const ORIGINS = {
 };
 
 /** An agent's own channel is in the vault of its definition, so that is where one woken by its namesake belongs. */
-export function homeOf({ name, source, vault, wokenBy }: OldAgent): string {
+export function definingVaultOf({ name, source, vault, wokenBy }: OldAgent): string {
   return vault && (source !== "spec" || wokenBy?.name === name) ? vault.name : EMBEDDED;
 }
 
@@ -123,28 +123,29 @@ function overridesOf({ name, note, threads }: OldAgent): Record<string, unknown>
 }
 
 /** Whoever can write to a vault can write a definition, so an import approves no more than the agent last ran with. */
-function lastReach(move: Move, { name, spec }: OldAgent, home: string) {
-  if (!spec) return defaultReach(home);
+function lastReach(move: Move, { name, spec }: OldAgent, definedIn: string) {
+  if (!spec) return defaultReach(definedIn);
   const metadata = { name, ...pick(spec, [...SANDBOX_FIELDS, "mounts"]) };
   // A folder that it no longer asks for need not exist.
-  return readSpec({ content: "", metadata }, home, { ...move.surroundings, sandbox: { check: () => undefined } }).spec;
+  return readSpec({ content: "", metadata }, definedIn, { ...move.surroundings, sandbox: { check: () => undefined } })
+    .spec;
 }
 
 async function define(move: Move, agent: OldAgent, draft: Draft, pin: Draft["metadata"]): Promise<Definition> {
-  const home = homeOf(agent);
-  if (agent.source === "spec") return (await move.authoring.put(draft, home)).definition;
+  const definedIn = definingVaultOf(agent);
+  if (agent.source === "spec") return (await move.authoring.put(draft, definedIn)).definition;
   if (agent.definitionId) {
-    await move.vaults.settled(home);
+    await move.vaults.caughtUp(definedIn);
     const metadata = { ...overridesOf(agent), ...pin };
     if (Object.keys(metadata).length > 0) return move.authoring.edit(agent.definitionId, { metadata });
     return move.definitions.get(agent.definitionId);
   }
-  const vault = move.vaults.get(home);
+  const vault = move.vaults.get(definedIn);
   const path = `Agents/${agent.name}`;
   const note = { ...draft, path: (await vault.get(path)) ? `${path}-imported` : path, tags: [TAGS.definition] };
   const { id } = await vault.create(note, { kind: "other" });
-  await move.vaults.settled(home);
-  return move.definitions.get(noteKey(home, id));
+  await move.vaults.caughtUp(definedIn);
+  return move.definitions.get(noteKey(definedIn, id));
 }
 
 /** Only if what waits is still what was judged. */

@@ -88,7 +88,7 @@ async function bringConversation(
 
   await move.bring({
     what,
-    exists: await move.adopter.hasSession(whose),
+    exists: await move.threads.hasSession(whose),
     async prepare() {
       const where = whose.chat ? `It goes on in the chat ${whose.chat},` : "It goes on";
       if (!transcript) return `${where} in a new session, since ${named ? "its transcript is gone" : "it had none"}.`;
@@ -102,13 +102,13 @@ async function bringConversation(
         ...one,
         text: await textOf(one.id),
       }));
-      await move.adopter.adopt({ ...past, messages: withText });
+      await move.threads.add({ ...past, messages: withText });
       if (!note?.byteSize || !agent.vault) return;
       const content = await textOf(noteKey(agent.vault.name, note.id));
       // The note's text was part of the prompt. It stays so for an agent with more than default reach only as the owner's word.
       const asItIs = { content, if_updated_at: note.updatedAt };
       await move.vaults.get(agent.vault.name).update(note.id, asItIs, { kind: "owner" });
-      await move.vaults.settled(agent.vault.name);
+      await move.vaults.caughtUp(agent.vault.name);
     },
   });
 }
@@ -153,7 +153,7 @@ async function bringFiles(move: Move, name: string, definitionId: string, folder
   const what = `files of ${name}`;
   const workspace = move.privateWorkspace(definitionId);
   // The agent could have left a link there for a copy to follow, so this is never overwritten.
-  if ((await isInUse(workspace)) && !(await move.ledger.has(what))) {
+  if ((await isInUse(workspace)) && !(await move.imported.has(what))) {
     return void move.remark(what, "skipped", `Its workspace is in use. Copy what it needs to ${workspace} yourself.`);
   }
   if (await isInUse(workspace)) return void move.remark(what, "unchanged", "An earlier import brought them.");

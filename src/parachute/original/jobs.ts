@@ -31,7 +31,7 @@ export async function bringJobs(move: Move, { cast, vaults }: Company): Promise<
       async write() {
         if (jobId !== asked)
           await move.vaults.get(vault).update(id, { metadata: { jobId }, force: true }, { kind: "other" });
-        await move.vaults.settled(vault);
+        await move.vaults.caughtUp(vault);
         if ((await move.jobs.list()).some(({ noteId }) => noteId === noteKey(vault, id))) return;
         throw new TandemError("invalid_schedule", `It is refused, and its note's "reason" says why. Mend it there.`);
       },

@@ -4,12 +4,12 @@ import type { Surroundings } from "../../agents/spec.ts";
 import type { Channels } from "../../channels/admin.ts";
 import { TandemError } from "../../core/errors.ts";
 import type { MoveOptions } from "../../core/ports/parachute.ts";
-import { emptyReport, type NoteCustoms, type Outcome, type Waiting } from "../../core/ports/transfer.ts";
+import { emptyReport, type ImportRules, type Outcome, type Waiting } from "../../core/ports/transfer.ts";
 import type { Credentials } from "../../credentials/credentials.ts";
 import type { Jobs } from "../../schedules/jobs.ts";
 import type { VaultRegistry } from "../../vault/registry.ts";
 import type { OldState } from "./state.ts";
-import type { Adopter } from "./threads.ts";
+import type { ThreadImporter } from "./threads.ts";
 
 export interface MoveDeps {
   authoring: Authoring;
@@ -18,14 +18,14 @@ export interface MoveDeps {
   definitions: Definitions;
   jobs: Jobs;
   surroundings: Surroundings;
-  adopter: Adopter;
-  customs: NoteCustoms;
+  threads: ThreadImporter;
+  importRules: ImportRules;
   vaults: VaultRegistry;
   /** Whom a Telegram bot's `access.json` lets in. Nothing if there is no such file. */
   readRules(file: string): Promise<{ policy?: string; people: { id: string }[] } | undefined>;
   privateWorkspace(definitionId: string): string;
   /** What earlier imports have brought. */
-  ledger: { has(what: string): Promise<boolean>; add(what: string): Promise<void> };
+  imported: { has(what: string): Promise<boolean>; add(what: string): Promise<void> };
   /** The daemon's own, which go before those in `.env`. */
   variables: Record<string, string | undefined>;
   /** The server of a vault for which neither its entry nor a variable names one. */
@@ -33,7 +33,7 @@ export interface MoveDeps {
 }
 
 interface Item {
-  /** Says what it is, to the owner and in the ledger. */
+  /** Says what it is, to the owner and in the imported. */
   what: string;
   /** Tandem has one of its own in that place. */
   exists: boolean;
@@ -71,11 +71,12 @@ export function createMove(deps: MoveDeps, old: OldState, { dryRun, overwrite, o
 
   /** Each thing comes once, so a second import undoes nothing that the owner has changed or removed since the first. */
   async function bring({ what, exists, prepare, write }: Item): Promise<Outcome> {
-    if (!overwrite && (await deps.ledger.has(what))) return remark(what, "unchanged", "An earlier import brought it.");
+    if (!overwrite && (await deps.imported.has(what)))
+      return remark(what, "unchanged", "An earlier import brought it.");
     if (!overwrite && exists) return remark(what, "kept", "Tandem has its own, which stays unless you overwrite.");
     const outcome = await attempt(what, async () => {
       const detail = await prepare();
-      if (!dryRun) await write().then(() => deps.ledger.add(what));
+      if (!dryRun) await write().then(() => deps.imported.add(what));
       return remark(what, exists ? "replaced" : "added", detail);
     });
     return outcome ?? "failed";

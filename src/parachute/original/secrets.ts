@@ -18,7 +18,9 @@ export async function bringSecrets(move: Move, cast: OldAgent[]): Promise<void> 
   // Secrets go by name, so an agent of Tandem's that merely shares the name would come into them.
   const isAnothers = async (name: string) => {
     const agent = cast.find((one) => one.name === name);
-    return agent !== undefined && !(await move.ledger.has(`agent ${name}`)) && (await namesakeOf(move, agent)).isRival;
+    return (
+      agent !== undefined && !(await move.imported.has(`agent ${name}`)) && (await namesakeOf(move, agent)).isRival
+    );
   };
 
   const stored = await credentials.list("credential");

@@ -1,7 +1,7 @@
 import { TandemError } from "../../core/errors.ts";
 import type { MoveOptions } from "../../core/ports/parachute.ts";
 import type { ImportReport } from "../../core/ports/transfer.ts";
-import { bringAgent, homeOf } from "./agents.ts";
+import { bringAgent, definingVaultOf } from "./agents.ts";
 import { findCast } from "./cast.ts";
 import { bringChannel } from "./channels.ts";
 import { bringPast } from "./conversations.ts";
@@ -33,7 +33,10 @@ async function bringAll(deps: MoveDeps, folder: string, options: MoveOptions): P
   // In this order, no message on a channel finds an agent without its credential or its session.
   await bringSecrets(move, cast);
   for (const vault of vaults) {
-    await bringVault(move, { ...vault, defines: vault.defines || cast.some((agent) => homeOf(agent) === vault.name) });
+    await bringVault(move, {
+      ...vault,
+      defines: vault.defines || cast.some((agent) => definingVaultOf(agent) === vault.name),
+    });
   }
   for (const agent of cast) {
     await bringAgent(move, agent, { cast, vaults });

@@ -38,14 +38,14 @@ export interface PastConversation extends ThreadPlace {
   usage: Usage;
 }
 
-export type Adopter = ReturnType<typeof createAdopter>;
+export type ThreadImporter = ReturnType<typeof createThreadImporter>;
 
-export function createAdopter(db: Db) {
+export function createThreadImporter(db: Db) {
   return {
     hasSession: async (place: ThreadPlace) => Boolean((await find(db, place))?.session_id),
 
     /** Has a thread go on from the conversation's session. One that exists keeps its own messages and counts. */
-    adopt: (past: PastConversation): Promise<void> =>
+    add: (past: PastConversation): Promise<void> =>
       transact(db, async (tx) => {
         const id = (await find(tx, past))?.id ?? (await open(tx, past));
         if (await inboundInState(tx, id, "running").executeTakeFirst()) {

@@ -7,7 +7,7 @@ import { refusal } from "../access.ts";
 import type { Built, Site } from "../backend.ts";
 import { CAPS, ENTRY_ARGS, FD } from "../entry.ts";
 import { realHost } from "../host.ts";
-import { spawnEnclosure } from "../outer-process.ts";
+import { spawnOuterProcess } from "../outer-process.ts";
 import type { Programs } from "../programs.ts";
 import { createAbilities } from "./abilities.ts";
 import { createDescriptors, type Descriptors } from "./descriptors.ts";
@@ -78,19 +78,19 @@ export function createLinux(programs: Programs, log: Log): Linux {
       ...["--seccomp", feed(seccompFilter(process.arch, { refuseUnixSockets })), "--info-fd", `${FD.info}`],
     ];
     const entry = [...(socketGuard ?? []), "bash", ...ENTRY_ARGS];
-    const enclosure = spawnEnclosure([bwrap, ...options, "--", ...entry], extra, site.cleanup);
-    const { child } = enclosure;
-    const namespaces = await catchNamespaces(enclosure, site.cleanup.use(new DisposableStack()));
+    const outer = spawnOuterProcess([bwrap, ...options, "--", ...entry], extra, site.cleanup);
+    const { child } = outer;
+    const namespaces = await catchNamespaces(outer, site.cleanup.use(new DisposableStack()));
     for (const [fd, content] of inputs) child.pipe(fd).resume().end(content);
 
     const [standing, connected] = await Promise.allSettled([
-      enclosure.standing,
+      outer.standing,
       connect(site, { namespaces, programs, proxyOnly }),
     ]);
     if (standing.status === "rejected") throw standing.reason;
     if (connected.status === "rejected") throw connected.reason;
-    const { helpers, obstacle, leaksMulticast, gatewayPort, needsProxy } = connected.value;
-    if (obstacle && !proxyOnly) log.warn({ obstacle }, "Only proxy-aware clients have a network in this sandbox");
+    const { helpers, blocked, leaksMulticast, gatewayPort, needsProxy } = connected.value;
+    if (blocked && !proxyOnly) log.warn({ blocked }, "Only proxy-aware clients have a network in this sandbox");
     // A sandbox that has lost its network is of no use, and the next one gets a new network.
     Promise.race(helpers.map((helper) => helper.ended)).then(({ code }) => {
       if (!site.cleanup.disposed) log.warn({ code }, "A sandbox is being ended, since its network helper has gone");
@@ -98,12 +98,8 @@ export function createLinux(programs: Programs, log: Log): Linux {
     });
 
     await holdLinks(site.access, namespaces, programs.perl());
-    const initPid = await enclosure.initPid;
-    const findings = [
-      networkFinding(obstacle),
-      ...(leaksMulticast ? [MULTICAST_LEAK] : []),
-      socketFinding(socketGuard),
-    ];
+    const initPid = await outer.initPid;
+    const findings = [networkFinding(blocked), ...(leaksMulticast ? [MULTICAST_LEAK] : []), socketFinding(socketGuard)];
     return {
       ...{ child, gatewayPort, needsProxy, findings },
       makeReadOnly: (places) => mountReadOnly(places, namespaces, programs.perl()),
@@ -129,13 +125,13 @@ function gitFolderOptions({ access, scratch }: Site, pin: Descriptors["pin"]): s
   });
 }
 
-export function networkFinding(obstacle: string | undefined): Finding {
+export function networkFinding(blocked: string | undefined): Finding {
   const check = "sandbox network";
-  if (obstacle === undefined) return { check, status: "ok", detail: "An open network serves any TCP or UDP client." };
+  if (blocked === undefined) return { check, status: "ok", detail: "An open network serves any TCP or UDP client." };
   return {
     check,
     status: "warn",
-    detail: `An open network serves only proxy-aware clients (${obstacle}).`,
+    detail: `An open network serves only proxy-aware clients (${blocked}).`,
     fix:
       "Use the bubblewrap backend, install slirp4netns and iproute2, and let this user open /dev/net/tun " +
       "(in Docker, `--device /dev/net/tun`).",

@@ -1,12 +1,12 @@
 import { closeSync, openSync, readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Enclosure, isAlive } from "../outer-process.ts";
+import { isAlive, type OuterProcess } from "../outer-process.ts";
 
 /** Descriptors of a sandbox's network and mount namespaces, and of the user namespace that governs them. */
 export type Namespaces = Record<"user" | "net" | "mnt", number>;
 
 /** Opens them while bubblewrap is still setting up. Throws its stderr if it has failed. */
-export async function catchNamespaces({ initPid, child }: Enclosure, opened: DisposableStack): Promise<Namespaces> {
+export async function catchNamespaces({ initPid, child }: OuterProcess, opened: DisposableStack): Promise<Namespaces> {
   const pid = await initPid;
   const open = (name: string) => opened.adopt(openSync(`/proc/${pid}/ns/${name}`, "r"), closeSync);
   try {

@@ -16,7 +16,7 @@ export interface Connection extends Pick<NetworkPlan, "gatewayPort" | "needsProx
   /** The programs that carry the traffic. */
   helpers: Child[];
   /** Why an open network has no routes. */
-  obstacle?: string;
+  blocked?: string;
   leaksMulticast: boolean;
 }
 
@@ -93,11 +93,11 @@ export async function connect(site: Site, { namespaces, programs, proxyOnly }: M
 
   const socket = join(site.scratch.path, "gateway.sock");
   await once(site.openGateway().listen(socket), "listening");
-  const { slirp, obstacle }: { slirp?: Child; obstacle?: string } =
+  const { slirp, blocked }: { slirp?: Child; blocked?: string } =
     network === "open"
       ? await plugIn().then(
           (slirp) => ({ slirp }),
-          (error) => ({ obstacle: messageOf(error).trim().replaceAll("\n", "; ") || "slirp4netns did not start" }),
+          (error) => ({ blocked: messageOf(error).trim().replaceAll("\n", "; ") || "slirp4netns did not start" }),
         )
       : {};
   const plan = planNetwork(egress, slirp && { refused: [...REFUSED_RANGES, ...hostAddresses()] });
@@ -107,7 +107,7 @@ export async function connect(site: Site, { namespaces, programs, proxyOnly }: M
     // The routes refuse just the same when nobody watches.
     perl && reportRefusals(keep([...enter(), ...watchCommand(perl)]), site.request).catch(() => {}),
   ]);
-  return { ...plan, obstacle, leaksMulticast, helpers: slirp ? [child, slirp] : [child] };
+  return { ...plan, blocked, leaksMulticast, helpers: slirp ? [child, slirp] : [child] };
 }
 
 /** socat's two ends for each port. A forward goes through the gateway's proxy, which checks it like any other. */

@@ -9,7 +9,7 @@ import { baseEnvironment, GIT_CONFIG } from "../environment.ts";
 import { type Host, realHost } from "../host.ts";
 import { type Linux, type MountTools, networkFinding } from "../linux/linux.ts";
 import { isLoopback, listedAddresses } from "../listed-addresses.ts";
-import { spawnEnclosure } from "../outer-process.ts";
+import { spawnOuterProcess } from "../outer-process.ts";
 import type { Programs } from "../programs.ts";
 import { linuxSystemFiles, MACOS_DEVICES, MACOS_SYSTEM_FILES } from "../system-files.ts";
 import { gitWrapper } from "./git-wrapper.ts";
@@ -76,7 +76,7 @@ export function createSandboxRuntime(linux: Linux, programs: Programs): Backend 
 
     const entry = `exec ${quote("bash", ...ENTRY_ARGS)}`;
     const command = await macOSCommand(entry, policy, ports, programs, site.request.pty !== undefined);
-    const { child, standing } = spawnEnclosure(command, [], site.cleanup);
+    const { child, standing } = spawnOuterProcess(command, [], site.cleanup);
     await standing;
     return {
       ...{ child, findings: [networkFinding(PROXY_ONLY)], tmp, bin, proxy: { port, secret } },

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { accessOn, foldersIn, hostWith, mount } from "../../../test/support/sandbox-host.ts";
 import { createPrograms } from "../programs.ts";
-import { createLedger } from "../writable-history.ts";
+import { createWritableHistory } from "../writable-history.ts";
 import { planPolicy } from "./policy.ts";
 import { macOSCommand } from "./wrap.ts";
 
@@ -43,7 +43,7 @@ test("what the library cannot do is refused", () => {
 
 test("the macOS profile denies by default, opens only the given port, and keeps a hidden folder unwritten", async () => {
   const rules = policy({ workspace: "/ann/code" }, "denying");
-  const command = await macOSCommand("exec true", rules, [4321], createPrograms(createLedger()));
+  const command = await macOSCommand("exec true", rules, [4321], createPrograms(createWritableHistory()));
   const profile = command[command.indexOf("/usr/bin/sandbox-exec") + 2];
 
   expect(command.at(-1)).toBe("exec true");

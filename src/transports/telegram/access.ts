@@ -144,13 +144,13 @@ export function createAccess({ host, file, username }: AccessDeps) {
     },
 
     /** Tells a stranger, or a group, its pairing code. Whoever keeps writing hears nothing more. */
-    async knock(id: string, name: string, chat: string): Promise<void> {
+    async requestPairing(id: string, name: string, chat: string): Promise<void> {
       const requests = await unexpired<Request>("request:");
       const old = requests.find((request) => request.id === id);
       if (old ? old.replies >= MOST_REPLIES : requests.length >= MOST_REQUESTS) return;
       const code = old?.code ?? randomBytes(3).toString("hex");
       const request = old ?? { id, name, code, isGroup: isGroup(id), expiresAt: inAnHour(), replies: 0 };
-      // Strangers knock in lanes of their own, so the count above can be out of date.
+      // Strangers write in lanes of their own, so the count above can be out of date.
       if (!(await state.setIfRoom("request:", id, { ...request, replies: request.replies + 1 }, MOST_REQUESTS))) return;
       await host.say(
         chat,

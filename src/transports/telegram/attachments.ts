@@ -1,5 +1,5 @@
 import { type FileContent, MAX_FILE_BYTES, MAX_FILES } from "../../core/message.ts";
-import { type ChannelHost, NotNow } from "../../core/ports/channel.ts";
+import { type ChannelHost, RetryLater } from "../../core/ports/channel.ts";
 import { oneLine } from "../../core/text.ts";
 import { type BotApi, CallFailed } from "./api.ts";
 import { diagnose, faultKey } from "./faults.ts";
@@ -48,6 +48,6 @@ export async function fetchAttachments(
     const count = isOutage ? MOST_TRIES : await countTry();
     if (!isOutage && count > MOST_TRIES) return;
     const { detail, until } = diagnose(failure, { channel: host.name, count });
-    throw new NotNow(detail, new Date(until));
+    throw new RetryLater(detail, new Date(until));
   }
 }

@@ -2,11 +2,11 @@ import { basename } from "node:path";
 import type { ReactionTypeEmoji } from "grammy/types";
 import mime from "mime";
 import { TandemError } from "../../core/errors.ts";
-import { type Channel, type ChannelHost, NotNow } from "../../core/ports/channel.ts";
+import { type Channel, type ChannelHost, RetryLater } from "../../core/ports/channel.ts";
 import { createAccess } from "./access.ts";
 import { type Address, currentId, parseAddress } from "./address.ts";
 import { type BotApi, CallFailed, isRefusal } from "./api.ts";
-import { createLine } from "./chat-client.ts";
+import { createChatClient } from "./chat-client.ts";
 import { diagnose } from "./faults.ts";
 import { render } from "./markdown.ts";
 import { poll } from "./poll.ts";
@@ -29,20 +29,21 @@ export function openBot(api: BotApi, host: ChannelHost, file: string): Channel {
     if (isRefusal(error) || error.status === 403)
       throw new TandemError("invalid_request", `Telegram refused that (${error.message}).`);
     const { detail, fix, until } = diagnose(error, { channel: host.name, count: 4 });
-    throw new NotNow(`${detail} ${fix}`, new Date(until));
+    throw new RetryLater(`${detail} ${fix}`, new Date(until));
   }
 
   const me = async () => (await host.state.get<Me>("me")) ?? api.call("getMe", {}).catch(explain);
   const access = createAccess({ host, file, username: async () => (await me()).username });
-  const line = createLine({ api, host, migrate: access.migrate });
+  const line = createChatClient({ api, host, migrate: access.migrate });
   const send = createSender({ api, line });
   const take = createReceiver({ api, line, host, access, me });
 
   async function admittedAddress(chat?: string): Promise<Address> {
     const rules = await access.rules();
     const later = new Date(Date.now() + RECHECK_MS);
-    if (rules.fileError) throw new NotNow(`${file} is invalid. Replies wait until it is mended.`, later);
-    if (rules.policy === "disabled") throw new NotNow("The bot is switched off. Replies wait until it is on.", later);
+    if (rules.fileError) throw new RetryLater(`${file} is invalid. Replies wait until it is mended.`, later);
+    if (rules.policy === "disabled")
+      throw new RetryLater("The bot is switched off. Replies wait until it is on.", later);
     const chosen = chat ?? ownerOf(rules);
     if (chosen === undefined)
       throw new TandemError("forbidden", `Nobody is paired with the bot. Run \`tandem channel invite ${host.name}\`.`);

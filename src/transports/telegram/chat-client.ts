@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { type ChannelHost, NotNow } from "../../core/ports/channel.ts";
+import { type ChannelHost, RetryLater } from "../../core/ports/channel.ts";
 import { currentId } from "./address.ts";
 import { type BotApi, CallFailed, type Method, type Payload, type Result } from "./api.ts";
 import { diagnose, type Fault, faultKey, waitLeftMs } from "./faults.ts";
-import { createPace } from "./rate-limit.ts";
+import { createRateLimit } from "./rate-limit.ts";
 
 const UNPACED: Method[] = ["sendChatAction", "deleteMessage", "setMessageReaction"];
 
-export interface LineDeps {
+export interface ChatClientDeps {
   api: BotApi;
   host: ChannelHost;
   /** Told of a group that has become a supergroup. */
@@ -24,7 +24,7 @@ interface CallOptions {
 }
 
 /** A call that is worth making again at `until`. */
-export class Delayed extends NotNow {
+export class Delayed extends RetryLater {
   readonly failure?: CallFailed;
 
   constructor({ detail, fix, until }: Fault, failure?: CallFailed) {
@@ -35,11 +35,11 @@ export class Delayed extends NotNow {
 
 const forbidsCalls = (fault: Fault) => fault.kind === "rate" && waitLeftMs(fault) > 0;
 
-export type Line = ReturnType<typeof createLine>;
+export type ChatClient = ReturnType<typeof createChatClient>;
 
 /** Calls to one chat. They keep to Telegram's pace, and each chat's last fault is stored, so a wait outlives a restart. */
-export function createLine({ api, host, migrate }: LineDeps) {
-  const pace = createPace();
+export function createChatClient({ api, host, migrate }: ChatClientDeps) {
+  const pace = createRateLimit();
   /** For each chat in which a preview was told to wait, until when. */
   const previewsWaitUntil = new Map<number, number>();
 
@@ -50,7 +50,7 @@ export function createLine({ api, host, migrate }: LineDeps) {
 
   async function wait(ms: number): Promise<void> {
     if (ms > 0) await sleep(ms, undefined, { signal: host.stopping }).catch(() => {});
-    if (host.stopping.aborted) throw new NotNow("Tandem was stopping. It goes on at its next start.", new Date());
+    if (host.stopping.aborted) throw new RetryLater("Tandem was stopping. It goes on at its next start.", new Date());
   }
 
   const faultOf = (chatId: number) => host.state.get<Fault>(faultKey(chatId));

@@ -7,7 +7,7 @@ import type { ChannelHost } from "../../core/ports/channel.ts";
 import { withoutSilence } from "../../core/silence.ts";
 import { type Address, isGroup } from "./address.ts";
 import { isRefusal } from "./api.ts";
-import { Delayed, type Line } from "./chat-client.ts";
+import { type ChatClient, Delayed } from "./chat-client.ts";
 import { render, type Styled, unstyled } from "./markdown.ts";
 import { NO_PREVIEW } from "./send.ts";
 import { split } from "./split.ts";
@@ -23,7 +23,7 @@ const RENEW_MS = 10_000;
 const SILENCE_MS = { ask: 60_000, giveUp: 5 * 60_000 };
 
 export interface PreviewDeps {
-  line: Line;
+  line: ChatClient;
   host: ChannelHost;
   /** Nothing for a chat that the bot may not write to. */
   addressOf(chat: string): Promise<Address | undefined>;

@@ -5,7 +5,7 @@ const BURST = 3;
 const GAP_MS = { person: 1000, group: 3600, all: 40 };
 
 /** Spaces a bot's messages and edits, so that Telegram seldom has to. */
-export function createPace() {
+export function createRateLimit() {
   const { now } = Date;
   /** For each chat, when all that it has been sent is paid off. */
   const clearAt = new Map<number, number>();

@@ -7,7 +7,7 @@ import { chatOf, currentId, isGroup } from "./address.ts";
 import type { BotApi } from "./api.ts";
 import { fetchAttachments } from "./attachments.ts";
 import { readPress } from "./buttons.ts";
-import type { Line } from "./chat-client.ts";
+import type { ChatClient } from "./chat-client.ts";
 import { type Fault, faultKey } from "./faults.ts";
 import { createGestures, inOneAlbum, joinPastes, type Pending, pendingKey } from "./gestures.ts";
 import * as read from "./reading.ts";
@@ -31,7 +31,7 @@ interface Taking {
 
 export interface ReceiverDeps {
   api: BotApi;
-  line: Line;
+  line: ChatClient;
   host: ChannelHost;
   access: TelegramAccess;
   me(): Promise<read.Me>;
@@ -118,7 +118,7 @@ export function createReceiver({ api, line, host, access, me }: ReceiverDeps) {
     const verdict = judge(rules, chatId, userId);
     const isAddressed =
       !isGroup(chatId) || messages.some((one) => read.isAddressed(one, bot, commands, rules.file?.mentionPatterns));
-    if (verdict.is === "unknown" && isAddressed) return access.knock(chatId, read.nameOf(first.chat), chat);
+    if (verdict.is === "unknown" && isAddressed) return access.requestPairing(chatId, read.nameOf(first.chat), chat);
     if (verdict.is !== "admitted" || (verdict.requireMention && !isAddressed)) return;
 
     // An album's caption may be on any of its parts, and an edit names that part.

@@ -5,7 +5,7 @@ import { type Address, isGroup } from "./address.ts";
 import { renderAnswer } from "./answer.ts";
 import { type BotApi, CallFailed, isRefusal } from "./api.ts";
 import { keyboardFor } from "./buttons.ts";
-import { Delayed, type Line } from "./chat-client.ts";
+import { type ChatClient, Delayed } from "./chat-client.ts";
 import { type Styled, unstyled } from "./markdown.ts";
 import { breakCommands, split } from "./split.ts";
 
@@ -34,8 +34,8 @@ interface Plan {
 }
 
 /** Sends a message in as many steps as it takes, and after any interruption goes on with the step that it was at. */
-export function createSender({ api, line }: { api: BotApi; line: Line }) {
-  function perform(step: Step, files: FileContent[], common: Common, options: Parameters<Line["call"]>[2]) {
+export function createSender({ api, line }: { api: BotApi; line: ChatClient }) {
+  function perform(step: Step, files: FileContent[], common: Common, options: Parameters<ChatClient["call"]>[2]) {
     const { text, entities } = step;
     const content = step.file && files[step.file.at];
     if (!step.file || !content) return line.call("sendMessage", { ...common, ...NO_PREVIEW, text, entities }, options);

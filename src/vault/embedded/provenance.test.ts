@@ -48,10 +48,10 @@ test.each([
   ["adding it", (vault) => vault.write(OTHER, { tags: { add: ["#Agent/definition"] } })],
   ["an upsert", (vault) => vault.create({ id: "d", tags: ["agent"], if_exists: "update" }, OTHER)],
   ["a rename", (vault) => vault.renameTag("draft", "agent/definition", OTHER)],
-])("all of a note is foreign once another writer gives it an agent tag by %s", async (_, adopt) => {
+])("all of a note is foreign once another writer gives it an agent tag by %s", async (_, addTag) => {
   await using vault = await openDefinition({ ...DEFINITION, tags: ["draft", "agent/job"] });
   expect(await vault.write(OTHER, { tags: { add: ["agents", "agent/job"] } })).toBe("");
-  await adopt(vault);
+  await addTag(vault);
   expect(await vault.marks()).toBe("a b +content");
 });
 

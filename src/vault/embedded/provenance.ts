@@ -43,12 +43,12 @@ function withoutStated(marks: Provenance["foreign"], { patch }: Revision): Prove
 
 function withChanged(marks: Provenance["foreign"], { before, after }: Revision): Provenance["foreign"] {
   // A new tag gives the whole note a meaning that the owner did not write it for.
-  const adopted = after.tags.some((tag) => isAgentTag(tag) && !before.tags.includes(tag));
+  const gainedAgentTag = after.tags.some((tag) => isAgentTag(tag) && !before.tags.includes(tag));
   const changed = Object.keys({ ...before.metadata, ...after.metadata }).filter(
-    (key) => adopted || !isDeepStrictEqual(before.metadata[key], after.metadata[key]),
+    (key) => gainedAgentTag || !isDeepStrictEqual(before.metadata[key], after.metadata[key]),
   );
   return {
     metadata: [...new Set([...marks.metadata, ...changed])],
-    content: marks.content || adopted || before.content !== after.content,
+    content: marks.content || gainedAgentTag || before.content !== after.content,
   };
 }

@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import { TandemError } from "../../core/errors.ts";
 import { AWAITS_OWNER, TAGS } from "../../core/notes.ts";
 import { parse } from "../../core/parse.ts";
-import type { ImportOptions, NoteCustoms } from "../../core/ports/transfer.ts";
+import type { ImportOptions, ImportRules } from "../../core/ports/transfer.ts";
 import type { Attachment, Note, NoteChange } from "../../core/ports/vault.ts";
 import { type Db, snapshot } from "../../db/database.ts";
 import { noteDraft } from "../input.ts";
@@ -36,7 +36,7 @@ export interface NoteRecord extends NoteBody, Pick<Note, "createdAt" | "updatedA
 
 export type Restored = "added" | "replaced" | "unchanged" | "kept" | TandemError;
 
-interface RestoreRules extends ImportOptions, Pick<NoteCustoms, "disarm"> {
+interface RestoreRules extends ImportOptions, Pick<ImportRules, "markAsHandled"> {
   /** The id of the first start's unused definition, which an import may replace without `overwrite`. */
   placeholder?: string;
 }
@@ -93,7 +93,7 @@ async function restoreNote(tx: Db, record: NoteRecord, rules: RestoreRules): Pro
   const existing = replacesPlaceholder ? undefined : stored;
   const id = existing?.note.id ?? given.id ?? randomUUID();
   const tags = given.tags ?? [];
-  const metadata = { ...record.metadata, ...rules.disarm({ id, tags, metadata: record.metadata }, rules) };
+  const metadata = { ...record.metadata, ...rules.markAsHandled({ id, tags, metadata: record.metadata }, rules) };
   const draft = { ...given, id, tags, metadata };
   if (existing && (await isSame(tx, existing, { ...record, ...draft, content: record.content }))) return "unchanged";
   if (existing && !rules.overwrite) return "kept";

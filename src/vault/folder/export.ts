@@ -1,17 +1,17 @@
 import { create, WriteEntry } from "tar";
 import { TAGS } from "../../core/notes.ts";
-import type { NoteCustoms } from "../../core/ports/transfer.ts";
+import type { ImportRules } from "../../core/ports/transfer.ts";
 import type { EmbeddedVault } from "../embedded/vault.ts";
 import { MANIFEST, type Manifest } from "./manifest.ts";
 import { createNamer } from "./names.ts";
 import { writeNoteFile } from "./note-file.ts";
 
 /** The vault as an archive of one folder. Each note is read only when the archive's reader gets to it. */
-export function exportArchive(vault: EmbeddedVault, customs: NoteCustoms): ReadableStream<Uint8Array> {
-  return create({ gzip: { level: 1 } }, [entriesOf(vault, customs)]);
+export function exportArchive(vault: EmbeddedVault, importRules: ImportRules): ReadableStream<Uint8Array> {
+  return create({ gzip: { level: 1 } }, [entriesOf(vault, importRules)]);
 }
 
-async function* entriesOf(vault: EmbeddedVault, customs: NoteCustoms): AsyncIterable<WriteEntry> {
+async function* entriesOf(vault: EmbeddedVault, importRules: ImportRules): AsyncIterable<WriteEntry> {
   const fileFor = createNamer();
   const files = new Map<string, Manifest["files"][number]>();
 
@@ -42,7 +42,7 @@ async function* entriesOf(vault: EmbeddedVault, customs: NoteCustoms): AsyncIter
       order,
       foreign,
       creator,
-      granted: hasForeignWords && note.tags.includes(TAGS.definition) ? await customs.granted(note.id) : undefined,
+      granted: hasForeignWords && note.tags.includes(TAGS.definition) ? await importRules.granted(note.id) : undefined,
       attachments: attachments.flatMap(({ path }) => files.get(path)?.file ?? []),
     };
     yield new WriteEntry(header(file, new Date(note.updatedAt)), writeNoteFile(exported, file));

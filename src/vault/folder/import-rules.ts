@@ -8,14 +8,14 @@ import { spelling } from "../../agents/lenient.ts";
 import { hasCode } from "../../core/errors.ts";
 import { AWAITS_OWNER, TAGS, textField } from "../../core/notes.ts";
 import { MIRRORS } from "../../core/ports/mirror.ts";
-import type { NoteCustoms } from "../../core/ports/transfer.ts";
+import type { ImportRules } from "../../core/ports/transfer.ts";
 import type { Vault } from "../../core/ports/vault.ts";
 import type { Db } from "../../db/database.ts";
 import { nextSlot } from "../../schedules/schedule.ts";
 import { createUnconfirmed } from "./unconfirmed.ts";
 
 /** Sees to it that an export and an import neither approve a change nor run anything again. */
-export function createCustoms({
+export function createImportRules({
   db,
   vault,
   definitions,
@@ -23,7 +23,7 @@ export function createCustoms({
   db: Db;
   vault: Vault;
   definitions: Definitions;
-}): NoteCustoms {
+}): ImportRules {
   return {
     ...createUnconfirmed(vault, definitions),
 
@@ -40,7 +40,7 @@ export function createCustoms({
       return { content, metadata: { ...metadata, ...withheld } };
     },
 
-    disarm: ({ id, tags, metadata }, { trust }) => ({
+    markAsHandled: ({ id, tags, metadata }, { trust }) => ({
       ...(tags.includes(TAGS.inbound) && { [MIRRORS]: id }),
       ...(tags.includes(TAGS.job) && holdJob(metadata, trust)),
     }),

@@ -6,7 +6,7 @@ import {
   emptyReport,
   type ImportOptions,
   type ImportProgress,
-  type NoteCustoms,
+  type ImportRules,
   type Outcome,
   type Waiting,
 } from "../../core/ports/transfer.ts";
@@ -28,11 +28,11 @@ const UNLINKED = "No note links to it, and the vault keeps a file only as a note
 
 export interface ImportDeps {
   vault: EmbeddedVault;
-  customs: NoteCustoms;
+  importRules: ImportRules;
   /** A private folder with room for the archive. */
   scratch: string;
   /** Resolves once every note written so far has been taken in. */
-  settled(): Promise<void>;
+  caughtUp(): Promise<void>;
 }
 
 type Report = (file: string, outcome: Outcome, detail?: string) => void;
@@ -46,7 +46,7 @@ export async function* importArchive(
   archive: AsyncIterable<Uint8Array>,
   options: ImportOptions,
 ): AsyncGenerator<ImportProgress, void> {
-  const { vault, settled } = deps;
+  const { vault, caughtUp } = deps;
   await using spooled = await spool(archive, deps.scratch);
   const contents = await readContents(spooled);
   const { counts, remarks } = emptyReport();
@@ -96,7 +96,7 @@ export async function* importArchive(
     if (!record) report(file, "skipped", UNLINKED);
     else if (!options.dryRun) await vault.records.restoreFile(record);
   }
-  await settled();
+  await caughtUp();
   const waiting = await whatWaits(deps, imported, options);
   yield { ...progress(total, true), waiting };
 }
@@ -116,21 +116,28 @@ async function withoutNewParents(vault: EmbeddedVault, declarations: TagDeclarat
 }
 
 /** What the owner has yet to confirm of these notes. With `trust`, it confirms what an earlier import of them left waiting. */
-async function whatWaits({ vault, customs, settled }: ImportDeps, imported: DefinitionOrJob[], options: ImportOptions) {
+async function whatWaits(
+  { vault, importRules, caughtUp }: ImportDeps,
+  imported: DefinitionOrJob[],
+  options: ImportOptions,
+) {
   const all: Waiting[] = [];
   for (const { note, isNew } of imported) {
     const waitedAtExport = note.foreign !== undefined || AWAITS_OWNER in note.metadata;
     const isTrusted = options.trust && !waitedAtExport;
     const stored = (await vault.get(note.id ?? "")) ?? (await vault.get(note.path ?? ""));
-    const disarmed = { ...note, metadata: { ...note.metadata, ...customs.disarm({ ...note, id: "" }, options) } };
+    const handled = {
+      ...note,
+      metadata: { ...note.metadata, ...importRules.markAsHandled({ ...note, id: "" }, options) },
+    };
     const waiting =
       options.dryRun && isNew
-        ? await customs.preview(disarmed, stored?.id)
-        : stored && (await customs.waiting(stored.id));
+        ? await importRules.preview(handled, stored?.id)
+        : stored && (await importRules.waiting(stored.id));
     if (waiting && !isTrusted) all.push(waiting);
-    else if (waiting && !options.dryRun) await customs.confirm(Confirmed.parse(waiting));
+    else if (waiting && !options.dryRun) await importRules.confirm(Confirmed.parse(waiting));
   }
-  await settled();
+  await caughtUp();
   return all;
 }
 
@@ -152,11 +159,16 @@ async function inOrder(contents: Contents, report: Report): Promise<Entry[]> {
   return found.map(({ file, spooled, id }) => ({ file, spooled, isCopy: ids.size === ids.add(id).size }));
 }
 
-async function createRestorer({ vault, customs, settled }: ImportDeps, options: ImportOptions) {
-  const first = await customs.placeholder();
-  const rules = { ...options, disarm: customs.disarm, placeholder: first?.hasBelongings ? undefined : first?.id };
+async function createRestorer({ vault, importRules, caughtUp }: ImportDeps, options: ImportOptions) {
+  const first = await importRules.placeholder();
+  const rules = {
+    ...options,
+    markAsHandled: importRules.markAsHandled,
+    placeholder: first?.hasBelongings ? undefined : first?.id,
+  };
 
-  const marked = async (note: FoundNote) => (options.trust ? note : { ...note, foreign: await customs.distrust(note) });
+  const marked = async (note: FoundNote) =>
+    options.trust ? note : { ...note, foreign: await importRules.distrust(note) };
 
   /** A definition first says only what the owner had approved. The rest is pending again. */
   async function restoreGrant({ granted, ...note }: FoundNote): Promise<Restored | undefined> {
@@ -170,7 +182,7 @@ async function createRestorer({ vault, customs, settled }: ImportDeps, options: 
     };
     const [outcome] = await vault.records.restore([await marked(approved)], { ...rules, overwrite: false });
     if (outcome !== "added" && outcome !== "replaced") return undefined;
-    await settled();
+    await caughtUp();
     const [rest] = await vault.records.restore([await marked(note)], { ...rules, overwrite: true });
     return rest instanceof TandemError ? rest : outcome;
   }

@@ -9,7 +9,7 @@ import { createNamer } from "./names.ts";
 import { readNoteFile, writeNoteFile } from "./note-file.ts";
 import { createTransfer } from "./transfer.ts";
 
-const NO_CUSTOMS = { granted: async () => undefined, disarm: () => ({}), placeholder: async () => undefined };
+const NO_RULES = { granted: async () => undefined, markAsHandled: () => ({}), placeholder: async () => undefined };
 const AWKWARD = [
   ...["a", "A", "é", "e\u0301", "ß", "SS", "CON", "nul.txt", "x.md", ".git", ".tandem", "..", "end.", " ", "007"],
   ...[
@@ -70,7 +70,7 @@ async function everything(vault) {
 test("any vault comes back from its export exactly, and a second import changes nothing", async () => {
   using scratch = scratchFolder();
   const transferOf = (vault) =>
-    createTransfer({ vault, customs: NO_CUSTOMS, scratch: scratch.path, settled: async () => {} });
+    createTransfer({ vault, importRules: NO_RULES, scratch: scratch.path, caughtUp: async () => {} });
   const vaults = fc.tuple(fc.array(draft, { minLength: 40, maxLength: 60 }), fc.tuple(file, file, file, file));
 
   for (const [drafts, files] of await fc.sample(vaults, { seed: 1941, numRuns: 3 })) {

@@ -3,11 +3,11 @@ import type { ImportDeps } from "./import.ts";
 
 /** Exports and imports the embedded vault. The code for either is loaded when it is first needed. */
 export function createTransfer(deps: ImportDeps): Transfer {
-  const { vault, customs } = deps;
+  const { vault, importRules } = deps;
   return {
     async exportArchive() {
       const { exportArchive } = await import("./export.ts");
-      return { notes: (await vault.count()).notes, archive: exportArchive(vault, customs) };
+      return { notes: (await vault.count()).notes, archive: exportArchive(vault, importRules) };
     },
 
     async *importArchive(archive, options) {
@@ -15,8 +15,8 @@ export function createTransfer(deps: ImportDeps): Transfer {
     },
 
     async confirm(confirmed) {
-      for (const one of confirmed) await customs.confirm(one);
-      await deps.settled();
+      for (const one of confirmed) await importRules.confirm(one);
+      await deps.caughtUp();
     },
   };
 }

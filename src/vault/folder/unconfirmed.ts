@@ -4,7 +4,7 @@ import { summarize } from "../../agents/reach-summary.ts";
 import { fieldOf } from "../../agents/spec.ts";
 import { TandemError } from "../../core/errors.ts";
 import { AWAITS_OWNER, TAGS, textField } from "../../core/notes.ts";
-import type { NoteCustoms, Waiting } from "../../core/ports/transfer.ts";
+import type { ImportRules, Waiting } from "../../core/ports/transfer.ts";
 import type { Note, Vault } from "../../core/ports/vault.ts";
 import { EMBEDDED, noteKey, placeOf } from "../../core/ports/vaults.ts";
 import { withHiddenShown } from "../../core/text.ts";
@@ -28,7 +28,7 @@ const ASSUMED = { withSharedSecrets: true };
 export function createUnconfirmed(
   vault: Vault,
   definitions: Definitions,
-): Pick<NoteCustoms, "distrust" | "preview" | "waiting" | "confirm"> {
+): Pick<ImportRules, "distrust" | "preview" | "waiting" | "confirm"> {
   return {
     async distrust(note) {
       const { tags, content, metadata, foreign } = note;
@@ -63,8 +63,8 @@ export function createUnconfirmed(
 
     async confirm({ kind, noteId, revision }) {
       if (kind === "agent") return void (await definitions.approve(noteId, revision, ASSUMED));
-      const { id, vault: home } = placeOf(noteId);
-      if (home !== EMBEDDED) throw new TandemError("not_found", `No imported job has the note id "${noteId}".`);
+      const { id, vault: definedIn } = placeOf(noteId);
+      if (definedIn !== EMBEDDED) throw new TandemError("not_found", `No imported job has the note id "${noteId}".`);
       await vault.update(id, { metadata: { [AWAITS_OWNER]: null }, if_updated_at: revision }, { kind: "owner" });
     },
   };

@@ -9,7 +9,7 @@ import type { Lanes } from "../../queue/lanes.ts";
 import { type Address, type Connections, tokenKey, webhookKey } from "./connections.ts";
 import { findHistory, type History } from "./poll.ts";
 import { needOf, removeTriggers } from "./provision.ts";
-import { countWork, type Errands, type Health, healthOf, lookLane, remarkLane } from "./sync-queue.ts";
+import { countWork, type Health, healthOf, pollLane, remarkLane, type SyncQueue } from "./sync-queue.ts";
 import { createRemoteVault, type RemoteVault } from "./vault.ts";
 
 const MAX_VAULTS = 32;
@@ -19,7 +19,7 @@ export interface AdminDeps {
   lanes: Lanes;
   secrets: Secrets;
   connections: Connections;
-  errands: Errands;
+  syncQueue: SyncQueue;
   open(name: string): RemoteVault;
   /** The server of a vault that is added by its name alone. */
   defaultUrl?: string;
@@ -28,7 +28,7 @@ export interface AdminDeps {
 }
 
 /** Adds, changes and removes remote vaults. */
-export function createAdmin({ db, lanes, secrets, connections, errands, open, defaultUrl, ownUrl }: AdminDeps) {
+export function createAdmin({ db, lanes, secrets, connections, syncQueue, open, defaultUrl, ownUrl }: AdminDeps) {
   /** The vault that a draft means: one that is there already, or a new one. One vault must never get two names. */
   async function resolve({ vault, name, url }: VaultDraft): Promise<{ address: Address; old?: RemoteVaultRow }> {
     const rows = await connections.list();
@@ -95,7 +95,7 @@ export function createAdmin({ db, lanes, secrets, connections, errands, open, de
         .insertInto("remote_vaults")
         .values({ name, url, remote_name, defines, ...json })
         .execute();
-      await errands.add(tx, { vault: name, look: true, repeats: true });
+      await syncQueue.add(tx, { vault: name, look: true, repeats: true });
     }
     // Definitions that were passed over are news again.
     if (defines && !old?.defines) {
@@ -107,8 +107,8 @@ export function createAdmin({ db, lanes, secrets, connections, errands, open, de
     }
     if (draft.token) await secrets.put(tx, tokenKey(name), draft.token);
     if (draft.webhookSecret) await secrets.put(tx, webhookKey(name), draft.webhookSecret);
-    for (const lane of [sendLane(name), namesLane(name)]) await lanes.hurry(tx, lane);
-    return errands.add(tx, { vault: name, look: true, afresh: true });
+    for (const lane of [sendLane(name), namesLane(name)]) await lanes.makeDue(tx, lane);
+    return syncQueue.add(tx, { vault: name, look: true, afresh: true });
   }
 
   return {
@@ -135,7 +135,7 @@ export function createAdmin({ db, lanes, secrets, connections, errands, open, de
       );
       const health: Health = { state: probe.problem ? "down" : "up", since: now, problem: probe.problem };
       const key = await transact(db, (tx) => store(tx, found, probe.history, health));
-      if (!probe.problem) await errands.ended(found.address.name, key);
+      if (!probe.problem) await syncQueue.ended(found.address.name, key);
       return { name: found.address.name, existed: found.old !== undefined };
     },
 
@@ -154,11 +154,11 @@ export function createAdmin({ db, lanes, secrets, connections, errands, open, de
         await requireUnused(tx, name, force);
         await tx.deleteFrom("remote_vaults").where("name", "=", name).execute();
         for (const secret of [tokenKey(name), webhookKey(name)]) await removeSecrets(tx, secret);
-        for (const lane of [lookLane(name), remarkLane(name), sendLane(name)]) await lanes.cancel(tx, lane);
-        await vault.shadow.clear(tx);
-        return errands.add(tx, { vault: name });
+        for (const lane of [pollLane(name), remarkLane(name), sendLane(name)]) await lanes.cancel(tx, lane);
+        await vault.cache.clear(tx);
+        return syncQueue.add(tx, { vault: name });
       });
-      await errands.ended(name, key);
+      await syncQueue.ended(name, key);
       return true;
     },
   };

@@ -9,15 +9,15 @@ import type { RemoteVaultRow } from "../../db/tables/remote-vaults.ts";
 import type { Lanes, Work, Worker } from "../../queue/lanes.ts";
 import { takeIn } from "../sync/take-in.ts";
 import type { Connections } from "./connections.ts";
-import { outfit, type Webhook } from "./provision.ts";
+import { provision, type Webhook } from "./provision.ts";
 import {
-  type Errand,
-  type Errands,
   type Health,
   healthOf,
   LAST,
-  lookLane,
+  pollLane,
   remarkLane,
+  type SyncQueue,
+  type SyncTask,
   type VaultWork,
 } from "./sync-queue.ts";
 import type { RemoteVault } from "./vault.ts";
@@ -35,7 +35,7 @@ export interface CatchUpDeps {
   bus: Bus;
   log: Log;
   connections: Connections;
-  errands: Errands;
+  syncQueue: SyncQueue;
   open(name: string): RemoteVault;
   webhookFor(row: RemoteVaultRow): Promise<Webhook | undefined>;
   /** In place of the usual time between two looks. */
@@ -46,17 +46,17 @@ export interface CatchUpDeps {
 interface Pace {
   since?: string;
   thoroughAt: number;
-  isOutfitted: boolean;
+  isProvisioned: boolean;
 }
 
 /** The worker of the vault lanes: it looks at a vault in one place at a time, and hands what is new to the readers. */
 export function createCatchUp(deps: CatchUpDeps, readers: ChangeReader[]): Worker {
-  const { db, lanes, bus, log, connections, errands, open } = deps;
+  const { db, lanes, bus, log, connections, syncQueue, open } = deps;
   const paces = new Map<string, Pace>();
 
   async function readFeed(vault: RemoteVault, row: RemoteVaultRow | undefined): Promise<void> {
     const { name } = vault;
-    const annotate = (id: string, metadata: Record<string, unknown>) => errands.remark(name, id, metadata);
+    const annotate = (id: string, metadata: Record<string, unknown>) => syncQueue.remark(name, id, metadata);
     const mark = `vault:${name}`;
     let cursor = await readMark(db, mark);
     for (
@@ -76,13 +76,13 @@ export function createCatchUp(deps: CatchUpDeps, readers: ChangeReader[]): Worke
     }
   }
 
-  async function visit(row: RemoteVaultRow, { look, hint, afresh }: Errand): Promise<Partial<Health>> {
+  async function visit(row: RemoteVaultRow, { look, hint, afresh }: SyncTask): Promise<Partial<Health>> {
     const vault = open(row.name);
     const last = paces.get(row.name);
     const pace =
       last && !afresh && performance.now() < last.thoroughAt
         ? last
-        : { thoroughAt: performance.now() + THOROUGH_MS, isOutfitted: false };
+        : { thoroughAt: performance.now() + THOROUGH_MS, isProvisioned: false };
     paces.set(row.name, pace);
     if (look) {
       const startedAt = performance.now();
@@ -91,8 +91,10 @@ export function createCatchUp(deps: CatchUpDeps, readers: ChangeReader[]): Worke
     }
     await readFeed(vault, row);
     if (!look) return {};
-    const found = pace.isOutfitted ? {} : { warning: undefined, ...(await outfit(vault, await deps.webhookFor(row))) };
-    pace.isOutfitted = true;
+    const found = pace.isProvisioned
+      ? {}
+      : { warning: undefined, ...(await provision(vault, await deps.webhookFor(row))) };
+    pace.isProvisioned = true;
     return { state: "up", problem: undefined, ...found };
   }
 
@@ -107,16 +109,16 @@ export function createCatchUp(deps: CatchUpDeps, readers: ChangeReader[]): Worke
     if (hasTurned && news.state === "down") {
       log.warn({ vault: name, problem: news.problem }, "a vault is down");
       // The look that repeats then sets the pace of the retries.
-      await lanes.hurry(tx, lookLane(name));
+      await lanes.makeDue(tx, pollLane(name));
     }
     if (hasTurned && news.state === "up") {
       log.info({ vault: name }, "a vault is up");
-      for (const lane of [sendLane(name), remarkLane(name), namesLane(name)]) await lanes.hurry(tx, lane);
+      for (const lane of [sendLane(name), remarkLane(name), namesLane(name)]) await lanes.makeDue(tx, lane);
     }
     return { ...row, health_json };
   }
 
-  function nextLook(row: RemoteVaultRow): Date {
+  function nextPoll(row: RemoteVaultRow): Date {
     const { state, since, triggers } = healthOf(row);
     // Registered triggers count only once one has got through.
     const usual = deps.pollMs ?? (triggers === "registered" && row.heard_at ? POLL_MS.withTriggers : POLL_MS.without);
@@ -124,20 +126,20 @@ export function createCatchUp(deps: CatchUpDeps, readers: ChangeReader[]): Worke
     return new Date(Date.now() + (state === "down" ? Math.min(usual, retry) : usual));
   }
 
-  async function runErrand(work: Work, errand: Errand): Promise<void> {
-    const { vault: name } = errand;
+  async function runTask(work: Work, task: SyncTask): Promise<void> {
+    const { vault: name } = task;
     const row = await connections.find(name);
     // What a removed vault had in service is taken out like any deleted note.
     if (!row) await readFeed(open(name), row);
     const news =
       row &&
-      (await visit(row, errand).catch((error): Partial<Health> => {
+      (await visit(row, task).catch((error): Partial<Health> => {
         if (!(error instanceof TandemError) || hasCode(error, "database_unavailable")) throw error;
         return { state: "down", problem: error.message };
       }));
     await transact(db, async (tx) => {
-      const current = news && !errands.isStopping() ? await report(tx, name, news) : row;
-      await (errand.repeats && current ? lanes.defer(tx, work, nextLook(current), LAST) : lanes.finish(tx, work));
+      const current = news && !syncQueue.isStopping() ? await report(tx, name, news) : row;
+      await (task.repeats && current ? lanes.defer(tx, work, nextPoll(current), LAST) : lanes.finish(tx, work));
       tx.afterCommit(() => bus.publish("vault", name, null));
     });
   }
@@ -146,7 +148,7 @@ export function createCatchUp(deps: CatchUpDeps, readers: ChangeReader[]): Worke
     concurrency: Infinity,
     async run(work) {
       const task = work.payload as VaultWork;
-      if (!("remarks" in task)) return runErrand(work, task);
+      if (!("remarks" in task)) return runTask(work, task);
       await open(task.vault)
         .annotate(task.id, task.remarks)
         .catch((error) => {

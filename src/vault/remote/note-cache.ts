@@ -42,14 +42,14 @@ export const noteIn = (row: RemoteNoteRow | undefined): Note | undefined =>
 export const provenanceIn = (row: RemoteNoteRow | undefined): Provenance =>
   row ? JSON.parse(row.provenance_json) : UNMARKED;
 
-export type Shadow = ReturnType<typeof createShadow>;
+export type NoteCache = ReturnType<typeof createNoteCache>;
 
 /**
  * What Tandem last saw of the notes that it follows in a remote vault. That gives the vault the two things that it
  * lacks: a feed of changes, and provenance. Only what the owner stated through Tandem is the owner's word. Any other
  * difference from the last sight is someone else's, even if the owner made it there.
  */
-export function createShadow({ db, vault, onChange }: { db: Db; vault: string; onChange(): void }) {
+export function createNoteCache({ db, vault, onChange }: { db: Db; vault: string; onChange(): void }) {
   const rowsIn = (from: Db) => from.selectFrom("remote_notes").where("vault", "=", vault);
   const find = (from: Db, id: string) => rowsIn(from).selectAll().where("id", "=", id).executeTakeFirst();
 

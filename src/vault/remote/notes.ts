@@ -21,7 +21,7 @@ import {
   requireUnchanged,
 } from "../patch.ts";
 import { getById, getNote, notePath, RemoteNote, spellings } from "./listing.ts";
-import type { Shadow } from "./note-cache.ts";
+import type { NoteCache } from "./note-cache.ts";
 import { ifThere, type Wire } from "./wire.ts";
 
 const MAX_ROUNDS = 50;
@@ -39,7 +39,7 @@ type NoteMethods = Pick<Vault, "get" | "create" | "createMany" | "update" | "rem
  * Writes in the words that every vault knows: a plain create, and a patch on condition that the note is as it was
  * read. Upserts and edits are worked out here, by the rules of the embedded vault.
  */
-export function remoteNotes(wire: Wire, shadow: Shadow): NoteMethods {
+export function remoteNotes(wire: Wire, cache: NoteCache): NoteMethods {
   const get = (ref: string) => getNote(wire, ref);
 
   /** A vault lets an id equal another note's path, and then one note could pose as the other. */
@@ -72,7 +72,7 @@ export function remoteNotes(wire: Wire, shadow: Shadow): NoteMethods {
     if (after.path !== existing.path) await requireFreePath(after.path, existing.id);
     return {
       existing,
-      write: () => shadow.write({ ...after, id: existing.id }, patch, writer, () => send(existing, patch)),
+      write: () => cache.write({ ...after, id: existing.id }, patch, writer, () => send(existing, patch)),
     };
   }
 
@@ -92,7 +92,7 @@ export function remoteNotes(wire: Wire, shadow: Shadow): NoteMethods {
     requireFit(body, patch);
     await requireFreePath(body.path);
     if (draft.id !== undefined && (await get(draft.id))) throw idTaken(draft.id);
-    return { write: () => shadow.write(body, patch, writer, () => wire.json("POST", "/notes", RemoteNote, { body })) };
+    return { write: () => cache.write(body, patch, writer, () => wire.json("POST", "/notes", RemoteNote, { body })) };
   }
 
   /** Plans afresh while others get in between. A plan that fails is the caller's to hear of. */
@@ -109,7 +109,7 @@ export function remoteNotes(wire: Wire, shadow: Shadow): NoteMethods {
 
   async function erase({ id }: Note, writer: Writer): Promise<void> {
     await ifThere(wire.json("DELETE", notePath(id), z.unknown(), { mayBeMissing: true }));
-    await shadow.removed(id, writer);
+    await cache.removed(id, writer);
   }
 
   return {
@@ -160,7 +160,7 @@ export function remoteNotes(wire: Wire, shadow: Shadow): NoteMethods {
           // Each write is a change to the vault, which would be remarked on in turn.
           if (isDeepStrictEqual(applyPatch(before, patch).metadata, before.metadata))
             return { write: async () => before };
-          return { write: async () => shadow.annotated(before, await send(before, patch)) };
+          return { write: async () => cache.annotated(before, await send(before, patch)) };
         }),
       );
     },

@@ -1,7 +1,7 @@
 import { TAGS } from "../../core/notes.ts";
 import type { ListedNote, Note } from "../../core/ports/vault.ts";
 import { getById, listAll, listPages } from "./listing.ts";
-import { followedTag, type Shadow, type Sighting, versionOf } from "./note-cache.ts";
+import { followedTag, type NoteCache, type Sighting, versionOf } from "./note-cache.ts";
 import type { Wire } from "./wire.ts";
 
 /** The newest messages, which every look reads, so that one of them that is mended is noticed soon. */
@@ -40,8 +40,8 @@ export async function findHistory(wire: Wire): Promise<History> {
 }
 
 /** Finds what has changed in a vault by query, and puts it into the feed. It needs no trigger and no cursor. */
-export async function look(wire: Wire, shadow: Shadow, { history, since, hint }: Look): Promise<void> {
-  const known = new Map((await shadow.known()).map((row) => [row.id, row]));
+export async function look(wire: Wire, cache: NoteCache, { history, since, hint }: Look): Promise<void> {
+  const known = new Map((await cache.known()).map((row) => [row.id, row]));
   // Messages are listed first and recorded last, so that none is taken in before the definition of its agent.
   const messages = await newestMessages(wire, since && since > history.before ? since : history.before);
   const others = [
@@ -71,7 +71,7 @@ export async function look(wire: Wire, shadow: Shadow, { history, since, hint }:
     const isMessage = (tag ?? old?.tag) === TAGS.inbound;
     sight(note.id, isMessage ? note : await getById(wire, note.id));
   }
-  while (sightings.length > 0) await shadow.saw(sightings.splice(0, RECORDED_AT_ONCE));
+  while (sightings.length > 0) await cache.saw(sightings.splice(0, RECORDED_AT_ONCE));
 }
 
 /** Oldest first, back to `since` at least. */

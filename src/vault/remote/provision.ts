@@ -57,7 +57,7 @@ export interface Webhook {
 export const webhookUrl = (base: string, route: string) => `${base}api/vault/${route}`;
 
 /** Declares Tandem's tags and registers its triggers. Tandem works without either, so a refusal is only reported. */
-export async function outfit(
+export async function provision(
   vault: RemoteVault,
   webhook: Webhook | undefined,
 ): Promise<{ triggers: Triggers; warning?: string }> {

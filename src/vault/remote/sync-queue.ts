@@ -9,13 +9,13 @@ import type { Lanes } from "../../queue/lanes.ts";
 export const LAST = 1;
 /** Past this, a hint is dropped: the looks that are waiting will find its note. */
 const MAX_HINTS = 100;
-const PATIENCE_MS = 10_000;
+const WAIT_MS = 10_000;
 
-export const lookLane = (vault: string) => `vault:${vault}`;
+export const pollLane = (vault: string) => `vault:${vault}`;
 export const remarkLane = (vault: string) => `vault:${vault}:remarks`;
 
 /** A reason to read a vault's feed. */
-export interface Errand {
+export interface SyncTask {
   vault: string;
   /** First look at the vault, for what others have written. */
   look?: boolean;
@@ -26,7 +26,7 @@ export interface Errand {
   repeats?: boolean;
 }
 
-export type VaultWork = Errand | { vault: string; id: string; remarks: Record<string, unknown> };
+export type VaultWork = SyncTask | { vault: string; id: string; remarks: Record<string, unknown> };
 
 export type Health = Pick<VaultStatus, "state" | "problem" | "triggers" | "warning"> & { since: string };
 export const healthOf = (row: RemoteVaultRow): Health => JSON.parse(row.health_json);
@@ -36,27 +36,27 @@ export async function countWork(db: Db, lane: string): Promise<number> {
   return Number((await rows.select(({ fn }) => fn.countAll().as("count")).executeTakeFirstOrThrow()).count);
 }
 
-export type Errands = ReturnType<typeof createErrands>;
+export type SyncQueue = ReturnType<typeof createSyncQueue>;
 
 /** Puts work into the lanes of remote vaults. */
-export function createErrands({ db, lanes, bus, signal }: { db: Db; lanes: Lanes; bus: Bus; signal: AbortSignal }) {
-  async function add(tx: Tx, errand: Errand): Promise<string> {
+export function createSyncQueue({ db, lanes, bus, signal }: { db: Db; lanes: Lanes; bus: Bus; signal: AbortSignal }) {
+  async function add(tx: Tx, task: SyncTask): Promise<string> {
     const key = randomUUID();
-    await lanes.add(tx, lookLane(errand.vault), errand, { key, priority: errand.repeats ? LAST : 0 });
+    await lanes.add(tx, pollLane(task.vault), task, { key, priority: task.repeats ? LAST : 0 });
     return key;
   }
 
-  /** Says whether the errand ended in good time. If not, it goes on. */
+  /** Says whether the task ended in good time. If not, it goes on. */
   async function ended(vault: string, key: string): Promise<boolean> {
     using waiting = new DisposableStack();
     let wake = () => {};
     waiting.defer(bus.subscribe("vault", vault, () => wake()));
-    const deadline = performance.now() + PATIENCE_MS;
-    waiting.use(setTimeout(() => wake(), PATIENCE_MS + 1));
+    const deadline = performance.now() + WAIT_MS;
+    waiting.use(setTimeout(() => wake(), WAIT_MS + 1));
     const itsRow = db
       .selectFrom("work")
       .select("id")
-      .where((row) => row.and({ lane: lookLane(vault), key }));
+      .where((row) => row.and({ lane: pollLane(vault), key }));
     for (;;) {
       const news = new Promise<void>((resolve) => {
         wake = resolve;
@@ -71,13 +71,11 @@ export function createErrands({ db, lanes, bus, signal }: { db: Db; lanes: Lanes
     add,
     ended,
     isStopping: () => signal.aborted,
-    run: async (errand: Errand) => ended(errand.vault, await transact(db, (tx) => add(tx, errand))),
+    run: async (task: SyncTask) => ended(task.vault, await transact(db, (tx) => add(tx, task))),
 
-    /** Gives the errand's key, unless so many are waiting that it was dropped. */
-    hint: (errand: Errand) =>
-      transact(db, async (tx) =>
-        (await countWork(tx, lookLane(errand.vault))) < MAX_HINTS ? add(tx, errand) : undefined,
-      ),
+    /** Gives the task's key, unless so many are waiting that it was dropped. */
+    hint: (task: SyncTask) =>
+      transact(db, async (tx) => ((await countWork(tx, pollLane(task.vault))) < MAX_HINTS ? add(tx, task) : undefined)),
 
     /** While the vault is down, a remark replaces the one before it on the same fields. */
     remark: (vault: string, id: string, remarks: Record<string, unknown>): Promise<void> =>

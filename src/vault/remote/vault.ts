@@ -3,7 +3,7 @@ import type { NoteChange, Vault } from "../../core/ports/vault.ts";
 import type { Db } from "../../db/database.ts";
 import { remoteFiles } from "./files.ts";
 import { getById } from "./listing.ts";
-import { createShadow, followedTag, noteIn, provenanceIn, type Shadow } from "./note-cache.ts";
+import { createNoteCache, followedTag, type NoteCache, noteIn, provenanceIn } from "./note-cache.ts";
 import { remoteNotes } from "./notes.ts";
 import { type Look, look } from "./poll.ts";
 import { remoteQueries } from "./query.ts";
@@ -13,7 +13,7 @@ import { createWire, type Wire, type WireDeps } from "./wire.ts";
 /** A Parachute vault of any version. Its feed has the notes that Tandem follows, as far as it has written or seen them. */
 export interface RemoteVault extends Vault {
   wire: Wire;
-  shadow: Shadow;
+  cache: NoteCache;
   /** Puts what others have changed into the feed. */
   look(scope: Look): Promise<void>;
 }
@@ -22,37 +22,37 @@ export function createRemoteVault({ db, ...connection }: WireDeps & { db: Db }):
   const { name } = connection;
   const listeners = new Set<() => void>();
   const wire = createWire(connection);
-  const shadow = createShadow({
+  const cache = createNoteCache({
     db,
     vault: name,
     onChange() {
       for (const listener of listeners) listener();
     },
   });
-  const notes = remoteNotes(wire, shadow);
+  const notes = remoteNotes(wire, cache);
   const tags = remoteTags({ db, name, wire, update: notes.update });
 
-  /** The shadow holds no message's text. If the note seems gone, a later look is to judge that afresh. */
+  /** The cache holds no message's text. If the note seems gone, a later look is to judge that afresh. */
   async function readMessage(id: string) {
     const note = await getById(wire, id);
     if (note && followedTag(note) === TAGS.inbound) return note;
-    await shadow.forget(id);
+    await cache.forget(id);
     return undefined;
   }
 
   return {
     name,
     wire,
-    shadow,
+    cache,
     ...notes,
     ...tags,
     ...remoteQueries(wire, tags.declaredTags),
     ...remoteFiles(wire),
-    look: (scope) => look(wire, shadow, scope),
+    look: (scope) => look(wire, cache, scope),
 
     async changes(cursor, limit) {
       const changes: NoteChange[] = [];
-      for (const row of await shadow.after(Number(cursor ?? 0), limit)) {
+      for (const row of await cache.after(Number(cursor ?? 0), limit)) {
         try {
           const note = row.tag === TAGS.inbound ? await readMessage(row.id) : noteIn(row);
           changes.push({ id: row.id, note, ...provenanceIn(row), cursor: String(row.tick) });

@@ -85,7 +85,7 @@ export function createFollower({ db, vault, log, exclusively }: FollowerDeps) {
     poke,
 
     /** Resolves once every note written so far has been taken in. */
-    settled: () => caughtUp,
+    caughtUp: () => caughtUp,
 
     async stop(): Promise<void> {
       stopped.dispose();

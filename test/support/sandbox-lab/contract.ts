@@ -25,7 +25,7 @@ export function describeContract(subject, declare) {
 
 function useLab(backend, user) {
   const world = { lab: undefined, daemon: undefined };
-  const defaults = { backend, hidden: [STATE], readOnly: [PROGRAM], ledgerFile: `${STATE}/writable.json` };
+  const defaults = { backend, hidden: [STATE], readOnly: [PROGRAM], historyFile: `${STATE}/writable.json` };
 
   function restart(options, env) {
     if (!world.daemon?.isRunning()) world.daemon = startDaemon(world.lab);

@@ -43,7 +43,7 @@ const calls = {
       folders,
       program,
       gateway: {
-        admit: async () => ({ credential, settle: async () => {} }),
+        admit: async () => ({ credential, book: async () => {} }),
         toolServers: {},
         remoteServers: {},
         onRefused: (target) => refused.push(target),

@@ -5,12 +5,12 @@ const MAX_CHARACTERS = 100_000;
 const MAX_DEPTH = 40;
 /** A paragraph of unclosed marks takes quadratic time: over ten seconds for 60 KB of `_a*`. */
 const LONG_PARAGRAPH = 2000;
-const PATIENCE_MS = 150;
+const WAIT_MS = 150;
 
 /** Markdown's tokens, or nothing for a text so long or tangled that it would freeze the page. */
 export function tokenize(text: string): Token[] | undefined {
   if (text.length > MAX_CHARACTERS) return undefined;
-  const deadline = performance.now() + PATIENCE_MS;
+  const deadline = performance.now() + WAIT_MS;
   let depth = 0;
 
   function nested<Result>(lex: () => Result): Result {

@@ -1,6 +1,7 @@
 import type { Db } from "../../database.ts";
 import { addAgentNames } from "./agent-names.ts";
 import { addClaimHolders } from "./claim-holders.ts";
+import { usePlainNames } from "./plain-names.ts";
 import { addSecretOwners } from "./secret-owners.ts";
 import { stateGrants } from "./stated-grants.ts";
 import { addWholeAnswers } from "./whole-answers.ts";
@@ -12,4 +13,5 @@ export async function upgradeFromFirstRelease(db: Db): Promise<void> {
   await addAgentNames(db);
   await addSecretOwners(db);
   await stateGrants(db);
+  await usePlainNames(db);
 }

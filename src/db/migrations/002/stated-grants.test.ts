@@ -34,7 +34,8 @@ test.each(["sqlite", "postgres"])("on %s, a definition of 0.1.0 is read with the
 
   await stateGrants(db);
 
-  const specOf = (metadata, home) => readSpec({ content: "", metadata }, home, { sandbox: { check() {} } }).spec;
+  const specOf = (metadata, definedIn) =>
+    readSpec({ content: "", metadata }, definedIn, { sandbox: { check() {} } }).spec;
   for (const [at, [fields, reach]] of CASES.entries()) {
     expect(specOf((await vault.get(`${at}`)).metadata, "default")).toMatchObject(reach);
     const remote = await freshMetadata(db, `team:${at}`, { name: `agent${at}`, ...fields });

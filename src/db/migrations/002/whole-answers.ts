@@ -38,9 +38,12 @@ async function giveSpecsReplies(db: Db): Promise<void> {
 }
 
 async function giveBackgroundRepliesParts(db: Db): Promise<void> {
-  const waiting = db.selectFrom("work").select(["id", "payload_json"]).where("payload_json", "like", '{"afterword":%');
+  const waiting = db
+    .selectFrom("work")
+    .select(["id", "payload_json"])
+    .where("payload_json", "like", '{"backgroundReply":%');
   for (const { id, payload_json } of await waiting.execute()) {
-    const { afterword: text, after: messageId } = JSON.parse(payload_json);
+    const { backgroundReply: text, after: messageId } = JSON.parse(payload_json);
     const backgroundReply = { messageId, parts: [{ kind: "text", text }], isComplete: true };
     await db
       .updateTable("work")
