@@ -20,7 +20,9 @@ const CHECKS = [
 ];
 
 const soak = process.argv[2] === "--soak";
-const vitestArgs = process.argv.slice(soak ? 3 : 2);
+const onlyFiles = process.argv[2] === "--file";
+const vitestArgs = process.argv.slice(soak || onlyFiles ? 3 : 2);
+if (onlyFiles && vitestArgs.length === 0) fail("Name a test file, as in: npm run test:file -- test/turn.test.ts");
 
 dieWithNpm();
 if (!(await ensurePrograms("test").catch(fail))) fail("The tests cannot run without these programs.");
@@ -29,12 +31,15 @@ await ensureDependencies(ROOT, node).catch(fail);
 
 /** @type {string[]} */
 const failedChecks = [];
-await ensureBuild(ROOT, node).catch((error) => {
+// The tests build what they need themselves. This makes sure that all of it builds.
+await ensureBuild(ROOT, node, onlyFiles ? [] : undefined).catch((error) => {
   say(error);
   failedChecks.push("build");
 });
 await Promise.all(
-  (soak ? [] : CHECKS).map(async ({ tool, args }) => (await runTool(tool, args)) || failedChecks.push(tool)),
+  (soak || onlyFiles ? [] : CHECKS).map(
+    async ({ tool, args }) => (await runTool(tool, args)) || failedChecks.push(tool),
+  ),
 );
 const tests = await runTests();
 
@@ -48,7 +53,12 @@ async function runTests() {
   const file = join(folder, "report.json");
   try {
     const reporters = ["--reporter=default", "--reporter=json", `--outputFile.json=${file}`];
-    const succeeded = await runTool("vitest", ["run", ...reporters, ...vitestArgs]);
+    const succeeded = await runTool("vitest", [
+      "run",
+      ...reporters,
+      ...(onlyFiles ? ["--project=all"] : []),
+      ...vitestArgs,
+    ]);
     return tally(existsSync(file) ? JSON.parse(readFileSync(file, "utf8")).testResults : [], succeeded);
   } finally {
     rmSync(folder, { recursive: true, force: true });

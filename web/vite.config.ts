@@ -16,10 +16,25 @@ const precompress: Plugin = {
   },
 };
 
-export default defineConfig({
-  base: "./",
+/** In a build, the daemon sets the page's base. */
+const devBase: Plugin = {
+  name: "dev-base",
+  apply: "serve",
+  transformIndexHtml: (html) =>
+    html.replace('<base href="./"', '<base href="/app/"').replaceAll('"./src/', '"/app/src/'),
+};
+
+export default defineConfig(({ command }) => ({
+  base: command === "serve" ? "/app/" : "./",
   logLevel: "warn",
-  plugins: [precompress],
+  plugins: [precompress, devBase],
+  // For `npm run dev`. Vite would otherwise serve the whole checkout, which holds that daemon's state.
+  server: {
+    host: "127.0.0.1",
+    strictPort: true,
+    fs: { allow: [".", "../src", "../node_modules"] },
+    proxy: { "^(?!/app/)": { target: process.env.DAEMON_URL, ws: true } },
+  },
   build: {
     outDir: "../dist/web",
     emptyOutDir: true,
@@ -30,4 +45,4 @@ export default defineConfig({
     // Libraries mark modules with "use client", which means nothing without server rendering.
     rolldownOptions: { onLog: (level, log, pass) => log.code === "MODULE_LEVEL_DIRECTIVE" || pass(level, log) },
   },
-});
+}));

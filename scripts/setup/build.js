@@ -45,13 +45,16 @@ export async function ensureBuild(root, node, parts = ["cli", "web"]) {
   }
 }
 
+/** @param {string} name */
+export const isSource = (name) => /\.(tsx?|json|css|html|svg|pl|sh)$/.test(name) && !name.endsWith(".test.ts");
+
 /**
  * @param {string} root
  * @param {string} sources
  */
 function fingerprint(root, sources) {
   const files = readdirSync(join(root, sources), { recursive: true, encoding: "utf8" })
-    .filter((name) => /\.(tsx?|json|css|html|svg)$/.test(name) && !name.endsWith(".test.ts"))
+    .filter(isSource)
     .map((name) => join(sources, name))
     .sort();
   const hash = createHash("sha256");

@@ -16,7 +16,8 @@ export const remark = (line: string) => write(process.stderr, `${withCommandName
 export const withCommandName = (line: string) => line.replace(/`tandem\b/g, `\`${commandName()}`);
 
 /** How this user runs Tandem. A checkout has no `tandem` on PATH. */
-export const commandName = () => (process.env.npm_lifecycle_event === "start" ? "npm start --" : "tandem");
+export const commandName = () =>
+  ({ start: "npm start --", dev: "npm run dev --" })[process.env.npm_lifecycle_event ?? ""] ?? "tandem";
 
 export const megabytes = (bytes: number) => `${(bytes / 2 ** 20).toFixed(1)} MB`;
 
