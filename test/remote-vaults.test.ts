@@ -260,6 +260,24 @@ test("while a vault is down its deliveries wait, and nothing else does", async (
   }
 });
 
+test("a note on which a vault always fails holds up no other, and is written once the vault takes it", async () => {
+  await using vault = await addVault({ name: "picky" }, (vault) => vault.define({ name: "fussy" }));
+  let id: string | undefined;
+  vault.fault = (line) => {
+    id ??= /[\da-f-]{36}/.exec(line)?.[0];
+    return id && line.includes(id) ? "fail" : undefined;
+  };
+  await tandem.ask("fussy", "hello");
+  // Saving the vault cuts short the pause before the next attempt.
+  const afterAnotherTry = (look) => tandem.api("POST", "/api/agent-vaults", vault.draft()).then(look);
+  await expect.poll(() => afterAnotherTry(() => vault.replies("fussy"))).toEqual(["echo: hello"]);
+  const errors = (await tandem.timeline(id)).timeline.flatMap(({ error }) => error ?? []);
+  expect(errors).toEqual([expect.stringMatching(/Internal server error.*tried again/)]);
+
+  vault.fault = undefined;
+  await expect.poll(() => afterAnotherTry(() => vault.tagged("agent/message/inbound"))).toMatchObject([{ id }]);
+});
+
 test("a webhook is authenticated before it is read, is only a hint, and may be repeated", async () => {
   await using vault = await addVault({ version: "old", name: "hooked" }, (vault) =>
     vault.define({ name: "hook", credentialRef: "operator" }),

@@ -1,11 +1,12 @@
 import { randomInt } from "node:crypto";
-import { addAbortListener } from "node:events";
 import { noticeChannelOf, type Outbox } from "../conversations/outbox.ts";
 import { type Inbound, selectInbound } from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
 import { TandemError } from "../core/errors.ts";
-import type { ApprovalState, Bus } from "../core/events.ts";
+import type { ApprovalState } from "../core/events.ts";
 import { OPEN_STATES } from "../core/message.ts";
+import type { Bus } from "../core/ports/bus.ts";
+import { waitUntil } from "../core/ports/bus.ts";
 import type { ToolRequest, Verdict } from "../core/ports/turn.ts";
 import { oneLine } from "../core/text.ts";
 import { HARMLESS_TOOLS, QUESTION_TOOL } from "../core/tool-names.ts";
@@ -85,22 +86,11 @@ export function createApprovals({ db, outbox, bus }: { db: Db; outbox: Outbox; b
 
   /** Resolves when the request has been answered or has run out. Rejects if the asker goes first. */
   async function outcomeOf({ id, expires_at }: Approval, signal: AbortSignal): Promise<void> {
-    const { promise, resolve, reject } = Promise.withResolvers<unknown>();
-    using waiting = new DisposableStack();
+    const stillPending = () => pendingApprovals(db).where("id", "=", id).executeTakeFirst();
+    const wait = { topic: "approval", key: id, signal, timeoutMs: Date.parse(expires_at) - Date.now() } as const;
     // A look that fails is followed by another when the database is back.
-    const look = () =>
-      pendingApprovals(db)
-        .where("id", "=", id)
-        .executeTakeFirst()
-        .then(
-          (pending) => pending || resolve(undefined),
-          () => {},
-        );
-    waiting.defer(bus.subscribe("approval", id, look));
-    waiting.use(setTimeout(resolve, Date.parse(expires_at) - Date.now()));
-    waiting.use(addAbortListener(signal, () => reject(signal.reason)));
-    void look();
-    await promise;
+    await waitUntil(bus, wait, async () => !(await stillPending().catch(() => true)));
+    signal.throwIfAborted();
   }
 
   return {

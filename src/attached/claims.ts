@@ -3,7 +3,8 @@ import type { Outbox } from "../conversations/outbox.ts";
 import { type Inbound, loadInbound } from "../conversations/rows.ts";
 import { TandemError } from "../core/errors.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
-import type { Lanes, Worker } from "../queue/lanes.ts";
+import type { Lanes } from "../queue/lanes.ts";
+import { workerOf } from "../queue/lanes.ts";
 import { findOffer, lapseLane } from "./offer-rows.ts";
 import { type Offers, offered, takesSessions, WAITING } from "./offers.ts";
 import type { Caller } from "./presence.ts";
@@ -48,16 +49,18 @@ export type Claims = ReturnType<typeof createClaims>;
 
 /** Gives each message to one session at a time. A claim is a row, so it outlives the connection and the daemon. */
 export function createClaims({ db, lanes, outbox, offers }: ClaimsDeps) {
-  const lapseWorker: Worker = {
+  const lapseWorker = workerOf(lapseLane, {
     concurrency: 1,
+    maxAttempts: 5,
+    giveUp: lanes.setAside,
     run: (work) =>
       transact(db, async (tx) => {
         // Whatever ends a claim cancels this work, so the claim still stands.
         await lanes.finish(tx, work);
-        const { messageId } = work.payload as { messageId: string };
+        const messageId = work.owner;
         if (await findOffer(tx, messageId)) await offers.offer(tx, await loadInbound(tx, messageId), LAPSED);
       }),
-  };
+  });
 
   return {
     lapseWorker,
@@ -75,7 +78,7 @@ export function createClaims({ db, lanes, outbox, offers }: ClaimsDeps) {
         .where("message_id", "=", inbound.id)
         .execute();
       const dueAt = new Date(now.getTime() + CLAIM_MINUTES * 60_000);
-      await lanes.add(tx, lapseLane(inbound.id), { messageId: inbound.id }, { dueAt });
+      await lanes.add(tx, lapseLane(inbound.id), null, { dueAt });
       await outbox.deliver(tx, { threadId: inbound.thread_id });
       return inbound;
     },

@@ -1,8 +1,8 @@
-import { addAbortListener } from "node:events";
 import { routeChannel } from "../agents/routing.ts";
 import { selectInbound } from "../conversations/rows.ts";
-import type { Bus } from "../core/events.ts";
 import type { AnswerOf, Push } from "../core/ports/attached.ts";
+import type { Bus } from "../core/ports/bus.ts";
+import { onEachNews } from "../core/ports/bus.ts";
 import { type Db, transact } from "../db/database.ts";
 import type { Claims } from "./claims.ts";
 import { describeClaimed, describePush } from "./describe.ts";
@@ -30,18 +30,13 @@ export function createFeed({ db, bus, claims, presence }: FeedDeps) {
   const closing = new AbortController();
 
   /** Yields at once, at each piece of news, and each minute, since the bus may drop some. */
-  async function* cues({ channel, signal }: Watcher): AsyncGenerator<void> {
-    const over = AbortSignal.any([signal, closing.signal]);
-    let cue = Promise.withResolvers<void>();
-    using listening = new DisposableStack();
-    listening.defer(bus.subscribe("attached", channel, () => cue.resolve()));
-    listening.use(addAbortListener(over, () => cue.resolve()));
-    listening.use(setInterval(() => cue.resolve(), RENEW_MS).unref());
-    while (!over.aborted) {
-      yield;
-      await cue.promise;
-      cue = Promise.withResolvers();
-    }
+  function cues({ channel: key, signal }: Watcher): AsyncGenerator<void> {
+    return onEachNews(bus, {
+      topic: "attached",
+      key,
+      signal: AbortSignal.any([signal, closing.signal]),
+      everyMs: RENEW_MS,
+    });
   }
 
   async function claim(watcher: Watcher): Promise<AnswerOf<"next-message"> | undefined> {

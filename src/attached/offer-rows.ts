@@ -2,9 +2,10 @@ import type { MirroredMessage } from "../core/ports/mirror.ts";
 import type { Db, Tx } from "../db/database.ts";
 import type { Row } from "../db/tables/work.ts";
 import type { Lanes } from "../queue/lanes.ts";
+import { defineLane } from "../queue/lanes.ts";
 
 /** Holds one row, which is due when the claim on this message lapses. */
-export const lapseLane = (messageId: string) => `lapse:${messageId}`;
+export const lapseLane = defineLane<null>("lapse");
 
 export function findOffer(db: Db, messageId: string) {
   return db.selectFrom("offers").selectAll().where("message_id", "=", messageId).executeTakeFirst();

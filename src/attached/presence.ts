@@ -1,7 +1,7 @@
 import { TandemError } from "../core/errors.ts";
-import type { Bus } from "../core/events.ts";
 import type { Finding } from "../core/finding.ts";
 import type { AttachedSession } from "../core/ports/attached.ts";
+import type { Bus } from "../core/ports/bus.ts";
 import { oneLine } from "../core/text.ts";
 import { type Db, transact } from "../db/database.ts";
 

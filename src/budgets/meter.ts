@@ -1,11 +1,11 @@
-import { addAbortListener } from "node:events";
 import { findAgentById } from "../agents/roster.ts";
 import { chainEnded } from "../conversations/chains.ts";
 import type { Outbox } from "../conversations/outbox.ts";
 import type { Inbound } from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
-import type { Bus } from "../core/events.ts";
 import type { Log } from "../core/log.ts";
+import type { Bus } from "../core/ports/bus.ts";
+import { waitUntil } from "../core/ports/bus.ts";
 import type { Cluster } from "../core/ports/cluster.ts";
 import type { Admission, ModelCall } from "../core/ports/gateway.ts";
 import { costOf, highestCostOf } from "../core/prices.ts";
@@ -87,16 +87,10 @@ export function createMeter(deps: MeterDeps) {
     sweep,
 
     async admit(inbound: Inbound, agent: Agent, call: ModelCall, signal: AbortSignal): Promise<Admission> {
-      while (true) {
-        const changed = Promise.withResolvers<unknown>();
-        using waiting = new DisposableStack();
-        waiting.defer(bus.subscribe("booked", "", changed.resolve));
-        waiting.use(addAbortListener(signal, changed.resolve));
-        const admission = await transactWithRetry(db, signal, (tx) => consider(tx, inbound, agent, call));
-        if (admission) return admission;
-        await changed.promise;
-        signal.throwIfAborted();
-      }
+      const tryNow = () => transactWithRetry(db, signal, (tx) => consider(tx, inbound, agent, call));
+      const admission = await waitUntil(bus, { topic: "booked", key: "", signal }, tryNow);
+      if (!admission) throw signal.reason;
+      return admission;
     },
   };
 }

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import type { Bus } from "../core/events.ts";
+import type { Bus } from "../core/ports/bus.ts";
 import { type Cluster, isAlive } from "../core/ports/cluster.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
 import type { Account } from "./spend.ts";

@@ -6,8 +6,8 @@ import { addedChannels, type ChannelRecord, requireChannel, routeChannel } from 
 import { requireVault, vaultOfChannel } from "../agents/vaults.ts";
 import { listenLane, makeChatsDue } from "../conversations/chat-lanes.ts";
 import { TandemError } from "../core/errors.ts";
-import type { Bus } from "../core/events.ts";
 import { parse } from "../core/parse.ts";
+import type { Bus } from "../core/ports/bus.ts";
 import type { Setup, Transport } from "../core/ports/channel.ts";
 import { EMBEDDED } from "../core/ports/vaults.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";

@@ -4,12 +4,12 @@ import type { Accept } from "../conversations/accept.ts";
 import { makeChatsDue } from "../conversations/chat-lanes.ts";
 import { chatKey, chatOfThread, dispatch } from "../conversations/chats.ts";
 import { MENU } from "../conversations/commands.ts";
-import { TandemError } from "../core/errors.ts";
-import type { Bus } from "../core/events.ts";
+import { RetryLater, TandemError } from "../core/errors.ts";
 import type { Finding } from "../core/finding.ts";
 import type { Log } from "../core/log.ts";
 import type { Access } from "../core/ports/access.ts";
-import { type Channel, type ChannelHost, RetryLater } from "../core/ports/channel.ts";
+import type { Bus } from "../core/ports/bus.ts";
+import type { Channel, ChannelHost } from "../core/ports/channel.ts";
 import type { Credentials } from "../credentials/credentials.ts";
 import { type Db, transact } from "../db/database.ts";
 import type { Lanes } from "../queue/lanes.ts";
@@ -118,7 +118,7 @@ export function createChannelRuntime({ db, lanes, bus, log, channels, credential
     throw new TandemError("invalid_request", `The transport of ${name} cannot ${words}. Send a reply instead.`);
   }
 
-  const { workers, stopListening } = createChannelWorkers({ db, lanes, bus, log, open, say });
+  const { workers, stopListening } = createChannelWorkers({ db, lanes, bus, log, open });
 
   async function status(name: string): Promise<Finding[]> {
     const ofTransport = (await (await find(name))?.status?.()) ?? [];

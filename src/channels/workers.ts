@@ -1,31 +1,24 @@
 import { randomUUID } from "node:crypto";
 import { optionsOf } from "../approvals/questions.ts";
-import { channelOfLane, inboxLane } from "../conversations/chat-lanes.ts";
-import type { Sending } from "../conversations/chats.ts";
+import type { Resumable, Sending } from "../conversations/chat-lanes.ts";
+import { CHAT, channelOfLane, INBOX, inboxLane, LISTEN } from "../conversations/chat-lanes.ts";
+import { dispatch } from "../conversations/chats.ts";
 import { addEvent } from "../conversations/outbox.ts";
 import { loadFiles, partsOf, textOf } from "../conversations/rows.ts";
 import { markPosted } from "../conversations/unseen.ts";
 import { textsIn } from "../core/answer.ts";
-import { hasCode, isDiskFull, TandemError } from "../core/errors.ts";
-import type { Bus } from "../core/events.ts";
+import { RetryLater, TandemError } from "../core/errors.ts";
 import type { Log } from "../core/log.ts";
 import { SESSION } from "../core/message.ts";
-import {
-  type Channel,
-  type Inbox,
-  type Outgoing,
-  type Progress,
-  type Receipt,
-  RetryLater,
-} from "../core/ports/channel.ts";
+import type { Bus } from "../core/ports/bus.ts";
+import type { Channel, Inbox, Outgoing, Progress, Receipt } from "../core/ports/channel.ts";
 import { QUESTION_TOOL } from "../core/tool-names.ts";
+import type { Tx } from "../db/database.ts";
 import { type Db, transact } from "../db/database.ts";
-import type { Lanes, Work, Worker } from "../queue/lanes.ts";
+import type { Lanes, Work } from "../queue/lanes.ts";
+import { workerOf } from "../queue/lanes.ts";
 import { changeState } from "./state.ts";
 
-/** An item that takes the daemon down with it this often is dropped, so that the rest of its chat can go on. */
-const MAX_STRIKES = 5;
-const STORAGE_PAUSE_MS = 5000;
 const UNREADABLE = "Tandem failed on a message of yours, so no agent has seen it. Send it again, or in another form.";
 
 export interface ChannelWorkersDeps {
@@ -35,18 +28,15 @@ export interface ChannelWorkersDeps {
   log: Log;
   /** Throws `unknown_channel` for one that has been removed. */
   open(name: string): Promise<Channel>;
-  say(channel: string, chat: string, text: string): Promise<void>;
 }
 
-type Resumable<Payload> = Payload & { progress?: unknown; waitsFor?: string };
-
 /** The workers of a channel's lanes. */
-export function createChannelWorkers({ db, lanes, bus, log, open, say }: ChannelWorkersDeps) {
+export function createChannelWorkers({ db, lanes, bus, log, open }: ChannelWorkersDeps) {
   const closing = new AbortController();
   const finish = (work: Work) => transact(db, (tx) => lanes.finish(tx, work));
 
-  function progressOf(work: Work): Progress {
-    const payload = work.payload as Resumable<object>;
+  function progressOf(work: Work<Resumable<object>>): Progress {
+    const { payload } = work;
     return {
       saved: payload.progress,
       async save(progress) {
@@ -56,8 +46,8 @@ export function createChannelWorkers({ db, lanes, bus, log, open, say }: Channel
     };
   }
 
-  async function send(work: Work): Promise<void> {
-    const sending = work.payload as Resumable<Sending>;
+  async function send(work: Work<Resumable<Sending>>): Promise<void> {
+    const sending = work.payload;
     const target = channelOfLane(work.lane);
     const message = await outgoingOf(db, sending);
     if (!message) return finish(work);
@@ -80,10 +70,9 @@ export function createChannelWorkers({ db, lanes, bus, log, open, say }: Channel
     bus.publish("sent", message.id, { ids: sent instanceof TandemError ? [] : sent.ids, error });
   }
 
-  async function take(work: Work): Promise<void> {
-    const { chat, item } = work.payload as { chat: string; item: unknown };
+  async function take(work: Work<Resumable<{ item: unknown }>>): Promise<void> {
+    const { item } = work.payload;
     const name = channelOfLane(work.lane);
-    if (work.strikes >= MAX_STRIKES) return say(name, chat, UNREADABLE).then(() => finish(work));
     const refusal = await open(name)
       .then((channel) => channel.take?.(item, progressOf(work)))
       .catch(asRefusal);
@@ -110,9 +99,25 @@ export function createChannelWorkers({ db, lanes, bus, log, open, say }: Channel
     await transact(db, (tx) => lanes.defer(tx, work, new Date()));
   }
 
-  const worker = (run: Worker["run"]): Worker => ({ concurrency: Infinity, run });
+  async function dropSending(tx: Tx, work: Work<Sending>, error: string): Promise<void> {
+    await lanes.finish(tx, work);
+    if (!("about" in work.payload)) return;
+    const { about, messageId } = work.payload;
+    await addEvent(tx, about, { kind: "delivery", target: channelOfLane(work.lane), of: messageId, error });
+    tx.afterCommit(() => bus.publish("sent", messageId, { ids: [], error }));
+  }
+
+  async function dropItem(tx: Tx, work: Work<{ chat: string }>): Promise<void> {
+    await lanes.finish(tx, work);
+    await dispatch(tx, lanes, channelOfLane(work.lane), { chat: work.payload.chat, text: UNREADABLE });
+  }
+
   return {
-    workers: { chat: worker(send), inbox: worker(take), listen: worker(listen) },
+    workers: [
+      workerOf(CHAT, { maxAttempts: 5, run: send, giveUp: dropSending }),
+      workerOf(INBOX, { maxAttempts: 5, run: take, giveUp: dropItem }),
+      workerOf(LISTEN, { maxAttempts: 10, run: listen, giveUp: lanes.setAside }),
+    ],
     stopListening: () => closing.abort(),
   };
 }
@@ -132,10 +137,7 @@ async function keepReceipt(db: Db, { id, request }: Outgoing, { ids, chat }: Rec
   await db.updateTable("messages").set({ extra_json }).where("id", "=", id).execute();
 }
 
-/** A full disk or an absent database is no fault of the work, so it earns no strike. */
 function asRefusal(error: unknown): TandemError {
-  if (isDiskFull(error) || hasCode(error, "database_unavailable"))
-    return new RetryLater("The database cannot be written.", new Date(Date.now() + STORAGE_PAUSE_MS));
   if (error instanceof RetryLater || (error instanceof TandemError && error.status < 500)) return error;
   throw error;
 }

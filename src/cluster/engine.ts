@@ -1,7 +1,7 @@
 import { fromKysely, type Job, type PgBoss } from "pg-boss";
 import { hasCode } from "../core/errors.ts";
-import type { Bus } from "../core/events.ts";
 import type { Log } from "../core/log.ts";
+import type { Bus } from "../core/ports/bus.ts";
 import { type Cluster, takesTurns } from "../core/ports/cluster.ts";
 import type { Drain, Engine } from "../core/ports/engine.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";

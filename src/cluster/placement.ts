@@ -1,5 +1,5 @@
 import { routeChannel } from "../agents/routing.ts";
-import { type Inbound, type TurnWork, threadOfLane, turnLane } from "../conversations/rows.ts";
+import { type Inbound, type TurnWork, turnLane } from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
 import { type Cluster, takesTurns } from "../core/ports/cluster.ts";
 import { hasHostPaths } from "../core/reach.ts";
@@ -24,9 +24,10 @@ export function createPlacement({ db, lanes, background, cluster }: PlacementDep
 
   const pinOf = (agent?: Agent) => cluster?.members().find(({ name }) => name === agent?.worker);
 
-  async function move(tx: Tx, lane: string, node_id: string): Promise<void> {
+  async function move(tx: Tx, threadId: string, node_id: string): Promise<void> {
+    const lane = turnLane(threadId);
     if ((await placementOf(tx, lane))?.node_id === node_id) return;
-    await background.reportLost(tx, { id: threadOfLane(lane) });
+    await background.reportLost(tx, { id: threadId });
     await tx
       .insertInto("placements")
       .values({ lane, node_id })
@@ -43,12 +44,12 @@ export function createPlacement({ db, lanes, background, cluster }: PlacementDep
 
   return {
     /** Places the work's lane on this node, unless its agent is pinned to another. Says whether to go on here. */
-    async takeIn(work: Work): Promise<boolean> {
-      const channel = cluster && (await channelOf(work.payload as TurnWork));
+    async takeIn(work: Work<TurnWork>): Promise<boolean> {
+      const channel = cluster && (await channelOf(work.payload));
       if (!cluster || !channel) return true;
       const pin = pinOf((await routeChannel(db, channel))?.agent);
       const { id } = pin ?? cluster.self;
-      if ((await placementOf(db, work.lane))?.node_id !== id) await transact(db, (tx) => move(tx, work.lane, id));
+      if ((await placementOf(db, work.lane))?.node_id !== id) await transact(db, (tx) => move(tx, work.owner, id));
       if (id === cluster.self.id) return true;
       await cluster.refresh();
       // While the pinned node is away, the preflight check here holds the message and says why.
@@ -81,7 +82,7 @@ export function createPlacement({ db, lanes, background, cluster }: PlacementDep
           lot: Math.random(),
         }))
         .sort((one, other) => one.until.localeCompare(other.until) || one.lot - other.lot);
-      if (next) await move(tx, lane, next.id);
+      if (next) await move(tx, thread_id, next.id);
       return next?.until === "";
     },
 
@@ -95,7 +96,7 @@ export function createPlacement({ db, lanes, background, cluster }: PlacementDep
 
     /** Has the thread's lane drained here from now on. */
     async moveHere(tx: Tx, threadId: string): Promise<void> {
-      if (cluster) await move(tx, turnLane(threadId), cluster.self.id);
+      if (cluster) await move(tx, threadId, cluster.self.id);
     },
 
     /** Whether the thread's last turn left its files on another machine. */

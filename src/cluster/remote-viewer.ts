@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { hasCode, messageOf } from "../core/errors.ts";
-import type { Bus } from "../core/events.ts";
+import type { Bus } from "../core/ports/bus.ts";
 import type { Joinable, Seat, Visitor } from "../terminals/terminal.ts";
 
 // The two ends of a viewer's seat at a terminal that is on another node. After a gap on the bus a screen would be

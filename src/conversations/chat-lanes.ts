@@ -1,11 +1,22 @@
 import type { Tx } from "../db/database.ts";
 import type { Lanes } from "../queue/lanes.ts";
+import { defineLane } from "../queue/lanes.ts";
 
 // A channel listens in one lane, and has a lane in and a lane out for each chat, so that no chat holds up another.
 
-export const listenLane = (channel: string) => `listen:${channel}:`;
-export const inboxLane = (channel: string, chat: string) => `inbox:${channel}:${chat}`;
-export const chatLane = (channel: string, chat = "") => `chat:${channel}:${chat}`;
+/** What a chat's lane holds: a stored message, or words of the channel's own. */
+export type Sending = { chat?: string } & ({ messageId: string; about: string; replyTo?: string } | { text: string });
+
+/** `progress` is how far earlier attempts came, and `waitsFor` why the last one was put off. */
+export type Resumable<Payload> = Payload & { progress?: unknown; waitsFor?: string };
+
+export const LISTEN = defineLane<object>("listen");
+export const INBOX = defineLane<Resumable<{ chat: string; item: unknown }>>("inbox");
+export const CHAT = defineLane<Resumable<Sending>>("chat");
+
+export const listenLane = (channel: string) => LISTEN(`${channel}:`);
+export const inboxLane = (channel: string, chat: string) => INBOX(`${channel}:${chat}`);
+export const chatLane = (channel: string, chat = "") => CHAT(`${channel}:${chat}`);
 
 export const channelOfLane = (lane: string) => lane.split(":")[1] ?? "";
 

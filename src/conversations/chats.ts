@@ -1,13 +1,11 @@
 import { addedChannels } from "../agents/routing.ts";
 import type { Db, Tx } from "../db/database.ts";
 import type { Lanes } from "../queue/lanes.ts";
+import type { Sending } from "./chat-lanes.ts";
 import { chatLane } from "./chat-lanes.ts";
 import type { Inbound } from "./rows.ts";
 
 const CHAT = "chat:";
-
-/** What a chat's lane holds: a stored message, or words of the channel's own. */
-export type Sending = { chat?: string } & ({ messageId: string; about: string; replyTo?: string } | { text: string });
 
 /** The key of the thread that a transport's chat has. */
 export const chatKey = (chat: string) => CHAT + chat;

@@ -1,8 +1,8 @@
 import { requireChannel } from "../agents/routing.ts";
 import { findOffer } from "../attached/offer-rows.ts";
 import { TandemError } from "../core/errors.ts";
-import type { Bus } from "../core/events.ts";
 import { OPEN_STATES } from "../core/message.ts";
+import type { Bus } from "../core/ports/bus.ts";
 import type { Tx } from "../db/database.ts";
 import type { Lanes } from "../queue/lanes.ts";
 import type { Background } from "../turns/background.ts";

@@ -1,5 +1,5 @@
-import type { Bus } from "../core/events.ts";
 import type { Thread } from "../core/message.ts";
+import type { Bus } from "../core/ports/bus.ts";
 import type { TurnRunner } from "../core/ports/turn.ts";
 import { oneLine } from "../core/text.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";

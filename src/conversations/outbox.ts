@@ -3,15 +3,18 @@ import { routeChannel } from "../agents/routing.ts";
 import { vaultOfChannel } from "../agents/vaults.ts";
 import { dropClaim } from "../attached/offer-rows.ts";
 import type { Part } from "../core/answer.ts";
-import type { Bus, TurnEvent } from "../core/events.ts";
+import type { TurnEvent } from "../core/events.ts";
 import { storableName } from "../core/file-name.ts";
 import { type FileContent, type MessageState, TANDEM } from "../core/message.ts";
-import { EMBEDDED, sendLane } from "../core/ports/vaults.ts";
+import type { Bus } from "../core/ports/bus.ts";
+import { EMBEDDED } from "../core/ports/vaults.ts";
 import { oneLine } from "../core/text.ts";
 import type { Db, Tx } from "../db/database.ts";
 import { readSettings } from "../db/settings.ts";
 import type { Row } from "../db/tables/work.ts";
 import type { Lanes } from "../queue/lanes.ts";
+import type { Delivery } from "../queue/vault-lanes.ts";
+import { sendLane } from "../queue/vault-lanes.ts";
 import { chatIn, dispatch } from "./chats.ts";
 import { type Inbound, isScratch, loadThread } from "./rows.ts";
 import { markPosted } from "./unseen.ts";
@@ -19,10 +22,6 @@ import { markPosted } from "./unseen.ts";
 const NOTES_PER_DELIVERY = 100;
 /** An inbound message's note lets its turn go first, and is then written while Claude is at work. */
 const HEAD_START_MS = 15;
-
-/** What a send lane holds. Each is read afresh when it is delivered. */
-export type Delivery =
-  { messageId: string; about?: string; isReworded?: boolean } | { threadId: string } | { remove: string[] };
 
 type NewMessage = Pick<Row<"messages">, "source" | "source_id" | "thread_id" | "channel" | "direction" | "sender"> &
   Partial<Pick<Row<"messages">, "id" | "subject" | "in_reply_to" | "state" | "reason" | "parts_json" | "partial">> & {

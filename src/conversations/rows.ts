@@ -4,6 +4,7 @@ import type { FileContent, MessageState } from "../core/message.ts";
 import type { Answer } from "../core/ports/turn.ts";
 import type { Db } from "../db/database.ts";
 import type { Row } from "../db/tables/work.ts";
+import { defineLane } from "../queue/lanes.ts";
 
 /** An inbound message, with how it is to be answered. */
 export type Inbound = Row<"messages"> & Row<"turns">;
@@ -29,14 +30,12 @@ export type TurnWork =
   | { backgroundReply: Answer }
   | { threadId: string; resetAfter: number };
 
-export const turnLane = (threadId: string) => `turn:${threadId}`;
+export const turnLane = defineLane<TurnWork>("turn");
 
 /** Starts the key of a scratch channel's thread. A channel that changes its transport so never mixes the two kinds. */
 export const SCRATCH = "scratch:";
 
 export const isScratch = ({ key }: Row<"threads">) => key.startsWith(SCRATCH);
-
-export const threadOfLane = (lane: string) => lane.slice(turnLane("").length);
 
 export const textOf = (message: Pick<Row<"messages">, "text_json">): string => JSON.parse(message.text_json);
 

@@ -90,3 +90,22 @@ export const databaseDamaged = () =>
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** A service cannot be used for the moment. Work comes back at `until`, with all that is behind it, and no failure is counted. */
+export class RetryLater extends TandemError {
+  readonly until: Date;
+
+  constructor(message: string, until: Date) {
+    super("channel_unavailable", message);
+    this.until = until;
+  }
+}
+
+/** Whether a remote vault is out of reach as a whole, and has not merely failed on one request. */
+export const isVaultDown = (error: unknown) =>
+  error instanceof TandemError && error.code === "vault_unavailable" && !error.details.isOneRequest;
+
+/** Runs an effect whose failure must not reach its caller, nor the effects after it. The failure goes to stderr. */
+export function runIsolated(effect: () => void): void {
+  Promise.try(effect).catch(process.emitWarning);
+}

@@ -1,7 +1,5 @@
 import type { Part } from "./answer.ts";
 import type { MessageState } from "./message.ts";
-import type { FolderTopics } from "./ports/agent-folders.ts";
-import type { RelayTopics } from "./ports/terminal.ts";
 
 /** What Claude does during a turn. `advance` in live-answer.ts makes the answer so far of them. */
 export type ClaudeEvent =
@@ -52,64 +50,3 @@ export type TurnEvent =
   | { kind: "error"; error: string };
 
 export type ApprovalState = "pending" | "allowed" | "denied" | "expired";
-
-export interface Topics extends RelayTopics, FolderTopics {
-  /** Keyed by channel. */
-  turn: TurnEvent & { messageId: string; threadId: string };
-  /** Keyed by channel: someone has begun to follow it, so each running turn should publish its `so_far`. */
-  joined: null;
-  /** Keyed by thread: the running turn should look at its stored messages for a stop or a steer. */
-  control: null;
-  /** Keyed by channel: there is news for its attached sessions, or one session's waiting calls are to end. */
-  attached: { interrupt: string } | null;
-  /** Keyed by scratch channel: what `/ui/events` shows. */
-  ui: { event: "reply" | "edit" | "permission"; data: object };
-  /** Keyed by approval: it may have been answered. */
-  approval: null;
-  /** Keyed by channel: it has been changed or removed. */
-  channel: null;
-  /** Keyed by channel: what was filed under this name has moved to another. */
-  renamed: null;
-  /** Keyed by outbound message: its transport has sent it, or refused it for good. */
-  sent: { ids: string[]; error?: string };
-  /** Keyed by remote vault: some work in its lane has ended. */
-  vault: null;
-  /** Keyed by the kind of lane: one is due, and is placed on this node. */
-  wake: { nodeId?: string };
-  /** News may have been lost, with a connection or with a node. */
-  gap: null;
-  /** A node has joined, is draining or has stopped. */
-  nodes: null;
-  /** A model call has been paid for. */
-  booked: null;
-  /** An agent has changed or background work was stopped: each node should look at the processes that it keeps. */
-  review: null;
-  /** A thread has been deleted. */
-  forget: { threadId: string };
-}
-
-/** The topics that say no more than "look again". After a gap, all who listen to one are told to. */
-export const NUDGES: (keyof Topics)[] = [
-  "control",
-  "joined",
-  "vault",
-  "attached",
-  "approval",
-  "channel",
-  "renamed",
-  "gap",
-  "nodes",
-  "booked",
-  "review",
-];
-
-/** Carries live news, and may drop it. Whatever matters is stored before it is published. */
-export interface Bus {
-  publish<Topic extends keyof Topics>(topic: Topic, key: string, payload: Topics[Topic]): void;
-  /** Returns the way to stop listening. */
-  subscribe<Topic extends keyof Topics>(
-    topic: Topic,
-    key: string,
-    listen: (payload: Topics[Topic]) => void,
-  ): () => void;
-}

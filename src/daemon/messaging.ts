@@ -17,8 +17,9 @@ import { createEnqueuer } from "../conversations/enqueue.ts";
 import { createManager } from "../conversations/manage.ts";
 import { createOutbox } from "../conversations/outbox.ts";
 import { createReplies } from "../conversations/replies.ts";
-import type { Bus } from "../core/events.ts";
+import { turnLane } from "../conversations/rows.ts";
 import type { Log } from "../core/log.ts";
+import type { Bus } from "../core/ports/bus.ts";
 import type { Cluster } from "../core/ports/cluster.ts";
 import type { GatewayServices } from "../core/ports/gateway.ts";
 import type { Revocations } from "../core/ports/revocation.ts";
@@ -28,6 +29,7 @@ import type { Vaults } from "../core/ports/vaults.ts";
 import type { Credentials } from "../credentials/credentials.ts";
 import type { Db } from "../db/database.ts";
 import type { Lanes } from "../queue/lanes.ts";
+import { workerOf } from "../queue/lanes.ts";
 import { createTakeOvers } from "../terminals/take-over.ts";
 import { createTerminals } from "../terminals/terminals.ts";
 import { type Actions, createActions } from "../turns/actions.ts";
@@ -123,12 +125,13 @@ export function createThreads(deps: ThreadsDeps) {
     nodes: () => listNodes(deps.db, cluster),
     channels: channelRuntime,
     attached,
-    workers: {
-      ...channelRuntime.workers,
-      lapse: attached.lapseWorker,
-      turn: { concurrency: deps.maxTurns, run: turns.run },
-      send: createDeliveryWorker(deps),
-    },
+    turnWorker: workerOf(turnLane, {
+      concurrency: deps.maxTurns,
+      maxAttempts: 5,
+      run: turns.run,
+      giveUp: turns.giveUp,
+    }),
+    workers: [...channelRuntime.workers, attached.lapseWorker, createDeliveryWorker(deps)],
     close(graceMs: number): Promise<void> {
       channelRuntime.close(graceMs);
       attached.close();

@@ -223,14 +223,8 @@ export async function wire(
       bus.subscribe("gap", "", revocations.wake);
       await operations.start();
       await jobs.resume();
-      const workers = {
-        ...threads.workers,
-        job: jobs.worker,
-        names: identities.worker,
-        vault: vaults.worker(...readers),
-        ...operations.workers,
-      };
-      await lanes.start(config.role === "worker" ? { turn: workers.turn } : workers);
+      const others = [...threads.workers, jobs.worker, identities.worker, vaults.worker(...readers), operations.worker];
+      await lanes.start(threads.turnWorker, ...(config.role === "worker" ? [] : others));
     },
 
     async stop(): Promise<void> {

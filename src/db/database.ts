@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Kysely, Transaction } from "kysely";
-import { hasCode, isDiskFull } from "../core/errors.ts";
+import { hasCode, isDiskFull, runIsolated } from "../core/errors.ts";
 import type { AgentNameTables } from "./tables/agent-names.ts";
 import type { AttachedTables } from "./tables/attached.ts";
 import type { ChannelTables } from "./tables/channels.ts";
@@ -35,7 +35,7 @@ export async function transact<Result>(db: Db, work: (tx: Tx) => Promise<Result>
   const effects: (() => void)[] = [];
   const afterCommit = (effect: () => void) => void effects.push(effect);
   const result = await db.transaction().execute((tx) => work(Object.assign(tx, { afterCommit })));
-  for (const effect of effects) effect();
+  for (const effect of effects) runIsolated(effect);
   return result;
 }
 

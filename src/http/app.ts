@@ -61,6 +61,8 @@ const AREAS = [
   parachuteRoutes,
 ];
 
+const HEALTH = ["/health", `${PREFIX}/health`];
+
 /** The whole HTTP API, as a function from request to response. */
 export function createApp(services: Services): (request: Request) => Promise<Response> {
   const { log, version, demo, caughtUp, revocations } = services;
@@ -78,8 +80,8 @@ export function createApp(services: Services): (request: Request) => Promise<Res
   return async (request) => {
     const refusal = checkOrigin(request, services);
     if (refusal) return errorResponse(refusal);
-    // A note that was written before this request applies to it.
-    await caughtUp();
+    // A note that was written before this request applies to it. A monitor must get its answer during an import too.
+    if (!HEALTH.includes(new URL(request.url).pathname)) await caughtUp();
     const response = await router.fetch(request);
     // And one that this request wrote applies to the next, also if another node gets that.
     if (request.method !== "GET" && request.url.includes("/vault/")) await caughtUp();

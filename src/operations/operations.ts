@@ -68,7 +68,7 @@ export function createOperations(deps: OperationsDeps) {
     ...operations,
     countTurn,
     isClockSteady: clock.isSteady,
-    workers: { retention: retention.worker },
+    worker: retention.worker,
 
     async start(): Promise<void> {
       await clock.start();

@@ -2,10 +2,12 @@ import type { Log } from "../core/log.ts";
 import { OPEN_STATES } from "../core/message.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
 import { readMark, readSettings, saveMark } from "../db/settings.ts";
-import type { Lanes, Work, Worker } from "../queue/lanes.ts";
+import type { Lanes, Work } from "../queue/lanes.ts";
+import { defineLane, workerOf } from "../queue/lanes.ts";
 import { trustedTime } from "./clock.ts";
 
-const LANE = "retention:daily";
+const retentionLane = defineLane<null>("retention");
+const LANE = retentionLane("daily");
 const DAY_MS = 24 * 3600_000;
 /** Small enough that no transaction keeps a message waiting. */
 const EVENTS_PER_STEP = 2000;
@@ -28,7 +30,12 @@ export function createRetention({ db, lanes, log }: { db: Db; lanes: Lanes; log:
   }
 
   return {
-    worker: { concurrency: 1, run: (work) => transact(db, (tx) => step(tx, work)) } satisfies Worker,
+    worker: workerOf(retentionLane, {
+      concurrency: 1,
+      maxAttempts: 5,
+      run: (work) => transact(db, (tx) => step(tx, work)),
+      giveUp: lanes.setAside,
+    }),
 
     /** Has it run now, and daily from then on. */
     runSoon: (): Promise<void> =>

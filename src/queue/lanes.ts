@@ -1,5 +1,6 @@
 import { setImmediate } from "node:timers/promises";
 import pLimit, { type LimitFunction } from "p-limit";
+import { hasCode, isDiskFull, isVaultDown, RetryLater, TandemError } from "../core/errors.ts";
 import type { Log } from "../core/log.ts";
 import type { Engine } from "../core/ports/engine.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
@@ -9,28 +10,54 @@ import type { Row } from "../db/tables/work.ts";
 const BEGUN = -1;
 /** Other nodes cannot write while one wakes its lanes. */
 const WAKES_AT_ONCE = 100;
+/** How long work that keeps failing stays out of the way. */
+const SET_ASIDE_MS = 10 * 60_000;
+const STORAGE_PAUSE_MS = 5000;
+
+/** A lane's name, which also tells the compiler what the lane holds. */
+export type Lane<Payload> = string & { readonly holds?: (payload: Payload) => void };
+
+export interface LaneKind<Payload> {
+  (owner: string): Lane<Payload>;
+  prefix: string;
+}
+
+/** Declares a kind of lane. There is one lane for each owner, such as a thread or a vault, named `prefix:owner`. */
+export function defineLane<Payload>(prefix: string): LaneKind<Payload> {
+  return Object.assign((owner: string) => `${prefix}:${owner}`, { prefix });
+}
 
 /** A row that a worker has taken. */
 export interface Work<Payload = unknown> {
   id: number;
   lane: string;
+  /** The thread, the vault or whatever else the lane is for. */
+  owner: string;
   payload: Payload;
   /** Rises with every taking. Only the latest taker can write. */
   attempt: number;
-  /** How many attempts in a row, just before this one, crashed or threw. */
-  strikes: number;
   /** Aborts when this node can no longer be sure that the lane is its own. Whatever runs for long must then stop. */
   lost: AbortSignal;
 }
 
-export interface Worker {
-  /** How many lanes of this kind may have work in hand at once. */
-  concurrency: number;
+export interface Worker<Payload = unknown> {
+  lane: Pick<LaneKind<Payload>, "prefix">;
+  /** How many lanes of this kind may have work in hand at once. By default, all. */
+  concurrency?: number;
+  /** How often in a row `run` may throw, or die with the daemon. An outage does not count. */
+  maxAttempts: number;
   /** Ends by calling `finish` or `defer`. If it throws instead, the work comes back after a pause. */
-  run(work: Work): Promise<void>;
+  run(work: Work<Payload>): Promise<void>;
+  /** Gets the work out of the lane's way after `maxAttempts`, with `finish` or `setAside`. */
+  giveUp(tx: Tx, work: Work<Payload>, cause: string): Promise<void>;
 }
 
-interface Placement {
+/** Ties a worker to the kind of lane that it serves, which types its payload. */
+export function workerOf<Payload>(lane: LaneKind<Payload>, worker: Omit<Worker<Payload>, "lane">): Worker<Payload> {
+  return { ...worker, lane };
+}
+
+interface Position {
   dueAt?: Date;
   /** Lower goes first; equals keep their order. */
   priority?: number;
@@ -43,6 +70,13 @@ class StaleWork extends Error {}
 /** 1 s, 2 s, 4 s and so on, up to five minutes. */
 export function backoffMs(failures: number): number {
   return Math.min(1000 * 2 ** failures, 300_000);
+}
+
+/** When to try again, if `error` is an outage and so no fault of the work. */
+function afterOutage(error: unknown, { attempt }: Work): Date | undefined {
+  if (error instanceof RetryLater) return error.until;
+  if (isDiskFull(error) || hasCode(error, "database_unavailable")) return new Date(Date.now() + STORAGE_PAUSE_MS);
+  return isVaultDown(error) ? new Date(Date.now() + backoffMs(attempt - 1)) : undefined;
 }
 
 /** The part of a lane's name before its first `:`, which picks the worker. */
@@ -60,38 +94,50 @@ export function createLanes({ db, engine, log }: { db: Db; engine: Engine<Tx>; l
 
   const ownRow = (to: Db, { id, attempt }: Work) => to.updateTable("work").where((row) => row.and({ id, attempt }));
 
-  async function take(lane: string, lost: AbortSignal): Promise<Work | undefined> {
-    const row = await db
+  /** Taking a row counts as a failure until the worker ends the attempt, so a crash is counted too. */
+  function take(lane: string) {
+    return db
       .updateTable("work")
-      .set((old) => ({ attempt: old("attempt", "+", 1), strikes: old("strikes", "+", 1), priority: BEGUN }))
+      .set((old) => ({ attempt: old("attempt", "+", 1), failures: old("failures", "+", 1), priority: BEGUN }))
       .where("id", "=", headOf(db, lane).select("id"))
       .where("due_at", "<=", new Date().toISOString())
       .returningAll()
       .executeTakeFirst();
-    if (!row) return undefined;
-    const { id, attempt, strikes, payload_json } = row;
-    return { id, lane, attempt, lost, payload: JSON.parse(payload_json), strikes: strikes - 1 };
   }
 
   async function workOnce(lane: string, worker: Worker, lost: AbortSignal): Promise<void> {
-    const work = stopping ? undefined : await take(lane, lost);
-    if (!work) return;
-    try {
-      await worker.run(work);
-    } catch (err) {
-      if (err instanceof StaleWork) return;
-      log.error({ err, lane, attempt: work.attempt }, "work failed and will be tried again");
-      await ownRow(db, work)
-        .set({ due_at: new Date(Date.now() + backoffMs(work.strikes)).toISOString() })
-        .execute();
+    const row = stopping ? undefined : await take(lane);
+    if (!row) return;
+    const { id, attempt, failures } = row;
+    const owner = lane.slice(worker.lane.prefix.length + 1);
+    const work = { id, lane, owner, attempt, lost, payload: JSON.parse(row.payload_json) };
+    const giveUp = (cause: string) => transact(db, (tx) => worker.giveUp(tx, work, cause));
+
+    async function runOrGiveUp(): Promise<void> {
+      if (failures > worker.maxAttempts) return giveUp("Tandem crashed while it worked on it.");
+      await worker.run(work).catch((err) => {
+        if (failures < worker.maxAttempts || err instanceof StaleWork || afterOutage(err, work)) throw err;
+        log.error({ err, lane, attempt }, "work failed too often, and makes way");
+        return giveUp(err instanceof TandemError ? err.message : "Tandem failed. Its log has the cause.");
+      });
     }
+
+    await runOrGiveUp().catch(async (err) => {
+      if (err instanceof StaleWork) return;
+      const until = afterOutage(err, work);
+      log[until ? "warn" : "error"]({ err, lane, attempt }, "work failed and will be tried again");
+      const dueAt = until ?? new Date(Date.now() + backoffMs(failures - 1));
+      await ownRow(db, work)
+        .set({ due_at: dueAt.toISOString(), failures: until ? failures - 1 : failures })
+        .execute();
+    });
   }
 
   async function drain(lane: string, lost: AbortSignal): Promise<Date | undefined> {
     const worker = workers.get(kindOf(lane));
     if (!worker) throw new Error(`No worker serves lane ${lane}`);
     // Where places are few, a lane gives up its place after each piece of work, so that the lanes take turns.
-    for (let share = worker.concurrency === Infinity ? Infinity : 1; ; share--) {
+    for (let share = worker.concurrency === undefined ? Infinity : 1; ; share--) {
       // SQLite answers at once, so without this a long lane would keep requests from being served.
       await setImmediate();
       const head = await headOf(db, lane).select("due_at").executeTakeFirst();
@@ -111,7 +157,8 @@ export function createLanes({ db, engine, log }: { db: Db; engine: Engine<Tx>; l
     /** Throws unless this worker still has the work. So do `finish`, `defer` and `revise`. */
     confirm: (tx: Tx, work: Work) => change(tx, work, { attempt: work.attempt }),
 
-    async add(tx: Tx, lane: string, payload: unknown, { dueAt = new Date(0), priority = 0, key }: Placement = {}) {
+    async add<Payload>(tx: Tx, lane: Lane<Payload>, payload: NoInfer<Payload>, position: Position = {}) {
+      const { dueAt = new Date(0), priority = 0, key } = position;
       const row = { lane, key, priority, payload_json: JSON.stringify(payload), due_at: dueAt.toISOString() };
       await tx.insertInto("work").values(row).execute();
       await engine.wake(tx, lane, dueAt);
@@ -124,11 +171,21 @@ export function createLanes({ db, engine, log }: { db: Db; engine: Engine<Tx>; l
 
     /** Puts work back until later, with all that is behind it. With a `priority`, it counts as not begun. */
     async defer(tx: Tx, work: Work, until: Date, priority = BEGUN): Promise<void> {
-      await change(tx, work, { due_at: until.toISOString(), strikes: 0, priority });
+      await change(tx, work, { due_at: until.toISOString(), failures: 0, priority });
+    },
+
+    /** Lets the rest of the lane pass, and has this work tried again later, in turn with any other that was set aside. */
+    async setAside(tx: Tx, work: Work): Promise<void> {
+      const until = Date.now() + SET_ASIDE_MS;
+      await change(tx, work, {
+        due_at: new Date(until).toISOString(),
+        failures: 0,
+        priority: Math.floor(until / 60_000),
+      });
     },
 
     /** Replaces the payload, so that the next attempt knows how far this one came. */
-    async revise(tx: Tx, work: Work, payload: unknown): Promise<void> {
+    async revise<Payload>(tx: Tx, work: Work<Payload>, payload: NoInfer<Payload>): Promise<void> {
       await change(tx, work, { payload_json: JSON.stringify(payload) });
     },
 
@@ -158,10 +215,10 @@ export function createLanes({ db, engine, log }: { db: Db; engine: Engine<Tx>; l
       await engine.wake(tx, lane, new Date());
     },
 
-    async start(workersByKind: Record<string, Worker>): Promise<void> {
-      const served = Object.entries(workersByKind).filter(([, { concurrency }]) => concurrency > 0);
-      for (const [kind, worker] of served) workers.set(kind, { ...worker, limit: pLimit(worker.concurrency) });
-      await engine.start(drain, Object.fromEntries(served.map(([kind, { concurrency }]) => [kind, concurrency])));
+    async start(...served: Worker[]): Promise<void> {
+      for (const worker of served.filter(({ concurrency }) => concurrency !== 0))
+        workers.set(kindOf(worker.lane.prefix), { ...worker, limit: pLimit(worker.concurrency ?? Infinity) });
+      await engine.start(drain, Object.fromEntries([...workers].map(([kind, { limit }]) => [kind, limit.concurrency])));
       const waiting = await db.selectFrom("work").select("lane").distinct().execute();
       while (waiting.length > 0) {
         await transact(db, async (tx) => {

@@ -1,5 +1,6 @@
 import { EventEmitter } from "node:events";
-import { type Bus, NUDGES } from "../core/events.ts";
+import { runIsolated } from "../core/errors.ts";
+import { type Bus, NUDGES } from "../core/ports/bus.ts";
 
 /** The bus of one machine. */
 export function createLocalBus(): Bus & { nudgeAll(): void } {
@@ -7,8 +8,9 @@ export function createLocalBus(): Bus & { nudgeAll(): void } {
   return {
     publish: (topic, key, payload) => void emitter.emit(`${topic}:${key}`, payload),
     subscribe(topic, key, listen) {
-      emitter.on(`${topic}:${key}`, listen);
-      return () => emitter.off(`${topic}:${key}`, listen);
+      const isolated: typeof listen = (payload) => runIsolated(() => listen(payload));
+      emitter.on(`${topic}:${key}`, isolated);
+      return () => emitter.off(`${topic}:${key}`, isolated);
     },
     nudgeAll() {
       for (const name of emitter.eventNames()) {

@@ -13,14 +13,16 @@ import { EMBEDDED, type NotePlace, noteKey, placeOf, type Vaults } from "../core
 import { type Db, type Tx, transact } from "../db/database.ts";
 import { readMark, saveMark } from "../db/settings.ts";
 import type { Row } from "../db/tables/work.ts";
-import type { Lanes, Work, Worker } from "../queue/lanes.ts";
+import type { Lanes, Work } from "../queue/lanes.ts";
+import { defineLane, workerOf } from "../queue/lanes.ts";
 import { jobMetadata, readJob } from "./job-spec.ts";
 import { isLinedUpTooLate, nextSlot, slotAfterSetBack } from "./schedule.ts";
 
 /** A run that begins this long after its slot is marked as late. */
 const LATE_MS = 60_000;
-const REPORT_LANE = "job:reports";
-const SET_BACK_LANE = "job:set-back";
+const jobLane = defineLane<JobWork>("job");
+const REPORT_LANE = jobLane("reports");
+const SET_BACK_LANE = jobLane("set-back");
 /** How often a job that is due asks whether the clock is steady again. */
 const UNSTEADY_RECHECK_MS = 1000;
 const NO_ERROR = { status: null, reason: null };
@@ -51,7 +53,7 @@ export type Jobs = ReturnType<typeof createJobs>;
 
 /** Runs `#agent/job` notes. A job's lane holds its next slot, and one transaction fires it and lines up the next. */
 export function createJobs({ db, lanes, vaults, fire, isClockSteady }: JobsDeps) {
-  const laneOf = (noteId: string) => `job:note:${noteId}`;
+  const laneOf = (noteId: string) => jobLane(`note:${noteId}`);
   const rows = (from: Db) => from.selectFrom("jobs").selectAll();
   const find = (from: Db, noteId: string) => rows(from).where("note_id", "=", noteId).executeTakeFirst();
   const enabledJobs = async (from: Db) => (await rows(from).execute()).map(describe).filter((job) => job.enabled);
@@ -62,7 +64,7 @@ export function createJobs({ db, lanes, vaults, fire, isClockSteady }: JobsDeps)
   async function lineUp(tx: Tx, noteId: string, slot: Date | undefined): Promise<void> {
     const next_run_at = slot?.toISOString() ?? null;
     await tx.updateTable("jobs").set({ next_run_at }).where("note_id", "=", noteId).execute();
-    if (slot) await lanes.add(tx, laneOf(noteId), { noteId, slot: next_run_at }, { dueAt: slot });
+    if (slot) await lanes.add(tx, laneOf(noteId), { noteId, slot: slot.toISOString() }, { dueAt: slot });
   }
 
   async function report(tx: Tx, noteId: string, changes: Partial<Row<"jobs">>): Promise<void> {
@@ -227,10 +229,12 @@ export function createJobs({ db, lanes, vaults, fire, isClockSteady }: JobsDeps)
     await transact(db, (tx) => (isClockSteady() && dueAt <= new Date() ? step(tx) : lanes.defer(tx, work, dueAt)));
   }
 
-  const worker: Worker = {
+  const worker = workerOf(jobLane, {
     concurrency: 4,
+    maxAttempts: 5,
+    giveUp: lanes.setAside,
     async run(work) {
-      const payload = work.payload as JobWork;
+      const { payload } = work;
       if ("setBack" in payload) return onceSteady(work, new Date(0), (tx) => lineUpAll(tx, work, payload.setBack));
       const { noteId, slot } = payload;
       if (slot) return onceSteady(work, new Date(slot), (tx) => runSlot(tx, work, noteId, slot));
@@ -238,7 +242,7 @@ export function createJobs({ db, lanes, vaults, fire, isClockSteady }: JobsDeps)
       if (row) await vaults.remark(noteId, { lastRunAt: row.last_run_at, lastStatus: row.last_status });
       await transact(db, (tx) => lanes.finish(tx, work));
     },
-  };
+  });
 
   return {
     get,

@@ -1,4 +1,5 @@
-import type { Topics, TurnEvent } from "../core/events.ts";
+import type { TurnEvent } from "../core/events.ts";
+import type { Topics } from "../core/ports/bus.ts";
 import { clip, oneLine } from "../core/text.ts";
 
 const STYLE = { bold: 1, dim: 90, red: 31, green: 32, yellow: 33, cyan: 36 };

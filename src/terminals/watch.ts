@@ -3,7 +3,7 @@ import { PassThrough } from "node:stream";
 import { addedChannels, routeChannel } from "../agents/routing.ts";
 import { type Inbound, selectInbound, textOf } from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
-import type { Bus, Topics } from "../core/events.ts";
+import type { Bus, Topics } from "../core/ports/bus.ts";
 import type { Db } from "../db/database.ts";
 import { createRenderer } from "./render.ts";
 import type { Terminal } from "./terminal.ts";

@@ -17,8 +17,9 @@ import {
 import { markUnseen } from "../conversations/unseen.ts";
 import type { Agent } from "../core/agent.ts";
 import { textsIn } from "../core/answer.ts";
-import type { Bus, TurnEvent } from "../core/events.ts";
+import type { TurnEvent } from "../core/events.ts";
 import type { Log } from "../core/log.ts";
+import type { Bus } from "../core/ports/bus.ts";
 import type { GatewayServices } from "../core/ports/gateway.ts";
 import type { RunningTurn, ToolRequest, TurnProgress, TurnRunner, Verdict } from "../core/ports/turn.ts";
 import { QUESTION_TOOL } from "../core/tool-names.ts";

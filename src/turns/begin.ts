@@ -24,9 +24,6 @@ import type { Preflight } from "./preflight.ts";
 import { inputFor, withInstructions } from "./prompt.ts";
 import { SESSION_LOST } from "./recover.ts";
 
-/** A message that takes the daemon down with it this often ends as a failure, so that the rest can go on. */
-const MAX_STRIKES = 5;
-
 export interface BeginDeps {
   db: Db;
   lanes: Lanes;
@@ -58,9 +55,6 @@ export function createBegin({
       committer.end(tx, work, inbound, { state: "answered", reply: text, sender: TANDEM });
     if (inbound.stop !== null) {
       await committer.end(tx, work, inbound, { state: "stopped", reason: inbound.stop });
-    } else if (work.strikes >= MAX_STRIKES) {
-      const reason = `Tandem crashed or failed ${MAX_STRIKES} times while working on this message. Its log has the cause.`;
-      await committer.end(tx, work, inbound, { state: "failed", reason });
     } else if (inbound.task === "reset") {
       await background.stop(tx, { id: thread.id });
       await resetSession(tx, thread.id, inbound.seq);

@@ -1,7 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Placement } from "../cluster/placement.ts";
 import type { TurnWork } from "../conversations/rows.ts";
+import { loadInbound } from "../conversations/rows.ts";
 import type { RunningTurn, TurnOutcome, TurnSummary } from "../core/ports/turn.ts";
+import type { Tx } from "../db/database.ts";
 import { transact, transactWithRetry } from "../db/database.ts";
 import type { Work } from "../queue/lanes.ts";
 import { type AttemptsDeps, startAttempt } from "./attempt.ts";
@@ -44,8 +46,21 @@ export function createTurns(deps: TurnsDeps) {
   }
 
   return {
-    async run(work: Work): Promise<void> {
-      const payload = work.payload as TurnWork;
+    async giveUp(tx: Tx, work: Work<TurnWork>): Promise<void> {
+      if (!("messageId" in work.payload)) return lanes.setAside(tx, work);
+      const inbound = await loadInbound(tx, work.payload.messageId);
+      if (inbound.state === "answered") return lanes.finish(tx, work);
+      const reason = "Tandem crashed or failed 5 times while working on this message. Its log has the cause.";
+      await committer.end(
+        tx,
+        work,
+        inbound,
+        inbound.stop ? { state: "stopped", reason: inbound.stop } : { state: "failed", reason },
+      );
+    },
+
+    async run(work: Work<TurnWork>): Promise<void> {
+      const { payload } = work;
       if (!(await placement.takeIn(work))) return;
       if ("warm" in payload) return deps.warmUp.run(work, payload);
       if ("takeOver" in payload) return deps.handOver(work, payload.takeOver);

@@ -1,8 +1,9 @@
 import { TandemError } from "../core/errors.ts";
 import type { Finding } from "../core/finding.ts";
 import type { Vault } from "../core/ports/vault.ts";
-import { type ChangeReader, EMBEDDED, placeOf, sendLane, type VaultStatus, type Vaults } from "../core/ports/vaults.ts";
+import { type ChangeReader, EMBEDDED, placeOf, type VaultStatus, type Vaults } from "../core/ports/vaults.ts";
 import type { RemoteVaultRow } from "../db/tables/remote-vaults.ts";
+import { sendLane } from "../queue/vault-lanes.ts";
 import { type AdminDeps, createAdmin } from "./remote/admin.ts";
 import { type CatchUpDeps, createCatchUp } from "./remote/catch-up.ts";
 import { type ConnectionsDeps, createConnections, isLoopback } from "./remote/connections.ts";

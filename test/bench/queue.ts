@@ -46,7 +46,7 @@ export async function measure(report) {
       finished.push(work.lane);
       onFinish();
     }
-    await lanes.start({ turn: { concurrency: PLACES, run } });
+    await lanes.start({ lane: { prefix: "turn" }, concurrency: PLACES, maxAttempts: 5, run });
   }
 
   report({ measure: "Queueing work in 10,000 threads", result: perSecond(await timed(addAll)) });

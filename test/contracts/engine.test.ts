@@ -1,11 +1,13 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
+import { RetryLater, TandemError } from "../../src/core/errors.ts";
 import { transact } from "../../src/db/database.ts";
-import { createLanes } from "../../src/queue/lanes.ts";
+import { createLanes, defineLane, workerOf } from "../../src/queue/lanes.ts";
 import { createLocalEngine } from "../../src/queue/local-engine.ts";
 import { joinInProcess } from "../support/cluster.ts";
 import { openTestDatabase } from "../support/database.ts";
 
 const log = { info() {}, warn() {}, error() {} };
+const testWorker = (worker) => workerOf(defineLane("test"), { maxAttempts: 5, ...worker });
 
 describe.each([
   ["one machine", "sqlite", async () => createLocalEngine({ log })],
@@ -25,7 +27,7 @@ describe.each([
       ...{ db, lanes, open, done },
       add: (lane, payload, placement) => transact(db, (tx) => lanes.add(tx, `test:${lane}`, payload, placement)),
       finish: (work) => transact(db, (tx) => lanes.finish(tx, work)).then(() => void done.push(work.payload)),
-      start: (run, concurrency = 10) => lanes.start({ test: { concurrency, run } }),
+      start: (run, concurrency = 10) => lanes.start(testWorker({ concurrency, run })),
       [Symbol.asyncDispose]: () => resources.disposeAsync(),
     };
   }
@@ -47,7 +49,7 @@ describe.each([
     await expect(
       transact(rig.db, (tx) => rig.lanes.add(tx, "test:a", "never").then(() => Promise.reject(new Error("undo")))),
     ).rejects.toThrow("undo");
-    await (await rig.open()).start({ test: { concurrency: 1, run: rig.finish } });
+    await (await rig.open()).start(testWorker({ concurrency: 1, run: rig.finish }));
     await expect.poll(() => rig.done).toEqual(["first", "later"]);
   });
 
@@ -64,21 +66,50 @@ describe.each([
     await expect.poll(() => rig.done).toEqual(["near", "far", "behind"]);
   });
 
-  test("bring back work that threw, and count that against it, but not a deferral", async () => {
+  test("bring back work that threw, and give up after so many failures in a row, which no outage is", async () => {
     await using rig = await setUp();
-    const seen = [];
-    await rig.start(async (work) => {
-      seen.push([work.attempt, work.strikes]);
-      if (work.attempt === 1) throw new Error("broken");
-      return work.attempt === 2 ? transact(rig.db, (tx) => rig.lanes.defer(tx, work, new Date())) : rig.finish(work);
+    const outage = () => new RetryLater("Down.", new Date());
+    const fault = () => new TandemError("internal", "Broken.");
+    const script = [outage, outage, outage, fault, outage, fault];
+    const gaveUp = [];
+    await rig.lanes.start(
+      testWorker({
+        maxAttempts: 2,
+        run: (work) => (work.payload === "poison" ? Promise.reject(script.shift()()) : rig.finish(work)),
+        giveUp: (tx, work, cause) => rig.lanes.finish(tx, work).then(() => gaveUp.push([work.attempt, cause])),
+      }),
+    );
+    for (const item of ["poison", "next"]) await rig.add("a", item);
+    await expect.poll(() => rig.done).toEqual(["next"]);
+    expect(gaveUp).toEqual([[6, "Broken."]]);
+  });
+
+  test("give up on work that never ends without running it again, and keep what is set aside", async () => {
+    await using rig = await setUp();
+    const runs = [];
+    async function run(work) {
+      // Returning without a word is what a crash looks like.
+      if (runs.push(work.payload) > 2) await rig.finish(work);
+    }
+    for (const item of ["poison", "next"]) await rig.add("a", item);
+    await rig.lanes.start(testWorker({ maxAttempts: 2, run, giveUp: rig.lanes.setAside }));
+    await expect.poll(() => rig.done).toEqual(["next"]);
+    await rig.add("a", "new");
+    await expect.poll(() => rig.done).toEqual(["next", "new"]);
+    await transact(rig.db, (tx) => rig.lanes.makeDue(tx, "test:a"));
+    await expect.poll(() => runs).toEqual(["poison", "poison", "next", "new", "poison"]);
+  });
+
+  test("are woken although an earlier effect of the same commit threw", async () => {
+    await using rig = await setUp();
+    using warn = vi.spyOn(process, "emitWarning").mockImplementation(() => {});
+    await rig.start(rig.finish);
+    await transact(rig.db, async (tx) => {
+      tx.afterCommit(() => JSON.parse("{"));
+      await rig.lanes.add(tx, "test:a", "item");
     });
-    await rig.add("a", "item");
     await expect.poll(() => rig.done).toEqual(["item"]);
-    expect(seen).toEqual([
-      [1, 0],
-      [2, 1],
-      [3, 0],
-    ]);
+    expect(warn).toHaveBeenCalledWith(expect.any(SyntaxError));
   });
 
   test("take turns at the places that there are", async () => {

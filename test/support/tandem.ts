@@ -183,7 +183,8 @@ export async function startTandem({
 
     /** Waits until no turn or delivery is left. */
     async idle() {
-      await tandem.api("GET", "/health");
+      // Any request but /health waits until the notes written so far have been read.
+      await tandem.api("GET", "/api/settings");
       await poll(tandem.busyLanes).toEqual([]);
     },
 

@@ -1,8 +1,8 @@
 import { TandemError } from "../../core/errors.ts";
-import type { Bus } from "../../core/events.ts";
 import { describeRename } from "../../core/former-name.ts";
 import { asNodeAnswer, callNode } from "../../core/node-call.ts";
 import type { FolderStore, StoredFolder } from "../../core/ports/agent-folders.ts";
+import type { Bus } from "../../core/ports/bus.ts";
 import { type Cluster, isAlive } from "../../core/ports/cluster.ts";
 import type { Db } from "../../db/database.ts";
 import { listAgents } from "../roster.ts";

@@ -1,7 +1,7 @@
 import { type Belongings, whatGoes } from "../../core/belongings.ts";
 import { TandemError } from "../../core/errors.ts";
-import type { Bus } from "../../core/events.ts";
 import type { Log } from "../../core/log.ts";
+import type { Bus } from "../../core/ports/bus.ts";
 import { placeOf, type Vaults } from "../../core/ports/vaults.ts";
 import { type Db, type Tx, transact } from "../../db/database.ts";
 import { removeSecrets, type Secrets } from "../../db/secrets.ts";

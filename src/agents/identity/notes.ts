@@ -2,21 +2,17 @@ import { hasCode, isRefusal, messageOf } from "../../core/errors.ts";
 import type { Log } from "../../core/log.ts";
 import { TAGS } from "../../core/notes.ts";
 import type { ListedNote, Vault } from "../../core/ports/vault.ts";
-import { namesLane, noteKey, sendLane, type Vaults, vaultOfNamesLane } from "../../core/ports/vaults.ts";
+import { noteKey, type Vaults } from "../../core/ports/vaults.ts";
 import { type Db, type Tx, transact } from "../../db/database.ts";
-import type { Lanes, Work, Worker } from "../../queue/lanes.ts";
+import type { Lanes, Work } from "../../queue/lanes.ts";
+import { workerOf } from "../../queue/lanes.ts";
+import type { Relabel } from "../../queue/vault-lanes.ts";
+import { namesLane, sendLane } from "../../queue/vault-lanes.ts";
 import { rewriteStaleFields } from "./references.ts";
 
 const PAGE = 200;
 const BEHIND_DELIVERIES_MS = 250;
 const WITHOUT_VAULT_MS = 24 * 3_600_000;
-
-/** The message and thread notes that said `from` at the time `at` are to say `to`. */
-interface Relabel {
-  from: string;
-  to: string;
-  at: string;
-}
 
 /** Lines up the rewriting of a vault's stale fields and, with `relabel`, of its message and thread notes. */
 export function queueRewrite(tx: Tx, lanes: Lanes, vault: string, relabel?: Relabel): Promise<void> {
@@ -33,17 +29,7 @@ export async function isBeingRelabelled(db: Db, vault: string, name: string): Pr
 }
 
 /** Brings a vault's notes in line with a rename. Each step can be repeated, so a crash or an outage only delays it. */
-export function createNotesWorker({
-  db,
-  lanes,
-  vaults,
-  log,
-}: {
-  db: Db;
-  lanes: Lanes;
-  vaults: Vaults;
-  log: Log;
-}): Worker {
+export function createNotesWorker({ db, lanes, vaults, log }: { db: Db; lanes: Lanes; vaults: Vaults; log: Log }) {
   /** What a note should say: what the database has for it or, for one from before Tandem, the new name. */
   async function namesFor(vault: Vault, { id, metadata, createdAt }: ListedNote, { from, to, at }: Relabel) {
     const threads = db.selectFrom("threads").select(["agent", "threads.channel"]);
@@ -112,19 +98,19 @@ export function createNotesWorker({
     }
   }
 
-  /** A delivery that was under way at the rename may yet write the old name. */
+  /** A delivery that was under way at the rename may yet write the old name. One that was set aside reads the new. */
   async function isBehindDeliveries(vault: string, { id }: Work): Promise<boolean> {
     const earlier = db.selectFrom("work").select("id").where("lane", "=", sendLane(vault)).where("id", "<", id);
-    return (await earlier.limit(1).executeTakeFirst()) !== undefined;
+    return (await earlier.where("priority", "<=", 0).limit(1).executeTakeFirst()) !== undefined;
   }
 
   const putOff = (work: Work, ms: number) => transact(db, (tx) => lanes.defer(tx, work, new Date(Date.now() + ms)));
 
-  return {
-    concurrency: Infinity,
+  return workerOf(namesLane, {
+    maxAttempts: 5,
+    giveUp: lanes.setAside,
     async run(work) {
-      const name = vaultOfNamesLane(work.lane);
-      const { relabel } = work.payload as { relabel?: Relabel };
+      const [name, { relabel }] = [work.owner, work.payload];
       try {
         await unlessRefused(rewriteStaleFields(db, vaults, name));
         if (relabel) {
@@ -140,5 +126,5 @@ export function createNotesWorker({
       }
       await transact(db, (tx) => lanes.finish(tx, work));
     },
-  };
+  });
 }

@@ -1,11 +1,10 @@
 import type { z } from "zod";
-import { TandemError } from "../errors.ts";
-import type { Bus } from "../events.ts";
 import type { Finding } from "../finding.ts";
 import type { Log } from "../log.ts";
 import type { FileContent } from "../message.ts";
 import type { Access } from "./access.ts";
 import type { PermissionRequest } from "./attached.ts";
+import type { Bus } from "./bus.ts";
 
 /** A kind of channel, such as Telegram. Vault channels need none, since every message is mirrored to a vault. */
 export interface Transport<Given = unknown, Config = unknown> {
@@ -155,14 +154,4 @@ export interface ChannelHost {
   chatOf(threadId: string): Promise<string | undefined>;
   /** A chat has a new id, and keeps its thread. */
   moveChat(from: string, to: string): Promise<void>;
-}
-
-/** The service cannot be used for the moment. Work comes back at `until`, with all that is behind it. */
-export class RetryLater extends TandemError {
-  readonly until: Date;
-
-  constructor(message: string, until: Date) {
-    super("channel_unavailable", message);
-    this.until = until;
-  }
 }

@@ -37,18 +37,6 @@ export interface Vaults {
   caughtUp(name: string): Promise<void>;
 }
 
-const SEND_LANE = "send:vault:";
-
-/** Each vault has a lane of its own for deliveries, so that one that is down delays no other. */
-export const sendLane = (vault: string) => SEND_LANE + vault;
-export const vaultOfSendLane = (lane: string) => lane.slice(SEND_LANE.length);
-
-const NAMES_LANE = "names:";
-
-/** Where a vault's notes wait to be given an agent's new name. */
-export const namesLane = (vault: string) => NAMES_LANE + vault;
-export const vaultOfNamesLane = (lane: string) => lane.slice(NAMES_LANE.length);
-
 const name = z.string().trim().regex(SLUG, "must be 1 to 64 letters, digits, - or _");
 const secret = z
   .string()

@@ -14,7 +14,7 @@ interface Work {
   due_at: string;
   attempt: Generated<number>;
   /** Attempts in a row that were begun and never ended. */
-  strikes: Generated<number>;
+  failures: Generated<number>;
 }
 
 interface Definitions {

@@ -1,5 +1,6 @@
+import { RetryLater } from "../../core/errors.ts";
 import { type FileContent, MAX_FILE_BYTES, MAX_FILES } from "../../core/message.ts";
-import { type ChannelHost, RetryLater } from "../../core/ports/channel.ts";
+import type { ChannelHost } from "../../core/ports/channel.ts";
 import { oneLine } from "../../core/text.ts";
 import { type BotApi, CallFailed } from "./api.ts";
 import { diagnose, faultKey } from "./faults.ts";

@@ -1,8 +1,8 @@
 import { basename } from "node:path";
 import type { ReactionTypeEmoji } from "grammy/types";
 import mime from "mime";
-import { TandemError } from "../../core/errors.ts";
-import { type Channel, type ChannelHost, RetryLater } from "../../core/ports/channel.ts";
+import { RetryLater, TandemError } from "../../core/errors.ts";
+import type { Channel, ChannelHost } from "../../core/ports/channel.ts";
 import { createAccess } from "./access.ts";
 import { type Address, currentId, parseAddress } from "./address.ts";
 import { type BotApi, CallFailed, isRefusal } from "./api.ts";

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { type ChannelHost, RetryLater } from "../../core/ports/channel.ts";
+import { RetryLater } from "../../core/errors.ts";
+import type { ChannelHost } from "../../core/ports/channel.ts";
 import { currentId } from "./address.ts";
 import { type BotApi, CallFailed, type Method, type Payload, type Result } from "./api.ts";
 import { diagnose, type Fault, faultKey, waitLeftMs } from "./faults.ts";

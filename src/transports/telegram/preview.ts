@@ -1,8 +1,8 @@
 import { randomInt } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Part, wholeText } from "../../core/answer.ts";
-import type { Topics } from "../../core/events.ts";
 import { advance } from "../../core/live-answer.ts";
+import type { Topics } from "../../core/ports/bus.ts";
 import type { ChannelHost } from "../../core/ports/channel.ts";
 import { withoutSilence } from "../../core/silence.ts";
 import { type Address, isGroup } from "./address.ts";

@@ -1,11 +1,12 @@
 import { hasCode, messageOf, TandemError } from "../../core/errors.ts";
 import { TAGS } from "../../core/notes.ts";
 import { parse } from "../../core/parse.ts";
-import { EMBEDDED, namesLane, sendLane, VaultDraft, type VaultDraftInput } from "../../core/ports/vaults.ts";
+import { EMBEDDED, VaultDraft, type VaultDraftInput } from "../../core/ports/vaults.ts";
 import { type Db, type Tx, transact } from "../../db/database.ts";
 import { removeSecrets, type Secrets } from "../../db/secrets.ts";
 import type { RemoteVaultRow } from "../../db/tables/remote-vaults.ts";
 import type { Lanes } from "../../queue/lanes.ts";
+import { namesLane, sendLane } from "../../queue/vault-lanes.ts";
 import { type Address, type Connections, tokenKey, webhookKey } from "./connections.ts";
 import { findHistory, type History } from "./poll.ts";
 import { needOf, removeTriggers } from "./provision.ts";

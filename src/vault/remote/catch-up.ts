@@ -1,25 +1,18 @@
 import { hasCode, isRefusal, messageOf, TandemError } from "../../core/errors.ts";
-import type { Bus } from "../../core/events.ts";
 import type { Log } from "../../core/log.ts";
 import { TAGS } from "../../core/notes.ts";
-import { type ChangeReader, namesLane, sendLane } from "../../core/ports/vaults.ts";
+import type { Bus } from "../../core/ports/bus.ts";
+import type { ChangeReader } from "../../core/ports/vaults.ts";
 import { type Db, type Tx, transact } from "../../db/database.ts";
 import { readMark, saveMark } from "../../db/settings.ts";
 import type { RemoteVaultRow } from "../../db/tables/remote-vaults.ts";
-import type { Lanes, Work, Worker } from "../../queue/lanes.ts";
+import type { Lanes, Work } from "../../queue/lanes.ts";
+import { workerOf } from "../../queue/lanes.ts";
+import { namesLane, sendLane } from "../../queue/vault-lanes.ts";
 import { takeIn } from "../sync/take-in.ts";
 import type { Connections } from "./connections.ts";
 import { provision, type Webhook } from "./provision.ts";
-import {
-  type Health,
-  healthOf,
-  LAST,
-  pollLane,
-  remarkLane,
-  type SyncQueue,
-  type SyncTask,
-  type VaultWork,
-} from "./sync-queue.ts";
+import { type Health, healthOf, LAST, pollLane, remarkLane, type SyncQueue, type SyncTask } from "./sync-queue.ts";
 import type { RemoteVault } from "./vault.ts";
 
 const BATCH = 50;
@@ -50,7 +43,7 @@ interface Pace {
 }
 
 /** The worker of the vault lanes: it looks at a vault in one place at a time, and hands what is new to the readers. */
-export function createCatchUp(deps: CatchUpDeps, readers: ChangeReader[]): Worker {
+export function createCatchUp(deps: CatchUpDeps, readers: ChangeReader[]) {
   const { db, lanes, bus, log, connections, syncQueue, open } = deps;
   const paces = new Map<string, Pace>();
 
@@ -137,17 +130,23 @@ export function createCatchUp(deps: CatchUpDeps, readers: ChangeReader[]): Worke
         if (!(error instanceof TandemError) || hasCode(error, "database_unavailable")) throw error;
         return { state: "down", problem: error.message };
       }));
-    await transact(db, async (tx) => {
-      const current = news && !syncQueue.isStopping() ? await report(tx, name, news) : row;
-      await (task.repeats && current ? lanes.defer(tx, work, nextPoll(current), LAST) : lanes.finish(tx, work));
-      tx.afterCommit(() => bus.publish("vault", name, null));
-    });
+    await transact(db, (tx) => endTask(tx, work, task, news));
   }
 
-  return {
-    concurrency: Infinity,
+  async function endTask(tx: Tx, work: Work, { vault, repeats }: SyncTask, news?: Partial<Health>): Promise<void> {
+    const row = await report(tx, vault, syncQueue.isStopping() ? {} : (news ?? {}));
+    await (repeats && news && row ? lanes.defer(tx, work, nextPoll(row), LAST) : lanes.finish(tx, work));
+    tx.afterCommit(() => bus.publish("vault", vault, null));
+  }
+
+  return workerOf(pollLane, {
+    maxAttempts: 5,
+    giveUp: (tx, work, problem) =>
+      "remarks" in work.payload
+        ? lanes.setAside(tx, work)
+        : endTask(tx, work, work.payload, { state: "down", problem }),
     async run(work) {
-      const task = work.payload as VaultWork;
+      const task = work.payload;
       if (!("remarks" in task)) return runTask(work, task);
       await open(task.vault)
         .annotate(task.id, task.remarks)
@@ -157,5 +156,5 @@ export function createCatchUp(deps: CatchUpDeps, readers: ChangeReader[]): Worke
         });
       await transact(db, (tx) => lanes.finish(tx, work));
     },
-  };
+  });
 }

@@ -1,9 +1,11 @@
 import { randomUUID } from "node:crypto";
-import type { Bus } from "../../core/events.ts";
+import type { Bus } from "../../core/ports/bus.ts";
+import { waitUntil } from "../../core/ports/bus.ts";
 import type { VaultStatus } from "../../core/ports/vaults.ts";
 import { type Db, type Tx, transact } from "../../db/database.ts";
 import type { RemoteVaultRow } from "../../db/tables/remote-vaults.ts";
 import type { Lanes } from "../../queue/lanes.ts";
+import { defineLane } from "../../queue/lanes.ts";
 
 /** The priority of the look that repeats, so that a hint need not wait for its time. */
 export const LAST = 1;
@@ -11,8 +13,8 @@ export const LAST = 1;
 const MAX_HINTS = 100;
 const WAIT_MS = 10_000;
 
-export const pollLane = (vault: string) => `vault:${vault}`;
-export const remarkLane = (vault: string) => `vault:${vault}:remarks`;
+export const pollLane = defineLane<VaultWork>("vault");
+export const remarkLane = (vault: string) => pollLane(`${vault}:remarks`);
 
 /** A reason to read a vault's feed. */
 export interface SyncTask {
@@ -26,10 +28,15 @@ export interface SyncTask {
   repeats?: boolean;
 }
 
-export type VaultWork = SyncTask | { vault: string; id: string; remarks: Record<string, unknown> };
+type VaultWork = SyncTask | { vault: string; id: string; remarks: Record<string, unknown> };
 
 export type Health = Pick<VaultStatus, "state" | "problem" | "triggers" | "warning"> & { since: string };
 export const healthOf = (row: RemoteVaultRow): Health => JSON.parse(row.health_json);
+
+export async function isDown(db: Db, vault: string): Promise<boolean> {
+  const row = await db.selectFrom("remote_vaults").selectAll().where("name", "=", vault).executeTakeFirst();
+  return row !== undefined && healthOf(row).state === "down";
+}
 
 export async function countWork(db: Db, lane: string): Promise<number> {
   const rows = db.selectFrom("work").where("lane", "=", lane);
@@ -48,23 +55,12 @@ export function createSyncQueue({ db, lanes, bus, signal }: { db: Db; lanes: Lan
 
   /** Says whether the task ended in good time. If not, it goes on. */
   async function ended(vault: string, key: string): Promise<boolean> {
-    using waiting = new DisposableStack();
-    let wake = () => {};
-    waiting.defer(bus.subscribe("vault", vault, () => wake()));
-    const deadline = performance.now() + WAIT_MS;
-    waiting.use(setTimeout(() => wake(), WAIT_MS + 1));
     const itsRow = db
       .selectFrom("work")
       .select("id")
       .where((row) => row.and({ lane: pollLane(vault), key }));
-    for (;;) {
-      const news = new Promise<void>((resolve) => {
-        wake = resolve;
-      });
-      if (!(await itsRow.executeTakeFirst())) return true;
-      if (performance.now() >= deadline) return false;
-      await news;
-    }
+    const hasEnded = async () => !(await itsRow.executeTakeFirst());
+    return (await waitUntil(bus, { topic: "vault", key: vault, timeoutMs: WAIT_MS }, hasEnded)) ?? false;
   }
 
   return {

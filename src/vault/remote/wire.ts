@@ -6,6 +6,8 @@ import { MAX, requireAtMost } from "../capacity.ts";
 const TIMEOUT_MS = 20_000;
 const FILE_TIMEOUT_MS = 300_000;
 
+const OUTAGE_STATUSES = [429, 502, 503, 504];
+
 const FAILURES: Record<string, string> = {
   ECONNREFUSED: "nothing listens there",
   ECONNRESET: "the connection broke",
@@ -102,7 +104,12 @@ export function createWire({ name, access, signal }: WireDeps) {
       return unavailable(`is not at its address (${said}). Check its name and its URL.`, "address");
     }
     const code = status === 413 ? "too_large" : refusal && codeOf(status, refusal.error_type);
-    if (!code) return unavailable(`failed (${said}). Try again, or look at its log.`);
+    if (!code) {
+      const problem = `The vault ${name} failed (${said}). Try again, or look at its log.`;
+      return new TandemError("vault_unavailable", problem, {
+        isOneRequest: !OUTAGE_STATUSES.includes(status) || undefined,
+      });
+    }
     const { error_type, current_updated_at } = refusal ?? {};
     return new TandemError(code, `The vault ${name} refused: ${said}.`, { error_type, current_updated_at });
   }

@@ -1,18 +1,24 @@
 import { addedChannels, routeChannel } from "../../agents/routing.ts";
 import { claimOf } from "../../attached/offer-rows.ts";
 import { describeMessages, describeThread } from "../../conversations/history.ts";
-import { addEvent, type Delivery } from "../../conversations/outbox.ts";
+import { addEvent } from "../../conversations/outbox.ts";
 import { loadFiles, loadThread } from "../../conversations/rows.ts";
 import { isRefusal, messageOf } from "../../core/errors.ts";
 import type { Log } from "../../core/log.ts";
 import { textField } from "../../core/notes.ts";
 import type { Mirror } from "../../core/ports/mirror.ts";
-import { vaultOfSendLane } from "../../core/ports/vaults.ts";
+import type { Tx } from "../../db/database.ts";
 import { type Db, transact } from "../../db/database.ts";
-import type { Lanes, Work, Worker } from "../../queue/lanes.ts";
+import type { Lanes, Work } from "../../queue/lanes.ts";
+import { workerOf } from "../../queue/lanes.ts";
+import { type Delivery, sendLane } from "../../queue/vault-lanes.ts";
+import { isDown } from "../remote/sync-queue.ts";
 
 /** The source of the messages that began as notes in a vault. */
 export const NOTE_SOURCE = "note";
+
+/** A vault that comes back has its deliveries go on at once. */
+const WHILE_DOWN_MS = 5 * 60_000;
 
 export interface DeliveryDeps {
   db: Db;
@@ -21,8 +27,8 @@ export interface DeliveryDeps {
   mirrorIn(vault: string): Mirror;
 }
 
-/** The worker of the send lanes. A delivery is repeated until the target takes it, or refuses it for good. */
-export function createDeliveryWorker({ db, lanes, mirrorIn, log }: DeliveryDeps): Worker {
+/** The worker of the send lanes. A delivery is repeated until the vault takes it, or refuses it for good. */
+export function createDeliveryWorker({ db, lanes, mirrorIn, log }: DeliveryDeps) {
   async function deliverMessage(mirror: Mirror, id: string, isReworded?: boolean): Promise<void> {
     const row = await db.selectFrom("messages").selectAll().where("id", "=", id).executeTakeFirst();
     const [message] = await describeMessages(db, row ? [row] : []);
@@ -61,27 +67,32 @@ export function createDeliveryWorker({ db, lanes, mirrorIn, log }: DeliveryDeps)
       : deliverMessage(mirror, delivery.messageId, delivery.isReworded);
   }
 
-  return {
-    concurrency: Infinity,
-    async run(work: Work) {
-      const delivery = work.payload as Delivery;
-      const vault = vaultOfSendLane(work.lane);
-      const target = `vault:${vault}`;
-      const error = await deliver(mirrorIn(vault), delivery).catch((err) => {
+  /** Tells the timeline of the message that a delivery is about. */
+  async function report(tx: Tx, { owner: vault, payload }: Work<Delivery>, error?: string): Promise<void> {
+    if ("messageId" in payload && payload.about)
+      await addEvent(tx, payload.about, { kind: "delivery", target: `vault:${vault}`, of: payload.messageId, error });
+  }
+
+  return workerOf(sendLane, {
+    maxAttempts: 5,
+    async run(work) {
+      const error = await deliver(mirrorIn(work.owner), work.payload).catch((err) => {
         if (!isRefusal(err)) throw err;
-        log.warn({ target, code: err.code }, "a delivery was refused");
+        log.warn({ vault: work.owner, code: err.code }, "a delivery was refused");
         return messageOf(err);
       });
       await transact(db, async (tx) => {
         await lanes.finish(tx, work);
-        if (!("about" in delivery && delivery.about)) return;
-        await addEvent(tx, delivery.about, {
-          kind: "delivery",
-          target,
-          of: delivery.messageId,
-          error: error ?? undefined,
-        });
+        await report(tx, work, error ?? undefined);
       });
     },
-  };
+    async giveUp(tx, work, cause) {
+      // While the vault fails on every request, this note is not the cause, and the notes keep their order.
+      if (await isDown(tx, work.owner)) return lanes.defer(tx, work, new Date(Date.now() + WHILE_DOWN_MS));
+      await lanes.setAside(tx, work);
+      if (!("messageId" in work.payload) || work.payload.hasFailed) return;
+      await lanes.revise(tx, work, { ...work.payload, hasFailed: true });
+      await report(tx, work, `${cause} Later notes go ahead, and this one is tried again every ten minutes.`);
+    },
+  });
 }

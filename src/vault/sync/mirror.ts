@@ -15,7 +15,7 @@ export function createMirror(vault: Vault): Mirror {
       await vault.create(draft, TANDEM);
     } catch (error) {
       if (!hasCode(error, "path_conflict", "conflict")) throw error;
-      // An attempt whose answer was lost may have landed since this one looked.
+      // An attempt whose answer was lost may have been stored since this one looked.
       if (await vault.get(draft.id)) return;
       await vault.create({ ...draft, path: `${draft.path}-${crypto.randomUUID().slice(0, 8)}` }, TANDEM);
     }

@@ -1,9 +1,10 @@
 import type { Db } from "../../database.ts";
 
-/** Gives "home" and "chat" one meaning each in what is stored. */
+/** Gives stored things the names that the code has for them. */
 export async function usePlainNames(db: Db): Promise<void> {
   await db.schema.alterTable("homes").renameTo("placements").execute();
   await db.schema.alterTable("turns").renameColumn("chat", "notice_channel").execute();
+  await db.schema.alterTable("work").renameColumn("strikes", "failures").execute();
   for (const row of await db.selectFrom("definitions").selectAll().execute()) {
     const renamed = { approved_json: renameHome(row.approved_json), serving_json: renameHome(row.serving_json) };
     await db.updateTable("definitions").set(renamed).where("note_id", "=", row.note_id).execute();

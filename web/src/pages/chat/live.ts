@@ -1,6 +1,6 @@
 import { type Query, type QueryClient, useQueryClient } from "@tanstack/react-query";
 import { useEffect, useState, useSyncExternalStore } from "react";
-import type { Topics } from "../../../../src/core/events.ts";
+import type { Topics } from "../../../../src/core/ports/bus.ts";
 import { apiUrl, path } from "../../api/client.ts";
 import { SESSION } from "../../api/query-client.ts";
 import { CHANNELS } from "./place.ts";

@@ -1,6 +1,6 @@
 import type { Part } from "../../../../src/core/answer.ts";
-import type { Topics } from "../../../../src/core/events.ts";
 import { advance } from "../../../../src/core/live-answer.ts";
+import type { Topics } from "../../../../src/core/ports/bus.ts";
 
 /** The answers under way, by message. One that has ended stays until the next begins, so that it does not blink out. */
 export type Streams = Record<string, { parts: Part[]; hasEnded?: boolean }>;
