@@ -1,22 +1,14 @@
 import { isIP } from "node:net";
 import type { z } from "zod";
-import type { AgentSpec } from "../core/agent.ts";
+import type { AgentSpec, EditableFields } from "../core/agent.ts";
 import type { EgressRule, Mount } from "../core/reach.ts";
 import type { Definition } from "./definitions.ts";
 import { FIELDS } from "./fields.ts";
 import { fieldOf, vaultGrant } from "./spec.ts";
 
-type Parsed = { [Field in keyof typeof FIELDS]: z.output<(typeof FIELDS)[Field]> };
-
-/** A definition's fields, tidied, in a form that can be written back to its note. */
-type EditableFields = Omit<Parsed, "egress" | "vault"> & {
-  egress: string[];
-  vault: Omit<AgentSpec["vault"], "name"> & { name?: string };
-};
-
-export interface Editable {
+interface Editable {
   /** What the note asks for. A pending field is as last approved, so that an edit of it grants nothing by the way. */
-  fields: EditableFields & { systemPrompt: string; description: string };
+  fields: EditableFields;
   /** What the note says where that could not be read, by key. Such a field is at its default in `fields`. */
   unread: Record<string, string>;
   /** While the note is invalid, the fields in which it differs from what is in service. */
@@ -81,7 +73,7 @@ const writableIn =
       case "mounts":
         return (value as Partial<Mount>[]).map(writableMount);
       case "vault": {
-        const vault = vaultGrant(value as Parsed["vault"], definedIn);
+        const vault = vaultGrant(value as z.output<typeof FIELDS.vault>, definedIn);
         return { ...vault, name: vault.name === definedIn ? undefined : vault.name };
       }
       default:

@@ -1,7 +1,7 @@
 import { usageByMessage } from "../budgets/spend.ts";
 import { finalText } from "../core/answer.ts";
 import { TandemError } from "../core/errors.ts";
-import type { TurnEvent } from "../core/events.ts";
+import type { StoredEvent, TimelineEntry } from "../core/events.ts";
 import { type Message, SESSION, type Thread } from "../core/message.ts";
 import type { Db } from "../db/database.ts";
 import type { Row } from "../db/tables/work.ts";
@@ -17,8 +17,6 @@ export interface PageQuery {
   subject?: string;
   threadId?: string;
 }
-
-export type TimelineEntry = { at: string; attempt?: number } & (TurnEvent | { kind: "accepted" });
 
 /** The latest messages that match, oldest first. */
 export async function listMessages(db: Db, { channel, limit, before, around, subject, threadId }: PageQuery) {
@@ -129,7 +127,7 @@ export async function timelineOf(db: Db, id: string) {
   const [message, ...answers] = await describeMessages(db, [inbound, ...replies]);
   let attempts = 0;
   const timeline = events.map(({ at, event_json }): TimelineEntry => {
-    const event: TurnEvent = JSON.parse(event_json);
+    const event: StoredEvent = JSON.parse(event_json);
     return { at, ...event, ...(event.kind === "state" && event.state === "running" && { attempt: ++attempts }) };
   });
   const accepted: TimelineEntry = { at: inbound.created_at, kind: "accepted" };

@@ -1,5 +1,43 @@
+import { z } from "zod";
 import type { Part } from "./answer.ts";
-import type { MessageState } from "./message.ts";
+import { MessageState } from "./message.ts";
+
+const text = z.string();
+const entry = <const Kind extends string, Shape extends z.ZodRawShape>(kind: Kind, shape: Shape) =>
+  z.object({ at: text, attempt: z.int().optional(), kind: z.literal(kind), ...shape });
+
+const ApprovalState = z.enum(["pending", "allowed", "denied", "expired"]);
+export type ApprovalState = z.infer<typeof ApprovalState>;
+
+/** A line of a message's timeline. */
+export const TimelineEntry = z.discriminatedUnion("kind", [
+  entry("accepted", {}),
+  /** Timelines from release 0.1.0 have no `id`. */
+  entry("tool", { id: text.optional(), tool: text, input: text, bySubagent: z.literal(true).optional() }),
+  entry("tool_result", { id: text.optional(), tool: text.optional(), ok: z.boolean(), preview: text }),
+  entry("warning", { text }),
+  entry("state", { state: MessageState, reason: text.optional() }),
+  /** Words of Claude's that went into no message. */
+  entry("unsent", { text }),
+  entry("refused", { target: text, reason: text }),
+  entry("approval", {
+    id: text,
+    tool: text,
+    prompt: text,
+    state: ApprovalState,
+    relayed: z.boolean().optional(),
+    onlyOnce: z.boolean().optional(),
+  }),
+  entry("delivery", { target: text, of: text, error: text.optional() }),
+  entry("handed_on", { to: text, id: text }),
+  /** Claude reported on this message's subagent in its reply to the message `id`. */
+  entry("reported_in", { id: text }),
+]);
+export type TimelineEntry = z.infer<typeof TimelineEntry>;
+
+/** The events that the timeline keeps. The others are only published. */
+export type StoredEvent = Untimed<Exclude<TimelineEntry, { kind: "accepted" }>>;
+type Untimed<Entry> = Entry extends unknown ? Omit<Entry, "at" | "attempt"> : never;
 
 /** What Claude does during a turn. `advance` in live-answer.ts makes the answer so far of them. */
 export type ClaudeEvent =
@@ -13,28 +51,12 @@ export type ClaudeEvent =
    * With `onlyFinal`, the reply will be its last part alone.
    */
   | { kind: "so_far"; parts: Part[]; onlyFinal?: true }
-  /** Timelines from release 0.1.0 have no `id`. */
-  | { kind: "tool"; id?: string; tool: string; input: string; bySubagent?: true }
-  | { kind: "tool_result"; id?: string; tool?: string; ok: boolean; preview: string }
-  | { kind: "warning"; text: string };
+  | Extract<StoredEvent, { kind: "tool" | "tool_result" | "warning" }>;
 
 /** All that happens to an inbound message. */
 export type TurnEvent =
   | ClaudeEvent
-  | { kind: "state"; state: MessageState; reason?: string }
-  /** Words of Claude's that went into no message. */
-  | { kind: "unsent"; text: string }
-  | { kind: "refused"; target: string; reason: string }
-  | {
-      kind: "approval";
-      id: string;
-      tool: string;
-      prompt: string;
-      state: ApprovalState;
-      relayed?: boolean;
-      onlyOnce?: boolean;
-    }
-  | { kind: "delivery"; target: string; of: string; error?: string }
+  | StoredEvent
   | {
       kind: "message";
       id: string;
@@ -43,10 +65,5 @@ export type TurnEvent =
       files: { id: string; name: string }[];
       isReply?: boolean;
     }
-  | { kind: "handed_on"; to: string; id: string }
-  /** Claude reported on this message's subagent in its reply to the message `id`. */
-  | { kind: "reported_in"; id: string }
   | { kind: "done"; reply: string }
   | { kind: "error"; error: string };
-
-export type ApprovalState = "pending" | "allowed" | "denied" | "expired";

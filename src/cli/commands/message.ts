@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import type { Command } from "commander";
-import type { TimelineEntry } from "../../conversations/history.ts";
 import { messageOf, TandemError } from "../../core/errors.ts";
+import type { TimelineEntry } from "../../core/events.ts";
 import type { Message } from "../../core/message.ts";
 import { dollars, oneLine } from "../../core/text.ts";
 import { path } from "../client.ts";

@@ -25,8 +25,9 @@ const Waiting = Confirmed.partial({ noteId: true, revision: true }).extend({
 });
 export type Waiting = z.infer<typeof Waiting>;
 
+const count = z.int();
 export const ImportReport = z.object({
-  counts: z.record(z.enum(OUTCOMES), z.int()),
+  counts: z.object({ added: count, replaced: count, unchanged: count, kept: count, skipped: count, failed: count }),
   remarks: z.array(Remark),
   waiting: z.array(Waiting).optional().describe("In the last report."),
 });

@@ -41,7 +41,7 @@ export function describeDefinition(definition: Definition): Def {
     description: textField(note.metadata, "description"),
     systemPromptPreview: clip(note.content, 200),
     systemPrompt: note.content,
-    spec: serving && { ...serving },
+    spec: serving,
   };
 }
 

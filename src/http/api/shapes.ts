@@ -1,6 +1,7 @@
 import { z } from "zod";
-import type { Editable } from "../../agents/editable.ts";
 import { slug } from "../../agents/fields.ts";
+import { AgentSpec, EditableFields } from "../../core/agent.ts";
+import { TimelineEntry } from "../../core/events.ts";
 import { Finding } from "../../core/finding.ts";
 import { Message } from "../../core/message.ts";
 
@@ -39,20 +40,20 @@ export const Def = z.object({
   systemPromptPreview: z.string(),
   systemPrompt: z.string().optional(),
   /** What is in service, which is not what the note says while that is pending or invalid. */
-  spec: z.record(z.string(), z.unknown()).optional(),
+  spec: AgentSpec.optional(),
 });
 export type Def = z.infer<typeof Def>;
 
 export const DefToEdit = z.object({
   def: Def,
   /** What the note asks for, tidied. A pending field is as last approved. */
-  fields: z.record(z.string(), z.unknown()),
+  fields: EditableFields,
   /** What the note says where that could not be read. */
   unread: z.record(z.string(), z.string()),
   notInService: z.array(z.string()),
   builtInTools: z.array(z.string()),
 });
-export type DefToEdit = Omit<z.infer<typeof DefToEdit>, "fields"> & Pick<Editable, "fields">;
+export type DefToEdit = z.infer<typeof DefToEdit>;
 
 export const ListedChannel = z.object({
   name: z.string(),
@@ -100,6 +101,7 @@ export type ScheduleInWords = z.infer<typeof ScheduleInWords>;
 
 export const Job = JobDraft.extend({
   ...ScheduleInWords.shape,
+  enabled: z.boolean(),
   awaitsOwner: z.boolean().optional().describe("It came with an import. Enabling it confirms it."),
   noteId: z.string(),
   createdAt: z.string(),
@@ -113,7 +115,7 @@ export const Timeline = z.object({
   message: Message,
   answerChannel: z.string(),
   replies: z.array(Message),
-  timeline: z.array(z.object({ at: z.string(), kind: z.string() })),
+  timeline: z.array(TimelineEntry),
 });
 
 export const PendingApproval = z.object({
