@@ -5,7 +5,7 @@ import { provideNode } from "../bin/launcher/launch.js";
 import { fail, say } from "../bin/launcher/report.js";
 import { spawnTied } from "../bin/launcher/tied-process.js";
 import { dieWithNpm, ROOT } from "./npm-script.js";
-import { ensureBuild } from "./setup/build.js";
+import { ensureBuild, writeApiTypes } from "./setup/build.js";
 import { ensureDependencies } from "./setup/dependencies.js";
 import { ensurePrograms } from "./setup/programs.js";
 import { tally } from "./tally.js";
@@ -36,11 +36,13 @@ await ensureBuild(ROOT, node, onlyFiles ? [] : undefined).catch((error) => {
   say(error);
   failedChecks.push("build");
 });
-await Promise.all(
-  (soak || onlyFiles ? [] : CHECKS).map(
-    async ({ tool, args }) => (await runTool(tool, args)) || failedChecks.push(tool),
-  ),
-);
+if (!soak && !onlyFiles) {
+  await writeApiTypes(ROOT, node).catch((error) => {
+    say(error);
+    failedChecks.push("api-types");
+  });
+  await Promise.all(CHECKS.map(async ({ tool, args }) => (await runTool(tool, args)) || failedChecks.push(tool)));
+}
 const tests = await runTests();
 
 const failed = tests.failed + failedChecks.length;

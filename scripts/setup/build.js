@@ -49,6 +49,15 @@ export async function ensureBuild(root, node, parts = ["cli", "web"]) {
 export const isSource = (name) => /\.(tsx?|json|css|html|svg|pl|sh)$/.test(name) && !name.endsWith(".test.ts");
 
 /**
+ * Writes dist/api/openapi.d.ts, which types the web app's calls, from what the built daemon says of its routes.
+ * @param {string} root
+ * @param {string} node
+ */
+export function writeApiTypes(root, node) {
+  return runStep(node, ["test/support/api-types.ts"], { cwd: root });
+}
+
+/**
  * @param {string} root
  * @param {string} sources
  */

@@ -1,7 +1,28 @@
+import createClient, { createFinalURL, createQuerySerializer, defaultPathSerializer } from "openapi-fetch";
+// `npm run api-types` makes this file from openapi.json. So does `npm test`, before it checks any types.
+import type { paths } from "../../../dist/api/openapi.d.ts";
 import type { ErrorCode } from "../../../src/core/errors.ts";
 
 type Method = "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
-type Query = Record<string, string | number | boolean | undefined>;
+
+type Operation<M extends Method, P extends keyof paths> = NonNullable<paths[P][Lowercase<M>]>;
+type Json<Content> = { content: { "application/json": Content } };
+
+/** The paths that take a method. */
+export type Path<M extends Method> = { [P in keyof paths]: Operation<M, P> extends never ? never : P }[keyof paths];
+
+export type Body<M extends Method, P extends Path<M>> =
+  Operation<M, P> extends { requestBody?: Json<infer Content> } ? (unknown extends Content ? never : Content) : never;
+
+/** A call's `path` and `query` parameters, and its `body`. */
+export type Input<M extends Method, P extends Path<M>> =
+  Operation<M, P> extends { parameters: infer Parameters } ? Parameters & { body?: Body<M, P> } : never;
+
+export type Answer<M extends Method, P extends Path<M>> =
+  Operation<M, P> extends { responses: { 200: Json<infer Content> } | { 201: Json<infer Content> } } ? Content : never;
+
+/** The arguments after a path. The input may be left out if nothing in it is required. */
+export type Arguments<Given> = Partial<Given> extends Given ? [input?: Given] : [input: Given];
 
 /** A browser may first ask where to save a file. */
 const KEEP_DOWNLOAD_MS = 10 * 60_000;
@@ -16,29 +37,33 @@ export class ApiError extends Error {
   }
 }
 
-/** The full address of one of the daemon's paths, under whatever prefix the app is served. */
-export function apiUrl(path: string): string {
-  return new URL(`..${path}`, document.baseURI).href;
-}
-
-/** A path with its values escaped: path`/api/threads/${id}`. An object becomes a query string, with its `?`. */
-export function path(parts: TemplateStringsArray, ...values: (string | Query)[]): string {
-  const escaped = values.map((value) => {
-    if (typeof value === "string") return encodeURIComponent(value);
-    const given = Object.entries(value).filter(([, one]) => one !== undefined);
-    return `?${new URLSearchParams(given.map(([name, one]) => [name, String(one)]))}`;
-  });
-  return String.raw({ raw: parts }, ...escaped);
-}
+/** The daemon's address, under whatever prefix the app is served. */
+const baseUrl = new URL("..", document.baseURI).href.replace(/\/$/, "");
+const client = createClient<paths>({ baseUrl, fetch: fetchOrThrow });
 
 /** Calls the daemon, and throws an `ApiError` unless it succeeds. */
-export async function api<Answer = unknown>(method: Method, path: string, body?: unknown): Promise<Answer> {
-  return (await request(method, path, body)).json().catch(() => Promise.reject(unreachable()));
+export async function api<M extends Method, P extends Path<M>>(
+  method: M,
+  path: P,
+  ...[input]: Arguments<Input<M, P>>
+): Promise<Answer<M, P>> {
+  const { data } = await send(method, path, input).catch((error) => {
+    throw error instanceof ApiError ? error : unreachable();
+  });
+  return data;
 }
 
+/** The full address of a route, for a link, a stream or a socket. */
+export function apiUrl<P extends keyof paths>(path: P, ...[params]: Arguments<UrlInput<P>>): string {
+  const serializers = { querySerializer: createQuerySerializer(), pathSerializer: defaultPathSerializer };
+  return createFinalURL(path, { baseUrl, params: { ...params }, ...serializers });
+}
+
+type UrlInput<P extends keyof paths> = Operation<"GET" | "POST", P>["parameters"];
+
 /** Saves the file that a POST gives. It takes a body, so that what it needs stays out of URLs and logs. */
-export async function download(path: string, body: unknown): Promise<void> {
-  const response = await request("POST", path, body);
+export async function download<P extends Path<"POST">>(path: P, body: Body<"POST", P>): Promise<void> {
+  const { response } = await send("POST", path, { body }, "stream");
   const file = await response.blob().catch(() => {
     throw new ApiError("unreachable", "The download broke off. The daemon’s log has the cause.");
   });
@@ -48,10 +73,14 @@ export async function download(path: string, body: unknown): Promise<void> {
   setTimeout(() => URL.revokeObjectURL(href), KEEP_DOWNLOAD_MS);
 }
 
-async function request(method: Method, path: string, body?: unknown): Promise<Response> {
-  const json =
-    body === undefined ? {} : { headers: { "content-type": "application/json" }, body: JSON.stringify(body) };
-  const response = await fetch(apiUrl(path), { method, ...json }).catch(() => undefined);
+/** The callers' signatures have checked the input against the route, which the compiler cannot follow in here. */
+function send(method: Method, path: string, { body, ...params }: { body?: unknown } = {}, parseAs = "json") {
+  const request = client.request as (...args: unknown[]) => Promise<{ data: never; response: Response }>;
+  return request(method, path, { params, body, parseAs });
+}
+
+async function fetchOrThrow(request: Request): Promise<Response> {
+  const response = await fetch(request).catch(() => undefined);
   if (response?.ok) return response;
   const answer = await response?.json().catch(() => undefined);
   if (typeof answer?.error === "string") throw new ApiError(answer.code, answer.error);

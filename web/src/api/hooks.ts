@@ -1,9 +1,13 @@
 import { focusManager, useMutation, useQuery, useQueryClient } from "@tanstack/react-query";
-import { api } from "./client.ts";
+import { type Arguments, api, type Input, type Path } from "./client.ts";
 
-/** Reads a path of the API. The path is the query's key. */
-export function useApi<Answer>(path: string, options: { refetchInterval?: number; enabled?: boolean } = {}) {
-  return useQuery({ queryKey: [path], queryFn: () => api<Answer>("GET", path), ...options });
+type Options = { refetchInterval?: number; enabled?: boolean };
+
+/** Reads a route of the API. The query's key is the route's path, and then its parameters. */
+export function useApi<P extends Path<"GET">>(path: P, ...[given]: Arguments<Input<"GET", P> & Options>) {
+  const { refetchInterval, enabled, ...parameters }: Options = given ?? {};
+  const queryFn = () => api("GET", path, ...([parameters] as Arguments<Input<"GET", P>>));
+  return useQuery({ queryKey: [path, parameters], queryFn, refetchInterval, enabled });
 }
 
 /** Stops polling until `act` has ended, since it may delete what the page is reading. */
@@ -18,7 +22,7 @@ export async function withoutPolling<Answer>(act: () => Promise<Answer>): Promis
 }
 
 /** A change to the daemon. It stays pending until all that is on the screen has been read again. */
-export function useAction<Input = void, Answer = unknown>(act: (input: Input) => Promise<Answer>) {
+export function useAction<Given = void, Answer = unknown>(act: (input: Given) => Promise<Answer>) {
   const client = useQueryClient();
   return useMutation({ mutationFn: act, onSuccess: () => client.invalidateQueries() });
 }

@@ -2,7 +2,6 @@ import "./first-run.css";
 import { useNavigate } from "@tanstack/react-router";
 import { Check } from "lucide-react";
 import { type ReactNode, useState } from "react";
-import type { Finding } from "../../../src/core/finding.ts";
 import { api } from "../api/client.ts";
 import { useAction, useApi } from "../api/hooks.ts";
 import { useFirstAgent } from "../pages/agents/first-agent.ts";
@@ -17,9 +16,9 @@ const CREDENTIALS = "/api/credentials/claude";
 /** Shows `page`, unless Tandem has neither a key nor a conversation yet. */
 export function UnlessFirstRun({ page }: { page: ReactNode }) {
   const [skipped, setSkipped] = useStored("first-run-skipped");
-  const credentials = useApi<{ defaultSet: boolean; channels: string[] }>(CREDENTIALS);
+  const credentials = useApi(CREDENTIALS);
   const hasNoKey = credentials.data?.defaultSet === false && credentials.data.channels.length === 0;
-  const threads = useApi<{ threads: unknown[] }>("/api/threads?limit=1", { enabled: hasNoKey });
+  const threads = useApi("/api/threads", { query: { limit: 1 }, enabled: hasNoKey });
   if (skipped) return page;
   if (credentials.isLoading || threads.isLoading) return <Loading />;
   return hasNoKey && threads.data?.threads.length === 0 ? <FirstRun onSkip={() => setSkipped("yes")} /> : page;
@@ -57,10 +56,10 @@ function KeyForm({ onSkip }: { onSkip(): void }) {
   const [token, setToken] = useState("");
   const save = useAction(async ({ token, unchecked }: { token: string; unchecked?: boolean }) => {
     if (!unchecked) {
-      const { finding } = await api<{ finding: Finding }>("POST", "/api/credentials/check", { token });
+      const { finding } = await api("POST", "/api/credentials/check", { body: { token } });
       if (finding.status !== "ok") return finding;
     }
-    await api("POST", CREDENTIALS, { token });
+    await api("POST", CREDENTIALS, { body: { token } });
     await navigate({ to: "/chat" });
   });
   const finding = save.data;

@@ -1,7 +1,6 @@
 import { useEffect } from "react";
 import { ApiError, api } from "../api/client.ts";
 import { useAction } from "../api/hooks.ts";
-import { SESSION } from "../api/query-client.ts";
 import { Button } from "../ui/button.tsx";
 import { Failure } from "../ui/status.tsx";
 
@@ -24,7 +23,7 @@ const REFUSALS: Record<number, string> = {
 export function HubSignIn({ origin, isProxy, isAutomatic }: HubEntry & { isAutomatic: boolean }) {
   const { mutate, isPending, error } = useAction(async (mayLeave: boolean) => {
     const token = await tokenFromHub();
-    if (token) await api("POST", `${SESSION}/hub`, { token });
+    if (token) await api("POST", "/api/session/hub", { body: { token } });
     else if (mayLeave) location.assign(`/login?next=${encodeURIComponent(location.pathname)}`);
   });
   useEffect(() => {

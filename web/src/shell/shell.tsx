@@ -5,20 +5,12 @@ import { useApi } from "../api/hooks.ts";
 import { SESSION } from "../api/query-client.ts";
 import { Button } from "../ui/button.tsx";
 import { Failure } from "../ui/status.tsx";
-import type { HubEntry } from "./hub-sign-in.tsx";
 import { Navigation } from "./navigation.tsx";
 import { SignIn } from "./sign-in.tsx";
 
-interface Session {
-  signedIn: boolean;
-  passwordSet: boolean;
-  demo: boolean;
-  hub?: HubEntry;
-}
-
 /** The frame around every page, which only a signed-in browser gets to see. */
 export function Shell() {
-  const { data: session, error, refetch } = useApi<Session>(SESSION);
+  const { data: session, error, refetch } = useApi(SESSION);
   const [wasSignedIn, setWasSignedIn] = useState(false);
   if (session?.signedIn && !wasSignedIn) setWasSignedIn(true);
 

@@ -20,7 +20,7 @@ interface SignInProps {
 export function SignIn({ passwordSet, demo, hub, ended }: SignInProps) {
   const { link, signed } = useSearch({ strict: false });
   const [password, setPassword] = useState("");
-  const signIn = useAction(() => api("POST", SESSION, { password }));
+  const signIn = useAction(() => api("POST", SESSION, { body: { password } }));
   const open = <code>tandem open{demo && " --demo"}</code>;
   return (
     <main className="sign-in card stack">

@@ -1,7 +1,7 @@
 import "./approval-card.css";
 import { useId, useState } from "react";
 import type { PendingApproval } from "../../../src/http/api/shapes.ts";
-import { api, path } from "../api/client.ts";
+import { api } from "../api/client.ts";
 import { useAction } from "../api/hooks.ts";
 import { Button } from "./button.tsx";
 import { Field } from "./field.tsx";
@@ -27,7 +27,7 @@ interface Asking {
 export function ApprovalCard({ approval }: { approval: PendingApproval }) {
   const { id, agent, kind, tool, relayed, expiresAt } = approval;
   const { mutate, isPending, error } = useAction((verdict: Verdict) =>
-    api("POST", path`/api/approvals/${id}`, verdict),
+    api("POST", "/api/approvals/{id}", { path: { id }, body: verdict }),
   );
   const Body = kind === "question" ? Questions : ToolCall;
   return (

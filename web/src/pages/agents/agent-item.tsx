@@ -1,6 +1,6 @@
 import { Link } from "@tanstack/react-router";
 import type { Def } from "../../../../src/http/api/shapes.ts";
-import { api, path } from "../../api/client.ts";
+import { api } from "../../api/client.ts";
 import { ConfirmButton } from "../../ui/dialog.tsx";
 import { Item } from "../../ui/items.tsx";
 import { Badge } from "../../ui/status.tsx";
@@ -71,7 +71,7 @@ export function AgentActions({ def, small }: { def: Def; small?: boolean }) {
           title={`Stop ${name}?`}
           detail="The turns that are running end now. Messages that wait behind them still get their turn."
           confirm="Stop"
-          action={() => api("POST", path`/api/agents/${name}/stop`)}
+          action={() => api("POST", "/api/agents/{name}/stop", { path: { name } })}
         >
           Stop
         </ConfirmButton>

@@ -1,7 +1,6 @@
 import { useNavigate, useParams } from "@tanstack/react-router";
-import type { ListedBelongings } from "../../../../src/http/api/belonging-shapes.ts";
 import type { Def, DefToEdit } from "../../../../src/http/api/shapes.ts";
-import { api, path } from "../../api/client.ts";
+import { api } from "../../api/client.ts";
 import { useApi } from "../../api/hooks.ts";
 import { ConfirmButton } from "../../ui/dialog.tsx";
 import { Remark } from "../../ui/items.tsx";
@@ -18,7 +17,7 @@ import { SpecForm } from "./spec-form.tsx";
 
 export function AgentPage() {
   const { noteId } = useParams({ from: "/agents/$noteId" });
-  const query = useApi<DefToEdit>(path`/api/agent-defs/${noteId}`, LIVE);
+  const query = useApi("/api/agent-defs/{noteId}", { path: { noteId }, ...LIVE });
   const def = query.data?.def;
   return (
     <Page
@@ -75,7 +74,7 @@ function Agent(editable: DefToEdit) {
 }
 
 function WhatGoes({ def }: { def: Def }) {
-  const query = useApi<{ belongings: ListedBelongings }>(path`/api/agent-defs/${def.noteId}/belongings`);
+  const query = useApi("/api/agent-defs/{noteId}/belongings", { path: { noteId: def.noteId } });
   return (
     <div className="stack">
       <p>Its work stops, and its definition is deleted.</p>
@@ -88,7 +87,7 @@ function WhatGoes({ def }: { def: Def }) {
 function DeleteAgent({ def }: { def: Def }) {
   const navigate = useNavigate();
   async function remove() {
-    await api("DELETE", path`/api/agent-defs/${def.noteId}`);
+    await api("DELETE", "/api/agent-defs/{noteId}", { path: { noteId: def.noteId } });
     await navigate({ to: "/agents", ignoreBlocker: true });
   }
   return (

@@ -1,5 +1,3 @@
-import type { AgentSpec } from "../../../../src/core/agent.ts";
-import { path } from "../../api/client.ts";
 import { useApi } from "../../api/hooks.ts";
 import { useDefs } from "./queries.ts";
 import { notesInWords } from "./reach-words.ts";
@@ -8,7 +6,6 @@ import { notesInWords } from "./reach-words.ts";
 export function useFirstAgent(): { name: string; notes: string } | undefined {
   const defs = useDefs().data?.defs ?? [];
   const noteId = (defs.find(({ name }) => name === "assistant") ?? defs[0])?.noteId ?? "";
-  const spec = useApi<{ def: { spec?: AgentSpec } }>(path`/api/agent-defs/${noteId}`, { enabled: noteId !== "" }).data
-    ?.def.spec;
+  const spec = useApi("/api/agent-defs/{noteId}", { path: { noteId }, enabled: noteId !== "" }).data?.def.spec;
   return spec && { name: spec.name, notes: notesInWords({ ...spec, vault: { ...spec.vault, name: undefined } }) };
 }

@@ -1,5 +1,5 @@
-import type { Def, Requests } from "../../../../src/http/api/shapes.ts";
-import { api, path } from "../../api/client.ts";
+import type { Def } from "../../../../src/http/api/shapes.ts";
+import { api } from "../../api/client.ts";
 import { useApi } from "../../api/hooks.ts";
 import { ActionButton } from "../../ui/form.tsx";
 import { Time } from "../../ui/format.tsx";
@@ -9,7 +9,7 @@ import { Failure } from "../../ui/status.tsx";
 import { LIVE } from "./queries.ts";
 import { withLabels } from "./reach-words.ts";
 
-const useRequests = (noteId: string) => useApi<Requests>(path`/api/agent-defs/${noteId}/requests`, LIVE);
+const useRequests = (noteId: string) => useApi("/api/agent-defs/{noteId}/requests", { path: { noteId }, ...LIVE });
 
 export function RefusedHosts({ def: { noteId, name, pending } }: { def: Def }) {
   const { data, error } = useRequests(noteId);
@@ -29,7 +29,7 @@ export function RefusedHosts({ def: { noteId, name, pending } }: { def: Def }) {
                 <ActionButton
                   small
                   aria-label={`Allow ${target}`}
-                  action={() => api("POST", path`/api/agents/${name}/egress`, { host: target })}
+                  action={() => api("POST", "/api/agents/{name}/egress", { path: { name }, body: { host: target } })}
                 >
                   Allow
                 </ActionButton>
@@ -59,7 +59,7 @@ export function AllowedTools({ def: { noteId, name }, asks }: { def: Def; asks: 
               <ActionButton
                 small
                 aria-label={`Ask again for ${tool}`}
-                action={() => api("DELETE", path`/api/agents/${name}/allowed-tools/${tool}`)}
+                action={() => api("DELETE", "/api/agents/{name}/allowed-tools/{tool}", { path: { name, tool } })}
               >
                 Ask again
               </ActionButton>

@@ -1,7 +1,7 @@
 import { Link } from "@tanstack/react-router";
 import { useState } from "react";
 import type { ListedFolder, RemovedAgent } from "../../../../src/http/api/belonging-shapes.ts";
-import { api, path } from "../../api/client.ts";
+import { api } from "../../api/client.ts";
 import { useApi } from "../../api/hooks.ts";
 import { Button } from "../../ui/button.tsx";
 import { ConfirmButton } from "../../ui/dialog.tsx";
@@ -22,7 +22,7 @@ export function Consequences({ lines }: { lines: string[] }) {
 }
 
 export function RemovedAgents() {
-  const agents = useApi<{ agents: RemovedAgent[] }>("/api/removed-agents").data?.agents;
+  const agents = useApi("/api/removed-agents").data?.agents;
   if (!agents?.length) return null;
   return (
     <Card title="Removed agents">
@@ -49,7 +49,7 @@ function RemovedItem({ name, belongings: { messages, consequences } }: RemovedAg
           title={`Delete what is kept for ${name}?`}
           detail={<Consequences lines={consequences} />}
           confirm="Delete"
-          action={() => api("DELETE", path`/api/removed-agents/${name}`)}
+          action={() => api("DELETE", "/api/removed-agents/{name}", { path: { name } })}
         >
           Delete for good
         </ConfirmButton>
@@ -82,7 +82,7 @@ export function PrivateFolders() {
 
 function FolderList() {
   return (
-    <Loaded query={useApi<{ folders: ListedFolder[] }>("/api/agent-folders")}>
+    <Loaded query={useApi("/api/agent-folders")}>
       {({ folders }) => (
         <Items empty="No agent has one yet.">
           {[...Map.groupBy(folders, ({ id }) => id)].map(([id, copies]) => (
@@ -110,7 +110,7 @@ function FolderItem({ copies }: { copies: ListedFolder[] }) {
         </div>
       }
       confirm="Delete"
-      action={() => api("DELETE", path`/api/agent-folders/${id}`)}
+      action={() => api("DELETE", "/api/agent-folders/{name}", { path: { name: id } })}
     >
       Delete files
     </ConfirmButton>

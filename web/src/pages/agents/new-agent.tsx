@@ -1,6 +1,5 @@
 import { useNavigate } from "@tanstack/react-router";
 import { useState } from "react";
-import type { Def } from "../../../../src/http/api/shapes.ts";
 import { api } from "../../api/client.ts";
 import { useAction } from "../../api/hooks.ts";
 import { Button } from "../../ui/button.tsx";
@@ -25,7 +24,7 @@ export function NewAgentPage() {
     const { name, systemPrompt, description, ...rest } = fields;
     const metadata = { ...rest, description: description || undefined };
     const body = { name: name.trim(), vault, systemPrompt, metadata };
-    const { def } = await api<{ def: Def }>("POST", "/api/agent-defs", body).catch(throwWithLabels);
+    const { def } = await api("POST", "/api/agent-defs", { body }).catch(throwWithLabels);
     await navigate({ to: "/agents/$noteId", params: { noteId: def.noteId } });
   });
 

@@ -1,6 +1,6 @@
 import { useState } from "react";
 import type { Def } from "../../../../src/http/api/shapes.ts";
-import { api, path } from "../../api/client.ts";
+import { api } from "../../api/client.ts";
 import { Button } from "../../ui/button.tsx";
 import { ConfirmButton } from "../../ui/dialog.tsx";
 import { ActionButton } from "../../ui/form.tsx";
@@ -11,8 +11,11 @@ import { labelOf } from "./reach-words.ts";
 export function PendingChanges({ def }: { def: Def }) {
   // The page is live. What is on show holds still, so that a request cannot change beneath a press on Approve.
   const [shown, setShown] = useState(def);
-  const decide = (verdict: string) =>
-    api("POST", path`/api/agent-defs/${def.noteId}/${verdict}`, { revision: shown.revision });
+  const decide = (verdict: "approve" | "decline") =>
+    api("POST", `/api/agent-defs/{noteId}/${verdict}`, {
+      path: { noteId: def.noteId },
+      body: { revision: shown.revision },
+    });
 
   return (
     <Card title="A change waits for you">

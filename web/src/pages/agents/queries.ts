@@ -1,6 +1,4 @@
-import type { NodeLoad } from "../../../../src/core/ports/cluster.ts";
-import type { VaultStatus } from "../../../../src/core/ports/vaults.ts";
-import type { Def, DefToEdit, Hold, Job, ListedChannel, PendingApproval } from "../../../../src/http/api/shapes.ts";
+import type { Def, DefToEdit, ListedChannel } from "../../../../src/http/api/shapes.ts";
 import { useApi } from "../../api/hooks.ts";
 
 /** A definition's fields in the form, where an amount is text while it is being typed. */
@@ -8,16 +6,16 @@ export type Fields = Omit<DefToEdit["fields"], "dailyBudgetUsd"> & { dailyBudget
 
 export const LIVE = { refetchInterval: 3000 };
 
-export const useDefs = () => useApi<{ defs: Def[] }>("/api/agent-defs", LIVE);
-export const useActivity = () => useApi<{ agents: { name: string; status: string }[] }>("/api/agents", LIVE);
-export const useChannels = () => useApi<{ channels: ListedChannel[] }>("/api/channels", LIVE);
-export const useVaults = () => useApi<{ vaults: VaultStatus[] }>("/api/agent-vaults", LIVE);
-export const useHolds = () => useApi<{ holds: Hold[] }>("/api/holds", LIVE);
-export const useApprovals = () => useApi<{ approvals: PendingApproval[] }>("/api/approvals", LIVE);
-export const useJobs = () => useApi<{ jobs: Job[] }>("/api/jobs", LIVE);
-export const useCredentials = () => useApi<{ defaultSet: boolean; channels: string[] }>("/api/credentials/claude");
+export const useDefs = () => useApi("/api/agent-defs", LIVE);
+export const useActivity = () => useApi("/api/agents", LIVE);
+export const useChannels = () => useApi("/api/channels", LIVE);
+export const useVaults = () => useApi("/api/agent-vaults", LIVE);
+export const useHolds = () => useApi("/api/holds", LIVE);
+export const useApprovals = () => useApi("/api/approvals", LIVE);
+export const useJobs = () => useApi("/api/jobs", LIVE);
+export const useCredentials = () => useApi("/api/credentials/claude");
 
-export const useNodes = () => useApi<{ nodes: NodeLoad[] }>("/api/nodes", LIVE).data?.nodes ?? [];
+export const useNodes = () => useApi("/api/nodes", LIVE).data?.nodes ?? [];
 export const useVaultNames = () => useVaults().data?.vaults.map(({ vault }) => vault) ?? [];
 export const useChannelNames = () => useChannels().data?.channels.map(({ name }) => name) ?? [];
 

@@ -1,7 +1,7 @@
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { Fragment, useId, useState } from "react";
-import type { Job, ScheduleInWords } from "../../../../src/http/api/shapes.ts";
-import { api, path } from "../../api/client.ts";
+import type { Job } from "../../../../src/http/api/shapes.ts";
+import { api } from "../../api/client.ts";
 import { useChanges } from "../../ui/changes.ts";
 import { Field } from "../../ui/field.tsx";
 import { FormDialog, Select, VERBATIM } from "../../ui/form.tsx";
@@ -27,8 +27,14 @@ export function ScheduleDialog({ agent, job, onClose }: { agent: string; job?: J
 
   function save() {
     const changed = Object.entries(what.changes).map(([key, value]) => [key, value || null]);
-    if (!job) return api("POST", "/api/jobs", { id, channel: agent, schedule, ...what.changes });
-    return api("PATCH", path`/api/jobs/${id}`, { ...Object.fromEntries(changed), ...(when.isChanged && { schedule }) });
+    if (!job)
+      return api("POST", "/api/jobs", {
+        body: { id, channel: agent, schedule, ...what.changes, message: what.values.message },
+      });
+    return api("PATCH", "/api/jobs/{id}", {
+      path: { id },
+      body: { ...Object.fromEntries(changed), ...(when.isChanged && { schedule }) },
+    });
   }
 
   return (
@@ -90,11 +96,11 @@ export function ScheduleDialog({ agent, job, onClose }: { agent: string; job?: J
 function Preview({ schedule }: Pick<Job, "schedule">) {
   const { data, error } = useQuery({
     queryKey: ["schedule preview", schedule],
-    queryFn: () => api<ScheduleInWords | { problem: string }>("POST", "/api/schedule-previews", schedule),
+    queryFn: () => api("POST", "/api/schedule-previews", { body: schedule }),
     placeholderData: keepPreviousData,
   });
   if (!data) return <Failure error={error} />;
-  if ("problem" in data) return <Notice tone="warn">{data.problem}</Notice>;
+  if (!data.nextRuns) return <Notice tone="warn">{data.problem}</Notice>;
   return (
     <Notice tone="good">
       {data.words}

@@ -1,7 +1,7 @@
 import "./agents.css";
 import { useState } from "react";
 import type { Job } from "../../../../src/http/api/shapes.ts";
-import { api, path } from "../../api/client.ts";
+import { api } from "../../api/client.ts";
 import { Button } from "../../ui/button.tsx";
 import { ConfirmButton } from "../../ui/dialog.tsx";
 import { ActionButton } from "../../ui/form.tsx";
@@ -62,7 +62,10 @@ export function ImportedJobItem({ job }: { job: Job }) {
       }
       actions={
         <>
-          <ActionButton small action={() => api("PATCH", path`/api/jobs/${job.id}`, { enabled: true })}>
+          <ActionButton
+            small
+            action={() => api("PATCH", "/api/jobs/{id}", { path: { id: job.id }, body: { enabled: true } })}
+          >
             Start
           </ActionButton>
           <DeleteJob job={job} />
@@ -104,15 +107,14 @@ function JobItem({ job, onEdit }: { job: Job; onEdit(): void }) {
 
 function JobActions({ job, onEdit }: { job: Job; onEdit(): void }) {
   const { id, enabled } = job;
-  const route = path`/api/jobs/${id}`;
   return (
     <>
       {!job.awaitsOwner && (
-        <ActionButton small action={() => api("POST", `${route}/run`)}>
+        <ActionButton small action={() => api("POST", "/api/jobs/{id}/run", { path: { id } })}>
           Run now
         </ActionButton>
       )}
-      <ActionButton small action={() => api("PATCH", route, { enabled: !enabled })}>
+      <ActionButton small action={() => api("PATCH", "/api/jobs/{id}", { path: { id }, body: { enabled: !enabled } })}>
         {enabled ? "Pause" : job.awaitsOwner ? "Start" : "Resume"}
       </ActionButton>
       <Button small onClick={onEdit}>
@@ -130,7 +132,7 @@ function DeleteJob({ job: { id, words } }: { job: Job }) {
       title="Delete this schedule?"
       detail={words}
       confirm="Delete"
-      action={() => api("DELETE", path`/api/jobs/${id}`)}
+      action={() => api("DELETE", "/api/jobs/{id}", { path: { id } })}
     >
       Delete
     </ConfirmButton>

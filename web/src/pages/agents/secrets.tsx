@@ -19,7 +19,7 @@ const namesFor = ({ channels }: Names, agent: string) => new Map(Object.entries(
 /** The secret variables of one agent or, without `agent`, the shared ones. */
 export function Variables({ agent, getsShared = true }: { agent?: string; getsShared?: boolean }) {
   const [editing, setEditing] = useState<string>();
-  const query = useApi<Names>(ENV);
+  const query = useApi(ENV);
   const own = (query.data && (agent ? namesFor(query.data, agent) : query.data.default)) ?? [];
   return (
     <>
@@ -63,7 +63,7 @@ export function Variables({ agent, getsShared = true }: { agent?: string; getsSh
 export function McpTokens({ agent, servers }: { agent: string; servers: string[] }) {
   const [editing, setEditing] = useState<string>();
   return (
-    <Loaded query={useApi<Names>(MCP)}>
+    <Loaded query={useApi(MCP)}>
       {(names) => {
         const stored = namesFor(names, agent);
         const all = [...new Set([...servers, ...stored])];
@@ -114,7 +114,12 @@ interface SecretDialogProps extends Secret {
   onClose(): void;
 }
 
-function SecretActions({ route, agent, name, onReplace }: Secret & { route: string; onReplace(): void }) {
+function SecretActions({
+  route,
+  agent,
+  name,
+  onReplace,
+}: Secret & { route: typeof ENV | typeof MCP; onReplace(): void }) {
   return (
     <>
       <Button small aria-label={`Replace ${name}`} onClick={onReplace}>
@@ -126,7 +131,7 @@ function SecretActions({ route, agent, name, onReplace }: Secret & { route: stri
         title={`Remove the secret of ${name}?`}
         detail="It cannot be brought back."
         confirm="Remove"
-        action={() => api("DELETE", route, { channel: agent, name })}
+        action={() => api("DELETE", route, { body: { channel: agent, name } })}
       >
         Remove
       </ConfirmButton>
@@ -141,7 +146,7 @@ export function VariableDialog({ agent, name, taken, onClose }: SecretDialogProp
       title={name ? `Replace ${name}` : "Add a variable"}
       submit="Store"
       replaces={taken.find((one) => one === values.name.trim())}
-      action={() => api("POST", ENV, { channel: agent, ...values })}
+      action={() => api("POST", ENV, { body: { channel: agent, ...values } })}
       onClose={onClose}
     >
       {!name && (
@@ -157,7 +162,7 @@ export function VariableDialog({ agent, name, taken, onClose }: SecretDialogProp
   );
 }
 
-export function TokenDialog({ agent, name, taken, onClose }: SecretDialogProps) {
+export function TokenDialog({ agent, name, taken, onClose }: SecretDialogProps & { agent: string }) {
   const { values, bind } = useChanges({ token: "", header: "" });
   const header = values.header.trim();
   const secret = header ? { headers: { [header]: values.token } } : { token: values.token };
@@ -166,7 +171,7 @@ export function TokenDialog({ agent, name, taken, onClose }: SecretDialogProps) 
       title={`Token for ${name}`}
       submit="Store"
       replaces={taken.includes(name) && `the token for ${name}`}
-      action={() => api("POST", MCP, { channel: agent, name, ...secret })}
+      action={() => api("POST", MCP, { body: { channel: agent, name, ...secret } })}
       onClose={onClose}
     >
       <Field label="Token">

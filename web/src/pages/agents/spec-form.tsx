@@ -1,5 +1,5 @@
 import type { DefToEdit } from "../../../../src/http/api/shapes.ts";
-import { api, path } from "../../api/client.ts";
+import { api } from "../../api/client.ts";
 import { useChanges } from "../../ui/changes.ts";
 import { Field } from "../../ui/field.tsx";
 import { EditForm, VERBATIM } from "../../ui/form.tsx";
@@ -22,7 +22,7 @@ export function SpecForm(editable: DefToEdit) {
       value === "" ? null : (value ?? null),
     ]);
     const body = { systemPrompt, metadata: Object.fromEntries(stated) };
-    return api("PATCH", path`/api/agent-defs/${def.noteId}`, body).catch(throwWithLabels);
+    return api("PATCH", "/api/agent-defs/{noteId}", { path: { noteId: def.noteId }, body }).catch(throwWithLabels);
   }
 
   function reset() {

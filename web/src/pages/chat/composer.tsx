@@ -3,7 +3,7 @@ import { useQueryClient } from "@tanstack/react-query";
 import { Paperclip, Square, X } from "lucide-react";
 import { type KeyboardEvent, useEffect, useRef } from "react";
 import type { Message } from "../../../../src/core/message.ts";
-import { api, path } from "../../api/client.ts";
+import { api } from "../../api/client.ts";
 import { useAction } from "../../api/hooks.ts";
 import { Button, IconButton } from "../../ui/button.tsx";
 import { formatBytes } from "../../ui/format.tsx";
@@ -33,7 +33,7 @@ export function Composer({ place, open, takesFocus, onSent }: ComposerProps) {
   const draft = useDraft(channel, threadId);
   useWarmUp(place, draft.isEmpty);
   const isDropping = useFileDrop(draft.attach);
-  const stop = useAction(() => api("POST", path`/api/channels/${channel}/stop`, { threadId }));
+  const stop = useAction(() => api("POST", "/api/channels/{channel}/stop", { path: { channel }, body: { threadId } }));
   const box = useRef<HTMLTextAreaElement>(null);
   const picker = useRef<HTMLInputElement>(null);
   const running = open.findLast(({ state }) => state === "running");

@@ -1,8 +1,6 @@
 import { Link, useNavigate } from "@tanstack/react-router";
 import { ArrowDown } from "lucide-react";
-import type { FormerName } from "../../../../src/core/former-name.ts";
-import type { PendingApproval } from "../../../../src/http/api/shapes.ts";
-import { ApiError, path } from "../../api/client.ts";
+import { ApiError } from "../../api/client.ts";
 import { useApi } from "../../api/hooks.ts";
 import { ApprovalCard } from "../../ui/approval-card.tsx";
 import { Button } from "../../ui/button.tsx";
@@ -31,7 +29,7 @@ export function Conversation({ place, live, sought }: ConversationProps) {
   const error = place.error ?? history.error;
   const isUnknown = place.exists === false && error instanceof ApiError && error.code === "unknown_channel";
 
-  const pending = useApi<{ approvals: PendingApproval[] }>("/api/approvals", { refetchInterval: 15_000 });
+  const pending = useApi("/api/approvals", { refetchInterval: 15_000 });
   const approvals = (pending.data?.approvals ?? []).filter(
     (one) => open.some(({ id }) => id === one.messageId) || (one.channel === channel && !threadId && !isNew),
   );
@@ -99,7 +97,7 @@ export function Conversation({ place, live, sought }: ConversationProps) {
 
 /** Says what has become of a channel that is no longer there. */
 function Gone({ channel, hasMessages }: { channel: string; hasMessages: boolean }) {
-  const { data, error } = useApi<FormerName>(path`/api/former-names/${channel}`);
+  const { data, error } = useApi("/api/former-names/{name}", { path: { name: channel } });
   if (!data) return <Failure error={error} />;
   const { renamedTo, removedAs } = data;
   const lastName = renamedTo ?? removedAs;

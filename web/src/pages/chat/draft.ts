@@ -1,6 +1,6 @@
 import { useMutation } from "@tanstack/react-query";
 import { useRef } from "react";
-import { api, path } from "../../api/client.ts";
+import { api } from "../../api/client.ts";
 import { readStored, useStored, writeStored } from "../../ui/stored.ts";
 import { randomId, useAttachments } from "./attachments.ts";
 
@@ -31,10 +31,13 @@ export function useDraft(channel: string, threadId: string | undefined) {
       const message = { text: steers ? `/steer ${text}` : text, threadId: steers ?? into };
       const id = idFor([message, attachments.map(({ key }) => key)]);
       const files = await Promise.all(attachments.map(({ file }) => encode(file)));
-      const sent = await api<{ threadId: string }>("POST", path`/api/channels/${channel}/send`, {
-        ...message,
-        id,
-        files,
+      const sent = await api("POST", "/api/channels/{channel}/send", {
+        path: { channel },
+        body: {
+          ...message,
+          id,
+          files,
+        },
       });
       writeStored(`${name}/sent`, "");
       // Whatever was typed or attached meanwhile begins the next message.

@@ -1,13 +1,5 @@
-import type { TurnEvent } from "../../../../src/core/events.ts";
-import type { Message } from "../../../../src/core/message.ts";
-import { path } from "../../api/client.ts";
+import type { TimelineEntry } from "../../../../src/core/events.ts";
 import { useApi } from "../../api/hooks.ts";
-
-/** Events that are only announced. Every other kind is stored, and the timeline must have words for it. */
-type Passing = { kind: "init" | "delta" | "text" | "so_far" | "message" | "done" | "error" };
-
-/** A line of a message's timeline. */
-export type Entry = { at: string; attempt?: number } & (Exclude<TurnEvent, Passing> | { kind: "accepted" });
 
 export interface ToolCall {
   id: string;
@@ -17,11 +9,11 @@ export interface ToolCall {
 }
 
 export function useTimeline(id: string) {
-  return useApi<{ message: Message; timeline: Entry[] }>(path`/api/messages/${id}`);
+  return useApi("/api/messages/{id}", { path: { id } });
 }
 
 /** In a timeline without call ids, a result goes to the attempt's oldest open call of its tool. */
-export function toolCallsIn(timeline: Entry[]): ToolCall[] {
+export function toolCallsIn(timeline: TimelineEntry[]): ToolCall[] {
   const calls: ToolCall[] = [];
   let attemptBegan = 0;
   for (const [index, entry] of timeline.entries()) {

@@ -1,6 +1,6 @@
 import { Download } from "lucide-react";
 import type { Message } from "../../../../src/core/message.ts";
-import { apiUrl, path } from "../../api/client.ts";
+import { apiUrl } from "../../api/client.ts";
 import { formatBytes } from "../../ui/format.tsx";
 
 /** These hold pixels alone. SVG can hold a script. */
@@ -11,7 +11,7 @@ export function Files({ files }: Pick<Message, "files">) {
   return (
     <ul className="files row plain-list">
       {files.map(({ id, name, mimeType, size }) => {
-        const address = apiUrl(path`/api/files/${id}`);
+        const address = apiUrl("/api/files/{id}", { path: { id } });
         return (
           <li key={id}>
             <a href={address} download={name}>

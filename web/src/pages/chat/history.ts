@@ -2,9 +2,10 @@ import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import type { Message } from "../../../../src/core/message.ts";
 import type { ListedMessage } from "../../../../src/http/api/listed-message.ts";
-import { ApiError, api, path } from "../../api/client.ts";
+import { ApiError, api } from "../../api/client.ts";
 import type { Place } from "./place.ts";
 
+const MESSAGES = "/api/channels/{channel}/messages";
 /** The most messages on the page at once, however long the thread. */
 const LIMIT = 100;
 const HALF = LIMIT / 2;
@@ -19,13 +20,13 @@ export function useHistory({ channel, threadId, isNew }: Place, sought: string |
   const [around, moveTo] = useState(sought);
 
   function stretchAround(around: string | undefined) {
-    const address = path`/api/channels/${channel}/messages${{ threadId, around, limit: LIMIT }}`;
+    const input = { path: { channel }, query: { threadId, around, limit: LIMIT } };
     return {
-      queryKey: [address],
+      queryKey: [MESSAGES, input],
       enabled: !isNew,
       gcTime: around ? 0 : 60_000,
       async queryFn() {
-        const { messages } = await api<{ messages: ListedMessage[] }>("GET", address);
+        const { messages } = await api("GET", MESSAGES, input);
         const middle = messages.findIndex(({ id }) => id === around);
         const hasEarlier = around ? middle === HALF : messages.length === LIMIT;
         return { messages, hasEarlier, hasLater: around !== undefined && messages.length - middle === HALF };

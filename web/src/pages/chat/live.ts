@@ -1,7 +1,7 @@
 import { type Query, type QueryClient, useQueryClient } from "@tanstack/react-query";
 import { useEffect, useState, useSyncExternalStore } from "react";
 import type { Topics } from "../../../../src/core/ports/bus.ts";
-import { apiUrl, path } from "../../api/client.ts";
+import { apiUrl } from "../../api/client.ts";
 import { SESSION } from "../../api/query-client.ts";
 import { CHANNELS } from "./place.ts";
 import { follow, type Streams } from "./streams.ts";
@@ -32,7 +32,7 @@ export function useLive(channel: string, enabled: boolean): Live {
     let timer: number | undefined;
 
     function connect() {
-      source = new EventSource(apiUrl(path`/api/channels/${channel}/turn-events`));
+      source = new EventSource(apiUrl("/api/channels/{channel}/turn-events", { path: { channel } }));
       source.onopen = () => {
         setCutOff(false);
         setStreams({});

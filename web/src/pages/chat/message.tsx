@@ -2,7 +2,7 @@ import { Link } from "@tanstack/react-router";
 import { History } from "lucide-react";
 import { memo } from "react";
 import type { ListedMessage } from "../../../../src/http/api/listed-message.ts";
-import { api, path } from "../../api/client.ts";
+import { api } from "../../api/client.ts";
 import { useAction } from "../../api/hooks.ts";
 import { Button, IconButton } from "../../ui/button.tsx";
 import { CopyButton } from "../../ui/copy-button.tsx";
@@ -103,7 +103,7 @@ function TimelineButton({ onClick }: { onClick(): void }) {
 }
 
 function Action({ id, action }: { id: string; action: "cancel" | "retry" }) {
-  const { mutate, isPending, error } = useAction(() => api("POST", path`/api/messages/${id}/${action}`));
+  const { mutate, isPending, error } = useAction(() => api("POST", `/api/messages/{id}/${action}`, { path: { id } }));
   return (
     <>
       <Button small busy={isPending} onClick={() => mutate()}>

@@ -1,6 +1,3 @@
-import type { Thread } from "../../../../src/core/message.ts";
-import type { Def } from "../../../../src/http/api/shapes.ts";
-import { path } from "../../api/client.ts";
 import { useApi } from "../../api/hooks.ts";
 
 /** Stands in the address for a thread that its first message is yet to open. */
@@ -9,7 +6,7 @@ export const NEW_THREAD = "new";
 export const CHANNELS = "/api/channels";
 
 export function useChannels() {
-  return useApi<{ channels: { name: string; transport: string; agent?: string }[] }>(CHANNELS);
+  return useApi(CHANNELS);
 }
 
 export type Place = ReturnType<typeof usePlace>;
@@ -20,9 +17,9 @@ export function usePlace(channel: string, chosen: string | undefined) {
   const threadId = isNew ? undefined : chosen;
   const channels = useChannels().data?.channels;
   const listed = channels?.find(({ name }) => name === channel);
-  const def = useApi<{ defs: Def[] }>("/api/agent-defs").data?.defs.find(({ name }) => name === listed?.agent);
-  const recent = useApi<{ threads: Thread[] }>(path`/api/threads${{ channel, limit: 2 }}`).data?.threads ?? [];
-  const named = useApi<{ thread: Thread }>(path`/api/threads/${threadId ?? ""}`, { enabled: threadId !== undefined });
+  const def = useApi("/api/agent-defs").data?.defs.find(({ name }) => name === listed?.agent);
+  const recent = useApi("/api/threads", { query: { channel, limit: 2 } }).data?.threads ?? [];
+  const named = useApi("/api/threads/{id}", { path: { id: threadId ?? "" }, enabled: threadId !== undefined });
   const opensThreads = def?.mode === "multi-threaded";
   const hasThreads = opensThreads || recent.length > 1;
   return {

@@ -1,7 +1,7 @@
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { Link } from "@tanstack/react-router";
 import { useEffect, useState } from "react";
-import { api, path } from "../../api/client.ts";
+import { api } from "../../api/client.ts";
 import { Dialog } from "../../ui/dialog.tsx";
 import { Field } from "../../ui/field.tsx";
 import { Time } from "../../ui/format.tsx";
@@ -26,10 +26,10 @@ export function SearchDialog({ place: { channel, hasThreads }, onClose }: { plac
     return () => clearTimeout(timer);
   }, [typed]);
 
-  const address = path`/api/channels/${channel}/search${{ q: search, limit: MAX_HITS }}`;
+  const input = { path: { channel }, query: { q: search, limit: MAX_HITS } };
   const { data: hits, error } = useQuery({
-    queryKey: [address],
-    queryFn: async () => (await api<{ hits: Hit[] }>("GET", address)).hits,
+    queryKey: ["search", input],
+    queryFn: async () => (await api("GET", "/api/channels/{channel}/search", input)).hits,
     enabled: search !== "",
     placeholderData: keepPreviousData,
   });

@@ -1,7 +1,7 @@
 import { useNavigate } from "@tanstack/react-router";
 import { useState } from "react";
 import type { Thread } from "../../../../src/core/message.ts";
-import { api, path } from "../../api/client.ts";
+import { api } from "../../api/client.ts";
 import { useAction } from "../../api/hooks.ts";
 import { Button } from "../../ui/button.tsx";
 import { ConfirmButton, Dialog } from "../../ui/dialog.tsx";
@@ -11,13 +11,13 @@ import { Failure, Notice } from "../../ui/status.tsx";
 /** Renames, resets or deletes a thread. */
 export function ThreadDialog({ thread, onClose }: { thread: Thread; onClose(): void }) {
   const navigate = useNavigate();
-  const address = path`/api/threads/${thread.id}`;
+  const path = { id: thread.id };
   const [title, setTitle] = useState(thread.title);
   const [isReset, setReset] = useState(false);
-  const rename = useAction(() => api("PATCH", address, { title }));
+  const rename = useAction(() => api("PATCH", "/api/threads/{id}", { path, body: { title } }));
 
   async function remove() {
-    await api("DELETE", address);
+    await api("DELETE", "/api/threads/{id}", { path });
     await navigate({ to: ".", search: {}, replace: true });
     onClose();
   }
@@ -45,7 +45,7 @@ export function ThreadDialog({ thread, onClose }: { thread: Thread; onClose(): v
           title="Start afresh?"
           detail="The agent forgets what was said in this thread. The messages stay here for you to read."
           confirm="Forget and start afresh"
-          action={() => api("POST", `${address}/reset`).then(() => setReset(true))}
+          action={() => api("POST", "/api/threads/{id}/reset", { path }).then(() => setReset(true))}
         >
           Start afresh
         </ConfirmButton>

@@ -1,8 +1,7 @@
 import { useInfiniteQuery } from "@tanstack/react-query";
 import { Link } from "@tanstack/react-router";
 import { Plus } from "lucide-react";
-import type { Thread } from "../../../../src/core/message.ts";
-import { api, path } from "../../api/client.ts";
+import { api } from "../../api/client.ts";
 import { Button } from "../../ui/button.tsx";
 import { Time } from "../../ui/format.tsx";
 import { Failure } from "../../ui/status.tsx";
@@ -44,8 +43,7 @@ export function ThreadList({ place, onChoose }: ThreadListProps) {
 function Threads({ place: { channel, opensThreads }, onChoose }: ThreadListProps) {
   const pages = useInfiniteQuery({
     queryKey: ["/api/threads", channel],
-    queryFn: ({ pageParam: offset }) =>
-      api<{ threads: Thread[] }>("GET", path`/api/threads${{ channel, offset, limit: PAGE }}`),
+    queryFn: ({ pageParam: offset }) => api("GET", "/api/threads", { query: { channel, offset, limit: PAGE } }),
     initialPageParam: 0,
     getNextPageParam: ({ threads }, _all, offset) => (threads.length === PAGE ? offset + PAGE : undefined),
   });

@@ -1,11 +1,12 @@
 import { Link } from "@tanstack/react-router";
 import { createElement, type ReactNode } from "react";
+import type { TimelineEntry } from "../../../../src/core/events.ts";
 import { Dialog } from "../../ui/dialog.tsx";
 import { formatCost, Time } from "../../ui/format.tsx";
 import { Loaded } from "../../ui/status.tsx";
 import { toolName } from "../../ui/tool-input.tsx";
 import { withLabels } from "../agents/reach-words.ts";
-import { type Entry, useTimeline } from "./entries.ts";
+import { useTimeline } from "./entries.ts";
 import { STATES } from "./states.ts";
 
 const APPROVALS = { pending: "Asked you", allowed: "Allowed", denied: "Denied", expired: "Got no answer" };
@@ -33,7 +34,7 @@ export function TimelineDialog({ id, onClose }: { id: string; onClose(): void })
   );
 }
 
-function Line({ entry, since, onLeave }: { entry: Entry; since: string; onLeave(): void }) {
+function Line({ entry, since, onLeave }: { entry: TimelineEntry; since: string; onLeave(): void }) {
   const [what, detail] = describe(entry, onLeave);
   const seconds = (Date.parse(entry.at) - Date.parse(since)) / 1000;
   return (
@@ -47,7 +48,7 @@ function Line({ entry, since, onLeave }: { entry: Entry; since: string; onLeave(
   );
 }
 
-function describe(entry: Entry, onLeave: () => void): [what: ReactNode, detail?: string] {
+function describe(entry: TimelineEntry, onLeave: () => void): [what: ReactNode, detail?: string] {
   switch (entry.kind) {
     case "accepted":
       return ["Accepted and stored"];

@@ -1,5 +1,5 @@
 import { useEffect, useRef } from "react";
-import { api, path } from "../../api/client.ts";
+import { api } from "../../api/client.ts";
 import type { Place } from "./place.ts";
 
 const AT_MOST_EVERY_MS = 30_000;
@@ -13,6 +13,6 @@ export function useWarmUp({ channel, threadId, exists }: Place, isDraftEmpty: bo
     if (isFresh || !exists) return;
     last.current = { chat, at: Date.now() };
     // It only saves time, so a failure is nothing to show.
-    api("POST", path`/api/channels/${channel}/warm`, { threadId }).catch(() => {});
+    api("POST", "/api/channels/{channel}/warm", { path: { channel }, body: { threadId } }).catch(() => {});
   }, [channel, threadId, exists, isDraftEmpty]);
 }

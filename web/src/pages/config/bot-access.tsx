@@ -1,7 +1,7 @@
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
-import type { AccessRules, Invitation } from "../../../../src/core/ports/access.ts";
-import { api, path } from "../../api/client.ts";
+import type { AccessRules } from "../../../../src/core/ports/access.ts";
+import { api } from "../../api/client.ts";
 import { useAction, useApi } from "../../api/hooks.ts";
 import { Button } from "../../ui/button.tsx";
 import { CopyButton } from "../../ui/copy-button.tsx";
@@ -19,9 +19,11 @@ const POLICIES = {
   disabled: "Nobody at all is admitted",
 };
 
+type Policy = keyof typeof POLICIES;
 type Entry = AccessRules["people"][number];
 
-const entryPath = (channel: string, id: string) => path`/api/channels/${channel}/access/${id}`;
+const ACCESS = "/api/channels/{channel}/access";
+const ENTRY = "/api/channels/{channel}/access/{id}";
 const nameOf = ({ id, name }: Entry) => name ?? id;
 
 export function BotAccessButton({ channel }: { channel: string }) {
@@ -38,10 +40,9 @@ export function BotAccessButton({ channel }: { channel: string }) {
 
 /** Pairs people with a bot, and says who may write to it. */
 export function BotAccess({ channel, onClose }: { channel: string; onClose(): void }) {
-  const route = path`/api/channels/${channel}/access`;
-  const query = useApi<AccessRules>(route, LIVE);
+  const query = useApi(ACCESS, { path: { channel }, ...LIVE });
   const findings = useChannels().data?.channels.find(({ name }) => name === channel)?.findings ?? [];
-  const setPolicy = useAction((policy: string) => api("PATCH", route, { policy }));
+  const setPolicy = useAction((policy: Policy) => api("PATCH", ACCESS, { path: { channel }, body: { policy } }));
   return (
     <Dialog title={`Who may use ${channel}`} onClose={onClose}>
       <Findings findings={findings.filter(({ check }) => !check.startsWith("pairing"))} />
@@ -67,7 +68,11 @@ export function BotAccess({ channel, onClose }: { channel: string; onClose(): vo
             </Items>
             <AllowById channel={channel} />
             <Field label="A stranger who writes" hint={file && `${file} adds to these rules.`}>
-              <Select options={POLICIES} value={policy} onChange={({ target }) => setPolicy.mutate(target.value)} />
+              <Select
+                options={POLICIES}
+                value={policy}
+                onChange={({ target }) => setPolicy.mutate(target.value as Policy)}
+              />
             </Field>
             <Failure error={setPolicy.error} />
           </>
@@ -78,7 +83,9 @@ export function BotAccess({ channel, onClose }: { channel: string; onClose(): vo
 }
 
 function Invite({ channel }: { channel: string }) {
-  const invite = useMutation({ mutationFn: () => api<Invitation>("POST", path`/api/channels/${channel}/invitations`) });
+  const invite = useMutation({
+    mutationFn: () => api("POST", "/api/channels/{channel}/invitations", { path: { channel } }),
+  });
   return (
     <>
       <div className="row">
@@ -102,7 +109,8 @@ function Invite({ channel }: { channel: string }) {
 
 function Request({ channel, request }: { channel: string; request: AccessRules["requests"][number] }) {
   const { code, id, name, isGroup } = request;
-  const decide = (decision: string) => () => api("POST", path`/api/channels/${channel}/pairings/${code}`, { decision });
+  const decide = (decision: "allow" | "deny") => () =>
+    api("POST", "/api/channels/{channel}/pairings/{code}", { path: { channel, code }, body: { decision } });
   return (
     <Item
       title={
@@ -131,8 +139,8 @@ function Request({ channel, request }: { channel: string; request: AccessRules["
 
 function Allowed(props: { channel: string; entry: Entry | AccessRules["groups"][number]; isOwner?: boolean }) {
   const { channel, entry, isOwner } = props;
-  const route = entryPath(channel, entry.id);
-  const change = useAction((requireMention: boolean) => api("PUT", route, { requireMention }));
+  const path = { channel, id: entry.id };
+  const change = useAction((requireMention: boolean) => api("PUT", ENTRY, { path, body: { requireMention } }));
   const members = "allowFrom" in entry && (entry.allowFrom.join(", ") || "any member");
   const facts = [
     members ? `Group ${entry.id}, for ${members}.` : `Person ${entry.id}.`,
@@ -149,7 +157,7 @@ function Allowed(props: { channel: string; entry: Entry | AccessRules["groups"][
       }
       actions={
         !entry.isFromFile && (
-          <ActionButton small aria-label={`Revoke ${nameOf(entry)}`} action={() => api("DELETE", route)}>
+          <ActionButton small aria-label={`Revoke ${nameOf(entry)}`} action={() => api("DELETE", ENTRY, { path })}>
             Revoke
           </ActionButton>
         )
@@ -175,7 +183,7 @@ function AllowById({ channel }: { channel: string }) {
   const [members, setMembers] = useState("");
   const isGroup = id.trim().startsWith("-");
   const allowFrom = isGroup ? members.split(/[\s,]+/).filter(Boolean) : undefined;
-  const allow = useAction(() => api("PUT", entryPath(channel, id.trim()), { allowFrom }));
+  const allow = useAction(() => api("PUT", ENTRY, { path: { channel, id: id.trim() }, body: { allowFrom } }));
   return (
     <Form onSubmit={() => allow.mutate(undefined, { onSuccess: () => setId("") })}>
       <Field label="Allow by id" hint="Telegram’s number for a person, or the negative one of a group.">

@@ -1,8 +1,7 @@
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
-import type { Finding } from "../../../../src/core/finding.ts";
 import type { ListedChannel } from "../../../../src/http/api/shapes.ts";
-import { api, path } from "../../api/client.ts";
+import { api, type Body } from "../../api/client.ts";
 import { Button } from "../../ui/button.tsx";
 import { useChanges } from "../../ui/changes.ts";
 import { ConfirmButton } from "../../ui/dialog.tsx";
@@ -50,9 +49,9 @@ export function Channels() {
 
 function ChannelItem({ channel, onEdit }: { channel: ListedChannel; onEdit(): void }) {
   const { name, agent, transport, findings = [] } = channel;
-  const route = path`/api/channels/${name}`;
+  const path = { channel: name };
   const answerer = agent ?? (hasLostAgent(channel) ? "No agent" : "An attached session");
-  const test = useMutation({ mutationFn: () => api<{ findings: Finding[] }>("POST", `${route}/test`) });
+  const test = useMutation({ mutationFn: () => api("POST", "/api/channels/{channel}/test", { path }) });
   // A test repeats the transport's findings, which the list keeps up to date.
   const tested = test.data?.findings.filter(({ check }) => !check.endsWith(` ${name}`)) ?? [];
   return (
@@ -78,7 +77,7 @@ function ChannelItem({ channel, onEdit }: { channel: ListedChannel; onEdit(): vo
                 title={`Remove the channel ${name}?`}
                 detail="Messages that still wait in it will fail. Its history stays."
                 confirm="Remove"
-                action={() => api("DELETE", route)}
+                action={() => api("DELETE", "/api/channels/{channel}", { path })}
               >
                 Remove
               </ConfirmButton>
@@ -133,7 +132,8 @@ export function ChannelDialog({ channel, all, isTokenLost, onNewBot, onClose }: 
       ...bot,
       ...(isInVault && values.vault !== channel?.vault && { vault: values.vault }),
     };
-    await api("POST", "/api/channels", { name, transport: values.transport, config });
+    const transport = values.transport as Body<"POST", "/api/channels">["transport"];
+    await api("POST", "/api/channels", { body: { name, transport, config } });
     if (isBot && !channel) onNewBot?.(name);
   }
 

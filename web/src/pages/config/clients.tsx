@@ -1,5 +1,5 @@
 import type { Client } from "../../../../src/http/oauth/shapes.ts";
-import { api, path } from "../../api/client.ts";
+import { api } from "../../api/client.ts";
 import { useApi } from "../../api/hooks.ts";
 import { ConfirmButton } from "../../ui/dialog.tsx";
 import { Time } from "../../ui/format.tsx";
@@ -11,7 +11,7 @@ import { scopeWords } from "./scopes.ts";
 /** The programs that were let in through OAuth: all of them, or those of one channel. */
 export function Clients({ channel }: { channel?: string }) {
   return (
-    <Loaded query={useApi<{ clients: Client[] }>("/api/clients", LIVE)}>
+    <Loaded query={useApi("/api/clients", LIVE)}>
       {({ clients }) => (
         <Items empty="None yet. A program such as Claude Code shows here once you have let it in.">
           {clients
@@ -36,7 +36,7 @@ function ClientItem({ id, name, channel, scopes, created_at, renewed_at }: Clien
           title={`Revoke ${name}?`}
           detail="It is locked out at once. To come back it needs your consent again."
           confirm="Revoke"
-          action={() => api("DELETE", path`/api/clients/${id}`)}
+          action={() => api("DELETE", "/api/clients/{id}", { path: { id } })}
         >
           Revoke
         </ConfirmButton>

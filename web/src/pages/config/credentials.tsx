@@ -1,6 +1,5 @@
 import { useState } from "react";
-import type { Finding } from "../../../../src/core/finding.ts";
-import { api, path } from "../../api/client.ts";
+import { api } from "../../api/client.ts";
 import { Button } from "../../ui/button.tsx";
 import { useChanges } from "../../ui/changes.ts";
 import { ConfirmButton } from "../../ui/dialog.tsx";
@@ -14,7 +13,7 @@ import { useCredentials } from "../agents/queries.ts";
 const DEFAULT = "operator";
 
 const called = (name: string) => (name === DEFAULT ? "the default credential" : name);
-const routeOf = (name: string) => path`/api/credentials/claude/${name}`;
+const CREDENTIAL = "/api/credentials/claude/{name}";
 
 export function Credentials() {
   const [editing, setEditing] = useState<string>();
@@ -71,7 +70,7 @@ export function Credentials() {
 }
 
 async function remove(name: string): Promise<void> {
-  const { removed } = await api<{ removed: boolean }>("DELETE", routeOf(name));
+  const { removed } = await api("DELETE", CREDENTIAL, { path: { name } });
   if (!removed && name === DEFAULT) {
     throw new Error(
       "It is not stored here, but comes from how Tandem was started. Unset TANDEM_API_KEY or TANDEM_OAUTH_TOKEN, and start it again.",
@@ -88,10 +87,10 @@ export function CredentialDialog({ name: given, taken, onClose }: { name: string
       throw new Error(`There is already a credential named ${name}. Choose another name.`);
     const credential = { token: values.token, url: values.url.trim() || undefined };
     if (values.check) {
-      const { finding } = await api<{ finding: Finding }>("POST", "/api/credentials/check", credential);
+      const { finding } = await api("POST", "/api/credentials/check", { body: credential });
       if (finding.status === "fail") throw new Error(`${finding.detail} ${finding.fix ?? ""}`);
     }
-    await api("POST", routeOf(name), credential);
+    await api("POST", CREDENTIAL, { path: { name }, body: credential });
   }
 
   return (

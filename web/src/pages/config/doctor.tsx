@@ -1,5 +1,4 @@
 import { useQuery } from "@tanstack/react-query";
-import type { Finding } from "../../../../src/core/finding.ts";
 import { api } from "../../api/client.ts";
 import { Button } from "../../ui/button.tsx";
 import { Findings } from "../../ui/findings.tsx";
@@ -10,7 +9,7 @@ export function Doctor() {
   // The checks start a sandbox, so they run once for each visit, and not again after each change on the page.
   const query = useQuery({
     queryKey: ["doctor"],
-    queryFn: () => api<{ findings: Finding[] }>("GET", "/api/doctor"),
+    queryFn: () => api("GET", "/api/doctor"),
     staleTime: "static",
     gcTime: 0,
   });

@@ -87,7 +87,9 @@ export function ImportReport({
 }
 
 function WaitingList({ waiting, dryRun }: { waiting: Waiting[]; dryRun: boolean }) {
-  const allow = useAction(() => api("POST", "/api/import/confirm", { waiting }));
+  // A dry run names no notes, and offers nothing to confirm.
+  const named = waiting.flatMap(({ kind, noteId, revision }) => (noteId && revision ? { kind, noteId, revision } : []));
+  const allow = useAction(() => api("POST", "/api/import/confirm", { body: { waiting: named } }));
   return (
     <section className="stack import-waiting" aria-label="Needs your consent">
       <h3>{allow.isSuccess ? "You have allowed" : "Needs your consent"}</h3>

@@ -1,5 +1,4 @@
-import type { Original as Found } from "../../../../src/core/ports/parachute.ts";
-import type { ImportOptions, ImportReport as Report } from "../../../../src/core/ports/transfer.ts";
+import type { ImportOptions } from "../../../../src/core/ports/transfer.ts";
 import { api } from "../../api/client.ts";
 import { useAction, useApi } from "../../api/hooks.ts";
 import { Button } from "../../ui/button.tsx";
@@ -10,8 +9,8 @@ import { ImportReport } from "./import-report.tsx";
 
 /** Shows only where Parachute Agent has left its state. */
 export function Original() {
-  const { original } = useApi<{ original?: Found }>("/api/import/original").data ?? {};
-  const run = useAction((options: ImportOptions) => api<Report>("POST", "/api/import/original", options));
+  const { original } = useApi("/api/import/original").data ?? {};
+  const run = useAction((options: ImportOptions) => api("POST", "/api/import/original", { body: options }));
   if (!original) return null;
   return (
     <Card

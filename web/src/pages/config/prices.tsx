@@ -25,7 +25,7 @@ const RATES: Record<keyof Price, { label: string; unit: "$" | "×" | ""; placeho
 };
 const RATE_NAMES = Object.keys(RATES) as (keyof Price)[];
 
-const store = (model: string, price: unknown) => api("PATCH", SETTINGS, { prices: { [model]: price } });
+const store = (model: string, price: Price | null) => api("PATCH", SETTINGS, { body: { prices: { [model]: price } } });
 
 export function Prices() {
   const [editing, setEditing] = useState<{ model: string; price?: Price }>();

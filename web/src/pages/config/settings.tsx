@@ -1,4 +1,4 @@
-import type { Price, Settings } from "../../../../src/core/settings.ts";
+import type { Settings } from "../../../../src/core/settings.ts";
 import { api } from "../../api/client.ts";
 import { useApi } from "../../api/hooks.ts";
 import { useChanges } from "../../ui/changes.ts";
@@ -9,7 +9,7 @@ import { Loaded } from "../../ui/status.tsx";
 import { useChannelNames } from "../agents/queries.ts";
 
 export const SETTINGS = "/api/settings";
-export const useSettings = () => useApi<{ settings: Settings; builtInPrices: Record<string, Price> }>(SETTINGS);
+export const useSettings = () => useApi(SETTINGS);
 
 export const AMOUNT = { type: "number", inputMode: "decimal", min: 0, step: "any" } as const;
 
@@ -60,7 +60,7 @@ function LimitsForm({ settings: { prices: _, ...settings } }: { settings: Settin
       key,
       text === "" || key === "noticeChannel" ? text || null : Number(text) * unitOf(key),
     ]);
-    return api("PATCH", SETTINGS, Object.fromEntries(stated)).catch(throwAsShown);
+    return api("PATCH", SETTINGS, { body: Object.fromEntries(stated) }).catch(throwAsShown);
   }
 
   return (

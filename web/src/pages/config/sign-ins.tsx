@@ -1,5 +1,5 @@
 import { useState } from "react";
-import { api, path } from "../../api/client.ts";
+import { api } from "../../api/client.ts";
 import { useApi } from "../../api/hooks.ts";
 import { SESSION } from "../../api/query-client.ts";
 import { Button } from "../../ui/button.tsx";
@@ -33,7 +33,7 @@ const SYSTEMS = ["iPhone", "iPad", "Android", "Windows", "Mac", "Linux"];
 
 export function Password() {
   const [isEditing, setEditing] = useState(false);
-  const isSet = useApi<{ passwordSet: boolean }>(SESSION).data?.passwordSet;
+  const isSet = useApi(SESSION).data?.passwordSet;
   return (
     <Card
       title="Password"
@@ -68,7 +68,7 @@ function PasswordDialog({ onClose }: { onClose(): void }) {
   const { values, bind } = useChanges({ password: "", again: "" });
   async function save() {
     if (values.password !== values.again) throw new Error("The two passwords differ. Type the same one twice.");
-    await api("PUT", "/api/password", { password: values.password });
+    await api("PUT", "/api/password", { body: { password: values.password } });
   }
   return (
     <FormDialog title="Set the password" submit="Save" action={save} onClose={onClose}>
@@ -85,7 +85,7 @@ function PasswordDialog({ onClose }: { onClose(): void }) {
 export function SignIns() {
   return (
     <Card title="Signed-in browsers">
-      <Loaded query={useApi<{ signIns: SignIn[] }>("/api/sign-ins")}>
+      <Loaded query={useApi("/api/sign-ins")}>
         {({ signIns }) => (
           <Items>
             {signIns.map((signIn) => (
@@ -107,7 +107,7 @@ function SignInItem({ id, browser, current, created_at, expires_at }: SignIn) {
       title={`Sign out ${name}?`}
       detail="To come back it needs the password or a new link."
       confirm="Sign out"
-      action={() => api("DELETE", path`/api/sign-ins/${id}`)}
+      action={() => api("DELETE", "/api/sign-ins/{id}", { path: { id } })}
     >
       Sign out
     </ConfirmButton>

@@ -1,6 +1,6 @@
 import { useState } from "react";
 import type { Principal } from "../../../../src/core/principal.ts";
-import { api, path } from "../../api/client.ts";
+import { api } from "../../api/client.ts";
 import { useApi } from "../../api/hooks.ts";
 import { Button } from "../../ui/button.tsx";
 import { useChanges } from "../../ui/changes.ts";
@@ -25,7 +25,7 @@ export function Tokens() {
   const [made, setMade] = useState<Made>();
   return (
     <Card title="Tokens" actions={<Button onClick={() => setMaking(true)}>Make a token</Button>}>
-      <Loaded query={useApi<{ tokens: Token[] }>("/api/tokens")}>
+      <Loaded query={useApi("/api/tokens")}>
         {({ tokens }) => (
           <Items empty="None yet. A token lets a script or another program use Tandem.">
             {tokens.toReversed().map((token) => (
@@ -50,7 +50,7 @@ function TokenItem({ id, scopes, channel, scopedTags, created_at, expires_at, se
           title={`Revoke the token ${id}?`}
           detail="Whatever uses it is locked out at once."
           confirm="Revoke"
-          action={() => api("DELETE", path`/api/tokens/${id}`)}
+          action={() => api("DELETE", "/api/tokens/{id}", { path: { id } })}
         >
           Revoke
         </ConfirmButton>
@@ -86,7 +86,7 @@ function TokenDialog({ onMade, onClose }: { onMade(made: Made): void; onClose():
       scoped_tags: tags.length > 0 ? tags : undefined,
       ttlSeconds: Number(values.days) * 24 * 3600,
     };
-    onMade(await api<Made>("POST", "/api/tokens", request));
+    onMade(await api("POST", "/api/tokens", { body: request }));
   }
 
   return (

@@ -1,6 +1,6 @@
 import { useRef, useState } from "react";
 import type { ImportLine, ImportOptions, ImportProgress } from "../../../../src/core/ports/transfer.ts";
-import { apiUrl, path } from "../../api/client.ts";
+import { apiUrl } from "../../api/client.ts";
 import { useAction } from "../../api/hooks.ts";
 import { Button } from "../../ui/button.tsx";
 import { Card } from "../../ui/page.tsx";
@@ -66,7 +66,8 @@ async function asArchive(files: File[]): Promise<Blob> {
 
 async function upload(body: Blob, options: ImportOptions, onProgress: (report: ImportProgress) => void) {
   const { dryRun, overwrite, trust = false } = options;
-  const answer = await fetch(apiUrl(path`/api/import${{ dryRun, overwrite, trust }}`), { method: "POST", body });
+  const query = { dryRun: String(dryRun), overwrite: String(overwrite), trust: String(trust) };
+  const answer = await fetch(apiUrl("/api/import", { query }), { method: "POST", body });
   if (!answer.ok || !answer.body) {
     throw new Error(
       (await answer.json().catch(() => ({}))).error ?? `The upload was refused (status ${answer.status}).`,

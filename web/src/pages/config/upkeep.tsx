@@ -1,7 +1,5 @@
 import { Download } from "lucide-react";
 import { useState } from "react";
-import type { Finding } from "../../../../src/core/finding.ts";
-import type { StoredBackup } from "../../../../src/core/ports/operations.ts";
 import { apiUrl, download } from "../../api/client.ts";
 import { useApi } from "../../api/hooks.ts";
 import { Button } from "../../ui/button.tsx";
@@ -15,8 +13,7 @@ import { useNodes } from "../agents/queries.ts";
 
 const SHOWN = 5;
 
-export const useBackups = () =>
-  useApi<{ backups: StoredBackup[]; findings: Finding[] }>("/api/backups", { refetchInterval: 60_000 });
+export const useBackups = () => useApi("/api/backups", { refetchInterval: 60_000 });
 
 export function Upkeep() {
   const [asking, setAsking] = useState(false);

@@ -1,6 +1,6 @@
 import { useState } from "react";
 import type { VaultStatus } from "../../../../src/core/ports/vaults.ts";
-import { api, path } from "../../api/client.ts";
+import { api } from "../../api/client.ts";
 import { useApi } from "../../api/hooks.ts";
 import { Button } from "../../ui/button.tsx";
 import { useChanges } from "../../ui/changes.ts";
@@ -66,7 +66,12 @@ export function VaultItem({ vault, onEdit }: { vault: VaultStatus; onEdit?(): vo
               title={`Remove the vault ${name}?`}
               detail={`Its agents and jobs go out of service. Its notes stay where they are.${loss}`}
               confirm="Remove"
-              action={() => api("DELETE", path`/api/agent-vaults/${name}${{ force: waiting > 0 }}`)}
+              action={() =>
+                api("DELETE", "/api/agent-vaults/{vault}", {
+                  path: { vault: name },
+                  query: { force: String(waiting > 0) },
+                })
+              }
             >
               Remove
             </ConfirmButton>
@@ -101,7 +106,7 @@ interface VaultDialogProps {
 }
 
 export function VaultDialog({ vault: old, isTokenLost, onClose }: VaultDialogProps) {
-  const installed = useApi<{ installed?: { vault: string }[] }>("/api/vaults").data?.installed ?? [];
+  const installed = useApi("/api/vaults").data?.installed ?? [];
   const { values, bind, set } = useChanges({
     vault: old?.remoteName ?? "",
     name: old?.vault ?? "",
@@ -116,7 +121,7 @@ export function VaultDialog({ vault: old, isTokenLost, onClose }: VaultDialogPro
   function save() {
     const { vault, definitions, ...optional } = values;
     const given = Object.entries(optional).filter(([, text]) => text.trim() !== "");
-    return api("POST", "/api/agent-vaults", { vault, definitions, ...Object.fromEntries(given) });
+    return api("POST", "/api/agent-vaults", { body: { vault, definitions, ...Object.fromEntries(given) } });
   }
 
   return (

@@ -2,7 +2,7 @@ import { useMutation } from "@tanstack/react-query";
 import { useParams } from "@tanstack/react-router";
 import { useState } from "react";
 import type { ConsentRequest } from "../../../../src/http/oauth/shapes.ts";
-import { api, path } from "../../api/client.ts";
+import { api } from "../../api/client.ts";
 import { useApi } from "../../api/hooks.ts";
 import { Button } from "../../ui/button.tsx";
 import { Check } from "../../ui/form.tsx";
@@ -11,27 +11,26 @@ import { Failure, Loaded, Notice } from "../../ui/status.tsx";
 import { useChannels } from "../agents/queries.ts";
 import { SCOPES } from "../config/scopes.ts";
 
+const REQUEST = "/oauth/consent/{id}/request";
+
 const LOOPBACK = ["127.0.0.1", "localhost", "[::1]"];
 
 /** Where the owner answers a program that asks to sign in through OAuth. */
 export function ConsentPage() {
   const { id = "" } = useParams({ strict: false });
-  const address = path`/oauth/consent/${id}/request`;
   return (
     <Page title="Let a program in?">
-      <Loaded query={useApi<ConsentRequest>(address)}>
-        {(request) => <Question {...request} address={address} />}
-      </Loaded>
+      <Loaded query={useApi(REQUEST, { path: { id } })}>{(request) => <Question {...request} id={id} />}</Loaded>
     </Page>
   );
 }
 
-function Question({ name, redirectUri, channel, scopes, address }: ConsentRequest & { address: string }) {
+function Question({ name, redirectUri, channel, scopes, id }: ConsentRequest & { id: string }) {
   const [granted, setGranted] = useState(scopes);
   const channels = useChannels().data?.channels;
   const { hostname } = new URL(redirectUri);
   const decide = useMutation({
-    mutationFn: (chosen: string[]) => api<{ next: string }>("POST", address, { scopes: chosen }),
+    mutationFn: (chosen: string[]) => api("POST", REQUEST, { path: { id }, body: { scopes: chosen } }),
     onSuccess: ({ next }) => location.assign(next),
   });
   const busy = decide.isPending || decide.isSuccess;

@@ -11,7 +11,7 @@ import { useFirstAgent } from "../agents/first-agent.ts";
 import { hasLostAgent, LIVE, useChannels, useDefs, useHolds, useJobs } from "../agents/queries.ts";
 import { NeedsYou } from "./needs-you.tsx";
 import { Nodes } from "./nodes.tsx";
-import { DAYS, SpendChart, type SpendRow } from "./spend-chart.tsx";
+import { DAYS, SpendChart } from "./spend-chart.tsx";
 
 const RUNS_SHOWN = 5;
 
@@ -31,7 +31,7 @@ export function HomePage() {
 }
 
 function Agents() {
-  const isFirstRun = useApi<{ threads: unknown[] }>("/api/threads?limit=1").data?.threads.length === 0;
+  const isFirstRun = useApi("/api/threads", { query: { limit: 1 } }).data?.threads.length === 0;
   return (
     <Card
       title="Agents"
@@ -132,7 +132,7 @@ function ComingUp() {
 function Spend() {
   return (
     <Card title="Spend">
-      <Loaded query={useApi<{ today: string; usage: SpendRow[] }>(`/api/usage?days=${DAYS}`, LIVE)}>
+      <Loaded query={useApi("/api/usage", { query: { days: DAYS }, ...LIVE })}>
         {(spend) =>
           spend.usage.length > 0 ? <SpendChart {...spend} /> : <p className="soft">Nothing in the last {DAYS} days.</p>
         }

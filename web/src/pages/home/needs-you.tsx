@@ -1,8 +1,6 @@
 import { Link } from "@tanstack/react-router";
-import type { Unattended } from "../../../../src/core/ports/attached.ts";
-import type { ListedSecret } from "../../../../src/core/secret.ts";
 import type { Def, Failure as FailedMessage, Hold, ListedChannel } from "../../../../src/http/api/shapes.ts";
-import { api, path } from "../../api/client.ts";
+import { api } from "../../api/client.ts";
 import { useApi } from "../../api/hooks.ts";
 import { ApprovalCard } from "../../ui/approval-card.tsx";
 import { Button } from "../../ui/button.tsx";
@@ -34,17 +32,12 @@ import { UnreadableSecretItem } from "./unreadable-secret.tsx";
 
 /** All that will not go on without the owner. */
 export function NeedsYou() {
-  const queries = [
-    useApprovals(),
-    useHolds(),
-    useDefs(),
-    useApi<{ failures: FailedMessage[] }>("/api/failures", LIVE),
-  ] as const;
+  const queries = [useApprovals(), useHolds(), useDefs(), useApi("/api/failures", LIVE)] as const;
   const [{ data: asking }, { data: held }, { data: defined }, { data: failed }] = queries;
   const channels = useChannels().data?.channels ?? [];
   const vaults = useVaults().data?.vaults ?? [];
-  const unattended = useApi<{ unattended: Unattended[] }>("/api/sessions", LIVE).data?.unattended ?? [];
-  const secrets = useApi<{ secrets: ListedSecret[] }>("/api/credentials/unreadable", LIVE).data?.secrets ?? [];
+  const unattended = useApi("/api/sessions", LIVE).data?.unattended ?? [];
+  const secrets = useApi("/api/credentials/unreadable", LIVE).data?.secrets ?? [];
   const imported = useJobs().data?.jobs.filter(({ awaitsOwner }) => awaitsOwner) ?? [];
   const storage = useBackups().data?.findings.filter(({ status }) => status !== "ok") ?? [];
   const [stored, store] = useStored("dismissed-failures");
@@ -188,7 +181,7 @@ function FailureItem({ failure, onDismiss }: { failure: FailedMessage; onDismiss
       }
       actions={
         <>
-          <ActionButton small action={() => api("POST", path`/api/messages/${id}/retry`)}>
+          <ActionButton small action={() => api("POST", "/api/messages/{id}/retry", { path: { id } })}>
             Retry
           </ActionButton>
           <Button small variant="quiet" onClick={onDismiss}>

@@ -1,5 +1,5 @@
 import type { NodeLoad } from "../../../../src/core/ports/cluster.ts";
-import { api, path } from "../../api/client.ts";
+import { api } from "../../api/client.ts";
 import { ConfirmButton } from "../../ui/dialog.tsx";
 import { Time } from "../../ui/format.tsx";
 import { Item, Items } from "../../ui/items.tsx";
@@ -54,7 +54,7 @@ function Remove({ name }: { name: string }) {
       title={`Remove ${name}?`}
       detail="Agents that are pinned to it go on waiting. If it starts again, it joins anew."
       confirm="Remove"
-      action={() => api("DELETE", path`/api/nodes/${name}`)}
+      action={() => api("DELETE", "/api/nodes/{name}", { path: { name } })}
     >
       Remove
     </ConfirmButton>

@@ -44,7 +44,7 @@ function DialogFor({ secret: { kind, name, agent }, onClose }: { secret: ListedS
     case "env":
       return <VariableDialog agent={agent} name={name} taken={[]} onClose={onClose} />;
     case "mcp":
-      return <TokenDialog agent={agent} name={name} taken={[]} onClose={onClose} />;
+      return agent && <TokenDialog agent={agent} name={name} taken={[]} onClose={onClose} />;
     case "channel":
       return channel && <ChannelDialog channel={channel} all={channels} isTokenLost onClose={onClose} />;
     case "vault":

@@ -2,7 +2,7 @@ import type { Note } from "../../../../src/core/ports/vault.ts";
 import { ApiError, api } from "../../api/client.ts";
 import { tagsIn } from "../../ui/form.tsx";
 import { useStored } from "../../ui/stored.ts";
-import { noteRoute, VAULT } from "./vault.ts";
+import { NOTE, NOTES, vault } from "./vault.ts";
 
 /** A note as it is being written, and the version that the writing began from. */
 export interface Draft {
@@ -34,7 +34,11 @@ export async function saveDraft(draft: Draft): Promise<Outcome> {
   const path = draft.path.trim();
   // A tag that was made elsewhere may itself hold a comma.
   const tags = base && draft.tags === draftOf(base).tags ? base.tags : tagsIn(draft.tags);
-  if (!base) return { saved: await api("POST", `${VAULT}/notes`, { content, path: path || undefined, tags }) };
+  if (!base) {
+    const saved = await api("POST", NOTES, { path: { vault }, body: { content, path: path || undefined, tags } });
+    if (Array.isArray(saved)) throw new Error("The vault answered one note with a batch.");
+    return { saved };
+  }
 
   const changes = {
     ...(content !== base.content && { content }),
@@ -45,9 +49,14 @@ export async function saveDraft(draft: Draft): Promise<Outcome> {
     },
   };
   try {
-    const theirs = await api<Note>("GET", noteRoute(base.id));
+    const theirs = await api("GET", NOTE, { path: { vault, ref: base.id } });
     if (changes.content !== undefined && ![base.content, content].includes(theirs.content)) return { theirs };
-    return { saved: await api("PATCH", noteRoute(base.id), { ...changes, if_updated_at: theirs.updatedAt }) };
+    return {
+      saved: await api("PATCH", NOTE, {
+        path: { vault, ref: base.id },
+        body: { ...changes, if_updated_at: theirs.updatedAt },
+      }),
+    };
   } catch (error) {
     if (error instanceof ApiError && error.code === "not_found") return { gone: true };
     if (error instanceof ApiError && error.code === "conflict")

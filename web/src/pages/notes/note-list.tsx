@@ -1,8 +1,7 @@
 import { keepPreviousData, useInfiniteQuery } from "@tanstack/react-query";
 import { Link, useNavigate, useSearch } from "@tanstack/react-router";
 import { useState } from "react";
-import type { ListedNote } from "../../../../src/core/ports/vault.ts";
-import { api, path } from "../../api/client.ts";
+import { type Answer, api } from "../../api/client.ts";
 import { useApi } from "../../api/hooks.ts";
 import { Button } from "../../ui/button.tsx";
 import { Field } from "../../ui/field.tsx";
@@ -10,7 +9,9 @@ import { Check, Select } from "../../ui/form.tsx";
 import { Time } from "../../ui/format.tsx";
 import { Item, Items } from "../../ui/items.tsx";
 import { Badge, Empty, Loaded } from "../../ui/status.tsx";
-import { titleOf, VAULT } from "./vault.ts";
+import { NOTES, titleOf, vault } from "./vault.ts";
+
+type ListedNote = Extract<Answer<"GET", typeof NOTES>, unknown[]>[number];
 
 const PAGE = 30;
 
@@ -28,7 +29,7 @@ export function NoteList() {
   const [words, setWords] = useState(search.q ?? "");
   const filter = (changes: typeof search) =>
     navigate({ to: "/notes", search: { ...search, ...changes }, replace: true });
-  const tags = useApi<{ name: string; count: number }[]>(`${VAULT}/tags`).data ?? [];
+  const tags = useApi("/vault/{vault}/api/tags", { path: { vault } }).data ?? [];
 
   const query = {
     search: words.trim() || undefined,
@@ -37,8 +38,11 @@ export function NoteList() {
   };
   const notes = useInfiniteQuery({
     queryKey: ["notes", query],
-    queryFn: ({ pageParam: offset }) =>
-      api<ListedNote[]>("GET", VAULT + path`/notes${{ ...query, sort: "desc", limit: PAGE, offset }}`),
+    async queryFn({ pageParam: offset }) {
+      const page = { ...query, sort: "desc", limit: String(PAGE), offset: String(offset) };
+      const listed = await api("GET", NOTES, { path: { vault }, query: page });
+      return Array.isArray(listed) ? listed : listed.notes;
+    },
     initialPageParam: 0,
     getNextPageParam: (page, _pages, offset) => (page.length === PAGE ? offset + PAGE : undefined),
     placeholderData: keepPreviousData,
@@ -105,13 +109,19 @@ export function NoteList() {
   );
 }
 
-function NoteItem({ note, search }: { note: ListedNote; search: Record<string, string | undefined> }) {
+function NoteItem({
+  note: { preview = "", ...note },
+  search,
+}: {
+  note: ListedNote;
+  search: Record<string, string | undefined>;
+}) {
   return (
     <Item
       title={
         <>
           <Link to="/notes/$id" params={{ id: note.id }} search={search}>
-            {titleOf(note, note.preview)}
+            {titleOf(note, preview)}
           </Link>
           {note.tags.map((tag) => (
             <Badge key={tag}>{tag}</Badge>
@@ -119,7 +129,7 @@ function NoteItem({ note, search }: { note: ListedNote; search: Record<string, s
         </>
       }
     >
-      <p className="one-line">{note.preview.replace(MARKS, "")}</p>
+      <p className="one-line">{preview.replace(MARKS, "")}</p>
       <p className="soft small">
         {note.path?.includes("/") && `${note.path} · `}
         <Time at={note.updatedAt} />

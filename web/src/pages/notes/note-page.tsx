@@ -12,7 +12,7 @@ import { Loaded } from "../../ui/status.tsx";
 import { draftOf, useDraft } from "./draft.ts";
 import { FileLink } from "./file-link.tsx";
 import { NoteEditor } from "./note-editor.tsx";
-import { noteRoute, titleOf } from "./vault.ts";
+import { NOTE, titleOf, vault } from "./vault.ts";
 
 type FullNote = Note & { attachments?: Attachment[] };
 
@@ -29,12 +29,12 @@ export function NewNote() {
 export function NotePage({ id }: { id: string }) {
   const navigate = useNavigate();
   const search = useSearch({ strict: false });
-  const query = useApi<FullNote>(`${noteRoute(id)}?include_attachments=true`);
+  const query = useApi(NOTE, { path: { vault, ref: id }, query: { include_attachments: "true" } });
   const [draft, setDraft] = useDraft(id);
   const note = query.data;
 
   async function remove() {
-    await api("DELETE", noteRoute(id));
+    await api("DELETE", NOTE, { path: { vault, ref: id } });
     await navigate({ to: "/notes", search });
   }
 

@@ -1,9 +1,9 @@
 import type { Note } from "../../../../src/core/ports/vault.ts";
-import { path } from "../../api/client.ts";
 
-export const VAULT = "/vault/default/api";
+export const vault = "default";
 
-export const noteRoute = (id: string) => VAULT + path`/notes/${id}`;
+export const NOTES = "/vault/{vault}/api/notes";
+export const NOTE = "/vault/{vault}/api/notes/{ref}";
 
 /** The last part of a note's path, or else its first words. */
 export function titleOf({ path }: Pick<Note, "path">, text: string): string {

@@ -1,7 +1,6 @@
 import "./sessions.css";
 import { Link, useParams } from "@tanstack/react-router";
 import type { SessionsOverview } from "../../../../src/http/attached/shapes.ts";
-import { path } from "../../api/client.ts";
 import { useApi } from "../../api/hooks.ts";
 import { CodeBlock } from "../../ui/code-block.tsx";
 import { Time } from "../../ui/format.tsx";
@@ -16,7 +15,7 @@ const STAY_ON_DUTY = "Wait for messages with next-message, answer each with repl
 
 export function SessionsPage() {
   const { channel } = useParams({ from: "/sessions/$channel" });
-  const query = useApi<SessionsOverview>(path`/api/channels/${channel}/sessions`, LIVE);
+  const query = useApi("/api/channels/{channel}/sessions", { path: { channel }, ...LIVE });
   return (
     <Page
       title={`Sessions on ${channel}`}

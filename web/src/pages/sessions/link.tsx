@@ -1,6 +1,5 @@
 import { Link } from "@tanstack/react-router";
 import type { ComponentProps } from "react";
-import type { Def } from "../../../../src/http/api/shapes.ts";
 import { useApi } from "../../api/hooks.ts";
 import { useChannels } from "../chat/place.ts";
 
@@ -9,7 +8,7 @@ type LinkProps = Pick<ComponentProps<"a">, "className" | "aria-label" | "title" 
 /** Leads to a channel's sessions. It shows nothing while Tandem answers that channel itself. */
 export function SessionsLink({ channel, ...rest }: LinkProps & { channel: string }) {
   const listed = useChannels().data?.channels.find(({ name }) => name === channel);
-  const def = useApi<{ defs: Def[] }>("/api/agent-defs").data?.defs.find(({ name }) => name === listed?.agent);
+  const def = useApi("/api/agent-defs").data?.defs.find(({ name }) => name === listed?.agent);
   if (!listed || (listed.agent && def?.backend !== "attached")) return null;
   return <Link to="/sessions/$channel" params={{ channel }} {...rest} />;
 }

@@ -1,7 +1,7 @@
 import { Link } from "@tanstack/react-router";
 import type { QueuedMessage } from "../../../../src/core/ports/attached.ts";
 import type { SessionsOverview } from "../../../../src/http/attached/shapes.ts";
-import { api, path } from "../../api/client.ts";
+import { api } from "../../api/client.ts";
 import { useAction } from "../../api/hooks.ts";
 import { Button } from "../../ui/button.tsx";
 import { Time } from "../../ui/format.tsx";
@@ -31,7 +31,9 @@ export function Queue({ channel, queue, pending, sessions }: SessionsOverview & 
 function Queued({ channel, message, holder }: { channel: string; message: QueuedMessage; holder?: string }) {
   const { id, threadId, sender, ts, preview, lapsesAt } = message;
   const { mutate, isPending, error } = useAction((action: "release" | "cancel") =>
-    action === "release" ? api("POST", "/api/release", { channel, id }) : api("POST", path`/api/messages/${id}/cancel`),
+    action === "release"
+      ? api("POST", "/api/release", { body: { channel, id } })
+      : api("POST", "/api/messages/{id}/cancel", { path: { id } }),
   );
   return (
     <Item

@@ -1,7 +1,6 @@
 import { Link, useNavigate, useParams, useSearch } from "@tanstack/react-router";
 import { type FormEvent, useState } from "react";
-import type { Thread } from "../../../../src/core/message.ts";
-import type { TerminalInfo, TerminalMode } from "../../../../src/core/ports/terminal.ts";
+import type { TerminalMode } from "../../../../src/core/ports/terminal.ts";
 import { api } from "../../api/client.ts";
 import { useAction, useApi } from "../../api/hooks.ts";
 import { Button } from "../../ui/button.tsx";
@@ -15,7 +14,7 @@ import { MODES } from "./modes.ts";
 const MODE_NAMES = Object.keys(MODES) as TerminalMode[];
 
 export function Chooser() {
-  const agents = useApi<{ agents: { name: string }[] }>("/api/agents");
+  const agents = useApi("/api/agents");
   return (
     <Page title="Terminal" lead="Look over an agent's shoulder, or take the keyboard, inside its own sandbox.">
       <OpenTerminals />
@@ -43,15 +42,17 @@ function OpeningForm({ names }: { names: string[] }) {
   const [chosenThread, setThread] = useState(linked.thread);
 
   const agent = names.find((name) => name === chosenAgent) ?? names[0] ?? "";
-  const recent = useApi<{ threads: Thread[] }>("/api/threads?limit=1000");
+  const recent = useApi("/api/threads", { query: { limit: 1000 } });
   const threads = recent.data?.threads.filter((thread) => thread.agent === agent);
   const thread = threads?.find(({ id }) => id === chosenThread) ?? (mode === "take-over" ? threads?.[0] : undefined);
   const lacksThread = mode === "take-over" && threads?.length === 0;
 
   const opening = useAction(() =>
-    api<{ terminal: TerminalInfo }>("POST", "/api/terminals", {
-      ...{ agent, mode },
-      threadId: mode === "shell" ? undefined : thread?.id,
+    api("POST", "/api/terminals", {
+      body: {
+        ...{ agent, mode },
+        threadId: mode === "shell" ? undefined : thread?.id,
+      },
     }),
   );
 
@@ -118,7 +119,7 @@ function OpeningForm({ names }: { names: string[] }) {
 }
 
 function OpenTerminals() {
-  const { data } = useApi<{ terminals: TerminalInfo[] }>("/api/terminals", { refetchInterval: 3000 });
+  const { data } = useApi("/api/terminals", { refetchInterval: 3000 });
   if (!data?.terminals.length) return null;
   return (
     <Card title="Open now">

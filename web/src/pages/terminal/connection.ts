@@ -1,6 +1,6 @@
 import type { Terminal } from "@xterm/xterm";
 import type { TerminalControl, TerminalInfo, TerminalNews } from "../../../../src/core/ports/terminal.ts";
-import { ApiError, api, apiUrl, path } from "../../api/client.ts";
+import { ApiError, api, apiUrl } from "../../api/client.ts";
 
 const MAX_UNDRAWN_BYTES = 128 * 1024;
 /** Well under the daemon's limit for one message. */
@@ -67,11 +67,13 @@ export function connect(xterm: Terminal, id: string, report: (change: Partial<St
   // A browser does not say why an upgrade was refused, so the terminal is looked up first.
   async function open(): Promise<void> {
     try {
-      const { terminal } = await api<{ terminal: TerminalInfo }>("GET", path`/api/terminals/${id}`);
+      const { terminal } = await api("GET", "/api/terminals/{id}", { path: { id } });
       if (isOver) return;
       report({ terminal });
       if (terminal.state === "ended") return;
-      socket = new WebSocket(apiUrl(path`/terminal/${terminal.agent}${{ id }}`).replace(/^http/, "ws"));
+      socket = new WebSocket(
+        apiUrl("/terminal/{agent}", { path: { agent: terminal.agent }, query: { id } }).replace(/^http/, "ws"),
+      );
     } catch (error) {
       if (!(error instanceof ApiError) || error.code === "unreachable") return retry();
       return report(error.code === "not_found" ? { link: "gone" } : { link: "refused", error: error.message });

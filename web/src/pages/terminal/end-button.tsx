@@ -1,5 +1,5 @@
 import type { TerminalInfo } from "../../../../src/core/ports/terminal.ts";
-import { api, path } from "../../api/client.ts";
+import { api } from "../../api/client.ts";
 import { useAction } from "../../api/hooks.ts";
 import { Button } from "../../ui/button.tsx";
 import { ConfirmButton } from "../../ui/dialog.tsx";
@@ -8,7 +8,7 @@ import { MODES } from "./modes.ts";
 
 export function EndButton({ terminal: { id, mode } }: { terminal: TerminalInfo }) {
   const { end, warning } = MODES[mode];
-  const action = () => api("DELETE", path`/api/terminals/${id}`);
+  const action = () => api("DELETE", "/api/terminals/{id}", { path: { id } });
   const ending = useAction(action);
   return warning ? (
     <ConfirmButton small title={`${end}?`} detail={warning} confirm={end} action={action}>
