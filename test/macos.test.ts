@@ -6,8 +6,7 @@ import { PROJECT, restoreTranscript } from "../src/claude/transcript.ts";
 import { NO_REACH } from "../src/core/ports/sandbox.ts";
 import { baseEnvironment } from "../src/sandbox/environment.ts";
 import { createPrograms } from "../src/sandbox/programs.ts";
-import { policyFor } from "../src/sandbox/runtime/backend.ts";
-import { gitWrapper } from "../src/sandbox/runtime/git-wrapper.ts";
+import { installGitWrapper, policyFor } from "../src/sandbox/runtime/backend.ts";
 import { macOSCommand } from "../src/sandbox/runtime/wrap.ts";
 import { createWritableHistory } from "../src/sandbox/writable-history.ts";
 import { FIRST_COMMIT, ownersFolder } from "./support/owners-git.ts";
@@ -66,7 +65,7 @@ test("the git wrapper uses the agent's git folder in the owner's repository, and
   using owner = ownersFolder();
   const [own, bin] = [join(owner.root, "own"), join(owner.root, "bin")];
   await owner.sh(`${FIRST_COMMIT}; cp -r .git ${own}; mkdir deep ${bin}`);
-  writeFileSync(join(bin, "git"), gitWrapper([{ own, replaces: join(owner.project, ".git") }]), { mode: 0o755 });
+  installGitWrapper(bin, [{ own, replaces: join(owner.project, ".git") }]);
 
   const inside = await owner.sh(`
     PATH=${bin}:$PATH; cd deep; touch new; git add new; git commit -qm Second; git init -q inner

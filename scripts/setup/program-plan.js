@@ -24,6 +24,12 @@ const PROGRAMS = [
   { command: "setpriv", package: "util-linux", onlyOn: "linux" },
   { command: "perl", package: "perl", packageIn: { dnf: "perl-interpreter" }, onlyOn: "linux" },
   { command: "git", package: "git", onlyFor: "test" },
+  {
+    command: "shellcheck",
+    package: "shellcheck",
+    packageIn: { dnf: "ShellCheck", zypper: "ShellCheck" },
+    onlyFor: "test",
+  },
   { command: "curl", package: "curl", onlyFor: "test" },
   {
     command: "chromium",

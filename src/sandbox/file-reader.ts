@@ -4,20 +4,7 @@ import { TandemError } from "../core/errors.ts";
 
 const TIMEOUT_MS = 30_000;
 
-/**
- * A shell loop that serves files from inside, so the kernel applies the agent's rights and no link leads out.
- * An answer is base64, a `!`, and a status. When the daemon goes, the loop ends its process group.
- */
-export const fileReaderScript = (fd: number) => `{
-  trap '' HUP INT TERM
-  set -o pipefail
-  while IFS= read -r -d '' path && read -r -d '' bytes; do
-    [ -f "$path" ] && head -c "$bytes" <"$path" | base64 && printf '!0' || printf '!1'
-  done <&${fd} >&${fd}
-  kill -KILL 0
-}`;
-
-/** The daemon's end of that loop. The agent can tamper with the other end, so answers are bounded in size and time. */
+/** Asks `serve_files` in entry.sh. The agent can tamper with the other end, so answers are bounded in size and time. */
 export function createFileReader(channel: Duplex): (path: string, maxBytes: number) => Promise<Buffer> {
   const oneAtATime = pLimit(1);
   const chunks: AsyncIterator<Buffer> = channel[Symbol.asyncIterator]();

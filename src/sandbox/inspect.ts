@@ -9,13 +9,7 @@ import { diagnose, NO_PERL, unavailable } from "./diagnosis.ts";
 import { CAPS } from "./entry.ts";
 import type { Programs } from "./programs.ts";
 import { createScratch } from "./scratch.ts";
-
-/** Asks the gateway for a page that it does not have, then prints the limits that hold inside. */
-const PROBE = `
-  [[ $0 =~ :([0-9]+) ]] && exec 3<>/dev/tcp/127.0.0.1/\${BASH_REMATCH[1]} || exit
-  printf 'GET / HTTP/1.0\\r\\nHost: localhost\\r\\n\\r\\n' >&3
-  read -r -t 20 <&3 || { echo the gateway did not answer >&2; exit 1; }
-  echo $(ulimit -d) $(ulimit -u) $(df -Pk "$TMPDIR" | { read -r; read -r _ size _; echo $size; })`;
+import { SCRIPTS } from "./scripts.ts";
 
 /** What was seen inside. A limit that is not a number is `NaN`. */
 interface Limits {
@@ -110,6 +104,9 @@ function probeRequest(parent: string): SandboxRequest {
     },
     gateway: CLOSED_GATEWAY,
     program: "/usr/bin/env",
-    launch: async ({ gatewayUrl }) => ({ args: ["bash", "--norc", "-c", PROBE, gatewayUrl], env: {} }),
+    launch: async ({ gatewayUrl }) => ({
+      args: ["bash", "--norc", "-c", SCRIPTS.probe, "probe", new URL(gatewayUrl).port],
+      env: {},
+    }),
   };
 }

@@ -13,6 +13,12 @@ import { ProgramFailed } from "./run.ts";
 const TIMEOUT_MS = 120_000;
 const MAX_OUTPUT_BYTES = 2 ** 25;
 
+interface Script {
+  text: string;
+  args: string[];
+  env?: Record<string, string>;
+}
+
 export type Scratch = PrivateFolders & AsyncDisposable;
 export type Scripts = ReturnType<typeof createScripts>;
 
@@ -21,14 +27,14 @@ export function createScripts(sandbox: Pick<Sandbox, "start">, scratch: () => Pr
   return {
     scratch,
 
-    /** Gives the script's output. Its arguments are the inbox and the session folder of `folders`. */
-    async run(script: string, folders: Scratch, reach: Partial<Pick<SandboxRequest, "confinement" | "protection">>) {
-      await writeFile(join(folders.inbox, "script"), script);
+    /** Gives the script's output. It finds the inbox of `folders` in INBOX, and their session folder in RESULTS. */
+    async run(script: Script, folders: Scratch, reach: Partial<Pick<SandboxRequest, "confinement" | "protection">>) {
+      await writeFile(join(folders.inbox, "script"), script.text);
       const child = await sandbox.start({
         ...{ confinement: NO_REACH, ...reach, folders, gateway: CLOSED_GATEWAY, program: "/usr/bin/env" },
         launch: async ({ inbox, session }) => ({
-          args: ["bash", "--norc", join(inbox, "script"), inbox, session],
-          env: {},
+          args: ["bash", "--norc", join(inbox, "script"), ...script.args],
+          env: { ...script.env, INBOX: inbox, RESULTS: session },
         }),
       });
       using _deadline = setTimeout(child.kill, TIMEOUT_MS);

@@ -6,9 +6,9 @@ import type { Log } from "../core/log.ts";
 import { isWithin, NO_REACH, type Protected, type Protection, type Sandbox } from "../core/ports/sandbox.ts";
 import type { Workspace, WorkspaceRequest } from "../core/ports/workspace.ts";
 import { pathInside } from "../sandbox/host.ts";
+import { SCRIPTS } from "../sandbox/scripts.ts";
 import { type Baseline, takeBaseline } from "./baseline.ts";
 import { kindOf, realPathOf } from "./files.ts";
-import { detachScript } from "./git/agent-scripts.ts";
 import { type ExchangeDeps, exchange } from "./git/exchange.ts";
 import { type Pair, pairUp } from "./git/pairs.ts";
 import { exchangeFailedNotice, exchangeNotices, redirectNotice, sweepNotices, uncheckedNotice } from "./notices.ts";
@@ -105,11 +105,12 @@ export async function openWorkspace(deps: WorkspaceDeps, request: WorkspaceReque
     const inside = clones.flatMap((path) =>
       baseline.places.filter(({ source }) => isWithin(path, source)).map((place) => pathInside(place, path)),
     );
+    const innermostFirst = inside.toSorted((a, b) => b.length - a.length);
     for (const path of clones) tried.add(path);
     await using scratch = await scripts.scratch();
     const confinement = { ...NO_REACH, workspace: agent.workspace, mounts: agent.mounts };
     await scripts
-      .run(detachScript(inside), scratch, { confinement, protection })
+      .run({ text: SCRIPTS.gitDetach, args: innermostFirst }, scratch, { confinement, protection })
       .catch((err) => log.warn({ err }, "A clone was not made to stand alone"));
   }
 

@@ -1,7 +1,10 @@
 import { statSync } from "node:fs";
 import { runToEnd } from "../child.ts";
 import type { Programs } from "../programs.ts";
-import { landlockPrefix, VERSION_WITH_SOCKETS, versionProbe } from "./landlock.ts";
+import { SCRIPTS } from "../scripts.ts";
+
+/** The first Landlock version that can tell a sandbox's own Unix sockets from the host's. */
+const VERSION_WITH_SOCKETS = 9;
 
 /** What this host's kernel and programs can do. */
 export interface Abilities {
@@ -25,8 +28,9 @@ export function createAbilities(programs: Programs): () => Promise<Abilities> {
   async function socketGuard(): Promise<string[] | undefined> {
     const perl = programs.perl();
     if (!perl) return undefined;
-    const version = await ask(perl, versionProbe).catch(() => "");
-    return Number(version) >= VERSION_WITH_SOCKETS ? landlockPrefix(perl) : undefined;
+    const landlock = ["-e", SCRIPTS.landlock, "--"];
+    const version = await ask(perl, landlock).catch(() => "");
+    return Number(version) >= VERSION_WITH_SOCKETS ? [perl, ...landlock] : undefined;
   }
 
   return async () => {

@@ -2,15 +2,16 @@ import { once } from "node:events";
 import { accessSync, constants } from "node:fs";
 import { isIP } from "node:net";
 import { join } from "node:path";
+import { createInterface } from "node:readline";
 import { messageOf } from "../../core/errors.ts";
 import { hostAddresses, REFUSED_RANGES } from "../../gateway/addresses.ts";
+import { judgeDestination } from "../../gateway/egress.ts";
 import type { Site } from "../backend.ts";
 import { type Child, startChild } from "../child.ts";
-import { quote } from "../entry.ts";
 import type { Programs } from "../programs.ts";
+import { SCRIPTS } from "../scripts.ts";
 import type { Namespaces } from "./namespaces.ts";
 import { type NetworkPlan, planNetwork, SLIRP } from "./network-plan.ts";
-import { reportRefusals, watchCommand } from "./refusals.ts";
 
 export interface Connection extends Pick<NetworkPlan, "gatewayPort" | "needsProxy"> {
   /** The programs that carry the traffic. */
@@ -32,10 +33,6 @@ const [USER, NET] = ["/proc/self/fd/3", "/proc/self/fd/4"];
 /** `max-children` caps the processes that an agent can cause outside its sandbox by opening connections. */
 const LISTEN = "fork,nodelay,backlog=1024,max-children=256";
 
-/** Routes do not stop multicast from a socket that names its device. This does, on a kernel that has XFRM. */
-const BLOCK_MULTICAST = "xfrm policy add dst 224.0.0.0/3 dir out action block";
-const NOT_BLOCKED = "multicast is not blocked";
-
 /**
  * Brings a sandbox's network up from outside. The helpers share that one namespace with the agent, who can neither
  * signal them nor undo what they set up. Each ends when its stdin closes, so none outlives the daemon.
@@ -43,8 +40,8 @@ const NOT_BLOCKED = "multicast is not blocked";
 export async function connect(site: Site, { namespaces, programs, proxyOnly }: Means): Promise<Connection> {
   const { network, egress } = site.request.confinement;
 
-  function keep(command: string[], ...extra: "pipe"[]): Child {
-    const child = startChild(command, [namespaces.user, namespaces.net, ...extra]);
+  function keep(command: string[], extra: "pipe"[] = [], env = {}): Child {
+    const child = startChild(command, [namespaces.user, namespaces.net, ...extra], env);
     site.cleanup.defer(async () => {
       child.kill();
       await child.ended;
@@ -69,7 +66,7 @@ export async function connect(site: Site, { namespaces, programs, proxyOnly }: M
     ];
     const child = keep(
       [slirp4netns, ...options, "--netns-type=path", `--userns-path=${USER}`, NET, SLIRP.device],
-      "pipe",
+      ["pipe"],
     );
     await child.said(5);
     return child;
@@ -77,18 +74,13 @@ export async function connect(site: Site, { namespaces, programs, proxyOnly }: M
 
   /** Sets the routes, and resolves once the gateway's port and every forwarded port listen. */
   async function relay(plan: NetworkPlan, socket: string, isRouted: boolean) {
-    const ip = () => quote(programs.need("ip"));
-    const socat = [programs.need("socat"), "-d", "-d", "-t", "60"];
     const relays = relayAddresses(plan, socket);
-    const script = [
-      isRouted ? `${ip()} ${BLOCK_MULTICAST} || echo ${NOT_BLOCKED} >&2` : "",
-      plan.setup.length > 0 ? `echo ${quote(plan.setup.join("\n"))} | ${ip()} -batch - || exit` : "",
-      ...relays.map((ends) => `{ ${quote(...socat, ...ends)}; kill -KILL 0; } &`),
-      "read -r; kill -KILL 0",
-    ];
-    const child = keep([...enter(), programs.need("bash"), "--norc", "-c", script.join("\n")]);
+    const ip = plan.setup.length > 0 ? programs.need("ip") : "";
+    const args = [ip, plan.setup.join("\n"), programs.need("socat"), ...relays.flat()];
+    const bash = [programs.need("bash"), "--norc", "-c", SCRIPTS.relay, "relay"];
+    const child = keep([...enter(), ...bash, ...args], [], { IS_ROUTED: isRouted ? "yes" : "" });
     const log = await child.said(2, (log) => log.split("listening on").length > relays.length);
-    return { child, leaksMulticast: log.includes(NOT_BLOCKED) };
+    return { child, leaksMulticast: log.includes("multicast is not blocked") };
   }
 
   const socket = join(site.scratch.path, "gateway.sock");
@@ -102,12 +94,24 @@ export async function connect(site: Site, { namespaces, programs, proxyOnly }: M
       : {};
   const plan = planNetwork(egress, slirp && { refused: [...REFUSED_RANGES, ...hostAddresses()] });
   const perl = slirp && programs.perl();
+  const watcher = perl ? keep([...enter(), perl, "-e", SCRIPTS.refusals, SLIRP.address]) : undefined;
   const [{ child, leaksMulticast }] = await Promise.all([
     relay(plan, socket, slirp !== undefined),
     // The routes refuse just the same when nobody watches.
-    perl && reportRefusals(keep([...enter(), ...watchCommand(perl)]), site.request).catch(() => {}),
+    watcher && reportRefusals(watcher, site.request).catch(() => {}),
   ]);
   return { ...plan, blocked, leaksMulticast, helpers: slirp ? [child, slirp] : [child] };
+}
+
+/** Reports what refusals.pl sees, unless `egress` allows it. Resolves once it is watching. */
+async function reportRefusals(watcher: Child, { confinement, gateway }: Site["request"]): Promise<void> {
+  await watcher.said(1);
+  const own = hostAddresses();
+  createInterface(watcher.pipe(1)).on("line", (line) => {
+    const [host = "", port] = line.split(" ");
+    const verdict = judgeDestination(confinement, { host, port: Number(port) }, own);
+    if (verdict !== "resolve" && "reason" in verdict) gateway.onRefused(verdict.target, verdict.reason);
+  });
 }
 
 /** socat's two ends for each port. A forward goes through the gateway's proxy, which checks it like any other. */

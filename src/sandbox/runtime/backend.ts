@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { mkdirSync, writeFileSync } from "node:fs";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
+import type { GitFolder } from "../../core/ports/sandbox.ts";
 import type { Backend, Built, Layout, Site } from "../backend.ts";
 import { CAPS, ENTRY_ARGS, quote } from "../entry.ts";
 import { baseEnvironment, GIT_CONFIG } from "../environment.ts";
@@ -11,8 +12,8 @@ import { type Linux, type MountTools, networkFinding } from "../linux/linux.ts";
 import { isLoopback, listedAddresses } from "../listed-addresses.ts";
 import { spawnOuterProcess } from "../outer-process.ts";
 import type { Programs } from "../programs.ts";
+import { SCRIPTS } from "../scripts.ts";
 import { linuxSystemFiles, MACOS_DEVICES, MACOS_SYSTEM_FILES } from "../system-files.ts";
-import { gitWrapper } from "./git-wrapper.ts";
 import { type Policy, planPolicy } from "./policy.ts";
 import { linuxOptions, macOSCommand } from "./wrap.ts";
 
@@ -46,6 +47,13 @@ export function policyFor(
   return planPolicy(access, { ...own, system, volatile: ["/run", "/tmp"], writable: [], hidesBy: "covering" });
 }
 
+/** Puts git-wrapper.sh in the folder `bin` as `git`, with the list that it reads. */
+export function installGitWrapper(bin: string, gitFolders: GitFolder[]): void {
+  const pairs = gitFolders.map(({ replaces, own }) => (replaces ? `${replaces}\0${own}\0` : ""));
+  writeFileSync(join(bin, "repositories"), pairs.join(""));
+  writeFileSync(join(bin, "git"), SCRIPTS.gitWrapper, { mode: 0o755 });
+}
+
 export function createSandboxRuntime(linux: Linux, programs: Programs): Backend {
   /**
    * The library lays out the files. Its own relay and socket filter are left out: the filter lets datagrams through,
@@ -66,7 +74,7 @@ export function createSandboxRuntime(linux: Linux, programs: Programs): Backend 
   /** All programs share one loopback here, so the gateway knows the caller by a secret. */
   async function onMacOS(site: Site, policy: Policy, { tmp, bin }: { tmp: string; bin: string }): Promise<Standing> {
     for (const folder of [tmp, bin]) mkdirSync(folder);
-    writeFileSync(join(bin, "git"), gitWrapper(site.access.gitFolders), { mode: 0o755 });
+    installGitWrapper(bin, site.access.gitFolders);
     const secret = randomBytes(24).toString("hex");
     const server = site.openGateway(secret).listen(0, "127.0.0.1");
     await once(server, "listening");

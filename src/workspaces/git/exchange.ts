@@ -1,14 +1,13 @@
-import { cp, mkdir, rename, rm, writeFile } from "node:fs/promises";
+import { rename, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { GitFolder } from "../../core/ports/sandbox.ts";
 import type { Baseline } from "../baseline.ts";
 import { kindOf } from "../files.ts";
-import { ProgramFailed } from "../run.ts";
 import type { Scripts } from "../scripts.ts";
 import type { Tools } from "../tools.ts";
-import { copyOwnersFiles, createGitFolder, sharedSettings } from "./agent-folder.ts";
-import { BROKEN, parseAgentView, readScript, type Update, updateScript } from "./agent-scripts.ts";
+import { createGitFolder, sharedSettings } from "./agent-folder.ts";
+import { readAgentView, updateAgent } from "./agent-side.ts";
 import { type Setting, valuesOf } from "./config.ts";
 import { asLines } from "./history.ts";
 import { receiveLargeFiles } from "./large-files.ts";
@@ -39,11 +38,6 @@ export interface ExchangeDeps {
 }
 
 const recordFile = ({ own }: GitFolder) => join(dirname(own), "exchange.json");
-
-/** For a sandbox that has the agent's git folder and nothing else. */
-const onlyWith = (folder: GitFolder) => ({
-  protection: { readOnly: [], gitFolders: [{ ...folder, replaces: undefined }] },
-});
 
 /**
  * Gives each side the other's new commits, after making the agent's git folder if there is none. A crash at any point
@@ -89,11 +83,11 @@ export async function exchange(
   // Conflicts of the agent's own are in its index alone.
   const keepsIndex = agent.isHalfway || (agent.hasConflicts && record.last.tree !== undefined);
   const tree = plan.index ? await owner.readIndex() : view.tree;
-  await giveToAgent(scripts, pair, owner, {
+  await updateAgent(scripts, pair, {
     seen: agent,
     refs: plan.toAgent,
     head: agent.isHalfway || plan.head === agent.head ? undefined : plan.head,
-    hasIndex: !keepsIndex && tree !== agent.tree && kindOf(owner.indexCopy) === "file",
+    index: !keepsIndex && tree !== agent.tree && kindOf(owner.indexCopy) === "file" ? owner.indexCopy : undefined,
     hasCopies: stamps.copied !== record.stamps.copied,
     settings: changedSettings(record.settings, settings),
   });
@@ -116,7 +110,7 @@ export async function exchange(
  */
 async function readAgent(
   scripts: Scripts,
-  { repository, folder }: Pair,
+  pair: Pair,
   owner: OwnerSide,
   known: Refs,
   { last, stashes }: ExchangeRecord,
@@ -127,13 +121,9 @@ async function readAgent(
   await writeFile(join(scratch.inbox, "unchanged"), asLines([...before, ...others]));
   const limits = [...owner.shallowCommits().map((id) => `--shallow ${id}`), ...known.values().map((id) => `^${id}`)];
   await writeFile(join(scratch.inbox, "limits"), asLines(limits));
-  const output = await scripts.run(readScript(folder), scratch, onlyWith(folder)).catch((error) => {
-    if (error instanceof ProgramFailed && error.exitCode === BROKEN) return undefined;
-    throw error;
-  });
-  if (output === undefined) return undefined;
+  const view = await readAgentView(scripts, scratch, pair);
+  if (!view) return undefined;
 
-  const view = parseAgentView(output, repository.workTree !== undefined);
   const moved = [...view.refs].filter(([ref, id]) => !ref.startsWith(REMOTES) && id !== last.agent.get(ref));
   if (moved.filter(([ref]) => ref.startsWith(BRANCHES)).length > MAX_MOVED_BRANCHES)
     throw new Error(`the agent has moved over ${MAX_MOVED_BRANCHES} branches at once`);
@@ -143,7 +133,7 @@ async function readAgent(
     ...(view.tree && view.tree !== last.tree ? [view.tree] : []),
     ...view.stashes.filter((id) => !stashes.includes(id)),
   ]);
-  await receiveLargeFiles(join(scratch.session, "large-files"), repository.commonDir);
+  await receiveLargeFiles(join(scratch.session, "large-files"), pair.repository.commonDir);
   return view;
 }
 
@@ -155,17 +145,6 @@ async function giveToOwner(owner: OwnerSide, sides: Sides, history: History): Pr
   await owner.moveRefs(plan.toOwner, reason);
   if (plan.head !== sides.owner.head) await owner.moveHead(plan.head, reason);
   return plan;
-}
-
-async function giveToAgent(scripts: Scripts, pair: Pair, owner: OwnerSide, update: Update) {
-  const script = updateScript(pair.folder, update);
-  if (!script) return;
-  await using scratch = await scripts.scratch();
-  const copies = join(scratch.inbox, "copies");
-  await mkdir(copies);
-  if (update.hasCopies) await copyOwnersFiles(pair, copies);
-  if (update.hasIndex) await cp(owner.indexCopy, join(scratch.inbox, "index"), { preserveTimestamps: true });
-  await scripts.run(script, scratch, onlyWith(pair.folder));
 }
 
 /** A stash takes changes out of the work tree that both share, so the owner must be able to get them back. */

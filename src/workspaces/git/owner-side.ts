@@ -9,12 +9,14 @@ import { asLines, emptyTree, historyOf } from "./history.ts";
 import { type Git, inRepository } from "./host-git.ts";
 import type { Repository } from "./repository.ts";
 import {
+  BRANCHES,
   HALFWAY_SIGNS,
   isObjectId,
-  LIST_REFS,
-  moveHead,
   parseRefs,
+  REF_FORMAT,
+  REMOTES,
   type RefChange,
+  TAGS,
   transactionsFor,
   type View,
 } from "./views.ts";
@@ -55,7 +57,7 @@ export function ownerSide(hostGit: Git, repository: Repository, scratch: string)
 
     async read(): Promise<View & { symbolic: Map<string, string> }> {
       const [listing, head, tree] = await Promise.all([
-        git(LIST_REFS),
+        git(["for-each-ref", `--format=${REF_FORMAT}`, BRANCHES, TAGS, REMOTES]),
         line(["symbolic-ref", "-q", "HEAD"]).catch(() => line(["rev-parse", "--verify", "HEAD"])),
         readIndex(),
       ]);
@@ -106,6 +108,8 @@ export function ownerSide(hostGit: Git, repository: Repository, scratch: string)
         await git(["update-ref", "--create-reflog", "--no-deref", "-m", reason, "--stdin"], { input });
     },
 
-    moveHead: (head: string, reason: string) => git(moveHead(head, reason)),
+    /** Has HEAD stand for a branch or a commit, and leaves the files alone. */
+    moveHead: (head: string, reason: string) =>
+      git([...(isObjectId(head) ? ["update-ref", "--no-deref"] : ["symbolic-ref"]), "-m", reason, "HEAD", head]),
   };
 }

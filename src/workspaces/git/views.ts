@@ -28,15 +28,11 @@ export const HALFWAY_SIGNS = [
   "rebase-apply",
 ];
 
-export const LIST_REFS = [
-  "for-each-ref",
-  "--format=%(objectname) %(refname) %(if)%(worktreepath)%(then)checked-out%(end) %(symref)",
-  ...[BRANCHES, TAGS, REMOTES],
-];
+export const REF_FORMAT = "%(objectname) %(refname) %(if)%(worktreepath)%(then)checked-out%(end) %(symref)";
 
 export const isObjectId = (text: string) => /^([0-9a-f]{40}|[0-9a-f]{64})$/.test(text);
 
-/** Reads what `LIST_REFS` prints. */
+/** Reads a list of refs in `REF_FORMAT`. */
 export function parseRefs(listing: string) {
   const refs: Refs = new Map();
   const symbolic = new Map<string, string>();
@@ -72,11 +68,4 @@ export function transactionsFor(changes: RefChange[]): string[] {
         : `update ${ref} ${to} ${from}\n`;
   const { deletions = [], others = [] } = Object.groupBy(changes, ({ to }) => (to ? "others" : "deletions"));
   return [deletions, others].map((group) => group.map(line).join("")).filter(Boolean);
-}
-
-/** The git command that has HEAD stand for a branch or a commit, and leaves the files alone. */
-export function moveHead(head: string, reason: string): string[] {
-  return isObjectId(head)
-    ? ["update-ref", "--no-deref", "-m", reason, "HEAD", head]
-    : ["symbolic-ref", "-m", reason, "HEAD", head];
 }

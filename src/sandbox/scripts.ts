@@ -1,0 +1,23 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+
+/** Comments are left out, since a script shows in the list of processes, where an agent's `pkill -f` would match them. */
+const read = (name: string) =>
+  readFileSync(join(import.meta.dirname, "scripts", name), "utf8").replace(/^ *#(?!!).*$/gm, "");
+
+/**
+ * The Perl and shell that run on the sandbox's boundary, where Node is absent or cannot make the system calls. They are
+ * read at the start, so an upgrade changes nothing under a running daemon. The build puts a copy beside its own files.
+ */
+export const SCRIPTS = {
+  entry: read("entry.sh"),
+  gitDetach: read("git-detach.sh"),
+  gitExchange: read("git-exchange.sh"),
+  gitWrapper: read("git-wrapper.sh"),
+  landlock: read("landlock.pl"),
+  probe: read("probe.sh"),
+  pty: read("pty.pl"),
+  refusals: read("refusals.pl"),
+  relay: read("relay.sh"),
+  selfMounts: read("self-mounts.pl"),
+};
