@@ -135,6 +135,49 @@ describe("control", () => {
     expect((await tandem.replies("assistant")).slice(-2)).toEqual(["echo: final", "echo: too late"]);
   });
 
+  test("a cancelled /steer is taken back, or said to have been read, and the turn that it joined goes on", async () => {
+    const tandem = await nextTandem();
+    const { agents } = await tandem.api("GET", "/api/agents");
+    const cancel = (id) => tandem.api("POST", `/api/messages/${id}/cancel`).then(() => tandem.until(id, "stopped"));
+    const first = await tandem.send("assistant", "RUN until [ -e go ]; do sleep 0.05; done; echo went");
+    await expect.poll(() => isRunning(tandem, "sleep 0.05")).toBe(true);
+    const unread = await tandem.send("assistant", "/steer turn left");
+    await tandem.until(unread, "running");
+    await cancel(unread);
+    expect((await tandem.timeline(unread)).message.why).toMatchObject({ code: "cancelled" });
+
+    const read = await tandem.send("assistant", "/steer turn right");
+    await tandem.until(read, "running");
+    const answer = Promise.withResolvers();
+    tandem.model.direct = () => answer.promise;
+    writeFileSync(join(agents[0].workspace, "go"), "");
+    await expect.poll(() => tandem.model.calls.at(-1).json).toContain("turn right");
+    await cancel(read);
+    answer.resolve();
+
+    const { replies, timeline } = await tandem.outcome(first);
+    expect(replies).toMatchObject([{ text: "result: went" }]);
+    expect(timeline.filter(({ attempt }) => attempt)).toHaveLength(1);
+    await tandem.idle();
+    expect(tandem.model.calls.at(-1).json).not.toContain("turn left");
+    expect(await tandem.notices("assistant")).toEqual([expect.stringContaining("already read")]);
+    expect([await tandem.state(unread), await tandem.state(read)]).toEqual(["stopped", "stopped"]);
+  });
+
+  test("a thread is no longer working once its message is cancelled between two attempts", async () => {
+    const tandem = await nextTandem();
+    const statuses = async () => [
+      (await threadsOf(tandem, "assistant"))[0].status,
+      (await tandem.notes("tag=agent/thread"))[0]?.metadata.status,
+    ];
+    tandem.model.direct = () => ({ kind: "fail", status: 529 });
+    const id = await tandem.send("assistant", "hi");
+    await expect.poll(async () => (await tandem.timeline(id)).message.why?.code).toBe("server-error");
+    await expect.poll(statuses).toEqual(["working", "working"]);
+    await tandem.api("POST", `/api/messages/${id}/cancel`);
+    await expect.poll(statuses).toEqual(["ok", "ok"]);
+  });
+
   test("/compact keeps a checkpoint that resumes, /new forgets, and /help lists", async () => {
     const tandem = await nextTandem();
     expect(await tandem.ask("assistant", "/compact")).toContain("no session");

@@ -2,12 +2,10 @@ import { z } from "zod";
 import { SLUG } from "../core/agent.ts";
 import { VAULT_ACCESS } from "../core/principal.ts";
 import type { OtherMcp } from "../core/reach.ts";
+import { OPERATOR } from "../core/secret.ts";
 import { TOOL_SERVER } from "../core/tool-names.ts";
 import { parseEgress } from "./egress.ts";
 import { absolutePath, choice, flag, list, record, text } from "./lenient.ts";
-
-/** The credential that an agent uses unless it names another. */
-export const OPERATOR = "operator";
 
 /** For lists whose items may hold spaces. */
 const COMMAS = /[,\n]/;

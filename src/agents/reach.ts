@@ -4,8 +4,8 @@ import { isWithin } from "../core/ports/sandbox.ts";
 import { EMBEDDED } from "../core/ports/vaults.ts";
 import { VAULT_ACCESS } from "../core/principal.ts";
 import type { Reach } from "../core/reach.ts";
+import { OPERATOR } from "../core/secret.ts";
 import { coversEgress } from "./egress.ts";
-import { OPERATOR } from "./fields.ts";
 
 /** What any agent gets without the owner's consent. Whoever can define one in a remote vault can write all of that. */
 export function defaultReach(vault: string): Reach {

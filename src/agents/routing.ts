@@ -50,9 +50,6 @@ export async function hasLostAgent(db: Db, name: string): Promise<boolean> {
   return channel?.config.agent !== undefined && !(await findAgent(db, channel.config.agent));
 }
 
-export const assignAdvice = (channel: string) =>
-  `Assign another in Config, or with \`tandem channel add ${channel} --agent NAME\`.`;
-
 /** What an agent may do on a channel. */
 export async function channelAccess(db: Db, agent: Agent, name: string): Promise<"read" | "write" | undefined> {
   const listed = agent.channels.find((channel) => channel.name === name);

@@ -1,18 +1,32 @@
 import { randomUUID } from "node:crypto";
+import type { Routing } from "../agents/routing.ts";
 import { chatIn } from "../conversations/chats.ts";
 import type { Conclude } from "../conversations/conclude.ts";
+import type { Guard } from "../conversations/control.ts";
 import type { Enqueuer, Incoming } from "../conversations/enqueue.ts";
 import type { Outbox } from "../conversations/outbox.ts";
 import { type Inbound, loadInbound } from "../conversations/rows.ts";
+import { namedThread } from "../conversations/threads.ts";
+import { TandemError } from "../core/errors.ts";
 import { TANDEM } from "../core/message.ts";
 import { QUESTION_TOOL } from "../core/tool-names.ts";
-import type { Tx } from "../db/database.ts";
-import { type Approval, type Approvals, askedFor, type Decision, pendingApprovals } from "./approvals.ts";
+import type { Db, Tx } from "../db/database.ts";
+import { transact } from "../db/database.ts";
+import {
+  type Approval,
+  type Approvals,
+  askedFor,
+  type Decision,
+  fits,
+  pendingApprovals,
+  refusalOfAlways,
+} from "./approvals.ts";
 import { optionsOf } from "./questions.ts";
 
-export const NOT_WAITING = "No such request is waiting here.";
+const NOT_WAITING = "No such request is waiting here.";
 
-export interface AnsweringDeps {
+interface AnsweringDeps {
+  db: Db;
   outbox: Outbox;
   enqueuer: Enqueuer;
   approvals: Approvals;
@@ -24,12 +38,12 @@ type Place = { threadId?: string; isOnlyThread: boolean };
 
 export type Answering = ReturnType<typeof createAnswering>;
 
-/** Gives a person's answer to the question that they saw, and keeps it in the transcript. */
-export function createAnswering({ outbox, enqueuer, approvals, conclude }: AnsweringDeps) {
+/** Gives a person's verdict or answer to the request that they saw, and keeps an answer in the transcript. */
+export function createAnswering({ db, outbox, enqueuer, approvals, conclude }: AnsweringDeps) {
   async function keep(tx: Tx, question: Approval, incoming: Incoming): Promise<void> {
     const inbound = await enqueuer.store(tx, incoming);
     if (inbound)
-      await conclude(tx, inbound, { state: "answered", reason: `It answered a question of ${question.agent}.` });
+      await conclude(tx, inbound, { event: "answer", reason: { code: "answered-question", agent: question.agent } });
   }
 
   async function answerWith(tx: Tx, question: Approval, decision: Decision, incoming: Incoming): Promise<void> {
@@ -43,51 +57,85 @@ export function createAnswering({ outbox, enqueuer, approvals, conclude }: Answe
     if (question && text)
       return answerWith(tx, question, { decision: "answer", answers: [text] }, { ...incoming, text });
     const late = await enqueuer.store(tx, incoming);
-    if (late) await conclude(tx, late, { state: "answered", reply: NOT_WAITING, sender: TANDEM });
+    if (late) await conclude(tx, late, { event: "answer", reply: NOT_WAITING, sender: TANDEM });
+  }
+
+  /** Of several questions, a message answers the one that it quotes, or else the latest. */
+  async function questionAnswered(tx: Tx, incoming: Incoming, routing: Routing, questions: Approval[]) {
+    const threadId = (await namedThread(tx, incoming, routing))?.id;
+    const place = { threadId, isOnlyThread: routing.agent?.mode !== "multi-threaded" };
+    const seen = await Array.fromAsync(questions, (question) => asSeen(tx, question, incoming, place));
+    const shown = seen.filter((one) => one !== undefined);
+    return (shown.find(({ isQuoted }) => isQuoted) ?? shown.at(-1))?.question;
+  }
+
+  /** Tells a person whose message was no answer that it has to wait for one. */
+  async function explainWait(tx: Tx, queued: Inbound): Promise<void> {
+    const inThread = tx
+      .selectFrom("messages")
+      .select("id")
+      .where((row) => row.and({ thread_id: queued.thread_id, state: "running" }));
+    const question = await pendingApprovals(tx)
+      .where("tool", "=", QUESTION_TOOL)
+      .where("message_id", "in", inThread)
+      .executeTakeFirst();
+    if (!question) return;
+    const text = `That message waits, because ${question.agent} has a question open. Answer it in a message of plain text, or send \`/deny\`.`;
+    await outbox.notify(tx, queued, `behind:${question.id}`, text);
   }
 
   return {
-    /** Takes a message as the answer to a question, if it is one. Of several, it answers the one it quotes, or the latest. */
-    async takeMessage(tx: Tx, incoming: Incoming, place: Place): Promise<boolean> {
+    async takeMessage(tx: Tx, incoming: Incoming, routing: Routing): Promise<boolean> {
       const questions = (await askedOf(tx, incoming)).filter(({ tool }) => tool === QUESTION_TOOL);
-      if (incoming.answers !== undefined) return takePress(tx, incoming, questions).then(() => true);
-      const seen = await Array.fromAsync(questions, (question) => asSeen(tx, question, incoming, place));
-      const shown = seen.filter((one) => one !== undefined);
-      const { question } = shown.find(({ isQuoted }) => isQuoted) ?? shown.at(-1) ?? {};
-      if (question) await answerWith(tx, question, { decision: "answer", text: incoming.text }, incoming);
-      return question !== undefined;
+      const hasFiles = Boolean(incoming.files?.length);
+      if (incoming.answers !== undefined && !hasFiles) return takePress(tx, incoming, questions).then(() => true);
+      if (questions.length === 0) return false;
+      const question = hasFiles ? undefined : await questionAnswered(tx, incoming, routing, questions);
+      if (question) {
+        await answerWith(tx, question, { decision: "answer", text: incoming.text }, incoming);
+      } else {
+        const queued = await enqueuer.enqueue(tx, incoming);
+        if (queued) await explainWait(tx, queued);
+      }
+      return true;
     },
 
-    /** Tells a person whose message was no answer that it has to wait for one. */
-    async explainWait(tx: Tx, queued: Inbound): Promise<void> {
-      const inThread = tx
-        .selectFrom("messages")
-        .select("id")
-        .where((row) => row.and({ thread_id: queued.thread_id, state: "running" }));
-      const question = await pendingApprovals(tx)
-        .where("tool", "=", QUESTION_TOOL)
-        .where("message_id", "in", inThread)
-        .executeTakeFirst();
-      if (!question) return;
-      const text = `That message waits, because ${question.agent} has a question open. Answer it in a message of plain text, or send \`/deny\`.`;
-      await outbox.notify(tx, queued, `behind:${question.id}`, text);
+    async takeVerdict(tx: Tx, decision: "allow" | "always" | "deny", id: string, from: Incoming): Promise<string> {
+      if (from.mayApprove === false) return "Only a person whom the owner has allowed by name can answer that.";
+      const candidates = (await askedOf(tx, from)).filter(
+        (one) => fits(one, { decision }) && ["", one.id].includes(id.toLowerCase()),
+      );
+      const [approval] = candidates;
+      if (!approval) return NOT_WAITING;
+      if (candidates.length > 1)
+        return `Several requests are waiting. Name one: ${candidates.map((one) => one.id).join(", ")}.`;
+      const refusal = decision === "always" && refusalOfAlways(approval, from);
+      if (refusal) return refusal.message;
+      await approvals.answer(tx, approval, { decision, byOwner: from.byOwner });
+      const always = `Allowed. ${approval.agent} may use ${approval.tool} from now on.`;
+      return { allow: "Allowed.", always, deny: "Denied." }[decision];
     },
 
     /** Takes a verdict or an answer that came by no chat: from a card, a command or the API. */
-    async takeDecision(tx: Tx, request: Approval, decision: Decision): Promise<void> {
-      await approvals.answer(tx, request, decision);
-      if (decision.decision !== "answer") return;
-      const asker = await loadInbound(tx, request.message_id);
-      const { channel, thread_id: threadId } = (await placesOf(tx, request)).find(isIn(request)) ?? asker;
-      const text = "text" in decision ? decision.text : decision.answers.join("\n");
-      const from = { source: "answer", sourceId: randomUUID(), author: "person", sender: "operator" } as const;
-      await keep(tx, request, { ...from, channel, threadId, text });
-    },
+    decide: (id: string, decision: Decision, guard: Guard): Promise<void> =>
+      transact(db, async (tx) => {
+        const request = await pendingApprovals(tx).where("id", "=", id).executeTakeFirst();
+        if (!request)
+          throw new TandemError("not_found", `No request "${id}" is waiting. It may have been answered, or run out.`);
+        guard(request.channel);
+        await approvals.answer(tx, request, decision);
+        if (decision.decision !== "answer") return;
+        const asker = await loadInbound(tx, request.message_id);
+        const { channel, thread_id: threadId } = (await placesOf(tx, request)).find(isIn(request)) ?? asker;
+        const text = "text" in decision ? decision.text : decision.answers.join("\n");
+        const from = { source: "answer", sourceId: randomUUID(), author: "person", sender: "operator" } as const;
+        await keep(tx, request, { ...from, channel, threadId, text });
+      }),
   };
 }
 
 /** The requests that wait where a message was written, the oldest first. A transport's chat sees only its own. */
-export async function askedOf(tx: Tx, { channel, chat }: Incoming): Promise<Approval[]> {
+async function askedOf(tx: Tx, { channel, chat }: Incoming): Promise<Approval[]> {
   const pending = await pendingApprovals(tx).where("channel", "=", channel).execute();
   if (!chat) return pending;
   const askedIn = await Array.fromAsync(pending, async (one) => {

@@ -1,4 +1,5 @@
 import { randomInt } from "node:crypto";
+import type { MessageStore } from "../conversations/message-store.ts";
 import { noticeChannelOf, type Outbox } from "../conversations/outbox.ts";
 import { type Inbound, selectInbound } from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
@@ -27,26 +28,33 @@ export type Decision =
 /** Easy to type on a phone, and without the `l` that reads as a 1. */
 const ID_LETTERS = "abcdefghijkmnopqrstuvwxyz";
 
+interface ApprovalsDeps {
+  db: Db;
+  bus: Bus;
+  messages: MessageStore;
+  outbox: Outbox;
+  /** Told of each request that has been answered or has run out. */
+  onClosed(tx: Tx, approval: Approval): Promise<void>;
+}
+
 export type Approvals = ReturnType<typeof createApprovals>;
 
 /** Puts tool calls and Claude's questions to a person. A request outlives a restart, and is not asked twice. */
-export function createApprovals({ db, outbox, bus }: { db: Db; outbox: Outbox; bus: Bus }) {
+export function createApprovals({ db, bus, messages, outbox, onClosed }: ApprovalsDeps) {
   /** The requests that a process on this machine is waiting for. */
   const awaited = new Set<string>();
 
   async function announce(tx: Tx, approval: Approval): Promise<void> {
     const { id, tool, state } = approval;
-    const relay = await tx.selectFrom("relays").select("channel").where("approval_id", "=", id).executeTakeFirst();
-    if (relay) tx.afterCommit(() => bus.publish("attached", relay.channel, null));
     const inbound = await askedFor(tx, approval);
     if (!inbound) return;
-    await outbox.record(tx, inbound, {
+    await messages.record(tx, inbound, {
       kind: "approval",
       id,
       tool,
       state,
       prompt: promptOf(approval),
-      relayed: relay && true,
+      relayed: isRelayed(approval) || undefined,
       onlyOnce: isOnlyOnce(approval) || undefined,
     });
     if (state === "pending") await outbox.notify(tx, inbound, `approval:${id}`, promptOf(approval));
@@ -81,7 +89,9 @@ export function createApprovals({ db, outbox, bus }: { db: Db; outbox: Outbox; b
       .where((row) => row.and({ id, state: "pending" }))
       .returningAll()
       .executeTakeFirst();
-    if (closed) await announce(tx, closed);
+    if (!closed) return;
+    await announce(tx, closed);
+    await onClosed(tx, closed);
   }
 
   /** Resolves when the request has been answered or has run out. Rejects if the asker goes first. */
@@ -95,9 +105,19 @@ export function createApprovals({ db, outbox, bus }: { db: Db; outbox: Outbox; b
 
   return {
     put,
+    pending: () => pendingApprovals(db).execute(),
+    allowedTools: (agent: Agent) => allowedTools(db, agent),
+
+    /** Takes back an "always". Says whether there was one. */
+    async askAgain({ definitionId }: Agent, tool: string): Promise<boolean> {
+      const allowed = db.deleteFrom("allowed_tools").where((row) => row.and({ definition_id: definitionId, tool }));
+      return (await allowed.executeTakeFirstOrThrow()).numDeletedRows > 0;
+    },
+
     expire: (tx: Tx, id: string) => close(tx, id, "expired"),
 
-    async decide(inbound: Inbound, agent: Agent, request: ToolRequest, signal: AbortSignal): Promise<Verdict> {
+    /** Asks a person about a tool call, unless the agent may make it unasked. */
+    async ask(inbound: Inbound, agent: Agent, request: ToolRequest, signal: AbortSignal): Promise<Verdict> {
       if (!(await needsPerson(db, agent, request))) return { allow: true, input: request.input };
       using claim = new DisposableStack();
       const asked = await transact(db, async (tx) => {
@@ -183,6 +203,7 @@ export async function draftApproval(
   };
 }
 
+/** Whether an attached client asked it, and not one of Tandem's own turns. */
 export const isRelayed = ({ definition_id }: Approval) => definition_id === null;
 
 /** Whether "always" could not stop it from being asked again. */
@@ -228,7 +249,7 @@ export function fits(approval: Approval, { decision }: Decision): boolean {
   return decision === "deny" || (approval.tool === QUESTION_TOOL) === (decision === "answer");
 }
 
-export async function allowedTools(db: Db, { definitionId }: Agent): Promise<string[]> {
+async function allowedTools(db: Db, { definitionId }: Agent): Promise<string[]> {
   const rows = await db
     .selectFrom("allowed_tools")
     .select("tool")
@@ -236,15 +257,6 @@ export async function allowedTools(db: Db, { definitionId }: Agent): Promise<str
     .orderBy("tool")
     .execute();
   return rows.map((row) => row.tool);
-}
-
-/** Takes back an "always". Says whether there was one. */
-export async function askAgain(db: Db, { definitionId }: Agent, tool: string): Promise<boolean> {
-  const { numDeletedRows } = await db
-    .deleteFrom("allowed_tools")
-    .where((row) => row.and({ definition_id: definitionId, tool }))
-    .executeTakeFirstOrThrow();
-  return numDeletedRows > 0;
 }
 
 async function needsPerson(db: Db, agent: Agent, { tool, isAskedByRule }: ToolRequest): Promise<boolean> {

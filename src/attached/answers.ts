@@ -3,29 +3,29 @@ import type { ChannelRuntime } from "../channels/channel-runtime.ts";
 import { chatKey, chatOfThread } from "../conversations/chats.ts";
 import { checkSize } from "../conversations/enqueue.ts";
 import { loadFile } from "../conversations/history.ts";
-import type { Outbox } from "../conversations/outbox.ts";
+import { isOpen } from "../conversations/message-state.ts";
+import type { MessageStore } from "../conversations/message-store.ts";
 import { type Inbound, selectInbound } from "../conversations/rows.ts";
 import { hasCode, TandemError } from "../core/errors.ts";
-import { type FileContent, OPEN_STATES, SESSION } from "../core/message.ts";
+import { type FileContent, SESSION } from "../core/message.ts";
 import type { AnswerOf, InputOf } from "../core/ports/attached.ts";
 import { decodeUpload } from "../core/upload.ts";
 import { type Db, transact } from "../db/database.ts";
-import type { Committer } from "../turns/commit.ts";
 import { type Claims, inHandOf } from "./claims.ts";
 import { requireAttached } from "./offers.ts";
 import type { Poster } from "./poster.ts";
 import type { Caller } from "./presence.ts";
+import type { ClientResponder } from "./responder.ts";
 
-const DISMISSED = "An attached session dismissed it without a reply.";
 const REPEATED = "This reply was already stored, and has not been sent again.";
 const STILL_OPEN = (id: string) => `Message ${id} is still yours. Answer it with inReplyTo, or release it.`;
 const QUEUED = "It is stored, and will be sent as soon as the channel's service takes it.";
 
-export interface AnswersDeps {
+interface AnswersDeps {
   db: Db;
-  outbox: Outbox;
+  messages: MessageStore;
   claims: Claims;
-  committer: Committer;
+  responder: ClientResponder;
   channelRuntime: ChannelRuntime;
   poster: Poster;
 }
@@ -33,10 +33,9 @@ export interface AnswersDeps {
 type Content = { text: string; files: FileContent[] };
 
 const asText = (id: string | number | undefined) => (id === undefined ? undefined : String(id));
-const isOpen = ({ state }: Inbound) => OPEN_STATES.some((open) => open === state);
 
 /** What a session writes to its channel. Any session may end any message, since one that reconnects is a new one. */
-export function createAnswers({ db, outbox, claims, committer, channelRuntime, poster }: AnswersDeps) {
+export function createAnswers({ db, messages, claims, responder, channelRuntime, poster }: AnswersDeps) {
   const inboundOf = (from: Db, channel: string) => selectInbound(from).where("channel", "=", channel);
 
   function requireInbound(from: Db, channel: string, id: string): Promise<Inbound> {
@@ -114,8 +113,8 @@ export function createAnswers({ db, outbox, claims, committer, channelRuntime, p
       const isRepeat = !isOpen(inbound);
       if (!isRepeat) {
         await requireAttached(tx, channel);
-        await committer.endOffered(tx, inbound, {
-          state: "answered",
+        await responder.answer(tx, inbound, {
+          event: "answer",
           reply: content.text,
           files: content.files,
           sender: SESSION,
@@ -171,7 +170,7 @@ export function createAnswers({ db, outbox, claims, committer, channelRuntime, p
         const inbound = await requireInbound(tx, channel, id);
         await requireAttached(tx, channel);
         if (!dismiss) return claims.release(tx, inbound);
-        if (isOpen(inbound)) await committer.endOffered(tx, inbound, { state: "answered", reason: DISMISSED });
+        if (isOpen(inbound)) await responder.answer(tx, inbound, { event: "answer", reason: { code: "dismissed" } });
       }),
 
     react: async (channel: string, { message_id, emoji, chat_id }: InputOf<"react">) =>
@@ -191,7 +190,7 @@ export function createAnswers({ db, outbox, claims, committer, channelRuntime, p
       }
       await channelRuntime.edit(channel, { text, messageId: id, chat });
       if (!own) return;
-      await transact(db, (tx) => outbox.reword(tx, own.id, text));
+      await transact(db, (tx) => messages.reword(tx, own.id, text));
     },
 
     /** A file of one of the channel's messages, by our id or by its transport's. */

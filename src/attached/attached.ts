@@ -1,35 +1,53 @@
 import { requireChannel } from "../agents/routing.ts";
+import type { Approvals } from "../approvals/approvals.ts";
+import type { ChannelRuntime } from "../channels/channel-runtime.ts";
+import type { MessageStore } from "../conversations/message-store.ts";
+import type { Bus } from "../core/ports/bus.ts";
 import type { Holdings } from "../core/ports/revocation.ts";
-import { type AnswersDeps, createAnswers } from "./answers.ts";
-import { type ClaimsDeps, createClaims } from "./claims.ts";
+import type { Db } from "../db/database.ts";
+import type { Lanes } from "../queue/lanes.ts";
+import { createAnswers } from "./answers.ts";
+import { createClaims } from "./claims.ts";
 import { describePending, describeQueue, listUnattended } from "./describe.ts";
-import { createFeed, type FeedDeps } from "./feed.ts";
+import { createFeed } from "./feed.ts";
 import { isAttached } from "./offers.ts";
 import { createPoster } from "./poster.ts";
 import { createPresence } from "./presence.ts";
-import { createRelay, type RelayDeps } from "./relay.ts";
+import { createRelay } from "./relay.ts";
+import type { ClientResponder } from "./responder.ts";
 
-type AttachedDeps = Omit<AnswersDeps & ClaimsDeps & FeedDeps & RelayDeps, "claims" | "presence" | "poster">;
+interface AttachedDeps {
+  db: Db;
+  lanes: Lanes;
+  bus: Bus;
+  messages: MessageStore;
+  responder: ClientResponder;
+  approvals: Approvals;
+  channelRuntime: ChannelRuntime;
+}
 
-/** The second way to answer a channel: a Claude Code session that the owner runs. */
-export function createAttached(deps: AttachedDeps) {
-  const { db } = deps;
-  const parts = { ...deps, claims: createClaims(deps), presence: createPresence(deps), poster: createPoster(deps) };
+export type Attached = ReturnType<typeof createAttached>;
+
+/** All that an attached client can do. A client is a Claude Code that the owner runs; docs and routes call it a session. */
+export function createAttached({ db, lanes, bus, messages, responder, approvals, channelRuntime }: AttachedDeps) {
+  const claims = createClaims({ db, lanes, messages, offer: responder.offer });
+  const presence = createPresence({ db, bus });
+  const poster = createPoster({ db, lanes, bus, messages });
   return {
-    ...createFeed(parts),
-    ...createAnswers(parts),
-    relay: createRelay(parts),
-    sessions: parts.presence,
-    lapseWorker: parts.claims.lapseWorker,
+    ...createFeed({ db, bus, claims, presence }),
+    ...createAnswers({ db, messages, claims, responder, channelRuntime, poster }),
+    relay: createRelay({ db, approvals, poster }),
+    sessions: presence,
+    lapseWorker: claims.lapseWorker,
 
     holdings: {
       async holders() {
-        const rows = [...(await parts.presence.holders()), ...(await parts.claims.holders())];
+        const rows = [...(await presence.holders()), ...(await claims.holders())];
         return rows.flatMap(({ principal_id }) => principal_id ?? []);
       },
       async release(principalId) {
-        await parts.presence.revoke(principalId);
-        await parts.claims.revoke(principalId);
+        await presence.revoke(principalId);
+        await claims.revoke(principalId);
       },
     } satisfies Holdings,
 
@@ -42,7 +60,7 @@ export function createAttached(deps: AttachedDeps) {
 
     async overview(channel: string) {
       const routing = await requireChannel(db, channel);
-      const sessions = await parts.presence.list(channel);
+      const sessions = await presence.list(channel);
       return { attached: isAttached(routing), sessions, ...(await describeQueue(db, channel)) };
     },
   };

@@ -1,26 +1,25 @@
 import { chatOfThread } from "../conversations/chats.ts";
-import type { Outbox } from "../conversations/outbox.ts";
+import type { MessageStore } from "../conversations/message-store.ts";
 import { type Inbound, loadInbound } from "../conversations/rows.ts";
 import { TandemError } from "../core/errors.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
 import type { Lanes } from "../queue/lanes.ts";
 import { workerOf } from "../queue/lanes.ts";
-import { findOffer, lapseLane } from "./offer-rows.ts";
-import { type Offers, offered, takesSessions, WAITING } from "./offers.ts";
+import { findOffer, lapseLane, offered, takesSessions } from "./offers.ts";
 import type { Caller } from "./presence.ts";
+import type { ClientResponder } from "./responder.ts";
 
 export const CLAIM_MINUTES = 15;
 
-const CLAIMED = "An attached session has claimed it.";
-const RELEASED = `A session gave it back. ${WAITING}`;
-const REVOKED = `A session claimed it with a token that is no longer valid. ${WAITING}`;
-const LAPSED = `A session claimed it, and gave no answer in ${CLAIM_MINUTES} minutes. ${WAITING}`;
+const RELEASED = "A session gave it back.";
+const REVOKED = "A session claimed it with a token that is no longer valid.";
+const LAPSED = `A session claimed it, and gave no answer in ${CLAIM_MINUTES} minutes.`;
 
-export interface ClaimsDeps {
+interface ClaimsDeps {
   db: Db;
   lanes: Lanes;
-  outbox: Outbox;
-  offers: Offers;
+  messages: MessageStore;
+  offer: ClientResponder["offer"];
 }
 
 /** The messages that wait on a channel, in the order in which they are handed out. People's pass those of agents. */
@@ -48,7 +47,7 @@ export async function inHandOf(db: Db, { channel, session }: Caller): Promise<In
 export type Claims = ReturnType<typeof createClaims>;
 
 /** Gives each message to one session at a time. A claim is a row, so it outlives the connection and the daemon. */
-export function createClaims({ db, lanes, outbox, offers }: ClaimsDeps) {
+export function createClaims({ db, lanes, messages, offer }: ClaimsDeps) {
   const lapseWorker = workerOf(lapseLane, {
     concurrency: 1,
     maxAttempts: 5,
@@ -58,7 +57,7 @@ export function createClaims({ db, lanes, outbox, offers }: ClaimsDeps) {
         // Whatever ends a claim cancels this work, so the claim still stands.
         await lanes.finish(tx, work);
         const messageId = work.owner;
-        if (await findOffer(tx, messageId)) await offers.offer(tx, await loadInbound(tx, messageId), LAPSED);
+        if (await findOffer(tx, messageId)) await offer(tx, await loadInbound(tx, messageId), LAPSED);
       }),
   });
 
@@ -71,7 +70,7 @@ export function createClaims({ db, lanes, outbox, offers }: ClaimsDeps) {
       if (!first || !(await takesSessions(tx, channel))) return undefined;
       const inbound = await loadInbound(tx, first.id);
       const now = new Date();
-      await outbox.setState(tx, inbound, "running", CLAIMED);
+      await messages.changeState(tx, inbound, "start", { code: "claimed" });
       await tx
         .updateTable("offers")
         .set({ claimed_at: now.toISOString(), claimed_by: session, principal_id: principalId })
@@ -79,7 +78,6 @@ export function createClaims({ db, lanes, outbox, offers }: ClaimsDeps) {
         .execute();
       const dueAt = new Date(now.getTime() + CLAIM_MINUTES * 60_000);
       await lanes.add(tx, lapseLane(inbound.id), null, { dueAt });
-      await outbox.deliver(tx, { threadId: inbound.thread_id });
       return inbound;
     },
 
@@ -91,7 +89,7 @@ export function createClaims({ db, lanes, outbox, offers }: ClaimsDeps) {
       transact(db, async (tx) => {
         const claimed = tx.selectFrom("offers").select("message_id").where("principal_id", "=", principalId);
         for (const { message_id } of await claimed.orderBy("seq").execute())
-          await offers.offer(tx, await loadInbound(tx, message_id), REVOKED);
+          await offer(tx, await loadInbound(tx, message_id), REVOKED);
       }),
 
     /** Puts a message back. One that waits already stays as it is. */
@@ -103,7 +101,7 @@ export function createClaims({ db, lanes, outbox, offers }: ClaimsDeps) {
           `Message ${inbound.id} is ${inbound.state}, so there is no claim to release.`,
         );
       }
-      await offers.offer(tx, inbound, RELEASED);
+      await offer(tx, inbound, RELEASED);
     },
   };
 }

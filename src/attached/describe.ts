@@ -1,9 +1,10 @@
 import { addedChannels, requireChannel } from "../agents/routing.ts";
+import { wordsOf } from "../conversations/commands.ts";
+import { withInstructions } from "../conversations/instructions.ts";
 import { type Inbound, loadThread, textOf } from "../conversations/rows.ts";
 import type { AnswerOf, Push, QueuedMessage, Unattended } from "../core/ports/attached.ts";
 import { clip, oneLine } from "../core/text.ts";
 import type { Db } from "../db/database.ts";
-import { promptOf, withInstructions } from "../turns/prompt.ts";
 import { CLAIM_MINUTES, pendingIn } from "./claims.ts";
 import { offered, takesSessions } from "./offers.ts";
 import { answering } from "./presence.ts";
@@ -51,7 +52,7 @@ export async function describeClaimed(db: Db, inbound: Inbound): Promise<AnswerO
   const instructed = agent && (await withInstructions(db, agent, await loadThread(db, inbound.thread_id)));
   return {
     id: inbound.id,
-    text: promptOf(inbound),
+    text: wordsOf(inbound),
     inReplyTo: inbound.id,
     systemPrompt: instructed?.systemPrompt ?? "",
     ...(await detailsOf(db, inbound)),
@@ -60,7 +61,7 @@ export async function describeClaimed(db: Db, inbound: Inbound): Promise<AnswerO
 
 export async function describePush(db: Db, inbound: Inbound): Promise<Push> {
   const { meta } = await detailsOf(db, inbound);
-  const text = promptOf(inbound);
+  const text = wordsOf(inbound);
   if (text.length > PUSHED_LENGTH) meta.truncated = "true";
   return { event: "message", data: { content: clip(text, PUSHED_LENGTH), meta, source: meta.source ?? "" } };
 }

@@ -18,7 +18,7 @@ export interface Watcher extends Caller {
   signal: AbortSignal;
 }
 
-export interface FeedDeps {
+interface FeedDeps {
   db: Db;
   bus: Bus;
   claims: Claims;

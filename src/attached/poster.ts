@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { addedChannels, requireChannel } from "../agents/routing.ts";
 import { dispatch } from "../conversations/chats.ts";
-import { threadFor } from "../conversations/enqueue.ts";
-import type { Outbox } from "../conversations/outbox.ts";
+import type { MessageStore } from "../conversations/message-store.ts";
+import { threadFor } from "../conversations/threads.ts";
 import { markUnseen } from "../conversations/unseen.ts";
 import { TandemError } from "../core/errors.ts";
 import type { FileContent } from "../core/message.ts";
@@ -37,7 +37,7 @@ interface Stored {
 export type Poster = ReturnType<typeof createPoster>;
 
 /** Sends a session's messages, and tells it what its channel's transport made of them. */
-export function createPoster({ db, lanes, bus, outbox }: { db: Db; lanes: Lanes; bus: Bus; outbox: Outbox }) {
+export function createPoster({ db, lanes, bus, messages }: { db: Db; lanes: Lanes; bus: Bus; messages: MessageStore }) {
   /** Stores and queues a message that answers none in particular. */
   async function store(tx: Tx, channel: string, post: Post): Promise<Stored> {
     const { text, files, chat, threadId, replyTo, id = randomUUID(), key = id, sender = SESSION } = post;
@@ -51,12 +51,20 @@ export function createPoster({ db, lanes, bus, outbox }: { db: Db; lanes: Lanes;
     const place = { channel, text, threadId, chat: chat === undefined ? undefined : { id: chat, title: chat } };
     const thread = await threadFor(tx, place);
     const { id: thread_id, subject } = thread;
-    await outbox.store(tx, { ...source, id, text, files, sender, channel, thread_id, subject, direction: "outbound" });
+    const row = await messages.insert(tx, {
+      ...source,
+      id,
+      text,
+      files,
+      sender,
+      channel,
+      thread_id,
+      subject,
+      direction: "outbound",
+    });
     if (!isAttached(await requireChannel(tx, channel))) await markUnseen(tx, id, thread);
     await dispatch(tx, lanes, channel, { chat, replyTo, messageId: id, about: id });
-    const listed = await tx.selectFrom("files").select(["id", "name"]).where("message_id", "=", id).execute();
-    const event = { kind: "message", id, sender, text, files: listed } as const;
-    tx.afterCommit(() => outbox.announce({ id, thread_id, answer_channel: channel }, event));
+    if (row) await messages.announceMessage(tx, row, row);
     return { id, channel, isRepeat: false };
   }
 

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { requireChannel } from "../agents/routing.ts";
+import type { Approval } from "../approvals/approvals.ts";
 import { type Approvals, draftApproval, pendingApprovals, promptOf } from "../approvals/approvals.ts";
 import type { Command } from "../conversations/commands.ts";
 import type { Incoming } from "../conversations/enqueue.ts";
@@ -7,6 +8,7 @@ import { noticeChannelOf } from "../conversations/outbox.ts";
 import { TandemError } from "../core/errors.ts";
 import { TANDEM } from "../core/message.ts";
 import type { AnswerOf, PermissionRequest } from "../core/ports/attached.ts";
+import type { Bus } from "../core/ports/bus.ts";
 import { QUESTION_TOOL } from "../core/tool-names.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
 import { inHandOf } from "./claims.ts";
@@ -16,7 +18,7 @@ import type { Caller } from "./presence.ts";
 /** A session does not say when a request was answered in its terminal, so old ones pile up. Beyond this, the oldest go. */
 const MAX_WAITING = 20;
 
-export interface RelayDeps {
+interface RelayDeps {
   db: Db;
   approvals: Approvals;
   poster: Poster;
@@ -104,4 +106,10 @@ export async function verdictsFor(db: Db, { channel, session = "" }: Caller) {
     .orderBy("created_at")
     .execute();
   return rows.map(({ state, ...ids }) => ({ ...ids, behavior: state === "allowed" ? "allow" : "deny" }) as const);
+}
+
+/** Has the client that relayed a request fetch its verdict. */
+export async function announceVerdict(tx: Tx, bus: Bus, { id }: Approval): Promise<void> {
+  const relay = await tx.selectFrom("relays").select("channel").where("approval_id", "=", id).executeTakeFirst();
+  if (relay) tx.afterCommit(() => bus.publish("attached", relay.channel, null));
 }

@@ -1,32 +1,31 @@
 import { findAgentById } from "../agents/roster.ts";
-import { chainEnded } from "../conversations/chains.ts";
-import type { Outbox } from "../conversations/outbox.ts";
-import type { Inbound } from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
 import type { Log } from "../core/log.ts";
 import type { Bus } from "../core/ports/bus.ts";
 import { waitUntil } from "../core/ports/bus.ts";
-import type { Cluster } from "../core/ports/cluster.ts";
 import type { Admission, ModelCall } from "../core/ports/gateway.ts";
 import { costOf, highestCostOf } from "../core/prices.ts";
+import { wordReason } from "../core/reasons.ts";
 import { oneLine } from "../core/text.ts";
 import type { Credentials } from "../credentials/credentials.ts";
 import { type Db, type Tx, transactWithRetry } from "../db/database.ts";
 import { readSettings } from "../db/settings.ts";
-import { showAsQueued } from "../turns/holds.ts";
+import type { Spend, Spender } from "./spend.ts";
 import { accountOf, budgetSpent, budgetsOf, recordSpend, spentOn } from "./spend.ts";
+import type { Nodes } from "./spend-reservations.ts";
 import { createReservations } from "./spend-reservations.ts";
 
 /** How long the booking of a call waits for a database that is away. */
 const BOOKING_TIMEOUT_MS = 60_000;
 
-export interface MeterDeps {
+interface MeterDeps {
   db: Db;
   bus: Bus;
   log: Log;
   credentials: Credentials;
-  outbox: Outbox;
-  cluster?: Cluster;
+  nodes: Nodes;
+  /** Runs in the transaction that books a call which the model has answered. */
+  onAnswered(tx: Tx, threadId: string): Promise<void>;
 }
 
 export type Meter = ReturnType<typeof createMeter>;
@@ -35,46 +34,44 @@ export type Meter = ReturnType<typeof createMeter>;
  * Admits model calls within the budgets, and books what they cost. A call waits while those under way could use up
  * what is left, so however many are made at once, on however many nodes, a budget is passed by one call at most.
  */
-export function createMeter(deps: MeterDeps) {
-  const { db, bus, log, credentials, outbox } = deps;
-  const reservations = createReservations(deps);
+export function createMeter({ db, bus, log, credentials, nodes, onAnswered }: MeterDeps) {
+  const reservations = createReservations({ db, bus, nodes });
   const sweep = () =>
     reservations.sweep().catch((err) => log.warn({ err }, "old model calls still count against budgets"));
   bus.subscribe("gap", "", sweep);
 
-  /** Nothing if the call has to wait. */
-  async function consider(tx: Tx, inbound: Inbound, started: Agent, call: ModelCall): Promise<Admission | undefined> {
+  /** Reserves the call's highest cost against the budgets. Undefined when it must wait for other calls to finish. */
+  async function reserve(tx: Tx, spender: Spender, started: Agent, call: ModelCall): Promise<Admission | undefined> {
     const agent = await latest(tx, started);
     const { name, credential } = await credentials.of(tx, agent);
     if (!credential) return { refused: `The credential ${name} has been removed.` };
     const settings = await readSettings(tx);
     let mustWait = false;
-    for (const budget of budgetsOf(inbound, agent, settings)) {
+    for (const budget of budgetsOf(spender, agent, settings)) {
       const left = budget.limitUsd - (await spentOn(tx, budget.account));
-      const reason = budgetSpent(budget, agent);
-      if (left <= 0) return { refused: budget.kind === "chain" ? chainEnded(reason) : reason };
+      if (left <= 0) return { refused: wordReason(budgetSpent(budget, agent)) };
       mustWait ||= (await reservations.reserved(tx, budget.account)) >= left;
     }
     if (mustWait) return undefined;
 
-    const reservation = await reservations.reserve(tx, accountOf(inbound, agent), highestCostOf(call, settings.prices));
+    const reservation = await reservations.reserve(tx, accountOf(spender, agent), highestCostOf(call, settings.prices));
     const model = oneLine(call.model, 200);
     return {
       credential,
       book: ({ usage }) =>
         book(
           reservation,
-          usage && { inbound, agent, usage, model, costUsd: costOf(call.model, usage, settings.prices) },
+          usage && { spender, agent, usage, model, costUsd: costOf(call.model, usage, settings.prices) },
         ),
     };
   }
 
-  async function book(reservation: string, spend?: Parameters<typeof recordSpend>[1]): Promise<void> {
+  async function book(reservation: string, spend?: Spend): Promise<void> {
     try {
       await transactWithRetry(db, AbortSignal.timeout(BOOKING_TIMEOUT_MS), async (tx) => {
         if (!(await reservations.release(tx, reservation)) || !spend) return;
         await recordSpend(tx, spend);
-        await showAsQueued(tx, outbox, spend.inbound.thread_id);
+        await onAnswered(tx, spend.spender.thread_id);
       });
     } catch (error) {
       reservations.abandon(reservation);
@@ -86,8 +83,8 @@ export function createMeter(deps: MeterDeps) {
   return {
     sweep,
 
-    async admit(inbound: Inbound, agent: Agent, call: ModelCall, signal: AbortSignal): Promise<Admission> {
-      const tryNow = () => transactWithRetry(db, signal, (tx) => consider(tx, inbound, agent, call));
+    async admit(spender: Spender, agent: Agent, call: ModelCall, signal: AbortSignal): Promise<Admission> {
+      const tryNow = () => transactWithRetry(db, signal, (tx) => reserve(tx, spender, agent, call));
       const admission = await waitUntil(bus, { topic: "booked", key: "", signal }, tryNow);
       if (!admission) throw signal.reason;
       return admission;

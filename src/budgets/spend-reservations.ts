@@ -1,24 +1,28 @@
 import { randomUUID } from "node:crypto";
 import type { Bus } from "../core/ports/bus.ts";
-import { type Cluster, isAlive } from "../core/ports/cluster.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
 import type { Account } from "./spend.ts";
 
+export interface Nodes {
+  /** This node's id, which is empty on one machine. */
+  nodeId: string;
+  liveNodeIds(): string[];
+}
+
 /** The model calls that have been admitted and not yet paid for, on all nodes, each with the most that it can cost. */
-export function createReservations({ db, bus, cluster }: { db: Db; bus: Bus; cluster?: Cluster }) {
-  const node_id = cluster?.self.id ?? "";
+export function createReservations({ db, bus, nodes }: { db: Db; bus: Bus; nodes: Nodes }) {
+  const node_id = nodes.nodeId;
   const own = new Set<string>();
   const announce = () => bus.publish("booked", "", null);
 
   return {
     /** The calls of a node that has gone do not count. */
     async reserved(tx: Tx, account: Account): Promise<number> {
-      const alive = cluster?.members().flatMap((node) => (isAlive(node) ? node.id : [])) ?? [];
       const { usd } = await tx
         .selectFrom("flights")
         .select(({ fn }) => fn.sum<number | null>("worst_usd").as("usd"))
         .where((row) => row.and(account))
-        .where("node_id", "in", [node_id, ...alive])
+        .where("node_id", "in", [node_id, ...nodes.liveNodeIds()])
         .executeTakeFirstOrThrow();
       return usd ?? 0;
     },

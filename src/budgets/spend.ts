@@ -1,8 +1,8 @@
 import { holderById } from "../agents/identity/holders.ts";
-import { type Inbound, updateThread } from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
 import type { Usage } from "../core/message.ts";
 import { promptTokens, type TokenUsage } from "../core/ports/gateway.ts";
+import type { Reason } from "../core/reasons.ts";
 import type { Settings } from "../core/settings.ts";
 import { dollars } from "../core/text.ts";
 import type { Db, Tx } from "../db/database.ts";
@@ -10,6 +10,13 @@ import type { Row } from "../db/tables/work.ts";
 
 /** The spend that a limit counts: the rows that have all these values. */
 export type Account = Partial<Pick<Row<"spend">, "day" | "definition_id" | "origin_id">>;
+
+/** What a model call is made for: a message or a terminal, with its thread and its chain of messages. */
+export interface Spender {
+  id: string;
+  thread_id: string;
+  origin_id: string;
+}
 
 export interface Budget {
   kind: "agent" | "overall" | "chain";
@@ -27,12 +34,12 @@ export function nextMidnight(now: Date): Date {
 }
 
 /** All the accounts that a turn's spend goes on. */
-export function accountOf({ origin_id }: Pick<Inbound, "origin_id">, agent: Agent): Required<Account> {
+export function accountOf({ origin_id }: Pick<Spender, "origin_id">, agent: Agent): Required<Account> {
   return { day: dayOf(new Date()), definition_id: agent.definitionId, origin_id };
 }
 
-export function budgetsOf(inbound: Pick<Inbound, "origin_id">, agent: Agent, settings: Settings): Budget[] {
-  const { day, definition_id, origin_id } = accountOf(inbound, agent);
+export function budgetsOf(spender: Pick<Spender, "origin_id">, agent: Agent, settings: Settings): Budget[] {
+  const { day, definition_id, origin_id } = accountOf(spender, agent);
   const candidates = [
     { kind: "chain", account: { origin_id }, limitUsd: settings.maxChainUsd },
     { kind: "overall", account: { day }, limitUsd: settings.dailyBudgetUsd },
@@ -41,16 +48,11 @@ export function budgetsOf(inbound: Pick<Inbound, "origin_id">, agent: Agent, set
   return candidates.flatMap(({ limitUsd, ...budget }) => (limitUsd === null ? [] : [{ ...budget, limitUsd }]));
 }
 
-export function budgetSpent({ kind, limitUsd }: Budget, agent: Agent): string {
-  const limit = dollars(limitUsd);
-  switch (kind) {
-    case "chain":
-      return `${limit} (maxChainUsd)`;
-    case "overall":
-      return `Today's overall budget of ${limit} is spent. Work goes on at midnight, or when you raise it with \`tandem settings dailyBudgetUsd AMOUNT\`.`;
-    case "agent":
-      return `Today's budget of ${limit} for ${agent.name} is spent. Work goes on at midnight, or when you raise its "dailyBudgetUsd".`;
-  }
+export function budgetSpent({ kind, limitUsd }: Budget, agent: Agent): Reason {
+  if (kind === "chain") return { code: "chain-cap", cap: `${dollars(limitUsd)} (maxChainUsd)` };
+  return kind === "agent"
+    ? { code: "agent-budget", agent: agent.name, limitUsd }
+    : { code: "overall-budget", limitUsd };
 }
 
 export async function spentOn(db: Db, account: Account): Promise<number> {
@@ -60,25 +62,26 @@ export async function spentOn(db: Db, account: Account): Promise<number> {
   return costUsd ?? 0;
 }
 
-export async function recordSpend(
-  tx: Tx,
-  {
-    inbound,
-    agent,
-    model,
-    usage,
-    costUsd,
-  }: { inbound: Inbound; agent: Agent; model: string; usage: TokenUsage; costUsd: number },
-): Promise<void> {
+export interface Spend {
+  spender: Spender;
+  agent: Agent;
+  model: string;
+  usage: TokenUsage;
+  costUsd: number;
+}
+
+export async function recordSpend(tx: Tx, { spender, agent, model, usage, costUsd }: Spend): Promise<void> {
   const input_tokens = promptTokens(usage);
   const amounts = { input_tokens, output_tokens: usage.outputTokens, cost_usd: costUsd };
   // The agent may have been renamed while the call was under way.
   const { name } = (await holderById(tx, agent.definitionId)) ?? agent;
   await tx
     .insertInto("spend")
-    .values({ ...accountOf(inbound, agent), ...amounts, agent: name, message_id: inbound.id, model })
+    .values({ ...accountOf(spender, agent), ...amounts, agent: name, message_id: spender.id, model })
     .execute();
-  await updateThread(tx, inbound.thread_id)
+  await tx
+    .updateTable("threads")
+    .where("id", "=", spender.thread_id)
     .set((old) => ({
       input_tokens: old("input_tokens", "+", input_tokens),
       output_tokens: old("output_tokens", "+", usage.outputTokens),

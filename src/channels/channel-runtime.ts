@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { addedChannels, assignAdvice, hasLostAgent } from "../agents/routing.ts";
+import { addedChannels, hasLostAgent } from "../agents/routing.ts";
 import type { Accept } from "../conversations/accept.ts";
 import { makeChatsDue } from "../conversations/chat-lanes.ts";
 import { chatKey, chatOfThread, dispatch } from "../conversations/chats.ts";
@@ -10,6 +10,7 @@ import type { Log } from "../core/log.ts";
 import type { Access } from "../core/ports/access.ts";
 import type { Bus } from "../core/ports/bus.ts";
 import type { Channel, ChannelHost } from "../core/ports/channel.ts";
+import { assignAdvice } from "../core/reasons.ts";
 import type { Credentials } from "../credentials/credentials.ts";
 import { type Db, transact } from "../db/database.ts";
 import type { Lanes } from "../queue/lanes.ts";

@@ -3,7 +3,7 @@ import { optionsOf } from "../approvals/questions.ts";
 import type { Resumable, Sending } from "../conversations/chat-lanes.ts";
 import { CHAT, channelOfLane, INBOX, inboxLane, LISTEN } from "../conversations/chat-lanes.ts";
 import { dispatch } from "../conversations/chats.ts";
-import { addEvent } from "../conversations/outbox.ts";
+import { addEvent } from "../conversations/message-store.ts";
 import { loadFiles, partsOf, textOf } from "../conversations/rows.ts";
 import { markPosted } from "../conversations/unseen.ts";
 import { textsIn } from "../core/answer.ts";

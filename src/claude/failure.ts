@@ -21,16 +21,18 @@ export const hasFailed = (result: Result): boolean => result.is_error || wasInte
 export const wasInterrupted = ({ terminal_reason }: Result): boolean => terminal_reason?.startsWith("aborted") ?? false;
 
 /**
- * Why a turn has failed. `call` is the last of its model calls that failed, as the gateway saw it. The cause is taken
+ * Why a turn has failed. `failedCalls` are its model calls that failed, as the gateway saw them. The cause is taken
  * from there, since the CLI's own wording blames the gateway's address or a variable that the owner never set.
  */
-export function classify(result: Result, call: ModelReceipt = {}): TurnFailure {
+export function classify(result: Result, failedCalls: ModelReceipt[] = []): TurnFailure {
   if (result.startup_failure_reason === "resume_target_not_found") return { kind: "session-missing" };
   if (wasInterrupted(result)) return { kind: "interrupted" };
   if (result.stop_reason === "refusal") return { kind: "refusal" };
   if (result.api_error === "max_output_tokens") return { kind: "endless" };
 
   const status = result.api_error_status ?? 0;
+  // A side call of the CLI's own may fail after the one that ends the turn.
+  const call = failedCalls.findLast((one) => one.status === status) ?? failedCalls.at(-1) ?? {};
   // An error in the middle of a stream comes after the status 200.
   const said = call.status === (status || 200) ? call.error : undefined;
   const detail = oneLine(said ?? (status ? `status ${status}` : "its answer broke off"), 240);

@@ -18,12 +18,19 @@ export function createOpenAnswers(tasks: Tasks) {
     /** Undefined unless the message is part of this turn, and its answer is not complete. */
     find,
     messageOf: (uuid?: string) => unanswered.get(uuid ?? ""),
+    uuidOf: (messageId: string) => unanswered.entries().find(([, id]) => id === messageId)?.[0],
     hasUnanswered: () => unanswered.size > 0,
     areComplete: () => answers.values().every(({ isComplete }) => isComplete),
 
     sent(uuid: string, messageId: string): void {
       unanswered.set(uuid, messageId);
       if (!answers.has(messageId)) answers.set(messageId, { messageId, parts: [], isComplete: false, retries: 0 });
+    },
+
+    /** The CLI has dropped a message that Claude never read. */
+    forget(uuid: string): void {
+      answers.delete(unanswered.get(uuid));
+      unanswered.delete(uuid);
     },
 
     /** A turn of the CLI for `answer` has ended. Any other message among `uuids` steered it. */

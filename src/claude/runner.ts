@@ -40,8 +40,8 @@ export function createRunner(deps: PoolDeps): TurnRunner {
   return {
     run(request) {
       const interruption = new AbortController();
-      const early: [string, TurnInput][] = [];
-      let add = (messageId: string, input: TurnInput) => void early.push([messageId, input]);
+      const early: [string, TurnInput?][] = [];
+      let add = (messageId: string, input?: TurnInput) => void early.push([messageId, input]);
       const outcome = runInPool(request, {
         interrupted: interruption.signal,
         onMessage(send) {
@@ -49,7 +49,12 @@ export function createRunner(deps: PoolDeps): TurnRunner {
           for (const message of early) send(...message);
         },
       });
-      return { outcome, add: (messageId, input) => add(messageId, input), interrupt: () => interruption.abort() };
+      return {
+        outcome,
+        add: (messageId, input) => add(messageId, input),
+        withdraw: (messageId) => add(messageId),
+        interrupt: () => interruption.abort(),
+      };
     },
 
     async warm(request) {

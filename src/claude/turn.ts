@@ -28,8 +28,8 @@ const TRANSIENT: TurnFailure["kind"][] = ["overloaded", "server-error", "unreach
 /** How the caller reaches a turn, also before its process has started. */
 export interface Controls {
   interrupted: AbortSignal;
-  /** Hands over the further messages that have come so far, and each later one. */
-  onMessage(send: (messageId: string, input: TurnInput) => void): void;
+  /** Hands over the further messages that have come so far, and each later one. One with no input is taken back. */
+  onMessage(send: (messageId: string, input?: TurnInput) => void): void;
 }
 
 /**
@@ -50,10 +50,11 @@ export async function driveTurn(
 
   const answers = createOpenAnswers(tasks);
   const inputs = new Map([[request.messageId, request.input]]);
+  const withdrawn = new Set<string>();
   const ended = Promise.withResolvers<TurnFailure | undefined>();
   let cutShortBy: TurnFailure | undefined;
   let endedOn: string | undefined;
-  let failedCall: ModelReceipt | undefined;
+  const failedCalls: ModelReceipt[] = [];
   let lastUuid: string | undefined;
   let contextTokens: number | undefined;
   let [toolCalls, pauses] = [0, 0];
@@ -89,6 +90,15 @@ export async function driveTurn(
     claude.say(content, { uuid, ...(waitsItsTurn && { priority: "later" }) });
   }
 
+  /** The CLI reports the message as cancelled, unless Claude has read it. */
+  function withdraw(messageId: string): void {
+    const message_uuid = answers.uuidOf(messageId);
+    if (!open || !message_uuid) return;
+    withdrawn.add(message_uuid);
+    const request = { subtype: "cancel_async_message", message_uuid };
+    claude.write({ type: "control_request", request_id: randomUUID(), request });
+  }
+
   /** For an answer that the API has paused, which the CLI does not resume, and for one that met a passing fault. */
   function goOn({ messageId }: OpenAnswer): void {
     send(messageId, goOnWith(inputs.get(messageId)), true);
@@ -105,7 +115,7 @@ export async function driveTurn(
     const uuids = result.user_message_uuids;
     const answer = answers.find(tasks.messageId) ?? answers.find(answers.messageOf(uuids[0]));
     if (!answer && !result.startup_failure_reason) return false;
-    const failure = hasFailed(result) ? classify(result, failedCall) : undefined;
+    const failure = hasFailed(result) ? classify(result, failedCalls) : undefined;
     if (!answer || (failure && (endsProcess(failure) || !tasks.hasSubagents()))) {
       end(failure, answer);
       return true;
@@ -163,6 +173,13 @@ export async function driveTurn(
       // The message may have joined a turn that the CLI began for an earlier one.
       const parts = recorder.soFar();
       if (parts.length > 0) request.onEvent({ kind: "so_far", parts }, tasks.messageId);
+    } else if (
+      output.type === "command_lifecycle" &&
+      output.state === "cancelled" &&
+      withdrawn.has(output.command_uuid)
+    ) {
+      answers.forget(output.command_uuid);
+      if (answers.areComplete()) end();
     } else if (output.type === "assistant") {
       if (!output.parent_tool_use_id && request.input.kind === "message") lastUuid = output.uuid;
       // While Claude only waits, the time limit is on the silence of its subagents.
@@ -177,7 +194,7 @@ export async function driveTurn(
   claude.listener = {
     onOutput,
     onModelCall(receipt) {
-      if (receipt.error !== undefined || receipt.status !== 200) failedCall = receipt;
+      if (receipt.error !== undefined || receipt.status !== 200) failedCalls.push(receipt);
     },
     onQuestions(count) {
       if (!cutShortBy) undecided = count;
@@ -190,6 +207,10 @@ export async function driveTurn(
   controls.interrupted.addEventListener("abort", () => cutShort({ kind: "interrupted" }));
   send(request.messageId, content);
   controls.onMessage((messageId, input) => {
+    if (!input) {
+      sending = sending.then(() => withdraw(messageId));
+      return;
+    }
     inputs.set(messageId, input);
     if (tasks.messageId === undefined) deadline.reset();
     // A message that cannot be composed stays unanswered, and so gets a turn of its own.

@@ -1,11 +1,12 @@
 import { sql } from "kysely";
 import { turnLane } from "../conversations/rows.ts";
 import { TandemError } from "../core/errors.ts";
+import { OPEN_STATES } from "../core/message.ts";
 import { type Cluster, isAlive, type NodeLoad } from "../core/ports/cluster.ts";
 import type { Db } from "../db/database.ts";
 
 /** The nodes of the cluster, each with the work of the threads that are placed on it. */
-export async function listNodes(db: Db, cluster?: Cluster): Promise<NodeLoad[]> {
+export async function listNodes(db: Db, cluster: Cluster | undefined): Promise<NodeLoad[]> {
   if (!cluster) return [];
   await cluster.refresh();
   const counts = await db
@@ -16,7 +17,7 @@ export async function listNodes(db: Db, cluster?: Cluster): Promise<NodeLoad[]> 
       fn.count<number>("thread_id").distinct().filterWhere("state", "=", "running").as("running"),
       fn.countAll<number>().filterWhere("state", "!=", "running").as("waiting"),
     ])
-    .where("state", "in", ["queued", "held", "running"])
+    .where("state", "in", OPEN_STATES)
     .groupBy("node_id")
     .execute();
   return cluster.members().map(({ sharedRoot: _, ...node }) => {

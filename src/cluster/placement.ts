@@ -1,33 +1,35 @@
 import { routeChannel } from "../agents/routing.ts";
 import { type Inbound, type TurnWork, turnLane } from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
-import { type Cluster, takesTurns } from "../core/ports/cluster.ts";
+import { type Cluster, isAlive, takesTurns } from "../core/ports/cluster.ts";
 import { hasHostPaths } from "../core/reach.ts";
+import type { Reason } from "../core/reasons.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
 import type { Lanes, Work } from "../queue/lanes.ts";
-import type { Background } from "../turns/background.ts";
 import { type Hold, holdScope } from "../turns/holds.ts";
 
-export interface PlacementDeps {
+interface PlacementDeps {
   db: Db;
   lanes: Lanes;
-  background: Background;
-  cluster?: Cluster;
+  cluster: Cluster;
+  /** The thread's process stays behind. */
+  onMove(tx: Tx, threadId: string): Promise<void>;
 }
 
-export type Placement = ReturnType<typeof createPlacement>;
+export type ClusterPlacement = ReturnType<typeof createPlacement>;
 
 /** Which node a thread runs on: the one that its agent is pinned to, or else the one that it ran on last. */
-export function createPlacement({ db, lanes, background, cluster }: PlacementDeps) {
+export function createPlacement({ db, lanes, cluster, onMove }: PlacementDeps) {
+  const liveNodeIds = () => cluster.members().flatMap((node) => (isAlive(node) ? node.id : []));
   const placementOf = (from: Db, lane: string) =>
     from.selectFrom("placements").selectAll().where("lane", "=", lane).executeTakeFirst();
 
-  const pinOf = (agent?: Agent) => cluster?.members().find(({ name }) => name === agent?.worker);
+  const pinOf = (agent?: Agent) => cluster.members().find(({ name }) => name === agent?.worker);
 
   async function move(tx: Tx, threadId: string, node_id: string): Promise<void> {
     const lane = turnLane(threadId);
     if ((await placementOf(tx, lane))?.node_id === node_id) return;
-    await background.reportLost(tx, { id: threadId });
+    await onMove(tx, threadId);
     await tx
       .insertInto("placements")
       .values({ lane, node_id })
@@ -42,11 +44,31 @@ export function createPlacement({ db, lanes, background, cluster }: PlacementDep
     return (await message.executeTakeFirst())?.channel;
   }
 
+  /** The thread's node, if that is running. */
+  async function liveNodeOf(tx: Tx, threadId: string): Promise<string | undefined> {
+    const nodeId = (await placementOf(tx, turnLane(threadId)))?.node_id;
+    return liveNodeIds().find((id) => id === nodeId);
+  }
+
   return {
+    nodeId: cluster.self.id,
+    liveNodeIds,
+    liveNodeOf,
+    isElsewhere: async (tx: Tx, threadId: string) =>
+      ((await liveNodeOf(tx, threadId)) ?? cluster.self.id) !== cluster.self.id,
+    moveHere: (tx: Tx, threadId: string) => move(tx, threadId, cluster.self.id),
+
+    /** A host path means one machine's files and no other's. */
+    whyNotHere(agent: Agent): Reason | undefined {
+      const { name, worker } = agent;
+      if (worker) return worker === cluster.self.name ? undefined : { code: "worker-away", agent: name, worker };
+      return hasHostPaths(agent) ? { code: "not-pinned", agent: name } : undefined;
+    },
+
     /** Places the work's lane on this node, unless its agent is pinned to another. Says whether to go on here. */
-    async takeIn(work: Work<TurnWork>): Promise<boolean> {
-      const channel = cluster && (await channelOf(work.payload));
-      if (!cluster || !channel) return true;
+    async runsHere(work: Work<TurnWork>): Promise<boolean> {
+      const channel = await channelOf(work.payload);
+      if (!channel) return true;
       const pin = pinOf((await routeChannel(db, channel))?.agent);
       const { id } = pin ?? cluster.self;
       if ((await placementOf(db, work.lane))?.node_id !== id) await transact(db, (tx) => move(tx, work.owner, id));
@@ -63,8 +85,8 @@ export function createPlacement({ db, lanes, background, cluster }: PlacementDep
      * failed, or failed longest ago. Says whether it went to one that has not.
      */
     async passOn(tx: Tx, { channel, thread_id }: Inbound, hold: Hold): Promise<boolean> {
-      const agent = cluster && (await routeChannel(tx, channel))?.agent;
-      if (!cluster || !agent || agent.worker || hold.scope !== holdScope.sandbox(agent, cluster.self.id)) return false;
+      const agent = (await routeChannel(tx, channel))?.agent;
+      if (!agent || agent.worker || hold.scope !== holdScope.sandbox(agent, cluster.self.id)) return false;
       const lane = turnLane(thread_id);
       if ((await placementOf(tx, lane))?.files_node_id === cluster.self.id) return false;
 
@@ -88,25 +110,22 @@ export function createPlacement({ db, lanes, background, cluster }: PlacementDep
 
     /** The node on which a thread's next turn would run, or could. Nothing if none that would do takes turns. */
     async nodeFor(agent: Agent, threadId?: string): Promise<string | undefined> {
-      const able = cluster?.members().flatMap((node) => (takesTurns(node) ? node.id : [])) ?? [];
+      const able = cluster.members().flatMap((node) => (takesTurns(node) ? node.id : []));
       const last = threadId && (await placementOf(db, turnLane(threadId)))?.node_id;
-      const choices = agent.worker ? [pinOf(agent)?.id] : [last, cluster?.self.id, ...able];
+      const choices = agent.worker ? [pinOf(agent)?.id] : [last, cluster.self.id, ...able];
       return choices.find((id) => id && able.includes(id));
     },
 
-    /** Has the thread's lane drained here from now on. */
-    async moveHere(tx: Tx, threadId: string): Promise<void> {
-      if (cluster) await move(tx, threadId, cluster.self.id);
+    async forget(tx: Tx, threadId: string): Promise<void> {
+      await tx.deleteFrom("placements").where("lane", "=", turnLane(threadId)).execute();
     },
 
-    /** Whether the thread's last turn left its files on another machine. */
     async hasMoved(tx: Tx, threadId: string): Promise<boolean> {
-      const last = cluster && (await placementOf(tx, turnLane(threadId)))?.files_node_id;
-      return Boolean(last && last !== cluster?.self.id);
+      const last = (await placementOf(tx, turnLane(threadId)))?.files_node_id;
+      return Boolean(last && last !== cluster.self.id);
     },
 
     async noteTurn(tx: Tx, threadId: string): Promise<void> {
-      if (!cluster) return;
       await tx
         .updateTable("placements")
         .set({ files_node_id: cluster.self.id })
@@ -114,13 +133,4 @@ export function createPlacement({ db, lanes, background, cluster }: PlacementDep
         .execute();
     },
   };
-}
-
-/** Why an agent cannot run on this node, if it cannot. A host path means one machine's files and no other's. */
-export function whyNotHere(agent: Agent, cluster?: Cluster): string | undefined {
-  if (!cluster || agent.worker === cluster.self.name) return undefined;
-  if (agent.worker)
-    return `${agent.name} is pinned to the worker ${agent.worker}, which is not taking turns. Start it, or change "worker".`;
-  if (!hasHostPaths(agent)) return undefined;
-  return `${agent.name} has host paths, so it must be pinned. Set its "worker" to the node that has them; \`tandem nodes\` lists the names.`;
 }

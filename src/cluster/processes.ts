@@ -1,14 +1,15 @@
 import { isDeepStrictEqual } from "node:util";
 import { widenedFields } from "../agents/reach.ts";
 import { findAgentById } from "../agents/roster.ts";
+import { busyThreads } from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
 import type { Log } from "../core/log.ts";
 import type { Bus } from "../core/ports/bus.ts";
 import type { TurnRunner } from "../core/ports/turn.ts";
 import { type Db, transact } from "../db/database.ts";
-import type { TakeOvers } from "../terminals/take-over.ts";
 import type { LocalTerminals } from "../terminals/terminals.ts";
-import { type Background, busyThreads } from "../turns/background.ts";
+import type { Background } from "../turns/background.ts";
+import type { ClusterPlacement } from "./placement.ts";
 
 /** A runner that also has the other nodes end what it is told to end. */
 export function runnerOfCluster(runner: TurnRunner, bus: Bus): TurnRunner {
@@ -25,7 +26,7 @@ export function runnerOfCluster(runner: TurnRunner, bus: Bus): TurnRunner {
   };
 }
 
-export interface ReviewDeps {
+interface ReviewDeps {
   db: Db;
   bus: Bus;
   log: Log;
@@ -33,14 +34,14 @@ export interface ReviewDeps {
   runner: TurnRunner;
   terminals: LocalTerminals;
   background: Background;
-  takeOvers: TakeOvers;
+  placement: ClusterPlacement;
 }
 
 /**
  * Keeps this node's processes in step with what other nodes have stored, and clears up after those that have gone.
  * It goes by the database and not by what it is told, so lost news cannot leave a process with a reach that was withdrawn.
  */
-export function watchCluster({ db, bus, log, runner, terminals, background, takeOvers }: ReviewDeps): void {
+export function watchCluster({ db, bus, log, runner, terminals, background, placement }: ReviewDeps): void {
   const current = (started: Agent) => findAgentById(db, started.definitionId);
 
   async function reviewProcesses(): Promise<void> {
@@ -67,6 +68,9 @@ export function watchCluster({ db, bus, log, runner, terminals, background, take
   bus.subscribe("review", "", () => aside(reviewProcesses(), reviewTerminals()));
   bus.subscribe("forget", "", ({ threadId }) => aside(runner.forget(threadId)));
   // A node that was only frozen must end the background work that has been reported as lost.
-  const sweepBackground = () => background.sweep().then(() => bus.publish("review", "", null));
-  bus.subscribe("gap", "", () => aside(sweepBackground(), takeOvers.sweep()));
+  const sweepBackground = () =>
+    background
+      .sweep(async (tx, id) => Boolean(await placement.liveNodeOf(tx, id)))
+      .then(() => bus.publish("review", "", null));
+  bus.subscribe("gap", "", () => aside(sweepBackground(), terminals.sweep()));
 }

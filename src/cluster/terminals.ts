@@ -4,24 +4,26 @@ import { asNodeAnswer, callNode } from "../core/node-call.ts";
 import type { Bus } from "../core/ports/bus.ts";
 import { type Cluster, isAlive } from "../core/ports/cluster.ts";
 import type { TerminalCall, TerminalInfo, TerminalOptions } from "../core/ports/terminal.ts";
+import { wordReason } from "../core/reasons.ts";
 import type { Db } from "../db/database.ts";
 import type { Joinable } from "../terminals/terminal.ts";
+import type { Terminals } from "../terminals/terminals.ts";
 import { type LocalTerminals, latestThreadOf, threadFor } from "../terminals/terminals.ts";
-import { type Placement, whyNotHere } from "./placement.ts";
+import type { ClusterPlacement } from "./placement.ts";
 import { lendSeat, takeSeat } from "./remote-viewer.ts";
 
 const ANSWER_MS = 5000;
 
-export interface RelayDeps {
+interface RelayDeps {
   db: Db;
   bus: Bus;
   cluster: Cluster;
-  placement: Placement;
+  placement: ClusterPlacement;
   terminals: LocalTerminals;
 }
 
 /** The terminals of all nodes. One runs on the node that has the agent's files, and is reached from any over the bus. */
-export function relayTerminals({ db, bus, cluster, placement, terminals }: RelayDeps) {
+export function relayTerminals({ db, bus, cluster, placement, terminals }: RelayDeps): Terminals {
   async function perform(call: TerminalCall): Promise<TerminalInfo[]> {
     switch (call.to) {
       case "list":
@@ -76,7 +78,6 @@ export function relayTerminals({ db, bus, cluster, placement, terminals }: Relay
   }
 
   return {
-    ...terminals,
     get: async (id: string) => reach(await find(id)),
     describe: async (id: string) => (await find(id)).info,
     end: async (id: string) => void (await ask((await find(id)).nodeId, { to: "end", id })),
@@ -93,7 +94,8 @@ export function relayTerminals({ db, bus, cluster, placement, terminals }: Relay
       const options = { ...asked, threadId: await threadFor(db, agent, asked) };
       const nodeId = await placement.nodeFor(agent, options.threadId ?? (await latestThreadOf(db, agent)));
       if (!nodeId) {
-        throw new TandemError("conflict", whyNotHere(agent, cluster) ?? "No node takes turns. Start `tandem worker`.");
+        const reason = placement.whyNotHere(agent);
+        throw new TandemError("conflict", reason ? wordReason(reason) : "No node takes turns. Start `tandem worker`.");
       }
       if (nodeId === cluster.self.id) return terminals.open(agentName, options);
       const [info] = await ask(nodeId, { to: "open", agent: agentName, options });

@@ -1,97 +1,85 @@
-import { type Routing, requireChannel } from "../agents/routing.ts";
-import { type Answering, askedOf, NOT_WAITING } from "../approvals/answering.ts";
-import { type Approvals, fits, refusalOfAlways } from "../approvals/approvals.ts";
-import { isAttached, NOT_OUR_SESSION } from "../attached/offers.ts";
-import { typedVerdict } from "../attached/relay.ts";
+import type { Routing } from "../agents/routing.ts";
+import { requireChannel } from "../agents/routing.ts";
 import { dayOf, spentOn } from "../budgets/spend.ts";
-import { type Agent, contextLimitOf } from "../core/agent.ts";
 import { TANDEM } from "../core/message.ts";
-import type { Bus } from "../core/ports/bus.ts";
+import { describeReason } from "../core/reasons.ts";
 import { dollars, oneLine } from "../core/text.ts";
-import { type Db, type Tx, transact } from "../db/database.ts";
-import { busyThreads } from "../turns/background.ts";
-import { type Command, HELP, parseCommand } from "./commands.ts";
+import type { Db, Tx } from "../db/database.ts";
+import { transact } from "../db/database.ts";
+import type { Command } from "./commands.ts";
+import { HELP, parseCommand } from "./commands.ts";
 import type { Conclude } from "./conclude.ts";
-import { type Control, openMessages } from "./control.ts";
-import { type Enqueuer, findAccepted, type Incoming, namedThread } from "./enqueue.ts";
-import { describeThread } from "./history.ts";
-import { loadThread, type Selection, textOf } from "./rows.ts";
+import type { Control } from "./control.ts";
+import type { Enqueuer, Incoming } from "./enqueue.ts";
+import { findAccepted } from "./enqueue.ts";
+import type { ResponderFor } from "./responder.ts";
+import type { Selection } from "./rows.ts";
+import { busyThreads, openMessages, textOf } from "./rows.ts";
+import { namedThread } from "./threads.ts";
 
+/** The commands that wait their turn in the thread's lane, like any message. */
 const TASKS = { steer: "steer", new: "reset", compact: "compact" } as const;
 
-export interface AcceptDeps {
+/** Takes people's answers to the approvals and questions that wait for them. */
+export interface Answers {
+  /** Reads a verdict that is typed without a slash. */
+  readVerdict(tx: Tx, incoming: Incoming): Promise<Command | undefined>;
+  /** Carries out `/allow`, `/always` or `/deny`, and says how it went. */
+  takeVerdict(tx: Tx, verdict: "allow" | "always" | "deny", requestId: string, from: Incoming): Promise<string>;
+  /** Deals with a message that is written while a request waits. False if none does. */
+  takeMessage(tx: Tx, incoming: Incoming, routing: Routing): Promise<boolean>;
+}
+
+interface AcceptDeps {
   db: Db;
-  bus: Bus;
   enqueuer: Enqueuer;
-  control: Control;
-  approvals: Approvals;
-  answering: Answering;
   conclude: Conclude;
+  answers: Answers;
+  responderFor: ResponderFor;
+  control: Control;
 }
 
 export type Accept = ReturnType<typeof createAccept>;
 
 /** The front door for every transport. Once it resolves, the message is stored and will get an answer or a reason. */
-export function createAccept({ db, bus, enqueuer, control, approvals, answering, conclude }: AcceptDeps) {
-  async function fromPerson(tx: Tx, incoming: Incoming): Promise<unknown> {
+export function createAccept({ db, enqueuer, conclude, answers, responderFor, control }: AcceptDeps) {
+  async function fromPerson(tx: Tx, incoming: Incoming): Promise<void> {
     const routing = await requireChannel(tx, incoming.channel);
-    const named = (await namedThread(tx, incoming, routing))?.id;
-    const hasFiles = Boolean(incoming.files?.length);
-    const command = hasFiles ? undefined : (parseCommand(incoming.text) ?? (await typedVerdict(tx, incoming)));
-    const place = { threadId: named, isOnlyThread: routing.agent?.mode !== "multi-threaded" };
-    if (!command) {
-      const isAsked = (await askedOf(tx, incoming)).length > 0 || incoming.answers !== undefined;
-      if (isAsked && !hasFiles && (await answering.takeMessage(tx, incoming, place))) return;
-      const queued = await enqueuer.enqueue(tx, incoming);
-      return isAsked && queued && answering.explainWait(tx, queued);
-    }
+    const command = incoming.files?.length
+      ? undefined
+      : (parseCommand(incoming.text) ?? (await answers.readVerdict(tx, incoming)));
+    if (command) await takeCommand(tx, command, incoming, routing);
+    else if (!(await answers.takeMessage(tx, incoming, routing))) await enqueuer.enqueue(tx, incoming);
+  }
 
+  async function takeCommand(tx: Tx, command: Command, incoming: Incoming, routing: Routing): Promise<void> {
+    const { name, argument } = command;
+    const named = (await namedThread(tx, incoming, routing))?.id;
     // A command that names no thread is about the channel, and goes into its latest thread.
-    const isNamed = [named, incoming.subject, incoming.chat].some((name) => name !== undefined);
+    const isNamed = [named, incoming.subject, incoming.chat].some((one) => one !== undefined);
     const placed = { ...incoming, threadId: isNamed ? named : await latestThread(tx, incoming.channel) };
-    if (
-      ((command.name === "new" || command.name === "compact") && !isAttached(routing)) ||
-      (command.name === "steer" && command.argument.trim())
-    ) {
-      const inbound = await enqueuer.enqueue(tx, placed, TASKS[command.name]);
-      return inbound && tx.afterCommit(() => bus.publish("control", inbound.thread_id, null));
-    }
+    if (name === "new" || name === "compact" || (name === "steer" && argument.trim()))
+      return void (await enqueuer.enqueue(tx, placed, TASKS[name]));
+
     const threads = isNamed ? { id: named ?? "" } : { channel: incoming.channel };
     const reply = await obey(tx, command, threads, placed, routing);
     const inbound = await enqueuer.store(tx, placed);
-    return inbound && conclude(tx, inbound, { state: "answered", reply, sender: TANDEM });
+    if (inbound) await conclude(tx, inbound, { event: "answer", reply, sender: TANDEM });
   }
 
   /** Carries out a command that does not wait its turn, and says how it went. */
   async function obey(tx: Tx, { name, argument }: Command, threads: Selection, from: Incoming, routing: Routing) {
     switch (name) {
       case "stop":
-        return (await control.stop(tx, threads)).length > 0 ? "Stopped." : "Nothing is running.";
-      case "status":
-        return statusOf(tx, threads, routing, from.threadId);
+        return (await control.stopIn(tx, threads)).length > 0 ? "Stopped." : "Nothing is running.";
+      case "status": {
+        const whoAnswers = await responderFor(routing).describe(tx, routing, from.threadId);
+        return [...whoAnswers, ...(await statusOf(tx, threads, routing))].map((line) => `- ${line}`).join("\n");
+      }
       case "allow":
       case "always":
-      case "deny": {
-        if (from.mayApprove === false) return "Only a person whom the owner has allowed by name can answer that.";
-        const candidates = (await askedOf(tx, from)).filter(
-          (one) => fits(one, { decision: name }) && ["", one.id].includes(argument.toLowerCase()),
-        );
-        const [approval] = candidates;
-        if (!approval) return NOT_WAITING;
-        if (candidates.length > 1)
-          return `Several requests are waiting. Name one: ${candidates.map(({ id }) => id).join(", ")}.`;
-        const refusal = name === "always" && refusalOfAlways(approval, from);
-        if (refusal) return refusal.message;
-        await approvals.answer(tx, approval, { decision: name, byOwner: from.byOwner });
-        return {
-          allow: "Allowed.",
-          always: `Allowed. ${approval.agent} may use ${approval.tool} from now on.`,
-          deny: "Denied.",
-        }[name];
-      }
-      case "new":
-      case "compact":
-        return NOT_OUR_SESSION;
+      case "deny":
+        return answers.takeVerdict(tx, name, argument, from);
       default:
         return HELP;
     }
@@ -119,33 +107,19 @@ async function latestThread(tx: Tx, channel: string): Promise<string | undefined
   return (running ?? (await latest.orderBy("seq", "desc").limit(1).executeTakeFirst()))?.thread_id;
 }
 
-async function statusOf(tx: Tx, threads: Selection, routing: Routing, threadId?: string): Promise<string> {
-  const { agent } = routing;
+async function statusOf(tx: Tx, threads: Selection, { agent }: Routing): Promise<string[]> {
   const open = await openMessages(tx, threads);
   const running = open.filter(({ state }) => state === "running");
-  const reasons = new Set(open.flatMap(({ state, reason }) => (state === "held" && reason ? [reason] : [])));
+  const held = open.filter(({ state }) => state === "held");
   const spent = agent && (await spentOn(tx, { day: dayOf(new Date()), definition_id: agent.definitionId }));
   const budget = agent?.dailyBudgetUsd === undefined ? "" : ` of ${dollars(agent.dailyBudgetUsd)}`;
   return [
-    agent && !isAttached(routing)
-      ? `Agent: ${agent.name} (${agent.model ?? "default model"})`
-      : "An attached session answers this channel.",
     ...(running.length > 0
       ? running.map((inbound) => `Running: ${oneLine(textOf(inbound), 80)}`)
       : ["No turn is running."]),
     ...((await busyThreads(tx, threads)).length > 0 ? ["Background work is going on. `/stop` ends it."] : []),
     `Waiting: ${open.length - running.length}`,
-    ...[...reasons].map((reason) => `Held: ${reason}`),
-    ...(agent && !isAttached(routing) ? [await contextOf(tx, agent, threadId)] : []),
+    ...new Set(held.map(({ reason_json }) => `Held: ${describeReason(reason_json).reason}`)),
     `Spent today: ${dollars(spent ?? 0)}${budget}`,
-  ]
-    .map((line) => `- ${line}`)
-    .join("\n");
-}
-
-async function contextOf(tx: Tx, agent: Agent, threadId?: string): Promise<string> {
-  const tokens = (threadId && describeThread(await loadThread(tx, threadId)).context?.tokens) || 0;
-  const limit = contextLimitOf(agent);
-  const [used, most] = [tokens, limit].map((count) => count.toLocaleString("en"));
-  return `Context: ${used} of ${most} tokens (${Math.ceil((100 * tokens) / limit)}%)`;
+  ];
 }

@@ -1,11 +1,13 @@
 import { spentOn } from "../budgets/spend.ts";
+import type { Reason } from "../core/reasons.ts";
+import { wordReason } from "../core/reasons.ts";
 import type { Settings } from "../core/settings.ts";
 import { dollars } from "../core/text.ts";
 import type { Db, Tx } from "../db/database.ts";
 import { readSettings } from "../db/settings.ts";
 import type { Cause } from "./enqueue.ts";
 import type { Outbox } from "./outbox.ts";
-import type { Inbound } from "./rows.ts";
+import type { TurnContext } from "./rows.ts";
 
 /** Which cap, if any, one more message would take a chain past. */
 function passedCap(next: { hops: number; turns: number; costUsd: number }, settings: Settings): string | undefined {
@@ -15,22 +17,20 @@ function passedCap(next: { hops: number; turns: number; costUsd: number }, setti
   return undefined;
 }
 
-export const chainEnded = (cap: string) =>
-  `The work on one message reached its cap of ${cap}, so it ends here. Write again to go on, or raise the cap with \`tandem settings\`.`;
-
 export type Chains = ReturnType<typeof createChains>;
 
 /** Caps all that one message causes. The counts are stored rows, so a restart resets nothing. */
 export function createChains({ outbox }: { outbox: Outbox }) {
-  const tell = (tx: Tx, inbound: Inbound, reason: string) =>
-    outbox.notify(tx, inbound, `cap:${inbound.origin_id}`, reason);
+  async function tell(tx: Tx, about: TurnContext, reason: Reason): Promise<void> {
+    await outbox.notify(tx, about, `cap:${about.origin_id}`, wordReason(reason));
+  }
 
   return {
     /** Tells the person, once for each chain. */
     tell,
 
     /** The place of a further message that `inbound` sets off, or why there is no room for one. */
-    async extend(tx: Tx, inbound: Inbound): Promise<{ cause: Cause } | { refused: string }> {
+    async extend(tx: Tx, inbound: TurnContext): Promise<{ cause: Cause } | { refused: string }> {
       const { origin_id: originId, notice_channel: noticeChannel } = inbound;
       const hops = inbound.hops + 1;
       const next = {
@@ -40,8 +40,9 @@ export function createChains({ outbox }: { outbox: Outbox }) {
       };
       const cap = passedCap(next, await readSettings(tx));
       if (!cap) return { cause: { originId, hops, noticeChannel } };
-      await tell(tx, inbound, chainEnded(cap));
-      return { refused: chainEnded(cap) };
+      const reason = { code: "chain-cap", cap } as const;
+      await tell(tx, inbound, reason);
+      return { refused: wordReason(reason) };
     },
   };
 }

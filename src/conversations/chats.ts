@@ -3,7 +3,7 @@ import type { Db, Tx } from "../db/database.ts";
 import type { Lanes } from "../queue/lanes.ts";
 import type { Sending } from "./chat-lanes.ts";
 import { chatLane } from "./chat-lanes.ts";
-import type { Inbound } from "./rows.ts";
+import type { TurnContext } from "./rows.ts";
 
 const CHAT = "chat:";
 
@@ -20,7 +20,7 @@ export async function chatOfThread(db: Db, channel: string, id: string): Promise
 }
 
 /** The chat of `channel` that hears about a message: its own, or the one in which its chain of messages began. */
-export async function chatIn(db: Db, channel: string, { id, thread_id, origin_id }: Inbound) {
+export async function chatIn(db: Db, channel: string, { id, thread_id, origin_id }: TurnContext) {
   const own = await chatOfThread(db, channel, thread_id);
   if (own !== undefined || origin_id === id) return own;
   const origin = await db.selectFrom("messages").select("thread_id").where("id", "=", origin_id).executeTakeFirst();

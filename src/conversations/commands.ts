@@ -1,3 +1,6 @@
+import type { Inbound } from "./rows.ts";
+import { textOf } from "./rows.ts";
+
 const COMMANDS = {
   stop: { argument: "", does: "stops the running turn" },
   steer: { argument: "TEXT", does: "adds to the running turn" },
@@ -33,4 +36,10 @@ export function parseCommand(text: string): Command | undefined {
 
 function isCommandName(name: string): name is Command["name"] {
   return Object.hasOwn(COMMANDS, name);
+}
+
+/** A message's words for Claude: all of it, but for a leading `/steer`. */
+export function wordsOf(inbound: Inbound): string {
+  const text = textOf(inbound);
+  return inbound.task === "steer" ? (parseCommand(text)?.argument ?? text) : text;
 }

@@ -1,32 +1,38 @@
 import { randomUUID } from "node:crypto";
 import { routeChannel } from "../agents/routing.ts";
-import type { Approvals } from "../approvals/approvals.ts";
 import type { FileContent } from "../core/message.ts";
+import type { Reason } from "../core/reasons.ts";
+import { describeReason, wordReason } from "../core/reasons.ts";
 import type { Tx } from "../db/database.ts";
 import type { Chains } from "./chains.ts";
 import type { Enqueuer } from "./enqueue.ts";
+import type { MessageStore } from "./message-store.ts";
 import type { Outbox } from "./outbox.ts";
 import type { Replies } from "./replies.ts";
-import { type Callback, callbackOf, type Inbound, loadThread } from "./rows.ts";
+import type { Callback, Inbound } from "./rows.ts";
+import { callbackOf, loadThread } from "./rows.ts";
 import { markUnseen } from "./unseen.ts";
 
 const CALLBACK_LENGTH = 100_000;
+/** These blame the message itself, so a retry would only fail again. */
+const WOULD_FAIL_AGAIN: Reason["code"][] = ["refused", "filtered", "too-large", "rejected"];
 
-/** How an inbound message ends. */
+/** How an inbound message ends: with a reply to send, with one that has been `posted` already, or with a reason. */
 export type Ending =
-  | { state: "answered"; reply: string; sender: string; files?: FileContent[] }
-  | { state: "answered"; posted: { id: string; text: string }; reason?: string }
-  | { state: "answered" | "stopped"; reason: string }
-  | { state: "failed"; reason: string; alreadyTold?: boolean; wouldFailAgain?: boolean };
+  | { event: "answer"; reply: string; sender: string; files?: FileContent[]; reason?: never }
+  | { event: "answer"; posted?: Reply; reason?: Reason }
+  | { event: "stop" | "fail"; reason: Reason };
 
-type Outcome = { state: Ending["state"]; reply?: { id?: string; text: string }; reason?: string };
+type Reply = { id?: string; text: string };
 
-export interface ConcludeDeps {
+interface ConcludeDeps {
+  messages: MessageStore;
   outbox: Outbox;
   replies: Replies;
   enqueuer: Enqueuer;
   chains: Chains;
-  approvals: Approvals;
+  /** `withdraw` takes back the approvals and questions that a message has left open. */
+  approvals: { withdraw(tx: Tx, messageId: string): Promise<void> };
   /** Told how a message from a schedule has ended. */
   onJobResult(tx: Tx, messageId: string, status: string): Promise<void>;
 }
@@ -34,21 +40,41 @@ export interface ConcludeDeps {
 export type Conclude = ReturnType<typeof createConclude>;
 
 /** The one way for a message to end, so that whoever waits on it always hears. */
-export function createConclude({ outbox, replies, enqueuer, chains, approvals, onJobResult }: ConcludeDeps) {
-  async function callBack(
-    tx: Tx,
-    inbound: Inbound,
-    callback: Callback,
-    { state, reply, reason }: Outcome,
-  ): Promise<void> {
+export function createConclude(deps: ConcludeDeps) {
+  const { messages, outbox, replies, enqueuer, chains, approvals, onJobResult } = deps;
+
+  /** Gives the reply, if there is one. */
+  async function tellPerson(tx: Tx, inbound: Inbound, ending: Ending): Promise<Reply | undefined> {
+    if ("reply" in ending) {
+      const { reply: text, sender, files } = ending;
+      const row = await outbox.post(tx, inbound, { key: `reply:${inbound.id}`, text, sender, files, isReply: true });
+      return { id: row?.id, text };
+    }
+    if (ending.event === "answer") return ending.posted;
+    if (inbound.said_json !== null) await replies.post(tx, inbound, [], "partial");
+    if (ending.event === "fail") await tellFailure(tx, inbound, ending.reason);
+    return undefined;
+  }
+
+  async function tellFailure(tx: Tx, inbound: Inbound, reason: Reason): Promise<void> {
+    if (reason.code === "chain-cap") return chains.tell(tx, inbound, reason);
+    const advice = WOULD_FAIL_AGAIN.includes(reason.code) ? "" : ` To try again: \`tandem retry ${inbound.id}\`.`;
+    const notice = await outbox.notify(tx, inbound, randomUUID(), `⚠️ ${wordReason(reason)}${advice}`, true);
+    if (notice?.channel === inbound.channel) await markUnseen(tx, notice.id, await loadThread(tx, inbound.thread_id));
+  }
+
+  /** Tells the agent that delegated a message how it ended. */
+  async function callBack(tx: Tx, inbound: Inbound, callback: Callback, reply?: Reply): Promise<void> {
     if (!(await routeChannel(tx, callback.channel))) {
       const text = `The answer was to go on to ${callback.channel}, which does not exist.`;
-      return outbox.record(tx, inbound, { kind: "warning", text });
+      return messages.record(tx, inbound, { kind: "warning", text });
     }
     const step = await chains.extend(tx, inbound);
     if ("refused" in step) return;
     const agent = (await loadThread(tx, inbound.thread_id)).agent ?? inbound.channel;
-    const outcome = reply ? `answered:\n\n${endOf(reply.text)}` : `gave no answer: ${reason}`;
+    const outcome = reply
+      ? `answered:\n\n${endOf(reply.text)}`
+      : `gave no answer: ${describeReason(inbound.reason_json).reason}`;
     const sent = await enqueuer.enqueue(tx, {
       channel: callback.channel,
       threadId: callback.threadId,
@@ -62,7 +88,7 @@ export function createConclude({ outbox, replies, enqueuer, chains, approvals, o
       callback: callback.next,
       extra: {
         callback: "true",
-        status: state === "answered" ? "ok" : "error",
+        status: inbound.state === "answered" ? "ok" : "error",
         source_channel: inbound.channel,
         source_thread: inbound.thread_id,
         delegation_depth: String(step.cause.hops),
@@ -70,42 +96,21 @@ export function createConclude({ outbox, replies, enqueuer, chains, approvals, o
         ...(callback.correlationId && { correlation_id: callback.correlationId }),
       },
     });
-    if (sent) await outbox.record(tx, inbound, { kind: "handed_on", to: sent.channel, id: sent.id });
-  }
-
-  async function tellPerson(tx: Tx, inbound: Inbound, ending: Ending): Promise<Outcome> {
-    const { state } = ending;
-    if ("posted" in ending) return { state, reply: ending.posted, reason: ending.reason };
-    if ("reply" in ending) {
-      const { reply: text, sender, files } = ending;
-      const row = await outbox.post(tx, inbound, { key: `reply:${inbound.id}`, text, sender, files, isReply: true });
-      return { state, reply: { id: row?.id, text } };
-    }
-    if (state !== "answered" && inbound.said_json !== null) await replies.post(tx, inbound, [], "partial");
-    if (ending.state === "failed" && !ending.alreadyTold) {
-      const text = `⚠️ ${ending.reason}${ending.wouldFailAgain ? "" : ` To try again: \`tandem retry ${inbound.id}\`.`}`;
-      const notice = await outbox.notify(tx, inbound, randomUUID(), text, true);
-      if (notice?.channel === inbound.channel) await markUnseen(tx, notice.id, await loadThread(tx, inbound.thread_id));
-    }
-    return { state, reason: ending.reason };
+    if (sent) await messages.record(tx, inbound, { kind: "handed_on", to: sent.channel, id: sent.id });
   }
 
   return async function conclude(tx: Tx, inbound: Inbound, ending: Ending): Promise<void> {
-    const outcome = await tellPerson(tx, inbound, ending);
-    const { state, reply, reason } = outcome;
+    const reply = await tellPerson(tx, inbound, ending);
     await approvals.withdraw(tx, inbound.id);
-    await outbox.setState(tx, inbound, state, reason);
-    const isAnswered = state === "answered";
+    const ended = await messages.changeState(tx, inbound, ending.event, ending.reason);
+    const error = ending.event === "answer" ? undefined : wordReason(ending.reason);
     tx.afterCommit(() =>
-      outbox.announce(
-        inbound,
-        isAnswered ? { kind: "done", reply: reply?.text ?? "" } : { kind: "error", error: reason ?? "" },
-      ),
+      messages.announce(inbound, error ? { kind: "error", error } : { kind: "done", reply: reply?.text ?? "" }),
     );
 
-    if (inbound.author === "schedule") await onJobResult(tx, inbound.id, isAnswered ? "ok" : `error: ${reason}`);
+    if (inbound.author === "schedule") await onJobResult(tx, inbound.id, error ? `error: ${error}` : "ok");
     const callback = callbackOf(inbound);
-    if (callback) await callBack(tx, inbound, callback, outcome);
+    if (callback) await callBack(tx, ended, callback, reply);
   };
 }
 

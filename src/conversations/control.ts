@@ -1,40 +1,45 @@
-import { requireChannel } from "../agents/routing.ts";
-import { findOffer } from "../attached/offer-rows.ts";
+import { routeChannel } from "../agents/routing.ts";
 import { TandemError } from "../core/errors.ts";
 import { OPEN_STATES } from "../core/message.ts";
-import type { Bus } from "../core/ports/bus.ts";
-import type { Tx } from "../db/database.ts";
+import type { StopCode } from "../core/reasons.ts";
+import type { Db, Tx } from "../db/database.ts";
+import { transact } from "../db/database.ts";
 import type { Lanes } from "../queue/lanes.ts";
-import type { Background } from "../turns/background.ts";
 import type { Conclude } from "./conclude.ts";
 import type { Enqueuer } from "./enqueue.ts";
-import { type Inbound, loadInbound, type Selection, selectInbound, threadIds, turnLane, updateTurn } from "./rows.ts";
+import { next } from "./message-state.ts";
+import type { MessageStore } from "./message-store.ts";
+import type { ResponderFor } from "./responder.ts";
+import type { Inbound, Selection } from "./rows.ts";
+import { loadInbound, openMessages, threadIds, turnLane, updateTurn } from "./rows.ts";
 
-export interface ControlDeps {
+/** Throws if the caller has no business in this channel. */
+export type Guard = (channel: string) => void;
+
+interface ControlDeps {
+  db: Db;
   lanes: Lanes;
-  bus: Bus;
+  messages: MessageStore;
   enqueuer: Enqueuer;
   conclude: Conclude;
-  background: Background;
+  responderFor: ResponderFor;
+  /** Gives the ids of the messages whose background work it has ended. */
+  stopBackground(tx: Tx, threads: Selection): Promise<string[]>;
 }
 
 export type Control = ReturnType<typeof createControl>;
 
-export function createControl({ lanes, bus, enqueuer, conclude, background }: ControlDeps) {
-  /** A running message is marked first and signalled second, so that a crash in between cannot bring it back. */
-  async function halt(tx: Tx, inbound: Inbound, reason: string): Promise<void> {
-    // An attached session cannot be signalled. It hears when its reply is refused.
-    if (inbound.state === "running" && !(await findOffer(tx, inbound.id))?.claimed_at) {
-      await updateTurn(tx, inbound.id).set({ stop: reason }).execute();
-      tx.afterCommit(() => bus.publish("control", inbound.thread_id, null));
-    } else {
-      await lanes.cancel(tx, turnLane(inbound.thread_id), inbound.id);
-      await conclude(tx, inbound, { state: "stopped", reason });
-    }
+/** Stops, cancels and retries messages. */
+export function createControl({ db, lanes, messages, enqueuer, conclude, responderFor, stopBackground }: ControlDeps) {
+  async function stopOne(tx: Tx, inbound: Inbound, code: StopCode): Promise<void> {
+    if (inbound.state === "running")
+      return responderFor(await routeChannel(tx, inbound.channel)).stop(tx, inbound, code);
+    await lanes.cancel(tx, turnLane(inbound.thread_id), inbound.id);
+    await conclude(tx, inbound, { event: "stop", reason: { code } });
   }
 
   /** Ends what these threads have going on beside their turns: background tasks, and work handed to other agents. */
-  async function haltOffshoots(tx: Tx, threads: Selection, reason: string): Promise<string[]> {
+  async function stopSideWork(tx: Tx, threads: Selection, code: StopCode): Promise<string[]> {
     const handedOn = await tx
       .selectFrom("turns")
       .innerJoin("messages", "messages.id", "turns.message_id")
@@ -48,61 +53,77 @@ export function createControl({ lanes, bus, enqueuer, conclude, background }: Co
     for (const { message_id } of handedOn) {
       // A callback would start the stopped work up again.
       await updateTurn(tx, message_id).set({ callback_json: null }).execute();
-      await halt(tx, await loadInbound(tx, message_id), reason);
+      await stopOne(tx, await loadInbound(tx, message_id), code);
     }
-    return [...handedOn.map(({ message_id }) => message_id), ...(await background.stop(tx, threads))];
+    return [...handedOn.map(({ message_id }) => message_id), ...(await stopBackground(tx, threads))];
+  }
+
+  /** Stops each thread's running turn, or the one that is about to run, and its side work. Gives the messages' ids. */
+  async function stopIn(tx: Tx, threads: Selection): Promise<string[]> {
+    const sideWork = await stopSideWork(tx, threads, "stopped");
+    const byThread = Map.groupBy(await openMessages(tx, threads), (inbound) => inbound.thread_id);
+    const current = [...byThread.values()].flatMap((open) => {
+      const running = open.filter(({ state }) => state === "running");
+      return running.length > 0 ? running : open.filter(({ state }) => state === "queued").slice(0, 1);
+    });
+    for (const inbound of current) await stopOne(tx, inbound, "stopped");
+    return [...new Set([...current.map(({ id }) => id), ...sideWork])];
   }
 
   return {
-    /** Stops each thread's running turn, or the one that is about to run, and its offshoots. Returns the ids of the messages. */
-    async stop(tx: Tx, threads: Selection, reason = "Stopped on request."): Promise<string[]> {
-      const offshoots = await haltOffshoots(tx, threads, reason);
-      const byThread = Map.groupBy(await openMessages(tx, threads), (inbound) => inbound.thread_id);
-      const current = [...byThread.values()].flatMap((open) => {
-        const running = open.filter(({ state }) => state === "running");
-        return running.length > 0 ? running : open.filter(({ state }) => state === "queued").slice(0, 1);
-      });
-      for (const inbound of current) await halt(tx, inbound, reason);
-      return [...new Set([...current.map(({ id }) => id), ...offshoots])];
-    },
+    stopIn,
+    stop: (threads: Selection) => transact(db, (tx) => stopIn(tx, threads)),
 
     /** Stops all that is running or waiting. */
-    async stopAll(tx: Tx, threads: Selection, reason: string): Promise<void> {
-      await haltOffshoots(tx, threads, reason);
-      for (const inbound of await openMessages(tx, threads)) await halt(tx, inbound, reason);
+    async stopAll(tx: Tx, threads: Selection, code: StopCode): Promise<void> {
+      await stopSideWork(tx, threads, code);
+      for (const inbound of await openMessages(tx, threads)) await stopOne(tx, inbound, code);
     },
 
-    async cancel(tx: Tx, inbound: Inbound): Promise<void> {
-      if (!OPEN_STATES.some((state) => state === inbound.state)) {
-        throw new TandemError(
-          "conflict",
-          `Message ${inbound.id} is already ${inbound.state}, so there is nothing to cancel.`,
-        );
-      }
-      await halt(tx, inbound, "Cancelled on request.");
-    },
+    cancel: (id: string, guard: Guard): Promise<void> =>
+      transact(db, async (tx) => {
+        const inbound = await loadInbound(tx, id);
+        guard(inbound.channel);
+        if (!next(inbound.state, "stop"))
+          throw new TandemError(
+            "conflict",
+            `Message ${id} is already ${inbound.state}, so there is nothing to cancel.`,
+          );
+        await stopOne(tx, inbound, "cancelled");
+      }),
 
-    async retry(tx: Tx, inbound: Inbound): Promise<void> {
-      if (inbound.state !== "failed" && inbound.state !== "stopped") {
-        throw new TandemError(
-          "conflict",
-          `Message ${inbound.id} is ${inbound.state}. Only a failed or stopped one can be retried.`,
-        );
-      }
-      await requireChannel(tx, inbound.channel);
-      // Other turns may have come between, so the message is put again in full.
-      await updateTurn(tx, inbound.id)
-        .set({ begun: 0, cut: Number(inbound.begun + inbound.cut > 0), faults_json: "{}", rollover: null, stop: null })
-        .execute();
-      await enqueuer.line(tx, inbound);
-    },
+    /** Cancels those of the messages waiting in a thread, or else in a channel, that `applies` to. Says how many. */
+    cancelWaiting: (threadOrChannel: string, applies: (inbound: Inbound) => boolean): Promise<number> =>
+      transact(db, async (tx) => {
+        const open = [
+          ...(await openMessages(tx, { id: threadOrChannel })),
+          ...(await openMessages(tx, { channel: threadOrChannel })),
+        ];
+        const waiting = open.filter((inbound) => inbound.state !== "running" && applies(inbound));
+        for (const inbound of waiting) await stopOne(tx, inbound, "cancelled");
+        return waiting.length;
+      }),
+
+    retry: (id: string, guard: Guard): Promise<void> =>
+      transact(db, async (tx) => {
+        const inbound = await loadInbound(tx, id);
+        guard(inbound.channel);
+        if (!next(inbound.state, "retry"))
+          throw new TandemError(
+            "conflict",
+            `Message ${id} is ${inbound.state}. Only a failed or stopped one can be retried.`,
+          );
+        // Other turns may have come between, so Claude gets the message again in full.
+        await updateTurn(tx, id)
+          .set({
+            begun: 0,
+            cut: Number(inbound.begun + inbound.cut > 0),
+            faults_json: "{}",
+            rollover: null,
+            stop: null,
+          })
+          .execute();
+        await enqueuer.addToLane(tx, await messages.changeState(tx, inbound, "retry", { code: "retried" }));
+      }),
   };
-}
-
-export function openMessages(tx: Tx, threads: Selection): Promise<Inbound[]> {
-  return selectInbound(tx)
-    .where("state", "in", OPEN_STATES)
-    .where("thread_id", "in", threadIds(tx, threads))
-    .orderBy("seq")
-    .execute();
 }

@@ -1,10 +1,13 @@
-import { usageByMessage } from "../budgets/spend.ts";
+import { usageByDayAndAgent, usageByMessage } from "../budgets/spend.ts";
+import type { Agent } from "../core/agent.ts";
 import { finalText } from "../core/answer.ts";
 import { TandemError } from "../core/errors.ts";
 import type { StoredEvent, TimelineEntry } from "../core/events.ts";
-import { type Message, SESSION, type Thread } from "../core/message.ts";
+import { type Message, SESSION } from "../core/message.ts";
+import { describeReason } from "../core/reasons.ts";
 import type { Db } from "../db/database.ts";
 import type { Row } from "../db/tables/work.ts";
+import { activityByAgent, recentFailures, refusedHosts } from "./overview.ts";
 import { loadInbound, partsOf, textOf } from "./rows.ts";
 
 export interface PageQuery {
@@ -16,6 +19,22 @@ export interface PageQuery {
   around?: string;
   subject?: string;
   threadId?: string;
+}
+
+export type History = ReturnType<typeof createHistory>;
+
+/** All that can be asked about messages without changing them. */
+export function createHistory(db: Db) {
+  return {
+    messages: (query: PageQuery) => listMessages(db, query),
+    hasMessages: (channel: string) => hasHistory(db, channel),
+    timeline: (messageId: string) => timelineOf(db, messageId),
+    file: (id: string) => loadFile(db, id),
+    activity: () => activityByAgent(db),
+    failures: () => recentFailures(db),
+    refusedHosts: (agent: Agent) => refusedHosts(db, agent),
+    usage: (days: number) => usageByDayAndAgent(db, days),
+  };
 }
 
 /** The latest messages that match, oldest first. */
@@ -72,7 +91,7 @@ async function toolCallsByMessage(db: Db, messages: { id: string }[]): Promise<M
   return new Map(rows.map(({ message_id, calls }) => [message_id, Number(calls)]));
 }
 
-export async function hasHistory(db: Db, channel: string): Promise<boolean> {
+async function hasHistory(db: Db, channel: string): Promise<boolean> {
   return (
     (await db.selectFrom("messages").select("id").where("channel", "=", channel).limit(1).executeTakeFirst()) !==
     undefined
@@ -102,7 +121,7 @@ export async function describeMessages(db: Db, rows: Row<"messages">[]): Promise
     subject: row.subject ?? undefined,
     inReplyTo: row.in_reply_to ?? undefined,
     state: row.state ?? undefined,
-    reason: row.reason ?? undefined,
+    ...describeReason(row.reason_json),
     usage: usage.get(row.id),
     files: filesByMessage.get(row.id)?.map(({ message_id: _, ...file }) => file),
   }));
@@ -114,7 +133,7 @@ function describeParts(row: Row<"messages">): Pick<Message, "finalText" | "parts
 }
 
 /** All that has happened to an inbound message. */
-export async function timelineOf(db: Db, id: string) {
+async function timelineOf(db: Db, id: string) {
   const inbound = await loadInbound(db, id);
   const replies = await db
     .selectFrom("messages")
@@ -147,69 +166,4 @@ export async function loadFile(db: Db, id: string) {
     .select(["channel", "name", "mime_type as mimeType", "bytes"])
     .where("files.id", "=", id)
     .executeTakeFirstOrThrow(missing);
-}
-
-/** What is being held, by channel and reason. */
-export async function listHolds(db: Db) {
-  const rows = await db
-    .selectFrom("messages")
-    .select(({ fn }) => ["channel", "reason", fn.countAll().as("messages"), fn.min("created_at").as("since")])
-    .where("state", "=", "held")
-    .groupBy(["channel", "reason"])
-    .orderBy("channel")
-    .execute();
-  return rows.map((row) => ({ ...row, reason: row.reason ?? "", messages: Number(row.messages) }));
-}
-
-/** For each agent that has work: `working`, or `queued:N`. */
-export async function activityByAgent(db: Db): Promise<Map<string | null, string>> {
-  const open = await db
-    .selectFrom("messages")
-    .innerJoin("threads", "threads.id", "messages.thread_id")
-    .select(["agent", "state"])
-    .where("state", "in", ["queued", "held", "running"])
-    .execute();
-  return new Map(
-    [...Map.groupBy(open, ({ agent }) => agent)].map(([agent, its]) => [
-      agent,
-      its.some(({ state }) => state === "running") ? "working" : `queued:${its.length}`,
-    ]),
-  );
-}
-
-/** The most recently active first. */
-export async function listThreads(
-  db: Db,
-  { channel, limit, offset }: { channel?: string; limit: number; offset: number },
-) {
-  const rows = await db
-    .selectFrom("threads")
-    .selectAll()
-    .where((row) => row.and({ channel }))
-    .orderBy(({ fn }) => fn.coalesce("last_turn_at", "started_at"), "desc")
-    .limit(limit)
-    .offset(offset)
-    .execute();
-  return rows.map(describeThread);
-}
-
-export function describeThread(row: Row<"threads">): Thread {
-  return {
-    id: row.id,
-    channel: row.channel,
-    title: row.title,
-    status: row.status,
-    summary: row.summary,
-    agent: row.agent ?? undefined,
-    subject: row.subject ?? undefined,
-    turnCount: row.turn_count,
-    usage: { inputTokens: row.input_tokens, outputTokens: row.output_tokens, costUsd: row.cost_usd },
-    context:
-      row.session_bytes > 0 && row.context_tokens > 0
-        ? { tokens: row.context_tokens, limit: row.context_limit }
-        : undefined,
-    notePath: row.note_path,
-    startedAt: row.started_at,
-    lastTurnAt: row.last_turn_at ?? undefined,
-  };
 }

@@ -1,4 +1,7 @@
+import { hasSecrets, hasSharedSecrets } from "../agents/names.ts";
+import { isElevated } from "../agents/reach.ts";
 import { vaultOfChannel } from "../agents/vaults.ts";
+import type { Agent } from "../core/agent.ts";
 import { TAGS } from "../core/notes.ts";
 import type { Note, NoteChange } from "../core/ports/vault.ts";
 import type { Db } from "../db/database.ts";
@@ -22,7 +25,7 @@ export async function takeInstructions(db: Db, vault: string, { id, note, foreig
 }
 
 /** In a remote vault, another program may have made the thread's note, before there was a thread. It is known by its path. */
-export async function instructionsOf(db: Db, thread: Row<"threads">): Promise<Instructions | undefined> {
+async function instructionsOf(db: Db, thread: Row<"threads">): Promise<Instructions | undefined> {
   if (thread.instructions_json !== null) return JSON.parse(thread.instructions_json);
   const inherited = await db
     .selectFrom("remote_notes")
@@ -32,4 +35,17 @@ export async function instructionsOf(db: Db, thread: Row<"threads">): Promise<In
   const vault = inherited.length > 0 && (await vaultOfChannel(db, thread.channel));
   const note: Note | null = JSON.parse(inherited.find((row) => row.vault === vault)?.note_json ?? "null");
   return note ? { text: note.content.trim(), byOwner: false } : undefined;
+}
+
+/** The agent, with its thread's instructions. Like a changed prompt, anyone else's do not reach an agent that has more than default reach. */
+export async function withInstructions(db: Db, agent: Agent, thread: Row<"threads">): Promise<Agent> {
+  const { text, byOwner } = (await instructionsOf(db, thread)) ?? {};
+  if (!text) return agent;
+  if (!byOwner && (isElevated(agent) || agent.backend === "attached" || (await getsSecrets(db, agent)))) return agent;
+  const systemPromptMode = agent.systemPrompt ? agent.systemPromptMode : "append";
+  return { ...agent, systemPromptMode, systemPrompt: [agent.systemPrompt, text].filter(Boolean).join("\n\n---\n\n") };
+}
+
+async function getsSecrets(db: Db, agent: Agent): Promise<boolean> {
+  return (agent.sharedSecrets && (await hasSharedSecrets(db))) || hasSecrets(db, agent.name);
 }

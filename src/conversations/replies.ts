@@ -5,6 +5,7 @@ import { SESSION } from "../core/message.ts";
 import type { SaidPart } from "../core/ports/turn.ts";
 import { clip } from "../core/text.ts";
 import type { Tx } from "../db/database.ts";
+import type { MessageStore } from "./message-store.ts";
 import type { Outbox } from "./outbox.ts";
 import { selectReply } from "./reply-parts.ts";
 import { type Inbound, partsOf, textOf, updateTurn } from "./rows.ts";
@@ -49,7 +50,7 @@ export async function latestReplyTo(tx: Tx, inboundId: string): Promise<{ id: st
 export type Replies = ReturnType<typeof createReplies>;
 
 /** Turns what Claude has said into messages: all of it, and none of it twice. */
-export function createReplies({ outbox }: { outbox: Outbox }) {
+export function createReplies({ messages, outbox }: { messages: MessageStore; outbox: Outbox }) {
   /** Gives the message that holds the answer, which may be one that the agent posted earlier in its turn. */
   async function post(tx: Tx, inbound: Inbound, newParts: SaidPart[], occasion: Occasion = "reply") {
     const stored = occasion === "background" || occasion === "before-question" ? [] : saidIn(inbound);
@@ -66,7 +67,7 @@ export function createReplies({ outbox }: { outbox: Outbox }) {
       posted: earlier.flatMap((message) => textsIn(partsOf(message))),
     });
     if (unsent.length > 0)
-      await outbox.record(tx, inbound, { kind: "unsent", text: clip(unsent.join("\n\n"), UNSENT_LENGTH) });
+      await messages.record(tx, inbound, { kind: "unsent", text: clip(unsent.join("\n\n"), UNSENT_LENGTH) });
 
     const text = wholeText(parts);
     const isReply = occasion !== "background" && !repeatsPost;

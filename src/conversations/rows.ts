@@ -1,13 +1,32 @@
 import type { Part } from "../core/answer.ts";
 import { TandemError } from "../core/errors.ts";
 import type { FileContent, MessageState } from "../core/message.ts";
-import type { Answer } from "../core/ports/turn.ts";
+import { OPEN_STATES } from "../core/message.ts";
+import type { Answer, TurnFailure } from "../core/ports/turn.ts";
+import type { Reason } from "../core/reasons.ts";
 import type { Db } from "../db/database.ts";
 import type { Row } from "../db/tables/work.ts";
 import { defineLane } from "../queue/lanes.ts";
 
 /** An inbound message, with how it is to be answered. */
-export type Inbound = Row<"messages"> & Row<"turns">;
+export type Inbound = Row<"messages"> & Row<"turns"> & { state: MessageState };
+
+/** What an agent's posts, delegations and spend are about: the message that it is answering, or a terminal. */
+export type TurnContext = Pick<
+  Inbound,
+  | "id"
+  | "thread_id"
+  | "channel"
+  | "answer_channel"
+  | "notice_channel"
+  | "subject"
+  | "sender"
+  | "author"
+  | "origin_id"
+  | "hops"
+  | "begun"
+  | "callback_json"
+>;
 
 /** Where the answer to a message from another agent goes. */
 export interface Callback {
@@ -42,14 +61,21 @@ export const textOf = (message: Pick<Row<"messages">, "text_json">): string => J
 export const partsOf = (message: Row<"messages">): Part[] =>
   message.parts_json === null ? [{ kind: "text", text: textOf(message) }] : JSON.parse(message.parts_json);
 
-export const callbackOf = ({ callback_json }: Inbound): Callback | undefined =>
+export const reasonOf = ({ reason_json }: { reason_json: string | null }): Reason | undefined =>
+  reason_json === null ? undefined : JSON.parse(reason_json);
+
+export const callbackOf = ({ callback_json }: TurnContext): Callback | undefined =>
   callback_json === null ? undefined : JSON.parse(callback_json);
 
 /** A person's message passes the agents' messages that are waiting, and never another person's. */
 export const priorityOf = ({ author }: Pick<Inbound, "author">) => (author === "agent" ? 1 : 0);
 
 export function selectInbound(db: Db) {
-  return db.selectFrom("messages").innerJoin("turns", "turns.message_id", "messages.id").selectAll();
+  return db
+    .selectFrom("messages")
+    .innerJoin("turns", "turns.message_id", "messages.id")
+    .selectAll()
+    .$narrowType<{ state: MessageState }>();
 }
 
 export function loadInbound(db: Db, id: string): Promise<Inbound> {
@@ -57,14 +83,20 @@ export function loadInbound(db: Db, id: string): Promise<Inbound> {
   return selectInbound(db).where("id", "=", id).executeTakeFirstOrThrow(missing);
 }
 
+/** Oldest first. */
 export function inboundInState(db: Db, threadId: string, ...states: MessageState[]) {
-  return selectInbound(db).where("state", "in", states).where("thread_id", "=", threadId);
+  return selectInbound(db).where("state", "in", states).where("thread_id", "=", threadId).orderBy("seq");
 }
 
+export const noSuchThread = (id: string) =>
+  new TandemError("not_found", `No thread has the id "${id}". \`tandem thread list\` shows them.`);
+
 export function loadThread(db: Db, id: string): Promise<Row<"threads">> {
-  const missing = () =>
-    new TandemError("not_found", `No thread has the id "${id}". \`tandem thread list\` shows them.`);
-  return db.selectFrom("threads").selectAll().where("id", "=", id).executeTakeFirstOrThrow(missing);
+  return db
+    .selectFrom("threads")
+    .selectAll()
+    .where("id", "=", id)
+    .executeTakeFirstOrThrow(() => noSuchThread(id));
 }
 
 export const updateThread = (db: Db, id: string) => db.updateTable("threads").where("id", "=", id);
@@ -88,3 +120,30 @@ export function threadIds(db: Db, threads: Selection) {
     .select("id")
     .where((row) => row.and(threads));
 }
+
+export function openMessages(db: Db, threads: Selection): Promise<Inbound[]> {
+  return selectInbound(db)
+    .where("state", "in", OPEN_STATES)
+    .where("thread_id", "in", threadIds(db, threads))
+    .orderBy("seq")
+    .execute();
+}
+
+/** A thread whose process has background tasks. */
+export type Busy = { id: string; background_for: string };
+
+export function busyThreads(db: Db, threads: Selection): Promise<Busy[]> {
+  return db
+    .selectFrom("threads")
+    .select(["id", "background_for"])
+    .where((row) => row.and(threads))
+    .where("background_for", "is not", null)
+    .$narrowType<{ background_for: string }>()
+    .execute();
+}
+
+/** How often a message has met each kind of failure. */
+export const faultsOf = ({ faults_json }: Inbound): Partial<Record<TurnFailure["kind"], number>> =>
+  JSON.parse(faults_json);
+
+export const hasFaults = (inbound: Inbound): boolean => Object.keys(faultsOf(inbound)).length > 0;

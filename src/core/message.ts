@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { Part } from "./answer.ts";
+import { Why } from "./reasons.ts";
 
 export const MAX_TEXT_BYTES = 1024 * 1024;
 export const MAX_FILES = 20;
@@ -46,6 +47,7 @@ export const Message = z.object({
   /** On inbound messages. */
   state: MessageState.optional(),
   reason: z.string().optional(),
+  why: Why.optional(),
   usage: Usage.optional(),
   files: z.array(z.object({ id: z.string(), name: z.string(), mimeType: z.string(), size: z.number() })).optional(),
 });

@@ -67,3 +67,6 @@ function wordsFor({ kind, scope: agent, name }: SecretKey): [what: string, comma
 
 /** The scope of a secret that names no agent. */
 export const EVERY_AGENT = "";
+
+/** The credential of every agent that has none of its own. */
+export const OPERATOR = "operator";

@@ -1,7 +1,7 @@
 import { messageOf } from "../core/errors.ts";
 import type { Finding } from "../core/finding.ts";
 import type { Credential } from "../core/ports/gateway.ts";
-import { loginCommand } from "./credentials.ts";
+import { loginCommand } from "../core/reasons.ts";
 
 const WAIT_MS = 15_000;
 

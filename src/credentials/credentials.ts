@@ -1,5 +1,4 @@
 import { z } from "zod";
-import { OPERATOR } from "../agents/fields.ts";
 import { isArchiveName, renameOf } from "../agents/identity/holders.ts";
 import { findAgent, listAgents } from "../agents/roster.ts";
 import type { Agent } from "../core/agent.ts";
@@ -7,7 +6,7 @@ import { TandemError } from "../core/errors.ts";
 import { describeRename } from "../core/former-name.ts";
 import type { Credential, GatewayServices } from "../core/ports/gateway.ts";
 import type { Minter } from "../core/ports/hub.ts";
-import { agentIn, EVERY_AGENT, readable, type SecretKey, UnreadableSecret } from "../core/secret.ts";
+import { agentIn, EVERY_AGENT, OPERATOR, readable, type SecretKey, UnreadableSecret } from "../core/secret.ts";
 import { type Db, transact } from "../db/database.ts";
 import { listSecrets, removeSecrets, type Secrets } from "../db/secrets.ts";
 
@@ -154,6 +153,3 @@ function complete({ token, kind, url }: CredentialInput, modelUrl: string): Cred
 }
 
 /** Whether the owner has stored a variable without naming an agent. */
-export function loginCommand(credentialName: string): string {
-  return credentialName === OPERATOR ? "`tandem login`" : `\`tandem login --name ${credentialName}\``;
-}

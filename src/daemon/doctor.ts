@@ -1,9 +1,9 @@
-import { OPERATOR } from "../agents/fields.ts";
 import { listAgents } from "../agents/roster.ts";
 import { claudeVersion } from "../claude/version.ts";
 import { hasCode, messageOf } from "../core/errors.ts";
 import type { Finding } from "../core/finding.ts";
 import type { Hub } from "../core/ports/hub.ts";
+import { OPERATOR } from "../core/secret.ts";
 import { checkCredential } from "../credentials/check.ts";
 import type { Credentials } from "../credentials/credentials.ts";
 import type { Db } from "../db/database.ts";

@@ -1,141 +1,119 @@
 import { createAnswering } from "../approvals/answering.ts";
 import { createApprovals } from "../approvals/approvals.ts";
-import { createAttached } from "../attached/attached.ts";
-import { createOffers } from "../attached/offers.ts";
+import { isAttached, parkedThreads } from "../attached/offers.ts";
+import { announceVerdict, typedVerdict } from "../attached/relay.ts";
+import { createClientResponder } from "../attached/responder.ts";
 import { createMeter } from "../budgets/meter.ts";
-import type { Channels } from "../channels/admin.ts";
-import { createChannelRuntime } from "../channels/channel-runtime.ts";
-import { forgetNode, listNodes } from "../cluster/nodes.ts";
-import { createPlacement } from "../cluster/placement.ts";
-import { runnerOfCluster, watchCluster } from "../cluster/processes.ts";
-import { relayTerminals } from "../cluster/terminals.ts";
 import { createAccept } from "../conversations/accept.ts";
 import { createChains } from "../conversations/chains.ts";
-import { type ConcludeDeps, createConclude } from "../conversations/conclude.ts";
+import { createConclude } from "../conversations/conclude.ts";
 import { createControl } from "../conversations/control.ts";
 import { createEnqueuer } from "../conversations/enqueue.ts";
-import { createManager } from "../conversations/manage.ts";
+import { createMessageStore } from "../conversations/message-store.ts";
 import { createOutbox } from "../conversations/outbox.ts";
 import { createReplies } from "../conversations/replies.ts";
-import { turnLane } from "../conversations/rows.ts";
+import type { Responder, ResponderFor } from "../conversations/responder.ts";
+import type { TurnContext, TurnWork } from "../conversations/rows.ts";
+import type { Agent } from "../core/agent.ts";
 import type { Log } from "../core/log.ts";
 import type { Bus } from "../core/ports/bus.ts";
-import type { Cluster } from "../core/ports/cluster.ts";
 import type { GatewayServices } from "../core/ports/gateway.ts";
-import type { Revocations } from "../core/ports/revocation.ts";
-import type { StartProgram } from "../core/ports/terminal-program.ts";
-import type { TurnRunner } from "../core/ports/turn.ts";
-import type { Vaults } from "../core/ports/vaults.ts";
+import type { TurnRunner, TurnSummary } from "../core/ports/turn.ts";
 import type { Credentials } from "../credentials/credentials.ts";
-import type { Db } from "../db/database.ts";
-import type { Lanes } from "../queue/lanes.ts";
-import { workerOf } from "../queue/lanes.ts";
+import type { Db, Tx } from "../db/database.ts";
+import type { Lanes, Work } from "../queue/lanes.ts";
 import { createTakeOvers } from "../terminals/take-over.ts";
-import { createTerminals } from "../terminals/terminals.ts";
-import { type Actions, createActions } from "../turns/actions.ts";
+import type { Actions, ReadFile } from "../turns/actions.ts";
+import { createActions } from "../turns/actions.ts";
+import { createAttempts } from "../turns/attempt.ts";
 import { createBackground } from "../turns/background.ts";
-import { createBegin } from "../turns/begin.ts";
 import { createCommitter } from "../turns/commit.ts";
 import { createHolds } from "../turns/holds.ts";
+import { createThreadManager } from "../turns/manage-threads.ts";
+import type { Placement } from "../turns/placement.ts";
 import { createPreflight } from "../turns/preflight.ts";
-import { createTurns, type TurnsDeps } from "../turns/turns.ts";
+import { createRetries } from "../turns/retries.ts";
+import { createTurnResponder } from "../turns/turn.ts";
 import { createWarmUp } from "../turns/warm-up.ts";
-import { createDeliveryWorker, type DeliveryDeps } from "../vault/sync/delivery.ts";
-import { createIntake } from "../vault/sync/intake.ts";
-import { createSearch } from "../vault/sync/search.ts";
-import { createDesk } from "./desk.ts";
-import { createRecords } from "./records.ts";
+import { createTurnWorker } from "../turns/worker.ts";
 
-export interface ThreadsDeps extends Pick<ConcludeDeps, "onJobResult">, Pick<TurnsDeps, "onTurnEnded"> {
+interface MessagingDeps {
   db: Db;
   lanes: Lanes;
   bus: Bus;
   log: Log;
-  vaults: Vaults;
-  mirrorIn: DeliveryDeps["mirrorIn"];
-  runner: TurnRunner;
-  startProgram: StartProgram;
   credentials: Credentials;
-  channels: Channels;
-  revocations: Revocations;
-  cluster?: Cluster;
-  /** How many turns may run at once. */
+  runner: TurnRunner;
+  placement: Placement;
   maxTurns: number;
   /** Offers these actions to an agent as tools. Given only the agent, it lists them and runs none. */
-  toolServers(actions: Actions | Pick<Actions, "agent">): GatewayServices["toolServers"];
+  serveTools(actions: Actions | Pick<Actions, "agent">): GatewayServices["toolServers"];
+  onJobResult(tx: Tx, messageId: string, status: string): Promise<void>;
+  onTurnEnded(summary: TurnSummary): void;
 }
 
-export type Threads = ReturnType<typeof createThreads>;
+/** Wires the life of a message, from `accept` to its reply. A part that is needed before it exists comes as an arrow. */
+export function wireMessaging(deps: MessagingDeps) {
+  const { db, lanes, bus, log, credentials, runner, placement, maxTurns, serveTools, onJobResult, onTurnEnded } = deps;
+  const responderFor: ResponderFor = (routing) => (routing && isAttached(routing) ? clients : turns);
 
-/** The life of a message, put together: accept, begin, run, settle, deliver. */
-export function createThreads(deps: ThreadsDeps) {
-  const outbox = createOutbox(deps);
-  const { bus, cluster } = deps;
-  const runner = cluster ? runnerOfCluster(deps.runner, bus) : deps.runner;
-  const base = { ...deps, outbox, runner, offers: createOffers({ ...deps, outbox }) };
-  const approvals = createApprovals(base);
-  const replies = createReplies(base);
-  const enqueuer = createEnqueuer(base);
-  const background = createBackground({ ...base, approvals, replies, enqueuer });
-  const parts = {
-    ...base,
-    replies,
-    enqueuer,
-    chains: createChains(base),
-    approvals,
-    background,
-    placement: createPlacement({ ...base, background }),
-    holds: createHolds(base),
-    meter: createMeter(base),
-  };
-  const conclude = createConclude(parts);
-  const preflight = createPreflight(parts);
-  const control = createControl({ ...parts, conclude });
-  const committer = createCommitter({ ...parts, preflight, conclude });
-  const answering = createAnswering({ outbox, enqueuer, approvals, conclude });
-  const accept = createAccept({ ...parts, answering, control, conclude });
-  const channelRuntime = createChannelRuntime({ ...parts, accept });
-  const attached = createAttached({ ...parts, committer, channelRuntime });
-  const takeOvers = createTakeOvers(parts);
-  const warmUp = createWarmUp({ ...parts, preflight });
-  const turns = createTurns({
-    ...parts,
-    warmUp,
-    preflight,
-    handOver: takeOvers.handOver,
-    committer,
-    begin: createBegin({ ...parts, preflight, committer }),
-    toolServers: (agent, inbound) => deps.toolServers(createActions(parts, agent, inbound)),
+  // Conversations
+  const messages = createMessageStore({
+    lanes,
+    bus,
+    onStateChange: (tx, inbound): Promise<void> => clients.onStateChange(tx, inbound),
   });
-  const terminals = createTerminals({ ...parts, takeOvers });
-  if (cluster) watchCluster({ ...deps, terminals, background, takeOvers });
+  const outbox = createOutbox({ lanes, messages });
+  const replies = createReplies({ messages, outbox });
+  const chains = createChains({ outbox });
+  const enqueuer = createEnqueuer({ lanes, messages, responderFor });
+  const approvals = createApprovals({
+    db,
+    bus,
+    messages,
+    outbox,
+    onClosed: (tx, closed) => announceVerdict(tx, bus, closed),
+  });
+  const conclude = createConclude({ messages, outbox, replies, enqueuer, chains, approvals, onJobResult });
+  const background = createBackground({ db, lanes, messages, outbox, replies, enqueuer, runner, approvals });
+  const stopBackground = background.stop;
+  const control = createControl({ db, lanes, messages, enqueuer, conclude, responderFor, stopBackground });
+  const answering = createAnswering({ db, outbox, enqueuer, approvals, conclude });
+  const answers = { ...answering, readVerdict: typedVerdict };
+  const accept = createAccept({ db, enqueuer, conclude, control, answers, responderFor });
+
+  // The two responders
+  const clients = createClientResponder({ lanes, bus, messages, outbox, conclude });
+  const holds = createHolds({ db, lanes, messages, outbox, otherWaitingThreads: parkedThreads });
+  const meter = createMeter({ db, bus, log, credentials, nodes: placement, onAnswered: holds.showAsQueued });
+  const preflight = createPreflight({ credentials, placement });
+  const retries = createRetries({ lanes, messages, conclude, holds, preflight, placement });
+  const committer = createCommitter({ lanes, messages, outbox, replies, conclude, holds, retries });
+  const toolServers = (agent: Agent, about: TurnContext, readFile: ReadFile) =>
+    serveTools(createActions({ db, messages, outbox, enqueuer, chains }, agent, about, readFile));
+  const runAttempt = createAttempts({
+    ...{ db, lanes, bus, log, messages, outbox, replies, conclude, approvals },
+    ...{ runner, preflight, meter, background, toolServers, commitSoFar: committer.commitSoFar },
+  });
+  const turns: Responder = createTurnResponder({
+    ...{ db, lanes, bus, log, messages, outbox, conclude, credentials, placement },
+    ...{ preflight, retries, committer, runAttempt, background, onTurnEnded },
+  });
+
+  // A thread's lane
+  const threads = createThreadManager({ db, lanes, bus, messages, runner, placement, control, background });
+  const takeOvers = createTakeOvers({ db, lanes, messages, outbox, placement });
+  const warmUp = createWarmUp({ db, lanes, preflight, credentials, runner, toolServers: serveTools });
+  function runOther(work: Work, payload: Exclude<TurnWork, { messageId: string }>): Promise<void> {
+    if ("warm" in payload) return warmUp.run(work, payload);
+    if ("takeOver" in payload) return takeOvers.handOver(work, payload.takeOver);
+    if ("backgroundReply" in payload) return background.commitReply(work, payload.backgroundReply);
+    return threads.commitReset(work, payload.resetAfter);
+  }
+  const turnWorker = createTurnWorker({ db, lanes, conclude, responderFor, placement, maxTurns, runOther });
 
   return {
-    accept,
-    warm: warmUp.request,
-    /** Accepts a message inside another transaction. It is never read as a command. */
-    enqueue: parts.enqueuer.enqueue,
-    search: createSearch(deps),
-    intake: createIntake({ ...parts, accept }),
-    ...createRecords(deps),
-    ...createDesk({ ...parts, answering, control }),
-    ...createManager({ ...parts, control }),
-    terminals: cluster ? relayTerminals({ ...parts, cluster, terminals }) : terminals,
-    forgetNode: (name: string) => forgetNode(deps.db, cluster, name),
-    nodes: () => listNodes(deps.db, cluster),
-    channels: channelRuntime,
-    attached,
-    turnWorker: workerOf(turnLane, {
-      concurrency: deps.maxTurns,
-      maxAttempts: 5,
-      run: turns.run,
-      giveUp: turns.giveUp,
-    }),
-    workers: [...channelRuntime.workers, attached.lapseWorker, createDeliveryWorker(deps)],
-    close(graceMs: number): Promise<void> {
-      channelRuntime.close(graceMs);
-      attached.close();
-      return turns.close(graceMs);
-    },
+    ...{ accept, enqueuer, messages, chains, control, approvals, answering, clients, holds, meter },
+    ...{ background, threads, takeOvers, warmUp, toolServers, turnWorker },
   };
 }

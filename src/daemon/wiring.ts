@@ -6,13 +6,23 @@ import { createAgentFolders } from "../agents/identity/folders.ts";
 import { createIdentities } from "../agents/identity/identities.ts";
 import { isBeingRelabelled } from "../agents/identity/notes.ts";
 import { createPreferences } from "../agents/preferences.ts";
+import { createAttached } from "../attached/attached.ts";
+import { claimOf } from "../attached/offers.ts";
+import { checkSessions } from "../attached/presence.ts";
 import { createChannels } from "../channels/admin.ts";
+import { createChannelRuntime } from "../channels/channel-runtime.ts";
 import { createFolderStore } from "../claude/folder-store.ts";
 import { createRunner } from "../claude/runner.ts";
 import { createProgramStarter } from "../claude/terminal.ts";
+import { forgetNode, listNodes } from "../cluster/nodes.ts";
+import { createPlacement } from "../cluster/placement.ts";
+import { runnerOfCluster, watchCluster } from "../cluster/processes.ts";
+import { relayTerminals } from "../cluster/terminals.ts";
+import { createHistory } from "../conversations/history.ts";
 import type { Log } from "../core/log.ts";
 import type { Credential } from "../core/ports/gateway.ts";
-import type { Db } from "../db/database.ts";
+import type { Db, Tx } from "../db/database.ts";
+import { transact } from "../db/database.ts";
 import type { Services } from "../http/services.ts";
 import { createAgentServer } from "../mcp/agent-server.ts";
 import { serveChannelMcp } from "../mcp/channel-server.ts";
@@ -21,19 +31,27 @@ import { createOperations } from "../operations/operations.ts";
 import { createLanes } from "../queue/lanes.ts";
 import { fireInto } from "../schedules/job-message.ts";
 import { createJobs, type Jobs } from "../schedules/jobs.ts";
+import { createProgramRunner } from "../terminals/program.ts";
+import { createTerminals } from "../terminals/terminals.ts";
+import { createWatcher } from "../terminals/watch.ts";
 import { httpUi } from "../transports/http-ui/transport.ts";
 import { createTelegram } from "../transports/telegram/transport.ts";
+import { dryRun } from "../turns/dry-run.ts";
+import { ONE_MACHINE } from "../turns/placement.ts";
 import { createEmbeddedVault } from "../vault/embedded/vault.ts";
 import { createImportRules } from "../vault/folder/import-rules.ts";
 import { createTransfer } from "../vault/folder/transfer.ts";
 import { createVaults } from "../vault/registry.ts";
+import { createDeliveryWorker } from "../vault/sync/delivery.ts";
 import { createFollower } from "../vault/sync/follower.ts";
+import { createIntake } from "../vault/sync/intake.ts";
 import { createMirror } from "../vault/sync/mirror.ts";
+import { createSearch } from "../vault/sync/search.ts";
 import { wireAuth } from "./auth.ts";
 import { type Config, VERSION } from "./config.ts";
 import type { Deployment } from "./deployment.ts";
 import { examine } from "./doctor.ts";
-import { createThreads, type Threads } from "./messaging.ts";
+import { wireMessaging } from "./messaging.ts";
 import { createParachute } from "./parachute.ts";
 import { createSandboxing } from "./sandboxing.ts";
 import { openCredentials } from "./state.ts";
@@ -76,10 +94,17 @@ export async function wire(
     "http-ui": httpUi,
     telegram: createTelegram({ stateDir: dirname(config.dataDir), url: config.telegramUrl }),
   };
+  /** Follows a change to what a definition serves. Its processes end, and so does the work of one that is gone. */
   async function onAgentChange(definitionId: string, change = { removed: false }): Promise<void> {
-    await threads.onAgentChange(definitionId, change);
-    await threads.terminals.onAgentChange(definitionId, change);
+    if (change.removed)
+      await transact(db, (tx) => control.stopAll(tx, { definition_id: definitionId }, "agent-removed"));
+    await restartAgent(definitionId);
+    await localTerminals.onAgentChange(definitionId, change);
     await jobs.retryRefused();
+  }
+  async function restartAgent(definitionId: string): Promise<void> {
+    await runner.retire({ definitionId });
+    await holds.reconsider({ definitionId });
   }
   const identities = createIdentities({ db, lanes, bus, log, secrets, vaults, onChange: onAgentChange });
   const channels = createChannels({
@@ -92,7 +117,11 @@ export async function wire(
     onSave: () => jobs.retryRefused(),
   });
   const sandboxing = createSandboxing(config, log);
-  const runner = createRunner({ ...sandboxing, log, maxProcesses: config.maxProcesses, idleMs: config.idleMs });
+  const localRunner = createRunner({ ...sandboxing, log, maxProcesses: config.maxProcesses, idleMs: config.idleMs });
+  const runner = cluster ? runnerOfCluster(localRunner, bus) : localRunner;
+  const onMove = (tx: Tx, id: string): Promise<void> => background.reportLost(tx, { id });
+  const clustered = cluster && { cluster, placement: createPlacement({ db, lanes, cluster, onMove }) };
+  const placement = clustered?.placement ?? ONE_MACHINE;
 
   const operations = createOperations({
     ...config,
@@ -107,33 +136,58 @@ export async function wire(
     db,
     lanes,
     vaults,
-    fire: fireInto((...message) => threads.enqueue(...message)),
+    fire: fireInto((...message) => messaging.enqueuer.enqueue(...message)),
     isClockSteady: operations.isClockSteady,
   });
-  const threads: Threads = createThreads({
-    db,
-    lanes,
-    bus,
-    log,
+  const serveTools = createAgentServer({
     vaults,
-    runner,
-    credentials,
-    channels,
-    revocations,
-    cluster,
+    jobs,
+    exclusively,
+    log,
+    isBeingRelabelled: (...label) => isBeingRelabelled(db, ...label),
+  });
+  const messaging = wireMessaging({
+    ...{ db, lanes, bus, log, credentials, runner, placement, serveTools },
     maxTurns: config.maxTurns,
-    mirrorIn: (name) => createMirror(vaults.get(name)),
-    startProgram: createProgramStarter({ ...sandboxing, log }),
-    toolServers: createAgentServer({
-      vaults,
-      jobs,
-      exclusively,
-      log,
-      isBeingRelabelled: (...label) => isBeingRelabelled(db, ...label),
-    }),
     onJobResult: jobs.recordResult,
     onTurnEnded: operations.countTurn,
   });
+  const { accept, messages, control, approvals, holds, meter, background, threads, turnWorker } = messaging;
+  const channelRuntime = createChannelRuntime({ db, lanes, bus, log, channels, credentials, accept });
+  const attached = createAttached({
+    db,
+    lanes,
+    bus,
+    messages,
+    approvals,
+    channelRuntime,
+    responder: messaging.clients,
+  });
+
+  const startProgram = createProgramStarter({ ...sandboxing, log });
+  const localTerminals = createTerminals({
+    ...{ db, log, revocations, takeOvers: messaging.takeOvers, watch: createWatcher({ db, bus }) },
+    runProgram: createProgramRunner({
+      db,
+      credentials,
+      placement,
+      meter,
+      startProgram,
+      toolServers: messaging.toolServers,
+    }),
+  });
+  const terminals = clustered ? relayTerminals({ db, bus, ...clustered, terminals: localTerminals }) : localTerminals;
+  if (clustered)
+    watchCluster({
+      db,
+      bus,
+      log,
+      background,
+      placement: clustered.placement,
+      runner: localRunner,
+      terminals: localTerminals,
+    });
+
   const surroundings = { sandbox: sandboxing.sandbox, sharedRoot: sandboxing.folders.sharedRoot, cluster };
   const definitions = createDefinitions({
     db,
@@ -143,7 +197,7 @@ export async function wire(
     onChange: onAgentChange,
   });
   const authoring = createAuthoring({ db, vaults, definitions, identities, surroundings });
-  const folderStore = createFolderStore({ ...sandboxing, runner, terminals: threads.terminals });
+  const folderStore = createFolderStore({ ...sandboxing, runner: localRunner, terminals: localTerminals });
   const importRules = createImportRules({ db, vault, definitions });
   const { privateWorkspace } = sandboxing.folders;
   const parachute = createParachute(config, {
@@ -176,7 +230,13 @@ export async function wire(
     agentFolders: createAgentFolders({ db, bus, cluster, store: folderStore }),
     credentials,
     jobs,
-    threads,
+    ...{ accept, control, approvals, threads, holds, attached, terminals, channelRuntime, restartAgent },
+    history: createHistory(db),
+    answering: messaging.answering,
+    warmUp: messaging.warmUp.request,
+    search: createSearch({ db, vaults }),
+    dryRun: (channel) => dryRun({ db, credentials, checkOtherResponder: (name) => checkSessions(db, name) }, channel),
+    nodes: { list: () => listNodes(db, cluster), forget: (name) => forgetNode(db, cluster, name) },
     parachute,
     transfer: createTransfer({ vault, caughtUp, importRules, scratch: config.dataDir }),
     operations,
@@ -195,7 +255,7 @@ export async function wire(
       if (storage[0]?.status === "fail") return storage;
       return [
         ...(await examine({ db, credentials, sandboxing, hub: config.hub, storage })),
-        ...(await threads.channels.findings()),
+        ...(await channelRuntime.findings()),
         ...(await parachute.findings()),
         ...(await vaults.findings()),
       ];
@@ -209,27 +269,43 @@ export async function wire(
     async start(): Promise<void> {
       await sandboxing.workspaces.recover();
       await sandboxing.folders.sweep().catch((err) => log.warn({ err }, "old session folders could not be removed"));
-      await threads.terminals.sweep();
-      const readers = [definitions.sync, jobs.sync, threads.intake];
+      await localTerminals.sweep();
+      const readers = [definitions.sync, jobs.sync, createIntake({ db, vaults, accept, chains: messaging.chains })];
       await follower.start(...readers);
       bus.subscribe("gap", "", follower.poke);
       await exclusively("seed", authoring.seed);
       await definitions.retryErrors();
       await jobs.retryRefused();
       if (config.role !== "worker") await threads.clearScratch();
-      await threads.resume();
+      await background.sweep(placement.isElsewhere);
+      await meter.sweep();
+      // A restart is also how a sandbox or the environment gets mended.
+      await holds.probeAll();
       if (config.role !== "worker") await vaults.resume();
-      revocations.start(threads.attached.holdings);
+      revocations.start(attached.holdings);
       bus.subscribe("gap", "", revocations.wake);
       await operations.start();
       await jobs.resume();
-      const others = [...threads.workers, jobs.worker, identities.worker, vaults.worker(...readers), operations.worker];
-      await lanes.start(threads.turnWorker, ...(config.role === "worker" ? [] : others));
+      if (config.role === "worker") return lanes.start(turnWorker.worker);
+      const mirrorIn = (name: string) => createMirror(vaults.get(name));
+      await lanes.start(
+        turnWorker.worker,
+        createDeliveryWorker({ db, lanes, log, mirrorIn, claimOf: (message) => claimOf(db, message) }),
+        ...channelRuntime.workers,
+        attached.lapseWorker,
+        jobs.worker,
+        identities.worker,
+        vaults.worker(...readers),
+        operations.worker,
+      );
     },
 
     async stop(): Promise<void> {
       await Promise.all([deployment.drain?.(), operations.stop()]);
-      await Promise.all([lanes.stop(), threads.close(config.drainMs).finally(vaults.close), threads.terminals.close()]);
+      const drained = lanes.stop();
+      channelRuntime.close(config.drainMs);
+      attached.close();
+      await Promise.all([drained, turnWorker.close(config.drainMs).finally(vaults.close), localTerminals.close()]);
       revocations.stop();
       await runner.close();
       await follower.stop();

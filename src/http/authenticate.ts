@@ -2,12 +2,14 @@ import { hash, timingSafeEqual } from "node:crypto";
 import { parse } from "hono/utils/cookie";
 import { resourceAt } from "../auth/oauth/resources.ts";
 import type { Principal } from "../core/principal.ts";
-import type { Services } from "./services.ts";
+import type { Uses } from "./services.ts";
 
-export const cookieName = ({ installId }: Pick<Services, "installId">) => `tandem_${installId}`;
+export const cookieName = ({ installId }: Uses<"installId">) => `tandem_${installId}`;
 
 /** Finds out who is calling: by bearer token, by the ticket of an event stream, or by a browser's cookie. */
-export function createAuthenticate(services: Services): (request: Request) => Promise<Principal | undefined> {
+export function createAuthenticate(
+  services: Uses<"tokens" | "commandToken" | "clients" | "hub" | "revocations" | "installId">,
+): (request: Request) => Promise<Principal | undefined> {
   const { tokens, commandToken, clients, hub, revocations } = services;
 
   async function holderOf(bearer: string, pathname: string): Promise<Principal | undefined> {

@@ -1,4 +1,4 @@
-import type { Services } from "./services.ts";
+import type { Uses } from "./services.ts";
 
 /** Every route is also served under this prefix, where a Parachute hub mounts the daemon. */
 export const PREFIX = "/agent";
@@ -7,10 +7,7 @@ export const PREFIX = "/agent";
  * The daemon's address as this caller used it, without a closing slash. A proxy does not say what prefix it removed,
  * so one that `publicUrl` does not name is taken to be a hub.
  */
-export function baseUrl(
-  { url, headers }: Pick<Request, "url" | "headers">,
-  { publicUrl }: Pick<Services, "publicUrl">,
-): string {
+export function baseUrl({ url, headers }: Pick<Request, "url" | "headers">, { publicUrl }: Uses<"publicUrl">): string {
   const first = (name: string) => headers.get(name)?.split(",")[0]?.trim();
   const protocol = first("x-forwarded-proto") === "https" ? "https" : "http";
   const forwarded = URL.parse(`${protocol}://${first("x-forwarded-host") ?? ""}`);
@@ -22,7 +19,7 @@ export function baseUrl(
 }
 
 /** Whether a hub's proxy passed this request on, so that the browser is on the hub's own site. */
-export function isThroughHub(request: Request, services: Pick<Services, "publicUrl" | "hub">): boolean {
+export function isThroughHub(request: Request, services: Uses<"publicUrl" | "hub">): boolean {
   return (
     Boolean(services.hub) && request.headers.has("x-forwarded-host") && baseUrl(request, services).endsWith(PREFIX)
   );

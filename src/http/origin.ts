@@ -1,6 +1,6 @@
 import { isIP } from "node:net";
 import { TandemError } from "../core/errors.ts";
-import type { Services } from "./services.ts";
+import type { Uses } from "./services.ts";
 
 const LOOPBACK_NAMES = ["127.0.0.1", "localhost", "[::1]"];
 
@@ -10,7 +10,7 @@ const LOOPBACK_NAMES = ["127.0.0.1", "localhost", "[::1]"];
  */
 export function checkOrigin(
   { url, headers }: Request,
-  { publicUrl, host: outerAddress, hub }: Pick<Services, "publicUrl" | "host" | "hub">,
+  { publicUrl, host: outerAddress, hub }: Uses<"publicUrl" | "host" | "hub">,
 ): TandemError | undefined {
   const host = URL.parse(`http://${headers.get("host") ?? new URL(url).host}`);
   // Only a name can be pointed elsewhere, so a daemon that is open to the network answers to any of its addresses.

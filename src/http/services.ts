@@ -3,27 +3,41 @@ import type { Definitions } from "../agents/definitions.ts";
 import type { AgentFolders } from "../agents/identity/folders.ts";
 import type { Identities } from "../agents/identity/identities.ts";
 import type { Preferences } from "../agents/preferences.ts";
+import type { Answering } from "../approvals/answering.ts";
+import type { Approvals } from "../approvals/approvals.ts";
+import type { Attached } from "../attached/attached.ts";
 import type { Clients } from "../auth/oauth/clients.ts";
 import type { Issuer } from "../auth/oauth/issuer.ts";
 import type { Password } from "../auth/password.ts";
 import type { Tokens } from "../auth/tokens.ts";
 import type { Channels } from "../channels/admin.ts";
+import type { ChannelRuntime } from "../channels/channel-runtime.ts";
+import type { Accept } from "../conversations/accept.ts";
+import type { Control } from "../conversations/control.ts";
+import type { History } from "../conversations/history.ts";
 import type { Finding } from "../core/finding.ts";
 import type { Log } from "../core/log.ts";
 import type { ChannelEndpoint } from "../core/ports/attached.ts";
 import type { Bus } from "../core/ports/bus.ts";
+import type { NodeLoad } from "../core/ports/cluster.ts";
 import type { HubIssuer } from "../core/ports/hub.ts";
 import type { Operations } from "../core/ports/operations.ts";
 import type { Parachute } from "../core/ports/parachute.ts";
 import type { Revocations } from "../core/ports/revocation.ts";
 import type { Transfer } from "../core/ports/transfer.ts";
 import type { Credentials } from "../credentials/credentials.ts";
-import type { Threads } from "../daemon/messaging.ts";
 import type { Jobs } from "../schedules/jobs.ts";
+import type { Terminals } from "../terminals/terminals.ts";
+import type { Holds } from "../turns/holds.ts";
+import type { ThreadManager } from "../turns/manage-threads.ts";
 import type { VaultRegistry } from "../vault/registry.ts";
+import type { createSearch } from "../vault/sync/search.ts";
 import type { VaultRoutesDeps } from "./vault/routes.ts";
 
-/** All that the routes call. They have no database of their own. */
+/** What a group of routes may use. It has nothing else, and no database of its own. */
+export type Uses<Name extends keyof Services> = Pick<Services, Name>;
+
+/** All that some route uses. */
 export interface Services extends VaultRoutesDeps {
   version: string;
   demo: boolean;
@@ -52,7 +66,22 @@ export interface Services extends VaultRoutesDeps {
   credentials: Credentials;
   preferences: Preferences;
   jobs: Jobs;
-  threads: Threads;
+  accept: Accept;
+  control: Control;
+  history: History;
+  threads: ThreadManager;
+  holds: Holds;
+  approvals: Approvals;
+  answering: Answering;
+  attached: Attached;
+  channelRuntime: ChannelRuntime;
+  terminals: Terminals;
+  nodes: { list(): Promise<NodeLoad[]>; forget(name: string): Promise<void> };
+  search: ReturnType<typeof createSearch>;
+  warmUp(chat: { channel: string; threadId?: string; subject?: string }): Promise<void>;
+  dryRun(channel: string): Promise<Finding[]>;
+  /** Ends an agent's processes, so that its next turns start new ones. */
+  restartAgent(definitionId: string): Promise<void>;
   vaults: VaultRegistry;
   operations: Operations;
   transfer: Transfer;

@@ -3,7 +3,7 @@ import { MAX_CELLS, TerminalInfo, TerminalMode, type TerminalOptions } from "../
 import type { Principal } from "../core/principal.ts";
 import { count, ok } from "./api/shapes.ts";
 import { type Route, route } from "./route.ts";
-import type { Services } from "./services.ts";
+import type { Uses } from "./services.ts";
 
 /** A watcher has nothing to lose, and needs only to outlast a reconnection. */
 const KEEP_SECONDS = { watch: 20, shell: 300, "take-over": 300 };
@@ -26,7 +26,7 @@ export function optionsOf(opening: z.output<typeof Opening>, { id: principalId }
   return { mode, threadId, cols, rows, keepSeconds, principalId };
 }
 
-export function terminalRoutes({ threads: { terminals } }: Services): Route[] {
+export function terminalRoutes({ terminals }: Uses<"terminals">): Route[] {
   const scope = "agent:admin";
   return [
     route(

@@ -6,7 +6,7 @@ import { isOwner, type Principal } from "../core/principal.ts";
 import type { Joinable } from "../terminals/terminal.ts";
 import { createAuthenticate } from "./authenticate.ts";
 import { checkOrigin } from "./origin.ts";
-import type { Services } from "./services.ts";
+import type { Uses } from "./services.ts";
 import { optionsOf, SocketQuery } from "./terminal-routes.ts";
 import { serveViewer } from "./terminal-viewer.ts";
 
@@ -19,8 +19,22 @@ export function isTerminalUpgrade({ method, url = "", headers }: IncomingMessage
 }
 
 /** The server's `upgrade` listener. A caller is known to be the owner before the connection becomes a WebSocket. */
-export function createTerminalUpgrade(services: Services) {
-  const { threads, caughtUp, revocations, log } = services;
+export function createTerminalUpgrade(
+  services: Uses<
+    | "caughtUp"
+    | "revocations"
+    | "log"
+    | "terminals"
+    | "publicUrl"
+    | "host"
+    | "hub"
+    | "tokens"
+    | "commandToken"
+    | "clients"
+    | "installId"
+  >,
+) {
+  const { caughtUp, revocations, log, terminals } = services;
   const authenticate = createAuthenticate(services);
 
   async function authorize(request: Request): Promise<Principal> {
@@ -35,8 +49,8 @@ export function createTerminalUpgrade(services: Services) {
   async function terminalFor(agent: string, query: Record<string, string>, principal: Principal): Promise<Joinable> {
     const { id, ...opening } = parse(SocketQuery, query, "The query");
     await caughtUp();
-    if (id === undefined) return threads.terminals.open(agent, optionsOf(opening, principal));
-    const terminal = await threads.terminals.get(id);
+    if (id === undefined) return terminals.open(agent, optionsOf(opening, principal));
+    const terminal = await terminals.get(id);
     const whose = terminal.info().agent;
     if (whose === agent) return terminal;
     throw new TandemError("not_found", `That terminal is ${whose}'s. Put that name in the path.`);

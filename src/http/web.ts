@@ -4,7 +4,7 @@ import mime from "mime";
 import { hasCode, TandemError } from "../core/errors.ts";
 import { isThroughHub, PREFIX } from "./base-url.ts";
 import { type Route, route } from "./route.ts";
-import type { Services } from "./services.ts";
+import type { Uses } from "./services.ts";
 
 /** The same folder, seen from src/http and from dist/http. */
 const BUILD = join(import.meta.dirname, "../../dist/web");
@@ -33,7 +33,7 @@ const POLICY = [
 ].join("; ");
 
 /** The web app's files, and the addresses that lead to it. */
-export function webRoutes(services: Services): Route[] {
+export function webRoutes(services: Uses<"publicUrl" | "hub">): Route[] {
   const folder = process.env.TANDEM_WEB_DIR ?? BUILD;
   const read = (name: string) =>
     readFile(join(folder, name)).catch((error) => {

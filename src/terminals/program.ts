@@ -1,28 +1,31 @@
 import { addAbortListener } from "node:events";
 import { findAgent } from "../agents/roster.ts";
 import type { Meter } from "../budgets/meter.ts";
-import { whyNotHere } from "../cluster/placement.ts";
+import { withInstructions } from "../conversations/instructions.ts";
+import type { TurnContext } from "../conversations/rows.ts";
+import type { Agent } from "../core/agent.ts";
 import { TandemError } from "../core/errors.ts";
-import type { Cluster } from "../core/ports/cluster.ts";
 import type { GatewayServices } from "../core/ports/gateway.ts";
 import type { StartProgram, TerminalProgram } from "../core/ports/terminal-program.ts";
 import type { Checkpoint } from "../core/ports/turn.ts";
+import { loginCommand, wordReason } from "../core/reasons.ts";
 import { oneLine } from "../core/text.ts";
-import { type Credentials, loginCommand } from "../credentials/credentials.ts";
+import type { Credentials } from "../credentials/credentials.ts";
+import type { Db } from "../db/database.ts";
 import type { Row } from "../db/tables/work.ts";
-import { type Actions, type ActionsDeps, createActions } from "../turns/actions.ts";
+import type { ReadFile } from "../turns/actions.ts";
 import { sessionOf } from "../turns/checkpoints.ts";
-import { withInstructions } from "../turns/prompt.ts";
+import type { Placement } from "../turns/placement.ts";
 import { everySecond } from "./every-second.ts";
-import { standInFor } from "./stand-in.ts";
 import type { Terminal } from "./terminal.ts";
 
-export interface ProgramDeps extends ActionsDeps {
+interface ProgramDeps {
+  db: Db;
   credentials: Credentials;
+  placement: Placement;
   meter: Meter;
-  cluster?: Cluster;
   startProgram: StartProgram;
-  toolServers(actions: Actions): GatewayServices["toolServers"];
+  toolServers(agent: Agent, about: TurnContext, readFile: ReadFile): GatewayServices["toolServers"];
 }
 
 /** A thread whose lane a terminal has. */
@@ -32,33 +35,29 @@ export interface HeldThread {
 }
 
 /** Runs a terminal's program to its end: interactive Claude Code on a thread, or else a shell. */
-export function createProgramRunner(deps: ProgramDeps) {
-  const { db, credentials, meter } = deps;
-
+export function createProgramRunner({ db, credentials, placement, meter, startProgram, toolServers }: ProgramDeps) {
   async function start(terminal: Terminal, thread?: Row<"threads">): Promise<TerminalProgram> {
     // From here on a change ends the terminal. One that came just before it was listed did not.
     const agent = await findAgent(db, terminal.agent.name);
     if (agent?.definitionId !== terminal.agent.definitionId)
       throw new TandemError("conflict", "The agent was removed.");
-    const misplaced = whyNotHere(agent, deps.cluster);
-    if (misplaced) throw new TandemError("conflict", misplaced);
+    const misplaced = placement.whyNotHere(agent);
+    if (misplaced) throw new TandemError("conflict", wordReason(misplaced));
     const { name, credential } = await credentials.of(db, agent);
     if (thread && !credential) {
       throw new TandemError("conflict", `There is no model credential yet. Store one with ${loginCommand(name)}.`);
     }
-    const inbound = standInFor(terminal, thread);
-    const readFile = (_: string, path: string, maxBytes: number) => program.readFile(path, maxBytes);
-    const actions = createActions({ ...deps, runner: { ...deps.runner, readFile } }, agent, inbound);
-    const program: TerminalProgram = await deps.startProgram({
+    const about = contextOf(terminal, thread);
+    const program: TerminalProgram = await startProgram({
       agent: thread ? await withInstructions(db, agent, thread) : agent,
       thread: thread && { threadId: thread.id, session: sessionOf(db, thread, { fresh: false }) },
       env: await credentials.variablesOf(db, agent),
       credentialKind: credential?.kind ?? "api-key",
       size: terminal.size(),
       gateway: {
-        admit: (call, signal) => meter.admit(inbound, agent, call, signal),
+        admit: (call, signal) => meter.admit(about, agent, call, signal),
         // These tools act in a conversation, and a shell has none.
-        toolServers: thread ? deps.toolServers(actions) : {},
+        toolServers: thread ? toolServers(agent, about, (path, maxBytes) => program.readFile(path, maxBytes)) : {},
         remoteServers: await credentials.remoteServersOf(db, agent),
         // The client that was refused says so in the terminal itself.
         onRefused() {},
@@ -88,4 +87,14 @@ export function createProgramRunner(deps: ProgramDeps) {
 
     await Promise.all([show(), thread && remember(thread)]);
   };
+}
+
+/** A terminal's spend and posts are a chain of their own, begun by the owner. */
+function contextOf({ id: terminalId, agent }: Terminal, thread?: Row<"threads">): TurnContext {
+  const id = `terminal:${terminalId}`;
+  const { id: thread_id = "", channel = agent.name, subject = null } = thread ?? {};
+  const onlyReads = agent.channels.some(({ name, access }) => name === channel && access === "read");
+  const answer_channel = onlyReads ? agent.name : channel;
+  const chain = { origin_id: id, hops: 0, begun: 0, callback_json: null, author: "person", sender: "owner" } as const;
+  return { ...chain, id, thread_id, subject, channel, answer_channel, notice_channel: answer_channel };
 }

@@ -1,30 +1,33 @@
 import { addAbortListener } from "node:events";
-import type { Placement } from "../cluster/placement.ts";
+import type { MessageStore } from "../conversations/message-store.ts";
 import type { Outbox } from "../conversations/outbox.ts";
-import {
-  inboundInState,
-  loadThread,
-  selectInbound,
-  type TurnWork,
-  threadIds,
-  turnLane,
-  updateThread,
-} from "../conversations/rows.ts";
+import { inboundInState, loadThread, reasonOf, threadIds, turnLane, updateThread } from "../conversations/rows.ts";
 import { messageOf, TandemError } from "../core/errors.ts";
+import type { Reason } from "../core/reasons.ts";
+import { wordReason } from "../core/reasons.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
 import type { Row } from "../db/tables/work.ts";
 import type { Lanes, Work } from "../queue/lanes.ts";
 import { saveCheckpoint } from "../turns/checkpoints.ts";
+import type { Placement } from "../turns/placement.ts";
 import { everySecond } from "./every-second.ts";
 import type { HeldThread } from "./program.ts";
 import type { Terminal } from "./terminal.ts";
 
 const KEY = "take-over:";
-const WAITING = "The thread has been taken over in a terminal.";
+const TAKEN_OVER: Reason = { code: "taken-over" };
 /** How often the lane asks whether its terminal is still there, should a release have failed. */
 const RECHECK_MS = 60_000;
 
 type SessionState = Pick<Row<"threads">, "session_id" | "session_bytes">;
+
+interface TakeOverDeps {
+  db: Db;
+  lanes: Lanes;
+  messages: MessageStore;
+  outbox: Outbox;
+  placement: Placement;
+}
 
 export type TakeOvers = ReturnType<typeof createTakeOvers>;
 
@@ -32,31 +35,21 @@ export type TakeOvers = ReturnType<typeof createTakeOvers>;
  * Lends a thread's lane to a terminal. The take-over's work stays at the lane's front as work that is not yet due:
  * all behind it waits, and it has none of the places in which turns run.
  */
-export function createTakeOvers({
-  db,
-  lanes,
-  outbox,
-  placement,
-}: {
-  db: Db;
-  lanes: Lanes;
-  outbox: Outbox;
-  placement: Placement;
-}) {
+export function createTakeOvers({ db, lanes, messages, outbox, placement }: TakeOverDeps) {
   /** By terminal, the way to tell it that the lane is its own. */
   const claims = new Map<string, () => void>();
 
-  async function release(tx: Tx, lane: string, key: string): Promise<void> {
-    await lanes.cancel(tx, lane, key);
-    for (const held of await selectInbound(tx).where("state", "=", "held").where("reason", "=", WAITING).execute()) {
-      if (turnLane(held.thread_id) === lane) await outbox.setState(tx, held, "queued");
-    }
+  async function release(tx: Tx, threadId: string, terminalId: string): Promise<void> {
+    await lanes.cancel(tx, turnLane(threadId), KEY + terminalId);
+    for (const held of await inboundInState(tx, threadId, "held").execute())
+      if (reasonOf(held)?.code === TAKEN_OVER.code) await messages.changeState(tx, held, "queue");
   }
 
   async function explainWait(tx: Tx, terminalId: string, threadId: string): Promise<void> {
-    for (const queued of await inboundInState(tx, threadId, "queued").orderBy("seq").execute()) {
-      await outbox.setState(tx, queued, "held", WAITING);
-      await outbox.notify(tx, queued, KEY + terminalId, `${WAITING} Messages wait, and will be answered in order.`);
+    const text = `${wordReason(TAKEN_OVER)} Messages wait, and will be answered in order.`;
+    for (const queued of await inboundInState(tx, threadId, "queued").execute()) {
+      await messages.changeState(tx, queued, "hold", TAKEN_OVER);
+      await outbox.notify(tx, queued, KEY + terminalId, text);
     }
   }
 
@@ -100,18 +93,17 @@ export function createTakeOvers({
     lent.defer(() =>
       transact(db, async (tx) => {
         claims.delete(id);
-        await release(tx, lane, KEY + id);
+        await release(tx, threadId, id);
         if (session && (await threadIds(tx, { id: threadId }).executeTakeFirst()))
-          await outbox.deliver(tx, { threadId });
+          await messages.updateThreadNote(tx, threadId);
       }),
     );
     lent.use(addAbortListener(signal, () => granted.resolve()));
     claims.set(id, granted.resolve);
     terminal.setState("waiting");
-    const work: TurnWork = { takeOver: id };
     await transact(db, async (tx) => {
       await placement.moveHere(tx, threadId);
-      await lanes.add(tx, lane, work, { key: KEY + id, priority: -1 });
+      await lanes.add(tx, lane, { takeOver: id }, { key: KEY + id, priority: -1 });
     });
     void everySecond(signal, attend).catch((error) => terminal.end(messageOf(error)));
 
@@ -131,7 +123,7 @@ export function createTakeOvers({
     handOver: (work: Work, terminalId: string): Promise<void> =>
       transact(db, async (tx) => {
         const grant = claims.get(terminalId);
-        if (!grant) return release(tx, work.lane, KEY + terminalId);
+        if (!grant) return release(tx, work.owner, terminalId);
         await lanes.defer(tx, work, new Date(Date.now() + RECHECK_MS));
         tx.afterCommit(grant);
       }),

@@ -7,10 +7,10 @@ import type { Log } from "../core/log.ts";
 import type { Revocations } from "../core/ports/revocation.ts";
 import type { TerminalInfo, TerminalMode, TerminalOptions } from "../core/ports/terminal.ts";
 import type { Db } from "../db/database.ts";
-import { createProgramRunner, type ProgramDeps } from "./program.ts";
+import type { HeldThread } from "./program.ts";
 import type { TakeOvers } from "./take-over.ts";
+import type { Joinable } from "./terminal.ts";
 import { createTerminal, type Terminal } from "./terminal.ts";
-import { createWatcher, type WatchDeps } from "./watch.ts";
 
 /** For terminals that have a sandbox, and again for those that only watch. */
 const MAX_TERMINALS = 8;
@@ -19,21 +19,31 @@ const MAX_REMEMBERED = 100;
 const REVOKED = "The sign-in or token that opened the terminal is no longer valid.";
 const STOPPING = "Tandem is stopping.";
 
-export interface TerminalsDeps extends ProgramDeps, WatchDeps {
+interface TerminalsDeps {
+  db: Db;
   log: Log;
+  runProgram(terminal: Terminal, thread?: HeldThread): Promise<void>;
+  watch(terminal: Terminal): Promise<void>;
   takeOvers: TakeOvers;
   revocations: Revocations;
+}
+
+/** The terminals that a request can reach: this machine's, or those of a whole cluster. */
+export interface Terminals {
+  open(agentName: string, options: TerminalOptions): Promise<Joinable>;
+  get(id: string): Joinable | Promise<Joinable>;
+  describe(id: string): TerminalInfo | Promise<TerminalInfo>;
+  list(): TerminalInfo[] | Promise<TerminalInfo[]>;
+  end(id: string): Promise<void>;
 }
 
 export type LocalTerminals = ReturnType<typeof createTerminals>;
 
 /** The open terminals. They live in this process alone, so none comes back after a restart. */
-export function createTerminals(deps: TerminalsDeps) {
-  const { db, log, takeOvers, revocations } = deps;
+export function createTerminals({ db, log, runProgram, watch, takeOvers, revocations }: TerminalsDeps) {
   const open = new Map<Terminal, Promise<void>>();
-  const runProgram = createProgramRunner(deps);
   const run: Record<TerminalMode, (terminal: Terminal) => Promise<void>> = {
-    watch: createWatcher(deps),
+    watch,
     shell: runProgram,
     "take-over": (terminal) => takeOvers.hold(terminal, (thread) => runProgram(terminal, thread)),
   };

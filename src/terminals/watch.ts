@@ -11,13 +11,8 @@ import type { Terminal } from "./terminal.ts";
 /** A turn does not wait for those who watch it. */
 const MAX_UNSHOWN_EVENTS = 10_000;
 
-export interface WatchDeps {
-  db: Db;
-  bus: Bus;
-}
-
 /** Shows what an agent's running turns have done so far, and then all that its turns do, until the terminal ends. */
-export function createWatcher({ db, bus }: WatchDeps) {
+export function createWatcher({ db, bus }: { db: Db; bus: Bus }) {
   async function channelsOf({ name, definitionId }: Agent): Promise<string[]> {
     const names = [name];
     for (const added of await addedChannels(db)) {

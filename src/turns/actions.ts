@@ -6,32 +6,37 @@ import { channelAccess } from "../agents/routing.ts";
 import type { Chains } from "../conversations/chains.ts";
 import { type Cause, checkSize, type Enqueuer, findAccepted, type Incoming } from "../conversations/enqueue.ts";
 import { listMessages, type PageQuery } from "../conversations/history.ts";
+import type { MessageStore } from "../conversations/message-store.ts";
 import type { Outbox } from "../conversations/outbox.ts";
 import { postKey } from "../conversations/replies.ts";
-import { callbackOf, type Inbound } from "../conversations/rows.ts";
+import type { TurnContext } from "../conversations/rows.ts";
+import { callbackOf } from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
 import { TandemError } from "../core/errors.ts";
 import type { FileContent, Message } from "../core/message.ts";
 import { SESSION } from "../core/message.ts";
-import type { TurnRunner } from "../core/ports/turn.ts";
 import { type Db, transact } from "../db/database.ts";
 
 const MAX_SENT_FILE_BYTES = 50 * 1024 * 1024;
 const MAX_POSTS_PER_ATTEMPT = 50;
 
-export interface ActionsDeps {
+interface ActionsDeps {
   db: Db;
+  messages: MessageStore;
   outbox: Outbox;
   enqueuer: Enqueuer;
   chains: Chains;
-  runner: TurnRunner;
 }
+
+/** Reads a file from inside the agent's sandbox, with the agent's own rights. */
+export type ReadFile = (path: string, maxBytes: number) => Promise<Buffer>;
 
 export type Actions = ReturnType<typeof createActions>;
 
-/** What an agent can do in conversations while it works on `inbound`, within its own reach. */
-export function createActions({ db, outbox, enqueuer, chains, runner }: ActionsDeps, agent: Agent, inbound: Inbound) {
-  const chat = () => ({ channel: inbound.channel, threadId: inbound.thread_id, answerChannel: inbound.answer_channel });
+/** What an agent can do in conversations in the course of a turn, within its own reach. */
+export function createActions(deps: ActionsDeps, agent: Agent, about: TurnContext, readFile: ReadFile) {
+  const { db, messages, outbox, enqueuer, chains } = deps;
+  const chat = () => ({ channel: about.channel, threadId: about.thread_id, answerChannel: about.answer_channel });
   let posts = 0;
 
   const callsByDigest = new Map<string, number>();
@@ -41,7 +46,7 @@ export function createActions({ db, outbox, enqueuer, chains, runner }: ActionsD
    * gives its calls the same keys again, so they take effect once, while a call that is made twice takes effect twice.
    */
   function keyFor(...parts: (string | Uint8Array | undefined)[]): string {
-    const hash = createHash("sha256").update(`${inbound.id}:${inbound.begun}:`);
+    const hash = createHash("sha256").update(`${about.id}:${about.begun}:`);
     for (const part of parts) hash.update(`${part?.length}:`).update(part ?? "");
     const digest = hash.copy().digest("hex");
     const count = (callsByDigest.get(digest) ?? 0) + 1;
@@ -58,8 +63,8 @@ export function createActions({ db, outbox, enqueuer, chains, runner }: ActionsD
     );
   }
 
-  async function post(text: string, files: FileContent[], channel = inbound.answer_channel): Promise<void> {
-    if (channel !== inbound.answer_channel) await checkAccess(channel, "write");
+  async function post(text: string, files: FileContent[], channel = about.answer_channel): Promise<void> {
+    if (channel !== about.answer_channel) await checkAccess(channel, "write");
     checkSize({ text, files });
     if (++posts > MAX_POSTS_PER_ATTEMPT) {
       throw new TandemError(
@@ -67,8 +72,8 @@ export function createActions({ db, outbox, enqueuer, chains, runner }: ActionsD
         `One turn may send ${MAX_POSTS_PER_ATTEMPT} messages. Put the rest in your answer.`,
       );
     }
-    const key = postKey(inbound.id) + keyFor(channel, text, ...files.flatMap(({ name, bytes }) => [name, bytes]));
-    await transact(db, (tx) => outbox.post(tx, inbound, { key, text, files, channel, sender: SESSION }));
+    const key = postKey(about.id) + keyFor(channel, text, ...files.flatMap(({ name, bytes }) => [name, bytes]));
+    await transact(db, (tx) => outbox.post(tx, about, { key, text, files, channel, sender: SESSION }));
   }
 
   return {
@@ -76,11 +81,11 @@ export function createActions({ db, outbox, enqueuer, chains, runner }: ActionsD
     keyFor,
     /** The chat that the agent is working in. */
     get here() {
-      return { ...chat(), messageId: inbound.id };
+      return { ...chat(), messageId: about.id };
     },
 
     async listMessages({
-      channel = inbound.channel,
+      channel = about.channel,
       ...page
     }: Omit<PageQuery, "channel"> & { channel?: string }): Promise<Message[]> {
       await checkAccess(channel, "read");
@@ -90,7 +95,7 @@ export function createActions({ db, outbox, enqueuer, chains, runner }: ActionsD
     sendMessage: (text: string, channel?: string) => post(text, [], channel),
 
     async sendFile(path: string, caption = "", channel?: string): Promise<void> {
-      const bytes = await runner.readFile(inbound.thread_id, path, MAX_SENT_FILE_BYTES);
+      const bytes = await readFile(path, MAX_SENT_FILE_BYTES);
       await post(
         caption,
         [{ name: basename(path), mimeType: mime.getType(path) ?? "application/octet-stream", bytes }],
@@ -100,7 +105,7 @@ export function createActions({ db, outbox, enqueuer, chains, runner }: ActionsD
 
     /** A place in this message's chain for one more message. */
     async extendChain(): Promise<Cause> {
-      const step = await transact(db, (tx) => chains.extend(tx, inbound));
+      const step = await transact(db, (tx) => chains.extend(tx, about));
       if ("refused" in step) throw new TandemError("limit_reached", step.refused);
       return step.cause;
     },
@@ -133,21 +138,21 @@ export function createActions({ db, outbox, enqueuer, chains, runner }: ActionsD
         sourceId,
         author: "agent",
         sender: `agent:${agent.name}`,
-        callback: { ...chat(), correlationId: correlation, next: callbackOf(inbound) },
+        callback: { ...chat(), correlationId: correlation, next: callbackOf(about) },
       };
       // The refusal is returned, not thrown, so that the notice about it commits.
       const refused = await transact(db, async (tx) => {
         await requireAgent(tx, to);
         if (await findAccepted(tx, incoming)) return undefined;
-        const step = await chains.extend(tx, inbound);
+        const step = await chains.extend(tx, about);
         if ("refused" in step) return step.refused;
         const extra = {
-          reply_to: inbound.channel,
+          reply_to: about.channel,
           correlation_id: correlation,
           delegation_depth: String(step.cause.hops),
         };
         const task = await enqueuer.enqueue(tx, { ...incoming, cause: step.cause, extra });
-        if (task) await outbox.record(tx, inbound, { kind: "handed_on", to, id: task.id });
+        if (task) await messages.record(tx, about, { kind: "handed_on", to, id: task.id });
         return undefined;
       });
       if (refused) throw new TandemError("limit_reached", refused);

@@ -1,16 +1,24 @@
 import { randomUUID } from "node:crypto";
 import { addAbortListener } from "node:events";
 import { isDeepStrictEqual } from "node:util";
+import { findAgentById } from "../agents/roster.ts";
 import type { Approvals } from "../approvals/approvals.ts";
 import type { Meter } from "../budgets/meter.ts";
-import { addEvent, type Outbox } from "../conversations/outbox.ts";
+import type { Conclude } from "../conversations/conclude.ts";
+import type { MessageStore } from "../conversations/message-store.ts";
+import { addEvent } from "../conversations/message-store.ts";
+import type { Outbox } from "../conversations/outbox.ts";
 import type { Replies } from "../conversations/replies.ts";
+import type { TurnContext } from "../conversations/rows.ts";
 import {
+  hasFaults,
   type Inbound,
   inboundInState,
   loadInbound,
   loadThread,
   priorityOf,
+  reasonOf,
+  selectInbound,
   type TurnWork,
   turnLane,
 } from "../conversations/rows.ts";
@@ -21,43 +29,62 @@ import type { TurnEvent } from "../core/events.ts";
 import type { Log } from "../core/log.ts";
 import type { Bus } from "../core/ports/bus.ts";
 import type { GatewayServices } from "../core/ports/gateway.ts";
-import type { RunningTurn, ToolRequest, TurnProgress, TurnRunner, Verdict } from "../core/ports/turn.ts";
+import type { ToolRequest, TurnOutcome, TurnProgress, TurnRequest, TurnRunner, Verdict } from "../core/ports/turn.ts";
+import type { StopCode } from "../core/reasons.ts";
 import { QUESTION_TOOL } from "../core/tool-names.ts";
 import { type Db, type Tx, transact, transactWithRetry } from "../db/database.ts";
-import type { Lanes } from "../queue/lanes.ts";
+import type { Row } from "../db/tables/work.ts";
+import type { Lanes, Work } from "../queue/lanes.ts";
+import type { ReadFile } from "./actions.ts";
 import type { Background } from "./background.ts";
-import type { Attempt, Committer } from "./commit.ts";
-import { hasFaults } from "./faults.ts";
 import { createLiveAnswer, type LiveAnswer } from "./live-answer.ts";
-import type { Preflight } from "./preflight.ts";
+import type { Preflight, Ready } from "./preflight.ts";
 import { inputFor } from "./prompt.ts";
-import { refreshNames } from "./renames.ts";
 
 /** A sandbox can cause any number of events. This many from one attempt go into the timeline; all are shown live. */
 const MAX_RECORDED_EVENTS = 500;
-const BEHIND_SUBAGENTS = "It waits for the subagents of an earlier message. `/stop` ends them.";
 const RECORDED: TurnEvent["kind"][] = ["tool", "tool_result", "warning", "refused"];
 
-export interface AttemptsDeps {
+/** One try at answering a message. */
+export interface Attempt extends Ready {
+  work: Work;
+  inbound: Inbound;
+  startedAt: Date;
+  request: Pick<TurnRequest, "agent" | "env" | "session" | "input" | "deadlineMs">;
+  remoteServers: TurnRequest["gateway"]["remoteServers"];
+  /** The other messages of the chat that Claude has been told of. */
+  told: Row<"messages">[];
+  /** Set when the gateway turns down a model call, which the CLI then reports as an error of the API. */
+  wasDeniedByGateway?: boolean;
+}
+
+interface AttemptDeps {
   db: Db;
   lanes: Lanes;
   bus: Bus;
   log: Log;
+  messages: MessageStore;
   outbox: Outbox;
+  replies: Replies;
+  conclude: Conclude;
   runner: TurnRunner;
-  meter: Meter;
   preflight: Preflight;
+  meter: Meter;
   approvals: Approvals;
   background: Background;
-  committer: Committer;
-  replies: Replies;
+  commitSoFar(tx: Tx, attempt: Attempt, progressId: string, progress: TurnProgress): Promise<string[]>;
   /** The gateway's own tools, acting for this agent on this message. */
-  toolServers(agent: Agent, inbound: Inbound): GatewayServices["toolServers"];
+  toolServers(agent: Agent, about: TurnContext, readFile: ReadFile): GatewayServices["toolServers"];
 }
 
+export type RunAttempt = (attempt: Attempt, signal: AbortSignal) => Promise<TurnOutcome>;
+
+export const createAttempts = (deps: AttemptDeps): RunAttempt => runAttempt.bind(undefined, deps);
+
 /** Has Claude make an attempt: announces what it does, and passes on stops and further messages while it runs. */
-export function startAttempt(deps: AttemptsDeps, attempt: Attempt, signal: AbortSignal): RunningTurn {
-  const { db, lanes, bus, log, outbox, runner, meter, preflight, approvals, background, committer, replies } = deps;
+function runAttempt(deps: AttemptDeps, attempt: Attempt, signal: AbortSignal): Promise<TurnOutcome> {
+  const { db, lanes, bus, log, messages, outbox, replies, conclude, runner, preflight, meter, approvals, background } =
+    deps;
   const { inbound, agent, request, credentialKind, remoteServers } = attempt;
   const live = new Map<string | undefined, LiveAnswer>();
   const listening = new DisposableStack();
@@ -66,9 +93,10 @@ export function startAttempt(deps: AttemptsDeps, attempt: Attempt, signal: Abort
   let isFree = false;
   /** The message that Claude is answering. Its tool calls, requests and costs go to that one. */
   let current = inbound;
-  const ownTools = deps.toolServers(agent, inbound);
+  const readFile: ReadFile = (path, maxBytes) => runner.readFile(inbound.thread_id, path, maxBytes);
+  const ownTools = deps.toolServers(agent, inbound, readFile);
   const toolsByMessage = new Map([[inbound.id, ownTools]]);
-  const messages = [inbound];
+  const given = [inbound];
   /** Listens where the answer goes, which changes with a rename. */
   let chat: { channel: string; subscriptions: DisposableStack } | undefined;
 
@@ -76,12 +104,12 @@ export function startAttempt(deps: AttemptsDeps, attempt: Attempt, signal: Abort
   const writeLater = (write: (tx: Tx) => Promise<void>) =>
     void transact(db, write).catch((err) => log.warn({ err }, "a turn's side record was not stored"));
 
-  const show = (message: Inbound) => live.set(message.id, createLiveAnswer(outbox, message, agent));
+  const show = (message: Inbound) => live.set(message.id, createLiveAnswer(messages.announce, message, agent));
 
   function onEvent(event: TurnEvent, messageId?: string): void {
     const answer = live.get(messageId);
     if (answer) answer.tell(event);
-    else outbox.announce(inbound, event);
+    else messages.announce(inbound, event);
     // What Claude says about an earlier message's background command does not end its wait.
     if (event.kind === "init") [isFree, current] = answer ? [false, answer.about] : [isFree, inbound];
     if (RECORDED.includes(event.kind) && recorded++ < MAX_RECORDED_EVENTS)
@@ -92,7 +120,7 @@ export function startAttempt(deps: AttemptsDeps, attempt: Attempt, signal: Abort
   function onNotice(text: string): void {
     writeLater(async (tx) => {
       const message = await loadInbound(tx, inbound.id);
-      await outbox.record(tx, message, { kind: "warning", text });
+      await messages.record(tx, message, { kind: "warning", text });
       const notice = await outbox.notify(tx, message, randomUUID(), text);
       if (notice) await markUnseen(tx, notice.id, await loadThread(tx, message.thread_id));
     });
@@ -102,7 +130,7 @@ export function startAttempt(deps: AttemptsDeps, attempt: Attempt, signal: Abort
     [isFree, current] = [true, inbound];
     const counts = progress.answers.map(({ messageId }) => live.get(messageId)?.closeTurn() ?? 0);
     const id = randomUUID();
-    const posted = await transactWithRetry(db, signal, (tx) => committer.commitSoFar(tx, attempt, id, progress));
+    const posted = await transactWithRetry(db, signal, (tx) => deps.commitSoFar(tx, attempt, id, progress));
     for (const [at, { messageId, isComplete }] of progress.answers.entries()) {
       if (isComplete) live.delete(messageId);
       else if (posted.includes(messageId)) live.get(messageId)?.drop(counts[at] ?? 0);
@@ -120,7 +148,7 @@ export function startAttempt(deps: AttemptsDeps, attempt: Attempt, signal: Abort
       await transact(db, (tx) => replies.post(tx, asker, parts, "before-question"));
       answer?.hide(texts);
     }
-    return approvals.decide(asker, agent, request, signal);
+    return approvals.ask(asker, agent, request, signal);
   }
 
   async function add(tx: Tx, message: Inbound): Promise<void> {
@@ -130,14 +158,26 @@ export function startAttempt(deps: AttemptsDeps, attempt: Attempt, signal: Abort
       moved: false,
       told: attempt.told,
     });
-    await outbox.setState(tx, message, "running");
+    await messages.changeState(tx, message, "start");
     tx.afterCommit(() => {
       attempt.told.push(...told);
       isFree = false;
-      messages.push(message);
-      toolsByMessage.set(message.id, deps.toolServers(agent, message));
+      given.push(message);
+      toolsByMessage.set(message.id, deps.toolServers(agent, message, readFile));
       show(message);
       turn.add(message.id, input);
+    });
+  }
+
+  const isSteering = ({ id, task }: Inbound) => task === "steer" && id !== inbound.id;
+
+  /** Takes back a `/steer`, and leaves the turn that it joined to go on. */
+  async function withdraw(tx: Tx, steer: Inbound, code: StopCode): Promise<void> {
+    await lanes.cancel(tx, turnLane(steer.thread_id), steer.id);
+    await conclude(tx, steer, { event: "stop", reason: { code } });
+    tx.afterCommit(() => {
+      live.delete(steer.id);
+      turn.withdraw(steer.id);
     });
   }
 
@@ -160,9 +200,10 @@ export function startAttempt(deps: AttemptsDeps, attempt: Attempt, signal: Abort
     const { thread_id, task } = inbound;
     const running = await inboundInState(tx, thread_id, "running").execute();
     // With none of them left, the thread has been deleted.
-    if (running.length === 0 || running.some(({ stop }) => stop !== null)) return turn.interrupt();
+    if (running.length === 0 || running.some((one) => one.stop !== null && !isSteering(one))) return turn.interrupt();
+    for (const one of running) if (one.stop !== null) await withdraw(tx, one, one.stop);
     if (task === "compact") return;
-    const queued = await inboundInState(tx, thread_id, "queued").orderBy("seq").execute();
+    const queued = await inboundInState(tx, thread_id, "queued").execute();
     // One that has already made a turn fail waits for a turn of its own.
     const steers = queued.filter((one) => one.task === "steer" && !hasFaults(one));
     for (const steer of steers) await add(tx, steer);
@@ -170,13 +211,14 @@ export function startAttempt(deps: AttemptsDeps, attempt: Attempt, signal: Abort
     if (!isFree || steers.length > 0 || !next) return;
     if (await mayJoin(tx, next)) return add(tx, next);
     for (const one of queued)
-      if (one.reason !== BEHIND_SUBAGENTS) await outbox.setState(tx, one, "queued", BEHIND_SUBAGENTS);
+      if (reasonOf(one)?.code !== "behind-subagents")
+        await messages.changeState(tx, one, "queue", { code: "behind-subagents" });
   }
 
   const checkStored = () => writeLater(applyStopOrSteer);
 
   async function followRenames(from: Db): Promise<void> {
-    await refreshNames(from, agent, messages);
+    await refreshNames(from, agent, given);
     listenToChat();
   }
 
@@ -245,10 +287,25 @@ export function startAttempt(deps: AttemptsDeps, attempt: Attempt, signal: Abort
   });
 
   listening.defer(() => live.clear());
-  listening.use(addAbortListener(attempt.work.lost, () => turn.interrupt()));
+  listening.use(addAbortListener(signal, () => turn.interrupt()));
   listening.defer(bus.subscribe("control", inbound.thread_id, checkStored));
   listenToChat();
   // A stop, a steer or a rename may have come before the subscription. Mostly none has, which a read can tell.
   isUndisturbed().then((undisturbed) => undisturbed || checkStored(), checkStored);
-  return { ...turn, outcome: turn.outcome.finally(() => listening.dispose()) };
+  return turn.outcome.finally(() => listening.dispose());
+}
+
+/**
+ * Gives a running turn the names that agents have now. Its tools, its live answer and its requests all hold these
+ * objects, so they are changed in place. An old name may be another agent's by now.
+ */
+async function refreshNames(db: Db, agent: Agent, messages: Inbound[]): Promise<void> {
+  const now = await findAgentById(db, agent.definitionId);
+  if (now) Object.assign(agent, { name: now.name, delegates: now.delegates, channels: now.channels });
+  for (const message of messages) {
+    const names = selectInbound(db)
+      .clearSelect()
+      .select(["channel", "answer_channel", "notice_channel", "callback_json"]);
+    Object.assign(message, await names.where("id", "=", message.id).executeTakeFirst());
+  }
 }

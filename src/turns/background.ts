@@ -2,19 +2,20 @@ import { randomUUID } from "node:crypto";
 import { routeChannel } from "../agents/routing.ts";
 import type { Approvals } from "../approvals/approvals.ts";
 import type { Enqueuer } from "../conversations/enqueue.ts";
+import type { MessageStore } from "../conversations/message-store.ts";
 import type { Outbox } from "../conversations/outbox.ts";
 import { addToSaid, type Replies } from "../conversations/replies.ts";
+import type { Busy } from "../conversations/rows.ts";
 import {
+  busyThreads,
   type Inbound,
   loadInbound,
   loadThread,
   type Selection,
   selectInbound,
-  turnLane,
   updateThread,
 } from "../conversations/rows.ts";
 import type { Part } from "../core/answer.ts";
-import { type Cluster, isAlive } from "../core/ports/cluster.ts";
 import type { Answer, BackgroundState, TurnRunner } from "../core/ports/turn.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
 import type { Lanes, Work } from "../queue/lanes.ts";
@@ -26,21 +27,30 @@ const LOST =
 const UNREPORTED =
   "A background command has ended, and the agent was cut off while it looked at the outcome. Go on with that.";
 
-export interface BackgroundDeps {
+interface BackgroundDeps {
+  db: Db;
   lanes: Lanes;
+  messages: MessageStore;
+  outbox: Outbox;
   replies: Replies;
   enqueuer: Enqueuer;
-  db: Db;
-  outbox: Outbox;
-  approvals: Approvals;
   runner: TurnRunner;
-  cluster?: Cluster;
+  approvals: Approvals;
 }
 
 export type Background = ReturnType<typeof createBackground>;
 
 /** Keeps track of the tasks that go on after a turn, so that they can be stopped and never end in silence. */
-export function createBackground({ db, lanes, outbox, replies, enqueuer, approvals, runner, cluster }: BackgroundDeps) {
+export function createBackground({
+  db,
+  lanes,
+  messages,
+  outbox,
+  replies,
+  enqueuer,
+  runner,
+  approvals,
+}: BackgroundDeps) {
   /** Gives the message that the work was for. */
   async function forget(tx: Tx, { id, background_for }: Busy): Promise<Inbound> {
     await updateThread(tx, id).set({ background_for: null }).execute();
@@ -83,7 +93,7 @@ export function createBackground({ db, lanes, outbox, replies, enqueuer, approva
         if (!inbound) return;
         if (checkpoint) await saveCheckpoint(tx, inbound.thread_id, checkpoint);
         await (isComplete ? replies.post(tx, inbound, parts, "background") : askToGoOn(tx, inbound, parts));
-        await outbox.deliver(tx, { threadId: inbound.thread_id });
+        await messages.updateThreadNote(tx, inbound.thread_id);
       });
     },
 
@@ -104,30 +114,10 @@ export function createBackground({ db, lanes, outbox, replies, enqueuer, approva
       return busy.map((thread) => thread.background_for);
     },
 
-    /** Reports the work that died with its node. At a start, that includes all of this one's. */
-    sweep: ({ atStart = false } = {}) =>
+    /** Reports the work that died with its daemon, which is all that `mayGoOn` does not vouch for. */
+    sweep: (mayGoOn: (tx: Tx, threadId: string) => Promise<boolean>): Promise<void> =>
       transact(db, async (tx) => {
-        const spared = cluster?.members().filter((node) => isAlive(node) && !(atStart && node.id === cluster.self.id));
-        for (const { id } of await busyThreads(tx, {})) {
-          const home = await tx
-            .selectFrom("placements")
-            .select("node_id")
-            .where("lane", "=", turnLane(id))
-            .executeTakeFirst();
-          if (!spared?.some((node) => node.id === home?.node_id)) await reportLost(tx, { id });
-        }
+        for (const { id } of await busyThreads(tx, {})) if (!(await mayGoOn(tx, id))) await reportLost(tx, { id });
       }),
   };
-}
-
-type Busy = { id: string; background_for: string };
-
-export function busyThreads(db: Db, threads: Selection): Promise<Busy[]> {
-  return db
-    .selectFrom("threads")
-    .select(["id", "background_for"])
-    .where((row) => row.and(threads))
-    .where("background_for", "is not", null)
-    .$narrowType<{ background_for: string }>()
-    .execute();
 }

@@ -1,9 +1,13 @@
 import { hash, randomUUID } from "node:crypto";
-import { parkedThreads } from "../attached/offers.ts";
+import type { MessageStore } from "../conversations/message-store.ts";
 import type { Outbox } from "../conversations/outbox.ts";
+import { listHolds } from "../conversations/overview.ts";
 import { type Inbound, inboundInState, priorityOf, turnLane } from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
+import { OPEN_STATES } from "../core/message.ts";
 import type { Credential } from "../core/ports/gateway.ts";
+import type { Reason } from "../core/reasons.ts";
+import { wordReason } from "../core/reasons.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
 import type { Lanes, Work } from "../queue/lanes.ts";
 
@@ -14,13 +18,13 @@ const LAST_PROBE_MS = 10 * 60_000;
 export interface Hold {
   /** What is at fault. All the work that depends on it waits together, and is told once. */
   scope: string;
-  reason: string;
+  reason: Reason;
   /** When to look again. Absent: after a pause that grows with the hold's age. */
   until?: Date;
   /** Set when only an attempt can tell whether the cause has gone, so that until then no one makes one. */
   blocks?: boolean;
   /** What a chat is told in place of this hold's own episode and reason, where work waits for either of two. */
-  told?: { episode: string; reason: string };
+  told?: { episode: string; text: string };
 }
 
 export type HoldInForce = Hold & { until: Date; episode: string };
@@ -45,62 +49,116 @@ export async function isKnown(db: Db, scope: string): Promise<boolean> {
   return (await db.selectFrom("holds").select("scope").where("scope", "=", scope).executeTakeFirst()) !== undefined;
 }
 
+/** The holds on these scopes that are still in force, the first to end first. */
+export async function holdsInForce(db: Db, scopes: string[]): Promise<HoldInForce[]> {
+  const rows = await db
+    .selectFrom("holds")
+    .selectAll()
+    .where("scope", "in", scopes)
+    .where("until", ">", new Date().toISOString())
+    .orderBy("until")
+    .execute();
+  return rows.map(({ scope, episode, until, reason_json }) => ({
+    scope,
+    episode,
+    until: new Date(until),
+    reason: JSON.parse(reason_json),
+    blocks: true,
+  }));
+}
+
+/** Notes that a scope is at fault. */
+export async function recordHold(tx: Tx, hold: Hold): Promise<HoldInForce> {
+  const { scope } = hold;
+  const row = await tx.selectFrom("holds").selectAll().where("scope", "=", scope).executeTakeFirst();
+  const old = row && {
+    ...row,
+    since: new Date(row.since),
+    until: new Date(row.until),
+    reason: JSON.parse(row.reason_json),
+  };
+  const now = new Date();
+  const { episode, reason, since, until } = continueEpisode(old, hold, now);
+  const times = {
+    since: since.toISOString(),
+    until: (hold.blocks || until === old?.until ? until : now).toISOString(),
+  };
+  const columns = { ...times, episode, reason_json: JSON.stringify(reason) };
+  await tx
+    .insertInto("holds")
+    .values({ scope, ...columns })
+    .onConflict((conflict) => conflict.column("scope").doUpdateSet(columns))
+    .execute();
+  return { ...hold, episode, reason, until };
+}
+
+/** A run of holds for one fault. A chat is told once for each. */
+type Episode = { episode: string; reason: Reason; since: Date; until: Date };
+
+/** What a scope's episode is once a fault has been found there. */
+export function continueEpisode(
+  old: Episode | undefined,
+  { reason, until }: Pick<Hold, "reason" | "until">,
+  now: Date,
+): Episode {
+  // A program's own words for one fault, its `detail`, differ from one try to the next.
+  const gist = (one: Reason) => JSON.stringify({ ...one, detail: "" });
+  const isSameFault = old && (gist(old.reason) === gist(reason) || wordReason(old.reason) === wordReason(reason));
+  const { episode, since } = isSameFault ? old : { episode: randomUUID(), since: now };
+  const pauseMs = Math.min(Math.max((now.getTime() - since.getTime()) / 2, FIRST_PROBE_MS), LAST_PROBE_MS);
+  const next = { episode, reason, since, until: until && until > now ? until : new Date(now.getTime() + pauseMs) };
+  // An attempt that began before the hold may end after it, and must neither shorten it nor have it told again.
+  const isCovered = old && old.until > now && next.until.getTime() - old.until.getTime() <= FIRST_PROBE_MS;
+  return isCovered ? old : next;
+}
+
+interface HoldsDeps {
+  db: Db;
+  lanes: Lanes;
+  messages: MessageStore;
+  outbox: Outbox;
+  /** The threads that are not held, and yet wait for something that the owner can change. */
+  otherWaitingThreads(tx: Tx): Promise<{ thread_id: string }[]>;
+}
+
 export type Holds = ReturnType<typeof createHolds>;
 
-export function createHolds({ db, outbox, lanes }: { db: Db; outbox: Outbox; lanes: Lanes }) {
-  /** Has every held or parked thread look again at whether it can go on. */
+/** Has messages wait while something that they need is at fault, and go on when it may be mended. */
+export function createHolds({ db, lanes, messages, outbox, otherWaitingThreads }: HoldsDeps) {
   async function wakeHeld(tx: Tx): Promise<void> {
-    const threads = await tx
-      .selectFrom("messages")
-      .select("thread_id")
-      .where("state", "=", "held")
-      .union(parkedThreads(tx))
-      .execute();
-    for (const { thread_id } of threads) await lanes.makeDue(tx, turnLane(thread_id));
-  }
-
-  /** Notes that a scope is at fault, and gives the episode that this belongs to and the time to look again. */
-  async function note(tx: Tx, hold: Hold): Promise<{ episode: string; until: Date }> {
-    const now = new Date();
-    const { scope, reason } = hold;
-    const old = await tx.selectFrom("holds").selectAll().where("scope", "=", scope).executeTakeFirst();
-    const { episode, since } = old?.reason === reason ? old : { episode: randomUUID(), since: now.toISOString() };
-    const until = lookAgainAt(hold.until, new Date(since), now);
-    const row = { episode, reason, since, until: (hold.blocks ? until : now).toISOString() };
-    await tx
-      .insertInto("holds")
-      .values({ scope, ...row })
-      .onConflict((conflict) => conflict.column("scope").doUpdateSet(row))
-      .execute();
-    return { episode, until };
+    const held = await tx.selectFrom("messages").select("thread_id").distinct().where("state", "=", "held").execute();
+    for (const { thread_id } of [...held, ...(await otherWaitingThreads(tx))])
+      await lanes.makeDue(tx, turnLane(thread_id));
   }
 
   return {
-    note,
-
-    /** The holds on these scopes that are still in force, the first to end first. */
-    async blocking(tx: Tx, scopes: string[]): Promise<HoldInForce[]> {
-      const rows = await tx
-        .selectFrom("holds")
-        .select(["scope", "reason", "episode", "until"])
-        .where("scope", "in", scopes)
-        .where("until", ">", new Date().toISOString())
-        .orderBy("until")
-        .execute();
-      return rows.map((row) => ({ ...row, until: new Date(row.until), blocks: true }));
-    },
+    list: () => listHolds(db),
 
     /** Holds a message and all behind it. */
-    async place(tx: Tx, work: Work, inbound: Inbound, hold: Hold): Promise<void> {
-      const { reason } = hold;
-      const { episode, until } = await note(tx, hold);
-      for (const waiting of await inboundInState(tx, inbound.thread_id, "queued", "running", "held").execute()) {
-        if (waiting.state !== "held" || waiting.reason !== reason) await outbox.setState(tx, waiting, "held", reason);
+    async hold(tx: Tx, work: Work, inbound: Inbound, hold: Hold): Promise<void> {
+      const { episode, reason, until } = await recordHold(tx, hold);
+      for (const waiting of await inboundInState(tx, inbound.thread_id, ...OPEN_STATES).execute()) {
+        if (waiting.state !== "held" || waiting.reason_json !== JSON.stringify(reason))
+          await messages.changeState(tx, waiting, "hold", reason);
       }
-      const told = hold.told ?? { episode, reason };
-      const text = `${told.reason} Messages wait, and will be answered in order.`;
-      await outbox.notify(tx, inbound, `hold:${told.episode}`, text);
+      const told = hold.told ?? { episode, text: wordReason(reason) };
+      await outbox.notify(
+        tx,
+        inbound,
+        `hold:${told.episode}`,
+        `${told.text} Messages wait, and will be answered in order.`,
+      );
       await lanes.defer(tx, work, until, inbound.begun ? undefined : priorityOf(inbound));
+    },
+
+    /**
+     * Shows what waits behind a running message as queued again. That is for when the model has answered it:
+     * any sooner, each failed probe would flip them all back and forth.
+     */
+    async showAsQueued(tx: Tx, threadId: string): Promise<void> {
+      const held = await inboundInState(tx, threadId, "held").execute();
+      if (held.length === 0 || !(await inboundInState(tx, threadId, "running").executeTakeFirst())) return;
+      for (const inbound of held) await messages.changeState(tx, inbound, "queue");
     },
 
     /** A turn has succeeded, which ends the holds that were due when it began, and the outage of its model. */
@@ -126,28 +184,17 @@ export function createHolds({ db, outbox, lanes }: { db: Db; outbox: Outbox; lan
       });
     },
 
-    /** The owner has changed something. `mended` starts the scopes whose fault may be gone; a new one there is news again. */
-    reconsider(mended?: string): Promise<void> {
+    /** Has held work look again, after the owner has changed a setting, a channel, or this credential or agent. */
+    reconsider(changed: { credential?: string; definitionId?: string } = {}): Promise<void> {
+      const { credential, definitionId } = changed;
+      // A fault that is found there afresh is news again.
+      const mended = credential
+        ? holdScope.credential(credential)
+        : definitionId && holdScope.sandbox({ definitionId });
       return transact(db, async (tx) => {
         if (mended) await tx.deleteFrom("holds").where("scope", "like", `${mended}%`).execute();
         await wakeHeld(tx);
       });
     },
   };
-}
-
-/**
- * Shows what waits behind a running message as queued again. That is for when the model has answered it:
- * any sooner, each failed probe would flip them all back and forth.
- */
-export async function showAsQueued(tx: Tx, outbox: Outbox, threadId: string): Promise<void> {
-  const held = await inboundInState(tx, threadId, "held").execute();
-  if (held.length === 0 || !(await inboundInState(tx, threadId, "running").executeTakeFirst())) return;
-  for (const inbound of held) await outbox.setState(tx, inbound, "queued");
-}
-
-function lookAgainAt(until: Date | undefined, since: Date, now: Date): Date {
-  if (until && until > now) return until;
-  const age = now.getTime() - since.getTime();
-  return new Date(now.getTime() + Math.min(Math.max(age / 2, FIRST_PROBE_MS), LAST_PROBE_MS));
 }

@@ -1,4 +1,4 @@
-import type { Outbox } from "../conversations/outbox.ts";
+import type { MessageStore } from "../conversations/message-store.ts";
 import { saidIn } from "../conversations/replies.ts";
 import type { Inbound } from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
@@ -12,7 +12,7 @@ export type LiveAnswer = ReturnType<typeof createLiveAnswer>;
  * Announces the answer to one message as it grows, and keeps it for whoever begins to watch later.
  * The CLI knows only its present turn, which comes after what earlier turns and attempts said.
  */
-export function createLiveAnswer(outbox: Outbox, about: Inbound, { replies }: Agent) {
+export function createLiveAnswer(announce: MessageStore["announce"], about: Inbound, { replies }: Agent) {
   let earlier: Part[] = saidIn(about).map(({ isLast: _, ...part }) => part);
   let present: Part[] = [];
 
@@ -21,7 +21,7 @@ export function createLiveAnswer(outbox: Outbox, about: Inbound, { replies }: Ag
   const onlyFinal = replies === "final" || undefined;
 
   const soFar = () => [...earlier, ...present].filter((part) => part.kind === "tool" || !posted.has(part.text));
-  const repeat = () => outbox.announce(about, { kind: "so_far", parts: soFar(), onlyFinal });
+  const repeat = () => announce(about, { kind: "so_far", parts: soFar(), onlyFinal });
 
   function closeTurn(): number {
     [earlier, present] = [[...earlier, ...present], []];
@@ -40,7 +40,7 @@ export function createLiveAnswer(outbox: Outbox, about: Inbound, { replies }: Ag
       if (event.kind === "init") closeTurn();
       present = advance(present, event);
       if (event.kind === "so_far") repeat();
-      else outbox.announce(about, event);
+      else announce(about, event);
     },
 
     hide(texts: string[]): void {

@@ -1,17 +1,16 @@
 import { routeChannel } from "../agents/routing.ts";
-import { isAttached } from "../attached/offers.ts";
 import { budgetSpent, budgetsOf, nextMidnight, spentOn } from "../budgets/spend.ts";
-import { whyNotHere } from "../cluster/placement.ts";
-import { chainEnded } from "../conversations/chains.ts";
 import type { Inbound } from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
-import type { Cluster } from "../core/ports/cluster.ts";
 import type { Credential } from "../core/ports/gateway.ts";
 import { DEFAULT_MODEL } from "../core/prices.ts";
-import { type Credentials, loginCommand } from "../credentials/credentials.ts";
+import type { Reason } from "../core/reasons.ts";
+import { wordReason } from "../core/reasons.ts";
+import type { Credentials } from "../credentials/credentials.ts";
 import type { Tx } from "../db/database.ts";
 import { readSettings } from "../db/settings.ts";
-import { type Hold, type HoldInForce, type Holds, holdScope } from "./holds.ts";
+import { type Hold, type HoldInForce, holdScope, holdsInForce } from "./holds.ts";
+import type { Placement } from "./placement.ts";
 import type { Culprit } from "./recover.ts";
 
 export interface Ready {
@@ -19,7 +18,7 @@ export interface Ready {
   agent: Agent;
   model: string;
   /** Why the fallback stands in, if it does. */
-  fallback?: { reason: string; episode: string };
+  fallback?: HoldInForce;
   /** Whether there is a fallback left to turn to. */
   hasFallback: boolean;
   credentialName: string;
@@ -30,53 +29,55 @@ export interface Ready {
   scopes: string[];
 }
 
-export type Blocked = { hold: Hold } | { capped: string } | { impossible: string } | { forSession: true };
+export type Blocked =
+  | { hold: Hold }
+  | { fail: Reason }
+  /** Its channel has been given to another responder meanwhile. */
+  | { reroute: true };
+
+interface PreflightDeps {
+  credentials: Credentials;
+  placement: Placement;
+}
 
 export type Preflight = ReturnType<typeof createPreflight>;
 
 /** Says whether a message can have its turn now, and if not, why. */
-export function createPreflight({
-  credentials,
-  holds,
-  cluster,
-}: {
-  credentials: Credentials;
-  holds: Holds;
-  cluster?: Cluster;
-}) {
+export function createPreflight({ credentials, placement }: PreflightDeps) {
   return async function preflight(
     tx: Tx,
     inbound: Pick<Inbound, "channel" | "origin_id"> & Partial<Pick<Inbound, "state">>,
   ): Promise<Ready | Blocked> {
     const { channel } = inbound;
     const routing = await routeChannel(tx, channel);
-    if (!routing) return { impossible: `The agent or channel ${channel} no longer exists.` };
+    if (!routing) return { fail: { code: "channel-gone", channel } };
 
     const { agent } = routing;
-    if (!agent || isAttached(routing)) return { forSession: true };
+    if (agent?.backend !== "programmatic") return { reroute: true };
 
-    const misplaced = whyNotHere(agent, cluster);
+    const misplaced = placement.whyNotHere(agent);
     if (misplaced) return { hold: { scope: holdScope.worker(agent), reason: misplaced } };
 
     const unreadable = await credentials.unreadableOf(tx, agent);
-    if (unreadable) return { hold: { scope: holdScope.secret(agent), reason: unreadable.message } };
+    if (unreadable)
+      return {
+        hold: { scope: holdScope.secret(agent), reason: { code: "secret-unreadable", detail: unreadable.message } },
+      };
 
     const { name, credential } = await credentials.of(tx, agent);
-    if (!credential) {
-      const reason = `There is no model credential (${name}) yet. Store one with ${loginCommand(name)}.`;
-      return { hold: { scope: holdScope.credential(name), reason } };
-    }
+    if (!credential)
+      return { hold: { scope: holdScope.credential(name), reason: { code: "no-credential", credential: name } } };
     const credentialScope = holdScope.credential(name, credential);
     const scopesOf = (model: string) => ({
       credential: credentialScope,
-      sandbox: holdScope.sandbox(agent, cluster?.self.id),
+      sandbox: holdScope.sandbox(agent, placement.nodeId),
       // Limits are on a family of models, and outages are of one.
       limit: holdScope.model(credentialScope, "limit", /opus|sonnet|haiku|fable/.exec(model)?.[0] ?? model),
       outage: holdScope.model(credentialScope, "outage", model),
     });
     const usual = agent.model ?? DEFAULT_MODEL[credential.kind];
     const models = agent.fallbackModel ? [usual, agent.fallbackModel] : [usual];
-    const inForce = await holds.blocking(
+    const inForce = await holdsInForce(
       tx,
       models.flatMap((model) => Object.values(scopesOf(model))),
     );
@@ -91,7 +92,7 @@ export function createPreflight({
     for (const budget of budgetsOf(inbound, agent, await readSettings(tx))) {
       if ((await spentOn(tx, budget.account)) < budget.limitUsd) continue;
       const reason = budgetSpent(budget, agent);
-      if (budget.kind === "chain") return { capped: chainEnded(reason) };
+      if (budget.kind === "chain") return { fail: reason };
       const scope = holdScope.budget(budget.kind === "agent" ? agent : undefined);
       return { hold: { scope, reason, until: nextMidnight(new Date()) } };
     }
@@ -122,7 +123,7 @@ function firstToEnd(holdsByModel: HoldInForce[][]): Hold {
   const lasts = [...new Set(holdsByModel.flatMap((its) => its.slice(-1)))];
   const told = {
     episode: lasts.map(({ episode }) => episode).join(),
-    reason: lasts.map(({ reason }) => reason).join(" "),
+    text: lasts.map(({ reason }) => wordReason(reason)).join(" "),
   };
   return { ...lasts.reduce((one, other) => (other.until < one.until ? other : one)), told };
 }

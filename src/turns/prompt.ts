@@ -1,14 +1,11 @@
-import { hasSecrets, hasSharedSecrets } from "../agents/names.ts";
-import { isElevated } from "../agents/reach.ts";
-import { parseCommand } from "../conversations/commands.ts";
-import { instructionsOf } from "../conversations/instructions.ts";
+import { wordsOf } from "../conversations/commands.ts";
 import { type Inbound, loadFiles, textOf } from "../conversations/rows.ts";
 import { listUnseen } from "../conversations/unseen.ts";
 import type { Agent } from "../core/agent.ts";
 import { SESSION, TANDEM } from "../core/message.ts";
 import type { TurnInput } from "../core/ports/turn.ts";
 import { SILENCE } from "../core/silence.ts";
-import { clip, localStamp, oneLine, quoted } from "../core/text.ts";
+import { clip, localStamp, quoted } from "../core/text.ts";
 import type { Db } from "../db/database.ts";
 import type { Row } from "../db/tables/work.ts";
 
@@ -25,7 +22,6 @@ const QUOTE_LENGTH = 33_000;
 const UNSEEN_LENGTH = 60_000;
 /** Files are large, so only those of the latest few posts are handed over. */
 const POSTS_WITH_FILES = 3;
-const SUMMARY_LINES = 10;
 
 interface Start {
   /** Whether the attempt has the session of the turn before. */
@@ -58,13 +54,7 @@ export async function inputFor(
   const files = await Array.fromAsync([...told.slice(-POSTS_WITH_FILES), inbound], ({ id }) => loadFiles(db, id));
   const recap = earlier.filter(Boolean).join("\n\n") || undefined;
   const steers = inbound.task === "steer";
-  return { input: { kind: "message", preface, recap, text: promptOf(inbound), files: files.flat(), steers }, told };
-}
-
-/** A message's words for Claude: all of it, but for a leading `/steer`. */
-export function promptOf(inbound: Inbound): string {
-  const text = textOf(inbound);
-  return inbound.task === "steer" ? (parseCommand(text)?.argument ?? text) : text;
+  return { input: { kind: "message", preface, recap, text: wordsOf(inbound), files: files.flat(), steers }, told };
 }
 
 /** What a message replies to, as its transport or its `inReplyTo` says. */
@@ -101,7 +91,7 @@ function prefaceFor(inbound: Inbound, agent: Agent, start: Start, quote?: { text
       `This message replies to one${quote.from ? ` from ${quoted(quote.from)}` : ""} that says: ${quoted(clip(quote.text, QUOTE_LENGTH))}`,
     inbound.begun &&
       resumed &&
-      `Answer only the message that begins ${quoted(clip(promptOf(inbound), 200))}. Any later one gets its own turn.`,
+      `Answer only the message that begins ${quoted(clip(wordsOf(inbound), 200))}. Any later one gets its own turn.`,
     moved && MOVED,
     late && `This scheduled run is late: it was due at ${quoted(late)}.`,
     (inbound.cut || (inbound.begun && !resumed)) &&
@@ -166,23 +156,4 @@ async function recapOf(db: Db, thread: Row<"threads">): Promise<string | undefin
   return ["The earlier session could not go on. These were its last messages, already dealt with:", ...lines].join(
     "\n",
   );
-}
-
-/** The agent, with its thread's instructions. Like a changed prompt, anyone else's do not reach an agent that has more than default reach. */
-export async function withInstructions(db: Db, agent: Agent, thread: Row<"threads">): Promise<Agent> {
-  const { text, byOwner } = (await instructionsOf(db, thread)) ?? {};
-  if (!text) return agent;
-  if (!byOwner && (isElevated(agent) || agent.backend === "attached" || (await getsSecrets(db, agent)))) return agent;
-  const systemPromptMode = agent.systemPrompt ? agent.systemPromptMode : "append";
-  return { ...agent, systemPromptMode, systemPrompt: [agent.systemPrompt, text].filter(Boolean).join("\n\n---\n\n") };
-}
-
-async function getsSecrets(db: Db, agent: Agent): Promise<boolean> {
-  return (agent.sharedSecrets && (await hasSharedSecrets(db))) || hasSecrets(db, agent.name);
-}
-
-/** A line for each of the latest exchanges. It is for people to skim, and never goes to the model. */
-export function rollSummary(summary: string, inbound: Inbound, reply: string): string {
-  const line = `- ${inbound.sender}: ${oneLine(promptOf(inbound), 120)} → ${oneLine(reply, 200) || "(no reply)"}`;
-  return [...summary.split("\n").filter(Boolean), line].slice(-SUMMARY_LINES).join("\n");
 }

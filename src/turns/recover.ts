@@ -1,6 +1,5 @@
 import { blamesContent, type TurnFailure } from "../core/ports/turn.ts";
-import { localTime } from "../core/text.ts";
-import { loginCommand } from "../credentials/credentials.ts";
+import type { Reason } from "../core/reasons.ts";
 import { backoffMs } from "../queue/lanes.ts";
 
 /** For passing faults. With the pauses between them, about half a minute. */
@@ -12,10 +11,10 @@ const MAX_LONE_ERRORS = 3;
 export type Culprit = "credential" | "limit" | "outage" | "sandbox";
 
 export type Recovery =
-  | { action: "retry"; afterMs: number; reason: string }
-  | { action: "hold"; on: Culprit; reason: string; until?: Date }
+  | { action: "retry"; afterMs: number; reason: Reason }
+  | { action: "hold"; on: Culprit; reason: Reason; until?: Date }
   | { action: "new-session"; why: string }
-  | { action: "fail"; reason: string };
+  | { action: "fail"; reason: Reason };
 
 export interface Circumstances {
   /** How often this message has met this kind of failure before, not counting the probes of a known outage. */
@@ -39,101 +38,82 @@ export const SESSION_LOST = "its transcript was lost, or removed after a long si
  * or more in the old one, and it takes the old one's place only if it succeeds.
  */
 export function recover(failure: TurnFailure, circumstances: Circumstances): Recovery {
-  const { faults, resumed, credentialName, model, hasFallback, isOutageKnown, followsRefusal } = circumstances;
-  const retry = (reason: string): Recovery => ({ action: "retry", afterMs: backoffMs(faults), reason });
-  const retryOr = (lastResort: Recovery, reason: string) => (faults + 1 < MAX_ATTEMPTS ? retry(reason) : lastResort);
-  const fail = (reason: string): Recovery => ({ action: "fail", reason });
-  const hold = (on: Culprit, reason: string, until?: Date): Recovery => ({ action: "hold", on, reason, until });
+  const {
+    faults,
+    resumed,
+    credentialName: credential,
+    model,
+    hasFallback,
+    isOutageKnown,
+    followsRefusal,
+  } = circumstances;
+  const retry = (reason: Reason): Recovery => ({ action: "retry", afterMs: backoffMs(faults), reason });
+  const retryOr = (lastResort: Recovery, reason: Reason) => (faults + 1 < MAX_ATTEMPTS ? retry(reason) : lastResort);
+  const fail = (reason: Reason): Recovery => ({ action: "fail", reason });
+  const hold = (on: Culprit, reason: Reason, until?: Date): Recovery => ({ action: "hold", on, reason, until });
   const newSessionOr = (lastResort: Recovery, why: string): Recovery =>
     resumed ? { action: "new-session", why } : lastResort;
-  const credential = `the credential ${credentialName}`;
-  const login = loginCommand(credentialName);
-  const said = "detail" in failure ? failure.detail.replace(/\.$/, "") : "";
+  const detail = "detail" in failure ? failure.detail.replace(/\.$/, "") : "";
 
   switch (failure.kind) {
     case "interrupted":
-      return { action: "retry", afterMs: 0, reason: "The turn was interrupted." };
+      return { action: "retry", afterMs: 0, reason: { code: "interrupted" } };
 
     case "credential":
-      return hold("credential", `The model's server refuses ${credential} (${said}). Replace it with ${login}.`);
+      return hold("credential", { code: "credential-refused", credential, detail });
     case "no-credit":
-      return hold("credential", `The account of ${credential} has no credit left. Add some in its billing settings.`);
     case "spend-limit":
-      return hold(
-        "credential",
-        `The account of ${credential} has reached its spend limit (${said}). Raise the limit in the Anthropic Console, or wait.`,
-      );
+      return hold("credential", { code: failure.kind, credential, detail });
     case "disabled":
-      return hold(
-        "credential",
-        `The organisation that owns ${credential} has been disabled. Ask Anthropic's support, or store another one's key with ${login}.`,
-      );
+      return hold("credential", { code: "account-disabled", credential });
     case "not-allowed":
-      return hold(
-        "credential",
-        "The model's server does not take requests from this machine's network, whatever the key. Check its country, VPN or proxy.",
-      );
+      return hold("credential", { code: "network-refused" });
     case "usage-limit": {
       const { isShared, resetsAt } = failure;
-      const on = isShared ? "credential" : "limit";
-      const reason = `The usage limit of ${credential} is reached${isShared ? "" : ` for ${model}`}.`;
-      if (resetsAt) return hold(on, `${reason} It resets at ${localTime(resetsAt)}.`, resetsAt);
-      return hasFallback && !isShared ? hold(on, reason) : retryOr(hold(on, reason), reason);
+      const limit = { credential, model: isShared ? undefined : model, resetsAt: resetsAt?.toISOString() };
+      const reason: Reason = { code: "usage-limit", ...limit };
+      const held = hold(isShared ? "credential" : "limit", reason, resetsAt);
+      return resetsAt || (hasFallback && !isShared) ? held : retryOr(held, reason);
     }
 
-    case "unreachable": {
-      const reason = "The model's server cannot be reached.";
-      const fix = "Check the network, and the address that `tandem doctor` shows.";
-      return retryOr(hold("credential", `${reason} ${fix}`), reason);
-    }
+    case "unreachable":
+      return retryOr(hold("credential", { code: "unreachable" }), { code: "unreachable" });
     case "overloaded":
     case "server-error": {
       if (failure.kind === "server-error" && !isOutageKnown && faults + 1 >= MAX_ATTEMPTS + MAX_LONE_ERRORS)
-        return fail(`The model's server keeps failing on this message, and answers others (${said}). Try \`/new\`.`);
-      // The words stay the same from one error to the next, so that a chat is told once.
-      const outage = hold("outage", `The model's server is overloaded or down for ${model}.`);
-      return hasFallback || isOutageKnown ? outage : retryOr(outage, `The model's server failed (${said}).`);
+        return fail({ code: "server-keeps-failing", detail });
+      const outage = hold("outage", { code: "outage", model });
+      return hasFallback || isOutageKnown ? outage : retryOr(outage, { code: "server-error", detail });
     }
 
     case "refusal": {
-      const refused = fail(
-        "Claude's safeguards refused this message, or something that the agent read for it. That has been taken out of the session. If other messages are refused too, send `/new`.",
-      );
+      const refused = fail({ code: "refused" });
       return followsRefusal ? newSessionOr(refused, "Claude's safeguards refused every message in it") : refused;
     }
     case "filtered":
-      return fail("The API's content filter blocked the answer, as it does long quotations. Ask in another way.");
     case "endless":
-      return fail("The answer kept reaching the model's limit on length. Ask for it in parts.");
+    case "deadline":
+      return fail({ code: failure.kind });
     case "too-long":
-      return newSessionOr(
-        fail(
-          "The message, or what the agent read for it, is too large for the model. Send less, or attach it as a file.",
-        ),
-        "it had grown too long",
-      );
+      return newSessionOr(fail({ code: "too-large" }), "it had grown too long");
     case "rejected": {
-      const reason = `The model's server rejected the request (${said}).`;
+      const reason: Reason = { code: "rejected", detail };
       return faults === 0 ? retry(reason) : newSessionOr(fail(reason), "the model's server no longer accepted it");
     }
     case "bad-model":
-      return fail(
-        `The model's server does not offer ${model} to ${credential} (${said}). Correct the agent's "model".`,
-      );
+      return fail({ code: "bad-model", model, credential, detail });
 
     case "sandbox":
-      return hold("sandbox", failure.detail);
+      return hold("sandbox", { code: "sandbox", detail: failure.detail });
     case "cannot-start":
     case "crashed": {
-      const crashed = retryOr(fail(`Claude Code kept crashing (${said}).`), "Claude Code crashed.");
+      const crashed = retryOr(fail({ code: "keeps-crashing", detail }), { code: "crashed" });
       // A transcript that the CLI cannot load kills it at every start, so the last attempts go without.
       const isLoadSuspect = failure.kind === "cannot-start" && faults + 2 >= MAX_ATTEMPTS;
       return isLoadSuspect ? newSessionOr(crashed, "Claude Code could not resume it") : crashed;
     }
     case "session-missing":
-      return newSessionOr(fail("Claude Code could not begin a session."), SESSION_LOST);
-    case "deadline":
-      return fail("The turn ran past its time limit. Raise it with `tandem settings turnTimeoutSeconds SECONDS`.");
+      return newSessionOr(fail({ code: "no-session" }), SESSION_LOST);
   }
 }
 

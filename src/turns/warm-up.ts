@@ -1,7 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { requireChannel } from "../agents/routing.ts";
-import { namedThread, nextThreadMark } from "../conversations/enqueue.ts";
-import { type TurnWork, turnLane, type WarmUpWork } from "../conversations/rows.ts";
+import { withInstructions } from "../conversations/instructions.ts";
+import { turnLane, type WarmUpWork } from "../conversations/rows.ts";
+import { namedThread, nextThreadMark } from "../conversations/threads.ts";
 import type { Agent } from "../core/agent.ts";
 import type { GatewayServices } from "../core/ports/gateway.ts";
 import type { ProcessRequest, TurnRunner } from "../core/ports/turn.ts";
@@ -11,9 +12,8 @@ import { readMark, saveMark } from "../db/settings.ts";
 import type { Lanes, Work } from "../queue/lanes.ts";
 import { sessionOf } from "./checkpoints.ts";
 import type { Preflight } from "./preflight.ts";
-import { withInstructions } from "./prompt.ts";
 
-export interface WarmUpDeps {
+interface WarmUpDeps {
   db: Db;
   lanes: Lanes;
   preflight: Preflight;
@@ -21,8 +21,6 @@ export interface WarmUpDeps {
   runner: TurnRunner;
   toolServers(whose: { agent: Agent }): GatewayServices["toolServers"];
 }
-
-export type WarmUp = ReturnType<typeof createWarmUp>;
 
 /**
  * Starts a thread's process while a person is still typing. That goes through the thread's lane, so it happens where
@@ -38,7 +36,7 @@ export function createWarmUp({ db, lanes, preflight, credentials, runner, toolSe
 
   async function prepare(tx: Tx, { warm: channel, threadId }: WarmUpWork): Promise<ProcessRequest | undefined> {
     const ready = await preflight(tx, { channel, origin_id: "" });
-    if (!("credentialKind" in ready)) return undefined;
+    if (!("agent" in ready)) return undefined;
     const { agent, credentialKind } = ready;
     const thread = await tx.selectFrom("threads").selectAll().where("id", "=", threadId).executeTakeFirst();
     if (thread && thread.definition_id !== agent.definitionId) return undefined;
@@ -66,7 +64,7 @@ export function createWarmUp({ db, lanes, preflight, credentials, runner, toolSe
           (await namedThread(tx, { ...chat, text: "" }, routing))?.id ?? (await reserveThreadId(tx, chat.channel));
         const lane = turnLane(threadId);
         if (await tx.selectFrom("work").select("id").where("lane", "=", lane).executeTakeFirst()) return;
-        await lanes.add(tx, lane, { warm: chat.channel, threadId } satisfies TurnWork);
+        await lanes.add(tx, lane, { warm: chat.channel, threadId });
       }),
 
     async run(work: Work, payload: WarmUpWork): Promise<void> {

@@ -1,10 +1,9 @@
 import type { ExpressionBuilder } from "kysely";
 import { TandemError } from "../../core/errors.ts";
-import { keyUnder, type SecretKey } from "../../core/secret.ts";
+import { keyUnder, OPERATOR, type SecretKey } from "../../core/secret.ts";
 import type { Db, Schema, Tx } from "../../db/database.ts";
 import { recordRevoked } from "../../db/revoked.ts";
 import { readSettings, saveSettings } from "../../db/settings.ts";
-import { OPERATOR } from "../fields.ts";
 import { addedChannels } from "../routing.ts";
 import { holderById, holderOf } from "./holders.ts";
 

@@ -142,6 +142,8 @@ export interface RunningTurn {
   outcome: Promise<TurnOutcome>;
   /** Offers a further message to the turn. The outcome says whether it was answered. */
   add(messageId: string, input: TurnInput): void;
+  /** Takes back a message that was added. If Claude has read it already, the outcome still has its answer. */
+  withdraw(messageId: string): void;
   interrupt(): void;
 }
 

@@ -1,6 +1,7 @@
 import type { Generated, Selectable } from "kysely";
 import type { ApprovalState } from "../../core/events.ts";
-import type { MessageState, Thread } from "../../core/message.ts";
+import type { MessageState } from "../../core/message.ts";
+import type { StopCode } from "../../core/reasons.ts";
 
 // Times are ISO text. A `_json` column also serves for free text, which may hold the NUL that PostgreSQL refuses.
 
@@ -43,7 +44,6 @@ interface Threads {
   subject: string | null;
   title: string;
   note_path: string;
-  status: Thread["status"];
   /** With no bytes, the session was lost. */
   session_id: string | null;
   session_bytes: Generated<number>;
@@ -84,8 +84,9 @@ interface Messages {
   subject: string | null;
   extra_json: string;
   in_reply_to: string | null;
+  /** Null for an outbound message. Only `changeState` in message-store.ts changes it. */
   state: MessageState | null;
-  reason: string | null;
+  reason_json: string | null;
   created_at: string;
 }
 
@@ -93,7 +94,8 @@ interface Messages {
 interface Turns {
   message_id: string;
   author: "person" | "schedule" | "agent" | "automation";
-  task: "answer" | "steer" | "compact" | "reset";
+  /** `none`: it was dealt with as it came, like `/status` or the answer to a question. */
+  task: "answer" | "steer" | "compact" | "reset" | "none";
   answer_channel: string;
   /** The channel in which a person hears of it: the one in which its chain of messages began, if a person is there. */
   notice_channel: string | null;
@@ -114,7 +116,7 @@ interface Turns {
   /** How often it has met each kind of failure. */
   faults_json: Generated<string>;
   /** Why the turn is to stop. */
-  stop: string | null;
+  stop: StopCode | null;
 }
 
 interface Spend {
@@ -205,7 +207,7 @@ export interface WorkTables {
   checkpoints: { thread_id: string; position: number; bytes: Uint8Array };
   events: { seq: Generated<number>; message_id: string; at: string; event_json: string };
   spend: Spend;
-  holds: { scope: string; episode: string; reason: string; since: string; until: string };
+  holds: { scope: string; episode: string; reason_json: string; since: string; until: string };
   approvals: Approvals;
   allowed_tools: { definition_id: string; tool: string };
   jobs: Jobs;

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { formatEgress } from "../../agents/editable.ts";
 import { EVERY_AGENT } from "../../core/secret.ts";
 import { type Route, route } from "../route.ts";
-import type { Services } from "../services.ts";
+import type { Uses } from "../services.ts";
 import { describeDefinition } from "./definitions.ts";
 import { Def, ok } from "./shapes.ts";
 
@@ -22,8 +22,18 @@ const Summary = z.object({
   systemPromptMode: z.string(),
 });
 
-export function agentRoutes(services: Services): Route[] {
-  const { definitions, authoring, threads, credentials, privateWorkspace } = services;
+export function agentRoutes({
+  threads,
+  definitions,
+  authoring,
+  credentials,
+  privateWorkspace,
+  control,
+  history,
+  restartAgent,
+}: Uses<
+  "threads" | "definitions" | "authoring" | "credentials" | "privateWorkspace" | "control" | "history" | "restartAgent"
+>): Route[] {
   return [
     route(
       {
@@ -34,7 +44,7 @@ export function agentRoutes(services: Services): Route[] {
         answer: z.object({ agents: z.array(Summary) }),
       },
       async () => {
-        const activity = await threads.activity();
+        const activity = await history.activity();
         const agents = (await definitions.agents()).map(({ name, backend, systemPromptMode, ...agent }) => ({
           name,
           backend,
@@ -111,7 +121,7 @@ export function agentRoutes(services: Services): Route[] {
       async ({ params }) => {
         const { name, backend, definitionId } = await definitions.agent(params.name);
         await threads.reset({ definition_id: definitionId });
-        await threads.onAgentChange(definitionId, { removed: false });
+        await restartAgent(definitionId);
         return { ok: true, name, backend, session_reset: true, note: "The next message starts a new session." };
       },
     ),
@@ -125,7 +135,7 @@ export function agentRoutes(services: Services): Route[] {
       },
       async ({ params }) => {
         const { definitionId } = await definitions.agent(params.name);
-        return { ok: true, stopped: await threads.stop({ definition_id: definitionId }) };
+        return { ok: true, stopped: await control.stop({ definition_id: definitionId }) };
       },
     ),
     route(

@@ -5,7 +5,7 @@ import { isOwner } from "../../core/principal.ts";
 import { QUESTION_TOOL } from "../../core/tool-names.ts";
 import { type Route, route } from "../route.ts";
 import { checkChannel } from "../router.ts";
-import type { Services } from "../services.ts";
+import type { Uses } from "../services.ts";
 import { ok, PendingApproval } from "./shapes.ts";
 
 const Answer = z.object({
@@ -14,7 +14,11 @@ const Answer = z.object({
   answers: z.array(z.string().trim().min(1)).max(20).optional().describe("One for each question, taken word for word."),
 });
 
-export function approvalRoutes({ threads, definitions }: Services): Route[] {
+export function approvalRoutes({
+  definitions,
+  approvals,
+  answering,
+}: Uses<"definitions" | "approvals" | "answering">): Route[] {
   return [
     route(
       {
@@ -26,7 +30,7 @@ export function approvalRoutes({ threads, definitions }: Services): Route[] {
         answer: z.object({ approvals: z.array(PendingApproval) }),
       },
       async ({ principal }) => ({
-        approvals: (await threads.approvals())
+        approvals: (await approvals.pending())
           .filter(({ channel }) => channel === (principal.channel ?? channel))
           .map(describe),
       }),
@@ -42,7 +46,7 @@ export function approvalRoutes({ threads, definitions }: Services): Route[] {
         answer: ok({ id: z.string() }),
       },
       async ({ params: { id }, body, principal }) => {
-        await threads.decide(id, decisionIn(body, isOwner(principal)), (channel) => checkChannel(principal, channel));
+        await answering.decide(id, decisionIn(body, isOwner(principal)), (channel) => checkChannel(principal, channel));
         return { ok: true, id };
       },
     ),
@@ -54,7 +58,7 @@ export function approvalRoutes({ threads, definitions }: Services): Route[] {
         scope: "agent:admin",
         answer: z.object({ tools: z.array(z.string()) }),
       },
-      async ({ params }) => ({ tools: await threads.allowedTools(await definitions.agent(params.name)) }),
+      async ({ params }) => ({ tools: await approvals.allowedTools(await definitions.agent(params.name)) }),
     ),
     route(
       {
@@ -66,7 +70,7 @@ export function approvalRoutes({ threads, definitions }: Services): Route[] {
       },
       async ({ params }) => ({
         ok: true,
-        removed: await threads.askAgain(await definitions.agent(params.name), params.tool),
+        removed: await approvals.askAgain(await definitions.agent(params.name), params.tool),
       }),
     ),
   ];

@@ -1,14 +1,18 @@
 import { z } from "zod";
 import { type Belongings, whatGoes } from "../../core/belongings.ts";
 import { type Route, route } from "../route.ts";
-import type { Services } from "../services.ts";
+import type { Uses } from "../services.ts";
 import { ListedBelongings, ListedFolder, RemovedAgent } from "./belonging-shapes.ts";
 import { ok } from "./shapes.ts";
 
 const listed = (belongings: Belongings) => ({ ...belongings, consequences: whatGoes(belongings) });
 
 /** What agents have, and what removed ones have left. */
-export function belongingRoutes({ definitions, identities, agentFolders }: Services): Route[] {
+export function belongingRoutes({
+  definitions,
+  identities,
+  agentFolders,
+}: Uses<"definitions" | "identities" | "agentFolders">): Route[] {
   const scope = "agent:admin";
   return [
     route(

@@ -3,14 +3,14 @@ import { Finding } from "../../core/finding.ts";
 import { AccessPolicy, AccessRules, Invitation } from "../../core/ports/access.ts";
 import { oneLine } from "../../core/text.ts";
 import { type Route, route } from "../route.ts";
-import type { Services } from "../services.ts";
+import type { Uses } from "../services.ts";
 import { ok } from "./shapes.ts";
 
 const scope = "agent:admin";
 
 /** How a channel's transport is doing, and who may use it. */
-export function channelAccessRoutes({ channels, threads }: Services): Route[] {
-  const { access, status } = threads.channels;
+export function channelAccessRoutes({ channels, channelRuntime }: Uses<"channels" | "channelRuntime">): Route[] {
+  const { access, status } = channelRuntime;
   return [
     route(
       {

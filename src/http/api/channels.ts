@@ -4,13 +4,26 @@ import { Finding } from "../../core/finding.ts";
 import { parse } from "../../core/parse.ts";
 import { shutOut } from "../attached/shut-out.ts";
 import { type Route, route } from "../route.ts";
-import type { Services } from "../services.ts";
+import type { Uses } from "../services.ts";
 import { ListedChannel, ok } from "./shapes.ts";
 
 const Hit = z.object({ id: z.string(), text: z.string(), threadId: z.string().optional(), ts: z.string() });
 
-export function channelRoutes(services: Services): Route[] {
-  const { channels, definitions, threads, vaults } = services;
+export function channelRoutes(
+  services: Uses<
+    | "channels"
+    | "definitions"
+    | "vaults"
+    | "holds"
+    | "channelRuntime"
+    | "search"
+    | "dryRun"
+    | "clients"
+    | "tokens"
+    | "attached"
+  >,
+): Route[] {
+  const { channels, definitions, vaults, holds, channelRuntime, search, dryRun } = services;
   const Channel = z.object({
     name: slug,
     transport: z.enum(channels.transports).default("vault"),
@@ -57,7 +70,7 @@ export function channelRoutes(services: Services): Route[] {
       },
       async () => ({
         channels: await Array.fromAsync(await channels.list(), async (channel) => {
-          const findings = await threads.channels.status(channel.name);
+          const findings = await channelRuntime.status(channel.name);
           return {
             ...channel,
             findings: channel.transport === "vault" && findings.length === 0 ? undefined : findings,
@@ -78,7 +91,7 @@ export function channelRoutes(services: Services): Route[] {
         await (body.transport === "vault"
           ? saveVaultChannel(parse(VaultChannel, body, "The channel"))
           : channels.save(body));
-        await threads.reconsider();
+        await holds.reconsider();
         return { ok: true, name: body.name, transport: body.transport, live: true };
       },
     ),
@@ -91,7 +104,7 @@ export function channelRoutes(services: Services): Route[] {
         answer: z.object({ findings: z.array(Finding) }),
       },
       async ({ params }) => ({
-        findings: [...(await threads.testChannel(params.channel)), ...(await threads.channels.status(params.channel))],
+        findings: [...(await dryRun(params.channel)), ...(await channelRuntime.status(params.channel))],
       }),
     ),
     route(
@@ -103,7 +116,7 @@ export function channelRoutes(services: Services): Route[] {
         query: z.object({ q: z.string().trim().min(1), limit: z.coerce.number().int().min(1).max(200).default(30) }),
         answer: z.object({ hits: z.array(Hit) }),
       },
-      async ({ params, query }) => ({ hits: await threads.search(params.channel, query.q, query.limit) }),
+      async ({ params, query }) => ({ hits: await search(params.channel, query.q, query.limit) }),
     ),
     route(
       {
@@ -117,7 +130,7 @@ export function channelRoutes(services: Services): Route[] {
         const removed = await channels.remove(channel);
         if (removed) await shutOut(services, channel);
         await definitions.retryErrors();
-        await threads.reconsider();
+        await holds.reconsider();
         return { ok: true, name: channel, removed };
       },
     ),

@@ -1,12 +1,12 @@
 import { z } from "zod";
-import { OPERATOR, slug } from "../../agents/fields.ts";
+import { slug } from "../../agents/fields.ts";
 import { Finding } from "../../core/finding.ts";
 import { parse } from "../../core/parse.ts";
-import { EVERY_AGENT, ListedSecret, type SecretKey } from "../../core/secret.ts";
+import { EVERY_AGENT, ListedSecret, OPERATOR, type SecretKey } from "../../core/secret.ts";
 import { checkCredential } from "../../credentials/check.ts";
 import { CredentialInput, headerSecret, variableName } from "../../credentials/credentials.ts";
 import { type Route, route } from "../route.ts";
-import type { Services } from "../services.ts";
+import type { Uses } from "../services.ts";
 import { ok } from "./shapes.ts";
 
 const Variable = z.object({ channel: slug.optional(), name: variableName });
@@ -34,7 +34,12 @@ const McpHeaders = McpSecret.extend({
 }).refine(({ token, headers }) => token ?? headers, 'needs "token" or "headers"');
 
 /** Secrets are write-only: no route gives a value back. `channel` names an agent. */
-export function credentialRoutes({ credentials, definitions, identities, threads }: Services): Route[] {
+export function credentialRoutes({
+  credentials,
+  definitions,
+  identities,
+  holds,
+}: Uses<"credentials" | "definitions" | "identities" | "holds">): Route[] {
   const admin = { scope: "agent:admin" } as const;
   const saved = (channel: string | undefined) => ({
     ok: true,
@@ -45,13 +50,13 @@ export function credentialRoutes({ credentials, definitions, identities, threads
   async function store(name: string, input: CredentialInput): Promise<void> {
     await credentials.refuseFormerName("credential", name);
     await credentials.save(name, input);
-    await threads.reconsider(name);
+    await holds.reconsider({ credential: name });
   }
 
   async function remove(key: SecretKey): Promise<boolean> {
     const removed = await credentials.remove(key);
     if (key.kind === "env" && key.scope === EVERY_AGENT) await definitions.followSharedSecrets();
-    await threads.reconsider();
+    await holds.reconsider();
     return removed;
   }
 
@@ -143,7 +148,7 @@ export function credentialRoutes({ credentials, definitions, identities, threads
       },
       async ({ params: { name } }) => {
         const removed = await credentials.remove({ kind: "credential", scope: EVERY_AGENT, name });
-        await threads.reconsider(name);
+        await holds.reconsider({ credential: name });
         return { ...saved(name), removed, warning: await renameWarning(name) };
       },
     ),
@@ -180,7 +185,7 @@ export function credentialRoutes({ credentials, definitions, identities, threads
         if (channel) await credentials.refuseFormerName("env", channel);
         await credentials.saveVariable(channel ?? EVERY_AGENT, name, value);
         if (!channel) await definitions.followSharedSecrets();
-        await threads.reconsider();
+        await holds.reconsider();
         return { ...saved(channel), name, warning: await unusedBy(channel) };
       },
     ),
@@ -226,7 +231,7 @@ export function credentialRoutes({ credentials, definitions, identities, threads
           ...headers,
           ...(token && { authorization: `Bearer ${token}` }),
         });
-        await threads.reconsider();
+        await holds.reconsider();
         return { ...saved(channel), name, warning: await unusedBy(channel, name) };
       },
     ),

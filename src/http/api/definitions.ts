@@ -8,7 +8,7 @@ import { textField } from "../../core/notes.ts";
 import { clip } from "../../core/text.ts";
 import { BUILT_IN_TOOLS } from "../../core/tool-names.ts";
 import { type Route, route } from "../route.ts";
-import type { Services } from "../services.ts";
+import type { Uses } from "../services.ts";
 import { Def, DefToEdit, ok, Requests } from "./shapes.ts";
 
 const Changes = z.object({
@@ -45,8 +45,12 @@ export function describeDefinition(definition: Definition): Def {
   };
 }
 
-export function definitionRoutes(services: Services): Route[] {
-  const { definitions, authoring, threads } = services;
+export function definitionRoutes({
+  definitions,
+  authoring,
+  history,
+  approvals,
+}: Uses<"definitions" | "authoring" | "history" | "approvals">): Route[] {
   return [
     route(
       {
@@ -85,7 +89,7 @@ export function definitionRoutes(services: Services): Route[] {
         const { serving, noteId } = await definitions.get(params.noteId);
         if (!serving) return { refusedHosts: [], allowedTools: [] };
         const agent = { ...serving, definitionId: noteId };
-        return { refusedHosts: await threads.refusedHosts(agent), allowedTools: await threads.allowedTools(agent) };
+        return { refusedHosts: await history.refusedHosts(agent), allowedTools: await approvals.allowedTools(agent) };
       },
     ),
     route(

@@ -5,7 +5,7 @@ import type { Job as StoredJob } from "../../schedules/jobs.ts";
 import { checkSchedule } from "../../schedules/schedule.ts";
 import { explainSchedule } from "../../schedules/schedule-words.ts";
 import { type Route, route } from "../route.ts";
-import type { Services } from "../services.ts";
+import type { Uses } from "../services.ts";
 import { Job, JobDraft, ok, ScheduleInWords } from "./shapes.ts";
 
 const Changes = JobDraft.omit({ id: true })
@@ -18,7 +18,7 @@ async function describe(job: StoredJob): Promise<Job> {
   return { ...job, words, nextRuns: job.enabled ? nextRuns : [] };
 }
 
-export function jobRoutes({ jobs }: Services): Route[] {
+export function jobRoutes({ jobs }: Uses<"jobs">): Route[] {
   return [
     route(
       {

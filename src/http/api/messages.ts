@@ -7,7 +7,7 @@ import { download } from "../download.ts";
 import { eventStream } from "../event-stream.ts";
 import { type Route, route } from "../route.ts";
 import { checkChannel } from "../router.ts";
-import type { Services } from "../services.ts";
+import type { Uses } from "../services.ts";
 import { ListedMessage } from "./listed-message.ts";
 import { count, ok, Timeline } from "./shapes.ts";
 
@@ -24,9 +24,16 @@ const Send = z.object({
   files: z.array(Upload.transform(decodeUpload)).optional(),
 });
 
-export function messageRoutes({ threads, channels, bus }: Services): Route[] {
+export function messageRoutes({
+  threads,
+  channels,
+  bus,
+  accept,
+  control,
+  history,
+}: Uses<"threads" | "channels" | "bus" | "accept" | "control" | "history">): Route[] {
   /** A removed agent's messages can still be read. */
-  const requireReadable = async (channel: string) => (await threads.hasHistory(channel)) || channels.require(channel);
+  const requireReadable = async (channel: string) => (await history.hasMessages(channel)) || channels.require(channel);
 
   return [
     route(
@@ -45,7 +52,7 @@ export function messageRoutes({ threads, channels, bus }: Services): Route[] {
           ? ({ author: "automation", sender: AUTOMATION } as const)
           : ({ author: "person", sender: "operator" } as const);
         const from = { ...by, source: `api:${channel}`, sourceId: id, byOwner: isOwner(principal) };
-        return { ok: true, ...(await threads.accept({ ...message, ...from, channel })) };
+        return { ok: true, ...(await accept({ ...message, ...from, channel })) };
       },
     ),
     route(
@@ -65,7 +72,7 @@ export function messageRoutes({ threads, channels, bus }: Services): Route[] {
       },
       async ({ params: { channel }, query }) => {
         await requireReadable(channel);
-        return { messages: await threads.messages({ channel, ...query }) };
+        return { messages: await history.messages({ channel, ...query }) };
       },
     ),
     route(
@@ -101,7 +108,7 @@ export function messageRoutes({ threads, channels, bus }: Services): Route[] {
       },
       async ({ params: { channel }, body }) => {
         await requireReadable(channel);
-        return { ok: true, stopped: await threads.stop({ channel, id: body.threadId }) };
+        return { ok: true, stopped: await control.stop({ channel, id: body.threadId }) };
       },
     ),
     route(
@@ -114,7 +121,7 @@ export function messageRoutes({ threads, channels, bus }: Services): Route[] {
         answer: Timeline,
       },
       async ({ params, principal }) => {
-        const timeline = await threads.timeline(params.id);
+        const timeline = await history.timeline(params.id);
         checkChannel(principal, timeline.answerChannel);
         return timeline;
       },
@@ -133,7 +140,7 @@ export function messageRoutes({ threads, channels, bus }: Services): Route[] {
           answer: ok({ id: z.string() }),
         },
         async ({ params: { id }, principal }) => {
-          await threads[action](id, (channel) => checkChannel(principal, channel));
+          await control[action](id, (channel) => checkChannel(principal, channel));
           return { ok: true, id };
         },
       ),
@@ -148,7 +155,7 @@ export function messageRoutes({ threads, channels, bus }: Services): Route[] {
         answer: "application/octet-stream",
       },
       async ({ params, principal }) => {
-        const { channel, bytes, ...file } = await threads.file(params.id);
+        const { channel, bytes, ...file } = await history.file(params.id);
         checkChannel(principal, channel);
         return download({ ...file, size: bytes.length, chunks: () => [bytes] });
       },

@@ -3,7 +3,7 @@ import { slug } from "../../agents/fields.ts";
 import { TAGS } from "../../core/notes.ts";
 import { hasScope } from "../../core/principal.ts";
 import { type Route, route } from "../route.ts";
-import type { Services } from "../services.ts";
+import type { Uses } from "../services.ts";
 
 /** The trigger with which a vault announces a channel's inbound notes. A hub fills in the two placeholders. */
 const TRIGGER_TEMPLATE = {
@@ -14,7 +14,7 @@ const TRIGGER_TEMPLATE = {
 };
 
 /** What a Parachute hub reads to learn how the daemon is set up. */
-export function moduleConfigRoutes({ channels }: Services): Route[] {
+export function moduleConfigRoutes({ channels }: Uses<"channels">): Route[] {
   const Listed = z.object({ name: slug, transport: z.enum(channels.transports) });
   const config = z.looseObject({ agent: slug.optional() }).optional().describe("Also the fields of its transport.");
   const ChannelsFile = z.object({ channels: z.array(Listed.extend({ config })) });

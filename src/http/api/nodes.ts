@@ -1,10 +1,10 @@
 import { z } from "zod";
 import { NodeLoad } from "../../core/ports/cluster.ts";
 import { type Route, route } from "../route.ts";
-import type { Services } from "../services.ts";
+import type { Uses } from "../services.ts";
 import { ok } from "./shapes.ts";
 
-export function nodeRoutes({ threads }: Services): Route[] {
+export function nodeRoutes({ nodes }: Uses<"nodes">): Route[] {
   return [
     route(
       {
@@ -14,7 +14,7 @@ export function nodeRoutes({ threads }: Services): Route[] {
         scope: "agent:admin",
         answer: z.object({ nodes: z.array(NodeLoad) }),
       },
-      async () => ({ nodes: await threads.nodes() }),
+      async () => ({ nodes: await nodes.list() }),
     ),
     route(
       {
@@ -24,7 +24,7 @@ export function nodeRoutes({ threads }: Services): Route[] {
         scope: "agent:admin",
         answer: ok({}),
       },
-      ({ params }) => threads.forgetNode(params.name).then(() => ({ ok: true })),
+      ({ params }) => nodes.forget(params.name).then(() => ({ ok: true })),
     ),
   ];
 }

@@ -3,9 +3,9 @@ import { Finding } from "../../core/finding.ts";
 import { Passphrase, StoredBackup } from "../../core/ports/operations.ts";
 import { archiveDownload } from "../download.ts";
 import { type Route, route } from "../route.ts";
-import type { Services } from "../services.ts";
+import type { Uses } from "../services.ts";
 
-export function operationRoutes({ operations }: Services): Route[] {
+export function operationRoutes({ operations }: Uses<"operations">): Route[] {
   return [
     route(
       {

@@ -6,9 +6,9 @@ import { type ImportProgress, ImportReport } from "../../core/ports/transfer.ts"
 import { EMBEDDED } from "../../core/ports/vaults.ts";
 import { importLines } from "../import-lines.ts";
 import { type Route, route } from "../route.ts";
-import type { Services } from "../services.ts";
+import type { Uses } from "../services.ts";
 
-export function parachuteRoutes({ parachute, log }: Services): Route[] {
+export function parachuteRoutes({ parachute, log }: Uses<"parachute" | "log">): Route[] {
   /** The import goes on to its end, even if nobody reads these. */
   async function* reportsOf(options: MoveOptions): AsyncGenerator<ImportProgress, void> {
     const reports = new PassThrough({ objectMode: true });

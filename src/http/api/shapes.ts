@@ -4,6 +4,7 @@ import { AgentSpec, EditableFields } from "../../core/agent.ts";
 import { TimelineEntry } from "../../core/events.ts";
 import { Finding } from "../../core/finding.ts";
 import { Message } from "../../core/message.ts";
+import { Why } from "../../core/reasons.ts";
 
 // The answers that more than one route gives, or that the command line or the web app reads.
 
@@ -67,7 +68,13 @@ export const ListedChannel = z.object({
 });
 export type ListedChannel = z.infer<typeof ListedChannel>;
 
-export const Hold = z.object({ channel: z.string(), reason: z.string(), messages: z.number(), since: z.string() });
+export const Hold = z.object({
+  channel: z.string(),
+  reason: z.string(),
+  why: Why.optional(),
+  messages: z.number(),
+  since: z.string(),
+});
 export type Hold = z.infer<typeof Hold>;
 
 export const Failure = z.object({
@@ -77,6 +84,7 @@ export const Failure = z.object({
   ts: z.string(),
   preview: z.string(),
   reason: z.string(),
+  why: Why.optional(),
 });
 export type Failure = z.infer<typeof Failure>;
 

@@ -7,7 +7,7 @@ import { oneLine } from "../../core/text.ts";
 import { cookieName } from "../authenticate.ts";
 import { isThroughHub } from "../base-url.ts";
 import { type Route, route } from "../route.ts";
-import type { Services } from "../services.ts";
+import type { Uses } from "../services.ts";
 import { ok } from "./shapes.ts";
 
 const SignIn = z.object({
@@ -19,7 +19,9 @@ const SignIn = z.object({
 });
 
 /** How the owner's browser gets its cookie, and loses it. */
-export function signInRoutes(services: Services): Route[] {
+export function signInRoutes(
+  services: Uses<"tokens" | "password" | "demo" | "publicUrl" | "hub" | "installId">,
+): Route[] {
   const { tokens, password, demo, publicUrl, hub } = services;
 
   function cookie({ headers }: Request, value: string, expires: Date) {

@@ -7,7 +7,7 @@ import { BUILT_IN_PRICES } from "../../core/prices.ts";
 import { hasScope } from "../../core/principal.ts";
 import { Price, Settings } from "../../core/settings.ts";
 import { type Route, route } from "../route.ts";
-import type { Services } from "../services.ts";
+import type { Uses } from "../services.ts";
 import { count, Failure, Hold, ok } from "./shapes.ts";
 
 const Health = z.object({
@@ -38,12 +38,26 @@ export function systemRoutes({
   demo,
   channels,
   definitions,
-  threads,
   preferences,
   operations,
   missingPrograms,
   doctor,
-}: Services): Route[] {
+  history,
+  holds,
+  attached,
+}: Uses<
+  | "version"
+  | "demo"
+  | "channels"
+  | "definitions"
+  | "preferences"
+  | "operations"
+  | "missingPrograms"
+  | "doctor"
+  | "history"
+  | "holds"
+  | "attached"
+>): Route[] {
   return [
     route(
       {
@@ -56,11 +70,11 @@ export function systemRoutes({
       async ({ principal }) => {
         if ((await operations.database()).status === "fail") throw databaseDamaged();
         if (!hasScope(principal, "agent:read") || principal.channel) return { status: "ok" as const, version };
-        const sessions = await threads.attached.sessions.list();
+        const sessions = await attached.sessions.list();
         const connected = (via: string, name?: string) =>
           sessions.filter((session) => session.via === via && session.channel === (name ?? session.channel)).length;
         const missing = missingPrograms();
-        const activity = await threads.activity();
+        const activity = await history.activity();
         const programmatic = (await definitions.agents()).filter(({ backend }) => backend === "programmatic");
         return {
           status: "ok" as const,
@@ -101,7 +115,7 @@ export function systemRoutes({
         scope: "agent:read",
         answer: z.object({ holds: z.array(Hold) }),
       },
-      async () => ({ holds: await threads.holds() }),
+      async () => ({ holds: await holds.list() }),
     ),
     route(
       {
@@ -111,7 +125,7 @@ export function systemRoutes({
         scope: "agent:admin",
         answer: ok({}),
       },
-      () => threads.probeHolds().then(() => ({ ok: true })),
+      () => holds.probeAll().then(() => ({ ok: true })),
     ),
     route(
       {
@@ -121,7 +135,7 @@ export function systemRoutes({
         scope: "agent:read",
         answer: z.object({ failures: z.array(Failure) }),
       },
-      async () => ({ failures: await threads.failures() }),
+      async () => ({ failures: await history.failures() }),
     ),
     route(
       {
@@ -132,7 +146,7 @@ export function systemRoutes({
         query: z.object({ days: count(30, 3660) }),
         answer: z.object({ today: z.string(), usage: z.array(Usage.extend({ day: z.string(), agent: z.string() })) }),
       },
-      async ({ query }) => ({ today: dayOf(new Date()), usage: await threads.usage(query.days) }),
+      async ({ query }) => ({ today: dayOf(new Date()), usage: await history.usage(query.days) }),
     ),
     route(
       {
@@ -158,7 +172,7 @@ export function systemRoutes({
       },
       async ({ body }) => {
         const settings = await preferences.change(body);
-        await threads.reconsider();
+        await holds.reconsider();
         await operations.applyRetention();
         return { settings, builtInPrices: BUILT_IN_PRICES };
       },

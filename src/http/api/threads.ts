@@ -3,10 +3,10 @@ import { Thread } from "../../core/message.ts";
 import type { Principal } from "../../core/principal.ts";
 import { type Route, route } from "../route.ts";
 import { checkChannel } from "../router.ts";
-import type { Services } from "../services.ts";
+import type { Uses } from "../services.ts";
 import { count, ok } from "./shapes.ts";
 
-export function threadRoutes({ threads }: Services): Route[] {
+export function threadRoutes({ threads, warmUp }: Uses<"threads" | "warmUp">): Route[] {
   const checkThread = async (principal: Principal, id: string) =>
     checkChannel(principal, (await threads.get(id)).channel);
 
@@ -20,7 +20,7 @@ export function threadRoutes({ threads }: Services): Route[] {
         body: z.object({ threadId: z.string().max(200).optional(), subject: z.string().max(200).optional() }),
         answer: ok({}),
       },
-      ({ params, body }) => threads.warm({ ...params, ...body }).then(() => ({ ok: true })),
+      ({ params, body }) => warmUp({ ...params, ...body }).then(() => ({ ok: true })),
     ),
     route(
       {

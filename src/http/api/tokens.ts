@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { TokenRequest } from "../../auth/tokens.ts";
 import { type Route, route } from "../route.ts";
-import type { Services } from "../services.ts";
+import type { Uses } from "../services.ts";
 import { ok } from "./shapes.ts";
 
 const Listed = z.object({
@@ -13,7 +13,7 @@ const Listed = z.object({
   expires_at: z.string(),
 });
 
-export function tokenRoutes({ tokens }: Services): Route[] {
+export function tokenRoutes({ tokens }: Uses<"tokens">): Route[] {
   return [
     route(
       {

@@ -4,12 +4,12 @@ import { Confirmed } from "../../core/ports/transfer.ts";
 import { archiveDownload } from "../download.ts";
 import { importLines } from "../import-lines.ts";
 import { type Route, route } from "../route.ts";
-import type { Services } from "../services.ts";
+import type { Uses } from "../services.ts";
 import { ok } from "./shapes.ts";
 
 const flag = z.stringbool({ error: "must be true or false" }).default(false);
 
-export function transferRoutes({ transfer, log }: Services): Route[] {
+export function transferRoutes({ transfer, log }: Uses<"transfer" | "log">): Route[] {
   return [
     route(
       {

@@ -1,10 +1,10 @@
 import { z } from "zod";
 import { VaultDraft, VaultStatus } from "../../core/ports/vaults.ts";
 import { type Route, route } from "../route.ts";
-import type { Services } from "../services.ts";
+import type { Uses } from "../services.ts";
 import { ok } from "./shapes.ts";
 
-export function agentVaultRoutes({ vaults, definitions }: Services): Route[] {
+export function agentVaultRoutes({ vaults, definitions }: Uses<"vaults" | "definitions">): Route[] {
   return [
     route(
       {

@@ -6,7 +6,7 @@ import { hasScope, type Principal } from "../../core/principal.ts";
 import { MAX } from "../../vault/capacity.ts";
 import { type Route, route } from "../route.ts";
 import { checkChannel } from "../router.ts";
-import type { Services } from "../services.ts";
+import type { Uses } from "../services.ts";
 import { ok } from "./shapes.ts";
 
 const CLOSED = ["archived", "archive", "done", "dropped", "closed"];
@@ -24,7 +24,12 @@ const event = <Shape extends z.ZodType>(note: Shape) => z.object({ vault: z.stri
 const webhook = { method: "post", scope: "public", maxBodyBytes: MAX.requestBytes } as const;
 
 /** A webhook is only a hint to look at a vault: what it says of a note is never taken for the note. */
-export function webhookRoutes({ vaults, definitions, channels, threads }: Services): Route[] {
+export function webhookRoutes({
+  vaults,
+  definitions,
+  channels,
+  control,
+}: Uses<"vaults" | "definitions" | "channels" | "control">): Route[] {
   /** The vaults that a caller may speak for: those whose secret it has, or all with the scope `agent:send`. */
   async function callerOf({ headers, url }: Request, principal: Principal) {
     const authorization = headers.get("authorization");
@@ -133,7 +138,7 @@ export function webhookRoutes({ vaults, definitions, channels, threads }: Servic
         const { names } = await callerOf(request, principal);
         // A repeat of this webhook spares what has been sent since.
         const isEarlier = (sentAt: string) => note.updatedAt === undefined || sentAt <= note.updatedAt;
-        const cancelled = await threads.cancelWaiting(
+        const cancelled = await control.cancelWaiting(
           thread,
           ({ vault, channel, created_at }) =>
             names.includes(vault) && (principal.channel ?? channel) === channel && isEarlier(created_at),

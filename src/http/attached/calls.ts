@@ -7,7 +7,7 @@ import { download } from "../download.ts";
 import { serveLeased } from "../leased.ts";
 import { type Route, route } from "../route.ts";
 import { checkChannel } from "../router.ts";
-import type { Services } from "../services.ts";
+import type { Uses } from "../services.ts";
 import { receive } from "./visit.ts";
 
 const SUMMARIES: Record<Call, string> = {
@@ -30,8 +30,10 @@ const Envelope = z.object({
 });
 
 /** An attached session's calls as plain HTTP, which is what the stdio bridge speaks. */
-export function callRoutes(services: Services): Route[] {
-  const { channels, threads, tokens, revocations } = services;
+export function callRoutes(
+  services: Uses<"channels" | "tokens" | "revocations" | "attached" | "log" | "publicUrl">,
+): Route[] {
+  const { channels, tokens, revocations, attached } = services;
 
   function callRoute<Name extends Call>(name: Name): Route {
     return route(
@@ -94,7 +96,7 @@ export function callRoutes(services: Services): Route[] {
         if (!ticket)
           throw new TandemError("unauthorized", "This link is not valid, or has run out. Ask for a new one.");
         const serve = async () => {
-          const { bytes, ...file } = await threads.attached.file(ticket.channel, ticket.fileId);
+          const { bytes, ...file } = await attached.file(ticket.channel, ticket.fileId);
           return download({ ...file, size: bytes.length, chunks: () => [bytes] });
         };
         const lease = revocations.lease(ticket);

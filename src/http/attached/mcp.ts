@@ -1,7 +1,7 @@
 import { MAX_UPLOAD_REQUEST_BYTES } from "../../core/upload.ts";
 import { type Route, readBody, route } from "../route.ts";
 import { requireScope } from "../router.ts";
-import type { Services } from "../services.ts";
+import type { Uses } from "../services.ts";
 import { receive } from "./visit.ts";
 
 const METHODS = [
@@ -10,9 +10,11 @@ const METHODS = [
   ["delete", "End an MCP session", "text/plain"],
 ] as const;
 
-export function channelMcpRoutes(services: Services): Route[] {
-  const { channels, threads, version, log, serveChannelMcp } = services;
-  const { sessions, interrupt } = threads.attached;
+export function channelMcpRoutes(
+  services: Uses<"channels" | "version" | "log" | "serveChannelMcp" | "attached" | "tokens" | "publicUrl">,
+): Route[] {
+  const { channels, version, log, serveChannelMcp, attached } = services;
+  const { sessions, interrupt } = attached;
 
   return METHODS.map(([method, summary, answer]) =>
     route(

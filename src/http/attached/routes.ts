@@ -6,14 +6,18 @@ import { baseUrl, PREFIX } from "../base-url.ts";
 import { eventStream } from "../event-stream.ts";
 import { type Route, route } from "../route.ts";
 import { checkChannel } from "../router.ts";
-import type { Services } from "../services.ts";
+import type { Uses } from "../services.ts";
 import { callRoutes } from "./calls.ts";
 import { channelMcpRoutes } from "./mcp.ts";
 import { SessionsOverview } from "./shapes.ts";
 
 /** The routes of attached sessions, of the owner who looks after them, and of a scratch channel's watchers. */
-export function attachedRoutes(services: Services): Route[] {
-  const { channels, threads, bus } = services;
+export function attachedRoutes(
+  services: Uses<
+    "channels" | "bus" | "attached" | "publicUrl" | "version" | "log" | "serveChannelMcp" | "tokens" | "revocations"
+  >,
+): Route[] {
+  const { channels, bus, attached } = services;
 
   return [
     ...channelMcpRoutes(services),
@@ -27,8 +31,8 @@ export function attachedRoutes(services: Services): Route[] {
         answer: z.object({ sessions: z.array(AttachedSession), unattended: z.array(Unattended) }),
       },
       async () => ({
-        sessions: await threads.attached.sessions.list(),
-        unattended: await threads.attached.unattended(),
+        sessions: await attached.sessions.list(),
+        unattended: await attached.unattended(),
       }),
     ),
     route(
@@ -40,7 +44,7 @@ export function attachedRoutes(services: Services): Route[] {
         answer: SessionsOverview,
       },
       async ({ params: { channel }, request }) => {
-        const overview = await threads.attached.overview(channel);
+        const overview = await attached.overview(channel);
         const base = baseUrl(request, services);
         const url = `${base.endsWith(PREFIX) ? base : base + PREFIX}/mcp/${channel}`;
         const word = /^[\w:/.-]+$/.test(url) ? url : `'${url.replaceAll("'", "%27")}'`;

@@ -1,12 +1,15 @@
 import { hasCode } from "../../core/errors.ts";
-import type { Services } from "../services.ts";
+import type { Uses } from "../services.ts";
 
 /** Ends what was let in to a channel that the owner has removed, or it would be let in to the next one of that name. */
-export async function shutOut({ clients, tokens, threads }: Services, channel: string): Promise<void> {
+export async function shutOut(
+  { clients, tokens, attached }: Uses<"clients" | "tokens" | "attached">,
+  channel: string,
+): Promise<void> {
   const isGone = (error: unknown) => hasCode(error, "not_found") || Promise.reject(error);
   for (const client of await clients.list())
     if (client.channel === channel) await clients.revoke(client.id).catch(isGone);
   for (const token of await tokens.list("bearer"))
     if (token.channel === channel) await tokens.revoke(token.id).catch(isGone);
-  await threads.attached.sessions.end(channel);
+  await attached.sessions.end(channel);
 }

@@ -2,7 +2,7 @@ import type { Push, Seat } from "../../core/ports/attached.ts";
 import { hasScope, type Principal } from "../../core/principal.ts";
 import { baseUrl } from "../base-url.ts";
 import { eventStream } from "../event-stream.ts";
-import type { Services } from "../services.ts";
+import type { Uses } from "../services.ts";
 
 /** One request of an attached session, whose token has been found good for the channel. */
 export interface Visit {
@@ -12,9 +12,12 @@ export interface Visit {
 }
 
 /** What a request can do on its channel. MCP and the plain routes both come through here. */
-export function receive(services: Services, { channel, principal, request }: Visit) {
-  const { threads, tokens, log } = services;
-  const { attached } = threads;
+export function receive(
+  services: Uses<"tokens" | "log" | "attached" | "publicUrl">,
+  { channel, principal, request }: Visit,
+) {
+  const { tokens, log, attached } = services;
+
   const answers = hasScope(principal, "agent:write");
   const done = { ok: true };
 

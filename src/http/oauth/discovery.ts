@@ -4,7 +4,7 @@ import { type Resource, resourceAt } from "../../auth/oauth/resources.ts";
 import { TandemError } from "../../core/errors.ts";
 import { baseUrl, PREFIX } from "../base-url.ts";
 import { type Route, route } from "../route.ts";
-import type { Services } from "../services.ts";
+import type { Uses } from "../services.ts";
 
 const RESOURCE_DOCUMENT = "/.well-known/oauth-protected-resource";
 const ISSUER_DOCUMENTS = ["/.well-known/oauth-authorization-server", "/.well-known/openid-configuration"];
@@ -20,13 +20,17 @@ const ResourceMetadata = z.object({
  * Who signs clients in to a resource, and under which scopes. A hub knows ours only by our name, and its
  * `vault:default` is another vault than the embedded one.
  */
-async function signInFor({ channel, scopes }: Resource, { hub }: Services) {
+async function signInFor({ channel, scopes }: Resource, { hub }: Uses<"hub">) {
   if (!channel || !(await hub?.signsInClients())) return { scopes };
   return { hub, scopes: scopes.map((scope) => scope.replace("agent:", "tandem:")) };
 }
 
 /** Adds the way to sign in to an MCP endpoint's refusal (RFC 6750, RFC 9728). */
-export async function addChallenge(request: Request, { headers, status }: Response, services: Services): Promise<void> {
+export async function addChallenge(
+  request: Request,
+  { headers, status }: Response,
+  services: Uses<"publicUrl" | "hub">,
+): Promise<void> {
   const resource = headers.has("www-authenticate") && resourceAt(new URL(request.url).pathname);
   if (!resource) return;
   const error = status === 403 ? "insufficient_scope" : request.headers.has("authorization") && "invalid_token";
@@ -39,7 +43,7 @@ export async function addChallenge(request: Request, { headers, status }: Respon
 }
 
 /** The documents by which an MCP client finds out how to sign in. */
-export function discoveryRoutes(services: Services): Route[] {
+export function discoveryRoutes(services: Uses<"publicUrl" | "hub">): Route[] {
   /** The RFCs put a prefix after the well-known name, and clients under a proxy put it before. */
   function asked(request: Request, document: string) {
     const [, rest = ""] = new URL(request.url).pathname.split(document);

@@ -3,14 +3,14 @@ import { ENDPOINTS } from "../../auth/oauth/metadata.ts";
 import { ok } from "../api/shapes.ts";
 import { baseUrl } from "../base-url.ts";
 import { type Route, readBody, route } from "../route.ts";
-import type { Services } from "../services.ts";
+import type { Uses } from "../services.ts";
 import { discoveryRoutes } from "./discovery.ts";
 import { Client, ConsentRequest } from "./shapes.ts";
 
 const MAX_BODY_BYTES = 32 * 1024;
 
 /** How an MCP client signs in, and how the owner lets it in and puts it out. */
-export function oauthRoutes(services: Services): Route[] {
+export function oauthRoutes(services: Uses<"publicUrl" | "hub" | "issuer" | "clients">): Route[] {
   return [
     ...discoveryRoutes(services),
     ...issuerRoutes(services),
@@ -19,7 +19,7 @@ export function oauthRoutes(services: Services): Route[] {
   ];
 }
 
-function issuerRoutes(services: Services): Route[] {
+function issuerRoutes(services: Uses<"issuer" | "publicUrl">): Route[] {
   const endpoints = [
     ["post", ENDPOINTS.registration, "Register an OAuth client (RFC 7591)"],
     ["get", ENDPOINTS.authorization, "Begin an authorization, with PKCE and a resource"],
@@ -38,7 +38,7 @@ function issuerRoutes(services: Services): Route[] {
 }
 
 /** These are not under /api, since the request's cookie is sent only below its own address. */
-function consentRoutes(services: Services): Route[] {
+function consentRoutes(services: Uses<"issuer" | "publicUrl">): Route[] {
   const owner = { path: "/oauth/consent/:id/request", scope: "agent:admin" } as const;
   return [
     route(
@@ -74,7 +74,7 @@ function consentRoutes(services: Services): Route[] {
   ];
 }
 
-function clientRoutes({ clients }: Services): Route[] {
+function clientRoutes({ clients }: Uses<"clients">): Route[] {
   return [
     route(
       {

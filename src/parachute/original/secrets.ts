@@ -1,8 +1,7 @@
 import { join } from "node:path";
 import { z } from "zod";
-import { OPERATOR } from "../../agents/fields.ts";
 import { parse } from "../../core/parse.ts";
-import { EVERY_AGENT } from "../../core/secret.ts";
+import { EVERY_AGENT, OPERATOR } from "../../core/secret.ts";
 import { CredentialInput, variableName } from "../../credentials/credentials.ts";
 import { namesakeOf } from "./agents.ts";
 import { agentOn, type OldAgent } from "./cast.ts";

@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { vaultOfChannel } from "../../agents/vaults.ts";
 import { chatKey } from "../../conversations/chats.ts";
-import { freeNotePath, subjectKey } from "../../conversations/enqueue.ts";
 import { inboundInState, updateThread } from "../../conversations/rows.ts";
+import { freeNotePath, subjectKey } from "../../conversations/threads.ts";
 import { SLUG } from "../../core/agent.ts";
 import { TandemError } from "../../core/errors.ts";
 import type { Message, Usage } from "../../core/message.ts";
@@ -93,7 +93,6 @@ async function open(tx: Tx, past: PastConversation): Promise<string> {
       subject,
       title: subject ?? channel,
       note_path: await freeNotePath(tx, past.notePath, randomUUID()),
-      status: "ok",
       started_at: past.startedAt,
       last_turn_at: past.lastTurnAt,
       turn_count: past.turnCount,

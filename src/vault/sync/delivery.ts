@@ -1,14 +1,15 @@
 import { addedChannels, routeChannel } from "../../agents/routing.ts";
-import { claimOf } from "../../attached/offer-rows.ts";
-import { describeMessages, describeThread } from "../../conversations/history.ts";
-import { addEvent } from "../../conversations/outbox.ts";
+import { describeMessages } from "../../conversations/history.ts";
+import { addEvent } from "../../conversations/message-store.ts";
 import { loadFiles, loadThread } from "../../conversations/rows.ts";
+import { describeThread, selectThreads } from "../../conversations/threads.ts";
 import { isRefusal, messageOf } from "../../core/errors.ts";
 import type { Log } from "../../core/log.ts";
 import { textField } from "../../core/notes.ts";
-import type { Mirror } from "../../core/ports/mirror.ts";
+import type { Mirror, MirroredMessage } from "../../core/ports/mirror.ts";
 import type { Tx } from "../../db/database.ts";
 import { type Db, transact } from "../../db/database.ts";
+import type { Row } from "../../db/tables/work.ts";
 import type { Lanes, Work } from "../../queue/lanes.ts";
 import { workerOf } from "../../queue/lanes.ts";
 import { type Delivery, sendLane } from "../../queue/vault-lanes.ts";
@@ -20,15 +21,16 @@ export const NOTE_SOURCE = "note";
 /** A vault that comes back has its deliveries go on at once. */
 const WHILE_DOWN_MS = 5 * 60_000;
 
-export interface DeliveryDeps {
+interface DeliveryDeps {
   db: Db;
   lanes: Lanes;
   log: Log;
   mirrorIn(vault: string): Mirror;
+  claimOf(message: Row<"messages">): Promise<MirroredMessage["claim"]>;
 }
 
 /** The worker of the send lanes. A delivery is repeated until the vault takes it, or refuses it for good. */
-export function createDeliveryWorker({ db, lanes, mirrorIn, log }: DeliveryDeps) {
+export function createDeliveryWorker({ db, lanes, mirrorIn, claimOf, log }: DeliveryDeps) {
   async function deliverMessage(mirror: Mirror, id: string, isReworded?: boolean): Promise<void> {
     const row = await db.selectFrom("messages").selectAll().where("id", "=", id).executeTakeFirst();
     const [message] = await describeMessages(db, row ? [row] : []);
@@ -41,7 +43,7 @@ export function createDeliveryWorker({ db, lanes, mirrorIn, log }: DeliveryDeps)
       agent: thread.agent ?? row.channel,
       // An outbound message's is its receipt, which may come before the note or after it.
       extra: row.direction === "inbound" ? JSON.parse(row.extra_json) : {},
-      claim: await claimOf(db, row),
+      claim: await claimOf(row),
       isReworded,
       fromNote: row.source === NOTE_SOURCE,
       contents: message.files && row.source !== NOTE_SOURCE ? await loadFiles(db, id) : [],
@@ -49,7 +51,7 @@ export function createDeliveryWorker({ db, lanes, mirrorIn, log }: DeliveryDeps)
   }
 
   async function deliverThread(mirror: Mirror, id: string): Promise<void> {
-    const row = await db.selectFrom("threads").selectAll().where("id", "=", id).executeTakeFirst();
+    const row = await selectThreads(db).where("id", "=", id).executeTakeFirst();
     if (!row) return;
     await mirror.putThread({
       ...describeThread(row),

@@ -16,18 +16,15 @@ import { NOTE_SOURCE } from "./delivery.ts";
 
 const ROUTING_KEYS = ["channel", "agent"];
 
-/** Takes in what people and programs write into a vault: inbound messages, and the text of thread notes. */
-export function createIntake({
-  db,
-  vaults,
-  accept,
-  chains,
-}: {
+interface IntakeDeps {
   db: Db;
   vaults: Vaults;
   accept: Accept;
   chains: Chains;
-}) {
+}
+
+/** Takes in what people and programs write into a vault: inbound messages, and the text of thread notes. */
+export function createIntake({ db, vaults, accept, chains }: IntakeDeps) {
   /** An agent that may write message notes is as bound by the caps as one that delegates. */
   async function causeOf(note: Note, writer: Writer): Promise<Cause> {
     const messageId = writer.kind === "agent" ? writer.messageId : undefined;

@@ -2,6 +2,7 @@ import type { Db } from "../../database.ts";
 import { addAgentNames } from "./agent-names.ts";
 import { addClaimHolders } from "./claim-holders.ts";
 import { usePlainNames } from "./plain-names.ts";
+import { storeReasonCodes } from "./reason-codes.ts";
 import { addSecretOwners } from "./secret-owners.ts";
 import { stateGrants } from "./stated-grants.ts";
 import { addWholeAnswers } from "./whole-answers.ts";
@@ -14,4 +15,5 @@ export async function upgradeFromFirstRelease(db: Db): Promise<void> {
   await addSecretOwners(db);
   await stateGrants(db);
   await usePlainNames(db);
+  await storeReasonCodes(db);
 }

@@ -1,22 +1,30 @@
 import { hasLostAgent, requireChannel } from "../agents/routing.ts";
-import { checkSessions } from "../attached/presence.ts";
 import type { Finding } from "../core/finding.ts";
+import { wordReason } from "../core/reasons.ts";
 import { checkCredential } from "../credentials/check.ts";
 import type { Credentials } from "../credentials/credentials.ts";
 import { type Db, transact } from "../db/database.ts";
-import type { Holds } from "../turns/holds.ts";
 import { createPreflight } from "../turns/preflight.ts";
+import { ONE_MACHINE } from "./placement.ts";
+
+interface DryRunDeps {
+  db: Db;
+  credentials: Credentials;
+  /** For a channel that is not answered with turns. */
+  checkOtherResponder(channel: string): Promise<Finding>;
+}
 
 /** Says what would become of a person's message on a channel, without sending one or spending anything. */
-export async function testChannel(
-  { db, credentials, holds }: { db: Db; credentials: Credentials; holds: Holds },
+export async function dryRun(
+  { db, credentials, checkOtherResponder }: DryRunDeps,
   channel: string,
 ): Promise<Finding[]> {
   const { agent, answerChannel } = await requireChannel(db, channel);
   // The channel's own status tells of that.
   if (await hasLostAgent(db, channel)) return [];
-  const probe = { origin_id: "", channel };
-  const verdict = await transact(db, (tx) => createPreflight({ credentials, holds })(tx, probe));
+  // Whichever machine is asked, the turn would run on the right one.
+  const preflight = createPreflight({ credentials, placement: ONE_MACHINE });
+  const verdict = await transact(db, (tx) => preflight(tx, { origin_id: "", channel }));
 
   const elsewhere = answerChannel === channel ? "" : ` It may only read here, so it replies in ${answerChannel}.`;
   const findings: Finding[] = agent
@@ -30,10 +38,10 @@ export async function testChannel(
       await checkCredential(await credentials.named(credentialName), credentialName),
     ];
   }
-  if ("forSession" in verdict) return [...findings, await checkSessions(db, channel)];
+  if ("reroute" in verdict) return [...findings, await checkOtherResponder(channel)];
   const detail =
     "hold" in verdict
-      ? `A message would be held. ${verdict.hold.reason}`
-      : `A message would fail. ${"capped" in verdict ? verdict.capped : verdict.impossible}`;
+      ? `A message would be held. ${wordReason(verdict.hold.reason)}`
+      : `A message would fail. ${wordReason(verdict.fail)}`;
   return [...findings, { check: "message", status: "fail", detail }];
 }

@@ -2,6 +2,8 @@ import { isIP } from "node:net";
 import { coversEgress, parseEgress } from "../agents/egress.ts";
 import type { Agent } from "../core/agent.ts";
 import type { TurnEvent } from "../core/events.ts";
+import { OPEN_STATES } from "../core/message.ts";
+import { describeReason } from "../core/reasons.ts";
 import { oneLine } from "../core/text.ts";
 import type { Db } from "../db/database.ts";
 import { textOf } from "./rows.ts";
@@ -10,11 +12,44 @@ const RECENT_MS = 7 * 24 * 3600_000;
 const RECENT_MESSAGES = 100;
 const MOST_LISTED = 20;
 
+/** What is being held, by channel and reason. */
+export async function listHolds(db: Db) {
+  const rows = await db
+    .selectFrom("messages")
+    .select(({ fn }) => ["channel", "reason_json", fn.countAll().as("messages"), fn.min("created_at").as("since")])
+    .where("state", "=", "held")
+    .groupBy(["channel", "reason_json"])
+    .orderBy("channel")
+    .execute();
+  return rows.map(({ reason_json, ...row }) => ({
+    ...row,
+    reason: "",
+    ...describeReason(reason_json),
+    messages: Number(row.messages),
+  }));
+}
+
+/** For each agent that has work: `working`, or `queued:N`. */
+export async function activityByAgent(db: Db): Promise<Map<string | null, string>> {
+  const open = await db
+    .selectFrom("messages")
+    .innerJoin("threads", "threads.id", "messages.thread_id")
+    .select(["agent", "state"])
+    .where("state", "in", OPEN_STATES)
+    .execute();
+  return new Map(
+    [...Map.groupBy(open, ({ agent }) => agent)].map(([agent, its]) => [
+      agent,
+      its.some(({ state }) => state === "running") ? "working" : `queued:${its.length}`,
+    ]),
+  );
+}
+
 /** The messages of the last week that failed and have not been tried again, the latest first. */
 export async function recentFailures(db: Db) {
   const rows = await db
     .selectFrom("messages")
-    .select(["id", "channel", "thread_id", "text_json", "reason", "created_at"])
+    .select(["id", "channel", "thread_id", "text_json", "reason_json", "created_at"])
     .where("state", "=", "failed")
     .where("created_at", ">", new Date(Date.now() - RECENT_MS).toISOString())
     .orderBy("seq", "desc")
@@ -26,7 +61,8 @@ export async function recentFailures(db: Db) {
     threadId: row.thread_id,
     ts: row.created_at,
     preview: oneLine(textOf(row), 140),
-    reason: row.reason ?? "",
+    reason: "",
+    ...describeReason(row.reason_json),
   }));
 }
 

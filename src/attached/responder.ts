@@ -1,0 +1,117 @@
+import { hasLostAgent } from "../agents/routing.ts";
+import { chatOfThread } from "../conversations/chats.ts";
+import type { Conclude, Ending } from "../conversations/conclude.ts";
+import type { MessageStore } from "../conversations/message-store.ts";
+import type { Outbox } from "../conversations/outbox.ts";
+import type { Responder } from "../conversations/responder.ts";
+import type { Inbound } from "../conversations/rows.ts";
+import { priorityOf, turnLane } from "../conversations/rows.ts";
+import { countTurn } from "../conversations/threads.ts";
+import { TANDEM } from "../core/message.ts";
+import type { Bus } from "../core/ports/bus.ts";
+import type { Tx } from "../db/database.ts";
+import type { Lanes } from "../queue/lanes.ts";
+import { findOffer, lapseLane, offered, unoffered } from "./offers.ts";
+import { answering } from "./presence.ts";
+
+/** A change of agent or channel wakes a parked lane at once. This is for one whose waking was lost. */
+const RECHECK_MS = 24 * 3600_000;
+
+const UNATTENDED = "No session is connected to answer here. Messages wait until one is.";
+const AGENT_REMOVED = "The agent that answered here has been removed. Messages wait until the owner assigns another.";
+const NOT_OUR_SESSION = "An attached session answers here, and only that session can clear or compact itself.";
+
+interface ClientResponderDeps {
+  lanes: Lanes;
+  bus: Bus;
+  messages: MessageStore;
+  outbox: Outbox;
+  conclude: Conclude;
+}
+
+export type ClientResponder = ReturnType<typeof createClientResponder>;
+
+/**
+ * Offers messages to attached clients. Each keeps its place in its thread's lane, which is parked meanwhile, so that
+ * Tandem goes on in the same order if it comes to answer the channel itself.
+ */
+export function createClientResponder({ lanes, bus, messages, outbox, conclude }: ClientResponderDeps) {
+  /** `detail` says why a message is offered again. */
+  async function offer(tx: Tx, inbound: Inbound, detail?: string): Promise<void> {
+    const { id, channel } = inbound;
+    // A new row goes to the end of the clients' streams.
+    const old = await tx.deleteFrom("offers").where("message_id", "=", id).returning("claimed_at").executeTakeFirst();
+    if (old?.claimed_at) await lanes.cancel(tx, lapseLane(id));
+    await tx.insertInto("offers").values({ message_id: id }).execute();
+    const isAgentLost = await hasLostAgent(tx, channel);
+    await messages.changeState(
+      tx,
+      inbound,
+      "queue",
+      isAgentLost ? { code: "agent-lost", channel } : { code: "awaits-client", detail },
+    );
+    tx.afterCommit(() => bus.publish("attached", channel, null));
+    await explainSilence(tx, inbound, isAgentLost ? AGENT_REMOVED : UNATTENDED);
+  }
+
+  /** A transport's chat shows no states, so its people are told, once for each run of waiting messages. */
+  async function explainSilence(tx: Tx, inbound: Inbound, text: string): Promise<void> {
+    const { id, channel, thread_id, author } = inbound;
+    if (author !== "person" || (await chatOfThread(tx, channel, thread_id)) === undefined) return;
+    if (await answering(tx, channel).executeTakeFirst()) return;
+    const waiting = offered(tx, channel, "pending").where("thread_id", "=", thread_id).select("id");
+    const first = await waiting.orderBy("messages.seq").limit(1).executeTakeFirst();
+    await outbox.notify(tx, inbound, `unattended:${first?.id ?? id}`, text);
+  }
+
+  /** Ends a message, wherever in its lane that is. */
+  async function end(tx: Tx, inbound: Inbound, ending: Ending): Promise<void> {
+    await lanes.cancel(tx, turnLane(inbound.thread_id), inbound.id);
+    await conclude(tx, inbound, ending);
+  }
+
+  const isForClient = ({ task }: Inbound) => task === "answer" || task === "steer";
+
+  const responder: Responder = {
+    receive: (tx, inbound) =>
+      isForClient(inbound)
+        ? offer(tx, inbound)
+        : end(tx, inbound, { event: "answer", reply: NOT_OUR_SESSION, sender: TANDEM }),
+
+    async begin(tx, work, inbound) {
+      await lanes.defer(tx, work, new Date(Date.now() + RECHECK_MS), priorityOf(inbound));
+      // These were queued while Tandem still answered the channel.
+      for (const other of await unoffered(tx, inbound)) await responder.receive(tx, other);
+      return undefined;
+    },
+
+    async stop(tx, inbound, code) {
+      // A client cannot be signalled, and hears when its reply is refused. A turn from before it took over can.
+      await end(tx, inbound, { event: "stop", reason: { code } });
+      tx.afterCommit(() => bus.publish("control", inbound.thread_id, null));
+    },
+
+    describe: async () => ["An attached session answers this channel."],
+  };
+
+  return {
+    ...responder,
+    offer,
+
+    /** A client has answered or dismissed a message. */
+    async answer(tx: Tx, inbound: Inbound, ending: Ending): Promise<void> {
+      await countTurn(tx, inbound, "reply" in ending ? ending.reply : "");
+      await end(tx, inbound, ending);
+    },
+
+    /** Every change of state ends a claim, and shows in the note of a message that was ever offered. */
+    async onStateChange(tx: Tx, inbound: Inbound): Promise<void> {
+      const found = await findOffer(tx, inbound.id);
+      if (found) await messages.updateNote(tx, inbound);
+      if (!found?.claimed_at) return;
+      const unclaimed = { claimed_at: null, claimed_by: null, principal_id: null };
+      await tx.updateTable("offers").set(unclaimed).where("seq", "=", found.seq).execute();
+      await lanes.cancel(tx, lapseLane(inbound.id));
+    },
+  };
+}

@@ -1,0 +1,183 @@
+import { randomUUID } from "node:crypto";
+import { vaultOfChannel } from "../agents/vaults.ts";
+import type { TurnEvent } from "../core/events.ts";
+import { storableName } from "../core/file-name.ts";
+import type { FileContent } from "../core/message.ts";
+import type { Bus } from "../core/ports/bus.ts";
+import { EMBEDDED } from "../core/ports/vaults.ts";
+import type { Reason } from "../core/reasons.ts";
+import { wordReason } from "../core/reasons.ts";
+import { oneLine } from "../core/text.ts";
+import type { Db, Tx } from "../db/database.ts";
+import type { Row } from "../db/tables/work.ts";
+import type { Lanes } from "../queue/lanes.ts";
+import type { Delivery } from "../queue/vault-lanes.ts";
+import { sendLane } from "../queue/vault-lanes.ts";
+import type { StateEvent } from "./message-state.ts";
+import { next } from "./message-state.ts";
+import type { Inbound } from "./rows.ts";
+import { isScratch, loadThread, textOf } from "./rows.ts";
+
+const NOTES_PER_DELIVERY = 100;
+/** An inbound message's note lets its turn go first, and is then written while Claude is at work. */
+const HEAD_START_MS = 15;
+
+type NewMessage = Pick<Row<"messages">, "source" | "source_id" | "thread_id" | "channel" | "direction" | "sender"> &
+  Partial<Pick<Row<"messages">, "id" | "subject" | "in_reply_to" | "state" | "parts_json" | "partial">> & {
+    text: string;
+    files?: FileContent[];
+    extra?: Record<string, string>;
+  };
+
+/** The message that an event is about, and where its watchers are. */
+export type About = Pick<Inbound, "id" | "thread_id" | "answer_channel">;
+
+interface MessageStoreDeps {
+  lanes: Lanes;
+  bus: Bus;
+  /** Runs in the transaction of every change of state. */
+  onStateChange(tx: Tx, inbound: Inbound): Promise<void>;
+}
+
+export type MessageStore = ReturnType<typeof createMessageStore>;
+
+/** Writes messages, their states and their timelines, each time with the note and the live news that go with them. */
+export function createMessageStore({ lanes, bus, onStateChange }: MessageStoreDeps) {
+  /** Queues a write to a vault. The threads of scratch channels leave no notes. */
+  async function deliver(tx: Tx, threadId: string, vault: string, delivery: Delivery, dueAt?: Date): Promise<void> {
+    if (!isScratch(await loadThread(tx, threadId))) await lanes.add(tx, sendLane(vault), delivery, { dueAt });
+  }
+
+  async function updateThreadNote(tx: Tx, threadId: string): Promise<void> {
+    const thread = await loadThread(tx, threadId);
+    if (!isScratch(thread)) await lanes.add(tx, sendLane(await vaultFor(tx, thread.channel)), { threadId });
+  }
+
+  function announce(about: About, event: TurnEvent): void {
+    bus.publish("turn", about.answer_channel, { ...event, messageId: about.id, threadId: about.thread_id });
+  }
+
+  /** Adds to a message's timeline, and tells those who watch. */
+  async function record(tx: Tx, about: About, event: TurnEvent): Promise<void> {
+    await addEvent(tx, about.id, event);
+    tx.afterCommit(() => announce(about, event));
+  }
+
+  /** Nothing if a message with this source and source id is already stored. */
+  async function insert(tx: Tx, message: NewMessage, about?: string): Promise<Row<"messages"> | undefined> {
+    const { text, files = [], extra = {}, id = randomUUID(), ...columns } = message;
+    const json = { text_json: JSON.stringify(text), extra_json: JSON.stringify(extra) };
+    const vault = await vaultFor(tx, message.channel);
+    const row = await tx
+      .insertInto("messages")
+      .values({ ...columns, ...json, id, vault, created_at: new Date().toISOString() })
+      .onConflict((conflict) => conflict.doNothing())
+      .returningAll()
+      .executeTakeFirst();
+    if (!row) return undefined;
+    for (const [position, { name, mimeType, bytes }] of files.entries()) {
+      const file = { id: randomUUID(), name: storableName(name), mime_type: oneLine(mimeType, 100) };
+      await tx
+        .insertInto("files")
+        .values({ ...file, message_id: id, position, size: bytes.length, bytes })
+        .execute();
+    }
+    const dueAt = row.direction === "inbound" ? new Date(Date.now() + HEAD_START_MS) : undefined;
+    await deliver(tx, row.thread_id, vault, { messageId: id, about: about ?? id }, dueAt);
+    return row;
+  }
+
+  /** The one place where an inbound message changes state. Throws if the event cannot happen to it. */
+  async function changeState(tx: Tx, inbound: Inbound, event: StateEvent, reason?: Reason): Promise<Inbound> {
+    const { id, state: from } = inbound;
+    const state = next(from, event);
+    const reason_json = reason ? JSON.stringify(reason) : null;
+    const update = tx
+      .updateTable("messages")
+      .set({ state, reason_json })
+      .where((row) => row.and({ id, state: from }));
+    if (!state || (await update.executeTakeFirstOrThrow()).numUpdatedRows === 0n)
+      throw new Error(`Message ${id} was taken to be ${from}, and "${event}" cannot happen to it`);
+
+    const changed = { ...inbound, state, reason_json };
+    await onStateChange(tx, changed);
+    await record(tx, inbound, { kind: "state", state, reason: reason && wordReason(reason) });
+    // The thread's status follows from the states of its messages.
+    if (state !== from && inbound.task !== "none") await updateThreadNote(tx, inbound.thread_id);
+    return changed;
+  }
+
+  /** Shows an outbound message to those who watch its channel. */
+  async function announceMessage(
+    tx: Tx,
+    about: Omit<About, "answer_channel">,
+    row: Row<"messages">,
+    isReply?: boolean,
+  ): Promise<void> {
+    const { id, sender, channel: answer_channel } = row;
+    const files = await tx.selectFrom("files").select(["id", "name"]).where("message_id", "=", id).execute();
+    const event = { kind: "message", id, sender, text: textOf(row), files, isReply } as const;
+    tx.afterCommit(() => announce({ ...about, answer_channel }, event));
+  }
+
+  return {
+    insert,
+    changeState,
+    record,
+    announce,
+    announceMessage,
+    updateThreadNote,
+    updateNote: (tx: Tx, { id, thread_id, vault }: Inbound) => deliver(tx, thread_id, vault, { messageId: id }),
+
+    /** Gives an outbound message another text, in its note too. */
+    async reword(tx: Tx, id: string, text: string): Promise<void> {
+      const row = await tx
+        .updateTable("messages")
+        .set({ text_json: JSON.stringify(text), parts_json: null })
+        .where("id", "=", id)
+        .returningAll()
+        .executeTakeFirst();
+      if (!row) return;
+      await deliver(tx, row.thread_id, row.vault, { messageId: id, isReworded: true });
+      await announceMessage(tx, row, row);
+    },
+
+    /** Removes the notes of a thread and of its messages, from every vault that has some. */
+    async removeNotes(tx: Tx, threadId: string): Promise<void> {
+      const messages = await tx
+        .selectFrom("messages")
+        .select(["id", "vault"])
+        .where("thread_id", "=", threadId)
+        .execute();
+      const thread = { id: threadId, vault: await vaultFor(tx, (await loadThread(tx, threadId)).channel) };
+      for (const [vault, notes] of Map.groupBy([thread, ...messages], (note) => note.vault)) {
+        const ids = notes.map(({ id }) => id);
+        while (ids.length > 0) await deliver(tx, threadId, vault, { remove: ids.splice(0, NOTES_PER_DELIVERY) });
+      }
+    },
+  };
+}
+
+/** Where a channel's notes go. For one that is gone, that is where they last went. */
+async function vaultFor(db: Db, channel: string): Promise<string> {
+  const latest = db.selectFrom("messages").select("vault").where("channel", "=", channel).orderBy("seq", "desc");
+  return (await vaultOfChannel(db, channel)) ?? (await latest.limit(1).executeTakeFirst())?.vault ?? EMBEDDED;
+}
+
+/** Does nothing if the message has been deleted meanwhile. */
+export async function addEvent(db: Db, messageId: string, event: TurnEvent): Promise<void> {
+  await db
+    .insertInto("events")
+    .columns(["message_id", "at", "event_json"])
+    .expression(
+      db
+        .selectFrom("messages")
+        .select(({ val }) => [
+          "id",
+          val(new Date().toISOString()).as("at"),
+          val(JSON.stringify(event)).as("event_json"),
+        ])
+        .where("id", "=", messageId),
+    )
+    .execute();
+}

@@ -1,0 +1,173 @@
+import { randomUUID } from "node:crypto";
+import type { InferResult } from "kysely";
+import type { Routing } from "../agents/routing.ts";
+import { requireChannel } from "../agents/routing.ts";
+import { OPEN_STATES, type Thread } from "../core/message.ts";
+import { pathSegment } from "../core/notes.ts";
+import type { Arrival } from "../core/ports/channel.ts";
+import { oneLine } from "../core/text.ts";
+import type { Db, Tx } from "../db/database.ts";
+import { takeMark } from "../db/settings.ts";
+import type { Row } from "../db/tables/work.ts";
+import { chatKey } from "./chats.ts";
+import { wordsOf } from "./commands.ts";
+import { threadStatus } from "./message-state.ts";
+import type { Inbound } from "./rows.ts";
+import { loadThread, noSuchThread, SCRATCH, updateThread } from "./rows.ts";
+
+const SUMMARY_LINES = 10;
+
+/** Where a message is written. Each of the optional fields can name its thread. */
+export interface Place {
+  channel: string;
+  text: string;
+  chat?: Arrival["chat"];
+  threadId?: string;
+  subject?: string;
+  inReplyTo?: string;
+}
+
+/** Holds the id that a channel's next thread will have, once a process has been started for it. */
+export const nextThreadMark = (channel: string) => `next-thread:${channel}`;
+
+/** The thread that a message belongs to, or else a new one. */
+export async function threadFor(tx: Tx, place: Place, known?: Routing): Promise<Row<"threads">> {
+  const routing = known ?? (await requireChannel(tx, place.channel));
+  return (await namedThread(tx, place, routing)) ?? openThread(tx, place, routing);
+}
+
+/** The existing thread that a message belongs to, if it belongs to one. */
+export async function namedThread(tx: Tx, incoming: Place, routing: Routing): Promise<Row<"threads"> | undefined> {
+  const inChannel = tx.selectFrom("threads").selectAll().where("channel", "=", incoming.channel);
+  const { threadId, inReplyTo } = incoming;
+  const chosen = threadId && (await inChannel.where("id", "=", threadId).executeTakeFirst());
+  if (chosen) return chosen;
+  const key = keyOf(incoming, routing);
+  if (key !== undefined) return inChannel.where("key", "=", storedKey(key, routing)).executeTakeFirst();
+  if (inReplyTo === undefined) return undefined;
+  return inChannel
+    .where("id", "=", tx.selectFrom("messages").select("thread_id").where("id", "=", inReplyTo))
+    .executeTakeFirst();
+}
+
+async function openThread(tx: Tx, incoming: Place, routing: Routing): Promise<Row<"threads">> {
+  const { channel } = incoming;
+  const id = (await takeMark(tx, nextThreadMark(channel))) ?? randomUUID();
+  const key = keyOf(incoming, routing) ?? id;
+  const subject = key === "" ? undefined : subjectOf(incoming);
+  const leaf = key === id ? id : subject ? `${channel}--${pathSegment(subject)}` : channel;
+  const path = `Threads/${routing.agent?.name ?? channel}/${leaf}`;
+  return tx
+    .insertInto("threads")
+    .values({
+      id,
+      channel,
+      key: storedKey(key, routing),
+      subject,
+      agent: routing.agent?.name,
+      definition_id: routing.agent?.definitionId,
+      title: key === "" ? channel : (subject ?? (oneLine(incoming.text, 60) || "Files")),
+      note_path: await freeNotePath(tx, path, id),
+      started_at: new Date().toISOString(),
+    })
+    .returningAll()
+    .executeTakeFirstOrThrow();
+}
+
+/** Two subjects, or two channels of one agent, can give one path. */
+export async function freeNotePath(tx: Tx, path: string, unique: string): Promise<string> {
+  const isTaken = await tx.selectFrom("threads").select("id").where("note_path", "=", path).executeTakeFirst();
+  return isTaken ? `${path}-${unique.slice(0, 8)}` : path;
+}
+
+/** Nothing for a message that starts a thread of its own. */
+function keyOf(incoming: Place, { agent }: Routing): string | undefined {
+  if (incoming.chat) return chatKey(incoming.chat.id);
+  if (agent?.mode !== "multi-threaded") return "";
+  const subject = subjectOf(incoming);
+  return subject && subjectKey(subject);
+}
+
+export const subjectKey = (subject: string) => `subject:${subject}`;
+
+const storedKey = (key: string, { isScratch }: Routing) => (isScratch ? SCRATCH + key : key);
+
+export function subjectOf({ subject, chat }: Place): string | undefined {
+  return oneLine(subject ?? chat?.title ?? "", 200) || undefined;
+}
+
+/** Counts a turn, and adds a line about it to the summary. That is for people to skim, and never goes to the model. */
+export async function countTurn(tx: Tx, inbound: Inbound, reply: string): Promise<void> {
+  const { summary, turn_count } = await loadThread(tx, inbound.thread_id);
+  const line = `- ${inbound.sender}: ${oneLine(wordsOf(inbound), 120)} → ${oneLine(reply, 200) || "(no reply)"}`;
+  await updateThread(tx, inbound.thread_id)
+    .set({
+      turn_count: turn_count + 1,
+      last_turn_at: new Date().toISOString(),
+      summary: [...summary.split("\n").filter(Boolean), line].slice(-SUMMARY_LINES).join("\n"),
+    })
+    .execute();
+}
+
+/** Threads, each with what its status is derived from. */
+export function selectThreads(db: Db) {
+  return db
+    .selectFrom("threads")
+    .selectAll()
+    .select(({ selectFrom }) => {
+      const states = selectFrom("messages")
+        .innerJoin("turns", "turns.message_id", "messages.id")
+        .select("state")
+        .whereRef("thread_id", "=", "threads.id")
+        .limit(1);
+      const takenUp = states
+        .where("state", "in", OPEN_STATES)
+        .where((row) => row.or([row("state", "!=", "queued"), row("faults_json", "!=", "{}")]));
+      const ended = states.where("state", "not in", OPEN_STATES).where("task", "!=", "none");
+      // In reverse alphabetical order, "running" comes first.
+      return [takenUp.orderBy("state", "desc").as("current"), ended.orderBy("seq", "desc").as("lastEnded")];
+    });
+}
+
+export async function getThread(db: Db, id: string): Promise<Thread> {
+  return describeThread(
+    await selectThreads(db)
+      .where("id", "=", id)
+      .executeTakeFirstOrThrow(() => noSuchThread(id)),
+  );
+}
+
+/** The most recently active first. */
+export async function listThreads(
+  db: Db,
+  { channel, limit, offset }: { channel?: string; limit: number; offset: number },
+) {
+  const rows = await selectThreads(db)
+    .where((row) => row.and({ channel }))
+    .orderBy(({ fn }) => fn.coalesce("last_turn_at", "started_at"), "desc")
+    .limit(limit)
+    .offset(offset)
+    .execute();
+  return rows.map(describeThread);
+}
+
+export function describeThread(row: InferResult<ReturnType<typeof selectThreads>>[number]): Thread {
+  return {
+    id: row.id,
+    channel: row.channel,
+    title: row.title,
+    status: threadStatus({ ...row, turnCount: row.turn_count }),
+    summary: row.summary,
+    agent: row.agent ?? undefined,
+    subject: row.subject ?? undefined,
+    turnCount: row.turn_count,
+    usage: { inputTokens: row.input_tokens, outputTokens: row.output_tokens, costUsd: row.cost_usd },
+    context:
+      row.session_bytes > 0 && row.context_tokens > 0
+        ? { tokens: row.context_tokens, limit: row.context_limit }
+        : undefined,
+    notePath: row.note_path,
+    startedAt: row.started_at,
+    lastTurnAt: row.last_turn_at ?? undefined,
+  };
+}

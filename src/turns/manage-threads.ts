@@ -1,0 +1,106 @@
+import type { Control } from "../conversations/control.ts";
+import type { MessageStore } from "../conversations/message-store.ts";
+import {
+  inboundInState,
+  loadThread,
+  SCRATCH,
+  type Selection,
+  threadIds,
+  turnLane,
+  updateThread,
+} from "../conversations/rows.ts";
+import { getThread, listThreads } from "../conversations/threads.ts";
+import type { Thread } from "../core/message.ts";
+import type { Bus } from "../core/ports/bus.ts";
+import type { TurnRunner } from "../core/ports/turn.ts";
+import { oneLine } from "../core/text.ts";
+import { type Db, type Tx, transact } from "../db/database.ts";
+import type { Lanes, Work } from "../queue/lanes.ts";
+import type { Background } from "../turns/background.ts";
+import { resetSession } from "../turns/checkpoints.ts";
+import type { Placement } from "./placement.ts";
+
+interface ManageDeps {
+  db: Db;
+  lanes: Lanes;
+  bus: Bus;
+  messages: MessageStore;
+  runner: TurnRunner;
+  placement: Placement;
+  control: Control;
+  background: Background;
+}
+
+export type ThreadManager = ReturnType<typeof createThreadManager>;
+
+/** Lists, renames, resets and deletes threads, with their sessions and processes. */
+export function createThreadManager({ db, lanes, bus, messages, runner, placement, control, background }: ManageDeps) {
+  async function resetNow(tx: Tx, threadId: string, afterSeq: number): Promise<void> {
+    await resetSession(tx, threadId, afterSeq);
+    await messages.updateThreadNote(tx, threadId);
+  }
+
+  async function resetOne(tx: Tx, threadId: string): Promise<void> {
+    const last = await tx
+      .selectFrom("messages")
+      .select("seq")
+      .where("thread_id", "=", threadId)
+      .orderBy("seq", "desc")
+      .limit(1)
+      .executeTakeFirst();
+    const resetAfter = last?.seq ?? 0;
+    // A running turn would commit its session again, so the reset follows right behind it.
+    if (await inboundInState(tx, threadId, "running").executeTakeFirst())
+      await lanes.add(tx, turnLane(threadId), { threadId, resetAfter }, { priority: -1 });
+    else await resetNow(tx, threadId, resetAfter);
+  }
+
+  /** Removes a thread's messages, notes, files and checkpoint, and ends whatever it was doing. */
+  async function remove(id: string): Promise<void> {
+    await transact(db, async (tx) => {
+      await loadThread(tx, id);
+      await control.stopAll(tx, { id }, "thread-deleted");
+      await lanes.cancel(tx, turnLane(id));
+      await messages.removeNotes(tx, id);
+      await placement.forget(tx, id);
+      await tx.deleteFrom("threads").where("id", "=", id).execute();
+      tx.afterCommit(() => bus.publish("control", id, null));
+    });
+    await runner.forget(id);
+  }
+
+  return {
+    remove,
+    get: (id: string) => getThread(db, id),
+    list: (query: Parameters<typeof listThreads>[1]) => listThreads(db, query),
+
+    /** A reset that had to wait for a turn has reached the front of its lane. */
+    commitReset: (work: Work, afterSeq: number): Promise<void> =>
+      transact(db, async (tx) => {
+        await lanes.finish(tx, work);
+        await resetNow(tx, work.owner, afterSeq);
+      }),
+
+    rename: (id: string, title: string): Promise<Thread> =>
+      transact(db, async (tx) => {
+        await updateThread(tx, id)
+          .set({ title: oneLine(title, 200) })
+          .execute();
+        await messages.updateThreadNote(tx, id);
+        return getThread(tx, id);
+      }),
+
+    /** The next turn starts a new session. The messages stay. */
+    reset: (threads: Selection): Promise<void> =>
+      transact(db, async (tx) => {
+        await background.stop(tx, threads);
+        for (const { id } of await threadIds(tx, threads).execute()) await resetOne(tx, id);
+      }),
+
+    /** Removes the conversations of scratch channels. */
+    async clearScratch(): Promise<void> {
+      for (const { id } of await db.selectFrom("threads").select("id").where("key", "like", `${SCRATCH}%`).execute())
+        await remove(id);
+    },
+  };
+}

@@ -1,0 +1,171 @@
+import type { Conclude } from "../conversations/conclude.ts";
+import { withInstructions } from "../conversations/instructions.ts";
+import type { MessageStore } from "../conversations/message-store.ts";
+import type { Outbox } from "../conversations/outbox.ts";
+import type { Responder, Run } from "../conversations/responder.ts";
+import type { Inbound } from "../conversations/rows.ts";
+import { inboundInState, loadThread, reasonOf, updateThread, updateTurn } from "../conversations/rows.ts";
+import { getThread } from "../conversations/threads.ts";
+import type { Agent } from "../core/agent.ts";
+import { contextLimitOf } from "../core/agent.ts";
+import type { Log } from "../core/log.ts";
+import { TANDEM } from "../core/message.ts";
+import type { Bus } from "../core/ports/bus.ts";
+import type { TurnSummary } from "../core/ports/turn.ts";
+import { wordReason } from "../core/reasons.ts";
+import type { Credentials } from "../credentials/credentials.ts";
+import type { Db, Tx } from "../db/database.ts";
+import { transactWithRetry } from "../db/database.ts";
+import { readSettings } from "../db/settings.ts";
+import type { Row } from "../db/tables/work.ts";
+import type { Lanes, Work } from "../queue/lanes.ts";
+import type { Attempt, RunAttempt } from "./attempt.ts";
+import type { Background } from "./background.ts";
+import { resetSession, sessionOf } from "./checkpoints.ts";
+import type { Committer } from "./commit.ts";
+import type { Placement } from "./placement.ts";
+import type { Preflight, Ready } from "./preflight.ts";
+import { inputFor } from "./prompt.ts";
+import { SESSION_LOST } from "./recover.ts";
+import type { Retries } from "./retries.ts";
+
+interface TurnDeps {
+  db: Db;
+  lanes: Lanes;
+  bus: Bus;
+  log: Log;
+  messages: MessageStore;
+  outbox: Outbox;
+  conclude: Conclude;
+  credentials: Credentials;
+  placement: Placement;
+  preflight: Preflight;
+  retries: Retries;
+  committer: Committer;
+  runAttempt: RunAttempt;
+  background: Background;
+  onTurnEnded(summary: TurnSummary): void;
+}
+
+/** Answers a message with a turn of Claude: one transaction to begin, then the attempt, then one to commit. */
+export function createTurnResponder(deps: TurnDeps): Responder {
+  const { db, lanes, bus, log, messages, outbox, conclude, credentials, placement, preflight, retries } = deps;
+
+  async function begin(tx: Tx, work: Work, inbound: Inbound): Promise<Run | undefined> {
+    const thread = await loadThread(tx, inbound.thread_id);
+    await requeueOthers(tx, inbound);
+    const reply = await answerWithoutClaude(tx, inbound, thread);
+    if (reply) {
+      await lanes.finish(tx, work);
+      return void (await conclude(tx, inbound, { event: "answer", reply, sender: TANDEM }));
+    }
+    const ready = await preflight(tx, inbound);
+    if (!("agent" in ready)) return void (await retries.block(tx, work, inbound, ready));
+    const attempt = await prepare(tx, work, inbound, await assignAgent(tx, thread, ready.agent, inbound), ready);
+    return (signal) => run(attempt, signal);
+  }
+
+  async function run(attempt: Attempt, signal: AbortSignal): Promise<void> {
+    const { agent, inbound, startedAt } = attempt;
+    const outcome = await deps.runAttempt(attempt, signal);
+    await transactWithRetry(db, signal, async (tx) => {
+      await deps.committer.commit(tx, attempt, outcome);
+      if (!outcome.failure && inbound.task !== "compact") await placement.noteTurn(tx, inbound.thread_id);
+    });
+    const ms = Date.now() - startedAt.getTime();
+    const summary: TurnSummary = { agent: agent.name, outcome: outcome.failure?.kind ?? "answered", ms };
+    log.info({ ...summary, message: inbound.id }, "turn ended");
+    deps.onTurnEnded(summary);
+  }
+
+  /** The thread's other messages now wait for this one alone, whatever a crash or an earlier responder left them as. */
+  async function requeueOthers(tx: Tx, { id, thread_id }: Inbound): Promise<void> {
+    const others = inboundInState(tx, thread_id, "queued", "running")
+      .where("id", "!=", id)
+      .where((row) => row.or([row("state", "=", "running"), row("reason_json", "is not", null)]));
+    for (const other of await others.execute()) await messages.changeState(tx, other, "queue");
+  }
+
+  async function answerWithoutClaude(tx: Tx, inbound: Inbound, thread: Row<"threads">): Promise<string | undefined> {
+    if (inbound.task === "compact" && thread.session_bytes === 0) return "There is no session to compact yet.";
+    if (inbound.task !== "reset") return undefined;
+    await deps.background.stop(tx, { id: thread.id });
+    await resetSession(tx, thread.id, inbound.seq);
+    return "A new session begins. The agent remembers nothing from before.";
+  }
+
+  /** Marks the message as running, and gathers what Claude needs for it. */
+  async function prepare(tx: Tx, work: Work, found: Inbound, thread: Row<"threads">, ready: Ready): Promise<Attempt> {
+    const { agent, fallback, model } = ready;
+    const isSessionLost = thread.session_id !== null && thread.session_bytes === 0;
+    const progress = {
+      // Only a crash leaves the front of a lane running.
+      cut: found.state === "running" ? 1 : found.cut,
+      rollover: isSessionLost ? SESSION_LOST : found.rollover,
+    };
+    await updateTurn(tx, found.id).set(progress).execute();
+    const inbound = await messages.changeState(tx, { ...found, ...progress }, "start");
+
+    if (fallback) {
+      const text = `${wordReason(fallback.reason)} Meanwhile ${agent.name} goes on with ${model}.`;
+      await outbox.notify(tx, inbound, `fallback:${fallback.episode}`, text);
+      await messages.record(tx, inbound, { kind: "warning", text });
+    }
+    if (inbound.begun && inbound.progress_id !== null && inbound.author === "person") {
+      const text = `${agent.name} was interrupted, which ended any subagents that were still at work. It goes on, and is told to start them again.`;
+      await outbox.notify(tx, inbound, `subagents:${inbound.progress_id}`, text);
+    }
+
+    const session = sessionOf(db, thread, { fresh: inbound.rollover !== null });
+    const start = { resumed: session.bytes > 0, moved: await placement.hasMoved(tx, thread.id) };
+    const { input, told } = await inputFor(tx, inbound, thread, agent, start);
+    const request = {
+      session,
+      input,
+      agent: await withInstructions(tx, agent, thread),
+      env: await credentials.variablesOf(tx, agent),
+      deadlineMs: (await readSettings(tx)).turnTimeoutSeconds * 1000,
+    };
+    const remoteServers = await credentials.remoteServersOf(tx, agent);
+    return { ...ready, work, inbound, request, told, remoteServers, startedAt: new Date() };
+  }
+
+  /** Has the thread's running attempt look at what has been stored for it. */
+  const signalAttempt = (tx: Tx, { thread_id }: Inbound) =>
+    tx.afterCommit(() => bus.publish("control", thread_id, null));
+
+  return {
+    begin,
+
+    async receive(tx, inbound) {
+      const held = await inboundInState(tx, inbound.thread_id, "held").limit(1).executeTakeFirst();
+      await messages.changeState(tx, inbound, held ? "hold" : "queue", held && reasonOf(held));
+      if (inbound.task === "steer") signalAttempt(tx, inbound);
+    },
+
+    async stop(tx, inbound, code) {
+      // Marked first and signalled second, so that a crash in between cannot bring it back.
+      await updateTurn(tx, inbound.id).set({ stop: code }).execute();
+      signalAttempt(tx, inbound);
+    },
+
+    async describe(tx, { agent }, threadId) {
+      const tokens = (threadId && (await getThread(tx, threadId)).context?.tokens) || 0;
+      const limit = contextLimitOf(agent ?? {});
+      const [used, most] = [tokens, limit].map((count) => count.toLocaleString("en"));
+      return [
+        `Agent: ${agent?.name} (${agent?.model ?? "default model"})`,
+        `Context: ${used} of ${most} tokens (${Math.ceil((100 * tokens) / limit)}%)`,
+      ];
+    },
+  };
+}
+
+/** A session is private to the definition that had it, even when another takes over its name or its channel. */
+async function assignAgent(tx: Tx, thread: Row<"threads">, agent: Agent, inbound: Inbound): Promise<Row<"threads">> {
+  if (thread.definition_id !== agent.definitionId) await resetSession(tx, thread.id, inbound.seq - 1);
+  return updateThread(tx, thread.id)
+    .set({ agent: agent.name, definition_id: agent.definitionId })
+    .returningAll()
+    .executeTakeFirstOrThrow();
+}

@@ -1,0 +1,82 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { routeChannel } from "../agents/routing.ts";
+import type { Conclude } from "../conversations/conclude.ts";
+import { isOpen } from "../conversations/message-state.ts";
+import type { ResponderFor } from "../conversations/responder.ts";
+import type { Inbound, TurnWork } from "../conversations/rows.ts";
+import { loadInbound, turnLane } from "../conversations/rows.ts";
+import type { Db, Tx } from "../db/database.ts";
+import { transactWithRetry } from "../db/database.ts";
+import type { Lanes, Work } from "../queue/lanes.ts";
+import { workerOf } from "../queue/lanes.ts";
+import type { Placement } from "./placement.ts";
+
+/** A message that takes the daemon down with it this often ends as a failure, so that the rest can go on. */
+const MAX_ATTEMPTS = 5;
+
+interface TurnWorkerDeps {
+  db: Db;
+  lanes: Lanes;
+  conclude: Conclude;
+  responderFor: ResponderFor;
+  placement: Placement;
+  /** How many turns may run at once. */
+  maxTurns: number;
+  /** Does the work that is no message, and is in the lane because it must not happen beside a turn. */
+  runOther(work: Work, payload: Exclude<TurnWork, { messageId: string }>): Promise<void>;
+}
+
+/** The worker of the threads' lanes. It hands each message to whoever answers its channel. */
+export function createTurnWorker({ db, lanes, conclude, responderFor, placement, maxTurns, runOther }: TurnWorkerDeps) {
+  const running = new Set<Promise<void>>();
+  const outOfTime = new AbortController();
+
+  /** Gives the message, unless it has ended or is to stop. A crash can leave either at the front of its lane. */
+  async function stillToAnswer(tx: Tx, work: Work, messageId: string): Promise<Inbound | undefined> {
+    await lanes.confirm(tx, work);
+    const inbound = await loadInbound(tx, messageId);
+    if (isOpen(inbound) && inbound.stop === null) return inbound;
+    await lanes.finish(tx, work);
+    if (isOpen(inbound) && inbound.stop) await conclude(tx, inbound, { event: "stop", reason: { code: inbound.stop } });
+    return undefined;
+  }
+
+  async function answer(work: Work, messageId: string): Promise<void> {
+    const signal = AbortSignal.any([work.lost, outOfTime.signal]);
+    const run = await transactWithRetry(db, signal, async (tx) => {
+      const inbound = await stillToAnswer(tx, work, messageId);
+      return inbound && responderFor(await routeChannel(tx, inbound.channel)).begin(tx, work, inbound);
+    });
+    await run?.(signal);
+  }
+
+  const worker = workerOf(turnLane, {
+    concurrency: maxTurns,
+    maxAttempts: MAX_ATTEMPTS,
+    async run(work) {
+      const { payload } = work;
+      if (!(await placement.runsHere(work))) return;
+      if (!("messageId" in payload)) return runOther(work, payload);
+      const answering = answer(work, payload.messageId);
+      running.add(answering);
+      await answering.finally(() => running.delete(answering));
+    },
+    async giveUp(tx, work) {
+      if (!("messageId" in work.payload)) return lanes.setAside(tx, work);
+      const inbound = await stillToAnswer(tx, work, work.payload.messageId);
+      if (!inbound) return;
+      await lanes.finish(tx, work);
+      await conclude(tx, inbound, { event: "fail", reason: { code: "tandem-failed", attempts: MAX_ATTEMPTS } });
+    },
+  });
+
+  return {
+    worker,
+
+    /** Gives running turns a moment to finish, then interrupts them. They go on at the next start. */
+    async close(graceMs: number): Promise<void> {
+      await Promise.race([Promise.allSettled(running), sleep(graceMs, undefined, { ref: false })]);
+      outOfTime.abort();
+    },
+  };
+}
