@@ -21,7 +21,7 @@ import { namedThread } from "./threads.ts";
 const TASKS = { steer: "steer", new: "reset", compact: "compact" } as const;
 
 /** Takes people's answers to the approvals and questions that wait for them. */
-export interface Answers {
+interface Answers {
   /** Reads a verdict that is typed without a slash. */
   readVerdict(tx: Tx, incoming: Incoming): Promise<Command | undefined>;
   /** Carries out `/allow`, `/always` or `/deny`, and says how it went. */

@@ -31,7 +31,7 @@ export function next(state: MessageState, event: StateEvent): MessageState | und
 export const isOpen = ({ state }: { state: MessageState }): boolean => next(state, "answer") !== undefined;
 
 interface ThreadFacts {
-  /** Of a message that has been taken up and has not ended. It is `queued` between two attempts. */
+  /** Of a message that is running, or is queued or held after a failed attempt. */
   current: MessageState | null;
   lastEnded: MessageState | null;
   turnCount: number;

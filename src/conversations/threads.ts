@@ -122,7 +122,7 @@ export function selectThreads(db: Db) {
         .limit(1);
       const takenUp = states
         .where("state", "in", OPEN_STATES)
-        .where((row) => row.or([row("state", "!=", "queued"), row("faults_json", "!=", "{}")]));
+        .where((row) => row.or([row("state", "=", "running"), row("faults_json", "!=", "{}")]));
       const ended = states.where("state", "not in", OPEN_STATES).where("task", "!=", "none");
       // In reverse alphabetical order, "running" comes first.
       return [takenUp.orderBy("state", "desc").as("current"), ended.orderBy("seq", "desc").as("lastEnded")];

@@ -137,7 +137,7 @@ export interface TurnSummary {
   ms: number;
 }
 
-export interface RunningTurn {
+interface RunningTurn {
   /** Never rejects. */
   outcome: Promise<TurnOutcome>;
   /** Offers a further message to the turn. The outcome says whether it was answered. */
