@@ -92,6 +92,9 @@ describe("a definition note", () => {
     writeFileSync(file, "Only a prompt.");
     expect(await tandem.cli(["agent", "add", file])).toMatchObject({ stdout: "Replaced reviewer.\n" });
     expect(await tandem.ask("reviewer", "TOOLS")).toContain("Bash");
+
+    writeFileSync(file, '---\nname: lua-5.4-helper\ndescription: As in: this\nuser: "a" or "b"\n---\nHelp.');
+    expect(await tandem.cli(["agent", "add", file])).toMatchObject({ code: 0, stdout: "Added lua-5-4-helper.\n" });
   });
 });
 

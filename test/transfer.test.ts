@@ -87,17 +87,19 @@ test("an Obsidian vault imports with its tags and linked files, and what cannot 
     ".trash/Gone.md": "gone",
   };
   writeFiles(folder, files);
+  writeFileSync(join(folder, "Cut byte.md"), Buffer.from("Café, café").subarray(0, -1));
   writeFileSync(join(tandem.home, "private.txt"), "private");
   symlinkSync(join(tandem.home, "private.txt"), join(folder, "Link.md"));
 
   const dry = JSON.parse((await tandem.cli(["import", folder, "--dry-run", "--json"])).stdout);
-  expect(dry.counts).toMatchObject({ added: 2, skipped: 1, failed: 3 });
+  expect(dry.counts).toMatchObject({ added: 2, skipped: 1, failed: 4 });
   expect(await tandem.notes("path_prefix=Trips")).toEqual([]);
 
   const { code, stdout } = await tandem.cli(["import", folder]);
   expect(code).toBe(1);
   expect(stdout).toMatch(/failed +Cut off.md: Its front matter is not closed/);
   expect(stdout).toMatch(/failed +Broken.md: Its front matter is not valid YAML \(.*at line \d\)/);
+  expect(stdout).toMatch(/failed +Cut byte.md: It is not UTF-8 text/);
   expect(stdout).toMatch(/failed +Link.md: It is a link/);
   expect(stdout).toMatch(/skipped +board.canvas: No note links to it/);
   expect(await note("Trips/Rome")).toMatchObject({ content: files["Trips/Rome.md"], tags: ["spring"] });

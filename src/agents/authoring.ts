@@ -7,11 +7,11 @@ import { hasHostPaths } from "../core/reach.ts";
 import type { Db } from "../db/database.ts";
 import { readMark, saveMark } from "../db/settings.ts";
 import type { Definition, Definitions } from "./definitions.ts";
-import { FIELDS } from "./fields.ts";
+import { canonical, FIELDS, fieldOf } from "./fields.ts";
 import type { Identities } from "./identity/identities.ts";
 import { checkNames } from "./names.ts";
 import { findAgent } from "./roster.ts";
-import { fieldOf, readSpec, type Surroundings } from "./spec.ts";
+import { readSpec, type Surroundings } from "./spec.ts";
 import { requireDefining } from "./vaults.ts";
 
 const OWNER: Writer = { kind: "owner" };
@@ -56,7 +56,7 @@ export function createAuthoring({ db, vaults, definitions, identities, surroundi
 
   /** In a cluster, host paths that name no worker stay with the one that they had, or else are this node's. */
   function pinFor(metadata: Draft["metadata"], definedIn: string, worker = surroundings.cluster?.self.name) {
-    if (!surroundings.cluster || Object.keys(metadata).some((key) => fieldOf(key) === "worker")) return {};
+    if (!surroundings.cluster || Object.hasOwn(canonical(metadata), "worker")) return {};
     const { spec } = readSpec({ content: "", metadata: { ...metadata, worker } }, definedIn, surroundings);
     return hasHostPaths(spec) ? { worker } : {};
   }

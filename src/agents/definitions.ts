@@ -8,12 +8,13 @@ import { type Db, type Tx, transact } from "../db/database.ts";
 import { readSettings } from "../db/settings.ts";
 import type { Row } from "../db/tables/work.ts";
 import { type ConsentQuestion, decideConsent, type PendingChange, withheldFromOthers } from "./consent.ts";
+import { canonical, fieldOf } from "./fields.ts";
 import { holderById } from "./identity/holders.ts";
 import type { Identities } from "./identity/identities.ts";
 import { freshMetadata, newlyListed } from "./identity/references.ts";
 import { checkNames, danglingNames, hasSecrets, hasSharedSecrets, isSpokenFor } from "./names.ts";
 import { listAgents, requireAgent } from "./roster.ts";
-import { fieldOf, readSpec, type Surroundings } from "./spec.ts";
+import { readSpec, type Surroundings } from "./spec.ts";
 
 type Stored = Row<"definitions">;
 
@@ -274,7 +275,7 @@ function foreignFields(metadata: Record<string, unknown>, foreign: NoteChange["f
 
 function describe(row: Stored): Definition {
   const { content, metadata } = sourceOf(row);
-  const [, asked = ""] = Object.entries(metadata).find(([key]) => fieldOf(key) === "name") ?? [];
+  const { name: asked = "" } = canonical(metadata);
   // Until an agent is granted something, anyone may change the prompt that would then use it.
   const reviewed = row.pending_json + (row.status === "pending" ? content : "");
   return {

@@ -3,8 +3,8 @@ import type { z } from "zod";
 import type { AgentSpec, EditableFields } from "../core/agent.ts";
 import type { EgressRule, Mount } from "../core/reach.ts";
 import type { Definition } from "./definitions.ts";
-import { FIELDS } from "./fields.ts";
-import { fieldOf, vaultGrant } from "./spec.ts";
+import { FIELDS, fieldOf } from "./fields.ts";
+import { vaultGrant } from "./spec.ts";
 
 interface Editable {
   /** What the note asks for. A pending field is as last approved, so that an edit of it grants nothing by the way. */

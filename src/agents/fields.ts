@@ -5,7 +5,7 @@ import type { OtherMcp } from "../core/reach.ts";
 import { OPERATOR } from "../core/secret.ts";
 import { TOOL_SERVER } from "../core/tool-names.ts";
 import { parseEgress } from "./egress.ts";
-import { absolutePath, choice, flag, list, record, text } from "./lenient.ts";
+import { absolutePath, choice, flag, list, namesIn, record, text } from "./lenient.ts";
 
 /** For lists whose items may hold spaces. */
 const COMMAS = /[,\n]/;
@@ -127,3 +127,40 @@ export const FIELDS = {
   tools: text(toolNames.optional()),
   disallowedTools: toolNames,
 };
+
+const optional = text(z.string().max(200).optional());
+
+/** Every field of a job. */
+export const JOB_FIELDS = {
+  jobId: text(slug.optional()),
+  agent: optional,
+  channel: optional,
+  cron: optional,
+  at: optional,
+  tz: optional,
+  enabled: flag,
+  subject: optional,
+  deliverTo: optional,
+  madeBy: optional,
+  thread: optional,
+  origin: optional,
+  hops: text(z.coerce.number().int().min(0).max(1000).default(0)),
+};
+
+/** The field of a definition that a metadata key spells, if any. */
+export const fieldOf = namesIn(FIELDS);
+const nameOf = namesIn({ ...FIELDS, ...JOB_FIELDS });
+
+/** A metadata key as Tandem spells it. One that is no field of a definition or a job stays as it is. */
+export const canonicalKey = (key: string) => nameOf(key) ?? key;
+
+/** A note's metadata under those keys, for reading. Of two spellings the first counts, and `record` refuses the note. */
+export function canonical(metadata: Record<string, unknown>): Record<string, unknown> {
+  const entries = Object.entries(metadata).map(([key, value]) => [canonicalKey(key), value]);
+  return Object.fromEntries(entries.reverse());
+}
+
+/** The key under which to write a field, so that the note does not get it twice. */
+export function writtenKey(metadata: Record<string, unknown>, field: string): string {
+  return Object.keys(metadata).find((key) => canonicalKey(key) === field) ?? field;
+}

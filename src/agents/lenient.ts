@@ -10,6 +10,12 @@ export function foldKey(key: string): string {
   return key.toLowerCase().replace(/[\s_-]/g, "");
 }
 
+/** Gives the name in `shape` that a key spells, if any. */
+export function namesIn(shape: object): (key: string) => string | undefined {
+  const names = new Map(Object.keys(shape).map((name) => [foldKey(name), name]));
+  return (key) => names.get(foldKey(key));
+}
+
 /** Trims text, reads a number or a boolean as text, and blank as absent. */
 function tidy(value: unknown): unknown {
   const isScalar = typeof value === "string" || typeof value === "number" || typeof value === "boolean";
@@ -46,11 +52,6 @@ export function choice<const Value extends string>(
   }, z.enum(values).default(fallback));
 }
 
-/** The key under which `metadata` has this field, or else the field's own name. */
-export function spelling(metadata: Record<string, unknown>, field: string): string {
-  return Object.keys(metadata).find((key) => foldKey(key) === foldKey(field)) ?? field;
-}
-
 /** Yes or no, and yes when absent. */
 export const flag = choice(["true", "false"], "true", { yes: "true", on: "true", no: "false", off: "false" }).transform(
   (word) => word === "true",
@@ -68,14 +69,14 @@ export function list<Item extends z.ZodType>(item: Item, separator = /[\s,]+/) {
 
 /** An object with these fields and no others. With `shorthand`, plain text stands for that one field. */
 export function record<Shape extends z.ZodRawShape>(shape: Shape, shorthand?: keyof Shape) {
-  const names = new Map(Object.keys(shape).map((name) => [foldKey(name), name]));
+  const nameOf = namesIn(shape);
   return z.preprocess((value, context) => {
     const unpacked = unpack(value) ?? {};
     if (typeof unpacked === "string" && shorthand && !/^[[{]/.test(unpacked)) return { [shorthand]: unpacked };
     if (typeof unpacked !== "object" || Array.isArray(unpacked)) return unpacked;
     const fields = new Map<string, unknown>();
     for (const [key, field] of Object.entries(unpacked)) {
-      const name = names.get(foldKey(key)) ?? key;
+      const name = nameOf(key) ?? key;
       if (fields.has(name)) context.addIssue({ code: "custom", path: [name], message: "is given twice. Keep one" });
       fields.set(name, field);
     }

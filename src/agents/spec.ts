@@ -9,14 +9,13 @@ import type { Sandbox } from "../core/ports/sandbox.ts";
 import { EMBEDDED } from "../core/ports/vaults.ts";
 import type { Mount } from "../core/reach.ts";
 import { BUILT_IN_TOOLS, mayWrite, OUR_TOOLS } from "../core/tool-names.ts";
-import { FIELDS } from "./fields.ts";
+import { FIELDS, fieldOf } from "./fields.ts";
 import { ignoredIn, isIgnored } from "./ignored.ts";
 import { foldKey, record } from "./lenient.ts";
 import { defaultReach } from "./reach.ts";
 
 const MAX_PROMPT_BYTES = 600_000;
 const Fields = record(FIELDS);
-const FIELD_BY_KEY = new Map(Object.keys(FIELDS).map((field) => [foldKey(field), field]));
 
 /** Keys that are for people or other programs, or that Tandem itself writes. */
 const REMARKS =
@@ -28,11 +27,6 @@ export interface Surroundings {
   /** Holds the folders of `shared` mounts that name no host path. */
   sharedRoot: string;
   cluster?: Cluster;
-}
-
-/** The field that a metadata key spells, if any. */
-export function fieldOf(key: string): string | undefined {
-  return FIELD_BY_KEY.get(foldKey(key));
 }
 
 /** Reads a definition note of the vault `definedIn`. Throws `invalid_definition`, naming the field; what it passes over is in `warnings`. */

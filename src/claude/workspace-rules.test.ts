@@ -49,7 +49,7 @@ test("settings are read as editors save them, and a named pipe is refused withou
   expect(read()).toEqual({ ask: [], deny: [], ignoredVariables: [] });
   mkdirSync(join(folder.path, ".claude"));
   const file = join(folder.path, ".claude/settings.json");
-  writeFileSync(file, '\uFEFF{\r\n"permissions": {"ask": ["Bash(a\u00A0b)"], "allow": 5}}', "utf16le");
+  writeFileSync(file, '\uFEFF{\r\n"permissions": {"ask": ["Bash(a\u00A0b)"], "allow": 5}}');
   expect(read()).toEqual({ ask: ["Bash(a b)"], deny: [], ignoredVariables: [] });
   writeFileSync(file, '{"permissions": {"deny": "Bash"}}');
   expect(read).toThrow('"permissions.deny" must be an array');

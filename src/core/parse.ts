@@ -1,5 +1,6 @@
 import type { z } from "zod";
 import { type ErrorCode, TandemError } from "./errors.ts";
+import { decodeText } from "./text.ts";
 
 /** Whatever walks a value recursively, `JSON.stringify` included, overflows the stack on one deep enough. */
 const MAX_DEPTH = 100;
@@ -37,6 +38,11 @@ export function parseJson(text: string, subject: string): unknown {
     );
   }
   return value;
+}
+
+/** Reads a JSON file. The error speaks of "It", so the caller puts the file's name before it. */
+export function parseJsonFile<Schema extends z.ZodType>(schema: Schema, bytes: Uint8Array): z.output<Schema> {
+  return parse(schema, parseJson(decodeText(bytes), "It"), "It");
 }
 
 function isDeeperThan(levels: number, value: unknown): boolean {

@@ -1,3 +1,5 @@
+import { TandemError } from "./errors.ts";
+
 /** Shortens text to at most `length` characters, marking the cut and never splitting a character. */
 export function clip(text: string, length: number): string {
   return text.length <= length ? text : `${text.slice(0, length - 1).replace(/[\uD800-\uDBFF]$/, "")}…`;
@@ -41,14 +43,15 @@ export function localStamp(at: Date): string {
   return `${at.toDateString().slice(0, 3)} ${wallClock}${offset}`;
 }
 
-/** The text of a file, in whatever encoding an editor or a shell saved it. */
-export function decodeText(bytes: Uint8Array): string {
-  if (bytes[0] === 0xff && bytes[1] === 0xfe) return new TextDecoder("utf-16le").decode(bytes);
-  if (bytes[0] === 0xfe && bytes[1] === 0xff) return new TextDecoder("utf-16be").decode(bytes);
+/** The text of a UTF-8 file, without its byte order mark. Anything else is refused, since a guess can change words unseen. */
+export function decodeText(bytes: Uint8Array, subject = "It"): string {
   try {
     return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
   } catch {
-    return new TextDecoder("windows-1252").decode(bytes);
+    throw new TandemError(
+      "invalid_request",
+      `${subject} is not UTF-8 text, or part of it is damaged. Save it as UTF-8.`,
+    );
   }
 }
 

@@ -1,13 +1,12 @@
 import { randomBytes } from "node:crypto";
 import { existsSync, linkSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { decodeText } from "../core/text.ts";
 import { SECRET_KEY, stamp } from "./layout.ts";
 
 /** The secret key in a data folder, in hex. Nothing if its file is missing or holds no key. */
 export function readKeyFile(dataDir: string): string | undefined {
   const file = join(dataDir, SECRET_KEY);
-  const text = existsSync(file) ? decodeText(readFileSync(file)).trim() : "";
+  const text = existsSync(file) ? readFileSync(file, "utf8").trim() : "";
   return /^[0-9a-f]{64}$/i.test(text) ? text : undefined;
 }
 

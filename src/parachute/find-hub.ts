@@ -2,9 +2,8 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
 import { hasCode, messageOf } from "../core/errors.ts";
-import { parse, parseJson } from "../core/parse.ts";
+import { parseJsonFile } from "../core/parse.ts";
 import type { Hub } from "../core/ports/hub.ts";
-import { decodeText } from "../core/text.ts";
 
 const USUAL_ORIGIN = "http://127.0.0.1:1939";
 
@@ -36,7 +35,7 @@ export function findHub({ home, origin: named, otherOrigins = [] }: Clues): Hub 
 
 function exposedOrigin(file: string): { origin?: string; problem?: string } {
   try {
-    const state = parse(ExposeState, parseJson(decodeText(readFileSync(file)), "It"), "It");
+    const state = parseJsonFile(ExposeState, readFileSync(file));
     return { origin: state.hubOrigin ?? (state.canonicalFqdn && `https://${state.canonicalFqdn.toLowerCase()}`) };
   } catch (error) {
     if (hasCode(error, "ENOENT")) return {};

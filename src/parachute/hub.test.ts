@@ -11,7 +11,7 @@ import { createHubIssuer } from "./hub-tokens.ts";
 import { createMinter } from "./minter.ts";
 
 const QUIET = { info() {}, warn() {}, error() {} };
-const utf16 = (text) => Buffer.from(`\uFEFF${text}\r\n`, "utf16le");
+const fromWindows = (text) => `\uFEFF${text}\r\n`;
 const pass = (seconds) => vi.setSystemTime(Date.now() + seconds * 1000);
 
 let fake: Awaited<ReturnType<typeof startHub>>;
@@ -47,7 +47,7 @@ describe("finding the hub", () => {
   test.each([
     ['{"hubOrigin": "https://box.example/", "canonicalFqdn": "other.example"}'],
     ['\uFEFF{"canonicalFqdn": "Box.example"}\r\n'],
-    [utf16('{"canonicalFqdn": " box.example ", "hubOrigin": ""}')],
+    [fromWindows('{"canonicalFqdn": " box.example ", "hubOrigin": ""}')],
   ])("reads the exposed address from form %#", (content) => {
     put("operator.token", "");
     put("expose-state.json", content);
@@ -149,7 +149,7 @@ describe("minting", () => {
   const grant = { scope: "vault:notes:write" };
 
   test("shares one token, renews it at half time, and rides out an outage while it lasts", async () => {
-    put("operator.token", utf16(` ${fake.operatorToken} `));
+    put("operator.token", fromWindows(` ${fake.operatorToken} `));
     const minter = createMinter(found());
     const [first, twin] = await Promise.all([minter.token(grant), minter.token(grant)]);
     expect(fake.minted).toEqual([{ ...grant, aud: "vault.notes", expires_in: 3600, token: twin }]);
@@ -169,7 +169,14 @@ describe("minting", () => {
     const minter = createMinter(found());
     const fix = /operator\.token .*parachute auth rotate-operator/;
     await expect(minter.token(grant)).rejects.toThrow(fix);
-    for (const content of ["", "two words", fake.operatorToken.slice(0, 200), await fake.sign("vault:notes:read")]) {
+    const utf16 = Buffer.from(fromWindows(fake.operatorToken), "utf16le");
+    for (const content of [
+      "",
+      "two words",
+      utf16,
+      fake.operatorToken.slice(0, 200),
+      await fake.sign("vault:notes:read"),
+    ]) {
       put("operator.token", content);
       await expect(minter.token(grant)).rejects.toThrow(fix);
     }

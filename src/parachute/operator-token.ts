@@ -8,10 +8,12 @@ const fileOf = ({ home }: Hub) => join(home, "operator.token");
 
 /** The token of the hub's admin. It is read each time, because the hub replaces it now and then. */
 export async function readOperatorToken(hub: Hub): Promise<string> {
-  const bytes = await readFile(fileOf(hub)).catch(() => {
-    throw badOperatorToken(hub, "cannot be read");
-  });
-  const token = decodeText(bytes).trim();
+  const text = await readFile(fileOf(hub))
+    .then(decodeText)
+    .catch((error) => {
+      throw badOperatorToken(hub, error instanceof TandemError ? "is not UTF-8 text" : "cannot be read");
+    });
+  const token = text.trim();
   if (/^[\x21-\x7e]+$/.test(token)) return token;
   throw badOperatorToken(hub, "does not hold a token");
 }

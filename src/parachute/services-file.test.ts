@@ -61,7 +61,7 @@ test("no two rows get one port: Parachute Agent's gives way, and any other stays
 
 test("the vaults are listed once each, default first, also from a file that Windows saved", async () => {
   const other = { name: "other", port: 2000, paths: ["/vault/archive", "/vault/work", "/notes", "/vault/a/b"] };
-  using hub = hubWith(Buffer.from(`\ufeff${JSON.stringify({ services: [VAULT, other] })}\r\n`, "utf16le"));
+  using hub = hubWith(`\ufeff${JSON.stringify({ services: [VAULT, other] })}\r\n`);
   expect((await listedVaults(hub)).map(({ vault, url }) => `${vault} ${new URL(url).port}`)).toEqual([
     ...["default 1940", "archive 2000", "home 1940", "work 1940"],
   ]);

@@ -5,9 +5,8 @@ import writeFileAtomic from "write-file-atomic";
 import { z } from "zod";
 import { hasCode, messageOf, TandemError } from "../core/errors.ts";
 import type { Finding } from "../core/finding.ts";
-import { parse, parseJson } from "../core/parse.ts";
+import { parseJsonFile } from "../core/parse.ts";
 import type { Hub } from "../core/ports/hub.ts";
-import { decodeText } from "../core/text.ts";
 
 // services.json, the hub's list of what runs on this machine. Other programs write it too.
 
@@ -79,7 +78,7 @@ export async function listedVaults(hub: Hub): Promise<{ vault: string; url?: str
 
 async function readServices(file: string): Promise<Services> {
   const bytes = await readFile(file).catch((error) => (hasCode(error, "ENOENT") ? undefined : Promise.reject(error)));
-  return bytes ? parse(Services, parseJson(decodeText(bytes), "It"), "It") : { services: [] };
+  return bytes ? parseJsonFile(Services, bytes) : { services: [] };
 }
 
 async function rowOf({ port, version, installDir }: Install) {

@@ -1,6 +1,5 @@
-import { z } from "zod";
-import { slug } from "../agents/fields.ts";
-import { flag, foldKey, record, spelling, text } from "../agents/lenient.ts";
+import { canonical, canonicalKey, JOB_FIELDS } from "../agents/fields.ts";
+import { record } from "../agents/lenient.ts";
 import { channelAccess, requireChannel } from "../agents/routing.ts";
 import { requireChannelIn } from "../agents/vaults.ts";
 import { TandemError } from "../core/errors.ts";
@@ -12,33 +11,17 @@ import type { Note } from "../core/ports/vault.ts";
 import type { Db } from "../db/database.ts";
 import { checkSchedule } from "./schedule.ts";
 
-const optional = text(z.string().max(200).optional());
-const FIELDS = {
-  jobId: text(slug.optional()),
-  agent: optional,
-  channel: optional,
-  cron: optional,
-  at: optional,
-  tz: optional,
-  enabled: flag,
-  subject: optional,
-  deliverTo: optional,
-  madeBy: optional,
-  thread: optional,
-  origin: optional,
-  hops: text(z.coerce.number().int().min(0).max(1000).default(0)),
-};
-const KEYS = new Set(Object.keys(FIELDS).map(foldKey));
-
 /** Reads a job note, or throws an error that names the field. Only the owner may send an answer where the agent may not post. */
 export async function readJob(
   db: Db,
   note: Pick<Note, "id" | "content" | "metadata" | "createdAt">,
   { vault, byOwner }: { vault: string; byOwner: boolean },
 ): Promise<JobSpec> {
-  const known = Object.fromEntries(Object.entries(note.metadata).filter(([key]) => KEYS.has(foldKey(key))));
+  const known = Object.fromEntries(
+    Object.entries(note.metadata).filter(([key]) => Object.hasOwn(JOB_FIELDS, canonicalKey(key))),
+  );
   const { jobId, cron, at, tz, subject, deliverTo, madeBy, ...fields } = parse(
-    record(FIELDS),
+    record(JOB_FIELDS),
     known,
     "The job",
     "invalid_schedule",
@@ -79,7 +62,7 @@ export async function readJob(
 
 /** Whether a job's note asks for it to run. */
 export function isEnabled(metadata: Note["metadata"]): boolean {
-  return flag.safeParse(metadata[spelling(metadata, "enabled")]).data !== false;
+  return JOB_FIELDS.enabled.safeParse(canonical(metadata).enabled).data !== false;
 }
 
 export function jobMetadata(job: Omit<JobSpec, "message">, agent: string): Record<string, string | null> {

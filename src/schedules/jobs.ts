@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
+import { canonical, canonicalKey } from "../agents/fields.ts";
 import { freshMetadata } from "../agents/identity/references.ts";
-import { foldKey, spelling } from "../agents/lenient.ts";
 import { routeChannel } from "../agents/routing.ts";
 import { vaultOfChannel } from "../agents/vaults.ts";
 import { hasCode, messageOf, TandemError } from "../core/errors.ts";
@@ -155,7 +155,7 @@ export function createJobs({ db, lanes, vaults, fire, isClockSteady }: JobsDeps)
   async function refusalOf(id: string): Promise<string | undefined> {
     for (const { note_id, source_json } of await db.selectFrom("refused_jobs").selectAll().execute()) {
       const { note, byOwner }: JobSource = JSON.parse(source_json);
-      if ((textField(note.metadata, spelling(note.metadata, "jobId")) ?? note.id) !== id) continue;
+      if ((textField(canonical(note.metadata), "jobId") ?? note.id) !== id) continue;
       return readJob(db, note, { vault: placeOf(note_id).vault, byOwner }).then(() => undefined, messageOf);
     }
     return undefined;
@@ -197,7 +197,8 @@ export function createJobs({ db, lanes, vaults, fire, isClockSteady }: JobsDeps)
     const wasKnown = await known("jobs").union(known("refused_jobs")).executeTakeFirst();
     if (note?.tags.includes(TAGS.job)) {
       const byOwner =
-        !foreign.content && !foreign.metadata.some((key) => /^(deliverto|agent|channel)$/.test(foldKey(key)));
+        !foreign.content &&
+        !foreign.metadata.some((key) => ["deliverTo", "agent", "channel"].includes(canonicalKey(key)));
       // Only the owner confirms an imported job, so a mark that someone else has removed is put back.
       const isMarkLost = vault === EMBEDDED && foreign.metadata.includes(AWAITS_OWNER) && !note.metadata[AWAITS_OWNER];
       const mark = isMarkLost ? { [AWAITS_OWNER]: "true" } : undefined;

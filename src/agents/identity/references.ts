@@ -4,8 +4,7 @@ import type { JobSpec } from "../../core/job.ts";
 import { placeOf, type Vaults } from "../../core/ports/vaults.ts";
 import type { Db, Tx } from "../../db/database.ts";
 import type { PendingChange } from "../consent.ts";
-import { FIELDS } from "../fields.ts";
-import { foldKey } from "../lenient.ts";
+import { canonicalKey, FIELDS } from "../fields.ts";
 
 // Definitions and jobs name agents in their notes. A vault cannot be written inside a transaction, and may be down, so
 // a rename changes what Tandem has read from those notes, and lists their stale fields until they are rewritten.
@@ -75,10 +74,10 @@ export async function renameInDefinitions(tx: Tx, rename: Rename, except?: strin
     if (old.note_id === except) continue;
     const source: { metadata: Metadata } = JSON.parse(old.source_json);
     for (const [key, stale] of Object.entries(source.metadata)) {
-      const field = REFERRING.find((one) => foldKey(one) === foldKey(key));
+      const field = REFERRING.find((one) => one === canonicalKey(key));
       const asked = field && FIELDS[field].safeParse(stale).data;
       if (!field || !asked || isDeepStrictEqual(renamed(field, asked, rename), asked)) continue;
-      await markStale(tx, old.note_id, key, stale, written(field, renamed(field, asked, rename)));
+      await markStale(tx, old.note_id, field, stale, written(field, renamed(field, asked, rename)));
     }
     const row = {
       source_json: JSON.stringify({ ...source, metadata: await freshMetadata(tx, old.note_id, source.metadata) }),
@@ -121,8 +120,9 @@ export async function renameInJobs(tx: Tx, rename: Rename, answered: string[]): 
   for (const { note_id, source_json } of await refused.execute()) {
     const source: { note: { metadata: Metadata } } = JSON.parse(source_json);
     for (const [key, value] of Object.entries(source.note.metadata)) {
-      if (!/^(agent|channel|deliverto)$/.test(foldKey(key)) || comparable(value) !== comparable(from)) continue;
-      await markStale(tx, note_id, key, from, foldKey(key) === "deliverto" ? (deliverTo ?? null) : to);
+      const field = canonicalKey(key);
+      if (!["agent", "channel", "deliverTo"].includes(field) || comparable(value) !== comparable(from)) continue;
+      await markStale(tx, note_id, field, from, field === "deliverTo" ? (deliverTo ?? null) : to);
     }
     const note = { ...source.note, metadata: await freshMetadata(tx, note_id, source.note.metadata) };
     const row = { source_json: JSON.stringify({ ...source, note }) };
@@ -133,8 +133,8 @@ export async function renameInJobs(tx: Tx, rename: Rename, answered: string[]): 
 const comparable = (value: unknown) => JSON.stringify(typeof value === "object" ? value : String(value).trim());
 
 /** Each value that the field has had leads straight to the latest, so applying these twice does no harm. */
-async function markStale(tx: Tx, noteId: string, key: string, stale: unknown, fresh: unknown): Promise<void> {
-  const place = { note_id: noteId, field: foldKey(key) };
+async function markStale(tx: Tx, noteId: string, field: string, stale: unknown, fresh: unknown): Promise<void> {
+  const place = { note_id: noteId, field };
   const [stale_json, fresh_json] = [comparable(stale), comparable(fresh)];
   await tx
     .deleteFrom("stale_fields")
@@ -156,7 +156,9 @@ type StaleField = { field: string; stale_json: string; fresh_json: string };
 function corrections(metadata: Metadata, fields: StaleField[]): Metadata {
   return Object.fromEntries(
     Object.entries(metadata).flatMap(([key, value]) => {
-      const stale = fields.find(({ field, stale_json }) => field === foldKey(key) && stale_json === comparable(value));
+      const stale = fields.find(
+        ({ field, stale_json }) => field === canonicalKey(key) && stale_json === comparable(value),
+      );
       return stale ? [[key, JSON.parse(stale.fresh_json)]] : [];
     }),
   );

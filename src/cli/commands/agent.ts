@@ -1,5 +1,6 @@
 import { basename, extname } from "node:path";
 import type { Command } from "commander";
+import { writtenKey } from "../../agents/fields.ts";
 import { TandemError } from "../../core/errors.ts";
 import { type FormerName, unknownAgent } from "../../core/former-name.ts";
 import { withHiddenShown } from "../../core/text.ts";
@@ -20,9 +21,12 @@ export function addAgentCommands(program: Command, context: Context): void {
     .action(async (file: string, { vault }: { vault: string }) => {
       const { readMarkdown } = await import("../../agents/front-matter.ts");
       const { fields, body } = readMarkdown(readUserFile(file), file);
-      const hasName = Object.keys(fields).some((key) => key.trim().toLowerCase() === "name");
-      const name = hasName || file === "-" ? undefined : basename(file, extname(file));
-      const spec = { name, ...fields, ...(body && { systemPrompt: body }) };
+      const key = writtenKey(fields, "name");
+      const asked = fields[key] ?? (file === "-" ? undefined : basename(file, extname(file)));
+      // Claude Code allows dots in a subagent's name.
+      const name = typeof asked === "string" ? asked.replace(/(?<=\w)\.(?=\w)/g, "-") : asked;
+      if (name !== asked) remark(`An agent's name has no dots, so ${asked} becomes ${name}.`);
+      const spec = { ...fields, [key]: name, ...(body && { systemPrompt: body }) };
       const { def, alreadyRunning } = await context.client.call<{ def: Def; alreadyRunning: boolean }>(
         "POST",
         path`/api/agents?vault=${vault}`,

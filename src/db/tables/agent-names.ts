@@ -13,7 +13,7 @@ interface AgentNames {
 /** A field of a note that still has an agent's old name. It is read as `fresh` until the note has been rewritten. */
 interface StaleFields {
   note_id: string;
-  /** As `foldKey` spells it. */
+  /** As `canonicalKey` spells it. */
   field: string;
   stale_json: string;
   fresh_json: string;

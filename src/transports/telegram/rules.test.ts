@@ -58,7 +58,6 @@ const CLEAN = '{\n"allowFrom": ["1"]\n}';
 
 test.each([
   ["with a byte order mark and CRLF", `\uFEFF${CLEAN.replaceAll("\n", "\r\n")}`],
-  ["in UTF-16", Buffer.from(`\uFEFF${CLEAN}`, "utf16le")],
   ["with a number for an id", '{"allowFrom": [1]}'],
   ["with spaces around an id", '{"allowFrom": [" 1 "]}'],
 ])("an access file %s reads the same", async (_, content) => {
@@ -67,6 +66,7 @@ test.each([
 
 test.each([
   ["", "It is not valid JSON"],
+  [Buffer.from(`\uFEFF${CLEAN}`, "utf16le"), "It is not UTF-8 text"],
   ["[]", "It must be an object"],
   ['{"allowFrom": ["@ada"]}', '"allowFrom[0]" must be a Telegram id'],
   ['{"groups": {"555": {}}}', '"groups" must have groups\' ids as its keys'],

@@ -2,8 +2,7 @@ import { randomUUID } from "node:crypto";
 import { posix } from "node:path";
 import mime from "mime";
 import { TandemError } from "../../core/errors.ts";
-import { parse, parseJson } from "../../core/parse.ts";
-import { decodeText } from "../../core/text.ts";
+import { parseJsonFile } from "../../core/parse.ts";
 import { newFilePath } from "../embedded/files.ts";
 import type { FileRecord, NoteRecord } from "../embedded/records.ts";
 import { MANIFEST, Manifest } from "./manifest.ts";
@@ -73,7 +72,7 @@ async function readManifest(file: SpooledFile | undefined) {
   if (!file) return undefined;
   try {
     if (file.refusal) throw new TandemError("invalid_request", file.refusal);
-    return parse(Manifest, parseJson(decodeText(await file.read()), "It"), "It");
+    return parseJsonFile(Manifest, await file.read());
   } catch (error) {
     if (!(error instanceof TandemError)) throw error;
     const fix = "Nothing was imported. Without that file, all but the tags' declarations can be.";

@@ -2,9 +2,9 @@ import { isDeepStrictEqual } from "node:util";
 import { ASSISTANT } from "../../agents/authoring.ts";
 import type { Definitions } from "../../agents/definitions.ts";
 import { withoutPending } from "../../agents/editable.ts";
+import { canonical, writtenKey } from "../../agents/fields.ts";
 import { belongingsOf, NOTHING } from "../../agents/identity/belongings.ts";
 import { holderById } from "../../agents/identity/holders.ts";
-import { spelling } from "../../agents/lenient.ts";
 import { hasCode } from "../../core/errors.ts";
 import { AWAITS_OWNER, TAGS, textField } from "../../core/notes.ts";
 import { MIRRORS } from "../../core/ports/mirror.ts";
@@ -35,7 +35,7 @@ export function createImportRules({
       const { content, metadata } = withoutPending(definition);
       // While there are no shared secrets, they are withheld without being pending.
       const withheld = !definition.serving.sharedSecrets && {
-        [spelling(definition.note.metadata, "sharedSecrets")]: false,
+        [writtenKey(definition.note.metadata, "sharedSecrets")]: false,
       };
       return { content, metadata: { ...metadata, ...withheld } };
     },
@@ -64,14 +64,14 @@ export function createImportRules({
 /** A paused job is marked too, or else anyone who can write its note could start it in the owner's name. */
 function holdJob(metadata: Record<string, unknown>, isTrusted = false): Record<string, string> {
   return {
-    ...(hasPassed(metadata) && { [spelling(metadata, "enabled")]: "false" }),
+    ...(hasPassed(metadata) && { [writtenKey(metadata, "enabled")]: "false" }),
     ...(!isTrusted && { [AWAITS_OWNER]: "true" }),
   };
 }
 
 /** A one-off job whose time has passed would run at once. */
 function hasPassed(metadata: Record<string, unknown>): boolean {
-  const [at, tz] = ["at", "tz"].map((field) => textField(metadata, spelling(metadata, field)));
+  const [at, tz] = ["at", "tz"].map((field) => textField(canonical(metadata), field));
   try {
     return at !== undefined && !nextSlot({ at, tz }, new Date());
   } catch {

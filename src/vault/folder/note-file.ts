@@ -1,6 +1,6 @@
-import { parseDocument } from "yaml";
 import { z } from "zod";
 import { messageOf, TandemError } from "../../core/errors.ts";
+import { parseFrontMatter, splitFrontMatter } from "../../core/front-matter.ts";
 import { parse } from "../../core/parse.ts";
 import type { Granted } from "../../core/ports/transfer.ts";
 import type { Note, NoteChange } from "../../core/ports/vault.ts";
@@ -10,8 +10,7 @@ import { bareTag } from "../tags.ts";
 
 // A note as Markdown with front matter. Its metadata are ordinary properties, and the rest are named `tandem-…`.
 
-const FRONT_MATTER = /^---[ \t]*\n(?<head>(?:[^\n]*\n)*?)(?:---|\.\.\.)[ \t]*(?:\n|$)/;
-const STARTS_WITH_PROPERTY = /^---[ \t]*\n\s*["\p{L}][^\n:]{0,80}:(\s|$)/u;
+const STARTS_WITH_PROPERTY = /^\s*---[ \t]*\n\s*["\p{L}][^\n:]{0,80}:(\s|$)/u;
 const PLAIN = /^\p{L}([\p{L}\d_ ./-]*[\p{L}\d_])?$/u;
 const KEYWORD = /^(true|false|null|yes|no|on|off|y|n)$/i;
 /** YAML allows no more for a key that stands before a colon. */
@@ -96,7 +95,7 @@ export function writeNoteFile(note: NoteFile, file: string): string {
 export function readNoteFile(bytes: Uint8Array, file: string): NoteFile {
   const text = decodeText(bytes);
   // In an export, a carriage return is content. In any other file it is the editor's way to end a line.
-  const isExport = /\ntandem-id:/.test(FRONT_MATTER.exec(text)?.[0] ?? "");
+  const isExport = /^tandem-id:/m.test(splitFrontMatter(text)?.head ?? "");
   const { properties, body } = split(isExport ? text : text.replace(/\r\n?/g, "\n"));
   const own = parse(Properties, properties, "The front matter");
   const [path, exact] = [own["tandem-path"], own["tandem-content"]];
@@ -120,31 +119,18 @@ export function readNoteFile(bytes: Uint8Array, file: string): NoteFile {
 }
 
 function split(text: string): { properties: Record<string, unknown>; body: string } {
-  const markdown = text.replace(/^\s+(?=---)/, "");
-  const match = FRONT_MATTER.exec(markdown);
-  const hasProperty = STARTS_WITH_PROPERTY.test(markdown);
-  if (!match && hasProperty) throw broken("is not closed. End it with a line of three dashes");
-  // Three dashes alone draw a line.
+  const parts = splitFrontMatter(text);
+  const hasProperty = STARTS_WITH_PROPERTY.test(text);
+  if (!parts && hasProperty) throw broken("is not closed. End it with a line of three dashes");
+  // Three dashes alone draw a line, and what YAML takes for a comment between two such lines is a heading.
   const plain = { properties: {}, body: text };
-  if (!match) return plain;
-
-  const head = (match.groups?.head ?? "")
-    .replaceAll("\u00a0", " ")
-    .replace(/^\t+/gm, (tabs) => "  ".repeat(tabs.length))
-    // To YAML, `#work` is a comment. To whoever wrote it, it is a tag.
-    .replace(/^tags:.*(\n\s*- .*)*/m, (tags) =>
-      tags.replace(/"(\\.|[^"\\])*"|#(?=\S)/g, (found) => found.replace(/^#/, "")),
-    );
+  if (!parts) return plain;
   try {
-    const document = parseDocument(head);
-    if (document.errors[0]) throw document.errors[0];
-    const properties: unknown = document.toJS() ?? (head.trim() === "" ? {} : undefined);
-    if (typeof properties !== "object" || Array.isArray(properties)) return plain;
-    return { properties: { ...properties }, body: markdown.slice(match[0].length) };
+    const properties = parseFrontMatter(parts.head);
+    return Object.keys(properties).length === 0 && parts.head.includes("#") ? plain : { properties, body: parts.body };
   } catch (error) {
     if (!hasProperty) return plain;
-    const problem = messageOf(error).replace(/ at line (\d+)[\s\S]*/, (_, line) => `, at line ${Number(line) + 1}`);
-    throw broken(`is not valid YAML (${problem}). Mend it, or put the value in quotes`);
+    throw broken(`is not valid YAML (${messageOf(error)}). Mend it, or put the value in quotes`);
   }
 }
 

@@ -145,13 +145,17 @@ test("names that a file system refuses or confuses are told apart", () => {
 test.each([
   ["clean", Buffer.from("---\ntags: [home, todo]\ndue: 2027-03-01\n---\nCafé\n")],
   ["BOM and CRLF", Buffer.from("\ufeff---\r\ntags: [home, todo]\r\ndue: 2027-03-01\r\n---\r\nCafé\r\n")],
-  ["UTF-16", Buffer.from("\ufeff---\ntags: home todo\ndue: 2027-03-01\n---\nCafé\n", "utf16le")],
-  ["Latin-1", Buffer.from("---\ntags: home, todo\ndue: 2027-03-01\n---\nCafé\n", "latin1")],
+  ["a list in text", Buffer.from("---\ntags: home, #todo\ndue: 2027-03-01\n---\nCafé\n")],
   ["hash signs", Buffer.from("\n--- \ntags: #home #todo\ndue: 2027-03-01\nempty:\n---\nCafé\n")],
   ["tabs", Buffer.from('---\ntags:\n\t- #home\n\t- "#todo"\n\t-\ndue:\u00a02027-03-01\n---\nCafé\n')],
 ])("a file written by hand reads the same: %s", (_, bytes) => {
   const { path, content, tags, metadata } = readNoteFile(bytes, "Home/Roof.md");
   expect([path, content, tags, metadata]).toEqual(["Home/Roof", "Café\n", ["home", "todo"], { due: "2027-03-01" }]);
+});
+
+test("block text among the properties stays as written", () => {
+  const { metadata } = readNoteFile(Buffer.from("---\nplan: |\n  - #one\n  a\u00a0b\ntags: [#x]\n---\n"), "a.md");
+  expect(metadata).toEqual({ plan: "- #one\na\u00a0b\n" });
 });
 
 test.each(["---\n\nText below a line\n", "---\nA poem\n---\nMore\n", "---\n# Title\n---\n"])(

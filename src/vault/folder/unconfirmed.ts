@@ -1,7 +1,6 @@
 import type { Definitions } from "../../agents/definitions.ts";
-import { spelling } from "../../agents/lenient.ts";
+import { canonical, fieldOf } from "../../agents/fields.ts";
 import { summarize } from "../../agents/reach-summary.ts";
-import { fieldOf } from "../../agents/spec.ts";
 import { TandemError } from "../../core/errors.ts";
 import { AWAITS_OWNER, TAGS, textField } from "../../core/notes.ts";
 import type { ImportRules, Waiting } from "../../core/ports/transfer.ts";
@@ -13,7 +12,8 @@ import { isEnabled } from "../../schedules/job-spec.ts";
 /** What a job would do once it is confirmed. Nothing for a note that is no job, or one that would not run. */
 export function describeJob(note: Pick<Note, "path" | "tags" | "content" | "metadata">): Waiting | undefined {
   if (!note.tags.includes(TAGS.job) || !isEnabled(note.metadata)) return undefined;
-  const field = (name: string) => textField(note.metadata, spelling(note.metadata, name));
+  const metadata = canonical(note.metadata);
+  const field = (name: string) => textField(metadata, name);
   const when = field("cron") ? `on the schedule ${field("cron")}` : `at ${field("at")}`;
   const zone = field("tz") ? ` (${field("tz")})` : "";
   const asks = [`tells ${field("channel") ?? field("agent")} ${when}${zone}:\n${note.content.trim()}`];
