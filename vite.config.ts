@@ -5,7 +5,17 @@ import { defineConfig, type Plugin } from "vite";
  * These come as hundreds of small files, and finding and linking those would take half of the daemon's start and a
  * quarter of its memory. Every other package is loaded from node_modules, most of them on first use.
  */
-const BUNDLED = ["zod", "kysely", "hono", "@hono/node-server", "commander", /^@modelcontextprotocol\/(server|core)/];
+const BUNDLED = [
+  "zod",
+  "kysely",
+  "hono",
+  "@hono/node-server",
+  "commander",
+  "get-stream",
+  "is-stream",
+  "@sec-ant/readable-stream",
+  /^@modelcontextprotocol\/(server|core)/,
+];
 
 /** The Perl and shell lie beside the built files as they lie beside src/sandbox/scripts.ts, which reads them. */
 const copyScripts: Plugin = {

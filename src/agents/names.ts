@@ -3,7 +3,7 @@ import { TandemError } from "../core/errors.ts";
 import { EVERY_AGENT } from "../core/secret.ts";
 import type { Db } from "../db/database.ts";
 import { listSecrets } from "../db/secrets.ts";
-import { refuseSecretClash } from "./identity/grants.ts";
+import { isFiledUnder, refuseSecretClash } from "./identity/grants.ts";
 import { hasOthersThreads } from "./identity/history.ts";
 import { lastHolderOf, refuseArchiveName } from "./identity/holders.ts";
 import { findAgentById, listAgents } from "./roster.ts";
@@ -49,12 +49,7 @@ export function danglingNames(spec: AgentSpec, known: { agents: string[]; channe
 }
 
 export async function hasSecrets(db: Db, name: string): Promise<boolean> {
-  const secret = await db
-    .selectFrom("secrets")
-    .select("name")
-    .where((row) => row.or([row("scope", "=", name), row.and({ kind: "credential", name })]))
-    .executeTakeFirst();
-  return secret !== undefined;
+  return (await db.selectFrom("secrets").select("name").where(isFiledUnder(name)).executeTakeFirst()) !== undefined;
 }
 
 /** Whether an agent that took this name would come into secrets, a history or a role that were meant for another. */

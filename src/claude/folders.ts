@@ -3,6 +3,7 @@ import { chmod, mkdir, mkdtemp, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import type { Agent } from "../core/agent.ts";
 import type { PrivateFolders } from "../core/ports/sandbox.ts";
+import { privateFolders } from "../core/ports/sandbox.ts";
 
 export type Folders = ReturnType<typeof createFolders>;
 
@@ -62,15 +63,9 @@ export function createFolders(root: string) {
     /** Folders for a sandbox that belongs to no agent. They go when disposed of. */
     async scratch(): Promise<PrivateFolders & AsyncDisposable> {
       const base = await makeTemporary();
-      const make = (name: string) => makePrivate(join(base, name));
-      return {
-        home: await make("home"),
-        workspace: await make("workspace"),
-        session: await make("session"),
-        inbox: await make("inbox"),
-        outputs: await make("outputs"),
-        [Symbol.asyncDispose]: () => remove(base),
-      };
+      const folders = privateFolders((name) => join(base, name));
+      for (const folder of Object.values(folders)) await makePrivate(folder);
+      return { ...folders, [Symbol.asyncDispose]: () => remove(base) };
     },
 
     removeSession: ({ session }: PrivateFolders) => remove(session),

@@ -1,5 +1,6 @@
 import type { Readable } from "node:stream";
 import { z } from "zod";
+import { jsonOrNothing } from "../core/parse.ts";
 
 /** The sandbox can print anything, so one line may take only this much of the daemon's memory. */
 const MAX_LINE_BYTES = 64 * 1024 * 1024;
@@ -119,13 +120,5 @@ async function* readLines(stream: AsyncIterable<Buffer>): AsyncGenerator<string>
     pieces.push(chunk.subarray(start));
     length += chunk.length - start;
     if (length > MAX_LINE_BYTES) throw new Error("Claude printed a line of more than 64 MB");
-  }
-}
-
-function jsonOrNothing(line: string): unknown {
-  try {
-    return JSON.parse(line);
-  } catch {
-    return undefined;
   }
 }

@@ -17,22 +17,10 @@ const ROOT_ENTRY = '"parentUuid":null';
 const SESSION_FILE = /^([0-9a-f-]{36})\.jsonl$/;
 const MAX_SESSIONS = 100;
 
-export interface Transcript {
-  /** Where the last checkpoint ended. */
-  readonly length: number;
-  /** The whole lines added since the last checkpoint, once the entry `lastUuid` is among them. Nothing if it is lost. */
-  checkpoint(lastUuid?: string): Promise<Checkpoint | undefined>;
-  /** The sessions that lie in the folder. Only the interactive CLI makes more than one. */
-  sessionIds(): Promise<string[]>;
-  /** The whole lines of one of them, from `offset` on. */
-  read(sessionId: string, offset: number): Promise<Buffer | undefined>;
-  /** Later checkpoints are of this session. The first of another one holds all of it. */
-  moveTo(sessionId: string): void;
-  close(): Promise<void>;
-}
+export type Transcript = NonNullable<Awaited<ReturnType<typeof restoreTranscript>>>;
 
 /** Lays a session's committed transcript in a fresh folder, before any agent has seen it. Nothing if it is not whole. */
-export async function restoreTranscript(sessionFolder: string, session: Session): Promise<Transcript | undefined> {
+export async function restoreTranscript(sessionFolder: string, session: Session) {
   const folder = join(sessionFolder, "projects", PROJECT);
   const name = `${session.id}.jsonl`;
   await mkdir(folder, { recursive: true });
@@ -44,6 +32,7 @@ export async function restoreTranscript(sessionFolder: string, session: Session)
   const held = await open(folder, constants.O_DIRECTORY);
   const { path: heldPath, flags } = insideHeld(held, await realpath(folder));
 
+  /** The whole lines of one session, from `offset` on. */
   async function read(id: string, offset: number): Promise<Buffer | undefined> {
     await using file = await open(`${heldPath}/${id}.jsonl`, flags).catch(() => undefined);
     return file && (await readWholeLines(file, offset));
@@ -63,10 +52,12 @@ export async function restoreTranscript(sessionFolder: string, session: Session)
   }
 
   return {
+    /** Where the last checkpoint ended. */
     get length() {
       return length;
     },
-    async checkpoint(lastUuid) {
+    /** The whole lines added since the last checkpoint, once the entry `lastUuid` is among them. Nothing if it is lost. */
+    async checkpoint(lastUuid?: string): Promise<Checkpoint | undefined> {
       // The CLI may print a result a moment before it has written the reply down.
       const giveUpAt = performance.now() + FLUSH_WAIT_MS;
       let found = await peek();
@@ -80,12 +71,14 @@ export async function restoreTranscript(sessionFolder: string, session: Session)
       length = found.offset + found.bytes.length;
       return found;
     },
+    /** The sessions that lie in the folder. Only the interactive CLI makes more than one. */
     async sessionIds() {
       const names = await readdir(heldPath).catch(() => []);
       return names.flatMap((file) => SESSION_FILE.exec(file)?.[1] ?? []).slice(0, MAX_SESSIONS);
     },
     read,
-    moveTo(id) {
+    /** Later checkpoints are of this session. The first of another one holds all of it. */
+    moveTo(id: string): void {
       if (id !== sessionId) [sessionId, length, overlap] = [id, 0, Buffer.alloc(0)];
     },
     close: () => held.close(),

@@ -1,16 +1,16 @@
-import { closeSync, constants, existsSync, fstatSync, openSync, readFileSync, realpathSync } from "node:fs";
+import { existsSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { z } from "zod";
 import type { Agent } from "../core/agent.ts";
-import { messageOf, TandemError } from "../core/errors.ts";
+import { hasCode, messageOf, TandemError } from "../core/errors.ts";
 import { parse, parseJson } from "../core/parse.ts";
+import { readSmallFile } from "../core/read.ts";
 import { decodeText } from "../core/text.ts";
 import type { PermissionRequest } from "./output.ts";
 import { atMountPath, withHostPath } from "./rule-paths.ts";
 
 const FILES = [".claude/settings.json", ".claude/settings.local.json"];
-const MAX_FILE_BYTES = 2 ** 20;
 const MAX_LIST_BYTES = 20_000;
 /** All rules go to the CLI in one argument, of which Linux takes 128 KiB. */
 const MAX_TOTAL_BYTES = 100_000;
@@ -87,24 +87,12 @@ function upToRepositoryRoot(folder: string): string[] {
 
 function settingsIn(file: string) {
   try {
-    const text = readSmallFile(file).trim();
+    const text = decodeText(readSmallFile(file, 1)).trim();
     return text === "" ? undefined : parse(Settings, parseJson(text, "It"), "It");
   } catch (error) {
-    if (error instanceof Error && "code" in error && ["ENOENT", "ENOTDIR"].includes(`${error.code}`)) return undefined;
+    if (hasCode(error, "ENOENT", "ENOTDIR")) return undefined;
     const cause = messageOf(error).replace(/\.?$/, ".");
     throw new TandemError("sandbox_unavailable", `The rules in ${file} cannot be read. ${cause} Mend or remove it.`);
-  }
-}
-
-function readSmallFile(file: string): string {
-  // A named pipe would otherwise keep the daemon waiting.
-  const descriptor = openSync(file, constants.O_RDONLY | constants.O_NONBLOCK);
-  try {
-    const stats = fstatSync(descriptor);
-    if (!stats.isFile() || stats.size > MAX_FILE_BYTES) throw new Error("It is not a regular file of at most 1 MB");
-    return decodeText(readFileSync(descriptor));
-  } finally {
-    closeSync(descriptor);
   }
 }
 

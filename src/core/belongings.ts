@@ -1,26 +1,33 @@
-/** What is filed under an agent's name. Each list holds names. */
-export interface Belongings {
-  variables: string[];
-  mcpTokens: string[];
-  /** Whether a credential has its name, and the other agents that run on that one. */
-  credential: boolean;
-  credentialUsers: string[];
-  jobs: string[];
-  /** The tokens and the OAuth clients that are good for its channel alone. */
-  tokens: number;
-  clients: number;
-  allowedTools: string[];
-  /** The added channels that name it as their agent. */
-  channels: string[];
-  /** The agents that have it among their `delegates` or `channels`. */
-  listedBy: string[];
-  /** Other agents' jobs whose answers go to its channel. */
-  deliveringJobs: string[];
-  getsNotices: boolean;
-  /** Those that wait or are being answered. */
-  openMessages: number;
-  messages: number;
-}
+import { z } from "zod";
+
+const names = z.array(z.string());
+
+/** What is filed under an agent's name. */
+const Belongings = z.object({
+  variables: names,
+  mcpTokens: names,
+  credential: z.boolean().describe("Whether a model credential has its name."),
+  credentialUsers: names.describe("The other agents that run on that credential."),
+  jobs: names,
+  tokens: z.number().describe("Those that are good for its channel alone."),
+  clients: z.number().describe("The same for OAuth clients."),
+  allowedTools: names,
+  channels: names.describe("The channels that name it as their agent."),
+  listedBy: names.describe("The agents that have it among their delegates or channels."),
+  deliveringJobs: names.describe("Other agents' jobs that deliver to its channel."),
+  getsNotices: z.boolean(),
+  openMessages: z.number().describe("Those that wait or are being answered."),
+  messages: z.number().describe("These stay."),
+});
+export type Belongings = z.infer<typeof Belongings>;
+
+export const ListedBelongings = Belongings.extend({
+  consequences: names.describe("What deleting it does, in sentences."),
+});
+export type ListedBelongings = z.infer<typeof ListedBelongings>;
+
+export const RemovedAgent = z.object({ name: z.string(), belongings: ListedBelongings });
+export type RemovedAgent = z.infer<typeof RemovedAgent>;
 
 /** What deleting the agent does, in a sentence for each kind of thing that it has. */
 export function whatGoes(has: Belongings): string[] {

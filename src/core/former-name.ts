@@ -1,12 +1,12 @@
+import { z } from "zod";
 import { TandemError } from "./errors.ts";
 
 /** What has become of the agent that was renamed away from a name. Both are absent if none was. */
-export interface FormerName {
-  /** Its name now, while it is in service. */
-  renamedTo?: string;
-  /** The name that its messages are kept under, if it has been removed since. */
-  removedAs?: string;
-}
+export const FormerName = z.object({
+  renamedTo: z.string().optional().describe("Its name now, while it is in service."),
+  removedAs: z.string().optional().describe("The name that its messages are kept under, if it has been removed since."),
+});
+export type FormerName = z.infer<typeof FormerName>;
 
 export function describeRename({ renamedTo, removedAs }: FormerName): string | undefined {
   if (renamedTo) return `That agent has been renamed to ${renamedTo}.`;

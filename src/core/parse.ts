@@ -45,6 +45,15 @@ export function parseJsonFile<Schema extends z.ZodType>(schema: Schema, bytes: U
   return parse(schema, parseJson(decodeText(bytes), "It"), "It");
 }
 
+/** For text that need not be JSON, such as another program's output. */
+export function jsonOrNothing(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
 function isDeeperThan(levels: number, value: unknown): boolean {
   if (typeof value !== "object" || value === null) return false;
   return levels === 0 || Object.values(value).some((inner) => isDeeperThan(levels - 1, inner));

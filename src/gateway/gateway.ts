@@ -1,4 +1,4 @@
-import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
+import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { unescape as decodeName } from "node:querystring";
 import type { Duplex } from "node:stream";
 import type { GatewayServices } from "../core/ports/gateway.ts";
@@ -21,15 +21,8 @@ export interface GatewayDeps extends EgressPolicy {
   secret?: string;
 }
 
-export interface Gateway {
-  /** The caller makes it listen. */
-  server: Server;
-  /** Ends every connection, and resolves once every model call has been booked. */
-  close(): Promise<void>;
-}
-
 /** The daemon's end of one sandbox's socket: the model, MCP servers and a proxy. It trusts nothing that it is sent. */
-export function createGateway({ services, network, egress, secret }: GatewayDeps): Gateway {
+export function createGateway({ services, network, egress, secret }: GatewayDeps) {
   const upstream = createUpstream();
   const serveModel = createModelRoute({ services, network, upstream });
   const serveMcp = createMcpRoute({ services, upstream });
@@ -131,7 +124,9 @@ export function createGateway({ services, network, egress, secret }: GatewayDeps
   server.maxConnections = LIMITS.connections;
 
   return {
+    /** The caller makes it listen. */
     server,
+    /** Ends every connection, and resolves once every model call has been booked. */
     async close() {
       const closed = new Promise((resolve) => server.close(resolve));
       for (const [socket, requests] of connections) {

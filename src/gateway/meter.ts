@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { jsonOrNothing } from "../core/parse.ts";
 import {
   type Iteration,
   NO_TOKENS,
@@ -42,15 +43,10 @@ const Report = z.object({
   content: z.unknown().optional(),
 });
 
-/** Counts what one call to the model has used. */
-export interface Meter {
-  /** Takes the JSON of one event or of a whole message, and gives its `type`. */
-  read(json: string): string;
-  /** What the server has reported, with an estimate in place of what it has not. */
-  usage(): TokenUsage;
-}
+export type Meter = ReturnType<typeof createMeter>;
 
-export function createMeter(requestBody: Buffer): Meter {
+/** Counts what one call to the model has used. */
+export function createMeter(requestBody: Buffer) {
   const reported: TokenUsage = { ...NO_TOKENS, iterations: [], webSearches: 0, fast: false, usOnly: false };
   let outputIsFinal = false;
   let outputBytes = 0;
@@ -72,8 +68,9 @@ export function createMeter(requestBody: Buffer): Meter {
   }
 
   return {
-    read(json) {
-      const report = parseReport(json);
+    /** Takes the JSON of one event or of a whole message, and gives its `type`. */
+    read(json: string): string {
+      const report = Report.safeParse(jsonOrNothing(json)).data;
       if (!report) {
         outputBytes += Buffer.byteLength(json);
         return "";
@@ -89,7 +86,8 @@ export function createMeter(requestBody: Buffer): Meter {
       return type;
     },
 
-    usage() {
+    /** What the server has reported, with an estimate in place of what it has not. */
+    usage(): TokenUsage {
       return {
         ...reported,
         inputTokens: promptTokens(reported) > 0 ? reported.inputTokens : estimateInput(requestBody),
@@ -109,14 +107,6 @@ function countsOf({ cache_creation, ...counts }: z.output<typeof Counts>): Token
     cacheWriteTokens,
     cacheWrite1hTokens: Math.min(ephemeral_1h_input_tokens, cacheWriteTokens),
   };
-}
-
-function parseReport(json: string): z.output<typeof Report> | undefined {
-  try {
-    return Report.parse(JSON.parse(json));
-  } catch {
-    return undefined;
-  }
 }
 
 function estimateInput(body: Buffer): number {

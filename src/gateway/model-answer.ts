@@ -1,12 +1,14 @@
 import type { IncomingMessage } from "node:http";
 import { createParser, type EventSourceMessage } from "eventsource-parser";
 import { z } from "zod";
+import { jsonOrNothing } from "../core/parse.ts";
+import { readAtMost } from "../core/read.ts";
 import { type Exchange, write } from "./exchange.ts";
 import { LIMITS } from "./limits.ts";
 import type { Meter } from "./meter.ts";
 import { createRedactor } from "./redactor.ts";
 import { codeOf, Refusal } from "./refusal.ts";
-import { decoded, pickHeaders, readAnswer } from "./upstream.ts";
+import { decoded, pickHeaders } from "./upstream.ts";
 
 const ANSWER_HEADERS = /^(content-type|request-id|retry-after(-ms)?|x-should-retry|anthropic-ratelimit-.*)$/;
 
@@ -37,10 +39,11 @@ export async function relayAnswer(relay: Relay): Promise<void> {
 }
 
 async function relayWhole({ exchange, answer, secret, meter, onError, book }: Relay, status: number): Promise<void> {
-  const body = await readAnswer(answer).catch((error) => {
-    if (error instanceof Refusal) throw error;
+  const bytes = await readAtMost(decoded(answer), LIMITS.bodyBytes).catch((error) => {
     throw new Refusal(502, `The model's server broke off its answer (${codeOf(error)}). Try again.`);
   });
+  if (!bytes) throw new Refusal(502, "The server's answer is too large. Ask for less at a time.");
+  const body = bytes.toString();
   const failed = status >= 400 || meter.read(body) === "error";
   const redact = createRedactor([secret], failed ? "error" : "answer").text;
   if (failed) onError(errorIn(redact(body)));
@@ -81,13 +84,7 @@ async function relayEvents({ exchange, answer, secret, meter, onError, book }: R
 }
 
 /** Undefined if the body is not an error of the API's, as from a proxy on the way. */
-function errorIn(body: string): string | undefined {
-  try {
-    return ApiError.parse(JSON.parse(body)).error.message;
-  } catch {
-    return undefined;
-  }
-}
+const errorIn = (body: string) => ApiError.safeParse(jsonOrNothing(body)).data?.error.message;
 
 function format({ event, data }: EventSourceMessage): string {
   return `${event ? `event: ${event}\n` : ""}data: ${data.replaceAll("\n", "\ndata: ")}\n\n`;

@@ -6,14 +6,8 @@ const MASK = "[redacted]";
  */
 const SHORTEST_SECRET = { answer: 16, error: 4 };
 
-export interface Redactor {
-  text(text: string): string;
-  /** Holds back only those bytes that could be the start of a secret. */
-  stream(chunks: AsyncIterable<Buffer>): AsyncIterable<Buffer>;
-}
-
 /** Masks secrets that a server sends back, be they plain or escaped for JSON or a URL. */
-export function createRedactor(secrets: string[], kind: keyof typeof SHORTEST_SECRET): Redactor {
+export function createRedactor(secrets: string[], kind: keyof typeof SHORTEST_SECRET) {
   const spellings = [...new Set(secrets.filter(({ length }) => length >= SHORTEST_SECRET[kind]).flatMap(spellingsOf))];
   const longest = Math.max(0, ...spellings.map(({ length }) => length));
   const text = (input: string) => spellings.reduce((masked, spelling) => masked.replaceAll(spelling, MASK), input);
@@ -24,6 +18,7 @@ export function createRedactor(secrets: string[], kind: keyof typeof SHORTEST_SE
     return at;
   }
 
+  /** Holds back only those bytes that could be the start of a secret. */
   async function* stream(chunks: AsyncIterable<Buffer>) {
     let held = "";
     for await (const chunk of chunks) {

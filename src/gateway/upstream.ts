@@ -3,7 +3,6 @@ import http, { type IncomingHttpHeaders, type IncomingMessage, type OutgoingHttp
 import https from "node:https";
 import { pipeline, type Readable, type Transform } from "node:stream";
 import { createBrotliDecompress, createUnzip, createZstdDecompress } from "node:zlib";
-import { LIMITS } from "./limits.ts";
 import { codeOf, Refusal, timedOut } from "./refusal.ts";
 
 const CONNECT_TIMEOUT_MS = 10_000;
@@ -30,13 +29,10 @@ interface UpstreamRequest {
   onSent?(): void;
 }
 
-/** Calls the servers that the owner chose, over connections that stay open. It follows no redirect. */
-export interface Upstream {
-  send(request: UpstreamRequest): Promise<IncomingMessage>;
-  close(): void;
-}
+export type Upstream = ReturnType<typeof createUpstream>;
 
-export function createUpstream(): Upstream {
+/** Calls the servers that the owner chose, over connections that stay open. It follows no redirect. */
+export function createUpstream() {
   const plain = new http.Agent(KEEP_ALIVE);
   let secure: https.Agent | undefined;
 
@@ -80,7 +76,7 @@ export function createUpstream(): Upstream {
   }
 
   return {
-    send: (request) =>
+    send: (request: UpstreamRequest) =>
       send(request).catch((error) => {
         throw new Refusal(
           502,
@@ -103,18 +99,6 @@ export function decoded(answer: IncomingMessage): Readable {
     throw new Refusal(502, "The server's answer has an unknown Content-Encoding. Turn its compression off.");
   // A fault destroys the decoder too, so its reader hears of it.
   return pipeline(answer, decoder(), () => {});
-}
-
-/** Reads the whole of an answer. */
-export async function readAnswer(answer: IncomingMessage): Promise<string> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of decoded(answer)) {
-    size += chunk.length;
-    if (size > LIMITS.bodyBytes) throw new Refusal(502, "The server's answer is too large. Ask for less at a time.");
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks).toString();
 }
 
 /** The headers whose names match, with `edit` applied to each value. */

@@ -3,6 +3,7 @@ import type { z } from "zod";
 import { TandemError } from "../core/errors.ts";
 import { parse, parseJson } from "../core/parse.ts";
 import type { Principal, Scope } from "../core/principal.ts";
+import { readAtMost } from "../core/read.ts";
 
 const MAX_BODY_BYTES = 1024 * 1024;
 
@@ -70,17 +71,11 @@ export function route<Path extends string, Query extends z.ZodObject, Body exten
 
 /** Reads a request's body, and refuses it as soon as it is known to pass `maxBytes`. */
 export async function readBody(request: Request, maxBytes: number): Promise<Buffer<ArrayBuffer>> {
+  const isTooLarge = Number(request.headers.get("content-length")) > maxBytes;
+  const body = !isTooLarge && (await readAtMost(request.body?.values({ preventCancel: true }), maxBytes));
+  if (body) return body;
   const limit = maxBytes < 2 ** 20 ? `${maxBytes / 1024} KB` : `${Math.round(maxBytes / 2 ** 20)} MB`;
-  const tooLarge = () => new TandemError("too_large", `The request is over ${limit}. Send less at a time.`);
-  if (Number(request.headers.get("content-length")) > maxBytes) throw tooLarge();
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  for await (const chunk of request.body?.values({ preventCancel: true }) ?? []) {
-    size += chunk.length;
-    if (size > maxBytes) throw tooLarge();
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks);
+  throw new TandemError("too_large", `The request is over ${limit}. Send less at a time.`);
 }
 
 async function readJson(request: Request, maxBytes: number): Promise<unknown> {

@@ -1,6 +1,6 @@
 import { dirname, join, relative } from "node:path";
 import { TandemError } from "../core/errors.ts";
-import { isWithin } from "../core/ports/sandbox.ts";
+import { isWithin, privateFolders } from "../core/ports/sandbox.ts";
 import type { Confinement } from "../core/reach.ts";
 import { type Access, type Guards, misfit, resolveAccess } from "./access.ts";
 import type { Backend } from "./backend.ts";
@@ -17,14 +17,7 @@ export function checkConfinement(confinement: Confinement, guards: Guards, backe
   };
   // Of the private folders a plan needs only to know that they lie beside the shared ones.
   const own = sharedRoot ? dirname(sharedRoot) : scratchParent();
-  const [home, workspace] = [join(own, "home"), join(own, "workspace")];
-  const folders = {
-    home,
-    workspace,
-    session: join(own, "session"),
-    inbox: join(own, "inbox"),
-    outputs: join(own, "outputs"),
-  };
+  const folders = privateFolders((name) => join(own, name));
   try {
     const access = resolveAccess(confinement, guards, host);
     backend.check({ access, folders, program: "/usr/bin/env" }, host);

@@ -1,28 +1,27 @@
 import { type IOType, spawn } from "node:child_process";
 import { Socket } from "node:net";
-import type { Readable } from "node:stream";
+import { Readable } from "node:stream";
+import { buffer } from "node:stream/consumers";
+import { pipeline } from "node:stream/promises";
+import { oneLine } from "../core/text.ts";
 
 const STDERR_KEPT = 8192;
 /** Ends a program that hangs. All that is waited for here takes milliseconds. */
 const WAIT_MS = 60_000;
+/** The same for a program that is run to its end, such as git in a large repository. */
+const RUN_MS = 300_000;
 
-/** A program on the host, in a process group of its own and with nothing of the daemon's environment. */
-export interface Child {
-  /** The daemon's end of a descriptor that was given as `"pipe"`. */
-  pipe(fd: number): Socket;
-  /** Resolves when it has exited and nothing holds its stderr any more. Never rejects. */
-  ended: Promise<{ code: number | null; stderr: string }>;
-  /** Resolves with what came from `fd` once that passes the test. Rejects with its stderr if it ends first. */
-  said(fd: number, test?: (text: string) => boolean): Promise<string>;
-  kill(): void;
-}
+export type Child = ReturnType<typeof startChild>;
 
-/** `extra` are its descriptors from 3 on, and `env` its variables beside PATH. */
+/**
+ * Starts a program on the host, in a process group of its own and with nothing of the daemon's environment.
+ * `extra` are its descriptors from 3 on, and `env` its variables beside PATH.
+ */
 export function startChild(
   [command = "", ...args]: string[],
   extra: (IOType | number)[] = [],
   env: Record<string, string> = {},
-): Child {
+) {
   const child = spawn(command, args, {
     stdio: ["pipe", "pipe", "pipe", ...extra],
     env: { PATH: "/usr/bin:/bin:/run/current-system/sw/bin", ...env },
@@ -40,6 +39,7 @@ export function startChild(
   // A pipe breaks when the child ends, and `ended` tells of that.
   for (const stream of child.stdio) stream?.on("error", () => {});
 
+  /** The daemon's end of a descriptor that was given as `"pipe"`. */
   function pipe(fd: number): Socket {
     const stream = child.stdio[fd];
     if (!(stream instanceof Socket)) throw new Error(`Descriptor ${fd} of ${command} is not a pipe.`);
@@ -68,10 +68,12 @@ export function startChild(
 
   return {
     pipe,
+    /** Resolves when it has exited and nothing holds its stderr any more. Never rejects. */
     ended,
     kill,
-    said: (fd, test = () => true) =>
-      new Promise((resolve, reject) => {
+    /** Resolves with what came from `fd` once that passes the test. Rejects with its stderr if it ends first. */
+    said: (fd: number, test = (_: string) => true) =>
+      new Promise<string>((resolve, reject) => {
         let text = "";
         const timer = setTimeout(kill, WAIT_MS);
         pipe(fd).on("data", function listen(chunk) {
@@ -89,15 +91,36 @@ export function startChild(
   };
 }
 
-/** Runs a short program to its end, and returns its stdout. Rejects with its stderr. */
-export async function runToEnd(command: string[], input = ""): Promise<string> {
-  const child = startChild(command);
-  const timer = setTimeout(child.kill, WAIT_MS);
-  child.pipe(0).end(input);
-  const [output, { code, stderr }] = await Promise.all([child.pipe(1).toArray(), child.ended]);
-  clearTimeout(timer);
-  if (code !== 0) throw new Error(stderr);
-  return Buffer.concat(output).toString();
+export class ProgramFailed extends Error {
+  readonly exitCode: number | null;
+
+  constructor(exitCode: number | null, stderr: string) {
+    super(oneLine(stderr, 400) || `a program ended with ${exitCode ?? "a signal"}`);
+    this.exitCode = exitCode;
+  }
+}
+
+export interface RunOptions {
+  input?: string | Uint8Array | Readable;
+  env?: Record<string, string>;
+}
+
+/** Runs a program on the host to its end. Rejects if it had to be ended, or could not start. */
+export async function run(command: string[], { input = "", env }: RunOptions = {}) {
+  const child = startChild(command, [], env);
+  using _deadline = setTimeout(child.kill, RUN_MS);
+  // A program may end before it has read its input, and its exit code says whether that is a fault.
+  pipeline(input instanceof Readable ? input : Readable.from([input]), child.pipe(0)).catch(() => {});
+  const [stdout, { code, stderr }] = await Promise.all([buffer(child.pipe(1)), child.ended]);
+  if (code === null) throw new Error(`${command[0]} did not finish. ${stderr}`);
+  return { code, stdout, stderr };
+}
+
+/** As `run`, but gives its stdout, and rejects with its stderr unless it succeeds. */
+export async function outputOf(command: string[], options?: RunOptions): Promise<string> {
+  const { code, stdout, stderr } = await run(command, options);
+  if (code !== 0) throw new ProgramFailed(code, stderr);
+  return stdout.toString();
 }
 
 export function killProcess(pid: number): void {

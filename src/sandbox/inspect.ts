@@ -3,7 +3,13 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { messageOf, TandemError } from "../core/errors.ts";
 import type { Finding } from "../core/finding.ts";
-import { CLOSED_GATEWAY, NO_REACH, type SandboxBackend, type SandboxRequest } from "../core/ports/sandbox.ts";
+import {
+  CLOSED_GATEWAY,
+  NO_REACH,
+  privateFolders,
+  type SandboxBackend,
+  type SandboxRequest,
+} from "../core/ports/sandbox.ts";
 import type { Started } from "./backend.ts";
 import { diagnose, NO_PERL, unavailable } from "./diagnosis.ts";
 import { CAPS } from "./entry.ts";
@@ -89,19 +95,11 @@ function judgeCaps({ memoryKib, processes, tmpKib, isRoot }: Limits): Finding[] 
 }
 
 function probeRequest(parent: string): SandboxRequest {
-  function folder(name: string): string {
-    mkdirSync(join(parent, name), { mode: 0o700 });
-    return join(parent, name);
-  }
+  const folders = privateFolders((name) => join(parent, name));
+  for (const folder of Object.values(folders)) mkdirSync(folder, { mode: 0o700 });
   return {
     confinement: { ...NO_REACH, network: "open" },
-    folders: {
-      home: folder("home"),
-      workspace: folder("work"),
-      session: folder("session"),
-      inbox: folder("inbox"),
-      outputs: folder("outputs"),
-    },
+    folders,
     gateway: CLOSED_GATEWAY,
     program: "/usr/bin/env",
     launch: async ({ gatewayUrl }) => ({

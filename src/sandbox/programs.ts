@@ -6,16 +6,13 @@ import type { WritableHistory } from "./writable-history.ts";
 
 const SBIN = ["/usr/local/sbin", "/usr/sbin", "/sbin"];
 
-/** Looks anew on every call, so that installing or mending a program needs no restart. */
-export interface Programs {
-  find(name: string): string | undefined;
-  need(name: string): string;
-  /** The real path of a Perl that also runs inside a sandbox, where only /usr is sure to be. */
-  perl(): string | undefined;
-}
+export type Programs = ReturnType<typeof createPrograms>;
 
-/** These programs run on the host, so one in a folder that an agent can write is passed over. */
-export function createPrograms(history: WritableHistory): Programs {
+/**
+ * Finds the programs that run on the host, so one in a folder that an agent can write is passed over. It looks anew on
+ * every call, so that installing or mending a program needs no restart.
+ */
+export function createPrograms(history: WritableHistory) {
   function isUsable(path: string): boolean {
     try {
       accessSync(path, constants.X_OK);
@@ -35,11 +32,12 @@ export function createPrograms(history: WritableHistory): Programs {
 
   return {
     find,
+    /** The real path of a Perl that also runs inside a sandbox, where only /usr is sure to be. */
     perl: () =>
       findAll("perl")
         .map((path) => trace(realHost, path).real)
         .find((path) => isBelow(path, "/usr")),
-    need(name) {
+    need(name: string): string {
       const path = find(name);
       if (!path) throw unavailable(missingProgram(name));
       return path;

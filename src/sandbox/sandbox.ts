@@ -1,6 +1,7 @@
 import { messageOf, TandemError } from "../core/errors.ts";
 import type { Log } from "../core/log.ts";
 import type { Sandbox, SandboxBackend, SandboxRequest } from "../core/ports/sandbox.ts";
+import { privateFolders } from "../core/ports/sandbox.ts";
 import type { Confinement } from "../core/reach.ts";
 import { createGateway } from "../gateway/gateway.ts";
 import { refusal, resolveAccess, writablePlaces } from "./access.ts";
@@ -170,16 +171,5 @@ function withRealPaths(request: SandboxRequest): SandboxRequest {
     if (kind === "missing") throw refusal(`The sandbox needs ${path}, which does not exist. Restore it.`);
     return real;
   }
-  const { home, workspace, session, inbox, outputs } = request.folders;
-  return {
-    ...request,
-    program: real(request.program),
-    folders: {
-      home: real(home),
-      workspace: real(workspace),
-      session: real(session),
-      inbox: real(inbox),
-      outputs: real(outputs),
-    },
-  };
+  return { ...request, program: real(request.program), folders: privateFolders((name) => real(request.folders[name])) };
 }

@@ -6,28 +6,26 @@ import { messageOf } from "../core/errors.ts";
 import { refusal } from "./access.ts";
 import { isBelow } from "./host.ts";
 
-/** The host folders that any agent has been able to write. What lies in them may be an agent's work. */
-export interface WritableHistory {
-  record(folders: string[]): void;
-  covers(path: string): boolean;
-  mayBePlanted(link: string): boolean;
-}
+export type WritableHistory = ReturnType<typeof createWritableHistory>;
 
-/** Without a `file` the history of writable folders forgets at each restart, so it vouches only for links directly in `/`. */
-export function createWritableHistory(file?: string): WritableHistory {
+/**
+ * The host folders that any agent has been able to write. What lies in them may be an agent's work.
+ * Without a `file` it forgets them at each restart, so it vouches only for links directly in `/`.
+ */
+export function createWritableHistory(file?: string) {
   let known: string[] | undefined;
   const folders = () => (known ??= file && existsSync(file) ? read(file) : []);
   const covers = (path: string) => folders().some((folder) => isBelow(path, folder));
 
   return {
-    record(added) {
+    record(added: string[]): void {
       const all = [...new Set([...folders(), ...added])];
       if (all.length === folders().length) return;
       if (file) writeFileAtomic.sync(file, JSON.stringify(all, null, 2), { mode: 0o600 });
       known = all;
     },
     covers,
-    mayBePlanted: (link) => covers(link) || (!file && dirname(link) !== "/"),
+    mayBePlanted: (link: string) => covers(link) || (!file && dirname(link) !== "/"),
   };
 }
 

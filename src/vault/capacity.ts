@@ -30,7 +30,11 @@ export const MAX = {
 
 /** Refuses an `amount` past its `limit`. `what` is the plural of the thing counted. */
 export function requireAtMost(limit: number, amount: number, what: string, fix: string): void {
-  if (amount > limit) throw new TandemError("too_large", `The limit is ${limit} ${what}, and this is more. ${fix}`);
+  if (amount > limit) refuseOver(limit, what, fix);
+}
+
+export function refuseOver(limit: number, what: string, fix: string): never {
+  throw new TandemError("too_large", `The limit is ${limit} ${what}, and this is more. ${fix}`);
 }
 
 export function requireFileFits(size: number): void {

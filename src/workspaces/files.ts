@@ -1,7 +1,6 @@
-import { closeSync, constants, fstatSync, openSync, readFileSync } from "node:fs";
+import { constants } from "node:fs";
+import { readSmallFile } from "../core/read.ts";
 import { realHost, trace } from "../sandbox/host.ts";
-
-const MAX_TEXT_BYTES = 2 ** 20;
 
 /** What is at a path, without following a link in its last part. */
 export const kindOf = (path: string) => realHost.entry(path).kind;
@@ -26,10 +25,7 @@ const absolute = (folder: string, path: string) => (path.startsWith("/") ? path 
 /** The text of a small regular file. Undefined for anything else, such as a link or a pipe. */
 export function readText(path: string): string | undefined {
   try {
-    using opened = new DisposableStack();
-    const fd = opened.adopt(openSync(path, constants.O_NOFOLLOW | constants.O_NONBLOCK), closeSync);
-    const stats = fstatSync(fd);
-    return stats.isFile() && stats.size <= MAX_TEXT_BYTES ? readFileSync(fd, "utf8") : undefined;
+    return readSmallFile(path, 1, constants.O_NOFOLLOW).toString();
   } catch {
     return undefined;
   }

@@ -1,6 +1,5 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { text } from "node:stream/consumers";
 import {
   CLOSED_GATEWAY,
   NO_REACH,
@@ -8,7 +7,8 @@ import {
   type Sandbox,
   type SandboxRequest,
 } from "../core/ports/sandbox.ts";
-import { ProgramFailed } from "./run.ts";
+import { readAtMost } from "../core/read.ts";
+import { ProgramFailed } from "../sandbox/child.ts";
 
 const TIMEOUT_MS = 120_000;
 const MAX_OUTPUT_BYTES = 2 ** 25;
@@ -38,15 +38,11 @@ export function createScripts(sandbox: Pick<Sandbox, "start">, scratch: () => Pr
         }),
       });
       using _deadline = setTimeout(child.kill, TIMEOUT_MS);
-      let bytes = 0;
-      const bounded = child.stdout.map((chunk: Buffer) => {
-        bytes += chunk.length;
-        if (bytes > MAX_OUTPUT_BYTES) void child.kill();
-        return chunk;
-      });
-      const [output, { code, stderr }] = await Promise.all([text(bounded), child.exited]);
-      if (code !== 0) throw new ProgramFailed(code, stderr);
-      return output;
+      const output = await readAtMost(child.stdout, MAX_OUTPUT_BYTES);
+      if (!output) void child.kill();
+      const { code, stderr } = await child.exited;
+      if (code !== 0 || !output) throw new ProgramFailed(code, stderr);
+      return output.toString();
     },
   };
 }

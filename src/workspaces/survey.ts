@@ -2,8 +2,8 @@ import { isUtf8 } from "node:buffer";
 import { lstatSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { isWithin } from "../core/ports/sandbox.ts";
+import { run } from "../sandbox/child.ts";
 import { kindOf } from "./files.ts";
-import { run } from "./run.ts";
 import type { Tools } from "./tools.ts";
 
 /** What the owner's git and Claude Code would find in some folders. */
@@ -66,7 +66,7 @@ export async function survey(
 /** `find` fails for each folder of another user's that it cannot enter, and lists the rest all the same. */
 export async function findAll(tools: Pick<Tools, "find">, roots: string[], expression: string[]): Promise<Buffer[]> {
   if (roots.length === 0) return [];
-  const { stdout } = await run(tools.find(), [...roots, ...expression]);
+  const { stdout } = await run([tools.find(), ...roots, ...expression]);
   const paths = stdout.toString("latin1").split("\0").slice(0, -1);
   return paths.map((path) => Buffer.from(path, "latin1"));
 }

@@ -1,7 +1,7 @@
 import { TandemError } from "../../core/errors.ts";
 import { describeRename } from "../../core/former-name.ts";
 import { asNodeAnswer, callNode } from "../../core/node-call.ts";
-import type { FolderStore, StoredFolder } from "../../core/ports/agent-folders.ts";
+import type { FolderStore, ListedFolder, StoredFolder } from "../../core/ports/agent-folders.ts";
 import type { Bus } from "../../core/ports/bus.ts";
 import { type Cluster, isAlive } from "../../core/ports/cluster.ts";
 import type { Db } from "../../db/database.ts";
@@ -9,13 +9,6 @@ import { listAgents } from "../roster.ts";
 import { listHolders, renameOf } from "./holders.ts";
 
 const ANSWER_MS = 60_000;
-
-export interface AgentFolder extends StoredFolder {
-  /** The agent's name or, if no definition is known for the folder, its id. */
-  name: string;
-  inService: boolean;
-  node?: string;
-}
 
 export type AgentFolders = ReturnType<typeof createAgentFolders>;
 
@@ -49,7 +42,7 @@ export function createAgentFolders({
     return found.map((folder) => ({ ...folder, node: node.name }));
   }
 
-  async function onEveryNode(remove?: string): Promise<AgentFolder[]> {
+  async function onEveryNode(remove?: string): Promise<ListedFolder[]> {
     await cluster?.refresh();
     const nodes = cluster?.members().filter(isAlive);
     const found = nodes ? (await Promise.all(nodes.map((node) => ask(node, remove)))).flat() : await perform(remove);
@@ -66,7 +59,7 @@ export function createAgentFolders({
   }
 
   /** Takes a name or an id from the list. Throws if `search` finds no folder with that id. */
-  async function named(name: string, search: (id: string) => Promise<AgentFolder[]>): Promise<AgentFolder[]> {
+  async function named(name: string, search: (id: string) => Promise<ListedFolder[]>): Promise<ListedFolder[]> {
     const names = await namesById();
     const [id = name] = names.has(name) ? [] : ([...names].find(([, holder]) => holder === name) ?? []);
     const found = await search(id);

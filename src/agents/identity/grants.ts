@@ -9,7 +9,7 @@ import { holderById, holderOf } from "./holders.ts";
 
 // What the owner has given to an agent by its name, apart from what notes say: secrets, tokens, clients and channels.
 
-const isFiledUnder = (name: string) => (row: ExpressionBuilder<Schema, "secrets">) =>
+export const isFiledUnder = (name: string) => (row: ExpressionBuilder<Schema, "secrets">) =>
   row.or([row("scope", "=", name), row.and({ kind: "credential", name })]);
 
 /** The variables and MCP tokens under a name, and the credential that has it. `operator` is every agent's. */

@@ -1,6 +1,7 @@
 import type { Command } from "commander";
+import type { ListedBelongings, RemovedAgent } from "../../core/belongings.ts";
 import { hasCode, TandemError } from "../../core/errors.ts";
-import type { ListedBelongings, ListedFolder, RemovedAgent } from "../../http/api/belonging-shapes.ts";
+import type { ListedFolder } from "../../core/ports/agent-folders.ts";
 import type { Def } from "../../http/api/shapes.ts";
 import { path } from "../client.ts";
 import { confirm, megabytes, print, printList } from "../console.ts";

@@ -1,13 +1,21 @@
+import { z } from "zod";
 import type { NodeAnswer } from "../node-call.ts";
 
 /** All that one machine keeps for one agent: its home, its workspace and whatever lies beside them. */
-export interface StoredFolder {
-  id: string;
-  path: string;
-  bytes: number;
-  /** Whether it holds git folders of the agent's, where there may be commits that exist nowhere else. */
-  hasGit: boolean;
-}
+const StoredFolder = z.object({
+  id: z.string(),
+  path: z.string(),
+  bytes: z.number(),
+  hasGit: z.boolean().describe("Whether it holds git folders, where there may be commits that exist nowhere else."),
+});
+export type StoredFolder = z.infer<typeof StoredFolder>;
+
+export const ListedFolder = StoredFolder.extend({
+  name: z.string().describe("Its agent's name or, if no definition is known for it, its id."),
+  inService: z.boolean(),
+  node: z.string().optional(),
+});
+export type ListedFolder = z.infer<typeof ListedFolder>;
 
 /** The agents' private folders on this machine. */
 export interface FolderStore {

@@ -129,6 +129,17 @@ export interface Sandbox {
   close(): Promise<void>;
 }
 
+/** Each private folder, at the path that `pathOf` gives for its name. */
+export function privateFolders(pathOf: (name: keyof PrivateFolders) => string): PrivateFolders {
+  return {
+    home: pathOf("home"),
+    workspace: pathOf("workspace"),
+    session: pathOf("session"),
+    inbox: pathOf("inbox"),
+    outputs: pathOf("outputs"),
+  };
+}
+
 /** For a sandbox that runs a command of Tandem's own. */
 export const NO_REACH: Confinement = {
   filesystem: "workspace",

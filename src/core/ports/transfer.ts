@@ -84,15 +84,6 @@ export interface ImportRules {
   placeholder(): Promise<{ id: string; hasBelongings: boolean } | undefined>;
 }
 
-export interface Transfer {
-  /** The embedded vault as a compressed tar archive of one folder. */
-  exportArchive(): Promise<{ notes: number; archive: ReadableStream<Uint8Array> }>;
-  /** Reads a whole tar archive before it first reports, and only then writes. */
-  importArchive(archive: AsyncIterable<Uint8Array>, options: ImportOptions): AsyncGenerator<ImportProgress, void>;
-  /** Grants what an import has left waiting. Throws `conflict` at the first that has changed since. */
-  confirm(confirmed: Confirmed[]): Promise<void>;
-}
-
 /** Whether a path leads through something hidden, such as `.git` or `.trash`. Those hold no notes. */
 export function isHidden(path: string): boolean {
   return path.split("/").some((name) => /^\.(?!\.?$|tandem$)|^__MACOSX$/.test(name));

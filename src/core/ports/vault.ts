@@ -1,15 +1,16 @@
+import { z } from "zod";
 import type { VaultAccess } from "../principal.ts";
 
-export interface Note {
-  id: string;
-  content: string;
-  path?: string;
-  /** Without `#`. */
-  tags: string[];
-  metadata: Record<string, unknown>;
-  createdAt: string;
-  updatedAt: string;
-}
+export const Note = z.object({
+  id: z.string(),
+  content: z.string(),
+  path: z.string().optional(),
+  tags: z.array(z.string()).describe("Without #."),
+  metadata: z.record(z.string(), z.unknown()),
+  createdAt: z.string(),
+  updatedAt: z.string(),
+});
+export type Note = z.infer<typeof Note>;
 
 export interface NoteDraft {
   content?: string;
@@ -84,12 +85,9 @@ export interface TagDeclaration {
   parent_names?: string[];
 }
 
-export interface Attachment {
-  id: string;
-  /** The stored file's. */
-  path: string;
-  mimeType: string;
-}
+/** `path` is the stored file's. */
+export const Attachment = z.object({ id: z.string(), path: z.string(), mimeType: z.string() });
+export type Attachment = z.infer<typeof Attachment>;
 
 export interface NewFile {
   name: string;

@@ -1,8 +1,9 @@
 import { z } from "zod";
-import { type Belongings, whatGoes } from "../../core/belongings.ts";
+import { type Belongings, ListedBelongings, RemovedAgent, whatGoes } from "../../core/belongings.ts";
+import { FormerName } from "../../core/former-name.ts";
+import { ListedFolder } from "../../core/ports/agent-folders.ts";
 import { type Route, route } from "../route.ts";
 import type { Uses } from "../services.ts";
-import { ListedBelongings, ListedFolder, RemovedAgent } from "./belonging-shapes.ts";
 import { ok } from "./shapes.ts";
 
 const listed = (belongings: Belongings) => ({ ...belongings, consequences: whatGoes(belongings) });
@@ -33,10 +34,7 @@ export function belongingRoutes({
         path: "/api/former-names/:name",
         summary: "Tell what the agent that used to have this name is called now",
         scope,
-        answer: z.object({
-          renamedTo: z.string().optional(),
-          removedAs: z.string().optional().describe("In place of `renamedTo`, if it has been removed since."),
-        }),
+        answer: FormerName,
       },
       ({ params }) => identities.renameOf(params.name),
     ),

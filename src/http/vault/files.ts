@@ -1,10 +1,10 @@
 import { z } from "zod";
 import type { Vault } from "../../core/ports/vault.ts";
+import { Attachment } from "../../core/ports/vault.ts";
 import { noSuchFile } from "../../vault/missing.ts";
 import { download } from "../download.ts";
 import { type Route, route } from "../route.ts";
 import { vaultFor } from "./caller.ts";
-import { attachment } from "./shapes.ts";
 import { readUpload } from "./upload.ts";
 
 export function fileRoutes(vault: Vault): Route[] {
@@ -15,7 +15,7 @@ export function fileRoutes(vault: Vault): Route[] {
         path: "/vault/:vault/api/notes/:ref/attachments",
         summary: "List a note's attachments",
         scope: `vault:${vault.name}:read`,
-        answer: z.array(attachment),
+        answer: z.array(Attachment),
       },
       ({ params, principal }) => vaultFor(vault, principal).attachments(params.ref),
     ),
@@ -26,7 +26,7 @@ export function fileRoutes(vault: Vault): Route[] {
         summary: "Attach a stored file to a note",
         scope: `vault:${vault.name}:write`,
         body: z.object({ path: z.string(), mimeType: z.string().optional(), mime_type: z.string().optional() }),
-        answer: attachment,
+        answer: Attachment,
         status: 201,
       },
       ({ params, body, principal }) =>

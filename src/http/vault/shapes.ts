@@ -1,19 +1,9 @@
 import { z } from "zod";
+import { Attachment, Note } from "../../core/ports/vault.ts";
 
 const fields = z.record(z.string(), z.unknown());
 
-export const attachment = z.object({ id: z.string(), path: z.string(), mimeType: z.string() });
-
-export const note = z.object({
-  id: z.string(),
-  content: z.string(),
-  path: z.string().optional(),
-  tags: z.array(z.string()),
-  metadata: fields,
-  createdAt: z.string(),
-  updatedAt: z.string(),
-  attachments: z.array(attachment).optional(),
-});
+export const note = Note.extend({ attachments: z.array(Attachment).optional() });
 
 const listedNotes = z.array(
   note.extend({ content: z.string().optional(), byteSize: z.int().optional(), preview: z.string().optional() }),

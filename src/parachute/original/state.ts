@@ -1,15 +1,16 @@
-import { readdir, readFile, realpath, stat } from "node:fs/promises";
+import { readdir, realpath } from "node:fs/promises";
 import { join } from "node:path";
 import { parseEnv } from "node:util";
 import { z } from "zod";
 import { hasCode, messageOf, TandemError } from "../../core/errors.ts";
-import { parse, parseJson } from "../../core/parse.ts";
+import { parse, parseJsonFile } from "../../core/parse.ts";
 import type { Remark } from "../../core/ports/transfer.ts";
+import { readSmallFile } from "../../core/read.ts";
 import { decodeText } from "../../core/text.ts";
 
 // The files that Parachute Agent has left. They are only ever read.
 
-const MAX_FILE_BYTES = 8 * 2 ** 20;
+const MAX_FILE_MIB = 8;
 
 const name = z.string().trim().min(1);
 const optional = z
@@ -69,7 +70,7 @@ export async function readState(given: string) {
   }
 
   const readJson = <Schema extends z.ZodType>(file: string, schema: Schema) =>
-    attempt(file, async () => parse(schema, parseJson(await readText(file), "It"), "It"));
+    attempt(file, () => parseJsonFile(schema, readSmallFile(file, MAX_FILE_MIB)));
 
   async function readList<Schema extends z.ZodType>(file: string, key: string, item: Schema) {
     const entries = (await readJson(file, z.object({ [key]: z.array(z.unknown()) })))?.[key] ?? [];
@@ -101,12 +102,6 @@ export async function readState(given: string) {
     folders,
     vaults: await readList(join(folder, "agent-vaults.json"), "vaults", VaultAddress),
     credentials: (await readJson(join(folder, "credentials.json"), Credentials)) ?? Credentials.parse({}),
-    variables: (await attempt(dotEnv, async () => parseEnv(await readText(dotEnv)))) ?? {},
+    variables: (await attempt(dotEnv, () => parseEnv(decodeText(readSmallFile(dotEnv, MAX_FILE_MIB))))) ?? {},
   };
-}
-
-async function readText(file: string): Promise<string> {
-  const stats = await stat(file);
-  if (stats.isFile() && stats.size <= MAX_FILE_BYTES) return decodeText(await readFile(file));
-  throw new TandemError("too_large", `It is not a plain file of at most ${MAX_FILE_BYTES / 2 ** 20} MiB.`);
 }

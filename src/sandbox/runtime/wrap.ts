@@ -1,7 +1,7 @@
 import { dirname } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { refusal } from "../access.ts";
-import { runToEnd } from "../child.ts";
+import { outputOf } from "../child.ts";
 import type { Programs } from "../programs.ts";
 import type { Policy } from "./policy.ts";
 
@@ -93,5 +93,5 @@ async function wrapped(programs: Programs, wrap: (shell: string) => string | Pro
   const command = await Promise.try(wrap, bash).finally(() => {
     process.env.PATH = PATH;
   });
-  return (await runToEnd([bash, "--norc"], `printf '%s\\0' ${command}`)).split("\0").slice(0, -1);
+  return (await outputOf([bash, "--norc"], { input: `printf '%s\\0' ${command}` })).split("\0").slice(0, -1);
 }

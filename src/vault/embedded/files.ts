@@ -60,16 +60,6 @@ export async function* readChunks(db: Db, { path, size }: { path: string; size: 
   }
 }
 
-export async function readWhole(db: Db, file: { path: string; size: number }): Promise<Uint8Array> {
-  const whole = Buffer.alloc(file.size);
-  let filled = 0;
-  for await (const chunk of readChunks(db, file)) {
-    whole.set(chunk, filled);
-    filled += chunk.length;
-  }
-  return whole;
-}
-
 export async function attach(
   tx: Db,
   noteSeq: number,

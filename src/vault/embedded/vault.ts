@@ -1,3 +1,4 @@
+import { buffer } from "node:stream/consumers";
 import { parse } from "../../core/parse.ts";
 import type { Vault } from "../../core/ports/vault.ts";
 import { type Db, snapshot, transact } from "../../db/database.ts";
@@ -8,7 +9,7 @@ import { noSuchNote } from "../missing.ts";
 import { patchAsDraft, requirePrecondition, requireUnchanged } from "../patch.ts";
 import { declaredTags, declareTag } from "./declarations.ts";
 import { readChanges } from "./feed.ts";
-import { attach, attachedFiles, findFile, readChunks, readWhole, storeFile } from "./files.ts";
+import { attach, attachedFiles, findFile, readChunks, storeFile } from "./files.ts";
 import { annotateNote, createNote, removeNote, reviseNote } from "./notes.ts";
 import { countNotes, queryNotes } from "./query.ts";
 import { createRecords, type Records } from "./records.ts";
@@ -93,7 +94,7 @@ export function createEmbeddedVault({ db }: { db: Db }): EmbeddedVault {
         name,
         mimeType,
         size,
-        read: () => readWhole(db, { path, size }),
+        read: () => buffer(readChunks(db, { path, size })),
       })),
 
     changes: (cursor, limit) => snapshot(db, (tx) => readChanges(tx, cursor, limit)),

@@ -1,7 +1,9 @@
 import { z } from "zod";
 import { type ErrorCode, hasCode, TandemError } from "../../core/errors.ts";
+import { jsonOrNothing } from "../../core/parse.ts";
+import { readAtMost } from "../../core/read.ts";
 import { oneLine } from "../../core/text.ts";
-import { MAX, requireAtMost } from "../capacity.ts";
+import { MAX, refuseOver } from "../capacity.ts";
 
 const TIMEOUT_MS = 20_000;
 const FILE_TIMEOUT_MS = 300_000;
@@ -115,28 +117,12 @@ export function createWire({ name, access, signal }: WireDeps) {
   }
 
   async function readBytes(response: Response, method: Method, limit: number): Promise<Buffer> {
-    const chunks: Uint8Array[] = [];
-    let size = 0;
-    try {
-      for await (const chunk of response.body ?? []) {
-        size += chunk.length;
-        if (size > limit) break;
-        chunks.push(chunk);
-      }
-    } catch (error) {
-      throw silent(error, method);
-    }
-    requireAtMost(limit, size, "bytes in a vault's answer", "Make the note or the file smaller.");
-    return Buffer.concat(chunks);
+    const bytes = await readAtMost(response.body, limit).catch((error) => Promise.reject(silent(error, method)));
+    return bytes ?? refuseOver(limit, "bytes in a vault's answer", "Make the note or the file smaller.");
   }
 
   async function readJson(response: Response, method: Method): Promise<unknown> {
-    const text = (await readBytes(response, method, MAX.pageBytes)).toString();
-    try {
-      return JSON.parse(text);
-    } catch {
-      return undefined;
-    }
+    return jsonOrNothing((await readBytes(response, method, MAX.pageBytes)).toString());
   }
 
   return {

@@ -1,8 +1,8 @@
 import { cp, mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { type GitFolder, gitFolderInside } from "../../core/ports/sandbox.ts";
+import { ProgramFailed } from "../../sandbox/child.ts";
 import { SCRIPTS } from "../../sandbox/scripts.ts";
-import { ProgramFailed } from "../run.ts";
 import type { Scratch, Scripts } from "../scripts.ts";
 import { COPIED, copyOwnersFiles } from "./agent-folder.ts";
 import { RUNS_NOTHING } from "./host-git.ts";

@@ -1,4 +1,4 @@
-import { ProgramFailed } from "../run.ts";
+import { ProgramFailed } from "../../sandbox/child.ts";
 import type { Git } from "./host-git.ts";
 
 /** A key, with its section and name in lower case, and its value. A key may stand alone, which means true. */

@@ -1,6 +1,6 @@
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { ProgramFailed, type RunOptions, run } from "../run.ts";
+import { outputOf, type RunOptions } from "../../sandbox/child.ts";
 
 /** Whatever a repository's configuration says, these keep git's plumbing from starting any other program. */
 export const RUNS_NOTHING = [
@@ -22,12 +22,8 @@ const WITHOUT_USER = {
 export type Git = (args: string[], options?: RunOptions) => Promise<string>;
 
 export function createHostGit(program: () => string): Git {
-  return async (args, options) => {
-    const env = { ...WITHOUT_USER, ...options?.env };
-    const { code, stdout, stderr } = await run(program(), [...RUNS_NOTHING, ...args], { ...options, env });
-    if (code !== 0) throw new ProgramFailed(code, stderr);
-    return stdout.toString();
-  };
+  return async (args, options) =>
+    outputOf([program(), ...RUNS_NOTHING, ...args], { ...options, env: { ...WITHOUT_USER, ...options?.env } });
 }
 
 /** The same git, for one of the owner's repositories. Never give it a folder whose configuration an agent wrote. */

@@ -1,6 +1,7 @@
 import { Link } from "@tanstack/react-router";
 import { useState } from "react";
-import type { ListedFolder, RemovedAgent } from "../../../../src/http/api/belonging-shapes.ts";
+import type { RemovedAgent } from "../../../../src/core/belongings.ts";
+import type { ListedFolder } from "../../../../src/core/ports/agent-folders.ts";
 import { api } from "../../api/client.ts";
 import { useApi } from "../../api/hooks.ts";
 import { Button } from "../../ui/button.tsx";
