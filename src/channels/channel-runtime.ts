@@ -15,8 +15,8 @@ import type { Credentials } from "../credentials/credentials.ts";
 import { type Db, transact } from "../db/database.ts";
 import type { Lanes } from "../queue/lanes.ts";
 import type { Channels } from "./admin.ts";
+import { createChannelWorkers } from "./outbound.ts";
 import { channelState } from "./state.ts";
-import { createChannelWorkers } from "./workers.ts";
 
 export interface ChannelRuntimeDeps {
   db: Db;

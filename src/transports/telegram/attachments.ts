@@ -1,9 +1,9 @@
+import { diagnose, faultKey } from "../../channels/faults.ts";
 import { RetryLater } from "../../core/errors.ts";
 import { type FileContent, MAX_FILE_BYTES, MAX_FILES } from "../../core/message.ts";
 import type { ChannelHost } from "../../core/ports/channel.ts";
 import { oneLine } from "../../core/text.ts";
 import { type BotApi, CallFailed } from "./api.ts";
-import { diagnose, faultKey } from "./faults.ts";
 import type { Attachment } from "./reading.ts";
 
 /** Then the message goes on without the file, so that those behind it wait half a minute at most. */

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Update } from "grammy/types";
+import { diagnose, type Fault, faultKey, waitLeftMs } from "../../channels/faults.ts";
 import type { ChannelHost, Inbox } from "../../core/ports/channel.ts";
 import { type BotApi, CallFailed } from "./api.ts";
-import { diagnose, type Fault, faultKey, waitLeftMs } from "./faults.ts";
 import { sort } from "./receive.ts";
 
 const POLL_SECONDS = 50;

@@ -1,14 +1,14 @@
 import { hash } from "node:crypto";
 import type { CallbackQuery, Message, ReactionTypeEmoji, Update, User } from "grammy/types";
+import type { TelegramAccess } from "../../channels/admission.ts";
+import type { ChatClient } from "../../channels/calls.ts";
+import { type Fault, faultKey } from "../../channels/faults.ts";
 import { hasCode, messageOf } from "../../core/errors.ts";
 import type { ChannelHost, Progress } from "../../core/ports/channel.ts";
-import type { TelegramAccess } from "./access.ts";
 import { chatOf, currentId, isGroup } from "./address.ts";
 import type { BotApi } from "./api.ts";
 import { fetchAttachments } from "./attachments.ts";
 import { readPress } from "./buttons.ts";
-import type { ChatClient } from "./chat-client.ts";
-import { type Fault, faultKey } from "./faults.ts";
 import { createGestures, inOneAlbum, joinPastes, type Pending, pendingKey } from "./gestures.ts";
 import * as read from "./reading.ts";
 import { judge, ownerOf, type Rules } from "./rules.ts";

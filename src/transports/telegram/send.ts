@@ -1,11 +1,11 @@
 import type { InlineKeyboardMarkup, Message } from "grammy/types";
+import { type ChatClient, Delayed } from "../../channels/calls.ts";
 import type { FileContent } from "../../core/message.ts";
 import type { Outgoing, Progress } from "../../core/ports/channel.ts";
 import { type Address, isGroup } from "./address.ts";
 import { renderAnswer } from "./answer.ts";
 import { type BotApi, CallFailed, isRefusal } from "./api.ts";
 import { keyboardFor } from "./buttons.ts";
-import { type ChatClient, Delayed } from "./chat-client.ts";
 import { type Styled, unstyled } from "./markdown.ts";
 import { breakCommands, split } from "./split.ts";
 

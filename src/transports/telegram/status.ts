@@ -1,7 +1,7 @@
+import type { TelegramAccess } from "../../channels/admission.ts";
+import { type Fault, faultKey } from "../../channels/faults.ts";
 import type { Finding } from "../../core/finding.ts";
 import type { ChannelHost } from "../../core/ports/channel.ts";
-import type { TelegramAccess } from "./access.ts";
-import { type Fault, faultKey } from "./faults.ts";
 import type { Me } from "./reading.ts";
 
 /** How long a fault that nothing is waiting on, such as one refused message, stays in the status. */

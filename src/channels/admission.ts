@@ -1,13 +1,13 @@
 import { hash, randomBytes } from "node:crypto";
 import { z } from "zod";
-import { messageOf, TandemError } from "../../core/errors.ts";
-import { parse } from "../../core/parse.ts";
-import type { Access, AccessPolicy, AccessRules, Grant } from "../../core/ports/access.ts";
-import type { ChannelHost } from "../../core/ports/channel.ts";
-import { type FileRules, readAccessFile, telegramId } from "./access-file.ts";
-import { isGroup } from "./address.ts";
+import { messageOf, TandemError } from "../core/errors.ts";
+import { parse } from "../core/parse.ts";
+import type { Access, AccessPolicy, AccessRules, Grant } from "../core/ports/access.ts";
+import type { ChannelHost } from "../core/ports/channel.ts";
+import { type FileRules, readAccessFile, telegramId } from "../transports/telegram/access-file.ts";
+import { isGroup } from "../transports/telegram/address.ts";
+import type { Rules } from "../transports/telegram/rules.ts";
 import { faultKey } from "./faults.ts";
-import type { Rules } from "./rules.ts";
 
 const LIFE_MS = 3600_000;
 const MOST_REQUESTS = 10;

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { previewText } from "./preview.ts";
+import { previewText } from "./previews.ts";
 
 test.each([
   [["Looking.", "Found it"], [], "Looking.\n\nFound it"],

@@ -1,6 +1,6 @@
-import type { Finding } from "../../core/finding.ts";
-import { localTime } from "../../core/text.ts";
-import type { CallFailed } from "./api.ts";
+import type { Finding } from "../core/finding.ts";
+import { localTime } from "../core/text.ts";
+import type { CallFailed } from "../transports/telegram/api.ts";
 
 /** Being let back in is also announced by an update. */
 const BLOCKED_MS = 10 * 60_000;

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { RetryLater } from "../../core/errors.ts";
-import type { ChannelHost } from "../../core/ports/channel.ts";
-import { currentId } from "./address.ts";
-import { type BotApi, CallFailed, type Method, type Payload, type Result } from "./api.ts";
+import { RetryLater } from "../core/errors.ts";
+import type { ChannelHost } from "../core/ports/channel.ts";
+import { currentId } from "../transports/telegram/address.ts";
+import { type BotApi, CallFailed, type Method, type Payload, type Result } from "../transports/telegram/api.ts";
+import { createRateLimit } from "../transports/telegram/rate-limit.ts";
 import { diagnose, type Fault, faultKey, waitLeftMs } from "./faults.ts";
-import { createRateLimit } from "./rate-limit.ts";
 
 const UNPACED: Method[] = ["sendChatAction", "deleteMessage", "setMessageReaction"];
 

@@ -1,16 +1,16 @@
 import { randomInt } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Part, wholeText } from "../../core/answer.ts";
-import { advance } from "../../core/live-answer.ts";
-import type { Topics } from "../../core/ports/bus.ts";
-import type { ChannelHost } from "../../core/ports/channel.ts";
-import { withoutSilence } from "../../core/silence.ts";
-import { type Address, isGroup } from "./address.ts";
-import { isRefusal } from "./api.ts";
-import { type ChatClient, Delayed } from "./chat-client.ts";
-import { render, type Styled, unstyled } from "./markdown.ts";
-import { NO_PREVIEW } from "./send.ts";
-import { split } from "./split.ts";
+import { type Part, wholeText } from "../core/answer.ts";
+import { advance } from "../core/live-answer.ts";
+import type { Topics } from "../core/ports/bus.ts";
+import type { ChannelHost } from "../core/ports/channel.ts";
+import { withoutSilence } from "../core/silence.ts";
+import { type Address, isGroup } from "../transports/telegram/address.ts";
+import { isRefusal } from "../transports/telegram/api.ts";
+import { render, type Styled, unstyled } from "../transports/telegram/markdown.ts";
+import { NO_PREVIEW } from "../transports/telegram/send.ts";
+import { split } from "../transports/telegram/split.ts";
+import { type ChatClient, Delayed } from "./calls.ts";
 
 const TICK_MS = 500;
 /** Only the last part shows, so a long text is not read again from its start at each tick. */
