@@ -11,6 +11,7 @@ export interface ChannelRecord {
   transport: string;
   config: { agent?: string; vault?: string; [ofItsTransport: string]: unknown };
   identity?: string;
+  isScratch?: boolean;
 }
 
 /** Who answers a channel, and where. */
@@ -33,7 +34,7 @@ export async function routeChannel(db: Db, name: string): Promise<Routing | unde
     ? await findAgent(db, channel.config.agent)
     : (await listAgents(db)).find(({ channels }) => channels.some((listed) => listed.name === name));
   const onlyReads = agent?.channels.some((listed) => listed.name === name && listed.access === "read");
-  return { agent, answerChannel: agent && onlyReads ? agent.name : name, isScratch: channel.transport === "http-ui" };
+  return { agent, answerChannel: agent && onlyReads ? agent.name : name, isScratch: channel.isScratch };
 }
 
 export async function requireChannel(db: Db, name: string, field = "channel"): Promise<Routing> {
@@ -66,10 +67,11 @@ export async function addedChannels(db: Db, name?: string): Promise<ChannelRecor
     .where((row) => row.and({ name }))
     .orderBy("name")
     .execute();
-  return rows.map(({ name, transport, config_json, identity }) => ({
+  return rows.map(({ name, transport, config_json, identity, is_scratch }) => ({
     name,
     transport,
     config: JSON.parse(config_json),
     identity: identity ?? undefined,
+    isScratch: is_scratch === 1,
   }));
 }

@@ -8,11 +8,23 @@ import { listenLane, makeChatsDue } from "../conversations/chat-lanes.ts";
 import { TandemError } from "../core/errors.ts";
 import { parse } from "../core/parse.ts";
 import type { Bus } from "../core/ports/bus.ts";
-import type { Setup, Transport } from "../core/ports/channel.ts";
+import { formOf, type Transport } from "../core/ports/channel.ts";
 import { EMBEDDED } from "../core/ports/vaults.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
 import { removeSecrets, type Secrets } from "../db/secrets.ts";
 import type { Lanes } from "../queue/lanes.ts";
+
+type Fields = Record<string, unknown>;
+
+/** What is stored of a channel with a transport. It has no `secrets` if they cannot be read. */
+export interface Setup {
+  /** The name of its transport. */
+  kind: string;
+  transport: Transport;
+  defaults?: Fields;
+  config: Fields;
+  secrets?: Fields;
+}
 
 export interface ChannelsDeps {
   db: Db;
@@ -22,6 +34,8 @@ export interface ChannelsDeps {
   identities: Pick<Identities, "archive">;
   /** By name. `vault` is not among them. */
   transports: Record<string, Transport>;
+  /** By transport: what the daemon's own configuration says of the fields that a channel leaves out. */
+  defaults: Record<string, Fields>;
   /** Told when a channel has been added or changed. */
   onSave(): Promise<void>;
 }
@@ -31,33 +45,48 @@ const secretOf = (name: string) => ({ kind: "channel", scope: "", name }) as con
 export type Channels = ReturnType<typeof createChannels>;
 
 /** Adds, lists and removes channels. An agent's own comes and goes with the agent. */
-export function createChannels({ db, lanes, bus, secrets, identities, transports, onSave }: ChannelsDeps) {
+export function createChannels({ db, lanes, bus, secrets, identities, transports, defaults, onSave }: ChannelsDeps) {
   async function refuseAgentsOwn(from: Db, name: string, fix: string): Promise<void> {
     if (await findAgent(from, name))
       throw new TandemError("name_taken", `"name" is ${name}, which is an agent's own channel. ${fix}`);
   }
 
   /** Nothing for a vault channel. */
-  async function setupOf(name: string): Promise<{ transport: Transport; setup: Setup } | undefined> {
+  async function setupOf(name: string): Promise<Setup | undefined> {
     const [record] = await addedChannels(db, name);
     const transport = record && transports[record.transport];
     if (!transport) return undefined;
     const { agent: _, ...config } = record.config;
-    const secret = (await secrets.read(db, "channel", "")).get(name);
-    return { transport, setup: { config, secret, identity: record.identity } };
+    const sealed = (await secrets.read(db, "channel", "")).get(name);
+    // Release 0.1.0 sealed a bare token.
+    const opened = sealed?.startsWith("{") ? JSON.parse(sealed) : sealed && { token: sealed };
+    return { kind: record.transport, transport, defaults: defaults[record.transport], config, secrets: opened };
   }
 
-  async function setUp({ name, transport: kind, config: { agent: _, ...config } }: ChannelRecord): Promise<Setup> {
+  /** Checks what the owner gave, and says what to store. A field that is left out keeps its value. */
+  async function setUp({ name, transport: kind, config: { agent: _, ...config } }: ChannelRecord) {
     const transport = transports[kind];
     if (!transport) {
       // A vault channel stays in its vault, unless another is named.
       const old = (await addedChannels(db, name)).find((record) => record.transport === kind);
       const { agent: _, ...kept } = config.vault ? {} : (old?.config ?? {});
-      return { config: { vault: EMBEDDED, ...kept, ...config } };
+      return { config: { vault: EMBEDDED, ...kept, ...config }, sealed: [], identity: null };
     }
-    const given = parse(z.object({ config: transport.config }), { config }, "The channel").config;
-    const old = await setupOf(name);
-    return transport.setUp(given, old?.transport === transport ? old.setup : undefined);
+    const check = (schema: z.ZodType<Fields>, config: Fields) =>
+      parse(z.object({ config: schema }), { config }, "The channel").config;
+    const given = check(transport.config.partial(), config);
+    const old = await setupOf(name).then((setup) => (setup?.kind === kind ? setup : undefined));
+    const isOfKind = (field: string, wanted: string) => transport.fields[field]?.kind === wanted;
+    // A stored secret goes to no server but the one that it was given for.
+    const hasMoved = Object.keys(given).some((field) => isOfKind(field, "url") && given[field] !== old?.config[field]);
+    const fields = { ...old?.config, ...(!hasMoved && old?.secrets), ...given };
+    const whole = check(transport.config, { ...defaults[kind], ...fields });
+    if (Object.keys(given).some((field) => isOfKind(field, "secret"))) await transport.verify?.(whole);
+    const { sealed = [], shown = [] } = Object.groupBy(Object.entries(fields), ([field]) =>
+      isOfKind(field, "secret") ? "sealed" : "shown",
+    );
+    const account = transport.identify?.(whole);
+    return { config: Object.fromEntries(shown), sealed, identity: account ? `${kind}:${account}` : null };
   }
 
   /** Ends what the channel did as it was, and has what waited on it look again. */
@@ -70,6 +99,7 @@ export function createChannels({ db, lanes, bus, secrets, identities, transports
 
   return {
     transports: ["vault", ...Object.keys(transports)],
+    forms: Object.entries(transports).map(formOf),
     require: (name: string) => requireChannel(db, name),
     vaultOf: (name: string) => vaultOfChannel(db, name),
     setupOf,
@@ -81,12 +111,14 @@ export function createChannels({ db, lanes, bus, secrets, identities, transports
         vault: definedIn,
         agent: name,
       }));
+      const readable = await secrets.read(db, "channel", "");
       const added = await Array.fromAsync(await addedChannels(db), async ({ name, transport, config }) => ({
         name,
         transport,
         vault: config.vault,
         agent: (await routeChannel(db, name))?.agent?.name,
         config: transport === "vault" ? undefined : config,
+        hasSecrets: readable.has(name) || undefined,
       }));
       return [...own, ...added];
     },
@@ -95,7 +127,7 @@ export function createChannels({ db, lanes, bus, secrets, identities, transports
     async save(channel: ChannelRecord): Promise<void> {
       const { name, transport } = channel;
       const { agent } = channel.config;
-      const { config, secret, identity = null } = await setUp(channel);
+      const { config, sealed, identity } = await setUp(channel);
       await transact(db, async (tx) => {
         await refuseAgentsOwn(tx, name, "Choose another.");
         refuseArchiveName(name);
@@ -111,15 +143,16 @@ export function createChannels({ db, lanes, bus, secrets, identities, transports
           );
         if (added.some((old) => old.name === name && (old.identity ?? null) !== identity))
           await tx.deleteFrom("channel_state").where("channel", "=", name).execute();
-        const row = { transport, identity, config_json: JSON.stringify(Object.assign({ agent }, config)) };
+        const is_scratch = Number(transports[transport]?.isScratch ?? false);
+        const row = { transport, identity, is_scratch, config_json: JSON.stringify({ agent, ...config }) };
         await tx
           .insertInto("channels")
           .values({ name, ...row })
           .onConflict((conflict) => conflict.column("name").doUpdateSet(row))
           .execute();
         await release(tx, name);
-        if (secret !== undefined) await secrets.put(tx, secretOf(name), secret);
-        if (transports[transport]?.listens) await lanes.add(tx, listenLane(name), {});
+        if (sealed.length > 0) await secrets.put(tx, secretOf(name), JSON.stringify(Object.fromEntries(sealed)));
+        if (transports[transport] && !is_scratch) await lanes.add(tx, listenLane(name), {});
       });
       await onSave();
     },

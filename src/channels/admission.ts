@@ -1,36 +1,41 @@
 import { hash, randomBytes } from "node:crypto";
 import { z } from "zod";
-import { messageOf, TandemError } from "../core/errors.ts";
+import { messageOf, RetryLater, TandemError } from "../core/errors.ts";
+import type { Finding } from "../core/finding.ts";
 import { parse } from "../core/parse.ts";
-import type { Access, AccessPolicy, AccessRules, Grant } from "../core/ports/access.ts";
-import type { ChannelHost } from "../core/ports/channel.ts";
-import { type FileRules, readAccessFile, telegramId } from "../transports/telegram/access-file.ts";
-import { isGroup } from "../transports/telegram/address.ts";
-import type { Rules } from "../transports/telegram/rules.ts";
+import type { AccessFile, AccessPolicy, AccessRules, Invitation } from "../core/ports/access.ts";
+import type { Channel, Received, Transport } from "../core/ports/channel.ts";
+import { oneLine } from "../core/text.ts";
+import { judge, mayWriteTo, ownerOf, type Rules } from "./access-rules.ts";
+import { currentChat, isGroupId, partyOf } from "./chat-ids.ts";
 import { faultKey } from "./faults.ts";
+import type { Host } from "./host.ts";
 
 const LIFE_MS = 3600_000;
 const MOST_REQUESTS = 10;
 const MOST_REPLIES = 2;
+/** An access file is mended without a word to us. */
+const RECHECK_MS = 15_000;
 const WELCOME = "You are paired. Write away, or send `/help`.";
+const SHUT_OUT = "The bot's access file is invalid, so that was not taken. `tandem doctor` says why.";
+const ANY_ID = z.string().regex(/^[^\s:\p{C}]{1,200}$/u, "must be an id, with no space or colon");
 
-const Entry = z.object({ id: telegramId, allowFrom: z.array(telegramId).optional() });
-
+type Grant = { name?: string; requireMention?: boolean; allowFrom?: string[] };
 type Allowed = Grant & { since: string };
 type Request = AccessRules["requests"][number] & { replies: number };
 
-export interface AccessDeps {
-  host: ChannelHost;
-  /** Where an access file would be. */
-  file: string;
-  username(): Promise<string>;
-}
+export type Admission = ReturnType<typeof createAdmission>;
 
-export type TelegramAccess = ReturnType<typeof createAccess>;
-
-/** Who may write to a bot: what the owner has stored, and what an access file adds. Each entry is a key of its own. */
-export function createAccess({ host, file, username }: AccessDeps) {
+/** Who may write to a bot, and where it may write: what the owner has stored, and what an access file adds. */
+export function createAdmission(transport: Transport, channel: Channel, host: Host) {
   const { state } = host;
+  const file = channel.accessFile?.path;
+  const isGroup = (id: string) => isGroupId(transport, id);
+  const Id = transport.id ?? ANY_ID;
+  const Entry = z.object({ id: Id, allowFrom: z.array(Id).optional() });
+  const howToPair = channel.invitation
+    ? `Open the link from \`tandem channel invite ${host.name}\`.`
+    : `Write to it, and give the code that it answers to \`tandem channel pair ${host.name}\`.`;
   const inAnHour = () => new Date(Date.now() + LIFE_MS).toISOString();
   const inviteKey = (code: string) => `invite:${hash("sha256", code)}`;
 
@@ -40,16 +45,17 @@ export function createAccess({ host, file, username }: AccessDeps) {
     const groups = stored
       .filter(([id]) => isGroup(id))
       .map(([id, { name, requireMention = true, allowFrom = [] }]) => ({ id, name, requireMention, allowFrom }));
-    let read: FileRules | undefined;
+    let read: AccessFile | undefined;
     try {
-      read = await readAccessFile(file);
+      read = await channel.accessFile?.read();
     } catch (error) {
-      return { policy: "disabled", people, groups, fileError: messageOf(error) };
+      return { isGroup, policy: "disabled", people, groups, fileError: messageOf(error) };
     }
-    const moves = await state.list<number>("moved:");
+    const moves = await state.list("moved:");
     const moved = (read?.groups ?? []).map((group) => ({ ...group, id: String(moves.get(group.id) ?? group.id) }));
     const policy = await state.get<AccessPolicy>("policy");
     return {
+      isGroup,
       file: read,
       policy: policy === "disabled" ? policy : (read?.policy ?? policy ?? "pairing"),
       // Pairing someone must not take the owner's place from the person whom the file names first.
@@ -66,39 +72,42 @@ export function createAccess({ host, file, username }: AccessDeps) {
     return all.filter((entry) => !expired.includes(entry)).map(([, value]) => value);
   }
 
-  async function admit(id: string, grant: Grant, alongside: Record<string, unknown> = {}): Promise<void> {
+  async function grantTo(id: string, grant: Grant, alongside: Record<string, unknown> = {}): Promise<void> {
     const old = (await state.get<Allowed>(`allowed:${id}`)) ?? { since: new Date().toISOString() };
     const given = Object.fromEntries(Object.entries(grant).filter(([, value]) => value !== undefined));
     await state.set({ ...alongside, [`allowed:${id}`]: { ...old, ...given }, [`request:${id}`]: undefined });
     await host.resume();
   }
 
-  async function refuseIfInFile(what: string, isThere: (read: FileRules) => boolean): Promise<void> {
+  async function refuseIfInFile(what: string, isThere: (read: AccessFile) => boolean): Promise<void> {
     const read = (await rules()).file;
     if (read && isThere(read)) throw new TandemError("conflict", `${what} is set in ${file}. Change it there.`);
   }
 
-  const forOwner: Access = {
-    async read() {
+  const forOwner = {
+    async read(): Promise<AccessRules> {
       const { policy, people, groups, file: read, fileError } = await rules();
       const requests = (await unexpired<Request>("request:")).map(({ replies: _, ...request }) => request);
-      return { policy, people, groups, requests, file: read || fileError ? file : undefined };
+      const hasInvitations = channel.invitation !== undefined;
+      return { policy, people, groups, requests, hasInvitations, file: read || fileError ? file : undefined };
     },
 
-    async setPolicy(policy) {
+    async setPolicy(policy: Exclude<AccessPolicy, "open">): Promise<void> {
       if (policy !== "disabled") await refuseIfInFile('"dmPolicy"', (read) => (read.policy ?? policy) !== policy);
       await state.set({ policy });
       await host.resume();
     },
 
-    async allow(given, grant) {
+    /** Admits a person or a group, or changes its entry. */
+    async allow(given: string, grant: Grant): Promise<void> {
       const { id, allowFrom } = parse(Entry, { id: given, ...grant }, "The entry");
       if (!isGroup(id) && (allowFrom || grant.requireMention !== undefined))
-        throw new TandemError("invalid_request", `${id} is a person. Only a group, whose id is negative, has rules.`);
-      await admit(id, { ...grant, allowFrom });
+        throw new TandemError("invalid_request", `${id} is a person. Only a group has rules.`);
+      await grantTo(id, { ...grant, allowFrom });
     },
 
-    async revoke(given) {
+    /** Says whether there was such an entry. */
+    async revoke(given: string): Promise<boolean> {
       const { id } = parse(Entry, { id: given }, "The entry");
       const wasStored = (await state.get(`allowed:${id}`)) !== undefined;
       await state.set({ [`allowed:${id}`]: undefined, [faultKey(id)]: undefined });
@@ -107,13 +116,13 @@ export function createAccess({ host, file, username }: AccessDeps) {
       return wasStored;
     },
 
-    async decide(code, isAllowed) {
+    async decide(code: string, isAllowed: boolean) {
       const request = (await unexpired<Request>("request:")).find((one) => one.code === code.trim().toLowerCase());
       if (!request)
         throw new TandemError("not_found", `No pairing request has the code "${code}". A code lasts an hour.`);
       const { replies: _, ...decided } = request;
       if (isAllowed) {
-        await admit(request.id, { name: request.name });
+        await grantTo(request.id, { name: request.name });
         await host.say(request.id, request.isGroup ? "This group is paired. Mention me, or reply to me." : WELCOME);
       } else {
         await state.set({ [`request:${request.id}`]: undefined });
@@ -121,49 +130,108 @@ export function createAccess({ host, file, username }: AccessDeps) {
       return decided;
     },
 
-    async invite() {
+    /** A link that admits the first person to open it. */
+    async invite(): Promise<Invitation> {
       const [code, expiresAt] = [randomBytes(18).toString("base64url"), inAnHour()];
-      const url = `https://t.me/${await username()}?start=${code}`;
+      const link = await channel.invitation?.(code);
+      if (!link) throw new TandemError("invalid_request", `${transport.service} has no links. ${howToPair}`);
       await unexpired("invite:");
       await state.set({ [inviteKey(code)]: { expiresAt } });
-      return { url, expiresAt };
+      const hint = `Open the link in ${transport.service} and ${link.step}. It pairs one person, within an hour.`;
+      return { url: link.url, hint, expiresAt };
     },
   };
 
-  return {
-    forOwner,
-    rules,
+  /** Admits the person if `code` is an open invitation, and says whether it was. */
+  async function redeem(code: string, { id, name }: Received["from"]): Promise<boolean> {
+    const invite = await state.get<{ expiresAt: string }>(inviteKey(code));
+    if (!invite || Date.parse(invite.expiresAt) <= Date.now()) return false;
+    await grantTo(id, { name }, { [inviteKey(code)]: undefined });
+    await host.say(id, WELCOME);
+    return true;
+  }
 
-    /** Admits the person if `code` is an open invitation, and says whether it was. */
-    async redeem(code: string, id: string, name: string): Promise<boolean> {
-      const invite = await state.get<{ expiresAt: string }>(inviteKey(code));
-      if (!invite || Date.parse(invite.expiresAt) <= Date.now()) return false;
-      await admit(id, { name }, { [inviteKey(code)]: undefined });
-      await host.say(id, WELCOME);
-      return true;
-    },
+  /** Tells a stranger, or a group, its pairing code. Whoever keeps writing hears nothing more. */
+  async function requestPairing(chat: string, givenName: string): Promise<void> {
+    const [id, name, requests] = [partyOf(chat), oneLine(givenName, 80), await unexpired<Request>("request:")];
+    const old = requests.find((request) => request.id === id);
+    if (old ? old.replies >= MOST_REPLIES : requests.length >= MOST_REQUESTS) return;
+    const code = old?.code ?? randomBytes(3).toString("hex");
+    const request = old ?? { id, name, code, isGroup: isGroup(id), expiresAt: inAnHour(), replies: 0 };
+    // Strangers write in lanes of their own, so the count above can be out of date.
+    if (!(await state.setIfRoom("request:", id, { ...request, replies: request.replies + 1 }, MOST_REQUESTS))) return;
+    const text = `This bot is private, so no agent has seen that. To be let in, give its owner this pairing code: \`${code}\``;
+    await host.say(chat, text);
+  }
 
-    /** Tells a stranger, or a group, its pairing code. Whoever keeps writing hears nothing more. */
-    async requestPairing(id: string, name: string, chat: string): Promise<void> {
-      const requests = await unexpired<Request>("request:");
-      const old = requests.find((request) => request.id === id);
-      if (old ? old.replies >= MOST_REPLIES : requests.length >= MOST_REQUESTS) return;
-      const code = old?.code ?? randomBytes(3).toString("hex");
-      const request = old ?? { id, name, code, isGroup: isGroup(id), expiresAt: inAnHour(), replies: 0 };
-      // Strangers write in lanes of their own, so the count above can be out of date.
-      if (!(await state.setIfRoom("request:", id, { ...request, replies: request.replies + 1 }, MOST_REQUESTS))) return;
-      await host.say(
-        chat,
-        `This bot is private, so no agent has seen that. To be let in, give its owner this pairing code: \`${code}\``,
+  /** What the sender of a message may do. Nothing if no agent is to see it, and then any answer has been given. */
+  async function admit(chat: string, { from, group, text, invitation, button }: Received) {
+    const [now, party] = [await rules(), partyOf(chat)];
+    const [verdict, owner] = [judge(now, party, from.id), ownerOf(now)];
+    const patterns = now.file?.mentionPatterns ?? [];
+    const isAddressed =
+      !isGroup(party) || group?.isMentioned || group?.words?.some((one) => patterns.some((each) => each.test(one)));
+    if (button) {
+      // Refused here, the buttons stay for another choice.
+      if (verdict.is !== "admitted" || (!verdict.mayApprove && /^\/(allow|always|deny) /.test(text)))
+        return void button.answer?.("Only a person whom the owner has allowed by name can answer that.");
+      if (text.startsWith("/always ") && owner !== from.id)
+        return void button.answer?.("Only the owner can allow a tool for good. You can allow it once.");
+    } else {
+      if (now.fileError && now.people.some(({ id }) => id === party)) return void (await host.say(chat, SHUT_OUT));
+      if (invitation && !isGroup(party) && now.policy !== "disabled" && (await redeem(invitation, from))) return;
+      if (verdict.is === "unknown" && isAddressed) await requestPairing(chat, (group ?? from).name);
+      if (verdict.is !== "admitted" || (verdict.requireMention && !isAddressed)) return;
+    }
+    const { mayApprove } = verdict;
+    return { mayApprove, isAddressed, owner, ackReaction: now.file?.ackReaction };
+  }
+
+  /** The chat to write to, by default the owner's. Throws unless the bot may write there now. */
+  async function chatFor(chat?: string): Promise<string> {
+    if (transport.isScratch) return "";
+    const now = await rules();
+    const later = new Date(Date.now() + RECHECK_MS);
+    if (now.fileError) throw new RetryLater(`${file} is invalid. Replies wait until it is mended.`, later);
+    if (now.policy === "disabled") throw new RetryLater("The bot is switched off. Replies wait until it is on.", later);
+    const chosen = chat ?? ownerOf(now);
+    if (chosen === undefined) throw new TandemError("forbidden", `Nobody is paired with the bot. ${howToPair}`);
+    if (!Id.safeParse(partyOf(chosen)).success)
+      throw new TandemError("invalid_request", `"chat_id" must be as in an inbound message's meta.`);
+    const party = partyOf(await currentChat(state, chosen));
+    if (mayWriteTo(now, party)) return chosen;
+    throw new TandemError(
+      "forbidden",
+      `Chat ${party} is not allowed to use the bot, so the bot does not write there. \`tandem channel access ${host.name}\` shows who is.`,
+    );
+  }
+
+  /** What the owner should know about who is admitted, and who asks to be. */
+  async function findings({ fileError, policy, people, groups }: Rules): Promise<Finding[]> {
+    const found: Finding[] = [];
+    const add = (status: Finding["status"], detail: string, fix: string, check = "channel") =>
+      found.push({ check: `${check} ${host.name}`, status, detail, fix });
+    if (fileError) {
+      add("fail", `${file} is invalid, so nobody is admitted. ${fileError}`, "Mend the file, or remove it.");
+    } else if (policy === "disabled") {
+      add(
+        "warn",
+        "The bot is switched off: nobody is admitted.",
+        `Run \`tandem channel policy ${host.name} pairing\`.`,
       );
-    },
+    } else if (policy === "open") {
+      const detail = `Anyone on ${transport.service} can use this bot, at your cost.`;
+      add("warn", detail, `Set "dmPolicy" to "allowlist" in ${file}.`);
+    } else if (people.length + groups.length === 0) {
+      add("warn", "Nobody is paired yet.", howToPair);
+    }
+    for (const { id, name, code, isGroup } of await unexpired<Request>("request:")) {
+      // The name is a stranger's own, and must not pass for a command of ours.
+      const detail = `${isGroup ? "The group " : ""}${name}, id ${id}, asks to be let in.`.replaceAll("`", "'");
+      add("warn", detail, `If you know them, run \`tandem channel pair ${host.name} ${code}\`.`, "pairing");
+    }
+    return found;
+  }
 
-    /** A group that became a supergroup keeps its rules and its thread. */
-    async migrate(from: number, to: number): Promise<void> {
-      await host.moveChat(String(from), String(to));
-      const allowed = await state.get(`allowed:${from}`);
-      const entry = allowed ? { [`allowed:${from}`]: undefined, [`allowed:${to}`]: allowed } : {};
-      await state.set({ ...entry, [`moved:${from}`]: to, [faultKey(from)]: undefined });
-    },
-  };
+  return { forOwner, rules, admit, chatFor, findings };
 }

@@ -1,117 +1,129 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { RetryLater } from "../core/errors.ts";
-import type { ChannelHost } from "../core/ports/channel.ts";
-import { currentId } from "../transports/telegram/address.ts";
-import { type BotApi, CallFailed, type Method, type Payload, type Result } from "../transports/telegram/api.ts";
-import { createRateLimit } from "../transports/telegram/rate-limit.ts";
+import { RetryLater, TandemError } from "../core/errors.ts";
+import { CallFailed, type Channel, type ChannelHost, isRefusedCall, type Transport } from "../core/ports/channel.ts";
+import { currentChat, isGroupId, partyOf } from "./chat-ids.ts";
 import { diagnose, type Fault, faultKey, waitLeftMs } from "./faults.ts";
 
-const UNPACED: Method[] = ["sendChatAction", "deleteMessage", "setMessageReaction"];
+const BURST = 3;
+const USUAL_PACE = { person: 1000, group: 1000, all: 40 };
 
-export interface ChatClientDeps {
-  api: BotApi;
-  host: ChannelHost;
-  /** Told of a group that has become a supergroup. */
-  migrate(from: number, to: number): Promise<void>;
-}
+/** Makes a call, to the chat by its present id. */
+type Act<Result> = (chat: string) => Promise<Result>;
 
 interface CallOptions {
-  /** Its failure is no fault of the chat, unless Telegram says to wait. */
+  /** Its failure is no fault of the chat, unless the service says to wait. */
   isOptional?: boolean;
-  /** It is optional, and if Telegram says to wait, only other previews do. */
+  /** It is optional, and if the service says to wait, only other previews do. */
   isPreview?: boolean;
-  /** Runs when nothing else stands between the call and Telegram. */
-  before?(): Promise<void>;
+  /** It is no message or edit, and so takes no place in the chat's pace. */
+  isUnpaced?: boolean;
 }
 
-/** A call that is worth making again at `until`. */
-export class Delayed extends RetryLater {
-  readonly failure?: CallFailed;
-
-  constructor({ detail, fix, until }: Fault, failure?: CallFailed) {
-    super(`${detail} ${fix}`, new Date(until));
-    this.failure = failure;
-  }
+/** Resolves after `ms`, or as soon as `signal` aborts. */
+export async function pause(ms: number, signal: AbortSignal): Promise<void> {
+  if (ms > 0) await sleep(ms, undefined, { signal }).catch(() => {});
 }
 
-const forbidsCalls = (fault: Fault) => fault.kind === "rate" && waitLeftMs(fault) > 0;
+const forbidsCalls = (fault?: Fault) => fault?.kind === "rate" && waitLeftMs(fault) > 0;
+const retryAfter = ({ detail, fix, until }: Fault) => new RetryLater(`${detail} ${fix}`, new Date(until));
 
-export type ChatClient = ReturnType<typeof createChatClient>;
+export type Calls = ReturnType<typeof createCalls>;
 
-/** Calls to one chat. They keep to Telegram's pace, and each chat's last fault is stored, so a wait outlives a restart. */
-export function createChatClient({ api, host, migrate }: ChatClientDeps) {
-  const pace = createRateLimit();
-  /** For each chat in which a preview was told to wait, until when. */
-  const previewsWaitUntil = new Map<number, number>();
+/** Every call to a chat goes through here. It keeps to the service's pace, and stores each chat's last fault. */
+export function createCalls(transport: Transport, channel: Channel, host: ChannelHost) {
+  const { name, state, stopping } = host;
+  const pace = transport.pace ?? USUAL_PACE;
+  /** For each person or group, when all that it has been sent is paid off. */
+  const clearAt = new Map<string, number>();
+  /** For each in which a preview was told to wait, until when. */
+  const previewsWaitUntil = new Map<string, number>();
+  let nextOfAll = 0;
 
-  function isBackingOff(chatId: number): boolean {
-    for (const [id, until] of previewsWaitUntil) if (until <= Date.now()) previewsWaitUntil.delete(id);
-    return previewsWaitUntil.has(chatId);
+  function isBackingOff(chat: string): boolean {
+    for (const [party, until] of previewsWaitUntil) if (until <= Date.now()) previewsWaitUntil.delete(party);
+    return previewsWaitUntil.has(partyOf(chat));
   }
 
-  async function wait(ms: number): Promise<void> {
-    if (ms > 0) await sleep(ms, undefined, { signal: host.stopping }).catch(() => {});
-    if (host.stopping.aborted) throw new RetryLater("Tandem was stopping. It goes on at its next start.", new Date());
+  /** Books a place in a chat, and says when it comes. */
+  function bookInChat(party: string): number {
+    for (const [id, at] of clearAt) if (at <= Date.now()) clearAt.delete(id);
+    const gap = isGroupId(transport, party) ? pace.group : pace.person;
+    const paidOff = (clearAt.get(party) ?? Date.now()) + gap;
+    clearAt.set(party, paidOff);
+    return paidOff - BURST * gap;
   }
 
-  const faultOf = (chatId: number) => host.state.get<Fault>(faultKey(chatId));
+  /** Waits for a call's place in its chat, and then among all chats. */
+  async function awaitPlace(party: string, isUnpaced = false): Promise<void> {
+    if (!isUnpaced) {
+      await standingFault(party);
+      await pause(bookInChat(party) - Date.now(), stopping);
+    }
+    const at = Math.max(nextOfAll, Date.now());
+    nextOfAll = at + pace.all;
+    await pause(at - Date.now(), stopping);
+    if (stopping.aborted) throw new RetryLater("Tandem was stopping. It goes on at its next start.", new Date());
+  }
 
-  async function standingFault(chatId: number): Promise<Fault | undefined> {
-    const fault = await faultOf(chatId);
-    if (fault && forbidsCalls(fault)) throw new Delayed(fault);
+  /** Throws while the service has told the bot to wait in that chat, which outlives a restart. */
+  async function standingFault(party: string): Promise<Fault | undefined> {
+    const fault = await state.get<Fault>(faultKey(party));
+    if (fault && forbidsCalls(fault)) throw retryAfter(fault);
     return fault;
   }
 
   /** Another call may have been told to wait meanwhile, and that stands. */
-  async function note(chatId: number, fault: Fault | undefined): Promise<void> {
-    const other = fault?.kind === "rate" ? undefined : await faultOf(chatId);
-    if (!other || !forbidsCalls(other)) await host.state.set({ [faultKey(chatId)]: fault });
+  async function note(party: string, fault: Fault | undefined): Promise<void> {
+    if (fault?.kind === "rate" || !forbidsCalls(await state.get(faultKey(party))))
+      await state.set({ [faultKey(party)]: fault });
   }
 
-  /** Throws `Delayed`, or the `CallFailed` of a call that there is no point in repeating. */
-  async function call<Name extends Method>(
-    method: Name,
-    payload: Payload<Name> & { chat_id: number },
-    options: CallOptions = {},
-  ): Promise<Result<Name>> {
+  /** Throws a failed call as a refusal or as `RetryLater`, and any other error as it is. */
+  function explain(error: unknown): never {
+    if (!(error instanceof CallFailed)) throw error;
+    if (isRefusedCall(error) || error.status === 403)
+      throw new TandemError("invalid_request", `${transport.service} refused that (${error.message}).`);
+    throw retryAfter(diagnose({ name, transport, channel }, error, 4));
+  }
+
+  /** Failures are thrown as by `explain`. */
+  async function call<Result>(to: string, act: Act<Result>, options: CallOptions = {}): Promise<Result> {
     const { isPreview, isOptional = isPreview } = options;
-    const chat_id = await currentId(host.state, payload.chat_id);
-    if (!UNPACED.includes(method)) {
-      await standingFault(chat_id);
-      await wait(pace.inChat(chat_id));
-    }
-    await wait(pace.inAll());
-    const old = await standingFault(chat_id);
-    await options.before?.();
+    const chat = await currentChat(state, to);
+    const party = partyOf(chat);
+    await awaitPlace(party, options.isUnpaced);
+    const old = await standingFault(party);
     try {
-      const result = await api.call(method, { ...payload, chat_id });
-      if (old && !isOptional) await note(chat_id, undefined);
+      const result = await act(chat);
+      if (old && !isOptional) await note(party, undefined);
       return result;
     } catch (error) {
       if (!(error instanceof CallFailed)) throw error;
-      const movedTo = error.parameters.migrate_to_chat_id;
-      if (movedTo && chat_id === payload.chat_id) {
-        await migrate(chat_id, movedTo);
-        return call(method, payload, options);
+      if (error.movedTo && chat === to) {
+        await host.moveGroup(party, error.movedTo);
+        return call(to, act, options);
       }
-      if (isOptional && error.status !== 429) throw error;
-      const fault = diagnose(error, { channel: host.name, chatId: chat_id, count: (old?.count ?? 0) + 1 });
-      // Telegram may limit drafts apart from messages, so the answer finds out for itself whether it has to wait.
-      if (isPreview) previewsWaitUntil.set(payload.chat_id, fault.until);
-      else await note(chat_id, fault);
-      throw fault.kind === "refused" ? error : new Delayed(fault, error);
+      if (isOptional && error.status !== 429) return explain(error);
+      const fault = diagnose({ name, transport, channel }, error, (old?.count ?? 0) + 1, party);
+      // A service may limit previews apart from messages, so the answer finds out for itself whether it has to wait.
+      if (isPreview) previewsWaitUntil.set(partyOf(to), fault.until);
+      else await note(party, fault);
+      if (fault.kind === "refused") return explain(error);
+      throw retryAfter(fault);
     }
   }
 
   return {
     call,
+    explain,
     isBackingOff,
 
-    /** Whether there is room for a preview. */
-    isIdle: (chatId: number) => pace.isIdle(chatId) && !isBackingOff(chatId),
+    /** Whether there is room for a preview that would delay no real message. */
+    isIdle: (chat: string) =>
+      Math.max(clearAt.get(partyOf(chat)) ?? 0, nextOfAll - pace.person) <= Date.now() && !isBackingOff(chat),
 
     /** For what is nice to have, such as a preview. Nothing if it failed, or if previews have been told to wait. */
-    attempt: async <Name extends Method>(method: Name, payload: Payload<Name> & { chat_id: number }) =>
-      isBackingOff(payload.chat_id) ? undefined : call(method, payload, { isPreview: true }).catch(() => undefined),
+    attempt: async <Result>(chat: string, act: Act<Result>, options?: CallOptions) =>
+      isBackingOff(chat) ? undefined : call(chat, act, { ...options, isPreview: true }).catch(() => undefined),
   };
 }

@@ -1,129 +1,118 @@
 import { randomUUID } from "node:crypto";
 import { optionsOf } from "../approvals/questions.ts";
-import type { Resumable, Sending } from "../conversations/chat-lanes.ts";
-import { CHAT, channelOfLane, INBOX, inboxLane, LISTEN } from "../conversations/chat-lanes.ts";
+import { CHAT, channelOfLane, type Sending } from "../conversations/chat-lanes.ts";
 import { dispatch } from "../conversations/chats.ts";
 import { addEvent } from "../conversations/message-store.ts";
 import { loadFiles, partsOf, textOf } from "../conversations/rows.ts";
 import { markPosted } from "../conversations/unseen.ts";
 import { textsIn } from "../core/answer.ts";
-import { RetryLater, TandemError } from "../core/errors.ts";
-import type { Log } from "../core/log.ts";
+import { isRefusal, RetryLater } from "../core/errors.ts";
 import { SESSION } from "../core/message.ts";
-import type { Bus } from "../core/ports/bus.ts";
-import type { Channel, Inbox, Outgoing, Progress, Receipt } from "../core/ports/channel.ts";
+import { CallFailed, isRefusedCall, type Outgoing } from "../core/ports/channel.ts";
 import { QUESTION_TOOL } from "../core/tool-names.ts";
-import type { Tx } from "../db/database.ts";
-import { type Db, transact } from "../db/database.ts";
-import type { Lanes, Work } from "../queue/lanes.ts";
-import { workerOf } from "../queue/lanes.ts";
-import { changeState } from "./state.ts";
+import { type Db, type Tx, transact } from "../db/database.ts";
+import { type Work, workerOf } from "../queue/lanes.ts";
+import { faultKey, gaveUp } from "./faults.ts";
+import { changeState, type HostDeps } from "./host.ts";
+import type { Opener } from "./opening.ts";
 
-const UNREADABLE = "Tandem failed on a message of yours, so no agent has seen it. Send it again, or in another form.";
+const UNSENT = "Tandem failed to send a reply here. Its owner can read it in the web chat.";
 
-export interface ChannelWorkersDeps {
-  db: Db;
-  lanes: Lanes;
-  bus: Bus;
-  log: Log;
-  /** Throws `unknown_channel` for one that has been removed. */
-  open(name: string): Promise<Channel>;
-}
-
-/** The workers of a channel's lanes. */
-export function createChannelWorkers({ db, lanes, bus, log, open }: ChannelWorkersDeps) {
-  const closing = new AbortController();
-  const finish = (work: Work) => transact(db, (tx) => lanes.finish(tx, work));
-
-  function progressOf(work: Work<Resumable<object>>): Progress {
+/** The way out: the worker that sends what waits in a chat's lane, in order, and at least once. */
+export function createOutbound({ db, lanes, bus }: HostDeps, { open }: Opener) {
+  /** Sends a message part by part. After any interruption it goes on with the part that it was at. */
+  async function sendParts(work: Work<Sending>, message: Outgoing) {
     const { payload } = work;
-    return {
-      saved: payload.progress,
-      async save(progress) {
-        await transact(db, (tx) => lanes.revise(tx, work, { ...payload, progress }));
-        payload.progress = progress;
-      },
-    };
-  }
+    const { channel, admission, calls } = await open(channelOfLane(work.lane));
+    const isOptional = "text" in payload;
+    const chat = (isOptional && !payload.isForAdmitted && payload.chat) || (await admission.chatFor(payload.chat));
+    let plan = payload.progress ?? { steps: channel.split?.(message) ?? [message.text], sent: [], isUncertain: false };
 
-  async function send(work: Work<Resumable<Sending>>): Promise<void> {
-    const sending = work.payload;
-    const target = channelOfLane(work.lane);
-    const message = await outgoingOf(db, sending);
-    if (!message) return finish(work);
-    const sent = await open(target)
-      .then((channel) => channel.send(message, progressOf(work)))
-      .catch(asRefusal);
-    const error = sent instanceof TandemError ? sent.message : undefined;
-    await transact(db, async (tx) => {
-      if (sent instanceof RetryLater) {
-        await lanes.revise(tx, work, { ...sending, waitsFor: error });
-        await lanes.defer(tx, work, sent.until);
-      } else {
-        await lanes.finish(tx, work);
+    async function save(progress: Sending["progress"]): Promise<void> {
+      payload.progress = progress;
+      await transact(db, (tx) => lanes.revise(tx, work, payload));
+    }
+
+    async function sendNext(to: string): Promise<void> {
+      const [part, ...rest] = plan.steps;
+      const context = {
+        message,
+        isFirst: plan.sent.length === 0,
+        isLast: rest.length === 0,
+        isRepeat: plan.isUncertain,
+      };
+      // A service may be unable to tell a repeat from a new message, so the doubt is stored before the call.
+      await save({ ...plan, isUncertain: true });
+      try {
+        plan = { steps: rest, sent: [...plan.sent, await channel.send(to, part, context)], isUncertain: false };
+      } catch (error) {
+        if (error instanceof CallFailed && !error.isUncertain) await save(plan);
+        const simpler = isRefusedCall(error) && !error.movedTo && channel.simplify?.(part, message, error);
+        if (!simpler) throw error;
+        plan = { ...plan, steps: [...simpler, ...rest] };
       }
-      if (!(sent instanceof TandemError)) await keepReceipt(tx, message, sent);
-      if (!("about" in sending) || (sent instanceof RetryLater && sending.waitsFor === error)) return;
-      await addEvent(tx, sending.about, { kind: "delivery", target, of: message.id, error });
-    });
-    if (sent instanceof RetryLater) return;
-    bus.publish("sent", message.id, { ids: sent instanceof TandemError ? [] : sent.ids, error });
+      if (plan.steps.length > 0) await save(plan);
+    }
+
+    while (plan.steps.length > 0) await calls.call(chat, sendNext, { isOptional });
+    return { ids: plan.sent, chat: chat || undefined };
   }
 
-  async function take(work: Work<Resumable<{ item: unknown }>>): Promise<void> {
-    const { item } = work.payload;
-    const name = channelOfLane(work.lane);
-    const refusal = await open(name)
-      .then((channel) => channel.take?.(item, progressOf(work)))
-      .catch(asRefusal);
-    if (refusal instanceof RetryLater) return transact(db, (tx) => lanes.defer(tx, work, refusal.until));
-    if (refusal) log.warn({ channel: name, code: refusal.code }, "an item of a channel was refused");
-    await finish(work);
+  /** Puts what became of a stored message into the timeline that it belongs to. */
+  async function report(tx: Tx, { lane, payload }: Work<Sending>, error?: string): Promise<void> {
+    if ("text" in payload) return;
+    await addEvent(tx, payload.about, { kind: "delivery", target: channelOfLane(lane), of: payload.messageId, error });
   }
 
-  /** The work stays in its lane for as long as the channel exists. A changed channel gets new work. */
-  async function listen(work: Work): Promise<void> {
-    const name = channelOfLane(work.lane);
-    const changed = new AbortController();
-    using listening = new DisposableStack();
-    listening.defer(bus.subscribe("channel", name, () => changed.abort()));
-    const inbox: Inbox = {
-      keep: (items, state = {}) =>
-        transact(db, async (tx) => {
-          await lanes.confirm(tx, work);
-          for (const kept of items) await lanes.add(tx, inboxLane(name, kept.chat), kept);
-          await changeState(tx, name, state);
-        }),
-    };
-    await (await open(name)).listen?.(inbox, AbortSignal.any([closing.signal, changed.signal, work.lost]));
-    await transact(db, (tx) => lanes.defer(tx, work, new Date()));
-  }
-
-  async function dropSending(tx: Tx, work: Work<Sending>, error: string): Promise<void> {
+  async function finish(tx: Tx, work: Work<Sending>, ids: string[], error?: string): Promise<void> {
+    const { payload } = work;
     await lanes.finish(tx, work);
-    if (!("about" in work.payload)) return;
-    const { about, messageId } = work.payload;
-    await addEvent(tx, about, { kind: "delivery", target: channelOfLane(work.lane), of: messageId, error });
-    tx.afterCommit(() => bus.publish("sent", messageId, { ids: [], error }));
+    await report(tx, work, error);
+    if ("messageId" in payload) tx.afterCommit(() => bus.publish("sent", payload.messageId, { ids, error }));
   }
 
-  async function dropItem(tx: Tx, work: Work<{ chat: string }>): Promise<void> {
-    await lanes.finish(tx, work);
-    await dispatch(tx, lanes, channelOfLane(work.lane), { chat: work.payload.chat, text: UNREADABLE });
-  }
+  return workerOf(CHAT, {
+    maxAttempts: 5,
 
-  return {
-    workers: [
-      workerOf(CHAT, { maxAttempts: 5, run: send, giveUp: dropSending }),
-      workerOf(INBOX, { maxAttempts: 5, run: take, giveUp: dropItem }),
-      workerOf(LISTEN, { maxAttempts: 10, run: listen, giveUp: lanes.setAside }),
-    ],
-    stopListening: () => closing.abort(),
-  };
+    async run(work) {
+      const message = await outgoingOf(db, work.payload);
+      if (!message) return transact(db, (tx) => lanes.finish(tx, work));
+      const outcome = await sendParts(work, message).catch((error) => {
+        if (error instanceof RetryLater || isRefusal(error)) return error;
+        throw error;
+      });
+      await transact(db, async (tx) => {
+        if (outcome instanceof RetryLater) {
+          await lanes.revise(tx, work, { ...work.payload, waitsFor: outcome.message });
+          await lanes.defer(tx, work, outcome.until);
+          if (work.payload.waitsFor !== outcome.message) await report(tx, work, outcome.message);
+        } else if (outcome instanceof Error) {
+          await finish(tx, work, [], outcome.message);
+        } else {
+          await finish(tx, work, outcome.ids);
+          await keepReceipt(tx, message, outcome);
+        }
+      });
+    },
+
+    /** The chat goes on, and both it and the owner hear of the gap. */
+    async giveUp(tx, work, cause) {
+      const [{ payload }, name] = [work, channelOfLane(work.lane)];
+      await finish(tx, work, [], cause);
+      if ("text" in payload) return;
+      await dispatch(tx, lanes, name, { chat: payload.chat, text: UNSENT, isForAdmitted: true });
+      const fix = `It is in the web chat: see \`tandem where ${payload.about}\`.`;
+      await changeState(tx, name, { [faultKey(":out")]: gaveUp(`A reply could not be sent. ${cause}`, fix) });
+    },
+  });
 }
 
 /** Notes where a message has appeared. */
-async function keepReceipt(db: Db, { id, request }: Outgoing, { ids, chat }: Receipt): Promise<void> {
+async function keepReceipt(
+  db: Db,
+  { id, request }: Outgoing,
+  { ids, chat }: { ids: string[]; chat?: string },
+): Promise<void> {
   const row = await db
     .selectFrom("messages")
     .select(["id", "channel", "thread_id", "sender", "in_reply_to"])
@@ -137,21 +126,14 @@ async function keepReceipt(db: Db, { id, request }: Outgoing, { ids, chat }: Rec
   await db.updateTable("messages").set({ extra_json }).where("id", "=", id).execute();
 }
 
-function asRefusal(error: unknown): TandemError {
-  if (error instanceof RetryLater || (error instanceof TandemError && error.status < 500)) return error;
-  throw error;
-}
-
 /** Nothing if the message has been deleted meanwhile. */
 async function outgoingOf(db: Db, sending: Sending): Promise<Outgoing | undefined> {
-  const { chat } = sending;
-  if ("text" in sending) return { chat, id: randomUUID(), text: sending.text, files: [], isAside: true };
+  if ("text" in sending) return { id: randomUUID(), text: sending.text, files: [] };
   const find = (id: string) => db.selectFrom("messages").selectAll().where("id", "=", id).executeTakeFirst();
   const row = await find(sending.messageId);
   if (!row) return undefined;
   const asked = row.in_reply_to === null ? undefined : await find(row.in_reply_to);
   return {
-    chat,
     id: row.id,
     text: textOf(row),
     texts: textsIn(partsOf(row)),

@@ -4,15 +4,30 @@ import { defineLane } from "../queue/lanes.ts";
 
 // A channel listens in one lane, and has a lane in and a lane out for each chat, so that no chat holds up another.
 
-/** What a chat's lane holds: a stored message, or words of the channel's own. */
-export type Sending = { chat?: string } & ({ messageId: string; about: string; replyTo?: string } | { text: string });
+/** What a chat's lane out holds: a stored message, or words of the channel's own. Without a chat, the owner's is meant. */
+export type Sending = {
+  chat?: string;
+  /** The parts that are left, the ids of those sent, and whether the next may already have reached the chat. */
+  progress?: { steps: unknown[]; sent: string[]; isUncertain: boolean };
+  /** Why the last attempt was put off. */
+  waitsFor?: string;
+} & ({ messageId: string; about: string; replyTo?: string } | { text: string; isForAdmitted?: boolean });
 
-/** `progress` is how far earlier attempts came, and `waitsFor` why the last one was put off. */
-export type Resumable<Payload> = Payload & { progress?: unknown; waitsFor?: string };
+/** What a chat's lane in holds: an item as its transport delivered it. */
+export interface Inboxed {
+  chat: string;
+  item: unknown;
+  /** When it was stored. */
+  at?: number;
+  /** The later items that make one message with it, once they have been gathered. */
+  joined?: unknown[];
+  /** How often fetching its files has failed. */
+  progress?: { tries?: number };
+}
 
 export const LISTEN = defineLane<object>("listen");
-export const INBOX = defineLane<Resumable<{ chat: string; item: unknown }>>("inbox");
-export const CHAT = defineLane<Resumable<Sending>>("chat");
+export const INBOX = defineLane<Inboxed>("inbox");
+export const CHAT = defineLane<Sending>("chat");
 
 export const listenLane = (channel: string) => LISTEN(`${channel}:`);
 export const inboxLane = (channel: string, chat: string) => INBOX(`${channel}:${chat}`);

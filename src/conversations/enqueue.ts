@@ -1,7 +1,6 @@
 import { requireChannel } from "../agents/routing.ts";
 import { TandemError } from "../core/errors.ts";
 import { type FileContent, MAX_FILE_BYTES, MAX_FILES, MAX_TEXT_BYTES } from "../core/message.ts";
-import type { Arrival } from "../core/ports/channel.ts";
 import { oneLine } from "../core/text.ts";
 import type { Tx } from "../db/database.ts";
 import type { Lanes } from "../queue/lanes.ts";
@@ -19,7 +18,7 @@ export interface Cause {
 }
 
 /** A message on its way in, from whatever transport. */
-export interface Incoming extends Place, Partial<Pick<Arrival, "mayApprove" | "byOwner" | "answers">> {
+export interface Incoming extends Place {
   /** With `sourceId`, what makes a repeat of this message the same message. */
   source: string;
   sourceId: string;
@@ -27,6 +26,11 @@ export interface Incoming extends Place, Partial<Pick<Arrival, "mayApprove" | "b
   author: Inbound["author"];
   sender: string;
   files?: FileContent[];
+  mayApprove?: boolean;
+  /** Whether the owner wrote it, in whichever chat. Only the owner can allow a tool for good. */
+  byOwner?: boolean;
+  /** The question whose button was pressed. `text` is then the number of that option, counting from 1. */
+  answers?: string;
   /** Where the answer goes, if not where the channel's routing says. */
   answerChannel?: string;
   cause?: Cause;

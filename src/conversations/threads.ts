@@ -4,7 +4,6 @@ import type { Routing } from "../agents/routing.ts";
 import { requireChannel } from "../agents/routing.ts";
 import { OPEN_STATES, type Thread } from "../core/message.ts";
 import { pathSegment } from "../core/notes.ts";
-import type { Arrival } from "../core/ports/channel.ts";
 import { oneLine } from "../core/text.ts";
 import type { Db, Tx } from "../db/database.ts";
 import { takeMark } from "../db/settings.ts";
@@ -21,7 +20,7 @@ const SUMMARY_LINES = 10;
 export interface Place {
   channel: string;
   text: string;
-  chat?: Arrival["chat"];
+  chat?: { id: string; title: string; isOwners?: boolean };
   threadId?: string;
   subject?: string;
   inReplyTo?: string;

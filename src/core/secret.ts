@@ -61,7 +61,7 @@ function wordsFor({ kind, scope: agent, name }: SecretKey): [what: string, comma
     case "vault":
       return [`The token of the vault ${name}`, `vault token ${name}`];
     case "channel":
-      return [`The token of the channel ${name}`, `channel add ${name} --transport telegram`];
+      return [`The token of the channel ${name}`, `channel add ${name}`];
   }
 }
 

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { isIP } from "node:net";
 import { homedir } from "node:os";
-import { join, resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { z } from "zod";
 import { SLUG } from "../core/agent.ts";
 import { TandemError } from "../core/errors.ts";
@@ -99,12 +99,13 @@ export function readConfig(environment: NodeJS.ProcessEnv, options: z.input<type
   if (!databaseUrl && env.TANDEM_MAX_TURNS === 0) {
     throw new TandemError("invalid_config", `"TANDEM_MAX_TURNS" must be at least 1, except in a cluster.`);
   }
+  const dataDir = join(demo ? join(home, "agent-demo") : stateDir, "tandem");
   return {
     demo,
     role: "serve" as ClusterNode["role"],
     port: env.PORT ?? env.PARACHUTE_AGENT_PORT ?? env.PARACHUTE_CHANNEL_PORT ?? 1941,
     /** Tandem's own files. */
-    dataDir: join(demo ? join(home, "agent-demo") : stateDir, "tandem"),
+    dataDir,
     /** What no agent may see. A hub may have its home in the usual place while ours is elsewhere. */
     hidden: [...new Set([home, stateDir, ...[join(homedir(), ".parachute")].filter(existsSync)])],
     /** An address to listen on besides loopback. */
@@ -124,7 +125,7 @@ export function readConfig(environment: NodeJS.ProcessEnv, options: z.input<type
     vaultPollMs: env.PARACHUTE_AGENT_DEF_POLL_MS,
     sandbox: env.TANDEM_SANDBOX,
     modelUrl: env.TANDEM_MODEL_URL,
-    telegramUrl: env.TANDEM_TELEGRAM_URL.replace(/\/+$/, ""),
+    transportDefaults: { telegram: { apiRoot: env.TANDEM_TELEGRAM_URL, stateDir: dirname(dataDir) } },
     credential: token
       ? { token, kind: env.TANDEM_API_KEY ? ("api-key" as const) : ("oauth-token" as const) }
       : undefined,

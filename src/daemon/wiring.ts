@@ -1,5 +1,4 @@
 import { randomBytes } from "node:crypto";
-import { dirname } from "node:path";
 import { createAuthoring } from "../agents/authoring.ts";
 import { createDefinitions } from "../agents/definitions.ts";
 import { createAgentFolders } from "../agents/identity/folders.ts";
@@ -34,8 +33,7 @@ import { createJobs, type Jobs } from "../schedules/jobs.ts";
 import { createProgramRunner } from "../terminals/program.ts";
 import { createTerminals } from "../terminals/terminals.ts";
 import { createWatcher } from "../terminals/watch.ts";
-import { httpUi } from "../transports/http-ui/transport.ts";
-import { createTelegram } from "../transports/telegram/transport.ts";
+import * as transports from "../transports/index.ts";
 import { dryRun } from "../turns/dry-run.ts";
 import { ONE_MACHINE } from "../turns/placement.ts";
 import { createEmbeddedVault } from "../vault/embedded/vault.ts";
@@ -90,10 +88,6 @@ export async function wire(
     ownUrl: url,
     publicUrl: config.publicUrl,
   });
-  const transports = {
-    "http-ui": httpUi,
-    telegram: createTelegram({ stateDir: dirname(config.dataDir), url: config.telegramUrl }),
-  };
   /** Follows a change to what a definition serves. Its processes end, and so does the work of one that is gone. */
   async function onAgentChange(definitionId: string, change = { removed: false }): Promise<void> {
     if (change.removed)
@@ -114,6 +108,7 @@ export async function wire(
     secrets,
     identities,
     transports,
+    defaults: config.transportDefaults,
     onSave: () => jobs.retryRefused(),
   });
   const sandboxing = createSandboxing(config, log);

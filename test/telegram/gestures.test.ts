@@ -75,24 +75,3 @@ test.concurrent("a rich message is read with its files, also when it is forwarde
     metadata: { quote: markdown, quote_from: "Someone", quote_id: String(quoted.message_id) },
   });
 });
-
-test.concurrent("what release 0.1.0 had stored and not yet taken is taken once", async () => {
-  const { tandem } = rig;
-  const { bot, owner, name, inbound, settled } = await rig.addBot();
-  const message = (message_id, fields) => ({ message_id, date: 1, from: OWNER, chat: owner.known, ...fields });
-  const part = (id, media_group_id) => message(id, { media_group_id, caption: "SAY album", document: bot.file("x") });
-  const [taken, ...album] = [part(900, "g1"), part(901, "g2"), part(902, "g2")];
-  for (const one of album) {
-    const row = [name, `album:111:g2:${one.message_id}`, JSON.stringify({ message: one, at: 1 })];
-    tandem.sql("insert into channel_state (channel, key, value_json) values (?, ?, ?)", ...row);
-  }
-  for (const one of [taken, ...album, message(903, { text: "SAY plain" })]) {
-    const row = [`inbox:${name}:111`, JSON.stringify({ chat: "111", item: { update_id: 1, message: one } })];
-    tandem.sql("insert into work (lane, payload_json, priority, due_at) values (?, ?, 0, '1970-01-01')", ...row);
-  }
-  owner.write("SAY new");
-  await shows(owner, "album", "plain", "new");
-  await settled();
-  expect((await inbound())[0].files).toHaveLength(2);
-  expect(tandem.sql("select key from channel_state where channel = ? and key like 'album:%'", name)).toEqual([]);
-});

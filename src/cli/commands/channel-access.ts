@@ -6,8 +6,8 @@ import { print, printList, remark } from "../console.ts";
 import type { Context } from "../context.ts";
 
 export async function printInvitation({ client }: Context, name: string): Promise<void> {
-  const { url } = await client.call<Invitation>("POST", path`/api/channels/${name}/invitations`);
-  remark("Open this link in Telegram and press Start. It pairs one person, within an hour.");
+  const { url, hint } = await client.call<Invitation>("POST", path`/api/channels/${name}/invitations`);
+  remark(hint);
   print(url);
 }
 
@@ -42,7 +42,7 @@ export function addAccessCommands(channel: Command, context: Context): void {
     });
 
   command("allow", "let a person or a group in, or change a group's rules")
-    .argument("<id>", "Telegram's id; a group's is negative")
+    .argument("<id>", "as the channel's service gives it")
     .option("--mention", "in a group, answer only what is meant for the bot (the default)")
     .option("--no-mention", "answer every message")
     .addOption(new Option("--from <ids...>", "in a group, only these members").conflicts("anyone"))

@@ -23,27 +23,19 @@ export const AccessRules = z.object({
   ),
   /** The file that adds to the stored rules, if there is one. */
   file: z.string().optional(),
+  /** Whether its service has links that pair. */
+  hasInvitations: z.boolean(),
 });
 export type AccessRules = z.infer<typeof AccessRules>;
 
-export const Invitation = z.object({ url: z.string(), expiresAt: z.string() });
+export const Invitation = z.object({ url: z.string(), hint: z.string(), expiresAt: z.string() });
 export type Invitation = z.infer<typeof Invitation>;
 
-export interface Grant {
-  name?: string;
-  requireMention?: boolean;
-  allowFrom?: string[];
-}
-
-/** Who may write to a channel that anyone can find. */
-export interface Access {
-  read(): Promise<AccessRules>;
-  setPolicy(policy: Exclude<AccessPolicy, "open">): Promise<void>;
-  /** Admits a person or a group, or changes its entry. */
-  allow(id: string, grant: Grant): Promise<void>;
-  /** Says whether there was such an entry. */
-  revoke(id: string): Promise<boolean>;
-  decide(code: string, isAllowed: boolean): Promise<AccessRules["requests"][number]>;
-  /** A link that admits the first person to open it. */
-  invite(): Promise<Invitation>;
+/** What a file adds to the stored rules. */
+export interface AccessFile extends Pick<AccessRules, "people" | "groups"> {
+  policy?: AccessPolicy;
+  /** Where the file's people may write, apart from the listed groups. */
+  admitsIn(chatId: string): boolean;
+  mentionPatterns: RegExp[];
+  ackReaction?: string;
 }

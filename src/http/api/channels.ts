@@ -2,10 +2,13 @@ import { z } from "zod";
 import { slug } from "../../agents/fields.ts";
 import { Finding } from "../../core/finding.ts";
 import { parse } from "../../core/parse.ts";
+import { TransportForm } from "../../core/ports/transport-form.ts";
 import { shutOut } from "../attached/shut-out.ts";
-import { type Route, route } from "../route.ts";
+import { type Route, readBody, route } from "../route.ts";
 import type { Uses } from "../services.ts";
 import { ListedChannel, ok } from "./shapes.ts";
+
+const MAX_HOOK_BYTES = 1024 * 1024;
 
 const Hit = z.object({ id: z.string(), text: z.string(), threadId: z.string().optional(), ts: z.string() });
 
@@ -24,10 +27,16 @@ export function channelRoutes(
   >,
 ): Route[] {
   const { channels, definitions, vaults, holds, channelRuntime, search, dryRun } = services;
+  const fields = channels.forms.flatMap(({ name, fields }) =>
+    fields.map((field) => `\n- ${field.name} (${name}): ${field.label}. ${field.hint}`),
+  );
   const Channel = z.object({
     name: slug,
     transport: z.enum(channels.transports).default("vault"),
-    config: z.looseObject({ agent: slug.optional() }).prefault({}).describe("Also the fields of its transport."),
+    config: z
+      .looseObject({ agent: slug.optional() })
+      .prefault({})
+      .describe(`Also the fields of its transport:${fields.join("")}`),
   });
   const VaultChannel = Channel.extend({
     config: z.strictObject({
@@ -60,6 +69,27 @@ export function channelRoutes(
   }
 
   return [
+    route(
+      {
+        method: "get",
+        path: "/api/transports",
+        summary: "List the transports, each with the form that sets up a channel",
+        scope: "agent:admin",
+        answer: z.object({ transports: z.array(TransportForm) }),
+      },
+      async () => ({ transports: channels.forms }),
+    ),
+    route(
+      {
+        method: "post",
+        path: "/hooks/:channel",
+        summary: "Deliver to a channel whose transport takes requests, and checks the sender. It is stored first",
+        scope: "public",
+        answer: "*/*",
+      },
+      ({ params, request }) =>
+        channelRuntime.receive(params.channel, request.headers, () => readBody(request, MAX_HOOK_BYTES)),
+    ),
     route(
       {
         method: "get",

@@ -63,6 +63,8 @@ export const ListedChannel = z.object({
   agent: z.string().optional(),
   /** Of a channel with a transport. It holds no secret. */
   config: z.record(z.string(), z.unknown()).optional(),
+  /** Set if it has secrets stored, and they can be read. */
+  hasSecrets: z.boolean().optional(),
   /** How its transport is doing, and whether its agent has been removed. */
   findings: z.array(Finding).optional(),
 });

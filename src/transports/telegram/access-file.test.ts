@@ -2,8 +2,9 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { scratchFolder } from "../../../test/support/scratch.ts";
+import { judge } from "../../channels/access-rules.ts";
 import { readAccessFile } from "./access-file.ts";
-import { judge } from "./rules.ts";
+import { isGroup } from "./address.ts";
 
 async function read(content) {
   using folder = scratchFolder();
@@ -16,6 +17,7 @@ async function read(content) {
     people: file.people,
     groups: file.groups,
     file,
+    isGroup,
   };
 }
 

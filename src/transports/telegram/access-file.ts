@@ -2,15 +2,12 @@ import { readFile, stat } from "node:fs/promises";
 import { z } from "zod";
 import { hasCode, messageOf, TandemError } from "../../core/errors.ts";
 import { parse, parseJson } from "../../core/parse.ts";
-import { AccessPolicy, type AccessRules } from "../../core/ports/access.ts";
+import { type AccessFile, AccessPolicy } from "../../core/ports/access.ts";
 import { decodeText } from "../../core/text.ts";
-import { isGroup } from "./address.ts";
+import { isGroup, telegramId } from "./address.ts";
 
 const MAX_BYTES = 1024 * 1024;
 
-export const telegramId = z
-  .union([z.string().trim(), z.int().transform(String)])
-  .pipe(z.string().regex(/^-?[1-9]\d{0,15}$/, "must be a Telegram id, which is a number, and not a @name"));
 const ids = z.array(telegramId);
 
 const pattern = z.string().transform((source, context) => {
@@ -38,16 +35,8 @@ const File = z.object({
   ackReaction: z.string().optional(),
 });
 
-export interface FileRules extends Pick<AccessRules, "people" | "groups"> {
-  policy?: AccessPolicy;
-  /** Where the file's people may write, apart from the listed groups. */
-  admitsIn(chatId: string): boolean;
-  mentionPatterns: RegExp[];
-  ackReaction?: string;
-}
-
 /** Reads an `access.json` of Parachute Agent or of Claude Code's Telegram plugin. Nothing if there is none. */
-export async function readAccessFile(path: string): Promise<FileRules | undefined> {
+export async function readAccessFile(path: string): Promise<AccessFile | undefined> {
   let bytes: Buffer;
   try {
     const found = await stat(path);

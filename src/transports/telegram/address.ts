@@ -1,6 +1,10 @@
 import type { Message } from "grammy/types";
+import { z } from "zod";
 import { TandemError } from "../../core/errors.ts";
-import type { ChannelState } from "../../core/ports/channel.ts";
+
+export const telegramId = z
+  .union([z.string().trim(), z.int().transform(String)])
+  .pipe(z.string().regex(/^-?[1-9]\d{0,15}$/, "must be a Telegram id, which is a number, and not a @name"));
 
 /** A chat, or a topic in one. As text, it is `CHAT` or `CHAT:TOPIC`. */
 export interface Address {
@@ -20,9 +24,4 @@ export function chatOf(message: Pick<Message, "chat" | "message_thread_id" | "is
   return is_topic_message && message_thread_id ? `${chat.id}:${message_thread_id}` : String(chat.id);
 }
 
-/** A group gets a new id when it becomes a supergroup. What waits for the old one goes by the new. */
-export async function currentId(state: ChannelState, chatId: number): Promise<number> {
-  return (await state.get<number>(`moved:${chatId}`)) ?? chatId;
-}
-
-export const isGroup = (chatId: number | string) => Number(chatId) < 0;
+export const isGroup = (chat: number | string) => String(chat).startsWith("-");

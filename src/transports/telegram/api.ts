@@ -1,51 +1,43 @@
-import type { ApiError } from "grammy/types";
-import type { Api, InputFile, RawApi } from "grammy/web";
-import { hasCode } from "../../core/errors.ts";
+import { Api, GrammyError, HttpError, InputFile, type RawApi } from "grammy/web";
+import { hasCode, TandemError } from "../../core/errors.ts";
 import { type FileContent, MAX_FILE_BYTES } from "../../core/message.ts";
+import { CallFailed } from "../../core/ports/channel.ts";
 import { oneLine } from "../../core/text.ts";
 
 /** Longer than a long poll, which Telegram holds for 50 s at most. */
 const CALL_MS = 65_000;
 const TRANSFER_MS = 10 * 60_000;
+const CHECK_MS = 10_000;
+const TOO_BIG = "Telegram gives a bot no file over 20 MB";
 const UPLOADS = ["sendPhoto", "sendVoice", "sendDocument"];
 const NEVER_CONNECTED = ["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN", "UND_ERR_CONNECT_TIMEOUT"];
 
-export type Method = keyof RawApi;
-export type Payload<Name extends Method> = Omit<NonNullable<Parameters<RawApi[Name]>[0]>, keyof AbortSignal>;
-export type Result<Name extends Method> = Awaited<ReturnType<RawApi[Name]>>;
+type Method = keyof RawApi;
+type Payload<Name extends Method> = Omit<NonNullable<Parameters<RawApi[Name]>[0]>, keyof AbortSignal>;
+type Result<Name extends Method> = Awaited<ReturnType<RawApi[Name]>>;
 
-/** A call that failed. It holds neither the token nor what was sent, so it may be shown and logged. */
-export class CallFailed extends Error {
-  /** Telegram's error code, or 0 if it gave no answer. */
-  readonly status: number;
-  readonly parameters: NonNullable<ApiError["parameters"]>;
-  /** Whether the call may have taken effect all the same. */
-  readonly isUncertain: boolean;
-
-  constructor(status: number, description: string, { parameters = {}, isUncertain = status >= 500 } = {}) {
-    super(description);
-    this.status = status;
-    this.parameters = parameters;
-    this.isUncertain = isUncertain;
-  }
-}
-
-export type BotApi = Awaited<ReturnType<typeof connect>>;
+export type BotApi = ReturnType<typeof connect>;
+export type Bot = { token: string; apiRoot?: string };
 
 /** The one seam to Telegram. grammY's web build is a single file on the platform's own `fetch`. */
-export async function connect(token: string | undefined, apiRoot: string, stopping?: AbortSignal) {
-  const grammy = await import("grammy/web");
-  const api: Api = new grammy.Api(token ?? "", { apiRoot, timeoutSeconds: TRANSFER_MS / 1000 });
-  const secret = token?.split(":")[1] ?? "\0";
+export function connect({ token, apiRoot = "https://api.telegram.org" }: Bot, stopping?: AbortSignal) {
+  const api = new Api(token, { apiRoot, timeoutSeconds: TRANSFER_MS / 1000 });
+  const secret = token.slice(token.indexOf(":") + 1);
   const scrub = (words: unknown) => oneLine(String(words).replaceAll(secret, "…"), 200);
   const within = (ms: number, signal?: AbortSignal) =>
     AbortSignal.any([AbortSignal.timeout(ms), ...[signal, stopping].filter((one) => one !== undefined)]);
 
   function explain(error: unknown): CallFailed {
     if (error instanceof CallFailed) return error;
-    if (error instanceof grammy.GrammyError)
-      return new CallFailed(Number(error.error_code) || 500, scrub(error.description), error);
-    const thrown = error instanceof grammy.HttpError ? error.error : error;
+    if (error instanceof GrammyError) {
+      const { error_code, description, parameters } = error;
+      const status = error_code === 400 && /rights|WRITE_FORBIDDEN/i.test(description) ? 403 : Number(error_code);
+      return new CallFailed(status || 500, /file is too big/.test(description) ? TOO_BIG : scrub(description), {
+        retryAfterMs: parameters.retry_after && parameters.retry_after * 1000,
+        movedTo: parameters.migrate_to_chat_id?.toString(),
+      });
+    }
+    const thrown = error instanceof HttpError ? error.error : error;
     const cause = thrown instanceof Error ? thrown.cause : undefined;
     const silence = thrown instanceof SyntaxError ? "its answer was not JSON" : "no answer";
     const why = cause instanceof Error && "code" in cause ? scrub(cause.code) : silence;
@@ -53,8 +45,6 @@ export async function connect(token: string | undefined, apiRoot: string, stoppi
   }
 
   async function call<Name extends Method>(method: Name, payload: Payload<Name>, signal?: AbortSignal) {
-    // `tandem secret forget-all` leaves a channel without its token.
-    if (!token) throw new CallFailed(401, "Unauthorized");
     const limit = within(UPLOADS.includes(method) ? TRANSFER_MS : CALL_MS, signal);
     const invoke = api.raw[method] as (...values: unknown[]) => Promise<Result<Name>>;
     try {
@@ -74,7 +64,7 @@ export async function connect(token: string | undefined, apiRoot: string, stoppi
     let size = 0;
     for await (const chunk of response.body ?? []) {
       size += chunk.length;
-      if (size > MAX_FILE_BYTES) throw new CallFailed(400, "file is too big");
+      if (size > MAX_FILE_BYTES) throw new CallFailed(400, TOO_BIG);
       chunks.push(chunk);
     }
     return Buffer.concat(chunks);
@@ -84,8 +74,7 @@ export async function connect(token: string | undefined, apiRoot: string, stoppi
     call,
 
     /** grammY puts the name into a header as it is. */
-    upload: ({ name, bytes }: FileContent): InputFile =>
-      new grammy.InputFile(bytes, name.replace(/[";\\/\p{Cc}]/gu, "_")),
+    upload: ({ name, bytes }: FileContent): InputFile => new InputFile(bytes, name.replace(/[";\\/\p{Cc}]/gu, "_")),
 
     async download(file_id: string): Promise<{ path: string; bytes: Uint8Array }> {
       const { file_path: path } = await call("getFile", { file_id });
@@ -95,6 +84,11 @@ export async function connect(token: string | undefined, apiRoot: string, stoppi
   };
 }
 
-export function isRefusal(error: unknown, words = /./): error is CallFailed & { status: 400 | 413 } {
-  return error instanceof CallFailed && [400, 413].includes(error.status) && words.test(error.message);
+/** Only a refusal counts. While Telegram cannot be reached, the channel is saved, and its status says so. */
+export async function checkToken(bot: Bot): Promise<void> {
+  const asking = connect(bot).call("getMe", {}, AbortSignal.timeout(CHECK_MS));
+  if (await asking.then(() => false, isBadToken))
+    throw new TandemError("invalid_request", `Telegram does not accept "config.token". Copy it again from @BotFather.`);
 }
+
+export const isBadToken = ({ status }: CallFailed) => status === 401 || status === 404;

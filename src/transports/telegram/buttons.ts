@@ -18,8 +18,8 @@ export function keyboardFor({ id, kind, options, onlyOnce }: NonNullable<Outgoin
 }
 
 /** Nothing for data that no button of ours has. */
-export function readPress(data = ""): { text: string; answers?: string } | undefined {
+export function readPress(data = ""): { text: string; question?: string } | undefined {
   const [, id, verdict, option] = /^([a-z]+):(?:(allow|always|deny)|(\d{1,2}))$/.exec(data) ?? [];
   if (verdict) return { text: `/${verdict} ${id}` };
-  return option ? { text: option, answers: id } : undefined;
+  return option ? { text: option, question: id } : undefined;
 }

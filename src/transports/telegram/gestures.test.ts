@@ -32,9 +32,9 @@ test.each([
   ["an album waits for files that a text has overtaken", [inAlbum, typed("hi"), inAlbum], [0, 2], 1500],
   ["more files than one message takes go on in the next", Array(25).fill(forward(photo())), [...Array(20).keys()], 0],
 ])("%s", (_, messages, ids, waitMs) => {
-  const pending = numbered(messages).map((message) => ({ message, at: 0 }));
-  const gesture = gestureOf(pending[0], pending, ["stop"]);
-  expect([gesture.parts.map(({ message }) => message.message_id), gesture.waitMs]).toEqual([ids, waitMs]);
+  const [first, ...later] = numbered(messages);
+  const gesture = gestureOf(first, later, ["stop"]);
+  expect([gesture.parts.map(({ message_id }) => message_id), gesture.waitMs]).toEqual([ids, waitMs]);
 });
 
 test.each(["", " ", "\n", "\n\n"])("a paste whose words have %j between them is joined as it was", (gap) => {

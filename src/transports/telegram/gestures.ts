@@ -1,9 +1,6 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Message } from "grammy/types";
 import { MAX_FILE_BYTES, MAX_FILES, MAX_TEXT_BYTES } from "../../core/message.ts";
-import type { ChannelHost } from "../../core/ports/channel.ts";
-import { chatOf } from "./address.ts";
-import { attachmentsOf, isCommand, isMisshapen, wordsOf } from "./reading.ts";
+import { attachmentsOf, isCommand, wordsOf } from "./reading.ts";
 
 // A gesture is what a person sends with one press: a message, an album, a long paste, or forwards with their comment.
 // Telegram delivers it as separate messages, and nothing marks the last.
@@ -18,26 +15,12 @@ const LOST_AT_CUT = 100;
 const WAIT_MS = { lone: 200, forwards: 1000, album: 1500, paste: 2000 };
 /** How far apart the dates of two parts can be. After downtime, these alone show what was sent together. */
 const APART_SECONDS = { comment: 1, forwards: 2, paste: 3 };
-const RECHECK_MS = 50;
-
-/** A message that has been stored and not yet taken. */
-export interface Pending {
-  message: Message;
-  /** When it was stored. */
-  at: number;
-}
 
 interface Gesture {
-  parts: Pending[];
+  parts: Message[];
   /** How long a silence after the latest part shows that the gesture is whole. */
   waitMs: number;
 }
-
-/** Every pending message is stored under this prefix, whether or not it is in an album. */
-const prefixOf = ({ chat }: Message) => `album:${chat.id}:`;
-
-export const pendingKey = (message: Message) =>
-  `${prefixOf(message)}${message.media_group_id ?? ""}:${message.message_id}`;
 
 const typedText = ({ text, forward_origin }: Message) => (forward_origin ? "" : (text ?? ""));
 const senderOf = ({ from, sender_chat }: Message) => sender_chat?.id ?? from?.id;
@@ -84,27 +67,22 @@ function waitAfter(last: Message, isLone: boolean): number {
   return last.text ? WAIT_MS.lone : 0;
 }
 
-/** The gesture that `first` begins, as far as it has come. `pending` is all that waits in its chat. */
-export function gestureOf(first: Pending, pending: Pending[], commands: string[]): Gesture {
-  if (isCommand(first.message, commands)) return { parts: [first], waitMs: 0 };
-  const others = pending
-    .filter(({ message }) => message.message_id > first.message.message_id || inOneAlbum(message, first.message))
-    .filter((other) => other !== first)
-    .sort(byMessageId);
+/** The gesture that `first` begins, as far as it has come. `later` is what waits behind it in its chat. */
+export function gestureOf(first: Message, later: Message[], commands: string[]): Gesture {
+  if (isCommand(first, commands)) return { parts: [first], waitMs: 0 };
+  const others = later.filter((one) => one.message_id > first.message_id || inOneAlbum(one, first)).sort(byMessageId);
   const parts = [first];
-  let last = first.message;
+  let last = first;
   let isCommandWaiting = false;
   let hasMovedOn = false;
-  for (const other of others) {
-    const { message } = other;
+  for (const message of others) {
     const isPlain = !isCommand(message, commands);
     isCommandWaiting ||= !isPlain;
     if (senderOf(message) !== senderOf(last)) continue;
     // The files of an album can be overtaken by what is typed after them.
     const isNext = hasMovedOn ? inOneAlbum(last, message) : isPlain && continues(last, message);
-    const soFar = parts.map((part) => part.message);
-    if (isNext && hasRoom(soFar, message)) {
-      parts.push(other);
+    if (isNext && hasRoom(parts, message)) {
+      parts.push(message);
       last = message;
     } else {
       hasMovedOn = true;
@@ -114,7 +92,7 @@ export function gestureOf(first: Pending, pending: Pending[], commands: string[]
   return { parts, waitMs: isWhole ? 0 : waitAfter(last, parts.length === 1) };
 }
 
-const byMessageId = (one: Pending, other: Pending) => one.message.message_id - other.message.message_id;
+export const byMessageId = (one: Message, other: Message) => one.message_id - other.message_id;
 
 /** Makes one message of the parts of each paste. The entities keep their old offsets, which nothing reads. */
 export function joinPastes(messages: Message[]): Message[] {
@@ -136,52 +114,4 @@ export function joinPastes(messages: Message[]): Message[] {
 function droppedBetween(before: string, after: string): string {
   if (before.length >= TEXT_LIMIT || /\s$/.test(before) || /^\s/.test(after)) return "";
   return ["\n\n", "\n", " "].find((gap) => before.includes(gap, TEXT_LIMIT / 2)) ?? "";
-}
-
-/** Gathers gestures from the pending messages, which the poller stores in the channel's state. */
-export function createGestures(host: ChannelHost) {
-  const openedAt = Date.now();
-  const commands = host.commands.map(({ name }) => name);
-
-  async function pendingWith(message: Message): Promise<Pending[]> {
-    const inAllTopics = [...(await host.state.list<Pending>(prefixOf(message))).values()];
-    return inAllTopics.filter((one) => chatOf(one.message) === chatOf(message)).sort(byMessageId);
-  }
-
-  function gestureIn(pending: Pending[], { message_id }: Message): Gesture {
-    const first = pending.find(({ message }) => message.message_id === message_id);
-    if (!first) return { parts: [], waitMs: 0 };
-    try {
-      return gestureOf(first, pending, commands);
-    } catch (error) {
-      // The message of an unknown shape may be a later one, which is refused when its own turn comes.
-      if (isMisshapen(error)) return { parts: [first], waitMs: 0 };
-      throw error;
-    }
-  }
-
-  return {
-    /** Waits until the gesture that `first` begins is whole. Empty if `first` has gone with an earlier message. */
-    async gather(first: Message): Promise<Message[]> {
-      for (let count = 0, latestAt = 0; ; ) {
-        const { parts, waitMs } = gestureIn(await pendingWith(first), first);
-        // After a restart, the rest may still be at Telegram. Another node's clock may be ahead of ours.
-        if (parts.length > count) latestAt = Math.max(openedAt, ...parts.map(({ at }) => at));
-        latestAt = Math.min(latestAt, Date.now());
-        count = parts.length;
-        const left = latestAt + waitMs - Date.now();
-        if (left <= 0) return parts.sort(byMessageId).map(({ message }) => message);
-        await sleep(Math.min(left, RECHECK_MS));
-      }
-    },
-
-    /** Those of these messages in the chat of `first` that are still pending. */
-    async find(first: Message, ids: string[]): Promise<Message[]> {
-      const pending = (await pendingWith(first)).map(({ message }) => message);
-      return pending.filter(({ message_id }) => ids.includes(String(message_id)));
-    },
-
-    markTaken: (messages: Message[]) =>
-      host.state.set(Object.fromEntries(messages.map((message) => [pendingKey(message), undefined]))),
-  };
 }

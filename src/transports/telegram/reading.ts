@@ -80,12 +80,12 @@ export const repliedTo = ({ reply_to_message: replied }: Message) =>
   replied && !replied.forum_topic_created ? (replied as Message) : undefined;
 
 /** Whether a message in a group is meant for the bot. */
-export function isAddressed(message: Message, me: Me, commands: string[], patterns: RegExp[] = []): boolean {
+export function isAddressed(message: Message, me: Me, commands: string[]): boolean {
   const words = wordsOf(message);
   return (
     repliedTo(message)?.from?.id === me.id ||
     commands.includes(/^\/(\w+)(\s|$)/.exec(words)?.[1] ?? "") ||
-    [new RegExp(`@${me.username}\\b`, "i"), ...patterns].some((pattern) => pattern.test(words)) ||
+    new RegExp(`@${me.username}\\b`, "i").test(words) ||
     words.includes(linkToUser(me.id)) ||
     (message.entities ?? message.caption_entities ?? []).some(
       (one) => one.type === "text_mention" && one.user.id === me.id,
@@ -153,10 +153,9 @@ function quoteOf(message: Message, me: Me) {
 }
 
 /** The strings that go with a message, most of them under the names that Parachute Agent gave them. */
-export function metaOf(message: Message, me: Me, from: User, chat: string, file?: Attachment): Record<string, string> {
+export function metaOf(message: Message, me: Me, from: User, file?: Attachment): Record<string, string> {
   const meta = {
     source: "telegram",
-    chat_id: chat,
     message_id: message.message_id,
     user: from.username ?? from.first_name,
     user_id: from.id,

@@ -1,5 +1,6 @@
 import type { Db } from "../../database.ts";
 import { addAgentNames } from "./agent-names.ts";
+import { addScratchMarks, dropTakenAlbumParts } from "./channel-kit.ts";
 import { addClaimHolders } from "./claim-holders.ts";
 import { usePlainNames } from "./plain-names.ts";
 import { storeReasonCodes } from "./reason-codes.ts";
@@ -16,4 +17,6 @@ export async function upgradeFromFirstRelease(db: Db): Promise<void> {
   await stateGrants(db);
   await usePlainNames(db);
   await storeReasonCodes(db);
+  await addScratchMarks(db);
+  await dropTakenAlbumParts(db);
 }

@@ -16,6 +16,9 @@ export const useJobs = () => useApi("/api/jobs", LIVE);
 export const useCredentials = () => useApi("/api/credentials/claude");
 
 export const useNodes = () => useApi("/api/nodes", LIVE).data?.nodes ?? [];
+export const useTransports = () => useApi("/api/transports").data?.transports ?? [];
+/** The transport of this name, if it is one with chats and pairing. */
+export const useBotTransport = (name?: string) => useTransports().find((one) => one.name === name && !one.isScratch);
 export const useVaultNames = () => useVaults().data?.vaults.map(({ vault }) => vault) ?? [];
 export const useChannelNames = () => useChannels().data?.channels.map(({ name }) => name) ?? [];
 

@@ -13,7 +13,7 @@ import { withLabels } from "../agents/reach-words.ts";
 import { Files } from "./files.tsx";
 import { Fold } from "./fold.tsx";
 import { Parts } from "./parts.tsx";
-import { CALLBACK_TAG, senderOf } from "./senders.ts";
+import { CALLBACK_TAG, useSender } from "./senders.ts";
 import { STATES } from "./states.ts";
 import { FoldedTools } from "./tools.tsx";
 
@@ -35,7 +35,7 @@ const rowAttributes = ({ message, isSought }: Row) => ({
 export const InboundRow = memo(function InboundRow(row: Row & { showsTools: boolean; linksThread: boolean }) {
   const { id, sender, text, ts, threadId, state = "queued", reason, usage, files, toolCalls } = row.message;
   const { words, tone, action } = STATES[state];
-  const { name, isAgent } = senderOf(sender);
+  const { name, isAgent } = useSender(sender);
   return (
     <article className="message inbound" {...rowAttributes(row)}>
       <p className={sender === "operator" ? "visually-hidden" : "sender"}>{name}</p>

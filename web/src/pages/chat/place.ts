@@ -1,4 +1,5 @@
 import { useApi } from "../../api/hooks.ts";
+import { useBotTransport } from "../agents/queries.ts";
 
 /** Stands in the address for a thread that its first message is yet to open. */
 export const NEW_THREAD = "new";
@@ -20,6 +21,7 @@ export function usePlace(channel: string, chosen: string | undefined) {
   const def = useApi("/api/agent-defs").data?.defs.find(({ name }) => name === listed?.agent);
   const recent = useApi("/api/threads", { query: { channel, limit: 2 } }).data?.threads ?? [];
   const named = useApi("/api/threads/{id}", { path: { id: threadId ?? "" }, enabled: threadId !== undefined });
+  const isBot = useBotTransport(listed?.transport) !== undefined;
   const opensThreads = def?.mode === "multi-threaded";
   const hasThreads = opensThreads || recent.length > 1;
   return {
@@ -29,7 +31,7 @@ export function usePlace(channel: string, chosen: string | undefined) {
     agent: listed?.agent ?? channel,
     thread: threadId ? named.data?.thread : hasThreads ? undefined : recent[0],
     /** A bot's only chat is shown as the channel itself, and what is typed there belongs in it. */
-    writesTo: threadId ?? (listed?.transport === "telegram" && !hasThreads ? recent[0]?.id : undefined),
+    writesTo: threadId ?? (isBot && !hasThreads ? recent[0]?.id : undefined),
     error: named.error,
   };
 }

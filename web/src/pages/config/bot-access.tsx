@@ -11,7 +11,7 @@ import { Findings } from "../../ui/findings.tsx";
 import { ActionButton, Check, Form, Select, VERBATIM } from "../../ui/form.tsx";
 import { Item, Items } from "../../ui/items.tsx";
 import { Badge, Failure, Loaded } from "../../ui/status.tsx";
-import { LIVE, useChannels } from "../agents/queries.ts";
+import { LIVE, useBotTransport, useChannels } from "../agents/queries.ts";
 
 const POLICIES = {
   pairing: "Gets a pairing code",
@@ -41,12 +41,13 @@ export function BotAccessButton({ channel }: { channel: string }) {
 /** Pairs people with a bot, and says who may write to it. */
 export function BotAccess({ channel, onClose }: { channel: string; onClose(): void }) {
   const query = useApi(ACCESS, { path: { channel }, ...LIVE });
-  const findings = useChannels().data?.channels.find(({ name }) => name === channel)?.findings ?? [];
+  const { findings = [], transport } = useChannels().data?.channels.find(({ name }) => name === channel) ?? {};
+  const form = useBotTransport(transport);
   const setPolicy = useAction((policy: Policy) => api("PATCH", ACCESS, { path: { channel }, body: { policy } }));
   return (
     <Dialog title={`Who may use ${channel}`} onClose={onClose}>
       <Findings findings={findings.filter(({ check }) => !check.startsWith("pairing"))} />
-      <Invite channel={channel} />
+      {query.data?.hasInvitations && <Invite channel={channel} service={form?.service} />}
       <Loaded query={query}>
         {({ policy, people, groups, requests, file }) => (
           <>
@@ -66,7 +67,7 @@ export function BotAccess({ channel, onClose }: { channel: string; onClose(): vo
                 <Allowed key={`${group.id} ${group.isFromFile}`} channel={channel} entry={group} />
               ))}
             </Items>
-            <AllowById channel={channel} />
+            <AllowById channel={channel} hint={form?.idHint} groupPrefix={form?.groupPrefix} />
             <Field label="A stranger who writes" hint={file && `${file} adds to these rules.`}>
               <Select
                 options={POLICIES}
@@ -82,7 +83,7 @@ export function BotAccess({ channel, onClose }: { channel: string; onClose(): vo
   );
 }
 
-function Invite({ channel }: { channel: string }) {
+function Invite({ channel, service }: { channel: string; service?: string }) {
   const invite = useMutation({
     mutationFn: () => api("POST", "/api/channels/{channel}/invitations", { path: { channel } }),
   });
@@ -92,7 +93,7 @@ function Invite({ channel }: { channel: string }) {
         {invite.data && (
           <>
             <a className="button primary" href={invite.data.url} target="_blank" rel="noreferrer">
-              Open in Telegram
+              Open in {service}
             </a>
             <CopyButton text={invite.data.url} label="Copy the link" />
           </>
@@ -101,7 +102,7 @@ function Invite({ channel }: { channel: string }) {
           {invite.data ? "Make another link" : "Make a pairing link"}
         </Button>
       </div>
-      {invite.data && <p className="soft small">Press Start there. The link pairs one person, within an hour.</p>}
+      {invite.data && <p className="soft small">{invite.data.hint}</p>}
       <Failure error={invite.error} />
     </>
   );
@@ -178,15 +179,15 @@ function Allowed(props: { channel: string; entry: Entry | AccessRules["groups"][
   );
 }
 
-function AllowById({ channel }: { channel: string }) {
+function AllowById({ channel, hint, groupPrefix }: { channel: string; hint?: string; groupPrefix?: string }) {
   const [id, setId] = useState("");
   const [members, setMembers] = useState("");
-  const isGroup = id.trim().startsWith("-");
+  const isGroup = groupPrefix !== undefined && id.trim().startsWith(groupPrefix);
   const allowFrom = isGroup ? members.split(/[\s,]+/).filter(Boolean) : undefined;
   const allow = useAction(() => api("PUT", ENTRY, { path: { channel, id: id.trim() }, body: { allowFrom } }));
   return (
     <Form onSubmit={() => allow.mutate(undefined, { onSuccess: () => setId("") })}>
-      <Field label="Allow by id" hint="Telegram’s number for a person, or the negative one of a group.">
+      <Field label="Allow by id" hint={hint}>
         <input required {...VERBATIM} value={id} onChange={({ target }) => setId(target.value)} />
       </Field>
       {isGroup && (

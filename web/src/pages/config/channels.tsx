@@ -11,11 +11,9 @@ import { FormDialog, Select, VERBATIM } from "../../ui/form.tsx";
 import { Item, Items } from "../../ui/items.tsx";
 import { Card } from "../../ui/page.tsx";
 import { Failure, Loaded } from "../../ui/status.tsx";
-import { hasLostAgent, useChannels, useVaultNames } from "../agents/queries.ts";
+import { hasLostAgent, useBotTransport, useChannels, useTransports, useVaultNames } from "../agents/queries.ts";
 import { SessionsLink } from "../sessions/link.tsx";
 import { BotAccess, BotAccessButton } from "./bot-access.tsx";
-
-const KINDS = { vault: "Notes in a vault", telegram: "A Telegram bot", "http-ui": "A scratch channel (http-ui)" };
 
 const isOwn = ({ name, agent }: ListedChannel) => name === agent;
 
@@ -50,6 +48,7 @@ export function Channels() {
 function ChannelItem({ channel, onEdit }: { channel: ListedChannel; onEdit(): void }) {
   const { name, agent, transport, findings = [] } = channel;
   const path = { channel: name };
+  const isBot = useBotTransport(transport) !== undefined;
   const answerer = agent ?? (hasLostAgent(channel) ? "No agent" : "An attached session");
   const test = useMutation({ mutationFn: () => api("POST", "/api/channels/{channel}/test", { path }) });
   // A test repeats the transport's findings, which the list keeps up to date.
@@ -65,7 +64,7 @@ function ChannelItem({ channel, onEdit }: { channel: ListedChannel; onEdit(): vo
           <SessionsLink channel={name} className="button small" aria-label={`Sessions of ${name}`}>
             Sessions
           </SessionsLink>
-          {transport === "telegram" && <BotAccessButton channel={name} />}
+          {isBot && <BotAccessButton channel={name} />}
           {!isOwn(channel) && (
             <>
               <Button small aria-label={`Change ${name}`} onClick={onEdit}>
@@ -99,49 +98,55 @@ function ChannelItem({ channel, onEdit }: { channel: ListedChannel; onEdit(): vo
 interface ChannelDialogProps {
   channel?: ListedChannel;
   all: ListedChannel[];
-  /** The stored token cannot be read, so a new one is needed and replaces nothing. */
-  isTokenLost?: boolean;
   onNewBot?(name: string): void;
   onClose(): void;
 }
 
-export function ChannelDialog({ channel, all, isTokenLost, onNewBot, onClose }: ChannelDialogProps) {
+export function ChannelDialog({ channel, all, onNewBot, onClose }: ChannelDialogProps) {
   const agents = all.filter(isOwn).map(({ name }) => name);
   const { values, bind, isChanged } = useChanges({
     name: channel?.name ?? "",
     agent: (channel ? channel.agent : agents[0]) ?? "",
     transport: channel?.transport ?? "vault",
     vault: channel?.vault ?? "default",
-    token: "",
-    apiRoot: String(channel?.config?.apiRoot ?? ""),
   });
+  const typed = useChanges<Record<string, unknown>>({ ...channel?.config });
   const vaults = useVaultNames();
+  const transports = useTransports();
+  const kinds = {
+    vault: "Notes in a vault",
+    ...Object.fromEntries(transports.map(({ name, label }) => [name, label])),
+  };
+  const form = transports.find(({ name }) => name === values.transport);
+  const fields = form?.fields.filter(({ kind }) => kind !== "folder") ?? [];
   const isInVault = values.transport === "vault";
-  const isBot = values.transport === "telegram";
-  const hasToken = isBot && channel !== undefined && !isTokenLost;
+  const isStored = ({ kind }: { kind: string }) => kind === "secret" && channel?.hasSecrets;
+  const replaced = fields.filter((field) => isStored(field) && typed.values[field.name]);
 
   async function save() {
-    if (channel && !isChanged && !hasLostAgent(channel)) return;
+    if (channel && !isChanged && !typed.isChanged && !hasLostAgent(channel)) return;
     const name = values.name.trim();
     // The route would change that channel without a word.
     if (!channel && all.some((other) => other.name === name))
       throw new Error(`There is already a channel named ${name}. Choose another name.`);
-    const bot = isBot && { token: values.token || undefined, apiRoot: values.apiRoot.trim() || undefined };
+    const given = fields.map((field) => [field.name, typed.bind(field.name).value.trim() || undefined]);
     const config = {
       agent: values.agent || undefined,
-      ...bot,
+      ...Object.fromEntries(given),
       ...(isInVault && values.vault !== channel?.vault && { vault: values.vault }),
     };
     const transport = values.transport as Body<"POST", "/api/channels">["transport"];
     await api("POST", "/api/channels", { body: { name, transport, config } });
-    if (isBot && !channel) onNewBot?.(name);
+    if (form && !form.isScratch && !channel) onNewBot?.(name);
   }
 
   return (
     <FormDialog
       title={channel ? `Change ${channel.name}` : "Add a channel"}
       submit="Save"
-      replaces={hasToken && values.token !== "" && `the token of ${values.name}`}
+      replaces={
+        replaced.length > 0 && `the ${replaced.map(({ label }) => label.toLowerCase()).join(" and ")} of ${values.name}`
+      }
       action={save}
       onClose={onClose}
     >
@@ -151,27 +156,25 @@ export function ChannelDialog({ channel, all, isTokenLost, onNewBot, onClose }: 
             <input required {...VERBATIM} {...bind("name")} />
           </Field>
           <Field label="Kind">
-            <Select options={KINDS} {...bind("transport")} />
+            <Select options={kinds} {...bind("transport")} />
           </Field>
         </>
       )}
-      {isBot && (
-        <>
-          <Field
-            label="Bot token"
-            hint={
-              hasToken
-                ? "Leave it empty to keep the stored one."
-                : "In Telegram, send /newbot to @BotFather, and paste what it gives you."
-            }
-          >
-            <input type="password" required={!hasToken} {...VERBATIM} {...bind("token")} />
-          </Field>
-          <Field label="Bot API server" hint="Only if you run your own.">
-            <input type="url" placeholder="https://api.telegram.org" {...VERBATIM} {...bind("apiRoot")} />
-          </Field>
-        </>
-      )}
+      {fields.map((field) => (
+        <Field
+          key={field.name}
+          label={field.label}
+          hint={isStored(field) ? "Leave it empty to keep the stored one." : field.hint}
+        >
+          <input
+            type={field.kind === "secret" ? "password" : field.kind}
+            required={field.isRequired && !isStored(field)}
+            placeholder={field.placeholder}
+            {...VERBATIM}
+            {...typed.bind(field.name)}
+          />
+        </Field>
+      ))}
       {isInVault && vaults.length > 1 && (
         <Field label="Vault" hint="Whoever can write to it can talk in this channel.">
           <Select options={vaults} {...bind("vault")} />

@@ -46,8 +46,8 @@ function DialogFor({ secret: { kind, name, agent }, onClose }: { secret: ListedS
     case "mcp":
       return agent && <TokenDialog agent={agent} name={name} taken={[]} onClose={onClose} />;
     case "channel":
-      return channel && <ChannelDialog channel={channel} all={channels} isTokenLost onClose={onClose} />;
+      return channel && <ChannelDialog channel={channel} all={channels} onClose={onClose} />;
     case "vault":
-      return vault && <VaultDialog vault={vault} isTokenLost onClose={onClose} />;
+      return vault && <VaultDialog vault={vault} onClose={onClose} />;
   }
 }

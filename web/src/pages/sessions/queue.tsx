@@ -8,7 +8,7 @@ import { Time } from "../../ui/format.tsx";
 import { Item, Items } from "../../ui/items.tsx";
 import { Card } from "../../ui/page.tsx";
 import { Badge, Failure } from "../../ui/status.tsx";
-import { senderOf } from "../chat/senders.ts";
+import { useSender } from "../chat/senders.ts";
 
 export function Queue({ channel, queue, pending, sessions }: SessionsOverview & { channel: string }) {
   const unlisted = pending - queue.filter(({ status }) => status === "pending").length;
@@ -59,7 +59,7 @@ function Queued({ channel, message, holder }: { channel: string; message: Queued
       }
     >
       <p className="soft small">
-        {senderOf(sender).name} · <Time at={ts} />
+        {useSender(sender).name} · <Time at={ts} />
         {lapsesAt && (
           <>
             {" "}

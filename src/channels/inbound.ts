@@ -1,0 +1,246 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Accept } from "../conversations/accept.ts";
+import { channelOfLane, INBOX, type Inboxed, inboxLane, LISTEN } from "../conversations/chat-lanes.ts";
+import { dispatch } from "../conversations/chats.ts";
+import { isRefusal, RetryLater, TandemError } from "../core/errors.ts";
+import { type FileContent, MAX_FILE_BYTES, MAX_FILES } from "../core/message.ts";
+import { CallFailed, type Inbox, type Kept, type Received } from "../core/ports/channel.ts";
+import { oneLine } from "../core/text.ts";
+import { type Tx, transact } from "../db/database.ts";
+import { type Work, workerOf } from "../queue/lanes.ts";
+import { pause } from "./calls.ts";
+import { currentChat, partyOf } from "./chat-ids.ts";
+import { diagnose, type Fault, faultKey, gaveUp, waitLeftMs } from "./faults.ts";
+import { changeState, type HostDeps } from "./host.ts";
+import type { OpenChannel, Opener } from "./opening.ts";
+import { showTurns } from "./previews.ts";
+
+/** For a service that answers an empty poll at once. */
+const SHORTEST_POLL_MS = 250;
+const GATHER = { recheckMs: 50, mostItems: 500 };
+/** Then the message goes on without the file, so that those behind it wait half a minute at most. */
+const MOST_FILE_TRIES = 5;
+
+/** The way in. What a service delivers is stored in its chat's lane, and then gathered, read, admitted and accepted. */
+export function createInbound({ db, lanes, bus, log, accept }: HostDeps & { accept: Accept }, { find, open }: Opener) {
+  const startedAt = Date.now();
+  const closing = new AbortController();
+
+  async function store(tx: Tx, name: string, items: Kept[]): Promise<void> {
+    for (const { chat, item } of items) await lanes.add(tx, inboxLane(name, chat), { chat, item, at: Date.now() });
+  }
+
+  /** Serves `POST /hooks/CHANNEL`. Anyone can call it, so only the transport's own refusals say why. */
+  async function receive(name: string, headers: Headers, readBody: () => Promise<Buffer>): Promise<Response> {
+    const found = await find(name).catch(() => {
+      throw new TandemError("channel_unavailable", "This channel cannot take requests now. Try again later.");
+    });
+    if (!found?.channel.receive) throw new TandemError("not_found", "No channel of that name takes requests.");
+    const { items, answer } = await found.channel.receive({ headers, body: await readBody() });
+    await transact(db, (tx) => store(tx, name, items));
+    return answer ?? new Response(null, { status: 204 });
+  }
+
+  /** Listens and shows previews. The work stays in its lane until the channel changes, and then it gets new work. */
+  async function listen(work: Work): Promise<void> {
+    const name = channelOfLane(work.lane);
+    const ended = new AbortController();
+    const signal = AbortSignal.any([closing.signal, ended.signal, work.lost]);
+    using listening = new DisposableStack();
+    listening.defer(bus.subscribe("channel", name, () => ended.abort()));
+    const opened = await open(name);
+    const { channel } = opened;
+    if (!channel.listen && !channel.previews) return transact(db, (tx) => lanes.finish(tx, work));
+    const previews = channel.previews && showTurns(opened, channel.previews, signal);
+    await (channel.listen ? keepListening(opened, work, signal) : previews)?.finally(() => {
+      ended.abort();
+      return previews;
+    });
+    await transact(db, (tx) => lanes.defer(tx, work, new Date()));
+  }
+
+  /** Calls the transport's `listen` until `signal` aborts, and never gives up. */
+  async function keepListening(opened: OpenChannel, work: Work, signal: AbortSignal): Promise<void> {
+    const { name, channel, host } = opened;
+    let fault = await host.state.get<Fault>(faultKey());
+    let [hasStarted, failures, keptAt] = [false, 0, 0];
+    const write = (items: Kept[], state: Record<string, unknown>) =>
+      transact(db, async (tx) => {
+        // Throws if another listener has taken over. It also clears the count of attempts, which every kill raises.
+        await lanes.defer(tx, work, new Date(0));
+        await store(tx, name, items);
+        await changeState(tx, name, state);
+      });
+    const inbox: Inbox = {
+      get fault() {
+        return fault?.kind;
+      },
+      async keep(items, state) {
+        await write(items, fault ? { ...state, [faultKey()]: undefined } : { ...state });
+        if (fault) await host.resume();
+        [fault, failures, keptAt] = [undefined, 0, performance.now()];
+      },
+    };
+
+    await write([], {});
+    if (fault?.kind === "rate") await pause(waitLeftMs(fault), signal);
+    while (!signal.aborted) {
+      try {
+        if (!hasStarted) await channel.start?.(inbox, signal);
+        hasStarted = true;
+        const calledAt = performance.now();
+        await channel.listen?.(inbox, signal);
+        if (fault && !signal.aborted) await inbox.keep([]);
+        if (keptAt < calledAt) await pause(calledAt + SHORTEST_POLL_MS - performance.now(), signal);
+      } catch (err) {
+        if (signal.aborted) return;
+        const last = fault?.kind;
+        fault = diagnose(opened, err instanceof CallFailed ? err : new CallFailed(0, "see the log"), ++failures);
+        await write([], { [faultKey()]: fault });
+        if (fault.kind !== last) log.warn({ err, channel: name, fault: fault.kind }, fault.detail);
+        await pause(waitLeftMs(fault), signal);
+      }
+    }
+  }
+
+  /** Waits until the message that an item begins is whole, and moves its other parts from the lane into its work. */
+  async function gather({ channel }: OpenChannel, work: Work<Inboxed>): Promise<void> {
+    const { payload } = work;
+    const behind = db.selectFrom("work").where("lane", "=", work.lane).where("id", "!=", work.id);
+    for (let count = 0, latestAt = 0; channel.gather && !payload.joined; ) {
+      const rows = await behind.select(["id", "payload_json"]).orderBy("id").limit(GATHER.mostItems).execute();
+      const later = rows.map(({ id, payload_json }) => ({ id, ...(JSON.parse(payload_json) as Inboxed) }));
+      const laterItems = later.map(({ item }) => item);
+      const { parts, waitMs } = channel.gather(payload.item, laterItems);
+      const joined = later.filter(({ item }) => parts.includes(item));
+      // After a restart, the rest may still be at the service. Another node's clock may be ahead of ours.
+      if (parts.length > count) latestAt = Math.max(startedAt, ...[payload, ...joined].map(({ at = 0 }) => at));
+      [count, latestAt] = [parts.length, Math.min(latestAt, Date.now())];
+      const left = latestAt + waitMs - Date.now();
+      if (left > 0) {
+        await sleep(Math.min(left, GATHER.recheckMs));
+        continue;
+      }
+      // A second attempt gets the same source id as the first, so a part that it added would be dropped as a repeat.
+      payload.joined = joined.map(({ item }) => item);
+      await transact(db, async (tx) => {
+        await lanes.revise(tx, work, payload);
+        for (const { id } of joined) await tx.deleteFrom("work").where("id", "=", id).execute();
+      });
+    }
+  }
+
+  /** Turns stored items into a message. Taking them twice starts no second turn. */
+  async function take(opened: OpenChannel, work: Work<Inboxed>): Promise<void> {
+    const { name, channel, host, admission, calls } = opened;
+    // Whoever had shut the bot out may have let it back in.
+    if ((await host.state.get<Fault>(faultKey(partyOf(work.payload.chat))))?.kind === "blocked") await host.resume();
+    await gather(opened, work);
+    const received = await channel.read?.([work.payload.item, ...(work.payload.joined ?? [])]).catch(calls.explain);
+    const chat = await currentChat(host.state, work.payload.chat);
+    const admitted = received && (await admission.admit(chat, received));
+    if (!admitted) return;
+
+    const { sourceId, from, group, text, meta, notice, state, button, title = (group ?? from).name } = received;
+    const { files, missing } = await fetchFiles(opened, work, received.files);
+    if (text !== "" || files.length > 0) {
+      await accept({
+        channel: name,
+        source: host.source,
+        sourceId,
+        author: "person",
+        sender: `${opened.kind}:${oneLine(from.name, 80)}`,
+        chat: { id: chat, title, isOwners: admitted.owner === partyOf(chat) },
+        text: [text, ...missing.map((sentence) => `[${sentence}]`)].filter(Boolean).join("\n"),
+        files,
+        extra: { ...meta, chat_id: chat },
+        mayApprove: admitted.mayApprove,
+        byOwner: admitted.owner === from.id,
+        answers: button?.question,
+      });
+      if (state) await host.state.set(state);
+      button?.answer?.();
+      if (button?.remove) void calls.attempt(chat, button.remove);
+      const [emoji, messageId] = [admitted.ackReaction, meta?.message_id];
+      if (emoji && messageId && !button)
+        void calls.attempt(chat, async (to) => channel.react?.(to, messageId, emoji), { isUnpaced: true });
+    }
+    if (notice && admitted.isAddressed) await host.say(chat, notice);
+    if (missing.length > 0) await host.say(chat, missing.join("\n"));
+  }
+
+  /** `missing` has a sentence for each file that cannot be had. */
+  async function fetchFiles(opened: OpenChannel, work: Work<Inboxed>, offered: Received["files"] = []) {
+    const files: FileContent[] = [];
+    const missing: string[] = [];
+    let room = MAX_FILE_BYTES;
+    for (const { name, mimeType, fetch } of offered) {
+      try {
+        if (files.length === MAX_FILES) throw new CallFailed(400, `one message may have ${MAX_FILES} files`);
+        const bytes = await fetch();
+        if (bytes.length > room) throw new CallFailed(400, "one message's files may be 100 MB in all");
+        room -= bytes.length;
+        files.push({ name, mimeType, bytes });
+      } catch (error) {
+        if (!(error instanceof CallFailed)) throw error;
+        if (error.status !== 400) await retryUnlessHopeless(opened, work, error);
+        missing.push(`The file ${oneLine(name, 100)} could not be taken: ${error.message}.`);
+      }
+    }
+    return { files, missing };
+  }
+
+  async function retryUnlessHopeless(opened: OpenChannel, work: Work<Inboxed>, failure: CallFailed): Promise<void> {
+    const { stopping, state } = opened.host;
+    // While nothing at all gets through, the file is not to blame.
+    const isOutage = stopping.aborted || (failure.status !== 404 && (await state.get(faultKey())));
+    const tries = isOutage ? MOST_FILE_TRIES : (work.payload.progress?.tries ?? 0) + 1;
+    if (tries > MOST_FILE_TRIES) return;
+    if (!isOutage) await transact(db, (tx) => lanes.revise(tx, work, { ...work.payload, progress: { tries } }));
+    const { detail, until } = diagnose(opened, failure, tries);
+    throw new RetryLater(detail, new Date(until));
+  }
+
+  /** Ends an item that no agent will see, and tells its sender. */
+  async function drop(tx: Tx, work: Work<Inboxed>, why: string): Promise<void> {
+    await lanes.finish(tx, work);
+    const text = `Your message was not taken. ${why}`;
+    await dispatch(tx, lanes, channelOfLane(work.lane), { chat: work.payload.chat, text, isForAdmitted: true });
+  }
+
+  const inboxWorker = workerOf(INBOX, {
+    maxAttempts: 5,
+    async run(work) {
+      try {
+        await take(await open(channelOfLane(work.lane)), work);
+        await transact(db, (tx) => lanes.finish(tx, work));
+      } catch (error) {
+        if (!isRefusal(error)) throw error;
+        await transact(db, (tx) => drop(tx, work, error.message));
+      }
+    },
+    async giveUp(tx, work, cause) {
+      await drop(tx, work, "Tandem failed on it. Send it again, or in another form.");
+      const fault = gaveUp(
+        `A message from chat ${work.payload.chat} reached no agent. ${cause}`,
+        "Have it sent again.",
+      );
+      await changeState(tx, channelOfLane(work.lane), { [faultKey(":in")]: fault });
+    },
+  });
+
+  const listenWorker = workerOf(LISTEN, {
+    maxAttempts: 10,
+    run: listen,
+    async giveUp(tx, work, cause) {
+      await lanes.setAside(tx, work);
+      const fault = gaveUp(
+        `The channel has stopped listening. ${cause}`,
+        "It tries again in ten minutes, or when saved.",
+      );
+      await changeState(tx, channelOfLane(work.lane), { [faultKey()]: fault });
+    },
+  });
+
+  return { receive, workers: [inboxWorker, listenWorker], stopListening: () => closing.abort() };
+}

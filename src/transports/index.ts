@@ -1,0 +1,4 @@
+// Every transport, under the name that a channel gives as its `transport`. Each command of the CLI loads this list,
+// so a transport imports its library in `open`, and not at the top of its file.
+export { httpUi as "http-ui" } from "./http-ui/transport.ts";
+export { telegram } from "./telegram/transport.ts";
