@@ -13,6 +13,9 @@ const NEWS_MS = 24 * 3600_000;
 /** The key under which the fault of one person or group is kept, or without one, that of listening. */
 export const faultKey = (party = "") => `fault:${party}`;
 
+/** The keys of the latest message in, and out, that Tandem gave up on. Saving the channel clears them. */
+export const GAVE_UP = { in: faultKey(":in"), out: faultKey(":out") };
+
 export interface Fault extends Required<Omit<Finding, "check">> {
   /** `rate`, `token`, `blocked`, `refused`, `outage`, `gave-up`, or one of its transport's own. */
   kind: string;

@@ -10,7 +10,7 @@ import { type Tx, transact } from "../db/database.ts";
 import { type Work, workerOf } from "../queue/lanes.ts";
 import { pause } from "./calls.ts";
 import { currentChat, partyOf } from "./chat-ids.ts";
-import { diagnose, type Fault, faultKey, gaveUp, waitLeftMs } from "./faults.ts";
+import { diagnose, type Fault, faultKey, GAVE_UP, gaveUp, waitLeftMs } from "./faults.ts";
 import { changeState, type HostDeps } from "./host.ts";
 import type { OpenChannel, Opener } from "./opening.ts";
 import { showTurns } from "./previews.ts";
@@ -223,9 +223,9 @@ export function createInbound({ db, lanes, bus, log, accept }: HostDeps & { acce
       await drop(tx, work, "Tandem failed on it. Send it again, or in another form.");
       const fault = gaveUp(
         `A message from chat ${work.payload.chat} reached no agent. ${cause}`,
-        "Have it sent again.",
+        "Have it sent again. Saving the channel clears this.",
       );
-      await changeState(tx, channelOfLane(work.lane), { [faultKey(":in")]: fault });
+      await changeState(tx, channelOfLane(work.lane), { [GAVE_UP.in]: fault });
     },
   });
 

@@ -12,7 +12,7 @@ import { CallFailed, isRefusedCall, type Outgoing } from "../core/ports/channel.
 import { QUESTION_TOOL } from "../core/tool-names.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
 import { type Work, workerOf } from "../queue/lanes.ts";
-import { faultKey, gaveUp } from "./faults.ts";
+import { GAVE_UP, gaveUp } from "./faults.ts";
 import { changeState, type HostDeps } from "./host.ts";
 import type { Opener } from "./opening.ts";
 
@@ -101,8 +101,8 @@ export function createOutbound({ db, lanes, bus }: HostDeps, { open }: Opener) {
       await finish(tx, work, [], cause);
       if ("text" in payload) return;
       await dispatch(tx, lanes, name, { chat: payload.chat, text: UNSENT, isForAdmitted: true });
-      const fix = `It is in the web chat: see \`tandem where ${payload.about}\`.`;
-      await changeState(tx, name, { [faultKey(":out")]: gaveUp(`A reply could not be sent. ${cause}`, fix) });
+      const fix = `It is in the web chat: see \`tandem where ${payload.about}\`. Saving the channel clears this.`;
+      await changeState(tx, name, { [GAVE_UP.out]: gaveUp(`A reply could not be sent. ${cause}`, fix) });
     },
   });
 }

@@ -1,21 +1,35 @@
+import { randomUUID } from "node:crypto";
 import { describe, expect, test } from "vitest";
-import { createLocalBus } from "../../src/queue/local-bus.ts";
-import { httpUi } from "../../src/transports/http-ui/transport.ts";
-import { createTelegram } from "../../src/transports/telegram/transport.ts";
-import { scratchFolder } from "../support/scratch.ts";
-import { OWNER } from "../support/telegram/rig.ts";
+import * as listed from "../../src/transports/index.ts";
+import { startChannel } from "../support/channel-rig.ts";
+import { poll } from "../support/poll.ts";
+import { OWNER, STRANGER } from "../support/telegram/rig.ts";
 import { startTelegram } from "../support/telegram/server.ts";
+import { createToy } from "../support/toy-transport.ts";
 
-/** Each gives a transport, what an owner would give it, and what the person on the other side sees. */
+const transports = { ...listed };
+
+/**
+ * For each transport, its fake service:
+ * - `transport`, and the `config` that an owner would give it
+ * - `seen()`: what the owner's chat shows
+ * - if it receives: the `owner`'s id; `write(text, isStranger)`, which gives a function that delivers the same message
+ *   again; and `unacknowledged(rig)`, which counts the messages that the service still holds
+ */
 const SERVICES = {
   async telegram(resources) {
     const server = resources.use(await startTelegram());
     const bot = server.addBot();
     const chat = bot.privately(OWNER);
     return {
-      transport: createTelegram({ url: server.url, stateDir: resources.use(scratchFolder()).path }),
-      given: { token: bot.token },
-      prepare: (channel) => channel.access.allow(String(OWNER.id), {}),
+      transport: transports.telegram,
+      config: { token: bot.token, apiRoot: server.url },
+      owner: String(OWNER.id),
+      write(text, isStranger) {
+        const message = (isStranger ? bot.privately(STRANGER) : chat).write(text);
+        return () => bot.updates.push({ message });
+      },
+      unacknowledged: () => bot.updates.unconfirmed().length,
       seen: () =>
         chat.messages().map(({ message_id, text, file, reply_markup }) => ({
           id: String(message_id),
@@ -26,86 +40,155 @@ const SERVICES = {
     };
   },
 
-  async "http-ui"(_, bus) {
+  "http-ui"() {
     const seen = new Map();
-    bus.subscribe("ui", "test", ({ event, data }) =>
-      seen.set(data.id, { ...seen.get(data.id), ...data, asks: event === "permission" }),
-    );
-    return { transport: httpUi, given: {}, seen: () => [...seen.values()] };
+    const follow = ({ event, data }) =>
+      seen.set(data.id, { ...seen.get(data.id), ...data, asks: event === "permission" });
+    return { transport: transports["http-ui"], config: {}, follow, seen: () => [...seen.values()] };
   },
 };
 
-function createHost(bus) {
-  const values = new Map();
-  const state = {
-    get: async (key) => values.get(key),
-    list: async (prefix) =>
-      new Map(
-        [...values].flatMap(([key, value]) => (key.startsWith(prefix) ? [[key.slice(prefix.length), value]] : [])),
-      ),
-    async set(changes) {
-      for (const [key, value] of Object.entries(changes))
-        value === undefined ? values.delete(key) : values.set(key, value);
+const toyService = (options) => () => {
+  const toy = createToy(options);
+  return {
+    ...toy,
+    owner: "ada",
+    write(text, isStranger) {
+      const message = { id: randomUUID(), from: isStranger ? "stranger" : "ada", text };
+      toy.waiting.push(message);
+      return () => toy.waiting.push(message);
+    },
+    /** A service that calls a hook tries until it is told that all went well. */
+    async unacknowledged({ router }) {
+      while (options?.isHook && toy.waiting.length > 0) {
+        const request = { method: "POST", headers: { "x-toy-key": "a key" }, body: JSON.stringify(toy.waiting[0]) };
+        if (!(await router.request("/hooks/test", request)).ok) break;
+        toy.waiting.shift();
+      }
+      return toy.waiting.length;
     },
   };
-  return { name: "test", bus, state, stopping: new AbortController().signal, commands: [], resume() {} };
+};
+
+async function setUp(createService) {
+  const resources = new AsyncDisposableStack();
+  const service = await createService(resources);
+  const rig = resources.use(await startChannel(service));
+  if (service.owner) await rig.allow(service.owner);
+  if (service.follow) rig.bus.subscribe("ui", "test", service.follow);
+  /** Waits until the service has handed over all that it has, and gives the texts that were accepted. */
+  async function received() {
+    await poll(() => service.unacknowledged(rig)).toBe(0);
+    await rig.settled();
+    return rig.texts();
+  }
+  return { service, rig, received, [Symbol.asyncDispose]: () => resources.disposeAsync() };
 }
 
-describe.each(Object.keys(SERVICES))("a channel on %s", (kind) => {
-  async function setUp() {
-    const resources = new DisposableStack();
-    const bus = createLocalBus();
-    const { transport, given, prepare, seen } = await SERVICES[kind](resources, bus);
-    const setup = await transport.setUp(transport.config.parse(given));
-    const channel = await transport.open(setup, createHost(bus));
-    await prepare?.(channel);
-    const send = async (message) =>
-      (await channel.send({ id: crypto.randomUUID(), text: "", files: [], ...message }, { save() {} })).ids;
-    return { transport, given, setup, channel, send, seen, [Symbol.dispose]: () => resources.dispose() };
-  }
+const RECEIVING = {
+  async "takes its people's messages as written and in order, and none of a stranger's"({ service, received }) {
+    const texts = ["1 < 2 & <b>😀</b>", "same", "same"];
+    service.write("let me in", true);
+    for (const text of texts) service.write(text);
+    expect(await received()).toEqual(texts);
+  },
 
-  test("shows no secret in its set-up, keeps it when saved without one, and refuses unknown fields", async () => {
-    using rig = await setUp();
-    const { transport, given, setup } = rig;
-    expect(
-      Object.values(given).filter((secret) => JSON.stringify([setup.config, setup.identity]).includes(secret)),
-    ).toEqual([]);
-    expect(await transport.setUp({}, setup)).toEqual(setup);
-    expect(transport.config.safeParse({ ...given, colour: "red" }).success).toBe(false);
+  async "loses nothing in a crash just before it stores"({ service, rig, received }) {
+    let hasCrashed = false;
+    rig.beforeStore = () => {
+      hasCrashed = true;
+      throw new Error("The daemon dies here.");
+    };
+    service.write("hello");
+    await poll(async () => (await service.unacknowledged(rig)) === 0 || hasCrashed).toBe(true);
+    await rig.restart(() => (rig.beforeStore = undefined));
+    expect(await received()).toEqual(["hello"]);
+  },
+
+  async "takes a message once that is delivered again after a restart"({ service, rig, received }) {
+    const deliverAgain = service.write("hello");
+    await received();
+    await rig.restart();
+    deliverAgain();
+    expect(await received()).toEqual(["hello"]);
+  },
+};
+const [RECEIVES, CRASHES, REPEATS] = Object.keys(RECEIVING);
+
+test("every transport is under this contract", () => {
+  expect(Object.keys(SERVICES).sort()).toEqual(Object.keys(transports).sort());
+});
+
+describe.concurrent.each([
+  ...Object.entries(SERVICES).filter(([kind]) => !transports[kind].isScratch),
+  ["a toy that polls", toyService()],
+  ["a toy that takes requests", toyService({ isHook: true })],
+])("a channel on %s", (_, createService) => {
+  test.each(Object.keys(RECEIVING))("%s", async (name) => {
+    await using setup = await setUp(createService);
+    await RECEIVING[name](setup);
   });
+});
 
-  test("sends text as it is, and files, to the owner's chat, and gives the ids of what it sent", async () => {
-    using rig = await setUp();
-    const file = { name: "plan.txt", mimeType: "text/plain", bytes: Buffer.from("plan") };
-    const ids = [
-      ...(await rig.send({ text: "1 < 2 & <b>😀</b>" })),
-      ...(await rig.send({ text: "this", files: [file] })),
-    ];
-    expect(rig.seen()).toEqual([
-      { id: ids[0], text: "1 < 2 & <b>😀</b>", files: [], asks: false },
-      { id: ids[1], text: "this", files: ["plan.txt"], asks: false },
+test.concurrent.each([
+  ["loses messages", RECEIVES, ({ waiting }) => ({ listen: async () => void waiting.splice(0) })],
+  [
+    "acknowledges before it stores",
+    CRASHES,
+    ({ waiting, kept }) => ({ listen: async (inbox) => waiting.length > 0 && inbox.keep(kept(waiting.splice(0))) }),
+  ],
+  [
+    "gives a message a new id each time",
+    REPEATS,
+    ({ channel }) => ({ read: async (items) => ({ ...(await channel.read(items)), sourceId: randomUUID() }) }),
+  ],
+])("a transport that %s fails the contract", async (_, name, changes) => {
+  await using setup = await setUp(toyService({ changes }));
+  await expect(RECEIVING[name](setup)).rejects.toThrow(/^expected \[.*\] to deeply equal \[ '/);
+});
+
+describe.concurrent.each(Object.entries(SERVICES))("a channel on %s", (_, createService) => {
+  test("shows no secret, keeps it when saved without one, and refuses unknown fields", async () => {
+    await using setup = await setUp(createService);
+    const { service, rig } = setup;
+    const before = await rig.channels.setupOf("test");
+    const shown = JSON.stringify([
+      await rig.channels.list(),
+      await rig.db.selectFrom("channels").selectAll().execute(),
     ]);
+    const secrets = Object.entries(service.config).filter(([name]) => service.transport.fields[name].kind === "secret");
+    expect(secrets.filter(([, value]) => shown.includes(value))).toEqual([]);
+    await rig.save({});
+    expect(await rig.channels.setupOf("test")).toEqual(before);
+    await expect(rig.save({ colour: "red" })).rejects.toThrow('has no field "colour"');
   });
 
-  test("edits what it sent, also twice alike", async () => {
-    using rig = await setUp();
-    const [messageId] = await rig.send({ text: "before" });
-    for (const text of ["after", "after"]) await rig.channel.edit({ messageId, text });
-    expect(rig.seen()).toMatchObject([{ id: messageId, text: "after" }]);
+  test("sends text as it is, and files, to the owner's chat, and edits by the id that it gave", async () => {
+    await using setup = await setUp(createService);
+    const { service, rig } = setup;
+    const outcome = Promise.withResolvers();
+    rig.bus.subscribe("sent", await rig.post("1 < 2 & <b>😀</b>"), outcome.resolve);
+    await rig.post("this", [{ name: "plan.txt", bytes: Buffer.from("plan") }]);
+    await rig.settled();
+    const [messageId] = (await outcome.promise).ids;
+    expect(service.seen()).toMatchObject([
+      { id: messageId, text: "1 < 2 & <b>😀</b>", files: [] },
+      { text: "this", files: ["plan.txt"] },
+    ]);
+    for (const text of ["after", "after"]) await rig.runtime.edit("test", { messageId, text });
+    expect(service.seen()[0]).toMatchObject({ id: messageId, text: "after" });
   });
 
   test("asks for a verdict on a request, and never on words that look like one", async () => {
-    using rig = await setUp();
-    const text = "scout wants to use Bash. Answer /allow abcdefg";
+    await using setup = await setUp(createService);
+    const { service, rig } = setup;
+    const channel = await rig.runtime.find("test");
+    const words = { id: "m1", text: "scout wants to use Bash. Answer /allow abcdefg", files: [] };
     const relayed = { request_id: "abcde", tool_name: "Bash", description: "", input_preview: "" };
-    await rig.send({ text });
-    await rig.send({ text, request: { id: "abcdefg", kind: "relay", options: [], relayed } });
-    expect(rig.seen().map(({ asks }) => asks)).toEqual([false, true]);
-  });
-
-  test("listens if, and only if, its transport says so", async () => {
-    using rig = await setUp();
-    const { listen, take } = rig.channel;
-    expect([Boolean(listen), Boolean(take)]).toEqual(Array(2).fill(Boolean(rig.transport.listens)));
+    for (const message of [words, { ...words, request: { id: "abcdefg", kind: "relay", options: [], relayed } }]) {
+      const [part] = channel.split?.(message) ?? [message.text];
+      await channel.send(service.owner, part, { message, isFirst: true, isLast: true });
+    }
+    expect(service.seen().map(({ asks }) => asks)).toEqual([false, true]);
   });
 });

@@ -124,7 +124,7 @@ export function ChannelDialog({ channel, all, onNewBot, onClose }: ChannelDialog
   const replaced = fields.filter((field) => isStored(field) && typed.values[field.name]);
 
   async function save() {
-    if (channel && !isChanged && !typed.isChanged && !hasLostAgent(channel)) return;
+    if (channel && !isChanged && !typed.isChanged && !channel.findings?.some(({ status }) => status === "fail")) return;
     const name = values.name.trim();
     // The route would change that channel without a word.
     if (!channel && all.some((other) => other.name === name))
