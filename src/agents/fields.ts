@@ -3,9 +3,9 @@ import { SLUG } from "../core/agent.ts";
 import { VAULT_ACCESS } from "../core/principal.ts";
 import type { OtherMcp } from "../core/reach.ts";
 import { OPERATOR } from "../core/secret.ts";
-import { TOOL_SERVER } from "../core/tool-names.ts";
-import { parseEgress } from "./egress.ts";
+import { TOOL_SERVER } from "../core/tools.ts";
 import { absolutePath, choice, flag, list, namesIn, record, text } from "./lenient.ts";
+import { parseEgress } from "./reach.ts";
 
 /** For lists whose items may hold spaces. */
 const COMMAS = /[,\n]/;

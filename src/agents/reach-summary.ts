@@ -1,6 +1,6 @@
 import { type AgentSpec, contextLimitOf } from "../core/agent.ts";
 import { withHiddenShown } from "../core/text.ts";
-import { OUR_TOOLS } from "../core/tool-names.ts";
+import { OUR_TOOLS } from "../core/tools.ts";
 import type { PendingChange } from "./consent.ts";
 import { formatEgress } from "./editable.ts";
 

@@ -1,5 +1,5 @@
 import type { Agent } from "../core/agent.ts";
-import { unknownAgent } from "../core/former-name.ts";
+import { unknownAgent } from "../core/belongings.ts";
 import type { Db } from "../db/database.ts";
 import type { Row } from "../db/tables/work.ts";
 import { renameOf } from "./identity/holders.ts";

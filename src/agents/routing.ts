@@ -1,6 +1,6 @@
 import type { Agent } from "../core/agent.ts";
+import { describeRename } from "../core/belongings.ts";
 import { TandemError } from "../core/errors.ts";
-import { describeRename } from "../core/former-name.ts";
 import type { Db } from "../db/database.ts";
 import { renameOf } from "./identity/holders.ts";
 import { findAgent, listAgents } from "./roster.ts";

@@ -3,16 +3,25 @@ import { distance } from "fastest-levenshtein";
 import type { z } from "zod";
 import type { AgentSpec } from "../core/agent.ts";
 import { TandemError } from "../core/errors.ts";
+import { textField } from "../core/notes.ts";
 import { parse } from "../core/parse.ts";
 import type { Cluster, Member } from "../core/ports/cluster.ts";
 import type { Sandbox } from "../core/ports/sandbox.ts";
 import { EMBEDDED } from "../core/ports/vaults.ts";
 import type { Mount } from "../core/reach.ts";
-import { BUILT_IN_TOOLS, mayWrite, OUR_TOOLS } from "../core/tool-names.ts";
+import { oneLine } from "../core/text.ts";
+import { BUILT_IN_TOOLS, mayWrite, OUR_TOOLS } from "../core/tools.ts";
 import { FIELDS, fieldOf } from "./fields.ts";
-import { ignoredIn, isIgnored } from "./ignored.ts";
 import { foldKey, record } from "./lenient.ts";
 import { defaultReach } from "./reach.ts";
+
+/** The fields of Parachute Agent that Tandem lacks, each with what to do instead. */
+const INSTEAD = new Map([
+  ["wants", 'Grant that with `tandem secret set`, "otherMcps" or "vault".'],
+  ["uses", "It granted nothing before either."],
+  ["roles", "Copy those notes' text into the prompt."],
+  ["loadout", "Copy those notes' text into the prompt, or have the agent read them."],
+]);
 
 const MAX_PROMPT_BYTES = 600_000;
 const Fields = record(FIELDS);
@@ -125,4 +134,22 @@ function builtInTool(entry: string, warnings: string[]): string[] {
 
 function invalid(field: string, problem: string): TandemError {
   return new TandemError("invalid_definition", `"${field}" ${problem}.`);
+}
+
+const isIgnored = (key: string) => INSTEAD.has(key);
+
+/** What a definition says that has no effect here. A blank field says nothing. */
+function ignoredIn(metadata: Record<string, unknown>): string[] {
+  return [...INSTEAD].flatMap(([key, instead]) => {
+    const entries = entriesOf(metadata, key);
+    return entries.length > 0 ? `"${key}" is ignored: ${oneLine(entries.join(", "), 300)}. ${instead}` : [];
+  });
+}
+
+/** A list as an array, as JSON text, or as text with commas. */
+export function entriesOf(metadata: Record<string, unknown>, key: string): string[] {
+  const value = metadata[key];
+  const text = Array.isArray(value) ? value.join(",") : (textField(metadata, key) ?? "");
+  const separator = key === "wants" ? /[\s,]/ : /,/;
+  return text.split(separator).flatMap((entry) => entry.replace(/^[\s["]+|[\s\]"]+$/g, "") || []);
 }

@@ -9,7 +9,7 @@ import { type Inbound, loadInbound } from "../conversations/rows.ts";
 import { namedThread } from "../conversations/threads.ts";
 import { TandemError } from "../core/errors.ts";
 import { TANDEM } from "../core/message.ts";
-import { QUESTION_TOOL } from "../core/tool-names.ts";
+import { QUESTION_TOOL } from "../core/tools.ts";
 import type { Db, Tx } from "../db/database.ts";
 import { transact } from "../db/database.ts";
 import {

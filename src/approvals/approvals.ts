@@ -10,7 +10,7 @@ import type { Bus } from "../core/ports/bus.ts";
 import { waitUntil } from "../core/ports/bus.ts";
 import type { ToolRequest, Verdict } from "../core/ports/turn.ts";
 import { oneLine } from "../core/text.ts";
-import { HARMLESS_TOOLS, QUESTION_TOOL } from "../core/tool-names.ts";
+import { HARMLESS_TOOLS, QUESTION_TOOL } from "../core/tools.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
 import { readSettings } from "../db/settings.ts";
 import type { Row } from "../db/tables/work.ts";

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { TandemError } from "../core/errors.ts";
 import type { ToolRequest } from "../core/ports/turn.ts";
 import { clip } from "../core/text.ts";
-import { QUESTION_TOOL } from "../core/tool-names.ts";
+import { QUESTION_TOOL } from "../core/tools.ts";
 
 const SHOWN_LENGTH = 3000;
 

@@ -9,7 +9,7 @@ import { TandemError } from "../core/errors.ts";
 import { TANDEM } from "../core/message.ts";
 import type { AnswerOf, PermissionRequest } from "../core/ports/attached.ts";
 import type { Bus } from "../core/ports/bus.ts";
-import { QUESTION_TOOL } from "../core/tool-names.ts";
+import { QUESTION_TOOL } from "../core/tools.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
 import { inHandOf } from "./claims.ts";
 import type { Poster } from "./poster.ts";

@@ -9,7 +9,7 @@ import { textsIn } from "../core/answer.ts";
 import { isRefusal, RetryLater } from "../core/errors.ts";
 import { SESSION } from "../core/message.ts";
 import { CallFailed, isRefusedCall, type Outgoing } from "../core/ports/channel.ts";
-import { QUESTION_TOOL } from "../core/tool-names.ts";
+import { QUESTION_TOOL } from "../core/tools.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
 import { type Work, workerOf } from "../queue/lanes.ts";
 import { GAVE_UP, gaveUp } from "./faults.ts";

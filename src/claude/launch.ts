@@ -3,10 +3,9 @@ import { join } from "node:path";
 import { type Agent, contextLimitOf } from "../core/agent.ts";
 import type { Inside } from "../core/ports/sandbox.ts";
 import type { TurnRequest } from "../core/ports/turn.ts";
-import { BUILT_IN_TOOLS } from "../core/tool-names.ts";
-import { anchored } from "./rule-paths.ts";
+import { BUILT_IN_TOOLS } from "../core/tools.ts";
 import { PROJECT } from "./transcript.ts";
-import type { WorkspaceRules } from "./workspace-rules.ts";
+import { anchored, type WorkspaceRules } from "./workspace-rules.ts";
 
 /** The gateway swaps this for the real credential. It has the real one's kind, so the CLI picks the right headers. */
 const DUMMY_CREDENTIAL = {

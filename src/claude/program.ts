@@ -1,7 +1,12 @@
 import { accessSync, constants, statSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
+import { text } from "node:stream/consumers";
 import { messageOf, TandemError } from "../core/errors.ts";
+import { CLOSED_GATEWAY, NO_REACH } from "../core/ports/sandbox.ts";
+import type { ClaudeProcessDeps } from "./claude-process.ts";
+
+const WAIT_MS = 30_000;
 
 /** A CLI of the owner's choice. It is looked at for each start, so it can be mended while the daemon runs. */
 export function chosenClaude(path: string): string {
@@ -32,4 +37,24 @@ export function pinnedClaude(): string {
     "sandbox_unavailable",
     `Claude Code (${platformPackage}) is not installed. Install Tandem again, without --omit=optional.`,
   );
+}
+
+/** What the CLI says its version is, run inside the sandbox as a turn would run it. */
+export async function claudeVersion({
+  sandbox,
+  folders,
+  program,
+}: Pick<ClaudeProcessDeps, "sandbox" | "folders" | "program">): Promise<string> {
+  await using scratch = await folders.scratch();
+  const child = await sandbox.start({
+    confinement: NO_REACH,
+    folders: scratch,
+    program: program(),
+    gateway: CLOSED_GATEWAY,
+    launch: async () => ({ args: ["--version"], env: { CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1" } }),
+  });
+  using _patience = setTimeout(child.kill, WAIT_MS);
+  const [output, { code, stderr }] = await Promise.all([text(child.stdout), child.exited]);
+  if (code !== 0) throw new Error(stderr.trim() || `it exited with ${code ?? "a signal"}`);
+  return output.trim();
 }

@@ -1,8 +1,13 @@
-import { randomUUID } from "node:crypto";
+import { createHash, randomUUID } from "node:crypto";
+import type { Agent } from "../core/agent.ts";
 import { hasCode, isDiskFull, messageOf, TandemError } from "../core/errors.ts";
 import type { TurnFailure, TurnInput, TurnOutcome, TurnRequest, TurnRunner } from "../core/ports/turn.ts";
-import { createPool, type PoolDeps, standsAt } from "./pool.ts";
+import { type ClaudeProcess, type ClaudeProcessDeps, type Standing, startClaudeProcess } from "./claude-process.ts";
 import { type Controls, driveTurn } from "./turn.ts";
+import { readWorkspaceRules, type WorkspaceRules } from "./workspace-rules.ts";
+
+/** How long an idle process is kept for the sake of background tasks that are still running. */
+const BACKGROUND_LIMIT_MS = 12 * 3600_000;
 
 const failed = (failure: TurnFailure): TurnOutcome => ({ answers: [], failure, usedTools: false });
 
@@ -90,4 +95,117 @@ export function createRunner(deps: PoolDeps): TurnRunner {
 
     close: () => pool.retire(() => true),
   };
+}
+
+export interface PoolDeps extends ClaudeProcessDeps {
+  /** For running and warm processes together. Must be at least the number of turns that run at once. */
+  maxProcesses: number;
+  idleMs: number;
+}
+
+interface Slot {
+  agent: Agent;
+  fingerprint: string;
+  /** Absent while the process starts. */
+  claude?: ClaudeProcess;
+  /** Absent while a turn has the process. */
+  idle?: { since: number; timer: NodeJS.Timeout };
+  retired?: boolean;
+}
+
+/** Keeps one process for each recent thread, up to a cap. */
+function createPool(deps: PoolDeps) {
+  /** By thread, the least recently used first. */
+  const slots = new Map<string, Slot>();
+
+  /** By thread, the processes that are on their way out. The next one needs the same folder. */
+  const ending = new Map<string, Promise<void>>();
+
+  async function evict(threadId: string): Promise<void> {
+    const slot = slots.get(threadId);
+    slots.delete(threadId);
+    clearTimeout(slot?.idle?.timer);
+    if (!slot?.claude) return;
+    ending.set(threadId, slot.claude.dispose());
+    await ending.get(threadId)?.finally(() => ending.delete(threadId));
+  }
+
+  function makeRoom(): Promise<void> | undefined {
+    if (slots.size <= deps.maxProcesses) return undefined;
+    const idle = [...slots].filter(([, slot]) => slot.idle);
+    const [threadId] = idle.find(([, slot]) => !slot.claude?.tasks.isBusy) ?? idle[0] ?? [];
+    return threadId === undefined ? undefined : evict(threadId);
+  }
+
+  function rest(threadId: string, slot: Slot, since: number): void {
+    const expire = () => {
+      const isNeeded = slot.claude?.tasks.isBusy && performance.now() - since < BACKGROUND_LIMIT_MS;
+      return isNeeded ? rest(threadId, slot, since) : void evict(threadId);
+    };
+    slot.idle = { since, timer: setTimeout(expire, deps.idleMs) };
+  }
+
+  return {
+    processOf: (threadId: string) => slots.get(threadId)?.claude,
+
+    list: () =>
+      [...slots].map(([threadId, { agent, claude }]) => ({
+        threadId,
+        agent,
+        hasBackground: Boolean(claude?.tasks.isBusy),
+      })),
+
+    /** Whether one more process can start without ending any that is at work. */
+    hasRoom: () =>
+      slots.size < deps.maxProcesses || slots.values().some((slot) => slot.idle && !slot.claude?.tasks.isBusy),
+
+    /** The thread's warm process if it stands at the checkpoint and its sandbox holds, else a new one. Follow with `release`. */
+    async acquire(request: Standing): Promise<ClaudeProcess | undefined> {
+      const { threadId, agent, session } = request;
+      const rules = readWorkspaceRules(agent);
+      const slot: Slot = { agent, fingerprint: fingerprintOf(request, rules) };
+      const old = slots.get(threadId);
+      clearTimeout(old?.idle?.timer);
+      slots.delete(threadId);
+      slots.set(threadId, slot);
+      const warm = old?.fingerprint === slot.fingerprint ? old.claude : undefined;
+      if (warm && standsAt(warm, session) && !warm.isStale() && (await warm.workspace.beginTurn())) {
+        slot.claude = warm;
+      } else {
+        await Promise.all([old?.claude?.dispose(), ending.get(threadId), makeRoom()]);
+        slot.claude = await startClaudeProcess(deps, request, rules);
+      }
+      return slot.claude;
+    },
+
+    async release(threadId: string, { keepWarm, usedTools }: { keepWarm: boolean; usedTools: boolean }): Promise<void> {
+      const slot = slots.get(threadId);
+      if (keepWarm) await slot?.claude?.workspace.endTurn({ usedTools });
+      // A process that could not reach an MCP server never tries again, so the next turn gets a new one.
+      const isWhole = slot?.claude && (!slot.claude.lacksTools || slot.claude.tasks.isBusy);
+      if (keepWarm && isWhole && !slot.retired) rest(threadId, slot, performance.now());
+      else await evict(threadId);
+    },
+
+    /** Ends the matching processes: the idle ones now, the others when they are released. */
+    async retire(matches: (threadId: string, definitionId: string) => boolean): Promise<void> {
+      const matching = [...slots].filter(([threadId, slot]) => matches(threadId, slot.agent.definitionId));
+      for (const [, slot] of matching) slot.retired = true;
+      await Promise.all(matching.filter(([, slot]) => slot.idle).map(([threadId]) => evict(threadId)));
+    },
+  };
+}
+
+function standsAt(claude: ClaudeProcess, session: { id: string; bytes: number }): boolean {
+  const { exitReason, sessionId, transcript } = claude;
+  // One empty session is as good as another: its id is stored only with its first checkpoint.
+  const isSame = sessionId === session.id || session.bytes === 0;
+  return exitReason === undefined && isSame && transcript.length === session.bytes;
+}
+
+/** Covers all that is fixed when a process starts. */
+function fingerprintOf({ agent, env, credentialKind, gateway }: Standing, rules: WorkspaceRules): string {
+  return createHash("sha256")
+    .update(JSON.stringify([agent, env, credentialKind, gateway.remoteServers, rules]))
+    .digest("hex");
 }

@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { TandemError } from "../core/errors.ts";
 import type { Inside } from "../core/ports/sandbox.ts";
-import type { ProgramRequest, StartProgram } from "../core/ports/terminal-program.ts";
+import type { ProgramRequest, StartProgram } from "../core/ports/terminal.ts";
 import type { ClaudeProcessDeps } from "./claude-process.ts";
-import { followTranscript } from "./interactive-transcript.ts";
 import { modelAccess, prepareInteractiveLaunch } from "./launch.ts";
+import { followTranscript } from "./transcript.ts";
 import { readWorkspaceRules } from "./workspace-rules.ts";
 
 /** Runs a shell or interactive Claude Code on a pty, with the folders and the sandbox of a turn. */

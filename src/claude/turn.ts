@@ -13,7 +13,6 @@ import {
 import { oneLine } from "../core/text.ts";
 import type { ClaudeProcess } from "./claude-process.ts";
 import { type ContentBlock, composeContent, goOnWith } from "./content.ts";
-import { startCountdown } from "./countdown.ts";
 import { classify, hasFailed } from "./failure.ts";
 import { createOpenAnswers, type OpenAnswer } from "./open-answers.ts";
 import { contextTokensIn, type Output, type Result } from "./output.ts";
@@ -232,4 +231,31 @@ export async function driveTurn(
     usedTools: toolCalls > undecided,
     clean: !failure && !cutShortBy && progress.checkpoint !== undefined,
   };
+}
+
+/** A timer that can be paused. It starts running. */
+function startCountdown(ms: number, onEnd: () => void) {
+  let left = ms;
+  let running: { since: number; timer: NodeJS.Timeout } | undefined;
+
+  function setPaused(paused: boolean): void {
+    if (paused && running) {
+      clearTimeout(running.timer);
+      left -= performance.now() - running.since;
+      running = undefined;
+    } else if (!paused && !running) {
+      running = { since: performance.now(), timer: setTimeout(onEnd, Math.max(0, left)) };
+    }
+  }
+
+  /** Gives it the whole time again. A paused one stays paused. */
+  function reset(): void {
+    const wasPaused = !running;
+    setPaused(true);
+    left = ms;
+    setPaused(wasPaused);
+  }
+
+  setPaused(false);
+  return { setPaused, reset, [Symbol.dispose]: () => setPaused(true) };
 }

@@ -3,7 +3,7 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { scratchFolder } from "../../test/support/scratch.ts";
-import { isAskedByRule, readWorkspaceRules } from "./workspace-rules.ts";
+import { atMountPath, isAskedByRule, readWorkspaceRules, withHostPath } from "./workspace-rules.ts";
 
 test.each([
   ["Bash(git push:*)", "git add . && git  push origin x", true],
@@ -56,4 +56,19 @@ test("settings are read as editors save them, and a named pipe is refused withou
   writeFileSync(file, "\n");
   execFileSync("mkfifo", [join(folder.path, ".claude/settings.local.json")]);
   expect(read).toThrow("settings.local.json cannot be read. It is not a regular file");
+});
+
+test.each([
+  ["Edit(/app/docs/**)", ["Edit(//mnt/docs/**)"]],
+  ["Edit(./app/a.txt)", ["Edit(//mnt/a.txt)"]],
+  ["Edit(/*/docs/**)", ["Edit(//mnt/docs/**)"]],
+  ["Edit(/app)", ["Edit(//mnt)"]],
+  ["Read(.env)", ["Read(//mnt/**/.env)"]],
+  ["Read(**/app/keys)", ["Read(//mnt/keys)", "Read(//mnt/**/app/keys)"]],
+  ["Read(//code/*/app/keys)", ["Read(//mnt/keys)"]],
+  ["Edit(/other/**)", []],
+  ["Read(~/.ssh/**)", []],
+  ["Bash(/app/deploy)", []],
+])("the rule %s of a repository whose folder app is mounted at /mnt", (rule, rules) => {
+  expect(atMountPath(withHostPath(rule, "/code/[a]"), { hostPath: "/code/[a]/app", mountPath: "/mnt" })).toEqual(rules);
 });

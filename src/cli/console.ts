@@ -3,6 +3,9 @@ import { text } from "node:stream/consumers";
 import { messageOf, TandemError } from "../core/errors.ts";
 import { oneLine } from "../core/text.ts";
 
+const TERMINAL_MS = 100;
+const LOG_MS = 5000;
+
 /** A model's text must not be able to drive a terminal. A pipe gets it as it is. */
 export function write(stream: NodeJS.WriteStream, output: string): void {
   stream.write(stream.isTTY ? output.replace(/[^\P{Cc}\n\t]/gu, "\uFFFD") : output);
@@ -67,4 +70,21 @@ export function readUserFile(file: string): Buffer {
   } catch (error) {
     throw new TandemError("not_found", `${file} cannot be read (${messageOf(error).split(",")[0]}). Check the path.`);
   }
+}
+
+/** Shows how far a long command has come: on a terminal as one line that goes at the end, else a line now and then. */
+export function showProgress() {
+  const { isTTY } = process.stderr;
+  let shownAt = performance.now();
+  const clear = () => void (isTTY && process.stderr.write("\r\x1b[K"));
+  return {
+    clear,
+    update(line: string): void {
+      if (performance.now() - shownAt < (isTTY ? TERMINAL_MS : LOG_MS)) return;
+      shownAt = performance.now();
+      if (isTTY) process.stderr.write(`\r${line}\x1b[K`);
+      else remark(line);
+    },
+    [Symbol.dispose]: clear,
+  };
 }

@@ -5,9 +5,8 @@ import { create, extract } from "tar";
 import { messageOf, TandemError } from "../core/errors.ts";
 import { type ImportOptions, isHidden } from "../core/ports/transfer.ts";
 import type { Client } from "./client.ts";
-import { confirm, megabytes, print, remark } from "./console.ts";
+import { confirm, megabytes, print, remark, showProgress } from "./console.ts";
 import { printReports } from "./import-report.ts";
-import { showProgress } from "./progress.ts";
 
 // The daemon sends and takes an archive, and only this command touches the folder, with its user's own rights.
 

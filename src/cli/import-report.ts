@@ -3,9 +3,7 @@ import { Readable } from "node:stream";
 import { isErrorCode, TandemError } from "../core/errors.ts";
 import type { ImportLine, ImportProgress, ImportReport, Remark, Waiting } from "../core/ports/transfer.ts";
 import { oneLine } from "../core/text.ts";
-import { print, withCommandName } from "./console.ts";
-import { listWaiting } from "./import-confirm.ts";
-import type { showProgress } from "./progress.ts";
+import { print, remark, type showProgress, withCommandName } from "./console.ts";
 
 /** Prints what an import reports, as it comes. Gives what waits for the owner. */
 export async function printReports(
@@ -59,4 +57,13 @@ function printOutcome(report: ImportReport, { dryRun, json }: { dryRun: boolean;
   else print(dryRun ? `${summary} This was a dry run, so nothing has changed.` : summary);
   if (!json && report.waiting?.length)
     listWaiting(dryRun ? "You would be asked to allow:" : "These wait for you:", report.waiting);
+}
+
+export function listWaiting(heading: string, waiting: Waiting[]): void {
+  remark(`\n${heading}`);
+  for (const { kind, name, asks } of waiting) {
+    remark(`  The ${kind} ${oneLine(name, 200)}`);
+    // A text is shown whole. The bar keeps its lines from passing for the list's, and blank ones could hide the rest.
+    for (const ask of asks) remark(`    ${ask.replace(/[^\S\n]{80,}/g, " ").replace(/\n(?:\s*\n)?/g, "\n      | ")}`);
+  }
 }

@@ -2,7 +2,7 @@ import { hasCode } from "../core/errors.ts";
 import type { TurnEvent } from "../core/events.ts";
 import { type Message, OPEN_STATES, SESSION } from "../core/message.ts";
 import { oneLine } from "../core/text.ts";
-import { QUESTION_TOOL } from "../core/tool-names.ts";
+import { QUESTION_TOOL } from "../core/tools.ts";
 import { createAnswerPrinter } from "./answer-printer.ts";
 import { type Client, path } from "./client.ts";
 import { remark, write } from "./console.ts";

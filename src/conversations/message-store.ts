@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { vaultOfChannel } from "../agents/vaults.ts";
 import type { TurnEvent } from "../core/events.ts";
-import { storableName } from "../core/file-name.ts";
+import { storableName } from "../core/files.ts";
 import type { FileContent } from "../core/message.ts";
 import type { Bus } from "../core/ports/bus.ts";
 import { EMBEDDED } from "../core/ports/vaults.ts";

@@ -1,5 +1,5 @@
 import { isIP } from "node:net";
-import { coversEgress, parseEgress } from "../agents/egress.ts";
+import { coversEgress, parseEgress } from "../agents/reach.ts";
 import type { Agent } from "../core/agent.ts";
 import type { TurnEvent } from "../core/events.ts";
 import { OPEN_STATES } from "../core/message.ts";

@@ -1,3 +1,4 @@
+import mime from "mime";
 import { z } from "zod";
 import { Part } from "./answer.ts";
 import { Why } from "./reasons.ts";
@@ -14,6 +15,10 @@ export const TANDEM = "tandem";
 export const SESSION = "session";
 /** The sender of what a program sends with `automated`. */
 export const AUTOMATION = "automation";
+
+export const MAX_UPLOAD_REQUEST_BYTES = 48 * 1024 * 1024;
+/** What fits into such a request as base64, beside the longest text. */
+export const MAX_UPLOAD_BYTES = 35 * 1024 * 1024;
 
 export const MessageState = z.enum(["queued", "held", "running", "answered", "stopped", "failed"]);
 export type MessageState = z.infer<typeof MessageState>;
@@ -72,3 +77,30 @@ export const Thread = z.object({
   lastTurnAt: z.string().optional(),
 });
 export type Thread = z.infer<typeof Thread>;
+
+/** A name or an id. */
+export const Line = z
+  .string()
+  .min(1)
+  .max(200)
+  .regex(/^\P{Cc}*$/u, "must be one line of text");
+
+/** A file inside a JSON request. */
+export const Upload = z.object({
+  name: z.string().min(1).max(1000),
+  mimeType: z
+    .string()
+    .regex(/^[\w.+-]+\/[\w.+-]+$/, "must be a media type, such as image/png")
+    .optional(),
+  // Looks for one bad character, since matching the whole of many megabytes overflows the stack.
+  base64: z.string().refine((text) => !/[^\w+/=\s-]/.test(text), "must be base64"),
+});
+export type Upload = z.infer<typeof Upload>;
+
+export function decodeUpload({ name, mimeType, base64 }: Upload): FileContent {
+  return {
+    name,
+    mimeType: mimeType ?? mime.getType(name) ?? "application/octet-stream",
+    bytes: Buffer.from(base64, "base64"),
+  };
+}

@@ -1,5 +1,5 @@
 import { listAgents } from "../agents/roster.ts";
-import { claudeVersion } from "../claude/version.ts";
+import { claudeVersion } from "../claude/program.ts";
 import { hasCode, messageOf } from "../core/errors.ts";
 import type { Finding } from "../core/finding.ts";
 import type { Hub } from "../core/ports/hub.ts";
@@ -7,7 +7,7 @@ import { OPERATOR } from "../core/secret.ts";
 import { checkCredential } from "../credentials/check.ts";
 import type { Credentials } from "../credentials/credentials.ts";
 import type { Db } from "../db/database.ts";
-import { examineHub } from "../parachute/hub-check.ts";
+import { examineHub } from "../parachute/minter.ts";
 import type { Sandboxing } from "./sandboxing.ts";
 
 /** Checks all that a turn needs, by using it. */

@@ -10,7 +10,7 @@ import { claimOf } from "../attached/offers.ts";
 import { checkSessions } from "../attached/presence.ts";
 import { createChannels } from "../channels/admin.ts";
 import { createChannelRuntime } from "../channels/channel-runtime.ts";
-import { createFolderStore } from "../claude/folder-store.ts";
+import { createFolderStore } from "../claude/folders.ts";
 import { createRunner } from "../claude/runner.ts";
 import { createProgramStarter } from "../claude/terminal.ts";
 import { forgetNode, listNodes } from "../cluster/nodes.ts";

@@ -4,8 +4,8 @@ import { text } from "node:stream/consumers";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { prompt, startGateway, startServer } from "../../test/support/gateway-rig.ts";
+import { LIMITS } from "./exchange.ts";
 import { GATEWAY_HOST } from "./gateway.ts";
-import { LIMITS } from "./limits.ts";
 
 const services = { toolServers: { own: async () => new Response("here") } };
 const password = (secret) => ({ "proxy-authorization": `Basic ${btoa(`anyone:${secret}`)}` });

@@ -1,15 +1,13 @@
+import { createHash, timingSafeEqual } from "node:crypto";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { unescape as decodeName } from "node:querystring";
 import type { Duplex } from "node:stream";
 import type { GatewayServices } from "../core/ports/gateway.ts";
 import { type Destination, type EgressPolicy, parseDestination } from "./egress.ts";
-import type { Exchange } from "./exchange.ts";
-import { createQuota, LIMITS, readBody } from "./limits.ts";
+import { createQuota, type Exchange, LIMITS, Refusal, readBody, refuse, refuseTunnel } from "./exchange.ts";
 import { createMcpRoute, MCP_METHODS } from "./mcp-route.ts";
 import { createModelRoute, MODEL_PATHS } from "./model-route.ts";
 import { createProxy, TUNNEL_OPEN } from "./proxy.ts";
-import { Refusal, refuse, refuseTunnel } from "./refusal.ts";
-import { afterSecret, hasProxyPassword } from "./secret.ts";
 import { createUpstream } from "./upstream.ts";
 
 /** The gateway's own name, for a sandbox whose only way out is the proxy. */
@@ -147,4 +145,23 @@ function destinationOf(authority: string): Destination {
 
 function passwordNeeded(): Refusal {
   return new Refusal(407, "This proxy needs its password. Use the URL in HTTPS_PROXY as it is.");
+}
+
+/** Whether a request gives the secret as the proxy's password, under any user name. */
+function hasProxyPassword({ headers }: IncomingMessage, secret: string): boolean {
+  const [, encoded = ""] = /^Basic +(\S+)$/i.exec(headers["proxy-authorization"] ?? "") ?? [];
+  const pair = Buffer.from(encoded, "base64").toString();
+  return matches(pair.slice(pair.indexOf(":") + 1), secret);
+}
+
+/** What follows `/<secret>` in a path, if it starts so. */
+function afterSecret(path: string, secret: string): string | undefined {
+  const [, first = "", ...rest] = path.split("/");
+  return matches(first, secret) ? `/${rest.join("/")}` : undefined;
+}
+
+/** Compares digests, so that the time taken tells neither the secret's content nor its length. */
+function matches(given: string, secret: string): boolean {
+  const digest = (text: string) => createHash("sha256").update(text).digest();
+  return timingSafeEqual(digest(given), digest(secret));
 }

@@ -1,9 +1,8 @@
 import { Readable } from "node:stream";
 import { messageOf } from "../core/errors.ts";
 import type { GatewayServices, RemoteServer } from "../core/ports/gateway.ts";
-import { type Exchange, write } from "./exchange.ts";
+import { type Exchange, Refusal, write } from "./exchange.ts";
 import { createRedactor } from "./redactor.ts";
-import { Refusal } from "./refusal.ts";
 import { decoded, pickHeaders, type Upstream } from "./upstream.ts";
 
 export const MCP_METHODS = ["GET", "POST", "DELETE"];

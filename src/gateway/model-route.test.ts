@@ -4,7 +4,7 @@ import { text } from "node:stream/consumers";
 import { brotliCompressSync, gzipSync, zstdCompressSync } from "node:zlib";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { listen, prompt, REAL_KEY, startGateway, startServer } from "../../test/support/gateway-rig.ts";
-import { LIMITS } from "./limits.ts";
+import { LIMITS } from "./exchange.ts";
 
 const PATH = "/v1/messages";
 const SSE = { "content-type": "text/event-stream" };

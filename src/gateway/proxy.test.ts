@@ -4,7 +4,7 @@ import { connect, createServer } from "node:net";
 import { buffer, text } from "node:stream/consumers";
 import { expect, test } from "vitest";
 import { listen, startGateway, startServer } from "../../test/support/gateway-rig.ts";
-import { LIMITS } from "./limits.ts";
+import { LIMITS } from "./exchange.ts";
 
 const listing = ({ port }) => ({ egress: [{ host: "127.0.0.1", port }] });
 

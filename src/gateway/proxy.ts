@@ -7,8 +7,7 @@ import pLimit from "p-limit";
 import type { GatewayServices } from "../core/ports/gateway.ts";
 import { hostAddresses } from "./addresses.ts";
 import { type Destination, type EgressPolicy, formatDestination, judgeAddresses, judgeDestination } from "./egress.ts";
-import { type Exchange, write } from "./exchange.ts";
-import { codeOf, Refusal, timedOut } from "./refusal.ts";
+import { codeOf, type Exchange, Refusal, timedOut, write } from "./exchange.ts";
 
 export const TUNNEL_OPEN = "HTTP/1.1 200 Connection Established\r\n\r\n";
 

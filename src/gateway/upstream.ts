@@ -3,7 +3,7 @@ import http, { type IncomingHttpHeaders, type IncomingMessage, type OutgoingHttp
 import https from "node:https";
 import { pipeline, type Readable, type Transform } from "node:stream";
 import { createBrotliDecompress, createUnzip, createZstdDecompress } from "node:zlib";
-import { codeOf, Refusal, timedOut } from "./refusal.ts";
+import { codeOf, Refusal, timedOut } from "./exchange.ts";
 
 const CONNECT_TIMEOUT_MS = 10_000;
 const KEEP_ALIVE = { keepAlive: true, timeout: 60_000, noDelay: true };

@@ -1,9 +1,9 @@
 import type { Context } from "hono";
 import type { z } from "zod";
 import { TandemError } from "../core/errors.ts";
+import { readAtMost } from "../core/files.ts";
 import { parse, parseJson } from "../core/parse.ts";
 import type { Principal, Scope } from "../core/principal.ts";
-import { readAtMost } from "../core/read.ts";
 
 const MAX_BODY_BYTES = 1024 * 1024;
 

@@ -1,5 +1,5 @@
 import { CALLS, type Push, type Seat } from "../core/ports/attached.ts";
-import type { Tool } from "../core/tool.ts";
+import type { Tool } from "../core/tools.ts";
 import { tool } from "./tool.ts";
 
 // What a channel's MCP server looks like, be it the daemon's own or the stdio bridge.

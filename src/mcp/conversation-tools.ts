@@ -1,7 +1,6 @@
 import { z } from "zod";
 import { clip } from "../core/text.ts";
-import type { Tool } from "../core/tool.ts";
-import { mayWrite } from "../core/tool-names.ts";
+import { mayWrite, type Tool } from "../core/tools.ts";
 import type { Actions } from "../turns/actions.ts";
 import { tool } from "./tool.ts";
 

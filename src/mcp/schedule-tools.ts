@@ -1,8 +1,7 @@
 import { z } from "zod";
 import { TandemError } from "../core/errors.ts";
 import type { Exclusively } from "../core/ports/cluster.ts";
-import type { Tool } from "../core/tool.ts";
-import { mayWrite } from "../core/tool-names.ts";
+import { mayWrite, type Tool } from "../core/tools.ts";
 import type { Job, Jobs } from "../schedules/jobs.ts";
 import { shortestGapMs } from "../schedules/schedule.ts";
 import type { Actions } from "../turns/actions.ts";

@@ -2,7 +2,7 @@ import type * as Sdk from "@modelcontextprotocol/server";
 import type { CallToolResult, Tool as ListedTool } from "@modelcontextprotocol/server";
 import { z } from "zod";
 import { TandemError } from "../core/errors.ts";
-import type { Tool } from "../core/tool.ts";
+import type { Tool } from "../core/tools.ts";
 import { MAX } from "../vault/capacity.ts";
 
 const PROGRESS_MS = { first: 500, later: 30_000 };

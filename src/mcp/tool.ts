@@ -1,6 +1,6 @@
 import type { z } from "zod";
 import { parse } from "../core/parse.ts";
-import type { Tool } from "../core/tool.ts";
+import type { Tool } from "../core/tools.ts";
 
 interface Definition<Input extends z.ZodObject> extends Omit<Tool, "call"> {
   input: Input;

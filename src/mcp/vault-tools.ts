@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Vault, VaultLimits, Writer } from "../core/ports/vault.ts";
-import type { Tool } from "../core/tool.ts";
+import type { Tool } from "../core/tools.ts";
 import { createNotes, deleteNote, deleteTag, listNotes, listTags, showNote, showTag } from "../vault/answers.ts";
 import { noteCreation, noteDraft, notePatch, noteQuery, tagDeclaration, tagName } from "../vault/input.ts";
 import { limitVault } from "../vault/limits.ts";

@@ -7,7 +7,6 @@ import type { Db } from "../db/database.ts";
 import { readSettings } from "../db/settings.ts";
 import { saveArchive } from "./backup-files.ts";
 import { BACKUPS, DATABASE, stamp } from "./layout.ts";
-import { isBackupDue, surplusBackups } from "./rotation.ts";
 
 /** The number gives their order, whatever the clock said. */
 const NAME = /^daily-(\d+)-(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)Z\.(?:tar\.gz|db)$/;
@@ -16,6 +15,10 @@ const RETRY_MS = 3600_000;
 /** A backup leaves this much of the disk free: a twentieth, within these bounds. */
 const RESERVE_BYTES = { least: 50 * 2 ** 20, most: 2 * 2 ** 30 };
 const ROOM_CHECK_BYTES = 4 * 2 ** 20;
+
+const DAY_MS = 24 * 3600_000;
+/** A clock that is put right by less than this causes no second backup. */
+const SLACK_MS = DAY_MS / 2;
 
 export interface DailyBackupsDeps {
   db: Db;
@@ -112,3 +115,26 @@ export function createDailyBackups({ db, log, dataDir, version }: DailyBackupsDe
 }
 
 const timesOf = (dailies: { at: number }[]) => dailies.map(({ at }) => at);
+
+// These take the times at which the daily backups were made, in the order of their making.
+
+/** A backup is due unless one is dated within the past day. So a clock that is set back neither stops nor repeats them. */
+export function isBackupDue(times: number[], now: number): boolean {
+  return !times.some((time) => time <= now + SLACK_MS && now - time < DAY_MS);
+}
+
+/**
+ * The places of the backups to remove, once a new one has been made. One that comes after an odd gap may be the work of
+ * a wrong clock, so it is kept besides the others, and is the first to go if the next one shows that it was.
+ */
+export function surplusBackups(times: number[], keep: number): number[] {
+  const [previous = Infinity, newest = 0] = times.slice(-2);
+  const isUsualGap = newest >= previous && newest - previous < 2 * DAY_MS;
+  const isMisdated = (place: number) => {
+    const [before = 0, time = 0, after = 0] = [times[place - 1], times[place], times[place + 1]];
+    return before <= after && (time < before || time > after);
+  };
+  const older = [...times.keys()].slice(0, -1);
+  const inTurn = [...older.filter(isMisdated), ...older.filter((place) => !isMisdated(place))];
+  return inTurn.slice(0, Math.max(times.length - keep - (isUsualGap ? 0 : 1), 0));
+}

@@ -1,7 +1,10 @@
 import { randomBytes } from "node:crypto";
 import { existsSync, linkSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { SECRET_KEY, stamp } from "./layout.ts";
+import { seal, stretch, unseal } from "../db/sealing.ts";
+import { SECRET_KEY, type SealedKey, stamp } from "./layout.ts";
+
+const PLACE = "backup key";
 
 /** The secret key in a data folder, in hex. Nothing if its file is missing or holds no key. */
 export function readKeyFile(dataDir: string): string | undefined {
@@ -28,4 +31,20 @@ export function ensureKeyFile(dataDir: string): string {
     rmSync(draft);
   }
   return readFileSync(file, "utf8").trim();
+}
+
+/** The secret key under a passphrase: scrypt, then AES-256-GCM. */
+export async function sealKey(secretKey: string, passphrase: string): Promise<SealedKey> {
+  const salt = randomBytes(16).toString("hex");
+  return { salt, sealed: seal(await stretch(passphrase, salt), PLACE, secretKey).toString("base64") };
+}
+
+/** Nothing for a wrong passphrase. */
+export async function unsealKey({ salt, sealed }: SealedKey, passphrase: string): Promise<string | undefined> {
+  const key = await stretch(passphrase, salt);
+  try {
+    return unseal(key, PLACE, Buffer.from(sealed, "base64"));
+  } catch {
+    return undefined;
+  }
 }

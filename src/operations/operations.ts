@@ -4,13 +4,13 @@ import type { Operations, SetBack } from "../core/ports/operations.ts";
 import type { Db, Tx } from "../db/database.ts";
 import type { Lanes } from "../queue/lanes.ts";
 import { listBackups } from "./backup-files.ts";
-import { createClock } from "./clock.ts";
+import { createClock, shortenTokens, shortenWaits } from "./clock.ts";
 import { createDailyBackups } from "./daily-backups.ts";
 import { createPostgresHealth, createSqliteHealth } from "./database-health.ts";
+import { sealKey } from "./key-file.ts";
 import { stamp } from "./layout.ts";
 import { createMetrics } from "./metrics.ts";
 import { createRetention } from "./retention.ts";
-import { shortenTokens, shortenWaits } from "./set-back.ts";
 
 /** Also the wait for the first look, so that a start costs nothing more. */
 const BACKUP_LOOK_MS = 10 * 60_000;
@@ -57,7 +57,7 @@ export function createOperations(deps: OperationsDeps) {
     async backup(passphrase) {
       const { status, detail, fix } = await examineDatabase();
       if (status === "fail") throw new TandemError("database_damaged", `${detail} ${fix}`);
-      const [{ createBackup }, { sealKey }] = await Promise.all([import("./backup.ts"), import("./sealed-key.ts")]);
+      const { createBackup } = await import("./backup.ts");
       const sealedKey = passphrase === undefined ? undefined : await sealKey(secretKey, passphrase);
       const { archive } = createBackup({ dataDir, databaseUrl, version, withSecretKey: false, sealedKey });
       return { name: `tandem-${stamp()}.tar.gz`, archive };

@@ -20,6 +20,7 @@ import { hasCode, isDiskFull, messageOf, TandemError } from "../core/errors.ts";
 import { isWithin } from "../core/ports/sandbox.ts";
 import { applyRevoked, readRevoked } from "../db/revoked.ts";
 import { checkCopy } from "../db/sqlite-copy.ts";
+import { unsealKey } from "./key-file.ts";
 import {
   BACKUPS,
   DATABASE,
@@ -31,7 +32,6 @@ import {
   stamp,
   WRITABLE_HISTORY,
 } from "./layout.ts";
-import { unsealKey } from "./sealed-key.ts";
 
 const SQLITE_MAGIC = "SQLite format 3\0";
 

@@ -1,7 +1,9 @@
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
 import { z } from "zod";
 import { TandemError } from "../core/errors.ts";
 import type { Hub } from "../core/ports/hub.ts";
-import { oneLine } from "../core/text.ts";
+import { decodeText, oneLine } from "../core/text.ts";
 
 const TIMEOUT_MS = 5000;
 
@@ -32,4 +34,25 @@ export async function callHub<Answer extends z.ZodType>(
   const parsed = response.ok ? answer.safeParse(body) : undefined;
   if (!parsed?.success) throw unavailable(`gave an answer to ${path} that is not a hub's (status ${response.status})`);
   return parsed.data;
+}
+
+const fileOf = ({ home }: Hub) => join(home, "operator.token");
+
+/** The token of the hub's admin. It is read each time, because the hub replaces it now and then. */
+export async function readOperatorToken(hub: Hub): Promise<string> {
+  const text = await readFile(fileOf(hub))
+    .then(decodeText)
+    .catch((error) => {
+      throw badOperatorToken(hub, error instanceof TandemError ? "is not UTF-8 text" : "cannot be read");
+    });
+  const token = text.trim();
+  if (/^[\x21-\x7e]+$/.test(token)) return token;
+  throw badOperatorToken(hub, "does not hold a token");
+}
+
+export function badOperatorToken(hub: Hub, problem: string): TandemError {
+  return new TandemError(
+    "hub_refused",
+    `${fileOf(hub)} ${problem}, so the hub mints no tokens. Run \`parachute auth rotate-operator\` for a new one.`,
+  );
 }

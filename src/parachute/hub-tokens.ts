@@ -3,8 +3,7 @@ import { hasCode, messageOf } from "../core/errors.ts";
 import type { Log } from "../core/log.ts";
 import type { Hub, HubIssuer } from "../core/ports/hub.ts";
 import { AGENT_SCOPES, canonicalScope } from "../core/principal.ts";
-import { callHub } from "./hub-client.ts";
-import { readOperatorToken } from "./operator-token.ts";
+import { callHub, readOperatorToken } from "./hub-client.ts";
 
 /** Our own name, then the original's two. */
 const AUDIENCES = ["tandem", "agent", "channel"];

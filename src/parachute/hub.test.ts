@@ -6,9 +6,8 @@ import { afterEach, beforeAll, beforeEach, describe, expect, test, vi } from "vi
 import { startHub } from "../../test/support/hub.ts";
 import { scratchFolder } from "../../test/support/scratch.ts";
 import { findHub } from "./find-hub.ts";
-import { examineHub } from "./hub-check.ts";
 import { createHubIssuer } from "./hub-tokens.ts";
-import { createMinter } from "./minter.ts";
+import { createMinter, examineHub } from "./minter.ts";
 
 const QUIET = { info() {}, warn() {}, error() {} };
 const fromWindows = (text) => `\uFEFF${text}\r\n`;

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { TandemError } from "../core/errors.ts";
 import { type GitFolder, isWithin, type Place, type Protection } from "../core/ports/sandbox.ts";
 import type { Confinement, Mount } from "../core/reach.ts";
-import { type Host, isBelow, pathInside, trace } from "./host.ts";
+import { type Host, identify, isBelow, pathInside, trace } from "./host.ts";
 
 /** A host file or folder that the owner gave to the agent. */
 export interface Grant extends Place {
@@ -168,4 +168,37 @@ export function neededBySandbox(grant: Grant): TandemError {
 function systemSecrets(host: Host): string[] {
   const keys = host.list("/etc/ssh").filter((name) => SSH_HOST_KEY.test(name));
   return [...SYSTEM_SECRETS, ...keys.map((name) => join("/etc/ssh", name))];
+}
+
+/**
+ * A mount holds a file, not its name: when the host puts another file there, the sandbox has that one unguarded.
+ * Call this before anything is mounted, so that a change in between counts as one.
+ */
+export function trackReplaced(first: Access, resolveAgain: () => Access) {
+  const stamp = stampOf(first);
+  const held = new Map(first.readOnly.map((path) => [path, identify(path)]));
+  return {
+    isStale(): boolean {
+      try {
+        return stampOf(resolveAgain()) !== stamp;
+      } catch (error) {
+        if (error instanceof TandemError) return true;
+        throw error;
+      }
+    },
+
+    /** The read-only paths that have had another file put in their place since the last call. */
+    take(): string[] {
+      return [...held].flatMap(([path, before]) => {
+        const now = identify(path);
+        held.set(path, now);
+        return now && now !== before ? [path] : [];
+      });
+    },
+  };
+}
+
+function stampOf({ grants, hidden, readOnly, links, gitFolders }: Access): string {
+  const lists = [grants.map(({ source }) => source), hidden, readOnly, links, gitFolders.map(({ own }) => own)];
+  return JSON.stringify(lists.map((paths) => paths.map((path) => [path, identify(path)])));
 }

@@ -1,9 +1,12 @@
-import { readFileSync } from "node:fs";
+import { closeSync, openSync, readdirSync, readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Child, killProcess, startChild } from "./child.ts";
 import { FD } from "./entry.ts";
 
 const INIT_PID = /"child-pid": *(\d+)\D/;
+
+/** Counted from the field after the command's name. */
+const START_TIME_FIELD = 19;
 
 export interface OuterProcess {
   child: Child;
@@ -46,11 +49,50 @@ export function spawnOuterProcess(
 }
 
 /** Whether a sandbox's process 1 still runs. One that has since been given its id is not number 1 of a namespace. */
-export function isAlive(initPid: number): boolean {
+function isAlive(initPid: number): boolean {
   try {
     const status = readFileSync(`/proc/${initPid}/status`, "utf8");
     return /^State:\s+[^ZX\s]/m.test(status) && /^NSpid:.*\t1$/m.test(status);
   } catch {
     return false;
+  }
+}
+
+/** Descriptors of a sandbox's network and mount namespaces, and of the user namespace that governs them. */
+export type Namespaces = Record<"user" | "net" | "mnt", number>;
+
+/** Opens them while bubblewrap is still setting up. Throws its stderr if it has failed. */
+export async function catchNamespaces({ initPid, child }: OuterProcess, opened: DisposableStack): Promise<Namespaces> {
+  const pid = await initPid;
+  const open = (name: string) => opened.adopt(openSync(`/proc/${pid}/ns/${name}`, "r"), closeSync);
+  try {
+    while (pid && isAlive(pid)) {
+      // Until its ids are mapped, a program that enters the namespace has no rights in it.
+      if (readFileSync(`/proc/${pid}/gid_map`).length > 0)
+        return { user: open("user"), net: open("net"), mnt: open("mnt") };
+      await sleep(1);
+    }
+  } catch (error) {
+    if (pid && isAlive(pid)) throw error;
+  }
+  throw new Error((await child.ended).stderr);
+}
+
+/** A sandbox's processes in the order of their ids, each with its time of start, since an id can be used again. */
+export function listProcesses(initPid: number): string[] | undefined {
+  const proc = `/proc/${initPid}/root/proc`;
+  try {
+    const ids = readdirSync(proc).map(Number).filter(Boolean);
+    return ids.sort((a, b) => a - b).map((id) => `${id} ${startTime(`${proc}/${id}/stat`)}`);
+  } catch {
+    return undefined;
+  }
+}
+
+function startTime(statFile: string): string | undefined {
+  try {
+    return readFileSync(statFile, "utf8").split(") ").at(-1)?.split(" ")[START_TIME_FIELD];
+  } catch {
+    return undefined;
   }
 }

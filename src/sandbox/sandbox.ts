@@ -4,7 +4,7 @@ import type { Sandbox, SandboxBackend, SandboxRequest } from "../core/ports/sand
 import { privateFolders } from "../core/ports/sandbox.ts";
 import type { Confinement } from "../core/reach.ts";
 import { createGateway } from "../gateway/gateway.ts";
-import { refusal, resolveAccess, writablePlaces } from "./access.ts";
+import { refusal, resolveAccess, trackReplaced, writablePlaces } from "./access.ts";
 import type { Started } from "./backend.ts";
 import { createBubblewrap } from "./bubblewrap/backend.ts";
 import { checkConfinement } from "./check.ts";
@@ -14,13 +14,11 @@ import { createFileReader } from "./file-reader.ts";
 import { realHost, trace } from "./host.ts";
 import { inspect } from "./inspect.ts";
 import { createLinux } from "./linux/linux.ts";
-import { createPrograms } from "./programs.ts";
+import { createPrograms, createWritableHistory } from "./programs.ts";
 import { asTerminal, onPty } from "./pty.ts";
-import { trackReplaced } from "./replaced.ts";
 import { createSandboxRuntime } from "./runtime/backend.ts";
 import { createScratch, scratchParent } from "./scratch.ts";
 import { zoneName } from "./time-zone.ts";
-import { createWritableHistory } from "./writable-history.ts";
 
 const ESSENTIAL = process.platform === "linux" ? ["bash", "bwrap", "nsenter", "socat"] : ["bash", "which"];
 /** A sandbox's process 1, its program, and the shell that reads files for the daemon. */

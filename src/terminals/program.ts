@@ -6,7 +6,7 @@ import type { TurnContext } from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
 import { TandemError } from "../core/errors.ts";
 import type { GatewayServices } from "../core/ports/gateway.ts";
-import type { StartProgram, TerminalProgram } from "../core/ports/terminal-program.ts";
+import type { StartProgram, TerminalProgram } from "../core/ports/terminal.ts";
 import type { Checkpoint } from "../core/ports/turn.ts";
 import { loginCommand, wordReason } from "../core/reasons.ts";
 import { oneLine } from "../core/text.ts";

@@ -31,7 +31,7 @@ import type { Bus } from "../core/ports/bus.ts";
 import type { GatewayServices } from "../core/ports/gateway.ts";
 import type { ToolRequest, TurnOutcome, TurnProgress, TurnRequest, TurnRunner, Verdict } from "../core/ports/turn.ts";
 import type { StopCode } from "../core/reasons.ts";
-import { QUESTION_TOOL } from "../core/tool-names.ts";
+import { QUESTION_TOOL } from "../core/tools.ts";
 import { type Db, type Tx, transact, transactWithRetry } from "../db/database.ts";
 import type { Row } from "../db/tables/work.ts";
 import type { Lanes, Work } from "../queue/lanes.ts";

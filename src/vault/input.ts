@@ -1,5 +1,8 @@
 import { z } from "zod";
-import { MAX } from "./capacity.ts";
+import { TandemError } from "../core/errors.ts";
+import { parse } from "../core/parse.ts";
+import type { NoteDraft } from "../core/ports/vault.ts";
+import { MAX, requireAtMost } from "./capacity.ts";
 import { bareTag } from "./tags.ts";
 
 /** No control character or half of a surrogate pair, which a database would refuse or alter. */
@@ -162,3 +165,21 @@ export const tagDeclaration = z.object({
   fields: metadata.optional().describe('The metadata that such notes have, such as {"due": {"type": "string"}}.'),
   parent_names: tagList(MAX.filters).optional().describe("A query for any of these tags finds this one too."),
 });
+
+export function parseBatch(notes: unknown[]): NoteDraft[] {
+  requireAtMost(MAX.batch, notes.length, "notes in a batch", "Send several batches.");
+  return parse(z.object({ notes: z.array(noteDraft) }), { notes }, "The batch").notes;
+}
+
+/** Handles drafts in turn. An error says which of them it is about. */
+export async function eachDraft<Draft, Result>(drafts: Draft[], handle: (draft: Draft) => Promise<Result>) {
+  const results: Result[] = [];
+  try {
+    for (const draft of drafts) results.push(await handle(draft));
+    return results;
+  } catch (error) {
+    if (!(error instanceof TandemError)) throw error;
+    const item_index = results.length;
+    throw new TandemError(error.code, `notes[${item_index}]: ${error.message}`, { ...error.details, item_index });
+  }
+}

@@ -1,8 +1,7 @@
 import { TandemError } from "../core/errors.ts";
 import { parse } from "../core/parse.ts";
 import type { NoteDraft, Vault } from "../core/ports/vault.ts";
-import { eachDraft, parseBatch } from "./batch.ts";
-import { cleanPath, noteDraft, notePatch } from "./input.ts";
+import { cleanPath, eachDraft, noteDraft, notePatch, parseBatch } from "./input.ts";
 
 /** Holds a folder for each agent that has only its own notes. */
 const ROOT = "Agent notes";

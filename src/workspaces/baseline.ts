@@ -2,13 +2,12 @@ import { dirname, join } from "node:path";
 import { isWithin, type Place } from "../core/ports/sandbox.ts";
 import { refusal } from "../sandbox/access.ts";
 import { identify, realHost, trace } from "../sandbox/host.ts";
-import { runByClaudeSettings, settingsIn } from "./claude-settings.ts";
-import { isCommitted } from "./committed.ts";
 import { kindOf, realPathOf } from "./files.ts";
 import { userConfigFiles } from "./git/host-git.ts";
 import { enclosingDotGit, type Repository, readRepository } from "./git/repository.ts";
 import { runByRepository } from "./git/run-by-git.ts";
-import { findOwners } from "./ownership.ts";
+import { findOwners, isCommitted } from "./ownership.ts";
+import { runByClaudeSettings, settingsIn } from "./started-programs.ts";
 import { covers, isInstalled, survey } from "./survey.ts";
 import type { Tools } from "./tools.ts";
 

@@ -1,5 +1,5 @@
 import { constants } from "node:fs";
-import { readSmallFile } from "../core/read.ts";
+import { readSmallFile } from "../core/files.ts";
 import { realHost, trace } from "../sandbox/host.ts";
 
 /** What is at a path, without following a link in its last part. */

@@ -1,3 +1,5 @@
+import { appendFileSync, existsSync, readFileSync, rmSync } from "node:fs";
+import { join } from "node:path";
 import { messageOf } from "../core/errors.ts";
 import { oneLine } from "../core/text.ts";
 import type { Exchanged } from "./git/exchange.ts";
@@ -96,3 +98,21 @@ export function exchangeNotices(repository: Repository, exchanged: Exchanged): s
 
 export const exchangeFailedNotice = (repository: Repository, fault: unknown) =>
   `Commits could not pass between the agent and ${placeOf(repository)} (${code(messageOf(fault))}). Its git folder keeps them, and Tandem tries again at the next turn.`;
+
+// Notices that came while nobody was listening, as after a terminal or a crash. They wait in the agent's private
+// folder, outside all that it can write, for its next turn.
+
+const fileIn = (agentFolder: string) => join(agentFolder, "notices");
+
+/** A notice is one line. One for an agent that has been removed is dropped. */
+export function keepUntold(agentFolder: string, notice: string): void {
+  if (existsSync(agentFolder)) appendFileSync(fileIn(agentFolder), `${notice}\n`);
+}
+
+export function takeUntold(agentFolder: string): string[] {
+  const file = fileIn(agentFolder);
+  if (!existsSync(file)) return [];
+  const notices = readFileSync(file, "utf8").split("\n").filter(Boolean);
+  rmSync(file);
+  return notices;
+}

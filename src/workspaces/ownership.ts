@@ -2,10 +2,10 @@ import { lstatSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { basename, dirname, join, relative } from "node:path";
 import { isWithin } from "../core/ports/sandbox.ts";
-import { isBelow } from "../sandbox/host.ts";
+import { isBelow, realHost } from "../sandbox/host.ts";
 import { kindOf, readText } from "./files.ts";
-import { inRepository } from "./git/host-git.ts";
-import { gitDirOf, isLinkedWorkTree, type Repository, readRepository } from "./git/repository.ts";
+import { type Git, inRepository } from "./git/host-git.ts";
+import { enclosingDotGit, gitDirOf, isLinkedWorkTree, type Repository, readRepository } from "./git/repository.ts";
 import { findRepairs } from "./sweep/clean-git-folder.ts";
 import { disable, type HeldFolder, holdFolder } from "./sweep/held-folder.ts";
 import type { Tools } from "./tools.ts";
@@ -81,4 +81,26 @@ export async function findOwners(tools: Tools, entries: string[], roots: string[
     }
   }
   return { owners, untouchable, disabled };
+}
+
+/**
+ * Whether a file, or each in a folder, is exactly what the owner has committed at that place: in the HEAD of a
+ * repository of theirs around it. So it is after the owner switches branch, and in a work tree or clone of the agent's.
+ */
+export async function isCommitted(
+  git: Git,
+  owners: Pick<Repository, "gitDir" | "workTree">[],
+  path: string,
+): Promise<boolean> {
+  if (kindOf(path) === "folder") {
+    for (const name of realHost.list(path)) if (!(await isCommitted(git, owners, join(path, name)))) return false;
+    return true;
+  }
+  const [text, dotGit] = [readText(path), enclosingDotGit(dirname(path))];
+  // A file with a hard link could be changed through that later.
+  if (text === undefined || !dotGit || lstatSync(path, { throwIfNoEntry: false })?.nlink !== 1) return false;
+  const show = ["cat-file", "blob", `HEAD:${relative(dirname(dotGit), path)}`];
+  for (const { gitDir } of owners.filter(({ workTree }) => workTree && isWithin(path, workTree)))
+    if ((await inRepository(git, gitDir)(show).catch(() => undefined)) === text) return true;
+  return false;
 }

@@ -1,5 +1,6 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { readAtMost } from "../core/files.ts";
 import {
   CLOSED_GATEWAY,
   NO_REACH,
@@ -7,7 +8,6 @@ import {
   type Sandbox,
   type SandboxRequest,
 } from "../core/ports/sandbox.ts";
-import { readAtMost } from "../core/read.ts";
 import { ProgramFailed } from "../sandbox/child.ts";
 
 const TIMEOUT_MS = 120_000;

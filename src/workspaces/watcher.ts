@@ -1,7 +1,7 @@
 import { type FSWatcher, watch } from "node:fs";
 import { dirname, join } from "node:path";
 import type { Baseline } from "./baseline.ts";
-import { SETTINGS_NAMES } from "./claude-settings.ts";
+import { SETTINGS_NAMES } from "./started-programs.ts";
 
 const MIN_PAUSE_MS = 1000;
 /** Looking takes at most this share of the time, however large the folders are. */

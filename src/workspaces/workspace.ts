@@ -11,9 +11,16 @@ import { type Baseline, takeBaseline } from "./baseline.ts";
 import { kindOf, realPathOf } from "./files.ts";
 import { type ExchangeDeps, exchange } from "./git/exchange.ts";
 import { type Pair, pairUp } from "./git/pairs.ts";
-import { exchangeFailedNotice, exchangeNotices, redirectNotice, sweepNotices, uncheckedNotice } from "./notices.ts";
+import {
+  exchangeFailedNotice,
+  exchangeNotices,
+  keepUntold,
+  redirectNotice,
+  sweepNotices,
+  takeUntold,
+  uncheckedNotice,
+} from "./notices.ts";
 import { sweep } from "./sweep/sweep.ts";
-import { keepUntold, takeUntold } from "./untold.ts";
 import { watchFolders } from "./watcher.ts";
 
 /** Any more go to the log. */

@@ -8,11 +8,10 @@ import type { Sandbox } from "../core/ports/sandbox.ts";
 import type { Workspaces } from "../core/ports/workspace.ts";
 import type { Baseline } from "./baseline.ts";
 import { realPathOf } from "./files.ts";
-import { sweepNotices, uncheckedNotice } from "./notices.ts";
+import { keepUntold, sweepNotices, uncheckedNotice } from "./notices.ts";
 import { createScripts, type Scratch } from "./scripts.ts";
 import { sweep } from "./sweep/sweep.ts";
 import { createTools } from "./tools.ts";
-import { keepUntold } from "./untold.ts";
 import { openWorkspace, type WorkspaceDeps } from "./workspace.ts";
 
 export interface WorkspacesOptions {

@@ -1,5 +1,5 @@
+import { describeRename } from "../../core/belongings.ts";
 import { TandemError } from "../../core/errors.ts";
-import { describeRename } from "../../core/former-name.ts";
 import { asNodeAnswer, callNode } from "../../core/node-call.ts";
 import type { FolderStore, ListedFolder, StoredFolder } from "../../core/ports/agent-folders.ts";
 import type { Bus } from "../../core/ports/bus.ts";

@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
+import type { FormerName } from "../../core/belongings.ts";
 import { TandemError } from "../../core/errors.ts";
-import type { FormerName } from "../../core/former-name.ts";
 import type { Db, Schema } from "../../db/database.ts";
 
 /** An agent, in service or removed, with the name that it holds. */

@@ -1,14 +1,23 @@
 import { randomBytes } from "node:crypto";
+import { IncomingMessage, ServerResponse } from "node:http";
+import { Socket } from "node:net";
 import type Provider from "oidc-provider";
 import { errors } from "oidc-provider";
-import { TandemError } from "../../core/errors.ts";
-import { answer, nodeExchange } from "./node-exchange.ts";
+import { z } from "zod";
+import { messageOf, TandemError } from "../../core/errors.ts";
+import { parse, parseJson } from "../../core/parse.ts";
+import { oneLine } from "../../core/text.ts";
+import type { Db } from "../../db/database.ts";
 import { createProvider, type ProviderDeps } from "./provider.ts";
-import { vetRegistration } from "./registration.ts";
 import { resourceNamed } from "./resources.ts";
 
 const OWNER = "owner";
 const MAX_ADDRESSES = 8;
+
+const MAX_PER_MINUTE = 30;
+
+/** Without Origin, the provider adds no CORS header. */
+const PASSED_HEADERS = ["accept", "authorization", "content-type", "cookie"];
 
 export type Issuer = ReturnType<typeof createIssuer>;
 
@@ -80,4 +89,82 @@ export function createIssuer(deps: ProviderDeps) {
       return interaction.returnTo;
     },
   };
+}
+
+const redirect = z
+  .string()
+  .max(2000)
+  .refine((uri) => {
+    const { protocol, hostname = "" } = URL.parse(uri) ?? {};
+    return protocol === "https:" || (protocol === "http:" && ["127.0.0.1", "localhost", "[::1]"].includes(hostname));
+  }, "must be an https URL, or an http URL on 127.0.0.1 or localhost");
+
+/** All that is kept of a registration. Other metadata, such as `jwks_uri`, would have the provider fetch a stranger's URL. */
+const Registration = z.object({
+  client_name: z
+    .string()
+    .nullish()
+    // Invisible characters, such as a change of writing direction, could disguise a name on the consent page.
+    .transform((name) => oneLine(name?.replace(/\p{Cf}/gu, "") ?? "", 100) || "An unnamed program"),
+  redirect_uris: z.array(redirect).min(1).max(10),
+});
+
+/** What to register for this request body, or the refusal that RFC 7591 names. */
+async function vetRegistration(db: Db, body: string): Promise<z.output<typeof Registration> | Response> {
+  const recent = await db
+    .selectFrom("oauth_records")
+    .select("id")
+    .where("kind", "=", "Client")
+    .where("created_at", ">", new Date(Date.now() - 60_000).toISOString())
+    .execute();
+  if (recent.length >= MAX_PER_MINUTE) {
+    const error_description = `${MAX_PER_MINUTE} clients have registered within a minute. Wait a minute, and try again.`;
+    return Response.json(
+      { error: "too_many_requests", error_description },
+      { status: 429, headers: { "retry-after": "60" } },
+    );
+  }
+  try {
+    return parse(Registration, parseJson(body, "The registration"), "The registration");
+  } catch (cause) {
+    const error_description = messageOf(cause);
+    const error = error_description.startsWith('"redirect_uris') ? "invalid_redirect_uri" : "invalid_client_metadata";
+    return Response.json({ error, error_description }, { status: 400 });
+  }
+}
+
+/** A request as Node's server would hand it over, had it come straight to the issuer's own address. */
+function nodeExchange(issuer: string, request: Request, body = ""): [IncomingMessage, ServerResponse] {
+  const { host, protocol, origin } = new URL(issuer);
+  const { pathname, search } = new URL(request.url);
+  const incoming = Object.assign(new IncomingMessage(new Socket()), {
+    method: request.method,
+    url: pathname.replace(/^\/agent(?=\/)/, "") + search,
+    // Express's name for a mount path, which the provider puts before its own.
+    baseUrl: issuer.slice(origin.length),
+    complete: true,
+    headers: {
+      ...Object.fromEntries([...request.headers].filter(([name]) => PASSED_HEADERS.includes(name))),
+      host,
+      "x-forwarded-proto": protocol.slice(0, -1),
+      "content-length": String(Buffer.byteLength(body)),
+    },
+  });
+  incoming.push(body);
+  incoming.push(null);
+  return [incoming, new ServerResponse(incoming)];
+}
+
+/** Has the provider, which is a Koa app, answer a `Request`. */
+async function answer(provider: Provider, request: Request, body?: string): Promise<Response> {
+  const [incoming, outgoing] = nodeExchange(provider.issuer, request, body);
+  let text: string | undefined;
+  function end(whole?: string): void {
+    text = whole;
+  }
+  await provider.callback()(incoming, Object.assign(outgoing, { end }));
+  const headers = Object.entries(outgoing.getHeaders()).flatMap(([name, values]) =>
+    [values].flat().map((value): [string, string] => [name, String(value)]),
+  );
+  return new Response(text, { status: outgoing.statusCode, headers });
 }

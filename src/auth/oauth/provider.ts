@@ -4,9 +4,8 @@ import type { Log } from "../../core/log.ts";
 import { canonicalScope } from "../../core/principal.ts";
 import type { Db } from "../../db/database.ts";
 import type { Secrets } from "../../db/secrets.ts";
-import { ENDPOINTS } from "./metadata.ts";
 import { createRecords } from "./records.ts";
-import { resourceNamed } from "./resources.ts";
+import { ENDPOINTS, resourceNamed } from "./resources.ts";
 
 const MINUTE = 60;
 const DAY = 24 * 60 * MINUTE;

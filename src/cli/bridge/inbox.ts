@@ -1,7 +1,7 @@
 import { mkdtempSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { storableName } from "../../core/file-name.ts";
+import { storableName } from "../../core/files.ts";
 import type { InputOf } from "../../core/ports/attached.ts";
 import type { Link } from "./link.ts";
 

@@ -1,14 +1,16 @@
 import { basename, extname } from "node:path";
 import type { Command } from "commander";
 import { writtenKey } from "../../agents/fields.ts";
-import { TandemError } from "../../core/errors.ts";
-import { type FormerName, unknownAgent } from "../../core/former-name.ts";
+import { type FormerName, type ListedBelongings, type RemovedAgent, unknownAgent } from "../../core/belongings.ts";
+import { hasCode, TandemError } from "../../core/errors.ts";
+import type { ListedFolder } from "../../core/ports/agent-folders.ts";
 import { withHiddenShown } from "../../core/text.ts";
 import type { Def } from "../../http/api/shapes.ts";
 import { type Client, path } from "../client.ts";
-import { confirm, print, printList, readUserFile, remark } from "../console.ts";
+import { confirm, megabytes, print, printList, readUserFile, remark } from "../console.ts";
 import type { Context } from "../context.ts";
-import { addRemovalCommands } from "./agent-removal.ts";
+
+const NOTHING_REMOVED = "Nothing was removed.";
 
 export function addAgentCommands(program: Command, context: Context): void {
   const agent = program.command("agent").description("add, list, approve, rename and remove agents");
@@ -99,7 +101,7 @@ export function addAgentCommands(program: Command, context: Context): void {
       print(`Renamed ${oldName} to ${def.name}.`);
     });
 
-  addRemovalCommands(agent, context, (name) => findDef(context.client, name));
+  addRemovalCommands(agent, context);
 }
 
 async function listDefs(client: Client): Promise<Def[]> {
@@ -117,4 +119,84 @@ async function findDef(client: Client, name: string): Promise<Def> {
     "invalid_request",
     `Several definitions are named ${name}. Give one's note id instead: ${ids}.`,
   );
+}
+
+const locationOf = ({ node, path }: ListedFolder) => (node ? `${node}:${path}` : path);
+
+/** The subcommands of `agent` that remove an agent, and list and remove what it leaves. */
+function addRemovalCommands(agent: Command, context: Context): void {
+  const get = <Answer>(route: string) => context.client.call<Answer>("GET", route);
+  const listRemoved = async () => (await get<{ agents: RemovedAgent[] }>("/api/removed-agents")).agents;
+  const listFolders = async () => (await get<{ folders: ListedFolder[] }>("/api/agent-folders")).folders;
+
+  /** A definition or else, by the same name, an agent whose note has disappeared. */
+  async function findRemovable(name: string): Promise<{ belongings: ListedBelongings; route: string }> {
+    try {
+      const route = path`/api/agent-defs/${(await findDef(context.client, name)).noteId}`;
+      return { route, ...(await get<{ belongings: ListedBelongings }>(`${route}/belongings`)) };
+    } catch (error) {
+      const removed = hasCode(error, "unknown_agent") && (await listRemoved()).find((one) => one.name === name);
+      if (!removed || removed.belongings.consequences.length === 0) throw error;
+      return { route: path`/api/removed-agents/${name}`, belongings: removed.belongings };
+    }
+  }
+
+  agent
+    .command("rm")
+    .description("remove an agent with its secrets, jobs and tokens; its messages and its private folder stay")
+    .argument("<name>")
+    .option("-y, --yes", "do not ask")
+    .option("--dry-run", "only say what would go with it")
+    .action(async (name: string, { yes, dryRun }: { yes?: boolean; dryRun?: boolean }) => {
+      const { belongings, route } = await findRemovable(name);
+      for (const line of belongings.consequences) print(line);
+      print(`Its messages (${belongings.messages}) and its private folder stay.`);
+      if (dryRun) return print(NOTHING_REMOVED);
+      if (!yes && process.stdin.isTTY && !(await confirm(`Remove ${name}?`))) return print(NOTHING_REMOVED);
+      await context.client.call("DELETE", route);
+      print(`Removed ${name}.`);
+    });
+
+  agent
+    .command("removed")
+    .description("list the agents that are gone, and what is kept for each")
+    .option("--json")
+    .action(async (options: { json?: boolean }) => {
+      printList(await listRemoved(), options, {
+        NAME: ({ name }) => name,
+        MESSAGES: ({ belongings }) => belongings.messages,
+        KEPT: ({ belongings }) => (belongings.consequences.length > 0 ? "all that it was given" : "its messages"),
+      });
+    });
+
+  const folders = agent.command("folders").description("list and remove agents' private folders");
+
+  folders
+    .command("list", { isDefault: true })
+    .description("list the private folders with their sizes, also those of removed agents")
+    .option("--json")
+    .action(async (options: { json?: boolean }) => {
+      printList(await listFolders(), options, {
+        NAME: ({ name }) => name,
+        AGENT: ({ inService }) => (inService ? "in service" : "removed"),
+        SIZE: ({ bytes }) => megabytes(bytes),
+        PATH: locationOf,
+      });
+    });
+
+  folders
+    .command("rm")
+    .description("delete an agent's private folder: its home, its private workspace and its git folders")
+    .argument("<name>")
+    .option("-y, --yes", "do not ask")
+    .action(async (name: string, { yes }: { yes?: boolean }) => {
+      const { folders: copies } = await get<{ folders: ListedFolder[] }>(path`/api/agent-folders/${name}`);
+      for (const copy of copies) print(`${locationOf(copy)} (${megabytes(copy.bytes)})`);
+      if (copies.some(({ hasGit }) => hasGit)) print("Its git folders go too, with any commits that are only there.");
+      if (!yes && !process.stdin.isTTY)
+        throw new TandemError("invalid_request", `${NOTHING_REMOVED} Add --yes to delete these files.`);
+      if (!yes && !(await confirm(`Delete the files of ${name}?`))) return print(NOTHING_REMOVED);
+      await context.client.call("DELETE", path`/api/agent-folders/${copies[0]?.id ?? name}`);
+      print(`Removed the files of ${name}.`);
+    });
 }

@@ -8,11 +8,10 @@ import { isWithin } from "../../core/ports/sandbox.ts";
 import { oneLine } from "../../core/text.ts";
 import { type Config, VERSION } from "../../daemon/config.ts";
 import { saveArchive } from "../../operations/backup-files.ts";
-import { readKeyFile } from "../../operations/key-file.ts";
+import { readKeyFile, sealKey } from "../../operations/key-file.ts";
 import { BACKUPS, SECRET_KEY, type SealedKey, stamp } from "../../operations/layout.ts";
-import { megabytes, print, readSecret, remark } from "../console.ts";
+import { megabytes, print, readSecret, remark, showProgress } from "../console.ts";
 import type { Context } from "../context.ts";
-import { showProgress } from "../progress.ts";
 
 interface BackupOptions {
   key: boolean;
@@ -76,7 +75,6 @@ async function askAndSeal({ dataDir, secretKey }: Config): Promise<SealedKey> {
   const passphrase = parse(Passphrase, await readSecret("A passphrase for the secret key"), "The passphrase");
   if (process.stdin.isTTY && (await readSecret("The same again")) !== passphrase)
     throw new TandemError("invalid_request", "The two passphrases differ. Nothing was written.");
-  const { sealKey } = await import("../../operations/sealed-key.ts");
   return sealKey(key, passphrase);
 }
 

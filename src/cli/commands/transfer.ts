@@ -5,8 +5,7 @@ import type { ImportReport } from "../../core/ports/transfer.ts";
 import type { Client } from "../client.ts";
 import { confirm, remark } from "../console.ts";
 import type { Context } from "../context.ts";
-import { listWaiting } from "../import-confirm.ts";
-import { printReports } from "../import-report.ts";
+import { listWaiting, printReports } from "../import-report.ts";
 
 interface ImportFlags {
   from?: string;

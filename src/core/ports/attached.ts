@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { Line, Upload } from "../upload.ts";
+import { Line, Upload } from "../message.ts";
 
 // What an attached session can do on its channel, the same over MCP, over plain HTTP and through the bridge.
 

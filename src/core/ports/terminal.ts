@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { NodeAnswer } from "../node-call.ts";
-import type { TerminalSize } from "./sandbox.ts";
+import type { SandboxTerminal, TerminalSize } from "./sandbox.ts";
+import type { Checkpoint, TurnRequest } from "./turn.ts";
 
 export const TerminalMode = z.enum(["watch", "shell", "take-over"]);
 export type TerminalMode = z.infer<typeof TerminalMode>;
@@ -64,3 +65,17 @@ export interface RelayTopics {
   /** Keyed by seat: from the viewer. */
   keyboard: { keys: string } | { size: TerminalSize } | { shown: number } | { left: true };
 }
+
+export interface ProgramRequest extends Pick<TurnRequest, "agent" | "env" | "credentialKind" | "gateway"> {
+  size: TerminalSize;
+  /** The thread to go on with in interactive Claude Code. Without one, the program is a shell. */
+  thread?: Pick<TurnRequest, "threadId" | "session">;
+}
+
+export interface TerminalProgram extends SandboxTerminal, AsyncDisposable {
+  /** What the session has gained since the last call, if anything. It can be read until disposal. */
+  checkpoint(): Promise<Checkpoint | undefined>;
+}
+
+/** Starts a program on a pty, in the sandbox that the agent's turns get. */
+export type StartProgram = (request: ProgramRequest) => Promise<TerminalProgram>;

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { type Approval, type Decision, isOnlyOnce, isRelayed, promptOf } from "../../approvals/approvals.ts";
 import { TandemError } from "../../core/errors.ts";
 import { isOwner } from "../../core/principal.ts";
-import { QUESTION_TOOL } from "../../core/tool-names.ts";
+import { QUESTION_TOOL } from "../../core/tools.ts";
 import { type Route, route } from "../route.ts";
 import { checkChannel } from "../router.ts";
 import type { Uses } from "../services.ts";

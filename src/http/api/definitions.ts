@@ -1,12 +1,12 @@
 import { z } from "zod";
 import type { Definition } from "../../agents/definitions.ts";
 import { editable, withoutPending } from "../../agents/editable.ts";
-import { entriesOf } from "../../agents/ignored.ts";
 import { review } from "../../agents/reach-summary.ts";
+import { entriesOf } from "../../agents/spec.ts";
 import { TandemError } from "../../core/errors.ts";
 import { textField } from "../../core/notes.ts";
 import { clip } from "../../core/text.ts";
-import { BUILT_IN_TOOLS } from "../../core/tool-names.ts";
+import { BUILT_IN_TOOLS } from "../../core/tools.ts";
 import { type Route, route } from "../route.ts";
 import type { Uses } from "../services.ts";
 import { Def, DefToEdit, ok, Requests } from "./shapes.ts";

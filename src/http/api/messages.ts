@@ -1,8 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
-import { AUTOMATION } from "../../core/message.ts";
+import { AUTOMATION, decodeUpload, Line, MAX_UPLOAD_REQUEST_BYTES, Upload } from "../../core/message.ts";
 import { isOwner } from "../../core/principal.ts";
-import { decodeUpload, Line, MAX_UPLOAD_REQUEST_BYTES, Upload } from "../../core/upload.ts";
 import { download } from "../download.ts";
 import { eventStream } from "../event-stream.ts";
 import { type Route, route } from "../route.ts";

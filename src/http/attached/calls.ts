@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
 import { hasCode, messageOf, TandemError } from "../../core/errors.ts";
+import { Line, MAX_UPLOAD_REQUEST_BYTES } from "../../core/message.ts";
 import { ANSWERS, CALLS, type Call, type InputOf } from "../../core/ports/attached.ts";
-import { Line, MAX_UPLOAD_REQUEST_BYTES } from "../../core/upload.ts";
 import { download } from "../download.ts";
 import { serveLeased } from "../leased.ts";
 import { type Route, route } from "../route.ts";

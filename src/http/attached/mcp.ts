@@ -1,4 +1,4 @@
-import { MAX_UPLOAD_REQUEST_BYTES } from "../../core/upload.ts";
+import { MAX_UPLOAD_REQUEST_BYTES } from "../../core/message.ts";
 import { type Route, readBody, route } from "../route.ts";
 import { requireScope } from "../router.ts";
 import type { Uses } from "../services.ts";

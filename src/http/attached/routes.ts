@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { TandemError } from "../../core/errors.ts";
+import { Line } from "../../core/message.ts";
 import { AttachedSession, Unattended } from "../../core/ports/attached.ts";
-import { Line } from "../../core/upload.ts";
 import { baseUrl, PREFIX } from "../base-url.ts";
 import { eventStream } from "../event-stream.ts";
 import { type Route, route } from "../route.ts";

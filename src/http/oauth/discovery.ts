@@ -1,6 +1,5 @@
 import { z } from "zod";
-import { issuerMetadata } from "../../auth/oauth/metadata.ts";
-import { type Resource, resourceAt } from "../../auth/oauth/resources.ts";
+import { issuerMetadata, type Resource, resourceAt } from "../../auth/oauth/resources.ts";
 import { TandemError } from "../../core/errors.ts";
 import { baseUrl, PREFIX } from "../base-url.ts";
 import { type Route, route } from "../route.ts";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { ENDPOINTS } from "../../auth/oauth/metadata.ts";
+import { ENDPOINTS } from "../../auth/oauth/resources.ts";
 import { ok } from "../api/shapes.ts";
 import { baseUrl } from "../base-url.ts";
 import { type Route, readBody, route } from "../route.ts";

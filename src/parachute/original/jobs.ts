@@ -1,7 +1,7 @@
 import { TandemError } from "../../core/errors.ts";
 import { pathSegment, textField } from "../../core/notes.ts";
 import { noteKey } from "../../core/ports/vaults.ts";
-import { describeJob } from "../../vault/folder/unconfirmed.ts";
+import { describeJob } from "../../vault/folder/import-rules.ts";
 import type { Company } from "./agents.ts";
 import { agentOn } from "./cast.ts";
 import type { Move } from "./move.ts";

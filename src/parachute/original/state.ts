@@ -3,9 +3,9 @@ import { join } from "node:path";
 import { parseEnv } from "node:util";
 import { z } from "zod";
 import { hasCode, messageOf, TandemError } from "../../core/errors.ts";
+import { readSmallFile } from "../../core/files.ts";
 import { parse, parseJsonFile } from "../../core/parse.ts";
 import type { Remark } from "../../core/ports/transfer.ts";
-import { readSmallFile } from "../../core/read.ts";
 import { decodeText } from "../../core/text.ts";
 
 // The files that Parachute Agent has left. They are only ever read.

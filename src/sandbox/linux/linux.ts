@@ -1,21 +1,23 @@
-import { writeFileSync } from "node:fs";
+import { closeSync, openSync, readlinkSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { O_PATH } from "../../core/files.ts";
 import type { Finding } from "../../core/finding.ts";
 import type { Log } from "../../core/log.ts";
 import { gitFolderInside, SANDBOX_ONLY } from "../../core/ports/sandbox.ts";
 import { refusal } from "../access.ts";
 import type { Built, Site } from "../backend.ts";
+import { outputOf } from "../child.ts";
 import { CAPS, ENTRY_ARGS, FD } from "../entry.ts";
 import { realHost } from "../host.ts";
-import { spawnOuterProcess } from "../outer-process.ts";
+import { catchNamespaces, listProcesses, spawnOuterProcess } from "../outer-process.ts";
 import type { Programs } from "../programs.ts";
-import { createAbilities } from "./abilities.ts";
-import { createDescriptors, type Descriptors } from "./descriptors.ts";
-import { catchNamespaces } from "./namespaces.ts";
+import { SCRIPTS } from "../scripts.ts";
 import { type Connection, connect } from "./network.ts";
-import { listProcesses } from "./processes.ts";
 import { seccompFilter } from "./seccomp.ts";
 import { holdLinks, mountReadOnly } from "./self-mounts.ts";
+
+/** The first Landlock version that can tell a sandbox's own Unix sockets from the host's. */
+const VERSION_WITH_SOCKETS = 9;
 
 export interface MountTools extends Pick<Descriptors, "pin" | "feed"> {
   /** The options for a tmpfs of at most this size. */
@@ -143,4 +145,58 @@ function socketFinding(socketGuard: string[] | undefined): Finding {
     ? "An agent can make and use its own."
     : "An agent with host folders cannot make its own either, which takes Perl and Landlock 9.";
   return { check: "sandbox sockets", status: "ok", detail: `The host's Unix sockets are out of reach. ${own}` };
+}
+
+type Descriptors = ReturnType<typeof createDescriptors>;
+
+/** Collects what bubblewrap is given by descriptor. `pin` and `feed` return the number that it will see. */
+function createDescriptors(opened: DisposableStack) {
+  /** What to pass on after the descriptors of `FD`. */
+  const extra: ("pipe" | number)[] = [];
+  /** What to write to each of those that is a pipe. */
+  const inputs = new Map<number, string | Buffer>();
+  return {
+    extra,
+    inputs,
+    /** Holds on to the very file at a real path, whatever a running agent does to that path meanwhile. */
+    pin(path: string): string {
+      const fd = opened.adopt(openSync(path, O_PATH), closeSync);
+      if (readlinkSync(`/proc/self/fd/${fd}`) !== path) {
+        throw refusal(`${path} was replaced while the sandbox started. Check what is there now, then try again.`);
+      }
+      return String(FD.info + extra.push(fd));
+    },
+    feed(content: string | Buffer): string {
+      const fd = FD.info + extra.push("pipe");
+      inputs.set(fd, content);
+      return String(fd);
+    },
+  };
+}
+
+/** Asks what this host's kernel and programs can do: each program once, and again when it has changed or failed. */
+function createAbilities(programs: Programs) {
+  const answers = new Map<string, string>();
+
+  async function ask(program: string, args: string[]): Promise<string> {
+    const key = `${program} ${statSync(program).ctimeMs}`;
+    const answer = answers.get(key) ?? (await outputOf([program, ...args]));
+    answers.set(key, answer);
+    return answer;
+  }
+
+  /** A command prefix under which only the sandbox's own Unix sockets connect. */
+  async function socketGuard(): Promise<string[] | undefined> {
+    const perl = programs.perl();
+    if (!perl) return undefined;
+    const landlock = ["-e", SCRIPTS.landlock, "--"];
+    const version = await ask(perl, landlock).catch(() => "");
+    return Number(version) >= VERSION_WITH_SOCKETS ? [perl, ...landlock] : undefined;
+  }
+
+  return async () => {
+    const bwrap = programs.need("bwrap");
+    const [help, guard] = await Promise.all([ask(bwrap, ["--help"]), socketGuard()]);
+    return { bwrap, canSizeTmpfs: help.includes("--size"), socketGuard: guard };
+  };
 }

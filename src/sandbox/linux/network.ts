@@ -8,9 +8,9 @@ import { hostAddresses, REFUSED_RANGES } from "../../gateway/addresses.ts";
 import { judgeDestination } from "../../gateway/egress.ts";
 import type { Site } from "../backend.ts";
 import { type Child, startChild } from "../child.ts";
+import type { Namespaces } from "../outer-process.ts";
 import type { Programs } from "../programs.ts";
 import { SCRIPTS } from "../scripts.ts";
-import type { Namespaces } from "./namespaces.ts";
 import { type NetworkPlan, planNetwork, SLIRP } from "./network-plan.ts";
 
 export interface Connection extends Pick<NetworkPlan, "gatewayPort" | "needsProxy"> {

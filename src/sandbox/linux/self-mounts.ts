@@ -1,8 +1,8 @@
 import { type Access, refusal, writablePlaces } from "../access.ts";
 import { startChild } from "../child.ts";
 import { foldersBetween } from "../host.ts";
+import type { Namespaces } from "../outer-process.ts";
 import { SCRIPTS } from "../scripts.ts";
-import type { Namespaces } from "./namespaces.ts";
 
 /**
  * Makes a mount point of each protected link and of the folders above it, so that none can be removed or renamed.

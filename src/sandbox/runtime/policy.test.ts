@@ -1,7 +1,6 @@
 import { expect, test } from "vitest";
 import { accessOn, foldersIn, hostWith, mount } from "../../../test/support/sandbox-host.ts";
-import { createPrograms } from "../programs.ts";
-import { createWritableHistory } from "../writable-history.ts";
+import { createPrograms, createWritableHistory } from "../programs.ts";
 import { planPolicy } from "./policy.ts";
 import { macOSCommand } from "./wrap.ts";
 

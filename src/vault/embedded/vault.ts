@@ -1,20 +1,22 @@
 import { buffer } from "node:stream/consumers";
 import { parse } from "../../core/parse.ts";
-import type { Vault } from "../../core/ports/vault.ts";
+import type { Vault, VaultView, Writer } from "../../core/ports/vault.ts";
 import { type Db, snapshot, transact } from "../../db/database.ts";
 import { createIndexer } from "../../db/search.ts";
-import { eachDraft, parseBatch } from "../batch.ts";
-import { metadata, noteDraft, notePatch, noteQuery, tagDeclaration, tagName } from "../input.ts";
-import { noSuchNote } from "../missing.ts";
+import { MAX, requireAtMost } from "../capacity.ts";
+import { eachDraft, metadata, noteDraft, notePatch, noteQuery, parseBatch, tagDeclaration, tagName } from "../input.ts";
+import { noSuchNote, noSuchTag } from "../missing.ts";
 import { patchAsDraft, requirePrecondition, requireUnchanged } from "../patch.ts";
-import { declaredTags, declareTag } from "./declarations.ts";
+import { declaredTags, declareTag, retireDeclaration } from "./declarations.ts";
+import { TAG } from "./facets.ts";
 import { readChanges } from "./feed.ts";
 import { attach, attachedFiles, findFile, readChunks, storeFile } from "./files.ts";
+import { facetIn, viewFilters } from "./filters.ts";
 import { annotateNote, createNote, removeNote, reviseNote } from "./notes.ts";
+import { findMatches } from "./plan.ts";
 import { countNotes, queryNotes } from "./query.ts";
 import { createRecords, type Records } from "./records.ts";
-import { retag } from "./retag.ts";
-import { findNote, requireRef } from "./rows.ts";
+import { findNote, loadNote, requireRef } from "./rows.ts";
 
 export type EmbeddedVault = Vault & { records: Records };
 
@@ -103,4 +105,28 @@ export function createEmbeddedVault({ db }: { db: Db }): EmbeddedVault {
       return () => void listeners.delete(listener);
     },
   };
+}
+
+interface Retag {
+  tag: string;
+  /** Absent when the tag just goes. */
+  successor?: string;
+  writer: Writer;
+  view?: VaultView;
+}
+
+/** Takes a tag off its notes, as an ordinary write of each. Answers how many those were. */
+async function retag(tx: Db, { tag, successor, writer, view }: Retag): Promise<number> {
+  if (tag === successor) return 0;
+  const filters = [facetIn(TAG, [tag]), ...viewFilters(view)];
+  const matches = await findMatches(tx, filters, { by: "seq", direction: "asc" }, MAX.retagged + 1);
+  requireAtMost(MAX.retagged, matches.length, "notes for one change of a tag", "Untag some of them first.");
+  if (matches.length === 0) {
+    const declared = await declaredTags(tx);
+    if (!declared.some((other) => other.tag === tag || other.parent_names?.includes(tag))) throw noSuchTag(tag);
+  }
+  const patch = { tags: { remove: [tag], add: successor === undefined ? [] : [successor] } };
+  for (const { seq } of matches) await reviseNote(tx, await loadNote(tx, seq), patch, writer);
+  await retireDeclaration(tx, tag, successor);
+  return matches.length;
 }

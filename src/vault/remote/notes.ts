@@ -4,8 +4,7 @@ import { z } from "zod";
 import { hasCode, isRefusal, TandemError } from "../../core/errors.ts";
 import { parse } from "../../core/parse.ts";
 import type { Note, NoteDraft, NotePatch, Vault, Writer } from "../../core/ports/vault.ts";
-import { eachDraft, parseBatch } from "../batch.ts";
-import { metadata, noteDraft, notePatch } from "../input.ts";
+import { eachDraft, metadata, noteDraft, notePatch, parseBatch } from "../input.ts";
 import { noSuchNote } from "../missing.ts";
 import {
   applyPatch,

@@ -2,7 +2,7 @@ import pLimit from "p-limit";
 import { parse } from "../../core/parse.ts";
 import type { ListedNote, NotePage, NoteQuery, TagDeclaration, Vault, VaultView } from "../../core/ports/vault.ts";
 import { MAX, requireAtMost } from "../capacity.ts";
-import { decodeCursor, encodeCursor } from "../embedded/cursor.ts";
+import { decodeCursor, encodeCursor } from "../embedded/query.ts";
 import { noteQuery } from "../input.ts";
 import { canRead } from "../limits-rules.ts";
 import { withDescendants } from "../tags.ts";

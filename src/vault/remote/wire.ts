@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { type ErrorCode, hasCode, TandemError } from "../../core/errors.ts";
+import { readAtMost } from "../../core/files.ts";
 import { jsonOrNothing } from "../../core/parse.ts";
-import { readAtMost } from "../../core/read.ts";
 import { oneLine } from "../../core/text.ts";
 import { MAX, refuseOver } from "../capacity.ts";
 

@@ -6,8 +6,7 @@ import { SCRIPTS } from "../../sandbox/scripts.ts";
 import type { Scratch, Scripts } from "../scripts.ts";
 import { COPIED, copyOwnersFiles } from "./agent-folder.ts";
 import { RUNS_NOTHING } from "./host-git.ts";
-import { LARGE_FILES } from "./large-files.ts";
-import type { Pair } from "./pairs.ts";
+import { LARGE_FILES, type Pair } from "./pairs.ts";
 import {
   BRANCHES,
   HALFWAY_SIGNS,

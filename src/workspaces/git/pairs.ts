@@ -1,10 +1,15 @@
-import { hash } from "node:crypto";
-import { join } from "node:path";
+import { createHash, hash } from "node:crypto";
+import { createReadStream } from "node:fs";
+import { copyFile, mkdir, rename } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { pipeline } from "node:stream/promises";
 import type { GitFolder } from "../../core/ports/sandbox.ts";
-import { identify } from "../../sandbox/host.ts";
+import { identify, realHost } from "../../sandbox/host.ts";
 import { kindOf, realPathOf } from "../files.ts";
-import { LARGE_FILES } from "./large-files.ts";
 import type { Repository } from "./repository.ts";
+
+/** Where Git LFS keeps the contents of large files, in a git folder. Each is named by its SHA-256. */
+export const LARGE_FILES = "lfs/objects";
 
 /** One of the owner's repositories, and the agent's git folder for it. */
 export interface Pair {
@@ -39,4 +44,22 @@ export function pairUp(repositories: Repository[], gitRoot: string): Pair[] {
     ...{ repository, folder },
     submodules: pairs.filter(({ outer }) => outer === repository).map((inner) => inner.folder),
   }));
+}
+
+/** Adds the files in `folder`, which a sandbox that has ended wrote, to the owner's store. Only those true to their names. */
+export async function receiveLargeFiles(folder: string, commonDir: string): Promise<void> {
+  if (kindOf(folder) !== "folder") return;
+  for (const name of realHost.list(folder)) {
+    const [file, place] = [join(folder, name), join(commonDir, LARGE_FILES, name.slice(0, 2), name.slice(2, 4), name)];
+    if (kindOf(file) !== "file" || (await sha256Of(file)) !== name || kindOf(place) !== "missing") continue;
+    await mkdir(dirname(place), { recursive: true });
+    await copyFile(file, `${place}.new`);
+    await rename(`${place}.new`, place);
+  }
+}
+
+async function sha256Of(file: string): Promise<string> {
+  const hash = createHash("sha256");
+  await pipeline(createReadStream(file), hash);
+  return hash.digest("hex");
 }

@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { constants } from "node:fs";
 import { chmod, lchmod, open, readdir, realpath, rename } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
-import { insideHeld, O_PATH } from "../../core/held-folder.ts";
+import { insideHeld, O_PATH } from "../../core/files.ts";
 import { kindOf } from "../files.ts";
 
 export const DISABLED = ".disabled";

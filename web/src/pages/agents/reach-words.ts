@@ -1,4 +1,4 @@
-import type { WritingTool } from "../../../../src/core/tool-names.ts";
+import type { WritingTool } from "../../../../src/core/tools.ts";
 import type { Fields } from "./queries.ts";
 
 export const OUR_TOOLS = "mcp__tandem";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { isBackupDue, surplusBackups } from "./rotation.ts";
+import { isBackupDue, surplusBackups } from "./daily-backups.ts";
 
 const DAY = 24 * 3600_000;
 const at = (day) => (1000 + day) * DAY;

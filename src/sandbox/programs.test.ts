@@ -2,7 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { scratchFolder } from "../../test/support/scratch.ts";
-import { createWritableHistory } from "./writable-history.ts";
+import { createWritableHistory } from "./programs.ts";
 
 const links = ["/code/link", "/code-two/link", "/link"];
 

@@ -1,3 +1,5 @@
+import type { z } from "zod";
+
 /** The name under which agents see the gateway's own tools, as in `mcp__tandem__create-note`. */
 export const TOOL_SERVER = "tandem";
 
@@ -22,6 +24,15 @@ export const BUILT_IN_TOOLS = [
   "WebSearch",
   "Write",
 ];
+
+/** Something that a model can call over MCP. */
+export interface Tool {
+  name: string;
+  description: string;
+  input: z.ZodObject;
+  /** A string is the answer as it is; anything else is sent as JSON. A `TandemError` becomes a tool error. */
+  call(input: unknown, signal?: AbortSignal): Promise<unknown>;
+}
 
 const WRITING_TOOLS = ["Bash", "Edit", "NotebookEdit", "Write", OUR_TOOLS] as const;
 export type WritingTool = (typeof WRITING_TOOLS)[number];

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { findRemoteFetch } from "./remote-fetch.ts";
+import { findRemoteFetch } from "./model-request.ts";
 
 const image = { type: "image", source: { type: "url", url: "https://a.example/" } };
 const clientTool = { name: "t", input_schema: { properties: image, default: image }, input_examples: [image] };
