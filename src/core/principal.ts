@@ -19,9 +19,9 @@ export const VAULT_ACCESS = ["read", "write", "admin"] as const;
 export type VaultAccess = (typeof VAULT_ACCESS)[number];
 export type Scope = (typeof AGENT_SCOPES)[number] | `vault:${string}:${VaultAccess}`;
 
-/** A hub knows our scopes as `tandem:x`, and knew the original's as `channel:x`. */
+/** A hub knows our scopes as `tandem:x`. */
 export function canonicalScope(scope: string): string {
-  return scope.replace(/^(tandem|channel):/, "agent:");
+  return scope.replace(/^tandem:/, "agent:");
 }
 
 /** The owner is whoever holds `agent:admin`. */

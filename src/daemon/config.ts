@@ -32,10 +32,8 @@ const Flags = z.object({ demo: z.boolean().default(false), host: address.optiona
 const Environment = z.object({
   PORT: whole(0, 65_535).optional(),
   PARACHUTE_AGENT_PORT: whole(0, 65_535).optional(),
-  PARACHUTE_CHANNEL_PORT: whole(0, 65_535).optional(),
   PARACHUTE_HOME: folder.prefault("~/.parachute"),
   PARACHUTE_AGENT_STATE_DIR: folder.optional(),
-  PARACHUTE_CHANNEL_STATE_DIR: folder.optional(),
   PARACHUTE_AGENT_DISCOVERY: z.string().optional(),
   PARACHUTE_HUB_ORIGIN: hubOrigin.optional(),
   PARACHUTE_HUB_ORIGINS: z
@@ -85,7 +83,10 @@ export function readConfig(environment: NodeJS.ProcessEnv, options: z.input<type
   const { demo, ...flags } = parse(Flags, options, "The command line", "invalid_config");
   const env = parse(Environment, givenIn(environment), "The environment", "invalid_config");
   const home = env.PARACHUTE_HOME;
-  const namedDir = env.PARACHUTE_AGENT_STATE_DIR ?? env.PARACHUTE_CHANNEL_STATE_DIR;
+  const namedDir = env.PARACHUTE_AGENT_STATE_DIR;
+  // Passing over it would start a new, empty install, and would no longer hide the old one from agents.
+  if (!namedDir && environment.PARACHUTE_CHANNEL_STATE_DIR?.trim())
+    throw new TandemError("invalid_config", "Rename PARACHUTE_CHANNEL_STATE_DIR to PARACHUTE_AGENT_STATE_DIR.");
   const stateDir = namedDir ?? join(home, "agent");
   const usualDirs = [stateDir, ...["agent", "channel"].map((name) => join(homedir(), ".parachute", name))];
   const token = env.TANDEM_API_KEY ?? env.TANDEM_OAUTH_TOKEN;
@@ -103,7 +104,7 @@ export function readConfig(environment: NodeJS.ProcessEnv, options: z.input<type
   return {
     demo,
     role: "serve" as ClusterNode["role"],
-    port: env.PORT ?? env.PARACHUTE_AGENT_PORT ?? env.PARACHUTE_CHANNEL_PORT ?? 1941,
+    port: env.PORT ?? env.PARACHUTE_AGENT_PORT ?? 1941,
     /** Tandem's own files. */
     dataDir,
     /** What no agent may see. A hub may have its home in the usual place while ours is elsewhere. */

@@ -5,8 +5,8 @@ import type { Hub, HubIssuer } from "../core/ports/hub.ts";
 import { AGENT_SCOPES, canonicalScope } from "../core/principal.ts";
 import { callHub, readOperatorToken } from "./hub-client.ts";
 
-/** Our own name, then the original's two. */
-const AUDIENCES = ["tandem", "agent", "channel"];
+/** Our own name, then Parachute Agent's. */
+const AUDIENCES = ["tandem", "agent"];
 /** The hub's names for itself, in the tokens that only its admin can have it make. */
 const HUB_CLIENTS = ["parachute-hub", "parachute-hub-spa"];
 /** From this version on, a hub refuses a token request whose `resource` is not a vault, and MCP clients must send one. */

@@ -66,8 +66,8 @@ describe("a hub's token", () => {
     verify = createHubIssuer(found(), QUIET).verify;
   });
 
-  test("has our scopes under any of their names, and never a vault's", async () => {
-    expect(await verify(await fake.sign("tandem:read channel:write vault:default:admin"))).toEqual({
+  test("has our scopes under either of their names, and never a vault's", async () => {
+    expect(await verify(await fake.sign("tandem:read agent:write channel:admin vault:default:admin"))).toEqual({
       id: expect.stringMatching(/^hub:/),
       scopes: ["agent:read", "agent:write"],
     });
@@ -81,6 +81,7 @@ describe("a hub's token", () => {
   test.each([
     ["another issuer", { iss: "https://other.example" }],
     ["a vault's audience", { aud: "vault.default" }],
+    ["the audience of the program before Parachute Agent", { aud: "channel" }],
     ["the operator's audience", { aud: "operator" }],
     ["an end in the past", { exp: 1 }],
     ["no end", { exp: undefined }],

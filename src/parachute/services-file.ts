@@ -10,8 +10,8 @@ import type { Hub } from "../core/ports/hub.ts";
 
 // services.json, the hub's list of what runs on this machine. Other programs write it too.
 
-/** The names that Parachute Agent has had. Current hubs delete such rows. */
-const RETIRED = ["agent", "channel", "parachute-agent", "parachute-channel"];
+/** The names of Parachute Agent. Current hubs delete such rows. */
+const RETIRED = ["agent", "parachute-agent"];
 
 const Services = z.looseObject({ services: z.array(z.record(z.string(), z.unknown())) });
 type Services = z.infer<typeof Services>;

@@ -46,7 +46,7 @@ test("a bridge catches up after an outage, relays a prompt, and keeps paths to i
   using proxy = await startProxy(() => tandem.url, "/agent");
   const env = {
     ...{ HOME: join(tandem.home, "elsewhere"), TMPDIR: tandem.home, NODE_COMPILE_CACHE: tandem.env.NODE_COMPILE_CACHE },
-    ...{ PARACHUTE_CHANNEL_URL: ` ${proxy.url}/`, PARACHUTE_CHANNEL_NAME: "far" },
+    ...{ PARACHUTE_AGENT_URL: ` ${proxy.url}/`, PARACHUTE_CHANNEL_NAME: "far" },
     PARACHUTE_AGENT_TOKEN: await tandem.mint("agent:read agent:write", { channel: "far" }),
   };
   const transport = new StdioClientTransport({ command: process.execPath, args: BRIDGE, env, stderr: "pipe" });

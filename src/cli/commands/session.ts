@@ -11,9 +11,7 @@ import type { Context } from "../context.ts";
 
 const BridgeEnvironment = z.object({
   PARACHUTE_AGENT_URL: webUrl.optional(),
-  PARACHUTE_CHANNEL_URL: webUrl.optional(),
   PARACHUTE_AGENT_TOKEN: secret.optional(),
-  PARACHUTE_CHANNEL_TOKEN: secret.optional(),
   PARACHUTE_CHANNEL_NAME: z.string().default("telegram"),
 });
 
@@ -85,11 +83,10 @@ export function addSessionCommands(program: Command, context: Context): void {
     .action(async (channel: string | undefined) => {
       const env = parse(BridgeEnvironment, givenIn(process.env), "The environment", "invalid_config");
       const { config } = context;
-      const url = (env.PARACHUTE_AGENT_URL ?? env.PARACHUTE_CHANNEL_URL)?.replace(/\/+$/, "");
-      const token = env.PARACHUTE_AGENT_TOKEN ?? env.PARACHUTE_CHANNEL_TOKEN;
+      const url = env.PARACHUTE_AGENT_URL?.replace(/\/+$/, "");
       const { runBridge } = await import("../bridge/bridge.ts");
       await runBridge(
-        createClient(config, { url, find: () => locate(config, url, token) }),
+        createClient(config, { url, find: () => locate(config, url, env.PARACHUTE_AGENT_TOKEN) }),
         channel ?? env.PARACHUTE_CHANNEL_NAME,
       );
       process.exit(0);
