@@ -6,7 +6,7 @@ import { QUESTION_TOOL } from "../core/tools.ts";
 
 const SHOWN_LENGTH = 3000;
 
-const Questions = z
+export const Questions = z
   .array(
     z.object({
       question: z.string(),

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { type Approval, type Decision, isOnlyOnce, isRelayed, promptOf } from "../../approvals/approvals.ts";
+import { Questions } from "../../approvals/questions.ts";
 import { TandemError } from "../../core/errors.ts";
 import { isOwner } from "../../core/principal.ts";
 import { QUESTION_TOOL } from "../../core/tools.ts";
@@ -85,6 +86,7 @@ function decisionIn({ decision, answer, answers }: z.infer<typeof Answer>, byOwn
 
 function describe(approval: Approval): PendingApproval {
   const { id, agent, channel, tool, message_id, input_json, expires_at } = approval;
+  const input = JSON.parse(input_json);
   return {
     id,
     agent,
@@ -95,7 +97,8 @@ function describe(approval: Approval): PendingApproval {
     kind: tool === QUESTION_TOOL ? "question" : "tool",
     relayed: isRelayed(approval) || undefined,
     onlyOnce: isOnlyOnce(approval) || undefined,
-    input: JSON.parse(input_json),
+    input,
+    questions: tool === QUESTION_TOOL ? Questions.parse(input.questions) : undefined,
     prompt: promptOf(approval),
   };
 }

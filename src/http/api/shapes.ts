@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { slug } from "../../agents/fields.ts";
+import { Questions } from "../../approvals/questions.ts";
 import { AgentSpec, EditableFields } from "../../core/agent.ts";
 import { TimelineEntry } from "../../core/events.ts";
 import { Finding } from "../../core/finding.ts";
@@ -138,6 +139,7 @@ export const PendingApproval = z.object({
   onlyOnce: z.boolean().optional().describe("It takes no always: a session or a workspace's rule would ask again."),
   tool: z.string(),
   input: z.unknown(),
+  questions: Questions.unwrap().optional().describe("For a question, what its input asks."),
   prompt: z.string(),
   expiresAt: z.string(),
 });

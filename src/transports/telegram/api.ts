@@ -1,5 +1,6 @@
 import { Api, GrammyError, HttpError, InputFile, type RawApi } from "grammy/web";
 import { hasCode, TandemError } from "../../core/errors.ts";
+import { readAtMost } from "../../core/files.ts";
 import { type FileContent, MAX_FILE_BYTES } from "../../core/message.ts";
 import { CallFailed } from "../../core/ports/channel.ts";
 import { oneLine } from "../../core/text.ts";
@@ -60,14 +61,9 @@ export function connect({ token, apiRoot = "https://api.telegram.org" }: Bot, st
       await response.body?.cancel();
       throw new CallFailed(response.status, `HTTP ${response.status}`);
     }
-    const chunks: Uint8Array[] = [];
-    let size = 0;
-    for await (const chunk of response.body ?? []) {
-      size += chunk.length;
-      if (size > MAX_FILE_BYTES) throw new CallFailed(400, TOO_BIG);
-      chunks.push(chunk);
-    }
-    return Buffer.concat(chunks);
+    const bytes = await readAtMost(response.body, MAX_FILE_BYTES);
+    if (!bytes) throw new CallFailed(400, TOO_BIG);
+    return bytes;
   }
 
   return {

@@ -1,7 +1,6 @@
 import "./approval-card.css";
 import { useId, useState } from "react";
-import type { PendingApproval } from "../../../src/http/api/shapes.ts";
-import { api } from "../api/client.ts";
+import { type Answer, api } from "../api/client.ts";
 import { useAction } from "../api/hooks.ts";
 import { Button } from "./button.tsx";
 import { Field } from "./field.tsx";
@@ -11,11 +10,8 @@ import { ToolInput, toolName } from "./tool-input.tsx";
 
 type Verdict = { decision: "allow" | "always" | "deny" } | { answers: string[] };
 
-interface Question {
-  question: string;
-  multiSelect?: boolean;
-  options?: { label: string; description?: string }[];
-}
+type PendingApproval = Answer<"GET", "/api/approvals">["approvals"][number];
+type Question = NonNullable<PendingApproval["questions"]>[number];
 
 interface Asking {
   approval: PendingApproval;
@@ -64,8 +60,7 @@ function ToolCall({ approval: { tool, input, onlyOnce }, busy, decide }: Asking)
 }
 
 function Questions({ approval, busy, decide }: Asking) {
-  // Claude Code checks the input against the tool's schema before it asks.
-  const { questions = [] } = approval.input as { questions?: Question[] };
+  const { questions = [] } = approval;
   const [answers, setAnswers] = useState(() => questions.map(() => ""));
   return (
     <form
