@@ -4,7 +4,7 @@ import { hasCode, messageOf, TandemError } from "../core/errors.ts";
 import { TAGS } from "../core/notes.ts";
 import type { NoteChange } from "../core/ports/vault.ts";
 import { noteKey, placeOf, type Vaults } from "../core/ports/vaults.ts";
-import { type Db, type Tx, transact } from "../db/database.ts";
+import { type Db, type Tx, transact, upsert } from "../db/database.ts";
 import { readSettings } from "../db/settings.ts";
 import type { Row } from "../db/tables/work.ts";
 import { type ConsentQuestion, decideConsent, type PendingChange, withheldFromOthers } from "./consent.ts";
@@ -108,12 +108,7 @@ export function createDefinitions({ db, vaults, surroundings, identities, onChan
       const old = await find(tx, noteId);
       const row = await decide(tx, old);
       if (!row) return { old, row };
-      const store = () =>
-        tx
-          .insertInto("definitions")
-          .values(row)
-          .onConflict((conflict) => conflict.column("note_id").doUpdateSet(row))
-          .execute();
+      const store = () => upsert(tx, "definitions", { note_id: noteId }, row);
       await (row.name && row.name !== old?.name ? identities.assign(tx, noteId, row.name, store) : store());
       await identities.archiveRemoved(
         tx,

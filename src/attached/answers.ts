@@ -6,7 +6,7 @@ import { loadFile } from "../conversations/history.ts";
 import { isOpen } from "../conversations/message-state.ts";
 import type { MessageStore } from "../conversations/message-store.ts";
 import { type Inbound, selectInbound } from "../conversations/rows.ts";
-import { hasCode, TandemError } from "../core/errors.ts";
+import { ignoring, TandemError } from "../core/errors.ts";
 import { decodeUpload, type FileContent, SESSION } from "../core/message.ts";
 import type { AnswerOf, InputOf } from "../core/ports/attached.ts";
 import { type Db, transact } from "../db/database.ts";
@@ -194,9 +194,7 @@ export function createAnswers({ db, messages, claims, responder, channelRuntime,
 
     /** A file of one of the channel's messages, by our id or by its transport's. */
     async file(channel: string, id: string): Promise<FileContent> {
-      const stored = await loadFile(db, id).catch((error) =>
-        hasCode(error, "not_found") ? undefined : Promise.reject(error),
-      );
+      const stored = await loadFile(db, id).catch(ignoring("not_found"));
       if (stored?.channel === channel) return stored;
       if (!stored && (await channelRuntime.find(channel))?.download) return channelRuntime.download(channel, id);
       throw new TandemError("not_found", `${channel} has no file "${id}". Use a file_id that came with a message.`);

@@ -10,7 +10,7 @@ import { parse } from "../core/parse.ts";
 import type { Bus } from "../core/ports/bus.ts";
 import { formOf, type Transport } from "../core/ports/channel.ts";
 import { EMBEDDED } from "../core/ports/vaults.ts";
-import { type Db, type Tx, transact } from "../db/database.ts";
+import { type Db, type Tx, transact, upsert } from "../db/database.ts";
 import { removeSecrets, type Secrets } from "../db/secrets.ts";
 import type { Lanes } from "../queue/lanes.ts";
 import { GAVE_UP } from "./faults.ts";
@@ -148,11 +148,7 @@ export function createChannels({ db, lanes, bus, secrets, identities, transports
           await tx.deleteFrom("channel_state").where("channel", "=", name).execute();
         const is_scratch = Number(transports[transport]?.isScratch ?? false);
         const row = { transport, identity, is_scratch, config_json: JSON.stringify({ agent, ...config }) };
-        await tx
-          .insertInto("channels")
-          .values({ name, ...row })
-          .onConflict((conflict) => conflict.column("name").doUpdateSet(row))
-          .execute();
+        await upsert(tx, "channels", { name }, row);
         await release(tx, name);
         if (sealed.length > 0) await secrets.put(tx, secretOf(name), JSON.stringify(Object.fromEntries(sealed)));
         if (transports[transport] && !is_scratch) await lanes.add(tx, listenLane(name), {});

@@ -3,7 +3,7 @@ import { chatKey, chatOfThread, dispatch } from "../conversations/chats.ts";
 import { MENU } from "../conversations/commands.ts";
 import type { Log } from "../core/log.ts";
 import type { Bus } from "../core/ports/bus.ts";
-import { type Db, type Tx, transact } from "../db/database.ts";
+import { type Db, type Tx, transact, upsert } from "../db/database.ts";
 import type { Lanes } from "../queue/lanes.ts";
 import { faultKey } from "./faults.ts";
 
@@ -100,11 +100,7 @@ export async function changeState(tx: Tx, channel: string, changes: Record<strin
         .execute();
     } else {
       const value_json = JSON.stringify(value);
-      await tx
-        .insertInto("channel_state")
-        .values({ channel, key, value_json })
-        .onConflict((conflict) => conflict.columns(["channel", "key"]).doUpdateSet({ value_json }))
-        .execute();
+      await upsert(tx, "channel_state", { channel, key }, { value_json });
     }
   }
 }

@@ -3,7 +3,7 @@ import { renameSync } from "node:fs";
 import { chmod, lstat, mkdir, mkdtemp, readdir, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import type { Agent } from "../core/agent.ts";
-import { hasCode, TandemError } from "../core/errors.ts";
+import { ignoring, TandemError } from "../core/errors.ts";
 import type { FolderStore, StoredFolder } from "../core/ports/agent-folders.ts";
 import { type PrivateFolders, privateFolders } from "../core/ports/sandbox.ts";
 import type { TurnRunner } from "../core/ports/turn.ts";
@@ -127,8 +127,7 @@ export function createFolderStore({ folders, runner, terminals }: FolderStoreDep
 }
 
 /** A working agent's files come and go, and it may have made some unreadable. */
-const unlessGone = (error: unknown) =>
-  hasCode(error, "ENOENT", "ENOTDIR", "EACCES", "ENAMETOOLONG") ? undefined : Promise.reject(error);
+const unlessGone = ignoring("ENOENT", "ENOTDIR", "EACCES", "ENAMETOOLONG");
 
 async function entriesOf(folder: string) {
   return (await readdir(folder, { withFileTypes: true }).catch(unlessGone)) ?? [];

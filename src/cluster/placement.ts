@@ -4,7 +4,7 @@ import type { Agent } from "../core/agent.ts";
 import { type Cluster, isAlive, takesTurns } from "../core/ports/cluster.ts";
 import { hasHostPaths } from "../core/reach.ts";
 import type { Reason } from "../core/reasons.ts";
-import { type Db, type Tx, transact } from "../db/database.ts";
+import { type Db, type Tx, transact, upsert } from "../db/database.ts";
 import type { Lanes, Work } from "../queue/lanes.ts";
 import { type Hold, holdScope } from "../turns/holds.ts";
 
@@ -30,11 +30,7 @@ export function createPlacement({ db, lanes, cluster, onMove }: PlacementDeps) {
     const lane = turnLane(threadId);
     if ((await placementOf(tx, lane))?.node_id === node_id) return;
     await onMove(tx, threadId);
-    await tx
-      .insertInto("placements")
-      .values({ lane, node_id })
-      .onConflict((conflict) => conflict.column("lane").doUpdateSet({ node_id }))
-      .execute();
+    await upsert(tx, "placements", { lane }, { node_id });
   }
 
   async function channelOf(payload: TurnWork): Promise<string | undefined> {

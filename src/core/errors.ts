@@ -69,6 +69,13 @@ export function hasCode(error: unknown, ...codes: string[]): boolean {
   return error instanceof Error && "code" in error && codes.includes(String(error.code));
 }
 
+/** For a `catch`: gives undefined for an error with one of these codes, and throws any other again. */
+export function ignoring(...codes: string[]): (error: unknown) => undefined {
+  return (error) => {
+    if (!hasCode(error, ...codes)) throw error;
+  };
+}
+
 /** Whether the same request would only fail again, so that there is no use in repeating it. */
 export function isRefusal(error: unknown): error is TandemError {
   return error instanceof TandemError && error.status < 500;

@@ -1,3 +1,4 @@
+import { hash, timingSafeEqual } from "node:crypto";
 import { z } from "zod";
 import { TandemError } from "./errors.ts";
 
@@ -64,6 +65,10 @@ function wordsFor({ kind, scope: agent, name }: SecretKey): [what: string, comma
       return [`The token of the channel ${name}`, `channel add ${name}`];
   }
 }
+
+/** Compares digests, so that the time taken tells neither a secret's content nor its length. */
+export const isSameSecret = (one: string, other: string) =>
+  timingSafeEqual(hash("sha256", one, "buffer"), hash("sha256", other, "buffer"));
 
 /** The scope of a secret that names no agent. */
 export const EVERY_AGENT = "";

@@ -1,6 +1,6 @@
 import { listAgents } from "../agents/roster.ts";
 import { claudeVersion } from "../claude/program.ts";
-import { hasCode, messageOf } from "../core/errors.ts";
+import { ignoring, messageOf } from "../core/errors.ts";
 import type { Finding } from "../core/finding.ts";
 import type { Hub } from "../core/ports/hub.ts";
 import { OPERATOR } from "../core/secret.ts";
@@ -73,12 +73,10 @@ async function examineCredentials(db: Db, credentials: Credentials): Promise<Fin
       ? agents.map((agent) => credentials.of(db, agent))
       : [credentials.named(OPERATOR).then((credential) => ({ name: OPERATOR, credential }))];
   // A credential that cannot be read is among the above.
-  const inUse = await Promise.all(asked.map((one) => one.catch(unlessUnreadable)));
+  const inUse = await Promise.all(asked.map((one) => one.catch(ignoring("secret_unreadable"))));
   const byName = new Map(inUse.flatMap((one) => (one ? [[one.name, one.credential]] : [])));
   return [
     ...unreadable,
     ...(await Promise.all([...byName].map(([name, credential]) => checkCredential(credential, name)))),
   ];
 }
-
-const unlessUnreadable = (error: unknown) => (hasCode(error, "secret_unreadable") ? undefined : Promise.reject(error));

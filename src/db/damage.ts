@@ -2,9 +2,8 @@ import { once } from "node:events";
 import { statSync } from "node:fs";
 import { join } from "node:path";
 import { Worker } from "node:worker_threads";
-import Database from "better-sqlite3";
 import { isCorruption, messageOf } from "../core/errors.ts";
-import { schemaOf } from "./sqlite-copy.ts";
+import { openFile, schemaOf } from "./sqlite-copy.ts";
 
 const WORKER = join(import.meta.dirname, "../../dist/cli/damage-worker.js");
 
@@ -21,7 +20,7 @@ export function lossOf(file: string): string | undefined {
 export function damageOf(file: string, { isThorough = true } = {}): string | undefined {
   const loss = lossOf(file);
   if (loss) return loss;
-  const database = new Database(file, { readonly: true, timeout: 10_000 });
+  using database = openFile(file, { readonly: true });
   try {
     const result = isThorough ? String(database.pragma("quick_check(1)", { simple: true })) : "ok";
     if (result !== "ok") return `damaged (${result.split("\n").at(-1)})`;
@@ -29,8 +28,6 @@ export function damageOf(file: string, { isThorough = true } = {}): string | und
   } catch (error) {
     if (!isCorruption(error)) throw error;
     return `damaged (${messageOf(error)})`;
-  } finally {
-    database.close();
   }
 }
 

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Kysely, Transaction } from "kysely";
+import type { Insertable, Kysely, Transaction } from "kysely";
 import { hasCode, isDiskFull, runIsolated } from "../core/errors.ts";
 import type { AgentNameTables } from "./tables/agent-names.ts";
 import type { AttachedTables } from "./tables/attached.ts";
@@ -42,6 +42,21 @@ export async function transact<Result>(db: Db, work: (tx: Tx) => Promise<Result>
 /** Runs several reads on one state of the database. On PostgreSQL, it holds up no writer. */
 export function snapshot<Result>(db: Db, read: (tx: Db) => Promise<Result>): Promise<Result> {
   return db.transaction().setAccessMode("read only").execute(read);
+}
+
+/** Stores `columns` in the row that has this unique key, and adds that row if there is none. */
+export async function upsert<Table extends keyof Schema, Key extends Partial<Insertable<Schema[Table]>>>(
+  db: Db,
+  table: Table,
+  key: Key,
+  columns: Omit<Insertable<Schema[Table]>, keyof Key>,
+): Promise<void> {
+  // The signature has checked the columns, which Kysely cannot do for a table that is not known yet.
+  const insert = (db as unknown as Kysely<Record<string, Record<string, unknown>>>).insertInto<string>(table);
+  await insert
+    .values({ ...key, ...columns })
+    .onConflict((conflict) => conflict.columns(Object.keys(key)).doUpdateSet(columns))
+    .execute();
 }
 
 /** As `transact`, but waits out an outage or a full disk until `signal` aborts. A lost answer to a commit makes `work` run twice. */

@@ -1,6 +1,6 @@
-import Database from "better-sqlite3";
 import { lossOf } from "./damage.ts";
 import type { Db } from "./database.ts";
+import { openFile } from "./sqlite-copy.ts";
 
 const REVOKED = "revoked:";
 
@@ -18,31 +18,24 @@ export async function recordRevoked(db: Db, id: string): Promise<void> {
 /** The revocations that a database file has on record. Nothing if it is lost or too damaged to tell. */
 export function readRevoked(file: string): string[] | undefined {
   if (lossOf(file)) return undefined;
-  let database: Database.Database | undefined;
   try {
-    database = new Database(file, { readonly: true });
+    using database = openFile(file, { readonly: true });
     const keys = database.prepare<[string], string>("select key from settings where key like ?").pluck();
     return keys.all(`${REVOKED}%`).map((key) => key.slice(REVOKED.length));
   } catch {
     return undefined;
-  } finally {
-    database?.close();
   }
 }
 
 /** Revokes these tokens, sign-ins and grants in a database file, and puts them on its record for the next restore. */
 export function applyRevoked(file: string, ids: string[]): void {
-  const database = new Database(file, { fileMustExist: true });
-  try {
-    const statements = [
-      "delete from tokens where id = :id",
-      "delete from oauth_records where (kind = 'Grant' and id = :id) or grant_id = :id",
-      `insert or ignore into settings (key, value_json) values ('${REVOKED}' || :id, 'true')`,
-    ].map((text) => database.prepare(text));
-    database.transaction(() => {
-      for (const id of ids) for (const statement of statements) statement.run({ id });
-    })();
-  } finally {
-    database.close();
-  }
+  using database = openFile(file);
+  const statements = [
+    "delete from tokens where id = :id",
+    "delete from oauth_records where (kind = 'Grant' and id = :id) or grant_id = :id",
+    `insert or ignore into settings (key, value_json) values ('${REVOKED}' || :id, 'true')`,
+  ].map((text) => database.prepare(text));
+  database.transaction(() => {
+    for (const id of ids) for (const statement of statements) statement.run({ id });
+  })();
 }

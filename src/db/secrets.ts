@@ -1,7 +1,7 @@
 import { createHmac, hkdfSync } from "node:crypto";
 import { TandemError } from "../core/errors.ts";
 import { agentIn, keyUnder, type SecretKey, UnreadableSecret } from "../core/secret.ts";
-import { type Db, type Tx, transact } from "./database.ts";
+import { type Db, type Tx, transact, upsert } from "./database.ts";
 import { isPostgres } from "./dialect.ts";
 import { seal, unseal } from "./sealing.ts";
 import { readMark, saveMark, takeMark } from "./settings.ts";
@@ -70,11 +70,7 @@ export async function openSecrets(db: Db, secretKey: Buffer): Promise<Secrets> {
     derive: (purpose) => Buffer.from(hkdfSync("sha256", secretKey, "tandem", purpose, 32)),
     async put(db, key, value, options) {
       const row = { ...sealedAt(key, value), for_next_agent: Number(options?.forNextAgent ?? false) };
-      await db
-        .insertInto("secrets")
-        .values({ ...key, ...row })
-        .onConflict((conflict) => conflict.columns(["kind", "scope", "name"]).doUpdateSet(row))
-        .execute();
+      await upsert(db, "secrets", key, row);
     },
     async move(tx, key, agent) {
       const stored = await tx

@@ -1,5 +1,5 @@
 import { DEFAULT_SETTINGS, Settings } from "../core/settings.ts";
-import type { Db } from "./database.ts";
+import { type Db, upsert } from "./database.ts";
 
 export async function readSettings(db: Db): Promise<Settings> {
   const rows = await db.selectFrom("settings").selectAll().where("key", "in", Settings.keyof().options).execute();
@@ -31,11 +31,5 @@ export async function takeMark(db: Db, name: string): Promise<string | undefined
   return row && JSON.parse(row.value_json);
 }
 
-async function put(db: Db, key: string, value: unknown): Promise<void> {
-  const value_json = JSON.stringify(value);
-  await db
-    .insertInto("settings")
-    .values({ key, value_json })
-    .onConflict((conflict) => conflict.column("key").doUpdateSet({ value_json }))
-    .execute();
-}
+const put = (db: Db, key: string, value: unknown) =>
+  upsert(db, "settings", { key }, { value_json: JSON.stringify(value) });

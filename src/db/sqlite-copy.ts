@@ -4,16 +4,18 @@ import { sql } from "kysely";
 import type { Db } from "./database.ts";
 import { requireKnownVersion } from "./migrate.ts";
 
+/** A connection of its own to a database file that exists, closed at the end of its `using` block. */
+export function openFile(file: string, options?: { readonly: boolean }): Database.Database & Disposable {
+  const database = new Database(file, { fileMustExist: true, timeout: 10_000, ...options });
+  return Object.assign(database, { [Symbol.dispose]: () => void database.close() });
+}
+
 /** Copies a database as it is at one moment, while others go on writing it. */
 export async function copyDatabase(file: string, to: string): Promise<void> {
-  const source = new Database(file, { fileMustExist: true, timeout: 10_000 });
-  try {
-    // Outside a read transaction, each write by another connection would start the copy over.
-    source.exec("begin; select count(*) from sqlite_schema");
-    await writeCopy(to, (partial) => source.backup(partial, { progress: () => 1000 }));
-  } finally {
-    source.close();
-  }
+  using source = openFile(file);
+  // Outside a read transaction, each write by another connection would start the copy over.
+  source.exec("begin; select count(*) from sqlite_schema");
+  await writeCopy(to, (partial) => source.backup(partial, { progress: () => 1000 }));
 }
 
 /** Copies a database through a connection that has it open, which works even after its file has been deleted. */
@@ -35,15 +37,11 @@ async function writeCopy(to: string, fill: (partial: string) => Promise<unknown>
 
 /** Throws unless this release can use a copy. It changes nothing, so an older release still can. */
 export function checkCopy(file: string): void {
-  const copy = new Database(file, { fileMustExist: true });
-  try {
-    const damage = copy.pragma("quick_check(1)", { simple: true });
-    if (damage !== "ok") throw new Error(`its database is damaged: ${damage}`);
-    if (schemaOf(copy) === 0) throw new Error("its database is not Tandem's");
-    requireKnownVersion(schemaOf(copy));
-  } finally {
-    copy.close();
-  }
+  using copy = openFile(file);
+  const damage = copy.pragma("quick_check(1)", { simple: true });
+  if (damage !== "ok") throw new Error(`its database is damaged: ${damage}`);
+  if (schemaOf(copy) === 0) throw new Error("its database is not Tandem's");
+  requireKnownVersion(schemaOf(copy));
 }
 
 /** How many migrations a database has had. */

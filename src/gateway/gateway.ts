@@ -1,8 +1,8 @@
-import { createHash, timingSafeEqual } from "node:crypto";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { unescape as decodeName } from "node:querystring";
 import type { Duplex } from "node:stream";
 import type { GatewayServices } from "../core/ports/gateway.ts";
+import { isSameSecret } from "../core/secret.ts";
 import { type Destination, type EgressPolicy, parseDestination } from "./egress.ts";
 import { createQuota, type Exchange, LIMITS, Refusal, readBody, refuse, refuseTunnel } from "./exchange.ts";
 import { createMcpRoute, MCP_METHODS } from "./mcp-route.ts";
@@ -151,17 +151,11 @@ function passwordNeeded(): Refusal {
 function hasProxyPassword({ headers }: IncomingMessage, secret: string): boolean {
   const [, encoded = ""] = /^Basic +(\S+)$/i.exec(headers["proxy-authorization"] ?? "") ?? [];
   const pair = Buffer.from(encoded, "base64").toString();
-  return matches(pair.slice(pair.indexOf(":") + 1), secret);
+  return isSameSecret(pair.slice(pair.indexOf(":") + 1), secret);
 }
 
 /** What follows `/<secret>` in a path, if it starts so. */
 function afterSecret(path: string, secret: string): string | undefined {
   const [, first = "", ...rest] = path.split("/");
-  return matches(first, secret) ? `/${rest.join("/")}` : undefined;
-}
-
-/** Compares digests, so that the time taken tells neither the secret's content nor its length. */
-function matches(given: string, secret: string): boolean {
-  const digest = (text: string) => createHash("sha256").update(text).digest();
-  return timingSafeEqual(digest(given), digest(secret));
+  return isSameSecret(first, secret) ? `/${rest.join("/")}` : undefined;
 }

@@ -1,7 +1,7 @@
-import { hash, timingSafeEqual } from "node:crypto";
 import { parse } from "hono/utils/cookie";
 import { resourceAt } from "../auth/oauth/resources.ts";
 import type { Principal } from "../core/principal.ts";
+import { isSameSecret } from "../core/secret.ts";
 import type { Uses } from "./services.ts";
 
 export const cookieName = ({ installId }: Uses<"installId">) => `tandem_${installId}`;
@@ -13,7 +13,7 @@ export function createAuthenticate(
   const { tokens, commandToken, clients, hub, revocations } = services;
 
   async function holderOf(bearer: string, pathname: string): Promise<Principal | undefined> {
-    if (isSame(bearer, commandToken)) return { scopes: ["agent:admin"] };
+    if (isSameSecret(bearer, commandToken)) return { scopes: ["agent:admin"] };
     // Only a hub's tokens are JWTs.
     if (bearer.includes(".")) return hub?.verify(bearer);
     const resource = resourceAt(pathname);
@@ -43,8 +43,4 @@ export function createAuthenticate(
     const cookie = parse(headers.get("cookie") ?? "")[cookieName(services)];
     return cookie ? signedInWith(cookie) : undefined;
   };
-}
-
-function isSame(one: string, other: string): boolean {
-  return timingSafeEqual(hash("sha256", one, "buffer"), hash("sha256", other, "buffer"));
 }

@@ -20,7 +20,8 @@ interface Description<Path, Query, Body, Answer> {
   /** A `:channel` parameter is checked against a token that is limited to one channel. */
   path: Path;
   summary: string;
-  scope: Scope | "public";
+  /** Without one, the route is for the owner alone. */
+  scope?: Scope | "public";
   /** The route has no `:channel`, and itself keeps a token that is limited to one channel within it. */
   checksChannel?: boolean;
   query?: Query;
@@ -42,6 +43,7 @@ interface Input<Path, Query, Body> {
 }
 
 export interface Route extends Description<string, z.ZodObject, z.ZodType, z.ZodType> {
+  scope: Scope | "public";
   /** Runs once the token has been checked. */
   respond(context: Context, principal: Principal): Promise<Response>;
 }
@@ -54,6 +56,7 @@ export function route<Path extends string, Query extends z.ZodObject, Body exten
   const { query, body, maxBodyBytes = MAX_BODY_BYTES, status = 200 } = description;
   return {
     ...description,
+    scope: description.scope ?? "agent:admin",
     async respond(context, principal) {
       const request = context.req.raw;
       const input = {

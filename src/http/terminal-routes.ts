@@ -27,14 +27,12 @@ export function optionsOf(opening: z.output<typeof Opening>, { id: principalId }
 }
 
 export function terminalRoutes({ terminals }: Uses<"terminals">): Route[] {
-  const scope = "agent:admin";
   return [
     route(
       {
         method: "get",
         path: "/api/terminals",
         summary: "List the open terminals",
-        scope,
         answer: z.object({ terminals: z.array(TerminalInfo) }),
       },
       async () => ({ terminals: await terminals.list() }),
@@ -44,7 +42,6 @@ export function terminalRoutes({ terminals }: Uses<"terminals">): Route[] {
         method: "get",
         path: "/api/terminals/:id",
         summary: "Describe a terminal, or say why it ended",
-        scope,
         answer: z.object({ terminal: TerminalInfo }),
       },
       async ({ params: { id } }) => ({ terminal: await terminals.describe(id) }),
@@ -54,7 +51,6 @@ export function terminalRoutes({ terminals }: Uses<"terminals">): Route[] {
         method: "post",
         path: "/api/terminals",
         summary: "Open a terminal, to be joined by WebSocket",
-        scope,
         body: Opening.extend({ agent: z.string() }),
         answer: ok({ terminal: TerminalInfo }),
         status: 201,
@@ -69,7 +65,6 @@ export function terminalRoutes({ terminals }: Uses<"terminals">): Route[] {
         method: "delete",
         path: "/api/terminals/:id",
         summary: "End a terminal",
-        scope,
         answer: ok({ id: z.string() }),
       },
       async ({ params: { id } }) => {
@@ -85,7 +80,6 @@ export function terminalRoutes({ terminals }: Uses<"terminals">): Route[] {
         summary:
           "As a WebSocket, open or join a terminal: binary frames are its bytes, and text frames are JSON such as " +
           '{"type":"resize","cols":80,"rows":24}. A plain request leads to the page',
-        scope,
         query: SocketQuery,
         answer: "application/octet-stream",
       },

@@ -1,7 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import mime from "mime";
-import { hasCode, TandemError } from "../core/errors.ts";
+import { ignoring, TandemError } from "../core/errors.ts";
 import { isThroughHub, PREFIX } from "./base-url.ts";
 import { type Route, route } from "./route.ts";
 import type { Uses } from "./services.ts";
@@ -35,11 +35,7 @@ const POLICY = [
 /** The web app's files, and the addresses that lead to it. */
 export function webRoutes(services: Uses<"publicUrl" | "hub">): Route[] {
   const folder = process.env.TANDEM_WEB_DIR ?? BUILD;
-  const read = (name: string) =>
-    readFile(join(folder, name)).catch((error) => {
-      if (hasCode(error, "ENOENT")) return undefined;
-      throw error;
-    });
+  const read = (name: string) => readFile(join(folder, name)).catch(ignoring("ENOENT"));
 
   async function asset(name: string, { headers }: Request): Promise<Response> {
     const isName = /^\w[\w.-]{0,200}$/.test(name);

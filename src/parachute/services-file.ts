@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import writeFileAtomic from "write-file-atomic";
 import { z } from "zod";
-import { hasCode, messageOf, TandemError } from "../core/errors.ts";
+import { ignoring, messageOf, TandemError } from "../core/errors.ts";
 import type { Finding } from "../core/finding.ts";
 import { parseJsonFile } from "../core/parse.ts";
 import type { Hub } from "../core/ports/hub.ts";
@@ -77,7 +77,7 @@ export async function listedVaults(hub: Hub): Promise<{ vault: string; url?: str
 }
 
 async function readServices(file: string): Promise<Services> {
-  const bytes = await readFile(file).catch((error) => (hasCode(error, "ENOENT") ? undefined : Promise.reject(error)));
+  const bytes = await readFile(file).catch(ignoring("ENOENT"));
   return bytes ? parseJsonFile(Services, bytes) : { services: [] };
 }
 

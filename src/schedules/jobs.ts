@@ -10,7 +10,7 @@ import { AWAITS_OWNER, TAGS, textField } from "../core/notes.ts";
 import type { SetBack } from "../core/ports/operations.ts";
 import type { Note, NoteChange, Writer } from "../core/ports/vault.ts";
 import { EMBEDDED, type NotePlace, noteKey, placeOf, type Vaults } from "../core/ports/vaults.ts";
-import { type Db, type Tx, transact } from "../db/database.ts";
+import { type Db, type Tx, transact, upsert } from "../db/database.ts";
 import { readMark, saveMark } from "../db/settings.ts";
 import type { Row } from "../db/tables/work.ts";
 import type { Lanes, Work } from "../queue/lanes.ts";
@@ -124,11 +124,7 @@ export function createJobs({ db, lanes, vaults, fire, isClockSteady }: JobsDeps)
       );
     const old = await find(tx, noteId);
     const row = { job_id: spec.id, spec_json: JSON.stringify(spec) };
-    await tx
-      .insertInto("jobs")
-      .values({ note_id: noteId, ...row })
-      .onConflict((conflict) => conflict.column("note_id").doUpdateSet(row))
-      .execute();
+    await upsert(tx, "jobs", { note_id: noteId }, row);
     const timing = (job: JobSpec) => JSON.stringify([job.schedule, job.enabled]);
     if (old && timing(describe(old)) === timing(spec)) return;
     await lanes.cancel(tx, laneOf(noteId));

@@ -8,7 +8,7 @@ import { OPEN_STATES } from "../core/message.ts";
 import type { Credential } from "../core/ports/gateway.ts";
 import type { Reason } from "../core/reasons.ts";
 import { wordReason } from "../core/reasons.ts";
-import { type Db, type Tx, transact } from "../db/database.ts";
+import { type Db, type Tx, transact, upsert } from "../db/database.ts";
 import type { Lanes, Work } from "../queue/lanes.ts";
 
 const FIRST_PROBE_MS = 10_000;
@@ -84,11 +84,7 @@ export async function recordHold(tx: Tx, hold: Hold): Promise<HoldInForce> {
     until: (hold.blocks || until === old?.until ? until : now).toISOString(),
   };
   const columns = { ...times, episode, reason_json: JSON.stringify(reason) };
-  await tx
-    .insertInto("holds")
-    .values({ scope, ...columns })
-    .onConflict((conflict) => conflict.column("scope").doUpdateSet(columns))
-    .execute();
+  await upsert(tx, "holds", { scope }, columns);
   return { ...hold, episode, reason, until };
 }
 

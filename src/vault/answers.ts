@@ -1,4 +1,4 @@
-import { hasCode } from "../core/errors.ts";
+import { ignoring } from "../core/errors.ts";
 import type { Attachment, NoteDraft, NoteQuery, Vault, Writer } from "../core/ports/vault.ts";
 import { noSuchNote, noSuchTag } from "./missing.ts";
 import { bareTag } from "./tags.ts";
@@ -55,10 +55,5 @@ export async function deleteTag(vault: Vault, tag: string, writer: Writer) {
 
 /** A note that has gone since it was listed has none. */
 async function attachmentsOf(vault: Vault, id: string): Promise<Attachment[]> {
-  try {
-    return await vault.attachments(id);
-  } catch (error) {
-    if (hasCode(error, "not_found")) return [];
-    throw error;
-  }
+  return (await vault.attachments(id).catch(ignoring("not_found"))) ?? [];
 }

@@ -3,7 +3,7 @@ import { TandemError } from "../../core/errors.ts";
 import type { Log } from "../../core/log.ts";
 import type { Bus } from "../../core/ports/bus.ts";
 import { placeOf, type Vaults } from "../../core/ports/vaults.ts";
-import { type Db, type Tx, transact } from "../../db/database.ts";
+import { type Db, type Tx, transact, upsert } from "../../db/database.ts";
 import { removeSecrets, type Secrets } from "../../db/secrets.ts";
 import type { Lanes } from "../../queue/lanes.ts";
 import { findAgent } from "../roster.ts";
@@ -127,11 +127,7 @@ export function createIdentities(deps: IdentitiesDeps) {
   }
 
   async function record(tx: Tx, name: string, definition_id: string | null, state: Holder["state"]) {
-    await tx
-      .insertInto("agent_names")
-      .values({ name, definition_id, state })
-      .onConflict((conflict) => conflict.column("name").doUpdateSet({ definition_id, state }))
-      .execute();
+    await upsert(tx, "agent_names", { name }, { definition_id, state });
   }
 
   /** Takes away all that a removed agent was given. Gives the jobs whose notes are still to be removed. */

@@ -1,5 +1,4 @@
 import { z } from "zod";
-import type { Note, NoteChange } from "./vault.ts";
 
 // Bringing things in and out: a vault as a folder of Markdown files, and the state of Parachute Agent.
 
@@ -61,27 +60,6 @@ export interface ImportOptions {
 export interface Granted {
   content?: string;
   metadata: Record<string, unknown>;
-}
-
-type Incoming = Pick<Note, "path" | "tags" | "content" | "metadata"> & Partial<Pick<NoteChange, "foreign">>;
-
-/** What the notes that Tandem acts on need, to mean the same in another install. */
-export interface ImportRules {
-  granted(definitionId: string): Promise<Granted | undefined>;
-  /** The metadata to add to a note that comes in, so that nothing of the past runs again, and no job unconfirmed. */
-  markAsHandled(
-    note: Pick<Note, "id" | "tags" | "metadata">,
-    options: Pick<ImportOptions, "trust">,
-  ): Record<string, string>;
-  /** What of a note must not pass for the owner's word, unless the owner trusts the import. */
-  distrust(note: Incoming): Promise<NoteChange["foreign"] | undefined>;
-  /** What of this note would wait for the owner, if it came in, perhaps in place of the note with the id `replaces`. */
-  preview(note: Incoming, replaces?: string): Promise<Waiting | undefined>;
-  /** What of the note with this id waits for the owner. */
-  waiting(id: string): Promise<Waiting | undefined>;
-  confirm(confirmed: Confirmed): Promise<void>;
-  /** The definition that a first start writes, while nobody has changed it or talked to it. It may have been given secrets, jobs or channels. */
-  placeholder(): Promise<{ id: string; hasBelongings: boolean } | undefined>;
 }
 
 /** Whether a path leads through something hidden, such as `.git` or `.trash`. Those hold no notes. */

@@ -42,7 +42,6 @@ export function agentRoutes({
         method: "get",
         path: "/api/agents",
         summary: "List the agents in service",
-        scope: "agent:admin",
         answer: z.object({ agents: z.array(Summary) }),
       },
       async () => {
@@ -67,7 +66,6 @@ export function agentRoutes({
         method: "post",
         path: "/api/agents",
         summary: "Write a spec as a definition note, replacing that of an agent with the same name",
-        scope: "agent:admin",
         query: z.object({ vault: z.string().optional().describe("Where the note of a new agent goes.") }),
         body: z.looseObject({
           name: z.string().optional(),
@@ -103,7 +101,6 @@ export function agentRoutes({
         method: "delete",
         path: "/api/agents/:name",
         summary: "Remove an agent with its secrets, jobs and tokens, and end its processes. Its messages stay",
-        scope: "agent:admin",
         answer: ok({ name: z.string(), backend: z.string(), killed: z.boolean() }),
       },
       async ({ params }) => {
@@ -117,7 +114,6 @@ export function agentRoutes({
         method: "post",
         path: "/api/agents/:name/restart",
         summary: "Have all of an agent's threads go on in new sessions",
-        scope: "agent:admin",
         answer: ok({ name: z.string(), backend: z.string(), session_reset: z.boolean(), note: z.string() }),
       },
       async ({ params }) => {
@@ -132,7 +128,6 @@ export function agentRoutes({
         method: "post",
         path: "/api/agents/:name/stop",
         summary: "Stop an agent's running turns, on all its channels",
-        scope: "agent:admin",
         answer: ok({ stopped: z.array(z.string()) }),
       },
       async ({ params }) => {
@@ -145,7 +140,6 @@ export function agentRoutes({
         method: "post",
         path: "/api/agents/:name/egress",
         summary: "Add a host to the egress in service. Hosts that wait for approval are dropped, not granted",
-        scope: "agent:admin",
         body: z.object({ host: z.string().trim().min(1) }),
         answer: ok({ def: Def }),
       },
@@ -161,7 +155,6 @@ export function agentRoutes({
         method: "get",
         path: "/api/agents/:name/env",
         summary: "List the names of an agent's secret variables",
-        scope: "agent:admin",
         answer: z.object({
           env: z.array(
             z.object({ name: z.string(), source: z.enum(["channel", "default"]), overridden: z.boolean().optional() }),
@@ -197,14 +190,12 @@ export function belongingRoutes({
   identities,
   agentFolders,
 }: Uses<"definitions" | "identities" | "agentFolders">): Route[] {
-  const scope = "agent:admin";
   return [
     route(
       {
         method: "get",
         path: "/api/agent-defs/:noteId/belongings",
         summary: "List what an agent has, and what deleting it does",
-        scope,
         answer: z.object({ belongings: ListedBelongings }),
       },
       async ({ params }) => ({
@@ -216,7 +207,6 @@ export function belongingRoutes({
         method: "get",
         path: "/api/former-names/:name",
         summary: "Tell what the agent that used to have this name is called now",
-        scope,
         answer: FormerName,
       },
       ({ params }) => identities.renameOf(params.name),
@@ -226,7 +216,6 @@ export function belongingRoutes({
         method: "get",
         path: "/api/removed-agents",
         summary: "List the agents that are gone, with what is kept for each",
-        scope,
         answer: z.object({ agents: z.array(RemovedAgent) }),
       },
       async () => ({
@@ -241,7 +230,6 @@ export function belongingRoutes({
         method: "delete",
         path: "/api/removed-agents/:name",
         summary: "Delete the secrets, jobs and tokens that are kept for an agent whose note disappeared",
-        scope,
         answer: ok({}),
       },
       ({ params }) => identities.eraseRemoved(params.name).then(() => ({ ok: true })),
@@ -251,7 +239,6 @@ export function belongingRoutes({
         method: "get",
         path: "/api/agent-folders",
         summary: "List the agents' private folders with their sizes, also those of removed agents",
-        scope,
         answer: z.object({ folders: z.array(ListedFolder) }),
       },
       async () => ({ folders: await agentFolders.list() }),
@@ -261,7 +248,6 @@ export function belongingRoutes({
         method: "get",
         path: "/api/agent-folders/:name",
         summary: "Find an agent's private folder, by its name or the folder's id, on every node that is up",
-        scope,
         answer: z.object({ folders: z.array(ListedFolder) }),
       },
       async ({ params }) => ({ folders: await agentFolders.find(params.name) }),
@@ -271,7 +257,6 @@ export function belongingRoutes({
         method: "delete",
         path: "/api/agent-folders/:name",
         summary: "Delete an agent's private folder, by its name or the folder's id, on every node that is up",
-        scope,
         answer: ok({ folders: z.array(ListedFolder) }),
       },
       async ({ params }) => ({ ok: true, folders: await agentFolders.remove(params.name) }),

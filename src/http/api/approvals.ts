@@ -56,7 +56,6 @@ export function approvalRoutes({
         method: "get",
         path: "/api/agents/:name/allowed-tools",
         summary: "List the tools that an agent is always allowed",
-        scope: "agent:admin",
         answer: z.object({ tools: z.array(z.string()) }),
       },
       async ({ params }) => ({ tools: await approvals.allowedTools(await definitions.agent(params.name)) }),
@@ -66,7 +65,6 @@ export function approvalRoutes({
         method: "delete",
         path: "/api/agents/:name/allowed-tools/:tool",
         summary: "Have an agent ask again before it uses a tool",
-        scope: "agent:admin",
         answer: ok({ removed: z.boolean() }),
       },
       async ({ params }) => ({

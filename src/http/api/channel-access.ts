@@ -6,8 +6,6 @@ import { type Route, route } from "../route.ts";
 import type { Uses } from "../services.ts";
 import { ok } from "./shapes.ts";
 
-const scope = "agent:admin";
-
 /** How a channel's transport is doing, and who may use it. */
 export function channelAccessRoutes({ channels, channelRuntime }: Uses<"channels" | "channelRuntime">): Route[] {
   const { access, status } = channelRuntime;
@@ -17,7 +15,6 @@ export function channelAccessRoutes({ channels, channelRuntime }: Uses<"channels
         method: "get",
         path: "/api/channels/:channel/status",
         summary: "Say how a channel's transport is doing, with the fix for each fault",
-        scope,
         answer: z.object({ findings: z.array(Finding) }),
       },
       async ({ params: { channel } }) => {
@@ -30,7 +27,6 @@ export function channelAccessRoutes({ channels, channelRuntime }: Uses<"channels
         method: "get",
         path: "/api/channels/:channel/access",
         summary: "List who may write to a channel's bot, and who has asked to",
-        scope,
         answer: AccessRules,
       },
       async ({ params }) => (await access(params.channel)).read(),
@@ -40,7 +36,6 @@ export function channelAccessRoutes({ channels, channelRuntime }: Uses<"channels
         method: "patch",
         path: "/api/channels/:channel/access",
         summary: "Choose whether a stranger gets a pairing code or silence, or shut everyone out",
-        scope,
         body: z.strictObject({ policy: AccessPolicy.exclude(["open"]) }),
         answer: ok({}),
       },
@@ -54,7 +49,6 @@ export function channelAccessRoutes({ channels, channelRuntime }: Uses<"channels
         method: "put",
         path: "/api/channels/:channel/access/:id",
         summary: "Allow a person or a group, or change a group's rules",
-        scope,
         body: z.strictObject({
           name: z
             .string()
@@ -75,7 +69,6 @@ export function channelAccessRoutes({ channels, channelRuntime }: Uses<"channels
         method: "delete",
         path: "/api/channels/:channel/access/:id",
         summary: "Shut a person or a group out",
-        scope,
         answer: ok({ removed: z.boolean() }),
       },
       async ({ params }) => ({ ok: true, removed: await (await access(params.channel)).revoke(params.id) }),
@@ -85,7 +78,6 @@ export function channelAccessRoutes({ channels, channelRuntime }: Uses<"channels
         method: "post",
         path: "/api/channels/:channel/pairings/:code",
         summary: "Allow or deny whoever was given this pairing code",
-        scope,
         body: z.strictObject({ decision: z.enum(["allow", "deny"]) }),
         answer: ok({ request: AccessRules.shape.requests.element }),
       },
@@ -99,7 +91,6 @@ export function channelAccessRoutes({ channels, channelRuntime }: Uses<"channels
         method: "post",
         path: "/api/channels/:channel/invitations",
         summary: "Make a link that pairs the first person to open it within an hour",
-        scope,
         answer: Invitation,
         status: 201,
       },

@@ -74,7 +74,6 @@ export function channelRoutes(
         method: "get",
         path: "/api/transports",
         summary: "List the transports, each with the form that sets up a channel",
-        scope: "agent:admin",
         answer: z.object({ transports: z.array(TransportForm) }),
       },
       async () => ({ transports: channels.forms }),
@@ -95,7 +94,6 @@ export function channelRoutes(
         method: "get",
         path: "/api/channels",
         summary: "List channels",
-        scope: "agent:admin",
         answer: z.object({ channels: z.array(ListedChannel) }),
       },
       async () => ({
@@ -113,7 +111,6 @@ export function channelRoutes(
         method: "post",
         path: "/api/channels",
         summary: "Add a channel, or change the one of that name",
-        scope: "agent:admin",
         body: Channel,
         answer: ok({ name: z.string(), transport: z.string(), live: z.boolean() }),
       },
@@ -130,7 +127,6 @@ export function channelRoutes(
         method: "post",
         path: "/api/channels/:channel/test",
         summary: "Say who answers a channel, and whether a message would run. Sends and spends nothing",
-        scope: "agent:admin",
         answer: z.object({ findings: z.array(Finding) }),
       },
       async ({ params }) => ({
@@ -153,7 +149,6 @@ export function channelRoutes(
         method: "delete",
         path: "/api/channels/:channel",
         summary: "Remove a channel. Its messages stay",
-        scope: "agent:admin",
         answer: ok({ name: z.string(), removed: z.boolean() }),
       },
       async ({ params: { channel } }) => {

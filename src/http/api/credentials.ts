@@ -40,7 +40,6 @@ export function credentialRoutes({
   identities,
   holds,
 }: Uses<"credentials" | "definitions" | "identities" | "holds">): Route[] {
-  const admin = { scope: "agent:admin" } as const;
   const saved = (channel: string | undefined) => ({
     ok: true,
     channel,
@@ -84,7 +83,6 @@ export function credentialRoutes({
   return [
     route(
       {
-        ...admin,
         method: "get",
         path: "/api/credentials/claude",
         summary: "List the model credentials",
@@ -97,7 +95,6 @@ export function credentialRoutes({
     ),
     route(
       {
-        ...admin,
         method: "get",
         path: "/api/credentials/unreadable",
         summary: "List the secrets to enter again, because the key that they were encrypted with is missing",
@@ -107,7 +104,6 @@ export function credentialRoutes({
     ),
     route(
       {
-        ...admin,
         method: "post",
         path: "/api/credentials/claude",
         summary: "Store the default model credential",
@@ -118,7 +114,6 @@ export function credentialRoutes({
     ),
     route(
       {
-        ...admin,
         method: "post",
         path: "/api/credentials/claude/:name",
         summary: "Store a named model credential",
@@ -129,7 +124,6 @@ export function credentialRoutes({
     ),
     route(
       {
-        ...admin,
         method: "post",
         path: "/api/credentials/check",
         summary: "Try a model credential against its server, without storing it or spending anything",
@@ -140,7 +134,6 @@ export function credentialRoutes({
     ),
     route(
       {
-        ...admin,
         method: "delete",
         path: "/api/credentials/claude/:name",
         summary: "Remove a model credential. The default is named operator",
@@ -155,7 +148,6 @@ export function credentialRoutes({
 
     route(
       {
-        ...admin,
         method: "get",
         path: "/api/credentials/env",
         summary: "List the names of the secret variables",
@@ -168,7 +160,6 @@ export function credentialRoutes({
     ),
     route(
       {
-        ...admin,
         method: "post",
         path: "/api/credentials/env",
         summary: "Store a secret variable for one agent, or for all",
@@ -191,7 +182,6 @@ export function credentialRoutes({
     ),
     route(
       {
-        ...admin,
         method: "delete",
         path: "/api/credentials/env",
         summary: "Remove a secret variable",
@@ -208,7 +198,6 @@ export function credentialRoutes({
 
     route(
       {
-        ...admin,
         method: "get",
         path: "/api/credentials/mcp",
         summary: "List the MCP servers that have stored headers",
@@ -218,7 +207,6 @@ export function credentialRoutes({
     ),
     route(
       {
-        ...admin,
         method: "post",
         path: "/api/credentials/mcp",
         summary: "Store the bearer token or headers for one of an agent's otherMcps",
@@ -237,7 +225,6 @@ export function credentialRoutes({
     ),
     route(
       {
-        ...admin,
         method: "delete",
         path: "/api/credentials/mcp",
         summary: "Remove an MCP server's stored headers",

@@ -41,7 +41,6 @@ export function parachuteRoutes({ parachute, log }: Uses<"parachute" | "log">): 
         method: "get",
         path: "/api/vaults",
         summary: "List the vaults of the Parachute install, or without one the embedded vault",
-        scope: "agent:admin",
         answer: z.object({
           vaults: z.array(z.string()),
           /** The hub's alone, each with the address of its server. */
@@ -58,7 +57,6 @@ export function parachuteRoutes({ parachute, log }: Uses<"parachute" | "log">): 
         method: "get",
         path: "/api/import/original",
         summary: "Say where Parachute Agent has left its state, if it has",
-        scope: "agent:admin",
         answer: z.object({ original: Original.optional() }),
       },
       async () => ({ original: await parachute.original() }),
@@ -68,7 +66,6 @@ export function parachuteRoutes({ parachute, log }: Uses<"parachute" | "log">): 
         method: "post",
         path: "/api/import/original",
         summary: "Take over Parachute Agent's agents, conversations, channels, vaults and credentials",
-        scope: "agent:admin",
         body: z.strictObject({
           from: z.string().refine(isAbsolute, "must be an absolute path").optional(),
           dryRun: z.boolean().default(false),

@@ -125,7 +125,6 @@ export function signInRoutes(
         method: "delete",
         path: "/api/session",
         summary: "Sign this browser out",
-        scope: "agent:admin",
         answer: ok({}),
       },
       async ({ principal, request }) => {
@@ -139,7 +138,6 @@ export function signInRoutes(
         method: "get",
         path: "/api/sign-ins",
         summary: "List the signed-in browsers",
-        scope: "agent:admin",
         answer: z.object({ signIns: z.array(SignIn) }),
       },
       async ({ principal }) => ({
@@ -157,7 +155,6 @@ export function signInRoutes(
         method: "delete",
         path: "/api/sign-ins/:id",
         summary: "Sign a browser out",
-        scope: "agent:admin",
         answer: ok({}),
       },
       ({ params }) => tokens.revoke(params.id).then(() => ({ ok: true })),
@@ -167,7 +164,6 @@ export function signInRoutes(
         method: "post",
         path: "/api/sign-in-links",
         summary: "Make the code of a link that signs in once, within an hour, at /sign-in",
-        scope: "agent:admin",
         answer: z.object({ code: z.string(), expires_at: z.string(), publicUrl: z.string().optional() }),
         status: 201,
       },
@@ -181,15 +177,13 @@ export function signInRoutes(
         method: "put",
         path: "/api/password",
         summary: "Set the password",
-        scope: "agent:admin",
         body: z.object({ password: NewPassword }),
         answer: ok({}),
       },
       ({ body }) => password.set(body.password).then(() => ({ ok: true })),
     ),
-    route(
-      { method: "delete", path: "/api/password", summary: "Remove the password", scope: "agent:admin", answer: ok({}) },
-      () => password.remove().then(() => ({ ok: true })),
+    route({ method: "delete", path: "/api/password", summary: "Remove the password", answer: ok({}) }, () =>
+      password.remove().then(() => ({ ok: true })),
     ),
   ];
 }

@@ -91,7 +91,6 @@ export function threadRoutes({ threads, warmUp }: Uses<"threads" | "warmUp">): R
         method: "delete",
         path: "/api/threads/:id",
         summary: "Delete a thread with its messages, notes, files and checkpoint",
-        scope: "agent:admin",
         answer: ok({ id: z.string(), removed: z.boolean() }),
       },
       async ({ params: { id } }) => {

@@ -20,7 +20,6 @@ export function tokenRoutes({ tokens }: Uses<"tokens">): Route[] {
         method: "post",
         path: "/api/tokens",
         summary: "Make a bearer token. It is shown this once",
-        scope: "agent:admin",
         body: TokenRequest,
         answer: z.object({ id: z.string(), token: z.string(), expires_at: z.string() }),
         status: 201,
@@ -32,7 +31,6 @@ export function tokenRoutes({ tokens }: Uses<"tokens">): Route[] {
         method: "get",
         path: "/api/tokens",
         summary: "List tokens",
-        scope: "agent:admin",
         answer: z.object({ tokens: z.array(Listed) }),
       },
       async () => ({
@@ -44,7 +42,6 @@ export function tokenRoutes({ tokens }: Uses<"tokens">): Route[] {
         method: "delete",
         path: "/api/tokens/:id",
         summary: "Revoke a token",
-        scope: "agent:admin",
         answer: ok({ id: z.string() }),
       },
       async ({ params: { id } }) => {

@@ -16,7 +16,6 @@ export function transferRoutes({ transfer, log }: Uses<"transfer" | "log">): Rou
         method: "get",
         path: "/api/export",
         summary: "Download the embedded vault as a .tar.gz of Markdown files and their attachments",
-        scope: "agent:admin",
         answer: "application/gzip",
       },
       async () => {
@@ -32,7 +31,6 @@ export function transferRoutes({ transfer, log }: Uses<"transfer" | "log">): Rou
         method: "post",
         path: "/api/import",
         summary: "Import the body, a .tar or .tar.gz of Markdown files. Each line of the answer is a progress report",
-        scope: "agent:admin",
         query: z.object({ dryRun: flag, overwrite: flag, trust: flag }),
         answer: "application/x-ndjson",
       },
@@ -47,7 +45,6 @@ export function transferRoutes({ transfer, log }: Uses<"transfer" | "log">): Rou
         method: "post",
         path: "/api/import/confirm",
         summary: "Grant the reach and start the jobs that an import has listed as waiting",
-        scope: "agent:admin",
         body: z.strictObject({ waiting: z.array(Confirmed) }),
         answer: ok({}),
       },

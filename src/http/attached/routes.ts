@@ -27,7 +27,6 @@ export function attachedRoutes(
         method: "get",
         path: "/api/sessions",
         summary: "List the attached sessions that are connected, and the channels that wait for one",
-        scope: "agent:admin",
         answer: z.object({ sessions: z.array(AttachedSession), unattended: z.array(Unattended) }),
       },
       async () => ({
@@ -40,7 +39,6 @@ export function attachedRoutes(
         method: "get",
         path: "/api/channels/:channel/sessions",
         summary: "Say how to connect a session to a channel, who is connected, and what waits",
-        scope: "agent:admin",
         answer: SessionsOverview,
       },
       async ({ params: { channel }, request }) => {

@@ -1,4 +1,4 @@
-import { hasCode } from "../../core/errors.ts";
+import { ignoring } from "../../core/errors.ts";
 import type { Uses } from "../services.ts";
 
 /** Ends what was let in to a channel that the owner has removed, or it would be let in to the next one of that name. */
@@ -6,7 +6,7 @@ export async function shutOut(
   { clients, tokens, attached }: Uses<"clients" | "tokens" | "attached">,
   channel: string,
 ): Promise<void> {
-  const isGone = (error: unknown) => hasCode(error, "not_found") || Promise.reject(error);
+  const isGone = ignoring("not_found");
   for (const client of await clients.list())
     if (client.channel === channel) await clients.revoke(client.id).catch(isGone);
   for (const token of await tokens.list("bearer"))

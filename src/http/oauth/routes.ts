@@ -39,7 +39,7 @@ function issuerRoutes(services: Uses<"issuer" | "publicUrl">): Route[] {
 
 /** These are not under /api, since the request's cookie is sent only below its own address. */
 function consentRoutes(services: Uses<"issuer" | "publicUrl">): Route[] {
-  const owner = { path: "/oauth/consent/:id/request", scope: "agent:admin" } as const;
+  const path = "/oauth/consent/:id/request";
   return [
     route(
       {
@@ -56,12 +56,12 @@ function consentRoutes(services: Uses<"issuer" | "publicUrl">): Route[] {
         }),
     ),
     route(
-      { ...owner, method: "get", summary: "Show what a client asks for", answer: ConsentRequest },
+      { path, method: "get", summary: "Show what a client asks for", answer: ConsentRequest },
       async ({ request }) => (await services.issuer()).describe(baseUrl(request, services), request),
     ),
     route(
       {
-        ...owner,
+        path,
         method: "post",
         summary: "Grant some of the scopes that a client asks for, or none to refuse it",
         body: z.object({ scopes: z.array(z.string()) }),
@@ -81,7 +81,6 @@ function clientRoutes({ clients }: Uses<"clients">): Route[] {
         method: "get",
         path: "/api/clients",
         summary: "List the programs that were let in through OAuth",
-        scope: "agent:admin",
         answer: z.object({ clients: z.array(Client) }),
       },
       async () => ({ clients: await clients.list() }),
@@ -91,7 +90,6 @@ function clientRoutes({ clients }: Uses<"clients">): Route[] {
         method: "delete",
         path: "/api/clients/:id",
         summary: "Revoke a client and its tokens",
-        scope: "agent:admin",
         answer: ok({ id: z.string() }),
       },
       async ({ params: { id } }) => {

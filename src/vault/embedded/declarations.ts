@@ -1,5 +1,5 @@
 import type { TagDeclaration } from "../../core/ports/vault.ts";
-import type { Db } from "../../db/database.ts";
+import { type Db, upsert } from "../../db/database.ts";
 import { MAX, requireAtMost } from "../capacity.ts";
 import { mergeFields } from "../patch.ts";
 
@@ -44,11 +44,5 @@ export async function retireDeclaration(tx: Db, retired: string, successor?: str
   }
 }
 
-async function saveDeclaration(tx: Db, declared: TagDeclaration): Promise<void> {
-  const declaration = JSON.stringify(declared);
-  await tx
-    .insertInto("declared_tags")
-    .values({ tag: declared.tag, declaration })
-    .onConflict((conflict) => conflict.column("tag").doUpdateSet({ declaration }))
-    .execute();
-}
+const saveDeclaration = (tx: Db, declared: TagDeclaration) =>
+  upsert(tx, "declared_tags", { tag: declared.tag }, { declaration: JSON.stringify(declared) });

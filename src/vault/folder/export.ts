@@ -1,7 +1,7 @@
 import { create, WriteEntry } from "tar";
 import { TAGS } from "../../core/notes.ts";
-import type { ImportRules } from "../../core/ports/transfer.ts";
 import type { EmbeddedVault } from "../embedded/vault.ts";
+import type { ImportRules } from "./import-rules.ts";
 import { MANIFEST, type Manifest } from "./manifest.ts";
 import { createNamer } from "./names.ts";
 import { writeNoteFile } from "./note-file.ts";

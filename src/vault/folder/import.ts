@@ -6,7 +6,6 @@ import {
   emptyReport,
   type ImportOptions,
   type ImportProgress,
-  type ImportRules,
   type Outcome,
   type Waiting,
 } from "../../core/ports/transfer.ts";
@@ -15,6 +14,7 @@ import type { Restored } from "../embedded/records.ts";
 import type { EmbeddedVault } from "../embedded/vault.ts";
 import { mergeFields } from "../patch.ts";
 import { type Contents, type FoundNote, readContents } from "./contents.ts";
+import type { ImportRules } from "./import-rules.ts";
 import { MANIFEST } from "./manifest.ts";
 import { type SpooledFile, spool } from "./spool.ts";
 

@@ -1,6 +1,7 @@
-import { hash, randomBytes, timingSafeEqual } from "node:crypto";
+import { randomBytes } from "node:crypto";
 import { messageOf, TandemError } from "../../core/errors.ts";
 import type { Hub, Minter } from "../../core/ports/hub.ts";
+import { isSameSecret } from "../../core/secret.ts";
 import { type Db, transact } from "../../db/database.ts";
 import type { Secrets } from "../../db/secrets.ts";
 import type { RemoteVaultRow } from "../../db/tables/remote-vaults.ts";
@@ -92,9 +93,8 @@ export function createConnections({ db, secrets, hub, minter }: ConnectionsDeps)
 
     /** The vaults whose webhook secret this is. */
     async holdersOf(secret: string): Promise<string[]> {
-      const digest = (text: string) => hash("sha256", text, "buffer");
       return [...(await sealed())]
-        .filter(([key, value]) => key.endsWith(WEBHOOK) && timingSafeEqual(digest(value), digest(secret)))
+        .filter(([key, value]) => key.endsWith(WEBHOOK) && isSameSecret(value, secret))
         .map(([key]) => key.slice(0, -WEBHOOK.length));
     },
   };

@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import { TAGS } from "../../core/notes.ts";
 import { MIRRORS } from "../../core/ports/mirror.ts";
 import type { ListedNote, Note, NotePatch, Writer } from "../../core/ports/vault.ts";
-import { type Db, type Tx, transact } from "../../db/database.ts";
+import { type Db, type Tx, transact, upsert } from "../../db/database.ts";
 import type { RemoteNoteRow } from "../../db/tables/remote-vaults.ts";
 import { MAX } from "../capacity.ts";
 import { nextTick } from "../embedded/feed.ts";
@@ -63,11 +63,7 @@ export function createNoteCache({ db, vault, onChange }: { db: Db; vault: string
       note_json: note && tag !== TAGS.inbound ? JSON.stringify(note) : null,
       provenance_json: JSON.stringify(provenance),
     };
-    await tx
-      .insertInto("remote_notes")
-      .values({ vault, id, ...row })
-      .onConflict((conflict) => conflict.columns(["vault", "id"]).doUpdateSet(row))
-      .execute();
+    await upsert(tx, "remote_notes", { vault, id }, row);
   }
 
   /** Drops a message. One that was a definition before keeps its marks, in case it becomes one again. */

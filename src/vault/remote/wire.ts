@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { type ErrorCode, hasCode, TandemError } from "../../core/errors.ts";
+import { type ErrorCode, ignoring, TandemError } from "../../core/errors.ts";
 import { readAtMost } from "../../core/files.ts";
 import { jsonOrNothing } from "../../core/parse.ts";
 import { oneLine } from "../../core/text.ts";
@@ -154,11 +154,4 @@ function codeOf(status: number, type: string | undefined): ErrorCode | undefined
 }
 
 /** Nothing, in place of `not_found`. */
-export async function ifThere<Found>(lookUp: Promise<Found>): Promise<Found | undefined> {
-  try {
-    return await lookUp;
-  } catch (error) {
-    if (hasCode(error, "not_found")) return undefined;
-    throw error;
-  }
-}
+export const ifThere = <Found>(lookUp: Promise<Found>) => lookUp.catch(ignoring("not_found"));
