@@ -191,7 +191,7 @@ test("every field can be set, and secrets stored", async () => {
       network: "restricted",
     },
     ...{ credentialRef: "work", delegates: ["assistant"], permissions: "ask", dailyBudgetUsd: 2.5 },
-    home: "default",
+    definedIn: "default",
     mounts: [{ hostPath: "/usr/lib", mountPath: "/lib2", mode: "ro" }],
     egress: [{ host: "example.com" }, { host: "*.example.org", port: 443 }],
     vault: { name: "default", access: "read", notes: "all", tags: ["todo"] },
