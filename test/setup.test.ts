@@ -121,7 +121,7 @@ describe("system programs", () => {
   });
 
   test("the tests need Chromium, under any of its names", () => {
-    const names = ["chromium", "chromium-browser", "google-chrome"];
+    const names = ["chromium", "chromium-headless-shell", "chromium-browser", "google-chrome"];
     expect(plan({ lacks: names, purpose: "test" }).missing).toEqual(["chromium"]);
     expect(plan({ lacks: ["chromium", "google-chrome"], purpose: "test" })).toBeUndefined();
   });

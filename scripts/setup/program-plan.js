@@ -33,8 +33,10 @@ const PROGRAMS = [
   { command: "curl", package: "curl", onlyFor: "test" },
   {
     command: "chromium",
-    otherNames: ["chromium-browser", "google-chrome"],
+    otherNames: ["chromium-headless-shell", "chromium-browser", "google-chrome"],
     package: "chromium",
+    // The tests take a third of the time in the headless shell. Ubuntu has none, and apt lets a pattern match nothing.
+    packageIn: { "apt-get": "chromium '?exact-name(chromium-headless-shell)'" },
     onlyOn: "linux",
     onlyFor: "test",
   },

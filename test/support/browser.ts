@@ -1,6 +1,6 @@
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
+import { createRequire } from "node:module";
 import { delimiter, join } from "node:path";
-import { AxeBuilder } from "@axe-core/playwright";
 import { chromium } from "playwright-core";
 import { expect } from "vitest";
 import { ensureBuild } from "../../scripts/setup/build.js";
@@ -9,6 +9,8 @@ import { startTandem } from "./tandem.ts";
 
 /** A folder in which `checkPage` saves a screenshot of each width and theme. */
 const { WEB_SHOTS } = process.env;
+
+const AXE = createRequire(import.meta.url).resolve("axe-core/axe.min.js");
 
 const SCREENS = [
   { width: 390, height: 844 },
@@ -20,7 +22,9 @@ export async function startWeb(options) {
   await using owned = new AsyncDisposableStack();
   await ensureBuild(REPO, process.execPath, ["web"]);
   const tandem = owned.use(await startTandem(options));
-  const browser = owned.use(await chromium.launch({ executablePath: findChromium(), args: ["--disable-gpu"] }));
+  // A test's page is gone before optimised code pays off.
+  const args = ["--disable-gpu", "--js-flags=--max-opt=1 --min-semi-space-size=16"];
+  const browser = owned.use(await chromium.launch({ executablePath: findChromium(), args }));
   const resources = owned.move();
 
   /**
@@ -28,7 +32,13 @@ export async function startWeb(options) {
    * `page.errors` collects its console errors, and `await using` closes it.
    */
   async function open(path = "/", { signedIn = true, base = tandem.url } = {}) {
-    const context = await browser.newContext({ viewport: SCREENS[1], locale: "en-US", timezoneId: "UTC" });
+    // Without a graphics card, an animation keeps a processor busy.
+    const context = await browser.newContext({
+      viewport: SCREENS[1],
+      locale: "en-US",
+      timezoneId: "UTC",
+      reducedMotion: "reduce",
+    });
     context.setDefaultTimeout(60_000);
     if (signedIn) {
       const { code } = await tandem.api("POST", "/api/sign-in-links");
@@ -49,6 +59,11 @@ export async function startWeb(options) {
  * console error so far. Chromium logs each refused request as one, so a test that causes some names them in `expected`.
  */
 export async function checkPage(page, name, { expected = /$^/ } = {}) {
+  if (!(await page.evaluate(() => "axe" in window))) {
+    // The debugger is not bound by the page's content security policy.
+    const debug = await page.context().newCDPSession(page);
+    await debug.send("Runtime.evaluate", { expression: `${readFileSync(AXE, "utf8")}; undefined` });
+  }
   for (const screen of SCREENS) {
     await page.setViewportSize(screen);
     for (const colorScheme of ["dark", "light"]) {
@@ -57,15 +72,9 @@ export async function checkPage(page, name, { expected = /$^/ } = {}) {
       await page.evaluate(() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done))));
       if (WEB_SHOTS) await page.screenshot({ path: join(WEB_SHOTS, `${view}.png`) });
       expect(await page.evaluate(sidewaysScrollers), view).toEqual([]);
-      // Loading axe takes longer than most of its runs, so a page gets it once.
-      const axeSource = (await page.evaluate(() => "axe" in window)) ? ";" : undefined;
       // A theme changes only colours.
-      const axe = new AxeBuilder({ page, axeSource }).setLegacyMode().options({ resultTypes: ["violations"] });
-      const { violations } = await (colorScheme === "dark" ? axe.withRules("color-contrast") : axe).analyze();
-      const found = violations.flatMap(({ id, nodes }) =>
-        nodes.map((node) => `${id}: ${node.html} ${node.failureSummary}`),
-      );
-      expect(found, view).toEqual([]);
+      const rules = colorScheme === "dark" ? { runOnly: ["color-contrast"] } : {};
+      expect(await page.evaluate(axeViolations, rules), view).toEqual([]);
     }
   }
   expect(page.errors.filter((error) => !expected.test(error))).toEqual([]);
@@ -74,11 +83,20 @@ export async function checkPage(page, name, { expected = /$^/ } = {}) {
 /** Presses Tab until `target` has the focus, which shows that the keyboard reaches it. */
 export async function tabTo(page, target, key = "Tab") {
   await target.waitFor();
+  // Finding an element by its role is slow, so that is done again only if it has been drawn anew.
+  let element = await target.elementHandle();
   for (let presses = 0; presses < 150; presses++) {
-    if (await target.evaluate((element) => element === document.activeElement)) return;
-    await page.keyboard.press(key);
+    const hasFocus = await element.evaluate((one) => (one.isConnected ? one === document.activeElement : undefined));
+    if (hasFocus) return;
+    if (hasFocus === undefined) element = await target.elementHandle();
+    else await page.keyboard.press(key);
   }
   throw new Error(`The keyboard does not reach ${target}.`);
+}
+
+async function axeViolations(rules) {
+  const { violations } = await window.axe.run({ ...rules, resultTypes: ["violations"] });
+  return violations.flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.html} ${node.failureSummary}`));
 }
 
 function sidewaysScrollers() {
@@ -87,9 +105,10 @@ function sidewaysScrollers() {
     .map((element) => `${element.tagName} is ${element.scrollWidth} px wide in ${element.clientWidth}`);
 }
 
+/** The headless shell is the same engine without the browser's own windows, which cost more than most pages. */
 function findChromium() {
-  const found = process.env.PATH.split(delimiter)
-    .flatMap((folder) => ["chromium", "chromium-browser", "google-chrome"].map((name) => join(folder, name)))
+  const found = ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"]
+    .flatMap((name) => process.env.PATH.split(delimiter).map((folder) => join(folder, name)))
     .find((path) => existsSync(path));
   if (!found) throw new Error("The browser tests need Chromium. Install it, and put `chromium` on PATH.");
   return found;
