@@ -30,7 +30,7 @@ describe.each(["bubblewrap", "sandbox-runtime"])("a shell under %s", (backend) =
     expect(await shell.run("stty size")).toBe("20 300");
 
     const call = JSON.stringify({ model: "claude-x", max_tokens: 9, messages: [{ role: "user", content: "hi" }] });
-    expect(await shell.run(`curl -s $ANTHROPIC_BASE_URL/v1/messages -d '${call}'`)).toContain("echo: hi");
+    expect(await shell.run(`curl -sS $ANTHROPIC_BASE_URL/v1/messages -d '${call}'`)).toContain("echo: hi");
     expect(tandem.sql("select agent from spend where model = 'claude-x'")).toEqual([{ agent: "scout" }]);
 
     shell.type("(echo sleeping $((1+1)); exec sleep 600)\r");

@@ -14,9 +14,20 @@ import { actAs } from "./users.ts";
 const SECRET_KEY = "5e".repeat(32);
 const OPEN = ["queued", "held", "running"];
 
+/**
+ * A test's process is gone before V8's optimising and tidying pay off, and they cost a tenth of its processor time.
+ * The benchmark runs without these, as users do.
+ */
+const SHORT_LIVED = process.env.VITEST
+  ? ["--max-opt=1", "--liftoff-only", "--single-threaded", "--no-memory-reducer", "--no-flush-bytecode"].concat(
+      "--min-semi-space-size=16",
+      "--initial-old-space-size=256",
+    )
+  : [];
+
 /** Runs a `tandem` command in exactly this environment. */
 export function spawnTandem(env, args, { input = "", nodeArgs = [], user, within = [] } = {}) {
-  const [program, ...leading] = [...within, ...actAs(user).tandemCommand(env.HOME, nodeArgs)];
+  const [program, ...leading] = [...within, ...actAs(user).tandemCommand(env.HOME, [...SHORT_LIVED, ...nodeArgs])];
   const child = spawn(program, [...leading, ...args], { env });
   const output = { stdout: "", stderr: "" };
   for (const name of ["stdout", "stderr"]) {
