@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { TandemError } from "../core/errors.ts";
 import { TAGS } from "../core/notes.ts";
 import type { Writer } from "../core/ports/vault.ts";
-import { EMBEDDED, noteKey, placeOf, type Vaults } from "../core/ports/vaults.ts";
+import { EMBEDDED, noteKey, parseNoteKey, type Vaults } from "../core/ports/vaults.ts";
 import { hasHostPaths } from "../core/reach.ts";
 import type { Db } from "../db/database.ts";
 import { readMark, saveMark } from "../db/settings.ts";
@@ -11,7 +11,7 @@ import { canonical, FIELDS, fieldOf } from "./fields.ts";
 import type { Identities } from "./identity/identities.ts";
 import { checkNames } from "./names.ts";
 import { findAgent } from "./roster.ts";
-import { readSpec, type Surroundings } from "./spec.ts";
+import { readSpec, type SpecContext } from "./spec.ts";
 import { requireDefining } from "./vaults.ts";
 
 const OWNER: Writer = { kind: "owner" };
@@ -41,7 +41,7 @@ export interface AuthoringDeps {
   vaults: Vaults;
   definitions: Definitions;
   identities: Identities;
-  surroundings: Surroundings;
+  surroundings: SpecContext;
 }
 
 export type Authoring = ReturnType<typeof createAuthoring>;
@@ -77,7 +77,7 @@ export function createAuthoring({ db, vaults, definitions, identities, surroundi
   /** Changes the fields that are given; `null` removes one. */
   async function edit(noteId: string, changes: Partial<Draft>): Promise<Definition> {
     const { note, serving } = await definitions.get(noteId);
-    const { vault, id } = placeOf(noteId);
+    const { vault, id } = parseNoteKey(noteId);
     const stated = asNoteMetadata(changes.metadata ?? {});
     const otherSpellings = Object.keys(note.metadata).filter((key) => Object.hasOwn(stated, fieldOf(key) ?? key));
     const metadata = { ...removing(otherSpellings), ...stated };
@@ -118,7 +118,7 @@ export function createAuthoring({ db, vaults, definitions, identities, surroundi
     /** Removes the note, and all that the agent was given. Its messages and its private folder stay. */
     async remove(noteId: string): Promise<Definition> {
       const definition = await definitions.get(noteId);
-      await vaults.get(definition.vault).remove(placeOf(noteId).id);
+      await vaults.get(definition.vault).remove(parseNoteKey(noteId).id);
       await vaults.caughtUp(definition.vault);
       await identities.erase(noteId);
       await identities.rewriteNow(definition.vault);
@@ -127,7 +127,7 @@ export function createAuthoring({ db, vaults, definitions, identities, surroundi
 
     /** Removes the note for an import to replace. The secrets, jobs and channels of its name are left for that agent. */
     async removeForSuccessor(noteId: string): Promise<void> {
-      const { vault, id } = placeOf(noteId);
+      const { vault, id } = parseNoteKey(noteId);
       await identities.disown(noteId, () => vaults.get(vault).remove(id));
       await vaults.caughtUp(vault);
     },

@@ -18,7 +18,7 @@ const decide = (requested, foreign, before = {}) =>
     ...before,
     requested: spec(requested),
     foreign,
-    nameIsSpokenFor: false,
+    nameIsReserved: false,
     hasSecrets: false,
     hasSharedSecrets: true,
     prices: {},

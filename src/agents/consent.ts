@@ -24,7 +24,7 @@ export interface ConsentQuestion {
   approved?: AgentSpec;
   serving?: AgentSpec;
   /** Whether taking the requested name would hand over something: secrets, channels, another agent's history. */
-  nameIsSpokenFor: boolean;
+  nameIsReserved: boolean;
   /** Whether the agent has secrets of its own, and whether there are any that name no agent. */
   hasSecrets: boolean;
   hasSharedSecrets: boolean;
@@ -41,7 +41,7 @@ export interface Consent {
 
 /** Decides how much of a definition applies at once. The owner's own words do; anyone else's only if they widen nothing. */
 export function decideConsent(question: ConsentQuestion): Consent {
-  const { requested, foreign, serving, nameIsSpokenFor, hasSecrets, hasSharedSecrets, prices } = question;
+  const { requested, foreign, serving, nameIsReserved, hasSecrets, hasSharedSecrets, prices } = question;
   const before = question.approved ?? { ...requested, ...blankGrant(requested) };
   const byOwner = (field: Field) => !foreign.has(field);
 
@@ -69,7 +69,7 @@ export function decideConsent(question: ConsentQuestion): Consent {
     .map((field) => ({ field, approved: approved[field], requested: requested[field] }));
   const allowed = withFields(requested, approved, withheld);
 
-  if (requested.name === serving?.name || byOwner("name") || !nameIsSpokenFor) {
+  if (requested.name === serving?.name || byOwner("name") || !nameIsReserved) {
     return { approved, serving: allowed, pending };
   }
   return {

@@ -3,7 +3,7 @@ import type { AgentSpec } from "../core/agent.ts";
 import { hasCode, messageOf, TandemError } from "../core/errors.ts";
 import { TAGS } from "../core/notes.ts";
 import type { NoteChange } from "../core/ports/vault.ts";
-import { noteKey, placeOf, type Vaults } from "../core/ports/vaults.ts";
+import { noteKey, parseNoteKey, type Vaults } from "../core/ports/vaults.ts";
 import { type Db, type Tx, transact, upsert } from "../db/database.ts";
 import { readSettings } from "../db/settings.ts";
 import type { Row } from "../db/tables/work.ts";
@@ -12,9 +12,9 @@ import { canonical, fieldOf } from "./fields.ts";
 import { holderById } from "./identity/holders.ts";
 import type { Identities } from "./identity/identities.ts";
 import { freshMetadata, newlyListed } from "./identity/references.ts";
-import { checkNames, danglingNames, hasSecrets, hasSharedSecrets, isSpokenFor } from "./names.ts";
+import { checkNames, danglingNames, hasSecrets, hasSharedSecrets, isNameReserved } from "./names.ts";
 import { listAgents, requireAgent } from "./roster.ts";
-import { readSpec, type Surroundings } from "./spec.ts";
+import { readSpec, type SpecContext } from "./spec.ts";
 
 type Stored = Row<"definitions">;
 
@@ -48,7 +48,7 @@ export interface Definition {
 export interface DefinitionsDeps {
   db: Db;
   vaults: Vaults;
-  surroundings: Surroundings;
+  surroundings: SpecContext;
   identities: Pick<Identities, "assign" | "archiveRemoved">;
   /** Told when what a definition serves has changed. */
   onChange(noteId: string, change: { removed: boolean }): Promise<void>;
@@ -69,13 +69,13 @@ export function createDefinitions({ db, vaults, surroundings, identities, onChan
   async function judge(tx: Db, noteId: string, source: Source, old?: Stored, assumed?: Assumptions): Promise<Stored> {
     const row = { ...UNSEEN, ...old, note_id: noteId, source_json: JSON.stringify(source) };
     try {
-      const { spec, warnings } = readSpec(source, placeOf(noteId).vault, surroundings);
+      const { spec, warnings } = readSpec(source, parseNoteKey(noteId).vault, surroundings);
       await checkNames(tx, noteId, spec);
       const question = await consentQuestion(tx, spec, row, assumed);
       const consent = decideConsent({
         ...question,
         foreign: new Set(source.foreign),
-        nameIsSpokenFor: question.nameIsSpokenFor || (source.revived === true && spec.name !== question.serving?.name),
+        nameIsReserved: question.nameIsReserved || (source.revived === true && spec.name !== question.serving?.name),
       });
       const fields = consent.pending.map(({ field }) => field).join(", ");
       return {
@@ -245,7 +245,7 @@ async function consentQuestion(
     requested,
     approved: specIn(row.approved_json),
     serving,
-    nameIsSpokenFor: requested.name !== serving?.name && (await isSpokenFor(db, requested.name, row.note_id)),
+    nameIsReserved: requested.name !== serving?.name && (await isNameReserved(db, requested.name, row.note_id)),
     hasSecrets: await hasSecrets(db, (await holderById(db, row.note_id))?.name ?? requested.name),
     hasSharedSecrets: withSharedSecrets || (await hasSharedSecrets(db)),
     prices: (await readSettings(db)).prices,
@@ -275,7 +275,7 @@ function describe(row: Stored): Definition {
   const reviewed = row.pending_json + (row.status === "pending" ? content : "");
   return {
     noteId: row.note_id,
-    vault: placeOf(row.note_id).vault,
+    vault: parseNoteKey(row.note_id).vault,
     name: row.name ?? (typeof asked === "object" ? "" : String(asked).trim()),
     status: row.status === "removed" ? "error" : row.status,
     reason: row.reason ?? undefined,

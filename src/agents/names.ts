@@ -53,7 +53,7 @@ export async function hasSecrets(db: Db, name: string): Promise<boolean> {
 }
 
 /** Whether an agent that took this name would come into secrets, a history or a role that were meant for another. */
-export async function isSpokenFor(db: Db, name: string, noteId: string): Promise<boolean> {
+export async function isNameReserved(db: Db, name: string, noteId: string): Promise<boolean> {
   if ((await hasOthersThreads(db, name, noteId)) || (await hasSecrets(db, name))) return true;
   // People and programs go on writing to the name of an agent that has been renamed, or whose note has disappeared.
   const last = await lastHolderOf(db, name);

@@ -39,7 +39,7 @@ const STAYS_WITHIN: Record<keyof Reach, (asked: Reach, granted: Reach) => boolea
       asked.mounts,
       granted.mounts,
       (grant, mount) => sameJson(grant, mount) || sameJson({ ...grant, mode: "ro" }, mount),
-    ) && allIn(shields(granted), asked.mounts),
+    ) && allIn(protectingMounts(granted), asked.mounts),
   path: (asked, granted) => allIn(asked.path, granted.path),
   network: (asked, granted) => asked.network === "restricted" || granted.network === "open",
   egress: (asked, granted) => allIn(asked.egress, granted.egress, coversEgress),
@@ -78,7 +78,7 @@ export function isElevated(spec: AgentSpec): boolean {
 }
 
 /** Read-only mounts that cover part of something writable: taking one away widens. */
-function shields({ mounts, workspace }: Reach) {
+function protectingMounts({ mounts, workspace }: Reach) {
   const writable = [
     workspace ?? [],
     mounts.filter(({ mode }) => mode === "rw").map(({ mountPath }) => mountPath),

@@ -31,7 +31,7 @@ const REMARKS =
   /^(description|title|color|tags|aliases|notes?|created|updated|status|pending|reason|warnings|.*(rendered|pending|created|updated)at)$/;
 
 /** What a definition is checked against. */
-export interface Surroundings {
+export interface SpecContext {
   sandbox: Pick<Sandbox, "check">;
   /** Holds the folders of `shared` mounts that name no host path. */
   sharedRoot: string;
@@ -42,7 +42,7 @@ export interface Surroundings {
 export function readSpec(
   { content, metadata }: { content: string; metadata: Record<string, unknown> },
   definedIn: string,
-  surroundings: Surroundings,
+  surroundings: SpecContext,
 ): { spec: AgentSpec; warnings: string[] } {
   const entries = Object.entries(metadata);
   const warnings = [
@@ -89,8 +89,8 @@ export function readSpec(
     warnings.push(`"tools" lists nothing that writes, so it only reads notes. Add ${OUR_TOOLS} to let it write them.`);
   }
   // Another machine's paths are checked there, whenever a sandbox starts.
-  const misfit = elsewhere ? undefined : surroundings.sandbox.check(spec);
-  if (misfit) throw new TandemError("invalid_definition", misfit);
+  const problem = elsewhere ? undefined : surroundings.sandbox.check(spec);
+  if (problem) throw new TandemError("invalid_definition", problem);
   return { spec, warnings };
 }
 
@@ -102,7 +102,7 @@ export function vaultGrant(stated: z.output<typeof FIELDS.vault>, definedIn: str
 }
 
 /** The node that an agent is pinned to, unless that is this one. On one machine a pin means nothing. */
-function otherNode(worker: string | undefined, { cluster }: Surroundings): Member | undefined {
+function otherNode(worker: string | undefined, { cluster }: SpecContext): Member | undefined {
   if (!cluster || worker === undefined || worker === cluster.self.name) return undefined;
   const node = cluster.members().find(({ name }) => name === worker);
   if (node) return node;

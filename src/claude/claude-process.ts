@@ -29,7 +29,7 @@ interface Listener {
 }
 
 /** What a process needs from a request, in a turn and between turns. */
-export type Standing = Omit<TurnRequest, "messageId" | "input" | "deadlineMs" | "onWaiting">;
+export type ProcessRequest = Omit<TurnRequest, "messageId" | "input" | "deadlineMs" | "onWaiting">;
 
 /** One sandboxed `claude`, which serves one session from turn to turn. */
 export interface ClaudeProcess {
@@ -37,7 +37,7 @@ export interface ClaudeProcess {
   transcript: Transcript;
   inbox: { outside: string; inside: string };
   /** The latest turn's request. Background work goes on in its name. */
-  request: Standing;
+  request: ProcessRequest;
   rules: WorkspaceRules;
   listener?: Listener;
   recorder: AnswerRecorder;
@@ -72,7 +72,7 @@ export interface ClaudeProcessDeps {
 /** Starts Claude from a session's checkpoint. Nothing if that checkpoint is not whole. */
 export async function startClaudeProcess(
   deps: ClaudeProcessDeps,
-  request: Standing,
+  request: ProcessRequest,
   rules: WorkspaceRules,
 ): Promise<ClaudeProcess | undefined> {
   const folders = await deps.folders.prepare(request.agent, request.threadId);
@@ -121,7 +121,7 @@ export async function startClaudeProcess(
     isStale: child.isStale,
     warnings: [...child.warnings, ...workspace.warnings],
   };
-  const gone = attend(claude, child);
+  const gone = followToExit(claude, child);
   return claude;
 }
 
@@ -143,7 +143,7 @@ function userLines(content: ContentBlock[] | string, fields: object): object[] {
     : [line(content, fields)];
 }
 
-async function attend(claude: ClaudeProcess, child: SandboxProcess): Promise<void> {
+async function followToExit(claude: ClaudeProcess, child: SandboxProcess): Promise<void> {
   let hasBegun = false;
   const fault = await follow(claude, readOutput(child.stdout), () => (hasBegun = true)).catch(messageOf);
   if (fault) await child.kill();

@@ -53,7 +53,7 @@ export async function claudeVersion({
     gateway: CLOSED_GATEWAY,
     launch: async () => ({ args: ["--version"], env: { CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1" } }),
   });
-  using _patience = setTimeout(child.kill, WAIT_MS);
+  using _deadline = setTimeout(child.kill, WAIT_MS);
   const [output, { code, stderr }] = await Promise.all([text(child.stdout), child.exited]);
   if (code !== 0) throw new Error(stderr.trim() || `it exited with ${code ?? "a signal"}`);
   return output.trim();

@@ -2,7 +2,12 @@ import { createHash, randomUUID } from "node:crypto";
 import type { Agent } from "../core/agent.ts";
 import { hasCode, isDiskFull, messageOf, TandemError } from "../core/errors.ts";
 import type { TurnFailure, TurnInput, TurnOutcome, TurnRequest, TurnRunner } from "../core/ports/turn.ts";
-import { type ClaudeProcess, type ClaudeProcessDeps, type Standing, startClaudeProcess } from "./claude-process.ts";
+import {
+  type ClaudeProcess,
+  type ClaudeProcessDeps,
+  type ProcessRequest,
+  startClaudeProcess,
+} from "./claude-process.ts";
 import { type Controls, driveTurn } from "./turn.ts";
 import { readWorkspaceRules, type WorkspaceRules } from "./workspace-rules.ts";
 
@@ -72,7 +77,7 @@ export function createRunner(deps: PoolDeps): TurnRunner {
 
     async checkpoint(threadId, session) {
       const claude = pool.processOf(threadId);
-      return claude && standsAt(claude, session) ? claude.transcript.checkpoint() : undefined;
+      return claude && isAtCheckpoint(claude, session) ? claude.transcript.checkpoint() : undefined;
     },
 
     async readFile(threadId, path, maxBytes) {
@@ -137,10 +142,10 @@ function createPool(deps: PoolDeps) {
     return threadId === undefined ? undefined : evict(threadId);
   }
 
-  function rest(threadId: string, slot: Slot, since: number): void {
+  function markIdle(threadId: string, slot: Slot, since: number): void {
     const expire = () => {
       const isNeeded = slot.claude?.tasks.isBusy && performance.now() - since < BACKGROUND_LIMIT_MS;
-      return isNeeded ? rest(threadId, slot, since) : void evict(threadId);
+      return isNeeded ? markIdle(threadId, slot, since) : void evict(threadId);
     };
     slot.idle = { since, timer: setTimeout(expire, deps.idleMs) };
   }
@@ -160,7 +165,7 @@ function createPool(deps: PoolDeps) {
       slots.size < deps.maxProcesses || slots.values().some((slot) => slot.idle && !slot.claude?.tasks.isBusy),
 
     /** The thread's warm process if it stands at the checkpoint and its sandbox holds, else a new one. Follow with `release`. */
-    async acquire(request: Standing): Promise<ClaudeProcess | undefined> {
+    async acquire(request: ProcessRequest): Promise<ClaudeProcess | undefined> {
       const { threadId, agent, session } = request;
       const rules = readWorkspaceRules(agent);
       const slot: Slot = { agent, fingerprint: fingerprintOf(request, rules) };
@@ -169,7 +174,7 @@ function createPool(deps: PoolDeps) {
       slots.delete(threadId);
       slots.set(threadId, slot);
       const warm = old?.fingerprint === slot.fingerprint ? old.claude : undefined;
-      if (warm && standsAt(warm, session) && !warm.isStale() && (await warm.workspace.beginTurn())) {
+      if (warm && isAtCheckpoint(warm, session) && !warm.isStale() && (await warm.workspace.beginTurn())) {
         slot.claude = warm;
       } else {
         await Promise.all([old?.claude?.dispose(), ending.get(threadId), makeRoom()]);
@@ -183,7 +188,7 @@ function createPool(deps: PoolDeps) {
       if (keepWarm) await slot?.claude?.workspace.endTurn({ usedTools });
       // A process that could not reach an MCP server never tries again, so the next turn gets a new one.
       const isWhole = slot?.claude && (!slot.claude.lacksTools || slot.claude.tasks.isBusy);
-      if (keepWarm && isWhole && !slot.retired) rest(threadId, slot, performance.now());
+      if (keepWarm && isWhole && !slot.retired) markIdle(threadId, slot, performance.now());
       else await evict(threadId);
     },
 
@@ -196,7 +201,7 @@ function createPool(deps: PoolDeps) {
   };
 }
 
-function standsAt(claude: ClaudeProcess, session: { id: string; bytes: number }): boolean {
+function isAtCheckpoint(claude: ClaudeProcess, session: { id: string; bytes: number }): boolean {
   const { exitReason, sessionId, transcript } = claude;
   // One empty session is as good as another: its id is stored only with its first checkpoint.
   const isSame = sessionId === session.id || session.bytes === 0;
@@ -204,7 +209,7 @@ function standsAt(claude: ClaudeProcess, session: { id: string; bytes: number })
 }
 
 /** Covers all that is fixed when a process starts. */
-function fingerprintOf({ agent, env, credentialKind, gateway }: Standing, rules: WorkspaceRules): string {
+function fingerprintOf({ agent, env, credentialKind, gateway }: ProcessRequest, rules: WorkspaceRules): string {
   return createHash("sha256")
     .update(JSON.stringify([agent, env, credentialKind, gateway.remoteServers, rules]))
     .digest("hex");

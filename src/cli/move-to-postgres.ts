@@ -12,7 +12,7 @@ import { describeNode } from "../daemon/deployment.ts";
 import { lockState, movedNotice, openDatabase } from "../daemon/state.ts";
 import { copyTables } from "../db/copy.ts";
 import { type Tx, transact } from "../db/database.ts";
-import { openPostgres, placeOf as placeOfDatabase } from "../db/postgres.ts";
+import { openPostgres, addressOf as placeOfDatabase } from "../db/postgres.ts";
 import { openSecrets, saveClusterKey } from "../db/secrets.ts";
 import { hasBeenUsed } from "../operations/backup-files.ts";
 import { DATABASE, SECRET_KEY } from "../operations/layout.ts";
@@ -53,9 +53,9 @@ export async function moveToPostgres(config: Config, onProgress: (done: string) 
     await homeAllThreads(tx, node.id);
     return { name, ...(await pinHostPaths(tx, name)) };
   });
-  const place = placeOfDatabase(databaseUrl);
-  await writeFileAtomic(movedNotice(config), `${place}\n`);
-  return { ...moved, place };
+  const address = placeOfDatabase(databaseUrl);
+  await writeFileAtomic(movedNotice(config), `${address}\n`);
+  return { ...moved, address };
 }
 
 async function homeAllThreads(tx: Tx, nodeId: string): Promise<void> {

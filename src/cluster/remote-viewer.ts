@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { hasCode, messageOf } from "../core/errors.ts";
 import type { Bus } from "../core/ports/bus.ts";
-import type { Joinable, Seat, Visitor } from "../terminals/terminal.ts";
+import type { Joinable, Viewing, Visitor } from "../terminals/terminal.ts";
 
-// The two ends of a viewer's seat at a terminal that is on another node. After a gap on the bus a screen would be
-// wrong, so the seat is given up, and the viewer comes back to the scrollback.
+// The two ends of a viewer's link to a terminal that is on another node. After a gap on the bus a screen would be
+// wrong, so the link is given up, and the viewer comes back to the scrollback.
 
 /** The program is held back while this much of its output has not been confirmed. */
 const WINDOW_BYTES = 256 * 1024;
@@ -13,31 +13,31 @@ const RECHECK_MS = 20;
 const encode = (bytes: Uint8Array) => Buffer.from(bytes).toString("base64");
 
 /** On the node that has the terminal. */
-export function lendSeat(bus: Bus, seatId: string, terminal: Joinable): void {
+export function serveRemoteViewer(bus: Bus, viewerId: string, terminal: Joinable): void {
   const lent = new DisposableStack();
   let unconfirmed = 0;
   const drop = () => {
     lent.dispose();
-    bus.publish("screen", seatId, { dropped: true });
+    bus.publish("screen", viewerId, { dropped: true });
   };
-  const tell: Visitor["tell"] = (news) => bus.publish("screen", seatId, { news });
-  const seat = terminal.join({
+  const tell: Visitor["tell"] = (news) => bus.publish("screen", viewerId, { news });
+  const viewing = terminal.join({
     tell,
     drop,
     cutOff: drop,
     isBehind: () => unconfirmed > WINDOW_BYTES,
     show(bytes) {
       unconfirmed += bytes.length;
-      bus.publish("screen", seatId, { bytes: encode(bytes) });
+      bus.publish("screen", viewerId, { bytes: encode(bytes) });
     },
   });
-  lent.defer(seat.leave);
+  lent.defer(viewing.leave);
   lent.defer(bus.subscribe("gap", "", drop));
   lent.defer(
-    bus.subscribe("keyboard", seatId, (input) => {
+    bus.subscribe("keyboard", viewerId, (input) => {
       try {
-        if ("keys" in input) seat.type(Buffer.from(input.keys, "base64"));
-        else if ("size" in input) seat.resize(input.size);
+        if ("keys" in input) viewing.type(Buffer.from(input.keys, "base64"));
+        else if ("size" in input) viewing.resize(input.size);
         else if ("shown" in input) unconfirmed -= input.shown;
         else lent.dispose();
       } catch (error) {
@@ -47,9 +47,9 @@ export function lendSeat(bus: Bus, seatId: string, terminal: Joinable): void {
   );
 }
 
-/** On the node that has the viewer. `join` asks the other for the seat. */
-export function takeSeat(bus: Bus, viewer: Visitor, join: (seatId: string) => Promise<unknown>): Seat {
-  const seatId = randomUUID();
+/** On the node that has the viewer. `join` asks the other to serve it. */
+export function joinRemotely(bus: Bus, viewer: Visitor, join: (viewerId: string) => Promise<unknown>): Viewing {
+  const viewerId = randomUUID();
   const taken = new DisposableStack();
   let shown = 0;
   let recheck: NodeJS.Timeout | undefined;
@@ -60,7 +60,7 @@ export function takeSeat(bus: Bus, viewer: Visitor, join: (seatId: string) => Pr
     if (viewer.isBehind()) {
       recheck = setTimeout(confirm, RECHECK_MS);
     } else {
-      bus.publish("keyboard", seatId, { shown });
+      bus.publish("keyboard", viewerId, { shown });
       shown = 0;
     }
   }
@@ -71,20 +71,20 @@ export function takeSeat(bus: Bus, viewer: Visitor, join: (seatId: string) => Pr
     confirm();
   }
 
-  taken.defer(() => bus.publish("keyboard", seatId, { left: true }));
+  taken.defer(() => bus.publish("keyboard", viewerId, { left: true }));
   taken.defer(bus.subscribe("gap", "", viewer.drop));
   taken.defer(
-    bus.subscribe("screen", seatId, (output) => {
+    bus.subscribe("screen", viewerId, (output) => {
       if ("bytes" in output) show(Buffer.from(output.bytes, "base64"));
       else if ("news" in output) viewer.tell(output.news);
       else viewer.drop();
     }),
   );
-  join(seatId).catch((error) => (hasCode(error, "not_running") ? viewer.drop() : viewer.cutOff(messageOf(error))));
+  join(viewerId).catch((error) => (hasCode(error, "not_running") ? viewer.drop() : viewer.cutOff(messageOf(error))));
 
   return {
-    type: (keys) => bus.publish("keyboard", seatId, { keys: encode(keys) }),
-    resize: (size) => bus.publish("keyboard", seatId, { size }),
+    type: (keys) => bus.publish("keyboard", viewerId, { keys: encode(keys) }),
+    resize: (size) => bus.publish("keyboard", viewerId, { size }),
     leave: () => taken.dispose(),
   };
 }

@@ -10,7 +10,7 @@ import type { Joinable } from "../terminals/terminal.ts";
 import type { Terminals } from "../terminals/terminals.ts";
 import { type LocalTerminals, latestThreadOf, threadFor } from "../terminals/terminals.ts";
 import type { ClusterPlacement } from "./placement.ts";
-import { lendSeat, takeSeat } from "./remote-viewer.ts";
+import { joinRemotely, serveRemoteViewer } from "./remote-viewer.ts";
 
 const ANSWER_MS = 5000;
 
@@ -36,7 +36,7 @@ export function relayTerminals({ db, bus, cluster, placement, terminals }: Relay
         await terminals.end(call.id);
         return [];
       case "join":
-        lendSeat(bus, call.seat, terminals.get(call.id));
+        serveRemoteViewer(bus, call.viewerId, terminals.get(call.id));
         return [];
     }
   }
@@ -73,7 +73,7 @@ export function relayTerminals({ db, bus, cluster, placement, terminals }: Relay
     if (info.state === "ended") throw new TandemError("not_found", "That terminal has ended. Open a new one.");
     return {
       info: () => info,
-      join: (viewer) => takeSeat(bus, viewer, (seat) => ask(nodeId, { to: "join", id: info.id, seat })),
+      join: (viewer) => joinRemotely(bus, viewer, (viewerId) => ask(nodeId, { to: "join", id: info.id, viewerId })),
     };
   }
 

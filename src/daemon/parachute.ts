@@ -5,7 +5,7 @@ import type { Finding } from "../core/finding.ts";
 import type { Parachute } from "../core/ports/parachute.ts";
 import type { Db } from "../db/database.ts";
 import { readMark, saveMark } from "../db/settings.ts";
-import type { MoveDeps } from "../parachute/original/move.ts";
+import type { OriginalImportDeps } from "../parachute/original/import-run.ts";
 import { createThreadImporter } from "../parachute/original/threads.ts";
 import { listedVaults, register } from "../parachute/services-file.ts";
 import { type Config, PACKAGE_ROOT, VERSION } from "./config.ts";
@@ -15,13 +15,13 @@ import type { Deployment } from "./deployment.ts";
 const SIGNS = ["channels.json", "agent-vaults.json", "credentials.json", "sessions"];
 const IMPORTED = "original";
 
-type Deps = Omit<MoveDeps, "threads" | "imported" | "readRules" | "variables" | "usualVaultUrl"> &
+type Deps = Omit<OriginalImportDeps, "threads" | "imported" | "readRules" | "variables" | "usualVaultUrl"> &
   Pick<Deployment, "exclusively"> & { db: Db };
 
 export function createParachute(config: Config, { db, exclusively, ...services }: Deps): Parachute {
   const hub = config.hub?.isInstalled ? config.hub : undefined;
   const holdsState = (folder: string) => SIGNS.some((name) => existsSync(join(folder, name)));
-  const deps: MoveDeps = {
+  const deps: OriginalImportDeps = {
     ...services,
     threads: createThreadImporter(db),
     variables: { ...config.original.variables, PARACHUTE_VAULT_URL: config.vaultUrl },
@@ -55,7 +55,7 @@ export function createParachute(config: Config, { db, exclusively, ...services }
       return [...registration, { check: "import", status: "warn", detail, fix }];
     },
 
-    async takeOver({ from, ...options }) {
+    async importOriginal({ from, ...options }) {
       const places = from === undefined ? config.original.folders : [from];
       const folder = places.find(holdsState);
       if (folder === undefined) {
@@ -64,8 +64,8 @@ export function createParachute(config: Config, { db, exclusively, ...services }
           `Parachute Agent has left no state in ${places.join(" or ") || "a demo"}. Name its folder with --from, or import notes with \`tandem import DIR\`.`,
         );
       }
-      const { takeOver } = await import("../parachute/original/take-over.ts");
-      const report = await exclusively("import", () => takeOver(deps, folder, options));
+      const { importOriginal } = await import("../parachute/original/import.ts");
+      const report = await exclusively("import", () => importOriginal(deps, folder, options));
       if (!options.dryRun) await saveMark(db, IMPORTED, new Date().toISOString());
       return { folder, ...report };
     },

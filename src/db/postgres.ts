@@ -22,7 +22,7 @@ export async function openPostgres(url: string, ifEmpty?: string): Promise<Db> {
     const { rows } = await sql<{ server_encoding: string }>`show server_encoding`.execute(db);
     if (rows[0]?.server_encoding !== "UTF8") throw new Error("its encoding is not UTF8");
     if (ifEmpty && !(await hasTables(db)))
-      throw new TandemError("database_damaged", `The database ${placeOf(url)} is empty. ${ifEmpty}`);
+      throw new TandemError("database_damaged", `The database ${addressOf(url)} is empty. ${ifEmpty}`);
     await migrate(db);
     return db;
   } catch (error) {
@@ -31,13 +31,13 @@ export async function openPostgres(url: string, ifEmpty?: string): Promise<Db> {
     const cause = error instanceof TandemError ? error.details.cause : messageOf(error);
     throw new TandemError(
       "invalid_config",
-      `The database ${placeOf(url)} cannot be used (${cause}). Check that PostgreSQL runs, and that TANDEM_DATABASE_URL names a UTF8 database, its owner and the owner's password.`,
+      `The database ${addressOf(url)} cannot be used (${cause}). Check that PostgreSQL runs, and that TANDEM_DATABASE_URL names a UTF8 database, its owner and the owner's password.`,
     );
   }
 }
 
 /** Names a database without its password, which may also be among the parameters. */
-export function placeOf(url: string): string {
+export function addressOf(url: string): string {
   const { host, pathname } = new URL(url);
   return host + pathname;
 }

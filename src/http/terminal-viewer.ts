@@ -5,7 +5,7 @@ import { parse, parseJson } from "../core/parse.ts";
 import type { Lease } from "../core/ports/revocation.ts";
 import type { TerminalNews } from "../core/ports/terminal.ts";
 import { TerminalControl } from "../core/ports/terminal.ts";
-import type { Joinable, Seat } from "../terminals/terminal.ts";
+import type { Joinable, Viewing } from "../terminals/terminal.ts";
 
 const MAX_UNSENT_BYTES = 256 * 1024;
 /** Also keeps a proxy from cutting a quiet connection. */
@@ -42,9 +42,9 @@ export function serveViewer(socket: WebSocket, terminal: Joinable, lease: Lease 
   }
 
   socket.on("error", () => joined.dispose()).on("close", () => joined.dispose());
-  let seat: Seat;
+  let viewing: Viewing;
   try {
-    seat = terminal.join({
+    viewing = terminal.join({
       tell,
       cutOff,
       drop: () => socket.terminate(),
@@ -55,16 +55,16 @@ export function serveViewer(socket: WebSocket, terminal: Joinable, lease: Lease 
     cutOff(messageOf(error));
     return;
   }
-  joined.defer(seat.leave);
+  joined.defer(viewing.leave);
 
   function receive(data: Buffer, isBinary: boolean): void {
     if (isBinary || !LOOKS_LIKE_CONTROL.test(data.toString())) {
-      seat.type(data);
+      viewing.type(data);
       return;
     }
     const control = parse(TerminalControl, parseJson(data.toString(), "The control message"), "The control message");
     if (control.type === "flow") isPaused = control.paused;
-    else seat.resize({ cols: control.cols, rows: control.rows });
+    else viewing.resize({ cols: control.cols, rows: control.rows });
   }
 
   function ping(): void {

@@ -1,7 +1,7 @@
 import { TandemError } from "../core/errors.ts";
 import type { Log } from "../core/log.ts";
 import type { GatewayServices } from "../core/ports/gateway.ts";
-import { placeOf, type Vaults } from "../core/ports/vaults.ts";
+import { parseNoteKey, type Vaults } from "../core/ports/vaults.ts";
 import { mayWrite, TOOL_SERVER, type Tool } from "../core/tools.ts";
 import type { Actions } from "../turns/actions.ts";
 import { conversationTools } from "./conversation-tools.ts";
@@ -26,7 +26,7 @@ export function createAgentServer(deps: AgentServerDeps) {
     const usable = (tool: Tool): Tool => ("here" in given ? tool : { ...tool, call: refuseOutsideTurn });
     const { vault, tools: listed, definitionId: creator } = actions.agent;
     const access = mayWrite(listed) ? vault.access : "read";
-    const definition = placeOf(actions.agent.definitionId);
+    const definition = parseNoteKey(actions.agent.definitionId);
     // In any other vault, a note with that id is not this agent's definition.
     const definitionId = definition.vault === vault.name ? definition.id : "";
     const writer = () =>

@@ -27,9 +27,9 @@ export async function serveChannelMcp(endpoint: ChannelEndpoint, request: Reques
     const called = messages.flatMap(({ method, params }) => (method === "tools/call" ? [params.name] : []));
     const isAsking = messages.some(({ method }) => method === PERMISSION_REQUEST);
     if (isAsking || ANSWERING_TOOLS.some((name) => called.includes(name))) endpoint.requireWrite();
-    const seat = endpoint.seat(session);
+    const calls = endpoint.calls(session);
     const server = new mcp.Server(...serverIdentity(endpoint.channel, endpoint.version, endpoint));
-    offerTools(mcp, server, Object.values(channelTools(seat)), endpoint.onFault);
+    offerTools(mcp, server, Object.values(channelTools(calls)), endpoint.onFault);
     // A client gives up on headers that take a minute, and a proxy on silence. A stream has both at once.
     const enableJsonResponse = !messages.some(mayWait);
     const transport = new mcp.WebStandardStreamableHTTPServerTransport({ enableJsonResponse });
@@ -37,7 +37,7 @@ export async function serveChannelMcp(endpoint: ChannelEndpoint, request: Reques
     const response = await transport.handleRequest(request, { parsedBody: body });
     // The SDK would acknowledge a notification before it is stored, and knows of no other request to cancel.
     for (const { method, params } of response.ok ? messages : []) {
-      if (method === PERMISSION_REQUEST) await seat.permission(parse(PermissionRequest, params, "The request"));
+      if (method === PERMISSION_REQUEST) await calls.permission(parse(PermissionRequest, params, "The request"));
       if (method === "notifications/cancelled") endpoint.interrupt(session);
     }
     return response;

@@ -1,4 +1,4 @@
-import { CALLS, type Push, type Seat } from "../core/ports/attached.ts";
+import { CALLS, type ChannelCalls, type Push } from "../core/ports/attached.ts";
 import type { Tool } from "../core/tools.ts";
 import { tool } from "./tool.ts";
 
@@ -9,51 +9,51 @@ export const PERMISSION_REQUEST = "notifications/claude/channel/permission_reque
 /** The tools that `agent:read` is not enough for. */
 export const ANSWERING_TOOLS = ["reply", "react", "edit_message", "next-message", "release"];
 
-export function channelTools(seat: Seat) {
+export function channelTools(calls: ChannelCalls) {
   return {
     pending: tool({
       name: "pending",
       description: "Counts the messages that wait for an answer, and previews the first 20. It claims none.",
       input: CALLS.pending,
-      run: seat.pending,
+      run: calls.pending,
     }),
     next: tool({
       name: "next-message",
       description:
         "Claims the oldest waiting message for 15 minutes, so that no other session gets it. Follow its systemPrompt, then reply with its inReplyTo. To stay on duty, call this again with a long wait.",
       input: CALLS["next-message"],
-      run: seat["next-message"],
+      run: calls["next-message"],
     }),
     reply: tool({
       name: "reply",
       description:
         "Sends text and files to the channel. With inReplyTo it is that message's one answer, so send progress notes without it. Those go to the chat of the message that you have claimed. Once that is answered, add chat_id, or they go to the owner's.",
       input: CALLS.reply,
-      run: seat.reply,
+      run: calls.reply,
     }),
     release: tool({
       name: "release",
       description: "Puts a claimed message back for another session, or dismisses one that needs no answer.",
       input: CALLS.release,
-      run: seat.release,
+      run: calls.release,
     }),
     react: tool({
       name: "react",
       description: "Reacts to a message with an emoji, on Telegram.",
       input: CALLS.react,
-      run: seat.react,
+      run: calls.react,
     }),
     edit: tool({
       name: "edit_message",
       description: "Replaces the text of a message that you sent, on Telegram or a scratch channel.",
       input: CALLS.edit,
-      run: seat.edit,
+      run: calls.edit,
     }),
     download: tool({
       name: "download_attachment",
       description: "Gives a URL for a message's file. It needs no token, and lasts five minutes.",
       input: CALLS.download,
-      run: seat.download,
+      run: calls.download,
     }),
   } satisfies Record<string, Tool>;
 }

@@ -37,7 +37,7 @@ export function restoreAdvice(dataDir: string): string {
     : `There is no backup in ${join(dataDir, BACKUPS)}. If you keep one elsewhere, run \`tandem restore FILE\`.`;
 }
 
-interface Saving {
+interface SaveOptions {
   /** Where it is written until it is whole. */
   partial: string;
   /** May throw, to give up. */
@@ -49,7 +49,7 @@ interface Saving {
 export async function saveArchive(
   archive: ReadableStream<Uint8Array>,
   file: string,
-  { partial, onProgress, signal }: Saving,
+  { partial, onProgress, signal }: SaveOptions,
 ): Promise<void> {
   async function* reported() {
     let bytes = 0;

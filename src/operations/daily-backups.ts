@@ -92,8 +92,8 @@ export function createDailyBackups({ db, log, dataDir, version }: DailyBackupsDe
       const all = await list();
       // Copies of the database alone never take the place of the last backup that has the workspaces.
       const lastWhole = all.findLastIndex(({ name }) => !name.endsWith(".db"));
-      const surplus = surplusBackups(timesOf(all), keepBackups).filter((place) => place !== lastWhole);
-      for (const { name } of all.filter((_, place) => surplus.includes(place))) await rm(join(folder, name));
+      const surplus = surplusBackups(timesOf(all), keepBackups).filter((index) => index !== lastWhole);
+      for (const { name } of all.filter((_, index) => surplus.includes(index))) await rm(join(folder, name));
       log.info({ file: all.at(-1)?.name, removed: surplus.length }, "the daily backup is made");
     },
 
@@ -130,11 +130,11 @@ export function isBackupDue(times: number[], now: number): boolean {
 export function surplusBackups(times: number[], keep: number): number[] {
   const [previous = Infinity, newest = 0] = times.slice(-2);
   const isUsualGap = newest >= previous && newest - previous < 2 * DAY_MS;
-  const isMisdated = (place: number) => {
-    const [before = 0, time = 0, after = 0] = [times[place - 1], times[place], times[place + 1]];
+  const isMisdated = (index: number) => {
+    const [before = 0, time = 0, after = 0] = [times[index - 1], times[index], times[index + 1]];
     return before <= after && (time < before || time > after);
   };
   const older = [...times.keys()].slice(0, -1);
-  const inTurn = [...older.filter(isMisdated), ...older.filter((place) => !isMisdated(place))];
+  const inTurn = [...older.filter(isMisdated), ...older.filter((index) => !isMisdated(index))];
   return inTurn.slice(0, Math.max(times.length - keep - (isUsualGap ? 0 : 1), 0));
 }

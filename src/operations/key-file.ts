@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { seal, stretch, unseal } from "../db/sealing.ts";
 import { SECRET_KEY, type SealedKey, stamp } from "./layout.ts";
 
-const PLACE = "backup key";
+const PURPOSE = "backup key";
 
 /** The secret key in a data folder, in hex. Nothing if its file is missing or holds no key. */
 export function readKeyFile(dataDir: string): string | undefined {
@@ -36,14 +36,14 @@ export function ensureKeyFile(dataDir: string): string {
 /** The secret key under a passphrase: scrypt, then AES-256-GCM. */
 export async function sealKey(secretKey: string, passphrase: string): Promise<SealedKey> {
   const salt = randomBytes(16).toString("hex");
-  return { salt, sealed: seal(await stretch(passphrase, salt), PLACE, secretKey).toString("base64") };
+  return { salt, sealed: seal(await stretch(passphrase, salt), PURPOSE, secretKey).toString("base64") };
 }
 
 /** Nothing for a wrong passphrase. */
 export async function unsealKey({ salt, sealed }: SealedKey, passphrase: string): Promise<string | undefined> {
   const key = await stretch(passphrase, salt);
   try {
-    return unseal(key, PLACE, Buffer.from(sealed, "base64"));
+    return unseal(key, PURPOSE, Buffer.from(sealed, "base64"));
   } catch {
     return undefined;
   }

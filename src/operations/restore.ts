@@ -35,7 +35,7 @@ import {
 
 const SQLITE_MAGIC = "SQLite format 3\0";
 
-interface Restoring {
+interface RestoreOptions {
   onBytes(read: number): void;
   /** False leaves the backup's secret key out. */
   withKey: boolean;
@@ -48,7 +48,11 @@ interface Restoring {
  * there is kept, in `formerState`. A bare database, as made before a migration, replaces the database alone.
  * What the present database knows to be revoked stays so. The caller holds the daemon's lock.
  */
-export async function restoreBackup(file: string, dataDir: string, { onBytes, withKey, askPassphrase }: Restoring) {
+export async function restoreBackup(
+  file: string,
+  dataDir: string,
+  { onBytes, withKey, askPassphrase }: RestoreOptions,
+) {
   await mkdir(join(dataDir, BACKUPS), { recursive: true, mode: 0o700 });
   await using staging = await mkdtempDisposable(join(await realpath(dataDir), BACKUPS, "unpacking-"));
   const revoked = readRevoked(join(dataDir, DATABASE));
@@ -58,7 +62,7 @@ export async function restoreBackup(file: string, dataDir: string, { onBytes, wi
     else manifest = await unpack(file, staging.path, onBytes);
     checkCopy(join(staging.path, DATABASE));
     if (revoked?.length) applyRevoked(join(staging.path, DATABASE), revoked);
-    if (manifest) await carryLedger(dataDir, staging.path);
+    if (manifest) await mergeWritableHistory(dataDir, staging.path);
   } catch (error) {
     const [cause, fix] = isDiskFull(error)
       ? ["the disk is full", "Free some space."]
@@ -97,7 +101,7 @@ function causeOf(error: unknown): string {
 }
 
 /** Host folders do not go back in time, so a link that an agent has planted since the backup must stay suspect. */
-async function carryLedger(from: string, to: string): Promise<void> {
+async function mergeWritableHistory(from: string, to: string): Promise<void> {
   const foldersIn = (folder: string) =>
     readFile(join(folder, WRITABLE_HISTORY), "utf8")
       .then((text) => z.array(z.string()).parse(JSON.parse(text)))

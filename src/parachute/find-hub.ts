@@ -15,14 +15,14 @@ const unlessBlank = (text: z.ZodType<string>) =>
   z.preprocess((value) => (typeof value === "string" ? value.trim() : value) || undefined, text.optional());
 const ExposeState = z.object({ hubOrigin: unlessBlank(hubOrigin), canonicalFqdn: unlessBlank(z.hostname()) });
 
-interface Clues {
+interface HubSettings {
   home: string;
   origin?: string;
   otherOrigins?: string[];
 }
 
 /** The hub that the environment names, or else the one installed in `home`. */
-export function findHub({ home, origin: named, otherOrigins = [] }: Clues): Hub | undefined {
+export function findHub({ home, origin: named, otherOrigins = [] }: HubSettings): Hub | undefined {
   const isInstalled = ["services.json", "operator.token"].some((name) => existsSync(join(home, name)));
   if (!named && !isInstalled) return undefined;
   const { origin = USUAL_ORIGIN, problem } = named ? { origin: named } : exposedOrigin(join(home, "expose-state.json"));

@@ -1,11 +1,11 @@
 import { join } from "node:path";
 import { TandemError } from "../core/errors.ts";
-import { type GitFolder, isWithin, type Place, type Protection } from "../core/ports/sandbox.ts";
+import { type Bind, type GitFolder, isWithin, type Protection } from "../core/ports/sandbox.ts";
 import type { Confinement, Mount } from "../core/reach.ts";
 import { type Host, identify, isBelow, pathInside, trace } from "./host.ts";
 
 /** A host file or folder that the owner gave to the agent. */
-export interface Grant extends Place {
+export interface Grant extends Bind {
   field: "workspace" | `mounts[${number}]`;
   writable: boolean;
 }
@@ -58,7 +58,7 @@ const SSH_HOST_KEY = /^ssh_host_.*_key$/;
 export const refusal = (message: string) => new TandemError("sandbox_unavailable", message);
 
 /** A refusal for which a field of the definition is to blame. */
-export function misfit(field: string, problem: string): TandemError {
+export function fieldRefusal(field: string, problem: string): TandemError {
   return new TandemError("sandbox_unavailable", `"${field}" ${problem}`, { field });
 }
 
@@ -75,7 +75,7 @@ export function resolveAccess(confinement: Confinement, guards: Guards, host: Ho
   const warnings: string[] = [];
 
   function grant(field: Grant["field"], { hostPath: path, mountPath, mode, shared }: Mount): Grant {
-    const refuse = (problem: string) => misfit(fieldOf({ field }, "hostPath"), `is ${path}, which ${problem}`);
+    const refuse = (problem: string) => fieldRefusal(fieldOf({ field }, "hostPath"), `is ${path}, which ${problem}`);
     const { real, kind, links } = trace(host, path);
     const planted = links.find(guards.mayBePlanted);
     if (planted) {
@@ -116,7 +116,10 @@ export function resolveAccess(confinement: Confinement, guards: Guards, host: Ho
         loose === real
           ? `Tandem's folder ${real} does not exist yet, so this agent could make it. Create it first`
           : `Tandem reaches ${path} through the link ${loose}, which this agent could replace. Configure Tandem with ${real}`;
-      throw misfit(fieldOf(around, "hostPath"), `is ${around.source}, where ${problem}, or choose a narrower folder.`);
+      throw fieldRefusal(
+        fieldOf(around, "hostPath"),
+        `is ${around.source}, where ${problem}, or choose a narrower folder.`,
+      );
     }
   }
 
@@ -136,19 +139,19 @@ export function resolveAccess(confinement: Confinement, guards: Guards, host: Ho
     links: [...new Set(protectedFiles.flatMap(({ links }) => links).filter(writableAround))],
     gitFolders: protection.gitFolders.map((folder) => ({
       ...folder,
-      covers: folder.replaces ? writablePlaces(folder.replaces, grants) : [],
+      covers: folder.replaces ? writablePathsInside(folder.replaces, grants) : [],
     })),
     warnings,
   };
 }
 
 /** Where inside a writable grant shows this path of the host. */
-export function writablePlaces(path: string, grants: Grant[]): string[] {
+export function writablePathsInside(path: string, grants: Grant[]): string[] {
   return grants.flatMap(({ source, target, writable }) => {
     if (!writable || !isWithin(path, source)) return [];
-    const place = pathInside({ source, target }, path);
-    const isCovered = grants.some((other) => isBelow(other.target, target) && isWithin(place, other.target));
-    return isCovered ? [] : [place];
+    const inside = pathInside({ source, target }, path);
+    const isCovered = grants.some((other) => isBelow(other.target, target) && isWithin(inside, other.target));
+    return isCovered ? [] : [inside];
   });
 }
 
@@ -157,12 +160,18 @@ function checkTarget(grant: Grant, grants: Grant[]): void {
   if (target === "/" || KERNEL_FOLDERS.some((folder) => isWithin(target, folder))) throw neededBySandbox(grant);
   const first = grants.find((other) => other.target === target);
   if (first && first !== grant) {
-    throw misfit(fieldOf(grant, "mountPath"), `is ${target}, which "${first.field}" already uses. Choose another.`);
+    throw fieldRefusal(
+      fieldOf(grant, "mountPath"),
+      `is ${target}, which "${first.field}" already uses. Choose another.`,
+    );
   }
 }
 
 export function neededBySandbox(grant: Grant): TandemError {
-  return misfit(fieldOf(grant, "mountPath"), `is ${grant.target}, which the sandbox itself needs. Choose another.`);
+  return fieldRefusal(
+    fieldOf(grant, "mountPath"),
+    `is ${grant.target}, which the sandbox itself needs. Choose another.`,
+  );
 }
 
 function systemSecrets(host: Host): string[] {

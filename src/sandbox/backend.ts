@@ -8,7 +8,7 @@ import type { Host } from "./host.ts";
 import type { Scratch } from "./scratch.ts";
 
 /** What a backend gets in order to build one sandbox. */
-export interface Site {
+export interface BuildContext {
   /** Its folders and its program are real paths. */
   request: SandboxRequest;
   access: Access;
@@ -19,14 +19,14 @@ export interface Site {
   cleanup: AsyncDisposableStack;
 }
 
-/** A sandbox that stands, with nothing but the entry shell in it. */
+/** A sandbox that has started, with nothing but the entry shell in it. */
 export interface Built extends Pick<Launch, "program" | "env"> {
   child: Child;
   inside: Inside;
   /** What `inspect` has to say about a sandbox built this way. */
   findings: Finding[];
   /** Makes these paths inside read-only while the sandbox runs. Rejects if this host cannot. */
-  makeReadOnly(places: string[]): Promise<void>;
+  makeReadOnly(paths: string[]): Promise<void>;
   /** A name for each process inside, the oldest first. Undefined where they cannot be listed. */
   listProcesses(): string[] | undefined;
 }
@@ -46,5 +46,5 @@ export interface Backend {
   /** Makes the plan that `build` would, for the sake of its refusals. */
   check(layout: Layout, host: Host): void;
   /** Throws a TandemError, or an Error whose message is the stderr to diagnose. */
-  build(site: Site): Promise<Built>;
+  build(context: BuildContext): Promise<Built>;
 }

@@ -2,7 +2,7 @@ import { dirname, join, relative } from "node:path";
 import { TandemError } from "../core/errors.ts";
 import { isWithin, privateFolders } from "../core/ports/sandbox.ts";
 import type { Confinement } from "../core/reach.ts";
-import { type Access, type Guards, misfit, resolveAccess } from "./access.ts";
+import { type Access, fieldRefusal, type Guards, resolveAccess } from "./access.ts";
 import type { Backend } from "./backend.ts";
 import { type Host, realHost, trace } from "./host.ts";
 import { scratchParent } from "./scratch.ts";
@@ -34,7 +34,7 @@ function checkPath(path: string[], { grants, hidden, readsHost }: Access, host: 
   const system = readsHost ? "/" : "/usr";
   const views = [...grants, { source: system, target: system }].sort((a, b) => b.target.length - a.target.length);
   for (const [index, folder] of path.entries()) {
-    const refuse = (problem: string) => misfit(`path[${index}]`, `is ${folder}, which ${problem}`);
+    const refuse = (problem: string) => fieldRefusal(`path[${index}]`, `is ${folder}, which ${problem}`);
     const view = views.find(({ target }) => isWithin(folder, target));
     if (!view) throw refuse('the agent cannot see. Add it to "mounts".');
     // Agents fill a shared folder as they go.

@@ -17,7 +17,7 @@ export interface Launch {
 }
 
 /**
- * The arguments of the bash that runs first inside: it says that the sandbox stands, then waits for its script.
+ * The arguments of the bash that runs first inside: it says that the sandbox is ready, then waits for its script.
  * This way an agent's variables are in no command line, and never act on a program that runs on the host.
  * Without `--norc`, bash takes a socket on stdin for a remote login and runs the agent's ~/.bashrc.
  */

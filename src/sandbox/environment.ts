@@ -9,7 +9,7 @@ const LINUX_PATH = [...SYSTEM_PATH, "/run/current-system/sw/bin"];
 /** Given as git's system-wide file, so that a repository's own identity, or the agent's, comes first. */
 export const GIT_CONFIG = "[user]\n\tname = Tandem agent\n\temail = agent@tandem.invalid\n[safe]\n\tdirectory = *\n";
 
-export interface Surroundings {
+export interface EnvironmentOptions {
   home: string;
   tmp: string;
   gitConfig: string;
@@ -22,7 +22,7 @@ export interface Surroundings {
 /** The variables that every sandbox starts with. */
 export function baseEnvironment(
   { path, egress }: Confinement,
-  { home, tmp, gitConfig, bin, proxy }: Surroundings,
+  { home, tmp, gitConfig, bin, proxy }: EnvironmentOptions,
 ): Record<string, string> {
   const isMac = process.platform === "darwin";
   const env = {

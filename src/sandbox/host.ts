@@ -1,6 +1,6 @@
 import { lstatSync, readdirSync, readlinkSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
-import { isWithin, type Place } from "../core/ports/sandbox.ts";
+import { type Bind, isWithin } from "../core/ports/sandbox.ts";
 
 type Entry = { kind: "folder" | "file" | "special" | "missing" } | { kind: "link"; to: string };
 
@@ -72,8 +72,8 @@ export function identify(path: string): string | undefined {
   }
 }
 
-/** Where the agent finds a path of the host that lies in `place`. */
-export const pathInside = ({ source, target }: Place, path: string) => join(target, relative(source, path));
+/** Where the agent finds a path of the host that lies in `bind`. */
+export const pathInside = ({ source, target }: Bind, path: string) => join(target, relative(source, path));
 
 export function isBelow(path: string, folder: string): boolean {
   return path !== folder && isWithin(path, folder);

@@ -13,7 +13,7 @@ export interface OuterProcess {
   /** On Linux, the host's id for process 1 of the sandbox. */
   initPid: Promise<number | undefined>;
   /** Resolves when the entry shell runs inside and waits for its script. */
-  standing: Promise<unknown>;
+  ready: Promise<unknown>;
 }
 
 /** Starts a sandbox's outermost process with the descriptors of `FD` and then `extra`, and has `cleanup` end all that is in it. */
@@ -24,9 +24,9 @@ export function spawnOuterProcess(
 ): OuterProcess {
   const hasInit = process.platform === "linux";
   const child = startChild(command, ["pipe", "pipe", hasInit ? "pipe" : "ignore", ...extra]);
-  const standing = child.said(FD.script);
+  const ready = child.said(FD.script);
   // A backend may fail before it waits for this.
-  standing.catch(() => {});
+  ready.catch(() => {});
   const initPid = hasInit
     ? child
         .said(FD.info, (info) => INIT_PID.test(info))
@@ -45,7 +45,7 @@ export function spawnOuterProcess(
     await child.ended;
     for (const fd of [0, FD.script, FD.files]) child.pipe(fd).destroy();
   });
-  return { child, initPid, standing };
+  return { child, initPid, ready };
 }
 
 /** Whether a sandbox's process 1 still runs. One that has since been given its id is not number 1 of a namespace. */
@@ -62,7 +62,7 @@ function isAlive(initPid: number): boolean {
 export type Namespaces = Record<"user" | "net" | "mnt", number>;
 
 /** Opens them while bubblewrap is still setting up. Throws its stderr if it has failed. */
-export async function catchNamespaces({ initPid, child }: OuterProcess, opened: DisposableStack): Promise<Namespaces> {
+export async function openNamespaces({ initPid, child }: OuterProcess, opened: DisposableStack): Promise<Namespaces> {
   const pid = await initPid;
   const open = (name: string) => opened.adopt(openSync(`/proc/${pid}/ns/${name}`, "r"), closeSync);
   try {

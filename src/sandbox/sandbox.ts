@@ -4,7 +4,7 @@ import type { Sandbox, SandboxBackend, SandboxRequest } from "../core/ports/sand
 import { privateFolders } from "../core/ports/sandbox.ts";
 import type { Confinement } from "../core/reach.ts";
 import { createGateway } from "../gateway/gateway.ts";
-import { refusal, resolveAccess, trackReplaced, writablePlaces } from "./access.ts";
+import { refusal, resolveAccess, trackReplaced, writablePathsInside } from "./access.ts";
 import type { Started } from "./backend.ts";
 import { createBubblewrap } from "./bubblewrap/backend.ts";
 import { checkConfinement } from "./check.ts";
@@ -75,11 +75,11 @@ export function createSandbox({ backend, hidden, readOnly, historyFile, sharedRo
 
   function writable(confinement: Confinement) {
     const { grants, hidden, readOnly } = resolveAccess(confinement, guards, realHost);
-    const places = grants.filter((grant) => grant.writable).map(({ source, target }) => ({ source, target }));
+    const binds = grants.filter((grant) => grant.writable).map(({ source, target }) => ({ source, target }));
     const readOnlyGrants = grants
       .map(({ source }) => source)
-      .filter((path) => writablePlaces(path, grants).length === 0);
-    return { places, except: [...hidden, ...readOnly, ...readOnlyGrants] };
+      .filter((path) => writablePathsInside(path, grants).length === 0);
+    return { binds, except: [...hidden, ...readOnly, ...readOnlyGrants] };
   }
 
   function explain(error: unknown): never {
@@ -122,7 +122,7 @@ export function createSandbox({ backend, hidden, readOnly, historyFile, sharedRo
           isStale: replaced.isStale,
           protectReplaced: () =>
             built
-              .makeReadOnly(replaced.take().flatMap((path) => writablePlaces(path, access.grants)))
+              .makeReadOnly(replaced.take().flatMap((path) => writablePathsInside(path, access.grants)))
               .catch((error) => {
                 log.warn({ error: messageOf(error) }, "A sandbox is being ended, since a protected file was replaced");
                 return end();

@@ -9,7 +9,7 @@ import type { JobSpec } from "../core/job.ts";
 import { AWAITS_OWNER, TAGS, textField } from "../core/notes.ts";
 import type { SetBack } from "../core/ports/operations.ts";
 import type { Note, NoteChange, Writer } from "../core/ports/vault.ts";
-import { EMBEDDED, type NotePlace, noteKey, placeOf, type Vaults } from "../core/ports/vaults.ts";
+import { EMBEDDED, type NoteAddress, noteKey, parseNoteKey, type Vaults } from "../core/ports/vaults.ts";
 import { type Db, type Tx, transact, upsert } from "../db/database.ts";
 import { readMark, saveMark } from "../db/settings.ts";
 import type { Row } from "../db/tables/work.ts";
@@ -152,7 +152,7 @@ export function createJobs({ db, lanes, vaults, fire, isClockSteady }: JobsDeps)
     for (const { note_id, source_json } of await db.selectFrom("refused_jobs").selectAll().execute()) {
       const { note, byOwner }: JobSource = JSON.parse(source_json);
       if ((textField(canonical(note.metadata), "jobId") ?? note.id) !== id) continue;
-      return readJob(db, note, { vault: placeOf(note_id).vault, byOwner }).then(() => undefined, messageOf);
+      return readJob(db, note, { vault: parseNoteKey(note_id).vault, byOwner }).then(() => undefined, messageOf);
     }
     return undefined;
   }
@@ -162,7 +162,7 @@ export function createJobs({ db, lanes, vaults, fire, isClockSteady }: JobsDeps)
     await forgetRefusal(tx, noteId);
     const { note, byOwner } = source;
     try {
-      const spec = await readJob(tx, note, { vault: placeOf(noteId).vault, byOwner });
+      const spec = await readJob(tx, note, { vault: parseNoteKey(noteId).vault, byOwner });
       await store(tx, noteId, spec, textField(note.metadata, "lastRunAt"));
       return undefined;
     } catch (error) {
@@ -215,7 +215,7 @@ export function createJobs({ db, lanes, vaults, fire, isClockSteady }: JobsDeps)
     if (wasKnown) await retryRefused();
   }
 
-  async function removeNote({ vault, id }: NotePlace): Promise<void> {
+  async function removeNote({ vault, id }: NoteAddress): Promise<void> {
     await vaults.get(vault).remove(id);
     await vaults.caughtUp(vault);
   }
@@ -270,7 +270,7 @@ export function createJobs({ db, lanes, vaults, fire, isClockSteady }: JobsDeps)
       if (enabled && !nextSlot(schedule, new Date(Date.now() - LATE_MS))) {
         throw new TandemError("invalid_schedule", `"at" is ${schedule.at}, which has passed. Give a time to come.`);
       }
-      const place = old && placeOf(old.note_id);
+      const place = old && parseNoteKey(old.note_id);
       // A job's note follows its channel into another vault. Its id must be free before it can be taken again.
       if (place && place.vault !== vault) await removeNote(place);
       const ref = place?.vault === vault ? place.id : `Channels/${job.channel}/jobs/${job.id}`;
@@ -280,7 +280,7 @@ export function createJobs({ db, lanes, vaults, fire, isClockSteady }: JobsDeps)
       await vaults.caughtUp(vault);
     },
 
-    remove: async (id: string) => removeNote(placeOf((await get(id)).noteId)),
+    remove: async (id: string) => removeNote(parseNoteKey((await get(id)).noteId)),
 
     /** Runs a job now, beside its schedule, and gives the id of its message. */
     async runNow(id: string): Promise<string | undefined> {

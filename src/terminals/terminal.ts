@@ -14,7 +14,7 @@ export interface Visitor extends Viewer {
   drop(): void;
 }
 
-export interface Seat {
+export interface Viewing {
   type(keys: Uint8Array): void;
   resize(size: TerminalSize): void;
   leave(): void;
@@ -23,7 +23,7 @@ export interface Seat {
 /** A terminal on this node or another. */
 export interface Joinable {
   info(): TerminalInfo;
-  join(viewer: Visitor): Seat;
+  join(viewer: Visitor): Viewing;
 }
 
 type Keyboard = Pick<SandboxTerminal, "write" | "resize">;
@@ -86,7 +86,7 @@ export function createTerminal(agent: Agent, { mode, threadId, keepSeconds, cols
       report({ state: "ended", reason: failure ?? ending.signal.reason });
     },
 
-    join(viewer: Viewer): Seat {
+    join(viewer: Viewer): Viewing {
       screen.add(viewer);
       clearTimeout(abandonment);
       report();

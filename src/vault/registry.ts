@@ -1,7 +1,7 @@
 import { TandemError } from "../core/errors.ts";
 import type { Finding } from "../core/finding.ts";
 import type { Vault } from "../core/ports/vault.ts";
-import { type ChangeReader, EMBEDDED, placeOf, type VaultStatus, type Vaults } from "../core/ports/vaults.ts";
+import { type ChangeReader, EMBEDDED, parseNoteKey, type VaultStatus, type Vaults } from "../core/ports/vaults.ts";
 import type { RemoteVaultRow } from "../db/tables/remote-vaults.ts";
 import { sendLane } from "../queue/vault-lanes.ts";
 import { type AdminDeps, createAdmin } from "./remote/admin.ts";
@@ -75,7 +75,7 @@ export function createVaults(deps: RegistryDeps) {
     get: (name) => (name === EMBEDDED ? embedded : open(name)),
 
     remark(key, metadata) {
-      const { vault, id } = placeOf(key);
+      const { vault, id } = parseNoteKey(key);
       return vault === EMBEDDED ? embedded.annotate(id, metadata) : syncQueue.remark(vault, id, metadata);
     },
 

@@ -1,5 +1,5 @@
 import { dirname, join } from "node:path";
-import { isWithin, type Place } from "../core/ports/sandbox.ts";
+import { type Bind, isWithin } from "../core/ports/sandbox.ts";
 import { refusal } from "../sandbox/access.ts";
 import { identify, realHost, trace } from "../sandbox/host.ts";
 import { kindOf, realPathOf } from "./files.ts";
@@ -17,10 +17,10 @@ const MAX_READ_ONLY = 1000;
 
 /** What was the owner's in a sandbox's writable folders when it began its work. All of it is JSON. */
 export interface Baseline {
-  places: Place[];
+  binds: Bind[];
   /** The agent's private workspace, if it works there. Nothing in that is the owner's. */
-  privatePlaces: Place[];
-  /** The folders in `places` that it cannot write. */
+  privateBinds: Bind[];
+  /** The folders in `binds` that it cannot write. */
   except: string[];
   /** The real paths of what the owner's tools run or take commands from, and of the links on the way to that. */
   kept: string[];
@@ -31,19 +31,19 @@ export interface Baseline {
   repositories: Pick<Repository, "gitDir" | "workTree">[];
 }
 
-type Writable = Pick<Baseline, "places" | "except">;
+type Writable = Pick<Baseline, "binds" | "except">;
 
 export const isKept = ({ kept }: Pick<Baseline, "kept">, path: string) => kept.some((folder) => isWithin(path, folder));
 
-const canWrite = ({ places, except }: Writable, path: string) =>
-  covers({ roots: places.map(({ source }) => source), except }, path);
+const canWrite = ({ binds, except }: Writable, path: string) =>
+  covers({ roots: binds.map(({ source }) => source), except }, path);
 
 /**
  * Finds what has to be protected in some folders, and the repositories in which the agent gets a git folder of its own.
  * `atWork` are the baselines of sandboxes that may be writing now: what is new to one of them may be an agent's work.
  */
 export async function takeBaseline(tools: Tools, writable: Writable, atWork: () => Baseline[]) {
-  const roots = writable.places.map(({ source }) => source);
+  const roots = writable.binds.map(({ source }) => source);
   const found = await survey(tools, { roots, except: writable.except, entersDotGit: false });
   const [misnamed] = found.misnamed;
   if (misnamed) throw refusal(`The path ${misnamed} is not UTF-8, so it cannot be protected. Rename it.`);
@@ -76,7 +76,7 @@ export async function takeBaseline(tools: Tools, writable: Writable, atWork: () 
     throw refusal(`There are ${what} in ${roots.join(" and ")}. Give the agent a narrower folder.`);
   }
   const baseline: Baseline = {
-    ...{ ...writable, privatePlaces: [], kept, absent },
+    ...{ ...writable, privateBinds: [], kept, absent },
     identities: kept.flatMap((path) => identify(path) ?? []),
     repositories: owners.map(({ gitDir, workTree }) => ({ gitDir, workTree })),
   };

@@ -17,7 +17,7 @@ function listed(names: string[]): string {
   return [...names.slice(0, MAX_LISTED).map(code), ...(rest > 0 ? [`and ${rest} more`] : [])].join(", ");
 }
 
-const placeOf = ({ workTree, gitDir }: Repository) => code(workTree ?? gitDir);
+const folderOf = ({ workTree, gitDir }: Repository) => code(workTree ?? gitDir);
 
 export function sweepNotices({ disabled, confined }: Swept): string[] {
   const keys = [...new Set([...confined.values()].flat())];
@@ -74,30 +74,30 @@ export function exchangeNotices(repository: Repository, exchanged: Exchanged): s
     hasStoppedHalfway,
     retired,
   } = exchanged;
-  const place = placeOf(repository);
+  const folder = folderOf(repository);
   const branches = setAside.slice(0, MAX_LISTED).map(({ branch, at, refusal }) => {
     const name = code(branch ?? "HEAD");
-    return `In ${place} the agent's work is on the branch ${code(at)}, since ${explain(refusal, name)}. Both of you see ${name} as you had it, and any files that the agent edited as changed. ${nextStep(refusal, name, at)}`;
+    return `In ${folder} the agent's work is on the branch ${code(at)}, since ${explain(refusal, name)}. Both of you see ${name} as you had it, and any files that the agent edited as changed. ${nextStep(refusal, name, at)}`;
   });
   return [
     ...branches,
     setAside.length > MAX_LISTED &&
       `More of its work there is on ${listed(setAside.slice(MAX_LISTED).map(({ at }) => at))}.`,
     withheldTags[0] &&
-      `In ${place} these tags stay in the agent's git folder: ${listed(withheldTags.map(({ tag }) => tag))}. The first ${dangerOf(withheldTags[0].path)}.`,
+      `In ${folder} these tags stay in the agent's git folder: ${listed(withheldTags.map(({ tag }) => tag))}. The first ${dangerOf(withheldTags[0].path)}.`,
     notSwitched &&
-      `In ${place} the agent switched to ${code(notSwitched.branch)}. Your git has not followed, since ${explain(notSwitched.refusal, notSwitched.refusal.kind === "both-moved" ? "`HEAD`" : code(notSwitched.branch))}, so that branch's files may show as changed.`,
+      `In ${folder} the agent switched to ${code(notSwitched.branch)}. Your git has not followed, since ${explain(notSwitched.refusal, notSwitched.refusal.kind === "both-moved" ? "`HEAD`" : code(notSwitched.branch))}, so that branch's files may show as changed.`,
     stashes.length > 0 &&
-      `In ${place} the agent has stashed changes. \`git stash apply\` brings them back from ${listed(stashes)}.${stashedChange ? ` Read them first: one ${dangerOf(stashedChange)}.` : ""}`,
+      `In ${folder} the agent has stashed changes. \`git stash apply\` brings them back from ${listed(stashes)}.${stashedChange ? ` Read them first: one ${dangerOf(stashedChange)}.` : ""}`,
     hasStoppedHalfway &&
-      `In ${place} the agent is in the middle of a merge or rebase, which your git shows only as changed files. Have it finish or abort that before you switch branch.`,
+      `In ${folder} the agent is in the middle of a merge or rebase, which your git shows only as changed files. Have it finish or abort that before you switch branch.`,
     retired &&
-      `The agent's git folder for ${place} was damaged, so it has a new one. Yours is untouched. The old one is kept in ${code(retired)}.`,
+      `The agent's git folder for ${folder} was damaged, so it has a new one. Yours is untouched. The old one is kept in ${code(retired)}.`,
   ].filter((text) => typeof text === "string");
 }
 
 export const exchangeFailedNotice = (repository: Repository, fault: unknown) =>
-  `Commits could not pass between the agent and ${placeOf(repository)} (${code(messageOf(fault))}). Its git folder keeps them, and Tandem tries again at the next turn.`;
+  `Commits could not pass between the agent and ${folderOf(repository)} (${code(messageOf(fault))}). Its git folder keeps them, and Tandem tries again at the next turn.`;
 
 // Notices that came while nobody was listening, as after a terminal or a crash. They wait in the agent's private
 // folder, outside all that it can write, for its next turn.
@@ -105,11 +105,11 @@ export const exchangeFailedNotice = (repository: Repository, fault: unknown) =>
 const fileIn = (agentFolder: string) => join(agentFolder, "notices");
 
 /** A notice is one line. One for an agent that has been removed is dropped. */
-export function keepUntold(agentFolder: string, notice: string): void {
+export function queueNotice(agentFolder: string, notice: string): void {
   if (existsSync(agentFolder)) appendFileSync(fileIn(agentFolder), `${notice}\n`);
 }
 
-export function takeUntold(agentFolder: string): string[] {
+export function takeQueuedNotices(agentFolder: string): string[] {
   const file = fileIn(agentFolder);
   if (!existsSync(file)) return [];
   const notices = readFileSync(file, "utf8").split("\n").filter(Boolean);

@@ -13,8 +13,8 @@ const SETTLE_MS = 30;
  * Calls `look` every second or so, never twice at once. A change to one of the names that matter most, such as the
  * `.git` and `.claude` at the top of a grant, calls it at once.
  */
-export function watchFolders({ places, kept, absent }: Baseline, look: () => Promise<void>): Disposable {
-  const tops = places.flatMap(({ source }) =>
+export function watchFolders({ binds, kept, absent }: Baseline, look: () => Promise<void>): Disposable {
+  const tops = binds.flatMap(({ source }) =>
     [".git", ".claude", "HEAD", ...SETTINGS_NAMES.map((name) => `.claude/${name}`)].map((name) => join(source, name)),
   );
   const urgent = new Set([...tops, ...kept, ...absent]);

@@ -14,10 +14,10 @@ import { type Pair, pairUp } from "./git/pairs.ts";
 import {
   exchangeFailedNotice,
   exchangeNotices,
-  keepUntold,
+  queueNotice,
   redirectNotice,
   sweepNotices,
-  takeUntold,
+  takeQueuedNotices,
   uncheckedNotice,
 } from "./notices.ts";
 import { sweep } from "./sweep/sweep.ts";
@@ -59,7 +59,7 @@ export async function openWorkspace(deps: WorkspaceDeps, request: WorkspaceReque
     const onNotice = listener?.();
     if (++noticesInTurn > MAX_NOTICES_PER_TURN) log.warn({}, notice);
     else if (onNotice) onNotice(notice);
-    else keepUntold(agentFolder, notice);
+    else queueNotice(agentFolder, notice);
   }
 
   /** A fault lasts over many looks, and is told once a turn. */
@@ -110,7 +110,7 @@ export async function openWorkspace(deps: WorkspaceDeps, request: WorkspaceReque
 
   async function detach(clones: string[]): Promise<void> {
     const inside = clones.flatMap((path) =>
-      baseline.places.filter(({ source }) => isWithin(path, source)).map((place) => pathInside(place, path)),
+      baseline.binds.filter(({ source }) => isWithin(path, source)).map((bind) => pathInside(bind, path)),
     );
     const innermostFirst = inside.toSorted((a, b) => b.length - a.length);
     for (const path of clones) tried.add(path);
@@ -154,7 +154,7 @@ export async function openWorkspace(deps: WorkspaceDeps, request: WorkspaceReque
     tried.clear();
     const now = await inspect();
     if (!isDeepStrictEqual(now.protection, protection)) return false;
-    baseline = { ...now.baseline, privatePlaces: baseline.privatePlaces };
+    baseline = { ...now.baseline, privateBinds: baseline.privateBinds };
     isInTurn = true;
     await startWatching();
     await exchangeAll();
@@ -180,7 +180,7 @@ export async function openWorkspace(deps: WorkspaceDeps, request: WorkspaceReque
     watch(sandbox, isBusy) {
       running = { sandbox, isBusy };
       if (!agent.workspace)
-        baseline.privatePlaces = [{ source: realPathOf(folders.workspace), target: sandbox.inside.cwd }];
+        baseline.privateBinds = [{ source: realPathOf(folders.workspace), target: sandbox.inside.cwd }];
     },
 
     // After a fault, the next `open` meets the same one and reports it.
@@ -189,9 +189,9 @@ export async function openWorkspace(deps: WorkspaceDeps, request: WorkspaceReque
     endTurn({ usedTools }) {
       isInTurn = false;
       return whileWatched(async () => {
-        if (listener?.()) takeUntold(agentFolder).forEach(tell);
+        if (listener?.()) takeQueuedNotices(agentFolder).forEach(tell);
         // A plain answer from a private workspace need not wait for the sweep, which the next look makes.
-        if (usedTools || baseline.places.length > 0) await finishWork();
+        if (usedTools || baseline.binds.length > 0) await finishWork();
       });
     },
 

@@ -8,7 +8,7 @@ import type { Sandbox } from "../core/ports/sandbox.ts";
 import type { Workspaces } from "../core/ports/workspace.ts";
 import type { Baseline } from "./baseline.ts";
 import { realPathOf } from "./files.ts";
-import { keepUntold, sweepNotices, uncheckedNotice } from "./notices.ts";
+import { queueNotice, sweepNotices, uncheckedNotice } from "./notices.ts";
 import { createScripts, type Scratch } from "./scripts.ts";
 import { sweep } from "./sweep/sweep.ts";
 import { createTools } from "./tools.ts";
@@ -41,7 +41,7 @@ export function createWorkspaces({
     atWork: () => [...atWork],
 
     async beginWork(baseline, agentFolder) {
-      if (baseline.places.length === 0) return async () => {};
+      if (baseline.binds.length === 0) return async () => {};
       const file = join(baselinesFolder, `${randomUUID()}.json`);
       await mkdir(baselinesFolder, { recursive: true, mode: 0o700 });
       await writeFileAtomic(file, JSON.stringify({ baseline, agentFolder }), { mode: 0o600 });
@@ -71,7 +71,7 @@ export function createWorkspaces({
           );
           const swept = await sweep(tools, baseline, { isFinal: true });
           for (const notice of [...sweepNotices(swept), ...swept.faults.slice(0, 1).map(uncheckedNotice)])
-            keepUntold(agentFolder, notice);
+            queueNotice(agentFolder, notice);
           await rm(file);
         } catch (err) {
           log.error({ err }, "The folders of an agent that was cut off could not be checked");

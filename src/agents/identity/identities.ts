@@ -2,7 +2,7 @@ import { type Belongings, whatGoes } from "../../core/belongings.ts";
 import { TandemError } from "../../core/errors.ts";
 import type { Log } from "../../core/log.ts";
 import type { Bus } from "../../core/ports/bus.ts";
-import { placeOf, type Vaults } from "../../core/ports/vaults.ts";
+import { parseNoteKey, type Vaults } from "../../core/ports/vaults.ts";
 import { type Db, type Tx, transact, upsert } from "../../db/database.ts";
 import { removeSecrets, type Secrets } from "../../db/secrets.ts";
 import type { Lanes } from "../../queue/lanes.ts";
@@ -94,7 +94,7 @@ export function createIdentities(deps: IdentitiesDeps) {
     except?: string,
   ): Promise<void> {
     const used = await messagesOf(tx, from).select("vault").distinct().execute();
-    const definedIn = definition_id === null ? [] : [placeOf(definition_id).vault];
+    const definedIn = definition_id === null ? [] : [parseNoteKey(definition_id).vault];
     await moveHistory(tx, from, to);
     if (state === "current") {
       const own = await secretsOf(tx, from);
@@ -156,7 +156,7 @@ export function createIdentities(deps: IdentitiesDeps) {
       return holder?.state === "current" && !(await findAgent(tx, holder.name)) ? revoke(tx, holder) : [];
     });
     // These jobs name the archive by now, so one whose note cannot be removed runs for nobody.
-    for (const [vault, notes] of Map.groupBy(jobs.map(placeOf), (place) => place.vault)) {
+    for (const [vault, notes] of Map.groupBy(jobs.map(parseNoteKey), (place) => place.vault)) {
       for (const { id } of notes) await vaults.get(vault).remove(id);
       await vaults.caughtUp(vault);
     }

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { AgentSpec } from "../../core/agent.ts";
 import type { JobSpec } from "../../core/job.ts";
-import { placeOf, type Vaults } from "../../core/ports/vaults.ts";
+import { parseNoteKey, type Vaults } from "../../core/ports/vaults.ts";
 import type { Db, Tx } from "../../db/database.ts";
 import type { PendingChange } from "../consent.ts";
 import { canonicalKey, FIELDS } from "../fields.ts";
@@ -175,17 +175,17 @@ export async function freshMetadata(db: Db, noteId: string, metadata: Metadata):
 
 export async function vaultsWithStaleFields(db: Db): Promise<string[]> {
   const rows = await db.selectFrom("stale_fields").select("note_id").distinct().execute();
-  return rows.map(({ note_id }) => placeOf(note_id).vault);
+  return rows.map(({ note_id }) => parseNoteKey(note_id).vault);
 }
 
 /** Writes the new names into one vault's notes. That is no one's edit, so it neither gives nor takes away consent. */
 export async function rewriteStaleFields(db: Db, vaults: Vaults, name: string): Promise<void> {
   const all = await db.selectFrom("stale_fields").selectAll().execute();
-  const fields = all.filter(({ note_id }) => placeOf(note_id).vault === name);
+  const fields = all.filter(({ note_id }) => parseNoteKey(note_id).vault === name);
   if (fields.length === 0) return;
   const vault = vaults.get(name);
   for (const [noteId, its] of Map.groupBy(fields, ({ note_id }) => note_id)) {
-    const { id } = placeOf(noteId);
+    const { id } = parseNoteKey(noteId);
     const fixed = corrections((await vault.get(id))?.metadata ?? {}, its);
     if (Object.keys(fixed).length > 0) await vault.annotate(id, fixed);
   }

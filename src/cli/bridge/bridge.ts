@@ -25,16 +25,16 @@ export async function runBridge(client: Client, channel: string): Promise<void> 
   const server = new mcp.Server(...serverIdentity(channel, VERSION, { answers: true }));
   const inbox = createInbox(link, folder.path, complain);
   const tools = channelTools({
-    ...link.seat,
+    ...link.calls,
     async "next-message"(input, signal) {
-      const answer = await link.seat["next-message"](input, signal);
+      const answer = await link.calls["next-message"](input, signal);
       return "id" in answer ? inbox.withPhoto(answer) : answer;
     },
   });
   offerTools(mcp, server, Object.values({ ...tools, ...fileTools(link, tools.reply, inbox) }), complain);
 
   server.fallbackNotificationHandler = async ({ method, params }) => {
-    if (method === PERMISSION_REQUEST) await link.seat.permission(parse(PermissionRequest, params, "The request"));
+    if (method === PERMISSION_REQUEST) await link.calls.permission(parse(PermissionRequest, params, "The request"));
   };
   async function forward(): Promise<void> {
     const { name = "Unnamed", version = "" } = server.getClientVersion() ?? {};

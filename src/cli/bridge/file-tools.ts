@@ -18,7 +18,7 @@ export function fileTools(link: Link, { description }: Tool, inbox: Inbox): { re
       name: "reply",
       description,
       input: CALLS.reply.extend({ files: files.default([]).describe("Paths on this machine, or {name, base64}.") }),
-      run: async (input, signal) => link.seat.reply({ ...input, files: await readUploads(input.files) }, signal),
+      run: async (input, signal) => link.calls.reply({ ...input, files: await readUploads(input.files) }, signal),
     }),
     download: tool({
       name: "download_attachment",

@@ -13,7 +13,7 @@ export function createInbox(link: Link, folder: string, complain: (error: unknow
   const photos = new Map<string, Promise<{ path: string }>>();
 
   async function save(input: InputOf<"download">, signal?: AbortSignal) {
-    const { path: address, ...file } = await link.seat.download(input, signal);
+    const { path: address, ...file } = await link.calls.download(input, signal);
     const path = join(mkdtempSync(join(folder, "file-")), storableName(file.name));
     await writeFile(path, await link.fetchFile(address, signal));
     return { ...file, path };

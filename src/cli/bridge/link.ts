@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { EventSourceParserStream } from "eventsource-parser/stream";
 import { hasCode, messageOf, TandemError } from "../../core/errors.ts";
-import type { AnswerOf, Call, InputOf, Push, Seat } from "../../core/ports/attached.ts";
+import type { AnswerOf, Call, ChannelCalls, InputOf, Push } from "../../core/ports/attached.ts";
 import type { Client } from "../client.ts";
 import { remark } from "../console.ts";
 
@@ -41,7 +41,7 @@ export function createLink(client: Client, channel: string) {
     (input: InputOf<Name>, signal?: AbortSignal) =>
       call(name, () => input, signal);
 
-  const seat: Seat = {
+  const calls: ChannelCalls = {
     pending: plain("pending"),
     release: plain("release"),
     reply: plain("reply"),
@@ -61,7 +61,7 @@ export function createLink(client: Client, channel: string) {
   };
 
   return {
-    seat,
+    calls,
 
     async fetchFile(path: string, signal?: AbortSignal): Promise<Uint8Array> {
       const response = await client.request("GET", path, undefined, signal);

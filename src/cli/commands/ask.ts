@@ -23,7 +23,7 @@ interface Options {
   automated?: boolean;
 }
 
-interface Standing {
+interface MessageStatus {
   message: Message;
   answerChannel: string;
   replies: Message[];
@@ -78,21 +78,21 @@ async function ask(
       const events = await listen(client, watched, watching.signal);
       lostAt = undefined;
       id ??= (await client.call<{ id: string }>("POST", path`/api/channels/${channel}/send`, body)).id;
-      const look = () => standingOf(client, id ?? "");
-      let standing = await look();
-      if (standing.answerChannel !== watched) {
-        watched = standing.answerChannel;
+      const look = () => statusOf(client, id ?? "");
+      let status = await look();
+      if (status.answerChannel !== watched) {
+        watched = status.answerChannel;
         continue;
       }
-      printer.catchUp(standing.replies);
-      if (!isOver(standing.message)) await follow(events, id, printer, wait);
-      standing = await look();
-      if (isOver(standing.message)) {
-        const isReplied = printer.finish(await withReport(client, standing));
-        return isReplied || (automated === true && standing.message.state === "answered");
+      printer.catchUp(status.replies);
+      if (!isOver(status.message)) await follow(events, id, printer, wait);
+      status = await look();
+      if (isOver(status.message)) {
+        const isReplied = printer.finish(await withReport(client, status));
+        return isReplied || (automated === true && status.message.state === "answered");
       }
       // A rename ends the stream.
-      watched = standing.answerChannel;
+      watched = status.answerChannel;
     } catch (error) {
       const isLost = hasCode(error, "not_running") || error instanceof TypeError;
       if (!isLost || id === undefined) throw error;
@@ -107,15 +107,15 @@ async function ask(
   }
 }
 
-const standingOf = (client: Client, id: string) => client.call<Standing>("GET", path`/api/messages/${id}`);
+const statusOf = (client: Client, id: string) => client.call<MessageStatus>("GET", path`/api/messages/${id}`);
 
 /** If Claude reported on the message's subagent in its reply to another, that reply is the rest of the answer. */
-async function withReport(client: Client, standing: Standing): Promise<Standing> {
-  const { message, replies, timeline } = standing;
+async function withReport(client: Client, status: MessageStatus): Promise<MessageStatus> {
+  const { message, replies, timeline } = status;
   const pointer = timeline.find((event) => event.kind === "reported_in");
-  const other = pointer && (await standingOf(client, pointer.id));
+  const other = pointer && (await statusOf(client, pointer.id));
   const report = other?.replies.findLast(({ sender }) => sender === SESSION);
-  return report ? { ...standing, message: { ...message, reason: undefined }, replies: [...replies, report] } : standing;
+  return report ? { ...status, message: { ...message, reason: undefined }, replies: [...replies, report] } : status;
 }
 
 async function listen(client: Client, channel: string, signal: AbortSignal) {

@@ -35,9 +35,9 @@ export function addClusterCommands(program: Command, context: Context): void {
     .description("move this install from SQLite to the PostgreSQL of TANDEM_DATABASE_URL")
     .action(async () => {
       const { moveToPostgres } = await import("../move-to-postgres.ts");
-      const { place, name, pinned, unpinned } = await moveToPostgres(context.config, remark);
+      const { address, name, pinned, unpinned } = await moveToPostgres(context.config, remark);
       const lines = [
-        `Moved to ${place}. This folder is now the node ${name}; start it with \`${commandName()} serve\` and the same variables.`,
+        `Moved to ${address}. This folder is now the node ${name}; start it with \`${commandName()} serve\` and the same variables.`,
         pinned.length > 0 && `These agents have host paths, and are now pinned to ${name}: ${pinned.join(", ")}.`,
         unpinned.length > 0 && `These wait until their definitions say "worker: ${name}": ${unpinned.join(", ")}.`,
       ];

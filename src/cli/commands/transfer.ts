@@ -41,7 +41,7 @@ export function addTransferCommands(program: Command, context: Context): void {
       if (folder === undefined) {
         const request = { from: from && resolve(from), dryRun, overwrite };
         if (!json) remark("Reading Parachute Agent's state and its vaults…");
-        const confirmed = { ...request, trust: trust || (!dryRun && (await confirmMove(context.client, request))) };
+        const confirmed = { ...request, trust: trust || (!dryRun && (await confirmImport(context.client, request))) };
         const { body } = await context.client.request("POST", "/api/import/original", { ...confirmed, stream: true });
         return void (await printReports(body, { dryRun, json }));
       }
@@ -52,7 +52,7 @@ export function addTransferCommands(program: Command, context: Context): void {
 }
 
 /** Whether the owner has confirmed what the move would grant. False if there is nothing to confirm, and throws at a no. */
-async function confirmMove(client: Client, request: object): Promise<boolean> {
+async function confirmImport(client: Client, request: object): Promise<boolean> {
   const { waiting = [] } = await client.call<ImportReport>("POST", "/api/import/original", {
     ...request,
     dryRun: true,

@@ -74,7 +74,7 @@ export const ANSWERS = {
 export type AnswerOf<Name extends Call> = z.infer<(typeof ANSWERS)[Name]>;
 
 /** One session's means of making each call. */
-export type Seat = { [Name in Call]: (input: InputOf<Name>, signal?: AbortSignal) => Promise<AnswerOf<Name>> };
+export type ChannelCalls = { [Name in Call]: (input: InputOf<Name>, signal?: AbortSignal) => Promise<AnswerOf<Name>> };
 
 /** What a session is told without asking. `event` and `data` are those of the `/events` stream. */
 export type Push =
@@ -90,7 +90,7 @@ export interface ChannelEndpoint {
   /** Throws unless it may. */
   requireWrite(): void;
   readBody(): Promise<string>;
-  seat(session: string): Seat;
+  calls(session: string): ChannelCalls;
   /** Each push as a server-sent event. */
   stream(session: string, frame: (push: Push) => { event: string; data: unknown }): Response;
   join(session: string, client: string): Promise<void>;

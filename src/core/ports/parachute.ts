@@ -6,7 +6,7 @@ import type { ImportOptions, ImportReport, Remark } from "./transfer.ts";
 export const Original = z.object({ folder: z.string(), importedAt: z.string().optional() });
 export type Original = z.infer<typeof Original>;
 
-export interface MoveOptions extends ImportOptions {
+export interface OriginalImportOptions extends ImportOptions {
   /** Told of each thing as it is dealt with. */
   onRemark?(remark: Remark, counts: ImportReport["counts"]): void;
 }
@@ -21,5 +21,5 @@ export interface Parachute {
   vaults(): Promise<{ vault: string; url?: string }[] | undefined>;
   original(): Promise<Original | undefined>;
   /** Imports Parachute Agent's state, from where it is found unless `from` names a folder. */
-  takeOver(options: MoveOptions & { from?: string }): Promise<ImportReport & { folder: string }>;
+  importOriginal(options: OriginalImportOptions & { from?: string }): Promise<ImportReport & { folder: string }>;
 }

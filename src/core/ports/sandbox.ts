@@ -58,7 +58,7 @@ export interface Protection {
 }
 
 /** A host file or folder, by its real path, and where the agent finds it. */
-export interface Place {
+export interface Bind {
   source: string;
   target: string;
 }
@@ -116,7 +116,7 @@ export interface Sandbox {
   /** Why no sandbox could be built for this confinement, naming the field. Starts nothing and writes nothing. */
   check(confinement: Confinement): string | undefined;
   /** The host's files that it could write, and the folders among them that it could not. Throws as `start` does. */
-  writable(confinement: Confinement): { places: Place[]; except: string[] };
+  writable(confinement: Confinement): { binds: Bind[]; except: string[] };
   /** The path of a program for Tandem to run on the host, from no folder that an agent can write. */
   hostProgram(name: string): string;
   /** Throws `sandbox_unavailable`, naming the cause and the fix, unless the program has started inside. */

@@ -52,7 +52,7 @@ export type TerminalCall =
   | { to: "list" }
   | { to: "describe" | "end"; id: string }
   | { to: "open"; agent: string; options: TerminalOptions }
-  | { to: "join"; id: string; seat: string };
+  | { to: "join"; id: string; viewerId: string };
 
 /** How terminals are reached across a cluster. Bytes are in base64. */
 export interface RelayTopics {
@@ -60,9 +60,9 @@ export interface RelayTopics {
   "terminal-call": { call: TerminalCall; callId: string };
   /** Keyed by call. */
   "terminal-answer": NodeAnswer<TerminalInfo[]>;
-  /** Keyed by seat: to the viewer. */
+  /** Keyed by viewer: to the viewer. */
   screen: { bytes: string } | { news: TerminalNews } | { dropped: true };
-  /** Keyed by seat: from the viewer. */
+  /** Keyed by viewer: from the viewer. */
   keyboard: { keys: string } | { size: TerminalSize } | { shown: number } | { left: true };
 }
 

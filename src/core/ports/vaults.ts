@@ -6,7 +6,7 @@ import type { NoteChange, Vault } from "./vault.ts";
 export const EMBEDDED = "default";
 
 /** Where a note is. */
-export interface NotePlace {
+export interface NoteAddress {
   vault: string;
   id: string;
 }
@@ -19,7 +19,7 @@ export function noteKey(vault: string, id: string): string {
   return vault === EMBEDDED && !id.includes(":") ? id : `${vault}:${id}`;
 }
 
-export function placeOf(key: string): NotePlace {
+export function parseNoteKey(key: string): NoteAddress {
   const colon = key.indexOf(":");
   return colon < 0 ? { vault: EMBEDDED, id: key } : { vault: key.slice(0, colon), id: key.slice(colon + 1) };
 }

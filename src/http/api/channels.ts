@@ -3,7 +3,7 @@ import { slug } from "../../agents/fields.ts";
 import { Finding } from "../../core/finding.ts";
 import { parse } from "../../core/parse.ts";
 import { TransportForm } from "../../core/ports/transport-form.ts";
-import { shutOut } from "../attached/shut-out.ts";
+import { revokeChannelAccess } from "../attached/revoke.ts";
 import { type Route, readBody, route } from "../route.ts";
 import type { Uses } from "../services.ts";
 import { ListedChannel, ok } from "./shapes.ts";
@@ -153,7 +153,7 @@ export function channelRoutes(
       },
       async ({ params: { channel } }) => {
         const removed = await channels.remove(channel);
-        if (removed) await shutOut(services, channel);
+        if (removed) await revokeChannelAccess(services, channel);
         await definitions.retryErrors();
         await holds.reconsider();
         return { ok: true, name: channel, removed };

@@ -3,7 +3,7 @@ import { PassThrough } from "node:stream";
 import { z } from "zod";
 import { slug } from "../../agents/fields.ts";
 import { TAGS } from "../../core/notes.ts";
-import { type MoveOptions, Original } from "../../core/ports/parachute.ts";
+import { Original, type OriginalImportOptions } from "../../core/ports/parachute.ts";
 import { type ImportProgress, ImportReport } from "../../core/ports/transfer.ts";
 import { EMBEDDED } from "../../core/ports/vaults.ts";
 import { hasScope } from "../../core/principal.ts";
@@ -21,10 +21,10 @@ const TRIGGER_TEMPLATE = {
 
 export function parachuteRoutes({ parachute, log }: Uses<"parachute" | "log">): Route[] {
   /** The import goes on to its end, even if nobody reads these. */
-  async function* reportsOf(options: MoveOptions): AsyncGenerator<ImportProgress, void> {
+  async function* reportsOf(options: OriginalImportOptions): AsyncGenerator<ImportProgress, void> {
     const reports = new PassThrough({ objectMode: true });
     const ended = parachute
-      .takeOver({
+      .importOriginal({
         ...options,
         onRemark: (remark, counts) => reports.write({ counts, remarks: [remark], finished: false }),
       })
@@ -79,7 +79,7 @@ export function parachuteRoutes({ parachute, log }: Uses<"parachute" | "log">): 
         answer: ImportReport.extend({ folder: z.string() }),
       },
       ({ body: { stream, ...options }, request }) =>
-        stream ? importLines(reportsOf(options), request, log) : parachute.takeOver(options),
+        stream ? importLines(reportsOf(options), request, log) : parachute.importOriginal(options),
     ),
   ];
 }

@@ -8,7 +8,7 @@ import { serveLeased } from "../leased.ts";
 import { type Route, route } from "../route.ts";
 import { checkChannel } from "../router.ts";
 import type { Uses } from "../services.ts";
-import { receive } from "./visit.ts";
+import { accessChannel } from "./channel-access.ts";
 
 const SUMMARIES: Record<Call, string> = {
   pending: "List the messages that wait for an attached session",
@@ -54,8 +54,8 @@ export function callRoutes(
         await channels.require(channel).catch((error) => {
           throw hasCode(error, "unknown_channel") ? new TandemError("invalid_request", messageOf(error)) : error;
         });
-        return receive(services, { channel, principal, request })
-          .seat(session, key)
+        return accessChannel(services, { channel, principal, request })
+          .calls(session, key)
           [name]({ ...meta, ...body });
       },
     );
@@ -77,9 +77,9 @@ export function callRoutes(
         const { channel = principal.channel ?? "telegram", session = randomUUID(), client } = query;
         checkChannel(principal, channel);
         await channels.require(channel);
-        const visit = receive(services, { channel, principal, request });
-        await visit.join(session, client, "bridge");
-        return visit.stream(session, (push) => push);
+        const channelAccess = accessChannel(services, { channel, principal, request });
+        await channelAccess.join(session, client, "bridge");
+        return channelAccess.stream(session, (push) => push);
       },
     ),
     route(

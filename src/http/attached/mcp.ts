@@ -2,7 +2,7 @@ import { MAX_UPLOAD_REQUEST_BYTES } from "../../core/message.ts";
 import { type Route, readBody, route } from "../route.ts";
 import { requireScope } from "../router.ts";
 import type { Uses } from "../services.ts";
-import { receive } from "./visit.ts";
+import { accessChannel } from "./channel-access.ts";
 
 const METHODS = [
   ["post", "A channel's tools for an attached session, over MCP. Answering needs agent:write", "application/json"],
@@ -21,15 +21,15 @@ export function channelMcpRoutes(
       { method, path: "/mcp/:channel", summary, scope: "agent:read", answer },
       async ({ params: { channel }, principal, request }) => {
         await channels.require(channel);
-        const visit = receive(services, { channel, principal, request });
+        const channelAccess = accessChannel(services, { channel, principal, request });
         return serveChannelMcp(
           {
-            ...visit,
+            ...channelAccess,
             channel,
             version,
             readBody: async () => (await readBody(request, MAX_UPLOAD_REQUEST_BYTES)).toString(),
             requireWrite: () => requireScope(principal, "agent:write"),
-            join: (session, client) => visit.join(session, client, "mcp"),
+            join: (session, client) => channelAccess.join(session, client, "mcp"),
             renew: (session) => sessions.renew({ channel, session }),
             end: (session) => sessions.end(channel, session),
             interrupt: (session) => interrupt(channel, session),

@@ -6,8 +6,8 @@ import type { AgentSpec } from "../../core/agent.ts";
 import { TandemError } from "../../core/errors.ts";
 import { TAGS } from "../../core/notes.ts";
 import { EMBEDDED, noteKey } from "../../core/ports/vaults.ts";
-import { agentOn, mainThreadPath, nameInTandem, type OldAgent } from "./cast.ts";
-import type { Move } from "./move.ts";
+import type { ImportRun } from "./import-run.ts";
+import { agentOn, mainThreadPath, nameInTandem, type OldAgent } from "./old-agents.ts";
 import type { OldSpec } from "./state.ts";
 import type { OldVault } from "./vaults.ts";
 
@@ -19,37 +19,37 @@ const OVERRIDES = ["model", "roles", "loadout"];
 
 type Draft = { content: string; metadata: Record<string, unknown> };
 
-export interface Company {
-  cast: OldAgent[];
+export interface Found {
+  agents: OldAgent[];
   vaults: OldVault[];
 }
 
 /** Gives an agent its definition in Tandem, and sets its `definitionId`. */
-export async function bringAgent(move: Move, agent: OldAgent, company: Company): Promise<void> {
+export async function importAgent(run: ImportRun, agent: OldAgent, found: Found): Promise<void> {
   const { name, source } = agent;
   if (source === "unread") return;
   const definedIn = definingVaultOf(agent);
-  const { inService, isRival } = await namesakeOf(move, agent);
-  const draft = draftOf(agent, company);
+  const { inService, isRival } = await namesakeOf(run, agent);
+  const draft = draftOf(agent, found);
   let approvable: AgentSpec | undefined;
   let pin = {};
 
-  const outcome = await move.bring({
+  const outcome = await run.importItem({
     what: `agent ${name}`,
     exists: isRival,
     async prepare() {
-      pin = move.authoring.pinFor(draft.metadata, definedIn);
+      pin = run.authoring.pinFor(draft.metadata, definedIn);
       Object.assign(draft.metadata, pin);
-      const { spec, warnings } = readSpec(draft, definedIn, move.surroundings);
+      const { spec, warnings } = readSpec(draft, definedIn, run.surroundings);
       // It last ran on this machine.
-      const worker = spec.worker && move.surroundings.cluster?.self.name;
-      const excess = source === "spec" ? [] : widenedFields(spec, { ...lastReach(move, agent, definedIn), worker });
+      const worker = spec.worker && run.surroundings.cluster?.self.name;
+      const excess = source === "spec" ? [] : widenedFields(spec, { ...lastReach(run, agent, definedIn), worker });
       approvable = excess.length === 0 ? spec : undefined;
-      const withSharedSecrets = Object.keys(move.old.credentials.env.default).length > 0;
-      const preview = approvable && (await move.definitions.preview(draft, definedIn, { withSharedSecrets }));
+      const withSharedSecrets = Object.keys(run.old.credentials.env.default).length > 0;
+      const preview = approvable && (await run.definitions.preview(draft, definedIn, { withSharedSecrets }));
       // Its secrets and channels come along under its name, so taking that name is no further grant.
       const granted = preview?.pending.filter(({ field }) => field !== "name");
-      if (granted?.length) move.waiting.push({ kind: "agent", name, asks: summarize(granted, draft.content) });
+      if (granted?.length) run.waiting.push({ kind: "agent", name, asks: summarize(granted, draft.content) });
       const pending = `It asks for more than it last ran with (${excess.join(", ")}), and that waits for \`tandem agent approve ${name}\`.`;
       return [ORIGINS[source], approvable ? describeReach(spec) : pending, ...warnings].join(" ").trim();
     },
@@ -57,22 +57,22 @@ export async function bringAgent(move: Move, agent: OldAgent, company: Company):
       // A spec is written over its namesake's note, which keeps that agent's threads and folders.
       const staysInPlace =
         inService?.definitionId === agent.definitionId || (source === "spec" && inService?.definedIn === definedIn);
-      if (inService && !staysInPlace) await move.authoring.removeForSuccessor(inService.definitionId);
-      const definition = await define(move, agent, draft, pin);
+      if (inService && !staysInPlace) await run.authoring.removeForSuccessor(inService.definitionId);
+      const definition = await define(run, agent, draft, pin);
       agent.definitionId = definition.noteId;
       if (definition.status === "error") throw new TandemError("invalid_definition", definition.reason ?? "");
-      if (approvable) await approve(move, definition, approvable);
+      if (approvable) await approve(run, definition, approvable);
     },
   });
   if (outcome === "kept") agent.definitionId = undefined;
   if (outcome === "unchanged") agent.definitionId ??= inService?.definitionId;
-  if (move.dryRun && (outcome === "added" || outcome === "replaced")) agent.definitionId ??= "";
+  if (run.dryRun && (outcome === "added" || outcome === "replaced")) agent.definitionId ??= "";
 }
 
 /** The agent that has this one's name in Tandem. It is a rival unless it is this one, or the unused one of a first start. */
-export async function namesakeOf(move: Move, { name, definitionId }: OldAgent) {
-  const inService = (await move.definitions.agents()).find((one) => one.name === name);
-  const harmless = [definitionId, (await move.importRules.placeholder())?.id];
+export async function namesakeOf(run: ImportRun, { name, definitionId }: OldAgent) {
+  const inService = (await run.definitions.agents()).find((one) => one.name === name);
+  const harmless = [definitionId, (await run.importRules.placeholder())?.id];
   const isRival = inService !== undefined && !harmless.includes(inService.definitionId);
   return { inService, isRival };
 }
@@ -88,20 +88,20 @@ export function definingVaultOf({ name, source, vault, wokenBy }: OldAgent): str
   return vault && (source !== "spec" || wokenBy?.name === name) ? vault.name : EMBEDDED;
 }
 
-function draftOf(agent: OldAgent, company: Company): Draft {
+function draftOf(agent: OldAgent, found: Found): Draft {
   const { name, source, note, spec } = agent;
-  if (source === "spec" && spec) return draftOfSpec(spec, agent, company);
+  if (source === "spec" && spec) return draftOfSpec(spec, agent, found);
   const metadata = note?.metadata ?? {};
   if (source === "thread") return { content: "", metadata: { name, ...pick(metadata, THREAD_FIELDS) } };
   return { content: note?.content ?? "", metadata: { ...metadata, ...overridesOf(agent) } };
 }
 
-function draftOfSpec(spec: OldSpec, agent: OldAgent, { cast, vaults }: Company): Draft {
+function draftOfSpec(spec: OldSpec, agent: OldAgent, { agents, vaults }: Found): Draft {
   const vault = vaults.find(({ access }) => access.vault === spec.vault?.name)?.name;
   // In Tandem, an agent answers a channel that it lists and no other agent has. Before, only the first one woke it.
   const channels = spec.channels.flatMap(({ name, access }) => {
-    const wokenBy = agentOn(name, cast)?.wokenBy;
-    return agentOn(name, cast) ? { name: wokenBy?.name === name ? nameInTandem(wokenBy, cast) : name, access } : [];
+    const wokenBy = agentOn(name, agents)?.wokenBy;
+    return agentOn(name, agents) ? { name: wokenBy?.name === name ? nameInTandem(wokenBy, agents) : name, access } : [];
   });
   const metadata = {
     ...pick(spec, SPEC_FIELDS),
@@ -123,37 +123,37 @@ function overridesOf({ name, note, threads }: OldAgent): Record<string, unknown>
 }
 
 /** Whoever can write to a vault can write a definition, so an import approves no more than the agent last ran with. */
-function lastReach(move: Move, { name, spec }: OldAgent, definedIn: string) {
+function lastReach(run: ImportRun, { name, spec }: OldAgent, definedIn: string) {
   if (!spec) return defaultReach(definedIn);
   const metadata = { name, ...pick(spec, [...SANDBOX_FIELDS, "mounts"]) };
   // A folder that it no longer asks for need not exist.
-  return readSpec({ content: "", metadata }, definedIn, { ...move.surroundings, sandbox: { check: () => undefined } })
+  return readSpec({ content: "", metadata }, definedIn, { ...run.surroundings, sandbox: { check: () => undefined } })
     .spec;
 }
 
-async function define(move: Move, agent: OldAgent, draft: Draft, pin: Draft["metadata"]): Promise<Definition> {
+async function define(run: ImportRun, agent: OldAgent, draft: Draft, pin: Draft["metadata"]): Promise<Definition> {
   const definedIn = definingVaultOf(agent);
-  if (agent.source === "spec") return (await move.authoring.put(draft, definedIn)).definition;
+  if (agent.source === "spec") return (await run.authoring.put(draft, definedIn)).definition;
   if (agent.definitionId) {
-    await move.vaults.caughtUp(definedIn);
+    await run.vaults.caughtUp(definedIn);
     const metadata = { ...overridesOf(agent), ...pin };
-    if (Object.keys(metadata).length > 0) return move.authoring.edit(agent.definitionId, { metadata });
-    return move.definitions.get(agent.definitionId);
+    if (Object.keys(metadata).length > 0) return run.authoring.edit(agent.definitionId, { metadata });
+    return run.definitions.get(agent.definitionId);
   }
-  const vault = move.vaults.get(definedIn);
+  const vault = run.vaults.get(definedIn);
   const path = `Agents/${agent.name}`;
   const note = { ...draft, path: (await vault.get(path)) ? `${path}-imported` : path, tags: [TAGS.definition] };
   const { id } = await vault.create(note, { kind: "other" });
-  await move.vaults.caughtUp(definedIn);
-  return move.definitions.get(noteKey(definedIn, id));
+  await run.vaults.caughtUp(definedIn);
+  return run.definitions.get(noteKey(definedIn, id));
 }
 
 /** Only if what waits is still what was judged. */
-async function approve(move: Move, { noteId, pending, revision }: Definition, judged: AgentSpec): Promise<void> {
+async function approve(run: ImportRun, { noteId, pending, revision }: Definition, judged: AgentSpec): Promise<void> {
   if (pending.some(({ field, requested }) => JSON.stringify(requested) !== JSON.stringify(judged[field]))) {
     throw new TandemError("conflict", "Its definition changed during the import. Import again.");
   }
-  if (pending.length > 0) await move.definitions.approve(noteId, revision);
+  if (pending.length > 0) await run.definitions.approve(noteId, revision);
 }
 
 function describeReach(spec: AgentSpec): string {

@@ -5,57 +5,57 @@ import { TANDEM } from "../../core/message.ts";
 import { pathSegment, TAGS, textField } from "../../core/notes.ts";
 import { MIRRORS } from "../../core/ports/mirror.ts";
 import type { ListedNote } from "../../core/ports/vault.ts";
-import { noteKey, placeOf } from "../../core/ports/vaults.ts";
+import { noteKey, parseNoteKey } from "../../core/ports/vaults.ts";
 import { oneLine } from "../../core/text.ts";
-import { agentOn, mainThreadPath, nameInTandem, type OldAgent } from "./cast.ts";
 import { ownersChat } from "./channels.ts";
-import type { Move } from "./move.ts";
+import type { ImportRun } from "./import-run.ts";
+import { agentOn, mainThreadPath, nameInTandem, type OldAgent } from "./old-agents.ts";
 import { copyWork, findTranscripts, isInUse, readTranscript, workFiles } from "./private-folder.ts";
-import type { PastConversation, ThreadPlace } from "./threads.ts";
+import type { PastConversation, ThreadAddress } from "./threads.ts";
 
 /** As many as Parachute Agent's chat showed. */
 const MAX_MESSAGES = 200;
 const READS_AT_ONCE = 8;
 
 /** Brings an agent's conversations and its files. */
-export async function bringPast(move: Move, agent: OldAgent, cast: OldAgent[]): Promise<void> {
+export async function importHistory(run: ImportRun, agent: OldAgent, agents: OldAgent[]): Promise<void> {
   const { name, definitionId } = agent;
   if (definitionId === undefined) return;
   const isOwn = (folder: string) =>
-    folder === name || (folder.startsWith(`${name}--`) && !cast.some((other) => other.name === folder));
+    folder === name || (folder.startsWith(`${name}--`) && !agents.some((other) => other.name === folder));
   /** By subject as a path spells it, which is empty for the agent's main folder. */
   const folders = new Map(
-    move.old.folders
+    run.old.folders
       .filter(isOwn)
-      .map((folder) => [folder.slice(name.length + 2), join(move.old.folder, "sessions", folder)]),
+      .map((folder) => [folder.slice(name.length + 2), join(run.old.folder, "sessions", folder)]),
   );
 
   const isMultiThreaded = /multi|one-shot|per-thread/.test(String(agent.note?.metadata.mode ?? agent.spec?.mode));
-  const place = await whereItGoesOn(move, agent, cast);
+  const address = await threadAddressOf(run, agent, agents);
   // The other sessions of a multi-threaded agent each lasted for one message.
   for (const leaf of isMultiThreaded ? folders.keys().filter(Boolean) : [""]) {
     const subject = leaf ? subjectSpelt(agent, leaf) : undefined;
-    const what = `conversation of ${name}${leaf && ` on ${leaf}`} in ${place.channel}`;
-    const conversation = { ...place, ...(subject && { subject, chat: undefined }), agent: name, definitionId };
-    await move.attempt(what, () => bringConversation(move, what, agent, conversation, folders.get(leaf)));
+    const what = `conversation of ${name}${leaf && ` on ${leaf}`} in ${address.channel}`;
+    const conversation = { ...address, ...(subject && { subject, chat: undefined }), agent: name, definitionId };
+    await run.attempt(what, () => importConversation(run, what, agent, conversation, folders.get(leaf)));
   }
-  await move.attempt(`files of ${name}`, () => bringFiles(move, name, definitionId, folders));
+  await run.attempt(`files of ${name}`, () => importFiles(run, name, definitionId, folders));
 }
 
 /** An agent had one session for all who wrote to it. On Telegram, where each chat now has its own, the owner gets it. */
-async function whereItGoesOn(move: Move, agent: OldAgent, cast: OldAgent[]): Promise<ThreadPlace> {
-  const channel = agent.wokenBy ?? move.old.channels.find(({ name }) => agentOn(name, cast) === agent);
-  const chat = channel?.transport === "telegram" ? await ownersChat(move, channel) : undefined;
+async function threadAddressOf(run: ImportRun, agent: OldAgent, agents: OldAgent[]): Promise<ThreadAddress> {
+  const channel = agent.wokenBy ?? run.old.channels.find(({ name }) => agentOn(name, agents) === agent);
+  const chat = channel?.transport === "telegram" ? await ownersChat(run, channel) : undefined;
   // An `http-ui` channel would forget the conversation at the next start.
   const isKept = channel && (channel.transport === "vault" || chat !== undefined);
-  return isKept ? { channel: nameInTandem(channel, cast), chat } : { channel: agent.name };
+  return isKept ? { channel: nameInTandem(channel, agents), chat } : { channel: agent.name };
 }
 
-async function bringConversation(
-  move: Move,
+async function importConversation(
+  run: ImportRun,
   what: string,
   agent: OldAgent,
-  whose: ThreadPlace & Pick<PastConversation, "agent" | "definitionId">,
+  whose: ThreadAddress & Pick<PastConversation, "agent" | "definitionId">,
   folder: string | undefined,
 ): Promise<void> {
   const notePath = mainThreadPath(agent.name, agent.key) + (whose.subject ? `--${pathSegment(whose.subject)}` : "");
@@ -86,9 +86,9 @@ async function bringConversation(
     },
   };
 
-  await move.bring({
+  await run.importItem({
     what,
-    exists: await move.threads.hasSession(whose),
+    exists: await run.threads.hasSession(whose),
     async prepare() {
       const where = whose.chat ? `It goes on in the chat ${whose.chat},` : "It goes on";
       if (!transcript) return `${where} in a new session, since ${named ? "its transcript is gone" : "it had none"}.`;
@@ -97,18 +97,18 @@ async function bringConversation(
       return `${where} from its Claude session.${isCut ? ` The last line of ${transcript.file} is cut off, and is left out.` : ""}`;
     },
     async write() {
-      const textOf = async (id: string) => (await agent.vault?.reader.get(placeOf(id).id))?.content ?? "";
+      const textOf = async (id: string) => (await agent.vault?.reader.get(parseNoteKey(id).id))?.content ?? "";
       const withText = await pLimit(READS_AT_ONCE).map(messages, async (one) => ({
         ...one,
         text: await textOf(one.id),
       }));
-      await move.threads.add({ ...past, messages: withText });
+      await run.threads.add({ ...past, messages: withText });
       if (!note?.byteSize || !agent.vault) return;
       const content = await textOf(noteKey(agent.vault.name, note.id));
       // The note's text was part of the prompt. It stays so for an agent with more than default reach only as the owner's word.
       const asItIs = { content, if_updated_at: note.updatedAt };
-      await move.vaults.get(agent.vault.name).update(note.id, asItIs, { kind: "owner" });
-      await move.vaults.caughtUp(agent.vault.name);
+      await run.vaults.get(agent.vault.name).update(note.id, asItIs, { kind: "owner" });
+      await run.vaults.caughtUp(agent.vault.name);
     },
   });
 }
@@ -147,17 +147,22 @@ function messagesOf(agent: OldAgent, subject: string | undefined) {
     .slice(-MAX_MESSAGES);
 }
 
-async function bringFiles(move: Move, name: string, definitionId: string, folders: Map<string, string>): Promise<void> {
+async function importFiles(
+  run: ImportRun,
+  name: string,
+  definitionId: string,
+  folders: Map<string, string>,
+): Promise<void> {
   const names = (await Array.fromAsync(folders.values(), workFiles)).flat();
   if (names.length === 0) return;
   const what = `files of ${name}`;
-  const workspace = move.privateWorkspace(definitionId);
+  const workspace = run.privateWorkspace(definitionId);
   // The agent could have left a link there for a copy to follow, so this is never overwritten.
-  if ((await isInUse(workspace)) && !(await move.imported.has(what))) {
-    return void move.remark(what, "skipped", `Its workspace is in use. Copy what it needs to ${workspace} yourself.`);
+  if ((await isInUse(workspace)) && !(await run.imported.has(what))) {
+    return void run.remark(what, "skipped", `Its workspace is in use. Copy what it needs to ${workspace} yourself.`);
   }
-  if (await isInUse(workspace)) return void move.remark(what, "unchanged", "An earlier import brought them.");
-  await move.bring({
+  if (await isInUse(workspace)) return void run.remark(what, "unchanged", "An earlier import brought them.");
+  await run.importItem({
     what,
     exists: false,
     prepare: () => `Its private workspace gets a copy of ${oneLine(names.join(", "), 200)}.`,

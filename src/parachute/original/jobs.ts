@@ -2,27 +2,27 @@ import { TandemError } from "../../core/errors.ts";
 import { pathSegment, textField } from "../../core/notes.ts";
 import { noteKey } from "../../core/ports/vaults.ts";
 import { describeJob } from "../../vault/folder/import-rules.ts";
-import type { Company } from "./agents.ts";
-import { agentOn } from "./cast.ts";
-import type { Move } from "./move.ts";
+import type { Found } from "./agents.ts";
+import type { ImportRun } from "./import-run.ts";
+import { agentOn } from "./old-agents.ts";
 
 /** Job notes run where they are, so this reports on them. Only one whose id another job has is changed. */
-export async function bringJobs(move: Move, { cast, vaults }: Company): Promise<void> {
-  const channels = [...move.old.channels, ...(await move.channels.list())].map(({ name }) => name);
+export async function importJobs(run: ImportRun, { agents, vaults }: Found): Promise<void> {
+  const channels = [...run.old.channels, ...(await run.channels.list())].map(({ name }) => name);
   for (const { name } of vaults.filter(({ notes, isAdded }) => !notes && !isAdded)) {
     const asks = ["would run once that vault can be read, and cannot be listed until then"];
-    move.waiting.push({ kind: "job", name: `notes in the vault ${name}`, asks });
+    run.waiting.push({ kind: "job", name: `notes in the vault ${name}`, asks });
   }
-  const running = new Set((await move.jobs.list()).map(({ noteId }) => noteId));
-  for (const { vault, channel, asked, jobId, ...note } of await namedJobs(move, vaults)) {
+  const running = new Set((await run.jobs.list()).map(({ noteId }) => noteId));
+  for (const { vault, channel, asked, jobId, ...note } of await namedJobs(run, vaults)) {
     const { id, path, metadata } = note;
-    await move.bring({
+    await run.importItem({
       what: `job ${path ?? id} in ${vault}`,
       exists: false,
       prepare() {
         const job = !running.has(noteKey(vault, id)) && describeJob({ ...note, content: note.content ?? "" });
-        if (job) move.waiting.push({ ...job, name: jobId });
-        if (channel && !agentOn(channel, cast) && !channels.includes(channel)) {
+        if (job) run.waiting.push({ ...job, name: jobId });
+        if (channel && !agentOn(channel, agents) && !channels.includes(channel)) {
           throw new TandemError("not_found", `No agent is named ${channel}. It runs once there is one.`);
         }
         const state = textField(metadata, "enabled") === "false" ? "It stays paused." : "Its note goes on running it.";
@@ -30,9 +30,9 @@ export async function bringJobs(move: Move, { cast, vaults }: Company): Promise<
       },
       async write() {
         if (jobId !== asked)
-          await move.vaults.get(vault).update(id, { metadata: { jobId }, force: true }, { kind: "other" });
-        await move.vaults.caughtUp(vault);
-        if ((await move.jobs.list()).some(({ noteId }) => noteId === noteKey(vault, id))) return;
+          await run.vaults.get(vault).update(id, { metadata: { jobId }, force: true }, { kind: "other" });
+        await run.vaults.caughtUp(vault);
+        if ((await run.jobs.list()).some(({ noteId }) => noteId === noteKey(vault, id))) return;
         throw new TandemError("invalid_schedule", `It is refused, and its note's "reason" says why. Mend it there.`);
       },
     });
@@ -40,12 +40,12 @@ export async function bringJobs(move: Move, { cast, vaults }: Company): Promise<
 }
 
 /** Each job with an id of its own. Those that get a new one come first, so that the old one is free for its keeper. */
-async function namedJobs(move: Move, vaults: Company["vaults"]) {
+async function namedJobs(run: ImportRun, vaults: Found["vaults"]) {
   const jobs = vaults.flatMap(
     ({ name, notes }) => notes?.jobs.toReversed().map((note) => ({ ...note, vault: name })) ?? [],
   );
   const theirs = new Set(jobs.map(({ vault, id }) => noteKey(vault, id)));
-  const taken = new Set((await move.jobs.list()).flatMap(({ id, noteId }) => (theirs.has(noteId) ? [] : id)));
+  const taken = new Set((await run.jobs.list()).flatMap(({ id, noteId }) => (theirs.has(noteId) ? [] : id)));
   const named = jobs.map((job) => {
     const [asked = job.id, channel = ""] = [textField(job.metadata, "jobId"), textField(job.metadata, "agent")];
     const jobId = taken.has(asked) ? pathSegment(`${channel}-${asked}`).slice(0, 64) : asked;

@@ -60,10 +60,10 @@ export async function copyWork(sources: Map<string, string>, workspace: string):
   };
   try {
     // The top comes last, since a link among its files must not be there to be written through.
-    for (const [place, folder] of [...sources].sort(([one], [other]) => other.length - one.length)) {
-      for (const name of (await workFiles(folder)).filter((name) => place || !sources.has(name))) {
+    for (const [subfolder, folder] of [...sources].sort(([one], [other]) => other.length - one.length)) {
+      for (const name of (await workFiles(folder)).filter((name) => subfolder || !sources.has(name))) {
         const options = { recursive: true, verbatimSymlinks: true, preserveTimestamps: true, filter };
-        await cp(join(folder, name), join(draft, place, name), options);
+        await cp(join(folder, name), join(draft, subfolder, name), options);
       }
     }
     await rename(draft, workspace);

@@ -15,14 +15,14 @@ import { NOTE_SOURCE } from "../../vault/sync/delivery.ts";
 const CHUNK_BYTES = 2 ** 20;
 
 /** Which of a channel's threads. With neither a chat nor a subject, its only one. */
-export interface ThreadPlace {
+export interface ThreadAddress {
   channel: string;
   chat?: string;
   subject?: string;
 }
 
 /** A conversation that another program began. */
-export interface PastConversation extends ThreadPlace {
+export interface PastConversation extends ThreadAddress {
   agent: string;
   definitionId: string;
   notePath: string;
@@ -42,7 +42,7 @@ export type ThreadImporter = ReturnType<typeof createThreadImporter>;
 
 export function createThreadImporter(db: Db) {
   return {
-    hasSession: async (place: ThreadPlace) => Boolean((await find(db, place))?.session_id),
+    hasSession: async (address: ThreadAddress) => Boolean((await find(db, address))?.session_id),
 
     /** Has a thread go on from the conversation's session. One that exists keeps its own messages and counts. */
     add: (past: PastConversation): Promise<void> =>
@@ -61,16 +61,16 @@ export function createThreadImporter(db: Db) {
   };
 }
 
-function keyOf({ chat, subject }: ThreadPlace): string {
+function keyOf({ chat, subject }: ThreadAddress): string {
   if (chat !== undefined) return chatKey(chat);
   return subject === undefined ? "" : subjectKey(subject);
 }
 
-function find(db: Db, place: ThreadPlace) {
+function find(db: Db, address: ThreadAddress) {
   return db
     .selectFrom("threads")
     .select(["id", "session_id"])
-    .where((row) => row.and({ channel: place.channel, key: keyOf(place) }))
+    .where((row) => row.and({ channel: address.channel, key: keyOf(address) }))
     .executeTakeFirst();
 }
 

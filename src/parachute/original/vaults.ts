@@ -1,7 +1,7 @@
 import { TAGS } from "../../core/notes.ts";
 import type { ListedNote, Vault } from "../../core/ports/vault.ts";
 import type { VaultDraftInput } from "../../core/ports/vaults.ts";
-import type { Move } from "./move.ts";
+import type { ImportRun } from "./import-run.ts";
 
 /** Of each kind of note. They are read newest first, so what is left out is old history. */
 const MAX_NOTES = 10_000;
@@ -20,8 +20,8 @@ export interface OldVault {
 }
 
 /** The vaults of the definitions first, and then those that only a channel names. */
-export async function surveyVaults(move: Move): Promise<OldVault[]> {
-  const { vaults, channels } = move.old;
+export async function surveyVaults(run: ImportRun): Promise<OldVault[]> {
+  const { vaults, channels } = run.old;
   const named = [...vaults, ...channels.flatMap((channel) => (channel.transport === "vault" ? channel.config : []))];
   const found: OldVault[] = [];
   for (const address of named) {
@@ -29,18 +29,18 @@ export async function surveyVaults(move: Move): Promise<OldVault[]> {
       vault,
       token,
       webhookSecret,
-      vaultUrl: url = move.variable("PARACHUTE_VAULT_URL") ?? move.usualVaultUrl,
+      vaultUrl: url = run.variable("PARACHUTE_VAULT_URL") ?? run.usualVaultUrl,
     } = address;
     if (found.some(({ access }) => access.vault === vault)) continue;
-    const known = await move.attempt(`vault ${vault}`, () => move.vaults.peek({ vault, url }));
+    const known = await run.attempt(`vault ${vault}`, () => run.vaults.peek({ vault, url }));
     // The token of a vault that Tandem has may have been renewed since.
     const access = known?.isAttached ? { vault, url } : { vault, url, token, webhookSecret };
-    const peeked = known && (await move.attempt(`vault ${vault}`, () => move.vaults.peek(access)));
+    const peeked = known && (await run.attempt(`vault ${vault}`, () => run.vaults.peek(access)));
     if (!peeked) continue;
 
     const find = async (tag: string, include_content: boolean) =>
       (await peeked.vault.query({ tag: [tag], include_content, sort: "desc", limit: MAX_NOTES })).notes;
-    const notes = await move.attempt(`agents in the vault ${vault}`, async () => ({
+    const notes = await run.attempt(`agents in the vault ${vault}`, async () => ({
       definitions: (await find(TAGS.definition, true)).reverse(),
       threads: await find(TAGS.thread, false),
       jobs: await find(TAGS.job, true),
@@ -58,15 +58,15 @@ export async function surveyVaults(move: Move): Promise<OldVault[]> {
   return found;
 }
 
-export async function bringVault(move: Move, { access, name, isAdded, defines }: OldVault): Promise<void> {
+export async function importVault(run: ImportRun, { access, name, isAdded, defines }: OldVault): Promise<void> {
   const what = `vault ${access.vault}`;
-  const write = () => move.vaults.add({ ...access, definitions: defines }, { insist: true });
+  const write = () => run.vaults.add({ ...access, definitions: defines }, { insist: true });
   if (isAdded) {
     // Adding it again has Tandem catch up with a vault that was down.
-    if (!move.dryRun) await move.attempt(what, write);
-    return void move.remark(what, "unchanged", `Tandem has it as ${name}.`);
+    if (!run.dryRun) await run.attempt(what, write);
+    return void run.remark(what, "unchanged", `Tandem has it as ${name}.`);
   }
-  await move.bring({
+  await run.importItem({
     what,
     exists: false,
     prepare: () => `Tandem has it as ${name}${defines ? "" : ", for messages alone"}. Its old messages get no answer.`,

@@ -1,5 +1,5 @@
 import { readFile } from "node:fs/promises";
-import type { Backend, Built, Site } from "../backend.ts";
+import type { Backend, BuildContext, Built } from "../backend.ts";
 import { CAPS } from "../entry.ts";
 import { baseEnvironment, GIT_CONFIG } from "../environment.ts";
 import { realHost } from "../host.ts";
@@ -14,8 +14,8 @@ export function createBubblewrap(linux: Linux): Backend {
   const uid = process.getuid?.() || STAND_IN_FOR_ROOT;
   const gid = process.getgid?.() || STAND_IN_FOR_ROOT;
 
-  async function build(site: Site): Promise<Built> {
-    const { access, request } = site;
+  async function build(context: BuildContext): Promise<Built> {
+    const { access, request } = context;
     // Under `restricted` it is the gateway that looks names up.
     const hosts = request.confinement.network === "open" ? await readFile("/etc/hosts", "utf8").catch(() => "") : "";
 
@@ -30,10 +30,10 @@ export function createBubblewrap(linux: Linux): Backend {
       ];
     }
 
-    const { gatewayPort, needsProxy, ...standing } = await linux(site, { mounts });
+    const { gatewayPort, needsProxy, ...running } = await linux(context, { mounts });
     const proxy = needsProxy ? { port: gatewayPort } : undefined;
     return {
-      ...standing,
+      ...running,
       program: INSIDE.program(request.program),
       inside: {
         cwd: access.workspace ?? INSIDE.workspace,

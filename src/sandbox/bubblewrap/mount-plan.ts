@@ -1,6 +1,6 @@
 import { basename, join, relative } from "node:path";
 import { isWithin } from "../../core/ports/sandbox.ts";
-import { type Access, fieldOf, type Grant, misfit, neededBySandbox } from "../access.ts";
+import { type Access, fieldOf, fieldRefusal, type Grant, neededBySandbox } from "../access.ts";
 import type { Layout } from "../backend.ts";
 import { foldersBetween, type Host, isBelow, pathInside, trace } from "../host.ts";
 import { linuxEssentials, linuxSystemFiles } from "../system-files.ts";
@@ -95,17 +95,17 @@ function guardSteps(visible: Step[], { hidden, readOnly }: Access, host: Host): 
   return visible
     .filter((step) => step.kind === "bind")
     .flatMap((outer) => {
-      const place = (path: string) => pathInside(outer, path);
+      const inside = (path: string) => pathInside(outer, path);
       const shows = (path: string) =>
         isWithin(path, outer.source) &&
         !hidden.some((folder) => isBelow(path, folder)) &&
-        topmost(place(path), visible) === outer;
+        topmost(inside(path), visible) === outer;
       const cover = (path: string): Step => ({
         kind: host.entry(path).kind === "folder" ? "empty-folder" : "unreadable-file",
-        target: place(path),
+        target: inside(path),
       });
       return [
-        ...(outer.writable ? readOnly.filter(shows).map((path) => bind(path, place(path))) : []),
+        ...(outer.writable ? readOnly.filter(shows).map((path) => bind(path, inside(path))) : []),
         ...[...hidden, "/proc"].filter(shows).map(cover),
       ];
     });
@@ -114,7 +114,7 @@ function guardSteps(visible: Step[], { hidden, readOnly }: Access, host: Host): 
 /** bubblewrap would make a missing mount point, and in a host folder that is a write to the host. */
 function checkMountPoint(grant: Grant, steps: Step[], host: Host): void {
   const { source, target } = grant;
-  const refuse = (problem: string) => misfit(fieldOf(grant, "mountPath"), `is ${target}, which lies ${problem}`);
+  const refuse = (problem: string) => fieldRefusal(fieldOf(grant, "mountPath"), `is ${target}, which lies ${problem}`);
   const step = bind(source, target);
   const outer = enclosing(step, steps);
   if (outer?.kind === "link" || outer?.kind === "file" || outer?.kind === "unreadable-file") {

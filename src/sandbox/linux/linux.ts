@@ -5,11 +5,11 @@ import type { Finding } from "../../core/finding.ts";
 import type { Log } from "../../core/log.ts";
 import { gitFolderInside, SANDBOX_ONLY } from "../../core/ports/sandbox.ts";
 import { refusal } from "../access.ts";
-import type { Built, Site } from "../backend.ts";
+import type { BuildContext, Built } from "../backend.ts";
 import { outputOf } from "../child.ts";
 import { CAPS, ENTRY_ARGS, FD } from "../entry.ts";
 import { realHost } from "../host.ts";
-import { catchNamespaces, listProcesses, spawnOuterProcess } from "../outer-process.ts";
+import { listProcesses, openNamespaces, spawnOuterProcess } from "../outer-process.ts";
 import type { Programs } from "../programs.ts";
 import { SCRIPTS } from "../scripts.ts";
 import { type Connection, connect } from "./network.ts";
@@ -25,7 +25,7 @@ export interface MountTools extends Pick<Descriptors, "pin" | "feed"> {
 }
 
 /** What is a backend's own on Linux. */
-interface Recipe {
+interface BackendOptions {
   /** bubblewrap's options for the file system, /dev and /proc among them. */
   mounts(tools: MountTools): Promise<string[]>;
   /** Why an open network is to have no routes, but only the gateway's proxy. */
@@ -35,7 +35,7 @@ interface Recipe {
 type LinuxSandbox = Pick<Connection, "gatewayPort" | "needsProxy"> &
   Pick<Built, "child" | "findings" | "makeReadOnly" | "listProcesses">;
 
-export type Linux = (site: Site, recipe: Recipe) => Promise<LinuxSandbox>;
+export type Linux = (context: BuildContext, recipe: BackendOptions) => Promise<LinuxSandbox>;
 
 const ISOLATION = [
   ...["--unshare-user", "--unshare-pid", "--unshare-net", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"],
@@ -53,10 +53,10 @@ const MULTICAST_LEAK: Finding = {
 export function createLinux(programs: Programs, log: Log): Linux {
   const abilities = createAbilities(programs);
 
-  return async (site, { mounts, proxyOnly }) => {
+  return async (context, { mounts, proxyOnly }) => {
     if (process.platform !== "linux") throw refusal("bubblewrap needs Linux. Set TANDEM_SANDBOX=sandbox-runtime.");
     const { bwrap, canSizeTmpfs, socketGuard } = await abilities();
-    const { readsHost, grants } = site.access;
+    const { readsHost, grants } = context.access;
     const refuseUnixSockets = !socketGuard && (readsHost || grants.length > 0);
 
     using opened = new DisposableStack();
@@ -69,7 +69,7 @@ export function createLinux(programs: Programs, log: Log): Linux {
     const options = [
       ...ISOLATION,
       ...(await mounts({ pin, feed, tmpfs })),
-      ...gitFolderOptions(site, pin),
+      ...gitFolderOptions(context, pin),
       ...["--symlink", "/", SANDBOX_ONLY],
       ...tmpfs("/dev/shm", CAPS.tmpBytes),
       // bubblewrap ends by moving into a second user namespace, which has no say over the network.
@@ -80,38 +80,38 @@ export function createLinux(programs: Programs, log: Log): Linux {
       ...["--seccomp", feed(seccompFilter(process.arch, { refuseUnixSockets })), "--info-fd", `${FD.info}`],
     ];
     const entry = [...(socketGuard ?? []), "bash", ...ENTRY_ARGS];
-    const outer = spawnOuterProcess([bwrap, ...options, "--", ...entry], extra, site.cleanup);
+    const outer = spawnOuterProcess([bwrap, ...options, "--", ...entry], extra, context.cleanup);
     const { child } = outer;
-    const namespaces = await catchNamespaces(outer, site.cleanup.use(new DisposableStack()));
+    const namespaces = await openNamespaces(outer, context.cleanup.use(new DisposableStack()));
     for (const [fd, content] of inputs) child.pipe(fd).resume().end(content);
 
-    const [standing, connected] = await Promise.allSettled([
-      outer.standing,
-      connect(site, { namespaces, programs, proxyOnly }),
+    const [ready, connected] = await Promise.allSettled([
+      outer.ready,
+      connect(context, { namespaces, programs, proxyOnly }),
     ]);
-    if (standing.status === "rejected") throw standing.reason;
+    if (ready.status === "rejected") throw ready.reason;
     if (connected.status === "rejected") throw connected.reason;
     const { helpers, blocked, leaksMulticast, gatewayPort, needsProxy } = connected.value;
     if (blocked && !proxyOnly) log.warn({ blocked }, "Only proxy-aware clients have a network in this sandbox");
     // A sandbox that has lost its network is of no use, and the next one gets a new network.
     Promise.race(helpers.map((helper) => helper.ended)).then(({ code }) => {
-      if (!site.cleanup.disposed) log.warn({ code }, "A sandbox is being ended, since its network helper has gone");
+      if (!context.cleanup.disposed) log.warn({ code }, "A sandbox is being ended, since its network helper has gone");
       child.kill();
     });
 
-    await holdLinks(site.access, namespaces, programs.perl());
+    await holdLinks(context.access, namespaces, programs.perl());
     const initPid = await outer.initPid;
     const findings = [networkFinding(blocked), ...(leaksMulticast ? [MULTICAST_LEAK] : []), socketFinding(socketGuard)];
     return {
       ...{ child, gatewayPort, needsProxy, findings },
-      makeReadOnly: (places) => mountReadOnly(places, namespaces, programs.perl()),
+      makeReadOnly: (paths) => mountReadOnly(paths, namespaces, programs.perl()),
       listProcesses: () => (initPid ? listProcesses(initPid) : undefined),
     };
   };
 }
 
 /** Shows the agent's own git folders, each also in the place of the owner's. */
-function gitFolderOptions({ access, scratch }: Site, pin: Descriptors["pin"]): string[] {
+function gitFolderOptions({ access, scratch }: BuildContext, pin: Descriptors["pin"]): string[] {
   return access.gitFolders.flatMap((folder) => {
     const inside = gitFolderInside(folder);
     // A `.git` file is covered by one that points to the agent's folder. Git rewrites those, so it is writable.
@@ -122,7 +122,7 @@ function gitFolderOptions({ access, scratch }: Site, pin: Descriptors["pin"]): s
       ...["--bind-fd", pin(folder.own), inside.own],
       ...["--ro-bind-fd", pin(folder.objects), inside.objects],
       ...(folder.largeFiles ? ["--ro-bind-fd", pin(folder.largeFiles), join(inside.objects, "../lfs/objects")] : []),
-      ...folder.covers.flatMap((place) => ["--bind-fd", pin(cover), place]),
+      ...folder.covers.flatMap((path) => ["--bind-fd", pin(cover), path]),
     ];
   });
 }

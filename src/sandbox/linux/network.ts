@@ -6,7 +6,7 @@ import { createInterface } from "node:readline";
 import { messageOf } from "../../core/errors.ts";
 import { hostAddresses, REFUSED_RANGES } from "../../gateway/addresses.ts";
 import { judgeDestination } from "../../gateway/egress.ts";
-import type { Site } from "../backend.ts";
+import type { BuildContext } from "../backend.ts";
 import { type Child, startChild } from "../child.ts";
 import type { Namespaces } from "../outer-process.ts";
 import type { Programs } from "../programs.ts";
@@ -21,7 +21,7 @@ export interface Connection extends Pick<NetworkPlan, "gatewayPort" | "needsProx
   leaksMulticast: boolean;
 }
 
-interface Means {
+interface ConnectOptions {
   namespaces: Namespaces;
   programs: Programs;
   proxyOnly: string | undefined;
@@ -37,12 +37,15 @@ const LISTEN = "fork,nodelay,backlog=1024,max-children=256";
  * Brings a sandbox's network up from outside. The helpers share that one namespace with the agent, who can neither
  * signal them nor undo what they set up. Each ends when its stdin closes, so none outlives the daemon.
  */
-export async function connect(site: Site, { namespaces, programs, proxyOnly }: Means): Promise<Connection> {
-  const { network, egress } = site.request.confinement;
+export async function connect(
+  context: BuildContext,
+  { namespaces, programs, proxyOnly }: ConnectOptions,
+): Promise<Connection> {
+  const { network, egress } = context.request.confinement;
 
-  function keep(command: string[], extra: "pipe"[] = [], env = {}): Child {
+  function startHelper(command: string[], extra: "pipe"[] = [], env = {}): Child {
     const child = startChild(command, [namespaces.user, namespaces.net, ...extra], env);
-    site.cleanup.defer(async () => {
+    context.cleanup.defer(async () => {
       child.kill();
       await child.ended;
     });
@@ -52,7 +55,7 @@ export async function connect(site: Site, { namespaces, programs, proxyOnly }: M
   const enter = () => [programs.need("nsenter"), `--user=${USER}`, `--net=${NET}`, "--preserve-credentials"];
 
   /** Gives the sandbox a network device. Nothing leaves through it until it has routes. */
-  async function plugIn(): Promise<Child> {
+  async function startSlirp(): Promise<Child> {
     if (proxyOnly) throw new Error(proxyOnly);
     const slirp4netns = programs.find("slirp4netns");
     if (!slirp4netns || !programs.find("ip")) throw new Error("slirp4netns or ip is not installed");
@@ -64,7 +67,7 @@ export async function connect(site: Site, { namespaces, programs, proxyOnly }: M
       "--exit-fd=0",
       "--ready-fd=5",
     ];
-    const child = keep(
+    const child = startHelper(
       [slirp4netns, ...options, "--netns-type=path", `--userns-path=${USER}`, NET, SLIRP.device],
       ["pipe"],
     );
@@ -78,33 +81,33 @@ export async function connect(site: Site, { namespaces, programs, proxyOnly }: M
     const ip = plan.setup.length > 0 ? programs.need("ip") : "";
     const args = [ip, plan.setup.join("\n"), programs.need("socat"), ...relays.flat()];
     const bash = [programs.need("bash"), "--norc", "-c", SCRIPTS.relay, "relay"];
-    const child = keep([...enter(), ...bash, ...args], [], { IS_ROUTED: isRouted ? "yes" : "" });
+    const child = startHelper([...enter(), ...bash, ...args], [], { IS_ROUTED: isRouted ? "yes" : "" });
     const log = await child.said(2, (log) => log.split("listening on").length > relays.length);
     return { child, leaksMulticast: log.includes("multicast is not blocked") };
   }
 
-  const socket = join(site.scratch.path, "gateway.sock");
-  await once(site.openGateway().listen(socket), "listening");
+  const socket = join(context.scratch.path, "gateway.sock");
+  await once(context.openGateway().listen(socket), "listening");
   const { slirp, blocked }: { slirp?: Child; blocked?: string } =
     network === "open"
-      ? await plugIn().then(
+      ? await startSlirp().then(
           (slirp) => ({ slirp }),
           (error) => ({ blocked: messageOf(error).trim().replaceAll("\n", "; ") || "slirp4netns did not start" }),
         )
       : {};
   const plan = planNetwork(egress, slirp && { refused: [...REFUSED_RANGES, ...hostAddresses()] });
   const perl = slirp && programs.perl();
-  const watcher = perl ? keep([...enter(), perl, "-e", SCRIPTS.refusals, SLIRP.address]) : undefined;
+  const watcher = perl ? startHelper([...enter(), perl, "-e", SCRIPTS.refusals, SLIRP.address]) : undefined;
   const [{ child, leaksMulticast }] = await Promise.all([
     relay(plan, socket, slirp !== undefined),
     // The routes refuse just the same when nobody watches.
-    watcher && reportRefusals(watcher, site.request).catch(() => {}),
+    watcher && reportRefusals(watcher, context.request).catch(() => {}),
   ]);
   return { ...plan, blocked, leaksMulticast, helpers: slirp ? [child, slirp] : [child] };
 }
 
 /** Reports what refusals.pl sees, unless `egress` allows it. Resolves once it is watching. */
-async function reportRefusals(watcher: Child, { confinement, gateway }: Site["request"]): Promise<void> {
+async function reportRefusals(watcher: Child, { confinement, gateway }: BuildContext["request"]): Promise<void> {
   await watcher.said(1);
   const own = hostAddresses();
   createInterface(watcher.pipe(1)).on("line", (line) => {

@@ -1,4 +1,4 @@
-import { type Access, refusal, writablePlaces } from "../access.ts";
+import { type Access, refusal, writablePathsInside } from "../access.ts";
 import { startChild } from "../child.ts";
 import { foldersBetween } from "../host.ts";
 import type { Namespaces } from "../outer-process.ts";
@@ -15,20 +15,20 @@ export async function holdLinks({ links, grants }: Access, namespaces: Namespace
         "Install Perl, or put what the link leads to in its place.",
     );
   }
-  const places = links
-    .flatMap((link) => writablePlaces(link, grants))
-    .flatMap((place) => [...grants.flatMap(({ target }) => foldersBetween(target, place)), place]);
-  await mountOnItself("as-is", places, namespaces, perl);
+  const paths = links
+    .flatMap((link) => writablePathsInside(link, grants))
+    .flatMap((path) => [...grants.flatMap(({ target }) => foldersBetween(target, path)), path]);
+  await mountOnItself("as-is", paths, namespaces, perl);
 }
 
-export function mountReadOnly(places: string[], namespaces: Namespaces, perl?: string): Promise<void> {
-  return mountOnItself("ro", places, namespaces, perl);
+export function mountReadOnly(paths: string[], namespaces: Namespaces, perl?: string): Promise<void> {
+  return mountOnItself("ro", paths, namespaces, perl);
 }
 
-async function mountOnItself(mode: "ro" | "as-is", places: string[], { user, mnt }: Namespaces, perl?: string) {
-  if (places.length === 0) return;
+async function mountOnItself(mode: "ro" | "as-is", paths: string[], { user, mnt }: Namespaces, perl?: string) {
+  if (paths.length === 0) return;
   if (!perl) throw new Error("Perl is not installed");
-  const child = startChild([perl, "-e", SCRIPTS.selfMounts, "--", process.arch, mode, ...new Set(places)], [user, mnt]);
+  const child = startChild([perl, "-e", SCRIPTS.selfMounts, "--", process.arch, mode, ...new Set(paths)], [user, mnt]);
   const { code, stderr } = await child.ended;
   if (code !== 0) throw new Error(stderr);
 }

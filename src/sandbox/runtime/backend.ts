@@ -4,7 +4,7 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import type { GitFolder } from "../../core/ports/sandbox.ts";
-import type { Backend, Built, Layout, Site } from "../backend.ts";
+import type { Backend, BuildContext, Built, Layout } from "../backend.ts";
 import { CAPS, ENTRY_ARGS, quote } from "../entry.ts";
 import { baseEnvironment, GIT_CONFIG } from "../environment.ts";
 import { type Host, realHost } from "../host.ts";
@@ -23,7 +23,7 @@ const ACCOUNTS_AND_NAMES = ["/etc/passwd", "/etc/group", "/etc/hosts", "/etc/nss
 /** The library hides a folder under a writable tmpfs, which has no need of room. */
 const COVER_BYTES = 4096;
 
-type Standing = Pick<Built, "child" | "findings" | "makeReadOnly" | "listProcesses"> & {
+type RunningSandbox = Pick<Built, "child" | "findings" | "makeReadOnly" | "listProcesses"> & {
   tmp: string;
   bin?: string;
   proxy: { port: number; secret?: string };
@@ -59,7 +59,7 @@ export function createSandboxRuntime(linux: Linux, programs: Programs): Backend 
    * The library lays out the files. Its own relay and socket filter are left out: the filter lets datagrams through,
    * and gives a root daemon's agent a writable /proc/sys.
    */
-  async function onLinux(site: Site, policy: Policy): Promise<Standing> {
+  async function onLinux(context: BuildContext, policy: Policy): Promise<RunningSandbox> {
     async function mounts({ tmpfs }: MountTools): Promise<string[]> {
       const options = await linuxOptions(policy, programs);
       return options.flatMap((word, index) => {
@@ -67,25 +67,29 @@ export function createSandboxRuntime(linux: Linux, programs: Programs): Backend 
         return word === "--tmpfs" ? [] : [word];
       });
     }
-    const { gatewayPort, needsProxy: _, ...standing } = await linux(site, { mounts, proxyOnly: PROXY_ONLY });
-    return { ...standing, tmp: "/tmp", proxy: { port: gatewayPort } };
+    const { gatewayPort, needsProxy: _, ...running } = await linux(context, { mounts, proxyOnly: PROXY_ONLY });
+    return { ...running, tmp: "/tmp", proxy: { port: gatewayPort } };
   }
 
   /** All programs share one loopback here, so the gateway knows the caller by a secret. */
-  async function onMacOS(site: Site, policy: Policy, { tmp, bin }: { tmp: string; bin: string }): Promise<Standing> {
+  async function onMacOS(
+    context: BuildContext,
+    policy: Policy,
+    { tmp, bin }: { tmp: string; bin: string },
+  ): Promise<RunningSandbox> {
     for (const folder of [tmp, bin]) mkdirSync(folder);
-    installGitWrapper(bin, site.access.gitFolders);
+    installGitWrapper(bin, context.access.gitFolders);
     const secret = randomBytes(24).toString("hex");
-    const server = site.openGateway(secret).listen(0, "127.0.0.1");
+    const server = context.openGateway(secret).listen(0, "127.0.0.1");
     await once(server, "listening");
     const { port } = server.address() as AddressInfo;
-    const local = listedAddresses(site.request.confinement.egress).withPort.filter(({ host }) => isLoopback(host));
+    const local = listedAddresses(context.request.confinement.egress).withPort.filter(({ host }) => isLoopback(host));
     const ports = [port, ...local.map((rule) => rule.port)];
 
     const entry = `exec ${quote("bash", ...ENTRY_ARGS)}`;
-    const command = await macOSCommand(entry, policy, ports, programs, site.request.pty !== undefined);
-    const { child, standing } = spawnOuterProcess(command, [], site.cleanup);
-    await standing;
+    const command = await macOSCommand(entry, policy, ports, programs, context.request.pty !== undefined);
+    const { child, ready } = spawnOuterProcess(command, [], context.cleanup);
+    await ready;
     return {
       ...{ child, findings: [networkFinding(PROXY_ONLY)], tmp, bin, proxy: { port, secret } },
       // Seatbelt protects a path, whatever file is there.
@@ -94,19 +98,19 @@ export function createSandboxRuntime(linux: Linux, programs: Programs): Backend 
     };
   }
 
-  async function build(site: Site): Promise<Built> {
-    const { folders, confinement, program } = site.request;
-    const gitConfig = join(site.scratch.path, "gitconfig");
+  async function build(context: BuildContext): Promise<Built> {
+    const { folders, confinement, program } = context.request;
+    const gitConfig = join(context.scratch.path, "gitconfig");
     writeFileSync(gitConfig, GIT_CONFIG);
-    const enclose = process.platform === "darwin" ? onMacOS : onLinux;
-    const scratch = { gitConfig, tmp: join(site.scratch.path, "tmp"), bin: join(site.scratch.path, "bin") };
-    const policy = policyFor({ access: site.access, folders, program }, realHost, scratch);
-    const { tmp, bin, proxy, ...standing } = await enclose(site, policy, scratch);
+    const startSandbox = process.platform === "darwin" ? onMacOS : onLinux;
+    const scratch = { gitConfig, tmp: join(context.scratch.path, "tmp"), bin: join(context.scratch.path, "bin") };
+    const policy = policyFor({ access: context.access, folders, program }, realHost, scratch);
+    const { tmp, bin, proxy, ...running } = await startSandbox(context, policy, scratch);
     return {
-      ...standing,
+      ...running,
       program,
       inside: {
-        cwd: site.access.workspace ?? folders.workspace,
+        cwd: context.access.workspace ?? folders.workspace,
         session: folders.session,
         inbox: folders.inbox,
         outputs: folders.outputs,

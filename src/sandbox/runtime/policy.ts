@@ -1,5 +1,5 @@
 import { isWithin, type PrivateFolders } from "../../core/ports/sandbox.ts";
-import { type Access, fieldOf, misfit } from "../access.ts";
+import { type Access, fieldOf, fieldRefusal } from "../access.ts";
 import { isBelow } from "../host.ts";
 
 /** Real paths, each with all that is under it. In reading the nearest entry decides; in writing a denial always wins. */
@@ -46,7 +46,7 @@ export function planPolicy(access: Access, { folders, system, volatile, readable
 
   for (const grant of grants) {
     if (grant.source === grant.target) continue;
-    throw misfit(
+    throw fieldRefusal(
       fieldOf(grant, "mountPath"),
       `is ${grant.target}, but sandbox-runtime cannot show ${grant.source} at another path. ` +
         `Set both hostPath and mountPath to ${grant.source}, or on Linux set TANDEM_SANDBOX=bubblewrap.`,
@@ -55,7 +55,7 @@ export function planPolicy(access: Access, { folders, system, volatile, readable
   for (const folder of denied.filter((folder) => own.some((path) => isBelow(path, folder)))) {
     const around = grants.find(({ source }) => isBelow(folder, source));
     if (!around) continue;
-    throw misfit(
+    throw fieldRefusal(
       fieldOf(around, "hostPath"),
       `is too wide: on macOS, Tandem's folder ${folder} cannot be hidden inside ${around.source}. ` +
         'Choose a narrower folder, or use "filesystem: full" for reading.',
@@ -65,7 +65,7 @@ export function planPolicy(access: Access, { folders, system, volatile, readable
     const around = denyWrite.find((path) => isBelow(folder, path));
     if (!around) continue;
     const blamed = grants.find(({ source }) => source === folder) ?? grants.find(({ source }) => source === around);
-    throw misfit(
+    throw fieldRefusal(
       blamed?.field ?? "mounts",
       `does not fit: sandbox-runtime cannot keep ${folder} writable inside ${around}, which is read-only. ` +
         "Move one of them, or on Linux set TANDEM_SANDBOX=bubblewrap.",

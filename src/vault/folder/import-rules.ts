@@ -11,7 +11,7 @@ import { AWAITS_OWNER, TAGS, textField } from "../../core/notes.ts";
 import { MIRRORS } from "../../core/ports/mirror.ts";
 import type { Confirmed, Granted, ImportOptions, Waiting } from "../../core/ports/transfer.ts";
 import type { Note, NoteChange, Vault } from "../../core/ports/vault.ts";
-import { EMBEDDED, noteKey, placeOf } from "../../core/ports/vaults.ts";
+import { EMBEDDED, noteKey, parseNoteKey } from "../../core/ports/vaults.ts";
 import { withHiddenShown } from "../../core/text.ts";
 import type { Db } from "../../db/database.ts";
 import { isEnabled } from "../../schedules/job-spec.ts";
@@ -63,7 +63,7 @@ export function createImportRules({ db, vault, definitions }: { db: Db; vault: V
 
     async confirm({ kind, noteId, revision }: Confirmed) {
       if (kind === "agent") return void (await definitions.approve(noteId, revision, ASSUMED));
-      const { id, vault: definedIn } = placeOf(noteId);
+      const { id, vault: definedIn } = parseNoteKey(noteId);
       if (definedIn !== EMBEDDED) throw new TandemError("not_found", `No imported job has the note id "${noteId}".`);
       await vault.update(id, { metadata: { [AWAITS_OWNER]: null }, if_updated_at: revision }, { kind: "owner" });
     },

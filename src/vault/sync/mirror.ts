@@ -2,7 +2,7 @@ import { hasCode, isRefusal, type TandemError } from "../../core/errors.ts";
 import { pathSegment, TAGS } from "../../core/notes.ts";
 import { MIRRORS, type Mirror, type MirroredMessage, type MirroredThread } from "../../core/ports/mirror.ts";
 import type { NewFile, Note, NoteDraft, Vault, Writer } from "../../core/ports/vault.ts";
-import { placeOf } from "../../core/ports/vaults.ts";
+import { parseNoteKey } from "../../core/ports/vaults.ts";
 
 /** Not the owner: nothing that Tandem writes on others' behalf may count as consent. */
 const TANDEM: Writer = { kind: "other" };
@@ -47,7 +47,7 @@ export function createMirror(vault: Vault): Mirror {
   return {
     async putMessage(message) {
       const { text, channel, direction, fromNote, contents, folder = "channel" } = message;
-      const { id } = placeOf(message.id);
+      const { id } = parseNoteKey(message.id);
       const tags = [TAGS.message, TAGS[direction]];
       const metadata = messageMetadata(message);
       const note = await vault.get(id);
@@ -74,7 +74,7 @@ export function createMirror(vault: Vault): Mirror {
     },
 
     async removeNotes(ids) {
-      for (const id of ids) await vault.remove(placeOf(id).id);
+      for (const id of ids) await vault.remove(parseNoteKey(id).id);
     },
   };
 }
@@ -90,10 +90,10 @@ function messageMetadata(message: MirroredMessage): Record<string, string> {
     sender,
     ts,
     thread: threadId,
-    [MIRRORS]: placeOf(id).id,
+    [MIRRORS]: parseNoteKey(id).id,
     ...(subject && { subject }),
     ...(message.partial && { partial: "true" }),
-    ...(inReplyTo && { in_reply_to: placeOf(inReplyTo).id }),
+    ...(inReplyTo && { in_reply_to: parseNoteKey(inReplyTo).id }),
   };
 }
 

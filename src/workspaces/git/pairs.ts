@@ -50,11 +50,11 @@ export function pairUp(repositories: Repository[], gitRoot: string): Pair[] {
 export async function receiveLargeFiles(folder: string, commonDir: string): Promise<void> {
   if (kindOf(folder) !== "folder") return;
   for (const name of realHost.list(folder)) {
-    const [file, place] = [join(folder, name), join(commonDir, LARGE_FILES, name.slice(0, 2), name.slice(2, 4), name)];
-    if (kindOf(file) !== "file" || (await sha256Of(file)) !== name || kindOf(place) !== "missing") continue;
-    await mkdir(dirname(place), { recursive: true });
-    await copyFile(file, `${place}.new`);
-    await rename(`${place}.new`, place);
+    const [file, stored] = [join(folder, name), join(commonDir, LARGE_FILES, name.slice(0, 2), name.slice(2, 4), name)];
+    if (kindOf(file) !== "file" || (await sha256Of(file)) !== name || kindOf(stored) !== "missing") continue;
+    await mkdir(dirname(stored), { recursive: true });
+    await copyFile(file, `${stored}.new`);
+    await rename(`${stored}.new`, stored);
   }
 }
 

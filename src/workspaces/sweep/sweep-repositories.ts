@@ -45,7 +45,7 @@ export async function sweepRepositories(sweeper: Sweeper, found: Survey): Promis
 }
 
 async function clean(sweeper: Sweeper, gitDir: string): Promise<void> {
-  const { tools, places, isFinal, isUnswept, willDetach, disableAll, swept } = sweeper;
+  const { tools, binds, isFinal, isUnswept, willDetach, disableAll, swept } = sweeper;
   await using folder = await holdFolder(gitDir);
   const repairs = await findRepairs(folder, { parse: tools.parse, isUnswept });
   for (const repair of [...repairs, ...(isFinal ? await findRebaseRepairs(gitDir) : [])]) {
@@ -53,8 +53,8 @@ async function clean(sweeper: Sweeper, gitDir: string): Promise<void> {
       await disableAll([repair.path]);
       continue;
     }
-    const place = places.find(({ source }) => isWithin(gitDir, source));
-    await splitConfig(folder, place ? pathInside(place, gitDir) : gitDir, repair);
+    const bind = binds.find(({ source }) => isWithin(gitDir, source));
+    await splitConfig(folder, bind ? pathInside(bind, gitDir) : gitDir, repair);
     swept.confined.set(join(gitDir, repair.file), [...new Set(repair.others.map(([key]) => key))]);
   }
   const borrowsFromAgent = readText(join(gitDir, "objects/info/alternates"))?.includes(`${GIT_FOLDERS}/`);

@@ -57,7 +57,7 @@ async function disableMisnamed(path: Buffer): Promise<string> {
 async function sweepPrograms(sweeper: Sweeper, found: Survey, addedWorkTrees: Repository[]): Promise<void> {
   const { tools, baseline, roots, isNew, disableAll } = sweeper;
   const claudeSettings = found.claudeFolders
-    .filter((folder) => baseline.places.some(({ source }) => isWithin(folder, source)))
+    .filter((folder) => baseline.binds.some(({ source }) => isWithin(folder, source)))
     .flatMap((folder) => (kindOf(folder) === "link" && isNew(folder) ? [folder] : settingsIn(folder)));
   const paths = new Set([
     ...baseline.absent,

@@ -27,8 +27,8 @@ export type Sweeper = ReturnType<typeof createSweeper>;
 /** What the steps of one sweep share. */
 export function createSweeper(tools: Tools, baseline: Baseline, options: SweepOptions) {
   const swept: Swept = { disabled: [], confined: new Map(), dependent: [], faults: [] };
-  const places = options.isFinal ? [...baseline.places, ...baseline.privatePlaces] : baseline.places;
-  const roots = places.map(({ source }) => source);
+  const binds = options.isFinal ? [...baseline.binds, ...baseline.privateBinds] : baseline.binds;
+  const roots = binds.map(({ source }) => source);
   const kept = [...baseline.kept];
 
   const isInRoots = (path: string) => roots.some((root) => isWithin(path, root));
@@ -40,7 +40,7 @@ export function createSweeper(tools: Tools, baseline: Baseline, options: SweepOp
     step().catch((error) => hasCode(error, "ENOENT", "ENOTDIR", "ELOOP") || swept.faults.push(error));
 
   return {
-    ...{ tools, baseline, ...options, swept, places, roots, attempt },
+    ...{ tools, baseline, ...options, swept, binds, roots, attempt },
 
     /** Whether the agent could have written this since the baseline. */
     isNew: (path: string) => isInRoots(path) && !isKept({ kept }, path) && !wasProtected(path),

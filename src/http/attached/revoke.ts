@@ -2,7 +2,7 @@ import { ignoring } from "../../core/errors.ts";
 import type { Uses } from "../services.ts";
 
 /** Ends what was let in to a channel that the owner has removed, or it would be let in to the next one of that name. */
-export async function shutOut(
+export async function revokeChannelAccess(
   { clients, tokens, attached }: Uses<"clients" | "tokens" | "attached">,
   channel: string,
 ): Promise<void> {

@@ -1,20 +1,20 @@
-import type { Push, Seat } from "../../core/ports/attached.ts";
+import type { ChannelCalls, Push } from "../../core/ports/attached.ts";
 import { hasScope, type Principal } from "../../core/principal.ts";
 import { baseUrl } from "../base-url.ts";
 import { eventStream } from "../event-stream.ts";
 import type { Uses } from "../services.ts";
 
 /** One request of an attached session, whose token has been found good for the channel. */
-export interface Visit {
+export interface ClientRequest {
   channel: string;
   principal: Principal;
   request: Request;
 }
 
 /** What a request can do on its channel. MCP and the plain routes both come through here. */
-export function receive(
+export function accessChannel(
   services: Uses<"tokens" | "log" | "attached" | "publicUrl">,
-  { channel, principal, request }: Visit,
+  { channel, principal, request }: ClientRequest,
 ) {
   const { tokens, log, attached } = services;
 
@@ -28,7 +28,7 @@ export function receive(
       attached.sessions.join({ id, channel, client, via, answers, principalId: principal.id }),
 
     /** A second reply with the same `key` is the same reply. */
-    seat(session: string | undefined, key?: string): Seat {
+    calls(session: string | undefined, key?: string): ChannelCalls {
       const caller = { channel, session };
       return {
         pending: () => attached.pending(channel),

@@ -1,7 +1,7 @@
 import { textField } from "../../core/notes.ts";
 import type { ListedNote } from "../../core/ports/vault.ts";
 import { noteKey } from "../../core/ports/vaults.ts";
-import type { Move } from "./move.ts";
+import type { ImportRun } from "./import-run.ts";
 import type { OldChannel, OldSpec } from "./state.ts";
 import type { OldVault } from "./vaults.ts";
 
@@ -27,16 +27,16 @@ export interface OldAgent {
 }
 
 /** A definition note goes before a spec of the same name, and a spec before a thread note. */
-export function findCast(move: Move, vaults: OldVault[]): OldAgent[] {
-  const cast = new Map<string, OldAgent>();
-  const discovery = move.variable("PARACHUTE_AGENT_DISCOVERY");
+export function findAgents(run: ImportRun, vaults: OldVault[]): OldAgent[] {
+  const agents = new Map<string, OldAgent>();
+  const discovery = run.variable("PARACHUTE_AGENT_DISCOVERY");
   const defining = vaults.filter(({ defines }) => defines);
 
   function add(name: string | undefined, agent: Omit<OldAgent, "name" | "key" | "threads" | "spec">): void {
-    if (name === undefined || cast.has(name)) return;
+    if (name === undefined || agents.has(name)) return;
     const key = agent.wokenBy?.name ?? name;
     const threads = agent.vault?.notes?.threads.filter(({ metadata }) => textField(metadata, "agent") === key) ?? [];
-    cast.set(name, { ...agent, name, key, threads, spec: move.old.specs.get(name) });
+    agents.set(name, { ...agent, name, key, threads, spec: run.old.specs.get(name) });
   }
 
   for (const vault of defining) {
@@ -50,9 +50,9 @@ export function findCast(move: Move, vaults: OldVault[]): OldAgent[] {
     }
   }
 
-  for (const spec of move.old.specs.values()) {
+  for (const spec of run.old.specs.values()) {
     const vault = defining.find(({ access }) => access.vault === spec.vault?.name) ?? defining[0];
-    const wokenBy = move.old.channels.find(({ name }) => name === spec.channels[0]?.name);
+    const wokenBy = run.old.channels.find(({ name }) => name === spec.channels[0]?.name);
     if (spec.definition && vault) {
       if (!vault.notes) add(spec.name, { source: "unread", vault, definitionId: noteKey(vault.name, spec.definition) });
     } else if (spec.backend === "programmatic" && (wokenBy || spec.definition)) {
@@ -65,15 +65,15 @@ export function findCast(move: Move, vaults: OldVault[]): OldAgent[] {
     const byAgent = Map.groupBy(vault.notes?.threads ?? [], ({ metadata }) => textField(metadata, "agent"));
     for (const [name, threads] of byAgent) {
       const note = threads.find(({ path }) => path === mainThreadPath(name ?? "")) ?? threads[0];
-      if (note && definesAgent(note) && !agentOn(name ?? "", [...cast.values()]))
+      if (note && definesAgent(note) && !agentOn(name ?? "", [...agents.values()]))
         add(name, { source: "thread", vault, note });
     }
   }
 
-  for (const name of move.old.specs.keys().filter((name) => !cast.has(name))) {
-    move.remark(`agent ${name}`, "skipped", "Parachute Agent no longer ran it: its note or its channel is gone.");
+  for (const name of run.old.specs.keys().filter((name) => !agents.has(name))) {
+    run.remark(`agent ${name}`, "skipped", "Parachute Agent no longer ran it: its note or its channel is gone.");
   }
-  return [...cast.values()];
+  return [...agents.values()];
 }
 
 export const mainThreadPath = (name: string, key = name) => `Threads/${key}/${name}`;
@@ -87,11 +87,11 @@ function definesAgent({ metadata }: ListedNote): boolean {
  * In Tandem an agent has a vault channel of its own name. An old vault channel of that name becomes it, and a channel
  * of any other kind needs a new name.
  */
-export function nameInTandem({ name, transport }: OldChannel, cast: OldAgent[]): string {
-  return transport !== "vault" && cast.some((agent) => agent.name === name) ? `${name}-${transport}` : name;
+export function nameInTandem({ name, transport }: OldChannel, agents: OldAgent[]): string {
+  return transport !== "vault" && agents.some((agent) => agent.name === name) ? `${name}-${transport}` : name;
 }
 
 /** The agent that answers a channel. */
-export function agentOn(channel: string, cast: OldAgent[]): OldAgent | undefined {
-  return cast.find(({ wokenBy }) => wokenBy?.name === channel) ?? cast.find(({ name }) => name === channel);
+export function agentOn(channel: string, agents: OldAgent[]): OldAgent | undefined {
+  return agents.find(({ wokenBy }) => wokenBy?.name === channel) ?? agents.find(({ name }) => name === channel);
 }

@@ -1,9 +1,9 @@
 import type { Authoring } from "../../agents/authoring.ts";
 import type { Definitions } from "../../agents/definitions.ts";
-import type { Surroundings } from "../../agents/spec.ts";
+import type { SpecContext } from "../../agents/spec.ts";
 import type { Channels } from "../../channels/admin.ts";
 import { TandemError } from "../../core/errors.ts";
-import type { MoveOptions } from "../../core/ports/parachute.ts";
+import type { OriginalImportOptions } from "../../core/ports/parachute.ts";
 import { emptyReport, type Outcome, type Waiting } from "../../core/ports/transfer.ts";
 import type { Credentials } from "../../credentials/credentials.ts";
 import type { Jobs } from "../../schedules/jobs.ts";
@@ -12,13 +12,13 @@ import type { VaultRegistry } from "../../vault/registry.ts";
 import type { OldState } from "./state.ts";
 import type { ThreadImporter } from "./threads.ts";
 
-export interface MoveDeps {
+export interface OriginalImportDeps {
   authoring: Authoring;
   channels: Channels;
   credentials: Credentials;
   definitions: Definitions;
   jobs: Jobs;
-  surroundings: Surroundings;
+  surroundings: SpecContext;
   threads: ThreadImporter;
   importRules: ImportRules;
   vaults: VaultRegistry;
@@ -34,7 +34,7 @@ export interface MoveDeps {
 }
 
 interface Item {
-  /** Says what it is, to the owner and in the imported. */
+  /** Names it to the owner, and in the record of what has been imported. */
   what: string;
   /** Tandem has one of its own in that place. */
   exists: boolean;
@@ -43,10 +43,14 @@ interface Item {
   write(): Promise<unknown>;
 }
 
-export type Move = ReturnType<typeof createMove>;
+export type ImportRun = ReturnType<typeof createImportRun>;
 
 /** One run of the import: what it works with, and what it has to report. */
-export function createMove(deps: MoveDeps, old: OldState, { dryRun, overwrite, onRemark }: MoveOptions) {
+export function createImportRun(
+  deps: OriginalImportDeps,
+  old: OldState,
+  { dryRun, overwrite, onRemark }: OriginalImportOptions,
+) {
   const report = emptyReport();
   /** What the owner has to confirm. */
   const waiting: Waiting[] = [];
@@ -71,7 +75,7 @@ export function createMove(deps: MoveDeps, old: OldState, { dryRun, overwrite, o
   }
 
   /** Each thing comes once, so a second import undoes nothing that the owner has changed or removed since the first. */
-  async function bring({ what, exists, prepare, write }: Item): Promise<Outcome> {
+  async function importItem({ what, exists, prepare, write }: Item): Promise<Outcome> {
     if (!overwrite && (await deps.imported.has(what)))
       return remark(what, "unchanged", "An earlier import brought it.");
     if (!overwrite && exists) return remark(what, "kept", "Tandem has its own, which stays unless you overwrite.");
@@ -85,5 +89,5 @@ export function createMove(deps: MoveDeps, old: OldState, { dryRun, overwrite, o
 
   for (const { what, outcome, detail } of old.problems) remark(what, outcome, detail);
   const variable = (name: string) => deps.variables[name] ?? (old.variables[name]?.trim() || undefined);
-  return { ...deps, old, dryRun, report, waiting, variable, remark, attempt, bring };
+  return { ...deps, old, dryRun, report, waiting, variable, remark, attempt, importItem };
 }
