@@ -1,6 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { createClusterLocks } from "../src/cluster/locks.ts";
 import { MIGRATIONS } from "../src/db/migrate.ts";
 import { FRONT, startCluster, WORKER } from "./support/cluster.ts";
 import { originalOf } from "./support/original.ts";
@@ -37,6 +38,24 @@ test("nodes that start together migrate once, seed one agent, and are listed wit
   expect(stdout).toMatch(new RegExp(`^${placementOf("assistant")} +worker +up +1/4 +1 `, "m"));
   resume();
   await a.idle();
+});
+
+test("/health answers while the vault's follower is behind", async () => {
+  const { a, database } = cluster;
+  await using locks = createClusterLocks(database.url);
+  let written: Promise<unknown> | undefined;
+  await locks.exclusively("vault:default", async () => {
+    written = a.api("POST", "/vault/default/api/notes", { content: "Unread" });
+    await expect
+      .poll(() =>
+        database.sql(
+          "select pid from pg_stat_activity where datname = current_database() and wait_event = 'advisory' and query like '%vault:default%'",
+        ),
+      )
+      .not.toEqual([]);
+    expect(await a.api("GET", "/health")).toMatchObject({ status: "ok" });
+  });
+  await written;
 });
 
 describe("any node serves any request", () => {

@@ -33,6 +33,7 @@ import { createThreadManager } from "../turns/manage-threads.ts";
 import type { Placement } from "../turns/placement.ts";
 import { createPreflight } from "../turns/preflight.ts";
 import { createRetries } from "../turns/retries.ts";
+import { createSteering } from "../turns/steering.ts";
 import { createTurnResponder } from "../turns/turn.ts";
 import { createWarmUp } from "../turns/warm-up.ts";
 import { createTurnWorker } from "../turns/worker.ts";
@@ -91,9 +92,10 @@ export function wireMessaging(deps: MessagingDeps) {
   const committer = createCommitter({ lanes, messages, outbox, replies, conclude, holds, retries });
   const toolServers = (agent: Agent, about: TurnContext, readFile: ReadFile) =>
     serveTools(createActions({ db, messages, outbox, enqueuer, chains }, agent, about, readFile));
+  const steer = createSteering({ lanes, messages, conclude, preflight });
   const runAttempt = createAttempts({
-    ...{ db, lanes, bus, log, messages, outbox, replies, conclude, approvals },
-    ...{ runner, preflight, meter, background, toolServers, commitSoFar: committer.commitSoFar },
+    ...{ db, lanes, bus, log, messages, outbox, replies, approvals },
+    ...{ runner, steer, meter, background, toolServers, commitSoFar: committer.commitSoFar },
   });
   const turns: Responder = createTurnResponder({
     ...{ db, lanes, bus, log, messages, outbox, conclude, credentials, placement },

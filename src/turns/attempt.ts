@@ -1,27 +1,14 @@
 import { randomUUID } from "node:crypto";
 import { addAbortListener } from "node:events";
-import { isDeepStrictEqual } from "node:util";
 import { findAgentById } from "../agents/roster.ts";
 import type { Approvals } from "../approvals/approvals.ts";
 import type { Meter } from "../budgets/meter.ts";
-import type { Conclude } from "../conversations/conclude.ts";
 import type { MessageStore } from "../conversations/message-store.ts";
 import { addEvent } from "../conversations/message-store.ts";
 import type { Outbox } from "../conversations/outbox.ts";
 import type { Replies } from "../conversations/replies.ts";
 import type { TurnContext } from "../conversations/rows.ts";
-import {
-  hasFaults,
-  type Inbound,
-  inboundInState,
-  loadInbound,
-  loadThread,
-  priorityOf,
-  reasonOf,
-  selectInbound,
-  type TurnWork,
-  turnLane,
-} from "../conversations/rows.ts";
+import { type Inbound, loadInbound, loadThread, selectInbound, turnLane } from "../conversations/rows.ts";
 import { markUnseen } from "../conversations/unseen.ts";
 import type { Agent } from "../core/agent.ts";
 import { textsIn } from "../core/answer.ts";
@@ -30,7 +17,6 @@ import type { Log } from "../core/log.ts";
 import type { Bus } from "../core/ports/bus.ts";
 import type { GatewayServices } from "../core/ports/gateway.ts";
 import type { ToolRequest, TurnOutcome, TurnProgress, TurnRequest, TurnRunner, Verdict } from "../core/ports/turn.ts";
-import type { StopCode } from "../core/reasons.ts";
 import { QUESTION_TOOL } from "../core/tools.ts";
 import { type Db, type Tx, transact, transactWithRetry } from "../db/database.ts";
 import type { Row } from "../db/tables/work.ts";
@@ -38,8 +24,9 @@ import type { Lanes, Work } from "../queue/lanes.ts";
 import type { ReadFile } from "./actions.ts";
 import type { Background } from "./background.ts";
 import { createLiveAnswer, type LiveAnswer } from "./live-answer.ts";
-import type { Preflight, Ready } from "./preflight.ts";
-import { inputFor } from "./prompt.ts";
+import type { Ready } from "./preflight.ts";
+import type { Steerable, Steering } from "./steering.ts";
+import { isUndisturbed } from "./steering.ts";
 
 /** A sandbox can cause any number of events. This many from one attempt go into the timeline; all are shown live. */
 const MAX_RECORDED_EVENTS = 500;
@@ -66,9 +53,8 @@ interface AttemptDeps {
   messages: MessageStore;
   outbox: Outbox;
   replies: Replies;
-  conclude: Conclude;
   runner: TurnRunner;
-  preflight: Preflight;
+  steer: Steering;
   meter: Meter;
   approvals: Approvals;
   background: Background;
@@ -83,13 +69,11 @@ export const createAttempts = (deps: AttemptDeps): RunAttempt => runAttempt.bind
 
 /** Has Claude make an attempt: announces what it does, and passes on stops and further messages while it runs. */
 function runAttempt(deps: AttemptDeps, attempt: Attempt, signal: AbortSignal): Promise<TurnOutcome> {
-  const { db, lanes, bus, log, messages, outbox, replies, conclude, runner, preflight, meter, approvals, background } =
-    deps;
+  const { db, lanes, bus, log, messages, outbox, replies, runner, steer, meter, approvals, background } = deps;
   const { inbound, agent, request, credentialKind, remoteServers } = attempt;
   const live = new Map<string | undefined, LiveAnswer>();
   const listening = new DisposableStack();
   let recorded = 0;
-  /** Whether Claude only waits for subagents, and so is free to answer the person meanwhile. */
   let isFree = false;
   /** The message that Claude is answering. Its tool calls, requests and costs go to that one. */
   let current = inbound;
@@ -151,71 +135,31 @@ function runAttempt(deps: AttemptDeps, attempt: Attempt, signal: AbortSignal): P
     return approvals.ask(asker, agent, request, signal);
   }
 
-  async function add(tx: Tx, message: Inbound): Promise<void> {
-    const thread = await loadThread(tx, message.thread_id);
-    const { input, told } = await inputFor(tx, message, thread, agent, {
-      resumed: true,
-      moved: false,
-      told: attempt.told,
-    });
-    await messages.changeState(tx, message, "start");
-    tx.afterCommit(() => {
-      attempt.told.push(...told);
+  const steerable: Steerable = {
+    inbound,
+    agent,
+    told: attempt.told,
+    isFree: () => isFree,
+    interrupt: () => turn.interrupt(),
+    add(message, input) {
       isFree = false;
       given.push(message);
       toolsByMessage.set(message.id, deps.toolServers(agent, message, readFile));
       show(message);
       turn.add(message.id, input);
+    },
+    withdraw(messageId) {
+      live.delete(messageId);
+      turn.withdraw(messageId);
+    },
+  };
+
+  const checkStored = () =>
+    writeLater(async (tx) => {
+      if (listening.disposed) return;
+      await followRenames(tx);
+      await steer(tx, steerable);
     });
-  }
-
-  const isSteering = ({ id, task }: Inbound) => task === "steer" && id !== inbound.id;
-
-  /** Takes back a `/steer`, and leaves the turn that it joined to go on. */
-  async function withdraw(tx: Tx, steer: Inbound, code: StopCode): Promise<void> {
-    await lanes.cancel(tx, turnLane(steer.thread_id), steer.id);
-    await conclude(tx, steer, { event: "stop", reason: { code } });
-    tx.afterCommit(() => {
-      live.delete(steer.id);
-      turn.withdraw(steer.id);
-    });
-  }
-
-  /** Only a person's words in the same chat may join, and only while the agent is still what the process was started as. */
-  async function mayJoin(tx: Tx, next: Inbound): Promise<boolean> {
-    const isChat = ({ author, task, answer_channel, callback_json }: Inbound) =>
-      author === "person" &&
-      ["answer", "steer"].includes(task) &&
-      answer_channel === inbound.answer_channel &&
-      !callback_json;
-    if (!isChat(inbound) || !isChat(next) || hasFaults(next)) return false;
-    const verdict = await preflight(tx, next);
-    return "agent" in verdict && isDeepStrictEqual(verdict.agent, agent);
-  }
-
-  /** Applies the stop or the messages that have been stored for the turn. */
-  async function applyStopOrSteer(tx: Tx): Promise<void> {
-    if (listening.disposed) return;
-    await followRenames(tx);
-    const { thread_id, task } = inbound;
-    const running = await inboundInState(tx, thread_id, "running").execute();
-    // With none of them left, the thread has been deleted.
-    if (running.length === 0 || running.some((one) => one.stop !== null && !isSteering(one))) return turn.interrupt();
-    for (const one of running) if (one.stop !== null) await withdraw(tx, one, one.stop);
-    if (task === "compact") return;
-    const queued = await inboundInState(tx, thread_id, "queued").execute();
-    // One that has already made a turn fail waits for a turn of its own.
-    const steers = queued.filter((one) => one.task === "steer" && !hasFaults(one));
-    for (const steer of steers) await add(tx, steer);
-    const next = queued.find((one) => priorityOf(one) === 0);
-    if (!isFree || steers.length > 0 || !next) return;
-    if (await mayJoin(tx, next)) return add(tx, next);
-    for (const one of queued)
-      if (reasonOf(one)?.code !== "behind-subagents")
-        await messages.changeState(tx, one, "queue", { code: "behind-subagents" });
-  }
-
-  const checkStored = () => writeLater(applyStopOrSteer);
 
   async function followRenames(from: Db): Promise<void> {
     await refreshNames(from, agent, given);
@@ -240,15 +184,6 @@ function runAttempt(deps: AttemptDeps, attempt: Attempt, signal: AbortSignal): P
           checkStored();
       }),
     );
-  }
-
-  async function isUndisturbed(): Promise<boolean> {
-    const open = await inboundInState(db, inbound.thread_id, "running", "queued")
-      .where((row) => row.or({ state: "running", task: "steer" }))
-      .execute();
-    const isAsBegun = (one: Inbound) =>
-      one.id === inbound.id && one.stop === null && one.answer_channel === inbound.answer_channel;
-    return open.length === 1 && open.every(isAsBegun);
   }
 
   show(inbound);
@@ -280,10 +215,8 @@ function runAttempt(deps: AttemptDeps, attempt: Attempt, signal: AbortSignal): P
     onWaiting,
     decide,
     onBackground: (state) => writeLater((tx) => background.track(tx, inbound, state)),
-    onBackgroundReply(backgroundReply) {
-      const work: TurnWork = { backgroundReply };
-      writeLater((tx) => lanes.add(tx, turnLane(inbound.thread_id), work, { priority: -1 }));
-    },
+    onBackgroundReply: (backgroundReply) =>
+      writeLater((tx) => lanes.add(tx, turnLane(inbound.thread_id), { backgroundReply }, { priority: -1 })),
   });
 
   listening.defer(() => live.clear());
@@ -291,7 +224,7 @@ function runAttempt(deps: AttemptDeps, attempt: Attempt, signal: AbortSignal): P
   listening.defer(bus.subscribe("control", inbound.thread_id, checkStored));
   listenToChat();
   // A stop, a steer or a rename may have come before the subscription. Mostly none has, which a read can tell.
-  isUndisturbed().then((undisturbed) => undisturbed || checkStored(), checkStored);
+  isUndisturbed(db, inbound).then((undisturbed) => undisturbed || checkStored(), checkStored);
   return turn.outcome.finally(() => listening.dispose());
 }
 

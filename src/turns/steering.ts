@@ -1,0 +1,96 @@
+import { isDeepStrictEqual } from "node:util";
+import type { Conclude } from "../conversations/conclude.ts";
+import type { MessageStore } from "../conversations/message-store.ts";
+import type { Inbound } from "../conversations/rows.ts";
+import { hasFaults, inboundInState, loadThread, priorityOf, reasonOf, turnLane } from "../conversations/rows.ts";
+import type { Agent } from "../core/agent.ts";
+import type { TurnInput } from "../core/ports/turn.ts";
+import type { Db, Tx } from "../db/database.ts";
+import type { Row } from "../db/tables/work.ts";
+import type { Lanes } from "../queue/lanes.ts";
+import type { Preflight } from "./preflight.ts";
+import { inputFor } from "./prompt.ts";
+
+/** An attempt that is under way, as far as people can change its course. */
+export interface Steerable {
+  inbound: Inbound;
+  agent: Agent;
+  told: Row<"messages">[];
+  /** Whether Claude only waits for subagents, and so is free to answer the person meanwhile. */
+  isFree(): boolean;
+  add(message: Inbound, input: TurnInput): void;
+  withdraw(messageId: string): void;
+  interrupt(): void;
+}
+
+interface SteeringDeps {
+  lanes: Lanes;
+  messages: MessageStore;
+  conclude: Conclude;
+  preflight: Preflight;
+}
+
+export type Steering = ReturnType<typeof createSteering>;
+
+/** Applies to a running attempt the stops, cancellations and further messages that have been stored for its thread. */
+export function createSteering({ lanes, messages, conclude, preflight }: SteeringDeps) {
+  async function add(tx: Tx, attempt: Steerable, message: Inbound): Promise<void> {
+    const start = { resumed: true, moved: false, told: attempt.told };
+    const { input, told } = await inputFor(tx, message, await loadThread(tx, message.thread_id), attempt.agent, start);
+    await messages.changeState(tx, message, "start");
+    tx.afterCommit(() => {
+      attempt.told.push(...told);
+      attempt.add(message, input);
+    });
+  }
+
+  /** Takes back a `/steer`, and leaves the turn that it joined to go on. */
+  async function withdraw(tx: Tx, attempt: Steerable, steer: Inbound): Promise<void> {
+    await lanes.cancel(tx, turnLane(steer.thread_id), steer.id);
+    await conclude(tx, steer, { event: "stop", reason: { code: "cancelled" } });
+    tx.afterCommit(() => attempt.withdraw(steer.id));
+  }
+
+  /** Only a person's words in the same chat may join, and only while the agent is still what the process was started as. */
+  async function mayJoin(tx: Tx, { inbound, agent }: Steerable, next: Inbound): Promise<boolean> {
+    const isChat = ({ author, task, answer_channel, callback_json }: Inbound) =>
+      author === "person" &&
+      ["answer", "steer"].includes(task) &&
+      answer_channel === inbound.answer_channel &&
+      !callback_json;
+    if (!isChat(inbound) || !isChat(next) || hasFaults(next)) return false;
+    const verdict = await preflight(tx, next);
+    return "agent" in verdict && isDeepStrictEqual(verdict.agent, agent);
+  }
+
+  return async function steer(tx: Tx, attempt: Steerable): Promise<void> {
+    const { id, thread_id, task } = attempt.inbound;
+    const running = await inboundInState(tx, thread_id, "running").execute();
+    const takenBack = running.filter((one) => one.task === "steer" && one.id !== id && one.stop === "cancelled");
+    const wanted = running.filter((one) => !takenBack.includes(one));
+    // None is left when the thread has been deleted.
+    if (wanted.length === 0 || wanted.some(({ stop }) => stop !== null)) return attempt.interrupt();
+    for (const one of takenBack) await withdraw(tx, attempt, one);
+    if (task === "compact") return;
+
+    const queued = await inboundInState(tx, thread_id, "queued").execute();
+    // One that has already made a turn fail waits for a turn of its own.
+    const steers = queued.filter((one) => one.task === "steer" && !hasFaults(one));
+    for (const one of steers) await add(tx, attempt, one);
+    const next = queued.find((one) => priorityOf(one) === 0);
+    if (!attempt.isFree() || steers.length > 0 || !next) return;
+    if (await mayJoin(tx, attempt, next)) return add(tx, attempt, next);
+    for (const one of queued.filter((one) => reasonOf(one)?.code !== "behind-subagents"))
+      await messages.changeState(tx, one, "queue", { code: "behind-subagents" });
+  };
+}
+
+/** Whether no stop, steer or rename has been stored since an attempt began. */
+export async function isUndisturbed(db: Db, inbound: Inbound): Promise<boolean> {
+  const open = await inboundInState(db, inbound.thread_id, "running", "queued")
+    .where((row) => row.or({ state: "running", task: "steer" }))
+    .execute();
+  const isAsBegun = (one: Inbound) =>
+    one.id === inbound.id && one.stop === null && one.answer_channel === inbound.answer_channel;
+  return open.length === 1 && open.every(isAsBegun);
+}
