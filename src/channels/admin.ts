@@ -4,7 +4,7 @@ import type { Identities } from "../agents/identity/identities.ts";
 import { findAgent, listAgents, requireAgent } from "../agents/roster.ts";
 import { addedChannels, type ChannelRecord, requireChannel, routeChannel } from "../agents/routing.ts";
 import { requireVault, vaultOfChannel } from "../agents/vaults.ts";
-import { listenLane, makeChatsDue } from "../conversations/chat-lanes.ts";
+import { listenLane, makeChatsDue } from "../conversations/chats.ts";
 import { TandemError } from "../core/errors.ts";
 import { parse } from "../core/parse.ts";
 import type { Bus } from "../core/ports/bus.ts";

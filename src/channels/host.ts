@@ -1,5 +1,4 @@
-import { makeChatsDue } from "../conversations/chat-lanes.ts";
-import { chatKey, chatOfThread, dispatch } from "../conversations/chats.ts";
+import { chatKey, chatOfThread, dispatch, makeChatsDue } from "../conversations/chats.ts";
 import { MENU } from "../conversations/commands.ts";
 import type { Log } from "../core/log.ts";
 import type { Bus } from "../core/ports/bus.ts";

@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Accept } from "../conversations/accept.ts";
-import { channelOfLane, INBOX, type Inboxed, inboxLane, LISTEN } from "../conversations/chat-lanes.ts";
-import { dispatch } from "../conversations/chats.ts";
+import { channelOfLane, dispatch, INBOX, type Inboxed, inboxLane, LISTEN } from "../conversations/chats.ts";
 import { isRefusal, RetryLater, TandemError } from "../core/errors.ts";
 import { type FileContent, MAX_FILE_BYTES, MAX_FILES } from "../core/message.ts";
 import { CallFailed, type Inbox, type Kept, type Received } from "../core/ports/channel.ts";

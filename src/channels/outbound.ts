@@ -1,7 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { optionsOf } from "../approvals/questions.ts";
-import { CHAT, channelOfLane, type Sending } from "../conversations/chat-lanes.ts";
-import { dispatch } from "../conversations/chats.ts";
+import { CHAT, channelOfLane, dispatch, type Sending } from "../conversations/chats.ts";
 import { addEvent } from "../conversations/message-store.ts";
 import { loadFiles, partsOf, textOf } from "../conversations/rows.ts";
 import { markPosted } from "../conversations/unseen.ts";

@@ -1,14 +1,57 @@
 import { addedChannels } from "../agents/routing.ts";
 import type { Db, Tx } from "../db/database.ts";
-import type { Lanes } from "../queue/lanes.ts";
-import type { Sending } from "./chat-lanes.ts";
-import { chatLane } from "./chat-lanes.ts";
+import { defineLane, type Lanes } from "../queue/lanes.ts";
 import type { TurnContext } from "./rows.ts";
 
-const CHAT = "chat:";
+// A channel listens in one lane, and has a lane in and a lane out for each chat, so that no chat holds up another.
+
+/** What a chat's lane out holds: a stored message, or words of the channel's own. Without a chat, the owner's is meant. */
+export type Sending = {
+  chat?: string;
+  /** The parts that are left, the ids of those sent, and whether the next may already have reached the chat. */
+  progress?: { steps: unknown[]; sent: string[]; isUncertain: boolean };
+  /** Why the last attempt was put off. */
+  waitsFor?: string;
+} & ({ messageId: string; about: string; replyTo?: string } | { text: string; isForAdmitted?: boolean });
+
+/** What a chat's lane in holds: an item as its transport delivered it. */
+export interface Inboxed {
+  chat: string;
+  item: unknown;
+  /** When it was stored. */
+  at?: number;
+  /** The later items that make one message with it, once they have been gathered. */
+  joined?: unknown[];
+  /** How often fetching its files has failed. */
+  progress?: { tries?: number };
+}
+
+export const LISTEN = defineLane<object>("listen");
+export const INBOX = defineLane<Inboxed>("inbox");
+export const CHAT = defineLane<Sending>("chat");
+
+export const listenLane = (channel: string) => LISTEN(`${channel}:`);
+export const inboxLane = (channel: string, chat: string) => INBOX(`${channel}:${chat}`);
+const chatLane = (channel: string, chat = "") => CHAT(`${channel}:${chat}`);
+
+export const channelOfLane = (lane: string) => lane.split(":")[1] ?? "";
+
+/** Makes due whatever a channel's chats have waiting. */
+export async function makeChatsDue(tx: Tx, lanes: Lanes, channel: string): Promise<void> {
+  const waiting = await tx
+    .selectFrom("work")
+    .select("lane")
+    .distinct()
+    .where((row) => row.or([chatLane(channel, "%"), inboxLane(channel, "%")].map((one) => row("lane", "like", one))))
+    .execute();
+  // To `like`, an underscore in a name is any character.
+  for (const { lane } of waiting) if (channelOfLane(lane) === channel) await lanes.makeDue(tx, lane);
+}
+
+const KEY = "chat:";
 
 /** The key of the thread that a transport's chat has. */
-export const chatKey = (chat: string) => CHAT + chat;
+export const chatKey = (chat: string) => KEY + chat;
 
 export async function chatOfThread(db: Db, channel: string, id: string): Promise<string | undefined> {
   const thread = await db
@@ -16,7 +59,7 @@ export async function chatOfThread(db: Db, channel: string, id: string): Promise
     .select("key")
     .where((row) => row.and({ id, channel }))
     .executeTakeFirst();
-  return thread?.key.startsWith(CHAT) ? thread.key.slice(CHAT.length) : undefined;
+  return thread?.key.startsWith(KEY) ? thread.key.slice(KEY.length) : undefined;
 }
 
 /** The chat of `channel` that hears about a message: its own, or the one in which its chain of messages began. */

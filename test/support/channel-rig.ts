@@ -1,8 +1,7 @@
 import { randomBytes, randomUUID } from "node:crypto";
 import { createChannels } from "../../src/channels/admin.ts";
 import { createChannelRuntime } from "../../src/channels/channel-runtime.ts";
-import { makeChatsDue } from "../../src/conversations/chat-lanes.ts";
-import { dispatch } from "../../src/conversations/chats.ts";
+import { dispatch, makeChatsDue } from "../../src/conversations/chats.ts";
 import { transact } from "../../src/db/database.ts";
 import { openSecrets } from "../../src/db/secrets.ts";
 import { channelRoutes } from "../../src/http/api/channels.ts";
