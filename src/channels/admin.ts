@@ -18,16 +18,6 @@ import { changeState } from "./host.ts";
 
 type Fields = Record<string, unknown>;
 
-/** What is stored of a channel with a transport. It has no `secrets` if they cannot be read. */
-export interface Setup {
-  /** The name of its transport. */
-  kind: string;
-  transport: Transport;
-  defaults?: Fields;
-  config: Fields;
-  secrets?: Fields;
-}
-
 export interface ChannelsDeps {
   db: Db;
   lanes: Lanes;
@@ -53,16 +43,17 @@ export function createChannels({ db, lanes, bus, secrets, identities, transports
       throw new TandemError("name_taken", `"name" is ${name}, which is an agent's own channel. ${fix}`);
   }
 
-  /** Nothing for a vault channel. */
-  async function setupOf(name: string): Promise<Setup | undefined> {
+  /** Nothing for a vault channel. `fields` has its secrets too, unless they are `unreadable`. */
+  async function setupOf(name: string) {
     const [record] = await addedChannels(db, name);
     const transport = record && transports[record.transport];
     if (!transport) return undefined;
     const { agent: _, ...config } = record.config;
-    const sealed = (await secrets.read(db, "channel", "")).get(name);
+    const sealed = (await secrets.readAll(db, "channel", "")).get(name) ?? "{}";
+    const setup = { kind: record.transport, transport, defaults: defaults[record.transport] };
+    if (typeof sealed !== "string") return { ...setup, fields: config, unreadable: sealed };
     // Release 0.1.0 sealed a bare token.
-    const opened = sealed?.startsWith("{") ? JSON.parse(sealed) : sealed && { token: sealed };
-    return { kind: record.transport, transport, defaults: defaults[record.transport], config, secrets: opened };
+    return { ...setup, fields: { ...config, ...(sealed.startsWith("{") ? JSON.parse(sealed) : { token: sealed }) } };
   }
 
   /** Checks what the owner gave, and says what to store. A field that is left out keeps its value. */
@@ -74,19 +65,19 @@ export function createChannels({ db, lanes, bus, secrets, identities, transports
       const { agent: _, ...kept } = config.vault ? {} : (old?.config ?? {});
       return { config: { vault: EMBEDDED, ...kept, ...config }, sealed: [], identity: null };
     }
-    const check = (schema: z.ZodType<Fields>, config: Fields) =>
-      parse(z.object({ config: schema }), { config }, "The channel").config;
-    const given = check(transport.config.partial(), config);
-    const old = await setupOf(name).then((setup) => (setup?.kind === kind ? setup : undefined));
-    const isOfKind = (field: string, wanted: string) => transport.fields[field]?.kind === wanted;
+    const old = await setupOf(name).then((setup): Fields => (setup?.kind === kind ? setup.fields : {}));
+    const isSecret = (field: string) => transport.fields[field]?.kind === "secret";
+    const isNewUrl = ([field, url]: [string, unknown]) =>
+      transport.fields[field]?.kind === "url" && transport.config.shape[field].safeParse(url).data !== old[field];
     // A stored secret goes to no server but the one that it was given for.
-    const hasMoved = Object.keys(given).some((field) => isOfKind(field, "url") && given[field] !== old?.config[field]);
-    const fields = { ...old?.config, ...(!hasMoved && old?.secrets), ...given };
-    const whole = check(transport.config, { ...defaults[kind], ...fields });
-    if (Object.keys(given).some((field) => isOfKind(field, "secret"))) await transport.verify?.(whole);
-    const { sealed = [], shown = [] } = Object.groupBy(Object.entries(fields), ([field]) =>
-      isOfKind(field, "secret") ? "sealed" : "shown",
-    );
+    const hasMoved = Object.entries(config).some(isNewUrl);
+    const kept = Object.entries(old).filter(([field]) => !(hasMoved && isSecret(field)));
+    const own = { ...Object.fromEntries(kept), ...config };
+    const Checked = z.object({ config: transport.config });
+    const whole: Fields = parse(Checked, { config: { ...defaults[kind], ...own } }, "The channel").config;
+    if (Object.keys(config).some(isSecret)) await transport.verify?.(whole);
+    const stored = Object.entries(whole).filter(([field]) => field in own);
+    const { sealed = [], shown = [] } = Object.groupBy(stored, ([field]) => (isSecret(field) ? "sealed" : "shown"));
     const account = transport.identify?.(whole);
     return { config: Object.fromEntries(shown), sealed, identity: account ? `${kind}:${account}` : null };
   }

@@ -1,5 +1,6 @@
 import { hash, randomBytes } from "node:crypto";
 import { z } from "zod";
+import { partyOf } from "../conversations/chats.ts";
 import { messageOf, RetryLater, TandemError } from "../core/errors.ts";
 import type { Finding } from "../core/finding.ts";
 import { parse } from "../core/parse.ts";
@@ -7,7 +8,7 @@ import type { AccessFile, AccessPolicy, AccessRules, Invitation } from "../core/
 import type { Channel, Received, Transport } from "../core/ports/channel.ts";
 import { oneLine } from "../core/text.ts";
 import { judge, mayWriteTo, ownerOf, type Rules } from "./access-rules.ts";
-import { currentChat, isGroupId, partyOf } from "./chat-ids.ts";
+import type { Calls } from "./calls.ts";
 import { faultKey } from "./faults.ts";
 import type { Host } from "./host.ts";
 
@@ -27,10 +28,9 @@ type Request = AccessRules["requests"][number] & { replies: number };
 export type Admission = ReturnType<typeof createAdmission>;
 
 /** Who may write to a bot, and where it may write: what the owner has stored, and what an access file adds. */
-export function createAdmission(transport: Transport, channel: Channel, host: Host) {
-  const { state } = host;
+export function createAdmission(transport: Transport, channel: Channel, host: Host, calls: Calls) {
+  const { state, isGroup } = host;
   const file = channel.accessFile?.path;
-  const isGroup = (id: string) => isGroupId(transport, id);
   const Id = transport.id ?? ANY_ID;
   const Entry = z.object({ id: Id, allowFrom: z.array(Id).optional() });
   const howToPair = channel.invitation
@@ -133,7 +133,7 @@ export function createAdmission(transport: Transport, channel: Channel, host: Ho
     /** A link that admits the first person to open it. */
     async invite(): Promise<Invitation> {
       const [code, expiresAt] = [randomBytes(18).toString("base64url"), inAnHour()];
-      const link = await channel.invitation?.(code);
+      const link = await channel.invitation?.(code).catch(calls.explain);
       if (!link) throw new TandemError("invalid_request", `${transport.service} has no links. ${howToPair}`);
       await unexpired("invite:");
       await state.set({ [inviteKey(code)]: { expiresAt } });
@@ -153,13 +153,12 @@ export function createAdmission(transport: Transport, channel: Channel, host: Ho
 
   /** Tells a stranger, or a group, its pairing code. Whoever keeps writing hears nothing more. */
   async function requestPairing(chat: string, givenName: string): Promise<void> {
-    const [id, name, requests] = [partyOf(chat), oneLine(givenName, 80), await unexpired<Request>("request:")];
-    const old = requests.find((request) => request.id === id);
-    if (old ? old.replies >= MOST_REPLIES : requests.length >= MOST_REQUESTS) return;
+    const [id, name] = [partyOf(chat), oneLine(givenName, 80)];
+    const old = (await unexpired<Request>("request:")).find((request) => request.id === id);
+    if (old && old.replies >= MOST_REPLIES) return;
     const code = old?.code ?? randomBytes(3).toString("hex");
     const request = old ?? { id, name, code, isGroup: isGroup(id), expiresAt: inAnHour(), replies: 0 };
-    // Strangers write in lanes of their own, so the count above can be out of date.
-    if (!(await state.setIfRoom("request:", id, { ...request, replies: request.replies + 1 }, MOST_REQUESTS))) return;
+    if (!(await host.setIfRoom("request:", id, { ...request, replies: request.replies + 1 }, MOST_REQUESTS))) return;
     const text = `This bot is private, so no agent has seen that. To be let in, give its owner this pairing code: \`${code}\``;
     await host.say(chat, text);
   }
@@ -183,8 +182,7 @@ export function createAdmission(transport: Transport, channel: Channel, host: Ho
       if (verdict.is === "unknown" && isAddressed) await requestPairing(chat, (group ?? from).name);
       if (verdict.is !== "admitted" || (verdict.requireMention && !isAddressed)) return;
     }
-    const { mayApprove } = verdict;
-    return { mayApprove, isAddressed, owner, ackReaction: now.file?.ackReaction };
+    return { mayApprove: verdict.mayApprove, isAddressed, owner, ackReaction: now.file?.ackReaction };
   }
 
   /** The chat to write to, by default the owner's. Throws unless the bot may write there now. */
@@ -198,7 +196,7 @@ export function createAdmission(transport: Transport, channel: Channel, host: Ho
     if (chosen === undefined) throw new TandemError("forbidden", `Nobody is paired with the bot. ${howToPair}`);
     if (!Id.safeParse(partyOf(chosen)).success)
       throw new TandemError("invalid_request", `"chat_id" must be as in an inbound message's meta.`);
-    const party = partyOf(await currentChat(state, chosen));
+    const party = partyOf(await host.currentChat(chosen));
     if (mayWriteTo(now, party)) return chosen;
     throw new TandemError(
       "forbidden",

@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { partyOf } from "../conversations/chats.ts";
 import { RetryLater, TandemError } from "../core/errors.ts";
-import { CallFailed, type Channel, type ChannelHost, isRefusedCall, type Transport } from "../core/ports/channel.ts";
-import { currentChat, isGroupId, partyOf } from "./chat-ids.ts";
+import { CallFailed, type Channel, isRefusedCall, type Transport } from "../core/ports/channel.ts";
 import { diagnose, type Fault, faultKey, waitLeftMs } from "./faults.ts";
+import type { Host } from "./host.ts";
 
 const BURST = 3;
 const USUAL_PACE = { person: 1000, group: 1000, all: 40 };
@@ -30,7 +31,7 @@ const retryAfter = ({ detail, fix, until }: Fault) => new RetryLater(`${detail} 
 export type Calls = ReturnType<typeof createCalls>;
 
 /** Every call to a chat goes through here. It keeps to the service's pace, and stores each chat's last fault. */
-export function createCalls(transport: Transport, channel: Channel, host: ChannelHost) {
+export function createCalls(transport: Transport, channel: Channel, host: Host) {
   const { name, state, stopping } = host;
   const pace = transport.pace ?? USUAL_PACE;
   /** For each person or group, when all that it has been sent is paid off. */
@@ -47,7 +48,7 @@ export function createCalls(transport: Transport, channel: Channel, host: Channe
   /** Books a place in a chat, and says when it comes. */
   function bookInChat(party: string): number {
     for (const [id, at] of clearAt) if (at <= Date.now()) clearAt.delete(id);
-    const gap = isGroupId(transport, party) ? pace.group : pace.person;
+    const gap = host.isGroup(party) ? pace.group : pace.person;
     const paidOff = (clearAt.get(party) ?? Date.now()) + gap;
     clearAt.set(party, paidOff);
     return paidOff - BURST * gap;
@@ -89,7 +90,7 @@ export function createCalls(transport: Transport, channel: Channel, host: Channe
   /** Failures are thrown as by `explain`. */
   async function call<Result>(to: string, act: Act<Result>, options: CallOptions = {}): Promise<Result> {
     const { isPreview, isOptional = isPreview } = options;
-    const chat = await currentChat(state, to);
+    const chat = await host.currentChat(to);
     const party = partyOf(chat);
     await awaitPlace(party, options.isUnpaced);
     const old = await standingFault(party);

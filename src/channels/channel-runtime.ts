@@ -5,21 +5,17 @@ import type { Finding } from "../core/finding.ts";
 import { assignAdvice } from "../core/reasons.ts";
 import type { Channels } from "./admin.ts";
 import { currentFaults, faultKey } from "./faults.ts";
+import type { HostDeps } from "./host.ts";
 import { createInbound } from "./inbound.ts";
-import { createOpener, type OpenChannel, type OpeningDeps } from "./opening.ts";
+import { createOpener, type OpenChannel } from "./opening.ts";
 import { createOutbound } from "./outbound.ts";
-
-export interface ChannelRuntimeDeps extends OpeningDeps {
-  channels: Channels;
-  accept: Accept;
-}
 
 type Target = { chat?: string; messageId: string };
 
 export type ChannelRuntime = ReturnType<typeof createChannelRuntime>;
 
 /** Runs the lanes of channels, says how each is doing, and lets the owner and an attached session use them. */
-export function createChannelRuntime(deps: ChannelRuntimeDeps) {
+export function createChannelRuntime(deps: HostDeps & { channels: Channels; accept: Accept }) {
   const { db, channels } = deps;
   const stopping = new AbortController();
   const opener = createOpener(deps, stopping.signal);
@@ -54,11 +50,7 @@ export function createChannelRuntime(deps: ChannelRuntimeDeps) {
     async access(name: string) {
       await channels.require(name);
       const found = await opener.find(name);
-      if (found && !found.transport.isScratch)
-        return {
-          ...found.admission.forOwner,
-          invite: () => found.admission.forOwner.invite().catch(found.calls.explain),
-        };
+      if (found && !found.transport.isScratch) return found.admission.forOwner;
       const fix = "A token says who may write to it: see `tandem token`.";
       throw new TandemError("invalid_request", `${name} is no bot. ${fix}`);
     },

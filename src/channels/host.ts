@@ -1,7 +1,8 @@
-import { chatKey, chatOfThread, dispatch, makeChatsDue } from "../conversations/chats.ts";
+import { chatKey, chatOfThread, dispatch, makeChatsDue, partyOf } from "../conversations/chats.ts";
 import { MENU } from "../conversations/commands.ts";
 import type { Log } from "../core/log.ts";
 import type { Bus } from "../core/ports/bus.ts";
+import type { ChannelState } from "../core/ports/channel.ts";
 import { type Db, type Tx, transact, upsert } from "../db/database.ts";
 import type { Lanes } from "../queue/lanes.ts";
 import { faultKey } from "./faults.ts";
@@ -16,7 +17,12 @@ export interface HostDeps {
 export type Host = ReturnType<typeof createHost>;
 
 /** One channel's part of the daemon: the `ChannelHost` that its transport gets, and what only this folder uses. */
-export function createHost({ db, lanes, bus, log }: HostDeps, name: string, stopping: AbortSignal) {
+export function createHost(
+  { db, lanes, bus, log }: HostDeps,
+  name: string,
+  stopping: AbortSignal,
+  groupPrefix?: string,
+) {
   const state = channelState(db, name);
   const source = `channel:${name}`;
   return {
@@ -27,6 +33,14 @@ export function createHost({ db, lanes, bus, log }: HostDeps, name: string, stop
     stopping,
     source,
     commands: MENU,
+
+    isGroup: (id: string) => groupPrefix !== undefined && id.startsWith(groupPrefix),
+
+    /** A chat by its present id, if its group has moved. */
+    async currentChat(chat: string): Promise<string> {
+      const party = partyOf(chat);
+      return `${(await state.get(`moved:${party}`)) ?? party}${chat.slice(party.length)}`;
+    },
 
     async accepted(prefix: string): Promise<string[]> {
       const rows = await db
@@ -57,6 +71,14 @@ export function createHost({ db, lanes, bus, log }: HostDeps, name: string, stop
 
     /** Queues words of the channel's own, which belong to no thread and reach a stranger too. */
     say: (chat: string, text: string) => transact(db, (tx) => dispatch(tx, lanes, name, { chat, text })),
+    /** Sets the key `prefix + id`, unless `most` other keys have that prefix. Says whether it did. */
+    setIfRoom: (prefix: string, id: string, value: unknown, most: number): Promise<boolean> =>
+      transact(db, async (tx) => {
+        const taken = await channelState(tx, name).list(prefix);
+        if (!taken.has(id) && taken.size >= most) return false;
+        await changeState(tx, name, { [prefix + id]: value });
+        return true;
+      }),
     /** Has whatever waits after a `RetryLater` try again at once. */
     resume: () => transact(db, (tx) => makeChatsDue(tx, lanes, name)),
     /** Nothing for a thread that is no chat of this channel. */
@@ -64,29 +86,21 @@ export function createHost({ db, lanes, bus, log }: HostDeps, name: string, stop
   };
 }
 
-function channelState(db: Db, channel: string) {
+function channelState(db: Db, channel: string): ChannelState {
   const rows = db.selectFrom("channel_state").select(["key", "value_json"]).where("channel", "=", channel);
   return {
-    async get<Value>(key: string): Promise<Value | undefined> {
+    async get(key) {
       const row = await rows.where("key", "=", key).executeTakeFirst();
       return row && JSON.parse(row.value_json);
     },
-    async list<Value>(prefix: string): Promise<Map<string, Value>> {
+    async list(prefix) {
       const found = await rows
         .where(({ eb, fn, lit }) => eb(fn("substr", ["key", lit(1), lit(prefix.length)]), "=", prefix))
         .orderBy("key")
         .execute();
       return new Map(found.map(({ key, value_json }) => [key.slice(prefix.length), JSON.parse(value_json)]));
     },
-    set: (changes: Record<string, unknown>) => transact(db, (tx) => changeState(tx, channel, changes)),
-    /** Sets `prefix + name`, unless `most` other keys have that prefix. Says whether it did. */
-    setIfRoom: (prefix: string, name: string, value: unknown, most: number): Promise<boolean> =>
-      transact(db, async (tx) => {
-        const taken = await channelState(tx, channel).list(prefix);
-        if (!taken.has(name) && taken.size >= most) return false;
-        await changeState(tx, channel, { [prefix + name]: value });
-        return true;
-      }),
+    set: (changes) => transact(db, (tx) => changeState(tx, channel, changes)),
   };
 }
 

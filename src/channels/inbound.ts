@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Accept } from "../conversations/accept.ts";
-import { channelOfLane, dispatch, INBOX, type Inboxed, inboxLane, LISTEN } from "../conversations/chats.ts";
+import { channelOfLane, dispatch, INBOX, type Inboxed, inboxLane, LISTEN, partyOf } from "../conversations/chats.ts";
 import { isRefusal, RetryLater, TandemError } from "../core/errors.ts";
 import { type FileContent, MAX_FILE_BYTES, MAX_FILES } from "../core/message.ts";
 import { CallFailed, type Inbox, type Kept, type Received } from "../core/ports/channel.ts";
@@ -8,7 +8,6 @@ import { oneLine } from "../core/text.ts";
 import { type Tx, transact } from "../db/database.ts";
 import { type Work, workerOf } from "../queue/lanes.ts";
 import { pause } from "./calls.ts";
-import { currentChat, partyOf } from "./chat-ids.ts";
 import { diagnose, type Fault, faultKey, GAVE_UP, gaveUp, waitLeftMs } from "./faults.ts";
 import { changeState, type HostDeps } from "./host.ts";
 import type { OpenChannel, Opener } from "./opening.ts";
@@ -136,7 +135,7 @@ export function createInbound({ db, lanes, bus, log, accept }: HostDeps & { acce
     if ((await host.state.get<Fault>(faultKey(partyOf(work.payload.chat))))?.kind === "blocked") await host.resume();
     await gather(opened, work);
     const received = await channel.read?.([work.payload.item, ...(work.payload.joined ?? [])]).catch(calls.explain);
-    const chat = await currentChat(host.state, work.payload.chat);
+    const chat = await host.currentChat(work.payload.chat);
     const admitted = received && (await admission.admit(chat, received));
     if (!admitted) return;
 

@@ -1,4 +1,5 @@
 import { randomInt } from "node:crypto";
+import { partyOf } from "../conversations/chats.ts";
 import { type Part, wholeText } from "../core/answer.ts";
 import { RetryLater } from "../core/errors.ts";
 import { advance } from "../core/live-answer.ts";
@@ -6,7 +7,6 @@ import type { Topics } from "../core/ports/bus.ts";
 import type { Previews } from "../core/ports/channel.ts";
 import { withoutSilence } from "../core/silence.ts";
 import { pause } from "./calls.ts";
-import { partyOf } from "./chat-ids.ts";
 import type { OpenChannel } from "./opening.ts";
 
 const TICK_MS = 500;

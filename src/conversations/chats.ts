@@ -50,6 +50,9 @@ export async function makeChatsDue(tx: Tx, lanes: Lanes, channel: string): Promi
 
 const KEY = "chat:";
 
+/** The id of the person or the group that a chat is with. */
+export const partyOf = (chat: string) => chat.split(":")[0] ?? "";
+
 /** The key of the thread that a transport's chat has. */
 export const chatKey = (chat: string) => KEY + chat;
 

@@ -148,7 +148,7 @@ export async function wire(
     onTurnEnded: operations.countTurn,
   });
   const { accept, messages, control, approvals, holds, meter, background, threads, turnWorker } = messaging;
-  const channelRuntime = createChannelRuntime({ db, lanes, bus, log, channels, credentials, accept });
+  const channelRuntime = createChannelRuntime({ db, lanes, bus, log, channels, accept });
   const attached = createAttached({
     db,
     lanes,

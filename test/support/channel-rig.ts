@@ -33,7 +33,6 @@ export async function startChannel({ transport, config }) {
     rig.runtime = createChannelRuntime({
       ...shared,
       channels: rig.channels,
-      credentials: { unreadable: () => secrets.unreadable(db) },
       accept: async (incoming) => accepted.has(incoming.sourceId) || accepted.set(incoming.sourceId, incoming),
     });
     const routes = channelRoutes({ channels: rig.channels, channelRuntime: rig.runtime });

@@ -1,12 +1,10 @@
-import { readFile, stat } from "node:fs/promises";
 import { z } from "zod";
 import { hasCode, messageOf, TandemError } from "../../core/errors.ts";
+import { readSmallFile } from "../../core/files.ts";
 import { parse, parseJson } from "../../core/parse.ts";
 import { type AccessFile, AccessPolicy } from "../../core/ports/access.ts";
 import { decodeText } from "../../core/text.ts";
 import { isGroup, telegramId } from "./address.ts";
-
-const MAX_BYTES = 1024 * 1024;
 
 const ids = z.array(telegramId);
 
@@ -39,11 +37,10 @@ const File = z.object({
 export async function readAccessFile(path: string): Promise<AccessFile | undefined> {
   let bytes: Buffer;
   try {
-    const found = await stat(path);
-    if (!found.isFile() || found.size > MAX_BYTES) throw new Error("it must be a file of at most 1 MB");
-    bytes = await readFile(path);
+    bytes = readSmallFile(path, 1);
   } catch (error) {
     if (hasCode(error, "ENOENT")) return undefined;
+    if (error instanceof TandemError) throw error;
     throw new TandemError("invalid_config", `It cannot be read: ${messageOf(error).split(",")[0]}.`);
   }
   const { dmPolicy, allowFrom, allowInChats, groups, ...rest } = parse(File, parseJson(decodeText(bytes), "It"), "It");

@@ -28,12 +28,13 @@ export function connect({ token, apiRoot = "https://api.telegram.org" }: Bot, st
   const within = (ms: number, signal?: AbortSignal) =>
     AbortSignal.any([AbortSignal.timeout(ms), ...[signal, stopping].filter((one) => one !== undefined)]);
 
-  function explain(error: unknown): CallFailed {
-    if (error instanceof CallFailed) return error;
+  /** Throws an error as a `CallFailed`, without the token. */
+  function fail(error: unknown): never {
+    if (error instanceof CallFailed) throw error;
     if (error instanceof GrammyError) {
       const { error_code, description, parameters } = error;
       const status = error_code === 400 && /rights|WRITE_FORBIDDEN/i.test(description) ? 403 : Number(error_code);
-      return new CallFailed(status || 500, /file is too big/.test(description) ? TOO_BIG : scrub(description), {
+      throw new CallFailed(status || 500, /file is too big/.test(description) ? TOO_BIG : scrub(description), {
         retryAfterMs: parameters.retry_after && parameters.retry_after * 1000,
         movedTo: parameters.migrate_to_chat_id?.toString(),
       });
@@ -42,17 +43,13 @@ export function connect({ token, apiRoot = "https://api.telegram.org" }: Bot, st
     const cause = thrown instanceof Error ? thrown.cause : undefined;
     const silence = thrown instanceof SyntaxError ? "its answer was not JSON" : "no answer";
     const why = cause instanceof Error && "code" in cause ? scrub(cause.code) : silence;
-    return new CallFailed(0, why, { isUncertain: !hasCode(cause, ...NEVER_CONNECTED) });
+    throw new CallFailed(0, why, { isUncertain: !hasCode(cause, ...NEVER_CONNECTED) });
   }
 
   async function call<Name extends Method>(method: Name, payload: Payload<Name>, signal?: AbortSignal) {
     const limit = within(UPLOADS.includes(method) ? TRANSFER_MS : CALL_MS, signal);
     const invoke = api.raw[method] as (...values: unknown[]) => Promise<Result<Name>>;
-    try {
-      return await (method === "getMe" ? invoke(limit) : invoke(payload, limit));
-    } catch (error) {
-      throw explain(error);
-    }
+    return (method === "getMe" ? invoke(limit) : invoke(payload, limit)).catch(fail);
   }
 
   async function fetchFile(path: string): Promise<Uint8Array> {
@@ -62,8 +59,8 @@ export function connect({ token, apiRoot = "https://api.telegram.org" }: Bot, st
       throw new CallFailed(response.status, `HTTP ${response.status}`);
     }
     const bytes = await readAtMost(response.body, MAX_FILE_BYTES);
-    if (!bytes) throw new CallFailed(400, TOO_BIG);
-    return bytes;
+    if (bytes) return bytes;
+    throw new CallFailed(400, TOO_BIG);
   }
 
   return {
@@ -75,7 +72,7 @@ export function connect({ token, apiRoot = "https://api.telegram.org" }: Bot, st
     async download(file_id: string): Promise<{ path: string; bytes: Uint8Array }> {
       const { file_path: path } = await call("getFile", { file_id });
       if (!path) throw new CallFailed(400, "the file is no longer there");
-      return { path, bytes: await fetchFile(path).catch((error) => Promise.reject(explain(error))) };
+      return { path, bytes: await fetchFile(path).catch(fail) };
     },
   };
 }
