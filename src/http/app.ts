@@ -65,10 +65,12 @@ export function createApp(services: Services): (request: Request) => Promise<Res
   const { log, version, demo, caughtUp, revocations } = services;
   const routes: Route[] = [
     ...AREAS.flatMap((area) => area(services)),
-    route(
-      { method: "get", path: "/openapi.json", summary: "Describe every route", scope: "public", answer: z.unknown() },
-      async () => describeApi(routes, version),
-    ),
+    route("GET /openapi.json", {
+      summary: "Describe every route",
+      scope: "public",
+      answer: z.unknown(),
+      handle: async () => describeApi(routes, version),
+    }),
   ];
 
   const mounted = [...routes, ...routes.map((inner) => ({ ...inner, path: PREFIX + inner.path }))];

@@ -8,7 +8,7 @@ export function describeApi(routes: Route[], version: string) {
   const paths: Record<string, Record<string, unknown>> = {};
   for (const route of routes) {
     const template = route.path.replace(/:(\w+)(\{[^}]*\})?/g, "{$1}");
-    paths[template] = { ...paths[template], [route.method]: describeRoute(route, template) };
+    paths[template] = { ...paths[template], [route.method.toLowerCase()]: describeRoute(route, template) };
   }
   return {
     openapi: "3.1.0",

@@ -14,11 +14,10 @@ type ParamNames<Path> = Path extends `${string}:${infer Name}/${infer Rest}`
     ? Name
     : never;
 
+type Method = "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
+
 /** All that the router, the token check and `openapi.json` need to know of a route. */
-interface Description<Path, Query, Body, Answer> {
-  method: "get" | "post" | "put" | "patch" | "delete";
-  /** A `:channel` parameter is checked against a token that is limited to one channel. */
-  path: Path;
+interface Description<Query, Body, Answer> {
   summary: string;
   /** Without one, the route is for the owner alone. */
   scope?: Scope | "public";
@@ -42,21 +41,31 @@ interface Input<Path, Query, Body> {
   request: Request;
 }
 
-export interface Route extends Description<string, z.ZodObject, z.ZodType, z.ZodType> {
+export interface Route extends Description<z.ZodObject, z.ZodType, z.ZodType> {
+  method: string;
+  path: string;
   scope: Scope | "public";
   /** Runs once the token has been checked. */
   respond(context: Context, principal: Principal): Promise<Response>;
 }
 
-/** Describes a route once, for serving, checking and documenting it. */
+/**
+ * Describes a route once, for serving, checking and documenting it. A `:channel` in its path is checked against a
+ * token that is limited to one channel.
+ */
 export function route<Path extends string, Query extends z.ZodObject, Body extends z.ZodType, Answer extends z.ZodType>(
-  description: Description<Path, Query, Body, Answer>,
-  handle: (input: Input<Path, Query, Body>) => Promise<z.input<Answer> | Response>,
+  address: `${Method} ${Path}`,
+  description: Description<Query, Body, Answer> & {
+    handle(input: Input<Path, Query, Body>): Promise<z.input<Answer> | Response>;
+  },
 ): Route {
-  const { query, body, maxBodyBytes = MAX_BODY_BYTES, status = 200 } = description;
+  const [method = "", path = ""] = address.split(" ");
+  const { handle, query, body, scope = "agent:admin", maxBodyBytes = MAX_BODY_BYTES, status = 200 } = description;
   return {
     ...description,
-    scope: description.scope ?? "agent:admin",
+    method,
+    path,
+    scope,
     async respond(context, principal) {
       const request = context.req.raw;
       const input = {

@@ -28,63 +28,43 @@ export function optionsOf(opening: z.output<typeof Opening>, { id: principalId }
 
 export function terminalRoutes({ terminals }: Uses<"terminals">): Route[] {
   return [
-    route(
-      {
-        method: "get",
-        path: "/api/terminals",
-        summary: "List the open terminals",
-        answer: z.object({ terminals: z.array(TerminalInfo) }),
-      },
-      async () => ({ terminals: await terminals.list() }),
-    ),
-    route(
-      {
-        method: "get",
-        path: "/api/terminals/:id",
-        summary: "Describe a terminal, or say why it ended",
-        answer: z.object({ terminal: TerminalInfo }),
-      },
-      async ({ params: { id } }) => ({ terminal: await terminals.describe(id) }),
-    ),
-    route(
-      {
-        method: "post",
-        path: "/api/terminals",
-        summary: "Open a terminal, to be joined by WebSocket",
-        body: Opening.extend({ agent: z.string() }),
-        answer: ok({ terminal: TerminalInfo }),
-        status: 201,
-      },
-      async ({ body, principal }) => ({
+    route("GET /api/terminals", {
+      summary: "List the open terminals",
+      answer: z.object({ terminals: z.array(TerminalInfo) }),
+      handle: async () => ({ terminals: await terminals.list() }),
+    }),
+    route("GET /api/terminals/:id", {
+      summary: "Describe a terminal, or say why it ended",
+      answer: z.object({ terminal: TerminalInfo }),
+      handle: async ({ params: { id } }) => ({ terminal: await terminals.describe(id) }),
+    }),
+    route("POST /api/terminals", {
+      summary: "Open a terminal, to be joined by WebSocket",
+      body: Opening.extend({ agent: z.string() }),
+      answer: ok({ terminal: TerminalInfo }),
+      status: 201,
+      handle: async ({ body, principal }) => ({
         ok: true,
         terminal: (await terminals.open(body.agent, optionsOf(body, principal))).info(),
       }),
-    ),
-    route(
-      {
-        method: "delete",
-        path: "/api/terminals/:id",
-        summary: "End a terminal",
-        answer: ok({ id: z.string() }),
-      },
-      async ({ params: { id } }) => {
+    }),
+    route("DELETE /api/terminals/:id", {
+      summary: "End a terminal",
+      answer: ok({ id: z.string() }),
+      async handle({ params: { id } }) {
         await terminals.end(id);
         return { ok: true, id };
       },
-    ),
+    }),
     // An upgrade never gets here: terminal-socket.ts takes it from the server.
-    route(
-      {
-        method: "get",
-        path: "/terminal/:agent",
-        summary:
-          "As a WebSocket, open or join a terminal: binary frames are its bytes, and text frames are JSON such as " +
-          '{"type":"resize","cols":80,"rows":24}. A plain request leads to the page',
-        query: SocketQuery,
-        answer: "application/octet-stream",
-      },
-      async ({ params: { agent } }) =>
+    route("GET /terminal/:agent", {
+      summary:
+        "As a WebSocket, open or join a terminal: binary frames are its bytes, and text frames are JSON such as " +
+        '{"type":"resize","cols":80,"rows":24}. A plain request leads to the page',
+      query: SocketQuery,
+      answer: "application/octet-stream",
+      handle: async ({ params: { agent } }) =>
         new Response(null, { status: 302, headers: { location: `../app/terminal/${encodeURIComponent(agent)}` } }),
-    ),
+    }),
   ];
 }

@@ -72,22 +72,30 @@ export function webRoutes(services: Uses<"publicUrl" | "hub">): Route[] {
     });
   }
 
-  const open = { method: "get", scope: "public" } as const;
   return [
     ...Object.entries(REDIRECTS).map(([path, location]) =>
-      route({ ...open, path, summary: "Go to the web app", answer: "text/plain" }, async ({ request }) => {
-        // A hub passes on /agent and /agent/ alike, and a relative address leads astray from the first.
-        const prefix = path === "/" && isThroughHub(request, services) ? `${PREFIX}/` : "";
-        return new Response(null, { status: 302, headers: { location: prefix + location } });
+      route(`GET ${path}`, {
+        scope: "public",
+        summary: "Go to the web app",
+        answer: "text/plain",
+        async handle({ request }) {
+          // A hub passes on /agent and /agent/ alike, and a relative address leads astray from the first.
+          const prefix = path === "/" && isThroughHub(request, services) ? `${PREFIX}/` : "";
+          return new Response(null, { status: 302, headers: { location: prefix + location } });
+        },
       }),
     ),
-    route(
-      { ...open, path: "/app/assets/:name", summary: "Get a file of the web app", answer: "application/octet-stream" },
-      ({ params, request }) => asset(params.name, request),
-    ),
-    route(
-      { ...open, path: "/app/*", summary: "Get the web app, at any of its pages", answer: "text/html" },
-      ({ request }) => page(request),
-    ),
+    route("GET /app/assets/:name", {
+      scope: "public",
+      summary: "Get a file of the web app",
+      answer: "application/octet-stream",
+      handle: ({ params, request }) => asset(params.name, request),
+    }),
+    route("GET /app/*", {
+      scope: "public",
+      summary: "Get the web app, at any of its pages",
+      answer: "text/html",
+      handle: ({ request }) => page(request),
+    }),
   ];
 }

@@ -24,27 +24,24 @@ const Summary = z.object({
   systemPromptMode: z.string(),
 });
 
-export function agentRoutes({
-  threads,
-  definitions,
-  authoring,
-  credentials,
-  privateWorkspace,
-  control,
-  history,
-  restartAgent,
-}: Uses<
-  "threads" | "definitions" | "authoring" | "credentials" | "privateWorkspace" | "control" | "history" | "restartAgent"
->): Route[] {
+export function agentRoutes(
+  services: Uses<
+    | "threads"
+    | "definitions"
+    | "authoring"
+    | "credentials"
+    | "privateWorkspace"
+    | "control"
+    | "history"
+    | "restartAgent"
+  >,
+): Route[] {
+  const { threads, definitions, authoring, credentials, privateWorkspace, control, history, restartAgent } = services;
   return [
-    route(
-      {
-        method: "get",
-        path: "/api/agents",
-        summary: "List the agents in service",
-        answer: z.object({ agents: z.array(Summary) }),
-      },
-      async () => {
+    route("GET /api/agents", {
+      summary: "List the agents in service",
+      answer: z.object({ agents: z.array(Summary) }),
+      async handle() {
         const activity = await history.activity();
         const agents = (await definitions.agents()).map(({ name, backend, systemPromptMode, ...agent }) => ({
           name,
@@ -60,28 +57,24 @@ export function agentRoutes({
         }));
         return { agents };
       },
-    ),
-    route(
-      {
-        method: "post",
-        path: "/api/agents",
-        summary: "Write a spec as a definition note, replacing that of an agent with the same name",
-        query: z.object({ vault: z.string().optional().describe("Where the note of a new agent goes.") }),
-        body: z.looseObject({
-          name: z.string().optional(),
-          model: z.string().nullish(),
-          systemPrompt: z.string().optional(),
-        }),
-        answer: ok({
-          name: z.string(),
-          channel: z.string(),
-          backend: z.string(),
-          workspace: z.string(),
-          alreadyRunning: z.boolean(),
-          def: Def,
-        }),
-      },
-      async ({ query, body: { systemPrompt = "", ...metadata } }) => {
+    }),
+    route("POST /api/agents", {
+      summary: "Write a spec as a definition note, replacing that of an agent with the same name",
+      query: z.object({ vault: z.string().optional().describe("Where the note of a new agent goes.") }),
+      body: z.looseObject({
+        name: z.string().optional(),
+        model: z.string().nullish(),
+        systemPrompt: z.string().optional(),
+      }),
+      answer: ok({
+        name: z.string(),
+        channel: z.string(),
+        backend: z.string(),
+        workspace: z.string(),
+        alreadyRunning: z.boolean(),
+        def: Def,
+      }),
+      async handle({ query, body: { systemPrompt = "", ...metadata } }) {
         const { definition, existed } = await authoring.put({ content: systemPrompt, metadata }, query.vault);
         const def = describeDefinition(definition);
         const { name, channel, backend } = def;
@@ -95,73 +88,53 @@ export function agentRoutes({
           def,
         };
       },
-    ),
-    route(
-      {
-        method: "delete",
-        path: "/api/agents/:name",
-        summary: "Remove an agent with its secrets, jobs and tokens, and end its processes. Its messages stay",
-        answer: ok({ name: z.string(), backend: z.string(), killed: z.boolean() }),
-      },
-      async ({ params }) => {
+    }),
+    route("DELETE /api/agents/:name", {
+      summary: "Remove an agent with its secrets, jobs and tokens, and end its processes. Its messages stay",
+      answer: ok({ name: z.string(), backend: z.string(), killed: z.boolean() }),
+      async handle({ params }) {
         const { name, backend, definitionId } = await definitions.agent(params.name);
         await authoring.remove(definitionId);
         return { ok: true, name, backend, killed: true };
       },
-    ),
-    route(
-      {
-        method: "post",
-        path: "/api/agents/:name/restart",
-        summary: "Have all of an agent's threads go on in new sessions",
-        answer: ok({ name: z.string(), backend: z.string(), session_reset: z.boolean(), note: z.string() }),
-      },
-      async ({ params }) => {
+    }),
+    route("POST /api/agents/:name/restart", {
+      summary: "Have all of an agent's threads go on in new sessions",
+      answer: ok({ name: z.string(), backend: z.string(), session_reset: z.boolean(), note: z.string() }),
+      async handle({ params }) {
         const { name, backend, definitionId } = await definitions.agent(params.name);
         await threads.reset({ definition_id: definitionId });
         await restartAgent(definitionId);
         return { ok: true, name, backend, session_reset: true, note: "The next message starts a new session." };
       },
-    ),
-    route(
-      {
-        method: "post",
-        path: "/api/agents/:name/stop",
-        summary: "Stop an agent's running turns, on all its channels",
-        answer: ok({ stopped: z.array(z.string()) }),
-      },
-      async ({ params }) => {
+    }),
+    route("POST /api/agents/:name/stop", {
+      summary: "Stop an agent's running turns, on all its channels",
+      answer: ok({ stopped: z.array(z.string()) }),
+      async handle({ params }) {
         const { definitionId } = await definitions.agent(params.name);
         return { ok: true, stopped: await control.stop({ definition_id: definitionId }) };
       },
-    ),
-    route(
-      {
-        method: "post",
-        path: "/api/agents/:name/egress",
-        summary: "Add a host to the egress in service. Hosts that wait for approval are dropped, not granted",
-        body: z.object({ host: z.string().trim().min(1) }),
-        answer: ok({ def: Def }),
-      },
-      async ({ params, body }) => {
+    }),
+    route("POST /api/agents/:name/egress", {
+      summary: "Add a host to the egress in service. Hosts that wait for approval are dropped, not granted",
+      body: z.object({ host: z.string().trim().min(1) }),
+      answer: ok({ def: Def }),
+      async handle({ params, body }) {
         const agent = await definitions.agent(params.name);
         const egress = [...new Set([...agent.egress.map(formatEgress), body.host])];
         const definition = await authoring.edit(agent.definitionId, { metadata: { egress } });
         return { ok: true, def: describeDefinition(definition) };
       },
-    ),
-    route(
-      {
-        method: "get",
-        path: "/api/agents/:name/env",
-        summary: "List the names of an agent's secret variables",
-        answer: z.object({
-          env: z.array(
-            z.object({ name: z.string(), source: z.enum(["channel", "default"]), overridden: z.boolean().optional() }),
-          ),
-        }),
-      },
-      async ({ params }) => {
+    }),
+    route("GET /api/agents/:name/env", {
+      summary: "List the names of an agent's secret variables",
+      answer: z.object({
+        env: z.array(
+          z.object({ name: z.string(), source: z.enum(["channel", "default"]), overridden: z.boolean().optional() }),
+        ),
+      }),
+      async handle({ params }) {
         const agent = await definitions.agent(params.name);
         const variables = await credentials.list("env");
         const namesIn = (scope: string) =>
@@ -178,88 +151,57 @@ export function agentRoutes({
           ],
         };
       },
-    ),
+    }),
   ];
 }
 
 const listed = (belongings: Belongings) => ({ ...belongings, consequences: whatGoes(belongings) });
 
 /** What agents have, and what removed ones have left. */
-export function belongingRoutes({
-  definitions,
-  identities,
-  agentFolders,
-}: Uses<"definitions" | "identities" | "agentFolders">): Route[] {
+export function belongingRoutes(services: Uses<"definitions" | "identities" | "agentFolders">): Route[] {
+  const { definitions, identities, agentFolders } = services;
   return [
-    route(
-      {
-        method: "get",
-        path: "/api/agent-defs/:noteId/belongings",
-        summary: "List what an agent has, and what deleting it does",
-        answer: z.object({ belongings: ListedBelongings }),
-      },
-      async ({ params }) => ({
+    route("GET /api/agent-defs/:noteId/belongings", {
+      summary: "List what an agent has, and what deleting it does",
+      answer: z.object({ belongings: ListedBelongings }),
+      handle: async ({ params }) => ({
         belongings: listed(await identities.belongings((await definitions.get(params.noteId)).noteId)),
       }),
-    ),
-    route(
-      {
-        method: "get",
-        path: "/api/former-names/:name",
-        summary: "Tell what the agent that used to have this name is called now",
-        answer: FormerName,
-      },
-      ({ params }) => identities.renameOf(params.name),
-    ),
-    route(
-      {
-        method: "get",
-        path: "/api/removed-agents",
-        summary: "List the agents that are gone, with what is kept for each",
-        answer: z.object({ agents: z.array(RemovedAgent) }),
-      },
-      async () => ({
+    }),
+    route("GET /api/former-names/:name", {
+      summary: "Tell what the agent that used to have this name is called now",
+      answer: FormerName,
+      handle: ({ params }) => identities.renameOf(params.name),
+    }),
+    route("GET /api/removed-agents", {
+      summary: "List the agents that are gone, with what is kept for each",
+      answer: z.object({ agents: z.array(RemovedAgent) }),
+      handle: async () => ({
         agents: (await identities.listRemoved()).map(({ name, belongings }) => ({
           name,
           belongings: listed(belongings),
         })),
       }),
-    ),
-    route(
-      {
-        method: "delete",
-        path: "/api/removed-agents/:name",
-        summary: "Delete the secrets, jobs and tokens that are kept for an agent whose note disappeared",
-        answer: ok({}),
-      },
-      ({ params }) => identities.eraseRemoved(params.name).then(() => ({ ok: true })),
-    ),
-    route(
-      {
-        method: "get",
-        path: "/api/agent-folders",
-        summary: "List the agents' private folders with their sizes, also those of removed agents",
-        answer: z.object({ folders: z.array(ListedFolder) }),
-      },
-      async () => ({ folders: await agentFolders.list() }),
-    ),
-    route(
-      {
-        method: "get",
-        path: "/api/agent-folders/:name",
-        summary: "Find an agent's private folder, by its name or the folder's id, on every node that is up",
-        answer: z.object({ folders: z.array(ListedFolder) }),
-      },
-      async ({ params }) => ({ folders: await agentFolders.find(params.name) }),
-    ),
-    route(
-      {
-        method: "delete",
-        path: "/api/agent-folders/:name",
-        summary: "Delete an agent's private folder, by its name or the folder's id, on every node that is up",
-        answer: ok({ folders: z.array(ListedFolder) }),
-      },
-      async ({ params }) => ({ ok: true, folders: await agentFolders.remove(params.name) }),
-    ),
+    }),
+    route("DELETE /api/removed-agents/:name", {
+      summary: "Delete the secrets, jobs and tokens that are kept for an agent whose note disappeared",
+      answer: ok({}),
+      handle: ({ params }) => identities.eraseRemoved(params.name).then(() => ({ ok: true })),
+    }),
+    route("GET /api/agent-folders", {
+      summary: "List the agents' private folders with their sizes, also those of removed agents",
+      answer: z.object({ folders: z.array(ListedFolder) }),
+      handle: async () => ({ folders: await agentFolders.list() }),
+    }),
+    route("GET /api/agent-folders/:name", {
+      summary: "Find an agent's private folder, by its name or the folder's id, on every node that is up",
+      answer: z.object({ folders: z.array(ListedFolder) }),
+      handle: async ({ params }) => ({ folders: await agentFolders.find(params.name) }),
+    }),
+    route("DELETE /api/agent-folders/:name", {
+      summary: "Delete an agent's private folder, by its name or the folder's id, on every node that is up",
+      answer: ok({ folders: z.array(ListedFolder) }),
+      handle: async ({ params }) => ({ ok: true, folders: await agentFolders.remove(params.name) }),
+    }),
   ];
 }

@@ -15,63 +15,44 @@ const Answer = z.object({
   answers: z.array(z.string().trim().min(1)).max(20).optional().describe("One for each question, taken word for word."),
 });
 
-export function approvalRoutes({
-  definitions,
-  approvals,
-  answering,
-}: Uses<"definitions" | "approvals" | "answering">): Route[] {
+export function approvalRoutes(services: Uses<"definitions" | "approvals" | "answering">): Route[] {
+  const { definitions, approvals, answering } = services;
   return [
-    route(
-      {
-        method: "get",
-        path: "/api/approvals",
-        summary: "List the tool calls and questions that wait for a person",
-        scope: "agent:read",
-        checksChannel: true,
-        answer: z.object({ approvals: z.array(PendingApproval) }),
-      },
-      async ({ principal }) => ({
+    route("GET /api/approvals", {
+      summary: "List the tool calls and questions that wait for a person",
+      scope: "agent:read",
+      checksChannel: true,
+      answer: z.object({ approvals: z.array(PendingApproval) }),
+      handle: async ({ principal }) => ({
         approvals: (await approvals.pending())
           .filter(({ channel }) => channel === (principal.channel ?? channel))
           .map(describe),
       }),
-    ),
-    route(
-      {
-        method: "post",
-        path: "/api/approvals/:id",
-        summary: "Decide on a tool call, or answer a question",
-        scope: "agent:send",
-        checksChannel: true,
-        body: Answer,
-        answer: ok({ id: z.string() }),
-      },
-      async ({ params: { id }, body, principal }) => {
+    }),
+    route("POST /api/approvals/:id", {
+      summary: "Decide on a tool call, or answer a question",
+      scope: "agent:send",
+      checksChannel: true,
+      body: Answer,
+      answer: ok({ id: z.string() }),
+      async handle({ params: { id }, body, principal }) {
         await answering.decide(id, decisionIn(body, isOwner(principal)), (channel) => checkChannel(principal, channel));
         return { ok: true, id };
       },
-    ),
-    route(
-      {
-        method: "get",
-        path: "/api/agents/:name/allowed-tools",
-        summary: "List the tools that an agent is always allowed",
-        answer: z.object({ tools: z.array(z.string()) }),
-      },
-      async ({ params }) => ({ tools: await approvals.allowedTools(await definitions.agent(params.name)) }),
-    ),
-    route(
-      {
-        method: "delete",
-        path: "/api/agents/:name/allowed-tools/:tool",
-        summary: "Have an agent ask again before it uses a tool",
-        answer: ok({ removed: z.boolean() }),
-      },
-      async ({ params }) => ({
+    }),
+    route("GET /api/agents/:name/allowed-tools", {
+      summary: "List the tools that an agent is always allowed",
+      answer: z.object({ tools: z.array(z.string()) }),
+      handle: async ({ params }) => ({ tools: await approvals.allowedTools(await definitions.agent(params.name)) }),
+    }),
+    route("DELETE /api/agents/:name/allowed-tools/:tool", {
+      summary: "Have an agent ask again before it uses a tool",
+      answer: ok({ removed: z.boolean() }),
+      handle: async ({ params }) => ({
         ok: true,
         removed: await approvals.askAgain(await definitions.agent(params.name), params.tool),
       }),
-    ),
+    }),
   ];
 }
 

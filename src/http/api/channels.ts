@@ -69,34 +69,22 @@ export function channelRoutes(
   }
 
   return [
-    route(
-      {
-        method: "get",
-        path: "/api/transports",
-        summary: "List the transports, each with the form that sets up a channel",
-        answer: z.object({ transports: z.array(TransportForm) }),
-      },
-      async () => ({ transports: channels.forms }),
-    ),
-    route(
-      {
-        method: "post",
-        path: "/hooks/:channel",
-        summary: "Deliver to a channel whose transport takes requests, and checks the sender. It is stored first",
-        scope: "public",
-        answer: "*/*",
-      },
-      ({ params, request }) =>
+    route("GET /api/transports", {
+      summary: "List the transports, each with the form that sets up a channel",
+      answer: z.object({ transports: z.array(TransportForm) }),
+      handle: async () => ({ transports: channels.forms }),
+    }),
+    route("POST /hooks/:channel", {
+      summary: "Deliver to a channel whose transport takes requests, and checks the sender. It is stored first",
+      scope: "public",
+      answer: "*/*",
+      handle: ({ params, request }) =>
         channelRuntime.receive(params.channel, request.headers, () => readBody(request, MAX_HOOK_BYTES)),
-    ),
-    route(
-      {
-        method: "get",
-        path: "/api/channels",
-        summary: "List channels",
-        answer: z.object({ channels: z.array(ListedChannel) }),
-      },
-      async () => ({
+    }),
+    route("GET /api/channels", {
+      summary: "List channels",
+      answer: z.object({ channels: z.array(ListedChannel) }),
+      handle: async () => ({
         channels: await Array.fromAsync(await channels.list(), async (channel) => {
           const findings = await channelRuntime.status(channel.name);
           return {
@@ -105,59 +93,43 @@ export function channelRoutes(
           };
         }),
       }),
-    ),
-    route(
-      {
-        method: "post",
-        path: "/api/channels",
-        summary: "Add a channel, or change the one of that name",
-        body: Channel,
-        answer: ok({ name: z.string(), transport: z.string(), live: z.boolean() }),
-      },
-      async ({ body }) => {
+    }),
+    route("POST /api/channels", {
+      summary: "Add a channel, or change the one of that name",
+      body: Channel,
+      answer: ok({ name: z.string(), transport: z.string(), live: z.boolean() }),
+      async handle({ body }) {
         await (body.transport === "vault"
           ? saveVaultChannel(parse(VaultChannel, body, "The channel"))
           : channels.save(body));
         await holds.reconsider();
         return { ok: true, name: body.name, transport: body.transport, live: true };
       },
-    ),
-    route(
-      {
-        method: "post",
-        path: "/api/channels/:channel/test",
-        summary: "Say who answers a channel, and whether a message would run. Sends and spends nothing",
-        answer: z.object({ findings: z.array(Finding) }),
-      },
-      async ({ params }) => ({
+    }),
+    route("POST /api/channels/:channel/test", {
+      summary: "Say who answers a channel, and whether a message would run. Sends and spends nothing",
+      answer: z.object({ findings: z.array(Finding) }),
+      handle: async ({ params }) => ({
         findings: [...(await dryRun(params.channel)), ...(await channelRuntime.status(params.channel))],
       }),
-    ),
-    route(
-      {
-        method: "get",
-        path: "/api/channels/:channel/search",
-        summary: "Find the messages that hold some words and quoted phrases, newest first",
-        scope: "agent:read",
-        query: z.object({ q: z.string().trim().min(1), limit: z.coerce.number().int().min(1).max(200).default(30) }),
-        answer: z.object({ hits: z.array(Hit) }),
-      },
-      async ({ params, query }) => ({ hits: await search(params.channel, query.q, query.limit) }),
-    ),
-    route(
-      {
-        method: "delete",
-        path: "/api/channels/:channel",
-        summary: "Remove a channel. Its messages stay",
-        answer: ok({ name: z.string(), removed: z.boolean() }),
-      },
-      async ({ params: { channel } }) => {
+    }),
+    route("GET /api/channels/:channel/search", {
+      summary: "Find the messages that hold some words and quoted phrases, newest first",
+      scope: "agent:read",
+      query: z.object({ q: z.string().trim().min(1), limit: z.coerce.number().int().min(1).max(200).default(30) }),
+      answer: z.object({ hits: z.array(Hit) }),
+      handle: async ({ params, query }) => ({ hits: await search(params.channel, query.q, query.limit) }),
+    }),
+    route("DELETE /api/channels/:channel", {
+      summary: "Remove a channel. Its messages stay",
+      answer: ok({ name: z.string(), removed: z.boolean() }),
+      async handle({ params: { channel } }) {
         const removed = await channels.remove(channel);
         if (removed) await revokeChannelAccess(services, channel);
         await definitions.retryErrors();
         await holds.reconsider();
         return { ok: true, name: channel, removed };
       },
-    ),
+    }),
   ];
 }

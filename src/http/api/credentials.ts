@@ -34,12 +34,8 @@ const McpHeaders = McpSecret.extend({
 }).refine(({ token, headers }) => token ?? headers, 'needs "token" or "headers"');
 
 /** Secrets are write-only: no route gives a value back. `channel` names an agent. */
-export function credentialRoutes({
-  credentials,
-  definitions,
-  identities,
-  holds,
-}: Uses<"credentials" | "definitions" | "identities" | "holds">): Route[] {
+export function credentialRoutes(services: Uses<"credentials" | "definitions" | "identities" | "holds">): Route[] {
+  const { credentials, definitions, identities, holds } = services;
   const saved = (channel: string | undefined) => ({
     ok: true,
     channel,
@@ -81,139 +77,95 @@ export function credentialRoutes({
   }
 
   return [
-    route(
-      {
-        method: "get",
-        path: "/api/credentials/claude",
-        summary: "List the model credentials",
-        answer: z.object({ defaultSet: z.boolean(), channels: z.array(z.string()) }),
-      },
-      async () => ({
+    route("GET /api/credentials/claude", {
+      summary: "List the model credentials",
+      answer: z.object({ defaultSet: z.boolean(), channels: z.array(z.string()) }),
+      handle: async () => ({
         defaultSet: await credentials.has(OPERATOR),
         channels: (await credentials.list("credential")).map(({ name }) => name).filter((name) => name !== OPERATOR),
       }),
-    ),
-    route(
-      {
-        method: "get",
-        path: "/api/credentials/unreadable",
-        summary: "List the secrets to enter again, because the key that they were encrypted with is missing",
-        answer: z.object({ secrets: z.array(ListedSecret) }),
-      },
-      async () => ({ secrets: (await credentials.unreadable()).map(({ listed }) => listed) }),
-    ),
-    route(
-      {
-        method: "post",
-        path: "/api/credentials/claude",
-        summary: "Store the default model credential",
-        body: CredentialInput,
-        answer: Saved,
-      },
-      ({ body }) => store(OPERATOR, body).then(() => saved(undefined)),
-    ),
-    route(
-      {
-        method: "post",
-        path: "/api/credentials/claude/:name",
-        summary: "Store a named model credential",
-        body: CredentialInput,
-        answer: Saved,
-      },
-      ({ params, body }) => store(parse(slug, params.name, "The name"), body).then(() => saved(params.name)),
-    ),
-    route(
-      {
-        method: "post",
-        path: "/api/credentials/check",
-        summary: "Try a model credential against its server, without storing it or spending anything",
-        body: CredentialInput,
-        answer: z.object({ finding: Finding }),
-      },
-      async ({ body }) => ({ finding: await checkCredential(credentials.complete(body)) }),
-    ),
-    route(
-      {
-        method: "delete",
-        path: "/api/credentials/claude/:name",
-        summary: "Remove a model credential. The default is named operator",
-        answer: Saved,
-      },
-      async ({ params: { name } }) => {
+    }),
+    route("GET /api/credentials/unreadable", {
+      summary: "List the secrets to enter again, because the key that they were encrypted with is missing",
+      answer: z.object({ secrets: z.array(ListedSecret) }),
+      handle: async () => ({ secrets: (await credentials.unreadable()).map(({ listed }) => listed) }),
+    }),
+    route("POST /api/credentials/claude", {
+      summary: "Store the default model credential",
+      body: CredentialInput,
+      answer: Saved,
+      handle: ({ body }) => store(OPERATOR, body).then(() => saved(undefined)),
+    }),
+    route("POST /api/credentials/claude/:name", {
+      summary: "Store a named model credential",
+      body: CredentialInput,
+      answer: Saved,
+      handle: ({ params, body }) => store(parse(slug, params.name, "The name"), body).then(() => saved(params.name)),
+    }),
+    route("POST /api/credentials/check", {
+      summary: "Try a model credential against its server, without storing it or spending anything",
+      body: CredentialInput,
+      answer: z.object({ finding: Finding }),
+      handle: async ({ body }) => ({ finding: await checkCredential(credentials.complete(body)) }),
+    }),
+    route("DELETE /api/credentials/claude/:name", {
+      summary: "Remove a model credential. The default is named operator",
+      answer: Saved,
+      async handle({ params: { name } }) {
         const removed = await credentials.remove({ kind: "credential", scope: EVERY_AGENT, name });
         await holds.reconsider({ credential: name });
         return { ...saved(name), removed, warning: await renameWarning(name) };
       },
-    ),
+    }),
 
-    route(
-      {
-        method: "get",
-        path: "/api/credentials/env",
-        summary: "List the names of the secret variables",
-        answer: z.object({ default: z.array(z.string()), channels: NamesByAgent }),
-      },
-      async () => {
+    route("GET /api/credentials/env", {
+      summary: "List the names of the secret variables",
+      answer: z.object({ default: z.array(z.string()), channels: NamesByAgent }),
+      async handle() {
         const { [EVERY_AGENT]: shared = [], ...channels } = await namesByAgent("env");
         return { default: shared, channels };
       },
-    ),
-    route(
-      {
-        method: "post",
-        path: "/api/credentials/env",
-        summary: "Store a secret variable for one agent, or for all",
-        body: Variable.extend({
-          value: z
-            .string()
-            .min(1)
-            .max(32_768)
-            .regex(/^[^\0]*$/, "must not hold a NUL"),
-        }).strict(),
-        answer: Saved,
-      },
-      async ({ body: { channel, name, value } }) => {
+    }),
+    route("POST /api/credentials/env", {
+      summary: "Store a secret variable for one agent, or for all",
+      body: Variable.extend({
+        value: z
+          .string()
+          .min(1)
+          .max(32_768)
+          .regex(/^[^\0]*$/, "must not hold a NUL"),
+      }).strict(),
+      answer: Saved,
+      async handle({ body: { channel, name, value } }) {
         if (channel) await credentials.refuseFormerName("env", channel);
         await credentials.saveVariable(channel ?? EVERY_AGENT, name, value);
         if (!channel) await definitions.followSharedSecrets();
         await holds.reconsider();
         return { ...saved(channel), name, warning: await unusedBy(channel) };
       },
-    ),
-    route(
-      {
-        method: "delete",
-        path: "/api/credentials/env",
-        summary: "Remove a secret variable",
-        body: Variable,
-        answer: Saved,
-      },
-      async ({ body: { channel, name } }) => ({
+    }),
+    route("DELETE /api/credentials/env", {
+      summary: "Remove a secret variable",
+      body: Variable,
+      answer: Saved,
+      handle: async ({ body: { channel, name } }) => ({
         ...saved(channel),
         name,
         removed: await remove({ kind: "env", scope: channel ?? EVERY_AGENT, name }),
         warning: await renameWarning(channel),
       }),
-    ),
+    }),
 
-    route(
-      {
-        method: "get",
-        path: "/api/credentials/mcp",
-        summary: "List the MCP servers that have stored headers",
-        answer: z.object({ channels: NamesByAgent }),
-      },
-      async () => ({ channels: await namesByAgent("mcp") }),
-    ),
-    route(
-      {
-        method: "post",
-        path: "/api/credentials/mcp",
-        summary: "Store the bearer token or headers for one of an agent's otherMcps",
-        body: McpHeaders,
-        answer: Saved,
-      },
-      async ({ body: { channel, name, token, headers } }) => {
+    route("GET /api/credentials/mcp", {
+      summary: "List the MCP servers that have stored headers",
+      answer: z.object({ channels: NamesByAgent }),
+      handle: async () => ({ channels: await namesByAgent("mcp") }),
+    }),
+    route("POST /api/credentials/mcp", {
+      summary: "Store the bearer token or headers for one of an agent's otherMcps",
+      body: McpHeaders,
+      answer: Saved,
+      async handle({ body: { channel, name, token, headers } }) {
         await credentials.refuseFormerName("mcp", channel);
         await credentials.saveMcpHeaders(channel, name, {
           ...headers,
@@ -222,21 +174,17 @@ export function credentialRoutes({
         await holds.reconsider();
         return { ...saved(channel), name, warning: await unusedBy(channel, name) };
       },
-    ),
-    route(
-      {
-        method: "delete",
-        path: "/api/credentials/mcp",
-        summary: "Remove an MCP server's stored headers",
-        body: McpSecret,
-        answer: Saved,
-      },
-      async ({ body: { channel, name } }) => ({
+    }),
+    route("DELETE /api/credentials/mcp", {
+      summary: "Remove an MCP server's stored headers",
+      body: McpSecret,
+      answer: Saved,
+      handle: async ({ body: { channel, name } }) => ({
         ...saved(channel),
         name,
         removed: await remove({ kind: "mcp", scope: channel, name }),
         warning: await renameWarning(channel),
       }),
-    ),
+    }),
   ];
 }

@@ -45,104 +45,72 @@ export function describeDefinition(definition: Definition): Def {
   };
 }
 
-export function definitionRoutes({
-  definitions,
-  authoring,
-  history,
-  approvals,
-}: Uses<"definitions" | "authoring" | "history" | "approvals">): Route[] {
+export function definitionRoutes(services: Uses<"definitions" | "authoring" | "history" | "approvals">): Route[] {
+  const { definitions, authoring, history, approvals } = services;
   return [
-    route(
-      {
-        method: "get",
-        path: "/api/agent-defs",
-        summary: "List definitions",
-        scope: "agent:read",
-        answer: z.object({ defs: z.array(Def) }),
-      },
-      async () => ({
+    route("GET /api/agent-defs", {
+      summary: "List definitions",
+      scope: "agent:read",
+      answer: z.object({ defs: z.array(Def) }),
+      handle: async () => ({
         defs: (await definitions.list()).map(describeDefinition).map(({ systemPrompt: _, spec: __, ...def }) => def),
       }),
-    ),
-    route(
-      {
-        method: "get",
-        path: "/api/agent-defs/:noteId",
-        summary: "Get a definition, with its fields ready to edit",
-        scope: "agent:read",
-        answer: DefToEdit,
-      },
-      async ({ params }) => {
+    }),
+    route("GET /api/agent-defs/:noteId", {
+      summary: "Get a definition, with its fields ready to edit",
+      scope: "agent:read",
+      answer: DefToEdit,
+      async handle({ params }) {
         const definition = await definitions.get(params.noteId);
         return { def: describeDefinition(definition), ...editable(definition), builtInTools: BUILT_IN_TOOLS };
       },
-    ),
-    route(
-      {
-        method: "get",
-        path: "/api/agent-defs/:noteId/requests",
-        summary: "List the hosts that an agent's recent turns were refused, and the tools that it is always allowed",
-        answer: Requests,
-      },
-      async ({ params }) => {
+    }),
+    route("GET /api/agent-defs/:noteId/requests", {
+      summary: "List the hosts that an agent's recent turns were refused, and the tools that it is always allowed",
+      answer: Requests,
+      async handle({ params }) {
         const { serving, noteId } = await definitions.get(params.noteId);
         if (!serving) return { refusedHosts: [], allowedTools: [] };
         const agent = { ...serving, definitionId: noteId };
         return { refusedHosts: await history.refusedHosts(agent), allowedTools: await approvals.allowedTools(agent) };
       },
-    ),
-    route(
-      {
-        method: "post",
-        path: "/api/agent-defs",
-        summary: "Write a definition note",
-        body: Changes.extend({ name: z.string(), vault: z.string().optional(), backend: z.string().optional() }),
-        answer: ok({ def: Def }),
-        status: 201,
-      },
-      async ({ body: { vault, systemPrompt = "", metadata, wants, ...fields } }) => {
+    }),
+    route("POST /api/agent-defs", {
+      summary: "Write a definition note",
+      body: Changes.extend({ name: z.string(), vault: z.string().optional(), backend: z.string().optional() }),
+      answer: ok({ def: Def }),
+      status: 201,
+      async handle({ body: { vault, systemPrompt = "", metadata, wants, ...fields } }) {
         const draft = { content: systemPrompt, metadata: { ...metadata, ...fields, ...(wants && { wants }) } };
         return { ok: true, def: describeDefinition(await authoring.create(draft, vault)) };
       },
-    ),
-    route(
-      {
-        method: "patch",
-        path: "/api/agent-defs/:noteId",
-        summary: "Change a definition. A null in metadata removes that field",
-        body: Changes.strict(),
-        answer: ok({ def: Def }),
-      },
-      async ({ params, body: { systemPrompt, metadata, wants } }) => {
+    }),
+    route("PATCH /api/agent-defs/:noteId", {
+      summary: "Change a definition. A null in metadata removes that field",
+      body: Changes.strict(),
+      answer: ok({ def: Def }),
+      async handle({ params, body: { systemPrompt, metadata, wants } }) {
         const changes = {
           content: systemPrompt,
           metadata: { ...metadata, ...(wants !== undefined && { wants: wants || null }) },
         };
         return { ok: true, def: describeDefinition(await authoring.edit(params.noteId, changes)) };
       },
-    ),
-    route(
-      {
-        method: "post",
-        path: "/api/agent-defs/:noteId/approve",
-        summary: "Approve a definition's pending changes. With a revision, only if they are still those",
-        body: z.object({ revision: z.string().optional() }),
-        answer: ok({ def: Def }),
-      },
-      async ({ params, body }) => ({
+    }),
+    route("POST /api/agent-defs/:noteId/approve", {
+      summary: "Approve a definition's pending changes. With a revision, only if they are still those",
+      body: z.object({ revision: z.string().optional() }),
+      answer: ok({ def: Def }),
+      handle: async ({ params, body }) => ({
         ok: true,
         def: describeDefinition(await definitions.approve(params.noteId, body.revision)),
       }),
-    ),
-    route(
-      {
-        method: "post",
-        path: "/api/agent-defs/:noteId/decline",
-        summary: "Put a definition's pending fields back to what was last approved",
-        body: z.object({ revision: z.string().optional() }),
-        answer: ok({ def: Def }),
-      },
-      async ({ params: { noteId }, body }) => {
+    }),
+    route("POST /api/agent-defs/:noteId/decline", {
+      summary: "Put a definition's pending fields back to what was last approved",
+      body: z.object({ revision: z.string().optional() }),
+      answer: ok({ def: Def }),
+      async handle({ params: { noteId }, body }) {
         const definition = await definitions.get(noteId);
         if ((body.revision ?? definition.revision) !== definition.revision)
           throw new TandemError("conflict", "The definition has changed since you looked. Review it again.");
@@ -150,18 +118,14 @@ export function definitionRoutes({
           throw new TandemError("conflict", "This agent has never been in service. Rename it or delete it instead.");
         return { ok: true, def: describeDefinition(await authoring.edit(noteId, withoutPending(definition))) };
       },
-    ),
-    route(
-      {
-        method: "delete",
-        path: "/api/agent-defs/:noteId",
-        summary: "Delete a definition note and its agent",
-        answer: ok({ vault: z.string(), name: z.string(), removed: z.boolean() }),
-      },
-      async ({ params }) => {
+    }),
+    route("DELETE /api/agent-defs/:noteId", {
+      summary: "Delete a definition note and its agent",
+      answer: ok({ vault: z.string(), name: z.string(), removed: z.boolean() }),
+      async handle({ params }) {
         const { vault, name } = await authoring.remove(params.noteId);
         return { ok: true, vault, name, removed: true };
       },
-    ),
+    }),
   ];
 }

@@ -20,48 +20,32 @@ async function describe(job: StoredJob): Promise<Job> {
 
 export function jobRoutes({ jobs }: Uses<"jobs">): Route[] {
   return [
-    route(
-      {
-        method: "get",
-        path: "/api/jobs",
-        summary: "List jobs",
-        answer: z.object({ jobs: z.array(Job) }),
-      },
-      async () => ({
+    route("GET /api/jobs", {
+      summary: "List jobs",
+      answer: z.object({ jobs: z.array(Job) }),
+      handle: async () => ({
         jobs: await Promise.all((await jobs.list()).map(describe)),
       }),
-    ),
-    route(
-      {
-        method: "get",
-        path: "/api/jobs/:id",
-        summary: "Describe a job, or say why it is not in service",
-        answer: z.object({ job: Job }),
-      },
-      async ({ params: { id } }) => ({ job: await describe(await jobs.get(id)) }),
-    ),
-    route(
-      {
-        method: "post",
-        path: "/api/jobs",
-        summary: "Write a job note, or rewrite the one with this id",
-        body: JobDraft,
-        answer: ok({ job: Job }),
-      },
-      async ({ body }) => {
+    }),
+    route("GET /api/jobs/:id", {
+      summary: "Describe a job, or say why it is not in service",
+      answer: z.object({ job: Job }),
+      handle: async ({ params: { id } }) => ({ job: await describe(await jobs.get(id)) }),
+    }),
+    route("POST /api/jobs", {
+      summary: "Write a job note, or rewrite the one with this id",
+      body: JobDraft,
+      answer: ok({ job: Job }),
+      async handle({ body }) {
         await jobs.save({ ...body, hops: 0 }, { kind: "owner" });
         return { ok: true, job: await describe(await jobs.get(body.id)) };
       },
-    ),
-    route(
-      {
-        method: "patch",
-        path: "/api/jobs/:id",
-        summary: "Change or pause a job. It goes on answering where it did, and null removes a field",
-        body: Changes,
-        answer: ok({ job: Job }),
-      },
-      async ({ params: { id }, body }) => {
+    }),
+    route("PATCH /api/jobs/:id", {
+      summary: "Change or pause a job. It goes on answering where it did, and null removes a field",
+      body: Changes,
+      answer: ok({ job: Job }),
+      async handle({ params: { id }, body }) {
         const old = await jobs.get(id);
         const { subject, deliverTo, ...job } = { ...old, ...body };
         const threadId = job.channel === old.channel ? old.threadId : undefined;
@@ -71,16 +55,12 @@ export function jobRoutes({ jobs }: Uses<"jobs">): Route[] {
         );
         return { ok: true, job: await describe(await jobs.get(id)) };
       },
-    ),
-    route(
-      {
-        method: "post",
-        path: "/api/schedule-previews",
-        summary: "Put a schedule into words, with its next runs, or say what is wrong with it",
-        body: JobDraft.shape.schedule,
-        answer: ScheduleInWords.partial().extend({ problem: z.string().optional() }),
-      },
-      async ({ body }) => {
+    }),
+    route("POST /api/schedule-previews", {
+      summary: "Put a schedule into words, with its next runs, or say what is wrong with it",
+      body: JobDraft.shape.schedule,
+      answer: ScheduleInWords.partial().extend({ problem: z.string().optional() }),
+      async handle({ body }) {
         try {
           checkSchedule(body);
         } catch (error) {
@@ -89,15 +69,11 @@ export function jobRoutes({ jobs }: Uses<"jobs">): Route[] {
         }
         return explainSchedule(body);
       },
-    ),
-    route(
-      {
-        method: "post",
-        path: "/api/jobs/:id/run",
-        summary: "Run a job now",
-        answer: ok({ id: z.string(), status: z.string().optional(), messageId: z.string().optional() }),
-      },
-      async ({ params: { id } }) => {
+    }),
+    route("POST /api/jobs/:id/run", {
+      summary: "Run a job now",
+      answer: ok({ id: z.string(), status: z.string().optional(), messageId: z.string().optional() }),
+      async handle({ params: { id } }) {
         const messageId = await jobs.runNow(id);
         return {
           ok: messageId !== undefined,
@@ -106,18 +82,14 @@ export function jobRoutes({ jobs }: Uses<"jobs">): Route[] {
           messageId,
         };
       },
-    ),
-    route(
-      {
-        method: "delete",
-        path: "/api/jobs/:id",
-        summary: "Delete a job and its note",
-        answer: ok({ id: z.string(), removed: z.boolean() }),
-      },
-      async ({ params: { id } }) => {
+    }),
+    route("DELETE /api/jobs/:id", {
+      summary: "Delete a job and its note",
+      answer: ok({ id: z.string(), removed: z.boolean() }),
+      async handle({ params: { id } }) {
         await jobs.remove(id);
         return { ok: true, id, removed: true };
       },
-    ),
+    }),
   ];
 }

@@ -36,51 +36,36 @@ export function parachuteRoutes({ parachute, log }: Uses<"parachute" | "log">): 
   }
 
   return [
-    route(
-      {
-        method: "get",
-        path: "/api/vaults",
-        summary: "List the vaults of the Parachute install, or without one the embedded vault",
-        answer: z.object({
-          vaults: z.array(z.string()),
-          /** The hub's alone, each with the address of its server. */
-          installed: z.array(z.object({ vault: z.string(), url: z.string().optional() })),
-        }),
-      },
-      async () => {
+    route("GET /api/vaults", {
+      summary: "List the vaults of the Parachute install, or without one the embedded vault",
+      answer: z.object({
+        vaults: z.array(z.string()),
+        /** The hub's alone, each with the address of its server. */
+        installed: z.array(z.object({ vault: z.string(), url: z.string().optional() })),
+      }),
+      async handle() {
         const installed = await parachute.vaults();
         return { vaults: installed?.map(({ vault }) => vault) ?? [EMBEDDED], installed: installed ?? [] };
       },
-    ),
-    route(
-      {
-        method: "get",
-        path: "/api/import/original",
-        summary: "Say where Parachute Agent has left its state, if it has",
-        answer: z.object({ original: Original.optional() }),
-      },
-      async () => ({ original: await parachute.original() }),
-    ),
-    route(
-      {
-        method: "post",
-        path: "/api/import/original",
-        summary: "Take over Parachute Agent's agents, conversations, channels, vaults and credentials",
-        body: z.strictObject({
-          from: z.string().refine(isAbsolute, "must be an absolute path").optional(),
-          dryRun: z.boolean().default(false),
-          overwrite: z.boolean().default(false),
-          trust: z
-            .boolean()
-            .default(false)
-            .describe("Confirms the jobs and the reach that a dry run lists as waiting."),
-          stream: z.boolean().default(false).describe("Answer a line of JSON for each thing, as it is dealt with."),
-        }),
-        answer: ImportReport.extend({ folder: z.string() }),
-      },
-      ({ body: { stream, ...options }, request }) =>
+    }),
+    route("GET /api/import/original", {
+      summary: "Say where Parachute Agent has left its state, if it has",
+      answer: z.object({ original: Original.optional() }),
+      handle: async () => ({ original: await parachute.original() }),
+    }),
+    route("POST /api/import/original", {
+      summary: "Take over Parachute Agent's agents, conversations, channels, vaults and credentials",
+      body: z.strictObject({
+        from: z.string().refine(isAbsolute, "must be an absolute path").optional(),
+        dryRun: z.boolean().default(false),
+        overwrite: z.boolean().default(false),
+        trust: z.boolean().default(false).describe("Confirms the jobs and the reach that a dry run lists as waiting."),
+        stream: z.boolean().default(false).describe("Answer a line of JSON for each thing, as it is dealt with."),
+      }),
+      answer: ImportReport.extend({ folder: z.string() }),
+      handle: ({ body: { stream, ...options }, request }) =>
         stream ? importLines(reportsOf(options), request, log) : parachute.importOriginal(options),
-    ),
+    }),
   ];
 }
 
@@ -91,15 +76,11 @@ export function moduleConfigRoutes({ channels }: Uses<"channels">): Route[] {
   const ChannelsFile = z.object({ channels: z.array(Listed.extend({ config })) });
 
   return [
-    route(
-      {
-        method: "get",
-        path: "/.parachute/config",
-        summary: "Get the template of a channel's vault trigger, and with a token the channels",
-        scope: "public",
-        answer: z.object({ channels: z.array(Listed), triggerTemplate: z.record(z.string(), z.unknown()) }),
-      },
-      async ({ principal }) => {
+    route("GET /.parachute/config", {
+      summary: "Get the template of a channel's vault trigger, and with a token the channels",
+      scope: "public",
+      answer: z.object({ channels: z.array(Listed), triggerTemplate: z.record(z.string(), z.unknown()) }),
+      async handle({ principal }) {
         const known = hasScope(principal, "agent:read") ? await channels.list() : [];
         return {
           channels: known
@@ -108,16 +89,12 @@ export function moduleConfigRoutes({ channels }: Uses<"channels">): Route[] {
           triggerTemplate: TRIGGER_TEMPLATE,
         };
       },
-    ),
-    route(
-      {
-        method: "get",
-        path: "/.parachute/config/schema",
-        summary: "Get the JSON Schema of a list of channels",
-        scope: "public",
-        answer: z.record(z.string(), z.unknown()),
-      },
-      async () => z.toJSONSchema(ChannelsFile, { io: "input" }),
-    ),
+    }),
+    route("GET /.parachute/config/schema", {
+      summary: "Get the JSON Schema of a list of channels",
+      scope: "public",
+      answer: z.record(z.string(), z.unknown()),
+      handle: async () => z.toJSONSchema(ChannelsFile, { io: "input" }),
+    }),
   ];
 }

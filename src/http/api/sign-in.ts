@@ -46,16 +46,12 @@ export function signInRoutes(
   }
 
   return [
-    route(
-      {
-        method: "get",
-        path: "/sign-in",
-        summary: "Use up a one-time link, and go on to the web app",
-        scope: "public",
-        query: z.object({ code: z.string().default("") }),
-        answer: "text/plain",
-      },
-      async ({ query, request, principal }) => {
+    route("GET /sign-in", {
+      summary: "Use up a one-time link, and go on to the web app",
+      scope: "public",
+      query: z.object({ code: z.string().default("") }),
+      answer: "text/plain",
+      async handle({ query, request, principal }) {
         const isGood = (await tokens.redeem("link", query.code)) !== undefined;
         const isSignedIn = isOwner(principal);
         // Relative, so that it holds under a proxy's prefix.
@@ -65,51 +61,39 @@ export function signInRoutes(
           headers: { location, ...(isGood && !isSignedIn && (await signIn(request))) },
         });
       },
-    ),
-    route(
-      {
-        method: "get",
-        path: "/api/session",
-        summary: "Say whether this browser is signed in, and whether a password or a hub would do",
-        scope: "public",
-        answer: z.object({
-          signedIn: z.boolean(),
-          passwordSet: z.boolean(),
-          demo: z.boolean(),
-          hub: z.object({ origin: z.string(), isProxy: z.boolean() }).optional(),
-        }),
-      },
-      async ({ principal, request }) => ({
+    }),
+    route("GET /api/session", {
+      summary: "Say whether this browser is signed in, and whether a password or a hub would do",
+      scope: "public",
+      answer: z.object({
+        signedIn: z.boolean(),
+        passwordSet: z.boolean(),
+        demo: z.boolean(),
+        hub: z.object({ origin: z.string(), isProxy: z.boolean() }).optional(),
+      }),
+      handle: async ({ principal, request }) => ({
         signedIn: isOwner(principal),
         passwordSet: await password.isSet(),
         demo,
         hub: hub && { origin: hub.origin, isProxy: isThroughHub(request, services) },
       }),
-    ),
-    route(
-      {
-        method: "post",
-        path: "/api/session",
-        summary: "Sign in with the password",
-        scope: "public",
-        body: z.object({ password: z.string().max(1000) }),
-        answer: ok({}),
-      },
-      async ({ body, request }) => {
+    }),
+    route("POST /api/session", {
+      summary: "Sign in with the password",
+      scope: "public",
+      body: z.object({ password: z.string().max(1000) }),
+      answer: ok({}),
+      async handle({ body, request }) {
         await password.check(body.password);
         return Response.json({ ok: true }, { headers: await signIn(request) });
       },
-    ),
-    route(
-      {
-        method: "post",
-        path: "/api/session/hub",
-        summary: "Sign in with an admin token of the hub's",
-        scope: "public",
-        body: z.object({ token: z.string() }),
-        answer: ok({}),
-      },
-      async ({ body, request }) => {
+    }),
+    route("POST /api/session/hub", {
+      summary: "Sign in with an admin token of the hub's",
+      scope: "public",
+      body: z.object({ token: z.string() }),
+      answer: ok({}),
+      async handle({ body, request }) {
         const holder = await hub?.verify(body.token);
         if (!holder || !isOwner(holder)) {
           throw new TandemError(
@@ -119,28 +103,20 @@ export function signInRoutes(
         }
         return Response.json({ ok: true }, { headers: await signIn(request, holder.id) });
       },
-    ),
-    route(
-      {
-        method: "delete",
-        path: "/api/session",
-        summary: "Sign this browser out",
-        answer: ok({}),
-      },
-      async ({ principal, request }) => {
+    }),
+    route("DELETE /api/session", {
+      summary: "Sign this browser out",
+      answer: ok({}),
+      async handle({ principal, request }) {
         const own = (await tokens.list("sign-in")).find(({ id }) => id === principal.id);
         if (own) await tokens.revoke(own.id);
         return Response.json({ ok: true }, { headers: cookie(request, "", new Date(0)) });
       },
-    ),
-    route(
-      {
-        method: "get",
-        path: "/api/sign-ins",
-        summary: "List the signed-in browsers",
-        answer: z.object({ signIns: z.array(SignIn) }),
-      },
-      async ({ principal }) => ({
+    }),
+    route("GET /api/sign-ins", {
+      summary: "List the signed-in browsers",
+      answer: z.object({ signIns: z.array(SignIn) }),
+      handle: async ({ principal }) => ({
         signIns: (await tokens.list("sign-in")).map(({ id, label = "", created_at, expires_at }) => ({
           id,
           created_at,
@@ -149,41 +125,31 @@ export function signInRoutes(
           current: id === principal.id,
         })),
       }),
-    ),
-    route(
-      {
-        method: "delete",
-        path: "/api/sign-ins/:id",
-        summary: "Sign a browser out",
-        answer: ok({}),
-      },
-      ({ params }) => tokens.revoke(params.id).then(() => ({ ok: true })),
-    ),
-    route(
-      {
-        method: "post",
-        path: "/api/sign-in-links",
-        summary: "Make the code of a link that signs in once, within an hour, at /sign-in",
-        answer: z.object({ code: z.string(), expires_at: z.string(), publicUrl: z.string().optional() }),
-        status: 201,
-      },
-      async () => {
+    }),
+    route("DELETE /api/sign-ins/:id", {
+      summary: "Sign a browser out",
+      answer: ok({}),
+      handle: ({ params }) => tokens.revoke(params.id).then(() => ({ ok: true })),
+    }),
+    route("POST /api/sign-in-links", {
+      summary: "Make the code of a link that signs in once, within an hour, at /sign-in",
+      answer: z.object({ code: z.string(), expires_at: z.string(), publicUrl: z.string().optional() }),
+      status: 201,
+      async handle() {
         const { token, expires_at } = await tokens.mintLink();
         return { code: token, expires_at, publicUrl: publicUrl?.href };
       },
-    ),
-    route(
-      {
-        method: "put",
-        path: "/api/password",
-        summary: "Set the password",
-        body: z.object({ password: NewPassword }),
-        answer: ok({}),
-      },
-      ({ body }) => password.set(body.password).then(() => ({ ok: true })),
-    ),
-    route({ method: "delete", path: "/api/password", summary: "Remove the password", answer: ok({}) }, () =>
-      password.remove().then(() => ({ ok: true })),
-    ),
+    }),
+    route("PUT /api/password", {
+      summary: "Set the password",
+      body: z.object({ password: NewPassword }),
+      answer: ok({}),
+      handle: ({ body }) => password.set(body.password).then(() => ({ ok: true })),
+    }),
+    route("DELETE /api/password", {
+      summary: "Remove the password",
+      answer: ok({}),
+      handle: () => password.remove().then(() => ({ ok: true })),
+    }),
   ];
 }

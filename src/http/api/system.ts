@@ -33,41 +33,40 @@ const Health = z.object({
 
 const SettingsAnswer = z.object({ settings: Settings, builtInPrices: z.record(z.string(), Price) });
 
-export function systemRoutes({
-  version,
-  demo,
-  channels,
-  definitions,
-  preferences,
-  operations,
-  missingPrograms,
-  doctor,
-  history,
-  holds,
-  attached,
-}: Uses<
-  | "version"
-  | "demo"
-  | "channels"
-  | "definitions"
-  | "preferences"
-  | "operations"
-  | "missingPrograms"
-  | "doctor"
-  | "history"
-  | "holds"
-  | "attached"
->): Route[] {
+export function systemRoutes(
+  services: Uses<
+    | "version"
+    | "demo"
+    | "channels"
+    | "definitions"
+    | "preferences"
+    | "operations"
+    | "missingPrograms"
+    | "doctor"
+    | "history"
+    | "holds"
+    | "attached"
+  >,
+): Route[] {
+  const {
+    version,
+    demo,
+    channels,
+    definitions,
+    preferences,
+    operations,
+    missingPrograms,
+    doctor,
+    history,
+    holds,
+    attached,
+  } = services;
   return [
-    route(
-      {
-        method: "get",
-        path: "/health",
-        summary: "Say that the daemon is up, and with a token what it serves. A damaged database is a 503",
-        scope: "public",
-        answer: Health,
-      },
-      async ({ principal }) => {
+    route("GET /health", {
+      summary: "Say that the daemon is up, and with a token what it serves. A damaged database is a 503",
+      scope: "public",
+      answer: Health,
+      async handle({ principal }) {
         if ((await operations.database()).status === "fail") throw databaseDamaged();
         if (!hasScope(principal, "agent:read") || principal.channel) return { status: "ok" as const, version };
         const sessions = await attached.sessions.list();
@@ -96,82 +95,54 @@ export function systemRoutes({
           })),
         };
       },
-    ),
-    route(
-      {
-        method: "get",
-        path: "/api/doctor",
-        summary: "Check the sandbox, the CLI, the credentials and the database",
-        answer: z.object({ findings: z.array(Finding) }),
-      },
-      async () => ({ findings: await doctor() }),
-    ),
-    route(
-      {
-        method: "get",
-        path: "/api/holds",
-        summary: "List what is held, and why",
-        scope: "agent:read",
-        answer: z.object({ holds: z.array(Hold) }),
-      },
-      async () => ({ holds: await holds.list() }),
-    ),
-    route(
-      {
-        method: "post",
-        path: "/api/holds/retry",
-        summary: "Have held work try again now, unless it waits for a known, later time",
-        answer: ok({}),
-      },
-      () => holds.probeAll().then(() => ({ ok: true })),
-    ),
-    route(
-      {
-        method: "get",
-        path: "/api/failures",
-        summary: "List the latest messages of the past week that failed",
-        scope: "agent:read",
-        answer: z.object({ failures: z.array(Failure) }),
-      },
-      async () => ({ failures: await history.failures() }),
-    ),
-    route(
-      {
-        method: "get",
-        path: "/api/usage",
-        summary: "Get tokens and cost by day and agent",
-        scope: "agent:read",
-        query: z.object({ days: count(30, 3660) }),
-        answer: z.object({ today: z.string(), usage: z.array(Usage.extend({ day: z.string(), agent: z.string() })) }),
-      },
-      async ({ query }) => ({ today: dayOf(new Date()), usage: await history.usage(query.days) }),
-    ),
-    route(
-      {
-        method: "get",
-        path: "/api/settings",
-        summary: "Get the settings",
-        answer: SettingsAnswer,
-      },
-      async () => ({
+    }),
+    route("GET /api/doctor", {
+      summary: "Check the sandbox, the CLI, the credentials and the database",
+      answer: z.object({ findings: z.array(Finding) }),
+      handle: async () => ({ findings: await doctor() }),
+    }),
+    route("GET /api/holds", {
+      summary: "List what is held, and why",
+      scope: "agent:read",
+      answer: z.object({ holds: z.array(Hold) }),
+      handle: async () => ({ holds: await holds.list() }),
+    }),
+    route("POST /api/holds/retry", {
+      summary: "Have held work try again now, unless it waits for a known, later time",
+      answer: ok({}),
+      handle: () => holds.probeAll().then(() => ({ ok: true })),
+    }),
+    route("GET /api/failures", {
+      summary: "List the latest messages of the past week that failed",
+      scope: "agent:read",
+      answer: z.object({ failures: z.array(Failure) }),
+      handle: async () => ({ failures: await history.failures() }),
+    }),
+    route("GET /api/usage", {
+      summary: "Get tokens and cost by day and agent",
+      scope: "agent:read",
+      query: z.object({ days: count(30, 3660) }),
+      answer: z.object({ today: z.string(), usage: z.array(Usage.extend({ day: z.string(), agent: z.string() })) }),
+      handle: async ({ query }) => ({ today: dayOf(new Date()), usage: await history.usage(query.days) }),
+    }),
+    route("GET /api/settings", {
+      summary: "Get the settings",
+      answer: SettingsAnswer,
+      handle: async () => ({
         settings: await preferences.read(),
         builtInPrices: BUILT_IN_PRICES,
       }),
-    ),
-    route(
-      {
-        method: "patch",
-        path: "/api/settings",
-        summary: "Change settings. Prices are merged by model, and null removes one",
-        body: Settings.extend({ prices: z.record(z.string().min(1), Price.nullable()) }).partial(),
-        answer: SettingsAnswer,
-      },
-      async ({ body }) => {
+    }),
+    route("PATCH /api/settings", {
+      summary: "Change settings. Prices are merged by model, and null removes one",
+      body: Settings.extend({ prices: z.record(z.string().min(1), Price.nullable()) }).partial(),
+      answer: SettingsAnswer,
+      async handle({ body }) {
         const settings = await preferences.change(body);
         await holds.reconsider();
         await operations.applyRetention();
         return { settings, builtInPrices: BUILT_IN_PRICES };
       },
-    ),
+    }),
   ];
 }

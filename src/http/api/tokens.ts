@@ -15,53 +15,37 @@ const Listed = z.object({
 
 export function tokenRoutes({ tokens }: Uses<"tokens">): Route[] {
   return [
-    route(
-      {
-        method: "post",
-        path: "/api/tokens",
-        summary: "Make a bearer token. It is shown this once",
-        body: TokenRequest,
-        answer: z.object({ id: z.string(), token: z.string(), expires_at: z.string() }),
-        status: 201,
-      },
-      ({ body }) => tokens.mint(body),
-    ),
-    route(
-      {
-        method: "get",
-        path: "/api/tokens",
-        summary: "List tokens",
-        answer: z.object({ tokens: z.array(Listed) }),
-      },
-      async () => ({
+    route("POST /api/tokens", {
+      summary: "Make a bearer token. It is shown this once",
+      body: TokenRequest,
+      answer: z.object({ id: z.string(), token: z.string(), expires_at: z.string() }),
+      status: 201,
+      handle: ({ body }) => tokens.mint(body),
+    }),
+    route("GET /api/tokens", {
+      summary: "List tokens",
+      answer: z.object({ tokens: z.array(Listed) }),
+      handle: async () => ({
         tokens: await tokens.list("bearer"),
       }),
-    ),
-    route(
-      {
-        method: "delete",
-        path: "/api/tokens/:id",
-        summary: "Revoke a token",
-        answer: ok({ id: z.string() }),
-      },
-      async ({ params: { id } }) => {
+    }),
+    route("DELETE /api/tokens/:id", {
+      summary: "Revoke a token",
+      answer: ok({ id: z.string() }),
+      async handle({ params: { id } }) {
         await tokens.revoke(id);
         return { ok: true, id };
       },
-    ),
-    route(
-      {
-        method: "post",
-        path: "/api/ui/sse-ticket",
-        summary: "Get a ticket that opens one event stream within a minute",
-        scope: "agent:read",
-        checksChannel: true,
-        answer: z.object({ ticket: z.string(), expires_at: z.string() }),
-      },
-      async ({ principal }) => {
+    }),
+    route("POST /api/ui/sse-ticket", {
+      summary: "Get a ticket that opens one event stream within a minute",
+      scope: "agent:read",
+      checksChannel: true,
+      answer: z.object({ ticket: z.string(), expires_at: z.string() }),
+      async handle({ principal }) {
         const { token, expires_at } = await tokens.mintTicket(principal);
         return { ticket: token, expires_at };
       },
-    ),
+    }),
   ];
 }

@@ -6,49 +6,33 @@ import { ok } from "./shapes.ts";
 
 export function agentVaultRoutes({ vaults, definitions }: Uses<"vaults" | "definitions">): Route[] {
   return [
-    route(
-      {
-        method: "get",
-        path: "/api/agent-vaults",
-        summary: "List the vaults, the embedded one first, and how each is doing",
-        scope: "agent:read",
-        answer: z.object({ vaults: z.array(VaultStatus) }),
-      },
-      async () => ({ vaults: await vaults.list() }),
-    ),
-    route(
-      {
-        method: "post",
-        path: "/api/agent-vaults",
-        summary: "Add a remote vault, or change its token. With its name too, change its URL",
-        body: VaultDraft.strict(),
-        answer: ok({ vault: VaultStatus, existed: z.boolean() }),
-        status: 201,
-      },
-      async ({ body }) => {
+    route("GET /api/agent-vaults", {
+      summary: "List the vaults, the embedded one first, and how each is doing",
+      scope: "agent:read",
+      answer: z.object({ vaults: z.array(VaultStatus) }),
+      handle: async () => ({ vaults: await vaults.list() }),
+    }),
+    route("POST /api/agent-vaults", {
+      summary: "Add a remote vault, or change its token. With its name too, change its URL",
+      body: VaultDraft.strict(),
+      answer: ok({ vault: VaultStatus, existed: z.boolean() }),
+      status: 201,
+      async handle({ body }) {
         const { name, existed } = await vaults.add(body);
         await definitions.retryErrors();
         return { ok: true, vault: await vaults.status(name), existed };
       },
-    ),
-    route(
-      {
-        method: "get",
-        path: "/api/agent-vaults/:vault/webhook",
-        summary: "Get the URL, secret included, for a trigger that is set by hand",
-        answer: z.object({ url: z.string() }),
-      },
-      async ({ params }) => ({ url: await vaults.webhookUrl(params.vault) }),
-    ),
-    route(
-      {
-        method: "delete",
-        path: "/api/agent-vaults/:vault",
-        summary: "Remove a remote vault and take its agents out of service. Its notes stay",
-        query: z.object({ force: z.stringbool().optional().describe("Drop the deliveries that are waiting.") }),
-        answer: ok({ vault: z.string(), removed: z.boolean() }),
-      },
-      async ({ params: { vault }, query }) => ({ ok: true, vault, removed: await vaults.remove(vault, query) }),
-    ),
+    }),
+    route("GET /api/agent-vaults/:vault/webhook", {
+      summary: "Get the URL, secret included, for a trigger that is set by hand",
+      answer: z.object({ url: z.string() }),
+      handle: async ({ params }) => ({ url: await vaults.webhookUrl(params.vault) }),
+    }),
+    route("DELETE /api/agent-vaults/:vault", {
+      summary: "Remove a remote vault and take its agents out of service. Its notes stay",
+      query: z.object({ force: z.stringbool().optional().describe("Drop the deliveries that are waiting.") }),
+      answer: ok({ vault: z.string(), removed: z.boolean() }),
+      handle: async ({ params: { vault }, query }) => ({ ok: true, vault, removed: await vaults.remove(vault, query) }),
+    }),
   ];
 }

@@ -21,15 +21,11 @@ const Note = z.object({
 const event = <Shape extends z.ZodType>(note: Shape) => z.object({ vault: z.string().optional(), note });
 
 // A vault writes the `content`, `metadata` and `attachments` of an answer into its note, so no answer has those.
-const webhook = { method: "post", scope: "public", maxBodyBytes: MAX.requestBytes } as const;
+const webhook = { scope: "public", maxBodyBytes: MAX.requestBytes } as const;
 
 /** A webhook is only a hint to look at a vault: what it says of a note is never taken for the note. */
-export function webhookRoutes({
-  vaults,
-  definitions,
-  channels,
-  control,
-}: Uses<"vaults" | "definitions" | "channels" | "control">): Route[] {
+export function webhookRoutes(services: Uses<"vaults" | "definitions" | "channels" | "control">): Route[] {
+  const { vaults, definitions, channels, control } = services;
   /** The vaults that a caller may speak for: those whose secret it has, or all with the scope `agent:send`. */
   async function callerOf({ headers, url }: Request, principal: Principal) {
     const authorization = headers.get("authorization");
@@ -63,15 +59,12 @@ export function webhookRoutes({
   }
 
   const reload = (path: string, summary: string) =>
-    route(
-      {
-        ...webhook,
-        path,
-        summary,
-        body: event(Note.refine((note) => note.id ?? note.path, 'needs an "id" or a "path"')),
-        answer: ok({ reloaded: z.enum(["instantiated", "deregistered", "skipped"]) }),
-      },
-      async ({ request, principal, body: { vault, note } }) => {
+    route(`POST ${path}`, {
+      ...webhook,
+      summary,
+      body: event(Note.refine((note) => note.id ?? note.path, 'needs an "id" or a "path"')),
+      answer: ok({ reloaded: z.enum(["instantiated", "deregistered", "skipped"]) }),
+      async handle({ request, principal, body: { vault, note } }) {
         const before = await definitions.agents();
         const { names, looked } = await hint(request, principal, vault, note.id ?? note.path ?? "");
         await looked();
@@ -95,18 +88,15 @@ export function webhookRoutes({
             : "skipped";
         return { ok: true, reloaded } as const;
       },
-    );
+    });
 
   const routes = [
-    route(
-      {
-        ...webhook,
-        path: "/api/vault/inbound",
-        summary: "A vault has a new message. Takes agent:send, or the vault's webhook secret",
-        body: event(Note.required({ id: true })),
-        answer: ok({}),
-      },
-      async ({ request, principal, body: { vault, note } }) => {
+    route("POST /api/vault/inbound", {
+      ...webhook,
+      summary: "A vault has a new message. Takes agent:send, or the vault's webhook secret",
+      body: event(Note.required({ id: true })),
+      answer: ok({}),
+      async handle({ request, principal, body: { vault, note } }) {
         const keys = ["channel", "agent"].flatMap((key) => textField(note.metadata, key) ?? []);
         if (keys.length === 0) throw new TandemError("invalid_request", `"note.metadata.agent" is required.`);
         checkChannel(
@@ -119,18 +109,15 @@ export function webhookRoutes({
         if (await isRouted(names, keys)) return { ok: true };
         throw new TandemError("unauthorized", "No agent or channel of that name is open to this caller.");
       },
-    ),
+    }),
     reload("/api/vault/agent-def", "A definition has changed. Takes agent:send, or the vault's webhook secret"),
     reload("/api/vault/agent-thread", "A thread note has changed. Takes agent:send, or the vault's webhook secret"),
-    route(
-      {
-        ...webhook,
-        path: "/api/vault/thread-status",
-        summary: "A thread was closed: cancel what waits in it. Takes agent:send, or the vault's webhook secret",
-        body: event(Note),
-        answer: ok({ torn_down: z.boolean() }),
-      },
-      async ({ request, principal, body: { note } }) => {
+    route("POST /api/vault/thread-status", {
+      ...webhook,
+      summary: "A thread was closed: cancel what waits in it. Takes agent:send, or the vault's webhook secret",
+      body: event(Note),
+      answer: ok({ torn_down: z.boolean() }),
+      async handle({ request, principal, body: { note } }) {
         const thread = textField(note.metadata, "thread");
         if (!thread) throw new TandemError("invalid_request", `"note.metadata.thread" is required.`);
         if (!CLOSED.includes(textField(note.metadata, "status")?.toLowerCase() ?? ""))
@@ -145,7 +132,7 @@ export function webhookRoutes({
         );
         return { ok: true, torn_down: cancelled > 0 };
       },
-    ),
+    }),
   ];
 
   // The router would read the body of a public route before anyone has been asked who they are.

@@ -36,18 +36,14 @@ export function callRoutes(
   const { channels, tokens, revocations, attached } = services;
 
   function callRoute<Name extends Call>(name: Name): Route {
-    return route(
-      {
-        method: "post",
-        path: `/api/${name}`,
-        summary: SUMMARIES[name],
-        scope: name === "pending" ? "agent:read" : "agent:write",
-        checksChannel: true,
-        body: Envelope.extend(CALLS[name].shape) as z.ZodType as z.ZodType<z.infer<typeof Envelope> & InputOf<Name>>,
-        maxBodyBytes: name === "reply" ? MAX_UPLOAD_REQUEST_BYTES : undefined,
-        answer: ANSWERS[name] as z.ZodType,
-      },
-      async ({ body, principal, request }) => {
+    return route(`POST /api/${name}`, {
+      summary: SUMMARIES[name],
+      scope: name === "pending" ? "agent:read" : "agent:write",
+      checksChannel: true,
+      body: Envelope.extend(CALLS[name].shape) as z.ZodType as z.ZodType<z.infer<typeof Envelope> & InputOf<Name>>,
+      maxBodyBytes: name === "reply" ? MAX_UPLOAD_REQUEST_BYTES : undefined,
+      answer: ANSWERS[name] as z.ZodType,
+      async handle({ body, principal, request }) {
         const { channel, session, key, meta } = body;
         checkChannel(principal, channel);
         // Here the channel is a field of the body, so an unknown one is a bad request.
@@ -58,22 +54,18 @@ export function callRoutes(
           .calls(session, key)
           [name]({ ...meta, ...body });
       },
-    );
+    });
   }
 
   return [
     ...(Object.keys(CALLS) as Call[]).map(callRoute),
-    route(
-      {
-        method: "get",
-        path: "/events",
-        summary: "Follow a channel's waiting messages and permission verdicts. Resumes from Last-Event-ID",
-        scope: "agent:read",
-        checksChannel: true,
-        query: z.object({ channel: Line.optional(), session, client: Line.default("Event stream") }),
-        answer: "text/event-stream",
-      },
-      async ({ query, principal, request }) => {
+    route("GET /events", {
+      summary: "Follow a channel's waiting messages and permission verdicts. Resumes from Last-Event-ID",
+      scope: "agent:read",
+      checksChannel: true,
+      query: z.object({ channel: Line.optional(), session, client: Line.default("Event stream") }),
+      answer: "text/event-stream",
+      async handle({ query, principal, request }) {
         const { channel = principal.channel ?? "telegram", session = randomUUID(), client } = query;
         checkChannel(principal, channel);
         await channels.require(channel);
@@ -81,17 +73,13 @@ export function callRoutes(
         await channelAccess.join(session, client, "bridge");
         return channelAccess.stream(session, (push) => push);
       },
-    ),
-    route(
-      {
-        method: "get",
-        path: "/api/download",
-        summary: "Download the file that a ticket is for",
-        scope: "public",
-        query: z.object({ ticket: z.string().default("") }),
-        answer: "application/octet-stream",
-      },
-      async ({ query, request }) => {
+    }),
+    route("GET /api/download", {
+      summary: "Download the file that a ticket is for",
+      scope: "public",
+      query: z.object({ ticket: z.string().default("") }),
+      answer: "application/octet-stream",
+      async handle({ query, request }) {
         const ticket = await tokens.findDownload(query.ticket);
         if (!ticket)
           throw new TandemError("unauthorized", "This link is not valid, or has run out. Ask for a new one.");
@@ -102,6 +90,6 @@ export function callRoutes(
         const lease = revocations.lease(ticket);
         return lease ? serveLeased(request, lease, serve) : serve();
       },
-    ),
+    }),
   ];
 }

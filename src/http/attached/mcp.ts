@@ -5,9 +5,9 @@ import type { Uses } from "../services.ts";
 import { accessChannel } from "./channel-access.ts";
 
 const METHODS = [
-  ["post", "A channel's tools for an attached session, over MCP. Answering needs agent:write", "application/json"],
-  ["get", "What is pushed to an MCP session", "text/event-stream"],
-  ["delete", "End an MCP session", "text/plain"],
+  ["POST", "A channel's tools for an attached session, over MCP. Answering needs agent:write", "application/json"],
+  ["GET", "What is pushed to an MCP session", "text/event-stream"],
+  ["DELETE", "End an MCP session", "text/plain"],
 ] as const;
 
 export function channelMcpRoutes(
@@ -17,9 +17,11 @@ export function channelMcpRoutes(
   const { sessions, interrupt } = attached;
 
   return METHODS.map(([method, summary, answer]) =>
-    route(
-      { method, path: "/mcp/:channel", summary, scope: "agent:read", answer },
-      async ({ params: { channel }, principal, request }) => {
+    route(`${method} /mcp/:channel`, {
+      summary,
+      scope: "agent:read",
+      answer,
+      async handle({ params: { channel }, principal, request }) {
         await channels.require(channel);
         const channelAccess = accessChannel(services, { channel, principal, request });
         return serveChannelMcp(
@@ -38,6 +40,6 @@ export function channelMcpRoutes(
           request,
         );
       },
-    ),
+    }),
   );
 }

@@ -22,26 +22,18 @@ export function attachedRoutes(
   return [
     ...channelMcpRoutes(services),
     ...callRoutes(services),
-    route(
-      {
-        method: "get",
-        path: "/api/sessions",
-        summary: "List the attached sessions that are connected, and the channels that wait for one",
-        answer: z.object({ sessions: z.array(AttachedSession), unattended: z.array(Unattended) }),
-      },
-      async () => ({
+    route("GET /api/sessions", {
+      summary: "List the attached sessions that are connected, and the channels that wait for one",
+      answer: z.object({ sessions: z.array(AttachedSession), unattended: z.array(Unattended) }),
+      handle: async () => ({
         sessions: await attached.sessions.list(),
         unattended: await attached.unattended(),
       }),
-    ),
-    route(
-      {
-        method: "get",
-        path: "/api/channels/:channel/sessions",
-        summary: "Say how to connect a session to a channel, who is connected, and what waits",
-        answer: SessionsOverview,
-      },
-      async ({ params: { channel }, request }) => {
+    }),
+    route("GET /api/channels/:channel/sessions", {
+      summary: "Say how to connect a session to a channel, who is connected, and what waits",
+      answer: SessionsOverview,
+      async handle({ params: { channel }, request }) {
         const overview = await attached.overview(channel);
         const base = baseUrl(request, services);
         const url = `${base.endsWith(PREFIX) ? base : base + PREFIX}/mcp/${channel}`;
@@ -51,18 +43,14 @@ export function attachedRoutes(
         const signIn = [...(new URL(root).pathname !== "/" ? ["claude mcp get agent"] : []), "claude mcp login agent"];
         return { ...overview, url, signIn, connect: `claude mcp add --transport http agent ${word}` };
       },
-    ),
-    route(
-      {
-        method: "get",
-        path: "/ui/events",
-        summary: "Follow what is sent to an http-ui channel. Takes a bearer token or a ticket",
-        scope: "agent:read",
-        checksChannel: true,
-        query: z.object({ channel: Line, ticket: z.string().optional() }),
-        answer: "text/event-stream",
-      },
-      async ({ query: { channel }, principal }) => {
+    }),
+    route("GET /ui/events", {
+      summary: "Follow what is sent to an http-ui channel. Takes a bearer token or a ticket",
+      scope: "agent:read",
+      checksChannel: true,
+      query: z.object({ channel: Line, ticket: z.string().optional() }),
+      answer: "text/event-stream",
+      async handle({ query: { channel }, principal }) {
         checkChannel(principal, channel);
         if (!(await channels.require(channel)).isScratch) {
           throw new TandemError("not_found", `${channel} is not an http-ui channel. Follow its turn-events instead.`);
@@ -79,6 +67,6 @@ export function attachedRoutes(
           return () => listening.dispose();
         });
       },
-    ),
+    }),
   ];
 }

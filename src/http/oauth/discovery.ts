@@ -55,16 +55,12 @@ export function discoveryRoutes(services: Uses<"publicUrl" | "hub">): Route[] {
     throw noResource();
   }
 
-  const open = { method: "get", scope: "public" } as const;
   return [
-    route(
-      {
-        ...open,
-        path: `${RESOURCE_DOCUMENT}/*`,
-        summary: "Say who issues tokens for the MCP endpoint whose path follows (RFC 9728)",
-        answer: ResourceMetadata,
-      },
-      async ({ request }) => {
+    route(`GET ${RESOURCE_DOCUMENT}/*`, {
+      scope: "public",
+      summary: "Say who issues tokens for the MCP endpoint whose path follows (RFC 9728)",
+      answer: ResourceMetadata,
+      async handle({ request }) {
         const { base, resource } = asked(request, RESOURCE_DOCUMENT);
         if (!resource) throw noResource();
         const { hub, scopes } = await signInFor(resource, services);
@@ -75,20 +71,17 @@ export function discoveryRoutes(services: Uses<"publicUrl" | "hub">): Route[] {
           bearer_methods_supported: ["header"],
         };
       },
-    ),
+    }),
     ...ISSUER_DOCUMENTS.map((document) =>
-      route(
-        {
-          ...open,
-          path: `${document}/*`,
-          summary: "Describe the OAuth issuer, or that of the MCP endpoint whose path follows (RFC 8414)",
-          answer: z.looseObject({ issuer: z.string() }),
-        },
-        async ({ request }) => {
+      route(`GET ${document}/*`, {
+        scope: "public",
+        summary: "Describe the OAuth issuer, or that of the MCP endpoint whose path follows (RFC 8414)",
+        answer: z.looseObject({ issuer: z.string() }),
+        async handle({ request }) {
           const { base, resource } = asked(request, document);
           return (resource && (await signInFor(resource, services)).hub?.metadata()) ?? issuerMetadata(base);
         },
-      ),
+      }),
     ),
   ];
 }

@@ -9,53 +9,37 @@ import { readUpload } from "./upload.ts";
 
 export function fileRoutes(vault: Vault): Route[] {
   return [
-    route(
-      {
-        method: "get",
-        path: "/vault/:vault/api/notes/:ref/attachments",
-        summary: "List a note's attachments",
-        scope: `vault:${vault.name}:read`,
-        answer: z.array(Attachment),
-      },
-      ({ params, principal }) => vaultFor(vault, principal).attachments(params.ref),
-    ),
-    route(
-      {
-        method: "post",
-        path: "/vault/:vault/api/notes/:ref/attachments",
-        summary: "Attach a stored file to a note",
-        scope: `vault:${vault.name}:write`,
-        body: z.object({ path: z.string(), mimeType: z.string().optional(), mime_type: z.string().optional() }),
-        answer: Attachment,
-        status: 201,
-      },
-      ({ params, body, principal }) =>
+    route("GET /vault/:vault/api/notes/:ref/attachments", {
+      summary: "List a note's attachments",
+      scope: `vault:${vault.name}:read`,
+      answer: z.array(Attachment),
+      handle: ({ params, principal }) => vaultFor(vault, principal).attachments(params.ref),
+    }),
+    route("POST /vault/:vault/api/notes/:ref/attachments", {
+      summary: "Attach a stored file to a note",
+      scope: `vault:${vault.name}:write`,
+      body: z.object({ path: z.string(), mimeType: z.string().optional(), mime_type: z.string().optional() }),
+      answer: Attachment,
+      status: 201,
+      handle: ({ params, body, principal }) =>
         vaultFor(vault, principal).attach(params.ref, { path: body.path, mimeType: body.mimeType ?? body.mime_type }),
-    ),
-    route(
-      {
-        method: "post",
-        path: "/vault/:vault/api/storage/upload",
-        summary: 'Store the "file" of a multipart form',
-        scope: `vault:${vault.name}:write`,
-        answer: z.object({ path: z.string(), size: z.int(), mimeType: z.string() }),
-        status: 201,
-      },
-      async ({ principal, request }) => vaultFor(vault, principal).storeFile(await readUpload(request)),
-    ),
-    route(
-      {
-        method: "get",
-        path: "/vault/:vault/api/storage/:path",
-        summary: "Download a stored file",
-        scope: `vault:${vault.name}:read`,
-        answer: "application/octet-stream",
-      },
-      async ({ params, principal }) => {
+    }),
+    route("POST /vault/:vault/api/storage/upload", {
+      summary: 'Store the "file" of a multipart form',
+      scope: `vault:${vault.name}:write`,
+      answer: z.object({ path: z.string(), size: z.int(), mimeType: z.string() }),
+      status: 201,
+      handle: async ({ principal, request }) => vaultFor(vault, principal).storeFile(await readUpload(request)),
+    }),
+    route("GET /vault/:vault/api/storage/:path", {
+      summary: "Download a stored file",
+      scope: `vault:${vault.name}:read`,
+      answer: "application/octet-stream",
+      async handle({ params, principal }) {
         const file = await vaultFor(vault, principal).storedFile(params.path);
         if (!file) throw noSuchFile(params.path);
         return download(file);
       },
-    ),
+    }),
   ];
 }

@@ -28,17 +28,14 @@ export function vaultRoutes(deps: VaultRoutesDeps): Route[] {
 }
 
 function mcpRoutes({ vault, serveVaultMcp }: VaultRoutesDeps): Route[] {
-  const summaries = { post: "The vault's tools, over MCP", get: "Tells an MCP client that there is no event stream" };
-  return (["post", "get"] as const).map((method) =>
-    route(
-      {
-        method,
-        path: "/vault/:vault/mcp",
-        summary: summaries[method],
-        scope: `vault:${vault.name}:read`,
-        answer: "application/json",
-      },
-      ({ principal, request }) => serveVaultMcp(vault, limitsOf(vault, principal), writerOf(principal), request),
-    ),
+  const summaries = { POST: "The vault's tools, over MCP", GET: "Tells an MCP client that there is no event stream" };
+  return (["POST", "GET"] as const).map((method) =>
+    route(`${method} /vault/:vault/mcp`, {
+      summary: summaries[method],
+      scope: `vault:${vault.name}:read`,
+      answer: "application/json",
+      handle: ({ principal, request }) =>
+        serveVaultMcp(vault, limitsOf(vault, principal), writerOf(principal), request),
+    }),
   );
 }
