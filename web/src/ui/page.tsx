@@ -30,8 +30,12 @@ export function Page({ title, lead, actions, children }: Titled & { lead?: React
   );
 }
 
-export function Card({ title, actions, children }: Titled) {
+/** A link whose hash is `anchor` scrolls to the card, also when that loads after its page. */
+export function Card({ title, actions, children, anchor }: Titled & { anchor?: string }) {
   const id = useId();
+  useEffect(() => {
+    if (location.hash === `#${anchor}`) document.getElementById(id)?.scrollIntoView();
+  }, [anchor, id]);
   return (
     <section className="card stack" aria-labelledby={id}>
       <div className="heading-row">

@@ -1,5 +1,6 @@
 import type { UseQueryResult } from "@tanstack/react-query";
-import { createElement, type ReactNode } from "react";
+import type { ReactNode } from "react";
+import { Remark } from "./items.tsx";
 
 export type Tone = "plain" | "good" | "warn" | "bad" | "info";
 
@@ -15,17 +16,11 @@ export function Badge({ tone = "plain", children }: Toned) {
 export function Notice({ tone = "plain", children }: Toned) {
   return (
     <div className={`notice ${tone}`} role={tone === "bad" ? "alert" : "status"}>
-      {typeof children === "string" ? withCode(children) : children}
+      {typeof children === "string" ? <Remark text={children} /> : children}
     </div>
   );
 }
 
-/** The daemon's sentences put commands between backticks. */
-function withCode(sentence: string): ReactNode {
-  return sentence.split(/`([^`]+)`/).map((part, key) => (key % 2 ? createElement("code", { key }, part) : part));
-}
-
-/** The cause of a failure, if there is one. */
 export function Failure({ error }: { error: Error | null | undefined }) {
   return error ? <Notice tone="bad">{error.message}</Notice> : null;
 }

@@ -9,16 +9,13 @@ import { CopyButton } from "../../ui/copy-button.tsx";
 import { formatCost, Time } from "../../ui/format.tsx";
 import { Markdown } from "../../ui/markdown.tsx";
 import { Badge, Failure, Notice } from "../../ui/status.tsx";
-import { withLabels } from "../agents/reach-words.ts";
 import { Files } from "./files.tsx";
 import { Fold } from "./fold.tsx";
 import { Parts } from "./parts.tsx";
+import { Reason } from "./reason.tsx";
 import { CALLBACK_TAG, useSender } from "./senders.ts";
 import { STATES } from "./states.ts";
 import { FoldedTools } from "./tools.tsx";
-
-/** How a steering message's reason names the one that it steered. */
-const MESSAGE_BY_ID = /message [\da-f-]{36}/;
 
 interface Row {
   message: ListedMessage;
@@ -33,7 +30,7 @@ const rowAttributes = ({ message, isSought }: Row) => ({
 });
 
 export const InboundRow = memo(function InboundRow(row: Row & { showsTools: boolean; linksThread: boolean }) {
-  const { id, sender, text, ts, threadId, state = "queued", reason, usage, files, toolCalls } = row.message;
+  const { id, sender, text, ts, threadId, state = "queued", reason, why, usage, files, toolCalls } = row.message;
   const { words, tone, action } = STATES[state];
   const { name, isAgent } = useSender(sender);
   return (
@@ -58,8 +55,16 @@ export const InboundRow = memo(function InboundRow(row: Row & { showsTools: bool
         {action && <Action id={id} action={action} />}
         <TimelineButton onClick={() => row.openTimeline(id)} />
       </div>
-      {reason && tone !== "plain" && <Notice tone={tone}>{withLabels(reason)}</Notice>}
-      {reason && tone === "plain" && <p className="soft small">{reason.replace(MESSAGE_BY_ID, "the running turn")}</p>}
+      {reason && tone !== "plain" && (
+        <Notice tone={tone}>
+          <Reason reason={reason} why={why} />
+        </Notice>
+      )}
+      {reason && tone === "plain" && (
+        <p className="soft small">
+          <Reason reason={reason} why={why} />
+        </p>
+      )}
       {row.showsTools && toolCalls && <FoldedTools id={id} count={toolCalls} />}
     </article>
   );

@@ -22,7 +22,7 @@ export function Channels() {
   const [newBot, setNewBot] = useState<string>();
   const query = useChannels();
   return (
-    <Card title="Channels" actions={<Button onClick={() => setEditing({})}>Add a channel</Button>}>
+    <Card anchor="channels" title="Channels" actions={<Button onClick={() => setEditing({})}>Add a channel</Button>}>
       <Loaded query={query}>
         {({ channels }) => (
           <Items empty="A channel is an address that an agent answers. Each agent comes with one.">

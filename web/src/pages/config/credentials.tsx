@@ -42,7 +42,11 @@ export function Credentials() {
   );
 
   return (
-    <Card title="Credentials" actions={<Button onClick={() => setEditing("")}>Add a credential</Button>}>
+    <Card
+      anchor="credentials"
+      title="Credentials"
+      actions={<Button onClick={() => setEditing("")}>Add a credential</Button>}
+    >
       <Loaded query={query}>
         {({ defaultSet, channels: names }) => (
           <Items>

@@ -42,7 +42,7 @@ function throwAsShown(error: Error): never {
 
 export function Limits() {
   return (
-    <Card title="Budgets and limits">
+    <Card anchor="limits" title="Budgets and limits">
       <Loaded query={useSettings()}>{({ settings }) => <LimitsForm settings={settings} />}</Loaded>
     </Card>
   );

@@ -22,8 +22,9 @@ import {
   useJobs,
   useVaults,
 } from "../agents/queries.ts";
-import { labelOf, withLabels } from "../agents/reach-words.ts";
+import { labelOf } from "../agents/reach-words.ts";
 import { ImportedJobItem } from "../agents/schedules.tsx";
+import { Reason } from "../chat/reason.tsx";
 import { BotAccessButton } from "../config/bot-access.tsx";
 import { useBackups } from "../config/upkeep.tsx";
 import { VaultItem } from "../config/vaults.tsx";
@@ -88,7 +89,7 @@ export function NeedsYou() {
   );
 }
 
-function HoldItem({ hold: { channel, reason, messages, since }, defs }: { hold: Hold; defs: Def[] }) {
+function HoldItem({ hold: { channel, reason, why, messages, since }, defs }: { hold: Hold; defs: Def[] }) {
   const agent = useChannels().data?.channels.find(({ name }) => name === channel)?.agent;
   const def = defs.find(({ name, inService }) => inService && name === agent);
   return (
@@ -116,7 +117,7 @@ function HoldItem({ hold: { channel, reason, messages, since }, defs }: { hold: 
       }
     >
       <p className="soft small">
-        Since <Time at={since} />. <Remark text={withLabels(reason)} />
+        Since <Time at={since} />. <Reason reason={reason} why={why} />
       </p>
     </Item>
   );
@@ -168,7 +169,7 @@ function DefItem({ def }: { def: Def }) {
 }
 
 function FailureItem({ failure, onDismiss }: { failure: FailedMessage; onDismiss(): void }) {
-  const { id, channel, threadId, ts, preview, reason } = failure;
+  const { id, channel, threadId, ts, preview, reason, why } = failure;
   return (
     <Item
       title={
@@ -192,7 +193,7 @@ function FailureItem({ failure, onDismiss }: { failure: FailedMessage; onDismiss
     >
       <p className="one-line">{preview}</p>
       <p className="soft small">
-        <Time at={ts} />. <Remark text={withLabels(reason)} />
+        <Time at={ts} />. <Reason reason={reason} why={why} />
       </p>
     </Item>
   );
