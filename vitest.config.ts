@@ -1,5 +1,7 @@
 import { availableParallelism } from "node:os";
+import { join } from "node:path";
 import { defineConfig } from "vitest/config";
+import { BaseSequencer, type TestSpecification } from "vitest/node";
 
 const soak = process.env.TANDEM_SOAK === "1";
 
@@ -10,12 +12,13 @@ for (const name of Object.keys(process.env)) {
 
 const shared = {
   // The limits only end a test that hangs: a busy machine must not fail a correct one.
-  testTimeout: soak ? 3_600_000 : 120_000,
+  testTimeout: soak ? 3_600_000 : 300_000,
   hookTimeout: 120_000,
   // Files share no state but their imports, and loading those again for each would take a tenth of the run.
   isolate: false,
+  execArgv: ["--min-semi-space-size=32", "--no-memory-reducer"],
   // The run is bound by the processor, so looking more often would only slow down what is waited for.
-  expect: { poll: { timeout: 60_000, interval: 120 } },
+  expect: { poll: { timeout: 90_000, interval: 120 } },
 };
 
 const EVERY_TEST = ["src/**/*.test.ts", "test/**/*.test.ts"];
@@ -28,30 +31,28 @@ const ONLY_ONCE = [
   "test/{faults,releases,workspaces}/**",
 ];
 
+/** The tests beside the code never wait, so they come last, and fill the processors while the slow ones end. */
+class EndToEndFirst extends BaseSequencer {
+  override async sort(files: TestSpecification[]) {
+    const isUnit = ({ moduleId }: TestSpecification) => Number(moduleId.startsWith(join(import.meta.dirname, "src")));
+    return (await super.sort(files)).sort((one, other) => isUnit(one) - isUnit(other));
+  }
+}
+
+const SOAKS = [
+  {
+    name: "all",
+    include: ["test/{faults,workspaces}/**/*.test.ts", "test/contracts/{reach,sandbox-*}.test.ts"],
+  },
+  { name: "postgres", env: { TEST_DATABASE: "postgres" }, include: EVERY_TEST, exclude: ONLY_ONCE },
+];
+
 export default defineConfig({
   test: {
-    projects: [
-      {
-        test: {
-          ...shared,
-          name: "all",
-          include: soak
-            ? ["test/{faults,workspaces}/**/*.test.ts", "test/contracts/{reach,sandbox-*}.test.ts"]
-            : EVERY_TEST,
-        },
-      },
-      {
-        test: {
-          ...shared,
-          name: "postgres",
-          env: { TEST_DATABASE: "postgres" },
-          include: soak ? EVERY_TEST : ["test/turn.test.ts"],
-          exclude: ONLY_ONCE,
-        },
-      },
-    ],
+    projects: (soak ? SOAKS : [{ name: "all", include: EVERY_TEST }]).map((one) => ({ test: { ...shared, ...one } })),
     globalSetup: "test/support/global-setup.ts",
-    // Most tests wait on other processes, so there is one more worker than there are cores. A percentage stops at 100.
-    maxWorkers: availableParallelism() + 1,
+    sequence: { sequencer: EndToEndFirst },
+    // Many tests wait on other processes or on timers, so there are more workers than cores.
+    maxWorkers: availableParallelism() + 2,
   },
 });

@@ -36,19 +36,21 @@ await ensureBuild(ROOT, node, onlyFiles ? [] : undefined).catch((error) => {
   say(error);
   failedChecks.push("build");
 });
-if (!soak && !onlyFiles) {
-  await writeApiTypes(ROOT, node).catch((error) => {
-    say(error);
-    failedChecks.push("api-types");
-  });
-  await Promise.all(CHECKS.map(async ({ tool, args }) => (await runTool(tool, args)) || failedChecks.push(tool)));
-}
-const tests = await runTests();
+await writeApiTypes(ROOT, node).catch((error) => {
+  say(error);
+  failedChecks.push("api-types");
+});
+const [tests] = await Promise.all([runTests(), soak || onlyFiles || runChecks()]);
 
 const failed = tests.failed + failedChecks.length;
 if (failedChecks.length > 0) console.log(`Failed checks: ${failedChecks.join(", ")}`);
 console.log(`${tests.passed} passed, ${failed} failed`);
 process.exitCode = failed > 0 ? 1 : 0;
+
+/** One at a time, beside the tests, which leave a processor idle now and then. */
+async function runChecks() {
+  for (const { tool, args } of CHECKS) if (!(await runTool(tool, args))) failedChecks.push(tool);
+}
 
 async function runTests() {
   const folder = mkdtempSync(join(tmpdir(), "tandem-report-"));

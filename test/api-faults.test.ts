@@ -1,11 +1,12 @@
 import { describe, expect, test } from "vitest";
 import { FAULTS, say } from "../src/demo/moves.ts";
 import { OVERLOADED } from "./support/answers.ts";
+import { clockOf, FAKE_CLOCK } from "./support/clock.ts";
 import { poll } from "./support/poll.ts";
 import { claudesBelow } from "./support/processes.ts";
 import { shareTandem } from "./support/shared-tandem.ts";
 
-const shared = shareTandem();
+const shared = shareTandem(FAKE_CLOCK);
 const SUBSCRIPTION = "sk-ant-oat01-made-up-for-";
 const REFUSAL = say("I was about to", { stop: "refusal" });
 const modelOf = ({ body }) => /opus|sonnet|haiku/.exec(body.model)[0];
@@ -29,19 +30,6 @@ describe.concurrent("a fault that will pass", () => {
     await tandem.api("POST", "/api/holds/retry");
     expect((await tandem.outcome(id)).replies).toMatchObject([{ text: 'history: ["before"]' }]);
     expect(await agent.notices()).toEqual([expect.stringMatching(cause)]);
-  });
-
-  test("such as a long outage is held, with one notice that names no gateway, and then answered", async () => {
-    const { tandem } = shared;
-    const agent = await shared.addAgent();
-    agent.direct = () => ({ kind: "fail", status: agent.calls.length % 2 ? 529 : 503, retryAfter: "0" });
-    const id = await agent.send("hi");
-    await tandem.until(id, "held");
-    agent.direct = undefined;
-    const { replies, timeline } = await tandem.outcome(id);
-    expect(replies).toMatchObject([{ text: "echo: hi" }]);
-    expect(await agent.notices()).toEqual([expect.stringContaining("overloaded or down for opus")]);
-    expect(JSON.stringify(timeline)).not.toMatch(/gateway|127\.0\.0\.1/);
   });
 
   test("such as a limit on Opus holds Opus alone, until the model is changed", async () => {
@@ -173,8 +161,40 @@ describe.concurrent("a session", () => {
     expect(await agent.ask("HISTORY")).toBe('history: ["before"]');
     expect(await agent.notices()).toEqual([]);
   });
+});
 
-  test("outlasts a CLI that is killed again and again", async () => {
+// These move the daemon's clock, so they run alone.
+describe("over many attempts", () => {
+  let clock: ReturnType<typeof clockOf>;
+
+  /** Waits for a message's state, and lets each pause before its next attempt pass at once. */
+  function skipPausesUntil(id, state) {
+    const { tandem } = shared;
+    clock ??= clockOf(tandem);
+    return poll(async () => {
+      const { message } = await tandem.timeline(id);
+      const [work] = tandem.sql("select due_at from work where lane = ?", `turn:${message.threadId}`);
+      const pauseMs = Date.parse(work?.due_at) - clock.now();
+      if (message.state !== state && pauseMs > 0) await clock.pass(pauseMs);
+      return message.state;
+    }).toBe(state);
+  }
+
+  test("a long outage is held, with one notice that names no gateway, and then answered", async () => {
+    const { tandem } = shared;
+    const agent = await shared.addAgent();
+    agent.direct = () => ({ kind: "fail", status: agent.calls.length % 2 ? 529 : 503, retryAfter: "0" });
+    const id = await agent.send("hi");
+    await skipPausesUntil(id, "held");
+    agent.direct = undefined;
+    await skipPausesUntil(id, "answered");
+    const { replies, timeline } = await tandem.outcome(id);
+    expect(replies).toMatchObject([{ text: "echo: hi" }]);
+    expect(await agent.notices()).toEqual([expect.stringContaining("overloaded or down for opus")]);
+    expect(JSON.stringify(timeline)).not.toMatch(/gateway|127\.0\.0\.1/);
+  });
+
+  test("a session outlasts a CLI that is killed again and again", async () => {
     const agent = await shared.addAgent();
     await agent.ask("before");
     const [{ session_id }] = agent.sessions();
@@ -182,7 +202,8 @@ describe.concurrent("a session", () => {
       process.kill(claudesBelow(shared.tandem.pid).find(({ command }) => command.includes(session_id)).pid, "SIGKILL");
     };
     agent.play(kill, kill, kill, kill);
-    expect(await agent.ask("HISTORY")).toBe('history: ["before"]');
+    await skipPausesUntil(await agent.send("HISTORY"), "answered");
+    expect((await agent.replies()).at(-1)).toBe('history: ["before"]');
     expect(agent.calls).toHaveLength(6);
     expect(await agent.notices()).toEqual([]);
   });

@@ -211,7 +211,7 @@ describe("bad input", () => {
         await (answer.headers.get("content-type")?.includes("event-stream") ? answer.body.cancel() : answer.text());
         expect(answer.status).toBeLessThan(500);
       }),
-      { seed: 1941, numRuns: 1500 },
+      { seed: 1941, numRuns: process.env.TANDEM_SOAK === "1" ? 1500 : 300 },
     );
   });
 });

@@ -2,8 +2,10 @@ import { statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { say } from "../src/demo/moves.ts";
+import { reuseTandem } from "./support/reused-tandem.ts";
 import { spawnTandem, startTandem } from "./support/tandem.ts";
 
+const nextTandem = reuseTandem();
 const oneLine = (words) => ({
   code: 1,
   stdout: "",
@@ -28,7 +30,7 @@ test("the demo runs the real CLI against its own model, says so, and keeps apart
 });
 
 test("ask reads stdin, prints the reply as it comes, and exits 0 only on a reply", async () => {
-  await using tandem = await startTandem();
+  const tandem = await nextTandem();
   expect(await tandem.cli(["ask", "assistant", "-"], "two\nlines")).toMatchObject({
     code: 0,
     stdout: "echo: two\nlines\n",
@@ -49,7 +51,7 @@ test("ask reads stdin, prints the reply as it comes, and exits 0 only on a reply
 });
 
 test("ask outlasts a crash of the daemon", async () => {
-  await using tandem = await startTandem();
+  const tandem = await nextTandem();
   tandem.model.direct = () => say("cut off", { wordGapMs: 600_000 });
   const asked = spawnTandem(tandem.env, ["ask", "assistant", "hi"]);
   await expect.poll(() => asked.output.stdout).toBe("cut");
@@ -59,7 +61,7 @@ test("ask outlasts a crash of the daemon", async () => {
 });
 
 test("a second daemon, a taken port and a bad variable each get one clear message", async () => {
-  await using tandem = await startTandem();
+  const tandem = await nextTandem();
   const serve = (env) => spawnTandem({ ...tandem.env, ...env }, []).ended;
   expect(await serve({})).toMatchObject(oneLine(`already running.*process ${tandem.pid}`));
   expect(await serve({ PARACHUTE_HOME: join(tandem.home, "other"), PORT: new URL(tandem.url).port })).toMatchObject(

@@ -2,9 +2,11 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { claudesBelow, survivorsOf } from "./support/processes.ts";
+import { reuseTandem } from "./support/reused-tandem.ts";
 import { scratchFolder } from "./support/scratch.ts";
 import { startTandem } from "./support/tandem.ts";
 
+const nextTandem = reuseTandem();
 const NOTES = "/vault/default/api/notes";
 const definition = (content, metadata) => ({ content, metadata, tags: ["#agent/definition"] });
 const defOf = async (tandem, id) => (await tandem.api("GET", `/api/agent-defs/${id}`)).def;
@@ -12,7 +14,7 @@ const metadataOf = async (tandem, id) => (await tandem.api("GET", `${NOTES}/${id
 
 describe("a definition note", () => {
   test("takes effect on the next message when it is created, edited or deleted", async () => {
-    await using tandem = await startTandem();
+    const tandem = await nextTandem();
     const { id, updatedAt } = await tandem.api(
       "POST",
       NOTES,
@@ -40,7 +42,7 @@ describe("a definition note", () => {
   });
 
   test("edited into an invalid one says why, while the last good spec serves", async () => {
-    await using tandem = await startTandem();
+    const tandem = await nextTandem();
     const { id } = await tandem.api("POST", NOTES, definition("GOOD", { name: "scout" }));
     await tandem.api("PATCH", `${NOTES}/${id}`, { content: "BAD", metadata: { network: "closed" }, force: true });
     const reason = '"network" must be one of open, restricted, not "closed".';
@@ -69,7 +71,7 @@ describe("a definition note", () => {
   });
 
   test("comes from a Claude Code subagent file too, with its tools", async () => {
-    await using tandem = await startTandem();
+    const tandem = await nextTandem();
     const file = join(tandem.home, "reviewer.md");
     const lines = [
       "---",
@@ -99,7 +101,7 @@ describe("a definition note", () => {
 });
 
 test("a name that leads nowhere is a warning, until it does", async () => {
-  await using tandem = await startTandem();
+  const tandem = await nextTandem();
   const { noteId, warnings } = await tandem.define({ name: "scout", channels: "team", delegates: "ghost" });
   expect(warnings).toEqual([expect.stringContaining("channel add team"), expect.stringContaining("ghost")]);
   const store = (kind, secret) => tandem.api("POST", `/api/credentials/${kind}`, secret);
@@ -114,7 +116,7 @@ test("a name that leads nowhere is a warning, until it does", async () => {
 });
 
 test("removing an agent kills its process and keeps its messages, and a successor inherits nothing", async () => {
-  await using tandem = await startTandem({ agents: [{ name: "scout" }] });
+  const tandem = await nextTandem({ agents: [{ name: "scout" }] });
   await tandem.api("POST", "/api/credentials/env", { channel: "scout", name: "TOKEN", value: "old" });
   await tandem.ask("scout", "RUN touch private");
   tandem.model.pause("slow");
@@ -165,7 +167,7 @@ describe("wider reach", () => {
   });
 
   test("belongs to the note: neither its name nor its id, once removed, brings it back", async () => {
-    await using tandem = await startTandem();
+    const tandem = await nextTandem();
     const stranger = await tandem.mint("vault:default:write");
     const { noteId } = await tandem.define({ name: "scout", filesystem: "full", systemPrompt: "PROMPT" });
     await tandem.ask("scout", "something private");

@@ -13,7 +13,7 @@ describe("npm start", () => {
 
   /** A checkout whose program is `main`. It has no packages to install, and borrows the bundler. */
   function checkoutOf(main) {
-    const checkout = scratchCheckout("bin", "scripts", "tsconfig.json", "vite.config.ts");
+    const checkout = scratchCheckout("bin", "scripts", "tsconfig.json", "vite.config.ts", "src/sandbox/scripts");
     checkout.write("package-lock.json", '{ "packages": {} }');
     for (const name of [".bin", "vite"]) checkout.link(`node_modules/${name}`, join(REPO, "node_modules", name));
     checkout.write("src/cli/main.ts", main);

@@ -116,30 +116,6 @@ describe.each(SANDBOX_SETTINGS)("under %s, as %s", (backend, user) => {
     expect(await tandem.ask("closed", "TOOLS")).not.toContain("WebSearch");
   });
 
-  test("the vault's tools keep to the agent's access and tags", async () => {
-    const { tandem } = state;
-    await tandem.api("POST", NOTES, {
-      notes: [
-        { content: "WORK", tags: ["work"] },
-        { content: "DIARY", path: "diary", tags: ["private"] },
-      ],
-    });
-    await tandem.define({ name: "clerk", vault: { tags: "#work" } });
-    await tandem.define({ name: "viewer", vault: { access: "read" } });
-
-    const seen = await tandem.tool("clerk", "query-notes", { include_content: true });
-    expect([seen.includes("WORK"), seen.includes("DIARY")]).toEqual([true, false]);
-    expect(await tandem.tool("clerk", "delete-note", { id: "diary" })).toMatch(/^error/);
-    expect(await tandem.tool("clerk", "create-note", { content: "MINUTES", tags: ["work"] })).toMatch(/^result/);
-    expect(await tandem.tool("viewer", "query-notes", { search: "minutes", include_content: true })).toContain(
-      "MINUTES",
-    );
-    expect(await tandem.tool("viewer", "create-note", { content: "x" })).toMatch(/^error/);
-    expect(await tandem.tool("viewer", "query-notes", { tag: "agent/message", include_content: true })).not.toContain(
-      "delete-note",
-    );
-  });
-
   test("an agent cannot widen itself through the vault, even with admin", async () => {
     const { tandem, outside } = state;
     const plain = await tandem.define({ name: "plain" });
@@ -160,28 +136,6 @@ describe.each(SANDBOX_SETTINGS)("under %s, as %s", (backend, user) => {
       pending: ["filesystem"],
     });
     expect(await tandem.ask("admin", `RUN cat ${outside}/canary`)).toContain("No such file");
-  });
-
-  test("an agent answers the channels that it lists, and with read it cannot post there", async () => {
-    const { tandem } = state;
-    for (const name of ["team", "feed", "secret"])
-      await tandem.api("POST", "/api/channels", { name, transport: "vault" });
-    const waiting = await tandem.send("team", "anyone?");
-    expect(await tandem.state(waiting)).toBe("queued");
-    await tandem.define({ name: "host", channels: ["team", "assistant", { name: "feed", access: "READ" }] });
-
-    expect((await tandem.outcome(waiting)).replies).toMatchObject([{ channel: "team", text: "echo: anyone?" }]);
-    expect((await tandem.outcome(await tandem.send("feed", "news"))).replies).toMatchObject([
-      { channel: "host", text: "echo: news" },
-    ]);
-    expect(await tandem.tool("host", "list-messages", { channel: "feed" })).toContain("news");
-    expect(await tandem.tool("host", "send-message", { channel: "feed", text: "x" })).toContain("may not write");
-    expect(await tandem.tool("host", "list-messages", { channel: "secret" })).toContain("may not read");
-    expect(await tandem.tool("host", "send-message", { channel: "team", text: "posted" })).toBe("result: Sent.");
-    expect(await tandem.replies("team")).toEqual(["echo: anyone?", "posted"]);
-    expect((await tandem.api("GET", "/api/channels")).channels).toContainEqual(
-      expect.objectContaining({ name: "assistant", agent: "assistant" }),
-    );
   });
 
   test("other MCP servers are called with a token that stays outside, or run inside, and a dead one is a warning", async () => {
@@ -222,6 +176,55 @@ describe.each(SANDBOX_SETTINGS)("under %s, as %s", (backend, user) => {
     ]);
     expect(await tandem.ask("caller", "TOOL mcp__local__look {}")).toBe("result: unreadable");
     expect(await tandem.ask("caller", "RUN env; cat $CLAUDE_CONFIG_DIR/mcp.json")).not.toContain("s3cret");
+  });
+
+  // The sandbox has no part in the rest, so only the soak repeats them.
+  if (backend !== "bubblewrap" && process.env.TANDEM_SOAK !== "1") return;
+
+  test("the vault's tools keep to the agent's access and tags", async () => {
+    const { tandem } = state;
+    await tandem.api("POST", NOTES, {
+      notes: [
+        { content: "WORK", tags: ["work"] },
+        { content: "DIARY", path: "diary", tags: ["private"] },
+      ],
+    });
+    await tandem.define({ name: "clerk", vault: { tags: "#work" } });
+    await tandem.define({ name: "viewer", vault: { access: "read" } });
+
+    const seen = await tandem.tool("clerk", "query-notes", { include_content: true });
+    expect([seen.includes("WORK"), seen.includes("DIARY")]).toEqual([true, false]);
+    expect(await tandem.tool("clerk", "delete-note", { id: "diary" })).toMatch(/^error/);
+    expect(await tandem.tool("clerk", "create-note", { content: "MINUTES", tags: ["work"] })).toMatch(/^result/);
+    expect(await tandem.tool("viewer", "query-notes", { search: "minutes", include_content: true })).toContain(
+      "MINUTES",
+    );
+    expect(await tandem.tool("viewer", "create-note", { content: "x" })).toMatch(/^error/);
+    expect(await tandem.tool("viewer", "query-notes", { tag: "agent/message", include_content: true })).not.toContain(
+      "delete-note",
+    );
+  });
+
+  test("an agent answers the channels that it lists, and with read it cannot post there", async () => {
+    const { tandem } = state;
+    for (const name of ["team", "feed", "secret"])
+      await tandem.api("POST", "/api/channels", { name, transport: "vault" });
+    const waiting = await tandem.send("team", "anyone?");
+    expect(await tandem.state(waiting)).toBe("queued");
+    await tandem.define({ name: "host", channels: ["team", "assistant", { name: "feed", access: "READ" }] });
+
+    expect((await tandem.outcome(waiting)).replies).toMatchObject([{ channel: "team", text: "echo: anyone?" }]);
+    expect((await tandem.outcome(await tandem.send("feed", "news"))).replies).toMatchObject([
+      { channel: "host", text: "echo: news" },
+    ]);
+    expect(await tandem.tool("host", "list-messages", { channel: "feed" })).toContain("news");
+    expect(await tandem.tool("host", "send-message", { channel: "feed", text: "x" })).toContain("may not write");
+    expect(await tandem.tool("host", "list-messages", { channel: "secret" })).toContain("may not read");
+    expect(await tandem.tool("host", "send-message", { channel: "team", text: "posted" })).toBe("result: Sent.");
+    expect(await tandem.replies("team")).toEqual(["echo: anyone?", "posted"]);
+    expect((await tandem.api("GET", "/api/channels")).channels).toContainEqual(
+      expect.objectContaining({ name: "assistant", agent: "assistant" }),
+    );
   });
 
   test("credentialRef picks a key and its server", async () => {

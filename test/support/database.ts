@@ -1,4 +1,5 @@
 import { randomBytes } from "node:crypto";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { MessageChannel, receiveMessageOnPort, Worker } from "node:worker_threads";
 import pg from "pg";
@@ -10,13 +11,14 @@ import { scratchFolder } from "./scratch.ts";
 export const DATABASE = process.env.TEST_DATABASE ?? "sqlite";
 
 /** An empty database, on the run's PostgreSQL unless `server` is another. */
-export async function createPostgresDatabase(server?: { url: string }) {
+export async function createPostgresDatabase(server?: { url: string }, template = "template1") {
   const serverUrl = server?.url ?? (await sharedServerUrl());
   const name = `test_${randomBytes(8).toString("hex")}`;
-  await administer(serverUrl, `create database ${name}`);
+  await administer(serverUrl, `create database ${name} template ${template}`);
   const url = new URL(name, serverUrl).href;
   let client: ReturnType<typeof blockingClient> | undefined;
   return {
+    name,
     url,
     /** Runs one statement, with `?` for each value, and gives its rows. */
     sql(statement, ...values) {
@@ -37,11 +39,34 @@ export async function createPostgresDatabase(server?: { url: string }) {
 /** A new database with Tandem's tables, as `{db}` and its `file` or `url`. */
 export async function openTestDatabase(kind = DATABASE) {
   await using owned = new AsyncDisposableStack();
-  const url = kind === "postgres" ? owned.use(await createPostgresDatabase()).url : undefined;
+  const url =
+    kind === "postgres" ? owned.use(await createPostgresDatabase(undefined, await postgresTemplate())).url : undefined;
   const file = url ? undefined : join(owned.use(scratchFolder()).path, "test.db");
+  if (file) writeFileSync(file, await sqliteTemplate(), { mode: 0o600 });
   const db = owned.use(await (url ? openPostgres(url) : openSqlite(file)));
   const resources = owned.move();
   return { db, url, file, [Symbol.asyncDispose]: () => resources.disposeAsync() };
+}
+
+// Migrating takes longer than most tests of a store, so each worker does it once, and a test gets a copy.
+const templates = { postgres: undefined, sqlite: undefined };
+
+function postgresTemplate(): Promise<string> {
+  templates.postgres ??= createPostgresDatabase().then(async ({ name, url }) => {
+    await (await openPostgres(url)).destroy();
+    return name;
+  });
+  return templates.postgres;
+}
+
+function sqliteTemplate(): Promise<Buffer> {
+  templates.sqlite ??= Promise.try(async () => {
+    using folder = scratchFolder();
+    const file = join(folder.path, "template.db");
+    await (await openSqlite(file)).destroy();
+    return readFileSync(file);
+  });
+  return templates.sqlite;
 }
 
 async function sharedServerUrl() {

@@ -9,10 +9,15 @@ const orders = join(process.env.HOME, "clock.json");
 let offsets = { wallMs: 0, runningMs: 0 };
 let applied = "";
 
+/** The timers of the local engine, which only look at the clock. They fire when time passes, so no test waits for one. */
+const laneTimers = new Map<string, () => void>();
+
 function apply() {
   const text = existsSync(orders) ? readFileSync(orders, "utf8") : applied;
   if (text === applied) return;
+  const before = offsets;
   [offsets, applied] = [JSON.parse(text), text];
+  if (offsets.runningMs > before.runningMs) for (const fire of [...laneTimers.values()]) fire();
   writeFileSync(join(process.env.HOME, "clock.applied"), text);
 }
 
@@ -24,6 +29,15 @@ if (isMainThread) {
     get: (target, name) => (name === "now" ? now : target[name]),
   });
   performance.now = () => running() + offsets.runningMs;
+  globalThis.setTimeout = new Proxy(setTimeout, {
+    apply(real, _, [callback, ms, ...args]) {
+      if (callback.name !== "advance") return real(callback, ms, ...args);
+      const [lane] = args;
+      const fire = () => laneTimers.delete(lane) && callback(...args);
+      laneTimers.set(lane, fire);
+      return real(fire, ms);
+    },
+  });
   apply();
   setInterval(apply, 50).unref();
 }

@@ -9,21 +9,10 @@ import { createPostgresDatabase, DATABASE } from "./database.ts";
 import { API_KEY, startModel } from "./model.ts";
 import { poll } from "./poll.ts";
 import { scratchFolder } from "./scratch.ts";
-import { actAs } from "./users.ts";
+import { actAs, SHORT_LIVED } from "./users.ts";
 
 const SECRET_KEY = "5e".repeat(32);
 const OPEN = ["queued", "held", "running"];
-
-/**
- * A test's process is gone before V8's optimising and tidying pay off, and they cost a tenth of its processor time.
- * The benchmark runs without these, as users do.
- */
-const SHORT_LIVED = process.env.VITEST
-  ? ["--max-opt=1", "--liftoff-only", "--single-threaded", "--no-memory-reducer", "--no-flush-bytecode"].concat(
-      "--min-semi-space-size=16",
-      "--initial-old-space-size=256",
-    )
-  : [];
 
 /** Runs a `tandem` command in exactly this environment. */
 export function spawnTandem(env, args, { input = "", nodeArgs = [], user, within = [] } = {}) {

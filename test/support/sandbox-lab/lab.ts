@@ -5,7 +5,7 @@ import { dirname, join, relative } from "node:path";
 import { createInterface } from "node:readline";
 import { promisify } from "node:util";
 import { REPO } from "../checkout.ts";
-import { DROP_ROOT, isRoot, NO_OPENSSL_SETTINGS } from "../users.ts";
+import { DROP_ROOT, isRoot, NO_OPENSSL_SETTINGS, SHORT_LIVED } from "../users.ts";
 
 export const PATH = `/usr/bin:/bin:/usr/sbin:/sbin:${process.env.PATH}`;
 
@@ -49,7 +49,11 @@ export async function startLab(user) {
     },
     /** Runs one of this folder's programs as the lab's user, with an IPC channel and a stray descriptor, 40. */
     fork(name, variables) {
-      const program = [join("/run/lab/node", relative(prefix, node)), `/run/lab/test/support/sandbox-lab/${name}`];
+      const program = [
+        join("/run/lab/node", relative(prefix, node)),
+        ...SHORT_LIVED,
+        `/run/lab/test/support/sandbox-lab/${name}`,
+      ];
       const stray = ["bash", "--norc", "-c", 'exec "$@" 40</var/tmp', "-"];
       const settings = Object.entries(variables).map((pair) => pair.join("="));
       return spawn("nsenter", [...enter, ...stray, "env", ...settings, ...program], {

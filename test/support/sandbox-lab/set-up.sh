@@ -43,8 +43,8 @@ for address in 203.0.113.11 10.77.0.2 10.0.2.77 192.168.77.2 169.254.77.2; do
   ip route add $address dev lab
 done
 
-$outside "$lab/node/$3" $lab/test/support/sandbox-lab/test-host.ts outside &
-"$lab/node/$3" $lab/test/support/sandbox-lab/test-host.ts &
+$outside "$lab/node/$3" --liftoff-only $lab/test/support/sandbox-lab/test-host.ts outside &
+"$lab/node/$3" --liftoff-only $lab/test/support/sandbox-lab/test-host.ts &
 
 # The lab, with all that is in it, ends when the test closes stdin. Until then this shell reaps orphans.
 cat >/dev/null
