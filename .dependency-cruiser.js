@@ -11,7 +11,7 @@ const MAY_IMPORT = {
   approvals: ["core", "db", "agents", "conversations"],
   turns: ["core", "db", "queue", "agents", "credentials", "budgets", "conversations", "approvals"],
   schedules: ["core", "db", "queue", "agents", "conversations"],
-  channels: ["core", "db", "queue", "agents", "credentials", "conversations", "approvals"],
+  channels: ["core", "db", "queue", "agents", "conversations", "approvals"],
   transports: ["core"],
   attached: ["core", "db", "queue", "agents", "conversations", "approvals", "channels"],
   terminals: ["core", "db", "queue", "agents", "credentials", "budgets", "conversations", "turns"],
@@ -40,7 +40,7 @@ const MAY_IMPORT = {
   ],
   parachute: ["core", "db", "agents", "credentials", "conversations", "turns", "schedules", "channels", "vault"],
   demo: [],
-  daemon: ["[^/]+"],
+  daemon: ["(?!cli/)[^/]+"],
   cli: ["[^/]+"],
 };
 

@@ -42,8 +42,8 @@ const WORDINGS = {
   "not-pinned": ({ agent }: { agent: string }) =>
     `${agent} has host paths, so it must be pinned. Set its "worker" to the node that has them; \`tandem nodes\` lists the names.`,
   "overall-budget": ({ limitUsd }: { limitUsd: number }): Wording => [
-    `Today's overall budget of ${dollars(limitUsd)} is spent.`,
-    "Work goes on at midnight, or when you raise it with `tandem settings dailyBudgetUsd AMOUNT`.",
+    `Today's overall budget of ${dollars(limitUsd)} is spent. Work goes on at midnight.`,
+    "To go on sooner, raise it with `tandem settings dailyBudgetUsd AMOUNT`.",
   ],
   "agent-budget": ({ agent, limitUsd }: { agent: string; limitUsd: number }) =>
     `Today's budget of ${dollars(limitUsd)} for ${agent} is spent. Work goes on at midnight, or when you raise its "dailyBudgetUsd".`,
