@@ -3,9 +3,9 @@ import type { Accept } from "../conversations/accept.ts";
 import { channelOfLane, dispatch, INBOX, type Inboxed, inboxLane, LISTEN, partyOf } from "../conversations/chats.ts";
 import { isRefusal, RetryLater, TandemError } from "../core/errors.ts";
 import { type FileContent, MAX_FILE_BYTES, MAX_FILES } from "../core/message.ts";
-import { CallFailed, type Inbox, type Kept, type Received } from "../core/ports/channel.ts";
+import { CallFailed, type Channel, type Inbox, type Kept, type Received } from "../core/ports/channel.ts";
 import { oneLine } from "../core/text.ts";
-import { type Tx, transact } from "../db/database.ts";
+import { type Db, type Tx, transact } from "../db/database.ts";
 import { type Work, workerOf } from "../queue/lanes.ts";
 import { pause } from "./calls.ts";
 import { diagnose, type Fault, faultKey, GAVE_UP, gaveUp, waitLeftMs } from "./faults.ts";
@@ -102,26 +102,31 @@ export function createInbound({ db, lanes, bus, log, accept }: HostDeps & { acce
   }
 
   /** Waits until the message that an item begins is whole, and moves its other parts from the lane into its work. */
-  async function gather({ channel }: OpenChannel, work: Work<Inboxed>): Promise<void> {
+  async function gather(partsOf: NonNullable<Channel["gather"]>, work: Work<Inboxed>): Promise<void> {
     const { payload } = work;
-    const behind = db.selectFrom("work").where("lane", "=", work.lane).where("id", "!=", work.id);
-    for (let count = 0, latestAt = 0; channel.gather && !payload.joined; ) {
+    let [count, latestAt] = [0, 0];
+
+    async function look(from: Db) {
+      const behind = from.selectFrom("work").where("lane", "=", work.lane).where("id", "!=", work.id);
       const rows = await behind.select(["id", "payload_json"]).orderBy("id").limit(GATHER.mostItems).execute();
       const later = rows.map(({ id, payload_json }) => ({ id, ...(JSON.parse(payload_json) as Inboxed) }));
       const laterItems = later.map(({ item }) => item);
-      const { parts, waitMs } = channel.gather(payload.item, laterItems);
+      const { parts, waitMs } = partsOf(payload.item, laterItems);
       const joined = later.filter(({ item }) => parts.includes(item));
       // After a restart, the rest may still be at the service. Another node's clock may be ahead of ours.
       if (parts.length > count) latestAt = Math.max(startedAt, ...[payload, ...joined].map(({ at = 0 }) => at));
       [count, latestAt] = [parts.length, Math.min(latestAt, Date.now())];
-      const left = latestAt + waitMs - Date.now();
-      if (left > 0) {
-        await sleep(Math.min(left, GATHER.recheckMs));
-        continue;
-      }
-      // A second attempt gets the same source id as the first, so a part that it added would be dropped as a repeat.
-      payload.joined = joined.map(({ item }) => item);
+      return { joined, leftMs: latestAt + waitMs - Date.now() };
+    }
+
+    while (!payload.joined) {
+      while ((await look(db)).leftMs > 0) await sleep(GATHER.recheckMs);
       await transact(db, async (tx) => {
+        // A busy database is no silence: a part may have been waiting to be stored.
+        const { joined, leftMs } = await look(tx);
+        if (leftMs > 0) return;
+        // A second attempt gets the same source id as the first, so a part that it added would be dropped as a repeat.
+        payload.joined = joined.map(({ item }) => item);
         await lanes.revise(tx, work, payload);
         for (const { id } of joined) await tx.deleteFrom("work").where("id", "=", id).execute();
       });
@@ -133,7 +138,7 @@ export function createInbound({ db, lanes, bus, log, accept }: HostDeps & { acce
     const { name, channel, host, admission, calls } = opened;
     // Whoever had shut the bot out may have let it back in.
     if ((await host.state.get<Fault>(faultKey(partyOf(work.payload.chat))))?.kind === "blocked") await host.resume();
-    await gather(opened, work);
+    if (channel.gather) await gather(channel.gather, work);
     const received = await channel.read?.([work.payload.item, ...(work.payload.joined ?? [])]).catch(calls.explain);
     const chat = await host.currentChat(work.payload.chat);
     const admitted = received && (await admission.admit(chat, received));
