@@ -68,24 +68,6 @@ describe.concurrent("a fault that will pass", () => {
     expect(await agent.notices()).toEqual([expect.stringMatching(/reached for opus.*goes on with sonnet/)]);
   });
 
-  test("of both models is told once, whichever is probed last", async () => {
-    const { tandem } = shared;
-    const agent = await shared.addAgent({ model: "opus", fallbackModel: "haiku" });
-    agent.direct = () => OVERLOADED;
-    const id = await agent.send("hi");
-    await tandem.until(id, "held");
-    const timesHeld = async () => (await tandem.timeline(id)).timeline.filter(({ state }) => state === "held").length;
-    // The usual model is probed alone, after which the fallback is the first to be free.
-    const before = await timesHeld();
-    tandem.sql("update holds set until = since where scope like ?", `credential:${agent.name}:%:opus`);
-    await agent.change({ replies: "final" });
-    await poll(timesHeld).toBeGreaterThan(before);
-    expect(await agent.notices()).toEqual([
-      expect.stringContaining("goes on with haiku"),
-      expect.stringMatching(/down for opus\..*down for haiku\. Messages wait/),
-    ]);
-  });
-
   test("ends the fallback when the usual model is back", async () => {
     const { tandem } = shared;
     const agent = await shared.addAgent({ model: "opus", fallbackModel: "haiku" });
@@ -192,6 +174,24 @@ describe("over many attempts", () => {
     expect(replies).toMatchObject([{ text: "echo: hi" }]);
     expect(await agent.notices()).toEqual([expect.stringContaining("overloaded or down for opus")]);
     expect(JSON.stringify(timeline)).not.toMatch(/gateway|127\.0\.0\.1/);
+  });
+
+  test("an outage of both models is told once, whichever is probed last", async () => {
+    const { tandem } = shared;
+    const agent = await shared.addAgent({ model: "opus", fallbackModel: "haiku" });
+    agent.direct = () => OVERLOADED;
+    const id = await agent.send("hi");
+    await skipPausesUntil(id, "held");
+    const timesHeld = async () => (await tandem.timeline(id)).timeline.filter(({ state }) => state === "held").length;
+    // The usual model is probed alone, after which the fallback is the first to be free.
+    const before = await timesHeld();
+    tandem.sql("update holds set until = since where scope like ?", `credential:${agent.name}:%:opus`);
+    await agent.change({ replies: "final" });
+    await poll(timesHeld).toBeGreaterThan(before);
+    expect(await agent.notices()).toEqual([
+      expect.stringContaining("goes on with haiku"),
+      expect.stringMatching(/down for opus\..*down for haiku\. Messages wait/),
+    ]);
   });
 
   test("a session outlasts a CLI that is killed again and again", async () => {

@@ -8,15 +8,16 @@ import { REPO } from "./checkout.ts";
 import { createPostgresDatabase, DATABASE } from "./database.ts";
 import { API_KEY, startModel } from "./model.ts";
 import { poll } from "./poll.ts";
+import { quickNodeFlags } from "./quick-node.ts";
 import { scratchFolder } from "./scratch.ts";
-import { actAs, SHORT_LIVED } from "./users.ts";
+import { actAs } from "./users.ts";
 
 const SECRET_KEY = "5e".repeat(32);
 const OPEN = ["queued", "held", "running"];
 
 /** Runs a `tandem` command in exactly this environment. */
 export function spawnTandem(env, args, { input = "", nodeArgs = [], user, within = [] } = {}) {
-  const [program, ...leading] = [...within, ...actAs(user).tandemCommand(env.HOME, [...SHORT_LIVED, ...nodeArgs])];
+  const [program, ...leading] = [...within, ...actAs(user).tandemCommand(env.HOME, [...quickNodeFlags(), ...nodeArgs])];
   const child = spawn(program, [...leading, ...args], { env });
   const output = { stdout: "", stderr: "" };
   for (const name of ["stdout", "stderr"]) {

@@ -22,17 +22,6 @@ export const DROP_ROOT = ["setpriv", `--reuid=${NOBODY}`, `--regid=${NOBODY}`, "
 /** conda's Node looks for OpenSSL's settings in its own folder, which an ordinary user may be unable to enter. */
 export const NO_OPENSSL_SETTINGS = { OPENSSL_CONF: "/dev/null" };
 
-/**
- * Flags for a Node that a test starts. It is gone before V8's optimising and tidying pay off, and those cost a tenth
- * of its processor time. The benchmark runs without them, as users do.
- */
-export const SHORT_LIVED = process.env.VITEST
-  ? [
-      ...["--max-opt=1", "--liftoff-only", "--single-threaded", "--no-memory-reducer", "--no-flush-bytecode"],
-      ...["--min-semi-space-size=16", "--initial-old-space-size=256"],
-    ]
-  : [];
-
 /** The build, as users run it. */
 const MAIN = "bin/tandem.js";
 

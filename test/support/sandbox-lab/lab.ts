@@ -5,7 +5,8 @@ import { dirname, join, relative } from "node:path";
 import { createInterface } from "node:readline";
 import { promisify } from "node:util";
 import { REPO } from "../checkout.ts";
-import { DROP_ROOT, isRoot, NO_OPENSSL_SETTINGS, SHORT_LIVED } from "../users.ts";
+import { SHORT_LIVED } from "../quick-node.ts";
+import { DROP_ROOT, isRoot, NO_OPENSSL_SETTINGS } from "../users.ts";
 
 export const PATH = `/usr/bin:/bin:/usr/sbin:/sbin:${process.env.PATH}`;
 
