@@ -41,23 +41,23 @@ export interface AuthoringDeps {
   vaults: Vaults;
   definitions: Definitions;
   identities: Identities;
-  surroundings: SpecContext;
+  specContext: SpecContext;
 }
 
 export type Authoring = ReturnType<typeof createAuthoring>;
 
 /** Writes definition notes in the owner's name. An invalid one is refused before anything is written. */
-export function createAuthoring({ db, vaults, definitions, identities, surroundings }: AuthoringDeps) {
+export function createAuthoring({ db, vaults, definitions, identities, specContext }: AuthoringDeps) {
   async function check(draft: Draft, definedIn: string, noteId?: string): Promise<string> {
-    const { spec } = readSpec(draft, definedIn, surroundings);
+    const { spec } = readSpec(draft, definedIn, specContext);
     await checkNames(db, noteId, spec);
     return spec.name;
   }
 
   /** In a cluster, host paths that name no worker stay with the one that they had, or else are this node's. */
-  function pinFor(metadata: Draft["metadata"], definedIn: string, worker = surroundings.cluster?.self.name) {
-    if (!surroundings.cluster || Object.hasOwn(canonical(metadata), "worker")) return {};
-    const { spec } = readSpec({ content: "", metadata: { ...metadata, worker } }, definedIn, surroundings);
+  function pinFor(metadata: Draft["metadata"], definedIn: string, worker = specContext.cluster?.self.name) {
+    if (!specContext.cluster || Object.hasOwn(canonical(metadata), "worker")) return {};
+    const { spec } = readSpec({ content: "", metadata: { ...metadata, worker } }, definedIn, specContext);
     return hasHostPaths(spec) ? { worker } : {};
   }
 
@@ -97,7 +97,7 @@ export function createAuthoring({ db, vaults, definitions, identities, surroundi
 
     /** Creates the agent in the vault `definedIn`, or makes the one of that name there exactly this. */
     async put(draft: Draft, definedIn = EMBEDDED): Promise<{ definition: Definition; existed: boolean }> {
-      const agent = await findAgent(db, readSpec(draft, definedIn, { ...surroundings, sandbox: UNCHECKED }).spec.name);
+      const agent = await findAgent(db, readSpec(draft, definedIn, { ...specContext, sandbox: UNCHECKED }).spec.name);
       if (!agent) return { definition: await create(draft, definedIn), existed: false };
       // Whoever writes to that vault may have taken the name, and would come into all that the draft grants.
       if (agent.definedIn !== definedIn) {

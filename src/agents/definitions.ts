@@ -48,7 +48,7 @@ export interface Definition {
 export interface DefinitionsDeps {
   db: Db;
   vaults: Vaults;
-  surroundings: SpecContext;
+  specContext: SpecContext;
   identities: Pick<Identities, "assign" | "archiveRemoved">;
   /** Told when what a definition serves has changed. */
   onChange(noteId: string, change: { removed: boolean }): Promise<void>;
@@ -62,14 +62,14 @@ interface Assumptions {
 export type Definitions = ReturnType<typeof createDefinitions>;
 
 /** Keeps the agents in service in step with their notes, as far as the owner has consented. */
-export function createDefinitions({ db, vaults, surroundings, identities, onChange }: DefinitionsDeps) {
+export function createDefinitions({ db, vaults, specContext, identities, onChange }: DefinitionsDeps) {
   const all = (from: Db) => from.selectFrom("definitions").selectAll();
   const find = (from: Db, noteId: string) => all(from).where("note_id", "=", noteId).executeTakeFirst();
 
   async function judge(tx: Db, noteId: string, source: Source, old?: Stored, assumed?: Assumptions): Promise<Stored> {
     const row = { ...UNSEEN, ...old, note_id: noteId, source_json: JSON.stringify(source) };
     try {
-      const { spec, warnings } = readSpec(source, parseNoteKey(noteId).vault, surroundings);
+      const { spec, warnings } = readSpec(source, parseNoteKey(noteId).vault, specContext);
       await checkNames(tx, noteId, spec);
       const question = await consentQuestion(tx, spec, row, assumed);
       const consent = decideConsent({
@@ -183,7 +183,7 @@ export function createDefinitions({ db, vaults, surroundings, identities, onChan
      */
     async preview(note: Definition["note"], definedIn: string, options: Assumptions & { replaces?: string } = {}) {
       try {
-        const { spec } = readSpec(note, definedIn, surroundings);
+        const { spec } = readSpec(note, definedIn, specContext);
         const old = options.replaces === undefined ? undefined : await find(db, options.replaces);
         const question = await consentQuestion(db, spec, old ?? { ...UNSEEN, note_id: "" }, options);
         return { name: spec.name, pending: withheldFromOthers(question) };

@@ -42,7 +42,7 @@ export interface SpecContext {
 export function readSpec(
   { content, metadata }: { content: string; metadata: Record<string, unknown> },
   definedIn: string,
-  surroundings: SpecContext,
+  specContext: SpecContext,
 ): { spec: AgentSpec; warnings: string[] } {
   const entries = Object.entries(metadata);
   const warnings = [
@@ -59,14 +59,14 @@ export function readSpec(
     throw invalid("systemPrompt", `is over ${MAX_PROMPT_BYTES} bytes. Move the details into notes or the workspace`);
   }
 
-  const elsewhere = otherNode(fields.worker, surroundings);
+  const elsewhere = otherNode(fields.worker, specContext);
   const mounts = fields.mounts.map(({ hostPath, mountPath, mode, shared }): Mount => {
     if (shared && mode === "rw") {
       warnings.push(
         `The shared mount ${shared} is writable: this agent can change what the others that share it read.`,
       );
     }
-    const source = hostPath ?? join((elsewhere ?? surroundings).sharedRoot, shared ?? "");
+    const source = hostPath ?? join((elsewhere ?? specContext).sharedRoot, shared ?? "");
     return { hostPath: source, mountPath: mountPath ?? source, mode, shared };
   });
   const spec: AgentSpec = {
@@ -89,7 +89,7 @@ export function readSpec(
     warnings.push(`"tools" lists nothing that writes, so it only reads notes. Add ${OUR_TOOLS} to let it write them.`);
   }
   // Another machine's paths are checked there, whenever a sandbox starts.
-  const problem = elsewhere ? undefined : surroundings.sandbox.check(spec);
+  const problem = elsewhere ? undefined : specContext.sandbox.check(spec);
   if (problem) throw new TandemError("invalid_definition", problem);
   return { spec, warnings };
 }

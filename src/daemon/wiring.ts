@@ -183,15 +183,15 @@ export async function wire(
       terminals: localTerminals,
     });
 
-  const surroundings = { sandbox: sandboxing.sandbox, sharedRoot: sandboxing.folders.sharedRoot, cluster };
+  const specContext = { sandbox: sandboxing.sandbox, sharedRoot: sandboxing.folders.sharedRoot, cluster };
   const definitions = createDefinitions({
     db,
     vaults,
-    surroundings,
+    specContext,
     identities,
     onChange: onAgentChange,
   });
-  const authoring = createAuthoring({ db, vaults, definitions, identities, surroundings });
+  const authoring = createAuthoring({ db, vaults, definitions, identities, specContext });
   const folderStore = createFolderStore({ ...sandboxing, runner: localRunner, terminals: localTerminals });
   const importRules = createImportRules({ db, vault, definitions });
   const { privateWorkspace } = sandboxing.folders;
@@ -201,7 +201,7 @@ export async function wire(
     vaults,
     definitions,
     authoring,
-    surroundings,
+    specContext,
     credentials,
     channels,
     jobs,

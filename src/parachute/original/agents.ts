@@ -40,9 +40,9 @@ export async function importAgent(run: ImportRun, agent: OldAgent, found: Found)
     async prepare() {
       pin = run.authoring.pinFor(draft.metadata, definedIn);
       Object.assign(draft.metadata, pin);
-      const { spec, warnings } = readSpec(draft, definedIn, run.surroundings);
+      const { spec, warnings } = readSpec(draft, definedIn, run.specContext);
       // It last ran on this machine.
-      const worker = spec.worker && run.surroundings.cluster?.self.name;
+      const worker = spec.worker && run.specContext.cluster?.self.name;
       const excess = source === "spec" ? [] : widenedFields(spec, { ...lastReach(run, agent, definedIn), worker });
       approvable = excess.length === 0 ? spec : undefined;
       const withSharedSecrets = Object.keys(run.old.credentials.env.default).length > 0;
@@ -127,7 +127,7 @@ function lastReach(run: ImportRun, { name, spec }: OldAgent, definedIn: string) 
   if (!spec) return defaultReach(definedIn);
   const metadata = { name, ...pick(spec, [...SANDBOX_FIELDS, "mounts"]) };
   // A folder that it no longer asks for need not exist.
-  return readSpec({ content: "", metadata }, definedIn, { ...run.surroundings, sandbox: { check: () => undefined } })
+  return readSpec({ content: "", metadata }, definedIn, { ...run.specContext, sandbox: { check: () => undefined } })
     .spec;
 }
 

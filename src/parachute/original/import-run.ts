@@ -18,7 +18,7 @@ export interface OriginalImportDeps {
   credentials: Credentials;
   definitions: Definitions;
   jobs: Jobs;
-  surroundings: SpecContext;
+  specContext: SpecContext;
   threads: ThreadImporter;
   importRules: ImportRules;
   vaults: VaultRegistry;
