@@ -36,10 +36,6 @@ await ensureBuild(ROOT, node, onlyFiles ? [] : undefined).catch((error) => {
   say(error);
   failedChecks.push("build");
 });
-await writeApiTypes(ROOT, node).catch((error) => {
-  say(error);
-  failedChecks.push("api-types");
-});
 const [tests] = await Promise.all([runTests(), soak || onlyFiles || runChecks()]);
 
 const failed = tests.failed + failedChecks.length;
@@ -49,6 +45,10 @@ process.exitCode = failed > 0 ? 1 : 0;
 
 /** One at a time, beside the tests, which leave a processor idle now and then. */
 async function runChecks() {
+  await writeApiTypes(ROOT, node).catch((error) => {
+    say(error);
+    failedChecks.push("api-types");
+  });
   for (const { tool, args } of CHECKS) if (!(await runTool(tool, args))) failedChecks.push(tool);
 }
 
@@ -60,7 +60,7 @@ async function runTests() {
     const succeeded = await runTool("vitest", [
       "run",
       ...reporters,
-      ...(onlyFiles ? ["--project=all"] : []),
+
       ...vitestArgs,
     ]);
     return tally(existsSync(file) ? JSON.parse(readFileSync(file, "utf8")).testResults : [], succeeded);
