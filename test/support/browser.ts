@@ -17,6 +17,11 @@ const SCREENS = [
   { width: 1280, height: 800 },
 ];
 
+const THEMES = ["dark", "light"];
+
+/** Otherwise the narrow screen is checked in the dark theme, and the wide one in the light. */
+const IS_EVERY_VIEW = WEB_SHOTS || process.env.TANDEM_SOAK === "1";
+
 /** A daemon, as from `startTandem(options)`, and a Chromium to visit it with. */
 export async function startWeb(options) {
   await using owned = new AsyncDisposableStack();
@@ -64,17 +69,15 @@ export async function checkPage(page, name, { expected = /$^/ } = {}) {
     const debug = await page.context().newCDPSession(page);
     await debug.send("Runtime.evaluate", { expression: `${readFileSync(AXE, "utf8")}; undefined` });
   }
-  for (const screen of SCREENS) {
+  for (const [index, screen] of SCREENS.entries()) {
     await page.setViewportSize(screen);
-    for (const colorScheme of ["dark", "light"]) {
+    for (const colorScheme of IS_EVERY_VIEW ? THEMES : [THEMES[index]]) {
       const view = `${name}-${screen.width}-${colorScheme}`;
       await page.emulateMedia({ colorScheme });
       await page.evaluate(() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done))));
       if (WEB_SHOTS) await page.screenshot({ path: join(WEB_SHOTS, `${view}.png`) });
       expect(await page.evaluate(sidewaysScrollers), view).toEqual([]);
-      // A theme changes only colours.
-      const rules = colorScheme === "dark" ? { runOnly: ["color-contrast"] } : {};
-      expect(await page.evaluate(axeViolations, rules), view).toEqual([]);
+      expect(await page.evaluate(axeViolations), view).toEqual([]);
     }
   }
   expect(page.errors.filter((error) => !expected.test(error))).toEqual([]);
@@ -94,8 +97,8 @@ export async function tabTo(page, target, key = "Tab") {
   throw new Error(`The keyboard does not reach ${target}.`);
 }
 
-async function axeViolations(rules) {
-  const { violations } = await window.axe.run({ ...rules, resultTypes: ["violations"] });
+async function axeViolations() {
+  const { violations } = await window.axe.run({ resultTypes: ["violations"] });
   return violations.flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.html} ${node.failureSummary}`));
 }
 
