@@ -142,8 +142,10 @@ describe("terminals", () => {
 
   test("one ends by itself after its last viewer has left, and there is a cap", async () => {
     using shell = await connect(tandem, `${SHELL}&keepSeconds=2`);
-    await shell.run("(yes &>/dev/null &)");
-    const inside = descendantsOf(tandem.pid).filter(({ command }) => /^(yes|bash --norc --noprofile)$/.test(command));
+    await shell.run("(sleep 602 &)");
+    const inside = descendantsOf(tandem.pid).filter(({ command }) =>
+      /^(sleep 602|bash --norc --noprofile)$/.test(command),
+    );
     for (let more = 0; more < 7; more++) await tandem.api("POST", "/api/terminals", { agent: "scout", mode: "shell" });
     expect(await refusal(SHELL)).toMatchObject({ status: 429, code: "limit_reached" });
     shell.socket.close();

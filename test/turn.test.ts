@@ -161,11 +161,15 @@ describe("a thread", () => {
 describe("limits", () => {
   test("a turn that passes its deadline keeps its words and fails with the reason, its command dies, and the next is answered", async () => {
     const tandem = await nextTandem();
-    await tandem.ask("assistant", "warm up");
-    await tandem.settings({ turnTimeoutSeconds: 1 });
-    const { message, replies } = await tandem.outcome(
-      await tandem.send("assistant", "STEPS SAY One moment. | RUN sleep 611"),
-    );
+    /** On a busy machine the limit can pass before the command has begun. It is then tried with a longer one. */
+    async function cutShort(turnTimeoutSeconds) {
+      await tandem.settings({ turnTimeoutSeconds: 600 });
+      await tandem.ask("assistant", "warm up");
+      await tandem.settings({ turnTimeoutSeconds });
+      const outcome = await tandem.outcome(await tandem.send("assistant", "STEPS SAY One moment. | RUN sleep 611"));
+      return outcome.timeline.some(({ kind }) => kind === "tool") ? outcome : cutShort(turnTimeoutSeconds * 2);
+    }
+    const { message, replies } = await cutShort(1);
     expect(message).toMatchObject({ state: "failed", reason: expect.stringContaining("time limit") });
     expect(replies).toMatchObject([{ text: "One moment.", partial: true }, { sender: "tandem" }]);
     expect(descendantsOf(tandem.pid).filter(({ command }) => command.includes("sleep 611"))).toEqual([]);

@@ -48,7 +48,8 @@ test("three nodes lose, double and reorder nothing under kills, a freeze and a d
     releaseModel();
     const states = () =>
       cutOff.map((json) => database.sql("select state from messages where text_json = ?", json)[0].state);
-    await expect.poll(states, { timeout: 30_000, interval: 200 }).toEqual(cutOff.map(() => "answered"));
+    // Only the soak, which has the machine to itself, says how soon.
+    await expect.poll(states, { timeout: SOAK ? 30_000 : 90_000, interval: 200 }).toEqual(cutOff.map(() => "answered"));
     if (SOAK)
       console.log(`${cutOff.length} turns were answered elsewhere after ${Math.round(performance.now() - since)} ms`);
   }
