@@ -46,7 +46,7 @@ export function decideConsent(question: ConsentQuestion): Consent {
   const byOwner = (field: Field) => !foreign.has(field);
 
   let approved = withFields(before, requested, GRANTED_FIELDS.filter(byOwner));
-  // An attached session follows the prompt outside any sandbox.
+  // An attached client follows the prompt outside any sandbox.
   const isAttached =
     question.approved !== undefined && [approved, requested].some(({ backend }) => backend === "attached");
   // Shared secrets that the owner has granted in so many words count even before there are any.

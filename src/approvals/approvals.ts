@@ -209,7 +209,7 @@ export const isRelayed = ({ definition_id }: Approval) => definition_id === null
 /** Whether "always" could not stop it from being asked again. */
 export const isOnlyOnce = (approval: Approval) => isRelayed(approval) || approval.by_rule === 1;
 
-/** Nothing for a request that an attached session made between messages. */
+/** Nothing for a request that an attached client made between messages. */
 export function askedFor(db: Db, { message_id }: Approval): Promise<Inbound | undefined> {
   return selectInbound(db).where("id", "=", message_id).executeTakeFirst();
 }

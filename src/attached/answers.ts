@@ -7,7 +7,7 @@ import { isOpen } from "../conversations/message-state.ts";
 import type { MessageStore } from "../conversations/message-store.ts";
 import { type Inbound, selectInbound } from "../conversations/rows.ts";
 import { ignoring, TandemError } from "../core/errors.ts";
-import { decodeUpload, type FileContent, SESSION } from "../core/message.ts";
+import { AGENT, decodeUpload, type FileContent } from "../core/message.ts";
 import type { AnswerOf, InputOf } from "../core/ports/attached.ts";
 import { type Db, transact } from "../db/database.ts";
 import { type Claims, inHandOf } from "./claims.ts";
@@ -33,7 +33,7 @@ type Content = { text: string; files: FileContent[] };
 
 const asText = (id: string | number | undefined) => (id === undefined ? undefined : String(id));
 
-/** What a session writes to its channel. Any session may end any message, since one that reconnects is a new one. */
+/** What a client writes to its channel. Any client may end any message, since one that reconnects is a new one. */
 export function createAnswers({ db, messages, claims, responder, channelRuntime, poster }: AnswersDeps) {
   const inboundOf = (from: Db, channel: string) => selectInbound(from).where("channel", "=", channel);
 
@@ -61,13 +61,13 @@ export function createAnswers({ db, messages, claims, responder, channelRuntime,
     throw new TandemError("invalid_request", `Several chats have a message ${messageId}. Add "chat_id".`);
   }
 
-  /** A session's message, by our id or by its transport's. */
+  /** A client's message, by our id or by its transport's. */
   function sentAs(channel: string, id: string, chat: string | undefined) {
     const receipt = JSON.stringify({ chat_id: chat ?? "%", message_id: id });
     return db
       .selectFrom("messages")
       .select(["id", "thread_id"])
-      .where((row) => row.and({ channel, direction: "outbound", sender: SESSION }))
+      .where((row) => row.and({ channel, direction: "outbound", sender: AGENT }))
       .where((row) => row.or([row("id", "=", id), row("extra_json", "like", receipt)]))
       .orderBy("seq", "desc")
       .limit(1)
@@ -116,7 +116,7 @@ export function createAnswers({ db, messages, claims, responder, channelRuntime,
           event: "answer",
           reply: content.text,
           files: content.files,
-          sender: SESSION,
+          sender: AGENT,
         });
       }
       const reply = await sameReply(tx, inbound, content);

@@ -37,7 +37,7 @@ export function createAttached({ db, lanes, bus, messages, responder, approvals,
     ...createFeed({ db, bus, claims, presence }),
     ...createAnswers({ db, messages, claims, responder, channelRuntime, poster }),
     relay: createRelay({ db, approvals, poster }),
-    sessions: presence,
+    presence,
     lapseWorker: claims.lapseWorker,
 
     holdings: {

@@ -5,7 +5,7 @@ import { TandemError } from "../core/errors.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
 import type { Lanes } from "../queue/lanes.ts";
 import { workerOf } from "../queue/lanes.ts";
-import { findOffer, lapseLane, offered, takesSessions } from "./offers.ts";
+import { findOffer, lapseLane, offered, takesClients } from "./offers.ts";
 import type { Caller } from "./presence.ts";
 import type { ClientResponder } from "./responder.ts";
 
@@ -30,7 +30,7 @@ export function pendingIn(db: Db, channel: string) {
 }
 
 /**
- * The message that a session has claimed last, and is presumably working on. With claims in several chats there is no
+ * The message that a client has claimed last, and is presumably working on. With claims in several chats there is no
  * telling, and a guess would show one person what is another's.
  */
 export async function inHandOf(db: Db, { channel, session }: Caller): Promise<Inbound | "several chats" | undefined> {
@@ -46,7 +46,7 @@ export async function inHandOf(db: Db, { channel, session }: Caller): Promise<In
 
 export type Claims = ReturnType<typeof createClaims>;
 
-/** Gives each message to one session at a time. A claim is a row, so it outlives the connection and the daemon. */
+/** Gives each message to one client at a time. A claim is a row, so it outlives the connection and the daemon. */
 export function createClaims({ db, lanes, messages, offer }: ClaimsDeps) {
   const lapseWorker = workerOf(lapseLane, {
     concurrency: 1,
@@ -64,10 +64,10 @@ export function createClaims({ db, lanes, messages, offer }: ClaimsDeps) {
   return {
     lapseWorker,
 
-    /** The first message that waits, which is now this session's. */
+    /** The first message that waits, which is now this client's. */
     async claim(tx: Tx, { channel, session, principalId }: Caller): Promise<Inbound | undefined> {
       const first = await pendingIn(tx, channel).select("id").limit(1).executeTakeFirst();
-      if (!first || !(await takesSessions(tx, channel))) return undefined;
+      if (!first || !(await takesClients(tx, channel))) return undefined;
       const inbound = await loadInbound(tx, first.id);
       const now = new Date();
       await messages.changeState(tx, inbound, "start", { code: "claimed" });

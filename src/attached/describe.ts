@@ -6,12 +6,12 @@ import type { AnswerOf, Push, QueuedMessage, Unattended } from "../core/ports/at
 import { clip, oneLine } from "../core/text.ts";
 import type { Db } from "../db/database.ts";
 import { CLAIM_MINUTES, pendingIn } from "./claims.ts";
-import { offered, takesSessions } from "./offers.ts";
+import { offered, takesClients } from "./offers.ts";
 import { answering } from "./presence.ts";
 
 const PREVIEW_LENGTH = 120;
 const LISTED = { forSession: 20, forOwner: 100 };
-/** A push lands in a session's context unasked. `next-message` gives the whole text. */
+/** A push lands in a client's context unasked. `next-message` gives the whole text. */
 const PUSHED_LENGTH = 20_000;
 
 async function detailsOf(db: Db, inbound: Inbound) {
@@ -67,7 +67,7 @@ export async function describePush(db: Db, inbound: Inbound): Promise<Push> {
 }
 
 export async function describePending(db: Db, channel: string, limit = LISTED.forSession) {
-  if (!(await takesSessions(db, channel))) return { count: 0, items: [] };
+  if (!(await takesClients(db, channel))) return { count: 0, items: [] };
   const { count } = await offered(db, channel, "pending")
     .select(({ fn }) => fn.countAll().as("count"))
     .executeTakeFirstOrThrow();
@@ -86,7 +86,7 @@ export async function describeQueue(db: Db, channel: string): Promise<{ pending:
   return { pending: count, queue: [...claimed.map(describeQueued), ...items] };
 }
 
-/** The channels on which messages wait while no session is there to answer. */
+/** The channels on which messages wait while no client is there to answer. */
 export async function listUnattended(db: Db): Promise<Unattended[]> {
   const rows = await db
     .selectFrom("messages")
@@ -97,7 +97,7 @@ export async function listUnattended(db: Db): Promise<Unattended[]> {
     .groupBy("channel")
     .orderBy("channel")
     .execute();
-  const isOurs = await Array.fromAsync(rows, ({ channel }) => takesSessions(db, channel));
+  const isOurs = await Array.fromAsync(rows, ({ channel }) => takesClients(db, channel));
   return rows.filter((_, at) => isOurs[at]).map((row) => ({ ...row, messages: Number(row.messages) }));
 }
 

@@ -6,7 +6,7 @@ import { onEachNews } from "../core/ports/bus.ts";
 import { type Db, transact } from "../db/database.ts";
 import type { Claims } from "./claims.ts";
 import { describeClaimed, describePush } from "./describe.ts";
-import { offered, requireAttached, takesSessions } from "./offers.ts";
+import { offered, requireAttached, takesClients } from "./offers.ts";
 import { type Caller, type Presence, RENEW_MS } from "./presence.ts";
 import { verdictsFor } from "./relay.ts";
 
@@ -25,7 +25,7 @@ interface FeedDeps {
   presence: Presence;
 }
 
-/** Hands messages to sessions as they come: to a waiting `next-message` as a claim, and to a stream as a hint. */
+/** Hands messages to clients as they come: to a waiting `next-message` as a claim, and to a stream as a hint. */
 export function createFeed({ db, bus, claims, presence }: FeedDeps) {
   const closing = new AbortController();
 
@@ -68,7 +68,7 @@ export function createFeed({ db, bus, claims, presence }: FeedDeps) {
     },
 
     /**
-     * What waits for a session, then whatever comes, each with the id to resume after. A stream that is resumed
+     * What waits for a client, then whatever comes, each with the id to resume after. A stream that is resumed
      * gets recent verdicts again, which does no harm.
      */
     async *follow(watcher: Watcher, after: number): AsyncGenerator<Push & { id: number }> {
@@ -79,7 +79,7 @@ export function createFeed({ db, bus, claims, presence }: FeedDeps) {
       async function firstUntold() {
         const untold = offered(db, watcher.channel, "pending").where("offers.seq", ">", id);
         const first = await untold.select(["offers.seq", "id"]).orderBy("offers.seq").limit(1).executeTakeFirst();
-        return first && (await takesSessions(db, watcher.channel)) ? first : undefined;
+        return first && (await takesClients(db, watcher.channel)) ? first : undefined;
       }
       try {
         for await (const _ of cues(watcher)) {
@@ -99,7 +99,7 @@ export function createFeed({ db, bus, claims, presence }: FeedDeps) {
       }
     },
 
-    /** Ends a session's waiting calls, on whichever node they are. They claim nothing. */
+    /** Ends a client's waiting calls, on whichever node they are. They claim nothing. */
     interrupt: (channel: string, session: string) => bus.publish("attached", channel, { interrupt: session }),
     close: () => closing.abort(),
   };

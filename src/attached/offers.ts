@@ -14,10 +14,10 @@ export function findOffer(db: Db, messageId: string) {
   return db.selectFrom("offers").selectAll().where("message_id", "=", messageId).executeTakeFirst();
 }
 
-/** The ids of the messages that sessions have claimed. */
+/** The ids of the messages that clients have claimed. */
 const claimedIds = (db: Db) => db.selectFrom("offers").select("message_id").where("claimed_at", "is not", null);
 
-/** What the note of a message says, if the message was ever put to sessions. */
+/** What the note of a message says, if the message was ever put to clients. */
 export async function claimOf(db: Db, { id, state }: Row<"messages">): Promise<MirroredMessage["claim"]> {
   const offer = await findOffer(db, id);
   const isWaiting = state === "queued" || state === "held";
@@ -25,11 +25,11 @@ export async function claimOf(db: Db, { id, state }: Row<"messages">): Promise<M
   return offer && { status, claimedAt: offer.claimed_at ?? "" };
 }
 
-/** Whether sessions of the owner's own answer a channel. They do unless Tandem runs an agent for it. */
+/** Whether clients of the owner's own answer a channel. They do unless Tandem runs an agent for it. */
 export const isAttached = ({ agent }: Routing) => agent?.backend !== "programmatic";
 
 /** Once this is false, the offers that are left wait for Tandem. */
-export async function takesSessions(db: Db, channel: string): Promise<boolean> {
+export async function takesClients(db: Db, channel: string): Promise<boolean> {
   const routing = await routeChannel(db, channel);
   return routing !== undefined && isAttached(routing);
 }
@@ -39,7 +39,7 @@ export async function requireAttached(db: Db, channel: string): Promise<void> {
   throw new TandemError("conflict", `Tandem answers ${channel} itself. For a session to, set "backend" to attached.`);
 }
 
-/** The messages of a channel that sessions can claim, or have claimed. */
+/** The messages of a channel that clients can claim, or have claimed. */
 export function offered(db: Db, channel: string, as: "pending" | "claimed") {
   const offers = db
     .selectFrom("offers")

@@ -6,13 +6,13 @@ import { threadFor } from "../conversations/threads.ts";
 import { markUnseen } from "../conversations/unseen.ts";
 import { TandemError } from "../core/errors.ts";
 import type { FileContent } from "../core/message.ts";
-import { SESSION } from "../core/message.ts";
+import { AGENT } from "../core/message.ts";
 import type { Bus, Topics } from "../core/ports/bus.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
 import type { Lanes } from "../queue/lanes.ts";
 import { isAttached } from "./offers.ts";
 
-/** How long a session waits to hear that its message has gone. After that it stays queued. */
+/** How long a client waits to hear that its message has gone. After that it stays queued. */
 const SEND_WAIT_MS = 15_000;
 
 interface Post {
@@ -36,11 +36,11 @@ interface Stored {
 
 export type Poster = ReturnType<typeof createPoster>;
 
-/** Sends a session's messages, and tells it what its channel's transport made of them. */
+/** Sends a client's messages, and tells it what its channel's transport made of them. */
 export function createPoster({ db, lanes, bus, messages }: { db: Db; lanes: Lanes; bus: Bus; messages: MessageStore }) {
   /** Stores and queues a message that answers none in particular. */
   async function store(tx: Tx, channel: string, post: Post): Promise<Stored> {
-    const { text, files, chat, threadId, replyTo, id = randomUUID(), key = id, sender = SESSION } = post;
+    const { text, files, chat, threadId, replyTo, id = randomUUID(), key = id, sender = AGENT } = post;
     const source = { source: "outbound", source_id: key };
     const earlier = await tx
       .selectFrom("messages")

@@ -5,13 +5,13 @@ import type { Bus } from "../core/ports/bus.ts";
 import { oneLine } from "../core/text.ts";
 import { type Db, transact } from "../db/database.ts";
 
-/** An open stream says this often that it is still there. A session that misses two such turns counts as gone. */
+/** An open stream says this often that it is still there. A client that misses two such turns counts as gone. */
 export const RENEW_MS = 60_000;
 const MAX_CONNECTED = 100;
-/** Sessions that have left are remembered, so that they can come back. */
+/** Clients that have left are remembered, so that they can come back. */
 const MAX_REMEMBERED = 1000;
 
-/** Who is calling. A client of the plain HTTP routes need not name a session. */
+/** Who is calling. A client of the plain HTTP routes need not name a client. */
 export interface Caller {
   channel: string;
   session?: string;
@@ -34,7 +34,7 @@ const connected = (db: Db, channel?: string) =>
 export const answering = (db: Db, channel?: string) => connected(db, channel).where("answers", "=", 1);
 
 /** Whether anyone is there to answer a channel that Tandem does not answer itself. */
-export async function checkSessions(db: Db, channel: string): Promise<Finding> {
+export async function checkClients(db: Db, channel: string): Promise<Finding> {
   const clients = (await answering(db, channel).execute()).map(({ client }) => client);
   if (clients.length > 0) return { check: "session", status: "ok", detail: `Connected: ${clients.join(", ")}.` };
   const detail = `A message would wait for an attached session, and none is connected. \`tandem session connect ${channel}\` shows how to connect one. Or have an agent with the programmatic backend answer.`;
@@ -43,7 +43,7 @@ export async function checkSessions(db: Db, channel: string): Promise<Finding> {
 
 export type Presence = ReturnType<typeof createPresence>;
 
-/** Knows which sessions a channel has. They are rows, so every node sees them, and they outlive a restart. */
+/** Knows which clients a channel has. They are rows, so every node sees them, and they outlive a restart. */
 export function createPresence({ db, bus }: { db: Db; bus: Bus }) {
   const update = ({ channel, session = "" }: Caller) =>
     db.updateTable("attached_sessions").where((row) => row.and({ channel, id: session }));
@@ -80,7 +80,7 @@ export function createPresence({ db, bus }: { db: Db; bus: Bus }) {
           .execute();
       }),
 
-    /** Has a session count as connected for a while longer. Says whether there is such a session. */
+    /** Has a client count as connected for a while longer. Says whether there is such a client. */
     async renew(caller: Caller): Promise<boolean> {
       const known = await db
         .selectFrom("attached_sessions")
@@ -103,13 +103,13 @@ export function createPresence({ db, bus }: { db: Db; bus: Bus }) {
       bus.publish("attached", caller.channel, null);
     },
 
-    /** Ends a session for good, or all of a channel's, with streams and waiting calls. Claims stand until they lapse. */
+    /** Ends a client for good, or all of a channel's, with streams and waiting calls. Claims stand until they lapse. */
     end: (channel: string, id?: string) => end({ channel, id }),
 
-    /** The principals of the sessions that are connected. */
+    /** The principals of the clients that are connected. */
     holders: () => connected(db).clearSelect().select("principal_id").distinct().execute(),
 
-    /** Ends the sessions of a token or a client that has been revoked. */
+    /** Ends the clients of a token or a client that has been revoked. */
     revoke: (principalId: string) => end({ principal_id: principalId }),
 
     async list(channel?: string): Promise<AttachedSession[]> {

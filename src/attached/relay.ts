@@ -15,7 +15,7 @@ import { inHandOf } from "./claims.ts";
 import type { Poster } from "./poster.ts";
 import type { Caller } from "./presence.ts";
 
-/** A session does not say when a request was answered in its terminal, so old ones pile up. Beyond this, the oldest go. */
+/** A client does not say when a request was answered in its terminal, so old ones pile up. Beyond this, the oldest go. */
 const MAX_WAITING = 20;
 
 interface RelayDeps {
@@ -24,9 +24,9 @@ interface RelayDeps {
   poster: Poster;
 }
 
-/** Turns a session's permission prompt into an ordinary approval, so that it shows wherever approvals do. */
+/** Turns a client's permission prompt into an ordinary approval, so that it shows wherever approvals do. */
 export function createRelay({ db, approvals, poster }: RelayDeps) {
-  /** It is asked where the message that the session works on came from. Without one, it is a message of its own. */
+  /** It is asked where the message that the client works on came from. Without one, it is a message of its own. */
   async function ask(tx: Tx, caller: Caller, call: { tool: string; input_json: string }): Promise<string> {
     const { channel } = caller;
     const { agent } = await requireChannel(tx, channel);
@@ -78,7 +78,7 @@ export function createRelay({ db, approvals, poster }: RelayDeps) {
   };
 }
 
-/** `yes abcde` or `no abcde` as a command, while a session waits on a request of that name. */
+/** `yes abcde` or `no abcde` as a command, while a client waits on a request of that name. */
 export async function typedVerdict(db: Db, { channel, text }: Incoming): Promise<Command | undefined> {
   const [, word, name] = /^\s*(y|yes|n|no)\s+([a-km-z]{5})\s*$/i.exec(text)?.map((part) => part.toLowerCase()) ?? [];
   if (!name) return undefined;
@@ -91,8 +91,8 @@ export async function typedVerdict(db: Db, { channel, text }: Incoming): Promise
 }
 
 /**
- * The answers to a session's recent requests, and to those that named no session. A request that ran out has none:
- * the prompt is still open in the session's terminal.
+ * The answers to a client's recent requests, and to those that named no client. A request that ran out has none:
+ * the prompt is still open in the client's terminal.
  */
 export async function verdictsFor(db: Db, { channel, session = "" }: Caller) {
   const rows = await db

@@ -14,7 +14,7 @@ type Target = { chat?: string; messageId: string };
 
 export type ChannelRuntime = ReturnType<typeof createChannelRuntime>;
 
-/** Runs the lanes of channels, says how each is doing, and lets the owner and an attached session use them. */
+/** Runs the lanes of channels, says how each is doing, and lets the owner and an attached client use them. */
 export function createChannelRuntime(deps: HostDeps & { channels: Channels; accept: Accept }) {
   const { db, channels } = deps;
   const stopping = new AbortController();

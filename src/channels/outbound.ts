@@ -6,7 +6,7 @@ import { loadFiles, partsOf, textOf } from "../conversations/rows.ts";
 import { markPosted } from "../conversations/unseen.ts";
 import { textsIn } from "../core/answer.ts";
 import { isRefusal, RetryLater } from "../core/errors.ts";
-import { SESSION } from "../core/message.ts";
+import { AGENT } from "../core/message.ts";
 import { CallFailed, isRefusedCall, type Outgoing } from "../core/ports/channel.ts";
 import { QUESTION_TOOL } from "../core/tools.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
@@ -120,7 +120,7 @@ async function keepReceipt(
   if (!row) return;
   await markPosted(db, row, chat);
   // An answer must come after its question. And a session edits its message by this id, if it went out in one part.
-  if (chat === undefined || !(request || (row.sender === SESSION && ids.length === 1))) return;
+  if (chat === undefined || !(request || (row.sender === AGENT && ids.length === 1))) return;
   const extra_json = JSON.stringify({ chat_id: chat, message_id: ids.at(-1) });
   await db.updateTable("messages").set({ extra_json }).where("id", "=", id).execute();
 }

@@ -1,6 +1,6 @@
 import { hasCode } from "../core/errors.ts";
 import type { TurnEvent } from "../core/events.ts";
-import { type Message, OPEN_STATES, SESSION } from "../core/message.ts";
+import { AGENT, type Message, OPEN_STATES } from "../core/message.ts";
 import { oneLine } from "../core/text.ts";
 import { QUESTION_TOOL } from "../core/tools.ts";
 import { createAnswerPrinter } from "./answer-printer.ts";
@@ -34,7 +34,7 @@ export function createTurnPrinter(client: Client, { onlyFinal = false }) {
 
   /** Prints the replies that were posted while nobody was listening. */
   function catchUp(replies: Message[]): void {
-    for (const reply of replies) if (reply.sender === SESSION) printReply(reply);
+    for (const reply of replies) if (reply.sender === AGENT) printReply(reply);
   }
 
   async function askPerson(request: Request, signal: AbortSignal): Promise<void> {
@@ -79,7 +79,7 @@ export function createTurnPrinter(client: Client, { onlyFinal = false }) {
     tell(event: TurnEvent): void {
       if (event.kind === "so_far") isStreaming = !event.onlyFinal;
       if (isStreaming) printer.follow(event);
-      if (event.kind === "message" && event.isReply && event.sender === SESSION) {
+      if (event.kind === "message" && event.isReply && event.sender === AGENT) {
         printReply(event);
       } else if (event.kind === "approval") {
         if (event.state === "pending") putToPerson(event);
@@ -136,7 +136,7 @@ export function describeEvent(event: TurnEvent): string | undefined {
       return `not sent: ${event.text}`;
     case "message": {
       const files = event.files.map(({ id, name }) => `sent ${name}; save it with \`tandem download ${id} PATH\``);
-      const words = event.sender === SESSION && event.text ? [`sent: ${event.text}`] : [];
+      const words = event.sender === AGENT && event.text ? [`sent: ${event.text}`] : [];
       return [...words, ...files].join("\n") || undefined;
     }
     default:

@@ -3,7 +3,7 @@ import type { Agent } from "../core/agent.ts";
 import { finalText } from "../core/answer.ts";
 import { TandemError } from "../core/errors.ts";
 import type { StoredEvent, TimelineEntry } from "../core/events.ts";
-import { type Message, SESSION } from "../core/message.ts";
+import { AGENT, type Message } from "../core/message.ts";
 import { describeReason } from "../core/reasons.ts";
 import type { Db } from "../db/database.ts";
 import type { Row } from "../db/tables/work.ts";
@@ -112,7 +112,7 @@ export async function describeMessages(db: Db, rows: Row<"messages">[]): Promise
   return rows.map((row) => ({
     id: row.id,
     text: textOf(row),
-    ...(row.direction === "outbound" && row.sender === SESSION && describeParts(row)),
+    ...(row.direction === "outbound" && row.sender === AGENT && describeParts(row)),
     direction: row.direction,
     sender: row.sender,
     ts: row.created_at,

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { routeChannel } from "../agents/routing.ts";
 import { finalText, textsIn, wholeText } from "../core/answer.ts";
-import { SESSION } from "../core/message.ts";
+import { AGENT } from "../core/message.ts";
 import type { SaidPart } from "../core/ports/turn.ts";
 import { clip } from "../core/text.ts";
 import type { Tx } from "../db/database.ts";
@@ -40,7 +40,7 @@ export async function latestReplyTo(tx: Tx, inboundId: string): Promise<{ id: st
   const row = await tx
     .selectFrom("messages")
     .select(["id", "text_json"])
-    .where((row) => row.and({ in_reply_to: inboundId, sender: SESSION, direction: "outbound" }))
+    .where((row) => row.and({ in_reply_to: inboundId, sender: AGENT, direction: "outbound" }))
     .orderBy("seq", "desc")
     .limit(1)
     .executeTakeFirst();
@@ -71,7 +71,7 @@ export function createReplies({ messages, outbox }: { messages: MessageStore; ou
 
     const text = wholeText(parts);
     const isReply = occasion !== "background" && !repeatsPost;
-    const content = { text, parts, isReply, isPartial: occasion === "partial", sender: SESSION };
+    const content = { text, parts, isReply, isPartial: occasion === "partial", sender: AGENT };
     const row = text ? await outbox.post(tx, inbound, { ...content, key: randomUUID() }) : undefined;
     if (row && isReply) return { id: row.id, text };
 
@@ -90,7 +90,7 @@ function postedFor(tx: Tx, { id, seq, thread_id, answer_channel }: Inbound) {
   return tx
     .selectFrom("messages")
     .selectAll()
-    .where((row) => row.and({ thread_id, channel: answer_channel, sender: SESSION, direction: "outbound", partial: 0 }))
+    .where((row) => row.and({ thread_id, channel: answer_channel, sender: AGENT, direction: "outbound", partial: 0 }))
     .where("seq", ">", seq)
     .where(({ or, eb, fn, lit }) =>
       or([eb("in_reply_to", "=", id), eb(fn("substr", ["source_id", lit(1), lit([...prefix].length)]), "=", prefix)]),

@@ -12,7 +12,7 @@ export const MAX_FILE_BYTES = 100 * 1024 * 1024;
 export const TANDEM = "tandem";
 
 /** The sender of an agent's replies. */
-export const SESSION = "session";
+export const AGENT = "session";
 /** The sender of what a program sends with `automated`. */
 export const AUTOMATION = "automation";
 

@@ -8,7 +8,7 @@ import type { Config } from "./config.ts";
 const LOOPBACK = "127.0.0.1";
 const EVERY_ADDRESS = ["0.0.0.0", "::"];
 
-/** Listens on `host`, and always on loopback, where commands, a hub and attached sessions look for the daemon. */
+/** Listens on `host`, and always on loopback, where commands, a hub and attached clients look for the daemon. */
 export async function listen({ port, host = LOOPBACK }: Pick<Config, "port" | "host">) {
   using open = new DisposableStack();
   const server: Server = createServer({ shouldUpgradeCallback: isTerminalUpgrade });

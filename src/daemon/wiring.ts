@@ -7,7 +7,7 @@ import { isBeingRelabelled } from "../agents/identity/notes.ts";
 import { createPreferences } from "../agents/preferences.ts";
 import { createAttached } from "../attached/attached.ts";
 import { claimOf } from "../attached/offers.ts";
-import { checkSessions } from "../attached/presence.ts";
+import { checkClients } from "../attached/presence.ts";
 import { createChannels } from "../channels/admin.ts";
 import { createChannelRuntime } from "../channels/channel-runtime.ts";
 import { createFolderStore } from "../claude/folders.ts";
@@ -230,7 +230,7 @@ export async function wire(
     answering: messaging.answering,
     warmUp: messaging.warmUp.request,
     search: createSearch({ db, vaults }),
-    dryRun: (channel) => dryRun({ db, credentials, checkOtherResponder: (name) => checkSessions(db, name) }, channel),
+    dryRun: (channel) => dryRun({ db, credentials, checkOtherResponder: (name) => checkClients(db, name) }, channel),
     nodes: { list: () => listNodes(db, cluster), forget: (name) => forgetNode(db, cluster, name) },
     parachute,
     transfer: createTransfer({ vault, caughtUp, importRules, scratch: config.dataDir }),

@@ -6,10 +6,10 @@ import { jsonOrNothing } from "../core/parse.ts";
 import type { Credential, GatewayServices, ModelReceipt } from "../core/ports/gateway.ts";
 import type { Confinement } from "../core/reach.ts";
 import { codeOf, type Exchange, LIMITS, Refusal, write } from "./exchange.ts";
-import { createMeter, type Meter } from "./meter.ts";
 import { findRemoteFetch, parseModelRequest } from "./model-request.ts";
 import { createRedactor } from "./redactor.ts";
 import { retryAt } from "./retry-at.ts";
+import { createTokenCounter, type TokenCounter } from "./token-counter.ts";
 import { decoded, pickHeaders, type Upstream } from "./upstream.ts";
 
 const MESSAGES_PATH = "/v1/messages";
@@ -59,7 +59,7 @@ export function createModelRoute({ services, network, upstream }: ModelRouteDeps
     if ("refused" in admission) throw new Refusal(402, admission.refused);
 
     const { credential } = admission;
-    const meter = createMeter(body);
+    const counter = createTokenCounter(body);
     let sent = false;
     let answer: IncomingMessage | undefined;
     let error: string | undefined;
@@ -74,7 +74,7 @@ export function createModelRoute({ services, network, upstream }: ModelRouteDeps
         retryAt: answer && retryAt(status ?? 0, answer.headers, Date.now()),
         error,
         limit: status === 429 ? answer?.headers[BINDING_LIMIT]?.toString() : undefined,
-        usage: spent ? meter.usage() : undefined,
+        usage: spent ? counter.usage() : undefined,
       };
     }
     const book = () => (booked ??= Promise.try(() => admission.book(receipt())));
@@ -97,7 +97,7 @@ export function createModelRoute({ services, network, upstream }: ModelRouteDeps
         exchange,
         answer,
         secret: credential.secret,
-        meter,
+        counter,
         book,
         onError: (said) => (error = said),
       });
@@ -127,7 +127,7 @@ interface Relay {
   exchange: Exchange;
   answer: IncomingMessage;
   secret: string;
-  meter: Meter;
+  counter: TokenCounter;
   /** Told the server's own words for an error. */
   onError(message?: string): void;
   /** Awaited before the end of the answer is passed on. It may be called again. */
@@ -144,13 +144,13 @@ async function relayAnswer(relay: Relay): Promise<void> {
   await (streamed ? relayEvents(relay, statusCode) : relayWhole(relay, statusCode));
 }
 
-async function relayWhole({ exchange, answer, secret, meter, onError, book }: Relay, status: number): Promise<void> {
+async function relayWhole({ exchange, answer, secret, counter, onError, book }: Relay, status: number): Promise<void> {
   const bytes = await readAtMost(decoded(answer), LIMITS.bodyBytes).catch((error) => {
     throw new Refusal(502, `The model's server broke off its answer (${codeOf(error)}). Try again.`);
   });
   if (!bytes) throw new Refusal(502, "The server's answer is too large. Ask for less at a time.");
   const body = bytes.toString();
-  const failed = status >= 400 || meter.read(body) === "error";
+  const failed = status >= 400 || counter.read(body) === "error";
   const redact = createRedactor([secret], failed ? "error" : "answer").text;
   if (failed) onError(errorIn(redact(body)));
   await book();
@@ -158,7 +158,7 @@ async function relayWhole({ exchange, answer, secret, meter, onError, book }: Re
 }
 
 /** Works event by event, which delays nothing: a client can use no part of an event before its end. */
-async function relayEvents({ exchange, answer, secret, meter, onError, book }: Relay, status: number): Promise<void> {
+async function relayEvents({ exchange, answer, secret, counter, onError, book }: Relay, status: number): Promise<void> {
   const redact = createRedactor([secret], "answer").text;
   const redactError = createRedactor([secret], "error").text;
   const chunks = decoded(answer).setEncoding("utf8");
@@ -168,7 +168,7 @@ async function relayEvents({ exchange, answer, secret, meter, onError, book }: R
   const parser = createParser({
     maxBufferSize: LIMITS.bodyBytes,
     onEvent(event) {
-      const type = meter.read(event.data) || (event.event ?? "");
+      const type = counter.read(event.data) || (event.event ?? "");
       if (type === "error") onError(errorIn(redactError(event.data)));
       arrived.push({
         text: (type === "error" ? redactError : redact)(format(event)),

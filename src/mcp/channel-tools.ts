@@ -58,7 +58,7 @@ export function channelTools(calls: ChannelCalls) {
   } satisfies Record<string, Tool>;
 }
 
-/** The arguments of the SDK's `Server`. A session that only watches has no prompts to relay. */
+/** The arguments of the SDK's `Server`. A client that only watches has no prompts to relay. */
 export function serverIdentity(channel: string, version: string, { answers }: { answers: boolean }) {
   const instructions = [
     `People write to you on the channel "${channel}". They see only what you send with the reply tool, never this session.`,

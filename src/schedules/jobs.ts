@@ -89,7 +89,7 @@ export function createJobs({ db, lanes, vaults, fire, isClockSteady }: JobsDeps)
     await lanes.finish(tx, work);
     const row = await find(tx, noteId);
     if (!row) return;
-    // However long a hold, a sleep or the wait for an attached session lasts, it ends with one run.
+    // However long a hold, a sleep or the wait for an attached client lasts, it ends with one run.
     const isWaiting = await tx
       .selectFrom("messages")
       .leftJoin("offers", "offers.message_id", "messages.id")

@@ -14,7 +14,7 @@ import { callbackOf } from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
 import { TandemError } from "../core/errors.ts";
 import type { FileContent, Message } from "../core/message.ts";
-import { SESSION } from "../core/message.ts";
+import { AGENT } from "../core/message.ts";
 import { type Db, transact } from "../db/database.ts";
 
 const MAX_SENT_FILE_BYTES = 50 * 1024 * 1024;
@@ -73,7 +73,7 @@ export function createActions(deps: ActionsDeps, agent: Agent, about: TurnContex
       );
     }
     const key = postKey(about.id) + keyFor(channel, text, ...files.flatMap(({ name, bytes }) => [name, bytes]));
-    await transact(db, (tx) => outbox.post(tx, about, { key, text, files, channel, sender: SESSION }));
+    await transact(db, (tx) => outbox.post(tx, about, { key, text, files, channel, sender: AGENT }));
   }
 
   return {

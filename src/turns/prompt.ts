@@ -2,7 +2,7 @@ import { wordsOf } from "../conversations/commands.ts";
 import { type Inbound, loadFiles, textOf } from "../conversations/rows.ts";
 import { listUnseen } from "../conversations/unseen.ts";
 import type { Agent } from "../core/agent.ts";
-import { SESSION, TANDEM } from "../core/message.ts";
+import { AGENT, TANDEM } from "../core/message.ts";
 import type { TurnInput } from "../core/ports/turn.ts";
 import { SILENCE } from "../core/silence.ts";
 import { clip, localStamp, quoted } from "../core/text.ts";
@@ -67,7 +67,7 @@ async function quoteIn(db: Db, { extra_json, in_reply_to, channel }: Inbound) {
     .select(["sender", "text_json"])
     .where((row) => row.and({ id: in_reply_to, channel }))
     .executeTakeFirst();
-  return replied && { text: textOf(replied), from: replied.sender === SESSION ? undefined : replied.sender };
+  return replied && { text: textOf(replied), from: replied.sender === AGENT ? undefined : replied.sender };
 }
 
 function prefaceFor(inbound: Inbound, agent: Agent, start: Start, quote?: { text: string; from?: string }): string {
@@ -118,7 +118,7 @@ async function describeUnseen(db: Db, messages: (Row<"messages"> & { agent: stri
     .execute();
   const lines = messages.map((message) => {
     const { id, sender, agent, state } = message;
-    const who = sender === SESSION ? `the agent ${agent}` : quoted(sender);
+    const who = sender === AGENT ? `the agent ${agent}` : quoted(sender);
     const files = names.flatMap(({ message_id, name }) => (message_id === id ? quoted(name) : []));
     const remarks = [files.length > 0 && ` with the files ${files.join(", ")}`, state === "failed" && ", which failed"];
     const text = quoted(clip(textOf(message), Math.floor(UNSEEN_LENGTH / messages.length)));

@@ -7,7 +7,7 @@ import { json, text } from "node:stream/consumers";
 import { jwtVerify, SignJWT } from "jose";
 
 const DAY = 24 * 3600;
-const SESSION = "parachute_hub_session";
+const AGENT = "parachute_hub_session";
 const BAR = `<style>.pc-chrome { position: sticky; top: 0; z-index: 100; height: 32px; display: flex; gap: 1rem;
   background: var(--bg-soft, #f3f0ea); color: var(--fg, #2c2a26) }
   .pc-chrome button { background: none; border: 0; color: var(--accent, #4a7c59) }</style><header class="pc-chrome" role="banner">
@@ -45,7 +45,7 @@ export async function startHub({ version = "0.7.15" } = {}) {
   }
 
   async function moduleToken({ headers }) {
-    const user = new RegExp(`${SESSION}=(\\w+)`).exec(headers.cookie ?? "")?.[1];
+    const user = new RegExp(`${AGENT}=(\\w+)`).exec(headers.cookie ?? "")?.[1];
     if (!user) return failure(401, "unauthenticated", "no admin session");
     if (user !== "admin") return failure(403, "not_admin", "restricted to the hub admin");
     const token = await hub.sign("tandem:admin", { client_id: "parachute-hub-spa", exp: now() + 600 });
@@ -71,8 +71,8 @@ export async function startHub({ version = "0.7.15" } = {}) {
     "/api/auth/mint-token": mint,
     "/admin/module-token/tandem": moduleToken,
     // Signs `hub.user` in at once, where the real one shows a form.
-    "/login": (_, query) => redirect(query.get("next"), `${SESSION}=${hub.user}; HttpOnly; Path=/`),
-    "/logout": () => redirect("/", `${SESSION}=; Max-Age=0; Path=/`),
+    "/login": (_, query) => redirect(query.get("next"), `${AGENT}=${hub.user}; HttpOnly; Path=/`),
+    "/logout": () => redirect("/", `${AGENT}=; Max-Age=0; Path=/`),
     "/": () => new Response("The hub"),
   };
 

@@ -17,7 +17,7 @@ import { fileTools } from "./file-tools.ts";
 import { createInbox } from "./inbox.ts";
 import { createLink } from "./link.ts";
 
-/** Serves a channel over MCP on stdin and stdout. Resolves when the session has gone. */
+/** Serves a channel over MCP on stdin and stdout. Resolves when the client has gone. */
 export async function runBridge(client: Client, channel: string): Promise<void> {
   using folder = mkdtempDisposableSync(join(tmpdir(), "tandem-bridge-"));
   const link = createLink(client, channel);

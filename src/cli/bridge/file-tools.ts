@@ -10,7 +10,7 @@ import { tool } from "../../mcp/tool.ts";
 import type { Inbox } from "./inbox.ts";
 import type { Link } from "./link.ts";
 
-/** The bridge runs beside its session, so for these two tools a file is a path. The daemon only ever sees bytes. */
+/** The bridge runs beside its client, so for these two tools a file is a path. The daemon only ever sees bytes. */
 export function fileTools(link: Link, { description }: Tool, inbox: Inbox): { reply: Tool; download: Tool } {
   const files = z.array(z.union([z.string().min(1), Upload], "must be a path, or {name, base64}")).max(MAX_FILES);
   return {

@@ -7,7 +7,7 @@ import type { Link } from "./link.ts";
 
 export type Inbox = ReturnType<typeof createInbox>;
 
-/** Saves the files of messages in `folder`, where the session can read them. */
+/** Saves the files of messages in `folder`, where the client can read them. */
 export function createInbox(link: Link, folder: string, complain: (error: unknown) => void) {
   /** A message is pushed and then claimed, and its photo is fetched once. */
   const photos = new Map<string, Promise<{ path: string }>>();

@@ -6,7 +6,7 @@ import type { Command } from "commander";
 import { EventSourceParserStream } from "eventsource-parser/stream";
 import { hasCode, TandemError } from "../../core/errors.ts";
 import type { TurnEvent } from "../../core/events.ts";
-import { type Message, OPEN_STATES, SESSION } from "../../core/message.ts";
+import { AGENT, type Message, OPEN_STATES } from "../../core/message.ts";
 import type { Topics } from "../../core/ports/bus.ts";
 import { type Client, path } from "../client.ts";
 import { readUserFile } from "../console.ts";
@@ -114,7 +114,7 @@ async function withReport(client: Client, status: MessageStatus): Promise<Messag
   const { message, replies, timeline } = status;
   const pointer = timeline.find((event) => event.kind === "reported_in");
   const other = pointer && (await statusOf(client, pointer.id));
-  const report = other?.replies.findLast(({ sender }) => sender === SESSION);
+  const report = other?.replies.findLast(({ sender }) => sender === AGENT);
   return report ? { ...status, message: { ...message, reason: undefined }, replies: [...replies, report] } : status;
 }
 

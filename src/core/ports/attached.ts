@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { Line, Upload } from "../message.ts";
 
-// What an attached session can do on its channel, the same over MCP, over plain HTTP and through the bridge.
+// What an attached client can do on its channel, the same over MCP, over plain HTTP and through the bridge.
 
 const MAX_WAIT_SECONDS = 3600;
 
@@ -73,10 +73,10 @@ export const ANSWERS = {
 
 export type AnswerOf<Name extends Call> = z.infer<(typeof ANSWERS)[Name]>;
 
-/** One session's means of making each call. */
+/** One client's means of making each call. */
 export type ChannelCalls = { [Name in Call]: (input: InputOf<Name>, signal?: AbortSignal) => Promise<AnswerOf<Name>> };
 
-/** What a session is told without asking. `event` and `data` are those of the `/events` stream. */
+/** What a client is told without asking. `event` and `data` are those of the `/events` stream. */
 export type Push =
   | { event: "message"; data: { content: string; meta: Record<string, string>; source: string } }
   | { event: "permission_verdict"; data: { request_id: string; behavior: "allow" | "deny" } };
@@ -94,10 +94,10 @@ export interface ChannelEndpoint {
   /** Each push as a server-sent event. */
   stream(session: string, frame: (push: Push) => { event: string; data: unknown }): Response;
   join(session: string, client: string): Promise<void>;
-  /** Says whether there is such a session. */
+  /** Says whether there is such a client. */
   renew(session: string): Promise<boolean>;
   end(session: string): Promise<void>;
-  /** Ends the session's waiting calls. */
+  /** Ends the client's waiting calls. */
   interrupt(session: string): void;
   onFault(error: unknown): void;
 }
@@ -124,6 +124,6 @@ export const QueuedMessage = z.object({
 });
 export type QueuedMessage = z.infer<typeof QueuedMessage>;
 
-/** A channel on which messages wait while no session is there to answer. */
+/** A channel on which messages wait while no client is there to answer. */
 export const Unattended = z.object({ channel: z.string(), messages: z.number(), since: z.string() });
 export type Unattended = z.infer<typeof Unattended>;

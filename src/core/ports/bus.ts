@@ -10,7 +10,7 @@ export interface Topics extends RelayTopics, FolderTopics {
   joined: null;
   /** Keyed by thread: the running turn should look at its stored messages for a stop or a steer. */
   control: null;
-  /** Keyed by channel: there is news for its attached sessions, or one session's waiting calls are to end. */
+  /** Keyed by channel: there is news for its attached clients, or one session's waiting calls are to end. */
   attached: { interrupt: string } | null;
   /** Keyed by scratch channel: what `/ui/events` shows. */
   ui: { event: "reply" | "edit" | "permission"; data: object };

@@ -123,7 +123,7 @@ export interface Received {
   /** Fetched only once the sender is admitted. */
   files?: (Omit<FileContent, "bytes"> & { fetch(): Promise<Uint8Array> })[];
   /**
-   * Goes to an attached session, and into the message's note. Tandem itself reads `ts` (when it was written),
+   * Goes to an attached client, and into the message's note. Tandem itself reads `ts` (when it was written),
    * `message_id` (a number that rises within a chat), and `quote`, `quote_from` and `quote_id` (what it replies to).
    */
   meta?: Record<string, string>;

@@ -12,7 +12,7 @@ export interface MirroredMessage extends Message {
   /** Where its channel keeps its notes, if not in the usual place. */
   folder?: string;
   contents: FileContent[];
-  /** How far attached sessions have come with it, if it was put to them. This changes after the note is written. */
+  /** How far attached clients have come with it, if it was put to them. This changes after the note is written. */
   claim?: { status: "pending" | "in-flight" | "handled"; claimedAt: string };
 }
 

@@ -1,18 +1,18 @@
 import type { Generated } from "kysely";
 
-/** An inbound message that has been put to attached sessions. The row stays when the message ends. */
+/** An inbound message that has been put to attached clients. The row stays when the message ends. */
 interface Offers {
   /** A message that is put again gets a new one, so that a stream which has passed it pushes it again. */
   seq: Generated<number>;
   message_id: string;
-  /** Set while a session has claimed it. */
+  /** Set while a client has claimed it. */
   claimed_at: string | null;
   claimed_by: string | null;
   /** The token or the client that the claim was made with. */
   principal_id: string | null;
 }
 
-/** A Claude Code session of the owner's own, as far as a channel knows it. */
+/** A Claude Code client of the owner's own, as far as a channel knows it. */
 interface AttachedSessions {
   channel: string;
   id: string;
@@ -28,12 +28,12 @@ interface AttachedSessions {
   live_until: string;
 }
 
-/** Where the verdict on an approval goes, when a session has relayed it. */
+/** Where the verdict on an approval goes, when a client has relayed it. */
 interface Relays {
   approval_id: string;
   channel: string;
   session: string | null;
-  /** The session's own name for the request. */
+  /** The client's own name for the request. */
   request_id: string;
 }
 

@@ -136,7 +136,7 @@ interface Approvals {
   id: string;
   /** The inbound message that it is for. One that a session relays between messages has its own notice here. */
   message_id: string;
-  /** Null for one that an attached session relays. */
+  /** Null for one that an attached client relays. */
   definition_id: string | null;
   agent: string;
   channel: string;

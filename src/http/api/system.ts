@@ -69,7 +69,7 @@ export function systemRoutes(
       async handle({ principal }) {
         if ((await operations.database()).status === "fail") throw databaseDamaged();
         if (!hasScope(principal, "agent:read") || principal.channel) return { status: "ok" as const, version };
-        const sessions = await attached.sessions.list();
+        const sessions = await attached.presence.list();
         const connected = (via: string, name?: string) =>
           sessions.filter((session) => session.via === via && session.channel === (name ?? session.channel)).length;
         const missing = missingPrograms();

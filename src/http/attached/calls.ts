@@ -29,7 +29,7 @@ const Envelope = z.object({
   meta: z.object({ chat_id: Line.optional() }).optional().describe("An inbound message's, in place of chat_id."),
 });
 
-/** An attached session's calls as plain HTTP, which is what the stdio bridge speaks. */
+/** An attached client's calls as plain HTTP, which is what the stdio bridge speaks. */
 export function callRoutes(
   services: Uses<"channels" | "tokens" | "revocations" | "attached" | "log" | "publicUrl">,
 ): Route[] {

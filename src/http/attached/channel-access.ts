@@ -4,7 +4,7 @@ import { baseUrl } from "../base-url.ts";
 import { eventStream } from "../event-stream.ts";
 import type { Uses } from "../services.ts";
 
-/** One request of an attached session, whose token has been found good for the channel. */
+/** One request of an attached client, whose token has been found good for the channel. */
 export interface ClientRequest {
   channel: string;
   principal: Principal;
@@ -25,7 +25,7 @@ export function accessChannel(
     answers,
 
     join: (id: string, client: string, via: "mcp" | "bridge") =>
-      attached.sessions.join({ id, channel, client, via, answers, principalId: principal.id }),
+      attached.presence.join({ id, channel, client, via, answers, principalId: principal.id }),
 
     /** A second reply with the same `key` is the same reply. */
     calls(session: string | undefined, key?: string): ChannelCalls {

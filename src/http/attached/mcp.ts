@@ -14,7 +14,7 @@ export function channelMcpRoutes(
   services: Uses<"channels" | "version" | "log" | "serveChannelMcp" | "attached" | "tokens" | "publicUrl">,
 ): Route[] {
   const { channels, version, log, serveChannelMcp, attached } = services;
-  const { sessions, interrupt } = attached;
+  const { presence, interrupt } = attached;
 
   return METHODS.map(([method, summary, answer]) =>
     route(`${method} /mcp/:channel`, {
@@ -32,8 +32,8 @@ export function channelMcpRoutes(
             readBody: async () => (await readBody(request, MAX_UPLOAD_REQUEST_BYTES)).toString(),
             requireWrite: () => requireScope(principal, "agent:write"),
             join: (session, client) => channelAccess.join(session, client, "mcp"),
-            renew: (session) => sessions.renew({ channel, session }),
-            end: (session) => sessions.end(channel, session),
+            renew: (session) => presence.renew({ channel, session }),
+            end: (session) => presence.end(channel, session),
             interrupt: (session) => interrupt(channel, session),
             onFault: (err) => log.error({ err, channel }, "a tool failed"),
           },

@@ -11,5 +11,5 @@ export async function revokeChannelAccess(
     if (client.channel === channel) await clients.revoke(client.id).catch(isGone);
   for (const token of await tokens.list("bearer"))
     if (token.channel === channel) await tokens.revoke(token.id).catch(isGone);
-  await attached.sessions.end(channel);
+  await attached.presence.end(channel);
 }

@@ -11,7 +11,7 @@ import { callRoutes } from "./calls.ts";
 import { channelMcpRoutes } from "./mcp.ts";
 import { SessionsOverview } from "./shapes.ts";
 
-/** The routes of attached sessions, of the owner who looks after them, and of a scratch channel's watchers. */
+/** The routes of attached clients, of the owner who looks after them, and of a scratch channel's watchers. */
 export function attachedRoutes(
   services: Uses<
     "channels" | "bus" | "attached" | "publicUrl" | "version" | "log" | "serveChannelMcp" | "tokens" | "revocations"
@@ -26,7 +26,7 @@ export function attachedRoutes(
       summary: "List the attached sessions that are connected, and the channels that wait for one",
       answer: z.object({ sessions: z.array(AttachedSession), unattended: z.array(Unattended) }),
       handle: async () => ({
-        sessions: await attached.sessions.list(),
+        sessions: await attached.presence.list(),
         unattended: await attached.unattended(),
       }),
     }),

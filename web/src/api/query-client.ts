@@ -1,12 +1,12 @@
 import { MutationCache, QueryCache, QueryClient } from "@tanstack/react-query";
 import { ApiError } from "./client.ts";
 
-export const SESSION = "/api/session";
+export const AGENT = "/api/session";
 
 export function createQueryClient(): QueryClient {
   // The shell answers a sign-in that has ended by asking for another.
   function onError(error: Error) {
-    if (error instanceof ApiError && error.code === "unauthorized") client.invalidateQueries({ queryKey: [SESSION] });
+    if (error instanceof ApiError && error.code === "unauthorized") client.invalidateQueries({ queryKey: [AGENT] });
   }
   const client = new QueryClient({
     queryCache: new QueryCache({ onError }),

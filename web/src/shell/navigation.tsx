@@ -13,7 +13,7 @@ import {
 } from "lucide-react";
 import { useState } from "react";
 import { api } from "../api/client.ts";
-import { SESSION } from "../api/query-client.ts";
+import { AGENT } from "../api/query-client.ts";
 import { IconButton } from "../ui/button.tsx";
 import { ConfirmButton } from "../ui/dialog.tsx";
 import mark from "./mark.svg";
@@ -82,7 +82,7 @@ function ThemeSwitch() {
 }
 
 async function signOut(): Promise<void> {
-  await api("DELETE", SESSION);
+  await api("DELETE", AGENT);
   // A new page holds nothing of what was read. Until it comes, nothing is to be read again.
   location.assign(`${document.baseURI}?signed=out`);
   await new Promise(() => {});

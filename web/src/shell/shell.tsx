@@ -2,7 +2,7 @@ import "./shell.css";
 import { Outlet } from "@tanstack/react-router";
 import { Activity, useState } from "react";
 import { useApi } from "../api/hooks.ts";
-import { SESSION } from "../api/query-client.ts";
+import { AGENT } from "../api/query-client.ts";
 import { Button } from "../ui/button.tsx";
 import { Failure } from "../ui/status.tsx";
 import { Navigation } from "./navigation.tsx";
@@ -10,7 +10,7 @@ import { SignIn } from "./sign-in.tsx";
 
 /** The frame around every page, which only a signed-in browser gets to see. */
 export function Shell() {
-  const { data: session, error, refetch } = useApi(SESSION);
+  const { data: session, error, refetch } = useApi(AGENT);
   const [wasSignedIn, setWasSignedIn] = useState(false);
   if (session?.signedIn && !wasSignedIn) setWasSignedIn(true);
 

@@ -2,7 +2,7 @@ import { useSearch } from "@tanstack/react-router";
 import { useState } from "react";
 import { api } from "../api/client.ts";
 import { useAction } from "../api/hooks.ts";
-import { SESSION } from "../api/query-client.ts";
+import { AGENT } from "../api/query-client.ts";
 import { Button } from "../ui/button.tsx";
 import { Field } from "../ui/field.tsx";
 import { Failure, Notice } from "../ui/status.tsx";
@@ -20,7 +20,7 @@ interface SignInProps {
 export function SignIn({ passwordSet, demo, hub, ended }: SignInProps) {
   const { link, signed } = useSearch({ strict: false });
   const [password, setPassword] = useState("");
-  const signIn = useAction(() => api("POST", SESSION, { body: { password } }));
+  const signIn = useAction(() => api("POST", AGENT, { body: { password } }));
   const open = <code>tandem open{demo && " --demo"}</code>;
   return (
     <main className="sign-in card stack">

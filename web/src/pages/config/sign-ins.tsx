@@ -1,7 +1,7 @@
 import { useState } from "react";
 import { api } from "../../api/client.ts";
 import { useApi } from "../../api/hooks.ts";
-import { SESSION } from "../../api/query-client.ts";
+import { AGENT } from "../../api/query-client.ts";
 import { Button } from "../../ui/button.tsx";
 import { useChanges } from "../../ui/changes.ts";
 import { ConfirmButton } from "../../ui/dialog.tsx";
@@ -33,7 +33,7 @@ const SYSTEMS = ["iPhone", "iPad", "Android", "Windows", "Mac", "Linux"];
 
 export function Password() {
   const [isEditing, setEditing] = useState(false);
-  const isSet = useApi(SESSION).data?.passwordSet;
+  const isSet = useApi(AGENT).data?.passwordSet;
   return (
     <Card
       title="Password"

@@ -3,7 +3,7 @@ import { Link } from "@tanstack/react-router";
 import type { Terminal } from "@xterm/xterm";
 import { ArrowLeft } from "lucide-react";
 import { useEffect, useId, useRef, useState } from "react";
-import { SESSION } from "../../api/query-client.ts";
+import { AGENT } from "../../api/query-client.ts";
 import { useTitle } from "../../ui/page.tsx";
 import { Badge, Notice, type Tone } from "../../ui/status.tsx";
 import { useStored } from "../../ui/stored.ts";
@@ -82,7 +82,7 @@ export function OpenTerminal({ agent, id }: { agent: string; id: string }) {
 
   // The sign-in may have ended, which the shell answers by asking for another.
   useEffect(() => {
-    if (link === "refused") client.invalidateQueries({ queryKey: [SESSION] });
+    if (link === "refused") client.invalidateQueries({ queryKey: [AGENT] });
   }, [link, client]);
 
   const chooser = { to: "/terminal/$agent", params: { agent }, activeOptions: { exact: true } } as const;

@@ -43,10 +43,10 @@ const Report = z.object({
   content: z.unknown().optional(),
 });
 
-export type Meter = ReturnType<typeof createMeter>;
+export type TokenCounter = ReturnType<typeof createTokenCounter>;
 
 /** Counts what one call to the model has used. */
-export function createMeter(requestBody: Buffer) {
+export function createTokenCounter(requestBody: Buffer) {
   const reported: TokenUsage = { ...NO_TOKENS, iterations: [], webSearches: 0, fast: false, usOnly: false };
   let outputIsFinal = false;
   let outputBytes = 0;
