@@ -11,7 +11,7 @@ const MAX_CONNECTED = 100;
 /** Clients that have left are remembered, so that they can come back. */
 const MAX_REMEMBERED = 1000;
 
-/** Who is calling. A client of the plain HTTP routes need not name a client. */
+/** Who is calling. A caller of the plain HTTP routes need not give a `session` id. */
 export interface Caller {
   channel: string;
   session?: string;
@@ -109,7 +109,7 @@ export function createPresence({ db, bus }: { db: Db; bus: Bus }) {
     /** The principals of the clients that are connected. */
     holders: () => connected(db).clearSelect().select("principal_id").distinct().execute(),
 
-    /** Ends the clients of a token or a client that has been revoked. */
+    /** Ends the clients that came with a token or an OAuth grant that has been revoked. */
     revoke: (principalId: string) => end({ principal_id: principalId }),
 
     async list(channel?: string): Promise<AttachedSession[]> {

@@ -15,7 +15,7 @@ const Greeting = z.object({ clientInfo: z.object({ name: z.string(), version: z.
 
 /**
  * Answers one request to a channel's MCP endpoint, in protocol 2025-11-25 or earlier: Claude Code takes no push from
- * a later one. The SDK keeps clients in memory, so each request gets a server of its own, and the client is ours.
+ * a later one. The SDK keeps MCP sessions in memory, so each request gets a server of its own, and we store them.
  */
 export async function serveChannelMcp(endpoint: ChannelEndpoint, request: Request): Promise<Response> {
   const mcp = await import("@modelcontextprotocol/server");
