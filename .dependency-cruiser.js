@@ -37,6 +37,8 @@ const MAY_IMPORT = {
     "attached",
     "terminals",
     "vault",
+    "operations",
+    "mcp",
   ],
   parachute: ["core", "db", "agents", "credentials", "conversations", "turns", "schedules", "channels", "vault"],
   demo: [],

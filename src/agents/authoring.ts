@@ -1,9 +1,9 @@
 import { randomBytes } from "node:crypto";
+import { hasHostPaths } from "../core/agent.ts";
 import { TandemError } from "../core/errors.ts";
-import { TAGS } from "../core/notes.ts";
 import type { Writer } from "../core/ports/vault.ts";
+import { TAGS } from "../core/ports/vault.ts";
 import { EMBEDDED, noteKey, parseNoteKey, type Vaults } from "../core/ports/vaults.ts";
-import { hasHostPaths } from "../core/reach.ts";
 import type { Db } from "../db/database.ts";
 import { readMark, saveMark } from "../db/settings.ts";
 import type { Definition, Definitions } from "./definitions.ts";
@@ -11,8 +11,8 @@ import { canonical, FIELDS, fieldOf } from "./fields.ts";
 import type { Identities } from "./identity/identities.ts";
 import { checkNames } from "./names.ts";
 import { findAgent } from "./roster.ts";
+import { requireDefining } from "./routing.ts";
 import { readSpec, type SpecContext } from "./spec.ts";
-import { requireDefining } from "./vaults.ts";
 
 const OWNER: Writer = { kind: "owner" };
 

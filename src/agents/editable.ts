@@ -1,7 +1,6 @@
 import { isIP } from "node:net";
 import type { z } from "zod";
-import type { AgentSpec, EditableFields } from "../core/agent.ts";
-import type { EgressRule, Mount } from "../core/reach.ts";
+import type { AgentSpec, EditableFields, EgressRule, Mount } from "../core/agent.ts";
 import type { Definition } from "./definitions.ts";
 import { FIELDS, fieldOf } from "./fields.ts";
 import { vaultGrant } from "./spec.ts";

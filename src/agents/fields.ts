@@ -1,7 +1,7 @@
 import { z } from "zod";
+import type { OtherMcp } from "../core/agent.ts";
 import { SLUG } from "../core/agent.ts";
 import { VAULT_ACCESS } from "../core/principal.ts";
-import type { OtherMcp } from "../core/reach.ts";
 import { OPERATOR } from "../core/secret.ts";
 import { TOOL_SERVER } from "../core/tools.ts";
 import { absolutePath, choice, flag, list, namesIn, record, text } from "./lenient.ts";

@@ -7,8 +7,7 @@ import { isFiledUnder, refuseSecretClash } from "./identity/grants.ts";
 import { hasOthersThreads } from "./identity/history.ts";
 import { lastHolderOf, refuseArchiveName } from "./identity/holders.ts";
 import { findAgentById, listAgents } from "./roster.ts";
-import { addedChannels } from "./routing.ts";
-import { requireVault } from "./vaults.ts";
+import { addedChannels, requireVault } from "./routing.ts";
 
 /** Throws unless the definition `noteId` can serve `spec` beside the agents, channels and vaults that there are. */
 export async function checkNames(db: Db, noteId: string | undefined, spec: AgentSpec): Promise<void> {

@@ -1,10 +1,9 @@
 import { isIP } from "node:net";
 import { isDeepStrictEqual } from "node:util";
-import type { AgentSpec } from "../core/agent.ts";
+import type { AgentSpec, EgressRule, Reach } from "../core/agent.ts";
 import { isWithin } from "../core/ports/sandbox.ts";
 import { EMBEDDED } from "../core/ports/vaults.ts";
 import { VAULT_ACCESS } from "../core/principal.ts";
-import type { EgressRule, Reach } from "../core/reach.ts";
 import { OPERATOR } from "../core/secret.ts";
 
 const HOST_NAME = /^[a-z0-9_-]+(\.[a-z0-9_-]+)*$/;

@@ -1,7 +1,6 @@
 import type { Agent } from "../core/agent.ts";
 import { unknownAgent } from "../core/belongings.ts";
-import type { Db } from "../db/database.ts";
-import type { Row } from "../db/tables/work.ts";
+import type { Db, Row } from "../db/database.ts";
 import { renameOf } from "./identity/holders.ts";
 
 /** The agent that a stored definition has in service, if any. */

@@ -1,14 +1,13 @@
 import { join } from "node:path";
 import { distance } from "fastest-levenshtein";
 import type { z } from "zod";
-import type { AgentSpec } from "../core/agent.ts";
+import type { AgentSpec, Mount } from "../core/agent.ts";
 import { TandemError } from "../core/errors.ts";
-import { textField } from "../core/notes.ts";
 import { parse } from "../core/parse.ts";
 import type { Cluster, Member } from "../core/ports/cluster.ts";
 import type { Sandbox } from "../core/ports/sandbox.ts";
+import { textField } from "../core/ports/vault.ts";
 import { EMBEDDED } from "../core/ports/vaults.ts";
-import type { Mount } from "../core/reach.ts";
 import { oneLine } from "../core/text.ts";
 import { BUILT_IN_TOOLS, mayWrite, OUR_TOOLS } from "../core/tools.ts";
 import { FIELDS, fieldOf } from "./fields.ts";

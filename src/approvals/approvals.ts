@@ -11,9 +11,9 @@ import { waitUntil } from "../core/ports/bus.ts";
 import type { ToolRequest, Verdict } from "../core/ports/turn.ts";
 import { oneLine } from "../core/text.ts";
 import { HARMLESS_TOOLS, QUESTION_TOOL } from "../core/tools.ts";
+import type { Row } from "../db/database.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
 import { readSettings } from "../db/settings.ts";
-import type { Row } from "../db/tables/work.ts";
 import { byQuestion, readAnswers, wordRequest } from "./questions.ts";
 
 export type Approval = Row<"approvals">;

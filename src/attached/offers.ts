@@ -3,8 +3,7 @@ import { type Inbound, inboundInState } from "../conversations/rows.ts";
 import { TandemError } from "../core/errors.ts";
 import { OPEN_STATES } from "../core/message.ts";
 import type { MirroredMessage } from "../core/ports/mirror.ts";
-import type { Db } from "../db/database.ts";
-import type { Row } from "../db/tables/work.ts";
+import type { Db, Row } from "../db/database.ts";
 import { defineLane } from "../queue/lanes.ts";
 
 /** Holds one row, which is due when the claim on this message lapses. */

@@ -3,9 +3,8 @@ import { z } from "zod";
 import { SLUG } from "../core/agent.ts";
 import { TandemError } from "../core/errors.ts";
 import { AGENT_SCOPES, canonicalScope, type Principal, VAULT_ACCESS } from "../core/principal.ts";
-import type { Db } from "../db/database.ts";
+import type { Db, Row } from "../db/database.ts";
 import { recordRevoked } from "../db/revoked.ts";
-import type { Row } from "../db/tables/work.ts";
 
 const DAY_SECONDS = 24 * 3600;
 const TICKET_SECONDS = 60;

@@ -5,8 +5,7 @@ import { promptTokens, type TokenUsage } from "../core/ports/gateway.ts";
 import type { Reason } from "../core/reasons.ts";
 import type { Settings } from "../core/settings.ts";
 import { dollars } from "../core/text.ts";
-import type { Db, Tx } from "../db/database.ts";
-import type { Row } from "../db/tables/work.ts";
+import type { Db, Row, Tx } from "../db/database.ts";
 
 /** The spend that a limit counts: the rows that have all these values. */
 export type Account = Partial<Pick<Row<"spend">, "day" | "definition_id" | "origin_id">>;

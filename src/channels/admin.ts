@@ -2,8 +2,14 @@ import { z } from "zod";
 import { refuseArchiveName } from "../agents/identity/holders.ts";
 import type { Identities } from "../agents/identity/identities.ts";
 import { findAgent, listAgents, requireAgent } from "../agents/roster.ts";
-import { addedChannels, type ChannelRecord, requireChannel, routeChannel } from "../agents/routing.ts";
-import { requireVault, vaultOfChannel } from "../agents/vaults.ts";
+import {
+  addedChannels,
+  type ChannelRecord,
+  requireChannel,
+  requireVault,
+  routeChannel,
+  vaultOfChannel,
+} from "../agents/routing.ts";
 import { listenLane, makeChatsDue } from "../conversations/chats.ts";
 import { TandemError } from "../core/errors.ts";
 import { parse } from "../core/parse.ts";

@@ -4,9 +4,8 @@ import { CHAT, channelOfLane, dispatch, type Sending } from "../conversations/ch
 import { addEvent } from "../conversations/message-store.ts";
 import { loadFiles, partsOf, textOf } from "../conversations/rows.ts";
 import { markPosted } from "../conversations/unseen.ts";
-import { textsIn } from "../core/answer.ts";
 import { isRefusal, RetryLater } from "../core/errors.ts";
-import { AGENT } from "../core/message.ts";
+import { AGENT, textsIn } from "../core/message.ts";
 import { CallFailed, isRefusedCall, type Outgoing } from "../core/ports/channel.ts";
 import { QUESTION_TOOL } from "../core/tools.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";

@@ -1,8 +1,8 @@
 import { randomInt } from "node:crypto";
 import { partyOf } from "../conversations/chats.ts";
-import { type Part, wholeText } from "../core/answer.ts";
 import { RetryLater } from "../core/errors.ts";
 import { advance } from "../core/live-answer.ts";
+import { type Part, wholeText } from "../core/message.ts";
 import type { Topics } from "../core/ports/bus.ts";
 import type { Previews } from "../core/ports/channel.ts";
 import { withoutSilence } from "../core/silence.ts";

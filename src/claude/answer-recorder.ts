@@ -1,6 +1,6 @@
-import type { Part } from "../core/answer.ts";
 import type { ClaudeEvent } from "../core/events.ts";
 import { advance } from "../core/live-answer.ts";
+import type { Part } from "../core/message.ts";
 import type { Output } from "./output.ts";
 
 /** A sandbox can print anything, so one answer may take only this much of the daemon's memory. */

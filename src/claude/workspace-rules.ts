@@ -2,11 +2,10 @@ import { existsSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, matchesGlob } from "node:path";
 import { z } from "zod";
-import type { Agent } from "../core/agent.ts";
+import type { Agent, Mount } from "../core/agent.ts";
 import { hasCode, messageOf, TandemError } from "../core/errors.ts";
 import { readSmallFile } from "../core/files.ts";
 import { parse, parseJson } from "../core/parse.ts";
-import type { Mount } from "../core/reach.ts";
 import { decodeText } from "../core/text.ts";
 import type { PermissionRequest } from "./output.ts";
 

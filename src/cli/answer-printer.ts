@@ -1,6 +1,6 @@
-import { type Part, wholeText } from "../core/answer.ts";
 import type { TurnEvent } from "../core/events.ts";
 import { advance } from "../core/live-answer.ts";
+import { type Part, wholeText } from "../core/message.ts";
 
 /**
  * Prints an answer as it grows, each word once. Printed words cannot be taken back, so when Claude begins again they

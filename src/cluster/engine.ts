@@ -3,8 +3,8 @@ import { hasCode } from "../core/errors.ts";
 import type { Log } from "../core/log.ts";
 import type { Bus } from "../core/ports/bus.ts";
 import { type Cluster, takesTurns } from "../core/ports/cluster.ts";
-import type { Drain, Engine } from "../core/ports/engine.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
+import type { Drain, Engine } from "../queue/engine.ts";
 import { kindOf } from "../queue/lanes.ts";
 import { HEARTBEAT_SECONDS, keepClaim } from "./claim.ts";
 
@@ -39,7 +39,7 @@ export interface ClusterEngineDeps {
  * The engine of a cluster. Each kind of lane is a pg-boss queue, and a job there asks for one drain of one lane.
  * A job's group is the node that its lane is placed on: other nodes leave it alone while that node takes turns.
  */
-export function createClusterEngine({ db, boss, bus, cluster, log }: ClusterEngineDeps): Engine<Tx> {
+export function createClusterEngine({ db, boss, bus, cluster, log }: ClusterEngineDeps): Engine {
   const queues = new Set<string>();
   const underWay = new Set<Promise<unknown>>();
   const running = new DisposableStack();

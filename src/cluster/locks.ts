@@ -1,6 +1,6 @@
 import pg from "pg";
 import type { Exclusively } from "../core/ports/cluster.ts";
-import { createLocalLocks } from "../db/named-locks.ts";
+import { createLocalLocks } from "../db/locks.ts";
 import { connectionOptions, explain } from "../db/postgres-driver.ts";
 
 /** Well within the silence after which the server ends a transaction, as it does a frozen node's. */

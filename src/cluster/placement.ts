@@ -1,8 +1,8 @@
 import { routeChannel } from "../agents/routing.ts";
 import { type Inbound, type TurnWork, turnLane } from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
+import { hasHostPaths } from "../core/agent.ts";
 import { type Cluster, isAlive, takesTurns } from "../core/ports/cluster.ts";
-import { hasHostPaths } from "../core/reach.ts";
 import type { Reason } from "../core/reasons.ts";
 import { type Db, type Tx, transact, upsert } from "../db/database.ts";
 import type { Lanes, Work } from "../queue/lanes.ts";

@@ -1,8 +1,7 @@
 import { requireAgent } from "../agents/roster.ts";
 import { TandemError } from "../core/errors.ts";
-import { asNodeAnswer, callNode } from "../core/node-call.ts";
 import type { Bus } from "../core/ports/bus.ts";
-import { type Cluster, isAlive } from "../core/ports/cluster.ts";
+import { asNodeAnswer, type Cluster, callNode, isAlive } from "../core/ports/cluster.ts";
 import type { TerminalCall, TerminalInfo, TerminalOptions } from "../core/ports/terminal.ts";
 import { wordReason } from "../core/reasons.ts";
 import type { Db } from "../db/database.ts";

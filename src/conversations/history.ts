@@ -1,12 +1,10 @@
 import { usageByDayAndAgent, usageByMessage } from "../budgets/spend.ts";
 import type { Agent } from "../core/agent.ts";
-import { finalText } from "../core/answer.ts";
 import { TandemError } from "../core/errors.ts";
 import type { StoredEvent, TimelineEntry } from "../core/events.ts";
-import { AGENT, type Message } from "../core/message.ts";
+import { AGENT, finalText, type Message } from "../core/message.ts";
 import { describeReason } from "../core/reasons.ts";
-import type { Db } from "../db/database.ts";
-import type { Row } from "../db/tables/work.ts";
+import type { Db, Row } from "../db/database.ts";
 import { activityByAgent, recentFailures, refusedHosts } from "./overview.ts";
 import { loadInbound, partsOf, textOf } from "./rows.ts";
 

@@ -1,11 +1,10 @@
 import { hasSecrets, hasSharedSecrets } from "../agents/names.ts";
 import { isElevated } from "../agents/reach.ts";
-import { vaultOfChannel } from "../agents/vaults.ts";
+import { vaultOfChannel } from "../agents/routing.ts";
 import type { Agent } from "../core/agent.ts";
-import { TAGS } from "../core/notes.ts";
 import type { Note, NoteChange } from "../core/ports/vault.ts";
-import type { Db } from "../db/database.ts";
-import type { Row } from "../db/tables/work.ts";
+import { TAGS } from "../core/ports/vault.ts";
+import type { Db, Row } from "../db/database.ts";
 import { updateThread } from "./rows.ts";
 
 /** The text of a thread's note, which the agent gets as standing instructions. */

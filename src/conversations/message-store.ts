@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { vaultOfChannel } from "../agents/vaults.ts";
+import { vaultOfChannel } from "../agents/routing.ts";
 import type { TurnEvent } from "../core/events.ts";
 import { storableName } from "../core/files.ts";
 import type { FileContent } from "../core/message.ts";
@@ -8,8 +8,7 @@ import { EMBEDDED } from "../core/ports/vaults.ts";
 import type { Reason } from "../core/reasons.ts";
 import { wordReason } from "../core/reasons.ts";
 import { oneLine } from "../core/text.ts";
-import type { Db, Tx } from "../db/database.ts";
-import type { Row } from "../db/tables/work.ts";
+import type { Db, Row, Tx } from "../db/database.ts";
 import type { Lanes } from "../queue/lanes.ts";
 import type { Delivery } from "../queue/vault-lanes.ts";
 import { sendLane } from "../queue/vault-lanes.ts";

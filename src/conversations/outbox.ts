@@ -1,6 +1,5 @@
 import { routeChannel } from "../agents/routing.ts";
-import type { Part } from "../core/answer.ts";
-import type { FileContent } from "../core/message.ts";
+import type { FileContent, Part } from "../core/message.ts";
 import { TANDEM } from "../core/message.ts";
 import type { Db, Tx } from "../db/database.ts";
 import { readSettings } from "../db/settings.ts";

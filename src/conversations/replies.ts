@@ -1,7 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { routeChannel } from "../agents/routing.ts";
-import { finalText, textsIn, wholeText } from "../core/answer.ts";
-import { AGENT } from "../core/message.ts";
+import { AGENT, finalText, textsIn, wholeText } from "../core/message.ts";
 import type { SaidPart } from "../core/ports/turn.ts";
 import { clip } from "../core/text.ts";
 import type { Tx } from "../db/database.ts";

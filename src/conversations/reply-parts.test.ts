@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { textsIn } from "../core/answer.ts";
+import { textsIn } from "../core/message.ts";
 import { selectReply } from "./reply-parts.ts";
 
 const round = (...texts) => texts.map((text, at) => ({ kind: "text", text, isLast: at === texts.length - 1 }));

@@ -1,5 +1,5 @@
 import type { AgentSpec } from "../core/agent.ts";
-import { finalText, isText, type Part, type TextPart, textsIn } from "../core/answer.ts";
+import { finalText, isText, type Part, type TextPart, textsIn } from "../core/message.ts";
 import type { SaidPart } from "../core/ports/turn.ts";
 import { meansSilence } from "../core/silence.ts";
 

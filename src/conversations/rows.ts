@@ -1,11 +1,9 @@
-import type { Part } from "../core/answer.ts";
 import { TandemError } from "../core/errors.ts";
-import type { FileContent, MessageState } from "../core/message.ts";
+import type { FileContent, MessageState, Part } from "../core/message.ts";
 import { OPEN_STATES } from "../core/message.ts";
 import type { Answer, TurnFailure } from "../core/ports/turn.ts";
 import type { Reason } from "../core/reasons.ts";
-import type { Db } from "../db/database.ts";
-import type { Row } from "../db/tables/work.ts";
+import type { Db, Row } from "../db/database.ts";
 import { defineLane } from "../queue/lanes.ts";
 
 /** An inbound message, with how it is to be answered. */

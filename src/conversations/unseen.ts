@@ -1,5 +1,4 @@
-import type { Db } from "../db/database.ts";
-import type { Row } from "../db/tables/work.ts";
+import type { Db, Row } from "../db/database.ts";
 import { chatKey } from "./chats.ts";
 import { type Inbound, isScratch, SCRATCH } from "./rows.ts";
 

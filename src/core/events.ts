@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Part } from "./answer.ts";
+import type { Part } from "./message.ts";
 import { MessageState } from "./message.ts";
 
 const text = z.string();

@@ -24,3 +24,10 @@ export interface JobSpec {
   originId?: string;
   hops: number;
 }
+
+/** The wall clock has jumped back. */
+export interface SetBack {
+  byMs: number;
+  /** It now shows a time that is known to have passed, so it is more likely wrong than put right. */
+  isBehind: boolean;
+}

@@ -1,5 +1,5 @@
-import type { Part } from "./answer.ts";
 import type { TurnEvent } from "./events.ts";
+import type { Part } from "./message.ts";
 
 // The web app bundles this file, so it imports types alone.
 

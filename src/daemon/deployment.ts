@@ -7,19 +7,19 @@ import type { Applicant } from "../cluster/registry.ts";
 import type { Log } from "../core/log.ts";
 import type { Bus } from "../core/ports/bus.ts";
 import type { Cluster, Exclusively } from "../core/ports/cluster.ts";
-import type { Engine } from "../core/ports/engine.ts";
-import type { Db, Tx } from "../db/database.ts";
-import { createLocalLocks } from "../db/named-locks.ts";
+import type { Db } from "../db/database.ts";
+import { createLocalLocks } from "../db/locks.ts";
 import { openSecrets } from "../db/secrets.ts";
 import { NODE_ID } from "../operations/layout.ts";
+import type { Engine } from "../queue/engine.ts";
+import { createLocalEngine } from "../queue/engine.ts";
 import { createLocalBus } from "../queue/local-bus.ts";
-import { createLocalEngine } from "../queue/local-engine.ts";
 import { type Config, VERSION } from "./config.ts";
 
 /** All in which one machine and a cluster differ. */
 export interface Deployment extends AsyncDisposable {
   bus: Bus;
-  engine: Engine<Tx>;
+  engine: Engine;
   exclusively: Exclusively;
   /** The same on every node of an install. */
   installId: string;

@@ -5,7 +5,7 @@ import type { Credential } from "../core/ports/gateway.ts";
 import { createCredentials } from "../credentials/credentials.ts";
 import { damageOf } from "../db/damage.ts";
 import type { Db } from "../db/database.ts";
-import { takeLock } from "../db/lock.ts";
+import { takeLock } from "../db/locks.ts";
 import { openSecrets } from "../db/secrets.ts";
 import { openSqlite } from "../db/sqlite.ts";
 import { hasBeenUsed, restoreAdvice } from "../operations/backup-files.ts";

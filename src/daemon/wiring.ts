@@ -24,8 +24,6 @@ import type { Db, Tx } from "../db/database.ts";
 import { transact } from "../db/database.ts";
 import type { Services } from "../http/services.ts";
 import { createAgentServer } from "../mcp/agent-server.ts";
-import { serveChannelMcp } from "../mcp/channel-server.ts";
-import { serveVaultMcp } from "../mcp/vault-server.ts";
 import { createOperations } from "../operations/operations.ts";
 import { createLanes } from "../queue/lanes.ts";
 import { fireInto } from "../schedules/job-message.ts";
@@ -217,8 +215,6 @@ export async function wire(
     vault,
     vaults,
     caughtUp,
-    serveVaultMcp,
-    serveChannelMcp,
     definitions,
     authoring,
     identities,

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Insertable, Kysely, Transaction } from "kysely";
+import type { Insertable, Kysely, Selectable, Transaction } from "kysely";
 import { hasCode, isDiskFull, runIsolated } from "../core/errors.ts";
 import type { AgentNameTables } from "./tables/agent-names.ts";
 import type { AttachedTables } from "./tables/attached.ts";
@@ -18,6 +18,8 @@ export type Schema = AgentNameTables &
   VaultTables &
   WorkTables &
   RemoteVaultTables;
+
+export type Row<Table extends keyof Schema> = Selectable<Schema[Table]>;
 
 /** A connection or a transaction: either runs queries. */
 export type Db = Kysely<Schema>;

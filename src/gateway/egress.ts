@@ -1,5 +1,5 @@
 import { isIP } from "node:net";
-import type { Confinement, EgressRule } from "../core/reach.ts";
+import type { Confinement, EgressRule } from "../core/agent.ts";
 import { canonicalAddress, isPublic } from "./addresses.ts";
 
 const LOOPBACK = ["127.0.0.1", "::1"];

@@ -1,10 +1,10 @@
 import type { IncomingHttpHeaders, IncomingMessage } from "node:http";
 import { createParser, type EventSourceMessage } from "eventsource-parser";
 import { z } from "zod";
+import type { Confinement } from "../core/agent.ts";
 import { readAtMost } from "../core/files.ts";
 import { jsonOrNothing } from "../core/parse.ts";
 import type { Credential, GatewayServices, ModelReceipt } from "../core/ports/gateway.ts";
-import type { Confinement } from "../core/reach.ts";
 import { codeOf, type Exchange, LIMITS, Refusal, write } from "./exchange.ts";
 import { findRemoteFetch, parseModelRequest } from "./model-request.ts";
 import { createRedactor } from "./redactor.ts";

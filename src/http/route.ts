@@ -1,5 +1,5 @@
 import type { Context } from "hono";
-import type { z } from "zod";
+import { z } from "zod";
 import { TandemError } from "../core/errors.ts";
 import { readAtMost } from "../core/files.ts";
 import { parse, parseJson } from "../core/parse.ts";
@@ -94,3 +94,7 @@ async function readJson(request: Request, maxBytes: number): Promise<unknown> {
   const text = (await readBody(request, maxBytes)).toString();
   return text.trim() === "" ? {} : parseJson(text, "The request body");
 }
+
+export const ok = <Shape extends z.ZodRawShape>(shape: Shape) => z.object({ ok: z.boolean(), ...shape });
+
+export const count = (fallback: number, max: number) => z.coerce.number().int().min(1).max(max).default(fallback);

@@ -17,14 +17,14 @@ import type { Control } from "../conversations/control.ts";
 import type { History } from "../conversations/history.ts";
 import type { Finding } from "../core/finding.ts";
 import type { Log } from "../core/log.ts";
-import type { ChannelEndpoint } from "../core/ports/attached.ts";
 import type { Bus } from "../core/ports/bus.ts";
 import type { NodeLoad } from "../core/ports/cluster.ts";
 import type { HubIssuer } from "../core/ports/hub.ts";
-import type { Operations } from "../core/ports/operations.ts";
 import type { Parachute } from "../core/ports/parachute.ts";
 import type { Revocations } from "../core/ports/revocation.ts";
+import type { Vault } from "../core/ports/vault.ts";
 import type { Credentials } from "../credentials/credentials.ts";
+import type { Operations } from "../operations/operations.ts";
 import type { Jobs } from "../schedules/jobs.ts";
 import type { Terminals } from "../terminals/terminals.ts";
 import type { Holds } from "../turns/holds.ts";
@@ -32,13 +32,12 @@ import type { ThreadManager } from "../turns/manage-threads.ts";
 import type { Transfer } from "../vault/folder/transfer.ts";
 import type { VaultRegistry } from "../vault/registry.ts";
 import type { createSearch } from "../vault/sync/search.ts";
-import type { VaultRoutesDeps } from "./vault/routes.ts";
 
 /** What a group of routes may use. It has nothing else, and no database of its own. */
 export type Uses<Name extends keyof Services> = Pick<Services, Name>;
 
 /** All that some route uses. */
-export interface Services extends VaultRoutesDeps {
+export interface Services {
   version: string;
   demo: boolean;
   /** Where a proxy serves the daemon, if one does. */
@@ -82,13 +81,13 @@ export interface Services extends VaultRoutesDeps {
   dryRun(channel: string): Promise<Finding[]>;
   /** Ends an agent's processes, so that its next turns start new ones. */
   restartAgent(definitionId: string): Promise<void>;
+  vault: Vault;
   vaults: VaultRegistry;
   operations: Operations;
   transfer: Transfer;
   parachute: Parachute;
   /** Resolves once every note written so far has been taken in. */
   caughtUp(): Promise<void>;
-  serveChannelMcp(endpoint: ChannelEndpoint, request: Request): Promise<Response>;
   privateWorkspace(definitionId: string): string;
   missingPrograms(): string[];
   doctor(): Promise<Finding[]>;

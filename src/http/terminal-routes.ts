@@ -1,8 +1,7 @@
 import { z } from "zod";
 import { MAX_CELLS, TerminalInfo, TerminalMode, type TerminalOptions } from "../core/ports/terminal.ts";
 import type { Principal } from "../core/principal.ts";
-import { count, ok } from "./api/shapes.ts";
-import { type Route, route } from "./route.ts";
+import { count, ok, type Route, route } from "./route.ts";
 import type { Uses } from "./services.ts";
 
 /** A watcher has nothing to lose, and needs only to outlast a reconnection. */

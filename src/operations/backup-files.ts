@@ -2,7 +2,7 @@ import { createWriteStream, existsSync, readdirSync, statSync } from "node:fs";
 import { mkdir, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { pipeline } from "node:stream/promises";
-import type { StoredBackup } from "../core/ports/operations.ts";
+import { z } from "zod";
 import { BACKUPS, SECRET_KEY, USED } from "./layout.ts";
 
 /** Those of each day, of `tandem backup`, from before a migration, and of a database that was deleted while in use. */
@@ -67,3 +67,11 @@ export async function saveArchive(
     await rm(partial, { force: true }).catch(() => {});
   }
 }
+
+/** Whoever has the backup can guess at it without limit. */
+export const Passphrase = z.string().min(12).max(1000);
+
+export const StoredBackup = z.object({ file: z.string(), bytes: z.number(), createdAt: z.string() });
+
+/** A backup in the data folder. */
+export type StoredBackup = z.infer<typeof StoredBackup>;

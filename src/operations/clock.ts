@@ -1,6 +1,6 @@
 import { uptime } from "node:os";
+import type { SetBack } from "../core/job.ts";
 import type { Log } from "../core/log.ts";
-import type { SetBack } from "../core/ports/operations.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
 import { readMark, saveMark } from "../db/settings.ts";
 import type { Lanes } from "../queue/lanes.ts";

@@ -1,6 +1,6 @@
 import { TandemError } from "../core/errors.ts";
+import type { SetBack } from "../core/job.ts";
 import type { Log } from "../core/log.ts";
-import type { Operations, SetBack } from "../core/ports/operations.ts";
 import type { Db, Tx } from "../db/database.ts";
 import type { Lanes } from "../queue/lanes.ts";
 import { listBackups } from "./backup-files.ts";
@@ -27,6 +27,9 @@ interface OperationsDeps {
   onClockSetBack(tx: Tx, setBack: SetBack): Promise<void>;
 }
 
+export type Operations = ReturnType<typeof createOperations>;
+
+/** What looking after a daemon takes. */
 export function createOperations(deps: OperationsDeps) {
   const { dataDir, databaseUrl, version, secretKey } = deps;
   const { countTurn, scrape } = createMetrics(deps);
@@ -43,18 +46,22 @@ export function createOperations(deps: OperationsDeps) {
     },
   });
 
-  const operations: Operations = {
+  return {
     metrics: scrape,
+    /** Removes what is now older than the settings keep. */
     applyRetention: retention.runSoon,
+    /** Whether the database is sound, as far as is known. It does not wait for the database. */
     database: examineDatabase,
     backups: () => (daily ? listBackups(dataDir) : []),
 
-    async findings(isThorough) {
+    /** How the database and the daily backups are doing. `isThorough` has all of the database read first. */
+    async findings(isThorough?: boolean) {
       const database = await examineDatabase(isThorough);
       return daily && database.status === "ok" ? [database, await daily.finding()] : [database];
     },
 
-    async backup(passphrase) {
+    /** A .tar.gz of the data folder. It has the secret key only under a passphrase. */
+    async backup(passphrase?: string) {
       const { status, detail, fix } = await examineDatabase();
       if (status === "fail") throw new TandemError("database_damaged", `${detail} ${fix}`);
       const { createBackup } = await import("./backup.ts");
@@ -62,10 +69,7 @@ export function createOperations(deps: OperationsDeps) {
       const { archive } = createBackup({ dataDir, databaseUrl, version, withSecretKey: false, sealedKey });
       return { name: `tandem-${stamp()}.tar.gz`, archive };
     },
-  };
 
-  return {
-    ...operations,
     countTurn,
     isClockSteady: clock.isSteady,
     worker: retention.worker,

@@ -2,9 +2,9 @@ import { setImmediate } from "node:timers/promises";
 import pLimit, { type LimitFunction } from "p-limit";
 import { hasCode, isDiskFull, isVaultDown, RetryLater, TandemError } from "../core/errors.ts";
 import type { Log } from "../core/log.ts";
-import type { Engine } from "../core/ports/engine.ts";
+import type { Row } from "../db/database.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
-import type { Row } from "../db/tables/work.ts";
+import type { Engine } from "./engine.ts";
 
 /** Work that has begun stays at the front of its lane until it ends. */
 const BEGUN = -1;
@@ -85,7 +85,7 @@ export const kindOf = (lane: string) => lane.split(":")[0] ?? "";
 export type Lanes = ReturnType<typeof createLanes>;
 
 /** Named first-in, first-out lists of durable work. */
-export function createLanes({ db, engine, log }: { db: Db; engine: Engine<Tx>; log: Log }) {
+export function createLanes({ db, engine, log }: { db: Db; engine: Engine; log: Log }) {
   const workers = new Map<string, Worker & { limit: LimitFunction }>();
   let stopping = false;
 

@@ -1,7 +1,7 @@
 import { join } from "node:path";
+import type { Confinement, Mount } from "../core/agent.ts";
 import { TandemError } from "../core/errors.ts";
 import { type Bind, type GitFolder, isWithin, type Protection } from "../core/ports/sandbox.ts";
-import type { Confinement, Mount } from "../core/reach.ts";
 import { type Host, identify, isBelow, pathInside, trace } from "./host.ts";
 
 /** A host file or folder that the owner gave to the agent. */

@@ -1,7 +1,7 @@
 import { dirname, join, relative } from "node:path";
+import type { Confinement } from "../core/agent.ts";
 import { TandemError } from "../core/errors.ts";
 import { isWithin, privateFolders } from "../core/ports/sandbox.ts";
-import type { Confinement } from "../core/reach.ts";
 import { type Access, fieldRefusal, type Guards, resolveAccess } from "./access.ts";
 import type { Backend } from "./backend.ts";
 import { type Host, realHost, trace } from "./host.ts";

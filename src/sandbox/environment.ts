@@ -1,4 +1,4 @@
-import type { Confinement } from "../core/reach.ts";
+import type { Confinement } from "../core/agent.ts";
 import { isLoopback, listedAddresses } from "./listed-addresses.ts";
 
 const SYSTEM_PATH = ["/usr/local/bin", "/usr/bin", "/bin", "/usr/local/sbin", "/usr/sbin", "/sbin"];

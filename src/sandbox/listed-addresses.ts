@@ -1,6 +1,6 @@
 import { isIP } from "node:net";
 import ipaddr from "ipaddr.js";
-import type { EgressRule } from "../core/reach.ts";
+import type { EgressRule } from "../core/agent.ts";
 import { canonicalAddress } from "../gateway/addresses.ts";
 
 /** The entries of `egress` that need no look-up, each once. */

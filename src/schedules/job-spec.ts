@@ -1,13 +1,12 @@
 import { canonical, canonicalKey, JOB_FIELDS } from "../agents/fields.ts";
 import { record } from "../agents/lenient.ts";
-import { channelAccess, requireChannel } from "../agents/routing.ts";
-import { requireChannelIn } from "../agents/vaults.ts";
+import { channelAccess, requireChannel, requireChannelIn } from "../agents/routing.ts";
 import { TandemError } from "../core/errors.ts";
 import type { JobSpec } from "../core/job.ts";
 import { MAX_TEXT_BYTES } from "../core/message.ts";
-import { AWAITS_OWNER } from "../core/notes.ts";
 import { parse } from "../core/parse.ts";
 import type { Note } from "../core/ports/vault.ts";
+import { AWAITS_OWNER } from "../core/ports/vault.ts";
 import type { Db } from "../db/database.ts";
 import { checkSchedule } from "./schedule.ts";
 

@@ -1,8 +1,7 @@
 import { Cron } from "croner";
 import { z } from "zod";
 import { messageOf, TandemError } from "../core/errors.ts";
-import type { Schedule } from "../core/job.ts";
-import type { SetBack } from "../core/ports/operations.ts";
+import type { Schedule, SetBack } from "../core/job.ts";
 
 type LinedUp = { schedule: Schedule; nextRunAt?: string };
 

@@ -5,8 +5,8 @@ import { inboundInState, loadThread, reasonOf, threadIds, turnLane, updateThread
 import { messageOf, TandemError } from "../core/errors.ts";
 import type { Reason } from "../core/reasons.ts";
 import { wordReason } from "../core/reasons.ts";
+import type { Row } from "../db/database.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
-import type { Row } from "../db/tables/work.ts";
 import type { Lanes, Work } from "../queue/lanes.ts";
 import { saveCheckpoint } from "../turns/checkpoints.ts";
 import type { Placement } from "../turns/placement.ts";

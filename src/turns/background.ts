@@ -15,7 +15,7 @@ import {
   selectInbound,
   updateThread,
 } from "../conversations/rows.ts";
-import type { Part } from "../core/answer.ts";
+import type { Part } from "../core/message.ts";
 import type { Answer, BackgroundState, TurnRunner } from "../core/ports/turn.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
 import type { Lanes, Work } from "../queue/lanes.ts";

@@ -2,8 +2,7 @@ import { randomUUID } from "node:crypto";
 import { updateThread } from "../conversations/rows.ts";
 import type { Thread } from "../core/message.ts";
 import type { Checkpoint, Session } from "../core/ports/turn.ts";
-import type { Db, Tx } from "../db/database.ts";
-import type { Row } from "../db/tables/work.ts";
+import type { Db, Row, Tx } from "../db/database.ts";
 
 const CHUNKS_PER_READ = 64;
 

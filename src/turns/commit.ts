@@ -7,8 +7,7 @@ import { type Inbound, inboundInState, loadInbound, loadThread, turnLane, update
 import { countTurn } from "../conversations/threads.ts";
 import { markExchangeUnseen, markSeen, markUnseen } from "../conversations/unseen.ts";
 import { contextLimitOf } from "../core/agent.ts";
-import { wholeText } from "../core/answer.ts";
-import { TANDEM } from "../core/message.ts";
+import { TANDEM, wholeText } from "../core/message.ts";
 import {
   type Answer,
   blamesContent,

@@ -2,9 +2,9 @@ import type { MessageStore } from "../conversations/message-store.ts";
 import { saidIn } from "../conversations/replies.ts";
 import type { Inbound } from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
-import type { Part } from "../core/answer.ts";
 import type { TurnEvent } from "../core/events.ts";
 import { advance } from "../core/live-answer.ts";
+import type { Part } from "../core/message.ts";
 
 export type LiveAnswer = ReturnType<typeof createLiveAnswer>;
 

@@ -6,8 +6,7 @@ import { AGENT, TANDEM } from "../core/message.ts";
 import type { TurnInput } from "../core/ports/turn.ts";
 import { SILENCE } from "../core/silence.ts";
 import { clip, localStamp, quoted } from "../core/text.ts";
-import type { Db } from "../db/database.ts";
-import type { Row } from "../db/tables/work.ts";
+import type { Db, Row } from "../db/database.ts";
 
 const NUDGE =
   "Your turn was interrupted. Go on from where you were, repeat nothing that is already done, and answer. Subagents that had not reported have ended, so start again those that you still need.";

@@ -2,7 +2,7 @@ import { TandemError } from "../core/errors.ts";
 import type { Finding } from "../core/finding.ts";
 import type { Vault } from "../core/ports/vault.ts";
 import { type ChangeReader, EMBEDDED, parseNoteKey, type VaultStatus, type Vaults } from "../core/ports/vaults.ts";
-import type { RemoteVaultRow } from "../db/tables/remote-vaults.ts";
+import type { Row } from "../db/database.ts";
 import { sendLane } from "../queue/vault-lanes.ts";
 import { type AdminDeps, createAdmin } from "./remote/admin.ts";
 import { type CatchUpDeps, createCatchUp } from "./remote/catch-up.ts";
@@ -50,12 +50,12 @@ export function createVaults(deps: RegistryDeps) {
   }
 
   /** Nothing if the vault is on another machine and Tandem has no public address. */
-  async function webhookFor({ name, url }: RemoteVaultRow): Promise<Webhook | undefined> {
+  async function webhookFor({ name, url }: Row<"remote_vaults">): Promise<Webhook | undefined> {
     const base = isLoopback(url) && ownUrl ? `${ownUrl}/` : publicUrl?.href;
     return base === undefined ? undefined : { base, secret: await connections.webhookSecret(name) };
   }
 
-  async function statusOf(row: RemoteVaultRow): Promise<VaultStatus> {
+  async function statusOf(row: Row<"remote_vaults">): Promise<VaultStatus> {
     const given = (await connections.givenToken(row.name)) !== undefined;
     return {
       vault: row.name,

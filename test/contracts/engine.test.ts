@@ -1,8 +1,8 @@
 import { describe, expect, test, vi } from "vitest";
 import { RetryLater, TandemError } from "../../src/core/errors.ts";
 import { transact } from "../../src/db/database.ts";
+import { createLocalEngine } from "../../src/queue/engine.ts";
 import { createLanes, defineLane, workerOf } from "../../src/queue/lanes.ts";
-import { createLocalEngine } from "../../src/queue/local-engine.ts";
 import { joinInProcess } from "../support/cluster.ts";
 import { openTestDatabase } from "../support/database.ts";
 

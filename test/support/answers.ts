@@ -1,5 +1,5 @@
-import { wholeText } from "../../src/core/answer.ts";
 import { advance } from "../../src/core/live-answer.ts";
+import { wholeText } from "../../src/core/message.ts";
 
 /** A 529 that the CLI does not retry by itself. */
 export const OVERLOADED = { kind: "fail", status: 529, headers: { "x-should-retry": "false" } };

@@ -6,9 +6,9 @@ import { transact } from "../../src/db/database.ts";
 import { openSecrets } from "../../src/db/secrets.ts";
 import { channelRoutes } from "../../src/http/api/channels.ts";
 import { createRouter } from "../../src/http/router.ts";
+import { createLocalEngine } from "../../src/queue/engine.ts";
 import { createLanes } from "../../src/queue/lanes.ts";
 import { createLocalBus } from "../../src/queue/local-bus.ts";
-import { createLocalEngine } from "../../src/queue/local-engine.ts";
 import { openTestDatabase } from "./database.ts";
 import { poll } from "./poll.ts";
 

@@ -1,6 +1,5 @@
 import { createRouter } from "../../src/http/router.ts";
 import { vaultRoutes } from "../../src/http/vault/routes.ts";
-import { serveVaultMcp } from "../../src/mcp/vault-server.ts";
 import { createEmbeddedVault } from "../../src/vault/embedded/vault.ts";
 import { openTestDatabase } from "./database.ts";
 
@@ -25,7 +24,7 @@ export async function openVault(kind?: string) {
 export function vaultApi(vault) {
   const faults = [];
   const router = createRouter({
-    routes: vaultRoutes({ vault, serveVaultMcp }),
+    routes: vaultRoutes({ vault }),
     authenticate: async (request) => PRINCIPALS.get(request.headers.get("authorization")),
     log: { info() {}, warn() {}, error: ({ err }) => faults.push(err) },
   });

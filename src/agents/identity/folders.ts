@@ -1,9 +1,8 @@
 import { describeRename } from "../../core/belongings.ts";
 import { TandemError } from "../../core/errors.ts";
-import { asNodeAnswer, callNode } from "../../core/node-call.ts";
 import type { FolderStore, ListedFolder, StoredFolder } from "../../core/ports/agent-folders.ts";
 import type { Bus } from "../../core/ports/bus.ts";
-import { type Cluster, isAlive } from "../../core/ports/cluster.ts";
+import { asNodeAnswer, type Cluster, callNode, isAlive } from "../../core/ports/cluster.ts";
 import type { Db } from "../../db/database.ts";
 import { listAgents } from "../roster.ts";
 import { listHolders, renameOf } from "./holders.ts";

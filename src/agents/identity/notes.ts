@@ -1,7 +1,7 @@
 import { hasCode, isRefusal, messageOf } from "../../core/errors.ts";
 import type { Log } from "../../core/log.ts";
-import { TAGS } from "../../core/notes.ts";
 import type { ListedNote, Vault } from "../../core/ports/vault.ts";
+import { TAGS } from "../../core/ports/vault.ts";
 import { noteKey, type Vaults } from "../../core/ports/vaults.ts";
 import { type Db, type Tx, transact } from "../../db/database.ts";
 import type { Lanes, Work } from "../../queue/lanes.ts";

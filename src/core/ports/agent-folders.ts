@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { NodeAnswer } from "../node-call.ts";
+import type { NodeAnswer } from "./cluster.ts";
 
 /** All that one machine keeps for one agent: its home, its workspace and whatever lies beside them. */
 const StoredFolder = z.object({

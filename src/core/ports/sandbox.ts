@@ -1,6 +1,6 @@
 import type { Readable, Writable } from "node:stream";
+import type { Confinement } from "../agent.ts";
 import type { Finding } from "../finding.ts";
-import type { Confinement } from "../reach.ts";
 import type { GatewayServices } from "./gateway.ts";
 
 export const SANDBOX_BACKENDS = ["bubblewrap", "sandbox-runtime"] as const;

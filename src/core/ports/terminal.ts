@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { NodeAnswer } from "../node-call.ts";
+import type { NodeAnswer } from "./cluster.ts";
 import type { SandboxTerminal, TerminalSize } from "./sandbox.ts";
 import type { Checkpoint, TurnRequest } from "./turn.ts";
 

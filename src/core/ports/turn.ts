@@ -1,7 +1,6 @@
 import type { Agent } from "../agent.ts";
-import type { Part } from "../answer.ts";
 import type { ClaudeEvent } from "../events.ts";
-import type { FileContent } from "../message.ts";
+import type { FileContent, Part } from "../message.ts";
 import type { Credential, GatewayServices } from "./gateway.ts";
 
 /** The committed part of a Claude session. */

@@ -1,4 +1,4 @@
-import type { Confinement } from "../reach.ts";
+import type { Confinement } from "../agent.ts";
 import type { PrivateFolders, Protected, Protection } from "./sandbox.ts";
 
 export interface WorkspaceRequest {

@@ -1,5 +1,3 @@
-import type { Selectable } from "kysely";
-
 interface RemoteVaults {
   /** Its name in Tandem. */
   name: string;
@@ -39,6 +37,3 @@ export interface RemoteVaultTables {
   remote_vaults: RemoteVaults;
   remote_notes: RemoteNotes;
 }
-
-export type RemoteVaultRow = Selectable<RemoteVaults>;
-export type RemoteNoteRow = Selectable<RemoteNotes>;

@@ -1,4 +1,4 @@
-import type { Generated, Selectable } from "kysely";
+import type { Generated } from "kysely";
 import type { ApprovalState } from "../../core/events.ts";
 import type { MessageState } from "../../core/message.ts";
 import type { StopCode } from "../../core/reasons.ts";
@@ -214,5 +214,3 @@ export interface WorkTables {
   /** Job notes that are sound in themselves, and wait for an agent, a channel, a grant or a free id. */
   refused_jobs: { note_id: string; source_json: string };
 }
-
-export type Row<Table extends keyof WorkTables> = Selectable<WorkTables[Table]>;

@@ -3,10 +3,10 @@ import { formatEgress } from "../../agents/editable.ts";
 import { type Belongings, FormerName, ListedBelongings, RemovedAgent, whatGoes } from "../../core/belongings.ts";
 import { ListedFolder } from "../../core/ports/agent-folders.ts";
 import { EVERY_AGENT } from "../../core/secret.ts";
-import { type Route, route } from "../route.ts";
+import { ok, type Route, route } from "../route.ts";
 import type { Uses } from "../services.ts";
 import { describeDefinition } from "./definitions.ts";
-import { Def, ok } from "./shapes.ts";
+import { Def } from "./shapes.ts";
 
 const Summary = z.object({
   name: z.string(),

@@ -4,10 +4,10 @@ import { Questions } from "../../approvals/questions.ts";
 import { TandemError } from "../../core/errors.ts";
 import { isOwner } from "../../core/principal.ts";
 import { QUESTION_TOOL } from "../../core/tools.ts";
-import { type Route, route } from "../route.ts";
+import { ok, type Route, route } from "../route.ts";
 import { checkChannel } from "../router.ts";
 import type { Uses } from "../services.ts";
-import { ok, PendingApproval } from "./shapes.ts";
+import { PendingApproval } from "./shapes.ts";
 
 const Answer = z.object({
   decision: z.enum(["allow", "always", "deny"]).optional().describe("always takes agent:admin."),

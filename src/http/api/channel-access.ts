@@ -2,9 +2,8 @@ import { z } from "zod";
 import { Finding } from "../../core/finding.ts";
 import { AccessPolicy, AccessRules, Invitation } from "../../core/ports/access.ts";
 import { oneLine } from "../../core/text.ts";
-import { type Route, route } from "../route.ts";
+import { ok, type Route, route } from "../route.ts";
 import type { Uses } from "../services.ts";
-import { ok } from "./shapes.ts";
 
 /** How a channel's transport is doing, and who may use it. */
 export function channelAccessRoutes({ channels, channelRuntime }: Uses<"channels" | "channelRuntime">): Route[] {

@@ -4,9 +4,9 @@ import { Finding } from "../../core/finding.ts";
 import { parse } from "../../core/parse.ts";
 import { TransportForm } from "../../core/ports/transport-form.ts";
 import { revokeChannelAccess } from "../attached/revoke.ts";
-import { type Route, readBody, route } from "../route.ts";
+import { ok, type Route, readBody, route } from "../route.ts";
 import type { Uses } from "../services.ts";
-import { ListedChannel, ok } from "./shapes.ts";
+import { ListedChannel } from "./shapes.ts";
 
 const MAX_HOOK_BYTES = 1024 * 1024;
 

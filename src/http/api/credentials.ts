@@ -5,9 +5,8 @@ import { parse } from "../../core/parse.ts";
 import { EVERY_AGENT, ListedSecret, OPERATOR, type SecretKey } from "../../core/secret.ts";
 import { checkCredential } from "../../credentials/check.ts";
 import { CredentialInput, headerSecret, variableName } from "../../credentials/credentials.ts";
-import { type Route, route } from "../route.ts";
+import { ok, type Route, route } from "../route.ts";
 import type { Uses } from "../services.ts";
-import { ok } from "./shapes.ts";
 
 const Variable = z.object({ channel: slug.optional(), name: variableName });
 const Saved = ok({

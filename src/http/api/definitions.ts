@@ -4,12 +4,12 @@ import { editable, withoutPending } from "../../agents/editable.ts";
 import { review } from "../../agents/reach-summary.ts";
 import { entriesOf } from "../../agents/spec.ts";
 import { TandemError } from "../../core/errors.ts";
-import { textField } from "../../core/notes.ts";
+import { textField } from "../../core/ports/vault.ts";
 import { clip } from "../../core/text.ts";
 import { BUILT_IN_TOOLS } from "../../core/tools.ts";
-import { type Route, route } from "../route.ts";
+import { ok, type Route, route } from "../route.ts";
 import type { Uses } from "../services.ts";
-import { Def, DefToEdit, ok, Requests } from "./shapes.ts";
+import { Def, DefToEdit, Requests } from "./shapes.ts";
 
 const Changes = z.object({
   systemPrompt: z.string().optional(),

@@ -4,9 +4,9 @@ import { hasCode, messageOf } from "../../core/errors.ts";
 import type { Job as StoredJob } from "../../schedules/jobs.ts";
 import { checkSchedule } from "../../schedules/schedule.ts";
 import { explainSchedule } from "../../schedules/schedule-words.ts";
-import { type Route, route } from "../route.ts";
+import { ok, type Route, route } from "../route.ts";
 import type { Uses } from "../services.ts";
-import { Job, JobDraft, ok, ScheduleInWords } from "./shapes.ts";
+import { Job, JobDraft, ScheduleInWords } from "./shapes.ts";
 
 const Changes = JobDraft.omit({ id: true })
   .extend({ enabled: z.boolean(), subject: z.string().nullable(), deliverTo: slug.nullable() })

@@ -4,11 +4,11 @@ import { AUTOMATION, decodeUpload, Line, MAX_UPLOAD_REQUEST_BYTES, Upload } from
 import { isOwner } from "../../core/principal.ts";
 import { download } from "../download.ts";
 import { eventStream } from "../event-stream.ts";
-import { type Route, route } from "../route.ts";
+import { count, ok, type Route, route } from "../route.ts";
 import { checkChannel } from "../router.ts";
 import type { Uses } from "../services.ts";
 import { ListedMessage } from "./listed-message.ts";
-import { count, ok, Timeline } from "./shapes.ts";
+import { Timeline } from "./shapes.ts";
 
 const Send = z.object({
   text: z.string(),

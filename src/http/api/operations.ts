@@ -1,11 +1,10 @@
 import { z } from "zod";
 import { Finding } from "../../core/finding.ts";
 import { NodeLoad } from "../../core/ports/cluster.ts";
-import { Passphrase, StoredBackup } from "../../core/ports/operations.ts";
+import { Passphrase, StoredBackup } from "../../operations/backup-files.ts";
 import { archiveDownload } from "../download.ts";
-import { type Route, route } from "../route.ts";
+import { ok, type Route, route } from "../route.ts";
 import type { Uses } from "../services.ts";
-import { ok } from "./shapes.ts";
 
 export function operationRoutes({ operations }: Uses<"operations">): Route[] {
   return [

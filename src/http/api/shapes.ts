@@ -9,10 +9,6 @@ import { Why } from "../../core/reasons.ts";
 
 // The answers that more than one route gives, or that the command line or the web app reads.
 
-export const ok = <Shape extends z.ZodRawShape>(shape: Shape) => z.object({ ok: z.boolean(), ...shape });
-
-export const count = (fallback: number, max: number) => z.coerce.number().int().min(1).max(max).default(fallback);
-
 export const Def = z.object({
   noteId: z.string(),
   name: z.string(),

@@ -6,9 +6,8 @@ import { isOwner } from "../../core/principal.ts";
 import { oneLine } from "../../core/text.ts";
 import { cookieName } from "../authenticate.ts";
 import { isThroughHub } from "../base-url.ts";
-import { type Route, route } from "../route.ts";
+import { ok, type Route, route } from "../route.ts";
 import type { Uses } from "../services.ts";
-import { ok } from "./shapes.ts";
 
 const SignIn = z.object({
   id: z.string(),

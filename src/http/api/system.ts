@@ -6,9 +6,9 @@ import { Usage } from "../../core/message.ts";
 import { BUILT_IN_PRICES } from "../../core/prices.ts";
 import { hasScope } from "../../core/principal.ts";
 import { Price, Settings } from "../../core/settings.ts";
-import { type Route, route } from "../route.ts";
+import { count, ok, type Route, route } from "../route.ts";
 import type { Uses } from "../services.ts";
-import { count, Failure, Hold, ok } from "./shapes.ts";
+import { Failure, Hold } from "./shapes.ts";
 
 const Health = z.object({
   status: z.literal("ok"),

@@ -1,10 +1,9 @@
 import { z } from "zod";
 import { Thread } from "../../core/message.ts";
 import type { Principal } from "../../core/principal.ts";
-import { type Route, route } from "../route.ts";
+import { count, ok, type Route, route } from "../route.ts";
 import { checkChannel } from "../router.ts";
 import type { Uses } from "../services.ts";
-import { count, ok } from "./shapes.ts";
 
 export function threadRoutes({ threads, warmUp }: Uses<"threads" | "warmUp">): Route[] {
   const checkThread = async (principal: Principal, id: string) =>

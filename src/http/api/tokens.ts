@@ -1,8 +1,7 @@
 import { z } from "zod";
 import { TokenRequest } from "../../auth/tokens.ts";
-import { type Route, route } from "../route.ts";
+import { ok, type Route, route } from "../route.ts";
 import type { Uses } from "../services.ts";
-import { ok } from "./shapes.ts";
 
 const Listed = z.object({
   id: z.string(),

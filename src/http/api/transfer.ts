@@ -3,9 +3,8 @@ import { TandemError } from "../../core/errors.ts";
 import { Confirmed } from "../../core/ports/transfer.ts";
 import { archiveDownload } from "../download.ts";
 import { importLines } from "../import-lines.ts";
-import { type Route, route } from "../route.ts";
+import { ok, type Route, route } from "../route.ts";
 import type { Uses } from "../services.ts";
-import { ok } from "./shapes.ts";
 
 const flag = z.stringbool({ error: "must be true or false" }).default(false);
 

@@ -1,8 +1,7 @@
 import { z } from "zod";
 import { VaultDraft, VaultStatus } from "../../core/ports/vaults.ts";
-import { type Route, route } from "../route.ts";
+import { ok, type Route, route } from "../route.ts";
 import type { Uses } from "../services.ts";
-import { ok } from "./shapes.ts";
 
 export function agentVaultRoutes({ vaults, definitions }: Uses<"vaults" | "definitions">): Route[] {
   return [

@@ -1,13 +1,12 @@
 import { z } from "zod";
 import { TandemError } from "../../core/errors.ts";
-import { textField } from "../../core/notes.ts";
+import { textField } from "../../core/ports/vault.ts";
 import { noteKey } from "../../core/ports/vaults.ts";
 import { hasScope, type Principal } from "../../core/principal.ts";
 import { MAX } from "../../vault/capacity.ts";
-import { type Route, route } from "../route.ts";
+import { ok, type Route, route } from "../route.ts";
 import { checkChannel } from "../router.ts";
 import type { Uses } from "../services.ts";
-import { ok } from "./shapes.ts";
 
 const CLOSED = ["archived", "archive", "done", "dropped", "closed"];
 

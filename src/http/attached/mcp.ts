@@ -1,4 +1,5 @@
 import { MAX_UPLOAD_REQUEST_BYTES } from "../../core/message.ts";
+import { serveChannelMcp } from "../../mcp/channel-server.ts";
 import { type Route, readBody, route } from "../route.ts";
 import { requireScope } from "../router.ts";
 import type { Uses } from "../services.ts";
@@ -11,9 +12,9 @@ const METHODS = [
 ] as const;
 
 export function channelMcpRoutes(
-  services: Uses<"channels" | "version" | "log" | "serveChannelMcp" | "attached" | "tokens" | "publicUrl">,
+  services: Uses<"channels" | "version" | "log" | "attached" | "tokens" | "publicUrl">,
 ): Route[] {
-  const { channels, version, log, serveChannelMcp, attached } = services;
+  const { channels, version, log, attached } = services;
   const { presence, interrupt } = attached;
 
   return METHODS.map(([method, summary, answer]) =>

@@ -13,9 +13,7 @@ import { SessionsOverview } from "./shapes.ts";
 
 /** The routes of attached clients, of the owner who looks after them, and of a scratch channel's watchers. */
 export function attachedRoutes(
-  services: Uses<
-    "channels" | "bus" | "attached" | "publicUrl" | "version" | "log" | "serveChannelMcp" | "tokens" | "revocations"
-  >,
+  services: Uses<"channels" | "bus" | "attached" | "publicUrl" | "version" | "log" | "tokens" | "revocations">,
 ): Route[] {
   const { channels, bus, attached } = services;
 

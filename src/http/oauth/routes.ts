@@ -1,8 +1,7 @@
 import { z } from "zod";
 import { ENDPOINTS } from "../../auth/oauth/resources.ts";
-import { ok } from "../api/shapes.ts";
 import { baseUrl } from "../base-url.ts";
-import { type Route, readBody, route } from "../route.ts";
+import { ok, type Route, readBody, route } from "../route.ts";
 import type { Uses } from "../services.ts";
 import { discoveryRoutes } from "./discovery.ts";
 import { Client, ConsentRequest } from "./shapes.ts";

@@ -1,21 +1,17 @@
 import { TandemError } from "../../core/errors.ts";
-import type { Vault, VaultLimits, Writer } from "../../core/ports/vault.ts";
+import type { Vault } from "../../core/ports/vault.ts";
+import { serveTools } from "../../mcp/server.ts";
+import { vaultTools } from "../../mcp/vault-tools.ts";
 import { type Route, route } from "../route.ts";
 import { limitsOf, writerOf } from "./caller.ts";
 import { fileRoutes } from "./files.ts";
 import { noteRoutes } from "./notes.ts";
 import { tagRoutes } from "./tags.ts";
 
-export interface VaultRoutesDeps {
-  vault: Vault;
-  serveVaultMcp(vault: Vault, limits: VaultLimits, writer: Writer, request: Request): Promise<Response>;
-}
-
 /** A vault's REST routes and its MCP endpoint. */
-export function vaultRoutes(deps: VaultRoutesDeps): Route[] {
-  const { vault } = deps;
+export function vaultRoutes({ vault }: { vault: Vault }): Route[] {
   // A ref may hold slashes, so it matches lazily, and `:ref/attachments` is tried before `:ref`.
-  const routes = [...fileRoutes(vault), ...noteRoutes(vault), ...tagRoutes(vault), ...mcpRoutes(deps)];
+  const routes = [...fileRoutes(vault), ...noteRoutes(vault), ...tagRoutes(vault), ...mcpRoutes(vault)];
   return routes.map((inner) => ({
     ...inner,
     path: inner.path.replace(/:(ref|tag|path)\b/, "$&{.+?}"),
@@ -27,15 +23,17 @@ export function vaultRoutes(deps: VaultRoutesDeps): Route[] {
   }));
 }
 
-function mcpRoutes({ vault, serveVaultMcp }: VaultRoutesDeps): Route[] {
+function mcpRoutes(vault: Vault): Route[] {
   const summaries = { POST: "The vault's tools, over MCP", GET: "Tells an MCP client that there is no event stream" };
   return (["POST", "GET"] as const).map((method) =>
     route(`${method} /vault/:vault/mcp`, {
       summary: summaries[method],
       scope: `vault:${vault.name}:read`,
       answer: "application/json",
-      handle: ({ principal, request }) =>
-        serveVaultMcp(vault, limitsOf(vault, principal), writerOf(principal), request),
+      handle({ principal, request }) {
+        const tools = vaultTools(vault, limitsOf(vault, principal), () => writerOf(principal));
+        return serveTools({ name: `vault-${vault.name}`, tools }, request);
+      },
     }),
   );
 }

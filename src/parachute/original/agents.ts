@@ -4,7 +4,7 @@ import { summarize } from "../../agents/reach-summary.ts";
 import { readSpec } from "../../agents/spec.ts";
 import type { AgentSpec } from "../../core/agent.ts";
 import { TandemError } from "../../core/errors.ts";
-import { TAGS } from "../../core/notes.ts";
+import { TAGS } from "../../core/ports/vault.ts";
 import { EMBEDDED, noteKey } from "../../core/ports/vaults.ts";
 import type { ImportRun } from "./import-run.ts";
 import { agentOn, mainThreadPath, nameInTandem, type OldAgent } from "./old-agents.ts";

@@ -1,5 +1,5 @@
 import { TandemError } from "../../core/errors.ts";
-import { pathSegment, textField } from "../../core/notes.ts";
+import { pathSegment, textField } from "../../core/ports/vault.ts";
 import { noteKey } from "../../core/ports/vaults.ts";
 import { describeJob } from "../../vault/folder/import-rules.ts";
 import type { Found } from "./agents.ts";

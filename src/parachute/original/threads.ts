@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { vaultOfChannel } from "../../agents/vaults.ts";
+import { vaultOfChannel } from "../../agents/routing.ts";
 import { chatKey } from "../../conversations/chats.ts";
 import { inboundInState, updateThread } from "../../conversations/rows.ts";
 import { freeNotePath, subjectKey } from "../../conversations/threads.ts";

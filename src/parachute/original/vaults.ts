@@ -1,5 +1,5 @@
-import { TAGS } from "../../core/notes.ts";
 import type { ListedNote, Vault } from "../../core/ports/vault.ts";
+import { TAGS } from "../../core/ports/vault.ts";
 import type { VaultDraftInput } from "../../core/ports/vaults.ts";
 import type { ImportRun } from "./import-run.ts";
 

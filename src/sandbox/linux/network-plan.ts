@@ -1,6 +1,6 @@
 import { isIP } from "node:net";
 import ipaddr from "ipaddr.js";
-import type { EgressRule } from "../../core/reach.ts";
+import type { EgressRule } from "../../core/agent.ts";
 import { isLoopback, listedAddresses } from "../listed-addresses.ts";
 
 /** slirp4netns's layout. */

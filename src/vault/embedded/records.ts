@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { TandemError } from "../../core/errors.ts";
-import { AWAITS_OWNER, TAGS } from "../../core/notes.ts";
 import { parse } from "../../core/parse.ts";
 import type { ImportOptions } from "../../core/ports/transfer.ts";
 import type { Attachment, Note, NoteChange } from "../../core/ports/vault.ts";
+import { AWAITS_OWNER, TAGS } from "../../core/ports/vault.ts";
 import { type Db, snapshot } from "../../db/database.ts";
 import type { ImportRules } from "../folder/import-rules.ts";
 import { noteDraft } from "../input.ts";

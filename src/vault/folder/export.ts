@@ -1,5 +1,5 @@
 import { create, WriteEntry } from "tar";
-import { TAGS } from "../../core/notes.ts";
+import { TAGS } from "../../core/ports/vault.ts";
 import type { EmbeddedVault } from "../embedded/vault.ts";
 import type { ImportRules } from "./import-rules.ts";
 import { MANIFEST, type Manifest } from "./manifest.ts";

@@ -1,6 +1,5 @@
 import { randomUUID } from "node:crypto";
 import { TandemError } from "../../core/errors.ts";
-import { AWAITS_OWNER, TAGS } from "../../core/notes.ts";
 import {
   Confirmed,
   emptyReport,
@@ -10,6 +9,7 @@ import {
   type Waiting,
 } from "../../core/ports/transfer.ts";
 import type { TagDeclaration } from "../../core/ports/vault.ts";
+import { AWAITS_OWNER, TAGS } from "../../core/ports/vault.ts";
 import type { Restored } from "../embedded/records.ts";
 import type { EmbeddedVault } from "../embedded/vault.ts";
 import { mergeFields } from "../patch.ts";

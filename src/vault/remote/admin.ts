@@ -1,10 +1,10 @@
 import { hasCode, messageOf, TandemError } from "../../core/errors.ts";
-import { TAGS } from "../../core/notes.ts";
 import { parse } from "../../core/parse.ts";
+import { TAGS } from "../../core/ports/vault.ts";
 import { EMBEDDED, VaultDraft, type VaultDraftInput } from "../../core/ports/vaults.ts";
+import type { Row } from "../../db/database.ts";
 import { type Db, type Tx, transact } from "../../db/database.ts";
 import { removeSecrets, type Secrets } from "../../db/secrets.ts";
-import type { RemoteVaultRow } from "../../db/tables/remote-vaults.ts";
 import type { Lanes } from "../../queue/lanes.ts";
 import { namesLane, sendLane } from "../../queue/vault-lanes.ts";
 import { type Address, type Connections, tokenKey, webhookKey } from "./connections.ts";
@@ -31,7 +31,7 @@ export interface AdminDeps {
 /** Adds, changes and removes remote vaults. */
 export function createAdmin({ db, lanes, secrets, connections, syncQueue, open, defaultUrl, ownUrl }: AdminDeps) {
   /** The vault that a draft means: one that is there already, or a new one. One vault must never get two names. */
-  async function resolve({ vault, name, url }: VaultDraft): Promise<{ address: Address; old?: RemoteVaultRow }> {
+  async function resolve({ vault, name, url }: VaultDraft): Promise<{ address: Address; old?: Row<"remote_vaults"> }> {
     const rows = await connections.list();
     const isAlias = (one: string) => url === undefined || one === url || [one, url].every(connections.isHubs);
     const named = rows.find((row) => row.name === (name ?? vault));

@@ -1,11 +1,11 @@
 import { hasCode, isRefusal, messageOf, TandemError } from "../../core/errors.ts";
 import type { Log } from "../../core/log.ts";
-import { TAGS } from "../../core/notes.ts";
 import type { Bus } from "../../core/ports/bus.ts";
+import { TAGS } from "../../core/ports/vault.ts";
 import type { ChangeReader } from "../../core/ports/vaults.ts";
+import type { Row } from "../../db/database.ts";
 import { type Db, type Tx, transact } from "../../db/database.ts";
 import { readMark, saveMark } from "../../db/settings.ts";
-import type { RemoteVaultRow } from "../../db/tables/remote-vaults.ts";
 import type { Lanes, Work } from "../../queue/lanes.ts";
 import { workerOf } from "../../queue/lanes.ts";
 import { namesLane, sendLane } from "../../queue/vault-lanes.ts";
@@ -30,7 +30,7 @@ export interface CatchUpDeps {
   connections: Connections;
   syncQueue: SyncQueue;
   open(name: string): RemoteVault;
-  webhookFor(row: RemoteVaultRow): Promise<Webhook | undefined>;
+  webhookFor(row: Row<"remote_vaults">): Promise<Webhook | undefined>;
   /** In place of the usual time between two looks. */
   pollMs?: number;
 }
@@ -47,7 +47,7 @@ export function createCatchUp(deps: CatchUpDeps, readers: ChangeReader[]) {
   const { db, lanes, bus, log, connections, syncQueue, open } = deps;
   const paces = new Map<string, Pace>();
 
-  async function readFeed(vault: RemoteVault, row: RemoteVaultRow | undefined): Promise<void> {
+  async function readFeed(vault: RemoteVault, row: Row<"remote_vaults"> | undefined): Promise<void> {
     const { name } = vault;
     const annotate = (id: string, metadata: Record<string, unknown>) => syncQueue.remark(name, id, metadata);
     const mark = `vault:${name}`;
@@ -69,7 +69,7 @@ export function createCatchUp(deps: CatchUpDeps, readers: ChangeReader[]) {
     }
   }
 
-  async function visit(row: RemoteVaultRow, { look, hint, afresh }: SyncTask): Promise<Partial<Health>> {
+  async function visit(row: Row<"remote_vaults">, { look, hint, afresh }: SyncTask): Promise<Partial<Health>> {
     const vault = open(row.name);
     const last = paces.get(row.name);
     const pace =
@@ -91,7 +91,7 @@ export function createCatchUp(deps: CatchUpDeps, readers: ChangeReader[]) {
     return { state: "up", problem: undefined, ...found };
   }
 
-  async function report(tx: Tx, name: string, news: Partial<Health>): Promise<RemoteVaultRow | undefined> {
+  async function report(tx: Tx, name: string, news: Partial<Health>): Promise<Row<"remote_vaults"> | undefined> {
     const row = await connections.find(name, tx);
     if (!row) return undefined;
     const old = healthOf(row);
@@ -111,7 +111,7 @@ export function createCatchUp(deps: CatchUpDeps, readers: ChangeReader[]) {
     return { ...row, health_json };
   }
 
-  function nextPoll(row: RemoteVaultRow): Date {
+  function nextPoll(row: Row<"remote_vaults">): Date {
     const { state, since, triggers } = healthOf(row);
     // Registered triggers count only once one has got through.
     const usual = deps.pollMs ?? (triggers === "registered" && row.heard_at ? POLL_MS.withTriggers : POLL_MS.without);

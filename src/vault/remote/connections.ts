@@ -2,16 +2,16 @@ import { randomBytes } from "node:crypto";
 import { messageOf, TandemError } from "../../core/errors.ts";
 import type { Hub, Minter } from "../../core/ports/hub.ts";
 import { isSameSecret } from "../../core/secret.ts";
+import type { Row } from "../../db/database.ts";
 import { type Db, transact } from "../../db/database.ts";
 import type { Secrets } from "../../db/secrets.ts";
-import type { RemoteVaultRow } from "../../db/tables/remote-vaults.ts";
 import type { Access } from "./wire.ts";
 
 const ADMIN_TOKEN_SECONDS = 60;
 const WEBHOOK = "/webhook";
 
 /** Where a vault is. */
-export type Address = Pick<RemoteVaultRow, "name" | "url" | "remote_name">;
+export type Address = Pick<Row<"remote_vaults">, "name" | "url" | "remote_name">;
 
 export const tokenKey = (name: string) => ({ kind: "vault", scope: "", name }) as const;
 export const webhookKey = (name: string) => tokenKey(name + WEBHOOK);
@@ -66,7 +66,7 @@ export function createConnections({ db, secrets, hub, minter }: ConnectionsDeps)
     }
   }
 
-  async function require(name: string): Promise<RemoteVaultRow> {
+  async function require(name: string): Promise<Row<"remote_vaults">> {
     const row = await find(name);
     if (!row) throw noSuchVault(name);
     return row;

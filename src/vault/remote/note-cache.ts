@@ -1,10 +1,10 @@
 import { hash } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
-import { TAGS } from "../../core/notes.ts";
 import { MIRRORS } from "../../core/ports/mirror.ts";
 import type { ListedNote, Note, NotePatch, Writer } from "../../core/ports/vault.ts";
+import { TAGS } from "../../core/ports/vault.ts";
+import type { Row } from "../../db/database.ts";
 import { type Db, type Tx, transact, upsert } from "../../db/database.ts";
-import type { RemoteNoteRow } from "../../db/tables/remote-vaults.ts";
 import { MAX } from "../capacity.ts";
 import { nextTick } from "../embedded/feed.ts";
 import { type Provenance, provenanceAfterRemoval, provenanceAfterWrite, UNMARKED } from "../embedded/provenance.ts";
@@ -37,9 +37,9 @@ export function versionOf({ updatedAt, path, tags, metadata }: Seen): string {
   return hash("sha256", JSON.stringify([updatedAt, path, tags.toSorted(), metadata]), "base64url");
 }
 
-export const noteIn = (row: RemoteNoteRow | undefined): Note | undefined =>
+export const noteIn = (row: Row<"remote_notes"> | undefined): Note | undefined =>
   JSON.parse(row?.note_json ?? "null") ?? undefined;
-export const provenanceIn = (row: RemoteNoteRow | undefined): Provenance =>
+export const provenanceIn = (row: Row<"remote_notes"> | undefined): Provenance =>
   row ? JSON.parse(row.provenance_json) : UNMARKED;
 
 export type NoteCache = ReturnType<typeof createNoteCache>;

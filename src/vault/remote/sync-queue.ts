@@ -2,8 +2,8 @@ import { randomUUID } from "node:crypto";
 import type { Bus } from "../../core/ports/bus.ts";
 import { waitUntil } from "../../core/ports/bus.ts";
 import type { VaultStatus } from "../../core/ports/vaults.ts";
+import type { Row } from "../../db/database.ts";
 import { type Db, type Tx, transact } from "../../db/database.ts";
-import type { RemoteVaultRow } from "../../db/tables/remote-vaults.ts";
 import type { Lanes } from "../../queue/lanes.ts";
 import { defineLane } from "../../queue/lanes.ts";
 
@@ -31,7 +31,7 @@ export interface SyncTask {
 type VaultWork = SyncTask | { vault: string; id: string; remarks: Record<string, unknown> };
 
 export type Health = Pick<VaultStatus, "state" | "problem" | "triggers" | "warning"> & { since: string };
-export const healthOf = (row: RemoteVaultRow): Health => JSON.parse(row.health_json);
+export const healthOf = (row: Row<"remote_vaults">): Health => JSON.parse(row.health_json);
 
 export async function isDown(db: Db, vault: string): Promise<boolean> {
   const row = await db.selectFrom("remote_vaults").selectAll().where("name", "=", vault).executeTakeFirst();

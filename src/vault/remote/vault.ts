@@ -1,5 +1,5 @@
-import { TAGS } from "../../core/notes.ts";
 import type { NoteChange, Vault } from "../../core/ports/vault.ts";
+import { TAGS } from "../../core/ports/vault.ts";
 import type { Db } from "../../db/database.ts";
 import { remoteFiles } from "./files.ts";
 import { getById } from "./listing.ts";

@@ -1,8 +1,8 @@
 import type { Log } from "../../core/log.ts";
-import { TAGS } from "../../core/notes.ts";
 import type { Exclusively } from "../../core/ports/cluster.ts";
 import { MIRRORS } from "../../core/ports/mirror.ts";
 import type { NoteChange, Vault } from "../../core/ports/vault.ts";
+import { TAGS } from "../../core/ports/vault.ts";
 import type { ChangeReader } from "../../core/ports/vaults.ts";
 import type { Db } from "../../db/database.ts";
 import { readMark, saveMark } from "../../db/settings.ts";

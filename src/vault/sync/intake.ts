@@ -1,5 +1,5 @@
 import { renameOf } from "../../agents/identity/holders.ts";
-import { requireChannelIn, vaultOfChannel } from "../../agents/vaults.ts";
+import { requireChannelIn, vaultOfChannel } from "../../agents/routing.ts";
 import type { Accept } from "../../conversations/accept.ts";
 import type { Chains } from "../../conversations/chains.ts";
 import { type Cause, checkSize, type Incoming } from "../../conversations/enqueue.ts";
@@ -7,9 +7,9 @@ import { takeInstructions } from "../../conversations/instructions.ts";
 import { selectInbound } from "../../conversations/rows.ts";
 import { TandemError } from "../../core/errors.ts";
 import { AUTOMATION, TANDEM } from "../../core/message.ts";
-import { TAGS, textField } from "../../core/notes.ts";
 import { MIRRORS } from "../../core/ports/mirror.ts";
 import type { Note, NoteChange, Writer } from "../../core/ports/vault.ts";
+import { TAGS, textField } from "../../core/ports/vault.ts";
 import { noteKey, type Vaults } from "../../core/ports/vaults.ts";
 import { type Db, transact } from "../../db/database.ts";
 import { NOTE_SOURCE } from "./delivery.ts";

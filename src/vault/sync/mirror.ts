@@ -1,7 +1,7 @@
 import { hasCode, isRefusal, type TandemError } from "../../core/errors.ts";
-import { pathSegment, TAGS } from "../../core/notes.ts";
 import { MIRRORS, type Mirror, type MirroredMessage, type MirroredThread } from "../../core/ports/mirror.ts";
 import type { NewFile, Note, NoteDraft, Vault, Writer } from "../../core/ports/vault.ts";
+import { pathSegment, TAGS } from "../../core/ports/vault.ts";
 import { parseNoteKey } from "../../core/ports/vaults.ts";
 
 /** Not the owner: nothing that Tandem writes on others' behalf may count as consent. */

@@ -1,6 +1,5 @@
-import { requireChannel } from "../../agents/routing.ts";
-import { vaultOfChannel } from "../../agents/vaults.ts";
-import { TAGS, textField } from "../../core/notes.ts";
+import { requireChannel, vaultOfChannel } from "../../agents/routing.ts";
+import { TAGS, textField } from "../../core/ports/vault.ts";
 import { EMBEDDED, type Vaults } from "../../core/ports/vaults.ts";
 import type { Db } from "../../db/database.ts";
 import { messageFor } from "./intake.ts";

@@ -1,5 +1,5 @@
 import { useDeferredValue } from "react";
-import type { Part } from "../../../../src/core/answer.ts";
+import type { Part } from "../../../../src/core/message.ts";
 import { Parts } from "./parts.tsx";
 
 const NONE: Part[] = [];

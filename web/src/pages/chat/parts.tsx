@@ -1,4 +1,4 @@
-import type { Part } from "../../../../src/core/answer.ts";
+import type { Part } from "../../../../src/core/message.ts";
 import { Markdown } from "../../ui/markdown.tsx";
 import { Fold } from "./fold.tsx";
 import { Call, callsInWords } from "./tools.tsx";

@@ -1,5 +1,5 @@
-import type { Part } from "../../../../src/core/answer.ts";
 import { advance } from "../../../../src/core/live-answer.ts";
+import type { Part } from "../../../../src/core/message.ts";
 import type { Topics } from "../../../../src/core/ports/bus.ts";
 
 /** The answers under way, by message. One that has ended stays until the next begins, so that it does not blink out. */

@@ -1,5 +1,7 @@
 import Database from "better-sqlite3";
+import pLimit, { type LimitFunction } from "p-limit";
 import { hasCode } from "../core/errors.ts";
+import type { Exclusively } from "../core/ports/cluster.ts";
 
 /** Long enough for a daemon that has just been killed to be gone. */
 const WAIT_MS = 1500;
@@ -16,4 +18,14 @@ export function takeLock(file: string): Disposable | undefined {
     if (hasCode(error, "SQLITE_BUSY")) return undefined;
     throw error;
   }
+}
+
+/** Named locks within this process. The names are a fixed few. */
+export function createLocalLocks(): Exclusively {
+  const locks = new Map<string, LimitFunction>();
+  return (name, work) => {
+    const lock = locks.get(name) ?? pLimit(1);
+    locks.set(name, lock);
+    return lock(work);
+  };
 }
