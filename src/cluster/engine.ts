@@ -6,7 +6,7 @@ import { type Cluster, takesTurns } from "../core/ports/cluster.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
 import type { Drain, Engine } from "../queue/engine.ts";
 import { kindOf } from "../queue/lanes.ts";
-import { HEARTBEAT_SECONDS, keepClaim } from "./claim.ts";
+import { HEARTBEAT_SECONDS, keepClaim } from "./boss.ts";
 
 /** Work that is due sooner is announced on the bus. A poll finds the rest: what was due later, and what a lost node had. */
 const POLL_MS = 1000;
@@ -102,7 +102,7 @@ export function createClusterEngine({ db, boss, bus, cluster, log }: ClusterEngi
   }
 
   /** Keeps up to `places` lanes of one kind draining on this node. */
-  function attend(kind: string, places: number, drain: Drain): void {
+  function drainKind(kind: string, places: number, drain: Drain): void {
     let free = places;
     let mayHaveWork = false;
     let isFetching = false;
@@ -151,7 +151,7 @@ export function createClusterEngine({ db, boss, bus, cluster, log }: ClusterEngi
     async start(drain, places) {
       for (const [kind, count] of Object.entries(places)) {
         await makeQueue(kind);
-        attend(kind, count, drain);
+        drainKind(kind, count, drain);
       }
     },
     async stop() {

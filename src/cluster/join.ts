@@ -9,7 +9,7 @@ import { createBoss } from "./boss.ts";
 import { openClusterBus } from "./bus.ts";
 import { createClusterEngine } from "./engine.ts";
 import { createClusterLocks } from "./locks.ts";
-import { type Applicant, refusal, register } from "./registry.ts";
+import { type NodeFacts, refusal, register } from "./registry.ts";
 import { createRoster } from "./roster.ts";
 
 const ROSTER_MS = 2000;
@@ -19,7 +19,7 @@ export interface JoinDeps {
   url: string;
   /** Seals what the nodes say to each other. */
   key: Buffer;
-  node: Applicant;
+  node: NodeFacts;
   log: Log;
 }
 
@@ -66,14 +66,14 @@ export async function joinCluster({ db, url, key, node, log }: JoinDeps) {
   await roster.refresh();
   bus.publish(hadCrashed ? "gap" : "nodes", "", null);
 
-  const expelled = Promise.withResolvers<unknown>();
+  const mustStop = Promise.withResolvers<unknown>();
   async function look(): Promise<void> {
     try {
       await Promise.all([roster.refresh(), requireKnownSchema(db)]);
       if (roster.members().some(({ id }) => id === node.id)) return;
-      expelled.resolve(refusal("This node was removed or replaced while it was lost. Start it again to have it join."));
+      mustStop.resolve(refusal("This node was removed or replaced while it was lost. Start it again to have it join."));
     } catch (error) {
-      if (hasCode(error, "schema_too_new")) expelled.resolve(error);
+      if (hasCode(error, "schema_too_new")) mustStop.resolve(error);
     }
   }
   joined.use(setInterval(look, ROSTER_MS));
@@ -87,7 +87,7 @@ export async function joinCluster({ db, url, key, node, log }: JoinDeps) {
     exclusively,
     engine: createClusterEngine({ db, boss, bus, cluster, log }),
     /** Resolves with the reason if this node must not go on: it is off the list, or older than the schema. */
-    expelled: expelled.promise,
+    mustStop: mustStop.promise,
     /** Tells the others to take over this node's threads as its turns end. */
     drain: () => announce("draining"),
     [Symbol.asyncDispose]: () => owned.disposeAsync(),

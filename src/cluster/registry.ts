@@ -4,12 +4,12 @@ import { isAlive, type Member } from "../core/ports/cluster.ts";
 import type { Tx } from "../db/database.ts";
 
 /** What a node says of itself. Without a name, it keeps the one that it had, or takes its machine's. */
-export type Applicant = Omit<Member, "name" | "state" | "startedAt"> & { name?: string };
+export type NodeFacts = Omit<Member, "name" | "state" | "startedAt"> & { name?: string };
 
 const timeZone = () => Intl.DateTimeFormat().resolvedOptions().timeZone;
 
 /** Enters a node in the list, and gives its name. `others` are the rest of the cluster. */
-export async function register(tx: Tx, node: Applicant, others: Member[], state: "up" | "stopped"): Promise<string> {
+export async function register(tx: Tx, node: NodeFacts, others: Member[], state: "up" | "stopped"): Promise<string> {
   const name = node.name ?? (await defaultName(tx, node.id));
   const alive = new Set(others.filter(isAlive).map(({ id }) => id));
   const rows = await tx.selectFrom("nodes").selectAll().where("id", "!=", node.id).execute();

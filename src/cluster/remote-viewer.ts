@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { hasCode, messageOf } from "../core/errors.ts";
 import type { Bus } from "../core/ports/bus.ts";
-import type { Joinable, Viewing, Visitor } from "../terminals/terminal.ts";
+import type { ConnectedViewer, Joinable, Viewing } from "../terminals/terminal.ts";
 
 // The two ends of a viewer's link to a terminal that is on another node. After a gap on the bus a screen would be
 // wrong, so the link is given up, and the viewer comes back to the scrollback.
@@ -20,7 +20,7 @@ export function serveRemoteViewer(bus: Bus, viewerId: string, terminal: Joinable
     lent.dispose();
     bus.publish("screen", viewerId, { dropped: true });
   };
-  const tell: Visitor["tell"] = (news) => bus.publish("screen", viewerId, { news });
+  const tell: ConnectedViewer["tell"] = (news) => bus.publish("screen", viewerId, { news });
   const viewing = terminal.join({
     tell,
     drop,
@@ -48,7 +48,7 @@ export function serveRemoteViewer(bus: Bus, viewerId: string, terminal: Joinable
 }
 
 /** On the node that has the viewer. `join` asks the other to serve it. */
-export function joinRemotely(bus: Bus, viewer: Visitor, join: (viewerId: string) => Promise<unknown>): Viewing {
+export function joinRemotely(bus: Bus, viewer: ConnectedViewer, join: (viewerId: string) => Promise<unknown>): Viewing {
   const viewerId = randomUUID();
   const taken = new DisposableStack();
   let shown = 0;

@@ -18,7 +18,7 @@ export function createRoster({ db, boss, selfId, onLoss }: RosterDeps) {
   let members: Member[] = [];
   let readings = 0;
   let applied = 0;
-  let patientUntil = 0;
+  let graceUntil = 0;
 
   async function read() {
     const rows = await db.selectFrom("nodes").selectAll().orderBy("name").execute();
@@ -30,15 +30,15 @@ export function createRoster({ db, boss, selfId, onLoss }: RosterDeps) {
     const reading = ++readings;
     const { rows, heard } = await read().catch((error) => {
       // After an outage nobody has been heard from, so each node gets time for a beat before it counts as lost.
-      patientUntil = performance.now() + WAIT_MS;
+      graceUntil = performance.now() + WAIT_MS;
       throw error;
     });
     if (reading < applied) return;
     // The same goes if this node has not been heard from itself, as after a sleep.
-    if (!heard.has(selfId)) patientUntil = performance.now() + WAIT_MS;
+    if (!heard.has(selfId)) graceUntil = performance.now() + WAIT_MS;
     applied = reading;
     const before = new Map(members.map(({ id, state }) => [id, state]));
-    const isLost = (id: string) => !heard.has(id) && (before.get(id) === "lost" || performance.now() > patientUntil);
+    const isLost = (id: string) => !heard.has(id) && (before.get(id) === "lost" || performance.now() > graceUntil);
     members = rows.map((row) => ({
       id: row.id,
       name: row.name,

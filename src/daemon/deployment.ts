@@ -3,7 +3,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import writeFileAtomic from "write-file-atomic";
 import { createFolders } from "../claude/folders.ts";
-import type { Applicant } from "../cluster/registry.ts";
+import type { NodeFacts } from "../cluster/registry.ts";
 import type { Log } from "../core/log.ts";
 import type { Bus } from "../core/ports/bus.ts";
 import type { Cluster, Exclusively } from "../core/ports/cluster.ts";
@@ -24,7 +24,7 @@ export interface Deployment extends AsyncDisposable {
   /** The same on every node of an install. */
   installId: string;
   cluster?: Cluster;
-  expelled?: Promise<unknown>;
+  mustStop?: Promise<unknown>;
   drain?(): Promise<void>;
 }
 
@@ -47,7 +47,7 @@ export async function openDeployment(config: Config, db: Db, log: Log): Promise<
   };
 }
 
-export function describeNode({ dataDir, nodeName, role, maxTurns }: Config): Applicant {
+export function describeNode({ dataDir, nodeName, role, maxTurns }: Config): NodeFacts {
   const file = join(dataDir, NODE_ID);
   if (!existsSync(file)) writeFileAtomic.sync(file, `${randomUUID()}\n`);
   const id = hash("sha256", readFileSync(file, "utf8").trim()).slice(0, 32);

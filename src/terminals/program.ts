@@ -1,4 +1,5 @@
 import { addAbortListener } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
 import { findAgent } from "../agents/roster.ts";
 import type { Meter } from "../budgets/meter.ts";
 import { withInstructions } from "../conversations/instructions.ts";
@@ -15,7 +16,6 @@ import type { Db, Row } from "../db/database.ts";
 import type { ReadFile } from "../turns/actions.ts";
 import { sessionOf } from "../turns/checkpoints.ts";
 import type { Placement } from "../turns/placement.ts";
-import { everySecond } from "./every-second.ts";
 import type { Terminal } from "./terminal.ts";
 
 interface ProgramDeps {
@@ -96,4 +96,12 @@ function contextOf({ id: terminalId, agent }: Terminal, thread?: Row<"threads">)
   const answer_channel = onlyReads ? agent.name : channel;
   const chain = { origin_id: id, hops: 0, begun: 0, callback_json: null, author: "person", sender: "owner" } as const;
   return { ...chain, id, thread_id, subject, channel, answer_channel, notice_channel: answer_channel };
+}
+
+/** Runs `step` now, and a second after each run, until `signal` aborts or a run throws. */
+export async function everySecond(signal: AbortSignal, step: () => Promise<void>): Promise<void> {
+  while (!signal.aborted) {
+    await step();
+    await sleep(1000, undefined, { signal }).catch(() => {});
+  }
 }

@@ -10,8 +10,8 @@ import { type Db, type Tx, transact } from "../db/database.ts";
 import type { Lanes, Work } from "../queue/lanes.ts";
 import { saveCheckpoint } from "../turns/checkpoints.ts";
 import type { Placement } from "../turns/placement.ts";
-import { everySecond } from "./every-second.ts";
 import type { HeldThread } from "./program.ts";
+import { everySecond } from "./program.ts";
 import type { Terminal } from "./terminal.ts";
 
 const KEY = "take-over:";

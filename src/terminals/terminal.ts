@@ -9,7 +9,7 @@ import { createScreen, type Viewer } from "./screen.ts";
 const MAX_TYPE_AHEAD = 32;
 
 /** A viewer whose connection can be ended: for good, with the reason, or so that it comes back. */
-export interface Visitor extends Viewer {
+export interface ConnectedViewer extends Viewer {
   cutOff(error: string): void;
   drop(): void;
 }
@@ -23,7 +23,7 @@ export interface Viewing {
 /** A terminal on this node or another. */
 export interface Joinable {
   info(): TerminalInfo;
-  join(viewer: Visitor): Viewing;
+  join(viewer: ConnectedViewer): Viewing;
 }
 
 type Keyboard = Pick<SandboxTerminal, "write" | "resize">;

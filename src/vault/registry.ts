@@ -43,7 +43,7 @@ export function createVaults(deps: RegistryDeps) {
     vault.watch(() =>
       syncQueue
         .hint({ vault: name })
-        .catch((err) => log.warn({ err, vault: name }, "a change waits for the next look")),
+        .catch((err) => log.warn({ err, vault: name }, "a change waits for the next poll")),
     );
     clients.set(name, vault);
     return vault;

@@ -70,7 +70,7 @@ async function run<Started extends Omit<Daemon, "url">>(
     await greet(started);
     const [finding] = await sandbox.inspect();
     if (finding?.status === "fail") remark(`${finding.detail} ${finding.fix} Until then, messages are held.`);
-    void deployment.expelled?.then(fail);
+    void deployment.mustStop?.then(fail);
     await stopRequested;
     if (deployment.cluster) print("Draining: running turns may finish. Signal again to stop at once.");
   }

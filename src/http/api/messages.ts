@@ -7,8 +7,7 @@ import { eventStream } from "../event-stream.ts";
 import { count, ok, type Route, route } from "../route.ts";
 import { checkChannel } from "../router.ts";
 import type { Uses } from "../services.ts";
-import { ListedMessage } from "./listed-message.ts";
-import { Timeline } from "./shapes.ts";
+import { ListedMessage, Timeline } from "./shapes.ts";
 
 const Send = z.object({
   text: z.string(),

@@ -9,7 +9,7 @@ import { readMark, saveMark } from "../../db/settings.ts";
 import type { Lanes, Work } from "../../queue/lanes.ts";
 import { workerOf } from "../../queue/lanes.ts";
 import { namesLane, sendLane } from "../../queue/vault-lanes.ts";
-import { takeIn } from "../sync/take-in.ts";
+import { takeIn } from "../sync/follower.ts";
 import type { Connections } from "./connections.ts";
 import { provision, type Webhook } from "./provision.ts";
 import { type Health, healthOf, LAST, pollLane, remarkLane, type SyncQueue, type SyncTask } from "./sync-queue.ts";
@@ -31,12 +31,12 @@ export interface CatchUpDeps {
   syncQueue: SyncQueue;
   open(name: string): RemoteVault;
   webhookFor(row: Row<"remote_vaults">): Promise<Webhook | undefined>;
-  /** In place of the usual time between two looks. */
+  /** In place of the usual time between two polls. */
   pollMs?: number;
 }
 
-/** What this node knows of its own past looks. Without it, the next one is thorough. */
-interface Pace {
+/** What this node knows of its own past polls. Without it, the next one is thorough. */
+interface PollState {
   since?: string;
   thoroughAt: number;
   isProvisioned: boolean;
@@ -45,7 +45,7 @@ interface Pace {
 /** The worker of the vault lanes: it looks at a vault in one place at a time, and hands what is new to the readers. */
 export function createCatchUp(deps: CatchUpDeps, readers: ChangeReader[]) {
   const { db, lanes, bus, log, connections, syncQueue, open } = deps;
-  const paces = new Map<string, Pace>();
+  const pollStates = new Map<string, PollState>();
 
   async function readFeed(vault: RemoteVault, row: Row<"remote_vaults"> | undefined): Promise<void> {
     const { name } = vault;
@@ -71,23 +71,23 @@ export function createCatchUp(deps: CatchUpDeps, readers: ChangeReader[]) {
 
   async function visit(row: Row<"remote_vaults">, { look, hint, afresh }: SyncTask): Promise<Partial<Health>> {
     const vault = open(row.name);
-    const last = paces.get(row.name);
-    const pace =
+    const last = pollStates.get(row.name);
+    const polls =
       last && !afresh && performance.now() < last.thoroughAt
         ? last
         : { thoroughAt: performance.now() + THOROUGH_MS, isProvisioned: false };
-    paces.set(row.name, pace);
+    pollStates.set(row.name, polls);
     if (look) {
       const startedAt = performance.now();
-      await vault.look({ history: JSON.parse(row.history_json), since: pace.since, hint });
-      pace.since = new Date(vault.wire.now() - (performance.now() - startedAt) - OVERLAP_MS).toISOString();
+      await vault.poll({ history: JSON.parse(row.history_json), since: polls.since, hint });
+      polls.since = new Date(vault.wire.now() - (performance.now() - startedAt) - OVERLAP_MS).toISOString();
     }
     await readFeed(vault, row);
     if (!look) return {};
-    const found = pace.isProvisioned
+    const found = polls.isProvisioned
       ? {}
       : { warning: undefined, ...(await provision(vault, await deps.webhookFor(row))) };
-    pace.isProvisioned = true;
+    polls.isProvisioned = true;
     return { state: "up", problem: undefined, ...found };
   }
 
@@ -101,7 +101,7 @@ export function createCatchUp(deps: CatchUpDeps, readers: ChangeReader[]) {
     await tx.updateTable("remote_vaults").set({ health_json }).where("name", "=", name).execute();
     if (hasTurned && news.state === "down") {
       log.warn({ vault: name, problem: news.problem }, "a vault is down");
-      // The look that repeats then sets the pace of the retries.
+      // The poll that repeats then sets the pace of the retries.
       await lanes.makeDue(tx, pollLane(name));
     }
     if (hasTurned && news.state === "up") {

@@ -16,7 +16,7 @@ const ANYONE: Writer = { kind: "other" };
 /** A note from a list, or a whole one. */
 type Seen = ListedNote | Note;
 
-/** What a look at the vault found in place of the `version` that was known when it began. */
+/** What a poll of the vault found in place of the `version` that was known when it began. */
 export interface Sighting {
   id: string;
   known?: string;
@@ -108,7 +108,7 @@ export function createNoteCache({ db, vault, onChange }: { db: Db; vault: string
 
     /** Makes one of Tandem's own writes, and records it. */
     async write(expected: NoteBody & { id: string }, patch: NotePatch, writer: Writer, send: () => Promise<Note>) {
-      // If the answer is lost, the next look finds the message. It must not then pass for a person's, free of all caps.
+      // If the answer is lost, the next poll finds the message. It must not then pass for a person's, free of all caps.
       if (writer.kind === "agent" && followedTag(expected) === TAGS.inbound) {
         await transact(db, async (tx) => {
           const old = await find(tx, expected.id);
@@ -138,7 +138,7 @@ export function createNoteCache({ db, vault, onChange }: { db: Db; vault: string
       }
     },
 
-    /** Records what a look found, in this order. A note that Tandem has written since is left for the next look. */
+    /** Records what a poll found, in this order. A note that Tandem has written since is left for the next poll. */
     async saw(sightings: Sighting[]): Promise<void> {
       await transact(db, async (tx) => {
         const isRemoved = !(await tx

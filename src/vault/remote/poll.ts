@@ -4,10 +4,10 @@ import { getById, listAll, listPages } from "./listing.ts";
 import { followedTag, type NoteCache, type Sighting, versionOf } from "./note-cache.ts";
 import type { Wire } from "./wire.ts";
 
-/** The newest messages, which every look reads, so that one of them that is mended is noticed soon. */
+/** The newest messages, which every poll reads, so that one of them that is mended is noticed soon. */
 const NEWEST = 50;
 const RECORDED_AT_ONCE = 200;
-/** A larger note might not fit in an answer, and would then fail every look. It is far past what Tandem takes. */
+/** A larger note might not fit in an answer, and would then fail every poll. It is far past what Tandem takes. */
 const MAX_NOTE_BYTES = 10 * 2 ** 20;
 /** A vault tells its time to the second. */
 const CLOCK_SLACK_MS = 2000;
@@ -18,7 +18,7 @@ export interface History {
   ids: string[];
 }
 
-export interface Look {
+export interface Poll {
   history: History;
   /** Messages and thread notes that are older than this are known. Absent: look at all since the vault was added. */
   since?: string;
@@ -40,7 +40,7 @@ export async function findHistory(wire: Wire): Promise<History> {
 }
 
 /** Finds what has changed in a vault by query, and puts it into the feed. It needs no trigger and no cursor. */
-export async function look(wire: Wire, cache: NoteCache, { history, since, hint }: Look): Promise<void> {
+export async function poll(wire: Wire, cache: NoteCache, { history, since, hint }: Poll): Promise<void> {
   const known = new Map((await cache.known()).map((row) => [row.id, row]));
   // Messages are listed first and recorded last, so that none is taken in before the definition of its agent.
   const messages = await newestMessages(wire, since && since > history.before ? since : history.before);

@@ -7,9 +7,9 @@ import { type Db, type Tx, transact } from "../../db/database.ts";
 import type { Lanes } from "../../queue/lanes.ts";
 import { defineLane } from "../../queue/lanes.ts";
 
-/** The priority of the look that repeats, so that a hint need not wait for its time. */
+/** The priority of the poll that repeats, so that a hint need not wait for its time. */
 export const LAST = 1;
-/** Past this, a hint is dropped: the looks that are waiting will find its note. */
+/** Past this, a hint is dropped: the polls that are waiting will find its note. */
 const MAX_HINTS = 100;
 const WAIT_MS = 10_000;
 

@@ -5,7 +5,7 @@ import { remoteFiles } from "./files.ts";
 import { getById } from "./listing.ts";
 import { createNoteCache, followedTag, type NoteCache, noteIn, provenanceIn } from "./note-cache.ts";
 import { remoteNotes } from "./notes.ts";
-import { type Look, look } from "./poll.ts";
+import { type Poll, poll } from "./poll.ts";
 import { remoteQueries } from "./query.ts";
 import { remoteTags } from "./tags.ts";
 import { createWire, type Wire, type WireDeps } from "./wire.ts";
@@ -15,7 +15,7 @@ export interface RemoteVault extends Vault {
   wire: Wire;
   cache: NoteCache;
   /** Puts what others have changed into the feed. */
-  look(scope: Look): Promise<void>;
+  poll(scope: Poll): Promise<void>;
 }
 
 export function createRemoteVault({ db, ...connection }: WireDeps & { db: Db }): RemoteVault {
@@ -32,7 +32,7 @@ export function createRemoteVault({ db, ...connection }: WireDeps & { db: Db }):
   const notes = remoteNotes(wire, cache);
   const tags = remoteTags({ db, name, wire, update: notes.update });
 
-  /** The cache holds no message's text. If the note seems gone, a later look is to judge that afresh. */
+  /** The cache holds no message's text. If the note seems gone, a later poll is to judge that afresh. */
   async function readMessage(id: string) {
     const note = await getById(wire, id);
     if (note && followedTag(note) === TAGS.inbound) return note;
@@ -48,7 +48,7 @@ export function createRemoteVault({ db, ...connection }: WireDeps & { db: Db }):
     ...tags,
     ...remoteQueries(wire, tags.declaredTags),
     ...remoteFiles(wire),
-    look: (scope) => look(wire, cache, scope),
+    poll: (scope) => poll(wire, cache, scope),
 
     async changes(cursor, limit) {
       const changes: NoteChange[] = [];

@@ -1,7 +1,7 @@
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import type { Message } from "../../../../src/core/message.ts";
-import type { ListedMessage } from "../../../../src/http/api/listed-message.ts";
+import type { ListedMessage } from "../../../../src/http/api/shapes.ts";
 import { ApiError, api } from "../../api/client.ts";
 import type { Place } from "./place.ts";
 

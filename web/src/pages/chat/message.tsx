@@ -1,7 +1,7 @@
 import { Link } from "@tanstack/react-router";
 import { History } from "lucide-react";
 import { memo } from "react";
-import type { ListedMessage } from "../../../../src/http/api/listed-message.ts";
+import type { ListedMessage } from "../../../../src/http/api/shapes.ts";
 import { api } from "../../api/client.ts";
 import { useAction } from "../../api/hooks.ts";
 import { Button, IconButton } from "../../ui/button.tsx";
