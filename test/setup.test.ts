@@ -6,6 +6,7 @@ import { missingPackages } from "../scripts/setup/dependencies.js";
 import { planPrograms } from "../scripts/setup/program-plan.js";
 import { tally } from "../scripts/tally.js";
 import { isRunning, REPO, scratchCheckout } from "./support/checkout.ts";
+import { descendantsOf, survivorsOf } from "./support/processes.ts";
 
 describe("npm start", () => {
   const START = ["scripts/start.js", "token"];
@@ -58,6 +59,26 @@ describe("npm start", () => {
     expect({ code, stdout }).toEqual({ code: 1, stdout: "" });
     expect(stderr).toMatch(/ ci .*--ignore-scripts --include=dev/);
     expect(existsSync(checkout.at("node_modules/.bin/tsc"))).toBe(true);
+  });
+
+  test("npm run dev keeps to its own state, restarts on a change, and leaves nothing after Ctrl-C", async () => {
+    const main = (word) => `
+      const { PARACHUTE_HOME, TANDEM_DATABASE_URL } = process.env;
+      console.log("${word}", process.argv[2], PARACHUTE_HOME, TANDEM_DATABASE_URL);
+      setInterval(() => {}, 1000);`;
+    using checkout = checkoutOf(main("first"));
+    const own = { PARACHUTE_HOME: checkout.at("real"), TANDEM_DATABASE_URL: "postgres://real" };
+    using dev = checkout.node(["scripts/dev.js"], { ...ENV, ...own, PORT: "0" });
+    await expect.poll(() => dev.output.stdout).toContain(`first --demo ${checkout.at(".dev")} undefined`);
+    const daemons = () => descendantsOf(dev.child.pid).filter(({ command }) => command.endsWith("main.js --demo"));
+
+    checkout.write("src/cli/main.ts", main("second"));
+    await expect.poll(() => dev.output.stdout).toContain("second --demo");
+    expect(daemons()).toHaveLength(1);
+    const processes = descendantsOf(dev.child.pid);
+    dev.child.kill("SIGINT");
+    expect(await dev.ended).toMatchObject({ code: 0 });
+    await expect.poll(() => survivorsOf(processes)).toEqual([]);
   });
 
   test("nothing lingers when npm is killed", async () => {
