@@ -2,13 +2,13 @@ import { execFileSync } from "node:child_process";
 import { chmodSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 
-// The tests start Node hundreds of times, and these flags save a quarter of what that costs.
+// The tests start Node hundreds of times, and these flags save about a quarter of a daemon's start.
 // The benchmark runs without them, as users do.
 
 /** A test's process is gone before V8's optimising and tidying pay off. */
 export const SHORT_LIVED = [
-  ...["--max-opt=1", "--liftoff-only", "--single-threaded", "--no-memory-reducer", "--no-flush-bytecode"],
-  ...["--min-semi-space-size=16", "--initial-old-space-size=256"],
+  ...["--max-opt=2", "--liftoff-only", "--single-threaded", "--no-memory-reducer", "--no-flush-bytecode"],
+  ...["--min-semi-space-size=4", "--initial-old-space-size=96"],
   // The daemon sets this itself, and V8 refuses the snapshot's compiled code once a flag has changed.
   "--semi-space-growth-factor=1",
 ];
