@@ -164,6 +164,31 @@ describe("control", () => {
     expect([await tandem.state(unread), await tandem.state(read)]).toEqual(["stopped", "stopped"]);
   });
 
+  test("a /steer that Claude has not read keeps its text when the turn ends, and can be cancelled in a turn of its own", async () => {
+    const tandem = await nextTandem();
+    const cancel = (id) => tandem.api("POST", `/api/messages/${id}/cancel`).then(() => tandem.until(id, "stopped"));
+    const first = await tandem.send("assistant", "RUN sleep 601");
+    await expect.poll(() => isRunning(tandem, "sleep 601")).toBe(true);
+    const text = `${"long ".repeat(60)}END`;
+    const unread = await tandem.send("assistant", `/steer ${text}`);
+    await tandem.until(unread, "running");
+    await cancel(first);
+    expect((await tandem.outcome(unread)).replies).toMatchObject([{ text: `echo: ${text}` }]);
+
+    const resume = tandem.model.pause("final");
+    const final = await tandem.send("assistant", "final");
+    await expect.poll(() => tandem.model.callsFor("final").length).toBe(1);
+    const late = await tandem.send("assistant", "/steer RUN sleep 602");
+    await tandem.until(late, "running");
+    resume();
+    await expect.poll(() => isRunning(tandem, "sleep 602")).toBe(true);
+    await cancel(late);
+    await expect.poll(() => isRunning(tandem, "sleep 602")).toBe(false);
+    const { replies, timeline } = await tandem.outcome(final);
+    expect(replies).toMatchObject([{ text: "echo: final" }]);
+    expect(timeline.filter(({ attempt }) => attempt)).toHaveLength(1);
+  });
+
   test("a thread is no longer working once its message is cancelled between two attempts", async () => {
     const tandem = await nextTandem();
     const statuses = async () => [

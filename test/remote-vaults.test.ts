@@ -273,6 +273,15 @@ test("a note on which a vault always fails holds up no other, and is written onc
   await expect.poll(() => afterAnotherTry(() => vault.replies("fussy"))).toEqual(["echo: hello"]);
   const errors = (await tandem.timeline(id)).timeline.flatMap(({ error }) => error ?? []);
   expect(errors).toEqual([expect.stringMatching(/Internal server error.*tried again/)]);
+  await expect
+    .poll(async () => (await tandem.api("GET", "/api/doctor")).findings)
+    .toContainEqual(
+      expect.objectContaining({
+        check: "vault picky",
+        status: "warn",
+        detail: expect.stringContaining("keeps failing"),
+      }),
+    );
 
   vault.fault = undefined;
   await expect.poll(() => afterAnotherTry(() => vault.tagged("agent/message/inbound"))).toMatchObject([{ id }]);

@@ -45,6 +45,7 @@ test.each([
 
 test.each([
   ["in UTF-16", Buffer.from(`\uFEFF${CLEAN}`, "utf16le")],
+  ["in UTF-16 without its mark", Buffer.from("---\ntools: Read\n---\nHi", "utf16le")],
   ["in Windows-1252", Buffer.from(CLEAN, "latin1")],
   ["with one byte cut", Buffer.from(`${CLEAN}é`).subarray(0, -1)],
 ])("a file saved %s is refused by name", (_, bytes) => {

@@ -5,7 +5,7 @@ import type { Tasks } from "./tasks.ts";
 export type OpenAnswer = Answer & { failure?: TurnFailure; retries: number };
 
 /** Keeps the answers to the messages of one turn apart, and knows when each is complete. */
-export function createOpenAnswers(tasks: Tasks) {
+export function createOpenAnswers(tasks: Tasks, firstMessageId: string) {
   /** The messages that have had no result yet, by the uuid that the CLI knows them under. */
   const unanswered = new Map<string, string>();
   const answers = new Map<string | undefined, OpenAnswer>();
@@ -65,7 +65,8 @@ export function createOpenAnswers(tasks: Tasks) {
     take(): Answer[] {
       const taken = [...answers.values()].map((answer) => ({ ...answer, parts: answer.parts.splice(0) }));
       for (const { messageId, isComplete } of taken) if (isComplete) answers.delete(messageId);
-      return taken;
+      // Claude may not have read a later message to which it has said nothing, so the next attempt gets that in full.
+      return taken.filter((one) => one.isComplete || one.parts.length > 0 || one.messageId === firstMessageId);
     },
   };
 }

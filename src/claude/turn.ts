@@ -47,7 +47,7 @@ export async function driveTurn(
   if (controls.interrupted.aborted)
     return { answers: [], failure: { kind: "interrupted" }, usedTools: false, clean: false };
 
-  const answers = createOpenAnswers(tasks);
+  const answers = createOpenAnswers(tasks, request.messageId);
   const inputs = new Map([[request.messageId, request.input]]);
   const withdrawn = new Set<string>();
   const ended = Promise.withResolvers<TurnFailure | undefined>();
@@ -89,13 +89,14 @@ export async function driveTurn(
     claude.say(content, { uuid, ...(waitsItsTurn && { priority: "later" }) });
   }
 
-  /** The CLI reports the message as cancelled, unless Claude has read it. */
+  /** The CLI reports the message as cancelled, unless Claude has read it. One that it answers by itself is cut short. */
   function withdraw(messageId: string): void {
     const message_uuid = answers.uuidOf(messageId);
     if (!open || !message_uuid) return;
     withdrawn.add(message_uuid);
     const request = { subtype: "cancel_async_message", message_uuid };
-    claude.write({ type: "control_request", request_id: randomUUID(), request });
+    if (tasks.messageId === messageId) cutShort({ kind: "interrupted" });
+    else claude.write({ type: "control_request", request_id: randomUUID(), request });
   }
 
   /** For an answer that the API has paused, which the CLI does not resume, and for one that met a passing fault. */
@@ -158,6 +159,19 @@ export async function driveTurn(
       });
   }
 
+  function onMessageState(uuid: string, state: string): void {
+    if (state === "started" && !answers.find(tasks.messageId)) {
+      tasks.messageId = answers.messageOf(uuid) ?? tasks.messageId;
+      // The message may have joined a turn that the CLI began for an earlier one.
+      const parts = recorder.soFar();
+      if (parts.length > 0) request.onEvent({ kind: "so_far", parts }, tasks.messageId);
+      if (withdrawn.has(uuid)) cutShort({ kind: "interrupted" });
+    } else if (state === "cancelled" && withdrawn.has(uuid) && !cutShortBy) {
+      answers.forget(uuid);
+      if (answers.areComplete()) end();
+    }
+  }
+
   function onOutput(output: Output, events: ClaudeEvent[]): boolean {
     if (!open) return false;
     const answering = answers.find(tasks.messageId)?.messageId;
@@ -167,18 +181,8 @@ export async function driveTurn(
       if (event.kind === "tool") toolCalls++;
     }
     contextTokens = contextTokensIn(output) ?? contextTokens;
-    if (output.type === "command_lifecycle" && output.state === "started" && !answering) {
-      tasks.messageId = answers.messageOf(output.command_uuid) ?? tasks.messageId;
-      // The message may have joined a turn that the CLI began for an earlier one.
-      const parts = recorder.soFar();
-      if (parts.length > 0) request.onEvent({ kind: "so_far", parts }, tasks.messageId);
-    } else if (
-      output.type === "command_lifecycle" &&
-      output.state === "cancelled" &&
-      withdrawn.has(output.command_uuid)
-    ) {
-      answers.forget(output.command_uuid);
-      if (answers.areComplete()) end();
+    if (output.type === "command_lifecycle") {
+      onMessageState(output.command_uuid, output.state);
     } else if (output.type === "assistant") {
       if (!output.parent_tool_use_id && request.input.kind === "message") lastUuid = output.uuid;
       // While Claude only waits, the time limit is on the silence of its subagents.

@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import { TandemError } from "./errors.ts";
 
 /** Shortens text to at most `length` characters, marking the cut and never splitting a character. */
@@ -45,14 +46,9 @@ export function localStamp(at: Date): string {
 
 /** The text of a UTF-8 file, without its byte order mark. Anything else is refused, since a guess can change words unseen. */
 export function decodeText(bytes: Uint8Array, subject = "It"): string {
-  try {
-    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
-  } catch {
-    throw new TandemError(
-      "invalid_request",
-      `${subject} is not UTF-8 text, or part of it is damaged. Save it as UTF-8.`,
-    );
-  }
+  // UTF-16 without its mark can be valid UTF-8, with a NUL beside each letter.
+  if (isUtf8(bytes) && !bytes.subarray(0, 2).includes(0)) return new TextDecoder().decode(bytes);
+  throw new TandemError("invalid_request", `${subject} is not UTF-8 text, or part of it is damaged. Save it as UTF-8.`);
 }
 
 /** Senders choose these words, so they go in as quoted text that cannot close a tag or pass for Tandem's own. */

@@ -4,6 +4,7 @@ import { TandemError } from "../core/errors.ts";
 import { readAtMost } from "../core/files.ts";
 import { parse, parseJson } from "../core/parse.ts";
 import type { Principal, Scope } from "../core/principal.ts";
+import { decodeText } from "../core/text.ts";
 
 const MAX_BODY_BYTES = 1024 * 1024;
 
@@ -91,7 +92,7 @@ export async function readBody(request: Request, maxBytes: number): Promise<Buff
 }
 
 async function readJson(request: Request, maxBytes: number): Promise<unknown> {
-  const text = (await readBody(request, maxBytes)).toString();
+  const text = decodeText(await readBody(request, maxBytes), "The request body");
   return text.trim() === "" ? {} : parseJson(text, "The request body");
 }
 

@@ -57,6 +57,7 @@ export function createVaults(deps: RegistryDeps) {
 
   async function statusOf(row: Row<"remote_vaults">): Promise<VaultStatus> {
     const given = (await connections.givenToken(row.name)) !== undefined;
+    const failing = await countWork(db, sendLane(row.name), { setAside: true });
     return {
       vault: row.name,
       url: row.url,
@@ -66,6 +67,9 @@ export function createVaults(deps: RegistryDeps) {
       definitions: row.defines === 1,
       waiting: await countWork(db, sendLane(row.name)),
       ...healthOf(row),
+      ...(failing > 0 && {
+        warning: `The vault ${row.name} keeps failing on notes that Tandem writes (${failing}). Look at its log.`,
+      }),
     };
   }
 

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { basename } from "node:path";
-import { text } from "node:stream/consumers";
+import { buffer } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
 import { EventSourceParserStream } from "eventsource-parser/stream";
@@ -8,6 +8,7 @@ import { hasCode, TandemError } from "../../core/errors.ts";
 import type { TurnEvent } from "../../core/events.ts";
 import { AGENT, type Message, OPEN_STATES } from "../../core/message.ts";
 import type { Topics } from "../../core/ports/bus.ts";
+import { decodeText } from "../../core/text.ts";
 import { type Client, path } from "../client.ts";
 import { readUserFile } from "../console.ts";
 import type { Context } from "../context.ts";
@@ -49,7 +50,7 @@ export function addAskCommand(program: Command, context: Context): void {
         throw new TandemError("invalid_request", `There is no option ${stray}. To send it as text, put -- before it.`);
       const body = {
         id: randomUUID(),
-        text: words.join(" ") === "-" ? await text(process.stdin) : words.join(" "),
+        text: words.join(" ") === "-" ? decodeText(await buffer(process.stdin), "The message") : words.join(" "),
         subject: options.subject,
         automated: options.automated,
         files: options.file.map((file) => ({ name: basename(file), base64: readUserFile(file).toString("base64") })),

@@ -33,14 +33,19 @@ export function addChannelCommands(program: Command, context: Context): void {
     .command("channel")
     .description("add, list and remove channels, and say who may write to a bot");
 
-  const adding = channel
+  const adding: Command = channel
     .command("add")
     .description("add a channel, or change one")
     .argument("<name>")
     .option("--agent <agent>", "who answers it; default: the agent that lists it")
     .option("--transport <transport>", `vault, ${FORMS.map(({ name }) => name).join(", ")}; asks for its secrets`)
     .option("--vault <name>", "the vault that holds a vault channel's messages")
-    .action((name: string, options: Record<string, string>) => add(context, name, options));
+    .action((name: string) => {
+      // A flag that `tandem` has too, such as --host, is parsed as that one.
+      const given = Object.entries(adding.optsWithGlobals<Record<string, string>>());
+      const own = given.filter(([key]) => adding.options.some((option) => option.attributeName() === key));
+      return add(context, name, Object.fromEntries(own));
+    });
   for (const option of fieldOptions()) adding.addOption(option);
 
   channel

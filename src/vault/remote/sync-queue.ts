@@ -38,8 +38,12 @@ export async function isDown(db: Db, vault: string): Promise<boolean> {
   return row !== undefined && healthOf(row).state === "down";
 }
 
-export async function countWork(db: Db, lane: string): Promise<number> {
-  const rows = db.selectFrom("work").where("lane", "=", lane);
+/** With `setAside`, only the work that keeps failing. */
+export async function countWork(db: Db, lane: string, { setAside = false } = {}): Promise<number> {
+  const rows = db
+    .selectFrom("work")
+    .where("lane", "=", lane)
+    .$if(setAside, (all) => all.where("priority", ">", LAST));
   return Number((await rows.select(({ fn }) => fn.countAll().as("count")).executeTakeFirstOrThrow()).count);
 }
 
