@@ -130,6 +130,21 @@ describe.concurrent("an unfinished answer", () => {
     expect(agent.calls.at(-1).json).toContain("Chapter one. It");
   });
 
+  test("stays when it is stopped after its channel has gone to attached clients", async () => {
+    const { tandem } = shared;
+    const agent = await shared.addAgent();
+    agent.play(hangsAfter("Chapter one. It"));
+    const events = await tandem.watch(agent.name);
+    const id = await agent.send("go");
+    await poll(() => textSoFar(events)).toBe("Chapter one. It");
+    await agent.change({ backend: "attached" });
+    await agent.ask("/stop");
+    expect(await tandem.outcome(id)).toMatchObject({
+      message: { state: "stopped" },
+      replies: [{ text: "Chapter one. It", partial: true }],
+    });
+  });
+
   test("is printed once by a shell that is stopped, and is no answer even when all its words have come", async () => {
     const { tandem } = shared;
     const agent = await shared.addAgent();

@@ -85,12 +85,6 @@ export function createClientResponder({ lanes, bus, messages, outbox, conclude }
       return undefined;
     },
 
-    async stop(tx, inbound, code) {
-      // A client cannot be signalled, and hears when its reply is refused. A turn from before it took over can.
-      await end(tx, inbound, { event: "stop", reason: { code } });
-      tx.afterCommit(() => bus.publish("control", inbound.thread_id, null));
-    },
-
     describe: async () => ["An attached session answers this channel."],
   };
 

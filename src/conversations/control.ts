@@ -1,4 +1,3 @@
-import { routeChannel } from "../agents/routing.ts";
 import { TandemError } from "../core/errors.ts";
 import { OPEN_STATES } from "../core/message.ts";
 import type { StopCode } from "../core/reasons.ts";
@@ -9,9 +8,9 @@ import type { Conclude } from "./conclude.ts";
 import type { Enqueuer } from "./enqueue.ts";
 import { next } from "./message-state.ts";
 import type { MessageStore } from "./message-store.ts";
-import type { ResponderFor } from "./responder.ts";
+import type { Bus } from "../core/ports/bus.ts";
 import type { Inbound, Selection } from "./rows.ts";
-import { loadInbound, openMessages, threadIds, turnLane, updateTurn } from "./rows.ts";
+import { loadInbound, openMessages, reasonOf, threadIds, turnLane, updateTurn } from "./rows.ts";
 
 /** Throws if the caller has no business in this channel. */
 export type Guard = (channel: string) => void;
@@ -19,10 +18,10 @@ export type Guard = (channel: string) => void;
 interface ControlDeps {
   db: Db;
   lanes: Lanes;
+  bus: Bus;
   messages: MessageStore;
   enqueuer: Enqueuer;
   conclude: Conclude;
-  responderFor: ResponderFor;
   /** Gives the ids of the messages whose background work it has ended. */
   stopBackground(tx: Tx, threads: Selection): Promise<string[]>;
 }
@@ -30,10 +29,14 @@ interface ControlDeps {
 export type Control = ReturnType<typeof createControl>;
 
 /** Stops, cancels and retries messages. */
-export function createControl({ db, lanes, messages, enqueuer, conclude, responderFor, stopBackground }: ControlDeps) {
+export function createControl({ db, lanes, bus, messages, enqueuer, conclude, stopBackground }: ControlDeps) {
   async function stopOne(tx: Tx, inbound: Inbound, code: StopCode): Promise<void> {
-    if (inbound.state === "running")
-      return responderFor(await routeChannel(tx, inbound.channel)).stop(tx, inbound, code);
+    // A client cannot be signalled, and hears of the stop when its reply is refused.
+    if (inbound.state === "running" && reasonOf(inbound)?.code !== "claimed") {
+      // Marked first and signalled second, so that a crash in between cannot bring it back.
+      await updateTurn(tx, inbound.id).set({ stop: code }).execute();
+      return tx.afterCommit(() => bus.publish("control", inbound.thread_id, null));
+    }
     await lanes.cancel(tx, turnLane(inbound.thread_id), inbound.id);
     await conclude(tx, inbound, { event: "stop", reason: { code } });
   }

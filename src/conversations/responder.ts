@@ -1,5 +1,4 @@
 import type { Routing } from "../agents/routing.ts";
-import type { StopCode } from "../core/reasons.ts";
 import type { Tx } from "../db/database.ts";
 import type { Work } from "../queue/lanes.ts";
 import type { Inbound } from "./rows.ts";
@@ -13,8 +12,6 @@ export interface Responder {
   receive(tx: Tx, inbound: Inbound): Promise<void>;
   /** A message has reached the front of its lane. Either this or what it returns finishes or defers the work. */
   begin(tx: Tx, work: Work, inbound: Inbound): Promise<Run | undefined>;
-  /** Ends a running message as `stopped`, at once or when its process has been interrupted. */
-  stop(tx: Tx, inbound: Inbound, code: StopCode): Promise<void>;
   /** Lines for `/status`. */
   describe(tx: Tx, routing: Routing, threadId?: string): Promise<string[]>;
 }

@@ -78,7 +78,7 @@ export function wireMessaging(deps: MessagingDeps) {
   const conclude = createConclude({ messages, outbox, replies, enqueuer, chains, approvals, onJobResult });
   const background = createBackground({ db, lanes, messages, outbox, replies, enqueuer, runner, approvals });
   const stopBackground = background.stop;
-  const control = createControl({ db, lanes, messages, enqueuer, conclude, responderFor, stopBackground });
+  const control = createControl({ db, lanes, bus, messages, enqueuer, conclude, stopBackground });
   const answering = createAnswering({ db, outbox, enqueuer, approvals, conclude });
   const answers = { ...answering, readVerdict: typedVerdict };
   const accept = createAccept({ db, enqueuer, conclude, control, answers, responderFor });

@@ -129,23 +129,13 @@ export function createTurnResponder(deps: TurnDeps): Responder {
     return { ...ready, work, inbound, request, told, remoteServers, startedAt: new Date() };
   }
 
-  /** Has the thread's running attempt look at what has been stored for it. */
-  const signalAttempt = (tx: Tx, { thread_id }: Inbound) =>
-    tx.afterCommit(() => bus.publish("control", thread_id, null));
-
   return {
     begin,
 
     async receive(tx, inbound) {
       const held = await inboundInState(tx, inbound.thread_id, "held").limit(1).executeTakeFirst();
       await messages.changeState(tx, inbound, held ? "hold" : "queue", held && reasonOf(held));
-      if (inbound.task === "steer") signalAttempt(tx, inbound);
-    },
-
-    async stop(tx, inbound, code) {
-      // Marked first and signalled second, so that a crash in between cannot bring it back.
-      await updateTurn(tx, inbound.id).set({ stop: code }).execute();
-      signalAttempt(tx, inbound);
+      if (inbound.task === "steer") tx.afterCommit(() => bus.publish("control", inbound.thread_id, null));
     },
 
     async describe(tx, { agent }, threadId) {

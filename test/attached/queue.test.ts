@@ -188,6 +188,23 @@ test("waiting messages follow a change of backend, both ways and in order", asyn
   for (const id of held) await session.call("release", { id, dismiss: true });
 });
 
+test("a claimed message stops at once, also when Tandem has taken its channel and has no place for a turn", async () => {
+  const { noteId } = await define("taken");
+  await define("busy", { backend: "programmatic" });
+  await using session = await attach(tandem, "taken");
+  const id = await tandem.send("taken", "mine");
+  await session.call("next-message");
+  const resume = tandem.model.pause("the only place");
+  await tandem.send("busy", "the only place");
+  await expect.poll(() => tandem.model.callsFor("the only place")).toHaveLength(1);
+  await tandem.api("PATCH", `/api/agent-defs/${noteId}`, { metadata: { backend: "programmatic" } });
+  await tandem.api("POST", `/api/messages/${id}/cancel`);
+  const state = await tandem.state(id);
+  resume();
+  await tandem.idle();
+  expect(state).toBe("stopped");
+});
+
 test("an inbound note is answered, and whoever it names is called back", async () => {
   await define("asked");
   await define("asker");

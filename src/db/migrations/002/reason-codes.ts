@@ -1,9 +1,13 @@
 import type { Db } from "../../database.ts";
 
-const TAKEN_OVER = "The thread has been taken over in a terminal.";
+/** The reasons whose codes logic reads. */
+const CODES = new Map<string | null, string>([
+  ["The thread has been taken over in a terminal.", "taken-over"],
+  ["An attached session has claimed it.", "claimed"],
+]);
 
 const asReason = (sentence: string | null) =>
-  JSON.stringify(sentence === TAKEN_OVER ? { code: "taken-over" } : { code: "other", detail: sentence });
+  JSON.stringify(CODES.has(sentence) ? { code: CODES.get(sentence) } : { code: "other", detail: sentence });
 
 /** A reason becomes a code with its data, and a thread's status is derived from its messages. */
 export async function storeReasonCodes(db: Db): Promise<void> {
