@@ -43,6 +43,8 @@ test("the channels of 0.1.0 keep their token and people, and what was under way 
   for (const one of [taken, ...album, message(903, { text: "plain" })])
     queue("inbox:phone:111", { chat: "111", item: { update_id: 1, message: one } });
   owner.write("new");
+  // 0.1.0 counted every kill and every error against this work, and had no limit.
+  tandem.sql("update work set strikes = 20 where lane like 'listen:%' or lane like 'chat:%'");
 
   await tandem.start();
   await shows(group, expect.stringMatching(/^two\n\n\(Sent again/));

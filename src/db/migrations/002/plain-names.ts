@@ -5,6 +5,8 @@ export async function usePlainNames(db: Db): Promise<void> {
   await db.schema.alterTable("homes").renameTo("placements").execute();
   await db.schema.alterTable("turns").renameColumn("chat", "notice_channel").execute();
   await db.schema.alterTable("work").renameColumn("strikes", "failures").execute();
+  // 0.1.0 counted outages and kills without a limit, so its counts would have work given up before a single try.
+  await db.updateTable("work").set({ failures: 0 }).execute();
   for (const row of await db.selectFrom("definitions").selectAll().execute()) {
     const renamed = { approved_json: renameHome(row.approved_json), serving_json: renameHome(row.serving_json) };
     await db.updateTable("definitions").set(renamed).where("note_id", "=", row.note_id).execute();
