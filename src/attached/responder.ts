@@ -5,7 +5,7 @@ import type { MessageStore } from "../conversations/message-store.ts";
 import type { Outbox } from "../conversations/outbox.ts";
 import type { Responder } from "../conversations/responder.ts";
 import type { Inbound } from "../conversations/rows.ts";
-import { priorityOf, turnLane } from "../conversations/rows.ts";
+import { priorityOf } from "../conversations/rows.ts";
 import { countTurn } from "../conversations/threads.ts";
 import { TANDEM } from "../core/message.ts";
 import type { Bus } from "../core/ports/bus.ts";
@@ -64,19 +64,13 @@ export function createClientResponder({ lanes, bus, messages, outbox, conclude }
     await outbox.notify(tx, inbound, `unattended:${first?.id ?? id}`, text);
   }
 
-  /** Ends a message, wherever in its lane that is. */
-  async function end(tx: Tx, inbound: Inbound, ending: Ending): Promise<void> {
-    await lanes.cancel(tx, turnLane(inbound.thread_id), inbound.id);
-    await conclude(tx, inbound, ending);
-  }
-
   const isForClient = ({ task }: Inbound) => task === "answer" || task === "steer";
 
   const responder: Responder = {
     receive: (tx, inbound) =>
       isForClient(inbound)
         ? offer(tx, inbound)
-        : end(tx, inbound, { event: "answer", reply: NOT_OUR_SESSION, sender: TANDEM }),
+        : conclude(tx, inbound, { event: "answer", reply: NOT_OUR_SESSION, sender: TANDEM }),
 
     async begin(tx, work, inbound) {
       await lanes.defer(tx, work, new Date(Date.now() + RECHECK_MS), priorityOf(inbound));
@@ -95,7 +89,7 @@ export function createClientResponder({ lanes, bus, messages, outbox, conclude }
     /** A client has answered or dismissed a message. */
     async answer(tx: Tx, inbound: Inbound, ending: Ending): Promise<void> {
       await countTurn(tx, inbound, "reply" in ending ? ending.reply : "");
-      await end(tx, inbound, ending);
+      await conclude(tx, inbound, ending);
     },
 
     /** Every change of state ends a claim, and shows in the note of a message that was ever offered. */

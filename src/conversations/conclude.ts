@@ -4,13 +4,14 @@ import type { FileContent } from "../core/message.ts";
 import type { Reason } from "../core/reasons.ts";
 import { describeReason, wordReason } from "../core/reasons.ts";
 import type { Tx } from "../db/database.ts";
+import type { Lanes } from "../queue/lanes.ts";
 import type { Chains } from "./chains.ts";
 import type { Enqueuer } from "./enqueue.ts";
 import type { MessageStore } from "./message-store.ts";
 import type { Outbox } from "./outbox.ts";
 import type { Replies } from "./replies.ts";
 import type { Callback, Inbound } from "./rows.ts";
-import { callbackOf, loadThread } from "./rows.ts";
+import { callbackOf, loadThread, turnLane } from "./rows.ts";
 import { markUnseen } from "./unseen.ts";
 
 const CALLBACK_LENGTH = 100_000;
@@ -26,6 +27,7 @@ export type Ending =
 type Reply = { id?: string; text: string };
 
 interface ConcludeDeps {
+  lanes: Lanes;
   messages: MessageStore;
   outbox: Outbox;
   replies: Replies;
@@ -39,9 +41,9 @@ interface ConcludeDeps {
 
 export type Conclude = ReturnType<typeof createConclude>;
 
-/** The one way for a message to end, so that whoever waits on it always hears. */
+/** The one way for a message to end, so that it always leaves its lane, and whoever waits on it always hears. */
 export function createConclude(deps: ConcludeDeps) {
-  const { messages, outbox, replies, enqueuer, chains, approvals, onJobResult } = deps;
+  const { lanes, messages, outbox, replies, enqueuer, chains, approvals, onJobResult } = deps;
 
   /** Gives the reply, if there is one. */
   async function tellPerson(tx: Tx, inbound: Inbound, ending: Ending): Promise<Reply | undefined> {
@@ -99,7 +101,9 @@ export function createConclude(deps: ConcludeDeps) {
     if (sent) await messages.record(tx, inbound, { kind: "handed_on", to: sent.channel, id: sent.id });
   }
 
-  return async function conclude(tx: Tx, inbound: Inbound, ending: Ending): Promise<void> {
+  /** `keepsWork` is for the message that began an attempt. The attempt still needs its work, and finishes it itself. */
+  return async function conclude(tx: Tx, inbound: Inbound, ending: Ending, { keepsWork = false } = {}): Promise<void> {
+    if (!keepsWork && inbound.task !== "none") await lanes.cancel(tx, turnLane(inbound.thread_id), inbound.id);
     const reply = await tellPerson(tx, inbound, ending);
     await approvals.withdraw(tx, inbound.id);
     const ended = await messages.changeState(tx, inbound, ending.event, ending.reason);

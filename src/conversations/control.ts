@@ -1,23 +1,21 @@
 import { TandemError } from "../core/errors.ts";
 import { OPEN_STATES } from "../core/message.ts";
+import type { Bus } from "../core/ports/bus.ts";
 import type { StopCode } from "../core/reasons.ts";
 import type { Db, Tx } from "../db/database.ts";
 import { transact } from "../db/database.ts";
-import type { Lanes } from "../queue/lanes.ts";
 import type { Conclude } from "./conclude.ts";
 import type { Enqueuer } from "./enqueue.ts";
 import { next } from "./message-state.ts";
 import type { MessageStore } from "./message-store.ts";
-import type { Bus } from "../core/ports/bus.ts";
 import type { Inbound, Selection } from "./rows.ts";
-import { loadInbound, openMessages, reasonOf, threadIds, turnLane, updateTurn } from "./rows.ts";
+import { loadInbound, openMessages, reasonOf, threadIds, updateTurn } from "./rows.ts";
 
 /** Throws if the caller has no business in this channel. */
 export type Guard = (channel: string) => void;
 
 interface ControlDeps {
   db: Db;
-  lanes: Lanes;
   bus: Bus;
   messages: MessageStore;
   enqueuer: Enqueuer;
@@ -29,7 +27,7 @@ interface ControlDeps {
 export type Control = ReturnType<typeof createControl>;
 
 /** Stops, cancels and retries messages. */
-export function createControl({ db, lanes, bus, messages, enqueuer, conclude, stopBackground }: ControlDeps) {
+export function createControl({ db, bus, messages, enqueuer, conclude, stopBackground }: ControlDeps) {
   async function stopOne(tx: Tx, inbound: Inbound, code: StopCode): Promise<void> {
     // A client cannot be signalled, and hears of the stop when its reply is refused.
     if (inbound.state === "running" && reasonOf(inbound)?.code !== "claimed") {
@@ -37,7 +35,6 @@ export function createControl({ db, lanes, bus, messages, enqueuer, conclude, st
       await updateTurn(tx, inbound.id).set({ stop: code }).execute();
       return tx.afterCommit(() => bus.publish("control", inbound.thread_id, null));
     }
-    await lanes.cancel(tx, turnLane(inbound.thread_id), inbound.id);
     await conclude(tx, inbound, { event: "stop", reason: { code } });
   }
 

@@ -75,10 +75,10 @@ export function wireMessaging(deps: MessagingDeps) {
     outbox,
     onClosed: (tx, closed) => announceVerdict(tx, bus, closed),
   });
-  const conclude = createConclude({ messages, outbox, replies, enqueuer, chains, approvals, onJobResult });
+  const conclude = createConclude({ lanes, messages, outbox, replies, enqueuer, chains, approvals, onJobResult });
   const background = createBackground({ db, lanes, messages, outbox, replies, enqueuer, runner, approvals });
   const stopBackground = background.stop;
-  const control = createControl({ db, lanes, bus, messages, enqueuer, conclude, stopBackground });
+  const control = createControl({ db, bus, messages, enqueuer, conclude, stopBackground });
   const answering = createAnswering({ db, outbox, enqueuer, approvals, conclude });
   const answers = { ...answering, readVerdict: typedVerdict };
   const accept = createAccept({ db, enqueuer, conclude, control, answers, responderFor });
@@ -92,13 +92,13 @@ export function wireMessaging(deps: MessagingDeps) {
   const committer = createCommitter({ lanes, messages, outbox, replies, conclude, holds, retries });
   const toolServers = (agent: Agent, about: TurnContext, readFile: ReadFile) =>
     serveTools(createActions({ db, messages, outbox, enqueuer, chains }, agent, about, readFile));
-  const steer = createSteering({ lanes, messages, conclude, preflight });
+  const steer = createSteering({ messages, conclude, preflight });
   const runAttempt = createAttempts({
     ...{ db, lanes, bus, log, messages, outbox, replies, approvals },
     ...{ runner, steer, meter, background, toolServers, commitSoFar: committer.commitSoFar },
   });
   const turns: Responder = createTurnResponder({
-    ...{ db, lanes, bus, log, messages, outbox, conclude, credentials, placement },
+    ...{ db, bus, log, messages, outbox, conclude, credentials, placement },
     ...{ preflight, retries, committer, runAttempt, background, onTurnEnded },
   });
 

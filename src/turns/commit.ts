@@ -3,7 +3,7 @@ import { isOpen, next } from "../conversations/message-state.ts";
 import type { MessageStore } from "../conversations/message-store.ts";
 import type { Outbox } from "../conversations/outbox.ts";
 import { addToSaid, latestReplyTo, type Replies, saidIn } from "../conversations/replies.ts";
-import { type Inbound, inboundInState, loadInbound, loadThread, turnLane, updateTurn } from "../conversations/rows.ts";
+import { type Inbound, inboundInState, loadInbound, loadThread, updateTurn } from "../conversations/rows.ts";
 import { countTurn } from "../conversations/threads.ts";
 import { markExchangeUnseen, markSeen, markUnseen } from "../conversations/unseen.ts";
 import { contextLimitOf } from "../core/agent.ts";
@@ -86,9 +86,7 @@ export function createCommitter({ lanes, messages, outbox, replies, conclude, ho
     if (!isOpen(inbound)) return commitUnwanted(tx, inbound, answer);
     if (!answer.isComplete) return void (await addToSaid(tx, await markBegun(tx, inbound), answer.parts));
     const ending = await endingOf(tx, inbound, answer, agent.name);
-    // The attempt's own work ends with the attempt, which may go on for the messages that have joined it.
-    if (inbound.id !== own.id) await lanes.cancel(tx, turnLane(inbound.thread_id), inbound.id);
-    await conclude(tx, inbound, ending);
+    await conclude(tx, inbound, ending, { keepsWork: inbound.id === own.id });
   }
 
   /** A message has ended while Claude had it, as when a `/steer` is cancelled too late. */
@@ -150,7 +148,6 @@ export function createCommitter({ lanes, messages, outbox, replies, conclude, ho
       // A post that Claude was told of may be the cause, and would then fail each later message too.
       if (blamesContent(failure) && failure.kind !== "filtered") await markSeen(tx, thread, attempt.told);
       if (!blamesContent(failure) && event === "fail" && !inbound.begun) await markUnseen(tx, id, thread);
-      await lanes.finish(tx, work);
       await conclude(tx, await addToSaid(tx, inbound, rolledBack), { event, reason });
     }
 

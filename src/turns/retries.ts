@@ -37,10 +37,7 @@ export function createRetries({ lanes, messages, conclude, holds, preflight, pla
 
   async function block(tx: Tx, work: Work, inbound: Inbound, blocked: Blocked): Promise<void> {
     if ("reroute" in blocked) return requeue(tx, work, inbound);
-    if ("fail" in blocked) {
-      await lanes.finish(tx, work);
-      return conclude(tx, inbound, { event: "fail", reason: blocked.fail });
-    }
+    if ("fail" in blocked) return conclude(tx, inbound, { event: "fail", reason: blocked.fail });
     const { hold } = blocked;
     if (!(await placement.passOn(tx, inbound, hold))) return holds.hold(tx, work, inbound, hold);
     await recordHold(tx, hold);

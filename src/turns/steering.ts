@@ -2,11 +2,10 @@ import { isDeepStrictEqual } from "node:util";
 import type { Conclude } from "../conversations/conclude.ts";
 import type { MessageStore } from "../conversations/message-store.ts";
 import type { Inbound } from "../conversations/rows.ts";
-import { hasFaults, inboundInState, loadThread, priorityOf, reasonOf, turnLane } from "../conversations/rows.ts";
+import { hasFaults, inboundInState, loadThread, priorityOf, reasonOf } from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
 import type { TurnInput } from "../core/ports/turn.ts";
 import type { Db, Row, Tx } from "../db/database.ts";
-import type { Lanes } from "../queue/lanes.ts";
 import type { Preflight } from "./preflight.ts";
 import { inputFor } from "./prompt.ts";
 
@@ -23,7 +22,6 @@ export interface Steerable {
 }
 
 interface SteeringDeps {
-  lanes: Lanes;
   messages: MessageStore;
   conclude: Conclude;
   preflight: Preflight;
@@ -32,7 +30,7 @@ interface SteeringDeps {
 export type Steering = ReturnType<typeof createSteering>;
 
 /** Applies to a running attempt the stops, cancellations and further messages that have been stored for its thread. */
-export function createSteering({ lanes, messages, conclude, preflight }: SteeringDeps) {
+export function createSteering({ messages, conclude, preflight }: SteeringDeps) {
   async function add(tx: Tx, attempt: Steerable, message: Inbound): Promise<void> {
     const start = { resumed: true, moved: false, told: attempt.told };
     const { input, told } = await inputFor(tx, message, await loadThread(tx, message.thread_id), attempt.agent, start);
@@ -41,13 +39,6 @@ export function createSteering({ lanes, messages, conclude, preflight }: Steerin
       attempt.told.push(...told);
       attempt.add(message, input);
     });
-  }
-
-  /** Takes back a `/steer`, and leaves the turn that it joined to go on. */
-  async function withdraw(tx: Tx, attempt: Steerable, steer: Inbound): Promise<void> {
-    await lanes.cancel(tx, turnLane(steer.thread_id), steer.id);
-    await conclude(tx, steer, { event: "stop", reason: { code: "cancelled" } });
-    tx.afterCommit(() => attempt.withdraw(steer.id));
   }
 
   /** Only a person's words in the same chat may join, and only while the agent is still what the process was started as. */
@@ -69,7 +60,11 @@ export function createSteering({ lanes, messages, conclude, preflight }: Steerin
     const wanted = running.filter((one) => !takenBack.includes(one));
     // None is left when the thread has been deleted.
     if (wanted.length === 0 || wanted.some(({ stop }) => stop !== null)) return attempt.interrupt();
-    for (const one of takenBack) await withdraw(tx, attempt, one);
+    // The turn that a cancelled `/steer` had joined goes on.
+    for (const one of takenBack) {
+      await conclude(tx, one, { event: "stop", reason: { code: "cancelled" } });
+      tx.afterCommit(() => attempt.withdraw(one.id));
+    }
     if (task === "compact") return;
 
     const queued = await inboundInState(tx, thread_id, "queued").execute();

@@ -17,7 +17,7 @@ import type { Credentials } from "../credentials/credentials.ts";
 import type { Db, Row, Tx } from "../db/database.ts";
 import { transactWithRetry } from "../db/database.ts";
 import { readSettings } from "../db/settings.ts";
-import type { Lanes, Work } from "../queue/lanes.ts";
+import type { Work } from "../queue/lanes.ts";
 import type { Attempt, RunAttempt } from "./attempt.ts";
 import type { Background } from "./background.ts";
 import { resetSession, sessionOf } from "./checkpoints.ts";
@@ -30,7 +30,6 @@ import type { Retries } from "./retries.ts";
 
 interface TurnDeps {
   db: Db;
-  lanes: Lanes;
   bus: Bus;
   log: Log;
   messages: MessageStore;
@@ -48,16 +47,13 @@ interface TurnDeps {
 
 /** Answers a message with a turn of Claude: one transaction to begin, then the attempt, then one to commit. */
 export function createTurnResponder(deps: TurnDeps): Responder {
-  const { db, lanes, bus, log, messages, outbox, conclude, credentials, placement, preflight, retries } = deps;
+  const { db, bus, log, messages, outbox, conclude, credentials, placement, preflight, retries } = deps;
 
   async function begin(tx: Tx, work: Work, inbound: Inbound): Promise<Run | undefined> {
     const thread = await loadThread(tx, inbound.thread_id);
     await requeueOthers(tx, inbound);
     const reply = await answerWithoutClaude(tx, inbound, thread);
-    if (reply) {
-      await lanes.finish(tx, work);
-      return void (await conclude(tx, inbound, { event: "answer", reply, sender: TANDEM }));
-    }
+    if (reply) return void (await conclude(tx, inbound, { event: "answer", reply, sender: TANDEM }));
     const ready = await preflight(tx, inbound);
     if (!("agent" in ready)) return void (await retries.block(tx, work, inbound, ready));
     const attempt = await prepare(tx, work, inbound, await assignAgent(tx, thread, ready.agent, inbound), ready);

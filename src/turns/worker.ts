@@ -35,10 +35,9 @@ export function createTurnWorker({ db, lanes, conclude, responderFor, placement,
   async function stillToAnswer(tx: Tx, work: Work, messageId: string): Promise<Inbound | undefined> {
     await lanes.confirm(tx, work);
     const inbound = await loadInbound(tx, messageId);
-    if (isOpen(inbound) && inbound.stop === null) return inbound;
-    await lanes.finish(tx, work);
-    if (isOpen(inbound) && inbound.stop) await conclude(tx, inbound, { event: "stop", reason: { code: inbound.stop } });
-    return undefined;
+    if (!isOpen(inbound)) return void (await lanes.finish(tx, work));
+    if (inbound.stop) return void (await conclude(tx, inbound, { event: "stop", reason: { code: inbound.stop } }));
+    return inbound;
   }
 
   async function answer(work: Work, messageId: string): Promise<void> {
@@ -65,7 +64,6 @@ export function createTurnWorker({ db, lanes, conclude, responderFor, placement,
       if (!("messageId" in work.payload)) return lanes.setAside(tx, work);
       const inbound = await stillToAnswer(tx, work, work.payload.messageId);
       if (!inbound) return;
-      await lanes.finish(tx, work);
       await conclude(tx, inbound, { event: "fail", reason: { code: "tandem-failed", attempts: MAX_ATTEMPTS } });
     },
   });
