@@ -5,22 +5,14 @@ import type { Conclude } from "../conversations/conclude.ts";
 import type { Guard } from "../conversations/control.ts";
 import type { Enqueuer, Incoming } from "../conversations/enqueue.ts";
 import type { Outbox } from "../conversations/outbox.ts";
-import { type Inbound, loadInbound } from "../conversations/rows.ts";
+import { findInbound, type Inbound, loadInbound } from "../conversations/rows.ts";
 import { namedThread } from "../conversations/threads.ts";
 import { TandemError } from "../core/errors.ts";
 import { TANDEM } from "../core/message.ts";
 import { QUESTION_TOOL } from "../core/tools.ts";
 import type { Db, Tx } from "../db/database.ts";
 import { transact } from "../db/database.ts";
-import {
-  type Approval,
-  type Approvals,
-  askedFor,
-  type Decision,
-  fits,
-  pendingApprovals,
-  refusalOfAlways,
-} from "./approvals.ts";
+import { type Approval, type Approvals, type Decision, fits, pendingApprovals, refusalOfAlways } from "./approvals.ts";
 import { optionsOf } from "./questions.ts";
 
 const NOT_WAITING = "No such request is waiting here.";
@@ -139,7 +131,7 @@ async function askedOf(tx: Tx, { channel, chat }: Incoming): Promise<Approval[]>
   const pending = await pendingApprovals(tx).where("channel", "=", channel).execute();
   if (!chat) return pending;
   const askedIn = await Array.fromAsync(pending, async (one) => {
-    const inbound = await askedFor(tx, one);
+    const inbound = await findInbound(tx, one.message_id);
     return inbound && chatIn(tx, channel, inbound);
   });
   return pending.filter((_, at) => (askedIn[at] === undefined ? chat.isOwners : askedIn[at] === chat.id));

@@ -1,7 +1,7 @@
 import { randomInt } from "node:crypto";
 import type { MessageStore } from "../conversations/message-store.ts";
 import { noticeChannelOf, type Outbox } from "../conversations/outbox.ts";
-import { type Inbound, selectInbound } from "../conversations/rows.ts";
+import { findInbound, type Inbound } from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
 import { TandemError } from "../core/errors.ts";
 import type { ApprovalState } from "../core/events.ts";
@@ -46,7 +46,8 @@ export function createApprovals({ db, bus, messages, outbox, onClosed }: Approva
 
   async function announce(tx: Tx, approval: Approval): Promise<void> {
     const { id, tool, state } = approval;
-    const inbound = await askedFor(tx, approval);
+    const inbound = await findInbound(tx, approval.message_id);
+    // An attached client may also ask between messages.
     if (!inbound) return;
     await messages.record(tx, inbound, {
       kind: "approval",
@@ -208,11 +209,6 @@ export const isRelayed = ({ definition_id }: Approval) => definition_id === null
 
 /** Whether "always" could not stop it from being asked again. */
 export const isOnlyOnce = (approval: Approval) => isRelayed(approval) || approval.by_rule === 1;
-
-/** Nothing for a request that an attached client made between messages. */
-export function askedFor(db: Db, { message_id }: Approval): Promise<Inbound | undefined> {
-  return selectInbound(db).where("id", "=", message_id).executeTakeFirst();
-}
 
 /** The oldest first. */
 export function pendingApprovals(db: Db) {

@@ -5,7 +5,7 @@ import { checkSize } from "../conversations/enqueue.ts";
 import { loadFile } from "../conversations/history.ts";
 import { isOpen } from "../conversations/message-state.ts";
 import type { MessageStore } from "../conversations/message-store.ts";
-import { type Inbound, selectInbound } from "../conversations/rows.ts";
+import { findMessage, type Inbound, listFiles, selectInbound, textOf } from "../conversations/rows.ts";
 import { ignoring, TandemError } from "../core/errors.ts";
 import { AGENT, decodeUpload, type FileContent } from "../core/message.ts";
 import type { AnswerOf, InputOf } from "../core/ports/attached.ts";
@@ -89,21 +89,10 @@ export function createAnswers({ db, messages, claims, responder, channelRuntime,
 
   /** The id of a message's reply, if that says just this. */
   async function sameReply(from: Db, { id }: Inbound, { text, files }: Content): Promise<string | undefined> {
-    const reply = await from
-      .selectFrom("messages")
-      .select("id")
-      .where((row) => row.and({ source: "outbound", source_id: `reply:${id}`, text_json: JSON.stringify(text) }))
-      .executeTakeFirst();
-    if (!reply) return undefined;
-    const stored = await from
-      .selectFrom("files")
-      .select("size")
-      .where("message_id", "=", reply.id)
-      .orderBy("position")
-      .execute();
-    return stored.map(({ size }) => size).join() === files.map(({ bytes }) => bytes.length).join()
-      ? reply.id
-      : undefined;
+    const reply = await findMessage(from, { source: "outbound", source_id: `reply:${id}` });
+    if (!reply || textOf(reply) !== text) return undefined;
+    const sizes = (await listFiles(from, [reply.id])).map(({ size }) => size);
+    return sizes.join() === files.map(({ bytes }) => bytes.length).join() ? reply.id : undefined;
   }
 
   async function answer(channel: string, id: string, content: Content): Promise<AnswerOf<"reply">> {

@@ -1,7 +1,7 @@
 import { addedChannels, requireChannel } from "../agents/routing.ts";
 import { wordsOf } from "../conversations/commands.ts";
 import { withInstructions } from "../conversations/instructions.ts";
-import { type Inbound, loadThread, textOf } from "../conversations/rows.ts";
+import { type Inbound, listFiles, loadThread, textOf } from "../conversations/rows.ts";
 import type { AnswerOf, Push, QueuedMessage, Unattended } from "../core/ports/attached.ts";
 import { clip, oneLine } from "../core/text.ts";
 import type { Db } from "../db/database.ts";
@@ -17,12 +17,7 @@ const PUSHED_LENGTH = 20_000;
 async function detailsOf(db: Db, inbound: Inbound) {
   const { id, channel, sender, subject, thread_id, created_at } = inbound;
   const [record] = await addedChannels(db, channel);
-  const files = await db
-    .selectFrom("files")
-    .select(["id as file_id", "name", "mime_type as mimeType", "size"])
-    .where("message_id", "=", id)
-    .orderBy("position")
-    .execute();
+  const files = (await listFiles(db, [id])).map(({ id: file_id, message_id: _, ...file }) => ({ file_id, ...file }));
   const [first] = files;
   const image = files.find(({ mimeType }) => mimeType.startsWith("image/"));
   const meta: Record<string, string> = {

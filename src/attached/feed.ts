@@ -1,5 +1,5 @@
 import { routeChannel } from "../agents/routing.ts";
-import { selectInbound } from "../conversations/rows.ts";
+import { findInbound } from "../conversations/rows.ts";
 import type { AnswerOf, Push } from "../core/ports/attached.ts";
 import type { Bus } from "../core/ports/bus.ts";
 import { onEachNews } from "../core/ports/bus.ts";
@@ -86,7 +86,7 @@ export function createFeed({ db, bus, claims, presence }: FeedDeps) {
           if (!(await presence.renew(watcher)) || !(await routeChannel(db, watcher.channel))) return;
           for (let offer = await firstUntold(); offer && !watcher.signal.aborted; offer = await firstUntold()) {
             id = offer.seq;
-            const inbound = await selectInbound(db).where("id", "=", offer.id).executeTakeFirst();
+            const inbound = await findInbound(db, offer.id);
             if (inbound) yield { id, ...(await describePush(db, inbound)) };
           }
           for (const { approval_id, ...data } of await verdictsFor(db, watcher)) {

@@ -1,7 +1,8 @@
 import { randomUUID } from "node:crypto";
-import { addedChannels, requireChannel } from "../agents/routing.ts";
-import { dispatch } from "../conversations/chats.ts";
+import { requireChannel } from "../agents/routing.ts";
+import { dispatch, hasTransport } from "../conversations/chats.ts";
 import type { MessageStore } from "../conversations/message-store.ts";
+import { findMessage } from "../conversations/rows.ts";
 import { threadFor } from "../conversations/threads.ts";
 import { markUnseen } from "../conversations/unseen.ts";
 import { TandemError } from "../core/errors.ts";
@@ -42,14 +43,11 @@ export function createPoster({ db, lanes, bus, messages }: { db: Db; lanes: Lane
   async function store(tx: Tx, channel: string, post: Post): Promise<Stored> {
     const { text, files, chat, threadId, replyTo, id = randomUUID(), key = id, sender = AGENT } = post;
     const source = { source: "outbound", source_id: key };
-    const earlier = await tx
-      .selectFrom("messages")
-      .select("id")
-      .where((row) => row.and(source))
-      .executeTakeFirst();
+    const earlier = await findMessage(tx, source);
     if (earlier) return { id: earlier.id, channel, isRepeat: true };
     const place = { channel, text, threadId, chat: chat === undefined ? undefined : { id: chat, title: chat } };
-    const thread = await threadFor(tx, place);
+    const routing = await requireChannel(tx, channel);
+    const thread = await threadFor(tx, place, routing);
     const { id: thread_id, subject } = thread;
     const row = await messages.insert(tx, {
       ...source,
@@ -62,7 +60,7 @@ export function createPoster({ db, lanes, bus, messages }: { db: Db; lanes: Lane
       subject,
       direction: "outbound",
     });
-    if (!isAttached(await requireChannel(tx, channel))) await markUnseen(tx, id, thread);
+    if (!isAttached(routing)) await markUnseen(tx, id, thread);
     await dispatch(tx, lanes, channel, { chat, replyTo, messageId: id, about: id });
     if (row) await messages.announceMessage(tx, row, row);
     return { id, channel, isRepeat: false };
@@ -74,8 +72,7 @@ export function createPoster({ db, lanes, bus, messages }: { db: Db; lanes: Lane
     using waiting = new DisposableStack();
     const { id, isRepeat } = await transact(db, async (tx) => {
       const stored = await write(tx);
-      const [record] = await addedChannels(tx, stored.channel);
-      if (stored.isRepeat || !record || record.transport === "vault") outcome.resolve({ ids: [stored.id] });
+      if (stored.isRepeat || !(await hasTransport(tx, stored.channel))) outcome.resolve({ ids: [stored.id] });
       else waiting.defer(bus.subscribe("sent", stored.id, outcome.resolve));
       return stored;
     });

@@ -3,7 +3,7 @@ import { MENU } from "../conversations/commands.ts";
 import type { Log } from "../core/log.ts";
 import type { Bus } from "../core/ports/bus.ts";
 import type { ChannelState } from "../core/ports/channel.ts";
-import { type Db, type Tx, transact, upsert } from "../db/database.ts";
+import { type Db, startsWith, type Tx, transact, upsert } from "../db/database.ts";
 import type { Lanes } from "../queue/lanes.ts";
 import { faultKey } from "./faults.ts";
 
@@ -47,7 +47,7 @@ export function createHost(
         .selectFrom("messages")
         .select("source_id")
         .where("source", "=", source)
-        .where(({ eb, fn, lit }) => eb(fn("substr", ["source_id", lit(1), lit(prefix.length)]), "=", prefix))
+        .where(startsWith("source_id", prefix))
         .orderBy("seq")
         .execute();
       return rows.map(({ source_id }) => source_id);
@@ -94,10 +94,7 @@ function channelState(db: Db, channel: string): ChannelState {
       return row && JSON.parse(row.value_json);
     },
     async list(prefix) {
-      const found = await rows
-        .where(({ eb, fn, lit }) => eb(fn("substr", ["key", lit(1), lit(prefix.length)]), "=", prefix))
-        .orderBy("key")
-        .execute();
+      const found = await rows.where(startsWith("key", prefix)).orderBy("key").execute();
       return new Map(found.map(({ key, value_json }) => [key.slice(prefix.length), JSON.parse(value_json)]));
     },
     set: (changes) => transact(db, (tx) => changeState(tx, channel, changes)),

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { optionsOf } from "../approvals/questions.ts";
 import { CHAT, channelOfLane, dispatch, type Sending } from "../conversations/chats.ts";
 import { addEvent } from "../conversations/message-store.ts";
-import { loadFiles, partsOf, textOf } from "../conversations/rows.ts";
+import { findMessage, loadFiles, partsOf, textOf } from "../conversations/rows.ts";
 import { markPosted } from "../conversations/unseen.ts";
 import { isRefusal, RetryLater } from "../core/errors.ts";
 import { AGENT, textsIn } from "../core/message.ts";
@@ -111,11 +111,7 @@ async function keepReceipt(
   { id, request }: Outgoing,
   { ids, chat }: { ids: string[]; chat?: string },
 ): Promise<void> {
-  const row = await db
-    .selectFrom("messages")
-    .select(["id", "channel", "thread_id", "sender", "in_reply_to"])
-    .where("id", "=", id)
-    .executeTakeFirst();
+  const row = await findMessage(db, { id });
   if (!row) return;
   await markPosted(db, row, chat);
   // An answer must come after its question. And a session edits its message by this id, if it went out in one part.
@@ -127,10 +123,9 @@ async function keepReceipt(
 /** Nothing if the message has been deleted meanwhile. */
 async function outgoingOf(db: Db, sending: Sending): Promise<Outgoing | undefined> {
   if ("text" in sending) return { id: randomUUID(), text: sending.text, files: [] };
-  const find = (id: string) => db.selectFrom("messages").selectAll().where("id", "=", id).executeTakeFirst();
-  const row = await find(sending.messageId);
+  const row = await findMessage(db, { id: sending.messageId });
   if (!row) return undefined;
-  const asked = row.in_reply_to === null ? undefined : await find(row.in_reply_to);
+  const asked = row.in_reply_to === null ? undefined : await findMessage(db, { id: row.in_reply_to });
   return {
     id: row.id,
     text: textOf(row),

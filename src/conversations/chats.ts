@@ -1,7 +1,7 @@
 import { addedChannels } from "../agents/routing.ts";
-import type { Db, Tx } from "../db/database.ts";
+import { type Db, startsWith, type Tx } from "../db/database.ts";
 import { defineLane, type Lanes } from "../queue/lanes.ts";
-import type { TurnContext } from "./rows.ts";
+import { findMessage, findThread, type TurnContext } from "./rows.ts";
 
 // A channel listens in one lane, and has a lane in and a lane out for each chat, so that no chat holds up another.
 
@@ -38,14 +38,9 @@ export const channelOfLane = (lane: string) => lane.split(":")[1] ?? "";
 
 /** Makes due whatever a channel's chats have waiting. */
 export async function makeChatsDue(tx: Tx, lanes: Lanes, channel: string): Promise<void> {
-  const waiting = await tx
-    .selectFrom("work")
-    .select("lane")
-    .distinct()
-    .where((row) => row.or([chatLane(channel, "%"), inboxLane(channel, "%")].map((one) => row("lane", "like", one))))
-    .execute();
-  // To `like`, an underscore in a name is any character.
-  for (const { lane } of waiting) if (channelOfLane(lane) === channel) await lanes.makeDue(tx, lane);
+  const isOurs = [CHAT, INBOX].map((kind) => startsWith("lane", kind(`${channel}:`)));
+  const waiting = tx.selectFrom("work").where((row) => row.or(isOurs));
+  for (const { lane } of await waiting.select("lane").distinct().execute()) await lanes.makeDue(tx, lane);
 }
 
 const KEY = "chat:";
@@ -57,26 +52,25 @@ export const partyOf = (chat: string) => chat.split(":")[0] ?? "";
 export const chatKey = (chat: string) => KEY + chat;
 
 export async function chatOfThread(db: Db, channel: string, id: string): Promise<string | undefined> {
-  const thread = await db
-    .selectFrom("threads")
-    .select("key")
-    .where((row) => row.and({ id, channel }))
-    .executeTakeFirst();
-  return thread?.key.startsWith(KEY) ? thread.key.slice(KEY.length) : undefined;
+  const thread = await findThread(db, id);
+  return thread?.channel === channel && thread.key.startsWith(KEY) ? thread.key.slice(KEY.length) : undefined;
 }
 
 /** The chat of `channel` that hears about a message: its own, or the one in which its chain of messages began. */
 export async function chatIn(db: Db, channel: string, { id, thread_id, origin_id }: TurnContext) {
   const own = await chatOfThread(db, channel, thread_id);
   if (own !== undefined || origin_id === id) return own;
-  const origin = await db.selectFrom("messages").select("thread_id").where("id", "=", origin_id).executeTakeFirst();
+  const origin = await findMessage(db, { id: origin_id });
   return origin && chatOfThread(db, channel, origin.thread_id);
+}
+
+export async function hasTransport(db: Db, channel: string): Promise<boolean> {
+  return (await addedChannels(db, channel)).some(({ transport }) => transport !== "vault");
 }
 
 /** Queues something for a channel's transport, if it has one. Says whether it has. */
 export async function dispatch(tx: Tx, lanes: Lanes, channel: string, sending: Sending): Promise<boolean> {
-  const [record] = await addedChannels(tx, channel);
-  if (!record || record.transport === "vault") return false;
+  if (!(await hasTransport(tx, channel))) return false;
   await lanes.add(tx, chatLane(channel, sending.chat), sending);
   return true;
 }

@@ -6,7 +6,7 @@ import type { Tx } from "../db/database.ts";
 import type { Lanes } from "../queue/lanes.ts";
 import type { MessageStore } from "./message-store.ts";
 import type { ResponderFor } from "./responder.ts";
-import { type Callback, type Inbound, priorityOf, turnLane } from "./rows.ts";
+import { type Callback, findMessage, type Inbound, priorityOf, turnLane } from "./rows.ts";
 import type { Place } from "./threads.ts";
 import { subjectOf, threadFor } from "./threads.ts";
 
@@ -110,13 +110,8 @@ export function createEnqueuer({ lanes, messages, responderFor }: EnqueuerDeps) 
   };
 }
 
-export function findAccepted(tx: Tx, { source, sourceId }: Incoming) {
-  return tx
-    .selectFrom("messages")
-    .select(["id", "thread_id"])
-    .where((row) => row.and({ source, source_id: sourceId }))
-    .executeTakeFirst();
-}
+export const findAccepted = (tx: Tx, { source, sourceId }: Incoming) =>
+  findMessage(tx, { source, source_id: sourceId });
 
 export function checkSize({
   text,

@@ -6,7 +6,7 @@ import { AGENT, finalText, type Message } from "../core/message.ts";
 import { describeReason } from "../core/reasons.ts";
 import type { Db, Row } from "../db/database.ts";
 import { activityByAgent, recentFailures, refusedHosts } from "./overview.ts";
-import { loadInbound, partsOf, textOf } from "./rows.ts";
+import { listFiles, loadInbound, partsOf, textOf } from "./rows.ts";
 
 export interface PageQuery {
   channel: string;
@@ -25,7 +25,8 @@ export type History = ReturnType<typeof createHistory>;
 export function createHistory(db: Db) {
   return {
     messages: (query: PageQuery) => listMessages(db, query),
-    hasMessages: (channel: string) => hasHistory(db, channel),
+    hasMessages: async (channel: string) =>
+      (await db.selectFrom("messages").select("id").where("channel", "=", channel).limit(1).execute()).length > 0,
     timeline: (messageId: string) => timelineOf(db, messageId),
     file: (id: string) => loadFile(db, id),
     activity: () => activityByAgent(db),
@@ -89,24 +90,11 @@ async function toolCallsByMessage(db: Db, messages: { id: string }[]): Promise<M
   return new Map(rows.map(({ message_id, calls }) => [message_id, Number(calls)]));
 }
 
-async function hasHistory(db: Db, channel: string): Promise<boolean> {
-  return (
-    (await db.selectFrom("messages").select("id").where("channel", "=", channel).limit(1).executeTakeFirst()) !==
-    undefined
-  );
-}
-
 export async function describeMessages(db: Db, rows: Row<"messages">[]): Promise<Message[]> {
   if (rows.length === 0) return [];
   const ids = rows.map((row) => row.id);
   const usage = await usageByMessage(db, ids);
-  const files = await db
-    .selectFrom("files")
-    .select(["message_id", "id", "name", "mime_type as mimeType", "size"])
-    .where("message_id", "in", ids)
-    .orderBy("position")
-    .execute();
-  const filesByMessage = Map.groupBy(files, (file) => file.message_id);
+  const filesByMessage = Map.groupBy(await listFiles(db, ids), (file) => file.message_id);
   return rows.map((row) => ({
     id: row.id,
     text: textOf(row),

@@ -5,7 +5,7 @@ import type { Agent } from "../core/agent.ts";
 import type { Note, NoteChange } from "../core/ports/vault.ts";
 import { TAGS } from "../core/ports/vault.ts";
 import type { Db, Row } from "../db/database.ts";
-import { updateThread } from "./rows.ts";
+import { findThread, updateThread } from "./rows.ts";
 
 /** The text of a thread's note, which the agent gets as standing instructions. */
 interface Instructions {
@@ -17,7 +17,7 @@ interface Instructions {
 export async function takeInstructions(db: Db, vault: string, { id, note, foreign }: NoteChange): Promise<void> {
   const instructions: Instructions = { text: note?.content.trim() ?? "", byOwner: !foreign.content };
   const instructions_json = instructions.text ? JSON.stringify(instructions) : null;
-  const thread = await db.selectFrom("threads").selectAll().where("id", "=", id).executeTakeFirst();
+  const thread = await findThread(db, id);
   if (!thread || thread.instructions_json === instructions_json) return;
   if (((await vaultOfChannel(db, thread.channel)) ?? vault) !== vault) return;
   await updateThread(db, id).set({ instructions_json }).execute();

@@ -15,7 +15,7 @@ import { sendLane } from "../queue/vault-lanes.ts";
 import type { StateEvent } from "./message-state.ts";
 import { next } from "./message-state.ts";
 import type { Inbound } from "./rows.ts";
-import { isScratch, loadThread, textOf } from "./rows.ts";
+import { isScratch, listFiles, loadThread, textOf } from "./rows.ts";
 
 const NOTES_PER_DELIVERY = 100;
 /** An inbound message's note lets its turn go first, and is then written while Claude is at work. */
@@ -114,7 +114,7 @@ export function createMessageStore({ lanes, bus, onStateChange }: MessageStoreDe
     isReply?: boolean,
   ): Promise<void> {
     const { id, sender, channel: answer_channel } = row;
-    const files = await tx.selectFrom("files").select(["id", "name"]).where("message_id", "=", id).execute();
+    const files = (await listFiles(tx, [id])).map(({ id, name }) => ({ id, name }));
     const event = { kind: "message", id, sender, text: textOf(row), files, isReply } as const;
     tx.afterCommit(() => announce({ ...about, answer_channel }, event));
   }

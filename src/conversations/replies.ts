@@ -3,7 +3,7 @@ import { routeChannel } from "../agents/routing.ts";
 import { AGENT, finalText, textsIn, wholeText } from "../core/message.ts";
 import type { SaidPart } from "../core/ports/turn.ts";
 import { clip } from "../core/text.ts";
-import type { Tx } from "../db/database.ts";
+import { startsWith, type Tx } from "../db/database.ts";
 import type { MessageStore } from "./message-store.ts";
 import type { Outbox } from "./outbox.ts";
 import { selectReply } from "./reply-parts.ts";
@@ -85,15 +85,12 @@ export function createReplies({ messages, outbox }: { messages: MessageStore; ou
 
 /** What the agent has already sent to a message's chat while it worked on it. */
 function postedFor(tx: Tx, { id, seq, thread_id, answer_channel }: Inbound) {
-  const prefix = postKey(id);
   return tx
     .selectFrom("messages")
     .selectAll()
     .where((row) => row.and({ thread_id, channel: answer_channel, sender: AGENT, direction: "outbound", partial: 0 }))
     .where("seq", ">", seq)
-    .where(({ or, eb, fn, lit }) =>
-      or([eb("in_reply_to", "=", id), eb(fn("substr", ["source_id", lit(1), lit([...prefix].length)]), "=", prefix)]),
-    )
+    .where((row) => row.or([row("in_reply_to", "=", id), startsWith("source_id", postKey(id))]))
     .orderBy("seq")
     .execute();
 }

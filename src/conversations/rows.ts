@@ -36,16 +36,13 @@ export interface Callback {
   next?: Callback;
 }
 
-/** `warm` is the channel whose chat has been opened. */
-export type WarmUpWork = { warm: string; threadId: string };
-
-/** What a thread's lane holds. */
+/** What a thread's lane holds. `warm` is the channel whose chat a person has opened. */
 export type TurnWork =
-  | WarmUpWork
-  | { takeOver: string }
   | { messageId: string }
+  | { warm: string }
+  | { takeOver: string }
   | { backgroundReply: Answer }
-  | { threadId: string; resetAfter: number };
+  | { resetAfter: number };
 
 export const turnLane = defineLane<TurnWork>("turn");
 
@@ -76,6 +73,8 @@ export function selectInbound(db: Db) {
     .$narrowType<{ state: MessageState }>();
 }
 
+export const findInbound = (db: Db, id: string) => selectInbound(db).where("id", "=", id).executeTakeFirst();
+
 export function loadInbound(db: Db, id: string): Promise<Inbound> {
   const missing = () => new TandemError("not_found", `No inbound message has the id "${id}".`);
   return selectInbound(db).where("id", "=", id).executeTakeFirstOrThrow(missing);
@@ -86,16 +85,22 @@ export function inboundInState(db: Db, threadId: string, ...states: MessageState
   return selectInbound(db).where("state", "in", states).where("thread_id", "=", threadId).orderBy("seq");
 }
 
+/** The message that has all these values. */
+export function findMessage(db: Db, values: { id: string } | { source: string; source_id: string }) {
+  return db
+    .selectFrom("messages")
+    .selectAll()
+    .where((row) => row.and(values))
+    .executeTakeFirst();
+}
+
 export const noSuchThread = (id: string) =>
   new TandemError("not_found", `No thread has the id "${id}". \`tandem thread list\` shows them.`);
 
-export function loadThread(db: Db, id: string): Promise<Row<"threads">> {
-  return db
-    .selectFrom("threads")
-    .selectAll()
-    .where("id", "=", id)
-    .executeTakeFirstOrThrow(() => noSuchThread(id));
-}
+const selectThread = (db: Db, id: string) => db.selectFrom("threads").selectAll().where("id", "=", id);
+
+export const findThread = (db: Db, id: string) => selectThread(db, id).executeTakeFirst();
+export const loadThread = (db: Db, id: string) => selectThread(db, id).executeTakeFirstOrThrow(() => noSuchThread(id));
 
 export const updateThread = (db: Db, id: string) => db.updateTable("threads").where("id", "=", id);
 export const updateTurn = (db: Db, id: string) => db.updateTable("turns").where("message_id", "=", id);
@@ -107,6 +112,12 @@ export function loadFiles(db: Db, messageId: string): Promise<FileContent[]> {
     .where("message_id", "=", messageId)
     .orderBy("position")
     .execute();
+}
+
+/** The files of these messages, without their contents. */
+export function listFiles(db: Db, messageIds: string[]) {
+  const columns = ["message_id", "id", "name", "mime_type as mimeType", "size"] as const;
+  return db.selectFrom("files").select(columns).where("message_id", "in", messageIds).orderBy("position").execute();
 }
 
 /** Which threads: one, all of a channel, or all of an agent. */

@@ -1,7 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { InferResult } from "kysely";
 import type { Routing } from "../agents/routing.ts";
-import { requireChannel } from "../agents/routing.ts";
 import { OPEN_STATES, type Thread } from "../core/message.ts";
 import { pathSegment } from "../core/ports/vault.ts";
 import { oneLine } from "../core/text.ts";
@@ -29,8 +28,7 @@ export interface Place {
 export const nextThreadMark = (channel: string) => `next-thread:${channel}`;
 
 /** The thread that a message belongs to, or else a new one. */
-export async function threadFor(tx: Tx, place: Place, known?: Routing): Promise<Row<"threads">> {
-  const routing = known ?? (await requireChannel(tx, place.channel));
+export async function threadFor(tx: Tx, place: Place, routing: Routing): Promise<Row<"threads">> {
   return (await namedThread(tx, place, routing)) ?? openThread(tx, place, routing);
 }
 

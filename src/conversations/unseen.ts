@@ -1,6 +1,6 @@
 import type { Db, Row } from "../db/database.ts";
 import { chatKey } from "./chats.ts";
-import { type Inbound, isScratch, SCRATCH } from "./rows.ts";
+import { findInbound, findThread, type Inbound, isScratch, SCRATCH } from "./rows.ts";
 
 // A chat shows more than its own thread's turns: posts by jobs and other agents, and messages that failed.
 // Each is listed here until a turn has put it into the session of that chat's thread.
@@ -26,15 +26,11 @@ export async function markExchangeUnseen(db: Db, messageId: string, thread: Row<
  */
 export async function markPosted(db: Db, post: Post, chat?: string): Promise<void> {
   const { id, channel, thread_id, in_reply_to } = post;
-  const from = await db.selectFrom("threads").selectAll().where("id", "=", thread_id).executeTakeFirst();
+  const from = await findThread(db, thread_id);
   const key = chat === undefined ? "" : chatKey(chat);
   if (!from || (from.channel === channel && unscratched(from) === key)) return;
   if (from.channel === channel && chat === undefined) {
-    const asked = await db
-      .selectFrom("turns")
-      .select("author")
-      .where("message_id", "=", in_reply_to ?? "")
-      .executeTakeFirst();
+    const asked = await findInbound(db, in_reply_to ?? "");
     if (asked?.author !== "schedule" && asked?.author !== "automation") return;
   }
   await insert(db, id, channel, key);

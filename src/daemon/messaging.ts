@@ -107,7 +107,7 @@ export function wireMessaging(deps: MessagingDeps) {
   const takeOvers = createTakeOvers({ db, lanes, messages, outbox, placement });
   const warmUp = createWarmUp({ db, lanes, preflight, credentials, runner, toolServers: serveTools });
   function runOther(work: Work, payload: Exclude<TurnWork, { messageId: string }>): Promise<void> {
-    if ("warm" in payload) return warmUp.run(work, payload);
+    if ("warm" in payload) return warmUp.run(work, payload.warm);
     if ("takeOver" in payload) return takeOvers.handOver(work, payload.takeOver);
     if ("backgroundReply" in payload) return background.commitReply(work, payload.backgroundReply);
     return threads.commitReset(work, payload.resetAfter);

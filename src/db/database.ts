@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Insertable, Kysely, Selectable, Transaction } from "kysely";
+import { type Insertable, type Kysely, type Selectable, sql, type Transaction } from "kysely";
 import { hasCode, isDiskFull, runIsolated } from "../core/errors.ts";
 import type { AgentNameTables } from "./tables/agent-names.ts";
 import type { AttachedTables } from "./tables/attached.ts";
@@ -45,6 +45,10 @@ export async function transact<Result>(db: Db, work: (tx: Tx) => Promise<Result>
 export function snapshot<Result>(db: Db, read: (tx: Db) => Promise<Result>): Promise<Result> {
   return db.transaction().setAccessMode("read only").execute(read);
 }
+
+/** A test for a prefix. `like` would take an underscore in it for any character, and on SQLite ignore case. */
+export const startsWith = (column: string, prefix: string) =>
+  sql<boolean>`substr(${sql.ref(column)}, 1, ${sql.lit([...prefix].length)}) = ${prefix}`;
 
 /** Stores `columns` in the row that has this unique key, and adds that row if there is none. */
 export async function upsert<Table extends keyof Schema, Key extends Partial<Insertable<Schema[Table]>>>(

@@ -8,11 +8,11 @@ import { addToSaid, type Replies } from "../conversations/replies.ts";
 import type { Busy } from "../conversations/rows.ts";
 import {
   busyThreads,
+  findInbound,
   type Inbound,
   loadInbound,
   loadThread,
   type Selection,
-  selectInbound,
   updateThread,
 } from "../conversations/rows.ts";
 import type { Part } from "../core/message.ts";
@@ -83,7 +83,7 @@ export function createBackground({
 
     /** Commits a turn that the CLI began by itself, when a background command ended. */
     async commitReply(work: Work, { messageId, parts, isComplete }: Answer): Promise<void> {
-      const inbound = await selectInbound(db).where("id", "=", messageId).executeTakeFirst();
+      const inbound = await findInbound(db, messageId);
       const thread = inbound && (await loadThread(db, inbound.thread_id));
       const checkpoint =
         thread?.session_id &&

@@ -4,8 +4,8 @@ import { wordReason } from "../core/reasons.ts";
 import { checkCredential } from "../credentials/check.ts";
 import type { Credentials } from "../credentials/credentials.ts";
 import { type Db, transact } from "../db/database.ts";
-import { createPreflight } from "../turns/preflight.ts";
 import { ONE_MACHINE } from "./placement.ts";
+import { createPreflight } from "./preflight.ts";
 
 interface DryRunDeps {
   db: Db;

@@ -16,8 +16,8 @@ import type { TurnRunner } from "../core/ports/turn.ts";
 import { oneLine } from "../core/text.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
 import type { Lanes, Work } from "../queue/lanes.ts";
-import type { Background } from "../turns/background.ts";
-import { resetSession } from "../turns/checkpoints.ts";
+import type { Background } from "./background.ts";
+import { resetSession } from "./checkpoints.ts";
 import type { Placement } from "./placement.ts";
 
 interface ManageDeps {
@@ -51,7 +51,7 @@ export function createThreadManager({ db, lanes, bus, messages, runner, placemen
     const resetAfter = last?.seq ?? 0;
     // A running turn would commit its session again, so the reset follows right behind it.
     if (await inboundInState(tx, threadId, "running").executeTakeFirst())
-      await lanes.add(tx, turnLane(threadId), { threadId, resetAfter }, { priority: -1 });
+      await lanes.add(tx, turnLane(threadId), { resetAfter }, { priority: -1 });
     else await resetNow(tx, threadId, resetAfter);
   }
 

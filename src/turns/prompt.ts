@@ -1,5 +1,5 @@
 import { wordsOf } from "../conversations/commands.ts";
-import { type Inbound, loadFiles, textOf } from "../conversations/rows.ts";
+import { findMessage, type Inbound, listFiles, loadFiles, textOf } from "../conversations/rows.ts";
 import { listUnseen } from "../conversations/unseen.ts";
 import type { Agent } from "../core/agent.ts";
 import { AGENT, TANDEM } from "../core/message.ts";
@@ -61,12 +61,9 @@ async function quoteIn(db: Db, { extra_json, in_reply_to, channel }: Inbound) {
   const { quote, quote_from }: Record<string, string | undefined> = JSON.parse(extra_json);
   if (quote) return { text: quote, from: quote_from };
   if (in_reply_to === null) return undefined;
-  const replied = await db
-    .selectFrom("messages")
-    .select(["sender", "text_json"])
-    .where((row) => row.and({ id: in_reply_to, channel }))
-    .executeTakeFirst();
-  return replied && { text: textOf(replied), from: replied.sender === AGENT ? undefined : replied.sender };
+  const replied = await findMessage(db, { id: in_reply_to });
+  if (replied?.channel !== channel) return undefined;
+  return { text: textOf(replied), from: replied.sender === AGENT ? undefined : replied.sender };
 }
 
 function prefaceFor(inbound: Inbound, agent: Agent, start: Start, quote?: { text: string; from?: string }): string {
@@ -106,15 +103,8 @@ function writtenAt({ extra_json, created_at }: Row<"messages">): Date {
 }
 
 async function describeUnseen(db: Db, messages: (Row<"messages"> & { agent: string | null })[], hasMore: boolean) {
-  const names = await db
-    .selectFrom("files")
-    .select(["message_id", "name"])
-    .where(
-      "message_id",
-      "in",
-      messages.map(({ id }) => id),
-    )
-    .execute();
+  const ids = messages.map(({ id }) => id);
+  const names = await listFiles(db, ids);
   const lines = messages.map((message) => {
     const { id, sender, agent, state } = message;
     const who = sender === AGENT ? `the agent ${agent}` : quoted(sender);

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { requireChannel } from "../agents/routing.ts";
 import { withInstructions } from "../conversations/instructions.ts";
-import { turnLane, type WarmUpWork } from "../conversations/rows.ts";
+import { findThread, turnLane } from "../conversations/rows.ts";
 import { namedThread, nextThreadMark } from "../conversations/threads.ts";
 import type { Agent } from "../core/agent.ts";
 import type { GatewayServices } from "../core/ports/gateway.ts";
@@ -34,11 +34,11 @@ export function createWarmUp({ db, lanes, preflight, credentials, runner, toolSe
     return id;
   }
 
-  async function prepare(tx: Tx, { warm: channel, threadId }: WarmUpWork): Promise<ProcessRequest | undefined> {
+  async function prepare(tx: Tx, channel: string, threadId: string): Promise<ProcessRequest | undefined> {
     const ready = await preflight(tx, { channel, origin_id: "" });
     if (!("agent" in ready)) return undefined;
     const { agent, credentialKind } = ready;
-    const thread = await tx.selectFrom("threads").selectAll().where("id", "=", threadId).executeTakeFirst();
+    const thread = await findThread(tx, threadId);
     if (thread && thread.definition_id !== agent.definitionId) return undefined;
     return {
       threadId,
@@ -64,13 +64,13 @@ export function createWarmUp({ db, lanes, preflight, credentials, runner, toolSe
           (await namedThread(tx, { ...chat, text: "" }, routing))?.id ?? (await reserveThreadId(tx, chat.channel));
         const lane = turnLane(threadId);
         if (await tx.selectFrom("work").select("id").where("lane", "=", lane).executeTakeFirst()) return;
-        await lanes.add(tx, lane, { warm: chat.channel, threadId });
+        await lanes.add(tx, lane, { warm: chat.channel });
       }),
 
-    async run(work: Work, payload: WarmUpWork): Promise<void> {
+    async run(work: Work, channel: string): Promise<void> {
       // Finished first, since a hint that fails must not keep a message waiting behind it.
       await transact(db, (tx) => lanes.finish(tx, work));
-      const request = await transact(db, (tx) => prepare(tx, payload));
+      const request = await transact(db, (tx) => prepare(tx, channel, work.owner));
       if (request) await runner.warm(request);
     },
   };

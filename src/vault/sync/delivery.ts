@@ -1,7 +1,7 @@
 import { addedChannels, routeChannel } from "../../agents/routing.ts";
 import { describeMessages } from "../../conversations/history.ts";
 import { addEvent } from "../../conversations/message-store.ts";
-import { loadFiles, loadThread } from "../../conversations/rows.ts";
+import { findMessage, loadFiles, loadThread } from "../../conversations/rows.ts";
 import { describeThread, selectThreads } from "../../conversations/threads.ts";
 import { isRefusal, messageOf } from "../../core/errors.ts";
 import type { Log } from "../../core/log.ts";
@@ -31,7 +31,7 @@ interface DeliveryDeps {
 /** The worker of the send lanes. A delivery is repeated until the vault takes it, or refuses it for good. */
 export function createDeliveryWorker({ db, lanes, mirrorIn, claimOf, log }: DeliveryDeps) {
   async function deliverMessage(mirror: Mirror, id: string, isReworded?: boolean): Promise<void> {
-    const row = await db.selectFrom("messages").selectAll().where("id", "=", id).executeTakeFirst();
+    const row = await findMessage(db, { id });
     const [message] = await describeMessages(db, row ? [row] : []);
     if (!row || !message) return;
     const thread = await loadThread(db, row.thread_id);

@@ -4,7 +4,7 @@ import type { Accept } from "../../conversations/accept.ts";
 import type { Chains } from "../../conversations/chains.ts";
 import { type Cause, checkSize, type Incoming } from "../../conversations/enqueue.ts";
 import { takeInstructions } from "../../conversations/instructions.ts";
-import { selectInbound } from "../../conversations/rows.ts";
+import { findInbound } from "../../conversations/rows.ts";
 import { TandemError } from "../../core/errors.ts";
 import { AUTOMATION, TANDEM } from "../../core/message.ts";
 import { MIRRORS } from "../../core/ports/mirror.ts";
@@ -28,7 +28,7 @@ export function createIntake({ db, vaults, accept, chains }: IntakeDeps) {
   /** An agent that may write message notes is as bound by the caps as one that delegates. */
   async function causeOf(note: Note, writer: Writer): Promise<Cause> {
     const messageId = writer.kind === "agent" ? writer.messageId : undefined;
-    const parent = messageId && (await selectInbound(db).where("id", "=", messageId).executeTakeFirst());
+    const parent = messageId && (await findInbound(db, messageId));
     if (!parent) return { hops: Math.min(Math.max(Math.trunc(Number(note.metadata.delegation_depth)) || 0, 0), 1000) };
     const step = await transact(db, (tx) => chains.extend(tx, parent));
     if ("refused" in step) throw new TandemError("limit_reached", step.refused);
