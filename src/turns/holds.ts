@@ -8,7 +8,7 @@ import { OPEN_STATES } from "../core/message.ts";
 import type { Credential } from "../core/ports/gateway.ts";
 import type { Reason } from "../core/reasons.ts";
 import { wordReason } from "../core/reasons.ts";
-import { type Db, type Tx, transact, upsert } from "../db/database.ts";
+import { type Db, type Row, type Tx, transact, upsert } from "../db/database.ts";
 import type { Lanes, Work } from "../queue/lanes.ts";
 
 const FIRST_PROBE_MS = 10_000;
@@ -58,25 +58,14 @@ export async function holdsInForce(db: Db, scopes: string[]): Promise<HoldInForc
     .where("until", ">", new Date().toISOString())
     .orderBy("until")
     .execute();
-  return rows.map(({ scope, episode, until, reason_json }) => ({
-    scope,
-    episode,
-    until: new Date(until),
-    reason: JSON.parse(reason_json),
-    blocks: true,
-  }));
+  return rows.map((row) => ({ ...episodeOf(row), scope: row.scope, blocks: true }));
 }
 
 /** Notes that a scope is at fault. */
 export async function recordHold(tx: Tx, hold: Hold): Promise<HoldInForce> {
   const { scope } = hold;
   const row = await tx.selectFrom("holds").selectAll().where("scope", "=", scope).executeTakeFirst();
-  const old = row && {
-    ...row,
-    since: new Date(row.since),
-    until: new Date(row.until),
-    reason: JSON.parse(row.reason_json),
-  };
+  const old = row && episodeOf(row);
   const now = new Date();
   const { episode, reason, since, until } = continueEpisode(old, hold, now);
   const times = {
@@ -90,6 +79,10 @@ export async function recordHold(tx: Tx, hold: Hold): Promise<HoldInForce> {
 
 /** A run of holds for one fault. A chat is told once for each. */
 type Episode = { episode: string; reason: Reason; since: Date; until: Date };
+
+function episodeOf({ episode, reason_json, since, until }: Row<"holds">): Episode {
+  return { episode, reason: JSON.parse(reason_json), since: new Date(since), until: new Date(until) };
+}
 
 /** What a scope's episode is once a fault has been found there. */
 export function continueEpisode(

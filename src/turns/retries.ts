@@ -87,21 +87,13 @@ export async function chooseRecovery(
   failure: TurnFailure,
   attempt: Ready & Pick<TurnOutcome, "usedTools"> & { resumed: boolean },
 ): Promise<Recovery> {
-  const { credentialName, model, hasFallback, faultScopes, resumed, usedTools } = attempt;
+  const { faultScopes, usedTools } = attempt;
   const faults = faultsOf(inbound)[failure.kind] ?? 0;
   const isOutageKnown =
     ["overloaded", "server-error"].includes(failure.kind) && (await isKnown(tx, faultScopes.outage));
   if (!isOutageKnown) await countFault(tx, inbound, failure);
   const followsRefusal = failure.kind === "refusal" && !usedTools && (await wasPreviousRefused(tx, inbound));
-  return recover(failure, {
-    faults,
-    resumed,
-    credentialName,
-    model,
-    hasFallback,
-    isOutageKnown,
-    followsRefusal,
-  });
+  return recover(failure, { ...attempt, faults, isOutageKnown, followsRefusal });
 }
 
 async function wasPreviousRefused(tx: Tx, { thread_id, seq }: Inbound): Promise<boolean> {
