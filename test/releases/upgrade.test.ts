@@ -1,0 +1,68 @@
+import Database from "better-sqlite3";
+import { Kysely, PostgresAdapter, PostgresIntrospector, SqliteDialect } from "kysely";
+import { expect, test } from "vitest";
+import { describeReason } from "../../src/core/reasons.ts";
+import { MIGRATIONS, migrate } from "../../src/db/migrate.ts";
+import { QueryCompiler } from "../../src/db/postgres-dialect.ts";
+import { createDriver, createPools } from "../../src/db/postgres-driver.ts";
+import { createPostgresDatabase } from "../support/database.ts";
+
+// The recorded state of 0.1.0 is an SQLite file, and has no turn under way. These rows cover the rest.
+
+const REASONS = {
+  "An attached session has claimed it.": "claimed",
+  "The thread has been taken over in a terminal.": "taken-over",
+  'Correct the agent\'s "model".': "other",
+};
+
+/** `openPostgres` would bring the schema up to date at once. */
+const postgresAt = (url) => ({
+  createDriver: () => createDriver(createPools(url)),
+  createQueryCompiler: () => new QueryCompiler(),
+  createAdapter: () => new PostgresAdapter(),
+  createIntrospector: (db) => new PostgresIntrospector(db),
+});
+
+test.each(["sqlite", "postgres"])(
+  "on %s, the messages under way in 0.1.0 keep their reasons and stops",
+  async (kind) => {
+    await using owned = new AsyncDisposableStack();
+    const url = kind === "postgres" && owned.use(await createPostgresDatabase()).url;
+    const db = owned.use(
+      new Kysely({ dialect: url ? postgresAt(url) : new SqliteDialect({ database: new Database(":memory:") }) }),
+    );
+    const insert = (table, row) => db.insertInto(table).values(row).execute();
+    const rowsOf = (table, order) => db.selectFrom(table).selectAll().orderBy(order).execute();
+
+    await migrate(db, MIGRATIONS.slice(0, 1));
+    const thread = { id: "t", channel: "c", key: "", title: "", note_path: "t", status: "working", started_at: "" };
+    await insert("threads", thread);
+    for (const [at, reason] of Object.keys(REASONS).entries()) {
+      const id = `m${at}`;
+      const place = { thread_id: "t", channel: "c", source: "api", source_id: id, direction: "inbound", sender: "me" };
+      await insert("messages", {
+        ...place,
+        id,
+        reason,
+        state: "running",
+        text_json: '""',
+        extra_json: "{}",
+        created_at: "",
+      });
+    }
+    const turn = { message_id: "m0", author: "person", task: "answer", answer_channel: "c", origin_id: "m0", hops: 0 };
+    await insert("turns", { ...turn, chat: "phone", stop: "Cancelled on request." });
+    await insert("holds", { scope: "budget:", episode: "e", reason: "It is spent.", since: "", until: "" });
+    await insert("homes", { lane: "turn:t", node_id: "n" });
+    await insert("work", { lane: "turn:t", payload_json: "{}", priority: 0, due_at: "", strikes: 7 });
+
+    await migrate(db);
+
+    const reasons = (await rowsOf("messages", "id")).map(({ reason_json }) => describeReason(reason_json));
+    expect(reasons.map(({ reason, why }) => [reason, why.code])).toEqual(Object.entries(REASONS));
+    expect(await rowsOf("turns", "message_id")).toMatchObject([{ notice_channel: "phone", stop: "stopped" }]);
+    expect(describeReason((await rowsOf("holds", "scope"))[0].reason_json).reason).toBe("It is spent.");
+    expect(await rowsOf("placements", "lane")).toMatchObject([{ node_id: "n" }]);
+    expect(await rowsOf("work", "id")).toMatchObject([{ failures: 0 }]);
+  },
+);
