@@ -10,21 +10,23 @@ import type { Db } from "../db/database.ts";
 import { examineHub } from "../parachute/minter.ts";
 import type { Sandboxing } from "./sandboxing.ts";
 
-/** Checks all that a turn needs, by using it. */
-export async function examine({
-  db,
-  credentials,
-  sandboxing,
-  hub,
-  storage,
-}: {
+const NOT_TRIED = {
+  status: "warn",
+  detail: "Claude Code was not tried: it runs only in a sandbox.",
+  fix: "Mend the sandbox first.",
+} as const;
+
+interface Examined {
   db: Db;
   credentials: Credentials;
   sandboxing: Sandboxing;
   hub?: Hub;
   /** What is known of the database and its backups. */
   storage: Finding[];
-}) {
+}
+
+/** Checks all that a turn needs, by using it. */
+export async function examine({ db, credentials, sandboxing, hub, storage }: Examined) {
   return [
     ...(await examineSandbox(sandboxing)),
     ...(await examineCredentials(db, credentials)),
@@ -35,32 +37,21 @@ export async function examine({
 
 export async function examineSandbox(sandboxing: Sandboxing): Promise<Finding[]> {
   const findings = await sandboxing.sandbox.inspect();
-  const check = "claude";
-  if (findings[0]?.status === "fail") {
-    return [
-      ...findings,
-      {
-        check,
-        status: "warn",
-        detail: "Claude Code was not tried: it runs only in a sandbox.",
-        fix: "Mend the sandbox first.",
-      },
-    ];
-  }
-  try {
-    return [...findings, { check, status: "ok", detail: await examineClaude(sandboxing) }];
-  } catch (error) {
-    const fix = sandboxing.isPinned ? "Install Tandem again." : "Unset TANDEM_CLAUDE_PATH, or name another version.";
-    return [...findings, { check, status: "fail", detail: `Claude Code does not run: ${messageOf(error)}`, fix }];
-  }
+  const claude = findings[0]?.status === "fail" ? NOT_TRIED : await examineClaude(sandboxing);
+  return [...findings, { check: "claude", ...claude }];
 }
 
 /** The pinned CLI has passed Tandem's tests. Any other has to show that it speaks the same protocol. */
-async function examineClaude(sandboxing: Sandboxing): Promise<string> {
-  const version = await claudeVersion(sandboxing);
-  if (sandboxing.isPinned) return `${version} runs in the sandbox.`;
-  await (await import("./claude-trial.ts")).tryClaude(sandboxing);
-  return `${version}, from TANDEM_CLAUDE_PATH, held a trial conversation in the sandbox.`;
+async function examineClaude(sandboxing: Sandboxing): Promise<Omit<Finding, "check">> {
+  try {
+    const version = await claudeVersion(sandboxing);
+    if (sandboxing.isPinned) return { status: "ok", detail: `${version} runs in the sandbox.` };
+    await (await import("./claude-trial.ts")).tryClaude(sandboxing);
+    return { status: "ok", detail: `${version}, from TANDEM_CLAUDE_PATH, held a trial conversation in the sandbox.` };
+  } catch (error) {
+    const fix = sandboxing.isPinned ? "Install Tandem again." : "Unset TANDEM_CLAUDE_PATH, or name another version.";
+    return { status: "fail", detail: `Claude Code does not run: ${messageOf(error)}`, fix };
+  }
 }
 
 async function examineCredentials(db: Db, credentials: Credentials): Promise<Finding[]> {
