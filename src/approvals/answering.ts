@@ -26,7 +26,7 @@ interface AnsweringDeps {
 }
 
 /** The thread that a message is written in, unless that is a new one, and whether its channel has no other. */
-type Place = { threadId?: string; isOnlyThread: boolean };
+type WrittenIn = { threadId?: string; isOnlyThread: boolean };
 
 export type Answering = ReturnType<typeof createAnswering>;
 
@@ -151,7 +151,7 @@ function placesOf(tx: Tx, { message_id }: Approval) {
 }
 
 /** Undefined unless the question was before the person's eyes when they wrote. */
-async function asSeen(tx: Tx, question: Approval, incoming: Incoming, place: Place) {
+async function asSeen(tx: Tx, question: Approval, incoming: Incoming, place: WrittenIn) {
   const { chat, extra = {}, inReplyTo } = incoming;
   const notice = await tx
     .selectFrom("messages")

@@ -10,7 +10,7 @@ import { ignoring, TandemError } from "../core/errors.ts";
 import { AGENT, decodeUpload, type FileContent } from "../core/message.ts";
 import type { AnswerOf, InputOf } from "../core/ports/attached.ts";
 import { type Db, transact } from "../db/database.ts";
-import { type Claims, inHandOf } from "./claims.ts";
+import { type Claims, lastClaimedBy } from "./claims.ts";
 import { requireAttached } from "./offers.ts";
 import type { Poster } from "./poster.ts";
 import type { Caller } from "./presence.ts";
@@ -138,11 +138,11 @@ export function createAnswers({ db, messages, claims, responder, channelRuntime,
         if (about && (isOpen(about) || (await sameReply(db, about, content))))
           return answer(channel, about.id, content);
       }
-      const held = await inHandOf(db, caller);
-      if (held === "several chats" && chat === undefined && !about)
+      const last = await lastClaimedBy(db, caller);
+      if (last === "several chats" && chat === undefined && !about)
         throw new TandemError("invalid_request", 'You have claimed messages of several chats. Add "chat_id".');
-      const inHand = held === "several chats" ? undefined : held;
-      const threadId = chat === undefined ? (about ?? inHand)?.thread_id : undefined;
+      const claimed = last === "several chats" ? undefined : last;
+      const threadId = chat === undefined ? (about ?? claimed)?.thread_id : undefined;
       const outcome = await poster.post(channel, {
         ...content,
         threadId,
@@ -150,7 +150,7 @@ export function createAnswers({ db, messages, claims, responder, channelRuntime,
         key: key && `session:${channel}:${key}`,
         chat: hasTransport ? (chat ?? (threadId && (await chatOfThread(db, channel, threadId)))) : undefined,
       });
-      return describeSent(outcome, inHand && STILL_OPEN(inHand.id));
+      return describeSent(outcome, claimed && STILL_OPEN(claimed.id));
     },
 
     release: (channel: string, { id, dismiss }: InputOf<"release">): Promise<void> =>

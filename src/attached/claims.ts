@@ -33,7 +33,10 @@ export function pendingIn(db: Db, channel: string) {
  * The message that a client has claimed last, and is presumably working on. With claims in several chats there is no
  * telling, and a guess would show one person what is another's.
  */
-export async function inHandOf(db: Db, { channel, session }: Caller): Promise<Inbound | "several chats" | undefined> {
+export async function lastClaimedBy(
+  db: Db,
+  { channel, session }: Caller,
+): Promise<Inbound | "several chats" | undefined> {
   const claims = await offered(db, channel, "claimed")
     .select(["id", "thread_id"])
     .where("claimed_by", session === undefined ? "is" : "=", session ?? null)

@@ -7,10 +7,10 @@ import { clip, oneLine } from "../core/text.ts";
 import type { Db } from "../db/database.ts";
 import { CLAIM_MINUTES, pendingIn } from "./claims.ts";
 import { offered, takesClients } from "./offers.ts";
-import { answering } from "./presence.ts";
+import { answeringClients } from "./presence.ts";
 
 const PREVIEW_LENGTH = 120;
-const LISTED = { forSession: 20, forOwner: 100 };
+const LISTED = { forClient: 20, forOwner: 100 };
 /** A push lands in a client's context unasked. `next-message` gives the whole text. */
 const PUSHED_LENGTH = 20_000;
 
@@ -61,7 +61,7 @@ export async function describePush(db: Db, inbound: Inbound): Promise<Push> {
   return { event: "message", data: { content: clip(text, PUSHED_LENGTH), meta, source: meta.source ?? "" } };
 }
 
-export async function describePending(db: Db, channel: string, limit = LISTED.forSession) {
+export async function describePending(db: Db, channel: string, limit = LISTED.forClient) {
   if (!(await takesClients(db, channel))) return { count: 0, items: [] };
   const { count } = await offered(db, channel, "pending")
     .select(({ fn }) => fn.countAll().as("count"))
@@ -88,7 +88,7 @@ export async function listUnattended(db: Db): Promise<Unattended[]> {
     .innerJoin("offers", "offers.message_id", "messages.id")
     .select(({ fn }) => ["channel", fn.countAll().as("messages"), fn.min("created_at").as("since")])
     .where("state", "=", "queued")
-    .where("channel", "not in", answering(db).clearSelect().select("channel"))
+    .where("channel", "not in", answeringClients(db).clearSelect().select("channel"))
     .groupBy("channel")
     .orderBy("channel")
     .execute();

@@ -30,7 +30,7 @@ export function createFeed({ db, bus, claims, presence }: FeedDeps) {
   const closing = new AbortController();
 
   /** Yields at once, at each piece of news, and each minute, since the bus may drop some. */
-  function cues({ channel: key, signal }: Watcher): AsyncGenerator<void> {
+  function wakeUps({ channel: key, signal }: Watcher): AsyncGenerator<void> {
     return onEachNews(bus, {
       topic: "attached",
       key,
@@ -41,7 +41,7 @@ export function createFeed({ db, bus, claims, presence }: FeedDeps) {
 
   async function claim(watcher: Watcher): Promise<AnswerOf<"next-message"> | undefined> {
     const { channel, signal } = watcher;
-    // Most cues are for nothing, and a look takes no lock.
+    // Most wake-ups find no message, and a read can tell that without taking the write lock.
     if (!(await offered(db, channel, "pending").select("id").limit(1).executeTakeFirst())) return undefined;
     return transact(db, async (tx) => {
       const inbound = signal.aborted ? undefined : await claims.claim(tx, watcher);
@@ -57,7 +57,7 @@ export function createFeed({ db, bus, claims, presence }: FeedDeps) {
       const onNews = (news: { interrupt: string } | null) => news && news.interrupt === session && ended.abort();
       waiting.defer(bus.subscribe("attached", channel, onNews));
       if (waitSeconds > 0) waiting.use(setTimeout(() => ended.abort(), waitSeconds * 1000));
-      for await (const _ of cues({ ...watcher, signal: AbortSignal.any([watcher.signal, ended.signal]) })) {
+      for await (const _ of wakeUps({ ...watcher, signal: AbortSignal.any([watcher.signal, ended.signal]) })) {
         await requireAttached(db, channel);
         const claimed = await claim(watcher);
         if (claimed) return claimed;
@@ -82,7 +82,7 @@ export function createFeed({ db, bus, claims, presence }: FeedDeps) {
         return first && (await takesClients(db, watcher.channel)) ? first : undefined;
       }
       try {
-        for await (const _ of cues(watcher)) {
+        for await (const _ of wakeUps(watcher)) {
           if (!(await presence.renew(watcher)) || !(await routeChannel(db, watcher.channel))) return;
           for (let offer = await firstUntold(); offer && !watcher.signal.aborted; offer = await firstUntold()) {
             id = offer.seq;

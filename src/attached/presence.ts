@@ -31,11 +31,11 @@ const connected = (db: Db, channel?: string) =>
     .where((row) => row.and({ channel }))
     .where("live_until", ">", inMs(0));
 
-export const answering = (db: Db, channel?: string) => connected(db, channel).where("answers", "=", 1);
+export const answeringClients = (db: Db, channel?: string) => connected(db, channel).where("answers", "=", 1);
 
 /** Whether anyone is there to answer a channel that Tandem does not answer itself. */
 export async function checkClients(db: Db, channel: string): Promise<Finding> {
-  const clients = (await answering(db, channel).execute()).map(({ client }) => client);
+  const clients = (await answeringClients(db, channel).execute()).map(({ client }) => client);
   if (clients.length > 0) return { check: "session", status: "ok", detail: `Connected: ${clients.join(", ")}.` };
   const detail = `A message would wait for an attached session, and none is connected. \`tandem session connect ${channel}\` shows how to connect one. Or have an agent with the programmatic backend answer.`;
   return { check: "session", status: "fail", detail };

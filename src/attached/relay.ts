@@ -11,7 +11,7 @@ import type { AnswerOf, PermissionRequest } from "../core/ports/attached.ts";
 import type { Bus } from "../core/ports/bus.ts";
 import { QUESTION_TOOL } from "../core/tools.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
-import { inHandOf } from "./claims.ts";
+import { lastClaimedBy } from "./claims.ts";
 import type { Poster } from "./poster.ts";
 import type { Caller } from "./presence.ts";
 
@@ -30,8 +30,8 @@ export function createRelay({ db, approvals, poster }: RelayDeps) {
   async function ask(tx: Tx, caller: Caller, call: { tool: string; input_json: string }): Promise<string> {
     const { channel } = caller;
     const { agent } = await requireChannel(tx, channel);
-    const inHand = await inHandOf(tx, caller);
-    const inbound = inHand === "several chats" ? undefined : inHand;
+    const claimed = await lastClaimedBy(tx, caller);
+    const inbound = claimed === "several chats" ? undefined : claimed;
     const approval = await draftApproval(tx, {
       ...call,
       agent: agent?.name ?? channel,

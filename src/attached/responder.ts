@@ -12,7 +12,7 @@ import type { Bus } from "../core/ports/bus.ts";
 import type { Tx } from "../db/database.ts";
 import type { Lanes } from "../queue/lanes.ts";
 import { findOffer, lapseLane, offered, unoffered } from "./offers.ts";
-import { answering } from "./presence.ts";
+import { answeringClients } from "./presence.ts";
 
 /** A change of agent or channel wakes a parked lane at once. This is for one whose waking was lost. */
 const RECHECK_MS = 24 * 3600_000;
@@ -58,7 +58,7 @@ export function createClientResponder({ lanes, bus, messages, outbox, conclude }
   async function explainSilence(tx: Tx, inbound: Inbound, text: string): Promise<void> {
     const { id, channel, thread_id, author } = inbound;
     if (author !== "person" || (await chatOfThread(tx, channel, thread_id)) === undefined) return;
-    if (await answering(tx, channel).executeTakeFirst()) return;
+    if (await answeringClients(tx, channel).executeTakeFirst()) return;
     const waiting = offered(tx, channel, "pending").where("thread_id", "=", thread_id).select("id");
     const first = await waiting.orderBy("messages.seq").limit(1).executeTakeFirst();
     await outbox.notify(tx, inbound, `unattended:${first?.id ?? id}`, text);

@@ -20,7 +20,7 @@ import { type Db, type Tx, transact, upsert } from "../db/database.ts";
 import { removeSecrets, type Secrets } from "../db/secrets.ts";
 import type { Lanes } from "../queue/lanes.ts";
 import { GAVE_UP } from "./faults.ts";
-import { changeState } from "./host.ts";
+import { saveChannelState } from "./host.ts";
 
 type Fields = Record<string, unknown>;
 
@@ -91,7 +91,7 @@ export function createChannels({ db, lanes, bus, secrets, identities, transports
   /** Ends what the channel did as it was, and has what waited on it look again. */
   async function release(tx: Tx, name: string): Promise<void> {
     await removeSecrets(tx, secretOf(name));
-    await changeState(tx, name, { [GAVE_UP.in]: undefined, [GAVE_UP.out]: undefined });
+    await saveChannelState(tx, name, { [GAVE_UP.in]: undefined, [GAVE_UP.out]: undefined });
     await lanes.cancel(tx, listenLane(name));
     await makeChatsDue(tx, lanes, name);
     tx.afterCommit(() => bus.publish("channel", name, null));

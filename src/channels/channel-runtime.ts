@@ -81,9 +81,9 @@ export function createChannelRuntime(deps: HostDeps & { channels: Channels; acce
 async function statusOf(opened: OpenChannel | undefined): Promise<Finding[]> {
   if (!opened || opened.transport.isScratch) return [];
   const { name, channel, host, admission } = opened;
-  const [rules, isDeaf] = [await admission.rules(), await host.state.get(faultKey())];
+  const [rules, listenFault] = [await admission.rules(), await host.state.get(faultKey())];
   const hook = channel.receive ? [{ status: "ok", detail: `It takes requests at /hooks/${name}.` } as const] : [];
-  const own = ((await channel.status?.(rules)) ?? []).filter(({ status }) => !isDeaf || status !== "ok");
+  const own = ((await channel.status?.(rules)) ?? []).filter(({ status }) => !listenFault || status !== "ok");
   const all: Omit<Finding, "check">[] = [...hook, ...own, ...(await currentFaults(host.state))];
   const findings = all.map(({ status, detail, fix }) => ({ check: `channel ${name}`, status, detail, fix }));
   return [...findings, ...(await admission.findings(rules))];

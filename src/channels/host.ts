@@ -76,7 +76,7 @@ export function createHost(
       transact(db, async (tx) => {
         const taken = await channelState(tx, name).list(prefix);
         if (!taken.has(id) && taken.size >= most) return false;
-        await changeState(tx, name, { [prefix + id]: value });
+        await saveChannelState(tx, name, { [prefix + id]: value });
         return true;
       }),
     /** Has whatever waits after a `RetryLater` try again at once. */
@@ -97,11 +97,11 @@ function channelState(db: Db, channel: string): ChannelState {
       const found = await rows.where(startsWith("key", prefix)).orderBy("key").execute();
       return new Map(found.map(({ key, value_json }) => [key.slice(prefix.length), JSON.parse(value_json)]));
     },
-    set: (changes) => transact(db, (tx) => changeState(tx, channel, changes)),
+    set: (changes) => transact(db, (tx) => saveChannelState(tx, channel, changes)),
   };
 }
 
-export async function changeState(tx: Tx, channel: string, changes: Record<string, unknown>): Promise<void> {
+export async function saveChannelState(tx: Tx, channel: string, changes: Record<string, unknown>): Promise<void> {
   for (const [key, value] of Object.entries(changes)) {
     if (value === undefined) {
       await tx

@@ -9,7 +9,7 @@ import { type Db, type Tx, transact } from "../db/database.ts";
 import { type Work, workerOf } from "../queue/lanes.ts";
 import { pause } from "./calls.ts";
 import { diagnose, type Fault, faultKey, GAVE_UP, gaveUp, waitLeftMs } from "./faults.ts";
-import { changeState, type HostDeps } from "./host.ts";
+import { type HostDeps, saveChannelState } from "./host.ts";
 import type { OpenChannel, Opener } from "./opening.ts";
 import { showTurns } from "./previews.ts";
 
@@ -67,7 +67,7 @@ export function createInbound({ db, lanes, bus, log, accept }: HostDeps & { acce
         // Throws if another listener has taken over. It also clears the count of attempts, which every kill raises.
         await lanes.defer(tx, work, new Date(0));
         await store(tx, name, items);
-        await changeState(tx, name, state);
+        await saveChannelState(tx, name, state);
       });
     const inbox: Inbox = {
       get fault() {
@@ -228,7 +228,7 @@ export function createInbound({ db, lanes, bus, log, accept }: HostDeps & { acce
         `A message from chat ${work.payload.chat} reached no agent. ${cause}`,
         "Have it sent again. Saving the channel clears this.",
       );
-      await changeState(tx, channelOfLane(work.lane), { [GAVE_UP.in]: fault });
+      await saveChannelState(tx, channelOfLane(work.lane), { [GAVE_UP.in]: fault });
     },
   });
 
@@ -241,7 +241,7 @@ export function createInbound({ db, lanes, bus, log, accept }: HostDeps & { acce
         `The channel has stopped listening. ${cause}`,
         "It tries again in ten minutes, or when saved.",
       );
-      await changeState(tx, channelOfLane(work.lane), { [faultKey()]: fault });
+      await saveChannelState(tx, channelOfLane(work.lane), { [faultKey()]: fault });
     },
   });
 

@@ -11,7 +11,7 @@ import { QUESTION_TOOL } from "../core/tools.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
 import { type Work, workerOf } from "../queue/lanes.ts";
 import { GAVE_UP, gaveUp } from "./faults.ts";
-import { changeState, type HostDeps } from "./host.ts";
+import { type HostDeps, saveChannelState } from "./host.ts";
 import type { Opener } from "./opening.ts";
 
 const UNSENT = "Tandem failed to send a reply here. Its owner can read it in the web chat.";
@@ -100,7 +100,7 @@ export function createOutbound({ db, lanes, bus }: HostDeps, { open }: Opener) {
       if ("text" in payload) return;
       await dispatch(tx, lanes, name, { chat: payload.chat, text: UNSENT, isForAdmitted: true });
       const fix = `It is in the web chat: see \`tandem where ${payload.about}\`. Saving the channel clears this.`;
-      await changeState(tx, name, { [GAVE_UP.out]: gaveUp(`A reply could not be sent. ${cause}`, fix) });
+      await saveChannelState(tx, name, { [GAVE_UP.out]: gaveUp(`A reply could not be sent. ${cause}`, fix) });
     },
   });
 }

@@ -116,12 +116,12 @@ export function selectThreads(db: Db) {
         .select("state")
         .whereRef("thread_id", "=", "threads.id")
         .limit(1);
-      const takenUp = states
+      const attempted = states
         .where("state", "in", OPEN_STATES)
         .where((row) => row.or([row("state", "=", "running"), row("faults_json", "!=", "{}")]));
       const ended = states.where("state", "not in", OPEN_STATES).where("task", "!=", "none");
       // In reverse alphabetical order, "running" comes first.
-      return [takenUp.orderBy("state", "desc").as("current"), ended.orderBy("seq", "desc").as("lastEnded")];
+      return [attempted.orderBy("state", "desc").as("current"), ended.orderBy("seq", "desc").as("lastEnded")];
     });
 }
 
