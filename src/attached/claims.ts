@@ -87,7 +87,7 @@ export function createClaims({ db, lanes, messages, offer }: ClaimsDeps) {
     /** The principals that have claims. */
     holders: () => db.selectFrom("offers").select("principal_id").where("principal_id", "is not", null).execute(),
 
-    /** Puts back all that a token or a client has claimed. */
+    /** Offers again all that was claimed with a token or an OAuth grant. */
     revoke: (principalId: string): Promise<void> =>
       transact(db, async (tx) => {
         const claimed = tx.selectFrom("offers").select("message_id").where("principal_id", "=", principalId);

@@ -16,7 +16,7 @@ export function findOffer(db: Db, messageId: string) {
 /** The ids of the messages that clients have claimed. */
 const claimedIds = (db: Db) => db.selectFrom("offers").select("message_id").where("claimed_at", "is not", null);
 
-/** What the note of a message says, if the message was ever put to clients. */
+/** What the note of a message says, if the message was ever offered to clients. */
 export async function claimOf(db: Db, { id, state }: Row<"messages">): Promise<MirroredMessage["claim"]> {
   const offer = await findOffer(db, id);
   const isWaiting = state === "queued" || state === "held";
@@ -27,7 +27,7 @@ export async function claimOf(db: Db, { id, state }: Row<"messages">): Promise<M
 /** Whether clients of the owner's own answer a channel. They do unless Tandem runs an agent for it. */
 export const isAttached = ({ agent }: Routing) => agent?.backend !== "programmatic";
 
-/** Once this is false, the offers that are left wait for Tandem. */
+/** As `isAttached`, and false for a channel that is gone. Once it is false, Tandem's turns answer what was offered. */
 export async function takesClients(db: Db, channel: string): Promise<boolean> {
   const routing = await routeChannel(db, channel);
   return routing !== undefined && isAttached(routing);
@@ -61,7 +61,7 @@ export function parkedThreads(db: Db) {
     .execute();
 }
 
-/** A thread's open messages that no client can claim yet, or has claimed. */
+/** A thread's open messages that are neither on offer nor claimed. */
 export function unoffered(db: Db, { thread_id, channel }: Inbound): Promise<Inbound[]> {
   return inboundInState(db, thread_id, ...OPEN_STATES)
     .where("id", "not in", offered(db, channel, "pending").select("id"))

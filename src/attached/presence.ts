@@ -5,7 +5,7 @@ import type { Bus } from "../core/ports/bus.ts";
 import { oneLine } from "../core/text.ts";
 import { type Db, transact } from "../db/database.ts";
 
-/** An open stream says this often that it is still there. A client that misses two such turns counts as gone. */
+/** How often an open stream says that it is still there. A client that misses two renewals counts as gone. */
 export const RENEW_MS = 60_000;
 const MAX_CONNECTED = 100;
 /** Clients that have left are remembered, so that they can come back. */
@@ -99,7 +99,7 @@ export function createPresence({ db, bus }: { db: Db; bus: Bus }) {
       await update(caller)
         .set({ live_until: inMs(0) })
         .execute();
-      // If it is back already, its new stream says so again.
+      // If it has reconnected already, this wakes its new stream, which marks it as connected again.
       bus.publish("attached", caller.channel, null);
     },
 

@@ -14,7 +14,7 @@ import type { Lanes } from "../queue/lanes.ts";
 import { findOffer, lapseLane, offered, unoffered } from "./offers.ts";
 import { answeringClients } from "./presence.ts";
 
-/** A change of agent or channel wakes a parked lane at once. This is for one whose waking was lost. */
+/** A change of agent or channel wakes a parked lane at once. This recheck is in case that wake-up is lost. */
 const RECHECK_MS = 24 * 3600_000;
 
 const UNATTENDED = "No session is connected to answer here. Messages wait until one is.";

@@ -16,7 +16,7 @@ export function createReservations({ db, bus, nodes }: { db: Db; bus: Bus; nodes
   const announce = () => bus.publish("booked", "", null);
 
   return {
-    /** The calls of a node that has gone do not count. */
+    /** The sum that is reserved on an account. The calls of a node that has gone do not count. */
     async reserved(tx: Tx, account: Account): Promise<number> {
       const { usd } = await tx
         .selectFrom("flights")
@@ -37,7 +37,7 @@ export function createReservations({ db, bus, nodes }: { db: Db; bus: Bus; nodes
       return id;
     },
 
-    /** Says whether it was still under way, so that a transaction that is repeated books nothing twice. */
+    /** Ends a reservation. False if it had ended already, so that a transaction that is repeated books nothing twice. */
     async release(tx: Tx, id: string): Promise<boolean> {
       const { numDeletedRows } = await tx.deleteFrom("flights").where("id", "=", id).executeTakeFirstOrThrow();
       tx.afterCommit(() => own.delete(id));

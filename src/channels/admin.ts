@@ -49,7 +49,7 @@ export function createChannels({ db, lanes, bus, secrets, identities, transports
       throw new TandemError("name_taken", `"name" is ${name}, which is an agent's own channel. ${fix}`);
   }
 
-  /** Nothing for a vault channel. `fields` has its secrets too, unless they are `unreadable`. */
+  /** Undefined for a vault channel. `fields` has its secrets too, unless they are `unreadable`. */
   async function setupOf(name: string) {
     const [record] = await addedChannels(db, name);
     const transport = record && transports[record.transport];

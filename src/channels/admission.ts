@@ -15,7 +15,7 @@ import type { Host } from "./host.ts";
 const LIFE_MS = 3600_000;
 const MOST_REQUESTS = 10;
 const MOST_REPLIES = 2;
-/** An access file is mended without a word to us. */
+/** How often waiting replies read the access file again, since nothing tells us when it changes. */
 const RECHECK_MS = 15_000;
 const WELCOME = "You are paired. Write away, or send `/help`.";
 const SHUT_OUT = "The bot's access file is invalid, so that was not taken. `tandem doctor` says why.";
@@ -163,7 +163,7 @@ export function createAdmission(transport: Transport, channel: Channel, host: Ho
     await host.say(chat, text);
   }
 
-  /** What the sender of a message may do. Nothing if no agent is to see it, and then any answer has been given. */
+  /** What the sender of a message may do. Undefined if no agent is to see it, and then any answer has been given. */
   async function admit(chat: string, { from, group, text, invitation, button }: Received) {
     const [now, party] = [await rules(), partyOf(chat)];
     const [verdict, owner] = [judge(now, party, from.id), ownerOf(now)];

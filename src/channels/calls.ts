@@ -34,9 +34,9 @@ export type Calls = ReturnType<typeof createCalls>;
 export function createCalls(transport: Transport, channel: Channel, host: Host) {
   const { name, state, stopping } = host;
   const pace = transport.pace ?? USUAL_PACE;
-  /** For each person or group, when all that it has been sent is paid off. */
+  /** For each person or group, when the messages sent so far would all have gone out at the service's pace. */
   const clearAt = new Map<string, number>();
-  /** For each in which a preview was told to wait, until when. */
+  /** For each person or group whose previews the service has told to wait, until when. */
   const previewsWaitUntil = new Map<string, number>();
   let nextOfAll = 0;
 
@@ -49,9 +49,9 @@ export function createCalls(transport: Transport, channel: Channel, host: Host) 
   function bookInChat(party: string): number {
     for (const [id, at] of clearAt) if (at <= Date.now()) clearAt.delete(id);
     const gap = host.isGroup(party) ? pace.group : pace.person;
-    const paidOff = (clearAt.get(party) ?? Date.now()) + gap;
-    clearAt.set(party, paidOff);
-    return paidOff - BURST * gap;
+    const clear = (clearAt.get(party) ?? Date.now()) + gap;
+    clearAt.set(party, clear);
+    return clear - BURST * gap;
   }
 
   /** Waits for a call's place in its chat, and then among all chats. */
@@ -73,7 +73,7 @@ export function createCalls(transport: Transport, channel: Channel, host: Host) 
     return fault;
   }
 
-  /** Another call may have been told to wait meanwhile, and that stands. */
+  /** Stores or clears a chat's fault, unless another call has meanwhile been told to wait there. */
   async function note(party: string, fault: Fault | undefined): Promise<void> {
     if (fault?.kind === "rate" || !forbidsCalls(await state.get(faultKey(party))))
       await state.set({ [faultKey(party)]: fault });
@@ -123,7 +123,7 @@ export function createCalls(transport: Transport, channel: Channel, host: Host) 
     isIdle: (chat: string) =>
       Math.max(clearAt.get(partyOf(chat)) ?? 0, nextOfAll - pace.person) <= Date.now() && !isBackingOff(chat),
 
-    /** For what is nice to have, such as a preview. Nothing if it failed, or if previews have been told to wait. */
+    /** For what is nice to have, such as a preview. Undefined if it failed, or if previews have been told to wait. */
     attempt: async <Result>(chat: string, act: Act<Result>, options?: CallOptions) =>
       isBackingOff(chat) ? undefined : call(chat, act, { ...options, isPreview: true }).catch(() => undefined),
   };

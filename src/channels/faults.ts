@@ -2,7 +2,7 @@ import type { Finding } from "../core/finding.ts";
 import { type CallFailed, type Channel, type ChannelState, isRefusedCall } from "../core/ports/channel.ts";
 import { localTime } from "../core/text.ts";
 
-/** The wait also ends when anything comes from that chat. */
+/** How long replies wait for a chat that has shut the bot out. Anything that comes from that chat ends the wait. */
 const BLOCKED_MS = 10 * 60_000;
 const LONGEST_PAUSE_MS = 30_000;
 /** Another node's clock may be this far ahead of ours. */
@@ -71,7 +71,7 @@ export function gaveUp(detail: string, fix: string): Fault {
   return { kind: "gave-up", status: "fail", detail, fix, until: Date.now(), count: 0 };
 }
 
-/** How long is left until another try. Nothing if the clock has been set back since. */
+/** How long is left until another try. Zero if the clock has been set back since. */
 export function waitLeftMs({ at = 0, until }: Fault): number {
   const now = Date.now();
   return now < at - CLOCK_SLACK_MS ? 0 : Math.max(until - now, 0);

@@ -81,7 +81,7 @@ export function createHost(
       }),
     /** Has whatever waits after a `RetryLater` try again at once. */
     resume: () => transact(db, (tx) => makeChatsDue(tx, lanes, name)),
-    /** Nothing for a thread that is no chat of this channel. */
+    /** Undefined for a thread that is no chat of this channel. */
     chatOf: (threadId: string) => chatOfThread(db, name, threadId),
   };
 }

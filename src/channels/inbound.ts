@@ -16,7 +16,7 @@ import { showTurns } from "./previews.ts";
 /** For a service that answers an empty poll at once. */
 const SHORTEST_POLL_MS = 250;
 const GATHER = { recheckMs: 50, mostItems: 500 };
-/** Then the message goes on without the file, so that those behind it wait half a minute at most. */
+/** After this many, the message goes on without the file, so that those behind it wait half a minute at most. */
 const MOST_FILE_TRIES = 5;
 
 /** The way in. What a service delivers is stored in its chat's lane, and then gathered, read, admitted and accepted. */
@@ -122,10 +122,10 @@ export function createInbound({ db, lanes, bus, log, accept }: HostDeps & { acce
     while (!payload.joined) {
       while ((await look(db)).leftMs > 0) await sleep(GATHER.recheckMs);
       await transact(db, async (tx) => {
-        // A busy database is no silence: a part may have been waiting to be stored.
+        // Looked at again under the write lock, since a further part may have been waiting for that lock.
         const { joined, leftMs } = await look(tx);
         if (leftMs > 0) return;
-        // A second attempt gets the same source id as the first, so a part that it added would be dropped as a repeat.
+        // The parts are fixed now. A retry has the same source id, so a part that it added would be dropped as a repeat.
         payload.joined = joined.map(({ item }) => item);
         await lanes.revise(tx, work, payload);
         for (const { id } of joined) await tx.deleteFrom("work").where("id", "=", id).execute();

@@ -6,7 +6,7 @@ import { type Admission, createAdmission } from "./admission.ts";
 import { type Calls, createCalls } from "./calls.ts";
 import { createHost, type Host, type HostDeps } from "./host.ts";
 
-/** Saving the channel has its work go on at once. */
+/** How long work waits for a channel that cannot be opened. Saving the channel ends the wait. */
 const REOPEN_MS = 10_000;
 const notYet = (why: string) => new RetryLater(why, new Date(Date.now() + REOPEN_MS));
 
@@ -35,7 +35,7 @@ export function createOpener(deps: HostDeps & { channels: Channels }, stopping: 
     return { name, kind, transport, channel, host, calls, admission: createAdmission(transport, channel, host, calls) };
   }
 
-  /** Nothing for a vault channel. The stored set-up is read each time, since another machine may have changed it. */
+  /** Undefined for a vault channel. The stored set-up is read each time, since another machine may have changed it. */
   async function find(name: string): Promise<OpenChannel | undefined> {
     const setup = await deps.channels.setupOf(name);
     if (!setup) return void opened.delete(name);

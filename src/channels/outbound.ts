@@ -114,13 +114,14 @@ async function keepReceipt(
   const row = await findMessage(db, { id });
   if (!row) return;
   await markPosted(db, row, chat);
-  // An answer must come after its question. And a session edits its message by this id, if it went out in one part.
+  // The service's id is kept for a request, to tell which messages were written after it, and for an agent's message
+  // that went out in one part, so that a client can edit it.
   if (chat === undefined || !(request || (row.sender === AGENT && ids.length === 1))) return;
   const extra_json = JSON.stringify({ chat_id: chat, message_id: ids.at(-1) });
   await db.updateTable("messages").set({ extra_json }).where("id", "=", id).execute();
 }
 
-/** Nothing if the message has been deleted meanwhile. */
+/** Undefined if the message has been deleted meanwhile. */
 async function outgoingOf(db: Db, sending: Sending): Promise<Outgoing | undefined> {
   if ("text" in sending) return { id: randomUUID(), text: sending.text, files: [] };
   const row = await findMessage(db, { id: sending.messageId });

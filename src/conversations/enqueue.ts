@@ -49,7 +49,7 @@ export type Enqueuer = ReturnType<typeof createEnqueuer>;
 
 /** Puts inbound messages into threads and lanes. */
 export function createEnqueuer({ lanes, messages, responderFor }: EnqueuerDeps) {
-  /** Stores the message alone, for one that needs no turn. Nothing if it is a repeat. */
+  /** Stores the message alone, for one that needs no turn. Undefined if it is a repeat. */
   async function store(tx: Tx, incoming: Incoming, task: Inbound["task"] = "none"): Promise<Inbound | undefined> {
     checkSize(incoming);
     if (await findAccepted(tx, incoming)) return undefined;
@@ -101,7 +101,7 @@ export function createEnqueuer({ lanes, messages, responderFor }: EnqueuerDeps) 
     store,
     addToLane,
 
-    /** Stores a message and queues it. Nothing if it is a repeat. */
+    /** Stores a message and queues it. Undefined if it is a repeat. */
     async enqueue(tx: Tx, incoming: Incoming, task: Inbound["task"] = "answer"): Promise<Inbound | undefined> {
       const inbound = await store(tx, incoming, task);
       if (inbound) await addToLane(tx, inbound);

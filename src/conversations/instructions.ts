@@ -36,7 +36,10 @@ async function instructionsOf(db: Db, thread: Row<"threads">): Promise<Instructi
   return note ? { text: note.content.trim(), byOwner: false } : undefined;
 }
 
-/** The agent, with its thread's instructions. Like a changed prompt, anyone else's do not reach an agent that has more than default reach. */
+/**
+ * The agent, with its thread's instructions added to its prompt. Those that the owner did not write are left out
+ * for an agent that has more than default reach.
+ */
 export async function withInstructions(db: Db, agent: Agent, thread: Row<"threads">): Promise<Agent> {
   const { text, byOwner } = (await instructionsOf(db, thread)) ?? {};
   if (!text) return agent;

@@ -62,7 +62,7 @@ export function createMessageStore({ lanes, bus, onStateChange }: MessageStoreDe
     tx.afterCommit(() => announce(about, event));
   }
 
-  /** Nothing if a message with this source and source id is already stored. */
+  /** Undefined if a message with this source and source id is already stored. */
   async function insert(tx: Tx, message: NewMessage, about?: string): Promise<Row<"messages"> | undefined> {
     const { text, files = [], extra = {}, id = randomUUID(), ...columns } = message;
     const json = { text_json: JSON.stringify(text), extra_json: JSON.stringify(extra) };

@@ -76,7 +76,7 @@ export async function freeNotePath(tx: Tx, path: string, unique: string): Promis
   return isTaken ? `${path}-${unique.slice(0, 8)}` : path;
 }
 
-/** Nothing for a message that starts a thread of its own. */
+/** Undefined for a message that starts a thread of its own. */
 function keyOf(incoming: Place, { agent }: Routing): string | undefined {
   if (incoming.chat) return chatKey(incoming.chat.id);
   if (agent?.mode !== "multi-threaded") return "";

@@ -14,7 +14,7 @@ export async function markUnseen(db: Db, messageId: string, thread: Row<"threads
   await insert(db, messageId, thread.channel, thread.key);
 }
 
-/** The same for a message and its replies. */
+/** As `markUnseen`, for a message and its replies. */
 export async function markExchangeUnseen(db: Db, messageId: string, thread: Row<"threads">): Promise<void> {
   const replies = await db.selectFrom("messages").select("id").where("in_reply_to", "=", messageId).execute();
   for (const { id } of [{ id: messageId }, ...replies]) await markUnseen(db, id, thread);

@@ -18,7 +18,7 @@ export function writeDaemonFile(config: Config, content: DaemonFile): Disposable
   return { [Symbol.dispose]: () => rmSync(pathIn(config), { force: true }) };
 }
 
-/** Nothing unless the daemon that wrote the file is alive: its port may be someone else's by now. */
+/** Undefined unless the daemon that wrote the file is alive: its port may be someone else's by now. */
 export function findDaemon(config: Config): DaemonFile | undefined {
   try {
     const daemon = DaemonFile.parse(JSON.parse(readFileSync(pathIn(config), "utf8")));

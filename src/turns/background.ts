@@ -63,7 +63,7 @@ export function createBackground({
       await outbox.notify(tx, await forget(tx, thread), randomUUID(), LOST);
   }
 
-  /** The rest gets a message of its own, and with that a turn's retries, holds and notices. */
+  /** Queues a message that has Claude finish a report that was cut off, with the retries and holds of any turn. */
   async function askToGoOn(tx: Tx, inbound: Inbound, said: Part[]): Promise<void> {
     const { channel, thread_id: threadId, answer_channel: answerChannel, origin_id: originId, hops } = inbound;
     if (!(await routeChannel(tx, channel))) return void (await replies.post(tx, inbound, said, "background"));
@@ -114,7 +114,7 @@ export function createBackground({
       return busy.map((thread) => thread.background_for);
     },
 
-    /** Reports the work that died with its daemon, which is all that `mayGoOn` does not vouch for. */
+    /** Reports as lost the background work of every thread for which `mayGoOn` is false, since its daemon has died. */
     sweep: (mayGoOn: (tx: Tx, threadId: string) => Promise<boolean>): Promise<void> =>
       transact(db, async (tx) => {
         for (const { id } of await busyThreads(tx, {})) if (!(await mayGoOn(tx, id))) await reportLost(tx, { id });

@@ -164,7 +164,7 @@ export function createCommitter({ lanes, messages, outbox, replies, conclude, ho
       : retries.apply(tx, attempt, inbound, recovery));
   }
 
-  /** A checkpoint with no bytes at all is how a thread knows that its session is lost. */
+  /** An empty checkpoint, which marks the thread's session as lost. */
   const lostSession = ({ request }: Attempt) => ({ sessionId: request.session.id, offset: 0, bytes: Buffer.alloc(0) });
 
   return {

@@ -30,12 +30,12 @@ export interface Hold {
 export type HoldInForce = Hold & { until: Date; episode: string };
 
 export const holdScope = {
-  /** A replaced credential has another scope, however it was replaced. Without one, this is the start of them all. */
+  /** Replacing a credential changes its scope. Without `credential`, this is the prefix of all scopes of that name. */
   credential: (name: string, credential?: Credential) =>
     `credential:${name}:${credential ? hash("sha256", credential.secret + credential.url).slice(0, 8) : ""}`,
   /** One model, or one family of them, on a credential's scope. */
   model: (credentialScope: string, fault: "limit" | "outage", model: string) => `${credentialScope}:${fault}:${model}`,
-  /** A sandbox is one node's. Without a node, this is the start of them all. */
+  /** Each node has its own. Without `nodeId`, this is the prefix of the agent's scopes on all nodes. */
   sandbox: (agent: Pick<Agent, "definitionId">, nodeId = "") => `sandbox:${agent.definitionId}:${nodeId}`,
   worker: (agent: Agent) => `worker:${agent.definitionId}`,
   secret: (agent: Agent) => `secret:${agent.definitionId}`,
@@ -141,8 +141,8 @@ export function createHolds({ db, lanes, messages, outbox, otherWaitingThreads }
     },
 
     /**
-     * Shows what waits behind a running message as queued again. That is for when the model has answered it:
-     * any sooner, each failed probe would flip them all back and forth.
+     * Makes the held messages behind a running one `queued` again. It is called once the model has answered a call.
+     * Any sooner, each failed probe would flip them all back and forth.
      */
     async showAsQueued(tx: Tx, threadId: string): Promise<void> {
       const held = await inboundInState(tx, threadId, "held").execute();
@@ -176,7 +176,7 @@ export function createHolds({ db, lanes, messages, outbox, otherWaitingThreads }
     /** Has held work look again, after the owner has changed a setting, a channel, or this credential or agent. */
     reconsider(changed: { credential?: string; definitionId?: string } = {}): Promise<void> {
       const { credential, definitionId } = changed;
-      // A fault that is found there afresh is news again.
+      // Its holds are deleted, so that a chat is told again if the fault is still there.
       const mended = credential
         ? holdScope.credential(credential)
         : definitionId && holdScope.sandbox({ definitionId });

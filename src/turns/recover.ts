@@ -2,7 +2,7 @@ import { blamesContent, type TurnFailure } from "../core/ports/turn.ts";
 import type { Reason } from "../core/reasons.ts";
 import { backoffMs } from "../queue/lanes.ts";
 
-/** For passing faults. With the pauses between them, about half a minute. */
+/** How often a temporary fault is tried. With the pauses, that takes about half a minute. */
 const MAX_ATTEMPTS = 5;
 /** Attempts that got a server error although other turns on that model had just succeeded. */
 const MAX_LONE_ERRORS = 3;

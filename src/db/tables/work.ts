@@ -134,7 +134,7 @@ interface Spend {
 
 interface Approvals {
   id: string;
-  /** The inbound message that it is for. One that a session relays between messages has its own notice here. */
+  /** The inbound message that it is for. One that a client relays between messages has its own notice here. */
   message_id: string;
   /** Null for one that an attached client relays. */
   definition_id: string | null;

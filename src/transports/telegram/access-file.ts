@@ -33,7 +33,7 @@ const File = z.object({
   ackReaction: z.string().optional(),
 });
 
-/** Reads an `access.json` of Parachute Agent or of Claude Code's Telegram plugin. Nothing if there is none. */
+/** Reads an `access.json` of Parachute Agent or of Claude Code's Telegram plugin. Undefined if there is none. */
 export async function readAccessFile(path: string): Promise<AccessFile | undefined> {
   let bytes: Buffer;
   try {

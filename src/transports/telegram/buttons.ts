@@ -17,7 +17,7 @@ export function keyboardFor({ id, kind, options, onlyOnce }: NonNullable<Outgoin
   return { inline_keyboard: [[button("Allow", "allow"), ...always, button("Deny", "deny")]] };
 }
 
-/** Nothing for data that no button of ours has. */
+/** Undefined for data that no button of ours has. */
 export function readPress(data = ""): { text: string; question?: string } | undefined {
   const [, id, verdict, option] = /^([a-z]+):(?:(allow|always|deny)|(\d{1,2}))$/.exec(data) ?? [];
   if (verdict) return { text: `/${verdict} ${id}` };

@@ -21,7 +21,7 @@ const digestOf = (message: Message) => hash("sha256", read.wordsOf(message)).sli
 /** Holds the digest of a message whose words were accepted under the id of an earlier part of its gesture. */
 const joinedKey = ({ chat, message_id }: Message) => `joined:${chat.id}:${message_id}`;
 
-/** Where an update happened. Nothing for a kind that we do not read. */
+/** Where an update happened. Undefined for a kind that we do not read. */
 function placeOf(update: Update) {
   const { message, edited_message, callback_query, my_chat_member, stopped_message_generation: stop } = update;
   const place = message ?? edited_message ?? callback_query?.message ?? my_chat_member;
