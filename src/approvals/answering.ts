@@ -10,8 +10,7 @@ import { namedThread } from "../conversations/threads.ts";
 import { TandemError } from "../core/errors.ts";
 import { TANDEM } from "../core/message.ts";
 import { QUESTION_TOOL } from "../core/tools.ts";
-import type { Db, Tx } from "../db/database.ts";
-import { transact } from "../db/database.ts";
+import { type Db, type Tx, transact } from "../db/database.ts";
 import { type Approval, type Approvals, type Decision, fits, pendingApprovals, refusalOfAlways } from "./approvals.ts";
 import { optionsOf } from "./questions.ts";
 

@@ -6,13 +6,11 @@ import type { Agent } from "../core/agent.ts";
 import { TandemError } from "../core/errors.ts";
 import type { ApprovalState } from "../core/events.ts";
 import { OPEN_STATES } from "../core/message.ts";
-import type { Bus } from "../core/ports/bus.ts";
-import { waitUntil } from "../core/ports/bus.ts";
+import { type Bus, waitUntil } from "../core/ports/bus.ts";
 import type { ToolRequest, Verdict } from "../core/ports/turn.ts";
 import { oneLine } from "../core/text.ts";
 import { HARMLESS_TOOLS, QUESTION_TOOL } from "../core/tools.ts";
-import type { Row } from "../db/database.ts";
-import { type Db, type Tx, transact } from "../db/database.ts";
+import { type Db, type Row, type Tx, transact } from "../db/database.ts";
 import { readSettings } from "../db/settings.ts";
 import { byQuestion, readAnswers, wordRequest } from "./questions.ts";
 

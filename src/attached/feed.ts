@@ -1,8 +1,7 @@
 import { routeChannel } from "../agents/routing.ts";
 import { findInbound } from "../conversations/rows.ts";
 import type { AnswerOf, Push } from "../core/ports/attached.ts";
-import type { Bus } from "../core/ports/bus.ts";
-import { onEachNews } from "../core/ports/bus.ts";
+import { type Bus, onEachNews } from "../core/ports/bus.ts";
 import { type Db, transact } from "../db/database.ts";
 import type { Claims } from "./claims.ts";
 import { describeClaimed, describePush } from "./describe.ts";

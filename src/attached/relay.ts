@@ -1,7 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { requireChannel } from "../agents/routing.ts";
-import type { Approval } from "../approvals/approvals.ts";
-import { type Approvals, draftApproval, pendingApprovals, promptOf } from "../approvals/approvals.ts";
+import { type Approval, type Approvals, draftApproval, pendingApprovals, promptOf } from "../approvals/approvals.ts";
 import type { Command } from "../conversations/commands.ts";
 import type { Incoming } from "../conversations/enqueue.ts";
 import { noticeChannelOf } from "../conversations/outbox.ts";

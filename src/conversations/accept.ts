@@ -1,20 +1,15 @@
-import type { Routing } from "../agents/routing.ts";
-import { requireChannel } from "../agents/routing.ts";
+import { type Routing, requireChannel } from "../agents/routing.ts";
 import { dayOf, spentOn } from "../budgets/spend.ts";
 import { TANDEM } from "../core/message.ts";
 import { describeReason } from "../core/reasons.ts";
 import { dollars, oneLine } from "../core/text.ts";
-import type { Db, Tx } from "../db/database.ts";
-import { transact } from "../db/database.ts";
-import type { Command } from "./commands.ts";
-import { HELP, parseCommand } from "./commands.ts";
+import { type Db, type Tx, transact } from "../db/database.ts";
+import { type Command, HELP, parseCommand } from "./commands.ts";
 import type { Conclude } from "./conclude.ts";
 import type { Control } from "./control.ts";
-import type { Enqueuer, Incoming } from "./enqueue.ts";
-import { findAccepted } from "./enqueue.ts";
+import { type Enqueuer, findAccepted, type Incoming } from "./enqueue.ts";
 import type { ResponderFor } from "./responder.ts";
-import type { Selection } from "./rows.ts";
-import { busyThreads, openMessages, textOf } from "./rows.ts";
+import { busyThreads, openMessages, type Selection, textOf } from "./rows.ts";
 import { namedThread } from "./threads.ts";
 
 /** The commands that wait their turn in the thread's lane, like any message. */

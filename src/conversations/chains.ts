@@ -1,6 +1,5 @@
 import { spentOn } from "../budgets/spend.ts";
-import type { Reason } from "../core/reasons.ts";
-import { wordReason } from "../core/reasons.ts";
+import { type Reason, wordReason } from "../core/reasons.ts";
 import type { Settings } from "../core/settings.ts";
 import { dollars } from "../core/text.ts";
 import type { Db, Tx } from "../db/database.ts";

@@ -1,5 +1,4 @@
-import type { Inbound } from "./rows.ts";
-import { textOf } from "./rows.ts";
+import { type Inbound, textOf } from "./rows.ts";
 
 const COMMANDS = {
   stop: { argument: "", does: "stops the running turn" },

@@ -1,8 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { routeChannel } from "../agents/routing.ts";
 import type { FileContent } from "../core/message.ts";
-import type { Reason } from "../core/reasons.ts";
-import { describeReason, wordReason } from "../core/reasons.ts";
+import { describeReason, type Reason, wordReason } from "../core/reasons.ts";
 import type { Tx } from "../db/database.ts";
 import type { Lanes } from "../queue/lanes.ts";
 import type { Chains } from "./chains.ts";
@@ -10,8 +9,7 @@ import type { Enqueuer } from "./enqueue.ts";
 import type { MessageStore } from "./message-store.ts";
 import type { Outbox } from "./outbox.ts";
 import type { Replies } from "./replies.ts";
-import type { Callback, Inbound } from "./rows.ts";
-import { callbackOf, loadThread, turnLane } from "./rows.ts";
+import { type Callback, callbackOf, type Inbound, loadThread, turnLane } from "./rows.ts";
 import { markUnseen } from "./unseen.ts";
 
 const CALLBACK_LENGTH = 100_000;

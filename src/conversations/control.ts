@@ -2,14 +2,12 @@ import { TandemError } from "../core/errors.ts";
 import { OPEN_STATES } from "../core/message.ts";
 import type { Bus } from "../core/ports/bus.ts";
 import type { StopCode } from "../core/reasons.ts";
-import type { Db, Tx } from "../db/database.ts";
-import { transact } from "../db/database.ts";
+import { type Db, type Tx, transact } from "../db/database.ts";
 import type { Conclude } from "./conclude.ts";
 import type { Enqueuer } from "./enqueue.ts";
 import { next } from "./message-state.ts";
 import type { MessageStore } from "./message-store.ts";
-import type { Inbound, Selection } from "./rows.ts";
-import { loadInbound, openMessages, reasonOf, threadIds, updateTurn } from "./rows.ts";
+import { type Inbound, loadInbound, openMessages, reasonOf, type Selection, threadIds, updateTurn } from "./rows.ts";
 
 /** Throws if the caller has no business in this channel. */
 export type Guard = (channel: string) => void;

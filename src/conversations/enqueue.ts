@@ -7,8 +7,7 @@ import type { Lanes } from "../queue/lanes.ts";
 import type { MessageStore } from "./message-store.ts";
 import type { ResponderFor } from "./responder.ts";
 import { type Callback, findMessage, type Inbound, priorityOf, turnLane } from "./rows.ts";
-import type { Place } from "./threads.ts";
-import { subjectOf, threadFor } from "./threads.ts";
+import { type Place, subjectOf, threadFor } from "./threads.ts";
 
 /** A message's place in a chain of messages between agents. */
 export interface Cause {

@@ -2,8 +2,7 @@ import { hasSecrets, hasSharedSecrets } from "../agents/names.ts";
 import { isElevated } from "../agents/reach.ts";
 import { vaultOfChannel } from "../agents/routing.ts";
 import type { Agent } from "../core/agent.ts";
-import type { Note, NoteChange } from "../core/ports/vault.ts";
-import { TAGS } from "../core/ports/vault.ts";
+import { type Note, type NoteChange, TAGS } from "../core/ports/vault.ts";
 import type { Db, Row } from "../db/database.ts";
 import { findThread, updateThread } from "./rows.ts";
 

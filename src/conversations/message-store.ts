@@ -5,17 +5,13 @@ import { storableName } from "../core/files.ts";
 import type { FileContent } from "../core/message.ts";
 import type { Bus } from "../core/ports/bus.ts";
 import { EMBEDDED } from "../core/ports/vaults.ts";
-import type { Reason } from "../core/reasons.ts";
-import { wordReason } from "../core/reasons.ts";
+import { type Reason, wordReason } from "../core/reasons.ts";
 import { oneLine } from "../core/text.ts";
 import type { Db, Row, Tx } from "../db/database.ts";
 import type { Lanes } from "../queue/lanes.ts";
-import type { Delivery } from "../queue/vault-lanes.ts";
-import { sendLane } from "../queue/vault-lanes.ts";
-import type { StateEvent } from "./message-state.ts";
-import { next } from "./message-state.ts";
-import type { Inbound } from "./rows.ts";
-import { isScratch, listFiles, loadThread, textOf } from "./rows.ts";
+import { type Delivery, sendLane } from "../queue/vault-lanes.ts";
+import { next, type StateEvent } from "./message-state.ts";
+import { type Inbound, isScratch, listFiles, loadThread, textOf } from "./rows.ts";
 
 const NOTES_PER_DELIVERY = 100;
 /** An inbound message's note lets its turn go first, and is then written while Claude is at work. */

@@ -1,6 +1,5 @@
 import { routeChannel } from "../agents/routing.ts";
-import type { FileContent, Part } from "../core/message.ts";
-import { TANDEM } from "../core/message.ts";
+import { type FileContent, type Part, TANDEM } from "../core/message.ts";
 import type { Db, Tx } from "../db/database.ts";
 import { readSettings } from "../db/settings.ts";
 import type { Lanes } from "../queue/lanes.ts";

@@ -1,6 +1,5 @@
 import { TandemError } from "../core/errors.ts";
-import type { FileContent, MessageState, Part } from "../core/message.ts";
-import { OPEN_STATES } from "../core/message.ts";
+import { type FileContent, type MessageState, OPEN_STATES, type Part } from "../core/message.ts";
 import type { Answer, TurnFailure } from "../core/ports/turn.ts";
 import type { Reason } from "../core/reasons.ts";
 import type { Db, Row } from "../db/database.ts";

@@ -9,8 +9,7 @@ import { takeMark } from "../db/settings.ts";
 import { chatKey } from "./chats.ts";
 import { wordsOf } from "./commands.ts";
 import { threadStatus } from "./message-state.ts";
-import type { Inbound } from "./rows.ts";
-import { loadThread, noSuchThread, SCRATCH, updateThread } from "./rows.ts";
+import { type Inbound, loadThread, noSuchThread, SCRATCH, updateThread } from "./rows.ts";
 
 const SUMMARY_LINES = 10;
 

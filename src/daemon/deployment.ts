@@ -11,8 +11,7 @@ import type { Db } from "../db/database.ts";
 import { createLocalLocks } from "../db/locks.ts";
 import { openSecrets } from "../db/secrets.ts";
 import { NODE_ID } from "../operations/layout.ts";
-import type { Engine } from "../queue/engine.ts";
-import { createLocalEngine } from "../queue/engine.ts";
+import { createLocalEngine, type Engine } from "../queue/engine.ts";
 import { createLocalBus } from "../queue/local-bus.ts";
 import { type Config, VERSION } from "./config.ts";
 

@@ -2,8 +2,7 @@ import { setImmediate } from "node:timers/promises";
 import pLimit, { type LimitFunction } from "p-limit";
 import { hasCode, isDiskFull, isVaultDown, RetryLater, TandemError } from "../core/errors.ts";
 import type { Log } from "../core/log.ts";
-import type { Row } from "../db/database.ts";
-import { type Db, type Tx, transact } from "../db/database.ts";
+import { type Db, type Row, type Tx, transact } from "../db/database.ts";
 import type { Engine } from "./engine.ts";
 
 /** Work that has begun stays at the front of its lane until it ends. */

@@ -9,12 +9,10 @@ import { listMessages, type PageQuery } from "../conversations/history.ts";
 import type { MessageStore } from "../conversations/message-store.ts";
 import type { Outbox } from "../conversations/outbox.ts";
 import { postKey } from "../conversations/replies.ts";
-import type { TurnContext } from "../conversations/rows.ts";
-import { callbackOf } from "../conversations/rows.ts";
+import { callbackOf, type TurnContext } from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
 import { TandemError } from "../core/errors.ts";
-import type { FileContent, Message } from "../core/message.ts";
-import { AGENT } from "../core/message.ts";
+import { AGENT, type FileContent, type Message } from "../core/message.ts";
 import { type Db, transact } from "../db/database.ts";
 
 const MAX_SENT_FILE_BYTES = 50 * 1024 * 1024;

@@ -3,8 +3,7 @@ import { addAbortListener } from "node:events";
 import { findAgentById } from "../agents/roster.ts";
 import type { Approvals } from "../approvals/approvals.ts";
 import type { Meter } from "../budgets/meter.ts";
-import type { MessageStore } from "../conversations/message-store.ts";
-import { addEvent } from "../conversations/message-store.ts";
+import { addEvent, type MessageStore } from "../conversations/message-store.ts";
 import type { Outbox } from "../conversations/outbox.ts";
 import type { Replies } from "../conversations/replies.ts";
 import type { TurnContext } from "../conversations/rows.ts";
@@ -18,15 +17,13 @@ import type { Bus } from "../core/ports/bus.ts";
 import type { GatewayServices } from "../core/ports/gateway.ts";
 import type { ToolRequest, TurnOutcome, TurnProgress, TurnRequest, TurnRunner, Verdict } from "../core/ports/turn.ts";
 import { QUESTION_TOOL } from "../core/tools.ts";
-import type { Row } from "../db/database.ts";
-import { type Db, type Tx, transact, transactWithRetry } from "../db/database.ts";
+import { type Db, type Row, type Tx, transact, transactWithRetry } from "../db/database.ts";
 import type { Lanes, Work } from "../queue/lanes.ts";
 import type { ReadFile } from "./actions.ts";
 import type { Background } from "./background.ts";
 import { createLiveAnswer, type LiveAnswer } from "./live-answer.ts";
 import type { Ready } from "./preflight.ts";
-import type { Steerable, Steering } from "./steering.ts";
-import { isUndisturbed } from "./steering.ts";
+import { isUndisturbed, type Steerable, type Steering } from "./steering.ts";
 
 /** A sandbox can cause any number of events. This many from one attempt go into the timeline; all are shown live. */
 const MAX_RECORDED_EVENTS = 500;

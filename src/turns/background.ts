@@ -5,8 +5,8 @@ import type { Enqueuer } from "../conversations/enqueue.ts";
 import type { MessageStore } from "../conversations/message-store.ts";
 import type { Outbox } from "../conversations/outbox.ts";
 import { addToSaid, type Replies } from "../conversations/replies.ts";
-import type { Busy } from "../conversations/rows.ts";
 import {
+  type Busy,
   busyThreads,
   findInbound,
   type Inbound,

@@ -24,8 +24,7 @@ import type { Attempt } from "./attempt.ts";
 import { saveCheckpoint } from "./checkpoints.ts";
 import type { Holds } from "./holds.ts";
 import { leavesSoundTranscript } from "./recover.ts";
-import type { Retries } from "./retries.ts";
-import { chooseRecovery, countFault } from "./retries.ts";
+import { chooseRecovery, countFault, type Retries } from "./retries.ts";
 
 interface CommitDeps {
   lanes: Lanes;

@@ -6,8 +6,7 @@ import { type Inbound, inboundInState, priorityOf, turnLane } from "../conversat
 import type { Agent } from "../core/agent.ts";
 import { OPEN_STATES } from "../core/message.ts";
 import type { Credential } from "../core/ports/gateway.ts";
-import type { Reason } from "../core/reasons.ts";
-import { wordReason } from "../core/reasons.ts";
+import { type Reason, wordReason } from "../core/reasons.ts";
 import { type Db, type Row, type Tx, transact, upsert } from "../db/database.ts";
 import type { Lanes, Work } from "../queue/lanes.ts";
 

@@ -1,18 +1,15 @@
 import type { Conclude } from "../conversations/conclude.ts";
 import type { MessageStore } from "../conversations/message-store.ts";
-import type { Inbound } from "../conversations/rows.ts";
-import { faultsOf, loadThread, selectInbound, updateTurn } from "../conversations/rows.ts";
+import { faultsOf, type Inbound, loadThread, selectInbound, updateTurn } from "../conversations/rows.ts";
 import type { TurnFailure, TurnOutcome } from "../core/ports/turn.ts";
 import type { Reason } from "../core/reasons.ts";
 import type { Tx } from "../db/database.ts";
 import type { Lanes, Work } from "../queue/lanes.ts";
 import type { Attempt } from "./attempt.ts";
-import type { Holds } from "./holds.ts";
-import { isKnown, recordHold } from "./holds.ts";
+import { type Holds, isKnown, recordHold } from "./holds.ts";
 import type { Placement } from "./placement.ts";
 import type { Blocked, Preflight, Ready } from "./preflight.ts";
-import type { Recovery } from "./recover.ts";
-import { recover } from "./recover.ts";
+import { type Recovery, recover } from "./recover.ts";
 
 interface RetriesDeps {
   lanes: Lanes;

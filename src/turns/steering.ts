@@ -1,8 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Conclude } from "../conversations/conclude.ts";
 import type { MessageStore } from "../conversations/message-store.ts";
-import type { Inbound } from "../conversations/rows.ts";
-import { hasFaults, inboundInState, loadThread, priorityOf, reasonOf } from "../conversations/rows.ts";
+import { hasFaults, type Inbound, inboundInState, loadThread, priorityOf, reasonOf } from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
 import type { TurnInput } from "../core/ports/turn.ts";
 import type { Db, Row, Tx } from "../db/database.ts";

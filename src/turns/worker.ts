@@ -3,12 +3,9 @@ import { routeChannel } from "../agents/routing.ts";
 import type { Conclude } from "../conversations/conclude.ts";
 import { isOpen } from "../conversations/message-state.ts";
 import type { ResponderFor } from "../conversations/responder.ts";
-import type { Inbound, TurnWork } from "../conversations/rows.ts";
-import { loadInbound, turnLane } from "../conversations/rows.ts";
-import type { Db, Tx } from "../db/database.ts";
-import { transactWithRetry } from "../db/database.ts";
-import type { Lanes, Work } from "../queue/lanes.ts";
-import { workerOf } from "../queue/lanes.ts";
+import { type Inbound, loadInbound, type TurnWork, turnLane } from "../conversations/rows.ts";
+import { type Db, type Tx, transactWithRetry } from "../db/database.ts";
+import { type Lanes, type Work, workerOf } from "../queue/lanes.ts";
 import type { Placement } from "./placement.ts";
 
 /** A message that takes the daemon down with it this often ends as a failure, so that the rest can go on. */
