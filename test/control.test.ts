@@ -189,6 +189,21 @@ describe("control", () => {
     expect(timeline.filter(({ attempt }) => attempt)).toHaveLength(1);
   });
 
+  test("a /steer that is stopped with its turn does not join the next turn", async () => {
+    const tandem = await nextTandem();
+    const id = await tandem.send("assistant", "RUN sleep 616");
+    const next = await tandem.send("assistant", "RUN sleep 0.3; echo next");
+    await expect.poll(() => isRunning(tandem, "sleep 616")).toBe(true);
+    const steer = await tandem.send("assistant", "/steer and then delete it");
+    await tandem.until(steer, "running");
+    expect(await tandem.ask("assistant", "/stop")).toBe("Stopped.");
+
+    await tandem.idle();
+    expect(await Array.fromAsync([id, steer, next], tandem.state)).toEqual(["stopped", "stopped", "answered"]);
+    const { timeline } = await tandem.timeline(steer);
+    expect(timeline.filter(({ state }) => state === "running")).toHaveLength(1);
+  });
+
   test("a thread is no longer working once its message is cancelled between two attempts", async () => {
     const tandem = await nextTandem();
     const statuses = async () => [

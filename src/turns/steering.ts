@@ -66,7 +66,8 @@ export function createSteering({ messages, conclude, preflight }: SteeringDeps) 
     }
     if (task === "compact") return;
 
-    const queued = await inboundInState(tx, thread_id, "queued").execute();
+    // A crash can leave a stopped `/steer` queued, and it then ends at the front of the lane.
+    const queued = await inboundInState(tx, thread_id, "queued").where("stop", "is", null).execute();
     // One that has already made a turn fail waits for a turn of its own.
     const steers = queued.filter((one) => one.task === "steer" && !hasFaults(one));
     for (const one of steers) await add(tx, attempt, one);
