@@ -57,12 +57,7 @@ async function runTests() {
   const file = join(folder, "report.json");
   try {
     const reporters = ["--reporter=default", "--reporter=json", `--outputFile.json=${file}`];
-    const succeeded = await runTool("vitest", [
-      "run",
-      ...reporters,
-
-      ...vitestArgs,
-    ]);
+    const succeeded = await runTool("vitest", ["run", ...reporters, ...vitestArgs]);
     return tally(existsSync(file) ? JSON.parse(readFileSync(file, "utf8")).testResults : [], succeeded);
   } finally {
     rmSync(folder, { recursive: true, force: true });

@@ -1,8 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { hasHostPaths } from "../core/agent.ts";
 import { TandemError } from "../core/errors.ts";
-import type { Writer } from "../core/ports/vault.ts";
-import { TAGS } from "../core/ports/vault.ts";
+import { TAGS, type Writer } from "../core/ports/vault.ts";
 import { EMBEDDED, noteKey, parseNoteKey, type Vaults } from "../core/ports/vaults.ts";
 import type { Db } from "../db/database.ts";
 import { readMark, saveMark } from "../db/settings.ts";

@@ -1,11 +1,9 @@
 import { createHash } from "node:crypto";
 import type { AgentSpec } from "../core/agent.ts";
 import { hasCode, messageOf, TandemError } from "../core/errors.ts";
-import type { NoteChange } from "../core/ports/vault.ts";
-import { TAGS } from "../core/ports/vault.ts";
+import { type NoteChange, TAGS } from "../core/ports/vault.ts";
 import { noteKey, parseNoteKey, type Vaults } from "../core/ports/vaults.ts";
-import type { Row } from "../db/database.ts";
-import { type Db, type Tx, transact, upsert } from "../db/database.ts";
+import { type Db, type Row, type Tx, transact, upsert } from "../db/database.ts";
 import { readSettings } from "../db/settings.ts";
 import { type ConsentQuestion, decideConsent, type PendingChange, withheldFromOthers } from "./consent.ts";
 import { canonical, fieldOf } from "./fields.ts";

@@ -1,6 +1,5 @@
 import { z } from "zod";
-import type { OtherMcp } from "../core/agent.ts";
-import { SLUG } from "../core/agent.ts";
+import { type OtherMcp, SLUG } from "../core/agent.ts";
 import { VAULT_ACCESS } from "../core/principal.ts";
 import { OPERATOR } from "../core/secret.ts";
 import { TOOL_SERVER } from "../core/tools.ts";

@@ -24,7 +24,11 @@ export function createOutbound({ db, lanes, bus }: HostDeps, { open }: Opener) {
     const { channel, admission, calls } = await open(channelOfLane(work.lane));
     const isOptional = "text" in payload;
     const chat = (isOptional && !payload.isForAdmitted && payload.chat) || (await admission.chatFor(payload.chat));
-    let plan = payload.progress ?? { steps: channel.split?.(message) ?? [message.text], sent: [], isUncertain: false };
+    let plan = payload.progress ?? {
+      steps: channel.split?.(message) ?? [asText(message)],
+      sent: [],
+      isUncertain: false,
+    };
 
     async function save(progress: Sending["progress"]): Promise<void> {
       payload.progress = progress;
@@ -103,6 +107,11 @@ export function createOutbound({ db, lanes, bus }: HostDeps, { open }: Opener) {
       await saveChannelState(tx, name, { [GAVE_UP.out]: gaveUp(`A reply could not be sent. ${cause}`, fix) });
     },
   });
+}
+
+/** For a transport that sends text alone. A file must not go missing without a word. */
+function asText({ text, files }: Outgoing): string {
+  return [text, ...files.map(({ name }) => `[The file ${name} is in the web chat.]`)].filter(Boolean).join("\n");
 }
 
 /** Notes where a message has appeared. */

@@ -1,7 +1,6 @@
 import { routeChannel } from "../agents/routing.ts";
 import { type Inbound, type TurnWork, turnLane } from "../conversations/rows.ts";
-import type { Agent } from "../core/agent.ts";
-import { hasHostPaths } from "../core/agent.ts";
+import { type Agent, hasHostPaths } from "../core/agent.ts";
 import { type Cluster, isAlive, takesTurns } from "../core/ports/cluster.ts";
 import type { Reason } from "../core/reasons.ts";
 import { type Db, type Tx, transact, upsert } from "../db/database.ts";

@@ -6,8 +6,7 @@ import type { TerminalCall, TerminalInfo, TerminalOptions } from "../core/ports/
 import { wordReason } from "../core/reasons.ts";
 import type { Db } from "../db/database.ts";
 import type { Joinable } from "../terminals/terminal.ts";
-import type { Terminals } from "../terminals/terminals.ts";
-import { type LocalTerminals, latestThreadOf, threadFor } from "../terminals/terminals.ts";
+import { type LocalTerminals, latestThreadOf, type Terminals, threadFor } from "../terminals/terminals.ts";
 import type { ClusterPlacement } from "./placement.ts";
 import { joinRemotely, serveRemoteViewer } from "./remote-viewer.ts";
 

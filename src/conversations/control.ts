@@ -114,10 +114,10 @@ export function createControl({ db, bus, messages, enqueuer, conclude, stopBackg
         // Other turns may have come between, so Claude gets the message again in full.
         await updateTurn(tx, id)
           .set({
-            begun: 0,
-            cut: Number(inbound.begun + inbound.cut > 0),
+            commits: 0,
+            lost_attempt: Number(inbound.commits + inbound.lost_attempt > 0),
             faults_json: "{}",
-            rollover: null,
+            new_session_reason: null,
             stop: null,
           })
           .execute();

@@ -57,7 +57,7 @@ export function createReplies({ messages, outbox }: { messages: MessageStore; ou
     const said = [...stored, ...newParts];
 
     // Most answers are one text at the first attempt, and need neither of these queries.
-    const isPlain = occasion === "reply" && said.length === 1 && !inbound.begun && !inbound.cut;
+    const isPlain = occasion === "reply" && said.length === 1 && !inbound.commits && !inbound.lost_attempt;
     const earlier = isPlain || occasion === "background" ? [] : await postedFor(tx, inbound);
     const agent = isPlain ? undefined : (await routeChannel(tx, inbound.channel))?.agent;
     const { parts, unsent, repeatsPost } = selectReply(said, {

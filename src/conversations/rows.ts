@@ -21,7 +21,7 @@ export type TurnContext = Pick<
   | "author"
   | "origin_id"
   | "hops"
-  | "begun"
+  | "commits"
   | "callback_json"
 >;
 

@@ -1,6 +1,5 @@
 import { z } from "zod";
-import type { Part } from "./message.ts";
-import { MessageState } from "./message.ts";
+import { MessageState, type Part } from "./message.ts";
 
 const text = z.string();
 const entry = <const Kind extends string, Shape extends z.ZodRawShape>(kind: Kind, shape: Shape) =>

@@ -3,8 +3,7 @@ import type { WebSocket } from "ws";
 import { messageOf } from "../core/errors.ts";
 import { parse, parseJson } from "../core/parse.ts";
 import type { Lease } from "../core/ports/revocation.ts";
-import type { TerminalNews } from "../core/ports/terminal.ts";
-import { TerminalControl } from "../core/ports/terminal.ts";
+import { TerminalControl, type TerminalNews } from "../core/ports/terminal.ts";
 import type { Joinable, Viewing } from "../terminals/terminal.ts";
 
 const MAX_UNSENT_BYTES = 256 * 1024;

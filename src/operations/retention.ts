@@ -2,8 +2,7 @@ import type { Log } from "../core/log.ts";
 import { OPEN_STATES } from "../core/message.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
 import { readMark, readSettings, saveMark } from "../db/settings.ts";
-import type { Lanes, Work } from "../queue/lanes.ts";
-import { defineLane, workerOf } from "../queue/lanes.ts";
+import { defineLane, type Lanes, type Work, workerOf } from "../queue/lanes.ts";
 import { trustedTime } from "./clock.ts";
 
 const retentionLane = defineLane<null>("retention");

@@ -1,8 +1,7 @@
 import type { Confinement } from "../core/agent.ts";
 import { messageOf, TandemError } from "../core/errors.ts";
 import type { Log } from "../core/log.ts";
-import type { Sandbox, SandboxBackend, SandboxRequest } from "../core/ports/sandbox.ts";
-import { privateFolders } from "../core/ports/sandbox.ts";
+import { privateFolders, type Sandbox, type SandboxBackend, type SandboxRequest } from "../core/ports/sandbox.ts";
 import { createGateway } from "../gateway/gateway.ts";
 import { refusal, resolveAccess, trackReplaced, writablePathsInside } from "./access.ts";
 import type { Started } from "./backend.ts";

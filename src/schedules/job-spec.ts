@@ -5,8 +5,7 @@ import { TandemError } from "../core/errors.ts";
 import type { JobSpec } from "../core/job.ts";
 import { MAX_TEXT_BYTES } from "../core/message.ts";
 import { parse } from "../core/parse.ts";
-import type { Note } from "../core/ports/vault.ts";
-import { AWAITS_OWNER } from "../core/ports/vault.ts";
+import { AWAITS_OWNER, type Note } from "../core/ports/vault.ts";
 import type { Db } from "../db/database.ts";
 import { checkSchedule } from "./schedule.ts";
 

@@ -5,14 +5,11 @@ import { freshMetadata } from "../agents/identity/references.ts";
 import { routeChannel, vaultOfChannel } from "../agents/routing.ts";
 import { hasCode, messageOf, TandemError } from "../core/errors.ts";
 import type { JobSpec, SetBack } from "../core/job.ts";
-import type { Note, NoteChange, Writer } from "../core/ports/vault.ts";
-import { AWAITS_OWNER, TAGS, textField } from "../core/ports/vault.ts";
+import { AWAITS_OWNER, type Note, type NoteChange, TAGS, textField, type Writer } from "../core/ports/vault.ts";
 import { EMBEDDED, type NoteAddress, noteKey, parseNoteKey, type Vaults } from "../core/ports/vaults.ts";
-import type { Row } from "../db/database.ts";
-import { type Db, type Tx, transact, upsert } from "../db/database.ts";
+import { type Db, type Row, type Tx, transact, upsert } from "../db/database.ts";
 import { readMark, saveMark } from "../db/settings.ts";
-import type { Lanes, Work } from "../queue/lanes.ts";
-import { defineLane, workerOf } from "../queue/lanes.ts";
+import { defineLane, type Lanes, type Work, workerOf } from "../queue/lanes.ts";
 import { jobMetadata, readJob } from "./job-spec.ts";
 import { isLinedUpTooLate, nextSlot, slotAfterSetBack } from "./schedule.ts";
 

@@ -94,7 +94,7 @@ function contextOf({ id: terminalId, agent }: Terminal, thread?: Row<"threads">)
   const { id: thread_id = "", channel = agent.name, subject = null } = thread ?? {};
   const onlyReads = agent.channels.some(({ name, access }) => name === channel && access === "read");
   const answer_channel = onlyReads ? agent.name : channel;
-  const chain = { origin_id: id, hops: 0, begun: 0, callback_json: null, author: "person", sender: "owner" } as const;
+  const chain = { origin_id: id, hops: 0, commits: 0, callback_json: null, author: "person", sender: "owner" } as const;
   return { ...chain, id, thread_id, subject, channel, answer_channel, notice_channel: answer_channel };
 }
 

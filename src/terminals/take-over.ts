@@ -3,15 +3,12 @@ import type { MessageStore } from "../conversations/message-store.ts";
 import type { Outbox } from "../conversations/outbox.ts";
 import { inboundInState, loadThread, reasonOf, threadIds, turnLane, updateThread } from "../conversations/rows.ts";
 import { messageOf, TandemError } from "../core/errors.ts";
-import type { Reason } from "../core/reasons.ts";
-import { wordReason } from "../core/reasons.ts";
-import type { Row } from "../db/database.ts";
-import { type Db, type Tx, transact } from "../db/database.ts";
+import { type Reason, wordReason } from "../core/reasons.ts";
+import { type Db, type Row, type Tx, transact } from "../db/database.ts";
 import type { Lanes, Work } from "../queue/lanes.ts";
 import { saveCheckpoint } from "../turns/checkpoints.ts";
 import type { Placement } from "../turns/placement.ts";
-import type { HeldThread } from "./program.ts";
-import { everySecond } from "./program.ts";
+import { everySecond, type HeldThread } from "./program.ts";
 import type { Terminal } from "./terminal.ts";
 
 const KEY = "take-over:";

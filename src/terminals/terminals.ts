@@ -9,8 +9,7 @@ import type { TerminalInfo, TerminalMode, TerminalOptions } from "../core/ports/
 import type { Db } from "../db/database.ts";
 import type { HeldThread } from "./program.ts";
 import type { TakeOvers } from "./take-over.ts";
-import type { Joinable } from "./terminal.ts";
-import { createTerminal, type Terminal } from "./terminal.ts";
+import { createTerminal, type Joinable, type Terminal } from "./terminal.ts";
 
 /** For terminals that have a sandbox, and again for those that only watch. */
 const MAX_TERMINALS = 8;

@@ -44,7 +44,7 @@ export function createActions(deps: ActionsDeps, agent: Agent, about: TurnContex
    * gives its calls the same keys again, so they take effect once, while a call that is made twice takes effect twice.
    */
   function keyFor(...parts: (string | Uint8Array | undefined)[]): string {
-    const hash = createHash("sha256").update(`${about.id}:${about.begun}:`);
+    const hash = createHash("sha256").update(`${about.id}:${about.commits}:`);
     for (const part of parts) hash.update(`${part?.length}:`).update(part ?? "");
     const digest = hash.copy().digest("hex");
     const count = (callsByDigest.get(digest) ?? 0) + 1;

@@ -6,8 +6,14 @@ import type { Meter } from "../budgets/meter.ts";
 import { addEvent, type MessageStore } from "../conversations/message-store.ts";
 import type { Outbox } from "../conversations/outbox.ts";
 import type { Replies } from "../conversations/replies.ts";
-import type { TurnContext } from "../conversations/rows.ts";
-import { type Inbound, loadInbound, loadThread, selectInbound, turnLane } from "../conversations/rows.ts";
+import {
+  type Inbound,
+  loadInbound,
+  loadThread,
+  selectInbound,
+  type TurnContext,
+  turnLane,
+} from "../conversations/rows.ts";
 import { markUnseen } from "../conversations/unseen.ts";
 import type { Agent } from "../core/agent.ts";
 import type { TurnEvent } from "../core/events.ts";
@@ -91,8 +97,11 @@ function runAttempt(deps: AttemptDeps, attempt: Attempt, signal: AbortSignal): P
     const answer = live.get(messageId);
     if (answer) answer.tell(event);
     else messages.announce(inbound, event);
-    // What Claude says about an earlier message's background command does not end its wait.
-    if (event.kind === "init") [isFree, current] = answer ? [false, answer.about] : [isFree, inbound];
+    if (event.kind === "init") {
+      current = answer?.about ?? inbound;
+      // What Claude says about an earlier message's background command does not end its wait.
+      if (answer) isFree = false;
+    }
     if (RECORDED.includes(event.kind) && recorded++ < MAX_RECORDED_EVENTS)
       writeLater((tx) => addEvent(tx, answer?.about.id ?? inbound.id, event));
   }

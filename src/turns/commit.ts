@@ -46,14 +46,14 @@ export function createCommitter({ lanes, messages, outbox, replies, conclude, ho
     const context = tokens === undefined ? undefined : { tokens, limit: contextLimitOf(agent) };
     await saveCheckpoint(tx, inbound.thread_id, checkpoint, context);
     if (told.length > 0) await markSeen(tx, await loadThread(tx, inbound.thread_id), told);
-    if (inbound.rollover === null) return;
-    const notice = `This thread has a new session, because ${inbound.rollover}. The agent was given a recap of the latest messages.`;
+    if (inbound.new_session_reason === null) return;
+    const notice = `This thread has a new session, because ${inbound.new_session_reason}. The agent was given a recap of the latest messages.`;
     await outbox.notify(tx, inbound, `rollover:${checkpoint.sessionId}`, notice);
   }
 
   /** The stored session now has this message, so a further attempt only nudges Claude to go on. */
-  async function markBegun(tx: Tx, inbound: Inbound): Promise<Inbound> {
-    const progress = { begun: inbound.begun + 1, cut: 0, rollover: null };
+  async function countCommit(tx: Tx, inbound: Inbound): Promise<Inbound> {
+    const progress = { commits: inbound.commits + 1, lost_attempt: 0, new_session_reason: null };
     await updateTurn(tx, inbound.id).set(progress).execute();
     return { ...inbound, ...progress };
   }
@@ -80,10 +80,10 @@ export function createCommitter({ lanes, messages, outbox, replies, conclude, ho
     return { event: "answer", reason: { code: "nothing-to-say" } };
   }
 
-  async function commitAnswer(tx: Tx, { inbound: own, agent }: Attempt, answer: Answer): Promise<void> {
+  async function commitOne(tx: Tx, { inbound: own, agent }: Attempt, answer: Answer): Promise<void> {
     const inbound = await loadInbound(tx, answer.messageId);
     if (!isOpen(inbound)) return commitUnwanted(tx, inbound, answer);
-    if (!answer.isComplete) return void (await addToSaid(tx, await markBegun(tx, inbound), answer.parts));
+    if (!answer.isComplete) return void (await addToSaid(tx, await countCommit(tx, inbound), answer.parts));
     const ending = await endingOf(tx, inbound, answer, agent.name);
     await conclude(tx, inbound, ending, { keepsWork: inbound.id === own.id });
   }
@@ -104,11 +104,11 @@ export function createCommitter({ lanes, messages, outbox, replies, conclude, ho
   async function commitAnswers(tx: Tx, attempt: Attempt, answers: Answer[]): Promise<void> {
     // An answer that points to another message's reply needs that to be there.
     for (const answer of answers.toSorted((one, other) => Number(!!one.reportedIn) - Number(!!other.reportedIn)))
-      await commitAnswer(tx, attempt, answer);
+      await commitOne(tx, attempt, answer);
   }
 
   /** The attempt's own message has been answered. Any failure is that of a message which joined it. */
-  async function commitAnswered(tx: Tx, attempt: Attempt, outcome: TurnOutcome): Promise<void> {
+  async function commitSuccess(tx: Tx, attempt: Attempt, outcome: TurnOutcome): Promise<void> {
     const { answers, failure, checkpoint, contextTokens } = outcome;
     await lanes.finish(tx, attempt.work);
     if (!failure || leavesSoundTranscript(failure)) {
@@ -132,7 +132,7 @@ export function createCommitter({ lanes, messages, outbox, replies, conclude, ho
     const isKept =
       (usedTools || isFinal) && (wasDeniedByGateway || leavesSoundTranscript(failure)) && checkpoint?.bytes.length;
     if (isKept) await keepSession(tx, attempt, checkpoint, outcome.contextTokens);
-    else if (usedTools) await updateTurn(tx, id).set({ cut: 1 }).execute();
+    else if (usedTools) await updateTurn(tx, id).set({ lost_attempt: 1 }).execute();
     // Any other failure waits for the subagents to finish before it ends the attempt.
     if (!endsProcess(failure) && failure.kind !== "crashed")
       await updateTurn(tx, id).set({ progress_id: null }).execute();
@@ -146,7 +146,7 @@ export function createCommitter({ lanes, messages, outbox, replies, conclude, ho
       const thread = await loadThread(tx, inbound.thread_id);
       // A post that Claude was told of may be the cause, and would then fail each later message too.
       if (blamesContent(failure) && failure.kind !== "filtered") await markSeen(tx, thread, attempt.told);
-      if (!blamesContent(failure) && event === "fail" && !inbound.begun) await markUnseen(tx, id, thread);
+      if (!blamesContent(failure) && event === "fail" && !inbound.commits) await markUnseen(tx, id, thread);
       await conclude(tx, await addToSaid(tx, inbound, rolledBack), { event, reason });
     }
 
@@ -193,7 +193,7 @@ export function createCommitter({ lanes, messages, outbox, replies, conclude, ho
       await lanes.confirm(tx, work);
       const isOwnComplete = answers.some(({ messageId, isComplete }) => messageId === inbound.id && isComplete);
       const isOwnFailed = failure && !isOwnComplete && (await loadInbound(tx, inbound.id)).state === "running";
-      await (isOwnFailed ? commitFailure(tx, attempt, failure, outcome) : commitAnswered(tx, attempt, outcome));
+      await (isOwnFailed ? commitFailure(tx, attempt, failure, outcome) : commitSuccess(tx, attempt, outcome));
       // A message that was added to the turn and not answered gets a turn of its own, unless it is to stop.
       for (const added of await inboundInState(tx, inbound.thread_id, "running").execute()) {
         if (added.stop) await conclude(tx, added, { event: "stop", reason: { code: added.stop } });

@@ -136,7 +136,7 @@ export function createHolds({ db, lanes, messages, outbox, otherWaitingThreads }
         `hold:${told.episode}`,
         `${told.text} Messages wait, and will be answered in order.`,
       );
-      await lanes.defer(tx, work, until, inbound.begun ? undefined : priorityOf(inbound));
+      await lanes.defer(tx, work, until, inbound.commits ? undefined : priorityOf(inbound));
     },
 
     /**

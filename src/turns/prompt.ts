@@ -42,7 +42,7 @@ export async function inputFor(
   if (inbound.task === "compact") return { input: { kind: "compact" }, told: [] };
   const { resumed } = start;
   const preface = prefaceFor(inbound, agent, start, await quoteIn(db, inbound));
-  if (inbound.begun && resumed) return { input: { kind: "message", preface, text: NUDGE, files: [] }, told: [] };
+  if (inbound.commits && resumed) return { input: { kind: "message", preface, text: NUDGE, files: [] }, told: [] };
 
   const unseen = await listUnseen(db, thread, inbound);
   const told = unseen.messages.filter(({ id }) => !start.told?.some((known) => known.id === id));
@@ -85,12 +85,12 @@ function prefaceFor(inbound: Inbound, agent: Agent, start: Start, quote?: { text
     inbound.author !== "person" && `No person wrote this. If there is nothing to say, answer exactly ${SILENCE}.`,
     quote &&
       `This message replies to one${quote.from ? ` from ${quoted(quote.from)}` : ""} that says: ${quoted(clip(quote.text, QUOTE_LENGTH))}`,
-    inbound.begun &&
+    inbound.commits &&
       resumed &&
       `Answer only the message that begins ${quoted(clip(wordsOf(inbound), 200))}. Any later one gets its own turn.`,
     moved && MOVED,
     late && `This scheduled run is late: it was due at ${quoted(late)}.`,
-    (inbound.cut || (inbound.begun && !resumed)) &&
+    (inbound.lost_attempt || (inbound.commits && !resumed)) &&
       "An earlier attempt at this message was interrupted, and its record is lost. Some of its steps may have taken effect: check before you repeat one.",
   ]
     .filter(Boolean)

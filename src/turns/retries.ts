@@ -55,7 +55,7 @@ export function createRetries({ lanes, messages, conclude, holds, preflight, pla
       case "new-session": {
         const detail = recovery.why;
         if (inbound.task === "compact") return block(tx, work, inbound, { fail: { code: "cannot-compact", detail } });
-        await updateTurn(tx, inbound.id).set({ rollover: detail }).execute();
+        await updateTurn(tx, inbound.id).set({ new_session_reason: detail }).execute();
         return requeue(tx, work, inbound, { code: "new-session", detail });
       }
       case "hold": {

@@ -92,8 +92,8 @@ export function createTurnResponder(deps: TurnDeps): Responder {
     const isSessionLost = thread.session_id !== null && thread.session_bytes === 0;
     const progress = {
       // Only a crash leaves the front of a lane running.
-      cut: found.state === "running" ? 1 : found.cut,
-      rollover: isSessionLost ? SESSION_LOST : found.rollover,
+      lost_attempt: found.state === "running" ? 1 : found.lost_attempt,
+      new_session_reason: isSessionLost ? SESSION_LOST : found.new_session_reason,
     };
     await updateTurn(tx, found.id).set(progress).execute();
     const inbound = await messages.changeState(tx, { ...found, ...progress }, "start");
@@ -103,12 +103,12 @@ export function createTurnResponder(deps: TurnDeps): Responder {
       await outbox.notify(tx, inbound, `fallback:${fallback.episode}`, text);
       await messages.record(tx, inbound, { kind: "warning", text });
     }
-    if (inbound.begun && inbound.progress_id !== null && inbound.author === "person") {
+    if (inbound.commits && inbound.progress_id !== null && inbound.author === "person") {
       const text = `${agent.name} was interrupted, which ended any subagents that were still at work. It goes on, and is told to start them again.`;
       await outbox.notify(tx, inbound, `subagents:${inbound.progress_id}`, text);
     }
 
-    const session = sessionOf(db, thread, { fresh: inbound.rollover !== null });
+    const session = sessionOf(db, thread, { fresh: inbound.new_session_reason !== null });
     const start = { resumed: session.bytes > 0, moved: await placement.hasMoved(tx, thread.id) };
     const { input, told } = await inputFor(tx, inbound, thread, agent, start);
     const request = {

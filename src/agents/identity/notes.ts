@@ -1,13 +1,10 @@
 import { hasCode, isRefusal, messageOf } from "../../core/errors.ts";
 import type { Log } from "../../core/log.ts";
-import type { ListedNote, Vault } from "../../core/ports/vault.ts";
-import { TAGS } from "../../core/ports/vault.ts";
+import { type ListedNote, TAGS, type Vault } from "../../core/ports/vault.ts";
 import { noteKey, type Vaults } from "../../core/ports/vaults.ts";
 import { type Db, type Tx, transact } from "../../db/database.ts";
-import type { Lanes, Work } from "../../queue/lanes.ts";
-import { workerOf } from "../../queue/lanes.ts";
-import type { Relabel } from "../../queue/vault-lanes.ts";
-import { namesLane, sendLane } from "../../queue/vault-lanes.ts";
+import { type Lanes, type Work, workerOf } from "../../queue/lanes.ts";
+import { namesLane, type Relabel, sendLane } from "../../queue/vault-lanes.ts";
 import { rewriteStaleFields } from "./references.ts";
 
 const PAGE = 200;

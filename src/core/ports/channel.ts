@@ -53,7 +53,7 @@ export interface Channel<Item = unknown, Part = unknown> {
   /** Says what stored items mean: one, or those that were gathered. Nothing for what no agent should see. */
   read?(items: [Item, ...Item[]]): Promise<Received | undefined>;
 
-  /** Cuts a message into the JSON values that one call each can send. By default it is one part, its text. */
+  /** Cuts a message into the JSON values that one call each can send. By default it is one part: its text, which names any files. */
   split?(message: Outgoing): Part[];
   /** Sends one part, and gives the service's id for it. */
   send(chat: string, part: Part, context: PartContext): Promise<string>;

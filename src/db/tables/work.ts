@@ -104,15 +104,15 @@ interface Turns {
   hops: number;
   callback_json: string | null;
   /** How often unfinished work on it has been committed. After the first, an attempt only nudges. */
-  begun: Generated<number>;
+  commits: Generated<number>;
   /** What Claude said in that work, until it is posted. */
   said_json: string | null;
   /** Names the latest progress that was committed while Claude waited for subagents. Null again once they have all finished in an attempt that failed. */
   progress_id: string | null;
   /** 1 after an attempt that may have had effects was rolled back. */
-  cut: Generated<number>;
+  lost_attempt: Generated<number>;
   /** Why the next attempt is to begin a new session. */
-  rollover: string | null;
+  new_session_reason: string | null;
   /** How often it has met each kind of failure. */
   faults_json: Generated<string>;
   /** Why the turn is to stop. */

@@ -1,6 +1,5 @@
 import { z } from "zod";
-import type { Vault } from "../../core/ports/vault.ts";
-import { Attachment } from "../../core/ports/vault.ts";
+import { Attachment, type Vault } from "../../core/ports/vault.ts";
 import { noSuchFile } from "../../vault/missing.ts";
 import { download } from "../download.ts";
 import { type Route, route } from "../route.ts";

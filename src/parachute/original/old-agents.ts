@@ -1,5 +1,4 @@
-import type { ListedNote } from "../../core/ports/vault.ts";
-import { textField } from "../../core/ports/vault.ts";
+import { type ListedNote, textField } from "../../core/ports/vault.ts";
 import { noteKey } from "../../core/ports/vaults.ts";
 import type { ImportRun } from "./import-run.ts";
 import type { OldChannel, OldSpec } from "./state.ts";

@@ -1,5 +1,4 @@
-import type { ListedNote, Vault } from "../../core/ports/vault.ts";
-import { TAGS } from "../../core/ports/vault.ts";
+import { type ListedNote, TAGS, type Vault } from "../../core/ports/vault.ts";
 import type { VaultDraftInput } from "../../core/ports/vaults.ts";
 import type { ImportRun } from "./import-run.ts";
 

@@ -1,6 +1,5 @@
 import { randomUUID } from "node:crypto";
-import type { Note, NoteDraft, NotePatch, Writer } from "../../core/ports/vault.ts";
-import { TAGS } from "../../core/ports/vault.ts";
+import { type Note, type NoteDraft, type NotePatch, TAGS, type Writer } from "../../core/ports/vault.ts";
 import { oneLine } from "../../core/text.ts";
 import type { Db } from "../../db/database.ts";
 import { addToSearch, removeFromSearch } from "../../db/search.ts";

@@ -8,8 +8,7 @@ import {
   type Outcome,
   type Waiting,
 } from "../../core/ports/transfer.ts";
-import type { TagDeclaration } from "../../core/ports/vault.ts";
-import { AWAITS_OWNER, TAGS } from "../../core/ports/vault.ts";
+import { AWAITS_OWNER, TAGS, type TagDeclaration } from "../../core/ports/vault.ts";
 import type { Restored } from "../embedded/records.ts";
 import type { EmbeddedVault } from "../embedded/vault.ts";
 import { mergeFields } from "../patch.ts";

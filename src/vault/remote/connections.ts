@@ -2,8 +2,7 @@ import { randomBytes } from "node:crypto";
 import { messageOf, TandemError } from "../../core/errors.ts";
 import type { Hub, Minter } from "../../core/ports/hub.ts";
 import { isSameSecret } from "../../core/secret.ts";
-import type { Row } from "../../db/database.ts";
-import { type Db, transact } from "../../db/database.ts";
+import { type Db, type Row, transact } from "../../db/database.ts";
 import type { Secrets } from "../../db/secrets.ts";
 import type { Access } from "./wire.ts";
 

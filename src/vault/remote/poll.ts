@@ -1,5 +1,4 @@
-import type { ListedNote, Note } from "../../core/ports/vault.ts";
-import { TAGS } from "../../core/ports/vault.ts";
+import { type ListedNote, type Note, TAGS } from "../../core/ports/vault.ts";
 import { getById, listAll, listPages } from "./listing.ts";
 import { followedTag, type NoteCache, type Sighting, versionOf } from "./note-cache.ts";
 import type { Wire } from "./wire.ts";

@@ -1,11 +1,8 @@
 import { randomUUID } from "node:crypto";
-import type { Bus } from "../../core/ports/bus.ts";
-import { waitUntil } from "../../core/ports/bus.ts";
+import { type Bus, waitUntil } from "../../core/ports/bus.ts";
 import type { VaultStatus } from "../../core/ports/vaults.ts";
-import type { Row } from "../../db/database.ts";
-import { type Db, type Tx, transact } from "../../db/database.ts";
-import type { Lanes } from "../../queue/lanes.ts";
-import { defineLane } from "../../queue/lanes.ts";
+import { type Db, type Row, type Tx, transact } from "../../db/database.ts";
+import { defineLane, type Lanes } from "../../queue/lanes.ts";
 
 /** The priority of the poll that repeats, so that a hint need not wait for its time. */
 export const LAST = 1;

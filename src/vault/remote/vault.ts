@@ -1,5 +1,4 @@
-import type { NoteChange, Vault } from "../../core/ports/vault.ts";
-import { TAGS } from "../../core/ports/vault.ts";
+import { type NoteChange, TAGS, type Vault } from "../../core/ports/vault.ts";
 import type { Db } from "../../db/database.ts";
 import { remoteFiles } from "./files.ts";
 import { getById } from "./listing.ts";

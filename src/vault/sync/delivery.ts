@@ -7,10 +7,8 @@ import { isRefusal, messageOf } from "../../core/errors.ts";
 import type { Log } from "../../core/log.ts";
 import type { Mirror, MirroredMessage } from "../../core/ports/mirror.ts";
 import { textField } from "../../core/ports/vault.ts";
-import type { Row, Tx } from "../../db/database.ts";
-import { type Db, transact } from "../../db/database.ts";
-import type { Lanes, Work } from "../../queue/lanes.ts";
-import { workerOf } from "../../queue/lanes.ts";
+import { type Db, type Row, type Tx, transact } from "../../db/database.ts";
+import { type Lanes, type Work, workerOf } from "../../queue/lanes.ts";
 import { type Delivery, sendLane } from "../../queue/vault-lanes.ts";
 import { isDown } from "../remote/sync-queue.ts";
 

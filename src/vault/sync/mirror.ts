@@ -1,7 +1,14 @@
 import { hasCode, isRefusal, type TandemError } from "../../core/errors.ts";
 import { MIRRORS, type Mirror, type MirroredMessage, type MirroredThread } from "../../core/ports/mirror.ts";
-import type { NewFile, Note, NoteDraft, Vault, Writer } from "../../core/ports/vault.ts";
-import { pathSegment, TAGS } from "../../core/ports/vault.ts";
+import {
+  type NewFile,
+  type Note,
+  type NoteDraft,
+  pathSegment,
+  TAGS,
+  type Vault,
+  type Writer,
+} from "../../core/ports/vault.ts";
 import { parseNoteKey } from "../../core/ports/vaults.ts";
 
 /** Not the owner: nothing that Tandem writes on others' behalf may count as consent. */

@@ -136,7 +136,11 @@ export function ChannelDialog({ channel, all, onNewBot, onClose }: ChannelDialog
       ...(isInVault && values.vault !== channel?.vault && { vault: values.vault }),
     };
     const transport = values.transport as Body<"POST", "/api/channels">["transport"];
-    await api("POST", "/api/channels", { body: { name, transport, config } });
+    await api("POST", "/api/channels", { body: { name, transport, config } }).catch((error: Error) => {
+      for (const field of fields)
+        error.message = error.message.replaceAll(`"config.${field.name}"`, `“${field.label}”`);
+      throw error;
+    });
     if (form && !form.isScratch && !channel) onNewBot?.(name);
   }
 
