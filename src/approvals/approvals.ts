@@ -6,12 +6,13 @@ import type { Agent } from "../core/agent.ts";
 import { TandemError } from "../core/errors.ts";
 import type { ApprovalState } from "../core/events.ts";
 import { OPEN_STATES } from "../core/message.ts";
-import { type Bus, waitUntil } from "../core/ports/bus.ts";
+import { waitUntil } from "../core/ports/bus.ts";
 import type { ToolRequest, Verdict } from "../core/ports/turn.ts";
 import { oneLine } from "../core/text.ts";
 import { HARMLESS_TOOLS, QUESTION_TOOL } from "../core/tools.ts";
 import { type Db, type Row, type Tx, transact } from "../db/database.ts";
 import { readSettings } from "../db/settings.ts";
+import type { Basics } from "../queue/lanes.ts";
 import { byQuestion, readAnswers, wordRequest } from "./questions.ts";
 
 export type Approval = Row<"approvals">;
@@ -26,9 +27,7 @@ export type Decision =
 /** Easy to type on a phone, and without the `l` that reads as a 1. */
 const ID_LETTERS = "abcdefghijkmnopqrstuvwxyz";
 
-interface ApprovalsDeps {
-  db: Db;
-  bus: Bus;
+interface ApprovalsDeps extends Basics<"db" | "bus"> {
   messages: MessageStore;
   outbox: Outbox;
   /** Told of each request that has been answered or has run out. */

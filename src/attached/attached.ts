@@ -2,10 +2,8 @@ import { requireChannel } from "../agents/routing.ts";
 import type { Approvals } from "../approvals/approvals.ts";
 import type { ChannelRuntime } from "../channels/channel-runtime.ts";
 import type { MessageStore } from "../conversations/message-store.ts";
-import type { Bus } from "../core/ports/bus.ts";
 import type { Holdings } from "../core/ports/revocation.ts";
-import type { Db } from "../db/database.ts";
-import type { Lanes } from "../queue/lanes.ts";
+import type { Basics } from "../queue/lanes.ts";
 import { createAnswers } from "./answers.ts";
 import { createClaims } from "./claims.ts";
 import { describePending, describeQueue, listUnattended } from "./describe.ts";
@@ -16,10 +14,7 @@ import { createPresence } from "./presence.ts";
 import { createRelay } from "./relay.ts";
 import type { ClientResponder } from "./responder.ts";
 
-interface AttachedDeps {
-  db: Db;
-  lanes: Lanes;
-  bus: Bus;
+interface AttachedDeps extends Basics<"db" | "lanes" | "bus"> {
   messages: MessageStore;
   responder: ClientResponder;
   approvals: Approvals;

@@ -3,7 +3,8 @@ import type { MessageStore } from "../conversations/message-store.ts";
 import { type Inbound, loadInbound } from "../conversations/rows.ts";
 import { TandemError } from "../core/errors.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
-import { type Lanes, workerOf } from "../queue/lanes.ts";
+import type { Basics } from "../queue/lanes.ts";
+import { workerOf } from "../queue/lanes.ts";
 import { findOffer, lapseLane, offered, takesClients } from "./offers.ts";
 import type { Caller } from "./presence.ts";
 import type { ClientResponder } from "./responder.ts";
@@ -14,9 +15,7 @@ const RELEASED = "A session gave it back.";
 const REVOKED = "A session claimed it with a token that is no longer valid.";
 const LAPSED = `A session claimed it, and gave no answer in ${CLAIM_MINUTES} minutes.`;
 
-interface ClaimsDeps {
-  db: Db;
-  lanes: Lanes;
+interface ClaimsDeps extends Basics<"db" | "lanes"> {
   messages: MessageStore;
   offer: ClientResponder["offer"];
 }

@@ -1,8 +1,9 @@
 import { routeChannel } from "../agents/routing.ts";
 import { findInbound } from "../conversations/rows.ts";
 import type { AnswerOf, Push } from "../core/ports/attached.ts";
-import { type Bus, onEachNews } from "../core/ports/bus.ts";
-import { type Db, transact } from "../db/database.ts";
+import { onEachNews } from "../core/ports/bus.ts";
+import { transact } from "../db/database.ts";
+import type { Basics } from "../queue/lanes.ts";
 import type { Claims } from "./claims.ts";
 import { describeClaimed, describePush } from "./describe.ts";
 import { offered, requireAttached, takesClients } from "./offers.ts";
@@ -17,9 +18,7 @@ export interface Watcher extends Caller {
   signal: AbortSignal;
 }
 
-interface FeedDeps {
-  db: Db;
-  bus: Bus;
+interface FeedDeps extends Basics<"db" | "bus"> {
   claims: Claims;
   presence: Presence;
 }

@@ -1,9 +1,9 @@
 import { TandemError } from "../core/errors.ts";
 import type { Finding } from "../core/finding.ts";
 import type { AttachedSession } from "../core/ports/attached.ts";
-import type { Bus } from "../core/ports/bus.ts";
 import { oneLine } from "../core/text.ts";
 import { type Db, transact } from "../db/database.ts";
+import type { Basics } from "../queue/lanes.ts";
 
 /** How often an open stream says that it is still there. A client that misses two renewals counts as gone. */
 export const RENEW_MS = 60_000;
@@ -44,7 +44,7 @@ export async function checkClients(db: Db, channel: string): Promise<Finding> {
 export type Presence = ReturnType<typeof createPresence>;
 
 /** Knows which clients a channel has. They are rows, so every node sees them, and they outlive a restart. */
-export function createPresence({ db, bus }: { db: Db; bus: Bus }) {
+export function createPresence({ db, bus }: Basics<"db" | "bus">) {
   const update = ({ channel, session = "" }: Caller) =>
     db.updateTable("attached_sessions").where((row) => row.and({ channel, id: session }));
 

@@ -7,9 +7,8 @@ import type { Responder } from "../conversations/responder.ts";
 import { type Inbound, priorityOf } from "../conversations/rows.ts";
 import { countTurn } from "../conversations/threads.ts";
 import { TANDEM } from "../core/message.ts";
-import type { Bus } from "../core/ports/bus.ts";
 import type { Tx } from "../db/database.ts";
-import type { Lanes } from "../queue/lanes.ts";
+import type { Basics } from "../queue/lanes.ts";
 import { findOffer, lapseLane, offered, unoffered } from "./offers.ts";
 import { answeringClients } from "./presence.ts";
 
@@ -20,9 +19,7 @@ const UNATTENDED = "No session is connected to answer here. Messages wait until 
 const AGENT_REMOVED = "The agent that answered here has been removed. Messages wait until the owner assigns another.";
 const NOT_OUR_SESSION = "An attached session answers here, and only that session can clear or compact itself.";
 
-interface ClientResponderDeps {
-  lanes: Lanes;
-  bus: Bus;
+interface ClientResponderDeps extends Basics<"lanes" | "bus"> {
   messages: MessageStore;
   outbox: Outbox;
   conclude: Conclude;

@@ -1,7 +1,6 @@
 import { findAgentById } from "../agents/roster.ts";
 import type { Agent } from "../core/agent.ts";
-import type { Log } from "../core/log.ts";
-import { type Bus, waitUntil } from "../core/ports/bus.ts";
+import { waitUntil } from "../core/ports/bus.ts";
 import type { Admission, ModelCall } from "../core/ports/gateway.ts";
 import { costOf, highestCostOf } from "../core/prices.ts";
 import { wordReason } from "../core/reasons.ts";
@@ -9,16 +8,14 @@ import { oneLine } from "../core/text.ts";
 import type { Credentials } from "../credentials/credentials.ts";
 import { type Db, type Tx, transactWithRetry } from "../db/database.ts";
 import { readSettings } from "../db/settings.ts";
+import type { Basics } from "../queue/lanes.ts";
 import { accountOf, budgetSpent, budgetsOf, recordSpend, type Spend, type Spender, spentOn } from "./spend.ts";
 import { createReservations, type Nodes } from "./spend-reservations.ts";
 
 /** How long the booking of a call waits for a database that is away. */
 const BOOKING_TIMEOUT_MS = 60_000;
 
-interface MeterDeps {
-  db: Db;
-  bus: Bus;
-  log: Log;
+interface MeterDeps extends Basics<"db" | "bus" | "log"> {
   credentials: Credentials;
   nodes: Nodes;
   /** Runs in the transaction that books a call which the model has answered. */

@@ -13,21 +13,17 @@ import {
 import { listenLane, makeChatsDue } from "../conversations/chats.ts";
 import { TandemError } from "../core/errors.ts";
 import { parse } from "../core/parse.ts";
-import type { Bus } from "../core/ports/bus.ts";
 import { formOf, type Transport } from "../core/ports/channel.ts";
 import { EMBEDDED } from "../core/ports/vaults.ts";
 import { type Db, type Tx, transact, upsert } from "../db/database.ts";
 import { removeSecrets, type Secrets } from "../db/secrets.ts";
-import type { Lanes } from "../queue/lanes.ts";
+import type { Basics } from "../queue/lanes.ts";
 import { GAVE_UP } from "./faults.ts";
 import { saveChannelState } from "./host.ts";
 
 type Fields = Record<string, unknown>;
 
-export interface ChannelsDeps {
-  db: Db;
-  lanes: Lanes;
-  bus: Bus;
+export interface ChannelsDeps extends Basics<"db" | "lanes" | "bus"> {
   secrets: Secrets;
   identities: Pick<Identities, "archive">;
   /** By name. `vault` is not among them. */

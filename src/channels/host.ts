@@ -1,18 +1,11 @@
 import { chatKey, chatOfThread, dispatch, makeChatsDue, partyOf } from "../conversations/chats.ts";
 import { MENU } from "../conversations/commands.ts";
-import type { Log } from "../core/log.ts";
-import type { Bus } from "../core/ports/bus.ts";
 import type { ChannelState } from "../core/ports/channel.ts";
 import { type Db, startsWith, type Tx, transact, upsert } from "../db/database.ts";
-import type { Lanes } from "../queue/lanes.ts";
+import type { Basics } from "../queue/lanes.ts";
 import { faultKey } from "./faults.ts";
 
-export interface HostDeps {
-  db: Db;
-  lanes: Lanes;
-  bus: Bus;
-  log: Log;
-}
+export type HostDeps = Basics<"db" | "lanes" | "bus" | "log">;
 
 export type Host = ReturnType<typeof createHost>;
 

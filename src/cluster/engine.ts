@@ -1,10 +1,9 @@
 import { fromKysely, type Job, type PgBoss } from "pg-boss";
 import { hasCode } from "../core/errors.ts";
-import type { Log } from "../core/log.ts";
-import type { Bus } from "../core/ports/bus.ts";
 import { type Cluster, takesTurns } from "../core/ports/cluster.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
 import type { Drain, Engine } from "../queue/engine.ts";
+import type { Basics } from "../queue/lanes.ts";
 import { kindOf } from "../queue/lanes.ts";
 import { HEARTBEAT_SECONDS, keepClaim } from "./boss.ts";
 
@@ -27,12 +26,9 @@ const QUEUE = {
 
 type Wake = Job<{ lane: string }>;
 
-export interface ClusterEngineDeps {
-  db: Db;
+export interface ClusterEngineDeps extends Basics<"db" | "bus" | "log"> {
   boss: PgBoss;
-  bus: Bus;
   cluster: Cluster;
-  log: Log;
 }
 
 /**

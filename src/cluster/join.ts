@@ -1,10 +1,10 @@
 import { hostname } from "node:os";
 import type { PgBoss } from "pg-boss";
 import { hasCode } from "../core/errors.ts";
-import type { Log } from "../core/log.ts";
 import type { Cluster } from "../core/ports/cluster.ts";
-import { type Db, transact } from "../db/database.ts";
+import { transact } from "../db/database.ts";
 import { requireKnownSchema } from "../db/migrate.ts";
+import type { Basics } from "../queue/lanes.ts";
 import { createBoss } from "./boss.ts";
 import { openClusterBus } from "./bus.ts";
 import { createClusterEngine } from "./engine.ts";
@@ -14,13 +14,11 @@ import { createRoster } from "./roster.ts";
 
 const ROSTER_MS = 2000;
 
-export interface JoinDeps {
-  db: Db;
+export interface JoinDeps extends Basics<"db" | "log"> {
   url: string;
   /** Seals what the nodes say to each other. */
   key: Buffer;
   node: NodeFacts;
-  log: Log;
 }
 
 /** Makes this process a node of the cluster on `url`. Disposing of the result takes it out again. */

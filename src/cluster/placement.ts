@@ -4,12 +4,10 @@ import { type Agent, hasHostPaths } from "../core/agent.ts";
 import { type Cluster, isAlive, takesTurns } from "../core/ports/cluster.ts";
 import type { Reason } from "../core/reasons.ts";
 import { type Db, type Tx, transact, upsert } from "../db/database.ts";
-import type { Lanes, Work } from "../queue/lanes.ts";
+import type { Basics, Work } from "../queue/lanes.ts";
 import { type Hold, holdScope } from "../turns/holds.ts";
 
-interface PlacementDeps {
-  db: Db;
-  lanes: Lanes;
+interface PlacementDeps extends Basics<"db" | "lanes"> {
   cluster: Cluster;
   /** The thread's process stays behind. */
   onMove(tx: Tx, threadId: string): Promise<void>;

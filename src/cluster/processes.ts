@@ -3,10 +3,10 @@ import { widenedFields } from "../agents/reach.ts";
 import { findAgentById } from "../agents/roster.ts";
 import { busyThreads } from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
-import type { Log } from "../core/log.ts";
 import type { Bus } from "../core/ports/bus.ts";
 import type { TurnRunner } from "../core/ports/turn.ts";
-import { type Db, transact } from "../db/database.ts";
+import { transact } from "../db/database.ts";
+import type { Basics } from "../queue/lanes.ts";
 import type { LocalTerminals } from "../terminals/terminals.ts";
 import type { Background } from "../turns/background.ts";
 import type { ClusterPlacement } from "./placement.ts";
@@ -26,10 +26,7 @@ export function runnerOfCluster(runner: TurnRunner, bus: Bus): TurnRunner {
   };
 }
 
-interface ReviewDeps {
-  db: Db;
-  bus: Bus;
-  log: Log;
+interface ReviewDeps extends Basics<"db" | "bus" | "log"> {
   /** This node's own. */
   runner: TurnRunner;
   terminals: LocalTerminals;

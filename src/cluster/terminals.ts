@@ -1,10 +1,9 @@
 import { requireAgent } from "../agents/roster.ts";
 import { TandemError } from "../core/errors.ts";
-import type { Bus } from "../core/ports/bus.ts";
 import { asNodeAnswer, type Cluster, callNode, isAlive } from "../core/ports/cluster.ts";
 import type { TerminalCall, TerminalInfo, TerminalOptions } from "../core/ports/terminal.ts";
 import { wordReason } from "../core/reasons.ts";
-import type { Db } from "../db/database.ts";
+import type { Basics } from "../queue/lanes.ts";
 import type { Joinable } from "../terminals/terminal.ts";
 import { type LocalTerminals, latestThreadOf, type Terminals, threadFor } from "../terminals/terminals.ts";
 import type { ClusterPlacement } from "./placement.ts";
@@ -12,9 +11,7 @@ import { joinRemotely, serveRemoteViewer } from "./remote-viewer.ts";
 
 const ANSWER_MS = 5000;
 
-interface RelayDeps {
-  db: Db;
-  bus: Bus;
+interface RelayDeps extends Basics<"db" | "bus"> {
   cluster: Cluster;
   placement: ClusterPlacement;
   terminals: LocalTerminals;

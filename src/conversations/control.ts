@@ -1,8 +1,8 @@
 import { TandemError } from "../core/errors.ts";
 import { OPEN_STATES } from "../core/message.ts";
-import type { Bus } from "../core/ports/bus.ts";
 import type { StopCode } from "../core/reasons.ts";
-import { type Db, type Tx, transact } from "../db/database.ts";
+import { type Tx, transact } from "../db/database.ts";
+import type { Basics } from "../queue/lanes.ts";
 import type { Conclude } from "./conclude.ts";
 import type { Enqueuer } from "./enqueue.ts";
 import { next } from "./message-state.ts";
@@ -12,9 +12,7 @@ import { type Inbound, loadInbound, openMessages, reasonOf, type Selection, thre
 /** Throws if the caller has no business in this channel. */
 export type Guard = (channel: string) => void;
 
-interface ControlDeps {
-  db: Db;
-  bus: Bus;
+interface ControlDeps extends Basics<"db" | "bus"> {
   messages: MessageStore;
   enqueuer: Enqueuer;
   conclude: Conclude;

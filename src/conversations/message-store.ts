@@ -3,12 +3,11 @@ import { vaultOfChannel } from "../agents/routing.ts";
 import type { TurnEvent } from "../core/events.ts";
 import { storableName } from "../core/files.ts";
 import type { FileContent } from "../core/message.ts";
-import type { Bus } from "../core/ports/bus.ts";
 import { EMBEDDED } from "../core/ports/vaults.ts";
 import { type Reason, wordReason } from "../core/reasons.ts";
 import { oneLine } from "../core/text.ts";
 import type { Db, Row, Tx } from "../db/database.ts";
-import type { Lanes } from "../queue/lanes.ts";
+import type { Basics } from "../queue/lanes.ts";
 import { type Delivery, sendLane } from "../queue/vault-lanes.ts";
 import { next, type StateEvent } from "./message-state.ts";
 import { type Inbound, isScratch, listFiles, loadThread, textOf } from "./rows.ts";
@@ -27,9 +26,7 @@ type NewMessage = Pick<Row<"messages">, "source" | "source_id" | "thread_id" | "
 /** The message that an event is about, and where its watchers are. */
 export type About = Pick<Inbound, "id" | "thread_id" | "answer_channel">;
 
-interface MessageStoreDeps {
-  lanes: Lanes;
-  bus: Bus;
+interface MessageStoreDeps extends Basics<"lanes" | "bus"> {
   /** Runs in the transaction of every change of state. */
   onStateChange(tx: Tx, inbound: Inbound): Promise<void>;
 }

@@ -15,13 +15,11 @@ import { createReplies } from "../conversations/replies.ts";
 import type { Responder, ResponderFor } from "../conversations/responder.ts";
 import type { TurnContext, TurnWork } from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
-import type { Log } from "../core/log.ts";
-import type { Bus } from "../core/ports/bus.ts";
 import type { GatewayServices } from "../core/ports/gateway.ts";
 import type { TurnRunner, TurnSummary } from "../core/ports/turn.ts";
 import type { Credentials } from "../credentials/credentials.ts";
-import type { Db, Tx } from "../db/database.ts";
-import type { Lanes, Work } from "../queue/lanes.ts";
+import type { Tx } from "../db/database.ts";
+import type { Basics, Work } from "../queue/lanes.ts";
 import { createTakeOvers } from "../terminals/take-over.ts";
 import { type Actions, createActions, type ReadFile } from "../turns/actions.ts";
 import { createAttempts } from "../turns/attempt.ts";
@@ -37,11 +35,7 @@ import { createTurnResponder } from "../turns/turn.ts";
 import { createWarmUp } from "../turns/warm-up.ts";
 import { createTurnWorker } from "../turns/worker.ts";
 
-interface MessagingDeps {
-  db: Db;
-  lanes: Lanes;
-  bus: Bus;
-  log: Log;
+interface MessagingDeps extends Basics<"db" | "lanes" | "bus" | "log"> {
   credentials: Credentials;
   runner: TurnRunner;
   placement: Placement;
@@ -76,8 +70,7 @@ export function wireMessaging(deps: MessagingDeps) {
   });
   const conclude = createConclude({ lanes, messages, outbox, replies, enqueuer, chains, approvals, onJobResult });
   const background = createBackground({ db, lanes, messages, outbox, replies, enqueuer, runner, approvals });
-  const stopBackground = background.stop;
-  const control = createControl({ db, bus, messages, enqueuer, conclude, stopBackground });
+  const control = createControl({ db, bus, messages, enqueuer, conclude, stopBackground: background.stop });
   const answering = createAnswering({ db, outbox, enqueuer, approvals, conclude });
   const answers = { ...answering, readVerdict: typedVerdict };
   const accept = createAccept({ db, enqueuer, conclude, control, answers, responderFor });

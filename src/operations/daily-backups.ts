@@ -2,9 +2,8 @@ import { mkdir, readdir, rename, rm, stat, statfs } from "node:fs/promises";
 import { join } from "node:path";
 import { diskFull, isDiskFull, messageOf } from "../core/errors.ts";
 import type { Finding } from "../core/finding.ts";
-import type { Log } from "../core/log.ts";
-import type { Db } from "../db/database.ts";
 import { readSettings } from "../db/settings.ts";
+import type { Basics } from "../queue/lanes.ts";
 import { saveArchive } from "./backup-files.ts";
 import { BACKUPS, DATABASE, stamp } from "./layout.ts";
 
@@ -20,9 +19,7 @@ const DAY_MS = 24 * 3600_000;
 /** A clock that is put right by less than this causes no second backup. */
 const SLACK_MS = DAY_MS / 2;
 
-export interface DailyBackupsDeps {
-  db: Db;
-  log: Log;
+export interface DailyBackupsDeps extends Basics<"db" | "log"> {
   dataDir: string;
   version: string;
 }

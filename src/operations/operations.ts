@@ -1,8 +1,7 @@
 import { TandemError } from "../core/errors.ts";
 import type { SetBack } from "../core/job.ts";
-import type { Log } from "../core/log.ts";
-import type { Db, Tx } from "../db/database.ts";
-import type { Lanes } from "../queue/lanes.ts";
+import type { Tx } from "../db/database.ts";
+import type { Basics } from "../queue/lanes.ts";
 import { listBackups } from "./backup-files.ts";
 import { createClock, shortenTokens, shortenWaits } from "./clock.ts";
 import { createDailyBackups } from "./daily-backups.ts";
@@ -15,10 +14,7 @@ import { createRetention } from "./retention.ts";
 /** Also the wait for the first look, so that a start costs nothing more. */
 const BACKUP_LOOK_MS = 10 * 60_000;
 
-interface OperationsDeps {
-  db: Db;
-  lanes: Lanes;
-  log: Log;
+interface OperationsDeps extends Basics<"db" | "lanes" | "log"> {
   dataDir: string;
   databaseUrl?: string;
   version: string;

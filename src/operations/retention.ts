@@ -1,8 +1,8 @@
-import type { Log } from "../core/log.ts";
 import { OPEN_STATES } from "../core/message.ts";
-import { type Db, type Tx, transact } from "../db/database.ts";
+import { type Tx, transact } from "../db/database.ts";
 import { readMark, readSettings, saveMark } from "../db/settings.ts";
-import { defineLane, type Lanes, type Work, workerOf } from "../queue/lanes.ts";
+import type { Basics } from "../queue/lanes.ts";
+import { defineLane, type Work, workerOf } from "../queue/lanes.ts";
 import { trustedTime } from "./clock.ts";
 
 const retentionLane = defineLane<null>("retention");
@@ -13,7 +13,7 @@ const EVENTS_PER_STEP = 2000;
 const SESSIONS_PER_STEP = 10;
 
 /** Once a day, removes expired tokens, and the timelines and sessions that are older than the owner keeps. Messages stay. */
-export function createRetention({ db, lanes, log }: { db: Db; lanes: Lanes; log: Log }) {
+export function createRetention({ db, lanes, log }: Basics<"db" | "lanes" | "log">) {
   async function step(tx: Tx, work: Work): Promise<void> {
     const { keepEventsDays, keepSessionsDays } = await readSettings(tx);
     const trusted = await trustedTime(tx);

@@ -2,6 +2,7 @@ import { setImmediate } from "node:timers/promises";
 import pLimit, { type LimitFunction } from "p-limit";
 import { hasCode, isDiskFull, isVaultDown, RetryLater, TandemError } from "../core/errors.ts";
 import type { Log } from "../core/log.ts";
+import type { Bus } from "../core/ports/bus.ts";
 import { type Db, type Row, type Tx, transact } from "../db/database.ts";
 import type { Engine } from "./engine.ts";
 
@@ -82,6 +83,12 @@ function afterOutage(error: unknown, { attempt }: Work): Date | undefined {
 export const kindOf = (lane: string) => lane.split(":")[0] ?? "";
 
 export type Lanes = ReturnType<typeof createLanes>;
+
+/** What nearly every part of the daemon runs on. A factory names those that it needs. */
+export type Basics<Name extends "db" | "lanes" | "bus" | "log"> = Pick<
+  { db: Db; lanes: Lanes; bus: Bus; log: Log },
+  Name
+>;
 
 /** Named first-in, first-out lists of durable work. */
 export function createLanes({ db, engine, log }: { db: Db; engine: Engine; log: Log }) {

@@ -9,7 +9,8 @@ import { AWAITS_OWNER, type Note, type NoteChange, TAGS, textField, type Writer 
 import { EMBEDDED, type NoteAddress, noteKey, parseNoteKey, type Vaults } from "../core/ports/vaults.ts";
 import { type Db, type Row, type Tx, transact, upsert } from "../db/database.ts";
 import { readMark, saveMark } from "../db/settings.ts";
-import { defineLane, type Lanes, type Work, workerOf } from "../queue/lanes.ts";
+import type { Basics } from "../queue/lanes.ts";
+import { defineLane, type Work, workerOf } from "../queue/lanes.ts";
 import { jobMetadata, readJob } from "./job-spec.ts";
 import { isLinedUpTooLate, nextSlot, slotAfterSetBack } from "./schedule.ts";
 
@@ -35,9 +36,7 @@ export type Fire = (tx: Tx, job: JobSpec, run: { key: string; dueAt?: string }) 
 type JobWork = { noteId: string; slot?: string } | { setBack: SetBack };
 type JobSource = { note: Note; byOwner: boolean };
 
-interface JobsDeps {
-  db: Db;
-  lanes: Lanes;
+interface JobsDeps extends Basics<"db" | "lanes"> {
   vaults: Vaults;
   fire: Fire;
   /** False just after the clock has jumped. No slot fires or moves meanwhile, in case it comes back. */

@@ -4,8 +4,8 @@ import type { Outbox } from "../conversations/outbox.ts";
 import { inboundInState, loadThread, reasonOf, threadIds, turnLane, updateThread } from "../conversations/rows.ts";
 import { messageOf, TandemError } from "../core/errors.ts";
 import { type Reason, wordReason } from "../core/reasons.ts";
-import { type Db, type Row, type Tx, transact } from "../db/database.ts";
-import type { Lanes, Work } from "../queue/lanes.ts";
+import { type Row, type Tx, transact } from "../db/database.ts";
+import type { Basics, Work } from "../queue/lanes.ts";
 import { saveCheckpoint } from "../turns/checkpoints.ts";
 import type { Placement } from "../turns/placement.ts";
 import { everySecond, type HeldThread } from "./program.ts";
@@ -18,9 +18,7 @@ const RECHECK_MS = 60_000;
 
 type SessionState = Pick<Row<"threads">, "session_id" | "session_bytes">;
 
-interface TakeOverDeps {
-  db: Db;
-  lanes: Lanes;
+interface TakeOverDeps extends Basics<"db" | "lanes"> {
   messages: MessageStore;
   outbox: Outbox;
   placement: Placement;

@@ -3,10 +3,10 @@ import { requireAgent } from "../agents/roster.ts";
 import { loadThread } from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
 import { TandemError } from "../core/errors.ts";
-import type { Log } from "../core/log.ts";
 import type { Revocations } from "../core/ports/revocation.ts";
 import type { TerminalInfo, TerminalMode, TerminalOptions } from "../core/ports/terminal.ts";
 import type { Db } from "../db/database.ts";
+import type { Basics } from "../queue/lanes.ts";
 import type { HeldThread } from "./program.ts";
 import type { TakeOvers } from "./take-over.ts";
 import { createTerminal, type Joinable, type Terminal } from "./terminal.ts";
@@ -18,9 +18,7 @@ const MAX_REMEMBERED = 100;
 const REVOKED = "The sign-in or token that opened the terminal is no longer valid.";
 const STOPPING = "Tandem is stopping.";
 
-interface TerminalsDeps {
-  db: Db;
-  log: Log;
+interface TerminalsDeps extends Basics<"db" | "log"> {
   runProgram(terminal: Terminal, thread?: HeldThread): Promise<void>;
   watch(terminal: Terminal): Promise<void>;
   takeOvers: TakeOvers;

@@ -3,8 +3,8 @@ import { PassThrough } from "node:stream";
 import { addedChannels, routeChannel } from "../agents/routing.ts";
 import { type Inbound, selectInbound, textOf } from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
-import type { Bus, Topics } from "../core/ports/bus.ts";
-import type { Db } from "../db/database.ts";
+import type { Topics } from "../core/ports/bus.ts";
+import type { Basics } from "../queue/lanes.ts";
 import { createRenderer } from "./render.ts";
 import type { Terminal } from "./terminal.ts";
 
@@ -12,7 +12,7 @@ import type { Terminal } from "./terminal.ts";
 const MAX_UNSHOWN_EVENTS = 10_000;
 
 /** Shows what an agent's running turns have done so far, and then all that its turns do, until the terminal ends. */
-export function createWatcher({ db, bus }: { db: Db; bus: Bus }) {
+export function createWatcher({ db, bus }: Basics<"db" | "bus">) {
   async function channelsOf({ name, definitionId }: Agent): Promise<string[]> {
     const names = [name];
     for (const added of await addedChannels(db)) {

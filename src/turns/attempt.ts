@@ -17,14 +17,12 @@ import {
 import { markUnseen } from "../conversations/unseen.ts";
 import type { Agent } from "../core/agent.ts";
 import type { TurnEvent } from "../core/events.ts";
-import type { Log } from "../core/log.ts";
 import { textsIn } from "../core/message.ts";
-import type { Bus } from "../core/ports/bus.ts";
 import type { GatewayServices } from "../core/ports/gateway.ts";
 import type { ToolRequest, TurnOutcome, TurnProgress, TurnRequest, TurnRunner, Verdict } from "../core/ports/turn.ts";
 import { QUESTION_TOOL } from "../core/tools.ts";
 import { type Db, type Row, type Tx, transact, transactWithRetry } from "../db/database.ts";
-import type { Lanes, Work } from "../queue/lanes.ts";
+import type { Basics, Work } from "../queue/lanes.ts";
 import type { ReadFile } from "./actions.ts";
 import type { Background } from "./background.ts";
 import { createLiveAnswer, type LiveAnswer } from "./live-answer.ts";
@@ -48,11 +46,7 @@ export interface Attempt extends Ready {
   wasDeniedByGateway?: boolean;
 }
 
-interface AttemptDeps {
-  db: Db;
-  lanes: Lanes;
-  bus: Bus;
-  log: Log;
+interface AttemptDeps extends Basics<"db" | "lanes" | "bus" | "log"> {
   messages: MessageStore;
   outbox: Outbox;
   replies: Replies;

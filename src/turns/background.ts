@@ -17,8 +17,8 @@ import {
 } from "../conversations/rows.ts";
 import type { Part } from "../core/message.ts";
 import type { Answer, BackgroundState, TurnRunner } from "../core/ports/turn.ts";
-import { type Db, type Tx, transact } from "../db/database.ts";
-import type { Lanes, Work } from "../queue/lanes.ts";
+import { type Tx, transact } from "../db/database.ts";
+import type { Basics, Work } from "../queue/lanes.ts";
 import { saveCheckpoint } from "./checkpoints.ts";
 
 const LOST =
@@ -27,9 +27,7 @@ const LOST =
 const UNREPORTED =
   "A background command has ended, and the agent was cut off while it looked at the outcome. Go on with that.";
 
-interface BackgroundDeps {
-  db: Db;
-  lanes: Lanes;
+interface BackgroundDeps extends Basics<"db" | "lanes"> {
   messages: MessageStore;
   outbox: Outbox;
   replies: Replies;

@@ -8,7 +8,7 @@ import { OPEN_STATES } from "../core/message.ts";
 import type { Credential } from "../core/ports/gateway.ts";
 import { type Reason, wordReason } from "../core/reasons.ts";
 import { type Db, type Row, type Tx, transact, upsert } from "../db/database.ts";
-import type { Lanes, Work } from "../queue/lanes.ts";
+import type { Basics, Work } from "../queue/lanes.ts";
 
 const FIRST_PROBE_MS = 10_000;
 const LAST_PROBE_MS = 10 * 60_000;
@@ -100,9 +100,7 @@ export function continueEpisode(
   return isCovered ? old : next;
 }
 
-interface HoldsDeps {
-  db: Db;
-  lanes: Lanes;
+interface HoldsDeps extends Basics<"db" | "lanes"> {
   messages: MessageStore;
   outbox: Outbox;
   /** The threads that are not held, and yet wait for something that the owner can change. */

@@ -11,19 +11,15 @@ import {
 } from "../conversations/rows.ts";
 import { getThread, listThreads } from "../conversations/threads.ts";
 import type { Thread } from "../core/message.ts";
-import type { Bus } from "../core/ports/bus.ts";
 import type { TurnRunner } from "../core/ports/turn.ts";
 import { oneLine } from "../core/text.ts";
-import { type Db, type Tx, transact } from "../db/database.ts";
-import type { Lanes, Work } from "../queue/lanes.ts";
+import { type Tx, transact } from "../db/database.ts";
+import type { Basics, Work } from "../queue/lanes.ts";
 import type { Background } from "./background.ts";
 import { resetSession } from "./checkpoints.ts";
 import type { Placement } from "./placement.ts";
 
-interface ManageDeps {
-  db: Db;
-  lanes: Lanes;
-  bus: Bus;
+interface ManageDeps extends Basics<"db" | "lanes" | "bus"> {
   messages: MessageStore;
   runner: TurnRunner;
   placement: Placement;

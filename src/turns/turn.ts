@@ -6,15 +6,13 @@ import type { Responder, Run } from "../conversations/responder.ts";
 import { type Inbound, inboundInState, loadThread, reasonOf, updateThread, updateTurn } from "../conversations/rows.ts";
 import { getThread } from "../conversations/threads.ts";
 import { type Agent, contextLimitOf } from "../core/agent.ts";
-import type { Log } from "../core/log.ts";
 import { TANDEM } from "../core/message.ts";
-import type { Bus } from "../core/ports/bus.ts";
 import type { TurnSummary } from "../core/ports/turn.ts";
 import { wordReason } from "../core/reasons.ts";
 import type { Credentials } from "../credentials/credentials.ts";
-import { type Db, type Row, type Tx, transactWithRetry } from "../db/database.ts";
+import { type Row, type Tx, transactWithRetry } from "../db/database.ts";
 import { readSettings } from "../db/settings.ts";
-import type { Work } from "../queue/lanes.ts";
+import type { Basics, Work } from "../queue/lanes.ts";
 import type { Attempt, RunAttempt } from "./attempt.ts";
 import type { Background } from "./background.ts";
 import { resetSession, sessionOf } from "./checkpoints.ts";
@@ -25,10 +23,7 @@ import { inputFor } from "./prompt.ts";
 import { SESSION_LOST } from "./recover.ts";
 import type { Retries } from "./retries.ts";
 
-interface TurnDeps {
-  db: Db;
-  bus: Bus;
-  log: Log;
+interface TurnDeps extends Basics<"db" | "bus" | "log"> {
   messages: MessageStore;
   outbox: Outbox;
   conclude: Conclude;

@@ -7,15 +7,13 @@ import type { Agent } from "../core/agent.ts";
 import type { GatewayServices } from "../core/ports/gateway.ts";
 import type { ProcessRequest, TurnRunner } from "../core/ports/turn.ts";
 import type { Credentials } from "../credentials/credentials.ts";
-import { type Db, type Tx, transact } from "../db/database.ts";
+import { type Tx, transact } from "../db/database.ts";
 import { readMark, saveMark } from "../db/settings.ts";
-import type { Lanes, Work } from "../queue/lanes.ts";
+import type { Basics, Work } from "../queue/lanes.ts";
 import { sessionOf } from "./checkpoints.ts";
 import type { Preflight } from "./preflight.ts";
 
-interface WarmUpDeps {
-  db: Db;
-  lanes: Lanes;
+interface WarmUpDeps extends Basics<"db" | "lanes"> {
   preflight: Preflight;
   credentials: Credentials;
   runner: TurnRunner;

@@ -4,16 +4,15 @@ import type { Conclude } from "../conversations/conclude.ts";
 import { isOpen } from "../conversations/message-state.ts";
 import type { ResponderFor } from "../conversations/responder.ts";
 import { type Inbound, loadInbound, type TurnWork, turnLane } from "../conversations/rows.ts";
-import { type Db, type Tx, transactWithRetry } from "../db/database.ts";
-import { type Lanes, type Work, workerOf } from "../queue/lanes.ts";
+import { type Tx, transactWithRetry } from "../db/database.ts";
+import type { Basics } from "../queue/lanes.ts";
+import { type Work, workerOf } from "../queue/lanes.ts";
 import type { Placement } from "./placement.ts";
 
 /** A message that takes the daemon down with it this often ends as a failure, so that the rest can go on. */
 const MAX_ATTEMPTS = 5;
 
-interface TurnWorkerDeps {
-  db: Db;
-  lanes: Lanes;
+interface TurnWorkerDeps extends Basics<"db" | "lanes"> {
   conclude: Conclude;
   responderFor: ResponderFor;
   placement: Placement;

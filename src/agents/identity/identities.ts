@@ -1,11 +1,9 @@
 import { type Belongings, whatGoes } from "../../core/belongings.ts";
 import { TandemError } from "../../core/errors.ts";
-import type { Log } from "../../core/log.ts";
-import type { Bus } from "../../core/ports/bus.ts";
 import { parseNoteKey, type Vaults } from "../../core/ports/vaults.ts";
-import { type Db, type Tx, transact, upsert } from "../../db/database.ts";
+import { type Tx, transact, upsert } from "../../db/database.ts";
 import { removeSecrets, type Secrets } from "../../db/secrets.ts";
-import type { Lanes } from "../../queue/lanes.ts";
+import type { Basics } from "../../queue/lanes.ts";
 import { findAgent } from "../roster.ts";
 import { addedChannels, routeChannel } from "../routing.ts";
 import { belongingsOf, borrowersOf, jobsOf, NOTHING } from "./belongings.ts";
@@ -29,11 +27,7 @@ import {
   vaultsWithStaleFields,
 } from "./references.ts";
 
-export interface IdentitiesDeps {
-  db: Db;
-  lanes: Lanes;
-  bus: Bus;
-  log: Log;
+export interface IdentitiesDeps extends Basics<"db" | "lanes" | "bus" | "log"> {
   secrets: Secrets;
   vaults: Vaults;
   /** Told of each agent whose spec in service has changed because it names another. */

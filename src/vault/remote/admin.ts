@@ -4,7 +4,7 @@ import { TAGS } from "../../core/ports/vault.ts";
 import { EMBEDDED, VaultDraft, type VaultDraftInput } from "../../core/ports/vaults.ts";
 import { type Db, type Row, type Tx, transact } from "../../db/database.ts";
 import { removeSecrets, type Secrets } from "../../db/secrets.ts";
-import type { Lanes } from "../../queue/lanes.ts";
+import type { Basics } from "../../queue/lanes.ts";
 import { namesLane, sendLane } from "../../queue/vault-lanes.ts";
 import { type Address, type Connections, tokenKey, webhookKey } from "./connections.ts";
 import { findHistory, type History } from "./poll.ts";
@@ -14,9 +14,7 @@ import { createRemoteVault, type RemoteVault } from "./vault.ts";
 
 const MAX_VAULTS = 32;
 
-export interface AdminDeps {
-  db: Db;
-  lanes: Lanes;
+export interface AdminDeps extends Basics<"db" | "lanes"> {
   secrets: Secrets;
   connections: Connections;
   syncQueue: SyncQueue;

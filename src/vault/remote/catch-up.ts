@@ -1,11 +1,10 @@
 import { hasCode, isRefusal, messageOf, TandemError } from "../../core/errors.ts";
-import type { Log } from "../../core/log.ts";
-import type { Bus } from "../../core/ports/bus.ts";
 import { TAGS } from "../../core/ports/vault.ts";
 import type { ChangeReader } from "../../core/ports/vaults.ts";
-import { type Db, type Row, type Tx, transact } from "../../db/database.ts";
+import { type Row, type Tx, transact } from "../../db/database.ts";
 import { readMark, saveMark } from "../../db/settings.ts";
-import { type Lanes, type Work, workerOf } from "../../queue/lanes.ts";
+import type { Basics } from "../../queue/lanes.ts";
+import { type Work, workerOf } from "../../queue/lanes.ts";
 import { namesLane, sendLane } from "../../queue/vault-lanes.ts";
 import { takeIn } from "../sync/follower.ts";
 import type { Connections } from "./connections.ts";
@@ -20,11 +19,7 @@ const THOROUGH_MS = 3_600_000;
 /** A note can appear a while after the time that it is stamped with. */
 const OVERLAP_MS = 60_000;
 
-export interface CatchUpDeps {
-  db: Db;
-  lanes: Lanes;
-  bus: Bus;
-  log: Log;
+export interface CatchUpDeps extends Basics<"db" | "lanes" | "bus" | "log"> {
   connections: Connections;
   syncQueue: SyncQueue;
   open(name: string): RemoteVault;

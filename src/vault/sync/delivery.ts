@@ -4,11 +4,11 @@ import { addEvent } from "../../conversations/message-store.ts";
 import { findMessage, loadFiles, loadThread } from "../../conversations/rows.ts";
 import { describeThread, selectThreads } from "../../conversations/threads.ts";
 import { isRefusal, messageOf } from "../../core/errors.ts";
-import type { Log } from "../../core/log.ts";
 import type { Mirror, MirroredMessage } from "../../core/ports/mirror.ts";
 import { textField } from "../../core/ports/vault.ts";
-import { type Db, type Row, type Tx, transact } from "../../db/database.ts";
-import { type Lanes, type Work, workerOf } from "../../queue/lanes.ts";
+import { type Row, type Tx, transact } from "../../db/database.ts";
+import type { Basics } from "../../queue/lanes.ts";
+import { type Work, workerOf } from "../../queue/lanes.ts";
 import { type Delivery, sendLane } from "../../queue/vault-lanes.ts";
 import { isDown } from "../remote/sync-queue.ts";
 
@@ -18,10 +18,7 @@ export const NOTE_SOURCE = "note";
 /** A vault that comes back has its deliveries go on at once. */
 const WHILE_DOWN_MS = 5 * 60_000;
 
-interface DeliveryDeps {
-  db: Db;
-  lanes: Lanes;
-  log: Log;
+interface DeliveryDeps extends Basics<"db" | "lanes" | "log"> {
   mirrorIn(vault: string): Mirror;
   claimOf(message: Row<"messages">): Promise<MirroredMessage["claim"]>;
 }

@@ -4,16 +4,14 @@ import type { Exclusively } from "../../core/ports/cluster.ts";
 import { MIRRORS } from "../../core/ports/mirror.ts";
 import { type NoteChange, TAGS, type Vault } from "../../core/ports/vault.ts";
 import type { ChangeReader } from "../../core/ports/vaults.ts";
-import type { Db } from "../../db/database.ts";
 import { readMark, saveMark } from "../../db/settings.ts";
+import type { Basics } from "../../queue/lanes.ts";
 
 const BATCH = 50;
 const RETRY_MS = 5000;
 
-export interface FollowerDeps {
-  db: Db;
+export interface FollowerDeps extends Basics<"db" | "log"> {
   vault: Vault;
-  log: Log;
   /** In a cluster: the nodes read on from one stored place, and take turns at it. */
   exclusively?: Exclusively;
 }

@@ -1,5 +1,5 @@
 import type { Db } from "../../database.ts";
-import { index, key, required } from "../columns.ts";
+import { index, key, required, zero } from "../columns.ts";
 
 /** Records whose each name is, also for what earlier renames and deletes left under names that no agent has now. */
 export async function addAgentNames(db: Db): Promise<void> {
@@ -61,4 +61,10 @@ async function findHolders(db: Db): Promise<Map<string, string | null>> {
     holders.set(`${name}-removed-${crypto.randomUUID().slice(0, 8)}`, note_id);
   }
   return holders;
+}
+
+/** Lets a secret follow a rename without its key, and tells a removed agent's secrets from the next one's. */
+export async function addSecretOwners(db: Db): Promise<void> {
+  await db.schema.alterTable("secrets").addColumn("sealed_for", "text").execute();
+  await db.schema.alterTable("secrets").addColumn("for_next_agent", "integer", zero).execute();
 }

@@ -1,10 +1,9 @@
 import type { Db } from "../../database.ts";
-import { addAgentNames } from "./agent-names.ts";
+import { addAgentNames, addSecretOwners } from "./agent-names.ts";
 import { addScratchMarks, dropTakenAlbumParts } from "./channel-kit.ts";
 import { addClaimHolders } from "./claim-holders.ts";
 import { usePlainNames } from "./plain-names.ts";
 import { storeReasonCodes } from "./reason-codes.ts";
-import { addSecretOwners } from "./secret-owners.ts";
 import { stateGrants } from "./stated-grants.ts";
 import { addWholeAnswers } from "./whole-answers.ts";
 
