@@ -2,7 +2,6 @@ import { type Routing, requireChannel, routeChannel } from "../agents/routing.ts
 import { type Inbound, inboundInState } from "../conversations/rows.ts";
 import { TandemError } from "../core/errors.ts";
 import { OPEN_STATES } from "../core/message.ts";
-import type { MirroredMessage } from "../core/ports/mirror.ts";
 import type { Db, Row } from "../db/database.ts";
 import { defineLane } from "../queue/lanes.ts";
 
@@ -17,11 +16,11 @@ export function findOffer(db: Db, messageId: string) {
 const claimedIds = (db: Db) => db.selectFrom("offers").select("message_id").where("claimed_at", "is not", null);
 
 /** What the note of a message says, if the message was ever offered to clients. */
-export async function claimOf(db: Db, { id, state }: Row<"messages">): Promise<MirroredMessage["claim"]> {
+export async function claimOf(db: Db, { id, state }: Row<"messages">) {
   const offer = await findOffer(db, id);
   const isWaiting = state === "queued" || state === "held";
   const status = state === "running" ? "in-flight" : isWaiting ? "pending" : "handled";
-  return offer && { status, claimedAt: offer.claimed_at ?? "" };
+  return offer && ({ status, claimedAt: offer.claimed_at ?? "" } as const);
 }
 
 /** Whether clients of the owner's own answer a channel. They do unless Tandem runs an agent for it. */

@@ -3,8 +3,7 @@ import { hasCode } from "../core/errors.ts";
 import { type Cluster, takesTurns } from "../core/ports/cluster.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
 import type { Drain, Engine } from "../queue/engine.ts";
-import type { Basics } from "../queue/lanes.ts";
-import { kindOf } from "../queue/lanes.ts";
+import { type Basics, kindOf } from "../queue/lanes.ts";
 import { HEARTBEAT_SECONDS, keepClaim } from "./boss.ts";
 
 /** Work that is due sooner is announced on the bus. A poll finds the rest: what was due later, and what a lost node had. */

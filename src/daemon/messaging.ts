@@ -22,7 +22,6 @@ import type { Tx } from "../db/database.ts";
 import type { Basics, Work } from "../queue/lanes.ts";
 import { createTakeOvers } from "../terminals/take-over.ts";
 import { type Actions, createActions, type ReadFile } from "../turns/actions.ts";
-import { createAttempts } from "../turns/attempt.ts";
 import { createBackground } from "../turns/background.ts";
 import { createCommitter } from "../turns/commit.ts";
 import { createHolds } from "../turns/holds.ts";
@@ -85,13 +84,13 @@ export function wireMessaging(deps: MessagingDeps) {
   const toolServers = (agent: Agent, about: TurnContext, readFile: ReadFile) =>
     serveTools(createActions({ db, messages, outbox, enqueuer, chains }, agent, about, readFile));
   const steer = createSteering({ messages, conclude, preflight });
-  const runAttempt = createAttempts({
+  const attempts = {
     ...{ db, lanes, bus, log, messages, outbox, replies, approvals },
     ...{ runner, steer, meter, background, toolServers, commitSoFar: committer.commitSoFar },
-  });
+  };
   const turns: Responder = createTurnResponder({
     ...{ db, bus, log, messages, outbox, conclude, credentials, placement },
-    ...{ preflight, retries, committer, runAttempt, background, onTurnEnded },
+    ...{ preflight, retries, committer, attempts, background, onTurnEnded },
   });
 
   // A thread's lane

@@ -25,7 +25,6 @@ import type { Services } from "../http/services.ts";
 import { createAgentServer } from "../mcp/agent-server.ts";
 import { createOperations } from "../operations/operations.ts";
 import { createLanes } from "../queue/lanes.ts";
-import { fireInto } from "../schedules/job-message.ts";
 import { createJobs, type Jobs } from "../schedules/jobs.ts";
 import { createProgramRunner } from "../terminals/program.ts";
 import { createTerminals } from "../terminals/terminals.ts";
@@ -40,7 +39,6 @@ import { createVaults } from "../vault/registry.ts";
 import { createDeliveryWorker } from "../vault/sync/delivery.ts";
 import { createFollower } from "../vault/sync/follower.ts";
 import { createIntake } from "../vault/sync/intake.ts";
-import { createMirror } from "../vault/sync/mirror.ts";
 import { createSearch } from "../vault/sync/search.ts";
 import { wireAuth } from "./auth.ts";
 import { type Config, VERSION } from "./config.ts";
@@ -128,7 +126,7 @@ export async function wire(
     db,
     lanes,
     vaults,
-    fire: fireInto((...message) => messaging.enqueuer.enqueue(...message)),
+    enqueue: (tx, incoming) => messaging.enqueuer.enqueue(tx, incoming),
     isClockSteady: operations.isClockSteady,
   });
   const serveTools = createAgentServer({
@@ -277,10 +275,9 @@ export async function wire(
       await operations.start();
       await jobs.resume();
       if (config.role === "worker") return lanes.start(turnWorker.worker);
-      const mirrorIn = (name: string) => createMirror(vaults.get(name));
       await lanes.start(
         turnWorker.worker,
-        createDeliveryWorker({ db, lanes, log, mirrorIn, claimOf: (message) => claimOf(db, message) }),
+        createDeliveryWorker({ db, lanes, log, vaults, claimOf: (message) => claimOf(db, message) }),
         ...channelRuntime.workers,
         attached.lapseWorker,
         jobs.worker,

@@ -2,7 +2,6 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { type Insertable, type Kysely, type Selectable, sql, type Transaction } from "kysely";
 import { hasCode, isDiskFull, runIsolated } from "../core/errors.ts";
 import type { AgentNameTables } from "./tables/agent-names.ts";
-import type { AttachedTables } from "./tables/attached.ts";
 import type { ChannelTables } from "./tables/channels.ts";
 import type { ClusterTables } from "./tables/cluster.ts";
 import type { OAuthTables } from "./tables/oauth.ts";
@@ -11,7 +10,6 @@ import type { VaultTables } from "./tables/vault.ts";
 import type { WorkTables } from "./tables/work.ts";
 
 export type Schema = AgentNameTables &
-  AttachedTables &
   OAuthTables &
   ChannelTables &
   ClusterTables &

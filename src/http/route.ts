@@ -28,8 +28,8 @@ interface Description<Query, Body, Answer> {
   /** A JSON body. An empty one reads as `{}`. */
   body?: Body;
   maxBodyBytes?: number;
-  /** The JSON answer, or the media type of a route that makes its own `Response`. */
-  answer: Answer | string;
+  /** The JSON answer, or the media type of a route that makes its own `Response`. Without one, it is `{ok: true}`. */
+  answer?: Answer | string;
   status?: 200 | 201;
 }
 
@@ -46,6 +46,7 @@ export interface Route extends Description<z.ZodObject, z.ZodType, z.ZodType> {
   method: string;
   path: string;
   scope: Scope | "public";
+  answer: z.ZodType | string;
   /** Runs once the token has been checked. */
   respond(context: Context, principal: Principal): Promise<Response>;
 }
@@ -67,6 +68,7 @@ export function route<Path extends string, Query extends z.ZodObject, Body exten
     method,
     path,
     scope,
+    answer: description.answer ?? ok({}),
     async respond(context, principal) {
       const request = context.req.raw;
       const input = {
@@ -77,7 +79,9 @@ export function route<Path extends string, Query extends z.ZodObject, Body exten
         request,
       };
       const answer = await handle(input as Input<Path, Query, Body>);
-      return answer instanceof Response ? answer : Response.json(answer, { status });
+      return answer instanceof Response
+        ? answer
+        : Response.json(description.answer ? answer : { ok: true }, { status });
     },
   };
 }

@@ -20,19 +20,7 @@ export function isTerminalUpgrade({ method, url = "", headers }: IncomingMessage
 
 /** The server's `upgrade` listener. A caller is known to be the owner before the connection becomes a WebSocket. */
 export function createTerminalUpgrade(
-  services: Uses<
-    | "caughtUp"
-    | "revocations"
-    | "log"
-    | "terminals"
-    | "publicUrl"
-    | "host"
-    | "hub"
-    | "tokens"
-    | "commandToken"
-    | "clients"
-    | "installId"
-  >,
+  services: Uses<"caughtUp" | "log" | "terminals" | "publicUrl" | "host"> & Parameters<typeof createAuthenticate>[0],
 ) {
   const { caughtUp, revocations, log, terminals } = services;
   const authenticate = createAuthenticate(services);

@@ -1,8 +1,7 @@
 import { OPEN_STATES } from "../core/message.ts";
 import { type Tx, transact } from "../db/database.ts";
 import { readMark, readSettings, saveMark } from "../db/settings.ts";
-import type { Basics } from "../queue/lanes.ts";
-import { defineLane, type Work, workerOf } from "../queue/lanes.ts";
+import { type Basics, defineLane, type Work, workerOf } from "../queue/lanes.ts";
 import { trustedTime } from "./clock.ts";
 
 const retentionLane = defineLane<null>("retention");

@@ -1,26 +1,27 @@
 import { routeChannel } from "../agents/routing.ts";
-import type { Enqueuer } from "../conversations/enqueue.ts";
-import type { Fire } from "./jobs.ts";
+import type { Incoming } from "../conversations/enqueue.ts";
+import type { JobSpec } from "../core/job.ts";
+import type { Db } from "../db/database.ts";
 
-/** Turns a job's run into an inbound message. It is answered in its `deliverTo` channel, or in the chat where it was made. */
-export function fireInto(enqueue: Enqueuer["enqueue"]): Fire {
-  return async (tx, job, { key, dueAt }) => {
-    const { channel, threadId, subject, originId, hops } = job;
-    const deliverTo = job.deliverTo && (await routeChannel(tx, job.deliverTo)) ? job.deliverTo : undefined;
-    const madeIn = threadId && (await routeChannel(tx, channel))?.answerChannel;
-    const inbound = await enqueue(tx, {
-      channel,
-      threadId,
-      subject,
-      source: "job",
-      sourceId: key,
-      author: "schedule",
-      text: job.message,
-      sender: `runner:${job.id}`,
-      answerChannel: deliverTo,
-      cause: { originId, hops, noticeChannel: deliverTo ?? madeIn },
-      extra: { job: job.id, ...(dueAt && { late: "true", due_at: dueAt }) },
-    });
-    return inbound?.id;
+/** One run of a job. A repeated `key` is the same run, and `dueAt` is set if it is late. */
+export type JobRun = { key: string; dueAt?: string };
+
+/** A run's inbound message. It is answered in its `deliverTo` channel, or in the chat where the job was made. */
+export async function messageOfRun(db: Db, job: JobSpec, { key, dueAt }: JobRun): Promise<Incoming> {
+  const { channel, threadId, subject, originId, hops } = job;
+  const deliverTo = job.deliverTo && (await routeChannel(db, job.deliverTo)) ? job.deliverTo : undefined;
+  const madeIn = threadId && (await routeChannel(db, channel))?.answerChannel;
+  return {
+    channel,
+    threadId,
+    subject,
+    source: "job",
+    sourceId: key,
+    author: "schedule",
+    text: job.message,
+    sender: `runner:${job.id}`,
+    answerChannel: deliverTo,
+    cause: { originId, hops, noticeChannel: deliverTo ?? madeIn },
+    extra: { job: job.id, ...(dueAt && { late: "true", due_at: dueAt }) },
   };
 }

@@ -3,14 +3,15 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { canonical, canonicalKey } from "../agents/fields.ts";
 import { freshMetadata } from "../agents/identity/references.ts";
 import { routeChannel, vaultOfChannel } from "../agents/routing.ts";
+import type { Enqueuer } from "../conversations/enqueue.ts";
 import { hasCode, messageOf, TandemError } from "../core/errors.ts";
 import type { JobSpec, SetBack } from "../core/job.ts";
 import { AWAITS_OWNER, type Note, type NoteChange, TAGS, textField, type Writer } from "../core/ports/vault.ts";
 import { EMBEDDED, type NoteAddress, noteKey, parseNoteKey, type Vaults } from "../core/ports/vaults.ts";
 import { type Db, type Row, type Tx, transact, upsert } from "../db/database.ts";
 import { readMark, saveMark } from "../db/settings.ts";
-import type { Basics } from "../queue/lanes.ts";
-import { defineLane, type Work, workerOf } from "../queue/lanes.ts";
+import { type Basics, defineLane, type Work, workerOf } from "../queue/lanes.ts";
+import { type JobRun, messageOfRun } from "./job-message.ts";
 import { jobMetadata, readJob } from "./job-spec.ts";
 import { isLinedUpTooLate, nextSlot, slotAfterSetBack } from "./schedule.ts";
 
@@ -30,15 +31,12 @@ export interface Job extends JobSpec {
   lastStatus?: string;
 }
 
-/** Accepts the message of one run, and gives its id. A repeated `key` is the same run. */
-export type Fire = (tx: Tx, job: JobSpec, run: { key: string; dueAt?: string }) => Promise<string | undefined>;
-
 type JobWork = { noteId: string; slot?: string } | { setBack: SetBack };
 type JobSource = { note: Note; byOwner: boolean };
 
 interface JobsDeps extends Basics<"db" | "lanes"> {
   vaults: Vaults;
-  fire: Fire;
+  enqueue: Enqueuer["enqueue"];
   /** False just after the clock has jumped. No slot fires or moves meanwhile, in case it comes back. */
   isClockSteady(): boolean;
 }
@@ -46,7 +44,7 @@ interface JobsDeps extends Basics<"db" | "lanes"> {
 export type Jobs = ReturnType<typeof createJobs>;
 
 /** Runs `#agent/job` notes. A job's lane holds its next slot, and one transaction fires it and lines up the next. */
-export function createJobs({ db, lanes, vaults, fire, isClockSteady }: JobsDeps) {
+export function createJobs({ db, lanes, vaults, enqueue, isClockSteady }: JobsDeps) {
   const laneOf = (noteId: string) => jobLane(`note:${noteId}`);
   const rows = (from: Db) => from.selectFrom("jobs").selectAll();
   const find = (from: Db, noteId: string) => rows(from).where("note_id", "=", noteId).executeTakeFirst();
@@ -66,10 +64,10 @@ export function createJobs({ db, lanes, vaults, fire, isClockSteady }: JobsDeps)
     await lanes.add(tx, REPORT_LANE, { noteId });
   }
 
-  async function runOnce(tx: Tx, row: Row<"jobs">, run: Parameters<Fire>[2]): Promise<string | undefined> {
+  async function runOnce(tx: Tx, row: Row<"jobs">, run: JobRun): Promise<string | undefined> {
     const last_run_at = new Date().toISOString();
     try {
-      const messageId = await fire(tx, JSON.parse(row.spec_json), run);
+      const messageId = (await enqueue(tx, await messageOfRun(tx, JSON.parse(row.spec_json), run)))?.id;
       if (messageId) await report(tx, row.note_id, { last_run_at, last_status: "queued", last_message_id: messageId });
       return messageId;
     } catch (error) {

@@ -46,7 +46,7 @@ export interface Attempt extends Ready {
   wasDeniedByGateway?: boolean;
 }
 
-interface AttemptDeps extends Basics<"db" | "lanes" | "bus" | "log"> {
+export interface AttemptDeps extends Basics<"db" | "lanes" | "bus" | "log"> {
   messages: MessageStore;
   outbox: Outbox;
   replies: Replies;
@@ -60,12 +60,8 @@ interface AttemptDeps extends Basics<"db" | "lanes" | "bus" | "log"> {
   toolServers(agent: Agent, about: TurnContext, readFile: ReadFile): GatewayServices["toolServers"];
 }
 
-export type RunAttempt = (attempt: Attempt, signal: AbortSignal) => Promise<TurnOutcome>;
-
-export const createAttempts = (deps: AttemptDeps): RunAttempt => runAttempt.bind(undefined, deps);
-
 /** Has Claude make an attempt: announces what it does, and passes on stops and further messages while it runs. */
-function runAttempt(deps: AttemptDeps, attempt: Attempt, signal: AbortSignal): Promise<TurnOutcome> {
+export function runAttempt(deps: AttemptDeps, attempt: Attempt, signal: AbortSignal): Promise<TurnOutcome> {
   const { db, lanes, bus, log, messages, outbox, replies, runner, steer, meter, approvals, background } = deps;
   const { inbound, agent, request, credentialKind, remoteServers } = attempt;
   const live = new Map<string | undefined, LiveAnswer>();

@@ -13,7 +13,7 @@ import type { Credentials } from "../credentials/credentials.ts";
 import { type Row, type Tx, transactWithRetry } from "../db/database.ts";
 import { readSettings } from "../db/settings.ts";
 import type { Basics, Work } from "../queue/lanes.ts";
-import type { Attempt, RunAttempt } from "./attempt.ts";
+import { type Attempt, type AttemptDeps, runAttempt } from "./attempt.ts";
 import type { Background } from "./background.ts";
 import { resetSession, sessionOf } from "./checkpoints.ts";
 import type { Committer } from "./commit.ts";
@@ -32,7 +32,7 @@ interface TurnDeps extends Basics<"db" | "bus" | "log"> {
   preflight: Preflight;
   retries: Retries;
   committer: Committer;
-  runAttempt: RunAttempt;
+  attempts: AttemptDeps;
   background: Background;
   onTurnEnded(summary: TurnSummary): void;
 }
@@ -54,7 +54,7 @@ export function createTurnResponder(deps: TurnDeps): Responder {
 
   async function run(attempt: Attempt, signal: AbortSignal): Promise<void> {
     const { agent, inbound, startedAt } = attempt;
-    const outcome = await deps.runAttempt(attempt, signal);
+    const outcome = await runAttempt(deps.attempts, attempt, signal);
     await transactWithRetry(db, signal, async (tx) => {
       await deps.committer.commit(tx, attempt, outcome);
       if (!outcome.failure && inbound.task !== "compact") await placement.noteTurn(tx, inbound.thread_id);

@@ -5,8 +5,7 @@ import { isOpen } from "../conversations/message-state.ts";
 import type { ResponderFor } from "../conversations/responder.ts";
 import { type Inbound, loadInbound, type TurnWork, turnLane } from "../conversations/rows.ts";
 import { type Tx, transactWithRetry } from "../db/database.ts";
-import type { Basics } from "../queue/lanes.ts";
-import { type Work, workerOf } from "../queue/lanes.ts";
+import { type Basics, type Work, workerOf } from "../queue/lanes.ts";
 import type { Placement } from "./placement.ts";
 
 /** A message that takes the daemon down with it this often ends as a failure, so that the rest can go on. */

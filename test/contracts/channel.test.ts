@@ -147,6 +147,13 @@ test.concurrent.each([
   await expect(RECEIVING[name](setup)).rejects.toThrow(/^expected \[.*\] to deeply equal \[ '/);
 });
 
+test("a transport that sends text alone names the files that it leaves out", async () => {
+  await using setup = await setUp(toyService());
+  await setup.rig.post("this", [{ name: "plan.txt", bytes: Buffer.from("plan") }]);
+  await setup.rig.settled();
+  expect(setup.service.sent).toMatchObject([{ text: "this\n[The file plan.txt is in the web chat.]" }]);
+});
+
 describe.concurrent.each(Object.entries(SERVICES))("a channel on %s", (_, createService) => {
   test("shows no secret, keeps it when saved without one, and refuses unknown fields", async () => {
     await using setup = await setUp(createService);

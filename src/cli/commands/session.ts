@@ -4,7 +4,7 @@ import { parse } from "../../core/parse.ts";
 import type { AttachedSession } from "../../core/ports/attached.ts";
 import { type Config, givenIn, secret, webUrl } from "../../daemon/config.ts";
 import { findDaemon } from "../../daemon/daemon-file.ts";
-import type { SessionsOverview } from "../../http/attached/shapes.ts";
+import type { SessionsOverview } from "../../http/api/shapes.ts";
 import { createClient, path } from "../client.ts";
 import { print, printList, remark } from "../console.ts";
 import type { Context } from "../context.ts";

@@ -219,3 +219,6 @@ export function textField(metadata: Record<string, unknown>, key: string): strin
 export function pathSegment(text: string): string {
   return text.replace(/[^A-Za-z0-9_-]/g, "-");
 }
+
+/** Marks a note that mirrors a message, with the note's own id, so that it is never taken for a new one. */
+export const MIRRORS = "tandem_id";

@@ -185,8 +185,7 @@ export function belongingRoutes(services: Uses<"definitions" | "identities" | "a
     }),
     route("DELETE /api/removed-agents/:name", {
       summary: "Delete the secrets, jobs and tokens that are kept for an agent whose note disappeared",
-      answer: ok({}),
-      handle: ({ params }) => identities.eraseRemoved(params.name).then(() => ({ ok: true })),
+      handle: ({ params }) => identities.eraseRemoved(params.name),
     }),
     route("GET /api/agent-folders", {
       summary: "List the agents' private folders with their sizes, also those of removed agents",

@@ -25,10 +25,8 @@ export function channelAccessRoutes({ channels, channelRuntime }: Uses<"channels
     route("PATCH /api/channels/:channel/access", {
       summary: "Choose whether a stranger gets a pairing code or silence, or shut everyone out",
       body: z.strictObject({ policy: AccessPolicy.exclude(["open"]) }),
-      answer: ok({}),
       async handle({ params, body }) {
         await (await access(params.channel)).setPolicy(body.policy);
-        return { ok: true };
       },
     }),
     route("PUT /api/channels/:channel/access/:id", {
@@ -41,10 +39,8 @@ export function channelAccessRoutes({ channels, channelRuntime }: Uses<"channels
         requireMention: z.boolean().optional(),
         allowFrom: z.array(z.string()).max(1000).optional().describe("Empty: every member of the group."),
       }),
-      answer: ok({}),
       async handle({ params, body }) {
         await (await access(params.channel)).allow(params.id, body);
-        return { ok: true };
       },
     }),
     route("DELETE /api/channels/:channel/access/:id", {

@@ -1,9 +1,9 @@
 import { z } from "zod";
 import { slug } from "../../agents/fields.ts";
+import { ignoring } from "../../core/errors.ts";
 import { Finding } from "../../core/finding.ts";
 import { parse } from "../../core/parse.ts";
 import { TransportForm } from "../../core/ports/transport-form.ts";
-import { revokeChannelAccess } from "../attached/revoke.ts";
 import { ok, type Route, readBody, route } from "../route.ts";
 import type { Uses } from "../services.ts";
 import { ListedChannel } from "./shapes.ts";
@@ -132,4 +132,17 @@ export function channelRoutes(
       },
     }),
   ];
+}
+
+/** Ends what was let in to a channel that the owner has removed, or it would be let in to the next one of that name. */
+async function revokeChannelAccess(
+  { clients, tokens, attached }: Uses<"clients" | "tokens" | "attached">,
+  channel: string,
+): Promise<void> {
+  const isGone = ignoring("not_found");
+  for (const client of await clients.list())
+    if (client.channel === channel) await clients.revoke(client.id).catch(isGone);
+  for (const token of await tokens.list("bearer"))
+    if (token.channel === channel) await tokens.revoke(token.id).catch(isGone);
+  await attached.presence.end(channel);
 }

@@ -3,7 +3,7 @@ import { Finding } from "../../core/finding.ts";
 import { NodeLoad } from "../../core/ports/cluster.ts";
 import { Passphrase, StoredBackup } from "../../operations/backup-files.ts";
 import { archiveDownload } from "../download.ts";
-import { ok, type Route, route } from "../route.ts";
+import { type Route, route } from "../route.ts";
 import type { Uses } from "../services.ts";
 
 export function operationRoutes({ operations }: Uses<"operations">): Route[] {
@@ -45,8 +45,7 @@ export function nodeRoutes({ nodes }: Uses<"nodes">): Route[] {
     }),
     route("DELETE /api/nodes/:name", {
       summary: "Take a node that has stopped or is lost off the list",
-      answer: ok({}),
-      handle: ({ params }) => nodes.forget(params.name).then(() => ({ ok: true })),
+      handle: ({ params }) => nodes.forget(params.name),
     }),
   ];
 }

@@ -5,6 +5,7 @@ import { AgentSpec, EditableFields } from "../../core/agent.ts";
 import { TimelineEntry } from "../../core/events.ts";
 import { Finding } from "../../core/finding.ts";
 import { Message } from "../../core/message.ts";
+import { AttachedSession, QueuedMessage } from "../../core/ports/attached.ts";
 import { Why } from "../../core/reasons.ts";
 
 // The answers that more than one route gives, or that the command line or the web app reads.
@@ -147,3 +148,14 @@ export const ListedMessage = Message.extend({
   asks: z.boolean().optional().describe("It is Tandem's notice of an approval or a question."),
 });
 export type ListedMessage = z.infer<typeof ListedMessage>;
+
+export const SessionsOverview = z.object({
+  attached: z.boolean().describe("False while Tandem answers the channel itself."),
+  url: z.string().describe("Its MCP endpoint."),
+  connect: z.string().describe("The command that adds it to Claude Code."),
+  signIn: z.array(z.string()).describe("The commands that then sign it in."),
+  sessions: z.array(AttachedSession),
+  pending: z.number(),
+  queue: z.array(QueuedMessage).describe("Up to 100 claimed messages, then the first 100 that wait."),
+});
+export type SessionsOverview = z.infer<typeof SessionsOverview>;

@@ -6,7 +6,7 @@ import { isOwner } from "../../core/principal.ts";
 import { oneLine } from "../../core/text.ts";
 import { cookieName } from "../authenticate.ts";
 import { isThroughHub } from "../base-url.ts";
-import { ok, type Route, route } from "../route.ts";
+import { type Route, route } from "../route.ts";
 import type { Uses } from "../services.ts";
 
 const SignIn = z.object({
@@ -81,7 +81,6 @@ export function signInRoutes(
       summary: "Sign in with the password",
       scope: "public",
       body: z.object({ password: z.string().max(1000) }),
-      answer: ok({}),
       async handle({ body, request }) {
         await password.check(body.password);
         return Response.json({ ok: true }, { headers: await signIn(request) });
@@ -91,7 +90,6 @@ export function signInRoutes(
       summary: "Sign in with an admin token of the hub's",
       scope: "public",
       body: z.object({ token: z.string() }),
-      answer: ok({}),
       async handle({ body, request }) {
         const holder = await hub?.verify(body.token);
         if (!holder || !isOwner(holder)) {
@@ -105,7 +103,6 @@ export function signInRoutes(
     }),
     route("DELETE /api/session", {
       summary: "Sign this browser out",
-      answer: ok({}),
       async handle({ principal, request }) {
         const own = (await tokens.list("sign-in")).find(({ id }) => id === principal.id);
         if (own) await tokens.revoke(own.id);
@@ -127,8 +124,7 @@ export function signInRoutes(
     }),
     route("DELETE /api/sign-ins/:id", {
       summary: "Sign a browser out",
-      answer: ok({}),
-      handle: ({ params }) => tokens.revoke(params.id).then(() => ({ ok: true })),
+      handle: ({ params }) => tokens.revoke(params.id),
     }),
     route("POST /api/sign-in-links", {
       summary: "Make the code of a link that signs in once, within an hour, at /sign-in",
@@ -142,13 +138,11 @@ export function signInRoutes(
     route("PUT /api/password", {
       summary: "Set the password",
       body: z.object({ password: NewPassword }),
-      answer: ok({}),
-      handle: ({ body }) => password.set(body.password).then(() => ({ ok: true })),
+      handle: ({ body }) => password.set(body.password),
     }),
     route("DELETE /api/password", {
       summary: "Remove the password",
-      answer: ok({}),
-      handle: () => password.remove().then(() => ({ ok: true })),
+      handle: () => password.remove(),
     }),
   ];
 }

@@ -6,7 +6,7 @@ import { Usage } from "../../core/message.ts";
 import { BUILT_IN_PRICES } from "../../core/prices.ts";
 import { hasScope } from "../../core/principal.ts";
 import { Price, Settings } from "../../core/settings.ts";
-import { count, ok, type Route, route } from "../route.ts";
+import { count, type Route, route } from "../route.ts";
 import type { Uses } from "../services.ts";
 import { Failure, Hold } from "./shapes.ts";
 
@@ -109,8 +109,7 @@ export function systemRoutes(
     }),
     route("POST /api/holds/retry", {
       summary: "Have held work try again now, unless it waits for a known, later time",
-      answer: ok({}),
-      handle: () => holds.probeAll().then(() => ({ ok: true })),
+      handle: () => holds.probeAll(),
     }),
     route("GET /api/failures", {
       summary: "List the latest messages of the past week that failed",

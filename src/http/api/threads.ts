@@ -14,8 +14,7 @@ export function threadRoutes({ threads, warmUp }: Uses<"threads" | "warmUp">): R
       summary: "Start the process that the next message will need, to save that message the wait",
       scope: "agent:send",
       body: z.object({ threadId: z.string().max(200).optional(), subject: z.string().max(200).optional() }),
-      answer: ok({}),
-      handle: ({ params, body }) => warmUp({ ...params, ...body }).then(() => ({ ok: true })),
+      handle: ({ params, body }) => warmUp({ ...params, ...body }),
     }),
     route("GET /api/threads", {
       summary: "List threads, the most recently active first",

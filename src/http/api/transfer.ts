@@ -3,7 +3,7 @@ import { TandemError } from "../../core/errors.ts";
 import { Confirmed } from "../../core/ports/transfer.ts";
 import { archiveDownload } from "../download.ts";
 import { importLines } from "../import-lines.ts";
-import { ok, type Route, route } from "../route.ts";
+import { type Route, route } from "../route.ts";
 import type { Uses } from "../services.ts";
 
 const flag = z.stringbool({ error: "must be true or false" }).default(false);
@@ -34,10 +34,8 @@ export function transferRoutes({ transfer, log }: Uses<"transfer" | "log">): Rou
     route("POST /api/import/confirm", {
       summary: "Grant the reach and start the jobs that an import has listed as waiting",
       body: z.strictObject({ waiting: z.array(Confirmed) }),
-      answer: ok({}),
       async handle({ body }) {
         await transfer.confirm(body.waiting);
-        return { ok: true };
       },
     }),
   ];

@@ -94,7 +94,6 @@ export function webhookRoutes(services: Uses<"vaults" | "definitions" | "channel
       ...webhook,
       summary: "A vault has a new message. Takes agent:send, or the vault's webhook secret",
       body: event(Note.required({ id: true })),
-      answer: ok({}),
       async handle({ request, principal, body: { vault, note } }) {
         const keys = ["channel", "agent"].flatMap((key) => textField(note.metadata, key) ?? []);
         if (keys.length === 0) throw new TandemError("invalid_request", `"note.metadata.agent" is required.`);

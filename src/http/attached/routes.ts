@@ -2,6 +2,7 @@ import { z } from "zod";
 import { TandemError } from "../../core/errors.ts";
 import { Line } from "../../core/message.ts";
 import { AttachedSession, Unattended } from "../../core/ports/attached.ts";
+import { SessionsOverview } from "../api/shapes.ts";
 import { baseUrl, PREFIX } from "../base-url.ts";
 import { eventStream } from "../event-stream.ts";
 import { type Route, route } from "../route.ts";
@@ -9,7 +10,6 @@ import { checkChannel } from "../router.ts";
 import type { Uses } from "../services.ts";
 import { callRoutes } from "./calls.ts";
 import { channelMcpRoutes } from "./mcp.ts";
-import { SessionsOverview } from "./shapes.ts";
 
 /** The routes of attached clients, of the owner who looks after them, and of a scratch channel's watchers. */
 export function attachedRoutes(

@@ -7,9 +7,16 @@ import { belongingsOf, NOTHING } from "../../agents/identity/belongings.ts";
 import { holderById } from "../../agents/identity/holders.ts";
 import { summarize } from "../../agents/reach-summary.ts";
 import { ignoring, TandemError } from "../../core/errors.ts";
-import { MIRRORS } from "../../core/ports/mirror.ts";
 import type { Confirmed, Granted, ImportOptions, Waiting } from "../../core/ports/transfer.ts";
-import { AWAITS_OWNER, type Note, type NoteChange, TAGS, textField, type Vault } from "../../core/ports/vault.ts";
+import {
+  AWAITS_OWNER,
+  MIRRORS,
+  type Note,
+  type NoteChange,
+  TAGS,
+  textField,
+  type Vault,
+} from "../../core/ports/vault.ts";
 import { EMBEDDED, noteKey, parseNoteKey } from "../../core/ports/vaults.ts";
 import { withHiddenShown } from "../../core/text.ts";
 import type { Db } from "../../db/database.ts";

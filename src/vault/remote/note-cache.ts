@@ -1,7 +1,6 @@
 import { hash } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
-import { MIRRORS } from "../../core/ports/mirror.ts";
-import { type ListedNote, type Note, type NotePatch, TAGS, type Writer } from "../../core/ports/vault.ts";
+import { type ListedNote, MIRRORS, type Note, type NotePatch, TAGS, type Writer } from "../../core/ports/vault.ts";
 import { type Db, type Row, type Tx, transact, upsert } from "../../db/database.ts";
 import { MAX } from "../capacity.ts";
 import { nextTick } from "../embedded/feed.ts";

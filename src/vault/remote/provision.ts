@@ -1,7 +1,6 @@
 import { z } from "zod";
 import { hasCode, messageOf, TandemError } from "../../core/errors.ts";
-import { MIRRORS } from "../../core/ports/mirror.ts";
-import { TAGS, type TagDeclaration } from "../../core/ports/vault.ts";
+import { MIRRORS, TAGS, type TagDeclaration } from "../../core/ports/vault.ts";
 import type { Triggers } from "../../core/ports/vaults.ts";
 import type { RemoteVault } from "./vault.ts";
 import { ifThere } from "./wire.ts";

@@ -4,13 +4,13 @@ import { addEvent } from "../../conversations/message-store.ts";
 import { findMessage, loadFiles, loadThread } from "../../conversations/rows.ts";
 import { describeThread, selectThreads } from "../../conversations/threads.ts";
 import { isRefusal, messageOf } from "../../core/errors.ts";
-import type { Mirror, MirroredMessage } from "../../core/ports/mirror.ts";
 import { textField } from "../../core/ports/vault.ts";
+import type { Vaults } from "../../core/ports/vaults.ts";
 import { type Row, type Tx, transact } from "../../db/database.ts";
-import type { Basics } from "../../queue/lanes.ts";
-import { type Work, workerOf } from "../../queue/lanes.ts";
+import { type Basics, type Work, workerOf } from "../../queue/lanes.ts";
 import { type Delivery, sendLane } from "../../queue/vault-lanes.ts";
 import { isDown } from "../remote/sync-queue.ts";
+import { createMirror, type Mirror, type MirroredMessage } from "./mirror.ts";
 
 /** The source of the messages that began as notes in a vault. */
 export const NOTE_SOURCE = "note";
@@ -19,12 +19,12 @@ export const NOTE_SOURCE = "note";
 const WHILE_DOWN_MS = 5 * 60_000;
 
 interface DeliveryDeps extends Basics<"db" | "lanes" | "log"> {
-  mirrorIn(vault: string): Mirror;
+  vaults: Vaults;
   claimOf(message: Row<"messages">): Promise<MirroredMessage["claim"]>;
 }
 
 /** The worker of the send lanes. A delivery is repeated until the vault takes it, or refuses it for good. */
-export function createDeliveryWorker({ db, lanes, mirrorIn, claimOf, log }: DeliveryDeps) {
+export function createDeliveryWorker({ db, lanes, vaults, claimOf, log }: DeliveryDeps) {
   async function deliverMessage(mirror: Mirror, id: string, isReworded?: boolean): Promise<void> {
     const row = await findMessage(db, { id });
     const [message] = await describeMessages(db, row ? [row] : []);
@@ -72,7 +72,7 @@ export function createDeliveryWorker({ db, lanes, mirrorIn, claimOf, log }: Deli
   return workerOf(sendLane, {
     maxAttempts: 5,
     async run(work) {
-      const error = await deliver(mirrorIn(work.owner), work.payload).catch((err) => {
+      const error = await deliver(createMirror(vaults.get(work.owner)), work.payload).catch((err) => {
         if (!isRefusal(err)) throw err;
         log.warn({ vault: work.owner, code: err.code }, "a delivery was refused");
         return messageOf(err);

@@ -1,8 +1,7 @@
 import { isRefusal, messageOf, TandemError } from "../../core/errors.ts";
 import type { Log } from "../../core/log.ts";
 import type { Exclusively } from "../../core/ports/cluster.ts";
-import { MIRRORS } from "../../core/ports/mirror.ts";
-import { type NoteChange, TAGS, type Vault } from "../../core/ports/vault.ts";
+import { MIRRORS, type NoteChange, TAGS, type Vault } from "../../core/ports/vault.ts";
 import type { ChangeReader } from "../../core/ports/vaults.ts";
 import { readMark, saveMark } from "../../db/settings.ts";
 import type { Basics } from "../../queue/lanes.ts";

@@ -1,6 +1,8 @@
+import type { AgentSpec } from "../../core/agent.ts";
 import { hasCode, isRefusal, type TandemError } from "../../core/errors.ts";
-import { MIRRORS, type Mirror, type MirroredMessage, type MirroredThread } from "../../core/ports/mirror.ts";
+import type { FileContent, Message, Thread } from "../../core/message.ts";
 import {
+  MIRRORS,
   type NewFile,
   type Note,
   type NoteDraft,
@@ -11,11 +13,35 @@ import {
 } from "../../core/ports/vault.ts";
 import { parseNoteKey } from "../../core/ports/vaults.ts";
 
+export interface MirroredMessage extends Message {
+  agent: string;
+  /** Further metadata, such as a callback's. */
+  extra: Record<string, string>;
+  /** Whether the message began as a note, which is then completed instead of written. */
+  fromNote: boolean;
+  /** Whether its sender has changed its text. Otherwise a note's text is never written twice. */
+  isReworded?: boolean;
+  /** Where its channel keeps its notes, if not in the usual place. */
+  folder?: string;
+  contents: FileContent[];
+  /** How far attached clients have come with it, if it was put to them. This changes after the note is written. */
+  claim?: { status: "pending" | "in-flight" | "handled"; claimedAt: string };
+}
+
+interface MirroredThread extends Thread {
+  definitionId?: string;
+  mode: AgentSpec["mode"];
+  backend: AgentSpec["backend"];
+  sessionId?: string;
+}
+
 /** Not the owner: nothing that Tandem writes on others' behalf may count as consent. */
 const TANDEM: Writer = { kind: "other" };
 
+export type Mirror = ReturnType<typeof createMirror>;
+
 /** Shows conversations as notes. A note has its message's or its thread's id, which makes every write repeatable. */
-export function createMirror(vault: Vault): Mirror {
+export function createMirror(vault: Vault) {
   /** If someone has taken the usual path, the note is no less written: it goes beside theirs. */
   async function create(draft: NoteDraft & { id: string; path: string }): Promise<void> {
     try {
@@ -52,7 +78,7 @@ export function createMirror(vault: Vault): Mirror {
   }
 
   return {
-    async putMessage(message) {
+    async putMessage(message: MirroredMessage) {
       const { text, channel, direction, fromNote, contents, folder = "channel" } = message;
       const { id } = parseNoteKey(message.id);
       const tags = [TAGS.message, TAGS[direction]];
@@ -72,7 +98,7 @@ export function createMirror(vault: Vault): Mirror {
       if (contents.length > 0) await attachMissing(id, contents, note ? await vault.files(id) : []);
     },
 
-    async putThread(thread) {
+    async putThread(thread: MirroredThread) {
       const metadata = threadMetadata(thread);
       const note = await noteOf(thread, metadata.agent);
       // Only the metadata is Tandem's. The note's text belongs to the owner.
@@ -80,7 +106,7 @@ export function createMirror(vault: Vault): Mirror {
       else await create({ id: thread.id, path: thread.notePath, tags: [TAGS.thread], metadata });
     },
 
-    async removeNotes(ids) {
+    async removeNotes(ids: string[]) {
       for (const id of ids) await vault.remove(parseNoteKey(id).id);
     },
   };

@@ -1,6 +1,6 @@
 import "./sessions.css";
 import { Link, useParams } from "@tanstack/react-router";
-import type { SessionsOverview } from "../../../../src/http/attached/shapes.ts";
+import type { SessionsOverview } from "../../../../src/http/api/shapes.ts";
 import { useApi } from "../../api/hooks.ts";
 import { CodeBlock } from "../../ui/code-block.tsx";
 import { Time } from "../../ui/format.tsx";

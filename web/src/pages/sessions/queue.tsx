@@ -1,6 +1,6 @@
 import { Link } from "@tanstack/react-router";
 import type { QueuedMessage } from "../../../../src/core/ports/attached.ts";
-import type { SessionsOverview } from "../../../../src/http/attached/shapes.ts";
+import type { SessionsOverview } from "../../../../src/http/api/shapes.ts";
 import { api } from "../../api/client.ts";
 import { useAction } from "../../api/hooks.ts";
 import { Button } from "../../ui/button.tsx";
