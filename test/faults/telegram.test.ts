@@ -39,7 +39,7 @@ function expectParts(texts, parts) {
   expect(texts.filter((text, at) => bare.indexOf(bare[at]) < at && !text.endsWith(REPEAT))).toEqual([]);
 }
 
-/** The suite kills at every third write, and the soak at each. */
+/** The suite kills at every fifth write, and the soak at each. */
 const STRIDE = SOAK ? 1 : 5;
 const SWEEPS = SOAK
   ? Object.keys(EXCHANGES).flatMap((what) => ["before", "after"].map((when) => [when, what]))
