@@ -113,9 +113,11 @@ export const FIELDS = {
   ),
   worker: text(slug.optional()),
   credentialRef: text(slug.default(OPERATOR)),
-  sharedSecrets: flag,
+  sharedSecrets: flag("true"),
   delegates: list(text(slug)),
   permissions: choice(["allow", "ask"], "allow"),
+  approver: choice(["asker", "owner"], "asker"),
+  shared: flag("false"),
   dailyBudgetUsd: text(
     z
       .string()
@@ -137,11 +139,12 @@ export const JOB_FIELDS = {
   cron: optional,
   at: optional,
   tz: optional,
-  enabled: flag,
+  enabled: flag("true"),
   subject: optional,
   deliverTo: optional,
   madeBy: optional,
   thread: optional,
+  person: optional,
   origin: optional,
   hops: text(z.coerce.number().int().min(0).max(1000).default(0)),
 };

@@ -53,9 +53,10 @@ export function choice<const Value extends string>(
 }
 
 /** Yes or no, and yes when absent. */
-export const flag = choice(["true", "false"], "true", { yes: "true", on: "true", no: "false", off: "false" }).transform(
-  (word) => word === "true",
-);
+export const flag = (fallback: "true" | "false") =>
+  choice(["true", "false"], fallback, { yes: "true", on: "true", no: "false", off: "false" }).transform(
+    (word) => word === "true",
+  );
 
 /** An array, JSON text, a lone item, or text with `separator` between the items. */
 export function list<Item extends z.ZodType>(item: Item, separator = /[\s,]+/) {

@@ -45,6 +45,12 @@ const WORDS: { [Field in keyof AgentSpec]?: (value: AgentSpec[Field]) => string[
     gets ? "gets your shared secrets, also those that you store later" : "gets no shared secrets",
   ],
   permissions: (permissions) => [permissions === "ask" ? "asks before it uses a tool" : "acts without asking"],
+  approver: (approver) => [`takes its approvals from ${approver === "owner" ? "you" : "whoever asked it"}`],
+  shared: (isShared) => [
+    isShared
+      ? "opens the memory and files that it keeps for you to all who use it"
+      : "keeps a memory and files for each person",
+  ],
   dailyBudgetUsd: (usd) => [usd === undefined ? "has no daily budget" : `spends at most $${usd} a day`],
   tools: (tools) =>
     each(

@@ -22,6 +22,8 @@ export function defaultReach(vault: string): Reach {
     credentialRef: OPERATOR,
     delegates: [],
     permissions: "allow",
+    approver: "asker",
+    shared: false,
     disallowedTools: [],
   };
 }
@@ -59,6 +61,8 @@ const STAYS_WITHIN: Record<keyof Reach, (asked: Reach, granted: Reach) => boolea
   credentialRef: (asked, granted) => asked.credentialRef === granted.credentialRef,
   delegates: (asked, granted) => allIn(asked.delegates, granted.delegates),
   permissions: (asked, granted) => asked.permissions === "ask" || granted.permissions === "allow",
+  approver: (asked, granted) => asked.approver === "owner" || granted.approver === "asker",
+  shared: (asked, granted) => !asked.shared || granted.shared,
   dailyBudgetUsd: (asked, granted) => (asked.dailyBudgetUsd ?? Infinity) <= (granted.dailyBudgetUsd ?? Infinity),
   tools: (asked, granted) => withinList(asked.tools, granted.tools),
   disallowedTools: (asked, granted) => allIn(granted.disallowedTools, asked.disallowedTools),

@@ -4,17 +4,31 @@ import { chatIn } from "../conversations/chats.ts";
 import type { Conclude } from "../conversations/conclude.ts";
 import type { Guard } from "../conversations/control.ts";
 import type { Enqueuer, Incoming } from "../conversations/enqueue.ts";
+import { writtenBy } from "../conversations/enqueue.ts";
 import type { Outbox } from "../conversations/outbox.ts";
 import { findInbound, type Inbound, loadInbound } from "../conversations/rows.ts";
 import { namedThread } from "../conversations/threads.ts";
+import { only } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
 import { TANDEM } from "../core/message.ts";
 import { QUESTION_TOOL } from "../core/tools.ts";
+import { within } from "../db/audience.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
-import { type Approval, type Approvals, type Decision, fits, pendingApprovals, refusalOfAlways } from "./approvals.ts";
+import {
+  type Approval,
+  type Approvals,
+  type Decision,
+  fits,
+  mayDecide,
+  pendingApprovals,
+  refusalOfAlways,
+} from "./approvals.ts";
 import { optionsOf } from "./questions.ts";
 
 const NOT_WAITING = "No such request is waiting here.";
+
+export const noSuchRequest = (id: string) =>
+  new TandemError("not_found", `No request "${id}" is waiting. It may have been answered, or run out.`);
 
 interface AnsweringDeps {
   db: Db;
@@ -100,6 +114,8 @@ export function createAnswering({ db, outbox, enqueuer, approvals, conclude }: A
       if (!approval) return NOT_WAITING;
       if (candidates.length > 1)
         return `Several requests are waiting. Name one: ${candidates.map((one) => one.id).join(", ")}.`;
+      if (approval.tool !== QUESTION_TOOL && !mayDecide(approval, from))
+        return "Only the person who asked, or the owner, can answer that.";
       const refusal = decision === "always" && refusalOfAlways(approval, from);
       if (refusal) return refusal.message;
       await approvals.answer(tx, approval, { decision, byOwner: from.byOwner });
@@ -108,32 +124,34 @@ export function createAnswering({ db, outbox, enqueuer, approvals, conclude }: A
     },
 
     /** Takes a verdict or an answer that came by no chat: from a card, a command or the API. */
-    decide: (id: string, decision: Decision, guard: Guard): Promise<void> =>
+    decide: (id: string, decision: Decision, person: string, guard: Guard): Promise<void> =>
       transact(db, async (tx) => {
         const request = await pendingApprovals(tx).where("id", "=", id).executeTakeFirst();
-        if (!request)
-          throw new TandemError("not_found", `No request "${id}" is waiting. It may have been answered, or run out.`);
-        guard(request.channel);
+        if (!request) throw noSuchRequest(id);
+        guard(request);
         await approvals.answer(tx, request, decision);
         if (decision.decision !== "answer") return;
         const asker = await loadInbound(tx, request.message_id);
         const { channel, thread_id: threadId } = (await placesOf(tx, request)).find(isIn(request)) ?? asker;
         const text = "text" in decision ? decision.text : decision.answers.join("\n");
-        const from = { source: "answer", sourceId: randomUUID(), author: "person", sender: "operator" } as const;
-        await keep(tx, request, { ...from, channel, threadId, text });
+        const from = { source: "answer", sourceId: randomUUID(), ...(await writtenBy(tx, person)) };
+        await keep(tx, request, { ...from, channel, audience: request.audience, threadId, text });
       }),
   };
 }
 
 /** The requests that wait where a message was written, the oldest first. A transport's chat sees only its own. */
-async function askedOf(tx: Tx, { channel, chat }: Incoming): Promise<Approval[]> {
-  const pending = await pendingApprovals(tx).where("channel", "=", channel).execute();
+async function askedOf(tx: Tx, { channel, audience, chat }: Incoming): Promise<Approval[]> {
+  const pending = await pendingApprovals(tx)
+    .where("channel", "=", channel)
+    .where(within(only(audience)))
+    .execute();
   if (!chat) return pending;
   const askedIn = await Array.fromAsync(pending, async (one) => {
     const inbound = await findInbound(tx, one.message_id);
-    return inbound && chatIn(tx, channel, inbound);
+    return inbound?.audience === audience ? chatIn(tx, channel, inbound) : undefined;
   });
-  return pending.filter((_, at) => (askedIn[at] === undefined ? chat.isOwners : askedIn[at] === chat.id));
+  return pending.filter((_, at) => (askedIn[at] ?? chat.id) === chat.id);
 }
 
 const isIn = (question: Approval) => (place: { channel: string }) => place.channel === question.channel;

@@ -1,8 +1,10 @@
 import { randomInt } from "node:crypto";
 import type { MessageStore } from "../conversations/message-store.ts";
-import { noticeChannelOf, type Outbox } from "../conversations/outbox.ts";
+import { noticeChannelOf, type Outbox, ownersChannel } from "../conversations/outbox.ts";
 import { findInbound, type Inbound } from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
+import type { Audiences } from "../core/audience.ts";
+import { isGroup, OWNER } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
 import type { ApprovalState } from "../core/events.ts";
 import { OPEN_STATES } from "../core/message.ts";
@@ -10,8 +12,10 @@ import { waitUntil } from "../core/ports/bus.ts";
 import type { ToolRequest, Verdict } from "../core/ports/turn.ts";
 import { oneLine } from "../core/text.ts";
 import { HARMLESS_TOOLS, QUESTION_TOOL } from "../core/tools.ts";
+import { within } from "../db/audience.ts";
 import { type Db, type Row, type Tx, transact } from "../db/database.ts";
 import { readSettings } from "../db/settings.ts";
+import { findPerson } from "../people/people.ts";
 import type { Basics } from "../queue/lanes.ts";
 import { byQuestion, readAnswers, wordRequest } from "./questions.ts";
 
@@ -55,8 +59,11 @@ export function createApprovals({ db, bus, messages, outbox, onClosed }: Approva
       relayed: isRelayed(approval) || undefined,
       onlyOnce: isOnlyOnce(approval) || undefined,
     });
-    if (state === "pending") await outbox.notify(tx, inbound, `approval:${id}`, promptOf(approval));
-    else tx.afterCommit(() => bus.publish("approval", id, null));
+    if (state !== "pending") return tx.afterCommit(() => bus.publish("approval", id, null));
+    if (approval.audience === inbound.audience)
+      return void (await outbox.notify(tx, inbound, `approval:${id}`, promptOf(approval)));
+    await outbox.notifyOwner(tx, inbound, `approval:${id}`, promptOf(approval));
+    await outbox.notify(tx, inbound, `forwarded:${id}`, `${approval.agent} waits for the owner to allow ${tool}.`);
   }
 
   /** The request that an interrupted attempt made for this very call, or else a new one. */
@@ -70,7 +77,11 @@ export function createApprovals({ db, bus, messages, outbox, onClosed }: Approva
       .execute();
     const unclaimed = earlier.find(({ id, state }) => !awaited.has(id) && state !== "expired");
     if (unclaimed) return unclaimed;
-    const asker = { agent: agent.name, definition_id: agent.definitionId, channel: await noticeChannelOf(tx, inbound) };
+    const asker = {
+      agent: agent.name,
+      definition_id: agent.definitionId,
+      ...(await addressRequest(tx, inbound, agent, tool)),
+    };
     return put(tx, { ...(await draftApproval(tx, { ...call, ...asker })), by_rule: isAskedByRule ? 1 : 0 });
   }
 
@@ -103,7 +114,16 @@ export function createApprovals({ db, bus, messages, outbox, onClosed }: Approva
 
   return {
     put,
-    pending: () => pendingApprovals(db).execute(),
+    /** Each with the name of the person that its agent works for. */
+    pending: (audiences: Audiences) =>
+      pendingApprovals(db)
+        .leftJoin("messages", "messages.id", "approvals.message_id")
+        .leftJoin("people", "people.id", "messages.person")
+        .clearSelect()
+        .selectAll("approvals")
+        .select("people.name as person")
+        .where(within(audiences, "approvals.audience"))
+        .execute(),
     allowedTools: (agent: Agent) => allowedTools(db, agent),
 
     /** Takes back an "always". Says whether there was one. */
@@ -183,10 +203,37 @@ export function createApprovals({ db, bus, messages, outbox, onClosed }: Approva
   };
 }
 
+type Address = Pick<Approval, "channel" | "audience" | "approver">;
+
+/** Who decides on a call, and where they are asked. A question is always for whoever the agent is talking to. */
+export async function addressRequest(
+  db: Db,
+  inbound: Inbound,
+  agent: Agent | undefined,
+  tool: string,
+): Promise<Address> {
+  const { audience, person } = inbound;
+  const isOwners =
+    agent?.approver === "owner" && tool !== QUESTION_TOOL && (await findPerson(db, person))?.role !== "owner";
+  return isOwners
+    ? { channel: await ownersChannel(db, inbound), audience: OWNER, approver: OWNER }
+    : { channel: await noticeChannelOf(db, inbound), audience, approver: person };
+}
+
+/** Of those who are shown a request: whoever asked, an owner, or anyone if it was asked for a group as a whole. */
+export function mayDecide(
+  { approver, audience }: Approval,
+  { person, byOwner }: { person: string; byOwner?: boolean },
+): boolean {
+  return (
+    [approver, audience, OWNER].some((id) => id === person && !isGroup(id)) || byOwner === true || isGroup(approver)
+  );
+}
+
 /** A new request, not stored yet. */
 export async function draftApproval(
   db: Db,
-  request: Pick<Approval, "message_id" | "definition_id" | "agent" | "channel" | "tool" | "input_json">,
+  request: Pick<Approval, "message_id" | "definition_id" | "agent" | "tool" | "input_json"> & Address,
 ): Promise<Approval> {
   const { approvalTimeoutSeconds } = await readSettings(db);
   return {

@@ -1,14 +1,16 @@
 import { randomUUID } from "node:crypto";
-import { requireChannel } from "../agents/routing.ts";
-import { dispatch, hasTransport } from "../conversations/chats.ts";
+import { addedChannels, requireChannel } from "../agents/routing.ts";
+import { dispatch, hasTransport, partyOf } from "../conversations/chats.ts";
 import type { MessageStore } from "../conversations/message-store.ts";
-import { findMessage } from "../conversations/rows.ts";
+import { findMessage, loadThread } from "../conversations/rows.ts";
 import { threadFor } from "../conversations/threads.ts";
 import { markUnseen } from "../conversations/unseen.ts";
+import { OWNER } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
 import { AGENT, type FileContent } from "../core/message.ts";
 import type { Bus, Topics } from "../core/ports/bus.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
+import { holderOfAccount } from "../people/accounts.ts";
 import type { Lanes } from "../queue/lanes.ts";
 import { isAttached } from "./offers.ts";
 
@@ -44,7 +46,14 @@ export function createPoster({ db, lanes, bus, messages }: { db: Db; lanes: Lane
     const source = { source: "outbound", source_id: key };
     const earlier = await findMessage(tx, source);
     if (earlier) return { id: earlier.id, channel, isRepeat: true };
-    const place = { channel, text, threadId, chat: chat === undefined ? undefined : { id: chat, title: chat } };
+    const audience = await audienceOfPlace(tx, channel, post);
+    const place = {
+      channel,
+      audience,
+      text,
+      threadId,
+      chat: chat === undefined ? undefined : { id: chat, title: chat },
+    };
     const routing = await requireChannel(tx, channel);
     const thread = await threadFor(tx, place, routing);
     const { id: thread_id, subject } = thread;
@@ -56,11 +65,13 @@ export function createPoster({ db, lanes, bus, messages }: { db: Db; lanes: Lane
       sender,
       channel,
       thread_id,
+      audience,
+      person: audience,
       subject,
       direction: "outbound",
     });
     if (!isAttached(routing)) await markUnseen(tx, id, thread);
-    await dispatch(tx, lanes, channel, { chat, replyTo, messageId: id, about: id });
+    await dispatch(tx, lanes, channel, { chat, replyTo, messageId: id, about: id }, audience);
     if (row) await messages.announceMessage(tx, row, row);
     return { id, channel, isRepeat: false };
   }
@@ -82,4 +93,11 @@ export function createPoster({ db, lanes, bus, messages }: { db: Db; lanes: Lane
   }
 
   return { store, whenSent, post: (channel: string, post: Post) => whenSent((tx) => store(tx, channel, post)) };
+}
+
+/** Whose thread or chat a client writes to. Without either, the owner's. */
+async function audienceOfPlace(db: Db, channel: string, { threadId, chat }: Post): Promise<string> {
+  if (threadId !== undefined) return (await loadThread(db, threadId)).audience;
+  const [{ transport = "" } = {}] = await addedChannels(db, channel);
+  return (chat && (await holderOfAccount(db, { transport, party: partyOf(chat) }))?.id) || OWNER;
 }

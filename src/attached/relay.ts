@@ -1,9 +1,16 @@
 import { randomUUID } from "node:crypto";
 import { requireChannel } from "../agents/routing.ts";
-import { type Approval, type Approvals, draftApproval, pendingApprovals, promptOf } from "../approvals/approvals.ts";
+import {
+  type Approval,
+  type Approvals,
+  addressRequest,
+  draftApproval,
+  pendingApprovals,
+  promptOf,
+} from "../approvals/approvals.ts";
 import type { Command } from "../conversations/commands.ts";
 import type { Incoming } from "../conversations/enqueue.ts";
-import { noticeChannelOf } from "../conversations/outbox.ts";
+import { OWNER } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
 import { TANDEM } from "../core/message.ts";
 import type { AnswerOf, PermissionRequest } from "../core/ports/attached.ts";
@@ -36,7 +43,9 @@ export function createRelay({ db, approvals, poster }: RelayDeps) {
       agent: agent?.name ?? channel,
       definition_id: null,
       message_id: inbound?.id ?? randomUUID(),
-      channel: inbound ? await noticeChannelOf(tx, inbound) : channel,
+      ...(inbound
+        ? await addressRequest(tx, inbound, agent, call.tool)
+        : { channel, audience: OWNER, approver: OWNER }),
     });
     if (!inbound) {
       const notice = { id: approval.message_id, key: `approval:${approval.id}`, sender: TANDEM };

@@ -1,10 +1,21 @@
 import { createHash, randomBytes } from "node:crypto";
 import { z } from "zod";
 import { SLUG } from "../core/agent.ts";
-import { TandemError } from "../core/errors.ts";
-import { AGENT_SCOPES, canonicalScope, type Principal, VAULT_ACCESS } from "../core/principal.ts";
+import { ignoring, TandemError } from "../core/errors.ts";
+import type { Person } from "../core/person.ts";
+import type { Scope } from "../core/principal.ts";
+import {
+  AGENT_SCOPES,
+  audiencesOf,
+  canonicalScope,
+  hasScope,
+  MEMBER_SCOPES,
+  type Principal,
+  VAULT_ACCESS,
+} from "../core/principal.ts";
 import type { Db, Row } from "../db/database.ts";
 import { recordRevoked } from "../db/revoked.ts";
+import { listPeople, requireActive } from "../people/people.ts";
 
 const DAY_SECONDS = 24 * 3600;
 const TICKET_SECONDS = 60;
@@ -13,7 +24,8 @@ const LINK_SECONDS = 3600;
 const SIGN_IN_SECONDS = 30 * DAY_SECONDS;
 /** Short, since signing out of the hub does not end it, and the app renews it for as long as the hub's own lasts. */
 const HUB_SIGN_IN_SECONDS = 12 * 3600;
-const OWNER: Principal = { scopes: ["agent:admin"] };
+/** Long enough to be read the next morning. */
+const INVITATION_SECONDS = 3 * DAY_SECONDS;
 const SCOPES = [...AGENT_SCOPES, ...VAULT_ACCESS.map((access) => `vault:default:${access}`)];
 
 const scopes = z
@@ -23,7 +35,8 @@ const scopes = z
 
 export const TokenRequest = z
   .strictObject({
-    scope: scopes,
+    scope: scopes.optional().describe("With person, the default is all that they may do."),
+    person: z.string().optional().describe("Whose it is, by name. It then reaches only what is theirs."),
     channel: z.string().regex(SLUG).optional(),
     scoped_tags: z.array(z.string().trim().regex(/[^#]/)).min(1).optional(),
     ttlSeconds: z
@@ -32,11 +45,7 @@ export const TokenRequest = z
       .max(3650 * DAY_SECONDS)
       .default(90 * DAY_SECONDS),
   })
-  .refine((request) => !request.scope.includes("agent:admin") || !(request.channel || request.scoped_tags), {
-    path: ["scope"],
-    error:
-      "cannot be agent:admin on a token that is limited to a channel or to tags, since an admin can make any token",
-  });
+  .refine(({ scope, person }) => scope ?? person, { path: ["scope"], error: "is required, unless you name a person" });
 
 type Kind = Row<"tokens">["kind"];
 
@@ -68,22 +77,50 @@ export function createTokens({ db, onRevoke }: { db: Db; onRevoke?(id: string): 
     return { id, token, expires_at };
   }
 
+  async function revoke(id: string): Promise<void> {
+    const { numDeletedRows } = await db.deleteFrom("tokens").where("id", "=", id).executeTakeFirstOrThrow();
+    if (numDeletedRows === 0n) {
+      throw new TandemError("not_found", `No token or sign-in has the id "${id}". \`tandem token list\` shows them.`);
+    }
+    await recordRevoked(db, id);
+    await onRevoke?.(id);
+  }
+
   return {
-    mint({ scope, channel, scoped_tags, ttlSeconds }: z.output<typeof TokenRequest>) {
+    async mint({ scope, person, channel, scoped_tags, ttlSeconds }: z.output<typeof TokenRequest>) {
+      const whose = person === undefined ? undefined : principalOf(await requireActive(db, person));
+      const scopes = scope ?? whose?.scopes ?? [];
+      if (scopes.includes("agent:admin") && (channel || scoped_tags)) {
+        throw new TandemError(
+          "invalid_request",
+          `"scope" cannot be agent:admin on a token that is limited to a channel or to tags, since an admin can make any token.`,
+        );
+      }
+      if (whose?.isMember && !scopes.every((one) => hasScope(whose, one as Scope)))
+        throw new TandemError("invalid_request", `"scope" for a member can be only ${MEMBER_SCOPES.join(", ")}.`);
       const scopedTags = scoped_tags?.map((tag) => tag.replace(/^#+/, ""));
-      return issue("bearer", { scopes: scope, channel, scopedTags }, ttlSeconds);
+      return issue("bearer", { ...whose, scopes, channel, scopedTags }, ttlSeconds);
     },
 
     /** A browser's EventSource cannot send a header, so it gets a ticket that is safe to put in a URL. */
-    mintTicket: ({ id, channel }: Principal) =>
-      issue("ticket", { id, scopes: ["agent:read"], channel }, TICKET_SECONDS),
+    mintTicket(principal: Principal) {
+      const { id, channel, person, isMember } = principal;
+      const audiences = audiencesOf(principal);
+      return issue("ticket", { id, scopes: ["agent:read"], channel, person, isMember, audiences }, TICKET_SECONDS);
+    },
+
     mintDownload: ({ id }: Principal, channel: string, fileId: string) =>
       issue("download", { id, scopes: [], channel }, DOWNLOAD_SECONDS, fileId),
-    mintLink: () => issue("link", OWNER, LINK_SECONDS),
-    mintSignIn: (browser: string, hubTokenId?: string) =>
-      issue("sign-in", { ...OWNER, hubTokenId }, hubTokenId ? HUB_SIGN_IN_SECONDS : SIGN_IN_SECONDS, browser),
+    mintLink: async (person: string) => issue("link", principalOf(await requireActive(db, person)), LINK_SECONDS),
 
-    async verify(kind: "bearer" | "sign-in", token: string): Promise<Principal | undefined> {
+    mintInvitation: (person: Person) => issue("link", principalOf(person), INVITATION_SECONDS),
+
+    async mintSignIn(person: string, browser: string, hubTokenId?: string) {
+      const principal = { ...principalOf(await requireActive(db, person)), hubTokenId };
+      return issue("sign-in", principal, hubTokenId ? HUB_SIGN_IN_SECONDS : SIGN_IN_SECONDS, browser);
+    },
+
+    async verify(kind: "bearer" | "sign-in" | "link", token: string): Promise<Principal | undefined> {
       const row = await live(kind).where("hash", "=", hashOf(token)).executeTakeFirst();
       return row && { ...JSON.parse(row.principal_json), id: row.id };
     },
@@ -106,19 +143,36 @@ export function createTokens({ db, onRevoke }: { db: Db; onRevoke?(id: string): 
 
     async list(kind: "bearer" | "sign-in") {
       const rows = await live(kind).orderBy("created_at").execute();
+      const names = new Map((await listPeople(db)).map(({ id, name }) => [id, name]));
       return rows.map(({ id, principal_json, label, created_at, expires_at }) => {
-        const principal: Principal = JSON.parse(principal_json);
-        return { ...principal, id, label: label ?? undefined, created_at, expires_at };
+        const { scopes, channel, scopedTags, person }: Principal = JSON.parse(principal_json);
+        return {
+          id,
+          scopes,
+          channel,
+          scopedTags,
+          person: person && names.get(person),
+          label: label ?? undefined,
+          created_at,
+          expires_at,
+        };
       });
     },
 
-    async revoke(id: string): Promise<void> {
-      const { numDeletedRows } = await db.deleteFrom("tokens").where("id", "=", id).executeTakeFirstOrThrow();
-      if (numDeletedRows === 0n) {
-        throw new TandemError("not_found", `No token or sign-in has the id "${id}". \`tandem token list\` shows them.`);
-      }
-      await recordRevoked(db, id);
-      await onRevoke?.(id);
+    revoke,
+
+    /** Ends every token, sign-in and open link of a person's. */
+    async revokeAllOf(person: string): Promise<void> {
+      for (const { id, principal_json } of await db.selectFrom("tokens").select(["id", "principal_json"]).execute())
+        if (JSON.parse(principal_json).person === person) await revoke(id).catch(ignoring("not_found"));
     },
   };
+}
+
+function principalOf({ id, name, role }: Person): Principal {
+  if (role === "group")
+    throw new TandemError("invalid_request", `${name} is a group, which cannot sign in. Name a person.`);
+  return role === "owner"
+    ? { person: id, scopes: ["agent:admin"] }
+    : { person: id, scopes: MEMBER_SCOPES, isMember: true };
 }

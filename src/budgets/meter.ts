@@ -9,7 +9,7 @@ import type { Credentials } from "../credentials/credentials.ts";
 import { type Db, type Tx, transactWithRetry } from "../db/database.ts";
 import { readSettings } from "../db/settings.ts";
 import type { Basics } from "../queue/lanes.ts";
-import { accountOf, budgetSpent, budgetsOf, recordSpend, type Spend, type Spender, spentOn } from "./spend.ts";
+import { accountOf, budgetsOf, recordSpend, type Spend, type Spender, spentOn } from "./spend.ts";
 import { createReservations, type Nodes } from "./spend-reservations.ts";
 
 /** How long the booking of a call waits for a database that is away. */
@@ -41,9 +41,9 @@ export function createMeter({ db, bus, log, credentials, nodes, onAnswered }: Me
     if (!credential) return { refused: `The credential ${name} has been removed.` };
     const settings = await readSettings(tx);
     let mustWait = false;
-    for (const budget of budgetsOf(spender, agent, settings)) {
+    for (const budget of await budgetsOf(tx, spender, agent, settings)) {
       const left = budget.limitUsd - (await spentOn(tx, budget.account));
-      if (left <= 0) return { refused: wordReason(budgetSpent(budget, agent)) };
+      if (left <= 0) return { refused: wordReason(budget.reason) };
       mustWait ||= (await reservations.reserved(tx, budget.account)) >= left;
     }
     if (mustWait) return undefined;

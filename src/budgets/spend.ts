@@ -1,26 +1,34 @@
 import { holderById } from "../agents/identity/holders.ts";
 import type { Agent } from "../core/agent.ts";
+import type { Audiences } from "../core/audience.ts";
 import type { Usage } from "../core/message.ts";
 import { promptTokens, type TokenUsage } from "../core/ports/gateway.ts";
 import type { Reason } from "../core/reasons.ts";
 import type { Settings } from "../core/settings.ts";
 import { dollars } from "../core/text.ts";
+import { within } from "../db/audience.ts";
 import type { Db, Row, Tx } from "../db/database.ts";
+import { findPerson } from "../people/people.ts";
 
 /** The spend that a limit counts: the rows that have all these values. */
-export type Account = Partial<Pick<Row<"spend">, "day" | "definition_id" | "origin_id">>;
+export type Account = Partial<Pick<Row<"spend">, "day" | "definition_id" | "origin_id" | "person">>;
 
 /** What a model call is made for: a message or a terminal, with its thread and its chain of messages. */
 export interface Spender {
   id: string;
   thread_id: string;
   origin_id: string;
+  person: string;
 }
 
+type Payer = Pick<Spender, "origin_id" | "person">;
+
 export interface Budget {
-  kind: "agent" | "overall" | "chain";
+  kind: "agent" | "person" | "overall" | "chain";
   account: Account;
   limitUsd: number;
+  /** Why work cannot go on once it is spent. */
+  reason: Reason;
 }
 
 /** Days begin at midnight in the machine's time zone. */
@@ -33,25 +41,36 @@ export function nextMidnight(now: Date): Date {
 }
 
 /** All the accounts that a turn's spend goes on. */
-export function accountOf({ origin_id }: Pick<Spender, "origin_id">, agent: Agent): Required<Account> {
-  return { day: dayOf(new Date()), definition_id: agent.definitionId, origin_id };
+export function accountOf({ origin_id, person }: Payer, agent: Agent): Required<Account> {
+  return { day: dayOf(new Date()), definition_id: agent.definitionId, origin_id, person };
 }
 
-export function budgetsOf(spender: Pick<Spender, "origin_id">, agent: Agent, settings: Settings): Budget[] {
-  const { day, definition_id, origin_id } = accountOf(spender, agent);
-  const candidates = [
-    { kind: "chain", account: { origin_id }, limitUsd: settings.maxChainUsd },
-    { kind: "overall", account: { day }, limitUsd: settings.dailyBudgetUsd },
-    { kind: "agent", account: { day, definition_id }, limitUsd: agent.dailyBudgetUsd ?? null },
-  ] as const;
-  return candidates.flatMap(({ limitUsd, ...budget }) => (limitUsd === null ? [] : [{ ...budget, limitUsd }]));
-}
-
-export function budgetSpent({ kind, limitUsd }: Budget, agent: Agent): Reason {
-  if (kind === "chain") return { code: "chain-cap", cap: `${dollars(limitUsd)} (maxChainUsd)` };
-  return kind === "agent"
-    ? { code: "agent-budget", agent: agent.name, limitUsd }
-    : { code: "overall-budget", limitUsd };
+export async function budgetsOf(db: Db, payer: Payer, agent: Agent, settings: Settings): Promise<Budget[]> {
+  const { day, definition_id, origin_id, person } = accountOf(payer, agent);
+  const { name = person, dailyBudgetUsd } = (await findPerson(db, person)) ?? {};
+  const budget = (
+    kind: Budget["kind"],
+    account: Account,
+    limitUsd: number | null | undefined,
+    why: (limitUsd: number) => Reason,
+  ) => (typeof limitUsd === "number" ? [{ kind, account, limitUsd, reason: why(limitUsd) }] : []);
+  return [
+    budget("chain", { origin_id }, settings.maxChainUsd, (usd) => ({
+      code: "chain-cap",
+      cap: `${dollars(usd)} (maxChainUsd)`,
+    })),
+    budget("overall", { day }, settings.dailyBudgetUsd, (limitUsd) => ({ code: "overall-budget", limitUsd })),
+    budget("agent", { day, definition_id }, agent.dailyBudgetUsd, (limitUsd) => ({
+      code: "agent-budget",
+      agent: agent.name,
+      limitUsd,
+    })),
+    budget("person", { day, person }, dailyBudgetUsd, (limitUsd) => ({
+      code: "person-budget",
+      person: name,
+      limitUsd,
+    })),
+  ].flat();
 }
 
 export async function spentOn(db: Db, account: Account): Promise<number> {
@@ -99,13 +118,24 @@ export async function usageByMessage(db: Db, messageIds: string[]): Promise<Map<
   return new Map(rows.map(({ message_id, ...usage }) => [message_id, usage]));
 }
 
+/** By the id of each person who has spent anything today. */
+export async function spentTodayByPerson(db: Db): Promise<Map<string, number>> {
+  const rows = await totals(db).select("person").where("day", "=", dayOf(new Date())).groupBy("person").execute();
+  return new Map(rows.map(({ person, costUsd }) => [person, costUsd]));
+}
+
 /** The last `days` days, the latest first. */
-export function usageByDayAndAgent(db: Db, days: number): Promise<(Usage & { day: string; agent: string })[]> {
+export function usageByDayAndAgent(
+  db: Db,
+  days: number,
+  payers: Audiences,
+): Promise<(Usage & { day: string; agent: string })[]> {
   const now = new Date();
   const first = dayOf(new Date(now.getFullYear(), now.getMonth(), now.getDate() - days + 1));
   return totals(db)
     .select(["day", "agent"])
     .where("day", ">=", first)
+    .where(within(payers, "person"))
     .groupBy(["day", "agent"])
     .orderBy("day", "desc")
     .orderBy("agent")

@@ -38,8 +38,3 @@ export function mayWriteTo(rules: Rules, party: string): boolean {
     .filter((userId) => rules.isGroup(party) || userId === party)
     .some((userId) => judge(rules, party, userId).is === "admitted");
 }
-
-/** The first person who may write to the bot in private. */
-export function ownerOf(rules: Rules): string | undefined {
-  return rules.people.find(({ id }) => mayWriteTo(rules, id))?.id;
-}

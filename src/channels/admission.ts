@@ -1,14 +1,17 @@
 import { hash, randomBytes } from "node:crypto";
 import { z } from "zod";
 import { partyOf } from "../conversations/chats.ts";
-import { messageOf, RetryLater, TandemError } from "../core/errors.ts";
+import { OWNER } from "../core/audience.ts";
+import { ignoring, messageOf, RetryLater, TandemError } from "../core/errors.ts";
 import type { Finding } from "../core/finding.ts";
 import { parse } from "../core/parse.ts";
+import type { Person } from "../core/person.ts";
 import type { AccessFile, AccessPolicy, AccessRules, Invitation } from "../core/ports/access.ts";
 import type { Channel, Received, Transport } from "../core/ports/channel.ts";
 import { oneLine } from "../core/text.ts";
-import { judge, mayWriteTo, ownerOf, type Rules } from "./access-rules.ts";
+import { judge, mayWriteTo, type Rules } from "./access-rules.ts";
 import type { Calls } from "./calls.ts";
+import type { ChatPeople } from "./chat-people.ts";
 import { faultKey } from "./faults.ts";
 import type { Host } from "./host.ts";
 
@@ -18,17 +21,30 @@ const MOST_REPLIES = 2;
 /** How often waiting replies read the access file again, since nothing tells us when it changes. */
 const RECHECK_MS = 15_000;
 const WELCOME = "You are paired. Write away, or send `/help`.";
+const WELCOME_MEMBER = `${WELCOME} Other people here do not see your chat, but the owner can read what their machine stores.`;
+const TAKEN =
+  "That link is for someone else, and this account already belongs to another person. The link is still good.";
 const SHUT_OUT = "The bot's access file is invalid, so that was not taken. `tandem doctor` says why.";
 const ANY_ID = z.string().regex(/^[^\s:\p{C}]{1,200}$/u, "must be an id, with no space or colon");
 
-type Grant = { name?: string; requireMention?: boolean; allowFrom?: string[] };
-type Allowed = Grant & { since: string };
+/** `person` says whose account it is, by name. Without it, a new account is a new member's. */
+type Grant = { person?: string; name?: string; requireMention?: boolean; allowFrom?: string[] };
+type Invite = { expiresAt: string; person?: string };
+type Allowed = Omit<Grant, "person"> & { since: string };
 type Request = AccessRules["requests"][number] & { replies: number };
+
+interface AdmissionDeps {
+  transport: Transport;
+  channel: Channel;
+  host: Host;
+  calls: Calls;
+  people: ChatPeople;
+}
 
 export type Admission = ReturnType<typeof createAdmission>;
 
 /** Who may write to a bot, and where it may write: what the owner has stored, and what an access file adds. */
-export function createAdmission(transport: Transport, channel: Channel, host: Host, calls: Calls) {
+export function createAdmission({ transport, channel, host, calls, people: known }: AdmissionDeps) {
   const { state, isGroup } = host;
   const file = channel.accessFile?.path;
   const Id = transport.id ?? ANY_ID;
@@ -72,12 +88,39 @@ export function createAdmission(transport: Transport, channel: Channel, host: Ho
     return all.filter((entry) => !expired.includes(entry)).map(([, value]) => value);
   }
 
-  async function grantTo(id: string, grant: Grant, alongside: Record<string, unknown> = {}): Promise<void> {
+  async function grantTo(
+    id: string,
+    { person, ...grant }: Grant,
+    alongside: Record<string, unknown> = {},
+  ): Promise<Person> {
+    const chosen = person === undefined ? undefined : await requireFitting(id, person);
     const old = (await state.get<Allowed>(`allowed:${id}`)) ?? { since: new Date().toISOString() };
     const given = Object.fromEntries(Object.entries(grant).filter(([, value]) => value !== undefined));
+    const now = await rules();
+    await known.meet(now);
+    // Known first and admitted second, so that no message in between is taken for someone else's.
+    const listed = isGroup(id) ? now : { ...now, people: [...now.people, { id }] };
+    const holder = await known.identify(listed, { id, name: grant.name, person: chosen?.id });
+    await known.require(holder.id);
     await state.set({ ...alongside, [`allowed:${id}`]: { ...old, ...given }, [`request:${id}`]: undefined });
     await host.resume();
+    return holder;
   }
+
+  async function requireFitting(id: string, nameOrId: string): Promise<Person> {
+    const person = await known.require(nameOrId);
+    if (isGroup(id) === (person.role === "group")) return person;
+    throw new TandemError(
+      "invalid_request",
+      `A group's chat cannot be a person's, nor the other way round. Leave out "person".`,
+    );
+  }
+
+  const welcome = (id: string, { role }: Person) =>
+    host.say(
+      id,
+      { group: "This group is paired. Mention me, or reply to me.", owner: WELCOME, member: WELCOME_MEMBER }[role],
+    );
 
   async function refuseIfInFile(what: string, isThere: (read: AccessFile) => boolean): Promise<void> {
     const read = (await rules()).file;
@@ -86,10 +129,25 @@ export function createAdmission(transport: Transport, channel: Channel, host: Ho
 
   const forOwner = {
     async read(): Promise<AccessRules> {
-      const { policy, people, groups, file: read, fileError } = await rules();
+      const now = await rules();
+      const { policy, file: read, fileError } = now;
+      const holders = await known.meet(now);
+      const named = <Entry extends { id: string }>(entry: Entry) => {
+        const holder = holders.get(entry.id);
+        return { ...entry, person: holder && { name: holder.name, role: holder.role } };
+      };
+      const [people, groups] = [now.people.map(named), now.groups.map(named)];
       const requests = (await unexpired<Request>("request:")).map(({ replies: _, ...request }) => request);
       const hasInvitations = channel.invitation !== undefined;
-      return { policy, people, groups, requests, hasInvitations, file: read || fileError ? file : undefined };
+      return {
+        policy,
+        people,
+        groups,
+        requests,
+        hasInvitations,
+        isNextTheOwner: await known.isNextTheOwner(),
+        file: read || fileError ? file : undefined,
+      };
     },
 
     async setPolicy(policy: Exclude<AccessPolicy, "open">): Promise<void> {
@@ -99,11 +157,11 @@ export function createAdmission(transport: Transport, channel: Channel, host: Ho
     },
 
     /** Admits a person or a group, or changes its entry. */
-    async allow(given: string, grant: Grant): Promise<void> {
+    async allow(given: string, grant: Grant): Promise<Person> {
       const { id, allowFrom } = parse(Entry, { id: given, ...grant }, "The entry");
       if (!isGroup(id) && (allowFrom || grant.requireMention !== undefined))
         throw new TandemError("invalid_request", `${id} is a person. Only a group has rules.`);
-      await grantTo(id, { ...grant, allowFrom });
+      return grantTo(id, { ...grant, allowFrom });
     },
 
     /** Says whether there was such an entry. */
@@ -116,38 +174,46 @@ export function createAdmission(transport: Transport, channel: Channel, host: Ho
       return wasStored;
     },
 
-    async decide(code: string, isAllowed: boolean) {
+    async decide(code: string, isAllowed: boolean, person?: string) {
       const request = (await unexpired<Request>("request:")).find((one) => one.code === code.trim().toLowerCase());
       if (!request)
         throw new TandemError("not_found", `No pairing request has the code "${code}". A code lasts an hour.`);
       const { replies: _, ...decided } = request;
-      if (isAllowed) {
-        await grantTo(request.id, { name: request.name });
-        await host.say(request.id, request.isGroup ? "This group is paired. Mention me, or reply to me." : WELCOME);
-      } else {
-        await state.set({ [`request:${request.id}`]: undefined });
-      }
-      return decided;
+      const holder = isAllowed ? await grantTo(request.id, { name: request.name, person }) : undefined;
+      await (holder ? welcome(request.id, holder) : state.set({ [`request:${request.id}`]: undefined }));
+      return { request: decided, holder };
     },
 
-    /** A link that admits the first person to open it. */
-    async invite(): Promise<Invitation> {
+    /** A link that admits the first account to open it. */
+    async invite(nameOrId?: string): Promise<Invitation> {
+      const person = nameOrId === undefined ? undefined : await requireFitting("", nameOrId);
       const [code, expiresAt] = [randomBytes(18).toString("base64url"), inAnHour()];
       const link = await channel.invitation?.(code).catch(calls.explain);
       if (!link) throw new TandemError("invalid_request", `${transport.service} has no links. ${howToPair}`);
       await unexpired("invite:");
-      await state.set({ [inviteKey(code)]: { expiresAt } });
-      const hint = `Open the link in ${transport.service} and ${link.step}. It pairs one person, within an hour.`;
+      await state.set({ [inviteKey(code)]: { expiresAt, person: person?.id } });
+      const isOwners = person
+        ? person.id === OWNER
+        : (await rules()).people.length === 0 && (await known.isNextTheOwner());
+      const whom = isOwners
+        ? "your own account, so do not pass it on"
+        : person
+          ? `one account of ${person.name}`
+          : "one person";
+      const hint = `Open the link in ${transport.service} and ${link.step}. It pairs ${whom}. It lasts an hour.`;
       return { url: link.url, hint, expiresAt };
     },
   };
 
-  /** Admits the person if `code` is an open invitation, and says whether it was. */
+  /** Answers the sender if `code` is an open invitation, and says whether it was. */
   async function redeem(code: string, { id, name }: Received["from"]): Promise<boolean> {
-    const invite = await state.get<{ expiresAt: string }>(inviteKey(code));
+    const invite = await state.get<Invite>(inviteKey(code));
     if (!invite || Date.parse(invite.expiresAt) <= Date.now()) return false;
-    await grantTo(id, { name }, { [inviteKey(code)]: undefined });
-    await host.say(id, WELCOME);
+    const { person } = invite;
+    if (person && !(await known.require(person).catch(ignoring("not_found", "conflict")))) return false;
+    // An owner who tries out a member's link must not hand over their own chat.
+    if (person && ((await known.holderOf(id))?.id ?? person) !== person) await host.say(id, TAKEN);
+    else await welcome(id, await grantTo(id, { name, person }, { [inviteKey(code)]: undefined }));
     return true;
   }
 
@@ -166,7 +232,7 @@ export function createAdmission(transport: Transport, channel: Channel, host: Ho
   /** What the sender of a message may do. Undefined if no agent is to see it, and then any answer has been given. */
   async function admit(chat: string, { from, group, text, invitation, button }: Received) {
     const [now, party] = [await rules(), partyOf(chat)];
-    const [verdict, owner] = [judge(now, party, from.id), ownerOf(now)];
+    const verdict = judge(now, party, from.id);
     const patterns = now.file?.mentionPatterns ?? [];
     const isAddressed =
       !isGroup(party) || group?.isMentioned || group?.words?.some((one) => patterns.some((each) => each.test(one)));
@@ -174,26 +240,36 @@ export function createAdmission(transport: Transport, channel: Channel, host: Ho
       // Refused here, the buttons stay for another choice.
       if (verdict.is !== "admitted" || (!verdict.mayApprove && /^\/(allow|always|deny) /.test(text)))
         return void button.answer?.("Only a person whom the owner has allowed by name can answer that.");
-      if (text.startsWith("/always ") && owner !== from.id)
-        return void button.answer?.("Only the owner can allow a tool for good. You can allow it once.");
     } else {
       if (now.fileError && now.people.some(({ id }) => id === party)) return void (await host.say(chat, SHUT_OUT));
       if (invitation && !isGroup(party) && now.policy !== "disabled" && (await redeem(invitation, from))) return;
       if (verdict.is === "unknown" && isAddressed) await requestPairing(chat, (group ?? from).name);
       if (verdict.is !== "admitted" || (verdict.requireMention && !isAddressed)) return;
     }
-    return { mayApprove: verdict.mayApprove, isAddressed, owner, ackReaction: now.file?.ackReaction };
+    await known.meet(now);
+    const audience = await known.identify(now, { id: party, name: (group ?? from).name });
+    const person = (isGroup(party) && (await known.holderOf(from.id))) || audience;
+    if (audience.removedAt || person.removedAt) return undefined;
+    if (button && text.startsWith("/always ") && person.role !== "owner")
+      return void button.answer?.("Only the owner can allow a tool for good. You can allow it once.");
+    return { audience, person, mayApprove: verdict.mayApprove, isAddressed, ackReaction: now.file?.ackReaction };
   }
 
-  /** The chat to write to, by default the owner's. Throws unless the bot may write there now. */
-  async function chatFor(chat?: string): Promise<string> {
-    if (transport.isScratch) return "";
+  /** The chat to write to, by default that of `audience`. Throws unless the bot may write there now. */
+  async function chatFor(chat?: string, audience = OWNER): Promise<string> {
+    if (transport.isScratch && audience === OWNER) return "";
     const now = await rules();
     const later = new Date(Date.now() + RECHECK_MS);
     if (now.fileError) throw new RetryLater(`${file} is invalid. Replies wait until it is mended.`, later);
     if (now.policy === "disabled") throw new RetryLater("The bot is switched off. Replies wait until it is on.", later);
-    const chosen = chat ?? ownerOf(now);
-    if (chosen === undefined) throw new TandemError("forbidden", `Nobody is paired with the bot. ${howToPair}`);
+    const chosen = chat ?? (await known.partyOf(now, audience));
+    if (chosen === undefined)
+      throw new TandemError(
+        "forbidden",
+        now.people.length === 0
+          ? `Nobody is paired with the bot. ${howToPair}`
+          : `Whoever this is for has no chat with the bot. \`tandem person link NAME --channel ${host.name}\` pairs one.`,
+      );
     if (!Id.safeParse(partyOf(chosen)).success)
       throw new TandemError("invalid_request", `"chat_id" must be as in an inbound message's meta.`);
     const party = partyOf(await host.currentChat(chosen));

@@ -1,8 +1,10 @@
 import { addedChannels, hasLostAgent } from "../agents/routing.ts";
 import type { Accept } from "../conversations/accept.ts";
-import { RetryLater, TandemError } from "../core/errors.ts";
+import { partyOf } from "../conversations/chats.ts";
+import { ignoring, RetryLater, TandemError } from "../core/errors.ts";
 import type { Finding } from "../core/finding.ts";
 import { assignAdvice } from "../core/reasons.ts";
+import { mayWriteTo } from "./access-rules.ts";
 import type { Channels } from "./admin.ts";
 import { currentFaults, faultKey } from "./faults.ts";
 import type { HostDeps } from "./host.ts";
@@ -39,6 +41,14 @@ export function createChannelRuntime(deps: HostDeps & { channels: Channels; acce
     return [{ check: `agent of ${name}`, status: "fail", detail, fix: assignAdvice(name) }, ...ofTransport];
   }
 
+  /** The bots that can be opened now. */
+  async function bots(): Promise<OpenChannel[]> {
+    const opened = await Array.fromAsync(await addedChannels(db), ({ name }) =>
+      opener.find(name).catch(ignoring("channel_unavailable")),
+    );
+    return opened.flatMap((one) => (one && !one.transport.isScratch ? one : []));
+  }
+
   return {
     workers: [...inbound.workers, createOutbound(deps, opener)],
     receive: inbound.receive,
@@ -53,6 +63,29 @@ export function createChannelRuntime(deps: HostDeps & { channels: Channels; acce
       if (found && !found.transport.isScratch) return found.admission.forOwner;
       const fix = "A token says who may write to it: see `tandem token`.";
       throw new TandemError("invalid_request", `${name} is no bot. ${fix}`);
+    },
+
+    bots,
+
+    /** Has every account that a bot admits, and every chat that has a thread, belong to a person or a group. */
+    async assignChats(): Promise<void> {
+      // The first account on the oldest bot is the owner's.
+      const threads = await db
+        .selectFrom("threads")
+        .select("channel")
+        .groupBy("channel")
+        .orderBy(({ fn }) => fn.min("started_at"))
+        .execute();
+      const ranks = new Map(threads.map(({ channel }, at) => [channel, at]));
+      const age = ({ name }: OpenChannel) => ranks.get(name) ?? ranks.size;
+      for (const { people, admission } of (await bots()).sort((one, other) => age(one) - age(other)))
+        await people.assignChats(await admission.rules());
+    },
+
+    /** False only if the bot is known to shut this chat out. A bot that is switched off keeps its replies for later. */
+    async admits(name: string, chat: string): Promise<boolean> {
+      const rules = await (await opener.find(name).catch(ignoring("channel_unavailable")))?.admission.rules();
+      return !rules || rules.policy === "disabled" || mayWriteTo(rules, partyOf(chat));
     },
 
     close(graceMs: number): void {

@@ -52,6 +52,19 @@ export function createHost(
           .selectFrom("threads")
           .select("id")
           .where((row) => row.and({ channel: name, key: chatKey(chat) }));
+      const ofThisService = db.selectFrom("channels").select("transport").where("name", "=", name);
+      await db
+        .insertInto("identities")
+        .columns(["transport", "party", "person"])
+        .expression(
+          db
+            .selectFrom("identities")
+            .select(({ val }) => ["transport", val(to).as("party"), "person"])
+            .where("party", "=", from)
+            .where("transport", "in", ofThisService),
+        )
+        .onConflict((conflict) => conflict.doNothing())
+        .execute();
       await db
         .updateTable("threads")
         .set({ key: chatKey(to) })

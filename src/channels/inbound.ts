@@ -153,12 +153,14 @@ export function createInbound({ db, lanes, bus, log, accept }: HostDeps & { acce
         sourceId,
         author: "person",
         sender: `${opened.kind}:${oneLine(from.name, 80)}`,
-        chat: { id: chat, title, isOwners: admitted.owner === partyOf(chat) },
+        audience: admitted.audience.id,
+        person: admitted.person.id,
+        chat: { id: chat, title },
         text: [text, ...missing.map((sentence) => `[${sentence}]`)].filter(Boolean).join("\n"),
         files,
         extra: { ...meta, chat_id: chat },
         mayApprove: admitted.mayApprove,
-        byOwner: admitted.owner === from.id,
+        byOwner: admitted.person.role === "owner",
         answers: button?.question,
       });
       if (state) await host.state.set(state);

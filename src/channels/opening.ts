@@ -4,6 +4,8 @@ import type { Channel, Transport } from "../core/ports/channel.ts";
 import type { Channels } from "./admin.ts";
 import { type Admission, createAdmission } from "./admission.ts";
 import { type Calls, createCalls } from "./calls.ts";
+import type { ChatPeople } from "./chat-people.ts";
+import { createChatPeople } from "./chat-people.ts";
 import { createHost, type Host, type HostDeps } from "./host.ts";
 
 /** How long work waits for a channel that cannot be opened. Saving the channel ends the wait. */
@@ -20,6 +22,7 @@ export interface OpenChannel {
   host: Host;
   admission: Admission;
   calls: Calls;
+  people: ChatPeople;
 }
 
 export type Opener = ReturnType<typeof createOpener>;
@@ -32,7 +35,9 @@ export function createOpener(deps: HostDeps & { channels: Channels }, stopping: 
     const host = createHost(deps, name, stopping, transport.groupPrefix);
     const channel = await transport.open(parse(transport.config, config, "Its config"), host);
     const calls = createCalls(transport, channel, host);
-    return { name, kind, transport, channel, host, calls, admission: createAdmission(transport, channel, host, calls) };
+    const people = createChatPeople(deps.db, name, kind);
+    const admission = createAdmission({ transport, channel, host, calls, people });
+    return { name, kind, transport, channel, host, calls, people, admission };
   }
 
   /** Undefined for a vault channel. The stored set-up is read each time, since another machine may have changed it. */

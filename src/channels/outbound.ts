@@ -4,6 +4,7 @@ import { CHAT, channelOfLane, dispatch, type Sending } from "../conversations/ch
 import { addEvent } from "../conversations/message-store.ts";
 import { findMessage, loadFiles, partsOf, textOf } from "../conversations/rows.ts";
 import { markPosted } from "../conversations/unseen.ts";
+import { OWNER } from "../core/audience.ts";
 import { isRefusal, RetryLater } from "../core/errors.ts";
 import { AGENT, textsIn } from "../core/message.ts";
 import { CallFailed, isRefusedCall, type Outgoing } from "../core/ports/channel.ts";
@@ -16,14 +17,17 @@ import type { Opener } from "./opening.ts";
 
 const UNSENT = "Tandem failed to send a reply here. Its owner can read it in the web chat.";
 
+type Addressed = Outgoing & { audience?: string };
+
 /** The way out: the worker that sends what waits in a chat's lane, in order, and at least once. */
 export function createOutbound({ db, lanes, bus }: HostDeps, { open }: Opener) {
   /** Sends a message part by part. After any interruption it goes on with the part that it was at. */
-  async function sendParts(work: Work<Sending>, message: Outgoing) {
+  async function sendParts(work: Work<Sending>, { audience, ...message }: Addressed) {
     const { payload } = work;
     const { channel, admission, calls } = await open(channelOfLane(work.lane));
     const isOptional = "text" in payload;
-    const chat = (isOptional && !payload.isForAdmitted && payload.chat) || (await admission.chatFor(payload.chat));
+    const chat =
+      (isOptional && !payload.isForAdmitted && payload.chat) || (await admission.chatFor(payload.chat, audience));
     let plan = payload.progress ?? {
       steps: channel.split?.(message) ?? [asText(message)],
       sent: [],
@@ -102,7 +106,9 @@ export function createOutbound({ db, lanes, bus }: HostDeps, { open }: Opener) {
       const [{ payload }, name] = [work, channelOfLane(work.lane)];
       await finish(tx, work, [], cause);
       if ("text" in payload) return;
-      await dispatch(tx, lanes, name, { chat: payload.chat, text: UNSENT, isForAdmitted: true });
+      const isOwners = (await findMessage(tx, { id: payload.messageId }))?.audience === OWNER;
+      if (payload.chat || isOwners)
+        await dispatch(tx, lanes, name, { chat: payload.chat, text: UNSENT, isForAdmitted: true });
       const fix = `It is in the web chat: see \`tandem where ${payload.about}\`. Saving the channel clears this.`;
       await saveChannelState(tx, name, { [GAVE_UP.out]: gaveUp(`A reply could not be sent. ${cause}`, fix) });
     },
@@ -131,13 +137,14 @@ async function keepReceipt(
 }
 
 /** Undefined if the message has been deleted meanwhile. */
-async function outgoingOf(db: Db, sending: Sending): Promise<Outgoing | undefined> {
+async function outgoingOf(db: Db, sending: Sending): Promise<Addressed | undefined> {
   if ("text" in sending) return { id: randomUUID(), text: sending.text, files: [] };
   const row = await findMessage(db, { id: sending.messageId });
   if (!row) return undefined;
   const asked = row.in_reply_to === null ? undefined : await findMessage(db, { id: row.in_reply_to });
   return {
     id: row.id,
+    audience: row.audience,
     text: textOf(row),
     texts: textsIn(partsOf(row)),
     isPartial: row.partial ? true : undefined,

@@ -75,7 +75,7 @@ export async function startClaudeProcess(
   request: ProcessRequest,
   rules: WorkspaceRules,
 ): Promise<ClaudeProcess | undefined> {
-  const folders = await deps.folders.prepare(request.agent, request.threadId);
+  const folders = await deps.folders.prepare(request.agent, request.threadId, request.audience);
   await using cleanUp = new AsyncDisposableStack();
   cleanUp.defer(() => deps.folders.removeSession(folders).catch((err) => deps.log.warn({ err }, "folder left behind")));
 

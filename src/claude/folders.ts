@@ -1,14 +1,18 @@
 import { createHash } from "node:crypto";
 import { renameSync } from "node:fs";
 import { chmod, lstat, mkdir, mkdtemp, readdir, rm } from "node:fs/promises";
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import type { Agent } from "../core/agent.ts";
+import { OWNER } from "../core/audience.ts";
 import { ignoring, TandemError } from "../core/errors.ts";
 import type { FolderStore, StoredFolder } from "../core/ports/agent-folders.ts";
 import { type PrivateFolders, privateFolders } from "../core/ports/sandbox.ts";
 import type { TurnRunner } from "../core/ports/turn.ts";
 
 const IN_USE = "The agent is at work in that folder. Stop it or wait for its turn to end, and close its terminals.";
+
+/** Holds a folder for each audience but the owner, beside the owner's home and workspace. */
+const PEOPLE = "people";
 
 export type Folders = ReturnType<typeof createFolders>;
 
@@ -53,11 +57,16 @@ export function createFolders(root: string) {
     makeTemporary,
     privateWorkspace: (definitionId: string) => join(ownedBy(definitionId), "workspace"),
 
-    async prepare({ definitionId, mounts }: Agent, threadId: string): Promise<PrivateFolders> {
+    async prepare(
+      { definitionId, mounts, shared }: Agent,
+      threadId: string,
+      audience: string,
+    ): Promise<PrivateFolders> {
+      const base = shared || audience === OWNER ? ownedBy(definitionId) : join(ownedBy(definitionId), PEOPLE, audience);
       for (const { hostPath } of mounts) if (dirname(hostPath) === sharedRoot) await makePrivate(hostPath);
       return {
-        home: await makePrivate(join(ownedBy(definitionId), "home")),
-        workspace: await makePrivate(this.privateWorkspace(definitionId)),
+        home: await makePrivate(join(base, "home")),
+        workspace: await makePrivate(join(base, "workspace")),
         inbox: await makePrivate(inboxOf(threadId)),
         // Another agent may take over the thread, and must not read what this one's tools gave.
         outputs: await makePrivate(join(outputsOf(threadId), nameOf(definitionId))),
@@ -90,33 +99,44 @@ export interface FolderStoreDeps {
 
 export function createFolderStore({ folders, runner, terminals }: FolderStoreDeps): FolderStore {
   const { agentsRoot, nameOf: idOf } = folders;
-  const ids = async () => (await entriesOf(agentsRoot)).filter((entry) => entry.isDirectory()).map(({ name }) => name);
+  const foldersIn = async (id: string) =>
+    (await entriesOf(join(agentsRoot, id))).filter((entry) => entry.isDirectory()).map(({ name }) => join(id, name));
+  const peoplesIds = async () =>
+    (await Array.fromAsync(await foldersIn(""), (id) => foldersIn(join(id, PEOPLE)))).flat();
 
   async function describe(id: string): Promise<StoredFolder> {
     const path = join(agentsRoot, id);
     return { id, path, bytes: await sizeOf(path), hasGit: (await entriesOf(join(path, "git"))).length > 0 };
   }
 
-  const userOf = (id: string) =>
-    [...terminals.agents(), ...runner.processes().map(({ agent }) => agent)].find(
-      ({ definitionId }) => idOf(definitionId) === id,
-    );
+  /** The processes and terminals that may be at work in a folder. */
+  function usersOf(id: string) {
+    const [agentId, , audience] = id.split("/");
+    const hasIt = (agent: Agent) => idOf(agent.definitionId) === agentId;
+    const processes = runner
+      .processes()
+      .filter((one) => hasIt(one.agent) && one.audience === (audience ?? one.audience));
+    return { processes, isInUse: processes.length > 0 || terminals.agents().some(hasIt) };
+  }
 
   return {
     idOf,
-    list: async () => Array.fromAsync(await ids(), describe),
+
+    async list(audience) {
+      const ids = audience ? (await peoplesIds()).filter((id) => basename(id) === audience) : await foldersIn("");
+      return Array.fromAsync(ids, describe);
+    },
 
     async remove(id) {
-      if (!(await ids()).includes(id)) return [];
+      if (![...(await foldersIn("")), ...(await peoplesIds())].includes(id)) return [];
       const folder = await describe(id);
-      const definitionId = userOf(id)?.definitionId;
-      if (definitionId !== undefined) await runner.retire({ definitionId });
+      await Promise.all(usersOf(id).processes.map(({ threadId }) => runner.retire({ threadId })));
       const aside = await folders.makeTemporary();
       try {
         // A process could swap a folder for a link while it is being emptied, and so have the owner's files removed.
         // Nothing is awaited between the check and the move, so none can start in between.
-        if (userOf(id)) throw new TandemError("conflict", IN_USE);
-        renameSync(folder.path, join(aside, id));
+        if (usersOf(id).isInUse) throw new TandemError("conflict", IN_USE);
+        renameSync(folder.path, join(aside, basename(id)));
         await makeWritable(aside);
       } finally {
         await rm(aside, { recursive: true, force: true });

@@ -110,6 +110,7 @@ export interface PoolDeps extends ClaudeProcessDeps {
 
 interface Slot {
   agent: Agent;
+  audience: string;
   fingerprint: string;
   /** Absent while the process starts. */
   claude?: ClaudeProcess;
@@ -154,9 +155,10 @@ function createPool(deps: PoolDeps) {
     processOf: (threadId: string) => slots.get(threadId)?.claude,
 
     list: () =>
-      [...slots].map(([threadId, { agent, claude }]) => ({
+      [...slots].map(([threadId, { agent, audience, claude }]) => ({
         threadId,
         agent,
+        audience,
         hasBackground: Boolean(claude?.tasks.isBusy),
       })),
 
@@ -166,9 +168,9 @@ function createPool(deps: PoolDeps) {
 
     /** The thread's warm process if it stands at the checkpoint and its sandbox holds, else a new one. Follow with `release`. */
     async acquire(request: ProcessRequest): Promise<ClaudeProcess | undefined> {
-      const { threadId, agent, session } = request;
+      const { threadId, agent, audience, session } = request;
       const rules = readWorkspaceRules(agent);
-      const slot: Slot = { agent, fingerprint: fingerprintOf(request, rules) };
+      const slot: Slot = { agent, audience, fingerprint: fingerprintOf(request, rules) };
       const old = slots.get(threadId);
       clearTimeout(old?.idle?.timer);
       slots.delete(threadId);
@@ -209,8 +211,11 @@ function isAtCheckpoint(claude: ClaudeProcess, session: { id: string; bytes: num
 }
 
 /** Covers all that is fixed when a process starts. */
-function fingerprintOf({ agent, env, credentialKind, gateway }: ProcessRequest, rules: WorkspaceRules): string {
+function fingerprintOf(
+  { agent, audience, env, credentialKind, gateway }: ProcessRequest,
+  rules: WorkspaceRules,
+): string {
   return createHash("sha256")
-    .update(JSON.stringify([agent, env, credentialKind, gateway.remoteServers, rules]))
+    .update(JSON.stringify([agent, audience, env, credentialKind, gateway.remoteServers, rules]))
     .digest("hex");
 }

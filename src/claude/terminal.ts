@@ -12,7 +12,7 @@ export function createProgramStarter(deps: ClaudeProcessDeps): StartProgram {
   return async (request) => {
     const { agent, gateway, size, thread } = request;
     const threadId = thread?.threadId ?? randomUUID();
-    const folders = await deps.folders.prepare(agent, threadId);
+    const folders = await deps.folders.prepare(agent, threadId, request.audience);
     await using cleanUp = new AsyncDisposableStack();
     cleanUp.defer(() =>
       Promise.all([deps.folders.removeSession(folders), thread || deps.folders.removeThread(threadId)]).then(

@@ -11,6 +11,7 @@ import { addDoctorCommand } from "./commands/doctor.ts";
 import { addJobCommands } from "./commands/job.ts";
 import { addMessageCommands, addThreadCommands } from "./commands/message.ts";
 import { addOpenCommands } from "./commands/open.ts";
+import { addPersonCommands } from "./commands/person.ts";
 import { addSecretCommands } from "./commands/secret.ts";
 import { addServeCommand } from "./commands/serve.ts";
 import { addServiceCommands } from "./commands/service.ts";
@@ -40,6 +41,7 @@ for (const add of [
   addOpenCommands,
   addAskCommand,
   addAgentCommands,
+  addPersonCommands,
   addSecretCommands,
   addTokenCommands,
   addClientCommands,

@@ -3,6 +3,7 @@ import { widenedFields } from "../agents/reach.ts";
 import { findAgentById } from "../agents/roster.ts";
 import { busyThreads } from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
+import { EVERYONE } from "../core/audience.ts";
 import type { Bus } from "../core/ports/bus.ts";
 import type { TurnRunner } from "../core/ports/turn.ts";
 import { transact } from "../db/database.ts";
@@ -45,7 +46,7 @@ export function watchCluster({ db, bus, log, runner, terminals, background, plac
     const processes = runner.processes();
     if (processes.length === 0) return;
     // A transaction waits for this node's earlier ones, which may be about to store that a task has begun.
-    const busy = new Set((await transact(db, (tx) => busyThreads(tx, {}))).map(({ id }) => id));
+    const busy = new Set((await transact(db, (tx) => busyThreads(tx, { audiences: EVERYONE }))).map(({ id }) => id));
     for (const { threadId, agent, hasBackground } of processes) {
       const now = await current(agent);
       if (!now || widenedFields(agent, now).length > 0 || (hasBackground && !busy.has(threadId)))

@@ -87,7 +87,10 @@ export function relayTerminals({ db, bus, cluster, placement, terminals }: Relay
       if (asked.mode === "watch") return terminals.open(agentName, asked);
       const agent = await requireAgent(db, agentName);
       const options = { ...asked, threadId: await threadFor(db, agent, asked) };
-      const nodeId = await placement.nodeFor(agent, options.threadId ?? (await latestThreadOf(db, agent)));
+      const nodeId = await placement.nodeFor(
+        agent,
+        options.threadId ?? (await latestThreadOf(db, agent, asked.audiences)),
+      );
       if (!nodeId) {
         const reason = placement.whyNotHere(agent);
         throw new TandemError("conflict", reason ? wordReason(reason) : "No node takes turns. Start `tandem worker`.");

@@ -1,9 +1,13 @@
 import { type Routing, requireChannel } from "../agents/routing.ts";
 import { dayOf, spentOn } from "../budgets/spend.ts";
+import { only } from "../core/audience.ts";
 import { TANDEM } from "../core/message.ts";
+import type { Person } from "../core/person.ts";
 import { describeReason } from "../core/reasons.ts";
-import { dollars, oneLine } from "../core/text.ts";
+import { oneLine, spentOf } from "../core/text.ts";
+import { within } from "../db/audience.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
+import { requirePerson } from "../people/people.ts";
 import { type Command, HELP, parseCommand } from "./commands.ts";
 import type { Conclude } from "./conclude.ts";
 import type { Control } from "./control.ts";
@@ -52,11 +56,11 @@ export function createAccept({ db, enqueuer, conclude, answers, responderFor, co
     const named = (await namedThread(tx, incoming, routing))?.id;
     // A command that names no thread is about the channel, and goes into its latest thread.
     const isNamed = [named, incoming.subject, incoming.chat].some((one) => one !== undefined);
-    const placed = { ...incoming, threadId: isNamed ? named : await latestThread(tx, incoming.channel) };
+    const placed = { ...incoming, threadId: isNamed ? named : await latestThread(tx, incoming) };
     if (name === "new" || name === "compact" || (name === "steer" && argument.trim()))
       return void (await enqueuer.enqueue(tx, placed, TASKS[name]));
 
-    const threads = isNamed ? { id: named ?? "" } : { channel: incoming.channel };
+    const threads = isNamed ? { id: named ?? "" } : { channel: incoming.channel, audiences: only(incoming.audience) };
     const reply = await obey(tx, command, threads, placed, routing);
     const inbound = await enqueuer.store(tx, placed);
     if (inbound) await conclude(tx, inbound, { event: "answer", reply, sender: TANDEM });
@@ -69,7 +73,9 @@ export function createAccept({ db, enqueuer, conclude, answers, responderFor, co
         return (await control.stopIn(tx, threads)).length > 0 ? "Stopped." : "Nothing is running.";
       case "status": {
         const whoAnswers = await responderFor(routing).describe(tx, routing, from.threadId);
-        return [...whoAnswers, ...(await statusOf(tx, threads, routing))].map((line) => `- ${line}`).join("\n");
+        return [...whoAnswers, ...(await statusOf(tx, threads, routing, from.person))]
+          .map((line) => `- ${line}`)
+          .join("\n");
       }
       case "allow":
       case "always":
@@ -92,22 +98,23 @@ export function createAccept({ db, enqueuer, conclude, answers, responderFor, co
     });
 }
 
-async function latestThread(tx: Tx, channel: string): Promise<string | undefined> {
-  const running = (await openMessages(tx, { channel })).findLast(({ state }) => state === "running");
+async function latestThread(tx: Tx, { channel, audience }: Incoming): Promise<string | undefined> {
+  const running = (await openMessages(tx, { channel, audiences: only(audience) })).findLast(
+    ({ state }) => state === "running",
+  );
   const latest = tx
     .selectFrom("messages")
     .select("thread_id")
     .where("channel", "=", channel)
+    .where(within(only(audience)))
     .where("direction", "=", "inbound");
   return (running ?? (await latest.orderBy("seq", "desc").limit(1).executeTakeFirst()))?.thread_id;
 }
 
-async function statusOf(tx: Tx, threads: Selection, { agent }: Routing): Promise<string[]> {
+async function statusOf(tx: Tx, threads: Selection, routing: Routing, person: string): Promise<string[]> {
   const open = await openMessages(tx, threads);
   const running = open.filter(({ state }) => state === "running");
   const held = open.filter(({ state }) => state === "held");
-  const spent = agent && (await spentOn(tx, { day: dayOf(new Date()), definition_id: agent.definitionId }));
-  const budget = agent?.dailyBudgetUsd === undefined ? "" : ` of ${dollars(agent.dailyBudgetUsd)}`;
   return [
     ...(running.length > 0
       ? running.map((inbound) => `Running: ${oneLine(textOf(inbound), 80)}`)
@@ -115,6 +122,16 @@ async function statusOf(tx: Tx, threads: Selection, { agent }: Routing): Promise
     ...((await busyThreads(tx, threads)).length > 0 ? ["Background work is going on. `/stop` ends it."] : []),
     `Waiting: ${open.length - running.length}`,
     ...new Set(held.map(({ reason_json }) => `Held: ${describeReason(reason_json).reason}`)),
-    `Spent today: ${dollars(spent ?? 0)}${budget}`,
+    await spendLine(tx, routing, await requirePerson(tx, person)),
   ];
+}
+
+/** An owner is told what the agent has spent, and anyone else what they have themselves. */
+async function spendLine(tx: Tx, { agent }: Routing, person: Person): Promise<string> {
+  const [account, limitUsd] =
+    person.role === "owner"
+      ? [{ definition_id: agent?.definitionId ?? "" }, agent?.dailyBudgetUsd]
+      : [{ person: person.id }, person.dailyBudgetUsd];
+  const spent = await spentOn(tx, { day: dayOf(new Date()), ...account });
+  return `Spent today: ${spentOf(spent, limitUsd)}`;
 }

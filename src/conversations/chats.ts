@@ -1,11 +1,12 @@
 import { addedChannels } from "../agents/routing.ts";
+import { OWNER } from "../core/audience.ts";
 import { type Db, startsWith, type Tx } from "../db/database.ts";
 import { defineLane, type Lanes } from "../queue/lanes.ts";
 import { findMessage, findThread, type TurnContext } from "./rows.ts";
 
 // A channel listens in one lane, and has a lane in and a lane out for each chat, so that no chat holds up another.
 
-/** What a chat's lane out holds: a stored message, or words of the channel's own. Without a chat, the owner's is meant. */
+/** What a chat's lane out holds: a stored message, or words of the channel's own. Without a chat, that of the message's audience is meant. */
 export type Sending = {
   chat?: string;
   /** The parts that are left, the ids of those sent, and whether the next may already have reached the chat. */
@@ -69,8 +70,23 @@ export async function hasTransport(db: Db, channel: string): Promise<boolean> {
 }
 
 /** Queues something for a channel's transport, if it has one. Says whether it has. */
-export async function dispatch(tx: Tx, lanes: Lanes, channel: string, sending: Sending): Promise<boolean> {
+export async function dispatch(
+  tx: Tx,
+  lanes: Lanes,
+  channel: string,
+  sending: Sending,
+  audience = OWNER,
+): Promise<boolean> {
   if (!(await hasTransport(tx, channel))) return false;
-  await lanes.add(tx, chatLane(channel, sending.chat), sending);
+  await lanes.add(tx, chatLane(channel, sending.chat ?? (audience === OWNER ? "" : audience)), sending);
   return true;
+}
+
+/** The threads that a person or a group has on one bot, or on several: one, and one more for each topic. */
+export function threadsWith(db: Db, party: string, channels: string[]) {
+  return db
+    .selectFrom("threads")
+    .selectAll()
+    .where("channel", "in", ["", ...channels])
+    .where((row) => row.or([row("key", "=", chatKey(party)), startsWith("key", chatKey(`${party}:`))]));
 }

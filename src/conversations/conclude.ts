@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { routeChannel } from "../agents/routing.ts";
+import { OWNER } from "../core/audience.ts";
 import type { FileContent } from "../core/message.ts";
 import { describeReason, type Reason, wordReason } from "../core/reasons.ts";
 import type { Tx } from "../db/database.ts";
@@ -58,7 +59,10 @@ export function createConclude(deps: ConcludeDeps) {
 
   async function tellFailure(tx: Tx, inbound: Inbound, reason: Reason): Promise<void> {
     if (reason.code === "chain-cap") return chains.tell(tx, inbound, reason);
-    const advice = WOULD_FAIL_AGAIN.includes(reason.code) ? "" : ` To try again: \`tandem retry ${inbound.id}\`.`;
+    const advice =
+      WOULD_FAIL_AGAIN.includes(reason.code) || inbound.person !== OWNER
+        ? ""
+        : ` To try again: \`tandem retry ${inbound.id}\`.`;
     const notice = await outbox.notify(tx, inbound, randomUUID(), `⚠️ ${wordReason(reason)}${advice}`, true);
     if (notice?.channel === inbound.channel) await markUnseen(tx, notice.id, await loadThread(tx, inbound.thread_id));
   }
@@ -77,6 +81,8 @@ export function createConclude(deps: ConcludeDeps) {
       : `gave no answer: ${describeReason(inbound.reason_json).reason}`;
     const sent = await enqueuer.enqueue(tx, {
       channel: callback.channel,
+      audience: inbound.audience,
+      person: inbound.person,
       threadId: callback.threadId,
       answerChannel: callback.answerChannel,
       source: "callback",

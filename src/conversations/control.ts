@@ -1,3 +1,5 @@
+import type { Audiences } from "../core/audience.ts";
+import { EVERYONE, only } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
 import { OPEN_STATES } from "../core/message.ts";
 import type { StopCode } from "../core/reasons.ts";
@@ -9,8 +11,8 @@ import { next } from "./message-state.ts";
 import type { MessageStore } from "./message-store.ts";
 import { type Inbound, loadInbound, openMessages, reasonOf, type Selection, threadIds, updateTurn } from "./rows.ts";
 
-/** Throws if the caller has no business in this channel. */
-export type Guard = (channel: string) => void;
+/** Throws if the caller has no business with this message or request. */
+export type Guard = (about: { channel: string; audience: string }) => void;
 
 interface ControlDeps extends Basics<"db" | "bus"> {
   messages: MessageStore;
@@ -79,7 +81,7 @@ export function createControl({ db, bus, messages, enqueuer, conclude, stopBackg
     cancel: (id: string, guard: Guard): Promise<void> =>
       transact(db, async (tx) => {
         const inbound = await loadInbound(tx, id);
-        guard(inbound.channel);
+        guard(inbound);
         if (!next(inbound.state, "stop"))
           throw new TandemError(
             "conflict",
@@ -88,12 +90,23 @@ export function createControl({ db, bus, messages, enqueuer, conclude, stopBackg
         await stopOne(tx, inbound, "cancelled");
       }),
 
+    /** Stops all that someone has running or waiting, also in groups. */
+    async stopAllOf(tx: Tx, person: string): Promise<void> {
+      await stopSideWork(tx, { audiences: only(person) }, "access-ended");
+      for (const inbound of await openMessages(tx, { audiences: EVERYONE }))
+        if ([inbound.person, inbound.audience].includes(person)) await stopOne(tx, inbound, "access-ended");
+    },
+
     /** Cancels those of the messages waiting in a thread, or else in a channel, that `applies` to. Says how many. */
-    cancelWaiting: (threadOrChannel: string, applies: (inbound: Inbound) => boolean): Promise<number> =>
+    cancelWaiting: (
+      audiences: Audiences,
+      threadOrChannel: string,
+      applies: (inbound: Inbound) => boolean,
+    ): Promise<number> =>
       transact(db, async (tx) => {
         const open = [
-          ...(await openMessages(tx, { id: threadOrChannel })),
-          ...(await openMessages(tx, { channel: threadOrChannel })),
+          ...(await openMessages(tx, { audiences, id: threadOrChannel })),
+          ...(await openMessages(tx, { audiences, channel: threadOrChannel })),
         ];
         const waiting = open.filter((inbound) => inbound.state !== "running" && applies(inbound));
         for (const inbound of waiting) await stopOne(tx, inbound, "cancelled");
@@ -103,7 +116,7 @@ export function createControl({ db, bus, messages, enqueuer, conclude, stopBackg
     retry: (id: string, guard: Guard): Promise<void> =>
       transact(db, async (tx) => {
         const inbound = await loadInbound(tx, id);
-        guard(inbound.channel);
+        guard(inbound);
         if (!next(inbound.state, "retry"))
           throw new TandemError(
             "conflict",

@@ -1,8 +1,10 @@
 import { requireChannel } from "../agents/routing.ts";
+import { OWNER } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
-import { type FileContent, MAX_FILE_BYTES, MAX_FILES, MAX_TEXT_BYTES } from "../core/message.ts";
+import { type FileContent, MAX_FILE_BYTES, MAX_FILES, MAX_TEXT_BYTES, OPERATOR_SENDER } from "../core/message.ts";
 import { oneLine } from "../core/text.ts";
-import type { Tx } from "../db/database.ts";
+import type { Db, Tx } from "../db/database.ts";
+import { requireActive } from "../people/people.ts";
 import type { Lanes } from "../queue/lanes.ts";
 import type { MessageStore } from "./message-store.ts";
 import type { ResponderFor } from "./responder.ts";
@@ -24,9 +26,11 @@ export interface Incoming extends Place {
   id?: string;
   author: Inbound["author"];
   sender: string;
+  /** The id of who wrote it, or for whom it was written. */
+  person: string;
   files?: FileContent[];
   mayApprove?: boolean;
-  /** Whether the owner wrote it, in whichever chat. Only the owner can allow a tool for good. */
+  /** Whether an owner wrote it, in whichever chat. Only an owner can allow a tool for good. */
   byOwner?: boolean;
   /** The question whose button was pressed. `text` is then the number of that option, counting from 1. */
   answers?: string;
@@ -52,7 +56,7 @@ export function createEnqueuer({ lanes, messages, responderFor }: EnqueuerDeps) 
   async function store(tx: Tx, incoming: Incoming, task: Inbound["task"] = "none"): Promise<Inbound | undefined> {
     checkSize(incoming);
     if (await findAccepted(tx, incoming)) return undefined;
-    const { channel, author, cause } = incoming;
+    const { channel, audience, person, author, cause } = incoming;
     const routing = await requireChannel(tx, channel);
     const thread = await threadFor(tx, incoming, routing);
     const message = await messages.insert(tx, {
@@ -61,6 +65,8 @@ export function createEnqueuer({ lanes, messages, responderFor }: EnqueuerDeps) 
       source_id: incoming.sourceId,
       thread_id: thread.id,
       channel,
+      audience,
+      person,
       text: incoming.text,
       files: incoming.files,
       extra: incoming.extra,
@@ -106,6 +112,15 @@ export function createEnqueuer({ lanes, messages, responderFor }: EnqueuerDeps) 
       if (inbound) await addToLane(tx, inbound);
       return inbound;
     },
+  };
+}
+
+/** Signs what a person writes from the web app, a shell or a program. */
+export async function writtenBy(db: Db, person: string): Promise<Pick<Incoming, "author" | "sender" | "person">> {
+  return {
+    author: "person",
+    person,
+    sender: person === OWNER ? OPERATOR_SENDER : (await requireActive(db, person)).name,
   };
 }
 

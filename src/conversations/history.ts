@@ -1,14 +1,18 @@
 import { usageByDayAndAgent, usageByMessage } from "../budgets/spend.ts";
 import type { Agent } from "../core/agent.ts";
+import type { Audiences } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
 import type { StoredEvent, TimelineEntry } from "../core/events.ts";
 import { AGENT, finalText, type Message } from "../core/message.ts";
 import { describeReason } from "../core/reasons.ts";
+import { within } from "../db/audience.ts";
 import type { Db, Row } from "../db/database.ts";
+import { namesOf } from "../people/people.ts";
 import { activityByAgent, recentFailures, refusedHosts } from "./overview.ts";
 import { listFiles, loadInbound, partsOf, textOf } from "./rows.ts";
 
 export interface PageQuery {
+  audiences: Audiences;
   channel: string;
   limit: number;
   /** A message's id: only those before it. */
@@ -25,22 +29,34 @@ export type History = ReturnType<typeof createHistory>;
 export function createHistory(db: Db) {
   return {
     messages: (query: PageQuery) => listMessages(db, query),
-    hasMessages: async (channel: string) =>
-      (await db.selectFrom("messages").select("id").where("channel", "=", channel).limit(1).execute()).length > 0,
+    hasMessages: async (channel: string, audiences: Audiences) =>
+      (
+        await db
+          .selectFrom("messages")
+          .select("id")
+          .where("channel", "=", channel)
+          .where(within(audiences))
+          .limit(1)
+          .execute()
+      ).length > 0,
     timeline: (messageId: string) => timelineOf(db, messageId),
     file: (id: string) => loadFile(db, id),
     activity: () => activityByAgent(db),
-    failures: () => recentFailures(db),
-    refusedHosts: (agent: Agent) => refusedHosts(db, agent),
-    usage: (days: number) => usageByDayAndAgent(db, days),
+    failures: (audiences: Audiences) => recentFailures(db, audiences),
+    refusedHosts: (agent: Agent, audiences: Audiences) => refusedHosts(db, agent, audiences),
+    usage: (days: number, payers: Audiences) => usageByDayAndAgent(db, days, payers),
   };
 }
 
 /** The latest messages that match, oldest first. */
-export async function listMessages(db: Db, { channel, limit, before, around, subject, threadId }: PageQuery) {
+export async function listMessages(
+  db: Db,
+  { audiences, channel, limit, before, around, subject, threadId }: PageQuery,
+) {
   const matching = db
     .selectFrom("messages")
     .selectAll()
+    .where(within(audiences))
     .where((row) => row.and({ channel, subject, thread_id: threadId }));
 
   async function seqOf(parameter: string, id: string): Promise<number> {
@@ -94,6 +110,10 @@ export async function describeMessages(db: Db, rows: Row<"messages">[]): Promise
   if (rows.length === 0) return [];
   const ids = rows.map((row) => row.id);
   const usage = await usageByMessage(db, ids);
+  const names = await namesOf(
+    db,
+    rows.map((row) => row.person),
+  );
   const filesByMessage = Map.groupBy(await listFiles(db, ids), (file) => file.message_id);
   return rows.map((row) => ({
     id: row.id,
@@ -101,6 +121,8 @@ export async function describeMessages(db: Db, rows: Row<"messages">[]): Promise
     ...(row.direction === "outbound" && row.sender === AGENT && describeParts(row)),
     direction: row.direction,
     sender: row.sender,
+    person: row.direction === "inbound" ? names.get(row.person) : undefined,
+    audience: row.audience,
     ts: row.created_at,
     channel: row.channel,
     threadId: row.thread_id,
@@ -144,12 +166,13 @@ async function timelineOf(db: Db, id: string) {
   };
 }
 
+export const noSuchFileId = (id: string) => new TandemError("not_found", `No file has the id "${id}".`);
+
 export async function loadFile(db: Db, id: string) {
-  const missing = () => new TandemError("not_found", `No file has the id "${id}".`);
   return db
     .selectFrom("files")
     .innerJoin("messages", "messages.id", "files.message_id")
-    .select(["channel", "name", "mime_type as mimeType", "bytes"])
+    .select(["channel", "audience", "name", "mime_type as mimeType", "bytes"])
     .where("files.id", "=", id)
-    .executeTakeFirstOrThrow(missing);
+    .executeTakeFirstOrThrow(() => noSuchFileId(id));
 }

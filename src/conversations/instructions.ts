@@ -4,6 +4,7 @@ import { vaultOfChannel } from "../agents/routing.ts";
 import type { Agent } from "../core/agent.ts";
 import { type Note, type NoteChange, TAGS } from "../core/ports/vault.ts";
 import type { Db, Row } from "../db/database.ts";
+import { notesVaultOf } from "./message-store.ts";
 import { findThread, updateThread } from "./rows.ts";
 
 /** The text of a thread's note, which the agent gets as standing instructions. */
@@ -18,7 +19,7 @@ export async function takeInstructions(db: Db, vault: string, { id, note, foreig
   const instructions_json = instructions.text ? JSON.stringify(instructions) : null;
   const thread = await findThread(db, id);
   if (!thread || thread.instructions_json === instructions_json) return;
-  if (((await vaultOfChannel(db, thread.channel)) ?? vault) !== vault) return;
+  if ((await notesVaultOf(db, thread)) !== vault) return;
   await updateThread(db, id).set({ instructions_json }).execute();
 }
 

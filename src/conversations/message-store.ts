@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { vaultOfChannel } from "../agents/routing.ts";
+import { OWNER } from "../core/audience.ts";
 import type { TurnEvent } from "../core/events.ts";
 import { storableName } from "../core/files.ts";
 import type { FileContent } from "../core/message.ts";
@@ -16,7 +17,10 @@ const NOTES_PER_DELIVERY = 100;
 /** An inbound message's note lets its turn go first, and is then written while Claude is at work. */
 const HEAD_START_MS = 15;
 
-type NewMessage = Pick<Row<"messages">, "source" | "source_id" | "thread_id" | "channel" | "direction" | "sender"> &
+type NewMessage = Pick<
+  Row<"messages">,
+  "source" | "source_id" | "thread_id" | "channel" | "audience" | "person" | "direction" | "sender"
+> &
   Partial<Pick<Row<"messages">, "id" | "subject" | "in_reply_to" | "state" | "parts_json" | "partial">> & {
     text: string;
     files?: FileContent[];
@@ -24,7 +28,7 @@ type NewMessage = Pick<Row<"messages">, "source" | "source_id" | "thread_id" | "
   };
 
 /** The message that an event is about, and where its watchers are. */
-export type About = Pick<Inbound, "id" | "thread_id" | "answer_channel">;
+export type About = Pick<Inbound, "id" | "thread_id" | "answer_channel" | "audience">;
 
 interface MessageStoreDeps extends Basics<"lanes" | "bus"> {
   /** Runs in the transaction of every change of state. */
@@ -42,11 +46,16 @@ export function createMessageStore({ lanes, bus, onStateChange }: MessageStoreDe
 
   async function updateThreadNote(tx: Tx, threadId: string): Promise<void> {
     const thread = await loadThread(tx, threadId);
-    if (!isScratch(thread)) await lanes.add(tx, sendLane(await vaultFor(tx, thread.channel)), { threadId });
+    if (!isScratch(thread)) await lanes.add(tx, sendLane(await notesVaultOf(tx, thread)), { threadId });
   }
 
   function announce(about: About, event: TurnEvent): void {
-    bus.publish("turn", about.answer_channel, { ...event, messageId: about.id, threadId: about.thread_id });
+    bus.publish("turn", about.answer_channel, {
+      ...event,
+      messageId: about.id,
+      threadId: about.thread_id,
+      audience: about.audience,
+    });
   }
 
   /** Adds to a message's timeline, and tells those who watch. */
@@ -59,7 +68,7 @@ export function createMessageStore({ lanes, bus, onStateChange }: MessageStoreDe
   async function insert(tx: Tx, message: NewMessage, about?: string): Promise<Row<"messages"> | undefined> {
     const { text, files = [], extra = {}, id = randomUUID(), ...columns } = message;
     const json = { text_json: JSON.stringify(text), extra_json: JSON.stringify(extra) };
-    const vault = await vaultFor(tx, message.channel);
+    const vault = await notesVaultOf(tx, message);
     const row = await tx
       .insertInto("messages")
       .values({ ...columns, ...json, id, vault, created_at: new Date().toISOString() })
@@ -106,10 +115,10 @@ export function createMessageStore({ lanes, bus, onStateChange }: MessageStoreDe
     row: Row<"messages">,
     isReply?: boolean,
   ): Promise<void> {
-    const { id, sender, channel: answer_channel } = row;
+    const { id, sender, audience, channel: answer_channel } = row;
     const files = (await listFiles(tx, [id])).map(({ id, name }) => ({ id, name }));
     const event = { kind: "message", id, sender, text: textOf(row), files, isReply } as const;
-    tx.afterCommit(() => announce({ ...about, answer_channel }, event));
+    tx.afterCommit(() => announce({ ...about, answer_channel, audience }, event));
   }
 
   return {
@@ -141,7 +150,7 @@ export function createMessageStore({ lanes, bus, onStateChange }: MessageStoreDe
         .select(["id", "vault"])
         .where("thread_id", "=", threadId)
         .execute();
-      const thread = { id: threadId, vault: await vaultFor(tx, (await loadThread(tx, threadId)).channel) };
+      const thread = { id: threadId, vault: await notesVaultOf(tx, await loadThread(tx, threadId)) };
       for (const [vault, notes] of Map.groupBy([thread, ...messages], (note) => note.vault)) {
         const ids = notes.map(({ id }) => id);
         while (ids.length > 0) await deliver(tx, threadId, vault, { remove: ids.splice(0, NOTES_PER_DELIVERY) });
@@ -150,9 +159,20 @@ export function createMessageStore({ lanes, bus, onStateChange }: MessageStoreDe
   };
 }
 
-/** Where a channel's notes go. For one that is gone, that is where they last went. */
-async function vaultFor(db: Db, channel: string): Promise<string> {
-  const latest = db.selectFrom("messages").select("vault").where("channel", "=", channel).orderBy("seq", "desc");
+/**
+ * Where an audience's notes about a channel go. For one that is gone, that is where they last went.
+ * Only the embedded vault can keep audiences apart, so a remote one gets the owner's alone.
+ */
+export async function notesVaultOf(
+  db: Db,
+  { channel, audience }: { channel: string; audience: string },
+): Promise<string> {
+  if (audience !== OWNER) return EMBEDDED;
+  const latest = db
+    .selectFrom("messages")
+    .select("vault")
+    .where((row) => row.and({ channel, audience }))
+    .orderBy("seq", "desc");
   return (await vaultOfChannel(db, channel)) ?? (await latest.limit(1).executeTakeFirst())?.vault ?? EMBEDDED;
 }
 

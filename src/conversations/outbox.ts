@@ -1,9 +1,12 @@
+import { sql } from "kysely";
 import { routeChannel } from "../agents/routing.ts";
+import { OWNER } from "../core/audience.ts";
 import { type FileContent, type Part, TANDEM } from "../core/message.ts";
 import type { Db, Tx } from "../db/database.ts";
+import { startsWith } from "../db/database.ts";
 import { readSettings } from "../db/settings.ts";
 import type { Lanes } from "../queue/lanes.ts";
-import { chatIn, dispatch } from "./chats.ts";
+import { chatIn, chatKey, dispatch } from "./chats.ts";
 import type { MessageStore } from "./message-store.ts";
 import type { TurnContext } from "./rows.ts";
 import { markPosted } from "./unseen.ts";
@@ -14,6 +17,8 @@ interface Post {
   text: string;
   sender: string;
   channel?: string;
+  /** Who it is for, if not the audience of the message that it is about. */
+  to?: string;
   isReply?: boolean;
   parts?: Part[];
   isPartial?: boolean;
@@ -24,7 +29,8 @@ export type Outbox = ReturnType<typeof createOutbox>;
 
 /** Sends what an agent or Tandem says about a message: stores it, and queues it for its vault and its chat. */
 export function createOutbox({ lanes, messages }: { lanes: Lanes; messages: MessageStore }) {
-  async function post(tx: Tx, about: TurnContext, { key, channel, isReply, parts = [], isPartial, ...content }: Post) {
+  async function post(tx: Tx, about: TurnContext, post: Post) {
+    const { key, channel, to: audience = about.audience, isReply, parts = [], isPartial, ...content } = post;
     const outbound = {
       ...content,
       source: "outbound",
@@ -32,15 +38,17 @@ export function createOutbox({ lanes, messages }: { lanes: Lanes; messages: Mess
       direction: "outbound",
       thread_id: about.thread_id,
       channel: channel ?? about.answer_channel,
-      subject: about.subject,
+      audience,
+      person: about.person,
+      subject: audience === about.audience ? about.subject : null,
       in_reply_to: isReply ? about.id : null,
       parts_json: parts.length > 1 ? JSON.stringify(parts) : null,
       partial: isPartial ? 1 : 0,
     } as const;
     const row = await messages.insert(tx, outbound, about.id);
     if (!row) return undefined;
-    const chat = await chatIn(tx, row.channel, about);
-    const hasTransport = await dispatch(tx, lanes, row.channel, { chat, messageId: row.id, about: about.id });
+    const chat = audience === about.audience ? await chatIn(tx, row.channel, about) : undefined;
+    const hasTransport = await dispatch(tx, lanes, row.channel, { chat, messageId: row.id, about: about.id }, audience);
     // A transport says where a message has appeared once it has sent it.
     const isOwnChat = row.channel === about.channel && about.author === "person";
     if (!hasTransport && !isOwnChat) await markPosted(tx, row);
@@ -49,18 +57,56 @@ export function createOutbox({ lanes, messages }: { lanes: Lanes; messages: Mess
   }
 
   /** Tandem's own words to whoever is waiting on a message: once for each key and chat. */
-  async function notify(tx: Tx, about: TurnContext, key: string, text: string, isReply = false) {
+  async function notify(tx: Tx, about: TurnContext, key: string, words: string, isReply = false) {
     const channel = await noticeChannelOf(tx, about);
-    const origin = channel === about.channel ? "" : `\n\n(About a message from ${about.sender} to ${about.channel}.)`;
-    const where = `${channel}:${(await chatIn(tx, channel, about)) ?? ""}`;
-    return post(tx, about, { key: `${key}:${where}`, text: text + origin, sender: TANDEM, channel, isReply });
+    const text = channel === about.channel ? words : withOrigin(about, words);
+    const chat = (await chatIn(tx, channel, about)) ?? (about.audience === OWNER ? "" : about.audience);
+    return post(tx, about, { key: `${key}:${channel}:${chat}`, text, sender: TANDEM, channel, isReply });
   }
 
-  return { post, notify };
+  /** Tandem's own words about someone else's message, to the owner wherever they are: once for each key. */
+  async function notifyOwner(tx: Tx, about: TurnContext, key: string, words: string) {
+    const channel = await ownersChannel(tx, about);
+    return post(tx, about, {
+      key: `${key}:${channel}:`,
+      text: withOrigin(about, words),
+      sender: TANDEM,
+      channel,
+      to: OWNER,
+    });
+  }
+
+  return { post, notify, notifyOwner };
 }
 
-/** Where a person will see what Tandem has to say about a message. */
+const withOrigin = ({ sender, channel }: TurnContext, words: string) =>
+  `${words}\n\n(About a message from ${sender} to ${channel}.)`;
+
+/** Where a message's audience will see what Tandem has to say about it. */
 export async function noticeChannelOf(db: Db, about: TurnContext): Promise<string> {
-  const chosen = about.notice_channel ?? (await readSettings(db)).noticeChannel;
+  const chosen = about.notice_channel ?? (about.audience === OWNER ? (await readSettings(db)).noticeChannel : null);
   return chosen !== null && (await routeChannel(db, chosen)) ? chosen : about.answer_channel;
+}
+
+/** Where the owner is likeliest to look: the channel that they have chosen, else a bot of theirs, else the web chat. */
+export async function ownersChannel(db: Db, about: TurnContext): Promise<string> {
+  const { noticeChannel } = await readSettings(db);
+  if (noticeChannel !== null && (await routeChannel(db, noticeChannel))) return noticeChannel;
+
+  const bot = await db
+    .selectFrom("channels")
+    .select("name")
+    .where("transport", "in", db.selectFrom("identities").select("transport").where("person", "=", OWNER))
+    .orderBy(
+      ({ selectFrom }) =>
+        selectFrom("threads")
+          .select(sql<string>`coalesce(max(last_turn_at), '')`.as("at"))
+          .whereRef("channel", "=", "channels.name")
+          .where("audience", "=", OWNER)
+          .where(startsWith("key", chatKey(""))),
+      "desc",
+    )
+    .limit(1)
+    .executeTakeFirst();
+  return bot?.name ?? (await routeChannel(db, about.channel))?.agent?.name ?? about.answer_channel;
 }

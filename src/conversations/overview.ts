@@ -1,10 +1,12 @@
 import { isIP } from "node:net";
 import { coversEgress, parseEgress } from "../agents/reach.ts";
 import type { Agent } from "../core/agent.ts";
+import type { Audiences } from "../core/audience.ts";
 import type { TurnEvent } from "../core/events.ts";
 import { OPEN_STATES } from "../core/message.ts";
 import { describeReason } from "../core/reasons.ts";
 import { oneLine } from "../core/text.ts";
+import { within } from "../db/audience.ts";
 import type { Db } from "../db/database.ts";
 import { textOf } from "./rows.ts";
 
@@ -13,11 +15,12 @@ const RECENT_MESSAGES = 100;
 const MOST_LISTED = 20;
 
 /** What is being held, by channel and reason. */
-export async function listHolds(db: Db) {
+export async function listHolds(db: Db, audiences: Audiences) {
   const rows = await db
     .selectFrom("messages")
     .select(({ fn }) => ["channel", "reason_json", fn.countAll().as("messages"), fn.min("created_at").as("since")])
     .where("state", "=", "held")
+    .where(within(audiences))
     .groupBy(["channel", "reason_json"])
     .orderBy("channel")
     .execute();
@@ -46,11 +49,12 @@ export async function activityByAgent(db: Db): Promise<Map<string | null, string
 }
 
 /** The messages of the last week that failed and have not been tried again, the latest first. */
-export async function recentFailures(db: Db) {
+export async function recentFailures(db: Db, audiences: Audiences) {
   const rows = await db
     .selectFrom("messages")
     .select(["id", "channel", "thread_id", "text_json", "reason_json", "created_at"])
     .where("state", "=", "failed")
+    .where(within(audiences))
     .where("created_at", ">", new Date(Date.now() - RECENT_MS).toISOString())
     .orderBy("seq", "desc")
     .limit(MOST_LISTED)
@@ -67,13 +71,14 @@ export async function recentFailures(db: Db) {
 }
 
 /** Where an agent's recent turns were not let through, and still would not be. The latest first. */
-export async function refusedHosts(db: Db, agent: Agent) {
+export async function refusedHosts(db: Db, agent: Agent, audiences: Audiences) {
   const recent = db
     .selectFrom("messages")
     .innerJoin("threads", "threads.id", "messages.thread_id")
     .select("messages.id")
     .where("definition_id", "=", agent.definitionId)
     .where("direction", "=", "inbound")
+    .where(within(audiences, "messages.audience"))
     .orderBy("seq", "desc")
     .limit(RECENT_MESSAGES);
   const rows = await db

@@ -1,7 +1,10 @@
+import type { Audiences } from "../core/audience.ts";
+import { EVERYONE } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
 import { type FileContent, type MessageState, OPEN_STATES, type Part } from "../core/message.ts";
 import type { Answer, TurnFailure } from "../core/ports/turn.ts";
 import type { Reason } from "../core/reasons.ts";
+import { within } from "../db/audience.ts";
 import type { Db, Row } from "../db/database.ts";
 import { defineLane } from "../queue/lanes.ts";
 
@@ -18,6 +21,8 @@ export type TurnContext = Pick<
   | "notice_channel"
   | "subject"
   | "sender"
+  | "audience"
+  | "person"
   | "author"
   | "origin_id"
   | "hops"
@@ -35,13 +40,12 @@ export interface Callback {
   next?: Callback;
 }
 
-/** What a thread's lane holds. `warm` is the channel whose chat a person has opened. */
+/** `warm` is the channel whose chat a person has opened. */
+export type WarmUpWork = { warm: string; audience: string };
+
+/** What a thread's lane holds. */
 export type TurnWork =
-  | { messageId: string }
-  | { warm: string }
-  | { takeOver: string }
-  | { backgroundReply: Answer }
-  | { resetAfter: number };
+  { messageId: string } | WarmUpWork | { takeOver: string } | { backgroundReply: Answer } | { resetAfter: number };
 
 export const turnLane = defineLane<TurnWork>("turn");
 
@@ -74,9 +78,12 @@ export function selectInbound(db: Db) {
 
 export const findInbound = (db: Db, id: string) => selectInbound(db).where("id", "=", id).executeTakeFirst();
 
+export const noSuchMessage = (id: string) => new TandemError("not_found", `No inbound message has the id "${id}".`);
+
 export function loadInbound(db: Db, id: string): Promise<Inbound> {
-  const missing = () => new TandemError("not_found", `No inbound message has the id "${id}".`);
-  return selectInbound(db).where("id", "=", id).executeTakeFirstOrThrow(missing);
+  return selectInbound(db)
+    .where("id", "=", id)
+    .executeTakeFirstOrThrow(() => noSuchMessage(id));
 }
 
 /** Oldest first. */
@@ -119,14 +126,17 @@ export function listFiles(db: Db, messageIds: string[]) {
   return db.selectFrom("files").select(columns).where("message_id", "in", messageIds).orderBy("position").execute();
 }
 
-/** Which threads: one, all of a channel, or all of an agent. */
-export type Selection = { id?: string; channel?: string; definition_id?: string };
+/** Which threads: one, or those of some audiences, perhaps only in one channel or with one agent. */
+export type Selection =
+  { id: string } | { audiences: Audiences; id?: string; channel?: string; definition_id?: string };
 
-export function threadIds(db: Db, threads: Selection) {
+export function threadIds(db: Db, selection: Selection) {
+  const { audiences, ...columns } = { audiences: EVERYONE, ...selection } as const;
   return db
     .selectFrom("threads")
     .select("id")
-    .where((row) => row.and(threads));
+    .where(within(audiences))
+    .where((row) => row.and(columns));
 }
 
 export function openMessages(db: Db, threads: Selection): Promise<Inbound[]> {
@@ -141,10 +151,8 @@ export function openMessages(db: Db, threads: Selection): Promise<Inbound[]> {
 export type Busy = { id: string; background_for: string };
 
 export function busyThreads(db: Db, threads: Selection): Promise<Busy[]> {
-  return db
-    .selectFrom("threads")
-    .select(["id", "background_for"])
-    .where((row) => row.and(threads))
+  return threadIds(db, threads)
+    .select("background_for")
     .where("background_for", "is not", null)
     .$narrowType<{ background_for: string }>()
     .execute();

@@ -1,9 +1,12 @@
 import { randomUUID } from "node:crypto";
 import type { InferResult } from "kysely";
 import type { Routing } from "../agents/routing.ts";
+import type { Audiences } from "../core/audience.ts";
+import { notesFolderOf, only } from "../core/audience.ts";
 import { OPEN_STATES, type Thread } from "../core/message.ts";
 import { pathSegment } from "../core/ports/vault.ts";
 import { oneLine } from "../core/text.ts";
+import { within } from "../db/audience.ts";
 import type { Db, Row, Tx } from "../db/database.ts";
 import { takeMark } from "../db/settings.ts";
 import { chatKey } from "./chats.ts";
@@ -16,15 +19,18 @@ const SUMMARY_LINES = 10;
 /** Where a message is written. Each of the optional fields can name its thread. */
 export interface Place {
   channel: string;
+  /** No field finds a thread of another audience. */
+  audience: string;
   text: string;
-  chat?: { id: string; title: string; isOwners?: boolean };
+  chat?: { id: string; title: string };
   threadId?: string;
   subject?: string;
   inReplyTo?: string;
 }
 
-/** Holds the id that a channel's next thread will have, once a process has been started for it. */
-export const nextThreadMark = (channel: string) => `next-thread:${channel}`;
+/** Holds the id that an audience's next thread in a channel will have, once a process has been started for it. */
+export const nextThreadMark = ({ channel, audience }: Pick<Place, "channel" | "audience">) =>
+  `next-thread:${channel}:${audience}`;
 
 /** The thread that a message belongs to, or else a new one. */
 export async function threadFor(tx: Tx, place: Place, routing: Routing): Promise<Row<"threads">> {
@@ -33,7 +39,11 @@ export async function threadFor(tx: Tx, place: Place, routing: Routing): Promise
 
 /** The existing thread that a message belongs to, if it belongs to one. */
 export async function namedThread(tx: Tx, incoming: Place, routing: Routing): Promise<Row<"threads"> | undefined> {
-  const inChannel = tx.selectFrom("threads").selectAll().where("channel", "=", incoming.channel);
+  const inChannel = tx
+    .selectFrom("threads")
+    .selectAll()
+    .where("channel", "=", incoming.channel)
+    .where(within(only(incoming.audience)));
   const { threadId, inReplyTo } = incoming;
   const chosen = threadId && (await inChannel.where("id", "=", threadId).executeTakeFirst());
   if (chosen) return chosen;
@@ -46,17 +56,18 @@ export async function namedThread(tx: Tx, incoming: Place, routing: Routing): Pr
 }
 
 async function openThread(tx: Tx, incoming: Place, routing: Routing): Promise<Row<"threads">> {
-  const { channel } = incoming;
-  const id = (await takeMark(tx, nextThreadMark(channel))) ?? randomUUID();
+  const { channel, audience } = incoming;
+  const id = (await takeMark(tx, nextThreadMark(incoming))) ?? randomUUID();
   const key = keyOf(incoming, routing) ?? id;
   const subject = key === "" ? undefined : subjectOf(incoming);
   const leaf = key === id ? id : subject ? `${channel}--${pathSegment(subject)}` : channel;
-  const path = `Threads/${routing.agent?.name ?? channel}/${leaf}`;
+  const path = `${notesFolderOf(audience)}Threads/${routing.agent?.name ?? channel}/${leaf}`;
   return tx
     .insertInto("threads")
     .values({
       id,
       channel,
+      audience,
       key: storedKey(key, routing),
       subject,
       agent: routing.agent?.name,
@@ -135,9 +146,10 @@ export async function getThread(db: Db, id: string): Promise<Thread> {
 /** The most recently active first. */
 export async function listThreads(
   db: Db,
-  { channel, limit, offset }: { channel?: string; limit: number; offset: number },
+  { audiences, channel, limit, offset }: { audiences: Audiences; channel?: string; limit: number; offset: number },
 ) {
   const rows = await selectThreads(db)
+    .where(within(audiences))
     .where((row) => row.and({ channel }))
     .orderBy(({ fn }) => fn.coalesce("last_turn_at", "started_at"), "desc")
     .limit(limit)
@@ -150,6 +162,7 @@ export function describeThread(row: InferResult<ReturnType<typeof selectThreads>
   return {
     id: row.id,
     channel: row.channel,
+    audience: row.audience,
     title: row.title,
     status: threadStatus({ ...row, turnCount: row.turn_count }),
     summary: row.summary,

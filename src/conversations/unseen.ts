@@ -1,3 +1,5 @@
+import { only } from "../core/audience.ts";
+import { within } from "../db/audience.ts";
 import type { Db, Row } from "../db/database.ts";
 import { chatKey } from "./chats.ts";
 import { findInbound, findThread, type Inbound, isScratch, SCRATCH } from "./rows.ts";
@@ -57,6 +59,7 @@ function unseenIn(db: Db, thread: Row<"threads">, isNewByPerson = true) {
     .selectFrom("unseen")
     .innerJoin("messages", "messages.id", "unseen.message_id")
     .where("unseen.channel", "=", thread.channel)
+    .where(within(only(thread.audience), "messages.audience"))
     .where("thread_key", "in", getsChannelPosts ? [thread.key, ""] : [thread.key]);
 }
 

@@ -50,6 +50,8 @@ export const Reach = Confinement.extend({
   credentialRef: z.string(),
   delegates: texts,
   permissions: z.enum(["allow", "ask"]),
+  approver: z.enum(["asker", "owner"]).describe("Who decides on a tool call that needs approval."),
+  shared: z.boolean().describe("Whether all who use it have one memory and private workspace, which are the owner's."),
   dailyBudgetUsd: z.number().optional(),
   tools: texts.optional().describe("The only built-in tools to offer, and perhaps Tandem's own. Absent: all."),
   disallowedTools: texts,

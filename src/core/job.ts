@@ -20,6 +20,8 @@ export interface JobSpec {
   /** For a job that an agent made: its definition, and the thread that it was in. */
   madeBy?: string;
   threadId?: string;
+  /** For a job that was made in a group: who asked for it. */
+  person?: string;
   /** For a one-off that an agent made: its place in the chain of the message that it was working on. */
   originId?: string;
   hops: number;

@@ -38,6 +38,8 @@ export const TANDEM = "tandem";
 
 /** The sender of an agent's replies. */
 export const AGENT = "session";
+/** The sender of what the first owner writes from the web app, a shell or a program. */
+export const OPERATOR_SENDER = "operator";
 /** The sender of what a program sends with `automated`. */
 export const AUTOMATION = "automation";
 
@@ -66,6 +68,11 @@ export const Message = z.object({
   channel: z.string(),
   direction: z.enum(["inbound", "outbound"]),
   sender: z.string(),
+  person: z
+    .string()
+    .optional()
+    .describe("On an inbound message, the name of who wrote it, or for whom it was written."),
+  audience: z.string().describe("The id of the person or group who may see it."),
   text: z.string(),
   ts: z.string(),
   subject: z.string().optional(),
@@ -86,6 +93,7 @@ export type Message = z.infer<typeof Message>;
 export const Thread = z.object({
   id: z.string(),
   channel: z.string(),
+  audience: z.string().describe("The id of the person or group whose it is."),
   agent: z.string().optional(),
   subject: z.string().optional(),
   title: z.string(),

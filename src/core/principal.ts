@@ -1,3 +1,7 @@
+import type { Audiences } from "./audience.ts";
+import { EVERYONE, OWNER } from "./audience.ts";
+import type { SharedTag } from "./person.ts";
+
 /** Whoever presented a valid token. */
 export interface Principal {
   /** What can be revoked: the token, sign-in or client's grant. A ticket has the id of whoever asked for it. */
@@ -7,10 +11,18 @@ export interface Principal {
   /** For a sign-in that was made with a hub's token, that token's id. Revoking the token ends the sign-in. */
   hubTokenId?: string;
   scopes: string[];
+  /** The id of the person that it is of. Without one it acts for the first owner. */
+  person?: string;
+  /** Set if that person is a member, and so can call only the routes that are open to members. */
+  isMember?: boolean;
+  /** For a ticket: what whoever asked for it sees. */
+  audiences?: Audiences;
   /** The one channel that the token is good for, if it is limited to one. */
   channel?: string;
   /** Limits vault access to notes that carry one of these tags, or a descendant of one. */
   scopedTags?: string[];
+  /** The owner's notes that are open to its person. The vault's routes look these up for each request. */
+  sharedTags?: SharedTag[];
 }
 
 export const AGENT_SCOPES = ["agent:read", "agent:send", "agent:write", "agent:admin"] as const;
@@ -24,7 +36,22 @@ export function canonicalScope(scope: string): string {
   return scope.replace(/^tandem:/, "agent:");
 }
 
-/** The owner is whoever holds `agent:admin`. */
+/** All that a member's sign-in or token can have. */
+export const MEMBER_SCOPES = ["agent:read", "agent:send", "vault:default:write"];
+
+export const personOf = (principal: Principal) => principal.person ?? OWNER;
+
+/**
+ * A person sees what is their own, and an owner the groups too. An admin token that is no person's stands for whoever
+ * runs the machine, who can read all that it stores anyway.
+ */
+export function audiencesOf(principal: Principal): Audiences {
+  if (principal.audiences) return principal.audiences;
+  if (principal.person === undefined && isOwner(principal)) return EVERYONE;
+  return { own: personOf(principal), withGroups: !principal.isMember };
+}
+
+/** An owner is whoever holds `agent:admin`. */
 export function isOwner(principal: Principal): boolean {
   return principal.scopes.includes("agent:admin");
 }

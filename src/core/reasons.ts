@@ -47,6 +47,8 @@ const WORDINGS = {
   ],
   "agent-budget": ({ agent, limitUsd }: { agent: string; limitUsd: number }) =>
     `Today's budget of ${dollars(limitUsd)} for ${agent} is spent. Work goes on at midnight, or when you raise its "dailyBudgetUsd".`,
+  "person-budget": ({ person, limitUsd }: { person: string; limitUsd: number }) =>
+    `Today's budget of ${dollars(limitUsd)} for ${person} is spent. It starts again at midnight, or the owner can raise it.`,
   "taken-over": () => "The thread has been taken over in a terminal.",
 
   // Queued
@@ -80,6 +82,7 @@ const WORDINGS = {
   cancelled: () => "Cancelled on request.",
   "agent-removed": () => "The agent was removed.",
   "thread-deleted": () => "The thread was deleted.",
+  "access-ended": () => "Whoever it was for may no longer use this agent here.",
 
   // Failed
   refused: () =>
@@ -118,7 +121,7 @@ type DataOf<C extends Code> = Parameters<(typeof WORDINGS)[C]> extends [infer Da
 /** With `retry`, the reason ended an attempt, and there will be another. */
 export type Reason = { [C in Code]: { code: C } & DataOf<C> }[Code] & { retry?: "here" | "elsewhere" };
 
-export type StopCode = Extract<Code, "stopped" | "cancelled" | "agent-removed" | "thread-deleted">;
+export type StopCode = Extract<Code, "stopped" | "cancelled" | "agent-removed" | "thread-deleted" | "access-ended">;
 
 const RETRY = { here: "It will be tried again.", elsewhere: "It will be tried on another node." };
 

@@ -53,3 +53,6 @@ export function decodeText(bytes: Uint8Array, subject = "It"): string {
 
 /** Senders choose these words, so they go in as quoted text that cannot close a tag or pass for Tandem's own. */
 export const quoted = (text: string) => JSON.stringify(text).replaceAll("<", "\\u003c");
+
+export const spentOf = (spentUsd: number, limitUsd?: number) =>
+  `${dollars(spentUsd)}${limitUsd === undefined ? "" : ` of ${dollars(limitUsd)}`}`;

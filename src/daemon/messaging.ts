@@ -39,8 +39,9 @@ interface MessagingDeps extends Basics<"db" | "lanes" | "bus" | "log"> {
   runner: TurnRunner;
   placement: Placement;
   maxTurns: number;
-  /** Offers these actions to an agent as tools. Given only the agent, it lists them and runs none. */
-  serveTools(actions: Actions | Pick<Actions, "agent">): GatewayServices["toolServers"];
+  isAllowed(messageId: string): Promise<boolean>;
+  /** Offers these actions to an agent as tools. Given no turn, it lists them and runs none. */
+  serveTools(actions: Actions | Pick<Actions, "agent" | "audience">): GatewayServices["toolServers"];
   onJobResult(tx: Tx, messageId: string, status: string): Promise<void>;
   onTurnEnded(summary: TurnSummary): void;
 }
@@ -98,12 +99,21 @@ export function wireMessaging(deps: MessagingDeps) {
   const takeOvers = createTakeOvers({ db, lanes, messages, outbox, placement });
   const warmUp = createWarmUp({ db, lanes, preflight, credentials, runner, toolServers: serveTools });
   function runOther(work: Work, payload: Exclude<TurnWork, { messageId: string }>): Promise<void> {
-    if ("warm" in payload) return warmUp.run(work, payload.warm);
+    if ("warm" in payload) return warmUp.run(work, payload);
     if ("takeOver" in payload) return takeOvers.handOver(work, payload.takeOver);
     if ("backgroundReply" in payload) return background.commitReply(work, payload.backgroundReply);
     return threads.commitReset(work, payload.resetAfter);
   }
-  const turnWorker = createTurnWorker({ db, lanes, conclude, responderFor, placement, maxTurns, runOther });
+  const turnWorker = createTurnWorker({
+    db,
+    lanes,
+    conclude,
+    responderFor,
+    placement,
+    isAllowed: deps.isAllowed,
+    maxTurns,
+    runOther,
+  });
 
   return {
     ...{ accept, enqueuer, messages, chains, control, approvals, answering, clients, holds, meter },

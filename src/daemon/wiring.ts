@@ -18,12 +18,14 @@ import { createPlacement } from "../cluster/placement.ts";
 import { runnerOfCluster, watchCluster } from "../cluster/processes.ts";
 import { relayTerminals } from "../cluster/terminals.ts";
 import { createHistory } from "../conversations/history.ts";
+import { EVERYONE } from "../core/audience.ts";
 import type { Log } from "../core/log.ts";
 import type { Credential } from "../core/ports/gateway.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
 import type { Services } from "../http/services.ts";
 import { createAgentServer } from "../mcp/agent-server.ts";
 import { createOperations } from "../operations/operations.ts";
+import { requirePerson } from "../people/people.ts";
 import { createLanes } from "../queue/lanes.ts";
 import { createJobs, type Jobs } from "../schedules/jobs.ts";
 import { createProgramRunner } from "../terminals/program.ts";
@@ -44,6 +46,7 @@ import { wireAuth } from "./auth.ts";
 import { type Config, VERSION } from "./config.ts";
 import type { Deployment } from "./deployment.ts";
 import { examine } from "./doctor.ts";
+import { wireMembership } from "./membership.ts";
 import { wireMessaging } from "./messaging.ts";
 import { createParachute } from "./parachute.ts";
 import { createSandboxing } from "./sandboxing.ts";
@@ -86,7 +89,9 @@ export async function wire(
   /** Follows a change to what a definition serves. Its processes end, and so does the work of one that is gone. */
   async function onAgentChange(definitionId: string, change = { removed: false }): Promise<void> {
     if (change.removed)
-      await transact(db, (tx) => control.stopAll(tx, { definition_id: definitionId }, "agent-removed"));
+      await transact(db, (tx) =>
+        control.stopAll(tx, { audiences: EVERYONE, definition_id: definitionId }, "agent-removed"),
+      );
     await restartAgent(definitionId);
     await localTerminals.onAgentChange(definitionId, change);
     await jobs.retryRefused();
@@ -104,7 +109,10 @@ export async function wire(
     identities,
     transports,
     defaults: config.transportDefaults,
-    onSave: () => jobs.retryRefused(),
+    async onSave() {
+      await channelRuntime.assignChats();
+      await jobs.retryRefused();
+    },
   });
   const sandboxing = createSandboxing(config, log);
   const localRunner = createRunner({ ...sandboxing, log, maxProcesses: config.maxProcesses, idleMs: config.idleMs });
@@ -134,11 +142,13 @@ export async function wire(
     jobs,
     exclusively,
     log,
+    personOf: (id) => requirePerson(db, id),
     isBeingRelabelled: (...label) => isBeingRelabelled(db, ...label),
   });
   const messaging = wireMessaging({
     ...{ db, lanes, bus, log, credentials, runner, placement, serveTools },
     maxTurns: config.maxTurns,
+    isAllowed: (messageId): Promise<boolean> => membership.chatAccess.isAllowed(messageId),
     onJobResult: jobs.recordResult,
     onTurnEnded: operations.countTurn,
   });
@@ -204,6 +214,14 @@ export async function wire(
     privateWorkspace,
   });
 
+  const agentFolders = createAgentFolders({ db, bus, cluster, store: folderStore });
+  const transfer = createTransfer({ vault, caughtUp, importRules, scratch: config.dataDir });
+  const membership = wireMembership({
+    ...{ db, vault, credentials, jobs, control, threads, holds, runner },
+    ...{ agentFolders, channelRuntime, transfer },
+    tokens: access.tokens,
+  });
+
   const services: Services = {
     version: VERSION,
     demo: config.demo,
@@ -215,7 +233,8 @@ export async function wire(
     definitions,
     authoring,
     identities,
-    agentFolders: createAgentFolders({ db, bus, cluster, store: folderStore }),
+    agentFolders,
+    ...membership,
     credentials,
     jobs,
     ...{ accept, control, approvals, threads, holds, attached, terminals, channelRuntime, restartAgent },
@@ -226,7 +245,7 @@ export async function wire(
     dryRun: (channel) => dryRun({ db, credentials, checkOtherResponder: (name) => checkClients(db, name) }, channel),
     nodes: { list: () => listNodes(db, cluster), forget: (name) => forgetNode(db, cluster, name) },
     parachute,
-    transfer: createTransfer({ vault, caughtUp, importRules, scratch: config.dataDir }),
+    transfer,
     operations,
     publicUrl: config.publicUrl,
     host: config.host,
@@ -263,6 +282,7 @@ export async function wire(
       bus.subscribe("gap", "", follower.poke);
       await exclusively("seed", authoring.seed);
       await definitions.retryErrors();
+      if (config.role !== "worker") await channelRuntime.assignChats();
       await jobs.retryRefused();
       if (config.role !== "worker") await threads.clearScratch();
       await background.sweep(placement.isElsewhere);

@@ -8,7 +8,7 @@ const BATCH = { rows: 500, bytes: 4 * 2 ** 20 };
 /** Each database makes these for itself. */
 const OWN = /^(sqlite_|note_search|migrations$)/;
 /** These have rows as soon as a database has been opened. */
-const NEVER_EMPTY = ["vault_clock", "settings"];
+const NEVER_EMPTY = ["vault_clock", "settings", "people"];
 
 type Row = Record<string, unknown>;
 type AnyTables = Kysely<Record<string, Row>>;

@@ -5,12 +5,14 @@ import type { AgentNameTables } from "./tables/agent-names.ts";
 import type { ChannelTables } from "./tables/channels.ts";
 import type { ClusterTables } from "./tables/cluster.ts";
 import type { OAuthTables } from "./tables/oauth.ts";
+import type { PeopleTables } from "./tables/people.ts";
 import type { RemoteVaultTables } from "./tables/remote-vaults.ts";
 import type { VaultTables } from "./tables/vault.ts";
 import type { WorkTables } from "./tables/work.ts";
 
 export type Schema = AgentNameTables &
   OAuthTables &
+  PeopleTables &
   ChannelTables &
   ClusterTables &
   VaultTables &

@@ -45,7 +45,7 @@ export async function openSqlite(file: string, { backups, migrations = MIGRATION
       await copyDatabase(file, join(backups, `schema-${version}.db`));
     }
     await migrate(db, migrations);
-    await flightsTable(db).temporary().execute();
+    await flightsTable(db).addColumn("person", "text").temporary().execute();
     return db;
   } catch (error) {
     database.close();

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { personOf } from "../core/principal.ts";
 import { agentRoutes, belongingRoutes } from "./api/agents.ts";
 import { approvalRoutes } from "./api/approvals.ts";
 import { channelAccessRoutes } from "./api/channel-access.ts";
@@ -9,6 +10,7 @@ import { jobRoutes } from "./api/jobs.ts";
 import { messageRoutes } from "./api/messages.ts";
 import { nodeRoutes, operationRoutes } from "./api/operations.ts";
 import { moduleConfigRoutes, parachuteRoutes } from "./api/parachute.ts";
+import { peopleRoutes } from "./api/people.ts";
 import { signInRoutes } from "./api/sign-in.ts";
 import { systemRoutes } from "./api/system.ts";
 import { threadRoutes } from "./api/threads.ts";
@@ -37,6 +39,7 @@ const AREAS = [
   operationRoutes,
   nodeRoutes,
   tokenRoutes,
+  peopleRoutes,
   oauthRoutes,
   credentialRoutes,
   definitionRoutes,
@@ -74,7 +77,13 @@ export function createApp(services: Services): (request: Request) => Promise<Res
   ];
 
   const mounted = [...routes, ...routes.map((inner) => ({ ...inner, path: PREFIX + inner.path }))];
-  const router = createRouter({ routes: mounted, authenticate: createAuthenticate(services), revocations, log });
+  const router = createRouter({
+    routes: mounted,
+    authenticate: createAuthenticate(services),
+    checkMember: (principal, channel) => services.chatAccess.requireReadable(personOf(principal), channel),
+    revocations,
+    log,
+  });
 
   return async (request) => {
     const refusal = checkOrigin(request, services);

@@ -22,11 +22,15 @@ export function describeApi(routes: Route[], version: string) {
   };
 }
 
-function describeRoute({ summary, scope, query, body, answer, status = 200 }: Route, template: string) {
+function describeRoute({ summary, scope, memberScope, query, body, answer, status = 200 }: Route, template: string) {
   const { properties = {}, required = [] } = query ? schemaOf(query) : {};
   const inPath = [...template.matchAll(/\{(\w+)\}/g)].map(([, name]) => name);
   return {
     summary,
+    description:
+      memberScope && scope !== "public"
+        ? `A member can call it for what is their own${memberScope === "public" ? "" : `, with ${memberScope}`}.`
+        : undefined,
     security: scope === "public" ? [] : [{ bearer: [scope] }],
     parameters: [
       ...inPath.map((name) => ({ name, in: "path", required: true, schema: { type: "string" } })),

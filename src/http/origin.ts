@@ -2,7 +2,7 @@ import { isIP } from "node:net";
 import { TandemError } from "../core/errors.ts";
 import type { Uses } from "./services.ts";
 
-const LOOPBACK_NAMES = ["127.0.0.1", "localhost", "[::1]"];
+export const LOOPBACK_NAMES = ["127.0.0.1", "localhost", "[::1]"];
 
 /**
  * Keeps web pages out. A page on another site shows by its Origin, and one that has pointed its own name at this

@@ -20,8 +20,10 @@ type Method = "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
 /** All that the router, the token check and `openapi.json` need to know of a route. */
 interface Description<Query, Body, Answer> {
   summary: string;
-  /** Without one, the route is for the owner alone. */
+  /** Without one, the route is for owners alone. */
   scope?: Scope | "public";
+  /** Opens the route to the members who have this scope. It must then keep to `audiencesOf(principal)`. */
+  memberScope?: Scope | "public";
   /** The route has no `:channel`, and itself keeps a token that is limited to one channel within it. */
   checksChannel?: boolean;
   query?: Query;

@@ -1,8 +1,9 @@
 import { Hono } from "hono";
+import { includes } from "../core/audience.ts";
 import { databaseDamaged, diskFull, isCorruption, isDiskFull, TandemError } from "../core/errors.ts";
 import type { Log } from "../core/log.ts";
 import type { Revocations } from "../core/ports/revocation.ts";
-import { hasScope, type Principal, type Scope } from "../core/principal.ts";
+import { audiencesOf, hasScope, type Principal, type Scope } from "../core/principal.ts";
 import { serveLeased } from "./leased.ts";
 import type { Route } from "./route.ts";
 
@@ -10,17 +11,21 @@ export interface RouterDeps {
   routes: Route[];
   /** Whoever the request proves to be, if anyone. Must not read the body. */
   authenticate(request: Request): Promise<Principal | undefined>;
+  /** Throws if a member has no business in this channel. */
+  checkMember?(principal: Principal, channel: string): Promise<void>;
   revocations?: Revocations;
   log: Log;
 }
 
 /** Serves routes, each behind its token check, and turns every error into `{error, code}`. */
-export function createRouter({ routes, authenticate, revocations, log }: RouterDeps): Hono {
+export function createRouter({ routes, authenticate, checkMember, revocations, log }: RouterDeps): Hono {
   const router = new Hono();
   for (const route of routes) {
     router.on(route.method, route.path, async (context) => {
       const { req } = context;
-      const principal = authorize(route, await authenticate(req.raw), req.param("channel"));
+      const channel = req.param("channel");
+      const principal = authorize(route, await authenticate(req.raw), channel);
+      if (principal.isMember && channel !== undefined) await checkMember?.(principal, channel);
       const lease = route.scope === "public" ? undefined : revocations?.lease(principal);
       if (!lease) return route.respond(context, principal);
       return serveLeased(req.raw, lease, (leased) => {
@@ -51,15 +56,17 @@ export function errorResponse({ message, code, status, details }: TandemError): 
 }
 
 function authorize(
-  { scope, checksChannel }: Route,
+  { scope, memberScope, checksChannel }: Route,
   principal: Principal | undefined,
   channel: string | undefined,
 ): Principal {
-  if (scope === "public") return principal ?? { scopes: [] };
+  if (scope === "public") return principal && (memberScope || !principal.isMember) ? principal : { scopes: [] };
   if (!principal) {
     throw new TandemError("unauthorized", `This route needs a valid bearer token. Get one with ${mintFor(scope)}.`);
   }
-  requireScope(principal, scope);
+  const needed = principal.isMember ? memberScope : scope;
+  if (!needed) throw new TandemError("forbidden", "Only an owner can do that.");
+  if (needed !== "public") requireScope(principal, needed);
   if (!checksChannel) checkChannel(principal, channel);
   return principal;
 }
@@ -85,4 +92,14 @@ export function checkChannel(principal: Principal, channel: string | undefined):
     "forbidden",
     `This token is good for the channel ${principal.channel} alone. Get another with \`tandem token\`.`,
   );
+}
+
+/** Throws unless the caller may see this thread, or this thing in one. Another's looks like one that does not exist. */
+export function checkVisible(
+  principal: Principal,
+  about: { channel: string; audience: string },
+  missing: TandemError,
+): void {
+  if (!includes(audiencesOf(principal), about.audience)) throw missing;
+  checkChannel(principal, about.channel);
 }

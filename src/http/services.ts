@@ -24,11 +24,15 @@ import type { Parachute } from "../core/ports/parachute.ts";
 import type { Revocations } from "../core/ports/revocation.ts";
 import type { Vault } from "../core/ports/vault.ts";
 import type { Credentials } from "../credentials/credentials.ts";
+import type { PeopleAdmin } from "../membership/admin.ts";
+import type { ChatAccess } from "../membership/chat-access.ts";
+import type { Removal } from "../membership/removal.ts";
 import type { Operations } from "../operations/operations.ts";
 import type { Jobs } from "../schedules/jobs.ts";
 import type { Terminals } from "../terminals/terminals.ts";
 import type { Holds } from "../turns/holds.ts";
 import type { ThreadManager } from "../turns/manage-threads.ts";
+import type { OpenChat } from "../turns/warm-up.ts";
 import type { Transfer } from "../vault/folder/transfer.ts";
 import type { VaultRegistry } from "../vault/registry.ts";
 import type { createSearch } from "../vault/sync/search.ts";
@@ -64,6 +68,9 @@ export interface Services {
   channels: Channels;
   credentials: Credentials;
   preferences: Preferences;
+  people: PeopleAdmin;
+  removal: Removal;
+  chatAccess: ChatAccess;
   jobs: Jobs;
   accept: Accept;
   control: Control;
@@ -77,7 +84,7 @@ export interface Services {
   terminals: Terminals;
   nodes: { list(): Promise<NodeLoad[]>; forget(name: string): Promise<void> };
   search: ReturnType<typeof createSearch>;
-  warmUp(chat: { channel: string; threadId?: string; subject?: string }): Promise<void>;
+  warmUp(chat: OpenChat): Promise<void>;
   dryRun(channel: string): Promise<Finding[]>;
   /** Ends an agent's processes, so that its next turns start new ones. */
   restartAgent(definitionId: string): Promise<void>;

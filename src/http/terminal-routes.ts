@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { MAX_CELLS, TerminalInfo, TerminalMode, type TerminalOptions } from "../core/ports/terminal.ts";
 import type { Principal } from "../core/principal.ts";
+import { audiencesOf } from "../core/principal.ts";
 import { count, ok, type Route, route } from "./route.ts";
 import type { Uses } from "./services.ts";
 
@@ -20,9 +21,9 @@ export const SocketQuery = Opening.extend({
   token: z.string().optional().describe("A bearer token, for a client that cannot send headers."),
 });
 
-export function optionsOf(opening: z.output<typeof Opening>, { id: principalId }: Principal): TerminalOptions {
+export function optionsOf(opening: z.output<typeof Opening>, principal: Principal): TerminalOptions {
   const { mode, threadId, cols, rows, keepSeconds = KEEP_SECONDS[mode] } = opening;
-  return { mode, threadId, cols, rows, keepSeconds, principalId };
+  return { mode, threadId, cols, rows, keepSeconds, principalId: principal.id, audiences: audiencesOf(principal) };
 }
 
 export function terminalRoutes({ terminals }: Uses<"terminals">): Route[] {

@@ -1,9 +1,11 @@
 import { TandemError } from "../core/errors.ts";
 import type { Log } from "../core/log.ts";
+import type { Person } from "../core/person.ts";
 import type { GatewayServices } from "../core/ports/gateway.ts";
-import { parseNoteKey, type Vaults } from "../core/ports/vaults.ts";
-import { mayWrite, TOOL_SERVER, type Tool } from "../core/tools.ts";
+import type { Vaults } from "../core/ports/vaults.ts";
+import { TOOL_SERVER, type Tool } from "../core/tools.ts";
 import type { Actions } from "../turns/actions.ts";
+import { notesFor } from "./agent-notes.ts";
 import { conversationTools } from "./conversation-tools.ts";
 import { createScheduleTools, type ScheduleToolsDeps } from "./schedule-tools.ts";
 import { serveTools } from "./server.ts";
@@ -12,6 +14,7 @@ import { vaultTools } from "./vault-tools.ts";
 interface AgentServerDeps extends ScheduleToolsDeps {
   vaults: Vaults;
   log: Log;
+  personOf(id: string): Promise<Person>;
   /** Whether notes in this vault may have this name on them, and be those of the agent that had it before. */
   isBeingRelabelled(vault: string, name: string): Promise<boolean>;
 }
@@ -20,29 +23,20 @@ interface AgentServerDeps extends ScheduleToolsDeps {
 export function createAgentServer(deps: AgentServerDeps) {
   const scheduleTools = createScheduleTools(deps);
 
-  return (given: Actions | Pick<Actions, "agent">): GatewayServices["toolServers"] => {
-    // A process that is started early lists its tools, which takes only the agent. It gets to call none.
+  return (given: Actions | Pick<Actions, "agent" | "audience">): GatewayServices["toolServers"] => {
+    // A process that is started early lists its tools, which takes no turn. It gets to call none.
     const actions = given as Actions;
     const usable = (tool: Tool): Tool => ("here" in given ? tool : { ...tool, call: refuseOutsideTurn });
-    const { vault, tools: listed, definitionId: creator } = actions.agent;
-    const access = mayWrite(listed) ? vault.access : "read";
-    const definition = parseNoteKey(actions.agent.definitionId);
-    // In any other vault, a note with that id is not this agent's definition.
-    const definitionId = definition.vault === vault.name ? definition.id : "";
+    const { definitionId: creator } = actions.agent;
     const writer = () =>
       ({ kind: "agent", agent: actions.agent.name, messageId: actions.here.messageId, creator }) as const;
     return {
       [TOOL_SERVER]: async (request) => {
         const { name } = actions.agent;
-        const isNameShared = await deps.isBeingRelabelled(vault.name, name);
-        const limits = {
-          access,
-          tags: vault.tags,
-          creator: vault.notes === "own" ? creator : undefined,
-          agent: { name, definitionId, isNameShared },
-        };
+        const isNameShared = await deps.isBeingRelabelled(actions.agent.vault.name, name);
+        const { vault, limits } = notesFor(actions.agent, await deps.personOf(actions.audience), isNameShared);
         const tools = [
-          ...vaultTools(deps.vaults.get(vault.name), limits, writer),
+          ...vaultTools(deps.vaults.get(vault), limits, writer),
           ...conversationTools(actions),
           ...scheduleTools(actions),
         ].map(usable);

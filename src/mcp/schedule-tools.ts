@@ -1,21 +1,20 @@
 import { z } from "zod";
+import { isGroup, only } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
 import type { Exclusively } from "../core/ports/cluster.ts";
 import { mayWrite, type Tool } from "../core/tools.ts";
+import { checkJobLimits } from "../schedules/job-limits.ts";
 import type { Job, Jobs } from "../schedules/jobs.ts";
-import { shortestGapMs } from "../schedules/schedule.ts";
+import { jobIdFor } from "../schedules/jobs.ts";
 import type { Actions } from "../turns/actions.ts";
 import { tool } from "./tool.ts";
-
-const MAX_JOBS = 20;
-const MIN_GAP_MINUTES = 5;
 
 export interface ScheduleToolsDeps {
   jobs: Jobs;
   exclusively: Exclusively;
 }
 
-/** Tools with which an agent plans work for itself. It sees and cancels only the jobs that it made. */
+/** Tools with which an agent plans work for itself. It sees and cancels only the jobs that it made for this audience. */
 export function createScheduleTools({ jobs, exclusively }: ScheduleToolsDeps): (actions: Actions) => Tool[] {
   const shown = ({ id, message, schedule, nextRunAt, lastStatus }: Job) => ({
     id,
@@ -26,29 +25,21 @@ export function createScheduleTools({ jobs, exclusively }: ScheduleToolsDeps): (
   });
 
   return (actions) => {
-    const { agent, here } = actions;
+    const { agent, audience, here } = actions;
     if (!mayWrite(agent.tools)) return [];
-    const own = async () => (await jobs.list()).filter((job) => job.madeBy === agent.definitionId);
+    const own = async () => (await jobs.list(only(audience))).filter((job) => job.madeBy === agent.definitionId);
 
     async function schedule({ message, ...when }: { message: string; cron?: string; at?: string; tz?: string }) {
-      const id = `${agent.name.slice(0, 50)}-${actions.keyFor(message, when.cron, when.at, when.tz).slice(0, 10)}`;
-      if ((await own()).filter((job) => job.nextRunAt && job.id !== id).length >= MAX_JOBS) {
-        throw new TandemError(
-          "limit_reached",
-          `An agent may have ${MAX_JOBS} jobs of its own waiting. Cancel one first.`,
-        );
-      }
-      if (shortestGapMs(when) < MIN_GAP_MINUTES * 60_000) {
-        throw new TandemError(
-          "limit_reached",
-          `An agent's own job may repeat every ${MIN_GAP_MINUTES} minutes at most.`,
-        );
-      }
+      const key = actions.keyFor(message, when.cron, when.at, when.tz).slice(0, 10);
+      const id = jobIdFor(audience, `${agent.name.slice(0, 46)}-${key}`);
+      checkJobLimits("An agent", await own(), { id, schedule: when });
       // Without this, each one-off could schedule the next for ever.
       const { originId, hops } = when.at ? await actions.extendChain() : { originId: undefined, hops: 0 };
-      await jobs.save(
+      const job = await jobs.save(
         {
           id,
+          audience,
+          person: isGroup(audience) ? here.person : undefined,
           message,
           schedule: when,
           enabled: true,
@@ -60,7 +51,7 @@ export function createScheduleTools({ jobs, exclusively }: ScheduleToolsDeps): (
         },
         { kind: "agent", agent: agent.name, messageId: here.messageId },
       );
-      return shown(await jobs.get(id));
+      return shown(job);
     }
 
     return [
@@ -88,9 +79,9 @@ export function createScheduleTools({ jobs, exclusively }: ScheduleToolsDeps): (
         description: "Removes a job that you have scheduled.",
         input: z.object({ id: z.string() }),
         async run({ id }) {
-          if (!(await own()).some((job) => job.id === id))
-            throw new TandemError("not_found", `You have scheduled no job "${id}".`);
-          await jobs.remove(id);
+          const job = (await own()).find((one) => one.id === id);
+          if (!job) throw new TandemError("not_found", `You have scheduled no job "${id}".`);
+          await jobs.remove(job);
           return "Cancelled.";
         },
       }),

@@ -44,7 +44,12 @@ test("an agent with only its own notes gets the same answers whatever else the v
   async function answersBeside(others) {
     await using vault = await openVault();
     await others(vault);
-    const limits = { access: "write", creator: "scout-id", agent: { name: "scout", definitionId: "scout-id" } };
+    const limits = {
+      access: "write",
+      audiences: { own: "owner" },
+      creator: "scout-id",
+      agent: { name: "scout", definitionId: "scout-id" },
+    };
     const tools = vaultTools(vault, limits, () => ({ ...SCOUT, creator: "scout-id" }));
     const calls = [
       ["query-notes", { id: "Diary" }],
@@ -108,9 +113,13 @@ test("a model is told which fields there are, and what it got wrong", async () =
 test("an agent's tools keep its limits, and write in the name of its current turn", async () => {
   await using vault = await openVault();
   const turn = { ...SCOUT };
-  const tools = vaultTools(vault, { access: "write", agent: { name: "scout", definitionId: "d" } }, () => ({
-    ...turn,
-  }));
+  const tools = vaultTools(
+    vault,
+    { access: "write", audiences: { own: "owner" }, agent: { name: "scout", definitionId: "d" } },
+    () => ({
+      ...turn,
+    }),
+  );
   const create = tools.find(({ name }) => name === "create-note");
   await expect(create.call({ content: "x", tags: ["agent/definition"] })).rejects.toMatchObject({ code: "forbidden" });
   turn.messageId = "m2";

@@ -1,9 +1,11 @@
 import { z } from "zod";
+import { OWNER } from "../core/audience.ts";
 import type { Vault, VaultLimits, Writer } from "../core/ports/vault.ts";
 import type { Tool } from "../core/tools.ts";
 import { createNotes, deleteNote, deleteTag, listNotes, listTags, showNote, showTag } from "../vault/answers.ts";
 import { noteCreation, noteDraft, notePatch, noteQuery, tagDeclaration, tagName } from "../vault/input.ts";
 import { limitVault } from "../vault/limits.ts";
+import { audienceOf } from "../vault/limits-rules.ts";
 import { tool } from "./tool.ts";
 
 const ref = z.string().describe("The note's id or path.");
@@ -15,7 +17,7 @@ const OWN_NOTES =
 export function vaultTools(vault: Vault, limits: VaultLimits, writer: () => Writer): Tool[] {
   const limited = limitVault(vault, limits);
   if (limits.access === "read") return readingTools(limited, limits);
-  const forTags = limits.creator === undefined ? tagTools(limited, writer) : [];
+  const forTags = limits.creator === undefined && audienceOf(limits) === OWNER ? tagTools(limited, writer) : [];
   return [...readingTools(limited, limits), ...writingTools(limited, writer), ...forTags];
 }
 

@@ -95,7 +95,22 @@ async function* databaseEntry(dataDir: string): AsyncGenerator<WriteEntry> {
   yield* fileEntry(file, { path: DATABASE, mode: 0o600, size, mtime });
 }
 
+/** Archive entries for one folder, under `prefix`. Throws at anything that it cannot read. */
+export async function* folderEntries(path: string, prefix: string): AsyncGenerator<WriteEntry> {
+  const root = await realpath(path);
+  await using folder = await open(root);
+  yield* entriesIn(folder, {
+    root,
+    prefix: `${prefix}/`,
+    isLeftOut: () => false,
+    onUnreadable(file) {
+      throw new TandemError("conflict", `${file}, in ${root}, cannot be read. Mend its permissions.`);
+    },
+  });
+}
+
 interface Walk {
+  prefix?: string;
   /** The real path that the entries' paths start from. */
   root: string;
   /** Given a path from `root`. */
@@ -110,7 +125,7 @@ interface Walk {
 async function* entriesIn(folder: FileHandle, walk: Walk, parents: string[] = []): AsyncGenerator<WriteEntry> {
   const inside = insideHeld(folder, join(walk.root, ...parents));
   for (const name of (await readdir(inside.path)).sort()) {
-    const [path, onDisk] = [[...parents, name].join("/"), `${inside.path}/${name}`];
+    const [path, onDisk] = [(walk.prefix ?? "") + [...parents, name].join("/"), `${inside.path}/${name}`];
     if (walk.isLeftOut(path)) continue;
     // What has just been deleted is no loss. A name that is not UTF-8 looks the same, and is one.
     const unreadable = (error: unknown) =>

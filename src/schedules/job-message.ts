@@ -1,5 +1,6 @@
 import { routeChannel } from "../agents/routing.ts";
 import type { Incoming } from "../conversations/enqueue.ts";
+import { isGroup } from "../core/audience.ts";
 import type { JobSpec } from "../core/job.ts";
 import type { Db } from "../db/database.ts";
 
@@ -7,12 +8,18 @@ import type { Db } from "../db/database.ts";
 export type JobRun = { key: string; dueAt?: string };
 
 /** A run's inbound message. It is answered in its `deliverTo` channel, or in the chat where the job was made. */
-export async function messageOfRun(db: Db, job: JobSpec, { key, dueAt }: JobRun): Promise<Incoming> {
-  const { channel, threadId, subject, originId, hops } = job;
+export async function messageOfRun(
+  db: Db,
+  job: JobSpec & { audience: string },
+  { key, dueAt }: JobRun,
+): Promise<Incoming> {
+  const { channel, audience, threadId, subject, originId, hops } = job;
   const deliverTo = job.deliverTo && (await routeChannel(db, job.deliverTo)) ? job.deliverTo : undefined;
   const madeIn = threadId && (await routeChannel(db, channel))?.answerChannel;
   return {
     channel,
+    audience,
+    person: (isGroup(audience) && job.person) || audience,
     threadId,
     subject,
     source: "job",

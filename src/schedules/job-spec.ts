@@ -1,6 +1,7 @@
 import { canonical, canonicalKey, JOB_FIELDS } from "../agents/fields.ts";
 import { record } from "../agents/lenient.ts";
 import { channelAccess, requireChannel, requireChannelIn } from "../agents/routing.ts";
+import { OWNER } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
 import type { JobSpec } from "../core/job.ts";
 import { MAX_TEXT_BYTES } from "../core/message.ts";
@@ -13,7 +14,7 @@ import { checkSchedule } from "./schedule.ts";
 export async function readJob(
   db: Db,
   note: Pick<Note, "id" | "content" | "metadata" | "createdAt">,
-  { vault, byOwner }: { vault: string; byOwner: boolean },
+  { vault, byOwner, audience }: { vault: string; byOwner: boolean; audience: string },
 ): Promise<JobSpec> {
   const known = Object.fromEntries(
     Object.entries(note.metadata).filter(([key]) => Object.hasOwn(JOB_FIELDS, canonicalKey(key))),
@@ -32,7 +33,7 @@ export async function readJob(
   if (!channel) throw new TandemError("invalid_schedule", `"agent" is required.`);
   const field = fields.channel ? "channel" : "agent";
   const { agent } = await requireChannel(db, channel, field);
-  await requireChannelIn(db, vault, channel, field);
+  if (audience === OWNER) await requireChannelIn(db, vault, channel, field);
   if (deliverTo) await requireChannel(db, deliverTo, "deliverTo");
   if (deliverTo && !byOwner && !(agent && (await channelAccess(db, agent, deliverTo)) === "write")) {
     throw new TandemError(
@@ -53,6 +54,7 @@ export async function readJob(
     enabled: fields.enabled && !awaitsOwner,
     awaitsOwner: awaitsOwner || undefined,
     threadId: fields.thread,
+    person: fields.person,
     originId: fields.origin,
     hops: fields.hops,
   };
@@ -64,7 +66,8 @@ export function isEnabled(metadata: Note["metadata"]): boolean {
 }
 
 export function jobMetadata(job: Omit<JobSpec, "message">, agent: string): Record<string, string | null> {
-  const { id, channel, schedule, enabled, createdAt, subject, deliverTo, madeBy, threadId, originId, hops } = job;
+  const { id, channel, schedule, enabled, createdAt, subject, deliverTo, madeBy, threadId, person, originId, hops } =
+    job;
   const { cron, at, tz } = schedule;
   const unsettable = {
     cron,
@@ -74,6 +77,7 @@ export function jobMetadata(job: Omit<JobSpec, "message">, agent: string): Recor
     deliverTo,
     madeBy,
     thread: threadId,
+    person,
     origin: originId,
     hops: hops > 0 ? String(hops) : undefined,
   };

@@ -2,12 +2,24 @@ import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { canonical, canonicalKey } from "../agents/fields.ts";
 import { freshMetadata } from "../agents/identity/references.ts";
-import { routeChannel, vaultOfChannel } from "../agents/routing.ts";
+import { routeChannel } from "../agents/routing.ts";
 import type { Enqueuer } from "../conversations/enqueue.ts";
+import { notesVaultOf } from "../conversations/message-store.ts";
+import type { Audiences } from "../core/audience.ts";
+import { EVERYONE, includes, notesFolderOf, OWNER, only } from "../core/audience.ts";
 import { hasCode, messageOf, TandemError } from "../core/errors.ts";
 import type { JobSpec, SetBack } from "../core/job.ts";
-import { AWAITS_OWNER, type Note, type NoteChange, TAGS, textField, type Writer } from "../core/ports/vault.ts";
+import {
+  AWAITS_OWNER,
+  type Note,
+  type NoteChange,
+  TAGS,
+  textField,
+  type Writer,
+  writingFor,
+} from "../core/ports/vault.ts";
 import { EMBEDDED, type NoteAddress, noteKey, parseNoteKey, type Vaults } from "../core/ports/vaults.ts";
+import { within } from "../db/audience.ts";
 import { type Db, type Row, type Tx, transact, upsert } from "../db/database.ts";
 import { readMark, saveMark } from "../db/settings.ts";
 import { type Basics, defineLane, type Work, workerOf } from "../queue/lanes.ts";
@@ -26,13 +38,21 @@ const NO_ERROR = { status: null, reason: null };
 
 export interface Job extends JobSpec {
   noteId: string;
+  audience: string;
   nextRunAt?: string;
   lastRunAt?: string;
   lastStatus?: string;
 }
 
 type JobWork = { noteId: string; slot?: string } | { setBack: SetBack };
-type JobSource = { note: Note; byOwner: boolean };
+/** `audience` is absent from a refusal that release 0.1.0 stored. */
+type JobSource = { note: Note; byOwner: boolean; audience?: string };
+
+/** Ids are unique among all jobs, so that of anyone but the owner ends like the id of its audience. */
+export function jobIdFor(audience: string, id: string): string {
+  const ending = audience.slice(-7);
+  return audience === OWNER || id.endsWith(ending) ? id : id.slice(0, 57) + ending;
+}
 
 interface JobsDeps extends Basics<"db" | "lanes"> {
   vaults: Vaults;
@@ -67,7 +87,7 @@ export function createJobs({ db, lanes, vaults, enqueue, isClockSteady }: JobsDe
   async function runOnce(tx: Tx, row: Row<"jobs">, run: JobRun): Promise<string | undefined> {
     const last_run_at = new Date().toISOString();
     try {
-      const messageId = (await enqueue(tx, await messageOfRun(tx, JSON.parse(row.spec_json), run)))?.id;
+      const messageId = (await enqueue(tx, await messageOfRun(tx, describe(row), run)))?.id;
       if (messageId) await report(tx, row.note_id, { last_run_at, last_status: "queued", last_message_id: messageId });
       return messageId;
     } catch (error) {
@@ -107,7 +127,7 @@ export function createJobs({ db, lanes, vaults, enqueue, isClockSteady }: JobsDe
     }
   }
 
-  async function store(tx: Tx, noteId: string, spec: JobSpec, notedRun = ""): Promise<void> {
+  async function store(tx: Tx, noteId: string, spec: JobSpec, audience: string, notedRun = ""): Promise<void> {
     const rival = await rows(tx).where("job_id", "=", spec.id).where("note_id", "!=", noteId).executeTakeFirst();
     if (rival)
       throw new TandemError(
@@ -115,7 +135,7 @@ export function createJobs({ db, lanes, vaults, enqueue, isClockSteady }: JobsDe
         `"jobId" is ${spec.id}, which the job ${rival.note_id} already has. Choose another.`,
       );
     const old = await find(tx, noteId);
-    const row = { job_id: spec.id, spec_json: JSON.stringify(spec) };
+    const row = { job_id: spec.id, audience, spec_json: JSON.stringify(spec) };
     await upsert(tx, "jobs", { note_id: noteId }, row);
     const timing = (job: JobSpec) => JSON.stringify([job.schedule, job.enabled]);
     if (old && timing(describe(old)) === timing(spec)) return;
@@ -127,10 +147,11 @@ export function createJobs({ db, lanes, vaults, enqueue, isClockSteady }: JobsDe
     await lineUp(tx, noteId, spec.enabled ? nextSlot(spec.schedule, after) : undefined);
   }
 
-  async function get(id: string): Promise<Job> {
-    const row = await rows(db).where("job_id", "=", id).executeTakeFirst();
+  async function get(id: string, audiences: Audiences): Promise<Job> {
+    const ids = audiences === EVERYONE ? [id] : [id, jobIdFor(audiences.own, id)];
+    const row = await rows(db).where("job_id", "in", ids).where(within(audiences)).executeTakeFirst();
     if (row) return describe(row);
-    const refusal = await refusalOf(id);
+    const refusal = await refusalOf(id, audiences);
     throw new TandemError(
       "not_found",
       refusal
@@ -140,11 +161,14 @@ export function createJobs({ db, lanes, vaults, enqueue, isClockSteady }: JobsDe
   }
 
   /** Why the job with this id has been refused, such as for an agent that still waits for approval. */
-  async function refusalOf(id: string): Promise<string | undefined> {
+  async function refusalOf(id: string, audiences: Audiences): Promise<string | undefined> {
     for (const { note_id, source_json } of await db.selectFrom("refused_jobs").selectAll().execute()) {
-      const { note, byOwner }: JobSource = JSON.parse(source_json);
-      if ((textField(canonical(note.metadata), "jobId") ?? note.id) !== id) continue;
-      return readJob(db, note, { vault: parseNoteKey(note_id).vault, byOwner }).then(() => undefined, messageOf);
+      const { note, byOwner, audience = OWNER }: JobSource = JSON.parse(source_json);
+      if ((textField(canonical(note.metadata), "jobId") ?? note.id) !== id || !includes(audiences, audience)) continue;
+      return readJob(db, note, { vault: parseNoteKey(note_id).vault, byOwner, audience }).then(
+        () => undefined,
+        messageOf,
+      );
     }
     return undefined;
   }
@@ -152,10 +176,10 @@ export function createJobs({ db, lanes, vaults, enqueue, isClockSteady }: JobsDe
   /** Puts a job into service. If what refuses it lies outside its note, that is kept for another try. */
   async function admit(tx: Tx, noteId: string, source: JobSource): Promise<unknown> {
     await forgetRefusal(tx, noteId);
-    const { note, byOwner } = source;
+    const { note, byOwner, audience = OWNER } = source;
     try {
-      const spec = await readJob(tx, note, { vault: parseNoteKey(noteId).vault, byOwner });
-      await store(tx, noteId, spec, textField(note.metadata, "lastRunAt"));
+      const spec = await readJob(tx, note, { vault: parseNoteKey(noteId).vault, byOwner, audience });
+      await store(tx, noteId, spec, audience, textField(note.metadata, "lastRunAt"));
       return undefined;
     } catch (error) {
       if (hasCode(error, "invalid_schedule")) return error;
@@ -193,7 +217,9 @@ export function createJobs({ db, lanes, vaults, enqueue, isClockSteady }: JobsDe
       if (mark) await vaults.remark(id, mark);
       const refusal = await transact(db, async (tx) => {
         const metadata = { ...(await freshMetadata(tx, id, note.metadata)), ...mark };
-        return admit(tx, id, { note: { ...note, metadata }, byOwner });
+        // A remote vault knows no audiences. Only a job that was made there before its chat was someone's has another.
+        const audience = change.audience ?? (await find(tx, id))?.audience;
+        return admit(tx, id, { note: { ...note, metadata }, byOwner, audience });
       });
       if (refusal) throw refusal;
       if (note.metadata.status === "error") await vaults.remark(id, NO_ERROR);
@@ -239,7 +265,8 @@ export function createJobs({ db, lanes, vaults, enqueue, isClockSteady }: JobsDe
     retryRefused,
     worker,
     onClockSetBack,
-    list: async () => (await rows(db).orderBy("job_id").execute()).map(describe),
+    list: async (audiences: Audiences) =>
+      (await rows(db).where(within(audiences)).orderBy("job_id").execute()).map(describe),
 
     /** Brings back the jobs that were lined up by a clock that was ahead, where no record of that clock is left. */
     async resume(): Promise<void> {
@@ -248,16 +275,28 @@ export function createJobs({ db, lanes, vaults, enqueue, isClockSteady }: JobsDe
     },
 
     /** Writes a job's note, or rewrites the one with this id. An invalid job is refused before anything is written. */
-    async save({ message: content, ...job }: Omit<JobSpec, "createdAt">, writer: Writer): Promise<void> {
+    async save(draft: Omit<JobSpec, "createdAt"> & { audience: string }, writer: Writer): Promise<Job> {
+      const { message: content, audience } = draft;
+      const job = {
+        ...draft,
+        id:
+          (
+            await rows(db)
+              .where((row) => row.and({ job_id: draft.id, audience }))
+              .executeTakeFirst()
+          )?.job_id ?? jobIdFor(audience, draft.id),
+      };
       const old = await rows(db).where("job_id", "=", job.id).executeTakeFirst();
+      if (old && old.audience !== audience)
+        throw new TandemError("name_taken", `"id" is ${job.id}, which is taken. Choose another.`);
       const createdAt = old ? describe(old).createdAt : new Date().toISOString();
       const agent = (await routeChannel(db, job.channel))?.agent?.name ?? job.channel;
-      const vault = (await vaultOfChannel(db, job.channel)) ?? EMBEDDED;
+      const vault = await notesVaultOf(db, job);
       const metadata = jobMetadata({ ...job, createdAt }, agent);
       const { schedule, enabled } = await readJob(
         db,
         { id: job.id, content, metadata, createdAt },
-        { vault, byOwner: writer.kind === "owner" },
+        { vault, audience, byOwner: writer.kind === "owner" },
       );
       if (enabled && !nextSlot(schedule, new Date(Date.now() - LATE_MS))) {
         throw new TandemError("invalid_schedule", `"at" is ${schedule.at}, which has passed. Give a time to come.`);
@@ -265,18 +304,29 @@ export function createJobs({ db, lanes, vaults, enqueue, isClockSteady }: JobsDe
       const place = old && parseNoteKey(old.note_id);
       // A job's note follows its channel into another vault. Its id must be free before it can be taken again.
       if (place && place.vault !== vault) await removeNote(place);
-      const ref = place?.vault === vault ? place.id : `Channels/${job.channel}/jobs/${job.id}`;
+      const ref =
+        place?.vault === vault ? place.id : `${notesFolderOf(audience)}Channels/${job.channel}/jobs/${job.id}`;
       await vaults
         .get(vault)
-        .update(ref, { content, metadata, tags: { add: [TAGS.job] }, if_missing: "create", force: true }, writer);
+        .update(
+          ref,
+          { content, metadata, tags: { add: [TAGS.job] }, if_missing: "create", force: true },
+          writingFor(audience, writer),
+        );
       await vaults.caughtUp(vault);
+      return get(job.id, only(audience));
     },
 
-    remove: async (id: string) => removeNote(parseNoteKey((await get(id)).noteId)),
+    /** It stops at once, and its note says so as soon as its vault can be written. */
+    async pause(job: Job): Promise<void> {
+      await transact(db, (tx) => store(tx, job.noteId, { ...specOf(job), enabled: false }, job.audience));
+      await vaults.remark(job.noteId, { enabled: "false" });
+    },
+
+    remove: ({ noteId }: Job) => removeNote(parseNoteKey(noteId)),
 
     /** Runs a job now, beside its schedule, and gives the id of its message. */
-    async runNow(id: string): Promise<string | undefined> {
-      const { noteId, awaitsOwner } = await get(id);
+    async runNow({ id, noteId, awaitsOwner }: Job): Promise<string | undefined> {
       if (awaitsOwner) {
         throw new TandemError(
           "conflict",
@@ -300,8 +350,11 @@ function describe(row: Row<"jobs">): Job {
   return {
     ...JSON.parse(row.spec_json),
     noteId: row.note_id,
+    audience: row.audience,
     nextRunAt: row.next_run_at ?? undefined,
     lastRunAt: row.last_run_at ?? undefined,
     lastStatus: row.last_status ?? undefined,
   };
 }
+
+const specOf = ({ noteId, audience, nextRunAt, lastRunAt, lastStatus, ...spec }: Job): JobSpec => spec;

@@ -5,6 +5,7 @@ import type { Meter } from "../budgets/meter.ts";
 import { withInstructions } from "../conversations/instructions.ts";
 import type { TurnContext } from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
+import { OWNER } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
 import type { GatewayServices } from "../core/ports/gateway.ts";
 import type { StartProgram, TerminalProgram } from "../core/ports/terminal.ts";
@@ -50,6 +51,7 @@ export function createProgramRunner({ db, credentials, placement, meter, startPr
     const program: TerminalProgram = await startProgram({
       agent: thread ? await withInstructions(db, agent, thread) : agent,
       thread: thread && { threadId: thread.id, session: sessionOf(db, thread, { fresh: false }) },
+      audience: about.audience,
       env: await credentials.variablesOf(db, agent),
       credentialKind: credential?.kind ?? "api-key",
       size: terminal.size(),
@@ -91,11 +93,21 @@ export function createProgramRunner({ db, credentials, placement, meter, startPr
 /** A terminal's spend and posts are a chain of their own, begun by the owner. */
 function contextOf({ id: terminalId, agent }: Terminal, thread?: Row<"threads">): TurnContext {
   const id = `terminal:${terminalId}`;
-  const { id: thread_id = "", channel = agent.name, subject = null } = thread ?? {};
+  const { id: thread_id = "", channel = agent.name, audience = OWNER, subject = null } = thread ?? {};
   const onlyReads = agent.channels.some(({ name, access }) => name === channel && access === "read");
   const answer_channel = onlyReads ? agent.name : channel;
   const chain = { origin_id: id, hops: 0, commits: 0, callback_json: null, author: "person", sender: "owner" } as const;
-  return { ...chain, id, thread_id, subject, channel, answer_channel, notice_channel: answer_channel };
+  return {
+    ...chain,
+    id,
+    thread_id,
+    audience,
+    person: OWNER,
+    subject,
+    channel,
+    answer_channel,
+    notice_channel: answer_channel,
+  };
 }
 
 /** Runs `step` now, and a second after each run, until `signal` aborts or a run throws. */

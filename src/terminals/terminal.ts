@@ -31,7 +31,8 @@ type Keyboard = Pick<SandboxTerminal, "write" | "resize">;
 export type Terminal = ReturnType<typeof createTerminal>;
 
 /** One open terminal: what lies between its viewers and whatever runs in it. */
-export function createTerminal(agent: Agent, { mode, threadId, keepSeconds, cols, rows }: TerminalOptions) {
+export function createTerminal(agent: Agent, options: TerminalOptions) {
+  const { mode, threadId, audiences, keepSeconds, cols, rows } = options;
   const facts = { id: randomUUID(), agent: agent.name, mode, threadId, startedAt: new Date().toISOString() };
   const screen = createScreen();
   const ending = new AbortController();
@@ -64,6 +65,7 @@ export function createTerminal(agent: Agent, { mode, threadId, keepSeconds, cols
     agent,
     mode,
     threadId,
+    audiences,
     info,
     end,
     /** Aborts, with a sentence as its reason, when the terminal is to end. */

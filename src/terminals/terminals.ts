@@ -1,10 +1,13 @@
 import { addAbortListener } from "node:events";
 import { requireAgent } from "../agents/roster.ts";
-import { loadThread } from "../conversations/rows.ts";
+import { loadThread, noSuchThread } from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
+import type { Audiences } from "../core/audience.ts";
+import { EVERYONE, includes, OWNER } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
 import type { Revocations } from "../core/ports/revocation.ts";
 import type { TerminalInfo, TerminalMode, TerminalOptions } from "../core/ports/terminal.ts";
+import { within } from "../db/audience.ts";
 import type { Db } from "../db/database.ts";
 import type { Basics } from "../queue/lanes.ts";
 import type { HeldThread } from "./program.ts";
@@ -118,28 +121,35 @@ export function createTerminals({ db, log, runProgram, watch, takeOvers, revocat
   };
 }
 
-/** A take-over that names no thread gets the one that was last active. */
+/** A take-over that names no thread gets the caller's own that was last active. */
 export async function threadFor(
   db: Db,
   agent: Agent,
-  { mode, threadId }: TerminalOptions,
+  { mode, threadId, audiences }: TerminalOptions,
 ): Promise<string | undefined> {
   if (threadId !== undefined) {
     if (mode === "shell") throw new TandemError("invalid_request", `A shell has no thread. Leave out "threadId".`);
-    if ((await loadThread(db, threadId)).definition_id === agent.definitionId) return threadId;
+    const thread = await loadThread(db, threadId);
+    if (!includes(audiences, thread.audience)) throw noSuchThread(threadId);
+    if (thread.definition_id === agent.definitionId) return threadId;
     throw new TandemError("invalid_request", `That thread's session is not ${agent.name}'s. Choose one of its own.`);
   }
   if (mode !== "take-over") return undefined;
-  const latest = await latestThreadOf(db, agent);
+  const latest = await latestThreadOf(db, agent, audiences);
   if (latest) return latest;
   throw new TandemError("not_found", `${agent.name} has no thread yet. Send it a message first.`);
 }
 
-export async function latestThreadOf(db: Db, { definitionId }: Agent): Promise<string | undefined> {
+export async function latestThreadOf(
+  db: Db,
+  { definitionId }: Agent,
+  audiences: Audiences,
+): Promise<string | undefined> {
   const thread = await db
     .selectFrom("threads")
     .select("id")
     .where("definition_id", "=", definitionId)
+    .where(within(audiences === EVERYONE ? { own: OWNER, withGroups: true } : audiences))
     .orderBy(({ fn }) => fn.coalesce("last_turn_at", "started_at"), "desc")
     .limit(1)
     .executeTakeFirst();

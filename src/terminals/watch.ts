@@ -3,7 +3,9 @@ import { PassThrough } from "node:stream";
 import { addedChannels, routeChannel } from "../agents/routing.ts";
 import { type Inbound, selectInbound, textOf } from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
+import { includes } from "../core/audience.ts";
 import type { Topics } from "../core/ports/bus.ts";
+import { within } from "../db/audience.ts";
 import type { Basics } from "../queue/lanes.ts";
 import { createRenderer } from "./render.ts";
 import type { Terminal } from "./terminal.ts";
@@ -21,24 +23,25 @@ export function createWatcher({ db, bus }: Basics<"db" | "bus">) {
     return names;
   }
 
-  async function soFar({ id, thread_id }: Inbound): Promise<Topics["turn"][]> {
+  async function soFar({ id, thread_id, audience }: Inbound): Promise<Topics["turn"][]> {
     const rows = await db
       .selectFrom("events")
       .select("event_json")
       .where("message_id", "=", id)
       .orderBy("seq")
       .execute();
-    return rows.map(({ event_json }) => ({ ...JSON.parse(event_json), messageId: id, threadId: thread_id }));
+    return rows.map(({ event_json }) => ({ ...JSON.parse(event_json), messageId: id, threadId: thread_id, audience }));
   }
 
   return async function watch(terminal: Terminal): Promise<void> {
-    const { agent, threadId, signal } = terminal;
+    const { agent, threadId, audiences, signal } = terminal;
     const renderer = createRenderer();
     const print = (text: string) => terminal.print(Buffer.from(text));
     const channels = await channelsOf(agent);
 
     const running = await selectInbound(db)
       .where("answer_channel", "in", channels)
+      .where(within(audiences))
       .where((row) => row.and({ state: "running", thread_id: threadId }))
       .orderBy("seq")
       .execute();
@@ -47,7 +50,7 @@ export function createWatcher({ db, bus }: Basics<"db" | "bus">) {
     const events = new PassThrough({ objectMode: true, highWaterMark: MAX_UNSHOWN_EVENTS });
     using subscriptions = new DisposableStack();
     const take = (event: Topics["turn"]) => {
-      if (signal.aborted || (threadId && event.threadId !== threadId)) return;
+      if (signal.aborted || !includes(audiences, event.audience) || (threadId && event.threadId !== threadId)) return;
       if (!events.write(event)) terminal.end("The turn went faster than it could be shown. Watch again.");
     };
     past.forEach(take);
@@ -58,7 +61,10 @@ export function createWatcher({ db, bus }: Basics<"db" | "bus">) {
     if (running.length === 0) await print(renderer.remark("No turn is running. The next one will show here."));
     for await (const event of events as AsyncIterable<Topics["turn"]>) {
       if (renderer.isNewSubject(event)) {
-        const inbound = await selectInbound(db).where("id", "=", event.messageId).executeTakeFirst();
+        const inbound = await selectInbound(db)
+          .where("id", "=", event.messageId)
+          .where(within(audiences))
+          .executeTakeFirst();
         await print(renderer.heading(event.messageId, inbound && { sender: inbound.sender, text: textOf(inbound) }));
       }
       await print(renderer.render(event));

@@ -11,9 +11,11 @@ import type { Outbox } from "../conversations/outbox.ts";
 import { postKey } from "../conversations/replies.ts";
 import { callbackOf, type TurnContext } from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
+import { only } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
 import { AGENT, type FileContent, type Message } from "../core/message.ts";
 import { type Db, transact } from "../db/database.ts";
+import { findPerson, mayUse } from "../people/people.ts";
 
 const MAX_SENT_FILE_BYTES = 50 * 1024 * 1024;
 const MAX_POSTS_PER_ATTEMPT = 50;
@@ -76,18 +78,19 @@ export function createActions(deps: ActionsDeps, agent: Agent, about: TurnContex
 
   return {
     agent,
+    audience: about.audience,
     keyFor,
     /** The chat that the agent is working in. */
     get here() {
-      return { ...chat(), messageId: about.id };
+      return { ...chat(), messageId: about.id, person: about.person };
     },
 
     async listMessages({
       channel = about.channel,
       ...page
-    }: Omit<PageQuery, "channel"> & { channel?: string }): Promise<Message[]> {
+    }: Omit<PageQuery, "channel" | "audiences"> & { channel?: string }): Promise<Message[]> {
       await checkAccess(channel, "read");
-      return listMessages(db, { channel, ...page });
+      return listMessages(db, { ...page, channel, audiences: only(about.audience) });
     },
 
     sendMessage: (text: string, channel?: string) => post(text, [], channel),
@@ -130,6 +133,8 @@ export function createActions(deps: ActionsDeps, agent: Agent, about: TurnContex
       const correlation = correlationId ?? sourceId.slice(0, 12);
       const incoming: Incoming = {
         channel: to,
+        audience: about.audience,
+        person: about.person,
         text,
         subject,
         source: "delegation",
@@ -140,7 +145,12 @@ export function createActions(deps: ActionsDeps, agent: Agent, about: TurnContex
       };
       // The refusal is returned, not thrown, so that the notice about it commits.
       const refused = await transact(db, async (tx) => {
-        await requireAgent(tx, to);
+        const [delegate, asker] = [await requireAgent(tx, to), await findPerson(tx, about.person)];
+        if (!mayUse(asker, delegate))
+          throw new TandemError(
+            "forbidden",
+            `${to} is not shared with ${asker?.name}, for whom you work. The owner can share it.`,
+          );
         if (await findAccepted(tx, incoming)) return undefined;
         const step = await chains.extend(tx, about);
         if ("refused" in step) return step.refused;

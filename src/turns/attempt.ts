@@ -188,6 +188,7 @@ export function runAttempt(deps: AttemptDeps, attempt: Attempt, signal: AbortSig
     credentialKind,
     threadId: inbound.thread_id,
     messageId: inbound.id,
+    audience: inbound.audience,
     gateway: {
       remoteServers,
       toolServers: Object.fromEntries(

@@ -15,6 +15,7 @@ import {
   type Selection,
   updateThread,
 } from "../conversations/rows.ts";
+import { EVERYONE } from "../core/audience.ts";
 import type { Part } from "../core/message.ts";
 import type { Answer, BackgroundState, TurnRunner } from "../core/ports/turn.ts";
 import { type Tx, transact } from "../db/database.ts";
@@ -63,11 +64,21 @@ export function createBackground({
 
   /** Queues a message that has Claude finish a report that was cut off, with the retries and holds of any turn. */
   async function askToGoOn(tx: Tx, inbound: Inbound, said: Part[]): Promise<void> {
-    const { channel, thread_id: threadId, answer_channel: answerChannel, origin_id: originId, hops } = inbound;
+    const {
+      channel,
+      audience,
+      person,
+      thread_id: threadId,
+      answer_channel: answerChannel,
+      origin_id: originId,
+      hops,
+    } = inbound;
     if (!(await routeChannel(tx, channel))) return void (await replies.post(tx, inbound, said, "background"));
     const from = { source: "background", sourceId: randomUUID(), author: "automation", sender: "background" } as const;
     const place = {
       channel,
+      audience,
+      person,
       threadId,
       answerChannel,
       cause: { originId, hops, noticeChannel: inbound.notice_channel },
@@ -115,7 +126,8 @@ export function createBackground({
     /** Reports as lost the background work of every thread for which `mayGoOn` is false, since its daemon has died. */
     sweep: (mayGoOn: (tx: Tx, threadId: string) => Promise<boolean>): Promise<void> =>
       transact(db, async (tx) => {
-        for (const { id } of await busyThreads(tx, {})) if (!(await mayGoOn(tx, id))) await reportLost(tx, { id });
+        for (const { id } of await busyThreads(tx, { audiences: EVERYONE }))
+          if (!(await mayGoOn(tx, id))) await reportLost(tx, { id });
       }),
   };
 }

@@ -1,4 +1,5 @@
 import { hasLostAgent, requireChannel } from "../agents/routing.ts";
+import { OWNER } from "../core/audience.ts";
 import type { Finding } from "../core/finding.ts";
 import { wordReason } from "../core/reasons.ts";
 import { checkCredential } from "../credentials/check.ts";
@@ -24,7 +25,7 @@ export async function dryRun(
   if (await hasLostAgent(db, channel)) return [];
   // Whichever machine is asked, the turn would run on the right one.
   const preflight = createPreflight({ credentials, placement: ONE_MACHINE });
-  const verdict = await transact(db, (tx) => preflight(tx, { origin_id: "", channel }));
+  const verdict = await transact(db, (tx) => preflight(tx, { origin_id: "", channel, audience: OWNER, person: OWNER }));
 
   const elsewhere = answerChannel === channel ? "" : ` It may only read here, so it replies in ${answerChannel}.`;
   const findings: Finding[] = agent

@@ -4,6 +4,8 @@ import type { Outbox } from "../conversations/outbox.ts";
 import { listHolds } from "../conversations/overview.ts";
 import { type Inbound, inboundInState, priorityOf, turnLane } from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
+import type { Audiences } from "../core/audience.ts";
+import { OWNER } from "../core/audience.ts";
 import { OPEN_STATES } from "../core/message.ts";
 import type { Credential } from "../core/ports/gateway.ts";
 import { type Reason, wordReason } from "../core/reasons.ts";
@@ -39,6 +41,7 @@ export const holdScope = {
   worker: (agent: Agent) => `worker:${agent.definitionId}`,
   secret: (agent: Agent) => `secret:${agent.definitionId}`,
   budget: (agent?: Agent) => `budget:${agent?.definitionId ?? ""}`,
+  personsBudget: (person: string) => `persons-budget:${person}`,
 };
 
 type Succeeded = { scopes: string[]; faultScopes: { outage: string }; startedAt: Date };
@@ -118,7 +121,7 @@ export function createHolds({ db, lanes, messages, outbox, otherWaitingThreads }
   }
 
   return {
-    list: () => listHolds(db),
+    list: (audiences: Audiences) => listHolds(db, audiences),
 
     /** Holds a message and all behind it. */
     async hold(tx: Tx, work: Work, inbound: Inbound, hold: Hold): Promise<void> {
@@ -134,6 +137,8 @@ export function createHolds({ db, lanes, messages, outbox, otherWaitingThreads }
         `hold:${told.episode}`,
         `${told.text} Messages wait, and will be answered in order.`,
       );
+      // Others cannot mend the cause, and the owner may have no message of their own waiting.
+      if (inbound.person !== OWNER) await outbox.notifyOwner(tx, inbound, `hold:${told.episode}`, told.text);
       await lanes.defer(tx, work, until, inbound.commits ? undefined : priorityOf(inbound));
     },
 

@@ -1,7 +1,8 @@
 import { routeChannel } from "../agents/routing.ts";
-import { budgetSpent, budgetsOf, nextMidnight, spentOn } from "../budgets/spend.ts";
+import { budgetsOf, nextMidnight, spentOn } from "../budgets/spend.ts";
 import type { Inbound } from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
+import { isGroup } from "../core/audience.ts";
 import type { Credential } from "../core/ports/gateway.ts";
 import { DEFAULT_MODEL } from "../core/prices.ts";
 import { type Reason, wordReason } from "../core/reasons.ts";
@@ -45,7 +46,7 @@ export type Preflight = ReturnType<typeof createPreflight>;
 export function createPreflight({ credentials, placement }: PreflightDeps) {
   return async function preflight(
     tx: Tx,
-    inbound: Pick<Inbound, "channel" | "origin_id"> & Partial<Pick<Inbound, "state">>,
+    inbound: Pick<Inbound, "channel" | "origin_id" | "audience" | "person"> & Partial<Pick<Inbound, "state">>,
   ): Promise<Ready | Blocked> {
     const { channel } = inbound;
     const routing = await routeChannel(tx, channel);
@@ -88,13 +89,18 @@ export function createPreflight({ credentials, placement }: PreflightDeps) {
       (inbound.state === "held" ? undefined : models.find(isWorthATry));
     if (model === undefined) return { hold: firstToEnd(models.map(holdsOn)) };
 
-    for (const budget of budgetsOf(inbound, agent, await readSettings(tx))) {
-      if ((await spentOn(tx, budget.account)) < budget.limitUsd) continue;
-      const reason = budgetSpent(budget, agent);
-      if (budget.kind === "chain") return { fail: reason };
-      const scope = holdScope.budget(budget.kind === "agent" ? agent : undefined);
-      return { hold: { scope, reason, until: nextMidnight(new Date()) } };
+    const budgetScopes = {
+      overall: holdScope.budget(),
+      agent: holdScope.budget(agent),
+      person: holdScope.personsBudget(inbound.person),
+    };
+    for (const { kind, account, limitUsd, reason } of await budgetsOf(tx, inbound, agent, await readSettings(tx))) {
+      if ((await spentOn(tx, account)) < limitUsd) continue;
+      // A hold stops the whole thread, which in a group is not one person's to stop.
+      if (kind === "chain" || (kind === "person" && isGroup(inbound.audience))) return { fail: reason };
+      return { hold: { scope: budgetScopes[kind], reason, until: nextMidnight(new Date()) } };
     }
+
     const faultScopes = scopesOf(model);
     const fallback = model === usual ? undefined : holdsOn(usual).at(-1);
     return {
@@ -107,8 +113,7 @@ export function createPreflight({ credentials, placement }: PreflightDeps) {
         ...Object.values(faultScopes),
         holdScope.worker(agent),
         holdScope.secret(agent),
-        holdScope.budget(),
-        holdScope.budget(agent),
+        ...Object.values(budgetScopes),
       ],
     };
   };

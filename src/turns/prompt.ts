@@ -2,11 +2,14 @@ import { wordsOf } from "../conversations/commands.ts";
 import { findMessage, type Inbound, listFiles, loadFiles, textOf } from "../conversations/rows.ts";
 import { listUnseen } from "../conversations/unseen.ts";
 import type { Agent } from "../core/agent.ts";
+import { isGroup } from "../core/audience.ts";
 import { AGENT, TANDEM } from "../core/message.ts";
+import type { Person } from "../core/person.ts";
 import type { TurnInput } from "../core/ports/turn.ts";
 import { SILENCE } from "../core/silence.ts";
 import { clip, localStamp, quoted } from "../core/text.ts";
 import type { Db, Row } from "../db/database.ts";
+import { findPerson } from "../people/people.ts";
 
 const NUDGE =
   "Your turn was interrupted. Go on from where you were, repeat nothing that is already done, and answer. Subagents that had not reported have ended, so start again those that you still need.";
@@ -41,7 +44,7 @@ export async function inputFor(
 ): Promise<{ input: TurnInput; told: Row<"messages">[] }> {
   if (inbound.task === "compact") return { input: { kind: "compact" }, told: [] };
   const { resumed } = start;
-  const preface = prefaceFor(inbound, agent, start, await quoteIn(db, inbound));
+  const preface = prefaceFor(inbound, agent, start, await findPerson(db, inbound.person), await quoteIn(db, inbound));
   if (inbound.commits && resumed) return { input: { kind: "message", preface, text: NUDGE, files: [] }, told: [] };
 
   const unseen = await listUnseen(db, thread, inbound);
@@ -57,16 +60,22 @@ export async function inputFor(
 }
 
 /** What a message replies to, as its transport or its `inReplyTo` says. */
-async function quoteIn(db: Db, { extra_json, in_reply_to, channel }: Inbound) {
+async function quoteIn(db: Db, { extra_json, in_reply_to, channel, audience }: Inbound) {
   const { quote, quote_from }: Record<string, string | undefined> = JSON.parse(extra_json);
   if (quote) return { text: quote, from: quote_from };
   if (in_reply_to === null) return undefined;
   const replied = await findMessage(db, { id: in_reply_to });
-  if (replied?.channel !== channel) return undefined;
+  if (replied?.channel !== channel || replied.audience !== audience) return undefined;
   return { text: textOf(replied), from: replied.sender === AGENT ? undefined : replied.sender };
 }
 
-function prefaceFor(inbound: Inbound, agent: Agent, start: Start, quote?: { text: string; from?: string }): string {
+function prefaceFor(
+  inbound: Inbound,
+  agent: Agent,
+  start: Start,
+  person?: Person,
+  quote?: { text: string; from?: string },
+): string {
   const { resumed, moved } = start;
   const { due_at: late }: { due_at?: string } = JSON.parse(inbound.extra_json);
   const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
@@ -76,6 +85,8 @@ function prefaceFor(inbound: Inbound, agent: Agent, start: Start, quote?: { text
     `session=${resumed ? "resumed" : "new"}`,
     `channel=${inbound.channel}`,
     `from=${inbound.author}:${quoted(inbound.sender)}`,
+    person && person.role !== "group" && `person=${person.role}:${quoted(person.name)}`,
+    isGroup(inbound.audience) && "chat=group",
     `written=${localStamp(writtenAt(inbound))}`,
     inbound.subject && `subject=${quoted(inbound.subject)}`,
   ];

@@ -47,13 +47,13 @@ export function createSteering({ messages, conclude, preflight }: SteeringDeps) 
       ["answer", "steer"].includes(task) &&
       answer_channel === inbound.answer_channel &&
       !callback_json;
-    if (!isChat(inbound) || !isChat(next) || hasFaults(next)) return false;
+    if (!isChat(inbound) || !isChat(next) || hasFaults(next) || next.person !== inbound.person) return false;
     const verdict = await preflight(tx, next);
     return "agent" in verdict && isDeepStrictEqual(verdict.agent, agent);
   }
 
   return async function steer(tx: Tx, attempt: Steerable): Promise<void> {
-    const { id, thread_id, task } = attempt.inbound;
+    const { id, thread_id, task, person } = attempt.inbound;
     const running = await inboundInState(tx, thread_id, "running").execute();
     const takenBack = running.filter((one) => one.task === "steer" && one.id !== id && one.stop === "cancelled");
     const wanted = running.filter((one) => !takenBack.includes(one));
@@ -69,7 +69,8 @@ export function createSteering({ messages, conclude, preflight }: SteeringDeps) 
     // A crash can leave a stopped `/steer` queued, and it then ends at the front of the lane.
     const queued = await inboundInState(tx, thread_id, "queued").where("stop", "is", null).execute();
     // One that has already made a turn fail waits for a turn of its own.
-    const steers = queued.filter((one) => one.task === "steer" && !hasFaults(one));
+    // So does another person's in a group, since a turn is paid for and approved by whoever began it.
+    const steers = queued.filter((one) => one.task === "steer" && !hasFaults(one) && one.person === person);
     for (const one of steers) await add(tx, attempt, one);
     const next = queued.find((one) => priorityOf(one) === 0);
     if (!attempt.isFree() || steers.length > 0 || !next) return;

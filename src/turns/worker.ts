@@ -15,6 +15,8 @@ interface TurnWorkerDeps extends Basics<"db" | "lanes"> {
   conclude: Conclude;
   responderFor: ResponderFor;
   placement: Placement;
+  /** Whether the person or group that a message is for may still use its agent there. It must run in no transaction. */
+  isAllowed(messageId: string): Promise<boolean>;
   /** How many turns may run at once. */
   maxTurns: number;
   /** Does the work that is no message, and is in the lane because it must not happen beside a turn. */
@@ -22,7 +24,8 @@ interface TurnWorkerDeps extends Basics<"db" | "lanes"> {
 }
 
 /** The worker of the threads' lanes. It hands each message to whoever answers its channel. */
-export function createTurnWorker({ db, lanes, conclude, responderFor, placement, maxTurns, runOther }: TurnWorkerDeps) {
+export function createTurnWorker(deps: TurnWorkerDeps) {
+  const { db, lanes, conclude, responderFor, placement, isAllowed, maxTurns, runOther } = deps;
   const running = new Set<Promise<void>>();
   const outOfTime = new AbortController();
 
@@ -37,8 +40,11 @@ export function createTurnWorker({ db, lanes, conclude, responderFor, placement,
 
   async function answer(work: Work, messageId: string): Promise<void> {
     const signal = AbortSignal.any([work.lost, outOfTime.signal]);
+    const mayRun = await isAllowed(messageId);
     const run = await transactWithRetry(db, signal, async (tx) => {
       const inbound = await stillToAnswer(tx, work, messageId);
+      if (inbound && !mayRun)
+        return void (await conclude(tx, inbound, { event: "stop", reason: { code: "access-ended" } }));
       return inbound && responderFor(await routeChannel(tx, inbound.channel)).begin(tx, work, inbound);
     });
     await run?.(signal);

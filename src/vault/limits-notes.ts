@@ -1,21 +1,42 @@
 import { isDeepStrictEqual } from "node:util";
 import { hasCode, TandemError } from "../core/errors.ts";
 import { parse } from "../core/parse.ts";
-import type { Note, NoteDraft, Vault, VaultView } from "../core/ports/vault.ts";
+import type { Note, NoteDraft, Vault, VaultLimits, VaultView, Writer } from "../core/ports/vault.ts";
+import { writingFor } from "../core/ports/vault.ts";
 import { eachDraft, noteDraft, notePatch, parseBatch } from "./input.ts";
-import { canRead, requireWritable } from "./limits-rules.ts";
+import { audienceOf, canRead, requireWritable, sharedTagsOf } from "./limits-rules.ts";
 import { noSuchNote } from "./missing.ts";
+import type { NoteBody } from "./patch.ts";
 import { applyPatch, draftAsPatch, patchAsDraft, refsOfDraft, requirePrecondition, requireUnchanged } from "./patch.ts";
 
 const MAX_ROUNDS = 100;
 
-type NoteMethods = Pick<Vault, "get" | "create" | "createMany" | "update" | "remove">;
+type NoteMethods = Pick<Vault, "get" | "create" | "createMany" | "update" | "remove"> & {
+  /** The id of a note that the caller may add files to. */
+  writableId(ref: string): Promise<string>;
+};
 
 /**
  * Reads and writes of single notes within a view. A write is checked against the note as it was read, and then made
  * on condition that the note is still that one, so a note that leaves the view meanwhile is never touched or shown.
  */
-export function limitNotes(vault: Vault, currentView: () => Promise<VaultView>): NoteMethods {
+export function limitNotes(vault: Vault, limits: VaultLimits, currentView: () => Promise<VaultView>): NoteMethods {
+  const signed = (writer: Writer) => writingFor(audienceOf(limits), writer);
+
+  /** Of a note that the owner shares, others may at most change the text and the metadata. Without `after`, it is to go. */
+  async function requireChangeable(view: VaultView, before: Note, after?: NoteBody): Promise<void> {
+    requireWritable(view, before, after ?? before);
+    if (!view.sharedTags?.length || (await vault.get(before.id, { audiences: view.audiences }))) return;
+    const writable = sharedTagsOf(limits, "write", await vault.declaredTags());
+    if (!before.tags.some((tag) => writable.includes(tag)))
+      throw new TandemError("forbidden", "This note is the owner's, and is shared for reading only.");
+    if (!after || !isDeepStrictEqual([before.path, before.tags], [after.path, after.tags]))
+      throw new TandemError(
+        "forbidden",
+        "This note is the owner's. You can change its text, but not move, tag or delete it.",
+      );
+  }
+
   async function find(view: VaultView, ref: string): Promise<Note | undefined> {
     const note = await vault.get(ref, view);
     return note && canRead(view, note) ? note : undefined;
@@ -26,7 +47,7 @@ export function limitNotes(vault: Vault, currentView: () => Promise<VaultView>):
       const existing = await find(view, ref);
       if (existing) {
         requireUnchanged(existing, draft.if_updated_at);
-        requireWritable(view, existing, applyPatch(existing, draftAsPatch(draft, existing)));
+        await requireChangeable(view, existing, applyPatch(existing, draftAsPatch(draft, existing)));
         return { ...draft, id: existing.id, if_updated_at: existing.updatedAt };
       }
       if (draft.if_updated_at !== undefined) throw noSuchNote(ref);
@@ -58,16 +79,24 @@ export function limitNotes(vault: Vault, currentView: () => Promise<VaultView>):
   return {
     get: async (ref) => find(await currentView(), ref),
 
+    async writableId(ref) {
+      const view = await currentView();
+      const note = await find(view, ref);
+      if (!note) throw noSuchNote(ref);
+      await requireChangeable(view, note, note);
+      return note.id;
+    },
+
     create: (draft, writer) =>
       checkThenRun(
         (view) => checkDraft(view, parse(noteDraft, draft, "The note")),
-        (checked) => vault.create(checked, writer),
+        (checked) => vault.create(checked, signed(writer)),
       ),
 
     createMany: (drafts, writer) =>
       checkThenRun(
         (view) => eachDraft(parseBatch(drafts), (draft) => checkDraft(view, draft)),
-        (checked) => vault.createMany(checked, writer),
+        (checked) => vault.createMany(checked, signed(writer)),
       ),
 
     async update(ref, input, writer) {
@@ -77,13 +106,13 @@ export function limitNotes(vault: Vault, currentView: () => Promise<VaultView>):
           const note = await find(view, ref);
           if (!note && !patch.if_missing) throw noSuchNote(ref);
           if (!note) return { draft: await checkDraft(view, parse(noteDraft, patchAsDraft(ref, patch), "The note")) };
-          requireWritable(view, note, applyPatch(note, patch));
+          await requireChangeable(view, note, applyPatch(note, patch));
           requirePrecondition(note, patch);
           return { id: note.id, updatedAt: note.updatedAt };
         },
         (plan) =>
           "draft" in plan
-            ? vault.create(plan.draft, writer)
+            ? vault.create(plan.draft, signed(writer))
             : vault.update(plan.id, { ...patch, if_missing: undefined, if_updated_at: plan.updatedAt }, writer),
       );
     },
@@ -93,7 +122,7 @@ export function limitNotes(vault: Vault, currentView: () => Promise<VaultView>):
         async (view) => {
           const note = await find(view, ref);
           if (!note) return undefined;
-          requireWritable(view, note, note);
+          await requireChangeable(view, note);
           requireUnchanged(note, options?.if_updated_at);
           return { id: note.id, updatedAt: note.updatedAt };
         },

@@ -1,28 +1,33 @@
+import { notesFolderOf } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
 import { parse } from "../core/parse.ts";
-import type { NoteDraft, Vault } from "../core/ports/vault.ts";
+import type { NoteDraft, Vault, VaultLimits } from "../core/ports/vault.ts";
 import { cleanPath, eachDraft, noteDraft, notePatch, parseBatch } from "./input.ts";
+import { audienceOf } from "./limits-rules.ts";
 
 /** Holds a folder for each agent that has only its own notes. */
 const ROOT = "Agent notes";
 
 /**
- * Completes the limits of an agent that sees only its own notes, which are all that `own` shows of `whole`.
+ * Completes the limits of an agent or a member that sees only its own notes, which are all that `own` shows of `whole`.
  *
- * Paths and ids are unique in the whole vault. An agent that chose them freely could tell from a conflict which notes
+ * Paths and ids are unique in the whole vault. Whoever chose them freely could tell from a conflict which notes
  * exist, or take the path that the owner's tools write next. So its paths lie in a folder of its own, and its ids are
  * made up.
  */
-export function limitToOwn(own: Vault, whole: Vault, agentName: string): Vault {
+export function limitToOwn(own: Vault, whole: Vault, limits: VaultLimits): Vault {
+  const audiencesFolder = notesFolderOf(audienceOf(limits));
   const firstIn = async (vault: Vault, folder: string) =>
     (await vault.query({ path_prefix: `${folder}/`, limit: 1 })).notes[0]?.path;
 
-  /** The folder keeps its name when the agent is renamed, and the next agent of that name gets another. */
+  /** An agent's folder keeps its name when the agent is renamed, and the next agent of that name gets another. */
   async function ownFolder(): Promise<string> {
-    const [, used, beneath] = (await firstIn(own, ROOT))?.split("/") ?? [];
-    if (beneath !== undefined) return `${ROOT}/${used}`;
+    if (limits.creator === undefined) return audiencesFolder.slice(0, -1);
+    const root = audiencesFolder + ROOT;
+    const [, used, beneath] = (await firstIn(own, root))?.slice(root.length).split("/") ?? [];
+    if (beneath !== undefined) return `${root}/${used}`;
     for (let count = 1; ; count++) {
-      const folder = `${ROOT}/${agentName}${count > 1 ? ` ${count}` : ""}`;
+      const folder = `${root}/${limits.agent?.name ?? limits.creator}${count > 1 ? ` ${count}` : ""}`;
       if (!(await firstIn(whole, folder))) return folder;
     }
   }
@@ -44,6 +49,8 @@ export function limitToOwn(own: Vault, whole: Vault, agentName: string): Vault {
     ...own,
     get: async (ref) => own.get(await place(ref)),
     remove: async (ref, options) => own.remove(await place(ref), options),
+    attach: async (ref, file) => own.attach(await place(ref), file),
+    attachments: async (ref) => own.attachments(await place(ref)),
     create: async (draft, writer) => own.create(await placeDraft(parse(noteDraft, draft, "The note")), writer),
     createMany: async (drafts, writer) => own.createMany(await eachDraft(parseBatch(drafts), placeDraft), writer),
     async update(ref, input, writer) {

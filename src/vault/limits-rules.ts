@@ -1,4 +1,6 @@
+import { EVERYONE, OWNER } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
+import type { SharedTag } from "../core/person.ts";
 import type { Note, NoteDraft, TagDeclaration, VaultLimits, VaultView } from "../core/ports/vault.ts";
 import { cleanPath } from "./input.ts";
 import { bareTag, isAgentTag, withDescendants } from "./tags.ts";
@@ -6,22 +8,40 @@ import { bareTag, isAgentTag, withDescendants } from "./tags.ts";
 const TANDEMS_FOLDERS = /^(channel|Channels|Threads|Agents)\//i;
 
 /** Who, if anyone, is kept from `#agent/*` notes. */
-export function confinedAgent({ access, agent }: VaultLimits): VaultLimits["agent"] {
-  return access === "admin" ? undefined : agent;
+export function confinedAgent(limits: VaultLimits): VaultLimits["agent"] {
+  return limits.access === "admin" && audienceOf(limits) === OWNER ? undefined : limits.agent;
 }
+
+/** The audience that a caller's new notes belong to. */
+export const audienceOf = ({ audiences }: VaultLimits) => (audiences === EVERYONE ? OWNER : audiences.own);
 
 /** What `limits` let a caller read, under the tag hierarchy as it is declared. */
 export function viewOf(limits: VaultLimits, declared: TagDeclaration[]): VaultView {
   const except = confinedAgent(limits);
+  const isAnother = audienceOf(limits) !== OWNER;
   const beneathAgentTags = declared.filter(({ parent_names }) => parent_names?.some(isAgentTag)).map(({ tag }) => tag);
   return {
     tags: limits.tags && withDescendants(limits.tags.map(bareTag), declared),
     creator: limits.creator,
-    reserved: except && {
-      tags: withDescendants(beneathAgentTags, declared).filter((tag) => !isAgentTag(tag)),
-      except,
-    },
+    audiences: limits.audiences,
+    sharedTags: isAnother ? sharedTagsOf(limits, "read", declared) : undefined,
+    reserved:
+      except || isAnother
+        ? { tags: withDescendants(beneathAgentTags, declared).filter((tag) => !isAgentTag(tag)), except }
+        : undefined,
   };
+}
+
+/** The tags, with their descendants, under which the owner's notes are open to a caller for at least this access. */
+export function sharedTagsOf(
+  { sharedTags = [] }: VaultLimits,
+  needed: SharedTag["access"],
+  declared: TagDeclaration[],
+): string[] {
+  return withDescendants(
+    sharedTags.flatMap(({ tag, access }) => (access === "write" || needed === "read" ? tag : [])),
+    declared,
+  );
 }
 
 /** An agent reads its own `#agent/*` notes, but writes none. */

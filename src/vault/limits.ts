@@ -1,3 +1,4 @@
+import { EVERYONE, OWNER } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
 import { parse } from "../core/parse.ts";
 import type { Note, StoredFile, TagDeclaration, Vault, VaultLimits, VaultView } from "../core/ports/vault.ts";
@@ -6,13 +7,13 @@ import { tagDeclaration, tagName } from "./input.ts";
 import { limitNotes } from "./limits-notes.ts";
 import { limitToOwn } from "./limits-own.ts";
 import {
+  audienceOf,
   canRead,
   confinedAgent,
   isInScope,
   requireDeclarable,
   requireOwnTag,
   requireRetirable,
-  requireWritable,
   viewOf,
   writablePart,
 } from "./limits-rules.ts";
@@ -20,11 +21,12 @@ import { noSuchFile, noSuchNote } from "./missing.ts";
 
 /** `vault` as a caller with `limits` may use it. This is the one place that enforces them. */
 export function limitVault(vault: Vault, limits: VaultLimits): Vault {
-  const { tags, creator, agent } = limits;
-  if (creator && vault.name !== EMBEDDED) throw new Error(`The vault ${vault.name} does not know its notes' creators`);
-  const narrowed = tags || creator || confinedAgent(limits) ? narrow(vault, limits) : vault;
+  const { tags, creator, audiences } = limits;
+  const isPart = creator !== undefined || audiences !== EVERYONE;
+  if (isPart && vault.name !== EMBEDDED) throw new Error(`The vault ${vault.name} does not know whose its notes are`);
+  const narrowed = tags || isPart || confinedAgent(limits) ? narrow(vault, limits) : vault;
   const inView = { ...narrowed, changes: refuse, annotate: refuse, watch: tandemsOwn };
-  const limited = creator ? limitToOwn(inView, vault, agent?.name ?? creator) : inView;
+  const limited = creator || audienceOf(limits) !== OWNER ? limitToOwn(inView, vault, limits) : inView;
   if (limits.access !== "read") return limited;
   return {
     ...limited,
@@ -44,18 +46,12 @@ export function limitVault(vault: Vault, limits: VaultLimits): Vault {
 /** Names each method, so that one added to the port cannot pass through unchecked. */
 function narrow(vault: Vault, limits: VaultLimits): Omit<Vault, "changes" | "annotate" | "watch"> {
   const currentView = async () => viewOf(limits, await vault.declaredTags());
-  const notes = limitNotes(vault, currentView);
+  const { writableId, ...notes } = limitNotes(vault, limits, currentView);
 
   async function readable(ref: string): Promise<Note> {
     const note = await notes.get(ref);
     if (!note) throw noSuchNote(ref);
     return note;
-  }
-
-  async function writableId(ref: string): Promise<string> {
-    const note = await readable(ref);
-    requireWritable(await currentView(), note, note);
-    return note.id;
   }
 
   /** A file is as visible as the notes that it is attached to. */
@@ -103,7 +99,11 @@ function narrow(vault: Vault, limits: VaultLimits): Omit<Vault, "changes" | "ann
     },
 
     storeFile: (file) => vault.storeFile(file),
-    storedFile: async (path) => readableFile(await vault.storedFile(path)),
+    async storedFile(path) {
+      const file = await vault.storedFile(path);
+      const seesLooseFiles = audienceOf(limits) === OWNER && !limits.tags && !limits.agent;
+      return file?.noteIds.length === 0 && seesLooseFiles ? file : readableFile(file);
+    },
     async attach(ref, attachment) {
       const id = await writableId(ref);
       const file = await vault.storedFile(attachment.path);

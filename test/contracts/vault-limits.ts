@@ -1,7 +1,9 @@
 import { expect, test } from "vitest";
-import { limitVault } from "../../src/vault/limits.ts";
+import { limitVault as limitFor } from "../../src/vault/limits.ts";
 import { OWNER, SCOUT } from "../support/vault.ts";
 import { idsIn } from "./vault-queries.ts";
+
+const limitVault = (vault, limits) => limitFor(vault, { audiences: "everyone", ...limits });
 
 const FILE = { name: "a.pdf", mimeType: "application/pdf", bytes: new Uint8Array([1]) };
 const WORK = { access: "write", tags: ["#work"] };

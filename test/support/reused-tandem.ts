@@ -32,6 +32,10 @@ async function clear(tandem) {
   await tandem.idle();
   await poll(() => claudesBelow(tandem.pid)).toEqual([]);
 
+  const { people, groups } = await get("/api/people");
+  for (const { id } of [...people.slice(1), ...groups]) await remove(`/api/people/${id}?data=delete`);
+  tandem.sql("delete from identities");
+  tandem.sql("delete from settings where key like 'mark:paired:%'");
   const { defs } = await get("/api/agent-defs");
   const kept = defs.find(({ name }) => name === "assistant").noteId;
   for (const { id } of await tandem.notes("")) if (id !== kept) await remove(`/vault/default/api/notes/${id}`);

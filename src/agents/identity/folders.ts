@@ -1,6 +1,6 @@
 import { describeRename } from "../../core/belongings.ts";
 import { TandemError } from "../../core/errors.ts";
-import type { FolderStore, ListedFolder, StoredFolder } from "../../core/ports/agent-folders.ts";
+import type { FolderCall, FolderStore, ListedFolder, StoredFolder } from "../../core/ports/agent-folders.ts";
 import type { Bus } from "../../core/ports/bus.ts";
 import { asNodeAnswer, type Cluster, callNode, isAlive } from "../../core/ports/cluster.ts";
 import type { Db } from "../../db/database.ts";
@@ -23,32 +23,35 @@ export function createAgentFolders({
   store: FolderStore;
   cluster?: Cluster;
 }) {
-  const perform = (remove?: string) => (remove === undefined ? store.list() : store.remove(remove));
+  const perform = (call: FolderCall) => ("remove" in call ? store.remove(call.remove) : store.list(call.audience));
 
   if (cluster) {
-    bus.subscribe("folders-call", cluster.self.id, ({ callId, remove }) => {
-      asNodeAnswer(perform(remove)).then((answer) => bus.publish("folders-answer", callId, answer));
+    bus.subscribe("folders-call", cluster.self.id, ({ callId, call }) => {
+      asNodeAnswer(perform(call)).then((answer) => bus.publish("folders-answer", callId, answer));
     });
   }
 
-  async function ask(node: Cluster["self"], remove?: string) {
+  async function ask(node: Cluster["self"], call: FolderCall) {
     const found = await callNode<StoredFolder[]>({
       listen: (callId, onAnswer) => bus.subscribe("folders-answer", callId, onAnswer),
-      send: (callId) => bus.publish("folders-call", node.id, { callId, remove }),
+      send: (callId) => bus.publish("folders-call", node.id, { callId, call }),
       timeoutMs: ANSWER_MS,
       ifSilent: `The node ${node.name} does not answer. Try again.`,
     });
     return found.map((folder) => ({ ...folder, node: node.name }));
   }
 
-  async function onEveryNode(remove?: string): Promise<ListedFolder[]> {
+  async function onEveryNode(call: FolderCall = {}): Promise<ListedFolder[]> {
     await cluster?.refresh();
     const nodes = cluster?.members().filter(isAlive);
-    const found = nodes ? (await Promise.all(nodes.map((node) => ask(node, remove)))).flat() : await perform(remove);
+    const found = nodes ? (await Promise.all(nodes.map((node) => ask(node, call)))).flat() : await perform(call);
     const names = await namesById();
     const inService = new Set((await listAgents(db)).map(({ definitionId }) => store.idOf(definitionId)));
     return found
-      .map((folder) => ({ ...folder, name: names.get(folder.id) ?? folder.id, inService: inService.has(folder.id) }))
+      .map((folder) => {
+        const [agentId = ""] = folder.id.split("/");
+        return { ...folder, name: names.get(agentId) ?? agentId, inService: inService.has(agentId) };
+      })
       .sort((one, other) => one.name.localeCompare(other.name));
   }
 
@@ -71,6 +74,14 @@ export function createAgentFolders({
     list: () => onEveryNode(),
     find: (name: string) => named(name, async (id) => (await onEveryNode()).filter((folder) => folder.id === id)),
     /** Gives what was removed. An agent in service starts afresh. */
-    remove: (name: string) => named(name, onEveryNode),
+    remove: (name: string) => named(name, (remove) => onEveryNode({ remove })),
+
+    /** What agents keep for one person or group, with whether it is on this machine. */
+    of: async (audience: string) =>
+      (await onEveryNode({ audience })).map((folder) => ({ ...folder, isHere: folder.node === cluster?.self.name })),
+
+    async removeAllOf(audience: string): Promise<void> {
+      for (const { id } of await onEveryNode({ audience })) await onEveryNode({ remove: id });
+    },
   };
 }

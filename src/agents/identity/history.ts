@@ -1,5 +1,5 @@
 import type { Db, Tx } from "../../db/database.ts";
-import { takeMark } from "../../db/settings.ts";
+import { startsWith } from "../../db/database.ts";
 
 /** The columns that say which agent, or which channel, a part of a conversation is filed under. */
 const NAME_COLUMNS = [
@@ -44,7 +44,10 @@ export async function moveHistory(tx: Tx, from: string, to: string): Promise<voi
     .execute();
   await moveCallbacks(tx, from, to);
   // A process may have been started ahead for that thread.
-  await takeMark(tx, `next-thread:${from}`);
+  await tx
+    .deleteFrom("settings")
+    .where(startsWith("key", `mark:next-thread:${from}:`))
+    .execute();
 }
 
 async function moveCallbacks(tx: Tx, from: string, to: string): Promise<void> {

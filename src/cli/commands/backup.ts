@@ -46,7 +46,7 @@ async function backUp(config: Config, path: string | undefined, { key, passphras
   const sealedKey = passphrase ? await askAndSeal(config) : undefined;
   const withSecretKey = key && !sealedKey && !config.secretKey;
   const { manifest, archive } = createBackup({ ...config, version: VERSION, withSecretKey, sealedKey });
-  await save(archive, file);
+  await saveDownload(archive, file);
   const { size } = statSync(file);
   for (const skipped of manifest.skipped)
     remark(`warning: ${oneLine(skipped, 400)} could not be copied, and is left out.`);
@@ -85,7 +85,7 @@ function fileFor(path: string): string {
   return file;
 }
 
-async function save(archive: ReadableStream<Uint8Array>, file: string): Promise<void> {
+export async function saveDownload(archive: ReadableStream<Uint8Array>, file: string): Promise<void> {
   using progress = showProgress();
   try {
     await saveArchive(archive, file, {

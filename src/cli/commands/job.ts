@@ -11,7 +11,7 @@ import { confirm, print, printList } from "../console.ts";
 import type { Context } from "../context.ts";
 import { listWaiting } from "../import-report.ts";
 
-type Options = Schedule & { subject?: string; deliverTo?: string; disabled?: boolean };
+type Options = Schedule & { subject?: string; deliverTo?: string; person?: string; disabled?: boolean };
 
 const nextRun = ({ nextRunAt }: Job) => (nextRunAt ? localTime(new Date(nextRunAt)) : "never");
 
@@ -38,10 +38,25 @@ export function addJobCommands(program: Command, context: Context): void {
     .option("--tz <zone>", "such as Europe/Berlin; default: the daemon's")
     .option("--subject <subject>", "the thread, for a multi-threaded agent")
     .option("--deliver-to <channel>", "where the answer goes")
+    .option("--person <name>", "for whom it runs; default: you")
     .option("--disabled", "store it without running it")
     .action(
-      async (id: string, channel: string, words: string[], { subject, deliverTo, disabled, ...schedule }: Options) => {
-        const draft = { id, channel, message: words.join(" "), schedule, subject, deliverTo, enabled: !disabled };
+      async (
+        id: string,
+        channel: string,
+        words: string[],
+        { subject, deliverTo, person, disabled, ...schedule }: Options,
+      ) => {
+        const draft = {
+          id,
+          channel,
+          message: words.join(" "),
+          schedule,
+          subject,
+          deliverTo,
+          person,
+          enabled: !disabled,
+        };
         print(
           `Saved. Next run: ${nextRun((await context.client.call<{ job: Job }>("POST", "/api/jobs", draft)).job)}.`,
         );

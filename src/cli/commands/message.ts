@@ -1,5 +1,6 @@
 import { writeFileSync } from "node:fs";
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
+import { OWNER } from "../../core/audience.ts";
 import { messageOf, TandemError } from "../../core/errors.ts";
 import type { TimelineEntry } from "../../core/events.ts";
 import type { Message, Thread } from "../../core/message.ts";
@@ -9,6 +10,9 @@ import { print, printList } from "../console.ts";
 import type { Context } from "../context.ts";
 import { describeEvent } from "../turn-printer.ts";
 
+const personOption = () =>
+  new Option("--person <name>", "look at what is this person's, or this group's").default(OWNER, "your own");
+
 export function addMessageCommands(program: Command, context: Context): void {
   program
     .command("messages")
@@ -16,26 +20,32 @@ export function addMessageCommands(program: Command, context: Context): void {
     .argument("<channel>")
     .option("--limit <count>", "how many", "20")
     .option("--subject <subject>")
+    .addOption(personOption())
     .option("--json")
-    .action(async (channel: string, { limit, subject, json }: { limit: string; subject?: string; json?: boolean }) => {
-      const query = new URLSearchParams({ limit, ...(subject && { subject }) });
-      const { messages } = await context.client.call<{ messages: Message[] }>(
-        "GET",
-        `${path`/api/channels/${channel}/messages`}?${query}`,
-      );
-      printList(
-        messages,
-        { json },
-        {
-          ID: (message) => message.id,
-          TIME: (message) => message.ts,
-          FROM: (message) => message.sender,
-          STATE: (message) => (message.partial ? "unfinished" : message.state),
-          TEXT: ({ text, files = [] }) =>
-            [oneLine(text, 100), ...files.map(({ name, id }) => `[${name}: ${id}]`)].join(" "),
-        },
-      );
-    });
+    .action(
+      async (
+        channel: string,
+        { json, ...asked }: { limit: string; person: string; subject?: string; json?: boolean },
+      ) => {
+        const query = new URLSearchParams(asked);
+        const { messages } = await context.client.call<{ messages: Message[] }>(
+          "GET",
+          `${path`/api/channels/${channel}/messages`}?${query}`,
+        );
+        printList(
+          messages,
+          { json },
+          {
+            ID: (message) => message.id,
+            TIME: (message) => message.ts,
+            FROM: (message) => message.sender,
+            STATE: (message) => (message.partial ? "unfinished" : message.state),
+            TEXT: ({ text, files = [] }) =>
+              [oneLine(text, 100), ...files.map(({ name, id }) => `[${name}: ${id}]`)].join(" "),
+          },
+        );
+      },
+    );
 
   program
     .command("where")
@@ -109,12 +119,11 @@ export function addThreadCommands(program: Command, context: Context): void {
     .command("list")
     .description("list threads, the most recently active first")
     .argument("[channel]")
+    .addOption(personOption())
     .option("--json")
-    .action(async (channel: string | undefined, options: { json?: boolean }) => {
-      const { threads } = await context.client.call<{ threads: Thread[] }>(
-        "GET",
-        channel ? path`/api/threads?channel=${channel}` : "/api/threads",
-      );
+    .action(async (channel: string | undefined, options: { person: string; json?: boolean }) => {
+      const query = new URLSearchParams({ person: options.person, ...(channel && { channel }) });
+      const { threads } = await context.client.call<{ threads: Thread[] }>("GET", `/api/threads?${query}`);
       printList(threads, options, {
         ID: (listed) => listed.id,
         CHANNEL: (listed) => listed.channel,

@@ -1,6 +1,7 @@
 import { setFlagsFromString } from "node:v8";
 import type { Command } from "commander";
 import type { Agent } from "../../core/agent.ts";
+import { EVERYONE, OWNER } from "../../core/audience.ts";
 import { TandemError } from "../../core/errors.ts";
 import type { Config } from "../../daemon/config.ts";
 import type { Daemon } from "../../daemon/daemon.ts";
@@ -81,11 +82,11 @@ const hasAllNotes = ({ vault }: Agent) => vault.notes === "all" && vault.access 
 
 async function greet({ url, services, deployment }: Daemon, { demo, dataDir, host, publicUrl }: Config): Promise<void> {
   const tandem = commandName();
-  const link = signInLink(url, (await services.tokens.mintLink()).token);
+  const link = signInLink(url, (await services.tokens.mintLink(OWNER)).token);
   const hasCredential = await services.credentials.has("operator");
   const { length: unreadable } = await services.credentials.unreadable();
   const [agent] = await services.definitions.agents();
-  const isFirstRun = (await services.threads.list({ limit: 1, offset: 0 })).length === 0;
+  const isFirstRun = (await services.threads.list({ audiences: EVERYONE, limit: 1, offset: 0 })).length === 0;
   const example = demo ? `--demo ${agent?.name} hello` : `${agent?.name} 'Hello'`;
   const lines = [
     `Tandem ${services.version} is listening on ${url}`,

@@ -29,16 +29,33 @@ export function addTokenCommands(program: Command, context: Context): void {
       "--scope <scopes...>",
       "agent:read, agent:send, agent:write, agent:admin, vault:default:read, :write or :admin",
     )
+    .option("--person <name>", "make it theirs: it then reaches only what they can, by default all of it")
     .option("--channel <channel>", "make it good for this channel alone")
     .option("--tags <tags>", "limit it to the notes that carry one of these tags")
     .option("--ttl <time>", "how long it lasts, such as 30m, 12h or 7d", "90d")
     .action(
-      async ({ scope, channel, tags, ttl }: { scope?: string[]; channel?: string; tags?: string; ttl: string }) => {
-        if (!scope)
-          throw new TandemError("invalid_request", `Say what the token is for, as in --scope "agent:read agent:send".`);
+      async ({
+        scope,
+        person,
+        channel,
+        tags,
+        ttl,
+      }: {
+        scope?: string[];
+        person?: string;
+        channel?: string;
+        tags?: string;
+        ttl: string;
+      }) => {
+        if (!scope && person === undefined)
+          throw new TandemError(
+            "invalid_request",
+            `Say what the token is for, as in --scope "agent:read agent:send", or whose it is with --person.`,
+          );
         const { TokenRequest } = await import("../../auth/tokens.ts");
         const asked = {
-          scope: scope.join(" "),
+          scope: scope?.join(" "),
+          person,
           channel,
           scoped_tags: tags?.split(/[\s,]+/).filter(Boolean),
           ttlSeconds: seconds(ttl),
@@ -56,6 +73,7 @@ export function addTokenCommands(program: Command, context: Context): void {
     .action(async (options: { json?: boolean; signIns?: boolean }) => {
       printList(await withTokens((tokens) => tokens.list(options.signIns ? "sign-in" : "bearer")), options, {
         ID: (listed) => listed.id,
+        PERSON: (listed) => listed.person,
         FOR: (listed) => listed.label ?? listed.scopes.join(" "),
         "LIMITED TO": (listed) =>
           [listed.channel ?? [], listed.scopedTags?.map((tag) => `#${tag}`) ?? []].flat().join(" "),

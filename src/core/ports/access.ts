@@ -7,13 +7,16 @@ export type AccessPolicy = z.infer<typeof AccessPolicy>;
 const Entry = z.object({
   id: z.string(),
   name: z.string().optional(),
+  person: z
+    .object({ name: z.string(), role: z.enum(["owner", "member", "group"]) })
+    .optional()
+    .describe("Whose it is in Tandem."),
   /** Such an entry is changed in its file alone. */
   isFromFile: z.boolean().optional(),
 });
 
 export const AccessRules = z.object({
   policy: AccessPolicy,
-  /** The first is the owner, whose chat gets what is meant for no other. */
   people: z.array(Entry),
   /** With an empty `allowFrom`, every member may write. */
   groups: z.array(Entry.extend({ requireMention: z.boolean(), allowFrom: z.array(z.string()) })),
@@ -25,6 +28,9 @@ export const AccessRules = z.object({
   file: z.string().optional(),
   /** Whether its service has links that pair. */
   hasInvitations: z.boolean(),
+  isNextTheOwner: z
+    .boolean()
+    .describe("Whether an account that is let in without a person is taken to be the owner's."),
 });
 export type AccessRules = z.infer<typeof AccessRules>;
 

@@ -20,14 +20,18 @@ export type ListedFolder = z.infer<typeof ListedFolder>;
 /** The agents' private folders on this machine. */
 export interface FolderStore {
   idOf(definitionId: string): string;
-  list(): Promise<StoredFolder[]>;
+  /** With `audience`, the folders inside those that agents keep for that person or group. */
+  list(audience?: string): Promise<StoredFolder[]>;
   /** Gives the folder that was removed, if there was one. Throws while a process has it. */
   remove(id: string): Promise<StoredFolder[]>;
 }
 
+/** A node is to list its folders, or to remove one. */
+export type FolderCall = { audience?: string } | { remove: string };
+
 export interface FolderTopics {
-  /** Keyed by node: it is to list its folders, or to remove one. */
-  "folders-call": { callId: string; remove?: string };
+  /** Keyed by node. */
+  "folders-call": { callId: string; call: FolderCall };
   /** Keyed by call. */
   "folders-answer": NodeAnswer<StoredFolder[]>;
 }

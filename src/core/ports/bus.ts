@@ -5,7 +5,7 @@ import type { RelayTopics } from "./terminal.ts";
 
 export interface Topics extends RelayTopics, FolderTopics {
   /** Keyed by channel. */
-  turn: TurnEvent & { messageId: string; threadId: string };
+  turn: TurnEvent & { messageId: string; threadId: string; audience: string };
   /** Keyed by channel: someone has begun to follow it, so each running turn should publish its `so_far`. */
   joined: null;
   /** Keyed by thread: the running turn should look at its stored messages for a stop or a steer. */

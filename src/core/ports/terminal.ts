@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { Audiences } from "../audience.ts";
 import type { NodeAnswer } from "./cluster.ts";
 import type { SandboxTerminal, TerminalSize } from "./sandbox.ts";
 import type { Checkpoint, TurnRequest } from "./turn.ts";
@@ -27,6 +28,8 @@ export interface TerminalOptions extends TerminalSize {
   keepSeconds: number;
   /** The principal that it ends with. */
   principalId?: string;
+  /** Whose threads it may show. */
+  audiences: Audiences;
 }
 
 /** What a viewer is told beside the terminal's bytes. */
@@ -66,7 +69,7 @@ export interface RelayTopics {
   keyboard: { keys: string } | { size: TerminalSize } | { shown: number } | { left: true };
 }
 
-export interface ProgramRequest extends Pick<TurnRequest, "agent" | "env" | "credentialKind" | "gateway"> {
+export interface ProgramRequest extends Pick<TurnRequest, "agent" | "audience" | "env" | "credentialKind" | "gateway"> {
   size: TerminalSize;
   /** The thread to go on with in interactive Claude Code. Without one, the program is a shell. */
   thread?: Pick<TurnRequest, "threadId" | "session">;

@@ -46,6 +46,8 @@ export type BackgroundState = "running" | "done" | "lost";
 /** What a thread's process is started with. */
 export interface ProcessRequest {
   threadId: string;
+  /** Whose private folders it works in, unless the agent is shared. */
+  audience: string;
   agent: Agent;
   /** The agent's secret variables. */
   env: Record<string, string>;
@@ -156,7 +158,7 @@ export interface TurnRunner {
   /** Reads a file from inside a thread's sandbox, with the agent's own rights. */
   readFile(threadId: string, path: string, maxBytes: number): Promise<Buffer>;
   /** The processes that there are now, each with the agent that it was started as. */
-  processes(): { threadId: string; agent: Agent; hasBackground: boolean }[];
+  processes(): { threadId: string; agent: Agent; audience: string; hasBackground: boolean }[];
   /** Ends an agent's or a thread's processes: the idle ones now, the others when their turns end. */
   retire(whose: { definitionId: string } | { threadId: string }): Promise<void>;
   /** Ends a thread's process and removes its attachments and saved tool output. */

@@ -1,4 +1,7 @@
 import { z } from "zod";
+import type { Audiences } from "../audience.ts";
+import { OWNER } from "../audience.ts";
+import type { SharedTag } from "../person.ts";
 import type { VaultAccess } from "../principal.ts";
 
 export const Note = z.object({
@@ -107,6 +110,9 @@ export interface StoredFile {
 
 /** The part of a vault that an operation covers. Tags here are literal: their descendants are already listed. */
 export interface VaultView {
+  /** Only these audiences' notes, and those of the owner that carry one of `sharedTags`. The embedded vault alone knows that. */
+  audiences?: Audiences;
+  sharedTags?: string[];
   /** Only notes that carry one of these. */
   tags?: string[];
   /** Only notes that the agent with this definition created. The embedded vault alone knows that. */
@@ -116,7 +122,10 @@ export interface VaultView {
 }
 
 /** Who is writing. Only the owner's word widens an agent's reach, and an agent's messages count towards its caps. */
-export type Writer =
+export type Writer = {
+  /** Whose a note is that this write creates. Default: the owner's. */
+  audience?: string;
+} & (
   | { kind: "owner" }
   | { kind: "other" }
   | {
@@ -125,13 +134,19 @@ export type Writer =
       messageId?: string;
       /** Its definition's key, if a note that it creates is to be its own. */
       creator?: string;
-    };
+    }
+);
+
+export const writingFor = (audience: string, writer: Writer): Writer =>
+  audience === OWNER ? writer : { ...writer, audience };
 
 /** The latest state of a note that was written or deleted. */
 export interface NoteChange {
   id: string;
   /** Absent when the note was deleted. */
   note?: Note;
+  /** Whose the note is, in a vault that knows. */
+  audience?: string;
   /** Who wrote last. */
   writer: Writer;
   /** What someone other than the owner last set or removed: metadata keys, and whether the content. */
@@ -143,7 +158,7 @@ export interface NoteChange {
 /** A store of notes. `ref` is a note's id or its path. */
 export interface Vault {
   readonly name: string;
-  get(ref: string, view?: Pick<VaultView, "creator">): Promise<Note | undefined>;
+  get(ref: string, view?: Pick<VaultView, "creator" | "audiences" | "sharedTags">): Promise<Note | undefined>;
   /** Throws `path_conflict` when the path is taken, and `conflict` when the id is. */
   create(draft: NoteDraft, writer: Writer): Promise<Note>;
   /** Creates all of them or none. An error has the `item_index` of its draft. */
@@ -182,6 +197,10 @@ export interface Vault {
 /** How much of a vault a caller may use. */
 export interface VaultLimits {
   access: VaultAccess;
+  /** Whose notes it sees. The notes that it creates belong to the first of them. */
+  audiences: Audiences;
+  /** The owner's notes that it sees besides. */
+  sharedTags?: SharedTag[];
   /** Only notes that carry one of these tags, or a descendant of one. */
   tags?: string[];
   /** Only notes that the agent with this definition created. */

@@ -21,5 +21,13 @@ export interface ClusterTables {
     files_node_id: string | null;
   };
   /** Spend reservations: the model calls that have been admitted and not yet paid for. */
-  flights: { id: string; node_id: string; day: string; definition_id: string; origin_id: string; worst_usd: number };
+  flights: {
+    id: string;
+    node_id: string;
+    day: string;
+    definition_id: string;
+    origin_id: string;
+    person: string;
+    worst_usd: number;
+  };
 }

@@ -23,6 +23,7 @@ export interface VaultTables {
     foreign_marks: Json;
     /** The key of the definition of the agent that created it. No write changes it. */
     creator: string | null;
+    audience: string;
     metadata: Json;
   };
   /** Apart from `notes`, so that listing or tagging a large note does not touch its text. */

@@ -36,7 +36,8 @@ interface Definitions {
 interface Threads {
   id: string;
   channel: string;
-  /** Tells the threads of one channel apart. */
+  audience: string;
+  /** Tells apart the threads that one audience has in one channel. */
   key: string;
   agent: string | null;
   /** The definition whose session this is. */
@@ -73,6 +74,10 @@ interface Messages {
   source_id: string;
   thread_id: string;
   channel: string;
+  /** Its thread's, except for a notice that is addressed to someone else. */
+  audience: string;
+  /** Who wrote it, or for whom it was written. Its cost goes on their budget. */
+  person: string;
   /** Where its note is, or is to go. */
   vault: Generated<string>;
   direction: "inbound" | "outbound";
@@ -126,6 +131,7 @@ interface Spend {
   agent: string;
   message_id: string;
   origin_id: string;
+  person: string;
   model: string;
   input_tokens: number;
   output_tokens: number;
@@ -140,6 +146,9 @@ interface Approvals {
   definition_id: string | null;
   agent: string;
   channel: string;
+  /** Who is shown it, and who of them decides. */
+  audience: string;
+  approver: string;
   tool: string;
   input_json: string;
   state: ApprovalState;
@@ -155,6 +164,7 @@ interface Approvals {
 interface Jobs {
   note_id: string;
   job_id: string;
+  audience: string;
   spec_json: string;
   next_run_at: string | null;
   last_run_at: string | null;

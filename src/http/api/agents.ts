@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { formatEgress } from "../../agents/editable.ts";
+import { EVERYONE } from "../../core/audience.ts";
 import { type Belongings, FormerName, ListedBelongings, RemovedAgent, whatGoes } from "../../core/belongings.ts";
 import { ListedFolder } from "../../core/ports/agent-folders.ts";
 import { EVERY_AGENT } from "../../core/secret.ts";
@@ -103,7 +104,7 @@ export function agentRoutes(
       answer: ok({ name: z.string(), backend: z.string(), session_reset: z.boolean(), note: z.string() }),
       async handle({ params }) {
         const { name, backend, definitionId } = await definitions.agent(params.name);
-        await threads.reset({ definition_id: definitionId });
+        await threads.reset({ audiences: EVERYONE, definition_id: definitionId });
         await restartAgent(definitionId);
         return { ok: true, name, backend, session_reset: true, note: "The next message starts a new session." };
       },
@@ -113,7 +114,7 @@ export function agentRoutes(
       answer: ok({ stopped: z.array(z.string()) }),
       async handle({ params }) {
         const { definitionId } = await definitions.agent(params.name);
-        return { ok: true, stopped: await control.stop({ definition_id: definitionId }) };
+        return { ok: true, stopped: await control.stop({ audiences: EVERYONE, definition_id: definitionId }) };
       },
     }),
     route("POST /api/agents/:name/egress", {

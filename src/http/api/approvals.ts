@@ -1,11 +1,12 @@
 import { z } from "zod";
+import { noSuchRequest } from "../../approvals/answering.ts";
 import { type Approval, type Decision, isOnlyOnce, isRelayed, promptOf } from "../../approvals/approvals.ts";
 import { Questions } from "../../approvals/questions.ts";
 import { TandemError } from "../../core/errors.ts";
-import { isOwner } from "../../core/principal.ts";
+import { audiencesOf, isOwner, personOf } from "../../core/principal.ts";
 import { QUESTION_TOOL } from "../../core/tools.ts";
 import { ok, type Route, route } from "../route.ts";
-import { checkChannel } from "../router.ts";
+import { checkVisible } from "../router.ts";
 import type { Uses } from "../services.ts";
 import { PendingApproval } from "./shapes.ts";
 
@@ -21,10 +22,11 @@ export function approvalRoutes(services: Uses<"definitions" | "approvals" | "ans
     route("GET /api/approvals", {
       summary: "List the tool calls and questions that wait for a person",
       scope: "agent:read",
+      memberScope: "agent:read",
       checksChannel: true,
       answer: z.object({ approvals: z.array(PendingApproval) }),
       handle: async ({ principal }) => ({
-        approvals: (await approvals.pending())
+        approvals: (await approvals.pending(audiencesOf(principal)))
           .filter(({ channel }) => channel === (principal.channel ?? channel))
           .map(describe),
       }),
@@ -32,11 +34,14 @@ export function approvalRoutes(services: Uses<"definitions" | "approvals" | "ans
     route("POST /api/approvals/:id", {
       summary: "Decide on a tool call, or answer a question",
       scope: "agent:send",
+      memberScope: "agent:send",
       checksChannel: true,
       body: Answer,
       answer: ok({ id: z.string() }),
       async handle({ params: { id }, body, principal }) {
-        await answering.decide(id, decisionIn(body, isOwner(principal)), (channel) => checkChannel(principal, channel));
+        await answering.decide(id, decisionIn(body, isOwner(principal)), personOf(principal), (request) =>
+          checkVisible(principal, request, noSuchRequest(id)),
+        );
         return { ok: true, id };
       },
     }),
@@ -63,7 +68,7 @@ function decisionIn({ decision, answer, answers }: z.infer<typeof Answer>, byOwn
   throw new TandemError("invalid_request", `Give "decision" for a tool call, or "answer" for a question.`);
 }
 
-function describe(approval: Approval): PendingApproval {
+function describe(approval: Approval & { person: string | null }): PendingApproval {
   const { id, agent, channel, tool, message_id, input_json, expires_at } = approval;
   const input = JSON.parse(input_json);
   return {
@@ -72,6 +77,7 @@ function describe(approval: Approval): PendingApproval {
     channel,
     tool,
     messageId: message_id,
+    person: approval.person ?? undefined,
     expiresAt: expires_at,
     kind: tool === QUESTION_TOOL ? "question" : "tool",
     relayed: isRelayed(approval) || undefined,

@@ -4,6 +4,7 @@ import { ignoring } from "../../core/errors.ts";
 import { Finding } from "../../core/finding.ts";
 import { parse } from "../../core/parse.ts";
 import { TransportForm } from "../../core/ports/transport-form.ts";
+import { audiencesOf } from "../../core/principal.ts";
 import { ok, type Route, readBody, route } from "../route.ts";
 import type { Uses } from "../services.ts";
 import { ListedChannel } from "./shapes.ts";
@@ -116,9 +117,12 @@ export function channelRoutes(
     route("GET /api/channels/:channel/search", {
       summary: "Find the messages that hold some words and quoted phrases, newest first",
       scope: "agent:read",
+      memberScope: "agent:read",
       query: z.object({ q: z.string().trim().min(1), limit: z.coerce.number().int().min(1).max(200).default(30) }),
       answer: z.object({ hits: z.array(Hit) }),
-      handle: async ({ params, query }) => ({ hits: await search(params.channel, query.q, query.limit) }),
+      handle: async ({ params, query, principal }) => ({
+        hits: await search(params.channel, audiencesOf(principal), query.q, query.limit),
+      }),
     }),
     route("DELETE /api/channels/:channel", {
       summary: "Remove a channel. Its messages stay",

@@ -5,6 +5,7 @@ import { review } from "../../agents/reach-summary.ts";
 import { entriesOf } from "../../agents/spec.ts";
 import { TandemError } from "../../core/errors.ts";
 import { textField } from "../../core/ports/vault.ts";
+import { audiencesOf } from "../../core/principal.ts";
 import { clip } from "../../core/text.ts";
 import { BUILT_IN_TOOLS } from "../../core/tools.ts";
 import { ok, type Route, route } from "../route.ts";
@@ -68,11 +69,14 @@ export function definitionRoutes(services: Uses<"definitions" | "authoring" | "h
     route("GET /api/agent-defs/:noteId/requests", {
       summary: "List the hosts that an agent's recent turns were refused, and the tools that it is always allowed",
       answer: Requests,
-      async handle({ params }) {
+      async handle({ params, principal }) {
         const { serving, noteId } = await definitions.get(params.noteId);
         if (!serving) return { refusedHosts: [], allowedTools: [] };
         const agent = { ...serving, definitionId: noteId };
-        return { refusedHosts: await history.refusedHosts(agent), allowedTools: await approvals.allowedTools(agent) };
+        return {
+          refusedHosts: await history.refusedHosts(agent, audiencesOf(principal)),
+          allowedTools: await approvals.allowedTools(agent),
+        };
       },
     }),
     route("POST /api/agent-defs", {

@@ -1,62 +1,81 @@
 import { z } from "zod";
 import { slug } from "../../agents/fields.ts";
-import { hasCode, messageOf } from "../../core/errors.ts";
+import { only } from "../../core/audience.ts";
+import { hasCode, messageOf, TandemError } from "../../core/errors.ts";
+import type { Principal } from "../../core/principal.ts";
+import { audiencesOf, personOf } from "../../core/principal.ts";
+import { checkJobLimits } from "../../schedules/job-limits.ts";
 import type { Job as StoredJob } from "../../schedules/jobs.ts";
+import { jobIdFor } from "../../schedules/jobs.ts";
 import { checkSchedule, explainSchedule } from "../../schedules/schedule.ts";
 import { ok, type Route, route } from "../route.ts";
 import type { Uses } from "../services.ts";
+import { writerOf } from "../vault/caller.ts";
 import { Job, JobDraft, ScheduleInWords } from "./shapes.ts";
 
-const Changes = JobDraft.omit({ id: true })
+const Changes = JobDraft.omit({ id: true, person: true })
   .extend({ enabled: z.boolean(), subject: z.string().nullable(), deliverTo: slug.nullable() })
   .partial()
   .strict();
 
-async function describe(job: StoredJob): Promise<Job> {
+async function describe({ person: _, ...job }: StoredJob): Promise<Job> {
   const { words, nextRuns } = await explainSchedule(job.schedule);
   return { ...job, words, nextRuns: job.enabled ? nextRuns : [] };
 }
 
-export function jobRoutes({ jobs }: Uses<"jobs">): Route[] {
+export function jobRoutes({ jobs, chatAccess }: Uses<"jobs" | "chatAccess">): Route[] {
+  const find = (principal: Principal, id: string) => jobs.get(id, audiencesOf(principal));
+
+  async function save(principal: Principal, job: Parameters<typeof jobs.save>[0]) {
+    if (principal.isMember) {
+      await chatAccess.requireWritable(job.audience, job);
+      checkJobLimits("A member", await jobs.list(only(job.audience)), { ...job, id: jobIdFor(job.audience, job.id) });
+    }
+    return { ok: true, job: await describe(await jobs.save(job, writerOf(principal))) };
+  }
+
   return [
     route("GET /api/jobs", {
       summary: "List jobs",
+      memberScope: "agent:read",
       answer: z.object({ jobs: z.array(Job) }),
-      handle: async () => ({
-        jobs: await Promise.all((await jobs.list()).map(describe)),
+      handle: async ({ principal }) => ({
+        jobs: await Promise.all((await jobs.list(audiencesOf(principal))).map(describe)),
       }),
     }),
     route("GET /api/jobs/:id", {
       summary: "Describe a job, or say why it is not in service",
+      memberScope: "agent:read",
       answer: z.object({ job: Job }),
-      handle: async ({ params: { id } }) => ({ job: await describe(await jobs.get(id)) }),
+      handle: async ({ params: { id }, principal }) => ({ job: await describe(await find(principal, id)) }),
     }),
     route("POST /api/jobs", {
       summary: "Write a job note, or rewrite the one with this id",
+      memberScope: "agent:send",
       body: JobDraft,
       answer: ok({ job: Job }),
-      async handle({ body }) {
-        await jobs.save({ ...body, hops: 0 }, { kind: "owner" });
-        return { ok: true, job: await describe(await jobs.get(body.id)) };
+      async handle({ body: { person, ...job }, principal }) {
+        if (person !== undefined && principal.isMember)
+          throw new TandemError("forbidden", `Only an owner can set "person". Leave it out.`);
+        const audience = person === undefined ? personOf(principal) : await chatAccess.idOf(person);
+        return save(principal, { ...job, audience, hops: 0 });
       },
     }),
     route("PATCH /api/jobs/:id", {
       summary: "Change or pause a job. It goes on answering where it did, and null removes a field",
+      memberScope: "agent:send",
       body: Changes,
       answer: ok({ job: Job }),
-      async handle({ params: { id }, body }) {
-        const old = await jobs.get(id);
+      async handle({ params: { id }, body, principal }) {
+        const old = await find(principal, id);
         const { subject, deliverTo, ...job } = { ...old, ...body };
         const threadId = job.channel === old.channel ? old.threadId : undefined;
-        await jobs.save(
-          { ...job, threadId, subject: subject ?? undefined, deliverTo: deliverTo ?? undefined },
-          { kind: "owner" },
-        );
-        return { ok: true, job: await describe(await jobs.get(id)) };
+        return save(principal, { ...job, threadId, subject: subject ?? undefined, deliverTo: deliverTo ?? undefined });
       },
     }),
     route("POST /api/schedule-previews", {
       summary: "Put a schedule into words, with its next runs, or say what is wrong with it",
+      memberScope: "agent:send",
       body: JobDraft.shape.schedule,
       answer: ScheduleInWords.partial().extend({ problem: z.string().optional() }),
       async handle({ body }) {
@@ -71,22 +90,24 @@ export function jobRoutes({ jobs }: Uses<"jobs">): Route[] {
     }),
     route("POST /api/jobs/:id/run", {
       summary: "Run a job now",
+      memberScope: "agent:send",
       answer: ok({ id: z.string(), status: z.string().optional(), messageId: z.string().optional() }),
-      async handle({ params: { id } }) {
-        const messageId = await jobs.runNow(id);
+      async handle({ params: { id }, principal }) {
+        const messageId = await jobs.runNow(await find(principal, id));
         return {
           ok: messageId !== undefined,
           id,
-          status: messageId ? "ok" : (await jobs.get(id)).lastStatus,
+          status: messageId ? "ok" : (await find(principal, id)).lastStatus,
           messageId,
         };
       },
     }),
     route("DELETE /api/jobs/:id", {
       summary: "Delete a job and its note",
+      memberScope: "agent:send",
       answer: ok({ id: z.string(), removed: z.boolean() }),
-      async handle({ params: { id } }) {
-        await jobs.remove(id);
+      async handle({ params: { id }, principal }) {
+        await jobs.remove(await find(principal, id));
         return { ok: true, id, removed: true };
       },
     }),

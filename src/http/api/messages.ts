@@ -1,13 +1,16 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
+import { noSuchFileId } from "../../conversations/history.ts";
+import { noSuchMessage, noSuchThread } from "../../conversations/rows.ts";
+import { EVERYONE, includes, OWNER } from "../../core/audience.ts";
 import { AUTOMATION, decodeUpload, Line, MAX_UPLOAD_REQUEST_BYTES, Upload } from "../../core/message.ts";
-import { isOwner } from "../../core/principal.ts";
+import { audiencesOf, isOwner, personOf } from "../../core/principal.ts";
 import { download } from "../download.ts";
 import { eventStream } from "../event-stream.ts";
 import { count, ok, type Route, route } from "../route.ts";
-import { checkChannel } from "../router.ts";
+import { checkVisible } from "../router.ts";
 import type { Uses } from "../services.ts";
-import { ListedMessage, Timeline } from "./shapes.ts";
+import { ListedMessage, Timeline, WhoseQuery } from "./shapes.ts";
 
 const Send = z.object({
   text: z.string(),
@@ -23,54 +26,69 @@ const Send = z.object({
 });
 
 export function messageRoutes(
-  services: Uses<"threads" | "channels" | "bus" | "accept" | "control" | "history">,
+  services: Uses<"threads" | "chatAccess" | "channels" | "bus" | "accept" | "control" | "history">,
 ): Route[] {
-  const { threads, channels, bus, accept, control, history } = services;
+  const { threads, chatAccess, channels, bus, accept, control, history } = services;
   /** A removed agent's messages can still be read. */
-  const requireReadable = async (channel: string) => (await history.hasMessages(channel)) || channels.require(channel);
+  const requireReadable = async (channel: string) =>
+    (await history.hasMessages(channel, EVERYONE)) || channels.require(channel);
 
   return [
     route("POST /api/channels/:channel/send", {
       summary: "Send a message. A repeated id is one message",
       scope: "agent:send",
+      memberScope: "agent:send",
       body: Send,
       maxBodyBytes: MAX_UPLOAD_REQUEST_BYTES,
       answer: ok({ id: z.string(), threadId: z.string() }),
       async handle({ params: { channel }, body: { id = randomUUID(), automated, ...message }, principal }) {
-        if (message.threadId) await threads.get(message.threadId);
-        const by = automated
-          ? ({ author: "automation", sender: AUTOMATION } as const)
-          : ({ author: "person", sender: "operator" } as const);
-        const from = { ...by, source: `api:${channel}`, sourceId: id, byOwner: isOwner(principal) };
+        const person = personOf(principal);
+        const thread = message.threadId === undefined ? undefined : await threads.get(message.threadId);
+        if (thread && !includes(audiencesOf(principal), thread.audience)) throw noSuchThread(thread.id);
+        const audience = thread?.channel === channel ? thread.audience : person;
+        const signed = await chatAccess.requireWritable(person, { channel, threadId: thread?.id });
+        const by = automated ? ({ ...signed, author: "automation", sender: AUTOMATION } as const) : signed;
+        // One person's id must not make another's message a repeat.
+        const sourceId = person === OWNER ? id : `${person}:${id}`;
+        const from = { ...by, audience, source: `api:${channel}`, sourceId, byOwner: isOwner(principal) };
         return { ok: true, ...(await accept({ ...message, ...from, channel })) };
       },
     }),
     route("GET /api/channels/:channel/messages", {
       summary: "List a channel's latest messages, oldest first",
       scope: "agent:read",
+      memberScope: "agent:read",
       query: z.object({
         limit: count(200, 1000),
         before: Line.optional(),
         around: Line.optional().describe("A message's id. Half of the limit comes before it."),
         subject: Line.optional(),
         threadId: Line.optional(),
+        person: WhoseQuery,
       }),
       answer: z.object({ messages: z.array(ListedMessage) }),
-      async handle({ params: { channel }, query }) {
+      async handle({ params: { channel }, query: { person, ...query }, principal }) {
         await requireReadable(channel);
-        return { messages: await history.messages({ channel, ...query }) };
+        const audiences = await chatAccess.narrow(audiencesOf(principal), person);
+        return { messages: await history.messages({ channel, audiences, ...query }) };
       },
     }),
     route("GET /api/channels/:channel/turn-events", {
       summary: "Follow a channel's turns live. Takes a bearer token or a ticket",
       scope: "agent:read",
+      memberScope: "agent:read",
       query: z.object({ ticket: z.string().optional() }),
       answer: "text/event-stream",
-      async handle({ params: { channel } }) {
+      async handle({ params: { channel }, principal }) {
         await channels.require(channel);
+        const audiences = audiencesOf(principal);
         return eventStream((send, end) => {
           const listening = new DisposableStack();
-          listening.defer(bus.subscribe("turn", channel, (event) => send("turn", event)));
+          listening.defer(
+            bus.subscribe("turn", channel, ({ audience, ...event }) => {
+              if (includes(audiences, audience)) send("turn", event);
+            }),
+          );
           // A reader that is cut off catches up from the stored messages.
           listening.defer(bus.subscribe("gap", "", end));
           listening.defer(bus.subscribe("renamed", channel, end));
@@ -82,21 +100,26 @@ export function messageRoutes(
     route("POST /api/channels/:channel/stop", {
       summary: "Stop the running turns of a channel, or of one of its threads",
       scope: "agent:send",
+      memberScope: "agent:send",
       body: z.object({ threadId: Line.optional() }),
       answer: ok({ stopped: z.array(z.string()) }),
-      async handle({ params: { channel }, body }) {
+      async handle({ params: { channel }, body, principal }) {
         await requireReadable(channel);
-        return { ok: true, stopped: await control.stop({ channel, id: body.threadId }) };
+        return {
+          ok: true,
+          stopped: await control.stop({ channel, audiences: audiencesOf(principal), id: body.threadId }),
+        };
       },
     }),
     route("GET /api/messages/:id", {
       summary: "Get an inbound message with its replies and its timeline",
       scope: "agent:read",
+      memberScope: "agent:read",
       checksChannel: true,
       answer: Timeline,
       async handle({ params, principal }) {
         const timeline = await history.timeline(params.id);
-        checkChannel(principal, timeline.answerChannel);
+        checkVisible(principal, { ...timeline.message, channel: timeline.answerChannel }, noSuchMessage(params.id));
         return timeline;
       },
     }),
@@ -107,10 +130,11 @@ export function messageRoutes(
           retry: "Queue a failed or stopped message again",
         }[action],
         scope: "agent:send",
+        memberScope: "agent:send",
         checksChannel: true,
         answer: ok({ id: z.string() }),
         async handle({ params: { id }, principal }) {
-          await control[action](id, (channel) => checkChannel(principal, channel));
+          await control[action](id, (inbound) => checkVisible(principal, inbound, noSuchMessage(id)));
           return { ok: true, id };
         },
       }),
@@ -118,11 +142,12 @@ export function messageRoutes(
     route("GET /api/files/:id", {
       summary: "Download a message's file",
       scope: "agent:read",
+      memberScope: "agent:read",
       checksChannel: true,
       answer: "application/octet-stream",
       async handle({ params, principal }) {
-        const { channel, bytes, ...file } = await history.file(params.id);
-        checkChannel(principal, channel);
+        const { bytes, ...file } = await history.file(params.id);
+        checkVisible(principal, file, noSuchFileId(params.id));
         return download({ ...file, size: bytes.length, chunks: () => [bytes] });
       },
     }),

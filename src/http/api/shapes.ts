@@ -68,6 +68,8 @@ export const ListedChannel = z.object({
 });
 export type ListedChannel = z.infer<typeof ListedChannel>;
 
+export const WhoseQuery = z.string().optional().describe("Lists only what this person or group would see.");
+
 export const Hold = z.object({
   channel: z.string(),
   reason: z.string(),
@@ -102,12 +104,17 @@ export const JobDraft = z.object({
   enabled: z.boolean().default(true),
   subject: z.string().optional(),
   deliverTo: slug.optional(),
+  person: z
+    .string()
+    .optional()
+    .describe("For whom it runs, by name. Default: the caller. Only an owner can name another."),
 });
 
 export const ScheduleInWords = z.object({ words: z.string(), nextRuns: z.array(z.string()) });
 export type ScheduleInWords = z.infer<typeof ScheduleInWords>;
 
-export const Job = JobDraft.extend({
+export const Job = JobDraft.omit({ person: true }).extend({
+  audience: z.string().describe("The id of the person or group for whom it runs."),
   ...ScheduleInWords.shape,
   enabled: z.boolean(),
   awaitsOwner: z.boolean().optional().describe("It came with an import. Enabling it confirms it."),
@@ -131,6 +138,7 @@ export const PendingApproval = z.object({
   agent: z.string(),
   channel: z.string(),
   messageId: z.string(),
+  person: z.string().optional().describe("The name of the person that the agent works for."),
   kind: z.enum(["tool", "question"]),
   relayed: z.boolean().optional().describe("It is an attached session's."),
   onlyOnce: z.boolean().optional().describe("It takes no always: a session or a workspace's rule would ask again."),

@@ -1,23 +1,33 @@
 import { serialize } from "hono/utils/cookie";
 import { z } from "zod";
 import { NewPassword } from "../../auth/password.ts";
+import { OWNER } from "../../core/audience.ts";
 import { TandemError } from "../../core/errors.ts";
-import { isOwner } from "../../core/principal.ts";
+import type { Principal } from "../../core/principal.ts";
+import { isOwner, personOf } from "../../core/principal.ts";
 import { oneLine } from "../../core/text.ts";
 import { cookieName } from "../authenticate.ts";
 import { isThroughHub } from "../base-url.ts";
 import { type Route, route } from "../route.ts";
 import type { Uses } from "../services.ts";
 
+const isSignedIn = (principal: Principal) => isOwner(principal) || principal.isMember === true;
+
 const SignIn = z.object({
   id: z.string(),
   browser: z.string(),
+  person: z.string().optional(),
   current: z.boolean(),
   created_at: z.string(),
   expires_at: z.string(),
 });
 
-/** How the owner's browser gets its cookie, and loses it. */
+/** A chat app fetches each link that is sent in it, which would use up an invitation before its person has seen it. */
+const isLinkPreview = ({ headers }: Request) =>
+  headers.get("sec-fetch-mode") !== "navigate" &&
+  /bot\b|whatsapp|facebookexternalhit|preview/i.test(headers.get("user-agent") ?? "");
+
+/** How a browser gets its cookie, and loses it. */
 export function signInRoutes(
   services: Uses<"tokens" | "password" | "demo" | "publicUrl" | "hub" | "installId">,
 ): Route[] {
@@ -36,8 +46,9 @@ export function signInRoutes(
     };
   }
 
-  async function signIn(request: Request, hubTokenId?: string) {
+  async function signIn(request: Request, person: string, hubTokenId?: string) {
     const { token, expires_at } = await tokens.mintSignIn(
+      person,
       oneLine(request.headers.get("user-agent") ?? "Unknown browser", 200),
       hubTokenId,
     );
@@ -48,30 +59,36 @@ export function signInRoutes(
     route("GET /sign-in", {
       summary: "Use up a one-time link, and go on to the web app",
       scope: "public",
+      memberScope: "public",
       query: z.object({ code: z.string().default("") }),
       answer: "text/plain",
       async handle({ query, request, principal }) {
-        const isGood = (await tokens.redeem("link", query.code)) !== undefined;
-        const isSignedIn = isOwner(principal);
         // Relative, so that it holds under a proxy's prefix.
-        const location = isGood || isSignedIn ? "app/" : "app/?link=used";
-        return new Response(null, {
-          status: 302,
-          headers: { location, ...(isGood && !isSignedIn && (await signIn(request))) },
-        });
+        const goTo = (query: string, headers = {}) =>
+          new Response(null, { status: 302, headers: { location: `app/${query}`, ...headers } });
+        if (isLinkPreview(request)) return goTo("");
+        const invited = (await tokens.verify("link", query.code))?.person;
+        // An owner who tries out someone's invitation stays who they are, and leaves it for them.
+        if (invited && isOwner(principal) && invited !== personOf(principal)) return goTo("?link=other");
+        const person = (await tokens.redeem("link", query.code))?.person;
+        if (!person) return goTo(isSignedIn(principal) ? "" : "?link=used");
+        return goTo("", isSignedIn(principal) && personOf(principal) === person ? {} : await signIn(request, person));
       },
     }),
     route("GET /api/session", {
       summary: "Say whether this browser is signed in, and whether a password or a hub would do",
       scope: "public",
+      memberScope: "public",
       answer: z.object({
         signedIn: z.boolean(),
+        role: z.enum(["owner", "member"]).optional(),
         passwordSet: z.boolean(),
         demo: z.boolean(),
         hub: z.object({ origin: z.string(), isProxy: z.boolean() }).optional(),
       }),
       handle: async ({ principal, request }) => ({
-        signedIn: isOwner(principal),
+        signedIn: isSignedIn(principal),
+        role: isOwner(principal) ? ("owner" as const) : principal.isMember ? ("member" as const) : undefined,
         passwordSet: await password.isSet(),
         demo,
         hub: hub && { origin: hub.origin, isProxy: isThroughHub(request, services) },
@@ -83,7 +100,7 @@ export function signInRoutes(
       body: z.object({ password: z.string().max(1000) }),
       async handle({ body, request }) {
         await password.check(body.password);
-        return Response.json({ ok: true }, { headers: await signIn(request) });
+        return Response.json({ ok: true }, { headers: await signIn(request, OWNER) });
       },
     }),
     route("POST /api/session/hub", {
@@ -98,11 +115,12 @@ export function signInRoutes(
             "Tandem does not take that for an admin token of its hub. Run `tandem doctor` to check the hub, or use the link from `tandem open`.",
           );
         }
-        return Response.json({ ok: true }, { headers: await signIn(request, holder.id) });
+        return Response.json({ ok: true }, { headers: await signIn(request, OWNER, holder.id) });
       },
     }),
     route("DELETE /api/session", {
       summary: "Sign this browser out",
+      memberScope: "public",
       async handle({ principal, request }) {
         const own = (await tokens.list("sign-in")).find(({ id }) => id === principal.id);
         if (own) await tokens.revoke(own.id);
@@ -113,8 +131,9 @@ export function signInRoutes(
       summary: "List the signed-in browsers",
       answer: z.object({ signIns: z.array(SignIn) }),
       handle: async ({ principal }) => ({
-        signIns: (await tokens.list("sign-in")).map(({ id, label = "", created_at, expires_at }) => ({
+        signIns: (await tokens.list("sign-in")).map(({ id, person, label = "", created_at, expires_at }) => ({
           id,
+          person,
           created_at,
           expires_at,
           browser: label,
@@ -130,8 +149,8 @@ export function signInRoutes(
       summary: "Make the code of a link that signs in once, within an hour, at /sign-in",
       answer: z.object({ code: z.string(), expires_at: z.string(), publicUrl: z.string().optional() }),
       status: 201,
-      async handle() {
-        const { token, expires_at } = await tokens.mintLink();
+      async handle({ principal }) {
+        const { token, expires_at } = await tokens.mintLink(personOf(principal));
         return { code: token, expires_at, publicUrl: publicUrl?.href };
       },
     }),

@@ -1,10 +1,12 @@
 import { z } from "zod";
 import { dayOf } from "../../budgets/spend.ts";
+import { EVERYONE } from "../../core/audience.ts";
 import { databaseDamaged } from "../../core/errors.ts";
 import { Finding } from "../../core/finding.ts";
 import { Usage } from "../../core/message.ts";
 import { BUILT_IN_PRICES } from "../../core/prices.ts";
-import { hasScope } from "../../core/principal.ts";
+import type { Principal } from "../../core/principal.ts";
+import { audiencesOf, hasScope } from "../../core/principal.ts";
 import { Price, Settings } from "../../core/settings.ts";
 import { count, type Route, route } from "../route.ts";
 import type { Uses } from "../services.ts";
@@ -30,6 +32,9 @@ const Health = z.object({
     .array(z.object({ name: z.string(), channel: z.string(), backend: z.string(), status: z.string() }))
     .optional(),
 });
+
+/** For figures that say nothing of what anyone wrote. A member gets their own, and anyone else the whole. */
+const ownOrAll = (principal: Principal) => (principal.isMember ? audiencesOf(principal) : EVERYONE);
 
 const SettingsAnswer = z.object({ settings: Settings, builtInPrices: z.record(z.string(), Price) });
 
@@ -104,8 +109,10 @@ export function systemRoutes(
     route("GET /api/holds", {
       summary: "List what is held, and why",
       scope: "agent:read",
+      memberScope: "agent:read",
       answer: z.object({ holds: z.array(Hold) }),
-      handle: async () => ({ holds: await holds.list() }),
+
+      handle: async ({ principal }) => ({ holds: await holds.list(ownOrAll(principal)) }),
     }),
     route("POST /api/holds/retry", {
       summary: "Have held work try again now, unless it waits for a known, later time",
@@ -114,15 +121,20 @@ export function systemRoutes(
     route("GET /api/failures", {
       summary: "List the latest messages of the past week that failed",
       scope: "agent:read",
+      memberScope: "agent:read",
       answer: z.object({ failures: z.array(Failure) }),
-      handle: async () => ({ failures: await history.failures() }),
+      handle: async ({ principal }) => ({ failures: await history.failures(audiencesOf(principal)) }),
     }),
     route("GET /api/usage", {
       summary: "Get tokens and cost by day and agent",
       scope: "agent:read",
+      memberScope: "agent:read",
       query: z.object({ days: count(30, 3660) }),
       answer: z.object({ today: z.string(), usage: z.array(Usage.extend({ day: z.string(), agent: z.string() })) }),
-      handle: async ({ query }) => ({ today: dayOf(new Date()), usage: await history.usage(query.days) }),
+      handle: async ({ query, principal }) => ({
+        today: dayOf(new Date()),
+        usage: await history.usage(query.days, ownOrAll(principal)),
+      }),
     }),
     route("GET /api/settings", {
       summary: "Get the settings",

@@ -6,6 +6,7 @@ import type { Uses } from "../services.ts";
 const Listed = z.object({
   id: z.string(),
   scopes: z.array(z.string()),
+  person: z.string().optional(),
   channel: z.string().optional(),
   scopedTags: z.array(z.string()).optional(),
   created_at: z.string(),
@@ -39,6 +40,7 @@ export function tokenRoutes({ tokens }: Uses<"tokens">): Route[] {
     route("POST /api/ui/sse-ticket", {
       summary: "Get a ticket that opens one event stream within a minute",
       scope: "agent:read",
+      memberScope: "agent:read",
       checksChannel: true,
       answer: z.object({ ticket: z.string(), expires_at: z.string() }),
       async handle({ principal }) {

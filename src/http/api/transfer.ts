@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { TandemError } from "../../core/errors.ts";
 import { Confirmed } from "../../core/ports/transfer.ts";
+import { audiencesOf } from "../../core/principal.ts";
 import { archiveDownload } from "../download.ts";
 import { importLines } from "../import-lines.ts";
 import { type Route, route } from "../route.ts";
@@ -13,8 +14,8 @@ export function transferRoutes({ transfer, log }: Uses<"transfer" | "log">): Rou
     route("GET /api/export", {
       summary: "Download the embedded vault as a .tar.gz of Markdown files and their attachments",
       answer: "application/gzip",
-      async handle() {
-        const { notes, archive } = await transfer.exportArchive();
+      async handle({ principal }) {
+        const { notes, archive } = await transfer.exportArchive({ audiences: audiencesOf(principal) });
         const name = `tandem-vault-${new Date().toISOString().slice(0, 10)}.tar.gz`;
         const response = archiveDownload({ name, archive });
         response.headers.set("x-tandem-notes", String(notes));

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { TandemError } from "../../core/errors.ts";
 import { textField } from "../../core/ports/vault.ts";
 import { noteKey } from "../../core/ports/vaults.ts";
-import { hasScope, type Principal } from "../../core/principal.ts";
+import { audiencesOf, hasScope, type Principal } from "../../core/principal.ts";
 import { MAX } from "../../vault/capacity.ts";
 import { ok, type Route, route } from "../route.ts";
 import { checkChannel } from "../router.ts";
@@ -124,6 +124,7 @@ export function webhookRoutes(services: Uses<"vaults" | "definitions" | "channel
         // A repeat of this webhook spares what has been sent since.
         const isEarlier = (sentAt: string) => note.updatedAt === undefined || sentAt <= note.updatedAt;
         const cancelled = await control.cancelWaiting(
+          audiencesOf(principal),
           thread,
           ({ vault, channel, created_at }) =>
             names.includes(vault) && (principal.channel ?? channel) === channel && isEarlier(created_at),

@@ -1,10 +1,15 @@
 import type { Vault, VaultLimits, Writer } from "../../core/ports/vault.ts";
-import { hasScope, isOwner, type Principal, VAULT_ACCESS } from "../../core/principal.ts";
+import { audiencesOf, hasScope, isOwner, type Principal, VAULT_ACCESS } from "../../core/principal.ts";
 import { limitVault } from "../../vault/limits.ts";
 
 export function limitsOf(vault: Vault, principal: Principal): VaultLimits {
   const access = VAULT_ACCESS.findLast((verb) => hasScope(principal, `vault:${vault.name}:${verb}`));
-  return { access: access ?? "read", tags: principal.scopedTags };
+  return {
+    access: access ?? "read",
+    tags: principal.scopedTags,
+    audiences: audiencesOf(principal),
+    sharedTags: principal.sharedTags,
+  };
 }
 
 /** The vault as this token may use it. */

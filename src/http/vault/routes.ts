@@ -2,6 +2,7 @@ import { TandemError } from "../../core/errors.ts";
 import type { Vault } from "../../core/ports/vault.ts";
 import { serveTools } from "../../mcp/server.ts";
 import { vaultTools } from "../../mcp/vault-tools.ts";
+import type { PeopleAdmin } from "../../membership/admin.ts";
 import { type Route, route } from "../route.ts";
 import { limitsOf, writerOf } from "./caller.ts";
 import { fileRoutes } from "./files.ts";
@@ -9,15 +10,20 @@ import { noteRoutes } from "./notes.ts";
 import { tagRoutes } from "./tags.ts";
 
 /** A vault's REST routes and its MCP endpoint. */
-export function vaultRoutes({ vault }: { vault: Vault }): Route[] {
+export function vaultRoutes({ vault, people }: { vault: Vault; people: Pick<PeopleAdmin, "sharedTagsOf"> }): Route[] {
   // A ref may hold slashes, so it matches lazily, and `:ref/attachments` is tried before `:ref`.
   const routes = [...fileRoutes(vault), ...noteRoutes(vault), ...tagRoutes(vault), ...mcpRoutes(vault)];
   return routes.map((inner) => ({
     ...inner,
+    memberScope: inner.scope,
     path: inner.path.replace(/:(ref|tag|path)\b/, "$&{.+?}"),
     async respond(context, principal) {
       const name = context.req.param("vault");
-      if (name === vault.name) return inner.respond(context, principal);
+      if (name === vault.name)
+        return inner.respond(context, {
+          ...principal,
+          sharedTags: principal.person ? await people.sharedTagsOf(principal.person) : [],
+        });
       throw new TandemError("unknown_vault", `There is no vault "${name}". Use /vault/${vault.name}.`, { vault: name });
     },
   }));

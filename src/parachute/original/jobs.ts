@@ -1,3 +1,4 @@
+import { EVERYONE } from "../../core/audience.ts";
 import { TandemError } from "../../core/errors.ts";
 import { pathSegment, textField } from "../../core/ports/vault.ts";
 import { noteKey } from "../../core/ports/vaults.ts";
@@ -13,7 +14,7 @@ export async function importJobs(run: ImportRun, { agents, vaults }: Found): Pro
     const asks = ["would run once that vault can be read, and cannot be listed until then"];
     run.waiting.push({ kind: "job", name: `notes in the vault ${name}`, asks });
   }
-  const running = new Set((await run.jobs.list()).map(({ noteId }) => noteId));
+  const running = new Set((await run.jobs.list(EVERYONE)).map(({ noteId }) => noteId));
   for (const { vault, channel, asked, jobId, ...note } of await namedJobs(run, vaults)) {
     const { id, path, metadata } = note;
     await run.importItem({
@@ -32,7 +33,7 @@ export async function importJobs(run: ImportRun, { agents, vaults }: Found): Pro
         if (jobId !== asked)
           await run.vaults.get(vault).update(id, { metadata: { jobId }, force: true }, { kind: "other" });
         await run.vaults.caughtUp(vault);
-        if ((await run.jobs.list()).some(({ noteId }) => noteId === noteKey(vault, id))) return;
+        if ((await run.jobs.list(EVERYONE)).some(({ noteId }) => noteId === noteKey(vault, id))) return;
         throw new TandemError("invalid_schedule", `It is refused, and its note's "reason" says why. Mend it there.`);
       },
     });
@@ -45,7 +46,7 @@ async function namedJobs(run: ImportRun, vaults: Found["vaults"]) {
     ({ name, notes }) => notes?.jobs.toReversed().map((note) => ({ ...note, vault: name })) ?? [],
   );
   const theirs = new Set(jobs.map(({ vault, id }) => noteKey(vault, id)));
-  const taken = new Set((await run.jobs.list()).flatMap(({ id, noteId }) => (theirs.has(noteId) ? [] : id)));
+  const taken = new Set((await run.jobs.list(EVERYONE)).flatMap(({ id, noteId }) => (theirs.has(noteId) ? [] : id)));
   const named = jobs.map((job) => {
     const [asked = job.id, channel = ""] = [textField(job.metadata, "jobId"), textField(job.metadata, "agent")];
     const jobId = taken.has(asked) ? pathSegment(`${channel}-${asked}`).slice(0, 64) : asked;

@@ -4,6 +4,7 @@ import { chatKey } from "../../conversations/chats.ts";
 import { inboundInState, updateThread } from "../../conversations/rows.ts";
 import { freeNotePath, subjectKey } from "../../conversations/threads.ts";
 import { SLUG } from "../../core/agent.ts";
+import { OWNER } from "../../core/audience.ts";
 import { TandemError } from "../../core/errors.ts";
 import type { Message, Usage } from "../../core/message.ts";
 import { EMBEDDED } from "../../core/ports/vaults.ts";
@@ -70,7 +71,7 @@ function find(db: Db, address: ThreadAddress) {
   return db
     .selectFrom("threads")
     .select(["id", "session_id"])
-    .where((row) => row.and({ channel: address.channel, key: keyOf(address) }))
+    .where((row) => row.and({ channel: address.channel, key: keyOf(address), audience: OWNER }))
     .executeTakeFirst();
 }
 
@@ -89,6 +90,7 @@ async function open(tx: Tx, past: PastConversation): Promise<string> {
     .values({
       id: thread_id,
       channel,
+      audience: OWNER,
       key: keyOf(past),
       subject,
       title: subject ?? channel,
@@ -111,6 +113,8 @@ async function open(tx: Tx, past: PastConversation): Promise<string> {
         thread_id,
         channel,
         vault,
+        audience: OWNER,
+        person: OWNER,
         subject,
         direction,
         source: NOTE_SOURCE,

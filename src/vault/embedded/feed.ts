@@ -26,16 +26,17 @@ export async function readChanges(db: Db, cursor: string | undefined, limit: num
   const deleted = await db.selectFrom("deleted_notes").selectAll().where(inPage).execute();
   return [
     ...written.map((row) => ({ ...row, note: decodeNote(row) })),
-    ...deleted.map((row) => ({ ...row, note: undefined })),
+    ...deleted.map((row) => ({ ...row, note: undefined, audience: undefined })),
   ]
     .sort((a, b) => a.tick - b.tick)
-    .map(({ id, note, tick, ...row }) => {
+    .map(({ id, note, audience, tick, ...row }) => {
       const { writer, foreign } = decodeProvenance(row);
       // The marks of a note that the owner deleted are kept only for whoever reuses its id.
       const isSettled = !note && writer.kind === "owner";
       return {
         id,
         note,
+        audience,
         writer,
         foreign: isSettled ? { metadata: [], content: false } : foreign,
         cursor: String(tick),

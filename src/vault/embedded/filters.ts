@@ -1,6 +1,8 @@
 import { type RawBuilder, type SqlBool, sql } from "kysely";
+import { EVERYONE, OWNER, only } from "../../core/audience.ts";
 import { TandemError } from "../../core/errors.ts";
 import type { FieldFilter, NoteQuery, Scalar, TagDeclaration, VaultView } from "../../core/ports/vault.ts";
+import { within } from "../../db/audience.ts";
 import type { Db } from "../../db/database.ts";
 import { notesMatching } from "../../db/search.ts";
 import { withDescendants } from "../tags.ts";
@@ -39,8 +41,9 @@ export function queryFilters(db: Db, query: NoteQuery, declared: TagDeclaration[
   return filters;
 }
 
-export function viewFilters({ tags, creator, reserved }: VaultView = {}): Filter[] {
-  const filters = tags ? [facetIn(TAG, tags)] : [];
+export function viewFilters(view: VaultView = {}): Filter[] {
+  const { tags, creator, reserved } = view;
+  const filters = [...audienceFilters(view), ...(tags ? [facetIn(TAG, tags)] : [])];
   if (creator !== undefined) filters.push({ ...indexedColumn(sql`creator = ${creator}`), unordered: false });
   if (!reserved) return filters;
   const { except } = reserved;
@@ -49,6 +52,16 @@ export function viewFilters({ tags, creator, reserved }: VaultView = {}): Filter
   filters.push(either([facetIn(ORDINARY.name, [ORDINARY.value]), ...own]));
   if (reserved.tags.length > 0) filters.push({ test: either([not(facetIn(TAG, reserved.tags)), ...own]).test });
   return filters;
+}
+
+function audienceFilters({ audiences = EVERYONE, sharedTags = [] }: VaultView): Filter[] {
+  if (audiences === EVERYONE) return [];
+  // Most notes are the owner's, so an index of those would be of no use.
+  const isIndexed = audiences.own !== OWNER && !audiences.withGroups;
+  const own = { ...indexedColumn(within(audiences)), unordered: false };
+  const shared = facetIn(TAG, sharedTags);
+  const exact = { test: sql<SqlBool>`${own.test} or (${within(only(OWNER))} and ${shared.test})` };
+  return isIndexed ? [either([own, shared]), exact] : [exact];
 }
 
 export function facetIn(name: string, values: string[]): Filter {

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { OWNER } from "../../core/audience.ts";
 import { type Note, type NoteDraft, type NotePatch, TAGS, type Writer } from "../../core/ports/vault.ts";
 import { oneLine } from "../../core/text.ts";
 import type { Db } from "../../db/database.ts";
@@ -53,6 +54,7 @@ async function insertNote(tx: Db, id: string, patch: NotePatch, writer: Writer):
       id,
       tick: await nextTick(tx),
       creator: writer.kind === "agent" ? writer.creator : null,
+      audience: writer.audience ?? OWNER,
       created_at: now,
       updated_at: now,
       ...encodeBody(after),

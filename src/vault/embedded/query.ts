@@ -14,7 +14,8 @@ import { decodeHead } from "./rows.ts";
 export async function queryNotes(db: Db, query: z.output<typeof noteQuery>, view?: VaultView): Promise<NotePage> {
   const { sort, offset, limit, include_content } = query;
   // Whoever has only their own notes must not learn from them how the owner has arranged the tags.
-  const declared = (query.tag || query.exclude_tag) && !view?.creator ? await declaredTags(db) : [];
+  const declared =
+    (query.tag || query.exclude_tag) && !view?.creator && !view?.sharedTags ? await declaredTags(db) : [];
   const filters = [...queryFilters(db, query, declared), ...viewFilters(view)];
   if (query.cursor === undefined) {
     const matches = await findMatches(db, filters, { by: "seq", direction: sort }, offset + limit);

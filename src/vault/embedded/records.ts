@@ -1,9 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
+import type { Audiences } from "../../core/audience.ts";
+import { OWNER } from "../../core/audience.ts";
 import { TandemError } from "../../core/errors.ts";
 import { parse } from "../../core/parse.ts";
 import type { ImportOptions } from "../../core/ports/transfer.ts";
 import { type Attachment, AWAITS_OWNER, type Note, type NoteChange, TAGS } from "../../core/ports/vault.ts";
+import { within } from "../../db/audience.ts";
 import { type Db, snapshot } from "../../db/database.ts";
 import type { ImportRules } from "../folder/import-rules.ts";
 import { noteDraft } from "../input.ts";
@@ -31,6 +34,7 @@ export interface NoteRecord extends NoteBody, Pick<Note, "createdAt" | "updatedA
   id?: string;
   foreign?: NoteChange["foreign"];
   creator?: string;
+  audience?: string;
   attachments: { id: string; mimeType?: string; file: FileRecord }[];
 }
 
@@ -49,9 +53,15 @@ export type Records = ReturnType<typeof createRecords>;
 export function createRecords(db: Db, change: Change) {
   return {
     /** In the order of creation, one in memory at a time. */
-    async *notes(): AsyncIterable<StoredNote & { attachments: Attachment[] }> {
+    async *notes(audiences: Audiences): AsyncIterable<StoredNote & { attachments: Attachment[] }> {
       for (let after = 0; ; ) {
-        const page = db.selectFrom("notes").select(["seq", "id"]).where("seq", ">", after).orderBy("seq").limit(PAGE);
+        const page = db
+          .selectFrom("notes")
+          .select(["seq", "id"])
+          .where("seq", ">", after)
+          .where(within(audiences))
+          .orderBy("seq")
+          .limit(PAGE);
         const rows = await page.execute();
         if (rows.length === 0) return;
         for (const { seq, id } of rows) {
@@ -113,6 +123,7 @@ async function restoreNote(tx: Db, record: NoteRecord, rules: RestoreRules): Pro
       created_at: existing?.note.createdAt ?? record.createdAt,
       updated_at: isLater ? record.updatedAt : written.updatedAt,
       creator: record.creator ?? existing?.creator ?? null,
+      audience: record.audience ?? existing?.audience ?? OWNER,
       ...encodeProvenance({ writer, foreign: marksOf({ ...record, tags }, stored, rules) }),
     })
     .where("seq", "=", seq)

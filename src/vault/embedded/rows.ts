@@ -13,6 +13,7 @@ export interface StoredNote extends Provenance {
   seq: number;
   note: Note;
   creator?: string;
+  audience: string;
 }
 
 /** Selects notes with their content. */
@@ -44,7 +45,13 @@ export async function findNote(db: Db, ref: string): Promise<StoredNote | undefi
 
 export async function loadNote(db: Db, seq: number): Promise<StoredNote> {
   const row = await wholeNotes(db).where("seq", "=", seq).executeTakeFirstOrThrow();
-  return { seq, note: decodeNote(row), creator: row.creator ?? undefined, ...decodeProvenance(row) };
+  return {
+    seq,
+    note: decodeNote(row),
+    creator: row.creator ?? undefined,
+    audience: row.audience,
+    ...decodeProvenance(row),
+  };
 }
 
 export function decodeNote(row: NoteRow & { content: string }): Note {

@@ -11,7 +11,7 @@ import { declaredTags, declareTag, retireDeclaration } from "./declarations.ts";
 import { TAG } from "./facets.ts";
 import { readChanges } from "./feed.ts";
 import { attach, attachedFiles, findFile, readChunks, storeFile } from "./files.ts";
-import { facetIn, viewFilters } from "./filters.ts";
+import { allOf, facetIn, viewFilters } from "./filters.ts";
 import { annotateNote, createNote, removeNote, reviseNote } from "./notes.ts";
 import { findMatches } from "./plan.ts";
 import { countNotes, queryNotes } from "./query.ts";
@@ -39,10 +39,14 @@ export function createEmbeddedVault({ db }: { db: Db }): EmbeddedVault {
     name: "default",
     records: createRecords(db, change),
 
-    async get(ref, { creator } = {}) {
-      const stored = await snapshot(db, (tx) => findNote(tx, ref));
-      return creator === undefined || stored?.creator === creator ? stored?.note : undefined;
-    },
+    get: (ref, { creator, audiences, sharedTags } = {}) =>
+      snapshot(db, async (tx) => {
+        const stored = await findNote(tx, ref);
+        const filters = viewFilters({ creator, audiences, sharedTags });
+        if (!stored || filters.length === 0) return stored?.note;
+        const inView = tx.selectFrom("notes").select("seq").where("seq", "=", stored.seq).where(allOf(filters));
+        return (await inView.executeTakeFirst()) && stored.note;
+      }),
     query: (query, view) => snapshot(db, (tx) => queryNotes(tx, parse(noteQuery, query, "The query"), view)),
     count: (view) => snapshot(db, (tx) => countNotes(tx, view)),
 

@@ -1,4 +1,6 @@
 import { create, WriteEntry } from "tar";
+import type { Audiences } from "../../core/audience.ts";
+import { includes, OWNER } from "../../core/audience.ts";
 import { TAGS } from "../../core/ports/vault.ts";
 import type { EmbeddedVault } from "../embedded/vault.ts";
 import type { ImportRules } from "./import-rules.ts";
@@ -6,12 +8,29 @@ import { MANIFEST, type Manifest } from "./manifest.ts";
 import { createNamer } from "./names.ts";
 import { writeNoteFile } from "./note-file.ts";
 
-/** The vault as an archive of one folder. Each note is read only when the archive's reader gets to it. */
-export function exportArchive(vault: EmbeddedVault, importRules: ImportRules): ReadableStream<Uint8Array> {
-  return create({ gzip: { level: 1 } }, [entriesOf(vault, importRules)]);
+export interface ExportScope {
+  audiences: Audiences;
+  /** Further entries for the same archive. */
+  beside?: AsyncIterable<WriteEntry>;
 }
 
-async function* entriesOf(vault: EmbeddedVault, importRules: ImportRules): AsyncIterable<WriteEntry> {
+/** The vault as an archive of one folder. Each note is read only when the archive's reader gets to it. */
+export function exportArchive(
+  vault: EmbeddedVault,
+  importRules: ImportRules,
+  { audiences, beside }: ExportScope,
+): ReadableStream<Uint8Array> {
+  return create({ gzip: { level: 1 }, jobs: beside && 1 }, [
+    entriesOf(vault, importRules, audiences),
+    ...(beside ? [beside] : []),
+  ]);
+}
+
+async function* entriesOf(
+  vault: EmbeddedVault,
+  importRules: ImportRules,
+  audiences: Audiences,
+): AsyncIterable<WriteEntry> {
   const fileFor = createNamer();
   const files = new Map<string, Manifest["files"][number]>();
 
@@ -27,7 +46,7 @@ async function* entriesOf(vault: EmbeddedVault, importRules: ImportRules): Async
   }
 
   let previous = { createdAt: "", order: 0 };
-  for await (const { note, foreign, creator, attachments } of vault.records.notes()) {
+  for await (const { note, foreign, creator, audience, attachments } of vault.records.notes(audiences)) {
     for (const { path, id, mimeType } of attachments) {
       yield* storedFile(path);
       files.get(path)?.attachments.push({ noteId: note.id, id, mimeType });
@@ -42,14 +61,20 @@ async function* entriesOf(vault: EmbeddedVault, importRules: ImportRules): Async
       order,
       foreign,
       creator,
+      audience,
       granted: hasForeignWords && note.tags.includes(TAGS.definition) ? await importRules.granted(note.id) : undefined,
       attachments: attachments.flatMap(({ path }) => files.get(path)?.file ?? []),
     };
     yield new WriteEntry(header(file, new Date(note.updatedAt)), writeNoteFile(exported, file));
   }
-  for (const path of await vault.records.looseFiles()) yield* storedFile(path);
+  const isOwners = includes(audiences, OWNER);
+  for (const path of isOwners ? await vault.records.looseFiles() : []) yield* storedFile(path);
 
-  const manifest: Manifest = { format: 1, tags: await vault.declaredTags(), files: [...files.values()] };
+  const manifest: Manifest = {
+    format: 1,
+    tags: isOwners ? await vault.declaredTags() : [],
+    files: [...files.values()],
+  };
   yield new WriteEntry(header(MANIFEST), `${JSON.stringify(manifest, null, 2)}\n`);
 }
 

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { OWNER } from "../../core/audience.ts";
 import { messageOf, TandemError } from "../../core/errors.ts";
 import { parseFrontMatter, splitFrontMatter } from "../../core/front-matter.ts";
 import { parse } from "../../core/parse.ts";
@@ -44,6 +45,8 @@ const Properties = z.object({
   "tandem-content": z.string().optional(),
   /** The definition of the agent that created it. */
   "tandem-creator": word.pipe(z.string().refine(isRef, "must be a note's id")).optional(),
+  /** The id of the person or group whose it is, unless it is the owner's. */
+  "tandem-audience": word.pipe(z.string().regex(/^[\w-]{1,64}$/, "must be a person's or a group's id")).optional(),
   "tandem-foreign": z.object({ metadata: z.array(z.string()), content: z.boolean() }).optional(),
   "tandem-granted": z.object({ content: z.string().optional(), metadata: fields }).optional(),
 });
@@ -57,6 +60,7 @@ export interface NoteFile extends Partial<Pick<Note, "id" | "createdAt" | "updat
   /** The attached files, as paths in the folder. */
   attachments: string[];
   creator?: string;
+  audience?: string;
   foreign?: NoteChange["foreign"];
   granted?: Granted;
 }
@@ -76,6 +80,7 @@ export function writeNoteFile(note: NoteFile, file: string): string {
     "tandem-metadata": misfits.length > 0 ? Object.fromEntries(misfits) : undefined,
     "tandem-content": content.isWellFormed() ? undefined : content,
     "tandem-creator": note.creator,
+    "tandem-audience": note.audience === OWNER ? undefined : note.audience,
     "tandem-foreign": foreign?.content || foreign?.metadata.length ? foreign : undefined,
     "tandem-granted": note.granted,
   };
@@ -113,6 +118,7 @@ export function readNoteFile(bytes: Uint8Array, file: string): NoteFile {
     order: own["tandem-order"],
     attachments: (own["tandem-attachments"] ?? []).map((link) => link.replace(/^\[\[|(\|.*)?\]\]$/g, "")),
     creator: own["tandem-creator"],
+    audience: own["tandem-audience"],
     foreign: own["tandem-foreign"],
     granted: own["tandem-granted"],
   };

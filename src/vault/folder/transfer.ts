@@ -1,4 +1,5 @@
 import type { Confirmed, ImportOptions } from "../../core/ports/transfer.ts";
+import type { ExportScope } from "./export.ts";
 import type { ImportDeps } from "./import.ts";
 
 export type Transfer = ReturnType<typeof createTransfer>;
@@ -8,9 +9,12 @@ export function createTransfer(deps: ImportDeps) {
   const { vault, importRules } = deps;
   return {
     /** The vault as a compressed tar archive of one folder. */
-    async exportArchive() {
+    async exportArchive(scope: ExportScope) {
       const { exportArchive } = await import("./export.ts");
-      return { notes: (await vault.count()).notes, archive: exportArchive(vault, importRules) };
+      return {
+        notes: (await vault.count({ audiences: scope.audiences })).notes,
+        archive: exportArchive(vault, importRules, scope),
+      };
     },
 
     /** Reads a whole tar archive before it first reports, and only then writes. */

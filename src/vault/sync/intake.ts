@@ -4,11 +4,14 @@ import type { Accept } from "../../conversations/accept.ts";
 import type { Chains } from "../../conversations/chains.ts";
 import { type Cause, checkSize, type Incoming } from "../../conversations/enqueue.ts";
 import { takeInstructions } from "../../conversations/instructions.ts";
-import { findInbound } from "../../conversations/rows.ts";
+import { findInbound, findThread } from "../../conversations/rows.ts";
+import type { Audiences } from "../../core/audience.ts";
+import { EVERYONE, isGroup, OWNER } from "../../core/audience.ts";
 import { TandemError } from "../../core/errors.ts";
-import { AUTOMATION, TANDEM } from "../../core/message.ts";
+import { AUTOMATION, OPERATOR_SENDER, TANDEM } from "../../core/message.ts";
 import { MIRRORS, type Note, type NoteChange, TAGS, textField, type Writer } from "../../core/ports/vault.ts";
 import { noteKey, type Vaults } from "../../core/ports/vaults.ts";
+import { within } from "../../db/audience.ts";
 import { type Db, transact } from "../../db/database.ts";
 import { NOTE_SOURCE } from "./delivery.ts";
 
@@ -33,7 +36,17 @@ export function createIntake({ db, vaults, accept, chains }: IntakeDeps) {
     return step.cause;
   }
 
-  async function takeMessage(vault: string, note: Note, { writer, foreign }: NoteChange): Promise<void> {
+  /** A note can also go into a group's thread, as a message from the owner's web chat can. */
+  async function audienceFor({ metadata }: Note, writer: Writer, own: string): Promise<string> {
+    const thread = await findThread(db, textField(metadata, "thread") ?? "");
+    return thread && isGroup(thread.audience) && own === OWNER && writer.kind !== "agent" ? thread.audience : own;
+  }
+
+  async function takeMessage(
+    vault: string,
+    note: Note,
+    { writer, foreign, audience = OWNER }: NoteChange,
+  ): Promise<void> {
     const id = noteKey(vault, note.id);
     if (await messageFor(db, vault, note.id)) return;
     const field = (key: string) => textField(note.metadata, key);
@@ -49,6 +62,8 @@ export function createIntake({ db, vaults, accept, chains }: IntakeDeps) {
     if (replyTo) await requireChannelIn(db, vault, replyTo, "reply_to");
     await accept({
       channel,
+      audience: await audienceFor(note, writer, audience),
+      person: audience,
       files,
       id,
       source: NOTE_SOURCE,
@@ -74,12 +89,17 @@ export function createIntake({ db, vaults, accept, chains }: IntakeDeps) {
 }
 
 /** The id of the message that a note began, or that it mirrors. */
-export async function messageFor(db: Db, vault: string, noteId: string): Promise<string | undefined> {
+export async function messageFor(
+  db: Db,
+  vault: string,
+  noteId: string,
+  audiences: Audiences = EVERYONE,
+): Promise<string | undefined> {
   const known = db
     .selectFrom("messages")
     .select("id")
     .where("id", "in", [noteKey(vault, noteId), noteId]);
-  return (await known.where("vault", "=", vault).executeTakeFirst())?.id;
+  return (await known.where("vault", "=", vault).where(within(audiences)).executeTakeFirst())?.id;
 }
 
 function authorOf({ metadata }: Note, writer: Writer): Pick<Incoming, "author" | "sender"> {
@@ -88,7 +108,7 @@ function authorOf({ metadata }: Note, writer: Writer): Pick<Incoming, "author" |
   const sender = named === TANDEM ? undefined : named;
   return textField(metadata, "automated")?.toLowerCase() === "true"
     ? { author: "automation", sender: sender ?? AUTOMATION }
-    : { author: "person", sender: sender ?? "operator" };
+    : { author: "person", sender: sender ?? OPERATOR_SENDER };
 }
 
 function isNewInbound({ id, tags, metadata }: Note): boolean {

@@ -1,4 +1,5 @@
 import type { AgentSpec } from "../../core/agent.ts";
+import { notesFolderOf } from "../../core/audience.ts";
 import { hasCode, isRefusal, type TandemError } from "../../core/errors.ts";
 import type { FileContent, Message, Thread } from "../../core/message.ts";
 import {
@@ -10,6 +11,7 @@ import {
   TAGS,
   type Vault,
   type Writer,
+  writingFor,
 } from "../../core/ports/vault.ts";
 import { parseNoteKey } from "../../core/ports/vaults.ts";
 
@@ -43,14 +45,15 @@ export type Mirror = ReturnType<typeof createMirror>;
 /** Shows conversations as notes. A note has its message's or its thread's id, which makes every write repeatable. */
 export function createMirror(vault: Vault) {
   /** If someone has taken the usual path, the note is no less written: it goes beside theirs. */
-  async function create(draft: NoteDraft & { id: string; path: string }): Promise<void> {
+  async function create(draft: NoteDraft & { id: string; path: string }, audience: string): Promise<void> {
+    const writer = writingFor(audience, TANDEM);
     try {
-      await vault.create(draft, TANDEM);
+      await vault.create(draft, writer);
     } catch (error) {
       if (!hasCode(error, "path_conflict", "conflict")) throw error;
       // An attempt whose answer was lost may have been stored since this one looked.
       if (await vault.get(draft.id)) return;
-      await vault.create({ ...draft, path: `${draft.path}-${crypto.randomUUID().slice(0, 8)}` }, TANDEM);
+      await vault.create({ ...draft, path: `${draft.path}-${crypto.randomUUID().slice(0, 8)}` }, writer);
     }
   }
 
@@ -79,18 +82,35 @@ export function createMirror(vault: Vault) {
 
   return {
     async putMessage(message: MirroredMessage) {
-      const { text, channel, direction, fromNote, contents, folder = "channel" } = message;
+      const { text, channel, audience, direction, fromNote, contents, folder = "channel" } = message;
       const { id } = parseNoteKey(message.id);
       const tags = [TAGS.message, TAGS[direction]];
       const metadata = messageMetadata(message);
       const note = await vault.get(id);
       if (!fromNote && !note)
-        await create({ id, path: `${folder}/${pathSegment(channel)}/${id}`, content: text, tags, metadata });
+        await create(
+          {
+            id,
+            path: `${notesFolderOf(audience)}${folder}/${pathSegment(channel)}/${id}`,
+            content: text,
+            tags,
+            metadata,
+          },
+          audience,
+        );
       if (fromNote && note) {
         // What its writer left out is filled in, so that one query by tag and channel finds it.
-        const { agent, channel, [MIRRORS]: mark } = metadata;
+        const { agent, channel, person, [MIRRORS]: mark } = metadata;
         const wasRefused = note.metadata.status === "error" && { status: null, reason: null };
-        await vault.annotate(id, { ...metadata, ...note.metadata, ...wasRefused, agent, channel, [MIRRORS]: mark });
+        await vault.annotate(id, {
+          ...metadata,
+          ...note.metadata,
+          ...wasRefused,
+          agent,
+          channel,
+          person,
+          [MIRRORS]: mark,
+        });
         if (!note.tags.includes(TAGS.message)) await vault.update(id, { tags: { add: tags }, force: true }, TANDEM);
       }
       if (note && message.isReworded) await vault.update(id, { content: text, force: true }, TANDEM);
@@ -103,7 +123,7 @@ export function createMirror(vault: Vault) {
       const note = await noteOf(thread, metadata.agent);
       // Only the metadata is Tandem's. The note's text belongs to the owner.
       if (note) await vault.update(note.id, { metadata, force: true }, TANDEM);
-      else await create({ id: thread.id, path: thread.notePath, tags: [TAGS.thread], metadata });
+      else await create({ id: thread.id, path: thread.notePath, tags: [TAGS.thread], metadata }, thread.audience);
     },
 
     async removeNotes(ids: string[]) {
@@ -113,7 +133,7 @@ export function createMirror(vault: Vault) {
 }
 
 function messageMetadata(message: MirroredMessage): Record<string, string> {
-  const { id, agent, channel, direction, sender, ts, threadId, subject, inReplyTo, extra } = message;
+  const { id, agent, channel, direction, sender, person, ts, threadId, subject, inReplyTo, extra } = message;
   return {
     ...extra,
     ...message.claim,
@@ -124,6 +144,7 @@ function messageMetadata(message: MirroredMessage): Record<string, string> {
     ts,
     thread: threadId,
     [MIRRORS]: parseNoteKey(id).id,
+    ...(person && { person }),
     ...(subject && { subject }),
     ...(message.partial && { partial: "true" }),
     ...(inReplyTo && { in_reply_to: parseNoteKey(inReplyTo).id }),

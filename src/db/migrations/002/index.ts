@@ -2,6 +2,7 @@ import type { Db } from "../../database.ts";
 import { addAgentNames, addSecretOwners } from "./agent-names.ts";
 import { addScratchMarks, dropTakenAlbumParts } from "./channel-kit.ts";
 import { addClaimHolders } from "./claim-holders.ts";
+import { addPeople } from "./people.ts";
 import { usePlainNames } from "./plain-names.ts";
 import { storeReasonCodes } from "./reason-codes.ts";
 import { stateGrants } from "./stated-grants.ts";
@@ -18,4 +19,5 @@ export async function upgradeFromFirstRelease(db: Db): Promise<void> {
   await storeReasonCodes(db);
   await addScratchMarks(db);
   await dropTakenAlbumParts(db);
+  await addPeople(db);
 }

@@ -1,0 +1,109 @@
+import { addedChannels, routeChannel } from "../agents/routing.ts";
+import { chatKey, partyOf, threadsWith } from "../conversations/chats.ts";
+import { moveThread } from "../conversations/move-thread.ts";
+import type { Person } from "../core/person.ts";
+import type { Db, Tx } from "../db/database.ts";
+import { startsWith, transact } from "../db/database.ts";
+import type { ChatAccount } from "../people/accounts.ts";
+import {
+  freeName,
+  holderOfAccount,
+  isNextTheOwner,
+  linkAccount,
+  listAccounts,
+  personFor,
+  placeholderName,
+} from "../people/accounts.ts";
+import { requireActive, savePerson } from "../people/people.ts";
+import type { Rules } from "./access-rules.ts";
+import { mayWriteTo } from "./access-rules.ts";
+
+/** What a channel knows of an account. `person` is the id of whom the owner says it is. */
+export interface Party {
+  id: string;
+  name?: string;
+  person?: string;
+}
+
+export type ChatPeople = ReturnType<typeof createChatPeople>;
+
+/** Says which person or group each chat of a channel is with. Whoever is admitted and not known yet becomes a member. */
+export function createChatPeople(db: Db, channel: string, transport: string) {
+  const holderOf = (party: string, from = db) => holderOfAccount(from, { transport, party });
+
+  /** Without its access file, the list may not begin with the owner. */
+  const isOwnerUnknown = async ({ fileError }: Rules) => fileError !== undefined && isNextTheOwner(db, transport);
+
+  async function identify(rules: Rules, { id: party, name, person: chosen }: Party): Promise<Person> {
+    const account = { transport, party };
+    const isSettled = (known?: Person): known is Person =>
+      known !== undefined && known.id === (chosen ?? known.id) && !(name && known.name === placeholderName(account));
+    const known = await holderOf(party);
+    if (isSettled(known)) return known;
+
+    return transact(db, async (tx) => {
+      const agent = (await routeChannel(tx, channel))?.agent?.definitionId;
+      const newcomer = {
+        ...account,
+        name,
+        agent,
+        isGroup: rules.isGroup(party),
+        isListedFirst: rules.people[0]?.id === party,
+      };
+      const person = chosen
+        ? await requireActive(tx, chosen)
+        : ((await holderOf(party, tx)) ?? (await personFor(tx, newcomer)));
+      if (person.name === placeholderName(account) && name) person.name = await freeName(tx, newcomer);
+      await savePerson(tx, person);
+      await giveAccount(tx, account, person);
+      return person;
+    });
+  }
+
+  /** Identifies all who are listed, in the list's order. */
+  async function meet(rules: Rules): Promise<Map<string, Person>> {
+    const people = new Map<string, Person>();
+    if (await isOwnerUnknown(rules)) return people;
+    for (const { id, name } of [...rules.people, ...rules.groups]) people.set(id, await identify(rules, { id, name }));
+    return people;
+  }
+
+  return {
+    identify,
+    meet,
+    holderOf: (party: string) => holderOf(party),
+    require: (nameOrId: string) => requireActive(db, nameOrId),
+    isNextTheOwner: () => isNextTheOwner(db, transport),
+
+    /** The account or group by which this bot reaches an audience, if it may write to one. */
+    async partyOf(rules: Rules, audience: string): Promise<string | undefined> {
+      const listed = [...(await meet(rules))].flatMap(([party, { id }]) => (id === audience ? party : []));
+      const others = (await listAccounts(db)).flatMap((one) =>
+        one.transport === transport && one.person === audience ? one.party : [],
+      );
+      return [...listed, ...others].find((party) => mayWriteTo(rules, party));
+    },
+
+    /** Gives each chat that has a thread to whom it is with, also one from before there were people. */
+    async assignChats(rules: Rules): Promise<void> {
+      if (await isOwnerUnknown(rules)) return;
+      await meet(rules);
+      const threads = db.selectFrom("threads").select(["key", "audience", "subject"]).where("channel", "=", channel);
+      for (const { key, audience, subject } of await threads.where(startsWith("key", chatKey(""))).execute()) {
+        const party = partyOf(key.slice(chatKey("").length));
+        const person = await identify(rules, { id: party, name: subject ?? undefined });
+        if (person.id !== audience) await transact(db, (tx) => giveAccount(tx, { transport, party }, person));
+      }
+    },
+  };
+}
+
+/** An account's chats go with it, on every bot of its service. */
+export async function giveAccount(tx: Tx, account: ChatAccount, person: Person): Promise<void> {
+  await linkAccount(tx, account, person);
+  const bots = (await addedChannels(tx)).flatMap(({ name, transport }) =>
+    transport === account.transport ? name : [],
+  );
+  for (const thread of await threadsWith(tx, account.party, bots).where("audience", "!=", person.id).execute())
+    await moveThread(tx, thread, person.id);
+}

@@ -1,0 +1,139 @@
+import { listAgents, requireAgent } from "../agents/roster.ts";
+import type { Tokens } from "../auth/tokens.ts";
+import { spentTodayByPerson } from "../budgets/spend.ts";
+import type { ChannelRuntime } from "../channels/channel-runtime.ts";
+import type { Agent } from "../core/agent.ts";
+import { OWNER } from "../core/audience.ts";
+import { ignoring, TandemError } from "../core/errors.ts";
+import type { ListedPerson, Person, ReachNotice } from "../core/person.ts";
+import { EVERY_AGENT } from "../core/secret.ts";
+import type { Credentials } from "../credentials/credentials.ts";
+import type { Db } from "../db/database.ts";
+import { transact } from "../db/database.ts";
+import {
+  addPerson,
+  findPerson,
+  isNameFree,
+  listPeople,
+  mayUse,
+  noSuchPerson,
+  requireActive,
+  requirePerson,
+  savePerson,
+} from "../people/people.ts";
+import type { Holds } from "../turns/holds.ts";
+import { accountsWithBots } from "./bot-accounts.ts";
+import type { Lent } from "./reach-notice.ts";
+import { describeReach } from "./reach-notice.ts";
+import type { Removal } from "./removal.ts";
+
+/** `agents` are names. A null budget is none. */
+export type PersonDraft = Pick<Person, "name" | "agents" | "sharedTags"> & {
+  role: "owner" | "member";
+  dailyBudgetUsd?: number | null;
+};
+
+interface AdminDeps {
+  db: Db;
+  tokens: Tokens;
+  credentials: Credentials;
+  channelRuntime: ChannelRuntime;
+  removal: Removal;
+  holds: Holds;
+}
+
+export type PeopleAdmin = ReturnType<typeof createPeopleAdmin>;
+
+/** Adds, lists and changes people. */
+export function createPeopleAdmin({ db, tokens, credentials, channelRuntime, removal, holds }: AdminDeps) {
+  async function list(): Promise<ListedPerson[]> {
+    const accounts = await accountsWithBots(db, channelRuntime);
+    const [agents, spent] = [await listAgents(db), await spentTodayByPerson(db)];
+    return (await listPeople(db)).map((person) => ({
+      ...person,
+      agents: agents.flatMap((agent) => (mayUse(person, agent) ? agent.name : [])),
+      spentTodayUsd: spent.get(person.id) ?? 0,
+      accounts: accounts
+        .filter((one) => one.person === person.id)
+        .map(({ transport, party, bots }) => ({ transport, id: party, bots: bots.map(({ name }) => name) })),
+    }));
+  }
+
+  async function describe(nameOrId: string): Promise<ListedPerson> {
+    const { id } = await requirePerson(db, nameOrId);
+    const listed = (await list()).find((one) => one.id === id);
+    if (!listed) throw noSuchPerson(nameOrId);
+    return listed;
+  }
+
+  const agentsNamed = (from: Db, names: string[]) =>
+    Array.fromAsync(new Set(names), (name) => requireAgent(from, name));
+  const idsOf = async (from: Db, names: string[]) =>
+    (await agentsNamed(from, names)).map(({ definitionId }) => definitionId);
+
+  async function requireFreeName(from: Db, name: string, ownId?: string): Promise<void> {
+    if (!(await isNameFree(from, name, ownId)))
+      throw new TandemError("name_taken", `"name" is ${name}, which someone has. Choose another.`);
+  }
+
+  async function lend(agent: Agent): Promise<Lent> {
+    const scopes = [agent.name, ...(agent.sharedSecrets ? [EVERY_AGENT] : [])];
+    const secrets = (await credentials.list("env")).flatMap(({ scope, name }) => (scopes.includes(scope) ? name : []));
+    const found = await credentials.of(db, agent).catch(ignoring("secret_unreadable"));
+    return { agent, secrets: [...new Set(secrets)], isOnSubscription: found?.credential?.kind === "oauth-token" };
+  }
+
+  return {
+    list,
+    describe,
+    require: (nameOrId: string) => requireActive(db, nameOrId),
+    sharedTagsOf: async (id: string) => (await findPerson(db, id))?.sharedTags ?? [],
+
+    async reach({ role, agents, sharedTags }: Pick<Person, "role" | "agents" | "sharedTags">): Promise<ReachNotice> {
+      const lent = role === "owner" ? await listAgents(db) : await agentsNamed(db, agents);
+      return describeReach(role, await Array.fromAsync(lent, lend), sharedTags);
+    },
+
+    async add({ agents, dailyBudgetUsd, ...draft }: PersonDraft): Promise<ListedPerson> {
+      const { id } = await transact(db, async (tx) => {
+        await requireFreeName(tx, draft.name);
+        return addPerson(tx, {
+          ...draft,
+          agents: await idsOf(tx, agents),
+          dailyBudgetUsd: dailyBudgetUsd ?? undefined,
+        });
+      });
+      return describe(id);
+    },
+
+    async change(
+      nameOrId: string,
+      { agents, dailyBudgetUsd, ...changes }: Partial<PersonDraft>,
+    ): Promise<ListedPerson> {
+      const old = await requireActive(db, nameOrId);
+      const { id } = old;
+      const role = changes.role ?? old.role;
+      if (role !== old.role && (id === OWNER || old.role === "group"))
+        throw new TandemError(
+          "invalid_request",
+          `${old.name} is ${id === OWNER ? "the first owner" : "a group"}, and keeps that role.`,
+        );
+      if (changes.name !== undefined) await requireFreeName(db, changes.name, id);
+      const kept = agents && (await idsOf(db, agents));
+      const withdrawn = (await listAgents(db)).filter(
+        (agent) => mayUse(old, agent) && !mayUse({ ...old, role, agents: kept ?? old.agents }, agent),
+      );
+      // A bot would go on lending them an agent that is taken away here.
+      await removal.withdrawAgents(old, withdrawn);
+      await transact(db, async (tx) => {
+        const now = await requireActive(tx, id);
+        if (changes.name !== undefined) await requireFreeName(tx, changes.name, id);
+        const budget = dailyBudgetUsd === undefined ? now.dailyBudgetUsd : (dailyBudgetUsd ?? undefined);
+        await savePerson(tx, { ...now, ...changes, agents: kept ?? now.agents, dailyBudgetUsd: budget });
+      });
+      if (role !== old.role) await tokens.revokeAllOf(id);
+      await holds.reconsider();
+      return describe(id);
+    },
+  };
+}

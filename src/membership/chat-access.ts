@@ -1,0 +1,96 @@
+import { findAgent, listAgents } from "../agents/roster.ts";
+import { routeChannel } from "../agents/routing.ts";
+import type { ChannelRuntime } from "../channels/channel-runtime.ts";
+import { chatOfThread, hasTransport } from "../conversations/chats.ts";
+import { writtenBy } from "../conversations/enqueue.ts";
+import { findMessage, threadIds } from "../conversations/rows.ts";
+import type { Audiences } from "../core/audience.ts";
+import { EVERYONE, includes, OWNER, only } from "../core/audience.ts";
+import { TandemError } from "../core/errors.ts";
+import type { Person, UsableChannel } from "../core/person.ts";
+import { within } from "../db/audience.ts";
+import type { Db } from "../db/database.ts";
+import { findPerson, mayUse, requireActive, requirePerson } from "../people/people.ts";
+
+interface ChatAccessDeps {
+  db: Db;
+  channelRuntime: Pick<ChannelRuntime, "admits">;
+}
+
+export type ChatAccess = ReturnType<typeof createChatAccess>;
+
+/** Where a person may write: to the agents that are shared with them, and in their own chats with a bot that admits them. */
+export function createChatAccess({ db, channelRuntime }: ChatAccessDeps) {
+  async function mayWrite(
+    person: Person | undefined,
+    { channel, threadId = "" }: { channel: string; threadId?: string },
+  ) {
+    if (!person || person.removedAt) return false;
+    const chat = await chatOfThread(db, channel, threadId);
+    if (chat !== undefined) return channelRuntime.admits(channel, chat);
+    return mayUse(person, await findAgent(db, channel));
+  }
+
+  async function channelsOf(id: string): Promise<UsableChannel[]> {
+    const person = await requirePerson(db, id);
+    const shared = (await listAgents(db)).flatMap((agent) => (mayUse(person, agent) ? agent.name : []));
+    const written = await db
+      .selectFrom("threads")
+      .select("channel")
+      .distinct()
+      .where(within(only(id)))
+      .orderBy("channel")
+      .execute();
+    return Array.fromAsync(new Set([...shared, ...written.map(({ channel }) => channel)]), async (name) => {
+      const agent = (await routeChannel(db, name))?.agent;
+      const isBot = await hasTransport(db, name);
+      const { mode = "multi-threaded", shared: isShared = false } = agent ?? {};
+      return { name, agent: agent?.name, mode, isBot, isShared, canWrite: isBot || shared.includes(name) };
+    });
+  }
+
+  return {
+    channelsOf,
+    idOf: async (nameOrId: string) => (await requireActive(db, nameOrId)).id,
+
+    /** A member can read on where they have written, also once the agent is no longer shared with them. */
+    async requireReadable(id: string, channel: string): Promise<void> {
+      if (
+        await threadIds(db, { audiences: only(id), channel })
+          .limit(1)
+          .executeTakeFirst()
+      )
+        return;
+      if (!(await mayWrite(await findPerson(db, id), { channel }))) throw notShared(channel);
+    },
+
+    /** Gives what to sign their message with. */
+    async requireWritable(id: string, place: { channel: string; threadId?: string }) {
+      const person = await findPerson(db, id);
+      if (person?.role !== "owner" && !(await mayWrite(person, place))) throw notShared(place.channel);
+      return writtenBy(db, id);
+    },
+
+    /** Whether a message that has waited may still have its turn. An access file can change without Tandem being told. */
+    async isAllowed(messageId: string): Promise<boolean> {
+      const inbound = await findMessage(db, { id: messageId });
+      if (!inbound || inbound.person === OWNER) return true;
+      const person = await findPerson(db, inbound.person);
+      return mayUse(person, undefined) || mayWrite(person, { channel: inbound.channel, threadId: inbound.thread_id });
+    },
+
+    /** What one person or group sees, for a caller who sees at least that. */
+    async narrow(audiences: Audiences, nameOrId: string | undefined): Promise<Audiences> {
+      if (nameOrId === undefined) return audiences;
+      const person = await requirePerson(db, nameOrId).catch((error) =>
+        audiences === EVERYONE ? Promise.reject(error) : undefined,
+      );
+      if (!person || !includes(audiences, person.id))
+        throw new TandemError("forbidden", `"person" is someone whose conversations you cannot see. Leave it out.`);
+      return { own: person.id, withGroups: person.role === "owner" };
+    },
+  };
+}
+
+const notShared = (channel: string) =>
+  new TandemError("forbidden", `No agent named ${channel} is shared with you. Ask the owner.`);

@@ -1,0 +1,67 @@
+import { formatEgress } from "../agents/editable.ts";
+import type { Agent } from "../core/agent.ts";
+import type { Person, ReachNotice, SharedTag } from "../core/person.ts";
+
+/** An agent, with what is stored for it beside its definition. */
+export interface Lent {
+  agent: Agent;
+  secrets: string[];
+  isOnSubscription: boolean;
+}
+
+const inWords = new Intl.ListFormat("en");
+
+/** Says in a sentence what someone gets with these agents and tags, and what the owner might not expect. */
+export function describeReach(role: Person["role"], lent: Lent[], sharedTags: SharedTag[]): ReachNotice {
+  const warnings = lent.flatMap(warningsAbout);
+  if (role === "owner")
+    return {
+      sentence: "They will be able to change every agent, secret and person, and to download all that Tandem stores.",
+      warnings,
+    };
+  const tagsWith = (access: string) => sharedTags.flatMap((one) => (one.access === access ? `#${one.tag}` : []));
+  const abilities = [
+    ...lent.map((one) => `talk to ${one.agent.name}, ${whatItReaches(one)}`),
+    ...listed("read your notes tagged", tagsWith("read")),
+    ...listed("read and change your notes tagged", tagsWith("write")),
+  ];
+  const sentence =
+    abilities.length > 0
+      ? `They will be able to ${abilities.join("; and to ")}.`
+      : "They will have notes of their own, and no agent yet.";
+  return { sentence, warnings };
+}
+
+const listed = (phrase: string, items: string[]) => (items.length > 0 ? [`${phrase} ${inWords.format(items)}`] : []);
+
+function whatItReaches({ agent, secrets }: Lent): string {
+  const { filesystem, workspace, mounts, otherMcps, network, egress } = agent;
+  if (agent.backend === "attached") return "and through it to reach all that your own Claude Code session can";
+  const mounted = (mode: string) => mounts.flatMap((mount) => (mount.mode === mode ? mount.hostPath : []));
+  const reach = [
+    ...listed("read", filesystem === "full" ? ["every file that you can"] : mounted("ro")),
+    ...listed("read and change", [...(workspace ? [workspace] : []), ...mounted("rw")]),
+    ...listed(`see and use the secret${secrets.length > 1 ? "s" : ""}`, secrets),
+    ...listed(
+      `use the MCP server${otherMcps.length > 1 ? "s" : ""}`,
+      otherMcps.map(({ name }) => name),
+    ),
+    ...listed("reach", [...(network === "open" ? ["the public internet"] : []), ...egress.map(formatEgress)]),
+  ];
+  return reach.length > 0 ? `and through it to ${inWords.format(reach)}` : "which reaches nothing of yours";
+}
+
+function warningsAbout({ agent: { name, shared, backend }, isOnSubscription }: Lent): string[] {
+  if (backend === "attached")
+    return [
+      `An attached session answers ${name}. It sees everyone's messages there, so Tandem cannot keep them apart.`,
+    ];
+  return [
+    ...(isOnSubscription
+      ? [
+          `${name} runs on a personal Claude subscription, which is for its holder alone. Give it an API key before others use it.`,
+        ]
+      : []),
+    ...(shared ? [`${name} is shared: all who use it see the memory and files that it keeps, yours included.`] : []),
+  ];
+}

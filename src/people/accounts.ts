@@ -1,0 +1,75 @@
+import { OWNER } from "../core/audience.ts";
+import type { Person } from "../core/person.ts";
+import { MAX_NAME_LENGTH, PersonName } from "../core/person.ts";
+import type { Db, Tx } from "../db/database.ts";
+import { upsert } from "../db/database.ts";
+import { readMark, saveMark } from "../db/settings.ts";
+import { addPerson, isNameFree, personIn, requirePerson } from "./people.ts";
+
+/** A person's account, or a group, at a chat service. It is the same on all bots of that service. */
+export interface ChatAccount {
+  transport: string;
+  party: string;
+}
+
+/** An account that Tandem has not known so far. */
+export interface Newcomer extends ChatAccount {
+  /** As the service gives it. */
+  name?: string;
+  isGroup: boolean;
+  /** Whether it heads a bot's list of people. */
+  isListedFirst: boolean;
+  /** The definition of the agent that answers that bot. */
+  agent?: string;
+}
+
+const pairedMark = (transport: string) => `paired:${transport}`;
+
+export async function holderOfAccount(db: Db, { transport, party }: ChatAccount): Promise<Person | undefined> {
+  const row = await db
+    .selectFrom("identities")
+    .innerJoin("people", "people.id", "identities.person")
+    .selectAll("people")
+    .where("transport", "=", transport)
+    .where("party", "=", party)
+    .executeTakeFirst();
+  return row && personIn(row);
+}
+
+export const listAccounts = (db: Db) =>
+  db.selectFrom("identities").selectAll().orderBy("transport").orderBy("party").execute();
+
+/** Only the very first account that is let in at a service is taken to be the owner's. No later one ever is. */
+export const isNextTheOwner = async (db: Db, transport: string) => !(await readMark(db, pairedMark(transport)));
+
+/** Makes a member or a group for an account, unless it is the owner's. */
+export async function personFor(tx: Tx, newcomer: Newcomer): Promise<Person> {
+  const { transport, isGroup, isListedFirst, agent } = newcomer;
+  if (isListedFirst && (await isNextTheOwner(tx, transport))) return requirePerson(tx, OWNER);
+  const role = isGroup ? "group" : "member";
+  return addPerson(tx, { name: await freeName(tx, newcomer), role, agents: agent ? [agent] : [], sharedTags: [] });
+}
+
+export async function linkAccount(tx: Tx, { transport, party }: ChatAccount, person: Person): Promise<void> {
+  await upsert(tx, "identities", { transport, party }, { person: person.id });
+  if (person.role !== "group") await saveMark(tx, pairedMark(transport), "true");
+}
+
+/** The name of someone who was let in by their id alone, until their first message. */
+export const placeholderName = ({ transport, party }: ChatAccount) => `${transport} ${party}`.slice(0, MAX_NAME_LENGTH);
+
+/** The name that a service gives, as far as it can be a person's, and with a number if it is taken. */
+export async function freeName(db: Db, account: ChatAccount & { name?: string }): Promise<string> {
+  const words = account.name?.replace(/\(@\w+\)$/, "").match(/[\p{L}\p{N}][\p{L}\p{M}\p{N}.'’_-]*/gu) ?? [];
+  const given = PersonName.safeParse(
+    words
+      .join(" ")
+      .slice(0, MAX_NAME_LENGTH - 6)
+      .toWellFormed(),
+  ).data;
+  const base = given ?? placeholderName(account);
+  for (let count = 1; ; count++) {
+    const name = count === 1 ? base : `${base} ${count}`;
+    if (await isNameFree(db, name)) return name;
+  }
+}
