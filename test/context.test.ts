@@ -89,7 +89,8 @@ describe.concurrent("the model knows", () => {
   test("who wrote and when, in the owner's time", async () => {
     const agent = await shared.addAgent();
     const { message } = await agent.outcome("hi");
-    const [, weekday, written] = /from=person:\\"operator\\" written=(\w+) ([\dT:-]+\+1[23]:00)/.exec(lastSent(agent));
+    const [, weekday, written] =
+      /from=person:\\"operator\\" person=owner:\\"owner\\" written=(\w+) ([\dT:-]+\+1[23]:00)/.exec(lastSent(agent));
     expect(Date.parse(written)).toBe(Math.floor(Date.parse(message.ts) / 1000) * 1000);
     expect(weekday).toBe(
       new Date(message.ts).toLocaleDateString("en", { weekday: "short", timeZone: "Pacific/Auckland" }),

@@ -20,6 +20,7 @@ import {
   type Decision,
   fits,
   mayDecide,
+  NOT_THE_APPROVER,
   pendingApprovals,
   refusalOfAlways,
 } from "./approvals.ts";
@@ -114,8 +115,7 @@ export function createAnswering({ db, outbox, enqueuer, approvals, conclude }: A
       if (!approval) return NOT_WAITING;
       if (candidates.length > 1)
         return `Several requests are waiting. Name one: ${candidates.map((one) => one.id).join(", ")}.`;
-      if (approval.tool !== QUESTION_TOOL && !mayDecide(approval, from))
-        return "Only the person who asked, or the owner, can answer that.";
+      if (!mayDecide(approval, from)) return NOT_THE_APPROVER;
       const refusal = decision === "always" && refusalOfAlways(approval, from);
       if (refusal) return refusal.message;
       await approvals.answer(tx, approval, { decision, byOwner: from.byOwner });

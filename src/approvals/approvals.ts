@@ -220,14 +220,14 @@ export async function addressRequest(
     : { channel: await noticeChannelOf(db, inbound), audience, approver: person };
 }
 
-/** Of those who are shown a request: whoever asked, an owner, or anyone if it was asked for a group as a whole. */
+export const NOT_THE_APPROVER = "Only the person who asked, or the owner, can answer that.";
+
+/** Of those who are shown a tool call, its approver or an owner may. Anyone may if that is a group, and on a question. */
 export function mayDecide(
-  { approver, audience }: Approval,
-  { person, byOwner }: { person: string; byOwner?: boolean },
+  { approver, tool }: Approval,
+  { person, byOwner = false }: { person: string; byOwner?: boolean },
 ): boolean {
-  return (
-    [approver, audience, OWNER].some((id) => id === person && !isGroup(id)) || byOwner === true || isGroup(approver)
-  );
+  return tool === QUESTION_TOOL || person === approver || person === OWNER || byOwner || isGroup(approver);
 }
 
 /** A new request, not stored yet. */

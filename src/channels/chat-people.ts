@@ -99,7 +99,7 @@ export function createChatPeople(db: Db, channel: string, transport: string) {
 }
 
 /** An account's chats go with it, on every bot of its service. */
-export async function giveAccount(tx: Tx, account: ChatAccount, person: Person): Promise<void> {
+async function giveAccount(tx: Tx, account: ChatAccount, person: Person): Promise<void> {
   await linkAccount(tx, account, person);
   const bots = (await addedChannels(tx)).flatMap(({ name, transport }) =>
     transport === account.transport ? name : [],

@@ -1,6 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { mayDecide, NOT_THE_APPROVER, pendingApprovals } from "../approvals/approvals.ts";
 import type { Accept } from "../conversations/accept.ts";
 import { channelOfLane, dispatch, INBOX, type Inboxed, inboxLane, LISTEN, partyOf } from "../conversations/chats.ts";
+import { parseCommand } from "../conversations/commands.ts";
 import { isRefusal, RetryLater, TandemError } from "../core/errors.ts";
 import { type FileContent, MAX_FILE_BYTES, MAX_FILES } from "../core/message.ts";
 import { CallFailed, type Channel, type Inbox, type Kept, type Received } from "../core/ports/channel.ts";
@@ -145,6 +147,15 @@ export function createInbound({ db, lanes, bus, log, accept }: HostDeps & { acce
     if (!admitted) return;
 
     const { sourceId, from, group, text, meta, notice, state, button, title = (group ?? from).name } = received;
+    const by = { person: admitted.person.id, byOwner: admitted.person.role === "owner" };
+    // Refused here, the buttons stay for whoever may press them.
+    const request =
+      button &&
+      (await pendingApprovals(db)
+        .where("id", "=", parseCommand(text)?.argument ?? "")
+        .executeTakeFirst());
+    if (request && !mayDecide(request, by)) return button.answer?.(NOT_THE_APPROVER);
+
     const { files, missing } = await fetchFiles(opened, work, received.files);
     if (text !== "" || files.length > 0) {
       await accept({
@@ -154,13 +165,12 @@ export function createInbound({ db, lanes, bus, log, accept }: HostDeps & { acce
         author: "person",
         sender: `${opened.kind}:${oneLine(from.name, 80)}`,
         audience: admitted.audience.id,
-        person: admitted.person.id,
+        ...by,
         chat: { id: chat, title },
         text: [text, ...missing.map((sentence) => `[${sentence}]`)].filter(Boolean).join("\n"),
         files,
         extra: { ...meta, chat_id: chat },
         mayApprove: admitted.mayApprove,
-        byOwner: admitted.person.role === "owner",
         answers: button?.question,
       });
       if (state) await host.state.set(state);

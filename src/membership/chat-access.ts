@@ -1,4 +1,4 @@
-import { findAgent, listAgents } from "../agents/roster.ts";
+import { listAgents } from "../agents/roster.ts";
 import { routeChannel } from "../agents/routing.ts";
 import type { ChannelRuntime } from "../channels/channel-runtime.ts";
 import { chatOfThread, hasTransport } from "../conversations/chats.ts";
@@ -26,9 +26,10 @@ export function createChatAccess({ db, channelRuntime }: ChatAccessDeps) {
     { channel, threadId = "" }: { channel: string; threadId?: string },
   ) {
     if (!person || person.removedAt) return false;
+    if (person.role === "owner") return true;
     const chat = await chatOfThread(db, channel, threadId);
     if (chat !== undefined) return channelRuntime.admits(channel, chat);
-    return mayUse(person, await findAgent(db, channel));
+    return mayUse(person, (await routeChannel(db, channel))?.agent);
   }
 
   async function channelsOf(id: string): Promise<UsableChannel[]> {
@@ -49,8 +50,19 @@ export function createChatAccess({ db, channelRuntime }: ChatAccessDeps) {
     });
   }
 
+  async function requireWritable(id: string, place: { channel: string; threadId?: string }): Promise<void> {
+    const person = await requirePerson(db, id);
+    if (await mayWrite(person, place)) return;
+    throw new TandemError(
+      "forbidden",
+      `No agent named ${place.channel} is shared with ${person.name}. The owner can share one.`,
+    );
+  }
+
   return {
     channelsOf,
+    requireWritable,
+    signatureOf: (id: string) => writtenBy(db, id),
     idOf: async (nameOrId: string) => (await requireActive(db, nameOrId)).id,
 
     /** A member can read on where they have written, also once the agent is no longer shared with them. */
@@ -61,22 +73,14 @@ export function createChatAccess({ db, channelRuntime }: ChatAccessDeps) {
           .executeTakeFirst()
       )
         return;
-      if (!(await mayWrite(await findPerson(db, id), { channel }))) throw notShared(channel);
-    },
-
-    /** Gives what to sign their message with. */
-    async requireWritable(id: string, place: { channel: string; threadId?: string }) {
-      const person = await findPerson(db, id);
-      if (person?.role !== "owner" && !(await mayWrite(person, place))) throw notShared(place.channel);
-      return writtenBy(db, id);
+      await requireWritable(id, { channel });
     },
 
     /** Whether a message that has waited may still have its turn. An access file can change without Tandem being told. */
     async isAllowed(messageId: string): Promise<boolean> {
       const inbound = await findMessage(db, { id: messageId });
       if (!inbound || inbound.person === OWNER) return true;
-      const person = await findPerson(db, inbound.person);
-      return mayUse(person, undefined) || mayWrite(person, { channel: inbound.channel, threadId: inbound.thread_id });
+      return mayWrite(await findPerson(db, inbound.person), { channel: inbound.channel, threadId: inbound.thread_id });
     },
 
     /** What one person or group sees, for a caller who sees at least that. */
@@ -91,6 +95,3 @@ export function createChatAccess({ db, channelRuntime }: ChatAccessDeps) {
     },
   };
 }
-
-const notShared = (channel: string) =>
-  new TandemError("forbidden", `No agent named ${channel} is shared with you. Ask the owner.`);

@@ -13,6 +13,7 @@ import type { Person } from "../core/person.ts";
 import type { TurnRunner } from "../core/ports/turn.ts";
 import type { Vault } from "../core/ports/vault.ts";
 import { EMBEDDED } from "../core/ports/vaults.ts";
+import { within } from "../db/audience.ts";
 import type { Db } from "../db/database.ts";
 import { transact } from "../db/database.ts";
 import { listAccounts } from "../people/accounts.ts";
@@ -112,6 +113,11 @@ export function createRemoval(deps: RemovalDeps) {
     const someNotes = async () => (await vault.query({ limit: 100 }, { audiences: only(id) })).notes;
     for (let notes = await someNotes(); notes.length > 0; notes = await someNotes())
       for (const note of notes) await vault.remove(note.id);
+    await db
+      .deleteFrom("stored_files")
+      .where(within(only(id)))
+      .where("path", "not in", db.selectFrom("attachments").select("path"))
+      .execute();
     await agentFolders.removeAllOf(id);
     await db.deleteFrom("people").where("id", "=", id).execute();
   }
@@ -138,7 +144,7 @@ export function createRemoval(deps: RemovalDeps) {
 
     /** What removing someone ends, and what data they have, in sentences. */
     async consequences(id: string): Promise<string[]> {
-      const { name } = await requirePerson(db, id);
+      const { name, role } = await requirePerson(db, id);
       const proofs = [...(await tokens.list("sign-in")), ...(await tokens.list("bearer"))];
       const counts = {
         "Sign-ins and tokens that end": proofs.filter(({ person }) => person === name).length,
@@ -148,7 +154,10 @@ export function createRemoval(deps: RemovalDeps) {
         "Threads of theirs": (await threadsOf(id)).length,
         "Notes of theirs, those of their messages included": (await vault.count({ audiences: only(id) })).notes,
       };
-      return Object.entries(counts).flatMap(([what, count]) => (count > 0 ? `${what}: ${count}.` : []));
+      const lines = Object.entries(counts).flatMap(([what, count]) => (count > 0 ? `${what}: ${count}.` : []));
+      return role === "owner"
+        ? [...lines, "The password, and tokens that they made in no name or in another's, stay. Look through those."]
+        : lines;
     },
 
     async remove(nameOrId: string, data: "keep" | "delete"): Promise<void> {

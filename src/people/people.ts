@@ -5,7 +5,7 @@ import { TandemError } from "../core/errors.ts";
 import type { Person } from "../core/person.ts";
 import type { Db, Row, Tx } from "../db/database.ts";
 
-export const nameKey = (name: string) => name.normalize("NFC").trim().toLowerCase();
+const nameKey = (name: string) => name.normalize("NFC").trim().toLowerCase();
 
 export async function findPerson(db: Db, id: string): Promise<Person | undefined> {
   const row = await db.selectFrom("people").selectAll().where("id", "=", id).executeTakeFirst();

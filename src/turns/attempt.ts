@@ -16,6 +16,8 @@ import {
 } from "../conversations/rows.ts";
 import { markUnseen } from "../conversations/unseen.ts";
 import type { Agent } from "../core/agent.ts";
+import { hasHostPaths } from "../core/agent.ts";
+import { OWNER } from "../core/audience.ts";
 import type { TurnEvent } from "../core/events.ts";
 import { textsIn } from "../core/message.ts";
 import type { GatewayServices } from "../core/ports/gateway.ts";
@@ -96,13 +98,14 @@ export function runAttempt(deps: AttemptDeps, attempt: Attempt, signal: AbortSig
       writeLater((tx) => addEvent(tx, answer?.about.id ?? inbound.id, event));
   }
 
-  /** The chat gets it, the message's timeline keeps it, and Claude learns of it with its next turn. */
+  /** The chat gets it, as does the owner if the folders are theirs. The timeline keeps it, and Claude's next turn is told. */
   function onNotice(text: string): void {
     writeLater(async (tx) => {
       const message = await loadInbound(tx, inbound.id);
       await messages.record(tx, message, { kind: "warning", text });
       const notice = await outbox.notify(tx, message, randomUUID(), text);
       if (notice) await markUnseen(tx, notice.id, await loadThread(tx, message.thread_id));
+      if (message.person !== OWNER && hasHostPaths(agent)) await outbox.notifyOwner(tx, message, randomUUID(), text);
     });
   }
 

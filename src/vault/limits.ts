@@ -98,7 +98,7 @@ function narrow(vault: Vault, limits: VaultLimits): Omit<Vault, "changes" | "ann
       return vault.renameTag(tag, newName, writer, view);
     },
 
-    storeFile: (file) => vault.storeFile(file),
+    storeFile: (file) => vault.storeFile({ ...file, audience: audienceOf(limits) }),
     async storedFile(path) {
       const file = await vault.storedFile(path);
       const seesLooseFiles = audienceOf(limits) === OWNER && !limits.tags && !limits.agent;

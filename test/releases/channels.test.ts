@@ -54,5 +54,7 @@ test("the channels of 0.1.0 keep their token and people, and what was under way 
   expect(tandem.sql("select name from channels where is_scratch = 1")).toEqual([{ name: "pad" }]);
   const again = { name: "phone", transport: "telegram", config: { token: bot.token } };
   await tandem.api("POST", "/api/channels", again);
-  expect((await tandem.api("GET", "/api/channels/phone/access")).people).toEqual([{ id: "111" }]);
+  expect((await tandem.api("GET", "/api/channels/phone/access")).people).toEqual([
+    { id: "111", person: { name: "owner", role: "owner" } },
+  ]);
 });

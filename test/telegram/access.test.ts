@@ -31,7 +31,7 @@ test.concurrent("the command line adds a bot, whose link pairs one person", asyn
   );
   await tandem.cli(["channel", "allow", "phone", "-100", "--no-mention", "--from", "111,222"]);
   expect((await tandem.cli(["channel", "access", "phone"])).stdout).toMatch(
-    /111 +Owner +owner\n333 +Stranger +person\n-100 +group: 111, 222\n/,
+    /111 +Owner +owner\n333 +Stranger +member: Stranger\n-100 +group: 111, 222\n/,
   );
   expect((await tandem.cli(["channel", "status", "phone"])).stdout).toContain(`@${username} is listening.`);
 
@@ -155,7 +155,7 @@ test.concurrent("only the owner can allow a tool for good, by button or by comma
   const { bot } = await rig.addBot({ agent: "wary", allow: [OWNER.id, FRIEND.id, -101] });
   const allowed = async () => (await rig.tandem.api("GET", "/api/agents/wary/allowed-tools")).tools;
   const group = bot.group(-101, OWNER);
-  group.write(`@${bot.me.username} RUN touch made; echo approved`);
+  group.as(FRIEND).write(`@${bot.me.username} RUN touch made; echo approved`);
   const request = await arrival(group, /wants to use Bash/);
 
   const pressed = group.as(FRIEND).press(request, "Always");
@@ -210,7 +210,7 @@ test.concurrent("a channel's settings are checked, and its token goes nowhere ne
   expect(await errorOf(tandem.request("GET", "/api/channels/assistant/access"))).toContain("is no bot");
 
   await save({ token: undefined, agent: "careful" });
-  expect((await tandem.api("GET", `${route}/access`)).people).toEqual([{ id: "111" }]);
+  expect((await tandem.api("GET", `${route}/access`)).people).toMatchObject([{ id: "111" }]);
   await tandem.api("DELETE", route);
   const left = ["secrets where name", "channel_state where channel"].map((from) =>
     tandem.sql(`select 1 from ${from} = ?`, name),

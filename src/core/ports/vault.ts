@@ -93,6 +93,8 @@ export const Attachment = z.object({ id: z.string(), path: z.string(), mimeType:
 export type Attachment = z.infer<typeof Attachment>;
 
 export interface NewFile {
+  /** Whose it is until it is attached to a note. Default: the owner's. */
+  audience?: string;
   name: string;
   mimeType: string;
   bytes: Uint8Array;

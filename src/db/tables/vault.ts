@@ -32,7 +32,8 @@ export interface VaultTables {
   note_facets: { note_seq: number; name: string; value: string; number: number | null };
   deleted_notes: { id: string; tick: number; updated_at: string; writer: Json; foreign_marks: Json };
   declared_tags: { tag: string; declaration: Json };
-  stored_files: { path: string; name: Json; mime_type: string; size: number };
+  /** `audience` is who uploaded it. Once attached, a file is as visible as its notes. */
+  stored_files: { path: string; audience: string; name: Json; mime_type: string; size: number };
   stored_chunks: { path: string; start: number; bytes: Uint8Array };
   attachments: { seq: Generated<number>; id: string; note_seq: number; path: string; mime_type: string };
 }

@@ -27,10 +27,9 @@ export function jobRoutes({ jobs, chatAccess }: Uses<"jobs" | "chatAccess">): Ro
   const find = (principal: Principal, id: string) => jobs.get(id, audiencesOf(principal));
 
   async function save(principal: Principal, job: Parameters<typeof jobs.save>[0]) {
-    if (principal.isMember) {
-      await chatAccess.requireWritable(job.audience, job);
+    if (job.enabled || principal.isMember) await chatAccess.requireWritable(job.audience, job);
+    if (principal.isMember)
       checkJobLimits("A member", await jobs.list(only(job.audience)), { ...job, id: jobIdFor(job.audience, job.id) });
-    }
     return { ok: true, job: await describe(await jobs.save(job, writerOf(principal))) };
   }
 

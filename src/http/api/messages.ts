@@ -46,7 +46,8 @@ export function messageRoutes(
         const thread = message.threadId === undefined ? undefined : await threads.get(message.threadId);
         if (thread && !includes(audiencesOf(principal), thread.audience)) throw noSuchThread(thread.id);
         const audience = thread?.channel === channel ? thread.audience : person;
-        const signed = await chatAccess.requireWritable(person, { channel, threadId: thread?.id });
+        await chatAccess.requireWritable(person, { channel, threadId: thread?.id });
+        const signed = await chatAccess.signatureOf(person);
         const by = automated ? ({ ...signed, author: "automation", sender: AUTOMATION } as const) : signed;
         // One person's id must not make another's message a repeat.
         const sourceId = person === OWNER ? id : `${person}:${id}`;

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { OWNER } from "../../core/audience.ts";
 import type { Attachment, NewFile, StoredFile } from "../../core/ports/vault.ts";
 import type { Db } from "../../db/database.ts";
 import { requireFileFits } from "../capacity.ts";
@@ -14,13 +15,14 @@ export function newFilePath(name: string): string {
   return `${new Date().toISOString().slice(0, 10)}/${randomUUID()}${extension}`;
 }
 
-export async function storeFile(tx: Db, { name, mimeType: claimed, bytes }: NewFile, path = newFilePath(name)) {
+export async function storeFile(tx: Db, file: NewFile, path = newFilePath(file.name)) {
+  const { name, mimeType: claimed, bytes, audience = OWNER } = file;
   requireFileFits(bytes.length);
   const mimeType = MEDIA_TYPE.test(claimed) ? claimed : "application/octet-stream";
   const size = bytes.length;
   await tx
     .insertInto("stored_files")
-    .values({ path, name: JSON.stringify(name), mime_type: mimeType, size })
+    .values({ path, audience, name: JSON.stringify(name), mime_type: mimeType, size })
     .execute();
   for (let start = 0; start < size; start += CHUNK_BYTES) {
     await tx

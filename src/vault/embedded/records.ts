@@ -75,9 +75,14 @@ export function createRecords(db: Db, change: Change) {
     },
 
     /** The paths of the files that no note has attached. */
-    async looseFiles(): Promise<string[]> {
+    async looseFiles(audiences: Audiences): Promise<string[]> {
       const attached = db.selectFrom("attachments").select("path");
-      const files = await db.selectFrom("stored_files").select("path").where("path", "not in", attached).execute();
+      const files = await db
+        .selectFrom("stored_files")
+        .select("path")
+        .where("path", "not in", attached)
+        .where(within(audiences))
+        .execute();
       return files.map(({ path }) => path);
     },
 

@@ -67,12 +67,11 @@ async function* entriesOf(
     };
     yield new WriteEntry(header(file, new Date(note.updatedAt)), writeNoteFile(exported, file));
   }
-  const isOwners = includes(audiences, OWNER);
-  for (const path of isOwners ? await vault.records.looseFiles() : []) yield* storedFile(path);
+  for (const path of await vault.records.looseFiles(audiences)) yield* storedFile(path);
 
   const manifest: Manifest = {
     format: 1,
-    tags: isOwners ? await vault.declaredTags() : [],
+    tags: includes(audiences, OWNER) ? await vault.declaredTags() : [],
     files: [...files.values()],
   };
   yield new WriteEntry(header(MANIFEST), `${JSON.stringify(manifest, null, 2)}\n`);

@@ -54,7 +54,7 @@ const draft = fc.record(
 
 /** All that can be asked of a vault, apart from who wrote last. */
 async function everything(vault) {
-  const notes = await Array.fromAsync(vault.records.notes(), ({ note, foreign, attachments }) => ({
+  const notes = await Array.fromAsync(vault.records.notes("everyone"), ({ note, foreign, attachments }) => ({
     note,
     foreign,
     attachments,
@@ -90,7 +90,7 @@ test("any vault comes back from its export exactly, and a second import changes 
         await before.attach(made.id, { ...stored[at], mimeType: `x/${files.length}` });
     }
 
-    const { notes, archive } = await transferOf(before).exportArchive();
+    const { notes, archive } = await transferOf(before).exportArchive({ audiences: "everyone" });
     const bytes = await buffer(archive);
     const run = async () =>
       (await Array.fromAsync(transferOf(after).importArchive([bytes], { trust: true }))).at(-1).counts;

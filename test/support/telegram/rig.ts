@@ -44,6 +44,8 @@ export function shareTelegram(options) {
   beforeAll(async () => {
     rig.telegram = await startTelegram();
     rig.tandem = await startTandem(options);
+    // The first account that is let in is the owner's, so that is settled before the tests run side by side.
+    await rig.tandem.api("DELETE", (await rig.addBot()).route);
   });
   afterEach(() => {
     expect(rig.telegram.violations.splice(0)).toEqual([]);

@@ -11,6 +11,7 @@ const OWNERS_COLUMNS = [
   ["approvals", "approver"],
   ["jobs", "audience"],
   ["notes", "audience"],
+  ["stored_files", "audience"],
   ["spend", "person"],
 ] as const;
 
