@@ -32,6 +32,12 @@ export function createChatAccess({ db, channelRuntime }: ChatAccessDeps) {
     return mayUse(person, (await routeChannel(db, channel))?.agent);
   }
 
+  async function isAdmittedTo(channel: string, person: Person): Promise<boolean> {
+    for (const { id } of await threadIds(db, { audiences: only(person.id), channel }).execute())
+      if (await mayWrite(person, { channel, threadId: id })) return true;
+    return false;
+  }
+
   async function channelsOf(id: string): Promise<UsableChannel[]> {
     const person = await requirePerson(db, id);
     const shared = (await listAgents(db)).flatMap((agent) => (mayUse(person, agent) ? agent.name : []));
@@ -46,7 +52,8 @@ export function createChatAccess({ db, channelRuntime }: ChatAccessDeps) {
       const agent = (await routeChannel(db, name))?.agent;
       const isBot = await hasTransport(db, name);
       const { mode = "multi-threaded", shared: isShared = false } = agent ?? {};
-      return { name, agent: agent?.name, mode, isBot, isShared, canWrite: isBot || shared.includes(name) };
+      const canWrite = isBot ? await isAdmittedTo(name, person) : shared.includes(name);
+      return { name, agent: agent?.name, mode, isBot, isShared, canWrite };
     });
   }
 

@@ -23,6 +23,8 @@ test("a bot is added by its token, its link pairs the owner, and a stranger is l
   await keys.button("Save");
   await dialog.getByText(`@${bot.me.username} is listening.`).waitFor();
   await keys.button("Make a pairing link");
+  await dialog.getByText("Choose this only for their own account").waitFor();
+  await keys.button("Make the link");
   const link = new URL(await dialog.getByRole("link", { name: "Open in Telegram" }).getAttribute("href"));
   const owner = bot.privately(OWNER);
   owner.write(`/start ${link.searchParams.get("start")}`);
@@ -34,6 +36,7 @@ test("a bot is added by its token, its link pairs the owner, and a stranger is l
   await arrival(stranger, /pairing code/);
   await keys.type("Allow by id", "-100");
   await page.keyboard.press("Enter");
+  await keys.button("Let in");
   await dialog.getByText("Group -100, for any member.").waitFor();
   await checkPage(page, "telegram-access", { expected: /400/ });
 
@@ -41,7 +44,13 @@ test("a bot is added by its token, its link pairs the owner, and a stranger is l
   await page.getByText("<b>Guest</b>, id 333, asks to be let in.").waitFor();
   await keys.button("Who may use phone");
   await keys.button("Allow <b>Guest</b>");
+  await dialog.getByText("They will be able to talk to assistant").waitFor();
+  await keys.button("Let in");
   await arrival(stranger, /You are paired/);
+  expect((await web.tandem.api("GET", "/api/people")).people).toMatchObject([
+    { role: "owner", accounts: [{ id: String(OWNER.id) }] },
+    { role: "member", accounts: [{ id: "333" }] },
+  ]);
 
   await page.goto(`${web.tandem.url}/app/chat/phone`);
   await page.getByText("Owner on Telegram").waitFor();

@@ -1,5 +1,7 @@
 import { createRootRoute, createRoute, createRouter, lazyRouteComponent as lazy } from "@tanstack/react-router";
-import { Broken, NotFound } from "./shell/dead-ends.tsx";
+import type { ComponentType } from "react";
+import { useMember } from "./api/viewer.ts";
+import { Broken, NotFound, OwnersOnly } from "./shell/dead-ends.tsx";
 import { UnlessFirstRun } from "./shell/first-run.tsx";
 import { Shell } from "./shell/shell.tsx";
 import { Loading } from "./ui/status.tsx";
@@ -9,31 +11,43 @@ type Search = Record<string, string | undefined>;
 const agents = () => import("./pages/agents/index.tsx");
 const chat = () => import("./pages/chat/index.tsx");
 const Home = lazy(() => import("./pages/home/index.tsx"), "HomePage");
+const MemberHome = lazy(() => import("./pages/home/member-home.tsx"), "MemberHome");
+const People = lazy(() => import("./pages/people/index.tsx"), "PeoplePage");
+const Schedules = lazy(() => import("./pages/schedules/index.tsx"), "SchedulesPage");
+const Config = lazy(() => import("./pages/config/index.tsx"), "ConfigPage");
 const Sessions = lazy(() => import("./pages/sessions/index.tsx"), "SessionsPage");
 const Terminal = lazy(() => import("./pages/terminal/index.tsx"), "TerminalPage");
 const Consent = lazy(() => import("./pages/consent/index.tsx"), "ConsentPage");
 const Notes = lazy(() => import("./pages/notes/index.tsx"), "NotesPage");
+
+function Start() {
+  return useMember() ? <MemberHome /> : <UnlessFirstRun page={<Home />} />;
+}
+
+function forOwners(Page: ComponentType) {
+  return function OwnersPage() {
+    return useMember() ? <OwnersOnly /> : <Page />;
+  };
+}
 
 export function createAppRouter() {
   const root = createRootRoute({ component: Shell, validateSearch: (search): Search => search as Search });
   const getParentRoute = () => root;
   return createRouter({
     routeTree: root.addChildren([
-      createRoute({ getParentRoute, path: "/", component: () => <UnlessFirstRun page={<Home />} /> }),
+      createRoute({ getParentRoute, path: "/", component: Start }),
       createRoute({ getParentRoute, path: "/chat", component: lazy(chat, "ChatStartPage") }),
       createRoute({ getParentRoute, path: "/chat/$channel", component: lazy(chat, "ChatPage") }),
-      createRoute({ getParentRoute, path: "/agents", component: lazy(agents, "AgentsPage") }),
-      createRoute({ getParentRoute, path: "/agents/new", component: lazy(agents, "NewAgentPage") }),
-      createRoute({ getParentRoute, path: "/agents/$noteId", component: lazy(agents, "AgentPage") }),
-      createRoute({ getParentRoute, path: "/sessions/$channel", component: Sessions }),
-      createRoute({ getParentRoute, path: "/terminal", component: Terminal }),
-      createRoute({ getParentRoute, path: "/terminal/$agent", component: Terminal }),
-      createRoute({
-        getParentRoute,
-        path: "/config",
-        component: lazy(() => import("./pages/config/index.tsx"), "ConfigPage"),
-      }),
-      createRoute({ getParentRoute, path: "/consent/$id", component: Consent }),
+      createRoute({ getParentRoute, path: "/agents", component: forOwners(lazy(agents, "AgentsPage")) }),
+      createRoute({ getParentRoute, path: "/agents/new", component: forOwners(lazy(agents, "NewAgentPage")) }),
+      createRoute({ getParentRoute, path: "/agents/$noteId", component: forOwners(lazy(agents, "AgentPage")) }),
+      createRoute({ getParentRoute, path: "/sessions/$channel", component: forOwners(Sessions) }),
+      createRoute({ getParentRoute, path: "/terminal", component: forOwners(Terminal) }),
+      createRoute({ getParentRoute, path: "/terminal/$agent", component: forOwners(Terminal) }),
+      createRoute({ getParentRoute, path: "/people", component: forOwners(People) }),
+      createRoute({ getParentRoute, path: "/schedules", component: Schedules }),
+      createRoute({ getParentRoute, path: "/config", component: forOwners(Config) }),
+      createRoute({ getParentRoute, path: "/consent/$id", component: forOwners(Consent) }),
       createRoute({ getParentRoute, path: "/notes", component: Notes }),
       createRoute({ getParentRoute, path: "/notes/$id", component: Notes }),
     ]),

@@ -63,7 +63,15 @@ type UrlInput<P extends keyof paths> = Operation<"GET" | "POST", P>["parameters"
 
 /** Saves the file that a POST gives. It takes a body, so that what it needs stays out of URLs and logs. */
 export async function download<P extends Path<"POST">>(path: P, body: Body<"POST", P>): Promise<void> {
-  const { response } = await send("POST", path, { body }, "stream");
+  await saveFile(await send("POST", path, { body }, "stream"));
+}
+
+/** Saves the file that a GET gives. Unlike a link, it throws if that is refused. */
+export async function downloadFrom<P extends Path<"GET">>(path: P, input: Input<"GET", P>): Promise<void> {
+  await saveFile(await send("GET", path, input, "stream"));
+}
+
+async function saveFile({ response }: { response: Response }): Promise<void> {
   const file = await response.blob().catch(() => {
     throw new ApiError("unreachable", "The download broke off. The daemon’s log has the cause.");
   });

@@ -1,13 +1,13 @@
 import { focusManager, useMutation, useQuery, useQueryClient } from "@tanstack/react-query";
 import { type Arguments, api, type Input, type Path } from "./client.ts";
 
-type Options = { refetchInterval?: number; enabled?: boolean };
+type Options = { refetchInterval?: number; enabled?: boolean; staleTime?: number | "static"; gcTime?: number };
 
 /** Reads a route of the API. The query's key is the route's path, and then its parameters. */
 export function useApi<P extends Path<"GET">>(path: P, ...[given]: Arguments<Input<"GET", P> & Options>) {
-  const { refetchInterval, enabled, ...parameters }: Options = given ?? {};
+  const { refetchInterval, enabled, staleTime, gcTime, ...parameters }: Options = given ?? {};
   const queryFn = () => api("GET", path, ...([parameters] as Arguments<Input<"GET", P>>));
-  return useQuery({ queryKey: [path, parameters], queryFn, refetchInterval, enabled });
+  return useQuery({ queryKey: [path, parameters], queryFn, refetchInterval, enabled, staleTime, gcTime });
 }
 
 /** Stops polling until `act` has ended, since it may delete what the page is reading. */

@@ -13,6 +13,16 @@ export function NotFound() {
   );
 }
 
+export function OwnersOnly() {
+  return (
+    <Page title="This page is for owners">
+      <p>
+        Ask the owner if you need something from it. <Link to="/">Go to Home</Link>.
+      </p>
+    </Page>
+  );
+}
+
 export function Broken({ error }: ErrorComponentProps) {
   return (
     <Page title="This page did not load" actions={<Button onClick={() => location.reload()}>Reload</Button>}>

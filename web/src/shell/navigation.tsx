@@ -1,6 +1,7 @@
 import { Link } from "@tanstack/react-router";
 import {
   Bot,
+  CalendarClock,
   House,
   LogOut,
   MessageCircle,
@@ -10,23 +11,32 @@ import {
   SquareTerminal,
   Sun,
   SunMoon,
+  Users,
 } from "lucide-react";
 import { useState } from "react";
 import { api } from "../api/client.ts";
 import { AGENT } from "../api/query-client.ts";
+import { useMember } from "../api/viewer.ts";
 import { IconButton } from "../ui/button.tsx";
 import { ConfirmButton } from "../ui/dialog.tsx";
 import mark from "./mark.svg";
 import { applyTheme, storedTheme, type Theme } from "./theme.ts";
 
-const PAGES = [
-  { to: "/", name: "Home", Icon: House },
-  { to: "/chat", name: "Chat", Icon: MessageCircle },
+const HOME = { to: "/", name: "Home", Icon: House } as const;
+const CHAT = { to: "/chat", name: "Chat", Icon: MessageCircle } as const;
+const NOTES = { to: "/notes", name: "Notes", Icon: NotebookText } as const;
+
+const OWNERS_PAGES = [
+  HOME,
+  CHAT,
   { to: "/agents", name: "Agents", Icon: Bot },
   { to: "/terminal", name: "Terminal", Icon: SquareTerminal },
-  { to: "/notes", name: "Notes", Icon: NotebookText },
+  NOTES,
+  { to: "/people", name: "People", Icon: Users },
   { to: "/config", name: "Config", Icon: Settings2 },
 ] as const;
+
+const MEMBERS_PAGES = [HOME, CHAT, NOTES, { to: "/schedules", name: "Schedules", Icon: CalendarClock }] as const;
 
 const THEME_STEPS = {
   system: { Icon: SunMoon, next: "light" },
@@ -35,6 +45,7 @@ const THEME_STEPS = {
 } as const;
 
 export function Navigation() {
+  const member = useMember();
   return (
     <>
       <header className="brand">
@@ -42,7 +53,7 @@ export function Navigation() {
         <span>Tandem</span>
       </header>
       <nav className="pages" aria-label="Pages">
-        {PAGES.map(({ to, name, Icon }) => (
+        {(member ? MEMBERS_PAGES : OWNERS_PAGES).map(({ to, name, Icon }) => (
           <Link key={to} to={to} activeOptions={{ exact: to === "/", includeSearch: false }}>
             <Icon />
             {name}
@@ -56,7 +67,11 @@ export function Navigation() {
           className="icon"
           aria-label="Sign out"
           title="Sign out?"
-          detail="To come back you need the password or a new link. Your agents keep running."
+          detail={
+            member
+              ? "To come back you need a new link from the owner. Your schedules keep running."
+              : "To come back you need the password or a new link. Your agents keep running."
+          }
           confirm="Sign out"
           action={signOut}
         >

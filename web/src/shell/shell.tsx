@@ -1,26 +1,43 @@
 import "./shell.css";
 import { Outlet } from "@tanstack/react-router";
-import { Activity, useState } from "react";
+import { Activity, useEffect, useState } from "react";
 import { useApi } from "../api/hooks.ts";
 import { AGENT } from "../api/query-client.ts";
+import { ME, MemberContext } from "../api/viewer.ts";
 import { Button } from "../ui/button.tsx";
 import { Failure } from "../ui/status.tsx";
 import { Navigation } from "./navigation.tsx";
-import { SignIn } from "./sign-in.tsx";
+import { OthersLink } from "./others-link.tsx";
+import { rememberRole, SignIn } from "./sign-in.tsx";
+
+/** How soon a member's page follows a change to their agents, or their removal. */
+const MEMBER_REFRESH_MS = 15_000;
 
 /** The frame around every page, which only a signed-in browser gets to see. */
 export function Shell() {
   const { data: session, error, refetch } = useApi(AGENT);
-  const [wasSignedIn, setWasSignedIn] = useState(false);
-  if (session?.signedIn && !wasSignedIn) setWasSignedIn(true);
+  const role = session?.role;
+  const me = useApi(ME, { enabled: role === "member", refetchInterval: MEMBER_REFRESH_MS });
+  const member = me.data?.person.role === "member" ? me.data : undefined;
+  const viewer = role === "member" ? member?.person.id : role;
+  const [firstViewer, setFirstViewer] = useState<string>();
+  if (viewer && !firstViewer) setFirstViewer(viewer);
 
-  if (!session) {
+  // What one person's pages have read must not be shown to the next who signs in.
+  const isAnother = role !== undefined && firstViewer !== undefined && viewer !== firstViewer;
+  useEffect(() => {
+    if (role) rememberRole(role);
+    if (isAnother) location.reload();
+  }, [role, isAnother]);
+
+  if (!session || (role && !viewer)) {
+    const failure = error ?? me.error;
     return (
-      error && (
+      failure && (
         <main className="sign-in card stack">
           <h1>Tandem</h1>
-          <Failure error={error} />
-          <Button onClick={() => refetch()}>Try again</Button>
+          <Failure error={failure} />
+          <Button onClick={() => (session ? me.refetch() : refetch())}>Try again</Button>
         </main>
       )
     );
@@ -32,19 +49,22 @@ export function Shell() {
           <strong>Demo.</strong> Replies come from a script, not from Claude, and cost nothing. Say hello for a tour.
         </aside>
       )}
-      {!session.signedIn && <SignIn {...session} ended={wasSignedIn} />}
+      {!session.signedIn && <SignIn {...session} ended={firstViewer !== undefined} />}
       {/* Hidden, the pages stop reading and keep what was typed into them. */}
-      {wasSignedIn && (
+      {firstViewer && !isAnother && (
         <Activity mode={session.signedIn ? "visible" : "hidden"}>
-          <div className="shell">
-            <Button className="skip" onClick={() => document.getElementById("page")?.focus()}>
-              Skip to the page
-            </Button>
-            <Navigation />
-            <main id="page" tabIndex={-1}>
-              <Outlet />
-            </main>
-          </div>
+          <MemberContext value={member}>
+            <div className="shell">
+              <Button className="skip" onClick={() => document.getElementById("page")?.focus()}>
+                Skip to the page
+              </Button>
+              <Navigation />
+              <main id="page" tabIndex={-1}>
+                <Outlet />
+              </main>
+              <OthersLink />
+            </div>
+          </MemberContext>
         </Activity>
       )}
     </div>

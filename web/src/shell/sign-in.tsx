@@ -6,6 +6,7 @@ import { AGENT } from "../api/query-client.ts";
 import { Button } from "../ui/button.tsx";
 import { Field } from "../ui/field.tsx";
 import { Failure, Notice } from "../ui/status.tsx";
+import { readStored, writeStored } from "../ui/stored.ts";
 import { type HubEntry, HubSignIn } from "./hub-sign-in.tsx";
 import mark from "./mark.svg";
 
@@ -17,7 +18,33 @@ interface SignInProps {
   ended: boolean;
 }
 
-export function SignIn({ passwordSet, demo, hub, ended }: SignInProps) {
+const LAST_ROLE = "last-role";
+
+/** Once a sign-in has ended, the daemon no longer knows whose this browser was. */
+export const rememberRole = (role: "owner" | "member") => writeStored(LAST_ROLE, role);
+
+export function SignIn(props: SignInProps) {
+  const { link } = useSearch({ strict: false });
+  const [wasMember, setWasMember] = useState(() => readStored(LAST_ROLE) === "member");
+  if (!wasMember) return <OwnersSignIn {...props} />;
+  return (
+    <main className="sign-in card stack">
+      <img src={mark} alt="" width={44} height={44} />
+      <h1>You are signed out</h1>
+      {link === "used" && <UsedLink />}
+      <p>To come back, ask the owner for a new link.</p>
+      <Button variant="quiet" onClick={() => setWasMember(false)}>
+        Sign in as the owner
+      </Button>
+    </main>
+  );
+}
+
+function UsedLink() {
+  return <Notice tone="warn">That link has been used or has expired. Each works once.</Notice>;
+}
+
+function OwnersSignIn({ passwordSet, demo, hub, ended }: SignInProps) {
   const { link, signed } = useSearch({ strict: false });
   const [password, setPassword] = useState("");
   const signIn = useAction(() => api("POST", AGENT, { body: { password } }));
@@ -27,9 +54,7 @@ export function SignIn({ passwordSet, demo, hub, ended }: SignInProps) {
       <img src={mark} alt="" width={44} height={44} />
       <h1>Sign in to Tandem</h1>
       {ended && <Notice tone="warn">Your sign-in has ended. Sign in again to carry on where you were.</Notice>}
-      {!ended && link === "used" && (
-        <Notice tone="warn">That link has been used or has expired. Each works once.</Notice>
-      )}
+      {!ended && link === "used" && <UsedLink />}
       {hub && <HubSignIn {...hub} isAutomatic={signed !== "out"} />}
       {passwordSet && (
         <form
@@ -61,6 +86,7 @@ export function SignIn({ passwordSet, demo, hub, ended }: SignInProps) {
       {!passwordSet && !hub && (
         <p className="soft small">Once you are in, set a password in Config for your other devices.</p>
       )}
+      <p className="soft">If someone else runs this Tandem, ask them for a new link.</p>
     </main>
   );
 }

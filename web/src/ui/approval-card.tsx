@@ -2,6 +2,7 @@ import "./approval-card.css";
 import { useId, useState } from "react";
 import { type Answer, api } from "../api/client.ts";
 import { useAction } from "../api/hooks.ts";
+import { useMember, useSelf } from "../api/viewer.ts";
 import { Button } from "./button.tsx";
 import { Field } from "./field.tsx";
 import { Time } from "./format.tsx";
@@ -19,16 +20,21 @@ interface Asking {
   decide(verdict: Verdict): void;
 }
 
-/** A tool call or a question that waits for the owner, with the ways to answer it. */
+/** A tool call or a question that waits for a person, with the ways to answer it. */
 export function ApprovalCard({ approval }: { approval: PendingApproval }) {
-  const { id, agent, kind, tool, relayed, expiresAt } = approval;
+  const { id, agent, kind, tool, relayed, expiresAt, person } = approval;
+  const self = useSelf();
+  const forWhom = person && self && person !== self.name ? ` for ${person}` : "";
   const { mutate, isPending, error } = useAction((verdict: Verdict) =>
     api("POST", "/api/approvals/{id}", { path: { id }, body: verdict }),
   );
   const Body = kind === "question" ? Questions : ToolCall;
   return (
     <fieldset className="approval stack">
-      <legend>{kind === "question" ? `${agent} has a question` : `${agent} asks to use ${toolName(tool)}`}</legend>
+      <legend>
+        {kind === "question" ? `${agent} has a question` : `${agent} asks to use ${toolName(tool)}`}
+        {forWhom}
+      </legend>
       <Body approval={approval} busy={isPending} decide={mutate} />
       <Failure error={error} />
       <p className="soft small">
@@ -39,6 +45,7 @@ export function ApprovalCard({ approval }: { approval: PendingApproval }) {
 }
 
 function ToolCall({ approval: { tool, input, onlyOnce }, busy, decide }: Asking) {
+  const member = useMember();
   return (
     <>
       <ToolInput input={input} />
@@ -46,7 +53,7 @@ function ToolCall({ approval: { tool, input, onlyOnce }, busy, decide }: Asking)
         <Button variant="primary" busy={busy} onClick={() => decide({ decision: "allow" })}>
           Allow once
         </Button>
-        {!onlyOnce && (
+        {!onlyOnce && !member && (
           <Button busy={busy} onClick={() => decide({ decision: "always" })}>
             Always allow {toolName(tool)}
           </Button>

@@ -1,5 +1,6 @@
 import type { Def, DefToEdit, ListedChannel } from "../../../../src/http/api/shapes.ts";
 import { useApi } from "../../api/hooks.ts";
+import { useMember } from "../../api/viewer.ts";
 
 /** A definition's fields in the form, where an amount is text while it is being typed. */
 export type Fields = Omit<DefToEdit["fields"], "dailyBudgetUsd"> & { dailyBudgetUsd?: number | string };
@@ -16,11 +17,17 @@ export const useJobs = () => useApi("/api/jobs", LIVE);
 export const useCredentials = () => useApi("/api/credentials/claude");
 
 export const useNodes = () => useApi("/api/nodes", LIVE).data?.nodes ?? [];
-export const useTransports = () => useApi("/api/transports").data?.transports ?? [];
+export const useTransports = () => useApi("/api/transports", { enabled: !useMember() }).data?.transports ?? [];
 /** The transport of this name, if it is one with chats and pairing. */
 export const useBotTransport = (name?: string) => useTransports().find((one) => one.name === name && !one.isScratch);
 export const useVaultNames = () => useVaults().data?.vaults.map(({ vault }) => vault) ?? [];
-export const useChannelNames = () => useChannels().data?.channels.map(({ name }) => name) ?? [];
+
+/** Of all channels or, for a member, of those where they can write. */
+export function useChannelNames(): string[] {
+  const own = useMember()?.channels.filter(({ canWrite }) => canWrite);
+  const all = useApi("/api/channels", { ...LIVE, enabled: !own }).data?.channels;
+  return (own ?? all ?? []).map(({ name }) => name);
+}
 
 /** Whether a channel is assigned to an agent that has been removed. */
 export const hasLostAgent = ({ name, findings = [] }: ListedChannel) =>

@@ -36,6 +36,8 @@ export function reachInWords(fields: Partial<Fields>): string {
     permissions === "ask"
       ? "It asks before it changes or sends anything, unless you have always allowed that tool."
       : "It acts without asking.",
+    fields.approver === "owner" && "You decide on its approvals, whoever it works for.",
+    fields.shared && "All who use it have one memory and workspace, which are yours.",
     dailyBudgetUsd !== undefined && `It may spend $${dailyBudgetUsd} a day.`,
   ]
     .filter(Boolean)
@@ -95,6 +97,8 @@ export const LABELS = {
   credentialRef: "Credential",
   sharedSecrets: "Shared secrets",
   permissions: "Before it uses a tool",
+  approver: "Who approves",
+  shared: "One memory for all",
   dailyBudgetUsd: "Daily budget in dollars",
   tools: "Built-in tools",
   disallowedTools: "Forbidden tools",
@@ -122,7 +126,8 @@ export const CHOICES = {
   backend: { programmatic: "Tandem, in a sandbox", attached: "A Claude Code session that you attach" },
   filesystem: { workspace: "Only its own folders", full: "All on this machine" },
   network: { open: "The public internet", restricted: "Only the allowed hosts" },
-  permissions: { allow: "Go ahead", ask: "Ask me first" },
+  permissions: { allow: "Go ahead", ask: "Ask first" },
+  approver: { asker: "Whoever it works for", owner: "The owner" },
 } satisfies { [Field in keyof Fields]?: Record<Fields[Field] & string, string> };
 
 export const toolInWords = (tool: string) => (tool === OUR_TOOLS ? "Tandem’s writing tools" : tool);

@@ -10,7 +10,16 @@ import { Failure, Notice } from "../../ui/status.tsx";
 import { useChannelNames } from "./queries.ts";
 import { REPEATS, scheduleOf, timingOf, WEEKDAYS } from "./timing.ts";
 
-export function ScheduleDialog({ agent, job, onClose }: { agent: string; job?: Job; onClose(): void }) {
+interface ScheduleDialogProps {
+  agent: string;
+  /** Those that a new schedule may be for, if there is a choice. */
+  agents?: string[];
+  job?: Job;
+  onClose(): void;
+}
+
+export function ScheduleDialog({ agent, agents = [], job, onClose }: ScheduleDialogProps) {
+  const [channel, setChannel] = useState(agent);
   const zones = useId();
   // Made once, so that saving again after a lost answer makes no second job.
   const [id] = useState(() => job?.id ?? `${agent.slice(0, 40)}-${Date.now().toString(36)}`);
@@ -29,7 +38,7 @@ export function ScheduleDialog({ agent, job, onClose }: { agent: string; job?: J
     const changed = Object.entries(what.changes).map(([key, value]) => [key, value || null]);
     if (!job)
       return api("POST", "/api/jobs", {
-        body: { id, channel: agent, schedule, ...what.changes, message: what.values.message },
+        body: { id, channel, schedule, ...what.changes, message: what.values.message },
       });
     return api("PATCH", "/api/jobs/{id}", {
       path: { id },
@@ -39,6 +48,11 @@ export function ScheduleDialog({ agent, job, onClose }: { agent: string; job?: J
 
   return (
     <FormDialog title={job ? "Edit the schedule" : "Add a schedule"} submit="Save" action={save} onClose={onClose}>
+      {!job && agents.length > 0 && (
+        <Field label="Agent">
+          <Select options={agents} value={channel} onChange={({ target }) => setChannel(target.value)} />
+        </Field>
+      )}
       <Field label="Message">
         <textarea required rows={3} placeholder="Sum up what is due today." {...what.bind("message")} />
       </Field>

@@ -80,17 +80,25 @@ export function ImportedJobItem({ job }: { job: Job }) {
   );
 }
 
-function JobItem({ job, onEdit }: { job: Job; onEdit(): void }) {
+interface JobItemProps {
+  job: Job;
+  namesChannel?: boolean;
+  /** Its agent is no longer shared with the reader, who can only delete it. */
+  isLocked?: boolean;
+  onEdit(): void;
+}
+
+export function JobItem({ job, namesChannel, isLocked, onEdit }: JobItemProps) {
   const { words, message, enabled, nextRuns, lastRunAt, lastStatus, deliverTo } = job;
   return (
     <Item
       title={
         <>
-          {words}{" "}
+          {words} {namesChannel && <Badge tone="info">{job.channel}</Badge>}
           {job.awaitsOwner ? <Badge tone="warn">Imported, waits for you</Badge> : !enabled && <Badge>Paused</Badge>}
         </>
       }
-      actions={<JobActions job={job} onEdit={onEdit} />}
+      actions={isLocked ? <DeleteJob job={job} /> : <JobActions job={job} onEdit={onEdit} />}
     >
       <p className={job.awaitsOwner ? "whole-text" : "job-message"}>{message}</p>
       <p className="soft small">

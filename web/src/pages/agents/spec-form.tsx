@@ -7,7 +7,7 @@ import { Card } from "../../ui/page.tsx";
 import type { Fields } from "./queries.ts";
 import { reachInWords, throwWithLabels } from "./reach-words.ts";
 import { SpecContext } from "./spec-controls.tsx";
-import { Basics, Connections, Files, Limits, Network, Running } from "./spec-groups.tsx";
+import { Basics, Connections, Files, Limits, Network, Running, Sharing } from "./spec-groups.tsx";
 
 /** Every field of a definition. Only those that were changed are sent, since whatever the owner states counts as granted. */
 export function SpecForm(editable: DefToEdit) {
@@ -54,6 +54,7 @@ export function SpecForm(editable: DefToEdit) {
             <Network />
             <Connections />
             <Limits />
+            <Sharing />
             <Running />
           </div>
         </SpecContext>

@@ -290,6 +290,29 @@ export function Limits() {
   );
 }
 
+export function Sharing() {
+  const { values, set } = useSpec();
+  return (
+    <Group title="When other people use it" fields={["approver", "shared"]}>
+      <Choice
+        field="approver"
+        hint="Who decides when it asks before using a tool. Its questions always go to whoever it is talking to."
+      />
+      <div>
+        <Check checked={values.shared} onChange={({ target }) => set("shared", target.checked)}>
+          {LABELS.shared}
+        </Check>
+        <p className="soft small">
+          <Hint field="shared">
+            All who use it then see the memory and files that it keeps, yours included. Otherwise each person has their
+            own. Their chats stay apart either way.
+          </Hint>
+        </p>
+      </div>
+    </Group>
+  );
+}
+
 export function Running() {
   const stored = useCredentials().data?.channels ?? [];
   return (

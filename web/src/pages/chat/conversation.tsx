@@ -59,7 +59,7 @@ export function Conversation({ place, live, sought }: ConversationProps) {
       >
         <div className="chat-column">
           {history.isLoading && <Loading />}
-          {messages.length === 0 && !history.isLoading && !error && (
+          {messages.length === 0 && !history.isLoading && !error && place.canWrite && (
             <Empty title={isNew ? "A new thread" : `Say hello to ${agent}`}>
               <p>Ask a question, hand over a task or drop in a file. You can close this page while it works.</p>
             </Empty>
@@ -88,8 +88,14 @@ export function Conversation({ place, live, sought }: ConversationProps) {
         ) : (
           !isUnknown && <Failure error={error} />
         )}
-        {place.exists === false && <Gone channel={place.channel} hasMessages={!isUnknown} />}
-        <Composer place={place} open={open} takesFocus={!sought} onSent={onSent} />
+        {!place.canWrite && <Notice>You can read this chat, but not write in it. The owner can change that.</Notice>}
+        {place.canWrite && place.exists === false && <Gone channel={place.channel} hasMessages={!isUnknown} />}
+        {place.canWrite && place.lacksThread && place.hasThreads && (
+          <Notice>Open one of your threads to write in it.</Notice>
+        )}
+        {place.canWrite && !place.lacksThread && (
+          <Composer place={place} open={open} takesFocus={!sought} onSent={onSent} />
+        )}
       </div>
     </>
   );

@@ -1,12 +1,13 @@
 import { useMutation } from "@tanstack/react-query";
 import { useRef } from "react";
 import { api } from "../../api/client.ts";
+import { usePrivateName } from "../../api/viewer.ts";
 import { readStored, useStored, writeStored } from "../../ui/stored.ts";
 import { randomId, useAttachments } from "./attachments.ts";
 
 /** What is being written. It stays until the daemon has stored it, and survives a reload. */
 export function useDraft(channel: string, threadId: string | undefined) {
-  const name = `draft/${channel}/${threadId ?? ""}`;
+  const name = usePrivateName(`draft/${channel}/${threadId ?? ""}`);
   const [text, storeText] = useStored(name);
   const latestText = useRef(text);
   const { attachments, attach, detach, isRestoring, problem, clearProblem } = useAttachments(name);

@@ -3,6 +3,7 @@ import { useEffect, useState, useSyncExternalStore } from "react";
 import type { Topics } from "../../../../src/core/ports/bus.ts";
 import { apiUrl } from "../../api/client.ts";
 import { AGENT } from "../../api/query-client.ts";
+import { ME } from "../../api/viewer.ts";
 import { CHANNELS } from "./place.ts";
 import { follow, type Streams } from "./streams.ts";
 
@@ -48,7 +49,8 @@ export function useLive(channel: string, enabled: boolean): Live {
         source.close();
         setCutOff(true);
         // The stream does not say why it failed: the sign-in may have ended, or the channel may be gone.
-        for (const key of [AGENT, CHANNELS]) client.invalidateQueries({ queryKey: [key] }, { cancelRefetch: false });
+        for (const key of [AGENT, CHANNELS, ME])
+          client.invalidateQueries({ queryKey: [key] }, { cancelRefetch: false });
         timer = window.setTimeout(connect, RECONNECT_MS);
       };
     }

@@ -4,6 +4,7 @@ import { memo } from "react";
 import type { ListedMessage } from "../../../../src/http/api/shapes.ts";
 import { api } from "../../api/client.ts";
 import { useAction } from "../../api/hooks.ts";
+import { useCanWrite, useMember } from "../../api/viewer.ts";
 import { Button, IconButton } from "../../ui/button.tsx";
 import { CopyButton } from "../../ui/copy-button.tsx";
 import { formatCost, Time } from "../../ui/format.tsx";
@@ -12,8 +13,8 @@ import { Badge, Failure, Notice } from "../../ui/status.tsx";
 import { Files } from "./files.tsx";
 import { Fold } from "./fold.tsx";
 import { Parts } from "./parts.tsx";
-import { Reason } from "./reason.tsx";
-import { CALLBACK_TAG, useSender } from "./senders.ts";
+import { Reason, withoutShellCommands } from "./reason.tsx";
+import { CALLBACK_TAG, useSender, YOU } from "./senders.ts";
 import { STATES } from "./states.ts";
 import { FoldedTools } from "./tools.tsx";
 
@@ -30,12 +31,13 @@ const rowAttributes = ({ message, isSought }: Row) => ({
 });
 
 export const InboundRow = memo(function InboundRow(row: Row & { showsTools: boolean; linksThread: boolean }) {
-  const { id, sender, text, ts, threadId, state = "queued", reason, why, usage, files, toolCalls } = row.message;
+  const { id, channel, text, ts, threadId, state = "queued", reason, why, usage, files, toolCalls } = row.message;
   const { words, tone, action } = STATES[state];
-  const { name, isAgent } = useSender(sender);
+  const { name, isAgent } = useSender(row.message);
+  const canWrite = useCanWrite(channel);
   return (
     <article className="message inbound" {...rowAttributes(row)}>
-      <p className={sender === "operator" ? "visually-hidden" : "sender"}>{name}</p>
+      <p className={name === YOU ? "visually-hidden" : "sender"}>{name}</p>
       {text && !isAgent && <p className="bubble">{text}</p>}
       {text && isAgent && (
         <div className="bubble from-agent">
@@ -52,7 +54,7 @@ export const InboundRow = memo(function InboundRow(row: Row & { showsTools: bool
             Open thread
           </Link>
         )}
-        {action && <Action id={id} action={action} />}
+        {action && canWrite && <Action id={id} action={action} />}
         <TimelineButton onClick={() => row.openTimeline(id)} />
       </div>
       {reason && tone !== "plain" && (
@@ -71,7 +73,8 @@ export const InboundRow = memo(function InboundRow(row: Row & { showsTools: bool
 });
 
 export const OutboundRow = memo(function OutboundRow(row: Row & { agent: string; toolCalls?: number }) {
-  const { sender, text, ts, inReplyTo, files, parts, partial } = row.message;
+  const { sender, ts, inReplyTo, files, parts, partial } = row.message;
+  const text = useMember() && sender === "tandem" ? withoutShellCommands(row.message.text) : row.message.text;
   const name = sender === "session" ? row.agent : sender === "tandem" ? "Tandem" : sender;
   return (
     <article className={`message outbound ${sender === "tandem" ? "from-tandem" : ""}`} {...rowAttributes(row)}>

@@ -1,4 +1,5 @@
 import { useApi } from "../../api/hooks.ts";
+import { useMember } from "../../api/viewer.ts";
 import { useBotTransport } from "../agents/queries.ts";
 
 /** Stands in the address for a thread that its first message is yet to open. */
@@ -6,8 +7,49 @@ export const NEW_THREAD = "new";
 
 export const CHANNELS = "/api/channels";
 
+/** Every channel. A member's are in `useMember`, so for them this reads nothing. */
 export function useChannels() {
-  return useApi(CHANNELS);
+  return useApi(CHANNELS, { enabled: !useMember() });
+}
+
+/** The channels that the reader can open. They are undefined until they are known. */
+export function useChatChannels(): { channels?: { name: string }[]; error: Error | null } {
+  const { data, error } = useChannels();
+  return { channels: (useMember() ?? data)?.channels, error };
+}
+
+/** What the chat needs to know of a channel, which an owner and a member learn from different routes. */
+function useChannelFacts(channel: string) {
+  const member = useMember();
+  const channels = useChannels().data?.channels;
+  const listed = channels?.find(({ name }) => name === channel);
+  const def = useApi("/api/agent-defs", { enabled: !member }).data?.defs.find(({ name }) => name === listed?.agent);
+  const isBot = useBotTransport(listed?.transport) !== undefined;
+  if (!member) {
+    const exists = channels && listed !== undefined;
+    return {
+      agent: listed?.agent,
+      exists,
+      isBot,
+      opensThreads: def?.mode === "multi-threaded",
+      canWrite: true,
+      needsThread: false,
+    };
+  }
+  const {
+    agent,
+    mode,
+    canWrite = false,
+    isBot: isTheirBot = false,
+  } = member.channels.find(({ name }) => name === channel) ?? {};
+  return {
+    agent,
+    canWrite,
+    exists: canWrite || agent !== undefined,
+    isBot: isTheirBot,
+    opensThreads: canWrite && !isTheirBot && mode === "multi-threaded",
+    needsThread: isTheirBot,
+  };
 }
 
 export type Place = ReturnType<typeof usePlace>;
@@ -16,22 +58,19 @@ export type Place = ReturnType<typeof usePlace>;
 export function usePlace(channel: string, chosen: string | undefined) {
   const isNew = chosen === NEW_THREAD;
   const threadId = isNew ? undefined : chosen;
-  const channels = useChannels().data?.channels;
-  const listed = channels?.find(({ name }) => name === channel);
-  const def = useApi("/api/agent-defs").data?.defs.find(({ name }) => name === listed?.agent);
+  const { agent = channel, exists, isBot, opensThreads, canWrite, needsThread } = useChannelFacts(channel);
   const recent = useApi("/api/threads", { query: { channel, limit: 2 } }).data?.threads ?? [];
   const named = useApi("/api/threads/{id}", { path: { id: threadId ?? "" }, enabled: threadId !== undefined });
-  const isBot = useBotTransport(listed?.transport) !== undefined;
-  const opensThreads = def?.mode === "multi-threaded";
   const hasThreads = opensThreads || recent.length > 1;
+  // A bot's only chat is shown as the channel itself, and what is typed there belongs in it.
+  const writesTo = threadId ?? (isBot && !hasThreads ? recent[0]?.id : undefined);
   return {
-    ...{ channel, threadId, isNew, opensThreads, hasThreads },
+    ...{ channel, agent, threadId, isNew, opensThreads, hasThreads, writesTo, canWrite },
     /** Undefined until it is known. A removed channel can still be read. */
-    exists: channels && listed !== undefined,
-    agent: listed?.agent ?? channel,
+    exists,
+    /** A member writes to a bot only in a chat that they have with it. */
+    lacksThread: needsThread && writesTo === undefined,
     thread: threadId ? named.data?.thread : hasThreads ? undefined : recent[0],
-    /** A bot's only chat is shown as the channel itself, and what is typed there belongs in it. */
-    writesTo: threadId ?? (isBot && !hasThreads ? recent[0]?.id : undefined),
     error: named.error,
   };
 }

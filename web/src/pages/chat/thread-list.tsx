@@ -5,7 +5,7 @@ import { api } from "../../api/client.ts";
 import { Button } from "../../ui/button.tsx";
 import { Time } from "../../ui/format.tsx";
 import { Failure } from "../../ui/status.tsx";
-import { NEW_THREAD, type Place, useChannels } from "./place.ts";
+import { NEW_THREAD, type Place, useChatChannels } from "./place.ts";
 
 const PAGE = 40;
 
@@ -16,12 +16,12 @@ interface ThreadListProps {
 
 /** Every channel, with the threads of the one that is open. */
 export function ThreadList({ place, onChoose }: ThreadListProps) {
-  const { data, error } = useChannels();
+  const { channels, error } = useChatChannels();
   return (
     <nav className="thread-list" aria-label="Channels and threads">
-      {!data && <Failure error={error} />}
+      {!channels && <Failure error={error} />}
       <ul className="plain-list">
-        {data?.channels.map(({ name }) => (
+        {channels?.map(({ name }) => (
           <li key={name}>
             <Link
               className="channel one-line"

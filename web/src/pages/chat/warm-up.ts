@@ -5,7 +5,7 @@ import type { Place } from "./place.ts";
 const AT_MOST_EVERY_MS = 30_000;
 
 /** Has the agent's process started when the chat opens, and again when a person who has been away begins to type. */
-export function useWarmUp({ channel, threadId, exists }: Place, isDraftEmpty: boolean): void {
+export function useWarmUp({ channel, writesTo: threadId, exists }: Place, isDraftEmpty: boolean): void {
   const last = useRef({ chat: "", at: 0 });
   useEffect(() => {
     const chat = `${channel}/${threadId}`;

@@ -1,10 +1,8 @@
-import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
-import type { AccessRules } from "../../../../src/core/ports/access.ts";
+import type { AccessRules, Invitation } from "../../../../src/core/ports/access.ts";
 import { api } from "../../api/client.ts";
 import { useAction, useApi } from "../../api/hooks.ts";
 import { Button } from "../../ui/button.tsx";
-import { CopyButton } from "../../ui/copy-button.tsx";
 import { Dialog } from "../../ui/dialog.tsx";
 import { Field } from "../../ui/field.tsx";
 import { Findings } from "../../ui/findings.tsx";
@@ -12,6 +10,9 @@ import { ActionButton, Check, Form, Select, VERBATIM } from "../../ui/form.tsx";
 import { Item, Items } from "../../ui/items.tsx";
 import { Badge, Failure, Loaded } from "../../ui/status.tsx";
 import { LIVE, useBotTransport, useChannels } from "../agents/queries.ts";
+import { InvitationLink } from "../people/invitation-link.tsx";
+import { RoleBadge } from "../people/role-badge.tsx";
+import { type Admission, AdmitDialog } from "./admit-dialog.tsx";
 
 const POLICIES = {
   pairing: "Gets a pairing code",
@@ -24,7 +25,7 @@ type Entry = AccessRules["people"][number];
 
 const ACCESS = "/api/channels/{channel}/access";
 const ENTRY = "/api/channels/{channel}/access/{id}";
-const nameOf = ({ id, name }: Entry) => name ?? id;
+const nameOf = ({ id, name, person }: Entry) => person?.name ?? name ?? id;
 
 export function BotAccessButton({ channel }: { channel: string }) {
   const [isOpen, setOpen] = useState(false);
@@ -43,31 +44,27 @@ export function BotAccess({ channel, onClose }: { channel: string; onClose(): vo
   const query = useApi(ACCESS, { path: { channel }, ...LIVE });
   const { findings = [], transport } = useChannels().data?.channels.find(({ name }) => name === channel) ?? {};
   const form = useBotTransport(transport);
+  const [admission, ask] = useState<Admission>();
   const setPolicy = useAction((policy: Policy) => api("PATCH", ACCESS, { path: { channel }, body: { policy } }));
   return (
     <Dialog title={`Who may use ${channel}`} onClose={onClose}>
       <Findings findings={findings.filter(({ check }) => !check.startsWith("pairing"))} />
-      {query.data?.hasInvitations && <Invite channel={channel} service={form?.service} />}
+      {query.data?.hasInvitations && <Invite channel={channel} service={form?.service} ask={ask} />}
       <Loaded query={query}>
-        {({ policy, people, groups, requests, file }) => (
+        {({ policy, people, groups, requests, file, isNextTheOwner }) => (
           <>
             <Items empty="Nobody is paired yet.">
               {requests.map((request) => (
-                <Request key={request.code} channel={channel} request={request} />
+                <Request key={request.code} channel={channel} request={request} ask={ask} />
               ))}
-              {people.map((person, at) => (
-                <Allowed
-                  key={`${person.id} ${person.isFromFile}`}
-                  channel={channel}
-                  entry={person}
-                  isOwner={at === 0}
-                />
+              {people.map((person) => (
+                <Allowed key={`${person.id} ${person.isFromFile}`} channel={channel} entry={person} />
               ))}
               {groups.map((group) => (
                 <Allowed key={`${group.id} ${group.isFromFile}`} channel={channel} entry={group} />
               ))}
             </Items>
-            <AllowById channel={channel} hint={form?.idHint} groupPrefix={form?.groupPrefix} />
+            <AllowById channel={channel} hint={form?.idHint} groupPrefix={form?.groupPrefix} ask={ask} />
             <Field label="A stranger who writes" hint={file && `${file} adds to these rules.`}>
               <Select
                 options={POLICIES}
@@ -76,6 +73,9 @@ export function BotAccess({ channel, onClose }: { channel: string; onClose(): vo
               />
             </Field>
             <Failure error={setPolicy.error} />
+            {admission && (
+              <AdmitDialog {...admission} {...{ channel, isNextTheOwner }} onClose={() => ask(undefined)} />
+            )}
           </>
         )}
       </Loaded>
@@ -83,35 +83,41 @@ export function BotAccess({ channel, onClose }: { channel: string; onClose(): vo
   );
 }
 
-function Invite({ channel, service }: { channel: string; service?: string }) {
-  const invite = useMutation({
-    mutationFn: () => api("POST", "/api/channels/{channel}/invitations", { path: { channel } }),
-  });
+interface Admitting {
+  channel: string;
+  /** Has the owner confirm it first. */
+  ask(admission: Admission): void;
+}
+
+function Invite({ channel, service, ask }: Admitting & { service?: string }) {
+  const [invitation, setInvitation] = useState<Invitation>();
+  const admit = async (person?: string) =>
+    setInvitation(await api("POST", "/api/channels/{channel}/invitations", { path: { channel }, body: { person } }));
   return (
     <>
       <div className="row">
-        {invite.data && (
-          <>
-            <a className="button primary" href={invite.data.url} target="_blank" rel="noreferrer">
-              Open in {service}
-            </a>
-            <CopyButton text={invite.data.url} label="Copy the link" />
-          </>
+        {invitation && (
+          <a className="button primary" href={invitation.url} target="_blank" rel="noreferrer">
+            Open in {service}
+          </a>
         )}
-        <Button variant={invite.data ? undefined : "primary"} busy={invite.isPending} onClick={() => invite.mutate()}>
-          {invite.data ? "Make another link" : "Make a pairing link"}
+        <Button
+          variant={invitation ? undefined : "primary"}
+          onClick={() => ask({ title: "Make a pairing link", submit: "Make the link", admit })}
+        >
+          {invitation ? "Make another link" : "Make a pairing link"}
         </Button>
       </div>
-      {invite.data && <p className="soft small">{invite.data.hint}</p>}
-      <Failure error={invite.error} />
+      {invitation && <InvitationLink {...invitation} />}
     </>
   );
 }
 
-function Request({ channel, request }: { channel: string; request: AccessRules["requests"][number] }) {
+function Request({ channel, request, ask }: Admitting & { request: AccessRules["requests"][number] }) {
   const { code, id, name, isGroup } = request;
-  const decide = (decision: "allow" | "deny") => () =>
-    api("POST", "/api/channels/{channel}/pairings/{code}", { path: { channel, code }, body: { decision } });
+  const decide = (decision: "allow" | "deny") => (person?: string) =>
+    api("POST", "/api/channels/{channel}/pairings/{code}", { path: { channel, code }, body: { decision, person } });
+  const admission = { title: `Let ${name} in`, submit: "Let in", account: id, isGroup, admit: decide("allow") };
   return (
     <Item
       title={
@@ -122,10 +128,10 @@ function Request({ channel, request }: { channel: string; request: AccessRules["
       }
       actions={
         <>
-          <ActionButton small aria-label={`Allow ${name}`} action={decide("allow")}>
+          <Button small aria-label={`Allow ${name}`} onClick={() => ask(admission)}>
             Allow
-          </ActionButton>
-          <ActionButton small aria-label={`Deny ${name}`} action={decide("deny")}>
+          </Button>
+          <ActionButton small aria-label={`Deny ${name}`} action={() => decide("deny")()}>
             Deny
           </ActionButton>
         </>
@@ -138,14 +144,13 @@ function Request({ channel, request }: { channel: string; request: AccessRules["
   );
 }
 
-function Allowed(props: { channel: string; entry: Entry | AccessRules["groups"][number]; isOwner?: boolean }) {
-  const { channel, entry, isOwner } = props;
+function Allowed({ channel, entry }: { channel: string; entry: Entry | AccessRules["groups"][number] }) {
   const path = { channel, id: entry.id };
   const change = useAction((requireMention: boolean) => api("PUT", ENTRY, { path, body: { requireMention } }));
   const members = "allowFrom" in entry && (entry.allowFrom.join(", ") || "any member");
   const facts = [
-    members ? `Group ${entry.id}, for ${members}.` : `Person ${entry.id}.`,
-    isOwner && "Gets what is meant for no other chat.",
+    members ? `Group ${entry.id}, for ${members}.` : `Account ${entry.id}.`,
+    entry.name && entry.name !== nameOf(entry) && `Goes by ${entry.name} there.`,
     entry.isFromFile && "Listed in the access file.",
   ];
   return (
@@ -153,7 +158,7 @@ function Allowed(props: { channel: string; entry: Entry | AccessRules["groups"][
       title={
         <>
           {nameOf(entry)}
-          {isOwner && <Badge tone="info">Owner</Badge>}
+          {entry.person && <RoleBadge role={entry.person.role} />}
         </>
       }
       actions={
@@ -179,14 +184,18 @@ function Allowed(props: { channel: string; entry: Entry | AccessRules["groups"][
   );
 }
 
-function AllowById({ channel, hint, groupPrefix }: { channel: string; hint?: string; groupPrefix?: string }) {
+function AllowById({ channel, hint, groupPrefix, ask }: Admitting & { hint?: string; groupPrefix?: string }) {
   const [id, setId] = useState("");
   const [members, setMembers] = useState("");
   const isGroup = groupPrefix !== undefined && id.trim().startsWith(groupPrefix);
   const allowFrom = isGroup ? members.split(/[\s,]+/).filter(Boolean) : undefined;
-  const allow = useAction(() => api("PUT", ENTRY, { path: { channel, id: id.trim() }, body: { allowFrom } }));
+  const account = id.trim();
+  async function admit(person?: string) {
+    await api("PUT", ENTRY, { path: { channel, id: account }, body: { allowFrom, person } });
+    setId("");
+  }
   return (
-    <Form onSubmit={() => allow.mutate(undefined, { onSuccess: () => setId("") })}>
+    <Form onSubmit={() => ask({ title: `Let ${account} in`, submit: "Let in", account, isGroup, admit })}>
       <Field label="Allow by id" hint={hint}>
         <input required {...VERBATIM} value={id} onChange={({ target }) => setId(target.value)} />
       </Field>
@@ -195,12 +204,9 @@ function AllowById({ channel, hint, groupPrefix }: { channel: string; hint?: str
           <input {...VERBATIM} value={members} onChange={({ target }) => setMembers(target.value)} />
         </Field>
       )}
-      <Failure error={allow.error} />
       {id !== "" && (
         <div className="row">
-          <Button type="submit" busy={allow.isPending}>
-            Allow
-          </Button>
+          <Button type="submit">Allow</Button>
         </div>
       )}
     </Form>

@@ -15,6 +15,7 @@ import { Badge, Loaded } from "../../ui/status.tsx";
 interface SignIn {
   id: string;
   browser: string;
+  person?: string;
   current: boolean;
   created_at: string;
   expires_at: string;
@@ -56,8 +57,8 @@ export function Password() {
     >
       <p className="soft">
         {isSet
-          ? "A password is set, so other devices can sign in without a link."
-          : "With a password, other devices can sign in without a one-time link."}
+          ? "A password is set, so other devices can sign in as the first owner without a link."
+          : "With a password, other devices can sign in as the first owner without a one-time link."}
       </p>
       {isEditing && <PasswordDialog onClose={() => setEditing(false)} />}
     </Card>
@@ -98,13 +99,14 @@ export function SignIns() {
   );
 }
 
-function SignInItem({ id, browser, current, created_at, expires_at }: SignIn) {
+function SignInItem({ id, browser, person, current, created_at, expires_at }: SignIn) {
   const name = browserName(browser);
+  const whose = person ? `${name} of ${person}` : name;
   const signOut = (
     <ConfirmButton
       small
-      aria-label={`Sign out ${name}`}
-      title={`Sign out ${name}?`}
+      aria-label={`Sign out ${whose}`}
+      title={`Sign out ${whose}?`}
       detail="To come back it needs the password or a new link."
       confirm="Sign out"
       action={() => api("DELETE", "/api/sign-ins/{id}", { path: { id } })}
@@ -113,7 +115,14 @@ function SignInItem({ id, browser, current, created_at, expires_at }: SignIn) {
     </ConfirmButton>
   );
   return (
-    <Item title={name} actions={current ? <Badge tone="good">This browser</Badge> : signOut}>
+    <Item
+      title={
+        <>
+          {name} {person && <Badge>{person}</Badge>}
+        </>
+      }
+      actions={current ? <Badge tone="good">This browser</Badge> : signOut}
+    >
       <p className="soft small">
         From <Time at={created_at} /> until <Time at={expires_at} />
       </p>

@@ -1,5 +1,5 @@
 import { useState } from "react";
-import type { Principal } from "../../../../src/core/principal.ts";
+import { MEMBER_SCOPES, type Principal } from "../../../../src/core/principal.ts";
 import { api } from "../../api/client.ts";
 import { useApi } from "../../api/hooks.ts";
 import { Button } from "../../ui/button.tsx";
@@ -11,12 +11,15 @@ import { Checks, FormDialog, Select, tagsIn, VERBATIM } from "../../ui/form.tsx"
 import { Time } from "../../ui/format.tsx";
 import { Item, Items } from "../../ui/items.tsx";
 import { Card } from "../../ui/page.tsx";
-import { Loaded, Notice } from "../../ui/status.tsx";
+import { Badge, Loaded, Notice } from "../../ui/status.tsx";
 import { useChannelNames } from "../agents/queries.ts";
+import { useActivePeople } from "../people/queries.ts";
 import { SCOPES, scopeWords } from "./scopes.ts";
 
 type Token = Principal & { id: string; created_at: string; expires_at: string };
 type Made = { id: string; token: string };
+
+const MEMBERS_SCOPES = [...MEMBER_SCOPES, "vault:default:read"];
 
 const LIFETIMES = { 1: "A day", 30: "30 days", 90: "90 days", 365: "A year", 3650: "Ten years" };
 
@@ -39,10 +42,23 @@ export function Tokens() {
   );
 }
 
-function TokenItem({ id, scopes, channel, scopedTags, created_at, expires_at, secret }: Token & { secret?: string }) {
+function TokenItem({
+  id,
+  scopes,
+  person,
+  channel,
+  scopedTags,
+  created_at,
+  expires_at,
+  secret,
+}: Token & { secret?: string }) {
   return (
     <Item
-      title={scopeWords(scopes)}
+      title={
+        <>
+          {scopeWords(scopes)} {person && <Badge>{person}</Badge>}
+        </>
+      }
       actions={
         <ConfirmButton
           small
@@ -75,13 +91,24 @@ function TokenItem({ id, scopes, channel, scopedTags, created_at, expires_at, se
 }
 
 function TokenDialog({ onMade, onClose }: { onMade(made: Made): void; onClose(): void }) {
-  const { values, bind, set } = useChanges({ scopes: ["agent:read", "agent:send"], channel: "", tags: "", days: "90" });
+  const { values, bind, set } = useChanges({
+    scopes: ["agent:read", "agent:send"],
+    person: "",
+    channel: "",
+    tags: "",
+    days: "90",
+  });
+  const people = useActivePeople();
+  const isMembers = people.find(({ id }) => id === values.person)?.role === "member";
+  const offered = Object.entries(SCOPES).filter(([scope]) => !isMembers || MEMBERS_SCOPES.includes(scope));
+  const scopes = values.scopes.filter((scope) => offered.some(([one]) => one === scope));
 
   async function make() {
-    if (values.scopes.length === 0) throw new Error("Tick at least one thing that the token may do.");
+    if (scopes.length === 0) throw new Error("Tick at least one thing that the token may do.");
     const tags = tagsIn(values.tags);
     const request = {
-      scope: values.scopes.join(" "),
+      scope: scopes.join(" "),
+      person: values.person || undefined,
       channel: values.channel || undefined,
       scoped_tags: tags.length > 0 ? tags : undefined,
       ttlSeconds: Number(values.days) * 24 * 3600,
@@ -91,7 +118,21 @@ function TokenDialog({ onMade, onClose }: { onMade(made: Made): void; onClose():
 
   return (
     <FormDialog title="Make a token" submit="Make" action={make} onClose={onClose}>
-      <Checks legend="It may" options={SCOPES} value={values.scopes} onChange={(scopes) => set("scopes", scopes)} />
+      {people.length > 1 && (
+        <Field label="For" hint="A person’s token reaches only what is theirs, and ends when they are removed.">
+          <Select
+            options={Object.fromEntries(people.map(({ id, name }) => [id, name]))}
+            none="No one in particular"
+            {...bind("person")}
+          />
+        </Field>
+      )}
+      <Checks
+        legend="It may"
+        options={Object.fromEntries(offered)}
+        value={scopes}
+        onChange={(scopes) => set("scopes", scopes)}
+      />
       <div className="columns">
         <Field label="Only this channel">
           <Select options={useChannelNames()} none="Any channel" {...bind("channel")} />

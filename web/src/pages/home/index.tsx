@@ -9,6 +9,8 @@ import { Badge, Loaded } from "../../ui/status.tsx";
 import { AgentItem } from "../agents/agent-item.tsx";
 import { useFirstAgent } from "../agents/first-agent.ts";
 import { hasLostAgent, LIVE, useChannels, useDefs, useHolds, useJobs } from "../agents/queries.ts";
+import { Budget } from "../people/budget.tsx";
+import { isActive, usePeople } from "../people/queries.ts";
 import { NeedsYou } from "./needs-you.tsx";
 import { Nodes } from "./nodes.tsx";
 import { DAYS, SpendChart } from "./spend-chart.tsx";
@@ -26,6 +28,7 @@ export function HomePage() {
         <ComingUp />
         <Spend />
       </div>
+      <SpendByPerson />
     </Page>
   );
 }
@@ -137,6 +140,30 @@ function Spend() {
           spend.usage.length > 0 ? <SpendChart {...spend} /> : <p className="soft">Nothing in the last {DAYS} days.</p>
         }
       </Loaded>
+    </Card>
+  );
+}
+
+function SpendByPerson() {
+  const { people = [], groups = [] } = usePeople().data ?? {};
+  const all = [...people, ...groups].filter(isActive);
+  if (all.length < 2) return null;
+  return (
+    <Card
+      title="Today by person"
+      actions={
+        <Link className="button small" to="/people">
+          Set budgets
+        </Link>
+      }
+    >
+      <Items>
+        {all.map((person) => (
+          <Item key={person.id} title={person.name}>
+            <Budget person={person} />
+          </Item>
+        ))}
+      </Items>
     </Card>
   );
 }

@@ -1,16 +1,11 @@
 import { Link } from "@tanstack/react-router";
-import type { Def, Failure as FailedMessage, Hold, ListedChannel } from "../../../../src/http/api/shapes.ts";
+import type { Def, ListedChannel } from "../../../../src/http/api/shapes.ts";
 import { api } from "../../api/client.ts";
 import { useApi } from "../../api/hooks.ts";
-import { ApprovalCard } from "../../ui/approval-card.tsx";
-import { Button } from "../../ui/button.tsx";
 import { Findings } from "../../ui/findings.tsx";
 import { ActionButton } from "../../ui/form.tsx";
-import { Time } from "../../ui/format.tsx";
-import { Item, Items, Remark } from "../../ui/items.tsx";
-import { Card } from "../../ui/page.tsx";
-import { Badge, Failure } from "../../ui/status.tsx";
-import { useStored } from "../../ui/stored.ts";
+import { Item, Remark } from "../../ui/items.tsx";
+import { Badge } from "../../ui/status.tsx";
 import {
   hasLostAgent,
   LIVE,
@@ -24,28 +19,27 @@ import {
 } from "../agents/queries.ts";
 import { labelOf } from "../agents/reach-words.ts";
 import { ImportedJobItem } from "../agents/schedules.tsx";
-import { Reason } from "../chat/reason.tsx";
 import { BotAccessButton } from "../config/bot-access.tsx";
 import { useBackups } from "../config/upkeep.tsx";
 import { VaultItem } from "../config/vaults.tsx";
 import { UnattendedItem } from "../sessions/unattended.tsx";
 import { UnreadableSecretItem } from "./unreadable-secret.tsx";
+import { ApprovalItem, HoldItem, useFailureItems, Waiting } from "./waiting.tsx";
 
 /** All that will not go on without the owner. */
 export function NeedsYou() {
-  const queries = [useApprovals(), useHolds(), useDefs(), useApi("/api/failures", LIVE)] as const;
-  const [{ data: asking }, { data: held }, { data: defined }, { data: failed }] = queries;
+  const queries = [useApprovals(), useHolds(), useDefs()] as const;
+  const [{ data: asking }, { data: held }, { data: defined }] = queries;
+  const failed = useFailureItems();
   const channels = useChannels().data?.channels ?? [];
   const vaults = useVaults().data?.vaults ?? [];
   const unattended = useApi("/api/sessions", LIVE).data?.unattended ?? [];
   const secrets = useApi("/api/credentials/unreadable", LIVE).data?.secrets ?? [];
   const imported = useJobs().data?.jobs.filter(({ awaitsOwner }) => awaitsOwner) ?? [];
   const storage = useBackups().data?.findings.filter(({ status }) => status !== "ok") ?? [];
-  const [stored, store] = useStored("dismissed-failures");
-  const error = queries.find((query) => query.error)?.error;
-  if (!asking || !held || !defined || !failed) return <Failure error={error} />;
+  const error = [...queries, failed].find((query) => query.error)?.error;
+  if (!asking || !held || !defined || !failed.items) return <Waiting error={error} />;
 
-  const dismissed = failed.failures.map(({ id }) => id).filter((id) => stored.split(" ").includes(id));
   const items = [
     ...storage.map((finding) => (
       <Item key={finding.check} title={finding.check === "database" ? "The database" : "Daily backups"}>
@@ -53,12 +47,14 @@ export function NeedsYou() {
       </Item>
     )),
     ...secrets.map((secret) => <UnreadableSecretItem key={secret.problem} secret={secret} />),
-    ...asking.approvals.map((approval) => (
-      <li key={approval.id}>
-        <ApprovalCard approval={approval} />
-      </li>
+    ...asking.approvals.map((approval) => <ApprovalItem key={approval.id} approval={approval} />),
+    ...held.holds.map((hold) => (
+      <HoldItem
+        key={`${hold.channel} ${hold.reason}`}
+        hold={hold}
+        actions={<HoldActions channel={hold.channel} defs={defined.defs} />}
+      />
     )),
-    ...held.holds.map((hold) => <HoldItem key={`${hold.channel} ${hold.reason}`} hold={hold} defs={defined.defs} />),
     ...unattended
       .filter((waiting) => !channels.some((channel) => channel.name === waiting.channel && hasLostAgent(channel)))
       .map((waiting) => <UnattendedItem key={`session ${waiting.channel}`} {...waiting} />),
@@ -70,56 +66,28 @@ export function NeedsYou() {
       .map((vault) => <VaultItem key={`vault ${vault.vault}`} vault={vault} />),
     ...defined.defs.filter(({ status }) => status !== "enabled").map((def) => <DefItem key={def.noteId} def={def} />),
     ...imported.map((job) => <ImportedJobItem key={`job ${job.id}`} job={job} />),
-    ...failed.failures
-      .filter(({ id }) => !dismissed.includes(id))
-      .map((failure) => (
-        <FailureItem key={failure.id} failure={failure} onDismiss={() => store([...dismissed, failure.id].join(" "))} />
-      )),
+    ...failed.items,
   ];
-  return (
-    <>
-      <Failure error={error} />
-      {items.length === 0 && !error && <p className="soft">Nothing needs you right now.</p>}
-      {items.length > 0 && (
-        <Card title="Needs you">
-          <Items>{items}</Items>
-        </Card>
-      )}
-    </>
-  );
+  return <Waiting items={items} error={error} />;
 }
 
-function HoldItem({ hold: { channel, reason, why, messages, since }, defs }: { hold: Hold; defs: Def[] }) {
+function HoldActions({ channel, defs }: { channel: string; defs: Def[] }) {
   const agent = useChannels().data?.channels.find(({ name }) => name === channel)?.agent;
   const def = defs.find(({ name, inService }) => inService && name === agent);
   return (
-    <Item
-      title={
-        <>
-          <Badge tone="warn">Held</Badge>
-          {messages === 1 ? "A message waits" : `${messages} messages wait`} in {channel}
-        </>
-      }
-      actions={
-        <>
-          <ActionButton small action={() => api("POST", "/api/holds/retry")}>
-            Try now
-          </ActionButton>
-          {def && (
-            <Link className="button small" to="/agents/$noteId" params={{ noteId: def.noteId }}>
-              Open {def.name}
-            </Link>
-          )}
-          <Link className="button small" to="/config">
-            Open Config
-          </Link>
-        </>
-      }
-    >
-      <p className="soft small">
-        Since <Time at={since} />. <Reason reason={reason} why={why} />
-      </p>
-    </Item>
+    <>
+      <ActionButton small action={() => api("POST", "/api/holds/retry")}>
+        Try now
+      </ActionButton>
+      {def && (
+        <Link className="button small" to="/agents/$noteId" params={{ noteId: def.noteId }}>
+          Open {def.name}
+        </Link>
+      )}
+      <Link className="button small" to="/config">
+        Open Config
+      </Link>
+    </>
   );
 }
 
@@ -164,37 +132,6 @@ function DefItem({ def }: { def: Def }) {
       }
     >
       <p className="soft small">{isPending ? def.pending.map(labelOf).join(" · ") : <Remark text={def.reason} />}</p>
-    </Item>
-  );
-}
-
-function FailureItem({ failure, onDismiss }: { failure: FailedMessage; onDismiss(): void }) {
-  const { id, channel, threadId, ts, preview, reason, why } = failure;
-  return (
-    <Item
-      title={
-        <>
-          <Badge tone="bad">Failed</Badge>
-          <Link to="/chat/$channel" params={{ channel }} search={{ thread: threadId, message: id }}>
-            A message in {channel} got no answer
-          </Link>
-        </>
-      }
-      actions={
-        <>
-          <ActionButton small action={() => api("POST", "/api/messages/{id}/retry", { path: { id } })}>
-            Retry
-          </ActionButton>
-          <Button small variant="quiet" onClick={onDismiss}>
-            Dismiss
-          </Button>
-        </>
-      }
-    >
-      <p className="one-line">{preview}</p>
-      <p className="soft small">
-        <Time at={ts} />. <Reason reason={reason} why={why} />
-      </p>
     </Item>
   );
 }

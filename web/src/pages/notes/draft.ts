@@ -1,5 +1,6 @@
 import type { Note } from "../../../../src/core/ports/vault.ts";
 import { ApiError, api } from "../../api/client.ts";
+import { usePrivateName } from "../../api/viewer.ts";
 import { tagsIn } from "../../ui/form.tsx";
 import { useStored } from "../../ui/stored.ts";
 import { NOTE, NOTES, vault } from "./vault.ts";
@@ -24,7 +25,7 @@ export const draftOf = (base?: Note): Draft => ({
 
 /** A draft that outlasts a reload, and a visit to another page. */
 export function useDraft(id: string): [Draft | undefined, (draft?: Draft) => void] {
-  const [json, store] = useStored(`note-draft:${id}`);
+  const [json, store] = useStored(usePrivateName(`note-draft:${id}`));
   return [json ? JSON.parse(json) : undefined, (draft) => store(draft ? JSON.stringify(draft) : "")];
 }
 

@@ -1,11 +1,13 @@
 import { useNavigate } from "@tanstack/react-router";
 import type { Note } from "../../../../src/core/ports/vault.ts";
 import { useAction } from "../../api/hooks.ts";
+import { useMember } from "../../api/viewer.ts";
 import { Button } from "../../ui/button.tsx";
 import { ConfirmButton } from "../../ui/dialog.tsx";
 import { Field } from "../../ui/field.tsx";
 import { Form, VERBATIM } from "../../ui/form.tsx";
 import { Failure, Notice } from "../../ui/status.tsx";
+import { accessTo } from "./access.ts";
 import { type Draft, draftOf, saveDraft } from "./draft.ts";
 
 interface NoteEditorProps {
@@ -16,6 +18,8 @@ interface NoteEditorProps {
 
 export function NoteEditor({ draft, setDraft, onDiscard }: NoteEditorProps) {
   const navigate = useNavigate();
+  const member = useMember();
+  const isOwn = !draft.base || accessTo(draft.base, member) === "own";
   const save = useAction(async (what: Draft) => {
     const outcome = await saveDraft(what);
     if (!("saved" in outcome)) return outcome;
@@ -47,14 +51,19 @@ export function NoteEditor({ draft, setDraft, onDiscard }: NoteEditorProps) {
       <Field label="Text" hint="Markdown.">
         <textarea rows={14} {...bind("content")} />
       </Field>
-      <div className="columns">
-        <Field label="Path" hint="Its last part is the note’s title.">
-          <input placeholder="Projects/Roof" {...VERBATIM} {...bind("path")} />
-        </Field>
-        <Field label="Tags" hint="Parted by commas.">
-          <input placeholder="home, todo" {...VERBATIM} {...bind("tags")} />
-        </Field>
-      </div>
+      {isOwn && (
+        <div className="columns">
+          <Field
+            label="Path"
+            hint={`Its last part is the note’s title.${member ? " It goes in your own folder." : ""}`}
+          >
+            <input required={member !== undefined} placeholder="Projects/Roof" {...VERBATIM} {...bind("path")} />
+          </Field>
+          <Field label="Tags" hint="Parted by commas.">
+            <input placeholder="home, todo" {...VERBATIM} {...bind("tags")} />
+          </Field>
+        </div>
+      )}
       {clash && "theirs" in clash && (
         <>
           <Notice tone="bad">Someone changed the text while you were writing, so yours is not saved yet.</Notice>

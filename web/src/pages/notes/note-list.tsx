@@ -3,12 +3,14 @@ import { Link, useNavigate, useSearch } from "@tanstack/react-router";
 import { useState } from "react";
 import { type Answer, api } from "../../api/client.ts";
 import { useApi } from "../../api/hooks.ts";
+import { useMember } from "../../api/viewer.ts";
 import { Button } from "../../ui/button.tsx";
 import { Field } from "../../ui/field.tsx";
 import { Check, Select } from "../../ui/form.tsx";
 import { Time } from "../../ui/format.tsx";
 import { Item, Items } from "../../ui/items.tsx";
 import { Badge, Empty, Loaded } from "../../ui/status.tsx";
+import { accessTo } from "./access.ts";
 import { NOTES, titleOf, vault } from "./vault.ts";
 
 type ListedNote = Extract<Answer<"GET", typeof NOTES>, unknown[]>[number];
@@ -24,6 +26,7 @@ const MARKS = /(?<=^|\s)(?:#+|[-*] \[[ x]\])\s|\*\*|`|\[\[|\]\]|\|(?: ?:?-+:? ?\
 export function NoteList() {
   const navigate = useNavigate();
   const search = useSearch({ strict: false });
+  const member = useMember();
   const { tag = "", chats } = search;
   // The address follows a moment later, which would move the caret.
   const [words, setWords] = useState(search.q ?? "");
@@ -72,7 +75,7 @@ export function NoteList() {
             onChange={({ target }) => filter({ tag: target.value || undefined })}
           />
         </Field>
-        {!tag && (
+        {!tag && !member && (
           <Check
             checked={chats !== undefined}
             onChange={({ target }) => filter({ chats: target.checked ? "yes" : undefined })}
@@ -116,6 +119,7 @@ function NoteItem({
   note: ListedNote;
   search: Record<string, string | undefined>;
 }) {
+  const isShared = accessTo(note, useMember()) !== "own";
   return (
     <Item
       title={
@@ -123,6 +127,7 @@ function NoteItem({
           <Link to="/notes/$id" params={{ id: note.id }} search={search}>
             {titleOf(note, preview)}
           </Link>
+          {isShared && <Badge tone="info">Shared with you</Badge>}
           {note.tags.map((tag) => (
             <Badge key={tag}>{tag}</Badge>
           ))}

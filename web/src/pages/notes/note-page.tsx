@@ -3,12 +3,14 @@ import { ArrowLeft } from "lucide-react";
 import type { Attachment, Note } from "../../../../src/core/ports/vault.ts";
 import { api } from "../../api/client.ts";
 import { useApi } from "../../api/hooks.ts";
+import { useMember } from "../../api/viewer.ts";
 import { Button } from "../../ui/button.tsx";
 import { ConfirmButton } from "../../ui/dialog.tsx";
 import { Time } from "../../ui/format.tsx";
 import { Markdown } from "../../ui/markdown.tsx";
 import { Card, Page } from "../../ui/page.tsx";
-import { Loaded } from "../../ui/status.tsx";
+import { Loaded, Notice } from "../../ui/status.tsx";
+import { accessTo } from "./access.ts";
 import { draftOf, useDraft } from "./draft.ts";
 import { FileLink } from "./file-link.tsx";
 import { NoteEditor } from "./note-editor.tsx";
@@ -32,13 +34,15 @@ export function NotePage({ id }: { id: string }) {
   const query = useApi(NOTE, { path: { vault, ref: id }, query: { include_attachments: "true" } });
   const [draft, setDraft] = useDraft(id);
   const note = query.data;
+  const member = useMember();
+  const access = note && accessTo(note, member);
 
   async function remove() {
     await api("DELETE", NOTE, { path: { vault, ref: id } });
     await navigate({ to: "/notes", search });
   }
 
-  const actions = note && !draft && (
+  const actions = note && !draft && access !== "read" && (
     <>
       {/* Saving a definition's text here would approve, unseen, whatever in it waits for the owner. */}
       {note.tags.includes("agent/definition") ? (
@@ -48,14 +52,16 @@ export function NotePage({ id }: { id: string }) {
       ) : (
         <Button onClick={() => setDraft(draftOf(note))}>Edit</Button>
       )}
-      <ConfirmButton
-        title="Delete this note?"
-        detail={`It goes for good, with its files${note.tags.includes("agent/definition") ? " and the agent that it defines" : ""}.`}
-        confirm="Delete"
-        action={remove}
-      >
-        Delete
-      </ConfirmButton>
+      {access === "own" && (
+        <ConfirmButton
+          title="Delete this note?"
+          detail={`It goes for good, with its files${note.tags.includes("agent/definition") ? " and the agent that it defines" : ""}.`}
+          confirm="Delete"
+          action={remove}
+        >
+          Delete
+        </ConfirmButton>
+      )}
     </>
   );
 
@@ -69,6 +75,10 @@ export function NotePage({ id }: { id: string }) {
       }
       actions={actions}
     >
+      {access === "read" && <Notice>The owner shares this note with you for reading.</Notice>}
+      {access === "write" && (
+        <Notice>The owner shares this note with you. Others who have it see what you change.</Notice>
+      )}
       {draft ? (
         <NoteEditor draft={draft} setDraft={setDraft} />
       ) : (

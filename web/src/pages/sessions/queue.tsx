@@ -59,7 +59,7 @@ function Queued({ channel, message, holder }: { channel: string; message: Queued
       }
     >
       <p className="soft small">
-        {useSender(sender).name} · <Time at={ts} />
+        {useSender({ sender }).name} · <Time at={ts} />
         {lapsesAt && (
           <>
             {" "}
