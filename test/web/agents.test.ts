@@ -170,10 +170,11 @@ test("every field can be set, and secrets stored", async () => {
       Credential: "work",
       "A reply holds": "final",
       "Who runs it": "attached",
+      "Who approves": "owner",
     },
   };
   for (const [label, value] of Object.entries(chosen)) await field(label).selectOption(value);
-  for (const name of ["assistant", /^Offer all/, "WebFetch", /shared secrets/])
+  for (const name of ["assistant", /^Offer all/, "WebFetch", /shared secrets/, "One memory for all"])
     await page.getByRole("checkbox", { name }).click();
   await click("Save changes");
   await page.getByRole("alert").getByText("“Daily budget in dollars” must be an amount").waitFor();
@@ -191,6 +192,7 @@ test("every field can be set, and secrets stored", async () => {
       network: "restricted",
     },
     ...{ credentialRef: "work", delegates: ["assistant"], permissions: "ask", dailyBudgetUsd: 2.5 },
+    ...{ approver: "owner", shared: true },
     definedIn: "default",
     mounts: [{ hostPath: "/usr/lib", mountPath: "/lib2", mode: "ro" }],
     egress: [{ host: "example.com" }, { host: "*.example.org", port: 443 }],

@@ -72,7 +72,8 @@ test("a sign-in that ends asks for the password, and the page comes back as it w
     .setInputFiles({ name: "kept.txt", mimeType: "text/plain", buffer: Buffer.from("x") });
   for (const { id } of (await tandem.api("GET", "/api/sign-ins")).signIns)
     await tandem.api("DELETE", `/api/sign-ins/${id}`);
-  await chat.box.press("Enter");
+  // The end of the live stream may have hidden the box already.
+  await page.keyboard.press("Enter");
   await page.getByText("Your sign-in has ended").waitFor();
 
   await tabTo(page, page.getByLabel("Password"));

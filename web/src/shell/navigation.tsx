@@ -1,4 +1,4 @@
-import { Link } from "@tanstack/react-router";
+import { Link, useNavigate, useSearch } from "@tanstack/react-router";
 import {
   Bot,
   CalendarClock,
@@ -46,6 +46,18 @@ const THEME_STEPS = {
 
 export function Navigation() {
   const member = useMember();
+  const navigate = useNavigate();
+  const search = useSearch({ strict: false });
+
+  async function signOut(): Promise<void> {
+    // This page may notice the end of its sign-in before it is left, and must not then take a new one from a hub.
+    await navigate({ to: ".", search: { ...search, signed: "out" }, replace: true });
+    await api("DELETE", AGENT);
+    // A new page holds nothing of what was read. Until it comes, nothing is to be read again.
+    location.assign(`${document.baseURI}?signed=out`);
+    await new Promise(() => {});
+  }
+
   return (
     <>
       <header className="brand">
@@ -94,11 +106,4 @@ function ThemeSwitch() {
       <Icon />
     </IconButton>
   );
-}
-
-async function signOut(): Promise<void> {
-  await api("DELETE", AGENT);
-  // A new page holds nothing of what was read. Until it comes, nothing is to be read again.
-  location.assign(`${document.baseURI}?signed=out`);
-  await new Promise(() => {});
 }

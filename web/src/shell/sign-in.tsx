@@ -33,9 +33,7 @@ export function SignIn(props: SignInProps) {
       <h1>You are signed out</h1>
       {link === "used" && <UsedLink />}
       <p>To come back, ask the owner for a new link.</p>
-      <Button variant="quiet" onClick={() => setWasMember(false)}>
-        Sign in as the owner
-      </Button>
+      <Button onClick={() => setWasMember(false)}>Sign in as the owner</Button>
     </main>
   );
 }

@@ -1,5 +1,6 @@
 import { Ellipsis, PanelLeft, Plug, Search } from "lucide-react";
 import { useState } from "react";
+import { useMember } from "../../api/viewer.ts";
 import { IconButton } from "../../ui/button.tsx";
 import { Dialog } from "../../ui/dialog.tsx";
 import { formatCost } from "../../ui/format.tsx";
@@ -15,7 +16,9 @@ export function ChatHeader({ place }: { place: Place }) {
   const [dialog, setDialog] = useState<"threads" | "search" | "thread">();
   const close = () => setDialog(undefined);
   const title = isNew ? "New thread" : (thread?.title ?? channel);
+  const isShared = useMember()?.channels.find(({ name }) => name === channel)?.isShared;
   const facts = [
+    isShared && "Memory shared with others",
     title !== channel && channel,
     hasThreads && !threadId && !isNew && "Messages of all threads",
     thread?.turnCount && `${thread.turnCount} ${thread.turnCount === 1 ? "turn" : "turns"}`,

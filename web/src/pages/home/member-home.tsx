@@ -17,13 +17,6 @@ export function MemberHome() {
       <Loaded query={me}>
         {({ person, channels }) => (
           <>
-            <Card title="Your agents">
-              <Items empty="No agent is shared with you yet. Ask the owner.">
-                {channels.map((channel) => (
-                  <ChannelItem key={channel.name} {...channel} />
-                ))}
-              </Items>
-            </Card>
             <div className="home-pair">
               <Card title="Your spend">
                 <Budget person={person} />
@@ -35,6 +28,13 @@ export function MemberHome() {
                 </p>
               </Card>
             </div>
+            <Card title="Your agents">
+              <Items empty="No agent is shared with you yet. Ask the owner.">
+                {channels.map((channel) => (
+                  <ChannelItem key={channel.name} {...channel} />
+                ))}
+              </Items>
+            </Card>
           </>
         )}
       </Loaded>
