@@ -2,7 +2,7 @@ import { only } from "../core/audience.ts";
 import { createPeopleAdmin } from "../membership/admin.ts";
 import { createChatAccess } from "../membership/chat-access.ts";
 import { createRemoval } from "../membership/removal.ts";
-import type { Transfer } from "../vault/folder/transfer.ts";
+import type { Transfer } from "../vault/transfer/transfer.ts";
 
 type MembershipDeps = Omit<Parameters<typeof createRemoval>[0], "archive"> &
   Omit<Parameters<typeof createPeopleAdmin>[0], "removal"> & { transfer: Transfer };

@@ -33,9 +33,9 @@ import type { Terminals } from "../terminals/terminals.ts";
 import type { Holds } from "../turns/holds.ts";
 import type { ThreadManager } from "../turns/manage-threads.ts";
 import type { OpenChat } from "../turns/warm-up.ts";
-import type { Transfer } from "../vault/folder/transfer.ts";
 import type { VaultRegistry } from "../vault/registry.ts";
 import type { createSearch } from "../vault/sync/search.ts";
+import type { Transfer } from "../vault/transfer/transfer.ts";
 
 /** What a group of routes may use. It has nothing else, and no database of its own. */
 export type Uses<Name extends keyof Services> = Pick<Services, Name>;

@@ -17,7 +17,7 @@ const nextRun = ({ nextRunAt }: Job) => (nextRunAt ? localTime(new Date(nextRunA
 
 /** What a job would do, in the words that an import lists it with. */
 async function review({ client }: Context, id: string): Promise<Waiting[]> {
-  const { describeJob } = await import("../../vault/folder/import-rules.ts");
+  const { describeJob } = await import("../../vault/transfer/import-rules.ts");
   const { message, channel, schedule, deliverTo } = (await client.call<{ job: Job }>("GET", path`/api/jobs/${id}`)).job;
   const metadata = { jobId: id, channel, deliverTo, ...schedule };
   const job = describeJob({ tags: [TAGS.job], content: message, metadata });

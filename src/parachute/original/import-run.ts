@@ -7,8 +7,8 @@ import type { OriginalImportOptions } from "../../core/ports/parachute.ts";
 import { emptyReport, type Outcome, type Waiting } from "../../core/ports/transfer.ts";
 import type { Credentials } from "../../credentials/credentials.ts";
 import type { Jobs } from "../../schedules/jobs.ts";
-import type { ImportRules } from "../../vault/folder/import-rules.ts";
 import type { VaultRegistry } from "../../vault/registry.ts";
+import type { ImportRules } from "../../vault/transfer/import-rules.ts";
 import type { OldState } from "./state.ts";
 import type { ThreadImporter } from "./threads.ts";
 

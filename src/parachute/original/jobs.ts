@@ -2,7 +2,7 @@ import { EVERYONE } from "../../core/audience.ts";
 import { TandemError } from "../../core/errors.ts";
 import { pathSegment, textField } from "../../core/ports/vault.ts";
 import { noteKey } from "../../core/ports/vaults.ts";
-import { describeJob } from "../../vault/folder/import-rules.ts";
+import { describeJob } from "../../vault/transfer/import-rules.ts";
 import type { Found } from "./agents.ts";
 import type { ImportRun } from "./import-run.ts";
 import { agentOn } from "./old-agents.ts";
