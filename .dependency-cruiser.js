@@ -17,7 +17,7 @@ const MAY_IMPORT = {
   attached: ["core", "db", "people", "queue", "agents", "conversations", "approvals", "channels"],
   terminals: ["core", "db", "queue", "agents", "credentials", "budgets", "conversations", "turns"],
   cluster: ["core", "db", "queue", "agents", "conversations", "turns", "terminals"],
-  vault: ["core", "db", "queue", "agents", "conversations", "schedules"],
+  vault: ["core", "db", "people", "queue", "agents", "conversations", "schedules"],
   claude: ["core"],
   gateway: ["core"],
   sandbox: ["core", "gateway"],

@@ -11,7 +11,6 @@ import {
   hasScope,
   MEMBER_SCOPES,
   type Principal,
-  VAULT_ACCESS,
 } from "../core/principal.ts";
 import type { Db, Row } from "../db/database.ts";
 import { recordRevoked } from "../db/revoked.ts";
@@ -26,12 +25,20 @@ const SIGN_IN_SECONDS = 30 * DAY_SECONDS;
 const HUB_SIGN_IN_SECONDS = 12 * 3600;
 /** Long enough to be read the next morning. */
 const INVITATION_SECONDS = 3 * DAY_SECONDS;
-const SCOPES = [...AGENT_SCOPES, ...VAULT_ACCESS.map((access) => `vault:default:${access}`)];
+/** A vault's name keeps its case, unless it is the embedded one's. */
+const foldScope = (scope: string) => scope.replace(/^[^:]+|[^:]+$|:default:/gi, (part) => part.toLowerCase());
+
+const KnownScope = z
+  .string()
+  .refine(
+    (scope) => AGENT_SCOPES.some((one) => one === scope) || /^vault:[\w-]{1,64}:(read|write|admin)$/.test(scope),
+    `must be one of ${AGENT_SCOPES.join(", ")}, or vault:NAME:read, :write or :admin`,
+  );
 
 const scopes = z
   .string()
-  .transform((text): string[] => text.toLowerCase().match(/[^\s,]+/g) ?? [])
-  .pipe(z.array(z.string().transform(canonicalScope).pipe(z.enum(SCOPES))).min(1));
+  .transform((text): string[] => (text.match(/[^\s,]+/g) ?? []).map(foldScope))
+  .pipe(z.array(z.string().transform(canonicalScope).pipe(KnownScope)).min(1));
 
 export const TokenRequest = z
   .strictObject({

@@ -74,7 +74,7 @@ async function pinHostPaths(tx: Tx, worker: string): Promise<{ pinned: string[];
   const result = { pinned: [] as string[], unpinned: [] as string[] };
   for (const agent of await listAgents(tx)) {
     if (agent.worker || !hasHostPaths(agent)) continue;
-    const note = agent.definedIn === EMBEDDED && (await findNote(tx, agent.definitionId));
+    const note = agent.definedIn === EMBEDDED && (await findNote(tx, EMBEDDED, agent.definitionId));
     if (note) await reviseNote(tx, note, { metadata: { worker } }, { kind: "owner" });
     result[note ? "pinned" : "unpinned"].push(agent.name);
   }

@@ -81,10 +81,12 @@ export async function listMessages(
     rows = [...earlier.reverse(), ...rest];
   }
   const toolCalls = await toolCallsByMessage(db, rows);
+  const notesChanged = await notesChangedByMessage(db, rows);
   const requests = rows.filter((row) => row.source === "outbound" && row.source_id.startsWith("approval:"));
   return (await describeMessages(db, rows)).map((message) => ({
     ...message,
     toolCalls: toolCalls.get(message.id),
+    notesChanged: notesChanged.get(message.id),
     asks: requests.some(({ id }) => id === message.id) || undefined,
   }));
 }
@@ -104,6 +106,16 @@ async function toolCallsByMessage(db: Db, messages: { id: string }[]): Promise<M
     .groupBy("message_id")
     .execute();
   return new Map(rows.map(({ message_id, calls }) => [message_id, Number(calls)]));
+}
+
+async function notesChangedByMessage(db: Db, messages: { id: string }[]): Promise<Map<string | null, number>> {
+  const rows = await db
+    .selectFrom("note_edits")
+    .select(({ fn }) => ["message_id", fn.count("note_id").distinct().as("notes")])
+    .where("message_id", "in", ["", ...messages.map(({ id }) => id)])
+    .groupBy("message_id")
+    .execute();
+  return new Map(rows.map(({ message_id, notes }) => [message_id, Number(notes)]));
 }
 
 export async function describeMessages(db: Db, rows: Row<"messages">[]): Promise<Message[]> {

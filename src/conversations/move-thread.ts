@@ -1,3 +1,4 @@
+import { EMBEDDED } from "../core/ports/vaults.ts";
 import type { Row, Tx } from "../db/database.ts";
 import { updateThread } from "./rows.ts";
 
@@ -32,6 +33,7 @@ export async function moveThread(
   await tx
     .updateTable("notes")
     .set({ audience })
+    .where("vault", "=", EMBEDDED)
     .where((note) => note.or([note("id", "=", id), note("id", "in", messages), note("id", "in", jobs)]))
     .execute();
   await tx.updateTable("jobs").set({ audience }).where("note_id", "in", jobs).execute();

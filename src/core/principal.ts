@@ -1,6 +1,5 @@
 import type { Audiences } from "./audience.ts";
 import { EVERYONE, OWNER } from "./audience.ts";
-import type { SharedTag } from "./person.ts";
 
 /** Whoever presented a valid token. */
 export interface Principal {
@@ -21,8 +20,6 @@ export interface Principal {
   channel?: string;
   /** Limits vault access to notes that carry one of these tags, or a descendant of one. */
   scopedTags?: string[];
-  /** The owner's notes that are open to its person. The vault's routes look these up for each request. */
-  sharedTags?: SharedTag[];
 }
 
 export const AGENT_SCOPES = ["agent:read", "agent:send", "agent:write", "agent:admin"] as const;

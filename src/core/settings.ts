@@ -44,6 +44,8 @@ export const Settings = z.strictObject({
   keepEventsDays: daysOrForever,
   /** How long a silent thread keeps its Claude session. */
   keepSessionsDays: daysOrForever,
+  /** How long a note keeps an earlier version, and the trash a deleted note. */
+  keepVersionsDays: daysOrForever,
   /** How many daily backups are kept. With 0, none is made. */
   keepBackups: z.int().min(0).max(365),
 });
@@ -62,5 +64,6 @@ export const DEFAULT_SETTINGS: Settings = {
   maxChainUsd: 25,
   keepEventsDays: 90,
   keepSessionsDays: 365,
+  keepVersionsDays: 90,
   keepBackups: 3,
 };

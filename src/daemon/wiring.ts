@@ -34,6 +34,7 @@ import { createWatcher } from "../terminals/watch.ts";
 import * as transports from "../transports/index.ts";
 import { dryRun } from "../turns/dry-run.ts";
 import { ONE_MACHINE } from "../turns/placement.ts";
+import { createVaultCallers } from "../vault/callers.ts";
 import { createEmbeddedVault } from "../vault/embedded/vault.ts";
 import { createVaults } from "../vault/registry.ts";
 import { createDeliveryWorker } from "../vault/sync/delivery.ts";
@@ -227,8 +228,8 @@ export async function wire(
     demo: config.demo,
     log,
     bus,
-    vault,
     vaults,
+    vaultCallers: createVaultCallers(db, vaults),
     caughtUp,
     definitions,
     authoring,

@@ -16,10 +16,9 @@ type AnyTables = Kysely<Record<string, Row>>;
 /** Copies every table of a SQLite database into an empty PostgreSQL of the same schema, all but the search index. */
 export async function copyTables(sqlite: Db, postgres: Tx, onTable: (table: string, rows: number) => void) {
   const [from, to] = [sqlite, postgres] as unknown as [AnyTables, AnyTables];
-  // In the order of their making, which puts a table after those that it refers to.
-  const all = await sql<{ name: string }>`select name from sqlite_master where type = 'table' order by rowid`.execute(
-    from,
-  );
+  // A table comes after those that it refers to: first all that refer to none, then the rest in the order of their making.
+  const all = await sql<{ name: string }>`select name from sqlite_master where type = 'table'
+    order by exists (select 1 from pragma_foreign_key_list(name)), rowid`.execute(from);
   const tables = all.rows.flatMap(({ name }) => (OWN.test(name) ? [] : name));
 
   for (const table of tables) {

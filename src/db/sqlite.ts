@@ -34,7 +34,7 @@ export async function openSqlite(file: string, { backups, migrations = MIGRATION
     database.pragma("journal_mode = WAL");
     // An acknowledged message must survive a power cut, not only a crash.
     database.pragma("synchronous = FULL");
-    database.pragma("foreign_keys = ON");
+
     const config = { database: withKeptStatements(database) };
     const dialect = new SqliteDialect(config);
     dialect.createDriver = () => new ImmediateDriver(config);
@@ -44,7 +44,10 @@ export async function openSqlite(file: string, { backups, migrations = MIGRATION
       mkdirSync(backups, { recursive: true, mode: 0o700 });
       await copyDatabase(file, join(backups, `schema-${version}.db`));
     }
+    // A migration may remake a table that others refer to.
+    database.pragma("foreign_keys = OFF");
     await migrate(db, migrations);
+    database.pragma("foreign_keys = ON");
     await flightsTable(db).addColumn("person", "text").temporary().execute();
     return db;
   } catch (error) {

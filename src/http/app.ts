@@ -29,6 +29,7 @@ import { type Route, route } from "./route.ts";
 import { createRouter, errorResponse } from "./router.ts";
 import type { Services } from "./services.ts";
 import { terminalRoutes } from "./terminal-routes.ts";
+import { turnNoteRoutes } from "./vault/history.ts";
 import { vaultRoutes } from "./vault/routes.ts";
 import { webRoutes } from "./web.ts";
 
@@ -57,6 +58,7 @@ const AREAS = [
   agentVaultRoutes,
   webhookRoutes,
   vaultRoutes,
+  turnNoteRoutes,
   transferRoutes,
   parachuteRoutes,
 ];

@@ -3,6 +3,7 @@ import { includes } from "../core/audience.ts";
 import { databaseDamaged, diskFull, isCorruption, isDiskFull, TandemError } from "../core/errors.ts";
 import type { Log } from "../core/log.ts";
 import type { Revocations } from "../core/ports/revocation.ts";
+import { EMBEDDED } from "../core/ports/vaults.ts";
 import { audiencesOf, hasScope, type Principal, type Scope } from "../core/principal.ts";
 import { serveLeased } from "./leased.ts";
 import type { Route } from "./route.ts";
@@ -24,7 +25,7 @@ export function createRouter({ routes, authenticate, checkMember, revocations, l
     router.on(route.method, route.path, async (context) => {
       const { req } = context;
       const channel = req.param("channel");
-      const principal = authorize(route, await authenticate(req.raw), channel);
+      const principal = authorize(route, await authenticate(req.raw), req.param());
       if (principal.isMember && channel !== undefined) await checkMember?.(principal, channel);
       const lease = route.scope === "public" ? undefined : revocations?.lease(principal);
       if (!lease) return route.respond(context, principal);
@@ -58,13 +59,15 @@ export function errorResponse({ message, code, status, details }: TandemError): 
 function authorize(
   { scope, memberScope, checksChannel }: Route,
   principal: Principal | undefined,
-  channel: string | undefined,
+  { channel, vault = EMBEDDED }: { channel?: string; vault?: string },
 ): Principal {
   if (scope === "public") return principal && (memberScope || !principal.isMember) ? principal : { scopes: [] };
   if (!principal) {
     throw new TandemError("unauthorized", `This route needs a valid bearer token. Get one with ${mintFor(scope)}.`);
   }
-  const needed = principal.isMember ? memberScope : scope;
+  const needed = principal.isMember
+    ? memberScope
+    : (scope.replace(`vault:${EMBEDDED}:`, () => `vault:${vault}:`) as Scope);
   if (!needed) throw new TandemError("forbidden", "Only an owner can do that.");
   if (needed !== "public") requireScope(principal, needed);
   if (!checksChannel) checkChannel(principal, channel);

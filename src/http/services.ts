@@ -22,7 +22,6 @@ import type { NodeLoad } from "../core/ports/cluster.ts";
 import type { HubIssuer } from "../core/ports/hub.ts";
 import type { Parachute } from "../core/ports/parachute.ts";
 import type { Revocations } from "../core/ports/revocation.ts";
-import type { Vault } from "../core/ports/vault.ts";
 import type { Credentials } from "../credentials/credentials.ts";
 import type { PeopleAdmin } from "../membership/admin.ts";
 import type { ChatAccess } from "../membership/chat-access.ts";
@@ -33,6 +32,7 @@ import type { Terminals } from "../terminals/terminals.ts";
 import type { Holds } from "../turns/holds.ts";
 import type { ThreadManager } from "../turns/manage-threads.ts";
 import type { OpenChat } from "../turns/warm-up.ts";
+import type { VaultCallers } from "../vault/callers.ts";
 import type { VaultRegistry } from "../vault/registry.ts";
 import type { createSearch } from "../vault/sync/search.ts";
 import type { Transfer } from "../vault/transfer/transfer.ts";
@@ -88,7 +88,7 @@ export interface Services {
   dryRun(channel: string): Promise<Finding[]>;
   /** Ends an agent's processes, so that its next turns start new ones. */
   restartAgent(definitionId: string): Promise<void>;
-  vault: Vault;
+  vaultCallers: VaultCallers;
   vaults: VaultRegistry;
   operations: Operations;
   transfer: Transfer;

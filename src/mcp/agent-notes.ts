@@ -4,6 +4,7 @@ import type { Person } from "../core/person.ts";
 import type { VaultLimits } from "../core/ports/vault.ts";
 import { EMBEDDED, parseNoteKey } from "../core/ports/vaults.ts";
 import { mayWrite } from "../core/tools.ts";
+import { sharedWithin } from "../vault/limits-rules.ts";
 
 /** The vault that an agent uses while it works for an audience, and how much of it: what both of them may reach. */
 export function notesFor(
@@ -33,7 +34,7 @@ export function notesFor(
   if (id === OWNER) return inVault(grant.name, { access, tags: grant.tags, audiences: EVERYONE });
 
   // A remote vault cannot keep audiences apart. Others read what is shared there, or else keep notes in the embedded one.
-  const tags = sharedTags.map(({ tag }) => tag).filter((tag) => grant.tags?.includes(tag) ?? true);
+  const tags = sharedWithin(sharedTags, grant.tags);
   return tags.length > 0
     ? inVault(grant.name, { access: "read", tags, audiences: EVERYONE })
     : inVault(EMBEDDED, { access, creator, audiences: only(id) });

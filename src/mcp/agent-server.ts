@@ -2,9 +2,9 @@ import { TandemError } from "../core/errors.ts";
 import type { Log } from "../core/log.ts";
 import type { Person } from "../core/person.ts";
 import type { GatewayServices } from "../core/ports/gateway.ts";
-import type { Vaults } from "../core/ports/vaults.ts";
 import { TOOL_SERVER, type Tool } from "../core/tools.ts";
 import type { Actions } from "../turns/actions.ts";
+import type { VaultRegistry } from "../vault/registry.ts";
 import { notesFor } from "./agent-notes.ts";
 import { conversationTools } from "./conversation-tools.ts";
 import { createScheduleTools, type ScheduleToolsDeps } from "./schedule-tools.ts";
@@ -12,7 +12,7 @@ import { serveTools } from "./server.ts";
 import { vaultTools } from "./vault-tools.ts";
 
 interface AgentServerDeps extends ScheduleToolsDeps {
-  vaults: Vaults;
+  vaults: Pick<VaultRegistry, "forCaller">;
   log: Log;
   personOf(id: string): Promise<Person>;
   /** Whether notes in this vault may have this name on them, and be those of the agent that had it before. */
@@ -36,7 +36,7 @@ export function createAgentServer(deps: AgentServerDeps) {
         const isNameShared = await deps.isBeingRelabelled(actions.agent.vault.name, name);
         const { vault, limits } = notesFor(actions.agent, await deps.personOf(actions.audience), isNameShared);
         const tools = [
-          ...vaultTools(deps.vaults.get(vault), limits, writer),
+          ...vaultTools(deps.vaults.forCaller(vault), limits, writer),
           ...conversationTools(actions),
           ...scheduleTools(actions),
         ].map(usable);

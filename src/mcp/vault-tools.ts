@@ -80,7 +80,7 @@ function writingTools(vault: Vault, writer: () => Writer): Tool[] {
     }),
     tool({
       name: "delete-note",
-      description: "Delete a note and its attachments for good.",
+      description: "Move a note and its attachments to the trash, from which its person can bring it back.",
       input: z.strictObject({ id: ref }),
       run: ({ id }) => deleteNote(vault, id, writer()),
     }),

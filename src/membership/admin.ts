@@ -12,7 +12,6 @@ import type { Db } from "../db/database.ts";
 import { transact } from "../db/database.ts";
 import {
   addPerson,
-  findPerson,
   isNameFree,
   listPeople,
   mayUse,
@@ -87,7 +86,6 @@ export function createPeopleAdmin({ db, tokens, credentials, channelRuntime, rem
     list,
     describe,
     require: (nameOrId: string) => requireActive(db, nameOrId),
-    sharedTagsOf: async (id: string) => (await findPerson(db, id))?.sharedTags ?? [],
 
     async reach({ role, agents, sharedTags }: Pick<Person, "role" | "agents" | "sharedTags">): Promise<ReachNotice> {
       const lent = role === "owner" ? await listAgents(db) : await agentsNamed(db, agents);

@@ -112,7 +112,11 @@ export function createRemoval(deps: RemovalDeps) {
     for (const job of await jobsOf(id)) await jobs.remove(job);
     const someNotes = async () => (await vault.query({ limit: 100 }, { audiences: only(id) })).notes;
     for (let notes = await someNotes(); notes.length > 0; notes = await someNotes())
-      for (const note of notes) await vault.remove(note.id);
+      for (const note of notes) await vault.remove(note.id, { forGood: true });
+    await db
+      .deleteFrom("note_edits")
+      .where(within(only(id)))
+      .execute();
     await db
       .deleteFrom("stored_files")
       .where(within(only(id)))

@@ -1,4 +1,5 @@
 import { OPEN_STATES } from "../core/message.ts";
+import type { Db } from "../db/database.ts";
 import { type Tx, transact } from "../db/database.ts";
 import { readMark, readSettings, saveMark } from "../db/settings.ts";
 import { type Basics, defineLane, type Work, workerOf } from "../queue/lanes.ts";
@@ -10,11 +11,12 @@ const DAY_MS = 24 * 3600_000;
 /** Small enough that no transaction keeps a message waiting. */
 const EVENTS_PER_STEP = 2000;
 const SESSIONS_PER_STEP = 10;
+const VERSIONS_PER_STEP = 500;
 
-/** Once a day, removes expired tokens, and the timelines and sessions that are older than the owner keeps. Messages stay. */
+/** Once a day, removes expired tokens, and the timelines, sessions and versions of notes that are older than the owner keeps. Messages stay. */
 export function createRetention({ db, lanes, log }: Basics<"db" | "lanes" | "log">) {
   async function step(tx: Tx, work: Work): Promise<void> {
-    const { keepEventsDays, keepSessionsDays } = await readSettings(tx);
+    const { keepEventsDays, keepSessionsDays, keepVersionsDays } = await readSettings(tx);
     const trusted = await trustedTime(tx);
     const daysAgo = (days: number) => new Date(Math.min(trusted, Date.now()) - days * DAY_MS).toISOString();
     await redate(tx, new Date(trusted).toISOString());
@@ -22,9 +24,11 @@ export function createRetention({ db, lanes, log }: Basics<"db" | "lanes" | "log
       await tx.deleteFrom(table).where("expires_at", "<", daysAgo(0)).execute();
     const events = keepEventsDays === null ? 0 : await removeEvents(tx, daysAgo(keepEventsDays));
     const sessions = keepSessionsDays === null ? 0 : await removeSessions(tx, daysAgo(keepSessionsDays));
-    const hasMore = events === EVENTS_PER_STEP || sessions === SESSIONS_PER_STEP;
+    const versions = keepVersionsDays === null ? 0 : await removeVersions(tx, daysAgo(keepVersionsDays));
+    const hasMore = events === EVENTS_PER_STEP || versions === VERSIONS_PER_STEP || sessions === SESSIONS_PER_STEP;
     await lanes.defer(tx, work, new Date(Date.now() + (hasMore ? 0 : DAY_MS)));
-    if (events + sessions > 0) tx.afterCommit(() => log.info({ events, sessions }, "old records removed"));
+    if (events + sessions + versions > 0)
+      tx.afterCommit(() => log.info({ events, sessions, versions }, "old records removed"));
   }
 
   return {
@@ -93,4 +97,23 @@ async function removeSessions(tx: Tx, before: string): Promise<number> {
     await tx.updateTable("threads").set({ session_bytes: 0 }).where("id", "=", id).execute();
   }
   return idle.length;
+}
+
+/** Each version is stored as a change to the next, so they go strictly in order, whatever a wrong clock has dated them. */
+async function removeVersions(tx: Db, before: string): Promise<number> {
+  const oldest = await tx
+    .selectFrom("note_edits")
+    .select(["seq", "at"])
+    .orderBy("seq")
+    .limit(VERSIONS_PER_STEP)
+    .execute();
+  const firstKept = oldest.findIndex(({ at }) => at >= before);
+  const expired = firstKept < 0 ? oldest : oldest.slice(0, firstKept);
+  await tx
+    .deleteFrom("note_edits")
+    .where("seq", "<=", expired.at(-1)?.seq ?? 0)
+    .execute();
+  await tx.deleteFrom("deleted_tags").where("at", "<", before).execute();
+  await tx.deleteFrom("stored_files").where("trashed_at", "<", before).execute();
+  return expired.length;
 }

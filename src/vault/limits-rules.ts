@@ -26,7 +26,7 @@ export function viewOf(limits: VaultLimits, declared: TagDeclaration[]): VaultVi
     audiences: limits.audiences,
     sharedTags: isAnother ? sharedTagsOf(limits, "read", declared) : undefined,
     reserved:
-      except || isAnother
+      except || isAnother || limits.isConfined
         ? { tags: withDescendants(beneathAgentTags, declared).filter((tag) => !isAgentTag(tag)), except }
         : undefined,
   };
@@ -111,3 +111,7 @@ function outOfScope({ tags = [] }: VaultView, problem: string): TandemError {
     error_type: "tag_scope_violation",
   });
 }
+
+/** Those of the shared tags that a limit to `tags`, if there is one, leaves. */
+export const sharedWithin = (shared: SharedTag[], tags: string[] | undefined) =>
+  shared.map(({ tag }) => tag).filter((tag) => tags?.includes(tag) ?? true);

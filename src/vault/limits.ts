@@ -2,7 +2,6 @@ import { EVERYONE, OWNER } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
 import { parse } from "../core/parse.ts";
 import type { Note, StoredFile, TagDeclaration, Vault, VaultLimits, VaultView } from "../core/ports/vault.ts";
-import { EMBEDDED } from "../core/ports/vaults.ts";
 import { tagDeclaration, tagName } from "./input.ts";
 import { limitNotes } from "./limits-notes.ts";
 import { limitToOwn } from "./limits-own.ts";
@@ -23,8 +22,8 @@ import { noSuchFile, noSuchNote } from "./missing.ts";
 export function limitVault(vault: Vault, limits: VaultLimits): Vault {
   const { tags, creator, audiences } = limits;
   const isPart = creator !== undefined || audiences !== EVERYONE;
-  if (isPart && vault.name !== EMBEDDED) throw new Error(`The vault ${vault.name} does not know whose its notes are`);
-  const narrowed = tags || isPart || confinedAgent(limits) ? narrow(vault, limits) : vault;
+  if (isPart && vault.isRemote) throw new Error(`The vault ${vault.name} does not know whose its notes are`);
+  const narrowed = tags || isPart || limits.isConfined || confinedAgent(limits) ? narrow(vault, limits) : vault;
   const inView = { ...narrowed, changes: refuse, annotate: refuse, watch: tandemsOwn };
   const limited = creator || audienceOf(limits) !== OWNER ? limitToOwn(inView, vault, limits) : inView;
   if (limits.access !== "read") return limited;

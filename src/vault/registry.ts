@@ -4,6 +4,7 @@ import type { Vault } from "../core/ports/vault.ts";
 import { type ChangeReader, EMBEDDED, parseNoteKey, type VaultStatus, type Vaults } from "../core/ports/vaults.ts";
 import type { Row } from "../db/database.ts";
 import { sendLane } from "../queue/vault-lanes.ts";
+import { withHistory } from "./history/remote.ts";
 import { type AdminDeps, createAdmin } from "./remote/admin.ts";
 import { type CatchUpDeps, createCatchUp } from "./remote/catch-up.ts";
 import { type ConnectionsDeps, createConnections, isLoopback } from "./remote/connections.ts";
@@ -75,6 +76,11 @@ export function createVaults(deps: RegistryDeps) {
 
   const remotes = async () => Array.fromAsync(await connections.list(), statusOf);
 
+  const isLocal = (name: string) => name === EMBEDDED;
+
+  /** A vault for an agent or another caller. Unlike Tandem's own writes, theirs to a remote one go into the history. */
+  const forCaller = (name: string) => (isLocal(name) ? port.get(name) : withHistory(db, open(name)));
+
   const port: Vaults = {
     get: (name) => (name === EMBEDDED ? embedded : open(name)),
 
@@ -96,6 +102,14 @@ export function createVaults(deps: RegistryDeps) {
   return {
     ...port,
     ...createAdmin({ ...deps, connections, syncQueue, open }),
+    forCaller,
+
+    /** As `forCaller`, but throws at once if there is no such vault. */
+    async require(name: string): Promise<Vault> {
+      if (!isLocal(name)) await connections.require(name);
+      return forCaller(name);
+    },
+
     holdersOf: connections.holdersOf,
     status: async (name: string) => statusOf(await connections.require(name)),
     worker: (...readers: ChangeReader[]) =>

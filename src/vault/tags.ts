@@ -19,3 +19,12 @@ export function withDescendants(roots: string[], declared: TagDeclaration[]): st
   for (const parent of found) for (const { tag } of children.get(parent) ?? []) found.add(tag);
   return [...found];
 }
+
+const REMARKS = ["status", "pending", "reason", "warnings", "lastRunAt", "lastStatus"];
+
+/** Whether Tandem writes this metadata key on a note with these tags, to say how it is doing. */
+export const isRemark = (key: string, tags: string[]) => REMARKS.includes(key) && tags.some(isAgentTag);
+
+/** The declarations that go or change with a tag: its own, and those that have it as a parent. */
+export const naming = (tag: string, declared: TagDeclaration[]) =>
+  declared.filter((one) => one.tag === tag || one.parent_names?.includes(tag));

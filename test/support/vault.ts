@@ -1,5 +1,6 @@
 import { createRouter } from "../../src/http/router.ts";
 import { vaultRoutes } from "../../src/http/vault/routes.ts";
+import { createVaultCallers } from "../../src/vault/callers.ts";
 import { createEmbeddedVault } from "../../src/vault/embedded/vault.ts";
 import { openTestDatabase } from "./database.ts";
 
@@ -24,7 +25,7 @@ export async function openVault(kind?: string) {
 export function vaultApi(vault) {
   const faults = [];
   const router = createRouter({
-    routes: vaultRoutes({ vault }),
+    routes: vaultRoutes({ vaultCallers: createVaultCallers(vault.db, { require: async () => vault }) }),
     authenticate: async (request) => PRINCIPALS.get(request.headers.get("authorization")),
     log: { info() {}, warn() {}, error: ({ err }) => faults.push(err) },
   });

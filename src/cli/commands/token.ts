@@ -27,7 +27,7 @@ export function addTokenCommands(program: Command, context: Context): void {
     .description("print a new bearer token")
     .option(
       "--scope <scopes...>",
-      "agent:read, agent:send, agent:write, agent:admin, vault:default:read, :write or :admin",
+      "agent:read, agent:send, agent:write, agent:admin, vault:NAME:read, :write or :admin",
     )
     .option("--person <name>", "make it theirs: it then reaches only what they can, by default all of it")
     .option("--channel <channel>", "make it good for this channel alone")

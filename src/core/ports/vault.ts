@@ -105,6 +105,8 @@ export interface StoredFile {
   name: string;
   mimeType: string;
   size: number;
+  /** Where it lies among the notes, if it came from a folder. */
+  place?: string;
   /** The notes that it is attached to. */
   noteIds: string[];
   chunks(): AsyncIterable<Uint8Array>;
@@ -127,6 +129,12 @@ export interface VaultView {
 export type Writer = {
   /** Whose a note is that this write creates. Default: the owner's. */
   audience?: string;
+  /** The id of the person who writes, if a person's sign-in or token does. */
+  person?: string;
+  /** Set for an edit that was made to a folder's file by another program. */
+  isOutside?: boolean;
+  /** The message whose turn this write takes back. */
+  undoes?: string;
 } & (
   | { kind: "owner" }
   | { kind: "other" }
@@ -160,14 +168,19 @@ export interface NoteChange {
 /** A store of notes. `ref` is a note's id or its path. */
 export interface Vault {
   readonly name: string;
+  /** Whether another server has it. Such a vault knows neither creators nor audiences. */
+  readonly isRemote?: boolean;
   get(ref: string, view?: Pick<VaultView, "creator" | "audiences" | "sharedTags">): Promise<Note | undefined>;
   /** Throws `path_conflict` when the path is taken, and `conflict` when the id is. */
   create(draft: NoteDraft, writer: Writer): Promise<Note>;
   /** Creates all of them or none. An error has the `item_index` of its draft. */
   createMany(drafts: NoteDraft[], writer: Writer): Promise<Note[]>;
   update(ref: string, patch: NotePatch, writer: Writer): Promise<Note>;
-  /** The id of the note that was removed, if there was one. The writer is `other` unless given. */
-  remove(ref: string, options?: { writer?: Writer; if_updated_at?: string }): Promise<string | undefined>;
+  /** The id of the note that was removed, if there was one. The writer is `other` unless given. `forGood` drops its history too. */
+  remove(
+    ref: string,
+    options?: { writer?: Writer; if_updated_at?: string; forGood?: boolean },
+  ): Promise<string | undefined>;
   query(query: NoteQuery, view?: VaultView): Promise<NotePage>;
   /** How many notes there are, and how many carry each tag literally. */
   count(view?: VaultView): Promise<{ notes: number; tags: Map<string, number> }>;
@@ -207,6 +220,8 @@ export interface VaultLimits {
   tags?: string[];
   /** Only notes that the agent with this definition created. */
   creator?: string;
+  /** Keeps it from all `#agent/*` notes. */
+  isConfined?: boolean;
   /** Set for an agent. Without `admin` it cannot write, tag or untag `#agent/*` notes, and reads only its own. */
   agent?: {
     name: string;

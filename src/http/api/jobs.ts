@@ -8,9 +8,9 @@ import { checkJobLimits } from "../../schedules/job-limits.ts";
 import type { Job as StoredJob } from "../../schedules/jobs.ts";
 import { jobIdFor } from "../../schedules/jobs.ts";
 import { checkSchedule, explainSchedule } from "../../schedules/schedule.ts";
+import { writerOf } from "../../vault/callers.ts";
 import { ok, type Route, route } from "../route.ts";
 import type { Uses } from "../services.ts";
-import { writerOf } from "../vault/caller.ts";
 import { Job, JobDraft, ScheduleInWords } from "./shapes.ts";
 
 const Changes = JobDraft.omit({ id: true, person: true })

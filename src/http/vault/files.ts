@@ -1,41 +1,45 @@
 import { z } from "zod";
-import { Attachment, type Vault } from "../../core/ports/vault.ts";
+import { Attachment } from "../../core/ports/vault.ts";
 import { noSuchFile } from "../../vault/missing.ts";
 import { download } from "../download.ts";
 import { type Route, route } from "../route.ts";
-import { vaultFor } from "./caller.ts";
+import type { VaultFor } from "./shapes.ts";
 import { readUpload } from "./upload.ts";
 
-export function fileRoutes(vault: Vault): Route[] {
+export function fileRoutes(vaultFor: VaultFor): Route[] {
   return [
     route("GET /vault/:vault/api/notes/:ref/attachments", {
       summary: "List a note's attachments",
-      scope: `vault:${vault.name}:read`,
+      scope: "vault:default:read",
       answer: z.array(Attachment),
-      handle: ({ params, principal }) => vaultFor(vault, principal).attachments(params.ref),
+      handle: async ({ params, principal }) => (await vaultFor(params, principal)).attachments(params.ref),
     }),
     route("POST /vault/:vault/api/notes/:ref/attachments", {
       summary: "Attach a stored file to a note",
-      scope: `vault:${vault.name}:write`,
+      scope: "vault:default:write",
       body: z.object({ path: z.string(), mimeType: z.string().optional(), mime_type: z.string().optional() }),
       answer: Attachment,
       status: 201,
-      handle: ({ params, body, principal }) =>
-        vaultFor(vault, principal).attach(params.ref, { path: body.path, mimeType: body.mimeType ?? body.mime_type }),
+      handle: async ({ params, body, principal }) =>
+        (await vaultFor(params, principal)).attach(params.ref, {
+          path: body.path,
+          mimeType: body.mimeType ?? body.mime_type,
+        }),
     }),
     route("POST /vault/:vault/api/storage/upload", {
       summary: 'Store the "file" of a multipart form',
-      scope: `vault:${vault.name}:write`,
+      scope: "vault:default:write",
       answer: z.object({ path: z.string(), size: z.int(), mimeType: z.string() }),
       status: 201,
-      handle: async ({ principal, request }) => vaultFor(vault, principal).storeFile(await readUpload(request)),
+      handle: async ({ params, principal, request }) =>
+        (await vaultFor(params, principal)).storeFile(await readUpload(request)),
     }),
     route("GET /vault/:vault/api/storage/:path", {
       summary: "Download a stored file",
-      scope: `vault:${vault.name}:read`,
+      scope: "vault:default:read",
       answer: "application/octet-stream",
       async handle({ params, principal }) {
-        const file = await vaultFor(vault, principal).storedFile(params.path);
+        const file = await (await vaultFor(params, principal)).storedFile(params.path);
         if (!file) throw noSuchFile(params.path);
         return download(file);
       },

@@ -34,7 +34,7 @@ test("a note is created, listed, read, changed and deleted in the protocol's sha
 
 test("refusals carry the protocol's status and fields", async () => {
   await using vault = await openVault();
-  const { call, router } = vaultApi(vault);
+  const { call } = vaultApi(vault);
   const { id, updatedAt } = (await call("POST /notes", MESSAGE)).body;
   const cases = [
     [call("POST /notes", MESSAGE), 409, { error_type: "path_conflict", path: MESSAGE.path }],
@@ -60,8 +60,6 @@ test("refusals carry the protocol's status and fields", async () => {
     [call(`GET /notes/${id}`, undefined, "worker"), 404, { code: "not_found" }],
   ];
   for (const [answer, status, body] of cases) expect(await answer).toMatchObject({ status, body });
-  const unknown = await router.request("/vault/nope/api/notes", { method: "POST", headers: AS_OWNER, body: "{" });
-  expect([unknown.status, await unknown.json()]).toMatchObject([404, { code: "unknown_vault", vault: "nope" }]);
 });
 
 test("filters are read as people write them", async () => {

@@ -1,43 +1,43 @@
-import { TandemError } from "../../core/errors.ts";
-import type { Vault } from "../../core/ports/vault.ts";
 import { serveTools } from "../../mcp/server.ts";
 import { vaultTools } from "../../mcp/vault-tools.ts";
-import type { PeopleAdmin } from "../../membership/admin.ts";
+import type { VaultCallers } from "../../vault/callers.ts";
+import { writerOf } from "../../vault/callers.ts";
 import { type Route, route } from "../route.ts";
-import { limitsOf, writerOf } from "./caller.ts";
+import type { Uses } from "../services.ts";
 import { fileRoutes } from "./files.ts";
+import { historyRoutes } from "./history.ts";
 import { noteRoutes } from "./notes.ts";
+import type { VaultFor } from "./shapes.ts";
 import { tagRoutes } from "./tags.ts";
 
-/** A vault's REST routes and its MCP endpoint. */
-export function vaultRoutes({ vault, people }: { vault: Vault; people: Pick<PeopleAdmin, "sharedTagsOf"> }): Route[] {
+/** Each vault's REST routes and its MCP endpoint. Their scopes are described for `default`, and hold for the vault in the path. */
+export function vaultRoutes({ vaultCallers }: Uses<"vaultCallers">): Route[] {
+  const vaultFor: VaultFor = async ({ vault }, principal) => (await vaultCallers.open(vault, principal)).limited;
   // A ref may hold slashes, so it matches lazily, and `:ref/attachments` is tried before `:ref`.
-  const routes = [...fileRoutes(vault), ...noteRoutes(vault), ...tagRoutes(vault), ...mcpRoutes(vault)];
+  const routes = [
+    ...historyRoutes(vaultCallers),
+    ...fileRoutes(vaultFor),
+    ...noteRoutes(vaultFor),
+    ...tagRoutes(vaultFor),
+    ...mcpRoutes(vaultCallers),
+  ];
   return routes.map((inner) => ({
     ...inner,
-    memberScope: inner.scope,
+    memberScope: inner.scope.startsWith("vault:") ? inner.scope : undefined,
     path: inner.path.replace(/:(ref|tag|path)\b/, "$&{.+?}"),
-    async respond(context, principal) {
-      const name = context.req.param("vault");
-      if (name === vault.name)
-        return inner.respond(context, {
-          ...principal,
-          sharedTags: principal.person ? await people.sharedTagsOf(principal.person) : [],
-        });
-      throw new TandemError("unknown_vault", `There is no vault "${name}". Use /vault/${vault.name}.`, { vault: name });
-    },
   }));
 }
 
-function mcpRoutes(vault: Vault): Route[] {
+function mcpRoutes(callers: VaultCallers): Route[] {
   const summaries = { POST: "The vault's tools, over MCP", GET: "Tells an MCP client that there is no event stream" };
   return (["POST", "GET"] as const).map((method) =>
     route(`${method} /vault/:vault/mcp`, {
       summary: summaries[method],
-      scope: `vault:${vault.name}:read`,
+      scope: "vault:default:read",
       answer: "application/json",
-      handle({ principal, request }) {
-        const tools = vaultTools(vault, limitsOf(vault, principal), () => writerOf(principal));
+      async handle({ params, principal, request }) {
+        const { vault, limits } = await callers.open(params.vault, principal);
+        const tools = vaultTools(vault, limits, () => writerOf(principal));
         return serveTools({ name: `vault-${vault.name}`, tools }, request);
       },
     }),

@@ -1,5 +1,7 @@
 import { z } from "zod";
+import type { Vault } from "../../core/ports/vault.ts";
 import { Attachment, Note } from "../../core/ports/vault.ts";
+import type { Principal } from "../../core/principal.ts";
 
 const fields = z.record(z.string(), z.unknown());
 
@@ -15,3 +17,6 @@ const declared = z.object({ description: z.string(), fields, parent_names: z.arr
 
 export const declaredTag = declared.extend({ tag: z.string() });
 export const countedTag = declared.extend({ name: z.string(), count: z.int() });
+
+/** The vault in a route's path, as the caller may use it. */
+export type VaultFor = (params: { vault: string }, principal: Principal) => Promise<Vault>;

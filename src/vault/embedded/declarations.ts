@@ -3,13 +3,18 @@ import { type Db, upsert } from "../../db/database.ts";
 import { MAX, requireAtMost } from "../capacity.ts";
 import { mergeFields } from "../patch.ts";
 
-export async function declaredTags(db: Db): Promise<TagDeclaration[]> {
-  const rows = await db.selectFrom("declared_tags").select("declaration").orderBy("tag").execute();
+export async function declaredTags(db: Db, vault: string): Promise<TagDeclaration[]> {
+  const rows = await db
+    .selectFrom("declared_tags")
+    .select("declaration")
+    .where("vault", "=", vault)
+    .orderBy("tag")
+    .execute();
   return rows.map(({ declaration }) => JSON.parse(declaration));
 }
 
-export async function declareTag(tx: Db, change: TagDeclaration): Promise<TagDeclaration> {
-  const declared = await declaredTags(tx);
+export async function declareTag(tx: Db, vault: string, change: TagDeclaration): Promise<TagDeclaration> {
+  const declared = await declaredTags(tx, vault);
   const before = declared.find(({ tag }) => tag === change.tag);
   if (!before) requireAtMost(MAX.declaredTags, declared.length + 1, "declared tags", "Delete some.");
   const after = {
@@ -24,15 +29,18 @@ export async function declareTag(tx: Db, change: TagDeclaration): Promise<TagDec
     "bytes in a declaration",
     "Shorten it.",
   );
-  await saveDeclaration(tx, after);
+  await saveDeclaration(tx, vault, after);
   return after;
 }
 
 /** Drops a tag from all declarations, or puts `successor` in its place. A successor keeps a declaration of its own. */
-export async function retireDeclaration(tx: Db, retired: string, successor?: string): Promise<void> {
-  const declared = await declaredTags(tx);
+export async function retireDeclaration(tx: Db, vault: string, retired: string, successor?: string): Promise<void> {
+  const declared = await declaredTags(tx, vault);
   const heir = declared.some(({ tag }) => tag === successor) ? undefined : successor;
-  await tx.deleteFrom("declared_tags").where("tag", "=", retired).execute();
+  await tx
+    .deleteFrom("declared_tags")
+    .where((row) => row.and({ vault, tag: retired }))
+    .execute();
   for (const declaration of declared) {
     const tag = declaration.tag === retired ? heir : declaration.tag;
     const parents = declaration.parent_names;
@@ -40,9 +48,9 @@ export async function retireDeclaration(tx: Db, retired: string, successor?: str
     const parent_names = parents && [
       ...new Set(parents.flatMap((name) => (name === retired ? (successor ?? []) : name))),
     ];
-    await saveDeclaration(tx, { ...declaration, tag, parent_names });
+    await saveDeclaration(tx, vault, { ...declaration, tag, parent_names });
   }
 }
 
-const saveDeclaration = (tx: Db, declared: TagDeclaration) =>
-  upsert(tx, "declared_tags", { tag: declared.tag }, { declaration: JSON.stringify(declared) });
+const saveDeclaration = (tx: Db, vault: string, declared: TagDeclaration) =>
+  upsert(tx, "declared_tags", { vault, tag: declared.tag }, { declaration: JSON.stringify(declared) });

@@ -3,6 +3,7 @@ import { TandemError } from "../../core/errors.ts";
 import type { NoteChange } from "../../core/ports/vault.ts";
 import type { Db } from "../../db/database.ts";
 import { MAX } from "../capacity.ts";
+import { isInVault } from "./filters.ts";
 import { decodeNote, decodeProvenance, wholeNotes } from "./rows.ts";
 
 /** The next place in the feed. */
@@ -15,13 +16,18 @@ export async function nextTick(tx: Db): Promise<number> {
   return tick;
 }
 
-export async function readChanges(db: Db, cursor: string | undefined, limit: number): Promise<NoteChange[]> {
+export async function readChanges(
+  db: Db,
+  vault: string,
+  cursor: string | undefined,
+  limit: number,
+): Promise<NoteChange[]> {
   if (cursor && !/^\d{1,15}$/.test(cursor)) {
     throw new TandemError("cursor_invalid", "This is not the cursor of a change. Begin again without one.");
   }
   const after = Number(cursor ?? 0);
-  const last = await endOfPage(db, after, limit);
-  const inPage = sql<SqlBool>`tick > ${after} and tick <= ${last}`;
+  const last = await endOfPage(db, vault, after, limit);
+  const inPage = sql<SqlBool>`${isInVault(vault)} and tick > ${after} and tick <= ${last}`;
   const written = await wholeNotes(db).where(inPage).execute();
   const deleted = await db.selectFrom("deleted_notes").selectAll().where(inPage).execute();
   return [
@@ -45,10 +51,10 @@ export async function readChanges(db: Db, cursor: string | undefined, limit: num
 }
 
 /** The tick at which a page is full, by count or by size. One statement, so all before that tick is committed. */
-async function endOfPage(db: Db, after: number, limit: number): Promise<number> {
+async function endOfPage(db: Db, vault: string, after: number, limit: number): Promise<number> {
   const { rows } = await sql<{ tick: number; bytes: number }>`
-    select tick, content_bytes + metadata_bytes as bytes from notes where tick > ${after}
-    union all select tick, 0 from deleted_notes where tick > ${after}
+    select tick, content_bytes + metadata_bytes as bytes from notes where ${isInVault(vault)} and tick > ${after}
+    union all select tick, 0 from deleted_notes where ${isInVault(vault)} and tick > ${after}
     order by tick limit ${limit}`.execute(db);
   let total = 0;
   let last = after;

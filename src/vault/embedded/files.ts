@@ -1,10 +1,14 @@
 import { randomUUID } from "node:crypto";
+import { posix } from "node:path";
 import { OWNER } from "../../core/audience.ts";
 import type { Attachment, NewFile, StoredFile } from "../../core/ports/vault.ts";
+import { EMBEDDED } from "../../core/ports/vaults.ts";
 import type { Db } from "../../db/database.ts";
 import { requireFileFits } from "../capacity.ts";
 import { isRef } from "../input.ts";
+import { createLinkResolver, foldName } from "../markdown/links.ts";
 import { noSuchFile } from "../missing.ts";
+import type { StoredNote } from "./rows.ts";
 
 /** The database never handles more of a file at once. */
 const CHUNK_BYTES = 2 ** 20;
@@ -15,15 +19,24 @@ export function newFilePath(name: string): string {
   return `${new Date().toISOString().slice(0, 10)}/${randomUUID()}${extension}`;
 }
 
-export async function storeFile(tx: Db, file: NewFile, path = newFilePath(file.name)) {
-  const { name, mimeType: claimed, bytes, audience = OWNER } = file;
-  requireFileFits(bytes.length);
-  const mimeType = MEDIA_TYPE.test(claimed) ? claimed : "application/octet-stream";
-  const size = bytes.length;
+/** `place` is where a file lies among the notes, if it came from a folder. */
+export type FileHead = Omit<NewFile, "bytes"> & { size: number; place?: string };
+
+/** Lists a file, without its bytes. */
+export async function listFile(tx: Db, vault: string, file: FileHead, path = newFilePath(file.name)) {
+  const { name, size, place, audience = OWNER } = file;
+  const mimeType = MEDIA_TYPE.test(file.mimeType) ? file.mimeType : "application/octet-stream";
+  const place_key = place && foldName(posix.basename(place));
   await tx
     .insertInto("stored_files")
-    .values({ path, audience, name: JSON.stringify(name), mime_type: mimeType, size })
+    .values({ path, vault, audience, name: JSON.stringify(name), mime_type: mimeType, size, place, place_key })
     .execute();
+  return { path, size, mimeType };
+}
+
+export async function storeFile(tx: Db, { bytes, ...file }: NewFile & { place?: string }, at?: string) {
+  requireFileFits(bytes.length);
+  const { path, size, mimeType } = await listFile(tx, EMBEDDED, { ...file, size: bytes.length }, at);
   for (let start = 0; start < size; start += CHUNK_BYTES) {
     await tx
       .insertInto("stored_chunks")
@@ -33,10 +46,21 @@ export async function storeFile(tx: Db, file: NewFile, path = newFilePath(file.n
   return { path, size, mimeType };
 }
 
+const filesIn = (db: Db, vault: string) =>
+  db.selectFrom("stored_files").selectAll().where("vault", "=", vault).where("trashed_at", "is", null);
+
+/** The `path` of the file that a link in the note at `from` means, among those that have a place. */
+export async function findLinkedFile(db: Db, vault: string, link: string, from: string): Promise<string | undefined> {
+  const namesakes = await filesIn(db, vault)
+    .where("place_key", "=", foldName(posix.basename(link)))
+    .execute();
+  const place = createLinkResolver(namesakes.map((file) => file.place ?? ""))(link, from);
+  return namesakes.find((file) => file.place === place)?.path;
+}
+
 /** A stored file, all but its bytes. */
-export async function findFile(db: Db, path: string): Promise<Omit<StoredFile, "chunks"> | undefined> {
-  const file =
-    isRef(path) && (await db.selectFrom("stored_files").selectAll().where("path", "=", path).executeTakeFirst());
+export async function findFile(db: Db, vault: string, path: string): Promise<Omit<StoredFile, "chunks"> | undefined> {
+  const file = isRef(path) && (await filesIn(db, vault).where("path", "=", path).executeTakeFirst());
   if (!file) return undefined;
   const notes = await db
     .selectFrom("attachments")
@@ -45,7 +69,14 @@ export async function findFile(db: Db, path: string): Promise<Omit<StoredFile, "
     .where("attachments.path", "=", path)
     .execute();
   const noteIds = notes.map(({ id }) => id);
-  return { path, name: JSON.parse(file.name), mimeType: file.mime_type, size: file.size, noteIds };
+  return {
+    path,
+    name: JSON.parse(file.name),
+    mimeType: file.mime_type,
+    size: file.size,
+    place: file.place ?? undefined,
+    noteIds,
+  };
 }
 
 /** Reads outside any transaction, so that a slow reader holds nothing up. A stored file never changes. */
@@ -64,12 +95,12 @@ export async function* readChunks(db: Db, { path, size }: { path: string; size: 
 
 export async function attach(
   tx: Db,
-  noteSeq: number,
+  { vault, seq: noteSeq }: Pick<StoredNote, "vault" | "seq">,
   path: string,
   claimed = "",
   id: string = randomUUID(),
 ): Promise<Attachment> {
-  const file = await findFile(tx, path);
+  const file = await findFile(tx, vault, path);
   if (!file) throw noSuchFile(path);
   const mime_type = MEDIA_TYPE.test(claimed) ? claimed : file.mimeType;
   return tx
@@ -91,16 +122,25 @@ export async function attachedFiles(db: Db, noteSeq: number): Promise<(Attachmen
   return rows.map((row) => ({ ...row, name: JSON.parse(row.name) }));
 }
 
-/** Removes the files that no other note has attached. */
-export async function removeFilesOf(tx: Db, noteSeq: number): Promise<void> {
+/** Removes the files that no other note has attached. In the trash they are out of sight, and can come back with the note. */
+export async function removeFilesOf(tx: Db, noteSeq: number, { toTrash = false } = {}): Promise<void> {
   const attachments = tx.selectFrom("attachments").select("attachments.path");
-  await tx
-    .deleteFrom("stored_files")
-    .where("path", "in", attachments.where("note_seq", "=", noteSeq))
+  const unshared = tx
+    .selectFrom("attachments as own")
+    .select("own.path")
+    .where("own.note_seq", "=", noteSeq)
     .where(({ not, exists, ref }) =>
       not(
-        exists(attachments.where("note_seq", "!=", noteSeq).where("attachments.path", "=", ref("stored_files.path"))),
+        exists(
+          attachments.where("attachments.note_seq", "!=", noteSeq).where("attachments.path", "=", ref("own.path")),
+        ),
       ),
-    )
-    .execute();
+    );
+  if (toTrash)
+    await tx
+      .updateTable("stored_files")
+      .set({ trashed_at: new Date().toISOString() })
+      .where("path", "in", unshared)
+      .execute();
+  else await tx.deleteFrom("stored_files").where("path", "in", unshared).execute();
 }

@@ -2,6 +2,7 @@ import { type RawBuilder, type SqlBool, sql } from "kysely";
 import { EVERYONE, OWNER, only } from "../../core/audience.ts";
 import { TandemError } from "../../core/errors.ts";
 import type { FieldFilter, NoteQuery, Scalar, TagDeclaration, VaultView } from "../../core/ports/vault.ts";
+import { EMBEDDED } from "../../core/ports/vaults.ts";
 import { within } from "../../db/audience.ts";
 import type { Db } from "../../db/database.ts";
 import { notesMatching } from "../../db/search.ts";
@@ -41,9 +42,18 @@ export function queryFilters(db: Db, query: NoteQuery, declared: TagDeclaration[
   return filters;
 }
 
-export function viewFilters(view: VaultView = {}): Filter[] {
+/** An expression, so that the database walks the index that the query is about, and not that of the vaults. */
+export const isInVault = (vault: string) => sql<SqlBool>`(vault || '') = ${vault}`;
+
+export function viewFilters(vault: string, view: VaultView = {}): Filter[] {
   const { tags, creator, reserved } = view;
-  const filters = [...audienceFilters(view), ...(tags ? [facetIn(TAG, tags)] : [])];
+  // The embedded vault may hold most notes, so an index of those would be of no use.
+  const sources = vault === EMBEDDED ? undefined : [sql`select seq as note_seq from notes where vault = ${vault}`];
+  const filters: Filter[] = [
+    { test: isInVault(vault), sources },
+    ...audienceFilters(view),
+    ...(tags ? [facetIn(TAG, tags)] : []),
+  ];
   if (creator !== undefined) filters.push({ ...indexedColumn(sql`creator = ${creator}`), unordered: false });
   if (!reserved) return filters;
   const { except } = reserved;

@@ -1,9 +1,11 @@
 import { randomUUID } from "node:crypto";
 import { OWNER } from "../../core/audience.ts";
 import { type Note, type NoteDraft, type NotePatch, TAGS, type Writer } from "../../core/ports/vault.ts";
+import { EMBEDDED } from "../../core/ports/vaults.ts";
 import { oneLine } from "../../core/text.ts";
 import type { Db } from "../../db/database.ts";
 import { addToSearch, removeFromSearch } from "../../db/search.ts";
+import { dropEdits, editsOf, logChange, logCreation, logDeletion } from "../history/edits.ts";
 import { noSuchNote } from "../missing.ts";
 import {
   applyPatch,
@@ -20,15 +22,18 @@ import {
 } from "../patch.ts";
 import { addFacets, replaceFacets } from "./facets.ts";
 import { nextTick } from "./feed.ts";
-import { removeFilesOf } from "./files.ts";
+import { attachedFiles, removeFilesOf } from "./files.ts";
 import { provenanceAfterRemoval, provenanceAfterWrite, UNMARKED } from "./provenance.ts";
 import { decodeProvenance, encodeProvenance, findNote, loadNote, resolveRef, type StoredNote } from "./rows.ts";
 
 const PREVIEW_LENGTH = 120;
 
-export async function createNote(tx: Db, draft: NoteDraft, writer: Writer): Promise<Note> {
+/** Runs work that may change notes in one transaction, and then tells those who watch. */
+export type Change = <Result>(work: (tx: Db) => Promise<Result>) => Promise<Result>;
+
+export async function createNote(tx: Db, vault: string, draft: NoteDraft, writer: Writer): Promise<Note> {
   for (const ref of refsOfDraft(draft)) {
-    const existing = await findNote(tx, ref);
+    const existing = await findNote(tx, vault, ref);
     if (existing) {
       requireUnchanged(existing.note, draft.if_updated_at);
       if (draft.if_exists === "ignore") return existing.note;
@@ -37,20 +42,25 @@ export async function createNote(tx: Db, draft: NoteDraft, writer: Writer): Prom
     if (draft.if_updated_at !== undefined) throw noSuchNote(ref);
   }
   requireNotEmpty(draft);
-  return insertNote(tx, draft.id ?? randomUUID(), draftAsPatch(draft, BLANK), writer);
+  return insertNote(tx, vault, draft.id ?? randomUUID(), draftAsPatch(draft, BLANK), writer);
 }
 
-async function insertNote(tx: Db, id: string, patch: NotePatch, writer: Writer): Promise<Note> {
+async function insertNote(tx: Db, vault: string, id: string, patch: NotePatch, writer: Writer): Promise<Note> {
   const after = applyPatch(BLANK, patch);
   requireFit(after, patch);
-  await requireFreePath(tx, after.path);
-  if ((await resolveRef(tx, id)) !== undefined) throw idTaken(id);
-  const former = await tx.deleteFrom("deleted_notes").where("id", "=", id).returningAll().executeTakeFirst();
+  await requireFreePath(tx, vault, after.path);
+  if ((await resolveRef(tx, vault, id)) !== undefined) throw idTaken(id);
+  const former = await tx
+    .deleteFrom("deleted_notes")
+    .where((row) => row.and({ vault, id }))
+    .returningAll()
+    .executeTakeFirst();
   const past = former && writer.kind !== "owner" ? decodeProvenance(former) : UNMARKED;
   const now = timeAfter(former?.updated_at);
   const { seq } = await tx
     .insertInto("notes")
     .values({
+      vault,
       id,
       tick: await nextTick(tx),
       creator: writer.kind === "agent" ? writer.creator : null,
@@ -68,14 +78,17 @@ async function insertNote(tx: Db, id: string, patch: NotePatch, writer: Writer):
     .execute();
   await addFacets(tx, seq, after);
   await addToSearch(tx, seq, searchText(after));
-  return { id, ...after, createdAt: now, updatedAt: now };
+  const note = { id, ...after, createdAt: now, updatedAt: now };
+  await logCreation(tx, vault, note, writer, former !== undefined);
+  return note;
 }
 
 export async function reviseNote(tx: Db, stored: StoredNote, patch: NotePatch, writer: Writer): Promise<Note> {
-  const { seq, note: before } = stored;
+  const { seq, vault, note: before } = stored;
   const after = applyPatch(before, patch);
   requireFit(after, patch);
-  if (after.path !== before.path) await requireFreePath(tx, after.path, seq);
+  if (after.path !== before.path) await requireFreePath(tx, vault, after.path, seq);
+  await logChange(tx, stored, after, writer);
   const updatedAt = timeAfter(before.updatedAt);
   await tx
     .updateTable("notes")
@@ -106,14 +119,18 @@ export async function annotateNote(tx: Db, { seq, note }: StoredNote, remarks: N
   await replaceFacets(tx, seq, after);
 }
 
-export async function removeNote(tx: Db, stored: StoredNote, writer: Writer): Promise<void> {
+export async function removeNote(tx: Db, stored: StoredNote, writer: Writer, { forGood = false } = {}): Promise<void> {
   const { seq, note } = stored;
-  await removeFilesOf(tx, seq);
+  if (forGood) await dropEdits(tx, editsOf(tx, stored.vault, note.id));
+  const isKept = !forGood && (await logDeletion(tx, stored, await attachedFiles(tx, seq), writer));
+  // A folder's files stay where they are.
+  if (stored.vault === EMBEDDED) await removeFilesOf(tx, seq, { toTrash: isKept });
   await removeFromSearch(tx, seq);
   await tx.deleteFrom("notes").where("seq", "=", seq).execute();
   await tx
     .insertInto("deleted_notes")
     .values({
+      vault: stored.vault,
       id: note.id,
       tick: await nextTick(tx),
       updated_at: note.updatedAt,
@@ -130,9 +147,9 @@ export async function indexAllNotes(tx: Db): Promise<void> {
 }
 
 /** Ids and paths share one namespace, so that no note can pose as another. */
-async function requireFreePath(tx: Db, path: string | undefined, ownSeq?: number): Promise<void> {
+async function requireFreePath(tx: Db, vault: string, path: string | undefined, ownSeq?: number): Promise<void> {
   if (path === undefined) return;
-  const holder = await resolveRef(tx, path);
+  const holder = await resolveRef(tx, vault, path);
   if (holder !== undefined && holder !== ownSeq) throw pathTaken(path);
 }
 

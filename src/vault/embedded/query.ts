@@ -11,12 +11,17 @@ import { queryFilters, viewFilters } from "./filters.ts";
 import { everyMatch, findMatches, type Match } from "./plan.ts";
 import { decodeHead } from "./rows.ts";
 
-export async function queryNotes(db: Db, query: z.output<typeof noteQuery>, view?: VaultView): Promise<NotePage> {
+export async function queryNotes(
+  db: Db,
+  vault: string,
+  query: z.output<typeof noteQuery>,
+  view?: VaultView,
+): Promise<NotePage> {
   const { sort, offset, limit, include_content } = query;
   // Whoever has only their own notes must not learn from them how the owner has arranged the tags.
   const declared =
-    (query.tag || query.exclude_tag) && !view?.creator && !view?.sharedTags ? await declaredTags(db) : [];
-  const filters = [...queryFilters(db, query, declared), ...viewFilters(view)];
+    (query.tag || query.exclude_tag) && !view?.creator && !view?.sharedTags ? await declaredTags(db, vault) : [];
+  const filters = [...queryFilters(db, query, declared), ...viewFilters(vault, view)];
   if (query.cursor === undefined) {
     const matches = await findMatches(db, filters, { by: "seq", direction: sort }, offset + limit);
     return { notes: await loadPage(db, matches.slice(offset), include_content) };
@@ -30,11 +35,15 @@ export async function queryNotes(db: Db, query: z.output<typeof noteQuery>, view
   };
 }
 
-export async function countNotes(db: Db, view?: VaultView): Promise<{ notes: number; tags: Map<string, number> }> {
+export async function countNotes(
+  db: Db,
+  vault: string,
+  view?: VaultView,
+): Promise<{ notes: number; tags: Map<string, number> }> {
   const groups = await db
     .selectFrom("notes")
     .select(({ fn }) => ["tags", fn.countAll().as("size")])
-    .where(await everyMatch(db, viewFilters(view)))
+    .where(await everyMatch(db, viewFilters(vault, view)))
     .groupBy("tags")
     .execute();
   const counts = { notes: 0, tags: new Map<string, number>() };

@@ -6,21 +6,21 @@ import { TandemError } from "../../core/errors.ts";
 import { parse } from "../../core/parse.ts";
 import type { ImportOptions } from "../../core/ports/transfer.ts";
 import { type Attachment, AWAITS_OWNER, type Note, type NoteChange, TAGS } from "../../core/ports/vault.ts";
+import { EMBEDDED } from "../../core/ports/vaults.ts";
 import { within } from "../../db/audience.ts";
 import { type Db, snapshot } from "../../db/database.ts";
 import { noteDraft } from "../input.ts";
 import { draftAsPatch, type NoteBody } from "../patch.ts";
-import { isAgentTag } from "../tags.ts";
+import { isAgentTag, isRemark } from "../tags.ts";
 import type { ImportRules } from "../transfer/import-rules.ts";
-import { attach, attachedFiles, findFile, removeFilesOf, storeFile } from "./files.ts";
+import { attach, attachedFiles, removeFilesOf, storeFile } from "./files.ts";
+import { isInVault } from "./filters.ts";
+import type { Change } from "./notes.ts";
 import { createNote, removeNote, reviseNote } from "./notes.ts";
 import { UNMARKED } from "./provenance.ts";
 import { encodeProvenance, findNote, requireRef, type StoredNote } from "./rows.ts";
 
 const PAGE = 500;
-/** What Tandem writes on the notes that it acts on. Two notes that differ only there are the same. */
-const REMARKS = ["status", "pending", "reason", "warnings", "lastRunAt", "lastStatus", AWAITS_OWNER];
-
 export interface FileRecord {
   path: string;
   name: string;
@@ -45,8 +45,6 @@ interface RestoreRules extends ImportOptions, Pick<ImportRules, "markAsHandled">
   placeholder?: string;
 }
 
-type Change = <Result>(work: (tx: Db) => Promise<Result>) => Promise<Result>;
-
 export type Records = ReturnType<typeof createRecords>;
 
 /** Reads and writes the vault whole, for an export and an import. */
@@ -59,6 +57,7 @@ export function createRecords(db: Db, change: Change) {
           .selectFrom("notes")
           .select(["seq", "id"])
           .where("seq", ">", after)
+          .where(isInVault(EMBEDDED))
           .where(within(audiences))
           .orderBy("seq")
           .limit(PAGE);
@@ -67,7 +66,7 @@ export function createRecords(db: Db, change: Change) {
         for (const { seq, id } of rows) {
           after = seq;
           yield* await snapshot(db, async (tx) => {
-            const stored = await findNote(tx, id);
+            const stored = await findNote(tx, EMBEDDED, id);
             return stored?.seq === seq ? [{ ...stored, attachments: await attachedFiles(tx, seq) }] : [];
           });
         }
@@ -81,6 +80,8 @@ export function createRecords(db: Db, change: Change) {
         .selectFrom("stored_files")
         .select("path")
         .where("path", "not in", attached)
+        .where("vault", "=", EMBEDDED)
+        .where("trashed_at", "is", null)
         .where(within(audiences))
         .execute();
       return files.map(({ path }) => path);
@@ -103,7 +104,7 @@ export function createRecords(db: Db, change: Change) {
 async function restoreNote(tx: Db, record: NoteRecord, rules: RestoreRules): Promise<Restored> {
   const { writer } = UNMARKED;
   const given = parse(noteDraft, record, "The note");
-  const stored = (await findNote(tx, given.id ?? "")) ?? (await findNote(tx, given.path ?? ""));
+  const stored = (await findNote(tx, EMBEDDED, given.id ?? "")) ?? (await findNote(tx, EMBEDDED, given.path ?? ""));
   const replacesPlaceholder = stored !== undefined && (await mayReplacePlaceholder(tx, stored.note, record, rules));
   const existing = replacesPlaceholder ? undefined : stored;
   const id = existing?.note.id ?? given.id ?? randomUUID();
@@ -118,8 +119,8 @@ async function restoreNote(tx: Db, record: NoteRecord, rules: RestoreRules): Pro
   if (replacesPlaceholder) await removePlaceholder(tx, stored, id, rules);
   const written = existing
     ? await reviseNote(tx, existing, draftAsPatch({ ...draft, if_exists: "replace" }, existing.note), writer)
-    : await createNote(tx, draft, writer);
-  const seq = await requireRef(tx, id);
+    : await createNote(tx, EMBEDDED, draft, writer);
+  const seq = await requireRef(tx, EMBEDDED, id);
   // `if_updated_at` must tell a note's states apart, so its time never goes back.
   const isLater = !existing || record.updatedAt > existing.note.updatedAt;
   await tx
@@ -135,12 +136,12 @@ async function restoreNote(tx: Db, record: NoteRecord, rules: RestoreRules): Pro
     .execute();
 
   if (existing) {
-    await removeFilesOf(tx, seq);
+    await removeFilesOf(tx, seq, { toTrash: true });
     await tx.deleteFrom("attachments").where("note_seq", "=", seq).execute();
   }
   for (const attachment of record.attachments) {
     await restoreFile(tx, attachment.file);
-    await attach(tx, seq, attachment.file.path, attachment.mimeType, attachment.id);
+    await attach(tx, { vault: EMBEDDED, seq }, attachment.file.path, attachment.mimeType, attachment.id);
   }
   return outcome;
 }
@@ -166,7 +167,7 @@ async function removePlaceholder(
   { trust }: RestoreRules,
 ): Promise<void> {
   const { id } = stored.note;
-  await removeNote(tx, stored, UNMARKED.writer);
+  await removeNote(tx, stored, UNMARKED.writer, { forGood: true });
   if (trust) return void (await tx.deleteFrom("agent_names").where("definition_id", "=", id).execute());
   // The agent stays in service with the reach that it has, and what the successor changes waits for the owner.
   await tx.updateTable("definitions").set({ note_id: successor }).where("note_id", "=", id).execute();
@@ -182,12 +183,19 @@ function marksOf(record: NoteRecord, existing: StoredNote | undefined, { trust }
 }
 
 async function restoreFile(tx: Db, file: FileRecord): Promise<void> {
-  if (!(await findFile(tx, file.path))) await storeFile(tx, { ...file, bytes: await file.read() }, file.path);
+  const kept = await tx
+    .updateTable("stored_files")
+    .set({ trashed_at: null })
+    .where("path", "=", file.path)
+    .executeTakeFirstOrThrow();
+  if (kept.numUpdatedRows === 0n) await storeFile(tx, { ...file, bytes: await file.read() }, file.path);
 }
 
 async function isSame(tx: Db, { seq, note }: StoredNote, record: NoteRecord): Promise<boolean> {
   const gist = ({ content, path, tags, metadata }: NoteBody, files: { name: string; size: number }[]) => {
-    const stated = Object.entries(metadata).filter(([key]) => !(REMARKS.includes(key) && tags.some(isAgentTag)));
+    const stated = Object.entries(metadata).filter(
+      ([key]) => !isRemark(key, tags) && !(key === AWAITS_OWNER && tags.some(isAgentTag)),
+    );
     return [content, path, new Set(tags), new Map(stated), files.map(({ name, size }) => [name, size])];
   };
   const files = record.attachments.map(({ file }) => file);

@@ -48,7 +48,7 @@ test("on PostgreSQL a long note is indexed after its write, and is found before 
   const found = async (search) => (await vault.query({ search })).notes.map(({ id }) => id);
   const finds = () => Promise.all(['filler "run fox"', '"fox run"'].map(found));
   // As if its node had died just after the commit.
-  await transact(vault.db, (tx) => createNote(tx, { id: "long", content }, OWNER));
+  await transact(vault.db, (tx) => createNote(tx, "default", { id: "long", content }, OWNER));
   expect(await unindexed()).toBe(90);
   expect(await finds()).toEqual([["long"], []]);
   await vault.create({ content: "any other write" }, OWNER);

@@ -1,97 +1,111 @@
 import { buffer } from "node:stream/consumers";
+import { EVERYONE } from "../../core/audience.ts";
 import { parse } from "../../core/parse.ts";
 import type { Vault, VaultView, Writer } from "../../core/ports/vault.ts";
+import { EMBEDDED } from "../../core/ports/vaults.ts";
 import { type Db, snapshot, transact } from "../../db/database.ts";
 import { createIndexer } from "../../db/search.ts";
 import { MAX, requireAtMost } from "../capacity.ts";
+import { logTagDeletion } from "../history/edits.ts";
 import { eachDraft, metadata, noteDraft, notePatch, noteQuery, parseBatch, tagDeclaration, tagName } from "../input.ts";
 import { noSuchNote, noSuchTag } from "../missing.ts";
 import { patchAsDraft, requirePrecondition, requireUnchanged } from "../patch.ts";
+import { naming } from "../tags.ts";
 import { declaredTags, declareTag, retireDeclaration } from "./declarations.ts";
 import { TAG } from "./facets.ts";
 import { readChanges } from "./feed.ts";
 import { attach, attachedFiles, findFile, readChunks, storeFile } from "./files.ts";
 import { allOf, facetIn, viewFilters } from "./filters.ts";
+import type { Change } from "./notes.ts";
 import { annotateNote, createNote, removeNote, reviseNote } from "./notes.ts";
 import { findMatches } from "./plan.ts";
 import { countNotes, queryNotes } from "./query.ts";
 import { createRecords, type Records } from "./records.ts";
 import { findNote, loadNote, requireRef } from "./rows.ts";
 
-export type EmbeddedVault = Vault & { records: Records };
+export type EmbeddedVault = StoredVault & { records: Records };
 
-/** The vault in Tandem's own database. Each operation is one transaction. */
+/** A vault whose notes the database holds, or indexes. */
+export type StoredVault = Vault & { change: Change };
+
+/** The vault in Tandem's own database. */
 export function createEmbeddedVault({ db }: { db: Db }): EmbeddedVault {
+  const vault = createStoredVault(db, EMBEDDED, (work) => transact(db, work));
+  return { ...vault, records: createRecords(db, vault.change) };
+}
+
+/** Each operation is one transaction, and `commit` runs those that may change notes. Files are the embedded vault's. */
+export function createStoredVault(db: Db, name: string, commit: Change): StoredVault {
   const listeners = new Set([createIndexer(db)]);
-  const tagOf = (name: string) => parse(tagName, name, "The tag");
-
+  const tagOf = (tag: string) => parse(tagName, tag, "The tag");
   const write = <Result>(work: (tx: Db) => Promise<Result>) => transact(db, work);
+  const holder = async (tx: Db, ref: string) => ({ vault: name, seq: await requireRef(tx, name, ref) });
 
-  async function change<Result>(work: (tx: Db) => Promise<Result>): Promise<Result> {
-    const result = await write(work);
+  const change: Change = async (work) => {
+    const result = await commit(work);
     for (const listener of listeners) listener();
     return result;
-  }
+  };
 
-  const filesOf = (ref: string) => snapshot(db, async (tx) => attachedFiles(tx, await requireRef(tx, ref)));
+  const filesOf = (ref: string) => snapshot(db, async (tx) => attachedFiles(tx, await requireRef(tx, name, ref)));
 
   return {
-    name: "default",
-    records: createRecords(db, change),
+    name,
+    change,
 
     get: (ref, { creator, audiences, sharedTags } = {}) =>
       snapshot(db, async (tx) => {
-        const stored = await findNote(tx, ref);
-        const filters = viewFilters({ creator, audiences, sharedTags });
-        if (!stored || filters.length === 0) return stored?.note;
+        const stored = await findNote(tx, name, ref);
+        if (!stored || (creator === undefined && (audiences ?? EVERYONE) === EVERYONE)) return stored?.note;
+        const filters = viewFilters(name, { creator, audiences, sharedTags });
         const inView = tx.selectFrom("notes").select("seq").where("seq", "=", stored.seq).where(allOf(filters));
         return (await inView.executeTakeFirst()) && stored.note;
       }),
-    query: (query, view) => snapshot(db, (tx) => queryNotes(tx, parse(noteQuery, query, "The query"), view)),
-    count: (view) => snapshot(db, (tx) => countNotes(tx, view)),
+    query: (query, view) => snapshot(db, (tx) => queryNotes(tx, name, parse(noteQuery, query, "The query"), view)),
+    count: (view) => snapshot(db, (tx) => countNotes(tx, name, view)),
 
-    create: (draft, writer) => change((tx) => createNote(tx, parse(noteDraft, draft, "The note"), writer)),
-    createMany: (drafts, writer) => change((tx) => eachDraft(parseBatch(drafts), (one) => createNote(tx, one, writer))),
+    create: (draft, writer) => change((tx) => createNote(tx, name, parse(noteDraft, draft, "The note"), writer)),
+    createMany: (drafts, writer) =>
+      change((tx) => eachDraft(parseBatch(drafts), (one) => createNote(tx, name, one, writer))),
     update: (ref, input, writer) =>
       change(async (tx) => {
         const patch = parse(notePatch, input, "The update");
-        const stored = await findNote(tx, ref);
+        const stored = await findNote(tx, name, ref);
         if (stored) {
           requirePrecondition(stored.note, patch);
           return reviseNote(tx, stored, patch, writer);
         }
         if (!patch.if_missing) throw noSuchNote(ref);
-        return createNote(tx, parse(noteDraft, patchAsDraft(ref, patch), "The note"), writer);
+        return createNote(tx, name, parse(noteDraft, patchAsDraft(ref, patch), "The note"), writer);
       }),
-    remove: (ref, { writer, if_updated_at } = {}) =>
+    remove: (ref, { writer, if_updated_at, forGood } = {}) =>
       change(async (tx) => {
-        const stored = await findNote(tx, ref);
+        const stored = await findNote(tx, name, ref);
         if (!stored) return undefined;
         requireUnchanged(stored.note, if_updated_at);
-        await removeNote(tx, stored, writer ?? { kind: "other" });
+        await removeNote(tx, stored, writer ?? { kind: "other" }, { forGood });
         return stored.note.id;
       }),
     annotate: (id, remarks) =>
       write(async (tx) => {
-        const stored = await findNote(tx, id);
+        const stored = await findNote(tx, name, id);
         if (stored?.note.id === id) await annotateNote(tx, stored, parse(metadata, remarks, "The metadata"));
       }),
 
-    declaredTags: () => declaredTags(db),
-    declareTag: (declaration) => write((tx) => declareTag(tx, parse(tagDeclaration, declaration, "The tag"))),
-    removeTag: (tag, writer, view) => change((tx) => retag(tx, { tag: tagOf(tag), writer, view })),
+    declaredTags: () => declaredTags(db, name),
+    declareTag: (declaration) => write((tx) => declareTag(tx, name, parse(tagDeclaration, declaration, "The tag"))),
+    removeTag: (tag, writer, view) => change((tx) => retag(tx, name, { tag: tagOf(tag), writer, view })),
     renameTag: (tag, newName, writer, view) =>
-      change((tx) => retag(tx, { tag: tagOf(tag), successor: tagOf(newName), writer, view })),
+      change((tx) => retag(tx, name, { tag: tagOf(tag), successor: tagOf(newName), writer, view })),
 
     storeFile: (file) => write((tx) => storeFile(tx, file)),
-    attach: (ref, { path, mimeType }) => write(async (tx) => attach(tx, await requireRef(tx, ref), path, mimeType)),
+    attach: (ref, { path, mimeType }) => write(async (tx) => attach(tx, await holder(tx, ref), path, mimeType)),
     attachFile: (ref, file) =>
       write(async (tx) => {
-        const seq = await requireRef(tx, ref);
-        await attach(tx, seq, (await storeFile(tx, file)).path);
+        await attach(tx, await holder(tx, ref), (await storeFile(tx, file)).path);
       }),
     async storedFile(path) {
-      const file = await snapshot(db, (tx) => findFile(tx, path));
+      const file = await snapshot(db, (tx) => findFile(tx, name, path));
       return file && { ...file, chunks: () => readChunks(db, file) };
     },
     attachments: async (ref) => (await filesOf(ref)).map(({ id, path, mimeType }) => ({ id, path, mimeType })),
@@ -103,7 +117,7 @@ export function createEmbeddedVault({ db }: { db: Db }): EmbeddedVault {
         read: () => buffer(readChunks(db, { path, size })),
       })),
 
-    changes: (cursor, limit) => snapshot(db, (tx) => readChanges(tx, cursor, limit)),
+    changes: (cursor, limit) => snapshot(db, (tx) => readChanges(tx, name, cursor, limit)),
     watch(listener) {
       listeners.add(listener);
       return () => void listeners.delete(listener);
@@ -120,17 +134,19 @@ interface Retag {
 }
 
 /** Takes a tag off its notes, as an ordinary write of each. Answers how many those were. */
-async function retag(tx: Db, { tag, successor, writer, view }: Retag): Promise<number> {
+async function retag(tx: Db, vault: string, { tag, successor, writer, view }: Retag): Promise<number> {
   if (tag === successor) return 0;
-  const filters = [facetIn(TAG, [tag]), ...viewFilters(view)];
+  const filters = [facetIn(TAG, [tag]), ...viewFilters(vault, view)];
   const matches = await findMatches(tx, filters, { by: "seq", direction: "asc" }, MAX.retagged + 1);
   requireAtMost(MAX.retagged, matches.length, "notes for one change of a tag", "Untag some of them first.");
-  if (matches.length === 0) {
-    const declared = await declaredTags(tx);
-    if (!declared.some((other) => other.tag === tag || other.parent_names?.includes(tag))) throw noSuchTag(tag);
-  }
+  const declared = naming(tag, await declaredTags(tx, vault));
+  if (matches.length === 0 && declared.length === 0) throw noSuchTag(tag);
   const patch = { tags: { remove: [tag], add: successor === undefined ? [] : [successor] } };
-  for (const { seq } of matches) await reviseNote(tx, await loadNote(tx, seq), patch, writer);
-  await retireDeclaration(tx, tag, successor);
+  const noteIds = await Array.fromAsync(
+    matches,
+    async ({ seq }) => (await reviseNote(tx, await loadNote(tx, seq), patch, writer)).id,
+  );
+  await retireDeclaration(tx, vault, tag, successor);
+  if (successor === undefined) await logTagDeletion(tx, vault, { tag, noteIds, declared }, writer);
   return matches.length;
 }

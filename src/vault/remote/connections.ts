@@ -18,7 +18,9 @@ export const webhookKey = (name: string) => tokenKey(name + WEBHOOK);
 export const isLoopback = (url: string) => /^(localhost|127(\.\d+){3}|\[::1\])$/.test(new URL(url).hostname);
 
 function noSuchVault(name: string): TandemError {
-  return new TandemError("unknown_vault", `There is no vault named "${name}". \`tandem vault list\` shows them.`);
+  return new TandemError("unknown_vault", `There is no vault named "${name}". \`tandem vault list\` shows them.`, {
+    vault: name,
+  });
 }
 
 export interface ConnectionsDeps {

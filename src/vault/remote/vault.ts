@@ -41,6 +41,7 @@ export function createRemoteVault({ db, ...connection }: WireDeps & { db: Db }):
 
   return {
     name,
+    isRemote: true,
     wire,
     cache,
     ...notes,

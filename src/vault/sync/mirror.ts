@@ -127,7 +127,7 @@ export function createMirror(vault: Vault) {
     },
 
     async removeNotes(ids: string[]) {
-      for (const id of ids) await vault.remove(parseNoteKey(id).id);
+      for (const id of ids) await vault.remove(parseNoteKey(id).id, { forGood: true });
     },
   };
 }

@@ -1,14 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { posix } from "node:path";
-import { unescape as percentDecode } from "node:querystring";
 import mime from "mime";
 import { TandemError } from "../../core/errors.ts";
 import { parseJsonFile } from "../../core/parse.ts";
 import { newFilePath } from "../embedded/files.ts";
 import type { FileRecord, NoteRecord } from "../embedded/records.ts";
-import { isAgentTag } from "../tags.ts";
+import { createLinkResolver, linksInText, tagsInText } from "../markdown/links.ts";
 import { MANIFEST, Manifest } from "./manifest.ts";
-import { foldName } from "./names.ts";
 import { type NoteFile, readNoteFile } from "./note-file.ts";
 import type { Spool, SpooledFile } from "./spool.ts";
 
@@ -80,39 +78,4 @@ async function readManifest(file: SpooledFile | undefined) {
     const fix = "Nothing was imported. Without that file, all but the tags' declarations can be.";
     throw new TandemError(error.code, `${MANIFEST} cannot be read: ${error.message} ${fix}`);
   }
-}
-
-// What Obsidian finds in a note's text, and Tandem's vault keeps beside it: tags, and the files that it links to.
-
-const CODE = /^(?<fence>```|~~~)[\s\S]*?(^\k<fence>|$(?![\s\S]))|`[^`\n]+`/gm;
-const TAG = /(?<=^|\s)#([\p{L}\p{M}\d_/-]{1,200})/gu;
-const LINK = /\[\[(?<wiki>[^[\]|#\n]+)[^[\]\n]{0,500}\]\]|\]\((?:<(?<angled>[^<>\n]+)>|(?<bare>[^\s()#]+))/g;
-
-/** A note that only speaks of `#agent/definition` must not become one, so those tags count in front matter alone. */
-function tagsInText(content: string): string[] {
-  const found = Array.from(content.replace(CODE, "").matchAll(TAG), ([, tag = ""]) => tag);
-  return found.filter((tag) => /\D/.test(tag) && !isAgentTag(tag));
-}
-
-function linksInText(content: string): string[] {
-  return Array.from(content.replace(CODE, "").matchAll(LINK), ({ groups = {} }) =>
-    // In a table, the bar before a link's label has a backslash.
-    groups.wiki ? groups.wiki.replace(/\\$/, "").trim() : percentDecode(groups.angled ?? groups.bare ?? ""),
-  );
-}
-
-/** Finds what a link means: a path from the top or from the note, or else the end of a path. Case matters least. */
-function createLinkResolver(files: string[]): (link: string, from: string) => string | undefined {
-  const shortestFirst = files.toSorted((one, other) => one.length - other.length);
-  const byName = Map.groupBy(shortestFirst, (file) => foldName(posix.basename(file)));
-
-  return (link, from) => {
-    const candidates = byName.get(foldName(posix.basename(link))) ?? [];
-    const paths = [link.replace(/^\//, ""), posix.join(posix.dirname(from), link)];
-    return (
-      paths.find((path) => candidates.includes(path)) ??
-      candidates.find((file) => paths.some((path) => foldName(file) === foldName(path))) ??
-      candidates.find((file) => foldName(file).endsWith(foldName(`/${link}`)))
-    );
-  };
 }

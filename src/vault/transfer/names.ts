@@ -1,3 +1,5 @@
+import { foldName } from "../markdown/links.ts";
+
 /** Leaves room, within the 255 bytes of most file systems, for a number and an extension. */
 const MAX_NAME_BYTES = 200;
 /** macOS allows 1024 bytes for a whole path, which includes the folder exported to. */
@@ -6,11 +8,6 @@ const MAX_FOLDERS_BYTES = 400;
 /** What Windows refuses in a name, and what Obsidian cannot link to. */
 const REFUSED = /[<>:"/\\|?*#^[\]\p{Cc}\p{Cs}\p{Cn}]/gu;
 const DEVICE = /^(con|prn|aux|nul|com[\d¹²³]|lpt[\d¹²³]|__MACOSX)(?=\.|$)/i;
-
-/** Makes two names equal if a file system may take them for one. */
-export function foldName(name: string): string {
-  return name.toLowerCase().toUpperCase().normalize("NFD");
-}
 
 /** Gives out paths that stay inside one folder, and that are valid and distinct on Linux, macOS and Windows. */
 export function createNamer() {

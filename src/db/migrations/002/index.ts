@@ -2,9 +2,11 @@ import type { Db } from "../../database.ts";
 import { addAgentNames, addSecretOwners } from "./agent-names.ts";
 import { addScratchMarks, dropTakenAlbumParts } from "./channel-kit.ts";
 import { addClaimHolders } from "./claim-holders.ts";
+import { addNoteHistory } from "./note-history.ts";
 import { addPeople } from "./people.ts";
 import { usePlainNames } from "./plain-names.ts";
 import { storeReasonCodes } from "./reason-codes.ts";
+import { addSeveralVaults } from "./several-vaults.ts";
 import { stateGrants } from "./stated-grants.ts";
 import { addWholeAnswers } from "./whole-answers.ts";
 
@@ -20,4 +22,6 @@ export async function upgradeFromFirstRelease(db: Db): Promise<void> {
   await addScratchMarks(db);
   await dropTakenAlbumParts(db);
   await addPeople(db);
+  await addSeveralVaults(db);
+  await addNoteHistory(db);
 }

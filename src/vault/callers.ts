@@ -1,0 +1,52 @@
+import { EVERYONE, OWNER } from "../core/audience.ts";
+import { TandemError } from "../core/errors.ts";
+import type { Vault, VaultLimits, Writer } from "../core/ports/vault.ts";
+import { EMBEDDED } from "../core/ports/vaults.ts";
+import type { Principal } from "../core/principal.ts";
+import { audiencesOf, hasScope, isOwner, personOf, VAULT_ACCESS } from "../core/principal.ts";
+import type { Db } from "../db/database.ts";
+import { requirePerson } from "../people/people.ts";
+import { createNoteHistory } from "./history/history.ts";
+import { listTurnChanges, undoTurn } from "./history/turn-changes.ts";
+import { limitVault } from "./limits.ts";
+import { sharedWithin } from "./limits-rules.ts";
+import type { VaultRegistry } from "./registry.ts";
+
+export type VaultCallers = ReturnType<typeof createVaultCallers>;
+
+/** Opens a vault for a sign-in or a token, within its limits. */
+export function createVaultCallers(db: Db, vaults: Pick<VaultRegistry, "require">) {
+  async function limitsOf(vault: Vault, principal: Principal): Promise<VaultLimits> {
+    const { name } = vault;
+    const access = VAULT_ACCESS.findLast((verb) => hasScope(principal, `vault:${name}:${verb}`)) ?? "read";
+    const [tags, audiences] = [principal.scopedTags, audiencesOf(principal)];
+    const person = personOf(principal);
+    const sharedTags = person === OWNER ? undefined : (await requirePerson(db, person)).sharedTags;
+    if (name === EMBEDDED) return { access, tags, audiences, sharedTags };
+    // Only the embedded vault keeps audiences apart. Any other is the first owner's.
+    if (sharedTags)
+      return { access: "read", tags: sharedWithin(sharedTags, tags), audiences: EVERYONE, isConfined: true };
+    if (!hasScope(principal, `vault:${name}:read`))
+      throw new TandemError("insufficient_scope", `This needs the scope vault:${name}:read.`);
+    // A definition that is written there may reach all of a remote vault.
+    return { access, tags, audiences: EVERYONE, isConfined: tags !== undefined };
+  }
+
+  async function open(name: string, principal: Principal) {
+    const vault = await vaults.require(name);
+    const limits = await limitsOf(vault, principal);
+    return { vault, limits, limited: limitVault(vault, limits), history: createNoteHistory(db, vault, limits) };
+  }
+
+  return {
+    open,
+    changesOfTurn: (messageId: string) => listTurnChanges(db, messageId),
+
+    undoTurn: (messageId: string, principal: Principal, options: { force?: boolean }) =>
+      undoTurn(db, messageId, (name) => open(name, principal), writerOf(principal), options),
+  };
+}
+
+export function writerOf(principal: Principal): Writer {
+  return { kind: isOwner(principal) ? "owner" : "other", person: principal.person };
+}

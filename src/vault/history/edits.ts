@@ -1,0 +1,142 @@
+import { isDeepStrictEqual } from "node:util";
+import { OWNER } from "../../core/audience.ts";
+import type { Attachment, Note, TagDeclaration, Writer } from "../../core/ports/vault.ts";
+import { MIRRORS, TAGS } from "../../core/ports/vault.ts";
+import { oneLine } from "../../core/text.ts";
+import type { Db } from "../../db/database.ts";
+import type { Provenance } from "../embedded/provenance.ts";
+import type { NoteSource } from "../markdown/note-text.ts";
+import type { NoteBody } from "../patch.ts";
+
+// Writes the history of notes, in the transaction of each write.
+
+/** What a note was before a write, apart from its content. */
+export interface Before extends Omit<Note, "content">, Provenance {
+  preview: string;
+  creator?: string;
+  source?: NoteSource;
+  /** Of a deleted note. */
+  attachments?: Attachment[];
+}
+
+/** A note as its vault has it. Others change a remote one unseen, so its versions are kept whole. */
+export type Known = Provenance &
+  Pick<Before, "creator" | "source"> & { vault: string; audience: string; note: Note; isRemote?: boolean };
+
+/** One text as a change to another: keep its first `head` and last `tail` characters, and put `text` between them. */
+export type Splice = { head: number; tail: number; text: string };
+
+/** So that many small edits of a long note cost what they change, and not the whole note each. */
+export function spliceOf(from: string, to: string): Splice {
+  const most = Math.min(from.length, to.length);
+  let [head, tail] = [0, 0];
+  while (head < most && from[head] === to[head]) head++;
+  while (tail < most - head && from.at(-1 - tail) === to.at(-1 - tail)) tail++;
+  return { head, tail, text: to.slice(head, to.length - tail) };
+}
+
+export const applySplice = (from: string, { head, tail, text }: Splice) =>
+  from.slice(0, head) + text + from.slice(from.length - tail);
+
+export const editsIn = (db: Db, vault: string) => db.selectFrom("note_edits").where("vault", "=", vault);
+
+/** The latest first. */
+export const editsOf = (db: Db, vault: string, noteId: string) =>
+  editsIn(db, vault).where("note_id", "=", noteId).orderBy("seq", "desc");
+
+/** A message's note needs no history, unless it has some from before it was sent. */
+const isMirror = ({ id, tags, metadata }: Note) => metadata[MIRRORS] === id && tags.includes(TAGS.message);
+
+const logged = (vault: string, audience: string, writer: Writer) => ({
+  vault,
+  audience,
+  at: new Date().toISOString(),
+  writer: JSON.stringify(writer),
+  message_id: (writer.kind === "agent" && writer.messageId) || null,
+});
+
+const lastVersion = async (tx: Db, vault: string, noteId: string) =>
+  (await editsOf(tx, vault, noteId).select("version").limit(1).executeTakeFirst())?.version;
+
+/** Most creations need no row. Taking a turn back has to find its own, and what has become of its deletions. */
+export async function logCreation(
+  tx: Db,
+  vault: string,
+  { id, path }: Note,
+  writer: Writer,
+  isAgain = false,
+): Promise<void> {
+  const row = logged(vault, writer.audience ?? OWNER, writer);
+  if (!row.message_id && !writer.undoes && !isAgain) return;
+  const version = (await lastVersion(tx, vault, id)) ?? 0;
+  await tx
+    .insertInto("note_edits")
+    .values({ ...row, note_id: id, path, version, action: "create" })
+    .execute();
+}
+
+export async function logChange(tx: Db, known: Known, after: NoteBody, writer: Writer): Promise<void> {
+  const { content, path, tags, metadata } = known.note;
+  const isSameText = content === after.content;
+  // Tandem rewrites a thread note's metadata at each turn. Its text is the owner's.
+  if (
+    isSameText &&
+    (tags.includes(TAGS.thread) || isDeepStrictEqual([path, tags, metadata], [after.path, after.tags, after.metadata]))
+  )
+    return;
+  await log(tx, known, { action: "change", next: after.content, writer });
+}
+
+/** Says whether the note is in the trash. */
+export const logDeletion = (tx: Db, known: Known, attachments: Attachment[], writer: Writer) =>
+  log(tx, known, { action: "delete", next: "", attachments, writer });
+
+/** Drops the edits that `which` selects, and the files that only they kept. */
+export async function dropEdits(tx: Db, which: ReturnType<typeof editsIn>): Promise<void> {
+  for (const { before_json } of await which.select("before_json").where("action", "=", "delete").execute()) {
+    const { attachments = [] }: Before = JSON.parse(before_json ?? "{}");
+    for (const { path } of attachments)
+      await tx.deleteFrom("stored_files").where("path", "=", path).where("trashed_at", "is not", null).execute();
+  }
+  await tx.deleteFrom("note_edits").where("seq", "in", which.select("seq")).execute();
+}
+
+type Edit = { action: "change" | "delete"; next: string; writer: Writer; attachments?: Attachment[] };
+
+async function log(tx: Db, known: Known, { action, next, writer, attachments }: Edit): Promise<boolean> {
+  const { vault, audience, creator, source, foreign } = known;
+  const { content, ...note } = known.note;
+  const last = await lastVersion(tx, vault, note.id);
+  if (last === undefined && isMirror(known.note)) return false;
+  const before: Before = {
+    ...note,
+    preview: oneLine(content, 120),
+    creator,
+    source,
+    foreign,
+    writer: known.writer,
+    attachments,
+  };
+  await tx
+    .insertInto("note_edits")
+    .values({
+      ...logged(vault, audience, writer),
+      ...{ action, note_id: note.id, path: note.path, version: (last ?? 0) + 1 },
+      before_json: JSON.stringify(before),
+      content_json: JSON.stringify(spliceOf(known.isRemote ? "" : next, content)),
+    })
+    .execute();
+  return true;
+}
+
+/** A deleted tag: the notes that carried it, and the declarations that named it. */
+export interface DeletedTag {
+  tag: string;
+  noteIds: string[];
+  declared: TagDeclaration[];
+}
+
+export async function logTagDeletion(tx: Db, vault: string, deleted: DeletedTag, writer: Writer): Promise<void> {
+  const row = { ...logged(vault, OWNER, writer), tag: deleted.tag, before_json: JSON.stringify(deleted) };
+  await tx.insertInto("deleted_tags").values(row).execute();
+}

@@ -1,0 +1,206 @@
+import { sql } from "kysely";
+import { notesFolderOf, OWNER } from "../../core/audience.ts";
+import { ignoring, TandemError } from "../../core/errors.ts";
+import type { NoteVersion, Trash } from "../../core/ports/note-history.ts";
+import type { Note, Vault, VaultLimits, Writer } from "../../core/ports/vault.ts";
+import { oneLine } from "../../core/text.ts";
+import { within } from "../../db/audience.ts";
+import type { Db, Row } from "../../db/database.ts";
+import { transact } from "../../db/database.ts";
+import { cleanPath, isRef } from "../input.ts";
+import { limitVault } from "../limits.ts";
+import { audienceOf, requireWritable, viewOf } from "../limits-rules.ts";
+import { writeNoteText } from "../markdown/note-text.ts";
+import { noSuchNote } from "../missing.ts";
+import type { NoteBody } from "../patch.ts";
+import { bareTag } from "../tags.ts";
+import type { DeletedTag } from "./edits.ts";
+import { dropEdits, editsIn, editsOf } from "./edits.ts";
+import { patchTo, putBack } from "./put-back.ts";
+import type { Version } from "./versions.ts";
+import { authorsIn, beforeIn, deletionsIn, isInView, versionsOf } from "./versions.ts";
+
+/** A list of versions ends early once it holds this much text. */
+const MAX_LISTED_CHARACTERS = 16 * 2 ** 20;
+/** Comparing two long texts that share little takes too long. The diff is then left out. */
+const DIFF_TIMEOUT_MS = 200;
+
+export type NoteHistory = ReturnType<typeof createNoteHistory>;
+
+/** The earlier versions and the trash of one vault, as far as `limits` let a caller see and change its notes. */
+export function createNoteHistory(db: Db, vault: Vault, limits: VaultLimits) {
+  const limited = limitVault(vault, limits);
+  const currentView = async () => viewOf(limits, await vault.declaredTags());
+  /** What was deleted is no longer shared, and no longer for those who only read. */
+  const deletions = deletionsIn(db, vault.name)
+    .where(within(limits.audiences))
+    .where(sql.lit(limits.access !== "read"));
+  const deletedTags = db.selectFrom("deleted_tags").selectAll().where("vault", "=", vault.name).orderBy("seq", "desc");
+
+  /** The note that a ref means: one that is there, or else the last to be deleted. */
+  async function find(ref: string): Promise<{ id: string; current?: Note }> {
+    const current = await limited.get(ref);
+    if (current) return { id: current.id, current };
+    const paths = isRef(ref) ? [cleanPath(ref), notesFolderOf(audienceOf(limits)) + cleanPath(ref)] : undefined;
+    const named =
+      paths && deletions.selectAll().where((row) => row.or([row("note_id", "=", ref), row("path", "in", paths)]));
+    const view = await currentView();
+    const deletion = (await named?.execute())?.find((edit) => isInView(view, edit));
+    if (!deletion) throw noSuchNote(ref);
+    return { id: deletion.note_id };
+  }
+
+  /** Each version is a change to the next, so they are read again if the note has moved on meanwhile. */
+  async function readVersions<Result>(
+    ref: string,
+    read: (versions: AsyncIterable<{ version: Version; next?: NoteBody }>) => Promise<Result>,
+  ) {
+    const view = await currentView();
+    while (true) {
+      const { id, current } = await find(ref);
+      async function* visible() {
+        for await (const one of versionsOf(db, vault.name, id, current)) {
+          if (!isInView(view, one.version.edit)) return;
+          yield one;
+        }
+      }
+      const result = await read(visible());
+      if ((await vault.get(id))?.updatedAt === current?.updatedAt) return { result, current };
+    }
+  }
+
+  async function restore(ref: string, number: number | undefined, writer: Writer): Promise<Note> {
+    const { result: version, current } = await readVersions(ref, async (versions) => {
+      for await (const { version } of versions)
+        if (version.edit.version === (number ?? version.edit.version)) return version;
+      return undefined;
+    });
+    if (!version) {
+      const which = number === undefined ? "earlier version" : `version ${number}`;
+      throw new TandemError("not_found", `This note has no ${which}. Its list of versions shows those that are kept.`);
+    }
+    if (current) {
+      // The limits judge it as the update that it is, and the vault then puts back more than an update can.
+      const judged = limitVault(
+        { ...vault, update: (_id, patch) => putBack(vault, version, patch.if_updated_at, writer) },
+        limits,
+      );
+      return judged.update(current.id, { ...patchTo(version, current), if_updated_at: current.updatedAt }, writer);
+    }
+    requireWritable(await currentView(), version, version);
+    return putBack(vault, version, undefined, writer);
+  }
+
+  /** Puts a deleted tag back on the notes that had it, and leaves all else of them as it is now. */
+  async function restoreTag({ seq, before_json }: Row<"deleted_tags">, writer: Writer): Promise<number> {
+    const { tag, noteIds, declared }: DeletedTag = JSON.parse(before_json);
+    const now = await vault.declaredTags();
+    for (const old of declared) {
+      const parents = now.find((one) => one.tag === old.tag)?.parent_names ?? [];
+      await limited.declareTag(old.tag === tag ? old : { tag: old.tag, parent_names: [...parents, tag] });
+    }
+    const tagged = await Array.fromAsync(noteIds, (id) =>
+      limited.update(id, { tags: { add: [tag] }, force: true }, writer).catch(ignoring("not_found")),
+    );
+    await db.deleteFrom("deleted_tags").where("seq", "=", seq).execute();
+    return tagged.filter(Boolean).length;
+  }
+
+  /** Tags belong to the whole vault, so only a caller with no limit on tags or audience has a trash of them. */
+  const seesTags = audienceOf(limits) === OWNER && !limits.tags && !limits.creator && limits.access !== "read";
+
+  return {
+    restore,
+    restoreTag,
+
+    /** The latest first. */
+    async versions(
+      ref: string,
+      { limit, before = Infinity, diff }: { limit: number; before?: number; diff?: boolean },
+    ): Promise<NoteVersion[]> {
+      const authorOf = await authorsIn(db);
+      const { result } = await readVersions(ref, async (versions) => {
+        const listed: NoteVersion[] = [];
+        let characters = 0;
+        for await (const { version, next } of versions) {
+          const { id, content, path, tags, metadata, createdAt, updatedAt, edit } = version;
+          const replacedBy = authorOf(JSON.parse(edit.writer));
+          const later = listed.at(-1);
+          if (later && edit.action === "change") later.by = replacedBy;
+          if (listed.length === limit || characters > MAX_LISTED_CHARACTERS) break;
+          if (edit.version >= before) continue;
+          characters += content.length;
+          listed.push({
+            ...{ id, content, path, tags, metadata, createdAt, updatedAt, replacedBy },
+            ...{
+              version: edit.version,
+              by: authorOf(version.writer),
+              replacedAt: edit.at,
+              wasDeleted: edit.action === "delete",
+            },
+            diff: diff ? await diffOf(version, next) : undefined,
+          });
+        }
+        return listed;
+      });
+      return result;
+    },
+
+    /** The latest first. */
+    async trash({ limit }: { limit: number }): Promise<Trash> {
+      const [view, authorOf] = [await currentView(), await authorsIn(db)];
+      const deleted = (row: { at: string; writer: string }) => ({
+        deletedAt: row.at,
+        deletedBy: authorOf(JSON.parse(row.writer)),
+      });
+      const notes: Trash["notes"] = [];
+      const own = deletions.select(["seq", "audience", "at", "writer", "before_json"]).limit(limit);
+      for (
+        let page = await own.execute();
+        page.length > 0 && notes.length < limit;
+        page = await own.where("seq", "<", page.at(-1)?.seq ?? 0).execute()
+      ) {
+        for (const edit of page.filter((one) => isInView(view, one))) {
+          const { id, path, tags, preview } = beforeIn(edit);
+          notes.push({ id, path, tags, preview, ...deleted(edit) });
+        }
+      }
+      const tags = seesTags ? await deletedTags.limit(limit).execute() : [];
+      return {
+        notes: notes.slice(0, limit),
+        tags: tags.map((row) => ({ tag: row.tag, notes: JSON.parse(row.before_json).noteIds.length, ...deleted(row) })),
+      };
+    },
+
+    async requireDeletedTag(tag: string): Promise<Row<"deleted_tags">> {
+      const row = seesTags && isRef(tag) && (await deletedTags.where("tag", "=", bareTag(tag)).executeTakeFirst());
+      if (row) return row;
+      throw new TandemError(
+        "not_found",
+        `The trash has no tag "${oneLine(tag, 200)}". List it to see those that it has.`,
+      );
+    },
+
+    /** Drops a note's earlier versions for good, and so takes a deleted one out of the trash. */
+    async purge(ref: string): Promise<void> {
+      const { id } = await find(ref);
+      await transact(db, (tx) => dropEdits(tx, editsOf(tx, vault.name, id).where(within(limits.audiences))));
+    },
+
+    emptyTrash: (): Promise<void> =>
+      transact(db, async (tx) => {
+        const ids = deletionsIn(tx, vault.name).select("note_id").where(within(limits.audiences));
+        await dropEdits(tx, editsIn(tx, vault.name).where("note_id", "in", ids));
+        if (seesTags) await tx.deleteFrom("deleted_tags").where("vault", "=", vault.name).execute();
+      }),
+  };
+}
+
+async function diffOf(version: NoteBody, next: NoteBody | undefined): Promise<string | undefined> {
+  const { createTwoFilesPatch, FILE_HEADERS_ONLY } = await import("diff");
+  const [from, to] = [version, next].map((note) =>
+    note ? writeNoteText({ content: note.content, tags: note.tags, metadata: note.metadata }) : "",
+  );
+  const options = { timeout: DIFF_TIMEOUT_MS, headerOptions: FILE_HEADERS_ONLY };
+  return createTwoFilesPatch(version.path ?? "", next?.path ?? "", from ?? "", to ?? "", undefined, undefined, options);
+}

@@ -1,0 +1,65 @@
+import { OWNER } from "../../core/audience.ts";
+import type { Note, Vault, Writer } from "../../core/ports/vault.ts";
+import type { Db } from "../../db/database.ts";
+import { transact } from "../../db/database.ts";
+import { MAX } from "../capacity.ts";
+import { UNMARKED } from "../embedded/provenance.ts";
+import { refsOfDraft } from "../patch.ts";
+import { bareTag, naming } from "../tags.ts";
+import type { Known } from "./edits.ts";
+import { logChange, logCreation, logDeletion, logTagDeletion } from "./edits.ts";
+
+/** A remote vault, with a history of what is written to it through Tandem. What others write there is not seen. */
+export function withHistory(db: Db, vault: Vault): Vault {
+  const known = (note: Note): Known => ({
+    ...UNMARKED,
+    writer: { kind: "other" },
+    vault: vault.name,
+    audience: OWNER,
+    note,
+    isRemote: true,
+  });
+
+  /** `refs` are where the write may find a note to replace. */
+  async function logged<Written extends Note | Note[]>(
+    refs: string[],
+    writer: Writer,
+    write: () => Promise<Written>,
+  ): Promise<Written> {
+    const replaced = await Array.fromAsync(refs, (ref) => vault.get(ref));
+    const written = await write();
+    await transact(db, async (tx) => {
+      for (const after of [written].flat() as Note[]) {
+        const before = replaced.find((note) => note?.id === after.id);
+        await (before ? logChange(tx, known(before), after, writer) : logCreation(tx, vault.name, after, writer));
+      }
+    });
+    return written;
+  }
+
+  return {
+    ...vault,
+    create: (draft, writer) => logged(refsOfDraft(draft), writer, () => vault.create(draft, writer)),
+    createMany: (drafts, writer) => logged(drafts.flatMap(refsOfDraft), writer, () => vault.createMany(drafts, writer)),
+    update: (ref, patch, writer) => logged([ref], writer, () => vault.update(ref, patch, writer)),
+
+    async remove(ref, options) {
+      const note = await vault.get(ref);
+      if (!note) return undefined;
+      const attachments = await vault.attachments(note.id);
+      const id = await vault.remove(note.id, options);
+      await transact(db, (tx) => logDeletion(tx, known(note), attachments, options?.writer ?? { kind: "other" }));
+      return id;
+    },
+
+    async removeTag(tag, writer, view) {
+      const bare = bareTag(tag);
+      const { notes } = await vault.query({ tag: [bare], limit: MAX.retagged }, view);
+      const noteIds = notes.flatMap(({ id, tags }) => (tags.includes(bare) ? id : []));
+      const declared = naming(bare, await vault.declaredTags());
+      const count = await vault.removeTag(tag, writer, view);
+      await logTagDeletion(db, vault.name, { tag: bare, noteIds, declared }, writer);
+      return count;
+    },
+  };
+}
