@@ -52,7 +52,7 @@ export function choice<const Value extends string>(
   }, z.enum(values).default(fallback));
 }
 
-/** Yes or no, and yes when absent. */
+/** A yes or a no. */
 export const flag = (fallback: "true" | "false") =>
   choice(["true", "false"], fallback, { yes: "true", on: "true", no: "false", off: "false" }).transform(
     (word) => word === "true",

@@ -52,6 +52,14 @@ export async function hasLostAgent(db: Db, name: string): Promise<boolean> {
   return channel?.config.agent !== undefined && !(await findAgent(db, channel.config.agent));
 }
 
+/** An agent's own channel, and the added ones that it answers. */
+export async function channelsAnsweredBy(db: Db, { name, definitionId }: Agent): Promise<string[]> {
+  const names = [name];
+  for (const added of await addedChannels(db))
+    if ((await routeChannel(db, added.name))?.agent?.definitionId === definitionId) names.push(added.name);
+  return names;
+}
+
 /** What an agent may do on a channel. */
 export async function channelAccess(db: Db, agent: Agent, name: string): Promise<"read" | "write" | undefined> {
   const listed = agent.channels.find((channel) => channel.name === name);

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { Routing } from "../agents/routing.ts";
 import { chatIn } from "../conversations/chats.ts";
+import { parseCommand } from "../conversations/commands.ts";
 import type { Conclude } from "../conversations/conclude.ts";
 import type { Guard } from "../conversations/control.ts";
 import type { Enqueuer, Incoming } from "../conversations/enqueue.ts";
@@ -20,6 +21,7 @@ import {
   type Decision,
   fits,
   mayDecide,
+  NOT_LISTED,
   NOT_THE_APPROVER,
   pendingApprovals,
   refusalOfAlways,
@@ -107,7 +109,7 @@ export function createAnswering({ db, outbox, enqueuer, approvals, conclude }: A
     },
 
     async takeVerdict(tx: Tx, decision: "allow" | "always" | "deny", id: string, from: Incoming): Promise<string> {
-      if (from.mayApprove === false) return "Only a person whom the owner has allowed by name can answer that.";
+      if (from.mayApprove === false) return NOT_LISTED;
       const candidates = (await askedOf(tx, from)).filter(
         (one) => fits(one, { decision }) && ["", one.id].includes(id.toLowerCase()),
       );
@@ -138,6 +140,20 @@ export function createAnswering({ db, outbox, enqueuer, approvals, conclude }: A
         await keep(tx, request, { ...from, channel, audience: request.audience, threadId, text });
       }),
   };
+}
+
+/** Why someone cannot give the verdict that a button stands for, if it is one and they cannot. */
+export async function refusalOfVerdict(
+  db: Db,
+  text: string,
+  from: Pick<Incoming, "person" | "byOwner" | "mayApprove">,
+) {
+  const { name = "", argument = "" } = parseCommand(text) ?? {};
+  if (!["allow", "always", "deny"].includes(name)) return undefined;
+  if (from.mayApprove === false) return NOT_LISTED;
+  if (name === "always" && !from.byOwner) return "Only the owner can allow a tool for good. You can allow it once.";
+  const request = await pendingApprovals(db).where("id", "=", argument).executeTakeFirst();
+  return request && !mayDecide(request, from) ? NOT_THE_APPROVER : undefined;
 }
 
 /** The requests that wait where a message was written, the oldest first. A transport's chat sees only its own. */

@@ -220,9 +220,10 @@ export async function addressRequest(
     : { channel: await noticeChannelOf(db, inbound), audience, approver: person };
 }
 
+export const NOT_LISTED = "Only a person whom the owner has allowed by name can answer that.";
 export const NOT_THE_APPROVER = "Only the person who asked, or the owner, can answer that.";
 
-/** Of those who are shown a tool call, its approver or an owner may. Anyone may if that is a group, and on a question. */
+/** Whether someone who is shown a request may decide it. A question is open to all of them, as is a call that a guest in a group has caused. */
 export function mayDecide(
   { approver, tool }: Approval,
   { person, byOwner = false }: { person: string; byOwner?: boolean },

@@ -1,59 +1,47 @@
-import { hash, randomBytes } from "node:crypto";
 import { z } from "zod";
+import { NOT_LISTED } from "../approvals/approvals.ts";
 import { partyOf } from "../conversations/chats.ts";
 import { OWNER } from "../core/audience.ts";
-import { ignoring, messageOf, RetryLater, TandemError } from "../core/errors.ts";
+import { messageOf, RetryLater, TandemError } from "../core/errors.ts";
 import type { Finding } from "../core/finding.ts";
 import { parse } from "../core/parse.ts";
 import type { Person } from "../core/person.ts";
-import type { AccessFile, AccessPolicy, AccessRules, Invitation } from "../core/ports/access.ts";
+import { labelOf } from "../core/person.ts";
+import type { AccessFile, AccessPolicy, AccessRules } from "../core/ports/access.ts";
 import type { Channel, Received, Transport } from "../core/ports/channel.ts";
-import { oneLine } from "../core/text.ts";
 import { judge, mayWriteTo, type Rules } from "./access-rules.ts";
 import type { Calls } from "./calls.ts";
 import type { ChatPeople } from "./chat-people.ts";
 import { faultKey } from "./faults.ts";
 import type { Host } from "./host.ts";
+import { createPairing } from "./pairing.ts";
 
-const LIFE_MS = 3600_000;
-const MOST_REQUESTS = 10;
-const MOST_REPLIES = 2;
 /** How often waiting replies read the access file again, since nothing tells us when it changes. */
 const RECHECK_MS = 15_000;
-const WELCOME = "You are paired. Write away, or send `/help`.";
-const WELCOME_MEMBER = `${WELCOME} Other people here do not see your chat, but the owner can read what their machine stores.`;
-const TAKEN =
-  "That link is for someone else, and this account already belongs to another person. The link is still good.";
 const SHUT_OUT = "The bot's access file is invalid, so that was not taken. `tandem doctor` says why.";
 const ANY_ID = z.string().regex(/^[^\s:\p{C}]{1,200}$/u, "must be an id, with no space or colon");
 
 /** `person` says whose account it is, by name. Without it, a new account is a new member's. */
 type Grant = { person?: string; name?: string; requireMention?: boolean; allowFrom?: string[] };
-type Invite = { expiresAt: string; person?: string };
 type Allowed = Omit<Grant, "person"> & { since: string };
-type Request = AccessRules["requests"][number] & { replies: number };
-
 interface AdmissionDeps {
   transport: Transport;
   channel: Channel;
   host: Host;
   calls: Calls;
-  people: ChatPeople;
+  accounts: ChatPeople;
 }
 
 export type Admission = ReturnType<typeof createAdmission>;
 
 /** Who may write to a bot, and where it may write: what the owner has stored, and what an access file adds. */
-export function createAdmission({ transport, channel, host, calls, people: known }: AdmissionDeps) {
+export function createAdmission({ transport, channel, host, calls, accounts }: AdmissionDeps) {
   const { state, isGroup } = host;
   const file = channel.accessFile?.path;
   const Id = transport.id ?? ANY_ID;
   const Entry = z.object({ id: Id, allowFrom: z.array(Id).optional() });
-  const howToPair = channel.invitation
-    ? `Open the link from \`tandem channel invite ${host.name}\`.`
-    : `Write to it, and give the code that it answers to \`tandem channel pair ${host.name}\`.`;
-  const inAnHour = () => new Date(Date.now() + LIFE_MS).toISOString();
-  const inviteKey = (code: string) => `invite:${hash("sha256", code)}`;
+  const pairing = createPairing({ transport, channel, host, calls, accounts, rules, grantTo, requireFitting });
+  const { howToPair } = pairing;
 
   async function rules(): Promise<Rules> {
     const stored = [...(await state.list<Allowed>("allowed:"))].sort(([, a], [, b]) => a.since.localeCompare(b.since));
@@ -80,14 +68,6 @@ export function createAdmission({ transport, channel, host, calls, people: known
     };
   }
 
-  /** Forgets those that have run out. */
-  async function unexpired<Value extends { expiresAt: string }>(prefix: string): Promise<Value[]> {
-    const all = [...(await state.list<Value>(prefix))];
-    const expired = all.filter(([, { expiresAt }]) => Date.parse(expiresAt) <= Date.now());
-    if (expired.length > 0) await state.set(Object.fromEntries(expired.map(([key]) => [prefix + key, undefined])));
-    return all.filter((entry) => !expired.includes(entry)).map(([, value]) => value);
-  }
-
   async function grantTo(
     id: string,
     { person, ...grant }: Grant,
@@ -97,30 +77,24 @@ export function createAdmission({ transport, channel, host, calls, people: known
     const old = (await state.get<Allowed>(`allowed:${id}`)) ?? { since: new Date().toISOString() };
     const given = Object.fromEntries(Object.entries(grant).filter(([, value]) => value !== undefined));
     const now = await rules();
-    await known.meet(now);
+    await accounts.identifyAll(now);
     // Known first and admitted second, so that no message in between is taken for someone else's.
     const listed = isGroup(id) ? now : { ...now, people: [...now.people, { id }] };
-    const holder = await known.identify(listed, { id, name: grant.name, person: chosen?.id });
-    await known.require(holder.id);
+    const holder = await accounts.identify(listed, { id, name: grant.name, person: chosen?.id });
+    await accounts.require(holder.id);
     await state.set({ ...alongside, [`allowed:${id}`]: { ...old, ...given }, [`request:${id}`]: undefined });
     await host.resume();
     return holder;
   }
 
   async function requireFitting(id: string, nameOrId: string): Promise<Person> {
-    const person = await known.require(nameOrId);
+    const person = await accounts.require(nameOrId);
     if (isGroup(id) === (person.role === "group")) return person;
     throw new TandemError(
       "invalid_request",
       `A group's chat cannot be a person's, nor the other way round. Leave out "person".`,
     );
   }
-
-  const welcome = (id: string, { role }: Person) =>
-    host.say(
-      id,
-      { group: "This group is paired. Mention me, or reply to me.", owner: WELCOME, member: WELCOME_MEMBER }[role],
-    );
 
   async function refuseIfInFile(what: string, isThere: (read: AccessFile) => boolean): Promise<void> {
     const read = (await rules()).file;
@@ -131,13 +105,13 @@ export function createAdmission({ transport, channel, host, calls, people: known
     async read(): Promise<AccessRules> {
       const now = await rules();
       const { policy, file: read, fileError } = now;
-      const holders = await known.meet(now);
+      const holders = await accounts.identifyAll(now);
       const named = <Entry extends { id: string }>(entry: Entry) => {
         const holder = holders.get(entry.id);
-        return { ...entry, person: holder && { name: holder.name, role: holder.role } };
+        return { ...entry, person: holder && labelOf(holder) };
       };
       const [people, groups] = [now.people.map(named), now.groups.map(named)];
-      const requests = (await unexpired<Request>("request:")).map(({ replies: _, ...request }) => request);
+      const requests = await pairing.requests();
       const hasInvitations = channel.invitation !== undefined;
       return {
         policy,
@@ -145,7 +119,7 @@ export function createAdmission({ transport, channel, host, calls, people: known
         groups,
         requests,
         hasInvitations,
-        isNextTheOwner: await known.isNextTheOwner(),
+        isNextTheOwner: await accounts.isNextTheOwner(),
         file: read || fileError ? file : undefined,
       };
     },
@@ -174,84 +148,32 @@ export function createAdmission({ transport, channel, host, calls, people: known
       return wasStored;
     },
 
-    async decide(code: string, isAllowed: boolean, person?: string) {
-      const request = (await unexpired<Request>("request:")).find((one) => one.code === code.trim().toLowerCase());
-      if (!request)
-        throw new TandemError("not_found", `No pairing request has the code "${code}". A code lasts an hour.`);
-      const { replies: _, ...decided } = request;
-      const holder = isAllowed ? await grantTo(request.id, { name: request.name, person }) : undefined;
-      await (holder ? welcome(request.id, holder) : state.set({ [`request:${request.id}`]: undefined }));
-      return { request: decided, holder };
-    },
-
-    /** A link that admits the first account to open it. */
-    async invite(nameOrId?: string): Promise<Invitation> {
-      const person = nameOrId === undefined ? undefined : await requireFitting("", nameOrId);
-      const [code, expiresAt] = [randomBytes(18).toString("base64url"), inAnHour()];
-      const link = await channel.invitation?.(code).catch(calls.explain);
-      if (!link) throw new TandemError("invalid_request", `${transport.service} has no links. ${howToPair}`);
-      await unexpired("invite:");
-      await state.set({ [inviteKey(code)]: { expiresAt, person: person?.id } });
-      const isOwners = person
-        ? person.id === OWNER
-        : (await rules()).people.length === 0 && (await known.isNextTheOwner());
-      const whom = isOwners
-        ? "your own account, so do not pass it on"
-        : person
-          ? `one account of ${person.name}`
-          : "one person";
-      const hint = `Open the link in ${transport.service} and ${link.step}. It pairs ${whom}. It lasts an hour.`;
-      return { url: link.url, hint, expiresAt };
-    },
+    decide: pairing.decide,
+    invite: pairing.invite,
   };
 
-  /** Answers the sender if `code` is an open invitation, and says whether it was. */
-  async function redeem(code: string, { id, name }: Received["from"]): Promise<boolean> {
-    const invite = await state.get<Invite>(inviteKey(code));
-    if (!invite || Date.parse(invite.expiresAt) <= Date.now()) return false;
-    const { person } = invite;
-    if (person && !(await known.require(person).catch(ignoring("not_found", "conflict")))) return false;
-    // An owner who tries out a member's link must not hand over their own chat.
-    if (person && ((await known.holderOf(id))?.id ?? person) !== person) await host.say(id, TAKEN);
-    else await welcome(id, await grantTo(id, { name, person }, { [inviteKey(code)]: undefined }));
-    return true;
-  }
-
-  /** Tells a stranger, or a group, its pairing code. Whoever keeps writing hears nothing more. */
-  async function requestPairing(chat: string, givenName: string): Promise<void> {
-    const [id, name] = [partyOf(chat), oneLine(givenName, 80)];
-    const old = (await unexpired<Request>("request:")).find((request) => request.id === id);
-    if (old && old.replies >= MOST_REPLIES) return;
-    const code = old?.code ?? randomBytes(3).toString("hex");
-    const request = old ?? { id, name, code, isGroup: isGroup(id), expiresAt: inAnHour(), replies: 0 };
-    if (!(await host.setIfRoom("request:", id, { ...request, replies: request.replies + 1 }, MOST_REQUESTS))) return;
-    const text = `This bot is private, so no agent has seen that. To be let in, give its owner this pairing code: \`${code}\``;
-    await host.say(chat, text);
-  }
-
   /** What the sender of a message may do. Undefined if no agent is to see it, and then any answer has been given. */
-  async function admit(chat: string, { from, group, text, invitation, button }: Received) {
+  async function admit(chat: string, { from, group, invitation, button }: Received) {
     const [now, party] = [await rules(), partyOf(chat)];
     const verdict = judge(now, party, from.id);
     const patterns = now.file?.mentionPatterns ?? [];
     const isAddressed =
       !isGroup(party) || group?.isMentioned || group?.words?.some((one) => patterns.some((each) => each.test(one)));
     if (button) {
-      // Refused here, the buttons stay for another choice.
-      if (verdict.is !== "admitted" || (!verdict.mayApprove && /^\/(allow|always|deny) /.test(text)))
-        return void button.answer?.("Only a person whom the owner has allowed by name can answer that.");
+      if (verdict.is !== "admitted") return void button.answer?.(NOT_LISTED);
     } else {
       if (now.fileError && now.people.some(({ id }) => id === party)) return void (await host.say(chat, SHUT_OUT));
-      if (invitation && !isGroup(party) && now.policy !== "disabled" && (await redeem(invitation, from))) return;
-      if (verdict.is === "unknown" && isAddressed) await requestPairing(chat, (group ?? from).name);
+      if (invitation && !isGroup(party) && now.policy !== "disabled" && (await pairing.redeem(invitation, from)))
+        return;
+      if (verdict.is === "unknown" && isAddressed) await pairing.requestPairing(chat, (group ?? from).name);
       if (verdict.is !== "admitted" || (verdict.requireMention && !isAddressed)) return;
     }
-    await known.meet(now);
-    const audience = await known.identify(now, { id: party, name: (group ?? from).name });
-    const person = (isGroup(party) && (await known.holderOf(from.id))) || audience;
+    await accounts.identifyAll(now);
+    if ((await accounts.wasRemoved(party)) || (await accounts.wasRemoved(from.id))) return undefined;
+    const audience = await accounts.identify(now, { id: party, name: (group ?? from).name });
+    const person = (isGroup(party) && (await accounts.holderOf(from.id))) || audience;
     if (audience.removedAt || person.removedAt) return undefined;
-    if (button && text.startsWith("/always ") && person.role !== "owner")
-      return void button.answer?.("Only the owner can allow a tool for good. You can allow it once.");
+
     return { audience, person, mayApprove: verdict.mayApprove, isAddressed, ackReaction: now.file?.ackReaction };
   }
 
@@ -262,7 +184,7 @@ export function createAdmission({ transport, channel, host, calls, people: known
     const later = new Date(Date.now() + RECHECK_MS);
     if (now.fileError) throw new RetryLater(`${file} is invalid. Replies wait until it is mended.`, later);
     if (now.policy === "disabled") throw new RetryLater("The bot is switched off. Replies wait until it is on.", later);
-    const chosen = chat ?? (await known.partyOf(now, audience));
+    const chosen = chat ?? (await accounts.partyFor(now, audience));
     if (chosen === undefined)
       throw new TandemError(
         "forbidden",
@@ -299,7 +221,7 @@ export function createAdmission({ transport, channel, host, calls, people: known
     } else if (people.length + groups.length === 0) {
       add("warn", "Nobody is paired yet.", howToPair);
     }
-    for (const { id, name, code, isGroup } of await unexpired<Request>("request:")) {
+    for (const { id, name, code, isGroup } of await pairing.requests()) {
       // The name is a stranger's own, and must not pass for a command of ours.
       const detail = `${isGroup ? "The group " : ""}${name}, id ${id}, asks to be let in.`.replaceAll("`", "'");
       add("warn", detail, `If you know them, run \`tandem channel pair ${host.name} ${code}\`.`, "pairing");

@@ -6,6 +6,7 @@ import type { Finding } from "../core/finding.ts";
 import { assignAdvice } from "../core/reasons.ts";
 import { mayWriteTo } from "./access-rules.ts";
 import type { Channels } from "./admin.ts";
+import { oldestBot } from "./chat-people.ts";
 import { currentFaults, faultKey } from "./faults.ts";
 import type { HostDeps } from "./host.ts";
 import { createInbound } from "./inbound.ts";
@@ -67,19 +68,15 @@ export function createChannelRuntime(deps: HostDeps & { channels: Channels; acce
 
     bots,
 
-    /** Has every account that a bot admits, and every chat that has a thread, belong to a person or a group. */
+    /** Gives each admitted account, and each chat that has a thread, its person or group. */
     async assignChats(): Promise<void> {
-      // The first account on the oldest bot is the owner's.
-      const threads = await db
-        .selectFrom("threads")
-        .select("channel")
-        .groupBy("channel")
-        .orderBy(({ fn }) => fn.min("started_at"))
-        .execute();
-      const ranks = new Map(threads.map(({ channel }, at) => [channel, at]));
-      const age = ({ name }: OpenChannel) => ranks.get(name) ?? ranks.size;
-      for (const { people, admission } of (await bots()).sort((one, other) => age(one) - age(other)))
-        await people.assignChats(await admission.rules());
+      const all = await bots();
+      const oldest = await Array.fromAsync(new Set(all.map(({ kind }) => kind)), (kind) => oldestBot(db, kind));
+      // Only the oldest bot of a service can say which account is the owner's, so it goes first.
+      for (const { accounts, admission } of all.sort(
+        (one, other) => Number(oldest.includes(other.name)) - Number(oldest.includes(one.name)),
+      ))
+        await accounts.assignChats(await admission.rules());
     },
 
     /** False only if the bot is known to shut this chat out. A bot that is switched off keeps its replies for later. */

@@ -54,11 +54,11 @@ export function createHost(
           .where((row) => row.and({ channel: name, key: chatKey(chat) }));
       const ofThisService = db.selectFrom("channels").select("transport").where("name", "=", name);
       await db
-        .insertInto("identities")
+        .insertInto("chat_accounts")
         .columns(["transport", "party", "person"])
         .expression(
           db
-            .selectFrom("identities")
+            .selectFrom("chat_accounts")
             .select(({ val }) => ["transport", val(to).as("party"), "person"])
             .where("party", "=", from)
             .where("transport", "in", ofThisService),

@@ -1,8 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { mayDecide, NOT_THE_APPROVER, pendingApprovals } from "../approvals/approvals.ts";
+import { refusalOfVerdict } from "../approvals/answering.ts";
 import type { Accept } from "../conversations/accept.ts";
 import { channelOfLane, dispatch, INBOX, type Inboxed, inboxLane, LISTEN, partyOf } from "../conversations/chats.ts";
-import { parseCommand } from "../conversations/commands.ts";
 import { isRefusal, RetryLater, TandemError } from "../core/errors.ts";
 import { type FileContent, MAX_FILE_BYTES, MAX_FILES } from "../core/message.ts";
 import { CallFailed, type Channel, type Inbox, type Kept, type Received } from "../core/ports/channel.ts";
@@ -147,14 +146,14 @@ export function createInbound({ db, lanes, bus, log, accept }: HostDeps & { acce
     if (!admitted) return;
 
     const { sourceId, from, group, text, meta, notice, state, button, title = (group ?? from).name } = received;
-    const by = { person: admitted.person.id, byOwner: admitted.person.role === "owner" };
-    // Refused here, the buttons stay for whoever may press them.
-    const request =
-      button &&
-      (await pendingApprovals(db)
-        .where("id", "=", parseCommand(text)?.argument ?? "")
-        .executeTakeFirst());
-    if (request && !mayDecide(request, by)) return button.answer?.(NOT_THE_APPROVER);
+    const by = {
+      person: admitted.person.id,
+      byOwner: admitted.person.role === "owner",
+      mayApprove: admitted.mayApprove,
+    };
+    // Refused here, the buttons stay for another choice, or for whoever may press them.
+    const refusal = button && (await refusalOfVerdict(db, text, by));
+    if (refusal) return button.answer?.(refusal);
 
     const { files, missing } = await fetchFiles(opened, work, received.files);
     if (text !== "" || files.length > 0) {
@@ -170,7 +169,6 @@ export function createInbound({ db, lanes, bus, log, accept }: HostDeps & { acce
         text: [text, ...missing.map((sentence) => `[${sentence}]`)].filter(Boolean).join("\n"),
         files,
         extra: { ...meta, chat_id: chat },
-        mayApprove: admitted.mayApprove,
         answers: button?.question,
       });
       if (state) await host.state.set(state);

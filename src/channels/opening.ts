@@ -22,7 +22,7 @@ export interface OpenChannel {
   host: Host;
   admission: Admission;
   calls: Calls;
-  people: ChatPeople;
+  accounts: ChatPeople;
 }
 
 export type Opener = ReturnType<typeof createOpener>;
@@ -35,9 +35,9 @@ export function createOpener(deps: HostDeps & { channels: Channels }, stopping: 
     const host = createHost(deps, name, stopping, transport.groupPrefix);
     const channel = await transport.open(parse(transport.config, config, "Its config"), host);
     const calls = createCalls(transport, channel, host);
-    const people = createChatPeople(deps.db, name, kind);
-    const admission = createAdmission({ transport, channel, host, calls, people });
-    return { name, kind, transport, channel, host, calls, people, admission };
+    const accounts = createChatPeople(deps, name, kind);
+    const admission = createAdmission({ transport, channel, host, calls, accounts });
+    return { name, kind, transport, channel, host, calls, accounts, admission };
   }
 
   /** Undefined for a vault channel. The stored set-up is read each time, since another machine may have changed it. */

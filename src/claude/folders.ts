@@ -94,7 +94,7 @@ export interface FolderStoreDeps {
   folders: Pick<Folders, "agentsRoot" | "nameOf" | "makeTemporary">;
   runner: Pick<TurnRunner, "processes" | "retire">;
   /** Those on this machine. */
-  terminals: { agents(): Agent[] };
+  terminals: { all(): { agent: Agent; audience: string }[] };
 }
 
 export function createFolderStore({ folders, runner, terminals }: FolderStoreDeps): FolderStore {
@@ -112,11 +112,10 @@ export function createFolderStore({ folders, runner, terminals }: FolderStoreDep
   /** The processes and terminals that may be at work in a folder. */
   function usersOf(id: string) {
     const [agentId, , audience] = id.split("/");
-    const hasIt = (agent: Agent) => idOf(agent.definitionId) === agentId;
-    const processes = runner
-      .processes()
-      .filter((one) => hasIt(one.agent) && one.audience === (audience ?? one.audience));
-    return { processes, isInUse: processes.length > 0 || terminals.agents().some(hasIt) };
+    const hasIt = (one: { agent: Agent; audience: string }) =>
+      idOf(one.agent.definitionId) === agentId && one.audience === (audience ?? one.audience);
+    const processes = runner.processes().filter(hasIt);
+    return { processes, isInUse: processes.length > 0 || terminals.all().some(hasIt) };
   }
 
   return {

@@ -55,7 +55,7 @@ export function watchCluster({ db, bus, log, runner, terminals, background, plac
   }
 
   async function reviewTerminals(): Promise<void> {
-    for (const agent of terminals.agents()) {
+    for (const { agent } of terminals.all()) {
       const now = await current(agent);
       if (!isDeepStrictEqual(agent, now)) await terminals.onAgentChange(agent.definitionId, { removed: !now });
     }

@@ -1,5 +1,6 @@
 import { spentOn } from "../budgets/spend.ts";
-import { type Reason, wordReason } from "../core/reasons.ts";
+import { OWNER } from "../core/audience.ts";
+import { causeOf, type Reason, wordReason } from "../core/reasons.ts";
 import type { Settings } from "../core/settings.ts";
 import { dollars } from "../core/text.ts";
 import type { Db, Tx } from "../db/database.ts";
@@ -21,7 +22,12 @@ export type Chains = ReturnType<typeof createChains>;
 /** Caps all that one message causes. The counts are stored rows, so a restart resets nothing. */
 export function createChains({ outbox }: { outbox: Outbox }) {
   async function tell(tx: Tx, about: TurnContext, reason: Reason): Promise<void> {
-    await outbox.notify(tx, about, `cap:${about.origin_id}`, wordReason(reason));
+    await outbox.notify(
+      tx,
+      about,
+      `cap:${about.origin_id}`,
+      about.person === OWNER ? wordReason(reason) : causeOf(reason),
+    );
   }
 
   return {

@@ -58,11 +58,11 @@ export async function chatOfThread(db: Db, channel: string, id: string): Promise
 }
 
 /** The chat of `channel` that hears about a message: its own, or the one in which its chain of messages began. */
-export async function chatIn(db: Db, channel: string, { id, thread_id, origin_id }: TurnContext) {
+export async function chatIn(db: Db, channel: string, { id, thread_id, origin_id, audience }: TurnContext) {
   const own = await chatOfThread(db, channel, thread_id);
   if (own !== undefined || origin_id === id) return own;
   const origin = await findMessage(db, { id: origin_id });
-  return origin && chatOfThread(db, channel, origin.thread_id);
+  return origin?.audience === audience ? chatOfThread(db, channel, origin.thread_id) : undefined;
 }
 
 export async function hasTransport(db: Db, channel: string): Promise<boolean> {

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { routeChannel } from "../agents/routing.ts";
 import { OWNER } from "../core/audience.ts";
 import type { FileContent } from "../core/message.ts";
-import { describeReason, type Reason, wordReason } from "../core/reasons.ts";
+import { causeOf, describeReason, type Reason, wordReason } from "../core/reasons.ts";
 import type { Tx } from "../db/database.ts";
 import type { Lanes } from "../queue/lanes.ts";
 import type { Chains } from "./chains.ts";
@@ -10,7 +10,7 @@ import type { Enqueuer } from "./enqueue.ts";
 import type { MessageStore } from "./message-store.ts";
 import type { Outbox } from "./outbox.ts";
 import type { Replies } from "./replies.ts";
-import { type Callback, callbackOf, type Inbound, loadThread, turnLane } from "./rows.ts";
+import { type Callback, callbackOf, findThread, type Inbound, loadThread, turnLane } from "./rows.ts";
 import { markUnseen } from "./unseen.ts";
 
 const CALLBACK_LENGTH = 100_000;
@@ -59,11 +59,9 @@ export function createConclude(deps: ConcludeDeps) {
 
   async function tellFailure(tx: Tx, inbound: Inbound, reason: Reason): Promise<void> {
     if (reason.code === "chain-cap") return chains.tell(tx, inbound, reason);
-    const advice =
-      WOULD_FAIL_AGAIN.includes(reason.code) || inbound.person !== OWNER
-        ? ""
-        : ` To try again: \`tandem retry ${inbound.id}\`.`;
-    const notice = await outbox.notify(tx, inbound, randomUUID(), `⚠️ ${wordReason(reason)}${advice}`, true);
+    const advice = WOULD_FAIL_AGAIN.includes(reason.code) ? "" : ` To try again: \`tandem retry ${inbound.id}\`.`;
+    const words = inbound.person === OWNER ? wordReason(reason) + advice : causeOf(reason);
+    const notice = await outbox.notify(tx, inbound, randomUUID(), `⚠️ ${words}`, true);
     if (notice?.channel === inbound.channel) await markUnseen(tx, notice.id, await loadThread(tx, inbound.thread_id));
   }
 
@@ -79,10 +77,12 @@ export function createConclude(deps: ConcludeDeps) {
     const outcome = reply
       ? `answered:\n\n${endOf(reply.text)}`
       : `gave no answer: ${describeReason(inbound.reason_json).reason}`;
+    // The chat that asked may have been given to another person meanwhile.
+    const { audience } = (await findThread(tx, callback.threadId ?? "")) ?? inbound;
     const sent = await enqueuer.enqueue(tx, {
       channel: callback.channel,
-      audience: inbound.audience,
-      person: inbound.person,
+      audience,
+      person: audience === inbound.audience ? inbound.person : audience,
       threadId: callback.threadId,
       answerChannel: callback.answerChannel,
       source: "callback",

@@ -8,7 +8,7 @@ import { EMBEDDED } from "../core/ports/vaults.ts";
 import { type Reason, wordReason } from "../core/reasons.ts";
 import { oneLine } from "../core/text.ts";
 import type { Db, Row, Tx } from "../db/database.ts";
-import type { Basics } from "../queue/lanes.ts";
+import type { Basics, Lanes } from "../queue/lanes.ts";
 import { type Delivery, sendLane } from "../queue/vault-lanes.ts";
 import { next, type StateEvent } from "./message-state.ts";
 import { type Inbound, isScratch, listFiles, loadThread, textOf } from "./rows.ts";
@@ -150,13 +150,23 @@ export function createMessageStore({ lanes, bus, onStateChange }: MessageStoreDe
         .select(["id", "vault"])
         .where("thread_id", "=", threadId)
         .execute();
-      const thread = { id: threadId, vault: await notesVaultOf(tx, await loadThread(tx, threadId)) };
-      for (const [vault, notes] of Map.groupBy([thread, ...messages], (note) => note.vault)) {
-        const ids = notes.map(({ id }) => id);
-        while (ids.length > 0) await deliver(tx, threadId, vault, { remove: ids.splice(0, NOTES_PER_DELIVERY) });
-      }
+      const thread = await loadThread(tx, threadId);
+      if (isScratch(thread)) return;
+      const all = [{ id: threadId, vault: await notesVaultOf(tx, thread) }, ...messages];
+      for (const [vault, notes] of Map.groupBy(all, (note) => note.vault))
+        await queueRemoval(
+          tx,
+          lanes,
+          vault,
+          notes.map(({ id }) => id),
+        );
     },
   };
+}
+
+export async function queueRemoval(tx: Tx, lanes: Lanes, vault: string, ids: string[]): Promise<void> {
+  for (let at = 0; at < ids.length; at += NOTES_PER_DELIVERY)
+    await lanes.add(tx, sendLane(vault), { remove: ids.slice(at, at + NOTES_PER_DELIVERY) });
 }
 
 /**

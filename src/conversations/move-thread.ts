@@ -1,15 +1,53 @@
+import { OWNER } from "../core/audience.ts";
 import { EMBEDDED } from "../core/ports/vaults.ts";
 import type { Row, Tx } from "../db/database.ts";
-import { updateThread } from "./rows.ts";
+import type { Lanes } from "../queue/lanes.ts";
+import { sendLane } from "../queue/vault-lanes.ts";
+import { queueRemoval } from "./message-store.ts";
+import { NOTE_SOURCE, updateThread } from "./rows.ts";
 
-type Thread = Pick<Row<"threads">, "id" | "channel" | "key" | "audience">;
+/** Gives a chat's thread to another audience, and with it the threads that exist only for work that it delegated. */
+export async function moveThread(tx: Tx, lanes: Lanes, thread: Row<"threads">, audience: string): Promise<void> {
+  const origins = tx.selectFrom("messages").select("id").where("thread_id", "=", thread.id);
+  const turns = tx.selectFrom("messages").innerJoin("turns", "turns.message_id", "messages.id").select("thread_id");
+  const delegated = await tx
+    .selectFrom("threads")
+    .selectAll()
+    .where("id", "!=", thread.id)
+    .where("audience", "=", thread.audience)
+    .where("id", "in", turns.where("origin_id", "in", origins))
+    .where(({ not, exists, ref }) =>
+      not(exists(turns.where("thread_id", "=", ref("threads.id")).where("origin_id", "not in", origins))),
+    )
+    .execute();
+  for (const one of [thread, ...delegated]) {
+    await moveRows(tx, one, audience);
+    if (audience !== OWNER) await moveRemoteNotes(tx, lanes, one.id);
+  }
+}
 
-/** Gives a thread to another audience, with its messages, their notes and spend, its requests and its jobs. */
-export async function moveThread(
-  tx: Tx,
-  { id, channel, key, audience: from }: Thread,
-  audience: string,
-): Promise<void> {
+/** A remote vault cannot keep audiences apart, so the notes that mirror the thread there are written anew in the embedded one. */
+async function moveRemoteNotes(tx: Tx, lanes: Lanes, threadId: string): Promise<void> {
+  const mirrored = tx
+    .selectFrom("messages")
+    .select(["id", "vault"])
+    .where("thread_id", "=", threadId)
+    .where("vault", "!=", EMBEDDED)
+    .where("source", "!=", NOTE_SOURCE);
+  for (const [vault, messages] of Map.groupBy(await mirrored.orderBy("seq").execute(), (message) => message.vault)) {
+    for (const { id } of messages) await lanes.add(tx, sendLane(EMBEDDED), { messageId: id });
+    await lanes.add(tx, sendLane(EMBEDDED), { threadId });
+    await queueRemoval(tx, lanes, vault, [threadId, ...messages.map(({ id }) => id)]);
+  }
+  await tx
+    .updateTable("messages")
+    .set({ vault: EMBEDDED })
+    .where("id", "in", mirrored.clearSelect().select("id"))
+    .execute();
+}
+
+/** The thread with its messages, their notes and spend, its requests and its jobs. */
+async function moveRows(tx: Tx, { id, channel, key, audience: from }: Row<"threads">, audience: string): Promise<void> {
   const twin = await tx
     .selectFrom("threads")
     .select("id")

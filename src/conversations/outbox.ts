@@ -93,10 +93,22 @@ export async function ownersChannel(db: Db, about: TurnContext): Promise<string>
   const { noticeChannel } = await readSettings(db);
   if (noticeChannel !== null && (await routeChannel(db, noticeChannel))) return noticeChannel;
 
+  const accounts = db.selectFrom("chat_accounts").where("person", "=", OWNER);
   const bot = await db
     .selectFrom("channels")
     .select("name")
-    .where("transport", "in", db.selectFrom("identities").select("transport").where("person", "=", OWNER))
+    .where("transport", "in", accounts.select("transport"))
+    // A bot that has the owner on its stored list comes first. Any other has them only if an access file does.
+    .orderBy(
+      ({ exists, selectFrom }) =>
+        exists(
+          selectFrom("channel_state")
+            .select("key")
+            .whereRef("channel", "=", "channels.name")
+            .where("key", "in", accounts.select(sql<string>`'allowed:' || party`.as("key"))),
+        ),
+      "desc",
+    )
     .orderBy(
       ({ selectFrom }) =>
         selectFrom("threads")

@@ -47,6 +47,9 @@ export type WarmUpWork = { warm: string; audience: string };
 export type TurnWork =
   { messageId: string } | WarmUpWork | { takeOver: string } | { backgroundReply: Answer } | { resetAfter: number };
 
+/** The source of the messages that began as notes in a vault. */
+export const NOTE_SOURCE = "note";
+
 export const turnLane = defineLane<TurnWork>("turn");
 
 /** Starts the key of a scratch channel's thread. A channel that changes its transport so never mixes the two kinds. */

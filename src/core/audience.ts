@@ -11,17 +11,20 @@ export const isGroup = (audience: string) => audience.startsWith(GROUP_PREFIX);
 /** For Tandem itself, and for whoever runs the machine. */
 export const EVERYONE = "everyone";
 
-/** Whose things a caller sees. No value of it is empty, so a filter that is made from it cannot vanish. */
+/** Whose things a caller sees. Seeing all takes `EVERYONE`, so a missing value can never mean that. */
 export type Audiences = { own: string; withGroups?: boolean } | typeof EVERYONE;
 
 export const only = (audience: string): Audiences => ({ own: audience });
+
+/** The audience that a caller writes as. */
+export const ownAudience = (audiences: Audiences) => (audiences === EVERYONE ? OWNER : audiences.own);
 
 /** `within` in db/audience.ts is the same test in SQL. */
 export function includes(audiences: Audiences, audience: string): boolean {
   return audiences === EVERYONE || audience === audiences.own || (audiences.withGroups === true && isGroup(audience));
 }
 
-/** Starts the path of each note that an audience writes. Paths are unique in a vault, so only the owner's are free. */
+/** The folder of an audience's notes, with its slash. The first owner has none, and writes anywhere. */
 export function notesFolderOf(audience: string): string {
   if (audience === OWNER) return "";
   return isGroup(audience) ? `Groups/${audience.slice(GROUP_PREFIX.length)}/` : `People/${audience}/`;

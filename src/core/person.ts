@@ -33,11 +33,19 @@ export const SharedTag = z.strictObject({
 /** The owner's notes with this tag are open to a person. */
 export type SharedTag = z.output<typeof SharedTag>;
 
+const Role = z.enum(["owner", "member", "group"]);
+
+/** Says who someone is, where no more is needed. */
+export const PersonLabel = z.object({ name: z.string(), role: Role });
+export type PersonLabel = z.infer<typeof PersonLabel>;
+
+export const labelOf = ({ name, role }: PersonLabel): PersonLabel => ({ name, role });
+
 /** Someone who writes to agents. A group chat is kept the same way, and stands for those in it who are no person here. */
 export interface Person {
   id: string;
   name: string;
-  role: "owner" | "member" | "group";
+  role: z.infer<typeof Role>;
   /** The definitions of the agents that are shared with them. An owner has all. */
   agents: string[];
   sharedTags: SharedTag[];
@@ -50,7 +58,7 @@ export interface Person {
 export const ListedPerson = z.object({
   id: z.string(),
   name: z.string(),
-  role: z.enum(["owner", "member", "group"]),
+  role: Role,
   agents: z.array(z.string()),
   sharedTags: z.array(z.object({ tag: z.string(), access: z.enum(["read", "write"]) })),
   dailyBudgetUsd: z.number().optional(),
@@ -71,7 +79,7 @@ export const UsableChannel = z.object({
   name: z.string(),
   agent: z.string().optional(),
   mode: z.enum(["single-threaded", "multi-threaded"]),
-  isBot: z.boolean().describe("They write there in the threads of their chats alone."),
+  isBot: z.boolean().describe("Its threads are their chats with a bot."),
   isShared: z.boolean().describe("Its agent has one memory and workspace for all who use it."),
   canWrite: z.boolean(),
 });

@@ -134,6 +134,9 @@ function sentencesOf(reason: Reason): string[] {
 /** For a shell, a chat or a note. */
 export const wordReason = (reason: Reason): string => sentencesOf(reason).join(" ");
 
+/** For someone who has no shell here: the reason without the command that mends it. */
+export const causeOf = (reason: Reason): string => sentencesOf(reason)[0] ?? "";
+
 export const Why = z
   .object({
     code: z.string().describe("Stays the same whatever the wording."),
@@ -145,7 +148,7 @@ export const Why = z
 export function describeReason(json: string | null): { reason?: string; why?: z.infer<typeof Why> } {
   if (json === null) return {};
   const reason: Reason = JSON.parse(json);
-  return { reason: wordReason(reason), why: { code: reason.code, cause: sentencesOf(reason)[0] ?? "" } };
+  return { reason: wordReason(reason), why: { code: reason.code, cause: causeOf(reason) } };
 }
 
 export function loginCommand(credentialName: string): string {

@@ -2,15 +2,18 @@ import { only } from "../core/audience.ts";
 import { createPeopleAdmin } from "../membership/admin.ts";
 import { createChatAccess } from "../membership/chat-access.ts";
 import { createRemoval } from "../membership/removal.ts";
+import { createWithdrawal } from "../membership/withdrawal.ts";
 import type { Transfer } from "../vault/transfer/transfer.ts";
 
-type MembershipDeps = Omit<Parameters<typeof createRemoval>[0], "archive"> &
-  Omit<Parameters<typeof createPeopleAdmin>[0], "removal"> & { transfer: Transfer };
+type MembershipDeps = Omit<Parameters<typeof createRemoval>[0], "archive" | "withdrawal"> &
+  Omit<Parameters<typeof createPeopleAdmin>[0], "withdrawal"> & { transfer: Transfer };
 
 /** Wires the adding and removing of people, which touches most other parts. */
 export function wireMembership(deps: MembershipDeps) {
+  const withdrawal = createWithdrawal(deps);
   const removal = createRemoval({
     ...deps,
+    withdrawal,
     async archive(audience, folders) {
       const { folderEntries } = await import("../operations/backup.ts");
       async function* beside() {
@@ -19,5 +22,10 @@ export function wireMembership(deps: MembershipDeps) {
       return (await deps.transfer.exportArchive({ audiences: only(audience), beside: beside() })).archive;
     },
   });
-  return { removal, people: createPeopleAdmin({ ...deps, removal }), chatAccess: createChatAccess(deps) };
+  return {
+    removal,
+    withdrawal,
+    people: createPeopleAdmin({ ...deps, withdrawal }),
+    chatAccess: createChatAccess(deps),
+  };
 }

@@ -143,7 +143,7 @@ export async function wire(
     jobs,
     exclusively,
     log,
-    personOf: (id) => requirePerson(db, id),
+    loadPerson: (id) => requirePerson(db, id),
     isBeingRelabelled: (...label) => isBeingRelabelled(db, ...label),
   });
   const messaging = wireMessaging({

@@ -26,6 +26,7 @@ import type { Credentials } from "../credentials/credentials.ts";
 import type { PeopleAdmin } from "../membership/admin.ts";
 import type { ChatAccess } from "../membership/chat-access.ts";
 import type { Removal } from "../membership/removal.ts";
+import type { Withdrawal } from "../membership/withdrawal.ts";
 import type { Operations } from "../operations/operations.ts";
 import type { Jobs } from "../schedules/jobs.ts";
 import type { Terminals } from "../terminals/terminals.ts";
@@ -70,6 +71,7 @@ export interface Services {
   preferences: Preferences;
   people: PeopleAdmin;
   removal: Removal;
+  withdrawal: Withdrawal;
   chatAccess: ChatAccess;
   jobs: Jobs;
   accept: Accept;

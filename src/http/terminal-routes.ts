@@ -1,4 +1,6 @@
 import { z } from "zod";
+import { includes } from "../core/audience.ts";
+import { TandemError } from "../core/errors.ts";
 import { MAX_CELLS, TerminalInfo, TerminalMode, type TerminalOptions } from "../core/ports/terminal.ts";
 import type { Principal } from "../core/principal.ts";
 import { audiencesOf } from "../core/principal.ts";
@@ -26,17 +28,27 @@ export function optionsOf(opening: z.output<typeof Opening>, principal: Principa
   return { mode, threadId, cols, rows, keepSeconds, principalId: principal.id, audiences: audiencesOf(principal) };
 }
 
+/** Gives the terminal, unless it is another audience's. */
+export function requireVisible(principal: Principal, terminal: TerminalInfo): TerminalInfo {
+  if (includes(audiencesOf(principal), terminal.audience)) return terminal;
+  throw new TandemError("not_found", "That terminal is someone else's. Open one of your own.");
+}
+
 export function terminalRoutes({ terminals }: Uses<"terminals">): Route[] {
   return [
     route("GET /api/terminals", {
       summary: "List the open terminals",
       answer: z.object({ terminals: z.array(TerminalInfo) }),
-      handle: async () => ({ terminals: await terminals.list() }),
+      handle: async ({ principal }) => ({
+        terminals: (await terminals.list()).filter(({ audience }) => includes(audiencesOf(principal), audience)),
+      }),
     }),
     route("GET /api/terminals/:id", {
       summary: "Describe a terminal, or say why it ended",
       answer: z.object({ terminal: TerminalInfo }),
-      handle: async ({ params: { id } }) => ({ terminal: await terminals.describe(id) }),
+      handle: async ({ params: { id }, principal }) => ({
+        terminal: requireVisible(principal, await terminals.describe(id)),
+      }),
     }),
     route("POST /api/terminals", {
       summary: "Open a terminal, to be joined by WebSocket",
@@ -51,7 +63,8 @@ export function terminalRoutes({ terminals }: Uses<"terminals">): Route[] {
     route("DELETE /api/terminals/:id", {
       summary: "End a terminal",
       answer: ok({ id: z.string() }),
-      async handle({ params: { id } }) {
+      async handle({ params: { id }, principal }) {
+        requireVisible(principal, await terminals.describe(id));
         await terminals.end(id);
         return { ok: true, id };
       },

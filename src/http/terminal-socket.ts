@@ -7,7 +7,7 @@ import type { Joinable } from "../terminals/terminal.ts";
 import { createAuthenticate } from "./authenticate.ts";
 import { checkOrigin } from "./origin.ts";
 import type { Uses } from "./services.ts";
-import { optionsOf, SocketQuery } from "./terminal-routes.ts";
+import { optionsOf, requireVisible, SocketQuery } from "./terminal-routes.ts";
 import { serveViewer } from "./terminal-viewer.ts";
 
 const PATH = /^(?:\/agent)?\/terminal\/([^/?]+)(?:\?|$)/;
@@ -39,7 +39,7 @@ export function createTerminalUpgrade(
     await caughtUp();
     if (id === undefined) return terminals.open(agent, optionsOf(opening, principal));
     const terminal = await terminals.get(id);
-    const whose = terminal.info().agent;
+    const whose = requireVisible(principal, terminal.info()).agent;
     if (whose === agent) return terminal;
     throw new TandemError("not_found", `That terminal is ${whose}'s. Put that name in the path.`);
   }

@@ -14,7 +14,7 @@ import { vaultTools } from "./vault-tools.ts";
 interface AgentServerDeps extends ScheduleToolsDeps {
   vaults: Pick<VaultRegistry, "forCaller">;
   log: Log;
-  personOf(id: string): Promise<Person>;
+  loadPerson(id: string): Promise<Person>;
   /** Whether notes in this vault may have this name on them, and be those of the agent that had it before. */
   isBeingRelabelled(vault: string, name: string): Promise<boolean>;
 }
@@ -34,7 +34,7 @@ export function createAgentServer(deps: AgentServerDeps) {
       [TOOL_SERVER]: async (request) => {
         const { name } = actions.agent;
         const isNameShared = await deps.isBeingRelabelled(actions.agent.vault.name, name);
-        const { vault, limits } = notesFor(actions.agent, await deps.personOf(actions.audience), isNameShared);
+        const { vault, limits } = notesFor(actions.agent, await deps.loadPerson(actions.audience), isNameShared);
         const tools = [
           ...vaultTools(deps.vaults.forCaller(vault), limits, writer),
           ...conversationTools(actions),

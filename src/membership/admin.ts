@@ -2,8 +2,10 @@ import { listAgents, requireAgent } from "../agents/roster.ts";
 import type { Tokens } from "../auth/tokens.ts";
 import { spentTodayByPerson } from "../budgets/spend.ts";
 import type { ChannelRuntime } from "../channels/channel-runtime.ts";
+import { writtenBy } from "../conversations/enqueue.ts";
 import type { Agent } from "../core/agent.ts";
-import { OWNER } from "../core/audience.ts";
+import type { Audiences } from "../core/audience.ts";
+import { EVERYONE, includes, OWNER } from "../core/audience.ts";
 import { ignoring, TandemError } from "../core/errors.ts";
 import type { ListedPerson, Person, ReachNotice } from "../core/person.ts";
 import { EVERY_AGENT } from "../core/secret.ts";
@@ -22,9 +24,9 @@ import {
 } from "../people/people.ts";
 import type { Holds } from "../turns/holds.ts";
 import { accountsWithBots } from "./bot-accounts.ts";
-import type { Lent } from "./reach-notice.ts";
+import type { SharedAgent } from "./reach-notice.ts";
 import { describeReach } from "./reach-notice.ts";
-import type { Removal } from "./removal.ts";
+import type { Withdrawal } from "./withdrawal.ts";
 
 /** `agents` are names. A null budget is none. */
 export type PersonDraft = Pick<Person, "name" | "agents" | "sharedTags"> & {
@@ -37,14 +39,14 @@ interface AdminDeps {
   tokens: Tokens;
   credentials: Credentials;
   channelRuntime: ChannelRuntime;
-  removal: Removal;
+  withdrawal: Withdrawal;
   holds: Holds;
 }
 
 export type PeopleAdmin = ReturnType<typeof createPeopleAdmin>;
 
 /** Adds, lists and changes people. */
-export function createPeopleAdmin({ db, tokens, credentials, channelRuntime, removal, holds }: AdminDeps) {
+export function createPeopleAdmin({ db, tokens, credentials, channelRuntime, withdrawal, holds }: AdminDeps) {
   async function list(): Promise<ListedPerson[]> {
     const accounts = await accountsWithBots(db, channelRuntime);
     const [agents, spent] = [await listAgents(db), await spentTodayByPerson(db)];
@@ -75,7 +77,7 @@ export function createPeopleAdmin({ db, tokens, credentials, channelRuntime, rem
       throw new TandemError("name_taken", `"name" is ${name}, which someone has. Choose another.`);
   }
 
-  async function lend(agent: Agent): Promise<Lent> {
+  async function describeAgent(agent: Agent): Promise<SharedAgent> {
     const scopes = [agent.name, ...(agent.sharedSecrets ? [EVERY_AGENT] : [])];
     const secrets = (await credentials.list("env")).flatMap(({ scope, name }) => (scopes.includes(scope) ? name : []));
     const found = await credentials.of(db, agent).catch(ignoring("secret_unreadable"));
@@ -87,9 +89,23 @@ export function createPeopleAdmin({ db, tokens, credentials, channelRuntime, rem
     describe,
     require: (nameOrId: string) => requireActive(db, nameOrId),
 
+    signatureOf: (id: string) => writtenBy(db, id),
+
+    /** What one person or group sees, for a caller who sees at least that. */
+    async narrow(audiences: Audiences, nameOrId: string | undefined): Promise<Audiences> {
+      if (nameOrId === undefined) return audiences;
+      // Whoever does not see everyone does not learn here who else there is.
+      const person = await requirePerson(db, nameOrId).catch(
+        audiences === EVERYONE ? undefined : ignoring("not_found"),
+      );
+      if (!person || !includes(audiences, person.id))
+        throw new TandemError("forbidden", `"person" is someone whose conversations you cannot see. Leave it out.`);
+      return { own: person.id, withGroups: person.role === "owner" };
+    },
+
     async reach({ role, agents, sharedTags }: Pick<Person, "role" | "agents" | "sharedTags">): Promise<ReachNotice> {
-      const lent = role === "owner" ? await listAgents(db) : await agentsNamed(db, agents);
-      return describeReach(role, await Array.fromAsync(lent, lend), sharedTags);
+      const shared = role === "owner" ? await listAgents(db) : await agentsNamed(db, agents);
+      return describeReach(role, await Array.fromAsync(shared, describeAgent), sharedTags);
     },
 
     async add({ agents, dailyBudgetUsd, ...draft }: PersonDraft): Promise<ListedPerson> {
@@ -122,7 +138,9 @@ export function createPeopleAdmin({ db, tokens, credentials, channelRuntime, rem
         (agent) => mayUse(old, agent) && !mayUse({ ...old, role, agents: kept ?? old.agents }, agent),
       );
       // A bot would go on lending them an agent that is taken away here.
-      await removal.withdrawAgents(old, withdrawn);
+      await withdrawal.withdrawAgents(old, withdrawn);
+      // Before and after: a crash must leave no sign-in with the old role, and neither may one be made in between.
+      if (role !== old.role) await tokens.revokeAllOf(id);
       await transact(db, async (tx) => {
         const now = await requireActive(tx, id);
         if (changes.name !== undefined) await requireFreeName(tx, changes.name, id);

@@ -2,15 +2,13 @@ import { listAgents } from "../agents/roster.ts";
 import { routeChannel } from "../agents/routing.ts";
 import type { ChannelRuntime } from "../channels/channel-runtime.ts";
 import { chatOfThread, hasTransport } from "../conversations/chats.ts";
-import { writtenBy } from "../conversations/enqueue.ts";
 import { findMessage, threadIds } from "../conversations/rows.ts";
-import type { Audiences } from "../core/audience.ts";
-import { EVERYONE, includes, OWNER, only } from "../core/audience.ts";
+import { OWNER, only } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
 import type { Person, UsableChannel } from "../core/person.ts";
 import { within } from "../db/audience.ts";
 import type { Db } from "../db/database.ts";
-import { findPerson, mayUse, requireActive, requirePerson } from "../people/people.ts";
+import { findPerson, mayUse, requirePerson } from "../people/people.ts";
 
 interface ChatAccessDeps {
   db: Db;
@@ -38,7 +36,7 @@ export function createChatAccess({ db, channelRuntime }: ChatAccessDeps) {
     return false;
   }
 
-  async function channelsOf(id: string): Promise<UsableChannel[]> {
+  async function usableChannels(id: string): Promise<UsableChannel[]> {
     const person = await requirePerson(db, id);
     const shared = (await listAgents(db)).flatMap((agent) => (mayUse(person, agent) ? agent.name : []));
     const written = await db
@@ -67,10 +65,8 @@ export function createChatAccess({ db, channelRuntime }: ChatAccessDeps) {
   }
 
   return {
-    channelsOf,
+    usableChannels,
     requireWritable,
-    signatureOf: (id: string) => writtenBy(db, id),
-    idOf: async (nameOrId: string) => (await requireActive(db, nameOrId)).id,
 
     /** A member can read on where they have written, also once the agent is no longer shared with them. */
     async requireReadable(id: string, channel: string): Promise<void> {
@@ -88,17 +84,6 @@ export function createChatAccess({ db, channelRuntime }: ChatAccessDeps) {
       const inbound = await findMessage(db, { id: messageId });
       if (!inbound || inbound.person === OWNER) return true;
       return mayWrite(await findPerson(db, inbound.person), { channel: inbound.channel, threadId: inbound.thread_id });
-    },
-
-    /** What one person or group sees, for a caller who sees at least that. */
-    async narrow(audiences: Audiences, nameOrId: string | undefined): Promise<Audiences> {
-      if (nameOrId === undefined) return audiences;
-      const person = await requirePerson(db, nameOrId).catch((error) =>
-        audiences === EVERYONE ? Promise.reject(error) : undefined,
-      );
-      if (!person || !includes(audiences, person.id))
-        throw new TandemError("forbidden", `"person" is someone whose conversations you cannot see. Leave it out.`);
-      return { own: person.id, withGroups: person.role === "owner" };
     },
   };
 }

@@ -3,7 +3,7 @@ import type { Agent } from "../core/agent.ts";
 import type { Person, ReachNotice, SharedTag } from "../core/person.ts";
 
 /** An agent, with what is stored for it beside its definition. */
-export interface Lent {
+export interface SharedAgent {
   agent: Agent;
   secrets: string[];
   isOnSubscription: boolean;
@@ -12,8 +12,8 @@ export interface Lent {
 const inWords = new Intl.ListFormat("en");
 
 /** Says in a sentence what someone gets with these agents and tags, and what the owner might not expect. */
-export function describeReach(role: Person["role"], lent: Lent[], sharedTags: SharedTag[]): ReachNotice {
-  const warnings = lent.flatMap(warningsAbout);
+export function describeReach(role: Person["role"], agents: SharedAgent[], sharedTags: SharedTag[]): ReachNotice {
+  const warnings = agents.flatMap(warningsAbout);
   if (role === "owner")
     return {
       sentence: "They will be able to change every agent, secret and person, and to download all that Tandem stores.",
@@ -21,7 +21,12 @@ export function describeReach(role: Person["role"], lent: Lent[], sharedTags: Sh
     };
   const tagsWith = (access: string) => sharedTags.flatMap((one) => (one.access === access ? `#${one.tag}` : []));
   const abilities = [
-    ...lent.map((one) => `talk to ${one.agent.name}, ${whatItReaches(one)}`),
+    ...Array.from(Map.groupBy(agents, whatItReaches), ([reach, alike]) => {
+      const names = inWords.format(alike.map(({ agent }) => agent.name));
+      return reach
+        ? `talk to ${names}, and through ${alike.length > 1 ? "them" : "it"} to ${reach}`
+        : `talk to ${names}, and reach nothing of yours that way`;
+    }),
     ...listed("read your notes tagged", tagsWith("read")),
     ...listed("read and change your notes tagged", tagsWith("write")),
   ];
@@ -34,9 +39,9 @@ export function describeReach(role: Person["role"], lent: Lent[], sharedTags: Sh
 
 const listed = (phrase: string, items: string[]) => (items.length > 0 ? [`${phrase} ${inWords.format(items)}`] : []);
 
-function whatItReaches({ agent, secrets }: Lent): string {
+function whatItReaches({ agent, secrets }: SharedAgent): string {
   const { filesystem, workspace, mounts, otherMcps, network, egress } = agent;
-  if (agent.backend === "attached") return "and through it to reach all that your own Claude Code session can";
+  if (agent.backend === "attached") return "reach all that your own Claude Code session can";
   const mounted = (mode: string) => mounts.flatMap((mount) => (mount.mode === mode ? mount.hostPath : []));
   const reach = [
     ...listed("read", filesystem === "full" ? ["every file that you can"] : mounted("ro")),
@@ -48,10 +53,10 @@ function whatItReaches({ agent, secrets }: Lent): string {
     ),
     ...listed("reach", [...(network === "open" ? ["the public internet"] : []), ...egress.map(formatEgress)]),
   ];
-  return reach.length > 0 ? `and through it to ${inWords.format(reach)}` : "which reaches nothing of yours";
+  return inWords.format(reach);
 }
 
-function warningsAbout({ agent: { name, shared, backend }, isOnSubscription }: Lent): string[] {
+function warningsAbout({ agent: { name, shared, backend }, isOnSubscription }: SharedAgent): string[] {
   if (backend === "attached")
     return [
       `An attached session answers ${name}. It sees everyone's messages there, so Tandem cannot keep them apart.`,

@@ -17,7 +17,7 @@ export interface Newcomer extends ChatAccount {
   /** As the service gives it. */
   name?: string;
   isGroup: boolean;
-  /** Whether it heads a bot's list of people. */
+  /** Whether it heads the list of people of its service's oldest bot. */
   isListedFirst: boolean;
   /** The definition of the agent that answers that bot. */
   agent?: string;
@@ -27,8 +27,8 @@ const pairedMark = (transport: string) => `paired:${transport}`;
 
 export async function holderOfAccount(db: Db, { transport, party }: ChatAccount): Promise<Person | undefined> {
   const row = await db
-    .selectFrom("identities")
-    .innerJoin("people", "people.id", "identities.person")
+    .selectFrom("chat_accounts")
+    .innerJoin("people", "people.id", "chat_accounts.person")
     .selectAll("people")
     .where("transport", "=", transport)
     .where("party", "=", party)
@@ -36,14 +36,27 @@ export async function holderOfAccount(db: Db, { transport, party }: ChatAccount)
   return row && personIn(row);
 }
 
+/** Whether its person has been deleted. Only being listed again lets it back in, also to a group or an open bot. */
+export async function wasRemoved(db: Db, account: ChatAccount): Promise<boolean> {
+  return (
+    (
+      await db
+        .selectFrom("chat_accounts")
+        .select("person")
+        .where((row) => row.and(account))
+        .executeTakeFirst()
+    )?.person === null
+  );
+}
+
 export const listAccounts = (db: Db) =>
-  db.selectFrom("identities").selectAll().orderBy("transport").orderBy("party").execute();
+  db.selectFrom("chat_accounts").selectAll().orderBy("transport").orderBy("party").execute();
 
 /** Only the very first account that is let in at a service is taken to be the owner's. No later one ever is. */
 export const isNextTheOwner = async (db: Db, transport: string) => !(await readMark(db, pairedMark(transport)));
 
 /** Makes a member or a group for an account, unless it is the owner's. */
-export async function personFor(tx: Tx, newcomer: Newcomer): Promise<Person> {
+export async function addPersonFor(tx: Tx, newcomer: Newcomer): Promise<Person> {
   const { transport, isGroup, isListedFirst, agent } = newcomer;
   if (isListedFirst && (await isNextTheOwner(tx, transport))) return requirePerson(tx, OWNER);
   const role = isGroup ? "group" : "member";
@@ -51,7 +64,7 @@ export async function personFor(tx: Tx, newcomer: Newcomer): Promise<Person> {
 }
 
 export async function linkAccount(tx: Tx, { transport, party }: ChatAccount, person: Person): Promise<void> {
-  await upsert(tx, "identities", { transport, party }, { person: person.id });
+  await upsert(tx, "chat_accounts", { transport, party }, { person: person.id });
   if (person.role !== "group") await saveMark(tx, pairedMark(transport), "true");
 }
 

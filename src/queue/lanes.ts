@@ -240,3 +240,9 @@ export function createLanes({ db, engine, log }: { db: Db; engine: Engine; log: 
     },
   };
 }
+
+/** Whether a lane still has work from before the row `id`, apart from what has been set aside. */
+export async function hasWorkBefore(db: Db, lane: string, id: number): Promise<boolean> {
+  const earlier = db.selectFrom("work").select("id").where("lane", "=", lane).where("id", "<", id);
+  return (await earlier.where("priority", "<=", 0).limit(1).executeTakeFirst()) !== undefined;
+}

@@ -48,7 +48,7 @@ type JobWork = { noteId: string; slot?: string } | { setBack: SetBack };
 /** `audience` is absent from a refusal that release 0.1.0 stored. */
 type JobSource = { note: Note; byOwner: boolean; audience?: string };
 
-/** Ids are unique among all jobs, so that of anyone but the owner ends like the id of its audience. */
+/** Ids are unique among all jobs. So that people cannot clash, `daily` becomes `daily-3f2a9c` for `ada-3f2a9c`. */
 export function jobIdFor(audience: string, id: string): string {
   const ending = audience.slice(-7);
   return audience === OWNER || id.endsWith(ending) ? id : id.slice(0, 57) + ending;
@@ -217,7 +217,7 @@ export function createJobs({ db, lanes, vaults, enqueue, isClockSteady }: JobsDe
       if (mark) await vaults.remark(id, mark);
       const refusal = await transact(db, async (tx) => {
         const metadata = { ...(await freshMetadata(tx, id, note.metadata)), ...mark };
-        // A remote vault knows no audiences. Only a job that was made there before its chat was someone's has another.
+        // A remote vault knows no audiences, so a job there keeps the one that it has.
         const audience = change.audience ?? (await find(tx, id))?.audience;
         return admit(tx, id, { note: { ...note, metadata }, byOwner, audience });
       });

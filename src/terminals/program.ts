@@ -5,7 +5,7 @@ import type { Meter } from "../budgets/meter.ts";
 import { withInstructions } from "../conversations/instructions.ts";
 import type { TurnContext } from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
-import { OWNER } from "../core/audience.ts";
+import { ownAudience } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
 import type { GatewayServices } from "../core/ports/gateway.ts";
 import type { StartProgram, TerminalProgram } from "../core/ports/terminal.ts";
@@ -90,10 +90,10 @@ export function createProgramRunner({ db, credentials, placement, meter, startPr
   };
 }
 
-/** A terminal's spend and posts are a chain of their own, begun by the owner. */
-function contextOf({ id: terminalId, agent }: Terminal, thread?: Row<"threads">): TurnContext {
+/** A terminal's spend and posts are a chain of their own, begun by the owner who opened it. */
+function contextOf({ id: terminalId, agent, audience, audiences }: Terminal, thread?: Row<"threads">): TurnContext {
   const id = `terminal:${terminalId}`;
-  const { id: thread_id = "", channel = agent.name, audience = OWNER, subject = null } = thread ?? {};
+  const { id: thread_id = "", channel = agent.name, subject = null } = thread ?? {};
   const onlyReads = agent.channels.some(({ name, access }) => name === channel && access === "read");
   const answer_channel = onlyReads ? agent.name : channel;
   const chain = { origin_id: id, hops: 0, commits: 0, callback_json: null, author: "person", sender: "owner" } as const;
@@ -102,7 +102,7 @@ function contextOf({ id: terminalId, agent }: Terminal, thread?: Row<"threads">)
     id,
     thread_id,
     audience,
-    person: OWNER,
+    person: ownAudience(audiences),
     subject,
     channel,
     answer_channel,

@@ -31,9 +31,9 @@ type Keyboard = Pick<SandboxTerminal, "write" | "resize">;
 export type Terminal = ReturnType<typeof createTerminal>;
 
 /** One open terminal: what lies between its viewers and whatever runs in it. */
-export function createTerminal(agent: Agent, options: TerminalOptions) {
+export function createTerminal(agent: Agent, audience: string, options: TerminalOptions) {
   const { mode, threadId, audiences, keepSeconds, cols, rows } = options;
-  const facts = { id: randomUUID(), agent: agent.name, mode, threadId, startedAt: new Date().toISOString() };
+  const facts = { id: randomUUID(), agent: agent.name, mode, threadId, audience, startedAt: new Date().toISOString() };
   const screen = createScreen();
   const ending = new AbortController();
   const typeAhead: Uint8Array[] = [];
@@ -65,6 +65,7 @@ export function createTerminal(agent: Agent, options: TerminalOptions) {
     agent,
     mode,
     threadId,
+    audience,
     audiences,
     info,
     end,

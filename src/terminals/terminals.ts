@@ -3,7 +3,7 @@ import { requireAgent } from "../agents/roster.ts";
 import { loadThread, noSuchThread } from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
 import type { Audiences } from "../core/audience.ts";
-import { EVERYONE, includes, OWNER } from "../core/audience.ts";
+import { EVERYONE, includes, OWNER, ownAudience } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
 import type { Revocations } from "../core/ports/revocation.ts";
 import type { TerminalInfo, TerminalMode, TerminalOptions } from "../core/ports/terminal.ts";
@@ -85,7 +85,7 @@ export function createTerminals({ db, log, runProgram, watch, takeOvers, revocat
   return {
     get,
     list: () => all().map((terminal) => terminal.info()),
-    agents: () => all().map((terminal) => terminal.agent),
+    all,
     describe: (id: string) => ended.find((one) => one.id === id) ?? get(id).info(),
     end: (id: string) => end([get(id)], "The terminal was closed."),
     sweep: takeOvers.sweep,
@@ -95,6 +95,9 @@ export function createTerminals({ db, log, runProgram, watch, takeOvers, revocat
       const { mode } = options;
       const agent = await requireAgent(db, agentName);
       const threadId = await threadFor(db, agent, options);
+      const { audiences } = options;
+      const own = audiences === EVERYONE && mode === "watch" ? EVERYONE : ownAudience(audiences);
+      const audience = threadId === undefined ? own : (await loadThread(db, threadId)).audience;
       if (isClosed) throw new TandemError("not_running", `${STOPPING} Try again when it is back.`);
       const rivals = all().filter((one) => (one.mode === "watch") === (mode === "watch") && !one.signal.aborted);
       const same = rivals.find((one) => one.mode === "take-over" && one.mode === mode && one.threadId === threadId);
@@ -102,7 +105,7 @@ export function createTerminals({ db, log, runProgram, watch, takeOvers, revocat
       if (rivals.length >= MAX_TERMINALS) {
         throw new TandemError("limit_reached", `${MAX_TERMINALS} terminals of this kind are open. Close one first.`);
       }
-      const terminal = createTerminal(agent, { ...options, threadId });
+      const terminal = createTerminal(agent, audience, { ...options, threadId });
       open.set(terminal, live(terminal, options));
       return terminal;
     },

@@ -1,8 +1,7 @@
 import { addAbortListener } from "node:events";
 import { PassThrough } from "node:stream";
-import { addedChannels, routeChannel } from "../agents/routing.ts";
+import { channelsAnsweredBy } from "../agents/routing.ts";
 import { type Inbound, selectInbound, textOf } from "../conversations/rows.ts";
-import type { Agent } from "../core/agent.ts";
 import { includes } from "../core/audience.ts";
 import type { Topics } from "../core/ports/bus.ts";
 import { within } from "../db/audience.ts";
@@ -15,14 +14,6 @@ const MAX_UNSHOWN_EVENTS = 10_000;
 
 /** Shows what an agent's running turns have done so far, and then all that its turns do, until the terminal ends. */
 export function createWatcher({ db, bus }: Basics<"db" | "bus">) {
-  async function channelsOf({ name, definitionId }: Agent): Promise<string[]> {
-    const names = [name];
-    for (const added of await addedChannels(db)) {
-      if ((await routeChannel(db, added.name))?.agent?.definitionId === definitionId) names.push(added.name);
-    }
-    return names;
-  }
-
   async function soFar({ id, thread_id, audience }: Inbound): Promise<Topics["turn"][]> {
     const rows = await db
       .selectFrom("events")
@@ -37,7 +28,7 @@ export function createWatcher({ db, bus }: Basics<"db" | "bus">) {
     const { agent, threadId, audiences, signal } = terminal;
     const renderer = createRenderer();
     const print = (text: string) => terminal.print(Buffer.from(text));
-    const channels = await channelsOf(agent);
+    const channels = await channelsAnsweredBy(db, agent);
 
     const running = await selectInbound(db)
       .where("answer_channel", "in", channels)

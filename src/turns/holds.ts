@@ -8,7 +8,7 @@ import type { Audiences } from "../core/audience.ts";
 import { OWNER } from "../core/audience.ts";
 import { OPEN_STATES } from "../core/message.ts";
 import type { Credential } from "../core/ports/gateway.ts";
-import { type Reason, wordReason } from "../core/reasons.ts";
+import { causeOf, type Reason, wordReason } from "../core/reasons.ts";
 import { type Db, type Row, type Tx, transact, upsert } from "../db/database.ts";
 import type { Basics, Work } from "../queue/lanes.ts";
 
@@ -131,11 +131,12 @@ export function createHolds({ db, lanes, messages, outbox, otherWaitingThreads }
           await messages.changeState(tx, waiting, "hold", reason);
       }
       const told = hold.told ?? { episode, text: wordReason(reason) };
+      const words = inbound.person === OWNER ? told.text : `${causeOf(reason)} The owner has been told.`;
       await outbox.notify(
         tx,
         inbound,
         `hold:${told.episode}`,
-        `${told.text} Messages wait, and will be answered in order.`,
+        `${words} Messages wait, and will be answered in order.`,
       );
       // Others cannot mend the cause, and the owner may have no message of their own waiting.
       if (inbound.person !== OWNER) await outbox.notifyOwner(tx, inbound, `hold:${told.episode}`, told.text);

@@ -1,4 +1,4 @@
-import { EVERYONE, OWNER } from "../core/audience.ts";
+import { OWNER, ownAudience } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
 import type { SharedTag } from "../core/person.ts";
 import type { Note, NoteDraft, TagDeclaration, VaultLimits, VaultView } from "../core/ports/vault.ts";
@@ -13,7 +13,7 @@ export function confinedAgent(limits: VaultLimits): VaultLimits["agent"] {
 }
 
 /** The audience that a caller's new notes belong to. */
-export const audienceOf = ({ audiences }: VaultLimits) => (audiences === EVERYONE ? OWNER : audiences.own);
+export const audienceOf = ({ audiences }: VaultLimits) => ownAudience(audiences);
 
 /** What `limits` let a caller read, under the tag hierarchy as it is declared. */
 export function viewOf(limits: VaultLimits, declared: TagDeclaration[]): VaultView {

@@ -1,4 +1,4 @@
-import { EVERYONE, OWNER } from "../core/audience.ts";
+import { EVERYONE, includes, OWNER } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
 import { parse } from "../core/parse.ts";
 import type { Note, StoredFile, TagDeclaration, Vault, VaultLimits, VaultView } from "../core/ports/vault.ts";
@@ -53,6 +53,9 @@ function narrow(vault: Vault, limits: VaultLimits): Omit<Vault, "changes" | "ann
     return note;
   }
 
+  const isOwnUpload = (file?: StoredFile) =>
+    file?.noteIds.length === 0 && includes(limits.audiences, file.audience ?? OWNER);
+
   /** A file is as visible as the notes that it is attached to. */
   async function readableFile(file: StoredFile | undefined): Promise<StoredFile | undefined> {
     const noteIds: string[] = [];
@@ -100,14 +103,13 @@ function narrow(vault: Vault, limits: VaultLimits): Omit<Vault, "changes" | "ann
     storeFile: (file) => vault.storeFile({ ...file, audience: audienceOf(limits) }),
     async storedFile(path) {
       const file = await vault.storedFile(path);
-      const seesLooseFiles = audienceOf(limits) === OWNER && !limits.tags && !limits.agent;
-      return file?.noteIds.length === 0 && seesLooseFiles ? file : readableFile(file);
+      return isOwnUpload(file) && !limits.tags && !limits.agent ? file : readableFile(file);
     },
     async attach(ref, attachment) {
       const id = await writableId(ref);
       const file = await vault.storedFile(attachment.path);
       // Only its uploader knows the path of a file that no note has yet.
-      if (file?.noteIds.length !== 0 && !(await readableFile(file))) throw noSuchFile(attachment.path);
+      if (!isOwnUpload(file) && !(await readableFile(file))) throw noSuchFile(attachment.path);
       return vault.attach(id, attachment);
     },
     attachFile: async (ref, file) => vault.attachFile(await writableId(ref), file),

@@ -2,9 +2,11 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { poll } from "../support/poll.ts";
+import { startRemoteVault, VERSIONS } from "../support/remote-vault/server.ts";
 import { WAIT } from "../support/shared-tandem.ts";
+import { startTandem } from "../support/tandem.ts";
 import { person } from "../support/telegram/bot.ts";
-import { arrival, OWNER, shareTelegram } from "../support/telegram/rig.ts";
+import { addBot, arrival, OWNER, shareTelegram } from "../support/telegram/rig.ts";
 
 const rig = shareTelegram({
   agents: [
@@ -136,4 +138,67 @@ test("an approval reaches the owner's phone from a member's web chat, and in a g
   expect((await tandem.api("GET", "/api/approvals")).approvals).toMatchObject([{ channel: name }]);
   owner.press(request, "Allow");
   await tandem.until(id, "answered");
+});
+
+test("someone whose data is deleted stays shut out of a group, until the owner lets them in again", async () => {
+  const { tandem } = rig;
+  const { bot, route, settled, inbound } = await rig.addBot({ allow: [OWNER.id, -551] });
+  await tandem.api("PUT", `${route}/access/551`, { name: "Gone" });
+  await tandem.api("DELETE", "/api/people/Gone?data=delete");
+  const group = bot.group(-551, person(551, "Gone"));
+  group.write(`/status@${bot.me.username}`);
+  await settled();
+  expect(await inbound()).toEqual([]);
+  await tandem.api("PUT", `${route}/access/551`, {});
+  group.write(`/status@${bot.me.username}`);
+  await arrival(group, /Spent today/);
+});
+
+test("a chat that is given to another person takes its delegated work along, and gets the answer", async () => {
+  const { tandem } = rig;
+  await tandem.define({ name: "clerk" });
+  await tandem.define({ name: "boss", delegates: ["clerk"] });
+  const { bot, route } = await rig.addBot({ agent: "boss" });
+  await tandem.api("PUT", `${route}/access/561`, { person: "owner" });
+  const { person: bob } = await tandem.api("POST", "/api/people", { name: "Bob", agents: ["boss", "clerk"] });
+  const [chat, resume] = [bot.privately(person(561, "Bob")), tandem.model.pause("file this")];
+  await ask(chat, tool("delegate", { agent: "clerk", text: "file this" }));
+  await poll(() => tandem.model.callsFor("file this")).toHaveLength(1);
+  await tandem.api("PUT", `${route}/access/561`, { person: "Bob" });
+  resume();
+  await arrival(chat, /clerk answered/);
+  expect((await tandem.messages("clerk")).map(({ audience }) => audience)).toEqual([bob.id, bob.id]);
+});
+
+test("the owner is the first who may write in private, and nobody is taken for them while the access file is broken", async () => {
+  await using tandem = await startTandem();
+  const file = join(tandem.home, "access.json");
+  writeFileSync(file, '{"allowFrom": [501, 111],}');
+  const { route } = await addBot({ tandem, telegram: rig.telegram }, { allow: [], stateDir: tandem.home });
+  expect((await tandem.request("PUT", `${route}/access/502`, {})).body.error).toContain("cannot tell who its owner is");
+  writeFileSync(file, JSON.stringify({ allowFrom: [501, 111], allowInChats: [111, -5] }));
+  expect((await tandem.api("GET", `${route}/access`)).people.map(({ id, person }) => `${id} ${person.role}`)).toEqual([
+    "501 member",
+    "111 owner",
+  ]);
+});
+
+test("a chat that becomes a member's leaves the owner's remote vault, and is whole in the embedded one", async () => {
+  const { tandem } = rig;
+  await using vault = await startRemoteVault({ version: VERSIONS.at(-1) });
+  await tandem.api("POST", "/api/agent-vaults", vault.draft());
+  await tandem.api("POST", `/api/agents?vault=${vault.name}`, { name: "faraway" });
+  const { bot, name, route } = await rig.addBot({ agent: "faraway" });
+  await tandem.api("PUT", `${route}/access/571`, { person: "owner" });
+  await ask(bot.privately(person(571, "Mover")), "quince");
+  await poll(() => JSON.stringify([...vault.store.notes.values()])).toContain("echo: quince");
+
+  await tandem.api("POST", "/api/people", { name: "Mover" });
+  await tandem.api("PUT", `${route}/access/571`, { person: "Mover" });
+  await poll(() => JSON.stringify([...vault.store.notes.values()])).not.toContain("quince");
+  const { token } = await tandem.api("POST", "/api/tokens", { person: "Mover" });
+  await poll(
+    async () => (await tandem.api("GET", `/api/channels/${name}/search?q=quince`, undefined, token)).hits,
+  ).toHaveLength(2);
+  await tandem.api("DELETE", `/api/agent-vaults/${vault.name}?force=true`);
 });

@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { existsSync, mkdirSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { addMember } from "../support/people.ts";
@@ -244,6 +244,7 @@ test.concurrent("removal ends all that a person has going on, and exports their 
   ];
   await tandem.until(running, "running");
 
+  await tandem.api("POST", "/api/terminals", { agent: agent.name, mode: "watch", keepSeconds: 600 });
   const remove = (...flags) => tandem.cli(["person", "rm", "Leaver", ...flags]);
   expect(await remove("--yes")).toMatchObject({
     code: 1,
@@ -279,4 +280,17 @@ test.concurrent("removal ends all that a person has going on, and exports their 
   expect(await agent.replies()).toEqual(["echo: the owner's words"]);
   const namesake = await addMember(tandem, "Leaver", { agents: [agent.name] });
   expect(await namesake.ask(agent.name, "RUN ls; echo end")).toBe("result: end");
+});
+
+test.concurrent("a second owner's shell is in their own folders, and out of the first owner's sight", async () => {
+  const { tandem } = shared;
+  const agent = await shared.addAgent();
+  const second = await addMember(tandem, "Second", { role: "owner" });
+  const { token: firsts } = await tandem.api("POST", "/api/tokens", { person: "owner" });
+  const { terminal } = await second.api("POST", "/api/terminals", { agent: agent.name, mode: "shell" });
+  await poll(async () => (await second.api("GET", `/api/terminals/${terminal.id}`)).terminal.state).toBe("open");
+  const { folders } = await tandem.api("GET", `/api/agent-folders/${agent.name}`);
+  expect(readdirSync(folders[0].path)).toEqual(["people"]);
+  expect((await tandem.api("GET", "/api/terminals", undefined, firsts)).terminals).toEqual([]);
+  expect((await tandem.request("DELETE", `/api/terminals/${terminal.id}`, undefined, firsts)).status).toBe(404);
 });

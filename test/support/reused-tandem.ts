@@ -34,7 +34,7 @@ async function clear(tandem) {
 
   const { people, groups } = await get("/api/people");
   for (const { id } of [...people.slice(1), ...groups]) await remove(`/api/people/${id}?data=delete`);
-  tandem.sql("delete from identities");
+  tandem.sql("delete from chat_accounts");
   tandem.sql("delete from settings where key like 'mark:paired:%'");
   const { defs } = await get("/api/agent-defs");
   const kept = defs.find(({ name }) => name === "assistant").noteId;

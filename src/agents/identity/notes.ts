@@ -3,7 +3,7 @@ import type { Log } from "../../core/log.ts";
 import { type ListedNote, TAGS, type Vault } from "../../core/ports/vault.ts";
 import { noteKey, type Vaults } from "../../core/ports/vaults.ts";
 import { type Db, type Tx, transact } from "../../db/database.ts";
-import { type Lanes, type Work, workerOf } from "../../queue/lanes.ts";
+import { hasWorkBefore, type Lanes, type Work, workerOf } from "../../queue/lanes.ts";
 import { namesLane, type Relabel, sendLane } from "../../queue/vault-lanes.ts";
 import { rewriteStaleFields } from "./references.ts";
 
@@ -96,10 +96,7 @@ export function createNotesWorker({ db, lanes, vaults, log }: { db: Db; lanes: L
   }
 
   /** A delivery that was under way at the rename may yet write the old name. One that was set aside reads the new. */
-  async function isBehindDeliveries(vault: string, { id }: Work): Promise<boolean> {
-    const earlier = db.selectFrom("work").select("id").where("lane", "=", sendLane(vault)).where("id", "<", id);
-    return (await earlier.where("priority", "<=", 0).limit(1).executeTakeFirst()) !== undefined;
-  }
+  const isBehindDeliveries = (vault: string, { id }: Work) => hasWorkBefore(db, sendLane(vault), id);
 
   const putOff = (work: Work, ms: number) => transact(db, (tx) => lanes.defer(tx, work, new Date(Date.now() + ms)));
 

@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import { TandemError } from "../../core/errors.ts";
-import type { ReachNotice } from "../../core/person.ts";
+import type { PersonLabel, ReachNotice } from "../../core/person.ts";
 import type { AccessRules, Invitation } from "../../core/ports/access.ts";
 import { path } from "../client.ts";
 import { print, printList, remark } from "../console.ts";
@@ -15,7 +15,7 @@ export async function printInvitation({ client }: Context, name: string, person?
 
 const WHOSE = ["--person <name>", "whose account it is; default: a new member's, or yours if it is the first"] as const;
 
-type Admitted = { person?: { name: string; role: string } };
+type Admitted = { person?: PersonLabel };
 
 /** Says whom an account has been taken for, and what anyone but an owner can now reach. */
 async function explainAdmission(context: Context, channel: string, { person }: Admitted): Promise<void> {

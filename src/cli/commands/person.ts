@@ -138,6 +138,10 @@ async function remove({ client }: Context, name: string, options: RemoveOptions)
     const { body } = await client.request("GET", `${route}/export?thisNodeOnly=${options.thisNodeOnly ?? false}`);
     await saveDownload(body ?? ReadableStream.from([]), file);
   }
-  await client.call("DELETE", `${route}?data=delete`);
+  await client.call("DELETE", `${route}?data=delete`).catch((error) => {
+    if (file)
+      remark(`The export in ${file} is complete. To finish, run this again with --delete in place of --export.`);
+    throw error;
+  });
   print(`Removed ${person.name}. Their data is ${file ? `in ${file}` : "deleted"}.`);
 }

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { PersonLabel } from "../person.ts";
 
 /** What becomes of a stranger: a pairing code, or silence. `disabled` shuts out everyone, and `open` nobody. */
 export const AccessPolicy = z.enum(["pairing", "allowlist", "disabled", "open"]);
@@ -7,10 +8,7 @@ export type AccessPolicy = z.infer<typeof AccessPolicy>;
 const Entry = z.object({
   id: z.string(),
   name: z.string().optional(),
-  person: z
-    .object({ name: z.string(), role: z.enum(["owner", "member", "group"]) })
-    .optional()
-    .describe("Whose it is in Tandem."),
+  person: PersonLabel.optional().describe("Whose it is in Tandem."),
   /** Such an entry is changed in its file alone. */
   isFromFile: z.boolean().optional(),
 });

@@ -12,6 +12,7 @@ export const TerminalInfo = z.object({
   agent: z.string(),
   mode: TerminalMode,
   threadId: z.string().optional(),
+  audience: z.string().describe("Whose folders or turns it shows. Only those who see that audience can reach it."),
   /** A take-over is `waiting` until its thread's running turn has ended. */
   state: z.enum(["waiting", "starting", "open", "ended"]),
   /** Why it has ended. */

@@ -107,6 +107,8 @@ export interface StoredFile {
   size: number;
   /** Where it lies among the notes, if it came from a folder. */
   place?: string;
+  /** Who uploaded it, in a vault that knows. */
+  audience?: string;
   /** The notes that it is attached to. */
   noteIds: string[];
   chunks(): AsyncIterable<Uint8Array>;
@@ -212,7 +214,7 @@ export interface Vault {
 /** How much of a vault a caller may use. */
 export interface VaultLimits {
   access: VaultAccess;
-  /** Whose notes it sees. The notes that it creates belong to the first of them. */
+  /** Whose notes it sees. Those that it creates belong to its own audience, or else to the first owner. */
   audiences: Audiences;
   /** The owner's notes that it sees besides. */
   sharedTags?: SharedTag[];

@@ -13,6 +13,6 @@ export interface PeopleTables {
     created_at: string;
     removed_at: string | null;
   };
-  /** Whose an account or a group at a chat service is. */
-  identities: { transport: string; party: string; person: string };
+  /** Whose an account or a group at a chat service is. Null once that person has been deleted, which keeps it shut out. */
+  chat_accounts: { transport: string; party: string; person: string | null };
 }

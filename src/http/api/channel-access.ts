@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { Finding } from "../../core/finding.ts";
-import type { Person } from "../../core/person.ts";
+import { labelOf, PersonLabel } from "../../core/person.ts";
 import { AccessPolicy, AccessRules, Invitation } from "../../core/ports/access.ts";
 import { oneLine } from "../../core/text.ts";
 import { ok, type Route, route } from "../route.ts";
@@ -10,15 +10,12 @@ const Whose = z
   .string()
   .optional()
   .describe("Whose account it is, by name. Default: a new member's, or the owner's if it is the first.");
-const Holder = z.object({ name: z.string(), role: z.enum(["owner", "member", "group"]) });
-const holderIn = ({ name, role }: Person) => ({ name, role });
-
 /** How a channel's transport is doing, and who may use it. */
 export function channelAccessRoutes({
   channels,
   channelRuntime,
-  removal,
-}: Uses<"channels" | "channelRuntime" | "removal">): Route[] {
+  withdrawal,
+}: Uses<"channels" | "channelRuntime" | "withdrawal">): Route[] {
   const { access, status } = channelRuntime;
   return [
     route("GET /api/channels/:channel/status", {
@@ -52,28 +49,28 @@ export function channelAccessRoutes({
         requireMention: z.boolean().optional(),
         allowFrom: z.array(z.string()).max(1000).optional().describe("Empty: every member of the group."),
       }),
-      answer: ok({ person: Holder }),
+      answer: ok({ person: PersonLabel }),
       handle: async ({ params, body }) => ({
         ok: true,
-        person: holderIn(await (await access(params.channel)).allow(params.id, body)),
+        person: labelOf(await (await access(params.channel)).allow(params.id, body)),
       }),
     }),
     route("DELETE /api/channels/:channel/access/:id", {
       summary: "Shut a person or a group out, stop their messages there and pause their jobs",
       answer: ok({ removed: z.boolean() }),
-      handle: async ({ params }) => ({ ok: true, removed: await removal.shutOut(params.channel, params.id) }),
+      handle: async ({ params }) => ({ ok: true, removed: await withdrawal.shutOut(params.channel, params.id) }),
     }),
     route("POST /api/channels/:channel/pairings/:code", {
       summary: "Allow or deny whoever was given this pairing code",
       body: z.strictObject({ decision: z.enum(["allow", "deny"]), person: Whose }),
-      answer: ok({ request: AccessRules.shape.requests.element, person: Holder.optional() }),
+      answer: ok({ request: AccessRules.shape.requests.element, person: PersonLabel.optional() }),
       async handle({ params, body }) {
         const { request, holder } = await (await access(params.channel)).decide(
           params.code,
           body.decision === "allow",
           body.person,
         );
-        return { ok: true, request, person: holder && holderIn(holder) };
+        return { ok: true, request, person: holder && labelOf(holder) };
       },
     }),
     route("POST /api/channels/:channel/invitations", {

@@ -23,12 +23,12 @@ async function describe({ person: _, ...job }: StoredJob): Promise<Job> {
   return { ...job, words, nextRuns: job.enabled ? nextRuns : [] };
 }
 
-export function jobRoutes({ jobs, chatAccess }: Uses<"jobs" | "chatAccess">): Route[] {
+export function jobRoutes({ jobs, chatAccess, people }: Uses<"jobs" | "chatAccess" | "people">): Route[] {
   const find = (principal: Principal, id: string) => jobs.get(id, audiencesOf(principal));
 
   async function save(principal: Principal, job: Parameters<typeof jobs.save>[0]) {
     if (job.enabled || principal.isMember) await chatAccess.requireWritable(job.audience, job);
-    if (principal.isMember)
+    if (principal.isMember && job.enabled)
       checkJobLimits("A member", await jobs.list(only(job.audience)), { ...job, id: jobIdFor(job.audience, job.id) });
     return { ok: true, job: await describe(await jobs.save(job, writerOf(principal))) };
   }
@@ -56,7 +56,7 @@ export function jobRoutes({ jobs, chatAccess }: Uses<"jobs" | "chatAccess">): Ro
       async handle({ body: { person, ...job }, principal }) {
         if (person !== undefined && principal.isMember)
           throw new TandemError("forbidden", `Only an owner can set "person". Leave it out.`);
-        const audience = person === undefined ? personOf(principal) : await chatAccess.idOf(person);
+        const audience = person === undefined ? personOf(principal) : (await people.require(person)).id;
         return save(principal, { ...job, audience, hops: 0 });
       },
     }),

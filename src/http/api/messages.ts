@@ -26,9 +26,9 @@ const Send = z.object({
 });
 
 export function messageRoutes(
-  services: Uses<"threads" | "chatAccess" | "channels" | "bus" | "accept" | "control" | "history">,
+  services: Uses<"threads" | "chatAccess" | "people" | "channels" | "bus" | "accept" | "control" | "history">,
 ): Route[] {
-  const { threads, chatAccess, channels, bus, accept, control, history } = services;
+  const { threads, chatAccess, people, channels, bus, accept, control, history } = services;
   /** A removed agent's messages can still be read. */
   const requireReadable = async (channel: string) =>
     (await history.hasMessages(channel, EVERYONE)) || channels.require(channel);
@@ -47,7 +47,7 @@ export function messageRoutes(
         if (thread && !includes(audiencesOf(principal), thread.audience)) throw noSuchThread(thread.id);
         const audience = thread?.channel === channel ? thread.audience : person;
         await chatAccess.requireWritable(person, { channel, threadId: thread?.id });
-        const signed = await chatAccess.signatureOf(person);
+        const signed = await people.signatureOf(person);
         const by = automated ? ({ ...signed, author: "automation", sender: AUTOMATION } as const) : signed;
         // One person's id must not make another's message a repeat.
         const sourceId = person === OWNER ? id : `${person}:${id}`;
@@ -70,7 +70,7 @@ export function messageRoutes(
       answer: z.object({ messages: z.array(ListedMessage) }),
       async handle({ params: { channel }, query: { person, ...query }, principal }) {
         await requireReadable(channel);
-        const audiences = await chatAccess.narrow(audiencesOf(principal), person);
+        const audiences = await people.narrow(audiencesOf(principal), person);
         return { messages: await history.messages({ channel, audiences, ...query }) };
       },
     }),

@@ -55,7 +55,7 @@ export function peopleRoutes(
       answer: z.object({ person: ListedPerson, channels: z.array(UsableChannel) }),
       handle: async ({ principal }) => ({
         person: await people.describe(personOf(principal)),
-        channels: await chatAccess.channelsOf(personOf(principal)),
+        channels: await chatAccess.usableChannels(personOf(principal)),
       }),
     }),
 

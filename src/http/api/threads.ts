@@ -8,7 +8,12 @@ import { checkChannel, checkVisible } from "../router.ts";
 import type { Uses } from "../services.ts";
 import { WhoseQuery } from "./shapes.ts";
 
-export function threadRoutes({ threads, warmUp, chatAccess }: Uses<"threads" | "warmUp" | "chatAccess">): Route[] {
+export function threadRoutes({
+  threads,
+  warmUp,
+  chatAccess,
+  people,
+}: Uses<"threads" | "warmUp" | "chatAccess" | "people">): Route[] {
   async function visibleThread(principal: Principal, id: string) {
     const thread = await threads.get(id);
     checkVisible(principal, thread, noSuchThread(id));
@@ -41,7 +46,7 @@ export function threadRoutes({ threads, warmUp, chatAccess }: Uses<"threads" | "
       answer: z.object({ threads: z.array(Thread) }),
       async handle({ principal, query: { channel = principal.channel, person, ...page } }) {
         checkChannel(principal, channel);
-        const audiences = await chatAccess.narrow(audiencesOf(principal), person);
+        const audiences = await people.narrow(audiencesOf(principal), person);
         return { threads: await threads.list({ channel, audiences, ...page }) };
       },
     }),

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { vaultOfChannel } from "../../agents/routing.ts";
 import { chatKey } from "../../conversations/chats.ts";
-import { inboundInState, updateThread } from "../../conversations/rows.ts";
+import { inboundInState, NOTE_SOURCE, updateThread } from "../../conversations/rows.ts";
 import { freeNotePath, subjectKey } from "../../conversations/threads.ts";
 import { SLUG } from "../../core/agent.ts";
 import { OWNER } from "../../core/audience.ts";
@@ -11,7 +11,6 @@ import { EMBEDDED } from "../../core/ports/vaults.ts";
 import { oneLine } from "../../core/text.ts";
 import { type Db, type Tx, transact } from "../../db/database.ts";
 import { saveCheckpoint } from "../../turns/checkpoints.ts";
-import { NOTE_SOURCE } from "../../vault/sync/delivery.ts";
 
 const CHUNK_BYTES = 2 ** 20;
 

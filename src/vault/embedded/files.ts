@@ -75,6 +75,7 @@ export async function findFile(db: Db, vault: string, path: string): Promise<Omi
     mimeType: file.mime_type,
     size: file.size,
     place: file.place ?? undefined,
+    audience: file.audience,
     noteIds,
   };
 }

@@ -1,7 +1,7 @@
 import { addedChannels, routeChannel } from "../../agents/routing.ts";
 import { describeMessages } from "../../conversations/history.ts";
 import { addEvent } from "../../conversations/message-store.ts";
-import { findMessage, loadFiles, loadThread } from "../../conversations/rows.ts";
+import { findMessage, loadFiles, loadThread, NOTE_SOURCE } from "../../conversations/rows.ts";
 import { describeThread, selectThreads } from "../../conversations/threads.ts";
 import { isRefusal, messageOf } from "../../core/errors.ts";
 import { textField } from "../../core/ports/vault.ts";
@@ -11,9 +11,6 @@ import { type Basics, type Work, workerOf } from "../../queue/lanes.ts";
 import { type Delivery, sendLane } from "../../queue/vault-lanes.ts";
 import { isDown } from "../remote/sync-queue.ts";
 import { createMirror, type Mirror, type MirroredMessage } from "./mirror.ts";
-
-/** The source of the messages that began as notes in a vault. */
-export const NOTE_SOURCE = "note";
 
 /** A vault that comes back has its deliveries go on at once. */
 const WHILE_DOWN_MS = 5 * 60_000;
@@ -51,6 +48,7 @@ export function createDeliveryWorker({ db, lanes, vaults, claimOf, log }: Delive
       ...describeThread(row),
       definitionId: row.definition_id ?? undefined,
       sessionId: row.session_id ?? undefined,
+      instructions: JSON.parse(row.instructions_json ?? "{}").text,
       backend: (await routeChannel(db, row.channel))?.agent?.backend ?? "attached",
       mode: row.key === "" ? "single-threaded" : "multi-threaded",
     });

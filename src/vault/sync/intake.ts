@@ -4,7 +4,7 @@ import type { Accept } from "../../conversations/accept.ts";
 import type { Chains } from "../../conversations/chains.ts";
 import { type Cause, checkSize, type Incoming } from "../../conversations/enqueue.ts";
 import { takeInstructions } from "../../conversations/instructions.ts";
-import { findInbound, findThread } from "../../conversations/rows.ts";
+import { findInbound, findThread, NOTE_SOURCE } from "../../conversations/rows.ts";
 import type { Audiences } from "../../core/audience.ts";
 import { EVERYONE, isGroup, OWNER } from "../../core/audience.ts";
 import { TandemError } from "../../core/errors.ts";
@@ -13,7 +13,6 @@ import { MIRRORS, type Note, type NoteChange, TAGS, textField, type Writer } fro
 import { noteKey, type Vaults } from "../../core/ports/vaults.ts";
 import { within } from "../../db/audience.ts";
 import { type Db, transact } from "../../db/database.ts";
-import { NOTE_SOURCE } from "./delivery.ts";
 
 const ROUTING_KEYS = ["channel", "agent"];
 

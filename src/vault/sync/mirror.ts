@@ -35,6 +35,8 @@ interface MirroredThread extends Thread {
   mode: AgentSpec["mode"];
   backend: AgentSpec["backend"];
   sessionId?: string;
+  /** The text for a note that has to be written anew. */
+  instructions?: string;
 }
 
 /** Not the owner: nothing that Tandem writes on others' behalf may count as consent. */
@@ -123,7 +125,11 @@ export function createMirror(vault: Vault) {
       const note = await noteOf(thread, metadata.agent);
       // Only the metadata is Tandem's. The note's text belongs to the owner.
       if (note) await vault.update(note.id, { metadata, force: true }, TANDEM);
-      else await create({ id: thread.id, path: thread.notePath, tags: [TAGS.thread], metadata }, thread.audience);
+      else
+        await create(
+          { id: thread.id, path: thread.notePath, content: thread.instructions, tags: [TAGS.thread], metadata },
+          thread.audience,
+        );
     },
 
     async removeNotes(ids: string[]) {

@@ -1,7 +1,7 @@
 import type { ColumnDefinitionBuilder } from "kysely";
 import type { Db } from "../../database.ts";
 import { isPostgres } from "../../dialect.ts";
-import { index, key, partOf, required, unique } from "../columns.ts";
+import { index, key, required, unique } from "../columns.ts";
 
 const OWNERS_COLUMNS = [
   ["threads", "audience"],
@@ -46,11 +46,11 @@ function* tables(db: Db) {
     .addColumn("created_at", "text", required)
     .addColumn("removed_at", "text");
   yield db.schema
-    .createTable("identities")
+    .createTable("chat_accounts")
     .addColumn("transport", "text", required)
     .addColumn("party", "text", required)
-    .addColumn("person", "text", partOf("people.id"))
-    .addPrimaryKeyConstraint("identities_key", ["transport", "party"]);
+    .addColumn("person", "text", (column) => column.references("people.id").onDelete("set null"))
+    .addPrimaryKeyConstraint("chat_accounts_key", ["transport", "party"]);
   const owners = (column: ColumnDefinitionBuilder) => column.notNull().defaultTo("owner");
   for (const [table, column] of OWNERS_COLUMNS) yield db.schema.alterTable(table).addColumn(column, "text", owners);
   // On SQLite this table is temporary, and made at each start.

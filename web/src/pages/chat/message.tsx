@@ -4,7 +4,7 @@ import { memo } from "react";
 import type { ListedMessage } from "../../../../src/http/api/shapes.ts";
 import { api } from "../../api/client.ts";
 import { useAction } from "../../api/hooks.ts";
-import { useCanWrite, useMember } from "../../api/viewer.ts";
+import { useCanWrite } from "../../api/viewer.ts";
 import { Button, IconButton } from "../../ui/button.tsx";
 import { CopyButton } from "../../ui/copy-button.tsx";
 import { formatCost, Time } from "../../ui/format.tsx";
@@ -13,7 +13,7 @@ import { Badge, Failure, Notice } from "../../ui/status.tsx";
 import { Files } from "./files.tsx";
 import { Fold } from "./fold.tsx";
 import { Parts } from "./parts.tsx";
-import { Reason, withoutShellCommands } from "./reason.tsx";
+import { Reason } from "./reason.tsx";
 import { CALLBACK_TAG, useSender, YOU } from "./senders.ts";
 import { STATES } from "./states.ts";
 import { FoldedTools } from "./tools.tsx";
@@ -74,7 +74,7 @@ export const InboundRow = memo(function InboundRow(row: Row & { showsTools: bool
 
 export const OutboundRow = memo(function OutboundRow(row: Row & { agent: string; toolCalls?: number }) {
   const { sender, ts, inReplyTo, files, parts, partial } = row.message;
-  const text = useMember() && sender === "tandem" ? withoutShellCommands(row.message.text) : row.message.text;
+  const { text } = row.message;
   const name = sender === "session" ? row.agent : sender === "tandem" ? "Tandem" : sender;
   return (
     <article className={`message outbound ${sender === "tandem" ? "from-tandem" : ""}`} {...rowAttributes(row)}>
