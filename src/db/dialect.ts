@@ -20,6 +20,8 @@ export interface SearchIndex {
   add(noteSeq: number, words: string): RawBuilder<unknown>;
   remove(noteSeq: number): RawBuilder<unknown>;
   matching(phrases: string[]): RawBuilder<unknown>;
+  /** Notes with a stem that begins as `start` does, or with one of `words`. */
+  starting(start: string, words: string[]): RawBuilder<unknown>;
   /** Indexes some of what `add` put off, if it puts any off. It needs no write lock, and changes no search's result. */
   catchUp?: RawBuilder<unknown>;
 }

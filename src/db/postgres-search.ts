@@ -1,5 +1,6 @@
-import { sql } from "kysely";
+import { type RawBuilder, sql } from "kysely";
 import type { SearchIndex } from "./dialect.ts";
+import { fold } from "./search-words.ts";
 
 /** A `tsvector` keeps at most 256 positions of a word, so a text is indexed in passages no longer than that. */
 const PASSAGE_WORDS = 256;
@@ -34,22 +35,25 @@ export const postgresSearch: SearchIndex = {
   remove: (noteSeq) => sql`delete from note_search where note_seq = ${noteSeq}`,
   matching(phrases) {
     const pieces = phrases.flatMap((phrase) => runsOf(phrase, PHRASE_WORDS, 1));
-    const selects = (pieces.length > 0 ? pieces : [""]).map(
-      (piece) => sql`select distinct note_seq from note_search where words @@ phraseto_tsquery('tandem', ${piece})
-        or unindexed is not null and to_tsvector('tandem', unindexed) @@ phraseto_tsquery('tandem', ${piece})`,
+    const selects = (pieces.length > 0 ? pieces : [""]).map((piece) =>
+      holding(sql`phraseto_tsquery('tandem', ${piece})`),
     );
     return sql`select note_seq from (${sql.join(selects, sql` intersect `)}) found`;
   },
+  starting(start, words) {
+    const query = [`'${start}':*`, ...words.map((word) => `'${word}'`)].join(" | ");
+    return holding(sql`to_tsquery('tandem', ${query})`);
+  },
 };
+
+function holding(query: RawBuilder<unknown>): RawBuilder<unknown> {
+  return sql`select distinct note_seq from note_search where words @@ ${query}
+    or unindexed is not null and to_tsvector('tandem', unindexed) @@ ${query}`;
+}
 
 /** Case and accents are folded here, since what the server does with them depends on its locale. */
 function runsOf(text: string, length: number, overlap: number): string[] {
-  const words = text
-    .normalize("NFD")
-    .replace(/(\p{Script=Latin})\p{M}+/gu, "$1")
-    .normalize("NFC")
-    .toLowerCase()
-    .split(/ +/);
+  const words = fold(text).split(/ +/);
   const step = length - overlap;
   const count = Math.max(1, Math.ceil((words.length - overlap) / step));
   return Array.from({ length: count }, (_, run) => words.slice(run * step, run * step + length).join(" "));

@@ -2,10 +2,11 @@ import type { RawBuilder } from "kysely";
 import type { Db } from "./database.ts";
 import { isPostgres } from "./dialect.ts";
 import { postgresSearch } from "./postgres-search.ts";
+import { UNSPACED } from "./search-words.ts";
 import { sqliteSearch } from "./sqlite-search.ts";
 
-/** These scripts put no spaces between words, so each character is indexed as one, and found as part of a phrase. */
-const UNSPACED = /[\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}]/gu;
+/** The most letters of an ending, such as "-ization", that stemming takes off, and the fewest that it leaves. */
+const [LONGEST_ENDING, SHORTEST_STEM] = [7, 3];
 const PHRASE_OR_WORD = /"[^"]*"|[^\s"]+/g;
 const NOT_WORDS = /[^\p{L}\p{N}\p{M} ]+/gu;
 
@@ -45,6 +46,19 @@ export function createIndexer(db: Db): () => void {
 /** Selects the `note_seq` of notes that hold each word and quoted phrase. Nothing else in `text` is syntax. */
 export function notesMatching(db: Db, text: string): RawBuilder<unknown> {
   return indexOf(db).matching((text.match(PHRASE_OR_WORD) ?? []).map(wordsOf).filter(Boolean));
+}
+
+/**
+ * Selects the `note_seq` of notes with a word that begins with `start`, and of some more. The index has only stems, so
+ * "runni" must also find "run", and "hopi" must find "hope".
+ */
+export function notesWithPrefix(db: Db, start: string): RawBuilder<unknown> {
+  const stems: string[] = [];
+  for (let end = Math.max(SHORTEST_STEM, start.length - LONGEST_ENDING); end < start.length; end++) {
+    const kept = start.slice(0, end);
+    if (/^[a-z]+$/.test(kept)) stems.push(kept, ...(start[end] === "i" ? [`${kept}e`] : []));
+  }
+  return indexOf(db).starting(wordsOf(start), stems);
 }
 
 function wordsOf(text: string): string {

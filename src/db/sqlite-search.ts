@@ -12,4 +12,8 @@ export const sqliteSearch: SearchIndex = {
   remove: (noteSeq) => sql`delete from note_search where rowid = ${noteSeq}`,
   matching: (phrases) =>
     sql`select rowid as note_seq from note_search where note_search match ${`"${phrases.join('" "')}"`}`,
+  starting(start, words) {
+    const query = [`"${start}" *`, ...words.map((word) => `"${word}"`)].join(" OR ");
+    return sql`select rowid as note_seq from note_search where note_search match ${query}`;
+  },
 };

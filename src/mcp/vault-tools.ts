@@ -3,7 +3,7 @@ import { OWNER } from "../core/audience.ts";
 import type { Vault, VaultLimits, Writer } from "../core/ports/vault.ts";
 import type { Tool } from "../core/tools.ts";
 import { createNotes, deleteNote, deleteTag, listNotes, listTags, showNote, showTag } from "../vault/answers.ts";
-import { noteCreation, noteDraft, notePatch, noteQuery, tagDeclaration, tagName } from "../vault/input.ts";
+import { noteCreation, noteDraft, noteOrder, notePatch, noteQuery, tagDeclaration, tagName } from "../vault/input.ts";
 import { limitVault } from "../vault/limits.ts";
 import { audienceOf } from "../vault/limits-rules.ts";
 import { tool } from "./tool.ts";
@@ -27,12 +27,19 @@ function readingTools(vault: Vault, limits: VaultLimits): Tool[] {
     tool({
       name: "query-notes",
       description:
-        "Read one note in full by `id`, or list the notes that pass all the given filters. A list is oldest first " +
-        "and gives previews: set `sort` to desc for the newest, and `include_content` for whole texts." +
+        "Read one note in full by `id`, or list the notes that pass all the given filters. `search` takes words or " +
+        "a whole question, and gives the best notes first, each with its best `passage`. With `sort` asc, desc or " +
+        "updated, every word must occur instead. Any other list is oldest first. A list gives previews: set " +
+        "`include_content` for whole texts." +
         (notes ? OWN_NOTES : ""),
-      input: noteQuery.extend({ id: ref.optional(), include_attachments: z.boolean().optional() }).strict(),
-      run: ({ id, include_attachments, ...query }) =>
-        id ? showNote(vault, id, include_attachments) : listNotes(vault, query, include_attachments),
+      input: noteQuery
+        .extend({ id: ref.optional(), sort: noteOrder.optional(), include_attachments: z.boolean().optional() })
+        .strict(),
+      run: ({ id, include_attachments, ...query }) => {
+        if (id) return showNote(vault, id, include_attachments);
+        const sort = query.sort ?? (query.search?.trim() && query.cursor === undefined ? "relevance" : "asc");
+        return listNotes(vault, { ...query, sort }, include_attachments);
+      },
     }),
     tool({
       name: "list-tags",

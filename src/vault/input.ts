@@ -139,6 +139,10 @@ const fieldFilter = z.union(
   "must be a value, or an object of eq, ne, gt, gte, lt, lte (a value), in, not_in (a list) and exists (true or false)",
 );
 
+export const noteOrder = choice("asc", "desc", "updated", "relevance").describe(
+  "asc and desc go by creation. updated is the latest change first. relevance ranks a search.",
+);
+
 export const noteQuery = z.object({
   tag: tagList(MAX.filters).optional().describe("Notes with these tags, or with tags declared beneath them."),
   tag_match: choice("any", "all").default("any"),
@@ -147,13 +151,18 @@ export const noteQuery = z.object({
   path_prefix: plain(MAX.pathLength)
     .transform((prefix) => prefix.replace(/^\/+/, ""))
     .optional(),
-  search: z.string().max(MAX.searchLength).optional().describe('Words and "quoted phrases" that must all occur.'),
+  search: z
+    .string()
+    .max(MAX.searchLength)
+    .optional()
+    .describe('Words and "quoted phrases" that must all occur. Sorted by relevance, only the phrases must.'),
+  prefix: z.boolean().optional().describe("Sorted by relevance, the last word also matches the start of a word."),
   metadata: keyed(fieldFilter)
     .refine((filters) => Object.keys(filters).length <= MAX.filters, `must have at most ${MAX.filters} fields`)
     .optional()
     .describe('Such as {"status": "open", "due": {"lt": "2027-01-01"}}. Also takes created_at and updated_at.'),
   include_content: z.boolean().default(false).describe("Give each note's content in place of a preview."),
-  sort: choice("asc", "desc").default("asc").describe("By creation time. desc is newest first."),
+  sort: noteOrder.default("asc"),
   limit: z.int().min(0).max(MAX.pageNotes).default(50),
   offset: z.int().min(0).max(MAX.offset).default(0),
   cursor: z.string().optional().describe('Walks in order of change: "" to begin, then the last next_cursor.'),

@@ -5,6 +5,7 @@ import { openVault } from "../support/vault.ts";
 import { limitsContract } from "./vault-limits.ts";
 import { notesContract } from "./vault-notes.ts";
 import { queriesContract } from "./vault-queries.ts";
+import { rankingContract } from "./vault-ranking.ts";
 
 /** Each `open` gives an empty, disposable `Vault`. */
 describe.each([
@@ -21,5 +22,6 @@ describe.each([
 ])("$name", ({ open, ...traits }) => {
   describe("notes", () => notesContract(open, traits));
   describe("queries", () => queriesContract(open, traits));
+  describe("ranking", () => rankingContract(open, traits));
   describe("within limits", () => limitsContract(open, traits));
 });

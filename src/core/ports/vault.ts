@@ -59,12 +59,14 @@ export interface NoteQuery {
   exclude_tag?: string[];
   path?: string;
   path_prefix?: string;
-  /** Words and "quoted phrases" that must all occur in the path or content. */
+  /** Words and "quoted phrases" that must all occur in the path or content. In a ranked search, any word will do. */
   search?: string;
+  /** In a ranked search, the last word also matches the start of a word. */
+  prefix?: boolean;
   metadata?: Record<string, Scalar | FieldFilter>;
   include_content?: boolean;
-  /** By creation. Default `asc`. */
-  sort?: "asc" | "desc";
+  /** `asc`, the default, and `desc` go by creation. `updated` is the latest change first. `relevance` ranks a `search`. */
+  sort?: "asc" | "desc" | "updated" | "relevance";
   limit?: number;
   offset?: number;
   /** Walks in the order of last change instead. Empty to begin. */
@@ -72,7 +74,15 @@ export interface NoteQuery {
 }
 
 /** A note in a list. It has `content` only when that was asked for. */
-export type ListedNote = Omit<Note, "content"> & { content?: string; byteSize: number; preview: string };
+export type ListedNote = Omit<Note, "content"> & {
+  content?: string;
+  byteSize: number;
+  preview: string;
+  /** In a ranked search: the part of the note that matches best, as plain text. */
+  passage?: string;
+  /** The start and end of each matched word in `passage`, in UTF-16 code units. The end is exclusive. */
+  matches?: [number, number][];
+};
 
 export interface NotePage {
   notes: ListedNote[];

@@ -45,7 +45,7 @@ export interface VaultTables {
     /** For a note that came from a file: how that file was written. */
     source: Json | null;
   };
-  /** What a note can be looked up by: a row for each tag and each metadata field. */
+  /** What a note can be looked up by: a row for each tag, each metadata field and each word of its names. */
   note_facets: { note_seq: number; name: string; value: string; number: number | null };
   deleted_notes: { vault: string; id: string; tick: number; updated_at: string; writer: Json; foreign_marks: Json };
   declared_tags: { vault: string; tag: string; declaration: Json };

@@ -8,7 +8,16 @@ const fields = z.record(z.string(), z.unknown());
 export const note = Note.extend({ attachments: z.array(Attachment).optional() });
 
 const listedNotes = z.array(
-  note.extend({ content: z.string().optional(), byteSize: z.int().optional(), preview: z.string().optional() }),
+  note.extend({
+    content: z.string().optional(),
+    byteSize: z.int().optional(),
+    preview: z.string().optional(),
+    passage: z.string().optional().describe("With sort=relevance: the part that matches best, as plain text."),
+    matches: z
+      .array(z.array(z.int()).length(2))
+      .optional()
+      .describe("The [start, end) of each matched word in the passage, in UTF-16 code units."),
+  }),
 );
 
 export const noteList = z.union([listedNotes, z.object({ notes: listedNotes, next_cursor: z.string() })]);

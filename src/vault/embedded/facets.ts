@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import type { Db } from "../../db/database.ts";
+import { NAME_FACET, nameKeys } from "../../db/search-names.ts";
 import type { NoteBody } from "../patch.ts";
 import { isAgentTag } from "../tags.ts";
 
@@ -27,10 +28,12 @@ export function facetNumber(value: unknown): number | null {
   return typeof value === "string" && value.length < 32 && DECIMAL.test(value) ? Number(value) : null;
 }
 
-export async function addFacets(db: Db, noteSeq: number, { tags, metadata }: NoteBody): Promise<void> {
+export async function addFacets(db: Db, noteSeq: number, body: NoteBody): Promise<void> {
+  const { tags, metadata } = body;
   const facets = [
     ...(tags.some(isAgentTag) ? [] : [ORDINARY]),
     ...tags.map((value) => ({ name: TAG, value })),
+    ...nameKeys(body).map((value) => ({ name: NAME_FACET, value })),
     ...Object.entries(metadata).map(([key, value]) => ({
       name: fieldFacet(key),
       value: facetValue(value),

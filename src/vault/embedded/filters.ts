@@ -35,11 +35,12 @@ export function queryFilters(db: Db, query: NoteQuery, declared: TagDeclaration[
   if (exclude_tag.length > 0) filters.push(not(tagged(exclude_tag)));
   if (path) filters.push(indexedColumn(sql`path = ${path}`));
   if (path_prefix) filters.push(pathStartsWith(path_prefix));
-  if (search?.trim()) {
-    const source = notesMatching(db, search);
-    filters.push({ test: sql`exists (select 1 from (${source}) hit where note_seq = notes.seq)`, sources: [source] });
-  }
+  if (search?.trim()) filters.push(listedBy(notesMatching(db, search)));
   return filters;
+}
+
+export function listedBy(source: Source): Filter {
+  return { test: sql`exists (select 1 from (${source}) hit where note_seq = notes.seq)`, sources: [source] };
 }
 
 /** An expression, so that the database walks the index that the query is about, and not that of the vaults. */
@@ -79,6 +80,12 @@ export function facetIn(name: string, values: string[]): Filter {
     test: values.length > 0 ? hasFacet(name, sql`value in (${sql.join(values)})`) : sql`false`,
     sources: values.map((value) => sql`select note_seq from note_facets where name = ${name} and value = ${value}`),
   };
+}
+
+export function facetStartsWith(name: string, start: string): Filter {
+  const inRange = sql`value >= ${start} and value < ${start + LAST_CHARACTER}`;
+  const source = sql`select distinct note_seq from note_facets where name = ${name} and ${inRange}`;
+  return { test: sql`(seq + 0) in (${source})`, sources: [source] };
 }
 
 export function allOf(filters: Filter[]): RawBuilder<SqlBool> {
@@ -149,13 +156,13 @@ function pathStartsWith(prefix: string): Filter {
   return { ...indexedColumn(inRange(sql`path`)), test: inRange(sql`(path || '')`) };
 }
 
-function either(filters: Filter[]): Filter {
+export function either(filters: Filter[]): Filter {
   return {
     test: sql`${sql.join([sql`false`, ...filters.map(({ test }) => test)], sql` or `)}`,
     sources: filters.flatMap(({ sources = [] }) => sources),
   };
 }
 
-function not({ test }: Filter): Filter {
+export function not({ test }: Filter): Filter {
   return { test: sql`not (${test})` };
 }

@@ -1,10 +1,12 @@
 import { randomUUID } from "node:crypto";
+import { isDeepStrictEqual } from "node:util";
 import { OWNER } from "../../core/audience.ts";
 import { type Note, type NoteDraft, type NotePatch, TAGS, type Writer } from "../../core/ports/vault.ts";
 import { EMBEDDED } from "../../core/ports/vaults.ts";
 import { oneLine } from "../../core/text.ts";
 import type { Db } from "../../db/database.ts";
 import { addToSearch, removeFromSearch } from "../../db/search.ts";
+import { namesOf } from "../../db/search-names.ts";
 import { dropEdits, editsOf, logChange, logCreation, logDeletion } from "../history/edits.ts";
 import { noSuchNote } from "../missing.ts";
 import {
@@ -100,7 +102,8 @@ export async function reviseNote(tx: Db, stored: StoredNote, patch: NotePatch, w
     })
     .where("seq", "=", seq)
     .execute();
-  if (patch.tags || patch.metadata) await replaceFacets(tx, seq, after);
+  if (patch.tags || patch.metadata || !isDeepStrictEqual(namesOf(before), namesOf(after)))
+    await replaceFacets(tx, seq, after);
   if (after.content !== before.content || after.path !== before.path) {
     await tx
       .updateTable("note_contents")

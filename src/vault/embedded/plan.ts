@@ -7,11 +7,15 @@ const SAMPLE = 500;
 /** Each source takes a statement of its own. */
 const MAX_SOURCES = 32;
 
-export type Walk = { by: "seq"; direction: "asc" | "desc" } | { by: "tick"; direction: "asc" };
+export type Walk =
+  | { by: "seq"; direction: "asc" | "desc" }
+  | { by: "tick"; direction: "asc" }
+  | { by: "updated_at"; direction: "desc"; vault: string };
 
 export interface Match {
   seq: number;
   tick: number;
+  updated_at: string;
   content_bytes: number;
   metadata_bytes: number;
 }
@@ -29,14 +33,18 @@ export async function findMatches(db: Db, filters: Filter[], walk: Walk, count: 
     // SQLite keeps the order of a cross join.
     const from = source
       ? sql`(${source}) listed cross join notes where notes.seq = listed.note_seq and`
-      : sql`notes where`;
-    const order = sql.ref(source && walk.by === "seq" ? "listed.note_seq" : walk.by);
-    const { rows } = await sql<Match>`select seq, tick, content_bytes, metadata_bytes from ${from} ${rest}
+      : sql`notes where ${walk.by === "updated_at" ? sql`vault = ${walk.vault} and` : sql``}`;
+    const column = sql.ref(source && walk.by === "seq" ? "listed.note_seq" : walk.by);
+    // Notes can share a time.
+    const order = walk.by === "updated_at" ? sql`updated_at desc, seq` : column;
+    const { rows } = await sql<Match>`select seq, tick, updated_at, content_bytes, metadata_bytes from ${from} ${rest}
       order by ${order} ${sql.raw(walk.direction)} limit ${count}`.execute(db);
     for (const row of rows) matches.set(row.seq, row);
   }
   const sign = walk.direction === "asc" ? 1 : -1;
-  return [...matches.values()].sort((a, b) => sign * (a[walk.by] - b[walk.by])).slice(0, count);
+  const compare = (a: Match, b: Match) =>
+    Number(a[walk.by] > b[walk.by]) - Number(a[walk.by] < b[walk.by]) || a.seq - b.seq;
+  return [...matches.values()].sort((a, b) => sign * compare(a, b)).slice(0, count);
 }
 
 /** A condition on `notes` for visiting every note that passes, in no order. */

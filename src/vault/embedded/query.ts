@@ -6,9 +6,12 @@ import type { ListedNote, NotePage, NoteQuery, VaultView } from "../../core/port
 import type { Db } from "../../db/database.ts";
 import { MAX, requireAtMost } from "../capacity.ts";
 import type { noteQuery } from "../input.ts";
+import type { Passage } from "../search/passage.ts";
+import { rankedPage, rankedSearchOf } from "../search/rank.ts";
+import { collectionsOf } from "./collections.ts";
 import { declaredTags } from "./declarations.ts";
 import { queryFilters, viewFilters } from "./filters.ts";
-import { everyMatch, findMatches, type Match } from "./plan.ts";
+import { everyMatch, findMatches, type Match, type Walk } from "./plan.ts";
 import { decodeHead } from "./rows.ts";
 
 export async function queryNotes(
@@ -21,9 +24,20 @@ export async function queryNotes(
   // Whoever has only their own notes must not learn from them how the owner has arranged the tags.
   const declared =
     (query.tag || query.exclude_tag) && !view?.creator && !view?.sharedTags ? await declaredTags(db, vault) : [];
-  const filters = [...queryFilters(db, query, declared), ...viewFilters(vault, view)];
+  const ranked = rankedSearchOf(query);
+  const search = ranked ? ranked.required : query.search;
+  const filters = [...queryFilters(db, { ...query, search }, declared), ...viewFilters(vault, view)];
+  if (ranked) {
+    const page = await rankedPage(collectionsOf(db, filters, query), ranked, query);
+    const hits = page.map(({ item, ...found }) => ({ ...item, found }));
+    return { notes: await loadPage(db, hits, include_content) };
+  }
   if (query.cursor === undefined) {
-    const matches = await findMatches(db, filters, { by: "seq", direction: sort }, offset + limit);
+    const walk: Walk =
+      sort === "updated"
+        ? { by: "updated_at", direction: "desc", vault }
+        : { by: "seq", direction: sort === "desc" ? "desc" : "asc" };
+    const matches = await findMatches(db, filters, walk, offset + limit);
     return { notes: await loadPage(db, matches.slice(offset), include_content) };
   }
   const after = decodeCursor(query);
@@ -55,7 +69,7 @@ export async function countNotes(
   return counts;
 }
 
-async function loadPage(db: Db, matches: Match[], withContent: boolean): Promise<ListedNote[]> {
+async function loadPage(db: Db, matches: (Match & { found?: Passage })[], withContent: boolean): Promise<ListedNote[]> {
   if (matches.length === 0) return [];
   const bytes = matches.reduce((sum, note) => sum + note.metadata_bytes + (withContent ? note.content_bytes : 0), 0);
   requireAtMost(MAX.pageBytes, bytes, "bytes in a page", 'Lower "limit", or leave out "include_content".');
@@ -67,14 +81,17 @@ async function loadPage(db: Db, matches: Match[], withContent: boolean): Promise
     .where("seq", "in", seqs)
     .execute();
   const bySeq = new Map(rows.map((row) => [row.seq, row]));
-  return seqs
-    .flatMap((seq) => bySeq.get(seq) ?? [])
-    .map((row) => ({
+  return matches.flatMap(({ seq, found }) => {
+    const row = bySeq.get(seq);
+    if (!row) return [];
+    return {
       ...decodeHead(row),
       ...(row.content !== undefined && { content: JSON.parse(row.content) }),
       byteSize: row.content_bytes,
       preview: JSON.parse(row.preview),
-    }));
+      ...found,
+    };
+  });
 }
 
 /** A place in the order of change, tied to the filters that it was reached under. */
@@ -83,7 +100,7 @@ export function encodeCursor(tick: number, query: NoteQuery): string {
 }
 
 export function decodeCursor(query: NoteQuery): number {
-  if (query.sort === "desc" || query.offset) {
+  if ((query.sort ?? "asc") !== "asc" || query.offset) {
     throw new TandemError("invalid_request", 'A "cursor" walks forward in order of change. Drop "sort" and "offset".');
   }
   if (!query.cursor) return 0;

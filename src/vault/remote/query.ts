@@ -1,11 +1,15 @@
 import pLimit from "p-limit";
+import type { z } from "zod";
 import { parse } from "../../core/parse.ts";
 import type { ListedNote, NotePage, NoteQuery, TagDeclaration, Vault, VaultView } from "../../core/ports/vault.ts";
 import { MAX, requireAtMost } from "../capacity.ts";
 import { decodeCursor, encodeCursor } from "../embedded/query.ts";
 import { noteQuery } from "../input.ts";
 import { canRead } from "../limits-rules.ts";
+import { rankedPage, rankedSearchOf } from "../search/rank.ts";
+import type { Search } from "../search/terms.ts";
 import { withDescendants } from "../tags.ts";
+import { remoteCollections } from "./collections.ts";
 import { getById, listAll, listed, listPage, listPages } from "./listing.ts";
 import { matcherFor } from "./matching.ts";
 import type { Wire } from "./wire.ts";
@@ -55,11 +59,29 @@ export function remoteQueries(
     return whole.flatMap((note) => (note && canRead(view, note) ? [listed(note)] : []));
   }
 
+  async function findRanked(query: z.output<typeof noteQuery>, view: VaultView, ranked: Search): Promise<ListedNote[]> {
+    const read = async (notes: ListedNote[]) =>
+      (await withContent(notes, view)).map(({ id, content = "" }) => ({ id, content }));
+    const remote = { find: (search: string) => find({ ...query, search, sort: "desc" }, view, Infinity), read };
+    const page = await rankedPage(await remoteCollections(remote, ranked), ranked, query);
+    const hits = new Map(page.map(({ item, ...found }) => [item.note.id, { ...item.note, ...found }]));
+    if (!query.include_content) return [...hits.values()];
+    return (await withContent([...hits.values()], view)).map((note) => ({ ...hits.get(note.id), ...note }));
+  }
+
   return {
     async query(input, view = {}): Promise<NotePage> {
       const query = parse(noteQuery, input, "The query");
       const { offset, limit } = query;
       const filled = async (notes: ListedNote[]) => (query.include_content ? withContent(notes, view) : notes);
+      const ranked = rankedSearchOf(query);
+      if (ranked) return { notes: await findRanked(query, view, ranked) };
+      if (query.sort === "updated" && query.cursor === undefined) {
+        // Not every version can sort by change, so all are listed.
+        const notes = await find({ ...query, sort: "desc" }, view, Infinity);
+        notes.sort((one, other) => changedAt(other) - changedAt(one));
+        return { notes: await filled(notes.slice(offset, offset + limit)) };
+      }
       if (query.cursor === undefined) {
         return { notes: await filled((await find(query, view, offset + limit)).slice(offset, offset + limit)) };
       }

@@ -5,6 +5,7 @@ import { addClaimHolders } from "./claim-holders.ts";
 import { addNoteHistory } from "./note-history.ts";
 import { addPeople } from "./people.ts";
 import { usePlainNames } from "./plain-names.ts";
+import { addRankedSearch } from "./ranked-search.ts";
 import { storeReasonCodes } from "./reason-codes.ts";
 import { addSeveralVaults } from "./several-vaults.ts";
 import { stateGrants } from "./stated-grants.ts";
@@ -24,4 +25,5 @@ export async function upgradeFromFirstRelease(db: Db): Promise<void> {
   await addPeople(db);
   await addSeveralVaults(db);
   await addNoteHistory(db);
+  await addRankedSearch(db);
 }
