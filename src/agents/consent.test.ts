@@ -5,7 +5,7 @@ import { defaultReach, REACH_FIELDS, widenedFields } from "./reach.ts";
 
 const EVERYTHING = new Set([...REACH_FIELDS, "name", "systemPrompt", "systemPromptMode", "model", "sharedSecrets"]);
 const spec = (fields) => ({
-  ...defaultReach("default"),
+  ...defaultReach({ definedIn: "default" }),
   name: "scout",
   definedIn: "default",
   systemPrompt: "first",

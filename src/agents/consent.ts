@@ -1,4 +1,4 @@
-import type { AgentSpec } from "../core/agent.ts";
+import type { AgentSpec, Origin } from "../core/agent.ts";
 import type { Prices } from "../core/prices.ts";
 import { COST_FIELDS, dearerFields } from "./cost.ts";
 import { defaultReach, isElevated, REACH_FIELDS, widenedFields } from "./reach.ts";
@@ -84,11 +84,11 @@ export function withheldFromOthers(question: Omit<ConsentQuestion, "foreign">): 
   return decideConsent({ ...question, foreign: new Set(["name", ...PROMPT_FIELDS, ...GRANTED_FIELDS]) }).pending;
 }
 
-function blankGrant({ definedIn }: AgentSpec): Partial<AgentSpec> {
+function blankGrant(origin: Origin): Partial<AgentSpec> {
   const unset = ["workspace", "worker", "dailyBudgetUsd", "tools", ...COST_FIELDS].map((field) => [field, undefined]);
   return {
     ...Object.fromEntries(unset),
-    ...defaultReach(definedIn),
+    ...defaultReach(origin),
     sharedSecrets: false,
     systemPrompt: "",
     systemPromptMode: "append",

@@ -1,6 +1,6 @@
 import { isIP } from "node:net";
 import type { z } from "zod";
-import type { AgentSpec, EditableFields, EgressRule, Mount } from "../core/agent.ts";
+import type { AgentSpec, EditableFields, EgressRule, Mount, Origin } from "../core/agent.ts";
 import type { Definition } from "./definitions.ts";
 import { FIELDS, fieldOf } from "./fields.ts";
 import { vaultGrant } from "./spec.ts";
@@ -16,7 +16,7 @@ interface Editable {
 
 /** Reads a definition field by field, so that one bad field hides none of the others. */
 export function editable({ note, pending, reason, warnings, status, serving, vault }: Definition): Editable {
-  const writable = writableIn(vault);
+  const writable = writableIn({ definedIn: vault, definedInFolder: serving?.definedInFolder });
   const byField = Map.groupBy(Object.entries(note.metadata), ([key]) => fieldOf(key));
   const unread = (byField.get(undefined) ?? []).filter(([key]) =>
     [reason, ...warnings].some((remark) => remark?.startsWith(`"${key}"`)),
@@ -47,11 +47,11 @@ export function editable({ note, pending, reason, warnings, status, serving, vau
 }
 
 /** The edit that puts each pending field back to what the owner last approved. */
-export function withoutPending({ pending, vault }: Definition): {
+export function withoutPending({ pending, vault, serving }: Definition): {
   content?: string;
   metadata: Record<string, unknown>;
 } {
-  const writable = writableIn(vault);
+  const writable = writableIn({ definedIn: vault, definedInFolder: serving?.definedInFolder });
   const { systemPrompt, ...metadata } = Object.fromEntries(
     pending.map(({ field, approved }) => [field, writable(field, approved) ?? null]),
   );
@@ -62,9 +62,9 @@ export function formatEgress({ host, port }: EgressRule): string {
   return `${isIP(host) === 6 ? `[${host}]` : host}${port ? `:${port}` : ""}`;
 }
 
-/** A field's value as a note in the vault `definedIn` may state it, with nothing in it that Tandem fills in. */
+/** A field's value as a note at `origin` may state it, with nothing in it that Tandem fills in. */
 const writableIn =
-  (definedIn: string) =>
+  (origin: Origin) =>
   (field: string, value: unknown): unknown => {
     switch (field) {
       case "egress":
@@ -72,8 +72,8 @@ const writableIn =
       case "mounts":
         return (value as Partial<Mount>[]).map(writableMount);
       case "vault": {
-        const vault = vaultGrant(value as z.output<typeof FIELDS.vault>, definedIn);
-        return { ...vault, name: vault.name === definedIn ? undefined : vault.name };
+        const vault = vaultGrant(value as z.output<typeof FIELDS.vault>, origin);
+        return { ...vault, name: vault.name === origin.definedIn ? undefined : vault.name };
       }
       default:
         return value;

@@ -1,6 +1,6 @@
 import { isIP } from "node:net";
 import { isDeepStrictEqual } from "node:util";
-import type { AgentSpec, EgressRule, Reach } from "../core/agent.ts";
+import type { AgentSpec, EgressRule, Origin, Reach } from "../core/agent.ts";
 import { isWithin } from "../core/ports/sandbox.ts";
 import { EMBEDDED } from "../core/ports/vaults.ts";
 import { VAULT_ACCESS } from "../core/principal.ts";
@@ -9,14 +9,14 @@ import { OPERATOR } from "../core/secret.ts";
 const HOST_NAME = /^[a-z0-9_-]+(\.[a-z0-9_-]+)*$/;
 
 /** What any agent gets without the owner's consent. Whoever can define one in a remote vault can write all of that. */
-export function defaultReach(vault: string): Reach {
+export function defaultReach({ definedIn: vault, definedInFolder }: Origin): Reach {
   return {
     filesystem: "workspace",
     mounts: [],
     path: [],
     network: "open",
     egress: [],
-    vault: { name: vault, access: "write", notes: vault === EMBEDDED ? "own" : "all" },
+    vault: { name: vault, access: "write", notes: vault === EMBEDDED || definedInFolder ? "own" : "all" },
     channels: [],
     otherMcps: [],
     credentialRef: OPERATOR,
@@ -77,7 +77,7 @@ export function widenedFields(asked: Reach, granted: Reach): (keyof Reach)[] {
 
 /** Whether the owner has granted more than the defaults. Naming hosts for a restricted agent still grants something. */
 export function isElevated(spec: AgentSpec): boolean {
-  return widenedFields(spec, defaultReach(spec.definedIn)).length > 0;
+  return widenedFields(spec, defaultReach(spec)).length > 0;
 }
 
 /** Read-only mounts that cover part of something writable: taking one away widens. */

@@ -103,17 +103,22 @@ export async function requireChannelIn(db: Db, vault: string, channel: string, f
   );
 }
 
+/** A vault other than the embedded one. */
+function addedVault(db: Db, name: string) {
+  const named = (table: "remote_vaults" | "folder_vaults") =>
+    db.selectFrom(table).select("defines").where("name", "=", name);
+  return named("remote_vaults").unionAll(named("folder_vaults")).executeTakeFirst();
+}
+
 export async function requireVault(db: Db, name: string, field: string, code: ErrorCode): Promise<void> {
-  if (name === EMBEDDED) return;
-  if (await db.selectFrom("remote_vaults").select("name").where("name", "=", name).executeTakeFirst()) return;
+  if (name === EMBEDDED || (await addedVault(db, name))) return;
   throw new TandemError(code, `"${field}" is ${name}, but no vault has that name. \`tandem vault list\` shows them.`);
 }
 
 /** Throws unless a definition note in this vault would become an agent. */
 export async function requireDefining(db: Db, name: string): Promise<void> {
   await requireVault(db, name, "vault", "invalid_request");
-  const row = await db.selectFrom("remote_vaults").select("defines").where("name", "=", name).executeTakeFirst();
-  if (row?.defines !== 0) return;
+  if ((await addedVault(db, name))?.defines !== 0) return;
   throw new TandemError(
     "invalid_request",
     `"vault" is ${name}, which carries messages alone. To define agents there, run \`tandem vault add ${name}\`.`,

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { distance } from "fastest-levenshtein";
 import type { z } from "zod";
-import type { AgentSpec, Mount } from "../core/agent.ts";
+import type { AgentSpec, Mount, Origin } from "../core/agent.ts";
 import { TandemError } from "../core/errors.ts";
 import { parse } from "../core/parse.ts";
 import type { Cluster, Member } from "../core/ports/cluster.ts";
@@ -35,6 +35,8 @@ export interface SpecContext {
   /** Holds the folders of `shared` mounts that name no host path. */
   sharedRoot: string;
   cluster?: Cluster;
+  /** Whether a vault is a folder of Markdown files. */
+  isFolder?(vault: string): boolean;
 }
 
 /** Reads a definition note of the vault `definedIn`. Throws `invalid_definition`, naming the field; what it passes over is in `warnings`. */
@@ -68,20 +70,22 @@ export function readSpec(
     const source = hostPath ?? join((elsewhere ?? specContext).sharedRoot, shared ?? "");
     return { hostPath: source, mountPath: mountPath ?? source, mode, shared };
   });
+  const origin = { definedIn, ...(specContext.isFolder?.(definedIn) && { definedInFolder: true as const }) };
   const spec: AgentSpec = {
     ...fields,
     systemPrompt,
     mounts,
-    definedIn,
-    vault: vaultGrant(fields.vault, definedIn),
+    ...origin,
+    vault: vaultGrant(fields.vault, origin),
     channels: fields.channels.filter((channel) => channel.name !== fields.name),
     tools: fields.tools?.flatMap((entry) => builtInTool(entry, warnings)),
     disallowedTools: fields.disallowedTools.map((entry) => spellTool(entry) ?? entry),
   };
-  if (spec.vault.notes === "own" && (spec.vault.name !== EMBEDDED || spec.vault.access === "admin")) {
+  const isRemote = spec.vault.name !== EMBEDDED && !specContext.isFolder?.(spec.vault.name);
+  if (spec.vault.notes === "own" && (isRemote || spec.vault.access === "admin")) {
     throw invalid(
       "vault.notes",
-      "is own, which takes the embedded vault and no admin access. Limit it by tags instead",
+      "is own, which takes the embedded vault or a folder, and no admin access. Limit it by tags instead",
     );
   }
   if (!mayWrite(spec.tools) && (fields.vault.access ?? "read") !== "read") {
@@ -94,9 +98,9 @@ export function readSpec(
 }
 
 /** A `vault` that says anything is a grant, and covers all notes unless it says otherwise. */
-export function vaultGrant(stated: z.output<typeof FIELDS.vault>, definedIn: string): AgentSpec["vault"] {
-  if (Object.values(stated).every((value) => value === undefined)) return defaultReach(definedIn).vault;
-  const { name = definedIn, access = "write", notes = "all", tags } = stated;
+export function vaultGrant(stated: z.output<typeof FIELDS.vault>, origin: Origin): AgentSpec["vault"] {
+  if (Object.values(stated).every((value) => value === undefined)) return defaultReach(origin).vault;
+  const { name = origin.definedIn, access = "write", notes = "all", tags } = stated;
   return { name, access, notes, tags };
 }
 

@@ -71,6 +71,7 @@ async function homeAllThreads(tx: Tx, nodeId: string): Promise<void> {
 
 /** A definition in a remote vault cannot be changed in this transaction, and is left to the owner. */
 async function pinHostPaths(tx: Tx, worker: string): Promise<{ pinned: string[]; unpinned: string[] }> {
+  await tx.updateTable("folder_vaults").set({ node: worker }).execute();
   const result = { pinned: [] as string[], unpinned: [] as string[] };
   for (const agent of await listAgents(tx)) {
     if (agent.worker || !hasHostPaths(agent)) continue;

@@ -70,6 +70,7 @@ export const SLUG = /^[A-Za-z0-9_-]{1,64}$/;
 export const AgentSpec = Reach.extend({
   name: z.string(),
   definedIn: z.string().describe("The vault that holds the definition."),
+  definedInFolder: z.literal(true).optional(),
   backend: z.enum(["programmatic", "attached"]),
   mode: z.enum(["single-threaded", "multi-threaded"]),
   systemPrompt: z.string(),
@@ -82,8 +83,11 @@ export const AgentSpec = Reach.extend({
 });
 export type AgentSpec = z.infer<typeof AgentSpec>;
 
+/** Where a definition is. */
+export type Origin = Pick<AgentSpec, "definedIn" | "definedInFolder">;
+
 /** A definition's fields, tidied, in a form that can be written back to its note. */
-export const EditableFields = AgentSpec.omit({ definedIn: true }).extend({
+export const EditableFields = AgentSpec.omit({ definedIn: true, definedInFolder: true }).extend({
   description: z.string(),
   egress: z.array(z.string()),
   mounts: z.array(Mount.partial({ hostPath: true, mountPath: true })),

@@ -38,7 +38,7 @@ export function readSmallFile(path: string, maxMib: number, flags = 0): Buffer {
  * How to reach what is in a folder that an agent can write. It can put a link anywhere on the path, so the folder is
  * held open, and `flags` follow no link. They do not block either, or a FIFO in a file's place would hang the open.
  */
-export function insideHeld(folder: FileHandle, realPath: string): { path: string; flags: number } {
+export function insideHeld(folder: Pick<FileHandle, "fd">, realPath: string): { path: string; flags: number } {
   return process.platform === "darwin"
     ? { path: realPath, flags: MACOS_O_NOFOLLOW_ANY | constants.O_NONBLOCK }
     : { path: `/proc/self/fd/${folder.fd}`, flags: constants.O_NOFOLLOW | constants.O_NONBLOCK };

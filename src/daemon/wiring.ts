@@ -81,6 +81,8 @@ export async function wire(
     minter,
     caughtUp,
     embedded: vault,
+    node: cluster?.self.name ?? "",
+    hidden: config.hidden,
     hub: config.hub,
     defaultUrl: config.vaultUrl ?? config.hub?.url,
     pollMs: config.vaultPollMs,
@@ -189,7 +191,12 @@ export async function wire(
       terminals: localTerminals,
     });
 
-  const specContext = { sandbox: sandboxing.sandbox, sharedRoot: sandboxing.folders.sharedRoot, cluster };
+  const specContext = {
+    sandbox: sandboxing.sandbox,
+    sharedRoot: sandboxing.folders.sharedRoot,
+    cluster,
+    isFolder: (name: string) => vaults.folders.find(name) !== undefined,
+  };
   const definitions = createDefinitions({
     db,
     vaults,
@@ -279,7 +286,9 @@ export async function wire(
       await sandboxing.folders.sweep().catch((err) => log.warn({ err }, "old session folders could not be removed"));
       await localTerminals.sweep();
       const readers = [definitions.sync, jobs.sync, createIntake({ db, vaults, accept, chains: messaging.chains })];
+      await vaults.folders.load();
       await follower.start(...readers);
+      await vaults.folders.start(...readers);
       bus.subscribe("gap", "", follower.poke);
       await exclusively("seed", authoring.seed);
       await definitions.retryErrors();
@@ -316,6 +325,7 @@ export async function wire(
       await Promise.all([drained, turnWorker.close(config.drainMs).finally(vaults.close), localTerminals.close()]);
       revocations.stop();
       await runner.close();
+      await vaults.folders.stop();
       await follower.stop();
       await sandboxing.sandbox.close();
     },

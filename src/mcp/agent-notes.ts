@@ -31,11 +31,12 @@ export function notesFor(
       audiences: only(id),
       sharedTags,
     });
-  if (id === OWNER) return inVault(grant.name, { access, tags: grant.tags, audiences: EVERYONE });
+  const own = grant.notes === "own" ? creator : undefined;
+  if (id === OWNER) return inVault(grant.name, { access, tags: grant.tags, creator: own, audiences: EVERYONE });
 
-  // A remote vault cannot keep audiences apart. Others read what is shared there, or else keep notes in the embedded one.
+  // Any other vault is the first owner's alone. Others read what is shared there, or else keep notes in the embedded one.
   const tags = sharedWithin(sharedTags, grant.tags);
-  return tags.length > 0
+  return tags.length > 0 && !own
     ? inVault(grant.name, { access: "read", tags, audiences: EVERYONE })
     : inVault(EMBEDDED, { access, creator, audiences: only(id) });
 }

@@ -15,7 +15,7 @@ import type { VaultRegistry } from "./registry.ts";
 export type VaultCallers = ReturnType<typeof createVaultCallers>;
 
 /** Opens a vault for a sign-in or a token, within its limits. */
-export function createVaultCallers(db: Db, vaults: Pick<VaultRegistry, "require">) {
+export function createVaultCallers(db: Db, vaults: Pick<VaultRegistry, "require" | "folders">) {
   async function limitsOf(vault: Vault, principal: Principal): Promise<VaultLimits> {
     const { name } = vault;
     const access = VAULT_ACCESS.findLast((verb) => hasScope(principal, `vault:${name}:${verb}`)) ?? "read";
@@ -40,6 +40,7 @@ export function createVaultCallers(db: Db, vaults: Pick<VaultRegistry, "require"
 
   return {
     open,
+    caughtUp: (name: string) => vaults.folders.caughtUp(name),
     changesOfTurn: (messageId: string) => listTurnChanges(db, messageId),
 
     undoTurn: (messageId: string, principal: Principal, options: { force?: boolean }) =>

@@ -4,8 +4,10 @@ import type { Vault } from "../core/ports/vault.ts";
 import { type ChangeReader, EMBEDDED, parseNoteKey, type VaultStatus, type Vaults } from "../core/ports/vaults.ts";
 import type { Row } from "../db/database.ts";
 import { sendLane } from "../queue/vault-lanes.ts";
+import type { FoldersDeps } from "./folder/folders.ts";
+import { createFolderVaults } from "./folder/folders.ts";
 import { withHistory } from "./history/remote.ts";
-import { type AdminDeps, createAdmin } from "./remote/admin.ts";
+import { type AdminDeps, createAdmin, requireUnused } from "./remote/admin.ts";
 import { type CatchUpDeps, createCatchUp } from "./remote/catch-up.ts";
 import { type ConnectionsDeps, createConnections, isLoopback } from "./remote/connections.ts";
 import { type Webhook, webhookUrl } from "./remote/provision.ts";
@@ -14,6 +16,7 @@ import { createRemoteVault, type RemoteVault } from "./remote/vault.ts";
 
 export interface RegistryDeps
   extends ConnectionsDeps,
+    FoldersDeps,
     Pick<CatchUpDeps, "lanes" | "bus" | "log" | "pollMs">,
     Pick<AdminDeps, "defaultUrl" | "ownUrl"> {
   embedded: Vault;
@@ -24,12 +27,14 @@ export interface RegistryDeps
 
 export type VaultRegistry = ReturnType<typeof createVaults>;
 
-/** The embedded vault and the remote ones. */
+/** The embedded vault, the folders and the remote ones. */
 export function createVaults(deps: RegistryDeps) {
   const { db, log, embedded, ownUrl, publicUrl } = deps;
   const stopping = new AbortController();
   const connections = createConnections(deps);
   const syncQueue = createSyncQueue({ ...deps, signal: stopping.signal });
+  const folders = createFolderVaults(deps);
+  const admin = createAdmin({ ...deps, connections, syncQueue, open });
   const clients = new Map<string, RemoteVault>();
 
   function open(name: string): RemoteVault {
@@ -76,21 +81,22 @@ export function createVaults(deps: RegistryDeps) {
 
   const remotes = async () => Array.fromAsync(await connections.list(), statusOf);
 
-  const isLocal = (name: string) => name === EMBEDDED;
+  const local = (name: string) => (name === EMBEDDED ? embedded : folders.find(name));
 
   /** A vault for an agent or another caller. Unlike Tandem's own writes, theirs to a remote one go into the history. */
-  const forCaller = (name: string) => (isLocal(name) ? port.get(name) : withHistory(db, open(name)));
+  const forCaller = (name: string) => local(name) ?? withHistory(db, open(name));
 
   const port: Vaults = {
-    get: (name) => (name === EMBEDDED ? embedded : open(name)),
+    get: (name) => local(name) ?? open(name),
 
     remark(key, metadata) {
       const { vault, id } = parseNoteKey(key);
-      return vault === EMBEDDED ? embedded.annotate(id, metadata) : syncQueue.remark(vault, id, metadata);
+      return local(vault)?.annotate(id, metadata) ?? syncQueue.remark(vault, id, metadata);
     },
 
     async caughtUp(name) {
       if (name === EMBEDDED) return deps.caughtUp();
+      if (folders.find(name)) return folders.caughtUp(name);
       if (await syncQueue.run({ vault: name })) return;
       throw new TandemError(
         "vault_unavailable",
@@ -101,17 +107,26 @@ export function createVaults(deps: RegistryDeps) {
 
   return {
     ...port,
-    ...createAdmin({ ...deps, connections, syncQueue, open }),
+    ...admin,
+    folders,
     forCaller,
+
+    async remove(name: string, { force = false } = {}): Promise<boolean> {
+      if (!folders.find(name)) return admin.remove(name, { force });
+      await requireUnused(db, name, force);
+      await folders.remove(name);
+      return true;
+    },
 
     /** As `forCaller`, but throws at once if there is no such vault. */
     async require(name: string): Promise<Vault> {
-      if (!isLocal(name)) await connections.require(name);
+      if (!local(name)) await connections.require(name);
       return forCaller(name);
     },
 
     holdersOf: connections.holdersOf,
-    status: async (name: string) => statusOf(await connections.require(name)),
+    status: async (name: string) =>
+      (await folders.list()).find(({ vault }) => vault === name) ?? statusOf(await connections.require(name)),
     worker: (...readers: ChangeReader[]) =>
       createCatchUp({ ...deps, connections, syncQueue, open, webhookFor }, readers),
     /** Has each vault looked at now: notes may have been written meanwhile, and this daemon's address may be new. */
@@ -126,6 +141,7 @@ export function createVaults(deps: RegistryDeps) {
       const url = publicUrl?.href.slice(0, -1) ?? ownUrl ?? "";
       return [
         { vault: EMBEDDED, url, tokenPresent: true, definitions: true, state: "up", waiting },
+        ...(await folders.list()),
         ...(await remotes()),
       ];
     },
@@ -156,7 +172,7 @@ export function createVaults(deps: RegistryDeps) {
           .where("name", "=", name)
           .execute();
       }
-      const remote = names.filter((name) => name !== EMBEDDED);
+      const remote = names.filter((name) => !local(name));
       const hints = await Array.fromAsync(remote, async (vault) => ({
         vault,
         key: await syncQueue.hint({ vault, look: true, hint: noteId }),
@@ -165,13 +181,18 @@ export function createVaults(deps: RegistryDeps) {
     },
 
     async findings(): Promise<Finding[]> {
-      return (await remotes()).map(({ vault, url, state, problem, warning, waiting }) => ({
-        check: `vault ${vault}`,
-        status: state === "down" ? "fail" : warning ? "warn" : "ok",
-        detail: [problem ?? warning ?? `It answers at ${url}.`, waiting > 0 && `Deliveries waiting: ${waiting}.`]
-          .filter(Boolean)
-          .join(" "),
-      }));
+      return [...(await folders.list()), ...(await remotes())].map(
+        ({ vault, url, folder, state, problem, warning, waiting }) => ({
+          check: `vault ${vault}`,
+          status: state === "down" ? "fail" : warning ? "warn" : "ok",
+          detail: [
+            problem ?? warning ?? (folder ? `It is the folder ${folder}.` : `It answers at ${url}.`),
+            waiting > 0 && `Deliveries waiting: ${waiting}.`,
+          ]
+            .filter(Boolean)
+            .join(" "),
+        }),
+      );
     },
   };
 }

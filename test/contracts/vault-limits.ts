@@ -20,7 +20,7 @@ const NOTES = [
   { id: "alias", tags: ["persona"] },
 ];
 
-export function limitsContract(open, { isRemote }) {
+export function limitsContract(open, { isRemote, keepsFiles = isRemote }) {
   async function openFilled() {
     const vault = await open();
     await vault.declareTag({ tag: "chore", parent_names: ["work", "private"] });
@@ -91,8 +91,8 @@ export function limitsContract(open, { isRemote }) {
         worker.files("secret"),
         worker.attachFile("secret", FILE),
         worker.storedFile(path),
-        // In a remote vault the file outlives its note, and is then like one that has just been stored.
-        isRemote || worker.attach("plan", { path }),
+        // In a remote vault or a folder the file outlives its note, and is then like one that has just been stored.
+        keepsFiles || worker.attach("plan", { path }),
       ]).then((all) => all.map(({ value, reason }) => [value, reason?.code, reason?.message, reason?.details]));
     const hidden = await outcomes();
     expect(await vault.remove("secret")).toBe("secret");

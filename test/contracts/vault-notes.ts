@@ -5,7 +5,7 @@ import { OWNER } from "../support/vault.ts";
 /** A remote vault's feed has only the notes that Tandem follows. */
 export const FOLLOWED = "agent/job";
 
-export function notesContract(open, { isRemote }) {
+export function notesContract(open, { isRemote, keepsFiles = isRemote }) {
   test("a note is found by its id and by any spelling of its path", async () => {
     await using vault = await open();
     const note = await vault.create({ id: "m1", content: "hi", path: "/A//b.md", tags: ["#x", "x", " y "] }, OWNER);
@@ -99,7 +99,7 @@ export function notesContract(open, { isRemote }) {
     await vault.attachFile("P", { name: "résumé.pdf", mimeType: "application/pdf", bytes });
     await vault.attachFile("P", { name: "empty.png", mimeType: "image/png", bytes: new Uint8Array() });
     const [file, empty] = await vault.files("P");
-    // A remote vault gives a file a name of its own, and never deletes one with its note.
+    // A remote vault gives a file a name of its own. Neither it nor a folder deletes one with its note.
     const name = isRemote ? expect.stringMatching(/\.pdf$/) : "résumé.pdf";
     expect(file).toMatchObject({ name, mimeType: "application/pdf", size: bytes.length });
     expect([bytes.equals(await file.read()), (await empty.read()).length]).toEqual([true, 0]);
@@ -108,7 +108,7 @@ export function notesContract(open, { isRemote }) {
     await vault.attach("Q", shared);
     await vault.remove("P");
     const holders = async ({ path }) => (await vault.storedFile(path))?.noteIds;
-    const unheld = isRemote ? [] : undefined;
+    const unheld = keepsFiles ? [] : undefined;
     expect((await vault.storedFile(shared.path)).size).toBe(file.size);
     expect([await holders(shared), await holders(own)]).toEqual([[await vault.remove("Q")], unheld]);
     expect(await holders(shared)).toEqual(unheld);

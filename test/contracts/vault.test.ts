@@ -1,7 +1,7 @@
 import { describe } from "vitest";
 import { openRemoteVault } from "../support/remote-vault/client.ts";
 import { startRemoteVault, VERSIONS } from "../support/remote-vault/server.ts";
-import { openVault } from "../support/vault.ts";
+import { openFolderVault, openVault } from "../support/vault.ts";
 import { limitsContract } from "./vault-limits.ts";
 import { notesContract } from "./vault-notes.ts";
 import { queriesContract } from "./vault-queries.ts";
@@ -14,6 +14,7 @@ describe.each([
     open: () => openVault(kind),
     isRemote: false,
   })),
+  { name: "a folder", open: () => openFolderVault(), isRemote: false, keepsFiles: true },
   ...VERSIONS.map((version) => ({
     name: `a remote vault, ${version}`,
     open: async () => openRemoteVault(await startRemoteVault({ version })),

@@ -27,7 +27,7 @@ export function parseNoteKey(key: string): NoteAddress {
 /** Takes in a change to a note of the named vault. Safe to repeat. */
 export type ChangeReader = (change: NoteChange, vault: string) => Promise<void>;
 
-/** The embedded vault and the remote ones. */
+/** The embedded vault, the folders and the remote ones. */
 export interface Vaults {
   /** If there is no such vault, each use of the result throws `unknown_vault`. */
   get(name: string): Vault;
@@ -64,13 +64,32 @@ export const VaultDraft = z.object({
 export type VaultDraft = z.output<typeof VaultDraft>;
 export type VaultDraftInput = z.input<typeof VaultDraft>;
 
+/** A folder of Markdown files to add as a vault, or the new place of one. */
+export const FolderDraft = z.strictObject({
+  vault: name,
+  folder: z
+    .string()
+    .min(1)
+    .max(4096)
+    .regex(/^\P{Cc}*$/u, "must be a path")
+    .describe("An absolute path on the daemon's machine."),
+  definitions: VaultDraft.shape.definitions,
+});
+export type FolderDraft = z.output<typeof FolderDraft>;
+
 const Triggers = z.enum(["registered", "unsupported", "refused", "no-address"]);
 export type Triggers = z.infer<typeof Triggers>;
 
 export const VaultStatus = z.object({
   vault: z.string().describe("Its name in Tandem."),
-  url: z.string(),
-  remoteName: z.string().optional().describe("Its name on its server. Absent for the embedded vault."),
+  url: z.string().describe("Empty for a folder."),
+  folder: z.string().optional(),
+  notes: z.number().optional().describe("How many a folder has."),
+  unread: z
+    .array(z.object({ file: z.string(), problem: z.string() }))
+    .optional()
+    .describe("Up to 100 files of a folder that are not read."),
+  remoteName: z.string().optional().describe("Its name on its server. Only a remote vault has one."),
   tokenPresent: z.boolean(),
   token: z.enum(["given", "hub"]).optional(),
   definitions: z.boolean(),

@@ -87,13 +87,18 @@ export interface VaultTables {
     /** The file system that the folder was on when it was last read whole. Null until it has been. */
     device: string | null;
   };
-  /** Each file of a folder, as it was when last read. A file that is no note has no `digest`. */
+  /** Each file of a folder, as it was when last read. */
   folder_files: {
     vault: string;
     file: string;
-    note_id: string | null;
+    /** The id of its note, or the path of its stored file. Null for a note that has never been readable. */
+    ref: string | null;
     stamp: string;
+    /** Of a note's bytes. */
     digest: string | null;
+    /** Why it cannot be read as a note now. */
     problem: string | null;
+    /** What Tandem has noted on the note in the index alone. */
+    remarks_json: string | null;
   };
 }

@@ -1,5 +1,6 @@
 import { z } from "zod";
-import { VaultDraft, VaultStatus } from "../../core/ports/vaults.ts";
+import { parse } from "../../core/parse.ts";
+import { FolderDraft, VaultDraft, VaultStatus } from "../../core/ports/vaults.ts";
 import { ok, type Route, route } from "../route.ts";
 import type { Uses } from "../services.ts";
 
@@ -12,12 +13,16 @@ export function agentVaultRoutes({ vaults, definitions }: Uses<"vaults" | "defin
       handle: async () => ({ vaults: await vaults.list() }),
     }),
     route("POST /api/agent-vaults", {
-      summary: "Add a remote vault, or change its token. With its name too, change its URL",
-      body: VaultDraft.strict(),
+      summary:
+        "Add a remote vault or a folder, or change its token or its folder. With a remote one's name too, change its URL",
+      body: VaultDraft.extend({ folder: FolderDraft.shape.folder.optional() }).strict(),
       answer: ok({ vault: VaultStatus, existed: z.boolean() }),
       status: 201,
       async handle({ body }) {
-        const { name, existed } = await vaults.add(body);
+        const { name, existed } =
+          body.folder === undefined
+            ? await vaults.add(body)
+            : { name: body.vault, existed: await vaults.folders.add(parse(FolderDraft, body, "A folder")) };
         await definitions.retryErrors();
         return { ok: true, vault: await vaults.status(name), existed };
       },
@@ -28,7 +33,7 @@ export function agentVaultRoutes({ vaults, definitions }: Uses<"vaults" | "defin
       handle: async ({ params }) => ({ url: await vaults.webhookUrl(params.vault) }),
     }),
     route("DELETE /api/agent-vaults/:vault", {
-      summary: "Remove a remote vault and take its agents out of service. Its notes stay",
+      summary: "Remove a remote vault or a folder, and take its agents out of service. Its notes stay",
       query: z.object({ force: z.stringbool().optional().describe("Drop the deliveries that are waiting.") }),
       answer: ok({ vault: z.string(), removed: z.boolean() }),
       handle: async ({ params: { vault }, query }) => ({ ok: true, vault, removed: await vaults.remove(vault, query) }),

@@ -25,6 +25,12 @@ export function vaultRoutes({ vaultCallers }: Uses<"vaultCallers">): Route[] {
     ...inner,
     memberScope: inner.scope.startsWith("vault:") ? inner.scope : undefined,
     path: inner.path.replace(/:(ref|tag|path)\b/, "$&{.+?}"),
+    async respond(context, principal) {
+      const response = await inner.respond(context, principal);
+      // A note that this request wrote applies to the next.
+      if (inner.method !== "GET") await vaultCallers.caughtUp(context.req.param("vault") ?? "");
+      return response;
+    },
   }));
 }
 

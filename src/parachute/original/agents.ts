@@ -124,7 +124,7 @@ function overridesOf({ name, note, threads }: OldAgent): Record<string, unknown>
 
 /** Whoever can write to a vault can write a definition, so an import approves no more than the agent last ran with. */
 function lastReach(run: ImportRun, { name, spec }: OldAgent, definedIn: string) {
-  if (!spec) return defaultReach(definedIn);
+  if (!spec) return defaultReach({ definedIn });
   const metadata = { name, ...pick(spec, [...SANDBOX_FIELDS, "mounts"]) };
   // A folder that it no longer asks for need not exist.
   return readSpec({ content: "", metadata }, definedIn, { ...run.specContext, sandbox: { check: () => undefined } })

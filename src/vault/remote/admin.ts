@@ -50,7 +50,12 @@ export function createAdmin({ db, lanes, secrets, connections, syncQueue, open, 
     };
     const twin = rows.find((row) => row.remote_name === vault && row.url === address.url);
     if (twin) throw new TandemError("conflict", `That vault is here already, as ${twin.name}.`);
-    if (address.name === EMBEDDED || rows.some((row) => row.name === address.name)) {
+    const isFolder = await db
+      .selectFrom("folder_vaults")
+      .select("name")
+      .where("name", "=", address.name)
+      .executeTakeFirst();
+    if (address.name === EMBEDDED || isFolder || rows.some((row) => row.name === address.name)) {
       throw new TandemError("name_taken", `Another vault is named ${address.name}. Give this one a "name" of its own.`);
     }
     if (!address.url) throw new TandemError("invalid_request", `"url" is required, since there is no hub to ask.`);
@@ -162,7 +167,7 @@ export function createAdmin({ db, lanes, secrets, connections, syncQueue, open, 
   };
 }
 
-async function requireUnused(db: Db, name: string, force: boolean): Promise<void> {
+export async function requireUnused(db: Db, name: string, force: boolean): Promise<void> {
   const channels = await db.selectFrom("channels").selectAll().where("transport", "=", "vault").execute();
   const naming = channels
     .filter((channel) => JSON.parse(channel.config_json).vault === name)

@@ -78,10 +78,11 @@ function* statements(db: Db) {
     .createTable("folder_files")
     .addColumn("vault", "text", required)
     .addColumn("file", "text", required)
-    .addColumn("note_id", "text")
+    .addColumn("ref", "text")
     .addColumn("stamp", "text", required)
     .addColumn("digest", "text")
     .addColumn("problem", "text")
+    .addColumn("remarks_json", "text")
     .addPrimaryKeyConstraint("folder_files_key", ["vault", "file"]);
-  yield index(db, "folder_files", "vault", "note_id");
+  yield index(db, "folder_files", "vault", "ref");
 }
