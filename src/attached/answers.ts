@@ -6,12 +6,13 @@ import { loadFile } from "../conversations/history.ts";
 import { isOpen } from "../conversations/message-state.ts";
 import type { MessageStore } from "../conversations/message-store.ts";
 import { findMessage, type Inbound, listFiles, selectInbound, textOf } from "../conversations/rows.ts";
+import { type Audiences, includes } from "../core/audience.ts";
 import { ignoring, TandemError } from "../core/errors.ts";
 import { AGENT, decodeUpload, type FileContent } from "../core/message.ts";
 import type { AnswerOf, InputOf } from "../core/ports/attached.ts";
 import { type Db, transact } from "../db/database.ts";
 import { type Claims, lastClaimedBy } from "./claims.ts";
-import { requireAttached } from "./offers.ts";
+import { requireAttached, takesClients } from "./offers.ts";
 import type { Poster } from "./poster.ts";
 import type { Caller } from "./presence.ts";
 import type { ClientResponder } from "./responder.ts";
@@ -36,6 +37,10 @@ const asText = (id: string | number | undefined) => (id === undefined ? undefine
 /** What a client writes to its channel. Any client may end any message, since one that reconnects is a new one. */
 export function createAnswers({ db, messages, claims, responder, channelRuntime, poster }: AnswersDeps) {
   const inboundOf = (from: Db, channel: string) => selectInbound(from).where("channel", "=", channel);
+
+  /** A client that answers a channel answers everyone in it. In any other channel it keeps to what its token sees. */
+  const reaches = async (channel: string, audiences: Audiences, { audience }: { audience: string }) =>
+    includes(audiences, audience) || takesClients(db, channel);
 
   function requireInbound(from: Db, channel: string, id: string): Promise<Inbound> {
     const missing = () =>
@@ -66,7 +71,7 @@ export function createAnswers({ db, messages, claims, responder, channelRuntime,
     const receipt = JSON.stringify({ chat_id: chat ?? "%", message_id: id });
     return db
       .selectFrom("messages")
-      .select(["id", "thread_id"])
+      .select(["id", "audience"])
       .where((row) => row.and({ channel, direction: "outbound", sender: AGENT }))
       .where((row) => row.or([row("id", "=", id), row("extra_json", "like", receipt)]))
       .orderBy("seq", "desc")
@@ -165,12 +170,12 @@ export function createAnswers({ db, messages, claims, responder, channelRuntime,
       channelRuntime.react(channel, { emoji, messageId: String(message_id), chat: await chatFor(channel, chat_id) }),
 
     /** The stored message changes too, unless it went in several parts. */
-    async edit(channel: string, { message_id, text, chat_id }: InputOf<"edit">): Promise<void> {
+    async edit(channel: string, { message_id, text, chat_id }: InputOf<"edit">, audiences: Audiences): Promise<void> {
       checkSize({ text });
       const id = String(message_id);
       const chat = await chatFor(channel, chat_id);
       const own = await sentAs(channel, id, chat);
-      if (!own && (await requireChannel(db, channel)).isScratch) {
+      if (own ? !(await reaches(channel, audiences, own)) : (await requireChannel(db, channel)).isScratch) {
         throw new TandemError(
           "not_found",
           `No session has sent a message "${id}" to ${channel}. Use an id from reply.`,
@@ -182,9 +187,9 @@ export function createAnswers({ db, messages, claims, responder, channelRuntime,
     },
 
     /** A file of one of the channel's messages, by our id or by its transport's. */
-    async file(channel: string, id: string): Promise<FileContent> {
+    async file(channel: string, id: string, audiences: Audiences): Promise<FileContent> {
       const stored = await loadFile(db, id).catch(ignoring("not_found"));
-      if (stored?.channel === channel) return stored;
+      if (stored?.channel === channel && (await reaches(channel, audiences, stored))) return stored;
       if (!stored && (await channelRuntime.find(channel))?.download) return channelRuntime.download(channel, id);
       throw new TandemError("not_found", `${channel} has no file "${id}". Use a file_id that came with a message.`);
     },

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
+import { EVERYONE } from "../../core/audience.ts";
 import { hasCode, messageOf, TandemError } from "../../core/errors.ts";
 import { Line, MAX_UPLOAD_REQUEST_BYTES } from "../../core/message.ts";
 import { ANSWERS, CALLS, type Call, type InputOf } from "../../core/ports/attached.ts";
@@ -84,7 +85,8 @@ export function callRoutes(
         if (!ticket)
           throw new TandemError("unauthorized", "This link is not valid, or has run out. Ask for a new one.");
         const serve = async () => {
-          const { bytes, ...file } = await attached.file(ticket.channel, ticket.fileId);
+          // The ticket was given to someone who may see the file.
+          const { bytes, ...file } = await attached.file(ticket.channel, ticket.fileId, EVERYONE);
           return download({ ...file, size: bytes.length, chunks: () => [bytes] });
         };
         const lease = revocations.lease(ticket);

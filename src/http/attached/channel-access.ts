@@ -1,5 +1,5 @@
 import type { ChannelCalls, Push } from "../../core/ports/attached.ts";
-import { hasScope, type Principal } from "../../core/principal.ts";
+import { audiencesOf, hasScope, type Principal } from "../../core/principal.ts";
 import { baseUrl } from "../base-url.ts";
 import { eventStream } from "../event-stream.ts";
 import type { Uses } from "../services.ts";
@@ -37,10 +37,10 @@ export function accessChannel(
         reply: (input) => attached.reply(caller, input, key),
         release: (input) => attached.release(channel, input).then(() => done),
         react: (input) => attached.react(channel, input).then(() => done),
-        edit: (input) => attached.edit(channel, input).then(() => done),
+        edit: (input) => attached.edit(channel, input, audiencesOf(principal)).then(() => done),
         permission: (input) => attached.relay(caller, input),
         async download({ file_id }) {
-          const { name, mimeType, bytes } = await attached.file(channel, file_id);
+          const { name, mimeType, bytes } = await attached.file(channel, file_id, audiencesOf(principal));
           const { token, expires_at } = await tokens.mintDownload(principal, channel, file_id);
           const path = `/api/download?ticket=${token}`;
           return { url: baseUrl(request, services) + path, path, expires_at, name, mimeType, size: bytes.length };
