@@ -29,6 +29,7 @@ const ONLY_ONCE = [
   "test/**/cluster.test.ts",
   "test/contracts/{engine,store,vault,sandbox-*}.test.ts",
   "test/{faults,releases,workspaces}/**",
+  "test/people/{canaries,upgrade}.test.ts",
 ];
 
 /** The tests beside the code never wait, so they come last, and fill the processors while the slow ones end. */
@@ -42,7 +43,11 @@ class EndToEndFirst extends BaseSequencer {
 const SOAKS = [
   {
     name: "all",
-    include: ["test/{faults,workspaces}/**/*.test.ts", "test/contracts/{reach,sandbox-*}.test.ts"],
+    include: [
+      "test/{faults,workspaces}/**/*.test.ts",
+      "test/contracts/{reach,sandbox-*}.test.ts",
+      "test/people/canaries.test.ts",
+    ],
   },
   { name: "postgres", env: { TEST_DATABASE: "postgres" }, include: EVERY_TEST, exclude: ONLY_ONCE },
 ];
