@@ -37,7 +37,8 @@ const MAY_IMPORT = {
     "schedules",
     "channels",
   ],
-  mcp: ["core", "turns", "schedules", "vault"],
+  memory: ["core", "db", "people", "agents", "conversations", "vault", "workspaces"],
+  mcp: ["core", "turns", "schedules", "vault", "memory"],
   http: [
     "core",
     "auth",
@@ -54,6 +55,7 @@ const MAY_IMPORT = {
     "vault",
     "operations",
     "membership",
+    "memory",
     "mcp",
   ],
   parachute: ["core", "db", "agents", "credentials", "conversations", "turns", "schedules", "channels", "vault"],

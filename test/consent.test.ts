@@ -259,7 +259,7 @@ test("a tools list that cannot write gets none of Tandem's writing tools, unless
     await agent.ask("hello");
     return agent.calls.at(-1).body.tools.flatMap(({ name }) => /^mcp__tandem__(.*)/.exec(name)?.[1] ?? []);
   }
-  expect((await offered()).sort()).toEqual(["list-messages", "list-tags", "query-notes", "vault-info"]);
+  expect((await offered()).sort()).toEqual(["list-messages", "list-tags", "query-notes", "recall", "vault-info"]);
   expect((await defOf(agent.name)).warnings).toEqual([expect.stringContaining("Add mcp__tandem")]);
   await agent.change({ tools: "Read, mcp__tandem" });
   expect(await offered()).toEqual(expect.arrayContaining(["create-note", "send-message", "schedule"]));

@@ -28,6 +28,9 @@ export function createFolders(root: string) {
   // Whoever writes a note can choose its id, so the id itself is no safe name for a folder.
   const nameOf = (definitionId: string) => createHash("sha256").update(definitionId).digest("hex").slice(0, 24);
   const ownedBy = (definitionId: string) => join(agentsRoot, nameOf(definitionId));
+  const baseOf = ({ definitionId, shared }: Pick<Agent, "definitionId" | "shared">, audience: string) =>
+    shared || audience === OWNER ? ownedBy(definitionId) : join(ownedBy(definitionId), PEOPLE, audience);
+  const homeOf: typeof baseOf = (agent, audience) => join(baseOf(agent, audience), "home");
 
   async function makePrivate(path: string): Promise<string> {
     await mkdir(path, { recursive: true, mode: 0o700 });
@@ -55,18 +58,15 @@ export function createFolders(root: string) {
     agentsRoot,
     nameOf,
     makeTemporary,
+    homeOf,
     privateWorkspace: (definitionId: string) => join(ownedBy(definitionId), "workspace"),
 
-    async prepare(
-      { definitionId, mounts, shared }: Agent,
-      threadId: string,
-      audience: string,
-    ): Promise<PrivateFolders> {
-      const base = shared || audience === OWNER ? ownedBy(definitionId) : join(ownedBy(definitionId), PEOPLE, audience);
+    async prepare(agent: Agent, threadId: string, audience: string): Promise<PrivateFolders> {
+      const { definitionId, mounts } = agent;
       for (const { hostPath } of mounts) if (dirname(hostPath) === sharedRoot) await makePrivate(hostPath);
       return {
-        home: await makePrivate(join(base, "home")),
-        workspace: await makePrivate(join(base, "workspace")),
+        home: await makePrivate(homeOf(agent, audience)),
+        workspace: await makePrivate(join(baseOf(agent, audience), "workspace")),
         inbox: await makePrivate(inboxOf(threadId)),
         // Another agent may take over the thread, and must not read what this one's tools gave.
         outputs: await makePrivate(join(outputsOf(threadId), nameOf(definitionId))),

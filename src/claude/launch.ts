@@ -1,6 +1,7 @@
 import { mkdir, symlink, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { type Agent, contextLimitOf } from "../core/agent.ts";
+import { MEMORY_FOLDER } from "../core/ports/memory.ts";
 import type { Inside } from "../core/ports/sandbox.ts";
 import type { TurnRequest } from "../core/ports/turn.ts";
 import { BUILT_IN_TOOLS } from "../core/tools.ts";
@@ -120,7 +121,7 @@ function settingsFor({ agent, rules }: LaunchRequest, { cwd }: Inside, env: Vari
     // The preflight asks Anthropic about each host, which a restricted agent cannot do.
     skipWebFetchPreflight: true,
     // The session folder lasts for one process, and the home for good.
-    autoMemoryDirectory: "~/.claude-memory",
+    autoMemoryDirectory: `~/${MEMORY_FOLDER}`,
     permissions: {
       ask: [...(agent.permissions === "ask" ? ["*"] : []), ...ofWorkspace(rules.ask)],
       deny: [...agent.disallowedTools, ...ofWorkspace(rules.deny)],

@@ -87,6 +87,7 @@ export function createRunner(deps: PoolDeps): TurnRunner {
     },
 
     processes: pool.list,
+    markStale: pool.markStale,
 
     retire: (whose) =>
       pool.retire((threadId, owner) =>
@@ -111,7 +112,8 @@ export interface PoolDeps extends ClaudeProcessDeps {
 interface Slot {
   agent: Agent;
   audience: string;
-  fingerprint: string;
+  /** Absent once the process is to serve no further turn. */
+  fingerprint?: string;
   /** Absent while the process starts. */
   claude?: ClaudeProcess;
   /** Absent while a turn has the process. */
@@ -162,6 +164,8 @@ function createPool(deps: PoolDeps) {
         hasBackground: Boolean(claude?.tasks.isBusy),
       })),
 
+    markStale: (threadId: string) => void delete slots.get(threadId)?.fingerprint,
+
     /** Whether one more process can start without ending any that is at work. */
     hasRoom: () =>
       slots.size < deps.maxProcesses || slots.values().some((slot) => slot.idle && !slot.claude?.tasks.isBusy),
@@ -175,7 +179,7 @@ function createPool(deps: PoolDeps) {
       clearTimeout(old?.idle?.timer);
       slots.delete(threadId);
       slots.set(threadId, slot);
-      const warm = old?.fingerprint === slot.fingerprint ? old.claude : undefined;
+      const warm = old?.fingerprint === slot.fingerprint ? old?.claude : undefined;
       if (warm && isAtCheckpoint(warm, session) && !warm.isStale() && (await warm.workspace.beginTurn())) {
         slot.claude = warm;
       } else {

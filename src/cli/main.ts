@@ -9,6 +9,7 @@ import { addChannelCommands } from "./commands/channel.ts";
 import { addClusterCommands } from "./commands/cluster.ts";
 import { addDoctorCommand } from "./commands/doctor.ts";
 import { addJobCommands } from "./commands/job.ts";
+import { addMemoryCommands } from "./commands/memory.ts";
 import { addMessageCommands, addThreadCommands } from "./commands/message.ts";
 import { addOpenCommands } from "./commands/open.ts";
 import { addPersonCommands } from "./commands/person.ts";
@@ -48,6 +49,7 @@ for (const add of [
   addDoctorCommand,
   addMessageCommands,
   addThreadCommands,
+  addMemoryCommands,
   addApprovalCommands,
   addJobCommands,
   addChannelCommands,

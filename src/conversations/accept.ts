@@ -36,22 +36,23 @@ interface AcceptDeps {
   answers: Answers;
   responderFor: ResponderFor;
   control: Control;
+  describeMemory(channel: string, audience: string): Promise<string>;
 }
 
 export type Accept = ReturnType<typeof createAccept>;
 
 /** The front door for every transport. Once it resolves, the message is stored and will get an answer or a reason. */
-export function createAccept({ db, enqueuer, conclude, answers, responderFor, control }: AcceptDeps) {
-  async function fromPerson(tx: Tx, incoming: Incoming): Promise<void> {
+export function createAccept({ db, enqueuer, conclude, answers, responderFor, control, describeMemory }: AcceptDeps) {
+  async function fromPerson(tx: Tx, incoming: Incoming, memory?: string): Promise<void> {
     const routing = await requireChannel(tx, incoming.channel);
     const command = incoming.files?.length
       ? undefined
       : (parseCommand(incoming.text) ?? (await answers.readVerdict(tx, incoming)));
-    if (command) await takeCommand(tx, command, incoming, routing);
+    if (command) await takeCommand(tx, command, incoming, routing, memory);
     else if (!(await answers.takeMessage(tx, incoming, routing))) await enqueuer.enqueue(tx, incoming);
   }
 
-  async function takeCommand(tx: Tx, command: Command, incoming: Incoming, routing: Routing): Promise<void> {
+  async function takeCommand(tx: Tx, command: Command, incoming: Incoming, routing: Routing, memory?: string) {
     const { name, argument } = command;
     const named = (await namedThread(tx, incoming, routing))?.id;
     // A command that names no thread is about the channel, and goes into its latest thread.
@@ -61,7 +62,7 @@ export function createAccept({ db, enqueuer, conclude, answers, responderFor, co
       return void (await enqueuer.enqueue(tx, placed, TASKS[name]));
 
     const threads = isNamed ? { id: named ?? "" } : { channel: incoming.channel, audiences: only(incoming.audience) };
-    const reply = await obey(tx, command, threads, placed, routing);
+    const reply = memory ?? (await obey(tx, command, threads, placed, routing));
     const inbound = await enqueuer.store(tx, placed);
     if (inbound) await conclude(tx, inbound, { event: "answer", reply, sender: TANDEM });
   }
@@ -86,16 +87,20 @@ export function createAccept({ db, enqueuer, conclude, answers, responderFor, co
     }
   }
 
-  return (incoming: Incoming): Promise<{ id: string; threadId: string }> =>
-    transact(db, async (tx) => {
+  return async (incoming: Incoming): Promise<{ id: string; threadId: string }> => {
+    // Listing takes the disk and other nodes, for which no transaction should wait.
+    const asksForMemory = incoming.author === "person" && parseCommand(incoming.text)?.name === "memory";
+    const memory = asksForMemory ? await describeMemory(incoming.channel, incoming.audience) : undefined;
+    return transact(db, async (tx) => {
       if (!(await findAccepted(tx, incoming))) {
         // Only people give commands and verdicts. The same words from an agent or a schedule are plain text.
-        await (incoming.author === "person" ? fromPerson(tx, incoming) : enqueuer.enqueue(tx, incoming));
+        await (incoming.author === "person" ? fromPerson(tx, incoming, memory) : enqueuer.enqueue(tx, incoming));
       }
       const accepted = await findAccepted(tx, incoming);
       if (!accepted) throw new Error(`Message id ${incoming.id} belongs to another message`);
       return { id: accepted.id, threadId: accepted.thread_id };
     });
+  };
 }
 
 async function latestThread(tx: Tx, { channel, audience }: Incoming): Promise<string | undefined> {

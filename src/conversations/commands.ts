@@ -3,7 +3,8 @@ import { type Inbound, textOf } from "./rows.ts";
 const COMMANDS = {
   stop: { argument: "", does: "stops the running turn" },
   steer: { argument: "TEXT", does: "adds to the running turn" },
-  new: { argument: "", does: "starts a new session that remembers nothing" },
+  new: { argument: "", does: "starts a new session; memory files, notes and earlier messages stay" },
+  memory: { argument: "", does: "lists the agent's memory files" },
   compact: { argument: "", does: "shortens the session to a summary" },
   status: { argument: "", does: "says what is running, waiting and spent" },
   allow: { argument: "[ID]", does: "allows the tool call that is waiting" },

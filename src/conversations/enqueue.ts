@@ -67,6 +67,7 @@ export function createEnqueuer({ lanes, messages, responderFor }: EnqueuerDeps) 
       channel,
       audience,
       person,
+      definition_id: routing.agent?.definitionId,
       text: incoming.text,
       files: incoming.files,
       extra: incoming.extra,

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { vaultOfChannel } from "../agents/routing.ts";
+import { routeChannel, vaultOfChannel } from "../agents/routing.ts";
 import { OWNER } from "../core/audience.ts";
 import type { TurnEvent } from "../core/events.ts";
 import { storableName } from "../core/files.ts";
@@ -21,7 +21,9 @@ type NewMessage = Pick<
   Row<"messages">,
   "source" | "source_id" | "thread_id" | "channel" | "audience" | "person" | "direction" | "sender"
 > &
-  Partial<Pick<Row<"messages">, "id" | "subject" | "in_reply_to" | "state" | "parts_json" | "partial">> & {
+  Partial<
+    Pick<Row<"messages">, "id" | "definition_id" | "subject" | "in_reply_to" | "state" | "parts_json" | "partial">
+  > & {
     text: string;
     files?: FileContent[];
     extra?: Record<string, string>;
@@ -69,9 +71,10 @@ export function createMessageStore({ lanes, bus, onStateChange }: MessageStoreDe
     const { text, files = [], extra = {}, id = randomUUID(), ...columns } = message;
     const json = { text_json: JSON.stringify(text), extra_json: JSON.stringify(extra) };
     const vault = await notesVaultOf(tx, message);
+    const definition_id = about ? await agentBehind(tx, about, message.thread_id) : message.definition_id;
     const row = await tx
       .insertInto("messages")
-      .values({ ...columns, ...json, id, vault, created_at: new Date().toISOString() })
+      .values({ ...columns, ...json, id, vault, definition_id, created_at: new Date().toISOString() })
       .onConflict((conflict) => conflict.doNothing())
       .returningAll()
       .executeTakeFirst();
@@ -93,9 +96,11 @@ export function createMessageStore({ lanes, bus, onStateChange }: MessageStoreDe
     const { id, state: from } = inbound;
     const state = next(from, event);
     const reason_json = reason ? JSON.stringify(reason) : null;
+    // The channel may have passed to another agent while the message waited.
+    const definition_id = event === "start" ? await answererOf(tx, inbound.channel) : undefined;
     const update = tx
       .updateTable("messages")
-      .set({ state, reason_json })
+      .set({ state, reason_json, definition_id })
       .where((row) => row.and({ id, state: from }));
     if (!state || (await update.executeTakeFirstOrThrow()).numUpdatedRows === 0n)
       throw new Error(`Message ${id} was taken to be ${from}, and "${event}" cannot happen to it`);
@@ -167,6 +172,14 @@ export function createMessageStore({ lanes, bus, onStateChange }: MessageStoreDe
 export async function queueRemoval(tx: Tx, lanes: Lanes, vault: string, ids: string[]): Promise<void> {
   for (let at = 0; at < ids.length; at += NOTES_PER_DELIVERY)
     await lanes.add(tx, sendLane(vault), { remove: ids.slice(at, at + NOTES_PER_DELIVERY) });
+}
+
+const answererOf = async (db: Db, channel: string) => (await routeChannel(db, channel))?.agent?.definitionId ?? null;
+
+/** The agent of an outbound message: that of the message which it is about or, without one, that of its thread. */
+async function agentBehind(db: Db, aboutId: string, threadId: string): Promise<string | null> {
+  const about = await db.selectFrom("messages").select("definition_id").where("id", "=", aboutId).executeTakeFirst();
+  return about ? about.definition_id : answererOf(db, (await loadThread(db, threadId)).channel);
 }
 
 /**

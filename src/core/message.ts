@@ -137,3 +137,7 @@ export function decodeUpload({ name, mimeType, base64 }: Upload): FileContent {
     bytes: Buffer.from(base64, "base64"),
   };
 }
+
+/** What a new session still has of the old. */
+export const KEPT_AFTER_RESET =
+  "The agent no longer has this conversation in view, but can search the earlier messages. It keeps its memory files (`/memory`), its notes and its workspace.";

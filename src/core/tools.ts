@@ -45,7 +45,7 @@ export function mayWrite(tools: string[] | undefined): boolean {
 /** Tools that change nothing and send nothing out, and so never need approval. A subagent's own calls still do. */
 export const HARMLESS_TOOLS = [
   ...["Agent", "Glob", "Grep", "Read", "TaskStop"],
-  ...["query-notes", "list-tags", "vault-info", "list-messages", "list-schedules"].map(
+  ...["query-notes", "list-tags", "vault-info", "list-messages", "recall", "list-schedules"].map(
     (tool) => `mcp__${TOOL_SERVER}__${tool}`,
   ),
 ];

@@ -44,6 +44,7 @@ interface MessagingDeps extends Basics<"db" | "lanes" | "bus" | "log"> {
   serveTools(actions: Actions | Pick<Actions, "agent" | "audience">): GatewayServices["toolServers"];
   onJobResult(tx: Tx, messageId: string, status: string): Promise<void>;
   onTurnEnded(summary: TurnSummary): void;
+  describeMemory(channel: string, audience: string): Promise<string>;
 }
 
 /** Wires the life of a message, from `accept` to its reply. A part that is needed before it exists comes as an arrow. */
@@ -73,7 +74,8 @@ export function wireMessaging(deps: MessagingDeps) {
   const control = createControl({ db, bus, messages, enqueuer, conclude, stopBackground: background.stop });
   const answering = createAnswering({ db, outbox, enqueuer, approvals, conclude });
   const answers = { ...answering, readVerdict: typedVerdict };
-  const accept = createAccept({ db, enqueuer, conclude, control, answers, responderFor });
+  const { describeMemory } = deps;
+  const accept = createAccept({ db, enqueuer, conclude, control, answers, responderFor, describeMemory });
 
   // The two responders
   const clients = createClientResponder({ lanes, bus, messages, outbox, conclude });

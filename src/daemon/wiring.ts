@@ -24,6 +24,8 @@ import type { Credential } from "../core/ports/gateway.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
 import type { Services } from "../http/services.ts";
 import { createAgentServer } from "../mcp/agent-server.ts";
+import { createMemory } from "../memory/memory.ts";
+import { createRecall } from "../memory/recall.ts";
 import { createOperations } from "../operations/operations.ts";
 import { requirePerson } from "../people/people.ts";
 import { createLanes } from "../queue/lanes.ts";
@@ -145,15 +147,18 @@ export async function wire(
     jobs,
     exclusively,
     log,
+    recall: createRecall({ db, vaults }),
     loadPerson: (id) => requirePerson(db, id),
     isBeingRelabelled: (...label) => isBeingRelabelled(db, ...label),
   });
+  const memory = createMemory({ db, bus, cluster, runner: localRunner, homeOf: sandboxing.folders.homeOf });
   const messaging = wireMessaging({
     ...{ db, lanes, bus, log, credentials, runner, placement, serveTools },
     maxTurns: config.maxTurns,
     isAllowed: (messageId): Promise<boolean> => membership.chatAccess.isAllowed(messageId),
     onJobResult: jobs.recordResult,
     onTurnEnded: operations.countTurn,
+    describeMemory: memory.describe,
   });
   const { accept, messages, control, approvals, holds, meter, background, threads, turnWorker } = messaging;
   const channelRuntime = createChannelRuntime({ db, lanes, bus, log, channels, accept });
@@ -242,6 +247,7 @@ export async function wire(
     authoring,
     identities,
     agentFolders,
+    memory,
     ...membership,
     credentials,
     jobs,

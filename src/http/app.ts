@@ -7,6 +7,7 @@ import { channelRoutes } from "./api/channels.ts";
 import { credentialRoutes } from "./api/credentials.ts";
 import { definitionRoutes } from "./api/definitions.ts";
 import { jobRoutes } from "./api/jobs.ts";
+import { memoryRoutes } from "./api/memory.ts";
 import { messageRoutes } from "./api/messages.ts";
 import { nodeRoutes, operationRoutes } from "./api/operations.ts";
 import { moduleConfigRoutes, parachuteRoutes } from "./api/parachute.ts";
@@ -50,6 +51,7 @@ const AREAS = [
   channelAccessRoutes,
   messageRoutes,
   threadRoutes,
+  memoryRoutes,
   approvalRoutes,
   attachedRoutes,
   moduleConfigRoutes,

@@ -27,6 +27,7 @@ import type { PeopleAdmin } from "../membership/admin.ts";
 import type { ChatAccess } from "../membership/chat-access.ts";
 import type { Removal } from "../membership/removal.ts";
 import type { Withdrawal } from "../membership/withdrawal.ts";
+import type { Memory } from "../memory/memory.ts";
 import type { Operations } from "../operations/operations.ts";
 import type { Jobs } from "../schedules/jobs.ts";
 import type { Terminals } from "../terminals/terminals.ts";
@@ -66,6 +67,7 @@ export interface Services {
   authoring: Authoring;
   identities: Identities;
   agentFolders: AgentFolders;
+  memory: Memory;
   channels: Channels;
   credentials: Credentials;
   preferences: Preferences;

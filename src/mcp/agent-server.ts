@@ -3,10 +3,12 @@ import type { Log } from "../core/log.ts";
 import type { Person } from "../core/person.ts";
 import type { GatewayServices } from "../core/ports/gateway.ts";
 import { TOOL_SERVER, type Tool } from "../core/tools.ts";
+import type { Recall } from "../memory/recall.ts";
 import type { Actions } from "../turns/actions.ts";
 import type { VaultRegistry } from "../vault/registry.ts";
 import { notesFor } from "./agent-notes.ts";
 import { conversationTools } from "./conversation-tools.ts";
+import { recallTool } from "./recall-tool.ts";
 import { createScheduleTools, type ScheduleToolsDeps } from "./schedule-tools.ts";
 import { serveTools } from "./server.ts";
 import { vaultTools } from "./vault-tools.ts";
@@ -14,6 +16,7 @@ import { vaultTools } from "./vault-tools.ts";
 interface AgentServerDeps extends ScheduleToolsDeps {
   vaults: Pick<VaultRegistry, "forCaller">;
   log: Log;
+  recall: Recall;
   loadPerson(id: string): Promise<Person>;
   /** Whether notes in this vault may have this name on them, and be those of the agent that had it before. */
   isBeingRelabelled(vault: string, name: string): Promise<boolean>;
@@ -38,6 +41,7 @@ export function createAgentServer(deps: AgentServerDeps) {
         const tools = [
           ...vaultTools(deps.vaults.forCaller(vault), limits, writer),
           ...conversationTools(actions),
+          recallTool(deps.recall, actions),
           ...scheduleTools(actions),
         ].map(usable);
         return serveTools({ name: TOOL_SERVER, tools }, request).catch((err) => {

@@ -8,6 +8,7 @@ import type { Person } from "../core/person.ts";
 import type { TurnInput } from "../core/ports/turn.ts";
 import { SILENCE } from "../core/silence.ts";
 import { clip, localStamp, quoted } from "../core/text.ts";
+import { OUR_TOOLS } from "../core/tools.ts";
 import type { Db, Row } from "../db/database.ts";
 import { findPerson } from "../people/people.ts";
 
@@ -19,6 +20,7 @@ const WHAT_IS_SENT = {
 };
 const MOVED =
   "This thread has moved to another machine, and your private workspace did not come along: the files that you left there, in your home folder and in your inbox are not here.";
+const RECALL = "This session lacks your earlier conversations with them. If one may matter, search them with recall.";
 const RECAP = { messages: 40, eachLength: 1500, totalLength: 12_000 };
 const QUOTE_LENGTH = 33_000;
 const UNSEEN_LENGTH = 60_000;
@@ -93,6 +95,7 @@ function prefaceFor(
   return [
     `[${facts.filter(Boolean).join(" ")}]`,
     !resumed && `You run as an agent of Tandem. ${WHAT_IS_SENT[agent.replies]}`,
+    !resumed && mayRecall(agent) && RECALL,
     inbound.author !== "person" && `No person wrote this. If there is nothing to say, answer exactly ${SILENCE}.`,
     quote &&
       `This message replies to one${quote.from ? ` from ${quoted(quote.from)}` : ""} that says: ${quoted(clip(quote.text, QUOTE_LENGTH))}`,
@@ -107,6 +110,9 @@ function prefaceFor(
     .filter(Boolean)
     .join("\n");
 }
+
+const mayRecall = ({ disallowedTools }: Agent) =>
+  !disallowedTools.some((rule) => [OUR_TOOLS, `${OUR_TOOLS}__*`, `${OUR_TOOLS}__recall`].includes(rule));
 
 /** When its transport says that a message was written, which after downtime is long before it came. */
 function writtenAt({ extra_json, created_at }: Row<"messages">): Date {

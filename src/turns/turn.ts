@@ -6,7 +6,7 @@ import type { Responder, Run } from "../conversations/responder.ts";
 import { type Inbound, inboundInState, loadThread, reasonOf, updateThread, updateTurn } from "../conversations/rows.ts";
 import { getThread } from "../conversations/threads.ts";
 import { type Agent, contextLimitOf } from "../core/agent.ts";
-import { TANDEM } from "../core/message.ts";
+import { KEPT_AFTER_RESET, TANDEM } from "../core/message.ts";
 import type { TurnSummary } from "../core/ports/turn.ts";
 import { wordReason } from "../core/reasons.ts";
 import type { Credentials } from "../credentials/credentials.ts";
@@ -78,7 +78,7 @@ export function createTurnResponder(deps: TurnDeps): Responder {
     if (inbound.task !== "reset") return undefined;
     await deps.background.stop(tx, { id: thread.id });
     await resetSession(tx, thread.id, inbound.seq);
-    return "A new session begins. The agent remembers nothing from before.";
+    return `A new session begins. ${KEPT_AFTER_RESET}`;
   }
 
   /** Marks the message as running, and gathers what Claude needs for it. */

@@ -271,7 +271,7 @@ test("threads are opened, kept apart, renamed, reset and deleted", async () => {
   await heading("Garden");
   await chat.button("Thread options").click();
   await chat.button("Start afresh").click();
-  await chat.button("Forget and start afresh").click();
+  await chat.button("Begin a new session").click();
   await page.getByText("The next message starts afresh").waitFor();
   await checkPage(page, "chat-threads");
   await page.keyboard.press("Escape");

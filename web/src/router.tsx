@@ -14,6 +14,7 @@ const Home = lazy(() => import("./pages/home/index.tsx"), "HomePage");
 const MemberHome = lazy(() => import("./pages/home/member-home.tsx"), "MemberHome");
 const People = lazy(() => import("./pages/people/index.tsx"), "PeoplePage");
 const Schedules = lazy(() => import("./pages/schedules/index.tsx"), "SchedulesPage");
+const Memory = lazy(() => import("./pages/memory/index.tsx"), "MemoryPage");
 const Config = lazy(() => import("./pages/config/index.tsx"), "ConfigPage");
 const Sessions = lazy(() => import("./pages/sessions/index.tsx"), "SessionsPage");
 const Terminal = lazy(() => import("./pages/terminal/index.tsx"), "TerminalPage");
@@ -38,6 +39,7 @@ export function createAppRouter() {
       createRoute({ getParentRoute, path: "/", component: Start }),
       createRoute({ getParentRoute, path: "/chat", component: lazy(chat, "ChatStartPage") }),
       createRoute({ getParentRoute, path: "/chat/$channel", component: lazy(chat, "ChatPage") }),
+      createRoute({ getParentRoute, path: "/memory/$channel", component: Memory }),
       createRoute({ getParentRoute, path: "/agents", component: forOwners(lazy(agents, "AgentsPage")) }),
       createRoute({ getParentRoute, path: "/agents/new", component: forOwners(lazy(agents, "NewAgentPage")) }),
       createRoute({ getParentRoute, path: "/agents/$noteId", component: forOwners(lazy(agents, "AgentPage")) }),

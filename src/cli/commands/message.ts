@@ -3,7 +3,7 @@ import { type Command, Option } from "commander";
 import { OWNER } from "../../core/audience.ts";
 import { messageOf, TandemError } from "../../core/errors.ts";
 import type { TimelineEntry } from "../../core/events.ts";
-import type { Message, Thread } from "../../core/message.ts";
+import { KEPT_AFTER_RESET, type Message, type Thread } from "../../core/message.ts";
 import { dollars, oneLine } from "../../core/text.ts";
 import { path } from "../client.ts";
 import { print, printList } from "../console.ts";
@@ -146,11 +146,11 @@ export function addThreadCommands(program: Command, context: Context): void {
 
   thread
     .command("reset")
-    .description("go on in a new session; the messages stay")
+    .description("go on in a new session; the messages, memory files, notes and workspace stay")
     .argument("<id>")
     .action(async (id: string) => {
       await context.client.call("POST", path`/api/threads/${id}/reset`);
-      print("The next message starts a new session.");
+      print(`The next message starts a new session. ${KEPT_AFTER_RESET}`);
     });
 
   thread

@@ -163,5 +163,7 @@ export interface TurnRunner {
   retire(whose: { definitionId: string } | { threadId: string }): Promise<void>;
   /** Ends a thread's process and removes its attachments and saved tool output. */
   forget(threadId: string): Promise<void>;
+  /** Has the thread's next turn on this machine start a new process. The present one works on until then. */
+  markStale(threadId: string): void;
   close(): Promise<void>;
 }

@@ -78,6 +78,8 @@ interface Messages {
   audience: string;
   /** Who wrote it, or for whom it was written. Its cost goes on their budget. */
   person: string;
+  /** The agent whose conversation it is part of, which alone can recall it. A thread can pass from one to another. */
+  definition_id: string | null;
   /** Where its note is, or is to go. */
   vault: Generated<string>;
   direction: "inbound" | "outbound";

@@ -100,7 +100,7 @@ export function agentRoutes(
       },
     }),
     route("POST /api/agents/:name/restart", {
-      summary: "Have all of an agent's threads go on in new sessions",
+      summary: "Have all of an agent's threads go on in new sessions. Messages, memory, notes and workspaces stay",
       answer: ok({ name: z.string(), backend: z.string(), session_reset: z.boolean(), note: z.string() }),
       async handle({ params }) {
         const { name, backend, definitionId } = await definitions.agent(params.name);

@@ -71,7 +71,7 @@ export function threadRoutes({
       },
     }),
     route("POST /api/threads/:id/reset", {
-      summary: "Have a thread go on in a new session. Its messages stay",
+      summary: "Have a thread go on in a new session. Its messages stay, as do the agent's memory, notes and workspace",
       scope: "agent:send",
       memberScope: "agent:send",
       checksChannel: true,

@@ -112,6 +112,7 @@ async function open(tx: Tx, past: PastConversation): Promise<string> {
         thread_id,
         channel,
         vault,
+        definition_id: past.definitionId,
         audience: OWNER,
         person: OWNER,
         subject,

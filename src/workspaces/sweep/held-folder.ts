@@ -37,6 +37,10 @@ export async function holdFolder(path: string) {
   const owned = opened.move();
   return {
     path,
+    at,
+    /** Those with which to open what is `at` a name. */
+    flags: held.flags,
+    makeWritable,
     write,
     list: () => readdir(held.path),
     has: (name: string) => kindOf(at(name)) !== "missing",

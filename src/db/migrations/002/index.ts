@@ -2,6 +2,7 @@ import type { Db } from "../../database.ts";
 import { addAgentNames, addSecretOwners } from "./agent-names.ts";
 import { addScratchMarks, dropTakenAlbumParts } from "./channel-kit.ts";
 import { addClaimHolders } from "./claim-holders.ts";
+import { addMessageAgents } from "./message-agents.ts";
 import { addNoteHistory } from "./note-history.ts";
 import { addPeople } from "./people.ts";
 import { usePlainNames } from "./plain-names.ts";
@@ -23,6 +24,7 @@ export async function upgradeFromFirstRelease(db: Db): Promise<void> {
   await addScratchMarks(db);
   await dropTakenAlbumParts(db);
   await addPeople(db);
+  await addMessageAgents(db);
   await addSeveralVaults(db);
   await addNoteHistory(db);
   await addRankedSearch(db);

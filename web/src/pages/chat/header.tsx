@@ -1,4 +1,5 @@
-import { Ellipsis, PanelLeft, Plug, Search } from "lucide-react";
+import { Link } from "@tanstack/react-router";
+import { Brain, Ellipsis, PanelLeft, Plug, Search } from "lucide-react";
 import { useState } from "react";
 import { useMember } from "../../api/viewer.ts";
 import { IconButton } from "../../ui/button.tsx";
@@ -43,6 +44,16 @@ export function ChatHeader({ place }: { place: Place }) {
       >
         <Plug />
       </SessionsLink>
+      <Link
+        to="/memory/$channel"
+        params={{ channel }}
+        search={{ person: thread?.audience.startsWith("group_") ? thread.audience : undefined }}
+        className="button quiet icon"
+        aria-label="Memory"
+        title="Memory"
+      >
+        <Brain />
+      </Link>
       <IconButton label="Search messages" onClick={() => setDialog("search")}>
         <Search />
       </IconButton>

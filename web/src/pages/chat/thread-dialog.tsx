@@ -43,8 +43,8 @@ export function ThreadDialog({ thread, onClose }: { thread: Thread; onClose(): v
       <div className="row">
         <ConfirmButton
           title="Start afresh?"
-          detail="The agent forgets what was said in this thread. The messages stay here for you to read."
-          confirm="Forget and start afresh"
+          detail="The agent begins a new session, without this conversation in view. The messages stay, and it can search them. It also keeps its memory files, its notes and its workspace."
+          confirm="Begin a new session"
           action={() => api("POST", "/api/threads/{id}/reset", { path }).then(() => setReset(true))}
         >
           Start afresh

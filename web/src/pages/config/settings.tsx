@@ -27,7 +27,7 @@ const LABELS: Record<Key, string> = {
   maxChainTurns: "Turns in all",
   maxChainUsd: "Dollars in all",
   keepEventsDays: "Days to keep timelines",
-  keepSessionsDays: "Days to keep a silent thread’s memory",
+  keepSessionsDays: "Days to keep a silent thread’s session",
   keepBackups: "Daily backups to keep",
 };
 
