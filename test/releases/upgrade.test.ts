@@ -55,9 +55,18 @@ test.each(["sqlite", "postgres"])(
     await insert("holds", { scope: "budget:", episode: "e", reason: "It is spent.", since: "", until: "" });
     await insert("homes", { lane: "turn:t", node_id: "n" });
     await insert("work", { lane: "turn:t", payload_json: "{}", priority: 0, due_at: "", strikes: 7 });
+    // The thread has passed from one agent to another, and only spend tells whose its first messages were.
+    await db.updateTable("threads").set({ definition_id: "second", recall_after: 2 }).execute();
+    const cost = { day: "", agent: "", origin_id: "m0", model: "", input_tokens: 0, output_tokens: 0, cost_usd: 0 };
+    await insert("spend", { ...cost, message_id: "m0", definition_id: "first" });
 
     await migrate(db);
 
+    expect((await rowsOf("messages", "id")).map(({ definition_id }) => definition_id)).toEqual([
+      "first",
+      null,
+      "second",
+    ]);
     const reasons = (await rowsOf("messages", "id")).map(({ reason_json }) => describeReason(reason_json));
     expect(reasons.map(({ reason, why }) => [reason, why.code])).toEqual(Object.entries(REASONS));
     expect(await rowsOf("turns", "message_id")).toMatchObject([{ notice_channel: "phone", stop: "stopped" }]);

@@ -14,7 +14,7 @@ test("a member reads, edits and erases what an agent keeps for them, and is show
   const file = "/api/channels/assistant/memory/file?name=tea.md";
 
   await page.getByRole("link", { name: "Chat with assistant" }).click();
-  await page.getByRole("link", { name: "Memory" }).click();
+  await page.getByRole("link", { name: "Memory", exact: true }).click();
   await page.getByText("It is a link").waitFor();
   await checkPage(page, "memory");
   await press("Open tea.md");
