@@ -9,7 +9,7 @@ const remember = (files) =>
   `RUN cd ~/.claude-memory; ${Object.entries(files)
     .map(([name, text]) => `echo '${text}' > '${name}'`)
     .join("; ")}`;
-const QUESTION = "boiler";
+const QUESTION = "When did we last have the boiler looked at?";
 
 /** What `recall` gives an agent that is asked by the owner, or by a member. */
 async function recall(asker, channel) {
@@ -41,7 +41,7 @@ test("recall finds an agent's own conversations with one audience, after /new, a
     ["owner: SAY The boiler man is Otto", "you: The boiler man is Otto"],
     ["owner: The boiler was looked at in May", "you: echo: The boiler was looked at in May"],
   ]);
-  expect(hits.map((hit) => hit.channel).sort()).toEqual([channel, "warden"].sort());
+  expect(hits.map((hit) => hit.channel)).toEqual([channel, "warden"]);
   expect(hits[0]).toMatchObject({
     thread: expect.any(String),
     messages: [{ at: expect.stringMatching(/T\d\d:/) }, {}],
@@ -49,6 +49,18 @@ test("recall finds an agent's own conversations with one audience, after /new, a
   expect(tandem.model.calls.at(-1).json).toContain("search them with recall");
   expect((await recall(tandem, "keeper")).hits).toMatchObject([{ messages: [{ text: "The newcomer's boiler" }, {}] }]);
   expect((await recall(ada, "warden")).hits).toMatchObject([{ messages: [{ from: "Ada", text: "Ada's boiler" }, {}] }]);
+});
+
+test("recall gives the matching stretch of long messages, and no more than its limit in all", async () => {
+  const { tandem } = rig;
+  const filler = "Nothing much happened that day. ".repeat(100);
+  for (let day = 0; day < 8; day++)
+    await tandem.send("assistant", `${filler}Boilers were serviced on day ${day}. ${filler}`);
+
+  const answer = await recall(tandem, "assistant");
+  expect(answer.hits.length).toBeGreaterThan(4);
+  expect(JSON.stringify(answer).length).toBeLessThan(16_100);
+  for (const { messages } of answer.hits) expect(messages[0].text).toMatch(/^….*Boilers were serviced.*…$/);
 });
 
 test("an edit and an erasure hold from the next turn of a warm process, and only a new session drops the old text", async () => {

@@ -1,4 +1,4 @@
-/** The stretch of a long text that has most of a question's words, with its cuts marked. */
+/** The stretch of a long text that has most of the words of a question or a passage, with its cuts marked. */
 export function excerpt(text: string, question: string, length: number): string {
   if (text.length <= length) return text;
   const segments = new Intl.Segmenter(undefined, { granularity: "word" }).segment(question.toLowerCase());

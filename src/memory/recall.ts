@@ -27,7 +27,8 @@ interface Asker {
   messageId: string;
 }
 
-type Message = Row<"messages">;
+/** One that has matched has the passage which did. */
+type Message = Row<"messages"> & { passage?: string };
 
 export type Recall = ReturnType<typeof createRecall>;
 
@@ -65,7 +66,7 @@ export function createRecall({ db, vaults }: { db: Db; vaults: Vaults }) {
   async function search(asker: Asker, vault: string, channels: string[], question: string, count: number) {
     const query: NoteQuery = {
       search: question,
-      sort: "desc",
+      sort: "relevance",
       tag: [TAGS.message],
       metadata: channels.length > MAX.filterValues ? {} : { channel: { in: channels } },
       limit: PAGE,
@@ -74,12 +75,12 @@ export function createRecall({ db, vaults }: { db: Db; vaults: Vaults }) {
     const hits: Message[] = [];
     for (let page = 0; page < MAX_PAGES && hits.length < count; page++) {
       const { notes } = await vaults.get(vault).query({ ...query, offset: page * PAGE }, view);
-      for (const { id } of notes) {
+      for (const { id, passage } of notes) {
         const mirrored = earlier(asker)
           .where("vault", "=", vault)
           .where("id", "in", [noteKey(vault, id), id]);
         const message = await mirrored.executeTakeFirst();
-        if (message && !isCommand(message) && hits.push(message) === count) break;
+        if (message && !isCommand(message) && hits.push({ ...message, passage }) === count) break;
       }
       if (notes.length < PAGE) break;
     }
@@ -133,7 +134,7 @@ export function createRecall({ db, vaults }: { db: Db; vaults: Vaults }) {
         return {
           at: localStamp(new Date(message.created_at)),
           from: speakerOf(message),
-          text: excerpt(textOf(message), question, MESSAGE_LENGTH),
+          text: excerpt(textOf(message), message.passage ?? question, MESSAGE_LENGTH),
           ...(attached.length > 0 && { files: attached }),
         };
       }),

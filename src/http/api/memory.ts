@@ -12,18 +12,18 @@ const OneFile = Whose.extend({
   node: z.string().optional().describe("In a cluster, needed if several nodes have a file of this name."),
 });
 
-export function memoryRoutes({ memory, chatAccess }: Uses<"memory" | "chatAccess">): Route[] {
+export function memoryRoutes({ memory, people, chatAccess }: Uses<"memory" | "people" | "chatAccess">): Route[] {
   type Asked = { principal: Principal; params: { channel: string }; query: z.infer<typeof Whose> };
 
   async function readable({ principal, params: { channel }, query }: Asked) {
     if (principal.channel !== undefined)
       throw new TandemError("forbidden", "An agent's memory spans its channels. Use a token without `--channel`.");
     const self = personOf(principal);
-    const whose = await chatAccess.narrow(audiencesOf(principal), query.person);
+    const whose = await people.narrow(audiencesOf(principal), query.person);
     const owner = await memory.ownerOf(channel, whose === EVERYONE ? self : whose.own);
     if (!owner.shared || !principal.isMember) return { ...owner, canChange: true };
     // A member's own memory stays open to them, and the common one only while they may use the agent.
-    if ((await chatAccess.channelsOf(self)).some(({ name, canWrite }) => name === channel && canWrite))
+    if ((await chatAccess.usableChannels(self)).some(({ name, canWrite }) => name === channel && canWrite))
       return { ...owner, canChange: false };
     throw new TandemError("forbidden", `${owner.agent} is not shared with you. The owner can share it.`);
   }
