@@ -100,6 +100,7 @@ test("a memory is open to its person, a group's to the owner, and a shared agent
   };
   group.write(`@${bot.me.username} ${remember({ "group.md": "ours" })}; echo stored`);
   await Promise.all([bea.ask("diary", remember({ "bea.md": "hers" })), arrival(group, /result: stored/)]);
+  expect(bot.callsOf("setMyCommands")[0].commands.map(({ command }) => command)).toContain("memory");
   group.write(`/memory@${bot.me.username}`);
   await arrival(group, /for this group:\s+\S+ group.md[^\n]*\n\nTo read/);
 
