@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { LATEST_MODELS } from "../src/core/prices.ts";
-import { writeFiles } from "./support/original.ts";
+import { writeFiles } from "./support/scratch.ts";
 import { shareTandem } from "./support/shared-tandem.ts";
 
 const NOTES = "/vault/default/api/notes";

@@ -1,8 +1,9 @@
 import { appendFileSync, existsSync, globSync, mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { originalOf, writeFiles } from "./support/original.ts";
+import { originalOf } from "./support/original.ts";
 import { startRemoteVault } from "./support/remote-vault/server.ts";
+import { writeFiles } from "./support/scratch.ts";
 import { startTandem } from "./support/tandem.ts";
 import { OWNER } from "./support/telegram/rig.ts";
 import { startTelegram } from "./support/telegram/server.ts";

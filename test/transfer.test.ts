@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { create, WriteEntry } from "tar";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { writeFiles } from "./support/original.ts";
+import { writeFiles } from "./support/scratch.ts";
 import { startTandem } from "./support/tandem.ts";
 
 const API = "/vault/default/api";

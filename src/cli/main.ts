@@ -11,6 +11,7 @@ import { addDoctorCommand } from "./commands/doctor.ts";
 import { addJobCommands } from "./commands/job.ts";
 import { addMemoryCommands } from "./commands/memory.ts";
 import { addMessageCommands, addThreadCommands } from "./commands/message.ts";
+import { addNoteCommands } from "./commands/note.ts";
 import { addOpenCommands } from "./commands/open.ts";
 import { addPersonCommands } from "./commands/person.ts";
 import { addSecretCommands } from "./commands/secret.ts";
@@ -54,6 +55,7 @@ for (const add of [
   addJobCommands,
   addChannelCommands,
   addVaultCommands,
+  addNoteCommands,
   addSessionCommands,
   addSettingsCommands,
   addClusterCommands,

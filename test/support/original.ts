@@ -1,19 +1,13 @@
 import { execFile } from "node:child_process";
 import { randomUUID } from "node:crypto";
-import { globSync, lstatSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { globSync, lstatSync, mkdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { pinnedClaude } from "../../src/claude/program.ts";
 import { API_KEY } from "./model.ts";
+import { writeFiles } from "./scratch.ts";
 
 /** Writes text as it is, and anything else as JSON. */
-export function writeFiles(folder, files) {
-  for (const [file, content] of Object.entries(files)) {
-    mkdirSync(dirname(join(folder, file)), { recursive: true });
-    writeFileSync(join(folder, file), typeof content === "string" ? content : JSON.stringify(content));
-  }
-}
-
 /** The state folder of a Parachute Agent that ran where `tandem` does. */
 export function originalOf(tandem) {
   const folder = dirname(tandem.dataDir);

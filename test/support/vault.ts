@@ -1,12 +1,10 @@
-import { mkdirSync, realpathSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
 import { createRouter } from "../../src/http/router.ts";
 import { vaultRoutes } from "../../src/http/vault/routes.ts";
 import { createVaultCallers } from "../../src/vault/callers.ts";
 import { createEmbeddedVault } from "../../src/vault/embedded/vault.ts";
 import { createFolderVault } from "../../src/vault/folder/vault.ts";
 import { openTestDatabase } from "./database.ts";
-import { scratchFolder } from "./scratch.ts";
+import { scratchFolder, writeFiles } from "./scratch.ts";
 
 export const OWNER = { kind: "owner" } as const;
 export const OTHER = { kind: "other" } as const;
@@ -29,20 +27,17 @@ export async function openVault(kind?: string) {
 export async function openFolderVault(files = {}) {
   const owned = new AsyncDisposableStack();
   const { db } = owned.use(await openTestDatabase());
-  const root = realpathSync(owned.use(scratchFolder()).path);
+  const { path: root } = owned.use(scratchFolder());
   writeFiles(root, files);
   await db.insertInto("folder_vaults").values({ name: "work", folder: root, node: "", defines: 1 }).execute();
-  const vault = createFolderVault({ db, log: { warn() {} } }, "work", root);
-  owned.defer(vault.sync.close);
-  await vault.sync.refresh();
-  return Object.assign(vault, { db, root, [Symbol.asyncDispose]: () => owned.disposeAsync() });
-}
-
-export function writeFiles(root, files) {
-  for (const [file, content] of Object.entries(files)) {
-    mkdirSync(dirname(join(root, file)), { recursive: true });
-    writeFileSync(join(root, file), content);
+  function reopen() {
+    const opened = createFolderVault({ db, log: { warn() {} } }, "work", root);
+    owned.defer(opened.sync.close);
+    return opened;
   }
+  const vault = reopen();
+  await vault.sync.refresh();
+  return Object.assign(vault, { db, root, reopen, [Symbol.asyncDispose]: () => owned.disposeAsync() });
 }
 
 /** A vault's routes, with the tokens `owner`, `writer`, `reader` and `worker`, which is limited to `#work`. */

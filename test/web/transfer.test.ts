@@ -1,7 +1,8 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { checkPage, startWeb } from "../support/browser.ts";
-import { originalOf, writeFiles } from "../support/original.ts";
+import { originalOf } from "../support/original.ts";
+import { writeFiles } from "../support/scratch.ts";
 
 test("notes are imported after a dry run and exported, and Parachute Agent's state is taken over", async () => {
   await using web = await startWeb();

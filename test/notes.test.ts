@@ -1,0 +1,114 @@
+import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { startRemoteVault } from "./support/remote-vault/server.ts";
+import { scratchFolder, writeFiles } from "./support/scratch.ts";
+import { shareTandem } from "./support/shared-tandem.ts";
+
+const NOTES = "/vault/default/api/notes";
+const shared = shareTandem();
+
+const definition = (more = "") => `---\ntags: [agent/definition]\nname: scribe # as typed\n${more}---\nBe brief.\n`;
+const inbound = (text) => `---\ntags: [agent/message, agent/message/inbound]\nagent: scribe\n---\n${text}`;
+const call = (tool, input) => `TOOL mcp__tandem__${tool} ${JSON.stringify(input)}`;
+
+test("a folder's agents answer in it, wait for consent, and leave its files as they were", async () => {
+  const { tandem } = shared;
+  using folder = scratchFolder();
+  const read = (file) => readFileSync(join(folder.path, file), "utf8");
+  const defOf = async () => (await tandem.api("GET", "/api/agent-defs")).defs.find(({ name }) => name === "scribe");
+  writeFiles(folder.path, { "Scribe.md": definition(), "Old.md": inbound("long ago"), "Diary.md": "Dear diary" });
+  expect((await tandem.cli(["vault", "add", "mine", "--folder", folder.path])).stdout).toBe("Saved mine. Notes: 3.\n");
+
+  writeFiles(folder.path, { "Inbox/Hello.md": inbound("hello") });
+  await expect.poll(() => tandem.replies("scribe")).toEqual([expect.stringContaining("hello")]);
+  await tandem.idle();
+  const notes = await tandem.api("GET", "/vault/mine/api/notes?tag=agent/message/outbound");
+  expect(read(`${notes[0].path}.md`)).toContain("hello");
+  expect([read("Scribe.md"), read("Inbox/Hello.md")]).toEqual([definition(), inbound("hello")]);
+  expect(await tandem.tool("scribe", "query-notes", { search: "diary" })).not.toContain("Dear");
+
+  await tandem.stop();
+  writeFiles(folder.path, { "Scribe.md": definition("filesystem: full\n"), "While down.md": inbound("missed") });
+  rmSync(join(folder.path, "Diary.md"));
+  await tandem.start();
+  await expect.poll(async () => (await tandem.replies("scribe")).at(-1)).toContain("missed");
+  expect(await tandem.replies("scribe")).toHaveLength(3);
+  expect(await defOf()).toMatchObject({ pending: ["filesystem"] });
+  expect((await tandem.cli(["note", "trash", "--vault", "mine"])).stdout).toMatch(/Diary .* another program/);
+  await tandem.cli(["note", "restore", "Diary", "--vault", "mine"]);
+  expect(read("Diary.md")).toBe("Dear diary");
+
+  for (const [name, place, cause] of [
+    ["twin", join(folder.path, "Inbox"), "a file can be in only one vault"],
+    ["state", tandem.home, "Tandem's own state"],
+    ["typo", join(folder.path, "Diary.md"), "is no folder"],
+  ])
+    expect((await tandem.request("POST", "/api/agent-vaults", { vault: name, folder: place })).body.error).toContain(
+      cause,
+    );
+
+  await tandem.idle();
+  const files = readdirSync(folder.path, { recursive: true });
+  await tandem.api("DELETE", "/api/agent-vaults/mine");
+  expect([await defOf(), readdirSync(folder.path, { recursive: true })]).toEqual([undefined, files]);
+  expect((await tandem.request("GET", "/vault/mine/api/notes")).status).toBe(404);
+});
+
+test("what a turn did to notes is listed and taken back, in each kind of vault", async () => {
+  const { tandem } = shared;
+  using folder = scratchFolder();
+  await using remote = await startRemoteVault({ name: "far" });
+  await tandem.api("POST", "/api/agent-vaults", remote.draft());
+  await tandem.api("POST", "/api/agent-vaults", { vault: "near", folder: folder.path });
+
+  for (const vault of ["default", "near", "far"]) {
+    const notes = `/vault/${vault}/api/notes`;
+    const agent = await shared.addAgent({ vault: { name: vault, access: "write", notes: "all" } });
+    for (const path of ["Kept", "Gone"]) await tandem.api("POST", notes, { path, content: "mine" });
+    const script = [
+      call("update-note", { id: "Kept", content: "the agent's", force: true }),
+      call("delete-note", { id: "Gone" }),
+      call("create-note", { path: "Made", content: "new" }),
+    ];
+    const { message } = await agent.outcome(`STEPS ${script.join(" | ")} | SAY done`);
+    expect((await tandem.api("GET", `/api/messages/${message.id}/notes`)).notes).toMatchObject([
+      { vault, path: "Kept", change: "changed" },
+      { vault, path: "Gone", change: "deleted" },
+      { vault, path: "Made", change: "created" },
+    ]);
+    expect(await tandem.api("GET", `${notes}/Kept/versions?diff=true`)).toMatchObject([
+      { replacedBy: { name: agent.name, messageId: message.id }, diff: expect.stringContaining("+the agent's") },
+    ]);
+
+    expect((await tandem.cli(["note", "undo", message.id])).stdout).toBe("Put back: 3.\n");
+    const contentOf = async (path) => (await tandem.request("GET", `${notes}/${path}`)).body.content;
+    expect(await Promise.all(["Kept", "Gone", "Made"].map(contentOf))).toEqual(["mine", "mine", undefined]);
+  }
+  expect(existsSync(join(folder.path, "Made.md"))).toBe(false);
+  await tandem.api("DELETE", "/api/agent-vaults/far?force=true");
+});
+
+test("versions go after their days, or when the owner purges them", async () => {
+  const { tandem } = shared;
+  const count = async (path) => (await tandem.api("GET", `${NOTES}/${path}/versions`)).length;
+  for (const path of ["Aged", "Purged"]) {
+    await tandem.api("POST", NOTES, { path, content: "one" });
+    await tandem.api("PATCH", `${NOTES}/${path}`, { content: "two", force: true });
+  }
+  await tandem.settings({});
+  await expect
+    .poll(() => tandem.sql("select due_at from work where lane = 'retention:daily'")[0].due_at)
+    .not.toMatch(/^1970/);
+  const then = new Date(Date.now() - 91 * 24 * 3600_000).toISOString();
+  await tandem.sql("update note_edits set at = ? where path != 'Purged'", then);
+  await tandem.settings({});
+  await expect.poll(() => count("Aged")).toBe(0);
+  expect(await count("Purged")).toBe(1);
+
+  const writer = await tandem.mint("vault:default:write");
+  expect((await tandem.request("DELETE", `${NOTES}/Purged/versions`, undefined, writer)).status).toBe(403);
+  expect((await tandem.cli(["note", "purge", "Purged"])).stderr).toContain("Nothing was erased");
+  await tandem.cli(["note", "purge", "Purged", "--yes"]);
+  expect([await count("Purged"), (await tandem.api("GET", `${NOTES}/Purged`)).content]).toEqual([0, "two"]);
+});
