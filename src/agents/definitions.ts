@@ -7,6 +7,7 @@ import { type Db, type Row, type Tx, transact, upsert } from "../db/database.ts"
 import { readSettings } from "../db/settings.ts";
 import { type ConsentQuestion, decideConsent, type PendingChange, withheldFromOthers } from "./consent.ts";
 import { canonical, fieldOf } from "./fields.ts";
+import { possibleWriters } from "./folder-writers.ts";
 import { holderById } from "./identity/holders.ts";
 import type { Identities } from "./identity/identities.ts";
 import { freshMetadata, newlyListed } from "./identity/references.ts";
@@ -24,6 +25,8 @@ interface Source {
   foreign: string[];
   /** The note was a definition before and was removed, so only the owner brings it back. */
   revived?: boolean;
+  /** An agent may have written its file, so only the owner puts it into service. */
+  suspect?: boolean;
 }
 
 export interface Definition {
@@ -73,7 +76,9 @@ export function createDefinitions({ db, vaults, specContext, identities, onChang
       const consent = decideConsent({
         ...question,
         foreign: new Set(source.foreign),
-        nameIsReserved: question.nameIsReserved || (source.revived === true && spec.name !== question.serving?.name),
+        nameIsReserved:
+          question.nameIsReserved ||
+          (Boolean(source.revived || source.suspect) && spec.name !== question.serving?.name),
       });
       const fields = consent.pending.map(({ field }) => field).join(", ");
       return {
@@ -203,7 +208,10 @@ export function createDefinitions({ db, vaults, specContext, identities, onChang
         await update(id, async (tx, old) => {
           const metadata = await freshMetadata(tx, id, note.metadata);
           const revived = old?.name === null && (old.status === "removed" || sourceOf(old).revived);
-          return judge(tx, id, { ...source, metadata, revived }, old);
+          const suspect =
+            !old?.name &&
+            ((old && sourceOf(old).suspect) || (await possibleWriters(tx, vault, change.writer)).length > 0);
+          return judge(tx, id, { ...source, metadata, revived, suspect }, old);
         });
       } else if (await find(db, id)) {
         // The row stays, so that untagging a note and tagging it again does not wipe the limits that the owner set.

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { canonical, canonicalKey } from "../agents/fields.ts";
+import { requireNotPlanted } from "../agents/folder-writers.ts";
 import { freshMetadata } from "../agents/identity/references.ts";
 import { routeChannel } from "../agents/routing.ts";
 import type { Enqueuer } from "../conversations/enqueue.ts";
@@ -208,6 +209,7 @@ export function createJobs({ db, lanes, vaults, enqueue, isClockSteady }: JobsDe
     const known = (table: "jobs" | "refused_jobs") => db.selectFrom(table).select("note_id").where("note_id", "=", id);
     const wasKnown = await known("jobs").union(known("refused_jobs")).executeTakeFirst();
     if (note?.tags.includes(TAGS.job)) {
+      await requireNotPlanted(db, vault, note, change.writer);
       const byOwner =
         !foreign.content &&
         !foreign.metadata.some((key) => ["deliverTo", "agent", "channel"].includes(canonicalKey(key)));

@@ -1,3 +1,4 @@
+import { requireNotPlanted } from "../../agents/folder-writers.ts";
 import { renameOf } from "../../agents/identity/holders.ts";
 import { requireChannelIn, vaultOfChannel } from "../../agents/routing.ts";
 import type { Accept } from "../../conversations/accept.ts";
@@ -48,6 +49,7 @@ export function createIntake({ db, vaults, accept, chains }: IntakeDeps) {
   ): Promise<void> {
     const id = noteKey(vault, note.id);
     if (await messageFor(db, vault, note.id)) return;
+    await requireNotPlanted(db, vault, note, writer);
     const field = (key: string) => textField(note.metadata, key);
     const channel = await channelOf(db, vaults, vault, note);
     const attachments = await vaults.get(vault).files(note.id);
