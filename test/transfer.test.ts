@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
@@ -85,23 +86,35 @@ test("an Obsidian vault imports with its tags and linked files, and what cannot 
     "Broken.md": "---\ntitle: ok\ndue: [1\n---\n",
     ".obsidian/app.json": "{}",
     ".trash/Gone.md": "gone",
+    "Trips/.env": "hidden",
   };
   writeFiles(folder, files);
   writeFileSync(join(folder, "Cut byte.md"), Buffer.from("Café, café").subarray(0, -1));
   writeFileSync(join(tandem.home, "private.txt"), "private");
   symlinkSync(join(tandem.home, "private.txt"), join(folder, "Link.md"));
+  mkdirSync(join(folder, "Trips/Later"));
+  execFileSync("mkfifo", [join(folder, "pipe")]);
+  writeFileSync(Buffer.from(join(folder, "Caf\xe9.md"), "latin1"), "");
 
   const dry = JSON.parse((await tandem.cli(["import", folder, "--dry-run", "--json"])).stdout);
-  expect(dry.counts).toMatchObject({ added: 2, skipped: 1, failed: 4 });
+  expect(dry.counts).toMatchObject({ added: 8, skipped: 4, failed: 3 });
   expect(await tandem.notes("path_prefix=Trips")).toEqual([]);
 
   const { code, stdout } = await tandem.cli(["import", folder]);
   expect(code).toBe(1);
-  expect(stdout).toMatch(/failed +Cut off.md: Its front matter is not closed/);
-  expect(stdout).toMatch(/failed +Broken.md: Its front matter is not valid YAML \(.*at line \d\)/);
-  expect(stdout).toMatch(/failed +Cut byte.md: It is not UTF-8 text/);
+  expect(stdout).toMatch(/added +Cut off.md: Its front matter is not closed/);
+  expect(stdout).toMatch(/added +Broken.md: Its front matter is not valid YAML \(.*at line \d\)/);
+  expect(stdout).toMatch(/added +Cut byte.md: It is not UTF-8 text/);
   expect(stdout).toMatch(/failed +Link.md: It is a link/);
-  expect(stdout).toMatch(/skipped +board.canvas: No note links to it/);
+  expect(stdout).toMatch(/failed +pipe: It is a link or a device/);
+  expect(stdout).toMatch(/failed +Caf..md: Its name is not UTF-8/);
+  for (const name of [".obsidian", ".trash", "Trips/.env"])
+    expect(stdout).toContain(`skipped    ${name}: It is hidden`);
+  expect(stdout).toMatch(/skipped +Trips\/Later: It is an empty folder/);
+  const copy = join(tandem.home, "copy");
+  await tandem.cli(["export", copy]);
+  for (const file of [...Object.keys(files).filter((name) => !/(^|\/)\./.test(name)), "Cut byte.md"])
+    expect(readFileSync(join(copy, file))).toEqual(readFileSync(join(folder, file)));
   expect(await note("Trips/Rome")).toMatchObject({ content: files["Trips/Rome.md"], tags: ["spring"] });
   const attached = await note("Trips/Rome/attachments");
   expect(attached.map(({ mimeType }) => mimeType)).toEqual(["image/png", "application/pdf"]);
@@ -109,11 +122,21 @@ test("an Obsidian vault imports with its tags and linked files, and what cannot 
   expect(await note("Trips/Oslo/attachments")).toMatchObject([{ path: attached[0].path }]);
 
   writeFileSync(join(folder, "Trips/Oslo.md"), "Changed");
-  expect((await tandem.cli(["import", folder])).stdout).toContain("1 unchanged, 1 kept,");
+  expect((await tandem.cli(["import", folder])).stdout).toContain("7 unchanged, 1 kept,");
   expect((await note("Trips/Oslo")).metadata).toEqual({ aliases: ["Christiania"] });
-  expect((await tandem.cli(["import", folder, "--overwrite"])).stdout).toContain("1 replaced, 1 unchanged,");
+  expect((await tandem.cli(["import", folder, "--overwrite"])).stdout).toContain("1 replaced, 7 unchanged,");
   expect(await note("Trips/Oslo")).toMatchObject({ content: "Changed", metadata: {} });
   expect(await tandem.api("GET", `${API}/storage/${attached[0].path}`)).toBe("picture");
+
+  const loose = () => tandem.api("GET", `${API}/storage`);
+  const listed = await loose();
+  expect(listed.map(({ place }) => place).sort()).toEqual(["Broken.md", "Cut byte.md", "Cut off.md", "board.canvas"]);
+  expect(await tandem.api("GET", `${API}/storage?after=${listed[0].path}&limit=1`)).toEqual([listed[1]]);
+  const remove = async ({ path }, token?) =>
+    (await tandem.request("DELETE", `${API}/storage/${path}`, undefined, token)).status;
+  expect(await remove(listed[0], await tandem.mint("vault:default:write"))).toBe(403);
+  expect([await remove(attached[0]), await remove(listed[0])]).toEqual([404, 200]);
+  expect(await loose()).toEqual(listed.slice(1));
 });
 
 test("no path in an archive leads anywhere, and a copied file becomes a note of its own", async () => {
@@ -129,7 +152,7 @@ test("no path in an archive leads anywhere, and a copied file becomes a note of 
   );
   expect(lines.flatMap(({ remarks }) => remarks.map(({ what, detail }) => `${what}: ${detail}`))).toEqual([
     "../out.md: Its path leads out of the folder.",
-    'Up.md: "path" must have no "." or ".." as a folder or name.',
+    'Up.md: "path" must have no "." or ".." as a folder or name. It is kept as a plain file, which comes back in an export, and is no note.',
     "Lost.md: The folder lacks its attachment ../../secret.key.",
   ]);
   expect((await note("twin")).path).toBe("Twin");

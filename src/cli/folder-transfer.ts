@@ -1,7 +1,7 @@
-import { createReadStream } from "node:fs";
+import { createReadStream, existsSync, readdirSync } from "node:fs";
 import { mkdir, readdir, stat } from "node:fs/promises";
-import { basename, dirname } from "node:path";
-import { create, extract } from "tar";
+import { basename, dirname, join } from "node:path";
+import { create, extract, WriteEntry } from "tar";
 import { messageOf, TandemError } from "../core/errors.ts";
 import { type ImportOptions, isHidden } from "../core/ports/transfer.ts";
 import type { Client } from "./client.ts";
@@ -11,7 +11,7 @@ import { printReports } from "./import-report.ts";
 // The daemon sends and takes an archive, and only this command touches the folder, with its user's own rights.
 
 export async function exportTo(client: Client, folder: string): Promise<void> {
-  const { body, headers } = await client.request("GET", "/api/export");
+  const { body, headers } = await client.request("GET", `/api/export?foldCase=${process.platform === "darwin"}`);
   await using archive = { body: body ?? [], [Symbol.asyncDispose]: async () => body?.cancel().catch(() => {}) };
   await makeEmpty(folder);
   using progress = showProgress();
@@ -77,9 +77,20 @@ export async function importFrom(client: Client, source: string, options: Import
 }
 
 function archiveOf(source: string, isFolder: boolean): AsyncIterable<Uint8Array> {
-  if (isFolder) return create({ cwd: source, filter: (path) => !isHidden(path) }, ["."]);
+  if (isFolder) return create({ cwd: source, noDirRecurse: true }, [".", ...entriesIn(source, ".")]);
   if (/\.md$/i.test(source)) return create({ cwd: dirname(source), follow: true }, [`./${basename(source)}`]);
   return createReadStream(source);
+}
+
+/** What is hidden, or cannot be read as a file, goes by its name alone, so that the report can name it. */
+function* entriesIn(root: string, folder: string): Iterable<string | WriteEntry> {
+  for (const entry of readdirSync(join(root, folder), { withFileTypes: true })) {
+    const path = `${folder}/${entry.name}`;
+    const isGarbled = entry.name.includes("\ufffd") && !existsSync(join(root, path));
+    const isTaken = !isHidden(path) && !isGarbled && (entry.isFile() || entry.isDirectory());
+    yield isTaken ? path : new WriteEntry({ path, type: "FIFO" });
+    if (isTaken && entry.isDirectory()) yield* entriesIn(root, path);
+  }
 }
 
 function unusable(path: string, error: unknown): TandemError {

@@ -23,7 +23,7 @@ export async function printReports(
       printOutcome({ counts, remarks, waiting }, options);
       return waiting;
     }
-    progress?.update(`${report.done} of ${report.total} notes`);
+    progress?.update(`${report.done} of ${report.total} files`);
   }
   throw new TandemError(
     "not_running",

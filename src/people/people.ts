@@ -68,6 +68,17 @@ export async function addPerson(tx: Tx, draft: Omit<Person, "id">): Promise<Pers
   return { ...draft, id };
 }
 
+/** Lists someone whose data has come from another install, as removed. Their name is their id, so it blocks no other. */
+export async function addRemoved(tx: Db, id: string): Promise<void> {
+  const now = new Date().toISOString();
+  const name = (await isNameFree(tx, id)) ? id : `${id}-${randomBytes(3).toString("hex")}`;
+  const role = id.startsWith(GROUP_PREFIX) ? "group" : "member";
+  await tx
+    .insertInto("people")
+    .values({ id, created_at: now, ...columnsOf({ name, role, agents: [], sharedTags: [], removedAt: now }) })
+    .execute();
+}
+
 export async function savePerson(tx: Tx, person: Person): Promise<void> {
   await tx.updateTable("people").set(columnsOf(person)).where("id", "=", person.id).execute();
 }

@@ -6,6 +6,7 @@ const SECTIONS = [
   "workspace",
   "idle",
   "scale",
+  "import",
   "long-thread",
   "crowd",
   "endurance",

@@ -1,7 +1,7 @@
 import * as fc from "fast-check";
 
 /** Properties as people type them, each with the value that it has in a note's metadata. */
-export const TYPED: [lines: string, value: unknown][] = [
+const TYPED: [lines: string, value: unknown][] = [
   ["isbn: 0441172717", "0441172717"],
   ["phone: +4915100000000", "+4915100000000"],
   ["version: 1.10", "1.10"],

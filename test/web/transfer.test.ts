@@ -23,7 +23,7 @@ test("notes are imported after a dry run and exported, and Parachute Agent's sta
   }
 
   await choose("Import a folder", folder);
-  await card.getByText("1 added, 1 failed.").waitFor();
+  await card.getByText("3 added.").waitFor();
   await card.getByText("Its front matter is not closed").waitFor();
   const move = page.getByRole("region", { name: "Move from Parachute Agent" });
   await move.getByRole("button", { name: "See what would come" }).click();
@@ -48,7 +48,7 @@ test("notes are imported after a dry run and exported, and Parachute Agent's sta
   await tandem.api("PATCH", "/vault/default/api/notes/Trips/Rome", { content: "Changed", force: true });
   await choose("Import an archive", archive);
   await card.getByLabel("Overwrite what Tandem has").click();
-  await card.getByText("1 replaced, 2 unchanged.").waitFor();
+  await card.getByText("1 replaced, 4 unchanged.").waitFor();
   await card.getByRole("button", { name: "Import these" }).click();
   await expect.poll(() => tandem.notes("path_prefix=Trips")).toMatchObject([{ content: "![[forum.png]]" }]);
 

@@ -39,7 +39,7 @@ export const emptyReport = (): ImportReport => ({
 
 /** Its remarks are about the files that were dealt with since the last one. */
 export interface ImportProgress extends ImportReport {
-  /** Of the notes in a folder. Parachute Agent's state is not counted beforehand. */
+  /** Of the files in a folder. Parachute Agent's state is not counted beforehand. */
   done?: number;
   total?: number;
   finished: boolean;

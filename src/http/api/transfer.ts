@@ -13,9 +13,10 @@ export function transferRoutes({ transfer, log }: Uses<"transfer" | "log">): Rou
   return [
     route("GET /api/export", {
       summary: "Download the embedded vault as a .tar.gz of Markdown files and their attachments",
+      query: z.object({ foldCase: flag.describe("Tells apart the names that differ only in case, as macOS needs.") }),
       answer: "application/gzip",
-      async handle({ principal }) {
-        const { notes, archive } = await transfer.exportArchive({ audiences: audiencesOf(principal) });
+      async handle({ principal, query }) {
+        const { notes, archive } = await transfer.exportArchive({ ...query, audiences: audiencesOf(principal) });
         const name = `tandem-vault-${new Date().toISOString().slice(0, 10)}.tar.gz`;
         const response = archiveDownload({ name, archive });
         response.headers.set("x-tandem-notes", String(notes));

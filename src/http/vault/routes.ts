@@ -6,17 +6,19 @@ import { type Route, route } from "../route.ts";
 import type { Uses } from "../services.ts";
 import { fileRoutes } from "./files.ts";
 import { historyRoutes } from "./history.ts";
+import { looseFileRoutes } from "./loose-files.ts";
 import { noteRoutes } from "./notes.ts";
 import type { VaultFor } from "./shapes.ts";
 import { tagRoutes } from "./tags.ts";
 
 /** Each vault's REST routes and its MCP endpoint. Their scopes are described for `default`, and hold for the vault in the path. */
-export function vaultRoutes({ vaultCallers }: Uses<"vaultCallers">): Route[] {
+export function vaultRoutes({ vaultCallers, transfer }: Uses<"vaultCallers" | "transfer">): Route[] {
   const vaultFor: VaultFor = async ({ vault }, principal) => (await vaultCallers.open(vault, principal)).limited;
   // A ref may hold slashes, so it matches lazily, and `:ref/attachments` is tried before `:ref`.
   const routes = [
     ...historyRoutes(vaultCallers),
     ...fileRoutes(vaultFor),
+    ...looseFileRoutes({ transfer }),
     ...noteRoutes(vaultFor),
     ...tagRoutes(vaultFor),
     ...mcpRoutes(vaultCallers),

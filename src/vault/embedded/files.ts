@@ -37,13 +37,17 @@ export async function listFile(tx: Db, vault: string, file: FileHead, path = new
 export async function storeFile(tx: Db, { bytes, ...file }: NewFile & { place?: string }, at?: string) {
   requireFileFits(bytes.length);
   const { path, size, mimeType } = await listFile(tx, EMBEDDED, { ...file, size: bytes.length }, at);
-  for (let start = 0; start < size; start += CHUNK_BYTES) {
+  await storeChunks(tx, path, bytes);
+  return { path, size, mimeType };
+}
+
+export async function storeChunks(tx: Db, path: string, bytes: Uint8Array): Promise<void> {
+  for (let start = 0; start < bytes.length; start += CHUNK_BYTES) {
     await tx
       .insertInto("stored_chunks")
       .values({ path, start, bytes: bytes.subarray(start, start + CHUNK_BYTES) })
       .execute();
   }
-  return { path, size, mimeType };
 }
 
 const filesIn = (db: Db, vault: string) =>
@@ -80,7 +84,7 @@ export async function findFile(db: Db, vault: string, path: string): Promise<Omi
   };
 }
 
-/** Reads outside any transaction, so that a slow reader holds nothing up. A stored file never changes. */
+/** Reads outside any transaction, so that a slow reader holds nothing up. Only an import with overwriting changes a file. */
 export async function* readChunks(db: Db, { path, size }: { path: string; size: number }): AsyncIterable<Uint8Array> {
   for (let start = 0; start < size; ) {
     const { bytes } = await db

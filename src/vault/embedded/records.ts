@@ -9,25 +9,21 @@ import { type Attachment, AWAITS_OWNER, type Note, type NoteChange, TAGS } from 
 import { EMBEDDED } from "../../core/ports/vaults.ts";
 import { within } from "../../db/audience.ts";
 import { type Db, snapshot } from "../../db/database.ts";
+import { addRemoved, findPerson } from "../../people/people.ts";
 import { noteDraft } from "../input.ts";
+import { type NoteSource, writeNoteText } from "../markdown/note-text.ts";
 import { draftAsPatch, type NoteBody } from "../patch.ts";
 import { isAgentTag, isRemark } from "../tags.ts";
 import type { ImportRules } from "../transfer/import-rules.ts";
-import { attach, attachedFiles, removeFilesOf, storeFile } from "./files.ts";
+import { createFileRecords, type FileRecord, restoreFile, trashPlainCopy } from "./file-records.ts";
+import { attach, attachedFiles, removeFilesOf } from "./files.ts";
 import { isInVault } from "./filters.ts";
 import type { Change } from "./notes.ts";
 import { createNote, removeNote, reviseNote } from "./notes.ts";
 import { UNMARKED } from "./provenance.ts";
-import { encodeProvenance, findNote, requireRef, type StoredNote } from "./rows.ts";
+import { encodeProvenance, findNote, requireRef, type StoredNote, saveSource } from "./rows.ts";
 
 const PAGE = 500;
-export interface FileRecord {
-  path: string;
-  name: string;
-  mimeType: string;
-  size: number;
-  read(): Promise<Uint8Array>;
-}
 
 /** A note with all that the vault otherwise decides itself: its times, and whose word it is. */
 export interface NoteRecord extends NoteBody, Pick<Note, "createdAt" | "updatedAt"> {
@@ -35,6 +31,7 @@ export interface NoteRecord extends NoteBody, Pick<Note, "createdAt" | "updatedA
   foreign?: NoteChange["foreign"];
   creator?: string;
   audience?: string;
+  source?: NoteSource;
   attachments: { id: string; mimeType?: string; file: FileRecord }[];
 }
 
@@ -49,19 +46,21 @@ export type Records = ReturnType<typeof createRecords>;
 
 /** Reads and writes the vault whole, for an export and an import. */
 export function createRecords(db: Db, change: Change) {
+  const pageAfter = (seq: number, audiences: Audiences) =>
+    db
+      .selectFrom("notes")
+      .select(["seq", "id"])
+      .where("seq", ">", seq)
+      .where(isInVault(EMBEDDED))
+      .where(within(audiences))
+      .orderBy("seq")
+      .limit(PAGE);
+
   return {
     /** In the order of creation, one in memory at a time. */
     async *notes(audiences: Audiences): AsyncIterable<StoredNote & { attachments: Attachment[] }> {
       for (let after = 0; ; ) {
-        const page = db
-          .selectFrom("notes")
-          .select(["seq", "id"])
-          .where("seq", ">", after)
-          .where(isInVault(EMBEDDED))
-          .where(within(audiences))
-          .orderBy("seq")
-          .limit(PAGE);
-        const rows = await page.execute();
+        const rows = await pageAfter(after, audiences).execute();
         if (rows.length === 0) return;
         for (const { seq, id } of rows) {
           after = seq;
@@ -73,21 +72,28 @@ export function createRecords(db: Db, change: Change) {
       }
     },
 
-    /** The paths of the files that no note has attached. */
-    async looseFiles(audiences: Audiences): Promise<string[]> {
-      const attached = db.selectFrom("attachments").select("path");
-      const files = await db
-        .selectFrom("stored_files")
-        .select("path")
-        .where("path", "not in", attached)
-        .where("vault", "=", EMBEDDED)
-        .where("trashed_at", "is", null)
-        .where(within(audiences))
-        .execute();
-      return files.map(({ path }) => path);
+    /** The notes that came from files. */
+    async *sources(audiences: Audiences): AsyncIterable<{ path: string | null; source: NoteSource }> {
+      for (let after: number | undefined = 0; after !== undefined; ) {
+        const rows: { seq: number; path: string | null; source: string | null }[] = await pageAfter(after, audiences)
+          .innerJoin("note_contents", "note_seq", "seq")
+          .select(["path", "source"])
+          .execute();
+        for (const { path, source } of rows) if (source) yield { path, source: JSON.parse(source) };
+        after = rows.at(-1)?.seq;
+      }
     },
 
-    restoreFile: (file: FileRecord) => change((tx) => restoreFile(tx, file)),
+    files: createFileRecords(db, change),
+
+    /** Lists as removed those of these people and groups whom this install does not know. Answers who they are. */
+    addStrangers: (ids: Iterable<string>, { dryRun }: ImportOptions) =>
+      change(async (tx) => {
+        const strangers: string[] = [];
+        for (const id of ids) if (id !== OWNER && !(await findPerson(tx, id))) strangers.push(id);
+        for (const id of dryRun ? [] : strangers) await addRemoved(tx, id);
+        return strangers;
+      }),
 
     /** One transaction. A note is refused before any of it is written, so the others can go on. */
     restore: (records: NoteRecord[], rules: RestoreRules): Promise<Restored[]> =>
@@ -111,7 +117,10 @@ async function restoreNote(tx: Db, record: NoteRecord, rules: RestoreRules): Pro
   const tags = given.tags ?? [];
   const metadata = { ...record.metadata, ...rules.markAsHandled({ id, tags, metadata: record.metadata }, rules) };
   const draft = { ...given, id, tags, metadata };
-  if (existing && (await isSame(tx, existing, { ...record, ...draft, content: record.content }))) return "unchanged";
+  if (existing && (await isSame(tx, existing, { ...record, ...draft, content: record.content }))) {
+    if (record.source && !existing.source && !rules.dryRun) await saveSource(tx, existing.seq, record.source);
+    return "unchanged";
+  }
   if (existing && !rules.overwrite) return "kept";
   const outcome = stored ? "replaced" : "added";
   if (rules.dryRun) return outcome;
@@ -135,7 +144,23 @@ async function restoreNote(tx: Db, record: NoteRecord, rules: RestoreRules): Pro
     .where("seq", "=", seq)
     .execute();
 
+  if (record.source || existing) await saveSource(tx, seq, record.source);
+  if (record.source) await trashPlainCopy(tx, record.source.file);
+
   if (existing) {
+    // A file that has a place of its own stays, whether or not a note links to it.
+    await tx
+      .deleteFrom("attachments")
+      .where("note_seq", "=", seq)
+      .where(({ exists, selectFrom }) =>
+        exists(
+          selectFrom("stored_files")
+            .select("place")
+            .whereRef("stored_files.path", "=", "attachments.path")
+            .where("place", "is not", null),
+        ),
+      )
+      .execute();
     await removeFilesOf(tx, seq, { toTrash: true });
     await tx.deleteFrom("attachments").where("note_seq", "=", seq).execute();
   }
@@ -182,16 +207,7 @@ function marksOf(record: NoteRecord, existing: StoredNote | undefined, { trust }
   return { content: true, metadata: [...new Set([...keys, ...foreign.metadata, ...existing.foreign.metadata])] };
 }
 
-async function restoreFile(tx: Db, file: FileRecord): Promise<void> {
-  const kept = await tx
-    .updateTable("stored_files")
-    .set({ trashed_at: null })
-    .where("path", "=", file.path)
-    .executeTakeFirstOrThrow();
-  if (kept.numUpdatedRows === 0n) await storeFile(tx, { ...file, bytes: await file.read() }, file.path);
-}
-
-async function isSame(tx: Db, { seq, note }: StoredNote, record: NoteRecord): Promise<boolean> {
+async function isSame(tx: Db, { seq, note, source }: StoredNote, record: NoteRecord): Promise<boolean> {
   const gist = ({ content, path, tags, metadata }: NoteBody, files: { name: string; size: number }[]) => {
     const stated = Object.entries(metadata).filter(
       ([key]) => !isRemark(key, tags) && !(key === AWAITS_OWNER && tags.some(isAgentTag)),
@@ -199,5 +215,8 @@ async function isSame(tx: Db, { seq, note }: StoredNote, record: NoteRecord): Pr
     return [content, path, new Set(tags), new Map(stated), files.map(({ name, size }) => [name, size])];
   };
   const files = record.attachments.map(({ file }) => file);
-  return isDeepStrictEqual(gist(note, await attachedFiles(tx, seq)), gist(record, files));
+  if (!isDeepStrictEqual(gist(note, await attachedFiles(tx, seq)), gist(record, files))) return false;
+  if (!source || !record.source || isDeepStrictEqual(source, record.source)) return true;
+  // A comment or a line end is a difference too.
+  return writeNoteText(record, source) === writeNoteText(record, record.source);
 }

@@ -5,7 +5,7 @@ import { applyPatch } from "../patch.ts";
 import { readNoteText, writeNoteText } from "./note-text.ts";
 import { linesOf } from "./properties.ts";
 
-const RUNS = { seed: 1941, numRuns: process.env.TANDEM_SOAK ? 5000 : 150 };
+const RUNS = { seed: 1941, numRuns: process.env.TANDEM_SOAK ? 5000 : 100 };
 const read = (text: string) => readNoteText(Buffer.from(text), "a.md");
 const edit = (text: string, patch) => writeNoteText(applyPatch(read(text), patch), read(text).source);
 

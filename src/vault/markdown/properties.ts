@@ -19,10 +19,13 @@ export const isTagsKey = (key: string) => /^tags?$/i.test(key);
 export function tagsInProperty(value: unknown): string[] | undefined {
   const items = [value ?? []].flat();
   if (items.some((item) => item instanceof Object)) return undefined;
-  const isSeveral = (item: string) => !Array.isArray(value) || item.startsWith("#");
+  const separator = (item: string) => {
+    if (!Array.isArray(value)) return /[\s,]/;
+    return item.startsWith("#") ? /,|\s#/ : ",";
+  };
   return items
     .map((item) => String(item ?? ""))
-    .flatMap((item) => (isSeveral(item) ? item.split(Array.isArray(value) ? /[\s,]+(?=#)/ : /[\s,]+/) : item))
+    .flatMap((item) => item.split(separator(item)))
     .flatMap((tag) => bareTag(tag) || []);
 }
 

@@ -3,11 +3,14 @@ import { posix } from "node:path";
 import mime from "mime";
 import { TandemError } from "../../core/errors.ts";
 import { parseJsonFile } from "../../core/parse.ts";
+import type { FileRecord } from "../embedded/file-records.ts";
 import { newFilePath } from "../embedded/files.ts";
-import type { FileRecord, NoteRecord } from "../embedded/records.ts";
-import { createLinkResolver, linksInText, tagsInText } from "../markdown/links.ts";
+import type { NoteRecord } from "../embedded/records.ts";
+import { createLinkResolver, linksInProperties, linksInText, tagsInText } from "../markdown/links.ts";
+import { isExport, parseNoteText } from "../markdown/note-text.ts";
+import { mergeFields } from "../patch.ts";
 import { MANIFEST, Manifest } from "./manifest.ts";
-import { type NoteFile, readNoteFile } from "./note-file.ts";
+import { type NoteFile, readNoteFile, writeNoteFile } from "./note-file.ts";
 import type { Spool, SpooledFile } from "./spool.ts";
 
 export type Contents = Awaited<ReturnType<typeof readContents>>;
@@ -17,55 +20,86 @@ export interface FoundNote extends NoteRecord, Pick<NoteFile, "order" | "granted
   missing: string[];
 }
 
-/** Tells a folder's notes from its other files, and reads each note together with the files that belong to it. */
-export async function readContents({ files }: Spool) {
+/**
+ * Tells a folder's notes from its other files, and reads each note together with the files that belong to it.
+ * `pathAt` gives the `path` of the vault's file at a place.
+ */
+export async function readContents({ files }: Spool, pathAt: (place: string, audience?: string) => string | undefined) {
   const manifest = await readManifest(files.get(MANIFEST));
-  const listed = new Map(manifest?.files.map((entry) => [entry.file, entry]));
+  const listedAs = byFile(manifest?.files);
+  const factsOf = byFile(manifest?.notes);
+
+  function asFile(file: string, spooled: SpooledFile): FileRecord {
+    const listed = listedAs(file);
+    const name = posix.basename(file);
+    const { path, ...known } = listed ?? { name, path: newFilePath(name), mimeType: mime.getType(name) ?? "" };
+    if (listed && !listed.isPlaced) return { ...spooled, ...listed, isAttachment: listed.attachments.length > 0 };
+    return { ...spooled, ...known, place: file, path: pathAt(file, listed?.audience) ?? path };
+  }
+
   const notes = new Map<string, SpooledFile>();
   const others = new Map<string, FileRecord>();
   for (const [file, spooled] of files) {
     if (spooled.refusal || file === MANIFEST) continue;
-    if (/\.md$/i.test(file) && !listed.has(file)) notes.set(file, spooled);
-    else others.set(file, { ...spooled, ...(listed.get(file) ?? guess(posix.basename(file))) });
+    const listed = listedAs(file);
+    // One that was kept as a plain file may have been mended since.
+    const mayBeNote = !listed || (listed.isPlaced && listed.attachments.length === 0 && !listed.audience);
+    if (/\.md$/i.test(file) && mayBeNote) notes.set(file, spooled);
+    else others.set(file, asFile(file, spooled));
   }
   const resolve = createLinkResolver([...others.keys()]);
-  const unlinked = new Set(others.keys());
 
   return {
     notes,
+    others,
     tags: manifest?.tags ?? [],
-    /** The files that no note read so far has. One that was like that in the exported vault comes with its record. */
-    unlinked: () =>
-      Array.from(unlinked, (file) => ({
-        file,
-        record: listed.get(file)?.attachments.length === 0 ? others.get(file) : undefined,
-      })),
+
+    /** A note's file as a plain one. Nothing if it may be someone else's, since a plain file would be the owner's. */
+    async asPlainFile(file: string, spooled: SpooledFile): Promise<FileRecord | undefined> {
+      const isPrivate = factsOf(file)?.["tandem-audience"] || (await spooled.read()).includes("\ntandem-audience:");
+      return isPrivate ? undefined : asFile(file, spooled);
+    },
 
     async read(file: string, { read, modified }: SpooledFile): Promise<FoundNote> {
-      const { attachments: named, id, createdAt, updatedAt, tags, ...note } = readNoteFile(await read(), file);
-      const isExported = id !== undefined;
-      const links = isExported ? named : [...named, ...linksInText(note.content)];
-      const attachments = [...new Set(links.flatMap((link) => resolve(link, file) ?? []))].flatMap((found) => {
-        unlinked.delete(found);
-        const stored = others.get(found);
-        const known = listed.get(found)?.attachments.find(({ noteId }) => noteId === id);
-        return stored ? { file: stored, id: known?.id ?? randomUUID(), mimeType: known?.mimeType } : [];
-      });
+      const bytes = await read();
+      const parsed = parseNoteText(bytes);
+      const facts = factsOf(file);
+      const found = readNoteFile(parsed, file, facts);
+      const { attachments: named, id, createdAt, updatedAt, tags, ...note } = found;
+      const isExported = !facts && isExport(parsed.properties);
+      const inText = isExported ? [] : tagsInText(note.content).filter((tag) => !facts?.untagged?.includes(tag));
+
+      const resolveNamed = (link: string) => resolve(link, file) ?? resolve(link.split("|")[0] ?? "", file);
+      // An export says which of its own files a note has. Links count for those that were added to it.
+      const linked = [...linksInProperties(note.metadata), ...linksInText(note.content)]
+        .flatMap((link) => resolve(link, file) ?? [])
+        .filter((other) => !(facts || isExported) || !listedAs(other));
+      const attached = new Set([...named.flatMap((link) => resolveNamed(link) ?? []), ...linked]);
       return {
         ...note,
         id,
-        attachments,
-        tags: isExported ? tags : [...new Set([...tags, ...tagsInText(note.content)])],
+        metadata: mergeFields(note.metadata, facts?.remarks),
+        source:
+          isExported && bytes.equals(Buffer.from(writeNoteFile(found, file))) ? undefined : { file, ...parsed.style },
+        attachments: [...attached].flatMap((other) => {
+          const stored = others.get(other);
+          const known = listedAs(other)?.attachments.find(({ noteId }) => noteId === id);
+          return stored ? { file: stored, id: known?.id ?? randomUUID(), mimeType: known?.mimeType } : [];
+        }),
+        tags: [...new Set([...tags, ...inText])],
         createdAt: createdAt ?? modified.toISOString(),
         updatedAt: updatedAt ?? modified.toISOString(),
-        missing: named.filter((link) => !resolve(link, file)),
+        missing: named.filter((link) => !resolveNamed(link)),
       };
     },
   };
 }
 
-function guess(name: string) {
-  return { name, path: newFilePath(name), mimeType: mime.getType(name) ?? "" };
+/** Looks up an entry by its file's name, in which macOS may have spelt the accents otherwise. */
+function byFile<Entry extends { file: string }>(entries: Entry[] = []): (file: string) => Entry | undefined {
+  const exact = new Map(entries.map((entry) => [entry.file, entry]));
+  const composed = new Map(entries.map((entry) => [entry.file.normalize("NFC"), entry]));
+  return (file) => exact.get(file) ?? composed.get(file.normalize("NFC"));
 }
 
 async function readManifest(file: SpooledFile | undefined) {
@@ -75,7 +109,8 @@ async function readManifest(file: SpooledFile | undefined) {
     return parseJsonFile(Manifest, await file.read());
   } catch (error) {
     if (!(error instanceof TandemError)) throw error;
-    const fix = "Nothing was imported. Without that file, all but the tags' declarations can be.";
+    const fix =
+      "Nothing was imported. Without that file the notes can be, but those that came from a folder lose their ids, their times and whose they are, and tags their declarations.";
     throw new TandemError(error.code, `${MANIFEST} cannot be read: ${error.message} ${fix}`);
   }
 }

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { EVERYONE, OWNER } from "../../core/audience.ts";
 import { TandemError } from "../../core/errors.ts";
 import {
   Confirmed,
@@ -9,6 +10,8 @@ import {
   type Waiting,
 } from "../../core/ports/transfer.ts";
 import { AWAITS_OWNER, TAGS, type TagDeclaration } from "../../core/ports/vault.ts";
+import { isEnabled } from "../../schedules/job-spec.ts";
+import type { FileRecord } from "../embedded/file-records.ts";
 import type { Restored } from "../embedded/records.ts";
 import type { EmbeddedVault } from "../embedded/vault.ts";
 import { mergeFields } from "../patch.ts";
@@ -18,12 +21,15 @@ import { MANIFEST } from "./manifest.ts";
 import { type SpooledFile, spool } from "./spool.ts";
 
 /** One transaction, during which the database does nothing else. */
-const BATCH = { notes: 100, bytes: 8 * 2 ** 20 };
+const BATCH = { files: 100, bytes: 8 * 2 ** 20 };
 
-const KEPT = "The vault has another version of this note, which stays. To replace it, import with overwriting.";
+const KEPT = "The vault has another version of this, which stays. To replace it, import with overwriting.";
 const UNTRUSTED_PARENTS =
   "They would show its notes to agents that are limited to those tags. To set them, import with trust.";
-const UNLINKED = "No note links to it, and the vault keeps a file only as a note's attachment.";
+const AS_PLAIN_FILE = "It is kept as a plain file, which comes back in an export, and is no note.";
+const SAME_PATH = "Another file gives a note of the same path. Rename one of them.";
+const STRANGER =
+  "The folder has notes or files of theirs, and they are nobody in this install. They are listed as removed, with their data kept: `tandem person rm` exports or deletes it.";
 
 export interface ImportDeps {
   vault: EmbeddedVault;
@@ -37,9 +43,9 @@ export interface ImportDeps {
 type Report = (file: string, outcome: Outcome, detail?: string) => void;
 /** A definition or a job that is in the vault as the folder has it, or that a dry run would put there. */
 type DefinitionOrJob = { note: FoundNote; isNew: boolean };
-type Entry = { file: string; spooled: SpooledFile; isCopy?: boolean };
+type Entry = { file: string; spooled: SpooledFile; size: number; audience?: string; isCopy?: boolean };
 
-/** Brings a folder's notes into the vault. A file that cannot come is reported, and holds up no other. */
+/** Brings a folder's notes and files into the vault. A file that cannot come is reported, and holds up no other. */
 export async function* importArchive(
   deps: ImportDeps,
   archive: AsyncIterable<Uint8Array>,
@@ -47,14 +53,17 @@ export async function* importArchive(
 ): AsyncGenerator<ImportProgress, void> {
   const { vault, caughtUp } = deps;
   await using spooled = await spool(archive, deps.scratch);
-  const contents = await readContents(spooled);
+  const placed = await vault.records.files.placed(EVERYONE);
+  const paths = new Map(placed.map(({ audience, place, path }) => [`${audience}/${place}`, path]));
+  const contents = await readContents(spooled, (place, audience = OWNER) => paths.get(`${audience}/${place}`));
   const { counts, remarks } = emptyReport();
   const report: Report = (file, outcome, detail) => {
     counts[outcome]++;
     if (detail) remarks.push({ what: file, outcome, detail });
   };
-  const total = contents.notes.size;
-  const progress = (done: number, finished = false) => ({
+  const total = contents.notes.size + contents.others.size;
+  let done = 0;
+  const progress = (finished = false) => ({
     done,
     total,
     finished,
@@ -63,41 +72,79 @@ export async function* importArchive(
   });
 
   for (const [file, { refusal }] of spooled.files) if (refusal) report(file, "failed", refusal);
-  yield progress(0);
+  for (const [file, reason] of spooled.skipped) report(file, "skipped", reason);
+  yield progress();
   const declarations = options.trust ? contents.tags : await withoutNewParents(vault, contents.tags, report);
   for (const declaration of options.dryRun ? [] : declarations) {
     await vault.declareTag(declaration).catch((error) => report(MANIFEST, "failed", refusalIn(error)));
   }
 
-  const entries = await inOrder(contents, report);
-  const restore = await createRestorer(deps, options);
-  let batch: (FoundNote & { file: string })[] = [];
-  let bytes = 0;
-  const imported: DefinitionOrJob[] = [];
-  for (const [index, { file, spooled, isCopy }] of entries.entries()) {
-    const note = await contents.read(file, spooled);
-    batch.push({ ...note, file, id: isCopy ? undefined : note.id });
-    bytes += note.attachments.reduce((sum, attachment) => sum + attachment.file.size, spooled.size);
-    const left = entries.length - index - 1;
-    if (left > 0 && batch.length < BATCH.notes && bytes < BATCH.bytes) continue;
-    for (const [note, restored] of await restore(batch)) {
-      const [outcome, detail] = describe(note, restored);
-      report(note.file, outcome, detail);
-      const needsConsent = note.tags.includes(TAGS.definition) || note.tags.includes(TAGS.job);
-      if (needsConsent && outcome !== "failed" && outcome !== "kept")
-        imported.push({ note, isNew: outcome !== "unchanged" });
-    }
-    [batch, bytes] = [[], 0];
-    yield progress(total - left);
+  async function keepAsFile(file: string, spooled: SpooledFile, reason: string): Promise<void> {
+    const record = await contents.asPlainFile(file, spooled);
+    const [outcome] = record ? await vault.records.files.restore([record], options) : [];
+    if (outcome) report(file, outcome, `${reason} ${outcome === "kept" ? KEPT : AS_PLAIN_FILE}`);
+    else report(file, "failed", reason);
   }
 
-  for (const { file, record } of contents.unlinked()) {
-    if (!record) report(file, "skipped", UNLINKED);
-    else if (!options.dryRun) await vault.records.restoreFile(record);
+  const entries = await inOrder(contents, keepAsFile);
+  done += contents.notes.size - entries.length;
+  const others = Array.from(contents.others, ([file, record]) => ({ file, record, size: record.size }));
+  const audiences = [...entries, ...contents.others.values()].flatMap(({ audience }) => audience ?? []);
+  for (const id of await vault.records.addStrangers(new Set(audiences), options))
+    remarks.push({ what: id, outcome: "added", detail: STRANGER });
+
+  for (const batch of inBatches(others)) {
+    const outcomes = await vault.records.files.restore(
+      batch.map(({ record }) => record),
+      options,
+    );
+    for (const [at, { file, record }] of batch.entries()) {
+      const outcome = outcomes[at];
+      if (outcome && isCounted(record, outcome)) report(file, outcome, outcome === "kept" ? KEPT : undefined);
+    }
+    done += batch.length;
+    yield progress();
   }
+
+  const restore = await createRestorer(deps, options);
+  const imported: DefinitionOrJob[] = [];
+  for (const batch of inBatches(entries)) {
+    const notes = await Array.fromAsync(batch, async ({ file, spooled, isCopy }) => {
+      const note = await contents.read(file, spooled);
+      return { ...note, file, spooled, id: isCopy ? undefined : note.id };
+    });
+    for (const [note, restored = "unchanged"] of await restore(notes)) {
+      if (restored instanceof TandemError) {
+        await keepAsFile(note.file, note.spooled, restored.message);
+        continue;
+      }
+      report(note.file, restored, describe(note, restored, deps));
+      const needsConsent = note.tags.includes(TAGS.definition) || note.tags.includes(TAGS.job);
+      if (needsConsent && restored !== "kept") imported.push({ note, isNew: restored !== "unchanged" });
+    }
+    done += batch.length;
+    yield progress();
+  }
+
   await caughtUp();
   const waiting = await whatWaits(deps, imported, options);
-  yield { ...progress(total, true), waiting };
+  yield { ...progress(true), waiting };
+}
+
+/** An export's own attachments count as part of their notes, unless they have changed. */
+const isCounted = ({ place }: FileRecord, outcome: Outcome) =>
+  place !== undefined || outcome === "kept" || outcome === "replaced";
+
+function* inBatches<Item extends { size: number }>(items: Item[]): Iterable<Item[]> {
+  let [batch, bytes]: [Item[], number] = [[], 0];
+  for (const item of items) {
+    batch.push(item);
+    bytes += item.size;
+    if (batch.length < BATCH.files && bytes < BATCH.bytes) continue;
+    yield batch;
+    [batch, bytes] = [[], 0];
+  }
+  if (batch.length > 0) yield batch;
 }
 
 /** An agent that is limited to a tag sees the tags beneath it, so a new parent for a tag that the vault has is a grant. */
@@ -141,21 +188,36 @@ async function whatWaits(
 }
 
 /** The notes that can be read, oldest first. Definitions lead, since a job needs its agent. */
-async function inOrder(contents: Contents, report: Report): Promise<Entry[]> {
+async function inOrder(
+  contents: Contents,
+  refuse: (file: string, spooled: SpooledFile, reason: string) => Promise<void>,
+): Promise<Entry[]> {
   const found = [];
   for (const [file, spooled] of contents.notes) {
     try {
-      const { id, tags, createdAt, order } = await contents.read(file, spooled);
+      const { id, path, tags, createdAt, order, audience, attachments } = await contents.read(file, spooled);
       const rank = [Number(!tags.includes(TAGS.definition)), Date.parse(createdAt), order, file.length];
-      found.push({ file, spooled, id, rank });
+      const size = attachments.reduce((sum, { file }) => sum + (file.isAttachment ? file.size : 0), spooled.size);
+      found.push({ file, spooled, id, path, audience, size, rank });
     } catch (error) {
-      report(file, "failed", refusalIn(error));
+      await refuse(file, spooled, refusalIn(error));
     }
   }
+  // The name decides which of two files gets a path, so that every import decides alike.
+  const holders = new Map<string | undefined, string>();
+  for (const { path, file } of found) {
+    const holder = holders.get(path) ?? file;
+    if (path && (file.length - holder.length || (file < holder ? 1 : -1)) < 0) holders.set(path, file);
+  }
   found.sort((one, other) => one.rank.map((value, at) => value - (other.rank[at] ?? 0)).find(Boolean) ?? 0);
-  // A copy of a file has its original's id, and a longer name.
   const ids = new Set<string | undefined>();
-  return found.map(({ file, spooled, id }) => ({ file, spooled, isCopy: ids.size === ids.add(id).size }));
+  const entries: Entry[] = [];
+  for (const { id, path, rank, ...entry } of found) {
+    if (path && holders.get(path) !== entry.file) await refuse(entry.file, entry.spooled, SAME_PATH);
+    // A copy of a file has its original's id, and a longer name.
+    else entries.push({ ...entry, isCopy: ids.size === ids.add(id).size });
+  }
+  return entries;
 }
 
 async function createRestorer({ vault, importRules, caughtUp }: ImportDeps, options: ImportOptions) {
@@ -196,12 +258,14 @@ async function createRestorer({ vault, importRules, caughtUp }: ImportDeps, opti
   };
 }
 
-function describe({ tags, missing }: FoundNote, restored: Restored = "unchanged"): [Outcome, string?] {
-  if (restored instanceof TandemError) return ["failed", restored.message];
-  if (restored === "kept") return [restored, KEPT];
-  if (missing.length > 0) return [restored, `The folder lacks its attachment ${missing.join(", ")}.`];
-  const isNewAgent = restored !== "unchanged" && tags.includes(TAGS.definition);
-  return [restored, isNewAgent ? "It defines an agent." : undefined];
+function describe(note: FoundNote, outcome: Outcome, { importRules }: ImportDeps): string | undefined {
+  if (outcome === "kept") return KEPT;
+  if (note.missing.length > 0) return `The folder lacks its attachment ${note.missing.join(", ")}.`;
+  if (outcome === "unchanged") return undefined;
+  if (note.tags.includes(TAGS.definition)) return "It defines an agent.";
+  const marks = importRules.markAsHandled({ ...note, id: "" }, { dryRun: true, overwrite: false });
+  const isPaused = isEnabled(note.metadata) && !isEnabled({ ...note.metadata, ...marks });
+  return isPaused ? 'Its time has passed, so it gets `enabled: "false"`.' : undefined;
 }
 
 function refusalIn(error: unknown): string {

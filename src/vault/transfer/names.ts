@@ -1,3 +1,4 @@
+import { posix } from "node:path";
 import { foldName } from "../markdown/links.ts";
 
 /** Leaves room, within the 255 bytes of most file systems, for a number and an extension. */
@@ -9,10 +10,16 @@ const MAX_FOLDERS_BYTES = 400;
 const REFUSED = /[<>:"/\\|?*#^[\]\p{Cc}\p{Cs}\p{Cn}]/gu;
 const DEVICE = /^(con|prn|aux|nul|com[\d¹²³]|lpt[\d¹²³]|__MACOSX)(?=\.|$)/i;
 
-/** Gives out paths that stay inside one folder, and that are valid and distinct on Linux, macOS and Windows. */
-export function createNamer() {
+/**
+ * Gives out paths that stay inside one folder. Those that it makes up are valid and distinct on Linux, macOS and
+ * Windows. With `foldCase`, not even two that came from a folder differ only in case.
+ */
+export function createNamer({ foldCase = false } = {}) {
   const taken = new Map<string, { path: string; isFolder: boolean }>();
   const lastNumber = new Map<string, number>();
+  const reserved = new Map<string, "folder" | "file" | "given">();
+  const madeUp = new Set<string>();
+  const keyOf = (path: string) => (foldCase ? foldName(path) : path);
 
   function claim(parent: string, name: string, extension: string, isFolder: boolean): string {
     const stem = parent + safeName(name);
@@ -23,18 +30,49 @@ export function createNamer() {
       if (holder?.isFolder && isFolder) return holder.path;
       if (holder) continue;
       taken.set(foldName(path), { path, isFolder });
+      if (!isFolder) madeUp.add(foldName(path));
       if (number > 1) lastNumber.set(first, number);
       return path;
     }
   }
 
-  return function fileFor(folders: string[], name: string, extension: string): string {
+  function fileFor(folders: string[], name: string, extension: string): string {
     let parent = "";
     for (const folder of folders) {
       if (Buffer.byteLength(parent) < MAX_FOLDERS_BYTES) parent = `${claim(parent, folder, "", true)}/`;
     }
     return claim(parent, name, extension, false);
-  };
+  }
+
+  /** Keeps made-up names away from a path. Says whether a file can still have it. */
+  function reserve(place: string): boolean {
+    const names = place.split("/");
+    const steps = names.map((_, at) => ({ path: names.slice(0, at + 1).join("/"), isFolder: at < names.length - 1 }));
+    const isFree = steps.every(({ path, isFolder }) => {
+      const kind = isFolder ? "folder" : "file";
+      return !madeUp.has(foldName(path)) && (reserved.get(keyOf(path)) ?? kind) === kind;
+    });
+    if (!isFree || names.some((name) => /^\.{0,2}$/.test(name) || Buffer.byteLength(name) > 255)) return false;
+    for (const step of steps) {
+      reserved.set(keyOf(step.path), step.isFolder ? "folder" : "file");
+      if (!step.isFolder || !taken.has(foldName(step.path))) taken.set(foldName(step.path), step);
+    }
+    return true;
+  }
+
+  /** The path that a file had in its folder, or one like it if that is taken. */
+  function placeFor(place: string): string {
+    if (!reserve(place)) return fileFor(place.split("/").slice(0, -1), ...splitExtension(posix.basename(place)));
+    reserved.set(keyOf(place), "given");
+    return place;
+  }
+
+  return { fileFor, reserve, placeFor };
+}
+
+export function splitExtension(name: string): [stem: string, extension: string] {
+  const [extension = ""] = /\.\w{1,12}$/.exec(name) ?? [];
+  return [name.slice(0, name.length - extension.length), extension];
 }
 
 function safeName(name: string): string {

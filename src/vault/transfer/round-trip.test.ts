@@ -5,11 +5,13 @@ import { expect, test } from "vitest";
 import { scratchFolder } from "../../../test/support/scratch.ts";
 import { OTHER, OWNER, openVault } from "../../../test/support/vault.ts";
 import { TandemError } from "../../core/errors.ts";
+import { parseNoteText } from "../markdown/note-text.ts";
 import { createNamer } from "./names.ts";
 import { readNoteFile, writeNoteFile } from "./note-file.ts";
 import { createTransfer } from "./transfer.ts";
 
 const NO_RULES = { granted: async () => undefined, markAsHandled: () => ({}), placeholder: async () => undefined };
+const read = (bytes, file) => readNoteFile(parseNoteText(bytes), file);
 const AWKWARD = [
   ...["a", "A", "é", "e\u0301", "ß", "SS", "CON", "nul.txt", "x.md", ".git", ".tandem", "..", "end.", " ", "007"],
   ...[
@@ -103,7 +105,7 @@ test("any vault comes back from its export exactly, and a second import changes 
 });
 
 test("any content, tags and metadata survive being written as a file", async () => {
-  const tags = fc.uniqueArray(word.filter((tag) => /^[^#\s](.*\S)?$/.test(tag)));
+  const tags = fc.uniqueArray(word.filter((tag) => /^[^#\s](.*\S)?$/.test(tag) && !tag.includes(",")));
   await fc.assert(
     fc.property(text, tags, metadata, (content, tags, fields) => {
       const entries = Object.entries(JSON.parse(JSON.stringify(fields))).filter(([, value]) => value !== null);
@@ -116,14 +118,14 @@ test("any content, tags and metadata survive being written as a file", async () 
         order: 0,
         attachments: [],
       };
-      expect(readNoteFile(Buffer.from(writeNoteFile(note, "n.md")), "n.md")).toEqual(note);
+      expect(read(Buffer.from(writeNoteFile(note, "n.md")), "n.md")).toEqual(note);
     }),
     { seed: 1941, numRuns: 500 },
   );
 });
 
 test("names that a file system refuses or confuses are told apart", () => {
-  const fileFor = createNamer();
+  const { fileFor } = createNamer();
   const paths = ["Plan", "plan", "PLAN", "Work/a", "work/b", "Plan.md/c", "aux", "What? Now: this", ".hidden", "dot."];
   const files = [...paths, "../../etc/passwd", "é", "e\u0301", "x".repeat(300)].map((path) =>
     fileFor(path.split("/").slice(0, -1), path.split("/").at(-1), ".md"),
@@ -149,16 +151,16 @@ test.each([
   ["hash signs", Buffer.from("\n--- \ntags: #home #todo\ndue: 2027-03-01\nempty:\n---\nCafé\n")],
   ["tabs", Buffer.from('---\ntags:\n\t- #home\n\t- "#todo"\n\t-\ndue:\u00a02027-03-01\n---\nCafé\n')],
 ])("a file written by hand reads the same: %s", (_, bytes) => {
-  const { path, content, tags, metadata } = readNoteFile(bytes, "Home/Roof.md");
+  const { path, content, tags, metadata } = read(bytes, "Home/Roof.md");
   expect([path, content, tags, metadata]).toEqual(["Home/Roof", "Café\n", ["home", "todo"], { due: "2027-03-01" }]);
 });
 
 test("block text among the properties stays as written", () => {
-  const { metadata } = readNoteFile(Buffer.from("---\nplan: |\n  - #one\n  a\u00a0b\ntags: [#x]\n---\n"), "a.md");
+  const { metadata } = read(Buffer.from("---\nplan: |\n  - #one\n  a\u00a0b\ntags: [#x]\n---\n"), "a.md");
   expect(metadata).toEqual({ plan: "- #one\na\u00a0b\n" });
 });
 
 test.each(["---\n\nText below a line\n", "---\nA poem\n---\nMore\n", "---\n# Title\n---\n"])(
   "dashes that are no front matter stay in the text: %j",
-  (content) => expect(readNoteFile(Buffer.from(content), "a.md")).toMatchObject({ content, metadata: {} }),
+  (content) => expect(read(Buffer.from(content), "a.md")).toMatchObject({ content, metadata: {} }),
 );

@@ -22,6 +22,10 @@ export function createTransfer(deps: ImportDeps) {
       yield* (await import("./import.ts")).importArchive(deps, archive, options);
     },
 
+    /** The files that no note has attached, which an import can bring. */
+    looseFiles: vault.records.files.loose,
+    removeLooseFile: vault.records.files.removeLoose,
+
     /** Grants what an import has left waiting. Throws `conflict` at the first that has changed since. */
     async confirm(confirmed: Confirmed[]) {
       for (const one of confirmed) await importRules.confirm(one);

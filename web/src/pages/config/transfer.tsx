@@ -40,7 +40,7 @@ export function Transfer() {
         <input ref={folderPicker} type="file" hidden onChange={choose} {...{ webkitdirectory: "" }} />
         <input ref={archivePicker} type="file" hidden onChange={choose} accept=".tar,.gz,.tgz" />
       </div>
-      {run.isPending && <progress aria-label="Notes read" max={progress?.total} value={progress?.done} />}
+      {run.isPending && <progress aria-label="Files read" max={progress?.total} value={progress?.done} />}
       <Failure error={run.error} />
       {run.data && (
         <ImportReport
@@ -57,9 +57,10 @@ export function Transfer() {
 async function asArchive(files: File[]): Promise<Blob> {
   if (files[0] && !files[0].webkitRelativePath) return files[0];
   const { create, WriteEntry } = await import("tar/core");
-  const entries = files.flatMap((file) => {
+  const entries = files.map((file) => {
     const path = file.webkitRelativePath.replace(/^[^/]*\//, "");
-    return path.startsWith(".git/") ? [] : new WriteEntry({ path, mtime: new Date(file.lastModified) }, file);
+    // The report names a repository as passed over, which takes none of its bytes.
+    return new WriteEntry({ path, mtime: new Date(file.lastModified) }, path.startsWith(".git/") ? "" : file);
   });
   return new Response(create({}, entries)).blob();
 }

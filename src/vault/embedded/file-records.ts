@@ -1,0 +1,120 @@
+import { posix } from "node:path";
+import { buffer } from "node:stream/consumers";
+import { type Audiences, OWNER } from "../../core/audience.ts";
+import { TandemError } from "../../core/errors.ts";
+import type { ImportOptions } from "../../core/ports/transfer.ts";
+import { EMBEDDED } from "../../core/ports/vaults.ts";
+import { within } from "../../db/audience.ts";
+import type { Db } from "../../db/database.ts";
+import { isRef } from "../input.ts";
+import { foldName } from "../markdown/links.ts";
+import { readChunks, storeChunks, storeFile } from "./files.ts";
+import type { Change } from "./notes.ts";
+
+export interface FileRecord {
+  path: string;
+  name: string;
+  mimeType: string;
+  size: number;
+  /** Where it lies among the notes. */
+  place?: string;
+  audience?: string;
+  /** It comes only with a note that has it attached. */
+  isAttachment?: boolean;
+  read(): Promise<Uint8Array>;
+}
+
+/** Reads and writes the embedded vault's files apart from their notes. */
+export function createFileRecords(db: Db, change: Change) {
+  const filesOf = (tx: Db, audiences: Audiences) =>
+    tx
+      .selectFrom("stored_files")
+      .where("vault", "=", EMBEDDED)
+      .where("trashed_at", "is", null)
+      .where(within(audiences));
+  const looseOf = (tx: Db, audiences: Audiences) =>
+    filesOf(tx, audiences).where(({ not, exists, selectFrom }) =>
+      not(exists(selectFrom("attachments").select("id").whereRef("attachments.path", "=", "stored_files.path"))),
+    );
+
+  return {
+    /** The files that came from a folder. */
+    placed: (audiences: Audiences) =>
+      filesOf(db, audiences)
+        .select(["path", "place", "audience"])
+        .where("place", "is not", null)
+        .$narrowType<{ place: string }>()
+        .execute(),
+
+    audienceOf: async (path: string) =>
+      (await db.selectFrom("stored_files").select("audience").where("path", "=", path).executeTakeFirst())?.audience,
+
+    /** The files that no note has attached, in the order of their paths. */
+    async loose(audiences: Audiences, { after = "", limit }: { after?: string; limit?: number } = {}) {
+      const all = looseOf(db, audiences)
+        .select(["path", "name", "mime_type as mimeType", "size", "place"])
+        .where("path", ">", after)
+        .orderBy("path");
+      const rows = await (limit === undefined ? all : all.limit(limit)).execute();
+      return rows.map(({ name, place, ...file }) => ({
+        ...file,
+        name: String(JSON.parse(name)),
+        place: place ?? undefined,
+      }));
+    },
+
+    removeLoose: (audiences: Audiences, path: string) =>
+      change(async (tx) => {
+        if (!isRef(path) || !(await looseOf(tx, audiences).select("path").where("path", "=", path).executeTakeFirst()))
+          throw new TandemError("not_found", "No such file is without a note. An attached file goes with its note.");
+        await tx.deleteFrom("stored_files").where("path", "=", path).execute();
+      }),
+
+    /** One transaction. A record whose file is kept takes that file's size, by which its notes are compared. */
+    restore: (files: FileRecord[], options: ImportOptions) =>
+      change((tx) => Array.fromAsync(files, (file) => reconcile(tx, file, options))),
+  };
+}
+
+async function reconcile(tx: Db, file: FileRecord, { dryRun, overwrite }: ImportOptions) {
+  const { path } = file;
+  const stored = await tx
+    .selectFrom("stored_files")
+    .select(["path", "size", "trashed_at"])
+    .where("path", "=", path)
+    .where("vault", "=", EMBEDDED)
+    .executeTakeFirst();
+  const isThere = stored !== undefined && stored.trashed_at === null;
+  if (!isThere && !dryRun && !file.isAttachment) await restoreFile(tx, file);
+  if (!stored) return "added";
+
+  const bytes = await file.read();
+  const isSame = stored.size === bytes.length && (await buffer(readChunks(tx, stored))).equals(bytes);
+  if (isSame) return isThere ? "unchanged" : "added";
+  if (overwrite && !dryRun) {
+    await tx.deleteFrom("stored_chunks").where("path", "=", path).execute();
+    await tx.updateTable("stored_files").set({ size: bytes.length }).where("path", "=", path).execute();
+    await storeChunks(tx, path, bytes);
+  } else file.size = stored.size;
+  return overwrite ? "replaced" : "kept";
+}
+
+/** Stores a file, unless the vault or its trash has it. */
+export async function restoreFile(tx: Db, file: FileRecord): Promise<void> {
+  const kept = await tx
+    .updateTable("stored_files")
+    .set({ trashed_at: null })
+    .where("path", "=", file.path)
+    .executeTakeFirstOrThrow();
+  if (kept.numUpdatedRows === 0n) await storeFile(tx, { ...file, bytes: await file.read() }, file.path);
+}
+
+/** Frees the place of a note that an earlier import could keep only as a plain file. */
+export async function trashPlainCopy(tx: Db, place: string): Promise<void> {
+  await tx
+    .updateTable("stored_files")
+    .set({ trashed_at: new Date().toISOString() })
+    .where((row) => row.and({ vault: EMBEDDED, place_key: foldName(posix.basename(place)), place, audience: OWNER }))
+    .where("path", "not in", tx.selectFrom("attachments").select("path"))
+    .execute();
+}
