@@ -3,6 +3,7 @@ import { buffer } from "node:stream/consumers";
 import { type Audiences, OWNER } from "../../core/audience.ts";
 import { TandemError } from "../../core/errors.ts";
 import type { ImportOptions } from "../../core/ports/transfer.ts";
+import type { StoredFile } from "../../core/ports/vault.ts";
 import { EMBEDDED } from "../../core/ports/vaults.ts";
 import { within } from "../../db/audience.ts";
 import type { Db } from "../../db/database.ts";
@@ -11,13 +12,7 @@ import { foldName } from "../markdown/links.ts";
 import { readChunks, storeChunks, storeFile } from "./files.ts";
 import type { Change } from "./notes.ts";
 
-export interface FileRecord {
-  path: string;
-  name: string;
-  mimeType: string;
-  size: number;
-  /** Where it lies among the notes. */
-  place?: string;
+export interface FileRecord extends Omit<StoredFile, "noteIds" | "chunks"> {
   audience?: string;
   /** It comes only with a note that has it attached. */
   isAttachment?: boolean;
