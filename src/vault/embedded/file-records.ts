@@ -13,7 +13,6 @@ import { readChunks, storeChunks, storeFile } from "./files.ts";
 import type { Change } from "./notes.ts";
 
 export interface FileRecord extends Omit<StoredFile, "noteIds" | "chunks"> {
-  audience?: string;
   /** It comes only with a note that has it attached. */
   isAttachment?: boolean;
   read(): Promise<Uint8Array>;
@@ -40,9 +39,6 @@ export function createFileRecords(db: Db, change: Change) {
         .where("place", "is not", null)
         .$narrowType<{ place: string }>()
         .execute(),
-
-    audienceOf: async (path: string) =>
-      (await db.selectFrom("stored_files").select("audience").where("path", "=", path).executeTakeFirst())?.audience,
 
     /** The files that no note has attached, in the order of their paths. */
     async loose(audiences: Audiences, { after = "", limit }: { after?: string; limit?: number } = {}) {

@@ -50,9 +50,8 @@ async function* entriesOf(
   async function* storedFile(path: string): AsyncIterable<WriteEntry> {
     const stored = files.has(path) ? undefined : await vault.storedFile(path);
     if (!stored) return;
-    const { name, mimeType, size, place } = stored;
+    const { name, mimeType, size, place, audience } = stored;
     const file = place ? placeFor(place) : fileFor(["attachments"], ...splitExtension(name));
-    const audience = await vault.records.files.audienceOf(path);
     const origin = { ...(place && { isPlaced: true }), ...(audience !== OWNER && { audience }) };
     files.set(path, { file, path, name, mimeType, ...origin, attachments: [] });
     yield new WriteEntry({ ...header(file), size }, stored.chunks());
