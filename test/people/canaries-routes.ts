@@ -192,6 +192,7 @@ const PARAMETERS = {
   q: ({ words }) => words(),
   threadId: ({ name }) => name("thread"),
   before: ({ name }) => name("message"),
+  after: ({ name }) => name("storedFile"),
   around: ({ name }) => name("message"),
   subject: ({ name }) => name("subject"),
   vault: () => "default",
@@ -203,7 +204,7 @@ const PARAMETERS = {
   include_attachments: () => true,
 };
 const NAMES_NOTHING =
-  /^(offset|days|ticket|token|session|client|mode|cols|rows|keepSeconds|thisNodeOnly|force|dryRun|overwrite|trust)$/;
+  /^(offset|days|ticket|token|session|client|mode|cols|rows|keepSeconds|thisNodeOnly|force|dryRun|overwrite|trust|foldCase)$/;
 
 export const mcpCall = (name, input) => ({
   jsonrpc: "2.0",

@@ -175,6 +175,9 @@ async function readOwn(world, person) {
   for (const { name: id } of names.file) await use("GET /api/files/{id}", { id });
   const [{ path }] = await use(`GET ${NOTES}/{ref}/attachments`, { ref: `Diary of ${person.name}` });
   await use("GET /vault/{vault}/api/storage/{path}", { path });
+  if (!person.isOwner) return;
+  const [loose] = await use("GET /vault/{vault}/api/storage");
+  await use("DELETE /vault/{vault}/api/storage/{path}", { path: loose.path });
 }
 
 /** Does to a person's own things what they could not do to the others'. */
