@@ -76,7 +76,7 @@ export async function refusedHosts(db: Db, agent: Agent, audiences: Audiences) {
     .selectFrom("messages")
     .innerJoin("threads", "threads.id", "messages.thread_id")
     .select("messages.id")
-    .where("definition_id", "=", agent.definitionId)
+    .where("threads.definition_id", "=", agent.definitionId)
     .where("direction", "=", "inbound")
     .where(within(audiences, "messages.audience"))
     .orderBy("seq", "desc")
