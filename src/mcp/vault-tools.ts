@@ -2,7 +2,7 @@ import { z } from "zod";
 import { OWNER } from "../core/audience.ts";
 import type { Vault, VaultLimits, Writer } from "../core/ports/vault.ts";
 import type { Tool } from "../core/tools.ts";
-import { createNotes, deleteNote, deleteTag, listNotes, listTags, showNote, showTag } from "../vault/answers.ts";
+import { createNotes, deleteNote, deleteTag, listNotes, listTags, showNote, showTag, updateNote } from "../vault/answers.ts";
 import { noteCreation, noteDraft, noteOrder, notePatch, noteQuery, tagDeclaration, tagName } from "../vault/input.ts";
 import { limitVault } from "../vault/limits.ts";
 import { audienceOf } from "../vault/limits-rules.ts";
@@ -81,9 +81,10 @@ function writingTools(vault: Vault, writer: () => Writer): Tool[] {
       name: "update-note",
       description:
         "Change a note's content, path, metadata or tags. Pass `if_updated_at`, the `updatedAt` that you last " +
-        "read, so that you overwrite nobody; or `force: true` when that cannot matter, as for an `append`.",
+        "read, so that you overwrite nobody; or `force: true` when that cannot matter, as for an `append`. " +
+        "A new `path` also rewrites the links to the note.",
       input: notePatch.safeExtend({ id: ref }).strict(),
-      run: ({ id, ...patch }) => vault.update(id, patch, writer()),
+      run: ({ id, ...patch }) => updateNote(vault, id, patch, writer()),
     }),
     tool({
       name: "delete-note",

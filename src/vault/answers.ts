@@ -1,5 +1,6 @@
 import { ignoring } from "../core/errors.ts";
-import type { Attachment, NoteDraft, NoteQuery, Vault, Writer } from "../core/ports/vault.ts";
+import type { Attachment, NoteDraft, NotePatch, NoteQuery, Vault, Writer } from "../core/ports/vault.ts";
+import { keepingLinks } from "./links/rename.ts";
 import { noSuchNote, noSuchTag } from "./missing.ts";
 import { bareTag } from "./tags.ts";
 
@@ -26,7 +27,14 @@ export async function listNotes(vault: Vault, query: NoteQuery, withAttachments 
 
 export function createNotes(vault: Vault, { notes, ...draft }: NoteDraft & { notes?: NoteDraft[] }, writer: Writer) {
   const drafts = notes?.map((note) => ({ if_exists: draft.if_exists, ...note }));
-  return drafts ? vault.createMany(drafts, writer) : vault.create(draft, writer);
+  if (drafts) return vault.createMany(drafts, writer);
+  const write = () => vault.create(draft, writer);
+  return draft.if_exists && draft.id && draft.path ? keepingLinks(vault, draft.id, writer, write) : write();
+}
+
+export function updateNote(vault: Vault, ref: string, patch: NotePatch, writer: Writer) {
+  const write = () => vault.update(ref, patch, writer);
+  return patch.path ? keepingLinks(vault, ref, writer, write) : write();
 }
 
 export async function deleteNote(vault: Vault, ref: string, writer: Writer) {

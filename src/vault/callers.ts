@@ -1,5 +1,5 @@
 import { EVERYONE, OWNER } from "../core/audience.ts";
-import { TandemError } from "../core/errors.ts";
+import { ignoring, TandemError } from "../core/errors.ts";
 import type { Vault, VaultLimits, Writer } from "../core/ports/vault.ts";
 import { EMBEDDED } from "../core/ports/vaults.ts";
 import type { Principal } from "../core/principal.ts";
@@ -15,7 +15,7 @@ import type { VaultRegistry } from "./registry.ts";
 export type VaultCallers = ReturnType<typeof createVaultCallers>;
 
 /** Opens a vault for a sign-in or a token, within its limits. */
-export function createVaultCallers(db: Db, vaults: Pick<VaultRegistry, "require" | "folders">) {
+export function createVaultCallers(db: Db, vaults: Pick<VaultRegistry, "require" | "folders" | "list">) {
   async function limitsOf(vault: Vault, principal: Principal): Promise<VaultLimits> {
     const { name } = vault;
     const access = VAULT_ACCESS.findLast((verb) => hasScope(principal, `vault:${name}:${verb}`)) ?? "read";
@@ -38,9 +38,27 @@ export function createVaultCallers(db: Db, vaults: Pick<VaultRegistry, "require"
     return { vault, limits, limited: limitVault(vault, limits), history: createNoteHistory(db, vault, limits) };
   }
 
+  /** Someone who reads another vault only through shared tags learns of it only if it has a note for them. */
+  async function describe(name: string, principal: Principal) {
+    const { vault, limits, limited } = await open(name, principal);
+    const isShared = name !== EMBEDDED && personOf(principal) !== OWNER;
+    if (isShared && (!limits.tags?.length || (await limited.query({ limit: 1 })).notes.length === 0)) return undefined;
+    return { vault: name, canWrite: limits.access !== "read", isRemote: vault.isRemote === true };
+  }
+
   return {
     open,
     caughtUp: (name: string) => vaults.folders.caughtUp(name),
+
+    /** The vaults in which a caller can read notes, the embedded one first. */
+    async readable(principal: Principal) {
+      const names = (await vaults.list())
+        .map(({ vault }) => vault)
+        .filter((name) => principal.isMember || hasScope(principal, `vault:${name}:read`));
+      const described = names.map((name) => describe(name, principal).catch(ignoring("vault_unavailable")));
+      return (await Promise.all(described)).filter((one) => one !== undefined);
+    },
+
     changesOfTurn: (messageId: string) => listTurnChanges(db, messageId),
 
     undoTurn: (messageId: string, principal: Principal, options: { force?: boolean }) =>

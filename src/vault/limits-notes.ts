@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { hasCode, TandemError } from "../core/errors.ts";
 import { parse } from "../core/parse.ts";
-import type { Note, NoteDraft, Vault, VaultLimits, VaultView, Writer } from "../core/ports/vault.ts";
+import type { Note, NoteDraft, NoteHead, Vault, VaultLimits, VaultView, Writer } from "../core/ports/vault.ts";
 import { writingFor } from "../core/ports/vault.ts";
 import { eachDraft, noteDraft, notePatch, parseBatch } from "./input.ts";
 import { audienceOf, canRead, requireWritable, sharedTagsOf } from "./limits-rules.ts";
@@ -12,8 +12,8 @@ import { applyPatch, draftAsPatch, patchAsDraft, refsOfDraft, requirePreconditio
 const MAX_ROUNDS = 100;
 
 type NoteMethods = Pick<Vault, "get" | "create" | "createMany" | "update" | "remove"> & {
-  /** The id of a note that the caller may add files to. */
-  writableId(ref: string): Promise<string>;
+  /** The id of a note that the caller may add files to or, with `asOwn`, take them from. */
+  writableId(ref: string, options?: { asOwn: boolean }): Promise<string>;
 };
 
 /**
@@ -23,19 +23,8 @@ type NoteMethods = Pick<Vault, "get" | "create" | "createMany" | "update" | "rem
 export function limitNotes(vault: Vault, limits: VaultLimits, currentView: () => Promise<VaultView>): NoteMethods {
   const signed = (writer: Writer) => writingFor(audienceOf(limits), writer);
 
-  /** Of a note that the owner shares, others may at most change the text and the metadata. Without `after`, it is to go. */
-  async function requireChangeable(view: VaultView, before: Note, after?: NoteBody): Promise<void> {
-    requireWritable(view, before, after ?? before);
-    if (!view.sharedTags?.length || (await vault.get(before.id, { audiences: view.audiences }))) return;
-    const writable = sharedTagsOf(limits, "write", await vault.declaredTags());
-    if (!before.tags.some((tag) => writable.includes(tag)))
-      throw new TandemError("forbidden", "This note is the owner's, and is shared for reading only.");
-    if (!after || !isDeepStrictEqual([before.path, before.tags], [after.path, after.tags]))
-      throw new TandemError(
-        "forbidden",
-        "This note is the owner's. You can change its text, but not move, tag or delete it.",
-      );
-  }
+  const requireChangeable = (view: VaultView, before: Note, after?: NoteBody) =>
+    requireChangeableBy(vault, limits, view, before, after);
 
   async function find(view: VaultView, ref: string): Promise<Note | undefined> {
     const note = await vault.get(ref, view);
@@ -79,11 +68,11 @@ export function limitNotes(vault: Vault, limits: VaultLimits, currentView: () =>
   return {
     get: async (ref) => find(await currentView(), ref),
 
-    async writableId(ref) {
+    async writableId(ref, options) {
       const view = await currentView();
       const note = await find(view, ref);
       if (!note) throw noSuchNote(ref);
-      await requireChangeable(view, note, note);
+      await requireChangeable(view, note, options?.asOwn ? undefined : note);
       return note.id;
     },
 
@@ -129,4 +118,29 @@ export function limitNotes(vault: Vault, limits: VaultLimits, currentView: () =>
         async (plan) => plan && vault.remove(plan.id, { ...options, if_updated_at: plan.updatedAt }),
       ),
   };
+}
+
+/** Of a note that the owner shares, others may at most change the text and the metadata. Without `after`, it is to go. */
+export async function requireChangeableBy(
+  vault: Vault,
+  limits: VaultLimits,
+  view: VaultView,
+  before: NoteHead,
+  after?: Omit<NoteBody, "content">,
+): Promise<void> {
+  requireWritable(view, before, after ?? before);
+  if (!(await isSharedWith(vault, view, before))) return;
+  const writable = sharedTagsOf(limits, "write", await vault.declaredTags());
+  if (!before.tags.some((tag) => writable.includes(tag)))
+    throw new TandemError("forbidden", "This note is the owner's, and is shared for reading only.");
+  if (!after || !isDeepStrictEqual([before.path, before.tags], [after.path, after.tags]))
+    throw new TandemError(
+      "forbidden",
+      "This note is the owner's. You can change its text, but not move, tag or delete it.",
+    );
+}
+
+/** Whether a note in the view is there only because the owner shares it. */
+export async function isSharedWith(vault: Vault, view: VaultView, { id }: NoteHead): Promise<boolean> {
+  return Boolean(view.sharedTags?.length) && !(await vault.get(id, { audiences: view.audiences }));
 }

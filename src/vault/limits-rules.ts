@@ -62,7 +62,7 @@ export function isInScope(view: VaultView, tag: string): boolean {
 }
 
 /** Refuses a write that takes a note, readable or new, from `before` to `after`. */
-export function requireWritable(view: VaultView, before: Note | undefined, after: NoteDraft): void {
+export function requireWritable(view: VaultView, before: Omit<Note, "content"> | undefined, after: NoteDraft): void {
   const { tags = [], id, path } = after;
   for (const tag of [...(before?.tags ?? []), ...tags]) requireUnreserved(view, tag);
   if (view.tags && !tags.some((tag) => isInScope(view, tag))) {

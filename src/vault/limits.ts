@@ -39,6 +39,7 @@ export function limitVault(vault: Vault, limits: VaultLimits): Vault {
     storeFile: readOnly,
     attach: readOnly,
     attachFile: readOnly,
+    detach: readOnly,
   };
 }
 
@@ -63,6 +64,16 @@ function narrow(vault: Vault, limits: VaultLimits): Omit<Vault, "changes" | "ann
     return file && noteIds.length > 0 ? { ...file, noteIds } : undefined;
   }
 
+  async function storedFile(path: string): Promise<StoredFile | undefined> {
+    const file = await vault.storedFile(path);
+    return isOwnUpload(file) && !limits.tags && !limits.agent ? file : readableFile(file);
+  }
+
+  const readableBy = (method: "notesNamed" | "notesLinkingTo") => async (names: string[]) => {
+    const view = await currentView();
+    return (await vault[method](names, view)).filter((note) => canRead(view, note));
+  };
+
   async function viewForRetiring(tag: string): Promise<VaultView> {
     const declared = await vault.declaredTags();
     const view = viewOf(limits, declared);
@@ -72,6 +83,7 @@ function narrow(vault: Vault, limits: VaultLimits): Omit<Vault, "changes" | "ann
 
   return {
     name: vault.name,
+    isRemote: vault.isRemote,
     ...notes,
 
     async query(query) {
@@ -101,10 +113,7 @@ function narrow(vault: Vault, limits: VaultLimits): Omit<Vault, "changes" | "ann
     },
 
     storeFile: (file) => vault.storeFile({ ...file, audience: audienceOf(limits) }),
-    async storedFile(path) {
-      const file = await vault.storedFile(path);
-      return isOwnUpload(file) && !limits.tags && !limits.agent ? file : readableFile(file);
-    },
+    storedFile,
     async attach(ref, attachment) {
       const id = await writableId(ref);
       const file = await vault.storedFile(attachment.path);
@@ -115,6 +124,14 @@ function narrow(vault: Vault, limits: VaultLimits): Omit<Vault, "changes" | "ann
     attachFile: async (ref, file) => vault.attachFile(await writableId(ref), file),
     attachments: async (ref) => vault.attachments((await readable(ref)).id),
     files: async (ref) => vault.files((await readable(ref)).id),
+    detach: async (ref, path) => vault.detach(await writableId(ref, { asOwn: true }), path),
+
+    notesNamed: readableBy("notesNamed"),
+    notesLinkingTo: readableBy("notesLinkingTo"),
+    async linkedFile(link, from) {
+      const file = await vault.linkedFile(link, from);
+      return file && storedFile(file.path);
+    },
   };
 }
 

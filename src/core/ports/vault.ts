@@ -15,6 +15,9 @@ export const Note = z.object({
 });
 export type Note = z.infer<typeof Note>;
 
+/** A note without its text. It has `audience` where a vault says whose it is. */
+export type NoteHead = Omit<Note, "content"> & { audience?: string };
+
 export interface NoteDraft {
   content?: string;
   id?: string;
@@ -215,6 +218,14 @@ export interface Vault {
   /** Attaches a stored file to a note, once. That is no change of the note. */
   attach(ref: string, file: { path: string; mimeType?: string }): Promise<Attachment>;
   attachments(ref: string): Promise<Attachment[]>;
+  /** Takes a stored file off a note. An upload that no other note has is then gone. */
+  detach(ref: string, path: string): Promise<void>;
+  /** The notes whose path ends in the same name as one of these, in any letter case and with or without `.md`. */
+  notesNamed(names: string[], view?: VaultView): Promise<NoteHead[]>;
+  /** The notes that may link to something with one of these names. Their texts have to be checked. */
+  notesLinkingTo(names: string[], view?: VaultView): Promise<NoteHead[]>;
+  /** The file that a link in the note at `from` means, among those that have a place. */
+  linkedFile(link: string, from: string): Promise<Omit<StoredFile, "chunks"> | undefined>;
   /** Notes written or deleted after `cursor`, oldest change first, each note once. Only an empty answer is the end. */
   changes(cursor: string | undefined, limit: number): Promise<NoteChange[]>;
   /** Calls `listener` after each committed change. It is a hint to ask for `changes`. Returns the way to stop. */

@@ -4,8 +4,21 @@ import { FolderDraft, VaultDraft, VaultStatus } from "../../core/ports/vaults.ts
 import { ok, type Route, route } from "../route.ts";
 import type { Uses } from "../services.ts";
 
-export function agentVaultRoutes({ vaults, definitions }: Uses<"vaults" | "definitions">): Route[] {
+export function agentVaultRoutes({
+  vaults,
+  vaultCallers,
+  definitions,
+}: Uses<"vaults" | "vaultCallers" | "definitions">): Route[] {
   return [
+    route("GET /api/me/vaults", {
+      summary: "List the vaults in which the caller can read notes",
+      scope: "agent:read",
+      memberScope: "vault:default:read",
+      answer: z.object({
+        vaults: z.array(z.object({ vault: z.string(), canWrite: z.boolean(), isRemote: z.boolean() })),
+      }),
+      handle: async ({ principal }) => ({ vaults: await vaultCallers.readable(principal) }),
+    }),
     route("GET /api/agent-vaults", {
       summary: "List the vaults, the embedded one first, and how each is doing",
       scope: "agent:read",

@@ -26,6 +26,13 @@ export function fileRoutes(vaultFor: VaultFor): Route[] {
           mimeType: body.mimeType ?? body.mime_type,
         }),
     }),
+    route("DELETE /vault/:vault/api/notes/:ref/attachments", {
+      summary: "Take a file off a note. An upload that no other note has is then gone",
+      scope: "vault:default:write",
+      query: z.object({ path: z.string().describe("The stored file's.") }),
+      handle: async ({ params, query, principal }) =>
+        (await vaultFor(params, principal)).detach(params.ref, query.path),
+    }),
     route("POST /vault/:vault/api/storage/upload", {
       summary: 'Store the "file" of a multipart form',
       scope: "vault:default:write",

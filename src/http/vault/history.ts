@@ -4,12 +4,13 @@ import { NoteVersion, Trash, TurnChange } from "../../core/ports/note-history.ts
 import type { Principal } from "../../core/principal.ts";
 import type { VaultCallers } from "../../vault/callers.ts";
 import { writerOf } from "../../vault/callers.ts";
+import { keepingLinks } from "../../vault/links/rename.ts";
 import type { Route } from "../route.ts";
 import { count, ok, route } from "../route.ts";
 import { checkVisible } from "../router.ts";
 import type { Uses } from "../services.ts";
 import { flag } from "./note-query.ts";
-import { note } from "./shapes.ts";
+import { writtenNote } from "./shapes.ts";
 
 /** A note's earlier versions, and the trash. A `:ref` here can also be that of a deleted note. */
 export function historyRoutes(callers: VaultCallers): Route[] {
@@ -32,9 +33,11 @@ export function historyRoutes(callers: VaultCallers): Route[] {
       summary: "Bring back an earlier version of a note, by default the latest, or a deleted note",
       scope: "vault:default:write",
       body: z.strictObject({ version: z.int().optional() }),
-      answer: note,
-      handle: async ({ params, body, principal }) =>
-        (await historyFor(params, principal)).restore(params.ref, body.version, writerOf(principal)),
+      answer: writtenNote,
+      async handle({ params: { vault, ref }, body, principal }) {
+        const [{ limited, history }, writer] = [await callers.open(vault, principal), writerOf(principal)];
+        return keepingLinks(limited, ref, writer, () => history.restore(ref, body.version, writer));
+      },
     }),
 
     route("DELETE /vault/:vault/api/notes/:ref/versions", {

@@ -6,6 +6,7 @@ import { type Route, route } from "../route.ts";
 import type { Uses } from "../services.ts";
 import { fileRoutes } from "./files.ts";
 import { historyRoutes } from "./history.ts";
+import { linkRoutes } from "./links.ts";
 import { looseFileRoutes } from "./loose-files.ts";
 import { noteRoutes } from "./notes.ts";
 import type { VaultFor } from "./shapes.ts";
@@ -19,7 +20,8 @@ export function vaultRoutes({ vaultCallers, transfer }: Uses<"vaultCallers" | "t
     ...historyRoutes(vaultCallers),
     ...fileRoutes(vaultFor),
     ...looseFileRoutes({ transfer }),
-    ...noteRoutes(vaultFor),
+    ...linkRoutes(vaultFor),
+    ...noteRoutes(vaultFor, vaultCallers),
     ...tagRoutes(vaultFor),
     ...mcpRoutes(vaultCallers),
   ];

@@ -3,9 +3,14 @@ import type { Vault } from "../../core/ports/vault.ts";
 import { Attachment, Note } from "../../core/ports/vault.ts";
 import type { Principal } from "../../core/principal.ts";
 
+import { NoteAccess } from "../../vault/access.ts";
+import { Relinked } from "../../vault/links/rename.ts";
+
 const fields = z.record(z.string(), z.unknown());
 
-export const note = Note.extend({ attachments: z.array(Attachment).optional() });
+export const note = Note.extend({ attachments: z.array(Attachment).optional(), access: NoteAccess.optional() });
+
+export const writtenNote = note.extend({ relinked: Relinked.optional().describe("If the write has moved it.") });
 
 const listedNotes = z.array(
   note.extend({

@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { LINK_FACETS } from "../../core/link-spans.ts";
 import type { Db } from "../../db/database.ts";
 import { NAME_FACET, nameKeys } from "../../db/search-names.ts";
 import type { NoteBody } from "../patch.ts";
@@ -47,6 +48,7 @@ export async function addFacets(db: Db, noteSeq: number, body: NoteBody): Promis
 }
 
 export async function replaceFacets(db: Db, noteSeq: number, body: NoteBody): Promise<void> {
-  await db.deleteFrom("note_facets").where("note_seq", "=", noteSeq).execute();
+  const kept = Object.values(LINK_FACETS);
+  await db.deleteFrom("note_facets").where("note_seq", "=", noteSeq).where("name", "not in", kept).execute();
   await addFacets(db, noteSeq, body);
 }

@@ -116,6 +116,22 @@ export async function attach(
     .executeTakeFirstOrThrow();
 }
 
+/** A file that has a place stays, since other notes may link to it. So does one that a note in the trash had. */
+export async function detach(tx: Db, { vault, seq }: Pick<StoredNote, "vault" | "seq">, path: string): Promise<void> {
+  const file = await findFile(tx, vault, path);
+  const own = tx.deleteFrom("attachments").where("note_seq", "=", seq).where("path", "=", path);
+  if (!file || !(await own.returning("id").executeTakeFirst())) throw noSuchFile(path);
+  if (file.noteIds.length > 1 || file.place !== undefined) return;
+  const inTrash = await tx
+    .selectFrom("note_edits")
+    .select("seq")
+    .where((edit) => edit.and({ vault, action: "delete" }))
+    .where("before_json", "like", `%${path}%`)
+    .executeTakeFirst();
+  const trashed = tx.updateTable("stored_files").set({ trashed_at: new Date().toISOString() }).where("path", "=", path);
+  await (inTrash ? trashed : tx.deleteFrom("stored_files").where("path", "=", path)).execute();
+}
+
 export async function attachedFiles(db: Db, noteSeq: number): Promise<(Attachment & { name: string; size: number })[]> {
   const rows = await db
     .selectFrom("attachments")

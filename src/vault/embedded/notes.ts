@@ -8,6 +8,7 @@ import type { Db } from "../../db/database.ts";
 import { addToSearch, removeFromSearch } from "../../db/search.ts";
 import { namesOf } from "../../db/search-names.ts";
 import { dropEdits, editsOf, logChange, logCreation, logDeletion } from "../history/edits.ts";
+import { indexLinks } from "../links/link-index.ts";
 import { noSuchNote } from "../missing.ts";
 import {
   applyPatch,
@@ -79,6 +80,7 @@ async function insertNote(tx: Db, vault: string, id: string, patch: NotePatch, w
     .values({ note_seq: seq, content: JSON.stringify(after.content) })
     .execute();
   await addFacets(tx, seq, after);
+  await indexLinks(tx, seq, after);
   await addToSearch(tx, seq, searchText(after));
   const note = { id, ...after, createdAt: now, updatedAt: now };
   await logCreation(tx, vault, note, writer, former !== undefined);
@@ -104,6 +106,7 @@ export async function reviseNote(tx: Db, stored: StoredNote, patch: NotePatch, w
     .execute();
   if (patch.tags || patch.metadata || !isDeepStrictEqual(namesOf(before), namesOf(after)))
     await replaceFacets(tx, seq, after);
+  await indexLinks(tx, seq, after, before);
   if (after.content !== before.content || after.path !== before.path) {
     await tx
       .updateTable("note_contents")

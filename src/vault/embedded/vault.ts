@@ -7,14 +7,25 @@ import { type Db, snapshot, transact } from "../../db/database.ts";
 import { createIndexer } from "../../db/search.ts";
 import { MAX, requireAtMost } from "../capacity.ts";
 import { logTagDeletion } from "../history/edits.ts";
-import { eachDraft, metadata, noteDraft, notePatch, noteQuery, parseBatch, tagDeclaration, tagName } from "../input.ts";
+import {
+  eachDraft,
+  isRef,
+  metadata,
+  noteDraft,
+  notePatch,
+  noteQuery,
+  parseBatch,
+  tagDeclaration,
+  tagName,
+} from "../input.ts";
+import { findByLinkFacet } from "../links/link-index.ts";
 import { noSuchNote, noSuchTag } from "../missing.ts";
 import { patchAsDraft, requirePrecondition, requireUnchanged } from "../patch.ts";
 import { naming } from "../tags.ts";
 import { declaredTags, declareTag, retireDeclaration } from "./declarations.ts";
 import { TAG } from "./facets.ts";
 import { readChanges } from "./feed.ts";
-import { attach, attachedFiles, findFile, readChunks, storeFile } from "./files.ts";
+import { attach, attachedFiles, detach, findFile, findLinkedFile, readChunks, storeFile } from "./files.ts";
 import { allOf, facetIn, viewFilters } from "./filters.ts";
 import type { Change } from "./notes.ts";
 import { annotateNote, createNote, removeNote, reviseNote } from "./notes.ts";
@@ -116,6 +127,16 @@ export function createStoredVault(db: Db, name: string, commit: Change): StoredV
         size,
         read: () => buffer(readChunks(db, { path, size })),
       })),
+
+    detach: (ref, path) => write(async (tx) => detach(tx, await holder(tx, ref), path)),
+
+    notesNamed: (names, view) => snapshot(db, (tx) => findByLinkFacet(tx, name, "name", names, view)),
+    notesLinkingTo: (names, view) => snapshot(db, (tx) => findByLinkFacet(tx, name, "target", names, view)),
+    linkedFile: (link, from) =>
+      snapshot(db, async (tx) => {
+        const path = isRef(link) ? await findLinkedFile(tx, name, link, from) : undefined;
+        return path === undefined ? undefined : findFile(tx, name, path);
+      }),
 
     changes: (cursor, limit) => snapshot(db, (tx) => readChanges(tx, name, cursor, limit)),
     watch(listener) {

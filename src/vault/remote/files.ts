@@ -8,7 +8,10 @@ import { ifThere, type Wire } from "./wire.ts";
 
 const Stored = z.object({ path: z.string(), size: z.number(), mimeType: z.string() });
 
-type FileMethods = Pick<Vault, "storeFile" | "storedFile" | "attach" | "attachFile" | "attachments" | "files">;
+type FileMethods = Pick<
+  Vault,
+  "storeFile" | "storedFile" | "attach" | "detach" | "attachFile" | "attachments" | "files"
+>;
 
 /** A vault keeps a file under a name of its own making, with the same extension. */
 export function remoteFiles(wire: Wire): FileMethods {
@@ -72,6 +75,13 @@ export function remoteFiles(wire: Wire): FileMethods {
       if (!file) throw noSuchFile(path);
       const attached = (await listAt(route)).find((one) => one.path === path);
       return attached ?? addAt(route, { path, mimeType: mimeType ?? file.mimeType });
+    },
+
+    async detach(ref, path) {
+      const route = await routeOf(ref);
+      const attached = (await listAt(route)).find((one) => one.path === path);
+      if (!attached || !isAddressable(attached.id)) throw noSuchFile(path);
+      await wire.json("DELETE", `${route}/${encodeURIComponent(attached.id)}`, z.unknown(), { mayBeMissing: true });
     },
 
     async storedFile(path) {

@@ -1,5 +1,6 @@
 import { type NoteChange, TAGS, type Vault } from "../../core/ports/vault.ts";
 import type { Db } from "../../db/database.ts";
+import { remoteLinks } from "../links/remote.ts";
 import { remoteFiles } from "./files.ts";
 import { getById } from "./listing.ts";
 import { createNoteCache, followedTag, type NoteCache, noteIn, provenanceIn } from "./note-cache.ts";
@@ -30,6 +31,7 @@ export function createRemoteVault({ db, ...connection }: WireDeps & { db: Db }):
   });
   const notes = remoteNotes(wire, cache);
   const tags = remoteTags({ db, name, wire, update: notes.update });
+  const queries = remoteQueries(wire, tags.declaredTags);
 
   /** The cache holds no message's text. If the note seems gone, a later poll is to judge that afresh. */
   async function readMessage(id: string) {
@@ -46,7 +48,8 @@ export function createRemoteVault({ db, ...connection }: WireDeps & { db: Db }):
     cache,
     ...notes,
     ...tags,
-    ...remoteQueries(wire, tags.declaredTags),
+    ...queries,
+    ...remoteLinks(wire, queries.query),
     ...remoteFiles(wire),
     poll: (scope) => poll(wire, cache, scope),
 

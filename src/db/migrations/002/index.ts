@@ -4,6 +4,7 @@ import { addScratchMarks, dropTakenAlbumParts } from "./channel-kit.ts";
 import { addClaimHolders } from "./claim-holders.ts";
 import { addMessageAgents } from "./message-agents.ts";
 import { addNoteHistory } from "./note-history.ts";
+import { indexNoteLinks } from "./note-links.ts";
 import { addPeople } from "./people.ts";
 import { usePlainNames } from "./plain-names.ts";
 import { addRankedSearch } from "./ranked-search.ts";
@@ -28,4 +29,5 @@ export async function upgradeFromFirstRelease(db: Db): Promise<void> {
   await addSeveralVaults(db);
   await addNoteHistory(db);
   await addRankedSearch(db);
+  await indexNoteLinks(db);
 }

@@ -1,0 +1,52 @@
+import { LINK_FACETS, linkFacets, linkKey } from "../../core/link-spans.ts";
+import { type NoteHead, TAGS, type VaultView } from "../../core/ports/vault.ts";
+import type { Db } from "../../db/database.ts";
+import { MAX } from "../capacity.ts";
+import { allOf, viewFilters } from "../embedded/filters.ts";
+import { decodeHead } from "../embedded/rows.ts";
+import type { NoteBody } from "../patch.ts";
+
+const NAMES_PER_READ = 500;
+
+/** A message's note is left out: messages would bury the other backlinks, and are never rewritten. */
+const facetsOf = (note?: NoteBody) => (!note || note.tags.includes(TAGS.message) ? [] : linkFacets(note));
+
+/** Writes the facets of a note's name and links, unless they are those of the note `before`. */
+export async function indexLinks(tx: Db, noteSeq: number, note: NoteBody, before?: NoteBody): Promise<void> {
+  const facets = facetsOf(note);
+  if (JSON.stringify(facets) === JSON.stringify(facetsOf(before))) return;
+  if (before) {
+    const names = Object.values(LINK_FACETS);
+    await tx.deleteFrom("note_facets").where("note_seq", "=", noteSeq).where("name", "in", names).execute();
+  }
+  const rows = facets.map((facet) => ({ note_seq: noteSeq, ...facet }));
+  if (rows.length > 0) await tx.insertInto("note_facets").values(rows).execute();
+}
+
+/** The notes that have one of `names` as their own name, or as the target of a link. The newest come first. */
+export async function findByLinkFacet(
+  db: Db,
+  vault: string,
+  facet: keyof typeof LINK_FACETS,
+  names: string[],
+  view?: VaultView,
+): Promise<NoteHead[]> {
+  const keys = [...new Set(names.map(linkKey))];
+  const heads = new Map<number, NoteHead>();
+  for (let start = 0; start < keys.length; start += NAMES_PER_READ) {
+    // SQLite keeps the order of a cross join.
+    const rows = await db
+      .selectFrom("note_facets as listed")
+      .crossJoin("notes")
+      .selectAll("notes")
+      .whereRef("notes.seq", "=", "listed.note_seq")
+      .where("listed.name", "=", LINK_FACETS[facet])
+      .where("listed.value", "in", keys.slice(start, start + NAMES_PER_READ))
+      .where(allOf(viewFilters(vault, view)))
+      .orderBy("listed.note_seq", "desc")
+      .limit(MAX.pageNotes)
+      .execute();
+    for (const row of rows) heads.set(row.seq, { ...decodeHead(row), audience: row.audience });
+  }
+  return [...heads.values()];
+}

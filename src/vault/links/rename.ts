@@ -1,0 +1,137 @@
+import { z } from "zod";
+import { hasCode, TandemError } from "../../core/errors.ts";
+import { linkKey } from "../../core/link-spans.ts";
+import { type Note, type NotePatch, TAGS, type Vault, type Writer } from "../../core/ports/vault.ts";
+import { createLinkResolver } from "../markdown/links.ts";
+import { isAgentTag } from "../tags.ts";
+import type { Link } from "./link-text.ts";
+import {
+  besideOf,
+  createNoteResolver,
+  fileOf,
+  locateLinks,
+  replaceSpans,
+  retarget,
+  spell,
+  startsRelative,
+} from "./link-text.ts";
+import { linksOf } from "./note-links.ts";
+
+const MAX_ATTEMPTS = 5;
+
+export const Relinked = z.object({
+  links: z.int().describe("How many links were rewritten."),
+  notes: z.int().describe("In how many notes."),
+  left: z.int().describe("How many links could not be."),
+});
+type Relinked = z.infer<typeof Relinked>;
+
+/** Gives the target that a link in this note is to have from now on. */
+type Redirect = (link: Link, source: Note) => string;
+
+/** Runs a write that may move the note `ref`. If it does, rewrites the links that would otherwise lead elsewhere. */
+export async function keepingLinks(
+  vault: Vault,
+  ref: string,
+  writer: Writer,
+  write: () => Promise<Note>,
+): Promise<Note & { relinked?: Relinked }> {
+  const before = await vault.get(ref);
+  let after = await write();
+  if (before?.id !== after.id || !before.path || !after.path || before.path === after.path) return after;
+  const relinked = { links: 0, notes: 0, left: 0 };
+  // Links to a namesake of the new path may now lead to this note, so they are looked at too.
+  const names = [before.path, after.path].map(fileOf);
+  const { redirect, audience } = await planMove(vault, before, after);
+  // The same link can mean another note to another audience, which must not learn the new name either.
+  const others = (await vault.notesLinkingTo(names)).filter((head) => head.audience === audience);
+  for (const id of new Set([after.id, ...others.map((head) => head.id)])) {
+    const { note, links, left } = await rewriteNote(vault, id, redirect, writer);
+    if (note?.id === after.id) after = note;
+    relinked.links += links;
+    relinked.notes += Math.sign(links);
+    relinked.left += left;
+  }
+  return { ...after, relinked };
+}
+
+async function planMove(vault: Vault, before: Note, after: Note) {
+  const [oldFile, newFile] = [fileOf(before.path), fileOf(after.path)];
+  // A link that came with the move is written for the new place already.
+  const ownLinks = new Set(linksOf(before).map(({ link }) => link));
+  const namesakes = await vault.notesNamed([oldFile, newFile, ...ownLinks]);
+  const { audience } = namesakes.find(({ id }) => id === after.id) ?? {};
+  const others = namesakes.filter(({ id }) => id !== after.id);
+  const filesFor = (isMoved: boolean) =>
+    others.flatMap((head) => (isMoved || head.audience === audience ? fileOf(head.path) : []));
+  const resolvers = (files: string[]) => ({
+    was: createNoteResolver([oldFile, ...files]),
+    now: createNoteResolver([newFile, ...files]),
+  });
+  const [forMoved, forOthers] = [resolvers(filesFor(true)), resolvers(filesFor(false))];
+  const places = new Map<string, string | undefined>();
+  for (const link of ownLinks)
+    if (!forMoved.was(link, oldFile)) places.set(link, (await vault.linkedFile(link, oldFile))?.place);
+  const keys = [oldFile, newFile].map(linkKey);
+
+  const redirect: Redirect = (one, source) => {
+    const { link } = one;
+    const isMoved = source.id === after.id;
+    if (isMoved ? !ownLinks.has(link) : !keys.includes(linkKey(link))) return link;
+    const from = fileOf(source.path);
+    const wasFrom = isMoved ? oldFile : from;
+    const { was, now } = isMoved ? forMoved : forOthers;
+    const to = was(link, wasFrom);
+    if (to) return retarget(one, { from: wasFrom, to }, { from, to: to === oldFile ? newFile : to }, now);
+    // A relative link to what is not there, or not in sight, still names a place.
+    const place = isMoved && (places.get(link) ?? (startsRelative(link) && besideOf(oldFile, link)));
+    if (!place || place.startsWith("../")) return link;
+    return retarget(one, { from: wasFrom, to: place }, { from, to: place }, createLinkResolver([place]));
+  };
+  return { redirect, audience };
+}
+
+/** One ordinary write. The move has been made, so a note that refuses it is only counted. */
+async function rewriteNote(vault: Vault, id: string, redirect: Redirect, writer: Writer) {
+  for (let attempt = 1; ; attempt++) {
+    let found = 0;
+    try {
+      const note = await vault.get(id);
+      if (!note || note.tags.includes(TAGS.message)) return { links: 0, left: 0 };
+      const { patch, links, left } = rewrite(note, redirect);
+      found = links + left;
+      return { note: links > 0 ? await vault.update(id, patch, writer) : note, links, left };
+    } catch (error) {
+      if (!(error instanceof TandemError)) throw error;
+      if (!hasCode(error, "conflict") || attempt === MAX_ATTEMPTS) return { links: 0, left: found || 1 };
+    }
+  }
+}
+
+function rewrite(note: Note, redirect: Redirect): { patch: NotePatch; links: number; left: number } {
+  const counts = { links: 0, left: 0 };
+  const inText = (text: string) =>
+    replaceSpans(text, locateLinks(text), (one) => {
+      const link = redirect(one, note);
+      if (link === one.link) return one.text;
+      const spelt = spell(link, one.syntax);
+      counts[spelt === undefined ? "left" : "links"]++;
+      return spelt ?? one.text;
+    });
+  const inValue = (value: unknown): unknown =>
+    JSON.parse(JSON.stringify(value), (_key, inner) => (typeof inner === "string" ? inText(inner) : inner));
+
+  // An owner approves a field by stating it, and a text by replacing it whole. A rename must do neither.
+  const content = inText(note.content);
+  const fields = Object.entries(note.tags.some(isAgentTag) ? {} : note.metadata).flatMap(([key, value]) => {
+    const earlier = counts.links;
+    const next = inValue(value);
+    return counts.links > earlier ? [[key, next]] : [];
+  });
+  const patch = {
+    ...(content !== note.content && { content_edit: { old_text: note.content, new_text: content } }),
+    ...(fields.length > 0 && { metadata: Object.fromEntries(fields) }),
+    if_updated_at: note.updatedAt,
+  };
+  return { patch, ...counts };
+}
