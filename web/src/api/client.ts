@@ -47,6 +47,22 @@ export async function api<M extends Method, P extends Path<M>>(
   path: P,
   ...[input]: Arguments<Input<M, P>>
 ): Promise<Answer<M, P>> {
+  return answerTo(method, path, input);
+}
+
+/** Posts a multipart form with one `file`. */
+export function uploadFile<P extends Path<"POST">>(
+  path: P,
+  input: Input<"POST", P>,
+  file: Blob,
+  name: string,
+): Promise<Answer<"POST", P>> {
+  const body = new FormData();
+  body.set("file", file, name);
+  return answerTo("POST", path, { ...input, body });
+}
+
+async function answerTo(method: Method, path: string, input?: { body?: unknown }): Promise<never> {
   const { data } = await send(method, path, input).catch((error) => {
     throw error instanceof ApiError ? error : unreachable();
   });

@@ -163,7 +163,7 @@ export function Checks(props: {
 /** For names, paths and keys, which a phone must not correct. */
 export const VERBATIM = { autoCapitalize: "none", autoCorrect: "off", autoComplete: "off", spellCheck: false } as const;
 
-/** The tags in text such as `#home, todo`. */
+/** The tags in text such as `home, to do` or `#home #todo`. */
 export const tagsIn = (text: string) => [
-  ...new Set(text.split(",").flatMap((tag) => tag.trim().replace(/^#+/, "") || [])),
+  ...new Set(text.split(/,|\s(?=#)/).flatMap((tag) => tag.trim().replace(/^#+/, "") || [])),
 ];

@@ -1,4 +1,4 @@
-import { Lexer, Marked, type Token, Tokenizer } from "marked";
+import { Lexer, Marked, type Token, Tokenizer, type TokenizerExtension } from "marked";
 import cjkFriendly from "marked-cjk-friendly";
 
 const MAX_CHARACTERS = 100_000;
@@ -7,8 +7,20 @@ const MAX_DEPTH = 40;
 const LONG_PARAGRAPH = 2000;
 const WAIT_MS = 150;
 
+export const WIKI_LINK = /!?\[\[[^[\]\n]{1,1000}\]\]/;
+const STARTS_WIKI_LINK = new RegExp(`^${WIKI_LINK.source}`);
+
+const wikiLinks: TokenizerExtension = {
+  name: "wiki",
+  level: "inline",
+  tokenizer(rest) {
+    const [raw] = STARTS_WIKI_LINK.exec(rest) ?? [];
+    return raw ? { type: "wiki", raw } : undefined;
+  },
+};
+
 /** Markdown's tokens, or nothing for a text so long or tangled that it would freeze the page. */
-export function tokenize(text: string): Token[] | undefined {
+export function tokenize(text: string, { hasWikiLinks = false } = {}): Token[] | undefined {
   if (text.length > MAX_CHARACTERS) return undefined;
   const deadline = performance.now() + WAIT_MS;
   let depth = 0;
@@ -36,6 +48,7 @@ export function tokenize(text: string): Token[] | undefined {
 
   // Plain CommonMark leaves the asterisks in `**注意：**明天`.
   const marked = new Marked().setOptions({ breaks: true, tokenizer: new WatchedTokenizer() }).use(cjkFriendly());
+  if (hasWikiLinks) marked.use({ extensions: [wikiLinks] });
   try {
     return new WatchedLexer(marked.defaults).lex(text);
   } catch {

@@ -5,19 +5,31 @@ import { useState } from "react";
 /** Installs under different prefixes of one host share their storage. */
 export const keyOf = (name: string) => `${new URL(document.baseURI).pathname}${name}`;
 
-export function readStored(name: string): string {
+/** All tabs share the first, and each has a second of its own. */
+type Store = "localStorage" | "sessionStorage";
+
+export function readStored(name: string, store: Store = "localStorage"): string {
   try {
-    return localStorage.getItem(keyOf(name)) ?? "";
+    return window[store].getItem(keyOf(name)) ?? "";
   } catch {
     return "";
   }
 }
 
-export function writeStored(name: string, value: string): void {
+export function writeStored(name: string, value: string, store: Store = "localStorage"): void {
   try {
-    if (value === "") localStorage.removeItem(keyOf(name));
-    else localStorage.setItem(keyOf(name), value);
+    if (value === "") window[store].removeItem(keyOf(name));
+    else window[store].setItem(keyOf(name), value);
   } catch {}
+}
+
+export function storedNames(): string[] {
+  try {
+    const start = keyOf("");
+    return Object.keys(localStorage).flatMap((key) => (key.startsWith(start) ? key.slice(start.length) : []));
+  } catch {
+    return [];
+  }
 }
 
 /** Text that survives a reload. The name must stay the same while the component lives. */

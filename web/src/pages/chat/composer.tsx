@@ -9,7 +9,7 @@ import { Button, IconButton } from "../../ui/button.tsx";
 import { formatBytes } from "../../ui/format.tsx";
 import { Failure } from "../../ui/status.tsx";
 import { useDraft } from "./draft.ts";
-import { useFileDrop } from "./file-drop.ts";
+import { useFileDrop } from "../../ui/file-drop.ts";
 import type { Place } from "./place.ts";
 import { useWarmUp } from "./warm-up.ts";
 

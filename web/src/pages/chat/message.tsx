@@ -17,10 +17,13 @@ import { Reason } from "./reason.tsx";
 import { CALLBACK_TAG, useSender, YOU } from "./senders.ts";
 import { STATES } from "./states.ts";
 import { FoldedTools } from "./tools.tsx";
+import { TurnNotes } from "./turn-notes.tsx";
 
 interface Row {
   message: ListedMessage;
   isSought: boolean;
+  /** How many notes its turn wrote, if this is the last row of that turn. */
+  notesChanged?: number;
   openTimeline(inboundId: string): void;
 }
 
@@ -68,6 +71,7 @@ export const InboundRow = memo(function InboundRow(row: Row & { showsTools: bool
         </p>
       )}
       {row.showsTools && toolCalls && <FoldedTools id={id} count={toolCalls} />}
+      {row.notesChanged && <TurnNotes id={id} count={row.notesChanged} />}
     </article>
   );
 });
@@ -82,6 +86,7 @@ export const OutboundRow = memo(function OutboundRow(row: Row & { agent: string;
       {inReplyTo && row.toolCalls && <FoldedTools id={inReplyTo} count={row.toolCalls} />}
       {parts ? <Parts parts={parts} timelineOf={inReplyTo} /> : <Markdown text={text} />}
       <Files files={files} />
+      {inReplyTo && row.notesChanged && <TurnNotes id={inReplyTo} count={row.notesChanged} />}
       <div className="meta">
         <Time at={ts} />
         {partial && <Badge tone="plain">Unfinished</Badge>}

@@ -19,10 +19,14 @@ export function Transcript({ history, approvals, place, sought }: TranscriptProp
   const { messages, hasEarlier, hasLater, moveTo } = history;
   const [timelineOf, openTimeline] = useState<string>();
   const byId = new Map(messages.map((message) => [message.id, message]));
-  const replied = new Set(messages.filter(isReply).map(({ inReplyTo }) => inReplyTo));
+  const lastReplies = new Map(messages.filter(isReply).map(({ id, inReplyTo }) => [inReplyTo, id]));
   const drawn = new Set(messages.filter(hasToolParts).map(({ inReplyTo }) => inReplyTo));
   /** The number of a message's tool calls, unless its replies have them among their parts. */
   const undrawnCalls = (id = "") => (drawn.has(id) ? undefined : byId.get(id)?.toolCalls);
+  function notesAfter({ id, direction, inReplyTo = "" }: Message) {
+    const turn = byId.get(direction === "inbound" ? id : inReplyTo);
+    return turn && turn.state !== "running" && (lastReplies.get(turn.id) ?? turn.id) === id ? turn.notesChanged : undefined;
+  }
 
   // Tandem words these notices for chats that have no cards and no buttons.
   const shownElsewhere = [
@@ -42,12 +46,12 @@ export function Transcript({ history, approvals, place, sought }: TranscriptProp
       {messages.map((message) => {
         if (isRepeat(message)) return null;
         if (message.asks && message.id !== sought) return <RequestRow key={message.id} text={message.text} />;
-        const row = { message, openTimeline, isSought: message.id === sought };
+        const row = { message, openTimeline, isSought: message.id === sought, notesChanged: notesAfter(message) };
         return message.direction === "inbound" ? (
           <InboundRow
             key={message.id}
             {...row}
-            showsTools={message.state !== "running" && !replied.has(message.id)}
+            showsTools={message.state !== "running" && !lastReplies.has(message.id)}
             linksThread={place.hasThreads && !place.threadId}
           />
         ) : (

@@ -28,6 +28,7 @@ const LABELS: Record<Key, string> = {
   maxChainUsd: "Dollars in all",
   keepEventsDays: "Days to keep timelines",
   keepSessionsDays: "Days to keep a silent thread’s session",
+  keepVersionsDays: "Days to keep notes’ versions and the trash",
   keepBackups: "Daily backups to keep",
 };
 
@@ -100,6 +101,9 @@ function LimitsForm({ settings: { prices: _, ...settings } }: { settings: Settin
         </Field>
         <Field label={LABELS.keepSessionsDays} hint="After that, the agent goes on from a recap.">
           <input {...AMOUNT} step={1} placeholder="For ever" {...bind("keepSessionsDays")} />
+        </Field>
+        <Field label={LABELS.keepVersionsDays} hint="After that, they cannot be restored.">
+          <input {...AMOUNT} step={1} placeholder="For ever" {...bind("keepVersionsDays")} />
         </Field>
         <Field label={LABELS.keepBackups} hint="With 0, none is made.">
           <input {...AMOUNT} step={1} required {...bind("keepBackups")} />

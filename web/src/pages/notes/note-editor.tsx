@@ -1,5 +1,6 @@
 import { useNavigate } from "@tanstack/react-router";
-import type { Note } from "../../../../src/core/ports/vault.ts";
+import { useRef } from "react";
+import { api } from "../../api/client.ts";
 import { useAction } from "../../api/hooks.ts";
 import { useMember } from "../../api/viewer.ts";
 import { Button } from "../../ui/button.tsx";
@@ -7,25 +8,58 @@ import { ConfirmButton } from "../../ui/dialog.tsx";
 import { Field } from "../../ui/field.tsx";
 import { Form, VERBATIM } from "../../ui/form.tsx";
 import { Failure, Notice } from "../../ui/status.tsx";
-import { accessTo } from "./access.ts";
-import { type Draft, draftOf, saveDraft } from "./draft.ts";
+import { type Draft, isUntouched, saveDraft } from "./draft.ts";
+import { AddFiles, upload } from "./files.tsx";
+import { PropertyEditor } from "./property-editor.tsx";
+import type { Drafts } from "./stored-drafts.ts";
+import { LINKS, type ShownNote, useVault, type WrittenNote } from "./vault.ts";
 
 interface NoteEditorProps {
   draft: Draft;
   setDraft(draft?: Draft): void;
+  onSaved?(note: WrittenNote): void;
   onDiscard?(): unknown;
 }
 
-export function NoteEditor({ draft, setDraft, onDiscard }: NoteEditorProps) {
+export function NoteEditor({ draft, setDraft, onSaved, onDiscard }: NoteEditorProps) {
   const navigate = useNavigate();
   const member = useMember();
-  const isOwn = !draft.base || accessTo(draft.base, member) === "own";
-  const save = useAction(async (what: Draft) => {
-    const outcome = await saveDraft(what);
+  const { vault, here, isRemote } = useVault();
+  const isOwn = draft.base?.access?.canDelete ?? true;
+  const text = useRef<HTMLTextAreaElement>(null);
+  // Typing goes on during an upload.
+  const latest = useRef(draft);
+  latest.current = draft;
+
+  const save = useAction(async ({ asNew, ...what }: Draft & { asNew?: boolean }) => {
+    const outcome = await saveDraft(vault, what, { asNew });
     if (!("saved" in outcome)) return outcome;
-    if (!what.base) await navigate({ to: "/notes/$id", params: { id: outcome.saved.id }, replace: true });
+    const { id } = outcome.saved;
+    if (id !== what.base?.id) await navigate({ to: "/notes/$id", params: { id }, search: here, replace: true });
+    onSaved?.(outcome.saved);
     setDraft();
   });
+
+  const add = useAction(async (files: File[]) => {
+    const { files: attached = [] } = draft.base ? await api("GET", LINKS, { path: { vault, ref: draft.base.id } }) : {};
+    const caret = text.current?.selectionEnd || undefined;
+    let inserted = 0;
+    for (const file of files) {
+      const stored = await upload(vault, file, [...attached, ...latest.current.uploads].map(({ name }) => name));
+      const { content, uploads } = latest.current;
+      const at = caret === undefined ? content.length : caret + inserted;
+      // A remote vault keeps no file's name.
+      const embed = `${at > 0 && content[at - 1] !== "\n" ? "\n" : ""}![[${isRemote ? `${stored.path}|` : ""}${stored.name}]]\n`;
+      inserted += embed.length;
+      latest.current = {
+        ...latest.current,
+        content: content.slice(0, at) + embed + content.slice(at),
+        uploads: [...uploads, stored],
+      };
+      setDraft(latest.current);
+    }
+  });
+
   const bind = (key: "path" | "tags" | "content") => ({
     value: draft[key],
     readOnly: save.isPending,
@@ -33,9 +67,9 @@ export function NoteEditor({ draft, setDraft, onDiscard }: NoteEditorProps) {
   });
 
   /** The draft, as if its text had been written in answer to theirs. */
-  const knowing = ({ content }: Note): Draft => ({ ...draft, base: draft.base && { ...draft.base, content } });
+  const knowing = ({ content }: ShownNote): Draft => ({ ...draft, base: draft.base && { ...draft.base, content } });
 
-  function keepBoth(theirs: Note) {
+  function keepBoth(theirs: ShownNote) {
     setDraft({ ...knowing(theirs), content: `${draft.content}\n\n---\n\n${theirs.content}` });
     save.reset();
   }
@@ -48,8 +82,8 @@ export function NoteEditor({ draft, setDraft, onDiscard }: NoteEditorProps) {
   const clash = save.data;
   return (
     <Form className="card stack" onSubmit={() => save.mutate(draft)}>
-      <Field label="Text" hint="Markdown.">
-        <textarea rows={14} {...bind("content")} />
+      <Field label="Text" hint="Markdown. [[Name]] links to a note. Paste or drop a file to add it.">
+        <textarea ref={text} rows={14} {...bind("content")} />
       </Field>
       {isOwn && (
         <div className="columns">
@@ -59,14 +93,15 @@ export function NoteEditor({ draft, setDraft, onDiscard }: NoteEditorProps) {
           >
             <input required={member !== undefined} placeholder="Projects/Roof" {...VERBATIM} {...bind("path")} />
           </Field>
-          <Field label="Tags" hint="Parted by commas.">
+          <Field label="Tags" hint="As in “home, to do” or “#home #todo”.">
             <input placeholder="home, todo" {...VERBATIM} {...bind("tags")} />
           </Field>
         </div>
       )}
+      <PropertyEditor draft={draft} onChange={(properties) => setDraft({ ...draft, properties })} />
       {clash && "theirs" in clash && (
         <>
-          <Notice tone="bad">Someone changed the text while you were writing, so yours is not saved yet.</Notice>
+          <Notice tone="bad">Someone changed the text while you were writing, so yours is not saved yet. If you replace theirs, it stays in the history.</Notice>
           <Field label="Their version">
             <textarea readOnly rows={8} value={clash.theirs.content} />
           </Field>
@@ -81,17 +116,17 @@ export function NoteEditor({ draft, setDraft, onDiscard }: NoteEditorProps) {
       {clash && "gone" in clash && (
         <Notice tone="bad">
           This note has been deleted meanwhile.{" "}
-          <Button small onClick={() => save.mutate({ ...draft, base: undefined })}>
+          <Button small onClick={() => save.mutate({ ...draft, asNew: true })}>
             Save as a new note
           </Button>
         </Notice>
       )}
-      <Failure error={save.error} />
+      <Failure error={save.error ?? add.error} />
       <div className="row">
-        <Button type="submit" variant="primary" busy={save.isPending}>
+        <Button type="submit" variant="primary" busy={save.isPending || add.isPending}>
           Save
         </Button>
-        {JSON.stringify(draft) === JSON.stringify(draftOf(draft.base)) ? (
+        {isUntouched(draft) ? (
           <Button onClick={discard}>Cancel</Button>
         ) : (
           <ConfirmButton
@@ -103,7 +138,38 @@ export function NoteEditor({ draft, setDraft, onDiscard }: NoteEditorProps) {
             Cancel
           </ConfirmButton>
         )}
+        <AddFiles onFiles={add.mutate} busy={add.isPending} />
       </div>
     </Form>
   );
+}
+
+/** Offers the drafts that were written in other tabs, open or closed. */
+export function OtherDrafts({ others, canPickUp }: Pick<Drafts, "others"> & { canPickUp: boolean }) {
+  return others.map(({ name, draft, pickUp, discard }) => (
+    <Notice key={name} tone="info">
+      <div className="stack">
+        <details className="fold">
+          <summary>There is an unsaved draft from another tab.</summary>
+          <p className="whole-text">{draft.content}</p>
+        </details>
+        <div className="row">
+          {canPickUp && (
+            <Button small onClick={pickUp}>
+              Go on with it here
+            </Button>
+          )}
+          <ConfirmButton
+            small
+            title="Discard that draft?"
+            detail="It is lost, unless it is still open in its tab."
+            confirm="Discard"
+            action={async () => discard()}
+          >
+            Discard it
+          </ConfirmButton>
+        </div>
+      </div>
+    </Notice>
+  ));
 }

@@ -1,6 +1,6 @@
-import { keepPreviousData, useInfiniteQuery } from "@tanstack/react-query";
+import { useInfiniteQuery } from "@tanstack/react-query";
 import { Link, useNavigate, useSearch } from "@tanstack/react-router";
-import { useState } from "react";
+import { Fragment, useState } from "react";
 import { type Answer, api } from "../../api/client.ts";
 import { useApi } from "../../api/hooks.ts";
 import { useMember } from "../../api/viewer.ts";
@@ -10,22 +10,21 @@ import { Check, Select } from "../../ui/form.tsx";
 import { Time } from "../../ui/format.tsx";
 import { Item, Items } from "../../ui/items.tsx";
 import { Badge, Empty, Loaded } from "../../ui/status.tsx";
-import { accessTo } from "./access.ts";
-import { NOTES, titleOf, vault } from "./vault.ts";
+import { inVault, NOTES, plainPreview, titleOf, useVault } from "./vault.ts";
 
 type ListedNote = Extract<Answer<"GET", typeof NOTES>, unknown[]>[number];
+
+type Filters = Record<string, string | undefined>;
 
 const PAGE = 30;
 
 /** Tandem writes one of these for every message and thread, so they would bury the rest. */
 const CHATTER = "agent/message,agent/message/inbound,agent/message/outbound,agent/thread";
 
-/** The marks of Markdown that would clutter a preview. */
-const MARKS = /(?<=^|\s)(?:#+|[-*] \[[ x]\])\s|\*\*|`|\[\[|\]\]|\|(?: ?:?-+:? ?\|)*/g;
-
 export function NoteList() {
   const navigate = useNavigate();
-  const search = useSearch({ strict: false });
+  const search: Filters = { ...useSearch({ strict: false }), deleted: undefined };
+  const { vault, names } = useVault();
   const member = useMember();
   const { tag = "", chats } = search;
   // The address follows a moment later, which would move the caret.
@@ -36,19 +35,20 @@ export function NoteList() {
 
   const query = {
     search: words.trim() || undefined,
+    ...(words.trim() ? { sort: "relevance", prefix: "true" } : { sort: "updated" }),
     tag: tag || undefined,
     exclude_tag: chats || tag ? undefined : CHATTER,
   };
   const notes = useInfiniteQuery({
-    queryKey: ["notes", query],
+    queryKey: ["notes", vault, query],
     async queryFn({ pageParam: offset }) {
-      const page = { ...query, sort: "desc", limit: String(PAGE), offset: String(offset) };
+      const page = { ...query, include_access: "true", limit: String(PAGE), offset: String(offset) };
       const listed = await api("GET", NOTES, { path: { vault }, query: page });
       return Array.isArray(listed) ? listed : listed.notes;
     },
     initialPageParam: 0,
     getNextPageParam: (page, _pages, offset) => (page.length === PAGE ? offset + PAGE : undefined),
-    placeholderData: keepPreviousData,
+    placeholderData: (earlier, asked) => (asked?.queryKey[1] === vault ? earlier : undefined),
     // A note that was written between two pages pushes one onto both.
     select: ({ pages }) => [...new Map(pages.flat().map((note) => [note.id, note])).values()],
   });
@@ -59,7 +59,7 @@ export function NoteList() {
         <Field label="Search">
           <input
             type="search"
-            placeholder="Whole words"
+            placeholder="Words, or a question"
             value={words}
             onChange={({ target }) => {
               setWords(target.value);
@@ -67,6 +67,11 @@ export function NoteList() {
             }}
           />
         </Field>
+        {names.length > 1 && (
+          <Field label="Vault">
+            <Select options={names} value={vault} onChange={({ target }) => filter({ ...inVault(target.value), tag: undefined })} />
+          </Field>
+        )}
         <Field label="Tag">
           <Select
             options={Object.fromEntries(tags.map(({ name, count }) => [name, `${name} (${count})`]))}
@@ -89,7 +94,7 @@ export function NoteList() {
           found.length === 0 ? (
             <Empty title={query.search || tag ? "No note matches" : "No notes yet"}>
               {query.search || tag
-                ? "Try fewer words, or another tag."
+                ? "Try other words, or another tag."
                 : "Write one, or ask an agent to remember something."}
             </Empty>
           ) : (
@@ -105,7 +110,7 @@ export function NoteList() {
       </Loaded>
       {notes.hasNextPage && (
         <Button busy={notes.isFetchingNextPage} onClick={() => notes.fetchNextPage()}>
-          Show older notes
+          Show more notes
         </Button>
       )}
     </>
@@ -113,13 +118,12 @@ export function NoteList() {
 }
 
 function NoteItem({
-  note: { preview = "", ...note },
+  note: { preview = "", passage, matches = [], ...note },
   search,
 }: {
   note: ListedNote;
-  search: Record<string, string | undefined>;
+  search: Filters;
 }) {
-  const isShared = accessTo(note, useMember()) !== "own";
   return (
     <Item
       title={
@@ -127,18 +131,32 @@ function NoteItem({
           <Link to="/notes/$id" params={{ id: note.id }} search={search}>
             {titleOf(note, preview)}
           </Link>
-          {isShared && <Badge tone="info">Shared with you</Badge>}
+          {note.access?.isShared && <Badge tone="info">Shared with you</Badge>}
           {note.tags.map((tag) => (
             <Badge key={tag}>{tag}</Badge>
           ))}
         </>
       }
     >
-      <p className="one-line">{preview.replace(MARKS, "")}</p>
+      {passage ? <Passage text={passage} matches={matches} /> : <p className="one-line">{plainPreview(preview)}</p>}
       <p className="soft small">
         {note.path?.includes("/") && `${note.path} · `}
         <Time at={note.updatedAt} />
       </p>
     </Item>
+  );
+}
+
+function Passage({ text, matches }: { text: string; matches: number[][] }) {
+  return (
+    <p className="passage">
+      {matches.map(([start, end], index) => (
+        <Fragment key={start}>
+          {text.slice(matches[index - 1]?.[1], start)}
+          <mark>{text.slice(start, end)}</mark>
+        </Fragment>
+      ))}
+      {text.slice(matches.at(-1)?.[1])}
+    </p>
   );
 }

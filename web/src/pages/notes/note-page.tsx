@@ -1,86 +1,98 @@
 import { Link, useNavigate, useSearch } from "@tanstack/react-router";
 import { ArrowLeft } from "lucide-react";
-import type { Attachment, Note } from "../../../../src/core/ports/vault.ts";
+import { useState } from "react";
 import { api } from "../../api/client.ts";
 import { useApi } from "../../api/hooks.ts";
-import { useMember } from "../../api/viewer.ts";
 import { Button } from "../../ui/button.tsx";
 import { ConfirmButton } from "../../ui/dialog.tsx";
-import { Time } from "../../ui/format.tsx";
-import { Markdown } from "../../ui/markdown.tsx";
-import { Card, Page } from "../../ui/page.tsx";
+import { ActionButton } from "../../ui/form.tsx";
+import { plural } from "../../ui/format.tsx";
+import { Page } from "../../ui/page.tsx";
 import { Loaded, Notice } from "../../ui/status.tsx";
-import { accessTo } from "./access.ts";
-import { draftOf, useDraft } from "./draft.ts";
-import { FileLink } from "./file-link.tsx";
-import { NoteEditor } from "./note-editor.tsx";
-import { NOTE, titleOf, vault } from "./vault.ts";
+import { draftOf } from "./draft.ts";
+import { NoteEditor, OtherDrafts } from "./note-editor.tsx";
+import { NoteView } from "./note-view.tsx";
+import { useDrafts } from "./stored-drafts.ts";
+import { NOTE, titleOf, useVault, type WrittenNote } from "./vault.ts";
 
-type FullNote = Note & { attachments?: Attachment[] };
-
-export function NewNote() {
+/** `path` is that of a missing link's target. */
+export function NewNote({ path = "" }: { path?: string }) {
   const navigate = useNavigate();
-  const [draft, setDraft] = useDraft("");
+  const { vault, here } = useVault();
+  const { draft, setDraft, others } = useDrafts(vault, path && `/${path}`);
   return (
     <Page title="New note">
-      <NoteEditor draft={draft ?? draftOf()} setDraft={setDraft} onDiscard={() => navigate({ to: "/notes" })} />
+      <OtherDrafts others={others} canPickUp={!draft} />
+      <NoteEditor
+        draft={draft ?? { ...draftOf(), path }}
+        setDraft={setDraft}
+        onDiscard={() => navigate({ to: "/notes", search: here })}
+      />
     </Page>
+  );
+}
+
+export function AllNotesLink() {
+  const { vault, q, tag, chats } = useSearch({ strict: false });
+  return (
+    <Link className="row" to="/notes" search={{ vault, q, tag, chats }} activeOptions={{ exact: true }}>
+      <ArrowLeft /> All notes
+    </Link>
   );
 }
 
 export function NotePage({ id }: { id: string }) {
   const navigate = useNavigate();
   const search = useSearch({ strict: false });
-  const query = useApi(NOTE, { path: { vault, ref: id }, query: { include_attachments: "true" } });
-  const [draft, setDraft] = useDraft(id);
+  const { vault, here } = useVault();
+  const query = useApi(NOTE, { path: { vault, ref: id }, query: { include_access: "true" } });
+  const { draft, setDraft, others } = useDrafts(vault, id);
+  const [saved, setSaved] = useState<WrittenNote>();
   const note = query.data;
-  const member = useMember();
-  const access = note && accessTo(note, member);
+  const { canChange, canDelete, isShared } = note?.access ?? {};
+  const isDefinition = note?.tags.includes("agent/definition");
 
   async function remove() {
-    await api("DELETE", NOTE, { path: { vault, ref: id } });
-    await navigate({ to: "/notes", search });
+    const { id: deleted } = await api("DELETE", NOTE, { path: { vault, ref: id } });
+    await navigate({ to: "/notes", search: { ...search, deleted } });
   }
 
-  const actions = note && !draft && access !== "read" && (
+  const actions = note && !draft && (
     <>
       {/* Saving a definition's text here would approve, unseen, whatever in it waits for the owner. */}
-      {note.tags.includes("agent/definition") ? (
-        <Link className="button" to="/agents/$noteId" params={{ noteId: note.id }}>
+      {canChange && isDefinition && (
+        <Link className="button" to="/agents/$noteId" params={{ noteId: here.vault ? `${vault}:${note.id}` : note.id }}>
           Edit the agent
         </Link>
-      ) : (
-        <Button onClick={() => setDraft(draftOf(note))}>Edit</Button>
       )}
-      {access === "own" && (
+      {canChange && !isDefinition && <Button onClick={() => setDraft(draftOf(note))}>Edit</Button>}
+      <Link className="button" to="." search={{ ...search, history: "yes" }}>
+        History
+      </Link>
+      {canDelete && isDefinition && (
         <ConfirmButton
           title="Delete this note?"
-          detail={`It goes for good, with its files${note.tags.includes("agent/definition") ? " and the agent that it defines" : ""}.`}
+          detail="The agent that it defines goes with it."
           confirm="Delete"
           action={remove}
         >
           Delete
         </ConfirmButton>
       )}
+      {canDelete && !isDefinition && <ActionButton action={remove}>Delete</ActionButton>}
     </>
   );
 
   return (
-    <Page
-      title={note ? titleOf(note, note.content) : "Note"}
-      lead={
-        <Link className="row" to="/notes" search={search} activeOptions={{ exact: true }}>
-          <ArrowLeft /> All notes
-        </Link>
-      }
-      actions={actions}
-    >
-      {access === "read" && <Notice>The owner shares this note with you for reading.</Notice>}
-      {access === "write" && (
+    <Page title={note ? titleOf(note, note.content) : "Note"} lead={<AllNotesLink />} actions={actions}>
+      {note && !canChange && <Notice>{isShared ? "The owner shares this note with you for reading." : "You can only read this note."}</Notice>}
+      {isShared && canChange && (
         <Notice>The owner shares this note with you. Others who have it see what you change.</Notice>
       )}
+      {!draft && <Relinked note={saved} />}
+      <OtherDrafts others={others} canPickUp={!draft} />
       {draft ? (
-        <NoteEditor draft={draft} setDraft={setDraft} />
+        <NoteEditor draft={draft} setDraft={setDraft} onSaved={setSaved} />
       ) : (
         <Loaded query={query}>{(note) => <NoteView note={note} />}</Loaded>
       )}
@@ -88,48 +100,14 @@ export function NotePage({ id }: { id: string }) {
   );
 }
 
-function NoteView({ note }: { note: FullNote }) {
-  const { attachments = [] } = note;
-  const metadata = Object.entries(note.metadata);
+function Relinked({ note }: { note?: WrittenNote }) {
+  const { links = 0, notes = 0, left = 0 } = note?.relinked ?? {};
+  if (links + left === 0) return null;
   return (
-    <>
-      <article className="card stack">
-        <div className="row soft small note-facts">
-          <span>
-            {note.path && `${note.path} · `}Changed <Time at={note.updatedAt} />
-          </span>
-          {note.tags.map((tag) => (
-            <Link key={tag} className="badge good" to="/notes" search={{ tag }}>
-              {tag}
-            </Link>
-          ))}
-        </div>
-        {note.content.trim() ? <Markdown text={note.content} /> : <p className="soft">This note has no text.</p>}
-        {metadata.length > 0 && (
-          <details className="fold">
-            <summary>Fields</summary>
-            <dl className="note-fields small">
-              {metadata.map(([key, value]) => (
-                <div key={key}>
-                  <dt className="soft">{key}</dt>
-                  <dd>{typeof value === "string" ? value : JSON.stringify(value)}</dd>
-                </div>
-              ))}
-            </dl>
-          </details>
-        )}
-      </article>
-      {attachments.length > 0 && (
-        <Card title="Files">
-          <ul className="plain-list note-facts">
-            {attachments.map((file) => (
-              <li key={file.id}>
-                <FileLink file={file} />
-              </li>
-            ))}
-          </ul>
-        </Card>
-      )}
-    </>
+    <Notice tone={left > 0 ? "warn" : "good"}>
+      {links > 0 && `Updated ${plural(links, "link")} in ${plural(notes, "note")}. `}
+      {left > 0 &&
+        `${plural(left, "link")} could not be updated: in a note that you cannot change, or because a wiki link cannot hold #, | or a bracket.`}
+    </Notice>
   );
 }
