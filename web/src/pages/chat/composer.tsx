@@ -6,10 +6,10 @@ import type { Message } from "../../../../src/core/message.ts";
 import { api } from "../../api/client.ts";
 import { useAction } from "../../api/hooks.ts";
 import { Button, IconButton } from "../../ui/button.tsx";
+import { useFileDrop } from "../../ui/file-drop.ts";
 import { formatBytes } from "../../ui/format.tsx";
 import { Failure } from "../../ui/status.tsx";
 import { useDraft } from "./draft.ts";
-import { useFileDrop } from "../../ui/file-drop.ts";
 import type { Place } from "./place.ts";
 import { useWarmUp } from "./warm-up.ts";
 

@@ -25,7 +25,9 @@ export function Transcript({ history, approvals, place, sought }: TranscriptProp
   const undrawnCalls = (id = "") => (drawn.has(id) ? undefined : byId.get(id)?.toolCalls);
   function notesAfter({ id, direction, inReplyTo = "" }: Message) {
     const turn = byId.get(direction === "inbound" ? id : inReplyTo);
-    return turn && turn.state !== "running" && (lastReplies.get(turn.id) ?? turn.id) === id ? turn.notesChanged : undefined;
+    return turn && turn.state !== "running" && (lastReplies.get(turn.id) ?? turn.id) === id
+      ? turn.notesChanged
+      : undefined;
   }
 
   // Tandem words these notices for chats that have no cards and no buttons.

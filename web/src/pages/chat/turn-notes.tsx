@@ -12,7 +12,8 @@ import { Fold } from "./fold.tsx";
 
 const VERBS = { created: "Created", changed: "Changed", deleted: "Deleted", "deleted-tag": "Deleted the tag" };
 
-const nameOf = ({ change, id, path }: TurnChange) => (change === "deleted-tag" ? `#${id}` : (path ?? "a note without a path"));
+const nameOf = ({ change, id, path }: TurnChange) =>
+  change === "deleted-tag" ? `#${id}` : (path ?? "a note without a path");
 const keyOf = ({ vault, change, id }: TurnChange) => `${vault} ${change} ${id}`;
 
 /** The notes that an agent wrote in the turn of the message `id`, and the button that puts them back. */

@@ -3,7 +3,13 @@ import type { Author } from "../../../../src/core/ports/note-history.ts";
 import { ApiError, api } from "../../api/client.ts";
 import { ActionButton } from "../../ui/form.tsx";
 
-const UNNAMED = { owner: "the owner", agent: "an agent", person: "a member", outside: "another program", other: "a program" };
+const UNNAMED = {
+  owner: "the owner",
+  agent: "an agent",
+  person: "a member",
+  outside: "another program",
+  other: "a program",
+};
 
 /** Who made a change, and the way to the turn in which an agent did. */
 export function By({ author: { kind, name, messageId } }: { author: Author }) {

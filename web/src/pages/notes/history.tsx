@@ -66,7 +66,11 @@ export function HistoryPage({ id }: { id: string }) {
           ) : (
             <ol className="stack plain-list">
               {listed.map((version) => (
-                <Change key={version.version} version={version} restore={note?.access?.canChange ? restore : undefined} />
+                <Change
+                  key={version.version}
+                  version={version}
+                  restore={note?.access?.canChange ? restore : undefined}
+                />
               ))}
             </ol>
           )
@@ -89,8 +93,12 @@ function Change({ version, restore }: { version: NoteVersion; restore?(version: 
         <strong>{version.wasDeleted ? "Deleted" : "Changed"}</strong> <Time at={version.replacedAt} />
         <By author={version.replacedBy} />
       </div>
-      {version.diff === undefined ? <p className="soft">The change is too large to show.</p> : <Diff diff={version.diff} />}
-      <details className="fold">
+      {version.diff === undefined ? (
+        <p className="soft">The change is too large to show.</p>
+      ) : (
+        <Diff diff={version.diff} />
+      )}
+      <details>
         <summary>The whole text before this</summary>
         <p className="whole-text">{version.content}</p>
       </details>

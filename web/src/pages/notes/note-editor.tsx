@@ -45,7 +45,11 @@ export function NoteEditor({ draft, setDraft, onSaved, onDiscard }: NoteEditorPr
     const caret = text.current?.selectionEnd || undefined;
     let inserted = 0;
     for (const file of files) {
-      const stored = await upload(vault, file, [...attached, ...latest.current.uploads].map(({ name }) => name));
+      const stored = await upload(
+        vault,
+        file,
+        [...attached, ...latest.current.uploads].map(({ name }) => name),
+      );
       const { content, uploads } = latest.current;
       const at = caret === undefined ? content.length : caret + inserted;
       // A remote vault keeps no file's name.
@@ -101,7 +105,10 @@ export function NoteEditor({ draft, setDraft, onSaved, onDiscard }: NoteEditorPr
       <PropertyEditor draft={draft} onChange={(properties) => setDraft({ ...draft, properties })} />
       {clash && "theirs" in clash && (
         <>
-          <Notice tone="bad">Someone changed the text while you were writing, so yours is not saved yet. If you replace theirs, it stays in the history.</Notice>
+          <Notice tone="bad">
+            Someone changed the text while you were writing, so yours is not saved yet. If you replace theirs, it stays
+            in the history.
+          </Notice>
           <Field label="Their version">
             <textarea readOnly rows={8} value={clash.theirs.content} />
           </Field>
@@ -149,7 +156,7 @@ export function OtherDrafts({ others, canPickUp }: Pick<Drafts, "others"> & { ca
   return others.map(({ name, draft, pickUp, discard }) => (
     <Notice key={name} tone="info">
       <div className="stack">
-        <details className="fold">
+        <details>
           <summary>There is an unsaved draft from another tab.</summary>
           <p className="whole-text">{draft.content}</p>
         </details>

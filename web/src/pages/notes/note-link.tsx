@@ -27,7 +27,9 @@ export function NoteLink({ target, heading, label, text, isEmbed, links }: Local
   }
   if (file && isEmbed && isImage(file)) {
     const alt = text.replace(SIZE, "") || file.name;
-    return <img className="note-image" loading="lazy" src={fileUrl(vault, file)} alt={alt} width={SIZE.exec(text)?.[1]} />;
+    return (
+      <img className="note-image" loading="lazy" src={fileUrl(vault, file)} alt={alt} width={SIZE.exec(text)?.[1]} />
+    );
   }
   if (file) {
     return (

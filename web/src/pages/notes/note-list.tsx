@@ -69,7 +69,11 @@ export function NoteList() {
         </Field>
         {names.length > 1 && (
           <Field label="Vault">
-            <Select options={names} value={vault} onChange={({ target }) => filter({ ...inVault(target.value), tag: undefined })} />
+            <Select
+              options={names}
+              value={vault}
+              onChange={({ target }) => filter({ ...inVault(target.value), tag: undefined })}
+            />
           </Field>
         )}
         <Field label="Tag">

@@ -85,7 +85,11 @@ export function NotePage({ id }: { id: string }) {
 
   return (
     <Page title={note ? titleOf(note, note.content) : "Note"} lead={<AllNotesLink />} actions={actions}>
-      {note && !canChange && <Notice>{isShared ? "The owner shares this note with you for reading." : "You can only read this note."}</Notice>}
+      {note && !canChange && (
+        <Notice>
+          {isShared ? "The owner shares this note with you for reading." : "You can only read this note."}
+        </Notice>
+      )}
       {isShared && canChange && (
         <Notice>The owner shares this note with you. Others who have it see what you change.</Notice>
       )}

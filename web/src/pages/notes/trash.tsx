@@ -1,10 +1,10 @@
 import { Link, useNavigate } from "@tanstack/react-router";
 import { useState } from "react";
-import { Button } from "../../ui/button.tsx";
 import type { Author } from "../../../../src/core/ports/note-history.ts";
 import { api } from "../../api/client.ts";
 import { useApi } from "../../api/hooks.ts";
 import { useMember } from "../../api/viewer.ts";
+import { Button } from "../../ui/button.tsx";
 import { ConfirmButton } from "../../ui/dialog.tsx";
 import { ActionButton } from "../../ui/form.tsx";
 import { plural, Time } from "../../ui/format.tsx";
@@ -108,7 +108,9 @@ export function TrashPage() {
               );
             })}
           </Items>
-          {notes.length === limit && limit < MOST && <Button onClick={() => setLimit(Math.min(limit * 5, MOST))}>Show older notes</Button>}
+          {notes.length === limit && limit < MOST && (
+            <Button onClick={() => setLimit(Math.min(limit * 5, MOST))}>Show older notes</Button>
+          )}
         </Card>
       )}
       {tags.length > 0 && (
