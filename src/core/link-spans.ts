@@ -50,7 +50,7 @@ export function stringsIn(value: unknown): string[] {
 }
 
 /** The facets by which a note is found from a link to it, and from a note that it links to. */
-export const LINK_FACETS = { name: "name", target: "link" } as const;
+export const LINK_FACETS = { name: "link-name", target: "link-target" } as const;
 
 export function linkFacets(note: { path?: string | null; content: string; metadata: object }) {
   const spans = [note.content, ...stringsIn(note.metadata)].flatMap(linkSpans);

@@ -2,7 +2,16 @@ import { z } from "zod";
 import { OWNER } from "../core/audience.ts";
 import type { Vault, VaultLimits, Writer } from "../core/ports/vault.ts";
 import type { Tool } from "../core/tools.ts";
-import { createNotes, deleteNote, deleteTag, listNotes, listTags, showNote, showTag, updateNote } from "../vault/answers.ts";
+import {
+  createNotes,
+  deleteNote,
+  deleteTag,
+  listNotes,
+  listTags,
+  showNote,
+  showTag,
+  updateNote,
+} from "../vault/answers.ts";
 import { noteCreation, noteDraft, noteOrder, notePatch, noteQuery, tagDeclaration, tagName } from "../vault/input.ts";
 import { limitVault } from "../vault/limits.ts";
 import { audienceOf } from "../vault/limits-rules.ts";

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { LINK_FACETS, linkFacets, linkKey } from "../../core/link-spans.ts";
 import { type NoteHead, TAGS, type VaultView } from "../../core/ports/vault.ts";
 import type { Db } from "../../db/database.ts";
@@ -9,17 +10,17 @@ import type { NoteBody } from "../patch.ts";
 const NAMES_PER_READ = 500;
 
 /** A message's note is left out: messages would bury the other backlinks, and are never rewritten. */
-const facetsOf = (note?: NoteBody) => (!note || note.tags.includes(TAGS.message) ? [] : linkFacets(note));
+const indexedPart = ({ path, content, metadata, tags }: NoteBody) =>
+  tags.includes(TAGS.message) ? { content: "", metadata: {} } : { path, content, metadata };
 
-/** Writes the facets of a note's name and links, unless they are those of the note `before`. */
+/** Writes the facets of a note's name and links, in place of those that it had `before`. */
 export async function indexLinks(tx: Db, noteSeq: number, note: NoteBody, before?: NoteBody): Promise<void> {
-  const facets = facetsOf(note);
-  if (JSON.stringify(facets) === JSON.stringify(facetsOf(before))) return;
+  if (before && isDeepStrictEqual(indexedPart(before), indexedPart(note))) return;
   if (before) {
     const names = Object.values(LINK_FACETS);
     await tx.deleteFrom("note_facets").where("note_seq", "=", noteSeq).where("name", "in", names).execute();
   }
-  const rows = facets.map((facet) => ({ note_seq: noteSeq, ...facet }));
+  const rows = linkFacets(indexedPart(note)).map((facet) => ({ note_seq: noteSeq, ...facet }));
   if (rows.length > 0) await tx.insertInto("note_facets").values(rows).execute();
 }
 

@@ -12,16 +12,19 @@ export type Resolve = (link: string, from: string) => string | undefined;
 
 export const fileOf = (path = "") => `${path}.md`;
 
-/** The links of a text, and where each is written. `linksInText` alone decides what is a link and what is code. */
+/**
+ * The links of a text, and where each is written. `linksInText` alone decides what is a link and what is code, so it is
+ * given the text with each candidate numbered.
+ */
 export function locateLinks(text: string): Link[] {
   const spans = linkSpans(text);
   if (spans.length === 0) return [];
   const mark = randomUUID().replaceAll("-", "");
-  const marked = replaceSpans(text, spans, (span, index) => `${mark}${index}x${span.text}`);
+  const marked = replaceSpans(text, spans, (span, index) => mark + index + mark + span.text + mark);
   const found = new Map<number, string>();
   for (const link of linksInText(marked)) {
-    const [, index, meant] = /^(\d+)x(.+)$/s.exec(link.startsWith(mark) ? link.slice(mark.length) : "") ?? [];
-    if (meant) found.set(Number(index), meant);
+    const [before, index, meant] = link.split(mark);
+    if (before === "" && meant) found.set(Number(index), meant);
   }
   return spans.flatMap((span, index) => {
     const link = found.get(index);

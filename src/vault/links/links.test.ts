@@ -1,4 +1,6 @@
 import { describe, expect, test } from "vitest";
+import { openRemoteVault } from "../../../test/support/remote-vault/client.ts";
+import { startRemoteVault } from "../../../test/support/remote-vault/server.ts";
 import { OTHER, OWNER, openVault, SCOUT, vaultApi } from "../../../test/support/vault.ts";
 import { indexNoteLinks } from "../../db/migrations/002/note-links.ts";
 import { vaultTools } from "../../mcp/vault-tools.ts";
@@ -75,7 +77,7 @@ describe.each(["sqlite", "postgres"])("on %s", (kind) => {
     expect(await vault.notesLinkingTo(["Roof"])).toEqual([]);
     expect((await showLinks(vault, "Code")).backlinks).toMatchObject([{ excerpt: "See [[code]] too" }]);
 
-    await vault.db.deleteFrom("note_facets").where("name", "in", ["name", "link"]).execute();
+    await vault.db.deleteFrom("note_facets").where("name", "like", "link-%").execute();
     await indexNoteLinks(vault.db);
     expect(await sources(vault, "Code")).toEqual(["H/Home"]);
   });
@@ -87,7 +89,7 @@ test("a rename rewrites only the targets of links, each in its own style", async
     ["[[P/Roof]] [[Roof.md]] [[ Roof ]]", "[[Q/R/New (1)]] [[New (1).md]] [[ New (1) ]]"],
     ["| a |\n| - |\n| [[Roof\\|it]] |", "| a |\n| - |\n| [[New (1)\\|it]] |"],
     ['[Roof](../P/Roof.md#tiles "Roof")', '[Roof](../Q/R/New%20%281%29.md#tiles "Roof")'],
-    ["[a](<../P/Roof.md>) [b](/P/Roof.md)", "[a](<../Q/R/New (1).md>) [b](/Q/R/New%20%281%29.md)"],
+    ["[a](<../P/Roof.md#x>) [b](/P/Roof.md)", "[a](<../Q/R/New (1).md#x>) [b](/Q/R/New%20%281%29.md)"],
     ["`[[Roof]]` Roof [[Roofer]] [[Other/Roof]] [c](https://x.test/Roof.md)\n\n```\n[[Roof]]\n```"],
   ];
   const whole = (side) => cases.map((pair) => pair[side] ?? pair[0]).join("\n\n");
@@ -188,4 +190,21 @@ test("a file that is taken off stays for the other notes that have it, also in t
   await call("DELETE /notes/C/versions");
   await detach("C");
   expect(await vault.db.selectFrom("stored_chunks").selectAll().execute()).toEqual([]);
+});
+
+test("in a remote vault, links, backlinks, renames and files work through its list and its search", async () => {
+  await using vault = await openRemoteVault(await startRemoteVault());
+  await vault.create({ path: "P/Old roof" }, OWNER);
+  await vault.create({ path: "Wiki", content: "[[old roof]]" }, OWNER);
+  await vault.create({ path: "Plain", content: "[it](P/Old%20roof.md)" }, OWNER);
+  await vault.create({ path: "Words", content: "An old roof" }, OWNER);
+  expect((await sources(vault, "P/Old roof")).sort()).toEqual(["Plain", "Wiki"]);
+  expect((await move(vault, "P/Old roof", "P/New")).relinked).toEqual({ links: 2, notes: 2, left: 0 });
+  expect(await targets(vault, "Plain")).toEqual({ "P/New.md": "P/New" });
+
+  const { path } = await vault.attach("Wiki", await vault.storeFile(png("a.png")));
+  await vault.update("Wiki", { content: `![[${path}|a.png]]`, force: true }, OWNER);
+  expect(await targets(vault, "Wiki")).toEqual({ [path]: path });
+  await vault.detach("Wiki", path);
+  expect(await vault.attachments("Wiki")).toEqual([]);
 });

@@ -7,6 +7,7 @@ import { cleanPath } from "../input.ts";
 import { noSuchNote } from "../missing.ts";
 import { besideOf, createNoteResolver, fileOf, type Link, locateLinks, startsRelative } from "./link-text.ts";
 
+const MAX_LINKS = 2000;
 const MAX_BACKLINKS = 200;
 const EXCERPT_LENGTH = 200;
 const FILE_EXTENSION = /\.(?!md$)[a-z][a-z\d]{0,6}$/i;
@@ -38,7 +39,7 @@ export async function showLinks(vault: Vault, ref: string): Promise<NoteLinks> {
   const note = await vault.get(ref);
   if (!note) throw noSuchNote(ref);
   const from = fileOf(note.path);
-  const written = new Map(linksOf(note).map((one) => [one.link, one]));
+  const written = new Map([...new Map(linksOf(note).map((one) => [one.link, one]))].slice(0, MAX_LINKS));
   const namesakes = await vault.notesNamed([...written.keys(), from]);
   const byFile = new Map(namesakes.map(({ id, path }) => [fileOf(path), { id, path }]));
   const resolve = createNoteResolver([...byFile.keys()]);

@@ -76,6 +76,10 @@ export async function startRemoteVault({ version = "new", name = "notes", hub, s
   on("DELETE /notes/:ref", (req) => store.remove(req.param("ref")));
   on("GET /notes/:ref/attachments", (req) => store.attachmentsOf(req.param("ref")));
   on("POST /notes/:ref/attachments", async (req) => store.attach(req.param("ref"), await req.json()), 201);
+  api.delete("/notes/:ref/attachments/:id", ({ req, body }) => {
+    store.detach(req.param("ref"), req.param("id"));
+    return body(null, 204);
+  });
   on("GET /tags", store.listTags);
   on("PUT /tags/:tag", async (req) => store.declareTag(req.param("tag"), await req.json()));
   on("DELETE /tags/:tag", (req) => store.deleteTag(req.param("tag")));

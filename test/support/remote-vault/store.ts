@@ -208,6 +208,12 @@ export function createStore({ isNew, now, onWrite }) {
       return attachments.at(-1);
     },
 
+    detach(ref, id) {
+      const attached = attachmentsOf(ref).find((one) => one.id === id);
+      if (!attached) throw new Refusal(404, { error: "Not found" });
+      attachments.splice(attachments.indexOf(attached), 1);
+    },
+
     upload(name, bytes) {
       const mimeType = MEDIA[extname(name).slice(1).toLowerCase()];
       if (!mimeType) throw new Refusal(400, { error: `File type ${extname(name)} not allowed` });

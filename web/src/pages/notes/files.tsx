@@ -91,7 +91,7 @@ export function FilesCard({ note: { id, access }, links }: { note: ShownNote; li
             key={file.path}
             title={
               <>
-                <a download href={fileUrl(vault, file)}>
+                <a download className="file-name" href={fileUrl(vault, file)}>
                   <Download /> {file.name}
                 </a>
                 {file.size !== undefined && <span className="soft small">{formatBytes(file.size)}</span>}

@@ -134,9 +134,12 @@ export function NoteEditor({ draft, setDraft, onSaved, onDiscard }: NoteEditorPr
           Save
         </Button>
         {isUntouched(draft) ? (
-          <Button onClick={discard}>Cancel</Button>
+          <Button busy={add.isPending} onClick={discard}>
+            Cancel
+          </Button>
         ) : (
           <ConfirmButton
+            busy={add.isPending}
             title="Discard your changes?"
             detail="What you wrote here is lost."
             confirm="Discard"

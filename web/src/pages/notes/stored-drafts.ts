@@ -21,7 +21,7 @@ export function useDrafts(vault: string, id: string) {
   const [, redraw] = useReducer((count: number) => count + 1, 0);
 
   function keep(name: string, draft: Draft | undefined) {
-    writeStored(name, draft ? JSON.stringify(draft) : "");
+    writeStored(name, draft && !isUntouched(draft) ? JSON.stringify(draft) : "");
     writeStored(prefix, draft ? name : "", "sessionStorage");
     setOwn({ name: draft ? name : newName(), draft });
   }
