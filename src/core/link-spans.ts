@@ -25,16 +25,14 @@ const TARGET = new RegExp(
 const SYNTAXES = ["wiki", "angled", "bare", "html"] as const;
 const MAX_INDEXED_LINKS = 10_000;
 
-export const isUrl = (link: string) => /^(([a-z][\w+.-]*:)?\/\/|(mailto|tel|data):)/i.test(link);
+const isUrl = (link: string) => /^(([a-z][\w+.-]*:)?\/\/|(mailto|tel|data):)/i.test(link);
 
-export function linkSpans(content: string): LinkSpan[] {
-  const spans: LinkSpan[] = [];
+export function* linkSpans(content: string): Generator<LinkSpan> {
   for (const { 0: match, index, groups = {} } of content.matchAll(TARGET)) {
     const syntax = SYNTAXES.find((one) => groups[one] !== undefined) ?? "bare";
     const text = groups[syntax] ?? "";
-    if (!isUrl(text)) spans.push({ start: index + match.length - text.length, text, syntax });
+    if (!isUrl(text)) yield { start: index + match.length - text.length, text, syntax };
   }
-  return spans;
 }
 
 /** The last part of a path or a link, the same for all spellings that can mean one note. */
@@ -53,11 +51,11 @@ export function stringsIn(value: unknown): string[] {
 export const LINK_FACETS = { name: "link-name", target: "link-target" } as const;
 
 export function linkFacets(note: { path?: string | null; content: string; metadata: object }) {
-  const spans = [note.content, ...stringsIn(note.metadata)].flatMap(linkSpans);
+  const spans = [note.content, ...stringsIn(note.metadata)].values().flatMap(linkSpans).take(MAX_INDEXED_LINKS);
   const targets = new Set(spans.map(({ text, syntax }) => linkKey(syntax === "wiki" ? text : decode(text))));
   return [
     ...(note.path ? [{ name: LINK_FACETS.name, value: linkKey(note.path) }] : []),
-    ...[...targets].slice(0, MAX_INDEXED_LINKS).map((value) => ({ name: LINK_FACETS.target, value })),
+    ...[...targets].map((value) => ({ name: LINK_FACETS.target, value })),
   ];
 }
 

@@ -17,7 +17,7 @@ export const fileOf = (path = "") => `${path}.md`;
  * given the text with each candidate numbered.
  */
 export function locateLinks(text: string): Link[] {
-  const spans = linkSpans(text);
+  const spans = [...linkSpans(text)];
   if (spans.length === 0) return [];
   const mark = randomUUID().replaceAll("-", "");
   const marked = replaceSpans(text, spans, (span, index) => mark + index + mark + span.text + mark);

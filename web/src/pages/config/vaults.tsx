@@ -1,3 +1,4 @@
+import { Link } from "@tanstack/react-router";
 import { useState } from "react";
 import type { VaultStatus } from "../../../../src/core/ports/vaults.ts";
 import { api } from "../../api/client.ts";
@@ -7,11 +8,12 @@ import { useChanges } from "../../ui/changes.ts";
 import { ConfirmButton } from "../../ui/dialog.tsx";
 import { Field } from "../../ui/field.tsx";
 import { Check, FormDialog, VERBATIM } from "../../ui/form.tsx";
-import { Time } from "../../ui/format.tsx";
+import { plural, Time } from "../../ui/format.tsx";
 import { Item, Items, Remark } from "../../ui/items.tsx";
 import { Card } from "../../ui/page.tsx";
 import { Badge, Loaded } from "../../ui/status.tsx";
 import { useVaultNames, useVaults } from "../agents/queries.ts";
+import { FolderDialog } from "./folder-dialog.tsx";
 
 const HOW_IT_IS_READ = {
   registered: "It tells Tandem of new notes at once.",
@@ -23,9 +25,16 @@ const HOW_IT_IS_READ = {
 const deliveries = (count: number) => (count === 1 ? "1 delivery waits" : `${count} deliveries wait`);
 
 export function Vaults() {
-  const [editing, setEditing] = useState<{ vault?: VaultStatus }>();
+  const [editing, setEditing] = useState<{ vault?: VaultStatus; isFolder?: boolean }>();
+  const Editor = editing?.isFolder || editing?.vault?.folder ? FolderDialog : VaultDialog;
+  const actions = (
+    <>
+      <Button onClick={() => setEditing({ isFolder: true })}>Add a folder</Button>
+      <Button onClick={() => setEditing({})}>Add a vault</Button>
+    </>
+  );
   return (
-    <Card title="Vaults" actions={<Button onClick={() => setEditing({})}>Add a vault</Button>}>
+    <Card title="Vaults" actions={actions}>
       <Loaded query={useVaults()}>
         {({ vaults }) => (
           <Items>
@@ -35,26 +44,40 @@ export function Vaults() {
           </Items>
         )}
       </Loaded>
-      {editing && <VaultDialog {...editing} onClose={() => setEditing(undefined)} />}
+      {editing && <Editor vault={editing.vault} onClose={() => setEditing(undefined)} />}
     </Card>
   );
 }
 
 /** With `onEdit`, it can be changed and removed. */
 export function VaultItem({ vault, onEdit }: { vault: VaultStatus; onEdit?(): void }) {
-  const { vault: name, remoteName, url, state, since, problem, warning, triggers, waiting } = vault;
+  const {
+    vault: name,
+    remoteName,
+    url,
+    state,
+    since,
+    problem,
+    warning,
+    triggers,
+    waiting,
+    folder,
+    notes,
+    unread = [],
+  } = vault;
+  const place = folder ?? (remoteName && `${url}/vault/${remoteName}`);
   const loss = waiting > 0 ? ` ${deliveries(waiting)} for it, and will be dropped.` : "";
   return (
     <Item
       title={
         <>
           {onEdit ? name : `The vault ${name}`}
-          {remoteName && (state === "up" ? <Badge tone="good">Up</Badge> : <Badge tone="bad">Down</Badge>)}
+          {place && (state === "up" ? <Badge tone="good">Up</Badge> : <Badge tone="bad">Down</Badge>)}
           {remoteName && waiting > 0 && <Badge tone="warn">{deliveries(waiting)}</Badge>}
         </>
       }
       actions={
-        remoteName &&
+        place &&
         onEdit && (
           <>
             <Button small aria-label={`Change the vault ${name}`} onClick={onEdit}>
@@ -80,7 +103,16 @@ export function VaultItem({ vault, onEdit }: { vault: VaultStatus; onEdit?(): vo
       }
     >
       <p className="soft small">
-        {remoteName ? <code>{`${url}/vault/${remoteName}`}</code> : "Tandem’s own vault, which the Notes page shows."}
+        {place ? <code>{place}</code> : "Tandem’s own vault."}
+        {notes !== undefined && (
+          <>
+            {" It has "}
+            <Link to="/notes" search={{ vault: name }}>
+              {plural(notes, "note")}
+            </Link>
+            .
+          </>
+        )}
         {!vault.definitions && " It defines no agents."}
         {state === "up" && triggers && ` ${HOW_IT_IS_READ[triggers]}`}
       </p>
@@ -93,6 +125,18 @@ export function VaultItem({ vault, onEdit }: { vault: VaultStatus; onEdit?(): vo
           )}
           <Remark text={problem ?? warning} />
         </p>
+      )}
+      {unread.length > 0 && (
+        <details className="small">
+          <summary>Files that are not read</summary>
+          <ul>
+            {unread.map(({ file, problem }) => (
+              <li key={file}>
+                <code>{file}</code>: <Remark text={problem} />
+              </li>
+            ))}
+          </ul>
+        </details>
       )}
     </Item>
   );

@@ -93,7 +93,9 @@ function useScrollToHeading() {
   useEffect(() => {
     const headings = hash ? [...(article.current?.querySelectorAll("h2") ?? [])] : [];
     const sought = headingKey(new URLSearchParams(`h=${hash}`).get("h") ?? "");
-    headings.find(({ textContent }) => headingKey(textContent) === sought)?.scrollIntoView();
+    const heading = headings.find(({ textContent }) => headingKey(textContent) === sought);
+    if (heading) heading.scrollIntoView();
+    else article.current?.closest("main")?.scrollTo(0, 0);
   }, [hash]);
   return article;
 }
