@@ -40,10 +40,10 @@ export function createVaultCallers(db: Db, vaults: Pick<VaultRegistry, "require"
 
   /** Someone who reads another vault only through shared tags learns of it only if it has a note for them. */
   async function describe(name: string, principal: Principal) {
-    const { vault, limits, limited } = await open(name, principal);
+    const { limits, limited } = await open(name, principal);
     const isShared = name !== EMBEDDED && personOf(principal) !== OWNER;
     if (isShared && (!limits.tags?.length || (await limited.query({ limit: 1 })).notes.length === 0)) return undefined;
-    return { vault: name, canWrite: limits.access !== "read", isRemote: vault.isRemote === true };
+    return { vault: name, canWrite: limits.access !== "read" };
   }
 
   return {

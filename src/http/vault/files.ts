@@ -36,10 +36,20 @@ export function fileRoutes(vaultFor: VaultFor): Route[] {
     route("POST /vault/:vault/api/storage/upload", {
       summary: 'Store the "file" of a multipart form',
       scope: "vault:default:write",
-      answer: z.object({ path: z.string(), size: z.int(), mimeType: z.string() }),
+      answer: z.object({
+        path: z.string(),
+        size: z.int(),
+        mimeType: z.string(),
+        link: z.string().describe("The target of a link to it, in a note that has it attached."),
+      }),
       status: 201,
-      handle: async ({ params, principal, request }) =>
-        (await vaultFor(params, principal)).storeFile(await readUpload(request)),
+      async handle({ params, principal, request }) {
+        const [vault, file] = [await vaultFor(params, principal), await readUpload(request)];
+        const stored = await vault.storeFile(file);
+        // A remote vault keeps no file's name, and a folder may have had to choose another.
+        const link = vault.isRemote ? stored.path : ((await vault.storedFile(stored.path))?.place ?? file.name);
+        return { ...stored, link };
+      },
     }),
     route("GET /vault/:vault/api/storage/:path", {
       summary: "Download a stored file",

@@ -30,8 +30,8 @@ export async function upload(vault: string, file: File, taken: string[]) {
   const isTaken = (name: string) => taken.some((one) => one.toLowerCase() === name.toLowerCase());
   let name = stem + extension;
   for (let count = 2; isTaken(name); count++) name = `${stem} ${count}${extension}`;
-  const { path } = await uploadFile("/vault/{vault}/api/storage/upload", { path: { vault } }, file, name);
-  return { path, name };
+  const { path, link } = await uploadFile("/vault/{vault}/api/storage/upload", { path: { vault } }, file, name);
+  return { path, name, link };
 }
 
 /** Takes files that are picked, or dropped or pasted anywhere on the page. */
@@ -103,7 +103,7 @@ export function FilesCard({ note: { id, access }, links }: { note: ShownNote; li
                   small
                   aria-label={`Remove ${file.name}`}
                   title={`Remove ${file.name}?`}
-                  detail="An upload that no other note has is gone for good."
+                  detail="An upload that no other note has is gone for good. A file of a folder stays where it is."
                   confirm="Remove"
                   action={() => api("DELETE", ATTACHMENTS, { path: { vault, ref: id }, query: { path: file.path } })}
                 >

@@ -24,7 +24,7 @@ interface NoteEditorProps {
 export function NoteEditor({ draft, setDraft, onSaved, onDiscard }: NoteEditorProps) {
   const navigate = useNavigate();
   const member = useMember();
-  const { vault, here, isRemote } = useVault();
+  const { vault, here } = useVault();
   const isOwn = draft.base?.access?.canDelete ?? true;
   const text = useRef<HTMLTextAreaElement>(null);
   // Typing goes on during an upload.
@@ -52,8 +52,8 @@ export function NoteEditor({ draft, setDraft, onSaved, onDiscard }: NoteEditorPr
       );
       const { content, uploads } = latest.current;
       const at = caret === undefined ? content.length : caret + inserted;
-      // A remote vault keeps no file's name.
-      const embed = `${at > 0 && content[at - 1] !== "\n" ? "\n" : ""}![[${isRemote ? `${stored.path}|` : ""}${stored.name}]]\n`;
+      const label = stored.link.endsWith(stored.name) ? "" : `|${stored.name}`;
+      const embed = `${at > 0 && content[at - 1] !== "\n" ? "\n" : ""}![[${stored.link}${label}]]\n`;
       inserted += embed.length;
       latest.current = {
         ...latest.current,

@@ -22,8 +22,8 @@ export const inVault = (vault: string) => ({ vault: vault === EMBEDDED ? undefin
 export function useVault() {
   const { vault = EMBEDDED } = useSearch({ strict: false });
   const all = useApi("/api/me/vaults", { staleTime: 10_000 }).data?.vaults ?? [];
-  const { canWrite = vault === EMBEDDED, isRemote = false } = all.find((one) => one.vault === vault) ?? {};
-  return { vault, canWrite, isRemote, here: inVault(vault), names: all.map((one) => one.vault) };
+  const { canWrite = vault === EMBEDDED } = all.find((one) => one.vault === vault) ?? {};
+  return { vault, canWrite, here: inVault(vault), names: all.map((one) => one.vault) };
 }
 
 /** The last part of a note's path, or else its first words. */
