@@ -65,9 +65,9 @@ const MAY_IMPORT = {
 };
 
 const TESTS = "\\.test\\.tsx?$|^test/";
-/** The one piece of the daemon's code that the web app runs too. */
-const LIVE_ANSWER = "^src/core/live-answer\\.ts$";
-const BUNDLED = ["^web/", LIVE_ANSWER];
+/** The pieces of the daemon's code that the web app runs too. */
+const SHARED_WITH_WEB = "^src/core/(live-answer|audience|principal)\\.ts$";
+const BUNDLED = ["^web/", SHARED_WITH_WEB];
 const OURS = "^(src|web|bin|scripts)/";
 
 /** @param {string[]} folders */
@@ -94,7 +94,7 @@ export default {
     forbid(
       "web-imports-only-types",
       { path: BUNDLED },
-      { path: "^src/", pathNot: LIVE_ANSWER, dependencyTypesNot: ["type-only"] },
+      { path: "^src/", pathNot: SHARED_WITH_WEB, dependencyTypesNot: ["type-only"] },
     ),
     // These two run before any package is installed, and scripts is not published.
     forbid("imports-of-bin", { path: "^bin/" }, { pathNot: "^bin/", dependencyTypesNot: ["core"] }),

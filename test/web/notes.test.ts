@@ -1,9 +1,12 @@
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { afterAll, beforeEach, expect, test } from "vitest";
 import { checkPage, startWeb } from "../support/browser.ts";
 import { chatOf } from "../support/chat.ts";
 import { keysOf } from "../support/keys.ts";
 import { addMember } from "../support/people.ts";
 import { startRemoteVault } from "../support/remote-vault/server.ts";
+import { scratchFolder } from "../support/scratch.ts";
 
 let web: Awaited<ReturnType<typeof startWeb>>;
 beforeEach(async () => {
@@ -217,4 +220,37 @@ test("a member can pick the vaults that hold something for them, and is offered 
   expect(await actions()).toEqual(["History"]);
   expect(await page.getByText("Linked from").count()).toBe(0);
   expect(page.errors.filter((error) => !/status of 401/.test(error))).toEqual([]);
+});
+
+test("a folder is added in Config, and a rename there rewrites the links in its files", async () => {
+  using folder = scratchFolder();
+  const files = {
+    "Trip.md": "Take the [[Map]].\n",
+    "Map.md": "![[map.svg]]\n",
+    "map.svg": SVG,
+    "Old.md": Buffer.of(0xe9),
+  };
+  for (const [name, bytes] of Object.entries(files)) writeFileSync(join(folder.path, name), bytes);
+  await using page = await web.open("/config");
+  await press(page, "Add a folder");
+  await page.getByRole("dialog").getByLabel("Name").fill("desk");
+  await page.getByLabel("Folder", { exact: true }).fill(folder.path);
+  await press(page, "Save");
+  await page.getByText("Files that are not read").click();
+  await page.getByText("Old.md", { exact: true }).waitFor();
+  if (process.env.WEB_SHOTS) await checkPage(page, "folder");
+  await follow(page, "2 notes");
+  await follow(page, "Map");
+  await expect.poll(() => page.getByRole("img", { name: "map.svg" }).evaluate((image) => image.naturalWidth)).toBe(600);
+  await press(page, "Edit");
+  await page.getByLabel("Path").fill("Atlas");
+  await page.evaluate((svg) => {
+    const dataTransfer = new DataTransfer();
+    dataTransfer.items.add(new File([svg], "key.svg"));
+    window.dispatchEvent(new DragEvent("drop", { dataTransfer }));
+  }, SVG);
+  await expect.poll(() => page.getByLabel("Text").inputValue()).toContain("![[attachments/key.svg]]");
+  await press(page, "Save");
+  await page.getByRole("img", { name: "key.svg" }).waitFor();
+  expect(readFileSync(join(folder.path, "Trip.md"), "utf8")).toBe("Take the [[Atlas]].\n");
 });

@@ -115,7 +115,7 @@ test("an uploaded page is attached, and served only as a download", async () => 
   const bytes = randomBytes(3 * 2 ** 20);
   const { status, body: stored } = await call("POST /storage/upload", form("l'été.html", bytes));
   const path = expect.stringMatching(/^\d{4}-\d\d-\d\d\/[\w-]+\.html$/);
-  expect([status, stored]).toEqual([201, { path, size: bytes.length, mimeType: "text/html" }]);
+  expect([status, stored]).toEqual([201, { path, size: bytes.length, mimeType: "text/html", link: "l'été.html" }]);
 
   const attached = await call("POST /notes/Messages/scout/one/attachments", { path: stored.path, mime_type: "a/b" });
   expect(attached).toEqual({ status: 201, body: { id: expect.any(String), path, mimeType: "a/b" } });
