@@ -114,6 +114,7 @@ const NAMED_IN_PATH = {
   "approvals/{id}": ["approval"],
   "jobs/{id}": ["job"],
   "notes/{ref}": ["note", "notePath"],
+  "links/{ref}": ["note", "notePath"],
   "storage/{path}": ["storedFile"],
   "agent-defs/{noteId}": ["note"],
 };
@@ -202,6 +203,8 @@ const PARAMETERS = {
   data: () => "delete",
   limit: () => 200,
   include_attachments: () => true,
+  include_access: () => true,
+  path: ({ name }) => name("storedFile"),
 };
 const NAMES_NOTHING =
   /^(offset|days|ticket|token|session|client|mode|cols|rows|keepSeconds|thisNodeOnly|force|dryRun|overwrite|trust|foldCase)$/;

@@ -38,6 +38,7 @@ const FOUND_BY_PEOPLE = {
   "GET /api/jobs": ["job", "schedule"],
   [`GET ${NOTES}`]: ["diary", "note"],
   "GET /vault/{vault}/api/tags": ["tag"],
+  "GET /vault/{vault}/api/links/{ref}": ["link"],
   "GET /vault/{vault}/api/storage/{path}": ["upload"],
 };
 
@@ -153,7 +154,7 @@ async function plant(world, person) {
     metadata: { mood: canary("field") },
   };
   const note = await use(`POST ${NOTES}`, {}, diary);
-  await use(`POST ${NOTES}`, {}, { path: canary("path"), content: "Nothing" });
+  await use(`POST ${NOTES}`, {}, { path: canary("path"), content: `${secret("link")} [[Shopping]] [[${diary.path}]]` });
   const { path } = await use("POST /vault/{vault}/api/storage/upload", {}, asForm("upload.txt", secret("upload")));
   await use(`POST ${NOTES}/{ref}/attachments`, { ref: note.id }, { path });
   await use("POST /vault/{vault}/api/storage/upload", {}, asForm("unattached.txt", secret("unattached")));
@@ -175,6 +176,10 @@ async function readOwn(world, person) {
   for (const { name: id } of names.file) await use("GET /api/files/{id}", { id });
   const [{ path }] = await use(`GET ${NOTES}/{ref}/attachments`, { ref: `Diary of ${person.name}` });
   await use("GET /vault/{vault}/api/storage/{path}", { path });
+  const links = "GET /vault/{vault}/api/links/{ref}";
+  await use(links, { ref: `Diary of ${person.name}` });
+  // All link to the shared note, which not all may read.
+  await world.call(person, links, "/vault/default/api/links/Shopping");
   if (!person.isOwner) return;
   const [loose] = await use("GET /vault/{vault}/api/storage");
   await use("DELETE /vault/{vault}/api/storage/{path}", { path: loose.path });
@@ -204,6 +209,8 @@ async function changeOwn(world, person) {
 
   const diary = { ref: `Diary of ${name}` };
   await use(`PATCH ${NOTES}/{ref}`, diary, { append: " and more", force: true });
+  const [{ path }] = await use(`GET ${NOTES}/{ref}/attachments`, diary);
+  await use(`DELETE ${NOTES}/{ref}/attachments`, { ...diary, path });
   await use(`DELETE ${NOTES}/{ref}`, diary);
 }
 

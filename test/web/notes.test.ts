@@ -236,7 +236,7 @@ test("a folder is added in Config, and a rename there rewrites the links in its 
   await page.getByRole("dialog").getByLabel("Name").fill("desk");
   await page.getByLabel("Folder", { exact: true }).fill(folder.path);
   await press(page, "Save");
-  await page.getByText("Files that are not read").click();
+  await page.getByText("List the unread files").click();
   await page.getByText("Old.md", { exact: true }).waitFor();
   if (process.env.WEB_SHOTS) await checkPage(page, "folder");
   await follow(page, "2 notes");

@@ -128,7 +128,7 @@ export function VaultItem({ vault, onEdit }: { vault: VaultStatus; onEdit?(): vo
       )}
       {unread.length > 0 && (
         <details className="small">
-          <summary>Files that are not read</summary>
+          <summary>List the unread files</summary>
           <ul>
             {unread.map(({ file, problem }) => (
               <li key={file}>
