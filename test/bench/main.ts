@@ -7,6 +7,7 @@ const SECTIONS = [
   "idle",
   "scale",
   "import",
+  "search",
   "long-thread",
   "crowd",
   "endurance",
