@@ -25,6 +25,10 @@ export async function measure(report) {
     "Transcript page": async ({ tandem }) => expectFound(await tandem.messages("assistant", "limit=100"), 100),
     "Send, to the stored reply": ({ say }) => say({ text: "hello" }),
     "Search for a rare word": async ({ tandem }) => expectFound(await tandem.notes("search=zeugma"), 5),
+    "Ranked search for it": async ({ tandem }) => expectFound(await tandem.notes("sort=relevance&search=zeugma"), 5),
+    "The same, as it is typed": async ({ tandem }) =>
+      expectFound(await tandem.notes("sort=relevance&prefix=true&search=zeug"), 5),
+    "Latest changes": async ({ tandem }) => expectFound(await tandem.notes("sort=updated"), 50),
   };
   for (let round = 0; round < ROUNDS; round++) {
     for (const [name, job] of Object.entries(jobs)) {

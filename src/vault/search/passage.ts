@@ -11,10 +11,10 @@ const BLOCK = { length: 1000, overlap: 200, kept: 6 };
 /** What the start of a word counts for, against the whole word. */
 const PREFIX_STRENGTH = 0.6;
 /** What two words that follow each other as in the search add, as a share of the lighter one's weight. */
-const ADJACENT = 0.4;
+const ADJACENT = 0.2;
 
-/** A term, and how much it tells: the rarer, the more. */
-export type Weighted = Term & { weight: number };
+/** A term, and how much it tells: the rarer, the more. A word that many notes mention may still name only one. */
+export type Weighted = Term & { weight: number; nameWeight: number };
 
 /** Where a term occurs, counted in words. */
 export interface Hit {

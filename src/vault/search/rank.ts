@@ -104,18 +104,18 @@ async function shortlist<Item extends Candidate>(collection: Collection<Item>, s
     return holders;
   };
 
-  const counts = new Map<Term, number>();
+  const counts = new Map<Term, { notes: number; names: number }>();
   for (const term of search.terms) {
     const holders = await listHolders([term]);
     const key = term.isPrefix ? term.text : term.stems.slice(0, 2).join("");
     const named = entries(await collection.named(key, term.isPrefix));
     for (const { inName } of named) inName.add(term);
-    counts.set(term, new Set([...holders, ...named]).size);
+    counts.set(term, { notes: new Set([...holders, ...named]).size, names: named.length });
   }
   for (const entry of entries(await collection.named(search.title, false))) entry.isExact = true;
 
   // A list that was cut off has only the newest notes. An older one is found by the words that it has besides.
-  const countOf = (term: Term) => counts.get(term) ?? 0;
+  const countOf = (term: Term) => counts.get(term)?.notes ?? 0;
   const present = search.terms.filter(countOf).sort((one, other) => countOf(one) - countOf(other));
   const [rarest, ...others] = present;
   const cutOff = others.filter((term) => countOf(term) >= LISTED);
@@ -123,12 +123,18 @@ async function shortlist<Item extends Candidate>(collection: Collection<Item>, s
   if (cutOff.length > 0 && present.length > 2) await listHolders(present);
 
   const total = present.length > 1 ? await collection.size() : LISTED;
-  const terms: Weighted[] = search.terms.map((term) => ({ ...term, weight: rarity(countOf(term), total) }));
-  const weightOf = (some: Set<Term>) => [...some].reduce((sum, term) => sum + rarity(countOf(term), total), 0);
+  const weight = (term: Term) => rarity(countOf(term), total);
+  const nameWeight = (term: Term) => rarity(counts.get(term)?.names ?? 0, total);
+  const sum = (some: Set<Term>, of: typeof weight) => [...some].reduce((before, term) => before + of(term), 0);
+  const terms: Weighted[] = search.terms.map((term) => ({
+    ...term,
+    weight: weight(term),
+    nameWeight: nameWeight(term),
+  }));
   const items = Array.from(found.values(), ({ item, inText, inName, isExact = false }) => ({
     item,
     isExact,
-    promise: weightOf(inText) * (1 + inWholeNote(1, item.bytes) / 4) + weightOf(inName),
+    promise: sum(inText, weight) * (1 + inWholeNote(1, item.bytes) / 4) + 2 * sum(inName, nameWeight),
   }))
     .sort((one, other) => +other.isExact - +one.isExact || other.promise - one.promise || newer(one.item, other.item))
     .slice(0, collection.scored)

@@ -3,7 +3,7 @@ import { wordsIn } from "../../db/search-words.ts";
 import { bestPassage, countHits, hitsIn, type Passage, type Weighted } from "./passage.ts";
 
 /** What a term adds from each place, as a multiple of its weight. Once in the best passage adds 1. */
-const WORTH = { title: 1.2, tag: 0.6, folder: 0.3, wholeNote: 0.4 };
+const WORTH = { title: 1.5, tag: 0.75, folder: 0.4, wholeNote: 0.25 };
 /** A note of this many bytes counts as neither short nor long. */
 const USUAL_BYTES = 1000;
 
@@ -29,18 +29,18 @@ export function scoreNote(note: Named, terms: Weighted[], title: string): Scored
 
   const { titles, tags, folder } = namesOf(note);
   const inNames = new Map<Weighted, number>();
-  const credit = (name: string, worth: number) => {
+  const credit = (name: string, worth: (term: Weighted) => number) => {
     const words = wordsIn(name);
     const found = hitsIn(words, terms);
     // A name that the search covers says more than one that it touches.
     const covered = Math.min(1, found.reduce((sum, { first, last }) => sum + last - first + 1, 0) / words.length);
     for (const { term, strength } of found)
-      inNames.set(term, Math.max(inNames.get(term) ?? 0, worth * strength * (0.5 + covered / 2)));
+      inNames.set(term, Math.max(inNames.get(term) ?? 0, worth(term) * strength * (0.5 + covered / 2)));
   };
-  for (const name of titles) credit(name, WORTH.title);
-  for (const name of tags) credit(name, WORTH.tag);
-  credit(folder, WORTH.folder);
-  for (const [{ weight }, worth] of inNames) score += weight * worth;
+  for (const name of titles) credit(name, (term) => WORTH.title * term.nameWeight);
+  for (const name of tags) credit(name, (term) => WORTH.tag * term.nameWeight);
+  credit(folder, (term) => WORTH.folder * term.weight);
+  for (const worth of inNames.values()) score += worth;
 
   const exact = titles.findIndex((name) => titleKey(name) === title);
   return { passage, matches, score, exactness: exact < 0 ? 0 : exact === 0 ? 2 : 1 };
