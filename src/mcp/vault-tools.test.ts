@@ -40,6 +40,16 @@ test.each(["legacy", "auto"])("the official client uses every tool, negotiating 
   expect(await call("delete-note", { id: "P" })).toEqual({ deleted: true, id });
 });
 
+test("query-notes ranks a search, unless it is given an order or a cursor", async () => {
+  await using vault = await openVault();
+  await vault.createMany([{ content: "a pie" }, { content: "plum pie" }], OWNER);
+  const { call } = await connect(vault, "reader");
+  const search = "plum pie";
+  expect(await call("query-notes", { search })).toMatchObject([{ passage: "plum pie" }, { matches: [[2, 5]] }]);
+  expect(await call("query-notes", { search, sort: "asc" })).toMatchObject([{ preview: "plum pie" }]);
+  expect(await call("query-notes", { search, cursor: "" })).toMatchObject({ notes: [{ preview: "plum pie" }] });
+});
+
 test("an agent with only its own notes gets the same answers whatever else the vault holds", async () => {
   async function answersBeside(others) {
     await using vault = await openVault();

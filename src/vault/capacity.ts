@@ -22,6 +22,8 @@ export const MAX = {
   filters: 20,
   filterValues: 100,
   searchLength: 1000,
+  /** Of a ranked search. The time to find a phrase grows with its length. */
+  quotedWords: 64,
   declaredTags: 1000,
   declarationBytes: MIB / 64,
   /** Notes that one rename or removal of a tag changes. The database does nothing else meanwhile. */

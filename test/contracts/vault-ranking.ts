@@ -56,6 +56,7 @@ export function rankingContract(open, { isRemote }) {
       [{ sort: "relevance", search: " " }, 'Add "search"'],
       [{ sort: "relevance", search: "a", cursor: "" }, 'page with "offset"'],
       [{ sort: "updated", cursor: "" }, 'Drop "sort"'],
+      [{ sort: "relevance", search: `"${"a ".repeat(65)}"` }, "Quote fewer"],
       [{ search: "a", prefix: true }, 'Set "sort" to relevance'],
     ])
       await expect(vault.query(query)).rejects.toThrow(fix);

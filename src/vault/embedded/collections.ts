@@ -4,7 +4,7 @@ import type { Db } from "../../db/database.ts";
 import { notesMatching, notesWithPrefix } from "../../db/search.ts";
 import { NAME_FACET } from "../../db/search-names.ts";
 import { type Candidate, type Collection, LISTED } from "../search/rank.ts";
-import type { Term } from "../search/terms.ts";
+import type { Search, Term } from "../search/terms.ts";
 import { ORDINARY, TAG } from "./facets.ts";
 import { either, type Filter, facetIn, facetStartsWith, listedBy, not } from "./filters.ts";
 import { findMatches, type Match } from "./plan.ts";
@@ -13,19 +13,33 @@ import { decodeHead } from "./rows.ts";
 const SCORED = 200;
 /** Counting stops at `LISTED`, and a collection that has so many is taken to have this many. */
 const LARGE = 5 * LISTED;
+const NEWEST_FIRST = { by: "seq", direction: "desc" } as const;
 
 type Item = Candidate & Match;
 
 /** The notes that pass `filters`, for a ranked search: first people's own, and then Tandem's messages and threads. */
-export function collectionsOf(db: Db, filters: Filter[], { tag = [] }: NoteQuery): Collection<Item>[] {
-  if (tag.length > 0 && tag.every((one) => one.startsWith(TAGS.message))) return [collection(db, filters)];
+export async function* collectionsOf(db: Db, filters: Filter[], { tag = [] }: NoteQuery, { required }: Search) {
   const written = either([facetIn(ORDINARY.name, [ORDINARY.value]), facetIn(TAG, [TAGS.definition, TAGS.job])]);
-  return [collection(db, [...filters, written]), collection(db, [...filters, not(written)])];
+  const isForMessages = tag.length > 0 && tag.every((one) => one.startsWith(TAGS.message));
+  for (const kind of isForMessages ? [[]] : [[written], [not(written)]]) {
+    const all = [...filters, ...kind];
+    yield collection(db, required ? [await withPhrases(db, all, required)] : all);
+  }
+}
+
+/** Phrases are costly to find, so that is done once and not for each term. */
+async function withPhrases(db: Db, filters: Filter[], phrases: string): Promise<Filter> {
+  const matches = await findMatches(db, [listedBy(notesMatching(db, phrases)), ...filters], NEWEST_FIRST, LARGE);
+  const seqs = sql.raw([0, ...matches.map(({ seq }) => seq)].join());
+  return {
+    test: sql`(seq + 0) in (${seqs})`,
+    sources: [sql`select seq as note_seq from notes where seq in (${seqs})`],
+  };
 }
 
 function collection(db: Db, filters: Filter[]): Collection<Item> {
   async function list(...more: Filter[]): Promise<Item[]> {
-    const matches = await findMatches(db, [...more, ...filters], { by: "seq", direction: "desc" }, LISTED);
+    const matches = await findMatches(db, [...more, ...filters], NEWEST_FIRST, LISTED);
     return matches.map((match) => ({ ...match, order: match.seq, bytes: match.content_bytes }));
   }
 

@@ -4,6 +4,8 @@ import { allOf, type Filter, type Source } from "./filters.ts";
 
 /** How many entries of an index are read to judge it. */
 const SAMPLE = 500;
+/** Testing this many notes costs less than judging another index. */
+const FEW = 50;
 /** Each source takes a statement of its own. */
 const MAX_SOURCES = 32;
 
@@ -67,6 +69,7 @@ async function rarest(db: Db, filters: Filter[], walk: Walk): Promise<Filter | u
       if (sum < lowest) sum += await density(db, source, inOrder(filter) ? walk.direction : undefined);
     }
     if (sum < lowest) [best, lowest] = [filter, sum];
+    if (lowest <= FEW * Number.EPSILON) break;
   }
   return best;
 }

@@ -25,10 +25,10 @@ export async function queryNotes(
   const declared =
     (query.tag || query.exclude_tag) && !view?.creator && !view?.sharedTags ? await declaredTags(db, vault) : [];
   const ranked = rankedSearchOf(query);
-  const search = ranked ? ranked.required : query.search;
+  const search = ranked ? undefined : query.search;
   const filters = [...queryFilters(db, { ...query, search }, declared), ...viewFilters(vault, view)];
   if (ranked) {
-    const page = await rankedPage(collectionsOf(db, filters, query), ranked, query);
+    const page = await rankedPage(collectionsOf(db, filters, query, ranked), ranked, query);
     const hits = page.map(({ item, ...found }) => ({ ...item, found }));
     return { notes: await loadPage(db, hits, include_content) };
   }

@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { bestPassage } from "./passage.ts";
 import { parseSearch } from "./terms.ts";
@@ -15,6 +15,7 @@ test.each([
   ["| Part | Price |\n| --- | --- |\n| `valve` | 9 |", "valves", ["valve"]],
   ["Сегодня пришёл мастер", "МАСТЕР", ["мастер"]],
   [`${"start again ".repeat(5000)} happy art ${"start again ".repeat(5000)}`, "happiness art", ["happy", "art"]],
+  [`${"start again ".repeat(5000)} one day`, "days", ["day"]],
   [`${"天气很好。".repeat(5000)}修了锅炉`, "锅炉", ["锅炉"]],
 ])("the matches of case %# are the words as they were written", (content, search, words) => {
   expect(marked(found(content, search))).toEqual(words);

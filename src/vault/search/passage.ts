@@ -120,8 +120,8 @@ function show(text: string, words: Word[], hits: Hit[]): Passage {
 function excerptOf(content: string, terms: Weighted[]): string {
   if (content.length <= BLOCK.length * (BLOCK.kept + 2)) return content;
   const probes = terms.map(({ stems, weight }) => {
-    const [only = ""] = stems;
-    const root = stems.length > 1 ? stems.join("") : only.length > 3 ? only.replace(/l?[ei]$/, "") : only;
+    // Stemming may have put these endings there.
+    const root = stems.join("").replace(/(?<=..)[ei]$|(?<=.b)le?$/, "");
     return { weight, root, atStart: new RegExp(/^\w/.test(root) ? `\\b${root}` : root) };
   });
   const blocks = [];

@@ -54,13 +54,15 @@ export function rankedSearchOf({ sort, search = "", prefix, cursor }: NoteQuery)
 
 /** A page of the best notes of the first collection, followed by those of the next. */
 export async function rankedPage<Item extends Candidate>(
-  collections: Collection<Item>[],
+  collections: Iterable<Collection<Item>> | AsyncIterable<Collection<Item>>,
   search: Search,
   { offset, limit }: { offset: number; limit: number },
 ): Promise<Ranked<Item>[]> {
   const ranked: Ranked<Item>[] = [];
-  for (const collection of collections)
-    if (ranked.length < offset + limit && search.terms.length > 0) ranked.push(...(await rank(collection, search)));
+  for await (const collection of search.terms.length > 0 ? collections : []) {
+    ranked.push(...(await rank(collection, search)));
+    if (ranked.length >= offset + limit) break;
+  }
   return ranked.slice(offset, offset + limit);
 }
 

@@ -1,5 +1,6 @@
 import { titleKey } from "../../db/search-names.ts";
 import { fold, isUnspaced, stem, wordsIn } from "../../db/search-words.ts";
+import { MAX, requireAtMost } from "../capacity.ts";
 import { isCommon } from "./common-words.ts";
 
 /** Each term takes statements of its own. Words past these are left out. */
@@ -37,7 +38,9 @@ export function parseSearch(text: string, prefix = false): Search {
     if (!terms.get(key)?.isPrefix) terms.set(key, { text: word, stems, isPrefix: word === unfinished });
   }
   const phrases = text.match(/"[^"]*"/g)?.filter((phrase) => wordsIn(phrase).length > 0) ?? [];
-  return { terms: [...terms.values()].slice(0, MAX_TERMS), required: phrases.join(" "), title: titleKey(text) };
+  const required = phrases.join(" ");
+  requireAtMost(MAX.quotedWords, wordsIn(required).length, "quoted words in a ranked search", "Quote fewer.");
+  return { terms: [...terms.values()].slice(0, MAX_TERMS), required, title: titleKey(text) };
 }
 
 /** Only a search is split by dictionary. In a note its words are sought as runs of characters, however that would be split. */
