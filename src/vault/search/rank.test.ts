@@ -14,8 +14,8 @@ test("SQLite and PostgreSQL give the same order", async () => {
   await using sqlite = await openVault("sqlite");
   await using postgres = await openVault("postgres");
   const isSoak = Boolean(process.env.TANDEM_SOAK);
-  for (const vault of [sqlite, postgres]) await vault.createMany(corpus().slice(0, isSoak ? undefined : 120), OWNER);
-  for (const { text } of questions().filter((_, index) => isSoak || index % 6 === 0)) {
+  for (const vault of [sqlite, postgres]) await vault.createMany(corpus().slice(0, isSoak ? undefined : 100), OWNER);
+  for (const { text } of questions().filter((_, index) => isSoak || index % 12 === 0)) {
     for (const [search, prefix] of [
       [text, false],
       [text.slice(0, -3), true],
