@@ -39,6 +39,9 @@ export function multiplyExchange(dataDir, notes) {
   db.exec(`insert into note_search (rowid, text)
     select seq, 'the usual words w' || (seq % 100) || ' v' || (seq % 9973) || iif(seq % ${notes / 5} = 777, ' zeugma', '')
     from notes where seq > ${lastNote}`);
+  // A ranked search reads the notes that the index proposes.
+  db.exec(`update note_contents set content = '"the usual words zeugma"'
+    where note_seq in (select rowid from note_search where note_search match 'zeugma')`);
   db.exec(`update vault_clock set tick = (select max(tick) from notes);
     insert or replace into settings values ('mark:vault:default', json_quote(cast((select tick from vault_clock) as text)));
     commit`);

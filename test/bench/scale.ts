@@ -28,7 +28,9 @@ export async function measure(report) {
     "Ranked search for it": async ({ tandem }) => expectFound(await tandem.notes("sort=relevance&search=zeugma"), 5),
     "The same, as it is typed": async ({ tandem }) =>
       expectFound(await tandem.notes("sort=relevance&prefix=true&search=zeug"), 5),
-    "Latest changes": async ({ tandem }) => expectFound(await tandem.notes("sort=updated"), 50),
+    "The same, with a word of every note": async ({ tandem }) =>
+      expectFound(await tandem.notes("sort=relevance&search=usual+zeugma"), 5),
+    "Latest changes": async ({ tandem }) => expectFound(await tandem.notes("sort=updated"), 500),
   };
   for (let round = 0; round < ROUNDS; round++) {
     for (const [name, job] of Object.entries(jobs)) {

@@ -12,7 +12,7 @@ export async function measure(report) {
   for (const { text, right, isHeldOut } of questions()) {
     let hits = [];
     const time = await timed(async () => {
-      hits = await tandem.notes(`sort=relevance&limit=3&search=${encodeURIComponent(text)}`);
+      hits = await tandem.notes(`sort=relevance&search=${encodeURIComponent(text)}`);
     });
     const isAmong = (paths, first) => paths.slice(0, first).some((path) => right.includes(path));
     results.push({ isHeldOut, time, isAmong, ranked: hits.map(({ path }) => path), plain: bm25(text) });
