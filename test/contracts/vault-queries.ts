@@ -4,13 +4,16 @@ import { FOLLOWED } from "./vault-notes.ts";
 
 export const idsIn = async (vault, query = {}) => (await vault.query(query)).notes.map(({ id }) => id).join(" ");
 
+/** Gives a function that opens a vault with these notes, by id. */
+export const openerWith = (open) => async (notes) => {
+  const vault = await open();
+  const drafts = Object.entries(notes).map(([id, draft]) => ({ id, content: "text", ...draft }));
+  await vault.createMany(drafts, OWNER);
+  return vault;
+};
+
 export function queriesContract(open, { isRemote }) {
-  async function openWith(notes) {
-    const vault = await open();
-    const drafts = Object.entries(notes).map(([id, draft]) => ({ id, content: "text", ...draft }));
-    await vault.createMany(drafts, OWNER);
-    return vault;
-  }
+  const openWith = openerWith(open);
 
   test("a tag stands for its declared descendants, and a slash declares nothing", async () => {
     await using vault = await openWith({

@@ -1,16 +1,11 @@
 import { expect, test } from "vitest";
 import { OWNER } from "../support/vault.ts";
-import { idsIn } from "./vault-queries.ts";
+import { idsIn, openerWith } from "./vault-queries.ts";
 
 const FILLER = "Nothing of note happened that day, and the weather stayed mild. ";
 
 export function rankingContract(open, { isRemote }) {
-  async function openWith(notes) {
-    const vault = await open();
-    const drafts = Object.entries(notes).map(([id, draft]) => ({ id, content: "text", ...draft }));
-    await vault.createMany(drafts, OWNER);
-    return vault;
-  }
+  const openWith = openerWith(open);
   const ranked = (vault, search, more = {}) => idsIn(vault, { search, sort: "relevance", ...more });
   const marked = ({ passage, matches }) => matches.map(([start, end]) => passage.slice(start, end));
 
