@@ -56,26 +56,28 @@ test("a folder's agents answer in it, wait for consent, and leave its files as t
 });
 
 test("an agent that has the folder in its sandbox makes no agent there, and instructs no other", async () => {
-const { tandem } = shared;
-using folder = scratchFolder();
-const noteAt = async (path) => (await tandem.request("GET", `/vault/open/api/notes/${path}`)).body;
-await tandem.api("POST", "/api/agent-vaults", { vault: "open", folder: folder.path });
-await tandem.define({ name: "editor", workspace: folder.path, network: "restricted" });
-const forClerk = (text) => text.replace("scribe", "clerk");
-writeFiles(folder.path, { "Clerk.md": forClerk(definition()) });
-await expect.poll(() => noteAt("Clerk")).toMatchObject({ metadata: { status: "pending" } });
-expect((await tandem.request("POST", "/api/channels/clerk/send", { text: "hi" })).status).toBe(404);
-await tandem.cli(["agent", "approve", "clerk", "--yes"]);
+  const { tandem } = shared;
+  using folder = scratchFolder();
+  const noteAt = async (path) => (await tandem.request("GET", `/vault/open/api/notes/${path}`)).body;
+  await tandem.api("POST", "/api/agent-vaults", { vault: "open", folder: folder.path });
+  await tandem.define({ name: "editor", workspace: folder.path, network: "restricted" });
+  const forClerk = (text) => text.replace("scribe", "clerk");
+  writeFiles(folder.path, { "Clerk.md": forClerk(definition()) });
+  await expect.poll(() => noteAt("Clerk")).toMatchObject({ metadata: { status: "pending" } });
+  expect((await tandem.request("POST", "/api/channels/clerk/send", { text: "hi" })).status).toBe(404);
+  await tandem.cli(["agent", "approve", "clerk", "--yes"]);
 
-const job = "---\ntags: [agent/job]\nagent: clerk\ncron: '* * * * *'\n---\nPost it";
-writeFiles(folder.path, { "Order.md": forClerk(inbound("Post it")), "Job.md": job });
-for (const path of ["Order", "Job"])
-await expect.poll(() => noteAt(path)).toMatchObject({ metadata: { reason: expect.stringContaining("editor can write") } });
-expect([await tandem.messages("clerk"), (await tandem.api("GET", "/api/jobs")).jobs]).toEqual([[], []]);
-await tandem.api("PATCH", "/vault/open/api/notes/Order", { content: "Mine", force: true });
-await expect.poll(() => tandem.replies("clerk")).toEqual([expect.stringContaining("Mine")]);
-await tandem.idle();
-await tandem.api("DELETE", "/api/agent-vaults/open");
+  const job = "---\ntags: [agent/job]\nagent: clerk\ncron: '* * * * *'\n---\nPost it";
+  writeFiles(folder.path, { "Order.md": forClerk(inbound("Post it")), "Job.md": job });
+  for (const path of ["Order", "Job"])
+    await expect
+      .poll(() => noteAt(path))
+      .toMatchObject({ metadata: { reason: expect.stringContaining("editor can write") } });
+  expect([await tandem.messages("clerk"), (await tandem.api("GET", "/api/jobs")).jobs]).toEqual([[], []]);
+  await tandem.api("PATCH", "/vault/open/api/notes/Order", { content: "Mine", force: true });
+  await expect.poll(() => tandem.replies("clerk")).toEqual([expect.stringContaining("Mine")]);
+  await tandem.idle();
+  await tandem.api("DELETE", "/api/agent-vaults/open");
 });
 
 test("what a turn did to notes is listed and taken back, in each kind of vault", async () => {
