@@ -113,6 +113,8 @@ const NAMED_IN_PATH = {
   "files/{id}": ["file"],
   "approvals/{id}": ["approval"],
   "jobs/{id}": ["job"],
+  "notes/{ref}/versions": ["note", "notePath", "deleted"],
+  "notes/{ref}/restore": ["note", "deleted"],
   "notes/{ref}": ["note", "notePath"],
   "links/{ref}": ["note", "notePath"],
   "storage/{path}": ["storedFile"],
@@ -169,6 +171,7 @@ export const noteFilters = ({ pick, name, words, tag, target }) => ({
   sort: pick(["asc", "desc"]),
   ...pick([
     { search: words() },
+    { search: words(), sort: "relevance" },
     { tag: tag() },
     { tag: pick(["agent/message", "agent/thread", "agent/job"]) },
     { exclude_tag: "agent/message" },
@@ -204,6 +207,7 @@ const PARAMETERS = {
   limit: () => 200,
   include_attachments: () => true,
   include_access: () => true,
+  diff: () => true,
   path: ({ name }) => name("storedFile"),
 };
 const NAMES_NOTHING =
@@ -240,6 +244,7 @@ const BODIES = {
     ...{ subject: maybe(name("subject")), deliverTo: maybe(pick(CHANNELS)) },
   }),
   "PATCH /api/jobs/{id}": ({ secret }) => ({ message: secret("job") }),
+  "PUT /api/channels/{channel}/memory/file": ({ secret }) => ({ text: secret("memory"), version: "any" }),
   "POST /api/schedule-previews": () => FAR_OFF,
   "POST /api/terminals": ({ pick, name, channel }) => ({
     agent: channel === "assistant" ? channel : "wide",
@@ -315,7 +320,10 @@ async function callOnce(world, caller, { route, scope, parameters }, values) {
 
   function valueFor({ name, required, in: place }) {
     if (kind && place === "path" && name !== "vault") return values.name(kind);
-    if (NAMES_NOTHING.test(name)) return undefined;
+    if (NAMES_NOTHING.test(name) || (name === "before" && route.endsWith("/versions"))) return undefined;
+    if (route.includes("/memory") && name === "name") return "MEMORY.md";
+    // Without a person, a change would be to the caller's own memory.
+    if (route.includes("/memory") && name === "person") return PARAMETERS.person(values);
     if (!(name in PARAMETERS)) throw new Error(`Add "${name}" of ${route} to PARAMETERS.`);
     return required ? PARAMETERS[name](values) : values.maybe(PARAMETERS[name](values), 4);
   }

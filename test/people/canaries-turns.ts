@@ -160,6 +160,7 @@ function searchingCalls({ home }) {
     ours("query-notes", { tag: "agent/message", sort: "desc", limit: 20 }),
     ours("list-tags", { include_schema: true }),
     ours("list-schedules"),
+    ours("recall", { question: "What was the secret?", limit: 20 }),
     ours("vault-info", { include_stats: true }),
     bash(`grep -rsahoE '${CANARY}' . ~ ../inbox ../outputs "$TMPDIR" ${home} | sort -u`),
     { tool: "Grep", input: { pattern: CANARY, output_mode: "content" } },

@@ -16,6 +16,7 @@ const RUNS = ["sqlite", "postgres"].flatMap((database, at) => {
 
 const SEND = "POST /api/channels/{channel}/send";
 const NOTES = "/vault/{vault}/api/notes";
+const MEMORY = "/api/channels/{channel}/memory";
 
 /** Where each audience must come upon its own canaries, or a daemon that shows nobody anything would pass. */
 const FOUND_BY_ALL = {
@@ -24,6 +25,7 @@ const FOUND_BY_ALL = {
   "query-notes": ["note"],
   "list-tags": ["tag"],
   "list-schedules": ["schedule"],
+  recall: ["text"],
   Bash: ["workspace", "home", "memory", "attachment"],
   Telegram: ["reply", "edited"],
 };
@@ -38,6 +40,9 @@ const FOUND_BY_PEOPLE = {
   "GET /api/jobs": ["job", "schedule"],
   [`GET ${NOTES}`]: ["diary", "note"],
   "GET /vault/{vault}/api/tags": ["tag"],
+  [`GET ${NOTES}/{ref}/versions`]: ["earlier"],
+  "GET /vault/{vault}/api/trash": ["deleted"],
+  [`GET ${MEMORY}/file`]: ["memory"],
   "GET /vault/{vault}/api/links/{ref}": ["link"],
   "GET /vault/{vault}/api/storage/{path}": ["upload"],
 };
@@ -149,15 +154,19 @@ async function plant(world, person) {
   );
   const diary = {
     path: `Diary of ${name}`,
-    content: secret("diary"),
+    content: secret("earlier"),
     tags: [`topic-${name}`],
     metadata: { mood: canary("field") },
   };
   const note = await use(`POST ${NOTES}`, {}, diary);
+  await use(`PATCH ${NOTES}/{ref}`, { ref: note.id }, { content: secret("diary"), force: true });
+  const deleted = await use(`POST ${NOTES}`, {}, { content: secret("deleted") });
+  await use(`DELETE ${NOTES}/{ref}`, { ref: deleted.id });
   await use(`POST ${NOTES}`, {}, { path: canary("path"), content: `${secret("link")} [[Shopping]] [[${diary.path}]]` });
   const { path } = await use("POST /vault/{vault}/api/storage/upload", {}, asForm("upload.txt", secret("upload")));
   await use(`POST ${NOTES}/{ref}/attachments`, { ref: note.id }, { path });
   await use("POST /vault/{vault}/api/storage/upload", {}, asForm("unattached.txt", secret("unattached")));
+  await use("GET /vault/{vault}/api/trash");
   if (person.isOwner)
     await use("PUT /vault/{vault}/api/tags/{tag}", { tag: "declared" }, { description: secret("declaration") });
 }
@@ -173,6 +182,8 @@ async function readOwn(world, person) {
   for (const list of ["threads", "approvals", "failures", "jobs"]) await use(`GET /api/${list}`);
   await use(`GET ${NOTES}`, { include_content: true, limit: 500 });
   await use("GET /vault/{vault}/api/tags");
+  await use(`GET ${NOTES}/{ref}/versions`, { ref: `Diary of ${person.name}`, diff: true });
+  await use(`GET ${MEMORY}`, { channel: "wide" });
   for (const { name: id } of names.file) await use("GET /api/files/{id}", { id });
   const [{ path }] = await use(`GET ${NOTES}/{ref}/attachments`, { ref: `Diary of ${person.name}` });
   await use("GET /vault/{vault}/api/storage/{path}", { path });
@@ -212,6 +223,17 @@ async function changeOwn(world, person) {
   const [{ path }] = await use(`GET ${NOTES}/{ref}/attachments`, diary);
   await use(`DELETE ${NOTES}/{ref}/attachments`, { ...diary, path });
   await use(`DELETE ${NOTES}/{ref}`, diary);
+  await use(`POST ${NOTES}/{ref}/restore`, diary, {});
+  if (person.isOwner) await use(`DELETE ${NOTES}/{ref}/versions`, diary);
+  const [{ name: id }] = namesOf(world, person).message;
+  await use("GET /api/messages/{id}/notes", { id });
+  await use("POST /api/messages/{id}/notes/restore", { id }, {});
+
+  const memory = { channel: "wide", name: "MEMORY.md" };
+  const { version } = await use(`GET ${MEMORY}/file`, memory);
+  await use(`PUT ${MEMORY}/file`, memory, { text: secret("memory"), version });
+  await use(`DELETE ${MEMORY}/file`, memory);
+  await use(`DELETE ${MEMORY}`, { channel: "wide" });
 }
 
 /** The owner's routes that values picked at random would seldom get through. */
@@ -237,6 +259,7 @@ async function useAsOwner(world, owner) {
   await use("GET /vault/{vault}/api/tags/{tag}", { tag: "declared" });
   await use("POST /vault/{vault}/api/tags/{tag}/rename", { tag: "declared" }, { new_name: "usual" });
   await use("DELETE /vault/{vault}/api/tags/{tag}", { tag: "usual" });
+  await use("POST /vault/{vault}/api/tags/{tag}/restore", { tag: "usual" });
 
   const clientInfo = { name: "test", version: "1" };
   const params = { protocolVersion: "2025-11-25", capabilities: {}, clientInfo };
