@@ -1,3 +1,4 @@
+import { sql } from "kysely";
 import type { Audiences } from "../core/audience.ts";
 import { EVERYONE } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
@@ -89,9 +90,12 @@ export function loadInbound(db: Db, id: string): Promise<Inbound> {
     .executeTakeFirstOrThrow(() => noSuchMessage(id));
 }
 
+/** With a plain `seq`, SQLite would read a whole thread in that order to save sorting its few open messages. */
+const IN_ORDER = sql`+seq`;
+
 /** Oldest first. */
 export function inboundInState(db: Db, threadId: string, ...states: MessageState[]) {
-  return selectInbound(db).where("state", "in", states).where("thread_id", "=", threadId).orderBy("seq");
+  return selectInbound(db).where("state", "in", states).where("thread_id", "=", threadId).orderBy(IN_ORDER);
 }
 
 /** The message that has all these values. */
@@ -146,7 +150,7 @@ export function openMessages(db: Db, threads: Selection): Promise<Inbound[]> {
   return selectInbound(db)
     .where("state", "in", OPEN_STATES)
     .where("thread_id", "in", threadIds(db, threads))
-    .orderBy("seq")
+    .orderBy(IN_ORDER)
     .execute();
 }
 

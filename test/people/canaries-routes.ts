@@ -211,7 +211,7 @@ const PARAMETERS = {
   path: ({ name }) => name("storedFile"),
 };
 const NAMES_NOTHING =
-  /^(offset|days|ticket|token|session|client|mode|cols|rows|keepSeconds|thisNodeOnly|force|dryRun|overwrite|trust|foldCase)$/;
+  /^(offset|days|ticket|token|session|client|mode|cols|rows|keepSeconds|thisNodeOnly|force|dryRun|overwrite|trust|foldCase|node|version)$/;
 
 export const mcpCall = (name, input) => ({
   jsonrpc: "2.0",
