@@ -65,6 +65,8 @@ for (const add of [
 ]) {
   add(program, context);
 }
+// So that `tandem` itself can name an unknown command. It comes last, or each command would inherit it and drop words.
+program.allowExcessArguments();
 
 // A reader that has had enough, as in `tandem messages scout | head`, is no error.
 process.stdout.on("error", (error) => process.exit(hasCode(error, "EPIPE") ? 0 : 1));

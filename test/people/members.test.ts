@@ -76,6 +76,10 @@ test.concurrent("a draft that cannot be a person is refused with its cause", asy
   expect((await tandem.request("PATCH", "/api/people/owner", { role: "member" })).body.error).toContain("first owner");
   expect((await tandem.request("DELETE", "/api/people/owner?data=delete")).body.error).toContain("first owner");
   expect((await tandem.request("DELETE", "/api/people/Taken")).body.error).toContain("must be keep");
+  expect(await tandem.cli(["person", "rm", "Taken", "Ann", "--delete", "--yes"])).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("too many arguments"),
+  });
 });
 
 test.concurrent("an invitation signs one browser in, and outlasts a chat app's preview and the owner's own click", async () => {

@@ -18,15 +18,11 @@ export function addServeCommand(program: Command, context: Context): void {
     .command("worker")
     .description("run the turns of a cluster, and nothing else")
     .action(() => work(context.config));
-  program
-    .helpCommand(true)
-    .allowExcessArguments()
-    .action(() => {
-      const [word] = program.args;
-      if (word)
-        throw new TandemError("invalid_request", `There is no command "${word}". \`tandem --help\` lists them.`);
-      return serve(context.config);
-    });
+  program.helpCommand(true).action(() => {
+    const [word] = program.args;
+    if (word) throw new TandemError("invalid_request", `There is no command "${word}". \`tandem --help\` lists them.`);
+    return serve(context.config);
+  });
 }
 
 function serve(config: Config): Promise<void> {
