@@ -9,7 +9,7 @@ import { findInbound, findThread, type Inbound, isScratch, SCRATCH } from "./row
 
 const MOST_TOLD = 20;
 
-type Post = Pick<Row<"messages">, "id" | "channel" | "thread_id" | "in_reply_to">;
+type Post = Pick<Row<"messages">, "id" | "channel" | "thread_id" | "in_reply_to" | "audience">;
 
 /** Notes a message of the thread itself that its session does not have. */
 export async function markUnseen(db: Db, messageId: string, thread: Row<"threads">): Promise<void> {
@@ -31,6 +31,8 @@ export async function markPosted(db: Db, post: Post, chat?: string): Promise<voi
   const from = await findThread(db, thread_id);
   const key = chat === undefined ? "" : chatKey(chat);
   if (!from || (from.channel === channel && unscratched(from) === key)) return;
+  // A notice to the owner about someone else's work can quote their tool call, which is not for the owner's sessions.
+  if (from.audience !== post.audience) return;
   if (from.channel === channel && chat === undefined) {
     const asked = await findInbound(db, in_reply_to ?? "");
     if (asked?.author !== "schedule" && asked?.author !== "automation") return;

@@ -138,6 +138,8 @@ test("an approval reaches the owner's phone from a member's web chat, and in a g
   expect((await tandem.api("GET", "/api/approvals")).approvals).toMatchObject([{ channel: name }]);
   owner.press(request, "Allow");
   await tandem.until(id, "answered");
+  await ask(owner, "I am back");
+  expect(tandem.model.callsFor("I am back").at(-1).json).not.toContain("touch two");
 });
 
 test("someone whose data is deleted stays shut out of a group, until the owner lets them in again", async () => {
