@@ -29,6 +29,7 @@ import {
 import { optionsOf } from "./questions.ts";
 
 const NOT_WAITING = "No such request is waiting here.";
+const WITH_THE_OWNER = "That request has gone to the owner, who answers it on Home or in their own chat.";
 
 export const noSuchRequest = (id: string) =>
   new TandemError("not_found", `No request "${id}" is waiting. It may have been answered, or run out.`);
@@ -110,11 +111,10 @@ export function createAnswering({ db, outbox, enqueuer, approvals, conclude }: A
 
     async takeVerdict(tx: Tx, decision: "allow" | "always" | "deny", id: string, from: Incoming): Promise<string> {
       if (from.mayApprove === false) return NOT_LISTED;
-      const candidates = (await askedOf(tx, from)).filter(
-        (one) => fits(one, { decision }) && ["", one.id].includes(id.toLowerCase()),
-      );
+      const isMeant = (one: Approval) => fits(one, { decision }) && ["", one.id].includes(id.toLowerCase());
+      const candidates = (await askedOf(tx, from)).filter(isMeant);
       const [approval] = candidates;
-      if (!approval) return NOT_WAITING;
+      if (!approval) return (await sentToOwner(tx, from)).some(isMeant) ? WITH_THE_OWNER : NOT_WAITING;
       if (candidates.length > 1)
         return `Several requests are waiting. Name one: ${candidates.map((one) => one.id).join(", ")}.`;
       if (!mayDecide(approval, from)) return NOT_THE_APPROVER;
@@ -168,6 +168,15 @@ async function askedOf(tx: Tx, { channel, audience, chat }: Incoming): Promise<A
     return inbound?.audience === audience ? chatIn(tx, channel, inbound) : undefined;
   });
   return pending.filter((_, at) => (askedIn[at] ?? chat.id) === chat.id);
+}
+
+/** The requests that this audience has caused in this channel, and that the owner decides. */
+function sentToOwner(tx: Tx, { channel, audience }: Incoming): Promise<Approval[]> {
+  const theirs = tx
+    .selectFrom("messages")
+    .select("id")
+    .where((row) => row.and({ channel, audience }));
+  return pendingApprovals(tx).where("audience", "!=", audience).where("message_id", "in", theirs).execute();
 }
 
 const isIn = (question: Approval) => (place: { channel: string }) => place.channel === question.channel;

@@ -154,7 +154,8 @@ export function createApprovals({ db, bus, messages, outbox, onClosed }: Approva
           .returningAll()
           .executeTakeFirstOrThrow();
       });
-      if (state === "denied") return { allow: false, reason: "The person denied this." };
+      const decider = asked.audience === inbound.audience ? "person" : "owner";
+      if (state === "denied") return { allow: false, reason: `The ${decider} denied this.` };
       if (state !== "allowed") return { allow: false, reason: "Nobody answered in time, which counts as denied." };
       return { allow: true, input: { ...request.input, ...(answer_json && { answers: JSON.parse(answer_json) }) } };
     },

@@ -1,10 +1,11 @@
 import { sql } from "kysely";
 import { routeChannel } from "../agents/routing.ts";
-import { OWNER } from "../core/audience.ts";
+import { isGroup, OWNER } from "../core/audience.ts";
 import { type FileContent, type Part, TANDEM } from "../core/message.ts";
 import type { Db, Tx } from "../db/database.ts";
 import { startsWith } from "../db/database.ts";
 import { readSettings } from "../db/settings.ts";
+import { findPerson } from "../people/people.ts";
 import type { Lanes } from "../queue/lanes.ts";
 import { chatIn, chatKey, dispatch } from "./chats.ts";
 import type { MessageStore } from "./message-store.ts";
@@ -69,7 +70,7 @@ export function createOutbox({ lanes, messages }: { lanes: Lanes; messages: Mess
     const channel = await ownersChannel(tx, about);
     return post(tx, about, {
       key: `${key}:${channel}:`,
-      text: withOrigin(about, words),
+      text: withOrigin({ ...about, sender: await senderForOwner(tx, about) }, words),
       sender: TANDEM,
       channel,
       to: OWNER,
@@ -81,6 +82,13 @@ export function createOutbox({ lanes, messages }: { lanes: Lanes; messages: Mess
 
 const withOrigin = ({ sender, channel }: TurnContext, words: string) =>
   `${words}\n\n(About a message from ${sender} to ${channel}.)`;
+
+/** Names the person as the owner knows them. A chat account chooses its own name, and a job's does not say whose it is. */
+async function senderForOwner(db: Db, { sender, author, person }: TurnContext): Promise<string> {
+  const name = (await findPerson(db, person))?.name;
+  if (name === undefined) return sender;
+  return author === "person" && !isGroup(person) ? name : `${sender}, for ${name},`;
+}
 
 /** Where a message's audience will see what Tandem has to say about it. */
 export async function noticeChannelOf(db: Db, about: TurnContext): Promise<string> {

@@ -140,6 +140,12 @@ test("an approval reaches the owner's phone from a member's web chat, and in a g
   await tandem.until(id, "answered");
   await ask(owner, "I am back");
   expect(tandem.model.callsFor("I am back").at(-1).json).not.toContain("touch two");
+
+  const job = { id: "chore", channel: "strict", message: "RUN touch three", schedule: { cron: "@daily" } };
+  await tandem.api("POST", "/api/jobs", job, token);
+  await tandem.api("POST", "/api/jobs/chore/run", {}, token);
+  owner.press(await arrival(owner, /touch three.*from runner:chore-\w+, for Kid, to strict/s), "Deny");
+  await arrival(owner, /^Denied/);
 });
 
 test("someone whose data is deleted stays shut out of a group, until the owner lets them in again", async () => {

@@ -177,10 +177,11 @@ test.concurrent("the asker approves, unless the agent names the owner", async ()
   expect((await member.texts(agent.name)).slice(-3)).toEqual([
     `${agent.name} waits for the owner to allow Bash.`,
     `/allow ${sent.id}`,
-    "No such request is waiting here.",
+    expect.stringContaining("has gone to the owner"),
   ]);
-  expect(await decide(sent, "allow", owners)).toBe(200);
-  await tandem.until(second, "answered");
+  expect((await tandem.cli(["approval", "list"])).stdout).toMatch(/Asker +Bash/);
+  expect(await decide(sent, "deny", owners)).toBe(200);
+  expect((await tandem.outcome(second)).replies.at(-1).text).toBe("error: The owner denied this.");
 });
 
 test.concurrent("a person's budget binds at the gateway, holds their work alone, and the owner hears of it", async () => {

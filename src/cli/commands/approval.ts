@@ -18,6 +18,7 @@ export function addApprovalCommands(program: Command, context: Context): void {
       printList(approvals, options, {
         ID: (listed) => listed.id,
         AGENT: (listed) => listed.agent,
+        FOR: (listed) => listed.person,
         TOOL: (listed) => listed.tool,
         UNTIL: (listed) => listed.expiresAt,
         INPUT: (listed) => JSON.stringify(listed.input),
