@@ -73,8 +73,12 @@ export function createPeopleAdmin({ db, tokens, credentials, channelRuntime, wit
     (await agentsNamed(from, names)).map(({ definitionId }) => definitionId);
 
   async function requireFreeName(from: Db, name: string, ownId?: string): Promise<void> {
-    if (!(await isNameFree(from, name, ownId)))
-      throw new TandemError("name_taken", `"name" is ${name}, which someone has. Choose another.`);
+    if (await isNameFree(from, name, ownId)) return;
+    const holder = await requirePerson(from, name).catch(ignoring("not_found"));
+    const why = holder?.removedAt
+      ? "a removed person still has. Delete their data, or choose another"
+      : "someone has. Choose another";
+    throw new TandemError("name_taken", `"name" is ${name}, which ${why}.`);
   }
 
   async function describeAgent(agent: Agent): Promise<SharedAgent> {

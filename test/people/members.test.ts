@@ -271,6 +271,9 @@ test.concurrent("removal ends all that a person has going on, and exports their 
   const { folders } = await tandem.api("GET", `/api/agent-folders/${agent.name}`);
   const [theirs, file] = [join(folders[0].path, "people", member.id), join(tandem.home, "leaver.tar.gz")];
   expect(existsSync(theirs)).toBe(true);
+  const underAFile = join(tandem.dataDir, "daemon.json", "leaver.tar.gz");
+  expect((await remove("--export", underAFile, "--yes")).stderr).toContain("is removed, and their data is kept");
+  expect((await tandem.request("POST", "/api/people", { name: "leaver" })).body.error).toContain("Delete their data");
   expect(await remove("--export", file, "--yes")).toMatchObject({ code: 0 });
   const exported = execFileSync("tar", ["-xzOf", file], { encoding: "utf8" });
   for (const words of ["kept-file\n", "kept-note", "kept-job", "kept-message"]) expect(exported).toContain(words);

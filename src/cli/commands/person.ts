@@ -135,8 +135,13 @@ async function remove({ client }: Context, name: string, options: RemoveOptions)
 
   if (file) {
     await client.call("DELETE", `${route}?data=keep`);
-    const { body } = await client.request("GET", `${route}/export?thisNodeOnly=${options.thisNodeOnly ?? false}`);
-    await saveDownload(body ?? ReadableStream.from([]), file);
+    try {
+      const { body } = await client.request("GET", `${route}/export?thisNodeOnly=${options.thisNodeOnly ?? false}`);
+      await saveDownload(body ?? ReadableStream.from([]), file);
+    } catch (error) {
+      remark(`${person.name} is removed, and their data is kept. Run this again to export it.`);
+      throw error;
+    }
   }
   await client.call("DELETE", `${route}?data=delete`).catch((error) => {
     if (file)
