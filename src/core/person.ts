@@ -24,7 +24,7 @@ export const SharedTag = z.strictObject({
       z
         .string()
         .max(200)
-        .regex(/^[^\s,\p{C}]+$/u, "must be one tag, such as family")
+        .regex(/^[^\s,\p{C}]+$/u, "must be one tag with no spaces, such as family")
         .refine((tag) => !/^agent(\/|$)/i.test(tag), "marks Tandem's own notes, which cannot be shared"),
     ),
   access: z.enum(["read", "write"]).default("read").describe("With write, they can change the notes' text too."),

@@ -5,9 +5,10 @@ import type { ChannelRuntime } from "../channels/channel-runtime.ts";
 import { writtenBy } from "../conversations/enqueue.ts";
 import type { Agent } from "../core/agent.ts";
 import type { Audiences } from "../core/audience.ts";
-import { EVERYONE, includes, OWNER } from "../core/audience.ts";
+import { EVERYONE, includes, OWNER, only } from "../core/audience.ts";
 import { ignoring, TandemError } from "../core/errors.ts";
-import type { ListedPerson, Person, ReachNotice } from "../core/person.ts";
+import type { ListedPerson, Person, ReachNotice, SharedTag } from "../core/person.ts";
+import type { Vault } from "../core/ports/vault.ts";
 import { EVERY_AGENT } from "../core/secret.ts";
 import type { Credentials } from "../credentials/credentials.ts";
 import type { Db } from "../db/database.ts";
@@ -36,6 +37,7 @@ export type PersonDraft = Pick<Person, "name" | "agents" | "sharedTags"> & {
 
 interface AdminDeps {
   db: Db;
+  vault: Vault;
   tokens: Tokens;
   credentials: Credentials;
   channelRuntime: ChannelRuntime;
@@ -46,7 +48,7 @@ interface AdminDeps {
 export type PeopleAdmin = ReturnType<typeof createPeopleAdmin>;
 
 /** Adds, lists and changes people. */
-export function createPeopleAdmin({ db, tokens, credentials, channelRuntime, withdrawal, holds }: AdminDeps) {
+export function createPeopleAdmin({ db, vault, tokens, credentials, channelRuntime, withdrawal, holds }: AdminDeps) {
   async function list(): Promise<ListedPerson[]> {
     const accounts = await accountsWithBots(db, channelRuntime);
     const [agents, spent] = [await listAgents(db), await spentTodayByPerson(db)];
@@ -88,6 +90,12 @@ export function createPeopleAdmin({ db, tokens, credentials, channelRuntime, wit
     return { agent, secrets: [...new Set(secrets)], isOnSubscription: found?.credential?.kind === "oauth-token" };
   }
 
+  /** A mistyped tag shares nothing, and would otherwise look like a success. */
+  async function warnOfUnused({ tag }: SharedTag): Promise<string[]> {
+    const { notes } = await vault.query({ tag: [tag], limit: 1 }, { audiences: only(OWNER) });
+    return notes.length > 0 ? [] : [`No note is tagged #${tag} yet, so that shares nothing for now.`];
+  }
+
   return {
     list,
     describe,
@@ -109,7 +117,9 @@ export function createPeopleAdmin({ db, tokens, credentials, channelRuntime, wit
 
     async reach({ role, agents, sharedTags }: Pick<Person, "role" | "agents" | "sharedTags">): Promise<ReachNotice> {
       const shared = role === "owner" ? await listAgents(db) : await agentsNamed(db, agents);
-      return describeReach(role, await Array.fromAsync(shared, describeAgent), sharedTags);
+      const { sentence, warnings } = describeReach(role, await Array.fromAsync(shared, describeAgent), sharedTags);
+      const unused = role === "owner" ? [] : await Array.fromAsync(sharedTags, warnOfUnused);
+      return { sentence, warnings: [...warnings, ...unused.flat()] };
     },
 
     async add({ agents, dailyBudgetUsd, ...draft }: PersonDraft): Promise<ListedPerson> {

@@ -30,6 +30,7 @@ test.concurrent("the command line adds a member, who reaches only the agents tha
   expect(added.stderr).toContain(
     `They will be able to talk to ${cook.name}, and through it to read and change ${workspace} and see and use the secret OVEN_PIN; and to read and change your notes tagged #food.`,
   );
+  expect(added.stderr).toContain("Warning: No note is tagged #food yet");
   expect(added.stderr).toContain(`Warning: ${cook.name} runs on a personal Claude subscription`);
   expect((await tandem.cli(["person", "list"])).stdout).toMatch(
     /Zoë Ann +member +agent\d+ +#food:write +\$0.00 of \$2.00/,
@@ -132,6 +133,7 @@ test.concurrent("notes are shared by tag, for reading or for editing, with a mem
     { path: "Diary", content: "the owner's", tags: ["diary"] },
   ];
   await tandem.api("POST", NOTES, { notes });
+  expect((await tandem.api("GET", "/api/people/Reader")).reach.warnings).toEqual([]);
   const own = await member.api("POST", NOTES, { path: "Diary", content: "the member's", tags: ["shopping"] });
   expect(own.path).toBe(`People/${member.id}/Diary`);
   expect((await member.api("GET", NOTES)).map(({ preview }) => preview)).toEqual(["nine", "milk", "the member's"]);

@@ -38,7 +38,7 @@ export function addPersonCommands(program: Command, context: Context): void {
     remark(`To invite them: \`tandem person link ${saved.person.id}\`.`);
   });
 
-  withGrants(command("set", "change a person or a group; each list replaces the old one"))
+  withGrants(command("set", 'change a person or a group; each list replaces the old one, and "" empties it'))
     .option("--rename <name>")
     .action(async (name: string, { rename, ...grants }: Grants & { rename?: string }) => {
       const saved = await context.client.call<Saved>("PATCH", path`/api/people/${name}`, {
