@@ -86,6 +86,8 @@ async function configure(request: LaunchRequest, sessionFolder: string, inside: 
     CLAUDE_CODE_AUTO_COMPACT_WINDOW: String(contextLimitOf(agent)),
     ENABLE_CLAUDEAI_MCP_SERVERS: "false",
     ENABLE_TOOL_SEARCH: "false",
+    // The CLI logs each tool's errors in its cache, and those quote private notes. A shared agent's home is open to all.
+    ...(agent.shared && { XDG_CACHE_HOME: join(inside.session, "cache") }),
   };
 
   const args = [

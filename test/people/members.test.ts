@@ -119,6 +119,10 @@ test.concurrent("a shared agent has one workspace for all, and someone else's wo
   await tandem.api("POST", `/api/agent-defs/${noteId}/approve`);
   expect(await look()).toBe("result: milk\ntea\nend");
   expect(await member.texts(agent.name)).not.toContainEqual(expect.stringContaining("echo milk"));
+
+  await member.tool(agent.name, "update-note", { id: "Lawyer", append: "x", force: true });
+  await poll(() => member.ask(agent.name, "RUN grep -rl Lawyer ~ $XDG_CACHE_HOME; true")).toContain("mcp-logs");
+  expect(await agent.ask("RUN grep -rl Lawyer ~ .; echo end")).toBe("result: end");
 });
 
 test.concurrent("notes are shared by tag, for reading or for editing, with a member and the agent that works for them", async () => {
