@@ -53,7 +53,7 @@ export function wordRequest(
     ...(json.length > SHOWN_LENGTH ? ["That is only the start: `tandem approval list --json` has all of it."] : []),
     onlyOnce
       ? `Answer \`/allow ${id}\` or \`/deny ${id}\`.`
-      : `Answer \`/allow ${id}\` or \`/deny ${id}\`. The owner can allow every use of ${tool} with \`/always ${id}\`.`,
+      : `Answer \`/allow ${id}\` or \`/deny ${id}\`. The owner can allow every use of ${tool} by this agent, for whomever it works, with \`/always ${id}\`.`,
   ].join("\n\n");
 }
 

@@ -15,7 +15,7 @@ const LIFE_MS = 3600_000;
 const MOST_REQUESTS = 10;
 const MOST_REPLIES = 2;
 const WELCOME = "You are paired. Write away, or send `/help`.";
-const WELCOME_MEMBER = `${WELCOME} Other people here do not see your chat, but the owner can read what their machine stores.`;
+const WELCOME_MEMBER = `${WELCOME} Other people here do not see your chat, but the owner can read what their machine stores. \`/memory\` says whether this agent has one memory for everyone.`;
 const TAKEN =
   "That link is for someone else, and this account already belongs to another person. The link is still good.";
 

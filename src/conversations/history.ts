@@ -21,6 +21,8 @@ export interface PageQuery {
   around?: string;
   subject?: string;
   threadId?: string;
+  /** Leaves out notices about other audiences' threads, which can quote their tool calls. */
+  isForAgent?: boolean;
 }
 
 export type History = ReturnType<typeof createHistory>;
@@ -51,13 +53,18 @@ export function createHistory(db: Db) {
 /** The latest messages that match, oldest first. */
 export async function listMessages(
   db: Db,
-  { audiences, channel, limit, before, around, subject, threadId }: PageQuery,
+  { audiences, channel, limit, before, around, subject, threadId, isForAgent = false }: PageQuery,
 ) {
   const matching = db
     .selectFrom("messages")
     .selectAll()
     .where(within(audiences))
-    .where((row) => row.and({ channel, subject, thread_id: threadId }));
+    .where((row) => row.and({ channel, subject, thread_id: threadId }))
+    .$if(isForAgent, (query) =>
+      query.where("audience", "=", ({ selectFrom }) =>
+        selectFrom("threads").select("threads.audience").whereRef("threads.id", "=", "messages.thread_id"),
+      ),
+    );
 
   async function seqOf(parameter: string, id: string): Promise<number> {
     const missing = () =>

@@ -41,9 +41,16 @@ export type MessageStore = ReturnType<typeof createMessageStore>;
 
 /** Writes messages, their states and their timelines, each time with the note and the live news that go with them. */
 export function createMessageStore({ lanes, bus, onStateChange }: MessageStoreDeps) {
-  /** Queues a write to a vault. The threads of scratch channels leave no notes. */
-  async function deliver(tx: Tx, threadId: string, vault: string, delivery: Delivery, dueAt?: Date): Promise<void> {
-    if (!isScratch(await loadThread(tx, threadId))) await lanes.add(tx, sendLane(vault), delivery, { dueAt });
+  /** Queues a write to a vault. A scratch channel leaves no notes, and nor does a notice about someone else's thread. */
+  async function deliver(
+    tx: Tx,
+    message: Pick<Row<"messages">, "thread_id" | "audience" | "vault">,
+    delivery: Delivery,
+    dueAt?: Date,
+  ): Promise<void> {
+    const thread = await loadThread(tx, message.thread_id);
+    if (!isScratch(thread) && thread.audience === message.audience)
+      await lanes.add(tx, sendLane(message.vault), delivery, { dueAt });
   }
 
   async function updateThreadNote(tx: Tx, threadId: string): Promise<void> {
@@ -87,7 +94,7 @@ export function createMessageStore({ lanes, bus, onStateChange }: MessageStoreDe
         .execute();
     }
     const dueAt = row.direction === "inbound" ? new Date(Date.now() + HEAD_START_MS) : undefined;
-    await deliver(tx, row.thread_id, vault, { messageId: id, about: about ?? id }, dueAt);
+    await deliver(tx, row, { messageId: id, about: about ?? id }, dueAt);
     return row;
   }
 
@@ -133,7 +140,7 @@ export function createMessageStore({ lanes, bus, onStateChange }: MessageStoreDe
     announce,
     announceMessage,
     updateThreadNote,
-    updateNote: (tx: Tx, { id, thread_id, vault }: Inbound) => deliver(tx, thread_id, vault, { messageId: id }),
+    updateNote: (tx: Tx, inbound: Inbound) => deliver(tx, inbound, { messageId: inbound.id }),
 
     /** Gives an outbound message another text, in its note too. */
     async reword(tx: Tx, id: string, text: string): Promise<void> {
@@ -144,7 +151,7 @@ export function createMessageStore({ lanes, bus, onStateChange }: MessageStoreDe
         .returningAll()
         .executeTakeFirst();
       if (!row) return;
-      await deliver(tx, row.thread_id, row.vault, { messageId: id, isReworded: true });
+      await deliver(tx, row, { messageId: id, isReworded: true });
       await announceMessage(tx, row, row);
     },
 

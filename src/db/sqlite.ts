@@ -34,6 +34,8 @@ export async function openSqlite(file: string, { backups, migrations = MIGRATION
     database.pragma("journal_mode = WAL");
     // An acknowledged message must survive a power cut, not only a crash.
     database.pragma("synchronous = FULL");
+    // Else what is erased for good would stay in the free pages of the file.
+    database.pragma("secure_delete = ON");
 
     const config = { database: withKeptStatements(database) };
     const dialect = new SqliteDialect(config);

@@ -90,7 +90,7 @@ export function createActions(deps: ActionsDeps, agent: Agent, about: TurnContex
       ...page
     }: Omit<PageQuery, "channel" | "audiences"> & { channel?: string }): Promise<Message[]> {
       await checkAccess(channel, "read");
-      return listMessages(db, { ...page, channel, audiences: only(about.audience) });
+      return listMessages(db, { ...page, channel, audiences: only(about.audience), isForAgent: true });
     },
 
     sendMessage: (text: string, channel?: string) => post(text, [], channel),

@@ -140,6 +140,12 @@ test("an approval reaches the owner's phone from a member's web chat, and in a g
   await tandem.until(id, "answered");
   await ask(owner, "I am back");
   expect(tandem.model.callsFor("I am back").at(-1).json).not.toContain("touch two");
+  const listed = await ask(owner, "TOOL mcp__tandem__list-messages {}");
+  expect([
+    JSON.stringify(listed),
+    await tandem.notes("tag=agent/message&search=touch+two&meta[sender]=tandem"),
+  ]).toEqual([expect.not.stringContaining("touch two"), []]);
+  expect(JSON.stringify(listed)).toContain("I am back");
 
   const job = { id: "chore", channel: "strict", message: "RUN touch three", schedule: { cron: "@daily" } };
   await tandem.api("POST", "/api/jobs", job, token);

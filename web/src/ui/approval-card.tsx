@@ -44,8 +44,8 @@ export function ApprovalCard({ approval }: { approval: PendingApproval }) {
   );
 }
 
-function ToolCall({ approval: { tool, input, onlyOnce }, busy, decide }: Asking) {
-  const member = useMember();
+function ToolCall({ approval: { tool, input, onlyOnce, person }, busy, decide }: Asking) {
+  const [member, self] = [useMember(), useSelf()];
   return (
     <>
       <ToolInput input={input} />
@@ -56,6 +56,7 @@ function ToolCall({ approval: { tool, input, onlyOnce }, busy, decide }: Asking)
         {!onlyOnce && !member && (
           <Button busy={busy} onClick={() => decide({ decision: "always" })}>
             Always allow {toolName(tool)}
+            {person && self && person !== self.name && ", for everyone"}
           </Button>
         )}
         <Button variant="danger" busy={busy} onClick={() => decide({ decision: "deny" })}>
