@@ -61,5 +61,7 @@ export function createClient(config: Config, { url, find = () => findDaemon(conf
 
 /** A URL path whose interpolated parts stay single segments. */
 export function path(fixed: TemplateStringsArray, ...parts: (string | number)[]): string {
+  if (parts.includes(""))
+    throw new TandemError("invalid_request", "A name or an id is empty. Check the command's arguments.");
   return String.raw(fixed, ...parts.map(encodeURIComponent));
 }

@@ -41,6 +41,8 @@ export function addPersonCommands(program: Command, context: Context): void {
   withGrants(command("set", 'change a person or a group; each list replaces the old one, and "" empties it'))
     .option("--rename <name>")
     .action(async (name: string, { rename, ...grants }: Grants & { rename?: string }) => {
+      if (rename === undefined && Object.keys(grants).length === 0)
+        throw new TandemError("invalid_request", "Say what to change. `tandem person set --help` lists the options.");
       const saved = await context.client.call<Saved>("PATCH", path`/api/people/${name}`, {
         name: rename,
         ...bodyOf(grants),
