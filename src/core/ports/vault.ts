@@ -148,6 +148,8 @@ export type Writer = {
   person?: string;
   /** Set for an edit that was made to a folder's file by another program. */
   isOutside?: boolean;
+  /** Set when an owner brings back what someone else wrote. The history names the owner, and nothing is approved. */
+  isRestoredByOwner?: boolean;
   /** The message whose turn this write takes back. */
   undoes?: string;
 } & (

@@ -15,7 +15,8 @@ import type { Version } from "./versions.ts";
 export function putBack(vault: Vault, version: Version, seenAt: string | undefined, writer: Writer): Promise<Note> {
   // Restoring must not turn what someone else wrote into the owner's word.
   const isForeign = version.foreign.content || version.foreign.metadata.length > 0;
-  const signed: Writer = isForeign && writer.kind === "owner" ? { ...writer, kind: "other" } : writer;
+  const signed: Writer =
+    isForeign && writer.kind === "owner" ? { ...writer, kind: "other", isRestoredByOwner: true } : writer;
   return isStored(vault)
     ? vault.change((tx) => putInStore(tx, vault.name, version, seenAt, signed))
     : putInRemote(vault, version, seenAt, signed);

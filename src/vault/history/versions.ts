@@ -82,6 +82,7 @@ export async function authorsIn(db: Db): Promise<(writer: Writer) => Author> {
     if (writer.isOutside) return { kind: "outside" };
     if (writer.kind === "agent") return { kind: "agent", name: writer.agent, messageId: writer.messageId };
     const name = writer.person && names.get(writer.person);
+    if (writer.isRestoredByOwner) return { kind: "owner", name };
     return { kind: writer.kind === "other" && name ? "person" : writer.kind, name };
   };
 }
