@@ -34,6 +34,8 @@ export const digestOf = (bytes: Uint8Array | string) => hash("sha256", bytes, "b
 const stampOf = (stats: BigIntStats) =>
   `${stats.ino}-${stats.birthtimeNs}:${stats.size}:${stats.mtimeNs}:${stats.ctimeNs}`;
 export const inodeIn = (stamp: string) => stamp.split(":")[0];
+/** All of a stamp but the time that a rename changes. */
+export const withoutChangeTime = (stamp: string) => stamp.slice(0, stamp.lastIndexOf(":"));
 export const sizeIn = (stamp: string) => Number(stamp.split(":")[1]);
 
 export interface Listing {

@@ -41,7 +41,7 @@ test("reading and annotating change no file, and an edit changes only its own li
 });
 
 test("edits, renames and deletions from outside show by themselves, and each can be taken back", async () => {
-  await using vault = await open({ "A.md": "one", "Old/B.md": "b" });
+  await using vault = await open({ "A.md": "one", "Old/B.md": "![[b.png]]", "Old/b.png": "png" });
   const [a, b] = [await vault.get("A"), await vault.get("Old/B")];
   vault.write({ "A.md": "two", "New/Deep/C.md": "c" });
   await expect
@@ -55,6 +55,8 @@ test("edits, renames and deletions from outside show by themselves, and each can
   rmSync(vault.at("A.md"));
   await expect.poll(vault.paths).toEqual(["Moved/B", "New/Deep/C"]);
   expect((await vault.get("Moved/B")).id).toBe(b.id);
+  const [picture] = await vault.files(b.id);
+  expect([picture?.place, String(await picture?.read())]).toEqual(["Moved/b.png", "png"]);
   vault.write({ "Moved/B.md": "in the moved folder" });
   await expect.poll(async () => (await vault.get(b.id)).content).toBe("in the moved folder");
 

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { basename } from "node:path";
+import { basename, extname } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import mime from "mime";
@@ -15,10 +15,10 @@ import type { StoredNote } from "../embedded/rows.ts";
 import { findNote, loadNote, requireRef, resolveRef, saveSource } from "../embedded/rows.ts";
 import { deletionsIn } from "../history/versions.ts";
 import { noteDraft } from "../input.ts";
-import { linksInText } from "../markdown/links.ts";
+import { foldName, linksInText } from "../markdown/links.ts";
 import { readNoteText } from "../markdown/note-text.ts";
 import { applyPatch, draftAsPatch } from "../patch.ts";
-import { inodeIn, isNoteFile, readFromDisk, sizeIn } from "./disk.ts";
+import { inodeIn, isNoteFile, readFromDisk, sizeIn, withoutChangeTime } from "./disk.ts";
 import type { FileRow } from "./file-rows.ts";
 import { fileRows, forgetFile, pathOfFile, saveFile } from "./file-rows.ts";
 import { addRemarks, forIndex, remarksIn } from "./remarks.ts";
@@ -51,6 +51,7 @@ export async function updateIndex(
 ): Promise<void> {
   const missing = new Set(gone);
   const moved = createMoveFinder(missing);
+  await followMovedFiles(folder, fresh, missing);
   // Other files come first, so that the notes' links to them are found.
   const files = [...fresh].sort(([one], [other]) => Number(isNoteFile(one)) - Number(isNoteFile(other)));
   while (files.length > 0 && !signal.aborted) {
@@ -79,6 +80,31 @@ export async function updateIndex(
     await folder.change(async (tx) => {
       for (const row of rows.splice(0, BATCH.files)) await dropFile(tx, row);
     });
+  }
+}
+
+/** A file that is no note stays attached to its notes when it is moved or renamed. It is then not missing. */
+async function followMovedFiles(folder: Folder, fresh: Differences["fresh"], missing: Set<FileRow>): Promise<void> {
+  // An inode alone may since belong to another file, which the readers of those notes must not get.
+  const keyOf = (file: string, stamp: string) => withoutChangeTime(stamp) + extname(file);
+  const others = [...missing].filter(({ file }) => !isNoteFile(file));
+  const byKey = new Map(others.map((row) => [keyOf(row.file, row.stamp), row]));
+  for (const [file, stamp] of fresh) {
+    const former = byKey.get(keyOf(file, stamp));
+    if (!former || !missing.has(former)) continue;
+    await folder.change(async (tx) => {
+      if (await fileRows(tx, folder.name).where("file", "=", file).executeTakeFirst()) return;
+      const name = basename(file);
+      await tx
+        .updateTable("stored_files")
+        .set({ name: JSON.stringify(name), place: file, place_key: foldName(name) })
+        .where("path", "=", former.ref)
+        .execute();
+      await forgetFile(tx, former);
+      await saveFile(tx, { ...former, file, stamp });
+      missing.delete(former);
+    });
+    await setImmediate();
   }
 }
 
