@@ -39,10 +39,17 @@ test("a folder's agents answer in it, wait for consent, and leave its files as t
   await tandem.cli(["note", "restore", "Diary", "--vault", "mine"]);
   expect(read("Diary.md")).toBe("Dear diary");
 
+  using other = scratchFolder();
+  expect((await tandem.cli(["vault", "add", "mine", "--folder", other.path])).stderr).toContain(
+    `mine is the folder ${folder.path}`,
+  );
+  await tandem.api("DELETE", "/vault/mine/api/notes/Diary");
+  expect((await tandem.cli(["vault", "rm", "mine"])).stderr).toContain("The trash of mine holds deleted notes");
+
   for (const [name, place, cause] of [
     ["twin", join(folder.path, "Inbox"), "a file can be in only one vault"],
     ["state", tandem.home, "Tandem's own state"],
-    ["typo", join(folder.path, "Diary.md"), "is no folder"],
+    ["typo", join(folder.path, "Old.md"), "is no folder"],
   ])
     expect((await tandem.request("POST", "/api/agent-vaults", { vault: name, folder: place })).body.error).toContain(
       cause,
@@ -111,6 +118,9 @@ test("what a turn did to notes is listed and taken back, in each kind of vault",
     expect(await Promise.all(["Kept", "Gone", "Made"].map(contentOf))).toEqual(["mine", "mine", undefined]);
   }
   expect(existsSync(join(folder.path, "Made.md"))).toBe(false);
+  // This brings back the agent's text, so it approves nothing, but it is the owner who does it.
+  await tandem.api("POST", `${NOTES}/Kept/restore`, {});
+  expect((await tandem.api("GET", `${NOTES}/Kept/versions`))[0].replacedBy.kind).toBe("owner");
   await tandem.api("DELETE", "/api/agent-vaults/far?force=true");
 });
 

@@ -58,7 +58,11 @@ export function createAdmin({ db, lanes, secrets, connections, syncQueue, open, 
     if (address.name === EMBEDDED || isFolder || rows.some((row) => row.name === address.name)) {
       throw new TandemError("name_taken", `Another vault is named ${address.name}. Give this one a "name" of its own.`);
     }
-    if (!address.url) throw new TandemError("invalid_request", `"url" is required, since there is no hub to ask.`);
+    if (!address.url)
+      throw new TandemError(
+        "invalid_request",
+        `"url" is required, since there is no hub to ask. For a folder of Markdown, give "folder".`,
+      );
     if (address.url.replace("//localhost:", "//127.0.0.1:") === ownUrl) {
       throw new TandemError("invalid_request", `"url" is Tandem's own. Its vault is always there, as ${EMBEDDED}.`);
     }
