@@ -43,7 +43,7 @@ export function createVaultCallers(db: Db, vaults: Pick<VaultRegistry, "require"
     const { limits, limited } = await open(name, principal);
     const isShared = name !== EMBEDDED && personOf(principal) !== OWNER;
     if (isShared && (!limits.tags?.length || (await limited.query({ limit: 1 })).notes.length === 0)) return undefined;
-    return { vault: name, canWrite: limits.access !== "read" };
+    return { vault: name, canWrite: limits.access !== "read", isFolder: vaults.folders.find(name) !== undefined };
   }
 
   return {

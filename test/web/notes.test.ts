@@ -226,7 +226,7 @@ test("a folder is added in Config, and a rename there rewrites the links in its 
   using folder = scratchFolder();
   const files = {
     "Trip.md": "Take the [[Map]].\n",
-    "Map.md": "![[map.svg]]\n",
+    "Map.md": "Mixed\r\nends\n\r\n![[map.svg]]\n",
     "map.svg": SVG,
     "Old.md": Buffer.of(0xe9),
   };
@@ -240,9 +240,18 @@ test("a folder is added in Config, and a rename there rewrites the links in its 
   await page.getByText("Old.md", { exact: true }).waitFor();
   if (process.env.WEB_SHOTS) await checkPage(page, "folder");
   await follow(page, "2 notes");
-  await follow(page, "Map");
+  await page.getByRole("link", { name: "Trip" }).waitFor();
+  writeFileSync(join(folder.path, "Fresh.md"), "See [[Map]]");
+  await follow(page, "Fresh");
+  await page.getByRole("article").waitFor();
+  writeFileSync(join(folder.path, "Fresh.md"), "See [[Map.md|the map]]");
+  await follow(page, "the map");
   await expect.poll(() => page.getByRole("img", { name: "map.svg" }).evaluate((image) => image.naturalWidth)).toBe(600);
   await press(page, "Edit");
+  await page.getByLabel("Text").fill("Mixed\nends\nnew\n\n![[map.svg]]\n");
+  await page.getByLabel("Path").fill("Old");
+  await press(page, "Save");
+  await page.getByText("Old.md cannot be read").waitFor();
   await page.getByLabel("Path").fill("Atlas");
   await page.evaluate((svg) => {
     const dataTransfer = new DataTransfer();
@@ -253,4 +262,5 @@ test("a folder is added in Config, and a rename there rewrites the links in its 
   await press(page, "Save");
   await page.getByRole("img", { name: "key.svg" }).waitFor();
   expect(readFileSync(join(folder.path, "Trip.md"), "utf8")).toBe("Take the [[Atlas]].\n");
+  expect(readFileSync(join(folder.path, "Atlas.md"), "utf8")).toContain("Mixed\r\nends\nnew\n\r\n![[map.svg]]\n");
 });

@@ -15,7 +15,7 @@ export function agentVaultRoutes({
       scope: "agent:read",
       memberScope: "vault:default:read",
       answer: z.object({
-        vaults: z.array(z.object({ vault: z.string(), canWrite: z.boolean() })),
+        vaults: z.array(z.object({ vault: z.string(), canWrite: z.boolean(), isFolder: z.boolean() })),
       }),
       handle: async ({ principal }) => ({ vaults: await vaultCallers.readable(principal) }),
     }),

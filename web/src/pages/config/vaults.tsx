@@ -66,6 +66,7 @@ export function VaultItem({ vault, onEdit }: { vault: VaultStatus; onEdit?(): vo
     unread = [],
   } = vault;
   const place = folder ?? (remoteName && `${url}/vault/${remoteName}`);
+  const history = folder ? " Their earlier versions and the trash are gone for good." : "";
   const loss = waiting > 0 ? ` ${deliveries(waiting)} for it, and will be dropped.` : "";
   return (
     <Item
@@ -87,7 +88,7 @@ export function VaultItem({ vault, onEdit }: { vault: VaultStatus; onEdit?(): vo
               small
               aria-label={`Remove the vault ${name}`}
               title={`Remove the vault ${name}?`}
-              detail={`Its agents and jobs go out of service. Its notes stay where they are.${loss}`}
+              detail={`Its agents and jobs go out of service. Its notes stay where they are.${history}${loss}`}
               confirm="Remove"
               action={() =>
                 api("DELETE", "/api/agent-vaults/{vault}", {

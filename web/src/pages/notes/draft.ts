@@ -1,6 +1,7 @@
 import { ApiError, api } from "../../api/client.ts";
 import { tagsIn } from "../../ui/form.tsx";
 import { attach } from "./files.tsx";
+import { withLineEndsOf } from "./line-ends.ts";
 import { changedProperties, type PropertyRow, rowsOf } from "./properties.ts";
 import { NOTE, NOTES, type ShownNote, type WrittenNote } from "./vault.ts";
 
@@ -31,7 +32,8 @@ export const isUntouched = (draft: Draft) => JSON.stringify(draft) === JSON.stri
 
 /** Sends what the draft has changed. What someone else has changed in other parts of the note stays. */
 export async function saveDraft(vault: string, draft: Draft, { asNew = false } = {}): Promise<Outcome> {
-  const { base, content } = draft;
+  const { base } = draft;
+  const content = withLineEndsOf(base?.content ?? "", draft.content);
   const path = draft.path.trim();
   // A tag that was made elsewhere may itself hold a comma.
   const tags = base && draft.tags === draftOf(base).tags ? base.tags : tagsIn(draft.tags);
@@ -67,7 +69,9 @@ export async function saveDraft(vault: string, draft: Draft, { asNew = false } =
   try {
     return { saved: await api("PATCH", NOTE, { ...where, body: { ...changes, if_updated_at: theirs.updatedAt } }) };
   } catch (error) {
-    if (error instanceof ApiError && error.code === "conflict")
+    // A folder also answers so for a file that it cannot read, and saving again would not help.
+    const isConflict = error instanceof ApiError && error.code === "conflict";
+    if (isConflict && (await api("GET", NOTE, where)).updatedAt !== theirs.updatedAt)
       throw new Error("The note changed at that very moment. Save again.");
     throw error;
   }

@@ -24,7 +24,7 @@ interface NoteEditorProps {
 export function NoteEditor({ draft, setDraft, onSaved, onDiscard }: NoteEditorProps) {
   const navigate = useNavigate();
   const member = useMember();
-  const { vault, here } = useVault();
+  const { vault, here, isFolder } = useVault();
   const isOwn = draft.base?.access?.canDelete ?? true;
   const text = useRef<HTMLTextAreaElement>(null);
   // Typing goes on during an upload.
@@ -95,7 +95,12 @@ export function NoteEditor({ draft, setDraft, onSaved, onDiscard }: NoteEditorPr
             label="Path"
             hint={`Its last part is the note’s title.${member ? " It goes in your own folder." : ""}`}
           >
-            <input required={member !== undefined} placeholder="Projects/Roof" {...VERBATIM} {...bind("path")} />
+            <input
+              required={member !== undefined || isFolder}
+              placeholder="Projects/Roof"
+              {...VERBATIM}
+              {...bind("path")}
+            />
           </Field>
           <Field label="Tags" hint="As in “home, to do” or “#home #todo”.">
             <input placeholder="home, todo" {...VERBATIM} {...bind("tags")} />

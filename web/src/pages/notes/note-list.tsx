@@ -24,7 +24,7 @@ const CHATTER = "agent/message,agent/message/inbound,agent/message/outbound,agen
 export function NoteList() {
   const navigate = useNavigate();
   const search: Filters = { ...useSearch({ strict: false }), deleted: undefined };
-  const { vault, names } = useVault();
+  const { vault, names, refetchInterval } = useVault();
   const member = useMember();
   const { tag = "", chats } = search;
   // The address follows a moment later, which would move the caret.
@@ -46,6 +46,8 @@ export function NoteList() {
       const listed = await api("GET", NOTES, { path: { vault }, query: page });
       return Array.isArray(listed) ? listed : listed.notes;
     },
+    // Each page is read again, and a search costs more than a list.
+    refetchInterval: ({ state }) => !query.search && state.data?.pages.length === 1 && refetchInterval,
     initialPageParam: 0,
     getNextPageParam: (page, _pages, offset) => (page.length === PAGE ? offset + PAGE : undefined),
     placeholderData: (earlier, asked) => (asked?.queryKey[1] === vault ? earlier : undefined),

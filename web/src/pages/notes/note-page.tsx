@@ -44,8 +44,8 @@ export function AllNotesLink() {
 export function NotePage({ id }: { id: string }) {
   const navigate = useNavigate();
   const search = useSearch({ strict: false });
-  const { vault, here } = useVault();
-  const query = useApi(NOTE, { path: { vault, ref: id }, query: { include_access: "true" } });
+  const { vault, here, refetchInterval } = useVault();
+  const query = useApi(NOTE, { path: { vault, ref: id }, query: { include_access: "true" }, refetchInterval });
   const { draft, setDraft, others } = useDrafts(vault, id);
   const [saved, setSaved] = useState<WrittenNote>();
   const note = query.data;

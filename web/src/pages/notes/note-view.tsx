@@ -11,8 +11,8 @@ import { NoteLink } from "./note-link.tsx";
 import { LINKS, type NoteLinks, plainPreview, type ShownNote, titleOf, useVault } from "./vault.ts";
 
 export function NoteView({ note }: { note: ShownNote }) {
-  const { vault, here } = useVault();
-  const { data: links, error } = useApi(LINKS, { path: { vault, ref: note.id } });
+  const { vault, here, refetchInterval } = useVault();
+  const { data: links, error } = useApi(LINKS, { path: { vault, ref: note.id }, refetchInterval });
   const showLink = useCallback((link: LocalLink) => <NoteLink {...link} links={links} />, [links]);
   const properties = Object.entries(note.metadata);
   return (

@@ -54,7 +54,8 @@ export function UndoDeletion({ id }: { id: string }) {
 }
 
 export function TrashPage() {
-  const { vault } = useVault();
+  const { vault, isFolder } = useVault();
+  const files = isFolder ? "" : "files and ";
   const restore = useRestore();
   const isOwner = !useMember();
   const [limit, setLimit] = useState(PAGE);
@@ -65,7 +66,7 @@ export function TrashPage() {
   const empty = isOwner && !isEmpty && (
     <ConfirmButton
       title="Empty the trash?"
-      detail="All deleted notes and tags are gone for good, with their files and earlier versions."
+      detail={`All deleted notes and tags are gone for good, with their ${files}earlier versions.`}
       confirm="Empty"
       action={() => api("DELETE", TRASH, { path: { vault } })}
     >
@@ -91,7 +92,7 @@ export function TrashPage() {
                       small
                       aria-label={`Purge ${title}`}
                       title={`Purge ${title}?`}
-                      detail="It is gone for good, with its files and earlier versions."
+                      detail={`It is gone for good, with its ${files}earlier versions.`}
                       confirm="Purge"
                       action={() => api("DELETE", VERSIONS, { path: { vault, ref: note.id } })}
                     >

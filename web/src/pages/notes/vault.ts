@@ -15,6 +15,9 @@ export type NoteLinks = Answer<"GET", typeof LINKS>;
 
 export const EMBEDDED = "default";
 
+/** A folder is often open in an editor beside the app. */
+const FOLDER_REFRESH_MS = 1500;
+
 /** What an address of the app says of a vault. */
 export const inVault = (vault: string) => ({ vault: vault === EMBEDDED ? undefined : vault });
 
@@ -22,8 +25,9 @@ export const inVault = (vault: string) => ({ vault: vault === EMBEDDED ? undefin
 export function useVault() {
   const { vault = EMBEDDED } = useSearch({ strict: false });
   const all = useApi("/api/me/vaults", { staleTime: 10_000 }).data?.vaults ?? [];
-  const { canWrite = vault === EMBEDDED } = all.find((one) => one.vault === vault) ?? {};
-  return { vault, canWrite, here: inVault(vault), names: all.map((one) => one.vault) };
+  const { canWrite = vault === EMBEDDED, isFolder = false } = all.find((one) => one.vault === vault) ?? {};
+  const refetchInterval = isFolder ? FOLDER_REFRESH_MS : undefined;
+  return { vault, canWrite, isFolder, refetchInterval, here: inVault(vault), names: all.map((one) => one.vault) };
 }
 
 /** The last part of a note's path, or else its first words. */
