@@ -17,6 +17,7 @@ import { hasWorkBefore } from "../queue/lanes.ts";
 import { sendLane } from "../queue/vault-lanes.ts";
 import type { Jobs } from "../schedules/jobs.ts";
 import type { ThreadManager } from "../turns/manage-threads.ts";
+import { dropEdits, editsIn } from "../vault/history/edits.ts";
 import type { Withdrawal } from "./withdrawal.ts";
 
 /** How long a removal waits for a turn to stop, or for the notes of its last messages. */
@@ -74,10 +75,7 @@ export function createRemoval(deps: RemovalDeps) {
     const someNotes = async () => (await vault.query({ limit: 100 }, { audiences: only(id) })).notes;
     for (let notes = await someNotes(); notes.length > 0; notes = await someNotes())
       for (const note of notes) await vault.remove(note.id, { forGood: true });
-    await db
-      .deleteFrom("note_edits")
-      .where(within(only(id)))
-      .execute();
+    await transact(db, (tx) => dropEdits(tx, editsIn(tx, EMBEDDED).where(within(only(id)))));
     await db
       .deleteFrom("stored_files")
       .where(within(only(id)))

@@ -139,7 +139,7 @@ function within(view: VaultView, declaration: TagDeclaration): TagDeclaration {
   return { ...declaration, parent_names: declaration.parent_names?.filter((tag) => isInScope(view, tag)) };
 }
 
-async function readOnly(): Promise<never> {
+export async function readOnly(): Promise<never> {
   throw new TandemError("insufficient_scope", "This access to the vault is read-only. Ask the owner for write.", {
     error_type: "insufficient_scope",
   });

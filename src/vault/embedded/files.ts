@@ -1,13 +1,16 @@
 import { randomUUID } from "node:crypto";
 import { posix } from "node:path";
 import { OWNER } from "../../core/audience.ts";
+import { LINK_FACETS, linkKey } from "../../core/link-spans.ts";
 import type { Attachment, NewFile, StoredFile } from "../../core/ports/vault.ts";
 import { EMBEDDED } from "../../core/ports/vaults.ts";
 import type { Db } from "../../db/database.ts";
 import { requireFileFits } from "../capacity.ts";
+import { purgeFiles } from "../history/edits.ts";
 import { isRef } from "../input.ts";
 import { createLinkResolver, foldName } from "../markdown/links.ts";
 import { noSuchFile } from "../missing.ts";
+import { isInVault } from "./filters.ts";
 import type { StoredNote } from "./rows.ts";
 
 /** The database never handles more of a file at once. */
@@ -122,14 +125,8 @@ export async function detach(tx: Db, { vault, seq }: Pick<StoredNote, "vault" | 
   const own = tx.deleteFrom("attachments").where("note_seq", "=", seq).where("path", "=", path);
   if (!file || !(await own.returning("id").executeTakeFirst())) throw noSuchFile(path);
   if (file.noteIds.length > 1 || file.place !== undefined) return;
-  const inTrash = await tx
-    .selectFrom("note_edits")
-    .select("seq")
-    .where((edit) => edit.and({ vault, action: "delete" }))
-    .where("before_json", "like", `%${path}%`)
-    .executeTakeFirst();
-  const trashed = tx.updateTable("stored_files").set({ trashed_at: new Date().toISOString() }).where("path", "=", path);
-  await (inTrash ? trashed : tx.deleteFrom("stored_files").where("path", "=", path)).execute();
+  await trashFile(tx, path);
+  await purgeFiles(tx, new Set([path]));
 }
 
 export async function attachedFiles(db: Db, noteSeq: number): Promise<(Attachment & { name: string; size: number })[]> {
@@ -143,25 +140,36 @@ export async function attachedFiles(db: Db, noteSeq: number): Promise<(Attachmen
   return rows.map((row) => ({ ...row, name: JSON.parse(row.name) }));
 }
 
-/** Removes the files that no other note has attached. In the trash they are out of sight, and can come back with the note. */
-export async function removeFilesOf(tx: Db, noteSeq: number, { toTrash = false } = {}): Promise<void> {
-  const attachments = tx.selectFrom("attachments").select("attachments.path");
-  const unshared = tx
-    .selectFrom("attachments as own")
-    .select("own.path")
-    .where("own.note_seq", "=", noteSeq)
-    .where(({ not, exists, ref }) =>
-      not(
-        exists(
-          attachments.where("attachments.note_seq", "!=", noteSeq).where("attachments.path", "=", ref("own.path")),
-        ),
-      ),
-    );
-  if (toTrash)
-    await tx
-      .updateTable("stored_files")
-      .set({ trashed_at: new Date().toISOString() })
-      .where("path", "in", unshared)
-      .execute();
-  else await tx.deleteFrom("stored_files").where("path", "in", unshared).execute();
+/** Moves a note's files to the trash, out of sight, apart from those that another note uses. Gives their paths. */
+export async function trashFilesOf(tx: Db, noteSeq: number): Promise<Set<string>> {
+  const others = tx.selectFrom("attachments as other").select("other.path").where("other.note_seq", "!=", noteSeq);
+  const unshared = await tx
+    .selectFrom("attachments")
+    .innerJoin("stored_files", "stored_files.path", "attachments.path")
+    .select(["stored_files.path", "place", "audience"])
+    .where("note_seq", "=", noteSeq)
+    .where(({ not, exists, ref }) => not(exists(others.where("other.path", "=", ref("attachments.path")))))
+    .execute();
+  // A link finds a file that has a place without its being attached.
+  const isLinkedTo = (place: string, audience: string) =>
+    tx
+      .selectFrom("note_facets")
+      .innerJoin("notes", "notes.seq", "note_seq")
+      .select("note_seq")
+      .where((row) => row.and({ name: LINK_FACETS.target, value: linkKey(place) }))
+      .where("note_seq", "!=", noteSeq)
+      .where(isInVault(EMBEDDED))
+      .where("audience", "=", audience)
+      .limit(1)
+      .executeTakeFirst();
+  const trashed = new Set<string>();
+  for (const { path, place, audience } of unshared) {
+    if (place !== null && (await isLinkedTo(place, audience))) continue;
+    await trashFile(tx, path);
+    trashed.add(path);
+  }
+  return trashed;
 }
+
+const trashFile = (tx: Db, path: string) =>
+  tx.updateTable("stored_files").set({ trashed_at: new Date().toISOString() }).where("path", "=", path).execute();

@@ -7,7 +7,7 @@ import { oneLine } from "../../core/text.ts";
 import type { Db } from "../../db/database.ts";
 import { addToSearch, removeFromSearch } from "../../db/search.ts";
 import { namesOf } from "../../db/search-names.ts";
-import { dropEdits, editsOf, logChange, logCreation, logDeletion } from "../history/edits.ts";
+import { dropEdits, editsOf, logChange, logCreation, logDeletion, purgeFiles } from "../history/edits.ts";
 import { indexLinks } from "../links/link-index.ts";
 import { noSuchNote } from "../missing.ts";
 import {
@@ -25,7 +25,7 @@ import {
 } from "../patch.ts";
 import { addFacets, replaceFacets } from "./facets.ts";
 import { nextTick } from "./feed.ts";
-import { attachedFiles, removeFilesOf } from "./files.ts";
+import { attachedFiles, trashFilesOf } from "./files.ts";
 import { provenanceAfterRemoval, provenanceAfterWrite, UNMARKED } from "./provenance.ts";
 import { decodeProvenance, encodeProvenance, findNote, loadNote, resolveRef, type StoredNote } from "./rows.ts";
 
@@ -130,7 +130,8 @@ export async function removeNote(tx: Db, stored: StoredNote, writer: Writer, { f
   if (forGood) await dropEdits(tx, editsOf(tx, stored.vault, note.id));
   const isKept = !forGood && (await logDeletion(tx, stored, await attachedFiles(tx, seq), writer));
   // A folder's files stay where they are.
-  if (stored.vault === EMBEDDED) await removeFilesOf(tx, seq, { toTrash: isKept });
+  const trashed = stored.vault === EMBEDDED ? await trashFilesOf(tx, seq) : new Set<string>();
+  if (!isKept) await purgeFiles(tx, trashed);
   await removeFromSearch(tx, seq);
   await tx.deleteFrom("notes").where("seq", "=", seq).execute();
   await tx

@@ -16,7 +16,7 @@ import { draftAsPatch, type NoteBody } from "../patch.ts";
 import { isAgentTag, isRemark } from "../tags.ts";
 import type { ImportRules } from "../transfer/import-rules.ts";
 import { createFileRecords, type FileRecord, restoreFile, trashPlainCopy } from "./file-records.ts";
-import { attach, attachedFiles, removeFilesOf } from "./files.ts";
+import { attach, attachedFiles, trashFilesOf } from "./files.ts";
 import { isInVault } from "./filters.ts";
 import type { Change } from "./notes.ts";
 import { createNote, removeNote, reviseNote } from "./notes.ts";
@@ -161,7 +161,7 @@ async function restoreNote(tx: Db, record: NoteRecord, rules: RestoreRules): Pro
         ),
       )
       .execute();
-    await removeFilesOf(tx, seq, { toTrash: true });
+    await trashFilesOf(tx, seq);
     await tx.deleteFrom("attachments").where("note_seq", "=", seq).execute();
   }
   for (const attachment of record.attachments) {

@@ -2,8 +2,9 @@ import { isDeepStrictEqual } from "node:util";
 import { OWNER } from "../../core/audience.ts";
 import type { Attachment, Note, TagDeclaration, Writer } from "../../core/ports/vault.ts";
 import { MIRRORS, TAGS } from "../../core/ports/vault.ts";
+import { EMBEDDED } from "../../core/ports/vaults.ts";
 import { oneLine } from "../../core/text.ts";
-import type { Db } from "../../db/database.ts";
+import type { Db, Row } from "../../db/database.ts";
 import type { Provenance } from "../embedded/provenance.ts";
 import type { NoteSource } from "../markdown/note-text.ts";
 import type { NoteBody } from "../patch.ts";
@@ -18,6 +19,9 @@ export interface Before extends Omit<Note, "content">, Provenance {
   /** Of a deleted note. */
   attachments?: Attachment[];
 }
+
+export const beforeIn = ({ before_json }: Pick<Row<"note_edits">, "before_json">): Before =>
+  JSON.parse(before_json ?? "{}");
 
 /** A note as its vault has it. Others change a remote one unseen, so its versions are kept whole. */
 export type Known = Provenance &
@@ -58,16 +62,19 @@ const logged = (vault: string, audience: string, writer: Writer) => ({
 const lastVersion = async (tx: Db, vault: string, noteId: string) =>
   (await editsOf(tx, vault, noteId).select("version").limit(1).executeTakeFirst())?.version;
 
-/** Most creations need no row. Taking a turn back has to find its own, and what has become of its deletions. */
+/**
+ * Logs a creation only where a later step needs it: one in a turn, which an undo removes, and one that brings back
+ * the id of a deleted note, which then leaves the trash.
+ */
 export async function logCreation(
   tx: Db,
   vault: string,
   { id, path }: Note,
   writer: Writer,
-  isAgain = false,
+  wasDeleted: boolean,
 ): Promise<void> {
   const row = logged(vault, writer.audience ?? OWNER, writer);
-  if (!row.message_id && !writer.undoes && !isAgain) return;
+  if (!row.message_id && !writer.undoes && !wasDeleted) return;
   const version = (await lastVersion(tx, vault, id)) ?? 0;
   await tx
     .insertInto("note_edits")
@@ -91,14 +98,30 @@ export async function logChange(tx: Db, known: Known, after: NoteBody, writer: W
 export const logDeletion = (tx: Db, known: Known, attachments: Attachment[], writer: Writer) =>
   log(tx, known, { action: "delete", next: "", attachments, writer });
 
+type Edits = ReturnType<typeof editsIn>;
+
 /** Drops the edits that `which` selects, and the files that only they kept. */
-export async function dropEdits(tx: Db, which: ReturnType<typeof editsIn>): Promise<void> {
-  for (const { before_json } of await which.select("before_json").where("action", "=", "delete").execute()) {
-    const { attachments = [] }: Before = JSON.parse(before_json ?? "{}");
-    for (const { path } of attachments)
-      await tx.deleteFrom("stored_files").where("path", "=", path).where("trashed_at", "is not", null).execute();
-  }
+export async function dropEdits(tx: Db, which: Edits): Promise<void> {
+  const paths = await filesKeptBy(which);
   await tx.deleteFrom("note_edits").where("seq", "in", which.select("seq")).execute();
+  await purgeFiles(tx, paths);
+}
+
+/** Deletes for good those of these files that are in the trash, unless a deleted note could come back with them. */
+export async function purgeFiles(tx: Db, paths: Set<string>): Promise<void> {
+  if (paths.size === 0) return;
+  for (const path of paths.difference(await filesKeptBy(editsIn(tx, EMBEDDED))))
+    await tx.deleteFrom("stored_files").where("path", "=", path).where("trashed_at", "is not", null).execute();
+}
+
+/** The paths of the files that notes had when these edits deleted them. */
+async function filesKeptBy(edits: Edits): Promise<Set<string>> {
+  const deletions = await edits
+    .select("before_json")
+    .where("action", "=", "delete")
+    .where("before_json", "like", '%"attachments":[{%')
+    .execute();
+  return new Set(deletions.flatMap((edit) => beforeIn(edit).attachments ?? []).map(({ path }) => path));
 }
 
 type Edit = { action: "change" | "delete"; next: string; writer: Writer; attachments?: Attachment[] };

@@ -1,8 +1,11 @@
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { openRemoteVault } from "../../../test/support/remote-vault/client.ts";
+import { startRemoteVault } from "../../../test/support/remote-vault/server.ts";
 import { OTHER, OWNER, openVault, SCOUT } from "../../../test/support/vault.ts";
 import { limitVault } from "../limits.ts";
 import { createNoteHistory } from "./history.ts";
+import { withHistory } from "./remote.ts";
 import { listTurnChanges, undoTurn } from "./turn-changes.ts";
 
 const ALL = { access: "admin", audiences: "everyone" };
@@ -125,6 +128,72 @@ test("one action takes a turn back, and leaves what someone has edited since unl
   expect(await vault.undo({ force: true })).toEqual({ restored: 1, left: [] });
   expect(await state()).toEqual(before);
   expect(await vault.undo()).toEqual({ restored: 0, left: [] });
+});
+
+test("a note that a turn has changed and then deleted comes back with its files", async () => {
+  await using vault = await open();
+  await vault.create({ path: "P" }, OWNER);
+  await vault.attachFile("P", FILE);
+  await vault.edit("P", { content: "changed" }, IN_TURN);
+  await vault.remove("P", { writer: IN_TURN });
+  await vault.undo();
+  expect(await vault.files("P")).toMatchObject([{ name: "a.pdf" }]);
+});
+
+test.each([
+  ["is purged", (vault) => vault.remove("B").then(() => vault.history.purge("B"))],
+  ["goes for good", (vault) => vault.remove("B", { forGood: true })],
+])("a note in the trash keeps a file when the last other note with it %s", async (_, drop) => {
+  await using vault = await open();
+  const file = await vault.storeFile(FILE);
+  for (const path of ["A", "B"]) await vault.attach((await vault.create({ path }, OWNER)).id, file);
+  await vault.remove("A");
+  await drop(vault);
+  expect(await vault.storedFile(file.path)).toBeUndefined();
+  await vault.history.restore("A", undefined, OWNER);
+  expect(await vault.files("A")).toMatchObject([{ name: "a.pdf" }]);
+});
+
+test("a deleted note's versions are listed when another note has its id as a path", async () => {
+  await using vault = await open();
+  await vault.create({ id: "todo", path: "Lists/Todo", content: "old" }, OWNER);
+  await vault.remove("todo");
+  await vault.create({ path: "todo" }, OWNER);
+  let reads = 0;
+  const get = (...args) => (++reads > 20 ? Promise.reject(new Error("It reads without end")) : vault.get(...args));
+  const history = createNoteHistory(vault.db, { ...vault, get }, ALL);
+  expect(await history.versions("Lists/Todo", { limit: 9 })).toMatchObject([{ content: "old" }]);
+});
+
+test("a note that is restored in a remote vault leaves the trash", async () => {
+  await using remote = await openRemoteVault(await startRemoteVault());
+  const vault = withHistory(remote.db, remote);
+  const history = createNoteHistory(remote.db, vault, ALL);
+  await vault.remove((await vault.create({ path: "P", content: "text" }, OWNER)).id);
+  expect((await history.restore("P", undefined, OWNER)).content).toBe("text");
+  expect((await history.trash({ limit: 9 })).notes).toEqual([]);
+});
+
+test("restoring a thread's note brings back its text, and not the name that its agent had", async () => {
+  await using vault = await open();
+  const namedFor = (agent) => ({ path: `Threads/${agent}/t`, metadata: { agent } });
+  await vault.create({ id: "t", content: "one", tags: ["agent/thread"], ...namedFor("before") }, OWNER);
+  await vault.edit("t", { content: "two" });
+  await vault.edit("t", namedFor("now"), OTHER);
+  expect(await vault.history.restore("t", 1, OWNER)).toMatchObject({ content: "one", ...namedFor("now") });
+});
+
+test("nobody purges what their limits hide or let them only read", async () => {
+  await using vault = await open();
+  await vault.createMany([{ path: "Diary" }, { path: "Plan", tags: ["work"] }], OWNER);
+  await vault.edit("Plan", { content: "two" });
+  await vault.remove("Diary");
+  const reader = vault.historyFor({ access: "read", tags: ["work"] });
+  for (const purge of [() => reader.purge("Plan"), reader.emptyTrash])
+    expect(await codeOf(purge())).toBe("insufficient_scope");
+  await vault.historyFor({ tags: ["work"] }).emptyTrash();
+  expect((await vault.history.trash({ limit: 9 })).notes).toMatchObject([{ path: "Diary" }]);
+  expect(await vault.history.versions("Plan", { limit: 9 })).toHaveLength(1);
 });
 
 test("a deleted tag comes back on its notes, which keep their later edits", async () => {

@@ -8,22 +8,23 @@ import { within } from "../../db/audience.ts";
 import type { Db, Row } from "../../db/database.ts";
 import { transact } from "../../db/database.ts";
 import { cleanPath, isRef } from "../input.ts";
-import { limitVault } from "../limits.ts";
+import { limitVault, readOnly } from "../limits.ts";
 import { audienceOf, requireWritable, viewOf } from "../limits-rules.ts";
 import { writeNoteText } from "../markdown/note-text.ts";
 import { noSuchNote } from "../missing.ts";
 import type { NoteBody } from "../patch.ts";
 import { bareTag } from "../tags.ts";
 import type { DeletedTag } from "./edits.ts";
-import { dropEdits, editsIn, editsOf } from "./edits.ts";
+import { beforeIn, dropEdits, editsIn, editsOf } from "./edits.ts";
 import { patchTo, putBack } from "./put-back.ts";
 import type { Version } from "./versions.ts";
-import { authorsIn, beforeIn, deletionsIn, isInView, versionsOf } from "./versions.ts";
+import { authorsIn, deletionsIn, isInView, versionsOf } from "./versions.ts";
 
 /** A list of versions ends early once it holds this much text. */
 const MAX_LISTED_CHARACTERS = 16 * 2 ** 20;
 /** Comparing two long texts that share little takes too long. The diff is then left out. */
 const DIFF_TIMEOUT_MS = 200;
+const NOTES_PER_PURGE = 1000;
 
 export type NoteHistory = ReturnType<typeof createNoteHistory>;
 
@@ -53,7 +54,7 @@ export function createNoteHistory(db: Db, vault: Vault, limits: VaultLimits) {
   /** Each version is a change to the next, so they are read again if the note has moved on meanwhile. */
   async function readVersions<Result>(
     ref: string,
-    read: (versions: AsyncIterable<{ version: Version; next?: NoteBody }>) => Promise<Result>,
+    read: (versions: AsyncIterable<{ version: Version; next?: NoteBody }>, isDeleted: boolean) => Promise<Result>,
   ) {
     const view = await currentView();
     while (true) {
@@ -64,15 +65,20 @@ export function createNoteHistory(db: Db, vault: Vault, limits: VaultLimits) {
           yield one;
         }
       }
-      const result = await read(visible());
-      if ((await vault.get(id))?.updatedAt === current?.updatedAt) return { result, current };
+      const result = await read(visible(), !current);
+      if ((await find(ref)).current?.updatedAt === current?.updatedAt) return { result, current };
     }
   }
 
   async function restore(ref: string, number: number | undefined, writer: Writer): Promise<Note> {
-    const { result: version, current } = await readVersions(ref, async (versions) => {
-      for await (const { version } of versions)
-        if (version.edit.version === (number ?? version.edit.version)) return version;
+    const { result: version, current } = await readVersions(ref, async (versions, isDeleted) => {
+      let deletion: Version | undefined;
+      for await (const { version } of versions) {
+        if (isDeleted) deletion ??= version;
+        // Only its deletion records a note's files, and they come back with whichever version is chosen.
+        const { attachments } = deletion ?? version;
+        if (version.edit.version === (number ?? version.edit.version)) return { ...version, attachments };
+      }
       return undefined;
     });
     if (!version) {
@@ -183,16 +189,24 @@ export function createNoteHistory(db: Db, vault: Vault, limits: VaultLimits) {
 
     /** Drops a note's earlier versions for good, and so takes a deleted one out of the trash. */
     async purge(ref: string): Promise<void> {
+      if (limits.access === "read") return readOnly();
       const { id } = await find(ref);
       await transact(db, (tx) => dropEdits(tx, editsOf(tx, vault.name, id).where(within(limits.audiences))));
     },
 
-    emptyTrash: (): Promise<void> =>
-      transact(db, async (tx) => {
-        const ids = deletionsIn(tx, vault.name).select("note_id").where(within(limits.audiences));
-        await dropEdits(tx, editsIn(tx, vault.name).where("note_id", "in", ids));
+    /** Purges all that `trash` lists. */
+    async emptyTrash(): Promise<void> {
+      if (limits.access === "read") return readOnly();
+      const view = await currentView();
+      await transact(db, async (tx) => {
+        const own = deletionsIn(tx, vault.name).where(within(limits.audiences));
+        const rows = await own.select(["note_id", "audience", "before_json"]).execute();
+        const ids = rows.filter((edit) => isInView(view, edit)).map(({ note_id }) => note_id);
+        while (ids.length > 0)
+          await dropEdits(tx, editsIn(tx, vault.name).where("note_id", "in", ids.splice(0, NOTES_PER_PURGE)));
         if (seesTags) await tx.deleteFrom("deleted_tags").where("vault", "=", vault.name).execute();
-      }),
+      });
+    },
   };
 }
 

@@ -1,6 +1,6 @@
 import { ignoring } from "../../core/errors.ts";
 import type { Note, NoteDraft, NotePatch, Vault, Writer } from "../../core/ports/vault.ts";
-import { writingFor } from "../../core/ports/vault.ts";
+import { TAGS, writingFor } from "../../core/ports/vault.ts";
 import type { Db } from "../../db/database.ts";
 import { attach } from "../embedded/files.ts";
 import { createNote, reviseNote } from "../embedded/notes.ts";
@@ -27,6 +27,8 @@ const isStored = (vault: Vault): vault is StoredVault => "change" in vault;
 /** What replaces a note with an earlier version. Tandem's remarks on it stay as they are now. */
 export function patchTo(version: Version, current: NoteBody): NotePatch {
   const { content, path = "", tags } = version;
+  // Of a thread's note only the text is the owner's. The rest may name an agent as it was called before.
+  if (tags.includes(TAGS.thread) && current.tags.includes(TAGS.thread)) return { content };
   const patch = draftAsPatch({ content, tags, metadata: version.metadata, if_exists: "replace" }, current);
   const metadata = Object.fromEntries(Object.entries(patch.metadata ?? {}).filter(([key]) => !isRemark(key, tags)));
   return { ...patch, path, metadata };
@@ -73,12 +75,10 @@ async function putInStore(
 
 async function putInRemote(vault: Vault, version: Version, seenAt: string | undefined, writer: Writer): Promise<Note> {
   const current = await vault.get(version.id);
-  if (current)
-    return vault.update(
-      current.id,
-      { ...patchTo(version, current), path: version.path, if_updated_at: seenAt },
-      writer,
-    );
+  if (current) {
+    const patch = patchTo(version, current);
+    return vault.update(current.id, { ...patch, path: patch.path || undefined, if_updated_at: seenAt }, writer);
+  }
   const note = await vault.create(await draftOf(version, (path) => vault.get(path)), writer);
   for (const file of version.attachments ?? []) await vault.attach(note.id, file).catch(ignoring("not_found"));
   return note;

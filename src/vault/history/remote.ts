@@ -7,7 +7,7 @@ import { UNMARKED } from "../embedded/provenance.ts";
 import { refsOfDraft } from "../patch.ts";
 import { bareTag, naming } from "../tags.ts";
 import type { Known } from "./edits.ts";
-import { logChange, logCreation, logDeletion, logTagDeletion } from "./edits.ts";
+import { editsOf, logChange, logCreation, logDeletion, logTagDeletion } from "./edits.ts";
 
 /** A remote vault, with a history of what is written to it through Tandem. What others write there is not seen. */
 export function withHistory(db: Db, vault: Vault): Vault {
@@ -20,6 +20,9 @@ export function withHistory(db: Db, vault: Vault): Vault {
     isRemote: true,
   });
 
+  const hasEdits = async (tx: Db, { id }: Note) =>
+    (await editsOf(tx, vault.name, id).select("seq").limit(1).executeTakeFirst()) !== undefined;
+
   /** `refs` are where the write may find a note to replace. */
   async function logged<Written extends Note | Note[]>(
     refs: string[],
@@ -31,7 +34,8 @@ export function withHistory(db: Db, vault: Vault): Vault {
     await transact(db, async (tx) => {
       for (const after of [written].flat() as Note[]) {
         const before = replaced.find((note) => note?.id === after.id);
-        await (before ? logChange(tx, known(before), after, writer) : logCreation(tx, vault.name, after, writer));
+        if (before) await logChange(tx, known(before), after, writer);
+        else await logCreation(tx, vault.name, after, writer, await hasEdits(tx, after));
       }
     });
     return written;

@@ -6,16 +6,13 @@ import { listPeople } from "../../people/people.ts";
 import { canRead } from "../limits-rules.ts";
 import type { NoteBody } from "../patch.ts";
 import type { Before } from "./edits.ts";
-import { applySplice, editsIn, editsOf } from "./edits.ts";
+import { applySplice, beforeIn, editsIn, editsOf } from "./edits.ts";
 
 /** An earlier state of a note, with the edit that ended it. */
 export interface Version extends Before {
   content: string;
   edit: Row<"note_edits">;
 }
-
-export const beforeIn = ({ before_json }: Pick<Row<"note_edits">, "before_json">): Before =>
-  JSON.parse(before_json ?? "{}");
 
 const EDITS_PER_READ = 50;
 

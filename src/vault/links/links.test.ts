@@ -192,6 +192,14 @@ test("a file that is taken off stays for the other notes that have it, also in t
   expect(await vault.db.selectFrom("stored_chunks").selectAll().execute()).toEqual([]);
 });
 
+test("a file from a folder stays while another note links to it", async () => {
+  await using vault = await vaultWith({ Imported: "![[a.png]] ![[b.png]]", Later: "![[a.png]]" });
+  const [a, b] = [await vault.place("img/a.png"), await vault.place("img/b.png")];
+  for (const file of [a, b]) await vault.attach("Imported", file);
+  await vault.remove("Imported");
+  expect([await targets(vault, "Later"), await vault.storedFile(b.path)]).toEqual([{ "a.png": a.path }, undefined]);
+});
+
 test("in a remote vault, links, backlinks, renames and files work through its list and its search", async () => {
   await using vault = await openRemoteVault(await startRemoteVault());
   await vault.create({ path: "P/Old roof" }, OWNER);

@@ -13,5 +13,10 @@ export async function openRemoteVault(server, token = "write-token") {
     .execute();
   const access = async () => ({ base: `${url}/vault/${name}`, token, discard: () => false });
   const resources = owned.move();
-  return { ...createRemoteVault({ db, name, access }), server, [Symbol.asyncDispose]: () => resources.disposeAsync() };
+  return {
+    ...createRemoteVault({ db, name, access }),
+    db,
+    server,
+    [Symbol.asyncDispose]: () => resources.disposeAsync(),
+  };
 }
