@@ -122,6 +122,7 @@ test("what a turn did to notes is listed and taken back, in each kind of vault",
   await tandem.api("POST", `${NOTES}/Kept/restore`, {});
   expect((await tandem.api("GET", `${NOTES}/Kept/versions`))[0].replacedBy.kind).toBe("owner");
   await tandem.api("DELETE", "/api/agent-vaults/far?force=true");
+  expect(tandem.sql("select path from note_edits where vault = 'far'")).toEqual([]);
 });
 
 test("versions go after their days, or when the owner purges them", async () => {

@@ -46,7 +46,7 @@ async function moveRemoteNotes(tx: Tx, lanes: Lanes, threadId: string): Promise<
     .execute();
 }
 
-/** The thread with its messages, their notes and spend, its requests and its jobs. */
+/** The thread with its messages, their notes, versions and spend, its requests and its jobs. */
 async function moveRows(tx: Tx, { id, channel, key, audience: from }: Row<"threads">, audience: string): Promise<void> {
   const twin = await tx
     .selectFrom("threads")
@@ -73,6 +73,12 @@ async function moveRows(tx: Tx, { id, channel, key, audience: from }: Row<"threa
     .set({ audience })
     .where("vault", "=", EMBEDDED)
     .where((note) => note.or([note("id", "=", id), note("id", "in", messages), note("id", "in", jobs)]))
+    .execute();
+  await tx
+    .updateTable("note_edits")
+    .set({ audience })
+    .where("vault", "=", EMBEDDED)
+    .where((edit) => edit.or([edit("note_id", "=", id), edit("note_id", "in", messages), edit("note_id", "in", jobs)]))
     .execute();
   await tx.updateTable("jobs").set({ audience }).where("note_id", "in", jobs).execute();
   await tx

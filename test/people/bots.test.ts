@@ -178,7 +178,11 @@ test("a chat that is given to another person takes its delegated work along, and
   const [chat, resume] = [bot.privately(person(561, "Bob")), tandem.model.pause("file this")];
   await ask(chat, tool("delegate", { agent: "clerk", text: "file this" }));
   await poll(() => tandem.model.callsFor("file this")).toHaveLength(1);
+  const [{ threadId }] = await tandem.messages("clerk");
+  const note = `/vault/default/api/notes/${threadId}`;
+  await poll(async () => (await tandem.request("PATCH", note, { content: "Be brief", force: true })).status).toBe(200);
   await tandem.api("PUT", `${route}/access/561`, { person: "Bob" });
+  expect(tandem.sql("select audience from note_edits where note_id = ?", threadId)).toEqual([{ audience: bob.id }]);
   resume();
   await arrival(chat, /clerk answered/);
   expect((await tandem.messages("clerk")).map(({ audience }) => audience)).toEqual([bob.id, bob.id]);

@@ -12,7 +12,7 @@ import { transact, upsert } from "../../db/database.ts";
 import { takeMark } from "../../db/settings.ts";
 import type { Basics } from "../../queue/lanes.ts";
 import { sendLane } from "../../queue/vault-lanes.ts";
-
+import { dropHistory } from "../history/edits.ts";
 import { countWork } from "../remote/sync-queue.ts";
 import { createFollower } from "../sync/follower.ts";
 import { fileRows } from "./file-rows.ts";
@@ -199,8 +199,9 @@ export function createFolderVaults(deps: FoldersDeps) {
       await follower.start(...readersFor(row));
       await follower.stop();
       await transact(db, async (tx) => {
-        for (const table of ["deleted_notes", "declared_tags", "note_edits", "deleted_tags"] as const)
+        for (const table of ["deleted_notes", "declared_tags"] as const)
           await tx.deleteFrom(table).where("vault", "=", name).execute();
+        await dropHistory(tx, name);
         await tx.deleteFrom("folder_vaults").where("name", "=", name).execute();
         await takeMark(tx, `vault:${name}`);
         await lanes.cancel(tx, sendLane(name));

@@ -107,6 +107,12 @@ export async function dropEdits(tx: Db, which: Edits): Promise<void> {
   await purgeFiles(tx, paths);
 }
 
+/** For a vault that is removed, so that the next one of its name does not inherit its versions and its trash. */
+export async function dropHistory(tx: Db, vault: string): Promise<void> {
+  for (const table of ["note_edits", "deleted_tags"] as const)
+    await tx.deleteFrom(table).where("vault", "=", vault).execute();
+}
+
 /** Deletes for good those of these files that are in the trash, unless a deleted note could come back with them. */
 export async function purgeFiles(tx: Db, paths: Set<string>): Promise<void> {
   if (paths.size === 0) return;

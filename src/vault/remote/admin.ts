@@ -1,3 +1,4 @@
+import { dropHistory } from "../history/edits.ts";
 import { hasCode, messageOf, TandemError } from "../../core/errors.ts";
 import { parse } from "../../core/parse.ts";
 import { TAGS } from "../../core/ports/vault.ts";
@@ -163,6 +164,7 @@ export function createAdmin({ db, lanes, secrets, connections, syncQueue, open, 
         for (const secret of [tokenKey(name), webhookKey(name)]) await removeSecrets(tx, secret);
         for (const lane of [pollLane(name), remarkLane(name), sendLane(name)]) await lanes.cancel(tx, lane);
         await vault.cache.clear(tx);
+        await dropHistory(tx, name);
         return syncQueue.add(tx, { vault: name });
       });
       await syncQueue.ended(name, key);
