@@ -25,6 +25,8 @@ function* statements(db: Db) {
     .addColumn("content_json", "text");
   yield index(db, "note_edits", "vault", "note_id", "seq");
   yield index(db, "note_edits", "vault", "action", "seq");
+  // Each new file in a folder is looked up among the deletions.
+  yield index(db, "note_edits", "vault", "action", "path", "seq");
   yield index(db, "note_edits", "message_id");
 
   yield log("deleted_tags").addColumn("tag", "text", required).addColumn("before_json", "text", required);
