@@ -1,25 +1,34 @@
 import { unescape as percentDecode } from "node:querystring";
 
-// What looks like a link, found without parsing Markdown. That is quick enough for every write, and lists too much
-// rather than too little: whoever reads the index checks the note itself.
+// Finds links with one regular expression, which is quick enough for every write. It does not know code from text, so
+// the index lists too much, and whoever reads the index checks the note with `locateLinks`.
 
-/** Where a link's target is written, without its heading or label. */
+/** A link's target, without its heading or label. */
 export interface LinkSpan {
   start: number;
+  /** As it is written. */
   text: string;
+  /** As it is meant: without escapes and percent-encoding. */
+  link: string;
   syntax: "wiki" | "angled" | "bare" | "html";
 }
 
+/** What comes before the target of `[label](target)` or of `[label]: target`. */
+const MARKDOWN = /(?:\]\(|^ {0,3}\[(?!\^)[^[\]\n]+\]:)[ \t]{0,9}/;
+const HTML = /<(?:img|audio|video|source|embed|iframe|a)\s(?:[^<>]*?\s)?(?:src|href)=["']?/;
+
+/** Each form ends with the target. */
 const TARGET = new RegExp(
   [
-    /\[\[ {0,9}(?<wiki>[^[\]|#\n]{0,600}[^[\]|#\s\\])/,
-    /\][(:][ \t]{0,9}<(?<angled>[^<>#\n]{1,2000})/,
-    /\][(:][ \t]{0,9}(?<bare>(?:[^\s()#[\]]|\([^\s()#]{0,200}\)){1,2000})/,
-    /\b(?:src|href)=["'](?<html>[^"#<>\n]{1,2000}?)(?=["'#])/,
+    // In a table, the bar before a link's label has a backslash.
+    [/\[\[ {0,9}(?<wiki>[^[\]|#\n]{0,600}[^[\]|#\s\\])(?= {0,9}\\?(?:[|#][^[\]\n]{0,500})?\]\])/],
+    [MARKDOWN, /<(?<angled>[^<>#\n]{1,2000})(?=(?:#[^<>\n]{0,500})?>)/],
+    [MARKDOWN, /(?!<)(?<bare>(?:[^\s()#[\]]|\([^\s()#]{0,200}\)|\[[^\s()#[\]]{0,200}\](?!\()){1,2000})/],
+    [HTML, /(?<html>(?<=")[^"#<>\n]{1,2000}|(?<=')[^'#<>\n]{1,2000}|[^\s"'#<>]{1,2000})/],
   ]
-    .map(({ source }) => source)
+    .map((parts) => parts.map(({ source }) => source).join(""))
     .join("|"),
-  "g",
+  "gim",
 );
 
 const SYNTAXES = ["wiki", "angled", "bare", "html"] as const;
@@ -27,22 +36,37 @@ const MAX_INDEXED_LINKS = 10_000;
 
 const isUrl = (link: string) => /^(([a-z][\w+.-]*:)?\/\/|(mailto|tel|data):)/i.test(link);
 
-export function* linkSpans(content: string): Generator<LinkSpan> {
-  for (const { 0: match, index, groups = {} } of content.matchAll(TARGET)) {
+/** The links to notes and files in `content`. `masked` is the same text with the parts to pass over blotted out. */
+export function* linkSpans(content: string, masked = content): Generator<LinkSpan> {
+  for (const { 0: match, index, groups = {} } of masked.matchAll(TARGET)) {
     const syntax = SYNTAXES.find((one) => groups[one] !== undefined) ?? "bare";
-    const text = groups[syntax] ?? "";
-    if (!isUrl(text)) yield { start: index + match.length - text.length, text, syntax };
+    const end = index + match.length;
+    const start = end - (groups[syntax] ?? "").length;
+    const text = content.slice(start, end);
+    if (!isUrl(text)) yield { start, text, link: decode(text, syntax), syntax };
   }
+}
+
+function decode(text: string, syntax: LinkSpan["syntax"]): string {
+  if (syntax === "wiki") return text;
+  return percentDecode(syntax === "html" ? text.replaceAll("&amp;", "&") : text.replace(/\\([!-/:-@[-`{-~])/g, "$1"));
+}
+
+/** Makes two names equal if a file system may take them for one. */
+export function foldName(name: string): string {
+  return name.toLowerCase().toUpperCase().normalize("NFD");
 }
 
 /** The last part of a path or a link, the same for all spellings that can mean one note. */
 export function linkKey(path: string): string {
   const name = path.slice(path.lastIndexOf("/") + 1).replace(/\.md$/i, "");
-  return name.toLowerCase().toUpperCase().normalize("NFD").slice(0, 200).toWellFormed().replaceAll("\0", "");
+  return foldName(name).slice(0, 200).toWellFormed().replaceAll("\0", "");
 }
 
-/** Each string in a value, at any depth. */
-export function stringsIn(value: unknown): string[] {
+/** The texts of a note that can hold links: each string among its properties, and its content. */
+export const textsOf = (note: { content: string; metadata: object }) => [...stringsIn(note.metadata), note.content];
+
+function stringsIn(value: unknown): string[] {
   if (typeof value === "string") return [value];
   return typeof value === "object" && value !== null ? Object.values(value).flatMap(stringsIn) : [];
 }
@@ -51,12 +75,13 @@ export function stringsIn(value: unknown): string[] {
 export const LINK_FACETS = { name: "link-name", target: "link-target" } as const;
 
 export function linkFacets(note: { path?: string | null; content: string; metadata: object }) {
-  const spans = [note.content, ...stringsIn(note.metadata)].values().flatMap(linkSpans).take(MAX_INDEXED_LINKS);
-  const targets = new Set(spans.map(({ text, syntax }) => linkKey(syntax === "wiki" ? text : decode(text))));
+  const spans = textsOf(note)
+    .values()
+    .flatMap((text) => linkSpans(text))
+    .take(MAX_INDEXED_LINKS);
+  const targets = new Set(spans.map(({ link }) => linkKey(link)));
   return [
     ...(note.path ? [{ name: LINK_FACETS.name, value: linkKey(note.path) }] : []),
     ...[...targets].map((value) => ({ name: LINK_FACETS.target, value })),
   ];
 }
-
-const decode = (text: string) => percentDecode(text.replace(/\\([^\w\s])/g, "$1"));

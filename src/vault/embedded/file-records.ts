@@ -2,13 +2,13 @@ import { posix } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { type Audiences, OWNER } from "../../core/audience.ts";
 import { TandemError } from "../../core/errors.ts";
+import { foldName } from "../../core/link-spans.ts";
 import type { ImportOptions } from "../../core/ports/transfer.ts";
 import type { StoredFile } from "../../core/ports/vault.ts";
 import { EMBEDDED } from "../../core/ports/vaults.ts";
 import { within } from "../../db/audience.ts";
 import type { Db } from "../../db/database.ts";
 import { isRef } from "../input.ts";
-import { foldName } from "../markdown/links.ts";
 import { readChunks, storeChunks, storeFile } from "./files.ts";
 import type { Change } from "./notes.ts";
 

@@ -1,14 +1,14 @@
 import { randomUUID } from "node:crypto";
 import { posix } from "node:path";
 import { OWNER } from "../../core/audience.ts";
-import { LINK_FACETS, linkKey } from "../../core/link-spans.ts";
+import { foldName, LINK_FACETS, linkKey } from "../../core/link-spans.ts";
 import type { Attachment, NewFile, StoredFile } from "../../core/ports/vault.ts";
 import { EMBEDDED } from "../../core/ports/vaults.ts";
 import type { Db } from "../../db/database.ts";
 import { requireFileFits } from "../capacity.ts";
 import { purgeFiles } from "../history/edits.ts";
 import { isRef } from "../input.ts";
-import { createLinkResolver, foldName } from "../markdown/links.ts";
+import { createLinkResolver } from "../markdown/links.ts";
 import { noSuchFile } from "../missing.ts";
 import { isInVault } from "./filters.ts";
 import type { StoredNote } from "./rows.ts";

@@ -127,6 +127,11 @@ test("a folder that goes missing deletes nothing, and is read again when it is b
   await expect.poll(async () => (await vault.get("A")).content).toBe("two");
 });
 
+test("a file is attached by a link in a property too, as in an import", async () => {
+  await using vault = await open({ "A.md": '---\ncover: "[[front.png]]"\n---\n', "front.png": "png" });
+  expect(await vault.files("A")).toMatchObject([{ name: "front.png" }]);
+});
+
 test("a caller who is limited to a tag gains no note or file by what it writes", async () => {
   await using vault = await open({ "Diary.md": "![[scan.pdf]]", "scan.pdf": "private", "Plan.md": "#work" });
   const worker = limitVault(vault, { access: "write", tags: ["work"], audiences: "everyone", agent: "scout" });

@@ -4,6 +4,7 @@ import { setImmediate } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import mime from "mime";
 import { hasCode, isRefusal, messageOf } from "../../core/errors.ts";
+import { foldName } from "../../core/link-spans.ts";
 import { parse } from "../../core/parse.ts";
 import type { NewFile, Note, NoteDraft, Writer } from "../../core/ports/vault.ts";
 import { MIRRORS, TAGS } from "../../core/ports/vault.ts";
@@ -15,9 +16,9 @@ import type { StoredNote } from "../embedded/rows.ts";
 import { findNote, loadNote, requireRef, resolveRef, saveSource } from "../embedded/rows.ts";
 import { deletionsIn } from "../history/versions.ts";
 import { noteDraft } from "../input.ts";
-import { foldName, linksInText } from "../markdown/links.ts";
+import { targetsOf } from "../markdown/links.ts";
 import { readNoteText } from "../markdown/note-text.ts";
-import { applyPatch, draftAsPatch } from "../patch.ts";
+import { applyPatch, BLANK, draftAsPatch } from "../patch.ts";
 import { inodeIn, isNoteFile, readFromDisk, sizeIn, withoutChangeTime } from "./disk.ts";
 import type { FileRow } from "./file-rows.ts";
 import { fileRows, forgetFile, pathOfFile, saveFile } from "./file-rows.ts";
@@ -188,12 +189,7 @@ async function indexNote(
     });
     if (isFirst && note.tags.includes(TAGS.inbound))
       await addRemarks(tx, await loadNote(tx, seq), { [MIRRORS]: note.id });
-    await attachLinked(
-      tx,
-      { vault, seq },
-      file,
-      new Set(linksInText(note.content)).difference(new Set(linksInText(old?.note.content ?? ""))),
-    );
+    await attachLinked(tx, { vault, seq }, file, targetsOf(note).difference(targetsOf(old?.note ?? BLANK)));
   } catch (error) {
     if (!isRefusal(error) && !hasCode(error, "EACCES", "EPERM", "EIO")) throw error;
     await saveFile(tx, { ...row, problem: messageOf(error) });

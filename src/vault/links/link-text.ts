@@ -1,45 +1,17 @@
-import { randomUUID } from "node:crypto";
 import { posix } from "node:path";
-import { type LinkSpan, linkSpans } from "../../core/link-spans.ts";
-import { createLinkResolver, foldName, linksInText } from "../markdown/links.ts";
+import { foldName, type LinkSpan } from "../../core/link-spans.ts";
+import { createLinkResolver } from "../markdown/links.ts";
 
-// Reads and rewrites the links of one text. A note is named here by its file, which is its path with `.md`.
-
-/** `link` is the target as it is meant, without percent-encoding. */
-export type Link = LinkSpan & { link: string };
+// Resolves and rewrites the links of one text. A note is named here by its file, which is its path with `.md`.
 
 export type Resolve = (link: string, from: string) => string | undefined;
 
 export const fileOf = (path = "") => `${path}.md`;
 
-/**
- * The links of a text, and where each is written. `linksInText` alone decides what is a link and what is code, so it is
- * given the text with each candidate numbered.
- */
-export function locateLinks(text: string): Link[] {
-  const spans = [...linkSpans(text)];
-  if (spans.length === 0) return [];
-  const mark = randomUUID().replaceAll("-", "");
-  const marked = replaceSpans(text, spans, (span, index) => mark + index + mark + span.text + mark);
-  const found = new Map<number, string>();
-  for (const link of linksInText(marked)) {
-    const [before, index, meant] = link.split(mark);
-    if (before === "" && meant) found.set(Number(index), meant);
-  }
-  return spans.flatMap((span, index) => {
-    const link = found.get(index);
-    return link === undefined ? [] : { ...span, link };
-  });
-}
-
-export function replaceSpans<Span extends LinkSpan>(
-  text: string,
-  spans: Span[],
-  replace: (span: Span, index: number) => string,
-): string {
+export function replaceSpans(text: string, spans: LinkSpan[], replace: (span: LinkSpan) => string): string {
   let [result, end] = ["", 0];
-  for (const [index, span] of spans.entries()) {
-    result += text.slice(end, span.start) + replace(span, index);
+  for (const span of spans) {
+    result += text.slice(end, span.start) + replace(span);
     end = span.start + span.text.length;
   }
   return result + text.slice(end);
@@ -57,13 +29,14 @@ export const startsRelative = (link: string) => /^\.\.?\//.test(link);
 
 export const besideOf = (from: string, link: string) => posix.join(posix.dirname(from), link);
 
+/** The file that a link stands in, and the one that it leads to. */
 type Ends = { from: string; to: string };
 
 /**
- * The link that leads from and to the ends `after` a move, in the style of the one that joined those `before`:
- * relative, from the top, or by as few of the path's last parts as are enough.
+ * Gives a link's new target after its note, or what it leads to, has moved. It keeps the link's style: relative, from
+ * the top, or by as few of the path's last parts as are enough.
  */
-export function retarget({ link, syntax }: Link, before: Ends, after: Ends, resolve: Resolve): string {
+export function retarget({ link, syntax }: LinkSpan, before: Ends, after: Ends, resolve: Resolve): string {
   const spelt = (file: string) => (hasExtension(link) ? file : file.replace(/\.md$/, ""));
   const isTarget = (path: string) => foldName(path) === foldName(spelt(before.to));
   const leadsThere = (candidate: string) => resolve(candidate, after.from) === after.to;

@@ -1,11 +1,12 @@
 import { posix } from "node:path";
 import { z } from "zod";
-import { linkKey, stringsIn } from "../../core/link-spans.ts";
-import { Attachment, type Note, type StoredFile, type Vault } from "../../core/ports/vault.ts";
+import { type LinkSpan, linkKey } from "../../core/link-spans.ts";
+import { Attachment, type StoredFile, type Vault } from "../../core/ports/vault.ts";
 import { oneLine } from "../../core/text.ts";
 import { cleanPath } from "../input.ts";
+import { linksOf } from "../markdown/links.ts";
 import { noSuchNote } from "../missing.ts";
-import { besideOf, createNoteResolver, fileOf, type Link, locateLinks, startsRelative } from "./link-text.ts";
+import { besideOf, createNoteResolver, fileOf, startsRelative } from "./link-text.ts";
 
 const MAX_LINKS = 2000;
 const MAX_BACKLINKS = 200;
@@ -30,10 +31,6 @@ export const NoteLinks = z.object({
 });
 type NoteLinks = z.infer<typeof NoteLinks>;
 
-/** The links in a note's text and in its properties, each with the text that it stands in. */
-export const linksOf = ({ content, metadata }: Pick<Note, "content" | "metadata">) =>
-  [content, ...stringsIn(metadata)].flatMap((text) => locateLinks(text).map((link) => ({ ...link, within: text })));
-
 /** Where a note's links lead, and which notes link to it, among what `vault` shows. */
 export async function showLinks(vault: Vault, ref: string): Promise<NoteLinks> {
   const note = await vault.get(ref);
@@ -45,7 +42,7 @@ export async function showLinks(vault: Vault, ref: string): Promise<NoteLinks> {
   const resolve = createNoteResolver([...byFile.keys()]);
   const files = await attachedFiles(vault, note.id);
 
-  async function follow(one: Link): Promise<NoteLinks["links"][number]> {
+  async function follow(one: LinkSpan): Promise<NoteLinks["links"][number]> {
     const { link } = one;
     const target = byFile.get(resolve(link, from) ?? "");
     if (target) return { link, note: target };
@@ -80,7 +77,7 @@ async function attachedFiles(vault: Vault, id: string): Promise<(LinkedFile & Pi
   }));
 }
 
-function pathFor({ link, syntax }: Link, from: string): string | undefined {
+function pathFor({ link, syntax }: LinkSpan, from: string): string | undefined {
   const isRelative = startsRelative(link) || (syntax !== "wiki" && !link.startsWith("/"));
   const path = cleanPath(isRelative ? besideOf(from, link) : link);
   return FILE_EXTENSION.test(link) || /(^|\/)\.\.?(\/|$)/.test(path) ? undefined : path;

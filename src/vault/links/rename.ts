@@ -1,21 +1,10 @@
 import { z } from "zod";
 import { hasCode, TandemError } from "../../core/errors.ts";
-import { linkKey } from "../../core/link-spans.ts";
+import { type LinkSpan, linkKey } from "../../core/link-spans.ts";
 import { type Note, type NotePatch, TAGS, type Vault, type Writer } from "../../core/ports/vault.ts";
-import { createLinkResolver } from "../markdown/links.ts";
+import { createLinkResolver, locateLinks, targetsOf } from "../markdown/links.ts";
 import { isAgentTag } from "../tags.ts";
-import type { Link } from "./link-text.ts";
-import {
-  besideOf,
-  createNoteResolver,
-  fileOf,
-  locateLinks,
-  replaceSpans,
-  retarget,
-  spell,
-  startsRelative,
-} from "./link-text.ts";
-import { linksOf } from "./note-links.ts";
+import { besideOf, createNoteResolver, fileOf, replaceSpans, retarget, spell, startsRelative } from "./link-text.ts";
 
 const MAX_ATTEMPTS = 5;
 
@@ -27,7 +16,7 @@ export const Relinked = z.object({
 type Relinked = z.infer<typeof Relinked>;
 
 /** Gives the target that a link in this note is to have from now on. */
-type Redirect = (link: Link, source: Note) => string;
+type Redirect = (link: LinkSpan, source: Note) => string;
 
 /** Runs a write that may move the note `ref`. If it does, rewrites the links that would otherwise lead elsewhere. */
 export async function keepingLinks(
@@ -58,7 +47,7 @@ export async function keepingLinks(
 async function planMove(vault: Vault, before: Note, after: Note) {
   const [oldFile, newFile] = [fileOf(before.path), fileOf(after.path)];
   // A link that came with the move is written for the new place already.
-  const ownLinks = new Set(linksOf(before).map(({ link }) => link));
+  const ownLinks = targetsOf(before);
   const namesakes = await vault.notesNamed([oldFile, newFile, ...ownLinks]);
   const { audience } = namesakes.find(({ id }) => id === after.id) ?? {};
   const others = namesakes.filter(({ id }) => id !== after.id);

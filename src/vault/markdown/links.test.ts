@@ -1,5 +1,7 @@
 import { expect, test } from "vitest";
-import { createLinkResolver, linksInText, tagsInText } from "./links.ts";
+import { createLinkResolver, locateLinks, tagsInText } from "./links.ts";
+
+const linksInText = (text) => locateLinks(text).map(({ link }) => link);
 
 test.each([
   "> ```css\n> color: #aa3300\n> ```\n#yes",
@@ -23,6 +25,12 @@ test("links are found in each form, but not in code", () => {
 > \`\`\`
 > ![[no.png]]`;
   expect(linksInText(text)).toEqual(["img/a (1).png", "b.png", "c d.pdf", "e.png", "F", "g.png"]);
+});
+
+test("a link is read without its fragment or its escapes", () => {
+  const text = `[p](<a b.pdf#page=2>) <a href="c.pdf#page=2"> <img src=d.png> [e](my\\_note.md) ![](f[1].png) [g]( g.md )
+<img src="it's&amp;.png"> [u](https://x.test/u.md) [[open ] ] see [1]: no.md`;
+  expect(linksInText(text)).toEqual(["a b.pdf", "c.pdf", "d.png", "my_note.md", "f[1].png", "g.md", "it's&.png"]);
 });
 
 test("a link means the file beside its note before a namesake", () => {

@@ -1,23 +1,13 @@
 import { posix } from "node:path";
-import { unescape as percentDecode } from "node:querystring";
+import { foldName, type LinkSpan, linkSpans, textsOf } from "../../core/link-spans.ts";
 import { isAgentTag } from "../tags.ts";
 import { maskCode } from "./code.ts";
 
-// What Obsidian finds in a note's text, and Tandem's vault keeps beside it: tags, and the files that it links to.
+// What Obsidian finds in a note's text, and Tandem's vault keeps beside it: tags, and links.
 
 const TAG = /(?<=^|\s)#([\p{L}\p{M}\d_/-]{1,200})/gu;
 /** Where a `#` is a colour or a heading. */
 const HTML_OR_WIKI_LINK = /<[a-z][^<>\n]*>|\[\[[^[\]\n]*\]\]/gi;
-const LINK = new RegExp(
-  [
-    /\[\[(?<wiki>[^[\]|#\n]+)(?:[|#][^[\]\n]{0,500})?\]\]/,
-    /(?:\]\(|^ {0,3}\[(?!\^)[^[\]\n]+\]: *)(?:<(?<angled>[^<>\n]+)>|(?<bare>(?:[^\s()#]|\([^\s()]*\)){1,2000}))/,
-    /<(?:img|audio|video|source|embed|iframe|a)\s(?:[^<>]*?\s)?(?:src|href)=(?<html>"[^"<>]+"|'[^'<>]+'|[^\s"'<>]+)/,
-  ]
-    .map(({ source }) => source)
-    .join("|"),
-  "gim",
-);
 
 /** A note that only speaks of `#agent/definition` must not become one, so those tags count in front matter alone. */
 export function tagsInText(content: string): string[] {
@@ -26,20 +16,17 @@ export function tagsInText(content: string): string[] {
   return found.filter((tag) => /\D/.test(tag) && !isAgentTag(tag));
 }
 
-export function linksInText(content: string): string[] {
-  return Array.from(maskCode(content).matchAll(LINK), ({ groups: { wiki, angled, bare, html = "" } = {} }) =>
-    // In a table, the bar before a link's label has a backslash.
-    wiki
-      ? wiki.replace(/\\$/, "").trim()
-      : percentDecode(angled ?? bare ?? html.replace(/^["']|["']$/g, "").replaceAll("&amp;", "&")),
-  );
-}
+/** The links of a text that are not in code. */
+export const locateLinks = (text: string): LinkSpan[] =>
+  /[[<]/.test(text) ? [...linkSpans(text, maskCode(text))] : [];
 
-/** The links among a note's properties, such as `cover: "[[front.png]]"`. */
-export function linksInProperties(value: unknown): string[] {
-  if (typeof value === "string") return linksInText(value);
-  return value instanceof Object ? Object.values(value).flatMap(linksInProperties) : [];
-}
+/** The links in a note's text and in its properties, such as `cover: "[[front.png]]"`, each with the text that it stands in. */
+export const linksOf = (note: { content: string; metadata: object }) =>
+  textsOf(note).flatMap((text) => locateLinks(text).map((span) => ({ ...span, within: text })));
+
+/** What a note links to, each once. */
+export const targetsOf = (note: { content: string; metadata: object }) =>
+  new Set(linksOf(note).map(({ link }) => link));
 
 /** Finds what a link means: a path from the top or from the note, or else the end of a path. Case matters least. */
 export function createLinkResolver(files: string[]): (link: string, from: string) => string | undefined {
@@ -60,9 +47,4 @@ export function createLinkResolver(files: string[]): (link: string, from: string
       byEnd.get(foldName(link))
     );
   };
-}
-
-/** Makes two names equal if a file system may take them for one. */
-export function foldName(name: string): string {
-  return name.toLowerCase().toUpperCase().normalize("NFD");
 }

@@ -1,4 +1,3 @@
-import { dropHistory } from "../history/edits.ts";
 import { hasCode, messageOf, TandemError } from "../../core/errors.ts";
 import { parse } from "../../core/parse.ts";
 import { TAGS } from "../../core/ports/vault.ts";
@@ -7,6 +6,7 @@ import { type Db, type Row, type Tx, transact } from "../../db/database.ts";
 import { removeSecrets, type Secrets } from "../../db/secrets.ts";
 import type { Basics } from "../../queue/lanes.ts";
 import { namesLane, sendLane } from "../../queue/vault-lanes.ts";
+import { dropHistory } from "../history/edits.ts";
 import { type Address, type Connections, tokenKey, webhookKey } from "./connections.ts";
 import { findHistory, type History } from "./poll.ts";
 import { needOf, removeTriggers } from "./provision.ts";

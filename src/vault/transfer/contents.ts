@@ -6,7 +6,7 @@ import { parseJsonFile } from "../../core/parse.ts";
 import type { FileRecord } from "../embedded/file-records.ts";
 import { newFilePath } from "../embedded/files.ts";
 import type { NoteRecord } from "../embedded/records.ts";
-import { createLinkResolver, linksInProperties, linksInText, tagsInText } from "../markdown/links.ts";
+import { createLinkResolver, tagsInText, targetsOf } from "../markdown/links.ts";
 import { isExport, parseNoteText } from "../markdown/note-text.ts";
 import { mergeFields } from "../patch.ts";
 import { MANIFEST, Manifest } from "./manifest.ts";
@@ -71,7 +71,7 @@ export async function readContents({ files }: Spool, pathAt: (place: string, aud
 
       const resolveNamed = (link: string) => resolve(link, file) ?? resolve(link.split("|")[0] ?? "", file);
       // An export says which of its own files a note has. Links count for those that were added to it.
-      const linked = [...linksInProperties(note.metadata), ...linksInText(note.content)]
+      const linked = [...targetsOf(note)]
         .flatMap((link) => resolve(link, file) ?? [])
         .filter((other) => !(facts || isExported) || !listedAs(other));
       const attached = new Set([...named.flatMap((link) => resolveNamed(link) ?? []), ...linked]);

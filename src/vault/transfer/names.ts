@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import { foldName } from "../markdown/links.ts";
+import { foldName } from "../../core/link-spans.ts";
 
 /** Leaves room, within the 255 bytes of most file systems, for a number and an extension. */
 const MAX_NAME_BYTES = 200;
