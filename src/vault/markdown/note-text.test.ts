@@ -52,6 +52,7 @@ test.each([
   ["a:   'x' # why", "it's", "a:   'it''s' # why"],
   ['a: "x # y"', "z", 'a: "z"'],
   ["a: 2027-03-01", "2027-04-01", "a: 2027-04-01"],
+  ['a:\n  - "[[x]]" # why\n  # and\n  - y', ["[[z]]", "y"], 'a:\n  - "[[z]]" # why\n  # and\n  - y'],
   ["a: |\n    x", "y\nz\n", "a: |\n    y\n    z"],
 ])("a value changes in the file's own style: %j", (before, a, after) => {
   expect(edit(`---\n${before}\n---\n`, { metadata: { a } })).toBe(`---\n${after}\n---\n`);

@@ -78,12 +78,10 @@ function restate(entry: string[], lead: string, key: string, value: unknown, eol
   const [first = ""] = entry;
   const end = /[\r\n]*$/.exec(first)?.[0] ?? eol;
   const rest = first.slice(lead.length, first.length - end.length);
-  const comment = Array.from(rest.matchAll(/(?<![ \t])[ \t]+#/g), ({ index }) => rest.slice(index)).find((tail) =>
-    isDeepStrictEqual(meaning(lead + rest.slice(0, -tail.length)), meaning(first)),
-  );
-  const old = rest.slice(0, rest.length - (comment?.length ?? 0));
+  const comment = commentIn(rest, (text) => meaning(lead + text));
+  const old = rest.slice(0, rest.length - comment.length);
   const gap = /^[ \t]+(?=\S)/.exec(old)?.[0] ?? " ";
-  const inline = (text: string) => [`${lead}${text && gap}${text}${comment ?? ""}${end}`];
+  const inline = (text: string) => [`${lead}${text && gap}${text}${comment}${end}`];
   const indent = /^ */.exec(lead)?.[0] ?? "";
 
   const styles: string[][] = [];
@@ -117,6 +115,14 @@ function restate(entry: string[], lead: string, key: string, value: unknown, eol
     const wanted = spellItems(items.map(textOf));
     const kept = below.filter((line) => !ITEM.test(line) || wanted.includes(textOf(line)));
     const asLines = (texts: string[]) => texts.map((text) => dash + text + end);
+    // An item that only changes, as a link does in a rename, keeps its place and its comment.
+    const isInPlace = (line: string, at: number) => textOf(line) === wanted[at] || !wanted.includes(textOf(line));
+    if (!isTagsKey(key) && items.length === wanted.length && items.every(isInPlace)) {
+      const next = wanted.values();
+      const changed = (line: string, text = "") =>
+        text === textOf(line) ? line : dash + text + commentIn(textOf(line), itemOf) + end;
+      styles.push([...inline(""), ...below.map((line) => (ITEM.test(line) ? changed(line, next.next().value) : line))]);
+    }
     styles.push(
       [...inline(""), ...kept, ...asLines(wanted.slice(kept.filter((line) => ITEM.test(line)).length))],
       [...inline(""), ...asLines(wanted)],
@@ -130,6 +136,12 @@ function restate(entry: string[], lead: string, key: string, value: unknown, eol
     styles.push(...spellingsOf(value, old.trim()).map(inline));
   }
   return styles.find((style) => isDeepStrictEqual(meaning(style.join("")), value)) ?? inline(spell(value));
+}
+
+/** The comment that ends a text, with the space before it: a tail from a `#` on that adds nothing to its `meaning`. */
+function commentIn(text: string, meaning: (text: string) => unknown): string {
+  const tails = Array.from(text.matchAll(/(?<![ \t])[ \t]+#/g), ({ index }) => text.slice(index));
+  return tails.find((tail) => isDeepStrictEqual(meaning(text.slice(0, -tail.length)), meaning(text))) ?? "";
 }
 
 /** Ways to write a value with the quotes that `like` has, or with none. */
