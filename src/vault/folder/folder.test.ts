@@ -127,9 +127,15 @@ test("a folder that goes missing deletes nothing, and is read again when it is b
   await expect.poll(async () => (await vault.get("A")).content).toBe("two");
 });
 
-test("a file is attached by a link in a property too, as in an import", async () => {
+test("a file is attached for as long as the text or a property links to it", async () => {
   await using vault = await open({ "A.md": '---\ncover: "[[front.png]]"\n---\n', "front.png": "png" });
+  const names = async (text) => {
+    vault.write({ "A.md": text });
+    await vault.sync.refresh(["A.md"]);
+    return (await vault.files("A")).map(({ name }) => name);
+  };
   expect(await vault.files("A")).toMatchObject([{ name: "front.png" }]);
+  expect([await names("![](./front.png)"), await names("No link")]).toEqual([["front.png"], []]);
 });
 
 test("a caller who is limited to a tag gains no note or file by what it writes", async () => {

@@ -3,13 +3,13 @@ import { basename, extname } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import mime from "mime";
-import { hasCode, isRefusal, messageOf } from "../../core/errors.ts";
+import { hasCode, ignoring, isRefusal, messageOf } from "../../core/errors.ts";
 import { foldName } from "../../core/link-spans.ts";
 import { parse } from "../../core/parse.ts";
 import type { NewFile, Note, NoteDraft, Writer } from "../../core/ports/vault.ts";
 import { MIRRORS, TAGS } from "../../core/ports/vault.ts";
 import type { Db } from "../../db/database.ts";
-import { attach, findLinkedFile, listFile } from "../embedded/files.ts";
+import { attach, detach, findLinkedFile, listFile } from "../embedded/files.ts";
 import type { Change } from "../embedded/notes.ts";
 import { createNote, removeNote, reviseNote } from "../embedded/notes.ts";
 import type { StoredNote } from "../embedded/rows.ts";
@@ -189,7 +189,7 @@ async function indexNote(
     });
     if (isFirst && note.tags.includes(TAGS.inbound))
       await addRemarks(tx, await loadNote(tx, seq), { [MIRRORS]: note.id });
-    await attachLinked(tx, { vault, seq }, file, targetsOf(note).difference(targetsOf(old?.note ?? BLANK)));
+    await attachLinked(tx, { vault, seq }, file, { before: targetsOf(old?.note ?? BLANK), after: targetsOf(note) });
   } catch (error) {
     if (!isRefusal(error) && !hasCode(error, "EACCES", "EPERM", "EIO")) throw error;
     await saveFile(tx, { ...row, problem: messageOf(error) });
@@ -213,17 +213,26 @@ async function idFor(tx: Db, vault: string, ownId: string | undefined, path = ""
   return randomUUID();
 }
 
-/** Only links that are added in the folder itself attach a file. If a caller's did, one who is limited to tags could link to any file and read it. */
+/**
+ * Attaches the files of the links that an edit in the folder adds, and takes off those of the links that it removes.
+ * A caller's links attach nothing, or one who is limited to tags could link to any file and read it.
+ */
 async function attachLinked(
   tx: Db,
   holder: Pick<StoredNote, "vault" | "seq">,
   file: string,
-  links: Set<string>,
+  { before, after }: Record<"before" | "after", Set<string>>,
 ): Promise<void> {
-  for (const link of links) {
-    const path = /\.\w+$/.test(link) && !isNoteFile(link) && (await findLinkedFile(tx, holder.vault, link, file));
-    if (path) await attach(tx, holder, path);
+  async function pathsOf(links: Set<string>): Promise<Set<string>> {
+    const toFiles = [...links].filter((link) => /\.\w+$/.test(link) && !isNoteFile(link));
+    const paths = await Array.fromAsync(toFiles, (link) => findLinkedFile(tx, holder.vault, link, file));
+    return new Set(paths.filter((path) => path !== undefined));
   }
+  for (const path of await pathsOf(after.difference(before))) await attach(tx, holder, path);
+  const unlinked = await pathsOf(before.difference(after));
+  if (unlinked.size === 0) return;
+  for (const path of unlinked.difference(await pathsOf(after)))
+    await detach(tx, holder, path).catch(ignoring("not_found"));
 }
 
 export async function dropFile(tx: Db, row: FileRow, { forGood = false } = {}): Promise<void> {
