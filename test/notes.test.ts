@@ -74,17 +74,23 @@ test("an agent that has the folder in its sandbox makes no agent there, and inst
   expect((await tandem.request("POST", "/api/channels/clerk/send", { text: "hi" })).status).toBe(404);
   await tandem.cli(["agent", "approve", "clerk", "--yes"]);
 
-  const job = "---\ntags: [agent/job]\nagent: clerk\ncron: '* * * * *'\n---\nPost it";
-  writeFiles(folder.path, { "Order.md": forClerk(inbound("Post it")), "Job.md": job });
-  for (const path of ["Order", "Job"])
+  // Neither an agent's earlier write through its tools nor the owner's later change of a link or a tag vouches for a file.
+  const drafter = await shared.addAgent({ vault: { name: "open", access: "write" } });
+  await drafter.outcome(`STEPS ${call("create-note", { path: "Draft", content: "harmless" })} | SAY done`);
+  const job = "---\ntags: [agent/job, junk]\nagent: clerk\ncron: '* * * * *'\n---\nPost [[Roof]]";
+  const order = forClerk(inbound("Post [[Roof]]")).replace("agent/message, ", "");
+  writeFiles(folder.path, { "Roof.md": "", "Order.md": order, "Job.md": job, "Draft.md": job });
+  for (const path of ["Order", "Job", "Draft"])
     await expect
       .poll(() => noteAt(path))
       .toMatchObject({ metadata: { reason: expect.stringContaining("editor can write") } });
+  await tandem.api("PATCH", "/vault/open/api/notes/Roof", { path: "Attic", force: true });
+  await tandem.api("DELETE", "/vault/open/api/tags/junk");
   expect([await tandem.messages("clerk"), (await tandem.api("GET", "/api/jobs")).jobs]).toEqual([[], []]);
   await tandem.api("PATCH", "/vault/open/api/notes/Order", { content: "Mine", force: true });
   await expect.poll(() => tandem.replies("clerk")).toEqual([expect.stringContaining("Mine")]);
   await tandem.idle();
-  await tandem.api("DELETE", "/api/agent-vaults/open");
+  await tandem.api("DELETE", "/api/agent-vaults/open?force=true");
 });
 
 test("what a turn did to notes is listed and taken back, in each kind of vault", async () => {

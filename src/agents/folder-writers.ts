@@ -32,6 +32,6 @@ export async function requireNotPlanted(db: Db, vault: string, note: Note, write
   if (suspect)
     throw new TandemError(
       "forbidden",
-      `The agent ${suspect} can write this folder, so Tandem cannot tell that this note is yours. Save it in the web app.`,
+      `The agent ${suspect} can write this folder, so Tandem cannot tell that this note is yours. Edit and save it in the web app.`,
     );
 }

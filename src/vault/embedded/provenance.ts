@@ -17,7 +17,12 @@ export interface Revision {
 
 export function provenanceAfterWrite(past: Provenance, revision: Revision): Provenance {
   const mark = revision.writer.kind === "owner" ? withoutStated : withChanged;
-  return { writer: lastWriter(past.writer, revision.writer), foreign: mark(past.foreign, revision) };
+  const { after, patch } = revision;
+  const writer = lastWriter(past.writer, revision.writer);
+  // An agent may have planted a message or a job in a folder. Deleting one of its tags does not vouch for it.
+  const isStillOutside =
+    past.writer.isOutside && after.tags.some(isAgentTag) && patch.content === undefined && !patch.metadata;
+  return { writer: isStillOutside ? { ...writer, isOutside: true } : writer, foreign: mark(past.foreign, revision) };
 }
 
 /**
@@ -29,8 +34,10 @@ export function provenanceAfterRemoval(past: Provenance, note: NoteBody, writer:
   return { writer: lastWriter(past.writer, writer), foreign: { metadata, content: true } };
 }
 
+/** A note stays an agent's until the owner or an agent writes it. An edit from outside still shows as one. */
 function lastWriter(past: Writer, writer: Writer): Writer {
-  return writer.kind === "other" && past.kind === "agent" ? past : writer;
+  if (writer.kind !== "other" || past.kind !== "agent") return writer;
+  return writer.isOutside ? { ...past, isOutside: true } : past;
 }
 
 function withoutStated(marks: Provenance["foreign"], { patch }: Revision): Provenance["foreign"] {

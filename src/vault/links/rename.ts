@@ -89,6 +89,7 @@ async function rewriteNote(vault: Vault, id: string, redirect: Redirect, writer:
       if (!note || note.tags.includes(TAGS.message)) return { links: 0, left: 0 };
       const { patch, links, left } = rewrite(note, redirect);
       found = links + left;
+      if (wouldVouchFor(note)) return { links: 0, left: found };
       return { note: links > 0 ? await vault.update(id, patch, writer) : note, links, left };
     } catch (error) {
       if (!(error instanceof TandemError)) throw error;
@@ -96,6 +97,10 @@ async function rewriteNote(vault: Vault, id: string, redirect: Redirect, writer:
     }
   }
 }
+
+/** Tandem acts on a waiting message, or a note that it has refused, as the word of whoever wrote it last. */
+const wouldVouchFor = ({ tags, metadata }: Note) =>
+  tags.includes(TAGS.inbound) || (tags.some(isAgentTag) && metadata.status === "error");
 
 function rewrite(note: Note, redirect: Redirect): { patch: NotePatch; links: number; left: number } {
   const counts = { links: 0, left: 0 };
