@@ -13,7 +13,7 @@ const MAX_KEYS = 200;
 export type Named = Pick<Note, "content" | "path" | "tags" | "metadata">;
 
 /** What a note is called. A message has no names: its path and tags say only where it was sent. */
-export function namesOf({ content, path = "", tags, metadata }: Named) {
+export function noteNames({ content, path = "", tags, metadata }: Named) {
   if (tags.includes(TAGS.message)) return { titles: [], tags: [], folder: "" };
   const [beforeCode = ""] = content.slice(0, HEAD_LENGTH).split(/```|~~~/, 1);
   const heading = /^#{1,6}[ \t]+(.+)/m.exec(beforeCode)?.[1];
@@ -31,7 +31,7 @@ export function namesOf({ content, path = "", tags, metadata }: Named) {
 
 /** The values of a note's `NAME_FACET`: each title whole, and each word of its titles and tags. */
 export function nameKeys(note: Named): string[] {
-  const { titles, tags } = namesOf(note);
+  const { titles, tags } = noteNames(note);
   const words = [...titles, ...tags].flatMap((name) =>
     wordsIn(name).flatMap(({ text }, index, all) => {
       const next = all[index + 1]?.text;

@@ -26,5 +26,5 @@ const REMARKS = ["status", "pending", "reason", "warnings", "lastRunAt", "lastSt
 export const isRemark = (key: string, tags: string[]) => REMARKS.includes(key) && tags.some(isAgentTag);
 
 /** The declarations that go or change with a tag: its own, and those that have it as a parent. */
-export const naming = (tag: string, declared: TagDeclaration[]) =>
+export const declarationsNaming = (tag: string, declared: TagDeclaration[]) =>
   declared.filter((one) => one.tag === tag || one.parent_names?.includes(tag));

@@ -6,7 +6,7 @@ import { EMBEDDED } from "../../core/ports/vaults.ts";
 import { oneLine } from "../../core/text.ts";
 import type { Db } from "../../db/database.ts";
 import { addToSearch, removeFromSearch } from "../../db/search.ts";
-import { namesOf } from "../../db/search-names.ts";
+import { noteNames } from "../../db/search-names.ts";
 import { dropEdits, editsOf, logChange, logCreation, logDeletion, purgeFiles } from "../history/edits.ts";
 import { indexLinks } from "../links/link-index.ts";
 import { noSuchNote } from "../missing.ts";
@@ -104,7 +104,7 @@ export async function reviseNote(tx: Db, stored: StoredNote, patch: NotePatch, w
     })
     .where("seq", "=", seq)
     .execute();
-  if (patch.tags || patch.metadata || !isDeepStrictEqual(namesOf(before), namesOf(after)))
+  if (patch.tags || patch.metadata || !isDeepStrictEqual(noteNames(before), noteNames(after)))
     await replaceFacets(tx, seq, after);
   await indexLinks(tx, seq, after, before);
   if (after.content !== before.content || after.path !== before.path) {

@@ -21,7 +21,7 @@ import {
 import { findByLinkFacet } from "../links/link-index.ts";
 import { noSuchNote, noSuchTag } from "../missing.ts";
 import { patchAsDraft, requirePrecondition, requireUnchanged } from "../patch.ts";
-import { naming } from "../tags.ts";
+import { declarationsNaming } from "../tags.ts";
 import { declaredTags, declareTag, retireDeclaration } from "./declarations.ts";
 import { TAG } from "./facets.ts";
 import { readChanges } from "./feed.ts";
@@ -160,7 +160,7 @@ async function retag(tx: Db, vault: string, { tag, successor, writer, view }: Re
   const filters = [facetIn(TAG, [tag]), ...viewFilters(vault, view)];
   const matches = await findMatches(tx, filters, { by: "seq", direction: "asc" }, MAX.retagged + 1);
   requireAtMost(MAX.retagged, matches.length, "notes for one change of a tag", "Untag some of them first.");
-  const declared = naming(tag, await declaredTags(tx, vault));
+  const declared = declarationsNaming(tag, await declaredTags(tx, vault));
   if (matches.length === 0 && declared.length === 0) throw noSuchTag(tag);
   const patch = { tags: { remove: [tag], add: successor === undefined ? [] : [successor] } };
   const noteIds = await Array.fromAsync(

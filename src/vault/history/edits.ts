@@ -23,15 +23,15 @@ export interface Before extends Omit<Note, "content">, Provenance {
 export const beforeIn = ({ before_json }: Pick<Row<"note_edits">, "before_json">): Before =>
   JSON.parse(before_json ?? "{}");
 
-/** A note as its vault has it. Others change a remote one unseen, so its versions are kept whole. */
-export type Known = Provenance &
+/** A note just before a write. A remote one can change unseen, so each of its versions is stored whole, not as a splice. */
+export type CurrentNote = Provenance &
   Pick<Before, "creator" | "source"> & { vault: string; audience: string; note: Note; isRemote?: boolean };
 
 /** One text as a change to another: keep its first `head` and last `tail` characters, and put `text` between them. */
 export type Splice = { head: number; tail: number; text: string };
 
-/** So that many small edits of a long note cost what they change, and not the whole note each. */
-export function spliceOf(from: string, to: string): Splice {
+/** The splice that turns `from` into `to`. A small edit of a long note then costs only what it changes. */
+function spliceOf(from: string, to: string): Splice {
   const most = Math.min(from.length, to.length);
   let [head, tail] = [0, 0];
   while (head < most && from[head] === to[head]) head++;
@@ -51,7 +51,7 @@ export const editsOf = (db: Db, vault: string, noteId: string) =>
 /** A message's note needs no history, unless it has some from before it was sent. */
 const isMirror = ({ id, tags, metadata }: Note) => metadata[MIRRORS] === id && tags.includes(TAGS.message);
 
-const logged = (vault: string, audience: string, writer: Writer) => ({
+const commonColumns = (vault: string, audience: string, writer: Writer) => ({
   vault,
   audience,
   at: new Date().toISOString(),
@@ -73,7 +73,7 @@ export async function logCreation(
   writer: Writer,
   wasDeleted: boolean,
 ): Promise<void> {
-  const row = logged(vault, writer.audience ?? OWNER, writer);
+  const row = commonColumns(vault, writer.audience ?? OWNER, writer);
   if (!row.message_id && !writer.undoes && !wasDeleted) return;
   const version = (await lastVersion(tx, vault, id)) ?? 0;
   await tx
@@ -82,8 +82,8 @@ export async function logCreation(
     .execute();
 }
 
-export async function logChange(tx: Db, known: Known, after: NoteBody, writer: Writer): Promise<void> {
-  const { content, path, tags, metadata } = known.note;
+export async function logChange(tx: Db, current: CurrentNote, after: NoteBody, writer: Writer): Promise<void> {
+  const { content, path, tags, metadata } = current.note;
   const isSameText = content === after.content;
   // Tandem rewrites a thread note's metadata at each turn. Its text is the owner's.
   if (
@@ -91,12 +91,12 @@ export async function logChange(tx: Db, known: Known, after: NoteBody, writer: W
     (tags.includes(TAGS.thread) || isDeepStrictEqual([path, tags, metadata], [after.path, after.tags, after.metadata]))
   )
     return;
-  await log(tx, known, { action: "change", next: after.content, writer });
+  await logVersion(tx, current, { action: "change", next: after.content, writer });
 }
 
 /** Says whether the note is in the trash. */
-export const logDeletion = (tx: Db, known: Known, attachments: Attachment[], writer: Writer) =>
-  log(tx, known, { action: "delete", next: "", attachments, writer });
+export const logDeletion = (tx: Db, current: CurrentNote, attachments: Attachment[], writer: Writer) =>
+  logVersion(tx, current, { action: "delete", next: "", attachments, writer });
 
 type Edits = ReturnType<typeof editsIn>;
 
@@ -132,27 +132,28 @@ async function filesKeptBy(edits: Edits): Promise<Set<string>> {
 
 type Edit = { action: "change" | "delete"; next: string; writer: Writer; attachments?: Attachment[] };
 
-async function log(tx: Db, known: Known, { action, next, writer, attachments }: Edit): Promise<boolean> {
-  const { vault, audience, creator, source, foreign } = known;
-  const { content, ...note } = known.note;
+/** Says whether it has kept a version, which it does not of a message's note. */
+async function logVersion(tx: Db, current: CurrentNote, { action, next, writer, attachments }: Edit): Promise<boolean> {
+  const { vault, audience, creator, source, foreign } = current;
+  const { content, ...note } = current.note;
   const last = await lastVersion(tx, vault, note.id);
-  if (last === undefined && isMirror(known.note)) return false;
+  if (last === undefined && isMirror(current.note)) return false;
   const before: Before = {
     ...note,
     preview: oneLine(content, 120),
     creator,
     source,
     foreign,
-    writer: known.writer,
+    writer: current.writer,
     attachments,
   };
   await tx
     .insertInto("note_edits")
     .values({
-      ...logged(vault, audience, writer),
+      ...commonColumns(vault, audience, writer),
       ...{ action, note_id: note.id, path: note.path, version: (last ?? 0) + 1 },
       before_json: JSON.stringify(before),
-      content_json: JSON.stringify(spliceOf(known.isRemote ? "" : next, content)),
+      content_json: JSON.stringify(spliceOf(current.isRemote ? "" : next, content)),
     })
     .execute();
   return true;
@@ -166,6 +167,6 @@ export interface DeletedTag {
 }
 
 export async function logTagDeletion(tx: Db, vault: string, deleted: DeletedTag, writer: Writer): Promise<void> {
-  const row = { ...logged(vault, OWNER, writer), tag: deleted.tag, before_json: JSON.stringify(deleted) };
+  const row = { ...commonColumns(vault, OWNER, writer), tag: deleted.tag, before_json: JSON.stringify(deleted) };
   await tx.insertInto("deleted_tags").values(row).execute();
 }

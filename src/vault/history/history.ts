@@ -32,7 +32,7 @@ export type NoteHistory = ReturnType<typeof createNoteHistory>;
 export function createNoteHistory(db: Db, vault: Vault, limits: VaultLimits) {
   const limited = limitVault(vault, limits);
   const currentView = async () => viewOf(limits, await vault.declaredTags());
-  /** What was deleted is no longer shared, and no longer for those who only read. */
+  /** A caller's trash has only its own audiences' notes, never shared ones. For a reader it is empty. */
   const deletions = deletionsIn(db, vault.name)
     .where(within(limits.audiences))
     .where(sql.lit(limits.access !== "read"));
@@ -86,7 +86,7 @@ export function createNoteHistory(db: Db, vault: Vault, limits: VaultLimits) {
       throw new TandemError("not_found", `This note has no ${which}. Its list of versions shows those that are kept.`);
     }
     if (current) {
-      // The limits judge it as the update that it is, and the vault then puts back more than an update can.
+      // The limits check it as an ordinary update. `putBack` then makes the write, and also restores files and file style.
       const judged = limitVault(
         { ...vault, update: (_id, patch) => putBack(vault, version, patch.if_updated_at, writer) },
         limits,

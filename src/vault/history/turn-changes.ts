@@ -25,6 +25,7 @@ export async function listTurnChanges(db: Db, messageId: string): Promise<TurnCh
     const last = later.at(-1) ?? first;
     if (first.action === "create" && last.action === "delete") continue;
     const since = await editsOf(db, vault, id).select(columns).where("version", ">=", version).execute();
+    // Newest first, so these are all others' edits since the turn's first.
     const others = since
       .slice(
         0,

@@ -27,7 +27,8 @@ const hasExtension = (link: string) => /\.md$/i.test(link);
 
 export const startsRelative = (link: string) => /^\.\.?\//.test(link);
 
-export const besideOf = (from: string, link: string) => posix.join(posix.dirname(from), link);
+/** The path that a link means if it is read from the folder of the file `from`. */
+export const relativeTo = (from: string, link: string) => posix.join(posix.dirname(from), link);
 
 /** The file that a link stands in, and the one that it leads to. */
 type Ends = { from: string; to: string };
@@ -43,8 +44,8 @@ export function retarget({ link, syntax }: LinkSpan, before: Ends, after: Ends, 
   const target = spelt(after.to);
   if (link.startsWith("/")) return before.to === after.to ? link : `/${target}`;
 
-  if (startsRelative(link) || (syntax !== "wiki" && isTarget(besideOf(before.from, link)))) {
-    if (foldName(besideOf(after.from, link)) === foldName(target) && (startsRelative(link) || leadsThere(link)))
+  if (startsRelative(link) || (syntax !== "wiki" && isTarget(relativeTo(before.from, link)))) {
+    if (foldName(relativeTo(after.from, link)) === foldName(target) && (startsRelative(link) || leadsThere(link)))
       return link;
     const relative = posix.relative(posix.dirname(`/${after.from}`), `/${target}`);
     return startsRelative(relative) || (!startsRelative(link) && leadsThere(relative)) ? relative : `./${relative}`;
@@ -59,7 +60,7 @@ export function retarget({ link, syntax }: LinkSpan, before: Ends, after: Ends, 
 const ENCODED = { angled: /[%#?<>\\]/g, bare: /[%#?<>\\\s()[\]]/g, html: /[%#?<>\\\s"'&]/g };
 
 /** A target as it has to be written in this syntax. A wiki link has no way to write some characters. */
-export function spell(link: string, syntax: LinkSpan["syntax"]): string | undefined {
+export function writeTarget(link: string, syntax: LinkSpan["syntax"]): string | undefined {
   if (syntax === "wiki") return /[[\]|#]/.test(link) ? undefined : link;
   return link.replace(ENCODED[syntax], (character) =>
     Buffer.from(character).toString("hex").toUpperCase().replace(/../g, "%$&"),

@@ -6,7 +6,7 @@ import { oneLine } from "../../core/text.ts";
 import { cleanPath } from "../input.ts";
 import { linksOf } from "../markdown/links.ts";
 import { noSuchNote } from "../missing.ts";
-import { besideOf, createNoteResolver, fileOf, startsRelative } from "./link-text.ts";
+import { createNoteResolver, fileOf, relativeTo, startsRelative } from "./link-text.ts";
 
 const MAX_LINKS = 2000;
 const MAX_BACKLINKS = 200;
@@ -79,7 +79,7 @@ async function attachedFiles(vault: Vault, id: string): Promise<(LinkedFile & Pi
 
 function pathFor({ link, syntax }: LinkSpan, from: string): string | undefined {
   const isRelative = startsRelative(link) || (syntax !== "wiki" && !link.startsWith("/"));
-  const path = cleanPath(isRelative ? besideOf(from, link) : link);
+  const path = cleanPath(isRelative ? relativeTo(from, link) : link);
   return FILE_EXTENSION.test(link) || /(^|\/)\.\.?(\/|$)/.test(path) ? undefined : path;
 }
 

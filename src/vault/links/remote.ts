@@ -3,7 +3,7 @@ import type { Vault } from "../../core/ports/vault.ts";
 import { MAX } from "../capacity.ts";
 import { listAll } from "../remote/listing.ts";
 import type { Wire } from "../remote/wire.ts";
-import { spell } from "./link-text.ts";
+import { writeTarget } from "./link-text.ts";
 
 /** Tandem has no index of a remote vault. Names come from its list of notes, and links from its search of their text. */
 export function remoteLinks(
@@ -18,7 +18,9 @@ export function remoteLinks(
 
     async notesLinkingTo(names, view) {
       const titles = names.map((name) => name.replace(/^.*\/|\.md$/g, ""));
-      const phrases = new Set(titles.flatMap((title) => [title, spell(title, "bare") ?? title, encodeURI(title)]));
+      const phrases = new Set(
+        titles.flatMap((title) => [title, writeTarget(title, "bare") ?? title, encodeURI(title)]),
+      );
       const pages = await Array.fromAsync(phrases, (phrase) =>
         query({ search: `"${phrase.replaceAll('"', " ")}"`.slice(0, MAX.searchLength), limit: MAX.pageNotes }, view),
       );

@@ -4,7 +4,15 @@ import { type LinkSpan, linkKey } from "../../core/link-spans.ts";
 import { type Note, type NotePatch, TAGS, type Vault, type Writer } from "../../core/ports/vault.ts";
 import { createLinkResolver, locateLinks, targetsOf } from "../markdown/links.ts";
 import { isAgentTag } from "../tags.ts";
-import { besideOf, createNoteResolver, fileOf, replaceSpans, retarget, spell, startsRelative } from "./link-text.ts";
+import {
+  createNoteResolver,
+  fileOf,
+  relativeTo,
+  replaceSpans,
+  retarget,
+  startsRelative,
+  writeTarget,
+} from "./link-text.ts";
 
 const MAX_ATTEMPTS = 5;
 
@@ -73,7 +81,7 @@ async function planMove(vault: Vault, before: Note, after: Note) {
     const to = was(link, wasFrom);
     if (to) return retarget(one, { from: wasFrom, to }, { from, to: to === oldFile ? newFile : to }, now);
     // A relative link to what is not there, or not in sight, still names a place.
-    const place = isMoved && (places.get(link) ?? (startsRelative(link) && besideOf(oldFile, link)));
+    const place = isMoved && (places.get(link) ?? (startsRelative(link) && relativeTo(oldFile, link)));
     if (!place || place.startsWith("../")) return link;
     return retarget(one, { from: wasFrom, to: place }, { from, to: place }, createLinkResolver([place]));
   };
@@ -108,7 +116,7 @@ function rewrite(note: Note, redirect: Redirect): { patch: NotePatch; links: num
     replaceSpans(text, locateLinks(text), (one) => {
       const link = redirect(one, note);
       if (link === one.link) return one.text;
-      const spelt = spell(link, one.syntax);
+      const spelt = writeTarget(link, one.syntax);
       counts[spelt === undefined ? "left" : "links"]++;
       return spelt ?? one.text;
     });

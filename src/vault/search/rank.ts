@@ -136,9 +136,9 @@ async function shortlist<Item extends Candidate>(collection: Collection<Item>, s
   const items = Array.from(found.values(), ({ item, inText, inName, isExact = false }) => ({
     item,
     isExact,
-    promise: sum(inText, weight) * (1 + inWholeNote(1, item.bytes) / 4) + 2 * sum(inName, nameWeight),
+    estimate: sum(inText, weight) * (1 + inWholeNote(1, item.bytes) / 4) + 2 * sum(inName, nameWeight),
   }))
-    .sort((one, other) => +other.isExact - +one.isExact || other.promise - one.promise || newer(one.item, other.item))
+    .sort((one, other) => +other.isExact - +one.isExact || other.estimate - one.estimate || newer(one.item, other.item))
     .slice(0, collection.scored)
     .map(({ item }) => item);
   return { terms, items };

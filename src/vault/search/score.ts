@@ -1,4 +1,4 @@
-import { type Named, namesOf, titleKey } from "../../db/search-names.ts";
+import { type Named, noteNames, titleKey } from "../../db/search-names.ts";
 import { wordsIn } from "../../db/search-words.ts";
 import { bestPassage, countHits, hitsIn, type Passage, type Weighted } from "./passage.ts";
 
@@ -27,7 +27,7 @@ export function scoreNote(note: Named, terms: Weighted[], title: string): Scored
   for (const [{ weight }, count] of countHits(hits))
     score += WORTH.wholeNote * weight * inWholeNote(count, note.content.length);
 
-  const { titles, tags, folder } = namesOf(note);
+  const { titles, tags, folder } = noteNames(note);
   const inNames = new Map<Weighted, number>();
   const credit = (name: string, worth: (term: Weighted) => number) => {
     const words = wordsIn(name);
