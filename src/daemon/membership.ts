@@ -3,9 +3,10 @@ import { createPeopleAdmin } from "../membership/admin.ts";
 import { createChatAccess } from "../membership/chat-access.ts";
 import { createRemoval } from "../membership/removal.ts";
 import { createWithdrawal } from "../membership/withdrawal.ts";
+import { dropHistoryOf } from "../vault/history/edits.ts";
 import type { Transfer } from "../vault/transfer/transfer.ts";
 
-type MembershipDeps = Omit<Parameters<typeof createRemoval>[0], "archive" | "withdrawal"> &
+type MembershipDeps = Omit<Parameters<typeof createRemoval>[0], "archive" | "dropHistoryOf" | "withdrawal"> &
   Omit<Parameters<typeof createPeopleAdmin>[0], "withdrawal"> & { transfer: Transfer };
 
 /** Wires the adding and removing of people, which touches most other parts. */
@@ -14,6 +15,7 @@ export function wireMembership(deps: MembershipDeps) {
   const removal = createRemoval({
     ...deps,
     withdrawal,
+    dropHistoryOf: (audience) => dropHistoryOf(deps.db, audience),
     async archive(audience, folders) {
       const { folderEntries } = await import("../operations/backup.ts");
       async function* beside() {

@@ -17,7 +17,6 @@ import { hasWorkBefore } from "../queue/lanes.ts";
 import { sendLane } from "../queue/vault-lanes.ts";
 import type { Jobs } from "../schedules/jobs.ts";
 import type { ThreadManager } from "../turns/manage-threads.ts";
-import { dropEdits, editsIn } from "../vault/history/edits.ts";
 import type { Withdrawal } from "./withdrawal.ts";
 
 /** How long a removal waits for a turn to stop, or for the notes of its last messages. */
@@ -33,6 +32,8 @@ interface RemovalDeps {
   runner: Pick<TurnRunner, "retire">;
   agentFolders: AgentFolders;
   withdrawal: Withdrawal;
+  /** Purges an audience's earlier versions and trash, with the files in it. */
+  dropHistoryOf(audience: string): Promise<void>;
   /** An audience's notes and these folders, as a .tar.gz. */
   archive(audience: string, folders: { name: string; path: string }[]): Promise<ReadableStream<Uint8Array>>;
 }
@@ -75,7 +76,7 @@ export function createRemoval(deps: RemovalDeps) {
     const someNotes = async () => (await vault.query({ limit: 100 }, { audiences: only(id) })).notes;
     for (let notes = await someNotes(); notes.length > 0; notes = await someNotes())
       for (const note of notes) await vault.remove(note.id, { forGood: true });
-    await transact(db, (tx) => dropEdits(tx, editsIn(tx, EMBEDDED).where(within(only(id)))));
+    await deps.dropHistoryOf(id);
     await db
       .deleteFrom("stored_files")
       .where(within(only(id)))

@@ -5,6 +5,7 @@ import { MIRRORS, TAGS } from "../../core/ports/vault.ts";
 import { EMBEDDED } from "../../core/ports/vaults.ts";
 import { oneLine } from "../../core/text.ts";
 import type { Db, Row } from "../../db/database.ts";
+import { transact } from "../../db/database.ts";
 import type { Provenance } from "../embedded/provenance.ts";
 import type { NoteSource } from "../markdown/note-text.ts";
 import type { NoteBody } from "../patch.ts";
@@ -112,6 +113,10 @@ export async function dropHistory(tx: Db, vault: string): Promise<void> {
   for (const table of ["note_edits", "deleted_tags"] as const)
     await tx.deleteFrom(table).where("vault", "=", vault).execute();
 }
+
+/** For a person or a group whose data is deleted. */
+export const dropHistoryOf = (db: Db, audience: string) =>
+  transact(db, (tx) => dropEdits(tx, editsIn(tx, EMBEDDED).where("audience", "=", audience)));
 
 /** Deletes for good those of these files that are in the trash, unless a deleted note could come back with them. */
 export async function purgeFiles(tx: Db, paths: Set<string>): Promise<void> {
