@@ -35,7 +35,12 @@ export function createVaultCallers(db: Db, vaults: Pick<VaultRegistry, "require"
   async function open(name: string, principal: Principal) {
     const vault = await vaults.require(name);
     const limits = await limitsOf(vault, principal);
-    return { vault, limits, limited: limitVault(vault, limits), history: createNoteHistory(db, vault, limits) };
+    return {
+      vault,
+      limits,
+      limited: limitVault(vault, limits),
+      history: createNoteHistory(db, vault, limits, audiencesOf(principal)),
+    };
   }
 
   /** Someone who reads another vault only through shared tags learns of it only if it has a note for them. */

@@ -220,13 +220,18 @@ test("history shows and restores no more than the limits do", async () => {
     audiences: { own: "ada-123456" },
     sharedTags: [{ tag: "work", access: "read" }],
   });
+  const past = async (history) => (await history.versions("P", { limit: 9 })).map(({ content }) => content);
+  expect([await past(worker), await past(member)]).toEqual([["public"], []]);
   for (const history of [worker, member]) {
-    expect((await history.versions("P", { limit: 9 })).map(({ content }) => content)).toEqual(["public"]);
     expect((await history.trash({ limit: 9 })).notes).toEqual([]);
     for (const [ref, version] of [["P", 1], ["Diary"], ["Job"]])
       expect(await codeOf(history.restore(ref, version, SCOUT))).toBe("not_found");
   }
-  expect(await codeOf(member.restore("P", 2, OTHER))).toBe("forbidden");
+  expect(await codeOf(member.restore("P", 2, OTHER))).toBe("not_found");
+  await vault.edit("P", { content: "Ada's" }, { ...OTHER, person: "ada-123456" });
+  await vault.edit("P", { content: "the owner's again" });
+  expect(await past(member)).toEqual(["public too"]);
+  expect(await codeOf(member.restore("P", 3, OTHER))).toBe("forbidden");
   expect(await codeOf(vault.historyFor({ access: "read" }).restore("P", 2, OTHER))).toBe("insufficient_scope");
   expect((await worker.restore("P", 2, SCOUT)).content).toBe("public");
 });

@@ -1,5 +1,6 @@
 import { sql } from "kysely";
-import { notesFolderOf, OWNER } from "../../core/audience.ts";
+import type { Audiences } from "../../core/audience.ts";
+import { includes, notesFolderOf, OWNER, ownAudience } from "../../core/audience.ts";
 import { ignoring, TandemError } from "../../core/errors.ts";
 import type { NoteVersion, Trash } from "../../core/ports/note-history.ts";
 import type { Note, Vault, VaultLimits, Writer } from "../../core/ports/vault.ts";
@@ -28,8 +29,8 @@ const NOTES_PER_PURGE = 1000;
 
 export type NoteHistory = ReturnType<typeof createNoteHistory>;
 
-/** The earlier versions and the trash of one vault, as far as `limits` let a caller see and change its notes. */
-export function createNoteHistory(db: Db, vault: Vault, limits: VaultLimits) {
+/** The earlier versions and the trash of one vault, as far as `limits` let a caller see and change its notes. `own` is whose notes are the caller's. */
+export function createNoteHistory(db: Db, vault: Vault, limits: VaultLimits, own: Audiences = limits.audiences) {
   const limited = limitVault(vault, limits);
   const currentView = async () => viewOf(limits, await vault.declaredTags());
   /** A caller's trash has only its own audiences' notes, never shared ones. For a reader it is empty. */
@@ -37,6 +38,12 @@ export function createNoteHistory(db: Db, vault: Vault, limits: VaultLimits) {
     .where(within(limits.audiences))
     .where(sql.lit(limits.access !== "read"));
   const deletedTags = db.selectFrom("deleted_tags").selectAll().where("vault", "=", vault.name).orderBy("seq", "desc");
+
+  /** Sharing a note does not share its past. Whoever has changed it has seen what they replaced. */
+  function isOwnPast(edit: Row<"note_edits">): boolean {
+    const { audience, person }: Writer = JSON.parse(edit.writer);
+    return includes(own, edit.audience) || [audience, person].includes(ownAudience(own));
+  }
 
   /** The note that a ref means: one that is there, or else the last to be deleted. */
   async function find(ref: string): Promise<{ id: string; current?: Note }> {
@@ -62,7 +69,7 @@ export function createNoteHistory(db: Db, vault: Vault, limits: VaultLimits) {
       async function* visible() {
         for await (const one of versionsOf(db, vault.name, id, current)) {
           if (!isInView(view, one.version.edit)) return;
-          yield one;
+          if (isOwnPast(one.version.edit)) yield one;
         }
       }
       const result = await read(visible(), !current);
@@ -132,7 +139,7 @@ export function createNoteHistory(db: Db, vault: Vault, limits: VaultLimits) {
           const { id, content, path, tags, metadata, createdAt, updatedAt, edit } = version;
           const replacedBy = authorOf(JSON.parse(edit.writer));
           const later = listed.at(-1);
-          if (later && edit.action === "change") later.by = replacedBy;
+          if (later?.version === edit.version + 1 && edit.action === "change") later.by = replacedBy;
           if (listed.length === limit || characters > MAX_LISTED_CHARACTERS) break;
           if (edit.version >= before) continue;
           characters += content.length;
@@ -160,11 +167,11 @@ export function createNoteHistory(db: Db, vault: Vault, limits: VaultLimits) {
         deletedBy: authorOf(JSON.parse(row.writer)),
       });
       const notes: Trash["notes"] = [];
-      const own = deletions.select(["seq", "audience", "at", "writer", "before_json"]).limit(limit);
+      const latest = deletions.select(["seq", "audience", "at", "writer", "before_json"]).limit(limit);
       for (
-        let page = await own.execute();
+        let page = await latest.execute();
         page.length > 0 && notes.length < limit;
-        page = await own.where("seq", "<", page.at(-1)?.seq ?? 0).execute()
+        page = await latest.where("seq", "<", page.at(-1)?.seq ?? 0).execute()
       ) {
         for (const edit of page.filter((one) => isInView(view, one))) {
           const { id, path, tags, preview } = beforeIn(edit);
