@@ -1,8 +1,7 @@
 import { realpath } from "node:fs/promises";
 import { TandemError } from "../core/errors.ts";
 import { isWithin } from "../core/ports/sandbox.ts";
-import type { Note, Writer } from "../core/ports/vault.ts";
-import { textField } from "../core/ports/vault.ts";
+import { type Note, textField, type Writer } from "../core/ports/vault.ts";
 import type { Db } from "../db/database.ts";
 import { listAgents } from "./roster.ts";
 

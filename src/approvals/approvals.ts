@@ -3,8 +3,7 @@ import type { MessageStore } from "../conversations/message-store.ts";
 import { noticeChannelOf, type Outbox, ownersChannel } from "../conversations/outbox.ts";
 import { findInbound, type Inbound } from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
-import type { Audiences } from "../core/audience.ts";
-import { isGroup, OWNER } from "../core/audience.ts";
+import { type Audiences, FIRST_OWNER, isGroup } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
 import type { ApprovalState } from "../core/events.ts";
 import { OPEN_STATES } from "../core/message.ts";
@@ -217,7 +216,7 @@ export async function addressRequest(
   const isOwners =
     agent?.approver === "owner" && tool !== QUESTION_TOOL && (await findPerson(db, person))?.role !== "owner";
   return isOwners
-    ? { channel: await ownersChannel(db, inbound), audience: OWNER, approver: OWNER }
+    ? { channel: await ownersChannel(db, inbound), audience: FIRST_OWNER, approver: FIRST_OWNER }
     : { channel: await noticeChannelOf(db, inbound), audience, approver: person };
 }
 
@@ -229,7 +228,7 @@ export function mayDecide(
   { approver, tool }: Approval,
   { person, byOwner = false }: { person: string; byOwner?: boolean },
 ): boolean {
-  return tool === QUESTION_TOOL || person === approver || person === OWNER || byOwner || isGroup(approver);
+  return tool === QUESTION_TOOL || person === approver || person === FIRST_OWNER || byOwner || isGroup(approver);
 }
 
 /** A new request, not stored yet. */

@@ -5,7 +5,7 @@ import type { MessageStore } from "../conversations/message-store.ts";
 import { findMessage, loadThread } from "../conversations/rows.ts";
 import { threadFor } from "../conversations/threads.ts";
 import { markUnseen } from "../conversations/unseen.ts";
-import { OWNER } from "../core/audience.ts";
+import { FIRST_OWNER } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
 import { AGENT, type FileContent } from "../core/message.ts";
 import type { Bus, Topics } from "../core/ports/bus.ts";
@@ -99,5 +99,5 @@ export function createPoster({ db, lanes, bus, messages }: { db: Db; lanes: Lane
 async function audienceOfPlace(db: Db, channel: string, { threadId, chat }: Post): Promise<string> {
   if (threadId !== undefined) return (await loadThread(db, threadId)).audience;
   const [{ transport = "" } = {}] = await addedChannels(db, channel);
-  return (chat && (await holderOfAccount(db, { transport, party: partyOf(chat) }))?.id) || OWNER;
+  return (chat && (await holderOfAccount(db, { transport, party: partyOf(chat) }))?.id) || FIRST_OWNER;
 }

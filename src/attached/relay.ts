@@ -10,7 +10,7 @@ import {
 } from "../approvals/approvals.ts";
 import type { Command } from "../conversations/commands.ts";
 import type { Incoming } from "../conversations/enqueue.ts";
-import { OWNER } from "../core/audience.ts";
+import { FIRST_OWNER } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
 import { TANDEM } from "../core/message.ts";
 import type { AnswerOf, PermissionRequest } from "../core/ports/attached.ts";
@@ -45,7 +45,7 @@ export function createRelay({ db, approvals, poster }: RelayDeps) {
       message_id: inbound?.id ?? randomUUID(),
       ...(inbound
         ? await addressRequest(tx, inbound, agent, call.tool)
-        : { channel, audience: OWNER, approver: OWNER }),
+        : { channel, audience: FIRST_OWNER, approver: FIRST_OWNER }),
     });
     if (!inbound) {
       const notice = { id: approval.message_id, key: `approval:${approval.id}`, sender: TANDEM };

@@ -3,7 +3,6 @@ import { z } from "zod";
 import { SLUG } from "../core/agent.ts";
 import { ignoring, TandemError } from "../core/errors.ts";
 import type { Person } from "../core/person.ts";
-import type { Scope } from "../core/principal.ts";
 import {
   AGENT_SCOPES,
   audiencesOf,
@@ -11,6 +10,7 @@ import {
   hasScope,
   MEMBER_SCOPES,
   type Principal,
+  type Scope,
 } from "../core/principal.ts";
 import type { Db, Row } from "../db/database.ts";
 import { recordRevoked } from "../db/revoked.ts";

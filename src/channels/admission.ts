@@ -1,12 +1,11 @@
 import { z } from "zod";
 import { NOT_LISTED } from "../approvals/approvals.ts";
 import { partyOf } from "../conversations/chats.ts";
-import { OWNER } from "../core/audience.ts";
+import { FIRST_OWNER } from "../core/audience.ts";
 import { messageOf, RetryLater, TandemError } from "../core/errors.ts";
 import type { Finding } from "../core/finding.ts";
 import { parse } from "../core/parse.ts";
-import type { Person } from "../core/person.ts";
-import { labelOf } from "../core/person.ts";
+import { labelOf, type Person } from "../core/person.ts";
 import type { AccessFile, AccessPolicy, AccessRules } from "../core/ports/access.ts";
 import type { Channel, Received, Transport } from "../core/ports/channel.ts";
 import { judge, mayWriteTo, type Rules } from "./access-rules.ts";
@@ -178,8 +177,8 @@ export function createAdmission({ transport, channel, host, calls, accounts }: A
   }
 
   /** The chat to write to, by default that of `audience`. Throws unless the bot may write there now. */
-  async function chatFor(chat?: string, audience = OWNER): Promise<string> {
-    if (transport.isScratch && audience === OWNER) return "";
+  async function chatFor(chat?: string, audience = FIRST_OWNER): Promise<string> {
+    if (transport.isScratch && audience === FIRST_OWNER) return "";
     const now = await rules();
     const later = new Date(Date.now() + RECHECK_MS);
     if (now.fileError) throw new RetryLater(`${file} is invalid. Replies wait until it is mended.`, later);

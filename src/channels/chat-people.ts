@@ -3,11 +3,10 @@ import { chatKey, partyOf, threadsWith } from "../conversations/chats.ts";
 import { moveThread } from "../conversations/move-thread.ts";
 import { TandemError } from "../core/errors.ts";
 import type { Person } from "../core/person.ts";
-import type { Db, Tx } from "../db/database.ts";
-import { startsWith, transact } from "../db/database.ts";
-import type { ChatAccount } from "../people/accounts.ts";
+import { type Db, startsWith, type Tx, transact } from "../db/database.ts";
 import {
   addPersonFor,
+  type ChatAccount,
   freeName,
   holderOfAccount,
   isNextTheOwner,
@@ -18,8 +17,7 @@ import {
 } from "../people/accounts.ts";
 import { requireActive, savePerson } from "../people/people.ts";
 import type { Basics, Lanes } from "../queue/lanes.ts";
-import type { Rules } from "./access-rules.ts";
-import { mayWriteTo } from "./access-rules.ts";
+import { mayWriteTo, type Rules } from "./access-rules.ts";
 
 /** What a channel knows of an account. `person` is the id of whom the owner says it is. */
 export interface Party {

@@ -4,8 +4,7 @@ import type { Channel, Transport } from "../core/ports/channel.ts";
 import type { Channels } from "./admin.ts";
 import { type Admission, createAdmission } from "./admission.ts";
 import { type Calls, createCalls } from "./calls.ts";
-import type { ChatPeople } from "./chat-people.ts";
-import { createChatPeople } from "./chat-people.ts";
+import { type ChatPeople, createChatPeople } from "./chat-people.ts";
 import { createHost, type Host, type HostDeps } from "./host.ts";
 
 /** How long work waits for a channel that cannot be opened. Saving the channel ends the wait. */

@@ -4,7 +4,7 @@ import { CHAT, channelOfLane, dispatch, type Sending } from "../conversations/ch
 import { addEvent } from "../conversations/message-store.ts";
 import { findMessage, loadFiles, partsOf, textOf } from "../conversations/rows.ts";
 import { markPosted } from "../conversations/unseen.ts";
-import { OWNER } from "../core/audience.ts";
+import { FIRST_OWNER } from "../core/audience.ts";
 import { isRefusal, RetryLater } from "../core/errors.ts";
 import { AGENT, textsIn } from "../core/message.ts";
 import { CallFailed, isRefusedCall, type Outgoing } from "../core/ports/channel.ts";
@@ -106,7 +106,7 @@ export function createOutbound({ db, lanes, bus }: HostDeps, { open }: Opener) {
       const [{ payload }, name] = [work, channelOfLane(work.lane)];
       await finish(tx, work, [], cause);
       if ("text" in payload) return;
-      const isOwners = (await findMessage(tx, { id: payload.messageId }))?.audience === OWNER;
+      const isOwners = (await findMessage(tx, { id: payload.messageId }))?.audience === FIRST_OWNER;
       if (payload.chat || isOwners)
         await dispatch(tx, lanes, name, { chat: payload.chat, text: UNSENT, isForAdmitted: true });
       const fix = `It is in the web chat: see \`tandem where ${payload.about}\`. Saving the channel clears this.`;

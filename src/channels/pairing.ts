@@ -1,6 +1,6 @@
 import { hash, randomBytes } from "node:crypto";
 import { partyOf } from "../conversations/chats.ts";
-import { OWNER } from "../core/audience.ts";
+import { FIRST_OWNER } from "../core/audience.ts";
 import { ignoring, TandemError } from "../core/errors.ts";
 import type { Person } from "../core/person.ts";
 import type { AccessRules, Invitation } from "../core/ports/access.ts";
@@ -104,7 +104,7 @@ export function createPairing({
   /** A link that admits the first account to open it. */
   async function invite(nameOrId?: string): Promise<Invitation> {
     const isFirst = (await rules()).people.length === 0 && (await accounts.isNextTheOwner());
-    const whose = nameOrId ?? (isFirst ? OWNER : undefined);
+    const whose = nameOrId ?? (isFirst ? FIRST_OWNER : undefined);
     const person = whose === undefined ? undefined : await requireFitting("", whose);
     const [code, expiresAt] = [randomBytes(18).toString("base64url"), inAnHour()];
     const link = await channel.invitation?.(code).catch(calls.explain);
@@ -112,7 +112,7 @@ export function createPairing({
     await unexpired("invite:");
     await state.set({ [inviteKey(code)]: { expiresAt, person: person?.id } });
     const whom =
-      person?.id === OWNER
+      person?.id === FIRST_OWNER
         ? "your own account, so do not pass it on"
         : person
           ? `one account of ${person.name}`

@@ -3,7 +3,7 @@ import { renameSync } from "node:fs";
 import { chmod, lstat, mkdir, mkdtemp, readdir, rm } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import type { Agent } from "../core/agent.ts";
-import { OWNER } from "../core/audience.ts";
+import { FIRST_OWNER } from "../core/audience.ts";
 import { ignoring, TandemError } from "../core/errors.ts";
 import type { FolderStore, StoredFolder } from "../core/ports/agent-folders.ts";
 import { type PrivateFolders, privateFolders } from "../core/ports/sandbox.ts";
@@ -29,7 +29,7 @@ export function createFolders(root: string) {
   const nameOf = (definitionId: string) => createHash("sha256").update(definitionId).digest("hex").slice(0, 24);
   const ownedBy = (definitionId: string) => join(agentsRoot, nameOf(definitionId));
   const baseOf = ({ definitionId, shared }: Pick<Agent, "definitionId" | "shared">, audience: string) =>
-    shared || audience === OWNER ? ownedBy(definitionId) : join(ownedBy(definitionId), PEOPLE, audience);
+    shared || audience === FIRST_OWNER ? ownedBy(definitionId) : join(ownedBy(definitionId), PEOPLE, audience);
   const homeOf: typeof baseOf = (agent, audience) => join(baseOf(agent, audience), "home");
 
   async function makePrivate(path: string): Promise<string> {

@@ -1,5 +1,5 @@
 import { spentOn } from "../budgets/spend.ts";
-import { OWNER } from "../core/audience.ts";
+import { FIRST_OWNER } from "../core/audience.ts";
 import { causeOf, type Reason, wordReason } from "../core/reasons.ts";
 import type { Settings } from "../core/settings.ts";
 import { dollars } from "../core/text.ts";
@@ -26,7 +26,7 @@ export function createChains({ outbox }: { outbox: Outbox }) {
       tx,
       about,
       `cap:${about.origin_id}`,
-      about.person === OWNER ? wordReason(reason) : causeOf(reason),
+      about.person === FIRST_OWNER ? wordReason(reason) : causeOf(reason),
     );
   }
 

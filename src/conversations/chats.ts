@@ -1,5 +1,5 @@
 import { addedChannels } from "../agents/routing.ts";
-import { OWNER } from "../core/audience.ts";
+import { FIRST_OWNER } from "../core/audience.ts";
 import { type Db, startsWith, type Tx } from "../db/database.ts";
 import { defineLane, type Lanes } from "../queue/lanes.ts";
 import { findMessage, findThread, type TurnContext } from "./rows.ts";
@@ -75,10 +75,10 @@ export async function dispatch(
   lanes: Lanes,
   channel: string,
   sending: Sending,
-  audience = OWNER,
+  audience = FIRST_OWNER,
 ): Promise<boolean> {
   if (!(await hasTransport(tx, channel))) return false;
-  await lanes.add(tx, chatLane(channel, sending.chat ?? (audience === OWNER ? "" : audience)), sending);
+  await lanes.add(tx, chatLane(channel, sending.chat ?? (audience === FIRST_OWNER ? "" : audience)), sending);
   return true;
 }
 

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { routeChannel } from "../agents/routing.ts";
-import { OWNER } from "../core/audience.ts";
+import { FIRST_OWNER } from "../core/audience.ts";
 import type { FileContent } from "../core/message.ts";
 import { causeOf, describeReason, type Reason, wordReason } from "../core/reasons.ts";
 import type { Tx } from "../db/database.ts";
@@ -60,7 +60,7 @@ export function createConclude(deps: ConcludeDeps) {
   async function tellFailure(tx: Tx, inbound: Inbound, reason: Reason): Promise<void> {
     if (reason.code === "chain-cap") return chains.tell(tx, inbound, reason);
     const advice = WOULD_FAIL_AGAIN.includes(reason.code) ? "" : ` To try again: \`tandem retry ${inbound.id}\`.`;
-    const words = inbound.person === OWNER ? wordReason(reason) + advice : causeOf(reason);
+    const words = inbound.person === FIRST_OWNER ? wordReason(reason) + advice : causeOf(reason);
     const notice = await outbox.notify(tx, inbound, randomUUID(), `⚠️ ${words}`, true);
     if (notice?.channel === inbound.channel) await markUnseen(tx, notice.id, await loadThread(tx, inbound.thread_id));
   }

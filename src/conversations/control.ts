@@ -1,5 +1,4 @@
-import type { Audiences } from "../core/audience.ts";
-import { EVERYONE, only } from "../core/audience.ts";
+import { type Audiences, EVERYONE, only } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
 import { OPEN_STATES } from "../core/message.ts";
 import type { StopCode } from "../core/reasons.ts";

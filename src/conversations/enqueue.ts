@@ -1,5 +1,5 @@
 import { requireChannel } from "../agents/routing.ts";
-import { OWNER } from "../core/audience.ts";
+import { FIRST_OWNER } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
 import { type FileContent, MAX_FILE_BYTES, MAX_FILES, MAX_TEXT_BYTES, OPERATOR_SENDER } from "../core/message.ts";
 import { oneLine } from "../core/text.ts";
@@ -121,7 +121,7 @@ export async function writtenBy(db: Db, person: string): Promise<Pick<Incoming, 
   return {
     author: "person",
     person,
-    sender: person === OWNER ? OPERATOR_SENDER : (await requireActive(db, person)).name,
+    sender: person === FIRST_OWNER ? OPERATOR_SENDER : (await requireActive(db, person)).name,
   };
 }
 

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { routeChannel, vaultOfChannel } from "../agents/routing.ts";
-import { OWNER } from "../core/audience.ts";
+import { FIRST_OWNER } from "../core/audience.ts";
 import type { TurnEvent } from "../core/events.ts";
 import { storableName } from "../core/files.ts";
 import type { FileContent } from "../core/message.ts";
@@ -197,7 +197,7 @@ export async function notesVaultOf(
   db: Db,
   { channel, audience }: { channel: string; audience: string },
 ): Promise<string> {
-  if (audience !== OWNER) return EMBEDDED;
+  if (audience !== FIRST_OWNER) return EMBEDDED;
   const latest = db
     .selectFrom("messages")
     .select("vault")

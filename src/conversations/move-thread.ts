@@ -1,4 +1,4 @@
-import { OWNER } from "../core/audience.ts";
+import { FIRST_OWNER } from "../core/audience.ts";
 import { EMBEDDED } from "../core/ports/vaults.ts";
 import type { Row, Tx } from "../db/database.ts";
 import type { Lanes } from "../queue/lanes.ts";
@@ -22,7 +22,7 @@ export async function moveThread(tx: Tx, lanes: Lanes, thread: Row<"threads">, a
     .execute();
   for (const one of [thread, ...delegated]) {
     await moveRows(tx, one, audience);
-    if (audience !== OWNER) await moveRemoteNotes(tx, lanes, one.id);
+    if (audience !== FIRST_OWNER) await moveRemoteNotes(tx, lanes, one.id);
   }
 }
 

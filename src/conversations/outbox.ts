@@ -1,9 +1,8 @@
 import { sql } from "kysely";
 import { routeChannel } from "../agents/routing.ts";
-import { isGroup, OWNER } from "../core/audience.ts";
+import { FIRST_OWNER, isGroup } from "../core/audience.ts";
 import { type FileContent, type Part, TANDEM } from "../core/message.ts";
-import type { Db, Tx } from "../db/database.ts";
-import { startsWith } from "../db/database.ts";
+import { type Db, startsWith, type Tx } from "../db/database.ts";
 import { readSettings } from "../db/settings.ts";
 import { findPerson } from "../people/people.ts";
 import type { Lanes } from "../queue/lanes.ts";
@@ -61,7 +60,7 @@ export function createOutbox({ lanes, messages }: { lanes: Lanes; messages: Mess
   async function notify(tx: Tx, about: TurnContext, key: string, words: string, isReply = false) {
     const channel = await noticeChannelOf(tx, about);
     const text = channel === about.channel ? words : withOrigin(about, words);
-    const chat = (await chatIn(tx, channel, about)) ?? (about.audience === OWNER ? "" : about.audience);
+    const chat = (await chatIn(tx, channel, about)) ?? (about.audience === FIRST_OWNER ? "" : about.audience);
     return post(tx, about, { key: `${key}:${channel}:${chat}`, text, sender: TANDEM, channel, isReply });
   }
 
@@ -73,7 +72,7 @@ export function createOutbox({ lanes, messages }: { lanes: Lanes; messages: Mess
       text: withOrigin({ ...about, sender: await senderForOwner(tx, about) }, words),
       sender: TANDEM,
       channel,
-      to: OWNER,
+      to: FIRST_OWNER,
     });
   }
 
@@ -92,7 +91,8 @@ async function senderForOwner(db: Db, { sender, author, person }: TurnContext): 
 
 /** Where a message's audience will see what Tandem has to say about it. */
 export async function noticeChannelOf(db: Db, about: TurnContext): Promise<string> {
-  const chosen = about.notice_channel ?? (about.audience === OWNER ? (await readSettings(db)).noticeChannel : null);
+  const chosen =
+    about.notice_channel ?? (about.audience === FIRST_OWNER ? (await readSettings(db)).noticeChannel : null);
   return chosen !== null && (await routeChannel(db, chosen)) ? chosen : about.answer_channel;
 }
 
@@ -101,7 +101,7 @@ export async function ownersChannel(db: Db, about: TurnContext): Promise<string>
   const { noticeChannel } = await readSettings(db);
   if (noticeChannel !== null && (await routeChannel(db, noticeChannel))) return noticeChannel;
 
-  const accounts = db.selectFrom("chat_accounts").where("person", "=", OWNER);
+  const accounts = db.selectFrom("chat_accounts").where("person", "=", FIRST_OWNER);
   const bot = await db
     .selectFrom("channels")
     .select("name")
@@ -122,7 +122,7 @@ export async function ownersChannel(db: Db, about: TurnContext): Promise<string>
         selectFrom("threads")
           .select(sql<string>`coalesce(max(last_turn_at), '')`.as("at"))
           .whereRef("channel", "=", "channels.name")
-          .where("audience", "=", OWNER)
+          .where("audience", "=", FIRST_OWNER)
           .where(startsWith("key", chatKey(""))),
       "desc",
     )

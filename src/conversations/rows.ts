@@ -1,6 +1,5 @@
 import { sql } from "kysely";
-import type { Audiences } from "../core/audience.ts";
-import { EVERYONE } from "../core/audience.ts";
+import { type Audiences, EVERYONE } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
 import { type FileContent, type MessageState, OPEN_STATES, type Part } from "../core/message.ts";
 import type { Answer, TurnFailure } from "../core/ports/turn.ts";

@@ -1,8 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { InferResult } from "kysely";
 import type { Routing } from "../agents/routing.ts";
-import type { Audiences } from "../core/audience.ts";
-import { notesFolderOf, only } from "../core/audience.ts";
+import { type Audiences, notesFolderOf, only } from "../core/audience.ts";
 import { OPEN_STATES, type Thread } from "../core/message.ts";
 import { pathSegment } from "../core/ports/vault.ts";
 import { oneLine } from "../core/text.ts";

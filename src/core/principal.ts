@@ -1,5 +1,4 @@
-import type { Audiences } from "./audience.ts";
-import { EVERYONE, OWNER } from "./audience.ts";
+import { type Audiences, EVERYONE, FIRST_OWNER } from "./audience.ts";
 
 /** Whoever presented a valid token. */
 export interface Principal {
@@ -36,7 +35,7 @@ export function canonicalScope(scope: string): string {
 /** All that a member's sign-in or token can have. */
 export const MEMBER_SCOPES = ["agent:read", "agent:send", "vault:default:write"];
 
-export const personOf = (principal: Principal) => principal.person ?? OWNER;
+export const personOf = (principal: Principal) => principal.person ?? FIRST_OWNER;
 
 /**
  * A person sees what is their own, and an owner the groups too. An admin token that is no person's stands for whoever

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { readSpec } from "../agents/spec.ts";
 import { createFolders } from "../claude/folders.ts";
 import { createRunner } from "../claude/runner.ts";
-import { OWNER } from "../core/audience.ts";
+import { FIRST_OWNER } from "../core/audience.ts";
 import { QUIET } from "../core/log.ts";
 import { wholeText } from "../core/message.ts";
 import type { Session } from "../core/ports/turn.ts";
@@ -34,7 +34,7 @@ export async function tryClaude(sandboxing: Sandboxing): Promise<void> {
     const { answers, failure, checkpoint } = await runner.run({
       threadId: randomUUID(),
       messageId: randomUUID(),
-      audience: OWNER,
+      audience: FIRST_OWNER,
       agent: { ...spec, definitionId: "trial" },
       env: {},
       credentialKind: credential.kind,

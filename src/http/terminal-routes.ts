@@ -2,8 +2,7 @@ import { z } from "zod";
 import { includes } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
 import { MAX_CELLS, TerminalInfo, TerminalMode, type TerminalOptions } from "../core/ports/terminal.ts";
-import type { Principal } from "../core/principal.ts";
-import { audiencesOf } from "../core/principal.ts";
+import { audiencesOf, type Principal } from "../core/principal.ts";
 import { count, ok, type Route, route } from "./route.ts";
 import type { Uses } from "./services.ts";
 

@@ -1,5 +1,5 @@
 import type { Agent } from "../core/agent.ts";
-import { EVERYONE, OWNER, only } from "../core/audience.ts";
+import { EVERYONE, FIRST_OWNER, only } from "../core/audience.ts";
 import type { Person } from "../core/person.ts";
 import type { VaultLimits } from "../core/ports/vault.ts";
 import { EMBEDDED, parseNoteKey } from "../core/ports/vaults.ts";
@@ -32,7 +32,7 @@ export function notesFor(
       sharedTags,
     });
   const own = grant.notes === "own" ? creator : undefined;
-  if (id === OWNER) return inVault(grant.name, { access, tags: grant.tags, creator: own, audiences: EVERYONE });
+  if (id === FIRST_OWNER) return inVault(grant.name, { access, tags: grant.tags, creator: own, audiences: EVERYONE });
 
   // Any other vault is the first owner's alone. Others read what is shared there, or else keep notes in the embedded one.
   const tags = sharedWithin(sharedTags, grant.tags);

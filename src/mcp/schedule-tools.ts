@@ -4,8 +4,7 @@ import { TandemError } from "../core/errors.ts";
 import type { Exclusively } from "../core/ports/cluster.ts";
 import { mayWrite, type Tool } from "../core/tools.ts";
 import { checkJobLimits } from "../schedules/job-limits.ts";
-import type { Job, Jobs } from "../schedules/jobs.ts";
-import { jobIdFor } from "../schedules/jobs.ts";
+import { type Job, type Jobs, jobIdFor } from "../schedules/jobs.ts";
 import type { Actions } from "../turns/actions.ts";
 import { tool } from "./tool.ts";
 

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { OWNER } from "../core/audience.ts";
+import { FIRST_OWNER } from "../core/audience.ts";
 import type { Vault, VaultLimits, Writer } from "../core/ports/vault.ts";
 import type { Tool } from "../core/tools.ts";
 import {
@@ -26,7 +26,7 @@ const OWN_NOTES =
 export function vaultTools(vault: Vault, limits: VaultLimits, writer: () => Writer): Tool[] {
   const limited = limitVault(vault, limits);
   if (limits.access === "read") return readingTools(limited, limits);
-  const forTags = limits.creator === undefined && audienceOf(limits) === OWNER ? tagTools(limited, writer) : [];
+  const forTags = limits.creator === undefined && audienceOf(limits) === FIRST_OWNER ? tagTools(limited, writer) : [];
   return [...readingTools(limited, limits), ...writingTools(limited, writer), ...forTags];
 }
 

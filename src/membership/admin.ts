@@ -4,15 +4,13 @@ import { spentTodayByPerson } from "../budgets/spend.ts";
 import type { ChannelRuntime } from "../channels/channel-runtime.ts";
 import { writtenBy } from "../conversations/enqueue.ts";
 import type { Agent } from "../core/agent.ts";
-import type { Audiences } from "../core/audience.ts";
-import { EVERYONE, includes, OWNER, only } from "../core/audience.ts";
+import { type Audiences, EVERYONE, FIRST_OWNER, includes, only } from "../core/audience.ts";
 import { ignoring, TandemError } from "../core/errors.ts";
 import type { ListedPerson, Person, ReachNotice, SharedTag } from "../core/person.ts";
 import type { Vault } from "../core/ports/vault.ts";
 import { EVERY_AGENT } from "../core/secret.ts";
 import type { Credentials } from "../credentials/credentials.ts";
-import type { Db } from "../db/database.ts";
-import { transact } from "../db/database.ts";
+import { type Db, transact } from "../db/database.ts";
 import {
   addPerson,
   isNameFree,
@@ -25,8 +23,7 @@ import {
 } from "../people/people.ts";
 import type { Holds } from "../turns/holds.ts";
 import { accountsWithBots } from "./bot-accounts.ts";
-import type { SharedAgent } from "./reach-notice.ts";
-import { describeReach } from "./reach-notice.ts";
+import { describeReach, type SharedAgent } from "./reach-notice.ts";
 import type { Withdrawal } from "./withdrawal.ts";
 
 /** `agents` are names. A null budget is none. */
@@ -92,7 +89,7 @@ export function createPeopleAdmin({ db, vault, tokens, credentials, channelRunti
 
   /** A mistyped tag shares nothing, and would otherwise look like a success. */
   async function warnOfUnused({ tag }: SharedTag): Promise<string[]> {
-    const { notes } = await vault.query({ tag: [tag], limit: 1 }, { audiences: only(OWNER) });
+    const { notes } = await vault.query({ tag: [tag], limit: 1 }, { audiences: only(FIRST_OWNER) });
     return notes.length > 0 ? [] : [`No note is tagged #${tag} yet, so that shares nothing for now.`];
   }
 
@@ -141,10 +138,10 @@ export function createPeopleAdmin({ db, vault, tokens, credentials, channelRunti
       const old = await requireActive(db, nameOrId);
       const { id } = old;
       const role = changes.role ?? old.role;
-      if (role !== old.role && (id === OWNER || old.role === "group"))
+      if (role !== old.role && (id === FIRST_OWNER || old.role === "group"))
         throw new TandemError(
           "invalid_request",
-          `${old.name} is ${id === OWNER ? "the first owner" : "a group"}, and keeps that role.`,
+          `${old.name} is ${id === FIRST_OWNER ? "the first owner" : "a group"}, and keeps that role.`,
         );
       if (changes.name !== undefined) await requireFreeName(db, changes.name, id);
       const kept = agents && (await idsOf(db, agents));

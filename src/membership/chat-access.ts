@@ -3,7 +3,7 @@ import { routeChannel } from "../agents/routing.ts";
 import type { ChannelRuntime } from "../channels/channel-runtime.ts";
 import { chatOfThread, hasTransport } from "../conversations/chats.ts";
 import { findMessage, threadIds } from "../conversations/rows.ts";
-import { OWNER, only } from "../core/audience.ts";
+import { FIRST_OWNER, only } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
 import type { Person, UsableChannel } from "../core/person.ts";
 import { within } from "../db/audience.ts";
@@ -82,7 +82,7 @@ export function createChatAccess({ db, channelRuntime }: ChatAccessDeps) {
     /** Whether a message that has waited may still have its turn. An access file can change without Tandem being told. */
     async isAllowed(messageId: string): Promise<boolean> {
       const inbound = await findMessage(db, { id: messageId });
-      if (!inbound || inbound.person === OWNER) return true;
+      if (!inbound || inbound.person === FIRST_OWNER) return true;
       return mayWrite(await findPerson(db, inbound.person), { channel: inbound.channel, threadId: inbound.thread_id });
     },
   };

@@ -3,14 +3,13 @@ import type { AgentFolders } from "../agents/identity/folders.ts";
 import type { Tokens } from "../auth/tokens.ts";
 import type { Control } from "../conversations/control.ts";
 import { openMessages, threadIds } from "../conversations/rows.ts";
-import { EVERYONE, OWNER, only } from "../core/audience.ts";
+import { EVERYONE, FIRST_OWNER, only } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
 import type { TurnRunner } from "../core/ports/turn.ts";
 import type { Vault } from "../core/ports/vault.ts";
 import { EMBEDDED } from "../core/ports/vaults.ts";
 import { within } from "../db/audience.ts";
-import type { Db } from "../db/database.ts";
-import { transact } from "../db/database.ts";
+import { type Db, transact } from "../db/database.ts";
 import { listAccounts } from "../people/accounts.ts";
 import { requirePerson, savePerson } from "../people/people.ts";
 import { hasWorkBefore } from "../queue/lanes.ts";
@@ -108,7 +107,7 @@ export function createRemoval(deps: RemovalDeps) {
     async remove(nameOrId: string, data: "keep" | "delete"): Promise<void> {
       const person = await requirePerson(db, nameOrId);
       const { id } = person;
-      if (id === OWNER)
+      if (id === FIRST_OWNER)
         throw new TandemError("invalid_request", `${person.name} is the first owner, who cannot be removed.`);
       const bots = await withdrawal.botsOf(person);
       // Before and after: a crash must leave none, and neither may one be made in between.

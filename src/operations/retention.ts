@@ -1,6 +1,5 @@
 import { OPEN_STATES } from "../core/message.ts";
-import type { Db } from "../db/database.ts";
-import { type Tx, transact } from "../db/database.ts";
+import { type Db, type Tx, transact } from "../db/database.ts";
 import { readMark, readSettings, saveMark } from "../db/settings.ts";
 import { type Basics, defineLane, type Work, workerOf } from "../queue/lanes.ts";
 import { trustedTime } from "./clock.ts";

@@ -1,8 +1,6 @@
-import { OWNER } from "../core/audience.ts";
-import type { Person } from "../core/person.ts";
-import { MAX_NAME_LENGTH, PersonName } from "../core/person.ts";
-import type { Db, Tx } from "../db/database.ts";
-import { upsert } from "../db/database.ts";
+import { FIRST_OWNER } from "../core/audience.ts";
+import { MAX_NAME_LENGTH, type Person, PersonName } from "../core/person.ts";
+import { type Db, type Tx, upsert } from "../db/database.ts";
 import { readMark, saveMark } from "../db/settings.ts";
 import { addPerson, isNameFree, personIn, requirePerson } from "./people.ts";
 
@@ -58,7 +56,7 @@ export const isNextTheOwner = async (db: Db, transport: string) => !(await readM
 /** Makes a member or a group for an account, unless it is the owner's. */
 export async function addPersonFor(tx: Tx, newcomer: Newcomer): Promise<Person> {
   const { transport, isGroup, isListedFirst, agent } = newcomer;
-  if (isListedFirst && (await isNextTheOwner(tx, transport))) return requirePerson(tx, OWNER);
+  if (isListedFirst && (await isNextTheOwner(tx, transport))) return requirePerson(tx, FIRST_OWNER);
   const role = isGroup ? "group" : "member";
   return addPerson(tx, { name: await freeName(tx, newcomer), role, agents: agent ? [agent] : [], sharedTags: [] });
 }

@@ -1,7 +1,7 @@
 import { canonical, canonicalKey, JOB_FIELDS } from "../agents/fields.ts";
 import { record } from "../agents/lenient.ts";
 import { channelAccess, requireChannel, requireChannelIn } from "../agents/routing.ts";
-import { OWNER } from "../core/audience.ts";
+import { FIRST_OWNER } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
 import type { JobSpec } from "../core/job.ts";
 import { MAX_TEXT_BYTES } from "../core/message.ts";
@@ -33,7 +33,7 @@ export async function readJob(
   if (!channel) throw new TandemError("invalid_schedule", `"agent" is required.`);
   const field = fields.channel ? "channel" : "agent";
   const { agent } = await requireChannel(db, channel, field);
-  if (audience === OWNER) await requireChannelIn(db, vault, channel, field);
+  if (audience === FIRST_OWNER) await requireChannelIn(db, vault, channel, field);
   if (deliverTo) await requireChannel(db, deliverTo, "deliverTo");
   if (deliverTo && !byOwner && !(agent && (await channelAccess(db, agent, deliverTo)) === "write")) {
     throw new TandemError(

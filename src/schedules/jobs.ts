@@ -6,8 +6,7 @@ import { freshMetadata } from "../agents/identity/references.ts";
 import { routeChannel } from "../agents/routing.ts";
 import type { Enqueuer } from "../conversations/enqueue.ts";
 import { notesVaultOf } from "../conversations/message-store.ts";
-import type { Audiences } from "../core/audience.ts";
-import { EVERYONE, includes, notesFolderOf, OWNER, only } from "../core/audience.ts";
+import { type Audiences, EVERYONE, FIRST_OWNER, includes, notesFolderOf, only } from "../core/audience.ts";
 import { hasCode, messageOf, TandemError } from "../core/errors.ts";
 import type { JobSpec, SetBack } from "../core/job.ts";
 import {
@@ -52,7 +51,7 @@ type JobSource = { note: Note; byOwner: boolean; audience?: string };
 /** Ids are unique among all jobs. So that people cannot clash, `daily` becomes `daily-3f2a9c` for `ada-3f2a9c`. */
 export function jobIdFor(audience: string, id: string): string {
   const ending = audience.slice(-7);
-  return audience === OWNER || id.endsWith(ending) ? id : id.slice(0, 57) + ending;
+  return audience === FIRST_OWNER || id.endsWith(ending) ? id : id.slice(0, 57) + ending;
 }
 
 interface JobsDeps extends Basics<"db" | "lanes"> {
@@ -164,7 +163,7 @@ export function createJobs({ db, lanes, vaults, enqueue, isClockSteady }: JobsDe
   /** Why the job with this id has been refused, such as for an agent that still waits for approval. */
   async function refusalOf(id: string, audiences: Audiences): Promise<string | undefined> {
     for (const { note_id, source_json } of await db.selectFrom("refused_jobs").selectAll().execute()) {
-      const { note, byOwner, audience = OWNER }: JobSource = JSON.parse(source_json);
+      const { note, byOwner, audience = FIRST_OWNER }: JobSource = JSON.parse(source_json);
       if ((textField(canonical(note.metadata), "jobId") ?? note.id) !== id || !includes(audiences, audience)) continue;
       return readJob(db, note, { vault: parseNoteKey(note_id).vault, byOwner, audience }).then(
         () => undefined,
@@ -177,7 +176,7 @@ export function createJobs({ db, lanes, vaults, enqueue, isClockSteady }: JobsDe
   /** Puts a job into service. If what refuses it lies outside its note, that is kept for another try. */
   async function admit(tx: Tx, noteId: string, source: JobSource): Promise<unknown> {
     await forgetRefusal(tx, noteId);
-    const { note, byOwner, audience = OWNER } = source;
+    const { note, byOwner, audience = FIRST_OWNER } = source;
     try {
       const spec = await readJob(tx, note, { vault: parseNoteKey(noteId).vault, byOwner, audience });
       await store(tx, noteId, spec, audience, textField(note.metadata, "lastRunAt"));

@@ -2,8 +2,7 @@ import { addAbortListener } from "node:events";
 import { requireAgent } from "../agents/roster.ts";
 import { loadThread, noSuchThread } from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
-import type { Audiences } from "../core/audience.ts";
-import { EVERYONE, includes, OWNER, ownAudience } from "../core/audience.ts";
+import { type Audiences, EVERYONE, FIRST_OWNER, includes, ownAudience } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
 import type { Revocations } from "../core/ports/revocation.ts";
 import type { TerminalInfo, TerminalMode, TerminalOptions } from "../core/ports/terminal.ts";
@@ -152,7 +151,7 @@ export async function latestThreadOf(
     .selectFrom("threads")
     .select("id")
     .where("definition_id", "=", definitionId)
-    .where(within(audiences === EVERYONE ? { own: OWNER, withGroups: true } : audiences))
+    .where(within(audiences === EVERYONE ? { own: FIRST_OWNER, withGroups: true } : audiences))
     .orderBy(({ fn }) => fn.coalesce("last_turn_at", "started_at"), "desc")
     .limit(1)
     .executeTakeFirst();

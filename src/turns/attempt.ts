@@ -15,9 +15,8 @@ import {
   turnLane,
 } from "../conversations/rows.ts";
 import { markUnseen } from "../conversations/unseen.ts";
-import type { Agent } from "../core/agent.ts";
-import { hasHostPaths } from "../core/agent.ts";
-import { OWNER } from "../core/audience.ts";
+import { type Agent, hasHostPaths } from "../core/agent.ts";
+import { FIRST_OWNER } from "../core/audience.ts";
 import type { TurnEvent } from "../core/events.ts";
 import { textsIn } from "../core/message.ts";
 import type { GatewayServices } from "../core/ports/gateway.ts";
@@ -105,7 +104,8 @@ export function runAttempt(deps: AttemptDeps, attempt: Attempt, signal: AbortSig
       await messages.record(tx, message, { kind: "warning", text });
       const notice = await outbox.notify(tx, message, randomUUID(), text);
       if (notice) await markUnseen(tx, notice.id, await loadThread(tx, message.thread_id));
-      if (message.person !== OWNER && hasHostPaths(agent)) await outbox.notifyOwner(tx, message, randomUUID(), text);
+      if (message.person !== FIRST_OWNER && hasHostPaths(agent))
+        await outbox.notifyOwner(tx, message, randomUUID(), text);
     });
   }
 

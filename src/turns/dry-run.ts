@@ -1,5 +1,5 @@
 import { hasLostAgent, requireChannel } from "../agents/routing.ts";
-import { OWNER } from "../core/audience.ts";
+import { FIRST_OWNER } from "../core/audience.ts";
 import type { Finding } from "../core/finding.ts";
 import { wordReason } from "../core/reasons.ts";
 import { checkCredential } from "../credentials/check.ts";
@@ -25,7 +25,9 @@ export async function dryRun(
   if (await hasLostAgent(db, channel)) return [];
   // Whichever machine is asked, the turn would run on the right one.
   const preflight = createPreflight({ credentials, placement: ONE_MACHINE });
-  const verdict = await transact(db, (tx) => preflight(tx, { origin_id: "", channel, audience: OWNER, person: OWNER }));
+  const verdict = await transact(db, (tx) =>
+    preflight(tx, { origin_id: "", channel, audience: FIRST_OWNER, person: FIRST_OWNER }),
+  );
 
   const elsewhere = answerChannel === channel ? "" : ` It may only read here, so it replies in ${answerChannel}.`;
   const findings: Finding[] = agent

@@ -4,8 +4,7 @@ import type { Outbox } from "../conversations/outbox.ts";
 import { listHolds } from "../conversations/overview.ts";
 import { type Inbound, inboundInState, priorityOf, turnLane } from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
-import type { Audiences } from "../core/audience.ts";
-import { OWNER } from "../core/audience.ts";
+import { type Audiences, FIRST_OWNER } from "../core/audience.ts";
 import { OPEN_STATES } from "../core/message.ts";
 import type { Credential } from "../core/ports/gateway.ts";
 import { causeOf, type Reason, wordReason } from "../core/reasons.ts";
@@ -131,7 +130,7 @@ export function createHolds({ db, lanes, messages, outbox, otherWaitingThreads }
           await messages.changeState(tx, waiting, "hold", reason);
       }
       const told = hold.told ?? { episode, text: wordReason(reason) };
-      const words = inbound.person === OWNER ? told.text : `${causeOf(reason)} The owner has been told.`;
+      const words = inbound.person === FIRST_OWNER ? told.text : `${causeOf(reason)} The owner has been told.`;
       await outbox.notify(
         tx,
         inbound,
@@ -139,7 +138,7 @@ export function createHolds({ db, lanes, messages, outbox, otherWaitingThreads }
         `${words} Messages wait, and will be answered in order.`,
       );
       // Others cannot mend the cause, and the owner may have no message of their own waiting.
-      if (inbound.person !== OWNER) await outbox.notifyOwner(tx, inbound, `hold:${told.episode}`, told.text);
+      if (inbound.person !== FIRST_OWNER) await outbox.notifyOwner(tx, inbound, `hold:${told.episode}`, told.text);
       await lanes.defer(tx, work, until, inbound.commits ? undefined : priorityOf(inbound));
     },
 

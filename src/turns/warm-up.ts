@@ -1,10 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { requireChannel } from "../agents/routing.ts";
 import { withInstructions } from "../conversations/instructions.ts";
-import type { WarmUpWork } from "../conversations/rows.ts";
-import { findThread, turnLane } from "../conversations/rows.ts";
-import type { Place } from "../conversations/threads.ts";
-import { namedThread, nextThreadMark } from "../conversations/threads.ts";
+import { findThread, turnLane, type WarmUpWork } from "../conversations/rows.ts";
+import { namedThread, nextThreadMark, type Place } from "../conversations/threads.ts";
 import type { Agent } from "../core/agent.ts";
 import type { GatewayServices } from "../core/ports/gateway.ts";
 import type { ProcessRequest, TurnRunner } from "../core/ports/turn.ts";

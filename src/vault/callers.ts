@@ -1,9 +1,8 @@
-import { EVERYONE, OWNER } from "../core/audience.ts";
+import { EVERYONE, FIRST_OWNER } from "../core/audience.ts";
 import { ignoring, TandemError } from "../core/errors.ts";
 import type { Vault, VaultLimits, Writer } from "../core/ports/vault.ts";
 import { EMBEDDED } from "../core/ports/vaults.ts";
-import type { Principal } from "../core/principal.ts";
-import { audiencesOf, hasScope, isOwner, personOf, VAULT_ACCESS } from "../core/principal.ts";
+import { audiencesOf, hasScope, isOwner, type Principal, personOf, VAULT_ACCESS } from "../core/principal.ts";
 import type { Db } from "../db/database.ts";
 import { requirePerson } from "../people/people.ts";
 import { createNoteHistory } from "./history/history.ts";
@@ -21,7 +20,7 @@ export function createVaultCallers(db: Db, vaults: Pick<VaultRegistry, "require"
     const access = VAULT_ACCESS.findLast((verb) => hasScope(principal, `vault:${name}:${verb}`)) ?? "read";
     const [tags, audiences] = [principal.scopedTags, audiencesOf(principal)];
     const person = personOf(principal);
-    const sharedTags = person === OWNER ? undefined : (await requirePerson(db, person)).sharedTags;
+    const sharedTags = person === FIRST_OWNER ? undefined : (await requirePerson(db, person)).sharedTags;
     if (name === EMBEDDED) return { access, tags, audiences, sharedTags };
     // Only the embedded vault keeps audiences apart. Any other is the first owner's.
     if (sharedTags)
@@ -46,7 +45,7 @@ export function createVaultCallers(db: Db, vaults: Pick<VaultRegistry, "require"
   /** Someone who reads another vault only through shared tags learns of it only if it has a note for them. */
   async function describe(name: string, principal: Principal) {
     const { limits, limited } = await open(name, principal);
-    const isShared = name !== EMBEDDED && personOf(principal) !== OWNER;
+    const isShared = name !== EMBEDDED && personOf(principal) !== FIRST_OWNER;
     if (isShared && (!limits.tags?.length || (await limited.query({ limit: 1 })).notes.length === 0)) return undefined;
     return { vault: name, canWrite: limits.access !== "read", isFolder: vaults.folders.find(name) !== undefined };
   }

@@ -1,13 +1,28 @@
 import { isDeepStrictEqual } from "node:util";
 import { hasCode, TandemError } from "../core/errors.ts";
 import { parse } from "../core/parse.ts";
-import type { Note, NoteDraft, NoteHead, Vault, VaultLimits, VaultView, Writer } from "../core/ports/vault.ts";
-import { writingFor } from "../core/ports/vault.ts";
+import {
+  type Note,
+  type NoteDraft,
+  type NoteHead,
+  type Vault,
+  type VaultLimits,
+  type VaultView,
+  type Writer,
+  writingFor,
+} from "../core/ports/vault.ts";
 import { eachDraft, noteDraft, notePatch, parseBatch } from "./input.ts";
 import { audienceOf, canRead, requireWritable, sharedTagsOf } from "./limits-rules.ts";
 import { noSuchNote } from "./missing.ts";
-import type { NoteBody } from "./patch.ts";
-import { applyPatch, draftAsPatch, patchAsDraft, refsOfDraft, requirePrecondition, requireUnchanged } from "./patch.ts";
+import {
+  applyPatch,
+  draftAsPatch,
+  type NoteBody,
+  patchAsDraft,
+  refsOfDraft,
+  requirePrecondition,
+  requireUnchanged,
+} from "./patch.ts";
 
 const MAX_ROUNDS = 100;
 

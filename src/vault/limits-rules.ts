@@ -1,4 +1,4 @@
-import { OWNER, ownAudience } from "../core/audience.ts";
+import { FIRST_OWNER, ownAudience } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
 import type { SharedTag } from "../core/person.ts";
 import type { Note, NoteDraft, TagDeclaration, VaultLimits, VaultView } from "../core/ports/vault.ts";
@@ -9,7 +9,7 @@ const TANDEMS_FOLDERS = /^(channel|Channels|Threads|Agents)\//i;
 
 /** Who, if anyone, is kept from `#agent/*` notes. */
 export function confinedAgent(limits: VaultLimits): VaultLimits["agent"] {
-  return limits.access === "admin" && audienceOf(limits) === OWNER ? undefined : limits.agent;
+  return limits.access === "admin" && audienceOf(limits) === FIRST_OWNER ? undefined : limits.agent;
 }
 
 /** The audience that a caller's new notes belong to. */
@@ -18,7 +18,7 @@ export const audienceOf = ({ audiences }: VaultLimits) => ownAudience(audiences)
 /** What `limits` let a caller read, under the tag hierarchy as it is declared. */
 export function viewOf(limits: VaultLimits, declared: TagDeclaration[]): VaultView {
   const except = confinedAgent(limits);
-  const isAnother = audienceOf(limits) !== OWNER;
+  const isAnother = audienceOf(limits) !== FIRST_OWNER;
   const beneathAgentTags = declared.filter(({ parent_names }) => parent_names?.some(isAgentTag)).map(({ tag }) => tag);
   return {
     tags: limits.tags && withDescendants(limits.tags.map(bareTag), declared),

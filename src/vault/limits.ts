@@ -1,4 +1,4 @@
-import { EVERYONE, includes, OWNER } from "../core/audience.ts";
+import { EVERYONE, FIRST_OWNER, includes } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
 import { parse } from "../core/parse.ts";
 import type { Note, StoredFile, TagDeclaration, Vault, VaultLimits, VaultView } from "../core/ports/vault.ts";
@@ -25,7 +25,7 @@ export function limitVault(vault: Vault, limits: VaultLimits): Vault {
   if (isPart && vault.isRemote) throw new Error(`The vault ${vault.name} does not know whose its notes are`);
   const narrowed = tags || isPart || limits.isConfined || confinedAgent(limits) ? narrow(vault, limits) : vault;
   const inView = { ...narrowed, changes: refuse, annotate: refuse, watch: tandemsOwn };
-  const limited = creator || audienceOf(limits) !== OWNER ? limitToOwn(inView, vault, limits) : inView;
+  const limited = creator || audienceOf(limits) !== FIRST_OWNER ? limitToOwn(inView, vault, limits) : inView;
   if (limits.access !== "read") return limited;
   return {
     ...limited,
@@ -55,7 +55,7 @@ function narrow(vault: Vault, limits: VaultLimits): Omit<Vault, "changes" | "ann
   }
 
   const isOwnUpload = (file?: StoredFile) =>
-    file?.noteIds.length === 0 && includes(limits.audiences, file.audience ?? OWNER);
+    file?.noteIds.length === 0 && includes(limits.audiences, file.audience ?? FIRST_OWNER);
 
   /** A file is as visible as the notes that it is attached to. */
   async function readableFile(file: StoredFile | undefined): Promise<StoredFile | undefined> {

@@ -1,5 +1,4 @@
-import type { Db, Tx } from "../../db/database.ts";
-import { startsWith } from "../../db/database.ts";
+import { type Db, startsWith, type Tx } from "../../db/database.ts";
 
 /** The columns that say which agent, or which channel, a part of a conversation is filed under. */
 const NAME_COLUMNS = [

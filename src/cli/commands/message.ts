@@ -1,6 +1,6 @@
 import { writeFileSync } from "node:fs";
 import { type Command, Option } from "commander";
-import { OWNER } from "../../core/audience.ts";
+import { FIRST_OWNER } from "../../core/audience.ts";
 import { messageOf, TandemError } from "../../core/errors.ts";
 import type { TimelineEntry } from "../../core/events.ts";
 import { KEPT_AFTER_RESET, type Message, type Thread } from "../../core/message.ts";
@@ -11,7 +11,7 @@ import type { Context } from "../context.ts";
 import { describeEvent } from "../turn-printer.ts";
 
 const personOption = () =>
-  new Option("--person <name>", "look at what is this person's, or this group's").default(OWNER, "your own");
+  new Option("--person <name>", "look at what is this person's, or this group's").default(FIRST_OWNER, "your own");
 
 export function addMessageCommands(program: Command, context: Context): void {
   program

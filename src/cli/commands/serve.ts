@@ -1,7 +1,7 @@
 import { setFlagsFromString } from "node:v8";
 import type { Command } from "commander";
 import type { Agent } from "../../core/agent.ts";
-import { EVERYONE, OWNER } from "../../core/audience.ts";
+import { EVERYONE, FIRST_OWNER } from "../../core/audience.ts";
 import { TandemError } from "../../core/errors.ts";
 import type { Config } from "../../daemon/config.ts";
 import type { Daemon } from "../../daemon/daemon.ts";
@@ -78,7 +78,7 @@ const hasAllNotes = ({ vault }: Agent) => vault.notes === "all" && vault.access 
 
 async function greet({ url, services, deployment }: Daemon, { demo, dataDir, host, publicUrl }: Config): Promise<void> {
   const tandem = commandName();
-  const link = signInLink(url, (await services.tokens.mintLink(OWNER)).token);
+  const link = signInLink(url, (await services.tokens.mintLink(FIRST_OWNER)).token);
   const hasCredential = await services.credentials.has("operator");
   const { length: unreadable } = await services.credentials.unreadable();
   const [agent] = await services.definitions.agents();

@@ -1,6 +1,5 @@
 import { z } from "zod";
-import type { Audiences } from "../audience.ts";
-import { OWNER } from "../audience.ts";
+import { type Audiences, FIRST_OWNER } from "../audience.ts";
 import type { SharedTag } from "../person.ts";
 import type { VaultAccess } from "../principal.ts";
 
@@ -165,7 +164,7 @@ export type Writer = {
 );
 
 export const writingFor = (audience: string, writer: Writer): Writer =>
-  audience === OWNER ? writer : { ...writer, audience };
+  audience === FIRST_OWNER ? writer : { ...writer, audience };
 
 /** The latest state of a note that was written or deleted. */
 export interface NoteChange {

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { z } from "zod";
 import { noSuchFileId } from "../../conversations/history.ts";
 import { noSuchMessage, noSuchThread } from "../../conversations/rows.ts";
-import { EVERYONE, includes, OWNER } from "../../core/audience.ts";
+import { EVERYONE, FIRST_OWNER, includes } from "../../core/audience.ts";
 import { AUTOMATION, decodeUpload, Line, MAX_UPLOAD_REQUEST_BYTES, Upload } from "../../core/message.ts";
 import { audiencesOf, isOwner, personOf } from "../../core/principal.ts";
 import { download } from "../download.ts";
@@ -50,7 +50,7 @@ export function messageRoutes(
         const signed = await people.signatureOf(person);
         const by = automated ? ({ ...signed, author: "automation", sender: AUTOMATION } as const) : signed;
         // One person's id must not make another's message a repeat.
-        const sourceId = person === OWNER ? id : `${person}:${id}`;
+        const sourceId = person === FIRST_OWNER ? id : `${person}:${id}`;
         const from = { ...by, audience, source: `api:${channel}`, sourceId, byOwner: isOwner(principal) };
         return { ok: true, ...(await accept({ ...message, ...from, channel })) };
       },

@@ -5,8 +5,7 @@ import { personOf } from "../../core/principal.ts";
 import { baseUrl } from "../base-url.ts";
 import { archiveDownload } from "../download.ts";
 import { LOOPBACK_NAMES } from "../origin.ts";
-import type { Route } from "../route.ts";
-import { ok, route } from "../route.ts";
+import { ok, type Route, route } from "../route.ts";
 import type { Uses } from "../services.ts";
 
 const Draft = z.strictObject({

@@ -1,10 +1,9 @@
 import { serialize } from "hono/utils/cookie";
 import { z } from "zod";
 import { NewPassword } from "../../auth/password.ts";
-import { OWNER } from "../../core/audience.ts";
+import { FIRST_OWNER } from "../../core/audience.ts";
 import { TandemError } from "../../core/errors.ts";
-import type { Principal } from "../../core/principal.ts";
-import { isOwner, personOf } from "../../core/principal.ts";
+import { isOwner, type Principal, personOf } from "../../core/principal.ts";
 import { oneLine } from "../../core/text.ts";
 import { cookieName } from "../authenticate.ts";
 import { isThroughHub } from "../base-url.ts";
@@ -100,7 +99,7 @@ export function signInRoutes(
       body: z.object({ password: z.string().max(1000) }),
       async handle({ body, request }) {
         await password.check(body.password);
-        return Response.json({ ok: true }, { headers: await signIn(request, OWNER) });
+        return Response.json({ ok: true }, { headers: await signIn(request, FIRST_OWNER) });
       },
     }),
     route("POST /api/session/hub", {
@@ -115,7 +114,7 @@ export function signInRoutes(
             "Tandem does not take that for an admin token of its hub. Run `tandem doctor` to check the hub, or use the link from `tandem open`.",
           );
         }
-        return Response.json({ ok: true }, { headers: await signIn(request, OWNER, holder.id) });
+        return Response.json({ ok: true }, { headers: await signIn(request, FIRST_OWNER, holder.id) });
       },
     }),
     route("DELETE /api/session", {

@@ -1,8 +1,7 @@
 import { z } from "zod";
 import { noSuchThread } from "../../conversations/rows.ts";
 import { Thread } from "../../core/message.ts";
-import type { Principal } from "../../core/principal.ts";
-import { audiencesOf, personOf } from "../../core/principal.ts";
+import { audiencesOf, type Principal, personOf } from "../../core/principal.ts";
 import { count, ok, type Route, route } from "../route.ts";
 import { checkChannel, checkVisible } from "../router.ts";
 import type { Uses } from "../services.ts";

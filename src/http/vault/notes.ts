@@ -6,8 +6,7 @@ import { MAX } from "../../vault/capacity.ts";
 import { noteCreation, notePatch } from "../../vault/input.ts";
 import { type Route, route } from "../route.ts";
 import { flag, listParameters, readNoteQuery } from "./note-query.ts";
-import type { VaultFor } from "./shapes.ts";
-import { note, noteList, writtenNote } from "./shapes.ts";
+import { note, noteList, type VaultFor, writtenNote } from "./shapes.ts";
 
 const include_access = flag.describe("Say what the caller may do with each note.");
 

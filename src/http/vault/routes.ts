@@ -1,7 +1,6 @@
 import { serveTools } from "../../mcp/server.ts";
 import { vaultTools } from "../../mcp/vault-tools.ts";
-import type { VaultCallers } from "../../vault/callers.ts";
-import { writerOf } from "../../vault/callers.ts";
+import { type VaultCallers, writerOf } from "../../vault/callers.ts";
 import { type Route, route } from "../route.ts";
 import type { Uses } from "../services.ts";
 import { fileRoutes } from "./files.ts";

@@ -1,6 +1,5 @@
 import { z } from "zod";
-import type { Vault } from "../../core/ports/vault.ts";
-import { Attachment, Note } from "../../core/ports/vault.ts";
+import { Attachment, Note, type Vault } from "../../core/ports/vault.ts";
 import type { Principal } from "../../core/principal.ts";
 
 import { NoteAccess } from "../../vault/access.ts";

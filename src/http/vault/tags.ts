@@ -3,8 +3,7 @@ import { deleteTag, listTags, showTag } from "../../vault/answers.ts";
 import { writerOf } from "../../vault/callers.ts";
 import { tagDeclaration, tagName } from "../../vault/input.ts";
 import { type Route, route } from "../route.ts";
-import type { VaultFor } from "./shapes.ts";
-import { countedTag, declaredTag } from "./shapes.ts";
+import { countedTag, declaredTag, type VaultFor } from "./shapes.ts";
 
 export function tagRoutes(vaultFor: VaultFor): Route[] {
   return [

@@ -4,7 +4,7 @@ import { chatKey } from "../../conversations/chats.ts";
 import { inboundInState, NOTE_SOURCE, updateThread } from "../../conversations/rows.ts";
 import { freeNotePath, subjectKey } from "../../conversations/threads.ts";
 import { SLUG } from "../../core/agent.ts";
-import { OWNER } from "../../core/audience.ts";
+import { FIRST_OWNER } from "../../core/audience.ts";
 import { TandemError } from "../../core/errors.ts";
 import type { Message, Usage } from "../../core/message.ts";
 import { EMBEDDED } from "../../core/ports/vaults.ts";
@@ -70,7 +70,7 @@ function find(db: Db, address: ThreadAddress) {
   return db
     .selectFrom("threads")
     .select(["id", "session_id"])
-    .where((row) => row.and({ channel: address.channel, key: keyOf(address), audience: OWNER }))
+    .where((row) => row.and({ channel: address.channel, key: keyOf(address), audience: FIRST_OWNER }))
     .executeTakeFirst();
 }
 
@@ -89,7 +89,7 @@ async function open(tx: Tx, past: PastConversation): Promise<string> {
     .values({
       id: thread_id,
       channel,
-      audience: OWNER,
+      audience: FIRST_OWNER,
       key: keyOf(past),
       subject,
       title: subject ?? channel,
@@ -113,8 +113,8 @@ async function open(tx: Tx, past: PastConversation): Promise<string> {
         channel,
         vault,
         definition_id: past.definitionId,
-        audience: OWNER,
-        person: OWNER,
+        audience: FIRST_OWNER,
+        person: FIRST_OWNER,
         subject,
         direction,
         source: NOTE_SOURCE,

@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import { buffer } from "node:stream/consumers";
-import { type Audiences, OWNER } from "../../core/audience.ts";
+import { type Audiences, FIRST_OWNER } from "../../core/audience.ts";
 import { TandemError } from "../../core/errors.ts";
 import { foldName } from "../../core/link-spans.ts";
 import type { ImportOptions } from "../../core/ports/transfer.ts";
@@ -105,7 +105,9 @@ export async function trashPlainCopy(tx: Db, place: string): Promise<void> {
   await tx
     .updateTable("stored_files")
     .set({ trashed_at: new Date().toISOString() })
-    .where((row) => row.and({ vault: EMBEDDED, place_key: foldName(posix.basename(place)), place, audience: OWNER }))
+    .where((row) =>
+      row.and({ vault: EMBEDDED, place_key: foldName(posix.basename(place)), place, audience: FIRST_OWNER }),
+    )
     .where("path", "not in", tx.selectFrom("attachments").select("path"))
     .execute();
 }

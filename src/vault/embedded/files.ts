@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { posix } from "node:path";
-import { OWNER } from "../../core/audience.ts";
+import { FIRST_OWNER } from "../../core/audience.ts";
 import { foldName, LINK_FACETS, linkKey } from "../../core/link-spans.ts";
 import type { Attachment, NewFile, StoredFile } from "../../core/ports/vault.ts";
 import { EMBEDDED } from "../../core/ports/vaults.ts";
@@ -27,7 +27,7 @@ export type FileHead = Omit<NewFile, "bytes"> & { size: number; place?: string }
 
 /** Lists a file, without its bytes. */
 export async function listFile(tx: Db, vault: string, file: FileHead, path = newFilePath(file.name)) {
-  const { name, size, place, audience = OWNER } = file;
+  const { name, size, place, audience = FIRST_OWNER } = file;
   const mimeType = MEDIA_TYPE.test(file.mimeType) ? file.mimeType : "application/octet-stream";
   const place_key = place && foldName(posix.basename(place));
   await tx

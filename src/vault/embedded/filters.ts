@@ -1,5 +1,5 @@
 import { type RawBuilder, type SqlBool, sql } from "kysely";
-import { EVERYONE, OWNER, only } from "../../core/audience.ts";
+import { EVERYONE, FIRST_OWNER, only } from "../../core/audience.ts";
 import { TandemError } from "../../core/errors.ts";
 import type { FieldFilter, NoteQuery, Scalar, TagDeclaration, VaultView } from "../../core/ports/vault.ts";
 import { EMBEDDED } from "../../core/ports/vaults.ts";
@@ -68,10 +68,10 @@ export function viewFilters(vault: string, view: VaultView = {}): Filter[] {
 function audienceFilters({ audiences = EVERYONE, sharedTags = [] }: VaultView): Filter[] {
   if (audiences === EVERYONE) return [];
   // Most notes are the owner's, so an index of those would be of no use.
-  const isIndexed = audiences.own !== OWNER && !audiences.withGroups;
+  const isIndexed = audiences.own !== FIRST_OWNER && !audiences.withGroups;
   const own = { ...indexedColumn(within(audiences)), unordered: false };
   const shared = facetIn(TAG, sharedTags);
-  const exact = { test: sql<SqlBool>`${own.test} or (${within(only(OWNER))} and ${shared.test})` };
+  const exact = { test: sql<SqlBool>`${own.test} or (${within(only(FIRST_OWNER))} and ${shared.test})` };
   return isIndexed ? [either([own, shared]), exact] : [exact];
 }
 

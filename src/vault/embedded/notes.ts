@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
-import { OWNER } from "../../core/audience.ts";
+import { FIRST_OWNER } from "../../core/audience.ts";
 import { type Note, type NoteDraft, type NotePatch, TAGS, type Writer } from "../../core/ports/vault.ts";
 import { EMBEDDED } from "../../core/ports/vaults.ts";
 import { oneLine } from "../../core/text.ts";
@@ -67,7 +67,7 @@ async function insertNote(tx: Db, vault: string, id: string, patch: NotePatch, w
       id,
       tick: await nextTick(tx),
       creator: writer.kind === "agent" ? writer.creator : null,
-      audience: writer.audience ?? OWNER,
+      audience: writer.audience ?? FIRST_OWNER,
       created_at: now,
       updated_at: now,
       ...encodeBody(after),

@@ -1,7 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
-import type { Audiences } from "../../core/audience.ts";
-import { OWNER } from "../../core/audience.ts";
+import { type Audiences, FIRST_OWNER } from "../../core/audience.ts";
 import { TandemError } from "../../core/errors.ts";
 import { parse } from "../../core/parse.ts";
 import type { ImportOptions } from "../../core/ports/transfer.ts";
@@ -18,8 +17,7 @@ import type { ImportRules } from "../transfer/import-rules.ts";
 import { createFileRecords, type FileRecord, restoreFile, trashPlainCopy } from "./file-records.ts";
 import { attach, attachedFiles, trashFilesOf } from "./files.ts";
 import { isInVault } from "./filters.ts";
-import type { Change } from "./notes.ts";
-import { createNote, removeNote, reviseNote } from "./notes.ts";
+import { type Change, createNote, removeNote, reviseNote } from "./notes.ts";
 import { UNMARKED } from "./provenance.ts";
 import { encodeProvenance, findNote, requireRef, type StoredNote, saveSource } from "./rows.ts";
 
@@ -90,7 +88,7 @@ export function createRecords(db: Db, change: Change) {
     addStrangers: (ids: Iterable<string>, { dryRun }: ImportOptions) =>
       change(async (tx) => {
         const strangers: string[] = [];
-        for (const id of ids) if (id !== OWNER && !(await findPerson(tx, id))) strangers.push(id);
+        for (const id of ids) if (id !== FIRST_OWNER && !(await findPerson(tx, id))) strangers.push(id);
         for (const id of dryRun ? [] : strangers) await addRemoved(tx, id);
         return strangers;
       }),
@@ -138,7 +136,7 @@ async function restoreNote(tx: Db, record: NoteRecord, rules: RestoreRules): Pro
       created_at: existing?.note.createdAt ?? record.createdAt,
       updated_at: isLater ? record.updatedAt : written.updatedAt,
       creator: record.creator ?? existing?.creator ?? null,
-      audience: record.audience ?? existing?.audience ?? OWNER,
+      audience: record.audience ?? existing?.audience ?? FIRST_OWNER,
       ...encodeProvenance({ writer, foreign: marksOf({ ...record, tags }, stored, rules) }),
     })
     .where("seq", "=", seq)

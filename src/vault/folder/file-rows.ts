@@ -1,5 +1,4 @@
-import type { Db, Row } from "../../db/database.ts";
-import { upsert } from "../../db/database.ts";
+import { type Db, type Row, upsert } from "../../db/database.ts";
 import { cleanPath } from "../input.ts";
 
 export type FileRow = Row<"folder_files">;

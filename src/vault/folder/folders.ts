@@ -5,10 +5,8 @@ import pLimit from "p-limit";
 import { TandemError } from "../../core/errors.ts";
 import { isWithin } from "../../core/ports/sandbox.ts";
 import { TAGS } from "../../core/ports/vault.ts";
-import type { ChangeReader, VaultStatus } from "../../core/ports/vaults.ts";
-import { EMBEDDED } from "../../core/ports/vaults.ts";
-import type { Db, Row, Tx } from "../../db/database.ts";
-import { transact, upsert } from "../../db/database.ts";
+import { type ChangeReader, EMBEDDED, type VaultStatus } from "../../core/ports/vaults.ts";
+import { type Db, type Row, type Tx, transact, upsert } from "../../db/database.ts";
 import { takeMark } from "../../db/settings.ts";
 import type { Basics } from "../../queue/lanes.ts";
 import { sendLane } from "../../queue/vault-lanes.ts";
@@ -17,8 +15,7 @@ import { countWork } from "../remote/sync-queue.ts";
 import { createFollower } from "../sync/follower.ts";
 import { fileRows } from "./file-rows.ts";
 import { dropFile } from "./indexing.ts";
-import type { FolderVault } from "./vault.ts";
-import { createFolderVault } from "./vault.ts";
+import { createFolderVault, type FolderVault } from "./vault.ts";
 
 const MAX_FOLDERS = 32;
 /** A large or slow folder goes on being read after the daemon has started. */

@@ -6,22 +6,18 @@ import mime from "mime";
 import { hasCode, ignoring, isRefusal, messageOf } from "../../core/errors.ts";
 import { foldName } from "../../core/link-spans.ts";
 import { parse } from "../../core/parse.ts";
-import type { NewFile, Note, NoteDraft, Writer } from "../../core/ports/vault.ts";
-import { MIRRORS, TAGS } from "../../core/ports/vault.ts";
+import { MIRRORS, type NewFile, type Note, type NoteDraft, TAGS, type Writer } from "../../core/ports/vault.ts";
 import type { Db } from "../../db/database.ts";
 import { attach, detach, findLinkedFile, listFile } from "../embedded/files.ts";
-import type { Change } from "../embedded/notes.ts";
-import { createNote, removeNote, reviseNote } from "../embedded/notes.ts";
-import type { StoredNote } from "../embedded/rows.ts";
-import { findNote, loadNote, requireRef, resolveRef, saveSource } from "../embedded/rows.ts";
+import { type Change, createNote, removeNote, reviseNote } from "../embedded/notes.ts";
+import { findNote, loadNote, requireRef, resolveRef, type StoredNote, saveSource } from "../embedded/rows.ts";
 import { deletionsIn } from "../history/versions.ts";
 import { noteDraft } from "../input.ts";
 import { targetsOf } from "../markdown/links.ts";
 import { readNoteText } from "../markdown/note-text.ts";
 import { applyPatch, BLANK, draftAsPatch } from "../patch.ts";
 import { inodeIn, isNoteFile, readFromDisk, sizeIn, withoutChangeTime } from "./disk.ts";
-import type { FileRow } from "./file-rows.ts";
-import { fileRows, forgetFile, pathOfFile, saveFile } from "./file-rows.ts";
+import { type FileRow, fileRows, forgetFile, pathOfFile, saveFile } from "./file-rows.ts";
 import { addRemarks, forIndex, remarksIn } from "./remarks.ts";
 
 // Brings the index up to what the files say.

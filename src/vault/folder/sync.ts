@@ -8,8 +8,7 @@ import type { Change } from "../embedded/notes.ts";
 import { pathTaken } from "../patch.ts";
 import { folderMissing, LINK, listFolder, look } from "./disk.ts";
 import { fileRows, pathOfFile } from "./file-rows.ts";
-import type { Folder } from "./indexing.ts";
-import { updateIndex } from "./indexing.ts";
+import { type Folder, updateIndex } from "./indexing.ts";
 import { createWatcher } from "./watcher.ts";
 import { UnseenEdit, writeBack } from "./write-back.ts";
 

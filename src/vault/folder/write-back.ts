@@ -3,8 +3,7 @@ import { storableName } from "../../core/files.ts";
 import { MIRRORS, TAGS } from "../../core/ports/vault.ts";
 import type { Db } from "../../db/database.ts";
 import { annotateNote } from "../embedded/notes.ts";
-import type { StoredNote } from "../embedded/rows.ts";
-import { loadNote, requireRef, saveSource } from "../embedded/rows.ts";
+import { loadNote, requireRef, type StoredNote, saveSource } from "../embedded/rows.ts";
 import { readNoteText, writeNoteText } from "../markdown/note-text.ts";
 import {
   digestOf,
@@ -16,8 +15,7 @@ import {
   replaceFile,
   requireWritableName,
 } from "./disk.ts";
-import type { FileRow } from "./file-rows.ts";
-import { fileOfNote, forgetFile, pathOfFile, saveFile } from "./file-rows.ts";
+import { type FileRow, fileOfNote, forgetFile, pathOfFile, saveFile } from "./file-rows.ts";
 import type { Folder } from "./indexing.ts";
 import { forFile, remarksIn } from "./remarks.ts";
 

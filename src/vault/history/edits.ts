@@ -1,11 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
-import { OWNER } from "../../core/audience.ts";
-import type { Attachment, Note, TagDeclaration, Writer } from "../../core/ports/vault.ts";
-import { MIRRORS, TAGS } from "../../core/ports/vault.ts";
+import { FIRST_OWNER } from "../../core/audience.ts";
+import { type Attachment, MIRRORS, type Note, TAGS, type TagDeclaration, type Writer } from "../../core/ports/vault.ts";
 import { EMBEDDED } from "../../core/ports/vaults.ts";
 import { oneLine } from "../../core/text.ts";
-import type { Db, Row } from "../../db/database.ts";
-import { transact } from "../../db/database.ts";
+import { type Db, type Row, transact } from "../../db/database.ts";
 import type { Provenance } from "../embedded/provenance.ts";
 import type { NoteSource } from "../markdown/note-text.ts";
 import type { NoteBody } from "../patch.ts";
@@ -74,7 +72,7 @@ export async function logCreation(
   writer: Writer,
   wasDeleted: boolean,
 ): Promise<void> {
-  const row = commonColumns(vault, writer.audience ?? OWNER, writer);
+  const row = commonColumns(vault, writer.audience ?? FIRST_OWNER, writer);
   if (!row.message_id && !writer.undoes && !wasDeleted) return;
   const version = (await lastVersion(tx, vault, id)) ?? 0;
   await tx
@@ -172,6 +170,6 @@ export interface DeletedTag {
 }
 
 export async function logTagDeletion(tx: Db, vault: string, deleted: DeletedTag, writer: Writer): Promise<void> {
-  const row = { ...commonColumns(vault, OWNER, writer), tag: deleted.tag, before_json: JSON.stringify(deleted) };
+  const row = { ...commonColumns(vault, FIRST_OWNER, writer), tag: deleted.tag, before_json: JSON.stringify(deleted) };
   await tx.insertInto("deleted_tags").values(row).execute();
 }

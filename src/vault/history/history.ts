@@ -1,13 +1,11 @@
 import { sql } from "kysely";
-import type { Audiences } from "../../core/audience.ts";
-import { includes, notesFolderOf, OWNER, ownAudience } from "../../core/audience.ts";
+import { type Audiences, FIRST_OWNER, includes, notesFolderOf, ownAudience } from "../../core/audience.ts";
 import { ignoring, TandemError } from "../../core/errors.ts";
 import type { NoteVersion, Trash } from "../../core/ports/note-history.ts";
 import type { Note, Vault, VaultLimits, Writer } from "../../core/ports/vault.ts";
 import { oneLine } from "../../core/text.ts";
 import { within } from "../../db/audience.ts";
-import type { Db, Row } from "../../db/database.ts";
-import { transact } from "../../db/database.ts";
+import { type Db, type Row, transact } from "../../db/database.ts";
 import { cleanPath, isRef } from "../input.ts";
 import { limitVault, readOnly } from "../limits.ts";
 import { audienceOf, requireWritable, viewOf } from "../limits-rules.ts";
@@ -15,11 +13,9 @@ import { writeNoteText } from "../markdown/note-text.ts";
 import { noSuchNote } from "../missing.ts";
 import type { NoteBody } from "../patch.ts";
 import { bareTag } from "../tags.ts";
-import type { DeletedTag } from "./edits.ts";
-import { beforeIn, dropEdits, editsIn, editsOf } from "./edits.ts";
+import { beforeIn, type DeletedTag, dropEdits, editsIn, editsOf } from "./edits.ts";
 import { patchTo, putBack } from "./put-back.ts";
-import type { Version } from "./versions.ts";
-import { authorsIn, deletionsIn, isInView, versionsOf } from "./versions.ts";
+import { authorsIn, deletionsIn, isInView, type Version, versionsOf } from "./versions.ts";
 
 /** A list of versions ends early once it holds this much text. */
 const MAX_LISTED_CHARACTERS = 16 * 2 ** 20;
@@ -120,7 +116,7 @@ export function createNoteHistory(db: Db, vault: Vault, limits: VaultLimits, own
   }
 
   /** Tags belong to the whole vault, so only a caller with no limit on tags or audience has a trash of them. */
-  const seesTags = audienceOf(limits) === OWNER && !limits.tags && !limits.creator && limits.access !== "read";
+  const seesTags = audienceOf(limits) === FIRST_OWNER && !limits.tags && !limits.creator && limits.access !== "read";
 
   return {
     restore,

@@ -1,13 +1,19 @@
 import { ignoring } from "../../core/errors.ts";
-import type { Note, NoteDraft, NotePatch, Vault, Writer } from "../../core/ports/vault.ts";
-import { TAGS, writingFor } from "../../core/ports/vault.ts";
+import {
+  type Note,
+  type NoteDraft,
+  type NotePatch,
+  TAGS,
+  type Vault,
+  type Writer,
+  writingFor,
+} from "../../core/ports/vault.ts";
 import type { Db } from "../../db/database.ts";
 import { attach } from "../embedded/files.ts";
 import { createNote, reviseNote } from "../embedded/notes.ts";
 import { loadNote, requireRef, resolveRef, saveSource } from "../embedded/rows.ts";
 import type { StoredVault } from "../embedded/vault.ts";
-import type { NoteBody } from "../patch.ts";
-import { BLANK, draftAsPatch, mergeFields, requireUnchanged } from "../patch.ts";
+import { BLANK, draftAsPatch, mergeFields, type NoteBody, requireUnchanged } from "../patch.ts";
 import { isRemark } from "../tags.ts";
 import type { Version } from "./versions.ts";
 

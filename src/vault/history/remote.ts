@@ -1,13 +1,11 @@
-import { OWNER } from "../../core/audience.ts";
+import { FIRST_OWNER } from "../../core/audience.ts";
 import type { Note, Vault, Writer } from "../../core/ports/vault.ts";
-import type { Db } from "../../db/database.ts";
-import { transact } from "../../db/database.ts";
+import { type Db, transact } from "../../db/database.ts";
 import { MAX } from "../capacity.ts";
 import { UNMARKED } from "../embedded/provenance.ts";
 import { refsOfDraft } from "../patch.ts";
 import { bareTag, declarationsNaming } from "../tags.ts";
-import type { CurrentNote } from "./edits.ts";
-import { editsOf, logChange, logCreation, logDeletion, logTagDeletion } from "./edits.ts";
+import { type CurrentNote, editsOf, logChange, logCreation, logDeletion, logTagDeletion } from "./edits.ts";
 
 /** A remote vault, with a history of what is written to it through Tandem. What others write there is not seen. */
 export function withHistory(db: Db, vault: Vault): Vault {
@@ -15,7 +13,7 @@ export function withHistory(db: Db, vault: Vault): Vault {
     ...UNMARKED,
     writer: { kind: "other" },
     vault: vault.name,
-    audience: OWNER,
+    audience: FIRST_OWNER,
     note,
     isRemote: true,
   });

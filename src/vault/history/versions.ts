@@ -1,12 +1,11 @@
-import { EVERYONE, includes, OWNER } from "../../core/audience.ts";
+import { EVERYONE, FIRST_OWNER, includes } from "../../core/audience.ts";
 import type { Author } from "../../core/ports/note-history.ts";
 import type { VaultView, Writer } from "../../core/ports/vault.ts";
 import type { Db, Row } from "../../db/database.ts";
 import { listPeople } from "../../people/people.ts";
 import { canRead } from "../limits-rules.ts";
 import type { NoteBody } from "../patch.ts";
-import type { Before } from "./edits.ts";
-import { applySplice, beforeIn, editsIn, editsOf } from "./edits.ts";
+import { applySplice, type Before, beforeIn, editsIn, editsOf } from "./edits.ts";
 
 /** An earlier state of a note, with the edit that ended it. */
 export interface Version extends Before {
@@ -39,7 +38,7 @@ export async function* versionsOf(db: Db, vault: string, id: string, current: No
 /** Whether a caller could have read this version, were it the note as it is. */
 export function isInView(view: VaultView, edit: Pick<Row<"note_edits">, "audience" | "before_json">): boolean {
   const before = beforeIn(edit);
-  const isShared = edit.audience === OWNER && before.tags.some((tag) => view.sharedTags?.includes(tag));
+  const isShared = edit.audience === FIRST_OWNER && before.tags.some((tag) => view.sharedTags?.includes(tag));
   const isOwn = includes(view.audiences ?? EVERYONE, edit.audience);
   return (isOwn || isShared) && (view.creator ?? before.creator) === before.creator && canRead(view, before);
 }

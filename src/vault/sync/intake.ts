@@ -6,8 +6,7 @@ import type { Chains } from "../../conversations/chains.ts";
 import { type Cause, checkSize, type Incoming } from "../../conversations/enqueue.ts";
 import { takeInstructions } from "../../conversations/instructions.ts";
 import { findInbound, findThread, NOTE_SOURCE } from "../../conversations/rows.ts";
-import type { Audiences } from "../../core/audience.ts";
-import { EVERYONE, isGroup, OWNER } from "../../core/audience.ts";
+import { type Audiences, EVERYONE, FIRST_OWNER, isGroup } from "../../core/audience.ts";
 import { TandemError } from "../../core/errors.ts";
 import { AUTOMATION, OPERATOR_SENDER, TANDEM } from "../../core/message.ts";
 import { MIRRORS, type Note, type NoteChange, TAGS, textField, type Writer } from "../../core/ports/vault.ts";
@@ -39,13 +38,13 @@ export function createIntake({ db, vaults, accept, chains }: IntakeDeps) {
   /** A note can also go into a group's thread, as a message from the owner's web chat can. */
   async function audienceFor({ metadata }: Note, writer: Writer, own: string): Promise<string> {
     const thread = await findThread(db, textField(metadata, "thread") ?? "");
-    return thread && isGroup(thread.audience) && own === OWNER && writer.kind !== "agent" ? thread.audience : own;
+    return thread && isGroup(thread.audience) && own === FIRST_OWNER && writer.kind !== "agent" ? thread.audience : own;
   }
 
   async function takeMessage(
     vault: string,
     note: Note,
-    { writer, foreign, audience = OWNER }: NoteChange,
+    { writer, foreign, audience = FIRST_OWNER }: NoteChange,
   ): Promise<void> {
     const id = noteKey(vault, note.id);
     if (await messageFor(db, vault, note.id)) return;

@@ -1,6 +1,5 @@
 import { requireChannel, vaultOfChannel } from "../../agents/routing.ts";
-import type { Audiences } from "../../core/audience.ts";
-import { includes, OWNER } from "../../core/audience.ts";
+import { type Audiences, FIRST_OWNER, includes } from "../../core/audience.ts";
 import { TAGS, textField } from "../../core/ports/vault.ts";
 import { EMBEDDED, type Vaults } from "../../core/ports/vaults.ts";
 import type { Db } from "../../db/database.ts";
@@ -10,7 +9,7 @@ import { messageFor } from "./intake.ts";
 export function createSearch({ db, vaults }: { db: Db; vaults: Vaults }) {
   return async (channel: string, audiences: Audiences, search: string, limit: number) => {
     await requireChannel(db, channel);
-    const ownersVault = includes(audiences, OWNER) && (await vaultOfChannel(db, channel));
+    const ownersVault = includes(audiences, FIRST_OWNER) && (await vaultOfChannel(db, channel));
     const query = {
       search,
       limit,

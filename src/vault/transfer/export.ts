@@ -1,6 +1,5 @@
 import { create, WriteEntry } from "tar";
-import type { Audiences } from "../../core/audience.ts";
-import { includes, OWNER } from "../../core/audience.ts";
+import { type Audiences, FIRST_OWNER, includes } from "../../core/audience.ts";
 import { AWAITS_OWNER, MIRRORS, TAGS } from "../../core/ports/vault.ts";
 import type { EmbeddedVault } from "../embedded/vault.ts";
 import { tagsInText } from "../markdown/links.ts";
@@ -52,7 +51,7 @@ async function* entriesOf(
     if (!stored) return;
     const { name, mimeType, size, place, audience } = stored;
     const file = place ? placeFor(place) : fileFor(["attachments"], ...splitExtension(name));
-    const origin = { ...(place && { isPlaced: true }), ...(audience !== OWNER && { audience }) };
+    const origin = { ...(place && { isPlaced: true }), ...(audience !== FIRST_OWNER && { audience }) };
     files.set(path, { file, path, name, mimeType, ...origin, attachments: [] });
     yield new WriteEntry({ ...header(file), size }, stored.chunks());
   }
@@ -88,7 +87,7 @@ async function* entriesOf(
 
   const manifest: Manifest = {
     format: 2,
-    tags: includes(audiences, OWNER) ? await vault.declaredTags() : [],
+    tags: includes(audiences, FIRST_OWNER) ? await vault.declaredTags() : [],
     files: [...files.values()],
     notes,
   };

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { EVERYONE, OWNER } from "../../core/audience.ts";
+import { EVERYONE, FIRST_OWNER } from "../../core/audience.ts";
 import { TandemError } from "../../core/errors.ts";
 import {
   Confirmed,
@@ -55,7 +55,7 @@ export async function* importArchive(
   await using spooled = await spool(archive, deps.scratch);
   const placed = await vault.records.files.placed(EVERYONE);
   const paths = new Map(placed.map(({ audience, place, path }) => [`${audience}/${place}`, path]));
-  const contents = await readContents(spooled, (place, audience = OWNER) => paths.get(`${audience}/${place}`));
+  const contents = await readContents(spooled, (place, audience = FIRST_OWNER) => paths.get(`${audience}/${place}`));
   const { counts, remarks } = emptyReport();
   const report: Report = (file, outcome, detail) => {
     counts[outcome]++;

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { OWNER } from "../../core/audience.ts";
+import { FIRST_OWNER } from "../../core/audience.ts";
 import { parse } from "../../core/parse.ts";
 import type { Granted } from "../../core/ports/transfer.ts";
 import type { Note, NoteChange } from "../../core/ports/vault.ts";
@@ -60,7 +60,7 @@ export function factsOf(note: NoteFile, file: string): z.input<typeof Facts> {
     "tandem-path": note.path === pathOf(file) ? undefined : (note.path ?? null),
     "tandem-attachments": attachments.length > 0 ? attachments.map((attached) => `[[${attached}]]`) : undefined,
     "tandem-creator": note.creator,
-    "tandem-audience": note.audience === OWNER ? undefined : note.audience,
+    "tandem-audience": note.audience === FIRST_OWNER ? undefined : note.audience,
     "tandem-foreign": foreign?.content || foreign?.metadata.length ? foreign : undefined,
     "tandem-granted": note.granted,
   };

@@ -1,4 +1,4 @@
-import { isGroup, OWNER } from "../../../../src/core/audience.ts";
+import { FIRST_OWNER, isGroup } from "../../../../src/core/audience.ts";
 import type { Message } from "../../../../src/core/message.ts";
 import { useApi } from "../../api/hooks.ts";
 import { useMember, useSelf } from "../../api/viewer.ts";
@@ -24,7 +24,7 @@ export function useSender({
   if (kind === "runner") return { name: `Schedule: ${name}`, isAgent: false };
   if (service && isGuest) return { name: `${name} on ${service}${groups ? " (guest)" : ""}`, isAgent: false };
   // Until they are renamed, the first owner has only their id for a name.
-  if (service) return { name: `${person && person !== OWNER ? person : name} on ${service}`, isAgent: false };
+  if (service) return { name: `${person && person !== FIRST_OWNER ? person : name} on ${service}`, isAgent: false };
   if (sender === "automation") return { name: "Automated", isAgent: false };
   if (sender === "background") return { name: "Background work", isAgent: false };
   if (sender !== "operator" && sender !== person) return { name: sender, isAgent: false };

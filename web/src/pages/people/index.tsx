@@ -1,5 +1,5 @@
 import { useState } from "react";
-import { OWNER } from "../../../../src/core/audience.ts";
+import { FIRST_OWNER } from "../../../../src/core/audience.ts";
 import type { ListedPerson } from "../../../../src/core/person.ts";
 import { useSelf } from "../../api/viewer.ts";
 import { Button } from "../../ui/button.tsx";
@@ -95,7 +95,7 @@ function PersonItem({ person, onChoose }: { person: ListedPerson; onChoose(task:
         <>
           {role !== "group" && button("Invite")}
           {button("Edit")}
-          {id !== OWNER && !isSelf && button("Remove")}
+          {id !== FIRST_OWNER && !isSelf && button("Remove")}
         </>
       }
     >

@@ -1,4 +1,4 @@
-import { OWNER } from "../../../../src/core/audience.ts";
+import { FIRST_OWNER } from "../../../../src/core/audience.ts";
 import type { ListedPerson, SharedTag } from "../../../../src/core/person.ts";
 import { api } from "../../api/client.ts";
 import { useChanges } from "../../ui/changes.ts";
@@ -36,7 +36,7 @@ export function PersonDialog({ person, onAdded, onClose }: PersonDialogProps) {
   const sharedTags = [...new Set([...tagsIn(values.read), ...writable])].map(
     (tag): SharedTag => ({ tag, access: writable.includes(tag) ? "write" : "read" }),
   );
-  const isFirstOwner = person?.id === OWNER;
+  const isFirstOwner = person?.id === FIRST_OWNER;
 
   async function save() {
     const dailyBudgetUsd = values.budget === "" ? null : Number(values.budget);
