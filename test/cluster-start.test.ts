@@ -67,7 +67,9 @@ test("one command moves an install to PostgreSQL, whole", async () => {
   const tables = tandem.sql("select name from sqlite_master where type = 'table'").map(({ name }) => name);
   for (const table of tables.filter((name) => !/^(sqlite_|note_search|note_facets|nodes|placements)/.test(name))) {
     const count = `select count(*) as rows from "${table}"`;
-    expect(database.sql(count), table).toEqual(tandem.sql(count));
+    // Pinning the agent to this node edits its definition, which keeps the version before.
+    const added = table === "note_edits" ? 1 : 0;
+    expect(database.sql(count), table).toEqual([{ rows: tandem.sql(count)[0].rows + added }]);
   }
   await expect(tandem.start()).rejects.toThrow("has moved to PostgreSQL");
   rmSync(join(tandem.dataDir, "moved-to-postgres"));

@@ -9,7 +9,8 @@ import { CHANNELS, SHARED_TAG, startWorld } from "./canaries-world.ts";
 
 const SOAK = process.env.TANDEM_SOAK === "1";
 const ROUNDS = SOAK ? 4 : 1;
-const RUNS = ["sqlite", "postgres"].flatMap((database, at) => {
+const DATABASES = SOAK ? ["sqlite", "postgres"] : [process.env.TEST_DATABASE ?? "sqlite"];
+const RUNS = DATABASES.flatMap((database, at) => {
   const seeds = process.env.CANARY_SEED ? [Number(process.env.CANARY_SEED)] : SOAK ? [3, 4, 5, 6] : [at + 1];
   return seeds.map((seed) => ({ database, seed }));
 });
