@@ -57,6 +57,14 @@ test("a workspace's ask and deny rules hold for an agent that otherwise acts una
   expect((await tandem.timeline(held)).message.reason).toContain("settings.local.json cannot be read");
 });
 
+test("with askBefore only the calls that it lists ask, and a rule that would match nothing is refused", async () => {
+  const agent = await shared.addAgent({ askBefore: ["Bash(git push:*)", "Edit(docs/**)"] });
+  for (const call of ["RUN git push", "RUN cd /tmp && git push", 'TOOL Write {"file_path":"docs/a","content":""}'])
+    expect(await decided(agent, call, "deny")).toBe(DENIED);
+  expect(await agent.ask("RUN touch a && ls a")).toBe("result: a");
+  await expect(shared.addAgent({ askBefore: "git push" })).rejects.toThrow("For a command write Bash(git push:*)");
+});
+
 test("a repository's rules hold where it is a writable mount at another path, or lies above the workspace", async () => {
   using folder = scratchFolder();
   const [above, mounted] = ["above", "mounted"].map((name) => join(folder.path, name));

@@ -51,6 +51,7 @@ const STEPS = [
   [{ dailyBudgetUsd: 1 }, {}],
   [{ tools: ["Read"] }, {}],
   [{ disallowedTools: ["Bash"] }, {}],
+  [{ askBefore: ["Bash(git push:*)", "Edit"] }, { askBefore: ["Edit"] }],
 ];
 
 test.each(STEPS)("anyone may go to %j, but only the owner to %j", (narrow, wide) => {

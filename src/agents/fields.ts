@@ -3,6 +3,7 @@ import { type OtherMcp, SLUG } from "../core/agent.ts";
 import { VAULT_ACCESS } from "../core/principal.ts";
 import { OPERATOR } from "../core/secret.ts";
 import { TOOL_SERVER } from "../core/tools.ts";
+import { askRules } from "./ask-rules.ts";
 import { absolutePath, choice, flag, list, namesIn, record, text } from "./lenient.ts";
 import { parseEgress } from "./reach.ts";
 
@@ -116,6 +117,7 @@ export const FIELDS = {
   sharedSecrets: flag("true"),
   delegates: list(text(slug)),
   permissions: choice(["allow", "ask"], "allow"),
+  askBefore: askRules,
   approver: choice(["asker", "owner"], "asker"),
   shared: flag("false"),
   dailyBudgetUsd: text(

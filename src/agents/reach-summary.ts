@@ -45,6 +45,7 @@ const WORDS: { [Field in keyof AgentSpec]?: (value: AgentSpec[Field]) => string[
     gets ? "gets your shared secrets, also those that you store later" : "gets no shared secrets",
   ],
   permissions: (permissions) => [permissions === "ask" ? "asks before it uses a tool" : "acts without asking"],
+  askBefore: (rules) => each(rules, (rule) => `asks before ${rule}`, "has no calls that always ask"),
   approver: (approver) => [`takes its approvals from ${approver === "owner" ? "you" : "whoever asked it"}`],
   shared: (isShared) => [
     isShared

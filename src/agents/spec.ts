@@ -9,7 +9,7 @@ import type { Sandbox } from "../core/ports/sandbox.ts";
 import { textField } from "../core/ports/vault.ts";
 import { EMBEDDED } from "../core/ports/vaults.ts";
 import { oneLine } from "../core/text.ts";
-import { BUILT_IN_TOOLS, mayWrite, OUR_TOOLS } from "../core/tools.ts";
+import { BUILT_IN_TOOLS, mayWrite, OUR_TOOLS, spellTool } from "../core/tools.ts";
 import { FIELDS, fieldOf } from "./fields.ts";
 import { foldKey, record } from "./lenient.ts";
 import { defaultReach } from "./reach.ts";
@@ -121,10 +121,6 @@ function unknownKey(key: string): string {
   const meant = Object.keys(FIELDS).filter((field) => isNear(field) || letters(field) === letters(key));
   if (meant.length > 0) throw invalid(key, `is not a field. Did you mean "${meant.join('" or "')}"? If not, rename it`);
   return `"${key}" is not a field that Tandem uses, so it has no effect.`;
-}
-
-function spellTool(name: string): string | undefined {
-  return /^task$/i.test(name) ? "Agent" : BUILT_IN_TOOLS.find((tool) => tool.toLowerCase() === name.toLowerCase());
 }
 
 function builtInTool(entry: string, warnings: string[]): string[] {

@@ -278,7 +278,7 @@ export function refusalOfAlways(approval: Approval, { byOwner }: { byOwner?: boo
     return new TandemError("invalid_request", `${cause}. Allow it once, or choose "always" in that session.`);
   }
   if (approval.by_rule) {
-    const cause = `A rule in a project's .claude settings asks about request ${id}`;
+    const cause = `A rule in "askBefore" or in a project's .claude settings asks about request ${id}`;
     return new TandemError("invalid_request", `${cause}. Allow it once, or remove that rule.`);
   }
   if (byOwner) return undefined;

@@ -39,13 +39,13 @@ test("the settings of writable folders count, and those above them as far as the
   }
   for (const name of ["repo", "repo/app"]) mkdirSync(join(folder.path, name, ".git"));
   const mounts = ["rw", "ro"].map((mode) => ({ hostPath: join(folder.path, mode), mountPath: `/${mode}`, mode }));
-  const { deny } = readWorkspaceRules({ workspace: join(folder.path, "repo/app"), mounts });
+  const { deny } = readWorkspaceRules({ workspace: join(folder.path, "repo/app"), mounts, askBefore: [] });
   expect(deny).toEqual(["Bash(repo/app)", "Bash(repo)", "Bash(rw)"]);
 });
 
 test("settings are read as editors save them, and a named pipe is refused without waiting", () => {
   using folder = scratchFolder();
-  const read = () => readWorkspaceRules({ workspace: folder.path, mounts: [] });
+  const read = () => readWorkspaceRules({ workspace: folder.path, mounts: [], askBefore: [] });
   expect(read()).toEqual({ ask: [], deny: [], ignoredVariables: [] });
   mkdirSync(join(folder.path, ".claude"));
   const file = join(folder.path, ".claude/settings.json");

@@ -33,6 +33,7 @@ const STEERING_VARIABLE = /^(CLAUDE_\w+|MAX_THINKING_TOKENS|BASH_ENV|(LD|DYLD)_\
 
 /** What Tandem takes from the Claude Code settings of an agent's writable folders. They may narrow what an agent does, and never widen it. */
 export interface WorkspaceRules {
+  /** With the definition's `askBefore`. */
   ask: string[];
   deny: string[];
   /** The names in its `env` that must have no effect. */
@@ -40,7 +41,8 @@ export interface WorkspaceRules {
 }
 
 /** Throws `sandbox_unavailable` for a file that cannot be read, since the agent would otherwise run without its rules. */
-export function readWorkspaceRules({ workspace, mounts }: Pick<Agent, "workspace" | "mounts">): WorkspaceRules {
+export function readWorkspaceRules(agent: Pick<Agent, "workspace" | "mounts" | "askBefore">): WorkspaceRules {
+  const { workspace, mounts, askBefore } = agent;
   const project = workspace && realPath(workspace);
   const given = mounts.map((mount) => ({ ...mount, hostPath: realPath(mount.hostPath) }));
   const writable = [project ?? [], given.filter(({ mode }) => mode === "rw").map(({ hostPath }) => hostPath)].flat();
@@ -59,7 +61,7 @@ export function readWorkspaceRules({ workspace, mounts }: Pick<Agent, "workspace
     return [...new Set(rules)];
   }
 
-  const [ask, deny] = [all("ask"), all("deny")];
+  const [ask, deny] = [[...askBefore, ...all("ask")], all("deny")];
   if (Buffer.byteLength(JSON.stringify([ask, deny])) > MAX_TOTAL_BYTES) {
     throw new TandemError(
       "sandbox_unavailable",

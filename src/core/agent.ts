@@ -50,6 +50,7 @@ export const Reach = Confinement.extend({
   credentialRef: z.string(),
   delegates: texts,
   permissions: z.enum(["allow", "ask"]),
+  askBefore: texts.describe("Claude Code's rules for the calls that always wait for a person."),
   approver: z.enum(["asker", "owner"]).describe("Who decides on a tool call that needs approval."),
   shared: z.boolean().describe("Whether all who use it have one memory and private workspace, which are the owner's."),
   dailyBudgetUsd: z.number().optional(),

@@ -25,6 +25,11 @@ export const BUILT_IN_TOOLS = [
   "Write",
 ];
 
+/** The built-in tool of this name, in any letter case. */
+export function spellTool(name: string): string | undefined {
+  return /^task$/i.test(name) ? "Agent" : BUILT_IN_TOOLS.find((tool) => tool.toLowerCase() === name.toLowerCase());
+}
+
 /** Something that a model can call over MCP. */
 export interface Tool {
   name: string;

@@ -1,5 +1,6 @@
 import type { Db } from "../../database.ts";
 import { addAgentNames, addSecretOwners } from "./agent-names.ts";
+import { addApprovalRules } from "./approval-rules.ts";
 import { addScratchMarks, dropTakenAlbumParts } from "./channel-kit.ts";
 import { addClaimHolders } from "./claim-holders.ts";
 import { addMessageAgents } from "./message-agents.ts";
@@ -30,4 +31,5 @@ export async function upgradeFromFirstRelease(db: Db): Promise<void> {
   await addNoteHistory(db);
   await addRankedSearch(db);
   await indexNoteLinks(db);
+  await addApprovalRules(db);
 }

@@ -15,7 +15,7 @@ const and = (items: string[]) => new Intl.ListFormat("en-GB").format(items);
 
 /** What an agent can reach, as plain sentences. An absent field is at its default. */
 export function reachInWords(fields: Partial<Fields>): string {
-  const { otherMcps = [], channels = [], delegates = [], permissions, dailyBudgetUsd } = fields;
+  const { otherMcps = [], channels = [], delegates = [], askBefore = [], permissions, dailyBudgetUsd } = fields;
   const names = (items: { name: string }[]) => and(items.map(({ name }) => name));
   const [reads = [], posts = []] = ["read", "write"].map((access) =>
     channels.filter((channel) => channel.name && channel.access === access),
@@ -34,8 +34,9 @@ export function reachInWords(fields: Partial<Fields>): string {
     otherMcps.length > 0 && `It can use the tools of ${names(otherMcps)}.`,
     delegates.length > 0 && `It can hand work to ${and(delegates)}.`,
     permissions === "ask"
-      ? "It asks before it changes or sends anything, unless you have always allowed that tool."
-      : "It acts without asking.",
+      ? "It asks before it changes or sends anything, unless you have always allowed that."
+      : askBefore.length === 0 && "It acts without asking.",
+    askBefore.length > 0 && `It ${permissions === "ask" ? "always asks" : "asks only"} before ${and(askBefore)}.`,
     fields.approver === "owner" && "You decide on its approvals, whoever it works for.",
     fields.shared && "All who use it have one memory and workspace, which are yours.",
     dailyBudgetUsd !== undefined && `It may spend $${dailyBudgetUsd} a day.`,
@@ -97,6 +98,7 @@ export const LABELS = {
   credentialRef: "Credential",
   sharedSecrets: "Shared secrets",
   permissions: "Before it uses a tool",
+  askBefore: "Always ask before",
   approver: "Who approves",
   shared: "One memory for all",
   dailyBudgetUsd: "Daily budget in dollars",

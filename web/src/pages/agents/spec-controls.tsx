@@ -87,7 +87,7 @@ export function Lines({
   field,
   hint,
   placeholder,
-}: Control<"egress" | "path" | "disallowedTools"> & { placeholder: string }) {
+}: Control<"egress" | "path" | "disallowedTools" | "askBefore"> & { placeholder: string }) {
   const { values, set } = useSpec();
   return (
     <SpecField field={field} hint={hint}>

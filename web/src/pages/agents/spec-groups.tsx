@@ -239,7 +239,7 @@ export function Limits() {
   return (
     <Group
       title="Tools and budget"
-      fields={["permissions", "dailyBudgetUsd", "tools", "disallowedTools", "sharedSecrets"]}
+      fields={["permissions", "askBefore", "dailyBudgetUsd", "tools", "disallowedTools", "sharedSecrets"]}
     >
       <div className="columns">
         <Choice field="permissions" hint="Reading never needs asking." />
@@ -250,6 +250,11 @@ export function Limits() {
           hint="Past it, messages wait until midnight."
         />
       </div>
+      <Lines
+        field="askBefore"
+        placeholder="Bash(git push:*)"
+        hint="One of Claude Code’s rules on each line. These calls wait for a person every time."
+      />
       <div>
         <Check
           checked={tools === undefined}
@@ -275,7 +280,7 @@ export function Limits() {
       </div>
       <Lines
         field="disallowedTools"
-        placeholder="Bash(git push:*)"
+        placeholder="Bash(npm publish:*)"
         hint="One on each line: a tool’s name, or one of Claude Code’s rules."
       />
       <div>
