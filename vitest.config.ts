@@ -25,7 +25,7 @@ const EVERY_TEST = ["src/**/*.test.ts", "test/**/*.test.ts"];
 /** These use no database, or choose their own. */
 const ONLY_ONCE = [
   "src/{agents,claude,sandbox,workspaces}/**",
-  "test/{cluster-start,install,launcher,operations,setup}.test.ts",
+  "test/{cluster-start,install,launcher,operations,secrets,setup}.test.ts",
   "test/**/cluster.test.ts",
   "test/contracts/{engine,store,vault,sandbox-*}.test.ts",
   "test/{faults,releases,workspaces}/**",
@@ -46,6 +46,7 @@ const SOAKS = [
     include: [
       "test/{faults,workspaces}/**/*.test.ts",
       "test/contracts/{reach,sandbox-*}.test.ts",
+      "test/secrets.test.ts",
       "test/people/canaries.test.ts",
     ],
   },

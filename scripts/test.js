@@ -7,6 +7,7 @@ import { spawnTied } from "../bin/launcher/tied-process.js";
 import { dieWithNpm, ROOT } from "./npm-script.js";
 import { ensureBuild, writeApiTypes } from "./setup/build.js";
 import { ensureDependencies } from "./setup/dependencies.js";
+import { ensureForgePrograms } from "./setup/forge.js";
 import { ensurePrograms } from "./setup/programs.js";
 import { tally } from "./tally.js";
 
@@ -28,6 +29,7 @@ dieWithNpm();
 if (!(await ensurePrograms("test").catch(fail))) fail("The tests cannot run without these programs.");
 const node = await provideNode().catch(fail);
 await ensureDependencies(ROOT, node).catch(fail);
+if (soak) await ensureForgePrograms().catch(fail);
 
 /** @type {string[]} */
 const failedChecks = [];

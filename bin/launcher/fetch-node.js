@@ -47,7 +47,7 @@ const NPM_PINS = {
 };
 
 /** Written last, so that a folder without it is an interrupted fetch. A conda prefix cannot be renamed into place. */
-const COMPLETE = ".complete";
+export const COMPLETE = ".complete";
 
 /**
  * The Node that an earlier run fetched, if it is whole and still runs.
@@ -89,7 +89,7 @@ async function fetchFromAny(candidates) {
 }
 
 /** @param {NodeJS.ProcessEnv} env */
-function cacheFolder({ XDG_CACHE_HOME, HOME }) {
+export function cacheFolder({ XDG_CACHE_HOME, HOME }) {
   const base = XDG_CACHE_HOME && isAbsolute(XDG_CACHE_HOME) ? XDG_CACHE_HOME : join(HOME || homedir(), ".cache");
   return join(base, "tandem");
 }
@@ -100,7 +100,7 @@ function cacheFolder({ XDG_CACHE_HOME, HOME }) {
  */
 function sources(env) {
   const platform = `${process.platform}-${process.arch}`;
-  const [conda] = ["micromamba", "mamba", "conda"].flatMap((name) => findPrograms(name, env.PATH));
+  const conda = findConda(env);
   const [npm] = findPrograms("npm", env.PATH);
   const pin = NPM_PINS[platform];
   /** @type {Source[]} */
@@ -108,7 +108,7 @@ function sources(env) {
     {
       label: `conda-forge's nodejs ${CONDA_VERSION}`,
       folder: join(cacheFolder(env), `node-${CONDA_VERSION}-${platform}-conda`),
-      install: conda ? (folder) => installFromConda(conda, folder) : undefined,
+      install: conda ? (folder) => installFromConda(conda, folder, [`nodejs==${CONDA_VERSION}`]) : undefined,
     },
   ];
   if (pin) {
@@ -122,12 +122,21 @@ function sources(env) {
 }
 
 /**
+ * @param {NodeJS.ProcessEnv} env
+ * @returns {string | undefined}
+ */
+export function findConda(env) {
+  return ["micromamba", "mamba", "conda"].flatMap((name) => findPrograms(name, env.PATH))[0];
+}
+
+/**
  * @param {string} conda
  * @param {string} folder
+ * @param {string[]} packages
  */
-function installFromConda(conda, folder) {
+export function installFromConda(conda, folder, packages) {
   const channel = ["--override-channels", "--channel", "conda-forge"];
-  return runStep(conda, ["create", "--yes", "--quiet", "--prefix", folder, ...channel, `nodejs==${CONDA_VERSION}`]);
+  return runStep(conda, ["create", "--yes", "--quiet", "--prefix", folder, ...channel, ...packages]);
 }
 
 /**

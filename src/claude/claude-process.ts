@@ -163,6 +163,7 @@ function followLatest(latest: () => Pick<ClaudeProcess, "request" | "listener">)
   return {
     toolServers: Object.fromEntries(Object.keys(services().toolServers).map((name) => [name, toolServer(name)])),
     remoteServers: services().remoteServers,
+    hostSecrets: services().hostSecrets,
     onRefused: (target, reason) => services().onRefused(target, reason),
     async admit(call, signal) {
       const admission = await services().admit(call, signal);

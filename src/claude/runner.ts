@@ -220,6 +220,6 @@ function fingerprintOf(
   rules: WorkspaceRules,
 ): string {
   return createHash("sha256")
-    .update(JSON.stringify([agent, audience, env, credentialKind, gateway.remoteServers, rules]))
+    .update(JSON.stringify([agent, audience, env, credentialKind, gateway.remoteServers, gateway.hostSecrets, rules]))
     .digest("hex");
 }

@@ -3,12 +3,15 @@ import { isArchiveName, renameOf } from "../agents/identity/holders.ts";
 import { findAgent, listAgents } from "../agents/roster.ts";
 import type { Agent } from "../core/agent.ts";
 import { describeRename } from "../core/belongings.ts";
+import { branchOf } from "../core/checkout.ts";
 import { TandemError } from "../core/errors.ts";
+import { type HostSecret, placeholderOf, type SecretUse } from "../core/host-secret.ts";
 import type { Credential, GatewayServices } from "../core/ports/gateway.ts";
 import type { Minter } from "../core/ports/hub.ts";
 import { agentIn, EVERY_AGENT, OPERATOR, readable, type SecretKey, UnreadableSecret } from "../core/secret.ts";
-import { type Db, transact } from "../db/database.ts";
+import { type Db, type Tx, transact } from "../db/database.ts";
 import { listSecrets, removeSecrets, type Secrets } from "../db/secrets.ts";
+import { authorizationForPush, headerValue, useAfter } from "./host-secrets.ts";
 
 /** Variables that the sandbox or Claude Code relies on, or that load code into the programs that build the sandbox. */
 const RESERVED_VARIABLE = /^(ANTHROPIC_|CLAUDE|LD_|DYLD_)|^(HOME|PATH|TMPDIR|BASH_ENV|ENV|(HTTPS?|ALL|NO)_PROXY)$/i;
@@ -64,12 +67,32 @@ export function createCredentials({ db, secrets, fallback, modelUrl, override, m
   }
 
   /** A secret for a name that no agent in service has is for the next that takes it, not for a removed one. */
-  const put = (key: SecretKey, value: string) =>
-    transact(db, async (tx) => {
-      const name = agentIn(key);
-      const forNextAgent = name !== EVERY_AGENT && !isArchiveName(name) && !(await findAgent(tx, name));
-      await secrets.put(tx, key, value, { forNextAgent });
-    });
+  async function putIn(tx: Tx, key: SecretKey, value: string, use?: SecretUse): Promise<void> {
+    const name = agentIn(key);
+    const forNextAgent = name !== EVERY_AGENT && !isArchiveName(name) && !(await findAgent(tx, name));
+    await secrets.put(tx, key, value, { forNextAgent, use });
+  }
+  const put = (key: SecretKey, value: string) => transact(db, (tx) => putIn(tx, key, value));
+
+  /** An agent's variables with their real values: its own, then the shared ones that have other names. */
+  async function variablesWithUses(from: Db, agent: Agent) {
+    const listed = await listSecrets(from, "env");
+    const variables = new Map<string, { name: string; value: string; use?: SecretUse }>();
+    for (const scope of agent.sharedSecrets ? [agent.name, EVERY_AGENT] : [agent.name]) {
+      const inScope = listed.filter((one) => one.scope === scope && !variables.has(one.name));
+      const values = inScope.length > 0 ? await secrets.readAll(from, "env", scope) : undefined;
+      for (const { name, use } of inScope) {
+        const value = readable(values?.get(name));
+        if (value !== undefined) variables.set(name, { name, value, use });
+      }
+    }
+    return [...variables.values()];
+  }
+
+  async function hostSecretsOf(from: Db, agent: Agent, threadId?: string): Promise<HostSecret[]> {
+    const branch = threadId && branchOf(threadId);
+    return (await variablesWithUses(from, agent)).flatMap(({ use, ...one }) => (use ? { ...one, ...use, branch } : []));
+  }
 
   const credentials = {
     complete: (input: CredentialInput) => override ?? complete(input, modelUrl),
@@ -80,7 +103,14 @@ export function createCredentials({ db, secrets, fallback, modelUrl, override, m
       (await find(db, [name])).credential !== undefined,
     save: (name: string, input: CredentialInput) =>
       put({ kind: "credential", scope: EVERY_AGENT, name }, JSON.stringify(input)),
-    saveVariable: (scope: string, name: string, value: string) => put({ kind: "env", scope, name }, value),
+    /** Gives the use that the variable has now. */
+    saveVariable: (scope: string, name: string, value: string, stated: Partial<SecretUse> = {}) =>
+      transact(db, async (tx) => {
+        const former = (await listSecrets(tx, "env")).find((one) => one.scope === scope && one.name === name);
+        const use = useAfter(former?.use, stated);
+        await putIn(tx, { kind: "env", scope, name }, use ? headerValue(value) : value, use);
+        return use;
+      }),
     saveMcpHeaders: (agent: string, name: string, headers: Record<string, string>) =>
       put({ kind: "mcp", scope: agent, name }, JSON.stringify(headers)),
     list: (kind: SecretKey["kind"]) => listSecrets(db, kind),
@@ -90,10 +120,21 @@ export function createCredentials({ db, secrets, fallback, modelUrl, override, m
     of: (from: Db, { name, credentialRef }: Agent) =>
       find(from, credentialRef === OPERATOR ? [name, OPERATOR] : [credentialRef]),
 
+    /** The variables as a sandbox gets them: one that has hosts holds its placeholder. */
     async variablesOf(from: Db, agent: Agent): Promise<Record<string, string>> {
-      const shared = agent.sharedSecrets ? await secrets.readAll(from, "env", EVERY_AGENT) : [];
-      const own = await secrets.readAll(from, "env", agent.name);
-      return Object.fromEntries([...new Map([...shared, ...own])].map(([name, value]) => [name, readable(value)]));
+      const variables = await variablesWithUses(from, agent);
+      return Object.fromEntries(variables.map(({ name, value, use }) => [name, use ? placeholderOf(name) : value]));
+    },
+
+    /** What that sandbox's gateway swaps in for the placeholders. */
+    hostSecretsOf,
+
+    /**
+     * The `Authorization` header with which git on the host pushes a thread's work to `branch` at `url`. Undefined if
+     * the agent has no secret for that host, or none whose limits allow it. An agent's secrets serve all its audiences.
+     */
+    async pushAuthorization(push: { agent: Agent; threadId: string; url: string; branch: string }) {
+      return authorizationForPush(await hostSecretsOf(db, push.agent, push.threadId), push.url, push.branch);
     },
 
     async remoteServersOf(from: Db, agent: Agent): Promise<GatewayServices["remoteServers"]> {

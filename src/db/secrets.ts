@@ -1,5 +1,6 @@
 import { createHmac, hkdfSync } from "node:crypto";
 import { TandemError } from "../core/errors.ts";
+import type { SecretUse } from "../core/host-secret.ts";
 import { agentIn, keyUnder, type SecretKey, UnreadableSecret } from "../core/secret.ts";
 import { type Db, type Tx, transact, upsert } from "./database.ts";
 import { isPostgres } from "./dialect.ts";
@@ -7,7 +8,7 @@ import { seal, unseal } from "./sealing.ts";
 import { readMark, saveMark, takeMark } from "./settings.ts";
 
 export interface Secrets {
-  put(db: Db, key: SecretKey, value: string, options?: { forNextAgent: boolean }): Promise<void>;
+  put(db: Db, key: SecretKey, value: string, options?: { forNextAgent: boolean; use?: SecretUse }): Promise<void>;
   /** Files an agent's secret under another name. One that cannot be read opens there once its key is back. */
   move(tx: Tx, key: SecretKey, agent: string): Promise<void>;
   /** The values of one kind and scope, by name. One that cannot be read is left out, so its user must notice a lack. */
@@ -70,7 +71,7 @@ export async function openSecrets(db: Db, secretKey: Buffer): Promise<Secrets> {
     derive: (purpose) => Buffer.from(hkdfSync("sha256", secretKey, "tandem", purpose, 32)),
     async put(db, key, value, options) {
       const row = { ...sealedAt(key, value), for_next_agent: Number(options?.forNextAgent ?? false) };
-      await upsert(db, "secrets", key, row);
+      await upsert(db, "secrets", key, { ...row, use_json: options?.use ? JSON.stringify(options.use) : null });
     },
     async move(tx, key, agent) {
       const stored = await tx
@@ -96,8 +97,17 @@ export async function openSecrets(db: Db, secretKey: Buffer): Promise<Secrets> {
   };
 }
 
-export function listSecrets(db: Db, kind: SecretKey["kind"]): Promise<{ scope: string; name: string }[]> {
-  return db.selectFrom("secrets").select(["scope", "name"]).where("kind", "=", kind).orderBy("name").execute();
+export async function listSecrets(
+  db: Db,
+  kind: SecretKey["kind"],
+): Promise<{ scope: string; name: string; use?: SecretUse }[]> {
+  const rows = await db
+    .selectFrom("secrets")
+    .select(["scope", "name", "use_json"])
+    .where("kind", "=", kind)
+    .orderBy("name")
+    .execute();
+  return rows.map(({ use_json, ...key }) => ({ ...key, use: use_json ? JSON.parse(use_json) : undefined }));
 }
 
 /** Removes every secret that matches, and says whether there was one. */

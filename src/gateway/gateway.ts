@@ -8,6 +8,7 @@ import { createQuota, type Exchange, LIMITS, Refusal, readBody, refuse, refuseTu
 import { createMcpRoute, MCP_METHODS } from "./mcp-route.ts";
 import { createModelRoute, MODEL_PATHS } from "./model-route.ts";
 import { createProxy, TUNNEL_OPEN } from "./proxy.ts";
+import { createInterceptor, type Interception, type Link } from "./secrets/interceptor.ts";
 import { createUpstream } from "./upstream.ts";
 
 /** The gateway's own name, for a sandbox whose only way out is the proxy. */
@@ -17,22 +18,27 @@ export interface GatewayDeps extends EgressPolicy {
   services: GatewayServices;
   /** Tells the sandbox from other programs, where the gateway listens on a port and not on a private socket. */
   secret?: string;
+  /** For a sandbox that has secrets with hosts. */
+  interception?: Interception;
 }
 
 /** The daemon's end of one sandbox's socket: the model, MCP servers and a proxy. It trusts nothing that it is sent. */
-export function createGateway({ services, network, egress, secret }: GatewayDeps) {
+export function createGateway({ services, network, egress, secret, interception }: GatewayDeps) {
   const upstream = createUpstream();
   const serveModel = createModelRoute({ services, network, upstream });
   const serveMcp = createMcpRoute({ services, upstream });
   const proxy = createProxy({ services, network, egress });
+  const interceptor = interception && createInterceptor(interception, proxy);
 
   const claimCalls = createQuota(LIMITS.calls, `${LIMITS.calls} calls open`);
   const claimProxied = createQuota(LIMITS.proxied, `${LIMITS.proxied} connections open through the proxy`);
+  const claimIntercepted = createQuota(LIMITS.proxied, `${LIMITS.proxied} requests open to the hosts of secrets`);
   const claimMemory = createQuota(LIMITS.heldBytes, "too many large requests open");
 
   /** Each connection, with its open requests: Node tells a pipelined one nothing when the connection closes. */
   const connections = new Map<Duplex, Set<AbortController>>();
   const tunnelsToSelf = new WeakSet<Duplex>();
+  const interceptedTunnels = new WeakMap<Duplex, Link>();
   const modelCalls = new Set<Promise<void>>();
 
   function track(socket: Duplex): void {
@@ -63,6 +69,11 @@ export function createGateway({ services, network, egress, secret }: GatewayDeps
     using memory = claimMemory(0);
     const signal = hangUpOf(request.socket, response);
     const exchange = { request, response, signal, readBody: () => readBody(request, memory) };
+    const link = interceptedTunnels.get(request.socket);
+    if (link) {
+      using _slot = claimIntercepted(1);
+      return await interceptor?.serve(exchange, link, request.url ?? "");
+    }
     const direct = request.url?.startsWith("/");
     const url = URL.parse(`${direct ? `http://${GATEWAY_HOST}` : ""}${request.url}`);
     if (url?.protocol !== "http:") {
@@ -78,7 +89,7 @@ export function createGateway({ services, network, egress, secret }: GatewayDeps
     }
     if (!known) throw passwordNeeded();
     using _slot = claimProxied(1);
-    await proxy.forward(exchange, destination, url);
+    await (interceptor?.covers(destination) ? interceptor : proxy).forward(exchange, destination, url);
   }
 
   async function serve(exchange: Exchange, path: string, query: string): Promise<void> {
@@ -104,7 +115,11 @@ export function createGateway({ services, network, egress, secret }: GatewayDeps
     socket.unshift(head);
     if (destination.host !== GATEWAY_HOST) {
       using _slot = claimProxied(1);
-      return await proxy.tunnel(socket, destination, hangUpOf(socket));
+      if (!interceptor?.covers(destination)) return await proxy.tunnel(socket, destination, hangUpOf(socket));
+      return await interceptor.tunnel(socket, destination, hangUpOf(socket), (inner, link) => {
+        interceptedTunnels.set(inner, link);
+        server.emit("connection", inner);
+      });
     }
     // Node's own `fetch` tunnels even plain HTTP through a proxy.
     tunnelsToSelf.add(socket);
@@ -113,7 +128,8 @@ export function createGateway({ services, network, egress, secret }: GatewayDeps
   }
 
   // Closing an idle connection could race with the next call on it, and their number is bounded anyway.
-  const server = createServer({ keepAliveTimeout: 0 })
+  // A request takes as long as its body needs, which for a large push can be an hour.
+  const server = createServer({ keepAliveTimeout: 0, requestTimeout: 0 })
     .on("connection", track)
     .on("request", (request, response) => handle(request, response).catch((error) => refuse(response, error)))
     .on("connect", (request, socket, head) =>

@@ -1,6 +1,6 @@
 import { lookup } from "node:dns/promises";
 import { addAbortListener, once } from "node:events";
-import { request as httpRequest, type IncomingHttpHeaders, type IncomingMessage } from "node:http";
+import { type ClientRequest, request as httpRequest, type IncomingHttpHeaders, type IncomingMessage } from "node:http";
 import { connect, isIP, type Socket } from "node:net";
 import type { Duplex } from "node:stream";
 import pLimit from "p-limit";
@@ -11,7 +11,7 @@ import { codeOf, type Exchange, Refusal, timedOut, write } from "./exchange.ts";
 
 export const TUNNEL_OPEN = "HTTP/1.1 200 Connection Established\r\n\r\n";
 
-const CONNECT_TIMEOUT_MS = 30_000;
+export const CONNECT_TIMEOUT_MS = 30_000;
 
 /** Look-ups queue for the few threads of the whole daemon, so a sandbox's own queue is kept here. */
 const MAX_LOOKUPS = 2;
@@ -21,6 +21,8 @@ const HOP_BY_HOP = /^(connection|expect|keep-alive|proxy-.*|te|trailer|transfer-
 interface ProxyDeps extends EgressPolicy {
   services: Pick<GatewayServices, "onRefused">;
 }
+
+export type HttpProxy = ReturnType<typeof createProxy>;
 
 /** An HTTP proxy to the hosts that a sandbox may reach. Its promises are pending while a connection is open. */
 export function createProxy({ services, ...policy }: ProxyDeps) {
@@ -32,7 +34,9 @@ export function createProxy({ services, ...policy }: ProxyDeps) {
     if (verdict === "resolve") {
       const found = await inTurn(() => {
         signal.throwIfAborted();
-        return lookup(destination.host, { all: true });
+        return lookup(destination.host, { all: true }).catch((error) => {
+          throw unreachable(formatDestination(destination), error);
+        });
       });
       const resolved = found.map(({ address }) => address);
       verdict = judgeAddresses(policy, destination, resolved, own);
@@ -48,11 +52,15 @@ export function createProxy({ services, ...policy }: ProxyDeps) {
       signal.throwIfAborted();
       return await connectTo(destination, addresses, signal);
     } catch (error) {
-      throw error instanceof Refusal ? error : unreachable(destination, error);
+      throw error instanceof Refusal ? error : unreachable(formatDestination(destination), error);
     }
   }
 
   return {
+    /** Throws the refusal of a destination that the sandbox may not reach. */
+    admit: allowedAddresses,
+    dial,
+
     /** Serves CONNECT. `signal` aborts when `client` has closed. */
     async tunnel(client: Duplex, destination: Destination, signal: AbortSignal): Promise<void> {
       const server = await dial(destination, signal);
@@ -79,14 +87,12 @@ export function createProxy({ services, ...policy }: ProxyDeps) {
           headers: { ...endToEnd(request.headers), ...framing(request.headers), host: url.host },
           signal,
         });
-        const answer = await new Promise<IncomingMessage>((resolve, reject) => {
-          request.pipe(outgoing.once("response", resolve).on("error", reject).once("close", reject));
-        });
+        const answer = await answerTo(request, outgoing);
         response.writeHead(answer.statusCode ?? 502, endToEnd(answer.headers)).flushHeaders();
         for await (const chunk of answer) await write(exchange, chunk);
         response.end();
       } catch (error) {
-        throw unreachable(destination, error);
+        throw unreachable(formatDestination(destination), error);
       } finally {
         server.destroy();
         request.unpipe().resume();
@@ -120,11 +126,18 @@ async function connectTo({ host, port }: Destination, addresses: string[], signa
   }
 }
 
-function unreachable(destination: Destination, error: unknown): Refusal {
-  return new Refusal(502, `${formatDestination(destination)} could not be reached (${codeOf(error)}).`);
+/** Passes a request's body on, and resolves when the answer begins. */
+export function answerTo(request: IncomingMessage, outgoing: ClientRequest): Promise<IncomingMessage> {
+  return new Promise((resolve, reject) => {
+    request.pipe(outgoing.once("response", resolve).on("error", reject).once("close", reject));
+  });
 }
 
-function endToEnd(headers: IncomingHttpHeaders): IncomingHttpHeaders {
+export function unreachable(server: string, error: unknown): Refusal {
+  return new Refusal(502, `${server} could not be reached (${codeOf(error)}).`);
+}
+
+export function endToEnd(headers: IncomingHttpHeaders): IncomingHttpHeaders {
   const named = headers.connection?.toLowerCase().split(/\s*,\s*/) ?? [];
   return Object.fromEntries(
     Object.entries(headers).filter(([name]) => !HOP_BY_HOP.test(name) && !named.includes(name)),
@@ -132,7 +145,7 @@ function endToEnd(headers: IncomingHttpHeaders): IncomingHttpHeaders {
 }
 
 /** Says where the body ends. A server would read a body without this as a second request, which nothing has checked. */
-function framing(headers: IncomingHttpHeaders): IncomingHttpHeaders {
+export function framing(headers: IncomingHttpHeaders): IncomingHttpHeaders {
   if (headers["transfer-encoding"]) return { "transfer-encoding": "chunked" };
   return headers["content-length"] ? { "content-length": headers["content-length"] } : {};
 }

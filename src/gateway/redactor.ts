@@ -1,40 +1,76 @@
-const MASK = "[redacted]";
-
 /**
  * Local servers take any word as a key ("ollama"), and masking a word would garble the work that an answer carries.
- * An error carries none, and is where keys are quoted.
+ * An error carries none, and is where keys are quoted. `any` is for secrets that were checked when they were stored.
  */
-const SHORTEST_SECRET = { answer: 16, error: 4 };
+const SHORTEST_SECRET = { answer: 16, error: 4, any: 1 };
 
-/** Masks secrets that a server sends back, be they plain or escaped for JSON or a URL. */
-export function createRedactor(secrets: string[], kind: keyof typeof SHORTEST_SECRET) {
+/** A shorter piece of base64 would turn up by chance. */
+const SHORTEST_ENCODED = 9;
+
+/** No secret has a line break, or any other byte that is not printable ASCII. */
+const isPrintable = (code: number) => code >= 0x20 && code <= 0x7e;
+
+/** Masks secrets that a server sends back, be they plain, escaped for JSON, HTML or a URL, or in base64 or hex. */
+export function createRedactor(
+  secrets: string[],
+  kind: keyof typeof SHORTEST_SECRET,
+  mask: (found: string) => string = () => "[redacted]",
+) {
   const spellings = [...new Set(secrets.filter(({ length }) => length >= SHORTEST_SECRET[kind]).flatMap(spellingsOf))];
-  const longest = Math.max(0, ...spellings.map(({ length }) => length));
-  const text = (input: string) => spellings.reduce((masked, spelling) => masked.replaceAll(spelling, MASK), input);
+  // One secret may be the start of another.
+  spellings.sort((one, other) => other.length - one.length);
+  const longest = spellings[0]?.length ?? 0;
+  // Servers lower a name's case, and differ in that of an escape.
+  const pattern = new RegExp(spellings.map(RegExp.escape).join("|") || "(?!)", "gi");
+  const text = (input: string) => input.replace(pattern, mask);
 
-  function safeLength(masked: string): number {
-    let at = Math.max(0, masked.length - longest);
-    while (at < masked.length && !spellings.some((spelling) => spelling.startsWith(masked.slice(at)))) at++;
+  /**
+   * Where a secret that is not whole yet could begin. This must not depend on what the secrets are: whoever can make
+   * a server echo a guess would learn from the delay whether one begins so.
+   */
+  function undecidedFrom(input: string): number {
+    let at = input.length;
+    while (at > 0 && input.length - at < longest - 1 && isPrintable(input.charCodeAt(at - 1))) at--;
     return at;
   }
 
-  /** Holds back only those bytes that could be the start of a secret. */
+  /** Holds back only the end of an unfinished line. */
   async function* stream(chunks: AsyncIterable<Buffer>) {
     let held = "";
     for await (const chunk of chunks) {
       // Latin-1 maps bytes to characters one to one, so a chunk may end anywhere.
-      const masked = text(held + chunk.toString("latin1"));
-      const safe = safeLength(masked);
-      held = masked.slice(safe);
-      yield Buffer.from(masked.slice(0, safe), "latin1");
+      const input = held + chunk.toString("latin1");
+      const undecided = undecidedFrom(input);
+      let [masked, from] = ["", 0];
+      for (const { 0: found, index } of input.matchAll(pattern)) {
+        if (index >= undecided) break;
+        masked += input.slice(from, index) + mask(found);
+        from = index + found.length;
+      }
+      held = input.slice(Math.max(from, undecided));
+      yield Buffer.from(masked + input.slice(from, undecided), "latin1");
     }
-    yield Buffer.from(held, "latin1");
+    yield Buffer.from(text(held), "latin1");
   }
 
   return { text, stream };
 }
 
 function spellingsOf(secret: string): string[] {
-  const json = JSON.stringify(secret).slice(1, -1);
-  return [secret, json, json.replaceAll("/", "\\/"), encodeURIComponent(secret)];
+  const encoded = [...inBase64(secret), Buffer.from(secret).toString("hex")];
+  return [secret, ...encoded.filter(({ length }) => length >= SHORTEST_ENCODED)].flatMap((form) => {
+    const json = JSON.stringify(form).slice(1, -1);
+    const html = form.replace(/[&<>"]/g, (sign) => `&${{ "&": "amp", "<": "lt", ">": "gt" }[sign] ?? "quot"};`);
+    const inQuery = new URLSearchParams({ "": form }).toString().slice(1);
+    return [form, json, json.replaceAll("/", "\\/"), html, encodeURIComponent(form), inQuery];
+  });
+}
+
+/** The characters that a secret alone decides, at each of the three places that it can have in a longer text. */
+function inBase64(secret: string): string[] {
+  return [0, 1, 2].flatMap((offset) => {
+    const bytes = Buffer.from(" ".repeat(offset) + secret);
+    const own = (encoded: string) => encoded.slice(Math.ceil((offset * 4) / 3), Math.floor((bytes.length * 4) / 3));
+    return [own(bytes.toString("base64")), own(bytes.toString("base64url"))];
+  });
 }

@@ -3,6 +3,7 @@ import { messageOf, TandemError } from "../core/errors.ts";
 import type { Log } from "../core/log.ts";
 import { privateFolders, type Sandbox, type SandboxBackend, type SandboxRequest } from "../core/ports/sandbox.ts";
 import { createGateway } from "../gateway/gateway.ts";
+import { type Certificates, loadCertificates } from "../gateway/secrets/certificates.ts";
 import { refusal, resolveAccess, trackReplaced, writablePathsInside } from "./access.ts";
 import type { Started } from "./backend.ts";
 import { createBubblewrap } from "./bubblewrap/backend.ts";
@@ -17,6 +18,7 @@ import { createPrograms, createWritableHistory } from "./programs.ts";
 import { asTerminal, onPty } from "./pty.ts";
 import { createSandboxRuntime } from "./runtime/backend.ts";
 import { createScratch, scratchParent } from "./scratch.ts";
+import { configureClients } from "./secret-clients.ts";
 import { zoneName } from "./time-zone.ts";
 
 const ESSENTIAL = process.platform === "linux" ? ["bash", "bwrap", "nsenter", "socat"] : ["bash", "which"];
@@ -47,9 +49,17 @@ export function createSandbox({ backend, hidden, readOnly, historyFile, sharedRo
   const guards = { hidden: [...hidden, scratchParent()], readOnly, sharedRoot, mayBePlanted: history.mayBePlanted };
   const live = new Set<Promise<Started>>();
   let isClosed = false;
+  let certificates: Promise<Certificates> | undefined;
+
+  async function interceptionFor({ gateway: { hostSecrets: secrets = [] } }: SandboxRequest) {
+    if (secrets.length === 0) return undefined;
+    certificates ??= loadCertificates();
+    return { ...(await certificates), secrets };
+  }
 
   async function prepare(request: SandboxRequest, cleanup: AsyncDisposableStack) {
     const { confinement, protection } = request;
+    const interception = await interceptionFor(request);
     const scratch = cleanup.use(await createScratch());
     const resolve = () => resolveAccess(confinement, guards, realHost, protection);
     const access = resolve();
@@ -62,14 +72,16 @@ export function createSandbox({ backend, hidden, readOnly, historyFile, sharedRo
       cleanup,
       openGateway(secret) {
         const { network, egress } = confinement;
-        const gateway = createGateway({ services: request.gateway, network, egress, secret });
+        const gateway = createGateway({ services: request.gateway, network, egress, secret, interception });
         cleanup.defer(() => gateway.close());
         return gateway.server;
       },
     });
     history.record(access.grants.filter((grant) => grant.writable).map((grant) => grant.source));
     for (const warning of access.warnings) log.warn({ backend }, warning);
-    return { ...built, access, replaced };
+    const session = { outside: request.folders.session, inside: built.inside.session };
+    const clients = interception && (await configureClients(interception, session, built.env.GIT_CONFIG_SYSTEM));
+    return { ...built, env: { ...built.env, ...clients }, access, replaced };
   }
 
   function writable(confinement: Confinement) {

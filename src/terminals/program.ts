@@ -60,6 +60,7 @@ export function createProgramRunner({ db, credentials, placement, meter, startPr
         // These tools act in a conversation, and a shell has none.
         toolServers: thread ? toolServers(agent, about, (path, maxBytes) => program.readFile(path, maxBytes)) : {},
         remoteServers: await credentials.remoteServersOf(db, agent),
+        hostSecrets: await credentials.hostSecretsOf(db, agent, thread?.id),
         // The client that was refused says so in the terminal itself.
         onRefused() {},
       },

@@ -41,6 +41,7 @@ export interface Attempt extends Ready {
   startedAt: Date;
   request: Pick<TurnRequest, "agent" | "env" | "session" | "input" | "deadlineMs">;
   remoteServers: TurnRequest["gateway"]["remoteServers"];
+  hostSecrets: TurnRequest["gateway"]["hostSecrets"];
   /** The other messages of the chat that Claude has been told of. */
   told: Row<"messages">[];
   /** Set when the gateway turns down a model call, which the CLI then reports as an error of the API. */
@@ -64,7 +65,7 @@ export interface AttemptDeps extends Basics<"db" | "lanes" | "bus" | "log"> {
 /** Has Claude make an attempt: announces what it does, and passes on stops and further messages while it runs. */
 export function runAttempt(deps: AttemptDeps, attempt: Attempt, signal: AbortSignal): Promise<TurnOutcome> {
   const { db, lanes, bus, log, messages, outbox, replies, runner, steer, meter, approvals, background } = deps;
-  const { inbound, agent, request, credentialKind, remoteServers } = attempt;
+  const { inbound, agent, request, credentialKind, remoteServers, hostSecrets } = attempt;
   const live = new Map<string | undefined, LiveAnswer>();
   const listening = new DisposableStack();
   let recorded = 0;
@@ -194,6 +195,7 @@ export function runAttempt(deps: AttemptDeps, attempt: Attempt, signal: AbortSig
     audience: inbound.audience,
     gateway: {
       remoteServers,
+      hostSecrets,
       toolServers: Object.fromEntries(
         Object.entries(ownTools).map(([name, serve]) => [
           name,

@@ -114,7 +114,8 @@ export function createTurnResponder(deps: TurnDeps): Responder {
       deadlineMs: (await readSettings(tx)).turnTimeoutSeconds * 1000,
     };
     const remoteServers = await credentials.remoteServersOf(tx, agent);
-    return { ...ready, work, inbound, request, told, remoteServers, startedAt: new Date() };
+    const hostSecrets = await credentials.hostSecretsOf(tx, agent, thread.id);
+    return { ...ready, work, inbound, request, told, remoteServers, hostSecrets, startedAt: new Date() };
   }
 
   return {

@@ -54,6 +54,7 @@ export function createWarmUp({ db, lanes, preflight, credentials, runner, toolSe
       env: await credentials.variablesOf(tx, agent),
       gateway: {
         remoteServers: await credentials.remoteServersOf(tx, agent),
+        hostSecrets: await credentials.hostSecretsOf(tx, agent, threadId),
         toolServers: toolServers({ agent, audience }),
         admit: async () => ({ refused: "No turn has begun." }),
         onRefused() {},

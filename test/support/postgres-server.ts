@@ -64,7 +64,7 @@ export async function startPostgres({ fsync = false } = {}) {
   return postgres;
 }
 
-async function freePort() {
+export async function freePort() {
   await using probe = createServer();
   await once(probe.listen(0, "127.0.0.1"), "listening");
   return probe.address().port;

@@ -1,5 +1,6 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { TandemError } from "../../core/errors.ts";
+import { describeUse, type SecretUse } from "../../core/host-secret.ts";
 import { parse } from "../../core/parse.ts";
 import type { ListedSecret } from "../../core/secret.ts";
 import { path } from "../client.ts";
@@ -7,6 +8,18 @@ import { print, printList, readSecret, remark } from "../console.ts";
 import type { Context } from "../context.ts";
 
 type Names = Record<string, string[]>;
+
+interface Variables {
+  default: string[];
+  channels: Names;
+  withHosts?: (SecretUse & { name: string; channel?: string })[];
+}
+
+interface SetOptions extends Omit<SecretUse, "hosts"> {
+  agent?: string;
+  for?: string[];
+  plain?: boolean;
+}
 
 export function addSecretCommands(program: Command, context: Context): void {
   program
@@ -34,16 +47,29 @@ export function addSecretCommands(program: Command, context: Context): void {
 
   secret
     .command("set")
-    .description("store a variable that agents get in their environment")
+    .description("store a variable for agents; with --for, they use it and never see it")
     .argument("<name>")
     .option("--agent <agent>", "only for this agent, instead of all that you have defined or approved")
-    .action(async (name: string, { agent }: { agent?: string }) => {
-      await store(context, "/api/credentials/env", {
-        name,
-        channel: agent,
+    .option(
+      "--for <host>",
+      "the agent gets a placeholder, which works on this host alone; may be repeated",
+      (hosts, earlier: string[] = []) => [...earlier, ...hosts.split(",")],
+    )
+    .option("--repository <path>", "with --for: only for git and this repository, such as acme/site")
+    .option("--own-branch", "with --repository: it pushes only a thread's own branch")
+    .addOption(new Option("--plain", "let the agent read it, though it had hosts so far").conflicts("for"))
+    .action(async (name: string, { agent, for: hosts, plain, repository, ownBranch }: SetOptions) => {
+      if (ownBranch && !repository)
+        throw new TandemError("invalid_request", "--own-branch needs --repository, such as acme/site.");
+      if (repository && !hosts)
+        throw new TandemError("invalid_request", "--repository needs --for, such as github.com.");
+      const { use } = await store<{ use?: SecretUse }>(context, "/api/credentials/env", {
+        ...{ name, channel: agent, hosts: plain ? [] : hosts, repository, ownBranch },
         value: await readSecret(`The value of ${name}`),
       });
       print(`Stored ${name} for ${agent ?? "every agent that you have defined or approved"}.`);
+      if (use) print(`It stays outside the sandbox, and is used ${describeUse(use)}.`);
+      else if (!plain) remark("The agent can read this value. To keep a token outside its sandbox, add --for HOST.");
     });
 
   secret
@@ -85,17 +111,26 @@ export function addSecretCommands(program: Command, context: Context): void {
     .action(async (options: { json?: boolean }) => {
       const { call } = context.client;
       const models = await call<{ defaultSet: boolean; channels: string[] }>("GET", "/api/credentials/claude");
-      const variables = await call<{ default: string[]; channels: Names }>("GET", "/api/credentials/env");
+      const variables = await call<Variables>("GET", "/api/credentials/env");
       const servers = await call<{ channels: Names }>("GET", "/api/credentials/mcp");
       const { secrets: unreadable } = await call<{ secrets: ListedSecret[] }>("GET", "/api/credentials/unreadable");
       const rows = (kind: string, names: Names) =>
         Object.entries(names).flatMap(([agent, its]) => its.map((name) => ({ kind, name, agent })));
-      const secrets = [
+      const secrets: ({ kind: string; name: string; agent: string } & Partial<SecretUse>)[] = [
         ...rows("credential", { "": [...(models.defaultSet ? ["operator"] : []), ...models.channels] }),
-        ...rows("variable", { "*": variables.default, ...variables.channels }),
+        ...rows("variable", { "*": variables.default, ...variables.channels }).map((row) => {
+          const { channel: _, ...use } =
+            variables.withHosts?.find(({ name, channel = "*" }) => name === row.name && channel === row.agent) ?? {};
+          return { ...row, ...use };
+        }),
         ...rows("mcp", servers.channels),
       ];
-      printList(secrets, options, { KIND: (row) => row.kind, NAME: (row) => row.name, AGENT: (row) => row.agent });
+      printList(secrets, options, {
+        KIND: (row) => row.kind,
+        NAME: (row) => row.name,
+        AGENT: (row) => row.agent,
+        USED: ({ hosts, ...limits }) => (hosts ? describeUse({ hosts, ...limits }) : ""),
+      });
       for (const { problem, fix } of unreadable) remark(`warning: ${problem} ${fix}`);
     });
 
@@ -109,9 +144,10 @@ export function addSecretCommands(program: Command, context: Context): void {
     });
 }
 
-async function store({ client }: Context, route: string, body: object): Promise<void> {
-  const { warning } = await client.call<{ warning?: string }>("POST", route, body);
-  if (warning) remark(`warning: ${warning}`);
+async function store<Answer>({ client }: Context, route: string, body: object): Promise<Answer> {
+  const answer = await client.call<Answer & { warning?: string }>("POST", route, body);
+  if (answer.warning) remark(`warning: ${answer.warning}`);
+  return answer;
 }
 
 async function remove({ client }: Context, route: string, body?: object): Promise<void> {

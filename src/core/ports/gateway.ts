@@ -1,3 +1,4 @@
+import type { HostSecret } from "../host-secret.ts";
 import type { HubGrant, Minter } from "./hub.ts";
 
 /** A model credential, and the server that takes it. */
@@ -98,6 +99,8 @@ export interface GatewayServices {
   toolServers: Record<string, (request: Request) => Promise<Response>>;
   /** MCP servers elsewhere, relayed from `/mcp/<name>`. */
   remoteServers: Record<string, RemoteServer>;
+  /** The secrets that the sandbox has as placeholders, in the order in which git and npm choose among them. */
+  hostSecrets?: HostSecret[];
   /** Told of each connection that was refused. `target` is what to list under `egress` to allow it. */
   onRefused(target: string, reason: string): void;
 }

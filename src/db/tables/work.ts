@@ -198,6 +198,8 @@ export interface WorkTables {
     sealed_for: string | null;
     /** 1 if it was stored while no agent in service had the name. It is then not a removed agent's. */
     for_next_agent: number;
+    /** The `SecretUse` of a variable that has hosts. It is not sealed, so it outlasts a lost key. */
+    use_json: string | null;
   };
   tokens: Tokens;
   work: Work;

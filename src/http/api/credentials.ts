@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { slug } from "../../agents/fields.ts";
 import { Finding } from "../../core/finding.ts";
+import { SECRET_USE_FIELDS, SecretUse } from "../../core/host-secret.ts";
 import { parse } from "../../core/parse.ts";
 import { EVERY_AGENT, ListedSecret, OPERATOR, type SecretKey } from "../../core/secret.ts";
 import { checkCredential } from "../../credentials/check.ts";
@@ -31,6 +32,12 @@ const McpHeaders = McpSecret.extend({
     )
     .optional(),
 }).refine(({ token, headers }) => token ?? headers, 'needs "token" or "headers"');
+
+/** Whoever names GitHub's own host expects gh to work too. */
+function missingHost({ hosts, repository }: SecretUse): string | undefined {
+  const lacksApi = hosts.includes("github.com") && !hosts.some((host) => /^(api|\*)\.github\.com$/.test(host));
+  return lacksApi && !repository ? "This serves git. For gh, store it for api.github.com too." : undefined;
+}
 
 /** Secrets are write-only: no route gives a value back. `channel` names an agent. */
 export function credentialRoutes(services: Uses<"credentials" | "definitions" | "identities" | "holds">): Route[] {
@@ -119,10 +126,20 @@ export function credentialRoutes(services: Uses<"credentials" | "definitions" | 
 
     route("GET /api/credentials/env", {
       summary: "List the names of the secret variables",
-      answer: z.object({ default: z.array(z.string()), channels: NamesByAgent }),
+      answer: z.object({
+        default: z.array(z.string()),
+        channels: NamesByAgent,
+        withHosts: z
+          .array(SecretUse.extend({ name: z.string(), channel: z.string().optional() }))
+          .optional()
+          .describe("Those that agents get as placeholders, if there are any."),
+      }),
       async handle() {
         const { [EVERY_AGENT]: shared = [], ...channels } = await namesByAgent("env");
-        return { default: shared, channels };
+        const withHosts = (await credentials.list("env")).flatMap(({ scope, name, use }) =>
+          use ? { name, channel: scope || undefined, ...use } : [],
+        );
+        return { default: shared, channels, withHosts: withHosts.length > 0 ? withHosts : undefined };
       },
     }),
     route("POST /api/credentials/env", {
@@ -133,14 +150,15 @@ export function credentialRoutes(services: Uses<"credentials" | "definitions" | 
           .min(1)
           .max(32_768)
           .regex(/^[^\0]*$/, "must not hold a NUL"),
+        ...SECRET_USE_FIELDS,
       }).strict(),
-      answer: Saved,
-      async handle({ body: { channel, name, value } }) {
+      answer: Saved.extend({ use: SecretUse.optional().describe("Absent for a variable that the agent can read.") }),
+      async handle({ body: { channel, name, value, ...stated } }) {
         if (channel) await credentials.refuseFormerName("env", channel);
-        await credentials.saveVariable(channel ?? EVERY_AGENT, name, value);
+        const use = await credentials.saveVariable(channel ?? EVERY_AGENT, name, value, stated);
         if (!channel) await definitions.followSharedSecrets();
         await holds.reconsider();
-        return { ...saved(channel), name, warning: await unusedBy(channel) };
+        return { ...saved(channel), name, use, warning: (await unusedBy(channel)) ?? (use && missingHost(use)) };
       },
     }),
     route("DELETE /api/credentials/env", {

@@ -31,7 +31,8 @@ export function createBubblewrap(linux: Linux): Backend {
     }
 
     const { gatewayPort, needsProxy, ...running } = await linux(context, { mounts });
-    const proxy = needsProxy ? { port: gatewayPort } : undefined;
+    // Only the gateway can swap a secret in.
+    const proxy = needsProxy || request.gateway.hostSecrets?.length ? { port: gatewayPort } : undefined;
     return {
       ...running,
       program: INSIDE.program(request.program),

@@ -10,6 +10,7 @@ import { addPeople } from "./people.ts";
 import { usePlainNames } from "./plain-names.ts";
 import { addRankedSearch } from "./ranked-search.ts";
 import { storeReasonCodes } from "./reason-codes.ts";
+import { addSecretHosts } from "./secret-hosts.ts";
 import { addSeveralVaults } from "./several-vaults.ts";
 import { stateGrants } from "./stated-grants.ts";
 import { addWholeAnswers } from "./whole-answers.ts";
@@ -32,4 +33,5 @@ export async function upgradeFromFirstRelease(db: Db): Promise<void> {
   await addRankedSearch(db);
   await indexNoteLinks(db);
   await addApprovalRules(db);
+  await addSecretHosts(db);
 }
