@@ -38,6 +38,7 @@ const MAY_IMPORT = {
     "channels",
   ],
   memory: ["core", "db", "people", "agents", "conversations", "vault", "workspaces"],
+  review: ["core", "db", "queue", "agents", "credentials", "conversations", "vault"],
   mcp: ["core", "turns", "schedules", "vault", "memory"],
   http: [
     "core",
@@ -56,6 +57,7 @@ const MAY_IMPORT = {
     "operations",
     "membership",
     "memory",
+    "review",
     "mcp",
   ],
   parachute: ["core", "db", "agents", "credentials", "conversations", "turns", "schedules", "channels", "vault"],

@@ -89,6 +89,15 @@ export const FIELDS = {
   replies: choice(["whole", "final"], "whole"),
   filesystem: choice(["workspace", "full"], "workspace"),
   workspace: text(absolutePath.optional()),
+  checkout: choice(["in-place", "per-thread"], "in-place"),
+  setup: text(
+    z
+      .string()
+      .max(10_000)
+      .regex(/^[^\0]*$/, "must be a shell command")
+      .transform((command) => command.replaceAll("\r\n", "\n"))
+      .optional(),
+  ),
   mounts: list(mount, COMMAS),
   path: list(text(absolutePath), /[,:\n]/),
   network: choice(["open", "restricted"], "open"),

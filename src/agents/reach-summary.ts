@@ -11,6 +11,10 @@ const each = <Item>(items: Item[], say: (item: Item) => string, none: string) =>
 const WORDS: { [Field in keyof AgentSpec]?: (value: AgentSpec[Field]) => string[] } = {
   filesystem: (files) => [files === "full" ? "reads every file that you can" : "reads only its own folders"],
   workspace: (folder) => [`reads and changes ${folder ?? "its own private folder"}`],
+  checkout: (checkout) => [
+    checkout === "per-thread" ? "works in a copy of its workspace for each thread" : "changes its workspace itself",
+  ],
+  setup: (command) => [command ? `runs this in each new copy:\n${command}` : "has no setup command"],
   mounts: (mounts) =>
     each(
       mounts,

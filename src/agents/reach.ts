@@ -12,6 +12,7 @@ const HOST_NAME = /^[a-z0-9_-]+(\.[a-z0-9_-]+)*$/;
 export function defaultReach({ definedIn: vault, definedInFolder }: Origin): Reach {
   return {
     filesystem: "workspace",
+    checkout: "in-place",
     mounts: [],
     path: [],
     network: "open",
@@ -36,6 +37,9 @@ const allIn = <Item>(items: Item[], granted: Item[], covers: (granted: Item, ite
 const STAYS_WITHIN: Record<keyof Reach, (asked: Reach, granted: Reach) => boolean> = {
   filesystem: (asked, granted) => asked.filesystem === "workspace" || granted.filesystem === "full",
   workspace: (asked, granted) => asked.workspace === undefined || asked.workspace === granted.workspace,
+  checkout: (asked, granted) => !asked.workspace || asked.checkout === "per-thread" || granted.checkout === "in-place",
+  // It runs unasked, with the agent's secrets.
+  setup: (asked, granted) => asked.setup === undefined || asked.setup === granted.setup,
   mounts: (asked, granted) =>
     allIn(
       asked.mounts,

@@ -1,7 +1,9 @@
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { distance } from "fastest-levenshtein";
 import type { z } from "zod";
 import type { AgentSpec, Mount, Origin } from "../core/agent.ts";
+import { notARepository } from "../core/checkout.ts";
 import { TandemError } from "../core/errors.ts";
 import { parse } from "../core/parse.ts";
 import type { Cluster, Member } from "../core/ports/cluster.ts";
@@ -91,9 +93,14 @@ export function readSpec(
   if (!mayWrite(spec.tools) && (fields.vault.access ?? "read") !== "read") {
     warnings.push(`"tools" lists nothing that writes, so it only reads notes. Add ${OUR_TOOLS} to let it write them.`);
   }
+  if (spec.checkout === "per-thread" && !spec.workspace)
+    throw invalid("checkout", 'is per-thread, which copies a git repository. Name one as "workspace"');
+  if (spec.setup && spec.checkout !== "per-thread") warnings.push('"setup" runs only with "checkout: per-thread".');
   // Another machine's paths are checked there, whenever a sandbox starts.
   const problem = elsewhere ? undefined : specContext.sandbox.check(spec);
   if (problem) throw new TandemError("invalid_definition", problem);
+  if (!elsewhere && spec.checkout === "per-thread" && !existsSync(`${spec.workspace}/.git`))
+    throw invalid("checkout", notARepository(`${spec.workspace}`));
   return { spec, warnings };
 }
 

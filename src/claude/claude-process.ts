@@ -11,6 +11,7 @@ import { hasFailed, wasInterrupted } from "./failure.ts";
 import type { Folders } from "./folders.ts";
 import { prepareLaunch } from "./launch.ts";
 import { createTranslator, type Output, readOutput } from "./output.ts";
+import { runSetup } from "./setup-command.ts";
 import { createTasks, type Tasks } from "./tasks.ts";
 import { restoreTranscript, type Transcript } from "./transcript.ts";
 import { isAskedByRule, type WorkspaceRules } from "./workspace-rules.ts";
@@ -29,7 +30,10 @@ interface Listener {
 }
 
 /** What a process needs from a request, in a turn and between turns. */
-export type ProcessRequest = Omit<TurnRequest, "messageId" | "input" | "deadlineMs" | "onWaiting">;
+export type ProcessRequest = Omit<TurnRequest, "messageId" | "input" | "deadlineMs" | "onWaiting"> & {
+  /** Ends a setup command. */
+  interrupted?: AbortSignal;
+};
 
 /** One sandboxed `claude`, which serves one session from turn to turn. */
 export interface ClaudeProcess {
@@ -52,7 +56,9 @@ export interface ClaudeProcess {
   /** Sends a user message, with further fields for its line. */
   say(content: ContentBlock[] | string, fields: object): void;
   readFile: SandboxProcess["readFile"];
-  workspace: Pick<Workspace, "beginTurn" | "endTurn">;
+  workspace: Pick<Workspace, "beginTurn" | "endTurn" | "writable">;
+  /** Why the setup command has failed, until a turn has told Claude. */
+  setupFault?: string;
   isStale: SandboxProcess["isStale"];
   warnings: string[];
   /** Ends the process. Its transcript can still be read. */
@@ -85,7 +91,9 @@ export async function startClaudeProcess(
 
   let claude: ClaudeProcess | undefined;
   const listener = () => (claude?.request ?? request).onNotice;
-  const workspace = cleanUp.use(await deps.workspaces.open({ agent: request.agent, folders, listener }));
+  const workspace = cleanUp.use(await deps.workspaces.open({ ...request, folders, listener }));
+  const setupFault = await runSetup(deps.sandbox, request, workspace, { folders, gateway: request.gateway });
+  if (setupFault) request.onNotice?.(setupFault);
   const child = await deps.sandbox.start({
     confinement: request.agent,
     protection: workspace.protection,
@@ -118,6 +126,7 @@ export async function startClaudeProcess(
     dispose: () => (disposed ??= owned.disposeAsync()),
     readFile: child.readFile,
     workspace,
+    setupFault,
     isStale: child.isStale,
     warnings: [...child.warnings, ...workspace.warnings],
   };

@@ -1,10 +1,11 @@
 import { createHash } from "node:crypto";
 import { renameSync } from "node:fs";
-import { chmod, lstat, mkdir, mkdtemp, readdir, rm } from "node:fs/promises";
+import { chmod, lstat, mkdir, mkdtemp, rm } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import type { Agent } from "../core/agent.ts";
 import { FIRST_OWNER } from "../core/audience.ts";
-import { ignoring, TandemError } from "../core/errors.ts";
+import { TandemError } from "../core/errors.ts";
+import { entriesOf, removeAgentsFolder, unlessGone } from "../core/files.ts";
 import type { FolderStore, StoredFolder } from "../core/ports/agent-folders.ts";
 import { type PrivateFolders, privateFolders } from "../core/ports/sandbox.ts";
 import type { TurnRunner } from "../core/ports/turn.ts";
@@ -136,20 +137,12 @@ export function createFolderStore({ folders, runner, terminals }: FolderStoreDep
         // Nothing is awaited between the check and the move, so none can start in between.
         if (usersOf(id).isInUse) throw new TandemError("conflict", IN_USE);
         renameSync(folder.path, join(aside, basename(id)));
-        await makeWritable(aside);
       } finally {
-        await rm(aside, { recursive: true, force: true });
+        await removeAgentsFolder(aside);
       }
       return [folder];
     },
   };
-}
-
-/** A working agent's files come and go, and it may have made some unreadable. */
-const unlessGone = ignoring("ENOENT", "ENOTDIR", "EACCES", "ENAMETOOLONG");
-
-async function entriesOf(folder: string) {
-  return (await readdir(folder, { withFileTypes: true }).catch(unlessGone)) ?? [];
 }
 
 /** Links are not followed. */
@@ -160,10 +153,4 @@ async function sizeOf(folder: string): Promise<number> {
   let bytes = stats.reduce((sum, stat) => sum + (stat?.size ?? 0), 0);
   for (const entry of entries) if (entry.isDirectory()) bytes += await sizeOf(join(folder, entry.name));
   return bytes;
-}
-
-/** Go's module cache, for one, is made of read-only folders. */
-async function makeWritable(folder: string): Promise<void> {
-  await chmod(folder, 0o700).catch(unlessGone);
-  for (const entry of await entriesOf(folder)) if (entry.isDirectory()) await makeWritable(join(folder, entry.name));
 }

@@ -1,7 +1,9 @@
 import { createHash, randomUUID } from "node:crypto";
 import type { Agent } from "../core/agent.ts";
 import { hasCode, isDiskFull, messageOf, TandemError } from "../core/errors.ts";
+import type { TurnRecorder } from "../core/ports/changes.ts";
 import type { TurnFailure, TurnInput, TurnOutcome, TurnRequest, TurnRunner } from "../core/ports/turn.ts";
+import { quoted } from "../core/text.ts";
 import {
   type ClaudeProcess,
   type ClaudeProcessDeps,
@@ -24,15 +26,38 @@ const UNATTENDED = {
   decide: async () => ({ allow: false, reason: "No turn has begun." }) as const,
 };
 
+/** The same request, of whose tool calls and further messages the recorder hears. */
+function withRecorder(request: TurnRequest, recorder: TurnRecorder): TurnRequest {
+  return {
+    ...request,
+    decide: (...question) => recorder.whileAsking(request.decide(...question)),
+    onEvent(event, messageId) {
+      recorder.onEvent(event, messageId);
+      request.onEvent(event, messageId);
+    },
+  };
+}
+
 /** Runs turns of the real CLI, each inside the sandbox. There is no other way for it to start one. */
 export function createRunner(deps: PoolDeps): TurnRunner {
   const pool = createPool(deps);
 
-  async function runInPool(request: TurnRequest, controls: Controls): Promise<TurnOutcome> {
+  async function runInPool(given: TurnRequest, controls: Controls): Promise<TurnOutcome> {
+    // Disposed of after the release, whose sweep may rename files.
+    await using recorder = await deps.workspaces.changes.recordTurn(given);
+    const request = withRecorder(given, recorder);
     let ending = { keepWarm: false, usedTools: true };
     try {
-      const claude = await pool.acquire(request);
+      const claude = await pool.acquire({ ...request, interrupted: controls.interrupted });
       if (!claude) return failed({ kind: "session-missing" });
+      await recorder.begin(claude.workspace.writable);
+      if (claude.setupFault && request.input.kind === "message") {
+        request.input = {
+          ...request.input,
+          preface: `${request.input.preface}\nTandem says: ${quoted(claude.setupFault)}`,
+        };
+        claude.setupFault = undefined;
+      }
       for (const text of claude.warnings) request.onEvent({ kind: "warning", text });
       const { clean, ...outcome } = await driveTurn(claude, request, controls);
       ending = { keepWarm: clean, usedTools: outcome.usedTools };
@@ -68,6 +93,7 @@ export function createRunner(deps: PoolDeps): TurnRunner {
     },
 
     async warm(request) {
+      if (!(await deps.workspaces.isReady(request))) return;
       if (deps.idleMs === 0 || pool.processOf(request.threadId) || !pool.hasRoom()) return;
       const claude = await pool.acquire({ ...request, ...UNATTENDED }).catch(() => undefined);
       // Only when it is first spoken to does the CLI load its tools and settings.
@@ -97,6 +123,7 @@ export function createRunner(deps: PoolDeps): TurnRunner {
     async forget(threadId) {
       await pool.retire((thread) => thread === threadId);
       await deps.folders.removeThread(threadId);
+      await deps.workspaces.changes.forget(threadId);
     },
 
     close: () => pool.retire(() => true),

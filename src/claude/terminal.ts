@@ -1,4 +1,4 @@
-import { randomUUID } from "node:crypto";
+import { hash, randomUUID } from "node:crypto";
 import { TandemError } from "../core/errors.ts";
 import type { Inside } from "../core/ports/sandbox.ts";
 import type { ProgramRequest, StartProgram } from "../core/ports/terminal.ts";
@@ -27,7 +27,16 @@ export function createProgramStarter(deps: ClaudeProcessDeps): StartProgram {
     }
     if (transcript) cleanUp.defer(transcript.close);
 
-    const workspace = cleanUp.use(await deps.workspaces.open({ agent, folders }));
+    // A shell that belongs to no thread has a checkout too, which stays for the next shell only if it holds work.
+    const own = {
+      threadId: thread?.threadId ?? `shell-${hash("sha256", `${agent.definitionId} ${request.audience}`).slice(0, 16)}`,
+    };
+    const { changes } = deps.workspaces;
+    if (!thread)
+      cleanUp.defer(() =>
+        changes.dropIfUnused(own.threadId).catch((err) => deps.log.warn({ err }, "folder left behind")),
+      );
+    const workspace = cleanUp.use(await deps.workspaces.open({ ...own, agent, folders }));
     const terminal = await deps.sandbox.startTerminal({
       confinement: agent,
       protection: workspace.protection,

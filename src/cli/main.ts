@@ -5,6 +5,7 @@ import { addAgentCommands } from "./commands/agent.ts";
 import { addApprovalCommands } from "./commands/approval.ts";
 import { addAskCommand } from "./commands/ask.ts";
 import { addBackupCommands } from "./commands/backup.ts";
+import { addChangeCommands } from "./commands/changes.ts";
 import { addChannelCommands } from "./commands/channel.ts";
 import { addClusterCommands } from "./commands/cluster.ts";
 import { addDoctorCommand } from "./commands/doctor.ts";
@@ -50,6 +51,7 @@ for (const add of [
   addDoctorCommand,
   addMessageCommands,
   addThreadCommands,
+  addChangeCommands,
   addMemoryCommands,
   addApprovalCommands,
   addJobCommands,

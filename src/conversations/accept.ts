@@ -17,7 +17,7 @@ import { busyThreads, openMessages, type Selection, textOf } from "./rows.ts";
 import { namedThread } from "./threads.ts";
 
 /** The commands that wait their turn in the thread's lane, like any message. */
-const TASKS = { steer: "steer", new: "reset", compact: "compact" } as const;
+const TASKS = { steer: "steer", new: "reset", compact: "compact", undo: "undo" } as const;
 
 /** Takes people's answers to the approvals and questions that wait for them. */
 interface Answers {
@@ -37,32 +37,35 @@ interface AcceptDeps {
   responderFor: ResponderFor;
   control: Control;
   describeMemory(channel: string, audience: string): Promise<string>;
+  describeChanges(threadId: string | undefined): Promise<string>;
 }
 
 export type Accept = ReturnType<typeof createAccept>;
 
 /** The front door for every transport. Once it resolves, the message is stored and will get an answer or a reason. */
-export function createAccept({ db, enqueuer, conclude, answers, responderFor, control, describeMemory }: AcceptDeps) {
-  async function fromPerson(tx: Tx, incoming: Incoming, memory?: string): Promise<void> {
+export function createAccept(deps: AcceptDeps) {
+  const { db, enqueuer, conclude, answers, responderFor, control } = deps;
+
+  async function fromPerson(tx: Tx, incoming: Incoming, listing?: string): Promise<void> {
     const routing = await requireChannel(tx, incoming.channel);
     const command = incoming.files?.length
       ? undefined
       : (parseCommand(incoming.text) ?? (await answers.readVerdict(tx, incoming)));
-    if (command) await takeCommand(tx, command, incoming, routing, memory);
+    if (command) await takeCommand(tx, command, incoming, routing, listing);
     else if (!(await answers.takeMessage(tx, incoming, routing))) await enqueuer.enqueue(tx, incoming);
   }
 
-  async function takeCommand(tx: Tx, command: Command, incoming: Incoming, routing: Routing, memory?: string) {
+  async function takeCommand(tx: Tx, command: Command, incoming: Incoming, routing: Routing, listing?: string) {
     const { name, argument } = command;
-    const named = (await namedThread(tx, incoming, routing))?.id;
-    // A command that names no thread is about the channel, and goes into its latest thread.
-    const isNamed = [named, incoming.subject, incoming.chat].some((one) => one !== undefined);
-    const placed = { ...incoming, threadId: isNamed ? named : await latestThread(tx, incoming) };
-    if (name === "new" || name === "compact" || (name === "steer" && argument.trim()))
+    const { threadId, isNamed } = await threadOfCommand(tx, incoming, routing);
+    const placed = { ...incoming, threadId };
+    if (name === "new" || name === "compact" || name === "undo" || (name === "steer" && argument.trim()))
       return void (await enqueuer.enqueue(tx, placed, TASKS[name]));
 
-    const threads = isNamed ? { id: named ?? "" } : { channel: incoming.channel, audiences: only(incoming.audience) };
-    const reply = memory ?? (await obey(tx, command, threads, placed, routing));
+    const threads = isNamed
+      ? { id: threadId ?? "" }
+      : { channel: incoming.channel, audiences: only(incoming.audience) };
+    const reply = listing ?? (await obey(tx, command, threads, placed, routing));
     const inbound = await enqueuer.store(tx, placed);
     if (inbound) await conclude(tx, inbound, { event: "answer", reply, sender: TANDEM });
   }
@@ -87,20 +90,36 @@ export function createAccept({ db, enqueuer, conclude, answers, responderFor, co
     }
   }
 
+  /** These listings take the disk and other nodes, for which no transaction should wait. */
+  async function listingFor(incoming: Incoming): Promise<string | undefined> {
+    const name = incoming.author === "person" ? parseCommand(incoming.text)?.name : undefined;
+    if (name === "memory") return deps.describeMemory(incoming.channel, incoming.audience);
+    if (name !== "diff") return undefined;
+    const { threadId } = await transact(db, async (tx) =>
+      threadOfCommand(tx, incoming, await requireChannel(tx, incoming.channel)),
+    );
+    return deps.describeChanges(threadId);
+  }
+
   return async (incoming: Incoming): Promise<{ id: string; threadId: string }> => {
-    // Listing takes the disk and other nodes, for which no transaction should wait.
-    const asksForMemory = incoming.author === "person" && parseCommand(incoming.text)?.name === "memory";
-    const memory = asksForMemory ? await describeMemory(incoming.channel, incoming.audience) : undefined;
+    const listing = await listingFor(incoming);
     return transact(db, async (tx) => {
       if (!(await findAccepted(tx, incoming))) {
         // Only people give commands and verdicts. The same words from an agent or a schedule are plain text.
-        await (incoming.author === "person" ? fromPerson(tx, incoming, memory) : enqueuer.enqueue(tx, incoming));
+        await (incoming.author === "person" ? fromPerson(tx, incoming, listing) : enqueuer.enqueue(tx, incoming));
       }
       const accepted = await findAccepted(tx, incoming);
       if (!accepted) throw new Error(`Message id ${incoming.id} belongs to another message`);
       return { id: accepted.id, threadId: accepted.thread_id };
     });
   };
+}
+
+/** A command that names no thread is about the channel, and goes into its latest thread. */
+async function threadOfCommand(tx: Tx, incoming: Incoming, routing: Routing) {
+  const named = (await namedThread(tx, incoming, routing))?.id;
+  const isNamed = [named, incoming.subject, incoming.chat].some((one) => one !== undefined);
+  return { isNamed, threadId: isNamed ? named : await latestThread(tx, incoming) };
 }
 
 async function latestThread(tx: Tx, { channel, audience }: Incoming): Promise<string | undefined> {

@@ -6,6 +6,8 @@ const COMMANDS = {
   new: { argument: "", does: "starts a new session; memory files, notes and earlier messages stay" },
   memory: { argument: "", does: "lists the agent's memory files" },
   compact: { argument: "", does: "shortens the session to a summary" },
+  diff: { argument: "", does: "lists the files that this thread has changed" },
+  undo: { argument: "", does: "takes back the last turn's changes to files and notes" },
   status: { argument: "", does: "says what is running, waiting and spent" },
   allow: { argument: "[ID]", does: "allows the tool call that is waiting" },
   always: { argument: "[ID]", does: "allows it, and that tool from now on (owner only)" },

@@ -44,6 +44,8 @@ export const Reach = Confinement.extend({
     notes: z.enum(["own", "all"]),
     tags: texts.optional(),
   }),
+  checkout: z.enum(["in-place", "per-thread"]).describe("Whether each thread works in its own copy of the workspace."),
+  setup: z.string().optional().describe("A shell command that runs once in each such copy."),
   channels: z.array(z.object({ name: z.string(), access: z.enum(["read", "write"]) })),
   otherMcps: z.array(OtherMcp),
   worker: z.string().optional().describe("In a cluster, the only node that it runs on."),

@@ -1,8 +1,8 @@
 import { closeSync, constants, fstatSync, openSync, readFileSync } from "node:fs";
-import type { FileHandle } from "node:fs/promises";
-import { extname } from "node:path";
+import { chmod, type FileHandle, readdir, rm } from "node:fs/promises";
+import { extname, join } from "node:path";
 import { type AnyStream, getStreamAsArrayBuffer, MaxBufferError } from "get-stream";
-import { TandemError } from "./errors.ts";
+import { ignoring, TandemError } from "./errors.ts";
 
 /** Names a file on Linux without opening it for reading. Node has no constant for it. */
 export const O_PATH = 0o10000000;
@@ -54,4 +54,21 @@ export function storableName(given: string): string {
   const stem = name.slice(0, name.length - extension.length);
   const { read } = new TextEncoder().encodeInto(stem, new Uint8Array(MAX_NAME_BYTES - Buffer.byteLength(extension)));
   return stem.slice(0, read) + extension;
+}
+
+/** A working agent's files come and go, and it may have made some unreadable. */
+export const unlessGone = ignoring("ENOENT", "ENOTDIR", "EACCES", "ENAMETOOLONG");
+
+export async function entriesOf(folder: string) {
+  return (await readdir(folder, { withFileTypes: true }).catch(unlessGone)) ?? [];
+}
+
+/** Removes a folder that an agent has filled, and no longer writes. Go's module cache, for one, is made of read-only folders. */
+export async function removeAgentsFolder(folder: string): Promise<void> {
+  async function makeWritable(path: string): Promise<void> {
+    await chmod(path, 0o700).catch(unlessGone);
+    for (const entry of await entriesOf(path)) if (entry.isDirectory()) await makeWritable(join(path, entry.name));
+  }
+  await makeWritable(folder);
+  await rm(folder, { recursive: true, force: true });
 }

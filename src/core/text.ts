@@ -56,3 +56,9 @@ export const quoted = (text: string) => JSON.stringify(text).replaceAll("<", "\\
 
 export const spentOf = (spentUsd: number, limitUsd?: number) =>
   `${dollars(spentUsd)}${limitUsd === undefined ? "" : ` of ${dollars(limitUsd)}`}`;
+
+/** A name that an agent chose, as code in Markdown, so that it stays text and cannot pass for Tandem's words. */
+export const asCode = (name: string, length = 300) => `\`${oneLine(name, length).replaceAll("`", "'")}\``;
+
+export const counted = (count: number, noun: string) =>
+  `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;

@@ -20,6 +20,8 @@ import type { TurnRunner, TurnSummary } from "../core/ports/turn.ts";
 import type { Credentials } from "../credentials/credentials.ts";
 import type { Tx } from "../db/database.ts";
 import type { Basics, Work } from "../queue/lanes.ts";
+import { createReview } from "../review/review.ts";
+import type { ThreadFiles } from "../review/thread-files.ts";
 import { createTakeOvers } from "../terminals/take-over.ts";
 import { type Actions, createActions, type ReadFile } from "../turns/actions.ts";
 import { createBackground } from "../turns/background.ts";
@@ -33,6 +35,7 @@ import { createSteering } from "../turns/steering.ts";
 import { createTurnResponder } from "../turns/turn.ts";
 import { createWarmUp } from "../turns/warm-up.ts";
 import { createTurnWorker } from "../turns/worker.ts";
+import type { VaultCallers } from "../vault/callers.ts";
 
 interface MessagingDeps extends Basics<"db" | "lanes" | "bus" | "log"> {
   credentials: Credentials;
@@ -45,6 +48,8 @@ interface MessagingDeps extends Basics<"db" | "lanes" | "bus" | "log"> {
   onJobResult(tx: Tx, messageId: string, status: string): Promise<void>;
   onTurnEnded(summary: TurnSummary): void;
   describeMemory(channel: string, audience: string): Promise<string>;
+  threadFiles: ThreadFiles;
+  undoNotes: VaultCallers["undoForPerson"];
 }
 
 /** Wires the life of a message, from `accept` to its reply. A part that is needed before it exists comes as an arrow. */
@@ -74,8 +79,18 @@ export function wireMessaging(deps: MessagingDeps) {
   const control = createControl({ db, bus, messages, enqueuer, conclude, stopBackground: background.stop });
   const answering = createAnswering({ db, outbox, enqueuer, approvals, conclude });
   const answers = { ...answering, readVerdict: typedVerdict };
-  const { describeMemory } = deps;
-  const accept = createAccept({ db, enqueuer, conclude, control, answers, responderFor, describeMemory });
+  const { describeMemory, threadFiles: files, undoNotes } = deps;
+  const review = createReview({ db, lanes, files, outbox, conclude, credentials, undoNotes });
+  const accept = createAccept({
+    db,
+    enqueuer,
+    conclude,
+    control,
+    answers,
+    responderFor,
+    describeMemory,
+    describeChanges: review.describe,
+  });
 
   // The two responders
   const clients = createClientResponder({ lanes, bus, messages, outbox, conclude });
@@ -94,10 +109,21 @@ export function wireMessaging(deps: MessagingDeps) {
   const turns: Responder = createTurnResponder({
     ...{ db, bus, log, messages, outbox, conclude, credentials, placement },
     ...{ preflight, retries, committer, attempts, background, onTurnEnded },
+    undo: review.answerUndo,
   });
 
   // A thread's lane
-  const threads = createThreadManager({ db, lanes, bus, messages, runner, placement, control, background });
+  const threads = createThreadManager({
+    db,
+    lanes,
+    bus,
+    messages,
+    runner,
+    placement,
+    control,
+    background,
+    unapplied: review.unapplied,
+  });
   const takeOvers = createTakeOvers({ db, lanes, messages, outbox, placement });
   const warmUp = createWarmUp({ db, lanes, preflight, credentials, runner, toolServers: serveTools });
   function runOther(work: Work, payload: Exclude<TurnWork, { messageId: string }>): Promise<void> {
@@ -119,6 +145,6 @@ export function wireMessaging(deps: MessagingDeps) {
 
   return {
     ...{ accept, enqueuer, messages, chains, control, approvals, answering, clients, holds, meter },
-    ...{ background, threads, takeOvers, warmUp, toolServers, turnWorker },
+    ...{ background, threads, takeOvers, warmUp, toolServers, turnWorker, review },
   };
 }

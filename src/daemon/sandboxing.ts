@@ -2,7 +2,7 @@ import { dirname, join, sep } from "node:path";
 import { createFolders } from "../claude/folders.ts";
 import { chosenClaude, pinnedClaude } from "../claude/program.ts";
 import type { Log } from "../core/log.ts";
-import { SCRATCH, WRITABLE_HISTORY } from "../operations/layout.ts";
+import { CHECKOUTS, SCRATCH, SNAPSHOTS, WRITABLE_HISTORY } from "../operations/layout.ts";
 import { createSandbox } from "../sandbox/sandbox.ts";
 import { createWorkspaces } from "../workspaces/workspaces.ts";
 import { type Config, PACKAGE_ROOT } from "./config.ts";
@@ -32,6 +32,7 @@ export function createSandboxing(config: Config, log: Log) {
     workspaces: createWorkspaces({
       ...{ sandbox, log, scratch: folders.scratch, privateRoot: config.dataDir },
       baselinesFolder: join(config.dataDir, SCRATCH, "baselines"),
+      names: { checkouts: CHECKOUTS, snapshots: SNAPSHOTS },
     }),
   };
 }

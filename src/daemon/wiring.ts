@@ -29,6 +29,7 @@ import { createRecall } from "../memory/recall.ts";
 import { createOperations } from "../operations/operations.ts";
 import { requirePerson } from "../people/people.ts";
 import { createLanes } from "../queue/lanes.ts";
+import { createThreadFiles } from "../review/thread-files.ts";
 import { createJobs, type Jobs } from "../schedules/jobs.ts";
 import { createProgramRunner } from "../terminals/program.ts";
 import { createTerminals } from "../terminals/terminals.ts";
@@ -134,6 +135,7 @@ export async function wire(
     lanes,
     log,
     onClockSetBack: (tx, setBack) => jobs.onClockSetBack(tx, setBack),
+    tidyFiles: sandboxing.workspaces.changes.tidy,
   });
   const jobs: Jobs = createJobs({
     db,
@@ -152,6 +154,8 @@ export async function wire(
     isBeingRelabelled: (...label) => isBeingRelabelled(db, ...label),
   });
   const memory = createMemory({ db, bus, cluster, runner: localRunner, homeOf: sandboxing.folders.homeOf });
+  const vaultCallers = createVaultCallers(db, vaults);
+  const { changes } = sandboxing.workspaces;
   const messaging = wireMessaging({
     ...{ db, lanes, bus, log, credentials, runner, placement, serveTools },
     maxTurns: config.maxTurns,
@@ -159,6 +163,8 @@ export async function wire(
     onJobResult: jobs.recordResult,
     onTurnEnded: operations.countTurn,
     describeMemory: memory.describe,
+    threadFiles: createThreadFiles({ db, bus, cluster, store: changes, runner: localRunner }),
+    undoNotes: vaultCallers.undoForPerson,
   });
   const { accept, messages, control, approvals, holds, meter, background, threads, turnWorker } = messaging;
   const channelRuntime = createChannelRuntime({ db, lanes, bus, log, channels, accept });
@@ -241,7 +247,8 @@ export async function wire(
     log,
     bus,
     vaults,
-    vaultCallers: createVaultCallers(db, vaults),
+    vaultCallers,
+    review: messaging.review,
     caughtUp,
     definitions,
     authoring,

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { personOf } from "../core/principal.ts";
 import { agentRoutes, belongingRoutes } from "./api/agents.ts";
 import { approvalRoutes } from "./api/approvals.ts";
+import { changeRoutes } from "./api/changes.ts";
 import { channelAccessRoutes } from "./api/channel-access.ts";
 import { channelRoutes } from "./api/channels.ts";
 import { credentialRoutes } from "./api/credentials.ts";
@@ -51,6 +52,7 @@ const AREAS = [
   channelAccessRoutes,
   messageRoutes,
   threadRoutes,
+  changeRoutes,
   memoryRoutes,
   approvalRoutes,
   attachedRoutes,

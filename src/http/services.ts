@@ -29,6 +29,7 @@ import type { Removal } from "../membership/removal.ts";
 import type { Withdrawal } from "../membership/withdrawal.ts";
 import type { Memory } from "../memory/memory.ts";
 import type { Operations } from "../operations/operations.ts";
+import type { Review } from "../review/review.ts";
 import type { Jobs } from "../schedules/jobs.ts";
 import type { Terminals } from "../terminals/terminals.ts";
 import type { Holds } from "../turns/holds.ts";
@@ -68,6 +69,7 @@ export interface Services {
   identities: Identities;
   agentFolders: AgentFolders;
   memory: Memory;
+  review: Review;
   channels: Channels;
   credentials: Credentials;
   preferences: Preferences;

@@ -70,7 +70,7 @@ export function createRemoval(deps: RemovalDeps) {
 
   async function deleteData(id: string): Promise<void> {
     await waitUntilQuiet(id);
-    for (const threadId of await threadsOf(id)) await threads.remove(threadId);
+    for (const threadId of await threadsOf(id)) await threads.remove(threadId, { force: true });
     for (const job of await jobsOf(id)) await jobs.remove(job);
     const someNotes = async () => (await vault.query({ limit: 100 }, { audiences: only(id) })).notes;
     for (let notes = await someNotes(); notes.length > 0; notes = await someNotes())

@@ -13,7 +13,7 @@ import {
   type MemoryOwner,
 } from "../core/ports/memory.ts";
 import type { TurnRunner } from "../core/ports/turn.ts";
-import { localTime, oneLine, quoted } from "../core/text.ts";
+import { asCode, localTime, quoted } from "../core/text.ts";
 import type { Db } from "../db/database.ts";
 import { memoryIn } from "./folder.ts";
 
@@ -173,10 +173,10 @@ export function createMemory({ db, bus, cluster, runner, homeOf }: MemoryDeps) {
 function describeListing({ agent, shared, audience }: MemoryOwner & { agent: string }, listing: MemoryListing) {
   const { files, warnings } = listing;
   const whose = shared ? "for all who use it" : isGroup(audience) ? "for this group" : "for you";
-  // The agent chooses the names, so they stay inside code marks and cannot pass for Tandem's words.
+
   const lines = files.slice(0, LISTED_IN_CHAT).map(({ name, updatedAt, node }) => {
     const where = node ? `, on ${node}` : "";
-    return `- \`${oneLine(name, 80).replaceAll("`", "'")}\`, ${localTime(new Date(updatedAt))}${where}`;
+    return `- ${asCode(name, 80)}, ${localTime(new Date(updatedAt))}${where}`;
   });
   if (files.length > lines.length) lines.push(`- and ${files.length - lines.length} more`);
   return [

@@ -13,11 +13,15 @@ export const WRITABLE_HISTORY = "writable-folders.json";
 export const BACKUPS = "backups";
 export const SERVICE_VARIABLES = "service.env";
 export const SERVICE_LOG = "service.log";
+/** The threads' own copies of repositories. */
+export const CHECKOUTS = "checkouts";
+/** Earlier versions of the files that agents can write, for undo. */
+export const SNAPSHOTS = "snapshots";
 /** Emptied at each start. */
 export const SCRATCH = "sessions";
 
 /** These belong to this machine or to its running daemon. A backup leaves them out, and a restore leaves them be. */
-export const LOCAL = [BACKUPS, SERVICE_VARIABLES, SERVICE_LOG, SCRATCH, "daemon.json", "daemon.lock"];
+export const LOCAL = [BACKUPS, SERVICE_VARIABLES, SERVICE_LOG, SCRATCH, SNAPSHOTS, "daemon.json", "daemon.lock"];
 
 /** The last entry of a backup, which so also shows that it is whole. */
 export const MANIFEST = "backup.json";

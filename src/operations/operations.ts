@@ -21,6 +21,8 @@ interface OperationsDeps extends Basics<"db" | "lanes" | "log"> {
   /** The one in use, in hex. */
   secretKey: string;
   onClockSetBack(tx: Tx, setBack: SetBack): Promise<void>;
+  /** Removes the old versions of files that are kept for undo. */
+  tidyFiles(): Promise<void>;
 }
 
 export type Operations = ReturnType<typeof createOperations>;
@@ -75,7 +77,9 @@ export function createOperations(deps: OperationsDeps) {
       await retention.runSoon();
       clock.every(BACKUP_LOOK_MS, async () => {
         await health?.rescueIfDeleted();
-        if (clock.isSteady()) await daily?.runIfDue();
+        if (!clock.isSteady()) return;
+        await daily?.runIfDue();
+        await deps.tidyFiles();
       });
     },
 

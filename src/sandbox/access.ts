@@ -34,6 +34,8 @@ export interface Guards {
   readOnly: string[];
   /** A hidden folder whose subfolders may be granted all the same: Tandem keeps them for `shared` mounts. */
   sharedRoot?: string;
+  /** Whether the backend can show a folder at another path than its own. */
+  canRemap?: boolean;
   /** Whether some agent may have made the link at this real path. */
   mayBePlanted(link: string): boolean;
 }
@@ -99,9 +101,16 @@ export function resolveAccess(confinement: Confinement, guards: Guards, host: Ho
     return { field, source: real, target: atRealPath ? real : mountPath, writable: mode === "rw" && !keeper };
   }
 
+  function workspaceGrant(path: string): Grant {
+    const own = grant("workspace", { hostPath: path, mountPath: path, mode: "rw" });
+    const copy = protection.workspaceCopy;
+    // In the workspace's place, a copy comes under the rules and mounts that name paths there.
+    return copy ? { ...own, source: copy, target: guards.canRemap ? own.target : copy, writable: true } : own;
+  }
+
   const { workspace, mounts } = confinement;
   const grants = [
-    ...(workspace ? [grant("workspace", { hostPath: workspace, mountPath: workspace, mode: "rw" })] : []),
+    ...(workspace ? [workspaceGrant(workspace)] : []),
     ...mounts.map((mount, index) => grant(`mounts[${index}]`, mount)),
   ];
   for (const given of grants) checkTarget(given, grants);

@@ -20,7 +20,7 @@ export type Child = ReturnType<typeof startChild>;
 export function startChild(
   [command = "", ...args]: string[],
   extra: (IOType | number)[] = [],
-  env: Record<string, string> = {},
+  env: NodeJS.ProcessEnv = {},
 ) {
   const child = spawn(command, args, {
     stdio: ["pipe", "pipe", "pipe", ...extra],
@@ -93,33 +93,39 @@ export function startChild(
 
 export class ProgramFailed extends Error {
   readonly exitCode: number | null;
+  readonly stdout: string;
 
-  constructor(exitCode: number | null, stderr: string) {
+  constructor(exitCode: number | null, stderr: string, stdout = "") {
     super(oneLine(stderr, 400) || `a program ended with ${exitCode ?? "a signal"}`);
     this.exitCode = exitCode;
+    this.stdout = stdout;
   }
 }
 
 export interface RunOptions {
   input?: string | Uint8Array | Readable;
-  env?: Record<string, string>;
+  /** An undefined value unsets a default. */
+  env?: NodeJS.ProcessEnv;
+  /** Given the end of its stderr, when it has ended. */
+  onStderr?(text: string): void;
 }
 
 /** Runs a program on the host to its end. Rejects if it had to be ended, or could not start. */
-export async function run(command: string[], { input = "", env }: RunOptions = {}) {
+export async function run(command: string[], { input = "", env, onStderr }: RunOptions = {}) {
   const child = startChild(command, [], env);
   using _deadline = setTimeout(child.kill, RUN_MS);
   // A program may end before it has read its input, and its exit code says whether that is a fault.
   pipeline(input instanceof Readable ? input : Readable.from([input]), child.pipe(0)).catch(() => {});
   const [stdout, { code, stderr }] = await Promise.all([buffer(child.pipe(1)), child.ended]);
   if (code === null) throw new Error(`${command[0]} did not finish. ${stderr}`);
+  onStderr?.(stderr);
   return { code, stdout, stderr };
 }
 
 /** As `run`, but gives its stdout, and rejects with its stderr unless it succeeds. */
 export async function outputOf(command: string[], options?: RunOptions): Promise<string> {
   const { code, stdout, stderr } = await run(command, options);
-  if (code !== 0) throw new ProgramFailed(code, stderr);
+  if (code !== 0) throw new ProgramFailed(code, stderr, stdout.toString());
   return stdout.toString();
 }
 

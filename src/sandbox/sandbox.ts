@@ -46,7 +46,13 @@ export function createSandbox({ backend, hidden, readOnly, historyFile, sharedRo
   const programs = createPrograms(history);
   const linux = createLinux(programs, log);
   const builder = backend === "bubblewrap" ? createBubblewrap(linux) : createSandboxRuntime(linux, programs);
-  const guards = { hidden: [...hidden, scratchParent()], readOnly, sharedRoot, mayBePlanted: history.mayBePlanted };
+  const guards = {
+    hidden: [...hidden, scratchParent()],
+    readOnly,
+    sharedRoot,
+    mayBePlanted: history.mayBePlanted,
+    canRemap: backend === "bubblewrap",
+  };
   const live = new Set<Promise<Started>>();
   let isClosed = false;
   let certificates: Promise<Certificates> | undefined;
@@ -77,15 +83,18 @@ export function createSandbox({ backend, hidden, readOnly, historyFile, sharedRo
         return gateway.server;
       },
     });
-    history.record(access.grants.filter((grant) => grant.writable).map((grant) => grant.source));
+    history.record(
+      access.grants.flatMap(({ source, writable }) => (writable && source !== protection?.workspaceCopy ? source : [])),
+    );
     for (const warning of access.warnings) log.warn({ backend }, warning);
     const session = { outside: request.folders.session, inside: built.inside.session };
     const clients = interception && (await configureClients(interception, session, built.env.GIT_CONFIG_SYSTEM));
     return { ...built, env: { ...built.env, ...clients }, access, replaced };
   }
 
-  function writable(confinement: Confinement) {
-    const { grants, hidden, readOnly } = resolveAccess(confinement, guards, realHost);
+  function writable(confinement: Confinement, workspaceCopy?: string) {
+    const protection = { readOnly: [], gitFolders: [], workspaceCopy };
+    const { grants, hidden, readOnly } = resolveAccess(confinement, guards, realHost, protection);
     const binds = grants.filter((grant) => grant.writable).map(({ source, target }) => ({ source, target }));
     const readOnlyGrants = grants
       .map(({ source }) => source)

@@ -11,8 +11,10 @@ const read = (name: string) =>
  */
 export const SCRIPTS = {
   entry: read("entry.sh"),
+  gitCheckout: read("git-checkout.sh"),
   gitDetach: read("git-detach.sh"),
   gitExchange: read("git-exchange.sh"),
+  gitSnapshot: read("git-snapshot.sh"),
   gitWrapper: read("git-wrapper.sh"),
   landlock: read("landlock.pl"),
   probe: read("probe.sh"),

@@ -13,6 +13,7 @@ import {
   selectInbound,
   type TurnContext,
   turnLane,
+  updateTurn,
 } from "../conversations/rows.ts";
 import { markUnseen } from "../conversations/unseen.ts";
 import { type Agent, hasHostPaths } from "../core/agent.ts";
@@ -76,6 +77,8 @@ export function runAttempt(deps: AttemptDeps, attempt: Attempt, signal: AbortSig
   const ownTools = deps.toolServers(agent, inbound, readFile);
   const toolsByMessage = new Map([[inbound.id, ownTools]]);
   const given = [inbound];
+  /** The messages for which Claude has called a tool. */
+  const withTools = new Set<string>();
   /** Listens where the answer goes, which changes with a rename. */
   let chat: { channel: string; subscriptions: DisposableStack } | undefined;
 
@@ -94,8 +97,12 @@ export function runAttempt(deps: AttemptDeps, attempt: Attempt, signal: AbortSig
       // What Claude says about an earlier message's background command does not end its wait.
       if (answer) isFree = false;
     }
-    if (RECORDED.includes(event.kind) && recorded++ < MAX_RECORDED_EVENTS)
-      writeLater((tx) => addEvent(tx, answer?.about.id ?? inbound.id, event));
+    const { id } = answer?.about ?? inbound;
+    if (event.kind === "tool" && !listening.disposed && !withTools.has(id)) {
+      withTools.add(id);
+      writeLater(async (tx) => void (await updateTurn(tx, id).set({ undo_state: "standing" }).execute()));
+    }
+    if (RECORDED.includes(event.kind) && recorded++ < MAX_RECORDED_EVENTS) writeLater((tx) => addEvent(tx, id, event));
   }
 
   /** The chat gets it, as does the owner if the folders are theirs. The timeline keeps it, and Claude's next turn is told. */

@@ -10,6 +10,7 @@ import {
   updateThread,
 } from "../conversations/rows.ts";
 import { getThread, listThreads } from "../conversations/threads.ts";
+import { ignoring, TandemError } from "../core/errors.ts";
 import type { Thread } from "../core/message.ts";
 import type { TurnRunner } from "../core/ports/turn.ts";
 import { oneLine } from "../core/text.ts";
@@ -25,12 +26,16 @@ interface ManageDeps extends Basics<"db" | "lanes" | "bus"> {
   placement: Placement;
   control: Control;
   background: Background;
+  /** What deleting a thread would lose, in words. */
+  unapplied(threadId: string): Promise<string | undefined>;
 }
 
 export type ThreadManager = ReturnType<typeof createThreadManager>;
 
 /** Lists, renames, resets and deletes threads, with their sessions and processes. */
-export function createThreadManager({ db, lanes, bus, messages, runner, placement, control, background }: ManageDeps) {
+export function createThreadManager(deps: ManageDeps) {
+  const { db, lanes, bus, messages, runner, placement, control, background } = deps;
+
   async function resetNow(tx: Tx, threadId: string, afterSeq: number): Promise<void> {
     await resetSession(tx, threadId, afterSeq);
     await messages.updateThreadNote(tx, threadId);
@@ -51,8 +56,15 @@ export function createThreadManager({ db, lanes, bus, messages, runner, placemen
     else await resetNow(tx, threadId, resetAfter);
   }
 
-  /** Removes a thread's messages, notes, files and checkpoint, and ends whatever it was doing. */
-  async function remove(id: string): Promise<void> {
+  /** Removes a thread's messages, notes, files, checkpoint and checkout, and ends whatever it was doing. */
+  async function remove(id: string, { force = false } = {}): Promise<void> {
+    const unapplied = force ? undefined : await deps.unapplied(id);
+    if (unapplied)
+      throw new TandemError(
+        "conflict",
+        `This thread has ${unapplied}. Apply or discard its changes first, or delete it with force.`,
+        { unapplied },
+      );
     await transact(db, async (tx) => {
       await loadThread(tx, id);
       await control.stopAll(tx, { id }, "thread-deleted");
@@ -96,7 +108,7 @@ export function createThreadManager({ db, lanes, bus, messages, runner, placemen
     /** Removes the conversations of scratch channels. */
     async clearScratch(): Promise<void> {
       for (const { id } of await db.selectFrom("threads").select("id").where("key", "like", `${SCRATCH}%`).execute())
-        await remove(id);
+        await remove(id).catch(ignoring("conflict"));
     },
   };
 }

@@ -3,6 +3,7 @@ import { findMessage, type Inbound, listFiles, loadFiles, textOf } from "../conv
 import { listUnseen } from "../conversations/unseen.ts";
 import type { Agent } from "../core/agent.ts";
 import { isGroup } from "../core/audience.ts";
+import { branchOf } from "../core/checkout.ts";
 import { AGENT, TANDEM } from "../core/message.ts";
 import type { Person } from "../core/person.ts";
 import type { TurnInput } from "../core/ports/turn.ts";
@@ -21,6 +22,8 @@ const WHAT_IS_SENT = {
 const MOVED =
   "This thread has moved to another machine, and your private workspace did not come along: the files that you left there, in your home folder and in your inbox are not here.";
 const RECALL = "This session lacks your earlier conversations with them. If one may matter, search them with recall.";
+const ownCheckout = (threadId: string) =>
+  `Your working folder is this thread's own copy of the repository, on the branch ${branchOf(threadId)}. Stay on that branch. The owner reviews your changes, committed or not, and applies them to their folder.`;
 const RECAP = { messages: 40, eachLength: 1500, totalLength: 12_000 };
 const QUOTE_LENGTH = 33_000;
 const UNSEEN_LENGTH = 60_000;
@@ -96,6 +99,7 @@ function prefaceFor(
     `[${facts.filter(Boolean).join(" ")}]`,
     !resumed && `You run as an agent of Tandem. ${WHAT_IS_SENT[agent.replies]}`,
     !resumed && mayRecall(agent) && RECALL,
+    !resumed && agent.checkout === "per-thread" && ownCheckout(inbound.thread_id),
     inbound.author !== "person" && `No person wrote this. If there is nothing to say, answer exactly ${SILENCE}.`,
     quote &&
       `This message replies to one${quote.from ? ` from ${quoted(quote.from)}` : ""} that says: ${quoted(clip(quote.text, QUOTE_LENGTH))}`,

@@ -35,6 +35,8 @@ interface TurnDeps extends Basics<"db" | "bus" | "log"> {
   attempts: AttemptDeps;
   background: Background;
   onTurnEnded(summary: TurnSummary): void;
+  /** Answers `/undo`. */
+  undo(work: Work, inbound: Inbound): Promise<void>;
 }
 
 /** Answers a message with a turn of Claude: one transaction to begin, then the attempt, then one to commit. */
@@ -44,6 +46,7 @@ export function createTurnResponder(deps: TurnDeps): Responder {
   async function begin(tx: Tx, work: Work, inbound: Inbound): Promise<Run | undefined> {
     const thread = await loadThread(tx, inbound.thread_id);
     await requeueOthers(tx, inbound);
+    if (inbound.task === "undo") return () => deps.undo(work, inbound);
     const reply = await answerWithoutClaude(tx, inbound, thread);
     if (reply) return void (await conclude(tx, inbound, { event: "answer", reply, sender: TANDEM }));
     const ready = await preflight(tx, inbound);

@@ -65,6 +65,10 @@ export function createVaultCallers(db: Db, vaults: Pick<VaultRegistry, "require"
 
     changesOfTurn: (messageId: string) => listTurnChanges(db, messageId),
 
+    /** For `/undo`. It puts back only what the agent could write, so it needs no rights of the person's, and vouches for nothing. */
+    undoForPerson: (messageId: string, person: string) =>
+      undoTurn(db, messageId, (name) => open(name, { scopes: ["agent:admin"] }), { kind: "other", person }),
+
     undoTurn: (messageId: string, principal: Principal, options: { force?: boolean }) =>
       undoTurn(db, messageId, (name) => open(name, principal), writerOf(principal), options),
   };

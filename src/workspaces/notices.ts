@@ -1,16 +1,13 @@
 import { appendFileSync, existsSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { messageOf } from "../core/errors.ts";
-import { oneLine } from "../core/text.ts";
+import { asCode as code } from "../core/text.ts";
 import type { Exchanged } from "./git/exchange.ts";
 import type { Refusal } from "./git/plan.ts";
 import type { Repository } from "./git/repository.ts";
 import type { Swept } from "./sweep/sweeper.ts";
 
 const MAX_LISTED = 8;
-
-/** An agent chose these names, so they stay text in Markdown too. */
-const code = (name: string) => `\`${oneLine(name, 300).replaceAll("`", "'")}\``;
 
 function listed(names: string[]): string {
   const rest = names.length - MAX_LISTED;

@@ -17,6 +17,8 @@ interface Script {
   text: string;
   args: string[];
   env?: Record<string, string>;
+  /** The files of its inbox, by name. */
+  inputs?: Record<string, string>;
 }
 
 export type Scratch = PrivateFolders & AsyncDisposable;
@@ -28,8 +30,13 @@ export function createScripts(sandbox: Pick<Sandbox, "start">, scratch: () => Pr
     scratch,
 
     /** Gives the script's output. It finds the inbox of `folders` in INBOX, and their session folder in RESULTS. */
-    async run(script: Script, folders: Scratch, reach: Partial<Pick<SandboxRequest, "confinement" | "protection">>) {
-      await writeFile(join(folders.inbox, "script"), script.text);
+    async run(
+      script: Script,
+      folders: PrivateFolders,
+      reach: Partial<Pick<SandboxRequest, "confinement" | "protection">>,
+    ) {
+      for (const [name, text] of Object.entries({ ...script.inputs, script: script.text }))
+        await writeFile(join(folders.inbox, name), text);
       const child = await sandbox.start({
         ...{ confinement: NO_REACH, ...reach, folders, gateway: CLOSED_GATEWAY, program: "/usr/bin/env" },
         launch: async ({ inbox, session }) => ({

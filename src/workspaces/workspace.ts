@@ -2,12 +2,23 @@ import { mkdir } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import pLimit from "p-limit";
+import { messageOf } from "../core/errors.ts";
 import type { Log } from "../core/log.ts";
 import { isWithin, NO_REACH, type Protected, type Protection, type Sandbox } from "../core/ports/sandbox.ts";
 import type { Workspace, WorkspaceRequest } from "../core/ports/workspace.ts";
+import { refusal } from "../sandbox/access.ts";
 import { pathInside } from "../sandbox/host.ts";
 import { SCRIPTS } from "../sandbox/scripts.ts";
 import { type Baseline, takeBaseline } from "./baseline.ts";
+import {
+  type Checkout,
+  followOwner,
+  gitFolderOf,
+  isSha256,
+  readCheckout,
+  repositoryOf,
+  updateCheckout,
+} from "./checkout/checkout.ts";
 import { kindOf, realPathOf } from "./files.ts";
 import { type ExchangeDeps, exchange } from "./git/exchange.ts";
 import { type Pair, pairUp } from "./git/pairs.ts";
@@ -20,6 +31,7 @@ import {
   takeQueuedNotices,
   uncheckedNotice,
 } from "./notices.ts";
+import { writableFolders } from "./snapshots/folders.ts";
 import { sweep } from "./sweep/sweep.ts";
 import { watchFolders } from "./watcher.ts";
 
@@ -33,20 +45,27 @@ export interface WorkspaceDeps extends ExchangeDeps {
   atWork(): Baseline[];
   /** Adds one to those, until the returned function is called. */
   beginWork(baseline: Baseline, agentFolder: string): Promise<() => Promise<void>>;
-  /** Runs work on one repository after all earlier work on it. */
-  inOrder<T>(commonDir: string, work: () => Promise<T>): Promise<T>;
+  /** Runs work on one repository, store or thread after all earlier work on it. */
+  inOrder<T>(key: string, work: () => Promise<T>): Promise<T>;
 }
 
 /**
  * A workspace is either watched or at rest. It is watched from the start of a turn until nothing of the agent's runs
  * any more, and what appears in that time counts as the agent's. What appears while it rests is the owner's.
  */
-export async function openWorkspace(deps: WorkspaceDeps, request: WorkspaceRequest): Promise<Workspace> {
+export async function openWorkspace(
+  deps: WorkspaceDeps,
+  request: WorkspaceRequest,
+  checkout?: Checkout,
+): Promise<Workspace> {
   const { tools, scripts, log } = deps;
   const { agent, folders, listener } = request;
   const agentFolder = realPathOf(dirname(folders.home));
   const gitRoot = join(agentFolder, "git");
   const agentName = agent.name.replace(/[^\w-]/g, "-");
+  const origin =
+    checkout && (await repositoryOf(deps, checkout).catch((error) => Promise.reject(refusal(messageOf(error)))));
+  const ownGitFolder = checkout && origin && gitFolderOf(checkout, origin);
   const oneAtATime = pLimit(1);
   const tried = new Set<string>();
   let running: { sandbox: Protected; isBusy(): boolean } | undefined;
@@ -71,12 +90,20 @@ export async function openWorkspace(deps: WorkspaceDeps, request: WorkspaceReque
   async function inspect() {
     const { baseline, readOnly, disabled, repositories, warnings } = await takeBaseline(
       tools,
-      deps.sandbox.writable(agent),
+      deps.sandbox.writable(agent, checkout?.files),
       deps.atWork,
     );
     disabled.map(redirectNotice).forEach(tell);
-    const pairs = pairUp(repositories, gitRoot);
-    const protection: Protection = { readOnly, gitFolders: pairs.map(({ folder }) => folder) };
+    // All that is in a checkout is the agent's own.
+    const pairs = pairUp(
+      repositories.filter(({ entry }) => !checkout || !isWithin(entry, checkout.files)),
+      gitRoot,
+    );
+    const protection: Protection = {
+      readOnly,
+      gitFolders: [ownGitFolder ?? [], pairs.map(({ folder }) => folder)].flat(),
+      workspaceCopy: checkout?.files,
+    };
     return { baseline, pairs, protection, warnings };
   }
 
@@ -94,6 +121,16 @@ export async function openWorkspace(deps: WorkspaceDeps, request: WorkspaceReque
 
   async function exchangeAll(): Promise<void> {
     await pLimit(4).map(pairs, exchangeWith);
+  }
+
+  /** The agent's branches are its own to mend, so a fault here keeps no turn from running. */
+  async function bringOwnersBranches(): Promise<void> {
+    if (!checkout || !origin) return;
+    // An apply may have changed the record since.
+    const now = await readCheckout(checkout.path);
+    await followOwner(deps, Object.assign(checkout, now), origin).catch((err) =>
+      log.warn({ err }, "A checkout did not get the owner's branches"),
+    );
   }
 
   async function sweepOnce(isFinal: boolean): Promise<string[]> {
@@ -158,6 +195,7 @@ export async function openWorkspace(deps: WorkspaceDeps, request: WorkspaceReque
     isInTurn = true;
     await startWatching();
     await exchangeAll();
+    await bringOwnersBranches();
     return true;
   }
 
@@ -166,6 +204,7 @@ export async function openWorkspace(deps: WorkspaceDeps, request: WorkspaceReque
   let { baseline } = first;
   if (pairs.length > 0) await mkdir(gitRoot, { recursive: true, mode: 0o700 });
   await exchangeAll();
+  await bringOwnersBranches();
   // Without a git folder of its own, the agent has the owner's to read.
   const protection = {
     ...first.protection,
@@ -176,6 +215,16 @@ export async function openWorkspace(deps: WorkspaceDeps, request: WorkspaceReque
   return {
     protection,
     warnings: first.warnings,
+    writable: writableFolders(baseline, {
+      ...request,
+      seed: checkout &&
+        origin && {
+          objects: join(origin.commonDir, "objects"),
+          index: join(checkout.path, "index"),
+          isSha256: isSha256(origin),
+        },
+    }),
+    markSetUp: checkout?.isSetUp === false ? () => updateCheckout(checkout, { isSetUp: true }) : undefined,
 
     watch(sandbox, isBusy) {
       running = { sandbox, isBusy };

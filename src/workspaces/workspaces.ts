@@ -1,15 +1,17 @@
 import { randomUUID } from "node:crypto";
 import { mkdir, readdir, readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
-import pLimit, { type LimitFunction } from "p-limit";
 import writeFileAtomic from "write-file-atomic";
 import type { Log } from "../core/log.ts";
 import type { Sandbox } from "../core/ports/sandbox.ts";
 import type { Workspaces } from "../core/ports/workspace.ts";
 import type { Baseline } from "./baseline.ts";
+import { createChangeStore } from "./changes/change-store.ts";
+import { createCheckouts } from "./checkout/checkouts.ts";
 import { realPathOf } from "./files.ts";
 import { queueNotice, sweepNotices, uncheckedNotice } from "./notices.ts";
 import { createScripts, type Scratch } from "./scripts.ts";
+import { createSnapshots } from "./snapshots/snapshots.ts";
 import { sweep } from "./sweep/sweep.ts";
 import { createTools } from "./tools.ts";
 import { openWorkspace, type WorkspaceDeps } from "./workspace.ts";
@@ -21,6 +23,8 @@ export interface WorkspacesOptions {
   privateRoot: string;
   /** Holds the baseline of each sandbox that is at work, for after a crash. */
   baselinesFolder: string;
+  /** The names, in `privateRoot`, of the folders for the threads' checkouts and for the snapshots. */
+  names: { checkouts: string; snapshots: string };
   log: Log;
 }
 
@@ -30,11 +34,12 @@ export function createWorkspaces({
   scratch,
   privateRoot,
   baselinesFolder,
+  names,
   log,
 }: WorkspacesOptions): Workspaces {
   const tools = createTools(sandbox, () => realPathOf(privateRoot));
   const atWork = new Set<Baseline>();
-  const queues = new Map<string, LimitFunction>();
+  const queues = new Map<string, Promise<unknown>>();
 
   const deps: WorkspaceDeps = {
     ...{ sandbox, tools, log, scripts: createScripts(sandbox, scratch) },
@@ -52,19 +57,33 @@ export function createWorkspaces({
       };
     },
 
-    inOrder(commonDir, work) {
-      const queue = queues.get(commonDir) ?? pLimit(1);
-      queues.set(commonDir, queue);
-      return queue(work);
+    inOrder(key, work) {
+      const result = (queues.get(key) ?? Promise.resolve()).then(work);
+      const last: Promise<unknown> = result.catch(() => {}).then(() => queues.get(key) === last && queues.delete(key));
+      queues.set(key, last);
+      return result;
     },
   };
+  const checkouts = createCheckouts(deps, () => realPathOf(join(privateRoot, names.checkouts)));
+  const snapshots = createSnapshots(deps, () => realPathOf(join(privateRoot, names.snapshots)));
+  const changes = createChangeStore(deps, checkouts, snapshots);
 
   return {
-    open: (request) => openWorkspace(deps, request),
+    changes,
+    isReady: async (work) => work.agent.checkout !== "per-thread" || Boolean((await checkouts.current(work))?.isSetUp),
+
+    async open(request) {
+      if (request.agent.checkout !== "per-thread") return openWorkspace(deps, request);
+      await using opened = new AsyncDisposableStack();
+      const { checkout } = opened.use(await checkouts.use(request.threadId, request.agent));
+      const workspace = opened.use(await openWorkspace(deps, request, checkout));
+      const kept = opened.move();
+      return { ...workspace, [Symbol.asyncDispose]: () => kept.disposeAsync() };
+    },
 
     async recover() {
-      const names = await readdir(baselinesFolder).catch(() => []);
-      for (const file of names.filter((name) => name.endsWith(".json")).map((name) => join(baselinesFolder, name))) {
+      const left = await readdir(baselinesFolder).catch(() => []);
+      for (const file of left.filter((name) => name.endsWith(".json")).map((name) => join(baselinesFolder, name))) {
         try {
           const { baseline, agentFolder }: { baseline: Baseline; agentFolder: string } = JSON.parse(
             await readFile(file, "utf8"),
@@ -77,6 +96,7 @@ export function createWorkspaces({
           log.error({ err }, "The folders of an agent that was cut off could not be checked");
         }
       }
+      await changes.recover();
     },
   };
 }

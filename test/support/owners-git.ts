@@ -57,14 +57,32 @@ export function ownersFolder(user) {
 /** Makes a repository in the current folder, with one commit. */
 export const FIRST_COMMIT = "git init -q; echo one >file; git add .; git commit -qm First";
 
+/** A message that has the scripted model run shell commands. */
+export const script = (commands) =>
+  `RUN bash --norc -ec "$(base64 -d <<<${Buffer.from(commands).toString("base64")})" 2>&1`;
+
+function outputOf(reply) {
+  if (!reply.startsWith("result: ")) throw new Error(reply);
+  return reply.slice("result: ".length).replace(/^\(Bash completed with no output\)$/, "");
+}
+
+/** An agent's thread with this subject, or its only one. */
+export function threadOf({ tandem }, agent, subject) {
+  async function id() {
+    const { threads } = await tandem.api("GET", `/api/threads?channel=${agent.name}`);
+    return threads.find((thread) => thread.subject === subject).id;
+  }
+  return {
+    id,
+    run: async (commands) => outputOf(await agent.ask({ text: script(commands), subject })),
+    changes: async (query = "") => tandem.api("GET", `/api/threads/${await id()}/changes?${query}`),
+    post: async (action, body) => tandem.request("POST", `/api/threads/${await id()}/${action}`, body),
+  };
+}
+
 /** Adds an agent to a shared daemon, and has it run shell commands that must succeed. */
 export async function addCoder(shared, spec) {
   const agent = await shared.addAgent({ network: "restricted", ...spec });
-  const script = (commands) => `RUN bash --norc -ec "$(base64 -d <<<${btoa(commands)})" 2>&1`;
-  const outputOf = (reply) => {
-    if (!reply.startsWith("result: ")) throw new Error(reply);
-    return reply.slice("result: ".length).replace(/^\(Bash completed with no output\)$/, "");
-  };
   return {
     ...agent,
     run: async (commands) => outputOf(await agent.ask(script(commands))),

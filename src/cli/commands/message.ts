@@ -155,10 +155,11 @@ export function addThreadCommands(program: Command, context: Context): void {
 
   thread
     .command("rm")
-    .description("delete a thread with its messages, notes, files and checkpoint")
+    .description("delete a thread with its messages, notes, files, checkpoint and checkout")
     .argument("<id>")
-    .action(async (id: string) => {
-      await context.client.call("DELETE", path`/api/threads/${id}`);
+    .option("--force", "also if its checkout has work that has not been applied")
+    .action(async (id: string, { force = false }) => {
+      await context.client.call("DELETE", path`/api/threads/${id}?force=${String(force)}`);
       print("Deleted.");
     });
 }

@@ -47,12 +47,16 @@ export const takesTurns = ({ state, maxTurns }: ClusterNode) => state === "up" &
 export type Exclusively = <Result>(name: string, work: () => Promise<Result>) => Promise<Result>;
 
 /** How a call to another node ended, in a form that can cross the bus. */
-export type NodeAnswer<Found> = { found: Found } | { code: ErrorCode; error: string };
+export type NodeAnswer<Found> =
+  { found: Found } | { code: ErrorCode; error: string; details?: Record<string, unknown> };
 
 export function asNodeAnswer<Found>(work: Promise<Found>): Promise<NodeAnswer<Found>> {
   return work.then(
     (found) => ({ found }),
-    (error) => ({ code: error instanceof TandemError ? error.code : "internal", error: messageOf(error) }),
+    (error) =>
+      error instanceof TandemError
+        ? { code: error.code, error: error.message, details: error.details }
+        : { code: "internal", error: messageOf(error) },
   );
 }
 
@@ -75,5 +79,5 @@ export async function callNode<Found>({ listen, send, timeoutMs, ifSilent }: Nod
   send(callId);
   const answer = await answered.promise;
   if ("found" in answer) return answer.found;
-  throw new TandemError(answer.code, answer.error);
+  throw new TandemError(answer.code, answer.error, answer.details);
 }

@@ -55,6 +55,8 @@ export interface Protection {
   /** These stay as they are, even inside a writable grant, and so do the links on the way to them. */
   readOnly: string[];
   gitFolders: GitFolder[];
+  /** The real path of a folder of Tandem's that the agent gets instead of its workspace. */
+  workspaceCopy?: string;
 }
 
 /** A host file or folder, by its real path, and where the agent finds it. */
@@ -116,7 +118,7 @@ export interface Sandbox {
   /** Why no sandbox could be built for this confinement, naming the field. Starts nothing and writes nothing. */
   check(confinement: Confinement): string | undefined;
   /** The host's files that it could write, and the folders among them that it could not. Throws as `start` does. */
-  writable(confinement: Confinement): { binds: Bind[]; except: string[] };
+  writable(confinement: Confinement, workspaceCopy?: string): { binds: Bind[]; except: string[] };
   /** The path of a program for Tandem to run on the host, from no folder that an agent can write. */
   hostProgram(name: string): string;
   /** Throws `sandbox_unavailable`, naming the cause and the fix, unless the program has started inside. */

@@ -1,8 +1,11 @@
-import type { Confinement } from "../agent.ts";
+import type { Agent } from "../agent.ts";
+import type { ChangeStore, WritableFolder } from "./changes.ts";
 import type { PrivateFolders, Protected, Protection } from "./sandbox.ts";
 
 export interface WorkspaceRequest {
-  agent: Confinement & { name: string };
+  agent: Agent;
+  /** Whose checkout to work in, if the agent has one for each thread. */
+  threadId: string;
   /** The agent's own git folders are kept beside its home. */
   folders: PrivateFolders;
   /** Whom to tell what Tandem has done with something of the agent's. With nobody, that waits for the agent's next turn. */
@@ -18,6 +21,10 @@ export interface Workspace extends AsyncDisposable {
   protection: Protection;
   /** Where git does less than the owner may expect. */
   warnings: string[];
+  /** The folders of which a turn's changes are recorded. */
+  writable: WritableFolder[];
+  /** For a checkout whose `setup` has not run yet: to be called once it has. */
+  markSetUp?(): Promise<void>;
   /** `isBusy` says whether the program is at work outside a turn. */
   watch(sandbox: Protected, isBusy: () => boolean): void;
   /** Brings in the owner's new commits. False if the folders now need another `protection`, and so a new sandbox. */
@@ -29,6 +36,9 @@ export interface Workspace extends AsyncDisposable {
 export interface Workspaces {
   /** Throws `sandbox_unavailable` for folders that cannot be protected. */
   open(request: WorkspaceRequest): Promise<Workspace>;
+  changes: ChangeStore;
+  /** Whether opening it is quick and leaves nothing behind, which making a checkout is not. */
+  isReady(request: Pick<WorkspaceRequest, "agent" | "threadId">): Promise<boolean>;
   /** Disables what agents had left when the daemon was killed. */
   recover(): Promise<void>;
 }

@@ -102,7 +102,7 @@ interface Turns {
   message_id: string;
   author: "person" | "schedule" | "agent" | "automation";
   /** `none`: it was dealt with as it came, like `/status` or the answer to a question. */
-  task: "answer" | "steer" | "compact" | "reset" | "none";
+  task: "answer" | "steer" | "compact" | "reset" | "undo" | "none";
   answer_channel: string;
   /** The channel in which a person hears of it: the one in which its chain of messages began, if a person is there. */
   notice_channel: string | null;
@@ -124,6 +124,8 @@ interface Turns {
   faults_json: Generated<string>;
   /** Why the turn is to stop. */
   stop: StopCode | null;
+  /** Null until Claude calls a tool for it, since there is nothing to undo before. */
+  undo_state: "standing" | "undone" | null;
 }
 
 interface Spend {

@@ -7,17 +7,20 @@ import { checkChannel, checkVisible } from "../router.ts";
 import type { Uses } from "../services.ts";
 import { WhoseQuery } from "./shapes.ts";
 
+/** Gives a thread, if the caller may see it. */
+export const visibleThreadIn = (threads: Uses<"threads">["threads"]) => async (principal: Principal, id: string) => {
+  const thread = await threads.get(id);
+  checkVisible(principal, thread, noSuchThread(id));
+  return thread;
+};
+
 export function threadRoutes({
   threads,
   warmUp,
   chatAccess,
   people,
 }: Uses<"threads" | "warmUp" | "chatAccess" | "people">): Route[] {
-  async function visibleThread(principal: Principal, id: string) {
-    const thread = await threads.get(id);
-    checkVisible(principal, thread, noSuchThread(id));
-    return thread;
-  }
+  const visibleThread = visibleThreadIn(threads);
 
   return [
     route("POST /api/channels/:channel/warm", {
@@ -82,13 +85,16 @@ export function threadRoutes({
       },
     }),
     route("DELETE /api/threads/:id", {
-      summary: "Delete a thread with its messages, notes, files and checkpoint",
+      summary: "Delete a thread with its messages, notes, files, checkpoint and checkout",
+      query: z.object({
+        force: z.stringbool().optional().describe("Also if its checkout has work that has not been applied."),
+      }),
       memberScope: "agent:send",
       checksChannel: true,
       answer: ok({ id: z.string(), removed: z.boolean() }),
-      async handle({ params: { id }, principal }) {
+      async handle({ params: { id }, query, principal }) {
         await visibleThread(principal, id);
-        await threads.remove(id);
+        await threads.remove(id, query);
         return { ok: true, id, removed: true };
       },
     }),

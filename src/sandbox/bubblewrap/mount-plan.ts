@@ -98,7 +98,7 @@ function guardSteps(visible: Step[], { hidden, readOnly }: Access, host: Host): 
       const inside = (path: string) => pathInside(outer, path);
       const shows = (path: string) =>
         isWithin(path, outer.source) &&
-        !hidden.some((folder) => isBelow(path, folder)) &&
+        !hidden.some((folder) => isBelow(path, folder) && isWithin(folder, outer.source)) &&
         topmost(inside(path), visible) === outer;
       const cover = (path: string): Step => ({
         kind: host.entry(path).kind === "folder" ? "empty-folder" : "unreadable-file",

@@ -43,7 +43,11 @@ export async function copyOwnersFiles({ repository: { commonDir }, submodules }:
 /** Makes the agent's git folder look like the owner's, without a copy of any object. */
 export async function createGitFolder(
   pair: Pair,
-  { view, settings, index }: { view: View & { symbolic: Map<string, string> }; settings: Setting[]; index: string },
+  {
+    view,
+    settings,
+    index,
+  }: { view: Pick<View, "refs" | "head"> & { symbolic: Map<string, string> }; settings: Setting[]; index: string },
 ): Promise<void> {
   const { folder, repository } = pair;
   const draft = `${folder.own}.new`;

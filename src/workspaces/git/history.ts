@@ -24,7 +24,13 @@ interface Change {
 export const asLines = (words: string[]) => words.map((word) => `${word}\n`).join("");
 export const emptyTree = async (git: Git) => (await git(["hash-object", "-t", "tree", "--stdin"])).trimEnd();
 
-/** `git` runs in the owner's repository, which already has the agent's objects. */
+export const isAncestor = (git: Git, older: string, newer: string) =>
+  git(["merge-base", "--is-ancestor", older, newer]).then(
+    () => true,
+    () => false,
+  );
+
+/** `git` has the owner's refs and objects, and the agent's objects too. */
 export function historyOf(git: Git, { workTree, gitDir, isBare }: Repository, { kept, absent }: Baseline): History {
   const top = workTree ?? gitDir;
   const protectedPaths = [...kept, ...absent]
@@ -53,11 +59,7 @@ export function historyOf(git: Git, { workTree, gitDir, isBare }: Repository, { 
   const firstIn = (diff: string) => parseDiff(diff).find((one) => isProtected(one) && !isOwnersVersion(one))?.path;
 
   return {
-    isAncestor: (older, newer) =>
-      git(["merge-base", "--is-ancestor", older, newer]).then(
-        () => true,
-        () => false,
-      ),
+    isAncestor: (older, newer) => isAncestor(git, older, newer),
 
     async protectedChange(tips) {
       // Nothing is checked out in a bare repository.

@@ -31,6 +31,18 @@ export function inRepository(git: Git, gitDir: string): Git {
   return (args, options) => git([`--git-dir=${gitDir}`, ...args], options);
 }
 
+/** What git needs to find the owner's settings, their credentials and their way to a forge. */
+const OWNERS_VARIABLE =
+  /^(HOME|PATH|USER|(XDG|SSH|GH|SSL_CERT|GIT_SSH|GIT_SSL)_\w+|GIT_SSH|(HTTPS?|ALL|NO)_PROXY|DBUS_SESSION_BUS_ADDRESS)$/i;
+
+/** The same git with the owner's own settings, for what they ask for themselves. It still runs no hook. */
+export function asOwner(git: Git): Git {
+  const inherited = Object.entries(process.env).filter(([name]) => OWNERS_VARIABLE.test(name));
+  const { GIT_CONFIG_GLOBAL, GIT_CONFIG_NOSYSTEM } = process.env;
+  const env = { ...Object.fromEntries(inherited), GIT_CONFIG_GLOBAL, GIT_CONFIG_NOSYSTEM, GIT_TERMINAL_PROMPT: "0" };
+  return (args, options) => git(args, { ...options, env: { ...env, ...options?.env } });
+}
+
 /** Where the owner's own configuration may be. */
 export function userConfigFiles(): string[] {
   const home = homedir();

@@ -1,13 +1,13 @@
-import { constants } from "node:fs";
-import { cp, mkdir, open, readdir } from "node:fs/promises";
+import { cp, mkdir, readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../core/errors.ts";
 import type { Baseline } from "../baseline.ts";
 import { kindOf, readText } from "../files.ts";
-import { asLines, emptyTree, historyOf } from "./history.ts";
+import { emptyTree, historyOf } from "./history.ts";
 import { type Git, inRepository } from "./host-git.ts";
 import type { Repository } from "./repository.ts";
+import { receivePack } from "./store.ts";
 import {
   BRANCHES,
   HALFWAY_SIGNS,
@@ -23,8 +23,9 @@ import {
 
 /** A shell prompt's `git status` holds the index for a moment. */
 const LOCK = { tries: 10, waitMs: 100 };
-/** Fewer objects than this are stored loose, as `git fetch` does. */
-const UNPACK_LIMIT = 100;
+
+export const readRefs = async (git: Git) =>
+  parseRefs(await git(["for-each-ref", `--format=${REF_FORMAT}`, BRANCHES, TAGS, REMOTES]));
 
 export type OwnerSide = ReturnType<typeof ownerSide>;
 
@@ -56,12 +57,12 @@ export function ownerSide(hostGit: Git, repository: Repository, scratch: string)
     readIndex,
 
     async read(): Promise<View & { symbolic: Map<string, string> }> {
-      const [listing, head, tree] = await Promise.all([
-        git(["for-each-ref", `--format=${REF_FORMAT}`, BRANCHES, TAGS, REMOTES]),
+      const [{ refs, symbolic, checkedOut: elsewhere }, head, tree] = await Promise.all([
+        readRefs(git),
         line(["symbolic-ref", "-q", "HEAD"]).catch(() => line(["rev-parse", "--verify", "HEAD"])),
         readIndex(),
       ]);
-      const { refs, symbolic, checkedOut: elsewhere } = parseRefs(listing);
+
       if (workTree || isBare) elsewhere.delete(head);
       const rebased = readText(join(gitDir, "rebase-merge/head-name"))?.trim();
       if (rebased) elsewhere.add(rebased);
@@ -70,15 +71,7 @@ export function ownerSide(hostGit: Git, repository: Repository, scratch: string)
       return { refs, symbolic, head, tree, isHalfway, elsewhere };
     },
 
-    /** Stores an agent's pack with git's strictest checks, and makes sure that all behind `tips` is there. */
-    async receive(pack: string, tips: string[]): Promise<void> {
-      await using file = await open(pack, constants.O_NOFOLLOW | constants.O_NONBLOCK);
-      if (!(await file.stat()).isFile()) throw new Error("the agent's pack is not a file");
-      const count = (await file.read(Buffer.alloc(12), 0, 12, 0)).buffer.readUInt32BE(8);
-      const store = count < UNPACK_LIMIT ? ["unpack-objects", "--strict"] : ["index-pack", "--stdin", "--strict"];
-      if (count > 0) await git(store, { input: file.createReadStream({ start: 0, autoClose: false }) });
-      await git(["rev-list", "--objects", "--quiet", "--stdin", "--not", "--all"], { input: asLines(tips) });
-    },
+    receive: (pack: string, tips: string[]) => receivePack(git, pack, tips),
 
     /** Where the history of a shallow clone ends. */
     shallowCommits: () => (readText(join(repository.commonDir, "shallow")) ?? "").split("\n").filter(isObjectId),

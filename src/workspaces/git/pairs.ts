@@ -23,6 +23,11 @@ export interface Pair {
 export const keyOf = ({ entry, gitDir }: Repository) =>
   hash("sha256", `${identify(realPathOf(entry))} ${identify(gitDir)}`).slice(0, 12);
 
+export function largeFilesOf(commonDir: string): string | undefined {
+  const folder = join(commonDir, LARGE_FILES);
+  return kindOf(folder) === "folder" && realPathOf(folder) === folder ? folder : undefined;
+}
+
 /** `gitRoot` is a real path. */
 export function pairUp(repositories: Repository[], gitRoot: string): Pair[] {
   const nameIn = (outer: Repository, { gitDir }: Repository) => gitDir.slice(`${outer.gitDir}/modules/`.length);
@@ -32,11 +37,11 @@ export function pairUp(repositories: Repository[], gitRoot: string): Pair[] {
     const outer = isLinked
       ? undefined
       : repositories.findLast(({ gitDir }) => repository.gitDir.startsWith(`${gitDir}/modules/`));
-    const largeFiles = join(repository.commonDir, LARGE_FILES);
+
     const folder: GitFolder = {
       ...{ key, own: join(gitRoot, key, "own"), submodule: outer && nameIn(outer, repository) },
       ...{ objects: join(repository.commonDir, "objects"), replaces: realPathOf(repository.entry) },
-      largeFiles: kindOf(largeFiles) === "folder" && realPathOf(largeFiles) === largeFiles ? largeFiles : undefined,
+      largeFiles: largeFilesOf(repository.commonDir),
     };
     return { repository, folder, outer };
   });

@@ -13,6 +13,7 @@ import { storeReasonCodes } from "./reason-codes.ts";
 import { addSecretHosts } from "./secret-hosts.ts";
 import { addSeveralVaults } from "./several-vaults.ts";
 import { stateGrants } from "./stated-grants.ts";
+import { addUndo } from "./undo.ts";
 import { addWholeAnswers } from "./whole-answers.ts";
 
 /** Every change to what release 0.1.0 stored. */
@@ -34,4 +35,5 @@ export async function upgradeFromFirstRelease(db: Db): Promise<void> {
   await indexNoteLinks(db);
   await addApprovalRules(db);
   await addSecretHosts(db);
+  await addUndo(db);
 }

@@ -35,10 +35,13 @@ export const TEMPLATES: [Template, ...Template[]] = [
     needsFolder: true,
     fields: {
       name: "coder",
-      description: "Works in one project folder, and asks before it changes anything.",
+      description:
+        "Works on a git repository, in a copy for each thread. You review its changes, and it asks before it pushes.",
       systemPrompt:
         "You work on the project in your working folder. Read before you change, keep changes small, and run the tests.\nEnd by saying what you changed and what you checked.",
-      permissions: "ask",
+      mode: "multi-threaded",
+      checkout: "per-thread",
+      askBefore: ["Bash(git push:*)"],
     },
   },
   {

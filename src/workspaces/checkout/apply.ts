@@ -1,0 +1,116 @@
+import { messageOf, TandemError } from "../../core/errors.ts";
+import type { Applied, Commit } from "../../core/ports/changes.ts";
+import { isWithin, NO_REACH } from "../../core/ports/sandbox.ts";
+import { oneLine } from "../../core/text.ts";
+import { ProgramFailed } from "../../sandbox/child.ts";
+import { takeBaseline } from "../baseline.ts";
+import { historyOf, isAncestor } from "../git/history.ts";
+import { asOwner } from "../git/host-git.ts";
+import { editsBetween, lineOf, splitAtNuls } from "../git/store.ts";
+import { BRANCHES } from "../git/views.ts";
+import type { WorkspaceDeps } from "../workspace.ts";
+import { updateCheckout } from "./checkout.ts";
+import type { Work } from "./work.ts";
+
+const MAX_NAMED = 10;
+/** Git's exit code for an option that it does not know. */
+const BAD_USAGE = 129;
+
+/** Merges a checkout's work into the owner's branch and folder, or throws and changes neither. */
+export async function applyWork(
+  deps: WorkspaceDeps,
+  work: Work,
+  options: Commit & { force?: boolean },
+): Promise<Applied> {
+  const { checkout, git, owner, ownersHead } = work;
+  const { workspace } = checkout;
+  const overlaps = ({ source }: { source: string }) => isWithin(workspace, source) || isWithin(source, workspace);
+  if (deps.atWork().some(({ binds }) => binds.some(overlaps)))
+    throw new TandemError(
+      "conflict",
+      `Another agent is at work in ${workspace}. Apply when it has finished, or stop it.`,
+    );
+
+  const commit = await work.commitAll(options);
+  const merged = await merge(work, commit, options.message);
+  if (!options.force) await refuseProtected(deps, work, merged);
+  await work.handOver(merged);
+  await fastForward(work, merged);
+
+  await work.advance(commit, merged);
+  await updateCheckout(checkout, { base: commit });
+  const head = await lineOf(owner(["symbolic-ref", "--quiet", "HEAD"])).catch(() => undefined);
+  const files = (await editsBetween(git, ownersHead, merged)).length;
+  return { folder: workspace, branch: head?.slice(BRANCHES.length), commit: merged, files };
+}
+
+/** A commit that follows the owner's HEAD, and has the thread's changes too. */
+async function merge(work: Work, commit: string, message: string): Promise<string> {
+  const { git, ownersHead, base, checkout, commitTree, treeOf } = work;
+  if (base === ownersHead && (await isAncestor(git, base, commit))) return commit;
+  // Git finds a merge's base by itself, so both sides are made to descend from the thread's.
+  const sides = [
+    await commitTree(await treeOf(ownersHead), [base], "Ours"),
+    await commitTree(work.tree, [base], "Theirs"),
+  ];
+  const output = await git(["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ...sides]).catch(
+    (error) => {
+      if (!(error instanceof ProgramFailed)) throw error;
+      if (error.exitCode === BAD_USAGE)
+        throw new TandemError(
+          "conflict",
+          `${checkout.workspace} has new commits, and merging with them takes git 2.38 or later. Update git, or ask the agent to rebase on your branch.`,
+        );
+      if (error.exitCode !== 1) throw error;
+      throw conflictIn(
+        splitAtNuls(error.stdout).slice(1),
+        "You and this thread have both changed",
+        "Ask the agent to merge your branch and resolve that.",
+      );
+    },
+  );
+  const [tree = ""] = splitAtNuls(output);
+  // On a branch that lacks the thread's base, a merge would bring in all that led up to that too.
+  if (!(await isAncestor(git, base, ownersHead))) return commitTree(tree, [ownersHead], message);
+  return commitTree(tree, [ownersHead, commit], `Merge branch '${checkout.branch}'\n\n${message}`);
+}
+
+async function refuseProtected({ tools, sandbox, atWork }: WorkspaceDeps, work: Work, merged: string): Promise<void> {
+  const { git, repository, checkout, ownersHead } = work;
+  const { baseline } = await takeBaseline(
+    tools,
+    sandbox.writable({ ...NO_REACH, workspace: checkout.workspace }),
+    atWork,
+  );
+  const history = historyOf(git, repository, baseline);
+  const path = (await history.protectedDifference(ownersHead, merged)) ?? (await history.protectedChange([merged]));
+  if (path === undefined) return;
+  throw new TandemError(
+    "conflict",
+    `This thread's commits change ${oneLine(path, 200)}, which could make git or Claude Code run a program outside the sandbox. Nothing was applied. Read that change, and apply with force to accept it.`,
+    { protected: path },
+  );
+}
+
+/** The owner's own git does this as it would for them, so it keeps their uncommitted edits, or refuses. */
+async function fastForward({ owner, checkout: { workspace } }: Work, merged: string): Promise<void> {
+  let said = "";
+  const plain = ["--no-overwrite-ignore", "--no-autostash", "--no-verify-signatures", "--no-squash", "--commit"];
+  const where = ["-C", workspace, `--work-tree=${workspace}`, "-c", "maintenance.auto=false"];
+  await asOwner(owner)([...where, "merge", "--quiet", "--ff-only", ...plain, merged], {
+    env: { GIT_REFLOG_ACTION: "tandem: apply" },
+    onStderr: (text) => (said = text),
+  }).catch((error) => {
+    const paths = [...said.matchAll(/^\t(.+)$/gm)].map(([, path = ""]) => path);
+    if (paths.length > 0)
+      throw conflictIn(paths, "You have uncommitted changes to", "Commit or stash them, and apply again.");
+    throw new TandemError("conflict", `Git could not merge in ${workspace}: ${messageOf(error)}`);
+  });
+}
+
+function conflictIn(paths: string[], cause: string, fix: string): TandemError {
+  const conflicts = [...new Set(paths)];
+  const more = conflicts.length > MAX_NAMED ? ` and ${conflicts.length - MAX_NAMED} more` : "";
+  const named = conflicts.slice(0, MAX_NAMED).map((path) => oneLine(path, 200));
+  return new TandemError("conflict", `${cause} ${named.join(", ")}${more}. Nothing was applied. ${fix}`, { conflicts });
+}

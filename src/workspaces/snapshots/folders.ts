@@ -1,0 +1,26 @@
+import { relative } from "node:path";
+import type { WritableFolder } from "../../core/ports/changes.ts";
+import type { WorkspaceRequest } from "../../core/ports/workspace.ts";
+import { isBelow } from "../../sandbox/host.ts";
+import type { Baseline } from "../baseline.ts";
+import { kindOf, realPathOf } from "../files.ts";
+
+/** The folders that a sandbox can write, apart from its home. `seed` is for a workspace that is a checkout. */
+export function writableFolders(
+  { binds, except }: Baseline,
+  { agent, folders, seed }: WorkspaceRequest & Pick<WritableFolder, "seed">,
+): WritableFolder[] {
+  const isMount = (target: string) =>
+    agent.mounts.some(({ mountPath }) => realPathOf(mountPath) === realPathOf(target));
+  const granted = binds
+    .filter(({ source }) => kindOf(source) === "folder")
+    .map(({ source, target }) => {
+      const unwritable = except.filter((path) => isBelow(path, source)).map((path) => relative(source, path));
+      const covered = agent.mounts
+        .filter(({ mountPath }) => isBelow(mountPath, target))
+        .map(({ mountPath }) => relative(target, mountPath));
+      const folder = { source, except: [...new Set([...unwritable, ...covered])] };
+      return isMount(target) ? { ...folder, prefix: `${target}/` } : { ...folder, prefix: "", seed };
+    });
+  return agent.workspace ? granted : [{ source: realPathOf(folders.workspace), prefix: "", except: [] }, ...granted];
+}

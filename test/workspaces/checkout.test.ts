@@ -1,0 +1,163 @@
+import { existsSync, readdirSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { addCoder, FIRST_COMMIT, ownersFolder, refused, threadOf } from "../support/owners-git.ts";
+import { poll } from "../support/poll.ts";
+import { shareTandem } from "../support/shared-tandem.ts";
+import { SANDBOX_SETTINGS } from "../support/users.ts";
+
+const PER_THREAD = { checkout: "per-thread", mode: "multi-threaded" };
+/** Changes whenever anything in the owner's folder or git folder does. */
+const FINGERPRINT = "find . -type f -exec sha1sum {} + | sort | sha1sum";
+const LINES = "seq 20 >lines; git add .; git commit -qm Lines";
+
+describe.each(SANDBOX_SETTINGS)("a checkout for each thread, under %s as %s", (backend, user) => {
+  const shared = shareTandem({ user, env: { TANDEM_SANDBOX: backend } });
+
+  test("two threads work apart, and each one's changes are merged when the owner says so", async () => {
+    using owner = ownersFolder(user);
+    await owner.sh(`echo built >.gitignore; ${FIRST_COMMIT}; ${LINES}; echo mine >untracked; echo edit >>file`);
+    await owner.sh("git config user.name Owner; git config user.email owner@example.test");
+    const before = await owner.sh(FINGERPRINT);
+    const agent = await addCoder(shared, { ...PER_THREAD, workspace: owner.project, setup: "echo ran >>built" });
+    const [one, two] = ["One", "Two"].map((subject) => threadOf(shared, agent, subject));
+
+    const [first, second] = await Promise.all([
+      one.run("sed -i 2s/$/!/ lines; git commit -qam Two; echo new >new; git branch --show-current; ls | xargs"),
+      two.run("sed -i 19s/$/?/ lines; git mv file moved; cat moved; git status -s"),
+    ]);
+    expect(first).toBe(`tandem/thread-${(await one.id()).slice(-8)}\nbuilt file lines new`);
+    expect(second).toBe("one\n M lines\nR  file -> moved");
+    expect(await one.run("cat built")).toBe("ran");
+    expect(await one.changes()).toMatchObject({
+      place: "checkout",
+      files: [
+        { path: "lines", status: "modified", added: 1, removed: 1, diff: "@@ -1,5 +1,5 @@\n 1\n-2\n+2!\n 3\n 4\n 5\n" },
+        { path: "new", status: "added", added: 1, removed: 0, diff: "@@ -0,0 +1 @@\n+new\n" },
+      ],
+    });
+    expect(await owner.sh(FINGERPRINT)).toBe(before);
+
+    expect((await one.post("changes/apply")).body).toMatchObject({ branch: "main", files: 2 });
+    expect(await owner.sh("git log -2 --format='%an: %s'; git status -s")).toBe(
+      "Owner: One\nOwner: Two\n M file\n?? untracked",
+    );
+    expect((await one.changes()).files).toEqual([]);
+    expect(await one.run("git status -s")).toBe("");
+
+    const applied = await owner.sh("git rev-parse HEAD; git status -s; cat lines");
+    expect(await two.post("changes/apply")).toMatchObject({ status: 409, body: { conflicts: ["file"] } });
+    expect(await owner.sh("git rev-parse HEAD; git status -s; cat lines")).toBe(applied);
+    await owner.sh("git commit -qam Edit");
+    expect((await two.post("changes/apply")).status).toBe(200);
+    expect(await owner.sh("grep '[!?]' lines; cat moved; git status -s; git fsck --strict --no-dangling")).toBe(
+      "2!\n19?\none\nedit\n?? untracked",
+    );
+    expect(await two.run("git status -s; cat new")).toBe("new");
+  });
+});
+
+describe("a thread's checkout", () => {
+  const shared = shareTandem();
+
+  async function begin(owner, spec = {}) {
+    const agent = await addCoder(shared, { ...PER_THREAD, workspace: owner.project, ...spec });
+    return { agent, thread: threadOf(shared, agent, "Task") };
+  }
+
+  test("a conflict is named and changes nothing, and the agent can resolve it by merging", async () => {
+    using owner = ownersFolder();
+    await owner.sh(FIRST_COMMIT);
+    const { agent, thread } = await begin(owner);
+    await thread.run("echo agent >file; echo more >more");
+    await owner.sh("echo owner >file; echo other >other; git add .; git commit -qm Owner");
+    const before = await owner.sh(FINGERPRINT);
+    const { revision } = await thread.changes();
+    const refusal = await thread.post("changes/apply");
+    expect(refusal).toMatchObject({ status: 409, body: { conflicts: ["file"] } });
+    expect(refusal.body.error).toContain("both changed file. Nothing was applied.");
+    expect(await owner.sh(FINGERPRINT)).toBe(before);
+
+    await thread.run("git add .; git commit -qm Agent; ! git merge -q main");
+    expect((await thread.post("changes/apply")).body.error).toContain("middle of a merge");
+    await thread.run("echo both >file; git commit -qam Merged");
+    expect((await thread.changes()).files.map(({ path }) => path)).toEqual(["file", "more"]);
+    expect((await thread.post("changes/apply", { revision })).body.error).toContain(
+      "no longer those that you reviewed",
+    );
+    expect((await shared.tandem.cli(["changes", "apply", agent.name])).stdout).toContain("Applied to 2 files");
+    expect(await owner.sh("cat file more other")).toBe("both\nmore\nother");
+  });
+
+  test("on another branch of the owner's, only the thread's own changes arrive", async () => {
+    using owner = ownersFolder();
+    await owner.sh(`${FIRST_COMMIT}; git switch -qc draft; ${LINES}`);
+    const { thread } = await begin(owner);
+    await thread.run("echo new >new");
+    await owner.sh("git switch -q main");
+    await thread.post("changes/apply", { message: "Add new" });
+    expect(await owner.sh("ls | xargs; git log --format=%s | xargs -d '\n'")).toBe("file new\nAdd new First");
+    expect((await thread.changes()).files).toEqual([]);
+  });
+
+  test("the agent reaches neither the owner's files nor, unseen, what their tools run", async () => {
+    using owner = ownersFolder();
+    await owner.sh(`mkdir hooks .claude; echo : >hooks/pre-commit; chmod +x hooks/*; echo {} >.claude/settings.json`);
+    await owner.sh(
+      `echo .env >.gitignore; ${FIRST_COMMIT}; git config core.hooksPath hooks; echo KEY=1 | tee .env >secret`,
+    );
+    const { thread } = await begin(owner, { mounts: [{ hostPath: join(owner.project, ".env") }] });
+    expect(
+      await thread.run(`pwd; cat .env; ${refused("cat secret", "echo x >.claude/settings.json", "echo x >.env")}`),
+    ).toBe(`${owner.project}\nKEY=1`);
+    await thread.run(`echo '${owner.payload}' >hooks/pre-commit; echo '* -diff' >.gitattributes
+      git config filter.x.clean '${owner.payload}; cat'; echo '* filter=x' >>.gitattributes`);
+    expect((await thread.changes()).files[1]).toMatchObject({
+      kind: "executable",
+      diff: expect.stringContaining("+touch"),
+    });
+    expect(await thread.post("changes/apply")).toMatchObject({ status: 409, body: { protected: "hooks/pre-commit" } });
+    expect((await thread.post("changes/apply", { force: true })).status).toBe(200);
+    expect(existsSync(join(owner.root, "ran"))).toBe(false);
+  });
+
+  test("it goes with its thread, but never with unapplied work unasked, and a discard begins afresh", async () => {
+    using owner = ownersFolder();
+    await owner.sh(FIRST_COMMIT);
+    const { tandem } = shared;
+    const { agent, thread } = await begin(owner);
+    await thread.run("echo work >work; mkdir locked; touch locked/x; chmod 500 locked");
+    const id = await thread.id();
+    expect((await tandem.cli(["thread", "rm", id])).stderr).toContain("changes to 2 files that have not been applied");
+
+    await owner.sh(LINES);
+    expect((await thread.post("changes/discard")).status).toBe(200);
+    expect(await thread.run("ls | xargs; echo two >file; git stash -q")).toBe("file lines");
+    expect(JSON.stringify(agent.calls.at(-1).body.messages)).toContain("checkout has been discarded");
+    expect((await tandem.request("DELETE", `/api/threads/${id}`)).body.unapplied).toContain("stash");
+
+    await tandem.api("DELETE", `/api/threads/${id}?force=true`);
+    await poll(() => readdirSync(join(tandem.dataDir, "checkouts"))).not.toContain(id);
+  });
+
+  test("a setup that fails is told to the person and to Claude, and does not run again", async () => {
+    using owner = ownersFolder();
+    await owner.sh(FIRST_COMMIT);
+    const { agent, thread } = await begin(owner, { setup: "echo no such package\nfalse\necho goes on" });
+    await thread.run(":");
+    await shared.tandem.api("POST", `/api/threads/${await thread.id()}/reset`);
+    await thread.run(":");
+    expect(await agent.notices()).toEqual([expect.stringMatching(/failed with exit code 1.*\n\n {4}no such package$/)]);
+    expect(JSON.stringify(agent.calls[0].body.messages)).toContain("no such package");
+  });
+
+  test("a folder that is no repository is refused, and one without a commit holds the message until it has one", async () => {
+    using owner = ownersFolder();
+    await expect(begin(owner)).rejects.toThrow("is not the top of a git repository");
+    await owner.sh("git init -q");
+    const { agent } = await begin(owner);
+    const id = await agent.send("hi");
+    await shared.tandem.until(id, "held");
+    expect((await shared.tandem.timeline(id)).message.reason).toContain("has no commit yet");
+  });
+});
