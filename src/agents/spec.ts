@@ -100,7 +100,7 @@ export function readSpec(
   const problem = elsewhere ? undefined : specContext.sandbox.check(spec);
   if (problem) throw new TandemError("invalid_definition", problem);
   if (!elsewhere && spec.checkout === "per-thread" && !existsSync(`${spec.workspace}/.git`))
-    throw invalid("checkout", notARepository(`${spec.workspace}`));
+    throw invalid("checkout", notARepository(`${spec.workspace}`), { notARepository: spec.workspace });
   return { spec, warnings };
 }
 
@@ -138,8 +138,8 @@ function builtInTool(entry: string, warnings: string[]): string[] {
   return tool ? [tool] : [];
 }
 
-function invalid(field: string, problem: string): TandemError {
-  return new TandemError("invalid_definition", `"${field}" ${problem}.`);
+function invalid(field: string, problem: string, details = {}): TandemError {
+  return new TandemError("invalid_definition", `"${field}" ${problem}.`, details);
 }
 
 const isIgnored = (key: string) => INSTEAD.has(key);

@@ -30,12 +30,17 @@ const KEEP_DOWNLOAD_MS = 10 * 60_000;
 /** A request that failed. Its message is fit to show. */
 export class ApiError extends Error {
   readonly code: ErrorCode | "unreachable";
+  /** The whole answer, whose other fields some refusals use to say more. */
+  readonly details: Record<string, unknown>;
 
-  constructor(code: ApiError["code"], message: string) {
+  constructor(code: ApiError["code"], message: string, details = {}) {
     super(message);
     this.code = code;
+    this.details = details;
   }
 }
+
+export const detailsOf = (error: unknown) => (error instanceof ApiError ? error.details : {});
 
 /** The daemon's address, under whatever prefix the app is served. */
 const baseUrl = new URL("..", document.baseURI).href.replace(/\/$/, "");
@@ -107,7 +112,7 @@ async function fetchOrThrow(request: Request): Promise<Response> {
   const response = await fetch(request).catch(() => undefined);
   if (response?.ok) return response;
   const answer = await response?.json().catch(() => undefined);
-  if (typeof answer?.error === "string") throw new ApiError(answer.code, answer.error);
+  if (typeof answer?.error === "string") throw new ApiError(answer.code, answer.error, answer);
   throw unreachable(response ? ` (status ${response.status})` : "");
 }
 

@@ -1,25 +1,31 @@
 import { useNavigate } from "@tanstack/react-router";
 import { useState } from "react";
-import { api } from "../../api/client.ts";
+import { api, detailsOf } from "../../api/client.ts";
 import { useAction } from "../../api/hooks.ts";
 import { Button } from "../../ui/button.tsx";
 import { useChanges } from "../../ui/changes.ts";
 import { Field } from "../../ui/field.tsx";
 import { Form, Select, VERBATIM } from "../../ui/form.tsx";
 import { Page } from "../../ui/page.tsx";
-import { Failure } from "../../ui/status.tsx";
+import { Failure, Notice } from "../../ui/status.tsx";
 import { useVaults } from "./queries.ts";
-import { LABELS, reachInWords, throwWithLabels } from "./reach-words.ts";
+import { CHOICES, LABELS, reachInWords, SETUP_HINT, throwWithLabels } from "./reach-words.ts";
 import { TEMPLATES } from "./templates.ts";
 
 export function NewAgentPage() {
   const navigate = useNavigate();
   const [template, setTemplate] = useState(TEMPLATES[0]);
-  const { values, bind } = useChanges(template.fields);
+  const { values, bind, set } = useChanges(template.fields);
   const [vault, setVault] = useState("default");
   const homes = useVaults().data?.vaults.flatMap((one) => (one.definitions ? one.vault : [])) ?? [];
   // A folder that was typed for another template is out of sight, so it is not granted.
-  const fields = { ...values, workspace: template.needsFolder ? values.workspace : undefined };
+  const { workspace, checkout, setup, ...others } = values;
+  const hasCopies = template.needsFolder && checkout === "per-thread";
+  const fields: typeof values = {
+    ...others,
+    ...(template.needsFolder && { workspace, checkout }),
+    ...(hasCopies && setup && { setup }),
+  };
   const create = useAction(async () => {
     const { name, systemPrompt, description, ...rest } = fields;
     const metadata = { ...rest, description: description || undefined };
@@ -27,6 +33,12 @@ export function NewAgentPage() {
     const { def } = await api("POST", "/api/agent-defs", { body }).catch(throwWithLabels);
     await navigate({ to: "/agents/$noteId", params: { noteId: def.noteId } });
   });
+  const { notARepository } = detailsOf(create.error);
+
+  function workInPlace() {
+    set("checkout", "in-place");
+    create.reset();
+  }
 
   return (
     <Page title="New agent" lead="Start from a template. You can change all of it afterwards.">
@@ -56,8 +68,18 @@ export function NewAgentPage() {
             </Field>
           )}
           {template.needsFolder && (
-            <Field label={LABELS.workspace} hint="A folder on the machine that runs Tandem.">
-              <input required placeholder="~/projects/site" {...VERBATIM} {...bind("workspace")} />
+            <div className="columns">
+              <Field label={LABELS.workspace} hint="A folder on the machine that runs Tandem.">
+                <input required placeholder="~/projects/site" {...VERBATIM} {...bind("workspace")} />
+              </Field>
+              <Field label={LABELS.checkout}>
+                <Select options={CHOICES.checkout} {...bind("checkout")} />
+              </Field>
+            </div>
+          )}
+          {hasCopies && (
+            <Field label={LABELS.setup} hint={SETUP_HINT}>
+              <input placeholder="npm ci" {...VERBATIM} {...bind("setup")} />
             </Field>
           )}
           <Field label={LABELS.systemPrompt}>
@@ -71,7 +93,22 @@ export function NewAgentPage() {
               workspace: template.needsFolder ? fields.workspace || "the folder that you name" : undefined,
             })}
           </p>
-          <Failure error={create.error} />
+          {typeof notARepository === "string" ? (
+            <Notice tone="bad">
+              <div className="stack">
+                <p>
+                  <code>{notARepository}</code> is not the top of a git repository, so threads cannot have copies of it.
+                  Name that top, or run <code>git init</code> and commit there. Or the agent can change the folder
+                  itself, and you can still review and undo each turn.
+                </p>
+                <div className="row">
+                  <Button onClick={workInPlace}>Work in the folder itself</Button>
+                </div>
+              </div>
+            </Notice>
+          ) : (
+            <Failure error={create.error} />
+          )}
           <div className="row">
             <Button type="submit" variant="primary" busy={create.isPending}>
               Create agent

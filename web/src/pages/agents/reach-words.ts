@@ -24,6 +24,7 @@ export function reachInWords(fields: Partial<Fields>): string {
     fields.backend === "attached" &&
       "A session that you attach is outside the sandbox, so what follows holds only when Tandem runs it.",
     filesInWords(fields),
+    fields.checkout === "per-thread" && copiesInWords(fields),
     fields.worker && `It runs only on ${fields.worker}.`,
     networkInWords(fields),
     notesInWords(fields),
@@ -45,15 +46,21 @@ export function reachInWords(fields: Partial<Fields>): string {
     .join(" ");
 }
 
-function filesInWords({ filesystem, workspace, mounts = [] }: Partial<Fields>): string {
+function filesInWords({ filesystem, workspace, checkout, mounts = [] }: Partial<Fields>): string {
   const folders = (mode: string) =>
     mounts
       .filter((mount) => mount.mode === mode && (mount.hostPath || mount.shared))
       .map((mount) => mount.hostPath || `the shared folder ${mount.shared}`);
-  const writes = `It can change files in ${and([workspace || "its own private folder", ...folders("rw")])}`;
+  const own = workspace && checkout === "per-thread" ? `a copy of ${workspace}` : workspace;
+  const writes = `It can change files in ${and([own || "its own private folder", ...folders("rw")])}`;
   if (filesystem === "full") return `${writes}, and read all files on this machine but Tandem's own.`;
   const reads = folders("ro");
   return reads.length > 0 ? `${writes}, and read ${and(reads)}.` : `${writes}, and sees none of your other files.`;
+}
+
+function copiesInWords({ setup }: Partial<Fields>): string {
+  const prepared = setup ? ", in which the setup command runs first, unasked" : "";
+  return `Each thread has its own copy${prepared}. Your folder changes only when you apply a thread’s changes.`;
 }
 
 function networkInWords({ network, egress = [] }: Partial<Fields>): string {
@@ -85,6 +92,8 @@ export const LABELS = {
   mode: "Threads",
   backend: "Who runs it",
   workspace: "Working folder",
+  checkout: "Where it works",
+  setup: "Setup command",
   filesystem: "Files it can read",
   mounts: "More folders",
   path: "Folders with programs",
@@ -106,11 +115,13 @@ export const LABELS = {
   disallowedTools: "Forbidden tools",
 } satisfies Record<keyof Fields, string>;
 
+export const SETUP_HINT = "Optional. It runs once in each new copy, inside the sandbox.";
+
 export const labelOf = (field: string) => (Object.hasOwn(LABELS, field) ? LABELS[field as keyof Fields] : field);
 
 /** The daemon's advice names a field as a note spells it. Here it gets the name that it has in the form. */
 export const withLabels = (advice: string) =>
-  advice.replace(/(?<=^|\b(?:its|agent's|to|Set) )"(\w+)"/g, (quoted, field: string) =>
+  advice.replace(/(?<=^|\b(?:its|agent's|to|[Ss]et) )"(\w+)"/g, (quoted, field: string) =>
     labelOf(field) === field ? quoted : `“${labelOf(field)}”`,
   );
 
@@ -126,6 +137,7 @@ export const CHOICES = {
   mode: { "single-threaded": "One lasting conversation", "multi-threaded": "A new thread for each subject" },
   replies: { whole: "All that Claude says", final: "Only its last words" },
   backend: { programmatic: "Tandem, in a sandbox", attached: "A Claude Code session that you attach" },
+  checkout: { "in-place": "In the folder itself", "per-thread": "In a copy for each thread" },
   filesystem: { workspace: "Only its own folders", full: "All on this machine" },
   network: { open: "The public internet", restricted: "Only the allowed hosts" },
   permissions: { allow: "Go ahead", ask: "Ask first" },

@@ -1,8 +1,8 @@
 import { useId } from "react";
 import { Field } from "../../ui/field.tsx";
-import { Check, Checks, Select } from "../../ui/form.tsx";
+import { Check, Checks, Select, VERBATIM } from "../../ui/form.tsx";
 import { type Fields, useChannelNames, useCredentials, useDefs, useNodes, useVaultNames } from "./queries.ts";
-import { LABELS, mayWrite, OUR_TOOLS, toolInWords } from "./reach-words.ts";
+import { LABELS, mayWrite, OUR_TOOLS, SETUP_HINT, toolInWords } from "./reach-words.ts";
 import { Choice, Entries, Group, Hint, Lines, lines, Part, SpecField, Text, useSpec } from "./spec-controls.tsx";
 
 const MOUNT_MODES = { ro: "Read", rw: "Read and change" };
@@ -43,10 +43,10 @@ export function Basics() {
 }
 
 export function Files() {
-  const { bind } = useSpec();
+  const { bind, values } = useSpec();
   const workers = useNodes().flatMap(({ name, maxTurns }) => (maxTurns > 0 ? name : []));
   return (
-    <Group title="Files" fields={["worker", "workspace", "filesystem", "mounts", "path"]}>
+    <Group title="Files" fields={["worker", "workspace", "checkout", "setup", "filesystem", "mounts", "path"]}>
       {workers.length > 0 && (
         <SpecField field="worker" hint="The folders below are this node’s. While it is away, messages wait.">
           <Select options={workers} none="Any node" {...bind("worker")} />
@@ -54,8 +54,14 @@ export function Files() {
       )}
       <div className="columns">
         <Text field="workspace" placeholder="A private one" hint="A folder on this machine that it may change." />
+        <Choice field="checkout" hint="A copy takes a git repository." />
         <Choice field="filesystem" />
       </div>
+      {(values.checkout === "per-thread" || values.setup) && (
+        <SpecField field="setup" hint={SETUP_HINT}>
+          <textarea rows={2} placeholder="npm ci" {...VERBATIM} {...bind("setup")} />
+        </SpecField>
+      )}
       <Entries
         field="mounts"
         hint="Agents that give one shared name get one folder. With no folder named, Tandem makes it."
