@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
@@ -38,8 +39,8 @@ test("a tool call waits for allow, deny or always, whatever the workspace's sett
   });
   expect(await tandem.notices("careful")).toEqual([expect.stringContaining("touch a")]);
   expect(await tandem.ask("assistant", "/allow")).toBe("No such request is waiting here.");
-  expect(await tandem.ask("careful", "/deny")).toBe("Denied.");
-  expect(await replyTo(tandem, denied)).toBe("error: The person denied this.");
+  expect(await tandem.ask("careful", "/deny instead, call it b")).toBe("Denied.");
+  expect(await replyTo(tandem, denied)).toBe("error: The person denied this, and says: instead, call it b");
 
   const allowed = await tandem.send("careful", "RUN touch b");
   const { id } = await nextRequest(tandem);
@@ -51,17 +52,61 @@ test("a tool call waits for allow, deny or always, whatever the workspace's sett
   await tandem.outcome(allowed);
   expect(await tandem.request("POST", `/api/approvals/${id}`, { decision: "deny" })).toMatchObject({ status: 404 });
 
-  await tandem.send("careful", "RUN touch c");
-  await tandem.ask("careful", `/always ${(await nextRequest(tandem)).id}`);
-  await tandem.ask("careful", "RUN touch d");
+  await tandem.send("careful", "RUN mkdir c");
+  const next = await nextRequest(tandem);
+  expect(next).toMatchObject({ always: ["Bash(mkdir:*)"], prompt: expect.stringContaining("`Bash(mkdir:*)`") });
+  expect(await tandem.ask("careful", `/deny ${id} too late`)).toBe("No such request is waiting here.");
+  expect(await tandem.ask("careful", `/always ${next.id}`)).toContain("may use `Bash(mkdir:*)` from now on");
+  expect(await tandem.ask("careful", "RUN mkdir d && ls | head -1")).toBe("result: b");
   expect(["a", "b", "c", "d", "hooked"].map(exists)).toEqual([false, true, true, true, false]);
 
-  await tandem.api("DELETE", "/api/agents/careful/allowed-tools/Bash");
-  const stopped = await tandem.send("careful", "RUN touch e");
+  const wider = await tandem.send("careful", "RUN mkdir e && rmdir c");
+  await tandem.cli(["approval", "deny", (await nextRequest(tandem)).id, "keep", "c"]);
+  expect(await replyTo(tandem, wider)).toContain("says: keep c");
+
+  await tandem.cli(["approval", "revoke", "careful", "Bash(mkdir:*)"]);
+  const stopped = await tandem.send("careful", "RUN mkdir e");
   await nextRequest(tandem);
   await tandem.ask("careful", "/stop");
   await tandem.until(stopped, "stopped");
   expect(await pending(tandem)).toEqual([]);
+});
+
+test("reading does not ask, and an edit shows its diff and can be allowed for its folder", async () => {
+  using workspace = scratchFolder();
+  execFileSync("git", ["init", "-q", workspace.path]);
+  const pathOf = (name) => join(workspace.path, name);
+  mkdirSync(pathOf("src"));
+  writeFileSync(pathOf("src/a.txt"), "one\ntwo\n");
+  const askBefore = ["Edit(src/keys/**)", "Bash(git log:*)"];
+  const tandem = await nextTandem({
+    agents: [{ name: "careful", permissions: "ask", askBefore, workspace: workspace.path }],
+  });
+  const write = (name, content = "") => `TOOL Write ${JSON.stringify({ file_path: pathOf(name), content })}`;
+  const read = `TOOL Read ${JSON.stringify({ file_path: pathOf("src/a.txt") })}`;
+  expect(await tandem.ask("careful", "RUN git status --short 2>&1 | grep src")).toBe("result: ?? src/");
+
+  const first = await tandem.send("careful", `STEPS ${read} | ${write("src/a.txt", "one\n2\n")}`);
+  const request = await nextRequest(tandem);
+  expect(request).toMatchObject({ always: ["Edit(./src/**)"], diff: expect.stringContaining(" one\n-two\n+2\n") });
+  expect((await tandem.cli(["approval", "show", request.id])).stdout).toContain(" one\n-two\n+2\n");
+  await tandem.api("POST", `/api/approvals/${request.id}`, { decision: "always" });
+  await tandem.outcome(first);
+  await tandem.ask("careful", write("src/deep/b.txt"));
+  expect(existsSync(pathOf("src/deep/b.txt"))).toBe(true);
+
+  for (const [call, always] of [
+    [write("src/keys/c.txt"), undefined],
+    ["RUN ls && git log", undefined],
+    [write("src/../d.txt"), ["Edit(./d.txt)"]],
+  ]) {
+    const id = await tandem.send("careful", call);
+    expect((await nextRequest(tandem)).always).toEqual(always);
+    await tandem.ask("careful", "/deny");
+    await tandem.outcome(id);
+  }
+  const rule = encodeURIComponent("Edit(./src/**)");
+  expect(await tandem.api("DELETE", `/api/agents/careful/allowed-tools/${rule}`)).toMatchObject({ removed: true });
 });
 
 test("unanswered means denied, and the wait does not count towards the deadline", async () => {
@@ -73,7 +118,7 @@ test("unanswered means denied, and the wait does not count towards the deadline"
 
 test("a request outlives a graceful restart without being asked again", async () => {
   const tandem = await nextTandem({ agents: [{ name: "careful", permissions: "ask" }] });
-  const id = await tandem.send("careful", "RUN echo ran");
+  const id = await tandem.send("careful", "RUN touch a; echo ran");
   const request = await nextRequest(tandem);
   await tandem.restart();
   await tandem.api("POST", `/api/approvals/${request.id}`, { decision: "allow" });

@@ -78,7 +78,7 @@ test("always is the owner's alone, by note, message and route", async () => {
   await tandem.api("POST", `/api/channels/${agent.name}/send`, { text: `/always ${id}` }, other.token);
   const untagged = await other.write({ ...always, tags: [] });
   await tandem.api("PATCH", `${NOTES}/${untagged.id}`, { tags: always.tags, force: true });
-  const refusal = `Only the owner can allow Bash for good. Allow it once: \`/allow ${id}\`.`;
+  const refusal = `Only the owner can allow a call for good. Allow it once: \`/allow ${id}\`.`;
   await expect.poll(async () => (await agent.notices()).slice(1)).toEqual([refusal, refusal, refusal]);
   expect(await tandem.request("POST", `/api/approvals/${id}`, { decision: "always" }, other.token)).toMatchObject({
     status: 403,
@@ -88,7 +88,7 @@ test("always is the owner's alone, by note, message and route", async () => {
 
   await tandem.api("POST", NOTES, always);
   await tandem.outcome(asked);
-  expect(await allowed()).toEqual(["Bash"]);
+  expect(await allowed()).toEqual(["Bash(touch a)"]);
 });
 
 test("someone else may choose a cheaper model, and a dearer one is not called until the owner approves", async () => {

@@ -59,7 +59,12 @@ test("a workspace's ask and deny rules hold for an agent that otherwise acts una
 
 test("with askBefore only the calls that it lists ask, and a rule that would match nothing is refused", async () => {
   const agent = await shared.addAgent({ askBefore: ["Bash(git push:*)", "Edit(docs/**)"] });
-  for (const call of ["RUN git push", "RUN cd /tmp && git push", 'TOOL Write {"file_path":"docs/a","content":""}'])
+  for (const call of [
+    "RUN git push",
+    "RUN cd /tmp && git push",
+    "RUN git -C . push",
+    'TOOL Write {"file_path":"docs/a","content":""}',
+  ])
     expect(await decided(agent, call, "deny")).toBe(DENIED);
   expect(await agent.ask("RUN touch a && ls a")).toBe("result: a");
   await expect(shared.addAgent({ askBefore: "git push" })).rejects.toThrow("For a command write Bash(git push:*)");
@@ -110,7 +115,12 @@ test("an ask rule outlasts always, and the rest of a workspace's settings widens
   const read = (name) => `TOOL Read ${JSON.stringify({ file_path: join(workspace, name) })}`;
 
   await decided(agent, "RUN touch a", "always");
-  expect(await agent.ask("RUN touch c && echo $STAGE $CLAUDE_CODE_AUTO_COMPACT_WINDOW")).toBe("result: test 200000");
+  const variables = "RUN touch c && echo $STAGE $CLAUDE_CODE_AUTO_COMPACT_WINDOW";
+  expect(await decided(agent, variables, "always").catch(String)).toContain("No narrow rule");
+  // As release 0.1.0 stored it, for the whole tool.
+  shared.tandem.sql("update allowed_tools set tool = 'Bash'");
+  expect(await agent.ask("/deny")).toBe("Denied.");
+  expect(await agent.ask(variables)).toBe("result: test 200000");
   expect(await decided(agent, "RUN git push", "always").catch(String)).toContain("Allow it once, or remove that rule");
   expect(await agent.ask("/deny")).toBe("Denied.");
   expect(await decided(agent, "RUN cd /tmp && git push", "deny")).toBe(DENIED);

@@ -1,8 +1,8 @@
-import { type AgentSpec, contextLimitOf } from "../core/agent.ts";
+import { type AgentSpec, contextLimitOf, EFFORTS, effortOf } from "../core/agent.ts";
 import { costsNoMore, DEFAULT_MODEL, type Prices } from "../core/prices.ts";
 
 /** The fields that set what a turn costs. The budget is among the fields of reach. */
-export const COST_FIELDS = ["model", "fallbackModel", "contextTokens"] as const;
+export const COST_FIELDS = ["model", "fallbackModel", "effort", "contextTokens"] as const;
 
 type Costs = Pick<AgentSpec, (typeof COST_FIELDS)[number]>;
 
@@ -20,6 +20,7 @@ export function dearerFields(asked: Costs, granted: Costs, prices: Prices): (key
       fallbackModel === undefined ||
       isCovered(fallbackModel, granted.model) ||
       isCovered(fallbackModel, granted.fallbackModel ?? granted.model),
+    effort: EFFORTS.indexOf(effortOf(asked)) <= EFFORTS.indexOf(effortOf(granted)),
     contextTokens: contextLimitOf(asked) <= contextLimitOf(granted),
   };
   return COST_FIELDS.filter((field) => !staysWithin[field]);

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { type OtherMcp, SLUG } from "../core/agent.ts";
+import { EFFORTS, type OtherMcp, SLUG } from "../core/agent.ts";
 import { VAULT_ACCESS } from "../core/principal.ts";
 import { OPERATOR } from "../core/secret.ts";
 import { TOOL_SERVER } from "../core/tools.ts";
@@ -85,6 +85,7 @@ export const FIELDS = {
   systemPromptMode: choice(["append", "replace"], "append"),
   model: text(model.optional()),
   fallbackModel: text(model.optional()),
+  effort: text(choice(EFFORTS, "medium").optional()),
   contextTokens: text(tokenCount.optional()),
   replies: choice(["whole", "final"], "whole"),
   filesystem: choice(["workspace", "full"], "workspace"),

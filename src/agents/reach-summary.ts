@@ -66,6 +66,7 @@ const WORDS: { [Field in keyof AgentSpec]?: (value: AgentSpec[Field]) => string[
   disallowedTools: (tools) => each(tools, (tool) => `may not use ${tool}`, "has no forbidden tools"),
   model: (model) => [`runs on ${model ?? "the default model"}`],
   fallbackModel: (model) => [`falls back to ${model ?? "no other model"}`],
+  effort: (effort) => [`thinks with ${effort ?? "the default"} effort`],
   contextTokens: (contextTokens) => [
     `keeps ${contextLimitOf({ contextTokens }).toLocaleString("en")} tokens of context`,
   ],

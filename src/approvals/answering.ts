@@ -17,18 +17,21 @@ import { type Db, type Tx, transact } from "../db/database.ts";
 import {
   type Approval,
   type Approvals,
+  alwaysRules,
   type Decision,
   fits,
+  isRelayed,
   mayDecide,
   NOT_LISTED,
   NOT_THE_APPROVER,
   pendingApprovals,
   refusalOfAlways,
 } from "./approvals.ts";
-import { optionsOf } from "./questions.ts";
+import { optionsOf, wordRules } from "./questions.ts";
 
 const NOT_WAITING = "No such request is waiting here.";
 const WITH_THE_OWNER = "That request has gone to the owner, who answers it on Home or in their own chat.";
+const WORDS_NOT_RELAYED = "Denied. An attached session gets only the no, so send your words as a message.";
 
 export const noSuchRequest = (id: string) =>
   new TandemError("not_found", `No request "${id}" is waiting. It may have been answered, or run out.`);
@@ -108,8 +111,14 @@ export function createAnswering({ db, outbox, enqueuer, approvals, conclude }: A
       return true;
     },
 
-    async takeVerdict(tx: Tx, decision: "allow" | "always" | "deny", id: string, from: Incoming): Promise<string> {
+    async takeVerdict(
+      tx: Tx,
+      decision: "allow" | "always" | "deny",
+      argument: string,
+      from: Incoming,
+    ): Promise<string> {
       if (from.mayApprove === false) return NOT_LISTED;
+      const { id, reason } = decision === "deny" ? await readDenial(tx, argument) : { id: argument, reason: "" };
       const isMeant = (one: Approval) => fits(one, { decision }) && ["", one.id].includes(id.toLowerCase());
       const candidates = (await askedOf(tx, from)).filter(isMeant);
       const [approval] = candidates;
@@ -119,9 +128,11 @@ export function createAnswering({ db, outbox, enqueuer, approvals, conclude }: A
       if (!mayDecide(approval, from)) return NOT_THE_APPROVER;
       const refusal = decision === "always" && refusalOfAlways(approval, from);
       if (refusal) return refusal.message;
-      await approvals.answer(tx, approval, { decision, byOwner: from.byOwner });
-      const always = `Allowed. ${approval.agent} may use ${approval.tool} from now on.`;
-      return { allow: "Allowed.", always, deny: "Denied." }[decision];
+      await approvals.answer(tx, approval, { decision, reason, byOwner: from.byOwner });
+      if (decision === "always")
+        return `Allowed. ${approval.agent} may use ${wordRules(alwaysRules(approval) ?? [])} from now on.`;
+      if (decision === "allow") return "Allowed.";
+      return reason && isRelayed(approval) ? WORDS_NOT_RELAYED : "Denied.";
     },
 
     /** Takes a verdict or an answer that came by no chat: from a card, a command or the API. */
@@ -141,6 +152,13 @@ export function createAnswering({ db, outbox, enqueuer, approvals, conclude }: A
   };
 }
 
+/** Tells a request's id, also of one that no longer waits, from the first word of a reason. */
+async function readDenial(tx: Tx, argument: string): Promise<{ id: string; reason: string }> {
+  const [start = "", word = ""] = /^([a-z]+)(?:[\s:,]+|$)/i.exec(argument) ?? [];
+  const named = await tx.selectFrom("approvals").select("id").where("id", "=", word.toLowerCase()).executeTakeFirst();
+  return named ? { id: named.id, reason: argument.slice(start.length) } : { id: "", reason: argument };
+}
+
 /** Why someone cannot give the verdict that a button stands for, if it is one and they cannot. */
 export async function refusalOfVerdict(
   db: Db,
@@ -150,7 +168,7 @@ export async function refusalOfVerdict(
   const { name = "", argument = "" } = parseCommand(text) ?? {};
   if (!["allow", "always", "deny"].includes(name)) return undefined;
   if (from.mayApprove === false) return NOT_LISTED;
-  if (name === "always" && !from.byOwner) return "Only the owner can allow a tool for good. You can allow it once.";
+  if (name === "always" && !from.byOwner) return "Only the owner can allow a call for good. You can allow it once.";
   const request = await pendingApprovals(db).where("id", "=", argument).executeTakeFirst();
   return request && !mayDecide(request, from) ? NOT_THE_APPROVER : undefined;
 }

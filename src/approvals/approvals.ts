@@ -8,20 +8,23 @@ import { TandemError } from "../core/errors.ts";
 import type { ApprovalState } from "../core/events.ts";
 import { OPEN_STATES } from "../core/message.ts";
 import { waitUntil } from "../core/ports/bus.ts";
-import type { ToolRequest, Verdict } from "../core/ports/turn.ts";
+import type { ReadFile, ToolRequest, Verdict } from "../core/ports/turn.ts";
 import { oneLine } from "../core/text.ts";
-import { HARMLESS_TOOLS, QUESTION_TOOL } from "../core/tools.ts";
+import { QUESTION_TOOL } from "../core/tools.ts";
 import { within } from "../db/audience.ts";
 import { type Db, type Row, type Tx, transact } from "../db/database.ts";
 import { readSettings } from "../db/settings.ts";
 import { findPerson } from "../people/people.ts";
 import type { Basics } from "../queue/lanes.ts";
+import { isAllowedBy, rulesFor } from "./always.ts";
+import { diffOf } from "./edits.ts";
 import { byQuestion, readAnswers, wordRequest } from "./questions.ts";
 
 export type Approval = Row<"approvals">;
 
 export type Decision =
-  | { decision: "allow" | "always" | "deny"; byOwner?: boolean }
+  /** `reason` goes to the agent with a denial. */
+  | { decision: "allow" | "always" | "deny"; byOwner?: boolean; reason?: string }
   /** As typed in a chat, where a number or a letter may stand for an option. */
   | { decision: "answer"; text: string }
   /** One for each question, to be taken as they are. */
@@ -56,7 +59,8 @@ export function createApprovals({ db, bus, messages, outbox, onClosed }: Approva
       state,
       prompt: promptOf(approval),
       relayed: isRelayed(approval) || undefined,
-      onlyOnce: isOnlyOnce(approval) || undefined,
+      onlyOnce: !alwaysRules(approval) || undefined,
+      always: alwaysRules(approval),
     });
     if (state !== "pending") return tx.afterCommit(() => bus.publish("approval", id, null));
     if (approval.audience === inbound.audience)
@@ -66,7 +70,7 @@ export function createApprovals({ db, bus, messages, outbox, onClosed }: Approva
   }
 
   /** The request that an interrupted attempt made for this very call, or else a new one. */
-  async function open(tx: Tx, inbound: Inbound, agent: Agent, request: ToolRequest): Promise<Approval> {
+  async function open(tx: Tx, inbound: Inbound, agent: Agent, request: ToolRequest, diff?: string): Promise<Approval> {
     const { tool, input, isAskedByRule } = request;
     const call = { message_id: inbound.id, tool: oneLine(tool, 200), input_json: JSON.stringify(input) };
     const earlier = await tx
@@ -81,7 +85,13 @@ export function createApprovals({ db, bus, messages, outbox, onClosed }: Approva
       definition_id: agent.definitionId,
       ...(await addressRequest(tx, inbound, agent, tool)),
     };
-    return put(tx, { ...(await draftApproval(tx, { ...call, ...asker })), by_rule: isAskedByRule ? 1 : 0 });
+    const rules = isAskedByRule || tool === QUESTION_TOOL ? undefined : rulesFor(request);
+    return put(tx, {
+      ...(await draftApproval(tx, { ...call, ...asker })),
+      by_rule: isAskedByRule ? 1 : 0,
+      always_json: rules ? JSON.stringify(rules) : null,
+      diff_json: diff ? JSON.stringify(diff) : null,
+    });
   }
 
   async function put(tx: Tx, approval: Approval): Promise<Approval> {
@@ -90,10 +100,15 @@ export function createApprovals({ db, bus, messages, outbox, onClosed }: Approva
     return approval;
   }
 
-  async function close(tx: Tx, id: string, state: ApprovalState, answers?: Record<string, string>): Promise<void> {
+  async function close(
+    tx: Tx,
+    id: string,
+    state: ApprovalState,
+    answer?: Record<string, string> | string,
+  ): Promise<void> {
     const closed = await tx
       .updateTable("approvals")
-      .set({ state, answer_json: answers && JSON.stringify(answers) })
+      .set({ state, answer_json: answer ? JSON.stringify(answer) : null })
       .where((row) => row.and({ id, state: "pending" }))
       .returningAll()
       .executeTakeFirst();
@@ -134,11 +149,18 @@ export function createApprovals({ db, bus, messages, outbox, onClosed }: Approva
     expire: (tx: Tx, id: string) => close(tx, id, "expired"),
 
     /** Asks a person about a tool call, unless the agent may make it unasked. */
-    async ask(inbound: Inbound, agent: Agent, request: ToolRequest, signal: AbortSignal): Promise<Verdict> {
+    async ask(
+      inbound: Inbound,
+      agent: Agent,
+      request: ToolRequest,
+      readFile: ReadFile,
+      signal: AbortSignal,
+    ): Promise<Verdict> {
       if (!(await needsPerson(db, agent, request))) return { allow: true, input: request.input };
+      const diff = await diffOf(request, readFile);
       using claim = new DisposableStack();
       const asked = await transact(db, async (tx) => {
-        const approval = await open(tx, inbound, agent, request);
+        const approval = await open(tx, inbound, agent, request, diff);
         awaited.add(approval.id);
         claim.defer(() => awaited.delete(approval.id));
         return approval;
@@ -154,21 +176,25 @@ export function createApprovals({ db, bus, messages, outbox, onClosed }: Approva
           .executeTakeFirstOrThrow();
       });
       const decider = asked.audience === inbound.audience ? "person" : "owner";
-      if (state === "denied") return { allow: false, reason: `The ${decider} denied this.` };
+      if (state === "denied")
+        return {
+          allow: false,
+          reason: `The ${decider} denied this${answer_json ? `, and says: ${JSON.parse(answer_json)}` : "."}`,
+        };
       if (state !== "allowed") return { allow: false, reason: "Nobody answered in time, which counts as denied." };
       return { allow: true, input: { ...request.input, ...(answer_json && { answers: JSON.parse(answer_json) }) } };
     },
 
     async answer(tx: Tx, approval: Approval, decision: Decision): Promise<void> {
-      const { id, tool, definition_id } = approval;
-      if (decision.decision === "deny") return close(tx, id, "denied");
-      const refusal = decision.decision === "always" && refusalOfAlways(approval, decision);
-      if (refusal) throw refusal;
+      const { id, definition_id } = approval;
+      if (decision.decision === "deny") return close(tx, id, "denied", decision.reason);
       if (!fits(approval, decision)) {
         const fix =
           decision.decision === "answer" ? "is a tool call. Allow or deny it" : "is a question. Answer it in words";
         throw new TandemError("invalid_request", `Request ${id} ${fix}.`);
       }
+      const refusal = decision.decision === "always" && refusalOfAlways(approval, decision);
+      if (refusal) throw refusal;
       if (decision.decision === "answer") {
         const input = JSON.parse(approval.input_json);
         const answers = "text" in decision ? readAnswers(input, decision.text) : decision.answers;
@@ -177,7 +203,7 @@ export function createApprovals({ db, bus, messages, outbox, onClosed }: Approva
       if (decision.decision === "always" && definition_id !== null) {
         await tx
           .insertInto("allowed_tools")
-          .values({ definition_id, tool })
+          .values((alwaysRules(approval) ?? []).map((tool) => ({ definition_id, tool })))
           .onConflict((conflict) => conflict.doNothing())
           .execute();
       }
@@ -244,6 +270,8 @@ export async function draftApproval(
     answer_json: null,
     spent: 0,
     by_rule: 0,
+    always_json: null,
+    diff_json: null,
     created_at: new Date().toISOString(),
     expires_at: new Date(Date.now() + approvalTimeoutSeconds * 1000).toISOString(),
   };
@@ -252,8 +280,11 @@ export async function draftApproval(
 /** Whether an attached client asked it, and not one of Tandem's own turns. */
 export const isRelayed = ({ definition_id }: Approval) => definition_id === null;
 
-/** Whether "always" could not stop it from being asked again. */
-export const isOnlyOnce = (approval: Approval) => isRelayed(approval) || approval.by_rule === 1;
+/** The rules that "always" would store. Undefined if the request can only be allowed once. */
+export const alwaysRules = ({ always_json }: Approval): string[] | undefined =>
+  JSON.parse(always_json ?? "null") ?? undefined;
+
+export const diffIn = ({ diff_json }: Approval): string | undefined => JSON.parse(diff_json ?? "null") ?? undefined;
 
 /** The oldest first. */
 export function pendingApprovals(db: Db) {
@@ -267,12 +298,17 @@ export function pendingApprovals(db: Db) {
 
 export function promptOf(approval: Approval): string {
   const { agent, id, tool, input_json } = approval;
-  return wordRequest(agent, id, { tool, input: JSON.parse(input_json) }, { onlyOnce: isOnlyOnce(approval) });
+  return wordRequest(
+    agent,
+    id,
+    { tool, input: JSON.parse(input_json) },
+    { always: alwaysRules(approval), diff: diffIn(approval) },
+  );
 }
 
 /** Why this request cannot be allowed for good by this person, if it cannot. */
 export function refusalOfAlways(approval: Approval, { byOwner }: { byOwner?: boolean }): TandemError | undefined {
-  const { id, tool } = approval;
+  const { id } = approval;
   if (isRelayed(approval)) {
     const cause = `Request ${id} is from an attached session, which keeps its own rules`;
     return new TandemError("invalid_request", `${cause}. Allow it once, or choose "always" in that session.`);
@@ -281,8 +317,12 @@ export function refusalOfAlways(approval: Approval, { byOwner }: { byOwner?: boo
     const cause = `A rule in "askBefore" or in a project's .claude settings asks about request ${id}`;
     return new TandemError("invalid_request", `${cause}. Allow it once, or remove that rule.`);
   }
+  if (!alwaysRules(approval)) {
+    const cause = `No narrow rule describes all that request ${id} would do`;
+    return new TandemError("invalid_request", `${cause}. Allow it once: \`/allow ${id}\`.`);
+  }
   if (byOwner) return undefined;
-  return new TandemError("forbidden", `Only the owner can allow ${tool} for good. Allow it once: \`/allow ${id}\`.`);
+  return new TandemError("forbidden", `Only the owner can allow a call for good. Allow it once: \`/allow ${id}\`.`);
 }
 
 /** A question takes words, a tool call takes a yes, and both take a no. */
@@ -300,9 +340,7 @@ async function allowedTools(db: Db, { definitionId }: Agent): Promise<string[]> 
   return rows.map((row) => row.tool);
 }
 
-async function needsPerson(db: Db, agent: Agent, { tool, isAskedByRule }: ToolRequest): Promise<boolean> {
-  if (tool === QUESTION_TOOL || isAskedByRule) return true;
-  return (
-    agent.permissions === "ask" && !HARMLESS_TOOLS.includes(tool) && !(await allowedTools(db, agent)).includes(tool)
-  );
+async function needsPerson(db: Db, agent: Agent, request: ToolRequest): Promise<boolean> {
+  if (request.tool === QUESTION_TOOL || request.isAskedByRule) return true;
+  return agent.permissions === "ask" && !isAllowedBy(await allowedTools(db, agent), request);
 }

@@ -3,6 +3,7 @@ import { TandemError } from "../core/errors.ts";
 import type { ToolRequest } from "../core/ports/turn.ts";
 import { clip } from "../core/text.ts";
 import { QUESTION_TOOL } from "../core/tools.ts";
+import { wordDiff } from "./edits.ts";
 
 const SHOWN_LENGTH = 3000;
 
@@ -29,7 +30,7 @@ export function wordRequest(
   agent: string,
   id: string,
   { tool, input }: ToolRequest,
-  { onlyOnce = false } = {},
+  { always, diff }: { always?: string[]; diff?: string } = {},
 ): string {
   if (tool === QUESTION_TOOL) {
     const questions = Questions.parse(input.questions);
@@ -45,16 +46,25 @@ export function wordRequest(
     const how = `Answer with ${[...kinds].join(", ")} or in your own words${questions.length > 1 ? ", one line for each question" : ""}.`;
     return [`${agent} asks:`, clip(worded.join("\n\n"), SHOWN_LENGTH), how].join("\n\n");
   }
+  const forGood = always
+    ? ` With \`/always ${id}\` the owner allows ${wordRules(always)} from now on, for whomever this agent works.`
+    : "";
+  return [
+    `${agent} wants to use ${tool}:`,
+    ...(diff ? wordDiff(diff, input) : wordInput(input)),
+    `Answer \`/allow ${id}\` or \`/deny ${id}\`.${forGood}`,
+  ].join("\n\n");
+}
+
+export const wordRules = (rules: string[]) => rules.map((rule) => `\`${rule}\``).join(" and ");
+
+function wordInput(input: ToolRequest["input"]): string[] {
   // As JSON, no line of the input can close the fence and pass for Tandem's own words.
   const json = JSON.stringify(input, null, 2);
   return [
-    `${agent} wants to use ${tool}:`,
     `\`\`\`json\n${clip(json, SHOWN_LENGTH)}\n\`\`\``,
     ...(json.length > SHOWN_LENGTH ? ["That is only the start: `tandem approval list --json` has all of it."] : []),
-    onlyOnce
-      ? `Answer \`/allow ${id}\` or \`/deny ${id}\`.`
-      : `Answer \`/allow ${id}\` or \`/deny ${id}\`. The owner can allow every use of ${tool} by this agent, for whomever it works, with \`/always ${id}\`.`,
-  ].join("\n\n");
+  ];
 }
 
 /** What a person can pick from, if there is only one question. */

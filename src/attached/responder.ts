@@ -18,6 +18,7 @@ const RECHECK_MS = 24 * 3600_000;
 const UNATTENDED = "No session is connected to answer here. Messages wait until one is.";
 const AGENT_REMOVED = "The agent that answered here has been removed. Messages wait until the owner assigns another.";
 const NOT_OUR_SESSION = "An attached session answers here, and only that session can clear or compact itself.";
+const NO_PLANNING = "An attached session answers here, and Tandem cannot hold it to a plan. Ask it for one in words.";
 
 interface ClientResponderDeps extends Basics<"lanes" | "bus"> {
   messages: MessageStore;
@@ -66,7 +67,11 @@ export function createClientResponder({ lanes, bus, messages, outbox, conclude }
     receive: (tx, inbound) =>
       isForClient(inbound)
         ? offer(tx, inbound)
-        : conclude(tx, inbound, { event: "answer", reply: NOT_OUR_SESSION, sender: TANDEM }),
+        : conclude(tx, inbound, {
+            event: "answer",
+            reply: inbound.task === "plan" ? NO_PLANNING : NOT_OUR_SESSION,
+            sender: TANDEM,
+          }),
 
     async begin(tx, work, inbound) {
       await lanes.defer(tx, work, new Date(Date.now() + RECHECK_MS), priorityOf(inbound));

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { pendingApprovals } from "../approvals/approvals.ts";
 import { optionsOf } from "../approvals/questions.ts";
 import { CHAT, channelOfLane, dispatch, type Sending } from "../conversations/chats.ts";
 import { addEvent } from "../conversations/message-store.ts";
@@ -11,6 +12,7 @@ import { CallFailed, isRefusedCall, type Outgoing } from "../core/ports/channel.
 import { QUESTION_TOOL } from "../core/tools.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
 import { type Work, workerOf } from "../queue/lanes.ts";
+import { removeButtons } from "./buttons.ts";
 import { GAVE_UP, gaveUp } from "./faults.ts";
 import { type HostDeps, saveChannelState } from "./host.ts";
 import type { Opener } from "./opening.ts";
@@ -80,7 +82,15 @@ export function createOutbound({ db, lanes, bus }: HostDeps, { open }: Opener) {
   return workerOf(CHAT, {
     maxAttempts: 5,
 
-    async run(work) {
+    async run(taken) {
+      const { payload } = taken;
+      if ("buttonsOf" in payload) {
+        const { channel, calls } = await open(channelOfLane(taken.lane));
+        // A button that stays only says that its request no longer waits, so no reply is held up for a second try.
+        await calls.attempt(payload.chat, async (chat) => channel.removeButtons?.(chat, payload.buttonsOf));
+        return transact(db, (tx) => lanes.finish(tx, taken));
+      }
+      const work = { ...taken, payload };
       const message = await outgoingOf(db, work.payload);
       if (!message) return transact(db, (tx) => lanes.finish(tx, work));
       const outcome = await sendParts(work, message).catch((error) => {
@@ -97,6 +107,10 @@ export function createOutbound({ db, lanes, bus }: HostDeps, { open }: Opener) {
         } else {
           await finish(tx, work, outcome.ids);
           await keepReceipt(tx, message, outcome);
+          const id = message.request?.id;
+          // It may have been decided while it was on its way.
+          if (id && !(await pendingApprovals(tx).where("id", "=", id).executeTakeFirst()))
+            await removeButtons(tx, lanes, id);
         }
       });
     },
@@ -104,7 +118,8 @@ export function createOutbound({ db, lanes, bus }: HostDeps, { open }: Opener) {
     /** The chat goes on, and both it and the owner hear of the gap. */
     async giveUp(tx, work, cause) {
       const [{ payload }, name] = [work, channelOfLane(work.lane)];
-      await finish(tx, work, [], cause);
+      if ("buttonsOf" in payload) return lanes.finish(tx, work);
+      await finish(tx, { ...work, payload }, [], cause);
       if ("text" in payload) return;
       const isOwners = (await findMessage(tx, { id: payload.messageId }))?.audience === FIRST_OWNER;
       if (payload.chat || isOwners)
@@ -162,7 +177,7 @@ async function requestOf(db: Db, noticeKey: string): Promise<Outgoing["request"]
   const approval = await db
     .selectFrom("approvals")
     .leftJoin("relays", "relays.approval_id", "approvals.id")
-    .select(["tool", "input_json", "request_id", "by_rule"])
+    .select(["tool", "input_json", "request_id", "always_json"])
     .where((row) => row.and({ id, state: "pending" }))
     .executeTakeFirst();
   if (!approval) return undefined;
@@ -172,5 +187,5 @@ async function requestOf(db: Db, noticeKey: string): Promise<Outgoing["request"]
     return { id, kind: "relay", options: [], relayed: { ...input, request_id, tool_name: tool } };
   return tool === QUESTION_TOOL
     ? { id, kind: "question", options: optionsOf(input) }
-    : { id, kind: "tool", options: [], onlyOnce: approval.by_rule === 1 };
+    : { id, kind: "tool", options: [], onlyOnce: approval.always_json === null };
 }

@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { messageOf } from "../core/errors.ts";
 import type { ClaudeEvent } from "../core/events.ts";
 import type { Log } from "../core/log.ts";
@@ -6,15 +7,16 @@ import type { Sandbox, SandboxProcess } from "../core/ports/sandbox.ts";
 import type { TurnRequest, Verdict } from "../core/ports/turn.ts";
 import type { Workspace, Workspaces } from "../core/ports/workspace.ts";
 import { type AnswerRecorder, createAnswerRecorder } from "./answer-recorder.ts";
+import { isAskedByRule } from "./asked-by-rule.ts";
 import type { ContentBlock } from "./content.ts";
 import { hasFailed, wasInterrupted } from "./failure.ts";
 import type { Folders } from "./folders.ts";
-import { prepareLaunch } from "./launch.ts";
+import { permissionsFor, prepareLaunch } from "./launch.ts";
 import { createTranslator, type Output, readOutput } from "./output.ts";
 import { runSetup } from "./setup-command.ts";
 import { createTasks, type Tasks } from "./tasks.ts";
 import { restoreTranscript, type Transcript } from "./transcript.ts";
-import { isAskedByRule, type WorkspaceRules } from "./workspace-rules.ts";
+import type { WorkspaceRules } from "./workspace-rules.ts";
 
 /** How a sandbox reports that its program was ended from outside, by SIGINT, SIGKILL or SIGTERM. */
 const KILLED = [130, 137, 143];
@@ -43,6 +45,10 @@ export interface ClaudeProcess {
   /** The latest turn's request. Background work goes on in its name. */
   request: ProcessRequest;
   rules: WorkspaceRules;
+  /** The folder that it starts in, as it sees that. */
+  cwd: string;
+  /** Whether the CLI puts every call to Tandem, whatever a skill or a subagent allows itself. */
+  asksAlways: boolean;
   listener?: Listener;
   recorder: AnswerRecorder;
   tasks: Tasks;
@@ -116,6 +122,8 @@ export async function startClaudeProcess(
     inbox: { outside: folders.inbox, inside: child.inside.inbox },
     request,
     rules,
+    cwd: child.inside.cwd,
+    asksAlways: request.agent.permissions === "ask",
     recorder: createAnswerRecorder(),
     tasks: createTasks(),
     lacksTools: false,
@@ -132,6 +140,20 @@ export async function startClaudeProcess(
   };
   const gone = followToExit(claude, child);
   return claude;
+}
+
+/** Has a process go on in the name of a new turn. Planning needs no new process, so a dev server outlasts it. */
+export function serveTurn(claude: ClaudeProcess, request: ProcessRequest): void {
+  claude.request = request;
+  const asksAlways = request.agent.permissions === "ask" || request.isPlanning === true;
+  if (asksAlways === claude.asksAlways) return;
+  claude.asksAlways = asksAlways;
+  const settings = { permissions: permissionsFor(request.agent, claude.rules, claude.cwd, asksAlways) };
+  claude.write({
+    type: "control_request",
+    request_id: randomUUID(),
+    request: { subtype: "apply_flag_settings", settings },
+  });
 }
 
 function userLines(content: ContentBlock[] | string, fields: object): object[] {
@@ -240,9 +262,13 @@ async function answer(
   const question = new AbortController();
   questions.set(request_id, question);
   claude.listener?.onQuestions(questions.size);
-  const asksAlways = claude.request.agent.permissions === "ask";
+  const facts = {
+    cwd: claude.cwd,
+    isAskedByRule: isAskedByRule(request, claude.rules.ask, claude.asksAlways),
+    isFlagged: Boolean(request.decision_reason),
+  };
   const verdict = await claude.request
-    .decide({ tool, input, isAskedByRule: isAskedByRule(request, claude.rules.ask, asksAlways) }, question.signal)
+    .decide({ tool, input, ...facts }, question.signal)
     .catch((error): Verdict => ({ allow: false, reason: messageOf(error) }));
   questions.delete(request_id);
   claude.listener?.onQuestions(questions.size);

@@ -84,6 +84,8 @@ async function configure(request: LaunchRequest, sessionFolder: string, inside: 
     // Otherwise it meets most errors by trying older models, unasked. `fallbackModel` is the owner's choice.
     CLAUDE_CODE_NO_MODEL_FALLBACK: "1",
     CLAUDE_CODE_AUTO_COMPACT_WINDOW: String(contextLimitOf(agent)),
+    // Unlike `--effort`, this also outranks what a skill or a subagent asks for.
+    ...(agent.effort && { CLAUDE_CODE_EFFORT_LEVEL: agent.effort }),
     ENABLE_CLAUDEAI_MCP_SERVERS: "false",
     ENABLE_TOOL_SEARCH: "false",
     // The CLI logs each tool's errors in its cache, and those quote private notes. A shared agent's home is open to all.
@@ -110,7 +112,6 @@ async function configure(request: LaunchRequest, sessionFolder: string, inside: 
 
 /** These outrank the workspace's settings, which load only for the sake of its CLAUDE.md and skills. */
 function settingsFor({ agent, rules }: LaunchRequest, { cwd }: Inside, env: Variables) {
-  const ofWorkspace = (list: string[]) => list.map((rule) => anchored(rule, cwd));
   return {
     disableAllHooks: true,
     // What a turn costs is for the definition to say. `--model` outranks this in turn.
@@ -124,10 +125,15 @@ function settingsFor({ agent, rules }: LaunchRequest, { cwd }: Inside, env: Vari
     skipWebFetchPreflight: true,
     // The session folder lasts for one process, and the home for good.
     autoMemoryDirectory: `~/${MEMORY_FOLDER}`,
-    permissions: {
-      ask: [...(agent.permissions === "ask" ? ["*"] : []), ...ofWorkspace(rules.ask)],
-      deny: [...agent.disallowedTools, ...ofWorkspace(rules.deny)],
-    },
+    permissions: permissionsFor(agent, rules, cwd, agent.permissions === "ask"),
+  };
+}
+
+export function permissionsFor(agent: Agent, rules: WorkspaceRules, cwd: string, asksAlways: boolean) {
+  const ofWorkspace = (list: string[]) => list.map((rule) => anchored(rule, cwd));
+  return {
+    ask: [...(asksAlways ? ["*"] : []), ...ofWorkspace(rules.ask)],
+    deny: [...agent.disallowedTools, ...ofWorkspace(rules.deny)],
   };
 }
 

@@ -46,6 +46,8 @@ const PermissionRequest = z.object({
   subtype: z.string(),
   tool_name: z.string().optional(),
   input: z.record(z.string(), z.unknown()).default({}),
+  /** Words for a doubt of its own about the call. */
+  decision_reason: z.string().nullish(),
   decision_reason_type: z.string().nullish(),
   /** An `ask` rule that matched, when the CLI gives something else as its reason. */
   matched_ask_rule: z.object({ tool_name: z.string().optional() }).nullish(),

@@ -11,7 +11,7 @@ import {
   type TurnRequest,
 } from "../core/ports/turn.ts";
 import { oneLine } from "../core/text.ts";
-import type { ClaudeProcess } from "./claude-process.ts";
+import { type ClaudeProcess, serveTurn } from "./claude-process.ts";
 import { type ContentBlock, composeContent, goOnWith } from "./content.ts";
 import { classify, hasFailed } from "./failure.ts";
 import { createOpenAnswers, type OpenAnswer } from "./open-answers.ts";
@@ -193,7 +193,7 @@ export async function driveTurn(
     return output.type === "result" && onResult(output);
   }
 
-  claude.request = request;
+  serveTurn(claude, request);
   claude.listener = {
     onOutput,
     onModelCall(receipt) {

@@ -3,33 +3,7 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { scratchFolder } from "../../test/support/scratch.ts";
-import { atMountPath, isAskedByRule, readWorkspaceRules, withHostPath } from "./workspace-rules.ts";
-
-test.each([
-  ["Bash(git push:*)", "git add . && git  push origin x", true],
-  ["Bash(git push:*)", 'ls|git "push"', true],
-  ["Bash(git push *)", "ls; git push", true],
-  ["Bash(git * main)", "ls; git merge main", true],
-  ["Bash(* --force)", "ls; git push --force", true],
-  ["Bash(npm run deploy*)", "ls; npm run deploy:prod", true],
-  ["Bash", "ls; ls", true],
-  ["Bash(git push:*)", "git add . && git commit -m 'push harder'", false],
-  ["Bash(rm:*)", "npm run format && rmdir a", false],
-  ["Edit(git push)", "ls; git push", false],
-])("the rule %s and the command of several parts %j: %s", (rule, command, isAsked) => {
-  const request = { tool_name: "Bash", input: { command }, decision_reason_type: "subcommandResults" };
-  expect(isAskedByRule(request, [rule], false)).toBe(isAsked);
-});
-
-test.each([
-  ["mcp__tandem", true],
-  ["mcp__tandem__*", true],
-  ["mcp__tandem__delete-note", true],
-  ["mcp__tan", false],
-])("for an agent that always asks, the rule %s and a tool of that server: %s", (rule, isAsked) => {
-  const request = { tool_name: "mcp__tandem__delete-note", input: {}, decision_reason_type: "rule" };
-  expect(isAskedByRule(request, [rule], true)).toBe(isAsked);
-});
+import { atMountPath, readWorkspaceRules, withHostPath } from "./workspace-rules.ts";
 
 test("the settings of writable folders count, and those above them as far as the outermost repository", () => {
   using folder = scratchFolder();

@@ -7,7 +7,6 @@ import { hasCode, messageOf, TandemError } from "../core/errors.ts";
 import { readSmallFile } from "../core/files.ts";
 import { parse, parseJson } from "../core/parse.ts";
 import { decodeText } from "../core/text.ts";
-import type { PermissionRequest } from "./output.ts";
 
 const FILES = [".claude/settings.json", ".claude/settings.local.json"];
 const MAX_LIST_BYTES = 20_000;
@@ -95,42 +94,6 @@ function settingsIn(file: string) {
     const cause = messageOf(error).replace(/\.?$/, ".");
     throw new TandemError("sandbox_unavailable", `The rules in ${file} cannot be read. ${cause} Mend or remove it.`);
   }
-}
-
-/**
- * Whether the CLI asks about a call because of one of the workspace's `ask` rules. It says so itself, with two
- * exceptions: for a command of several parts it gives no reason, and the rule `*` of an agent that always asks hides
- * other reasons. There the rules are compared with the call's text, which errs towards asking.
- */
-export function isAskedByRule(request: PermissionRequest, ask: string[], asksAlways: boolean): boolean {
-  const { tool_name: tool = "", input, decision_reason_type: reason, matched_ask_rule: matched } = request;
-  if (matched && matched.tool_name !== "*") return true;
-  // Where `*` is the reason, it is not named a second time as the rule that matched.
-  if (reason === "rule" && (matched || !asksAlways)) return true;
-  return ask.some((rule) => {
-    const [, name = "", pattern = "*"] = /^([^(]+)(?:\((.*)\))?$/s.exec(rule) ?? [];
-    if (!namesTool(name, tool)) return false;
-    if (pattern === "*" || pattern === "") return true;
-    return tool === "Bash" && (asksAlways || reason === "subcommandResults") && mentions(`${input.command}`, pattern);
-  });
-}
-
-function namesTool(name: string, tool: string): boolean {
-  if (name.endsWith("*")) return tool.startsWith(name.slice(0, -1));
-  return tool === name || (name.startsWith("mcp__") && tool.startsWith(`${name}__`));
-}
-
-/** Whether the pattern's pieces occur in the command in order, the first at the start of a word. */
-function mentions(command: string, pattern: string): boolean {
-  const words = (text: string) => text.replace(/["'\\]/g, "").replace(/[\s;&|()`<>]+/g, " ");
-  const text = ` ${words(command)} `;
-  const pieces = ` ${words(pattern.replace(/:\*$/, "")).trim()} `.replace(/ \* /g, " *").split("*");
-  let from = 0;
-  return pieces.every((piece) => {
-    const at = text.indexOf(piece, from);
-    from = at + piece.trimEnd().length;
-    return at >= 0;
-  });
 }
 
 // A rule for a file tool holds a gitignore pattern. `//a` starts at the root, `~/a` at the home folder, `/a` at the

@@ -38,24 +38,32 @@ export function createTurnPrinter(client: Client, { onlyFinal = false }) {
   }
 
   async function askPerson(request: Request, signal: AbortSignal): Promise<void> {
-    const { id, tool, onlyOnce } = request;
+    const { id, tool, always } = request;
     const { isCancel, select, text } = await import("@clack/prompts");
     const common = { output: process.stderr, signal };
     const options = [
       { value: "allow", label: "Allow" },
-      ...(onlyOnce ? [] : [{ value: "always", label: `Always allow ${tool}` }]),
+      ...(always ? [{ value: "always", label: `Always allow ${always.join(" and ")}` }] : []),
       { value: "deny", label: "Deny" },
+      { value: "why", label: "Deny, and say why" },
     ];
     const said = await (tool === QUESTION_TOOL
       ? text({ ...common, message: "Your answer" })
       : select({ ...common, options, message: "Allow it?" }));
+    const reason =
+      said === "why" && tool !== QUESTION_TOOL ? await text({ ...common, message: "Why not?" }) : undefined;
     if (signal.aborted) return;
+    const denial = { decision: "deny", reason: isCancel(reason) ? undefined : reason };
     const body =
-      isCancel(said) || !said ? { decision: "deny" } : tool === QUESTION_TOOL ? { answer: said } : { decision: said };
+      isCancel(said) || !said || reason !== undefined
+        ? denial
+        : tool === QUESTION_TOOL
+          ? { answer: said }
+          : { decision: said };
     await client.call("POST", path`/api/approvals/${id}`, body).catch((error) => {
       if (said !== "always" || !hasCode(error, "forbidden")) throw error;
-      remark(`Only the owner can allow ${tool} for good.`);
-      return askPerson({ ...request, onlyOnce: true }, signal);
+      remark("Only the owner can allow a call for good.");
+      return askPerson({ ...request, always: undefined }, signal);
     });
   }
 

@@ -8,12 +8,14 @@ import { oneLine, spentOf } from "../core/text.ts";
 import { within } from "../db/audience.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
 import { requirePerson } from "../people/people.ts";
+import type { Lanes } from "../queue/lanes.ts";
+import { type Choosable, obeyChoice } from "./choices.ts";
 import { type Command, HELP, parseCommand } from "./commands.ts";
 import type { Conclude } from "./conclude.ts";
 import type { Control } from "./control.ts";
 import { type Enqueuer, findAccepted, type Incoming } from "./enqueue.ts";
 import type { ResponderFor } from "./responder.ts";
-import { busyThreads, openMessages, type Selection, textOf } from "./rows.ts";
+import { busyThreads, loadThread, openMessages, type Selection, textOf } from "./rows.ts";
 import { namedThread } from "./threads.ts";
 
 /** The commands that wait their turn in the thread's lane, like any message. */
@@ -24,13 +26,14 @@ interface Answers {
   /** Reads a verdict that is typed without a slash. */
   readVerdict(tx: Tx, incoming: Incoming): Promise<Command | undefined>;
   /** Carries out `/allow`, `/always` or `/deny`, and says how it went. */
-  takeVerdict(tx: Tx, verdict: "allow" | "always" | "deny", requestId: string, from: Incoming): Promise<string>;
+  takeVerdict(tx: Tx, verdict: "allow" | "always" | "deny", argument: string, from: Incoming): Promise<string>;
   /** Deals with a message that is written while a request waits. False if none does. */
   takeMessage(tx: Tx, incoming: Incoming, routing: Routing): Promise<boolean>;
 }
 
 interface AcceptDeps {
   db: Db;
+  lanes: Lanes;
   enqueuer: Enqueuer;
   conclude: Conclude;
   answers: Answers;
@@ -44,19 +47,20 @@ export type Accept = ReturnType<typeof createAccept>;
 
 /** The front door for every transport. Once it resolves, the message is stored and will get an answer or a reason. */
 export function createAccept(deps: AcceptDeps) {
-  const { db, enqueuer, conclude, answers, responderFor, control } = deps;
+  const { db, lanes, enqueuer, conclude, answers, responderFor, control } = deps;
 
   async function fromPerson(tx: Tx, incoming: Incoming, listing?: string): Promise<void> {
     const routing = await requireChannel(tx, incoming.channel);
-    const command = incoming.files?.length
-      ? undefined
-      : (parseCommand(incoming.text) ?? (await answers.readVerdict(tx, incoming)));
+    const typed = parseCommand(incoming.text);
+    if (typed?.name === "plan") return void (await enqueuer.enqueue(tx, incoming, "plan"));
+    const command = incoming.files?.length ? undefined : (typed ?? (await answers.readVerdict(tx, incoming)));
     if (command) await takeCommand(tx, command, incoming, routing, listing);
     else if (!(await answers.takeMessage(tx, incoming, routing))) await enqueuer.enqueue(tx, incoming);
   }
 
   async function takeCommand(tx: Tx, command: Command, incoming: Incoming, routing: Routing, listing?: string) {
     const { name, argument } = command;
+    if (name === "model" || name === "effort") return takeChoice(tx, name, argument, incoming, routing);
     const { threadId, isNamed } = await threadOfCommand(tx, incoming, routing);
     const placed = { ...incoming, threadId };
     if (name === "new" || name === "compact" || name === "undo" || (name === "steer" && argument.trim()))
@@ -68,6 +72,15 @@ export function createAccept(deps: AcceptDeps) {
     const reply = listing ?? (await obey(tx, command, threads, placed, routing));
     const inbound = await enqueuer.store(tx, placed);
     if (inbound) await conclude(tx, inbound, { event: "answer", reply, sender: TANDEM });
+  }
+
+  /** Unlike other commands, one that names no thread opens one, as the message that follows it would. */
+  async function takeChoice(tx: Tx, field: Choosable, word: string, incoming: Incoming, { agent }: Routing) {
+    const inbound = await enqueuer.store(tx, incoming);
+    if (!inbound) return;
+    const choosing = { agent, thread: await loadThread(tx, inbound.thread_id), byOwner: incoming.byOwner === true };
+    const reply = await obeyChoice(tx, lanes, choosing, field, word);
+    await conclude(tx, inbound, { event: "answer", reply, sender: TANDEM });
   }
 
   /** Carries out a command that does not wait its turn, and says how it went. */

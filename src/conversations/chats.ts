@@ -15,6 +15,9 @@ export type Sending = {
   waitsFor?: string;
 } & ({ messageId: string; about: string; replyTo?: string } | { text: string; isForAdmitted?: boolean });
 
+/** It also holds the order to take the buttons off a message that was sent, by the service's id for that. */
+export type ChatWork = Sending | { chat: string; buttonsOf: string };
+
 /** What a chat's lane in holds: an item as its transport delivered it. */
 export interface Inboxed {
   chat: string;
@@ -29,7 +32,7 @@ export interface Inboxed {
 
 export const LISTEN = defineLane<object>("listen");
 export const INBOX = defineLane<Inboxed>("inbox");
-export const CHAT = defineLane<Sending>("chat");
+export const CHAT = defineLane<ChatWork>("chat");
 
 export const listenLane = (channel: string) => LISTEN(`${channel}:`);
 export const inboxLane = (channel: string, chat: string) => INBOX(`${channel}:${chat}`);
@@ -74,7 +77,7 @@ export async function dispatch(
   tx: Tx,
   lanes: Lanes,
   channel: string,
-  sending: Sending,
+  sending: ChatWork,
   audience = FIRST_OWNER,
 ): Promise<boolean> {
   if (!(await hasTransport(tx, channel))) return false;

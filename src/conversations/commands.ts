@@ -3,6 +3,9 @@ import { type Inbound, textOf } from "./rows.ts";
 const COMMANDS = {
   stop: { argument: "", does: "stops the running turn" },
   steer: { argument: "TEXT", does: "adds to the running turn" },
+  plan: { argument: "[TEXT]", does: "asks for a plan, and changes nothing until you say yes" },
+  model: { argument: "[NAME]", does: "shows or changes this thread's model" },
+  effort: { argument: "[NAME]", does: "shows or changes how hard it thinks, from low to max" },
   new: { argument: "", does: "starts a new session; memory files, notes and earlier messages stay" },
   memory: { argument: "", does: "lists the agent's memory files" },
   compact: { argument: "", does: "shortens the session to a summary" },
@@ -10,10 +13,13 @@ const COMMANDS = {
   undo: { argument: "", does: "takes back the last turn's changes to files and notes" },
   status: { argument: "", does: "says what is running, waiting and spent" },
   allow: { argument: "[ID]", does: "allows the tool call that is waiting" },
-  always: { argument: "[ID]", does: "allows it, and that tool from now on (owner only)" },
-  deny: { argument: "[ID]", does: "refuses it" },
+  always: { argument: "[ID]", does: "allows it, and calls like it from now on (owner only)" },
+  deny: { argument: "[ID] [TEXT]", does: "refuses it, and passes on your words" },
   help: { argument: "", does: "shows this list" },
 };
+
+/** What may follow a command that does not take any text. */
+const ARGUMENTS: Record<string, RegExp> = { "": /^$/, "[ID]": /^\w*\s*$/, "[NAME]": /^\S*\s*$/ };
 
 export interface Command {
   name: keyof typeof COMMANDS;
@@ -32,7 +38,7 @@ export function parseCommand(text: string): Command | undefined {
   const name = word.toLowerCase();
   if (start === undefined || !isCommandName(name)) return undefined;
   const argument = text.slice(start.length);
-  const fits = { "": argument === "", "[ID]": /^\w*\s*$/.test(argument), TEXT: true }[COMMANDS[name].argument];
+  const fits = ARGUMENTS[COMMANDS[name].argument]?.test(argument) ?? true;
   return fits ? { name, argument: name === "steer" ? argument : argument.trim() } : undefined;
 }
 
@@ -40,8 +46,8 @@ function isCommandName(name: string): name is Command["name"] {
   return Object.hasOwn(COMMANDS, name);
 }
 
-/** A message's words for Claude: all of it, but for a leading `/steer`. */
+/** A message's words for Claude: all of it, but for a leading `/steer` or `/plan`. */
 export function wordsOf(inbound: Inbound): string {
   const text = textOf(inbound);
-  return inbound.task === "steer" ? (parseCommand(text)?.argument ?? text) : text;
+  return inbound.task === "steer" || inbound.task === "plan" ? (parseCommand(text)?.argument ?? text) : text;
 }

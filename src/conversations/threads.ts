@@ -9,6 +9,7 @@ import { within } from "../db/audience.ts";
 import type { Db, Row, Tx } from "../db/database.ts";
 import { takeMark } from "../db/settings.ts";
 import { chatKey } from "./chats.ts";
+import { choicesIn } from "./choices.ts";
 import { wordsOf } from "./commands.ts";
 import { threadStatus } from "./message-state.ts";
 import { type Inbound, loadThread, noSuchThread, SCRATCH, updateThread } from "./rows.ts";
@@ -173,6 +174,9 @@ export function describeThread(row: InferResult<ReturnType<typeof selectThreads>
       row.session_bytes > 0 && row.context_tokens > 0
         ? { tokens: row.context_tokens, limit: row.context_limit }
         : undefined,
+    model: choicesIn(row).model?.value,
+    effort: choicesIn(row).effort?.value,
+    planning: row.planning ?? undefined,
     notePath: row.note_path,
     startedAt: row.started_at,
     lastTurnAt: row.last_turn_at ?? undefined,

@@ -69,6 +69,9 @@ export function hasHostPaths({ filesystem, workspace, mounts }: Confinement): bo
 /** The form of an agent's, a channel's or a job's name. */
 export const SLUG = /^[A-Za-z0-9_-]{1,64}$/;
 
+/** How hard the model thinks, from the cheapest to the dearest. */
+export const EFFORTS = ["low", "medium", "high", "xhigh", "max"] as const;
+
 /** What a definition note says. */
 export const AgentSpec = Reach.extend({
   name: z.string(),
@@ -80,6 +83,7 @@ export const AgentSpec = Reach.extend({
   systemPromptMode: z.enum(["append", "replace"]),
   model: z.string().optional(),
   fallbackModel: z.string().optional().describe("Used while the model is at its limit or down."),
+  effort: z.enum(EFFORTS).optional(),
   contextTokens: z.number().optional().describe("The size by which a session is compacted."),
   replies: z.enum(["whole", "final"]).describe("All that Claude said in its turn, or the last part alone."),
   sharedSecrets: z.boolean().describe("Whether it gets the secret variables that name no agent."),
@@ -100,6 +104,9 @@ export type EditableFields = z.infer<typeof EditableFields>;
 
 /** A message after a pause pays for the whole context again, so the CLI's own 370,000 tokens would be dear. */
 export const contextLimitOf = ({ contextTokens = 200_000 }: Pick<AgentSpec, "contextTokens">): number => contextTokens;
+
+/** The pinned CLI gives each of the latest models this effort by default. */
+export const effortOf = ({ effort = "medium" }: Pick<AgentSpec, "effort">) => effort;
 
 /** An agent in service: its definition, as far as the owner has approved it. */
 export interface Agent extends AgentSpec {

@@ -26,6 +26,7 @@ export const TimelineEntry = z.discriminatedUnion("kind", [
     state: ApprovalState,
     relayed: z.boolean().optional(),
     onlyOnce: z.boolean().optional(),
+    always: z.array(text).optional(),
   }),
   entry("delivery", { target: text, of: text, error: text.optional() }),
   entry("handed_on", { to: text, id: text }),

@@ -104,6 +104,12 @@ export const Thread = z.object({
     .object({ tokens: z.number(), limit: z.number() })
     .optional()
     .describe("The size of its session at the last turn, and the size by which that is compacted."),
+  model: z.string().optional().describe("Chosen for this thread, in place of its agent's."),
+  effort: z.string().optional().describe("Chosen for this thread, in place of its agent's."),
+  planning: z
+    .enum(["drafting", "proposed"])
+    .optional()
+    .describe("Set from /plan until a person says yes. With proposed, the last reply is the plan."),
   summary: z.string(),
   notePath: z.string(),
   startedAt: z.string(),

@@ -59,6 +59,8 @@ export function priceOf(model: string, own: Prices): Required<Price> {
   return knownPrice(model, own) ?? highestPrice(own);
 }
 
+export const hasPrice = (model: string, own: Prices) => Boolean(knownPrice(LATEST_MODELS.get(model) ?? model, own));
+
 /** Whether no token of `model` costs more than one of `other`. Without a price for both, that cannot be said. */
 export function costsNoMore(model: string, other: string, own: Prices): boolean {
   const [price, bound] = [model, other].map((name) => knownPrice(LATEST_MODELS.get(name) ?? name, own));

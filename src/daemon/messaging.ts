@@ -4,6 +4,7 @@ import { isAttached, parkedThreads } from "../attached/offers.ts";
 import { announceVerdict, typedVerdict } from "../attached/relay.ts";
 import { createClientResponder } from "../attached/responder.ts";
 import { createMeter } from "../budgets/meter.ts";
+import { removeButtons } from "../channels/buttons.ts";
 import { createAccept } from "../conversations/accept.ts";
 import { createChains } from "../conversations/chains.ts";
 import { createConclude } from "../conversations/conclude.ts";
@@ -16,14 +17,14 @@ import type { Responder, ResponderFor } from "../conversations/responder.ts";
 import type { TurnContext, TurnWork } from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
 import type { GatewayServices } from "../core/ports/gateway.ts";
-import type { TurnRunner, TurnSummary } from "../core/ports/turn.ts";
+import type { ReadFile, TurnRunner, TurnSummary } from "../core/ports/turn.ts";
 import type { Credentials } from "../credentials/credentials.ts";
 import type { Tx } from "../db/database.ts";
 import type { Basics, Work } from "../queue/lanes.ts";
 import { createReview } from "../review/review.ts";
 import type { ThreadFiles } from "../review/thread-files.ts";
 import { createTakeOvers } from "../terminals/take-over.ts";
-import { type Actions, createActions, type ReadFile } from "../turns/actions.ts";
+import { type Actions, createActions } from "../turns/actions.ts";
 import { createBackground } from "../turns/background.ts";
 import { createCommitter } from "../turns/commit.ts";
 import { createHolds } from "../turns/holds.ts";
@@ -72,7 +73,10 @@ export function wireMessaging(deps: MessagingDeps) {
     bus,
     messages,
     outbox,
-    onClosed: (tx, closed) => announceVerdict(tx, bus, closed),
+    async onClosed(tx, closed) {
+      await announceVerdict(tx, bus, closed);
+      await removeButtons(tx, lanes, closed.id);
+    },
   });
   const conclude = createConclude({ lanes, messages, outbox, replies, enqueuer, chains, approvals, onJobResult });
   const background = createBackground({ db, lanes, messages, outbox, replies, enqueuer, runner, approvals });
@@ -83,6 +87,7 @@ export function wireMessaging(deps: MessagingDeps) {
   const review = createReview({ db, lanes, files, outbox, conclude, credentials, undoNotes });
   const accept = createAccept({
     db,
+    lanes,
     enqueuer,
     conclude,
     control,

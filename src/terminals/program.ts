@@ -2,6 +2,7 @@ import { addAbortListener } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { findAgent } from "../agents/roster.ts";
 import type { Meter } from "../budgets/meter.ts";
+import { withChoices } from "../conversations/choices.ts";
 import { withInstructions } from "../conversations/instructions.ts";
 import type { TurnContext } from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
@@ -9,12 +10,11 @@ import { ownAudience } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
 import type { GatewayServices } from "../core/ports/gateway.ts";
 import type { StartProgram, TerminalProgram } from "../core/ports/terminal.ts";
-import type { Checkpoint } from "../core/ports/turn.ts";
+import type { Checkpoint, ReadFile } from "../core/ports/turn.ts";
 import { loginCommand, wordReason } from "../core/reasons.ts";
 import { oneLine } from "../core/text.ts";
 import type { Credentials } from "../credentials/credentials.ts";
 import type { Db, Row } from "../db/database.ts";
-import type { ReadFile } from "../turns/actions.ts";
 import { sessionOf } from "../turns/checkpoints.ts";
 import type { Placement } from "../turns/placement.ts";
 import type { Terminal } from "./terminal.ts";
@@ -49,7 +49,7 @@ export function createProgramRunner({ db, credentials, placement, meter, startPr
     }
     const about = contextOf(terminal, thread);
     const program: TerminalProgram = await startProgram({
-      agent: thread ? await withInstructions(db, agent, thread) : agent,
+      agent: thread ? await withInstructions(db, await withChoices(db, agent, thread.id), thread) : agent,
       thread: thread && { threadId: thread.id, session: sessionOf(db, thread, { fresh: false }) },
       audience: about.audience,
       env: await credentials.variablesOf(db, agent),

@@ -14,6 +14,7 @@ import type { Agent } from "../core/agent.ts";
 import { only } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
 import { AGENT, type FileContent, type Message } from "../core/message.ts";
+import type { ReadFile } from "../core/ports/turn.ts";
 import { type Db, transact } from "../db/database.ts";
 import { findPerson, mayUse } from "../people/people.ts";
 
@@ -27,9 +28,6 @@ interface ActionsDeps {
   enqueuer: Enqueuer;
   chains: Chains;
 }
-
-/** Reads a file from inside the agent's sandbox, with the agent's own rights. */
-export type ReadFile = (path: string, maxBytes: number) => Promise<Buffer>;
 
 export type Actions = ReturnType<typeof createActions>;
 

@@ -21,13 +21,21 @@ import { FIRST_OWNER } from "../core/audience.ts";
 import type { TurnEvent } from "../core/events.ts";
 import { textsIn } from "../core/message.ts";
 import type { GatewayServices } from "../core/ports/gateway.ts";
-import type { ToolRequest, TurnOutcome, TurnProgress, TurnRequest, TurnRunner, Verdict } from "../core/ports/turn.ts";
+import type {
+  ReadFile,
+  ToolRequest,
+  TurnOutcome,
+  TurnProgress,
+  TurnRequest,
+  TurnRunner,
+  Verdict,
+} from "../core/ports/turn.ts";
 import { QUESTION_TOOL } from "../core/tools.ts";
 import { type Db, type Row, type Tx, transact, transactWithRetry } from "../db/database.ts";
 import type { Basics, Work } from "../queue/lanes.ts";
-import type { ReadFile } from "./actions.ts";
 import type { Background } from "./background.ts";
 import { createLiveAnswer, type LiveAnswer } from "./live-answer.ts";
+import { ONLY_PLANNING, suitsPlanning } from "./planning.ts";
 import type { Ready } from "./preflight.ts";
 import { isUndisturbed, type Steerable, type Steering } from "./steering.ts";
 
@@ -40,7 +48,7 @@ export interface Attempt extends Ready {
   work: Work;
   inbound: Inbound;
   startedAt: Date;
-  request: Pick<TurnRequest, "agent" | "env" | "session" | "input" | "deadlineMs">;
+  request: Pick<TurnRequest, "agent" | "env" | "session" | "input" | "isPlanning" | "deadlineMs">;
   remoteServers: TurnRequest["gateway"]["remoteServers"];
   hostSecrets: TurnRequest["gateway"]["hostSecrets"];
   /** The other messages of the chat that Claude has been told of. */
@@ -131,6 +139,7 @@ export function runAttempt(deps: AttemptDeps, attempt: Attempt, signal: AbortSig
 
   /** What leads up to a question goes out before it, since the answer may depend on it. */
   async function decide(request: ToolRequest, signal: AbortSignal): Promise<Verdict> {
+    if (attempt.request.isPlanning && !suitsPlanning(request)) return { allow: false, reason: ONLY_PLANNING };
     const [asker, answer] = [current, live.get(current.id)];
     await followRenames(db);
     const texts = request.tool === QUESTION_TOOL && answer ? textsIn(answer.soFar()) : [];
@@ -139,7 +148,7 @@ export function runAttempt(deps: AttemptDeps, attempt: Attempt, signal: AbortSig
       await transact(db, (tx) => replies.post(tx, asker, parts, "before-question"));
       answer?.hide(texts);
     }
-    return approvals.ask(asker, agent, request, signal);
+    return approvals.ask(asker, agent, request, readFile, signal);
   }
 
   const steerable: Steerable = {

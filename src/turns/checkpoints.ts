@@ -52,7 +52,7 @@ export async function saveCheckpoint(
 export async function resetSession(tx: Tx, threadId: string, seq: number): Promise<void> {
   await dropFrom(tx, threadId, 0);
   await updateThread(tx, threadId)
-    .set({ session_id: null, session_bytes: 0, context_tokens: 0, recall_after: seq, summary: "" })
+    .set({ session_id: null, session_bytes: 0, context_tokens: 0, recall_after: seq, summary: "", planning: null })
     .execute();
 }
 

@@ -1,3 +1,5 @@
+import { requireChannel } from "../agents/routing.ts";
+import { type Choosable, choose } from "../conversations/choices.ts";
 import type { Control } from "../conversations/control.ts";
 import type { MessageStore } from "../conversations/message-store.ts";
 import {
@@ -30,9 +32,11 @@ interface ManageDeps extends Basics<"db" | "lanes" | "bus"> {
   unapplied(threadId: string): Promise<string | undefined>;
 }
 
+type ThreadChanges = Partial<Record<"title" | Choosable, string>>;
+
 export type ThreadManager = ReturnType<typeof createThreadManager>;
 
-/** Lists, renames, resets and deletes threads, with their sessions and processes. */
+/** Lists, changes, resets and deletes threads, with their sessions and processes. */
 export function createThreadManager(deps: ManageDeps) {
   const { db, lanes, bus, messages, runner, placement, control, background } = deps;
 
@@ -89,12 +93,17 @@ export function createThreadManager(deps: ManageDeps) {
         await resetNow(tx, work.owner, afterSeq);
       }),
 
-    rename: (id: string, title: string): Promise<Thread> =>
+    change: (id: string, { title, ...asked }: ThreadChanges, byOwner: boolean): Promise<Thread> =>
       transact(db, async (tx) => {
-        await updateThread(tx, id)
-          .set({ title: oneLine(title, 200) })
-          .execute();
-        await messages.updateThreadNote(tx, id);
+        const thread = await loadThread(tx, id);
+        if ((asked.model ?? asked.effort) !== undefined)
+          await choose(tx, lanes, { thread, byOwner, agent: (await requireChannel(tx, thread.channel)).agent }, asked);
+        if (title !== undefined) {
+          await updateThread(tx, id)
+            .set({ title: oneLine(title, 200) })
+            .execute();
+          await messages.updateThreadNote(tx, id);
+        }
         return getThread(tx, id);
       }),
 

@@ -1,5 +1,6 @@
 import { routeChannel } from "../agents/routing.ts";
 import { budgetsOf, nextMidnight, spentOn } from "../budgets/spend.ts";
+import { withChoices } from "../conversations/choices.ts";
 import type { Inbound } from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
 import { isGroup } from "../core/audience.ts";
@@ -14,7 +15,7 @@ import type { Placement } from "./placement.ts";
 import type { Culprit } from "./recover.ts";
 
 export interface Ready {
-  /** Its `model` is its `fallbackModel` while that stands in. */
+  /** Its `model` is its thread's, or its `fallbackModel` while that stands in. */
   agent: Agent;
   model: string;
   /** Why the fallback stands in, if it does. */
@@ -46,14 +47,15 @@ export type Preflight = ReturnType<typeof createPreflight>;
 export function createPreflight({ credentials, placement }: PreflightDeps) {
   return async function preflight(
     tx: Tx,
-    inbound: Pick<Inbound, "channel" | "origin_id" | "audience" | "person"> & Partial<Pick<Inbound, "state">>,
+    inbound: Pick<Inbound, "channel" | "origin_id" | "audience" | "person"> &
+      Partial<Pick<Inbound, "state" | "thread_id">>,
   ): Promise<Ready | Blocked> {
     const { channel } = inbound;
     const routing = await routeChannel(tx, channel);
     if (!routing) return { fail: { code: "channel-gone", channel } };
 
-    const { agent } = routing;
-    if (agent?.backend !== "programmatic") return { reroute: true };
+    if (routing.agent?.backend !== "programmatic") return { reroute: true };
+    const agent = await withChoices(tx, routing.agent, inbound.thread_id);
 
     const misplaced = placement.whyNotHere(agent);
     if (misplaced) return { hold: { scope: holdScope.worker(agent), reason: misplaced } };

@@ -12,6 +12,7 @@ import { clip, localStamp, quoted } from "../core/text.ts";
 import { OUR_TOOLS } from "../core/tools.ts";
 import type { Db, Row } from "../db/database.ts";
 import { findPerson } from "../people/people.ts";
+import { isPlanning, PLAN_ONLY } from "./planning.ts";
 
 const NUDGE =
   "Your turn was interrupted. Go on from where you were, repeat nothing that is already done, and answer. Subagents that had not reported have ended, so start again those that you still need.";
@@ -49,7 +50,8 @@ export async function inputFor(
 ): Promise<{ input: TurnInput; told: Row<"messages">[] }> {
   if (inbound.task === "compact") return { input: { kind: "compact" }, told: [] };
   const { resumed } = start;
-  const preface = prefaceFor(inbound, agent, start, await findPerson(db, inbound.person), await quoteIn(db, inbound));
+  const facts = prefaceFor(inbound, agent, start, await findPerson(db, inbound.person), await quoteIn(db, inbound));
+  const preface = isPlanning(thread, inbound) ? `${facts}\n${PLAN_ONLY}` : facts;
   if (inbound.commits && resumed) return { input: { kind: "message", preface, text: NUDGE, files: [] }, told: [] };
 
   const unseen = await listUnseen(db, thread, inbound);

@@ -1,3 +1,4 @@
+import { withChoices } from "../conversations/choices.ts";
 import type { Conclude } from "../conversations/conclude.ts";
 import { withInstructions } from "../conversations/instructions.ts";
 import type { MessageStore } from "../conversations/message-store.ts";
@@ -18,6 +19,7 @@ import type { Background } from "./background.ts";
 import { resetSession, sessionOf } from "./checkpoints.ts";
 import type { Committer } from "./commit.ts";
 import type { Placement } from "./placement.ts";
+import { awaitYes, followPlan, isPlanning } from "./planning.ts";
 import type { Preflight, Ready } from "./preflight.ts";
 import { inputFor } from "./prompt.ts";
 import { SESSION_LOST } from "./recover.ts";
@@ -61,6 +63,7 @@ export function createTurnResponder(deps: TurnDeps): Responder {
     await transactWithRetry(db, signal, async (tx) => {
       await deps.committer.commit(tx, attempt, outcome);
       if (!outcome.failure && inbound.task !== "compact") await placement.noteTurn(tx, inbound.thread_id);
+      if (!outcome.failure && attempt.request.isPlanning) await awaitYes(tx, outbox, inbound);
     });
     const ms = Date.now() - startedAt.getTime();
     const summary: TurnSummary = { agent: agent.name, outcome: outcome.failure?.kind ?? "answered", ms };
@@ -78,7 +81,7 @@ export function createTurnResponder(deps: TurnDeps): Responder {
 
   async function answerWithoutClaude(tx: Tx, inbound: Inbound, thread: Row<"threads">): Promise<string | undefined> {
     if (inbound.task === "compact" && thread.session_bytes === 0) return "There is no session to compact yet.";
-    if (inbound.task !== "reset") return undefined;
+    if (inbound.task !== "reset") return followPlan(tx, thread, inbound);
     await deps.background.stop(tx, { id: thread.id });
     await resetSession(tx, thread.id, inbound.seq);
     return `A new session begins. ${KEPT_AFTER_RESET}`;
@@ -112,6 +115,7 @@ export function createTurnResponder(deps: TurnDeps): Responder {
     const request = {
       session,
       input,
+      isPlanning: isPlanning(thread, inbound),
       agent: await withInstructions(tx, agent, thread),
       env: await credentials.variablesOf(tx, agent),
       deadlineMs: (await readSettings(tx)).turnTimeoutSeconds * 1000,
@@ -130,12 +134,13 @@ export function createTurnResponder(deps: TurnDeps): Responder {
       if (inbound.task === "steer") tx.afterCommit(() => bus.publish("control", inbound.thread_id, null));
     },
 
-    async describe(tx, { agent }, threadId) {
+    async describe(tx, routing, threadId) {
+      const agent = routing.agent && (await withChoices(tx, routing.agent, threadId));
       const tokens = (threadId && (await getThread(tx, threadId)).context?.tokens) || 0;
       const limit = contextLimitOf(agent ?? {});
       const [used, most] = [tokens, limit].map((count) => count.toLocaleString("en"));
       return [
-        `Agent: ${agent?.name} (${agent?.model ?? "default model"})`,
+        `Agent: ${agent?.name} (${agent?.model ?? "default model"}${agent?.effort ? `, ${agent.effort} effort` : ""})`,
         `Context: ${used} of ${most} tokens (${Math.ceil((100 * tokens) / limit)}%)`,
       ];
     },

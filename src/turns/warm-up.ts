@@ -40,7 +40,7 @@ export function createWarmUp({ db, lanes, preflight, credentials, runner, toolSe
     { warm: channel, audience }: WarmUpWork,
     threadId: string,
   ): Promise<ProcessRequest | undefined> {
-    const ready = await preflight(tx, { channel, origin_id: "", audience, person: audience });
+    const ready = await preflight(tx, { channel, origin_id: "", thread_id: threadId, audience, person: audience });
     if (!("agent" in ready)) return undefined;
     const { agent, credentialKind } = ready;
     const thread = await findThread(tx, threadId);

@@ -237,8 +237,13 @@ const BODIES = {
   }),
   "POST /api/channels/{channel}/stop": ({ maybe, name }) => ({ threadId: maybe(name("thread")) }),
   "POST /api/channels/{channel}/warm": ({ name }) => ({ threadId: name("thread") }),
-  "PATCH /api/threads/{id}": ({ secret }) => ({ title: secret("title") }),
-  "POST /api/approvals/{id}": ({ pick, secret }) => pick([{ decision: "deny" }, { answer: secret("answer") }]),
+  "PATCH /api/threads/{id}": ({ maybe, secret }) => ({
+    title: secret("title"),
+    model: maybe("default"),
+    effort: maybe("low"),
+  }),
+  "POST /api/approvals/{id}": ({ pick, secret }) =>
+    pick([{ decision: "deny", reason: secret("answer") }, { answer: secret("answer") }]),
   "POST /api/jobs": ({ pick, maybe, name, secret, channel }) => ({
     ...{ id: pick([name("job"), "common"]), channel, message: secret("job"), schedule: FAR_OFF },
     ...{ subject: maybe(name("subject")), deliverTo: maybe(pick(CHANNELS)) },

@@ -160,7 +160,7 @@ test.concurrent("only the owner can allow a tool for good, by button or by comma
 
   const pressed = group.as(FRIEND).press(request, "Always");
   group.as(FRIEND).write("/always");
-  await arrival(group, /Only the owner can allow Bash for good/);
+  await arrival(group, /Only the owner can allow a call for good/);
   await poll(() => bot.callsOf("answerCallbackQuery")).toMatchObject([
     { callback_query_id: pressed, show_alert: true },
   ]);
@@ -168,7 +168,17 @@ test.concurrent("only the owner can allow a tool for good, by button or by comma
 
   group.press(request, "Always");
   await arrival(group, /result: approved/);
-  expect(await allowed()).toEqual(["Bash"]);
+  expect(await allowed()).toEqual(["Bash(touch made)"]);
+});
+
+test.concurrent("a request's buttons go when it is decided elsewhere", async () => {
+  await rig.tandem.define({ name: "chary", permissions: "ask" });
+  const { owner } = await rig.addBot({ agent: "chary" });
+  owner.write("RUN touch made");
+  const request = await arrival(owner, /wants to use Bash/);
+  expect(request.reply_markup).toBeDefined();
+  await rig.tandem.api("POST", `/api/approvals/${/\/allow (\w+)/.exec(request.text)[1]}`, { decision: "deny" });
+  await poll(() => request.reply_markup).toBeUndefined();
 });
 
 test.concurrent("a question has a button for each option, and a late press starts no turn", async () => {

@@ -218,7 +218,7 @@ test("every field can be set, and secrets stored", async () => {
 test("only Approve grants what someone else asked for, and only as it was shown", async () => {
   const { tandem } = web;
   const { noteId } = await tandem.define({ name: "walled", network: "restricted", permissions: "ask" });
-  const id = await tandem.send("walled", `RUN curl -s --noproxy '' -x "$HTTP_PROXY" ${tandem.model.url}`);
+  const id = await tandem.send("walled", `RUN curl -s --noproxy '' ${tandem.model.url}`);
   await expect.poll(async () => (await tandem.api("GET", "/api/approvals")).approvals).toHaveLength(1);
   const [approval] = (await tandem.api("GET", "/api/approvals")).approvals;
   await tandem.api("POST", `/api/approvals/${approval.id}`, { decision: "always" });
@@ -243,7 +243,7 @@ test("only Approve grants what someone else asked for, and only as it was shown"
   await keys.button("Show the new one");
   await keys.button("Approve");
   await page.getByText("read all files on this machine").waitFor();
-  await keys.button("Ask again for Bash");
+  await keys.button(`Ask again for ${approval.always[0]}`);
   await expect.poll(() => tandem.api("GET", "/api/agents/walled/allowed-tools")).toEqual({ tools: [] });
 });
 

@@ -1,4 +1,4 @@
-import { mkdirSync, readFileSync } from "node:fs";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { say } from "../../src/demo/moves.ts";
@@ -236,6 +236,40 @@ test("cards answer approvals and questions, and tool calls and the timeline are 
   await reply.getByRole("button", { name: "Timeline" }).click();
   await page.getByRole("dialog").getByText("Allowed: Bash").waitFor();
   await checkPage(page, "chat-timeline");
+});
+
+test("an edit's card shows its diff, a plan waits for its button, and a thread gets its own model", async () => {
+  await using page = await web.open("/chat/careful");
+  const chat = chatOf(page);
+  const { workspace } = (await web.tandem.api("GET", "/api/agents")).agents.find(({ name }) => name === "careful");
+  mkdirSync(join(workspace, "src"), { recursive: true });
+  const old_string = "export function greet(name) {\n  return 'Hello, ' + name;\n}";
+  writeFileSync(join(workspace, "src/greet.js"), old_string);
+  const edit = { file_path: "src/greet.js", old_string, new_string: old_string.replace("Hello", "<b>Hi</b>") };
+  await chat.say(`STEPS TOOL Read {"file_path":"src/greet.js"} | TOOL Edit ${JSON.stringify(edit)} | SAY Left it.`);
+  const card = page.getByRole("group", { name: "careful asks to use Edit" });
+  expect(await card.locator("ins").textContent()).toContain("<b>Hi</b>");
+  await chat.button("Always allow Edit(./src/**)").waitFor();
+  await card.getByLabel("what should it do instead").fill("No markup");
+  await checkPage(page, "chat-approval-edit");
+  await chat.button("Deny").click();
+  await chat.reply("Left it.").waitFor();
+  expect(web.tandem.model.calls.at(-1).json).toContain("and says: No markup");
+
+  await chat.say("/plan SAY First this, then that.");
+  await chat.button("Go ahead with the plan").waitFor();
+  await checkPage(page, "chat-plan");
+  await chat.button("Go ahead with the plan").click();
+  await chat.reply("echo: Yes").waitFor();
+  await chat.button("Stop planning").waitFor({ state: "detached" });
+
+  await chat.button("Thread options").click();
+  await page.getByLabel("Model").selectOption("haiku");
+  await page
+    .locator(".chat-header")
+    .getByText(/haiku ·/)
+    .waitFor();
+  await checkPage(page, "chat-thread-model");
 });
 
 test("work that is handed on can be followed from the timeline, and its answer comes back as Markdown", async () => {

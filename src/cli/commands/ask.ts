@@ -6,7 +6,7 @@ import type { Command } from "commander";
 import { EventSourceParserStream } from "eventsource-parser/stream";
 import { hasCode, TandemError } from "../../core/errors.ts";
 import type { TurnEvent } from "../../core/events.ts";
-import { AGENT, type Message, OPEN_STATES } from "../../core/message.ts";
+import { AGENT, type Message, OPEN_STATES, type Thread } from "../../core/message.ts";
 import type { Topics } from "../../core/ports/bus.ts";
 import { decodeText } from "../../core/text.ts";
 import { type Client, path } from "../client.ts";
@@ -18,6 +18,7 @@ const RECONNECT = { everyMs: 250, forMs: 60_000 };
 
 interface Options {
   subject?: string;
+  thread?: string;
   file: string[];
   wait?: boolean;
   final?: boolean;
@@ -38,6 +39,7 @@ export function addAskCommand(program: Command, context: Context): void {
     .argument("<agent>", "an agent or a channel")
     .argument("<text...>", "the message, or - to read it from stdin")
     .option("--subject <subject>", "the thread, for a multi-threaded agent")
+    .option("--thread <id>", "a thread to go on with, from `tandem thread list`")
     .option("--file <path>", "attach a file; may be repeated", (file, files: string[]) => [...files, file], [])
     .option("--wait", "keep waiting when the message is held")
     .option("--final", "print only the last part of the reply, once it is complete")
@@ -52,6 +54,7 @@ export function addAskCommand(program: Command, context: Context): void {
         id: randomUUID(),
         text: words.join(" ") === "-" ? decodeText(await buffer(process.stdin), "The message") : words.join(" "),
         subject: options.subject,
+        threadId: options.thread,
         automated: options.automated,
         files: options.file.map((file) => ({ name: basename(file), base64: readUserFile(file).toString("base64") })),
       };
@@ -90,6 +93,7 @@ async function ask(
       status = await look();
       if (isOver(status.message)) {
         const isReplied = printer.finish(await withReport(client, status));
+        if (await isPlanProposed(client, status.message)) printer.aside(howToGoOn(channel, status.message));
         return isReplied || (automated === true && status.message.state === "answered");
       }
       // A rename ends the stream.
@@ -107,6 +111,15 @@ async function ask(
     }
   }
 }
+
+/** The chat is told so too, but only after the reply that ends this command. */
+async function isPlanProposed(client: Client, { threadId }: Message): Promise<boolean> {
+  const answer = await client.call<{ thread: Thread }>("GET", path`/api/threads/${threadId}`).catch(() => undefined);
+  return answer?.thread.planning === "proposed";
+}
+
+const howToGoOn = (channel: string, { threadId }: Message) =>
+  `A plan is waiting. To go ahead: \`tandem ask ${channel} --thread ${threadId} yes\`.`;
 
 const statusOf = (client: Client, id: string) => client.call<MessageStatus>("GET", path`/api/messages/${id}`);
 

@@ -145,6 +145,17 @@ export function addThreadCommands(program: Command, context: Context): void {
     });
 
   thread
+    .command("set")
+    .description("give a thread its own model or effort; default goes back to its agent's")
+    .argument("<id>")
+    .option("--model <name>", "such as sonnet")
+    .option("--effort <level>", "low, medium, high, xhigh or max")
+    .action(async (id: string, options: { model?: string; effort?: string }) => {
+      const { thread } = await context.client.call<{ thread: Thread }>("PATCH", path`/api/threads/${id}`, options);
+      print(`Model: ${thread.model ?? "the agent's"}. Effort: ${thread.effort ?? "the agent's"}.`);
+    });
+
+  thread
     .command("reset")
     .description("go on in a new session; the messages, memory files, notes and workspace stay")
     .argument("<id>")

@@ -60,6 +60,8 @@ export interface Channel<Item = unknown, Part = unknown> {
   /** What to send in place of a part that the service has refused, if there is anything simpler. */
   simplify?(part: Part, message: Outgoing, refusal: CallFailed): Part[] | undefined;
   edit?(chat: string, messageId: string, text: string): Promise<void>;
+  /** Called once the request that a message asks about has been decided, from anywhere, or has run out. */
+  removeButtons?(chat: string, messageId: string): Promise<unknown>;
   react?(chat: string, messageId: string, emoji: string): Promise<void>;
   download?(fileId: string): Promise<FileContent>;
   previews?: Previews;

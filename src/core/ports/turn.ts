@@ -34,9 +34,16 @@ export type TurnInput =
 export interface ToolRequest {
   tool: string;
   input: Record<string, unknown>;
-  /** One of the workspace's `ask` rules covers it, so a person decides whatever the agent may do unasked. */
+  /** The folder that the agent starts in, as it sees that. */
+  cwd?: string;
+  /** `askBefore` or one of the workspace's `ask` rules covers it, so a person decides whatever the agent may do unasked. */
   isAskedByRule?: boolean;
+  /** Claude Code has a doubt of its own about it, such as a link that leads out of the workspace. */
+  isFlagged?: boolean;
 }
+
+/** Reads a file from inside the agent's sandbox, with the agent's own rights. */
+export type ReadFile = (path: string, maxBytes: number) => Promise<Buffer>;
 
 export type Verdict = { allow: true; input: Record<string, unknown> } | { allow: false; reason: string };
 
@@ -59,6 +66,8 @@ export interface ProcessRequest {
 export interface TurnRequest extends ProcessRequest {
   messageId: string;
   input: TurnInput;
+  /** Whether Claude is only to plan, so that `decide` must see every call. */
+  isPlanning?: boolean;
   /** Time spent in `decide` does not count. It starts again whenever Claude begins to wait for subagents. */
   deadlineMs: number;
   /** Stores what Claude has said before it waits for subagents. The turn is interrupted if this rejects. */

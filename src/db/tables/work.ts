@@ -62,6 +62,10 @@ interface Threads {
   summary: Generated<string>;
   /** The text of the thread's note, and whether the owner wrote it. */
   instructions_json: string | null;
+  /** Its own model and effort, and who chose each. */
+  choices_json: Generated<string>;
+  /** Set from `/plan` until a person says yes. `proposed`: the last reply is a plan that waits for that. */
+  planning: "drafting" | "proposed" | null;
   started_at: string;
   last_turn_at: string | null;
 }
@@ -102,7 +106,7 @@ interface Turns {
   message_id: string;
   author: "person" | "schedule" | "agent" | "automation";
   /** `none`: it was dealt with as it came, like `/status` or the answer to a question. */
-  task: "answer" | "steer" | "compact" | "reset" | "undo" | "none";
+  task: "answer" | "steer" | "plan" | "compact" | "reset" | "undo" | "none";
   answer_channel: string;
   /** The channel in which a person hears of it: the one in which its chain of messages began, if a person is there. */
   notice_channel: string | null;
@@ -156,11 +160,16 @@ interface Approvals {
   tool: string;
   input_json: string;
   state: ApprovalState;
+  /** The answers to a question, or the words that came with a denial. */
   answer_json: string | null;
   /** 1 once a turn has been given the verdict. */
   spent: Generated<number>;
-  /** 1 if a rule of the workspace asks for it. */
+  /** 1 if `askBefore` or a rule of the workspace asks for it. */
   by_rule: Generated<number>;
+  /** The rules that "always" stores. Null if it can only be allowed once. */
+  always_json: string | null;
+  /** What an edit would change. */
+  diff_json: string | null;
   created_at: string;
   expires_at: string;
 }
@@ -225,6 +234,7 @@ export interface WorkTables {
   spend: Spend;
   holds: { scope: string; episode: string; reason_json: string; since: string; until: string };
   approvals: Approvals;
+  /** `tool` holds a rule: a tool's name, perhaps with a pattern. */
   allowed_tools: { definition_id: string; tool: string };
   jobs: Jobs;
   /** Job notes that are sound in themselves, and wait for an agent, a channel, a grant or a free id. */

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { noSuchRequest } from "../../approvals/answering.ts";
-import { type Approval, type Decision, isOnlyOnce, isRelayed, promptOf } from "../../approvals/approvals.ts";
+import { type Approval, alwaysRules, type Decision, diffIn, isRelayed, promptOf } from "../../approvals/approvals.ts";
 import { Questions } from "../../approvals/questions.ts";
 import { TandemError } from "../../core/errors.ts";
 import { audiencesOf, isOwner, personOf } from "../../core/principal.ts";
@@ -12,6 +12,7 @@ import { PendingApproval } from "./shapes.ts";
 
 const Answer = z.object({
   decision: z.enum(["allow", "always", "deny"]).optional().describe("always takes agent:admin."),
+  reason: z.string().trim().max(10_000).optional().describe("With deny, words for the agent."),
   answer: z.string().trim().min(1).optional().describe("As in a chat: the number or letter of an option picks it."),
   answers: z.array(z.string().trim().min(1)).max(20).optional().describe("One for each question, taken word for word."),
 });
@@ -46,12 +47,12 @@ export function approvalRoutes(services: Uses<"definitions" | "approvals" | "ans
       },
     }),
     route("GET /api/agents/:name/allowed-tools", {
-      summary: "List the tools that an agent is always allowed",
+      summary: "List the rules for what an agent is always allowed",
       answer: z.object({ tools: z.array(z.string()) }),
       handle: async ({ params }) => ({ tools: await approvals.allowedTools(await definitions.agent(params.name)) }),
     }),
     route("DELETE /api/agents/:name/allowed-tools/:tool", {
-      summary: "Have an agent ask again before it uses a tool",
+      summary: "Take back one of those rules, so that the agent asks again",
       answer: ok({ removed: z.boolean() }),
       handle: async ({ params }) => ({
         ok: true,
@@ -61,10 +62,10 @@ export function approvalRoutes(services: Uses<"definitions" | "approvals" | "ans
   ];
 }
 
-function decisionIn({ decision, answer, answers }: z.infer<typeof Answer>, byOwner: boolean): Decision {
+function decisionIn({ decision, reason, answer, answers }: z.infer<typeof Answer>, byOwner: boolean): Decision {
   if (answers !== undefined && decision !== "deny") return { decision: "answer", answers };
   if (answer !== undefined && decision !== "deny") return { decision: "answer", text: answer };
-  if (decision) return { decision, byOwner };
+  if (decision) return { decision, reason, byOwner };
   throw new TandemError("invalid_request", `Give "decision" for a tool call, or "answer" for a question.`);
 }
 
@@ -81,7 +82,9 @@ function describe(approval: Approval & { person: string | null }): PendingApprov
     expiresAt: expires_at,
     kind: tool === QUESTION_TOOL ? "question" : "tool",
     relayed: isRelayed(approval) || undefined,
-    onlyOnce: isOnlyOnce(approval) || undefined,
+    onlyOnce: !alwaysRules(approval) || undefined,
+    always: alwaysRules(approval),
+    diff: diffIn(approval),
     input,
     questions: tool === QUESTION_TOOL ? Questions.parse(input.questions) : undefined,
     prompt: promptOf(approval),

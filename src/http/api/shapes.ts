@@ -141,7 +141,12 @@ export const PendingApproval = z.object({
   person: z.string().optional().describe("The name of the person that the agent works for."),
   kind: z.enum(["tool", "question"]),
   relayed: z.boolean().optional().describe("It is an attached session's."),
-  onlyOnce: z.boolean().optional().describe("It takes no always: a session or a workspace's rule would ask again."),
+  onlyOnce: z
+    .boolean()
+    .optional()
+    .describe("It takes no always: a session or a rule would ask again, or no narrow rule fits."),
+  always: z.array(z.string()).optional().describe("The rules that always would store."),
+  diff: z.string().optional().describe("What an Edit or a Write would change, as a unified diff."),
   tool: z.string(),
   input: z.unknown(),
   questions: Questions.unwrap().optional().describe("For a question, what its input asks."),

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { noSuchThread } from "../../conversations/rows.ts";
 import { Thread } from "../../core/message.ts";
-import { audiencesOf, type Principal, personOf } from "../../core/principal.ts";
+import { audiencesOf, isOwner, type Principal, personOf } from "../../core/principal.ts";
 import { count, ok, type Route, route } from "../route.ts";
 import { checkChannel, checkVisible } from "../router.ts";
 import type { Uses } from "../services.ts";
@@ -13,6 +13,12 @@ export const visibleThreadIn = (threads: Uses<"threads">["threads"]) => async (p
   checkVisible(principal, thread, noSuchThread(id));
   return thread;
 };
+
+const Choice = z
+  .string()
+  .max(200)
+  .optional()
+  .describe("default goes back to the agent's. One that can cost more than the agent's takes agent:admin.");
 
 export function threadRoutes({
   threads,
@@ -61,15 +67,19 @@ export function threadRoutes({
       handle: async ({ params, principal }) => ({ thread: await visibleThread(principal, params.id) }),
     }),
     route("PATCH /api/threads/:id", {
-      summary: "Rename a thread",
+      summary: "Change a thread's title, model or effort",
       scope: "agent:send",
       memberScope: "agent:send",
       checksChannel: true,
-      body: z.object({ title: z.string().trim().min(1).max(200) }),
+      body: z.object({
+        title: z.string().trim().min(1).max(200).optional(),
+        model: Choice,
+        effort: Choice,
+      }),
       answer: ok({ thread: Thread }),
       async handle({ params: { id }, body, principal }) {
         await visibleThread(principal, id);
-        return { ok: true, thread: await threads.rename(id, body.title) };
+        return { ok: true, thread: await threads.change(id, body, isOwner(principal)) };
       },
     }),
     route("POST /api/threads/:id/reset", {

@@ -42,6 +42,8 @@ export function openBot(config: Bot & { stateDir?: string }, host: ChannelHost):
         .catch((error) => isRefusedCall(error, /not modified/) || Promise.reject(error));
     },
 
+    removeButtons: (chat, messageId) => api.call("editMessageReplyMarkup", targetOf(chat, messageId)),
+
     async react(chat, messageId, emoji) {
       // Telegram's list has no variation selectors.
       const reaction = [{ type: "emoji", emoji: emoji.replaceAll("\uFE0F", "") } as ReactionTypeEmoji];

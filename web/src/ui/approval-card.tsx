@@ -4,12 +4,13 @@ import { type Answer, api } from "../api/client.ts";
 import { useAction } from "../api/hooks.ts";
 import { useMember, useSelf } from "../api/viewer.ts";
 import { Button } from "./button.tsx";
+import { Diff } from "./diff.tsx";
 import { Field } from "./field.tsx";
 import { Time } from "./format.tsx";
 import { Failure } from "./status.tsx";
-import { ToolInput, toolName } from "./tool-input.tsx";
+import { spelledOut, ToolInput, toolName } from "./tool-input.tsx";
 
-type Verdict = { decision: "allow" | "always" | "deny" } | { answers: string[] };
+type Verdict = { decision: "allow" | "always" | "deny"; reason?: string } | { answers: string[] };
 
 type PendingApproval = Answer<"GET", "/api/approvals">["approvals"][number];
 type Question = NonNullable<PendingApproval["questions"]>[number];
@@ -44,25 +45,44 @@ export function ApprovalCard({ approval }: { approval: PendingApproval }) {
   );
 }
 
-function ToolCall({ approval: { tool, input, onlyOnce, person }, busy, decide }: Asking) {
+function ToolCall({ approval: { input, diff, always, relayed, person }, busy, decide }: Asking) {
   const [member, self] = [useMember(), useSelf()];
+  const [reason, setReason] = useState("");
   return (
     <>
-      <ToolInput input={input} />
+      {diff ? <Edit input={input} diff={diff} /> : <ToolInput input={input} />}
       <div className="row">
         <Button variant="primary" busy={busy} onClick={() => decide({ decision: "allow" })}>
           Allow once
         </Button>
-        {!onlyOnce && !member && (
+        {always && !member && (
           <Button busy={busy} onClick={() => decide({ decision: "always" })}>
-            Always allow {toolName(tool)}
+            Always allow {always.map(toolName).join(" and ")}
             {person && self && person !== self.name && ", for everyone"}
           </Button>
         )}
-        <Button variant="danger" busy={busy} onClick={() => decide({ decision: "deny" })}>
+        <Button variant="danger" busy={busy} onClick={() => decide({ decision: "deny", reason })}>
           Deny
         </Button>
       </div>
+      {!relayed && (
+        <Field label="If not, what should it do instead?">
+          <input placeholder="Optional" value={reason} onChange={({ target }) => setReason(target.value)} />
+        </Field>
+      )}
+    </>
+  );
+}
+
+function Edit({ input, diff }: { input: unknown; diff: string }) {
+  const { file_path, replace_all }: Record<string, unknown> = Object(input);
+  return (
+    <>
+      <p>
+        <code>{spelledOut(`${file_path}`)}</code>
+        {replace_all === true && ", at every match"}
+      </p>
+      <Diff diff={spelledOut(diff.replaceAll("\r\n", "\n"))} />
     </>
   );
 }

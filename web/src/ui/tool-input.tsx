@@ -3,7 +3,7 @@ import { CodeBlock } from "./code-block.tsx";
 /** Characters that show as nothing, or that reorder their neighbours. */
 const UNSEEN = /(?![\n\t])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
 
-const spelledOut = (text: string) => text.replace(UNSEEN, (one) => `\\u{${one.codePointAt(0)?.toString(16)}}`);
+export const spelledOut = (text: string) => text.replace(UNSEEN, (one) => `\\u{${one.codePointAt(0)?.toString(16)}}`);
 
 /** Without the prefix that Claude Code gives Tandem's own tools. */
 export const toolName = (tool: string) => tool.replace(/^mcp__tandem__/, "");

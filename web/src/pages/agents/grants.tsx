@@ -50,7 +50,7 @@ export function AllowedTools({ def: { noteId, name }, asks }: { def: Def; asks: 
   if (!data || (data.allowedTools.length === 0 && !asks)) return null;
   return (
     <Card title="Always allowed">
-      <Items empty="A tool shows here once you answer a request with Always allow.">
+      <Items empty="A rule shows here once you answer a request with Always allow.">
         {data.allowedTools.map((tool) => (
           <Item
             key={tool}

@@ -87,6 +87,7 @@ export const LABELS = {
   systemPromptMode: "How the instructions apply",
   model: "Model",
   fallbackModel: "Fallback",
+  effort: "Effort",
   contextTokens: "Context size in tokens",
   replies: "A reply holds",
   mode: "Threads",
@@ -145,3 +146,5 @@ export const CHOICES = {
 } satisfies { [Field in keyof Fields]?: Record<Fields[Field] & string, string> };
 
 export const toolInWords = (tool: string) => (tool === OUR_TOOLS ? "Tandem’s writing tools" : tool);
+
+export const EFFORTS = ["low", "medium", "high", "xhigh", "max"] satisfies Fields["effort"][];

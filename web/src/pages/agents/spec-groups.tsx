@@ -2,7 +2,7 @@ import { useId } from "react";
 import { Field } from "../../ui/field.tsx";
 import { Check, Checks, Select, VERBATIM } from "../../ui/form.tsx";
 import { type Fields, useChannelNames, useCredentials, useDefs, useNodes, useVaultNames } from "./queries.ts";
-import { LABELS, mayWrite, OUR_TOOLS, SETUP_HINT, toolInWords } from "./reach-words.ts";
+import { EFFORTS, LABELS, mayWrite, OUR_TOOLS, SETUP_HINT, toolInWords } from "./reach-words.ts";
 import { Choice, Entries, Group, Hint, Lines, lines, Part, SpecField, Text, useSpec } from "./spec-controls.tsx";
 
 const MOUNT_MODES = { ro: "Read", rw: "Read and change" };
@@ -329,7 +329,16 @@ export function Running() {
   return (
     <Group
       title="How it runs"
-      fields={["mode", "systemPromptMode", "credentialRef", "backend", "replies", "fallbackModel", "contextTokens"]}
+      fields={[
+        "mode",
+        "systemPromptMode",
+        "credentialRef",
+        "backend",
+        "replies",
+        "fallbackModel",
+        "effort",
+        "contextTokens",
+      ]}
     >
       <div className="columns pairs">
         <Choice field="mode" />
@@ -344,6 +353,9 @@ export function Running() {
           placeholder="None: messages wait"
           hint="Stands in while the usual model is down or at its limit."
         />
+        <SpecField field="effort" hint="How hard it thinks. More costs more, and members can only lower it.">
+          <Select options={EFFORTS} none="The model’s own" {...useSpec().bind("effort")} />
+        </SpecField>
         <Text
           field="contextTokens"
           inputMode="numeric"

@@ -22,6 +22,8 @@ export function ChatHeader({ place }: { place: Place }) {
     isShared && "Memory shared with others",
     title !== channel && channel,
     hasThreads && !threadId && !isNew && "Messages of all threads",
+    thread?.model,
+    thread?.effort && `${thread.effort} effort`,
     thread?.turnCount && `${thread.turnCount} ${thread.turnCount === 1 ? "turn" : "turns"}`,
     thread?.usage.costUsd && formatCost(thread.usage.costUsd),
     thread?.context && `Context ${Math.ceil((100 * thread.context.tokens) / thread.context.limit)}% full`,

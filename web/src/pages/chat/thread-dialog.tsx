@@ -6,15 +6,20 @@ import { useAction } from "../../api/hooks.ts";
 import { Button } from "../../ui/button.tsx";
 import { ConfirmButton, Dialog } from "../../ui/dialog.tsx";
 import { Field } from "../../ui/field.tsx";
+import { Select } from "../../ui/form.tsx";
 import { Failure, Notice } from "../../ui/status.tsx";
+import { EFFORTS } from "../agents/reach-words.ts";
 
-/** Renames, resets or deletes a thread. */
+/** Renames, resets or deletes a thread, and chooses its model and effort. */
 export function ThreadDialog({ thread, onClose }: { thread: Thread; onClose(): void }) {
   const navigate = useNavigate();
   const path = { id: thread.id };
   const [title, setTitle] = useState(thread.title);
   const [isReset, setReset] = useState(false);
   const rename = useAction(() => api("PATCH", "/api/threads/{id}", { path, body: { title } }));
+  const choose = useAction((body: Pick<Thread, "model" | "effort">) =>
+    api("PATCH", "/api/threads/{id}", { path, body }),
+  );
 
   async function remove() {
     await api("DELETE", "/api/threads/{id}", { path });
@@ -39,6 +44,25 @@ export function ThreadDialog({ thread, onClose }: { thread: Thread; onClose(): v
         </Button>
       </form>
       <Failure error={rename.error} />
+      <div className="columns">
+        <Field label="Model">
+          <Select
+            options={["haiku", "sonnet", "opus"]}
+            none="The agent’s"
+            value={thread.model ?? ""}
+            onChange={({ target }) => choose.mutate({ model: target.value || "default" })}
+          />
+        </Field>
+        <Field label="Effort">
+          <Select
+            options={EFFORTS}
+            none="The agent’s"
+            value={thread.effort ?? ""}
+            onChange={({ target }) => choose.mutate({ effort: target.value || "default" })}
+          />
+        </Field>
+      </div>
+      <Failure error={choose.error} />
       {isReset && <Notice tone="good">The next message starts afresh.</Notice>}
       <div className="row">
         <ConfirmButton

@@ -7,12 +7,12 @@ import { useApi } from "../../api/hooks.ts";
 import { useMember } from "../../api/viewer.ts";
 import { Button } from "../../ui/button.tsx";
 import { ConfirmButton } from "../../ui/dialog.tsx";
+import { Diff } from "../../ui/diff.tsx";
 import { ActionButton } from "../../ui/form.tsx";
 import { Time } from "../../ui/format.tsx";
 import { Page } from "../../ui/page.tsx";
 import { Empty, Loaded } from "../../ui/status.tsx";
 import { By } from "./author.tsx";
-import { Diff } from "./diff.tsx";
 import { NOTE, RESTORE, titleOf, useVault, VERSIONS } from "./vault.ts";
 
 export function HistoryPage({ id }: { id: string }) {

@@ -1,3 +1,4 @@
+import "./diff.css";
 import { diffWordsWithSpace, parsePatch } from "diff";
 import { createElement, type ReactNode } from "react";
 
@@ -10,7 +11,7 @@ export function Diff({ diff }: { diff: string }) {
   return (
     <>
       {from && to && from !== to && (
-        <p className="note-facts">
+        <p className="soft small">
           Moved from <code>{from}</code> to <code>{to}</code>.
         </p>
       )}
