@@ -179,6 +179,8 @@ test("every field can be set, and secrets stored", async () => {
   await click("Save changes");
   await page.getByRole("alert").getByText("“Daily budget in dollars” must be an amount").waitFor();
   await field("Daily budget in dollars").fill("2.50");
+  await page.getByLabel("Always ask before").fill("Bash(npm publish:*)");
+  await page.getByLabel("Effort").selectOption("high");
   await save(page);
 
   expect((await defOf(noteId)).spec).toEqual({
@@ -201,6 +203,7 @@ test("every field can be set, and secrets stored", async () => {
     otherMcps: [{ name: "docs", url: "https://docs.example/mcp" }],
     tools: expect.toSatisfy((tools) => tools.includes("Bash") && !tools.includes("WebFetch")),
     disallowedTools: ["Bash(git push:*)"],
+    ...{ askBefore: ["Bash(npm publish:*)"], effort: "high" },
   });
 
   await click("Add a variable");
