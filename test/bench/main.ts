@@ -4,6 +4,7 @@ import { availableParallelism, cpus } from "node:os";
 const SECTIONS = [
   "turns",
   "workspace",
+  "checkout",
   "idle",
   "scale",
   "import",

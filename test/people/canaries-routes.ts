@@ -101,6 +101,10 @@ const NEED_NOT_WORK = listed({
     "POST /api/edit",
     "POST /api/reply",
   ],
+  "It needs an agent with a checkout for each thread": [
+    "POST /api/threads/{id}/changes/apply",
+    "POST /api/threads/{id}/changes/push",
+  ],
   "It only says that there is no stream": ["GET /vault/{vault}/mcp"],
 });
 
@@ -197,6 +201,7 @@ const PARAMETERS = {
   threadId: ({ name }) => name("thread"),
   before: ({ name }) => name("message"),
   after: ({ name }) => name("storedFile"),
+  message: ({ name }) => name("message"),
   around: ({ name }) => name("message"),
   subject: ({ name }) => name("subject"),
   vault: () => "default",
@@ -225,7 +230,7 @@ const aboutNote = ({ name, channel }) => ({ note: { id: name("note"), metadata: 
 const BODIES = {
   // A command is placed in a thread like any message, and needs no process.
   "POST /api/channels/{channel}/send": ({ pick, maybe, name, secret }) => ({
-    text: maybe(secret("text"), 4) ?? pick(["/status", "/status", "/stop", `/deny ${name("approval")}`]),
+    text: maybe(secret("text"), 4) ?? pick(["/status", "/diff", "/stop", `/deny ${name("approval")}`]),
     id: maybe(
       name("sendId")
         .split(":")

@@ -35,6 +35,7 @@ const FOUND_BY_PEOPLE = {
   "GET /api/channels/{channel}/search": ["text"],
   "GET /api/channels/{channel}/turn-events": ["reply"],
   "GET /api/threads": ["title", "subject"],
+  "GET /api/threads/{id}/changes": ["workspace"],
   "GET /api/files/{id}": ["attachment"],
   "GET /api/approvals": ["question"],
   "GET /api/failures": ["failure"],
@@ -185,6 +186,7 @@ async function readOwn(world, person) {
   await use("GET /vault/{vault}/api/tags");
   await use(`GET ${NOTES}/{ref}/versions`, { ref: `Diary of ${person.name}`, diff: true });
   await use(`GET ${MEMORY}`, { channel: "wide" });
+  for (const { name: id } of names.thread) await use("GET /api/threads/{id}/changes", { id });
   for (const { name: id } of names.file) await use("GET /api/files/{id}", { id });
   const [{ path }] = await use(`GET ${NOTES}/{ref}/attachments`, { ref: `Diary of ${person.name}` });
   await use("GET /vault/{vault}/api/storage/{path}", { path });
@@ -235,6 +237,14 @@ async function changeOwn(world, person) {
   await use(`PUT ${MEMORY}/file`, memory, { text: secret("memory"), version });
   await use(`DELETE ${MEMORY}/file`, memory);
   await use(`DELETE ${MEMORY}`, { channel: "wide" });
+
+  await world.settle();
+  const [worked] = world.tandem.sql(
+    "select thread_id as id from messages join turns on message_id = id where audience = ? and undo_state = 'standing'",
+    person.id,
+  );
+  await use("POST /api/threads/{id}/undo", worked);
+  await use("POST /api/threads/{id}/changes/discard", worked);
 }
 
 /** The owner's routes that values picked at random would seldom get through. */

@@ -106,9 +106,12 @@ describe("a thread's checkout", () => {
     await owner.sh(
       `echo .env >.gitignore; ${FIRST_COMMIT}; git config core.hooksPath hooks; echo KEY=1 | tee .env >secret`,
     );
+    await owner.sh("git remote add origin https://me:token@forge.test/site; git config http.extraHeader 'X: token'");
     const { thread } = await begin(owner, { mounts: [{ hostPath: join(owner.project, ".env") }] });
     expect(
-      await thread.run(`pwd; cat .env; ${refused("cat secret", "echo x >.claude/settings.json", "echo x >.env")}`),
+      await thread.run(
+        `pwd; cat .env; ${refused("cat secret", "git config -l | grep token", "echo x >.claude/settings.json", "echo x >.env")}`,
+      ),
     ).toBe(`${owner.project}\nKEY=1`);
     await thread.run(`echo '${owner.payload}' >hooks/pre-commit; echo '* -diff' >.gitattributes
       git config filter.x.clean '${owner.payload}; cat'; echo '* filter=x' >>.gitattributes`);
@@ -138,6 +141,19 @@ describe("a thread's checkout", () => {
 
     await tandem.api("DELETE", `/api/threads/${id}?force=true`);
     await poll(() => readdirSync(join(tandem.dataDir, "checkouts"))).not.toContain(id);
+  });
+
+  test("an undo there gives converted files their bytes back, and SHA-256 and shallow clones work too", async () => {
+    using owner = ownersFolder();
+    await owner.sh(`git init -q --object-format=sha256 ../full; cd ../full; echo '*.bat eol=crlf' >.gitattributes
+      echo run >run.bat; ${FIRST_COMMIT}; ${LINES}; git clone -q --depth 1 file://$PWD ../project`);
+    const { thread } = await begin(owner);
+    await thread.run("echo kept >>file");
+    await thread.run("rm run.bat lines");
+    expect((await thread.post("undo")).body.files).toEqual({ restored: ["lines", "run.bat"], left: [] });
+    expect(await thread.run("cat -A run.bat; git status -s")).toBe("run^M$\n M file");
+    await owner.sh("git commit -qm Later --allow-empty");
+    expect((await thread.post("changes/apply")).body).toMatchObject({ files: 1 });
   });
 
   test("a setup that fails is told to the person and to Claude, and does not run again", async () => {

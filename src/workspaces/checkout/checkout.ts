@@ -11,7 +11,7 @@ import { isBelow, realHost, trace } from "../../sandbox/host.ts";
 import { SCRIPTS } from "../../sandbox/scripts.ts";
 import { kindOf, realPathOf } from "../files.ts";
 import { createGitFolder, sharedSettings } from "../git/agent-folder.ts";
-import { valuesOf } from "../git/config.ts";
+import { type Setting, valuesOf } from "../git/config.ts";
 import type { ExchangeDeps } from "../git/exchange.ts";
 import { asLines } from "../git/history.ts";
 import { type Git, inRepository, RUNS_NOTHING } from "../git/host-git.ts";
@@ -129,10 +129,7 @@ export async function createCheckout(
 
   const branch = branchOf(threadId);
   const view = { refs: new Map(refs).set(BRANCHES + branch, base), symbolic, head: BRANCHES + branch };
-  // The copy has all files, whichever of them the owner keeps in their own folder.
-  const settings = (await sharedSettings(tools.parse, repository)).filter(
-    ([key]) => !/^(core\.sparse|index\.sparse)/.test(key),
-  );
+  const settings = (await sharedSettings(tools.parse, repository)).flatMap(forCheckout);
   await createGitFolder({ repository, folder, submodules: [] }, { view, settings, index });
   await makeMountPoints(agent, workspace, files, join(folder.own, "info/exclude"));
   await leaveOutOfSnapshots(git);
@@ -141,6 +138,13 @@ export async function createCheckout(
   const checkout: Checkout = { path, files, workspace, branch, base, refs: [...refs], isSetUp: false };
   await updateCheckout(checkout, {});
   return checkout;
+}
+
+/** The copy has all files, whichever of them the owner keeps in their own folder, and none of the owner's tokens. */
+function forCheckout([key, value]: Setting): Setting[] {
+  if (/^(core\.sparse|index\.sparse|credential\.|http\..*extraheader$)/.test(key)) return [];
+  const withoutLogin = (text: string) => text.replace(/(https?:\/\/)[^/]*@/, "$1");
+  return [[withoutLogin(key), value && withoutLogin(value)]];
 }
 
 async function leaveOutOfSnapshots(git: Git): Promise<void> {
