@@ -96,6 +96,9 @@ export function createRemoval(deps: RemovalDeps) {
         "Messages that are stopped": (await openMessages(db, { audiences: only(id) })).length,
         "Schedules that end": (await jobsOf(id)).length,
         "Threads of theirs": (await threadsOf(id)).length,
+        "Of those, with changes in a checkout that are in no export and were never applied": (
+          await Array.fromAsync(await threadsOf(id), threads.unapplied)
+        ).filter(Boolean).length,
         "Notes of theirs, those of their messages included": (await vault.count({ audiences: only(id) })).notes,
       };
       const lines = Object.entries(counts).flatMap(([what, count]) => (count > 0 ? `${what}: ${count}.` : []));

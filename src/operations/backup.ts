@@ -18,7 +18,16 @@ import { findDamage, lossOf } from "../db/damage.ts";
 import { copyDatabase } from "../db/sqlite-copy.ts";
 import { hasBeenUsed, restoreAdvice } from "./backup-files.ts";
 import { readKeyFile } from "./key-file.ts";
-import { DATABASE, LOCAL, MANIFEST, type Manifest, SCRATCH, SECRET_KEY, type SealedKey } from "./layout.ts";
+import {
+  DATABASE,
+  isInstalledInCheckout,
+  LOCAL,
+  MANIFEST,
+  type Manifest,
+  SCRATCH,
+  SECRET_KEY,
+  type SealedKey,
+} from "./layout.ts";
 
 const CHUNK_BYTES = 2 ** 20;
 const MAX_DEPTH = 200;
@@ -58,7 +67,10 @@ export function createBackup({ dataDir, databaseUrl, version, withSecretKey, sea
     yield* entriesIn(folder, {
       root,
       isLeftOut: (path) =>
-        LOCAL.includes(path) || path.startsWith(DATABASE) || (path.startsWith(SECRET_KEY) && !hasSecretKey),
+        LOCAL.includes(path) ||
+        isInstalledInCheckout(path) ||
+        path.startsWith(DATABASE) ||
+        (path.startsWith(SECRET_KEY) && !hasSecretKey),
       onUnreadable: (path) => manifest.skipped.push(path),
     });
     yield new WriteEntry({ path: MANIFEST, mode: 0o600, mtime: new Date() }, JSON.stringify(manifest, null, 2));

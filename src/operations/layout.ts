@@ -23,6 +23,10 @@ export const SCRATCH = "sessions";
 /** These belong to this machine or to its running daemon. A backup leaves them out, and a restore leaves them be. */
 export const LOCAL = [BACKUPS, SERVICE_VARIABLES, SERVICE_LOG, SCRATCH, SNAPSHOTS, "daemon.json", "daemon.lock"];
 
+/** Each checkout has its own copy of the installed packages, and they can be installed again. */
+export const isInstalledInCheckout = (path: string) =>
+  path.startsWith(`${CHECKOUTS}/`) && /\/(node_modules|\.venv)$/.test(path);
+
 /** The last entry of a backup, which so also shows that it is whole. */
 export const MANIFEST = "backup.json";
 

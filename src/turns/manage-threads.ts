@@ -83,6 +83,7 @@ export function createThreadManager(deps: ManageDeps) {
 
   return {
     remove,
+    unapplied: deps.unapplied,
     get: (id: string) => getThread(db, id),
     list: (query: Parameters<typeof listThreads>[1]) => listThreads(db, query),
 

@@ -15,7 +15,6 @@ import {
   followOwner,
   gitFolderOf,
   isSha256,
-  readCheckout,
   repositoryOf,
   updateCheckout,
 } from "./checkout/checkout.ts";
@@ -126,9 +125,7 @@ export async function openWorkspace(
   /** The agent's branches are its own to mend, so a fault here keeps no turn from running. */
   async function bringOwnersBranches(): Promise<void> {
     if (!checkout || !origin) return;
-    // An apply may have changed the record since.
-    const now = await readCheckout(checkout.path);
-    await followOwner(deps, Object.assign(checkout, now), origin).catch((err) =>
+    await followOwner(deps, checkout, origin).catch((err) =>
       log.warn({ err }, "A checkout did not get the owner's branches"),
     );
   }

@@ -1,9 +1,11 @@
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { clockOf, DAY, FAKE_CLOCK } from "../support/clock.ts";
 import { addCoder, FIRST_COMMIT, ownersFolder, refused, threadOf } from "../support/owners-git.ts";
 import { poll } from "../support/poll.ts";
 import { shareTandem } from "../support/shared-tandem.ts";
+import { startTandem } from "../support/tandem.ts";
 import { SANDBOX_SETTINGS } from "../support/users.ts";
 
 const PER_THREAD = { checkout: "per-thread", mode: "multi-threaded" };
@@ -154,6 +156,11 @@ describe("a thread's checkout", () => {
     expect(await thread.run("cat -A run.bat; git status -s")).toBe("run^M$\n M file");
     await owner.sh("git commit -qm Later --allow-empty");
     expect((await thread.post("changes/apply")).body).toMatchObject({ files: 1 });
+    expect((await thread.post("undo")).body.files).toEqual({ restored: [], left: [] });
+    expect((await thread.post("undo")).body.files).toMatchObject({
+      restored: ["file"],
+      left: [{ path: owner.project }],
+    });
   });
 
   test("a setup that fails is told to the person and to Claude, and does not run again", async () => {
@@ -176,4 +183,22 @@ describe("a thread's checkout", () => {
     await shared.tandem.until(id, "held");
     expect((await shared.tandem.timeline(id)).message.reason).toContain("has no commit yet");
   });
+});
+
+test("old snapshots go, and so do idle checkouts unless they hold work", async () => {
+  using owner = ownersFolder();
+  await owner.sh(FIRST_COMMIT);
+  await using tandem = await startTandem({
+    ...FAKE_CLOCK,
+    agents: [{ name: "coder", ...PER_THREAD, workspace: owner.project }],
+  });
+  const agent = { name: "coder", ask: (message) => tandem.ask("coder", message) };
+  const [idle, working] = ["Idle", "Working"].map((subject) => threadOf({ tandem }, agent, subject));
+  await Promise.all([idle.run(":"), working.run("echo work >work")]);
+  await tandem.api("POST", "/api/agents/coder/restart");
+
+  await clockOf(tandem).pass(31 * DAY);
+  await poll(() => readdirSync(join(tandem.dataDir, "snapshots/stores"))).toEqual([]);
+  expect(readdirSync(join(tandem.dataDir, "checkouts"))).toEqual([await working.id()]);
+  expect((await working.changes()).files).toMatchObject([{ path: "work" }]);
 });

@@ -89,6 +89,14 @@ describe("a turn's changes", () => {
     expect(await owner.sh("cat data/a moved .gitignore | xargs")).toBe("only only data/ cache/");
   });
 
+  test("a folder that is too large is said to be, and its turn goes ahead", async () => {
+    using owner = ownersFolder();
+    await owner.sh("for n in $(seq 45); do truncate -s 24M $n; done");
+    const agent = await addCoder(shared, { workspace: owner.project });
+    await agent.run("rm 1");
+    expect(await agent.ask("/undo")).toMatch(/^Nothing of the turn.*over 100,000 files or 1 GB/s);
+  });
+
   test("each turn has its own, also in mounts and notes, and undoing goes back turn by turn", async () => {
     using owner = ownersFolder();
     const { tandem } = shared;

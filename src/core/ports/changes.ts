@@ -118,7 +118,7 @@ export interface ChangeStore extends ChangeActions {
   dropIfUnused(threadId: string): Promise<void>;
   /** Records the turns that a crash cut off. */
   recover(): Promise<void>;
-  /** Removes old records, and the contents that only they needed. */
+  /** At most once a day: removes old records, and the checkouts that have long been idle and hold no work. */
   tidy(): Promise<void>;
 }
 

@@ -14,6 +14,9 @@ import type { WorkspaceDeps } from "../workspace.ts";
 import { compareTrees } from "./diff.ts";
 import { listRecorded, revertRecorded } from "./recorded.ts";
 
+const DAY_MS = 24 * 3600_000;
+/** Each has its own installed packages, so those that hold no work do not stay for good. */
+const IDLE_CHECKOUT_MS = 14 * DAY_MS;
 const OTHER_COMMITS = "commits in a stash or on another branch";
 
 /** What threads have changed on this machine: a checkout is compared with its base, and any other folder by its records. */
@@ -21,6 +24,7 @@ export function createChangeStore(deps: WorkspaceDeps, checkouts: Checkouts, sna
   const { inOrder } = deps;
   /** The threads whose turns are running, each with whether it has been deleted meanwhile. */
   const running = new Map<string, { isDeleted: boolean }>();
+  let tidiedAt = 0;
 
   /** A turn that begins meanwhile waits for this. */
   const betweenTurns = <Result>({ threadId }: ThreadWork, work: () => Promise<Result>) =>
@@ -60,6 +64,17 @@ export function createChangeStore(deps: WorkspaceDeps, checkouts: Checkouts, sna
       'This agent changes its folders in place, so its changes are there already. "checkout: per-thread" gives each thread a copy.';
     throw new TandemError("conflict", work.agent?.checkout === "per-thread" ? "This thread has no changes." : inPlace);
   }
+
+  async function drop(threadId: string, checkout: Checkout): Promise<void> {
+    await checkouts.discard(threadId, checkout);
+    await snapshots.forget(threadId, ({ source }) => source === checkout.files);
+  }
+
+  const dropIfUnused = (threadId: string, usedBefore: number) =>
+    betweenTurns({ threadId }, async () => {
+      for (const checkout of await checkouts.all(threadId))
+        if (checkout.usedAt < usedBefore && !(await mayHoldWork(checkout))) await drop(threadId, checkout);
+    }).catch(ignoring("conflict"));
 
   async function listCheckout(checkout: Checkout, path?: string): Promise<Omit<Changes, "place">> {
     await using work = await readWork(deps, checkout);
@@ -114,18 +129,25 @@ export function createChangeStore(deps: WorkspaceDeps, checkouts: Checkouts, sna
         const checkout = await checkoutOf(work);
         if (!checkout && work.agent?.checkout !== "per-thread")
           return revertRecorded(deps, snapshots, threadId, await recordsOf(threadId, ({ folder }) => !folder.seed));
-        if (checkout) await checkouts.discard(threadId, checkout);
-        await snapshots.forget(threadId, ({ source }) => source === checkout?.files);
+        if (checkout) await drop(threadId, checkout);
         return { restored: [], left: [] };
       }),
 
     undo: (work, { messageId }) =>
       betweenTurns(work, async () => {
         const recorded = await recordsOf(work.threadId, ({ messageIds }) => messageIds.includes(messageId));
-        const others = recorded.flatMap(({ records }) => records.flatMap(({ messageIds }) => messageIds));
+        const records = recorded.flatMap((one) => one.records);
+        const { restored, left } = await revertRecorded(deps, snapshots, work.threadId, recorded);
+        const { workspace = "", appliedAt = 0 } = (await checkouts.current(work)) ?? {};
+        if (records.some(({ at, folder }) => folder.seed && at < appliedAt))
+          left.push({
+            path: workspace,
+            reason: "The turn has been applied there. Apply again to take it back there too.",
+          });
         return {
-          ...(await revertRecorded(deps, snapshots, work.threadId, recorded)),
-          messageIds: [...new Set([messageId, ...others])],
+          restored,
+          left,
+          messageIds: [...new Set([messageId, ...records.flatMap(({ messageIds }) => messageIds)])],
         };
       }),
 
@@ -153,16 +175,18 @@ export function createChangeStore(deps: WorkspaceDeps, checkouts: Checkouts, sna
         await checkouts.forget(threadId);
       }),
 
-    async dropIfUnused(threadId) {
-      for (const checkout of await checkouts.all(threadId))
-        if (!(await mayHoldWork(checkout))) await checkouts.discard(threadId, checkout).catch(ignoring("conflict"));
-    },
+    dropIfUnused: (threadId) => dropIfUnused(threadId, Infinity),
 
     async recover() {
       await snapshots.recover();
       await checkouts.recover();
     },
 
-    tidy: snapshots.tidy,
+    async tidy() {
+      if (Math.abs(Date.now() - tidiedAt) < DAY_MS) return;
+      tidiedAt = Date.now();
+      for (const threadId of checkouts.threads()) await dropIfUnused(threadId, Date.now() - IDLE_CHECKOUT_MS);
+      await snapshots.tidy();
+    },
   };
 }

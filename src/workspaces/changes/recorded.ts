@@ -125,7 +125,7 @@ async function revertIn(
       `Not all in ${folder.source} could be put back (${messageOf(error)}). Mend that, and try again.`,
     );
   });
-  await snapshots.save(store, threadId, Date.now(), { messageIds: [], folder, edits: reverse, left: [] });
+  await snapshots.save(store, threadId, { at: Date.now(), messageIds: [], folder, edits: reverse, left: [] });
   return result;
 }
 

@@ -38,7 +38,7 @@ export async function applyWork(
   await fastForward(work, merged);
 
   await work.advance(commit, merged);
-  await updateCheckout(checkout, { base: commit });
+  await updateCheckout(checkout, { base: commit, appliedAt: Date.now() });
   const head = await lineOf(owner(["symbolic-ref", "--quiet", "HEAD"])).catch(() => undefined);
   const files = (await editsBetween(git, ownersHead, merged)).length;
   return { folder: workspace, branch: head?.slice(BRANCHES.length), commit: merged, files };

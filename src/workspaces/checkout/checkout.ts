@@ -18,7 +18,7 @@ import { type Git, inRepository, RUNS_NOTHING } from "../git/host-git.ts";
 import { readRefs } from "../git/owner-side.ts";
 import { largeFilesOf } from "../git/pairs.ts";
 import { type Repository, readRepository } from "../git/repository.ts";
-import { createStore, inStore, lineOf } from "../git/store.ts";
+import { createStore, ignorePattern, inStore, lineOf } from "../git/store.ts";
 import { BRANCHES } from "../git/views.ts";
 import type { Scratch } from "../scripts.ts";
 
@@ -35,6 +35,9 @@ interface CheckoutRecord {
   /** The owner's refs, as the agent has been given them. */
   refs: [string, string][];
   isSetUp: boolean;
+  /** When a sandbox last had it, and when its work was last applied. */
+  usedAt: number;
+  appliedAt?: number;
 }
 
 /** A thread's own copy of the owner's repository. It borrows their objects, and nothing of it is in their git folder. */
@@ -55,8 +58,9 @@ export async function readCheckout(path: string): Promise<Checkout | undefined> 
   return json === undefined ? undefined : { ...JSON.parse(json), path, files: join(path, "files") };
 }
 
+/** Changes some fields of the record. A turn and an apply each hold a `Checkout`, so the others are taken from disk. */
 export async function updateCheckout(checkout: Checkout, change: Partial<CheckoutRecord>): Promise<void> {
-  const { path, files: _, ...record } = Object.assign(checkout, change);
+  const { path, files: _, ...record } = Object.assign(checkout, await readCheckout(checkout.path), change);
   await writeFileAtomic(join(path, "checkout.json"), JSON.stringify(record), { mode: 0o600 });
 }
 
@@ -135,7 +139,16 @@ export async function createCheckout(
   await leaveOutOfSnapshots(git);
   await rm(store, { recursive: true });
 
-  const checkout: Checkout = { path, files, workspace, branch, base, refs: [...refs], isSetUp: false };
+  const checkout: Checkout = {
+    path,
+    files,
+    workspace,
+    branch,
+    base,
+    refs: [...refs],
+    isSetUp: false,
+    usedAt: Date.now(),
+  };
   await updateCheckout(checkout, {});
   return checkout;
 }
@@ -162,7 +175,7 @@ async function makeMountPoints({ mounts }: Pick<Agent, "mounts">, workspace: str
     const isFolder = kindOf(realPathOf(hostPath)) === "folder";
     await mkdir(isFolder ? real : dirname(real), { recursive: true });
     if (!isFolder) await writeFile(real, "");
-    if (kindOf(exclude) === "file") await appendFile(exclude, `/${name.replace(/[*?[\\ ]/g, "\\$&")}\n`);
+    if (kindOf(exclude) === "file") await appendFile(exclude, `${ignorePattern(name)}\n`);
   }
 }
 
@@ -189,6 +202,7 @@ export function runInCheckout(
 /** Gives the agent the owner's branches as they are now, so that it can merge them or rebase on them. */
 export async function followOwner(deps: ExchangeDeps, checkout: Checkout, repository: Repository): Promise<void> {
   const { refs } = await readRefs(inRepository(deps.tools.git, repository.gitDir));
+  await updateCheckout(checkout, { usedAt: Date.now() });
   const before = new Map(checkout.refs);
   const moved = [...refs].filter(([ref, id]) => id !== before.get(ref));
   if (moved.length === 0) return;

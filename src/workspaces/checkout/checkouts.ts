@@ -1,8 +1,8 @@
 import { renameSync } from "node:fs";
-import { writeFile } from "node:fs/promises";
+import { rmdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { Agent } from "../../core/agent.ts";
-import { TandemError } from "../../core/errors.ts";
+import { ignoring, TandemError } from "../../core/errors.ts";
 import { removeAgentsFolder } from "../../core/files.ts";
 import type { ThreadWork } from "../../core/ports/changes.ts";
 import { realHost } from "../../sandbox/host.ts";
@@ -27,6 +27,7 @@ export function createCheckouts(deps: WorkspaceDeps, root: () => string) {
     if (users.has(threadId)) return false;
     if (kindOf(path) === "folder") renameSync(path, join(scratch.home, "removed"));
     await removeAgentsFolder(scratch.home);
+    await rmdir(folderOf(threadId)).catch(ignoring("ENOENT", "ENOTEMPTY"));
     return true;
   }
 
@@ -40,6 +41,7 @@ export function createCheckouts(deps: WorkspaceDeps, root: () => string) {
   return {
     /** The one that the thread's agent works in, if that has been made. */
     current,
+    threads: () => realHost.list(root()),
 
     /** Also those from when the thread had another agent, or its agent another workspace. */
     async all(threadId: string): Promise<Checkout[]> {

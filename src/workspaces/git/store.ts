@@ -49,6 +49,9 @@ export function inStore(git: Git, path: string, objects?: string): Git {
     inRepository(git, path)(args, { ...options, env: { ...(objects && borrowing(objects)), ...options?.env } });
 }
 
+/** The line of a .gitignore that names exactly this path. */
+export const ignorePattern = (path: string) => `/${path.replace(/[*?[\\ ]/g, "\\$&")}`;
+
 export const lineOf = async (output: Promise<string>) => (await output).trimEnd();
 export const withNuls = (words: string[]) => words.map((word) => `${word}\0`).join("");
 export const splitAtNuls = (output: string) => output.split("\0").slice(0, -1);

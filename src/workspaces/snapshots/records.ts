@@ -24,6 +24,7 @@ export interface RecordedEdit extends Edit {
 
 /** What one attempt, or one undo, has changed in one folder. It is a file in the folder's store. */
 export interface TurnRecord {
+  at: number;
   /** None for an undo. */
   messageIds: string[];
   folder: WritableFolder;

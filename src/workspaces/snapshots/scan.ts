@@ -9,7 +9,10 @@ const MAX_FILE_BYTES = 25 * 2 ** 20;
 /** An ignored file such as .env is kept too, since nothing else has a copy. Larger ones are mostly built. */
 const MAX_IGNORED_BYTES = 2 ** 20;
 const MAX_NEW = { files: 100_000, bytes: 2 ** 30 };
-const TOO_MUCH = "it has over 100,000 files or 1 GB that git does not ignore";
+
+export class TooMuchToKeep extends Error {
+  override readonly message = "it has over 100,000 files or 1 GB that git does not ignore";
+}
 
 /** Why a path is in no snapshot, and what tells whether it has changed all the same. */
 export interface Skipped {
@@ -29,7 +32,7 @@ export interface Scan {
 export async function scanFolder(git: Git, source: string, except: string[]): Promise<Scan> {
   const isCovered = (path: string) => !except.some((other) => isWithin(path, other));
   const found = await listDifferences(git, isCovered);
-  if (found.length > MAX_NEW.files) throw new Error(TOO_MUCH);
+  if (found.length > MAX_NEW.files) throw new TooMuchToKeep();
 
   const scan: Scan = { changed: [], removed: [], skipped: new Map(), permissions: new Map() };
   let bytes = 0;
@@ -49,7 +52,7 @@ export async function scanFolder(git: Git, source: string, except: string[]): Pr
     scan.skipped.set(path, { why, stamp: `${stats?.ino} ${stats?.size} ${stats?.mtimeMs}` });
     if (state === "M" || state === "T") scan.removed.push(path);
   });
-  if (bytes > MAX_NEW.bytes) throw new Error(TOO_MUCH);
+  if (bytes > MAX_NEW.bytes) throw new TooMuchToKeep();
   return scan;
 }
 

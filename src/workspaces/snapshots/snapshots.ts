@@ -2,7 +2,7 @@ import { mkdirSync, renameSync, writeFileSync } from "node:fs";
 import { mkdir, readFile, rm, stat } from "node:fs/promises";
 import { basename, join } from "node:path";
 import writeFileAtomic from "write-file-atomic";
-import { ignoring, messageOf } from "../../core/errors.ts";
+import { messageOf } from "../../core/errors.ts";
 import type { TurnRecorder, WritableFolder } from "../../core/ports/changes.ts";
 import { realHost } from "../../sandbox/host.ts";
 import { kindOf } from "../files.ts";
@@ -11,8 +11,7 @@ import { createToolClock, type Period } from "./attribution.ts";
 import { compareSnapshots, readRecord, recordFiles, type TurnRecord, threadsIn } from "./records.ts";
 import { type Snapshot, type SnapshotStore, snapshotStore, storeName } from "./store.ts";
 
-const DAY_MS = 24 * 3600_000;
-const KEPT_MS = 30 * DAY_MS;
+const KEPT_MS = 30 * 24 * 3600_000;
 /** How long a tool call that a crash cut off is taken to have run: Claude Code's usual limit for a command. */
 const CUT_OFF_MS = 120_000;
 
@@ -38,10 +37,10 @@ export function createSnapshots(deps: WorkspaceDeps, root: () => string) {
   const fileOf = ({ threadId }: Pick<OpenTurn, "threadId">) => join(root(), "open", threadId);
   const take = (store: SnapshotStore) => store.take().catch((error) => ({ fault: messageOf(error) }));
 
-  async function save(store: SnapshotStore, threadId: string, at: number, record: TurnRecord): Promise<void> {
+  async function save(store: SnapshotStore, threadId: string, record: TurnRecord): Promise<void> {
     if (record.edits.length + record.left.length === 0) return;
     await mkdir(join(threadsIn(store.path), threadId), { recursive: true, mode: 0o700 });
-    await writeFileAtomic(join(threadsIn(store.path), threadId, `${at}.json`), JSON.stringify(record));
+    await writeFileAtomic(join(threadsIn(store.path), threadId, `${record.at}.json`), JSON.stringify(record));
   }
 
   async function record(turn: OpenTurn, endOf: (from: number) => number): Promise<void> {
@@ -63,7 +62,7 @@ export function createSnapshots(deps: WorkspaceDeps, root: () => string) {
             : "fault" in after
               ? uncovered(after)
               : await compareSnapshots(store, before, after, times);
-        await save(store, threadId, beganAt, { messageIds, folder, ...found });
+        await save(store, threadId, { at: beganAt, messageIds, folder, ...found });
       });
     }
     await rm(fileOf(turn), { force: true });
@@ -179,10 +178,6 @@ export function createSnapshots(deps: WorkspaceDeps, root: () => string) {
     },
 
     async tidy(): Promise<void> {
-      const mark = join(root(), "tidied");
-      const last = await stat(mark).catch(ignoring("ENOENT"));
-      if (stores().length === 0 || Math.abs(Date.now() - (last?.mtimeMs ?? 0)) < DAY_MS) return;
-      await writeFileAtomic(mark, "");
       const isOld = (at: number) => at < Date.now() - KEPT_MS;
       for (const path of stores())
         await inOrder(path, async () => {

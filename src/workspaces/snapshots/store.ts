@@ -12,14 +12,16 @@ import { kindOf } from "../files.ts";
 import type { ExchangeDeps } from "../git/exchange.ts";
 import { asLines } from "../git/history.ts";
 import { type Git, RUNS_NOTHING } from "../git/host-git.ts";
-import { borrowing, createStore, inStore, lineOf, splitAtNuls, withNuls } from "../git/store.ts";
-import { type Skipped, scanFolder } from "./scan.ts";
+import { borrowing, createStore, ignorePattern, inStore, lineOf, splitAtNuls, withNuls } from "../git/store.ts";
+import { type Skipped, scanFolder, TooMuchToKeep } from "./scan.ts";
 
 /** Left out even where no .gitignore says so. */
 const INSTALLED = ["node_modules/", ".venv/", "__pycache__/"];
 /** A snapshot has each file's own bytes, whatever the folder's .gitattributes say. */
 const ATTRIBUTES = "* -text -filter -ident -working-tree-encoding !eol !diff\n";
 const READABLE_BY_ALL = 0o004;
+/** Finding that a folder is too large takes long, so the answer holds for a while. */
+const TOO_LARGE_MS = 15 * 60_000;
 
 /** How a folder is at one moment. All of it is JSON. */
 export interface Snapshot {
@@ -31,7 +33,7 @@ export interface Snapshot {
 }
 
 /** What is kept beside the store's index. */
-type State = Omit<Snapshot, "skipped">;
+type State = Omit<Snapshot, "skipped"> & { wasTooLargeAt?: number };
 
 export type SnapshotStore = ReturnType<typeof snapshotStore>;
 
@@ -48,10 +50,15 @@ export function snapshotStore({ tools, scripts }: ExchangeDeps, path: string, fo
   const exists = () => kindOf(join(path, "HEAD")) === "file";
 
   async function create(): Promise<void> {
-    const isSha256 = seed?.isSha256;
-    await createStore(path, { isSha256, files: { "info/exclude": asLines(INSTALLED), "info/attributes": ATTRIBUTES } });
+    const exclude = asLines([...INSTALLED, ...except.map(ignorePattern)]);
+    await createStore(path, {
+      isSha256: seed?.isSha256,
+      files: { "info/exclude": exclude, "info/attributes": ATTRIBUTES },
+    });
     if (seed) await cp(seed.index, join(path, "index"), { preserveTimestamps: true });
   }
+
+  const writeState = (state: State) => writeFileAtomic(stateFile, JSON.stringify(state));
 
   async function readState(): Promise<State> {
     const json = await readFile(stateFile, "utf8").catch(ignoring("ENOENT"));
@@ -65,7 +72,7 @@ export function snapshotStore({ tools, scripts }: ExchangeDeps, path: string, fo
     script: Partial<Record<"env" | "inputs", Record<string, string>>>,
     readOnly: string[] = [],
   ) {
-    await writeFileAtomic(stateFile, JSON.stringify({ ...state, tree: undefined }), { fsync: false });
+    await writeState({ ...state, tree: undefined });
     await using scratch = await scripts.scratch();
     const store: GitFolder = { key: basename(path), own: path, objects: seed?.objects ?? scratch.outputs };
     const inside = gitFolderInside(store);
@@ -86,10 +93,14 @@ export function snapshotStore({ tools, scripts }: ExchangeDeps, path: string, fo
     if (!exists()) await create();
     // Only a crash leaves it.
     await rm(join(path, "index.lock"), { force: true });
-    const [state, { changed, removed, skipped, permissions }] = await Promise.all([
-      readState(),
-      scanFolder(inFolder, source, except),
-    ]);
+    const { wasTooLargeAt = 0, ...state } = await readState();
+    if (Math.abs(Date.now() - wasTooLargeAt) < TOO_LARGE_MS) throw new TooMuchToKeep();
+    const { changed, removed, skipped, permissions } = await scanFolder(inFolder, source, except).catch(
+      async (error) => {
+        if (error instanceof TooMuchToKeep) await writeState({ ...state, wasTooLargeAt: Date.now() });
+        throw error;
+      },
+    );
     if (state.tree && changed.length + removed.length === 0) return { ...state, skipped: [...skipped] };
 
     const inputs = { changed: withNuls(changed), removed: withNuls(removed) };
@@ -101,7 +112,7 @@ export function snapshotStore({ tools, scripts }: ExchangeDeps, path: string, fo
     const known = new Map([...state.privateFiles, ...permissions]);
     for (const gone of removed) known.delete(gone);
     const next = { tree, privateFiles: [...known].filter(([, mode]) => !(mode & READABLE_BY_ALL)) };
-    await writeFileAtomic(stateFile, JSON.stringify(next), { fsync: false });
+    await writeState(next);
     return { ...next, skipped: [...skipped] };
   }
 
