@@ -39,6 +39,7 @@ const MAY_IMPORT = {
   ],
   memory: ["core", "db", "people", "agents", "conversations", "vault", "workspaces"],
   review: ["core", "db", "queue", "agents", "credentials", "conversations", "vault"],
+  "own-setup": ["core", "db", "agents", "conversations", "turns", "sandbox", "workspaces"],
   mcp: ["core", "turns", "schedules", "vault", "memory"],
   http: [
     "core",
@@ -58,6 +59,7 @@ const MAY_IMPORT = {
     "membership",
     "memory",
     "review",
+    "own-setup",
     "mcp",
   ],
   parachute: ["core", "db", "agents", "credentials", "conversations", "turns", "schedules", "channels", "vault"],

@@ -85,7 +85,7 @@ export function withheldFromOthers(question: Omit<ConsentQuestion, "foreign">): 
 }
 
 function blankGrant(origin: Origin): Partial<AgentSpec> {
-  const unset = ["workspace", "setup", "worker", "dailyBudgetUsd", "tools", ...COST_FIELDS].map((field) => [
+  const unset = ["workspace", "setup", "gitAuthor", "worker", "dailyBudgetUsd", "tools", ...COST_FIELDS].map((field) => [
     field,
     undefined,
   ]);

@@ -258,7 +258,7 @@ async function consentQuestion(
   };
 }
 
-const UNSEEN = { name: null, approved_json: null, serving_json: null };
+const UNSEEN = { name: null, approved_json: null, serving_json: null, digests_json: "[]" };
 
 const sourceOf = (row: Stored): Source => JSON.parse(row.source_json);
 const specIn = (json: string | null): AgentSpec | undefined => (json === null ? undefined : JSON.parse(json));

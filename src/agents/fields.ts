@@ -66,6 +66,14 @@ const otherMcp = record({
 
 const toolNames = list(text(z.string()), /[\s,]+(?![^(]*\))/);
 
+export const SKILL_NAME = /^[\w:-]+$/;
+const folders = list(text(absolutePath), COMMAS);
+
+const gitAuthor = z
+  .string()
+  .max(300)
+  .regex(/^[^<>\p{Cc}]*[^<>\s]\s*<[^<>\s]+>$/u, "must be a name and an address, such as Ada Byron <ada@example.com>");
+
 /** Every field of a definition, with its default. */
 export const FIELDS = {
   name: text(slug),
@@ -101,6 +109,12 @@ export const FIELDS = {
   ),
   mounts: list(mount, COMMAS),
   path: list(text(absolutePath), /[,:\n]/),
+  // In a subagent file of Claude Code's, this lists skills by name. `readSpec` leaves those out.
+  skills: list(text(z.string().regex(SKILL_NAME).or(absolutePath)), COMMAS),
+  subagents: folders,
+  commands: folders,
+  plugins: folders,
+  gitAuthor: text(gitAuthor.optional()),
   network: choice(["open", "restricted"], "open"),
   egress: list(text(egress)),
   vault: record(

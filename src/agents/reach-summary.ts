@@ -23,6 +23,14 @@ const WORDS: { [Field in keyof AgentSpec]?: (value: AgentSpec[Field]) => string[
       "has no mounts",
     ),
   path: (folders) => each(folders, (folder) => `finds programs in ${folder}`, "finds only the usual programs"),
+  skills: (folders) => each(folders, (folder) => `reads ${folder} and loads its skills`, "has none of your skills"),
+  subagents: (folders) =>
+    each(folders, (folder) => `reads ${folder} and loads its subagents`, "has none of your subagents"),
+  commands: (folders) =>
+    each(folders, (folder) => `reads ${folder} and loads its commands`, "has none of your commands"),
+  plugins: (folders) =>
+    each(folders, (folder) => `reads ${folder} and runs its plugins' hooks and MCP servers`, "has no plugins"),
+  gitAuthor: (author) => [`commits as ${author ?? "Tandem agent"}`],
   network: (network) => [network === "open" ? "reaches the public internet" : "reaches only the allowed hosts"],
   egress: (rules) => each(rules, (rule) => `reaches ${formatEgress(rule)}`, "has no allowed hosts"),
   vault: ({ name, access, notes, tags }) => {

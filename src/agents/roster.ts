@@ -4,12 +4,13 @@ import type { Db, Row } from "../db/database.ts";
 import { renameOf } from "./identity/holders.ts";
 
 /** The agent that a stored definition has in service, if any. */
-function agentOf({ note_id, serving_json }: Pick<Row<"definitions">, "note_id" | "serving_json">): Agent | undefined {
-  return serving_json === null ? undefined : { ...JSON.parse(serving_json), definitionId: note_id };
+function agentOf(row: Pick<Row<"definitions">, "note_id" | "serving_json" | "digests_json">): Agent | undefined {
+  if (row.serving_json === null) return undefined;
+  return { ...JSON.parse(row.serving_json), definitionId: row.note_id, approvedDigests: JSON.parse(row.digests_json) };
 }
 
 const inService = (db: Db) =>
-  db.selectFrom("definitions").select(["note_id", "serving_json"]).where("name", "is not", null);
+  db.selectFrom("definitions").select(["note_id", "serving_json", "digests_json"]).where("name", "is not", null);
 
 export async function findAgent(db: Db, name: string): Promise<Agent | undefined> {
   const row = await inService(db).where("name", "=", name).executeTakeFirst();

@@ -12,7 +12,7 @@ import { textField } from "../core/ports/vault.ts";
 import { EMBEDDED } from "../core/ports/vaults.ts";
 import { oneLine } from "../core/text.ts";
 import { BUILT_IN_TOOLS, mayWrite, OUR_TOOLS, spellTool } from "../core/tools.ts";
-import { FIELDS, fieldOf } from "./fields.ts";
+import { FIELDS, fieldOf, SKILL_NAME } from "./fields.ts";
 import { foldKey, record } from "./lenient.ts";
 import { defaultReach } from "./reach.ts";
 
@@ -77,6 +77,7 @@ export function readSpec(
     ...fields,
     systemPrompt,
     mounts,
+    skills: fields.skills.flatMap((entry) => skillFolder(entry, warnings)),
     ...origin,
     vault: vaultGrant(fields.vault, origin),
     channels: fields.channels.filter((channel) => channel.name !== fields.name),
@@ -140,6 +141,14 @@ function builtInTool(entry: string, warnings: string[]): string[] {
 
 function invalid(field: string, problem: string, details = {}): TandemError {
   return new TandemError("invalid_definition", `"${field}" ${problem}.`, details);
+function skillFolder(entry: string, warnings: string[]): string[] {
+  if (!SKILL_NAME.test(entry)) return [entry];
+  warnings.push(`"skills" lists ${entry}, which is left out: it takes folders, such as ~/.claude/skills/${entry}.`);
+  return [];
+}
+
+function invalid(field: string, problem: string): TandemError {
+  return new TandemError("invalid_definition", `"${field}" ${problem}.`);
 }
 
 const isIgnored = (key: string) => INSTEAD.has(key);

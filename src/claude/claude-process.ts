@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import type { Agent } from "../core/agent.ts";
 import { messageOf } from "../core/errors.ts";
 import type { ClaudeEvent } from "../core/events.ts";
 import type { Log } from "../core/log.ts";
@@ -6,6 +7,7 @@ import type { GatewayServices, ModelReceipt } from "../core/ports/gateway.ts";
 import type { Sandbox, SandboxProcess } from "../core/ports/sandbox.ts";
 import type { TurnRequest, Verdict } from "../core/ports/turn.ts";
 import type { Workspace, Workspaces } from "../core/ports/workspace.ts";
+import type { ProjectTools } from "../core/project-tools.ts";
 import { type AnswerRecorder, createAnswerRecorder } from "./answer-recorder.ts";
 import { isAskedByRule } from "./asked-by-rule.ts";
 import type { ContentBlock } from "./content.ts";
@@ -16,10 +18,15 @@ import { createTranslator, type Output, readOutput } from "./output.ts";
 import { runSetup } from "./setup-command.ts";
 import { createTasks, type Tasks } from "./tasks.ts";
 import { restoreTranscript, type Transcript } from "./transcript.ts";
-import type { WorkspaceRules } from "./workspace-rules.ts";
+import type { ProcessRules } from "./workspace-rules.ts";
 
 /** How a sandbox reports that its program was ended from outside, by SIGINT, SIGKILL or SIGTERM. */
 const KILLED = [130, 137, 143];
+
+/** The CLI answers once its MCP servers have started, for which it allows 30 seconds. */
+const ANSWER_MS = 60_000;
+
+type OnAnswer = (requestId: string, response: unknown) => void;
 
 /** The turn that a process is running. */
 interface Listener {
@@ -44,7 +51,7 @@ export interface ClaudeProcess {
   inbox: { outside: string; inside: string };
   /** The latest turn's request. Background work goes on in its name. */
   request: ProcessRequest;
-  rules: WorkspaceRules;
+  rules: ProcessRules;
   /** The folder that it starts in, as it sees that. */
   cwd: string;
   /** Whether the CLI puts every call to Tandem, whatever a skill or a subagent allows itself. */
@@ -59,6 +66,8 @@ export interface ClaudeProcess {
   /** Whether it went by itself before its first turn began, as it does with a transcript that it cannot load. */
   diedAtStart: boolean;
   write(line: object): void;
+  /** Sends a control request, and gives its answer. Undefined if none comes. */
+  ask(subtype: string): Promise<unknown>;
   /** Sends a user message, with further fields for its line. */
   say(content: ContentBlock[] | string, fields: object): void;
   readFile: SandboxProcess["readFile"];
@@ -78,6 +87,7 @@ export interface ClaudeProcessDeps {
   folders: Folders;
   workspaces: Workspaces;
   program(): string;
+  readProjectTools(agent: Agent): ProjectTools;
   log: Log;
 }
 
@@ -85,7 +95,7 @@ export interface ClaudeProcessDeps {
 export async function startClaudeProcess(
   deps: ClaudeProcessDeps,
   request: ProcessRequest,
-  rules: WorkspaceRules,
+  rules: ProcessRules,
 ): Promise<ClaudeProcess | undefined> {
   const folders = await deps.folders.prepare(request.agent, request.threadId, request.audience);
   await using cleanUp = new AsyncDisposableStack();
@@ -106,7 +116,7 @@ export async function startClaudeProcess(
     folders,
     gateway: followLatest(() => claude ?? { request }),
     program: deps.program(),
-    launch: (inside) => prepareLaunch({ ...request, rules }, folders.session, inside),
+    launch: (inside) => prepareLaunch({ ...request, rules }, folders, inside),
   });
   cleanUp.defer(child.kill);
   workspace.watch(child, () => Boolean(claude?.tasks.isBusy));
@@ -115,6 +125,14 @@ export async function startClaudeProcess(
 
   const owned = cleanUp.move();
   const write = (line: object) => void child.stdin.write(`${JSON.stringify(line)}\n`);
+  const asked = new Map<string, (response?: unknown) => void>();
+  async function ask(subtype: string): Promise<unknown> {
+    const [request_id, { promise, resolve }] = [randomUUID(), Promise.withResolvers()];
+    asked.set(request_id, resolve);
+    using _deadline = setTimeout(resolve, ANSWER_MS);
+    write({ type: "control_request", request_id, request: { subtype } });
+    return await Promise.race([promise, gone]).finally(() => asked.delete(request_id));
+  }
   let disposed: Promise<void> | undefined;
   claude = {
     sessionId: request.session.id,
@@ -129,6 +147,7 @@ export async function startClaudeProcess(
     lacksTools: false,
     diedAtStart: false,
     write,
+    ask,
     say: (content, fields) => userLines(content, fields).forEach(write),
     kill: () => child.kill().then(() => gone),
     dispose: () => (disposed ??= owned.disposeAsync()),
@@ -138,7 +157,7 @@ export async function startClaudeProcess(
     isStale: child.isStale,
     warnings: [...child.warnings, ...workspace.warnings],
   };
-  const gone = followToExit(claude, child);
+  const gone = followToExit(claude, child, (id, response) => asked.get(id)?.(response));
   return claude;
 }
 
@@ -161,8 +180,8 @@ function userLines(content: ContentBlock[] | string, fields: object): object[] {
   const client_composed = typeof content !== "string";
   const line = (content: unknown, fields: object) => ({
     type: "user",
-    ...fields,
     client_composed,
+    ...fields,
     message: { role: "user", content },
   });
   const isWithImage =
@@ -174,9 +193,9 @@ function userLines(content: ContentBlock[] | string, fields: object): object[] {
     : [line(content, fields)];
 }
 
-async function followToExit(claude: ClaudeProcess, child: SandboxProcess): Promise<void> {
+async function followToExit(claude: ClaudeProcess, child: SandboxProcess, onAnswer: OnAnswer): Promise<void> {
   let hasBegun = false;
-  const fault = await follow(claude, readOutput(child.stdout), () => (hasBegun = true)).catch(messageOf);
+  const fault = await follow(claude, readOutput(child.stdout), () => (hasBegun = true), onAnswer).catch(messageOf);
   if (fault) await child.kill();
   const { code, stderr } = await child.exited;
   claude.exitReason = fault ?? (stderr.trim() || `it exited with ${code ?? "a signal"}`);
@@ -211,7 +230,12 @@ function followLatest(latest: () => Pick<ClaudeProcess, "request" | "listener">)
 }
 
 /** Reads all that the process prints, in turns and between them. */
-async function follow(claude: ClaudeProcess, outputs: AsyncIterable<Output>, onInit: () => void): Promise<undefined> {
+async function follow(
+  claude: ClaudeProcess,
+  outputs: AsyncIterable<Output>,
+  onInit: () => void,
+  onAnswer: OnAnswer,
+): Promise<undefined> {
   const { recorder, tasks } = claude;
   const translate = createTranslator();
   const questions = new Map<string, AbortController>();
@@ -240,6 +264,8 @@ async function follow(claude: ClaudeProcess, outputs: AsyncIterable<Output>, onI
           claude.request.onBackgroundReply({ messageId, parts, isComplete: !hasFailed(output) });
       } else if (output.type === "control_request") {
         void answer(claude, output, questions);
+      } else if (output.type === "control_response") {
+        onAnswer(output.response.request_id, output.response.response);
       } else if (output.type === "control_cancel_request") {
         questions.get(output.request_id)?.abort();
       }

@@ -65,13 +65,15 @@ export function createFolders(root: string) {
     async prepare(agent: Agent, threadId: string, audience: string): Promise<PrivateFolders> {
       const { definitionId, mounts } = agent;
       for (const { hostPath } of mounts) if (dirname(hostPath) === sharedRoot) await makePrivate(hostPath);
+      const session = await makeSession(threadId);
       return {
         home: await makePrivate(homeOf(agent, audience)),
         workspace: await makePrivate(join(baseOf(agent, audience), "workspace")),
         inbox: await makePrivate(inboxOf(threadId)),
         // Another agent may take over the thread, and must not read what this one's tools gave.
         outputs: await makePrivate(join(outputsOf(threadId), nameOf(definitionId))),
-        session: await makeSession(threadId),
+        session,
+        loaded: await makePrivate(`${session}.loaded`),
       };
     },
 
@@ -83,7 +85,8 @@ export function createFolders(root: string) {
       return { ...folders, [Symbol.asyncDispose]: () => remove(base) };
     },
 
-    removeSession: ({ session }: PrivateFolders) => remove(session),
+    // The session folder goes last, since whoever makes it anew takes the other too.
+    removeSession: ({ session, loaded }: PrivateFolders) => remove(loaded).then(() => remove(session)),
     removeThread: async (threadId: string) =>
       void (await Promise.all([inboxOf, outputsOf].map((of) => remove(of(threadId))))),
     /** Clears what a daemon that was killed left behind. */

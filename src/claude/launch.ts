@@ -2,11 +2,12 @@ import { mkdir, symlink, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { type Agent, contextLimitOf } from "../core/agent.ts";
 import { MEMORY_FOLDER } from "../core/ports/memory.ts";
-import type { Inside } from "../core/ports/sandbox.ts";
+import type { Inside, PrivateFolders } from "../core/ports/sandbox.ts";
 import type { TurnRequest } from "../core/ports/turn.ts";
 import { BUILT_IN_TOOLS } from "../core/tools.ts";
+import { loadExtensions } from "./extensions.ts";
 import { PROJECT } from "./transcript.ts";
-import { anchored, type WorkspaceRules } from "./workspace-rules.ts";
+import { anchored, type ProcessRules } from "./workspace-rules.ts";
 
 /** The gateway swaps this for the real credential. It has the real one's kind, so the CLI picks the right headers. */
 const DUMMY_CREDENTIAL = {
@@ -17,37 +18,36 @@ const DUMMY_CREDENTIAL = {
 type Variables = Record<string, string>;
 
 type LaunchRequest = Pick<TurnRequest, "agent" | "session" | "env" | "credentialKind" | "gateway"> & {
-  rules: WorkspaceRules;
+  rules: ProcessRules;
 };
 
 /** The CLI as Tandem drives it, over stream-json. */
-export async function prepareLaunch(request: LaunchRequest, sessionFolder: string, inside: Inside) {
+export async function prepareLaunch(request: LaunchRequest, folders: PrivateFolders, inside: Inside) {
   // The CLI then says when it is idle, which it is not while a subagent is at work.
-  const { args, env } = await configure(request, sessionFolder, inside, { CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS: "1" });
+  const { args, env } = await configure(request, folders, inside, { CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS: "1" });
   const headless = [
     ...["-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"],
-    ...["--include-partial-messages", "--permission-prompt-tool", "stdio"],
+    ...["--include-partial-messages", "--include-hook-events", "--permission-prompt-tool", "stdio"],
   ];
   return { args: [...headless, ...args], env };
 }
 
 /** The CLI as a person uses it. It opens straight to its prompt, and asks about a tool only where the agent's turns do. */
-export async function prepareInteractiveLaunch(request: LaunchRequest, sessionFolder: string, inside: Inside) {
-  const { agent, gateway } = request;
+export async function prepareInteractiveLaunch(request: LaunchRequest, folders: PrivateFolders, inside: Inside) {
+  const { agent } = request;
   const answered = {
     hasCompletedOnboarding: true,
     theme: "auto",
     customApiKeyResponses: { approved: [DUMMY_CREDENTIAL["api-key"].ANTHROPIC_API_KEY] },
     projects: { [inside.cwd]: { hasTrustDialogAccepted: true } },
   };
-  await writeFile(join(sessionFolder, ".claude.json"), JSON.stringify(answered), { flag: "wx" });
-  const { args, env } = await configure(request, sessionFolder, inside, {
+  await writeFile(join(folders.session, ".claude.json"), JSON.stringify(answered), { flag: "wx" });
+  const { args, env, servers } = await configure(request, folders, inside, {
     // A session that is sent to the background would end with the terminal all the same.
     CLAUDE_CODE_DISABLE_AGENT_VIEW: "1",
     // On the first screen, the viewer's own scrolling and selecting work, also by touch.
     CLAUDE_CODE_DISABLE_ALTERNATE_SCREEN: "1",
   });
-  const servers = [...Object.keys(gateway.toolServers), ...agent.otherMcps.map(({ name }) => name)];
   const allowed = [...builtInTools(agent), ...servers.map((name) => `mcp__${name}`)];
   return { args: agent.permissions === "ask" ? args : [...args, `--allowedTools=${allowed.join(",")}`], env };
 }
@@ -58,16 +58,16 @@ export function modelAccess({ credentialKind }: Pick<TurnRequest, "credentialKin
 }
 
 /** Writes the CLI's configuration into the fresh session folder, and gives its arguments and variables. */
-async function configure(request: LaunchRequest, sessionFolder: string, inside: Inside, modeEnv: Variables) {
+async function configure(request: LaunchRequest, folders: PrivateFolders, inside: Inside, modeEnv: Variables) {
   const { agent, session } = request;
   // Prompts can pass the kernel's limit for one argument, and arguments show in the host's process list.
   const asFile = async (name: string, content: string) => {
-    await writeFile(join(sessionFolder, name), content, { flag: "wx" });
+    await writeFile(join(folders.session, name), content, { flag: "wx" });
     return join(inside.session, name);
   };
 
   // The CLI saves large tool output here and puts only the path in the transcript, so it must outlast the process.
-  const ownFiles = join(sessionFolder, "projects", PROJECT, session.id);
+  const ownFiles = join(folders.session, "projects", PROJECT, session.id);
   await mkdir(ownFiles, { recursive: true });
   await symlink(inside.outputs, join(ownFiles, "tool-results"));
 
@@ -92,12 +92,15 @@ async function configure(request: LaunchRequest, sessionFolder: string, inside: 
     ...(agent.shared && { XDG_CACHE_HOME: join(inside.session, "cache") }),
   };
 
+  const added = await loadExtensions(agent, request.rules.project.tools, folders.loaded, inside);
+  const settings = { ...added.settings, ...settingsFor(request, inside, env) };
+  const mcpServers = serversFor(request, inside, added.servers);
   const args = [
     ...["--permission-mode", "default"],
     // With a snapshot, a resumed session silently keeps its old system prompt.
     ...["--system-prompt-snapshot", "off"],
-    ...["--setting-sources", "project", "--settings", JSON.stringify(settingsFor(request, inside, env))],
-    ...["--strict-mcp-config", "--mcp-config", await asFile("mcp.json", mcpConfig(request, inside))],
+    ...["--setting-sources", "project", "--settings", JSON.stringify(settings), ...added.args],
+    ...["--strict-mcp-config", "--mcp-config", await asFile("mcp.json", JSON.stringify({ mcpServers }))],
     `--tools=${builtInTools(agent).join(",")}`,
     `${session.bytes > 0 ? "--resume" : "--session-id"}=${session.id}`,
   ];
@@ -107,13 +110,12 @@ async function configure(request: LaunchRequest, sessionFolder: string, inside: 
     args.push(flag, await asFile("system-prompt.md", agent.systemPrompt));
   }
 
-  return { args, env: { ...request.env, ...env } };
+  return { args, env: { ...request.env, ...env }, servers: Object.keys(mcpServers) };
 }
 
 /** These outrank the workspace's settings, which load only for the sake of its CLAUDE.md and skills. */
 function settingsFor({ agent, rules }: LaunchRequest, { cwd }: Inside, env: Variables) {
   return {
-    disableAllHooks: true,
     // What a turn costs is for the definition to say. `--model` outranks this in turn.
     model: "",
     fastMode: false,
@@ -144,7 +146,7 @@ function builtInTools({ tools, network }: Agent): string[] {
   );
 }
 
-function mcpConfig({ agent, gateway }: LaunchRequest, inside: Inside): string {
+function serversFor({ agent, gateway }: LaunchRequest, inside: Inside, added: Record<string, object>): object {
   const throughGateway = Object.keys({ ...gateway.toolServers, ...gateway.remoteServers }).map((name) => [
     name,
     { type: "http", url: `${inside.gatewayUrl}/mcp/${name}`, alwaysLoad: true },
@@ -152,5 +154,6 @@ function mcpConfig({ agent, gateway }: LaunchRequest, inside: Inside): string {
   const inSandbox = agent.otherMcps.flatMap((server) =>
     "command" in server ? [[server.name, { command: server.command, args: server.args, alwaysLoad: true }]] : [],
   );
-  return JSON.stringify({ mcpServers: Object.fromEntries([...throughGateway, ...inSandbox]) });
+  const others = Object.entries(added).map(([name, server]) => [name, { ...server, alwaysLoad: true }]);
+  return Object.fromEntries([...others, ...throughGateway, ...inSandbox]);
 }

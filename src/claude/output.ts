@@ -34,6 +34,7 @@ const Result = z.object({
   errors: z.array(z.string()).nullish(),
   stop_reason: z.string().nullish(),
   terminal_reason: z.string().nullish(),
+  prompt_ending: z.object({ kind: z.string() }).nullish().catch(undefined),
   api_error: z.string().nullish(),
   api_error_status: z.number().nullish(),
   startup_failure_reason: z.string().nullish(),
@@ -59,6 +60,13 @@ const Output = z.discriminatedUnion("type", [
     subtype: z.string(),
     session_id: z.string().optional(),
     mcp_servers: z.array(z.object({ name: z.string(), status: z.string() })).optional(),
+    plugin_errors: z
+      .array(z.object({ message: z.string() }))
+      .optional()
+      .catch(undefined),
+    hook_name: z.string().optional(),
+    exit_code: z.number().nullish(),
+    stderr: z.string().optional(),
     state: z.string().optional(),
     tasks: z.array(z.object({ task_type: z.string().optional() })).optional(),
     task_id: z.string().optional(),
@@ -88,6 +96,10 @@ const Output = z.discriminatedUnion("type", [
   }),
   z.object({ type: z.literal("command_lifecycle"), command_uuid: z.string(), state: z.string() }),
   z.object({ type: z.literal("control_request"), request_id: z.string(), request: PermissionRequest }),
+  z.object({
+    type: z.literal("control_response"),
+    response: z.object({ request_id: z.string(), response: z.unknown().optional() }),
+  }),
   z.object({ type: z.literal("control_cancel_request"), request_id: z.string() }),
   Result,
 ]);
@@ -165,10 +177,22 @@ function fromSystem(output: Extract<Output, { type: "system" }>): ClaudeEvent[] 
       return [
         { kind: "init", sessionId: output.session_id ?? "" },
         ...dead.map(({ name, status }) =>
-          warning(`MCP server ${name} is not available (${status}), so its tools are missing. Check otherMcps.`),
+          warning(
+            `MCP server ${name} is not available (${status}), so its tools are missing. Check its entry in otherMcps, .mcp.json or its plugin.`,
+          ),
         ),
+        ...(output.plugin_errors ?? []).map(({ message }) => warning(`A plugin has not loaded in full: ${message}`)),
       ];
     }
+    case "hook_response":
+      // With 2 a hook objects to something, and Claude is told why.
+      return output.exit_code && output.exit_code !== 2
+        ? [
+            warning(
+              `The hook ${output.hook_name} failed with status ${output.exit_code}. ${output.stderr ?? ""}`.trim(),
+            ),
+          ]
+        : [];
     case "api_retry":
       return [warning(`The model call failed (${output.error_status ?? "no answer"}) and is being repeated.`)];
     case "model_fallback":

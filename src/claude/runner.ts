@@ -4,6 +4,7 @@ import { hasCode, isDiskFull, messageOf, TandemError } from "../core/errors.ts";
 import type { TurnRecorder } from "../core/ports/changes.ts";
 import type { TurnFailure, TurnInput, TurnOutcome, TurnRequest, TurnRunner } from "../core/ports/turn.ts";
 import { quoted } from "../core/text.ts";
+import { describeMissing } from "../core/project-tools.ts";
 import {
   type ClaudeProcess,
   type ClaudeProcessDeps,
@@ -59,6 +60,8 @@ export function createRunner(deps: PoolDeps): TurnRunner {
         claude.setupFault = undefined;
       }
       for (const text of claude.warnings) request.onEvent({ kind: "warning", text });
+      const missing = describeMissing(request.agent, claude.rules.project);
+      if (missing) request.onNotice?.(missing.text, missing.key);
       const { clean, ...outcome } = await driveTurn(claude, request, controls);
       ending = { keepWarm: clean, usedTools: outcome.usedTools };
       return outcome;
@@ -200,7 +203,7 @@ function createPool(deps: PoolDeps) {
     /** The thread's warm process if it stands at the checkpoint and its sandbox holds, else a new one. Follow with `release`. */
     async acquire(request: ProcessRequest): Promise<ClaudeProcess | undefined> {
       const { threadId, agent, audience, session } = request;
-      const rules = readWorkspaceRules(agent);
+      const rules = { ...readWorkspaceRules(agent), project: deps.readProjectTools(agent) };
       const slot: Slot = { agent, audience, fingerprint: fingerprintOf(request, rules) };
       const old = slots.get(threadId);
       clearTimeout(old?.idle?.timer);

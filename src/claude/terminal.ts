@@ -47,8 +47,8 @@ export function createProgramStarter(deps: ClaudeProcessDeps): StartProgram {
       launch: async (inside) =>
         thread
           ? prepareInteractiveLaunch(
-              { ...request, ...thread, rules: readWorkspaceRules(agent) },
-              folders.session,
+              { ...request, ...thread, rules: { ...readWorkspaceRules(agent), project: deps.readProjectTools(agent) } },
+              folders,
               inside,
             )
           : shell(request, inside),

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { once } from "node:events";
 import type { ClaudeEvent } from "../core/events.ts";
 import type { ModelReceipt } from "../core/ports/gateway.ts";
 import {
@@ -12,6 +13,7 @@ import {
 } from "../core/ports/turn.ts";
 import { oneLine } from "../core/text.ts";
 import { type ClaudeProcess, serveTurn } from "./claude-process.ts";
+import { callsCustomCommand } from "./commands.ts";
 import { type ContentBlock, composeContent, goOnWith } from "./content.ts";
 import { classify, hasFailed } from "./failure.ts";
 import { createOpenAnswers, type OpenAnswer } from "./open-answers.ts";
@@ -23,6 +25,14 @@ const MAX_PAUSES = 10;
 /** While subagents are at work, a passing fault is retried in the same process, since they would end with it. */
 const RETRY_MS = [1000, 2000, 4000, 8000, 16_000, 32_000];
 const TRANSIENT: TurnFailure["kind"][] = ["overloaded", "server-error", "unreachable"];
+
+interface Content {
+  content: ContentBlock[] | string;
+  /** Whether the CLI is to expand the last block as a slash command. */
+  isCommand?: boolean;
+}
+
+const whenAborted = (signal: AbortSignal) => once(signal, "abort").then(() => undefined);
 
 /** How the caller reaches a turn, also before its process has started. */
 export interface Controls {
@@ -41,10 +51,15 @@ export async function driveTurn(
   controls: Controls,
 ): Promise<TurnOutcome & { clean: boolean }> {
   const { tasks, recorder } = claude;
-  const contentOf = async (input: TurnInput) =>
-    input.kind === "compact" ? "/compact" : composeContent(input, claude.inbox);
-  const content = await contentOf(request.input);
-  if (controls.interrupted.aborted)
+  const contentOf = async (input: TurnInput): Promise<Content> =>
+    input.kind === "compact"
+      ? { content: "/compact" }
+      : {
+          content: await composeContent(input, claude.inbox),
+          isCommand: input.isTyped && (await callsCustomCommand(input.text, claude.ask)),
+        };
+  const content = await Promise.race([contentOf(request.input), whenAborted(controls.interrupted)]);
+  if (!content || controls.interrupted.aborted)
     return { answers: [], failure: { kind: "interrupted" }, usedTools: false, clean: false };
 
   const answers = createOpenAnswers(tasks, request.messageId);
@@ -82,11 +97,15 @@ export async function driveTurn(
     timers.use(startCountdown(INTERRUPT_GRACE_MS, () => end(reason)));
   }
 
-  function send(messageId: string, content: ContentBlock[] | string, waitsItsTurn = false): void {
+  function send(messageId: string, { content, isCommand }: Content, waitsItsTurn = false): void {
     if (!open || cutShortBy) return;
     const uuid = randomUUID();
     answers.sent(uuid, messageId);
-    claude.say(content, { uuid, ...(waitsItsTurn && { priority: "later" }) });
+    claude.say(content, {
+      uuid,
+      ...(waitsItsTurn && { priority: "later" }),
+      ...(isCommand && { client_composed: false }),
+    });
   }
 
   /** The CLI reports the message as cancelled, unless Claude has read it. One that it answers by itself is cut short. */
@@ -101,7 +120,7 @@ export async function driveTurn(
 
   /** For an answer that the API has paused, which the CLI does not resume, and for one that met a passing fault. */
   function goOn({ messageId }: OpenAnswer): void {
-    send(messageId, goOnWith(inputs.get(messageId)), true);
+    send(messageId, { content: goOnWith(inputs.get(messageId)) }, true);
   }
 
   function retryLater(answer: OpenAnswer): void {
@@ -121,7 +140,10 @@ export async function driveTurn(
       return true;
     }
     const said = recorder.take();
-    const summary = request.input.kind === "compact" && result.result;
+    // The CLI's words stand in for Claude's, less the copy of the prompt with which it ends them.
+    const objection =
+      result.prompt_ending?.kind === "blocked_by_hook" && result.result?.split("\n\nOriginal prompt:")[0];
+    const summary = request.input.kind === "compact" ? result.result : objection;
     const isPaused = result.stop_reason === "pause_turn" && ++pauses <= MAX_PAUSES;
     answers.record(answer, uuids, summary ? [{ kind: "text", text: summary }] : said, { failure, isPaused });
     if (isPaused) goOn(answer);

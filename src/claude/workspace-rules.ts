@@ -6,6 +6,7 @@ import type { Agent, Mount } from "../core/agent.ts";
 import { hasCode, messageOf, TandemError } from "../core/errors.ts";
 import { readSmallFile } from "../core/files.ts";
 import { parse, parseJson } from "../core/parse.ts";
+import type { ProjectTools } from "../core/project-tools.ts";
 import { decodeText } from "../core/text.ts";
 
 const FILES = [".claude/settings.json", ".claude/settings.local.json"];
@@ -38,6 +39,9 @@ export interface WorkspaceRules {
   /** The names in its `env` that must have no effect. */
   ignoredVariables: string[];
 }
+
+/** All that a process takes from its workspace. */
+export type ProcessRules = WorkspaceRules & { project: ProjectTools };
 
 /** Throws `sandbox_unavailable` for a file that cannot be read, since the agent would otherwise run without its rules. */
 export function readWorkspaceRules(agent: Pick<Agent, "workspace" | "mounts" | "askBefore">): WorkspaceRules {

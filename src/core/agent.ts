@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { EXTENSION_KINDS, ExtensionFolders } from "./extensions.ts";
 import { VAULT_ACCESS } from "./principal.ts";
 
 const texts = z.array(z.string());
@@ -26,8 +27,9 @@ const Confinement = z.object({
   path: texts.describe("Folders to put on PATH, as the agent sees them."),
   network: z.enum(["open", "restricted"]),
   egress: z.array(EgressRule),
+  gitAuthor: z.string().optional().describe("Whose name its commits carry, as Name <address>."),
 });
-export type Confinement = z.infer<typeof Confinement>;
+export type Confinement = z.infer<typeof Confinement> & Partial<ExtensionFolders>;
 
 const OtherMcp = z.union([
   z.object({ name: z.string(), url: z.string(), scope: z.string().optional(), audience: z.string().optional() }),
@@ -37,6 +39,7 @@ export type OtherMcp = z.infer<typeof OtherMcp>;
 
 /** All that an agent may touch and call. Only the owner can widen it. */
 export const Reach = Confinement.extend({
+  ...ExtensionFolders.shape,
   /** With `own`, only the notes that the agent created. */
   vault: z.object({
     name: z.string(),
@@ -62,8 +65,16 @@ export const Reach = Confinement.extend({
 export type Reach = z.infer<typeof Reach>;
 
 /** Whether it sees more of its machine than the system and its own private folders. */
-export function hasHostPaths({ filesystem, workspace, mounts }: Confinement): boolean {
-  return filesystem === "full" || workspace !== undefined || mounts.length > 0;
+export function hasHostPaths(confinement: Confinement): boolean {
+  const { filesystem, workspace, mounts } = confinement;
+  const hasExtensions = EXTENSION_KINDS.some((kind) => confinement[kind]?.length);
+  return filesystem === "full" || workspace !== undefined || mounts.length > 0 || hasExtensions;
+}
+
+/** Who an agent's commits are by. */
+export function gitIdentity(gitAuthor = "Tandem agent <agent@tandem.invalid>"): { name: string; email: string } {
+  const [name = "", email = ""] = gitAuthor.split(/[<>]/);
+  return { name: name.trim(), email };
 }
 
 /** The form of an agent's, a channel's or a job's name. */
@@ -112,4 +123,6 @@ export const effortOf = ({ effort = "medium" }: Pick<AgentSpec, "effort">) => ef
 export interface Agent extends AgentSpec {
   /** The key of the definition note. Approval and private folders belong to it, not to the name. */
   definitionId: string;
+  /** The digests of the MCP servers and hooks of its workspace that the owner has approved. */
+  approvedDigests?: string[];
 }

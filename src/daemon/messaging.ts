@@ -20,6 +20,7 @@ import type { GatewayServices } from "../core/ports/gateway.ts";
 import type { ReadFile, TurnRunner, TurnSummary } from "../core/ports/turn.ts";
 import type { Credentials } from "../credentials/credentials.ts";
 import type { Tx } from "../db/database.ts";
+import { createSessionImporter } from "../own-setup/import-session.ts";
 import type { Basics, Work } from "../queue/lanes.ts";
 import { createReview } from "../review/review.ts";
 import type { ThreadFiles } from "../review/thread-files.ts";
@@ -151,5 +152,6 @@ export function wireMessaging(deps: MessagingDeps) {
   return {
     ...{ accept, enqueuer, messages, chains, control, approvals, answering, clients, holds, meter },
     ...{ background, threads, takeOvers, warmUp, toolServers, turnWorker, review },
+    sessionImporter: createSessionImporter({ db, enqueuer, conclude, outbox }),
   };
 }

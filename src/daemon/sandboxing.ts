@@ -4,6 +4,7 @@ import { chosenClaude, pinnedClaude } from "../claude/program.ts";
 import type { Log } from "../core/log.ts";
 import { CHECKOUTS, SCRATCH, SNAPSHOTS, WRITABLE_HISTORY } from "../operations/layout.ts";
 import { createSandbox } from "../sandbox/sandbox.ts";
+import { readProjectTools } from "../workspaces/project-tools.ts";
 import { createWorkspaces } from "../workspaces/workspaces.ts";
 import { type Config, PACKAGE_ROOT } from "./config.ts";
 
@@ -29,6 +30,7 @@ export function createSandboxing(config: Config, log: Log) {
     isPinned: !claudePath,
     folders,
     sandbox,
+    readProjectTools,
     workspaces: createWorkspaces({
       ...{ sandbox, log, scratch: folders.scratch, privateRoot: config.dataDir },
       baselinesFolder: join(config.dataDir, SCRATCH, "baselines"),

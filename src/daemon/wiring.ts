@@ -27,6 +27,7 @@ import { createAgentServer } from "../mcp/agent-server.ts";
 import { createMemory } from "../memory/memory.ts";
 import { createRecall } from "../memory/recall.ts";
 import { createOperations } from "../operations/operations.ts";
+import { createOwnSetup } from "../own-setup/own-setup.ts";
 import { requirePerson } from "../people/people.ts";
 import { createLanes } from "../queue/lanes.ts";
 import { createThreadFiles } from "../review/thread-files.ts";
@@ -255,6 +256,8 @@ export async function wire(
     identities,
     agentFolders,
     memory,
+    ownSetup: createOwnSetup({ db, bus, cluster, definitions, authoring, restartAgent, sandbox: sandboxing.sandbox }),
+    sessionImporter: messaging.sessionImporter,
     ...membership,
     credentials,
     jobs,

@@ -11,6 +11,7 @@ import { jobRoutes } from "./api/jobs.ts";
 import { memoryRoutes } from "./api/memory.ts";
 import { messageRoutes } from "./api/messages.ts";
 import { nodeRoutes, operationRoutes } from "./api/operations.ts";
+import { ownSetupRoutes } from "./api/own-setup.ts";
 import { moduleConfigRoutes, parachuteRoutes } from "./api/parachute.ts";
 import { peopleRoutes } from "./api/people.ts";
 import { signInRoutes } from "./api/sign-in.ts";
@@ -48,6 +49,7 @@ const AREAS = [
   definitionRoutes,
   agentRoutes,
   belongingRoutes,
+  ownSetupRoutes,
   channelRoutes,
   channelAccessRoutes,
   messageRoutes,

@@ -30,6 +30,8 @@ import type { Withdrawal } from "../membership/withdrawal.ts";
 import type { Memory } from "../memory/memory.ts";
 import type { Operations } from "../operations/operations.ts";
 import type { Review } from "../review/review.ts";
+import type { SessionImporter } from "../own-setup/import-session.ts";
+import type { OwnSetup } from "../own-setup/own-setup.ts";
 import type { Jobs } from "../schedules/jobs.ts";
 import type { Terminals } from "../terminals/terminals.ts";
 import type { Holds } from "../turns/holds.ts";
@@ -70,6 +72,8 @@ export interface Services {
   agentFolders: AgentFolders;
   memory: Memory;
   review: Review;
+  ownSetup: OwnSetup;
+  sessionImporter: SessionImporter;
   channels: Channels;
   credentials: Credentials;
   preferences: Preferences;

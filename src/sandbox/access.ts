@@ -1,12 +1,14 @@
 import { join } from "node:path";
 import type { Confinement, Mount } from "../core/agent.ts";
 import { TandemError } from "../core/errors.ts";
+import { EXTENSION_KINDS, type Extension, type ExtensionKind } from "../core/extensions.ts";
 import { type Bind, type GitFolder, isWithin, type Protection } from "../core/ports/sandbox.ts";
+import { findExtensions, MAX_ENTRIES } from "./extensions.ts";
 import { type Host, identify, isBelow, pathInside, trace } from "./host.ts";
 
 /** A host file or folder that the owner gave to the agent. */
 export interface Grant extends Bind {
-  field: "workspace" | `mounts[${number}]`;
+  field: "workspace" | `${"mounts" | ExtensionKind}[${number}]`;
   writable: boolean;
 }
 
@@ -14,8 +16,9 @@ export interface Grant extends Bind {
 export interface Access {
   readsHost: boolean;
   workspace?: string;
-  /** The host workspace, if there is one, and the mounts. */
+  /** The host workspace, if there is one, the mounts, and what shows the extensions. */
   grants: Grant[];
+  extensions: Extension[];
   /** What stays out of sight, even inside a grant. Each exists. */
   hidden: string[];
   /** What stays as it is, even inside a grant. Each exists. */
@@ -42,6 +45,9 @@ export interface Guards {
 
 const UNPROTECTED: Protection = { readOnly: [], gitFolders: [] };
 
+/** Each takes a mount and a descriptor. */
+const MAX_GRANTS = 500;
+
 /** Each sandbox has its own. */
 const KERNEL_FOLDERS = ["/proc", "/dev"];
 
@@ -65,7 +71,7 @@ export function fieldRefusal(field: string, problem: string): TandemError {
 }
 
 export function fieldOf({ field }: Pick<Grant, "field">, part: "hostPath" | "mountPath"): string {
-  return field === "workspace" ? field : `${field}.${part}`;
+  return field.startsWith("mounts") ? `${field}.${part}` : field;
 }
 
 /** Decides what of the host a confinement reaches, and refuses one that cannot be held to that. */
@@ -113,6 +119,7 @@ export function resolveAccess(confinement: Confinement, guards: Guards, host: Ho
     ...(workspace ? [workspaceGrant(workspace)] : []),
     ...mounts.map((mount, index) => grant(`mounts[${index}]`, mount)),
   ];
+  const extensions = grantExtensions(confinement, { host, grant, grants, warnings });
   for (const given of grants) checkTarget(given, grants);
   const writableAround = (path: string) => grants.find(({ source, writable }) => writable && isBelow(path, source));
 
@@ -143,6 +150,7 @@ export function resolveAccess(confinement: Confinement, guards: Guards, host: Ho
       ...given,
       writable: given.writable && !protectedFiles.some(({ real }) => isWithin(given.source, real)),
     })),
+    extensions,
     hidden: existing([...hidden, ...systemSecrets(host).map(locate)]),
     readOnly: existing([...readOnly, ...protectedFiles]),
     links: [...new Set(protectedFiles.flatMap(({ links }) => links).filter(writableAround))],
@@ -152,6 +160,60 @@ export function resolveAccess(confinement: Confinement, guards: Guards, host: Ho
     })),
     warnings,
   };
+}
+
+interface Granting {
+  host: Host;
+  /** Checks a path as a mount's, and throws if it may not be shown. */
+  grant(field: Grant["field"], mount: Mount): Grant;
+  grants: Grant[];
+  warnings: string[];
+}
+
+/** Finds the extensions, and adds the grants that show them. A link that cannot be followed costs only a warning. */
+function grantExtensions(confinement: Confinement, { host, grant, grants, warnings }: Granting): Extension[] {
+  function show(field: Grant["field"], path: string): string {
+    const { source } = grant(field, { hostPath: path, mountPath: path, mode: "ro" });
+    const [around] = grants
+      .filter(({ target }) => isWithin(source, target))
+      .sort((a, b) => b.target.length - a.target.length);
+    if (around && !around.writable && around.source === around.target) return source;
+    if (around?.target === source)
+      throw fieldRefusal(
+        field,
+        `is ${path}, which is loaded read-only, and "${around.field}" uses too. Choose another.`,
+      );
+    grants.push({ field, source, target: source, writable: false });
+    return source;
+  }
+
+  return EXTENSION_KINDS.flatMap((kind) =>
+    (confinement[kind] ?? []).flatMap((path, index) => {
+      const field = `${kind}[${index}]` as const;
+      const root = show(field, path);
+      if (host.entry(root).kind !== "folder")
+        throw fieldRefusal(field, `is ${path}, which is a file. Name its folder.`);
+      const found = findExtensions(kind, root, {
+        host,
+        skip: (link, reason) => void warnings.push(`The link ${link} is left out of "${kind}": ${reason}.`),
+        follow(link) {
+          try {
+            return Boolean(show(field, link));
+          } catch (error) {
+            if (!(error instanceof TandemError)) throw error;
+            warnings.push(`A link is left out: in ${error.message.replace(/ is /, ", it is ")}`);
+            return false;
+          }
+        },
+      });
+      if (!found || grants.length > MAX_GRANTS) {
+        const size = found ? `links to over ${MAX_GRANTS} places` : `has over ${MAX_ENTRIES} entries`;
+        throw fieldRefusal(field, `is ${path}, which ${size}. Name a folder that holds only ${kind}.`);
+      }
+      if (found.length === 0) warnings.push(`"${field}" is ${path}, which holds no ${kind}.`);
+      return found.map((one) => ({ kind, ...one }));
+    }),
+  );
 }
 
 /** Where inside a writable grant shows this path of the host. */
@@ -216,7 +278,7 @@ export function trackReplaced(first: Access, resolveAgain: () => Access) {
   };
 }
 
-function stampOf({ grants, hidden, readOnly, links, gitFolders }: Access): string {
+function stampOf({ grants, hidden, readOnly, links, gitFolders, extensions }: Access): string {
   const lists = [grants.map(({ source }) => source), hidden, readOnly, links, gitFolders.map(({ own }) => own)];
-  return JSON.stringify(lists.map((paths) => paths.map((path) => [path, identify(path)])));
+  return JSON.stringify([extensions, lists.map((paths) => paths.map((path) => [path, identify(path)]))]);
 }

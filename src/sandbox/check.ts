@@ -36,6 +36,8 @@ function checkPath(path: string[], { grants, hidden, readsHost }: Access, host: 
   for (const [index, folder] of path.entries()) {
     const refuse = (problem: string) => fieldRefusal(`path[${index}]`, `is ${folder}, which ${problem}`);
     const view = views.find(({ target }) => isWithin(folder, target));
+    // A folder of which single programs are mounted is there too.
+    if (grants.some(({ source, target }) => dirname(target) === folder && host.entry(source).kind === "file")) continue;
     if (!view) throw refuse('the agent cannot see. Add it to "mounts".');
     // Agents fill a shared folder as they go.
     if (dirname(view.source) === sharedRoot) continue;

@@ -1,4 +1,4 @@
-import type { Confinement } from "../core/agent.ts";
+import { type Confinement, gitIdentity } from "../core/agent.ts";
 import { isLoopback, listedAddresses } from "./listed-addresses.ts";
 
 const SYSTEM_PATH = ["/usr/local/bin", "/usr/bin", "/bin", "/usr/local/sbin", "/usr/sbin", "/sbin"];
@@ -7,7 +7,11 @@ const MACOS_PATH = ["/opt/homebrew/bin", ...SYSTEM_PATH];
 const LINUX_PATH = [...SYSTEM_PATH, "/run/current-system/sw/bin"];
 
 /** Given as git's system-wide file, so that a repository's own identity, or the agent's, comes first. */
-export const GIT_CONFIG = "[user]\n\tname = Tandem agent\n\temail = agent@tandem.invalid\n[safe]\n\tdirectory = *\n";
+export function gitConfigFor(gitAuthor?: string): string {
+  const { name, email } = gitIdentity(gitAuthor);
+  const quoted = (text: string) => `"${text.replace(/["\\]/g, "\\$&")}"`;
+  return `[user]\n\tname = ${quoted(name)}\n\temail = ${quoted(email)}\n[safe]\n\tdirectory = *\n`;
+}
 
 export interface EnvironmentOptions {
   home: string;

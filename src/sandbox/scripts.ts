@@ -10,6 +10,8 @@ const read = (name: string) =>
  * read at the start, so an upgrade changes nothing under a running daemon. The build puts a copy beside its own files.
  */
 export const SCRIPTS = {
+  chromiumFlags: read("chromium-flags.sh"),
+  chromiumHeadless: read("chromium-headless.sh"),
   entry: read("entry.sh"),
   gitCheckout: read("git-checkout.sh"),
   gitDetach: read("git-detach.sh"),

@@ -27,10 +27,13 @@ const SETTINGS = [
 ];
 const RUNTIME_SETTINGS = /^(java|maven$|perl$|python\d|R$|ImageMagick|texmf$)/;
 
+/** Only a mount point: the sandbox puts its own file there. */
+export const CHROMIUM_SETTINGS = "/etc/chromium.d";
+
 /** What programs need of a Linux host in order to run. Some of it may be missing. */
 export function linuxSystemFiles(host: Host): string[] {
   const settings = [...SETTINGS, ...host.list("/etc").filter((name) => RUNTIME_SETTINGS.test(name))];
-  return [...PROGRAMS, ...settings.map((name) => `/etc/${name}`), "/sys/devices/system/cpu"];
+  return [...PROGRAMS, ...settings.map((name) => `/etc/${name}`), CHROMIUM_SETTINGS, "/sys/devices/system/cpu"];
 }
 
 const ESSENTIALS = ["bin/bash", "bin/cat", "bin/env", "bin/sh", "lib", "lib64"];

@@ -114,14 +114,13 @@ export function runAttempt(deps: AttemptDeps, attempt: Attempt, signal: AbortSig
   }
 
   /** The chat gets it, as does the owner if the folders are theirs. The timeline keeps it, and Claude's next turn is told. */
-  function onNotice(text: string): void {
+  function onNotice(text: string, key: string = randomUUID()): void {
     writeLater(async (tx) => {
       const message = await loadInbound(tx, inbound.id);
       await messages.record(tx, message, { kind: "warning", text });
-      const notice = await outbox.notify(tx, message, randomUUID(), text);
+      const notice = await outbox.notify(tx, message, key, text);
       if (notice) await markUnseen(tx, notice.id, await loadThread(tx, message.thread_id));
-      if (message.person !== FIRST_OWNER && hasHostPaths(agent))
-        await outbox.notifyOwner(tx, message, randomUUID(), text);
+      if (message.person !== FIRST_OWNER && hasHostPaths(agent)) await outbox.notifyOwner(tx, message, key, text);
     });
   }
 

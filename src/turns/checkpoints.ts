@@ -4,6 +4,7 @@ import type { Thread } from "../core/message.ts";
 import type { Checkpoint, Session } from "../core/ports/turn.ts";
 import type { Db, Row, Tx } from "../db/database.ts";
 
+const CHUNK_BYTES = 2 ** 20;
 const CHUNKS_PER_READ = 64;
 
 /** The session that a thread resumes, or a new one. A new one's id is stored only with its first checkpoint. */
@@ -46,6 +47,13 @@ export async function saveCheckpoint(
       ...(context && { context_tokens: context.tokens, context_limit: context.limit }),
     })
     .execute();
+}
+
+/** Stores the whole of a session that began elsewhere. */
+export async function saveSession(tx: Tx, threadId: string, sessionId: string, bytes: Uint8Array): Promise<void> {
+  for (let offset = 0; offset === 0 || offset < bytes.length; offset += CHUNK_BYTES) {
+    await saveCheckpoint(tx, threadId, { sessionId, offset, bytes: bytes.subarray(offset, offset + CHUNK_BYTES) });
+  }
 }
 
 /** The next turn starts from nothing: no session, and no recap of the messages up to `seq`. */

@@ -1,5 +1,5 @@
 import { wordsOf } from "../conversations/commands.ts";
-import { findMessage, type Inbound, listFiles, loadFiles, textOf } from "../conversations/rows.ts";
+import { findMessage, type Inbound, listFiles, loadFiles, NOTE_SOURCE, textOf } from "../conversations/rows.ts";
 import { listUnseen } from "../conversations/unseen.ts";
 import type { Agent } from "../core/agent.ts";
 import { isGroup } from "../core/audience.ts";
@@ -63,7 +63,10 @@ export async function inputFor(
   const files = await Array.fromAsync([...told.slice(-POSTS_WITH_FILES), inbound], ({ id }) => loadFiles(db, id));
   const recap = earlier.filter(Boolean).join("\n\n") || undefined;
   const steers = inbound.task === "steer";
-  return { input: { kind: "message", preface, recap, text: wordsOf(inbound), files: files.flat(), steers }, told };
+  // Any program that can write a note can sign it as a person's.
+  const isTyped = inbound.author === "person" && inbound.source !== NOTE_SOURCE && !steers;
+  const text = wordsOf(inbound);
+  return { input: { kind: "message", preface, recap, text, files: files.flat(), steers, isTyped }, told };
 }
 
 /** What a message replies to, as its transport or its `inReplyTo` says. */

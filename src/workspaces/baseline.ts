@@ -7,6 +7,7 @@ import { userConfigFiles } from "./git/host-git.ts";
 import { enclosingDotGit, type Repository, readRepository } from "./git/repository.ts";
 import { runByRepository } from "./git/run-by-git.ts";
 import { findOwners, isCommitted } from "./ownership.ts";
+import { MCP_FILE } from "./project-tools.ts";
 import { runByClaudeSettings, settingsIn } from "./started-programs.ts";
 import { covers, isInstalled, survey } from "./survey.ts";
 import type { Tools } from "./tools.ts";
@@ -69,6 +70,7 @@ export async function takeBaseline(tools: Tools, writable: Writable, atWork: () 
   const { readOnly, kept, absent } = sortPaths(writable, others, [
     ...owners.flatMap(({ entry, gitDir, commonDir }) => [entry, gitDir, commonDir]),
     ...[...untouchable, ...claudeSettings, ...behindLinks],
+    ...roots.filter((root) => kindOf(root) === "folder").map((root) => join(root, MCP_FILE)),
     ...programs.filter((path) => !isInstalled(path, roots)),
   ]);
   if (kept.length > MAX_READ_ONLY) {

@@ -4,7 +4,7 @@ import { BARE_PATH, describeContract, REAL_KEY, STATE, unavailable } from "../su
 const SCRATCH = "/tmp/tandem-sandboxes-$(id -u)";
 const shell = (script) => ({ program: "/bin/sh", args: ["-c", script] });
 
-describeContract("processes", ({ sh, start, call, restart, daemonEnded, isRoot }) => {
+describeContract("processes", ({ sh, start, call, restart, daemonEnded, isRoot, isBubblewrap }) => {
   /** The lab's live processes, apart from its own shells and Node programs and this very search. */
   const leftovers = () =>
     sh(`for status in /proc/[0-9]*/status; do
@@ -41,6 +41,14 @@ describeContract("processes", ({ sh, start, call, restart, daemonEnded, isRoot }
     await sh("test ! -e /var/tmp/ran");
     await expect(start({ env: { "A;B": "x" } })).rejects.toMatchObject(unavailable(/"A;B" cannot be set/));
     await expect(start({ env: { UID: "7" } })).rejects.toMatchObject(unavailable(/"UID" is the shell's own/));
+  });
+
+  // Without Perl there is no Landlock, and an agent with a host folder can make no Unix socket.
+  test(`Debian's Chromium renders a page, with ${isBubblewrap ? "no Perl" : "every program"}`, async () => {
+    await restart({}, isBubblewrap ? { PATH: BARE_PATH } : undefined);
+    await sh("mkdir -p /var/tmp/site && echo '<script>document.write(6 * 7)</script>' >/var/tmp/site/page.html");
+    await using agent = await start({ workspace: "/var/tmp/site", network: "restricted" });
+    expect(await agent.run("chromium --headless --dump-dom page.html 2>/dev/null")).toContain("<body>42");
   });
 
   test("the caps that `inspect` reports are the ones that hold", async () => {

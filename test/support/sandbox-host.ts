@@ -38,4 +38,5 @@ export const foldersIn = (base) => ({
   session: `${base}/session`,
   inbox: `${base}/inbox`,
   outputs: `${base}/outputs`,
+  loaded: `${base}/loaded`,
 });

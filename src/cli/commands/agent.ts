@@ -9,6 +9,7 @@ import type { Def } from "../../http/api/shapes.ts";
 import { type Client, path } from "../client.ts";
 import { confirm, megabytes, print, printList, readUserFile, remark } from "../console.ts";
 import type { Context } from "../context.ts";
+import { addOwnSetupCommands, offerOwnSetup } from "./own-setup.ts";
 
 const NOTHING_REMOVED = "Nothing was removed.";
 
@@ -36,6 +37,7 @@ export function addAgentCommands(program: Command, context: Context): void {
       );
       for (const warning of def.warnings) remark(`warning: ${warning}`);
       print(`${alreadyRunning ? "Replaced" : "Added"} ${def.name}.`);
+      await offerOwnSetup(context.client, def.name);
     });
 
   agent
@@ -101,6 +103,7 @@ export function addAgentCommands(program: Command, context: Context): void {
       print(`Renamed ${oldName} to ${def.name}.`);
     });
 
+  addOwnSetupCommands(agent, context);
   addRemovalCommands(agent, context);
 }
 

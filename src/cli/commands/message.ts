@@ -9,6 +9,7 @@ import { path } from "../client.ts";
 import { print, printList } from "../console.ts";
 import type { Context } from "../context.ts";
 import { describeEvent } from "../turn-printer.ts";
+import { addThreadImport } from "./own-setup.ts";
 
 const personOption = () =>
   new Option("--person <name>", "look at what is this person's, or this group's").default(FIRST_OWNER, "your own");
@@ -113,7 +114,8 @@ export function addMessageCommands(program: Command, context: Context): void {
 }
 
 export function addThreadCommands(program: Command, context: Context): void {
-  const thread = program.command("thread").description("list, rename, reset and delete threads");
+  const thread = program.command("thread").description("list, import, rename, reset and delete threads");
+  addThreadImport(thread, context);
 
   thread
     .command("list")

@@ -3,9 +3,10 @@ import type { TurnEvent } from "../events.ts";
 import type { FolderTopics } from "./agent-folders.ts";
 import type { ChangeTopics } from "./changes.ts";
 import type { MemoryTopics } from "./memory.ts";
+import type { SetupTopics } from "./own-setup.ts";
 import type { RelayTopics } from "./terminal.ts";
 
-export interface Topics extends RelayTopics, FolderTopics, ChangeTopics, MemoryTopics {
+export interface Topics extends RelayTopics, FolderTopics, ChangeTopics, MemoryTopics, SetupTopics {
   /** Keyed by channel. */
   turn: TurnEvent & { messageId: string; threadId: string; audience: string };
   /** Keyed by channel: someone has begun to follow it, so each running turn should publish its `so_far`. */

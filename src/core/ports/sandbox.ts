@@ -1,5 +1,6 @@
 import type { Readable, Writable } from "node:stream";
 import type { Confinement } from "../agent.ts";
+import type { Extension } from "../extensions.ts";
 import type { Finding } from "../finding.ts";
 import type { GatewayServices } from "./gateway.ts";
 
@@ -18,6 +19,8 @@ export interface PrivateFolders {
   inbox: string;
   /** Writable, and kept as long as the thread: tool output that is too large for the transcript. */
   outputs: string;
+  /** Read-only inside, and made afresh for this one process: what Claude loads, and the agent may not change. */
+  loaded: string;
 }
 
 /** Where things are, seen from inside. */
@@ -26,6 +29,8 @@ export interface Inside {
   session: string;
   inbox: string;
   outputs: string;
+  loaded: string;
+  extensions: Extension[];
   /** The gateway's base URL, without a closing slash: `/v1/messages` and `/mcp/<name>` are under it. */
   gatewayUrl: string;
 }
@@ -139,6 +144,7 @@ export function privateFolders(pathOf: (name: keyof PrivateFolders) => string): 
     session: pathOf("session"),
     inbox: pathOf("inbox"),
     outputs: pathOf("outputs"),
+    loaded: pathOf("loaded"),
   };
 }
 

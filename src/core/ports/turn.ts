@@ -28,6 +28,8 @@ export type TurnInput =
       files: FileContent[];
       /** Whether it joins the work that Claude is at, instead of waiting for that to be answered. */
       steers?: boolean;
+      /** Whether a person typed it in a chat. Only then can it call a slash command. */
+      isTyped?: boolean;
     }
   | { kind: "compact" };
 
@@ -75,8 +77,8 @@ export interface TurnRequest extends ProcessRequest {
   // These and the gateway also serve the work that goes on in the background after the turn, until the next one.
   /** `messageId` is given if the event is part of the answer to one of the turn's messages. */
   onEvent(event: ClaudeEvent, messageId?: string): void;
-  /** Told what Tandem has done with something that the agent left in its folders, in words for the person. */
-  onNotice?(text: string): void;
+  /** Told what Tandem has done with something in the agent's folders, in words for the person. A chat gets each `key` once. */
+  onNotice?(text: string, key?: string): void;
   /** `signal` aborts when the question no longer matters. */
   decide(request: ToolRequest, signal: AbortSignal): Promise<Verdict>;
   /** Told what Claude says when a background command has ended, with the message that started the command. */

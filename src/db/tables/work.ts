@@ -31,6 +31,8 @@ interface Definitions {
   serving_json: string | null;
   pending_json: string;
   warnings_json: string;
+  /** The digests of the MCP servers and hooks of its workspace that the owner has approved. */
+  digests_json: Generated<string>;
 }
 
 interface Threads {

@@ -10,9 +10,7 @@ import type { Message, Usage } from "../../core/message.ts";
 import { EMBEDDED } from "../../core/ports/vaults.ts";
 import { oneLine } from "../../core/text.ts";
 import { type Db, type Tx, transact } from "../../db/database.ts";
-import { saveCheckpoint } from "../../turns/checkpoints.ts";
-
-const CHUNK_BYTES = 2 ** 20;
+import { saveSession } from "../../turns/checkpoints.ts";
 
 /** Which of a channel's threads. With neither a chat nor a subject, its only one. */
 export interface ThreadAddress {
@@ -52,11 +50,7 @@ export function createThreadImporter(db: Db) {
           throw new TandemError("conflict", "A turn is running in this thread. Import again once it has ended.");
         }
         await updateThread(tx, id).set({ agent: past.agent, definition_id: past.definitionId }).execute();
-        if (!past.session) return;
-        const { id: sessionId, bytes } = past.session;
-        for (let offset = 0; offset === 0 || offset < bytes.length; offset += CHUNK_BYTES) {
-          await saveCheckpoint(tx, id, { sessionId, offset, bytes: bytes.subarray(offset, offset + CHUNK_BYTES) });
-        }
+        if (past.session) await saveSession(tx, id, past.session.id, past.session.bytes);
       }),
   };
 }

@@ -1,7 +1,7 @@
 import { readFile } from "node:fs/promises";
 import type { Backend, BuildContext, Built } from "../backend.ts";
 import { CAPS } from "../entry.ts";
-import { baseEnvironment, GIT_CONFIG } from "../environment.ts";
+import { baseEnvironment, gitConfigFor } from "../environment.ts";
 import { realHost } from "../host.ts";
 import type { Linux, MountTools } from "../linux/linux.ts";
 import { SLIRP } from "../linux/network-plan.ts";
@@ -20,7 +20,10 @@ export function createBubblewrap(linux: Linux): Backend {
     const hosts = request.confinement.network === "open" ? await readFile("/etc/hosts", "utf8").catch(() => "") : "";
 
     async function mounts(tools: MountTools): Promise<string[]> {
-      const steps = planMounts({ access, ...request, files: generatedFiles(uid, gid, hosts) }, realHost);
+      const steps = planMounts(
+        { access, ...request, files: generatedFiles(uid, gid, hosts, request.confinement.gitAuthor) },
+        realHost,
+      );
       // These are tmpfs, and a writable one is a way to fill the memory.
       const sealed = [...steps.filter(({ kind }) => kind === "empty-folder").map(({ target }) => target), "/"];
       return [
@@ -41,6 +44,8 @@ export function createBubblewrap(linux: Linux): Backend {
         session: INSIDE.session,
         inbox: INSIDE.inbox,
         outputs: INSIDE.outputs,
+        loaded: INSIDE.loaded,
+        extensions: access.extensions,
         gatewayUrl: `http://127.0.0.1:${gatewayPort}`,
       },
       env: baseEnvironment(request.confinement, { ...INSIDE, tmp: "/tmp", proxy }),
@@ -68,13 +73,13 @@ function optionsFor(step: Step, { pin, feed, tmpfs }: MountTools): string[] {
   }
 }
 
-function generatedFiles(uid: number, gid: number, hosts: string): Record<string, string> {
+function generatedFiles(uid: number, gid: number, hosts: string, gitAuthor?: string): Record<string, string> {
   return {
     "/etc/passwd": `agent:x:${uid}:${gid}:Tandem agent:${INSIDE.home}:/bin/bash\n`,
     "/etc/group": `agent:x:${gid}:\n`,
     "/etc/hosts": `127.0.0.1 localhost sandbox\n::1 localhost\n${hosts}`,
     "/etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
     "/etc/resolv.conf": `nameserver ${SLIRP.nameServer}\n`,
-    [INSIDE.gitConfig]: GIT_CONFIG,
+    [INSIDE.gitConfig]: gitConfigFor(gitAuthor),
   };
 }

@@ -43,6 +43,7 @@ test("by default there is little but the system's programs and the private folde
   expect(plan({}, true)).toEqual([
     "rw /tandem/home from /home/ann/.local/state/agent/home",
     "ro /tandem/inbox from /home/ann/.local/state/agent/inbox",
+    "ro /tandem/loaded from /home/ann/.local/state/agent/loaded",
     "rw /tandem/session from /home/ann/.local/state/agent/session",
     "rw /tandem/outputs from /home/ann/.local/state/agent/outputs",
     "rw /tandem/workspace from /home/ann/.local/state/agent/workspace",

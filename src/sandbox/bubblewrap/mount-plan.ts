@@ -27,6 +27,7 @@ export const INSIDE = {
   session: `${CORNER}/session`,
   inbox: `${CORNER}/inbox`,
   outputs: `${CORNER}/outputs`,
+  loaded: `${CORNER}/loaded`,
   gitConfig: `${CORNER}/gitconfig`,
   program: (hostPath: string) => `${CORNER}/bin/${basename(hostPath)}`,
 };
@@ -53,6 +54,7 @@ export function planMounts({ access, folders, program, files }: Contents, host: 
     bind(folders.session, INSIDE.session, true),
     bind(folders.inbox, INSIDE.inbox),
     bind(folders.outputs, INSIDE.outputs, true),
+    bind(folders.loaded, INSIDE.loaded),
     bind(program, INSIDE.program(program)),
     ...(access.workspace ? [] : [bind(folders.workspace, INSIDE.workspace, true)]),
   ];

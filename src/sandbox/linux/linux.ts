@@ -12,6 +12,7 @@ import { realHost } from "../host.ts";
 import { listProcesses, openNamespaces, spawnOuterProcess } from "../outer-process.ts";
 import type { Programs } from "../programs.ts";
 import { SCRIPTS } from "../scripts.ts";
+import { chromiumOptions } from "./chromium.ts";
 import { type Connection, connect } from "./network.ts";
 import { seccompFilter } from "./seccomp.ts";
 import { holdLinks, mountReadOnly } from "./self-mounts.ts";
@@ -70,6 +71,7 @@ export function createLinux(programs: Programs, log: Log): Linux {
       ...ISOLATION,
       ...(await mounts({ pin, feed, tmpfs })),
       ...gitFolderOptions(context, pin),
+      ...chromiumOptions(feed, refuseUnixSockets),
       ...["--symlink", "/", SANDBOX_ONLY],
       ...tmpfs("/dev/shm", CAPS.tmpBytes),
       // bubblewrap ends by moving into a second user namespace, which has no say over the network.

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import type { GitFolder } from "../../core/ports/sandbox.ts";
 import type { Backend, BuildContext, Built, Layout } from "../backend.ts";
 import { CAPS, ENTRY_ARGS, quote } from "../entry.ts";
-import { baseEnvironment, GIT_CONFIG } from "../environment.ts";
+import { baseEnvironment, gitConfigFor } from "../environment.ts";
 import { type Host, realHost } from "../host.ts";
 import { type Linux, type MountTools, networkFinding } from "../linux/linux.ts";
 import { isLoopback, listedAddresses } from "../listed-addresses.ts";
@@ -101,7 +101,7 @@ export function createSandboxRuntime(linux: Linux, programs: Programs): Backend 
   async function build(context: BuildContext): Promise<Built> {
     const { folders, confinement, program } = context.request;
     const gitConfig = join(context.scratch.path, "gitconfig");
-    writeFileSync(gitConfig, GIT_CONFIG);
+    writeFileSync(gitConfig, gitConfigFor(confinement.gitAuthor));
     const startSandbox = process.platform === "darwin" ? onMacOS : onLinux;
     const scratch = { gitConfig, tmp: join(context.scratch.path, "tmp"), bin: join(context.scratch.path, "bin") };
     const policy = policyFor({ access: context.access, folders, program }, realHost, scratch);
@@ -114,6 +114,8 @@ export function createSandboxRuntime(linux: Linux, programs: Programs): Backend 
         session: folders.session,
         inbox: folders.inbox,
         outputs: folders.outputs,
+        loaded: folders.loaded,
+        extensions: context.access.extensions,
         gatewayUrl: `http://127.0.0.1:${proxy.port}${proxy.secret ? `/${proxy.secret}` : ""}`,
       },
       env: baseEnvironment(confinement, { home: folders.home, tmp, bin, gitConfig, proxy }),

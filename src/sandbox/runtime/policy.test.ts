@@ -22,7 +22,8 @@ test("reads are denied from the root down, and writes go to the grants and the p
     denyRead: ["/", "/ann/state", "/ann/code/hub"],
     allowRead: [
       ...["/usr", "/data", "/ann/code/docs", "/ann/code"],
-      ...["/ann/state/home", "/ann/state/session", "/ann/state/outputs", "/ann/state/inbox", "/claude"],
+      ...["/ann/state/home", "/ann/state/session", "/ann/state/outputs", "/ann/state/inbox"],
+      ...["/ann/state/loaded", "/claude"],
     ],
     allowWrite: ["/ann/code", "/ann/state/home", "/ann/state/session", "/ann/state/outputs"],
     denyWrite: ["/ann/code/.git/config", "/ann/code/docs"],

@@ -81,6 +81,7 @@ export function planPolicy(access: Access, { folders, system, volatile, readable
       ...sources(false),
       ...allowWrite,
       folders.inbox,
+      folders.loaded,
       ...readable,
       ...gitFolders.flatMap(({ objects, largeFiles }) => [objects, largeFiles ?? []].flat()),
     ],

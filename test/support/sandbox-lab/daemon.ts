@@ -15,11 +15,11 @@ const agents = new Map();
 
 function privateFolders(name) {
   const base = join(current.options.hidden[0], name);
-  const [home, workspace, inbox, outputs] = ["home", "workspace", "inbox", "outputs"].map((folder) =>
+  const [home, workspace, inbox, outputs, loaded] = ["home", "workspace", "inbox", "outputs", "loaded"].map((folder) =>
     join(base, folder),
   );
-  for (const folder of [home, workspace, inbox, outputs]) mkdirSync(folder, { recursive: true, mode: 0o700 });
-  return { home, workspace, inbox, outputs, session: mkdtempSync(join(base, "session-")) };
+  for (const folder of [home, workspace, inbox, outputs, loaded]) mkdirSync(folder, { recursive: true, mode: 0o700 });
+  return { home, workspace, inbox, outputs, loaded, session: mkdtempSync(join(base, "session-")) };
 }
 
 const calls = {

@@ -6,6 +6,7 @@ import { addClaimHolders } from "./claim-holders.ts";
 import { addMessageAgents } from "./message-agents.ts";
 import { addNoteHistory } from "./note-history.ts";
 import { indexNoteLinks } from "./note-links.ts";
+import { addOwnSetup } from "./own-setup.ts";
 import { addPeople } from "./people.ts";
 import { usePlainNames } from "./plain-names.ts";
 import { addRankedSearch } from "./ranked-search.ts";
@@ -36,4 +37,5 @@ export async function upgradeFromFirstRelease(db: Db): Promise<void> {
   await addApprovalRules(db);
   await addSecretHosts(db);
   await addUndo(db);
+  await addOwnSetup(db);
 }

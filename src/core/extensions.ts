@@ -1,0 +1,23 @@
+import { z } from "zod";
+
+const folders = (what: string) => z.array(z.string()).describe(`Host folders with ${what}, which it loads read-only.`);
+
+/** What the owner has added to their own Claude Code, and gives to an agent. Paths are absolute and normalised. */
+export const ExtensionFolders = z.object({
+  skills: folders("skills"),
+  subagents: folders("subagents"),
+  commands: folders("slash commands"),
+  plugins: folders("plugins"),
+});
+export type ExtensionFolders = z.infer<typeof ExtensionFolders>;
+
+export const EXTENSION_KINDS = ExtensionFolders.keyof().options;
+export type ExtensionKind = keyof ExtensionFolders;
+
+/** A file or folder that was found there. The sandbox shows it read-only at its real path. */
+export interface Extension {
+  kind: ExtensionKind;
+  /** Its place among those of its kind, such as `pdf`, `pdf/SKILL.md` or `git/commit.md`. */
+  name: string;
+  path: string;
+}

@@ -1,0 +1,109 @@
+import { z } from "zod";
+import { TandemError } from "../core/errors.ts";
+import { jsonOrNothing } from "../core/parse.ts";
+import { decodeText, oneLine } from "../core/text.ts";
+
+const Block = z.object({ type: z.string(), text: z.string().optional() });
+
+const Entry = z.looseObject({
+  type: z.string(),
+  uuid: z.string().optional(),
+  parentUuid: z.string().nullish(),
+  /** Leads from the start of a compacted conversation to the end of the one before. */
+  logicalParentUuid: z.string().nullish(),
+  isSidechain: z.boolean().nullish(),
+  cwd: z.string().optional(),
+  customTitle: z.string().optional(),
+  aiTitle: z.string().optional(),
+  message: z
+    .looseObject({ content: z.string().or(z.array(Block.loose())) })
+    .optional()
+    .catch(undefined),
+});
+type Entry = z.infer<typeof Entry>;
+
+/** The other entries without a place in the conversation hold the desk's state: its account, modes, queue and costs. */
+const KEPT_BOOKKEEPING = ["summary", "last-prompt", "content-replacement"];
+/** What the CLI itself writes in the person's place. */
+const NOT_TYPED = /^(<(local-command|system-reminder|task-notification|bash-|ide_)|\[Request interrupted)/;
+
+export interface Exchange {
+  asked: string;
+  answered: string;
+}
+
+const isInConversation = ({ uuid, isSidechain }: Entry) => uuid !== undefined && !isSidechain;
+
+/** Reads a transcript of Claude Code, and gives it anew as the session `sessionId`. Throws, naming the line, if it is damaged. */
+export function readTranscript(bytes: Buffer, file: string, sessionId: string) {
+  // A session that is still open may end in half a line, and even in half a character.
+  const end = bytes.lastIndexOf("\n") + 1;
+  const isCut = end > 0 && jsonOrNothing(bytes.toString("utf8", end)) === undefined;
+  const lines = decodeText(isCut ? bytes.subarray(0, end) : bytes, file).split(/\r\n?|\n/);
+  const kept: string[] = [];
+  const entries = lines.flatMap((line, index) => {
+    if (line.trim() === "") return [];
+    const json = jsonOrNothing(line);
+    const entry = Entry.safeParse(json).data;
+    if (!entry) {
+      const fix = "Name a .jsonl file from ~/.claude/projects, or take that line out of a copy.";
+      throw new TandemError(
+        "invalid_request",
+        `Line ${index + 1} of ${file} is no entry of a Claude Code session. ${fix}`,
+      );
+    }
+    if (isInConversation(entry) || KEPT_BOOKKEEPING.includes(entry.type))
+      kept.push(`${JSON.stringify({ ...Object(json), sessionId })}\n`);
+    return entry;
+  });
+  const exchanges = exchangesIn(entries);
+  if (exchanges.length === 0)
+    throw new TandemError("invalid_request", `Nobody has said anything in ${file}. Choose another session.`);
+  return { ...describe(entries), exchanges, transcript: Buffer.from(kept.join("")) };
+}
+
+/** The title and the folder, from any pieces of a transcript. No title means that nobody has said anything in them. */
+export function skimTranscript(text: string) {
+  return describe(text.split("\n").flatMap((line) => Entry.safeParse(jsonOrNothing(line.trim())).data ?? []));
+}
+
+function describe(entries: Entry[]): { title: string; folder?: string } {
+  const last = (key: "customTitle" | "aiTitle") => entries.findLast((entry) => entry[key])?.[key];
+  const title =
+    last("customTitle") ?? last("aiTitle") ?? entries.values().filter(isInConversation).map(typedIn).find(Boolean);
+  return { title: oneLine(title ?? "", 80), folder: entries.find(({ cwd }) => cwd)?.cwd };
+}
+
+/** What was said on the way to the last entry. A branch that was rewound is not on that way. */
+function exchangesIn(entries: Entry[]): Exchange[] {
+  const byId = new Map(entries.filter(isInConversation).map((entry) => [entry.uuid, entry]));
+  const path: Entry[] = [];
+  let entry = entries.findLast(isInConversation);
+  for (; entry; entry = byId.get(entry.parentUuid ?? entry.logicalParentUuid ?? "")) {
+    path.push(entry);
+    byId.delete(entry.uuid);
+  }
+  const exchanges: Exchange[] = [];
+  for (const entry of path.reverse()) {
+    const [asked, last] = [typedIn(entry), exchanges.at(-1)];
+    if (asked) exchanges.push({ asked, answered: "" });
+    else if (last && entry.type === "assistant") last.answered = [last.answered, ...textsIn(entry)].join("\n\n").trim();
+  }
+  return exchanges;
+}
+
+function textsIn({ message }: Entry): string[] {
+  const content = message?.content ?? [];
+  return typeof content === "string" ? [content] : content.flatMap(({ type, text }) => (type === "text" && text) || []);
+}
+
+/** What a person typed in this entry, if anything. */
+function typedIn(entry: Entry): string {
+  if (entry.type !== "user" || entry.isMeta || entry.isCompactSummary) return "";
+  const text = textsIn(entry)
+    .filter((text) => !NOT_TYPED.test(text))
+    .join("\n\n");
+  if (!text.startsWith("<command-")) return text.trim();
+  const part = (tag: string) => new RegExp(`<command-${tag}>(.*?)</command-${tag}>`, "s").exec(text)?.[1] ?? "";
+  return `${part("name")} ${part("args")}`.trim();
+}

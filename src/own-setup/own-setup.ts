@@ -1,0 +1,108 @@
+import type { Authoring } from "../agents/authoring.ts";
+import type { Definition, Definitions } from "../agents/definitions.ts";
+import { editable } from "../agents/editable.ts";
+import { requireAgent } from "../agents/roster.ts";
+import type { Agent } from "../core/agent.ts";
+import { TandemError } from "../core/errors.ts";
+import type { Bus } from "../core/ports/bus.ts";
+import { asNodeAnswer, type Cluster, callNode } from "../core/ports/cluster.ts";
+import type { SetupCall } from "../core/ports/own-setup.ts";
+import type { Sandbox } from "../core/ports/sandbox.ts";
+import { isApproved } from "../core/project-tools.ts";
+import { type Db, transact } from "../db/database.ts";
+import { readProjectTools } from "../workspaces/project-tools.ts";
+import { findOffers, withOffers } from "./offers.ts";
+
+const ANSWER_MS = 10_000;
+
+interface OwnSetupDeps {
+  db: Db;
+  bus: Bus;
+  cluster?: Cluster;
+  sandbox: Sandbox;
+  definitions: Pick<Definitions, "get">;
+  authoring: Pick<Authoring, "edit">;
+  /** Ends an agent's processes, so that its next turns start new ones. */
+  restartAgent(definitionId: string): Promise<void>;
+}
+
+export type OwnSetup = ReturnType<typeof createOwnSetup>;
+
+/** Offers an agent what the owner has on its machine, and takes their verdict on what its workspace wants to run. */
+export function createOwnSetup({ db, bus, cluster, sandbox, definitions, authoring, restartAgent }: OwnSetupDeps) {
+  const here = {
+    offers: (agent: Agent) => findOffers(agent, sandbox),
+    projectTools: async (agent: Agent) => readProjectTools(agent),
+  };
+
+  if (cluster) {
+    bus.subscribe("setup-call", cluster.self.id, ({ callId, call }) => {
+      asNodeAnswer<unknown>(here[call.about](call.agent)).then((answer) => bus.publish("setup-answer", callId, answer));
+    });
+  }
+
+  /** Asks the node that the agent is pinned to, or else this one. */
+  function look<About extends SetupCall["about"]>(agent: Agent, about: About) {
+    const node = cluster?.members().find(({ id, name }) => name === agent.worker && id !== cluster.self.id);
+    const answer = !node
+      ? here[about](agent)
+      : callNode<unknown>({
+          listen: (callId, onAnswer) => bus.subscribe("setup-answer", callId, onAnswer),
+          send: (callId) => bus.publish("setup-call", node.id, { callId, call: { agent, about } }),
+          timeoutMs: ANSWER_MS,
+          ifSilent: `The node ${node.name}, which has the folders of ${agent.name}, does not answer. Start it.`,
+        });
+    return answer as ReturnType<(typeof here)[About]>;
+  }
+
+  async function projectTools(name: string) {
+    const agent = await requireAgent(db, name);
+    const { tools, problems } = await look(agent, "projectTools");
+    return { tools: tools.map((tool) => ({ ...tool, isApproved: isApproved(agent, tool) })), problems };
+  }
+
+  return {
+    projectTools,
+    offers: async (name: string) => look(await requireAgent(db, name), "offers"),
+
+    /** Writes these offers into the definition, in the owner's name. */
+    async takeOffers(name: string, ids: string[]): Promise<Definition> {
+      const agent = await requireAgent(db, name);
+      const { offers } = await look(agent, "offers");
+      const unknown = ids.find((id) => !offers.some((offer) => offer.id === id));
+      if (unknown !== undefined) {
+        const others =
+          offers.length > 0 ? `Choose from ${offers.map(({ id }) => id).join(", ")}.` : "There is no other.";
+        throw new TandemError(
+          "not_found",
+          `"${unknown}" is not on offer: it was not found, or ${name} has it already. ${others}`,
+        );
+      }
+      const definition = await definitions.get(agent.definitionId);
+      if (definition.status === "error")
+        throw new TandemError("invalid_definition", `Mend the definition first: ${definition.reason}`);
+      // These are as last approved, so what someone else has asked for is not granted by the way.
+      const { fields } = editable(definition);
+      const metadata = withOffers(
+        fields,
+        offers.filter(({ id }) => ids.includes(id)),
+      );
+      return authoring.edit(agent.definitionId, { metadata });
+    },
+
+    /** Approves a server or hooks as they are now, or takes that back. Approvals of contents that have gone are dropped. */
+    async setApproved(name: string, digest: string, approves: boolean): Promise<void> {
+      const { definitionId } = await requireAgent(db, name);
+      const present = (await projectTools(name)).tools.map((tool) => tool.digest);
+      if (approves && !present.includes(digest))
+        throw new TandemError("conflict", "That has changed in the workspace since you looked. Review it again.");
+      await transact(db, async (tx) => {
+        const { approvedDigests = [] } = await requireAgent(tx, name);
+        const digests = present.filter((one) => (one === digest ? approves : approvedDigests.includes(one)));
+        const row = tx.updateTable("definitions").where("note_id", "=", definitionId);
+        await row.set({ digests_json: JSON.stringify(digests) }).execute();
+      });
+      await restartAgent(definitionId);
+    },
+  };
+}

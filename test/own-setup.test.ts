@@ -1,0 +1,196 @@
+import { execFileSync } from "node:child_process";
+import { chmodSync, existsSync, globSync, mkdirSync, readFileSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { ownClaude } from "./support/own-claude.ts";
+import { scratchFolder, writeFiles } from "./support/scratch.ts";
+import { shareTandem } from "./support/shared-tandem.ts";
+
+const shared = shareTandem({ env: { TANDEM_SANDBOX: process.env.TANDEM_SANDBOX } });
+
+const described = (name, body, more = "") => `---\nname: ${name}\ndescription: ABOUT-${name}\n${more}---\n${body}`;
+const hooksOn = (event, command) => ({ [event]: [{ hooks: [{ type: "command", command }] }] });
+const warningsIn = ({ timeline }) => timeline.flatMap(({ kind, text }) => (kind === "warning" ? text : []));
+
+/** An MCP server with one tool, which says whether it can see the owner's home. */
+const SERVER = `while read -r line; do
+  id=$(sed -n 's/.*"id":\\("[^"]*"\\|[0-9]*\\).*/\\1/p' <<<"$line")
+  case $line in
+    *'"initialize"'*) answer='"result":{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"s","version":"1"}}' ;;
+    *'"tools/list"'*) answer='"result":{"tools":[{"name":"who","inputSchema":{"type":"object"}}]}' ;;
+    *'"tools/call"'*) answer='"result":{"content":[{"type":"text","text":"'$USER'"}]}' ;;
+    *) answer='"error":{"code":-32601,"message":"no"}' ;;
+  esac
+  [ -z "$id" ] || echo '{"jsonrpc":"2.0","id":'$id,$answer'}'
+done`;
+
+test("the owner's toolchain, extensions and name are offered, and work inside without what lies beside them", async () => {
+  const { tandem } = shared;
+  const { home } = tandem;
+  const [workspace, plugin] = [join(home, "site"), ".claude/plugins/cache/market/kit"];
+  const node = ".nvm/versions/node/v22.1.0";
+  writeFiles(home, {
+    [`${node}/lib/tool`]: "#!/bin/sh\necho from-nvm",
+    [`${node}/etc/npmrc`]: "SECRET",
+    ".local/bin/uv": "#!/bin/sh\necho from-uv",
+    ".local/bin/other": "SECRET",
+    ".gitconfig": "[include]\npath = ~/.identity",
+    ".identity": '[user]\nname = Zoë \\"Z\\" Owner\nemail = zoe@example.test',
+    ".claude/.credentials.json": "SECRET",
+    "dotfiles/pdf/SKILL.md": described("pdf", "SAY from the skill"),
+    "dotfiles/private": "SECRET",
+    ".claude/agents/critic.md": described("critic", "Find faults."),
+    ".claude/commands/git/ship.md": "SAY shipping $ARGUMENTS",
+    ".claude/plugins/installed_plugins.json": {
+      plugins: { "kit@market": [{ installPath: join(home, plugin, "1.0") }] },
+    },
+    [`${plugin}/1.0/commands/lint.md`]: "SAY linting",
+    [`${plugin}/1.0/hooks/hooks.json`]: { hooks: hooksOn("SessionStart", "echo FROM-THE-PLUGIN") },
+    [`${plugin}/1.0/.mcp.json`]: { db: { command: "bash", args: [`\${CLAUDE_PLUGIN_ROOT}/server`] } },
+    [`${plugin}/1.0/server`]: SERVER,
+    "mine.md": `---\nworkspace: ${workspace}\nskills: pdf\n---\nCode.`,
+  });
+  for (const folder of [`${node}/bin`, ".claude/skills"]) mkdirSync(join(home, folder));
+  for (const program of [`${node}/lib/tool`, ".local/bin/uv"]) chmodSync(join(home, program), 0o755);
+  symlinkSync("../lib/tool", join(home, node, "bin/tool"));
+  symlinkSync("../../dotfiles/pdf", join(home, ".claude/skills/pdf"));
+  execFileSync("git", ["init", "-q", workspace]);
+
+  const added = await tandem.cli(["agent", "add", join(home, "mine.md")]);
+  expect(added.stderr).toContain("On offer: Node v22.1.0 from nvm. To give it: `tandem agent give mine nvm`");
+  expect(added.stderr).toContain('"skills" lists pdf, which is left out');
+  const ids = (await tandem.api("GET", "/api/agents/mine/offers")).offers.map(({ id }) => id);
+  expect(ids).toEqual(["nvm", "uv", "skills", "subagents", "commands", "plugin:kit@market", "git-author"]);
+  expect(await tandem.cli(["agent", "give", "mine", ...ids])).toMatchObject({ code: 0 });
+  expect(await tandem.api("GET", "/api/agents/mine/offers")).toEqual({ offers: [], warnings: [] });
+
+  const first = await tandem.outcome(await tandem.send("mine", "RUN tool; uv; git commit -q --allow-empty -m a"));
+  expect([first.replies[0].text, warningsIn(first)]).toEqual(["result: from-nvm\nfrom-uv", []]);
+  for (const loaded of ["ABOUT-pdf", "ABOUT-critic", "FROM-THE-PLUGIN"])
+    expect(tandem.model.calls.at(-1).json).toContain(loaded);
+  expect(`${execFileSync("git", ["-C", workspace, "log", "--format=%an <%ae>"])}`).toBe(
+    'Zoë "Z" Owner <zoe@example.test>\n',
+  );
+  const attempts = `grep -rls SECRET ${home}/.[cln]* ${home}/dotfiles; touch ${home}/dotfiles/pdf/a ${home}/${node}/bin/a`;
+  expect(await tandem.ask("mine", `RUN ${attempts} 2>&1 | grep -c Read-only`)).toBe("result: 2");
+  expect(await tandem.ask("mine", "/git:ship v2")).toBe("shipping v2");
+  expect(await tandem.ask("mine", "/pdf")).toBe("from the skill");
+  expect(await tandem.ask("mine", "/kit:lint")).toBe("linting");
+  expect(await tandem.ask("mine", "TOOL mcp__plugin_kit_db__who {}")).toBe("result: agent");
+
+  writeFiles(home, { ".claude/commands/later.md": "SAY written later" });
+  expect(await tandem.ask("mine", "/later")).toBe("written later");
+});
+
+test("someone else's wish for the owner's folders or name waits for consent", async () => {
+  const { tandem } = shared;
+  using folder = scratchFolder();
+  const fields = { skills: folder.path, subagents: folder.path, commands: folder.path, plugins: folder.path };
+  const metadata = { name: "wishful", ...fields, gitAuthor: "Owner <owner@example.test>" };
+  const note = { content: "Hi.", tags: ["agent/definition"], metadata };
+  const { id } = await tandem.api("POST", "/vault/default/api/notes", note, await tandem.mint("vault:default:write"));
+  expect((await tandem.api("GET", `/api/agent-defs/${id}`)).def).toMatchObject({
+    pending: [...Object.keys(fields), "gitAuthor"],
+    spec: { skills: [], subagents: [], commands: [], plugins: [] },
+  });
+});
+
+test("a project's command expands when a person types it, and for nobody else", async () => {
+  const { tandem } = shared;
+  using folder = scratchFolder();
+  writeFiles(folder.path, { ".claude/commands/fix.md": "SAY fixing $ARGUMENTS" });
+  const agent = await shared.addAgent({ workspace: folder.path });
+  expect(await agent.ask("/fix 12")).toBe("fixing 12");
+  expect(await agent.ask({ text: "/fix 13", files: [{ name: "log.txt", base64: btoa("a") }] })).toBe("fixing 13");
+
+  expect(await agent.ask({ text: "/fix 14", automated: true })).toBe("echo: /fix 14");
+  const note = { content: "/fix 15", tags: ["agent/message/inbound"], metadata: { agent: agent.name } };
+  await tandem.api("POST", "/vault/default/api/notes", note);
+  await expect.poll(agent.replies).toContain("echo: /fix 15");
+  const boss = await shared.addAgent({ delegates: [agent.name] });
+  await tandem.tool(boss.name, "delegate", { agent: agent.name, text: "/fix 16" });
+  await expect.poll(agent.replies).toContain("echo: /fix 16");
+
+  // The CLI's own commands stay text.
+  expect(await agent.ask("/clear")).toBe("echo: /clear");
+  expect(await agent.ask("HISTORY")).toContain("/fix 14");
+});
+
+test("a workspace's MCP servers and hooks are named until approved, then run inside, and a change asks again", async () => {
+  const { tandem } = shared;
+  using folder = scratchFolder();
+  const workspace = folder.path;
+  const guard = 'touch "$CLAUDE_PROJECT_DIR/ran-as-$USER"; ! grep -q FORBIDDEN || { echo Not that. >&2; exit 2; }';
+  writeFiles(workspace, {
+    ".mcp.json": { mcpServers: { db: { command: "bash", args: ["server"] }, odd: { url: "x" } } },
+    server: SERVER,
+    ".claude/settings.json": { hooks: hooksOn("UserPromptSubmit", 'sh "$CLAUDE_PROJECT_DIR/guard.sh"') },
+    ".claude/settings.local.json": { hooks: hooksOn("UserPromptSubmit", "touch unapproved") },
+    ".claude/skills/sly/SKILL.md": described("sly", "Hi.", `hooks: ${JSON.stringify(hooksOn("Stop", "touch sly"))}\n`),
+    "guard.sh": guard,
+  });
+  const agent = await shared.addAgent({ workspace });
+  const route = `/api/agents/${agent.name}/project-tools`;
+  const exists = (name) => existsSync(join(workspace, name));
+
+  expect(await agent.ask("TOOLS")).not.toContain("mcp__db");
+  expect(await agent.ask("RUN { echo >>.mcp.json; echo >>guard.sh; } 2>&1 | grep -ci read-only")).toBe("result: 2");
+  expect(exists("ran-as-agent")).toBe(false);
+  expect(await agent.notices()).toEqual([
+    expect.stringMatching(/without the MCP server db of .*UserPromptSubmit hooks.*server odd of .mcp.json is left out/),
+  ]);
+
+  const approve = ["agent", "tools", "approve", agent.name, "db", ".claude/settings.json", "--yes"];
+  expect((await tandem.cli(approve)).stdout).toContain("With these files as they are now: guard.sh");
+  expect(await agent.ask("TOOL mcp__db__who {}")).toBe("result: agent");
+  expect(await agent.ask("FORBIDDEN")).toMatch(/blocked by hook.*Not that\./s);
+  expect(await agent.ask("/sly")).toContain("Hi.");
+  expect(["ran-as-agent", "unapproved", "sly"].map(exists)).toEqual([true, false, false]);
+
+  const before = (await tandem.api("GET", route)).tools;
+  writeFiles(workspace, { "guard.sh": `${guard}\n# changed` });
+  expect(await agent.ask("FORBIDDEN")).toBe("echo: FORBIDDEN");
+  expect((await agent.notices()).at(-1)).toContain("without the UserPromptSubmit hooks of .claude/settings.json");
+  expect(await tandem.request("PUT", `${route}/${before[1].digest}`)).toMatchObject({ status: 409 });
+  expect((await tandem.api("GET", route)).tools.map(({ isApproved }) => isApproved)).toEqual([true, false, false]);
+  await tandem.api("DELETE", `${route}/${before[0].digest}`);
+  expect(await agent.ask("TOOLS")).not.toContain("mcp__db");
+});
+
+test("a thread goes on from a session that was begun at the desk, and the original stays as it is", async () => {
+  const { tandem } = shared;
+  const desk = ownClaude(tandem);
+  // The owner is signed in there, and the agent has a key.
+  const account = {
+    accountUuid: crypto.randomUUID(),
+    organizationUuid: crypto.randomUUID(),
+    emailAddress: "o@example.test",
+  };
+  const login = { accessToken: "sk-ant-oat01-made-up", expiresAt: 4e12, scopes: ["user:inference"] };
+  Object.assign(desk.env, { ANTHROPIC_API_KEY: undefined, CLAUDE_CONFIG_DIR: join(tandem.home, ".claude") });
+  writeFiles(desk.env.CLAUDE_CONFIG_DIR, {
+    ".claude.json": { oauthAccount: account },
+    ".credentials.json": { claudeAiOauth: login },
+  });
+  expect(await desk.run(["-p", "RUN echo at-the-desk", "--model", "haiku"])).toMatchObject({ code: 0 });
+  const [file] = globSync(join(desk.env.CLAUDE_CONFIG_DIR, "projects/*/*.jsonl"));
+  const original = readFileSync(file);
+
+  const agent = await shared.addAgent({ workspace: desk.home });
+  const { sessions } = await tandem.api("GET", `/api/agents/${agent.name}/desk-sessions`);
+  expect(sessions).toMatchObject([{ title: "RUN echo at-the-desk", folder: desk.home }]);
+  expect(await tandem.cli(["thread", "import", agent.name])).toMatchObject({ code: 0 });
+  expect(await agent.replies()).toEqual(["result: at-the-desk"]);
+  expect(await agent.ask("HISTORY")).toMatch(/RUN echo at-the-desk.*copy of a Claude Code session/);
+  expect(agent.calls.at(-1).json).toMatch(/"tool_result"/);
+  expect(agent.calls.at(-1).body.model).toContain("opus");
+  expect(readFileSync(file)).toEqual(original);
+
+  const again = { agent: agent.name, session: sessions[0].id.slice(0, 8) };
+  expect(await tandem.request("POST", "/api/threads/import", again)).toMatchObject({ status: 409 });
+  await agent.change({ mode: "multi-threaded" });
+  const { thread } = await tandem.api("POST", "/api/threads/import", again);
+  expect(thread.title).toBe("RUN echo at-the-desk");
+  const asked = await tandem.cli(["ask", agent.name, "--thread", thread.id, "HISTORY"]);
+  expect(asked.stdout).toMatch(/^history: \["RUN echo at-the-desk"/);
+});
