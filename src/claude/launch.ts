@@ -103,8 +103,9 @@ async function configure(request: LaunchRequest, folders: PrivateFolders, inside
     ...["--strict-mcp-config", "--mcp-config", await asFile("mcp.json", JSON.stringify({ mcpServers }))],
     `--tools=${builtInTools(agent).join(",")}`,
     `${session.bytes > 0 ? "--resume" : "--session-id"}=${session.id}`,
+    // Without it, a resumed session keeps the model that it last had.
+    `--model=${agent.model ?? "default"}`,
   ];
-  if (agent.model) args.push(`--model=${agent.model}`);
   if (agent.systemPrompt) {
     const flag = agent.systemPromptMode === "replace" ? "--system-prompt-file" : "--append-system-prompt-file";
     args.push(flag, await asFile("system-prompt.md", agent.systemPrompt));

@@ -3,7 +3,7 @@ import { z } from "zod";
 import type { Agent } from "./agent.ts";
 
 /** A program that a workspace asks Claude Code to run: one server of its `.mcp.json`, or the hooks of one settings file. */
-export const ProjectTool = z.object({
+const ProjectTool = z.object({
   kind: z.enum(["mcp", "hooks"]),
   name: z.string().describe("The server's name, or the events that the hooks are for."),
   file: z.string().describe("From the top of the workspace."),
@@ -12,6 +12,13 @@ export const ProjectTool = z.object({
   digest: z.string().describe("Stands for exactly this content in this workspace."),
 });
 export type ProjectTool = z.infer<typeof ProjectTool>;
+
+/** One as the owner reviews it. */
+export const ListedProjectTool = ProjectTool.omit({ config: true }).extend({
+  text: z.string().describe("Its entry as JSON, with any invisible characters spelt out."),
+  isApproved: z.boolean(),
+});
+export type ListedProjectTool = z.infer<typeof ListedProjectTool>;
 
 export interface ProjectTools {
   tools: ProjectTool[];
@@ -34,10 +41,10 @@ export const McpServer = z
     'needs a "command", or a "url" and "type": "http"',
   );
 
-export const isApproved = ({ approvedDigests = [] }: Agent, { digest }: ProjectTool) =>
+export const isApproved = ({ approvedDigests = [] }: Agent, { digest }: { digest: string }) =>
   approvedDigests.includes(digest);
 
-export const titleOf = ({ kind, name, file }: ProjectTool) =>
+export const titleOf = ({ kind, name, file }: Pick<ProjectTool, "kind" | "name" | "file">) =>
   kind === "mcp" ? `the MCP server ${name} of ${file}` : `the ${name} hooks of ${file}`;
 
 /** Names what an agent goes without. `key` changes when that does. Nothing if it has all that its workspace asks for. */

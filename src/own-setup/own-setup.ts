@@ -9,6 +9,7 @@ import { asNodeAnswer, type Cluster, callNode } from "../core/ports/cluster.ts";
 import type { SetupCall } from "../core/ports/own-setup.ts";
 import type { Sandbox } from "../core/ports/sandbox.ts";
 import { isApproved } from "../core/project-tools.ts";
+import { withHiddenShown } from "../core/text.ts";
 import { type Db, transact } from "../db/database.ts";
 import { readProjectTools } from "../workspaces/project-tools.ts";
 import { findOffers, withOffers } from "./offers.ts";
@@ -58,7 +59,13 @@ export function createOwnSetup({ db, bus, cluster, sandbox, definitions, authori
   async function projectTools(name: string) {
     const agent = await requireAgent(db, name);
     const { tools, problems } = await look(agent, "projectTools");
-    return { tools: tools.map((tool) => ({ ...tool, isApproved: isApproved(agent, tool) })), problems };
+    const listed = tools.map(({ config, scripts, ...tool }) => ({
+      ...tool,
+      text: withHiddenShown(JSON.stringify(config, null, 2)),
+      scripts: scripts.map(withHiddenShown),
+      isApproved: isApproved(agent, tool),
+    }));
+    return { tools: listed, problems };
   }
 
   return {

@@ -28,6 +28,7 @@ test("a workspace is at its real path, with those protected paths that exist rea
   const readOnly = ["/code/.git", "/code/.claude/settings.local.json", "/code/.husky"];
   expect(accessOn(host, { workspace: "/code" }, guards, { readOnly, gitFolders: [] })).toEqual({
     readsHost: false,
+    extensions: [],
     workspace: "/home/ann/code",
     grants: [{ field: "workspace", source: "/home/ann/code", target: "/home/ann/code", writable: true }],
     hidden: ["/home/ann/state", "/etc/shadow", "/etc/ssh/ssh_host_rsa_key"],

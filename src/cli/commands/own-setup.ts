@@ -3,13 +3,11 @@ import type { Command } from "commander";
 import { hasCode, TandemError } from "../../core/errors.ts";
 import type { Thread } from "../../core/message.ts";
 import type { DeskSession, Offer } from "../../core/ports/own-setup.ts";
-import { type ProjectTool, titleOf } from "../../core/project-tools.ts";
-import { localTime, withHiddenShown } from "../../core/text.ts";
+import { type ListedProjectTool as Listed, titleOf } from "../../core/project-tools.ts";
+import { localTime } from "../../core/text.ts";
 import { type Client, path } from "../client.ts";
 import { confirm, print, printList, remark } from "../console.ts";
 import type { Context } from "../context.ts";
-
-type Listed = ProjectTool & { isApproved: boolean };
 
 async function offersOf(client: Client, name: string): Promise<Offer[]> {
   const route = path`/api/agents/${name}/offers`;
@@ -104,9 +102,9 @@ export function addOwnSetupCommands(agent: Command, context: Context): void {
       const waiting = (await chosen(name, ids)).filter(({ isApproved }) => !isApproved);
       if (waiting.length === 0) return print("Nothing waits for approval.");
       for (const tool of waiting) {
-        print(withHiddenShown(`${idOf(tool)}\n${JSON.stringify(tool.config, null, 2)}`));
+        print(`${idOf(tool)}\n${tool.text}`);
         if (tool.scripts.length > 0)
-          print(withHiddenShown(`With these files as they are now: ${tool.scripts.join(", ")}`));
+          print(`With these files as they are now: ${tool.scripts.join(", ")}`);
         if (yes || (await confirm(`Run ${titleOf(tool)} in the sandbox of ${name}?`))) {
           await context.client.call("PUT", path`/api/agents/${name}/project-tools/${tool.digest}`);
           print(`Approved ${titleOf(tool)}.`);

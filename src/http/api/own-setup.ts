@@ -2,7 +2,7 @@ import { z } from "zod";
 import { Thread } from "../../core/message.ts";
 import { DeskSession, Offer } from "../../core/ports/own-setup.ts";
 import { personOf } from "../../core/principal.ts";
-import { ProjectTool } from "../../core/project-tools.ts";
+import { ListedProjectTool } from "../../core/project-tools.ts";
 import { ok, type Route, route } from "../route.ts";
 import type { Uses } from "../services.ts";
 import { describeDefinition } from "./definitions.ts";
@@ -27,7 +27,7 @@ export function ownSetupRoutes({ ownSetup, sessionImporter }: Uses<"ownSetup" | 
     route("GET /api/agents/:name/project-tools", {
       summary: "List the MCP servers and hooks of an agent's workspace, and which of them are approved",
       answer: z.object({
-        tools: z.array(ProjectTool.extend({ isApproved: z.boolean() })),
+        tools: z.array(ListedProjectTool),
         problems: z.array(z.string()),
       }),
       handle: ({ params }) => ownSetup.projectTools(params.name),

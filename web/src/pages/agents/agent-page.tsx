@@ -9,6 +9,7 @@ import { Loaded, Notice } from "../../ui/status.tsx";
 import { AgentActions, AgentState } from "./agent-item.tsx";
 import { AllowedTools, RefusedHosts } from "./grants.tsx";
 import { Consequences } from "./leftovers.tsx";
+import { Offers, ProjectTools } from "./own-setup.tsx";
 import { PendingChanges } from "./pending-changes.tsx";
 import { LIVE, nameOf } from "./queries.ts";
 import { Schedules } from "./schedules.tsx";
@@ -54,6 +55,8 @@ function Agent(editable: DefToEdit) {
       ))}
       {def.status === "pending" && <PendingChanges def={def} />}
       {inService && <RefusedHosts def={def} />}
+      {inService && <ProjectTools def={def} />}
+      {inService && <Offers def={def} />}
       <SpecForm {...editable} />
       {inService && (
         <>

@@ -25,6 +25,7 @@ export function reachInWords(fields: Partial<Fields>): string {
       "A session that you attach is outside the sandbox, so what follows holds only when Tandem runs it.",
     filesInWords(fields),
     fields.checkout === "per-thread" && copiesInWords(fields),
+    fields.gitAuthor && `It commits as ${fields.gitAuthor}.`,
     fields.worker && `It runs only on ${fields.worker}.`,
     networkInWords(fields),
     notesInWords(fields),
@@ -46,7 +47,9 @@ export function reachInWords(fields: Partial<Fields>): string {
     .join(" ");
 }
 
-function filesInWords({ filesystem, workspace, checkout, mounts = [] }: Partial<Fields>): string {
+function filesInWords(fields: Partial<Fields>): string {
+  const { filesystem, workspace, checkout, mounts = [] } = fields;
+  const { skills = [], subagents = [], commands = [], plugins = [] } = fields;
   const folders = (mode: string) =>
     mounts
       .filter((mount) => mount.mode === mode && (mount.hostPath || mount.shared))
@@ -54,7 +57,7 @@ function filesInWords({ filesystem, workspace, checkout, mounts = [] }: Partial<
   const own = workspace && checkout === "per-thread" ? `a copy of ${workspace}` : workspace;
   const writes = `It can change files in ${and([own || "its own private folder", ...folders("rw")])}`;
   if (filesystem === "full") return `${writes}, and read all files on this machine but Tandem's own.`;
-  const reads = folders("ro");
+  const reads = [...folders("ro"), ...skills, ...subagents, ...commands, ...plugins].filter(Boolean);
   return reads.length > 0 ? `${writes}, and read ${and(reads)}.` : `${writes}, and sees none of your other files.`;
 }
 

@@ -1,5 +1,6 @@
 import { Trash2 } from "lucide-react";
 import { type ComponentProps, createContext, type ReactNode, use, useState } from "react";
+import type { ExtensionKind } from "../../../../src/core/extensions.ts";
 import type { DefToEdit } from "../../../../src/http/api/shapes.ts";
 import { Button, IconButton } from "../../ui/button.tsx";
 import type { Changes } from "../../ui/changes.ts";
@@ -87,7 +88,7 @@ export function Lines({
   field,
   hint,
   placeholder,
-}: Control<"egress" | "path" | "disallowedTools" | "askBefore"> & { placeholder: string }) {
+}: Control<ExtensionKind | "egress" | "path" | "disallowedTools" | "askBefore"> & { placeholder: string }) {
   const { values, set } = useSpec();
   return (
     <SpecField field={field} hint={hint}>

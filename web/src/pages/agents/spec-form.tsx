@@ -4,6 +4,7 @@ import { useChanges } from "../../ui/changes.ts";
 import { Field } from "../../ui/field.tsx";
 import { EditForm, VERBATIM } from "../../ui/form.tsx";
 import { Card } from "../../ui/page.tsx";
+import { OwnSetup } from "./own-setup.tsx";
 import type { Fields } from "./queries.ts";
 import { reachInWords, throwWithLabels } from "./reach-words.ts";
 import { SpecContext } from "./spec-controls.tsx";
@@ -51,6 +52,7 @@ export function SpecForm(editable: DefToEdit) {
           <Basics />
           <div>
             <Files />
+            <OwnSetup />
             <Network />
             <Connections />
             <Limits />

@@ -33,6 +33,7 @@ function useChannelFacts(channel: string) {
       isBot,
       opensThreads: def?.mode === "multi-threaded",
       canWrite: true,
+      canImport: def?.name === channel && def.backend === "programmatic",
       needsThread: false,
     };
   }
@@ -45,6 +46,7 @@ function useChannelFacts(channel: string) {
   return {
     agent,
     canWrite,
+    canImport: false,
     exists: canWrite || agent !== undefined,
     isBot: isTheirBot,
     opensThreads: canWrite && !isTheirBot && mode === "multi-threaded",
@@ -58,14 +60,14 @@ export type Place = ReturnType<typeof usePlace>;
 export function usePlace(channel: string, chosen: string | undefined) {
   const isNew = chosen === NEW_THREAD;
   const threadId = isNew ? undefined : chosen;
-  const { agent = channel, exists, isBot, opensThreads, canWrite, needsThread } = useChannelFacts(channel);
+  const { agent = channel, exists, isBot, opensThreads, canWrite, canImport, needsThread } = useChannelFacts(channel);
   const recent = useApi("/api/threads", { query: { channel, limit: 2 } }).data?.threads ?? [];
   const named = useApi("/api/threads/{id}", { path: { id: threadId ?? "" }, enabled: threadId !== undefined });
   const hasThreads = opensThreads || recent.length > 1;
   // A bot's only chat is shown as the channel itself, and what is typed there belongs in it.
   const writesTo = threadId ?? (isBot && !hasThreads ? recent[0]?.id : undefined);
   return {
-    ...{ channel, agent, threadId, isNew, opensThreads, hasThreads, writesTo, canWrite },
+    ...{ channel, agent, threadId, isNew, opensThreads, hasThreads, writesTo, canWrite, canImport },
     /** Undefined until it is known. A removed channel can still be read. */
     exists,
     /** A member writes to a bot only in a chat that they have with it. */

@@ -5,6 +5,7 @@ import { api } from "../../api/client.ts";
 import { Button } from "../../ui/button.tsx";
 import { Time } from "../../ui/format.tsx";
 import { Failure } from "../../ui/status.tsx";
+import { ImportSession } from "./import-session.tsx";
 import { NEW_THREAD, type Place, useChatChannels } from "./place.ts";
 
 const PAGE = 40;
@@ -33,6 +34,7 @@ export function ThreadList({ place, onChoose }: ThreadListProps) {
               {name}
             </Link>
             {name === place.channel && place.hasThreads && <Threads place={place} onChoose={onChoose} />}
+            {name === place.channel && place.canImport && <ImportSession place={place} onImported={onChoose} />}
           </li>
         ))}
       </ul>
