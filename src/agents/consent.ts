@@ -85,10 +85,9 @@ export function withheldFromOthers(question: Omit<ConsentQuestion, "foreign">): 
 }
 
 function blankGrant(origin: Origin): Partial<AgentSpec> {
-  const unset = ["workspace", "setup", "gitAuthor", "worker", "dailyBudgetUsd", "tools", ...COST_FIELDS].map((field) => [
-    field,
-    undefined,
-  ]);
+  const unset = ["workspace", "setup", "gitAuthor", "worker", "dailyBudgetUsd", "tools", ...COST_FIELDS].map(
+    (field) => [field, undefined],
+  );
   return {
     ...Object.fromEntries(unset),
     ...defaultReach(origin),

@@ -3,8 +3,8 @@ import type { Agent } from "../core/agent.ts";
 import { hasCode, isDiskFull, messageOf, TandemError } from "../core/errors.ts";
 import type { TurnRecorder } from "../core/ports/changes.ts";
 import type { TurnFailure, TurnInput, TurnOutcome, TurnRequest, TurnRunner } from "../core/ports/turn.ts";
-import { quoted } from "../core/text.ts";
 import { describeMissing } from "../core/project-tools.ts";
+import { quoted } from "../core/text.ts";
 import {
   type ClaudeProcess,
   type ClaudeProcessDeps,

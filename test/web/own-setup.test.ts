@@ -9,7 +9,10 @@ test("an owner gives an agent their toolchain and skills, approves its server, a
   const { tandem } = web;
   const workspace = join(tandem.home, "site");
   const said = (type, uuid, parentUuid, content) => ({ type, uuid, parentUuid, cwd: workspace, message: { content } });
-  const session = [said("user", "1", null, "Why is the <b>menu</b> slow?"), said("assistant", "2", "1", "It sorts twice.")];
+  const session = [
+    said("user", "1", null, "Why is the <b>menu</b> slow?"),
+    said("assistant", "2", "1", "It sorts twice."),
+  ];
   writeFiles(tandem.home, {
     ".rustup/toolchains/stable-x86_64-unknown-linux-gnu/bin/cargo": "",
     ".claude/skills/pdf/SKILL.md": "Read PDFs.",

@@ -103,8 +103,7 @@ export function addOwnSetupCommands(agent: Command, context: Context): void {
       if (waiting.length === 0) return print("Nothing waits for approval.");
       for (const tool of waiting) {
         print(`${idOf(tool)}\n${tool.text}`);
-        if (tool.scripts.length > 0)
-          print(`With these files as they are now: ${tool.scripts.join(", ")}`);
+        if (tool.scripts.length > 0) print(`With these files as they are now: ${tool.scripts.join(", ")}`);
         if (yes || (await confirm(`Run ${titleOf(tool)} in the sandbox of ${name}?`))) {
           await context.client.call("PUT", path`/api/agents/${name}/project-tools/${tool.digest}`);
           print(`Approved ${titleOf(tool)}.`);

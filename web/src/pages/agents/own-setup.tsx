@@ -12,7 +12,9 @@ import { Group, Lines, Text } from "./spec-controls.tsx";
 export function OwnSetup() {
   return (
     <Group title="Your skills, plugins and name" fields={["skills", "subagents", "commands", "plugins", "gitAuthor"]}>
-      <p className="soft small">Folders on this machine, one on each line. The agent can read them, and not change them.</p>
+      <p className="soft small">
+        Folders on this machine, one on each line. The agent can read them, and not change them.
+      </p>
       <div className="columns pairs">
         <Lines field="skills" placeholder="~/.claude/skills" />
         <Lines field="subagents" placeholder="~/.claude/agents" />
@@ -87,10 +89,17 @@ export function ProjectTools({ def: { name } }: { def: Def }) {
               <details className="fold project-tool" open={!isApproved}>
                 <summary>{file}</summary>
                 <CodeBlock code={text} language="json" />
-                {scripts.length > 0 && <p className="soft small">With these files as they are now: {scripts.join(", ")}</p>}
+                {scripts.length > 0 && (
+                  <p className="soft small">With these files as they are now: {scripts.join(", ")}</p>
+                )}
               </details>
               <div className="row">
-                <ActionButton small variant={isApproved ? undefined : "primary"} aria-label={`${verb}: ${title}`} action={decide}>
+                <ActionButton
+                  small
+                  variant={isApproved ? undefined : "primary"}
+                  aria-label={`${verb}: ${title}`}
+                  action={decide}
+                >
                   {verb}
                 </ActionButton>
               </div>

@@ -50,8 +50,14 @@ function Sessions({ place: { channel, opensThreads, thread, hasThreads }, onImpo
 
   return (
     <>
-      <p className="soft">{channel} gets a copy of all that was said and read there. Your own session stays as it is.</p>
-      {replace && <Notice tone="warn">This agent has one thread. The copy takes the place of its session, and the messages stay.</Notice>}
+      <p className="soft">
+        {channel} gets a copy of all that was said and read there. Your own session stays as it is.
+      </p>
+      {replace && (
+        <Notice tone="warn">
+          This agent has one thread. The copy takes the place of its session, and the messages stay.
+        </Notice>
+      )}
       <Loaded query={query}>
         {({ sessions }) => (
           <Items empty="Claude Code has no sessions on the machine that runs Tandem.">
