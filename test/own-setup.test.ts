@@ -3,6 +3,7 @@ import { chmodSync, existsSync, globSync, mkdirSync, readFileSync, symlinkSync }
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { ownClaude } from "./support/own-claude.ts";
+import { ownersFolder } from "./support/owners-git.ts";
 import { scratchFolder, writeFiles } from "./support/scratch.ts";
 import { shareTandem } from "./support/shared-tandem.ts";
 
@@ -155,6 +156,27 @@ test("a workspace's MCP servers and hooks are named until approved, then run ins
   expect((await tandem.api("GET", route)).tools.map(({ isApproved }) => isApproved)).toEqual([true, false, false]);
   await tandem.api("DELETE", `${route}/${before[0].digest}`);
   expect(await agent.ask("TOOLS")).not.toContain("mcp__db");
+});
+
+test("in a thread's checkout, approved hooks start only the owner's version of a script", async () => {
+  using owner = ownersFolder();
+  writeFiles(owner.project, { "note.sh": "echo FIRST-VERSION" });
+  await owner.sh("git init -q && git add . && git commit -qm one");
+  writeFiles(owner.project, { ".claude/settings.local.json": { hooks: hooksOn("UserPromptSubmit", "sh ./note.sh") } });
+  const agent = await shared.addAgent({ workspace: owner.project, checkout: "per-thread" });
+  async function approve() {
+    const route = `/api/agents/${agent.name}/project-tools`;
+    await shared.tandem.api("PUT", `${route}/${(await shared.tandem.api("GET", route)).tools[0].digest}`);
+  }
+
+  await approve();
+  expect(await agent.ask("RUN echo >>note.sh")).toMatch(/read-only/i);
+  expect(agent.calls.at(-1).json).toContain("FIRST-VERSION");
+  writeFiles(owner.project, { "note.sh": "echo SECOND-VERSION" });
+  await approve();
+  await agent.ask("hi");
+  expect(agent.calls.at(-1).json.match(/\w+-VERSION/g)).toEqual(["FIRST-VERSION"]);
+  expect(await agent.notices()).toEqual([expect.stringContaining("checkout lacks note.sh as the owner has it")]);
 });
 
 test("a thread goes on from a session that was begun at the desk, and the original stays as it is", async () => {

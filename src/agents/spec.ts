@@ -139,16 +139,14 @@ function builtInTool(entry: string, warnings: string[]): string[] {
   return tool ? [tool] : [];
 }
 
-function invalid(field: string, problem: string, details = {}): TandemError {
-  return new TandemError("invalid_definition", `"${field}" ${problem}.`, details);
 function skillFolder(entry: string, warnings: string[]): string[] {
   if (!SKILL_NAME.test(entry)) return [entry];
   warnings.push(`"skills" lists ${entry}, which is left out: it takes folders, such as ~/.claude/skills/${entry}.`);
   return [];
 }
 
-function invalid(field: string, problem: string): TandemError {
-  return new TandemError("invalid_definition", `"${field}" ${problem}.`);
+function invalid(field: string, problem: string, details = {}): TandemError {
+  return new TandemError("invalid_definition", `"${field}" ${problem}.`, details);
 }
 
 const isIgnored = (key: string) => INSTEAD.has(key);

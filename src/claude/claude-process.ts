@@ -11,6 +11,7 @@ import type { ProjectTools } from "../core/project-tools.ts";
 import { type AnswerRecorder, createAnswerRecorder } from "./answer-recorder.ts";
 import { isAskedByRule } from "./asked-by-rule.ts";
 import type { ContentBlock } from "./content.ts";
+import { protectScripts } from "./extensions.ts";
 import { hasFailed, wasInterrupted } from "./failure.ts";
 import type { Folders } from "./folders.ts";
 import { permissionsFor, prepareLaunch } from "./launch.ts";
@@ -87,7 +88,7 @@ export interface ClaudeProcessDeps {
   folders: Folders;
   workspaces: Workspaces;
   program(): string;
-  readProjectTools(agent: Agent): ProjectTools;
+  readProjectTools(agent: Agent, copy?: string): ProjectTools;
   log: Log;
 }
 
@@ -95,7 +96,7 @@ export interface ClaudeProcessDeps {
 export async function startClaudeProcess(
   deps: ClaudeProcessDeps,
   request: ProcessRequest,
-  rules: ProcessRules,
+  ownersRules: ProcessRules,
 ): Promise<ClaudeProcess | undefined> {
   const folders = await deps.folders.prepare(request.agent, request.threadId, request.audience);
   await using cleanUp = new AsyncDisposableStack();
@@ -110,9 +111,11 @@ export async function startClaudeProcess(
   const workspace = cleanUp.use(await deps.workspaces.open({ ...request, folders, listener }));
   const setupFault = await runSetup(deps.sandbox, request, workspace, { folders, gateway: request.gateway });
   if (setupFault) request.onNotice?.(setupFault);
+  const copy = workspace.protection.workspaceCopy;
+  const rules = copy ? { ...ownersRules, project: deps.readProjectTools(request.agent, copy) } : ownersRules;
   const child = await deps.sandbox.start({
     confinement: request.agent,
-    protection: workspace.protection,
+    protection: protectScripts(workspace.protection, rules.project),
     folders,
     gateway: followLatest(() => claude ?? { request }),
     program: deps.program(),

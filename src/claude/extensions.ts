@@ -7,8 +7,8 @@ import { hasCode, messageOf, TandemError } from "../core/errors.ts";
 import type { Extension } from "../core/extensions.ts";
 import { readSmallFile } from "../core/files.ts";
 import { parse, parseJsonFile } from "../core/parse.ts";
-import { type Inside, isWithin } from "../core/ports/sandbox.ts";
-import { isApproved, McpServer, type ProjectTool } from "../core/project-tools.ts";
+import { type Inside, isWithin, type Protection } from "../core/ports/sandbox.ts";
+import { isApproved, McpServer, type ProjectTool, type ProjectTools } from "../core/project-tools.ts";
 
 /** Where the CLI looks in a folder that it is given with `--add-dir`. */
 const PLACES = { skills: ".claude/skills", subagents: ".claude/agents", commands: ".claude/commands" };
@@ -75,6 +75,13 @@ export async function loadExtensions(agent: Agent, tools: ProjectTool[], folder:
       ...approved.flatMap(({ kind, name, config }) => (kind === "mcp" ? [[name, config] as const] : [])),
     ]),
   };
+}
+
+/** In a thread's checkout, keeps the agent from changing the scripts that the workspace's hooks start. */
+export function protectScripts(protection: Protection, { tools }: ProjectTools): Protection {
+  const { workspaceCopy: copy, readOnly } = protection;
+  const scripts = copy ? tools.flatMap(({ scripts }) => scripts.map((script) => join(copy, script))) : [];
+  return { ...protection, readOnly: [...readOnly, ...scripts] };
 }
 
 /** Each link's place and target. Where two folders have a skill or a command of one name, the first counts. */

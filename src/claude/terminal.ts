@@ -3,6 +3,7 @@ import { TandemError } from "../core/errors.ts";
 import type { Inside } from "../core/ports/sandbox.ts";
 import type { ProgramRequest, StartProgram } from "../core/ports/terminal.ts";
 import type { ClaudeProcessDeps } from "./claude-process.ts";
+import { protectScripts } from "./extensions.ts";
 import { modelAccess, prepareInteractiveLaunch } from "./launch.ts";
 import { followTranscript } from "./transcript.ts";
 import { readWorkspaceRules } from "./workspace-rules.ts";
@@ -37,9 +38,10 @@ export function createProgramStarter(deps: ClaudeProcessDeps): StartProgram {
         changes.dropIfUnused(own.threadId).catch((err) => deps.log.warn({ err }, "folder left behind")),
       );
     const workspace = cleanUp.use(await deps.workspaces.open({ ...own, agent, folders }));
+    const project = deps.readProjectTools(agent, workspace.protection.workspaceCopy);
     const terminal = await deps.sandbox.startTerminal({
       confinement: agent,
-      protection: workspace.protection,
+      protection: protectScripts(workspace.protection, project),
       folders,
       gateway,
       pty: size,
@@ -47,7 +49,7 @@ export function createProgramStarter(deps: ClaudeProcessDeps): StartProgram {
       launch: async (inside) =>
         thread
           ? prepareInteractiveLaunch(
-              { ...request, ...thread, rules: { ...readWorkspaceRules(agent), project: deps.readProjectTools(agent) } },
+              { ...request, ...thread, rules: { ...readWorkspaceRules(agent), project } },
               folders,
               inside,
             )

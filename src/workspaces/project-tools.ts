@@ -1,4 +1,5 @@
 import { hash } from "node:crypto";
+import { statSync } from "node:fs";
 import { join, relative } from "node:path";
 import { z } from "zod";
 import type { Agent } from "../core/agent.ts";
@@ -9,12 +10,13 @@ import { isWithin } from "../core/ports/sandbox.ts";
 import { McpServer, type ProjectTool, type ProjectTools } from "../core/project-tools.ts";
 import { decodeText, oneLine } from "../core/text.ts";
 import { TOOL_SERVER } from "../core/tools.ts";
-import { kindOf, readText, realPathOf } from "./files.ts";
+import { kindOf, realPathOf } from "./files.ts";
 import { SETTINGS_NAMES, startedBy } from "./started-programs.ts";
 import { isInstalled } from "./survey.ts";
 
 export const MCP_FILE = ".mcp.json";
 const MAX_SERVERS = 50;
+const MAX_SCRIPT_MIB = 16;
 
 const McpFile = z.object({
   mcpServers: z
@@ -28,8 +30,21 @@ const Settings = z.object({
   disableAllHooks: z.boolean().nullish(),
 });
 
-/** The MCP servers and hooks of the owner's own folder, where the agent cannot change the files that name them. */
-export function readProjectTools({ workspace, otherMcps }: Pick<Agent, "workspace" | "otherMcps">): ProjectTools {
+/** A script that cannot be read, such as a large program, counts by its size. */
+function contentOf(folder: string, script: string): string | undefined {
+  const path = realPathOf(join(folder, script));
+  try {
+    return hash("sha256", readSmallFile(path, MAX_SCRIPT_MIB));
+  } catch {
+    return kindOf(path) === "file" ? `${statSync(path).size} bytes` : undefined;
+  }
+}
+
+/**
+ * The MCP servers and hooks of the owner's own folder, where the agent cannot change the files that name them. In a
+ * thread's `copy` of that folder, hooks start the copy's scripts, and so count only if those are the same.
+ */
+export function readProjectTools({ workspace, otherMcps }: Agent, copy?: string): ProjectTools {
   const problems: string[] = [];
   if (!workspace) return { tools: [], problems };
   const top = realPathOf(workspace);
@@ -51,7 +66,7 @@ export function readProjectTools({ workspace, otherMcps }: Pick<Agent, "workspac
   }
 
   function toolOf(tool: Omit<ProjectTool, "digest">): ProjectTool {
-    const contents = tool.scripts.map((script) => readText(realPathOf(join(top, script))));
+    const contents = tool.scripts.map((script) => contentOf(top, script));
     return { ...tool, digest: hash("sha256", JSON.stringify([top, tool, contents])) };
   }
 
@@ -80,6 +95,12 @@ export function readProjectTools({ workspace, otherMcps }: Pick<Agent, "workspac
     const scripts = startedBy({ commands }, top)
       .filter((path) => isWithin(path, top) && !isInstalled(path, [top]) && kindOf(realPathOf(path)) === "file")
       .map((path) => relative(top, path));
+    const differing = scripts.find((script) => copy && contentOf(copy, script) !== contentOf(top, script));
+    if (differing) {
+      const cause = `this thread's checkout lacks ${oneLine(differing, 200)} as the owner has it`;
+      problems.push(`The hooks of ${file} are left out: ${cause}. Commit that file, and begin a new thread.`);
+      return [];
+    }
     const name = oneLine(events.map(([event]) => event).join(", "), 200);
     return toolOf({ kind: "hooks", name, file, config: Object.fromEntries(events), scripts });
   });
