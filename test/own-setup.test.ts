@@ -99,7 +99,10 @@ test("someone else's wish for the owner's folders or name waits for consent", as
 test("a project's command expands when a person types it, and for nobody else", async () => {
   const { tandem } = shared;
   using folder = scratchFolder();
-  writeFiles(folder.path, { ".claude/commands/fix.md": "SAY fixing $ARGUMENTS" });
+  writeFiles(folder.path, {
+    ".claude/commands/fix.md": "SAY fixing $ARGUMENTS",
+    ".claude/commands/mark.md": "---\nallowed-tools: Bash\n---\nSAY marking !`touch marked`",
+  });
   const agent = await shared.addAgent({ workspace: folder.path });
   expect(await agent.ask("/fix 12")).toBe("fixing 12");
   expect(await agent.ask({ text: "/fix 13", files: [{ name: "log.txt", base64: btoa("a") }] })).toBe("fixing 13");
@@ -115,6 +118,11 @@ test("a project's command expands when a person types it, and for nobody else", 
   // The CLI's own commands stay text.
   expect(await agent.ask("/clear")).toBe("echo: /clear");
   expect(await agent.ask("HISTORY")).toContain("/fix 14");
+
+  // A command is no way around an approval.
+  await agent.change({ permissions: "ask" });
+  expect(await agent.ask("/mark")).toMatch(/^marking .*disabled/);
+  expect(existsSync(join(folder.path, "marked"))).toBe(false);
 });
 
 test("a workspace's MCP servers and hooks are named until approved, then run inside, and a change asks again", async () => {

@@ -7,7 +7,7 @@ import type { TurnRequest } from "../core/ports/turn.ts";
 import { BUILT_IN_TOOLS } from "../core/tools.ts";
 import { loadExtensions } from "./extensions.ts";
 import { PROJECT } from "./transcript.ts";
-import { anchored, type ProcessRules } from "./workspace-rules.ts";
+import { anchored, type ProcessRules, type WorkspaceRules } from "./workspace-rules.ts";
 
 /** The gateway swaps this for the real credential. It has the real one's kind, so the CLI picks the right headers. */
 const DUMMY_CREDENTIAL = {
@@ -122,6 +122,8 @@ function settingsFor({ agent, rules }: LaunchRequest, { cwd }: Inside, env: Vari
     fastMode: false,
     // A setting cannot unset a variable, and an empty one counts as unset.
     env: Object.fromEntries(rules.ignoredVariables.map((name) => [name, env[name] ?? ""])),
+    // The CLI cannot ask about the shell commands in a slash command's text, and would refuse the whole of it.
+    disableSkillShellExecution: agent.permissions === "ask",
     // With its own sandbox on, the CLI runs commands unasked. That sandbox cannot start inside Tandem's anyway.
     sandbox: { enabled: false },
     // The preflight asks Anthropic about each host, which a restricted agent cannot do.
