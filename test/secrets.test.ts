@@ -14,7 +14,10 @@ const SOAK = process.env.TANDEM_SOAK === "1";
 
 /** Prints all that a process inside can read of the other processes, and of the folders that it is given. */
 const EVERYTHING = `cat /proc/[0-9]*/{environ,cmdline} 2>/dev/null | tr '\\0' '\\n' | sort -u;
-  grep -rahE '[0-9a-f]{40}|PRIVATE KEY|Basic ' ~ . /tmp "$(dirname "$SSL_CERT_FILE")/.." 2>/dev/null`.replace("\n", "");
+  grep --exclude-dir=node_modules -rahE '[0-9a-f]{40}|PRIVATE KEY|Basic ' ~ . /tmp "$(dirname "$SSL_CERT_FILE")/.." 2>/dev/null`.replace(
+  "\n",
+  "",
+);
 
 let forge: Awaited<ReturnType<typeof startForge>>;
 beforeAll(async () => {
@@ -106,7 +109,7 @@ describe.each(SOAK ? ["bubblewrap", "sandbox-runtime"] : ["bubblewrap"])("under 
     expect(await forge.commitOf(name, own)).toBe(await shell.run("git rev-parse HEAD"));
   });
 
-  test("npm, Node's fetch and gh send a token by themselves, and see it masked", async () => {
+  test("npm and Node's fetch, and in the soak gh, send a token and see it masked", async () => {
     const token = "npm_made-up-0123456789";
     await using registry = createServer(forge.keys, ({ headers: { authorization = "nobody" } }, response) => {
       const known = authorization.endsWith(` ${token}`);

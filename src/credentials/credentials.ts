@@ -74,24 +74,30 @@ export function createCredentials({ db, secrets, fallback, modelUrl, override, m
   }
   const put = (key: SecretKey, value: string) => transact(db, (tx) => putIn(tx, key, value));
 
-  /** An agent's variables with their real values: its own, then the shared ones that have other names. */
-  async function variablesWithUses(from: Db, agent: Agent) {
-    const listed = await listSecrets(from, "env");
-    const variables = new Map<string, { name: string; value: string; use?: SecretUse }>();
-    for (const scope of agent.sharedSecrets ? [agent.name, EVERY_AGENT] : [agent.name]) {
-      const inScope = listed.filter((one) => one.scope === scope && !variables.has(one.name));
-      const values = inScope.length > 0 ? await secrets.readAll(from, "env", scope) : undefined;
-      for (const { name, use } of inScope) {
-        const value = readable(values?.get(name));
-        if (value !== undefined) variables.set(name, { name, value, use });
+  /** The variables that an agent gets: its own, then the shared ones that have other names. */
+  async function listFor(from: Db, agent: Agent) {
+    const all = await listSecrets(from, "env");
+    const own = all.filter(({ scope }) => scope === agent.name);
+    const shared = all.filter(({ scope, name }) => scope === EVERY_AGENT && !own.some((one) => one.name === name));
+    return agent.sharedSecrets ? [...own, ...shared] : own;
+  }
+
+  /** The same with their real values. */
+  async function readFor(from: Db, agent: Agent) {
+    const variables = [];
+    for (const [scope, listed] of Map.groupBy(await listFor(from, agent), (one) => one.scope)) {
+      const values = await secrets.readAll(from, "env", scope);
+      for (const { name, use } of listed) {
+        const value = readable(values.get(name));
+        if (value !== undefined) variables.push({ name, value, use });
       }
     }
-    return [...variables.values()];
+    return variables;
   }
 
   async function hostSecretsOf(from: Db, agent: Agent, threadId?: string): Promise<HostSecret[]> {
     const branch = threadId && branchOf(threadId);
-    return (await variablesWithUses(from, agent)).flatMap(({ use, ...one }) => (use ? { ...one, ...use, branch } : []));
+    return (await readFor(from, agent)).flatMap(({ use, ...one }) => (use ? { ...one, ...use, branch } : []));
   }
 
   const credentials = {
@@ -114,6 +120,7 @@ export function createCredentials({ db, secrets, fallback, modelUrl, override, m
     saveMcpHeaders: (agent: string, name: string, headers: Record<string, string>) =>
       put({ kind: "mcp", scope: agent, name }, JSON.stringify(headers)),
     list: (kind: SecretKey["kind"]) => listSecrets(db, kind),
+    listFor,
     remove: (key: SecretKey) => removeSecrets(db, key),
 
     /** A credential stored under the agent's own name goes before the operator's. */
@@ -122,7 +129,7 @@ export function createCredentials({ db, secrets, fallback, modelUrl, override, m
 
     /** The variables as a sandbox gets them: one that has hosts holds its placeholder. */
     async variablesOf(from: Db, agent: Agent): Promise<Record<string, string>> {
-      const variables = await variablesWithUses(from, agent);
+      const variables = await readFor(from, agent);
       return Object.fromEntries(variables.map(({ name, value, use }) => [name, use ? placeholderOf(name) : value]));
     },
 

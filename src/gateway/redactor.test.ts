@@ -19,3 +19,34 @@ test("a key that is an ordinary word is masked in errors alone", () => {
   expect(createRedactor(["ollama"], "answer").text("run ollama")).toBe("run ollama");
   expect(createRedactor(["ollama", ""], "error").text("bad key ollama")).toBe("bad key [redacted]");
 });
+
+test.each(["", "a:", "user:", "x-access-token:", "abc:"])("masks a secret in base64 after %j", (before) => {
+  for (const encoding of ["base64", "base64url"]) {
+    const secret = "made-up>>>???secret";
+    const masked = createRedactor([secret], "any", () => "*").text(
+      Buffer.from(`${before}${secret}@b`).toString(encoding),
+    );
+    // What is left is the rest of the text, and the character at each end that it shares with the secret.
+    expect(masked.replaceAll("=", "")).toMatch(
+      new RegExp(`^[^*]{0,${Math.ceil((before.length * 4) / 3)}}\\*[^*]{2,4}$`),
+    );
+  }
+});
+
+test("masks the longer of two secrets that begin alike, also across chunks", async () => {
+  const chunks = ["a made-up-key", "-and-more b"].map((chunk) => Buffer.from(chunk));
+  const masked = await Array.fromAsync(createRedactor(["made-up-key", "made-up-key-and-more"], "any").stream(chunks));
+  expect(Buffer.concat(masked).toString()).toBe("a [redacted] b");
+});
+
+test("holds back a wrong guess at a secret's start just as it does a right one", async () => {
+  const first = async (guess) =>
+    `${
+      (
+        await createRedactor([SECRET], "answer")
+          .stream([Buffer.from(`a\n${guess}`)])
+          .next()
+      ).value
+    }`;
+  expect([await first("sk-m"), await first("sk-x")]).toEqual(["a\n", "a\n"]);
+});

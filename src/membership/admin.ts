@@ -8,7 +8,6 @@ import { type Audiences, EVERYONE, FIRST_OWNER, includes, only } from "../core/a
 import { ignoring, TandemError } from "../core/errors.ts";
 import type { ListedPerson, Person, ReachNotice, SharedTag } from "../core/person.ts";
 import type { Vault } from "../core/ports/vault.ts";
-import { EVERY_AGENT } from "../core/secret.ts";
 import type { Credentials } from "../credentials/credentials.ts";
 import { type Db, transact } from "../db/database.ts";
 import {
@@ -81,10 +80,9 @@ export function createPeopleAdmin({ db, vault, tokens, credentials, channelRunti
   }
 
   async function describeAgent(agent: Agent): Promise<SharedAgent> {
-    const scopes = [agent.name, ...(agent.sharedSecrets ? [EVERY_AGENT] : [])];
-    const secrets = (await credentials.list("env")).flatMap(({ scope, name }) => (scopes.includes(scope) ? name : []));
+    const secrets = (await credentials.listFor(db, agent)).map(({ name, use }) => ({ name, hasHosts: !!use }));
     const found = await credentials.of(db, agent).catch(ignoring("secret_unreadable"));
-    return { agent, secrets: [...new Set(secrets)], isOnSubscription: found?.credential?.kind === "oauth-token" };
+    return { agent, secrets, isOnSubscription: found?.credential?.kind === "oauth-token" };
   }
 
   /** A mistyped tag shares nothing, and would otherwise look like a success. */

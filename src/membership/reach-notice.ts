@@ -5,7 +5,7 @@ import type { Person, ReachNotice, SharedTag } from "../core/person.ts";
 /** An agent, with what is stored for it beside its definition. */
 export interface SharedAgent {
   agent: Agent;
-  secrets: string[];
+  secrets: { name: string; hasHosts: boolean }[];
   isOnSubscription: boolean;
 }
 
@@ -43,10 +43,15 @@ function whatItReaches({ agent, secrets }: SharedAgent): string {
   const { filesystem, workspace, mounts, otherMcps, network, egress } = agent;
   if (agent.backend === "attached") return "reach all that your own Claude Code session can";
   const mounted = (mode: string) => mounts.flatMap((mount) => (mount.mode === mode ? mount.hostPath : []));
+  function secretsTo(verb: string, withHosts: boolean): string[] {
+    const names = secrets.flatMap(({ name, hasHosts }) => (hasHosts === withHosts ? name : []));
+    return listed(`${verb} the secret${names.length > 1 ? "s" : ""}`, names);
+  }
   const reach = [
     ...listed("read", filesystem === "full" ? ["every file that you can"] : mounted("ro")),
     ...listed("read and change", [...(workspace ? [workspace] : []), ...mounted("rw")]),
-    ...listed(`see and use the secret${secrets.length > 1 ? "s" : ""}`, secrets),
+    ...secretsTo("see and use", false),
+    ...secretsTo("use", true),
     ...listed(
       `use the MCP server${otherMcps.length > 1 ? "s" : ""}`,
       otherMcps.map(({ name }) => name),

@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { createServer, type IncomingMessage, type RequestOptions, request, type ServerResponse } from "node:http";
 import type { AddressInfo, Server, Socket } from "node:net";
 import { text } from "node:stream/consumers";
+import { promisify } from "node:util";
 import type { Credential, GatewayServices, ModelCall, ModelReceipt } from "../../src/core/ports/gateway.ts";
 import { createGateway, type GatewayDeps } from "../../src/gateway/gateway.ts";
 
@@ -80,7 +81,21 @@ export async function startGateway({ credential, services, booking, ...deps }: R
   }
 
   const url = `http://127.0.0.1:${port}`;
-  return { port, url, calls, receipts, refused, open, begin, send, tunnel, close, [Symbol.asyncDispose]: close };
+  const connections = () => promisify(server.getConnections).call(server);
+  return {
+    port,
+    url,
+    connections,
+    calls,
+    receipts,
+    refused,
+    open,
+    begin,
+    send,
+    tunnel,
+    close,
+    [Symbol.asyncDispose]: close,
+  };
 }
 
 /** The body of a small request to the model. */

@@ -186,6 +186,7 @@ test("every field can be set, and secrets stored", async () => {
   expect((await defOf(noteId)).spec).toEqual({
     ...{ name: "full", model: "haiku", systemPrompt: "Be brief.", systemPromptMode: "replace", backend: "attached" },
     ...{ fallbackModel: "sonnet", contextTokens: 300_000, replies: "final", sharedSecrets: false },
+    checkout: "in-place",
     ...{
       mode: "multi-threaded",
       workspace: "/usr/share",
@@ -208,8 +209,23 @@ test("every field can be set, and secrets stored", async () => {
 
   await click("Add a variable");
   await field("Variable").fill("GITHUB_TOKEN");
-  await field("Value").fill("hush");
+  await field("Value").fill("hush, hush");
+  expect(await field("Hosts").inputValue()).toBe("github.com, api.github.com, uploads.github.com");
+  await field("Hosts").fill("github.com,");
+  await field("Only for this repository").fill("acme/site");
+  await field("Push only a thread’s own branch").check();
+  await checkPage(page, "agent-secret", { expected: /400/ });
   await keysOf(page).confirm("Store");
+  await page.getByText("It works on github.com, for git and acme/site alone, and pushes only").waitFor();
+  // A new value keeps the limits.
+  await click("Replace GITHUB_TOKEN");
+  await field("Value").fill("hush again");
+  await click("Store");
+  await page.getByRole("dialog", { name: "Replace GITHUB_TOKEN?" }).getByRole("button", { name: "Replace" }).click();
+  await expect.poll(() => page.getByRole("dialog").count()).toBe(0);
+  expect((await tandem.api("GET", "/api/credentials/env")).withHosts).toEqual([
+    { name: "GITHUB_TOKEN", channel: "full", hosts: ["github.com"], repository: "acme/site", ownBranch: true },
+  ]);
   await click("Add a token for docs");
   await field("Token").fill("hush");
   await keysOf(page).confirm("Store");

@@ -21,6 +21,7 @@ test("the download restores on a new machine: whole with its passphrase, and wit
   await page.getByRole("button", { name: "Add a variable" }).click();
   await keys.type("Variable", "WORD");
   await keys.type("Value", "the second");
+  await page.getByLabel("The agent", { exact: true }).selectOption("Can read it");
   const sealed = () => tandem.sql("select sealed from secrets where name = 'WORD'");
   const before = sealed();
   const question = page.getByRole("dialog", { name: "Replace WORD?" });

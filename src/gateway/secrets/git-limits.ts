@@ -9,7 +9,7 @@ import { pickHeaders } from "../upstream.ts";
 const FLUSH = "0000";
 /** Enough for several thousand refs. */
 const MAX_COMMAND_BYTES = 2 ** 20;
-const COMMAND = /^(?:[\da-f]{40}|[\da-f]{64}) ([\da-f]{40}|[\da-f]{64}) ([^\0\s]{1,1000})(?:\0([^\0\n]*))?\n?$/;
+const COMMAND = /^(?:[\da-f]{40}|[\da-f]{64}) ([\da-f]{40}|[\da-f]{64}) ([^\0\n ]{1,1000})(?:\0([^\0\n]*))?\n?$/;
 const SHALLOW = /^shallow [\da-f]{40,64}\n?$/;
 
 /** Others, such as X-HTTP-Method-Override or X-Original-URL, can make a server read the request as another. */

@@ -3,7 +3,7 @@ import { Agent, request as httpRequest, type IncomingHttpHeaders, type IncomingM
 import { isIP, type Socket } from "node:net";
 import type { Duplex } from "node:stream";
 import { finished } from "node:stream/promises";
-import { checkServerIdentity, connect, createSecureContext, TLSSocket } from "node:tls";
+import { checkServerIdentity, connect, createSecureContext, type SecureContext, TLSSocket } from "node:tls";
 import { type HostSecret, isOnHosts, isSameServer } from "../../core/host-secret.ts";
 import { type Destination, formatDestination } from "../egress.ts";
 import { codeOf, type Exchange, Refusal, write } from "../exchange.ts";
@@ -180,14 +180,22 @@ export function createInterceptor({ secrets, authority, verifier }: Interception
       const names = destination.host === "127.0.0.1" ? ["localhost", destination.host] : [destination.host];
       const secureContext = createSecureContext(await authority.issue(names));
       client.write(TUNNEL_OPEN);
-      const isSecure = (await firstByte(client, signal)) === TLS_HANDSHAKE;
-      if (signal.aborted) return;
+      const first = await firstByte(client, signal);
+      if (first === undefined || signal.aborted) return void client.destroy();
+      const isSecure = first === TLS_HANDSHAKE;
       using through = link(destination, isSecure ? "https:" : "http:", signal);
-      const options = { isServer: true, secureContext, ALPNProtocols: ["http/1.1"] };
-      accept(isSecure ? new TLSSocket(client, options) : client, through);
+      accept(isSecure ? answerTls(client, secureContext) : client, through);
       await once(signal, "abort");
     },
   };
+}
+
+function answerTls(client: Duplex, secureContext: SecureContext): TLSSocket {
+  const inner = new TLSSocket(client, { isServer: true, secureContext, ALPNProtocols: ["http/1.1"] });
+  // A client that ends in mid-handshake would leave the connection half open for good.
+  const abandon = () => inner.destroy();
+  client.once("end", abandon);
+  return inner.once("end", abandon).once("secure", () => inner.off("end", abandon));
 }
 
 /** Looks at the first byte that a client sends, and leaves it unread. */
