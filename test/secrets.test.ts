@@ -2,12 +2,15 @@ import { createServer } from "node:https";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { findPrograms } from "../bin/launcher/search-path.js";
 import { ensureForgePrograms } from "../scripts/setup/forge.js";
 import { branchOf } from "../src/core/checkout.ts";
 import { startForge } from "./support/forge.ts";
 import { listen } from "./support/gateway-rig.ts";
+import { scratchFolder, writeFiles } from "./support/scratch.ts";
 import { startTandem } from "./support/tandem.ts";
 import { connect } from "./support/terminal.ts";
+import { withEtc } from "./support/users.ts";
 
 const ENV = "/api/credentials/env";
 const SOAK = process.env.TANDEM_SOAK === "1";
@@ -32,10 +35,14 @@ function expectNoToken(text) {
 
 describe.each(SOAK ? ["bubblewrap", "sandbox-runtime"] : ["bubblewrap"])("under %s", (backend) => {
   let tandem: Awaited<ReturnType<typeof startTandem>>;
+  const owned = new AsyncDisposableStack();
   beforeAll(async () => {
-    tandem = await startTandem({ env: { ...forge.env, TANDEM_SANDBOX: backend } });
+    // A name is reached through the proxy, as a public host is, and an address on loopback through a relay.
+    const { path: etc } = owned.use(scratchFolder());
+    writeFiles(etc, { hosts: "127.0.0.1 localhost forge.test\n" });
+    tandem = owned.use(await startTandem({ env: { ...forge.env, TANDEM_SANDBOX: backend }, within: withEtc(etc) }));
   });
-  afterAll(() => tandem?.[Symbol.asyncDispose]());
+  afterAll(() => owned.disposeAsync());
 
   async function addAgent(name, flags, spec = {}) {
     await tandem.define({ name, egress: [forge.host], ...spec });
@@ -74,6 +81,10 @@ describe.each(SOAK ? ["bubblewrap", "sandbox-runtime"] : ["bubblewrap"])("under 
     const ofTurn = await shell.run("cat ~/found");
     expect(ofTurn).toContain("CLAUDE_CONFIG_DIR=");
     expectNoToken(ofTurn + tandem.output());
+
+    // The placeholder stays the same, and the warm process still must not go on with the old value.
+    await tandem.api("POST", ENV, { channel: "pusher", name: "TOKEN", value: "a revoked token" });
+    expect(await run("git -C site fetch")).toContain("Authentication failed");
   });
 
   test("a limited token pushes the thread's own branch, and git says why it does nothing else", async () => {
@@ -116,11 +127,14 @@ describe.each(SOAK ? ["bubblewrap", "sandbox-runtime"] : ["bubblewrap"])("under 
       response.writeHead(known ? 200 : 401, { "content-type": "application/json", "content-encoding": "gzip" });
       response.end(gzipSync(JSON.stringify({ username: `ada with ${authorization}` })));
     });
-    const host = `localhost:${await listen(registry)}`;
+    const port = await listen(registry);
+    const host = `forge.test:${port}`;
     const masked = "*".repeat(token.length);
-    const tools = [join(process.execPath, "../.."), ...(SOAK ? [join((await ensureForgePrograms()).gh, "../..")] : [])];
-    const mounts = tools.filter((path) => !/^\/(usr)?$/.test(path));
-    await tandem.define({ name: "publisher", egress: [host], mounts, path: mounts.map((path) => join(path, "bin")) });
+    const [npm] = findPrograms("npm", process.env.PATH);
+    const programs = [process.execPath, npm, ...(SOAK ? [(await ensureForgePrograms()).gh] : [])];
+    const mounts = [...new Set(programs.map((path) => join(path, "../..")))].filter((path) => !/^\/(usr|$)/.test(path));
+    const path = mounts.map((folder) => join(folder, "bin"));
+    await tandem.define({ name: "publisher", egress: [`127.0.0.1:${port}`], mounts, path });
     await tandem.api("POST", ENV, { channel: "publisher", name: "GH_ENTERPRISE_TOKEN", value: token, hosts: [host] });
 
     using shell = await connect(tandem, "/terminal/publisher?mode=shell");
@@ -130,6 +144,9 @@ describe.each(SOAK ? ["bubblewrap", "sandbox-runtime"] : ["bubblewrap"])("under 
     const script = `fetch("https://${host}", { headers: { authorization: "Key " + process.env.GH_ENTERPRISE_TOKEN } }).then((answer) => answer.text()).then(console.log)`;
     expect(await shell.run(`node -e '${script}'`)).toContain(`ada with Key ${masked}`);
     if (SOAK) expect(await shell.run(`GH_HOST=${host} gh api user | cat`)).toContain(`ada with token ${masked}`);
+    expect(await shell.run(`curl -sS -u "me:$GH_ENTERPRISE_TOKEN" http://${host}`)).toBe(
+      "GH_ENTERPRISE_TOKEN is not sent over plain HTTP. Use https://.",
+    );
   });
 
   test("a new value keeps the hosts, until the owner says otherwise", async () => {

@@ -5,7 +5,7 @@ import { zoneName } from "../src/sandbox/time-zone.ts";
 import { scratchFolder } from "./support/scratch.ts";
 import { startTandem } from "./support/tandem.ts";
 import { connect } from "./support/terminal.ts";
-import { isRoot } from "./support/users.ts";
+import { withEtc } from "./support/users.ts";
 
 const ZONES = "/usr/share/zoneinfo";
 
@@ -20,8 +20,7 @@ function farZone() {
 /** Runs a command with an /etc in which `localtime` leads to this zone. `folder` takes the change. */
 function withLocaltime(name, folder) {
   symlinkSync(join(ZONES, name), join(folder, "localtime"));
-  const script = 'mount -t overlay -o "lowerdir=$0:/etc" overlay /etc && exec "$@"';
-  return ["unshare", ...(isRoot ? [] : ["--map-root-user"]), "--mount", "sh", "-c", script, folder];
+  return withEtc(folder);
 }
 
 test.each([

@@ -36,6 +36,7 @@ export async function configureClients(
     ...Object.fromEntries(BUNDLE_VARIABLES.map((name) => [name, bundle])),
     NODE_EXTRA_CA_CERTS: gateway,
     DENO_CERT: gateway,
+    SYSTEM_WGETRC: await file("wgetrc", [`ca_certificate = ${bundle}`]),
     GIT_CONFIG_SYSTEM: await file("gitconfig", [...include, ...gitSettings(secrets)]),
     NPM_CONFIG_GLOBALCONFIG: await file("npmrc", npmSettings(secrets)),
   };

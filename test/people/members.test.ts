@@ -15,6 +15,7 @@ test.concurrent("the command line adds a member, who reaches only the agents tha
   mkdirSync(workspace);
   const cook = await shared.addAgent({ workspace, network: "restricted", key: "sk-ant-oat01-made-up" });
   await tandem.cli(["secret", "set", "OVEN_PIN", "--agent", cook.name], "1234");
+  await tandem.cli(["secret", "set", "SHOP", "--agent", cook.name, "--for", "shop.test"], "made-up-token");
   const added = await tandem.cli([
     "person",
     "add",
@@ -28,7 +29,7 @@ test.concurrent("the command line adds a member, who reaches only the agents tha
   ]);
   expect(added.stdout).toBe("Added Zoë Ann.\n");
   expect(added.stderr).toContain(
-    `They will be able to talk to ${cook.name}, and through it to read and change ${workspace} and see and use the secret OVEN_PIN; and to read and change your notes tagged #food.`,
+    `They will be able to talk to ${cook.name}, and through it to read and change ${workspace}, see and use the secret OVEN_PIN, and use the secret SHOP; and to read and change your notes tagged #food.`,
   );
   expect(added.stderr).toContain("Warning: No note is tagged #food yet");
   expect(added.stderr).toContain(`Warning: ${cook.name} runs on a personal Claude subscription`);

@@ -27,7 +27,7 @@ export async function startForge() {
   await using owned = new AsyncDisposableStack();
   const { path: folder } = owned.use(scratchFolder());
   const authority = await createAuthority("A test's forge");
-  const keys = await authority.issue(["127.0.0.1", "localhost"]);
+  const keys = await authority.issue(["127.0.0.1", "localhost", "forge.test"]);
   writeFiles(folder, { "authority.pem": authority.certificate, "key.pem": keys.key, "cert.pem": keys.cert });
   const trusted = join(folder, "authority.pem");
   const env = { PATH: process.env.PATH, HOME: folder, GIT_CONFIG_NOSYSTEM: "1", GIT_SSL_CAINFO: trusted };

@@ -22,6 +22,12 @@ export const DROP_ROOT = ["setpriv", `--reuid=${NOBODY}`, `--regid=${NOBODY}`, "
 /** conda's Node looks for OpenSSL's settings in its own folder, which an ordinary user may be unable to enter. */
 export const NO_OPENSSL_SETTINGS = { OPENSSL_CONF: "/dev/null" };
 
+/** Put before a command, this has it find the files of `folder` in /etc, in place of the machine's own. */
+export function withEtc(folder) {
+  const script = 'mount -t overlay -o "lowerdir=$0:/etc" overlay /etc && exec "$@"';
+  return ["unshare", ...(isRoot ? [] : ["--map-root-user"]), "--mount", "sh", "-c", script, folder];
+}
+
 /** The build, as users run it. */
 const MAIN = "bin/tandem.js";
 
