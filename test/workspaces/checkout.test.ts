@@ -2,6 +2,7 @@ import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { clockOf, DAY, FAKE_CLOCK } from "../support/clock.ts";
+import { FRONT, startCluster, WORKER } from "../support/cluster.ts";
 import { addCoder, FIRST_COMMIT, ownersFolder, refused, threadOf } from "../support/owners-git.ts";
 import { poll } from "../support/poll.ts";
 import { shareTandem } from "../support/shared-tandem.ts";
@@ -201,4 +202,22 @@ test("old snapshots go, and so do idle checkouts unless they hold work", async (
   await poll(() => readdirSync(join(tandem.dataDir, "snapshots/stores"))).toEqual([]);
   expect(readdirSync(join(tandem.dataDir, "checkouts"))).toEqual([await working.id()]);
   expect((await working.changes()).files).toMatchObject([{ path: "work" }]);
+});
+
+test("in a cluster, the node that has a thread's files answers for them", async () => {
+  using owner = ownersFolder();
+  await owner.sh(FIRST_COMMIT);
+  await using cluster = await startCluster({ front: FRONT, desk: WORKER });
+  const { front: tandem, desk } = cluster;
+  await tandem.define({ name: "coder", ...PER_THREAD, workspace: owner.project, worker: "desk" });
+  const agent = { name: "coder", ask: (message) => tandem.ask("coder", message) };
+  const thread = threadOf({ tandem }, agent, "Task");
+  await thread.run("echo agent >file");
+  await owner.sh("echo owner >file");
+  expect(await agent.ask({ text: "/diff", subject: "Task" })).toContain("`file` modified, +1 −1");
+  expect(await thread.post("changes/apply")).toMatchObject({ status: 409, body: { conflicts: ["file"] } });
+
+  await desk.stop();
+  expect((await thread.post("undo")).body.error).toContain("on the node desk, which is down");
+  expect((await tandem.request("DELETE", `/api/threads/${await thread.id()}`)).status).toBe(409);
 });
