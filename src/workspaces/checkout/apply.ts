@@ -37,8 +37,12 @@ export async function applyWork(
   await work.handOver(merged);
   await fastForward(work, merged);
 
-  await work.advance(commit, merged);
-  await updateCheckout(checkout, { base: commit, appliedAt: Date.now() });
+  // The owner has the changes now, whatever state the agent's git folder is in. A later apply finds them there.
+  await work
+    .advance(commit, merged)
+    .then(() => updateCheckout(checkout, { base: commit }))
+    .catch((err) => deps.log.warn({ err }, "A checkout still shows the changes that have been applied"));
+  await updateCheckout(checkout, { appliedAt: Date.now() });
   const head = await lineOf(owner(["symbolic-ref", "--quiet", "HEAD"])).catch(() => undefined);
   const files = (await editsBetween(git, ownersHead, merged)).length;
   return { folder: workspace, branch: head?.slice(BRANCHES.length), commit: merged, files };
