@@ -18,7 +18,9 @@ export function wireMembership(deps: MembershipDeps) {
     dropHistoryOf: (audience) => dropHistoryOf(deps.db, audience),
     async archive(audience, folders) {
       const { folderEntries } = await import("../operations/backup.ts");
+      const { historyEntries } = await import("../vault/transfer/history-export.ts");
       async function* beside() {
+        yield* historyEntries(deps.db, audience);
         for (const { name, path } of folders) yield* folderEntries(path, `tandem-files/${name}`);
       }
       return (await deps.transfer.exportArchive({ audiences: only(audience), beside: beside() })).archive;

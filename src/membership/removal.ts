@@ -33,7 +33,7 @@ interface RemovalDeps {
   withdrawal: Withdrawal;
   /** Purges an audience's earlier versions and trash, with the files in it. */
   dropHistoryOf(audience: string): Promise<void>;
-  /** An audience's notes and these folders, as a .tar.gz. */
+  /** An audience's notes, with their earlier versions and trash, and these folders, as a .tar.gz. */
   archive(audience: string, folders: { name: string; path: string }[]): Promise<ReadableStream<Uint8Array>>;
 }
 

@@ -240,7 +240,10 @@ test.concurrent("removal ends all that a person has going on, and exports their 
   const member = await addMember(tandem, "Leaver", { agents: [agent.name] });
   await agent.ask("the owner's words");
   await member.ask(agent.name, "RUN echo kept-file > mine");
-  await member.api("POST", NOTES, { path: "Plans", content: "kept-note" });
+  await member.api("POST", NOTES, { path: "Plans", content: "kept-version" });
+  await member.api("PATCH", `${NOTES}/Plans`, { content: "kept-note", force: true });
+  await member.api("POST", NOTES, { path: "Old", content: "kept-deletion" });
+  await member.api("DELETE", `${NOTES}/Old`);
   const { job } = await member.api("POST", "/api/jobs", {
     id: "daily",
     channel: agent.name,
@@ -283,7 +286,8 @@ test.concurrent("removal ends all that a person has going on, and exports their 
   expect((await tandem.request("POST", "/api/people", { name: "leaver" })).body.error).toContain("Delete their data");
   expect(await remove("--export", file, "--yes")).toMatchObject({ code: 0 });
   const exported = execFileSync("tar", ["-xzOf", file], { encoding: "utf8" });
-  for (const words of ["kept-file\n", "kept-note", "kept-job", "kept-message"]) expect(exported).toContain(words);
+  for (const words of ["kept-file\n", "kept-note", "kept-version", "kept-deletion", "kept-job", "kept-message"])
+    expect(exported).toContain(words);
   expect(exported).not.toContain("the owner's words");
 
   expect(existsSync(theirs)).toBe(false);

@@ -12,7 +12,10 @@ const MAX_BYTES = 50 * 2 ** 30;
 
 const HIDDEN = "It is hidden, and an import takes no hidden files or folders.";
 const EMPTY = "It is an empty folder, and the vault keeps a folder only for what is in it.";
-const PRIVATE_FOLDERS = "It holds a person's private folders, which are no part of a vault.";
+const BESIDE_A_PERSONS_NOTES = {
+  "tandem-files": "It holds a person's private folders, which are no part of a vault.",
+  "tandem-history": "These are earlier versions and the trash, which an import does not bring back.",
+};
 
 export interface SpooledFile {
   size: number;
@@ -91,10 +94,10 @@ function refusalOf(name: string, type: string, size: number): string | undefined
   return undefined;
 }
 
-/** A downloaded export has its files in one folder, which is no part of their paths. A person's has a second beside it. */
+/** A downloaded export has its files in one folder, which is no part of their paths. A person's has others beside it. */
 function withoutWrapper({ files, skipped }: Awaited<ReturnType<typeof copy>>) {
   const tops = new Set(files.keys().map((name) => name.split("/")[0]));
-  const hasPrivateFolders = tops.has("tandem-vault") && tops.delete("tandem-files");
+  const beside = Object.entries(BESIDE_A_PERSONS_NOTES).filter(([top]) => tops.has("tandem-vault") && tops.delete(top));
   const wrapper = `${[...tops][0]}/`;
   if (tops.size > 1 || !files.has(wrapper + MANIFEST)) return { files, skipped };
   const unwrap = <Value>(all: Map<string, Value>) =>
@@ -102,6 +105,6 @@ function withoutWrapper({ files, skipped }: Awaited<ReturnType<typeof copy>>) {
       all.entries().flatMap(([name, value]) => (name.startsWith(wrapper) ? [[name.slice(wrapper.length), value]] : [])),
     );
   const inner = { files: unwrap(files), skipped: unwrap(skipped) };
-  if (hasPrivateFolders) inner.skipped.set("tandem-files", PRIVATE_FOLDERS);
+  for (const [top, reason] of beside) inner.skipped.set(top, reason);
   return inner;
 }
