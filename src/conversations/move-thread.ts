@@ -74,12 +74,14 @@ async function moveRows(tx: Tx, { id, channel, key, audience: from }: Row<"threa
     .where("vault", "=", EMBEDDED)
     .where((note) => note.or([note("id", "=", id), note("id", "in", messages), note("id", "in", jobs)]))
     .execute();
-  await tx
-    .updateTable("note_edits")
-    .set({ audience })
-    .where("vault", "=", EMBEDDED)
-    .where((edit) => edit.or([edit("note_id", "=", id), edit("note_id", "in", messages), edit("note_id", "in", jobs)]))
-    .execute();
+  for (const table of ["note_edits", "deleted_files"] as const) {
+    await tx
+      .updateTable(table)
+      .set({ audience })
+      .where("vault", "=", EMBEDDED)
+      .where((row) => row.or([row("note_id", "=", id), row("note_id", "in", messages), row("note_id", "in", jobs)]))
+      .execute();
+  }
   await tx.updateTable("jobs").set({ audience }).where("note_id", "in", jobs).execute();
   await tx
     .updateTable("approvals")

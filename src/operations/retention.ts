@@ -112,7 +112,8 @@ async function removeVersions(tx: Db, before: string): Promise<number> {
     .deleteFrom("note_edits")
     .where("seq", "<=", expired.at(-1)?.seq ?? 0)
     .execute();
-  await tx.deleteFrom("deleted_tags").where("at", "<", before).execute();
+  for (const table of ["deleted_tags", "deleted_files"] as const)
+    await tx.deleteFrom(table).where("at", "<", before).execute();
   await tx.deleteFrom("stored_files").where("trashed_at", "<", before).execute();
   return expired.length;
 }

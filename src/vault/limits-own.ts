@@ -50,7 +50,7 @@ export function limitToOwn(own: Vault, whole: Vault, limits: VaultLimits): Vault
     get: async (ref) => own.get(await place(ref)),
     remove: async (ref, options) => own.remove(await place(ref), options),
     attach: async (ref, file) => own.attach(await place(ref), file),
-    detach: async (ref, path) => own.detach(await place(ref), path),
+    detach: async (ref, path, writer) => own.detach(await place(ref), path, writer),
     attachments: async (ref) => own.attachments(await place(ref)),
     create: async (draft, writer) => own.create(await placeDraft(parse(noteDraft, draft, "The note")), writer),
     createMany: async (drafts, writer) => own.createMany(await eachDraft(parseBatch(drafts), placeDraft), writer),

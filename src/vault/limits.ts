@@ -124,7 +124,7 @@ function narrow(vault: Vault, limits: VaultLimits): Omit<Vault, "changes" | "ann
     attachFile: async (ref, file) => vault.attachFile(await writableId(ref), file),
     attachments: async (ref) => vault.attachments((await readable(ref)).id),
     files: async (ref) => vault.files((await readable(ref)).id),
-    detach: async (ref, path) => vault.detach(await writableId(ref, { asOwn: true }), path),
+    detach: async (ref, path, writer) => vault.detach(await writableId(ref, { asOwn: true }), path, writer),
 
     notesNamed: readableBy("notesNamed"),
     notesLinkingTo: readableBy("notesLinkingTo"),

@@ -126,6 +126,7 @@ const NAMED_IN_PATH = {
   "notes/{ref}": ["note", "notePath"],
   "links/{ref}": ["note", "notePath"],
   "storage/{path}": ["storedFile"],
+  "trash/{path}": ["deletedFile"],
   "agent-defs/{noteId}": ["note"],
 };
 /** These can stand for something of the caller's own that has the same name. */

@@ -20,6 +20,7 @@ const NAMES = {
   note: `select id as name from notes where audience = ? and ${NOT_SHARED} order by seq`,
   notePath: `select path as name from notes where audience = ? and path is not null and ${NOT_SHARED} order by seq`,
   deleted: "select note_id as name from note_edits where audience = ? and action = 'delete' order by seq",
+  deletedFile: "select path as name from deleted_files where audience = ? order by at",
   storedFile:
     "select attachments.path as name from attachments join notes on notes.seq = note_seq where audience = ? order by attachments.seq",
 };
@@ -39,6 +40,7 @@ const ROWS = [
   "select job_id, spec_json, last_run_at from jobs where audience = ?",
   "select id, path, tags, content from notes left join note_contents on note_seq = seq where audience = ?",
   "select seq, before_json, content_json from note_edits where audience = ?",
+  "select path, note_id from deleted_files where audience = ?",
   "select attachments.id, attachments.path from attachments join notes on notes.seq = note_seq where audience = ?",
 ];
 

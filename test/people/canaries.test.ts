@@ -43,7 +43,7 @@ const FOUND_BY_PEOPLE = {
   [`GET ${NOTES}`]: ["diary", "note"],
   "GET /vault/{vault}/api/tags": ["tag"],
   [`GET ${NOTES}/{ref}/versions`]: ["earlier"],
-  "GET /vault/{vault}/api/trash": ["deleted"],
+  "GET /vault/{vault}/api/trash": ["deleted", "detached"],
   [`GET ${MEMORY}/file`]: ["memory"],
   "GET /vault/{vault}/api/links/{ref}": ["link"],
   "GET /vault/{vault}/api/storage/{path}": ["upload"],
@@ -168,6 +168,9 @@ async function plant(world, person) {
   const { path } = await use("POST /vault/{vault}/api/storage/upload", {}, asForm("upload.txt", secret("upload")));
   await use(`POST ${NOTES}/{ref}/attachments`, { ref: note.id }, { path });
   await use("POST /vault/{vault}/api/storage/upload", {}, asForm("unattached.txt", secret("unattached")));
+  const detached = await use("POST /vault/{vault}/api/storage/upload", {}, asForm(`${canary("detached")}.txt`, "Gone"));
+  await use(`POST ${NOTES}/{ref}/attachments`, { ref: note.id }, { path: detached.path });
+  await use(`DELETE ${NOTES}/{ref}/attachments`, { ref: note.id, path: detached.path });
   await use("GET /vault/{vault}/api/trash");
   if (person.isOwner)
     await use("PUT /vault/{vault}/api/tags/{tag}", { tag: "declared" }, { description: secret("declaration") });
@@ -225,6 +228,11 @@ async function changeOwn(world, person) {
   await use(`PATCH ${NOTES}/{ref}`, diary, { append: " and more", force: true });
   const [{ path }] = await use(`GET ${NOTES}/{ref}/attachments`, diary);
   await use(`DELETE ${NOTES}/{ref}/attachments`, { ...diary, path });
+  await use("POST /vault/{vault}/api/trash/{path}/restore", { path });
+  if (person.isOwner) {
+    await use(`DELETE ${NOTES}/{ref}/attachments`, { ...diary, path });
+    await use("DELETE /vault/{vault}/api/trash/{path}", { path });
+  }
   await use(`DELETE ${NOTES}/{ref}`, diary);
   await use(`POST ${NOTES}/{ref}/restore`, diary, {});
   if (person.isOwner) await use(`DELETE ${NOTES}/{ref}/versions`, diary);

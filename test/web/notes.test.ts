@@ -184,11 +184,23 @@ test("a turn's notes are put back from the chat, and the trash restores and purg
   await page.locator("article[aria-current]").waitFor();
 
   await tandem.api("DELETE", "/vault/default/api/tags/baking");
+  const upload = new FormData();
+  upload.set("file", new File(["Two eggs"], "recipe.txt"));
+  const headers = { authorization: `Bearer ${tandem.token}` };
+  const stored = await fetch(`${tandem.url}/vault/default/api/storage/upload`, {
+    method: "POST",
+    headers,
+    body: upload,
+  });
+  const { path } = await tandem.api("POST", `${NOTES}/${id}/attachments`, { path: (await stored.json()).path });
+  await tandem.api("DELETE", `${NOTES}/${id}/attachments?path=${path}`);
   await page.goto(`${tandem.url}/app/notes?trash=yes`);
   await page.getByText("#baking, on 1 note").waitFor();
   await checkPage(page, "trash");
   await press(page, "Restore the tag baking");
   await expect.poll(async () => (await tandem.api("GET", `${NOTES}/${id}`)).tags).toEqual(["baking"]);
+  await press(page, "Restore the file recipe.txt");
+  await expect.poll(() => tandem.api("GET", `${NOTES}/${id}/attachments`)).toMatchObject([{ path }]);
   await press(page, "Purge Tea");
   await press(page, "Purge");
   await page.getByText(/Tea$/).waitFor({ state: "detached" });

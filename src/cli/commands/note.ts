@@ -18,6 +18,11 @@ const AUTHORS = {
 };
 const nameOf = ({ kind, name }: Author) => name ?? AUTHORS[kind];
 
+function labelOf(one: Trash[keyof Trash][number]): string {
+  if ("tag" in one) return `#${one.tag}`;
+  return "name" in one ? `${one.path} (the file ${one.name})` : (one.path ?? one.id);
+}
+
 function versionNumber(text: string): number {
   if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError("Give a number from `tandem note versions`.");
   return Number(text);
@@ -55,51 +60,77 @@ export function addNoteCommands(program: Command, context: Context): void {
       );
     });
 
-  inVault("restore", "bring back a deleted note, or an earlier version")
-    .argument("<note>", "its path or id; with --tag, a deleted tag")
+  inVault("restore", "bring back a deleted note, tag or file, or an earlier version")
+    .argument("<note>", "its path or id; with --tag, a deleted tag; with --file, a file's path in the trash")
     .argument("[version]", "default: the latest earlier one", versionNumber)
     .option("--tag", "put a deleted tag back on its notes")
-    .action(async (ref: string, version: number | undefined, { vault, tag }: Options<{ tag: boolean }>) => {
-      if (tag) {
-        const url = path`/vault/${vault}/api/tags/${ref}/restore`;
-        const restored = await context.client.call<{ tag: string; notes_tagged: number }>("POST", url);
-        return print(`Restored #${restored.tag}. Notes: ${restored.notes_tagged}.`);
-      }
-      const url = path`/vault/${vault}/api/notes/${ref}/restore`;
-      const restored = await context.client.call<Note>("POST", url, { version });
-      print(`Restored ${restored.path ?? restored.id}.`);
-    });
+    .option("--file", "put a deleted or replaced file back")
+    .action(
+      async (
+        ref: string,
+        version: number | undefined,
+        { vault, tag, file }: Options<{ tag: boolean; file: boolean }>,
+      ) => {
+        if (file) {
+          const restored = await context.client.call<{ name: string }>(
+            "POST",
+            path`/vault/${vault}/api/trash/${ref}/restore`,
+          );
+          return print(`Restored ${restored.name}.`);
+        }
+        if (tag) {
+          const url = path`/vault/${vault}/api/tags/${ref}/restore`;
+          const restored = await context.client.call<{ tag: string; notes_tagged: number }>("POST", url);
+          return print(`Restored #${restored.tag}. Notes: ${restored.notes_tagged}.`);
+        }
+        const url = path`/vault/${vault}/api/notes/${ref}/restore`;
+        const restored = await context.client.call<Note>("POST", url, { version });
+        print(`Restored ${restored.path ?? restored.id}.`);
+      },
+    );
 
-  inVault("trash", "list the deleted notes and tags")
+  inVault("trash", "list the deleted notes, tags and files")
     .option("--json")
     .action(async ({ vault, json }: Options<{ json: boolean }>) => {
-      const { notes, tags } = await context.client.call<Trash>("GET", path`/vault/${vault}/api/trash?limit=10000`);
+      const { notes, tags, files } = await context.client.call<Trash>(
+        "GET",
+        path`/vault/${vault}/api/trash?limit=10000`,
+      );
       printList(
-        [...notes, ...tags],
+        [...notes, ...tags, ...files],
         { json },
         {
-          WHAT: (one) => ("tag" in one ? `#${one.tag}` : (one.path ?? one.id)),
+          WHAT: labelOf,
           DELETED: (one) => one.deletedAt,
           BY: (one) => nameOf(one.deletedBy),
         },
       );
     });
 
-  inVault("purge", "erase a note's earlier versions, a deleted note or the whole trash, for good")
-    .argument("[note]", "its path or id")
+  inVault("purge", "erase a note's earlier versions, a deleted note or file, or the whole trash, for good")
+    .argument("[note]", "its path or id; with --file, a file's path in the trash")
+    .option("--file", "erase a deleted or replaced file")
     .option("--trash", "erase all that is in the trash")
     .option("--yes", "do not ask")
-    .action(async (ref: string | undefined, { vault, trash, yes }: Options<{ trash: boolean; yes: boolean }>) => {
-      if ((ref === undefined) !== Boolean(trash))
-        throw new TandemError("invalid_request", "Name one note, or give --trash.");
-      if (!yes && !(await confirm(`Erase ${ref === undefined ? "the trash" : `the history of ${ref}`} for good?`)))
-        throw new TandemError("invalid_request", "Nothing was erased. A script confirms with --yes.");
-      await context.client.call(
-        "DELETE",
-        ref === undefined ? path`/vault/${vault}/api/trash` : path`/vault/${vault}/api/notes/${ref}/versions`,
-      );
-      print("Erased. Backups that were made before still hold it.");
-    });
+    .action(
+      async (
+        ref: string | undefined,
+        { vault, file, trash, yes }: Options<{ file: boolean; trash: boolean; yes: boolean }>,
+      ) => {
+        if ((ref === undefined) !== Boolean(trash))
+          throw new TandemError("invalid_request", "Name one note, or give --trash.");
+        const [what, url] =
+          ref === undefined
+            ? ["the trash", path`/vault/${vault}/api/trash`]
+            : file
+              ? [`the file ${ref}`, path`/vault/${vault}/api/trash/${ref}`]
+              : [`the history of ${ref}`, path`/vault/${vault}/api/notes/${ref}/versions`];
+        if (!yes && !(await confirm(`Erase ${what} for good?`)))
+          throw new TandemError("invalid_request", "Nothing was erased. A script confirms with --yes.");
+        await context.client.call("DELETE", url);
+        print("Erased. Backups that were made before still hold it.");
+      },
+    );
 
   note
     .command("changes")

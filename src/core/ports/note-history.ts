@@ -25,6 +25,16 @@ const deletion = { deletedAt: z.string(), deletedBy: Author };
 export const Trash = z.object({
   notes: z.array(Note.pick({ id: true, path: true, tags: true }).extend({ preview: z.string(), ...deletion })),
   tags: z.array(z.object({ tag: z.string(), notes: z.int().describe("How many carried it."), ...deletion })),
+  files: z.array(
+    z.object({
+      path: z.string().describe("Names it in the trash."),
+      name: z.string(),
+      size: z.int(),
+      noteId: z.string().optional().describe("The note that it was taken off."),
+      wasReplaced: z.boolean().describe("Whether it is the earlier version of a file that is still there."),
+      ...deletion,
+    }),
+  ),
 });
 export type Trash = z.infer<typeof Trash>;
 

@@ -219,8 +219,8 @@ export interface Vault {
   /** Attaches a stored file to a note, once. That is no change of the note. */
   attach(ref: string, file: { path: string; mimeType?: string }): Promise<Attachment>;
   attachments(ref: string): Promise<Attachment[]>;
-  /** Takes a stored file off a note. An upload that no other note has is then gone. */
-  detach(ref: string, path: string): Promise<void>;
+  /** Takes a stored file off a note. An upload that no other note has goes to the trash. */
+  detach(ref: string, path: string, writer?: Writer): Promise<void>;
   /** The notes whose path ends in the same name as one of these, in any letter case and with or without `.md`. */
   notesNamed(names: string[], view?: VaultView): Promise<NoteHead[]>;
   /** The notes that may link to something with one of these names. Their texts have to be checked. */

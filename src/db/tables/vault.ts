@@ -60,7 +60,7 @@ export interface VaultTables {
     /** Where it lies among the notes, if it came from a folder, and its name there as `foldName` gives it. */
     place: string | null;
     place_key: string | null;
-    /** Set while it is kept only for a deleted note. */
+    /** Set while it is in the trash, with a deleted note or by itself. */
     trashed_at: string | null;
   };
   stored_chunks: { path: string; start: number; bytes: Uint8Array };
@@ -77,6 +77,14 @@ export interface VaultTables {
     content_json: Json | null;
   };
   deleted_tags: Logged & { tag: string; before_json: Json };
+  /** The stored files that are in the trash by themselves. */
+  deleted_files: Omit<Logged, "seq" | "message_id"> & {
+    path: string;
+    /** The note that it was taken off. */
+    note_id: string | null;
+    /** The path that these bytes had: in a remote vault, or before an import replaced them. */
+    copy_of: string | null;
+  };
   folder_vaults: {
     name: string;
     folder: string;

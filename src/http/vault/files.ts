@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { Attachment } from "../../core/ports/vault.ts";
+import { writerOf } from "../../vault/callers.ts";
 import { noSuchFile } from "../../vault/missing.ts";
 import { download } from "../download.ts";
 import { type Route, route } from "../route.ts";
@@ -27,11 +28,11 @@ export function fileRoutes(vaultFor: VaultFor): Route[] {
         }),
     }),
     route("DELETE /vault/:vault/api/notes/:ref/attachments", {
-      summary: "Take a file off a note. An upload that no other note has is then gone",
+      summary: "Take a file off a note. An upload that no other note has goes to the trash",
       scope: "vault:default:write",
       query: z.object({ path: z.string().describe("The stored file's.") }),
       handle: async ({ params, query, principal }) =>
-        (await vaultFor(params, principal)).detach(params.ref, query.path),
+        (await vaultFor(params, principal)).detach(params.ref, query.path, writerOf(principal)),
     }),
     route("POST /vault/:vault/api/storage/upload", {
       summary: 'Store the "file" of a multipart form',

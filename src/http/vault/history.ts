@@ -44,7 +44,7 @@ export function historyRoutes(callers: VaultCallers): Route[] {
     }),
 
     route("GET /vault/:vault/api/trash", {
-      summary: "List the deleted notes and tags, the latest first",
+      summary: "List the deleted notes, tags and files, the latest first",
       scope: "vault:default:write",
       query: z.object({ limit: count(200, 10_000) }),
       answer: Trash,
@@ -52,8 +52,21 @@ export function historyRoutes(callers: VaultCallers): Route[] {
     }),
 
     route("DELETE /vault/:vault/api/trash", {
-      summary: "Purge all deleted notes and tags for good",
+      summary: "Purge all deleted notes, tags and files for good",
       handle: async ({ params, principal }) => (await historyFor(params, principal)).emptyTrash(),
+    }),
+
+    route("POST /vault/:vault/api/trash/:path/restore", {
+      summary: "Put a deleted file back on its note, or in the place of the one that replaced it",
+      scope: "vault:default:write",
+      answer: z.object({ path: z.string().describe("The stored file's, from now on."), name: z.string() }),
+      handle: async ({ params, principal }) =>
+        (await historyFor(params, principal)).restoreFile(params.path, writerOf(principal)),
+    }),
+
+    route("DELETE /vault/:vault/api/trash/:path", {
+      summary: "Purge a deleted file for good",
+      handle: async ({ params, principal }) => (await historyFor(params, principal)).purgeFile(params.path),
     }),
 
     route("POST /vault/:vault/api/tags/:tag/restore", {

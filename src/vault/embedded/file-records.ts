@@ -8,9 +8,11 @@ import type { StoredFile } from "../../core/ports/vault.ts";
 import { EMBEDDED } from "../../core/ports/vaults.ts";
 import { within } from "../../db/audience.ts";
 import type { Db } from "../../db/database.ts";
+import { logFileDeletion } from "../history/edits.ts";
 import { isRef } from "../input.ts";
-import { readChunks, storeChunks, storeFile } from "./files.ts";
+import { readChunks, replaceBytes, storeChunks, storeFile, untrashFile } from "./files.ts";
 import type { Change } from "./notes.ts";
+import { UNMARKED } from "./provenance.ts";
 
 export interface FileRecord extends Omit<StoredFile, "noteIds" | "chunks"> {
   /** It comes only with a note that has it attached. */
@@ -82,32 +84,28 @@ async function reconcile(tx: Db, file: FileRecord, { dryRun, overwrite }: Import
   const bytes = await file.read();
   const isSame = stored.size === bytes.length && (await buffer(readChunks(tx, stored))).equals(bytes);
   if (isSame) return isThere ? "unchanged" : "added";
-  if (overwrite && !dryRun) {
-    await tx.deleteFrom("stored_chunks").where("path", "=", path).execute();
-    await tx.updateTable("stored_files").set({ size: bytes.length }).where("path", "=", path).execute();
-    await storeChunks(tx, path, bytes);
-  } else file.size = stored.size;
+  if (overwrite && !dryRun)
+    await replaceBytes(tx, path, bytes.length, UNMARKED.writer, () => storeChunks(tx, path, bytes));
+  else file.size = stored.size;
   return overwrite ? "replaced" : "kept";
 }
 
 /** Stores a file, unless the vault or its trash has it. */
 export async function restoreFile(tx: Db, file: FileRecord): Promise<void> {
-  const kept = await tx
-    .updateTable("stored_files")
-    .set({ trashed_at: null })
-    .where("path", "=", file.path)
-    .executeTakeFirstOrThrow();
+  const kept = await untrashFile(tx, file.path);
   if (kept.numUpdatedRows === 0n) await storeFile(tx, { ...file, bytes: await file.read() }, file.path);
 }
 
 /** Frees the place of a note that an earlier import could keep only as a plain file. */
 export async function trashPlainCopy(tx: Db, place: string): Promise<void> {
-  await tx
-    .updateTable("stored_files")
-    .set({ trashed_at: new Date().toISOString() })
+  const copies = await tx
+    .selectFrom("stored_files")
+    .select(["vault", "path", "audience"])
+    .where("trashed_at", "is", null)
     .where((row) =>
       row.and({ vault: EMBEDDED, place_key: foldName(posix.basename(place)), place, audience: FIRST_OWNER }),
     )
     .where("path", "not in", tx.selectFrom("attachments").select("path"))
     .execute();
+  for (const copy of copies) await logFileDeletion(tx, copy, UNMARKED.writer);
 }

@@ -2,11 +2,11 @@ import { randomUUID } from "node:crypto";
 import { posix } from "node:path";
 import { FIRST_OWNER } from "../../core/audience.ts";
 import { foldName, LINK_FACETS, linkKey } from "../../core/link-spans.ts";
-import type { Attachment, NewFile, StoredFile } from "../../core/ports/vault.ts";
+import type { Attachment, NewFile, StoredFile, Writer } from "../../core/ports/vault.ts";
 import { EMBEDDED } from "../../core/ports/vaults.ts";
 import type { Db } from "../../db/database.ts";
 import { requireFileFits } from "../capacity.ts";
-import { purgeFiles } from "../history/edits.ts";
+import { logFileDeletion } from "../history/edits.ts";
 import { isRef } from "../input.ts";
 import { createLinkResolver } from "../markdown/links.ts";
 import { noSuchFile } from "../missing.ts";
@@ -87,7 +87,7 @@ export async function findFile(db: Db, vault: string, path: string): Promise<Omi
   };
 }
 
-/** Reads outside any transaction, so that a slow reader holds nothing up. Only an import with overwriting changes a file. */
+/** Reads outside any transaction, so that a slow reader holds nothing up. Only `replaceBytes` changes a file. */
 export async function* readChunks(db: Db, { path, size }: { path: string; size: number }): AsyncIterable<Uint8Array> {
   for (let start = 0; start < size; ) {
     const { bytes } = await db
@@ -119,15 +119,48 @@ export async function attach(
     .executeTakeFirstOrThrow();
 }
 
-/** A file that has a place stays, since other notes may link to it. So does one that a note in the trash had. */
-export async function detach(tx: Db, { vault, seq }: Pick<StoredNote, "vault" | "seq">, path: string): Promise<void> {
+/** A file that no other note has goes to the trash. One that has a place stays, since other notes may link to it. */
+export async function detach(
+  tx: Db,
+  { vault, seq }: Pick<StoredNote, "vault" | "seq">,
+  path: string,
+  writer: Writer,
+): Promise<void> {
   const file = await findFile(tx, vault, path);
   const own = tx.deleteFrom("attachments").where("note_seq", "=", seq).where("path", "=", path);
   if (!file || !(await own.returning("id").executeTakeFirst())) throw noSuchFile(path);
   if (file.noteIds.length > 1 || file.place !== undefined) return;
-  await trashFile(tx, path);
-  await purgeFiles(tx, new Set([path]));
+  const note = await tx.selectFrom("notes").select(["id", "audience"]).where("seq", "=", seq).executeTakeFirstOrThrow();
+  await logFileDeletion(tx, { vault, path, audience: note.audience, noteId: note.id }, writer);
 }
+
+/** Gives a file other bytes, of this size, which `fill` stores. Those that it has go to the trash. */
+export async function replaceBytes(
+  tx: Db,
+  path: string,
+  size: number,
+  writer: Writer,
+  fill: () => Promise<unknown>,
+): Promise<void> {
+  const file = await tx.selectFrom("stored_files").selectAll().where("path", "=", path).executeTakeFirstOrThrow();
+  const holder = await tx
+    .selectFrom("attachments")
+    .innerJoin("notes", "notes.seq", "note_seq")
+    .select("audience")
+    .where("attachments.path", "=", path)
+    .orderBy("attachments.seq")
+    .executeTakeFirst();
+  const { audience } = holder ?? file;
+  const head = { name: JSON.parse(file.name), mimeType: file.mime_type, size: file.size, audience };
+  const copy = await listFile(tx, file.vault, head);
+  await moveChunks(tx, path, copy.path);
+  await logFileDeletion(tx, { vault: file.vault, path: copy.path, audience, copyOf: path }, writer);
+  await tx.updateTable("stored_files").set({ size }).where("path", "=", path).execute();
+  await fill();
+}
+
+export const moveChunks = (tx: Db, from: string, to: string) =>
+  tx.updateTable("stored_chunks").set({ path: to }).where("path", "=", from).execute();
 
 export async function attachedFiles(db: Db, noteSeq: number): Promise<(Attachment & { name: string; size: number })[]> {
   const rows = await db
@@ -165,11 +198,15 @@ export async function trashFilesOf(tx: Db, noteSeq: number): Promise<Set<string>
   const trashed = new Set<string>();
   for (const { path, place, audience } of unshared) {
     if (place !== null && (await isLinkedTo(place, audience))) continue;
-    await trashFile(tx, path);
+    await tx
+      .updateTable("stored_files")
+      .set({ trashed_at: new Date().toISOString() })
+      .where("path", "=", path)
+      .execute();
     trashed.add(path);
   }
   return trashed;
 }
 
-const trashFile = (tx: Db, path: string) =>
-  tx.updateTable("stored_files").set({ trashed_at: new Date().toISOString() }).where("path", "=", path).execute();
+export const untrashFile = (tx: Db, path: string) =>
+  tx.updateTable("stored_files").set({ trashed_at: null }).where("path", "=", path).executeTakeFirstOrThrow();

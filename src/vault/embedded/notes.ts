@@ -7,7 +7,16 @@ import { oneLine } from "../../core/text.ts";
 import type { Db } from "../../db/database.ts";
 import { addToSearch, removeFromSearch } from "../../db/search.ts";
 import { noteNames } from "../../db/search-names.ts";
-import { dropEdits, editsOf, logChange, logCreation, logDeletion, purgeFiles } from "../history/edits.ts";
+import {
+  deletedFilesIn,
+  dropDeletedFiles,
+  dropEdits,
+  editsOf,
+  logChange,
+  logCreation,
+  logDeletion,
+  purgeFiles,
+} from "../history/edits.ts";
 import { indexLinks } from "../links/link-index.ts";
 import { noSuchNote } from "../missing.ts";
 import {
@@ -131,7 +140,10 @@ export async function removeNote(tx: Db, stored: StoredNote, writer: Writer, { f
   const isKept = !forGood && (await logDeletion(tx, stored, await attachedFiles(tx, seq), writer));
   // A folder's files stay where they are.
   const trashed = stored.vault === EMBEDDED ? await trashFilesOf(tx, seq) : new Set<string>();
-  if (!isKept) await purgeFiles(tx, trashed);
+  if (!isKept) {
+    await dropDeletedFiles(tx, deletedFilesIn(tx, stored.vault).where("note_id", "=", note.id));
+    await purgeFiles(tx, trashed);
+  }
   await removeFromSearch(tx, seq);
   await tx.deleteFrom("notes").where("seq", "=", seq).execute();
   await tx

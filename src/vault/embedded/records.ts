@@ -9,6 +9,7 @@ import { EMBEDDED } from "../../core/ports/vaults.ts";
 import { within } from "../../db/audience.ts";
 import { type Db, snapshot } from "../../db/database.ts";
 import { addRemoved, findPerson } from "../../people/people.ts";
+import { logFileDeletion } from "../history/edits.ts";
 import { noteDraft } from "../input.ts";
 import { type NoteSource, writeNoteText } from "../markdown/note-text.ts";
 import { draftAsPatch, type NoteBody } from "../patch.ts";
@@ -159,7 +160,9 @@ async function restoreNote(tx: Db, record: NoteRecord, rules: RestoreRules): Pro
         ),
       )
       .execute();
-    await trashFilesOf(tx, seq);
+    const stillAttached = new Set(record.attachments.map(({ file }) => file.path));
+    for (const path of (await trashFilesOf(tx, seq)).difference(stillAttached))
+      await logFileDeletion(tx, { vault: EMBEDDED, path, audience: existing.audience, noteId: id }, writer);
     await tx.deleteFrom("attachments").where("note_seq", "=", seq).execute();
   }
   for (const attachment of record.attachments) {

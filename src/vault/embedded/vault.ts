@@ -127,7 +127,8 @@ export function createStoredVault(db: Db, name: string, commit: Change): StoredV
         read: () => buffer(readChunks(db, { path, size })),
       })),
 
-    detach: (ref, path) => write(async (tx) => detach(tx, await holder(tx, ref), path)),
+    detach: (ref, path, writer = { kind: "other" }) =>
+      write(async (tx) => detach(tx, await holder(tx, ref), path, writer)),
 
     notesNamed: (names, view) => snapshot(db, (tx) => findByLinkFacet(tx, name, "name", names, view)),
     notesLinkingTo: (names, view) => snapshot(db, (tx) => findByLinkFacet(tx, name, "target", names, view)),

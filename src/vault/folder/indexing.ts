@@ -228,7 +228,7 @@ async function attachLinked(
   const unlinked = await pathsOf(before.difference(after));
   if (unlinked.size === 0) return;
   for (const path of unlinked.difference(await pathsOf(after)))
-    await detach(tx, holder, path).catch(ignoring("not_found"));
+    await detach(tx, holder, path, OUTSIDE).catch(ignoring("not_found"));
 }
 
 export async function dropFile(tx: Db, row: FileRow, { forGood = false } = {}): Promise<void> {

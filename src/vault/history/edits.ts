@@ -3,7 +3,7 @@ import { FIRST_OWNER } from "../../core/audience.ts";
 import { type Attachment, MIRRORS, type Note, TAGS, type TagDeclaration, type Writer } from "../../core/ports/vault.ts";
 import { EMBEDDED } from "../../core/ports/vaults.ts";
 import { oneLine } from "../../core/text.ts";
-import { type Db, type Row, transact } from "../../db/database.ts";
+import { type Db, type Row, transact, upsert } from "../../db/database.ts";
 import type { Provenance } from "../embedded/provenance.ts";
 import type { NoteSource } from "../markdown/note-text.ts";
 import type { NoteBody } from "../patch.ts";
@@ -110,17 +110,60 @@ export async function dropEdits(tx: Db, which: Edits): Promise<void> {
 export async function dropHistory(tx: Db, vault: string): Promise<void> {
   for (const table of ["note_edits", "deleted_tags"] as const)
     await tx.deleteFrom(table).where("vault", "=", vault).execute();
+  await dropDeletedFiles(tx, deletedFilesIn(tx, vault));
 }
 
 /** For a person or a group whose data is deleted. */
 export const dropHistoryOf = (db: Db, audience: string) =>
-  transact(db, (tx) => dropEdits(tx, editsIn(tx, EMBEDDED).where("audience", "=", audience)));
+  transact(db, async (tx) => {
+    await dropEdits(tx, editsIn(tx, EMBEDDED).where("audience", "=", audience));
+    await dropDeletedFiles(tx, deletedFilesIn(tx, EMBEDDED).where("audience", "=", audience));
+  });
 
-/** Deletes for good those of these files that are in the trash, unless a deleted note could come back with them. */
+export const deletedFilesIn = (db: Db, vault: string) =>
+  db.selectFrom("deleted_files").where("deleted_files.vault", "=", vault);
+
+interface FileDeletion {
+  vault: string;
+  path: string;
+  audience: string;
+  noteId?: string;
+  copyOf?: string;
+}
+
+/** Puts a stored file into the trash by itself, where it is listed and can be brought back. */
+export async function logFileDeletion(tx: Db, deletion: FileDeletion, writer: Writer): Promise<void> {
+  const { vault, path, audience, noteId: note_id = null, copyOf: copy_of = null } = deletion;
+  const at = new Date().toISOString();
+  await tx.updateTable("stored_files").set({ trashed_at: at }).where("path", "=", path).execute();
+  await upsert(
+    tx,
+    "deleted_files",
+    { path },
+    { vault, audience, at, writer: JSON.stringify(writer), note_id, copy_of },
+  );
+}
+
+/** Takes the files that `which` selects out of the trash, for good. */
+export async function dropDeletedFiles(tx: Db, which: ReturnType<typeof deletedFilesIn>): Promise<void> {
+  const dropped = await tx
+    .deleteFrom("deleted_files")
+    .where("path", "in", which.select("path"))
+    .returning("path")
+    .execute();
+  await purgeFiles(tx, new Set(dropped.map(({ path }) => path)));
+}
+
+/** Deletes for good those of these files that are in the trash, unless they could come back, alone or with a note. */
 export async function purgeFiles(tx: Db, paths: Set<string>): Promise<void> {
   if (paths.size === 0) return;
   for (const path of paths.difference(await filesKeptBy(editsIn(tx, EMBEDDED))))
-    await tx.deleteFrom("stored_files").where("path", "=", path).where("trashed_at", "is not", null).execute();
+    await tx
+      .deleteFrom("stored_files")
+      .where("path", "=", path)
+      .where("trashed_at", "is not", null)
+      .where("path", "not in", tx.selectFrom("deleted_files").select("path"))
+      .execute();
 }
 
 /** The paths of the files that notes had when these edits deleted them. */

@@ -13,7 +13,8 @@ import { writeNoteText } from "../markdown/note-text.ts";
 import { noSuchNote } from "../missing.ts";
 import type { NoteBody } from "../patch.ts";
 import { bareTag } from "../tags.ts";
-import { beforeIn, type DeletedTag, dropEdits, editsIn, editsOf } from "./edits.ts";
+import { beforeIn, type DeletedTag, deletedFilesIn, dropDeletedFiles, dropEdits, editsIn, editsOf } from "./edits.ts";
+import { createFileTrash } from "./file-trash.ts";
 import { patchTo, putBack } from "./put-back.ts";
 import { authorsIn, deletionsIn, isInView, type Version, versionsOf } from "./versions.ts";
 
@@ -28,6 +29,7 @@ export type NoteHistory = ReturnType<typeof createNoteHistory>;
 /** The earlier versions and the trash of one vault, as far as `limits` let a caller see and change its notes. `own` is whose notes are the caller's. */
 export function createNoteHistory(db: Db, vault: Vault, limits: VaultLimits, own: Audiences = limits.audiences) {
   const limited = limitVault(vault, limits);
+  const files = createFileTrash(db, vault, limits);
   const currentView = async () => viewOf(limits, await vault.declaredTags());
   /** A caller's trash has only its own audiences' notes, never shared ones. For a reader it is empty. */
   const deletions = deletionsIn(db, vault.name)
@@ -121,6 +123,8 @@ export function createNoteHistory(db: Db, vault: Vault, limits: VaultLimits, own
   return {
     restore,
     restoreTag,
+    restoreFile: files.restore,
+    purgeFile: files.purge,
 
     /** The latest first. */
     async versions(
@@ -178,6 +182,14 @@ export function createNoteHistory(db: Db, vault: Vault, limits: VaultLimits, own
       return {
         notes: notes.slice(0, limit),
         tags: tags.map((row) => ({ tag: row.tag, notes: JSON.parse(row.before_json).noteIds.length, ...deleted(row) })),
+        files: (await files.list(limit)).map((file) => ({
+          path: file.path,
+          name: JSON.parse(file.name),
+          size: file.size,
+          noteId: file.note_id ?? undefined,
+          wasReplaced: file.note_id === null && file.copy_of !== null,
+          ...deleted(file),
+        })),
       };
     },
 
@@ -190,16 +202,23 @@ export function createNoteHistory(db: Db, vault: Vault, limits: VaultLimits, own
       );
     },
 
-    /** Drops a note's earlier versions for good, and so takes a deleted one out of the trash. */
+    /** Drops a note's earlier versions and the files that were taken off it for good, and so takes a deleted one out of the trash. */
     async purge(ref: string): Promise<void> {
       if (limits.access === "read") return readOnly();
       const { id } = await find(ref);
-      await transact(db, (tx) => dropEdits(tx, editsOf(tx, vault.name, id).where(within(limits.audiences))));
+      await transact(db, async (tx) => {
+        await dropEdits(tx, editsOf(tx, vault.name, id).where(within(limits.audiences)));
+        await dropDeletedFiles(
+          tx,
+          deletedFilesIn(tx, vault.name).where("note_id", "=", id).where(within(limits.audiences)),
+        );
+      });
     },
 
     /** Purges all that `trash` lists. */
     async emptyTrash(): Promise<void> {
       if (limits.access === "read") return readOnly();
+      await files.purgeAll();
       const view = await currentView();
       await transact(db, async (tx) => {
         const own = deletionsIn(tx, vault.name).where(within(limits.audiences));

@@ -9,7 +9,7 @@ import {
   writingFor,
 } from "../../core/ports/vault.ts";
 import type { Db } from "../../db/database.ts";
-import { attach } from "../embedded/files.ts";
+import { attach, untrashFile } from "../embedded/files.ts";
 import { createNote, reviseNote } from "../embedded/notes.ts";
 import { loadNote, requireRef, resolveRef, saveSource } from "../embedded/rows.ts";
 import type { StoredVault } from "../embedded/vault.ts";
@@ -73,7 +73,7 @@ async function putInStore(
   if (!current) await tx.updateTable("notes").set({ creator, created_at: createdAt }).where("seq", "=", seq).execute();
   await saveSource(tx, seq, version.source);
   for (const file of attachments) {
-    await tx.updateTable("stored_files").set({ trashed_at: null }).where("path", "=", file.path).execute();
+    await untrashFile(tx, file.path);
     await attach(tx, { vault, seq }, file.path, file.mimeType, file.id).catch(ignoring("not_found"));
   }
   return (await loadNote(tx, seq)).note;

@@ -1,11 +1,21 @@
+import { buffer } from "node:stream/consumers";
 import { FIRST_OWNER } from "../../core/audience.ts";
 import type { Note, Vault, Writer } from "../../core/ports/vault.ts";
 import { type Db, transact } from "../../db/database.ts";
 import { MAX } from "../capacity.ts";
+import { listFile, storeChunks } from "../embedded/files.ts";
 import { UNMARKED } from "../embedded/provenance.ts";
 import { refsOfDraft } from "../patch.ts";
 import { bareTag, declarationsNaming } from "../tags.ts";
-import { type CurrentNote, editsOf, logChange, logCreation, logDeletion, logTagDeletion } from "./edits.ts";
+import {
+  type CurrentNote,
+  editsOf,
+  logChange,
+  logCreation,
+  logDeletion,
+  logFileDeletion,
+  logTagDeletion,
+} from "./edits.ts";
 
 /** A remote vault, with a history of what is written to it through Tandem. What others write there is not seen. */
 export function withHistory(db: Db, vault: Vault): Vault {
@@ -53,6 +63,21 @@ export function withHistory(db: Db, vault: Vault): Vault {
       const id = await vault.remove(note.id, options);
       await transact(db, (tx) => logDeletion(tx, asCurrent(note), attachments, options?.writer ?? { kind: "other" }));
       return id;
+    },
+
+    /** The vault may delete the file with its last attachment, so the trash gets a copy first. */
+    async detach(ref, path, writer = { kind: "other" }) {
+      const [note, file] = [await vault.get(ref), await vault.storedFile(path)];
+      if (note && file?.noteIds.length === 1 && file.noteIds[0] === note.id) {
+        const bytes = await buffer(file.chunks());
+        await transact(db, async (tx) => {
+          const copy = await listFile(tx, vault.name, { ...file, size: bytes.length });
+          await storeChunks(tx, copy.path, bytes);
+          const deletion = { vault: vault.name, path: copy.path, audience: FIRST_OWNER, noteId: note.id, copyOf: path };
+          await logFileDeletion(tx, deletion, writer);
+        });
+      }
+      await vault.detach(ref, path);
     },
 
     async removeTag(tag, writer, view) {

@@ -189,6 +189,7 @@ test("a file that is taken off stays for the other notes that have it, also in t
   expect([...(await (await vault.files("C"))[0].read())]).toEqual([1]);
   await call("DELETE /notes/C/versions");
   await detach("C");
+  await call("DELETE /trash");
   expect(await vault.db.selectFrom("stored_chunks").selectAll().execute()).toEqual([]);
 });
 

@@ -7,6 +7,7 @@ import { typedNote } from "../../../test/support/typed-notes.ts";
 import { OTHER, OWNER, openVault } from "../../../test/support/vault.ts";
 import { only } from "../../core/audience.ts";
 import { findPerson } from "../../people/people.ts";
+import { createNoteHistory } from "../history/history.ts";
 import { MANIFEST } from "./manifest.ts";
 import { createTransfer } from "./transfer.ts";
 
@@ -103,6 +104,30 @@ test("every file comes back at its own path, and changes only with overwriting",
   expect(new Set(names.map((name) => name.toLowerCase())).size).toBe(12);
 });
 
+test("an import with overwriting leaves in the trash the files that it replaces or takes off a note", async () => {
+  await using home = await openFolders();
+  const { vault } = home;
+  const history = createNoteHistory(vault.db, vault, { access: "admin", audiences: "everyone" });
+  const trash = async () => (await history.trash({ limit: 9 })).files.sort((one, other) => one.size - other.size);
+  const contents = async () => Array.fromAsync(await vault.files("Roof"), async ({ read }) => String(await read()));
+  await home.import({ "Roof.md": "![](plan.png)", "plan.png": "first" });
+  await vault.attachFile("Roof", { name: "offer.pdf", mimeType: "application/pdf", bytes: Buffer.from("an offer") });
+
+  await home.import({ "Roof.md": "![](plan.png)", "plan.png": "second" }, { overwrite: true });
+  expect(await contents()).toEqual(["second"]);
+  expect(await trash()).toMatchObject([
+    { name: "plan.png", wasReplaced: true },
+    { name: "offer.pdf", wasReplaced: false },
+  ]);
+  for (const { path } of await trash()) await history.restoreFile(path, OWNER);
+  expect(await contents()).toEqual(["first", "an offer"]);
+  expect((await home.export())["plan.png"]).toBe("first");
+
+  const [replaced, ...others] = await trash();
+  await history.restoreFile(replaced.path, OWNER);
+  expect([await contents(), others]).toEqual([["second", "an offer"], []]);
+});
+
 test("edited notes move to a new install with their ids, times and provenance, which no file holds", async () => {
   await using home = await openFolders();
   await using next = await openFolders();
@@ -166,8 +191,12 @@ test("what is someone else's stays theirs, and they are listed as removed if the
   expect(exported[MANIFEST]).not.toMatch(/mine/i);
 
   const archive = Object.entries(exported).map(([file, text]) => [`tandem-vault/${file}`, text]);
-  const moved = await next.import({ ...Object.fromEntries(archive), "tandem-files/scout/memory.md": "private" });
-  expect(moved.counts).toEqual({ added: 1, skipped: 1 });
+  const moved = await next.import({
+    ...Object.fromEntries(archive),
+    "tandem-files/scout/memory.md": "private",
+    "tandem-history/trash/Old/1.md": "old",
+  });
+  expect(moved.counts).toEqual({ added: 1, skipped: 2 });
   expect(await next.export({ audiences: only("owner") })).toEqual(withManifest({}));
   expect(await next.export({ audiences: only("ada-1") })).toEqual(exported);
 });

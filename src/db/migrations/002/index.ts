@@ -3,6 +3,7 @@ import { addAgentNames, addSecretOwners } from "./agent-names.ts";
 import { addApprovalRules } from "./approval-rules.ts";
 import { addScratchMarks, dropTakenAlbumParts } from "./channel-kit.ts";
 import { addClaimHolders } from "./claim-holders.ts";
+import { addDeletedFiles } from "./deleted-files.ts";
 import { addMessageAgents } from "./message-agents.ts";
 import { addNoteHistory } from "./note-history.ts";
 import { indexNoteLinks } from "./note-links.ts";
@@ -32,6 +33,7 @@ export async function upgradeFromFirstRelease(db: Db): Promise<void> {
   await addMessageAgents(db);
   await addSeveralVaults(db);
   await addNoteHistory(db);
+  await addDeletedFiles(db);
   await addRankedSearch(db);
   await indexNoteLinks(db);
   await addApprovalRules(db);

@@ -103,7 +103,7 @@ export function FilesCard({ note: { id, access }, links }: { note: ShownNote; li
                   small
                   aria-label={`Remove ${file.name}`}
                   title={`Remove ${file.name}?`}
-                  detail="An upload that no other note has is gone for good. A file of a folder stays where it is."
+                  detail="An upload that no other note has goes to the trash. A file of a folder stays where it is."
                   confirm="Remove"
                   action={() => api("DELETE", ATTACHMENTS, { path: { vault, ref: id }, query: { path: file.path } })}
                 >

@@ -1,13 +1,13 @@
 import { Link, useNavigate } from "@tanstack/react-router";
 import { useState } from "react";
-import type { Author } from "../../../../src/core/ports/note-history.ts";
+import type { Author, Trash } from "../../../../src/core/ports/note-history.ts";
 import { api } from "../../api/client.ts";
 import { useApi } from "../../api/hooks.ts";
 import { useMember } from "../../api/viewer.ts";
 import { Button } from "../../ui/button.tsx";
 import { ConfirmButton } from "../../ui/dialog.tsx";
 import { ActionButton } from "../../ui/form.tsx";
-import { plural, Time } from "../../ui/format.tsx";
+import { formatBytes, plural, Time } from "../../ui/format.tsx";
 import { Item, Items } from "../../ui/items.tsx";
 import { Card, Page } from "../../ui/page.tsx";
 import { Empty, Loaded, Notice } from "../../ui/status.tsx";
@@ -55,18 +55,21 @@ export function UndoDeletion({ id }: { id: string }) {
 
 export function TrashPage() {
   const { vault, isFolder } = useVault();
-  const files = isFolder ? "" : "files and ";
+  const itsFiles = isFolder ? "" : "files and ";
   const restore = useRestore();
   const isOwner = !useMember();
   const [limit, setLimit] = useState(PAGE);
   const trash = useApi(TRASH, { path: { vault }, query: { limit } });
-  const { notes = [], tags = [] } = trash.data ?? {};
-  const isEmpty = notes.length + tags.length === 0;
+  const { notes = [], tags = [], files = [] } = trash.data ?? {};
+  const isEmpty = notes.length + tags.length + files.length === 0;
+  const older = (shown: unknown[], what: string) =>
+    shown.length === limit &&
+    limit < MOST && <Button onClick={() => setLimit(Math.min(limit * 5, MOST))}>Show older {what}</Button>;
 
   const empty = isOwner && !isEmpty && (
     <ConfirmButton
       title="Empty the trash?"
-      detail={`All deleted notes and tags are gone for good, with their ${files}earlier versions.`}
+      detail="All that is in it is gone for good, with the earlier versions of its notes."
       confirm="Empty"
       action={() => api("DELETE", TRASH, { path: { vault } })}
     >
@@ -92,7 +95,7 @@ export function TrashPage() {
                       small
                       aria-label={`Purge ${title}`}
                       title={`Purge ${title}?`}
-                      detail={`It is gone for good, with its ${files}earlier versions.`}
+                      detail={`It is gone for good, with its ${itsFiles}earlier versions.`}
                       confirm="Purge"
                       action={() => api("DELETE", VERSIONS, { path: { vault, ref: note.id } })}
                     >
@@ -109,9 +112,17 @@ export function TrashPage() {
               );
             })}
           </Items>
-          {notes.length === limit && limit < MOST && (
-            <Button onClick={() => setLimit(Math.min(limit * 5, MOST))}>Show older notes</Button>
-          )}
+          {older(notes, "notes")}
+        </Card>
+      )}
+      {files.length > 0 && (
+        <Card title="Files">
+          <Items>
+            {files.map((file) => (
+              <DeletedFile key={file.path} file={file} canPurge={isOwner} />
+            ))}
+          </Items>
+          {older(files, "files")}
         </Card>
       )}
       {tags.length > 0 && (
@@ -138,6 +149,43 @@ export function TrashPage() {
         </Card>
       )}
     </Page>
+  );
+}
+
+function DeletedFile({ file, canPurge }: { file: Trash["files"][number]; canPurge: boolean }) {
+  const { name } = file;
+  const path = { vault: useVault().vault, path: file.path };
+  const actions = (
+    <>
+      <ActionButton
+        small
+        aria-label={`Restore the file ${name}`}
+        action={() => api("POST", "/vault/{vault}/api/trash/{path}/restore", { path })}
+      >
+        Restore
+      </ActionButton>
+      {canPurge && (
+        <ConfirmButton
+          small
+          aria-label={`Purge the file ${name}`}
+          title={`Purge ${name}?`}
+          detail="It is gone for good."
+          confirm="Purge"
+          action={() => api("DELETE", "/vault/{vault}/api/trash/{path}", { path })}
+        >
+          Purge
+        </ConfirmButton>
+      )}
+    </>
+  );
+  return (
+    <Item title={name} actions={actions}>
+      <p>
+        {formatBytes(file.size)}
+        {file.wasReplaced && ". An earlier version, which takes the place of today's if you restore it."}
+      </p>
+      <Deletion {...file} />
+    </Item>
   );
 }
 

@@ -1,0 +1,92 @@
+import { expect, test } from "vitest";
+import { openRemoteVault } from "../../../test/support/remote-vault/client.ts";
+import { startRemoteVault } from "../../../test/support/remote-vault/server.ts";
+import { OWNER, openVault, vaultApi } from "../../../test/support/vault.ts";
+import { only } from "../../core/audience.ts";
+import { dropHistory, dropHistoryOf } from "./edits.ts";
+import { createNoteHistory } from "./history.ts";
+import { withHistory } from "./remote.ts";
+
+const FILE = { name: "a.pdf", mimeType: "application/pdf", bytes: new Uint8Array([7]) };
+const historyOf = (vault, limits = {}) =>
+  createNoteHistory(vault.db, vault, { access: "admin", audiences: "everyone", ...limits });
+const filesInTrash = async (history) => (await history.trash({ limit: 9 })).files;
+const chunksIn = ({ db }) => db.selectFrom("stored_chunks").selectAll().execute();
+const bytesOf = async (vault, ref) => Array.fromAsync(await vault.files(ref), async ({ read }) => [...(await read())]);
+
+/** Makes a note with a file, and takes that off. Gives the file's path. */
+async function attachAndDetach(vault, draft, writer = OWNER) {
+  const { id } = await vault.create(draft, writer);
+  const { path } = await vault.attach(id, await vault.storeFile(FILE));
+  await vault.detach(id, path, writer);
+  return path;
+}
+
+test.each(["sqlite", "postgres"])("on %s, a file that is taken off its note waits in the trash", async (kind) => {
+  await using vault = await openVault(kind);
+  const { call } = vaultApi(vault);
+  const { id } = await vault.create({ path: "P" }, OWNER);
+  const { path } = await vault.attach("P", await vault.storeFile(FILE));
+  await call(`DELETE /notes/P/attachments?path=${path}`);
+  expect(await vault.storedFile(path)).toBeUndefined();
+  expect((await call("GET /trash")).body.files).toMatchObject([
+    { path, name: "a.pdf", noteId: id, deletedBy: { kind: "owner" } },
+  ]);
+
+  await call("DELETE /notes/P");
+  expect((await call(`POST /trash/${path}/restore`)).body.error).toContain("Restore that note first");
+  await call("POST /notes/P/restore", {});
+  expect((await call(`POST /trash/${path}/restore`, undefined, "writer")).body).toEqual({ path, name: "a.pdf" });
+  expect([await bytesOf(vault, "P"), (await call("GET /trash")).body.files]).toEqual([[[7]], []]);
+});
+
+test.each([
+  ["a purge of the file", (vault, path) => historyOf(vault).purgeFile(path)],
+  ["a purge of its note's history", (vault) => historyOf(vault).purge("P")],
+  ["emptying the trash", (vault) => historyOf(vault).emptyTrash()],
+  ["its note's removal for good", (vault) => vault.remove("P", { forGood: true })],
+  ["its person's removal", (vault) => dropHistoryOf(vault.db, "owner")],
+])("%s erases it", async (_, erase) => {
+  await using vault = await openVault();
+  const path = await attachAndDetach(vault, { path: "P" });
+  expect(await chunksIn(vault)).toHaveLength(1);
+  await erase(vault, path);
+  expect(await chunksIn(vault)).toEqual([]);
+});
+
+test("only those who could take a file off see it in the trash, restore it or purge it", async () => {
+  await using vault = await openVault();
+  const path = await attachAndDetach(vault, { path: "Diary", tags: ["family"] });
+  const work = await attachAndDetach(vault, { path: "Plan", tags: ["work"] });
+  for (const [limits, seen] of [
+    [{ tags: ["work"] }, [work]],
+    [{ access: "read" }, []],
+    [{ audiences: only("ada"), sharedTags: [{ tag: "family", access: "write" }] }, []],
+  ]) {
+    const history = historyOf(vault, limits);
+    expect((await filesInTrash(history)).map((file) => file.path)).toEqual(seen);
+    await expect(history.restoreFile(path, OWNER)).rejects.toMatchObject({ code: "not_found" });
+    await expect(history.purgeFile(path)).rejects.toMatchObject({ code: "not_found" });
+  }
+  await historyOf(vault, { tags: ["work"] }).emptyTrash();
+  expect(await filesInTrash(historyOf(vault))).toMatchObject([{ path }]);
+});
+
+test("a remote vault's file comes back, also if that vault has deleted it", async () => {
+  const server = await startRemoteVault();
+  await using remote = await openRemoteVault(server);
+  const vault = withHistory(remote.db, remote);
+  const history = historyOf(vault);
+  const restore = async () => (await history.restoreFile((await filesInTrash(history))[0].path, OWNER)).path;
+  const path = await attachAndDetach(vault, { path: "P" });
+  expect(await restore()).toBe(path);
+
+  await vault.detach("P", path);
+  server.store.files.delete(path);
+  const newPath = await restore();
+  expect([await bytesOf(vault, "P"), await chunksIn(remote)]).toEqual([[[7]], []]);
+
+  await vault.detach("P", newPath);
+  await dropHistory(remote.db, vault.name);
+  expect(await chunksIn(remote)).toEqual([]);
+});
