@@ -30,6 +30,7 @@ const ONLY_ONCE = [
   "test/contracts/{engine,store,vault,sandbox-*}.test.ts",
   "test/{faults,releases,workspaces}/**",
   "test/people/{canaries,upgrade}.test.ts",
+  "test/web/repository.test.ts",
 ];
 
 /** The tests beside the code never wait, so they come last, and fill the processors while the slow ones end. */
@@ -47,6 +48,7 @@ const SOAKS = [
       "test/{faults,workspaces}/**/*.test.ts",
       "test/contracts/{reach,sandbox-*}.test.ts",
       "test/secrets.test.ts",
+      "test/web/repository.test.ts",
       "test/people/canaries.test.ts",
     ],
   },

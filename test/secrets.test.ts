@@ -5,7 +5,7 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { findPrograms } from "../bin/launcher/search-path.js";
 import { ensureForgePrograms } from "../scripts/setup/forge.js";
 import { branchOf } from "../src/core/checkout.ts";
-import { startForge } from "./support/forge.ts";
+import { EVERYTHING, startForge } from "./support/forge.ts";
 import { listen } from "./support/gateway-rig.ts";
 import { scratchFolder, writeFiles } from "./support/scratch.ts";
 import { startTandem } from "./support/tandem.ts";
@@ -15,23 +15,11 @@ import { withEtc } from "./support/users.ts";
 const ENV = "/api/credentials/env";
 const SOAK = process.env.TANDEM_SOAK === "1";
 
-/** Prints all that a process inside can read of the other processes, and of the folders that it is given. */
-const EVERYTHING = `cat /proc/[0-9]*/{environ,cmdline} 2>/dev/null | tr '\\0' '\\n' | sort -u;
-  grep --exclude-dir=node_modules -rahE '[0-9a-f]{40}|PRIVATE KEY|Basic ' ~ . /tmp "$(dirname "$SSL_CERT_FILE")/.." 2>/dev/null`.replace(
-  "\n",
-  "",
-);
-
 let forge: Awaited<ReturnType<typeof startForge>>;
 beforeAll(async () => {
   forge = await startForge();
 });
 afterAll(() => forge?.[Symbol.asyncDispose]());
-
-function expectNoToken(text) {
-  for (const form of [forge.token, btoa(`x-access-token:${forge.token}`), "PRIVATE KEY--"])
-    expect(text).not.toContain(form);
-}
 
 describe.each(SOAK ? ["bubblewrap", "sandbox-runtime"] : ["bubblewrap"])("under %s", (backend) => {
   let tandem: Awaited<ReturnType<typeof startTandem>>;
@@ -76,11 +64,11 @@ describe.each(SOAK ? ["bubblewrap", "sandbox-runtime"] : ["bubblewrap"])("under 
 
     const inside = await shell.run(EVERYTHING);
     expect(inside).toContain(btoa("x-access-token:tandem_placeholder_TOKEN"));
-    expectNoToken(inside);
+    forge.expectNoToken(inside);
     await run(`(${EVERYTHING}) >found; mv found ~/found`);
     const ofTurn = await shell.run("cat ~/found");
     expect(ofTurn).toContain("CLAUDE_CONFIG_DIR=");
-    expectNoToken(ofTurn + tandem.output());
+    forge.expectNoToken(ofTurn + tandem.output());
 
     // The placeholder stays the same, and the warm process still must not go on with the old value.
     await tandem.api("POST", ENV, { channel: "pusher", name: "TOKEN", value: "a revoked token" });

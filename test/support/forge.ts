@@ -6,6 +6,7 @@ import { createServer } from "node:https";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { promisify } from "node:util";
+import { expect } from "vitest";
 import { ensureForgePrograms } from "../../scripts/setup/forge.js";
 import { createAuthority } from "../../src/gateway/secrets/certificates.ts";
 import { listen } from "./gateway-rig.ts";
@@ -16,6 +17,13 @@ import { isRoot } from "./users.ts";
 
 /** Has every repository, so the path of `site` is `acme/site`. */
 const OWNER = "acme";
+
+/** Prints all that a process inside can read of the other processes, and of the folders that it is given. */
+export const EVERYTHING = `cat /proc/[0-9]*/{environ,cmdline} 2>/dev/null | tr '\\0' '\\n' | sort -u;
+  grep --exclude-dir=node_modules -rahE '[0-9a-f]{40}|PRIVATE KEY|Basic ' ~ . /tmp "$(dirname "$SSL_CERT_FILE")/.." 2>/dev/null`.replace(
+  "\n",
+  "",
+);
 
 const run = async (program, args, env) => (await promisify(execFile)(program, args, { env })).stdout.trim();
 
@@ -32,7 +40,7 @@ export async function startForge() {
   const trusted = join(folder, "authority.pem");
   const env = { PATH: process.env.PATH, HOME: folder, GIT_CONFIG_NOSYSTEM: "1", GIT_SSL_CAINFO: trusted };
   const start = process.env.TANDEM_SOAK === "1" ? startGitea : startHttpBackend;
-  const { port, token, create } = await start({ folder, keys, env, owned });
+  const { port, token, create, openPullRequest } = await start({ folder, keys, env, owned });
   const host = `127.0.0.1:${port}`;
   const urlOf = (name) => `https://${host}/${OWNER}/${name}.git`;
   const withToken = (url) => url.replace("//", `//${OWNER}:${token}@`);
@@ -56,6 +64,11 @@ export async function startForge() {
     createRepository: (name) => create(name).then(() => urlOf(name)),
     /** Undefined if there is no such branch. */
     commitOf: async (name, branch) => (await refsOf(name))[`refs/heads/${branch}`],
+    /** Only Gitea has it. Opens a pull request for a branch, whose `link` must be a page, and gives its diff. */
+    openPullRequest,
+    expectNoToken(text) {
+      for (const form of [token, btoa(`x-access-token:${token}`), "PRIVATE KEY--"]) expect(text).not.toContain(form);
+    },
     [Symbol.asyncDispose]: () => resources.disposeAsync(),
   };
 }
@@ -141,7 +154,17 @@ async function startGitea({ folder, env, owned }) {
       env,
     );
   await poll(() => curl("/api/healthz")).toContain("pass");
-  const create = (name) =>
-    curl("/api/v1/user/repos", "-H", "Content-Type: application/json", "-d", JSON.stringify({ name, private: true }));
-  return { port, token, create };
+  const post = (path, body, ...options) =>
+    curl(path, ...options, "-H", "Content-Type: application/json", "-d", JSON.stringify(body));
+  const create = (name) => post("/api/v1/user/repos", { name, private: true });
+
+  async function openPullRequest(name, head, link) {
+    const repository = `/api/v1/repos/${OWNER}/${name}`;
+    // Gitea's pages take no token, so this one has to be public.
+    await post(repository, { private: false }, "-X", "PATCH");
+    expect(await curl(link.slice(url.length), "-L")).toContain(head);
+    const { number } = JSON.parse(await post(`${repository}/pulls`, { head, base: "main", title: head }));
+    return curl(`${repository}/pulls/${number}.diff`);
+  }
+  return { port, token, create, openPullRequest };
 }

@@ -15,6 +15,7 @@ const MemberHome = lazy(() => import("./pages/home/member-home.tsx"), "MemberHom
 const People = lazy(() => import("./pages/people/index.tsx"), "PeoplePage");
 const Schedules = lazy(() => import("./pages/schedules/index.tsx"), "SchedulesPage");
 const Memory = lazy(() => import("./pages/memory/index.tsx"), "MemoryPage");
+const Changes = lazy(() => import("./pages/changes/index.tsx"), "ChangesPage");
 const Config = lazy(() => import("./pages/config/index.tsx"), "ConfigPage");
 const Sessions = lazy(() => import("./pages/sessions/index.tsx"), "SessionsPage");
 const Terminal = lazy(() => import("./pages/terminal/index.tsx"), "TerminalPage");
@@ -39,6 +40,7 @@ export function createAppRouter() {
       createRoute({ getParentRoute, path: "/", component: Start }),
       createRoute({ getParentRoute, path: "/chat", component: lazy(chat, "ChatStartPage") }),
       createRoute({ getParentRoute, path: "/chat/$channel", component: lazy(chat, "ChatPage") }),
+      createRoute({ getParentRoute, path: "/chat/$channel/changes/$threadId", component: Changes }),
       createRoute({ getParentRoute, path: "/memory/$channel", component: Memory }),
       createRoute({ getParentRoute, path: "/agents", component: forOwners(lazy(agents, "AgentsPage")) }),
       createRoute({ getParentRoute, path: "/agents/new", component: forOwners(lazy(agents, "NewAgentPage")) }),

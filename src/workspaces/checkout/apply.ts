@@ -22,7 +22,7 @@ export async function applyWork(
   work: Work,
   options: Commit & { force?: boolean },
 ): Promise<Applied> {
-  const { checkout, git, owner, ownersHead } = work;
+  const { checkout, git, ownersHead } = work;
   const { workspace } = checkout;
   const overlaps = ({ source }: { source: string }) => isWithin(workspace, source) || isWithin(source, workspace);
   if (deps.atWork().some(({ binds }) => binds.some(overlaps)))
@@ -43,9 +43,13 @@ export async function applyWork(
     .then(() => updateCheckout(checkout, { base: commit }))
     .catch((err) => deps.log.warn({ err }, "A checkout still shows the changes that have been applied"));
   await updateCheckout(checkout, { appliedAt: Date.now() });
-  const head = await lineOf(owner(["symbolic-ref", "--quiet", "HEAD"])).catch(() => undefined);
   const files = (await editsBetween(git, ownersHead, merged)).length;
-  return { folder: workspace, branch: head?.slice(BRANCHES.length), commit: merged, files };
+  return { folder: workspace, branch: await ownersBranch(work), commit: merged, files };
+}
+
+async function ownersBranch({ owner }: Work): Promise<string | undefined> {
+  const head = await lineOf(owner(["symbolic-ref", "--quiet", "HEAD"])).catch(() => undefined);
+  return head?.slice(BRANCHES.length);
 }
 
 /** A commit that follows the owner's HEAD, and has the thread's changes too. */
@@ -58,7 +62,7 @@ async function merge(work: Work, commit: string, message: string): Promise<strin
     await commitTree(work.tree, [base], "Theirs"),
   ];
   const output = await git(["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ...sides]).catch(
-    (error) => {
+    async (error) => {
       if (!(error instanceof ProgramFailed)) throw error;
       if (error.exitCode === BAD_USAGE)
         throw new TandemError(
@@ -70,6 +74,7 @@ async function merge(work: Work, commit: string, message: string): Promise<strin
         splitAtNuls(error.stdout).slice(1),
         "You and this thread have both changed",
         "Ask the agent to merge your branch and resolve that.",
+        { mergeWith: (await ownersBranch(work)) ?? ownersHead },
       );
     },
   );
@@ -112,9 +117,12 @@ async function fastForward({ owner, checkout: { workspace } }: Work, merged: str
   });
 }
 
-function conflictIn(paths: string[], cause: string, fix: string): TandemError {
+function conflictIn(paths: string[], cause: string, fix: string, details = {}): TandemError {
   const conflicts = [...new Set(paths)];
   const more = conflicts.length > MAX_NAMED ? ` and ${conflicts.length - MAX_NAMED} more` : "";
   const named = conflicts.slice(0, MAX_NAMED).map((path) => oneLine(path, 200));
-  return new TandemError("conflict", `${cause} ${named.join(", ")}${more}. Nothing was applied. ${fix}`, { conflicts });
+  return new TandemError("conflict", `${cause} ${named.join(", ")}${more}. Nothing was applied. ${fix}`, {
+    conflicts,
+    ...details,
+  });
 }

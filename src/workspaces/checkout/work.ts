@@ -85,6 +85,7 @@ export async function readWork(deps: ExchangeDeps, checkout: Checkout, { withLar
         throw new TandemError(
           "conflict",
           "The thread's changes are no longer those that you reviewed. Look at them again.",
+          { revision },
         );
       if (state.hasConflicts)
         throw new TandemError(

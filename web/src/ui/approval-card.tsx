@@ -8,7 +8,8 @@ import { Diff } from "./diff.tsx";
 import { Field } from "./field.tsx";
 import { Time } from "./format.tsx";
 import { Failure } from "./status.tsx";
-import { spelledOut, ToolInput, toolName } from "./tool-input.tsx";
+import { ToolInput, toolName } from "./tool-input.tsx";
+import { spelledOut } from "./unseen.ts";
 
 type Verdict = { decision: "allow" | "always" | "deny"; reason?: string } | { answers: string[] };
 

@@ -1,9 +1,5 @@
 import { CodeBlock } from "./code-block.tsx";
-
-/** Characters that show as nothing, or that reorder their neighbours. */
-const UNSEEN = /(?![\n\t])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
-
-export const spelledOut = (text: string) => text.replace(UNSEEN, (one) => `\\u{${one.codePointAt(0)?.toString(16)}}`);
+import { spelledOut } from "./unseen.ts";
 
 /** Without the prefix that Claude Code gives Tandem's own tools. */
 export const toolName = (tool: string) => tool.replace(/^mcp__tandem__/, "");

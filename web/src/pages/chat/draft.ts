@@ -2,8 +2,9 @@ import { useMutation } from "@tanstack/react-query";
 import { useRef } from "react";
 import { api } from "../../api/client.ts";
 import { usePrivateName } from "../../api/viewer.ts";
-import { readStored, useStored, writeStored } from "../../ui/stored.ts";
-import { randomId, useAttachments } from "./attachments.ts";
+import { useStored } from "../../ui/stored.ts";
+import { useAttachments } from "./attachments.ts";
+import { sendOnce } from "./send-once.ts";
 
 /** What is being written. It stays until the daemon has stored it, and survives a reload. */
 export function useDraft(channel: string, threadId: string | undefined) {
@@ -17,30 +18,14 @@ export function useDraft(channel: string, threadId: string | undefined) {
     storeText(next);
   }
 
-  /** A send that seemed to fail may have arrived. The same content goes again under the same id, and is one message. */
-  function idFor(content: unknown): string {
-    const fingerprint = ` ${JSON.stringify(content)}`;
-    const [last = ""] = readStored(`${name}/sent`).split(" ", 1);
-    const id = readStored(`${name}/sent`) === last + fingerprint ? last : randomId();
-    writeStored(`${name}/sent`, id + fingerprint);
-    return id;
-  }
-
   const send = useMutation({
     /** `steers` names the thread whose running turn is to hear the text at once. */
     async mutationFn({ steers, into }: { steers?: string; into?: string }) {
       const message = { text: steers ? `/steer ${text}` : text, threadId: steers ?? into };
-      const id = idFor([message, attachments.map(({ key }) => key)]);
       const files = await Promise.all(attachments.map(({ file }) => encode(file)));
-      const sent = await api("POST", "/api/channels/{channel}/send", {
-        path: { channel },
-        body: {
-          ...message,
-          id,
-          files,
-        },
-      });
-      writeStored(`${name}/sent`, "");
+      const sent = await sendOnce(name, [message, attachments.map(({ key }) => key)], (id) =>
+        api("POST", "/api/channels/{channel}/send", { path: { channel }, body: { ...message, id, files } }),
+      );
       // Whatever was typed or attached meanwhile begins the next message.
       if (latestText.current.startsWith(text)) setText(latestText.current.slice(text.length));
       detach(...attachments);

@@ -6,6 +6,7 @@ import { IconButton } from "../../ui/button.tsx";
 import { Dialog } from "../../ui/dialog.tsx";
 import { formatCost } from "../../ui/format.tsx";
 import { useTitle } from "../../ui/page.tsx";
+import { ChangesLink } from "../changes/links.tsx";
 import { SessionsLink } from "../sessions/link.tsx";
 import type { Place } from "./place.ts";
 import { SearchDialog } from "./search.tsx";
@@ -38,6 +39,11 @@ export function ChatHeader({ place }: { place: Place }) {
         <h1 className="one-line">{title}</h1>
         <p className="soft small one-line">{facts.filter(Boolean).join(" · ")}</p>
       </div>
+      {thread && thread.status !== "new" && (
+        <ChangesLink channel={channel} threadId={thread.id} className="button small">
+          Changes
+        </ChangesLink>
+      )}
       <SessionsLink
         channel={channel}
         className="button quiet icon"

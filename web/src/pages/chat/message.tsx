@@ -10,6 +10,7 @@ import { CopyButton } from "../../ui/copy-button.tsx";
 import { formatCost, Time } from "../../ui/format.tsx";
 import { Markdown } from "../../ui/markdown.tsx";
 import { Badge, Failure, Notice } from "../../ui/status.tsx";
+import { TurnFiles } from "../changes/links.tsx";
 import { Files } from "./files.tsx";
 import { Fold } from "./fold.tsx";
 import { Parts } from "./parts.tsx";
@@ -22,8 +23,8 @@ import { TurnNotes } from "./turn-notes.tsx";
 interface Row {
   message: ListedMessage;
   isSought: boolean;
-  /** How many notes its turn wrote, if this is the last row of that turn. */
-  notesChanged?: number;
+  /** The message whose turn is over, if this is the last row of that turn. */
+  endsTurn?: ListedMessage;
   openTimeline(inboundId: string): void;
 }
 
@@ -71,7 +72,7 @@ export const InboundRow = memo(function InboundRow(row: Row & { showsTools: bool
         </p>
       )}
       {row.showsTools && toolCalls && <FoldedTools id={id} count={toolCalls} />}
-      {row.notesChanged && <TurnNotes id={id} count={row.notesChanged} />}
+      {row.endsTurn && <TurnChanges turn={row.endsTurn} />}
     </article>
   );
 });
@@ -86,7 +87,7 @@ export const OutboundRow = memo(function OutboundRow(row: Row & { agent: string;
       {inReplyTo && row.toolCalls && <FoldedTools id={inReplyTo} count={row.toolCalls} />}
       {parts ? <Parts parts={parts} timelineOf={inReplyTo} /> : <Markdown text={text} />}
       <Files files={files} />
-      {inReplyTo && row.notesChanged && <TurnNotes id={inReplyTo} count={row.notesChanged} />}
+      {row.endsTurn && <TurnChanges turn={row.endsTurn} />}
       <div className="meta">
         <Time at={ts} />
         {partial && <Badge tone="plain">Unfinished</Badge>}
@@ -104,6 +105,15 @@ export function RequestRow({ text }: { text: string }) {
     <Fold summary={<span className="one-line">{opening.replace(/:$/, "")}</span>}>
       <Markdown text={rest.join("\n\n")} />
     </Fold>
+  );
+}
+
+function TurnChanges({ turn }: { turn: ListedMessage }) {
+  return (
+    <>
+      {turn.toolCalls && <TurnFiles turn={turn} />}
+      {turn.notesChanged && <TurnNotes id={turn.id} count={turn.notesChanged} />}
+    </>
   );
 }
 

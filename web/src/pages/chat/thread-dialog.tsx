@@ -1,14 +1,15 @@
 import { useNavigate } from "@tanstack/react-router";
 import { useState } from "react";
 import type { Thread } from "../../../../src/core/message.ts";
-import { api } from "../../api/client.ts";
+import { api, detailsOf } from "../../api/client.ts";
 import { useAction } from "../../api/hooks.ts";
 import { Button } from "../../ui/button.tsx";
-import { ConfirmButton, Dialog } from "../../ui/dialog.tsx";
+import { ConfirmButton, ConfirmDialog, Dialog } from "../../ui/dialog.tsx";
 import { Field } from "../../ui/field.tsx";
 import { Select } from "../../ui/form.tsx";
 import { Failure, Notice } from "../../ui/status.tsx";
 import { EFFORTS } from "../agents/reach-words.ts";
+import { ChangesLink } from "../changes/links.tsx";
 
 /** Renames, resets or deletes a thread, and chooses its model and effort. */
 export function ThreadDialog({ thread, onClose }: { thread: Thread; onClose(): void }) {
@@ -16,13 +17,20 @@ export function ThreadDialog({ thread, onClose }: { thread: Thread; onClose(): v
   const path = { id: thread.id };
   const [title, setTitle] = useState(thread.title);
   const [isReset, setReset] = useState(false);
+  const [unapplied, setUnapplied] = useState<string>();
   const rename = useAction(() => api("PATCH", "/api/threads/{id}", { path, body: { title } }));
   const choose = useAction((body: Pick<Thread, "model" | "effort">) =>
     api("PATCH", "/api/threads/{id}", { path, body }),
   );
 
-  async function remove() {
-    await api("DELETE", "/api/threads/{id}", { path });
+  async function remove(force = false) {
+    try {
+      await api("DELETE", "/api/threads/{id}", { path, query: force ? { force: "true" } : {} });
+    } catch (error) {
+      const { unapplied } = detailsOf(error);
+      if (typeof unapplied !== "string") throw error;
+      return setUnapplied(unapplied);
+    }
     await navigate({ to: ".", search: {}, replace: true });
     onClose();
   }
@@ -78,11 +86,27 @@ export function ThreadDialog({ thread, onClose }: { thread: Thread; onClose(): v
           title="Delete this thread?"
           detail="Its messages, their files and their notes are deleted, and a running turn is stopped. This cannot be undone."
           confirm="Delete for good"
-          action={remove}
+          action={() => remove()}
         >
           Delete thread
         </ConfirmButton>
       </div>
+      {unapplied && (
+        <ConfirmDialog
+          title="Its work would be lost"
+          detail={
+            <>
+              This thread has {unapplied}, so it was not deleted.{" "}
+              <ChangesLink channel={thread.channel} threadId={thread.id}>
+                Review its changes
+              </ChangesLink>
+            </>
+          }
+          confirm="Delete anyway"
+          action={() => remove(true)}
+          onClose={() => setUnapplied(undefined)}
+        />
+      )}
     </Dialog>
   );
 }

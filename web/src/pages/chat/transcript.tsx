@@ -23,11 +23,9 @@ export function Transcript({ history, approvals, place, sought }: TranscriptProp
   const drawn = new Set(messages.filter(hasToolParts).map(({ inReplyTo }) => inReplyTo));
   /** The number of a message's tool calls, unless its replies have them among their parts. */
   const undrawnCalls = (id = "") => (drawn.has(id) ? undefined : byId.get(id)?.toolCalls);
-  function notesAfter({ id, direction, inReplyTo = "" }: Message) {
+  function turnEndingAt({ id, direction, inReplyTo = "" }: Message) {
     const turn = byId.get(direction === "inbound" ? id : inReplyTo);
-    return turn && turn.state !== "running" && (lastReplies.get(turn.id) ?? turn.id) === id
-      ? turn.notesChanged
-      : undefined;
+    return turn && turn.state !== "running" && (lastReplies.get(turn.id) ?? turn.id) === id ? turn : undefined;
   }
 
   // Tandem words these notices for chats that have no cards and no buttons.
@@ -48,7 +46,7 @@ export function Transcript({ history, approvals, place, sought }: TranscriptProp
       {messages.map((message) => {
         if (isRepeat(message)) return null;
         if (message.asks && message.id !== sought) return <RequestRow key={message.id} text={message.text} />;
-        const row = { message, openTimeline, isSought: message.id === sought, notesChanged: notesAfter(message) };
+        const row = { message, openTimeline, isSought: message.id === sought, endsTurn: turnEndingAt(message) };
         return message.direction === "inbound" ? (
           <InboundRow
             key={message.id}
