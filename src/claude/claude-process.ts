@@ -109,7 +109,7 @@ export async function startClaudeProcess(
   let claude: ClaudeProcess | undefined;
   const listener = () => (claude?.request ?? request).onNotice;
   const workspace = cleanUp.use(await deps.workspaces.open({ ...request, folders, listener }));
-  const setupFault = await runSetup(deps.sandbox, request, workspace, { folders, gateway: request.gateway });
+  const setupFault = await runSetup(deps, request, workspace, { folders, gateway: request.gateway });
   if (setupFault) request.onNotice?.(setupFault);
   const copy = workspace.protection.workspaceCopy;
   const rules = copy ? { ...ownersRules, project: deps.readProjectTools(request.agent, copy) } : ownersRules;

@@ -3,6 +3,7 @@ import type { Sandbox, SandboxRequest } from "../core/ports/sandbox.ts";
 import type { TurnRequest } from "../core/ports/turn.ts";
 import type { Workspace } from "../core/ports/workspace.ts";
 import { clip } from "../core/text.ts";
+import type { Folders } from "./folders.ts";
 
 const LIMIT_MINUTES = 15;
 const OUTPUT_KEPT = 1500;
@@ -15,7 +16,7 @@ type SetupRequest = Pick<TurnRequest, "agent" | "env" | "onEvent"> & { interrupt
  * what went wrong, if anything did. Only one that was interrupted runs again.
  */
 export async function runSetup(
-  sandbox: Sandbox,
+  { sandbox, folders }: { sandbox: Sandbox; folders: Folders },
   { agent, env, onEvent, interrupted }: SetupRequest,
   workspace: Workspace,
   reach: Pick<SandboxRequest, "folders" | "gateway">,
@@ -25,8 +26,11 @@ export async function runSetup(
   if (!setup) return void (await workspace.markSetUp());
 
   onEvent({ kind: "tool", ...EVENT, input: clip(setup, 200) });
+  // Tandem is yet to write Claude's settings into the session folder, and must find no link there.
+  await using scratch = await folders.scratch();
   const child = await sandbox.start({
     ...{ ...reach, confinement: agent, protection: workspace.protection, program: "/usr/bin/env" },
+    folders: { ...reach.folders, session: scratch.session },
     launch: async () => ({ args: ["bash", "--norc", "-ec", `exec 2>&1 </dev/null\n${setup}`], env }),
   });
   workspace.watch(child, () => true);

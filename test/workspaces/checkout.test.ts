@@ -167,7 +167,9 @@ describe("a thread's checkout", () => {
   test("a setup that fails is told to the person and to Claude, and does not run again", async () => {
     using owner = ownersFolder();
     await owner.sh(FIRST_COMMIT);
-    const { agent, thread } = await begin(owner, { setup: "echo no such package\nfalse\necho goes on" });
+    const { agent, thread } = await begin(owner, {
+      setup: "ln -s / /tandem/session/mcp.json; echo no such package\nfalse\necho goes on",
+    });
     await thread.run(":");
     await shared.tandem.api("POST", `/api/threads/${await thread.id()}/reset`);
     await thread.run(":");
