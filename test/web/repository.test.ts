@@ -10,18 +10,15 @@ import { writeFiles } from "../support/scratch.ts";
 
 const PHONE = { width: 390, height: 844 };
 
-const CART = `import { round } from "./money.js";
+const CART = `import { round, sumOf } from "./money.js";
 
 export function total(cart) {
-  let sum = 0;
-  for (const { price, count } of cart.items) {
-    sum += price * count;
-  }
+  const sum = sumOf(cart.items);
   return round(sum + cart.shipping);
 }
 `;
 
-const COUPONS = `const COUPONS = { WELCOME: 0.1, SPRING: 0.2 };
+const COUPONS = `const COUPONS = { WELCOME: 0.1 };
 
 export const discountOf = (code) =>
   COUPONS[code?.toUpperCase()] ?? 0;
@@ -62,7 +59,7 @@ test("two threads work on one repository from a phone, and the forge's token nev
   const { tandem } = web;
   tandem.model.direct = work;
   const url = await forge.createRepository("shop");
-  writeFiles(owner.project, { "src/cart.js": CART, "src/money.js": "export const round = Math.round;\n" });
+  writeFiles(owner.project, { "src/cart.js": CART, "src/money.js": "export * from 'money';\n" });
   await owner.sh(`git init -q; git add .; git commit -qm First; git remote add origin ${url}
     GIT_SSL_CAINFO=${forge.env.GIT_SSL_CAINFO} git push -q ${forge.withToken(url)} main`);
   const first = await owner.sh("git rev-parse HEAD");
@@ -98,7 +95,7 @@ test("two threads work on one repository from a phone, and the forge's token nev
   await follow("Changes");
   const files = page.getByRole("heading", { level: 2 }).locator(".path");
   await poll(() => files.allTextContents()).toEqual(["src/cart.js", "src/coupons.js"]);
-  await page.getByRole("button", { name: "Added line 9: const off" }).click();
+  await page.getByRole("button", { name: "Added line 6: const off" }).click();
   await page.keyboard.insertText("Round this too, so that the receipt adds up.");
   await checkPage(page, "review");
   await page.setViewportSize(PHONE);
@@ -106,7 +103,7 @@ test("two threads work on one repository from a phone, and the forge's token nev
   await press("Send", dialog);
   await chat.reply("The discount is rounded.").waitFor();
   expect(tandem.model.calls.at(-1).text).toContain(
-    "src/cart.js, line 9:\n> const off = sum * discountOf(cart.coupon);\nRound this too, so that the receipt adds up.",
+    "src/cart.js, line 6:\n> const off = sum * discountOf(cart.coupon);\nRound this too, so that the receipt adds up.",
   );
 
   // Its last turn is undone, and the rest applied.

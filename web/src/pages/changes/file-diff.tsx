@@ -11,6 +11,7 @@ import type { UpdateComments } from "./stored-comments.ts";
 import { Verbatim } from "./verbatim.tsx";
 
 const LINES_AT_ONCE = 1000;
+const MAX_INDENT = 12;
 const NAMES = { "+": "Added line", "-": "Removed line", " ": "Line" };
 const STEPS: Record<string, number> = { ArrowUp: -1, ArrowDown: 1, Home: -Infinity, End: Infinity };
 
@@ -53,6 +54,9 @@ export function FileDiff({ path, diff, comments, update }: { path: string; diff:
     </>
   );
 }
+
+/** In characters. What wraps stays under its line's start, as far as a phone has room for that. */
+const indentOf = (text: string) => Math.min(/^[ \t]*/.exec(text)?.[0].replaceAll("\t", "  ").length ?? 0, MAX_INDENT);
 
 function moveFocus(event: KeyboardEvent<HTMLElement>) {
   const step = STEPS[event.key];
@@ -100,6 +104,7 @@ const Row = memo(function Row({ path, line, at, comment, update, isTabStop, setT
         type="button"
         className="numbered"
         data-number={number}
+        style={{ ["--indent" as string]: indentOf(text) }}
         aria-label={`${NAMES[sign]} ${number}: ${spelledOut(text)}`}
         aria-disabled={!update || undefined}
         tabIndex={isTabStop ? 0 : -1}
