@@ -13,7 +13,7 @@ const claudeFinding = async (tandem) =>
 test("TANDEM_CLAUDE_PATH names the CLI that turns run, and the doctor holds a conversation with it", async () => {
   await using tandem = await startTandem({ env: (home) => ({ TANDEM_CLAUDE_PATH: join(home, "other-claude") }) });
   const path = tandem.env.TANDEM_CLAUDE_PATH;
-  const id = await tandem.send("assistant", "hi");
+  const id = await tandem.send("assistant", "held message");
   await tandem.until(id, "held");
   expect((await tandem.timeline(id)).message.reason).toContain(`TANDEM_CLAUDE_PATH is ${path}, which cannot be run`);
 
@@ -22,7 +22,8 @@ test("TANDEM_CLAUDE_PATH names the CLI that turns run, and the doctor holds a co
 
   copyFileSync(pinnedClaude(), path, constants.COPYFILE_FICLONE);
   expect(await claudeFinding(tandem)).toMatchObject({ status: "ok", detail: expect.stringContaining("trial") });
-  expect(tandem.model.calls.filter(({ path }) => path === "/v1/messages")).toEqual([]);
+  // The trial does not reach the model. The held message may, since it is tried again by itself.
+  expect(tandem.model.calls.filter(({ path, text }) => path === "/v1/messages" && text !== "held message")).toEqual([]);
   await tandem.api("POST", "/api/holds/retry");
   await tandem.until(id, "answered");
 });

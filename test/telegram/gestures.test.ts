@@ -9,13 +9,14 @@ const withoutDates = ({ text }) => text.replaceAll(/, first written .*?:\]/g, "]
 
 test.concurrent("a paste that comes over several polls is one turn, and only a real edit of a part starts another", async () => {
   const { bot, owner, inbound, settled } = await rig.addBot();
-  const written = [];
-  for (const part of partsOfPaste(PASTE)) {
-    await poll(bot.updates.unconfirmed).toEqual([]);
-    written.push(owner.write(part));
-  }
-  const last = written.at(-1);
-  for (const text of [last.text, "SAY changed"]) owner.edit(last, text);
+  const [first, ...rest] = partsOfPaste(PASTE);
+  // Each part answers the very poll that confirms the one before, since Tandem waits only so long for the next.
+  bot.intercept = ({ method, args }) => {
+    if (method !== "getUpdates" || args.offset !== bot.updates.nextId || rest.length === 0) return;
+    const part = owner.write(rest.shift());
+    if (rest.length === 0) for (const text of [part.text, "SAY changed"]) owner.edit(part, text);
+  };
+  owner.write(first);
   await shows(owner, "read", "changed");
   await settled();
   expect((await inbound()).map(({ text }) => text)).toEqual([
