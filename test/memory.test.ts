@@ -135,7 +135,7 @@ test("a memory is open to its person, a group's to the owner, and a shared agent
   expect(await names(bea.token)).toBe(403);
 });
 
-test.runIf(process.env.TANDEM_SOAK === "1")("in a cluster, the node that ran the turn is asked", async () => {
+test("in a cluster, the node that ran the turn is asked", async () => {
   await using cluster = await startCluster({ front: FRONT, back: WORKER });
   const { front, back } = cluster;
   const [route, file] = ["/api/channels/assistant/memory", "/api/channels/assistant/memory/file?name=MEMORY.md"];
