@@ -18,7 +18,7 @@ const shared = {
   isolate: false,
   execArgv: ["--min-semi-space-size=32", "--no-memory-reducer"],
   // The run is bound by the processor, so looking more often would only slow down what is waited for.
-  expect: { poll: { timeout: 90_000, interval: 120 } },
+  expect: { poll: { timeout: 90_000, interval: 200 } },
 };
 
 const EVERY_TEST = ["src/**/*.test.ts", "test/**/*.test.ts"];
@@ -60,7 +60,8 @@ export default defineConfig({
     projects: (soak ? SOAKS : [{ name: "all", include: EVERY_TEST }]).map((one) => ({ test: { ...shared, ...one } })),
     globalSetup: "test/support/global-setup.ts",
     sequence: { sequencer: EndToEndFirst },
-    // Many tests wait on other processes or on timers, so there are more workers than cores.
-    maxWorkers: availableParallelism() + 2,
+    // A worker and all that it has started are asleep for about half of the time, so there are far more workers than
+    // cores. The soak times a take-over, and so leaves more room.
+    maxWorkers: availableParallelism() + (soak ? 2 : 6),
   },
 });

@@ -25,7 +25,7 @@ async function retry(attempt) {
     } catch (error) {
       const waitedMs = performance.now() - start;
       if (waitedMs > TIMEOUT_MS) throw error;
-      await sleep(Math.min(Math.max(waitedMs / 3, 80), 1000));
+      await sleep(Math.min(Math.max(waitedMs / 2, 100), 1000));
     }
   }
 }

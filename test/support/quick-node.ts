@@ -7,7 +7,7 @@ import { join } from "node:path";
 
 /** A test's process is gone before V8's optimising and tidying pay off. */
 export const SHORT_LIVED = [
-  ...["--max-opt=2", "--liftoff-only", "--single-threaded", "--no-memory-reducer", "--no-flush-bytecode"],
+  ...["--max-opt=1", "--liftoff-only", "--single-threaded", "--no-memory-reducer", "--no-flush-bytecode"],
   ...["--min-semi-space-size=4", "--initial-old-space-size=96"],
   // The daemon sets this itself, and V8 refuses the snapshot's compiled code once a flag has changed.
   "--semi-space-growth-factor=1",
