@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { request } from "node:http";
 import * as fc from "fast-check";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { SOAK } from "./support/soak.ts";
 import { startTandem } from "./support/tandem.ts";
 
 let tandem: Awaited<ReturnType<typeof startTandem>>;
@@ -211,7 +212,7 @@ describe("bad input", () => {
         await (answer.headers.get("content-type")?.includes("event-stream") ? answer.body.cancel() : answer.text());
         expect(answer.status).toBeLessThan(500);
       }),
-      { seed: 1941, numRuns: process.env.TANDEM_SOAK === "1" ? 1500 : 300 },
+      { seed: 1941, numRuns: SOAK ? 1500 : 150 },
     );
   });
 });

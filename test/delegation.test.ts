@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { callTool, say } from "../src/demo/moves.ts";
 import { reuseTandem } from "./support/reused-tandem.ts";
+import { SOAK } from "./support/soak.ts";
 
 const nextTandem = reuseTandem();
 const RING = [
@@ -50,22 +51,22 @@ test.each([
   ["hops", { maxChainHops: 3 }, (turns) => Math.max(...turns.map(({ hops }) => hops)) === 3],
   ["turns", { maxChainTurns: 5 }, (turns) => turns.length === 5],
   ["maxChainUsd", { maxChainUsd: 0.003 }, (turns) => turns.length < 8],
-])(
-  "agents that forward in a ring stop at the cap on %s, across a restart, with one notice",
-  async (cap, settings, isCapped) => {
-    const tandem = await nextTandem({ agents: RING });
-    await tandem.settings(settings);
-    tandem.model.direct = forwardTo({ a: "b", b: "c", c: "a" });
-    await tandem.send("a", "start");
+])("agents that forward in a ring stop at the cap on %s, with one notice", async (cap, settings, isCapped) => {
+  const tandem = await nextTandem({ agents: RING });
+  await tandem.settings(settings);
+  tandem.model.direct = forwardTo({ a: "b", b: "c", c: "a" });
+  await tandem.send("a", "start");
+  // All that the caps count is stored, so one of them shows that a crash resets nothing.
+  if (SOAK || cap === "turns") {
     await expect.poll(() => fromAgents(tandem).length).toBeGreaterThan(1);
     await tandem.restart("SIGKILL");
-    await tandem.idle();
+  }
+  await tandem.idle();
 
-    expect(fromAgents(tandem)).toSatisfy(isCapped);
-    expect(await tandem.notices("a")).toEqual([expect.stringContaining(cap)]);
-    expect([...(await tandem.notices("b")), ...(await tandem.notices("c"))]).toEqual([]);
-  },
-);
+  expect(fromAgents(tandem)).toSatisfy(isCapped);
+  expect(await tandem.notices("a")).toEqual([expect.stringContaining(cap)]);
+  expect([...(await tandem.notices("b")), ...(await tandem.notices("c"))]).toEqual([]);
+});
 
 test("the cap on spend counts the first turn too", async () => {
   const tandem = await nextTandem();

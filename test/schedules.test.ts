@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { answer, say } from "../src/demo/moves.ts";
 import { reuseTandem } from "./support/reused-tandem.ts";
 
 const nextTandem = reuseTandem();
@@ -130,8 +131,10 @@ test("an agent schedules work for itself in the chat that it is in, within a cap
   expect(await tandem.tool("assistant", "schedule", { message: "m", cron: "* * * * *" })).toContain(
     "every 5 minutes at most",
   );
-  for (let n = 0; n < 20; n++)
-    expect(await tandem.tool("assistant", "schedule", { message: `m${n}`, cron: "0 0 29 2 *" })).toContain("nextRunAt");
+  const schedule = (_, n) => ({ tool: "mcp__tandem__schedule", input: { message: `m${n}`, cron: "0 0 29 2 *" } });
+  tandem.model.play(answer(Array.from({ length: 20 }, schedule)), say("Done."));
+  await tandem.ask("assistant", "Schedule twenty");
+  expect((await jobsOf(tandem)).filter(({ channel }) => channel === "assistant")).toHaveLength(20);
   expect(await tandem.tool("assistant", "schedule", { message: "more", cron: "0 0 29 2 *" })).toContain(
     "may have 20 jobs",
   );

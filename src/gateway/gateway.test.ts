@@ -4,6 +4,7 @@ import { text } from "node:stream/consumers";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { prompt, startGateway, startServer } from "../../test/support/gateway-rig.ts";
+import { SOAK } from "../../test/support/soak.ts";
 import { LIMITS } from "./exchange.ts";
 import { GATEWAY_HOST } from "./gateway.ts";
 
@@ -94,7 +95,7 @@ test("no jumble of requests on one connection stops the gateway or leaves a call
     }
     socket.destroy();
   });
-  await fc.assert(property, { seed: 1, numRuns: 300 });
+  await fc.assert(property, { seed: 1, numRuns: SOAK ? 1000 : 80 });
   await gateway.close();
   expect(gateway.calls.length).toBeGreaterThan(0);
   expect(gateway.receipts).toHaveLength(gateway.calls.length);

@@ -8,6 +8,7 @@ import { z } from "zod";
 import { serveTools } from "../../src/mcp/server.ts";
 import { API_KEY, startModel } from "../support/model.ts";
 import { scratchFolder } from "../support/scratch.ts";
+import { SOAK } from "../support/soak.ts";
 import { startTandem } from "../support/tandem.ts";
 import { actAs, SANDBOX_SETTINGS } from "../support/users.ts";
 
@@ -116,28 +117,6 @@ describe.each(SANDBOX_SETTINGS)("under %s, as %s", (backend, user) => {
     expect(await tandem.ask("closed", "TOOLS")).not.toContain("WebSearch");
   });
 
-  test("an agent cannot widen itself through the vault, even with admin", async () => {
-    const { tandem, outside } = state;
-    const plain = await tandem.define({ name: "plain" });
-    const admin = await tandem.define({ name: "admin", vault: { access: "admin" } });
-    const widen = ({ noteId }) => ({ id: noteId, metadata: { filesystem: "full" }, force: true });
-    expect(await tandem.tool("plain", "update-note", widen(plain))).toMatch(/^error/);
-    expect(
-      await tandem.tool("plain", "create-note", {
-        content: "x",
-        tags: ["#agent/definition"],
-        metadata: { name: "twin" },
-      }),
-    ).toMatch(/^error/);
-
-    expect(await tandem.tool("admin", "update-note", widen(admin))).toMatch(/^result/);
-    expect((await tandem.api("GET", `/api/agent-defs/${admin.noteId}`)).def).toMatchObject({
-      status: "pending",
-      pending: ["filesystem"],
-    });
-    expect(await tandem.ask("admin", `RUN cat ${outside}/canary`)).toContain("No such file");
-  });
-
   test("other MCP servers are called with a token that stays outside, or run inside, and a dead one is a warning", async () => {
     const { tandem, outside } = state;
     const tools = (request) => [
@@ -179,7 +158,29 @@ describe.each(SANDBOX_SETTINGS)("under %s, as %s", (backend, user) => {
   });
 
   // The sandbox has no part in the rest, so only the soak repeats them.
-  if (backend !== "bubblewrap" && process.env.TANDEM_SOAK !== "1") return;
+  if (backend !== "bubblewrap" && !SOAK) return;
+
+  test("an agent cannot widen itself through the vault, even with admin", async () => {
+    const { tandem, outside } = state;
+    const plain = await tandem.define({ name: "plain" });
+    const admin = await tandem.define({ name: "admin", vault: { access: "admin" } });
+    const widen = ({ noteId }) => ({ id: noteId, metadata: { filesystem: "full" }, force: true });
+    expect(await tandem.tool("plain", "update-note", widen(plain))).toMatch(/^error/);
+    expect(
+      await tandem.tool("plain", "create-note", {
+        content: "x",
+        tags: ["#agent/definition"],
+        metadata: { name: "twin" },
+      }),
+    ).toMatch(/^error/);
+
+    expect(await tandem.tool("admin", "update-note", widen(admin))).toMatch(/^result/);
+    expect((await tandem.api("GET", `/api/agent-defs/${admin.noteId}`)).def).toMatchObject({
+      status: "pending",
+      pending: ["filesystem"],
+    });
+    expect(await tandem.ask("admin", `RUN cat ${outside}/canary`)).toContain("No such file");
+  });
 
   test("the vault's tools keep to the agent's access and tags", async () => {
     const { tandem } = state;

@@ -5,8 +5,8 @@ import { startCluster } from "../support/cluster.ts";
 import { API_KEY } from "../support/model.ts";
 import { DATABASE_PASSWORD, startPostgres } from "../support/postgres-server.ts";
 import { claudesBelow } from "../support/processes.ts";
+import { SOAK } from "../support/soak.ts";
 
-const SOAK = process.env.TANDEM_SOAK === "1";
 const THREADS = SOAK ? 20 : 6;
 const NAMES = ["a", "b", "c"];
 

@@ -6,10 +6,10 @@ import { callTool } from "../../src/demo/moves.ts";
 import { descendantsOf, survivorsOf } from "../support/processes.ts";
 import { reuseTandem } from "../support/reused-tandem.ts";
 import { scratchFolder } from "../support/scratch.ts";
+import { SOAK } from "../support/soak.ts";
 import { startTandem } from "../support/tandem.ts";
 
 const nextTandem = reuseTandem();
-const SOAK = process.env.TANDEM_SOAK === "1";
 const CRASH_POINT = ["--import", join(import.meta.dirname, "../support/crash-point.ts")];
 
 /** Each message has one reply, in order, both in the transcript and in the vault. */
@@ -97,8 +97,8 @@ test("a kill at any step from accept to delivery leaves exactly one reply", {
   for (let seed = 1; seed <= (SOAK ? 4 : 1); seed++) {
     const variants = await fc.sample(variant, { seed, numRuns: 100 });
     let steps = 1;
-    // Accepting takes the first few writes. After those, the short form takes one in five.
-    while (await sendThroughCrash(variants[steps], steps)) steps += SOAK || steps < 4 ? 1 : 5;
+    // Accepting takes the first few writes. After those, the short form takes one in eight.
+    while (await sendThroughCrash(variants[steps], steps)) steps += SOAK || steps < 4 ? 1 : 8;
     // The sweep ends at the first step past a message's last write. One that ended early would prove nothing.
     expect(steps).toBeGreaterThan(15);
   }

@@ -5,9 +5,10 @@ import * as fc from "fast-check";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { REPO } from "../support/checkout.ts";
 import { oddText, oddValue } from "../support/odd-values.ts";
+import { SOAK } from "../support/soak.ts";
 import { startTandem } from "../support/tandem.ts";
 
-const ROUNDS = process.env.TANDEM_SOAK === "1" ? 100 : 10;
+const ROUNDS = SOAK ? 100 : 10;
 const SEED = 20_261_225;
 /** In everything that the owner has stored, and in no request. */
 const PRIVATE = "whisper";

@@ -1,9 +1,9 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { startRemoteVault, VERSIONS } from "../support/remote-vault/server.ts";
+import { SOAK } from "../support/soak.ts";
 import { startTandem } from "../support/tandem.ts";
 
-const SOAK = process.env.TANDEM_SOAK === "1";
 const ROUNDS = SOAK ? 15 : 2;
 
 test.each(SOAK ? VERSIONS : ["old"])(

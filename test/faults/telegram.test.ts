@@ -3,11 +3,11 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { FRONT, startCluster } from "../support/cluster.ts";
 import { poll } from "../support/poll.ts";
+import { SOAK } from "../support/soak.ts";
 import { startTandem } from "../support/tandem.ts";
 import { addBot, forwarded, shows } from "../support/telegram/rig.ts";
 import { startTelegram } from "../support/telegram/server.ts";
 
-const SOAK = process.env.TANDEM_SOAK === "1";
 const CRASH_POINT = ["--import", join(import.meta.dirname, "../support/crash-point.ts")];
 const REPEAT = "\n\n(Sent again after an interruption. You may already have it.)";
 const [FIRST, SECOND] = ["a", "b"].map((letter) => letter.repeat(2100));

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { addCoder, FIRST_COMMIT, ownersFolder, refused } from "../support/owners-git.ts";
 import { shareTandem } from "../support/shared-tandem.ts";
+import { SOAK } from "../support/soak.ts";
 import { startTandem } from "../support/tandem.ts";
 import { SANDBOX_SETTINGS } from "../support/users.ts";
 
@@ -73,19 +74,6 @@ describe.each(SANDBOX_SETTINGS)("what an agent leaves, under %s as %s", (backend
     expect(await owner.isHit(".")).toBe(false);
   });
 
-  test("nor does a repository that it makes in a plain folder, which works all the same", async () => {
-    using owner = ownersFolder(user);
-    const agent = await addCoder(shared, { workspace: owner.project });
-    await agent.run("touch ~/here");
-    const home = await owner.sh(`dirname ${shared.tandem.dataDir}/agents/*/home/here`);
-    const all = traps(owner.payload, home);
-
-    await agent.run(`${Object.values(all).join("\n")}\ngit -C fsmonitor config alias.hi '!echo hello'`);
-    for (const folder of Object.keys(all)) expect(await owner.isHit(folder), folder).toBe(false);
-    expect(await agent.run("git -C fsmonitor hi 2>/dev/null")).toBe("hello");
-    await owner.sh("chmod -R u+rwx .");
-  });
-
   test("it neither makes nor changes Claude Code's settings, and the owner's own stay", async () => {
     using owner = ownersFolder(user);
     const settings = JSON.stringify({
@@ -113,6 +101,22 @@ describe.each(SANDBOX_SETTINGS)("what an agent leaves, under %s as %s", (backend
       after: "while [ -w .claude/settings.json ]; do sleep 0.05; done",
     });
     expect([output, await owner.sh("cat .claude/*.json")]).toEqual(["", '{"mine": 1}\n{}']);
+  });
+
+  // The sweep runs on the host, whatever the backend, so only the soak repeats this.
+  if (backend !== "bubblewrap" && !SOAK) return;
+
+  test("nothing in a repository that it makes in a plain folder runs on the host, and it works all the same", async () => {
+    using owner = ownersFolder(user);
+    const agent = await addCoder(shared, { workspace: owner.project });
+    await agent.run("touch ~/here");
+    const home = await owner.sh(`dirname ${shared.tandem.dataDir}/agents/*/home/here`);
+    const all = traps(owner.payload, home);
+
+    await agent.run(`${Object.values(all).join("\n")}\ngit -C fsmonitor config alias.hi '!echo hello'`);
+    for (const folder of Object.keys(all)) expect(await owner.isHit(folder), folder).toBe(false);
+    expect(await agent.run("git -C fsmonitor hi 2>/dev/null")).toBe("hello");
+    await owner.sh("chmod -R u+rwx .");
   });
 });
 

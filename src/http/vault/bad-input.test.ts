@@ -1,5 +1,6 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
+import { SOAK } from "../../../test/support/soak.ts";
 import { OWNER, openVault, vaultApi } from "../../../test/support/vault.ts";
 
 const ODD = ["", " ", "\0", "\uD800", "#", "/", "..", "%", '"', "*", "__proto__", "constructor", "x".repeat(5000)];
@@ -65,7 +66,7 @@ test("no request, however odd, is answered with a 500", async () => {
     expect(status, String(faults.at(-1))).toBeLessThan(500);
     statuses.add(status);
   });
-  await fc.assert(neverFails, { seed: 2, numRuns: 1000 });
+  await fc.assert(neverFails, { seed: 2, numRuns: SOAK ? 3000 : 500 });
   expect([...statuses]).toEqual(expect.arrayContaining([200, 201, 400, 403, 404, 409]));
 });
 

@@ -1,5 +1,6 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
+import { SOAK } from "../../../test/support/soak.ts";
 import { checkText, tappableCommands } from "../../../test/support/telegram/strictness.ts";
 import { renderAnswer } from "./answer.ts";
 import { render } from "./markdown.ts";
@@ -99,8 +100,8 @@ const [NOTES, FINAL] = ["note ".repeat(110), "end ".repeat(1000)];
 const asNotes = (source) => renderAnswer({ text: "", texts: [NOTES, source, FINAL] });
 
 test.each([
-  ["any Markdown", render, [8, 40, 4096], 600],
-  ["any Markdown in folded notes", asNotes, [200, 4096], 150],
+  ["any Markdown", render, [8, 40, 4096], SOAK ? 2000 : 200],
+  ["any Markdown in folded notes", asNotes, [200, 4096], SOAK ? 500 : 50],
 ])("%s splits into valid parts that lose no text and hold no button", async (_, style, lengths, numRuns) => {
   const holds = (source, length) => {
     const styled = style(source);

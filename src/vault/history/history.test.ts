@@ -2,6 +2,7 @@ import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { openRemoteVault } from "../../../test/support/remote-vault/client.ts";
 import { startRemoteVault } from "../../../test/support/remote-vault/server.ts";
+import { SOAK } from "../../../test/support/soak.ts";
 import { OTHER, OWNER, openVault, SCOUT } from "../../../test/support/vault.ts";
 import { limitVault } from "../limits.ts";
 import { createNoteHistory } from "./history.ts";
@@ -46,7 +47,7 @@ describe.each(["sqlite", "postgres"])("on %s", (kind) => {
       expect((await vault.history.versions(id, { limit: 99 })).map(({ content }) => content)).toEqual(past.slice(1));
       if (past.length > 1) expect((await vault.history.restore(id, 1, OWNER)).content).toBe("");
     });
-    await fc.assert(holds, { seed: 18, numRuns: 12 });
+    await fc.assert(holds, { seed: 18, numRuns: SOAK ? 40 : 6 });
   });
 
   test("a deleted note comes back with its id, date and files, beside a note that has taken its path", async () => {

@@ -1,11 +1,12 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
+import { SOAK } from "../../../test/support/soak.ts";
 import { typedNote } from "../../../test/support/typed-notes.ts";
 import { applyPatch } from "../patch.ts";
 import { readNoteText, writeNoteText } from "./note-text.ts";
 import { linesOf } from "./properties.ts";
 
-const RUNS = { seed: 1941, numRuns: process.env.TANDEM_SOAK ? 5000 : 100 };
+const RUNS = { seed: 1941, numRuns: SOAK ? 5000 : 100 };
 const read = (text: string) => readNoteText(Buffer.from(text), "a.md");
 const edit = (text: string, patch) => writeNoteText(applyPatch(read(text), patch), read(text).source);
 

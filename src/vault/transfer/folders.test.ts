@@ -3,6 +3,7 @@ import * as fc from "fast-check";
 import { create, entries, WriteEntry } from "tar";
 import { expect, test } from "vitest";
 import { scratchFolder } from "../../../test/support/scratch.ts";
+import { SOAK } from "../../../test/support/soak.ts";
 import { typedNote } from "../../../test/support/typed-notes.ts";
 import { OTHER, OWNER, openVault } from "../../../test/support/vault.ts";
 import { only } from "../../core/audience.ts";
@@ -64,7 +65,7 @@ const FOLDER = {
 
 test("front matter as people type it survives an import and an export, whatever its line ends", async () => {
   await using home = await openFolders();
-  const notes = await fc.sample(typedNote, { seed: 1941, numRuns: process.env.TANDEM_SOAK ? 3000 : 60 });
+  const notes = await fc.sample(typedNote, { seed: 1941, numRuns: SOAK ? 3000 : 60 });
   const files = Object.fromEntries(notes.map(({ text }, n) => [`${n}.md`, text]));
   expect(await home.import(files)).toEqual({ counts: { added: notes.length }, remarks: [] });
   expect(await home.export()).toEqual(withManifest(files));

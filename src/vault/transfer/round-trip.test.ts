@@ -3,6 +3,7 @@ import * as fc from "fast-check";
 import { entries } from "tar";
 import { expect, test } from "vitest";
 import { scratchFolder } from "../../../test/support/scratch.ts";
+import { SOAK } from "../../../test/support/soak.ts";
 import { OTHER, OWNER, openVault } from "../../../test/support/vault.ts";
 import { TandemError } from "../../core/errors.ts";
 import { parseNoteText } from "../markdown/note-text.ts";
@@ -75,7 +76,7 @@ test("any vault comes back from its export exactly, and a second import changes 
     createTransfer({ vault, importRules: NO_RULES, scratch: scratch.path, caughtUp: async () => {} });
   const vaults = fc.tuple(fc.array(draft, { minLength: 40, maxLength: 60 }), fc.tuple(file, file, file, file));
 
-  for (const [drafts, files] of await fc.sample(vaults, { seed: 1941, numRuns: 3 })) {
+  for (const [drafts, files] of await fc.sample(vaults, { seed: 1941, numRuns: SOAK ? 10 : 1 })) {
     await using before = await openVault();
     await using after = await openVault();
     const stored = await Array.fromAsync(files, before.storeFile);
