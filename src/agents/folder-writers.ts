@@ -1,7 +1,7 @@
 import { realpath } from "node:fs/promises";
 import { TandemError } from "../core/errors.ts";
 import { isWithin } from "../core/ports/sandbox.ts";
-import { type Note, textField, type Writer } from "../core/ports/vault.ts";
+import { addresseesOf, type Note, type Writer } from "../core/ports/vault.ts";
 import type { Db } from "../db/database.ts";
 import { listAgents } from "./roster.ts";
 
@@ -23,7 +23,7 @@ export async function possibleWriters(db: Db, vault: string, writer: Writer): Pr
 
 /** Refuses a message or a job by which one agent could instruct another, or answer its own approvals. */
 export async function requireNotPlanted(db: Db, vault: string, note: Note, writer: Writer): Promise<void> {
-  const addressees = ["agent", "channel"].flatMap((key) => textField(note.metadata, key) ?? []);
+  const addressees = addresseesOf(note.metadata);
   const isCommand = note.content.trimStart().startsWith("/");
   const suspect = (await possibleWriters(db, vault, writer)).find(
     (name) => isCommand || addressees.some((addressee) => addressee !== name),

@@ -13,6 +13,7 @@ import {
   AWAITS_OWNER,
   type Note,
   type NoteChange,
+  ROUTING_KEYS,
   TAGS,
   textField,
   type Writer,
@@ -210,8 +211,7 @@ export function createJobs({ db, lanes, vaults, enqueue, isClockSteady }: JobsDe
     if (note?.tags.includes(TAGS.job)) {
       await requireNotPlanted(db, vault, note, change.writer);
       const byOwner =
-        !foreign.content &&
-        !foreign.metadata.some((key) => ["deliverTo", "agent", "channel"].includes(canonicalKey(key)));
+        !foreign.content && !foreign.metadata.some((key) => ["deliverTo", ...ROUTING_KEYS].includes(canonicalKey(key)));
       // Only the owner confirms an imported job, so a mark that someone else has removed is put back.
       const isMarkLost = vault === EMBEDDED && foreign.metadata.includes(AWAITS_OWNER) && !note.metadata[AWAITS_OWNER];
       const mark = isMarkLost ? { [AWAITS_OWNER]: "true" } : undefined;

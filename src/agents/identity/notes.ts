@@ -1,6 +1,6 @@
 import { hasCode, isRefusal, messageOf } from "../../core/errors.ts";
 import type { Log } from "../../core/log.ts";
-import { type ListedNote, TAGS, type Vault } from "../../core/ports/vault.ts";
+import { type ListedNote, ROUTING_KEYS, TAGS, type Vault } from "../../core/ports/vault.ts";
 import { noteKey, type Vaults } from "../../core/ports/vaults.ts";
 import { type Db, type Tx, transact } from "../../db/database.ts";
 import { hasWorkBefore, type Lanes, type Work, workerOf } from "../../queue/lanes.ts";
@@ -39,12 +39,12 @@ export function createNotesWorker({ db, lanes, vaults, log }: { db: Db; lanes: L
         .where("messages.id", "in", [noteKey(vault.name, id), id])
         .executeTakeFirst());
     if (stored) return { ...stored, agent: stored.agent ?? stored.channel };
-    const stale = createdAt > at ? [] : ["agent", "channel"].filter((key) => metadata[key] === from);
+    const stale = createdAt > at ? [] : ROUTING_KEYS.filter((key) => metadata[key] === from);
     return Object.fromEntries(stale.map((key) => [key, to]));
   }
 
   async function relabelNotes(vault: Vault, relabel: Relabel): Promise<void> {
-    for (const key of ["agent", "channel"]) {
+    for (const key of ROUTING_KEYS) {
       const query = {
         tag: [TAGS.message, TAGS.inbound, TAGS.outbound, TAGS.thread],
         metadata: { [key]: relabel.from },

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { AgentSpec } from "../../core/agent.ts";
 import type { JobSpec } from "../../core/job.ts";
+import { ROUTING_KEYS } from "../../core/ports/vault.ts";
 import { parseNoteKey, type Vaults } from "../../core/ports/vaults.ts";
 import type { Db, Tx } from "../../db/database.ts";
 import type { PendingChange } from "../consent.ts";
@@ -121,7 +122,7 @@ export async function renameInJobs(tx: Tx, rename: Rename, answered: string[]): 
     const source: { note: { metadata: Metadata } } = JSON.parse(source_json);
     for (const [key, value] of Object.entries(source.note.metadata)) {
       const field = canonicalKey(key);
-      if (!["agent", "channel", "deliverTo"].includes(field) || comparable(value) !== comparable(from)) continue;
+      if (![...ROUTING_KEYS, "deliverTo"].includes(field) || comparable(value) !== comparable(from)) continue;
       await markStale(tx, note_id, field, from, field === "deliverTo" ? (deliverTo ?? null) : to);
     }
     const note = { ...source.note, metadata: await freshMetadata(tx, note_id, source.note.metadata) };

@@ -268,6 +268,13 @@ export const TAGS = {
   job: "agent/job",
 } as const;
 
+/** The keys of a message's or a job's metadata that say whom it is for. Either will do. */
+export const ROUTING_KEYS = ["channel", "agent"];
+
+/** The channels and agents that a note's metadata names. */
+export const addresseesOf = (metadata: Record<string, unknown>) =>
+  ROUTING_KEYS.flatMap((key) => textField(metadata, key) ?? []);
+
 /** A metadata value as trimmed text. Numbers and booleans count as text, and blank counts as absent. */
 export function textField(metadata: Record<string, unknown>, key: string): string | undefined {
   const value = metadata[key];

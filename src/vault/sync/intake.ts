@@ -9,12 +9,19 @@ import { findInbound, findThread, NOTE_SOURCE } from "../../conversations/rows.t
 import { type Audiences, EVERYONE, FIRST_OWNER, isGroup } from "../../core/audience.ts";
 import { TandemError } from "../../core/errors.ts";
 import { AUTOMATION, OPERATOR_SENDER, TANDEM } from "../../core/message.ts";
-import { MIRRORS, type Note, type NoteChange, TAGS, textField, type Writer } from "../../core/ports/vault.ts";
+import {
+  addresseesOf,
+  MIRRORS,
+  type Note,
+  type NoteChange,
+  ROUTING_KEYS,
+  TAGS,
+  textField,
+  type Writer,
+} from "../../core/ports/vault.ts";
 import { noteKey, type Vaults } from "../../core/ports/vaults.ts";
 import { within } from "../../db/audience.ts";
 import { type Db, transact } from "../../db/database.ts";
-
-const ROUTING_KEYS = ["channel", "agent"];
 
 interface IntakeDeps {
   db: Db;
@@ -118,7 +125,7 @@ function isNewInbound({ id, tags, metadata }: Note): boolean {
 
 /** Either `channel` or `agent` routes a note. */
 async function channelOf(db: Db, vaults: Vaults, vault: string, { id, metadata }: Note): Promise<string> {
-  const names = ROUTING_KEYS.flatMap((key) => textField(metadata, key) ?? []);
+  const names = addresseesOf(metadata);
   for (const name of names) if ((await vaultOfChannel(db, name)) === vault) return name;
   for (const name of names) await requireChannelIn(db, vault, name, "agent");
   // The note may have been written before the rename, and read only after it.
