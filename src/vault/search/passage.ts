@@ -58,6 +58,12 @@ export function bestPassage(content: string, terms: Weighted[]): Passage & { sco
   // A word may be only in the markup, such as a link's address.
   const marked = plain.hits.length === 0 ? read(oneSpaced(excerpt)) : plain;
   const { text, words, hits } = marked.hits.length > 0 ? marked : plain;
+  const best = bestHits(hits, terms);
+  return { ...show(text, words, best.hits), score: best.score, hits };
+}
+
+/** The hits that lie within one passage, and score the most together. */
+export function bestHits(hits: Hit[], terms: Weighted[]): { score: number; hits: Hit[] } {
   let best = { score: 0, hits: [] as Hit[] };
   for (let from = 0, to = 0; from < hits.length; from++) {
     const end = (hits[from]?.first ?? 0) + PASSAGE_WORDS;
@@ -68,7 +74,7 @@ export function bestPassage(content: string, terms: Weighted[]): Passage & { sco
     // Later passages have only some of these hits.
     if (to === hits.length) break;
   }
-  return { ...show(text, words, best.hits), score: best.score, hits };
+  return best;
 }
 
 /** How often each term occurs. */
