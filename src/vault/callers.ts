@@ -14,7 +14,7 @@ import type { VaultRegistry } from "./registry.ts";
 export type VaultCallers = ReturnType<typeof createVaultCallers>;
 
 /** Opens a vault for a sign-in or a token, within its limits. */
-export function createVaultCallers(db: Db, vaults: Pick<VaultRegistry, "require" | "folders" | "list">) {
+export function createVaultCallers(db: Db, vaults: Pick<VaultRegistry, "require" | "folders" | "names">) {
   async function limitsOf(vault: Vault, principal: Principal): Promise<VaultLimits> {
     const { name } = vault;
     const access = VAULT_ACCESS.findLast((verb) => hasScope(principal, `vault:${name}:${verb}`)) ?? "read";
@@ -56,7 +56,7 @@ export function createVaultCallers(db: Db, vaults: Pick<VaultRegistry, "require"
 
     /** The vaults in which a caller can read notes, the embedded one first. */
     async readable(principal: Principal) {
-      const names = (await vaults.list())
+      const names = (await vaults.names())
         .map(({ vault }) => vault)
         .filter((name) => principal.isMember || hasScope(principal, `vault:${name}:read`));
       const described = names.map((name) => describe(name, principal).catch(ignoring("vault_unavailable")));

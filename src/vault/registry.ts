@@ -124,8 +124,7 @@ export function createVaults(deps: RegistryDeps) {
     },
 
     holdersOf: connections.holdersOf,
-    status: async (name: string) =>
-      (await folders.list()).find(({ vault }) => vault === name) ?? statusOf(await connections.require(name)),
+    status: async (name: string) => (await folders.status(name)) ?? statusOf(await connections.require(name)),
     worker: (...readers: ChangeReader[]) =>
       createCatchUp({ ...deps, connections, syncQueue, open, webhookFor }, readers),
     /** Has each vault looked at now: notes may have been written meanwhile, and this daemon's address may be new. */
@@ -134,6 +133,15 @@ export function createVaults(deps: RegistryDeps) {
     },
     /** Breaks off all requests, so that a vault that hangs does not keep the daemon from stopping. */
     close: () => stopping.abort(),
+
+    /** Every vault, without the counting that its status takes. */
+    async names(): Promise<Pick<VaultStatus, "vault" | "remoteName">[]> {
+      const remote = (await connections.list()).map(({ name, remote_name }) => ({
+        vault: name,
+        remoteName: remote_name,
+      }));
+      return [...[EMBEDDED, ...folders.names()].map((vault) => ({ vault })), ...remote];
+    },
 
     async list(): Promise<VaultStatus[]> {
       const waiting = await countWork(db, sendLane(EMBEDDED));

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { TandemError } from "../../core/errors.ts";
-import { textField } from "../../core/ports/vault.ts";
+import { addresseesOf, textField } from "../../core/ports/vault.ts";
 import { noteKey } from "../../core/ports/vaults.ts";
 import { audiencesOf, hasScope, type Principal } from "../../core/principal.ts";
 import { MAX } from "../../vault/capacity.ts";
@@ -35,7 +35,7 @@ export function webhookRoutes(services: Uses<"vaults" | "definitions" | "channel
     const holders = secret && principal.scopes.length === 0 ? await vaults.holdersOf(secret) : [];
     if (holders.length > 0) return { names: holders, isTrigger: true };
     if (hasScope(principal, "agent:send"))
-      return { names: (await vaults.list()).map(({ vault }) => vault), isTrigger: false };
+      return { names: (await vaults.names()).map(({ vault }) => vault), isTrigger: false };
     const fix = "Give it a token with the scope agent:send, or the URL from `tandem vault webhook NAME`.";
     if (principal.scopes.length === 0)
       throw new TandemError("unauthorized", `This webhook is not authenticated. ${fix}`);
@@ -45,7 +45,7 @@ export function webhookRoutes(services: Uses<"vaults" | "definitions" | "channel
   /** Resolves to the vaults that are being looked at, and the way to wait for that. */
   async function hint(request: Request, principal: Principal, named: string | undefined, noteRef: string) {
     const caller = await callerOf(request, principal);
-    const meant = (await vaults.list()).filter(
+    const meant = (await vaults.names()).filter(
       (one) => named === undefined || [one.vault, one.remoteName].includes(named),
     );
     const names = caller.names.filter((name) => meant.some((one) => one.vault === name));
@@ -95,7 +95,7 @@ export function webhookRoutes(services: Uses<"vaults" | "definitions" | "channel
       summary: "A vault has a new message. Takes agent:send, or the vault's webhook secret",
       body: event(Note.required({ id: true })),
       async handle({ request, principal, body: { vault, note } }) {
-        const keys = ["channel", "agent"].flatMap((key) => textField(note.metadata, key) ?? []);
+        const keys = addresseesOf(note.metadata);
         if (keys.length === 0) throw new TandemError("invalid_request", `"note.metadata.agent" is required.`);
         checkChannel(
           principal,

@@ -142,6 +142,13 @@ export function createFolderVaults(deps: FoldersDeps) {
   return {
     find: (name: string) => opened.get(name)?.vault,
     caughtUp: async (name: string) => opened.get(name)?.follower?.caughtUp(),
+    names: () => [...opened.keys()],
+
+    /** These count the folder's notes, which takes longer the more there are. */
+    async status(name: string) {
+      const folder = opened.get(name);
+      return folder && statusOf(folder);
+    },
     list: () => Array.fromAsync(opened.values(), statusOf),
 
     /** Knows which vaults are folders, and watches none yet. */
