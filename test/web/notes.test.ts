@@ -247,6 +247,7 @@ test("a folder is added in Config, and a rename there rewrites the links in its 
   await press(page, "Add a folder");
   await page.getByRole("dialog").getByLabel("Name").fill("desk");
   await page.getByLabel("Folder", { exact: true }).fill(folder.path);
+  expect(await page.getByLabel("Run the agents that it defines").isChecked()).toBe(true);
   await press(page, "Save");
   await page.getByText("List the unread files").click();
   await page.getByText("Old.md", { exact: true }).waitFor();

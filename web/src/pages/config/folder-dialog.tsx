@@ -11,7 +11,7 @@ export function FolderDialog({ vault: old, onClose }: { vault?: VaultStatus; onC
   const { values, bind, set } = useChanges({
     vault: old?.vault ?? "",
     folder: old?.folder ?? "",
-    definitions: old?.definitions ?? false,
+    definitions: old?.definitions ?? true,
   });
 
   async function save() {
