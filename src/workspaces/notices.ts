@@ -11,7 +11,9 @@ const MAX_LISTED = 8;
 
 function listed(names: string[]): string {
   const rest = names.length - MAX_LISTED;
-  return [...names.slice(0, MAX_LISTED).map(code), ...(rest > 0 ? [`and ${rest} more`] : [])].join(", ");
+  return [...names.slice(0, MAX_LISTED).map((name) => code(name)), ...(rest > 0 ? [`and ${rest} more`] : [])].join(
+    ", ",
+  );
 }
 
 const folderOf = ({ workTree, gitDir }: Repository) => code(workTree ?? gitDir);
