@@ -99,11 +99,19 @@ test("every kind of change shows as text, and comments by keyboard outlast a rel
 test("each refusal to apply or to delete offers a way on", async () => {
   using owner = ownersFolder();
   await owner.sh(`mkdir hooks; echo : >hooks/pre-commit; ${FIRST_COMMIT}; git config core.hooksPath hooks`);
-  const definition = `---\nname: copier\nmode: multi-threaded\nworkspace: ${owner.project}\ncheckout: per-thread\nsetup: echo made >made\n---\nWork.`;
+  const definition = `---\nname: copier\nmode: multi-threaded\nworkspace: ${owner.project}\ncheckout: per-thread\nsetup: npm ci\n---\nWork.`;
   expect(await web.tandem.cli(["agent", "add", "-"], definition)).toMatchObject({ code: 0, stderr: "" });
+  const { noteId } = (await web.tandem.api("GET", "/api/agent-defs")).defs.find(({ name }) => name === "copier");
+  await using page = await web.open(`/agents/${noteId}`);
+  await page.getByText(/a copy of .* in which the setup command runs first/).waitFor();
+  await page.getByText("Files", { exact: true }).click();
+  await page.getByLabel("Setup command").fill("echo made >made");
+  await button(page, "Save changes").click();
+  await page.getByText("Saved.").waitFor();
+
   const thread = threadWith("copier");
   expect(await thread.run("echo agent >file; cat made")).toBe("made");
-  await using page = await web.open(`/chat/copier?thread=${await thread.id()}`);
+  await page.goto(`${web.tandem.url}/app/chat/copier?thread=${await thread.id()}`);
   const dialog = page.getByRole("dialog").last();
   async function apply() {
     await button(page, "Apply").first().click();

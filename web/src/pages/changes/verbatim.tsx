@@ -1,17 +1,19 @@
-import { createElement } from "react";
 import { aroundUnseen, spelledOutLine } from "../../ui/unseen.ts";
 
-/** Text in which each character that could not be seen is spelled out, and set off from text that merely looks so. */
+/** One line, in which each character that could not be seen is spelled out, and set off from text that merely looks so. */
 export function Verbatim({ text }: { text: string }) {
-  return aroundUnseen(text).map((part, key) =>
-    key % 2 === 0 ? part : createElement("span", { key, className: "unseen" }, spelledOutLine(part)),
-  );
+  return aroundUnseen(text).map((part, at) => (at % 2 === 0 ? part : <Unseen key={at} character={part} />));
 }
 
+const Unseen = ({ character }: { character: string }) => <span className="unseen">{spelledOutLine(character)}</span>;
+
+/** Each name stands apart, since those in a right-to-left script would otherwise swap places. */
 export function Path({ path }: { path: string }) {
   return (
     <code className="path">
-      <Verbatim text={path.replace(/[\n\t]/g, spelledOutLine)} />
+      {path.split(/([/\n\t])/).map((part, at) => (
+        <bdi key={at}>{part === "\n" || part === "\t" ? <Unseen character={part} /> : <Verbatim text={part} />}</bdi>
+      ))}
     </code>
   );
 }
