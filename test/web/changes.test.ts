@@ -86,7 +86,7 @@ test("every kind of change shows as text, and comments by keyboard outlast a rel
   await web.tandem.idle();
   await owner.sh("echo mine >file");
   await page.goBack();
-  await page.getByText("Choose a line to comment on it.").waitFor();
+  await page.getByText("Choose a line to comment.").waitFor();
   await button(page, "Discard").click();
   await button(page.getByRole("dialog"), "Discard").click();
   await page

@@ -108,7 +108,7 @@ export function Review({ scope, thread, changes, refresh }: ReviewProps) {
                 <MessageSquare /> Send {plural(written, "comment")}
               </Button>
             ) : (
-              <p className="soft small">Choose a line to comment on it.</p>
+              <p className="soft small">Choose a line to comment.</p>
             )}
             {canCommit && <Button onClick={opens("Push")}>Push</Button>}
             {canCommit && (
