@@ -5,6 +5,7 @@ import { createClusterLocks } from "../src/cluster/locks.ts";
 import { MIGRATIONS } from "../src/db/migrate.ts";
 import { FRONT, startCluster, WORKER } from "./support/cluster.ts";
 import { originalOf } from "./support/original.ts";
+import { inBackground, serveMirror, WITH_NODE } from "./support/preview.ts";
 import { descendantsOf } from "./support/processes.ts";
 import { startRemoteVault } from "./support/remote-vault/server.ts";
 import { scratchFolder } from "./support/scratch.ts";
@@ -110,6 +111,14 @@ describe("any node serves any request", () => {
     await expect.poll(pending).toHaveLength(1);
     await b.api("POST", `/api/approvals/${(await pending())[0].id}`, { decision: "allow" });
     expect((await a.outcome(id)).replies[0].text).toBe("result: done");
+  });
+
+  test("a worker's web server, which has no preview and says so", async () => {
+    const { a } = cluster;
+    await a.define({ name: "webby", worker: "one", ...WITH_NODE });
+    await a.ask("webby", inBackground(serveMirror(8000)));
+    await expect.poll(() => a.notices("webby")).toEqual([expect.stringContaining("this one is a worker")]);
+    expect(await a.ask("webby", "/stop")).toBe("Stopped.");
   });
 
   test("a sign-in, and the limit on wrong passwords", async () => {

@@ -8,6 +8,7 @@ import type { Sandbox, SandboxProcess } from "../core/ports/sandbox.ts";
 import type { TurnRequest, Verdict } from "../core/ports/turn.ts";
 import type { Workspace, Workspaces } from "../core/ports/workspace.ts";
 import type { ProjectTools } from "../core/project-tools.ts";
+import { QUESTION_TOOL } from "../core/tools.ts";
 import { type AnswerRecorder, createAnswerRecorder } from "./answer-recorder.ts";
 import { isAskedByRule } from "./asked-by-rule.ts";
 import type { ContentBlock } from "./content.ts";
@@ -19,6 +20,7 @@ import { createTranslator, type Output, readOutput } from "./output.ts";
 import { runSetup } from "./setup-command.ts";
 import { createTasks, type Tasks } from "./tasks.ts";
 import { restoreTranscript, type Transcript } from "./transcript.ts";
+import { type ServerWatch, watchWebServers } from "./web-servers.ts";
 import type { ProcessRules } from "./workspace-rules.ts";
 
 /** How a sandbox reports that its program was ended from outside, by SIGINT, SIGKILL or SIGTERM. */
@@ -60,6 +62,9 @@ export interface ClaudeProcess {
   listener?: Listener;
   recorder: AnswerRecorder;
   tasks: Tasks;
+  servers: ServerWatch;
+  /** Whether it has background tasks or web servers, for whose sake it is kept. */
+  hasBackground: boolean;
   /** Whether an MCP server failed to connect. The CLI tries only at its start. */
   lacksTools: boolean;
   /** Set once the process has gone. */
@@ -147,6 +152,15 @@ export async function startClaudeProcess(
     asksAlways: request.agent.permissions === "ask",
     recorder: createAnswerRecorder(),
     tasks: createTasks(),
+    servers: watchWebServers(child, {
+      isRestricted: request.agent.network === "restricted",
+      onChange(begun) {
+        if (!claude || claude.exitReason !== undefined) return;
+        noteBackground(claude);
+        if (begun) claude.request.onWebServer?.(begun);
+      },
+    }),
+    hasBackground: false,
     lacksTools: false,
     diedAtStart: false,
     write,
@@ -167,6 +181,7 @@ export async function startClaudeProcess(
 /** Has a process go on in the name of a new turn. Planning needs no new process, so a dev server outlasts it. */
 export function serveTurn(claude: ClaudeProcess, request: ProcessRequest): void {
   claude.request = request;
+  claude.servers.pause();
   const asksAlways = request.agent.permissions === "ask" || request.isPlanning === true;
   if (asksAlways === claude.asksAlways) return;
   claude.asksAlways = asksAlways;
@@ -198,14 +213,25 @@ function userLines(content: ContentBlock[] | string, fields: object): object[] {
 
 async function followToExit(claude: ClaudeProcess, child: SandboxProcess, onAnswer: OnAnswer): Promise<void> {
   let hasBegun = false;
-  const fault = await follow(claude, readOutput(child.stdout), () => (hasBegun = true), onAnswer).catch(messageOf);
+  function onInit(): void {
+    if (!hasBegun) void claude.servers.ignorePresent();
+    hasBegun = true;
+  }
+  const fault = await follow(claude, readOutput(child.stdout), onInit, onAnswer).catch(messageOf);
   if (fault) await child.kill();
   const { code, stderr } = await child.exited;
   claude.exitReason = fault ?? (stderr.trim() || `it exited with ${code ?? "a signal"}`);
   claude.diedAtStart = !hasBegun && code !== null && !KILLED.includes(code);
-  if (claude.tasks.isBusy) claude.request.onBackground("lost");
-  claude.tasks.isBusy = false;
+  if (claude.hasBackground) claude.request.onBackground("lost");
+  claude.tasks.isBusy = claude.hasBackground = false;
   claude.listener?.onExit(claude.exitReason);
+}
+
+function noteBackground(claude: ClaudeProcess): void {
+  const hasBackground = claude.tasks.isBusy || claude.servers.ports().length > 0;
+  if (hasBackground === claude.hasBackground) return;
+  claude.hasBackground = hasBackground;
+  claude.request.onBackground(hasBackground ? "running" : "done");
 }
 
 /** A gateway lasts as long as its process, but serves it on behalf of whichever turn came last. */
@@ -244,9 +270,8 @@ async function follow(
   const questions = new Map<string, AbortController>();
   try {
     for await (const output of outputs) {
-      const wasBusy = tasks.isBusy;
       tasks.read(output);
-      if (tasks.isBusy !== wasBusy) claude.request.onBackground(wasBusy ? "done" : "running");
+      noteBackground(claude);
 
       const words = recorder.read(output);
       const others = translate(output);
@@ -288,6 +313,8 @@ async function answer(
     claude.write({ type: "control_response", response: { request_id, ...response } });
   if (subtype !== "can_use_tool" || !tool) return respond({ subtype: "error", error: `${subtype} is not supported` });
 
+  // Claude may be asking what the person thinks of a page.
+  if (tool === QUESTION_TOOL) void claude.servers.look();
   const question = new AbortController();
   questions.set(request_id, question);
   claude.listener?.onQuestions(questions.size);

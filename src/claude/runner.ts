@@ -14,7 +14,7 @@ import {
 import { type Controls, driveTurn } from "./turn.ts";
 import { readWorkspaceRules, type WorkspaceRules } from "./workspace-rules.ts";
 
-/** How long an idle process is kept for the sake of background tasks that are still running. */
+/** How long an idle process is kept for the sake of background tasks and web servers that are still running. */
 const BACKGROUND_LIMIT_MS = 12 * 3600_000;
 
 const failed = (failure: TurnFailure): TurnOutcome => ({ answers: [], failure, usedTools: false });
@@ -63,6 +63,7 @@ export function createRunner(deps: PoolDeps): TurnRunner {
       const missing = describeMissing(request.agent, claude.rules.project);
       if (missing) request.onNotice?.(missing.text, missing.key);
       const { clean, ...outcome } = await driveTurn(claude, request, controls);
+      if (clean) claude.servers.resume();
       ending = { keepWarm: clean, usedTools: outcome.usedTools };
       return outcome;
     } catch (err) {
@@ -113,6 +114,11 @@ export function createRunner(deps: PoolDeps): TurnRunner {
       const claude = pool.processOf(threadId);
       if (!claude) throw new TandemError("not_found", `The sandbox that has ${path} has ended.`);
       return claude.readFile(path, maxBytes);
+    },
+
+    webServersOf(threadId) {
+      const claude = pool.processOf(threadId);
+      return claude?.exitReason === undefined ? claude?.servers : undefined;
     },
 
     processes: pool.list,
@@ -171,13 +177,14 @@ function createPool(deps: PoolDeps) {
   function makeRoom(): Promise<void> | undefined {
     if (slots.size <= deps.maxProcesses) return undefined;
     const idle = [...slots].filter(([, slot]) => slot.idle);
-    const [threadId] = idle.find(([, slot]) => !slot.claude?.tasks.isBusy) ?? idle[0] ?? [];
+    const [threadId] = idle.find(([, slot]) => !slot.claude?.hasBackground) ?? idle[0] ?? [];
     return threadId === undefined ? undefined : evict(threadId);
   }
 
   function markIdle(threadId: string, slot: Slot, since: number): void {
     const expire = () => {
-      const isNeeded = slot.claude?.tasks.isBusy && performance.now() - since < BACKGROUND_LIMIT_MS;
+      const isAtWork = slot.claude?.hasBackground || slot.claude?.servers.isProbing();
+      const isNeeded = isAtWork && performance.now() - since < BACKGROUND_LIMIT_MS;
       return isNeeded ? markIdle(threadId, slot, since) : void evict(threadId);
     };
     slot.idle = { since, timer: setTimeout(expire, deps.idleMs) };
@@ -191,14 +198,14 @@ function createPool(deps: PoolDeps) {
         threadId,
         agent,
         audience,
-        hasBackground: Boolean(claude?.tasks.isBusy),
+        hasBackground: Boolean(claude?.hasBackground),
       })),
 
     markStale: (threadId: string) => void delete slots.get(threadId)?.fingerprint,
 
     /** Whether one more process can start without ending any that is at work. */
     hasRoom: () =>
-      slots.size < deps.maxProcesses || slots.values().some((slot) => slot.idle && !slot.claude?.tasks.isBusy),
+      slots.size < deps.maxProcesses || slots.values().some((slot) => slot.idle && !slot.claude?.hasBackground),
 
     /** The thread's warm process if it stands at the checkpoint and its sandbox holds, else a new one. Follow with `release`. */
     async acquire(request: ProcessRequest): Promise<ClaudeProcess | undefined> {
@@ -223,7 +230,7 @@ function createPool(deps: PoolDeps) {
       const slot = slots.get(threadId);
       if (keepWarm) await slot?.claude?.workspace.endTurn({ usedTools });
       // A process that could not reach an MCP server never tries again, so the next turn gets a new one.
-      const isWhole = slot?.claude && (!slot.claude.lacksTools || slot.claude.tasks.isBusy);
+      const isWhole = slot?.claude && (!slot.claude.lacksTools || slot.claude.hasBackground);
       if (keepWarm && isWhole && !slot.retired) markIdle(threadId, slot, performance.now());
       else await evict(threadId);
     },

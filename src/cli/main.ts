@@ -32,6 +32,7 @@ const program = new Command("tandem")
   .option("--demo", "use the demo: a scripted model, and data of its own")
   .option("--host <address>", "serve on this address too, such as a tailnet's")
   .option("--public-url <url>", "where a proxy or a tailnet serves the daemon")
+  .option("--preview-url <url>", "a wildcard address for previews, such as https://*.example.net")
   .configureHelp({ showGlobalOptions: true })
   .hook("preAction", (_, command) => {
     if (program.opts().demo && !["tandem", "serve", "token"].includes(command.name()))

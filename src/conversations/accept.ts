@@ -39,6 +39,7 @@ interface AcceptDeps {
   answers: Answers;
   responderFor: ResponderFor;
   control: Control;
+  describePreviews(tx: Tx, threadId: string | undefined, person: string): Promise<string>;
   describeMemory(channel: string, audience: string): Promise<string>;
   describeChanges(threadId: string | undefined): Promise<string>;
 }
@@ -94,6 +95,8 @@ export function createAccept(deps: AcceptDeps) {
           .map((line) => `- ${line}`)
           .join("\n");
       }
+      case "preview":
+        return deps.describePreviews(tx, from.threadId, from.person);
       case "allow":
       case "always":
       case "deny":

@@ -11,6 +11,7 @@ const COMMANDS = {
   compact: { argument: "", does: "shortens the session to a summary" },
   diff: { argument: "", does: "lists the files that this thread has changed" },
   undo: { argument: "", does: "takes back the last turn's changes to files and notes" },
+  preview: { argument: "", does: "gives a link to the web server that the agent has running" },
   status: { argument: "", does: "says what is running, waiting and spent" },
   allow: { argument: "[ID]", does: "allows the tool call that is waiting" },
   always: { argument: "[ID]", does: "allows it, and calls like it from now on (owner only)" },

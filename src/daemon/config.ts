@@ -10,6 +10,7 @@ import type { ClusterNode } from "../core/ports/cluster.ts";
 import { SANDBOX_BACKENDS } from "../core/ports/sandbox.ts";
 import { VaultUrl } from "../core/ports/vaults.ts";
 import { findHub, hubOrigin } from "../parachute/find-hub.ts";
+import { sharesDomain } from "../preview/addresses.ts";
 
 export const PACKAGE_ROOT = resolve(import.meta.dirname, "../..");
 export const VERSION: string = JSON.parse(readFileSync(join(PACKAGE_ROOT, "package.json"), "utf8")).version;
@@ -26,8 +27,21 @@ const address = z
   .transform((host) => (host === "localhost" ? "127.0.0.1" : host.replace(/^\[(.*)\]$/, "$1")))
   .refine((host) => isIP(host) !== 0, "must be an IP address of this machine, or 0.0.0.0 for all of them");
 const publicUrl = webUrl.transform((url) => new URL(url.replace(/\/*$/, "/")));
+const previewUrl = z
+  .string()
+  .regex(
+    /^https?:\/\/\*(\.[a-z0-9-]+)*\.[a-z][a-z0-9-]*(:\d{1,5})?\/?$/i,
+    "must be like https://*.example.net, with no path",
+  )
+  .transform((url) => url.replace("*.", ""))
+  .pipe(publicUrl);
 
-const Flags = z.object({ demo: z.boolean().default(false), host: address.optional(), publicUrl: publicUrl.optional() });
+const Flags = z.object({
+  demo: z.boolean().default(false),
+  host: address.optional(),
+  publicUrl: publicUrl.optional(),
+  previewUrl: previewUrl.optional(),
+});
 
 const Environment = z.object({
   PORT: whole(0, 65_535).optional(),
@@ -49,6 +63,7 @@ const Environment = z.object({
   TANDEM_MODEL_URL: webUrl.default("https://api.anthropic.com"),
   TANDEM_HOST: address.optional(),
   TANDEM_PUBLIC_URL: publicUrl.optional(),
+  TANDEM_PREVIEW_URL: previewUrl.optional(),
   TANDEM_CLAUDE_PATH: folder.optional(),
   TANDEM_SANDBOX: z.enum(SANDBOX_BACKENDS).default(process.platform === "darwin" ? "sandbox-runtime" : "bubblewrap"),
   TANDEM_SECRET_KEY: z
@@ -101,7 +116,7 @@ export function readConfig(environment: NodeJS.ProcessEnv, options: z.input<type
     throw new TandemError("invalid_config", `"TANDEM_MAX_TURNS" must be at least 1, except in a cluster.`);
   }
   const dataDir = join(demo ? join(home, "agent-demo") : stateDir, "tandem");
-  return {
+  const config = {
     demo,
     role: "serve" as ClusterNode["role"],
     port: env.PORT ?? env.PARACHUTE_AGENT_PORT ?? 1941,
@@ -112,6 +127,8 @@ export function readConfig(environment: NodeJS.ProcessEnv, options: z.input<type
     /** An address to listen on besides loopback. */
     host: flags.host ?? env.TANDEM_HOST,
     publicUrl: flags.publicUrl ?? env.TANDEM_PUBLIC_URL,
+    /** Without its `*.` */
+    previewUrl: flags.previewUrl ?? env.TANDEM_PREVIEW_URL,
     claudePath: env.TANDEM_CLAUDE_PATH,
     /** A demo keeps apart from a Parachute install. */
     hub: demo
@@ -141,4 +158,16 @@ export function readConfig(environment: NodeJS.ProcessEnv, options: z.input<type
     idleMs: env.TANDEM_IDLE_SECONDS * 1000,
     logLevel: env.TANDEM_LOG ?? (process.stderr.isTTY ? "warn" : "info"),
   };
+  checkPreviewDomain(config.previewUrl, [config.publicUrl?.href ?? [], config.hub?.origins ?? []].flat());
+  return config;
+}
+
+function checkPreviewDomain(previews: URL | undefined, appUrls: string[]): void {
+  const names = appUrls.map((url) => new URL(url).hostname).filter((name) => name !== "localhost");
+  const shared = previews && names.find((name) => sharesDomain(previews.hostname, name));
+  if (!shared) return;
+  throw new TandemError(
+    "invalid_config",
+    `TANDEM_PREVIEW_URL is in the same domain as ${shared}, so an agent's page could set cookies for the app. Give previews another domain.`,
+  );
 }

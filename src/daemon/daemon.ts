@@ -1,8 +1,12 @@
+import type { IncomingMessage } from "node:http";
+import type { Socket } from "node:net";
 import { getRequestListener } from "@hono/node-server";
 import { pino } from "pino";
 import type { Credential } from "../core/ports/gateway.ts";
 import { createApp } from "../http/app.ts";
 import { createTerminalUpgrade } from "../http/terminal-socket.ts";
+import { isPreviewHost } from "../preview/addresses.ts";
+import type { Previews } from "../preview/previews.ts";
 import type { Config } from "./config.ts";
 import { writeDaemonFile } from "./daemon-file.ts";
 import { openDeployment } from "./deployment.ts";
@@ -18,15 +22,21 @@ export async function startDaemon(config: Config) {
   running.use(lockState(config));
   // The port comes before any work, so that a start that is going to fail has changed nothing.
   const { server, url, takeNoMore } = running.use(await listen(config));
-  const ready = Promise.withResolvers<ReturnType<typeof createApp>>();
-  server.on(
-    "request",
-    getRequestListener(async (request) => (await ready.promise)(request), { overrideGlobalObjects: false }),
+  const ready = Promise.withResolvers<{ app: ReturnType<typeof createApp>; previews: Previews }>();
+  const isPreview = ({ headers }: IncomingMessage) => isPreviewHost(headers.host, config.previewUrl);
+  const serveApp = getRequestListener(async (request) => (await ready.promise).app(request), {
+    overrideGlobalObjects: false,
+  });
+  server.on("request", async (incoming, response) =>
+    isPreview(incoming) ? (await ready.promise).previews.onRequest(incoming, response) : serveApp(incoming, response),
   );
 
   const { services, sandbox, deployment } = await startWorking(config, running, url);
-  ready.resolve(createApp(services));
-  server.on("upgrade", createTerminalUpgrade(services));
+  ready.resolve({ app: createApp(services), previews: services.previews });
+  const upgradeTerminal = createTerminalUpgrade(services);
+  server.on("upgrade", (incoming, socket: Socket, head) =>
+    (isPreview(incoming) ? services.previews.onUpgrade : upgradeTerminal)(incoming, socket, head),
+  );
   running.use(writeDaemonFile(config, { pid: process.pid, url, token: services.commandToken }));
   running.defer(takeNoMore);
   await services.parachute.register(Number(new URL(url).port || 80));

@@ -3,15 +3,20 @@ import { createServer, type Server } from "node:http";
 import { type AddressInfo, createServer as createSocketServer, type Server as SocketServer } from "node:net";
 import { hasCode, messageOf, TandemError } from "../core/errors.ts";
 import { isTerminalUpgrade } from "../http/terminal-socket.ts";
+import { isPreviewHost } from "../preview/addresses.ts";
+import { isWebSocket } from "../preview/entrance.ts";
 import type { Config } from "./config.ts";
 
 const LOOPBACK = "127.0.0.1";
 const EVERY_ADDRESS = ["0.0.0.0", "::"];
 
 /** Listens on `host`, and always on loopback, where commands, a hub and attached clients look for the daemon. */
-export async function listen({ port, host = LOOPBACK }: Pick<Config, "port" | "host">) {
+export async function listen({ port, host = LOOPBACK, previewUrl }: Pick<Config, "port" | "host" | "previewUrl">) {
   using open = new DisposableStack();
-  const server: Server = createServer({ shouldUpgradeCallback: isTerminalUpgrade });
+  const server: Server = createServer({
+    shouldUpgradeCallback: (incoming) =>
+      isPreviewHost(incoming.headers.host, previewUrl) ? isWebSocket(incoming) : isTerminalUpgrade(incoming),
+  });
   const first = EVERY_ADDRESS.includes(host) ? host : LOOPBACK;
   await bind(server, port, first);
   open.defer(() => server.close().closeAllConnections());

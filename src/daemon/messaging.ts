@@ -21,6 +21,8 @@ import type { ReadFile, TurnRunner, TurnSummary } from "../core/ports/turn.ts";
 import type { Credentials } from "../credentials/credentials.ts";
 import type { Tx } from "../db/database.ts";
 import { createSessionImporter } from "../own-setup/import-session.ts";
+import { createPreviewNotices } from "../preview/notices.ts";
+import type { Previews } from "../preview/previews.ts";
 import type { Basics, Work } from "../queue/lanes.ts";
 import { createReview } from "../review/review.ts";
 import type { ThreadFiles } from "../review/thread-files.ts";
@@ -49,6 +51,9 @@ interface MessagingDeps extends Basics<"db" | "lanes" | "bus" | "log"> {
   serveTools(actions: Actions | Pick<Actions, "agent" | "audience">): GatewayServices["toolServers"];
   onJobResult(tx: Tx, messageId: string, status: string): Promise<void>;
   onTurnEnded(summary: TurnSummary): void;
+  previews: Previews;
+  /** In a cluster. */
+  node?: { name: string; isWorker: boolean };
   describeMemory(channel: string, audience: string): Promise<string>;
   threadFiles: ThreadFiles;
   undoNotes: VaultCallers["undoForPerson"];
@@ -86,6 +91,7 @@ export function wireMessaging(deps: MessagingDeps) {
   const answers = { ...answering, readVerdict: typedVerdict };
   const { describeMemory, threadFiles: files, undoNotes } = deps;
   const review = createReview({ db, lanes, files, outbox, conclude, credentials, undoNotes });
+  const previewNotices = createPreviewNotices({ lanes, outbox, previews: deps.previews, node: deps.node });
   const accept = createAccept({
     db,
     lanes,
@@ -96,6 +102,7 @@ export function wireMessaging(deps: MessagingDeps) {
     responderFor,
     describeMemory,
     describeChanges: review.describe,
+    describePreviews: previewNotices.describe,
   });
 
   // The two responders
@@ -111,6 +118,7 @@ export function wireMessaging(deps: MessagingDeps) {
   const attempts = {
     ...{ db, lanes, bus, log, messages, outbox, replies, approvals },
     ...{ runner, steer, meter, background, toolServers, commitSoFar: committer.commitSoFar },
+    announceWebServer: previewNotices.announce,
   };
   const turns: Responder = createTurnResponder({
     ...{ db, bus, log, messages, outbox, conclude, credentials, placement },

@@ -22,6 +22,7 @@ import { EVERYONE } from "../core/audience.ts";
 import type { Log } from "../core/log.ts";
 import type { Credential } from "../core/ports/gateway.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
+import { cookieName } from "../http/authenticate.ts";
 import type { Services } from "../http/services.ts";
 import { createAgentServer } from "../mcp/agent-server.ts";
 import { createMemory } from "../memory/memory.ts";
@@ -29,6 +30,7 @@ import { createRecall } from "../memory/recall.ts";
 import { createOperations } from "../operations/operations.ts";
 import { createOwnSetup } from "../own-setup/own-setup.ts";
 import { requirePerson } from "../people/people.ts";
+import { createPreviews } from "../preview/previews.ts";
 import { createLanes } from "../queue/lanes.ts";
 import { createThreadFiles } from "../review/thread-files.ts";
 import { createJobs, type Jobs } from "../schedules/jobs.ts";
@@ -157,7 +159,15 @@ export async function wire(
   const memory = createMemory({ db, bus, cluster, runner: localRunner, homeOf: sandboxing.folders.homeOf });
   const vaultCallers = createVaultCallers(db, vaults);
   const { changes } = sandboxing.workspaces;
+  const previews = createPreviews({
+    ...{ url, host: config.host, publicUrl: config.publicUrl, previewUrl: config.previewUrl, runner },
+    appCookie: cookieName({ installId }),
+    isSignedIn: revocations.isValid,
+    mayWrite: (person, threadId): Promise<boolean> => membership.chatAccess.mayWriteIn(person, threadId),
+  });
   const messaging = wireMessaging({
+    previews,
+    node: cluster && { name: cluster.self.name, isWorker: config.role === "worker" },
     ...{ db, lanes, bus, log, credentials, runner, placement, serveTools },
     maxTurns: config.maxTurns,
     isAllowed: (messageId): Promise<boolean> => membership.chatAccess.isAllowed(messageId),
@@ -256,6 +266,7 @@ export async function wire(
     identities,
     agentFolders,
     memory,
+    previews,
     ownSetup: createOwnSetup({ db, bus, cluster, definitions, authoring, restartAgent, sandbox: sandboxing.sandbox }),
     sessionImporter: messaging.sessionImporter,
     ...membership,

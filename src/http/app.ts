@@ -14,6 +14,7 @@ import { nodeRoutes, operationRoutes } from "./api/operations.ts";
 import { ownSetupRoutes } from "./api/own-setup.ts";
 import { moduleConfigRoutes, parachuteRoutes } from "./api/parachute.ts";
 import { peopleRoutes } from "./api/people.ts";
+import { previewRoutes } from "./api/previews.ts";
 import { signInRoutes } from "./api/sign-in.ts";
 import { systemRoutes } from "./api/system.ts";
 import { threadRoutes } from "./api/threads.ts";
@@ -55,6 +56,7 @@ const AREAS = [
   messageRoutes,
   threadRoutes,
   changeRoutes,
+  previewRoutes,
   memoryRoutes,
   approvalRoutes,
   attachedRoutes,

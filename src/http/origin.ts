@@ -1,8 +1,7 @@
 import { isIP } from "node:net";
 import { TandemError } from "../core/errors.ts";
+import { LOOPBACK_NAMES } from "../core/loopback.ts";
 import type { Uses } from "./services.ts";
-
-export const LOOPBACK_NAMES = ["127.0.0.1", "localhost", "[::1]"];
 
 /**
  * Keeps web pages out. A page on another site shows by its Origin, and one that has pointed its own name at this

@@ -31,6 +31,7 @@ import type { Memory } from "../memory/memory.ts";
 import type { Operations } from "../operations/operations.ts";
 import type { SessionImporter } from "../own-setup/import-session.ts";
 import type { OwnSetup } from "../own-setup/own-setup.ts";
+import type { Previews } from "../preview/previews.ts";
 import type { Review } from "../review/review.ts";
 import type { Jobs } from "../schedules/jobs.ts";
 import type { Terminals } from "../terminals/terminals.ts";
@@ -71,6 +72,7 @@ export interface Services {
   identities: Identities;
   agentFolders: AgentFolders;
   memory: Memory;
+  previews: Previews;
   review: Review;
   ownSetup: OwnSetup;
   sessionImporter: SessionImporter;

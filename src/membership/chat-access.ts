@@ -2,7 +2,7 @@ import { listAgents } from "../agents/roster.ts";
 import { routeChannel } from "../agents/routing.ts";
 import type { ChannelRuntime } from "../channels/channel-runtime.ts";
 import { chatOfThread, hasTransport } from "../conversations/chats.ts";
-import { findMessage, threadIds } from "../conversations/rows.ts";
+import { findMessage, loadThread, threadIds } from "../conversations/rows.ts";
 import { FIRST_OWNER, only } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
 import type { Person, UsableChannel } from "../core/person.ts";
@@ -67,6 +67,9 @@ export function createChatAccess({ db, channelRuntime }: ChatAccessDeps) {
   return {
     usableChannels,
     requireWritable,
+
+    mayWriteIn: async (person: string, threadId: string): Promise<boolean> =>
+      mayWrite(await findPerson(db, person), { channel: (await loadThread(db, threadId)).channel, threadId }),
 
     /** A member can read on where they have written, also once the agent is no longer shared with them. */
     async requireReadable(id: string, channel: string): Promise<void> {

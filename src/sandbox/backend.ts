@@ -29,6 +29,7 @@ export interface Built extends Pick<Launch, "program" | "env"> {
   makeReadOnly(paths: string[]): Promise<void>;
   /** A name for each process inside, the oldest first. Undefined where they cannot be listed. */
   listProcesses(): string[] | undefined;
+  listening: SandboxProcess["listening"];
 }
 
 export interface Started extends Pick<Built, "findings"> {

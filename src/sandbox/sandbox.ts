@@ -148,6 +148,7 @@ export function createSandbox({ backend, hidden, readOnly, historyFile, sharedRo
                 return end();
               }),
           hasOtherProcesses: () => !ending && (built.listProcesses()?.some((one) => !first?.includes(one)) ?? true),
+          listening: built.listening,
           readFile: createFileReader(child.pipe(FD.files)),
         },
       };

@@ -66,6 +66,7 @@ export interface AttemptDeps extends Basics<"db" | "lanes" | "bus" | "log"> {
   meter: Meter;
   approvals: Approvals;
   background: Background;
+  announceWebServer(tx: Tx, inbound: Inbound, port: number): Promise<void>;
   commitSoFar(tx: Tx, attempt: Attempt, progressId: string, progress: TurnProgress): Promise<string[]>;
   /** The gateway's own tools, acting for this agent on this message. */
   toolServers(agent: Agent, about: TurnContext, readFile: ReadFile): GatewayServices["toolServers"];
@@ -77,6 +78,7 @@ export function runAttempt(deps: AttemptDeps, attempt: Attempt, signal: AbortSig
   const { inbound, agent, request, credentialKind, remoteServers, hostSecrets } = attempt;
   const live = new Map<string | undefined, LiveAnswer>();
   const listening = new DisposableStack();
+  const announcedPorts = new Set<number>();
   let recorded = 0;
   let isFree = false;
   /** The message that Claude is answering. Its tool calls, requests and costs go to that one. */
@@ -232,6 +234,12 @@ export function runAttempt(deps: AttemptDeps, attempt: Attempt, signal: AbortSig
     onWaiting,
     decide,
     onBackground: (state) => writeLater((tx) => background.track(tx, inbound, state)),
+    onWebServer(port) {
+      // A dev server restarts by itself, as when its settings change.
+      if (!announcedPorts.has(port))
+        writeLater(async (tx) => deps.announceWebServer(tx, await loadInbound(tx, inbound.id), port));
+      announcedPorts.add(port);
+    },
     onBackgroundReply: (backgroundReply) =>
       writeLater((tx) => lanes.add(tx, turnLane(inbound.thread_id), { backgroundReply }, { priority: -1 })),
   });

@@ -104,6 +104,7 @@ function prefaceFor(
     `[${facts.filter(Boolean).join(" ")}]`,
     !resumed && `You run as an agent of Tandem. ${WHAT_IS_SENT[agent.replies]}`,
     !resumed && mayRecall(agent) && RECALL,
+    !resumed && mayServe(agent) && PREVIEW,
     !resumed && agent.checkout === "per-thread" && ownCheckout(inbound.thread_id),
     inbound.author !== "person" && `No person wrote this. If there is nothing to say, answer exactly ${SILENCE}.`,
     quote &&
@@ -119,6 +120,11 @@ function prefaceFor(
     .filter(Boolean)
     .join("\n");
 }
+
+const PREVIEW =
+  "The person cannot open your localhost. Leave a web server running in the background, and Tandem gives them a link to it when your turn ends.";
+
+const mayServe = ({ tools }: Agent) => process.platform === "linux" && (tools?.includes("Bash") ?? true);
 
 const mayRecall = ({ disallowedTools }: Agent) =>
   !disallowedTools.some((rule) => [OUR_TOOLS, `${OUR_TOOLS}__*`, `${OUR_TOOLS}__recall`].includes(rule));

@@ -5,6 +5,7 @@ import { messageOf, TandemError } from "../../core/errors.ts";
 import type { TimelineEntry } from "../../core/events.ts";
 import { KEPT_AFTER_RESET, type Message, type Thread } from "../../core/message.ts";
 import { dollars, oneLine } from "../../core/text.ts";
+import type { Preview } from "../../http/api/previews.ts";
 import { path } from "../client.ts";
 import { print, printList } from "../console.ts";
 import type { Context } from "../context.ts";
@@ -113,6 +114,8 @@ export function addMessageCommands(program: Command, context: Context): void {
     });
 }
 
+const NO_SERVER = "No web server is running in that thread on this node. Ask the agent to start one in the background.";
+
 export function addThreadCommands(program: Command, context: Context): void {
   const thread = program.command("thread").description("list, import, rename, reset and delete threads");
   addThreadImport(thread, context);
@@ -155,6 +158,19 @@ export function addThreadCommands(program: Command, context: Context): void {
     .action(async (id: string, options: { model?: string; effort?: string }) => {
       const { thread } = await context.client.call<{ thread: Thread }>("PATCH", path`/api/threads/${id}`, options);
       print(`Model: ${thread.model ?? "the agent's"}. Effort: ${thread.effort ?? "the agent's"}.`);
+    });
+
+  thread
+    .command("preview")
+    .description("print a link to each web server that a thread's agent has running")
+    .argument("<id>")
+    .option("--public", "for another device")
+    .action(async (id: string, options: { public?: boolean }) => {
+      const route = `${path`/api/threads/${id}/previews`}?for=${options.public ? "public" : "here"}`;
+      const { previews } = await context.client.call<{ previews: Preview[] }>("GET", route);
+      const problem = previews.length > 0 ? previews.find((one) => one.problem)?.problem : NO_SERVER;
+      if (problem) throw new TandemError("conflict", problem);
+      for (const { url } of previews) print(`${url}`);
     });
 
   thread

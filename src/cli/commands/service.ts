@@ -94,8 +94,13 @@ async function started(config: Config, formerPid?: number): Promise<string | und
   return undefined;
 }
 
-function variablesOf({ host, publicUrl }: Config): Record<string, string> {
-  const given = { ...process.env, TANDEM_HOST: host, TANDEM_PUBLIC_URL: publicUrl?.href };
+function variablesOf({ host, publicUrl, previewUrl }: Config): Record<string, string> {
+  const given = {
+    ...process.env,
+    TANDEM_HOST: host,
+    TANDEM_PUBLIC_URL: publicUrl?.href,
+    TANDEM_PREVIEW_URL: previewUrl?.href.replace("//", "//*."),
+  };
   const kept = Object.entries(given).flatMap(([name, value]) => {
     if (!OURS.test(name) || !value?.trim()) return [];
     // A service starts in another folder.

@@ -3,6 +3,7 @@ import type { Confinement } from "../agent.ts";
 import type { Extension } from "../extensions.ts";
 import type { Finding } from "../finding.ts";
 import type { GatewayServices } from "./gateway.ts";
+import type { ListeningPort } from "./preview.ts";
 
 export const SANDBOX_BACKENDS = ["bubblewrap", "sandbox-runtime"] as const;
 export type SandboxBackend = (typeof SANDBOX_BACKENDS)[number];
@@ -101,6 +102,8 @@ export interface SandboxProcess {
   protectReplaced(): Promise<void>;
   /** Whether anything but the program itself may be running inside. */
   hasOtherProcesses(): boolean;
+  /** The ports of its own programs, and never those that lead out of it. None on macOS, where they cannot listen. */
+  listening(): Promise<ListeningPort[]>;
 }
 
 /** The part of a running sandbox that serves its `Protection`. */

@@ -2,6 +2,7 @@ import type { Agent } from "../agent.ts";
 import type { ClaudeEvent } from "../events.ts";
 import type { FileContent, Part } from "../message.ts";
 import type { Credential, GatewayServices } from "./gateway.ts";
+import type { WebServers } from "./preview.ts";
 
 /** The committed part of a Claude session. */
 export interface Session {
@@ -84,6 +85,8 @@ export interface TurnRequest extends ProcessRequest {
   /** Told what Claude says when a background command has ended, with the message that started the command. */
   onBackgroundReply(answer: Answer): void;
   onBackground(state: BackgroundState): void;
+  /** Told the port of a web server that the agent has left running. */
+  onWebServer?(port: number): void;
 }
 
 /** A `detail` is in the words of the model's server, the sandbox or the CLI. */
@@ -168,6 +171,8 @@ export interface TurnRunner {
   checkpoint(threadId: string, session: Omit<Session, "transcript">): Promise<Checkpoint | undefined>;
   /** Reads a file from inside a thread's sandbox, with the agent's own rights. */
   readFile(threadId: string, path: string, maxBytes: number): Promise<Buffer>;
+  /** Those in the thread's sandbox, if it has one on this machine. */
+  webServersOf(threadId: string): WebServers | undefined;
   /** The processes that there are now, each with the agent that it was started as. */
   processes(): { threadId: string; agent: Agent; audience: string; hasBackground: boolean }[];
   /** Ends an agent's or a thread's processes: the idle ones now, the others when their turns end. */

@@ -1,10 +1,10 @@
 import { z } from "zod";
+import { LOOPBACK_NAMES } from "../../core/loopback.ts";
 import { ListedPerson, PersonName, ReachNotice, SharedTag, UsableChannel } from "../../core/person.ts";
 import { Invitation } from "../../core/ports/access.ts";
 import { personOf } from "../../core/principal.ts";
 import { baseUrl } from "../base-url.ts";
 import { archiveDownload } from "../download.ts";
-import { LOOPBACK_NAMES } from "../origin.ts";
 import { ok, type Route, route } from "../route.ts";
 import type { Uses } from "../services.ts";
 

@@ -13,6 +13,7 @@ import { listProcesses, openNamespaces, spawnOuterProcess } from "../outer-proce
 import type { Programs } from "../programs.ts";
 import { SCRIPTS } from "../scripts.ts";
 import { chromiumOptions } from "./chromium.ts";
+import { listeningIn } from "./listening.ts";
 import { type Connection, connect } from "./network.ts";
 import { seccompFilter } from "./seccomp.ts";
 import { holdLinks, mountReadOnly } from "./self-mounts.ts";
@@ -34,7 +35,7 @@ interface BackendOptions {
 }
 
 type LinuxSandbox = Pick<Connection, "gatewayPort" | "needsProxy"> &
-  Pick<Built, "child" | "findings" | "makeReadOnly" | "listProcesses">;
+  Pick<Built, "child" | "findings" | "makeReadOnly" | "listProcesses" | "listening">;
 
 export type Linux = (context: BuildContext, recipe: BackendOptions) => Promise<LinuxSandbox>;
 
@@ -93,7 +94,7 @@ export function createLinux(programs: Programs, log: Log): Linux {
     ]);
     if (ready.status === "rejected") throw ready.reason;
     if (connected.status === "rejected") throw connected.reason;
-    const { helpers, blocked, leaksMulticast, gatewayPort, needsProxy } = connected.value;
+    const { helpers, blocked, leaksMulticast, gatewayPort, needsProxy, ownPorts } = connected.value;
     if (blocked && !proxyOnly) log.warn({ blocked }, "Only proxy-aware clients have a network in this sandbox");
     // A sandbox that has lost its network is of no use, and the next one gets a new network.
     Promise.race(helpers.map((helper) => helper.ended)).then(({ code }) => {
@@ -108,6 +109,7 @@ export function createLinux(programs: Programs, log: Log): Linux {
       ...{ child, gatewayPort, needsProxy, findings },
       makeReadOnly: (paths) => mountReadOnly(paths, namespaces, programs.perl()),
       listProcesses: () => (initPid ? listProcesses(initPid) : undefined),
+      listening: async () => (initPid ? ownPorts(await listeningIn(initPid)) : []),
     };
   };
 }

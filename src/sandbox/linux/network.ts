@@ -1,9 +1,10 @@
 import { once } from "node:events";
 import { accessSync, constants } from "node:fs";
-import { isIP } from "node:net";
+import { isIP, type Socket } from "node:net";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { messageOf } from "../../core/errors.ts";
+import type { ListeningPort } from "../../core/ports/preview.ts";
 import { hostAddresses, REFUSED_RANGES } from "../../gateway/addresses.ts";
 import { judgeDestination } from "../../gateway/egress.ts";
 import type { BuildContext } from "../backend.ts";
@@ -11,6 +12,7 @@ import { type Child, startChild } from "../child.ts";
 import type { Namespaces } from "../outer-process.ts";
 import type { Programs } from "../programs.ts";
 import { SCRIPTS } from "../scripts.ts";
+import type { Bound } from "./listening.ts";
 import { type NetworkPlan, planNetwork, SLIRP } from "./network-plan.ts";
 
 export interface Connection extends Pick<NetworkPlan, "gatewayPort" | "needsProxy"> {
@@ -19,6 +21,8 @@ export interface Connection extends Pick<NetworkPlan, "gatewayPort" | "needsProx
   /** Why an open network has no routes. */
   blocked?: string;
   leaksMulticast: boolean;
+  /** Leaves out the relays, which lead to the gateway and the host, and gives a way to reach the rest. */
+  ownPorts(bound: Bound[]): ListeningPort[];
 }
 
 interface ConnectOptions {
@@ -86,6 +90,15 @@ export async function connect(
     return { child, leaksMulticast: log.includes("multicast is not blocked") };
   }
 
+  /** The helper ends when either side closes, so it needs no cleaning up. */
+  function connectInside({ address, port }: Bound): Socket {
+    // The numbers of the namespaces' descriptors may stand for other files by now.
+    if (context.cleanup.disposed) throw new Error("The sandbox has ended");
+    const target = isIP(address) === 6 ? `TCP6:[${address}]:${port}` : `TCP4:${address}:${port}`;
+    const command = [...enter(), programs.need("socat"), "-t", "5", "FD:5", `${target},nodelay`];
+    return startChild(command, [namespaces.user, namespaces.net, "pipe"]).pipe(5);
+  }
+
   const socket = join(context.scratch.path, "gateway.sock");
   await once(context.openGateway().listen(socket), "listening");
   const { slirp, blocked }: { slirp?: Child; blocked?: string } =
@@ -103,7 +116,12 @@ export async function connect(
     // The routes refuse just the same when nobody watches.
     watcher && reportRefusals(watcher, context.request).catch(() => {}),
   ]);
-  return { ...plan, blocked, leaksMulticast, helpers: slirp ? [child, slirp] : [child] };
+  const relayed = [plan.gatewayPort, ...plan.forwards.map(({ port }) => port)];
+  const ownPorts = (bound: Bound[]) =>
+    bound
+      .filter(({ port }) => !relayed.includes(port) && !context.cleanup.disposed)
+      .map((one) => ({ ...one, connect: () => connectInside(one) }));
+  return { ...plan, blocked, leaksMulticast, ownPorts, helpers: slirp ? [child, slirp] : [child] };
 }
 
 /** Reports what refusals.pl sees, unless `egress` allows it. Resolves once it is watching. */

@@ -23,7 +23,7 @@ const ACCOUNTS_AND_NAMES = ["/etc/passwd", "/etc/group", "/etc/hosts", "/etc/nss
 /** The library hides a folder under a writable tmpfs, which has no need of room. */
 const COVER_BYTES = 4096;
 
-type RunningSandbox = Pick<Built, "child" | "findings" | "makeReadOnly" | "listProcesses"> & {
+type RunningSandbox = Pick<Built, "child" | "findings" | "makeReadOnly" | "listProcesses" | "listening"> & {
   tmp: string;
   bin?: string;
   proxy: { port: number; secret?: string };
@@ -95,6 +95,7 @@ export function createSandboxRuntime(linux: Linux, programs: Programs): Backend 
       // Seatbelt protects a path, whatever file is there.
       makeReadOnly: async () => {},
       listProcesses: () => undefined,
+      listening: async () => [],
     };
   }
 

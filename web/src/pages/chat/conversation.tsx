@@ -11,6 +11,7 @@ import type { Live } from "./live.ts";
 import { LiveReply } from "./live-reply.tsx";
 import type { Place } from "./place.ts";
 import { PlanBar } from "./plan-bar.tsx";
+import { PreviewBar } from "./preview-bar.tsx";
 import { useScrolling } from "./scrolling.ts";
 import { Transcript } from "./transcript.tsx";
 
@@ -94,6 +95,7 @@ export function Conversation({ place, live, sought }: ConversationProps) {
         {place.canWrite && place.lacksThread && place.hasThreads && (
           <Notice>Open one of your threads to write in it.</Notice>
         )}
+        {place.canWrite && place.thread && <PreviewBar threadId={place.thread.id} />}
         {place.canWrite && place.thread?.planning && <PlanBar thread={place.thread} isBusy={open.length > 0} />}
         {place.canWrite && !place.lacksThread && (
           <Composer place={place} open={open} takesFocus={!sought} onSent={onSent} />
