@@ -214,7 +214,7 @@ function userLines(content: ContentBlock[] | string, fields: object): object[] {
 async function followToExit(claude: ClaudeProcess, child: SandboxProcess, onAnswer: OnAnswer): Promise<void> {
   let hasBegun = false;
   function onInit(): void {
-    if (!hasBegun) void claude.servers.ignorePresent();
+    if (!hasBegun) claude.servers.ignorePresent();
     hasBegun = true;
   }
   const fault = await follow(claude, readOutput(child.stdout), onInit, onAnswer).catch(messageOf);
@@ -314,7 +314,7 @@ async function answer(
   if (subtype !== "can_use_tool" || !tool) return respond({ subtype: "error", error: `${subtype} is not supported` });
 
   // Claude may be asking what the person thinks of a page.
-  if (tool === QUESTION_TOOL) void claude.servers.look();
+  if (tool === QUESTION_TOOL) claude.servers.look();
   const question = new AbortController();
   questions.set(request_id, question);
   claude.listener?.onQuestions(questions.size);

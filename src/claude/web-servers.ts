@@ -24,8 +24,11 @@ export function watchWebServers(child: SandboxProcess, { isRestricted, onChange 
   let probing = 0;
   let timer: NodeJS.Timeout | undefined;
 
-  async function look(): Promise<void> {
-    const listening = (await child.listening()).sort((one, other) => one.port - other.port).slice(0, MOST_PROBED);
+  function look(): void {
+    const listening = child
+      .listening()
+      .sort((one, other) => one.port - other.port)
+      .slice(0, MOST_PROBED);
     for (const port of serving) if (!listening.some((one) => one.port === port) && serving.delete(port)) onChange();
     const unknown = listening.filter(({ socketId, port }) => !known.has(socketId) && !serving.has(port));
     known = new Set(listening.map(({ socketId }) => socketId));
@@ -47,7 +50,7 @@ export function watchWebServers(child: SandboxProcess, { isRestricted, onChange 
   function lookIn(ms: number): void {
     timer = setTimeout(() => {
       if (serving.size > 0 || child.hasOtherProcesses()) lookIn(Math.min(ms * 1.5, LOOK_MS.longest));
-      void look();
+      look();
     }, ms).unref();
   }
 
@@ -57,7 +60,7 @@ export function watchWebServers(child: SandboxProcess, { isRestricted, onChange 
     ended: child.exited.then(pause),
     ports: () => [...serving].sort((one, other) => one - other),
     async connect(port) {
-      const found = (await child.listening()).find((one) => one.port === port);
+      const found = child.listening().find((one) => one.port === port);
       if (!found) throw new Error(`Nothing listens on port ${port}`);
       return found.connect();
     },
@@ -74,8 +77,8 @@ export function watchWebServers(child: SandboxProcess, { isRestricted, onChange 
       lookIn(LOOK_MS.first);
     },
     /** What listens before the first turn belongs to an MCP server. */
-    async ignorePresent(): Promise<void> {
-      if (child.hasOtherProcesses()) for (const { socketId } of await child.listening()) known.add(socketId);
+    ignorePresent(): void {
+      if (child.hasOtherProcesses()) for (const { socketId } of child.listening()) known.add(socketId);
     },
   };
 }

@@ -62,10 +62,10 @@ export async function choose(
   await lanes.makeDue(tx, turnLane(thread.id));
 }
 
-export const describeChoice = (agent: Agent, field: Choosable) =>
+const describeChoice = (agent: Agent, field: Choosable) =>
   field === "model" ? (agent.model ?? "the default model") : effortOf(agent);
 
-export const OPTIONS: Record<Choosable, string> = {
+const OPTIONS: Record<Choosable, string> = {
   model: `${[...LATEST_MODELS.keys()].join(", ")}, a model's full name, or default`,
   effort: `${EFFORTS.join(", ")}, or default`,
 };

@@ -27,7 +27,7 @@ export function createPreviewNotices({ lanes, outbox, previews, node }: NoticesD
     if (node?.isWorker) return ports.map((port) => `${running(port)} ${ON_A_WORKER}`);
     const thread = await loadThread(tx, threadId);
     const chat = await chatOfThread(tx, thread.channel, threadId);
-    const howToOpen = `Open its preview in the web chat, or with \`tandem thread preview ${threadId}\`.`;
+    const howToOpen = "The web chat has a link to it, as does `tandem thread preview ID`.";
     if (chat === undefined) return ports.map((port) => `${running(port)} ${howToOpen}`);
 
     const listed = (await previews.list(thread, { person, scopes: [] })).filter(({ port }) => ports.includes(port));

@@ -201,6 +201,7 @@ const PARAMETERS = {
   name: ({ pick }) => pick(["assistant", "wide"]),
   agent: ({ pick }) => pick(["assistant", "wide"]),
   person: ({ pick, target }) => pick([target.id, target.name]),
+  for: ({ pick }) => pick(["here", "public"]),
   tag: ({ tag }) => tag(),
   q: ({ words }) => words(),
   threadId: ({ name }) => name("thread"),

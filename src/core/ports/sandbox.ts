@@ -103,7 +103,7 @@ export interface SandboxProcess {
   /** Whether anything but the program itself may be running inside. */
   hasOtherProcesses(): boolean;
   /** The ports of its own programs, and never those that lead out of it. None on macOS, where they cannot listen. */
-  listening(): Promise<ListeningPort[]>;
+  listening(): ListeningPort[];
 }
 
 /** The part of a running sandbox that serves its `Protection`. */

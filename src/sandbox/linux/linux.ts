@@ -109,7 +109,7 @@ export function createLinux(programs: Programs, log: Log): Linux {
       ...{ child, gatewayPort, needsProxy, findings },
       makeReadOnly: (paths) => mountReadOnly(paths, namespaces, programs.perl()),
       listProcesses: () => (initPid ? listProcesses(initPid) : undefined),
-      listening: async () => (initPid ? ownPorts(await listeningIn(initPid)) : []),
+      listening: () => (initPid ? ownPorts(listeningIn(initPid)) : []),
     };
   };
 }

@@ -1,7 +1,9 @@
-import { readFile } from "node:fs/promises";
+import { closeSync, openSync, readSync } from "node:fs";
 import ipaddr from "ipaddr.js";
 
 const LISTEN = "0A";
+/** Listening sockets come first in a table, and an agent can make the rest as long as it likes. */
+const READ_BYTES = 32 * 1024;
 
 export interface Bound {
   /** The loopback address at which it can be reached. */
@@ -11,9 +13,22 @@ export interface Bound {
 }
 
 /** The TCP sockets that listen on loopback in a process's network namespace. */
-export async function listeningIn(pid: number): Promise<Bound[]> {
-  const read = (name: string) => readFile(`/proc/${pid}/net/${name}`, "latin1").catch(() => "");
-  return readSocketTable((await Promise.all([read("tcp"), read("tcp6")])).join("\n"));
+export function listeningIn(pid: number): Bound[] {
+  return ["tcp", "tcp6"].flatMap((name) => readSocketTable(firstLinesOf(`/proc/${pid}/net/${name}`)));
+}
+
+/** Nothing once the process has gone, or where there is no IPv6. */
+function firstLinesOf(path: string): string {
+  const buffer = Buffer.alloc(READ_BYTES);
+  let length = 0;
+  try {
+    using opened = new DisposableStack();
+    const fd = opened.adopt(openSync(path, "r"), closeSync);
+    for (let read = 1; read > 0; length += read) read = readSync(fd, buffer, length, READ_BYTES - length, null);
+  } catch {
+    return "";
+  }
+  return buffer.toString("latin1", 0, buffer.lastIndexOf("\n") + 1);
 }
 
 /** Reads the kernel's table, in which an address is in words of four bytes, each with its lowest byte first. */

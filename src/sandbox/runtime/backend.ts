@@ -95,7 +95,7 @@ export function createSandboxRuntime(linux: Linux, programs: Programs): Backend 
       // Seatbelt protects a path, whatever file is there.
       makeReadOnly: async () => {},
       listProcesses: () => undefined,
-      listening: async () => [],
+      listening: () => [],
     };
   }
 
