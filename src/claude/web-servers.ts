@@ -4,6 +4,8 @@ import type { SandboxProcess } from "../core/ports/sandbox.ts";
 
 /** A server can take a while to come up after its turn, so the looks go on, further and further apart. */
 const LOOK_MS = { first: 200, longest: 5000 };
+/** Listing the ports takes about 10 ms, and a page opens many connections at once. */
+const LIST_LIFE_MS = 1000;
 const PROBE_MS = 30_000;
 const MOST_PROBED = 20;
 const MOST_SERVERS = 5;
@@ -21,6 +23,7 @@ export function watchWebServers(child: SandboxProcess, { isRestricted, onChange 
   const serving = new Set<number>();
   /** The sockets that have been probed, or that are not the agent's work. */
   let known = new Set<string>();
+  let listed = { at: -Infinity, ports: [] as ListeningPort[] };
   let probing = 0;
   let timer: NodeJS.Timeout | undefined;
 
@@ -42,6 +45,7 @@ export function watchWebServers(child: SandboxProcess, { isRestricted, onChange 
   }
 
   function add(port: number): void {
+    listed.at = -Infinity;
     if (serving.has(port) || serving.size === MOST_SERVERS) return;
     serving.add(port);
     onChange(port);
@@ -49,7 +53,8 @@ export function watchWebServers(child: SandboxProcess, { isRestricted, onChange 
 
   function lookIn(ms: number): void {
     timer = setTimeout(() => {
-      if (serving.size > 0 || child.hasOtherProcesses()) lookIn(Math.min(ms * 1.5, LOOK_MS.longest));
+      if (serving.size === 0 && !child.hasOtherProcesses()) return;
+      lookIn(Math.min(ms * 1.5, LOOK_MS.longest));
       look();
     }, ms).unref();
   }
@@ -60,7 +65,8 @@ export function watchWebServers(child: SandboxProcess, { isRestricted, onChange 
     ended: child.exited.then(pause),
     ports: () => [...serving].sort((one, other) => one - other),
     async connect(port) {
-      const found = child.listening().find((one) => one.port === port);
+      if (performance.now() - listed.at > LIST_LIFE_MS) listed = { at: performance.now(), ports: child.listening() };
+      const found = listed.ports.find((one) => one.port === port);
       if (!found) throw new Error(`Nothing listens on port ${port}`);
       return found.connect();
     },
