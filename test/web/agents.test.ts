@@ -186,6 +186,7 @@ test("every field can be set, and secrets stored", async () => {
   expect((await defOf(noteId)).spec).toEqual({
     ...{ name: "full", model: "haiku", systemPrompt: "Be brief.", systemPromptMode: "replace", backend: "attached" },
     ...{ fallbackModel: "sonnet", contextTokens: 300_000, replies: "final", sharedSecrets: false },
+    ...{ skills: [], subagents: [], commands: [], plugins: [] },
     checkout: "in-place",
     ...{
       mode: "multi-threaded",
