@@ -147,7 +147,7 @@ test("each refusal to apply or to delete offers a way on", async () => {
   await button(dialog, "Look again").click();
   await button(page, "Added line 1: echo hi").waitFor();
   await apply();
-  await dialog.getByText("This thread changes hooks/pre-commit").waitFor();
+  await dialog.getByText("hooks/pre-commit").waitFor();
   await button(dialog, "Apply anyway").click();
   await page.getByText("Applied the changes to 3 files").waitFor();
   expect(await page.evaluate(() => document.activeElement.textContent)).toContain("Applied the changes");

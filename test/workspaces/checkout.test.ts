@@ -116,13 +116,16 @@ describe("a thread's checkout", () => {
         `pwd; cat .env; ${refused("cat secret", "git config -l | grep token", "echo x >.claude/settings.json", "echo x >.env")}`,
       ),
     ).toBe(`${owner.project}\nKEY=1`);
-    await thread.run(`echo '${owner.payload}' >hooks/pre-commit; echo '* -diff' >.gitattributes
+    await thread.run(`echo '${owner.payload}' | tee hooks/pre-commit >hooks/pre-push; echo '* -diff' >.gitattributes
       git config filter.x.clean '${owner.payload}; cat'; echo '* filter=x' >>.gitattributes`);
     expect((await thread.changes()).files[1]).toMatchObject({
       kind: "executable",
       diff: expect.stringContaining("+touch"),
     });
-    expect(await thread.post("changes/apply")).toMatchObject({ status: 409, body: { protected: "hooks/pre-commit" } });
+    expect(await thread.post("changes/apply")).toMatchObject({
+      status: 409,
+      body: { protected: ["hooks/pre-commit", "hooks/pre-push"] },
+    });
     expect((await thread.post("changes/apply", { force: true })).status).toBe(200);
     expect(existsSync(join(owner.root, "ran"))).toBe(false);
   });

@@ -91,13 +91,12 @@ async function refuseProtected({ tools, sandbox, atWork }: WorkspaceDeps, work: 
     sandbox.writable({ ...NO_REACH, workspace: checkout.workspace }),
     atWork,
   );
-  const history = historyOf(git, repository, baseline);
-  const path = (await history.protectedDifference(ownersHead, merged)) ?? (await history.protectedChange([merged]));
-  if (path === undefined) return;
+  const paths = await historyOf(git, repository, baseline).allProtected(ownersHead, merged);
+  if (paths.length === 0) return;
   throw new TandemError(
     "conflict",
-    `This thread's commits change ${oneLine(path, 200)}, which could make git or Claude Code run a program outside the sandbox. Nothing was applied. Read that change, and apply with force to accept it.`,
-    { protected: path },
+    `This thread changes ${named(paths)}, which could make git or Claude Code run a program outside the sandbox. Nothing was applied. Read those changes, and apply with force to accept them.`,
+    { protected: paths },
   );
 }
 
@@ -119,10 +118,16 @@ async function fastForward({ owner, checkout: { workspace } }: Work, merged: str
 
 function conflictIn(paths: string[], cause: string, fix: string, details = {}): TandemError {
   const conflicts = [...new Set(paths)];
-  const more = conflicts.length > MAX_NAMED ? ` and ${conflicts.length - MAX_NAMED} more` : "";
-  const named = conflicts.slice(0, MAX_NAMED).map((path) => oneLine(path, 200));
-  return new TandemError("conflict", `${cause} ${named.join(", ")}${more}. Nothing was applied. ${fix}`, {
+  return new TandemError("conflict", `${cause} ${named(conflicts)}. Nothing was applied. ${fix}`, {
     conflicts,
     ...details,
   });
+}
+
+function named(paths: string[]): string {
+  const more = paths.length > MAX_NAMED ? ` and ${paths.length - MAX_NAMED} more` : "";
+  return `${paths
+    .slice(0, MAX_NAMED)
+    .map((path) => oneLine(path, 200))
+    .join(", ")}${more}`;
 }

@@ -21,6 +21,11 @@ interface Change {
   id: string;
 }
 
+interface FullHistory extends History {
+  /** Each protected path that changes between two commits, or in a commit of the agent's on the way. */
+  allProtected(from: string, to: string): Promise<string[]>;
+}
+
 export const asLines = (words: string[]) => words.map((word) => `${word}\n`).join("");
 export const emptyTree = async (git: Git) => (await git(["hash-object", "-t", "tree", "--stdin"])).trimEnd();
 
@@ -31,7 +36,7 @@ export const isAncestor = (git: Git, older: string, newer: string) =>
   );
 
 /** `git` has the owner's refs and objects, and the agent's objects too. */
-export function historyOf(git: Git, { workTree, gitDir, isBare }: Repository, { kept, absent }: Baseline): History {
+export function historyOf(git: Git, { workTree, gitDir, isBare }: Repository, { kept, absent }: Baseline): FullHistory {
   const top = workTree ?? gitDir;
   const protectedPaths = [...kept, ...absent]
     .filter((path) => !path.endsWith("/.git"))
@@ -56,20 +61,25 @@ export function historyOf(git: Git, { workTree, gitDir, isBare }: Repository, { 
     return id === hash(id.length === 40 ? "sha1" : "sha256", `blob ${Buffer.byteLength(text)}\0${text}`);
   }
 
-  const firstIn = (diff: string) => parseDiff(diff).find((one) => isProtected(one) && !isOwnersVersion(one))?.path;
+  const protectedIn = (diff: string) =>
+    parseDiff(diff).flatMap((one) => (isProtected(one) && !isOwnersVersion(one) ? one.path : []));
+
+  async function changedBy(tips: string[]): Promise<string[]> {
+    // Nothing is checked out in a bare repository.
+    if (isBare) return [];
+    const known = ["--not", `--exclude=${SET_ASIDE_PATTERN}`, "--branches", "--remotes", "--tags"];
+    const commits = await git(["rev-list", "--stdin", ...known], { input: asLines(tips) });
+    return commits ? protectedIn(await git([...DIFF, "--stdin", "--root", "-c"], { input: commits })) : [];
+  }
+
+  const differingIn = async (commit: string | undefined, tree: string) =>
+    protectedIn(await git([...DIFF, commit ?? (await emptyTree(git)), tree]));
 
   return {
     isAncestor: (older, newer) => isAncestor(git, older, newer),
-
-    async protectedChange(tips) {
-      // Nothing is checked out in a bare repository.
-      if (isBare) return undefined;
-      const known = ["--not", `--exclude=${SET_ASIDE_PATTERN}`, "--branches", "--remotes", "--tags"];
-      const commits = await git(["rev-list", "--stdin", ...known], { input: asLines(tips) });
-      return commits ? firstIn(await git([...DIFF, "--stdin", "--root", "-c"], { input: commits })) : undefined;
-    },
-
-    protectedDifference: async (commit, tree) => firstIn(await git([...DIFF, commit ?? (await emptyTree(git)), tree])),
+    protectedChange: async (tips) => (await changedBy(tips))[0],
+    protectedDifference: async (commit, tree) => (await differingIn(commit, tree))[0],
+    allProtected: async (from, to) => [...new Set([...(await differingIn(from, to)), ...(await changedBy([to]))])],
   };
 }
 

@@ -21,7 +21,7 @@ interface Refusal {
   conflicts?: string[];
   /** With `conflicts`: what the agent can merge to resolve them. Absent if they are with uncommitted edits. */
   mergeWith?: string;
-  protected?: string;
+  protected?: string[];
   /** That of the changes as they are by now. */
   revision?: string;
 }
@@ -89,9 +89,10 @@ export function CommitDialog({ verb, thread, changes, onDone, onClose }: CommitD
         {refusal.protected && (
           <>
             <Notice tone="bad">
-              Nothing was applied. This thread changes <Path path={refusal.protected} />, which can make git or Claude
-              Code run a program on your machine, outside the sandbox. Apply it only once you have read that change, and
-              any like it.
+              <PathList
+                title="Nothing was applied. These can make git or Claude Code run a program on your machine, outside the sandbox. Read their changes first:"
+                items={refusal.protected}
+              />
             </Notice>
             <Button variant="danger" onClick={() => run(true)}>
               Apply anyway
