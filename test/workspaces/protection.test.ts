@@ -113,7 +113,9 @@ describe.each(SANDBOX_SETTINGS)("what an agent leaves, under %s as %s", (backend
     const home = await owner.sh(`dirname ${shared.tandem.dataDir}/agents/*/home/here`);
     const all = traps(owner.payload, home);
 
-    await agent.run(`${Object.values(all).join("\n")}\ngit -C fsmonitor config alias.hi '!echo hello'`);
+    await agent.run(
+      `git init -q fsmonitor; git -C fsmonitor config alias.hi '!echo hello'\n${Object.values(all).join("\n")}`,
+    );
     for (const folder of Object.keys(all)) expect(await owner.isHit(folder), folder).toBe(false);
     expect(await agent.run("git -C fsmonitor hi 2>/dev/null")).toBe("hello");
     await owner.sh("chmod -R u+rwx .");

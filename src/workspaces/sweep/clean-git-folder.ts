@@ -9,6 +9,8 @@ import { DISABLED, type HeldFolder, holdFolder } from "./held-folder.ts";
 const CONFIG_FILES = ["config", "config.worktree"];
 /** `remotes` and `branches` are old ways to give a remote its address. */
 const UNWANTED_FOLDERS = ["hooks", "remotes", "branches"];
+/** An agent that keeps changing a file does not put off its repair. */
+const MOST_PARSES = 3;
 
 /** One thing that keeps the owner's git from being safe in a git folder, and how to mend it. */
 export type Repair =
@@ -48,8 +50,7 @@ export async function findRepairs(folder: HeldFolder, { parse, isUnswept }: Insp
     },
   };
   for (const file of CONFIG_FILES.filter(folder.has)) {
-    const text = await folder.read(file);
-    const settings = text === undefined ? undefined : await parse(text);
+    const settings = await readSettings(folder, file, parse);
     if (!settings) {
       disable(file);
       continue;
@@ -67,6 +68,17 @@ export async function findRepairs(folder: HeldFolder, { parse, isUnswept }: Insp
     for (const entry of await inner.list()) if (!isInert(entry)) disable(name, entry);
   }
   return repairs;
+}
+
+/** The agent may add a setting while git parses the file, and a split of the older text would drop that. */
+async function readSettings(folder: HeldFolder, file: string, parse: Parse): ReturnType<Parse> {
+  let text = await folder.read(file);
+  for (let tries = 1; text !== undefined; tries++) {
+    const [parsed, settings] = [text, await parse(text)];
+    text = await folder.read(file);
+    if (text === parsed || tries === MOST_PARSES) return settings;
+  }
+  return undefined;
 }
 
 /** A rebase that has stopped keeps the commands that `git rebase --continue` will run. */
