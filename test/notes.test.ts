@@ -4,6 +4,7 @@ import { expect, test } from "vitest";
 import { startRemoteVault } from "./support/remote-vault/server.ts";
 import { scratchFolder, writeFiles } from "./support/scratch.ts";
 import { shareTandem } from "./support/shared-tandem.ts";
+import { attachUpload } from "./support/upload.ts";
 
 const NOTES = "/vault/default/api/notes";
 const shared = shareTandem();
@@ -153,4 +154,16 @@ test("versions go after their days, or when the owner purges them", async () => 
   expect((await tandem.cli(["note", "purge", "Purged"])).stderr).toContain("Nothing was erased");
   await tandem.cli(["note", "purge", "Purged", "--yes"]);
   expect([await count("Purged"), (await tandem.api("GET", `${NOTES}/Purged`)).content]).toEqual([0, "two"]);
+});
+
+test("the shell lists a file that was taken off its note, brings it back, and purges it", async () => {
+  const { tandem } = shared;
+  const path = await attachUpload(tandem, (await tandem.api("POST", NOTES, { path: "Roof" })).id, "offer.txt");
+  const detach = () => tandem.api("DELETE", `${NOTES}/Roof/attachments?path=${path}`);
+  await detach();
+  expect((await tandem.cli(["note", "trash"])).stdout).toContain(`${path} (the file offer.txt)`);
+  expect((await tandem.cli(["note", "restore", path, "--file"])).stdout).toBe("Restored offer.txt.\n");
+  await detach();
+  await tandem.cli(["note", "purge", path, "--file", "--yes"]);
+  expect(tandem.sql("select path from stored_files where path = ?", path)).toEqual([]);
 });

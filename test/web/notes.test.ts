@@ -7,6 +7,7 @@ import { keysOf } from "../support/keys.ts";
 import { addMember } from "../support/people.ts";
 import { startRemoteVault } from "../support/remote-vault/server.ts";
 import { scratchFolder } from "../support/scratch.ts";
+import { attachUpload } from "../support/upload.ts";
 
 let web: Awaited<ReturnType<typeof startWeb>>;
 beforeEach(async () => {
@@ -184,15 +185,7 @@ test("a turn's notes are put back from the chat, and the trash restores and purg
   await page.locator("article[aria-current]").waitFor();
 
   await tandem.api("DELETE", "/vault/default/api/tags/baking");
-  const upload = new FormData();
-  upload.set("file", new File(["Two eggs"], "recipe.txt"));
-  const headers = { authorization: `Bearer ${tandem.token}` };
-  const stored = await fetch(`${tandem.url}/vault/default/api/storage/upload`, {
-    method: "POST",
-    headers,
-    body: upload,
-  });
-  const { path } = await tandem.api("POST", `${NOTES}/${id}/attachments`, { path: (await stored.json()).path });
+  const path = await attachUpload(tandem, id, "recipe.txt");
   await tandem.api("DELETE", `${NOTES}/${id}/attachments?path=${path}`);
   await page.goto(`${tandem.url}/app/notes?trash=yes`);
   await page.getByText("#baking, on 1 note").waitFor();
