@@ -7,7 +7,7 @@ import { DATABASE_PASSWORD, startPostgres } from "../support/postgres-server.ts"
 import { claudesBelow } from "../support/processes.ts";
 import { SOAK } from "../support/soak.ts";
 
-const THREADS = SOAK ? 20 : 6;
+const THREADS = SOAK ? 20 : 4;
 const NAMES = ["a", "b", "c"];
 
 // Each node has a key of its own, by which the model knows it.

@@ -5,6 +5,7 @@ import { chromium } from "playwright-core";
 import { expect } from "vitest";
 import { ensureBuild } from "../../scripts/setup/build.js";
 import { REPO } from "./checkout.ts";
+import { SOAK } from "./soak.ts";
 import { startTandem } from "./tandem.ts";
 
 /** A folder in which `checkPage` saves a screenshot of each width and theme. */
@@ -20,7 +21,7 @@ const SCREENS = [
 const THEMES = ["dark", "light"];
 
 /** Otherwise the narrow screen is checked in the dark theme, and the wide one in the light. */
-const IS_EVERY_VIEW = WEB_SHOTS || process.env.TANDEM_SOAK === "1";
+const IS_EVERY_VIEW = WEB_SHOTS || SOAK;
 
 /** A daemon, as from `startTandem(options)`, and a Chromium to visit it with. */
 export async function startWeb(options) {

@@ -3,6 +3,7 @@ import { mkdirSync, realpathSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { SANDBOX_BACKENDS } from "../../src/core/ports/sandbox.ts";
 import { REPO } from "./checkout.ts";
+import { SOAK } from "./soak.ts";
 
 const NOBODY = 65534;
 export const isRoot = process.getuid() === 0;
@@ -11,10 +12,9 @@ export const isRoot = process.getuid() === 0;
 const USERS = isRoot ? ["root", "an ordinary user"] : ["an ordinary user"];
 
 /** The backends and users that the sandbox is tested under: each of both, and in the soak every pairing. */
-export const SANDBOX_SETTINGS =
-  process.env.TANDEM_SOAK === "1"
-    ? SANDBOX_BACKENDS.flatMap((backend) => USERS.map((user) => [backend, user]))
-    : SANDBOX_BACKENDS.map((backend, index) => [backend, USERS.at(index - 1)]);
+export const SANDBOX_SETTINGS = SOAK
+  ? SANDBOX_BACKENDS.flatMap((backend) => USERS.map((user) => [backend, user]))
+  : SANDBOX_BACKENDS.map((backend, index) => [backend, USERS.at(index - 1)]);
 
 /** Put before a command, this has root run it as an ordinary user. */
 export const DROP_ROOT = ["setpriv", `--reuid=${NOBODY}`, `--regid=${NOBODY}`, "--clear-groups"];
