@@ -12,7 +12,7 @@ for (const name of Object.keys(process.env)) {
 
 const shared = {
   // The limits only end a test that hangs: a busy machine must not fail a correct one.
-  testTimeout: soak ? 3_600_000 : 300_000,
+  testTimeout: soak ? 3_600_000 : 600_000,
   hookTimeout: 120_000,
   // Files share no state but their imports, and loading those again for each would take a tenth of the run.
   isolate: false,

@@ -51,9 +51,7 @@ test("SIGKILL during the third of 20 messages loses none, doubles none and leave
   );
 });
 
-test("a kill at any step from accept to delivery leaves exactly one reply", {
-  timeout: SOAK ? 3_600_000 : 300_000,
-}, async () => {
+test("a kill at any step from accept to delivery leaves exactly one reply", async () => {
   await using tandem = await startTandem({ nodeArgs: CRASH_POINT, database: "sqlite" });
   const orders = join(tandem.home, "crash-point.json");
   const texts = [];

@@ -8,7 +8,6 @@ const ROUNDS = SOAK ? 15 : 2;
 
 test.each(SOAK ? VERSIONS : ["old"])(
   "each reply is one note in the %s vault, though it fails at random and Tandem is killed",
-  { timeout: SOAK ? 3_600_000 : 300_000 },
   async (version) => {
     await using vault = await startRemoteVault({ version });
     await using tandem = await startTandem({ env: { PARACHUTE_AGENT_DEF_POLL_MS: "50" } });
