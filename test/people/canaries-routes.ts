@@ -222,7 +222,7 @@ const PARAMETERS = {
   path: ({ name }) => name("storedFile"),
 };
 const NAMES_NOTHING =
-  /^(offset|days|ticket|token|session|client|mode|cols|rows|keepSeconds|thisNodeOnly|force|dryRun|overwrite|trust|foldCase|node|version)$/;
+  /^(digest|offset|days|ticket|token|session|client|mode|cols|rows|keepSeconds|thisNodeOnly|force|dryRun|overwrite|trust|foldCase|node|version)$/;
 
 export const mcpCall = (name, input) => ({
   jsonrpc: "2.0",
