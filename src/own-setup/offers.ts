@@ -59,7 +59,7 @@ function toolchainOffers({ workspace, tools }: Agent, { backend }: Sandbox, warn
       id: manager,
       kind: "toolchain",
       title: `${title} from ${manager}`,
-      detail: `Shows ${shown.join(", ")} read-only, and puts the programs on its PATH.`,
+      detail: `The programs in ${path.join(", ")} and their libraries, read-only. The credentials beside them stay hidden.`,
       adds: {
         mounts: shown.map(inside).map((hostPath) => ({ hostPath, mountPath: hostPath, mode: "ro" })),
         path: path.map(inside),
