@@ -6,8 +6,9 @@ import { ownClaude } from "./support/own-claude.ts";
 import { ownersFolder } from "./support/owners-git.ts";
 import { scratchFolder, writeFiles } from "./support/scratch.ts";
 import { shareTandem } from "./support/shared-tandem.ts";
+import { connect } from "./support/terminal.ts";
 
-const shared = shareTandem({ env: { TANDEM_SANDBOX: process.env.TANDEM_SANDBOX } });
+const shared = shareTandem();
 
 const described = (name, body, more = "") => `---\nname: ${name}\ndescription: ABOUT-${name}\n${more}---\n${body}`;
 const hooksOn = (event, command) => ({ [event]: [{ hooks: [{ type: "command", command }] }] });
@@ -81,6 +82,8 @@ test("the owner's toolchain, extensions and name are offered, and work inside wi
 
   writeFiles(home, { ".claude/commands/later.md": "SAY written later" });
   expect(await tandem.ask("mine", "/later")).toBe("written later");
+  using terminal = await connect(tandem, "/terminal/mine?mode=take-over");
+  await terminal.say("/git:ship v3", "shipping v3");
 });
 
 test("someone else's wish for the owner's folders or name waits for consent", async () => {
@@ -155,6 +158,13 @@ test("a workspace's MCP servers and hooks are named until approved, then run ins
   expect(await agent.ask("FORBIDDEN")).toMatch(/blocked by hook.*Not that\./s);
   expect(await agent.ask("/sly")).toContain("Hi.");
   expect(["ran-as-agent", "unapproved", "sly"].map(exists)).toEqual([true, false, false]);
+
+  await agent.change({ mounts: [{ hostPath: join(workspace, ".claude"), mountPath: "/etc/claude-code" }] });
+  const held = await agent.send("hi");
+  await tandem.until(held, "held");
+  expect((await tandem.timeline(held)).message.reason).toContain("would also run hooks that are not approved");
+  await agent.change({ mounts: null });
+  await tandem.until(held, "answered");
 
   const before = (await tandem.api("GET", route)).tools;
   writeFiles(workspace, { "guard.sh": `${guard}\n# changed` });

@@ -1,4 +1,4 @@
-import { realpathSync } from "node:fs";
+import { existsSync, realpathSync } from "node:fs";
 import { mkdir, symlink, writeFile } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
 import { z } from "zod";
@@ -18,6 +18,12 @@ const PLACES = { skills: ".claude/skills", subagents: ".claude/agents", commands
  * and subagents stay off, and those that the owner has approved come as a plugin.
  */
 const ONLY_OUR_PLUGINS = { strictPluginOnlyCustomization: ["hooks"], strictKnownMarketplaces: [] };
+/** An organisation's own managed settings take the place of those. */
+const MANAGED_SETTINGS = [
+  "/etc/claude-code",
+  "/Library/Application Support/ClaudeCode",
+  "/Library/Managed Preferences/com.anthropic.claudecode.plist",
+];
 /** With hooks on, the CLI would also run the commands that a workspace's settings give under these names. */
 const NO_STATUS_LINE = { type: "command", command: "true" };
 
@@ -59,6 +65,7 @@ export async function loadExtensions(agent: Agent, tools: ProjectTool[], folder:
   for (const { name, root } of plugins.values()) await put(`plugins/${name}`, (path) => symlink(root, path));
   const pluginFolders = [...hookPlugins, ...plugins.keys().map((name) => join(inside.loaded, "plugins", name))];
   const hasHooks = pluginFolders.length > 0;
+  if (hasHooks) requireNoManagedSettings(agent);
 
   return {
     args: [
@@ -75,6 +82,18 @@ export async function loadExtensions(agent: Agent, tools: ProjectTool[], folder:
       ...approved.flatMap(({ kind, name, config }) => (kind === "mcp" ? [[name, config] as const] : [])),
     ]),
   };
+}
+
+function requireNoManagedSettings({ filesystem, mounts }: Agent): void {
+  const isInView = (path: string) =>
+    (filesystem === "full" && existsSync(path)) ||
+    mounts.some(({ mountPath }) => isWithin(mountPath, path) || (isWithin(path, mountPath) && existsSync(path)));
+  const found = MANAGED_SETTINGS.find(isInView);
+  if (found === undefined) return;
+  throw new TandemError(
+    "sandbox_unavailable",
+    `Under the managed settings in ${found}, Claude Code would also run hooks that are not approved. Set "filesystem" to workspace and mount no such settings, or do without "plugins" and approved hooks.`,
+  );
 }
 
 /** In a thread's checkout, keeps the agent from changing the scripts that the workspace's hooks start. */
@@ -127,7 +146,7 @@ function readPlugin(root: string) {
 
   const manifest = read(".claude-plugin/plugin.json", Manifest);
   const isInstalled = /\/plugins\/cache\/[^/]+\/[^/]+\/[^/]+$/.test(root);
-  const name = (manifest?.name || basename(isInstalled ? dirname(root) : root)).replace(/[^\w-]/g, "_");
+  const name = (manifest?.name || basename(isInstalled ? dirname(root) : root)).replace(/[^\p{L}\p{N}-]/gu, "_");
   const servers = [".mcp.json", manifest?.mcpServers ?? []].flat().flatMap(serversIn);
   return { name, root, servers: servers.map(([server, config]) => [`plugin_${name}_${server}`, config] as const) };
 }

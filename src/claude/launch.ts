@@ -39,7 +39,7 @@ export async function prepareInteractiveLaunch(request: LaunchRequest, folders: 
     hasCompletedOnboarding: true,
     theme: "auto",
     customApiKeyResponses: { approved: [DUMMY_CREDENTIAL["api-key"].ANTHROPIC_API_KEY] },
-    projects: { [inside.cwd]: { hasTrustDialogAccepted: true } },
+    projects: { [inside.cwd]: { hasTrustDialogAccepted: true }, [inside.loaded]: { hasTrustDialogAccepted: true } },
   };
   await writeFile(join(folders.session, ".claude.json"), JSON.stringify(answered), { flag: "wx" });
   const { args, env, servers } = await configure(request, folders, inside, {

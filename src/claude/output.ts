@@ -54,16 +54,16 @@ const PermissionRequest = z.object({
   matched_ask_rule: z.object({ tool_name: z.string().optional() }).nullish(),
 });
 
+const LoadErrors = z.array(z.object({ message: z.string() })).catch([]);
+
 const Output = z.discriminatedUnion("type", [
   z.object({
     type: z.literal("system"),
     subtype: z.string(),
     session_id: z.string().optional(),
     mcp_servers: z.array(z.object({ name: z.string(), status: z.string() })).optional(),
-    plugin_errors: z
-      .array(z.object({ message: z.string() }))
-      .optional()
-      .catch(undefined),
+    mcp_server_errors: LoadErrors,
+    plugin_errors: LoadErrors,
     hook_name: z.string().optional(),
     exit_code: z.number().nullish(),
     stderr: z.string().optional(),
@@ -181,7 +181,8 @@ function fromSystem(output: Extract<Output, { type: "system" }>): ClaudeEvent[] 
             `MCP server ${name} is not available (${status}), so its tools are missing. Check its entry in otherMcps, .mcp.json or its plugin.`,
           ),
         ),
-        ...(output.plugin_errors ?? []).map(({ message }) => warning(`A plugin has not loaded in full: ${message}`)),
+        ...output.mcp_server_errors.map(({ message }) => warning(message)),
+        ...output.plugin_errors.map(({ message }) => warning(`A plugin has not loaded in full: ${message}`)),
       ];
     }
     case "hook_response":

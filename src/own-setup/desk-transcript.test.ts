@@ -37,6 +37,12 @@ test("a transcript gives what was said, and keeps its conversation without the d
   expect(`${transcript}`.trim().split("\n").map(JSON.parse)).toEqual(kept);
 });
 
+test("a line that was taken out cuts off nothing before it", () => {
+  const { exchanges, transcript } = read(TEXT.replace(/.*"tool_result".*\n/, ""));
+  expect(exchanges).toEqual(read(TEXT).exchanges);
+  expect(`${transcript}`).toContain('"uuid":"4","parentUuid":"2"');
+});
+
 test.each([
   ["a byte order mark and CRLF", `\uFEFF${TEXT.replaceAll("\n", "\r\n")}`],
   ["empty lines, and no last line end", TEXT.replaceAll("\n", "\n\n").trimEnd()],

@@ -15,10 +15,7 @@ const Entry = z.looseObject({
   cwd: z.string().optional(),
   customTitle: z.string().optional(),
   aiTitle: z.string().optional(),
-  message: z
-    .looseObject({ content: z.string().or(z.array(Block.loose())) })
-    .optional()
-    .catch(undefined),
+  message: z.looseObject({ content: z.string().or(z.array(Block)).optional() }).optional(),
 });
 type Entry = z.infer<typeof Entry>;
 
@@ -40,26 +37,35 @@ export function readTranscript(bytes: Buffer, file: string, sessionId: string) {
   const end = bytes.lastIndexOf("\n") + 1;
   const isCut = end > 0 && jsonOrNothing(bytes.toString("utf8", end)) === undefined;
   const lines = decodeText(isCut ? bytes.subarray(0, end) : bytes, file).split(/\r\n?|\n/);
-  const kept: string[] = [];
   const entries = lines.flatMap((line, index) => {
     if (line.trim() === "") return [];
     const json = jsonOrNothing(line);
-    const entry = Entry.safeParse(json).data;
-    if (!entry) {
+    if (!Entry.safeParse(json).success) {
       const fix = "Name a .jsonl file from ~/.claude/projects, or take that line out of a copy.";
       throw new TandemError(
         "invalid_request",
         `Line ${index + 1} of ${file} is no entry of a Claude Code session. ${fix}`,
       );
     }
-    if (isInConversation(entry) || KEPT_BOOKKEEPING.includes(entry.type))
-      kept.push(`${JSON.stringify({ ...Object(json), sessionId })}\n`);
-    return entry;
+    // The CLI gets the entry as it wrote it, with its keys in their order.
+    return json as Entry;
   });
+  closeGaps(entries);
+  const kept = entries
+    .filter((entry) => isInConversation(entry) || KEPT_BOOKKEEPING.includes(entry.type))
+    .map((entry) => `${JSON.stringify({ ...entry, sessionId })}\n`);
   const exchanges = exchangesIn(entries);
   if (exchanges.length === 0)
     throw new TandemError("invalid_request", `Nobody has said anything in ${file}. Choose another session.`);
   return { ...describe(entries), exchanges, transcript: Buffer.from(kept.join("")) };
+}
+
+/** An entry whose parent is missing would cut off all that came before, so it follows the one above it. */
+function closeGaps(entries: Entry[]): void {
+  const conversation = entries.filter(isInConversation);
+  const ids = new Set(conversation.map(({ uuid }) => uuid));
+  for (const [index, entry] of conversation.entries())
+    if (entry.parentUuid && !ids.has(entry.parentUuid)) entry.parentUuid = conversation[index - 1]?.uuid ?? null;
 }
 
 /** The title and the folder, from any pieces of a transcript. No title means that nobody has said anything in them. */
