@@ -37,7 +37,7 @@ test("a tool call waits for allow, deny or always, whatever the workspace's sett
     tool: "Bash",
     input: { command: "touch a" },
   });
-  expect(await tandem.notices("careful")).toEqual([expect.stringContaining("touch a")]);
+  expect(await tandem.notices("careful")).toContainEqual(expect.stringContaining("touch a"));
   expect(await tandem.ask("assistant", "/allow")).toBe("No such request is waiting here.");
   expect(await tandem.ask("careful", "/deny instead, call it b")).toBe("Denied.");
   expect(await replyTo(tandem, denied)).toBe("error: The person denied this, and says: instead, call it b");

@@ -202,6 +202,7 @@ const PARAMETERS = {
   agent: ({ pick }) => pick(["assistant", "wide"]),
   person: ({ pick, target }) => pick([target.id, target.name]),
   for: ({ pick }) => pick(["here", "public"]),
+  digest: () => "0".repeat(64),
   tag: ({ tag }) => tag(),
   q: ({ words }) => words(),
   threadId: ({ name }) => name("thread"),
