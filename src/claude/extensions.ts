@@ -24,8 +24,6 @@ const MANAGED_SETTINGS = [
   "/Library/Application Support/ClaudeCode",
   "/Library/Managed Preferences/com.anthropic.claudecode.plist",
 ];
-/** With hooks on, the CLI would also run the commands that a workspace's settings give under these names. */
-const NO_STATUS_LINE = { type: "command", command: "true" };
 
 const Manifest = z.object({ name: z.string().optional(), mcpServers: z.unknown().optional() });
 const Servers = z.record(z.string(), McpServer);
@@ -73,10 +71,7 @@ export async function loadExtensions(agent: Agent, tools: ProjectTool[], folder:
       ...pluginFolders.map((plugin) => `--plugin-dir=${plugin}`),
       ...(hasHooks ? ["--managed-settings", JSON.stringify(ONLY_OUR_PLUGINS)] : []),
     ],
-    settings: {
-      disableAllHooks: !hasHooks,
-      ...(hasHooks && { statusLine: NO_STATUS_LINE, subagentStatusLine: NO_STATUS_LINE }),
-    },
+    settings: { disableAllHooks: !hasHooks },
     servers: Object.fromEntries([
       ...plugins.values().flatMap(({ servers }) => servers),
       ...approved.flatMap(({ kind, name, config }) => (kind === "mcp" ? [[name, config] as const] : [])),

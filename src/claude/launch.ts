@@ -122,6 +122,7 @@ function settingsFor({ agent, rules }: LaunchRequest, { cwd }: Inside, env: Vari
     fastMode: false,
     // A setting cannot unset a variable, and an empty one counts as unset.
     env: Object.fromEntries(rules.ignoredVariables.map((name) => [name, env[name] ?? ""])),
+    ...Object.fromEntries(rules.ignoredCommands.map((key) => [key, { type: "command", command: "true" }])),
     // The CLI cannot ask about the shell commands in a slash command's text, and would refuse the whole of it.
     disableSkillShellExecution: agent.permissions === "ask",
     // With its own sandbox on, the CLI runs commands unasked. That sandbox cannot start inside Tandem's anyway.

@@ -23,13 +23,16 @@ const rules = z
   .array(rule)
   .refine((list) => Buffer.byteLength(JSON.stringify(list)) <= MAX_LIST_BYTES, "has too many rules")
   .nullish();
-const Settings = z.object({
+const Settings = z.looseObject({
   permissions: z.object({ ask: rules, deny: rules }).nullish(),
   env: z.record(z.string(), z.unknown()).nullish(),
 });
 
 /** Variables that change what Claude Code spends, or that make it run a program which no tool call shows. */
 const STEERING_VARIABLE = /^(CLAUDE_\w+|MAX_THINKING_TOKENS|BASH_ENV|(LD|DYLD)_\w+|GIT_CONFIG_(COUNT|PARAMETERS))$/;
+
+/** Settings that name a command for the interactive CLI to run, once it may run any hook. */
+const COMMAND_SETTINGS = ["statusLine", "subagentStatusLine", "fileSuggestion"];
 
 /** What Tandem takes from the Claude Code settings of an agent's writable folders. They may narrow what an agent does, and never widen it. */
 export interface WorkspaceRules {
@@ -38,6 +41,8 @@ export interface WorkspaceRules {
   deny: string[];
   /** The names in its `env` that must have no effect. */
   ignoredVariables: string[];
+  /** Its settings whose commands must not run. */
+  ignoredCommands: string[];
 }
 
 /** All that a process takes from its workspace. */
@@ -50,7 +55,7 @@ export function readWorkspaceRules(agent: Pick<Agent, "workspace" | "mounts" | "
   const given = mounts.map((mount) => ({ ...mount, hostPath: realPath(mount.hostPath) }));
   const writable = [project ?? [], given.filter(({ mode }) => mode === "rw").map(({ hostPath }) => hostPath)].flat();
   const stated = [...new Set(writable.flatMap(upToRepositoryRoot))].flatMap((folder) =>
-    FILES.map((file) => ({ folder, ...settingsIn(join(folder, file)) })),
+    FILES.map((file) => ({ ...settingsIn(join(folder, file)), folder })),
   );
 
   function all(kind: "ask" | "deny"): string[] {
@@ -72,7 +77,8 @@ export function readWorkspaceRules(agent: Pick<Agent, "workspace" | "mounts" | "
     );
   }
   const variables = stated.flatMap(({ folder, env }) => (folder === project ? Object.keys(env ?? {}) : []));
-  return { ask, deny, ignoredVariables: variables.filter((name) => STEERING_VARIABLE.test(name)) };
+  const ignoredCommands = COMMAND_SETTINGS.filter((key) => stated.some((one) => one.folder === project && key in one));
+  return { ask, deny, ignoredCommands, ignoredVariables: variables.filter((name) => STEERING_VARIABLE.test(name)) };
 }
 
 /** A folder that is missing is the sandbox's to report. */

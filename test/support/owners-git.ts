@@ -58,8 +58,7 @@ export function ownersFolder(user) {
 export const FIRST_COMMIT = "git init -q; echo one >file; git add .; git commit -qm First";
 
 /** A message that has the scripted model run shell commands. */
-const script = (commands) =>
-  `RUN bash --norc -ec "$(base64 -d <<<${Buffer.from(commands).toString("base64")})" 2>&1`;
+const script = (commands) => `RUN bash --norc -ec "$(base64 -d <<<${Buffer.from(commands).toString("base64")})" 2>&1`;
 
 function outputOf(reply) {
   if (!reply.startsWith("result: ")) throw new Error(reply);
