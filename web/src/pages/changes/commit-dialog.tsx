@@ -12,7 +12,6 @@ import { Failure, Notice } from "../../ui/status.tsx";
 import { spelledOutLine } from "../../ui/unseen.ts";
 import { AppliedOutcome, PathList, PushedOutcome } from "./outcomes.tsx";
 import { useSendAndLeave } from "./send.ts";
-import { Path } from "./verbatim.tsx";
 
 const MAX_NAMED = 30;
 
