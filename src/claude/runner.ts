@@ -31,7 +31,7 @@ const UNATTENDED = {
 function withRecorder(request: TurnRequest, recorder: TurnRecorder): TurnRequest {
   return {
     ...request,
-    decide: (...question) => recorder.whileAsking(request.decide(...question)),
+    decide: (call, signal) => recorder.whileAsking(call.tool, request.decide(call, signal)),
     onEvent(event, messageId) {
       recorder.onEvent(event, messageId);
       request.onEvent(event, messageId);

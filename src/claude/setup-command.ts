@@ -3,11 +3,12 @@ import type { Sandbox, SandboxRequest } from "../core/ports/sandbox.ts";
 import type { TurnRequest } from "../core/ports/turn.ts";
 import type { Workspace } from "../core/ports/workspace.ts";
 import { clip } from "../core/text.ts";
+import { SETUP_TOOL } from "../core/tools.ts";
 import type { Folders } from "./folders.ts";
 
 const LIMIT_MINUTES = 15;
 const OUTPUT_KEPT = 1500;
-const EVENT = { id: "setup", tool: "Setup" };
+const EVENT = { id: "setup", tool: SETUP_TOOL };
 
 type SetupRequest = Pick<TurnRequest, "agent" | "env" | "onEvent"> & { interrupted?: AbortSignal };
 
@@ -31,7 +32,7 @@ export async function runSetup(
   const child = await sandbox.start({
     ...{ ...reach, confinement: agent, protection: workspace.protection, program: "/usr/bin/env" },
     folders: { ...reach.folders, session: scratch.session },
-    launch: async () => ({ args: ["bash", "--norc", "-ec", `exec 2>&1 </dev/null\n${setup}`], env }),
+    launch: async () => ({ args: ["bash", "--norc", "-ec", `exec 2>&1 </dev/null; ${setup}`], env }),
   });
   workspace.watch(child, () => true);
   const timeUp = AbortSignal.timeout(LIMIT_MINUTES * 60_000);

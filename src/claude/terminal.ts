@@ -1,4 +1,4 @@
-import { hash, randomUUID } from "node:crypto";
+import { randomUUID } from "node:crypto";
 import { TandemError } from "../core/errors.ts";
 import type { Inside } from "../core/ports/sandbox.ts";
 import type { ProgramRequest, StartProgram } from "../core/ports/terminal.ts";
@@ -28,16 +28,9 @@ export function createProgramStarter(deps: ClaudeProcessDeps): StartProgram {
     }
     if (transcript) cleanUp.defer(transcript.close);
 
-    // A shell that belongs to no thread has a checkout too, which stays for the next shell only if it holds work.
-    const own = {
-      threadId: thread?.threadId ?? `shell-${hash("sha256", `${agent.definitionId} ${request.audience}`).slice(0, 16)}`,
-    };
-    const { changes } = deps.workspaces;
-    if (!thread)
-      cleanUp.defer(() =>
-        changes.dropIfUnused(own.threadId).catch((err) => deps.log.warn({ err }, "folder left behind")),
-      );
-    const workspace = cleanUp.use(await deps.workspaces.open({ ...own, agent, folders }));
+    const workspace = cleanUp.use(
+      await deps.workspaces.open({ agent, folders, threadId: request.checkoutOf ?? threadId }),
+    );
     const project = deps.readProjectTools(agent, workspace.protection.workspaceCopy);
     const terminal = await deps.sandbox.startTerminal({
       confinement: agent,

@@ -8,6 +8,9 @@ export const OUR_TOOLS = `mcp__${TOOL_SERVER}` as const;
 
 export const QUESTION_TOOL = "AskUserQuestion";
 
+/** A checkout's setup command shows as a call of this tool. */
+export const SETUP_TOOL = "Setup";
+
 /** The tools of Claude Code that an agent gets. Its cron and wake-up tools are left out: they die with the process. */
 export const BUILT_IN_TOOLS = [
   "Agent",

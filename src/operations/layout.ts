@@ -23,9 +23,9 @@ export const SCRATCH = "sessions";
 /** These belong to this machine or to its running daemon. A backup leaves them out, and a restore leaves them be. */
 export const LOCAL = [BACKUPS, SERVICE_VARIABLES, SERVICE_LOG, SCRATCH, SNAPSHOTS, "daemon.json", "daemon.lock"];
 
-/** Each checkout has its own copy of the installed packages, and they can be installed again. */
+/** Each checkout has its own copy of the installed packages, which its `setup` installs again when its mark is gone too. */
 export const isInstalledInCheckout = (path: string) =>
-  path.startsWith(`${CHECKOUTS}/`) && /\/(node_modules|\.venv)$/.test(path);
+  path.startsWith(`${CHECKOUTS}/`) && /\/(node_modules|\.venv)$|^([^/]+\/){3}set-up$/.test(path);
 
 /** The last entry of a backup, which so also shows that it is whole. */
 export const MANIFEST = "backup.json";

@@ -11,7 +11,7 @@ import type { StoredEvent } from "../core/events.ts";
 import { TANDEM } from "../core/message.ts";
 import type { Applied, Commit, Pushed, Reverted, Undone } from "../core/ports/changes.ts";
 import { oneLine } from "../core/text.ts";
-import { HARMLESS_TOOLS, OUR_TOOLS, QUESTION_TOOL } from "../core/tools.ts";
+import { HARMLESS_TOOLS, OUR_TOOLS, QUESTION_TOOL, SETUP_TOOL } from "../core/tools.ts";
 import type { Credentials } from "../credentials/credentials.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
 import type { Lanes, Work } from "../queue/lanes.ts";
@@ -28,7 +28,7 @@ import {
 
 /** The tools that leave nothing behind but what an undo takes back. */
 const UNDOABLE_TOOLS = [
-  ...[...HARMLESS_TOOLS, QUESTION_TOOL, "Edit", "Write", "NotebookEdit", "Skill", "WebSearch", "WebFetch", "Setup"],
+  ...[...HARMLESS_TOOLS, QUESTION_TOOL, "Edit", "Write", "NotebookEdit", "Skill", "WebSearch", "WebFetch", SETUP_TOOL],
   ...["create-note", "update-note", "delete-note", "delete-tag"].map((tool) => `${OUR_TOOLS}__${tool}`),
 ];
 
@@ -129,9 +129,8 @@ export function createReview({ db, lanes, files, outbox, conclude, credentials, 
     },
 
     async discard(threadId: string): Promise<Reverted> {
-      const reverted = await files.ask(threadId, "discard", {});
-      const hasCheckout = (await files.agentOf(threadId))?.checkout === "per-thread";
-      await transact(db, (tx) => tell(tx, threadId, describeDiscarded(reverted, hasCheckout)));
+      const { place, ...reverted } = await files.ask(threadId, "discard", {});
+      await transact(db, (tx) => tell(tx, threadId, describeDiscarded(reverted, place === "checkout")));
       return reverted;
     },
 

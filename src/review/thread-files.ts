@@ -3,7 +3,7 @@ import { loadThread, turnLane } from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
 import { TandemError } from "../core/errors.ts";
 import type { Bus } from "../core/ports/bus.ts";
-import type { ChangeActions, ChangeCall, ChangeStore } from "../core/ports/changes.ts";
+import type { ChangeActions, ChangeCall, LocalChanges } from "../core/ports/changes.ts";
 import { asNodeAnswer, type Cluster, callNode, isAlive } from "../core/ports/cluster.ts";
 import type { TurnRunner } from "../core/ports/turn.ts";
 import type { Db } from "../db/database.ts";
@@ -19,7 +19,7 @@ interface ThreadFilesDeps {
   bus: Bus;
   cluster?: Cluster;
   /** These two are this machine's own. */
-  store: ChangeStore;
+  store: LocalChanges;
   runner: Pick<TurnRunner, "retire">;
 }
 

@@ -22,7 +22,7 @@ function describeFile(file: ChangedFile): string {
   return `${asCode(path)} ${how}, ${binary ? "binary" : sizeOf(file)}`;
 }
 
-export function describeChanges(threadId: string, { branch, files, omitted, warnings }: Changes): string {
+export function describeChanges(threadId: string, { branch, commits = [], files, omitted, warnings }: Changes): string {
   const remarks = warnings.length > 0 && bullets(warnings.map((warning) => asCode(warning)));
   if (files.length === 0) return paragraphs(branch ? "This thread has no changes to apply." : NO_CHANGES, remarks);
   const sum = (side: "added" | "removed") => files.reduce((lines, file) => lines + file[side], 0);
@@ -30,6 +30,7 @@ export function describeChanges(threadId: string, { branch, files, omitted, warn
   return paragraphs(
     `${counted(files.length + omitted, "file")} changed ${where} (${sizeOf({ added: sum("added"), removed: sum("removed") })}):`,
     bullets(files.map(describeFile), omitted),
+    commits.length > 0 && `The agent's commits:\n${bullets(commits.map(({ subject }) => asCode(subject, 100)))}`,
     remarks,
     `To review them, choose Changes in the web app, or run \`tandem changes ${threadId}\`.`,
   );
@@ -55,12 +56,12 @@ export function describeUndone(asked: string, { files, notes, lastingTools }: Un
     notes.restored > 0 && `${counted(notes.restored, "note")} back as before.`,
     describeLeft(left),
     lastingTools.length > 0 &&
-      `That turn used ${lastingTools.map((tool) => asCode(tool)).join(", ")}. Commits, changes in ignored folders, and all that was done elsewhere, such as a push or a message, cannot be taken back.`,
+      `That turn used ${lastingTools.map((tool) => asCode(tool)).join(", ")}. Changes in ignored folders, and all that was done elsewhere, such as a push or a message, cannot be taken back.`,
   );
 }
 
 export const describeApplied = ({ folder, branch, commit, files }: Applied) =>
-  `This thread's changes to ${counted(files, "file")} have been applied to ${asCode(folder)}${branch ? `, on ${asCode(branch)}` : ""}, as ${asCode(commit.slice(0, 8))}.`;
+  `This thread's changes to ${counted(files, "file")} have been applied to ${asCode(folder)}, on ${asCode(branch)}, as ${asCode(commit.slice(0, 8))}.`;
 
 export const describePushed = ({ remote, branch, pullRequestUrl }: Pushed) =>
   paragraphs(

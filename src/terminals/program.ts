@@ -52,6 +52,7 @@ export function createProgramRunner({ db, credentials, placement, meter, startPr
       agent: thread ? await withInstructions(db, await withChoices(db, agent, thread.id), thread) : agent,
       thread: thread && { threadId: thread.id, session: sessionOf(db, thread, { fresh: false }) },
       audience: about.audience,
+      checkoutOf: terminal.threadId,
       env: await credentials.variablesOf(db, agent),
       credentialKind: credential?.kind ?? "api-key",
       size: terminal.size(),
@@ -60,7 +61,7 @@ export function createProgramRunner({ db, credentials, placement, meter, startPr
         // These tools act in a conversation, and a shell has none.
         toolServers: thread ? toolServers(agent, about, (path, maxBytes) => program.readFile(path, maxBytes)) : {},
         remoteServers: await credentials.remoteServersOf(db, agent),
-        hostSecrets: await credentials.hostSecretsOf(db, agent, thread?.id),
+        hostSecrets: await credentials.hostSecretsOf(db, agent, terminal.threadId),
         // The client that was refused says so in the terminal itself.
         onRefused() {},
       },

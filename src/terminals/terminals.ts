@@ -123,20 +123,22 @@ export function createTerminals({ db, log, runProgram, watch, takeOvers, revocat
   };
 }
 
-/** A take-over that names no thread gets the caller's own that was last active. */
+/** A take-over, or a shell in a checkout, that names no thread gets the caller's own that was last active. */
 export async function threadFor(
   db: Db,
   agent: Agent,
   { mode, threadId, audiences }: TerminalOptions,
 ): Promise<string | undefined> {
+  const isInCheckout = mode === "shell" && agent.checkout === "per-thread";
   if (threadId !== undefined) {
-    if (mode === "shell") throw new TandemError("invalid_request", `A shell has no thread. Leave out "threadId".`);
+    if (mode === "shell" && !isInCheckout)
+      throw new TandemError("invalid_request", `A shell has no thread. Leave out "threadId".`);
     const thread = await loadThread(db, threadId);
     if (!includes(audiences, thread.audience)) throw noSuchThread(threadId);
     if (thread.definition_id === agent.definitionId) return threadId;
     throw new TandemError("invalid_request", `That thread's session is not ${agent.name}'s. Choose one of its own.`);
   }
-  if (mode !== "take-over") return undefined;
+  if (mode !== "take-over" && !isInCheckout) return undefined;
   const latest = await latestThreadOf(db, agent, audiences);
   if (latest) return latest;
   throw new TandemError("not_found", `${agent.name} has no thread yet. Send it a message first.`);

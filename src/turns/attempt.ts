@@ -30,7 +30,7 @@ import type {
   TurnRunner,
   Verdict,
 } from "../core/ports/turn.ts";
-import { QUESTION_TOOL } from "../core/tools.ts";
+import { QUESTION_TOOL, SETUP_TOOL } from "../core/tools.ts";
 import { type Db, type Row, type Tx, transact, transactWithRetry } from "../db/database.ts";
 import type { Basics, Work } from "../queue/lanes.ts";
 import type { Background } from "./background.ts";
@@ -108,7 +108,7 @@ export function runAttempt(deps: AttemptDeps, attempt: Attempt, signal: AbortSig
       if (answer) isFree = false;
     }
     const { id } = answer?.about ?? inbound;
-    if (event.kind === "tool" && !listening.disposed && !withTools.has(id)) {
+    if (event.kind === "tool" && event.tool !== SETUP_TOOL && !listening.disposed && !withTools.has(id)) {
       withTools.add(id);
       writeLater(async (tx) => void (await updateTurn(tx, id).set({ undo_state: "standing" }).execute()));
     }

@@ -1,4 +1,5 @@
 import { constants } from "node:fs";
+import { dirname } from "node:path";
 import { readSmallFile } from "../core/files.ts";
 import { realHost, trace } from "../sandbox/host.ts";
 
@@ -29,4 +30,10 @@ export function readText(path: string): string | undefined {
   } catch {
     return undefined;
   }
+}
+
+/** The folders on the way to a relative path, the nearest first. */
+export function foldersAbove(path: string): string[] {
+  const parent = dirname(path);
+  return parent === "." ? [] : [parent, ...foldersAbove(parent)];
 }

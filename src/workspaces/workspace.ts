@@ -13,10 +13,11 @@ import { type Baseline, takeBaseline } from "./baseline.ts";
 import {
   type Checkout,
   followOwner,
+  forSnapshots,
   gitFolderOf,
-  isSha256,
+  isSetUp,
+  markSetUp,
   repositoryOf,
-  updateCheckout,
 } from "./checkout/checkout.ts";
 import { kindOf, realPathOf } from "./files.ts";
 import { type ExchangeDeps, exchange } from "./git/exchange.ts";
@@ -212,16 +213,13 @@ export async function openWorkspace(
   return {
     protection,
     warnings: first.warnings,
-    writable: writableFolders(baseline, {
-      ...request,
-      seed: checkout &&
-        origin && {
-          objects: join(origin.commonDir, "objects"),
-          index: join(checkout.path, "index"),
-          isSha256: isSha256(origin),
-        },
-    }),
-    markSetUp: checkout?.isSetUp === false ? () => updateCheckout(checkout, { isSetUp: true }) : undefined,
+    writable: writableFolders(
+      baseline,
+      pairs.map(({ repository }) => repository),
+      request,
+      checkout && origin && forSnapshots(checkout, origin),
+    ),
+    markSetUp: checkout && !isSetUp(checkout) ? () => markSetUp(checkout) : undefined,
 
     watch(sandbox, isBusy) {
       running = { sandbox, isBusy };

@@ -6,7 +6,8 @@ import type { Log } from "../core/log.ts";
 import type { Sandbox } from "../core/ports/sandbox.ts";
 import type { Workspaces } from "../core/ports/workspace.ts";
 import type { Baseline } from "./baseline.ts";
-import { createChangeStore } from "./changes/change-store.ts";
+import { createLocalChanges } from "./changes/local-changes.ts";
+import { isSetUp } from "./checkout/checkout.ts";
 import { createCheckouts } from "./checkout/checkouts.ts";
 import { realPathOf } from "./files.ts";
 import { queueNotice, sweepNotices, uncheckedNotice } from "./notices.ts";
@@ -66,11 +67,14 @@ export function createWorkspaces({
   };
   const checkouts = createCheckouts(deps, () => realPathOf(join(privateRoot, names.checkouts)));
   const snapshots = createSnapshots(deps, () => realPathOf(join(privateRoot, names.snapshots)));
-  const changes = createChangeStore(deps, checkouts, snapshots);
+  const changes = createLocalChanges(deps, checkouts, snapshots);
 
   return {
     changes,
-    isReady: async (work) => work.agent.checkout !== "per-thread" || Boolean((await checkouts.current(work))?.isSetUp),
+    async isReady(work) {
+      const checkout = await checkouts.current(work);
+      return checkout ? isSetUp(checkout) : work.agent.checkout !== "per-thread";
+    },
 
     async open(request) {
       if (request.agent.checkout !== "per-thread") return openWorkspace(deps, request);

@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { randomBytes, randomUUID } from "node:crypto";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { createCheckout } from "../../src/workspaces/checkout/checkout.ts";
+import { createCheckout } from "../../src/workspaces/checkout/create.ts";
 import { createTools } from "../../src/workspaces/tools.ts";
 import { FIRST_COMMIT, ownersFolder } from "../support/owners-git.ts";
 import { median, ratio, timed } from "./figures.ts";

@@ -7,6 +7,7 @@ import { addCoder, FIRST_COMMIT, ownersFolder, refused, threadOf } from "../supp
 import { poll } from "../support/poll.ts";
 import { shareTandem } from "../support/shared-tandem.ts";
 import { startTandem } from "../support/tandem.ts";
+import { connect } from "../support/terminal.ts";
 import { SANDBOX_SETTINGS } from "../support/users.ts";
 
 const PER_THREAD = { checkout: "per-thread", mode: "multi-threaded" };
@@ -109,7 +110,9 @@ describe("a thread's checkout", () => {
     await owner.sh(
       `echo .env >.gitignore; ${FIRST_COMMIT}; git config core.hooksPath hooks; echo KEY=1 | tee .env >secret`,
     );
-    await owner.sh("git remote add origin https://me:token@forge.test/site; git config http.extraHeader 'X: token'");
+    await owner.sh(
+      "git remote add origin https://me:token@forge.test/site; git config http.extraHeader 'X: token'; git config github.token token",
+    );
     const { thread } = await begin(owner, { mounts: [{ hostPath: join(owner.project, ".env") }] });
     expect(
       await thread.run(
@@ -161,10 +164,87 @@ describe("a thread's checkout", () => {
     await owner.sh("git commit -qm Later --allow-empty");
     expect((await thread.post("changes/apply")).body).toMatchObject({ files: 1 });
     expect((await thread.post("undo")).body.files).toEqual({ restored: [], left: [] });
-    expect((await thread.post("undo")).body.files).toMatchObject({
-      restored: ["file"],
-      left: [{ path: owner.project }],
+    expect((await thread.post("undo")).body.files).toMatchObject({ restored: [], left: [{ path: owner.project }] });
+  });
+
+  test("an undo takes back commits and merges too, so that an apply brings neither and deletes nothing", async () => {
+    using owner = ownersFolder();
+    await owner.sh(FIRST_COMMIT);
+    const { thread } = await begin(owner);
+    await thread.run("echo good >good");
+    await owner.sh(LINES);
+    await thread.run(
+      "echo leak >leak; git add .; git commit -qm Leak; git merge -q main -m Merged; git switch -qc side",
+    );
+    expect(await thread.changes()).toMatchObject({
+      target: "main",
+      commits: [{ subject: "Merged" }, { subject: "Leak" }],
+      warnings: [expect.stringContaining("switched to side")],
     });
+    await thread.post("undo");
+    await thread.post("changes/apply");
+    expect(await owner.sh("ls | xargs; git log --format=%s --no-merges | sort | xargs")).toBe(
+      "file good lines\nFirst Lines Task",
+    );
+  });
+
+  test("an apply that could get lost, or that git gives up halfway, changes nothing", async () => {
+    using owner = ownersFolder();
+    await owner.sh(`mkdir gone; touch gone/x; echo 'z filter=down' >.gitattributes; ${FIRST_COMMIT}`);
+    const { thread } = await begin(owner);
+    await thread.run("echo two >file; rm -r gone; ln -s /tmp gone; mkdir new; touch new/a z");
+    const STATE = "git status -sb; find . -path ./.git -prune -o -print | sort; cat file";
+    for (const [cause, bring, mend] of [
+      ["on no branch", "git switch -q --detach", "git switch -q main"],
+      ["in the middle of", "git bisect start", "git bisect reset"],
+      [
+        "smudge filter",
+        "git config filter.down.smudge false; git config filter.down.required true",
+        "git config --remove-section filter.down",
+      ],
+      ["main.lock", "touch .git/refs/heads/main.lock", "rm .git/refs/heads/main.lock"],
+    ]) {
+      const before = await owner.sh(`${bring} >/dev/null; ${STATE}`);
+      expect((await thread.post("changes/apply")).body.error).toContain(cause);
+      expect(await owner.sh(STATE)).toBe(before);
+      await owner.sh(mend);
+    }
+    await owner.sh(
+      "echo two >file; rm -r gone; ln -s /tmp gone; mkdir new; touch new/a z; git add .; git commit -qm Squashed",
+    );
+    expect((await thread.post("changes/apply")).body.files).toBe(0);
+    expect(await owner.sh("git log --format=%s | xargs")).toBe("Squashed First");
+  });
+
+  test("work in a submodule is named, is not applied as a dangling commit, and keeps the thread", async () => {
+    using owner = ownersFolder();
+    await owner.sh(
+      `git init -q ../lib; (cd ../lib; ${FIRST_COMMIT}); git init -q; git submodule add -q ${owner.root}/lib; ${FIRST_COMMIT}`,
+    );
+    const setup = "git -c protocol.file.allow=always submodule update --init";
+    const { thread } = await begin(owner, { setup, mounts: [{ hostPath: join(owner.root, "lib") }] });
+    await thread.run("cat lib/file");
+    expect((await thread.changes()).warnings).toEqual([]);
+    await thread.run("echo edit >>lib/file");
+    expect((await shared.tandem.request("DELETE", `/api/threads/${await thread.id()}`)).body.unapplied).toBe(
+      "work inside the repository lib",
+    );
+    await thread.run("git -C lib commit -qam Edit");
+    expect((await thread.post("changes/apply")).body.error).toContain("lib is a repository of its own");
+  });
+
+  test("it ignores what the owner's git does, opens in a shell, and follows a repository that is moved", async () => {
+    using owner = ownersFolder();
+    await owner.sh(`${FIRST_COMMIT}; echo '*.local' >../ignore; git config core.excludesFile ${owner.root}/ignore`);
+    const { agent, thread } = await begin(owner);
+    await thread.run("touch env.local work");
+    await owner.sh("cp -a . ../moved; rm -rf .git");
+    await expect(thread.changes()).rejects.toThrow("has been moved or removed");
+    await agent.change({ workspace: join(owner.root, "moved") });
+    expect((await thread.changes()).files).toMatchObject([{ path: "work" }]);
+
+    using shell = await connect(shared.tandem, `/terminal/${agent.name}?mode=shell`);
+    expect(await shell.run("git -c color.ui=false status -s")).toBe("?? work");
   });
 
   test("a setup that fails is told to the person and to Claude, and does not run again", async () => {

@@ -20,7 +20,7 @@ describe.each(SANDBOX_SETTINGS)("/undo, under %s as %s", (backend, user) => {
     await owner.sh(`
       printf 'a\\r\\nb\\r\\n' >dos.txt; echo '* text=auto' >.gitattributes; echo .env >.gitignore
       echo KEY=1 >.env; chmod 600 .env; head -c 3000000 /dev/urandom >photo; ln -s dos.txt link
-      mkdir -p docs vendor/lib; echo text >'docs/ä "b"'; echo x >becomes-folder; echo run >run
+      mkdir -p docs vendor/lib; echo text >'docs/ä "b"'; echo x >becomes-folder; echo run >run; chmod 700 docs; chmod 664 dos.txt
       cd vendor/lib; ${FIRST_COMMIT}`);
     const before = await owner.sh(STATE);
     const agent = await addCoder(shared, { workspace: owner.project });
@@ -50,15 +50,12 @@ describe("a turn's changes", () => {
 
   test("the owner's edits stay, whether made before, during or after the turn", async () => {
     using owner = ownersFolder();
-    await owner.sh(`${FIRST_COMMIT}; echo before >>file; echo a >later; echo a >during`);
+    await owner.sh(`${FIRST_COMMIT}; echo before >>file; echo a >later; echo a | tee gone >during`);
     const agent = await addCoder(shared, { workspace: owner.project, permissions: "ask" });
     const id = await agent.send("RUN echo agent | tee -a file later >new");
     const pending = async () => (await shared.tandem.api("GET", "/api/approvals")).approvals.length;
     await poll(pending).toBe(1);
-    // Past the margins within which a change counts as the tool's.
-    const askedAt = Date.now();
-    await poll(() => Date.now() - askedAt).toBeGreaterThan(50);
-    await owner.sh("echo owner >>during; sleep 0.1");
+    await owner.sh("echo owner | tee -a file >>during; rm gone");
     await agent.ask("/allow");
     await shared.tandem.outcome(id);
     await owner.sh("echo owner >>later");
@@ -67,13 +64,28 @@ describe("a turn's changes", () => {
     expect(files).toEqual({
       restored: ["file", "new"],
       left: [
-        { path: "during", reason: "It changed while none of the agent's tools was running." },
+        ...["during", "file", "gone"].map((path) => ({
+          path,
+          reason: expect.stringContaining("none of the agent's tools"),
+        })),
         { path: "later", reason: "It has been edited since." },
       ],
     });
     expect(await owner.sh("ls | xargs; cat file during later | xargs")).toBe(
-      "during file later\none before a owner a agent owner",
+      "during file later\none before owner a owner a agent owner",
     );
+  });
+
+  test("in the owner's repository a switch of branch is taken back, and a commit is said to stay", async () => {
+    using owner = ownersFolder();
+    await owner.sh(FIRST_COMMIT);
+    const agent = await addCoder(shared, { workspace: owner.project });
+    await agent.run("echo two >file; git commit -qam Two");
+    await agent.run("git switch -qc draft; git rm -q file; git commit -qm Gone");
+    expect(await agent.ask("/undo")).not.toContain("Not taken back");
+    expect(await owner.sh("git status -sb; git log --format=%s draft | xargs")).toBe("## main\nGone Two First");
+    expect(await agent.ask("/undo")).toContain("`.git`: Commits stay");
+    expect(await agent.run("git status -sb")).toBe("## main\n M file");
   });
 
   test("what no snapshot has is never deleted, and is named", async () => {
@@ -151,11 +163,13 @@ test("a turn that a crash cut off can be undone, and the copies go with the thre
   await using tandem = await startTandem({ agents: [{ name: "coder", workspace: owner.project }] });
   const id = await tandem.send("coder", "RUN if [ -e file ]; then rm file; sleep 600; fi");
   await poll(() => existsSync(join(owner.project, "file"))).toBe(false);
-  await poll(() => readdirSync(join(tandem.dataDir, "snapshots/open"))).toHaveLength(1);
-  await tandem.restart("SIGKILL");
+  await tandem.stop("SIGKILL");
+  // Until just after the last heartbeat, a change counts as the command's.
+  await owner.sh("sleep 1.1; echo mine >notes");
+  await tandem.start();
   const { message } = await tandem.outcome(id);
   await tandem.ask("coder", "/undo");
-  expect(await owner.sh("cat file")).toBe("precious");
+  expect(await owner.sh("cat file notes")).toBe("precious\nmine");
 
   await tandem.api("DELETE", `/api/threads/${message.threadId}`);
   expect(readdirSync(join(tandem.dataDir, "snapshots/stores"))).toEqual([]);

@@ -1,8 +1,9 @@
 import type { Command } from "commander";
+import { z } from "zod";
 import { TandemError } from "../../core/errors.ts";
 import type { Thread } from "../../core/message.ts";
 import type { Applied, ChangedFile, Changes, Pushed, Reverted, Undone } from "../../core/ports/changes.ts";
-import { counted } from "../../core/text.ts";
+import { counted, oneLine } from "../../core/text.ts";
 import { path } from "../client.ts";
 import { confirm, print, printList, remark, write } from "../console.ts";
 import type { Context } from "../context.ts";
@@ -19,7 +20,12 @@ export function addChangeCommands(program: Command, context: Context): void {
       "GET",
       path`/api/threads?channel=${threadOrAgent}&limit=1`,
     );
-    return path`/api/threads/${threads[0]?.id ?? threadOrAgent}`;
+    const id = threads[0]?.id ?? (z.uuid().safeParse(threadOrAgent).success && threadOrAgent);
+    if (id) return path`/api/threads/${id}`;
+    throw new TandemError(
+      "not_found",
+      `"${threadOrAgent}" is neither an agent that has a thread nor a thread's id. \`tandem thread list\` lists them.`,
+    );
   }
   const post = async <Answer>(thread: string, action: string, body?: object) =>
     context.client.call<Answer>("POST", `${await addressOf(thread)}/${action}`, body);
@@ -51,11 +57,14 @@ export function addChangeCommands(program: Command, context: Context): void {
           PATH: (file) => (file.oldPath ? `${file.oldPath} -> ${file.path}` : file.path),
         },
       );
+      for (const { id, subject } of all.commits ?? []) print(`commit ${id.slice(0, 8)} ${oneLine(subject, 200)}`);
       for (const file of stat ? [] : all.files.filter(({ added, removed }) => added + removed > 0)) {
         const diff =
           file.diff ?? (await context.client.call<Changes>("GET", address + path`path=${file.path}`)).files[0]?.diff;
         write(process.stdout, `\n${headerOf(file)}${diff ?? ""}`);
       }
+      if (all.unpushed)
+        remark(`A push would take along ${counted(all.unpushed, "commit")} of yours that no remote has yet.`);
       if (all.omitted > 0) remark(`warning: ${all.omitted} more files have changed.`);
       for (const warning of all.warnings) remark(`warning: ${warning}`);
     });
@@ -64,8 +73,8 @@ export function addChangeCommands(program: Command, context: Context): void {
     .option(...COMMIT_MESSAGE)
     .option("--force", "also changes to files that git or Claude Code runs")
     .action(async (thread: string, options: object) => {
-      const { files, folder, commit } = await post<Applied>(thread, "changes/apply", options);
-      print(`Applied to ${counted(files, "file")} in ${folder}, as ${commit.slice(0, 8)}.`);
+      const { files, folder, branch, commit } = await post<Applied>(thread, "changes/apply", options);
+      print(`Applied to ${counted(files, "file")} in ${folder}, on ${branch}, as ${commit.slice(0, 8)}.`);
     });
 
   command("push", "push a checkout's changes as the thread's branch")
@@ -79,8 +88,7 @@ export function addChangeCommands(program: Command, context: Context): void {
     const { files, notes, lastingTools } = await post<Undone>(thread, "undo");
     printReverted({ ...files, left: [...files.left, ...notes.left] });
     print(`Put back ${counted(files.restored.length, "file")} and ${counted(notes.restored, "note")}.`);
-    if (lastingTools.length > 0)
-      remark(`Commits stay, as does whatever else the turn did with ${lastingTools.join(", ")}.`);
+    if (lastingTools.length > 0) remark(`Whatever else the turn did with ${lastingTools.join(", ")} stays.`);
   });
 
   command("discard", "remove the thread's checkout, or take back all that it has changed in place")
@@ -95,7 +103,7 @@ export function addChangeCommands(program: Command, context: Context): void {
 
 function printReverted({ restored, left }: Reverted): void {
   for (const file of restored) print(`restored ${file}`);
-  for (const { path, reason } of left) remark(`warning: ${path} is left as it is. ${reason}`);
+  for (const { path, reason } of left) remark(`warning: ${path}: ${reason}`);
 }
 
 /** Quoted as git does, so that a name cannot pass for lines of a diff. */

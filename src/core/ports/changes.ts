@@ -21,6 +21,15 @@ export type ChangedFile = z.infer<typeof ChangedFile>;
 export const Changes = z.object({
   place: z.enum(["checkout", "in-place"]).describe("In the thread's own checkout, or in the agent's folders."),
   branch: z.string().optional().describe("The checkout's."),
+  target: z.string().optional().describe("The owner's branch, which an apply would go to."),
+  commits: z
+    .array(z.object({ id: z.string(), subject: z.string() }))
+    .optional()
+    .describe("The agent's latest 50, which come along."),
+  unpushed: z
+    .int()
+    .optional()
+    .describe("How many of the owner's commits, which no remote has, a push would take along."),
   revision: z.string().optional().describe("Names these changes, so that what is applied is what was reviewed."),
   files: z.array(ChangedFile),
   omitted: z.int().describe("How many more files have changed than are listed."),
@@ -30,7 +39,7 @@ export type Changes = z.infer<typeof Changes>;
 
 export const Applied = z.object({
   folder: z.string(),
-  branch: z.string().optional().describe("The owner's branch that has the changes now."),
+  branch: z.string().describe("The owner's branch that has the changes now."),
   commit: z.string(),
   files: z.int(),
 });
@@ -80,7 +89,7 @@ export interface ChangeActions {
   pushUrl(work: ThreadWork, options: object): Promise<string>;
   push(work: ThreadWork, options: Commit & { authorization?: string }): Promise<Pushed>;
   /** Removes the checkout, or else takes back all that the thread has changed in place. */
-  discard(work: ThreadWork, options: object): Promise<Reverted>;
+  discard(work: ThreadWork, options: object): Promise<Reverted & Pick<Changes, "place">>;
   /** Takes back one turn's changes. Also gives the other messages that the turn answered. */
   undo(work: ThreadWork, turn: { messageId: string }): Promise<Reverted & { messageIds: string[] }>;
   /** What deleting the thread would lose, in words. Undefined if nothing. */
@@ -94,7 +103,7 @@ export interface TurnRecorder extends AsyncDisposable {
   /** `messageId` is that of the message that Claude is answering, which may have joined the turn. */
   onEvent(event: ClaudeEvent, messageId?: string): void;
   /** A tool call does nothing while it waits for this verdict. */
-  whileAsking<Result>(verdict: Promise<Result>): Promise<Result>;
+  whileAsking<Result>(tool: string, verdict: Promise<Result>): Promise<Result>;
 }
 
 /** A folder that an agent can write, by its real path. */
@@ -104,18 +113,18 @@ export interface WritableFolder {
   prefix: string;
   /** Paths in it, from its top, that the agent cannot write or cannot see. */
   except: string[];
+  /** For the top of a repository: the git folder that the owner's git uses there, or in a checkout the agent's. */
+  git?: { gitDir: string; commonDir: string };
   /** For a checkout: the owner's objects, and git's index of the files as they were copied. */
-  seed?: { objects: string; index: string; isSha256: boolean };
+  checkout?: { objects: string; index: string; isSha256: boolean };
 }
 
 /** Keeps what turns change in files, on this machine. */
-export interface ChangeStore extends ChangeActions {
+export interface LocalChanges extends ChangeActions {
   /** Waits for an apply or a discard that is under way. */
   recordTurn(turn: { threadId: string; messageId: string }): Promise<TurnRecorder>;
   /** Removes a thread's checkouts and records, as soon as nothing uses them. */
   forget(threadId: string): Promise<void>;
-  /** Removes its checkouts, unless they are in use or hold work. */
-  dropIfUnused(threadId: string): Promise<void>;
   /** Records the turns that a crash cut off. */
   recover(): Promise<void>;
   /** At most once a day: removes old records, and the checkouts that have long been idle and hold no work. */

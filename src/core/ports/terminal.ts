@@ -72,6 +72,8 @@ export interface RelayTopics {
 
 export interface ProgramRequest extends Pick<TurnRequest, "agent" | "audience" | "env" | "credentialKind" | "gateway"> {
   size: TerminalSize;
+  /** The thread in whose checkout it runs, if the agent has one for each. */
+  checkoutOf?: string;
   /** The thread to go on with in interactive Claude Code. Without one, the program is a shell. */
   thread?: Pick<TurnRequest, "threadId" | "session">;
 }

@@ -1,5 +1,5 @@
 import type { Agent } from "../agent.ts";
-import type { ChangeStore, WritableFolder } from "./changes.ts";
+import type { LocalChanges, WritableFolder } from "./changes.ts";
 import type { PrivateFolders, Protected, Protection } from "./sandbox.ts";
 
 export interface WorkspaceRequest {
@@ -36,7 +36,7 @@ export interface Workspace extends AsyncDisposable {
 export interface Workspaces {
   /** Throws `sandbox_unavailable` for folders that cannot be protected. */
   open(request: WorkspaceRequest): Promise<Workspace>;
-  changes: ChangeStore;
+  changes: LocalChanges;
   /** Whether opening it is quick and leaves nothing behind, which making a checkout is not. */
   isReady(request: Pick<WorkspaceRequest, "agent" | "threadId">): Promise<boolean>;
   /** Disables what agents had left when the daemon was killed. */

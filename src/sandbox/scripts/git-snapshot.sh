@@ -26,13 +26,13 @@ take() {
 }
 
 # Changes the files from the tree FROM to the tree TO, unless one that differs is no longer as FROM has it.
-# `private` has permissions and paths, for the files that are not for all to read.
+# `permissions` has a mode and a path for each file or folder that is not to get the usual ones.
 restore() {
   git update-index -q --refresh
   git read-tree -m -u "$FROM" "$TO"
   while IFS= read -r -d '' mode && IFS= read -r -d '' path; do
     [ -L "$path" ] || chmod "$mode" "./$path"
-  done <"$INBOX/private"
+  done <"$INBOX/permissions"
 }
 
 case $task in

@@ -1,7 +1,7 @@
 import type { ChangedFile } from "../../core/ports/changes.ts";
 import { asLines } from "../git/history.ts";
 import type { Git } from "../git/host-git.ts";
-import { type Entry, lineOf, parseEdits } from "../git/store.ts";
+import { type Entry, parseEdits, trimmed } from "../git/store.ts";
 
 const MAX_FILES = 2000;
 /** A list has the diffs of as many files as fit in these, and of none that alone is longer than the first. */
@@ -61,12 +61,12 @@ async function fitting(git: Git, files: Compared[]): Promise<Compared[]> {
   });
 }
 
-/** The hunks of each file, by path. The files go by numbers meanwhile, so that no name needs reading back from a patch. */
+/** The hunks of each file, by path. Git is given the files under numbers, since names are hard to read back from a patch. */
 async function diffsOf(git: Git, files: Compared[]): Promise<Map<string, string>> {
   if (files.length === 0) return new Map();
   const numbered = (side: "from" | "to") => {
     const lines = files.flatMap((file, at) => (file[side] ? `100644 blob ${file[side].id}\t${at}` : []));
-    return lineOf(git(["mktree"], { input: asLines(lines) }));
+    return trimmed(git(["mktree"], { input: asLines(lines) }));
   };
   const patch = await git([
     "diff-tree",

@@ -1,32 +1,28 @@
 import { hash } from "node:crypto";
-import { appendFile, mkdir, readFile, rm, writeFile } from "node:fs/promises";
-import { dirname, join, relative } from "node:path";
+import { readFile, writeFile } from "node:fs/promises";
+import { join } from "node:path";
 import writeFileAtomic from "write-file-atomic";
 import type { Agent } from "../../core/agent.ts";
-import { branchOf, notARepository } from "../../core/checkout.ts";
-import { ignoring, messageOf, TandemError } from "../../core/errors.ts";
+import { ignoring, TandemError } from "../../core/errors.ts";
+import type { WritableFolder } from "../../core/ports/changes.ts";
 import { type GitFolder, gitFolderInside } from "../../core/ports/sandbox.ts";
-import { refusal } from "../../sandbox/access.ts";
-import { isBelow, realHost, trace } from "../../sandbox/host.ts";
 import { SCRIPTS } from "../../sandbox/scripts.ts";
-import { kindOf, realPathOf } from "../files.ts";
-import { createGitFolder, sharedSettings } from "../git/agent-folder.ts";
-import { type Setting, valuesOf } from "../git/config.ts";
+import { kindOf } from "../files.ts";
+import { usesSha256 } from "../git/config.ts";
 import type { ExchangeDeps } from "../git/exchange.ts";
 import { asLines } from "../git/history.ts";
 import { type Git, inRepository, RUNS_NOTHING } from "../git/host-git.ts";
 import { readRefs } from "../git/owner-side.ts";
 import { largeFilesOf } from "../git/pairs.ts";
+import type { Position } from "../git/position.ts";
 import { type Repository, readRepository } from "../git/repository.ts";
-import { createStore, ignorePattern, inStore, lineOf } from "../git/store.ts";
-import { BRANCHES } from "../git/views.ts";
+import { trimmed } from "../git/store.ts";
+import { HALFWAY_SIGNS } from "../git/views.ts";
 import type { Scratch } from "../scripts.ts";
-
-/** Git changes these files as it writes them, so a snapshot cannot borrow their contents from the owner's objects. */
-const CONVERTED = [":(attr:eol=crlf)", ":(attr:ident)", ":(exclude,attr:!working-tree-encoding)"];
 
 /** What Tandem remembers of a checkout. It lies where the agent cannot reach it. */
 interface CheckoutRecord {
+  definitionId: string;
   /** The real path of the owner's folder. */
   workspace: string;
   branch: string;
@@ -34,7 +30,8 @@ interface CheckoutRecord {
   base: string;
   /** The owner's refs, as the agent has been given them. */
   refs: [string, string][];
-  isSetUp: boolean;
+  /** The commit that Tandem last pushed for it. */
+  pushed?: string;
   /** When a sandbox last had it, and when its work was last applied. */
   usedAt: number;
   appliedAt?: number;
@@ -69,7 +66,7 @@ export async function repositoryOf({ tools }: ExchangeDeps, { workspace, files }
   if (repository?.workTree) return repository;
   throw new TandemError(
     "conflict",
-    `The repository ${workspace} has been moved or removed, and this thread's checkout borrows its history. Put it back. The thread's files are in ${files}.`,
+    `The repository ${workspace} has been moved or removed, and this thread's checkout borrows its history. Put it back, or give the agent its new path as "workspace". The thread's files are in ${files}.`,
   );
 }
 
@@ -84,107 +81,28 @@ export function gitFolderOf({ path, files }: Pick<Checkout, "path" | "files">, {
   };
 }
 
-export const isSha256 = ({ config }: Repository) => valuesOf(config, "extensions.objectformat").at(-1) === "sha256";
+export const agentsGitFolder = ({ path }: Checkout) => ({ gitDir: join(path, "git"), commonDir: join(path, "git") });
 
-export const headOf = (git: Git) => lineOf(git(["rev-parse", "--quiet", "--verify", "HEAD^{commit}"]));
+export const forSnapshots = (
+  checkout: Checkout,
+  { commonDir, config }: Repository,
+): Pick<WritableFolder, "git" | "checkout"> => ({
+  git: agentsGitFolder(checkout),
+  checkout: { objects: join(commonDir, "objects"), index: join(checkout.path, "index"), isSha256: usesSha256(config) },
+});
 
-/** Makes a checkout of the owner's HEAD at `path`. It counts only once its record is there, so a crash leaves none. */
-export async function createCheckout(
-  deps: ExchangeDeps,
-  path: string,
-  threadId: string,
-  agent: Pick<Agent, "workspace" | "mounts">,
-) {
-  const { tools } = deps;
-  const workspace = realPathOf(agent.workspace ?? "");
-  const repository = await readRepository(tools.parse, join(workspace, ".git"));
-  if (!repository?.workTree) throw refusal(`"checkout" ${notARepository(workspace)}.`);
-  // Anyone who could write the folder could have written its `.git` file, and have it lead to any repository.
-  if (!repository.isMutual)
-    throw refusal(
-      `The git folder of ${workspace} does not name it as a work tree. Run \`git worktree repair\` there, or give the agent a clone.`,
-    );
-  const owner = inRepository(tools.git, repository.gitDir);
-  const [{ refs, symbolic }, base] = await Promise.all([
-    readRefs(owner),
-    headOf(owner).catch(() =>
-      Promise.reject(
-        refusal(`${workspace} has no commit yet, and a thread's checkout begins at its latest. Make one there.`),
-      ),
-    ),
-  ]);
+// A file of its own, which backups leave out together with the installed packages.
+export const isSetUp = ({ path }: Checkout) => kindOf(join(path, "set-up")) === "file";
+export const markSetUp = ({ path }: Checkout) => writeFile(join(path, "set-up"), "");
 
-  const [files, store, index] = [join(path, "files"), join(path, "store"), join(path, "index")];
-  await rm(path, { recursive: true, force: true });
-  await mkdir(join(files, ".git"), { recursive: true, mode: 0o700 });
-  await createStore(store, { isSha256: isSha256(repository) });
-  const folder = gitFolderOf({ path, files }, repository);
-  const git: Git = (args, options) =>
-    inStore(
-      tools.git,
-      store,
-      folder.objects,
-    )(["-C", files, `--work-tree=${files}`, ...args], { ...options, env: { GIT_INDEX_FILE: index } });
-  await git(["-c", "checkout.workers=0", "read-tree", "--reset", "-u", base]).catch((error) => {
-    throw refusal(
-      `${workspace} could not be copied (${messageOf(error)}). Check it with \`git fsck\`, and that the disk has room.`,
-    );
-  });
-
-  const branch = branchOf(threadId);
-  const view = { refs: new Map(refs).set(BRANCHES + branch, base), symbolic, head: BRANCHES + branch };
-  const settings = (await sharedSettings(tools.parse, repository)).flatMap(forCheckout);
-  await createGitFolder({ repository, folder, submodules: [] }, { view, settings, index });
-  await makeMountPoints(agent, workspace, files, join(folder.own, "info/exclude"));
-  await leaveOutOfSnapshots(git);
-  await rm(store, { recursive: true });
-
-  const checkout: Checkout = {
-    path,
-    files,
-    workspace,
-    branch,
-    base,
-    refs: [...refs],
-    isSetUp: false,
-    usedAt: Date.now(),
-  };
-  await updateCheckout(checkout, {});
-  return checkout;
-}
-
-/** The copy has all files, whichever of them the owner keeps in their own folder, and none of the owner's tokens. */
-function forCheckout([key, value]: Setting): Setting[] {
-  if (/^(core\.sparse|index\.sparse|credential\.|http\..*extraheader$)/.test(key)) return [];
-  const withoutLogin = (text: string) => text.replace(/(https?:\/\/)[^/]*@/, "$1");
-  return [[withoutLogin(key), value && withoutLogin(value)]];
-}
-
-async function leaveOutOfSnapshots(git: Git): Promise<void> {
-  const listings = await Promise.all(CONVERTED.map((pathspec) => git(["ls-files", "-z", "--", pathspec])));
-  if (listings.some(Boolean))
-    await git(["update-index", "-z", "--force-remove", "--stdin"], { input: listings.join("") });
-}
-
-/** A mount inside the workspace needs its place in the copy too, also if git does not track it, as with a `.env`. */
-async function makeMountPoints({ mounts }: Pick<Agent, "mounts">, workspace: string, files: string, exclude: string) {
-  for (const { hostPath, mountPath } of mounts.filter(({ mountPath }) => isBelow(mountPath, workspace))) {
-    const name = relative(workspace, mountPath);
-    const { real, kind, links } = trace(realHost, join(files, name));
-    if (kind !== "missing" || links.length > 0) continue;
-    const isFolder = kindOf(realPathOf(hostPath)) === "folder";
-    await mkdir(isFolder ? real : dirname(real), { recursive: true });
-    if (!isFolder) await writeFile(real, "");
-    if (kindOf(exclude) === "file") await appendFile(exclude, `${ignorePattern(name)}\n`);
-  }
-}
+export const headOf = (git: Git) => trimmed(git(["rev-parse", "--quiet", "--verify", "HEAD^{commit}"]));
 
 /** Runs a task of git-checkout.sh. The agent may have written anything in its git folder, so only that script touches it. */
 export function runInCheckout(
   { scripts }: ExchangeDeps,
   scratch: Scratch,
   { checkout, repository }: { checkout: Checkout; repository: Repository },
-  { task, env, inputs }: { task: string; env?: Record<string, string>; inputs: Record<string, string> },
+  { task, env, inputs }: { task: string; env?: Record<string, string>; inputs?: Record<string, string> },
 ): Promise<string> {
   const folder = { ...gitFolderOf(checkout, repository), replaces: undefined };
   return scripts.run(
@@ -210,4 +128,16 @@ export async function followOwner(deps: ExchangeDeps, checkout: Checkout, reposi
   const inputs = { refs: asLines(moved.map(([ref, id]) => `${ref} ${id} ${before.get(ref) ?? ""}`)) };
   await runInCheckout(deps, scratch, { checkout, repository }, { task: "follow", inputs });
   await updateCheckout(checkout, { refs: [...new Map([...before, ...refs])] });
+}
+
+/** Takes back a turn's commits and its switch of branch, if it had either, and what it staged. The files stay as they are. */
+export async function rewindCheckout(deps: ExchangeDeps, checkout: Checkout, to?: Position): Promise<void> {
+  await using scratch = await deps.scripts.scratch();
+  const env = { TO_HEAD: to?.head ?? "", TO_COMMIT: to?.commit ?? "", HALFWAY_SIGNS: HALFWAY_SIGNS.join(" ") };
+  await runInCheckout(
+    deps,
+    scratch,
+    { checkout, repository: await repositoryOf(deps, checkout) },
+    { task: "rewind", env },
+  );
 }

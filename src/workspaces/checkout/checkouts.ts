@@ -1,14 +1,17 @@
 import { renameSync } from "node:fs";
-import { rmdir, writeFile } from "node:fs/promises";
+import { rename, rmdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { Agent } from "../../core/agent.ts";
 import { ignoring, TandemError } from "../../core/errors.ts";
 import { removeAgentsFolder } from "../../core/files.ts";
 import type { ThreadWork } from "../../core/ports/changes.ts";
 import { realHost } from "../../sandbox/host.ts";
-import { kindOf } from "../files.ts";
+import { kindOf, realPathOf } from "../files.ts";
+import { inRepository } from "../git/host-git.ts";
+import { gitDirOf } from "../git/repository.ts";
 import type { WorkspaceDeps } from "../workspace.ts";
-import { type Checkout, checkoutName, createCheckout, readCheckout } from "./checkout.ts";
+import { type Checkout, checkoutName, readCheckout, updateCheckout } from "./checkout.ts";
+import { createCheckout } from "./create.ts";
 
 /** Marks the folder of a deleted thread until its last process has ended. */
 const DELETED = "deleted";
@@ -35,23 +38,47 @@ export function createCheckouts(deps: WorkspaceDeps, root: () => string) {
     if (kindOf(join(folderOf(threadId), DELETED)) === "file") await remove(threadId, folderOf(threadId));
   }
 
-  const current = async ({ threadId, agent }: ThreadWork) =>
-    agent?.checkout === "per-thread" ? readCheckout(join(folderOf(threadId), checkoutName(agent))) : undefined;
+  async function all(threadId: string): Promise<Checkout[]> {
+    const names = realHost.list(folderOf(threadId)).filter((name) => name !== DELETED);
+    const found = await Array.fromAsync(names, (name) => readCheckout(join(folderOf(threadId), name)));
+    return found.filter((one) => one !== undefined);
+  }
+
+  /** When the owner has moved a repository and given the agent its new path, the thread's checkout follows. */
+  async function findMoved(threadId: string, agent: NonNullable<ThreadWork["agent"]>, path: string) {
+    const workspace = realPathOf(agent.workspace ?? "");
+    const gitDir = gitDirOf(join(workspace, ".git")) ?? "";
+    for (const checkout of await all(threadId)) {
+      if (checkout.definitionId !== agent.definitionId || kindOf(join(checkout.workspace, ".git")) !== "missing")
+        continue;
+      const hasBase = await inRepository(deps.tools.git, gitDir)(["cat-file", "-t", checkout.base]).catch(() => "");
+      if (!hasBase) continue;
+      await rename(checkout.path, path);
+      await updateCheckout({ ...checkout, path }, { workspace });
+      break;
+    }
+    return readCheckout(path);
+  }
+
+  async function current({ threadId, agent }: ThreadWork, orElse?: (path: string) => Promise<Checkout>) {
+    if (agent?.checkout !== "per-thread") return undefined;
+    const path = join(folderOf(threadId), checkoutName(agent));
+    return deps.inOrder(
+      path,
+      async () => (await readCheckout(path)) ?? (await findMoved(threadId, agent, path)) ?? orElse?.(path),
+    );
+  }
 
   return {
     /** The one that the thread's agent works in, if that has been made. */
-    current,
+    current: (work: ThreadWork) => current(work),
     threads: () => realHost.list(root()),
 
     /** Also those from when the thread had another agent, or its agent another workspace. */
-    async all(threadId: string): Promise<Checkout[]> {
-      const names = realHost.list(folderOf(threadId)).filter((name) => name !== DELETED);
-      const found = await Array.fromAsync(names, (name) => readCheckout(join(folderOf(threadId), name)));
-      return found.filter((one) => one !== undefined);
-    },
+    all,
 
     /** The thread's checkout, which is made if there is none. It is not removed before it has been disposed of. */
-    async use(threadId: string, agent: Agent): Promise<{ checkout: Checkout } & AsyncDisposable> {
+    async use(threadId: string, agent: Agent): Promise<{ checkout?: Checkout } & AsyncDisposable> {
       await using held = new AsyncDisposableStack();
       users.set(threadId, (users.get(threadId) ?? 0) + 1);
       held.defer(async () => {
@@ -60,11 +87,7 @@ export function createCheckouts(deps: WorkspaceDeps, root: () => string) {
         else users.delete(threadId);
         await removeIfDeleted(threadId);
       });
-      const path = join(folderOf(threadId), checkoutName(agent));
-      const checkout = await deps.inOrder(
-        path,
-        async () => (await readCheckout(path)) ?? createCheckout(deps, path, threadId, agent),
-      );
+      const checkout = await current({ threadId, agent }, (path) => createCheckout(deps, path, threadId, agent));
       const used = held.move();
       return { checkout, [Symbol.asyncDispose]: () => used.disposeAsync() };
     },

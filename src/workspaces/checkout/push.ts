@@ -3,9 +3,10 @@ import type { Commit, Pushed } from "../../core/ports/changes.ts";
 import { valuesOf } from "../git/config.ts";
 import { asOwner, type Git } from "../git/host-git.ts";
 import type { Repository } from "../git/repository.ts";
-import { lineOf } from "../git/store.ts";
+import { trimmed } from "../git/store.ts";
 import { BRANCHES } from "../git/views.ts";
-import type { Work } from "./work.ts";
+import { updateCheckout } from "./checkout.ts";
+import type { CheckoutState } from "./state.ts";
 
 /** The remote that the owner's own `git push` would use for a new branch. */
 export async function pushTarget(
@@ -21,21 +22,21 @@ export async function pushTarget(
       "conflict",
       `${workTree} has no remote to push to. Add one with \`git remote add origin URL\`.`,
     );
-  return { remote, url: await lineOf(asOwner(owner)(["remote", "get-url", "--push", "--", remote])) };
+  return { remote, url: await trimmed(asOwner(owner)(["remote", "get-url", "--push", "--", remote])) };
 }
 
 /** Pushes a checkout's work as its branch, from the owner's repository. Without `authorization`, their own credentials apply. */
 export async function pushWork(
-  work: Work,
+  state: CheckoutState,
   { authorization, ...options }: Commit & { authorization?: string },
 ): Promise<Pushed> {
-  const { owner, repository, checkout } = work;
+  const { owner, repository, checkout } = state;
   const { branch, workspace } = checkout;
   const { remote, url } = await pushTarget(owner, repository);
-  const commit = await work.commitAll(options);
-  await work.handOver(commit);
+  const commit = await state.commitAll(options);
+  await state.handOver(commit);
   // First, so that the agent's branch has the commit however the push ends, and a later push can follow this one.
-  await work.advance(commit);
+  await state.advance(commit);
 
   let said = "";
   const protocols = ["https", "http", "ssh", "file"].flatMap((name) => ["-c", `protocol.${name}.allow=always`]);
@@ -48,24 +49,39 @@ export async function pushWork(
     },
     ...{ GIT_CONFIG_KEY_1: "http.followRedirects", GIT_CONFIG_VALUE_1: "false" },
   };
-  const push = [
-    "push",
-    "--quiet",
-    "--no-follow-tags",
-    "--recurse-submodules=no",
-    "--",
-    remote,
-    `${commit}:${BRANCHES}${branch}`,
-  ];
-  await asOwner(owner)(["-C", workspace, ...protocols, ...push], {
-    env: header || {},
-    onStderr: (text) => (said = text),
-  }).catch((error) => {
-    const fix = /non-fast-forward|fetch first/.test(said)
-      ? `Ask the agent to merge ${remote}/${branch} first.`
-      : "Check that `git push` works in that folder, or store a token for the host with `tandem secret set --for`.";
-    throw new TandemError("conflict", `The push from ${workspace} to ${remote} failed: ${messageOf(error)} ${fix}`);
-  });
+  const quiet = ["-c", "advice.pushUpdateRejected=false", "-C", workspace];
+  const push = (...more: string[]) =>
+    asOwner(owner)(
+      [
+        ...quiet,
+        ...protocols,
+        "push",
+        "--quiet",
+        "--no-follow-tags",
+        "--recurse-submodules=no",
+        ...more,
+        "--",
+        remote,
+        `${commit}:${BRANCHES}${branch}`,
+      ],
+      {
+        env: header || {},
+        onStderr: (text) => (said = text),
+      },
+    );
+  const isBehind = () => /non-fast-forward|fetch first|stale info/.test(said);
+  await push()
+    // After an amend or an undo, what Tandem itself pushed may be replaced. Nobody else's commits may.
+    .catch((error) =>
+      isBehind() && checkout.pushed ? push(`--force-with-lease=${branch}:${checkout.pushed}`) : Promise.reject(error),
+    )
+    .catch((error) => {
+      const advice = isBehind()
+        ? `${remote}/${branch} has commits that this thread lacks. Fetch them, and ask the agent to merge them.`
+        : `${messageOf(error)} Check that \`git push\` works in that folder, or store a token for the host with \`tandem secret set --for\`.`;
+      throw new TandemError("conflict", `The push from ${workspace} to ${remote} failed: ${advice}`);
+    });
+  await updateCheckout(checkout, { pushed: commit });
   return { remote, branch, commit, pullRequestUrl: pullRequestUrl(url, branch, said) };
 }
 

@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import { gitFolderInside } from "../../core/ports/sandbox.ts";
 import { kindOf, readText } from "../files.ts";
 import { includesSandboxPart, sandboxPartOf } from "../sweep/clean-git-folder.ts";
-import { formatConfig, type Parse, type Setting, valuesOf } from "./config.ts";
+import { formatConfig, layoutSettings, type Parse, type Setting, usesSha256 } from "./config.ts";
 import type { Pair } from "./pairs.ts";
 import type { Repository } from "./repository.ts";
 import { isObjectId, type View } from "./views.ts";
@@ -56,12 +56,7 @@ export async function createGitFolder(
     await mkdir(join(draft, name, ".."), { recursive: true });
     await writeFile(join(draft, name), text);
   };
-  const format = valuesOf(repository.config, "extensions.objectformat").at(-1);
-  const layout: Setting[] = [
-    ["core.repositoryformatversion", format ? "1" : "0"],
-    ["core.bare", `${!repository.workTree}`],
-    ...(format ? [["extensions.objectformat", format] satisfies Setting] : []),
-  ];
+  const layout = layoutSettings({ isSha256: usesSha256(repository.config), isBare: !repository.workTree });
   for (const name of ["refs/heads", "refs/tags", "objects/pack"]) await mkdir(join(draft, name), { recursive: true });
   await write("config", formatConfig([...layout, ...settings]));
   await write("HEAD", isObjectId(view.head) ? `${view.head}\n` : `ref: ${view.head}\n`);

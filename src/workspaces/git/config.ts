@@ -39,3 +39,12 @@ export function formatConfig(settings: Setting[]): string {
 
 export const valuesOf = (settings: Setting[], key: string) =>
   settings.filter(([name]) => name === key).map(([, value]) => value ?? "true");
+
+export const usesSha256 = (settings: Setting[]) => valuesOf(settings, "extensions.objectformat").at(-1) === "sha256";
+
+/** The settings that say how a new git folder is laid out. */
+export const layoutSettings = ({ isSha256 = false, isBare = true }): Setting[] => [
+  ["core.repositoryformatversion", isSha256 ? "1" : "0"],
+  ["core.bare", `${isBare}`],
+  ...(isSha256 ? [["extensions.objectformat", "sha256"] satisfies Setting] : []),
+];

@@ -20,6 +20,9 @@ import { BRANCHES, isObjectId, REMOTES, type Refs } from "./views.ts";
 /** Each takes several runs of git. */
 const MAX_MOVED_BRANCHES = 200;
 
+/** Begins the line in the owner's reflog for each move of an agent's. */
+export const BY_AGENT = "tandem: by the agent";
+
 /** What the person should know of an exchange. */
 export interface Exchanged extends Partial<Pick<Plan, "setAside" | "withheldTags" | "notSwitched">> {
   /** The refs at which the owner finds the agent's new stashes, and a protected path that one of them changes. */
@@ -140,7 +143,7 @@ async function giveToOwner(owner: OwnerSide, sides: Sides, history: History): Pr
   const plan = await planExchange(sides, history);
   if (plan.index && !(await owner.moveIndex(plan.index)))
     return giveToOwner(owner, { ...sides, isIndexTaken: true }, history);
-  const reason = `tandem: by the agent ${sides.agentName}`;
+  const reason = `${BY_AGENT} ${sides.agentName}`;
   await owner.moveRefs(plan.toOwner, reason);
   if (plan.head !== sides.owner.head) await owner.moveHead(plan.head, reason);
   return plan;

@@ -6,11 +6,11 @@ import type { Baseline } from "../baseline.ts";
 import { kindOf, readText } from "../files.ts";
 import { emptyTree, historyOf } from "./history.ts";
 import { type Git, inRepository } from "./host-git.ts";
+import { isHalfway } from "./position.ts";
 import type { Repository } from "./repository.ts";
 import { receivePack } from "./store.ts";
 import {
   BRANCHES,
-  HALFWAY_SIGNS,
   isObjectId,
   parseRefs,
   REF_FORMAT,
@@ -66,9 +66,7 @@ export function ownerSide(hostGit: Git, repository: Repository, scratch: string)
       if (workTree || isBare) elsewhere.delete(head);
       const rebased = readText(join(gitDir, "rebase-merge/head-name"))?.trim();
       if (rebased) elsewhere.add(rebased);
-      const isHalfway =
-        HALFWAY_SIGNS.some((name) => kindOf(join(gitDir, name)) !== "missing") || Boolean(workTree && !tree);
-      return { refs, symbolic, head, tree, isHalfway, elsewhere };
+      return { refs, symbolic, head, tree, elsewhere, isHalfway: isHalfway(gitDir) || Boolean(workTree && !tree) };
     },
 
     receive: (pack: string, tips: string[]) => receivePack(git, pack, tips),

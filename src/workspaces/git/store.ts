@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { constants } from "node:fs";
 import { mkdir, open, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { formatConfig, type Setting } from "./config.ts";
+import { formatConfig, layoutSettings, type Setting } from "./config.ts";
 import { asLines } from "./history.ts";
 import { type Git, inRepository } from "./host-git.ts";
 
@@ -28,12 +28,10 @@ export const isSameEntry = (one?: Entry, other?: Entry) => one?.id === other?.id
 
 export async function createStore(path: string, { isSha256 = false, files = {} as Record<string, string> }) {
   const settings: Setting[] = [
-    ["core.repositoryformatversion", isSha256 ? "1" : "0"],
-    ["core.bare", "true"],
+    ...layoutSettings({ isSha256 }),
     ["core.compression", "1"],
     // Git shows a larger file as binary, and never holds all of it in memory.
     ["core.bigFileThreshold", "2m"],
-    ...(isSha256 ? [["extensions.objectformat", "sha256"] satisfies Setting] : []),
   ];
   for (const name of ["refs", "objects/pack", "info"]) await mkdir(join(path, name), { recursive: true, mode: 0o700 });
   const all = { config: formatConfig(settings), ...files, HEAD: files.HEAD ?? "ref: refs/heads/none\n" };
@@ -52,7 +50,7 @@ export function inStore(git: Git, path: string, objects?: string): Git {
 /** The line of a .gitignore that names exactly this path. */
 export const ignorePattern = (path: string) => `/${path.replace(/[*?[\\ ]/g, "\\$&")}`;
 
-export const lineOf = async (output: Promise<string>) => (await output).trimEnd();
+export const trimmed = async (output: Promise<string>) => (await output).trimEnd();
 export const withNuls = (words: string[]) => words.map((word) => `${word}\0`).join("");
 export const splitAtNuls = (output: string) => output.split("\0").slice(0, -1);
 
@@ -90,7 +88,7 @@ export async function writeTree(git: Git, store: string, entries: [string, Entry
   try {
     if (base) await git(["read-tree", base], { env });
     await git(["update-index", "-z", "--index-info"], { env, input: withNuls(lines) });
-    return await lineOf(git(["write-tree"], { env }));
+    return await trimmed(git(["write-tree"], { env }));
   } finally {
     await rm(env.GIT_INDEX_FILE, { force: true });
   }

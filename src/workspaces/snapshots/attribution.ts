@@ -1,5 +1,3 @@
-import type { ClaudeEvent } from "../../core/events.ts";
-
 // A file does not say who changed it, only when. So a change is the agent's if one of its tools was running then.
 
 /** A tool may begin this long before its event has been read. */
@@ -9,47 +7,59 @@ const CLOCK_LAG_MS = 25;
 
 export type Period = [from: number, to: number];
 
-/** When a turn began, and when its tools ran. */
-export interface ToolTimes {
-  beganAt: number;
-  periods: Period[];
-}
-
-/** Keeps the periods in which some tool call is running, and not merely waiting for a verdict. One that goes on has no end yet. */
-export function createToolClock(onChange: () => void) {
-  const open = new Set<string | undefined>();
+/** Keeps the periods in which some tool call is running, and not merely waiting. One that goes on has no end yet. */
+export function createToolClock(onChange: (now: { isRunning: boolean; isAsking: boolean }) => void) {
   const periods: [from: number, to?: number][] = [];
-  let asking = 0;
+  const called = new Set<string | undefined>();
+  let [asking, decided] = [0, 0];
+  /** Whether the latest period rests only on a call's event, so that a question about that call shows it never ran. */
+  let isPresumed = false;
 
-  function update(lagMs: number): void {
+  function update(lagMs = CLOCK_LAG_MS): void {
     const last = periods.at(-1);
-    const wasRunning = last !== undefined && last[1] === undefined;
-    if (wasRunning === open.size > asking) return;
-    if (wasRunning) last[1] = Date.now() + 1;
-    else periods.push([Date.now() - lagMs]);
-    onChange();
+    // Calls that Claude made together run one by one, so while one waits for its verdict the others wait too.
+    const isRunning = decided > 0 || (called.size > 0 && asking === 0);
+    if (isRunning === (last?.length === 1)) return;
+    if (isRunning) periods.push([Date.now() - lagMs]);
+    else if (isPresumed) periods.pop();
+    else last?.push(Date.now());
+    isPresumed = lagMs === EVENT_LAG_MS;
+    onChange({ isRunning, isAsking: asking > 0 });
   }
 
   return {
     periods,
 
-    onEvent(event: ClaudeEvent): void {
-      if (event.kind === "tool") open.add(event.id);
-      if (event.kind === "tool_result") open.delete(event.id);
+    onCall(id: string | undefined): void {
+      called.add(id);
       update(EVENT_LAG_MS);
     },
 
-    async whileAsking<Result>(verdict: Promise<Result>): Promise<Result> {
+    onResult(id: string | undefined): void {
+      if (!called.delete(id)) return;
+      [decided, isPresumed] = [Math.min(Math.max(0, decided - 1), called.size), false];
+      update();
+    },
+
+    async whileAsking<Result>(verdict: () => Promise<Result>): Promise<Result> {
       asking++;
-      update(CLOCK_LAG_MS);
+      update();
       try {
-        return await verdict;
+        return await verdict();
       } finally {
-        asking--;
-        update(CLOCK_LAG_MS);
+        [asking, decided] = [asking - 1, decided + 1];
+        update();
       }
     },
   };
+}
+
+/** The time between two snapshots. */
+export interface Stretch {
+  turnBeganAt: number;
+  since: number;
+  /** Those that reach into it. */
+  periods: Period[];
 }
 
 /** When a file last changed, or for a deleted one its folder, and when it was made. */
@@ -59,17 +69,18 @@ export interface FileTimes {
 }
 
 /**
- * Whose change a file's is. `moved` is a file that is new to the snapshots and older than the turn: it has come from
- * somewhere that they do not cover, so removing it would not put it back.
+ * Whose change a file's is. `new` is for contents that the snapshot before did not have under any name. If such a file
+ * is older than the turn, it was `moved` in from where no snapshot reaches, and may be the only copy.
  */
 export function attribute(
-  change: "added" | "modified" | "deleted",
+  change: "new" | "changed" | "deleted",
   { changedAt, madeAt }: FileTimes,
-  { beganAt, periods }: ToolTimes,
+  { turnBeganAt, since, periods }: Stretch,
 ): "agent" | "other" | "moved" {
   // A folder has the time of its last change alone.
-  const covers = ([from, to]: Period) => changedAt >= from && (change === "deleted" || changedAt <= to);
+  const covers = ([from, to]: Period) => changedAt >= from && (change === "deleted" || changedAt < to + 1);
   // A file keeps its time when its folder is renamed.
-  if (changedAt >= beganAt - CLOCK_LAG_MS && !periods.some(covers)) return "other";
-  return change === "added" && madeAt < beganAt - CLOCK_LAG_MS ? "moved" : "agent";
+  const hasOwnTime = changedAt >= since - CLOCK_LAG_MS;
+  if (periods.length === 0 || (hasOwnTime && !periods.some(covers))) return "other";
+  return change === "new" && madeAt < turnBeganAt - CLOCK_LAG_MS ? "moved" : "agent";
 }

@@ -4,11 +4,14 @@ import type { WorkspaceRequest } from "../../core/ports/workspace.ts";
 import { isBelow } from "../../sandbox/host.ts";
 import type { Baseline } from "../baseline.ts";
 import { kindOf, realPathOf } from "../files.ts";
+import type { Repository } from "../git/repository.ts";
 
-/** The folders that a sandbox can write, apart from its home. `seed` is for a workspace that is a checkout. */
+/** The folders that a sandbox can write, apart from its home. `copy` is for a workspace that is a checkout. */
 export function writableFolders(
   { binds, except }: Baseline,
-  { agent, folders, seed }: WorkspaceRequest & Pick<WritableFolder, "seed">,
+  repositories: Repository[],
+  { agent, folders }: WorkspaceRequest,
+  copy?: Pick<WritableFolder, "git" | "checkout">,
 ): WritableFolder[] {
   const isMount = (target: string) =>
     agent.mounts.some(({ mountPath }) => realPathOf(mountPath) === realPathOf(target));
@@ -19,8 +22,10 @@ export function writableFolders(
       const covered = agent.mounts
         .filter(({ mountPath }) => isBelow(mountPath, target))
         .map(({ mountPath }) => relative(target, mountPath));
-      const folder = { source, except: [...new Set([...unwritable, ...covered])] };
-      return isMount(target) ? { ...folder, prefix: `${target}/` } : { ...folder, prefix: "", seed };
+      const repository = repositories.find(({ workTree }) => workTree === source);
+      const git = repository && { gitDir: repository.gitDir, commonDir: repository.commonDir };
+      const folder = { source, git, except: [...new Set([...unwritable, ...covered])] };
+      return isMount(target) ? { ...folder, prefix: `${target}/` } : { ...folder, prefix: "", ...copy };
     });
   return agent.workspace ? granted : [{ source: realPathOf(folders.workspace), prefix: "", except: [] }, ...granted];
 }

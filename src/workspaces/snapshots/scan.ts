@@ -2,6 +2,7 @@ import { lstat } from "node:fs/promises";
 import { join } from "node:path";
 import pLimit from "p-limit";
 import { isWithin } from "../../core/ports/sandbox.ts";
+import { foldersAbove } from "../files.ts";
 import type { Git } from "../git/host-git.ts";
 import { splitAtNuls, withNuls } from "../git/store.ts";
 
@@ -24,7 +25,7 @@ export interface Scan {
   changed: string[];
   removed: string[];
   skipped: Map<string, Skipped>;
-  /** The permissions of each changed file. */
+  /** The permissions of each changed file, and of the folders that it is in. */
   permissions: Map<string, number>;
 }
 
@@ -53,6 +54,10 @@ export async function scanFolder(git: Git, source: string, except: string[]): Pr
     if (state === "M" || state === "T") scan.removed.push(path);
   });
   if (bytes > MAX_NEW.bytes) throw new TooMuchToKeep();
+  for (const folder of new Set(scan.changed.flatMap(foldersAbove))) {
+    const stats = await lstat(join(source, folder)).catch(() => undefined);
+    if (stats) scan.permissions.set(folder, stats.mode & 0o777);
+  }
   return scan;
 }
 

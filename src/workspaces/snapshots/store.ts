@@ -12,7 +12,7 @@ import { kindOf } from "../files.ts";
 import type { ExchangeDeps } from "../git/exchange.ts";
 import { asLines } from "../git/history.ts";
 import { type Git, RUNS_NOTHING } from "../git/host-git.ts";
-import { borrowing, createStore, ignorePattern, inStore, lineOf, splitAtNuls, withNuls } from "../git/store.ts";
+import { borrowing, createStore, ignorePattern, inStore, splitAtNuls, trimmed, withNuls } from "../git/store.ts";
 import { type Skipped, scanFolder, TooMuchToKeep } from "./scan.ts";
 
 /** Left out even where no .gitignore says so. */
@@ -28,8 +28,8 @@ export interface Snapshot {
   /** Absent while the folder has never had a file. */
   tree?: string;
   skipped: [path: string, Skipped][];
-  /** The permissions of the files that are not for all to read, which git would forget. */
-  privateFiles: [path: string, permissions: number][];
+  /** The permissions of the files and folders that are not for all to read, which git would forget. */
+  privatePaths: [path: string, permissions: number][];
 }
 
 /** What is kept beside the store's index. */
@@ -43,8 +43,8 @@ export const storeName = ({ source, except }: WritableFolder) =>
 
 /** The snapshots of one folder, in a store at `path`. One call must end before the next begins. */
 export function snapshotStore({ tools, scripts }: ExchangeDeps, path: string, folder: WritableFolder) {
-  const { source, except, seed } = folder;
-  const git = inStore(tools.git, path, seed?.objects);
+  const { source, except, checkout } = folder;
+  const git = inStore(tools.git, path, checkout?.objects);
   const inFolder: Git = (args, options) => git(["-C", source, `--work-tree=${source}`, ...args], options);
   const stateFile = join(path, "state.json");
   const exists = () => kindOf(join(path, "HEAD")) === "file";
@@ -52,17 +52,17 @@ export function snapshotStore({ tools, scripts }: ExchangeDeps, path: string, fo
   async function create(): Promise<void> {
     const exclude = asLines([...INSTALLED, ...except.map(ignorePattern)]);
     await createStore(path, {
-      isSha256: seed?.isSha256,
+      isSha256: checkout?.isSha256,
       files: { "info/exclude": exclude, "info/attributes": ATTRIBUTES },
     });
-    if (seed) await cp(seed.index, join(path, "index"), { preserveTimestamps: true });
+    if (checkout) await cp(checkout.index, join(path, "index"), { preserveTimestamps: true });
   }
 
   const writeState = (state: State) => writeFileAtomic(stateFile, JSON.stringify(state));
 
   async function readState(): Promise<State> {
     const json = await readFile(stateFile, "utf8").catch(ignoring("ENOENT"));
-    return json ? JSON.parse(json) : { privateFiles: [] };
+    return json ? JSON.parse(json) : { privatePaths: [] };
   }
 
   /** The state has no tree while the index changes, so a crash cannot leave it with an old one. */
@@ -74,7 +74,7 @@ export function snapshotStore({ tools, scripts }: ExchangeDeps, path: string, fo
   ) {
     await writeState({ ...state, tree: undefined });
     await using scratch = await scripts.scratch();
-    const store: GitFolder = { key: basename(path), own: path, objects: seed?.objects ?? scratch.outputs };
+    const store: GitFolder = { key: basename(path), own: path, objects: checkout?.objects ?? scratch.outputs };
     const inside = gitFolderInside(store);
     const env = { ...script.env, ...borrowing(inside.objects), GIT_DIR: inside.own };
     const isPrivate = tools.isPrivate(source);
@@ -89,7 +89,7 @@ export function snapshotStore({ tools, scripts }: ExchangeDeps, path: string, fo
   }
 
   async function take(): Promise<Snapshot> {
-    if (!exists() && realHost.list(source).length === 0) return { skipped: [], privateFiles: [] };
+    if (!exists() && realHost.list(source).length === 0) return { skipped: [], privatePaths: [] };
     if (!exists()) await create();
     // Only a crash leaves it.
     await rm(join(path, "index.lock"), { force: true });
@@ -109,9 +109,9 @@ export function snapshotStore({ tools, scripts }: ExchangeDeps, path: string, fo
     const tree = output.slice(0, output.indexOf("\n"));
     for (const unreadable of splitAtNuls(output.slice(tree.length + 1)))
       skipped.set(unreadable, { why: "unreadable", stamp: "" });
-    const known = new Map([...state.privateFiles, ...permissions]);
+    const known = new Map([...state.privatePaths, ...permissions]);
     for (const gone of removed) known.delete(gone);
-    const next = { tree, privateFiles: [...known].filter(([, mode]) => !(mode & READABLE_BY_ALL)) };
+    const next = { tree, privatePaths: [...known].filter(([, mode]) => !(mode & READABLE_BY_ALL)) };
     await writeState(next);
     return { ...next, skipped: [...skipped] };
   }
@@ -124,10 +124,10 @@ export function snapshotStore({ tools, scripts }: ExchangeDeps, path: string, fo
     take: () => take().catch((error) => (error instanceof ProgramFailed ? take() : Promise.reject(error))),
 
     /** Changes the folder from its latest snapshot to another tree. `readOnly` are paths of the host that must stay. */
-    async restore(from: string, to: string, privateFiles: Snapshot["privateFiles"], readOnly: string[]): Promise<void> {
+    async restore(from: string, to: string, permissions: [string, number][], readOnly: string[]): Promise<void> {
       const state = await readState();
-      const inputs = { private: withNuls(privateFiles.flatMap(([file, mode]) => [mode.toString(8), file])) };
-      const known = { privateFiles: [...new Map([...state.privateFiles, ...privateFiles])] };
+      const inputs = { permissions: withNuls(permissions.flatMap(([file, mode]) => [mode.toString(8), file])) };
+      const known = { privatePaths: [...new Map([...state.privatePaths, ...permissions])] };
       await runScript("restore", known, { env: { FROM: from, TO: to }, inputs }, readOnly);
     },
 
@@ -143,7 +143,7 @@ export function snapshotStore({ tools, scripts }: ExchangeDeps, path: string, fo
     async keepOnly(objects: { type: "blob" | "tree"; id: string }[]): Promise<void> {
       if (!exists()) return;
       const lines = objects.map(({ type, id }) => `${type === "tree" ? "040000" : "100644"} ${type} ${id}\t${id}`);
-      const kept = await lineOf(git(["mktree", "--missing"], { input: asLines([...new Set(lines)]) }));
+      const kept = await trimmed(git(["mktree", "--missing"], { input: asLines([...new Set(lines)]) }));
       await git(["update-ref", "refs/kept", kept]);
       await git(["prune", "--expire=now"]);
     },

@@ -51,18 +51,31 @@ export function CommitDialog({ verb, thread, changes, onDone, onClose }: CommitD
   const run = (force: boolean) => commit.mutate(force, { onSuccess: onClose });
   const refusal: Refusal = detailsOf(commit.error);
   const { conflicts = [], mergeWith, revision } = refusal;
+  const { commits = [], unpushed = 0 } = changes;
   const files = plural(changes.files.length + changes.omitted, "file");
 
   return (
     <Dialog title={`${verb} these changes`} onClose={onClose}>
       <Form onSubmit={() => run(false)}>
         {verb === "Apply" ? (
-          <p>The changes to {files} are merged into the branch that your folder is on.</p>
+          <p>
+            The changes to {files} are merged into{" "}
+            {changes.target ? <code>{spelledOutLine(changes.target)}</code> : "the branch"}, which your folder is on.
+          </p>
         ) : (
           <p>
             The changes to {files} are pushed as <code>{changes.branch}</code>. Your folder stays as it is.
           </p>
         )}
+        {verb === "Push" && unpushed > 0 && (
+          <Notice tone="warn">
+            The thread began on {plural(unpushed, "commit")} of yours that no remote has yet. This pushes that too.
+          </Notice>
+        )}
+        <PathList
+          title="The agent's commits come along:"
+          items={commits.map(({ id, subject }) => `${id.slice(0, 8)} ${subject}`)}
+        />
         <Field label="Commit message" hint="For what the agent has not committed itself.">
           <textarea
             rows={3}

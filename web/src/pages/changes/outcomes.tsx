@@ -80,14 +80,15 @@ export function UndoneOutcome({ files, notes, lastingTools }: Undone) {
   return (
     <Outcome tone={isEmpty || left.length > 0 ? "warn" : "good"}>
       {!isEmpty && <p>Undid the last turn.</p>}
+      {isEmpty && left.length > 0 && <p>Nothing of that turn could be taken back.</p>}
       {isEmpty && left.length === 0 && <p>That turn changed no file or note. Another undo goes to the turn before.</p>}
       <PathList title="Back as before:" items={files.restored} />
       {notes.restored > 0 && <p>{plural(notes.restored, "note")} back as before.</p>}
       <PathList title="Not taken back:" items={left} />
       {lastingTools.length > 0 && (
         <p>
-          It used {lastingTools.map(toolName).join(", ")}. Commits, changes in ignored folders, and all that was done
-          elsewhere, such as a push or a message, stay.
+          It used {lastingTools.map(toolName).join(", ")}. Changes in ignored folders, and all that was done elsewhere,
+          such as a push or a message, stay.
         </p>
       )}
     </Outcome>

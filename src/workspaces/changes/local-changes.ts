@@ -1,26 +1,25 @@
 import { ignoring, TandemError } from "../../core/errors.ts";
-import type { ChangeStore, Changes, ThreadWork } from "../../core/ports/changes.ts";
+import type { LocalChanges, ThreadWork } from "../../core/ports/changes.ts";
 import { counted } from "../../core/text.ts";
 import { applyWork } from "../checkout/apply.ts";
-import { type Checkout, repositoryOf } from "../checkout/checkout.ts";
+import { type Checkout, repositoryOf, rewindCheckout } from "../checkout/checkout.ts";
 import type { Checkouts } from "../checkout/checkouts.ts";
+import { describeCheckout, unappliedIn } from "../checkout/describe.ts";
 import { pushTarget, pushWork } from "../checkout/push.ts";
-import { readWork } from "../checkout/work.ts";
+import { readCheckoutState } from "../checkout/state.ts";
 import { inRepository } from "../git/host-git.ts";
-import { editsBetween } from "../git/store.ts";
-import type { TurnRecord } from "../snapshots/records.ts";
+
 import type { Snapshots } from "../snapshots/snapshots.ts";
 import type { WorkspaceDeps } from "../workspace.ts";
-import { compareTrees } from "./diff.ts";
-import { listRecorded, revertRecorded } from "./recorded.ts";
+import { listRecorded } from "./recorded.ts";
+import { movedBy, revertRecorded } from "./revert.ts";
 
 const DAY_MS = 24 * 3600_000;
 /** Each has its own installed packages, so those that hold no work do not stay for good. */
 const IDLE_CHECKOUT_MS = 14 * DAY_MS;
-const OTHER_COMMITS = "commits in a stash or on another branch";
 
 /** What threads have changed on this machine: a checkout is compared with its base, and any other folder by its records. */
-export function createChangeStore(deps: WorkspaceDeps, checkouts: Checkouts, snapshots: Snapshots): ChangeStore {
+export function createLocalChanges(deps: WorkspaceDeps, checkouts: Checkouts, snapshots: Snapshots): LocalChanges {
   const { inOrder } = deps;
   /** The threads whose turns are running, each with whether it has been deleted meanwhile. */
   const running = new Map<string, { isDeleted: boolean }>();
@@ -34,20 +33,28 @@ export function createChangeStore(deps: WorkspaceDeps, checkouts: Checkouts, sna
       return work();
     });
 
-  async function recordsOf(threadId: string, wanted: (record: TurnRecord) => boolean) {
+  const recordsInPlace = async (threadId: string) =>
+    (await snapshots.of(threadId)).filter(({ store }) => !store.folder.checkout);
+
+  /** The records of each attempt at a message. */
+  async function recordsOfTurn(threadId: string, messageId: string) {
     const all = await snapshots.of(threadId);
-    return all.map(({ store, records }) => ({ store, records: records.filter(wanted) }));
+    const turns = new Set(
+      all.flatMap(({ records }) =>
+        records.flatMap(({ turn, messageIds }) => (messageIds.includes(messageId) ? turn : [])),
+      ),
+    );
+    return all.map(({ store, records }) => ({ store, records: records.filter(({ turn }) => turns.has(turn)) }));
   }
 
-  async function unappliedIn(checkout: Checkout): Promise<string | undefined> {
-    await using work = await readWork(deps, checkout);
-    const { length } = await editsBetween(work.git, work.baseTree, work.tree);
-    if (length > 0) return `changes to ${counted(length, "file")} that have not been applied`;
-    return work.hasOtherCommits ? OTHER_COMMITS : undefined;
+  async function mayHoldWork(checkout: Checkout): Promise<string | undefined> {
+    try {
+      await using state = await readCheckoutState(deps, checkout);
+      return await unappliedIn(state);
+    } catch {
+      return `files that git cannot compare, in ${checkout.files}`;
+    }
   }
-
-  const mayHoldWork = (checkout: Checkout) =>
-    unappliedIn(checkout).catch(() => `files that git cannot compare, in ${checkout.files}`);
 
   /** The checkout that the agent works in, or else an earlier one that still holds work. */
   async function checkoutOf(work: ThreadWork): Promise<Checkout | undefined> {
@@ -57,12 +64,15 @@ export function createChangeStore(deps: WorkspaceDeps, checkouts: Checkouts, sna
     return current;
   }
 
+  const placeOf = (work: ThreadWork, checkout?: Checkout) =>
+    checkout || work.agent?.checkout === "per-thread" ? "checkout" : "in-place";
+
   async function requireCheckout(work: ThreadWork): Promise<Checkout> {
     const checkout = await checkoutOf(work);
     if (checkout) return checkout;
     const inPlace =
       'This agent changes its folders in place, so its changes are there already. "checkout: per-thread" gives each thread a copy.';
-    throw new TandemError("conflict", work.agent?.checkout === "per-thread" ? "This thread has no changes." : inPlace);
+    throw new TandemError("conflict", placeOf(work) === "checkout" ? "This thread has no changes." : inPlace);
   }
 
   async function drop(threadId: string, checkout: Checkout): Promise<void> {
@@ -70,36 +80,34 @@ export function createChangeStore(deps: WorkspaceDeps, checkouts: Checkouts, sna
     await snapshots.forget(threadId, ({ source }) => source === checkout.files);
   }
 
-  const dropIfUnused = (threadId: string, usedBefore: number) =>
+  const dropIfIdle = (threadId: string) =>
     betweenTurns({ threadId }, async () => {
       for (const checkout of await checkouts.all(threadId))
-        if (checkout.usedAt < usedBefore && !(await mayHoldWork(checkout))) await drop(threadId, checkout);
+        if (checkout.usedAt < Date.now() - IDLE_CHECKOUT_MS && !(await mayHoldWork(checkout)))
+          await drop(threadId, checkout);
     }).catch(ignoring("conflict"));
-
-  async function listCheckout(checkout: Checkout, path?: string): Promise<Omit<Changes, "place">> {
-    await using work = await readWork(deps, checkout);
-    const warnings = [
-      work.hasConflicts && "The agent is in the middle of a merge that has conflicts.",
-      work.hasOtherCommits && `The checkout also has ${OTHER_COMMITS}, which are not shown.`,
-    ].filter((text) => text !== false);
-    const compared = await compareTrees(work.git, [work.baseTree, work.tree], { path });
-    return { branch: checkout.branch, revision: work.revision, ...compared, warnings };
-  }
 
   return {
     async list(work, { messageId, ...which }) {
+      const { threadId } = work;
       const checkout = await checkoutOf(work);
-      const place = checkout || work.agent?.checkout === "per-thread" ? "checkout" : "in-place";
-      const wanted = ({ messageIds, folder }: TurnRecord) =>
-        messageId === undefined ? !folder.seed : messageIds.includes(messageId);
-      const recorded = await listRecorded(deps, await recordsOf(work.threadId, wanted), which);
+      const place = placeOf(work, checkout);
+      const records = await (messageId === undefined ? recordsInPlace(threadId) : recordsOfTurn(threadId, messageId));
+      const recorded = await listRecorded(deps, records, which);
       if (!checkout || messageId !== undefined) return { place, branch: checkout?.branch, ...recorded };
-      const listed = await listCheckout(checkout, which.path);
-      // Mounts are written in place, and are no part of what is applied.
-      const { length } = recorded.files;
-      if (length > 0)
-        listed.warnings.push(`Outside the checkout, ${length} more changed in place. Each turn's changes show them.`);
-      return { place, ...listed };
+
+      await using state = await readCheckoutState(deps, checkout);
+      const changes = await describeCheckout(state, which.path);
+      if (recorded.files.length > 0)
+        changes.warnings.push(
+          `The thread has also changed ${counted(recorded.files.length, "file")} in place. Each turn's changes show them.`,
+        );
+      for (const other of (await checkouts.all(threadId)).filter(({ path }) => path !== checkout.path))
+        if (await mayHoldWork(other))
+          changes.warnings.push(
+            `An earlier checkout, of ${other.workspace}, still holds work. Its files are in ${other.files}.`,
+          );
+      return { place, ...changes };
     },
 
     apply: (work, options) =>
@@ -107,8 +115,8 @@ export function createChangeStore(deps: WorkspaceDeps, checkouts: Checkouts, sna
         const checkout = await requireCheckout(work);
         // Each thread's merge begins at the HEAD that the one before has left.
         return inOrder(checkout.workspace, async () => {
-          await using read = await readWork(deps, checkout, { withLargeFiles: true });
-          return await applyWork(deps, read, options);
+          await using state = await readCheckoutState(deps, checkout, { withLargeFiles: true });
+          return await applyWork(deps, state, options);
         });
       }),
 
@@ -119,36 +127,45 @@ export function createChangeStore(deps: WorkspaceDeps, checkouts: Checkouts, sna
 
     push: (work, options) =>
       betweenTurns(work, async () => {
-        await using read = await readWork(deps, await requireCheckout(work));
-        return await pushWork(read, options);
+        await using state = await readCheckoutState(deps, await requireCheckout(work));
+        return await pushWork(state, options);
       }),
 
     discard: (work) =>
       betweenTurns(work, async () => {
         const { threadId } = work;
         const checkout = await checkoutOf(work);
-        if (!checkout && work.agent?.checkout !== "per-thread")
-          return revertRecorded(deps, snapshots, threadId, await recordsOf(threadId, ({ folder }) => !folder.seed));
+        const place = placeOf(work, checkout);
         if (checkout) await drop(threadId, checkout);
-        return { restored: [], left: [] };
+        return {
+          place,
+          ...(await revertRecorded(deps, threadId, place === "in-place" ? await recordsInPlace(threadId) : [])),
+        };
       }),
 
     undo: (work, { messageId }) =>
       betweenTurns(work, async () => {
-        const recorded = await recordsOf(work.threadId, ({ messageIds }) => messageIds.includes(messageId));
-        const records = recorded.flatMap((one) => one.records);
-        const { restored, left } = await revertRecorded(deps, snapshots, work.threadId, recorded);
-        const { workspace = "", appliedAt = 0 } = (await checkouts.current(work)) ?? {};
-        if (records.some(({ at, folder }) => folder.seed && at < appliedAt))
-          left.push({
-            path: workspace,
-            reason: "The turn has been applied there. Apply again to take it back there too.",
+        const recorded = await recordsOfTurn(work.threadId, messageId);
+        const messageIds = recorded.flatMap(({ records }) => records.flatMap((record) => record.messageIds));
+        const checkout = await checkouts.current(work);
+        const inCheckout = recorded.find(
+          ({ store, records }) => store.folder.source === checkout?.files && records.length > 0,
+        );
+        const isApplied = inCheckout?.records.some(({ turn }) => turn < (checkout?.appliedAt ?? 0));
+
+        const reverted = await revertRecorded(
+          deps,
+          work.threadId,
+          recorded.filter((one) => !isApplied || one !== inCheckout),
+        );
+        if (checkout && isApplied)
+          reverted.left.push({
+            path: checkout.workspace,
+            reason: "The turn has been applied there. Ask the agent to revert it, or use `git revert`.",
           });
-        return {
-          restored,
-          left,
-          messageIds: [...new Set([messageId, ...records.flatMap(({ messageIds }) => messageIds)])],
-        };
+        // With the files alone put back, an undone merge would delete what it had brought in.
+        else if (checkout && inCheckout) await rewindCheckout(deps, checkout, movedBy(inCheckout.records)?.[0]);
+        return { ...reverted, messageIds: [...new Set([messageId, ...messageIds])] };
       }),
 
     unapplied: async ({ threadId }) =>
@@ -157,7 +174,7 @@ export function createChangeStore(deps: WorkspaceDeps, checkouts: Checkouts, sna
     async recordTurn({ threadId, messageId }) {
       const state = { isDeleted: false };
       await inOrder(threadId, async () => running.set(threadId, state));
-      const recorder = snapshots.recorder(threadId, messageId);
+      const recorder = snapshots.follow(threadId, messageId);
       return {
         ...recorder,
         async [Symbol.asyncDispose]() {
@@ -175,8 +192,6 @@ export function createChangeStore(deps: WorkspaceDeps, checkouts: Checkouts, sna
         await checkouts.forget(threadId);
       }),
 
-    dropIfUnused: (threadId) => dropIfUnused(threadId, Infinity),
-
     async recover() {
       await snapshots.recover();
       await checkouts.recover();
@@ -185,7 +200,7 @@ export function createChangeStore(deps: WorkspaceDeps, checkouts: Checkouts, sna
     async tidy() {
       if (Math.abs(Date.now() - tidiedAt) < DAY_MS) return;
       tidiedAt = Date.now();
-      for (const threadId of checkouts.threads()) await dropIfUnused(threadId, Date.now() - IDLE_CHECKOUT_MS);
+      for (const threadId of checkouts.threads()) await dropIfIdle(threadId);
       await snapshots.tidy();
     },
   };

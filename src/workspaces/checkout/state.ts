@@ -1,23 +1,26 @@
 import { join } from "node:path";
 import { messageOf, TandemError } from "../../core/errors.ts";
 import type { Commit } from "../../core/ports/changes.ts";
+import { oneLine } from "../../core/text.ts";
 import { readText } from "../files.ts";
+import { usesSha256 } from "../git/config.ts";
 import type { ExchangeDeps } from "../git/exchange.ts";
 import { asLines, isAncestor } from "../git/history.ts";
 import { asOwner, type Git, inRepository } from "../git/host-git.ts";
 import { readRefs } from "../git/owner-side.ts";
 import { LARGE_FILES, receiveLargeFiles } from "../git/pairs.ts";
-import { createStore, inStore, lineOf, receivePack } from "../git/store.ts";
+import { readPosition } from "../git/position.ts";
+import { createStore, editsBetween, inStore, receivePack, splitAtNuls, trimmed } from "../git/store.ts";
 import { isObjectId } from "../git/views.ts";
-import { type Checkout, gitFolderOf, headOf, isSha256, repositoryOf, runInCheckout } from "./checkout.ts";
+import { agentsGitFolder, type Checkout, gitFolderOf, headOf, repositoryOf, runInCheckout } from "./checkout.ts";
 
-export type Work = Awaited<ReturnType<typeof readWork>>;
+export type CheckoutState = Awaited<ReturnType<typeof readCheckoutState>>;
 
 /**
  * A checkout's work as it is now, committed or not, in a store that lasts until it is disposed of. Nothing reaches the
  * owner's repository before `handOver`.
  */
-export async function readWork(deps: ExchangeDeps, checkout: Checkout, { withLargeFiles = false } = {}) {
+export async function readCheckoutState(deps: ExchangeDeps, checkout: Checkout, { withLargeFiles = false } = {}) {
   const { tools, scripts } = deps;
   const repository = await repositoryOf(deps, checkout);
   const owner = inRepository(tools.git, repository.gitDir);
@@ -30,32 +33,43 @@ export async function readWork(deps: ExchangeDeps, checkout: Checkout, { withLar
   const packedRefs = asLines([...refs].map(([ref, id]) => `${id} ${ref}`));
   const shallow = readText(join(repository.commonDir, "shallow"));
   await createStore(own.home, {
-    isSha256: isSha256(repository),
+    isSha256: usesSha256(repository.config),
     files: { HEAD: `${ownersHead}\n`, "packed-refs": packedRefs, ...(shallow && { shallow }) },
   });
 
   async function fromAgent() {
-    const env = { LARGE_FILES: withLargeFiles ? LARGE_FILES : "" };
+    const env = { BASE: checkout.base, LARGE_FILES: withLargeFiles ? LARGE_FILES : "" };
     const output = await runInCheckout(
       deps,
       scratch,
       { checkout, repository },
       { task: "read", env, inputs: { known } },
     );
-    const [head = "", tree = "", conflicts, others] = output.trimEnd().split(" ");
+    const end = output.indexOf("\n");
+    const [head = "", tree = "", conflicts, others] = output.slice(0, end).split(" ");
     if (!isObjectId(head) || !isObjectId(tree)) throw new Error("its HEAD names no commit");
     await receivePack(git, join(scratch.session, "pack"), [`${head}^{commit}`, `${tree}^{tree}`]);
-    return { head, tree, hasConflicts: conflicts !== "0", hasOtherCommits: others !== "0" };
+    const position = readPosition(agentsGitFolder(checkout));
+    return {
+      ...{ head, tree, position, hasOtherCommits: others !== "0" },
+      isHalfway: conflicts !== "0" || position?.isHalfway === true,
+      /** Submodules and other repositories in it, whose edits or commits are nowhere else. */
+      innerWork: splitAtNuls(output.slice(end + 1)),
+    };
   }
-  const { head, tree, ...state } = await fromAgent().catch((error) => {
+  const { head, tree, ...state } = await fromAgent().catch(async (error) => {
     if (error instanceof TandemError) throw error;
+    const isPruned = !(await git(["cat-file", "-t", checkout.base]).catch(() => ""));
+    const fix = isPruned
+      ? "The commit that it began at is no longer in your repository. Copy what you need, and discard it."
+      : "Ask the agent to mend that.";
     throw new TandemError(
       "conflict",
-      `Git cannot read this thread's checkout (${messageOf(error)}). Ask the agent to mend that. Its files are in ${checkout.files}.`,
+      `Git cannot read this thread's checkout (${messageOf(error)}). ${fix} Its files are in ${checkout.files}.`,
     );
   });
   const base = await chooseBase(git, checkout.base, head, ownersHead);
-  const treeOf = (commit: string) => lineOf(git(["rev-parse", `${commit}^{tree}`]));
+  const treeOf = (commit: string) => trimmed(git(["rev-parse", `${commit}^{tree}`]));
   const baseTree = await treeOf(base);
   // It changes whenever the files do, or the commits that would come with them.
   const revision = `${head.slice(0, 16)}${tree.slice(0, 16)}`;
@@ -63,7 +77,7 @@ export async function readWork(deps: ExchangeDeps, checkout: Checkout, { withLar
 
   /** Makes a commit in the store, in the owner's name if their git has one. */
   async function commitTree(files: string, parents: string[], message: string): Promise<string> {
-    const setting = (key: string) => lineOf(asOwner(owner)(["config", key])).catch(() => "");
+    const setting = (key: string) => trimmed(asOwner(owner)(["config", key])).catch(() => "");
     const [name, email] = await Promise.all([setting("user.name"), setting("user.email")]);
     const env = Object.fromEntries(
       ["AUTHOR", "COMMITTER"].flatMap((role) => [
@@ -72,11 +86,11 @@ export async function readWork(deps: ExchangeDeps, checkout: Checkout, { withLar
       ]),
     );
     const input = `${message.replaceAll("\0", "").trim()}\n`;
-    return lineOf(git(["commit-tree", files, ...parents.flatMap((parent) => ["-p", parent])], { input, env }));
+    return trimmed(git(["commit-tree", files, ...parents.flatMap((parent) => ["-p", parent])], { input, env }));
   }
 
   return {
-    ...{ checkout, repository, git, owner, ownersHead, base, baseTree, tree, ...state, commitTree, treeOf },
+    ...{ checkout, repository, git, owner, ownersHead, base, baseTree, head, tree, ...state, commitTree, treeOf },
     revision,
 
     /** The commit that has all the work. What the agent has not committed goes into a new one. */
@@ -87,18 +101,25 @@ export async function readWork(deps: ExchangeDeps, checkout: Checkout, { withLar
           "The thread's changes are no longer those that you reviewed. Look at them again.",
           { revision },
         );
-      if (state.hasConflicts)
+      if (state.isHalfway)
         throw new TandemError(
           "conflict",
-          "The agent is in the middle of a merge that has conflicts. Ask it to finish that first.",
+          "The agent is in the middle of a merge or rebase. Ask it to finish that first.",
         );
-      if (tree === baseTree) throw new TandemError("conflict", "This thread has no changes.");
+      const edits = await editsBetween(git, baseTree, tree);
+      if (edits.length === 0) throw new TandemError("conflict", "This thread has no changes.");
+      const inner = edits.find(({ path }) => state.innerWork.includes(path));
+      if (inner)
+        throw new TandemError(
+          "conflict",
+          `${oneLine(inner.path, 200)} is a repository of its own, with work that only this checkout has. Ask the agent to push that, or to remove its .git so that its files count as yours.`,
+        );
       return tree === (await treeOf(head)) ? head : commitTree(tree, [head], message);
     },
 
     /** Gives the owner's repository a commit of the store, with all that it needs. No ref of theirs moves. */
     async handOver(commit: string): Promise<void> {
-      const name = await lineOf(
+      const name = await trimmed(
         git(["pack-objects", "--revs", "--local", "-q", join(own.outputs, "new")], { input: `${commit}\n${known}` }),
       );
       await receivePack(owner, join(own.outputs, `new-${name}.pack`), [commit]);
@@ -123,9 +144,9 @@ export async function readWork(deps: ExchangeDeps, checkout: Checkout, { withLar
 
 /** Where the thread's own work begins. That moves on when the agent merges the owner's branch or rebases on it. */
 async function chooseBase(git: Git, recorded: string, head: string, ownersHead: string): Promise<string> {
-  const shared = await lineOf(git(["merge-base", ownersHead, head])).catch(() => recorded);
+  const shared = await trimmed(git(["merge-base", ownersHead, head])).catch(() => recorded);
   if (shared === recorded) return recorded;
-  // So it is when the owner has since switched to an older branch.
+  // If the owner has since switched to an older branch, the commits between the two are not the thread's.
   const isLater = (await isAncestor(git, recorded, head)) && !(await isAncestor(git, recorded, shared));
   return isLater ? recorded : shared;
 }
