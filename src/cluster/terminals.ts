@@ -1,6 +1,7 @@
 import { requireAgent } from "../agents/roster.ts";
 import { TandemError } from "../core/errors.ts";
-import { asNodeAnswer, type Cluster, callNode, isAlive } from "../core/ports/cluster.ts";
+import { type Cluster, isAlive } from "../core/ports/cluster.ts";
+import { serveCalls } from "../core/ports/node-calls.ts";
 import type { TerminalCall, TerminalInfo, TerminalOptions } from "../core/ports/terminal.ts";
 import { wordReason } from "../core/reasons.ts";
 import type { Basics } from "../queue/lanes.ts";
@@ -36,17 +37,7 @@ export function relayTerminals({ db, bus, cluster, placement, terminals }: Relay
     }
   }
 
-  bus.subscribe("terminal-call", cluster.self.id, ({ call, callId }) => {
-    asNodeAnswer(perform(call)).then((answer) => bus.publish("terminal-answer", callId, answer));
-  });
-
-  const ask = (nodeId: string, call: TerminalCall) =>
-    callNode<TerminalInfo[]>({
-      listen: (callId, onAnswer) => bus.subscribe("terminal-answer", callId, onAnswer),
-      send: (callId) => bus.publish("terminal-call", nodeId, { call, callId }),
-      timeoutMs: ANSWER_MS,
-      ifSilent: "The node that has this terminal does not answer. Try again.",
-    });
+  const ask = serveCalls(bus, cluster, { name: "terminals", timeoutMs: ANSWER_MS, perform });
 
   const askAll = (call: TerminalCall) =>
     cluster

@@ -3,7 +3,7 @@ import type { Agent } from "../core/agent.ts";
 import { isGroup } from "../core/audience.ts";
 import { hasCode, isRefusal, TandemError } from "../core/errors.ts";
 import type { Bus } from "../core/ports/bus.ts";
-import { asNodeAnswer, type Cluster, callNode, isAlive } from "../core/ports/cluster.ts";
+import { type Cluster, isAlive } from "../core/ports/cluster.ts";
 import {
   MEMORY_INDEX,
   type MemoryActions,
@@ -12,6 +12,7 @@ import {
   type MemoryListing,
   type MemoryOwner,
 } from "../core/ports/memory.ts";
+import { serveCalls } from "../core/ports/node-calls.ts";
 import type { TurnRunner } from "../core/ports/turn.ts";
 import { asCode, localTime, quoted } from "../core/text.ts";
 import type { Db } from "../db/database.ts";
@@ -66,11 +67,7 @@ export function createMemory({ db, bus, cluster, runner, homeOf }: MemoryDeps) {
       if (homeOf(agent, audience) === home) runner.markStale(threadId);
   }
 
-  if (cluster) {
-    bus.subscribe("memory-call", cluster.self.id, ({ callId, call }) => {
-      asNodeAnswer(perform(call)).then((answer) => bus.publish("memory-answer", callId, answer));
-    });
-  }
+  const askNode = serveCalls(bus, cluster, { name: "memory", timeoutMs: ANSWER_MS, perform });
 
   function ask<Action extends keyof MemoryActions>(
     node: Node,
@@ -78,16 +75,7 @@ export function createMemory({ db, bus, cluster, runner, homeOf }: MemoryDeps) {
     action: Action,
     input: Input<Action>,
   ) {
-    const call = { owner, action, input };
-    const answer = !node
-      ? perform(call)
-      : callNode<unknown>({
-          listen: (callId, onAnswer) => bus.subscribe("memory-answer", callId, onAnswer),
-          send: (callId) => bus.publish("memory-call", node.id, { callId, call }),
-          timeoutMs: ANSWER_MS,
-          ifSilent: `The node ${node.name} does not answer. Try again.`,
-        });
-    return answer as Promise<Answer<Action>>;
+    return askNode(node?.id, { owner, action, input }) as Promise<Answer<Action>>;
   }
 
   /** Gives the answers of the nodes that are up, and a warning for each of the others. */

@@ -5,7 +5,8 @@ import { requireAgent } from "../agents/roster.ts";
 import type { Agent } from "../core/agent.ts";
 import { TandemError } from "../core/errors.ts";
 import type { Bus } from "../core/ports/bus.ts";
-import { asNodeAnswer, type Cluster, callNode } from "../core/ports/cluster.ts";
+import type { Cluster } from "../core/ports/cluster.ts";
+import { serveCalls } from "../core/ports/node-calls.ts";
 import type { SetupCall } from "../core/ports/own-setup.ts";
 import type { Sandbox } from "../core/ports/sandbox.ts";
 import { isApproved } from "../core/project-tools.ts";
@@ -36,24 +37,13 @@ export function createOwnSetup({ db, bus, cluster, sandbox, definitions, authori
     projectTools: async (agent: Agent) => readProjectTools(agent),
   };
 
-  if (cluster) {
-    bus.subscribe("setup-call", cluster.self.id, ({ callId, call }) => {
-      asNodeAnswer<unknown>(here[call.about](call.agent)).then((answer) => bus.publish("setup-answer", callId, answer));
-    });
-  }
+  const perform = ({ agent, about }: SetupCall): Promise<unknown> => here[about](agent);
+  const askNode = serveCalls(bus, cluster, { name: "setup", timeoutMs: ANSWER_MS, perform });
 
   /** Asks the node that the agent is pinned to, or else this one. */
   function look<About extends SetupCall["about"]>(agent: Agent, about: About) {
     const node = cluster?.members().find(({ id, name }) => name === agent.worker && id !== cluster.self.id);
-    const answer = !node
-      ? here[about](agent)
-      : callNode<unknown>({
-          listen: (callId, onAnswer) => bus.subscribe("setup-answer", callId, onAnswer),
-          send: (callId) => bus.publish("setup-call", node.id, { callId, call: { agent, about } }),
-          timeoutMs: ANSWER_MS,
-          ifSilent: `The node ${node.name}, which has the folders of ${agent.name}, does not answer. Start it.`,
-        });
-    return answer as ReturnType<(typeof here)[About]>;
+    return askNode(node?.id, { agent, about }) as ReturnType<(typeof here)[About]>;
   }
 
   async function projectTools(name: string) {

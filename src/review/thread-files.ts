@@ -4,7 +4,8 @@ import type { Agent } from "../core/agent.ts";
 import { TandemError } from "../core/errors.ts";
 import type { Bus } from "../core/ports/bus.ts";
 import type { ChangeActions, ChangeCall, LocalChanges } from "../core/ports/changes.ts";
-import { asNodeAnswer, type Cluster, callNode, isAlive } from "../core/ports/cluster.ts";
+import { type Cluster, isAlive } from "../core/ports/cluster.ts";
+import { serveCalls } from "../core/ports/node-calls.ts";
 import type { TurnRunner } from "../core/ports/turn.ts";
 import type { Db } from "../db/database.ts";
 
@@ -33,11 +34,7 @@ export function createThreadFiles({ db, bus, cluster, store, runner }: ThreadFil
     return (store[action] as (...given: [typeof work, object]) => Promise<unknown>)(work, input);
   }
 
-  if (cluster) {
-    bus.subscribe("changes-call", cluster.self.id, ({ callId, call }) => {
-      asNodeAnswer(perform(call)).then((answer) => bus.publish("changes-answer", callId, answer));
-    });
-  }
+  const askNode = serveCalls(bus, cluster, { name: "changes", timeoutMs: ANSWER_MS, perform });
 
   async function agentOf(threadId: string): Promise<Agent | undefined> {
     return findAgentById(db, (await loadThread(db, threadId)).definition_id ?? "");
@@ -65,15 +62,7 @@ export function createThreadFiles({ db, bus, cluster, store, runner }: ThreadFil
     const [agent, node] = [await agentOf(threadId), await nodeOf(threadId)];
     const { definitionId = "", workspace, checkout = "in-place" } = agent ?? {};
     const call = { action, input, work: { threadId, agent: { definitionId, workspace, checkout } } };
-    const answer = !node
-      ? perform(call)
-      : callNode<unknown>({
-          listen: (callId, onAnswer) => bus.subscribe("changes-answer", callId, onAnswer),
-          send: (callId) => bus.publish("changes-call", node.id, { callId, call }),
-          timeoutMs: ANSWER_MS,
-          ifSilent: `The node ${node.name} does not answer. Try again.`,
-        });
-    return answer as Promise<Answer<Action>>;
+    return askNode(node?.id, call) as Promise<Answer<Action>>;
   }
 
   return { ask, agentOf };

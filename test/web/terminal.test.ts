@@ -89,7 +89,7 @@ test("a shell by keyboard alone, which resizes and outlasts a broken connection 
 test("watching a turn, then taking over its thread and handing it back", async () => {
   const { tandem } = web;
   await using page = await web.open("/terminal/scout?mode=take-over");
-  await page.getByText("scout has no thread to take over yet").waitFor();
+  await page.getByText("scout has no thread yet").waitFor();
   await page.getByRole("radio", { name: /^Watch/ }).check();
   await page.getByRole("button", { name: "Start watching" }).click();
   await shows(page, /No turn is running/);

@@ -1,8 +1,9 @@
 import { describeRename } from "../../core/belongings.ts";
 import { TandemError } from "../../core/errors.ts";
-import type { FolderCall, FolderStore, ListedFolder, StoredFolder } from "../../core/ports/agent-folders.ts";
+import type { FolderCall, FolderStore, ListedFolder } from "../../core/ports/agent-folders.ts";
 import type { Bus } from "../../core/ports/bus.ts";
-import { asNodeAnswer, type Cluster, callNode, isAlive } from "../../core/ports/cluster.ts";
+import { type Cluster, isAlive } from "../../core/ports/cluster.ts";
+import { serveCalls } from "../../core/ports/node-calls.ts";
 import type { Db } from "../../db/database.ts";
 import { listAgents } from "../roster.ts";
 import { listHolders, renameOf } from "./holders.ts";
@@ -25,19 +26,10 @@ export function createAgentFolders({
 }) {
   const perform = (call: FolderCall) => ("remove" in call ? store.remove(call.remove) : store.list(call.audience));
 
-  if (cluster) {
-    bus.subscribe("folders-call", cluster.self.id, ({ callId, call }) => {
-      asNodeAnswer(perform(call)).then((answer) => bus.publish("folders-answer", callId, answer));
-    });
-  }
+  const askNode = serveCalls(bus, cluster, { name: "folders", timeoutMs: ANSWER_MS, perform });
 
   async function ask(node: Cluster["self"], call: FolderCall) {
-    const found = await callNode<StoredFolder[]>({
-      listen: (callId, onAnswer) => bus.subscribe("folders-answer", callId, onAnswer),
-      send: (callId) => bus.publish("folders-call", node.id, { callId, call }),
-      timeoutMs: ANSWER_MS,
-      ifSilent: `The node ${node.name} does not answer. Try again.`,
-    });
+    const found = await askNode(node.id, call);
     return found.map((folder) => ({ ...folder, node: node.name }));
   }
 

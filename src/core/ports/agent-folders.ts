@@ -1,5 +1,4 @@
 import { z } from "zod";
-import type { NodeAnswer } from "./cluster.ts";
 
 /** All that one machine keeps for one agent: its home, its workspace and whatever lies beside them. */
 const StoredFolder = z.object({
@@ -28,10 +27,3 @@ export interface FolderStore {
 
 /** A node is to list its folders, or to remove one. */
 export type FolderCall = { audience?: string } | { remove: string };
-
-export interface FolderTopics {
-  /** Keyed by node. */
-  "folders-call": { callId: string; call: FolderCall };
-  /** Keyed by call. */
-  "folders-answer": NodeAnswer<StoredFolder[]>;
-}

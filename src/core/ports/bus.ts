@@ -1,12 +1,9 @@
 import { addAbortListener } from "node:events";
+import type { ErrorCode } from "../errors.ts";
 import type { TurnEvent } from "../events.ts";
-import type { FolderTopics } from "./agent-folders.ts";
-import type { ChangeTopics } from "./changes.ts";
-import type { MemoryTopics } from "./memory.ts";
-import type { SetupTopics } from "./own-setup.ts";
 import type { RelayTopics } from "./terminal.ts";
 
-export interface Topics extends RelayTopics, FolderTopics, ChangeTopics, MemoryTopics, SetupTopics {
+export interface Topics extends RelayTopics {
   /** Keyed by channel. */
   turn: TurnEvent & { messageId: string; threadId: string; audience: string };
   /** Keyed by channel: someone has begun to follow it, so each running turn should publish its `so_far`. */
@@ -37,6 +34,10 @@ export interface Topics extends RelayTopics, FolderTopics, ChangeTopics, MemoryT
   booked: null;
   /** An agent has changed or background work was stopped: each node should look at the processes that it keeps. */
   review: null;
+  /** Keyed by the kind of call and the node that is to carry it out. */
+  "node-call": { callId: string; call: unknown };
+  /** Keyed by call. */
+  "node-answer": { found: unknown } | { code: ErrorCode; error: string; details: Record<string, unknown> };
   /** A thread has been deleted. */
   forget: { threadId: string };
 }

@@ -1,7 +1,6 @@
 import { z } from "zod";
 import type { Agent } from "../agent.ts";
 import type { ClaudeEvent } from "../events.ts";
-import type { NodeAnswer } from "./cluster.ts";
 
 const FileKind = z.enum(["executable", "link", "submodule"]);
 
@@ -135,11 +134,4 @@ export interface ChangeCall {
   action: keyof ChangeActions;
   work: ThreadWork;
   input: object;
-}
-
-export interface ChangeTopics {
-  /** Keyed by node. */
-  "changes-call": { callId: string; call: ChangeCall };
-  /** Keyed by call. */
-  "changes-answer": NodeAnswer<unknown>;
 }

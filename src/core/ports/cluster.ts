@@ -1,6 +1,4 @@
-import { randomUUID } from "node:crypto";
 import { z } from "zod";
-import { type ErrorCode, messageOf, TandemError } from "../errors.ts";
 
 const ClusterNode = z.object({
   /** Belongs to its state folder, so it stands for the files there too. */
@@ -45,39 +43,3 @@ export const takesTurns = ({ state, maxTurns }: ClusterNode) => state === "up" &
 
 /** Runs `work` while nothing else runs under this name, on any node. Unlike a transaction, it holds up no writer. */
 export type Exclusively = <Result>(name: string, work: () => Promise<Result>) => Promise<Result>;
-
-/** How a call to another node ended, in a form that can cross the bus. */
-export type NodeAnswer<Found> =
-  { found: Found } | { code: ErrorCode; error: string; details?: Record<string, unknown> };
-
-export function asNodeAnswer<Found>(work: Promise<Found>): Promise<NodeAnswer<Found>> {
-  return work.then(
-    (found) => ({ found }),
-    (error) =>
-      error instanceof TandemError
-        ? { code: error.code, error: error.message, details: error.details }
-        : { code: "internal", error: messageOf(error) },
-  );
-}
-
-interface NodeCall<Found> {
-  /** Listens for the answer, and returns the way to stop. */
-  listen(callId: string, onAnswer: (answer: NodeAnswer<Found>) => void): () => void;
-  send(callId: string): void;
-  timeoutMs: number;
-  /** The error's message if no answer comes in that time. */
-  ifSilent: string;
-}
-
-/** Gives what another node has found, or throws its error here. */
-export async function callNode<Found>({ listen, send, timeoutMs, ifSilent }: NodeCall<Found>): Promise<Found> {
-  const callId = randomUUID();
-  const answered = Promise.withResolvers<NodeAnswer<Found>>();
-  using waiting = new DisposableStack();
-  waiting.defer(listen(callId, answered.resolve));
-  waiting.use(setTimeout(() => answered.resolve({ code: "not_running", error: ifSilent }), timeoutMs));
-  send(callId);
-  const answer = await answered.promise;
-  if ("found" in answer) return answer.found;
-  throw new TandemError(answer.code, answer.error, answer.details);
-}

@@ -1,5 +1,4 @@
 import { z } from "zod";
-import type { NodeAnswer } from "./cluster.ts";
 
 /** Claude Code's memory, in the home that an agent has for an audience. */
 export const MEMORY_FOLDER = ".claude-memory";
@@ -48,11 +47,4 @@ export interface MemoryCall {
   owner: MemoryOwner;
   action: keyof MemoryActions;
   input: object;
-}
-
-export interface MemoryTopics {
-  /** Keyed by node. */
-  "memory-call": { callId: string; call: MemoryCall };
-  /** Keyed by call. */
-  "memory-answer": NodeAnswer<unknown>;
 }

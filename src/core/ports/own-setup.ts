@@ -1,7 +1,6 @@
 import { z } from "zod";
 import { type Agent, Mount } from "../agent.ts";
 import { EXTENSION_KINDS, ExtensionFolders } from "../extensions.ts";
-import type { NodeAnswer } from "./cluster.ts";
 
 /** Something of the owner's own set-up that an agent lacks, with what its definition would gain. */
 export const Offer = z.object({
@@ -27,11 +26,4 @@ export type DeskSession = z.infer<typeof DeskSession>;
 export interface SetupCall {
   agent: Agent;
   about: "offers" | "projectTools";
-}
-
-export interface SetupTopics {
-  /** Keyed by node. */
-  "setup-call": { callId: string; call: SetupCall };
-  /** Keyed by call. */
-  "setup-answer": NodeAnswer<unknown>;
 }

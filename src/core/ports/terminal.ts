@@ -1,6 +1,5 @@
 import { z } from "zod";
 import type { Audiences } from "../audience.ts";
-import type { NodeAnswer } from "./cluster.ts";
 import type { SandboxTerminal, TerminalSize } from "./sandbox.ts";
 import type { Checkpoint, TurnRequest } from "./turn.ts";
 
@@ -60,10 +59,6 @@ export type TerminalCall =
 
 /** How terminals are reached across a cluster. Bytes are in base64. */
 export interface RelayTopics {
-  /** Keyed by node. */
-  "terminal-call": { call: TerminalCall; callId: string };
-  /** Keyed by call. */
-  "terminal-answer": NodeAnswer<TerminalInfo[]>;
   /** Keyed by viewer: to the viewer. */
   screen: { bytes: string } | { news: TerminalNews } | { dropped: true };
   /** Keyed by viewer: from the viewer. */

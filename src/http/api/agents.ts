@@ -21,6 +21,7 @@ const Summary = z.object({
   workspace: z.string(),
   hasWorkspace: z.boolean(),
   /** The host folder, if the spec names one. */
+  checkout: z.string(),
   workingDir: z.string().optional(),
   systemPromptMode: z.string(),
 });
@@ -55,6 +56,7 @@ export function agentRoutes(
           workspace: privateWorkspace(agent.definitionId),
           hasWorkspace: true,
           workingDir: agent.workspace,
+          checkout: agent.checkout,
         }));
         return { agents };
       },

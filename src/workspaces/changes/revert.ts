@@ -23,11 +23,11 @@ import { type Recorded, shown } from "./recorded.ts";
 export async function revertRecorded(deps: WorkspaceDeps, threadId: string, recorded: Recorded[]): Promise<Reverted> {
   const results = await Array.fromAsync(recorded, async ({ store, records }) => {
     const { restored, left } = await deps.inOrder(store.path, () => revertFiles(deps, threadId, { store, records }));
-    const moved = store.folder.checkout ? undefined : movedBy(records);
+    const all = [...records.flatMap((record) => record.left), ...left];
+    const isUncovered = all.some(({ path }) => path === ".");
+    const moved = store.folder.checkout || isUncovered ? undefined : movedBy(records);
     const inGit = moved ? await switchBack(deps, store.folder.source, moved) : [];
-    const reasons = new Map(
-      [...records.flatMap((record) => record.left), ...left, ...inGit].map(({ path, reason }) => [path, reason]),
-    );
+    const reasons = new Map([...all, ...inGit].map(({ path, reason }) => [path, reason]));
     return {
       restored: restored.map((path) => shown(store, path)),
       left: [...reasons].map(([path, reason]) => ({ path: shown(store, path), reason })),

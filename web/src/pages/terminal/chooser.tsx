@@ -21,7 +21,10 @@ export function Chooser() {
       <Loaded query={agents}>
         {({ agents }) =>
           agents.length > 0 ? (
-            <OpeningForm names={agents.map(({ name }) => name)} />
+            <OpeningForm
+              names={agents.map(({ name }) => name)}
+              withCheckouts={agents.flatMap(({ name, checkout }) => (checkout === "per-thread" ? name : []))}
+            />
           ) : (
             <Empty title="No agents yet">
               <Link to="/agents/new">Create an agent</Link>
@@ -33,7 +36,7 @@ export function Chooser() {
   );
 }
 
-function OpeningForm({ names }: { names: string[] }) {
+function OpeningForm({ names, withCheckouts }: Record<"names" | "withCheckouts", string[]>) {
   const navigate = useNavigate();
   const { agent: linkedAgent } = useParams({ strict: false });
   const linked = useSearch({ strict: false });
@@ -44,14 +47,16 @@ function OpeningForm({ names }: { names: string[] }) {
   const agent = names.find((name) => name === chosenAgent) ?? names[0] ?? "";
   const recent = useApi("/api/threads", { query: { limit: 1000 } });
   const threads = recent.data?.threads.filter((thread) => thread.agent === agent);
-  const thread = threads?.find(({ id }) => id === chosenThread) ?? (mode === "take-over" ? threads?.[0] : undefined);
-  const lacksThread = mode === "take-over" && threads?.length === 0;
+  const needsThread = mode === "take-over" || (mode === "shell" && withCheckouts.includes(agent));
+  const takesThread = needsThread || mode === "watch";
+  const thread = threads?.find(({ id }) => id === chosenThread) ?? (needsThread ? threads?.[0] : undefined);
+  const lacksThread = needsThread && threads?.length === 0;
 
   const opening = useAction(() =>
     api("POST", "/api/terminals", {
       body: {
         ...{ agent, mode },
-        threadId: mode === "shell" ? undefined : thread?.id,
+        threadId: takesThread ? thread?.id : undefined,
       },
     }),
   );
@@ -86,7 +91,7 @@ function OpeningForm({ names }: { names: string[] }) {
             </label>
           ))}
         </fieldset>
-        {mode !== "shell" && threads && threads.length > 0 && (
+        {takesThread && threads && threads.length > 0 && (
           <Field label="Thread">
             <select value={thread?.id ?? ""} onChange={(event) => setThread(event.target.value)}>
               {mode === "watch" && <option value="">All of its threads</option>}
@@ -100,7 +105,7 @@ function OpeningForm({ names }: { names: string[] }) {
         )}
         {lacksThread && (
           <p className="soft">
-            {agent} has no thread to take over yet.{" "}
+            {agent} has no thread yet.{" "}
             <Link to="/chat/$channel" params={{ channel: agent }}>
               Send it a message
             </Link>{" "}
