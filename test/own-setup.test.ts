@@ -103,6 +103,7 @@ test("a project's command expands when a person types it, and for nobody else", 
   const { tandem } = shared;
   using folder = scratchFolder();
   writeFiles(folder.path, {
+    private: "SECRET",
     ".claude/commands/fix.md": "SAY fixing $ARGUMENTS",
     ".claude/commands/mark.md": "---\nallowed-tools: Bash\n---\nSAY marking !`touch marked`",
   });
@@ -123,9 +124,11 @@ test("a project's command expands when a person types it, and for nobody else", 
   expect(await agent.ask("HISTORY")).toContain("/fix 14");
 
   // A command is no way around an approval.
-  await agent.change({ permissions: "ask" });
+  await agent.change({ permissions: "ask", askBefore: ["Read(./private)"] });
   expect(await agent.ask("/mark")).toMatch(/^marking .*disabled/);
   expect(existsSync(join(folder.path, "marked"))).toBe(false);
+  expect(await agent.ask("/fix @private")).toMatch(/^fixing .private/);
+  expect(agent.calls.at(-1).json).not.toContain("SECRET");
 });
 
 test("a workspace's MCP servers and hooks are named until approved, then run inside, and a change asks again", async () => {

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { Agent } from "../core/agent.ts";
 
 const Listing = z.object({
   commands: z.array(
@@ -21,6 +22,15 @@ export async function callsCustomCommand(text: string, ask: (subtype: string) =>
   // A command may have been written since the process started.
   await ask("reload_skills");
   return isCustom(name, Listing.safeParse(await ask("initialize")).data?.commands ?? []);
+}
+
+/**
+ * The CLI reads each `@path` of a command into the prompt, past an `ask` rule and without the Read tool. Where either
+ * matters, the sign becomes one that only looks the same.
+ */
+export function withSafeMentions(text: string, { tools }: Pick<Agent, "tools">, askRules: string[]): string {
+  const readsUnasked = (tools?.includes("Read") ?? true) && !askRules.some((rule) => /^(Read|\*)/.test(rule));
+  return readsUnasked ? text : text.replaceAll("@", "\uFF20");
 }
 
 /** As in the CLI, a command's name comes before another's alias. */

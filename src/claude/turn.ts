@@ -13,7 +13,7 @@ import {
 } from "../core/ports/turn.ts";
 import { oneLine } from "../core/text.ts";
 import { type ClaudeProcess, serveTurn } from "./claude-process.ts";
-import { callsCustomCommand } from "./commands.ts";
+import { callsCustomCommand, withSafeMentions } from "./commands.ts";
 import { type ContentBlock, composeContent, goOnWith } from "./content.ts";
 import { classify, hasFailed } from "./failure.ts";
 import { createOpenAnswers, type OpenAnswer } from "./open-answers.ts";
@@ -30,6 +30,13 @@ interface Content {
   content: ContentBlock[] | string;
   /** Whether the CLI is to expand the last block as a slash command. */
   isCommand?: boolean;
+}
+
+async function contentOf(input: TurnInput, claude: ClaudeProcess, { agent }: TurnRequest): Promise<Content> {
+  if (input.kind === "compact") return { content: "/compact" };
+  const isCommand = input.isTyped && (await callsCustomCommand(input.text, claude.ask));
+  const text = isCommand ? withSafeMentions(input.text, agent, claude.rules.ask) : input.text;
+  return { content: await composeContent({ ...input, text }, claude.inbox), isCommand };
 }
 
 const whenAborted = (signal: AbortSignal) => once(signal, "abort").then(() => undefined);
@@ -51,14 +58,7 @@ export async function driveTurn(
   controls: Controls,
 ): Promise<TurnOutcome & { clean: boolean }> {
   const { tasks, recorder } = claude;
-  const contentOf = async (input: TurnInput): Promise<Content> =>
-    input.kind === "compact"
-      ? { content: "/compact" }
-      : {
-          content: await composeContent(input, claude.inbox),
-          isCommand: input.isTyped && (await callsCustomCommand(input.text, claude.ask)),
-        };
-  const content = await Promise.race([contentOf(request.input), whenAborted(controls.interrupted)]);
+  const content = await Promise.race([contentOf(request.input, claude, request), whenAborted(controls.interrupted)]);
   if (!content || controls.interrupted.aborted)
     return { answers: [], failure: { kind: "interrupted" }, usedTools: false, clean: false };
 
@@ -240,7 +240,9 @@ export async function driveTurn(
     if (tasks.messageId === undefined) deadline.reset();
     // A message that cannot be composed stays unanswered, and so gets a turn of its own.
     sending = sending
-      .then(async () => send(messageId, await contentOf(input), input.kind === "message" && !input.steers))
+      .then(async () =>
+        send(messageId, await contentOf(input, claude, request), input.kind === "message" && !input.steers),
+      )
       .catch(() => {});
   });
 
