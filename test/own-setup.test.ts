@@ -14,7 +14,12 @@ const described = (name, body, more = "") => `---\nname: ${name}\ndescription: A
 const hooksOn = (event, command) => ({ [event]: [{ hooks: [{ type: "command", command }] }] });
 const warningsIn = ({ timeline }) => timeline.flatMap(({ kind, text }) => (kind === "warning" ? text : []));
 
-/** An MCP server with one tool, which says whether it can see the owner's home. */
+async function routeOf(name, part) {
+  const { defs } = await shared.tandem.api("GET", "/api/agent-defs");
+  return `/api/agent-defs/${defs.find((def) => def.name === name).noteId}/${part}`;
+}
+
+/** An MCP server with one tool, which says as whom it runs. */
 const SERVER = `while read -r line; do
   id=$(sed -n 's/.*"id":\\("[^"]*"\\|[0-9]*\\).*/\\1/p' <<<"$line")
   case $line in
@@ -61,10 +66,11 @@ test("the owner's toolchain, extensions and name are offered, and work inside wi
   const added = await tandem.cli(["agent", "add", join(home, "mine.md")]);
   expect(added.stderr).toContain("On offer: Node v22.1.0 from nvm. To give it: `tandem agent give mine nvm`");
   expect(added.stderr).toContain('"skills" lists pdf, which is left out');
-  const ids = (await tandem.api("GET", "/api/agents/mine/offers")).offers.map(({ id }) => id);
+  const offers = await routeOf("mine", "offers");
+  const ids = (await tandem.api("GET", offers)).offers.map(({ id }) => id);
   expect(ids).toEqual(["nvm", "uv", "skills", "subagents", "commands", "plugin:kit@market", "git-author"]);
   expect(await tandem.cli(["agent", "give", "mine", ...ids])).toMatchObject({ code: 0 });
-  expect(await tandem.api("GET", "/api/agents/mine/offers")).toEqual({ offers: [], warnings: [] });
+  expect(await tandem.api("GET", offers)).toEqual({ offers: [], warnings: [] });
 
   const first = await tandem.outcome(await tandem.send("mine", "RUN tool; uv; git commit -q --allow-empty -m a"));
   expect([first.replies[0].text, warningsIn(first)]).toEqual(["result: from-nvm\nfrom-uv", []]);
@@ -145,7 +151,7 @@ test("a workspace's MCP servers and hooks are named until approved, then run ins
     "guard.sh": guard,
   });
   const agent = await shared.addAgent({ workspace });
-  const route = `/api/agents/${agent.name}/project-tools`;
+  const route = await routeOf(agent.name, "project-tools");
   const exists = (name) => existsSync(join(workspace, name));
 
   expect(await agent.ask("TOOLS")).not.toContain("mcp__db");
@@ -186,7 +192,7 @@ test("in a thread's checkout, approved hooks start only the owner's version of a
   writeFiles(owner.project, { ".claude/settings.local.json": { hooks: hooksOn("UserPromptSubmit", "sh ./note.sh") } });
   const agent = await shared.addAgent({ workspace: owner.project, checkout: "per-thread" });
   async function approve() {
-    const route = `/api/agents/${agent.name}/project-tools`;
+    const route = await routeOf(agent.name, "project-tools");
     await shared.tandem.api("PUT", `${route}/${(await shared.tandem.api("GET", route)).tools[0].digest}`);
   }
 

@@ -1,7 +1,7 @@
 import type { Authoring } from "../agents/authoring.ts";
 import type { Definition, Definitions } from "../agents/definitions.ts";
 import { editable } from "../agents/editable.ts";
-import { requireAgent } from "../agents/roster.ts";
+import { findAgentById } from "../agents/roster.ts";
 import type { Agent } from "../core/agent.ts";
 import { TandemError } from "../core/errors.ts";
 import type { Bus } from "../core/ports/bus.ts";
@@ -28,6 +28,15 @@ interface OwnSetupDeps {
   restartAgent(definitionId: string): Promise<void>;
 }
 
+async function inService(db: Db, noteId: string): Promise<Agent> {
+  const agent = await findAgentById(db, noteId);
+  if (agent) return agent;
+  throw new TandemError(
+    "not_found",
+    `No agent in service has the note id "${noteId}". \`tandem agent list\` says why.`,
+  );
+}
+
 export type OwnSetup = ReturnType<typeof createOwnSetup>;
 
 /** Offers an agent what the owner has on its machine, and takes their verdict on what its workspace wants to run. */
@@ -46,8 +55,8 @@ export function createOwnSetup({ db, bus, cluster, sandbox, definitions, authori
     return askNode(node?.id, { agent, about }) as ReturnType<(typeof here)[About]>;
   }
 
-  async function projectTools(name: string) {
-    const agent = await requireAgent(db, name);
+  async function projectTools(noteId: string) {
+    const agent = await inService(db, noteId);
     const { tools, problems } = await look(agent, "projectTools");
     const listed = tools.map(({ config, scripts, ...tool }) => ({
       ...tool,
@@ -60,11 +69,11 @@ export function createOwnSetup({ db, bus, cluster, sandbox, definitions, authori
 
   return {
     projectTools,
-    offers: async (name: string) => look(await requireAgent(db, name), "offers"),
+    offers: async (noteId: string) => look(await inService(db, noteId), "offers"),
 
     /** Writes these offers into the definition, in the owner's name. */
-    async takeOffers(name: string, ids: string[]): Promise<Definition> {
-      const agent = await requireAgent(db, name);
+    async takeOffers(noteId: string, ids: string[]): Promise<Definition> {
+      const agent = await inService(db, noteId);
       const { offers } = await look(agent, "offers");
       const unknown = ids.find((id) => !offers.some((offer) => offer.id === id));
       if (unknown !== undefined) {
@@ -72,10 +81,10 @@ export function createOwnSetup({ db, bus, cluster, sandbox, definitions, authori
           offers.length > 0 ? `Choose from ${offers.map(({ id }) => id).join(", ")}.` : "There is no other.";
         throw new TandemError(
           "not_found",
-          `"${unknown}" is not on offer: it was not found, or ${name} has it already. ${others}`,
+          `"${unknown}" is not on offer: it was not found, or ${agent.name} has it already. ${others}`,
         );
       }
-      const definition = await definitions.get(agent.definitionId);
+      const definition = await definitions.get(noteId);
       if (definition.status === "error")
         throw new TandemError("invalid_definition", `Mend the definition first: ${definition.reason}`);
       // These are as last approved, so what someone else has asked for is not granted by the way.
@@ -84,22 +93,21 @@ export function createOwnSetup({ db, bus, cluster, sandbox, definitions, authori
         fields,
         offers.filter(({ id }) => ids.includes(id)),
       );
-      return authoring.edit(agent.definitionId, { metadata });
+      return authoring.edit(noteId, { metadata });
     },
 
     /** Approves a server or hooks as they are now, or takes that back. Approvals of contents that have gone are dropped. */
-    async setApproved(name: string, digest: string, approves: boolean): Promise<void> {
-      const { definitionId } = await requireAgent(db, name);
-      const present = (await projectTools(name)).tools.map((tool) => tool.digest);
+    async setApproved(noteId: string, digest: string, approves: boolean): Promise<void> {
+      const present = (await projectTools(noteId)).tools.map((tool) => tool.digest);
       if (approves && !present.includes(digest))
         throw new TandemError("conflict", "That has changed in the workspace since you looked. Review it again.");
       await transact(db, async (tx) => {
-        const { approvedDigests = [] } = await requireAgent(tx, name);
+        const { approvedDigests = [] } = await inService(tx, noteId);
         const digests = present.filter((one) => (one === digest ? approves : approvedDigests.includes(one)));
-        const row = tx.updateTable("definitions").where("note_id", "=", definitionId);
+        const row = tx.updateTable("definitions").where("note_id", "=", noteId);
         await row.set({ digests_json: JSON.stringify(digests) }).execute();
       });
-      await restartAgent(definitionId);
+      await restartAgent(noteId);
     },
   };
 }

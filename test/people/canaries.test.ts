@@ -272,7 +272,8 @@ async function useAsOwner(world, owner) {
   const { path } = await use("POST /api/download", {}, { channel, file_id });
   await use("GET /api/download", { ticket: path.split("=")[1] });
   const [{ noteId }] = (await use("GET /api/agent-defs")).defs;
-  for (const part of ["", "/requests", "/belongings"]) await use(`GET /api/agent-defs/{noteId}${part}`, { noteId });
+  for (const part of ["", "/requests", "/belongings", "/offers", "/project-tools"])
+    await use(`GET /api/agent-defs/{noteId}${part}`, { noteId });
   await use("GET /api/channels/{channel}/access", { channel: "phone" });
   await use("GET /api/export");
   await use("GET /vault/{vault}/api/tags/{tag}", { tag: "declared" });

@@ -1,14 +1,15 @@
 import { basename, extname } from "node:path";
 import type { Command } from "commander";
 import { writtenKey } from "../../agents/fields.ts";
-import { type FormerName, type ListedBelongings, type RemovedAgent, unknownAgent } from "../../core/belongings.ts";
+import type { ListedBelongings, RemovedAgent } from "../../core/belongings.ts";
 import { hasCode, TandemError } from "../../core/errors.ts";
 import type { ListedFolder } from "../../core/ports/agent-folders.ts";
 import { withHiddenShown } from "../../core/text.ts";
 import type { Def } from "../../http/api/shapes.ts";
-import { type Client, path } from "../client.ts";
+import { path } from "../client.ts";
 import { confirm, megabytes, print, printList, readUserFile, remark } from "../console.ts";
 import type { Context } from "../context.ts";
+import { findDef, listDefs } from "../definitions.ts";
 import { addOwnSetupCommands, offerOwnSetup } from "./own-setup.ts";
 
 const NOTHING_REMOVED = "Nothing was removed.";
@@ -37,7 +38,7 @@ export function addAgentCommands(program: Command, context: Context): void {
       );
       for (const warning of def.warnings) remark(`warning: ${warning}`);
       print(`${alreadyRunning ? "Replaced" : "Added"} ${def.name}.`);
-      await offerOwnSetup(context.client, def.name);
+      await offerOwnSetup(context.client, def);
     });
 
   agent
@@ -105,23 +106,6 @@ export function addAgentCommands(program: Command, context: Context): void {
 
   addOwnSetupCommands(agent, context);
   addRemovalCommands(agent, context);
-}
-
-async function listDefs(client: Client): Promise<Def[]> {
-  return (await client.call<{ defs: Def[] }>("GET", "/api/agent-defs")).defs;
-}
-
-/** By name, or by note id where two notes ask for one name. */
-async function findDef(client: Client, name: string): Promise<Def> {
-  const matches = (await listDefs(client)).filter((def) => def.name === name || def.noteId === name);
-  const [def] = matches;
-  if (!def) throw unknownAgent(name, await client.call<FormerName>("GET", path`/api/former-names/${name}`));
-  if (matches.length === 1) return def;
-  const ids = matches.map(({ noteId, status }) => `${noteId} (${status})`).join(", ");
-  throw new TandemError(
-    "invalid_request",
-    `Several definitions are named ${name}. Give one's note id instead: ${ids}.`,
-  );
 }
 
 const locationOf = ({ node, path }: ListedFolder) => (node ? `${node}:${path}` : path);

@@ -5,44 +5,48 @@ import type { Thread } from "../../core/message.ts";
 import type { DeskSession, Offer } from "../../core/ports/own-setup.ts";
 import { type ListedProjectTool as Listed, titleOf } from "../../core/project-tools.ts";
 import { localTime } from "../../core/text.ts";
+import type { Def } from "../../http/api/shapes.ts";
 import { type Client, path } from "../client.ts";
 import { confirm, print, printList, remark } from "../console.ts";
 import type { Context } from "../context.ts";
+import { findDef } from "../definitions.ts";
 
-async function offersOf(client: Client, name: string): Promise<Offer[]> {
-  const route = path`/api/agents/${name}/offers`;
+async function offersOf(client: Client, def: Def): Promise<Offer[]> {
+  const route = path`/api/agent-defs/${def.noteId}/offers`;
   const { offers, warnings } = await client.call<{ offers: Offer[]; warnings: string[] }>("GET", route);
   for (const warning of warnings) remark(`warning: ${warning}`);
   return offers;
 }
 
-async function toolsOf(client: Client, name: string): Promise<Listed[]> {
-  const route = path`/api/agents/${name}/project-tools`;
+async function toolsOf(client: Client, def: Def): Promise<Listed[]> {
+  const route = path`/api/agent-defs/${def.noteId}/project-tools`;
   const { tools, problems } = await client.call<{ tools: Listed[]; problems: string[] }>("GET", route);
   for (const problem of problems) remark(`warning: ${problem}`);
   return tools;
 }
 
-async function take(client: Client, name: string, ids: string[]): Promise<void> {
-  await client.call("POST", path`/api/agents/${name}/offers`, { ids });
-  print(`Gave ${name} ${ids.join(", ")}.`);
+async function take(client: Client, def: Def, ids: string[]): Promise<void> {
+  await client.call("POST", path`/api/agent-defs/${def.noteId}/offers`, { ids });
+  print(`Gave ${def.name} ${ids.join(", ")}.`);
 }
 
 /** Follows `agent add`. At a terminal it asks about each toolchain, and elsewhere it names the command. */
-export async function offerOwnSetup(client: Client, name: string): Promise<void> {
+export async function offerOwnSetup(client: Client, def: Def): Promise<void> {
+  const { name, inService } = def;
+  if (!inService) return;
   try {
-    const offers = await offersOf(client, name);
+    const offers = await offersOf(client, def);
     const taken: string[] = [];
     for (const { id, title } of offers.filter(({ kind }) => kind === "toolchain"))
       if (await confirm(`Give ${name} ${title}, read-only?`)) taken.push(id);
-    if (taken.length > 0) await take(client, name, taken);
+    if (taken.length > 0) await take(client, def, taken);
     for (const { id, title } of offers.filter(({ id }) => !taken.includes(id)))
       remark(`On offer: ${title}. To give it: \`tandem agent give ${name} ${id}\``);
-    for (const tool of (await toolsOf(client, name)).filter(({ isApproved }) => !isApproved))
+    for (const tool of (await toolsOf(client, def)).filter(({ isApproved }) => !isApproved))
       remark(`Not approved: ${titleOf(tool)}. To review it: \`tandem agent tools approve ${name}\``);
   } catch (error) {
-    // The agent has been added, also if it is not in service yet or its node is away.
-    if (!hasCode(error, "unknown_agent", "not_running")) throw error;
+    // The agent has been added, also if its node is away.
+    if (!hasCode(error, "not_running")) throw error;
   }
 }
 
@@ -55,8 +59,9 @@ export function addOwnSetupCommands(agent: Command, context: Context): void {
     .argument("[ids...]")
     .option("--json")
     .action(async (name: string, ids: string[], options: { json?: boolean }) => {
-      if (ids.length > 0) return take(context.client, name, ids);
-      printList(await offersOf(context.client, name), options, {
+      const def = await findDef(context.client, name);
+      if (ids.length > 0) return take(context.client, def, ids);
+      printList(await offersOf(context.client, def), options, {
         ID: ({ id }) => id,
         WHAT: ({ title }) => title,
         "": ({ detail }) => detail,
@@ -69,13 +74,13 @@ export function addOwnSetupCommands(agent: Command, context: Context): void {
   const idOf = ({ kind, name, file }: Listed) => (kind === "mcp" ? name : file);
 
   /** Those with these ids, or all. */
-  async function chosen(name: string, ids: string[]): Promise<Listed[]> {
-    const all = await toolsOf(context.client, name);
+  async function chosen(def: Def, ids: string[]): Promise<Listed[]> {
+    const all = await toolsOf(context.client, def);
     const unknown = ids.find((id) => !all.some((tool) => idOf(tool) === id));
     if (unknown === undefined) return all.filter((tool) => ids.length === 0 || ids.includes(idOf(tool)));
     throw new TandemError(
       "not_found",
-      `The workspace has no ${unknown}. \`tandem agent tools ${name}\` lists what it has.`,
+      `The workspace has no ${unknown}. \`tandem agent tools ${def.name}\` lists what it has.`,
     );
   }
 
@@ -85,7 +90,7 @@ export function addOwnSetupCommands(agent: Command, context: Context): void {
     .argument("<name>")
     .option("--json")
     .action(async (name: string, options: { json?: boolean }) => {
-      printList(await toolsOf(context.client, name), options, {
+      printList(await toolsOf(context.client, await findDef(context.client, name)), options, {
         ID: idOf,
         STATUS: ({ isApproved }) => (isApproved ? "approved" : "waiting"),
         WHAT: titleOf,
@@ -99,13 +104,14 @@ export function addOwnSetupCommands(agent: Command, context: Context): void {
     .argument("[ids...]")
     .option("-y, --yes", "do not ask")
     .action(async (name: string, ids: string[], { yes }: { yes?: boolean }) => {
-      const waiting = (await chosen(name, ids)).filter(({ isApproved }) => !isApproved);
+      const def = await findDef(context.client, name);
+      const waiting = (await chosen(def, ids)).filter(({ isApproved }) => !isApproved);
       if (waiting.length === 0) return print("Nothing waits for approval.");
       for (const tool of waiting) {
         print(`${idOf(tool)}\n${tool.text}`);
         if (tool.scripts.length > 0) print(`With these files as they are now: ${tool.scripts.join(", ")}`);
         if (yes || (await confirm(`Run ${titleOf(tool)} in the sandbox of ${name}?`))) {
-          await context.client.call("PUT", path`/api/agents/${name}/project-tools/${tool.digest}`);
+          await context.client.call("PUT", path`/api/agent-defs/${def.noteId}/project-tools/${tool.digest}`);
           print(`Approved ${titleOf(tool)}.`);
         }
       }
@@ -119,8 +125,9 @@ export function addOwnSetupCommands(agent: Command, context: Context): void {
     .argument("<name>")
     .argument("[ids...]")
     .action(async (name: string, ids: string[]) => {
-      for (const tool of await chosen(name, ids)) {
-        await context.client.call("DELETE", path`/api/agents/${name}/project-tools/${tool.digest}`);
+      const def = await findDef(context.client, name);
+      for (const tool of await chosen(def, ids)) {
+        await context.client.call("DELETE", path`/api/agent-defs/${def.noteId}/project-tools/${tool.digest}`);
         print(`${name} works without ${titleOf(tool)}.`);
       }
     });

@@ -10,35 +10,35 @@ import { Def } from "./shapes.ts";
 
 export function ownSetupRoutes({ ownSetup, sessionImporter }: Uses<"ownSetup" | "sessionImporter">): Route[] {
   return [
-    route("GET /api/agents/:name/offers", {
+    route("GET /api/agent-defs/:noteId/offers", {
       summary: "List what an agent could have of the owner's toolchains, skills, subagents, commands, plugins and name",
       answer: z.object({ offers: z.array(Offer), warnings: z.array(z.string()) }),
-      handle: ({ params }) => ownSetup.offers(params.name),
+      handle: ({ params }) => ownSetup.offers(params.noteId),
     }),
-    route("POST /api/agents/:name/offers", {
+    route("POST /api/agent-defs/:noteId/offers", {
       summary: "Write some of those into the agent's definition",
       body: z.object({ ids: z.array(z.string().max(300)).min(1).max(200) }),
       answer: ok({ def: Def }),
       handle: async ({ params, body }) => ({
         ok: true,
-        def: describeDefinition(await ownSetup.takeOffers(params.name, body.ids)),
+        def: describeDefinition(await ownSetup.takeOffers(params.noteId, body.ids)),
       }),
     }),
-    route("GET /api/agents/:name/project-tools", {
+    route("GET /api/agent-defs/:noteId/project-tools", {
       summary: "List the MCP servers and hooks of an agent's workspace, and which of them are approved",
       answer: z.object({
         tools: z.array(ListedProjectTool),
         problems: z.array(z.string()),
       }),
-      handle: ({ params }) => ownSetup.projectTools(params.name),
+      handle: ({ params }) => ownSetup.projectTools(params.noteId),
     }),
-    route("PUT /api/agents/:name/project-tools/:digest", {
+    route("PUT /api/agent-defs/:noteId/project-tools/:digest", {
       summary: "Let one of those run in the sandbox, for as long as it has this content",
-      handle: ({ params }) => ownSetup.setApproved(params.name, params.digest, true),
+      handle: ({ params }) => ownSetup.setApproved(params.noteId, params.digest, true),
     }),
-    route("DELETE /api/agents/:name/project-tools/:digest", {
+    route("DELETE /api/agent-defs/:noteId/project-tools/:digest", {
       summary: "Take that approval back",
-      handle: ({ params }) => ownSetup.setApproved(params.name, params.digest, false),
+      handle: ({ params }) => ownSetup.setApproved(params.noteId, params.digest, false),
     }),
     route("GET /api/agents/:name/desk-sessions", {
       summary:

@@ -34,8 +34,8 @@ const Warnings = ({ texts }: { texts: string[] }) =>
   ));
 
 /** What the owner has on the agent's machine, and the agent lacks. */
-export function Offers({ def: { name } }: { def: Def }) {
-  const { data, error } = useApi("/api/agents/{name}/offers", { path: { name } });
+export function Offers({ def: { noteId } }: { def: Def }) {
+  const { data, error } = useApi("/api/agent-defs/{noteId}/offers", { path: { noteId } });
   if (!data?.offers.length && !data?.warnings.length) return <Failure error={error} />;
   return (
     <Card title="From your own set-up">
@@ -49,7 +49,7 @@ export function Offers({ def: { name } }: { def: Def }) {
               <ActionButton
                 small
                 aria-label={`Give it: ${title}`}
-                action={() => api("POST", "/api/agents/{name}/offers", { path: { name }, body: { ids: [id] } })}
+                action={() => api("POST", "/api/agent-defs/{noteId}/offers", { path: { noteId }, body: { ids: [id] } })}
               >
                 Give it
               </ActionButton>
@@ -64,19 +64,21 @@ export function Offers({ def: { name } }: { def: Def }) {
 }
 
 /** The MCP servers and hooks of the agent's workspace. The list is not live, so none can change beneath a press on Approve. */
-export function ProjectTools({ def: { name } }: { def: Def }) {
-  const { data, error } = useApi("/api/agents/{name}/project-tools", { path: { name } });
+export function ProjectTools({ def: { noteId } }: { def: Def }) {
+  const { data, error } = useApi("/api/agent-defs/{noteId}/project-tools", { path: { noteId } });
   if (!data?.tools.length && !data?.problems.length) return <Failure error={error} />;
   return (
     <Card title="What its folder wants to run">
       <p className="soft">Each runs in the sandbox once you approve it, unasked, until its content changes.</p>
       <Warnings texts={data.problems} />
       <Items>
-        {data.tools.map(({ kind, name: toolName, file, text, scripts, digest, isApproved }) => {
-          const title = kind === "mcp" ? `The MCP server ${toolName}` : `The ${toolName} hooks`;
+        {data.tools.map(({ kind, name, file, text, scripts, digest, isApproved }) => {
+          const title = kind === "mcp" ? `The MCP server ${name}` : `The ${name} hooks`;
           const verb = isApproved ? "Take back" : "Approve";
           const decide = () =>
-            api(isApproved ? "DELETE" : "PUT", "/api/agents/{name}/project-tools/{digest}", { path: { name, digest } });
+            api(isApproved ? "DELETE" : "PUT", "/api/agent-defs/{noteId}/project-tools/{digest}", {
+              path: { noteId, digest },
+            });
           return (
             <Item
               key={digest}
