@@ -3,6 +3,7 @@ import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { placeholderOf } from "../src/core/host-secret.ts";
 import { REPO } from "./support/checkout.ts";
 import { startTandem } from "./support/tandem.ts";
 import { OWNER, shows } from "./support/telegram/rig.ts";
@@ -45,9 +46,11 @@ test("the research assistant pairs by its link, and its brief reaches the phone"
 
 test("the nightly job runs in the repository, with its token", async () => {
   mkdirSync(join(tandem.home, "code/site"), { recursive: true });
-  await follow("janitor", "made-up");
+  await follow("janitor", "made-up-token");
   await expect.poll(() => tandem.replies("janitor")).toEqual([expect.stringContaining("echo: Run the tests")]);
-  expect(await tandem.ask("janitor", "RUN echo $PWD $GITHUB_TOKEN")).toBe(`result: ${tandem.home}/code/site made-up`);
+  expect(await tandem.ask("janitor", "RUN echo $PWD $GITHUB_TOKEN")).toBe(
+    `result: ${tandem.home}/code/site ${placeholderOf("GITHUB_TOKEN")}`,
+  );
 });
 
 test("the agent for untrusted input has one tool, which reads", async () => {
