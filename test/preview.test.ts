@@ -5,7 +5,7 @@ import { poll } from "./support/poll.ts";
 import { enter, inBackground, serveMirror, visit, WITH_NODE } from "./support/preview.ts";
 import { descendantsOf } from "./support/processes.ts";
 import { startTandem } from "./support/tandem.ts";
-import { arrival, shareTelegram } from "./support/telegram/rig.ts";
+import { FRIEND, OWNER, shareTelegram } from "./support/telegram/rig.ts";
 
 const rig = shareTelegram({ env: { TANDEM_PREVIEW_URL: "https://*.previews.test", TANDEM_IDLE_SECONDS: "3" } });
 const WEBSOCKET = { headers: { connection: "Upgrade", upgrade: "websocket" } };
@@ -89,17 +89,28 @@ test.concurrent("a link is its holder's, opens one preview, and ends with their 
   expect(await asBo("/")).toMatchObject({ status: 403 });
 });
 
-test.concurrent("a chat gets its link, which no stored message holds", async () => {
+test.concurrent("a chat gets its link, which no stored message holds, until someone leaves or the chat is shut out", async () => {
   const { tandem } = rig;
   await tandem.define({ name: "mobile", ...WITH_NODE });
-  const { owner, name } = await rig.addBot({ agent: "mobile" });
-  owner.write(inBackground(serveMirror(3000)));
-  const [link] = /https:\S+/.exec((await arrival(owner, /running on port 3000/)).text);
-  expect(await (await enter(tandem, link))("/")).toMatchObject({ status: 200 });
-  owner.write("/preview");
-  await arrival(owner, /ends the server/);
-  expect(owner.texts().filter((text) => text.includes(link))).toHaveLength(2);
-  expect(JSON.stringify(await tandem.messages(name))).not.toContain(new URL(link).searchParams.get("key"));
+  const { bot, name, route, settled } = await rig.addBot({ agent: "mobile", allow: [OWNER.id, -100] });
+  const group = bot.group(-100, OWNER);
+  const links = () => group.texts().flatMap((text) => /https:\S+/.exec(text) ?? []);
+  async function linkAfter(text) {
+    const count = links().length;
+    group.write(`@${bot.me.username} ${text}`);
+    await poll(links).toHaveLength(count + 1);
+    return enter(tandem, links().at(-1));
+  }
+  const first = await linkAfter(inBackground(serveMirror(3000)));
+  expect(await first("/")).toMatchObject({ status: 200 });
+  expect(JSON.stringify(await tandem.messages(name))).not.toContain(new URL(links()[0]).searchParams.get("key"));
+
+  group.as(FRIEND).write({ left_chat_member: FRIEND });
+  await settled();
+  const second = await linkAfter("/preview");
+  expect([await first("/"), await second("/")]).toMatchObject([{ status: 403 }, { status: 200 }]);
+  await tandem.api("DELETE", `${route}/access/-100`);
+  expect(await second("/")).toMatchObject({ status: 403 });
 });
 
 test.concurrent("sandbox-runtime has previews too", async () => {

@@ -1,4 +1,5 @@
-import { chatKey, chatOfThread, dispatch, makeChatsDue, partyOf } from "../conversations/chats.ts";
+import { randomUUID } from "node:crypto";
+import { chatKey, chatOfThread, departureKey, dispatch, makeChatsDue, partyOf } from "../conversations/chats.ts";
 import { MENU } from "../conversations/commands.ts";
 import type { ChannelState } from "../core/ports/channel.ts";
 import { type Db, startsWith, type Tx, transact, upsert } from "../db/database.ts";
@@ -72,7 +73,19 @@ export function createHost(
         .execute();
       const allowed = await state.get(`allowed:${from}`);
       const entry = allowed ? { [`allowed:${from}`]: undefined, [`allowed:${to}`]: allowed } : {};
+      const departure = await state.get(departureKey(from));
+      if (departure) await state.set({ [departureKey(from)]: undefined, [departureKey(to)]: departure });
       await state.set({ ...entry, [`moved:${from}`]: to, [faultKey(from)]: undefined });
+    },
+
+    async noteDeparture(group: string): Promise<void> {
+      // Anyone can add a bot to a group, so nothing is stored for one that has no thread.
+      const threads = db.selectFrom("threads").select("id").where("channel", "=", name);
+      const hasThread = await threads
+        .where(startsWith("key", chatKey(group)))
+        .limit(1)
+        .executeTakeFirst();
+      if (hasThread) await state.set({ [departureKey(group)]: randomUUID() });
     },
 
     /** Queues words of the channel's own, which belong to no thread and reach a stranger too. */

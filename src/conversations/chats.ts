@@ -60,6 +60,15 @@ export async function chatOfThread(db: Db, channel: string, id: string): Promise
   return thread?.channel === channel && thread.key.startsWith(KEY) ? thread.key.slice(KEY.length) : undefined;
 }
 
+/** The key in a channel's state that gets a new value whenever someone leaves this chat. */
+export const departureKey = (chat: string) => `departure:${partyOf(chat)}`;
+
+/** Changes whenever someone leaves the chat. */
+export async function lastDeparture(db: Db, channel: string, chat: string): Promise<string | undefined> {
+  const state = db.selectFrom("channel_state").select("value_json");
+  return (await state.where((row) => row.and({ channel, key: departureKey(chat) })).executeTakeFirst())?.value_json;
+}
+
 /** The chat of `channel` that hears about a message: its own, or the one in which its chain of messages began. */
 export async function chatIn(db: Db, channel: string, { id, thread_id, origin_id, audience }: TurnContext) {
   const own = await chatOfThread(db, channel, thread_id);

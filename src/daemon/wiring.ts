@@ -164,6 +164,7 @@ export async function wire(
     appCookie: cookieName({ installId }),
     isSignedIn: revocations.isValid,
     mayWrite: (person, threadId): Promise<boolean> => membership.chatAccess.mayWriteIn(person, threadId),
+    isChatIntact: (threadId, departure): Promise<boolean> => membership.chatAccess.isChatIntact(threadId, departure),
   });
   const messaging = wireMessaging({
     previews,

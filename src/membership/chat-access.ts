@@ -1,7 +1,7 @@
 import { listAgents } from "../agents/roster.ts";
 import { routeChannel } from "../agents/routing.ts";
 import type { ChannelRuntime } from "../channels/channel-runtime.ts";
-import { chatOfThread, hasTransport } from "../conversations/chats.ts";
+import { chatOfThread, hasTransport, lastDeparture } from "../conversations/chats.ts";
 import { findMessage, loadThread, threadIds } from "../conversations/rows.ts";
 import { FIRST_OWNER, only } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
@@ -70,6 +70,14 @@ export function createChatAccess({ db, channelRuntime }: ChatAccessDeps) {
 
     mayWriteIn: async (person: string, threadId: string): Promise<boolean> =>
       mayWrite(await findPerson(db, person), { channel: (await loadThread(db, threadId)).channel, threadId }),
+
+    /** Whether a thread's chat is still let in by its bot, and nobody has left it since that `lastDeparture`. */
+    async isChatIntact(threadId: string, departure: string | undefined): Promise<boolean> {
+      const { channel } = await loadThread(db, threadId);
+      const chat = await chatOfThread(db, channel, threadId);
+      if (chat === undefined || !(await hasTransport(db, channel))) return false;
+      return (await channelRuntime.admits(channel, chat)) && (await lastDeparture(db, channel, chat)) === departure;
+    },
 
     /** A member can read on where they have written, also once the agent is no longer shared with them. */
     async requireReadable(id: string, channel: string): Promise<void> {

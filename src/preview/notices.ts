@@ -1,4 +1,4 @@
-import { chatOfThread, dispatch } from "../conversations/chats.ts";
+import { chatOfThread, dispatch, lastDeparture } from "../conversations/chats.ts";
 import type { Outbox } from "../conversations/outbox.ts";
 import { type Inbound, loadThread } from "../conversations/rows.ts";
 import type { Tx } from "../db/database.ts";
@@ -20,7 +20,7 @@ interface NoticesDeps {
 
 /** Tells a thread of its previews. A link holds a key, so it goes to a chat app alone, and into no message or note. */
 export function createPreviewNotices({ lanes, outbox, previews, node }: NoticesDeps) {
-  /** Sends the links if the thread is a chat's. Gives the words that are left to say. */
+  /** Sends the links if the thread is a chat's. Returns the sentences for the thread itself, which hold no link. */
   async function tell(tx: Tx, threadId: string, person: string, ports: number[]): Promise<string[]> {
     const running = (port: number) =>
       `A web server is running on port ${port}${node ? ` of the node ${node.name}` : ""}.`;
@@ -30,7 +30,8 @@ export function createPreviewNotices({ lanes, outbox, previews, node }: NoticesD
     const howToOpen = "The web chat has a link to it, as does `tandem thread preview ID`.";
     if (chat === undefined) return ports.map((port) => `${running(port)} ${howToOpen}`);
 
-    const listed = (await previews.list(thread, { person, scopes: [] })).filter(({ port }) => ports.includes(port));
+    const holder = { person, scopes: [], chat: { departure: await lastDeparture(tx, thread.channel, chat) } };
+    const listed = (await previews.list(thread, holder)).filter(({ port }) => ports.includes(port));
     for (const { port, url } of listed) {
       if (!url) continue;
       const who = new URL(url).hostname.endsWith(".localhost")

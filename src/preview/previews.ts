@@ -15,7 +15,10 @@ import { createProxy, type PreviewProxy } from "./proxy.ts";
 type Place = Pick<Thread, "id" | "audience">;
 
 /** Whose link it is. With an `id`, it also ends with that sign-in or token. */
-type Holder = Pick<Principal, "id" | "expiresAt" | "person" | "scopes">;
+type Holder = Pick<Principal, "id" | "expiresAt" | "person" | "scopes"> & {
+  /** For a link that is sent to a chat. It also ends when that chat is shut out, or someone leaves it. */
+  chat?: { departure: string | undefined };
+};
 
 interface PreviewsDeps extends Addresses {
   runner: Pick<TurnRunner, "webServersOf">;
@@ -23,6 +26,7 @@ interface PreviewsDeps extends Addresses {
   appCookie: string;
   isSignedIn(id: string): Promise<boolean>;
   mayWrite(person: string, threadId: string): Promise<boolean>;
+  isChatIntact(threadId: string, departure: string | undefined): Promise<boolean>;
 }
 
 /** One server in one sandbox, from its first link until that sandbox ends. */
@@ -67,8 +71,9 @@ export function createPreviews(deps: PreviewsDeps) {
   }
 
   async function isValid(holder: Holder, threadId: string): Promise<boolean> {
-    const { id, expiresAt } = holder;
+    const { id, expiresAt, chat } = holder;
     if ((expiresAt && Date.parse(expiresAt) <= Date.now()) || (id && !(await deps.isSignedIn(id)))) return false;
+    if (chat && !(await deps.isChatIntact(threadId, chat.departure))) return false;
     return deps.mayWrite(personOf(holder), threadId);
   }
 
@@ -85,7 +90,7 @@ export function createPreviews(deps: PreviewsDeps) {
     if ("hostname" in placing) site.ownPort ??= listenUntil(servers.ended);
     const origin = "origin" in placing ? placing.origin : `http://${placing.hostname}:${await site.ownPort}`;
 
-    const whose = JSON.stringify([holder.id, holder.expiresAt, personOf(holder), origin]);
+    const whose = JSON.stringify([holder.id, holder.expiresAt, holder.chat, personOf(holder), origin]);
     let pass = site.passes.get(whose);
     if (!pass) {
       const key = randomBytes(24).toString("hex");

@@ -206,4 +206,6 @@ export interface ChannelHost {
   accepted(prefix: string): Promise<string[]>;
   /** A group has a new id, and keeps its thread, its rules and what waits for it. */
   moveGroup(from: string, to: string): Promise<void>;
+  /** Someone has left a group, or been removed from it. The preview links that it has been sent stop working. */
+  noteDeparture(group: string): Promise<void>;
 }

@@ -13,7 +13,14 @@ const POLL_SECONDS = 50;
 const PROBE_SECONDS = 5;
 /** Telegram keeps an update for a day, and after a longer silence may number the next one lower. */
 const OFFSET_LIFE_MS = 24 * 3600_000;
-const KINDS = ["message", "edited_message", "callback_query", "my_chat_member", "stopped_message_generation"] as const;
+const KINDS = [
+  "message",
+  "edited_message",
+  "callback_query",
+  "my_chat_member",
+  "chat_member",
+  "stopped_message_generation",
+] as const;
 const UNREADABLE = "That kind of message cannot be read. Send text, a photo, a voice note or a file.";
 
 const digestOf = (message: Message) => hash("sha256", read.wordsOf(message)).slice(0, 16);
@@ -24,8 +31,16 @@ const joinedKey = ({ chat, message_id }: Message) => `joined:${chat.id}:${messag
 /** Where an update happened. Undefined for a kind that we do not read. */
 function placeOf(update: Update) {
   const { message, edited_message, callback_query, my_chat_member, stopped_message_generation: stop } = update;
-  const place = message ?? edited_message ?? callback_query?.message ?? my_chat_member;
+  const place = message ?? edited_message ?? callback_query?.message ?? my_chat_member ?? update.chat_member;
   return place ?? (stop && ({ ...stop, is_topic_message: true } as const));
+}
+
+/** The group that someone has left. A large group shows no message about that, and tells only a bot that is its administrator. */
+function groupLeftIn({ message, chat_member }: Update) {
+  if (message?.left_chat_member) return message.chat;
+  const now = chat_member?.new_chat_member;
+  const hasLeft = now && (now.status === "restricted" ? !now.is_member : ["left", "kicked"].includes(now.status));
+  return hasLeft ? chat_member?.chat : undefined;
 }
 
 /** Polls for updates, and says what the stored ones mean. */
@@ -95,6 +110,8 @@ export function createReceiver(api: BotApi, host: ChannelHost, me: () => Promise
     const { message, edited_message, callback_query, stopped_message_generation: stop } = update;
     if (message?.migrate_to_chat_id) await host.moveGroup(`${message.chat.id}`, `${message.migrate_to_chat_id}`);
     if (message?.migrate_from_chat_id) await host.moveGroup(`${message.migrate_from_chat_id}`, `${message.chat.id}`);
+    const group = groupLeftIn(update);
+    if (group) await host.noteDeparture(`${group.id}`);
     if (message) return readMessages([message, ...joined.flatMap((one) => one.message ?? [])].sort(byMessageId), false);
     if (edited_message) return readMessages([edited_message], true);
     if (callback_query) return readButton(callback_query);
