@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { isAllowedBy, rulesFor } from "./always.ts";
 import { diffOf, wordDiff } from "./edits.ts";
 
-const bash = (command, more = {}) => ({ tool: "Bash", input: { command }, ...more });
+const bash = (command, more = {}) => ({ tool: "Bash", input: { command }, cwd: "/code/app", ...more });
 const write = (file_path, more = {}) => ({ tool: "Write", input: { file_path }, cwd: "/code/app", ...more });
 
 test.each([
@@ -13,6 +13,10 @@ test.each([
   "git diff HEAD~1 -- a.ts\ngit branch -a",
   "find . -name '*.ts'",
   "sed -n 1,20p a.ts",
+  "git -C /code/app log @{u}..HEAD; git reflog -5; git config user.name",
+  'test -f a && grep "a$" a',
+  "find . -name '*.ts' | xargs wc -l",
+  "node --version; jq .scripts package.json",
 ])("%j only reads", (command) => {
   expect(rulesFor(bash(command))).toEqual([]);
 });
@@ -30,6 +34,10 @@ test.each([
   ["git -c core.pager=x log", ["Bash(git -c core.pager=x log)"]],
   ["git log --outp=a", ["Bash(git log --outp=a)"]],
   ["git grep -iOvi a", ["Bash(git grep -iOvi a)"]],
+  ["git -C /code/app commit -m a", ["Bash(git commit:*)"]],
+  ["git -C /code/app/lib status", ["Bash(git -C /code/app/lib status)"]],
+  ["git reflog expire", ["Bash(git reflog expire)"]],
+  ["ls | xargs sort", ["Bash(xargs sort)"]],
   ["git branch -D main", ["Bash(git branch:*)"]],
   ["git config a.b c", ["Bash(git config a.b c)"]],
   ["find . -de'le'te", ["Bash(find . -delete)"]],
@@ -49,6 +57,7 @@ test.each([
   'echo "`touch a`"',
   'echo "$KEY"',
   "cat <(touch a)",
+  "find . @{a,-delete}",
   "ls & touch a",
   "ls # '\ntouch a # '",
   "ls 'a",

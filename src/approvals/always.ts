@@ -45,7 +45,7 @@ const isPlainToSee = (rule?: string): rule is string =>
 function narrowest({ tool, input, cwd = "/", isFlagged }: ToolRequest): (string | undefined)[] {
   const ruleWith = (pattern: unknown, name = tool) =>
     typeof pattern === "string" ? formatRule({ tool: name, pattern }) : undefined;
-  if (tool === "Bash") return patternsOfLine(`${input.command}`, isFlagged).map((pattern) => ruleWith(pattern));
+  if (tool === "Bash") return patternsOfLine(`${input.command}`, cwd, isFlagged).map((pattern) => ruleWith(pattern));
   if (EDITING_TOOLS.includes(tool))
     return [isFlagged ? undefined : ruleWith(patternOfFile(`${input.file_path ?? input.notebook_path}`, cwd), "Edit")];
   if (tool === "Skill") return [ruleWith(input.skill)];
@@ -54,14 +54,20 @@ function narrowest({ tool, input, cwd = "/", isFlagged }: ToolRequest): (string 
   return [ruleWith(host ? `domain:${host}` : undefined)];
 }
 
-function patternsOfLine(line: string, isFlagged = false): (string | undefined)[] {
-  const commands = readCommandLine(line);
+function patternsOfLine(line: string, cwd: string, isFlagged = false): (string | undefined)[] {
+  const commands = readCommandLine(line)?.map((command) => withoutWorkspace(command, cwd));
   if (!commands) return [undefined];
   const changing = commands.filter((command) => !isReadOnly(command));
   if (changing.length > 0 || !isFlagged) return changing.map(patternOfCommand);
-  // Such as `cd x && git status`, where the settings of a repository in x can make git run a program.
+  // The CLI flags some lines that only read: in `cd x && git status`, x's settings can make git run a program.
   const doubted = commands.filter(({ words }) => words[0] !== "cd");
   return doubted.length > 0 ? doubted.map(patternOfCommand) : [undefined];
+}
+
+/** `git -C WORKSPACE status` is `git status`. */
+function withoutWorkspace(command: SimpleCommand, cwd: string): SimpleCommand {
+  const [program, option, folder, ...rest] = command.words;
+  return program === "git" && option === "-C" && folder === cwd ? { ...command, words: [program, ...rest] } : command;
 }
 
 function patternOfCommand({ words, hasGlob }: SimpleCommand): string | undefined {

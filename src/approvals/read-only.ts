@@ -4,7 +4,7 @@ const names = (text: string) => text.split(" ");
 
 /** No argument makes these write a file, run a program or use the network. */
 const ALWAYS = names(
-  "basename cat cd cmp cut df diff dirname du echo egrep false fgrep grep head id ls nl pwd readlink realpath stat tac tail tr true uname wc which whoami",
+  "basename cat cd cmp cut df diff dirname du echo egrep false fgrep grep head id jq ls nl pwd readlink realpath sleep stat tac tail tr true uname wc which whoami",
 );
 
 const GIT_READS = names(
@@ -23,11 +23,12 @@ const GIT_LISTS = new Map([
   ["remote", only(/^(-v|get-url\0\w+)?$/)],
   ["stash", only(/^(list|show)$/)],
   ["worktree", only(/^list$/)],
-  ["config", only(/^(-l|--list|--get\0[\w.]+)$/)],
+  ["reflog", only(/^(-\d+)?$/)],
+  ["config", only(/^(-l|--list|(--get\0)?\w+\.[\w.]+)$/)],
 ]);
 
 /** For each program, whether it only reads with these arguments. */
-const DEPENDS = new Map([
+const DEPENDS = new Map<string, (args: string[]) => boolean>([
   ["git", gitOnlyReads],
   ["find", without(/^-(delete|exec|ok|fls|fprint)/)],
   ["rg", without(/^(--(pre|hostname-bin|search-zip)|-\w*z)/)],
@@ -35,6 +36,11 @@ const DEPENDS = new Map([
   ["uniq", only(/^(-[cdiu]+)?$/)],
   ["sed", only(/^-n\0\d+(,(\d+|\$))?p(\0[^-\0][^\0]*)*$/)],
   ["date", only(/^(-u|(-u\0)?\+[^\0]*)?$/)],
+  ["test", only(/^-[defsx]\0[^\0]+$/)],
+  ["xargs", ([program = ""]) => ALWAYS.includes(program)],
+  ["node", only(/^(-v|--version)$/)],
+  ["npm", only(/^(-v|--version)$/)],
+  ["python3", only(/^(-V|--version)$/)],
 ]);
 
 /** Whether a command is known to change nothing and to send nothing out. */

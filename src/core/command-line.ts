@@ -14,9 +14,11 @@ const TOKEN = new RegExp(
     /(?<discard>(?<=[ \t])(?:[12]?>&[12]|(?:[12&]?>|<) ?\/dev\/null)(?=[\s;|]|&&|$))/,
     /(?<separator>&&|\|\||[;|\n])/,
     /'(?<single>[^']*)'/,
-    /"(?<double>(?:[^"\\$`]|\\[^\n])*)"/,
+    // A `$` before the closing quote is only a character, as in `grep "a$"`.
+    /"(?<double>(?:[^"\\$`]|\\[^\n])*\$?)"/,
     /\\(?<escaped>[^\n])/,
-    /(?<plain>[\p{L}\p{N}_@%+=:,./~^*?[\]-]+)/u,
+    // Git's `@{u}` has no comma, so the shell leaves its braces alone.
+    /(?<plain>(?:@\{-?\w+\}|[\p{L}\p{N}_@%+=:,./~^*?[\]-])+)/u,
   ]
     .map(({ source }) => source)
     .join("|"),
