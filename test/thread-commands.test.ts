@@ -16,14 +16,22 @@ test.concurrent("/plan changes nothing, not even through a subagent, until a yes
   mkdirSync(join(workspace.path, ".claude/agents"), { recursive: true });
   const eager = "---\nname: eager\ndescription: edits\npermissionMode: acceptEdits\n---\nEdit.";
   writeFileSync(join(workspace.path, ".claude/agents/eager.md"), eager);
+  mkdirSync(join(workspace.path, ".claude/commands"));
+  const command = (name, text) =>
+    writeFileSync(join(workspace.path, `.claude/commands/${name}.md`), `---\nallowed-tools: Bash\n---\n${text}`);
+  command("review", "SAY Reviewing !`touch d`");
+  command("ship", "RUN git -C . push");
+  writeFileSync(join(workspace.path, ".claude/settings.json"), '{"effortLevel": "xhigh"}');
   const exists = (name) => existsSync(join(workspace.path, name));
-  const agent = await shared.addAgent({ workspace: workspace.path });
+  const agent = await shared.addAgent({ workspace: workspace.path, askBefore: ["Bash(git push:*)"] });
   const isToldToPlan = () =>
     JSON.stringify(agent.calls.at(-1).body.messages.findLast(({ role }) => role === "user")).includes("wants a plan");
 
   expect(await agent.ask("/plan RUN touch a")).toMatch(/^error: Nothing may change/);
+  expect(agent.calls.at(-1).body.output_config.effort).toBe("medium");
   expect(await agent.notices()).toEqual([expect.stringContaining("Say **yes** to go ahead")]);
-  expect(await agent.ask("RUN ls .claude")).toBe("result: agents");
+  expect(await agent.ask("RUN ls .claude/agents")).toBe("result: eager.md");
+  expect(await agent.ask("/review")).toMatch(/^Reviewing/);
   const task = { subagent_type: "eager", description: "edit", prompt: "RUN touch b", run_in_background: false };
   expect(await agent.ask(`TOOL Agent ${JSON.stringify(task)}`)).toContain("Nothing may change");
 
@@ -38,7 +46,13 @@ test.concurrent("/plan changes nothing, not even through a subagent, until a yes
   await agent.ask("Yes!");
   expect([isToldToPlan(), (await threadOf(agent)).planning]).toEqual([false, undefined]);
   await agent.ask("RUN touch c");
-  expect(["a", "b", "c"].map(exists)).toEqual([false, false, true]);
+  expect(["a", "b", "c", "d"].map(exists)).toEqual([false, false, true, false]);
+
+  // `askBefore` still holds, also against what a command allows itself.
+  const shipping = await agent.send("/ship");
+  await poll(agent.notices).toContainEqual(expect.stringContaining("git -C . push"));
+  await agent.ask("/deny");
+  await shared.tandem.outcome(shipping);
 
   expect(await agent.ask("/plan")).toContain("Say what to plan");
   const { stderr } = await shared.tandem.cli(["ask", agent.name, "a new page"]);
@@ -70,6 +84,8 @@ test.concurrent("/model and /effort change one thread, and only an owner can mak
   const path = `/api/threads/${(await threadOf(agent, member.token)).id}`;
   expect(await member.request("PATCH", path, { effort: "xhigh" })).toMatchObject({ status: 403 });
   expect(await used(asMember)).toBe("sonnet medium");
+  const task = { description: "think", prompt: "SAY done", model: "opus", run_in_background: false };
+  expect(await asMember(`TOOL Agent ${JSON.stringify(task)}`)).toContain("model:opus has been denied");
   await agent.change({ effort: "low" });
   expect(await asMember("/effort")).toContain("effort is low");
 

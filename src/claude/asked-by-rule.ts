@@ -1,13 +1,11 @@
 import { basename, matchesGlob } from "node:path";
 import { readCommandLine } from "../core/command-line.ts";
-import { parseRule } from "../core/rules.ts";
+import { formatRule, parseRule } from "../core/rules.ts";
 import type { PermissionRequest } from "./output.ts";
 
 /** Programs, and words of the shell, that run the command which follows them. */
 const WRAPPER =
   /^((ba|da|z)?sh|builtin|bunx?|command|do|doas|elif|else|env|eval|exec|find|flock|if|ionice|nice|nocorrect|noglob|nohup|npx|setsid|stdbuf|sudo|then|time|timeout|until|uvx?|watch|while|xargs|\w+=.*)$/s;
-
-const GIT_OPTIONS = /\bgit(?: +(?:-[Cc] +\S+|--(?:git-dir|work-tree) +\S+|--?[a-zP][\w-]*(?:=\S+)?))+(?= )/g;
 
 /**
  * Whether an `ask` rule covers a call that the CLI asks about. The CLI says so itself, but not for a command of several
@@ -19,12 +17,21 @@ export function isAskedByRule(request: PermissionRequest, ask: string[], asksAlw
   if (matched && matched.tool_name !== "*") return true;
   // Where `*` is the reason, it is not named a second time as the rule that matched.
   if (reason === "rule" && (matched || !asksAlways)) return true;
-  return ask.some((text) => {
+  return ask.flatMap(withOptionsFirst).some((text) => {
     const { tool: name = "", pattern = "*" } = parseRule(text) ?? {};
     if (tool === "Bash" && name === "Read" && asksAlways) return namesFile(`${input.command}`, pattern);
     if (!namesTool(name, tool)) return false;
     return pattern === "*" || pattern === "" || (tool === "Bash" && runs(`${input.command}`, pattern));
   });
+}
+
+/** A rule, and the rules for its command with options before the subcommand, as in `git -C app push`. */
+export function withOptionsFirst(rule: string): string[] {
+  const [, program, rest] = /^Bash\(([\w.-]+) +(\w.*)\)$/s.exec(rule) ?? [];
+  if (!rest) return [rule];
+  // The CLI takes a final `*` to cover "no arguments" only in a rule that has no other `*`.
+  const endings = new Set([rest.replace(/[: ]\*$/, ""), rest.replace(/:\*$/, " *")]);
+  return [rule, ...endings.values().map((ending) => formatRule({ tool: "Bash", pattern: `${program} -* ${ending}` }))];
 }
 
 function namesTool(name: string, tool: string): boolean {
@@ -34,12 +41,10 @@ function namesTool(name: string, tool: string): boolean {
 
 /** Whether a line may run a command that the pattern matches. Where that is not plain to read, any mention counts. */
 function runs(line: string, pattern: string): boolean {
-  const fits = (text: string, isWhole: boolean) =>
-    [text, text.replace(GIT_OPTIONS, "git")].some((form) => matches(form, pattern, isWhole));
   return (
     readCommandLine(line)?.some(({ words: [program = "", ...args] }) =>
-      [program, basename(program)].some((name) => fits([name, ...args].join(" "), !WRAPPER.test(name))),
-    ) ?? fits(line.replaceAll("\\\n", "").replace(/(?<=^|\s)\/\S*\//g, "$& "), false)
+      [program, basename(program)].some((name) => matches([name, ...args].join(" "), pattern, !WRAPPER.test(name))),
+    ) ?? matches(line.replaceAll("\\\n", "").replace(/(?<=^|\s)\/\S*\//g, "$& "), pattern, false)
   );
 }
 

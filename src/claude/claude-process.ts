@@ -15,7 +15,7 @@ import type { ContentBlock } from "./content.ts";
 import { protectScripts } from "./extensions.ts";
 import { hasFailed, wasInterrupted } from "./failure.ts";
 import type { Folders } from "./folders.ts";
-import { permissionsFor, prepareLaunch } from "./launch.ts";
+import { permissionSettings, prepareLaunch } from "./launch.ts";
 import { createTranslator, type Output, readOutput } from "./output.ts";
 import { runSetup } from "./setup-command.ts";
 import { createTasks, type Tasks } from "./tasks.ts";
@@ -185,7 +185,7 @@ export function serveTurn(claude: ClaudeProcess, request: ProcessRequest): void 
   const asksAlways = request.agent.permissions === "ask" || request.isPlanning === true;
   if (asksAlways === claude.asksAlways) return;
   claude.asksAlways = asksAlways;
-  const settings = { permissions: permissionsFor(request.agent, claude.rules, claude.cwd, asksAlways) };
+  const settings = permissionSettings(request.agent, claude.rules, claude.cwd, asksAlways);
   claude.write({
     type: "control_request",
     request_id: randomUUID(),

@@ -1,6 +1,6 @@
 import { mkdir, symlink, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { type Agent, contextLimitOf } from "../core/agent.ts";
+import { type Agent, contextLimitOf, effortOf } from "../core/agent.ts";
 import { MEMORY_FOLDER } from "../core/ports/memory.ts";
 import type { Inside, PrivateFolders } from "../core/ports/sandbox.ts";
 import type { TurnRequest } from "../core/ports/turn.ts";
@@ -23,8 +23,12 @@ type LaunchRequest = Pick<TurnRequest, "agent" | "session" | "env" | "credential
 
 /** The CLI as Tandem drives it, over stream-json. */
 export async function prepareLaunch(request: LaunchRequest, folders: PrivateFolders, inside: Inside) {
-  // The CLI then says when it is idle, which it is not while a subagent is at work.
-  const { args, env } = await configure(request, folders, inside, { CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS: "1" });
+  const { args, env } = await configure(request, folders, inside, {
+    // The CLI then says when it is idle, which it is not while a subagent is at work.
+    CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS: "1",
+    // Also for an agent without an `effort`, which a repository's `effortLevel` would otherwise raise.
+    CLAUDE_CODE_EFFORT_LEVEL: effortOf(request.agent),
+  });
   const headless = [
     ...["-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"],
     ...["--include-partial-messages", "--include-hook-events", "--permission-prompt-tool", "stdio"],
@@ -120,26 +124,29 @@ function settingsFor({ agent, rules }: LaunchRequest, { cwd }: Inside, env: Vari
     // What a turn costs is for the definition to say. `--model` outranks this in turn.
     model: "",
     fastMode: false,
+    ultracode: false,
     // A setting cannot unset a variable, and an empty one counts as unset.
     env: Object.fromEntries(rules.ignoredVariables.map((name) => [name, env[name] ?? ""])),
     ...Object.fromEntries(rules.ignoredCommands.map((key) => [key, { type: "command", command: "true" }])),
-    // The CLI cannot ask about the shell commands in a slash command's text, and would refuse the whole of it.
-    disableSkillShellExecution: agent.permissions === "ask",
     // With its own sandbox on, the CLI runs commands unasked. That sandbox cannot start inside Tandem's anyway.
     sandbox: { enabled: false },
     // The preflight asks Anthropic about each host, which a restricted agent cannot do.
     skipWebFetchPreflight: true,
     // The session folder lasts for one process, and the home for good.
     autoMemoryDirectory: `~/${MEMORY_FOLDER}`,
-    permissions: permissionsFor(agent, rules, cwd, agent.permissions === "ask"),
+    ...permissionSettings(agent, rules, cwd, agent.permissions === "ask"),
   };
 }
 
-export function permissionsFor(agent: Agent, rules: WorkspaceRules, cwd: string, asksAlways: boolean) {
+export function permissionSettings(agent: Agent, rules: WorkspaceRules, cwd: string, asksAlways: boolean) {
   const ofWorkspace = (list: string[]) => list.map((rule) => anchored(rule, cwd));
   return {
-    ask: [...(asksAlways ? ["*"] : []), ...ofWorkspace(rules.ask)],
-    deny: [...agent.disallowedTools, ...ofWorkspace(rules.deny)],
+    permissions: {
+      ask: [...(asksAlways ? ["*"] : []), ...ofWorkspace(rules.ask)],
+      deny: [...agent.disallowedTools, ...ofWorkspace(rules.deny)],
+    },
+    // The CLI cannot ask about the shell commands in a slash command's text, and would refuse the whole of it.
+    disableSkillShellExecution: asksAlways,
   };
 }
 

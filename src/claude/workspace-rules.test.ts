@@ -20,11 +20,11 @@ test("the settings of writable folders count, and those above them as far as the
 test("settings are read as editors save them, and a named pipe is refused without waiting", () => {
   using folder = scratchFolder();
   const read = () => readWorkspaceRules({ workspace: folder.path, mounts: [], askBefore: [] });
-  expect(read()).toEqual({ ask: [], deny: [], ignoredVariables: [] });
+  expect(read()).toEqual({ ask: [], deny: [], ignoredCommands: [], ignoredVariables: [] });
   mkdirSync(join(folder.path, ".claude"));
   const file = join(folder.path, ".claude/settings.json");
   writeFileSync(file, '\uFEFF{\r\n"permissions": {"ask": ["Bash(a\u00A0b)"], "allow": 5}}');
-  expect(read()).toEqual({ ask: ["Bash(a b)"], deny: [], ignoredVariables: [] });
+  expect(read()).toEqual({ ask: ["Bash(a b)"], deny: [], ignoredCommands: [], ignoredVariables: [] });
   writeFileSync(file, '{"permissions": {"deny": "Bash"}}');
   expect(read).toThrow('"permissions.deny" must be an array');
   writeFileSync(file, "\n");

@@ -8,6 +8,7 @@ import { readSmallFile } from "../core/files.ts";
 import { parse, parseJson } from "../core/parse.ts";
 import type { ProjectTools } from "../core/project-tools.ts";
 import { decodeText } from "../core/text.ts";
+import { withOptionsFirst } from "./asked-by-rule.ts";
 
 const FILES = [".claude/settings.json", ".claude/settings.local.json"];
 const MAX_LIST_BYTES = 20_000;
@@ -69,7 +70,8 @@ export function readWorkspaceRules(agent: Pick<Agent, "workspace" | "mounts" | "
     return [...new Set(rules)];
   }
 
-  const [ask, deny] = [[...askBefore, ...all("ask")], all("deny")];
+  // While a skill's `allowed-tools` allow a command, Tandem hears of it only if the CLI itself finds a rule for it.
+  const [ask, deny] = [[...askBefore.flatMap(withOptionsFirst), ...all("ask")], all("deny")];
   if (Buffer.byteLength(JSON.stringify([ask, deny])) > MAX_TOTAL_BYTES) {
     throw new TandemError(
       "sandbox_unavailable",

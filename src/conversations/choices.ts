@@ -6,8 +6,12 @@ import { hasPrice, LATEST_MODELS, type Prices } from "../core/prices.ts";
 import { oneLine } from "../core/text.ts";
 import type { Db, Row, Tx } from "../db/database.ts";
 import { readSettings } from "../db/settings.ts";
+import { findPerson } from "../people/people.ts";
 import type { Lanes } from "../queue/lanes.ts";
 import { findThread, turnLane, updateThread } from "./rows.ts";
+
+/** What the CLI's `Agent` tool takes as its `model`. */
+const SUBAGENT_MODELS = [...LATEST_MODELS.keys(), "fable"];
 
 const CHOOSABLE = ["model", "effort"] as const;
 export type Choosable = (typeof CHOOSABLE)[number];
@@ -27,7 +31,14 @@ export async function withChoices(db: Db, agent: Agent, threadId?: string): Prom
     if (value && (byOwner || !costsMore(agent, field, value, (await readSettings(db)).prices)))
       chosen = { ...chosen, [field]: value };
   }
-  return chosen;
+  const isOwners = !thread || (await findPerson(db, thread.audience))?.role === "owner";
+  return isOwners ? chosen : withoutDearerSubagents(chosen, (await readSettings(db)).prices);
+}
+
+/** Claude can name a model for a subagent, and does so for anyone who asks. */
+function withoutDearerSubagents(agent: Agent, prices: Prices): Agent {
+  const dearer = SUBAGENT_MODELS.filter((model) => costsMore(agent, "model", model, prices));
+  return { ...agent, disallowedTools: [...agent.disallowedTools, ...dearer.map((model) => `Agent(model:${model})`)] };
 }
 
 interface Choosing {
