@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { EDITING_TOOLS, formatRule, parseRule, type Rule } from "../core/rules.ts";
+import { EDITING_TOOLS, formatRule, parseRule, type Rule, withPlainSpaces } from "../core/rules.ts";
 import { BUILT_IN_TOOLS, spellTool } from "../core/tools.ts";
 import { list, text } from "./lenient.ts";
 
@@ -7,15 +7,16 @@ const MCP_TOOL = /^mcp__[\w-]+(__\*)?$/;
 const WITH_PATTERNS = ["Agent", "Bash", "Edit", "Read", "Skill", "WebFetch"];
 
 const askRule = z
-  .string()
+  .string("must be a rule. Write it like Bash(git push:*), with no space after a colon")
   .max(300)
   .transform((entry, context) => {
-    // A command that was copied from a web page can hold no-break spaces, and would match nothing.
-    const written = entry.replaceAll("\u00A0", " ");
+    const written = withPlainSpaces(entry);
     const parsed = parseRule(written);
     const name = parsed?.tool.trim() ?? "";
     const rule = parsed && { tool: spellTool(name) ?? name, pattern: parsed.pattern?.trim() };
-    const fault = rule ? faultOf(rule) : "has brackets that do not pair. Write it like Bash(git push:*)";
+    const fault = rule
+      ? faultOf(rule)
+      : "has brackets that do not pair, or text after them. Write it like Bash(git push:*)";
     if (rule && !fault) return formatRule(rule);
     context.addIssue(`is ${written}, which ${fault}`);
     return z.NEVER;
@@ -45,9 +46,15 @@ function faultOf({ tool, pattern }: Rule): string | undefined {
 }
 
 function faultOfCommand(pattern: string): string | undefined {
+  if (/[;|]|&&|, /.test(pattern.replace(/"[^"]*"|'[^']*'/g, "")))
+    return "joins several commands, and each is matched by itself. Write a rule for each";
+  const [, , unquoted] = /^(["'])([^"']*)\1$/s.exec(pattern) ?? [];
+  if (unquoted !== undefined) return `has quotes around its command. Write Bash(${unquoted})`;
+  const [, command] = /^(.*\w)(?::|: +\*|:\*\*+)$/s.exec(pattern) ?? [];
+  if (command) return `does not end in :*. For any arguments write Bash(${command}:*)`;
+  if (/^[\w-]+:\w/.test(pattern))
+    return `has a colon between its words. Write Bash(${pattern.replace(":", " ").replace(/:?\*?$/, ":*")})`;
   if (/:\*./s.test(pattern)) return `has :* before its end. Write Bash(${pattern.replace(/:\*(?=.)/gs, " *")})`;
   if (pattern === ":*") return "names no command. For every command write Bash";
-  if (/[;|]|&&/.test(pattern.replace(/"[^"]*"|'[^']*'/g, "")))
-    return "joins several commands, and each is matched by itself. Write a rule for each";
   return undefined;
 }

@@ -1,6 +1,6 @@
-import { basename, matchesGlob } from "node:path";
+import { basename } from "node:path";
 import { readCommandLine } from "../core/command-line.ts";
-import { formatRule, parseRule } from "../core/rules.ts";
+import { formatRule, matchesName, parseRule } from "../core/rules.ts";
 import type { PermissionRequest } from "./output.ts";
 
 /** Programs, and words of the shell, that run the command which follows them. */
@@ -15,7 +15,7 @@ const WRAPPER =
 export function isAskedByRule(request: PermissionRequest, ask: string[], asksAlways: boolean): boolean {
   const { tool_name: tool = "", input, decision_reason_type: reason, matched_ask_rule: matched } = request;
   if (matched && matched.tool_name !== "*") return true;
-  // Where `*` is the reason, it is not named a second time as the rule that matched.
+  // The CLI names `*` as the match only if its reason is some other rule. Without `*`, any rule is one that asks.
   if (reason === "rule" && (matched || !asksAlways)) return true;
   return ask.flatMap(withOptionsFirst).some((text) => {
     const { tool: name = "", pattern = "*" } = parseRule(text) ?? {};
@@ -66,9 +66,8 @@ function matches(text: string, pattern: string, isWhole: boolean): boolean {
   });
 }
 
-/** The CLI does not hold `cat .env` against `Read(.env)`, and such a command would pass as one that only reads. */
+/** Whether a line mentions a file of a `Read` rule. The CLI does not apply `Read(.env)` to `cat .env`, which only reads. */
 function namesFile(line: string, pattern: string): boolean {
   const name = pattern.split("/").findLast((part) => !/^\**$/.test(part)) ?? "*";
-  // In a gitignore pattern, unlike in a glob, a wildcard matches a leading dot.
-  return line.split(/[\s/'";|&<>:=]+/).some((part) => matchesGlob(`x${part}`, `x${name}`));
+  return line.split(/[\s/'";|&<>:=]+/).some((part) => matchesName(part, name));
 }

@@ -1,12 +1,13 @@
 import { existsSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
-import { dirname, join, matchesGlob } from "node:path";
+import { dirname, join } from "node:path";
 import { z } from "zod";
 import type { Agent, Mount } from "../core/agent.ts";
 import { hasCode, messageOf, TandemError } from "../core/errors.ts";
 import { readSmallFile } from "../core/files.ts";
 import { parse, parseJson } from "../core/parse.ts";
 import type { ProjectTools } from "../core/project-tools.ts";
+import { matchesName, withPlainSpaces } from "../core/rules.ts";
 import { decodeText } from "../core/text.ts";
 import { withOptionsFirst } from "./asked-by-rule.ts";
 
@@ -15,11 +16,10 @@ const MAX_LIST_BYTES = 20_000;
 /** All rules go to the CLI in one argument, of which Linux takes 128 KiB. */
 const MAX_TOTAL_BYTES = 100_000;
 
-/** A command that was copied from a web page can hold no-break spaces, and would match nothing. */
 const rule = z
   .string()
   .trim()
-  .transform((text) => (text.startsWith("Bash(") ? text.replaceAll("\u00A0", " ") : text));
+  .transform((text) => (text.startsWith("Bash(") ? withPlainSpaces(text) : text));
 const rules = z
   .array(rule)
   .refine((list) => Buffer.byteLength(JSON.stringify(list)) <= MAX_LIST_BYTES, "has too many rules")
@@ -147,7 +147,6 @@ function remainders(pattern: string[], folder: string[]): string[][] {
   if (name === undefined || head === undefined) return [pattern];
   if (head === "**" && tail[0] === "**") return remainders(tail, folder);
   if (head === "**") return [...remainders(tail, folder), ...remainders(pattern, below)];
-  // In a gitignore pattern, unlike in a glob, a wildcard matches a leading dot.
-  const matches = head === escaped(name) || matchesGlob(`x${name}`, `x${head}`);
+  const matches = head === escaped(name) || matchesName(name, head);
   return matches ? remainders(tail, below) : [];
 }
