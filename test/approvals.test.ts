@@ -109,6 +109,21 @@ test("reading does not ask, and an edit shows its diff and can be allowed for it
   expect(await tandem.api("DELETE", `/api/agents/careful/allowed-tools/${rule}`)).toMatchObject({ removed: true });
 });
 
+test("always also allows the waiting calls that its rule covers", async () => {
+  const tandem = await nextTandem({ agents: [{ name: "careful", permissions: "ask", mode: "multi-threaded" }] });
+  const ids = await Array.fromAsync(["a", "b"], (name) =>
+    tandem.send("careful", `STEPS RUN mkdir ${name} | RUN rmdir ${name}`),
+  );
+  await expect.poll(() => pending(tandem)).toHaveLength(2);
+  await tandem.api("POST", `/api/approvals/${(await pending(tandem))[0].id}`, { decision: "always" });
+  const commands = async () => (await pending(tandem)).map(({ input }) => input.command).sort();
+  await expect.poll(commands).toEqual(["rmdir a", "rmdir b"]);
+  await tandem.api("POST", `/api/approvals/${(await pending(tandem))[0].id}`, { decision: "always" });
+  expect(await commands()).toHaveLength(1);
+  await tandem.ask("careful", "/deny");
+  for (const id of ids) await tandem.outcome(id);
+});
+
 test("unanswered means denied, and the wait does not count towards the deadline", async () => {
   const tandem = await nextTandem({ agents: [{ name: "careful", permissions: "ask" }] });
   await tandem.ask("careful", "warm up");

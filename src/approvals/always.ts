@@ -32,13 +32,18 @@ export function rulesFor(request: ToolRequest): string[] | undefined {
 
 /** Whether what the owner has always allowed covers a call. A tool's bare name covers every use of it. */
 export function isAllowedBy(allowed: string[], request: ToolRequest): boolean {
-  const covers = (granted: string, rule: string) =>
-    granted === rule || (/^Edit\(.*\/\*\*\)$/.test(granted) && rule.startsWith(granted.slice(0, -"**)".length)));
-  const isCovered = (rule: string) => allowed.some((granted) => covers(granted, rule));
-  return allowed.includes(request.tool) || (rulesFor(request)?.every(isCovered) ?? false);
+  const needed = rulesFor(request);
+  return allowed.includes(request.tool) || (needed !== undefined && coversAll(allowed, needed));
 }
 
-/** The owner agrees to a rule by reading it in a line of Markdown. */
+/** Whether each needed rule is among the allowed ones, or is for a path inside one of their folders. */
+export function coversAll(allowed: string[], needed: string[]): boolean {
+  const covers = (granted: string, rule: string) =>
+    granted === rule || (/^Edit\(.*\/\*\*\)$/.test(granted) && rule.startsWith(granted.slice(0, -"**)".length)));
+  return needed.every((rule) => allowed.some((granted) => covers(granted, rule)));
+}
+
+/** Whether a rule can be shown whole in a line of Markdown, which is where the owner reads it before agreeing. */
 const isPlainToSee = (rule?: string): rule is string =>
   rule !== undefined && rule.length <= 300 && !/[`\n]/.test(rule) && withHiddenShown(rule) === rule;
 

@@ -16,7 +16,7 @@ import { type Db, type Row, type Tx, transact } from "../db/database.ts";
 import { readSettings } from "../db/settings.ts";
 import { findPerson } from "../people/people.ts";
 import type { Basics } from "../queue/lanes.ts";
-import { isAllowedBy, rulesFor } from "./always.ts";
+import { coversAll, isAllowedBy, rulesFor } from "./always.ts";
 import { diffOf } from "./edits.ts";
 import { byQuestion, readAnswers, wordRequest } from "./questions.ts";
 
@@ -117,6 +117,20 @@ export function createApprovals({ db, bus, messages, outbox, onClosed }: Approva
     await onClosed(tx, closed);
   }
 
+  /** Stores an agent's rules, and allows those of its waiting calls that would now not have asked. */
+  async function allowForGood(tx: Tx, definition_id: string, rules: string[]): Promise<void> {
+    await tx
+      .insertInto("allowed_tools")
+      .values(rules.map((tool) => ({ definition_id, tool })))
+      .onConflict((conflict) => conflict.doNothing())
+      .execute();
+    const allowed = await allowedTools(tx, { definitionId: definition_id });
+    for (const waiting of await pendingApprovals(tx).where("definition_id", "=", definition_id).execute()) {
+      const needed = alwaysRules(waiting);
+      if (needed && coversAll(allowed, needed)) await close(tx, waiting.id, "allowed");
+    }
+  }
+
   /** Resolves when the request has been answered or has run out. Rejects if the asker goes first. */
   async function outcomeOf({ id, expires_at }: Approval, signal: AbortSignal): Promise<void> {
     const stillPending = () => pendingApprovals(db).where("id", "=", id).executeTakeFirst();
@@ -200,14 +214,9 @@ export function createApprovals({ db, bus, messages, outbox, onClosed }: Approva
         const answers = "text" in decision ? readAnswers(input, decision.text) : decision.answers;
         return close(tx, id, "allowed", byQuestion(input, answers));
       }
-      if (decision.decision === "always" && definition_id !== null) {
-        await tx
-          .insertInto("allowed_tools")
-          .values((alwaysRules(approval) ?? []).map((tool) => ({ definition_id, tool })))
-          .onConflict((conflict) => conflict.doNothing())
-          .execute();
-      }
       await close(tx, id, "allowed");
+      if (decision.decision === "always" && definition_id !== null)
+        await allowForGood(tx, definition_id, alwaysRules(approval) ?? []);
     },
 
     /** A thread's process has gone: takes back the requests that no further attempt will ask again. */
@@ -330,7 +339,7 @@ export function fits(approval: Approval, { decision }: Decision): boolean {
   return decision === "deny" || (approval.tool === QUESTION_TOOL) === (decision === "answer");
 }
 
-async function allowedTools(db: Db, { definitionId }: Agent): Promise<string[]> {
+async function allowedTools(db: Db, { definitionId }: Pick<Agent, "definitionId">): Promise<string[]> {
   const rows = await db
     .selectFrom("allowed_tools")
     .select("tool")

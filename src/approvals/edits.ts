@@ -1,7 +1,7 @@
 import { createTwoFilesPatch } from "diff";
 import { hasCode } from "../core/errors.ts";
 import type { ReadFile, ToolRequest } from "../core/ports/turn.ts";
-import { clip, withHiddenShown } from "../core/text.ts";
+import { clip, fenced, withHiddenShown } from "../core/text.ts";
 
 const MAX_FILE_BYTES = 1024 * 1024;
 const MAX_CHANGED_LINES = 2000;
@@ -31,8 +31,6 @@ export function wordDiff(diff: string, { file_path, replace_all }: ToolRequest["
     .flatMap((line) => (line.startsWith("\\") ? [] : line.startsWith("@@") ? "…" : line));
   const shown = clip(lines.slice(0, IN_CHAT.lines).join("\n"), IN_CHAT.length);
   const block = `${withHiddenShown(JSON.stringify(file_path))}${replace_all ? ", at every match" : ""}\n${shown}`;
-  // No line of the file can close a fence that is longer than any run of backticks in it.
-  const fence = "`".repeat(Math.max(2, ...Array.from(block.matchAll(/`+/g), ([run]) => run.length)) + 1);
   const rest = `That is only the start of ${lines.length} lines. The web app and \`tandem approval list --json\` have all of it.`;
-  return [`${fence}diff\n${block}\n${fence}`, ...(shown === lines.join("\n") ? [] : [rest])];
+  return [fenced("diff", block), ...(shown === lines.join("\n") ? [] : [rest])];
 }

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { readAnswers } from "./questions.ts";
+import { readAnswers, wordRequest } from "./questions.ts";
 
 const question = (labels, multiSelect = false) => ({
   question: "?",
@@ -22,4 +22,11 @@ test.each([
   [[DRINKS, DRINKS], "2", ["2", "2"]],
 ])("for %j, %j means %j", (questions, typed, meant) => {
   expect(readAnswers({ questions }, typed)).toEqual(meant);
+});
+
+test("a chat is shown a command as it would be typed, in a block that it cannot close", () => {
+  const input = { command: 'echo "a"\n```\nb\u202E', description: "Say a" };
+  expect(wordRequest("scout", "abc", { tool: "Bash", input })).toContain('````sh\necho "a"\n```\nb\\u{202e}\n````');
+  const unconfined = { tool: "Bash", input: { ...input, dangerouslyDisableSandbox: true } };
+  expect(wordRequest("scout", "abc", unconfined)).toContain("dangerouslyDisableSandbox");
 });

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { TandemError } from "../core/errors.ts";
 import type { ToolRequest } from "../core/ports/turn.ts";
-import { clip } from "../core/text.ts";
+import { clip, fenced, withHiddenShown } from "../core/text.ts";
 import { QUESTION_TOOL } from "../core/tools.ts";
 import { wordDiff } from "./edits.ts";
 
@@ -51,19 +51,26 @@ export function wordRequest(
     : "";
   return [
     `${agent} wants to use ${tool}:`,
-    ...(diff ? wordDiff(diff, input) : wordInput(input)),
+    ...(diff ? wordDiff(diff, input) : wordInput(tool, input)),
     `Answer \`/allow ${id}\` or \`/deny ${id}\`.${forGood}`,
   ].join("\n\n");
 }
 
 export const wordRules = (rules: string[]) => rules.map((rule) => `\`${rule}\``).join(" and ");
 
-function wordInput(input: ToolRequest["input"]): string[] {
-  // As JSON, no line of the input can close the fence and pass for Tandem's own words.
-  const json = JSON.stringify(input, null, 2);
+/** A `Bash` call whose command says it all. One with another field, such as `dangerouslyDisableSandbox`, is shown whole. */
+const PlainCommand = z
+  .strictObject({ description: z.string(), timeout: z.number(), run_in_background: z.boolean() })
+  .partial()
+  .extend({ command: z.string() });
+
+/** A command as it would be typed, and any other input as JSON. */
+function wordInput(tool: string, input: ToolRequest["input"]): string[] {
+  const command = tool === "Bash" ? PlainCommand.safeParse(input).data?.command : undefined;
+  const text = withHiddenShown(command ?? JSON.stringify(input, null, 2));
   return [
-    `\`\`\`json\n${clip(json, SHOWN_LENGTH)}\n\`\`\``,
-    ...(json.length > SHOWN_LENGTH ? ["That is only the start: `tandem approval list --json` has all of it."] : []),
+    fenced(command === undefined ? "json" : "sh", clip(text, SHOWN_LENGTH)),
+    ...(text.length > SHOWN_LENGTH ? ["That is only the start: `tandem approval list --json` has all of it."] : []),
   ];
 }
 

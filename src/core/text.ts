@@ -62,3 +62,9 @@ export const asCode = (name: string, length = 300) => `\`${oneLine(name, length)
 
 export const counted = (count: number, noun: string) =>
   `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+
+/** A Markdown code block. Its fence is longer than any run of backticks in the text, so no line can close it. */
+export function fenced(language: string, text: string): string {
+  const fence = "`".repeat(Math.max(2, ...Array.from(text.matchAll(/`+/g), ([run]) => run.length)) + 1);
+  return `${fence}${language}\n${text}\n${fence}`;
+}
