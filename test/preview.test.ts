@@ -109,8 +109,14 @@ test.concurrent("a chat gets its link, which no stored message holds, until some
   await settled();
   const second = await linkAfter("/preview");
   expect([await first("/"), await second("/")]).toMatchObject([{ status: 403 }, { status: 200 }]);
+  // A large group sends no message about it.
+  const chat = { id: -100, type: "supergroup" };
+  bot.updates.push({ chat_member: { chat, from: OWNER, new_chat_member: { status: "kicked", user: FRIEND } } });
+  await settled();
+  const third = await linkAfter("/preview");
+  expect([await second("/"), await third("/")]).toMatchObject([{ status: 403 }, { status: 200 }]);
   await tandem.api("DELETE", `${route}/access/-100`);
-  expect(await second("/")).toMatchObject({ status: 403 });
+  expect(await third("/")).toMatchObject({ status: 403 });
 });
 
 test.concurrent("sandbox-runtime has previews too", async () => {

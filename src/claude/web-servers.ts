@@ -2,7 +2,7 @@ import { request } from "node:http";
 import type { ListeningPort, WebServers } from "../core/ports/preview.ts";
 import type { SandboxProcess } from "../core/ports/sandbox.ts";
 
-/** A server can take a while to come up after its turn, so the looks go on, further and further apart. */
+/** How often the ports are listed after a turn: soon at first, then less often, since a server can be slow to start. */
 const LOOK_MS = { first: 200, longest: 5000 };
 /** Listing the ports takes about 10 ms, and a page opens many connections at once. */
 const LIST_LIFE_MS = 1000;
@@ -89,7 +89,7 @@ export function watchWebServers(child: SandboxProcess, { isRestricted, onChange 
   };
 }
 
-/** Any answer will do. A database or a debugger's own protocol gives none. */
+/** Whether a port gives any HTTP answer. A database or a debugger does not. */
 function speaksHttp({ port, connect }: ListeningPort): Promise<boolean> {
   return new Promise<boolean>((resolve) => {
     const options = { method: "OPTIONS", port, createConnection: connect, signal: AbortSignal.timeout(PROBE_MS) };

@@ -20,7 +20,7 @@ export interface Addresses {
 /** A host name of the preview's own, or else an address of this machine on which it is to get a port of its own. */
 export type Placing = { origin: string } | { hostname: string };
 
-/** The same for as long as the thread lasts, so that a page keeps what it has stored in the browser. */
+/** A preview's part of its host name. It lasts as long as the thread, so a page keeps what it stores in the browser. */
 export const nameOf = (threadId: string, port: number) => `p${hash("sha256", `${threadId}:${port}`).slice(0, 24)}`;
 
 /** Whether a request to the daemon's own port is for a preview. The app never answers to such a name. */
@@ -52,7 +52,7 @@ export function placePreview(
     return { origin: new URL(`http://${name}.localhost:${isDirect ? base.port : ownPort}`).origin };
 
   const hostname = isDirect && base.port === ownPort && host ? otherName(base.hostname, host) : undefined;
-  // Previews on one address share their cookies, so those of a group, which an owner opens too, cannot be among them.
+  // Previews on one address share their cookies, so a browser may open only its own person's previews there.
   if (hostname && !isShared) return { hostname };
   throw new TandemError(
     "conflict",

@@ -52,7 +52,7 @@ export function createEntrance({
 
   async function admit(incoming: IncomingMessage, keyInLink?: string): Promise<Pass | Refusal> {
     const cookies = cookiesIn(incoming.headers).map((cookie) => cookie.split("="));
-    // The page could set cookies over that one.
+    // Where the browser holds the app's sign-in, the agent's page could overwrite that cookie.
     if (cookies.some(([name]) => name === appCookie)) return BESIDE_SIGN_IN;
     const passes = keyInLink
       ? [findPass(keyInLink)]

@@ -27,7 +27,7 @@ export function createPreviewNotices({ lanes, outbox, previews, node }: NoticesD
     if (node?.isWorker) return ports.map((port) => `${running(port)} ${ON_A_WORKER}`);
     const thread = await loadThread(tx, threadId);
     const chat = await chatOfThread(tx, thread.channel, threadId);
-    const howToOpen = "The web chat has a link to it, as does `tandem thread preview ID`.";
+    const howToOpen = `Open it with **Open preview** in the web chat, or get its link with \`tandem thread preview ${threadId}\`.`;
     if (chat === undefined) return ports.map((port) => `${running(port)} ${howToOpen}`);
 
     const holder = { person, scopes: [], chat: { departure: await lastDeparture(tx, thread.channel, chat) } };

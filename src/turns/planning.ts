@@ -8,11 +8,18 @@ import type { Row, Tx } from "../db/database.ts";
 
 // A plan is an ordinary reply, and the wait for a yes is a column of its thread. So no process waits, and no time runs out.
 
-const YES = /^\s*(y|yes|yes,? please|yep|ok|okay|go|go ahead|yes,? go ahead|do it|approved?|lgtm|👍)[\s.!]*$/iu;
+const AGREEMENT =
+  /y|yes|yep|yeah|sure|ok|okay|go|go ahead|go for it|do it|proceed|approved?|lgtm|(looks|sounds) good|👍\p{Emoji_Modifier}?/u;
+/** In a group, a yes may have to mention the bot. */
+const COURTESY = /please|thanks|@\w+bot/;
+const YES = new RegExp(`^(${AGREEMENT.source})([\\s,.!]+(${AGREEMENT.source}|${COURTESY.source})){0,3}[\\s.!]*$`, "iu");
+
+/** Whether a message agrees, and says nothing else. */
+export const isYes = (words: string) => YES.test(words);
 
 const PROPOSED = "Nothing has been changed yet. Say **yes** to go ahead, say what to change, or send `/plan off`.";
 
-/** Tells Claude, with each message that it holds for. */
+/** Goes to Claude with each message while its thread is planning. */
 export const PLAN_ONLY =
   "The person wants a plan before you change anything. Read what you need, and answer with the whole plan: the steps, the files, and how you will check the result. " +
   "Calls that could change something are refused. Put any question with AskUserQuestion, since a plain yes approves the plan. " +
@@ -25,11 +32,11 @@ export const ONLY_PLANNING =
 export const suitsPlanning = (request: ToolRequest) =>
   [QUESTION_TOOL, "Skill", "WebFetch", "WebSearch"].includes(request.tool) || rulesFor(request)?.length === 0;
 
-/** A job or another agent cannot say yes, and so is not kept to planning. A report on background work is. */
+/** Whether a message's turn may only plan. A job or another agent cannot say yes, so their messages run as usual. */
 export const isPlanning = ({ planning }: Row<"threads">, { author, source, task }: Inbound) =>
   planning !== null && task !== "compact" && (author === "person" || source === "background");
 
-/** Follows `/plan`, `/plan off` and a yes as their turn begins. Gives the reply if the message needs no turn. */
+/** Starts or ends a thread's planning as a message's turn begins. Returns the reply if the message needs no turn. */
 export async function followPlan(tx: Tx, thread: Row<"threads">, inbound: Inbound): Promise<string | undefined> {
   async function set(planning: Row<"threads">["planning"]): Promise<void> {
     thread.planning = planning;
@@ -40,7 +47,7 @@ export async function followPlan(tx: Tx, thread: Row<"threads">, inbound: Inboun
     if (thread.planning === null || inbound.author !== "person" || inbound.task === "compact") return undefined;
     // A yes that was written before the plan was there is about something else.
     const hasSeenPlan = thread.planning === "proposed" && inbound.created_at >= (thread.last_turn_at ?? "");
-    return void (await set(hasSeenPlan && YES.test(words) ? null : "drafting"));
+    return void (await set(hasSeenPlan && isYes(words) ? null : "drafting"));
   }
   if (/^off$/i.test(words)) return set(null).then(() => "Planning is off. The next message is carried out.");
   await set("drafting");
