@@ -14,7 +14,10 @@ export type ExtensionFolders = z.infer<typeof ExtensionFolders>;
 export const EXTENSION_KINDS = ExtensionFolders.keyof().options;
 export type ExtensionKind = keyof ExtensionFolders;
 
-/** A file or folder that was found there. The sandbox shows it read-only at its real path. */
+/** Whether this is where Claude Code installs one version of a plugin: `plugins/cache/MARKETPLACE/NAME/VERSION`. */
+export const isPluginVersion = (folder: string) => /\/plugins\/cache(\/[^/]+){3}$/.test(folder);
+
+/** A file or folder that was found in one of those folders. The sandbox shows it read-only at its real path. */
 export interface Extension {
   kind: ExtensionKind;
   /** Its place among those of its kind, such as `pdf`, `pdf/SKILL.md` or `git/commit.md`. */

@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
+import { join } from "node:path";
 import { FIELDS } from "../agents/fields.ts";
 import type { Agent, EditableFields } from "../core/agent.ts";
 import { EXTENSION_KINDS } from "../core/extensions.ts";
@@ -12,7 +13,7 @@ import { findToolchains } from "./toolchains.ts";
 
 type Offered = keyof Offer["adds"];
 
-/** What this machine has of the owner's set-up that the agent lacks, and why something is not among that. */
+/** The parts of the owner's set-up that the agent does not have yet. A warning names each that cannot be offered. */
 export async function findOffers(agent: Agent, sandbox: Sandbox): Promise<{ offers: Offer[]; warnings: string[] }> {
   const warnings = new Set<string>();
   const warn = (text: string) => void warnings.add(text);
@@ -68,13 +69,14 @@ function toolchainOffers({ workspace, tools }: Agent, { backend }: Sandbox, warn
   );
 }
 
-/** Git reads the owner's own files here, and nothing of the workspace's. */
+/** Takes the name from the owner's own files. The workspace only decides which of their `includeIf` sections apply. */
 async function authorOffers({ workspace, gitAuthor }: Agent, sandbox: Sandbox): Promise<Offer[]> {
   if (!workspace || gitAuthor) return [];
   const git = createHostGit(() => sandbox.hostProgram("git"));
+  const gitDir = join(workspace, ".git");
   async function setting(key: string): Promise<string | undefined> {
     for (const file of userConfigFiles().filter(existsSync)) {
-      const args = ["--git-dir=/dev/null", "config", "--includes", "--file", file, "--get", key];
+      const args = [`--git-dir=${gitDir}`, "config", "--includes", "--file", file, "--get", key];
       const value = await git(args, { env: { HOME: homedir() } }).catch(() => "");
       if (value.trim()) return value.trim();
     }

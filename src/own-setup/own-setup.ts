@@ -87,7 +87,7 @@ export function createOwnSetup({ db, bus, cluster, sandbox, definitions, authori
       const definition = await definitions.get(noteId);
       if (definition.status === "error")
         throw new TandemError("invalid_definition", `Mend the definition first: ${definition.reason}`);
-      // These are as last approved, so what someone else has asked for is not granted by the way.
+      // Starts from the approved values, so that this does not also grant a change that waits for consent.
       const { fields } = editable(definition);
       const metadata = withOffers(
         fields,

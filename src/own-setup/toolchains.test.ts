@@ -55,7 +55,7 @@ test.each([
 test("a version that is not installed, and a file that cannot be read, are named", () => {
   expect(find({ ...NVM, "w/.nvmrc": "2" })).toMatchObject({
     title: "Node v22.2.0",
-    warnings: ["w/.nvmrc asks for 2, which nvm has not installed."],
+    warnings: ["w/.nvmrc asks for 2, which nvm has not installed. Install it to have it offered."],
   });
   expect(find({ ...RUSTUP, "w/rust-toolchain.toml": "[toolchain" }).warnings).toEqual([
     expect.stringContaining("w/rust-toolchain.toml cannot be read"),
@@ -64,7 +64,8 @@ test("a version that is not installed, and a file that cannot be read, are named
 
 test.each([
   [["bin/node", "lib/npm", "etc/npmrc"].map((file) => `.nvm/versions/node/v1/${file}`), ["v1/bin", "v1/lib"]],
-  [["bin/python", "pip.conf", ".condarc"].map((file) => `.pyenv/versions/3/${file}`), ["3/bin"]],
+  [["bin/python", "pip.conf", ".condarc", "envs/a/pip.conf"].map((file) => `.pyenv/versions/3/${file}`), ["3/bin"]],
+  [["bin/ruby", "etc/gemrc"].map((file) => `.local/share/mise/installs/ruby/3/${file}`), ["3/bin"]],
   [[".rustup/toolchains/stable/bin/cargo", ".cargo/bin/cargo", ".cargo/credentials.toml"], ["toolchains/stable"]],
   [
     [

@@ -33,9 +33,12 @@ const isFile = (path: string) => kindOf(realPathOf(path)) === "file";
 const foldersIn = (parent: string) =>
   realHost.list(parent).filter((name) => !name.startsWith(".") && kindOf(join(parent, name)) === "folder");
 
-/** Leaves out `etc/npmrc`, `pip.conf` and `.condarc`, which can hold a registry's token. */
+/**
+ * The folders of an installed version, without the settings that can hold a registry's token: `pip.conf` and `.condarc`
+ * at its top, `npmrc` and `gemrc` in `etc`, and those of the owner's virtual environments in `envs`.
+ */
 const withoutSettings = (prefix: string) =>
-  foldersIn(prefix).flatMap((name) => (name === "etc" ? [] : join(prefix, name)));
+  foldersIn(prefix).flatMap((name) => (name === "etc" || name === "envs" ? [] : join(prefix, name)));
 
 /** What nvm, fnm, mise, pyenv, uv and rustup have installed: of each the version that the workspace wants, or else the owner's default. */
 export function findToolchains(machine: Machine): Toolchain[] {
@@ -97,7 +100,7 @@ export function findToolchains(machine: Machine): Toolchain[] {
         const version = choose("mise", foldersIn(join(installs, tool)), pinned(tool, files));
         if (version === undefined) return [];
         const [title, prefix] = [`${tool} ${version}`, join(installs, tool, version)];
-        if (tool === "node" || tool === "python") return fromPrefix(title, prefix);
+        if (["node", "python", "ruby"].includes(tool)) return fromPrefix(title, prefix);
         // Other tools lie as their archives unpack.
         const inner = foldersIn(prefix).map((name) => join(prefix, name));
         const places = [join(prefix, "bin"), ...inner.map((folder) => join(folder, "bin"))];

@@ -52,7 +52,7 @@ export function createVersions(warn: (text: string) => void) {
         });
       }),
 
-    /** The newest that fits the first wish that any fits, or else the newest of all. */
+    /** Tries the wishes in order, and gives the newest installed version that fits one. If none fits, the newest of all. */
     choose(manager: string, installed: string[], wishes: Wish[]): string | undefined {
       // A name such as pypy3.10 or nightly comes after the numbered ones.
       const [numbered = [], named = []] = [true, false].map((has) =>
@@ -65,7 +65,8 @@ export function createVersions(warn: (text: string) => void) {
         const found = sorted.find((one) => fits(one.replace(/^v(?=\d)/, "")));
         if (found) return found;
         if (NEWEST.test(version)) break;
-        if (sorted.length > 0) warn(`${file} asks for ${version}, which ${manager} has not installed.`);
+        if (sorted.length > 0)
+          warn(`${file} asks for ${version}, which ${manager} has not installed. Install it to have it offered.`);
       }
       return sorted[0];
     },

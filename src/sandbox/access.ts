@@ -61,6 +61,8 @@ const SYSTEM_SECRETS = [
   "/etc/ssl/private",
   "/etc/pki/tls/private",
 ];
+/** Each marks a folder that has Claude Code's sign-in, settings or sessions in it: its own, or the home around that. */
+const CLAUDE_STATE = [".credentials.json", "history.jsonl", ".claude.json", ".claude/.credentials.json"];
 const SSH_HOST_KEY = /^ssh_host_.*_key$/;
 
 export const refusal = (message: string) => new TandemError("sandbox_unavailable", message);
@@ -174,6 +176,11 @@ interface Granting {
 function grantExtensions(confinement: Confinement, { host, grant, grants, warnings }: Granting): Extension[] {
   function show(field: Grant["field"], path: string): string {
     const { source } = grant(field, { hostPath: path, mountPath: path, mode: "ro" });
+    const state = CLAUDE_STATE.find((name) => trace(host, join(source, name)).kind === "file");
+    if (state) {
+      const fix = "Name a folder below it, such as ~/.claude/skills. `tandem agent give AGENT` lists them.";
+      throw fieldRefusal(field, `is ${path}, which would also show Claude Code's private ${state}. ${fix}`);
+    }
     const [around] = grants
       .filter(({ target }) => isWithin(source, target))
       .sort((a, b) => b.target.length - a.target.length);
@@ -201,7 +208,7 @@ function grantExtensions(confinement: Confinement, { host, grant, grants, warnin
             return Boolean(show(field, link));
           } catch (error) {
             if (!(error instanceof TandemError)) throw error;
-            warnings.push(`A link is left out: in ${error.message.replace(/ is /, ", it is ")}`);
+            warnings.push(`The link ${link} is left out of "${kind}". ${error.message}`);
             return false;
           }
         },
@@ -210,7 +217,8 @@ function grantExtensions(confinement: Confinement, { host, grant, grants, warnin
         const size = found ? `links to over ${MAX_GRANTS} places` : `has over ${MAX_ENTRIES} entries`;
         throw fieldRefusal(field, `is ${path}, which ${size}. Name a folder that holds only ${kind}.`);
       }
-      if (found.length === 0) warnings.push(`"${field}" is ${path}, which holds no ${kind}.`);
+      if (found.length === 0)
+        warnings.push(`"${field}" is ${path}, which holds no ${kind}. Name the folder that they are directly in.`);
       return found.map((one) => ({ kind, ...one }));
     }),
   );

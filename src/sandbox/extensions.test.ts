@@ -42,6 +42,7 @@ test.each([
     ["/x", "/dot/c.md", "/work/d.md"],
   ],
   ["a plugin's versions", "plugins", ["/x/1/skills/", "/x/1/.orphaned_at", "/x/2/skills/"], ["2 at /x/2"], ["/x"]],
+  ["versions by their numbers", "plugins", ["/x/10/skills/", "/x/9/skills/"], ["9 at /x/9", "10 at /x/10"], ["/x"]],
 ])("%s loads", (_, kind, listing, found, shown) => {
   expect(load({ [kind]: ["/x"] }, ...listing)).toEqual({ found, shown, warnings: [] });
 });
@@ -71,8 +72,10 @@ test.each([
   [{ subagents: ["/planted"] }, "which an agent could have made"],
   [{ commands: ["/x/a.md"] }, "which is a file"],
   [{ commands: ["/x"], workspace: "/x" }, '"workspace" uses too'],
+  [{ plugins: ["/bo/.claude"] }, "Claude Code's private .credentials.json"],
+  [{ skills: ["/bo"] }, "Claude Code's private .claude/.credentials.json"],
 ])("%j is refused", (fields, problem) => {
-  expect(() => load(fields, "/x/a.md", "/planted -> /x")).toThrow(problem);
+  expect(() => load(fields, "/x/a.md", "/planted -> /x", "/bo/.claude/.credentials.json")).toThrow(problem);
 });
 
 test("a folder is read-only inside a writable one, and needs no grant inside a read-only one", () => {

@@ -13,6 +13,9 @@ const REPLACED = ".orphaned_at";
 const MAX_DEPTH = 5;
 export const MAX_ENTRIES = 5000;
 
+/** Puts version 1.10 of a plugin after 1.9. */
+const byNumbers = new Intl.Collator("en", { numeric: true }).compare;
+
 interface Search {
   host: Host;
   /** Shows what a link leads to in the sandbox. False if that may not be shown. */
@@ -73,7 +76,7 @@ export function findExtensions(kind: ExtensionKind, root: string, { host, follow
           : { name: join(...prefix, name), path },
       );
     if (links.length > 0) return assemble(folder, [name]);
-    // Any other is shown as it is, and this only names the links that lead nowhere inside.
+    // An ordinary skill is shown as one folder. It is walked only to follow its links, or to warn of them.
     partsOf(folder);
     return [{ name, path: folder }];
   }
@@ -92,7 +95,7 @@ export function findExtensions(kind: ExtensionKind, root: string, { host, follow
         );
       case "plugins": {
         const isPlugin = (folder: string) => PLUGIN_PARTS.some((part) => has(folder, part)) && !has(folder, REPLACED);
-        return foldersThat(isPlugin, "a plugin");
+        return foldersThat(isPlugin, "a plugin").sort((one, other) => byNumbers(one.name, other.name));
       }
       default:
         return markdownIn(root, []);
