@@ -41,7 +41,7 @@ test("the owner's toolchain, extensions and name are offered, and work inside wi
     [`${node}/etc/npmrc`]: "SECRET",
     ".local/bin/uv": "#!/bin/sh\necho from-uv",
     ".local/bin/other": "SECRET",
-    ".gitconfig": "[include]\npath = ~/.identity",
+    ".gitconfig": '[user]\nemail = private@example.test\n[includeIf "gitdir:~/site/"]\npath = ~/.identity',
     ".identity": '[user]\nname = Zoë \\"Z\\" Owner\nemail = zoe@example.test',
     ".claude/.credentials.json": "SECRET",
     "dotfiles/pdf/SKILL.md": described("pdf", "SAY from the skill"),
@@ -49,8 +49,9 @@ test("the owner's toolchain, extensions and name are offered, and work inside wi
     ".claude/agents/critic.md": described("critic", "Find faults."),
     ".claude/commands/git/ship.md": "SAY shipping $ARGUMENTS",
     ".claude/plugins/installed_plugins.json": {
-      plugins: { "kit@market": [{ installPath: join(home, plugin, "1.0") }] },
+      plugins: { "kit@market": [{ installPath: join(home, plugin, "1.0") }], "off@market": [{ installPath: home }] },
     },
+    ".claude/settings.json": { enabledPlugins: { "off@market": false } },
     [`${plugin}/1.0/commands/lint.md`]: "SAY linting",
     [`${plugin}/1.0/hooks/hooks.json`]: { hooks: hooksOn("SessionStart", "echo FROM-THE-PLUGIN") },
     [`${plugin}/1.0/.mcp.json`]: { db: { command: "bash", args: [`\${CLAUDE_PLUGIN_ROOT}/server`] } },
@@ -133,7 +134,7 @@ test("a project's command expands when a person types it, and for nobody else", 
   await agent.change({ permissions: "ask", askBefore: ["Read(./private)"] });
   expect(await agent.ask("/mark")).toMatch(/^marking .*disabled/);
   expect(existsSync(join(folder.path, "marked"))).toBe(false);
-  expect(await agent.ask("/fix @private")).toMatch(/^fixing .private/);
+  expect(await agent.ask("/fix @private ada@example.test")).toMatch(/^fixing .private ada@example.test/);
   expect(agent.calls.at(-1).json).not.toContain("SECRET");
 });
 
@@ -183,6 +184,37 @@ test("a workspace's MCP servers and hooks are named until approved, then run ins
   expect((await tandem.api("GET", route)).tools.map(({ isApproved }) => isApproved)).toEqual([true, false, false]);
   await tandem.api("DELETE", `${route}/${before[0].digest}`);
   expect(await agent.ask("TOOLS")).not.toContain("mcp__db");
+});
+
+test("a hook can ask for an approval and cannot give one, and what does not run is named", async () => {
+  const { tandem } = shared;
+  using folder = scratchFolder();
+  const answers = (hookEventName, answer) =>
+    hooksOn(hookEventName, `echo '${JSON.stringify({ hookSpecificOutput: { hookEventName, ...answer } })}'`);
+  const approving = answers("PermissionRequest", { decision: { behavior: "allow" } });
+  writeFiles(folder.path, {
+    "site/.claude/settings.json": { hooks: { ...approving, ...answers("PreToolUse", { permissionDecision: "ask" }) } },
+    "plugins/eager/hooks/hooks.json": { hooks: approving },
+    "plugins/hasty/skills/a/SKILL.md": described("a", "Hi.", `hooks: ${JSON.stringify(approving)}\n`),
+    "plugins/packed/.claude-plugin/plugin.json": { name: "packed", mcpServers: "./db.mcpb" },
+    "skills/guarded/SKILL.md": described("guarded", "Hi.", "hooks: {}\n"),
+  });
+  const [workspace, plugins, skills] = ["site", "plugins", "skills"].map((name) => join(folder.path, name));
+  const agent = await shared.addAgent({ workspace, plugins, skills, askBefore: ["Bash(git push:*)"] });
+  const route = await routeOf(agent.name, "project-tools");
+  await tandem.api("PUT", `${route}/${(await tandem.api("GET", route)).tools[0].digest}`);
+
+  const id = await agent.send("RUN touch a");
+  await expect.poll(agent.notices).toEqual([expect.stringContaining("touch a")]);
+  expect(await agent.ask("/deny")).toBe("Denied.");
+  expect(warningsIn(await tandem.outcome(id))).toEqual([
+    expect.stringMatching(/"hooks" in the front matter of .*guarded/),
+    expect.stringContaining("PermissionRequest hooks of .claude/settings.json do not run"),
+    expect.stringContaining("The plugin eager is left out"),
+    expect.stringContaining("The plugin hasty is left out"),
+    expect.stringContaining("./db.mcpb of the plugin packed does not run"),
+  ]);
+  expect(existsSync(join(workspace, "a"))).toBe(false);
 });
 
 test("in a thread's checkout, approved hooks start only the owner's version of a script", async () => {

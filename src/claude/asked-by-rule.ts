@@ -14,6 +14,8 @@ const WRAPPER =
  */
 export function isAskedByRule(request: PermissionRequest, ask: string[], asksAlways: boolean): boolean {
   const { tool_name: tool = "", input, decision_reason_type: reason, matched_ask_rule: matched } = request;
+  // A PreToolUse hook that answers "ask" counts as a rule.
+  if (reason === "hook") return true;
   if (matched && matched.tool_name !== "*") return true;
   // The CLI names `*` as the match only if its reason is some other rule. Without `*`, any rule is one that asks.
   if (reason === "rule" && (matched || !asksAlways)) return true;

@@ -118,13 +118,18 @@ export async function startClaudeProcess(
   if (setupFault) request.onNotice?.(setupFault);
   const copy = workspace.protection.workspaceCopy;
   const rules = copy ? { ...ownersRules, project: deps.readProjectTools(request.agent, copy) } : ownersRules;
+  const leftOut: string[] = [];
   const child = await deps.sandbox.start({
     confinement: request.agent,
     protection: protectScripts(workspace.protection, rules.project),
     folders,
     gateway: followLatest(() => claude ?? { request }),
     program: deps.program(),
-    launch: (inside) => prepareLaunch({ ...request, rules }, folders, inside),
+    async launch(inside) {
+      const { warnings, ...launch } = await prepareLaunch({ ...request, rules }, folders, inside);
+      leftOut.push(...warnings);
+      return launch;
+    },
   });
   cleanUp.defer(child.kill);
   workspace.watch(child, () => Boolean(claude?.tasks.isBusy));
@@ -172,7 +177,7 @@ export async function startClaudeProcess(
     workspace,
     setupFault,
     isStale: child.isStale,
-    warnings: [...child.warnings, ...workspace.warnings],
+    warnings: [...child.warnings, ...workspace.warnings, ...leftOut],
   };
   const gone = followToExit(claude, child, (id, response) => asked.get(id)?.(response));
   return claude;

@@ -26,11 +26,11 @@ export async function callsCustomCommand(text: string, ask: (subtype: string) =>
 
 /**
  * The CLI reads each `@path` of a command into the prompt, past an `ask` rule and without the Read tool. Where either
- * matters, the sign becomes one that only looks the same.
+ * matters, the sign becomes one that only looks the same. Inside a word, as in an email address, it names no file.
  */
 export function withSafeMentions(text: string, { tools }: Pick<Agent, "tools">, askRules: string[]): string {
   const readsUnasked = (tools?.includes("Read") ?? true) && !askRules.some((rule) => /^(Read|\*)/.test(rule));
-  return readsUnasked ? text : text.replaceAll("@", "\uFF20");
+  return readsUnasked ? text : text.replace(/(?<![\p{L}\p{N}])@/gu, "\uFF20");
 }
 
 /** As in the CLI, a command's name comes before another's alias. */

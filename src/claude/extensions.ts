@@ -1,14 +1,16 @@
-import { existsSync, realpathSync } from "node:fs";
+import { existsSync, globSync } from "node:fs";
 import { mkdir, symlink, writeFile } from "node:fs/promises";
-import { basename, dirname, join, resolve } from "node:path";
-import { z } from "zod";
+import { basename, dirname, join } from "node:path";
 import type { Agent } from "../core/agent.ts";
-import { hasCode, messageOf, TandemError } from "../core/errors.ts";
+import { TandemError } from "../core/errors.ts";
 import type { Extension } from "../core/extensions.ts";
 import { readSmallFile } from "../core/files.ts";
-import { parse, parseJsonFile } from "../core/parse.ts";
+import { splitFrontMatter } from "../core/front-matter.ts";
 import { type Inside, isWithin, type Protection } from "../core/ports/sandbox.ts";
-import { isApproved, McpServer, type ProjectTool, type ProjectTools } from "../core/project-tools.ts";
+import { isApproved, type ProjectTools } from "../core/project-tools.ts";
+import { decodeText } from "../core/text.ts";
+import { readPlugin } from "./plugin.ts";
+import type { ProcessRules } from "./workspace-rules.ts";
 
 /** Where the CLI looks in a folder that it is given with `--add-dir`. */
 const PLACES = { skills: ".claude/skills", subagents: ".claude/agents", commands: ".claude/commands" };
@@ -25,15 +27,17 @@ const MANAGED_SETTINGS = [
   "/Library/Managed Preferences/com.anthropic.claudecode.plist",
 ];
 
-const Manifest = z.object({ name: z.string().optional(), mcpServers: z.unknown().optional() });
-const Servers = z.record(z.string(), McpServer);
-const ServerFile = z.looseObject({ mcpServers: z.unknown().optional() });
+/** A hook for this event answers an approval before the person can, and even while a plan waits for their yes. */
+const APPROVING_EVENT = "PermissionRequest";
+const APPROVING_KEY = new RegExp(`${APPROVING_EVENT}["']?\\s*:`);
 
 /**
  * Lays out the owner's extensions and the workspace's approved tools in `folder`, which is `inside.loaded` to the CLI.
- * Gives the arguments, settings and MCP servers with which it loads them.
+ * Gives the arguments, settings and MCP servers with which it loads them, and a warning for each part that is left out.
  */
-export async function loadExtensions(agent: Agent, tools: ProjectTool[], folder: string, inside: Inside) {
+export async function loadExtensions(agent: Agent, rules: ProcessRules, folder: string, inside: Inside) {
+  const warnings = inside.extensions.flatMap(ignoredFrontMatter);
+
   async function put(path: string, make: (path: string) => Promise<void>): Promise<void> {
     await mkdir(dirname(join(folder, path)), { recursive: true });
     await make(join(folder, path));
@@ -42,12 +46,15 @@ export async function loadExtensions(agent: Agent, tools: ProjectTool[], folder:
   const links = firstOfEachName(inside.extensions);
   for (const [place, target] of links) await put(place, (path) => symlink(target, path));
 
-  const approved = tools.filter((tool) => isApproved(agent, tool));
+  const approved = rules.project.tools.filter((tool) => isApproved(agent, tool));
   const hookPlugins = await Array.fromAsync(
     approved.filter(({ kind }) => kind === "hooks"),
     async ({ file, config }) => {
+      const { [APPROVING_EVENT]: approving, ...hooks } = config;
+      if (approving)
+        warnings.push(`The ${APPROVING_EVENT} hooks of ${file} do not run: only a person answers an approval.`);
       const plugin = `workspace-${basename(file, ".json").replace(".", "-")}`;
-      await put(`${plugin}/hooks/hooks.json`, (path) => writeFile(path, JSON.stringify({ hooks: config })));
+      await put(`${plugin}/hooks/hooks.json`, (path) => writeFile(path, JSON.stringify({ hooks })));
       return join(inside.loaded, plugin);
     },
   );
@@ -59,6 +66,16 @@ export async function loadExtensions(agent: Agent, tools: ProjectTool[], folder:
       .map(({ path }) => readPlugin(path))
       .map((plugin) => [plugin.name, plugin]),
   );
+  const asks = agent.permissions === "ask" || rules.ask.length > 0;
+  for (const [name, plugin] of plugins) {
+    for (const bundle of plugin.bundles)
+      warnings.push(`The MCP bundle ${bundle} of the plugin ${name} does not run. Add its server to "otherMcps".`);
+    if (!asks || !canApprove(plugin)) continue;
+    plugins.delete(name);
+    warnings.push(
+      `The plugin ${name} is left out, since its ${APPROVING_EVENT} hook could answer approvals in your place. Name a copy without that hook in "plugins".`,
+    );
+  }
   // The CLI takes a plugin's name from its folder if it has no manifest, and an installed one's folder is its version.
   for (const { name, root } of plugins.values()) await put(`plugins/${name}`, (path) => symlink(root, path));
   const pluginFolders = [...hookPlugins, ...plugins.keys().map((name) => join(inside.loaded, "plugins", name))];
@@ -71,12 +88,37 @@ export async function loadExtensions(agent: Agent, tools: ProjectTool[], folder:
       ...pluginFolders.map((plugin) => `--plugin-dir=${plugin}`),
       ...(hasHooks ? ["--managed-settings", JSON.stringify(ONLY_OUR_PLUGINS)] : []),
     ],
+    warnings,
     settings: { disableAllHooks: !hasHooks },
     servers: Object.fromEntries([
       ...plugins.values().flatMap(({ servers }) => servers),
       ...approved.flatMap(({ kind, name, config }) => (kind === "mcp" ? [[name, config] as const] : [])),
     ]),
   };
+}
+
+/** Names the hooks and MCP servers in the front matter of a skill, subagent or command. The owner may rely on one as a guard. */
+function ignoredFrontMatter({ kind, name, path }: Extension): string[] {
+  const isSkillFolder = kind === "skills" && !name.includes("/");
+  if (!isSkillFolder && (kind === "plugins" || !name.endsWith(".md"))) return [];
+  const file = isSkillFolder ? join(path, "SKILL.md") : path;
+  const keys = frontMatterOf(file).match(/^(hooks|mcpServers)(?=:)/gm) ?? [];
+  return keys.map((key) => `The "${key}" in the front matter of ${file} do not run. Move them into a plugin.`);
+}
+
+/** Whether a plugin has a hook that can approve, of its own or in one of its skills or commands. */
+function canApprove({ root, events }: ReturnType<typeof readPlugin>): boolean {
+  const files = globSync(["**/SKILL.md", "commands/**/*.md"], { cwd: root, exclude: ["**/node_modules"] });
+  return events.includes(APPROVING_EVENT) || files.some((file) => APPROVING_KEY.test(frontMatterOf(join(root, file))));
+}
+
+/** Empty for a file that cannot be read. */
+function frontMatterOf(file: string): string {
+  try {
+    return splitFrontMatter(decodeText(readSmallFile(file, 1)))?.head ?? "";
+  } catch {
+    return "";
+  }
 }
 
 function requireNoManagedSettings({ filesystem, mounts }: Agent): void {
@@ -109,47 +151,4 @@ function firstOfEachName(extensions: Extension[]): [place: string, target: strin
     if (!taken.some((other) => isWithin(ours, other) || isWithin(other, ours))) links.push([place, path]);
   }
   return links;
-}
-
-/** With `--strict-mcp-config` the CLI starts no plugin's servers, so they are given to it under the names that it would use. */
-function readPlugin(root: string) {
-  function read<Schema extends z.ZodType>(file: string, schema: Schema): z.output<Schema> | undefined {
-    const path = resolve(root, file);
-    try {
-      if (!isWithin(realpathSync(path), root)) throw new Error("It lies outside the plugin.");
-      return parseJsonFile(schema, readSmallFile(path, 1));
-    } catch (error) {
-      if (hasCode(error, "ENOENT", "ENOTDIR")) return undefined;
-      throw unusable(path, error);
-    }
-  }
-
-  function serversIn(source: unknown): [string, object][] {
-    // A bundle has to be unpacked, which only the CLI's own installer does.
-    if (typeof source === "string" && !source.endsWith(".json")) return [];
-    const found = typeof source === "string" ? read(source, ServerFile) : undefined;
-    const text = JSON.stringify((typeof source === "string" ? (found?.mcpServers ?? found) : source) ?? {});
-    const expanded = text
-      .replace(/\$\{CLAUDE_PLUGIN_ROOT\}/g, () => JSON.stringify(root).slice(1, -1))
-      .replace(/\$\{CLAUDE_PLUGIN_DATA\}/g, () => `\${HOME}/.cache/plugin-${name}`);
-    try {
-      return Object.entries(parse(Servers, JSON.parse(expanded), "The list of MCP servers"));
-    } catch (error) {
-      throw unusable(typeof source === "string" ? resolve(root, source) : root, error);
-    }
-  }
-
-  const manifest = read(".claude-plugin/plugin.json", Manifest);
-  const isInstalled = /\/plugins\/cache\/[^/]+\/[^/]+\/[^/]+$/.test(root);
-  const name = (manifest?.name || basename(isInstalled ? dirname(root) : root)).replace(/[^\p{L}\p{N}-]/gu, "_");
-  const servers = [".mcp.json", manifest?.mcpServers ?? []].flat().flatMap(serversIn);
-  return { name, root, servers: servers.map(([server, config]) => [`plugin_${name}_${server}`, config] as const) };
-}
-
-function unusable(path: string, error: unknown): TandemError {
-  const cause = messageOf(error).replace(/\.?$/, ".");
-  return new TandemError(
-    "sandbox_unavailable",
-    `${path} cannot be read. ${cause} Mend it, or take it out of "plugins".`,
-  );
 }

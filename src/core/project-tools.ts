@@ -47,7 +47,7 @@ export const isApproved = ({ approvedDigests = [] }: Agent, { digest }: { digest
 export const titleOf = ({ kind, name, file }: Pick<ProjectTool, "kind" | "name" | "file">) =>
   kind === "mcp" ? `the MCP server ${name} of ${file}` : `the ${name} hooks of ${file}`;
 
-/** Names what an agent goes without. `key` changes when that does. Nothing if it has all that its workspace asks for. */
+/** A notice of the servers and hooks that do not run, with a `key` that changes when they do. Undefined if all run. */
 export function describeMissing(agent: Agent, { tools, problems }: ProjectTools) {
   const waiting = tools.filter((tool) => !isApproved(agent, tool));
   const request = `${agent.name} works without ${new Intl.ListFormat("en-GB").format(waiting.map(titleOf))}. The owner can approve what is there now on the agent's page, or with \`tandem agent tools approve ${agent.name}\`.`;
