@@ -194,6 +194,7 @@ test("a hook can ask for an approval and cannot give one, and what does not run 
   const approving = answers("PermissionRequest", { decision: { behavior: "allow" } });
   writeFiles(folder.path, {
     "site/.claude/settings.json": { hooks: { ...approving, ...answers("PreToolUse", { permissionDecision: "ask" }) } },
+    "site/.claude/agents/db.md": described("db", "Hi.", "mcpServers: []\n"),
     "plugins/eager/hooks/hooks.json": { hooks: approving },
     "plugins/hasty/skills/a/SKILL.md": described("a", "Hi.", `hooks: ${JSON.stringify(approving)}\n`),
     "plugins/packed/.claude-plugin/plugin.json": { name: "packed", mcpServers: "./db.mcpb" },
@@ -209,6 +210,7 @@ test("a hook can ask for an approval and cannot give one, and what does not run 
   expect(await agent.ask("/deny")).toBe("Denied.");
   expect(warningsIn(await tandem.outcome(id))).toEqual([
     expect.stringMatching(/"hooks" in the front matter of .*guarded/),
+    expect.stringMatching(/"mcpServers" in the front matter of .*db.md/),
     expect.stringContaining("PermissionRequest hooks of .claude/settings.json do not run"),
     expect.stringContaining("The plugin eager is left out"),
     expect.stringContaining("The plugin hasty is left out"),
@@ -258,7 +260,7 @@ test("a thread goes on from a session that was begun at the desk, and the origin
   const original = readFileSync(file);
 
   const agent = await shared.addAgent({ workspace: desk.home });
-  const { sessions } = await tandem.api("GET", `/api/agents/${agent.name}/desk-sessions`);
+  const { sessions } = await tandem.api("GET", `/api/agents/${agent.name}/importable-sessions`);
   expect(sessions).toMatchObject([{ title: "RUN echo at-the-desk", folder: desk.home }]);
   expect(await tandem.cli(["thread", "import", agent.name])).toMatchObject({ code: 0 });
   expect(await agent.replies()).toEqual(["result: at-the-desk"]);

@@ -1,19 +1,18 @@
-import { existsSync, globSync } from "node:fs";
+import { existsSync, globSync, realpathSync } from "node:fs";
 import { mkdir, symlink, writeFile } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import type { Agent } from "../core/agent.ts";
 import { TandemError } from "../core/errors.ts";
-import type { Extension } from "../core/extensions.ts";
+import { EXTENSION_PLACES, type Extension } from "../core/extensions.ts";
 import { readSmallFile } from "../core/files.ts";
 import { splitFrontMatter } from "../core/front-matter.ts";
 import { type Inside, isWithin, type Protection } from "../core/ports/sandbox.ts";
 import { isApproved, type ProjectTools } from "../core/project-tools.ts";
-import { decodeText } from "../core/text.ts";
+import { decodeText, oneLine } from "../core/text.ts";
 import { readPlugin } from "./plugin.ts";
 import type { ProcessRules } from "./workspace-rules.ts";
 
-/** Where the CLI looks in a folder that it is given with `--add-dir`. */
-const PLACES = { skills: ".claude/skills", subagents: ".claude/agents", commands: ".claude/commands" };
+const MAX_WORKSPACE_FILES = 500;
 
 /**
  * Only plugins may have hooks, and only those on the command line load. So the hooks in a workspace's settings, skills
@@ -36,7 +35,8 @@ const APPROVING_KEY = new RegExp(`${APPROVING_EVENT}["']?\\s*:`);
  * Gives the arguments, settings and MCP servers with which it loads them, and a warning for each part that is left out.
  */
 export async function loadExtensions(agent: Agent, rules: ProcessRules, folder: string, inside: Inside) {
-  const warnings = inside.extensions.flatMap(ignoredFrontMatter);
+  const markdown = [...inside.extensions.flatMap(markdownOf), ...(agent.workspace ? markdownIn(agent.workspace) : [])];
+  const warnings = [...new Set(markdown)].flatMap(ignoredFrontMatter);
 
   async function put(path: string, make: (path: string) => Promise<void>): Promise<void> {
     await mkdir(dirname(join(folder, path)), { recursive: true });
@@ -97,13 +97,30 @@ export async function loadExtensions(agent: Agent, rules: ProcessRules, folder: 
   };
 }
 
-/** Names the hooks and MCP servers in the front matter of a skill, subagent or command. The owner may rely on one as a guard. */
-function ignoredFrontMatter({ kind, name, path }: Extension): string[] {
-  const isSkillFolder = kind === "skills" && !name.includes("/");
-  if (!isSkillFolder && (kind === "plugins" || !name.endsWith(".md"))) return [];
-  const file = isSkillFolder ? join(path, "SKILL.md") : path;
-  const keys = frontMatterOf(file).match(/^(hooks|mcpServers)(?=:)/gm) ?? [];
-  return keys.map((key) => `The "${key}" in the front matter of ${file} do not run. Move them into a plugin.`);
+/** The Markdown file of a skill, subagent or command of the owner's. */
+function markdownOf({ kind, name, path }: Extension): string[] {
+  if (kind === "skills" && !name.includes("/")) return [join(path, "SKILL.md")];
+  return kind !== "plugins" && name.endsWith(".md") ? [path] : [];
+}
+
+/** The same files in a workspace. The agent can put links there, so those that lead out do not count. */
+function markdownIn(workspace: string): string[] {
+  const top = realpathSync(workspace);
+  const { skills, subagents, commands } = EXTENSION_PLACES;
+  const patterns = [`.claude/${skills}/*/SKILL.md`, `.claude/{${subagents},${commands}}/*.md`];
+  return globSync(patterns, { cwd: top })
+    .slice(0, MAX_WORKSPACE_FILES)
+    .map((file) => join(top, file))
+    .filter((file) => existsSync(file) && isWithin(realpathSync(file), top));
+}
+
+/** Names the hooks and MCP servers in a file's front matter. The owner may rely on one as a guard. */
+function ignoredFrontMatter(file: string): string[] {
+  const keys = new Set(frontMatterOf(file).match(/^(hooks|mcpServers)(?=:)/gm));
+  const place = `the front matter of ${oneLine(file, 300)}`;
+  return [...keys].map(
+    (key) => `The "${key}" in ${place} do not run. Move them into .claude/settings.json, .mcp.json or a plugin.`,
+  );
 }
 
 /** Whether a plugin has a hook that can approve, of its own or in one of its skills or commands. */
@@ -145,7 +162,7 @@ function firstOfEachName(extensions: Extension[]): [place: string, target: strin
   const links: [string, string][] = [];
   for (const { kind, name, path } of extensions) {
     if (kind === "plugins") continue;
-    const place = join(PLACES[kind], name);
+    const place = join(".claude", EXTENSION_PLACES[kind], name);
     // One link below another would be written into the owner's folder. Some file systems ignore case.
     const [ours, taken] = [place.toLowerCase(), links.map(([other]) => other.toLowerCase())];
     if (!taken.some((other) => isWithin(ours, other) || isWithin(other, ours))) links.push([place, path]);

@@ -14,6 +14,9 @@ export type ExtensionFolders = z.infer<typeof ExtensionFolders>;
 export const EXTENSION_KINDS = ExtensionFolders.keyof().options;
 export type ExtensionKind = keyof ExtensionFolders;
 
+/** The folder below `.claude` in which Claude Code looks for each kind. */
+export const EXTENSION_PLACES = { skills: "skills", subagents: "agents", commands: "commands" } as const;
+
 /** Whether this is where Claude Code installs one version of a plugin: `plugins/cache/MARKETPLACE/NAME/VERSION`. */
 export const isPluginVersion = (folder: string) => /\/plugins\/cache(\/[^/]+){3}$/.test(folder);
 

@@ -3,7 +3,7 @@ import { homedir } from "node:os";
 import { dirname, isAbsolute, join } from "node:path";
 import { z } from "zod";
 import { hasCode, messageOf } from "../core/errors.ts";
-import { type ExtensionKind, isPluginVersion } from "../core/extensions.ts";
+import { EXTENSION_PLACES, type ExtensionKind, isPluginVersion } from "../core/extensions.ts";
 import { readSmallFile } from "../core/files.ts";
 import { parseJsonFile } from "../core/parse.ts";
 import type { Offer } from "../core/ports/own-setup.ts";
@@ -11,8 +11,6 @@ import { oneLine } from "../core/text.ts";
 import { findExtensions } from "../sandbox/extensions.ts";
 import { realHost } from "../sandbox/host.ts";
 import { realPathOf } from "../workspaces/files.ts";
-
-const FOLDERS = { skills: "skills", subagents: "agents", commands: "commands" } as const;
 
 const Install = z.object({ installPath: z.string().refine(isAbsolute, "must be an absolute path") });
 /** The first version of the file has one install for each plugin, and the second a list. */
@@ -25,7 +23,7 @@ export const claudeFolder = () => process.env.CLAUDE_CONFIG_DIR || join(homedir(
 
 /** Offers the skills, subagents, commands and plugins of the owner's own Claude Code. */
 export function extensionOffers(warn: (text: string) => void): Offer[] {
-  const folders = Object.entries(FOLDERS).flatMap(([key, name]): Offer[] => {
+  const folders = Object.entries(EXTENSION_PLACES).flatMap(([key, name]): Offer[] => {
     const [kind, folder] = [key as ExtensionKind, join(claudeFolder(), name)];
     const found = findExtensions(kind, realPathOf(folder), { host: realHost, follow: () => true, skip() {} }) ?? [];
     const names = found.map(({ name }) => name.replace(kind === "skills" ? /\/.*/ : /\.md$/, "").replaceAll("/", ":"));

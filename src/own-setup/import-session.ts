@@ -15,8 +15,8 @@ import { clip, oneLine } from "../core/text.ts";
 import { type Db, type Row, type Tx, transact } from "../db/database.ts";
 import { resetSession, saveSession } from "../turns/checkpoints.ts";
 import { realPathOf } from "../workspaces/files.ts";
-import { listDeskSessions, readDeskSession } from "./desk-sessions.ts";
-import { readTranscript } from "./desk-transcript.ts";
+import { listImportableSessions, readImportableSession } from "./importable-sessions.ts";
+import { readTranscript } from "./session-transcript.ts";
 
 /** The chat shows this many of the last exchanges. Claude has them all. */
 const SHOWN = 20;
@@ -44,7 +44,7 @@ export type SessionImporter = ReturnType<typeof createSessionImporter>;
 /** Has a thread go on from a copy of a session that the owner began in their own Claude Code. */
 export function createSessionImporter({ db, enqueuer, conclude, outbox }: ImportDeps) {
   async function latestOf({ name, workspace }: Agent): Promise<string> {
-    const [latest] = workspace ? await listDeskSessions(workspace) : [];
+    const [latest] = workspace ? await listImportableSessions(workspace) : [];
     if (latest) return latest.id;
     const cause = workspace
       ? `No session was begun in ${workspace}`
@@ -54,7 +54,7 @@ export function createSessionImporter({ db, enqueuer, conclude, outbox }: Import
 
   async function add({ agent: name, session, person, replace }: SessionImport): Promise<Thread> {
     const sessionId = randomUUID();
-    const { file, bytes } = await readDeskSession(session ?? (await latestOf(await requireAgent(db, name))));
+    const { file, bytes } = await readImportableSession(session ?? (await latestOf(await requireAgent(db, name))));
     const { title, folder, exchanges, transcript } = readTranscript(bytes, file, sessionId);
 
     return transact(db, async (tx) => {
@@ -74,7 +74,7 @@ export function createSessionImporter({ db, enqueuer, conclude, outbox }: Import
         ...(await writtenBy(tx, person)),
         threadId: thread.id,
         answerChannel: name,
-        source: "desk",
+        source: "claude-code",
       };
       let last: Inbound | undefined;
       for (const [index, { asked, answered }] of exchanges.slice(-SHOWN).entries()) {
@@ -104,8 +104,8 @@ export function createSessionImporter({ db, enqueuer, conclude, outbox }: Import
     /** Those that were begun in the agent's workspace or, if there are none, the latest of all. */
     async list(name: string) {
       const { workspace } = await requireAgent(db, name);
-      const own = workspace ? await listDeskSessions(workspace) : [];
-      return own.length > 0 ? own : listDeskSessions();
+      const own = workspace ? await listImportableSessions(workspace) : [];
+      return own.length > 0 ? own : listImportableSessions();
     },
   };
 }

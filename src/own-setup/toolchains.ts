@@ -1,7 +1,7 @@
 import { basename, dirname, join } from "node:path";
 import { realHost } from "../sandbox/host.ts";
 import { kindOf, realPathOf } from "../workspaces/files.ts";
-import { createVersions, type Wish } from "./versions.ts";
+import { createVersions, type Pin } from "./versions.ts";
 
 // A version manager's shims and its own folder stay outside: that is where its credentials are. The agent gets the
 // installed programs themselves. Nothing is run to find them, since a manager would obey files in the workspace.
@@ -46,11 +46,11 @@ export function findToolchains(machine: Machine): Toolchain[] {
   const { choose, plain, toml, pinned } = createVersions(machine.warn);
   const data = env.XDG_DATA_HOME || join(home, ".local/share");
   const inWorkspace = (...names: string[]) => (workspace ? names.map((name) => join(workspace, name)) : []);
-  const nodeWishes = () => [
+  const nodePins = () => [
     ...inWorkspace(".nvmrc", ".node-version").map(plain),
     ...pinned("node", inWorkspace(".tool-versions")),
   ];
-  const pythonWishes = () => [
+  const pythonPins = () => [
     ...inWorkspace(".python-version").map(plain),
     ...pinned("python", inWorkspace(".tool-versions")),
   ];
@@ -65,13 +65,13 @@ export function findToolchains(machine: Machine): Toolchain[] {
       const roots = [env.NVM_DIR, join(home, ".nvm"), join(env.XDG_CONFIG_HOME || join(home, ".config"), "nvm")];
       const root = roots.find((root) => root && isFolder(join(root, "versions/node")));
       if (!root) return undefined;
-      const resolved = (wish: Wish, depth = 0): Wish => {
+      const resolved = (pin: Pin, depth = 0): Pin => {
         const alias =
-          wish && depth < MAX_ALIASES && !wish.version.includes("..") && plain(join(root, "alias", wish.version));
-        return alias && wish ? resolved({ ...wish, version: alias.version }, depth + 1) : wish;
+          pin && depth < MAX_ALIASES && !pin.version.includes("..") && plain(join(root, "alias", pin.version));
+        return alias && pin ? resolved({ ...pin, version: alias.version }, depth + 1) : pin;
       };
-      const wishes = [...nodeWishes(), plain(join(root, "alias/default"))].map((wish) => resolved(wish));
-      const version = choose("nvm", foldersIn(join(root, "versions/node")), wishes);
+      const pins = [...nodePins(), plain(join(root, "alias/default"))].map((pin) => resolved(pin));
+      const version = choose("nvm", foldersIn(join(root, "versions/node")), pins);
       return version === undefined ? undefined : fromPrefix(`Node ${version}`, join(root, "versions/node", version));
     },
 
@@ -79,12 +79,12 @@ export function findToolchains(machine: Machine): Toolchain[] {
       const roots = [env.FNM_DIR, join(data, "fnm"), join(home, ".fnm"), join(home, "Library/Application Support/fnm")];
       const root = roots.find((root) => root && isFolder(join(root, "node-versions")));
       if (!root) return undefined;
-      const alias = (name: string): Wish => {
+      const alias = (name: string): Pin => {
         const file = join(root, "aliases", name.replace("/", "-"));
         return kindOf(file) === "link" ? { file, version: basename(dirname(realPathOf(file))) } : undefined;
       };
-      const wishes = [...nodeWishes().map((wish) => (wish && alias(wish.version)) ?? wish), alias("default")];
-      const version = choose("fnm", foldersIn(join(root, "node-versions")), wishes);
+      const pins = [...nodePins().map((pin) => (pin && alias(pin.version)) ?? pin), alias("default")];
+      const version = choose("fnm", foldersIn(join(root, "node-versions")), pins);
       if (version === undefined) return undefined;
       return fromPrefix(`Node ${version}`, join(root, "node-versions", version, "installation"));
     },
@@ -114,7 +114,7 @@ export function findToolchains(machine: Machine): Toolchain[] {
       const root = env.PYENV_ROOT || join(home, ".pyenv");
       const installed = foldersIn(join(root, "versions"));
       if (installed.length === 0) return undefined;
-      const version = choose("pyenv", installed, [...pythonWishes(), plain(join(root, "version"))]);
+      const version = choose("pyenv", installed, [...pythonPins(), plain(join(root, "version"))]);
       return version === undefined ? undefined : fromPrefix(`Python ${version}`, join(root, "versions", version));
     },
 
@@ -124,7 +124,7 @@ export function findToolchains(machine: Machine): Toolchain[] {
       const programs = bin && { title: "uv", shown: [join(bin, "uv"), join(bin, "uvx")].filter(isFile), path: [bin] };
       const root = env.UV_PYTHON_INSTALL_DIR || join(data, "uv/python");
       const byVersion = new Map(foldersIn(root).map((name) => [name.replace(/^cpython-([^-]+).*/, "$1"), name]));
-      const version = byVersion.size > 0 ? choose("uv", [...byVersion.keys()], pythonWishes()) : undefined;
+      const version = byVersion.size > 0 ? choose("uv", [...byVersion.keys()], pythonPins()) : undefined;
       // All of the folder, since a virtual environment reaches its Python through a link there.
       const python = version && {
         title: `Python ${version}`,
@@ -139,14 +139,14 @@ export function findToolchains(machine: Machine): Toolchain[] {
       const installed = foldersIn(join(root, "toolchains"));
       if (installed.length === 0) return undefined;
       const channelIn = (file: string) => toml(file, (table) => Object(table.toolchain).channel);
-      const wishes = [
+      const pins = [
         ...inWorkspace("rust-toolchain").map((file) =>
           plain(file)?.version.startsWith("[") ? channelIn(file) : plain(file),
         ),
         ...inWorkspace("rust-toolchain.toml").map(channelIn),
         toml(join(root, "settings.toml"), (table) => table.default_toolchain),
       ];
-      const version = choose("rustup", installed, wishes);
+      const version = choose("rustup", installed, pins);
       if (version === undefined) return undefined;
       const prefix = join(root, "toolchains", version);
       return {

@@ -4,7 +4,7 @@ import { readSmallFile } from "../core/files.ts";
 import { decodeText, oneLine } from "../core/text.ts";
 
 /** A version as a file asks for it. */
-export type Wish = { version: string; file: string } | undefined;
+export type Pin = { version: string; file: string } | undefined;
 
 const NEWEST = /^(latest|node|stable|system|lts|lts\/\*|lts-latest)$/;
 
@@ -24,12 +24,12 @@ export function createVersions(warn: (text: string) => void) {
 
   const wordsIn = (file: string) =>
     read(file, (text) => text.split(/[\r\n]/).map((line) => line.replace(/#.*/, "").match(/\S+/g) ?? [])) ?? [];
-  const wish = (file: string, version: unknown): Wish =>
+  const pin = (file: string, version: unknown): Pin =>
     typeof version === "string" || typeof version === "number"
       ? { file, version: oneLine(`${version}`, 100) }
       : undefined;
   const toml = (file: string, pick: (table: Record<string, unknown>) => unknown) =>
-    wish(
+    pin(
       file,
       read(file, (text) => pick(parseToml(text))),
     );
@@ -39,27 +39,27 @@ export function createVersions(warn: (text: string) => void) {
 
   return {
     toml,
-    plain: (file: string) => wish(file, wordsIn(file).flat()[0]),
+    plain: (file: string) => pin(file, wordsIn(file).flat()[0]),
 
     /** What each of mise's and asdf's files says of one tool. */
     pinned: (tool: string, files: string[]) =>
       files.map((file) => {
         if (!file.endsWith(".toml"))
-          return wish(file, wordsIn(file).find(([name = ""]) => folderOf(name) === tool)?.[1]);
+          return pin(file, wordsIn(file).find(([name = ""]) => folderOf(name) === tool)?.[1]);
         return toml(file, ({ tools }) => {
           const [first] = [Object.entries(tools ?? {}).find(([name]) => folderOf(name) === tool)?.[1]].flat();
           return Object(first).version ?? first;
         });
       }),
 
-    /** Tries the wishes in order, and gives the newest installed version that fits one. If none fits, the newest of all. */
-    choose(manager: string, installed: string[], wishes: Wish[]): string | undefined {
+    /** Tries the pins in order, and gives the newest installed version that fits one. If none fits, the newest of all. */
+    choose(manager: string, installed: string[], pins: Pin[]): string | undefined {
       // A name such as pypy3.10 or nightly comes after the numbered ones.
       const [numbered = [], named = []] = [true, false].map((has) =>
         installed.filter((one) => /^v?\d/.test(one) === has),
       );
       const sorted = [...numbered.sort(newestFirst), ...named.sort(newestFirst)];
-      for (const { version, file } of wishes.filter((wish) => wish !== undefined)) {
+      for (const { version, file } of pins.filter((pin) => pin !== undefined)) {
         const wanted = version.replace(/^v(?=\d)|\.x$/g, "");
         const fits = (one: string) => /^([.-]|$)/.test(one.slice(wanted.length)) && one.startsWith(wanted);
         const found = sorted.find((one) => fits(one.replace(/^v(?=\d)/, "")));

@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import type { Command } from "commander";
 import { hasCode, TandemError } from "../../core/errors.ts";
 import type { Thread } from "../../core/message.ts";
-import type { DeskSession, Offer } from "../../core/ports/own-setup.ts";
+import type { ImportableSession, Offer } from "../../core/ports/own-setup.ts";
 import { type ListedProjectTool as Listed, titleOf } from "../../core/project-tools.ts";
 import { localTime } from "../../core/text.ts";
 import type { Def } from "../../http/api/shapes.ts";
@@ -148,9 +148,9 @@ export function addThreadImport(thread: Command, context: Context): void {
     .action(async (agent: string, given: string | undefined, options: { list?: true; replace?: true; json?: true }) => {
       const { client } = context;
       if (options.list) {
-        const { sessions } = await client.call<{ sessions: DeskSession[] }>(
+        const { sessions } = await client.call<{ sessions: ImportableSession[] }>(
           "GET",
-          path`/api/agents/${agent}/desk-sessions`,
+          path`/api/agents/${agent}/importable-sessions`,
         );
         return printList(sessions, options, {
           ID: ({ id }) => id,

@@ -13,14 +13,14 @@ export const Offer = z.object({
 export type Offer = z.infer<typeof Offer>;
 
 /** A session of the owner's own Claude Code, on this machine. */
-export const DeskSession = z.object({
+export const ImportableSession = z.object({
   id: z.string(),
   title: z.string(),
   folder: z.string().optional().describe("Where it was begun."),
   updatedAt: z.string(),
   bytes: z.number(),
 });
-export type DeskSession = z.infer<typeof DeskSession>;
+export type ImportableSession = z.infer<typeof ImportableSession>;
 
 /** Asks the node that has an agent's folders to look at them. */
 export interface SetupCall {

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { Thread } from "../../core/message.ts";
-import { DeskSession, Offer } from "../../core/ports/own-setup.ts";
+import { ImportableSession, Offer } from "../../core/ports/own-setup.ts";
 import { personOf } from "../../core/principal.ts";
 import { ListedProjectTool } from "../../core/project-tools.ts";
 import { ok, type Route, route } from "../route.ts";
@@ -40,10 +40,10 @@ export function ownSetupRoutes({ ownSetup, sessionImporter }: Uses<"ownSetup" | 
       summary: "Take that approval back",
       handle: ({ params }) => ownSetup.setApproved(params.noteId, params.digest, false),
     }),
-    route("GET /api/agents/:name/desk-sessions", {
+    route("GET /api/agents/:name/importable-sessions", {
       summary:
         "List the latest sessions of the owner's own Claude Code: those begun in the agent's workspace, or else all",
-      answer: z.object({ sessions: z.array(DeskSession) }),
+      answer: z.object({ sessions: z.array(ImportableSession) }),
       handle: async ({ params }) => ({ sessions: await sessionImporter.list(params.name) }),
     }),
     route("POST /api/threads/import", {

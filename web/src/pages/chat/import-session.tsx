@@ -39,7 +39,7 @@ export function ImportSession({ place, onImported }: Props) {
 
 function Sessions({ place: { channel, opensThreads, thread, hasThreads }, onImported }: Props) {
   const navigate = useNavigate();
-  const query = useApi("/api/agents/{name}/desk-sessions", { path: { name: channel } });
+  const query = useApi("/api/agents/{name}/importable-sessions", { path: { name: channel } });
   const replace = !opensThreads && (hasThreads || thread !== undefined);
 
   async function goOn(session: string) {

@@ -2,11 +2,11 @@ import { open, readdir, stat } from "node:fs/promises";
 import { basename, isAbsolute, join } from "node:path";
 import { ignoring, messageOf, TandemError } from "../core/errors.ts";
 import { readSmallFile } from "../core/files.ts";
-import type { DeskSession } from "../core/ports/own-setup.ts";
+import type { ImportableSession } from "../core/ports/own-setup.ts";
 import { isWithin } from "../core/ports/sandbox.ts";
 import { realPathOf } from "../workspaces/files.ts";
 import { claudeFolder } from "./claude-folder.ts";
-import { skimTranscript } from "./desk-transcript.ts";
+import { skimTranscript } from "./session-transcript.ts";
 
 const SESSION_FILE = /^[0-9a-f-]{36}\.jsonl$/;
 const MAX_MIB = 100;
@@ -30,7 +30,7 @@ async function sessionFiles(mayHold: (project: string) => boolean): Promise<stri
 }
 
 /** The latest sessions of the owner's own Claude Code, or of those that were begun in `folder` or below it. */
-export async function listDeskSessions(folder?: string): Promise<DeskSession[]> {
+export async function listImportableSessions(folder?: string): Promise<ImportableSession[]> {
   const top = folder && realPathOf(folder);
   const files = await Array.fromAsync(
     await sessionFiles((project) => !top || project.startsWith(projectOf(top))),
@@ -39,7 +39,7 @@ export async function listDeskSessions(folder?: string): Promise<DeskSession[]> 
       return stats?.isFile() ? [{ file, bytes: stats.size, updatedAt: stats.mtime.toISOString() }] : [];
     },
   );
-  const sessions: DeskSession[] = [];
+  const sessions: ImportableSession[] = [];
   for (const { file, ...facts } of files.flat().sort((one, other) => other.updatedAt.localeCompare(one.updatedAt))) {
     const skimmed = skimTranscript((await readEnds(file, facts.bytes).catch(unlessGone)) ?? "");
     if (!skimmed.title || (top && !isWithin(skimmed.folder ?? "", top))) continue;
@@ -57,7 +57,7 @@ async function readEnds(file: string, size: number): Promise<string> {
 }
 
 /** Takes a session's id, the start of one, or the path of a transcript. */
-export async function readDeskSession(session: string): Promise<{ file: string; bytes: Buffer }> {
+export async function readImportableSession(session: string): Promise<{ file: string; bytes: Buffer }> {
   const matches = isAbsolute(session)
     ? [session]
     : (await sessionFiles(() => true)).filter((file) => basename(file).startsWith(session.toLowerCase()));

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { readTranscript } from "./desk-transcript.ts";
+import { readTranscript } from "./session-transcript.ts";
 
 const said = (type, uuid, parentUuid, content, more = {}) => ({
   type,
@@ -23,7 +23,7 @@ const ENTRIES = [
 const TEXT = ENTRIES.map((entry) => `${JSON.stringify(entry)}\n`).join("");
 const read = (text) => readTranscript(Buffer.from(text), "s.jsonl", "new");
 
-test("a transcript gives what was said, and keeps its conversation without the desk's state", () => {
+test("a transcript gives what was said, and keeps its conversation without the owner's account and modes", () => {
   const { transcript, ...rest } = read(TEXT);
   expect(rest).toEqual({
     title: "Fix the café page",

@@ -19,7 +19,7 @@ const Entry = z.looseObject({
 });
 type Entry = z.infer<typeof Entry>;
 
-/** The other entries without a place in the conversation hold the desk's state: its account, modes, queue and costs. */
+/** The entries to keep besides the conversation. All others hold the owner's own account, modes, queue and costs. */
 const KEPT_BOOKKEEPING = ["summary", "last-prompt", "content-replacement"];
 /** What the CLI itself writes in the person's place. */
 const NOT_TYPED = /^(<(local-command|system-reminder|task-notification|bash-|ide_)|\[Request interrupted)/;
