@@ -34,13 +34,16 @@ export async function measure(report) {
   const tools = createTools({ hostProgram: (name) => name }, () => tandem.dataDir);
   let threadId = "";
 
+  const listChanges = () => tandem.api("GET", `/api/threads/${threadId}/changes`);
+
   const steps = [
     () => large.sh(`git worktree add -q ../${randomUUID()}`),
     () =>
       createCheckout({ tools }, join(large.root, randomUUID()), randomUUID(), { workspace: large.project, mounts: [] }),
     () => inSmall({ text: "RUN echo x >>file" }),
     async () => ({ threadId } = await inLarge({ text: "RUN echo x >>file" })),
-    () => tandem.api("GET", `/api/threads/${threadId}/changes`),
+    listChanges,
+    listChanges,
     () => large.sh("git status -s"),
   ];
   const times = steps.map(() => []);
@@ -51,8 +54,9 @@ export async function measure(report) {
       times[index].push(await timed(step));
     }
   }
-  const [workTree, copy, firstInSmall, firstInLarge, changes, status] = times.map(median);
+  const [workTree, copy, firstInSmall, firstInLarge, firstList, laterList, status] = times.map(median);
   report(ratio("A checkout of 20,000 files, against git worktree add", copy, workTree, 1.5));
   report(ratio("All that those files add to a thread's first turn, likewise", firstInLarge - firstInSmall, workTree));
-  report(ratio("Listing that thread's changes, against git status", changes, status));
+  report(ratio("Listing that thread's changes, against git status", firstList, status));
+  report(ratio("The same again", laterList, status));
 }

@@ -28,6 +28,8 @@ holds_work() {
 read_work() {
   head=$(git rev-parse --verify 'HEAD^{commit}')
   conflicts=$(git ls-files --unmerged | wc -l)
+  # Until the index has been refreshed, git reads every file of a new checkout each time. That locks it for a moment.
+  if [ -n "$MAY_LOCK" ]; then git update-index -q --unmerged --refresh >/dev/null || true; fi
   if [ -f "$GIT_DIR/index" ]; then cp -p "$GIT_DIR/index" "$HOME/index"; fi
   export GIT_INDEX_FILE=$HOME/index
   git -c core.safecrlf=false add --all

@@ -96,7 +96,7 @@ export function createLocalChanges(deps: WorkspaceDeps, checkouts: Checkouts, sn
       const recorded = await listRecorded(deps, records, which);
       if (!checkout || messageId !== undefined) return { place, branch: checkout?.branch, ...recorded };
 
-      await using state = await readCheckoutState(deps, checkout);
+      await using state = await readCheckoutState(deps, checkout, { mayLock: !running.has(threadId) });
       const changes = await describeCheckout(state, which.path);
       if (recorded.files.length > 0)
         changes.warnings.push(

@@ -20,7 +20,11 @@ export type CheckoutState = Awaited<ReturnType<typeof readCheckoutState>>;
  * A checkout's work as it is now, committed or not, in a store that lasts until it is disposed of. Nothing reaches the
  * owner's repository before `handOver`.
  */
-export async function readCheckoutState(deps: ExchangeDeps, checkout: Checkout, { withLargeFiles = false } = {}) {
+export async function readCheckoutState(
+  deps: ExchangeDeps,
+  checkout: Checkout,
+  { withLargeFiles = false, mayLock = false } = {},
+) {
   const { tools, scripts } = deps;
   const repository = await repositoryOf(deps, checkout);
   const owner = inRepository(tools.git, repository.gitDir);
@@ -38,7 +42,7 @@ export async function readCheckoutState(deps: ExchangeDeps, checkout: Checkout, 
   });
 
   async function fromAgent() {
-    const env = { BASE: checkout.base, LARGE_FILES: withLargeFiles ? LARGE_FILES : "" };
+    const env = { BASE: checkout.base, MAY_LOCK: mayLock ? "yes" : "", LARGE_FILES: withLargeFiles ? LARGE_FILES : "" };
     const output = await runInCheckout(
       deps,
       scratch,
