@@ -76,13 +76,17 @@ test.concurrent("G5: an album over two polls is one turn with three files; docum
   const { bot, owner, inbound } = await rig.addBot();
   const bytes = await png();
   const photo = () => ({ media_group_id: "g1", photo: [bot.file("thumbnail"), bot.file(bytes)] });
+  // The rest answers the very poll that confirms the first photo, since Tandem waits only so long for it.
+  bot.intercept = ({ method, args }) => {
+    if (method !== "getUpdates" || args.offset !== bot.updates.nextId) return;
+    bot.intercept = undefined;
+    const captioned = owner.write({ ...photo(), caption: "my plants" });
+    owner.write(photo());
+    bot.updates.push({ edited_message: { ...captioned, edit_date: captioned.date } });
+    owner.write({ caption: "and this", document: bot.file("a,b", { file_name: "../plan.csv", mime_type: "text/csv" }) });
+    owner.write({ voice: bot.file("OggS", { duration: 1 }) });
+  };
   owner.write(photo());
-  await poll(bot.updates.unconfirmed).toEqual([]);
-  const captioned = owner.write({ ...photo(), caption: "my plants" });
-  owner.write(photo());
-  bot.updates.push({ edited_message: { ...captioned, edit_date: captioned.date } });
-  owner.write({ caption: "and this", document: bot.file("a,b", { file_name: "../plan.csv", mime_type: "text/csv" }) });
-  owner.write({ voice: bot.file("OggS", { duration: 1 }) });
   await poll(owner.texts).toHaveLength(3);
 
   const [album, document, voice] = await inbound();
