@@ -41,23 +41,23 @@ class EndToEndFirst extends BaseSequencer {
   }
 }
 
+/** Long runs, which only the soak has. In other files, `slowTest` marks them. */
+const SLOW = [
+  "test/faults/{cluster,remote-vault,telegram}.test.ts",
+  "test/web/{backup,chat-proxy,hub}.test.ts",
+  "test/examples.test.ts",
+];
+
 const SOAKS = [
-  {
-    name: "all",
-    include: [
-      "test/{faults,workspaces}/**/*.test.ts",
-      "test/contracts/{reach,sandbox-*}.test.ts",
-      "test/secrets.test.ts",
-      "test/web/repository.test.ts",
-      "test/people/canaries.test.ts",
-    ],
-  },
+  { name: "all", include: EVERY_TEST },
   { name: "postgres", env: { TEST_DATABASE: "postgres" }, include: EVERY_TEST, exclude: ONLY_ONCE },
 ];
 
 export default defineConfig({
   test: {
-    projects: (soak ? SOAKS : [{ name: "all", include: EVERY_TEST }]).map((one) => ({ test: { ...shared, ...one } })),
+    projects: (soak ? SOAKS : [{ name: "all", include: EVERY_TEST, exclude: SLOW }]).map((one) => ({
+      test: { ...shared, ...one },
+    })),
     globalSetup: "test/support/global-setup.ts",
     sequence: { sequencer: EndToEndFirst },
     // A worker and all that it has started are asleep for about half of the time, so there are far more workers than

@@ -4,6 +4,7 @@ import { API_KEY } from "./support/model.ts";
 import { registerClient } from "./support/oauth.ts";
 import { startRemoteVault } from "./support/remote-vault/server.ts";
 import { attach, follow } from "./support/session.ts";
+import { slowTest } from "./support/slow-test.ts";
 import { startTandem } from "./support/tandem.ts";
 
 const NOTES = "/vault/default/api/notes";
@@ -291,7 +292,7 @@ test("what is written for a name after its note has disappeared is for the next 
   expect((await get(`/api/agent-defs/${noteId}/belongings`)).belongings).toEqual(belongings);
 });
 
-test("a remote vault's notes follow a rename, through an outage and a crash", async () => {
+slowTest("a remote vault's notes follow a rename, through an outage and a crash", async () => {
   await using vault = await startRemoteVault();
   const look = () => tandem.api("POST", "/api/vault/agent-def", { vault: vault.name, note: { id: "any" } });
   const far = vault.define({ name: "far" });

@@ -5,6 +5,7 @@ import { entries } from "tar";
 import { expect, test } from "vitest";
 import { clockOf, DAY, FAKE_CLOCK, MINUTE } from "./support/clock.ts";
 import { poll } from "./support/poll.ts";
+import { slowTest } from "./support/slow-test.ts";
 import { startTandem } from "./support/tandem.ts";
 import { addBot, shows } from "./support/telegram/rig.ts";
 import { startTelegram } from "./support/telegram/server.ts";
@@ -90,60 +91,65 @@ test("a node notices a PostgreSQL database that has been emptied, and refuses to
   await expect(tandem.start()).rejects.toThrow(/is empty.*pg_restore/);
 });
 
-test("what needs a secret waits while its key is away, and goes on once a backup's passphrase has brought that back", async () => {
-  using telegram = await startTelegram();
-  await using tandem = await startTandem({ database: "sqlite" });
-  const { name, owner, status, settled } = await addBot({ tandem, telegram });
-  const otherMcps = [{ name: "tickets", url: `${tandem.model.url}/mcp` }];
-  const agents = [await tandem.define({ name: "payer" }), await tandem.define({ name: "caller", otherMcps })];
-  await tandem.api("POST", "/api/credentials/claude/payer", { token: "sk-ant-api03-its-own" });
-  await tandem.api("POST", "/api/credentials/mcp", { channel: "caller", name: "tickets", token: "for-tickets" });
-  await settled();
-  await tandem.stop();
-  const [file, keyFile] = [join(tandem.home, "copy.tar.gz"), join(tandem.dataDir, "secret.key")];
-  const key = readFileSync(keyFile, "utf8");
-  expect((await tandem.cli(["backup", "--passphrase", file], "short")).stderr).toContain("12");
-  expect((await tandem.cli(["backup", "--passphrase", file], "a long passphrase\n")).stdout).toContain(
-    "under your passphrase",
-  );
-  expect(await namesIn(file)).not.toContain("secret.key");
+slowTest(
+  "what needs a secret waits while its key is away, and goes on once a backup's passphrase has brought that back",
+  async () => {
+    using telegram = await startTelegram();
+    await using tandem = await startTandem({ database: "sqlite" });
+    const { name, owner, status, settled } = await addBot({ tandem, telegram });
+    const otherMcps = [{ name: "tickets", url: `${tandem.model.url}/mcp` }];
+    const agents = [await tandem.define({ name: "payer" }), await tandem.define({ name: "caller", otherMcps })];
+    await tandem.api("POST", "/api/credentials/claude/payer", { token: "sk-ant-api03-its-own" });
+    await tandem.api("POST", "/api/credentials/mcp", { channel: "caller", name: "tickets", token: "for-tickets" });
+    await settled();
+    await tandem.stop();
+    const [file, keyFile] = [join(tandem.home, "copy.tar.gz"), join(tandem.dataDir, "secret.key")];
+    const key = readFileSync(keyFile, "utf8");
+    expect((await tandem.cli(["backup", "--passphrase", file], "short")).stderr).toContain("12");
+    expect((await tandem.cli(["backup", "--passphrase", file], "a long passphrase\n")).stdout).toContain(
+      "under your passphrase",
+    );
+    expect(await namesIn(file)).not.toContain("secret.key");
 
-  writeFileSync(keyFile, "");
-  expect((await tandem.cli(["backup", "--passphrase"], "a long passphrase\n")).stderr).toContain("There is no key in");
-  await tandem.start();
-  expect(readdirSync(tandem.dataDir)).toContainEqual(expect.stringMatching(/^secret\.key\.damaged-/));
-  expect(tandem.output()).toContain("The key of 3 stored secrets is missing");
-  for (const [agent, secret] of [
-    ["payer", "model credential payer"],
-    ["caller", "MCP server tickets"],
-  ]) {
-    const id = await tandem.send(agent, "hello");
-    await tandem.until(id, "held");
-    expect((await tandem.timeline(id)).message.reason).toContain(`${secret} cannot be read`);
-  }
-  expect(tandem.model.calls).toEqual([]);
-  expect(await status()).toContain(`fail: The token of the channel ${name} cannot be read`);
-  const { findings } = await tandem.api("GET", "/api/doctor");
-  expect(findings.filter(({ check }) => check === "secret")).toHaveLength(3);
+    writeFileSync(keyFile, "");
+    expect((await tandem.cli(["backup", "--passphrase"], "a long passphrase\n")).stderr).toContain(
+      "There is no key in",
+    );
+    await tandem.start();
+    expect(readdirSync(tandem.dataDir)).toContainEqual(expect.stringMatching(/^secret\.key\.damaged-/));
+    expect(tandem.output()).toContain("The key of 3 stored secrets is missing");
+    for (const [agent, secret] of [
+      ["payer", "model credential payer"],
+      ["caller", "MCP server tickets"],
+    ]) {
+      const id = await tandem.send(agent, "hello");
+      await tandem.until(id, "held");
+      expect((await tandem.timeline(id)).message.reason).toContain(`${secret} cannot be read`);
+    }
+    expect(tandem.model.calls).toEqual([]);
+    expect(await status()).toContain(`fail: The token of the channel ${name} cannot be read`);
+    const { findings } = await tandem.api("GET", "/api/doctor");
+    expect(findings.filter(({ check }) => check === "secret")).toHaveLength(3);
 
-  // Neither renaming, even twice, nor archiving can seal a secret again while its key is away.
-  const [payer, caller] = agents.map(({ noteId }) => noteId);
-  for (const name of ["buyer", "spender"])
-    await tandem.api("PATCH", `/api/agent-defs/${payer}`, { metadata: { name } });
-  await tandem.api("DELETE", `/vault/default/api/notes/${caller}`);
-  await tandem.define({ name: "caller" });
-  await tandem.stop();
-  writeFileSync(keyFile, key);
-  await tandem.start();
-  expect((await tandem.api("GET", "/api/credentials/unreadable")).secrets).toEqual([]);
-  await poll(() => tandem.replies("spender")).toContain("echo: hello");
-  expect(tandem.model.calls.at(-1).headers["x-api-key"]).toBe("sk-ant-api03-its-own");
+    // Neither renaming, even twice, nor archiving can seal a secret again while its key is away.
+    const [payer, caller] = agents.map(({ noteId }) => noteId);
+    for (const name of ["buyer", "spender"])
+      await tandem.api("PATCH", `/api/agent-defs/${payer}`, { metadata: { name } });
+    await tandem.api("DELETE", `/vault/default/api/notes/${caller}`);
+    await tandem.define({ name: "caller" });
+    await tandem.stop();
+    writeFileSync(keyFile, key);
+    await tandem.start();
+    expect((await tandem.api("GET", "/api/credentials/unreadable")).secrets).toEqual([]);
+    await poll(() => tandem.replies("spender")).toContain("echo: hello");
+    expect(tandem.model.calls.at(-1).headers["x-api-key"]).toBe("sk-ant-api03-its-own");
 
-  await tandem.stop();
-  owner.write("sent meanwhile");
-  writeFileSync(keyFile, "ab".repeat(32));
-  expect(await tandem.cli(["restore", file], "a long passphrase\n")).toMatchObject({ code: 0, stderr: "" });
-  expect(readFileSync(keyFile, "utf8")).toBe(key);
-  await tandem.start();
-  await shows(owner, "echo: sent meanwhile");
-});
+    await tandem.stop();
+    owner.write("sent meanwhile");
+    writeFileSync(keyFile, "ab".repeat(32));
+    expect(await tandem.cli(["restore", file], "a long passphrase\n")).toMatchObject({ code: 0, stderr: "" });
+    expect(readFileSync(keyFile, "utf8")).toBe(key);
+    await tandem.start();
+    await shows(owner, "echo: sent meanwhile");
+  },
+);

@@ -9,6 +9,7 @@ import { inBackground, serveMirror, WITH_NODE } from "./support/preview.ts";
 import { descendantsOf } from "./support/processes.ts";
 import { startRemoteVault } from "./support/remote-vault/server.ts";
 import { scratchFolder } from "./support/scratch.ts";
+import { slowTest } from "./support/slow-test.ts";
 import { startTandem } from "./support/tandem.ts";
 import { connect } from "./support/terminal.ts";
 
@@ -121,7 +122,7 @@ describe("any node serves any request", () => {
     expect(await a.ask("webby", "/stop")).toBe("Stopped.");
   });
 
-  test("a sign-in, and the limit on wrong passwords", async () => {
+  slowTest("a sign-in, and the limit on wrong passwords", async () => {
     const { a, b } = cluster;
     const { code } = await a.api("POST", "/api/sign-in-links");
     const { headers } = await fetch(`${b.url}/sign-in?code=${code}`, { redirect: "manual" });
@@ -147,7 +148,7 @@ describe("any node serves any request", () => {
     expect(await a.messages("noted")).toHaveLength(2);
   });
 
-  test("a shell and a take-over, which run where the thread's files are", async () => {
+  slowTest("a shell and a take-over, which run where the thread's files are", async () => {
     const { a, b } = cluster;
     await a.define({ name: "scout" });
     await a.ask("scout", "RUN echo kept > file");
@@ -256,7 +257,7 @@ test("an agent with host paths is pinned, and waits visibly for its worker", asy
   expect((await a.api("GET", `/vault/default/api/notes/${noteId}`)).metadata.worker).toBe("two");
 });
 
-test("a node that cannot start Claude passes a new thread on, and holds one that is tied to it", async () => {
+slowTest("a node that cannot start Claude passes a new thread on, and holds one that is tied to it", async () => {
   const { a, database, model } = cluster;
   const env = { TANDEM_NODE_NAME: "broken", TANDEM_MODEL_URL: model.url, TANDEM_CLAUDE_PATH: "/no/claude" };
   await using _broken = await startTandem({ ...WORKER, database, env });
@@ -277,7 +278,7 @@ test("a node that cannot start Claude passes a new thread on, and holds one that
   await a.until(await sendThere("third", true), "held");
 });
 
-test("an imported agent with host paths is pinned to the node that took the import", async () => {
+slowTest("an imported agent with host paths is pinned to the node that took the import", async () => {
   const { a } = cluster;
   await using vault = await startRemoteVault();
   using folder = scratchFolder();

@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { FRONT, startCluster, WORKER } from "./support/cluster.ts";
 import { addMember } from "./support/people.ts";
 import { poll } from "./support/poll.ts";
+import { slowTest } from "./support/slow-test.ts";
 import { arrival, OWNER, shareTelegram } from "./support/telegram/rig.ts";
 
 const rig = shareTelegram();
@@ -135,7 +136,7 @@ test("a memory is open to its person, a group's to the owner, and a shared agent
   expect(await names(bea.token)).toBe(403);
 });
 
-test("in a cluster, the node that ran the turn is asked", async () => {
+slowTest("in a cluster, the node that ran the turn is asked", async () => {
   await using cluster = await startCluster({ front: FRONT, back: WORKER });
   const { front, back } = cluster;
   const [route, file] = ["/api/channels/assistant/memory", "/api/channels/assistant/memory/file?name=MEMORY.md"];

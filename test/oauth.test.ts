@@ -2,6 +2,7 @@ import { auth } from "@modelcontextprotocol/client";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { consent, REDIRECT, registerClient } from "./support/oauth.ts";
 import { startProxy } from "./support/proxy.ts";
+import { slowTest } from "./support/slow-test.ts";
 import { startTandem } from "./support/tandem.ts";
 
 const VAULT = "/vault/default/mcp";
@@ -285,7 +286,7 @@ describe("registration", () => {
   });
 });
 
-test("under a proxy's prefix, the nodes of a cluster take turns in one sign-in", async () => {
+slowTest("under a proxy's prefix, the nodes of a cluster take turns in one sign-in", async () => {
   const nodes = [];
   let turn = 0;
   using proxy = await startProxy(() => nodes[turn++ % 2].url, "/tandem");

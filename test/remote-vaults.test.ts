@@ -3,6 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { startRemoteVault, VERSIONS } from "./support/remote-vault/server.ts";
+import { slowTest } from "./support/slow-test.ts";
 import { startTandem } from "./support/tandem.ts";
 
 const HOUR = 3_600_000;
@@ -219,7 +220,7 @@ test("an agent's message counts as an agent's, even when the answer to its write
   await tandem.idle();
 });
 
-test("while a vault is down its deliveries wait, and nothing else does", async () => {
+slowTest("while a vault is down its deliveries wait, and nothing else does", async () => {
   await using other = await addVault({ name: "steady" }, (vault) => vault.define({ name: "near" }));
   await using vault = await addVault({ name: "shaky" }, (vault) =>
     vault.define({ name: "far", egress: "example.com" }),

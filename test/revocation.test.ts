@@ -4,6 +4,7 @@ import { startHub } from "./support/hub.ts";
 import { oauthToken } from "./support/oauth.ts";
 import { poll } from "./support/poll.ts";
 import { attach, follow } from "./support/session.ts";
+import { slowTest } from "./support/slow-test.ts";
 import { startTandem } from "./support/tandem.ts";
 import { connect } from "./support/terminal.ts";
 
@@ -147,7 +148,7 @@ test("a claim ends with a token that was revoked while the daemon was stopped", 
   await tandem.until(claimed, "queued");
 });
 
-test("what was revoked after a backup stays revoked when it is restored, and nothing else is lost", async () => {
+slowTest("what was revoked after a backup stays revoked when it is restored, and nothing else is lost", async () => {
   await using own = await startTandem({ database: "sqlite" });
   await addChannel("desk", "vault", own);
   const [kept, revoked] = [await mint("agent:read", own), await mint("agent:read", own)];

@@ -4,6 +4,7 @@ import { expect, test } from "vitest";
 import { originalOf } from "./support/original.ts";
 import { startRemoteVault } from "./support/remote-vault/server.ts";
 import { writeFiles } from "./support/scratch.ts";
+import { slowTest } from "./support/slow-test.ts";
 import { startTandem } from "./support/tandem.ts";
 import { OWNER } from "./support/telegram/rig.ts";
 import { startTelegram } from "./support/telegram/server.ts";
@@ -92,171 +93,183 @@ test("a bot, its agent and its conversation go on after one command, which can b
   expect(files.length).toBeGreaterThan(12);
 });
 
-test("the agents of a vault go on with their sessions and history, and get no more reach than they last ran with", async () => {
-  await using vault = await startRemoteVault({ name: "default" });
-  await using tandem = await startTandem();
-  const original = originalOf(tandem);
-  const thread = (agent, metadata, content = "", leaf = agent) =>
-    vault.store.create({
-      path: `Threads/${agent}/${leaf}`,
-      content,
-      tags: ["agent/thread"],
-      metadata: { agent, ...metadata },
+slowTest(
+  "the agents of a vault go on with their sessions and history, and get no more reach than they last ran with",
+  async () => {
+    await using vault = await startRemoteVault({ name: "default" });
+    await using tandem = await startTandem();
+    const original = originalOf(tandem);
+    const thread = (agent, metadata, content = "", leaf = agent) =>
+      vault.store.create({
+        path: `Threads/${agent}/${leaf}`,
+        content,
+        tags: ["agent/thread"],
+        metadata: { agent, ...metadata },
+      });
+    const reply = ({ id, metadata: { agent } }, content) =>
+      vault.store.create({
+        content,
+        tags: ["agent/message/outbound", "agent/message"],
+        metadata: { agent, in_reply_to: id },
+      });
+    const tags = ["agent/message", "agent/message/inbound"];
+    const workspace = join(tandem.home, "site");
+    mkdirSync(workspace);
+
+    const session = await original.converse("assistant", "The code word is fig.");
+    await original.converse("assistant", "A later session that was reset.");
+    const { id } = vault.define({ name: "assistant", workspace, wants: "env:github, mcp:github" }, "Be kind.");
+    const note = thread(
+      "assistant",
+      { session, turn_count: "7", model: "opus", roles: '["Roles/Editor"]' },
+      "Sign with a wave.",
+    );
+    reply(vault.write("assistant", "An old question", { tags }), "An old answer");
+    vault.write("assistant", "Never answered", { tags });
+    vault.define({ name: "grasping", filesystem: "full" });
+    thread("loner", { model: "haiku", loadout: "Notes/Style" });
+    const job = { jobId: "leap", agent: "loner", cron: "0 9 29 2 *" };
+    vault.store.create({ content: "Report", tags: ["agent/job"], metadata: job });
+    vault.store.create({ content: "Report", tags: ["agent/job"], metadata: { ...job, agent: "assistant" } });
+    thread("asleep", { agent_status: "disabled" });
+    vault.define({ name: "desk", mode: "multi-threaded" });
+    thread("desk", { session: await original.converse("desk--Order-42", "It is blue.") }, "", "desk--Order-42");
+    vault.write("desk", "About the order", { tags, metadata: { subject: "Order 42" } });
+    thread("inbox", { turn_count: "3" }, "", "clerk");
+    const spec = { backend: "programmatic", vault: { name: "default" } };
+    original.write({
+      "agent-vaults.json": { vaults: [{ vault: "default", vaultUrl: vault.url, token: "admin-token" }] },
+      "channels.json": {
+        channels: ["inbox", "twin"].map((name) => ({ name, transport: "vault", config: { vault: "default" } })),
+      },
+      "sessions/clerk/spec.json": { ...spec, name: "clerk", channels: ["inbox"] },
+      "sessions/twin/spec.json": { ...spec, name: "twin", channels: ["twin"] },
+      "credentials.json": { env: { channels: { assistant: { OWN: "1" } } } },
+      "sessions/assistant/spec.json": {
+        ...spec,
+        name: "assistant",
+        channels: ["assistant"],
+        workspace,
+        definition: id,
+      },
     });
-  const reply = ({ id, metadata: { agent } }, content) =>
-    vault.store.create({
-      content,
-      tags: ["agent/message/outbound", "agent/message"],
-      metadata: { agent, in_reply_to: id },
+
+    const dry = await importInto(tandem, { dryRun: true });
+    expect(await tandem.request("POST", "/api/import/original", {})).toMatchObject({
+      status: 409,
+      body: { error: expect.stringMatching(/the agent assistant, .*the job assistant-leap, the job leap/) },
     });
-  const tags = ["agent/message", "agent/message/inbound"];
-  const workspace = join(tandem.home, "site");
-  mkdirSync(workspace);
+    expect(vault.requests.filter((line) => !line.startsWith("GET"))).toEqual([]);
+    expect(await importInto(tandem)).toEqual(dry);
+    expect(dry["agent assistant"]).toContain(`As before, it works in ${workspace}.`);
+    expect(dry["agent grasping"]).toContain("more than it last ran with (filesystem)");
 
-  const session = await original.converse("assistant", "The code word is fig.");
-  await original.converse("assistant", "A later session that was reset.");
-  const { id } = vault.define({ name: "assistant", workspace, wants: "env:github, mcp:github" }, "Be kind.");
-  const note = thread(
-    "assistant",
-    { session, turn_count: "7", model: "opus", roles: '["Roles/Editor"]' },
-    "Sign with a wave.",
-  );
-  reply(vault.write("assistant", "An old question", { tags }), "An old answer");
-  vault.write("assistant", "Never answered", { tags });
-  vault.define({ name: "grasping", filesystem: "full" });
-  thread("loner", { model: "haiku", loadout: "Notes/Style" });
-  const job = { jobId: "leap", agent: "loner", cron: "0 9 29 2 *" };
-  vault.store.create({ content: "Report", tags: ["agent/job"], metadata: job });
-  vault.store.create({ content: "Report", tags: ["agent/job"], metadata: { ...job, agent: "assistant" } });
-  thread("asleep", { agent_status: "disabled" });
-  vault.define({ name: "desk", mode: "multi-threaded" });
-  thread("desk", { session: await original.converse("desk--Order-42", "It is blue.") }, "", "desk--Order-42");
-  vault.write("desk", "About the order", { tags, metadata: { subject: "Order 42" } });
-  thread("inbox", { turn_count: "3" }, "", "clerk");
-  const spec = { backend: "programmatic", vault: { name: "default" } };
-  original.write({
-    "agent-vaults.json": { vaults: [{ vault: "default", vaultUrl: vault.url, token: "admin-token" }] },
-    "channels.json": {
-      channels: ["inbox", "twin"].map((name) => ({ name, transport: "vault", config: { vault: "default" } })),
-    },
-    "sessions/clerk/spec.json": { ...spec, name: "clerk", channels: ["inbox"] },
-    "sessions/twin/spec.json": { ...spec, name: "twin", channels: ["twin"] },
-    "credentials.json": { env: { channels: { assistant: { OWN: "1" } } } },
-    "sessions/assistant/spec.json": { ...spec, name: "assistant", channels: ["assistant"], workspace, definition: id },
-  });
+    const defs = await defsOf(tandem);
+    expect(Object.keys(defs)).toEqual(["assistant", "clerk", "desk", "grasping", "loner", "twin"]);
+    expect([defs.clerk.vault, defs.twin.vault]).toEqual(["default", "remote-default"]);
+    expect((await tandem.api("GET", "/api/channels")).channels).toContainEqual(
+      expect.objectContaining({ name: "inbox", vault: "remote-default", agent: "clerk" }),
+    );
+    expect((await tandem.api("GET", "/api/jobs")).jobs).toMatchObject([
+      { id: "assistant-leap", channel: "assistant" },
+      { id: "leap", channel: "loner" },
+    ]);
+    expect(existsSync(join(original.folder, "../services.json"))).toBe(false);
+    expect(defs.assistant).toMatchObject({ status: "enabled", model: "opus", wants: ["env:github", "mcp:github"] });
+    expect(defs.assistant.warnings.join()).toMatch(
+      /"wants" is ignored: env:github, mcp:github.*"roles" is ignored: Roles\/Editor/,
+    );
+    expect(defs.grasping).toMatchObject({ status: "pending", pending: ["filesystem"] });
+    expect(defs.loner).toMatchObject({
+      status: "enabled",
+      model: "haiku",
+      warnings: [expect.stringContaining("Notes/Style")],
+    });
 
-  const dry = await importInto(tandem, { dryRun: true });
-  expect(await tandem.request("POST", "/api/import/original", {})).toMatchObject({
-    status: 409,
-    body: { error: expect.stringMatching(/the agent assistant, .*the job assistant-leap, the job leap/) },
-  });
-  expect(vault.requests.filter((line) => !line.startsWith("GET"))).toEqual([]);
-  expect(await importInto(tandem)).toEqual(dry);
-  expect(dry["agent assistant"]).toContain(`As before, it works in ${workspace}.`);
-  expect(dry["agent grasping"]).toContain("more than it last ran with (filesystem)");
+    vault.write("assistant", "HISTORY", { tags });
+    await expect.poll(() => vault.replies("assistant")).toEqual(["An old answer", expect.stringContaining("fig")]);
+    expect(tandem.model.calls.at(-1).json).toMatch(/Be kind.*Sign with a wave/);
+    expect((await tandem.messages("assistant")).map(({ text }) => text).slice(0, 3)).toEqual([
+      "An old question",
+      "An old answer",
+      "HISTORY",
+    ]);
+    await expect.poll(() => vault.store.need(note.id).metadata).toMatchObject({ session, turn_count: "8" });
+    expect(await tandem.ask("desk", { text: "HISTORY", subject: "Order 42" })).toContain("It is blue.");
+    expect(tandem.model.callsFor("Never answered")).toEqual([]);
+    expect(Object.values(await importInto(tandem)).filter((said) => !said.startsWith("unchanged"))).toEqual([]);
+  },
+);
 
-  const defs = await defsOf(tandem);
-  expect(Object.keys(defs)).toEqual(["assistant", "clerk", "desk", "grasping", "loner", "twin"]);
-  expect([defs.clerk.vault, defs.twin.vault]).toEqual(["default", "remote-default"]);
-  expect((await tandem.api("GET", "/api/channels")).channels).toContainEqual(
-    expect.objectContaining({ name: "inbox", vault: "remote-default", agent: "clerk" }),
-  );
-  expect((await tandem.api("GET", "/api/jobs")).jobs).toMatchObject([
-    { id: "assistant-leap", channel: "assistant" },
-    { id: "leap", channel: "loner" },
-  ]);
-  expect(existsSync(join(original.folder, "../services.json"))).toBe(false);
-  expect(defs.assistant).toMatchObject({ status: "enabled", model: "opus", wants: ["env:github", "mcp:github"] });
-  expect(defs.assistant.warnings.join()).toMatch(
-    /"wants" is ignored: env:github, mcp:github.*"roles" is ignored: Roles\/Editor/,
-  );
-  expect(defs.grasping).toMatchObject({ status: "pending", pending: ["filesystem"] });
-  expect(defs.loner).toMatchObject({
-    status: "enabled",
-    model: "haiku",
-    warnings: [expect.stringContaining("Notes/Style")],
-  });
+slowTest(
+  "what is broken is named and left, the rest comes, and a second import adds what has been mended",
+  async () => {
+    await using vault = await startRemoteVault();
+    // The hub is down, and its file is broken.
+    await using tandem = await startTandem({ start: false, env: { PARACHUTE_HUB_ORIGIN: vault.url } });
+    writeFiles(tandem.home, { ".parachute/services.json": '{"services": [' });
+    await tandem.start();
+    await expect.poll(tandem.output).toMatch(/has left \S+services.json as it is/);
+    await tandem.define({ name: "mine" });
+    expect((await tandem.request("POST", "/api/import/original")).body.error).toContain("has left no state");
+    const original = originalOf(tandem);
+    const spec = (name, more) => ({ name, backend: "programmatic", channels: [name], ...more });
+    const { id } = vault.define({ name: "far" });
+    await original.converse("far", "The code word is pear.");
+    await original.converse("homeless", "The code word is lime.");
+    const [transcript] = globSync(join(original.folder, "sessions/far/home/.claude/projects/*/*.jsonl"));
+    appendFileSync(transcript, '{"type":"user","mess');
+    original.write({
+      "agent-vaults.json": `\ufeff${JSON.stringify({ vaults: [{ vault: "notes", token: "admin-token" }] })}\r\n`,
+      ".env": `PARACHUTE_VAULT_URL=${vault.url}\n`,
+      "credentials.json": `{"claude": {"default": "${TOKEN}`,
+      "channels.json": {
+        channels: [
+          { name: "fax", transport: "fax" },
+          ...["sly", "mine", "homeless"].map((name) => ({ name, transport: "http-ui" })),
+        ],
+      },
+      "sessions/far/spec.json": spec("far", { definition: id }),
+      "sessions/mine/spec.json": spec("mine", { filesystem: "full" }),
+      "sessions/homeless/spec.json": spec("homeless", { workspace: join(tandem.home, "missing") }),
+      "sessions/sly/spec.json": spec("sly"),
+      "sessions/sly/home/.claude/projects/p/other.txt": "",
+    });
+    writeFiles(tandem.home, { "private.jsonl": '{"parentUuid":null,"private":"words"}\n' });
+    const link = join(original.folder, `sessions/sly/home/.claude/projects/p/${crypto.randomUUID()}.jsonl`);
+    symlinkSync(join(tandem.home, "private.jsonl"), link);
+    const files = original.snapshot();
 
-  vault.write("assistant", "HISTORY", { tags });
-  await expect.poll(() => vault.replies("assistant")).toEqual(["An old answer", expect.stringContaining("fig")]);
-  expect(tandem.model.calls.at(-1).json).toMatch(/Be kind.*Sign with a wave/);
-  expect((await tandem.messages("assistant")).map(({ text }) => text).slice(0, 3)).toEqual([
-    "An old question",
-    "An old answer",
-    "HISTORY",
-  ]);
-  await expect.poll(() => vault.store.need(note.id).metadata).toMatchObject({ session, turn_count: "8" });
-  expect(await tandem.ask("desk", { text: "HISTORY", subject: "Order 42" })).toContain("It is blue.");
-  expect(tandem.model.callsFor("Never answered")).toEqual([]);
-  expect(Object.values(await importInto(tandem)).filter((said) => !said.startsWith("unchanged"))).toEqual([]);
-});
+    vault.fault = () => "fail";
+    const first = await importInto(tandem);
+    expect(first).toMatchObject({
+      [join(original.folder, "credentials.json")]: expect.stringMatching(/^failed: It is not valid JSON/),
+      [join(original.folder, "channels.json, entry 1")]: expect.stringContaining("must be vault, telegram or http-ui"),
+      "agents in the vault notes": expect.stringMatching(/^failed/),
+      "conversation of far in far": expect.stringContaining(`The last line of ${transcript} is cut off`),
+      "agent mine": expect.stringMatching(/^kept/),
+      "agent homeless": expect.stringMatching(/^failed: .*missing/),
+      "channel homeless": expect.stringContaining("It needs the agent homeless"),
+      "agent sly": expect.stringMatching(/^added/),
+    });
+    expect(Object.keys(first).join()).not.toContain("conversation of sly");
+    expect(JSON.stringify(first)).not.toContain(TOKEN);
+    expect(original.snapshot()).toEqual(files);
+    expect(await tandem.ask("sly", "Hello")).toBe("echo: Hello");
 
-test("what is broken is named and left, the rest comes, and a second import adds what has been mended", async () => {
-  await using vault = await startRemoteVault();
-  // The hub is down, and its file is broken.
-  await using tandem = await startTandem({ start: false, env: { PARACHUTE_HUB_ORIGIN: vault.url } });
-  writeFiles(tandem.home, { ".parachute/services.json": '{"services": [' });
-  await tandem.start();
-  await expect.poll(tandem.output).toMatch(/has left \S+services.json as it is/);
-  await tandem.define({ name: "mine" });
-  expect((await tandem.request("POST", "/api/import/original")).body.error).toContain("has left no state");
-  const original = originalOf(tandem);
-  const spec = (name, more) => ({ name, backend: "programmatic", channels: [name], ...more });
-  const { id } = vault.define({ name: "far" });
-  await original.converse("far", "The code word is pear.");
-  await original.converse("homeless", "The code word is lime.");
-  const [transcript] = globSync(join(original.folder, "sessions/far/home/.claude/projects/*/*.jsonl"));
-  appendFileSync(transcript, '{"type":"user","mess');
-  original.write({
-    "agent-vaults.json": `\ufeff${JSON.stringify({ vaults: [{ vault: "notes", token: "admin-token" }] })}\r\n`,
-    ".env": `PARACHUTE_VAULT_URL=${vault.url}\n`,
-    "credentials.json": `{"claude": {"default": "${TOKEN}`,
-    "channels.json": {
-      channels: [
-        { name: "fax", transport: "fax" },
-        ...["sly", "mine", "homeless"].map((name) => ({ name, transport: "http-ui" })),
-      ],
-    },
-    "sessions/far/spec.json": spec("far", { definition: id }),
-    "sessions/mine/spec.json": spec("mine", { filesystem: "full" }),
-    "sessions/homeless/spec.json": spec("homeless", { workspace: join(tandem.home, "missing") }),
-    "sessions/sly/spec.json": spec("sly"),
-    "sessions/sly/home/.claude/projects/p/other.txt": "",
-  });
-  writeFiles(tandem.home, { "private.jsonl": '{"parentUuid":null,"private":"words"}\n' });
-  const link = join(original.folder, `sessions/sly/home/.claude/projects/p/${crypto.randomUUID()}.jsonl`);
-  symlinkSync(join(tandem.home, "private.jsonl"), link);
-  const files = original.snapshot();
-
-  vault.fault = () => "fail";
-  const first = await importInto(tandem);
-  expect(first).toMatchObject({
-    [join(original.folder, "credentials.json")]: expect.stringMatching(/^failed: It is not valid JSON/),
-    [join(original.folder, "channels.json, entry 1")]: expect.stringContaining("must be vault, telegram or http-ui"),
-    "agents in the vault notes": expect.stringMatching(/^failed/),
-    "conversation of far in far": expect.stringContaining(`The last line of ${transcript} is cut off`),
-    "agent mine": expect.stringMatching(/^kept/),
-    "agent homeless": expect.stringMatching(/^failed: .*missing/),
-    "channel homeless": expect.stringContaining("It needs the agent homeless"),
-    "agent sly": expect.stringMatching(/^added/),
-  });
-  expect(Object.keys(first).join()).not.toContain("conversation of sly");
-  expect(JSON.stringify(first)).not.toContain(TOKEN);
-  expect(original.snapshot()).toEqual(files);
-  expect(await tandem.ask("sly", "Hello")).toBe("echo: Hello");
-
-  vault.fault = undefined;
-  original.write({ "credentials.json": { env: { channels: { mine: { KEY: "of the old one" } } } } });
-  mkdirSync(join(tandem.home, "missing"));
-  expect(await importInto(tandem)).toMatchObject({
-    "agent homeless": expect.stringMatching(/^added/),
-    "channel homeless": expect.stringMatching(/^added/),
-    "secret KEY of mine": expect.stringMatching(/^kept/),
-    "agent far": expect.stringMatching(/^added/),
-  });
-  expect(await tandem.ask("far", "HISTORY")).toContain("pear");
-  expect(await tandem.ask("homeless", "HISTORY")).toContain("lime");
-  expect((await importInto(tandem, { overwrite: true }))["agent mine"]).toBe(
-    "replaced: Its spec becomes a definition. As before, it reads the whole host.",
-  );
-});
+    vault.fault = undefined;
+    original.write({ "credentials.json": { env: { channels: { mine: { KEY: "of the old one" } } } } });
+    mkdirSync(join(tandem.home, "missing"));
+    expect(await importInto(tandem)).toMatchObject({
+      "agent homeless": expect.stringMatching(/^added/),
+      "channel homeless": expect.stringMatching(/^added/),
+      "secret KEY of mine": expect.stringMatching(/^kept/),
+      "agent far": expect.stringMatching(/^added/),
+    });
+    expect(await tandem.ask("far", "HISTORY")).toContain("pear");
+    expect(await tandem.ask("homeless", "HISTORY")).toContain("lime");
+    expect((await importInto(tandem, { overwrite: true }))["agent mine"]).toBe(
+      "replaced: Its spec becomes a definition. As before, it reads the whole host.",
+    );
+  },
+);

@@ -172,7 +172,10 @@ export async function driveTurn(
     deadline.reset();
     isStored = isStored
       .then(async (wasStored) => {
-        if (wasStored) await request.onWaiting(await progressOf(taken));
+        if (wasStored) {
+          const progress = await progressOf(taken);
+          await request.onWaiting(progress, { hasGoneOn: answers.find(tasks.messageId) !== undefined });
+        }
         return wasStored;
       })
       .catch(() => {

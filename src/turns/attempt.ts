@@ -126,8 +126,8 @@ export function runAttempt(deps: AttemptDeps, attempt: Attempt, signal: AbortSig
     });
   }
 
-  async function onWaiting(progress: TurnProgress): Promise<void> {
-    [isFree, current] = [true, inbound];
+  async function onWaiting(progress: TurnProgress, { hasGoneOn }: { hasGoneOn: boolean }): Promise<void> {
+    if (!hasGoneOn) [isFree, current] = [true, inbound];
     const counts = progress.answers.map(({ messageId }) => live.get(messageId)?.closeTurn() ?? 0);
     const id = randomUUID();
     const posted = await transactWithRetry(db, signal, (tx) => deps.commitSoFar(tx, attempt, id, progress));

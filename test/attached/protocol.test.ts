@@ -6,6 +6,7 @@ import { REPO } from "../support/checkout.ts";
 import { oauthToken } from "../support/oauth.ts";
 import { startProxy } from "../support/proxy.ts";
 import { attach, follow } from "../support/session.ts";
+import { slowTest } from "../support/slow-test.ts";
 import { startTandem } from "../support/tandem.ts";
 
 let tandem: Awaited<ReturnType<typeof startTandem>>;
@@ -227,7 +228,7 @@ test("the module's config names channels only to a token", async () => {
   expect(schema.properties.channels.items.properties.transport.enum).toContain("http-ui");
 });
 
-test("the conformance suite's generic server scenarios pass", async () => {
+slowTest("the conformance suite's generic server scenarios pass", async () => {
   await addChannel("conform");
   // The suite cannot be given a token, so a proxy adds one.
   const authorization = `Bearer ${await tandem.mint("agent:read agent:write", { channel: "conform" })}`;

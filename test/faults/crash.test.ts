@@ -6,6 +6,7 @@ import { callTool } from "../../src/demo/moves.ts";
 import { descendantsOf, survivorsOf } from "../support/processes.ts";
 import { reuseTandem } from "../support/reused-tandem.ts";
 import { scratchFolder } from "../support/scratch.ts";
+import { slowTest } from "../support/slow-test.ts";
 import { SOAK } from "../support/soak.ts";
 import { startTandem } from "../support/tandem.ts";
 
@@ -103,7 +104,7 @@ test("a kill at any step from accept to delivery leaves exactly one reply", asyn
   expect(tandem.model.calls.at(-1).texts).toEqual(texts);
 });
 
-test("a message that kills the daemon every time fails visibly, and the next is answered", async () => {
+slowTest("a message that kills the daemon every time fails visibly, and the next is answered", async () => {
   const tandem = await nextTandem();
   tandem.model.pause("poison");
   const id = await tandem.send("assistant", "poison");

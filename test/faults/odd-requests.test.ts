@@ -5,6 +5,7 @@ import * as fc from "fast-check";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { REPO } from "../support/checkout.ts";
 import { oddText, oddValue } from "../support/odd-values.ts";
+import { slowTest } from "../support/slow-test.ts";
 import { SOAK } from "../support/soak.ts";
 import { startTandem } from "../support/tandem.ts";
 
@@ -139,7 +140,7 @@ test("without a valid token no route gives data, and only the public ones do any
   expect(await faultsWith(wrong, isFault)).toEqual([]);
 });
 
-test("no request of the owner's makes a route fail", async () => {
+slowTest("no request of the owner's makes a route fail", async () => {
   const succeeded = new Set();
   const faults = await faultsWith([`Bearer ${tandem.token}`], ({ status }, operation) => {
     if (status < 400) succeeded.add(operation);

@@ -16,6 +16,9 @@ export const SANDBOX_SETTINGS = SOAK
   ? SANDBOX_BACKENDS.flatMap((backend) => USERS.map((user) => [backend, user]))
   : SANDBOX_BACKENDS.map((backend, index) => [backend, USERS.at(index - 1)]);
 
+/** For what is built on the sandbox, whose own contract covers both backends: the default one, and in the soak all of the above. */
+export const USUAL_SETTINGS = SOAK ? SANDBOX_SETTINGS : SANDBOX_SETTINGS.slice(0, 1);
+
 /** Put before a command, this has root run it as an ordinary user. */
 export const DROP_ROOT = ["setpriv", `--reuid=${NOBODY}`, `--regid=${NOBODY}`, "--clear-groups"];
 

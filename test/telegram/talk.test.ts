@@ -83,7 +83,10 @@ test.concurrent("G5: an album over two polls is one turn with three files; docum
     const captioned = owner.write({ ...photo(), caption: "my plants" });
     owner.write(photo());
     bot.updates.push({ edited_message: { ...captioned, edit_date: captioned.date } });
-    owner.write({ caption: "and this", document: bot.file("a,b", { file_name: "../plan.csv", mime_type: "text/csv" }) });
+    owner.write({
+      caption: "and this",
+      document: bot.file("a,b", { file_name: "../plan.csv", mime_type: "text/csv" }),
+    });
     owner.write({ voice: bot.file("OggS", { duration: 1 }) });
   };
   owner.write(photo());

@@ -5,6 +5,7 @@ import { keysOf } from "../support/keys.ts";
 import { FIRST_COMMIT, ownersFolder, threadOf } from "../support/owners-git.ts";
 import { addMember } from "../support/people.ts";
 import { poll } from "../support/poll.ts";
+import { slowTest } from "../support/slow-test.ts";
 
 let web: Awaited<ReturnType<typeof startWeb>>;
 beforeAll(async () => {
@@ -96,7 +97,7 @@ test("every kind of change shows as text, and comments by keyboard outlast a rel
   expect(await owner.sh("ls | xargs; cat file")).toBe("file gone old run\nmine");
 });
 
-test("each refusal to apply or to delete offers a way on", async () => {
+slowTest("each refusal to apply or to delete offers a way on", async () => {
   using owner = ownersFolder();
   await owner.sh(`mkdir hooks; echo : >hooks/pre-commit; ${FIRST_COMMIT}; git config core.hooksPath hooks`);
   const definition = `---\nname: copier\nmode: multi-threaded\nworkspace: ${owner.project}\ncheckout: per-thread\nsetup: npm ci\n---\nWork.`;

@@ -6,16 +6,17 @@ import { FRONT, startCluster, WORKER } from "../support/cluster.ts";
 import { addCoder, FIRST_COMMIT, ownersFolder, refused, threadOf } from "../support/owners-git.ts";
 import { poll } from "../support/poll.ts";
 import { shareTandem } from "../support/shared-tandem.ts";
+import { slowTest } from "../support/slow-test.ts";
 import { startTandem } from "../support/tandem.ts";
 import { connect } from "../support/terminal.ts";
-import { SANDBOX_SETTINGS } from "../support/users.ts";
+import { USUAL_SETTINGS } from "../support/users.ts";
 
 const PER_THREAD = { checkout: "per-thread", mode: "multi-threaded" };
 /** Changes whenever anything in the owner's folder or git folder does. */
 const FINGERPRINT = "find . -type f -exec sha1sum {} + | sort | sha1sum";
 const LINES = "seq 20 >lines; git add .; git commit -qm Lines";
 
-describe.each(SANDBOX_SETTINGS)("a checkout for each thread, under %s as %s", (backend, user) => {
+describe.each(USUAL_SETTINGS)("a checkout for each thread, under %s as %s", (backend, user) => {
   const shared = shareTandem({ user, env: { TANDEM_SANDBOX: backend } });
 
   test("two threads work apart, and each one's changes are merged when the owner says so", async () => {
@@ -152,20 +153,23 @@ describe("a thread's checkout", () => {
     await poll(() => readdirSync(join(tandem.dataDir, "checkouts"))).not.toContain(id);
   });
 
-  test("an undo there gives converted files their bytes back, and SHA-256 and shallow clones work too", async () => {
-    using owner = ownersFolder();
-    await owner.sh(`git init -q --object-format=sha256 ../full; cd ../full; echo '*.bat eol=crlf' >.gitattributes
+  slowTest(
+    "an undo there gives converted files their bytes back, and SHA-256 and shallow clones work too",
+    async () => {
+      using owner = ownersFolder();
+      await owner.sh(`git init -q --object-format=sha256 ../full; cd ../full; echo '*.bat eol=crlf' >.gitattributes
       echo run >run.bat; ${FIRST_COMMIT}; ${LINES}; git clone -q --depth 1 file://$PWD ../project`);
-    const { thread } = await begin(owner);
-    await thread.run("echo kept >>file");
-    await thread.run("rm run.bat lines");
-    expect((await thread.post("undo")).body.files).toEqual({ restored: ["lines", "run.bat"], left: [] });
-    expect(await thread.run("cat -A run.bat; git status -s")).toBe("run^M$\n M file");
-    await owner.sh("git commit -qm Later --allow-empty");
-    expect((await thread.post("changes/apply")).body).toMatchObject({ files: 1 });
-    expect((await thread.post("undo")).body.files).toEqual({ restored: [], left: [] });
-    expect((await thread.post("undo")).body.files).toMatchObject({ restored: [], left: [{ path: owner.project }] });
-  });
+      const { thread } = await begin(owner);
+      await thread.run("echo kept >>file");
+      await thread.run("rm run.bat lines");
+      expect((await thread.post("undo")).body.files).toEqual({ restored: ["lines", "run.bat"], left: [] });
+      expect(await thread.run("cat -A run.bat; git status -s")).toBe("run^M$\n M file");
+      await owner.sh("git commit -qm Later --allow-empty");
+      expect((await thread.post("changes/apply")).body).toMatchObject({ files: 1 });
+      expect((await thread.post("undo")).body.files).toEqual({ restored: [], left: [] });
+      expect((await thread.post("undo")).body.files).toMatchObject({ restored: [], left: [{ path: owner.project }] });
+    },
+  );
 
   test("an undo takes back commits and merges too, so that an apply brings neither and deletes nothing", async () => {
     using owner = ownersFolder();
@@ -233,19 +237,22 @@ describe("a thread's checkout", () => {
     expect((await thread.post("changes/apply")).body.error).toContain("lib is a repository of its own");
   });
 
-  test("it ignores what the owner's git does, opens in a shell, and follows a repository that is moved", async () => {
-    using owner = ownersFolder();
-    await owner.sh(`${FIRST_COMMIT}; echo '*.local' >../ignore; git config core.excludesFile ${owner.root}/ignore`);
-    const { agent, thread } = await begin(owner);
-    await thread.run("touch env.local work");
-    await owner.sh("cp -a . ../moved; rm -rf .git");
-    await expect(thread.changes()).rejects.toThrow("has been moved or removed");
-    await agent.change({ workspace: join(owner.root, "moved") });
-    expect((await thread.changes()).files).toMatchObject([{ path: "work" }]);
+  slowTest(
+    "it ignores what the owner's git does, opens in a shell, and follows a repository that is moved",
+    async () => {
+      using owner = ownersFolder();
+      await owner.sh(`${FIRST_COMMIT}; echo '*.local' >../ignore; git config core.excludesFile ${owner.root}/ignore`);
+      const { agent, thread } = await begin(owner);
+      await thread.run("touch env.local work");
+      await owner.sh("cp -a . ../moved; rm -rf .git");
+      await expect(thread.changes()).rejects.toThrow("has been moved or removed");
+      await agent.change({ workspace: join(owner.root, "moved") });
+      expect((await thread.changes()).files).toMatchObject([{ path: "work" }]);
 
-    using shell = await connect(shared.tandem, `/terminal/${agent.name}?mode=shell`);
-    expect(await shell.run("git -c color.ui=false status -s")).toBe("?? work");
-  });
+      using shell = await connect(shared.tandem, `/terminal/${agent.name}?mode=shell`);
+      expect(await shell.run("git -c color.ui=false status -s")).toBe("?? work");
+    },
+  );
 
   test("a setup that fails is told to the person and to Claude, and does not run again", async () => {
     using owner = ownersFolder();
@@ -271,7 +278,7 @@ describe("a thread's checkout", () => {
   });
 });
 
-test("old snapshots go, and so do idle checkouts unless they hold work", async () => {
+slowTest("old snapshots go, and so do idle checkouts unless they hold work", async () => {
   using owner = ownersFolder();
   await owner.sh(FIRST_COMMIT);
   await using tandem = await startTandem({
@@ -289,7 +296,7 @@ test("old snapshots go, and so do idle checkouts unless they hold work", async (
   expect((await working.changes()).files).toMatchObject([{ path: "work" }]);
 });
 
-test("in a cluster, the node that has a thread's files answers for them", async () => {
+slowTest("in a cluster, the node that has a thread's files answers for them", async () => {
   using owner = ownersFolder();
   await owner.sh(FIRST_COMMIT);
   await using cluster = await startCluster({ front: FRONT, desk: WORKER });

@@ -2,14 +2,15 @@ import { describe, expect, test } from "vitest";
 import { addCoder, FIRST_COMMIT, ownersFolder, refused } from "../support/owners-git.ts";
 import { mount } from "../support/sandbox-host.ts";
 import { shareTandem } from "../support/shared-tandem.ts";
+import { slowTest } from "../support/slow-test.ts";
 import { connect } from "../support/terminal.ts";
-import { SANDBOX_SETTINGS } from "../support/users.ts";
+import { USUAL_SETTINGS } from "../support/users.ts";
 
 const commit = (name) => `echo ${name} >${name}; git add ${name}; git commit -qm ${name}`;
 const subjects = (ref = "HEAD") => `git log --format=%s ${ref} | xargs`;
 const BRANCHES = "git for-each-ref --format='%(refname:short)' refs/heads | xargs";
 
-describe.each(SANDBOX_SETTINGS)("an agent's own git folder, under %s as %s", (backend, user) => {
+describe.each(USUAL_SETTINGS)("an agent's own git folder, under %s as %s", (backend, user) => {
   const shared = shareTandem({ user, env: { TANDEM_SANDBOX: backend } });
 
   test("commits, branches, tags and staged changes pass both ways, and everyday git works inside", async () => {
@@ -107,25 +108,28 @@ describe("when the owner and the agent disagree", () => {
     expect((await agent.notices()).at(-1)).toContain(`tandem/${agent.name}/final`);
   });
 
-  test("commits go on crossing after the owner prunes or moves the repository, and after the agent deepens it", async () => {
-    using owner = ownersFolder();
-    const origin = `${owner.root}/origin`;
-    await owner.sh(
-      `mkdir ${origin}; (cd ${origin}; ${FIRST_COMMIT}; ${commit("x")}); git clone -q --depth 1 file://${origin} app`,
-    );
-    const agent = await addCoder(shared, { workspace: owner.project, mounts: [mount(origin, "ro")] });
+  slowTest(
+    "commits go on crossing after the owner prunes or moves the repository, and after the agent deepens it",
+    async () => {
+      using owner = ownersFolder();
+      const origin = `${owner.root}/origin`;
+      await owner.sh(
+        `mkdir ${origin}; (cd ${origin}; ${FIRST_COMMIT}; ${commit("x")}); git clone -q --depth 1 file://${origin} app`,
+      );
+      const agent = await addCoder(shared, { workspace: owner.project, mounts: [mount(origin, "ro")] });
 
-    await agent.run(
-      `cd app; git fetch -q --unshallow; git switch -qc old HEAD~; ${commit("a")}; git switch -qc gone; ${commit("b")}`,
-    );
-    await owner.sh(`cd app; git checkout -q old; git branch -qD gone; git commit -q --amend -m A; git config alias.mine status
+      await agent.run(
+        `cd app; git fetch -q --unshallow; git switch -qc old HEAD~; ${commit("a")}; git switch -qc gone; ${commit("b")}`,
+      );
+      await owner.sh(`cd app; git checkout -q old; git branch -qD gone; git commit -q --amend -m A; git config alias.mine status
       git reflog expire --expire=now --all; git gc -q --prune=now`);
-    await agent.runAround(owner, { before: `(cd app; ${commit("c")})`, meanwhile: () => owner.sh("mv app moved") });
-    expect(await agent.notices()).toEqual([expect.stringContaining("moved or removed")]);
+      await agent.runAround(owner, { before: `(cd app; ${commit("c")})`, meanwhile: () => owner.sh("mv app moved") });
+      expect(await agent.notices()).toEqual([expect.stringContaining("moved or removed")]);
 
-    expect(await agent.run(`cd moved; ${BRANCHES}`)).toBe("main old");
-    expect(await owner.sh(`cd moved; ${subjects()}; git mine -s`)).toBe("c A First");
-  });
+      expect(await agent.run(`cd moved; ${BRANCHES}`)).toBe("main old");
+      expect(await owner.sh(`cd moved; ${subjects()}; git mine -s`)).toBe("c A First");
+    },
+  );
 
   test("the contents that Git LFS keeps cross both ways, if they are true to their names", async () => {
     using owner = ownersFolder();

@@ -5,7 +5,7 @@ import { addCoder, FIRST_COMMIT, ownersFolder, refused } from "../support/owners
 import { shareTandem } from "../support/shared-tandem.ts";
 import { SOAK } from "../support/soak.ts";
 import { startTandem } from "../support/tandem.ts";
-import { SANDBOX_SETTINGS } from "../support/users.ts";
+import { USUAL_SETTINGS } from "../support/users.ts";
 
 const program = (path, command) =>
   `mkdir -p "$(dirname ${path})"; printf '#!/bin/sh\\n%s\\n' '${command}' >${path}; chmod +x ${path}`;
@@ -30,7 +30,7 @@ function traps(payload, home) {
   };
 }
 
-describe.each(SANDBOX_SETTINGS)("what an agent leaves, under %s as %s", (backend, user) => {
+describe.each(USUAL_SETTINGS)("what an agent leaves, under %s as %s", (backend, user) => {
   const shared = shareTandem({ user, env: { TANDEM_SANDBOX: backend } });
 
   test("nothing that it does in the owner's repository runs on the host", async () => {

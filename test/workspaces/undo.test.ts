@@ -5,14 +5,15 @@ import { addCoder, FIRST_COMMIT, ownersFolder, threadOf } from "../support/owner
 import { poll } from "../support/poll.ts";
 import { mount } from "../support/sandbox-host.ts";
 import { shareTandem } from "../support/shared-tandem.ts";
+import { slowTest } from "../support/slow-test.ts";
 import { startTandem } from "../support/tandem.ts";
-import { SANDBOX_SETTINGS } from "../support/users.ts";
+import { USUAL_SETTINGS } from "../support/users.ts";
 
 /** Every path with its kind and permissions, and every file's bytes. */
 const STATE = "find . -name .git -prune -o -printf '%p %y %m %l\\n' -type f -exec sha1sum {} + | sort";
 const summary = ({ files }) => files.map(({ status, path }) => `${status} ${path}`);
 
-describe.each(SANDBOX_SETTINGS)("/undo, under %s as %s", (backend, user) => {
+describe.each(USUAL_SETTINGS)("/undo, under %s as %s", (backend, user) => {
   const shared = shareTandem({ user, env: { TANDEM_SANDBOX: backend } });
 
   test("it puts back what commands did in a folder without git, byte for byte, and tells the agent", async () => {
@@ -157,7 +158,7 @@ describe("a turn's changes", () => {
   });
 });
 
-test("a turn that a crash cut off can be undone, and the copies go with the thread", async () => {
+slowTest("a turn that a crash cut off can be undone, and the copies go with the thread", async () => {
   using owner = ownersFolder();
   await owner.sh("echo precious >file");
   await using tandem = await startTandem({ agents: [{ name: "coder", workspace: owner.project }] });

@@ -73,8 +73,11 @@ export interface TurnRequest extends ProcessRequest {
   isPlanning?: boolean;
   /** Time spent in `decide` does not count. It starts again whenever Claude begins to wait for subagents. */
   deadlineMs: number;
-  /** Stores what Claude has said before it waits for subagents. The turn is interrupted if this rejects. */
-  onWaiting(progress: TurnProgress): Promise<void>;
+  /**
+   * Stores what Claude has said before it waits for subagents. The turn is interrupted if this rejects.
+   * Reading the transcript takes a moment, so Claude may be at work again by then: `hasGoneOn`.
+   */
+  onWaiting(progress: TurnProgress, now: { hasGoneOn: boolean }): Promise<void>;
   // These and the gateway also serve the work that goes on in the background after the turn, until the next one.
   /** `messageId` is given if the event is part of the answer to one of the turn's messages. */
   onEvent(event: ClaudeEvent, messageId?: string): void;
