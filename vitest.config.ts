@@ -12,7 +12,7 @@ for (const name of Object.keys(process.env)) {
 
 const shared = {
   // The limits only end a test that hangs: a busy machine must not fail a correct one.
-  testTimeout: soak ? 3_600_000 : 600_000,
+  testTimeout: soak ? 3_600_000 : 300_000,
   hookTimeout: 120_000,
   // Files share no state but their imports, and loading those again for each would take a tenth of the run.
   isolate: false,
@@ -60,8 +60,7 @@ export default defineConfig({
     })),
     globalSetup: "test/support/global-setup.ts",
     sequence: { sequencer: EndToEndFirst },
-    // A worker and all that it has started are asleep for about half of the time, so there are far more workers than
-    // cores. The soak times a take-over, and so leaves more room.
-    maxWorkers: availableParallelism() + (soak ? 2 : 6),
+    // The run is bound by the processor. On two cores, eight workers take a sixth longer than four.
+    maxWorkers: availableParallelism() + 2,
   },
 });

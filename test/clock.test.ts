@@ -1,7 +1,6 @@
 import { beforeAll, expect, test } from "vitest";
 import { clockOf, DAY, FAKE_CLOCK, MINUTE } from "./support/clock.ts";
 import { poll } from "./support/poll.ts";
-import { slowTest } from "./support/slow-test.ts";
 import { startTandem } from "./support/tandem.ts";
 
 let tandem: Awaited<ReturnType<typeof startTandem>>;
@@ -66,31 +65,28 @@ test("a clock that is 400 days ahead, and then behind, for a moment deletes noth
   ]);
 });
 
-slowTest(
-  "jobs that ran by a clock that was set ahead while Tandem was stopped run again at their true time",
-  async () => {
-    await tandem.stop();
-    await clock.jump(400 * DAY);
-    await tandem.start();
-    await poll(runs).toEqual([1, 1]);
-    await tandem.idle();
-    await expectNothingCleared();
-    expect(await nextRuns()).toEqual([afterSlot(400), undefined]);
+test("jobs that ran by a clock that was set ahead while Tandem was stopped run again at their true time", async () => {
+  await tandem.stop();
+  await clock.jump(400 * DAY);
+  await tandem.start();
+  await poll(runs).toEqual([1, 1]);
+  await tandem.idle();
+  await expectNothingCleared();
+  expect(await nextRuns()).toEqual([afterSlot(400), undefined]);
 
-    await tandem.stop();
-    await clock.jump(-400 * DAY);
-    await tandem.start();
-    await clock.pass(3 * MINUTE);
-    await poll(nextRuns).toEqual([afterSlot(0), afterSlot(0)]);
-    await tandem.stop();
-    await clock.pass(DAY / 2 + MINUTE);
-    await tandem.start();
-    await poll(runs).toEqual([2, 2]);
-    await tandem.idle();
-    expect(await nextRuns()).toEqual([afterSlot(1), undefined]);
-    expect(tandem.model.calls.at(-1).json).toContain("remember this");
-  },
-);
+  await tandem.stop();
+  await clock.jump(-400 * DAY);
+  await tandem.start();
+  await clock.pass(3 * MINUTE);
+  await poll(nextRuns).toEqual([afterSlot(0), afterSlot(0)]);
+  await tandem.stop();
+  await clock.pass(DAY / 2 + MINUTE);
+  await tandem.start();
+  await poll(runs).toEqual([2, 2]);
+  await tandem.idle();
+  expect(await nextRuns()).toEqual([afterSlot(1), undefined]);
+  expect(tandem.model.calls.at(-1).json).toContain("remember this");
+});
 
 test("a job that a clock has silenced goes on at the next start, even where nothing says what the clock did", async () => {
   await tandem.stop();

@@ -1,6 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { constants, copyFileSync, readFileSync, writeFileSync } from "node:fs";
+import { constants, readFileSync, writeFileSync } from "node:fs";
+import { copyFile } from "node:fs/promises";
 import { get } from "node:http";
 import { join } from "node:path";
 import { expect, test } from "vitest";
@@ -20,7 +21,8 @@ test("TANDEM_CLAUDE_PATH names the CLI that turns run, and the doctor holds a co
   writeFileSync(path, "#!/bin/sh\necho 9.9.9\n", { mode: 0o755 });
   expect(await claudeFinding(tandem)).toMatchObject({ status: "fail", fix: expect.stringContaining("Unset") });
 
-  copyFileSync(pinnedClaude(), path, constants.COPYFILE_FICLONE);
+  // A copy that blocked would keep this process from seeing that the daemon has closed an idle connection.
+  await copyFile(pinnedClaude(), path, constants.COPYFILE_FICLONE);
   expect(await claudeFinding(tandem)).toMatchObject({ status: "ok", detail: expect.stringContaining("trial") });
   // The trial does not reach the model. The held message may, since it is tried again by itself.
   expect(tandem.model.calls.filter(({ path, text }) => path === "/v1/messages" && text !== "held message")).toEqual([]);
