@@ -44,8 +44,8 @@ class EndToEndFirst extends BaseSequencer {
 /** Long runs, which only the soak has. In other files, `slowTest` marks them. */
 const SLOW = [
   "test/faults/{cluster,remote-vault,telegram}.test.ts",
-  "test/web/{backup,chat-proxy,hub}.test.ts",
-  "test/examples.test.ts",
+  "test/web/{backup,chat-proxy,hub,nodes,oauth,people,telegram,terminal,transfer,vaults}.test.ts",
+  "test/{clock,cluster-start,examples,terminal-take-over}.test.ts",
 ];
 
 const SOAKS = [

@@ -12,74 +12,77 @@ import { startTelegram } from "./support/telegram/server.ts";
 
 const namesIn = (file) => Array.fromAsync(entries(readFileSync(file)), ({ path }) => path);
 
-test("backups are made daily, damage is noticed and displaces none, and a start without a sound database names the latest", async () => {
-  await using tandem = await startTandem({ database: "sqlite", ...FAKE_CLOCK });
-  const clock = clockOf(tandem);
-  const [folder, database] = [join(tandem.dataDir, "backups"), join(tandem.dataDir, "tandem.db")];
-  const numbers = () => readdirSync(folder).map((name) => name.split("-")[1]);
-  await tandem.settings({ keepBackups: 2 });
-  await tandem.api("POST", "/vault/default/api/notes", { content: "Kept", tags: ["mine"] });
-  expect(existsSync(folder)).toBe(false);
-  for (const [ms, kept] of [
-    [11 * MINUTE, ["1"]],
-    [DAY, ["1", "2"]],
-    [DAY, ["2", "3"]],
-  ]) {
-    await clock.pass(ms);
-    await poll(numbers).toEqual(kept);
-  }
-  const [{ file: latest }] = (await tandem.api("GET", "/api/backups")).backups;
-  expect(latest).toContain("daily-3-");
-  expect((await namesIn(latest)).filter((name) => /^(backups|tandem\.db|secret)/.test(name))).toEqual([
-    "tandem.db",
-    "secret.key",
-  ]);
+slowTest(
+  "backups are made daily, damage is noticed and displaces none, and a start without a sound database names the latest",
+  async () => {
+    await using tandem = await startTandem({ database: "sqlite", ...FAKE_CLOCK });
+    const clock = clockOf(tandem);
+    const [folder, database] = [join(tandem.dataDir, "backups"), join(tandem.dataDir, "tandem.db")];
+    const numbers = () => readdirSync(folder).map((name) => name.split("-")[1]);
+    await tandem.settings({ keepBackups: 2 });
+    await tandem.api("POST", "/vault/default/api/notes", { content: "Kept", tags: ["mine"] });
+    expect(existsSync(folder)).toBe(false);
+    for (const [ms, kept] of [
+      [11 * MINUTE, ["1"]],
+      [DAY, ["1", "2"]],
+      [DAY, ["2", "3"]],
+    ]) {
+      await clock.pass(ms);
+      await poll(numbers).toEqual(kept);
+    }
+    const [{ file: latest }] = (await tandem.api("GET", "/api/backups")).backups;
+    expect(latest).toContain("daily-3-");
+    expect((await namesIn(latest)).filter((name) => /^(backups|tandem\.db|secret)/.test(name))).toEqual([
+      "tandem.db",
+      "secret.key",
+    ]);
 
-  // The daemon seldom reads this table, and goes on as if all were well.
-  const [{ rootpage }] = tandem.sql("select rootpage from sqlite_schema where name = 'approvals'");
-  tandem.sql("pragma wal_checkpoint(truncate)");
-  {
-    await using file = await open(database, "r+");
-    await file.write(Buffer.alloc(4096, 0xff), 0, 4096, (rootpage - 1) * 4096);
-  }
-  await clock.pass(DAY);
-  await poll(() => tandem.request("GET", "/health", undefined, null)).toMatchObject({
-    status: 503,
-    body: { code: "database_damaged" },
-  });
-  await poll(tandem.output).toContain("the daily backup failed");
-  expect(numbers()).toEqual(["2", "3"]);
-  expect(await tandem.cli(["doctor"])).toMatchObject({
-    code: 1,
-    stdout: expect.stringMatching(/is damaged.*tandem restore \S+daily-3-/s),
-  });
-  expect((await tandem.request("GET", "/api/backup")).status).toBe(503);
+    // The daemon seldom reads this table, and goes on as if all were well.
+    const [{ rootpage }] = tandem.sql("select rootpage from sqlite_schema where name = 'approvals'");
+    tandem.sql("pragma wal_checkpoint(truncate)");
+    {
+      await using file = await open(database, "r+");
+      await file.write(Buffer.alloc(4096, 0xff), 0, 4096, (rootpage - 1) * 4096);
+    }
+    await clock.pass(DAY);
+    await poll(() => tandem.request("GET", "/health", undefined, null)).toMatchObject({
+      status: 503,
+      body: { code: "database_damaged" },
+    });
+    await poll(tandem.output).toContain("the daily backup failed");
+    expect(numbers()).toEqual(["2", "3"]);
+    expect(await tandem.cli(["doctor"])).toMatchObject({
+      code: 1,
+      stdout: expect.stringMatching(/is damaged.*tandem restore \S+daily-3-/s),
+    });
+    expect((await tandem.request("GET", "/api/backup")).status).toBe(503);
 
-  await tandem.stop();
-  const refusal = (fault) => new RegExp(`tandem.db is ${fault}.*tandem restore ${latest}`);
-  await expect(tandem.start()).rejects.toThrow(refusal("damaged"));
-  truncateSync(database);
-  await expect(tandem.start()).rejects.toThrow(refusal("empty"));
-  expect(statSync(database).size).toBe(0);
-  rmSync(database);
-  await expect(tandem.start()).rejects.toThrow(refusal("missing"));
-  expect((await tandem.cli(["token", "list"])).stderr).toMatch(refusal("missing"));
-  expect((await tandem.cli(["backup"])).stderr).toMatch(refusal("missing"));
+    await tandem.stop();
+    const refusal = (fault) => new RegExp(`tandem.db is ${fault}.*tandem restore ${latest}`);
+    await expect(tandem.start()).rejects.toThrow(refusal("damaged"));
+    truncateSync(database);
+    await expect(tandem.start()).rejects.toThrow(refusal("empty"));
+    expect(statSync(database).size).toBe(0);
+    rmSync(database);
+    await expect(tandem.start()).rejects.toThrow(refusal("missing"));
+    expect((await tandem.cli(["token", "list"])).stderr).toMatch(refusal("missing"));
+    expect((await tandem.cli(["backup"])).stderr).toMatch(refusal("missing"));
 
-  expect(await tandem.cli(["restore", latest])).toMatchObject({ code: 0, stderr: "" });
-  await tandem.start();
-  expect(await tandem.notes("tag=mine")).toMatchObject([{ content: "Kept" }]);
-  rmSync(database);
-  expect((await tandem.request("GET", "/health")).status).toBe(503);
+    expect(await tandem.cli(["restore", latest])).toMatchObject({ code: 0, stderr: "" });
+    await tandem.start();
+    expect(await tandem.notes("tag=mine")).toMatchObject([{ content: "Kept" }]);
+    rmSync(database);
+    expect((await tandem.request("GET", "/health")).status).toBe(503);
 
-  // What is written after the file has been deleted under the daemon comes back too.
-  await tandem.api("POST", "/vault/default/api/notes", { content: "Later", tags: ["mine"] });
-  await tandem.stop();
-  const [, rescued] = /tandem restore (\S+rescued-\w+\.db)/.exec((await tandem.cli(["doctor"])).stdout);
-  expect(await tandem.cli(["restore", rescued])).toMatchObject({ code: 0, stderr: "" });
-  await tandem.start();
-  expect(await tandem.notes("search=later")).toMatchObject([{ content: "Later" }]);
-});
+    // What is written after the file has been deleted under the daemon comes back too.
+    await tandem.api("POST", "/vault/default/api/notes", { content: "Later", tags: ["mine"] });
+    await tandem.stop();
+    const [, rescued] = /tandem restore (\S+rescued-\w+\.db)/.exec((await tandem.cli(["doctor"])).stdout);
+    expect(await tandem.cli(["restore", rescued])).toMatchObject({ code: 0, stderr: "" });
+    await tandem.start();
+    expect(await tandem.notes("search=later")).toMatchObject([{ content: "Later" }]);
+  },
+);
 
 test("a node notices a PostgreSQL database that has been emptied, and refuses to start on it", async () => {
   await using tandem = await startTandem({ database: "postgres" });

@@ -4,10 +4,9 @@ import { expect, test } from "vitest";
 import { createPostgresDatabase } from "./support/database.ts";
 import { DATABASE_PASSWORD } from "./support/postgres-server.ts";
 import { scratchFolder } from "./support/scratch.ts";
-import { slowTest } from "./support/slow-test.ts";
 import { spawnTandem, startTandem } from "./support/tandem.ts";
 
-slowTest("a node that cannot join says why, and never shows the password", async () => {
+test("a node that cannot join says why, and never shows the password", async () => {
   await using first = await startTandem({ database: "postgres", env: { TANDEM_NODE_NAME: "first" } });
   using home = scratchFolder();
   const { url } = first.database;

@@ -1,7 +1,6 @@
 import { expect, test } from "vitest";
 import { descendantsOf, survivorsOf } from "./support/processes.ts";
 import { reuseTandem } from "./support/reused-tandem.ts";
-import { slowTest } from "./support/slow-test.ts";
 import { startTandem } from "./support/tandem.ts";
 import { connect } from "./support/terminal.ts";
 
@@ -40,7 +39,7 @@ test("a take-over waits for the turn, holds the messages behind it, frees its sl
   await tandem.idle();
 });
 
-slowTest("after a crash what was said is remembered, the thread goes on, and the take-over is gone", async () => {
+test("after a crash what was said is remembered, the thread goes on, and the take-over is gone", async () => {
   await using tandem = await startTandem({ agents: [{ name: "scout" }], env: { TANDEM_SANDBOX: "sandbox-runtime" } });
   await tandem.ask("scout", "first");
   using claude = await connect(tandem, TAKE_OVER);
@@ -55,7 +54,7 @@ slowTest("after a crash what was said is remembered, the thread goes on, and the
   expect(survivorsOf(processes)).toEqual([]);
 });
 
-slowTest("it has the agent's tools and budget, follows /clear, and is stored when Tandem stops", async () => {
+test("it has the agent's tools and budget, follows /clear, and is stored when Tandem stops", async () => {
   const tandem = await nextTandem({ agents: [{ name: "scout" }] });
   await tandem.ask("scout", "first");
   using claude = await connect(tandem, `${TAKE_OVER}&cols=200`);

@@ -10,13 +10,13 @@ import { API_KEY, startModel } from "../support/model.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { SOAK } from "../support/soak.ts";
 import { startTandem } from "../support/tandem.ts";
-import { actAs, SANDBOX_SETTINGS } from "../support/users.ts";
+import { actAs, USUAL_SETTINGS } from "../support/users.ts";
 
 // The rows of the spec that the daemon enforces. sandbox-*.test.ts has those that the sandbox does.
 
 const NOTES = "/vault/default/api/notes";
 
-describe.each(SANDBOX_SETTINGS)("under %s, as %s", (backend, user) => {
+describe.each(USUAL_SETTINGS)("under %s, as %s", (backend, user) => {
   const owner = actAs(user);
   const resources = new AsyncDisposableStack();
   const state = { tandem: undefined, outside: "" };

@@ -4,6 +4,7 @@ import { expect, test } from "vitest";
 import { poll } from "../support/poll.ts";
 import { startRemoteVault, VERSIONS } from "../support/remote-vault/server.ts";
 import { WAIT } from "../support/shared-tandem.ts";
+import { slowTest } from "../support/slow-test.ts";
 import { startTandem } from "../support/tandem.ts";
 import { person } from "../support/telegram/bot.ts";
 import { addBot, arrival, OWNER, shareTelegram } from "../support/telegram/rig.ts";
@@ -117,42 +118,45 @@ test("an access file is a source of members, and whoever is taken out of it has 
   expect((await remove()).status).toBe(200);
 });
 
-test("an approval reaches the owner's phone from a member's web chat, and in a group it is the asker's", async () => {
-  const { tandem } = rig;
-  const { bot, name, owner } = await rig.addBot({ agent: "careful", allow: [OWNER.id, 541, 542, -541] });
-  const group = bot.group(-541, person(541, "Asker"));
-  group.write(`@${bot.me.username} RUN touch one`);
-  const asked = await arrival(group, /wants to use Bash/);
-  const bystander = group.as(person(542, "Bystander"));
-  bystander.press(asked, "Allow");
-  bystander.write(`/allow@${bot.me.username}`);
-  await arrival(group, /Only the person who asked, or the owner/);
-  group.press(asked, "Allow");
-  await arrival(group, /^result/);
+slowTest(
+  "an approval reaches the owner's phone from a member's web chat, and in a group it is the asker's",
+  async () => {
+    const { tandem } = rig;
+    const { bot, name, owner } = await rig.addBot({ agent: "careful", allow: [OWNER.id, 541, 542, -541] });
+    const group = bot.group(-541, person(541, "Asker"));
+    group.write(`@${bot.me.username} RUN touch one`);
+    const asked = await arrival(group, /wants to use Bash/);
+    const bystander = group.as(person(542, "Bystander"));
+    bystander.press(asked, "Allow");
+    bystander.write(`/allow@${bot.me.username}`);
+    await arrival(group, /Only the person who asked, or the owner/);
+    group.press(asked, "Allow");
+    await arrival(group, /^result/);
 
-  await ask(owner, "I am here");
-  await tandem.api("POST", "/api/people", { name: "Kid", agents: ["strict"] });
-  const { token } = await tandem.api("POST", "/api/tokens", { person: "Kid" });
-  const { id } = await tandem.api("POST", "/api/channels/strict/send", { text: "RUN touch two" }, token);
-  const request = await arrival(owner, /strict wants to use Bash.*from Kid/s);
-  expect((await tandem.api("GET", "/api/approvals")).approvals).toMatchObject([{ channel: name }]);
-  owner.press(request, "Allow");
-  await tandem.until(id, "answered");
-  await ask(owner, "I am back");
-  expect(tandem.model.callsFor("I am back").at(-1).json).not.toContain("touch two");
-  const listed = await ask(owner, "TOOL mcp__tandem__list-messages {}");
-  expect([
-    JSON.stringify(listed),
-    await tandem.notes("tag=agent/message&search=touch+two&meta[sender]=tandem"),
-  ]).toEqual([expect.not.stringContaining("touch two"), []]);
-  expect(JSON.stringify(listed)).toContain("I am back");
+    await ask(owner, "I am here");
+    await tandem.api("POST", "/api/people", { name: "Kid", agents: ["strict"] });
+    const { token } = await tandem.api("POST", "/api/tokens", { person: "Kid" });
+    const { id } = await tandem.api("POST", "/api/channels/strict/send", { text: "RUN touch two" }, token);
+    const request = await arrival(owner, /strict wants to use Bash.*from Kid/s);
+    expect((await tandem.api("GET", "/api/approvals")).approvals).toMatchObject([{ channel: name }]);
+    owner.press(request, "Allow");
+    await tandem.until(id, "answered");
+    await ask(owner, "I am back");
+    expect(tandem.model.callsFor("I am back").at(-1).json).not.toContain("touch two");
+    const listed = await ask(owner, "TOOL mcp__tandem__list-messages {}");
+    expect([
+      JSON.stringify(listed),
+      await tandem.notes("tag=agent/message&search=touch+two&meta[sender]=tandem"),
+    ]).toEqual([expect.not.stringContaining("touch two"), []]);
+    expect(JSON.stringify(listed)).toContain("I am back");
 
-  const job = { id: "chore", channel: "strict", message: "RUN touch three", schedule: { cron: "@daily" } };
-  await tandem.api("POST", "/api/jobs", job, token);
-  await tandem.api("POST", "/api/jobs/chore/run", {}, token);
-  owner.press(await arrival(owner, /touch three.*from runner:chore-\w+, for Kid, to strict/s), "Deny");
-  await arrival(owner, /^Denied/);
-});
+    const job = { id: "chore", channel: "strict", message: "RUN touch three", schedule: { cron: "@daily" } };
+    await tandem.api("POST", "/api/jobs", job, token);
+    await tandem.api("POST", "/api/jobs/chore/run", {}, token);
+    owner.press(await arrival(owner, /touch three.*from runner:chore-\w+, for Kid, to strict/s), "Deny");
+    await arrival(owner, /^Denied/);
+  },
+);
 
 test("someone whose data is deleted stays shut out of a group, until the owner lets them in again", async () => {
   const { tandem } = rig;

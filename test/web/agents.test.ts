@@ -1,6 +1,7 @@
 import { afterAll, beforeEach, expect, test } from "vitest";
 import { checkPage, startWeb } from "../support/browser.ts";
 import { keysOf } from "../support/keys.ts";
+import { slowTest } from "../support/slow-test.ts";
 
 let web: Awaited<ReturnType<typeof startWeb>>;
 beforeEach(async () => {
@@ -81,7 +82,7 @@ test("an agent is made from a template, scheduled, stopped and deleted by keyboa
   await page.getByText("No agent has one yet.").waitFor();
 });
 
-test("an open chat leads on after a rename, and what a vanished agent had can be deleted", async () => {
+slowTest("an open chat leads on after a rename, and what a vanished agent had can be deleted", async () => {
   const { tandem } = web;
   const { noteId } = await tandem.define({ name: "desk", backend: "attached" });
   await tandem.api("POST", "/api/credentials/env", { channel: "desk", name: "WORD", value: "hush" });

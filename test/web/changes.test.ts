@@ -161,7 +161,7 @@ slowTest("each refusal to apply or to delete offers a way on", async () => {
   await poll(async () => (await web.tandem.api("GET", "/api/threads?channel=copier")).threads).toEqual([]);
 });
 
-test("a member reviews and undoes their own thread, but is not offered Apply or Push", async () => {
+slowTest("a member reviews and undoes their own thread, but is not offered Apply or Push", async () => {
   using owner = ownersFolder();
   await owner.sh(FIRST_COMMIT);
   const { tandem } = web;

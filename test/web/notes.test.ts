@@ -7,6 +7,7 @@ import { keysOf } from "../support/keys.ts";
 import { addMember } from "../support/people.ts";
 import { startRemoteVault } from "../support/remote-vault/server.ts";
 import { scratchFolder } from "../support/scratch.ts";
+import { slowTest } from "../support/slow-test.ts";
 import { attachUpload } from "../support/upload.ts";
 
 let web: Awaited<ReturnType<typeof startWeb>>;
@@ -109,7 +110,7 @@ test("no text is lost to a reload, to a second tab, to someone else's edit, or t
   expect(await tandem.api("GET", `${NOTES}/Moved`)).toMatchObject({ content: "last words", tags: ["kept"] });
 });
 
-test("links, images and properties work, and a rename and its history keep them whole", async () => {
+slowTest("links, images and properties work, and a rename and its history keep them whole", async () => {
   const { tandem } = web;
   const metadata = { isbn: "0441172717", year: 1965, see: ["[[Garden]]", "a film"] };
   const content = `See [[garden#Beds|the beds]], [the shed](../Out/Tool%20shed.md) and [[Pond]], not \`[[Code]]\`.\n`;

@@ -94,7 +94,7 @@ describe("a thread's checkout", () => {
     expect(await owner.sh("cat file more other")).toBe("both\nmore\nother");
   });
 
-  test("on another branch of the owner's, only the thread's own changes arrive", async () => {
+  slowTest("on another branch of the owner's, only the thread's own changes arrive", async () => {
     using owner = ownersFolder();
     await owner.sh(`${FIRST_COMMIT}; git switch -qc draft; ${LINES}`);
     const { thread } = await begin(owner);
@@ -220,7 +220,7 @@ describe("a thread's checkout", () => {
     expect(await owner.sh("git log --format=%s | xargs")).toBe("Squashed First");
   });
 
-  test("work in a submodule is named, is not applied as a dangling commit, and keeps the thread", async () => {
+  slowTest("work in a submodule is named, is not applied as a dangling commit, and keeps the thread", async () => {
     using owner = ownersFolder();
     await owner.sh(
       `git init -q ../lib; (cd ../lib; ${FIRST_COMMIT}); git init -q; git submodule add -q ${owner.root}/lib; ${FIRST_COMMIT}`,
