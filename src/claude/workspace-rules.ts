@@ -6,12 +6,11 @@ import type { Agent, Mount } from "../core/agent.ts";
 import { hasCode, messageOf, TandemError } from "../core/errors.ts";
 import { readSmallFile } from "../core/files.ts";
 import { parse, parseJson } from "../core/parse.ts";
-import type { ProjectTools } from "../core/project-tools.ts";
+import { type ProjectTools, SETTINGS_FILES } from "../core/project-tools.ts";
 import { matchesName, withPlainSpaces } from "../core/rules.ts";
 import { decodeText } from "../core/text.ts";
 import { withOptionsFirst } from "./asked-by-rule.ts";
 
-const FILES = [".claude/settings.json", ".claude/settings.local.json"];
 const MAX_LIST_BYTES = 20_000;
 /** All rules go to the CLI in one argument, of which Linux takes 128 KiB. */
 const MAX_TOTAL_BYTES = 100_000;
@@ -56,7 +55,7 @@ export function readWorkspaceRules(agent: Pick<Agent, "workspace" | "mounts" | "
   const given = mounts.map((mount) => ({ ...mount, hostPath: realPath(mount.hostPath) }));
   const writable = [project ?? [], given.filter(({ mode }) => mode === "rw").map(({ hostPath }) => hostPath)].flat();
   const stated = [...new Set(writable.flatMap(upToRepositoryRoot))].flatMap((folder) =>
-    FILES.map((file) => ({ ...settingsIn(join(folder, file)), folder })),
+    SETTINGS_FILES.map((file) => ({ ...settingsIn(join(folder, file)), folder })),
   );
 
   function all(kind: "ask" | "deny"): string[] {

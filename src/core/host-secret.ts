@@ -49,7 +49,7 @@ export type SecretUse = z.infer<typeof SecretUse>;
 export interface HostSecret extends SecretUse {
   name: string;
   value: string;
-  /** The branch of the thread that it serves. A shell has no thread. */
+  /** The branch of the thread that it serves. Undefined for a sandbox that serves no thread. */
   branch?: string;
 }
 

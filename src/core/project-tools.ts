@@ -2,6 +2,11 @@ import { hash } from "node:crypto";
 import { z } from "zod";
 import type { Agent } from "./agent.ts";
 
+/** The two settings files that Claude Code reads by itself in a `.claude` folder. */
+export const SETTINGS_NAMES = ["settings.json", "settings.local.json"];
+/** The same from the top of a project. */
+export const SETTINGS_FILES = SETTINGS_NAMES.map((name) => `.claude/${name}`);
+
 /** A program that a workspace asks Claude Code to run: one server of its `.mcp.json`, or the hooks of one settings file. */
 const ProjectTool = z.object({
   kind: z.enum(["mcp", "hooks"]),

@@ -7,11 +7,11 @@ import { hasCode, messageOf } from "../core/errors.ts";
 import { readSmallFile } from "../core/files.ts";
 import { parse, parseJson } from "../core/parse.ts";
 import { isWithin } from "../core/ports/sandbox.ts";
-import { McpServer, type ProjectTool, type ProjectTools } from "../core/project-tools.ts";
+import { McpServer, type ProjectTool, type ProjectTools, SETTINGS_FILES } from "../core/project-tools.ts";
 import { decodeText, oneLine } from "../core/text.ts";
 import { TOOL_SERVER } from "../core/tools.ts";
 import { kindOf, realPathOf } from "./files.ts";
-import { SETTINGS_NAMES, startedBy } from "./started-programs.ts";
+import { startedBy } from "./started-programs.ts";
 import { isInstalled } from "./survey.ts";
 
 export const MCP_FILE = ".mcp.json";
@@ -81,7 +81,7 @@ export function readProjectTools({ workspace, otherMcps }: Agent, copy?: string)
     return config ? toolOf({ kind: "mcp", name, file: MCP_FILE, config, scripts: [] }) : [];
   });
 
-  const settings = SETTINGS_NAMES.map((name) => `.claude/${name}`).map((file) => ({
+  const settings = SETTINGS_FILES.map((file) => ({
     file,
     ...read(file, Settings, "hooks"),
   }));

@@ -1,15 +1,13 @@
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { isWithin } from "../core/ports/sandbox.ts";
+import { SETTINGS_NAMES } from "../core/project-tools.ts";
 import { realHost } from "../sandbox/host.ts";
 import { kindOf, readText, realPathOf } from "./files.ts";
 import { programsIn } from "./shell-programs.ts";
 
 /** Scripts that name one another through links could otherwise go on for ever. */
 const MAX_PROGRAMS = 1000;
-
-/** The two that Claude Code reads by itself. */
-export const SETTINGS_NAMES = ["settings.json", "settings.local.json"];
 
 /** Where a path in a setting or a script is. Links stay in it, since they too have to be protected. */
 export function locate(folder: string, path: string): string {

@@ -1,7 +1,7 @@
 import { type FSWatcher, watch } from "node:fs";
 import { dirname, join } from "node:path";
+import { SETTINGS_FILES } from "../core/project-tools.ts";
 import type { Baseline } from "./baseline.ts";
-import { SETTINGS_NAMES } from "./started-programs.ts";
 
 const MIN_PAUSE_MS = 1000;
 /** Looking takes at most this share of the time, however large the folders are. */
@@ -15,7 +15,7 @@ const SETTLE_MS = 30;
  */
 export function watchFolders({ binds, kept, absent }: Baseline, look: () => Promise<void>): Disposable {
   const tops = binds.flatMap(({ source }) =>
-    [".git", ".claude", "HEAD", ...SETTINGS_NAMES.map((name) => `.claude/${name}`)].map((name) => join(source, name)),
+    [".git", ".claude", "HEAD", ...SETTINGS_FILES].map((name) => join(source, name)),
   );
   const urgent = new Set([...tops, ...kept, ...absent]);
   const watchers = new Map<string, FSWatcher>();

@@ -6,7 +6,7 @@ import { readText } from "../files.ts";
 import { usesSha256 } from "../git/config.ts";
 import type { ExchangeDeps } from "../git/exchange.ts";
 import { asLines, isAncestor } from "../git/history.ts";
-import { asOwner, type Git, inRepository } from "../git/host-git.ts";
+import { asOwner, type Git, inRepository, TANDEM_IDENTITY } from "../git/host-git.ts";
 import { readRefs } from "../git/owner-side.ts";
 import { LARGE_FILES, receiveLargeFiles } from "../git/pairs.ts";
 import { readPosition } from "../git/position.ts";
@@ -85,8 +85,8 @@ export async function readCheckoutState(
     const [name, email] = await Promise.all([setting("user.name"), setting("user.email")]);
     const env = Object.fromEntries(
       ["AUTHOR", "COMMITTER"].flatMap((role) => [
-        [`GIT_${role}_NAME`, name || "Tandem"],
-        [`GIT_${role}_EMAIL`, email || "agent@tandem.invalid"],
+        [`GIT_${role}_NAME`, name || TANDEM_IDENTITY.name],
+        [`GIT_${role}_EMAIL`, email || TANDEM_IDENTITY.email],
       ]),
     );
     const input = `${message.replaceAll("\0", "").trim()}\n`;

@@ -10,11 +10,14 @@ export const RUNS_NOTHING = [
   "protocol.allow=never",
 ].flatMap((setting) => ["-c", setting]);
 
+/** Who a commit made on the host is by, where the owner's git names nobody. */
+export const TANDEM_IDENTITY = { name: "Tandem", email: "agent@tandem.invalid" };
+
 const WITHOUT_USER = {
   GIT_CONFIG_GLOBAL: "/dev/null",
   GIT_CONFIG_NOSYSTEM: "1",
-  GIT_COMMITTER_NAME: "Tandem",
-  GIT_COMMITTER_EMAIL: "agent@tandem.invalid",
+  GIT_COMMITTER_NAME: TANDEM_IDENTITY.name,
+  GIT_COMMITTER_EMAIL: TANDEM_IDENTITY.email,
   GIT_NO_LAZY_FETCH: "1",
 };
 

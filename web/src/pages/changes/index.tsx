@@ -21,7 +21,7 @@ export function ChangesPage() {
   useTitle(title);
   return (
     <div className="changes">
-      <header>
+      <header className="title-bar">
         <Link
           to="/chat/$channel"
           params={{ channel }}

@@ -31,7 +31,7 @@ export function ChatHeader({ place }: { place: Place }) {
   ];
   useTitle(title);
   return (
-    <header className="chat-header">
+    <header className="title-bar chat-header">
       <IconButton className="narrow-only" label="Channels and threads" onClick={() => setDialog("threads")}>
         <PanelLeft />
       </IconButton>
