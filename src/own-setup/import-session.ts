@@ -11,7 +11,7 @@ import type { Agent } from "../core/agent.ts";
 import { TandemError } from "../core/errors.ts";
 import { AGENT, type Thread } from "../core/message.ts";
 import { isWithin } from "../core/ports/sandbox.ts";
-import { clip, oneLine } from "../core/text.ts";
+import { asCode, clip } from "../core/text.ts";
 import { type Db, type Row, type Tx, transact } from "../db/database.ts";
 import { resetSession, saveSession } from "../turns/checkpoints.ts";
 import { realPathOf } from "../workspaces/files.ts";
@@ -126,8 +126,7 @@ function noticeOf({ name, workspace }: Agent, exchanges: number, folder?: string
   return [
     `This thread goes on from a copy of a Claude Code session, now in the sandbox of ${name} and with its tools.`,
     exchanges > SHOWN && `Claude has all of it, and the chat shows the last ${SHOWN} of ${exchanges} messages.`,
-    isElsewhere &&
-      `It was begun in \`${oneLine(folder, 300).replaceAll("`", "'")}\`, which is not this agent's workspace.`,
+    isElsewhere && `It was begun in ${asCode(folder)}, which is not this agent's workspace.`,
   ]
     .filter(Boolean)
     .join(" ");

@@ -1,4 +1,5 @@
 import type { IncomingHttpHeaders, IncomingMessage, OutgoingHttpHeaders } from "node:http";
+import { without } from "../core/headers.ts";
 
 /** Where a preview is, for the browser and for its server. */
 export interface Origins {
@@ -16,9 +17,6 @@ const REACHES_OUT =
 const OURS = /^[\s=]*(__Host-)?tandem_/i;
 
 const KEEPS_TO_ITSELF = "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:; form-action 'self'";
-
-const without = (headers: IncomingHttpHeaders, ...dropped: RegExp[]) =>
-  Object.fromEntries(Object.entries(headers).filter(([name]) => !dropped.some((names) => names.test(name))));
 
 const moved = (url: string, from: string, to: string) =>
   url === from || url.startsWith(`${from}/`) ? to + url.slice(from.length) : undefined;

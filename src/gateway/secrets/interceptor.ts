@@ -1,9 +1,10 @@
 import { once } from "node:events";
-import { Agent, request as httpRequest, type IncomingHttpHeaders, type IncomingMessage } from "node:http";
+import { Agent, request as httpRequest, type IncomingMessage } from "node:http";
 import { isIP, type Socket } from "node:net";
 import type { Duplex } from "node:stream";
 import { finished } from "node:stream/promises";
 import { checkServerIdentity, connect, createSecureContext, type SecureContext, TLSSocket } from "node:tls";
+import { without } from "../../core/headers.ts";
 import { type HostSecret, isOnHosts, isSameServer } from "../../core/host-secret.ts";
 import { type Destination, formatDestination } from "../egress.ts";
 import { codeOf, type Exchange, Refusal, write } from "../exchange.ts";
@@ -208,7 +209,3 @@ async function firstByte(client: Duplex, signal: AbortSignal): Promise<number | 
 
 const originOf = (destination: Destination, protocol: string) =>
   new URL(`${protocol}//${formatDestination(destination)}`);
-
-function without(headers: IncomingHttpHeaders, names: RegExp): IncomingHttpHeaders {
-  return Object.fromEntries(Object.entries(headers).filter(([name]) => !names.test(name)));
-}
