@@ -2,8 +2,9 @@ import { fromKysely, type Job, type PgBoss } from "pg-boss";
 import { hasCode } from "../core/errors.ts";
 import { type Cluster, takesTurns } from "../core/ports/cluster.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
-import type { Drain, Engine } from "../queue/engine.ts";
-import { type Basics, kindOf } from "../queue/lanes.ts";
+import { type Drain, type Engine, kindOf } from "../queue/engine.ts";
+import type { Basics } from "../queue/lanes.ts";
+import type { Place, Places } from "../queue/places.ts";
 import { HEARTBEAT_SECONDS, keepClaim } from "./boss.ts";
 
 /** Work that is due sooner is announced on the bus. A poll finds the rest: what was due later, and what a lost node had. */
@@ -76,14 +77,14 @@ export function createClusterEngine({ db, boss, bus, cluster, log }: ClusterEngi
   }
 
   /** If this throws, the job's heartbeat lapses and pg-boss hands it out again. */
-  async function serve(job: Wake, drain: Drain): Promise<void> {
+  async function serve(job: Wake, drain: Drain, place: Place): Promise<void> {
     const { name: kind, data } = job;
     using claim = keepClaim(async () => (await boss.touch(kind, job)).affected > 0);
     // This drain sees all that these were sent for, and says anew when the lane is next due.
     const others = (await boss.findJobs(kind, { key: data.lane, queued: true })).map(({ id }) => id);
     const next = (await belongsElsewhere(data.lane))
       ? new Date()
-      : await drain(data.lane, claim.lost).catch((err) => {
+      : await drain(data.lane, claim.lost, place).catch((err) => {
           log.error({ err, lane: data.lane }, "lane could not be drained");
           return new Date(Date.now() + RETRY_MS);
         });
@@ -96,31 +97,41 @@ export function createClusterEngine({ db, boss, bus, cluster, log }: ClusterEngi
     });
   }
 
-  /** Keeps up to `places` lanes of one kind draining on this node. */
-  function drainKind(kind: string, places: number, drain: Drain): void {
-    let free = places;
+  /** Fills this node's places for one kind of lane. */
+  function drainKind(kind: string, places: Places, drain: Drain): void {
     let mayHaveWork = false;
     let isFetching = false;
+    /** Lanes may have had to wait since the line was last found empty. */
+    let mayHaveLine = places.hasLine;
+
+    /** pg-boss hands out jobs by priority, and then by age. Says whether the line had a lane to put first. */
+    async function putNextFirst(): Promise<boolean> {
+      const singletonKey = await places.next();
+      if (singletonKey) await boss.update(kind, undefined, { singletonKey, priority: 1, match: "all" }).catch(() => {});
+      return singletonKey !== undefined;
+    }
 
     async function fetchAll(): Promise<void> {
-      while (mayHaveWork && free > 0 && !running.disposed) {
+      while (mayHaveWork && places.room() > 0 && !running.disposed) {
         mayHaveWork = false;
-        const options = { batchSize: Math.min(free, MAX_BATCH), ignoreGroups: otherNodes() };
+        mayHaveLine &&= await putNextFirst();
+        const batchSize = mayHaveLine ? 1 : Math.max(1, Math.min(places.room(), MAX_BATCH));
         // An outage is reported by the bus, and the next poll tries again.
-        const jobs = await boss.fetch<Wake["data"]>(kind, options).catch(() => []);
+        const jobs = await boss.fetch<Wake["data"]>(kind, { batchSize, ignoreGroups: otherNodes() }).catch(() => []);
         mayHaveWork ||= jobs.length > 0;
         for (const job of jobs) track(occupy(job));
       }
+      const isFull = places.room() <= 0 && !running.disposed;
+      mayHaveLine ||= isFull && places.hasLine;
+      places.setWaiting(isFull);
       isFetching = false;
     }
 
     async function occupy(job: Wake): Promise<void> {
-      free--;
-      await serve(job, drain).catch((err) => {
+      using place = places.occupy(job.data.lane);
+      await serve(job, drain, place).catch((err) => {
         if (!hasCode(err, "database_unavailable")) log.warn({ cause: err.message, kind }, "a drain was not recorded");
       });
-      free++;
-      look();
     }
 
     function look(): void {
@@ -133,20 +144,22 @@ export function createClusterEngine({ db, boss, bus, cluster, log }: ClusterEngi
     running.defer(
       bus.subscribe("wake", kind, ({ nodeId }) => {
         const rivals = otherNodes();
-        if (nodeId === cluster.self.id || rivals.length === 0 || places === Infinity) look();
+        if (nodeId === cluster.self.id || rivals.length === 0 || places.count === Infinity) look();
         else if (!rivals.includes(nodeId ?? "")) setTimeout(look, Math.random() * SPREAD_MS);
       }),
     );
     running.use(setInterval(look, POLL_MS));
+    running.defer(() => places.setWaiting(false));
+    places.onFree(look);
     look();
   }
 
   return {
     wake,
-    async start(drain, places) {
-      for (const [kind, count] of Object.entries(places)) {
+    async start(drain, served) {
+      for (const [kind, places] of Object.entries(served)) {
         await makeQueue(kind);
-        drainKind(kind, count, drain);
+        drainKind(kind, places, drain);
       }
     },
     async stop() {

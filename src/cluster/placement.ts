@@ -51,6 +51,22 @@ export function createPlacement({ db, lanes, cluster, onMove }: PlacementDeps) {
       ((await liveNodeOf(tx, threadId)) ?? cluster.self.id) !== cluster.self.id,
     moveHere: (tx: Tx, threadId: string) => move(tx, threadId, cluster.self.id),
 
+    isServed: () => cluster.members().some(takesTurns),
+
+    otherNodes() {
+      const others = cluster.members().filter((node) => isAlive(node) && node.id !== cluster.self.id);
+      return { alive: others.map(({ id }) => id), takingTurns: others.filter(takesTurns).map(({ id }) => id) };
+    },
+
+    async letGoIfNew(tx: Tx, { channel, thread_id, commits }: Inbound): Promise<void> {
+      const lane = turnLane(thread_id);
+      const placed = await placementOf(tx, lane);
+      if (placed?.node_id !== cluster.self.id || placed.files_node_id !== null || commits > 0) return;
+      if ((await routeChannel(tx, channel))?.agent?.worker) return;
+      await tx.deleteFrom("placements").where("lane", "=", lane).execute();
+      await lanes.makeDue(tx, lane);
+    },
+
     /** A host path means one machine's files and no other's. */
     whyNotHere(agent: Agent): Reason | undefined {
       const { name, worker } = agent;

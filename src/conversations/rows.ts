@@ -68,8 +68,9 @@ export const reasonOf = ({ reason_json }: { reason_json: string | null }): Reaso
 export const callbackOf = ({ callback_json }: TurnContext): Callback | undefined =>
   callback_json === null ? undefined : JSON.parse(callback_json);
 
-/** A person's message passes the agents' messages that are waiting, and never another person's. */
-export const priorityOf = ({ author }: Pick<Inbound, "author">) => (author === "agent" ? 1 : 0);
+/** A person's message passes those of agents and jobs that are waiting, and never another person's. */
+export const priorityOf = ({ author }: Pick<Inbound, "author">) =>
+  author === "agent" || author === "schedule" ? 1 : 0;
 
 export function selectInbound(db: Db) {
   return db

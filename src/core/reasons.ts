@@ -52,6 +52,10 @@ const WORDINGS = {
   "taken-over": () => "The thread has been taken over in a terminal.",
 
   // Queued
+  "no-place": ({ places }: { places: number }) =>
+    `It waits for a free place, since ${places === 1 ? "another turn is" : `${places} other turns are`} running.`,
+  "behind-message": () => "It waits for an earlier message in this thread.",
+  "no-node": (): Wording => ["It waits, since no node is taking turns.", "Start one with `tandem worker`."],
   interrupted: () => "The turn was interrupted.",
   "server-error": ({ detail }: Detail) => `The model's server failed (${detail}).`,
   crashed: () => "Claude Code crashed.",
@@ -141,6 +145,7 @@ export const Why = z
   .object({
     code: z.string().describe("Stays the same whatever the wording."),
     cause: z.string().describe("The reason without the command that mends it."),
+    data: z.record(z.string(), z.unknown()).optional().describe("What the code is about, such as a number or a name."),
   })
   .describe("The reason, for a program or a screen.");
 
@@ -148,7 +153,9 @@ export const Why = z
 export function describeReason(json: string | null): { reason?: string; why?: z.infer<typeof Why> } {
   if (json === null) return {};
   const reason: Reason = JSON.parse(json);
-  return { reason: wordReason(reason), why: { code: reason.code, cause: causeOf(reason) } };
+  const { code, ...data } = reason;
+  const why = { code, cause: causeOf(reason), ...(Object.keys(data).length > 0 && { data }) };
+  return { reason: wordReason(reason), why };
 }
 
 export function loginCommand(credentialName: string): string {

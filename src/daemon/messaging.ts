@@ -31,6 +31,7 @@ import { type Actions, createActions } from "../turns/actions.ts";
 import { createBackground } from "../turns/background.ts";
 import { createCommitter } from "../turns/commit.ts";
 import { createHolds } from "../turns/holds.ts";
+import { createTurnLine } from "../turns/line.ts";
 import { createThreadManager } from "../turns/manage-threads.ts";
 import type { Placement } from "../turns/placement.ts";
 import { createPreflight } from "../turns/preflight.ts";
@@ -154,6 +155,7 @@ export function wireMessaging(deps: MessagingDeps) {
     placement,
     isAllowed: deps.isAllowed,
     maxTurns,
+    line: createTurnLine({ db, log, messages, outbox, placement }),
     runOther,
   });
 

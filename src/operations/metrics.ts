@@ -2,7 +2,7 @@ import { dayOf } from "../budgets/spend.ts";
 import { OPEN_STATES } from "../core/message.ts";
 import type { TurnSummary } from "../core/ports/turn.ts";
 import type { Db } from "../db/database.ts";
-import { kindOf } from "../queue/lanes.ts";
+import { kindOf } from "../queue/engine.ts";
 
 /** Figures in Prometheus' text format. The library is loaded by the first turn or the first scrape. */
 export function createMetrics({ db }: { db: Db }) {

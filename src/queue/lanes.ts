@@ -1,10 +1,10 @@
 import { setImmediate } from "node:timers/promises";
-import pLimit, { type LimitFunction } from "p-limit";
 import { hasCode, isDiskFull, isVaultDown, RetryLater, TandemError } from "../core/errors.ts";
 import type { Log } from "../core/log.ts";
 import type { Bus } from "../core/ports/bus.ts";
 import { type Db, type Row, type Tx, transact } from "../db/database.ts";
-import type { Engine } from "./engine.ts";
+import { type Engine, kindOf } from "./engine.ts";
+import { createPlaces, type Line, type Place } from "./places.ts";
 
 /** Work that has begun stays at the front of its lane until it ends. */
 const BEGUN = -1;
@@ -38,12 +38,15 @@ export interface Work<Payload = unknown> {
   attempt: number;
   /** Aborts when this node can no longer be sure that the lane is its own. Whatever runs for long must then stop. */
   lost: AbortSignal;
+  place: Place;
 }
 
 export interface Worker<Payload = unknown> {
   lane: Pick<LaneKind<Payload>, "prefix">;
   /** How many lanes of this kind may have work in hand at once. By default, all. */
   concurrency?: number;
+  /** Orders the lanes that wait meanwhile. By default, the first to come goes first. */
+  line?: Line;
   /** How often in a row `run` may throw, or die with the daemon. An outage does not count. */
   maxAttempts: number;
   /** Ends by calling `finish` or `defer`. If it throws instead, the work comes back after a pause. */
@@ -79,9 +82,6 @@ function afterOutage(error: unknown, { attempt }: Work): Date | undefined {
   return isVaultDown(error) ? new Date(Date.now() + backoffMs(attempt - 1)) : undefined;
 }
 
-/** The part of a lane's name before its first `:`, which picks the worker. */
-export const kindOf = (lane: string) => lane.split(":")[0] ?? "";
-
 export type Lanes = ReturnType<typeof createLanes>;
 
 /** What nearly every part of the daemon runs on. A factory names those that it needs. */
@@ -92,7 +92,7 @@ export type Basics<Name extends "db" | "lanes" | "bus" | "log"> = Pick<
 
 /** Named first-in, first-out lists of durable work. */
 export function createLanes({ db, engine, log }: { db: Db; engine: Engine; log: Log }) {
-  const workers = new Map<string, Worker & { limit: LimitFunction }>();
+  const workers = new Map<string, Worker>();
   let stopping = false;
 
   const headOf = (from: Db, lane: string) =>
@@ -111,12 +111,12 @@ export function createLanes({ db, engine, log }: { db: Db; engine: Engine; log: 
       .executeTakeFirst();
   }
 
-  async function workOnce(lane: string, worker: Worker, lost: AbortSignal): Promise<void> {
+  async function workOnce(lane: string, worker: Worker, lost: AbortSignal, place: Place): Promise<void> {
     const row = stopping ? undefined : await take(lane);
     if (!row) return;
     const { id, attempt, failures } = row;
     const owner = lane.slice(worker.lane.prefix.length + 1);
-    const work = { id, lane, owner, attempt, lost, payload: JSON.parse(row.payload_json) };
+    const work = { id, lane, owner, attempt, lost, place, payload: JSON.parse(row.payload_json) };
     const giveUp = (cause: string) => transact(db, (tx) => worker.giveUp(tx, work, cause));
 
     async function runOrGiveUp(): Promise<void> {
@@ -139,7 +139,7 @@ export function createLanes({ db, engine, log }: { db: Db; engine: Engine; log: 
     });
   }
 
-  async function drain(lane: string, lost: AbortSignal): Promise<Date | undefined> {
+  async function drain(lane: string, lost: AbortSignal, place: Place): Promise<Date | undefined> {
     const worker = workers.get(kindOf(lane));
     if (!worker) throw new Error(`No worker serves lane ${lane}`);
     // Where places are few, a lane gives up its place after each piece of work, so that the lanes take turns.
@@ -149,8 +149,7 @@ export function createLanes({ db, engine, log }: { db: Db; engine: Engine; log: 
       const head = await headOf(db, lane).select("due_at").executeTakeFirst();
       const dueAt = head && new Date(head.due_at);
       if (!dueAt || dueAt > new Date() || share === 0 || stopping || lost.aborted) return dueAt;
-      // Work is taken only once it has a place, so a crash counts against nothing that was merely waiting.
-      await worker.limit(workOnce, lane, worker, lost);
+      await workOnce(lane, worker, lost, place);
     }
   }
 
@@ -223,8 +222,9 @@ export function createLanes({ db, engine, log }: { db: Db; engine: Engine; log: 
 
     async start(...served: Worker[]): Promise<void> {
       for (const worker of served.filter(({ concurrency }) => concurrency !== 0))
-        workers.set(kindOf(worker.lane.prefix), { ...worker, limit: pLimit(worker.concurrency ?? Infinity) });
-      await engine.start(drain, Object.fromEntries([...workers].map(([kind, { limit }]) => [kind, limit.concurrency])));
+        workers.set(kindOf(worker.lane.prefix), worker);
+      const placesOf = ({ concurrency: count = Infinity, line }: Worker) => createPlaces({ count, line, log });
+      await engine.start(drain, Object.fromEntries([...workers].map(([kind, worker]) => [kind, placesOf(worker)])));
       const waiting = await db.selectFrom("work").select("lane").distinct().execute();
       while (waiting.length > 0) {
         await transact(db, async (tx) => {

@@ -13,6 +13,12 @@ export interface Placement extends Nodes {
   whyNotHere(agent: Agent): Reason | undefined;
   /** Gives a thread to a machine that `hold` does not apply to, if there is one. Says whether it did. */
   passOn(tx: Tx, inbound: Inbound, hold: Hold): Promise<boolean>;
+  /** The ids of the other machines that are running, and of those among them that begin turns. */
+  otherNodes(): { alive: string[]; takingTurns: string[] };
+  /** Whether any machine begins turns. */
+  isServed(): boolean;
+  /** This machine is full. A thread that is here only for a process started ahead may go to any that has room. */
+  letGoIfNew(tx: Tx, inbound: Inbound): Promise<void>;
   moveHere(tx: Tx, threadId: string): Promise<void>;
   forget(tx: Tx, threadId: string): Promise<void>;
   /** Whether the thread is placed on another machine, and that is running. */
@@ -29,6 +35,9 @@ export const ONE_MACHINE: Placement = {
   runsHere: async () => true,
   whyNotHere: () => undefined,
   passOn: async () => false,
+  otherNodes: () => ({ alive: [], takingTurns: [] }),
+  isServed: () => true,
+  async letGoIfNew() {},
   async moveHere() {},
   async forget() {},
   isElsewhere: async () => false,

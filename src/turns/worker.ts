@@ -6,6 +6,7 @@ import type { ResponderFor } from "../conversations/responder.ts";
 import { type Inbound, loadInbound, type TurnWork, turnLane } from "../conversations/rows.ts";
 import { type Tx, transactWithRetry } from "../db/database.ts";
 import { type Basics, type Work, workerOf } from "../queue/lanes.ts";
+import type { TurnLine } from "./line.ts";
 import type { Placement } from "./placement.ts";
 
 /** A message that takes the daemon down with it this often ends as a failure, so that the rest can go on. */
@@ -19,13 +20,14 @@ interface TurnWorkerDeps extends Basics<"db" | "lanes"> {
   isAllowed(messageId: string): Promise<boolean>;
   /** How many turns may run at once. */
   maxTurns: number;
+  line: TurnLine;
   /** Does the work that is no message, and is in the lane because it must not happen beside a turn. */
   runOther(work: Work, payload: Exclude<TurnWork, { messageId: string }>): Promise<void>;
 }
 
 /** The worker of the threads' lanes. It hands each message to whoever answers its channel. */
 export function createTurnWorker(deps: TurnWorkerDeps) {
-  const { db, lanes, conclude, responderFor, placement, isAllowed, maxTurns, runOther } = deps;
+  const { db, lanes, conclude, responderFor, placement, isAllowed, maxTurns, line, runOther } = deps;
   const running = new Set<Promise<void>>();
   const outOfTime = new AbortController();
 
@@ -33,6 +35,7 @@ export function createTurnWorker(deps: TurnWorkerDeps) {
   async function stillToAnswer(tx: Tx, work: Work, messageId: string): Promise<Inbound | undefined> {
     await lanes.confirm(tx, work);
     const inbound = await loadInbound(tx, messageId);
+    line.noteTurn(inbound);
     if (!isOpen(inbound)) return void (await lanes.finish(tx, work));
     if (inbound.stop) return void (await conclude(tx, inbound, { event: "stop", reason: { code: inbound.stop } }));
     return inbound;
@@ -52,6 +55,7 @@ export function createTurnWorker(deps: TurnWorkerDeps) {
 
   const worker = workerOf(turnLane, {
     concurrency: maxTurns,
+    line,
     maxAttempts: MAX_ATTEMPTS,
     async run(work) {
       const { payload } = work;

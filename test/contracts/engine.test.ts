@@ -120,6 +120,33 @@ describe.each([
     expect(rig.done.indexOf("b1")).toBeLessThan(rig.done.indexOf("a3"));
   });
 
+  test("go by their line while they wait, and lend a place while its work steps aside", async () => {
+    await using rig = await setUp();
+    const [began, explained] = [[], []];
+    const [aside, back] = [Promise.withResolvers(), Promise.withResolvers()];
+    const line = {
+      next: async () => ["d", "b", "c"].filter((item) => !began.includes(item)).map((item) => `test:${item}`)[0],
+      explain: async (occupancy) => void explained.push(occupancy),
+    };
+    async function run(work) {
+      if (began.push(work.payload) === 1) {
+        await aside.promise;
+        using _ = work.place.stepAside();
+        await back.promise;
+      }
+      await rig.finish(work);
+    }
+    await rig.lanes.start(testWorker({ concurrency: 1, line, run }));
+    await rig.add("a", "a");
+    await expect.poll(() => began).toEqual(["a"]);
+    for (const item of ["b", "c", "d"]) await rig.add(item, item);
+    await expect.poll(() => explained[0]).toEqual({ count: 1, busy: ["test:a"], holders: ["test:a"] });
+    aside.resolve();
+    await expect.poll(() => rig.done).toEqual(["d", "b", "c"]);
+    back.resolve();
+    await expect.poll(() => rig.done).toEqual(["d", "b", "c", "a"]);
+  });
+
   test("let a worker write nothing once its work has been taken again", async () => {
     await using rig = await setUp();
     const taken = [];

@@ -1,0 +1,143 @@
+import { setImmediate } from "node:timers/promises";
+import { sql } from "kysely";
+import { chatOfThread } from "../conversations/chats.ts";
+import type { MessageStore } from "../conversations/message-store.ts";
+import type { Outbox } from "../conversations/outbox.ts";
+import { findInbound, type Inbound, reasonOf, selectInbound, turnLane } from "../conversations/rows.ts";
+import { type Reason, wordReason } from "../core/reasons.ts";
+import { type Db, startsWith, type Tx, transact } from "../db/database.ts";
+import type { Basics } from "../queue/lanes.ts";
+import type { Occupancy } from "../queue/places.ts";
+import { type Claim, type LastServed, nextInLine } from "./fair-share.ts";
+import type { Placement } from "./placement.ts";
+
+const EXPLAINED_AT_ONCE = 50;
+/** A transport's chat shows no states, so it gets a notice: after this long a wait, and at most once in `NOTICE_EVERY_MS`. */
+const NOTICE_AFTER_MS = 3000;
+const NOTICE_EVERY_MS = 10 * 60_000;
+
+interface LineDeps extends Basics<"db" | "log"> {
+  messages: MessageStore;
+  outbox: Outbox;
+  placement: Placement;
+}
+
+export type TurnLine = ReturnType<typeof createTurnLine>;
+
+/**
+ * The threads that wait for one of this node's places. The line is read from the lanes each time that a place comes
+ * free, so it is the same on every node and after a restart.
+ */
+export function createTurnLine({ db, log, messages, outbox, placement }: LineDeps) {
+  const served = new Map<string, number>();
+  let turns = 0;
+  const lastServed: LastServed = ({ person, agent }) =>
+    served.get(agent === undefined ? person : `${person}/${agent}`) ?? 0;
+
+  /** The first work of each lane that is due, and that this node could take. */
+  function waitingHeads(from: Db, { busy }: Occupancy) {
+    const { takingTurns, alive } = placement.otherNodes();
+    const isOn = (nodeIds: string[]) =>
+      sql<boolean>`work.lane in (select lane from placements where node_id in (${sql.join(["", ...nodeIds])}))`;
+    return heads(from)
+      .where("work.due_at", "<=", new Date().toISOString())
+      .where("work.lane", "not in", ["", ...busy])
+      .$if(alive.length > 0, (query) =>
+        query
+          .where(({ not }) => not(isOn(takingTurns)))
+          .where((row) => row.or([row("state", "is distinct from", "running"), row.not(isOn(alive))])),
+      );
+  }
+
+  async function explainOne(tx: Tx, inbound: Inbound, reason: Reason): Promise<void> {
+    await messages.changeState(tx, inbound, "queue", reason);
+    await placement.letGoIfNew(tx, inbound);
+    if (inbound.author !== "person" || (await chatOfThread(tx, inbound.channel, inbound.thread_id)) === undefined)
+      return;
+    const tell = () => tellChat(inbound.id).catch((err) => log.warn({ err }, "a chat was not told of its wait"));
+    tx.afterCommit(() => setTimeout(tell, NOTICE_AFTER_MS).unref());
+  }
+
+  const tellChat = (messageId: string) =>
+    transact(db, async (tx) => {
+      const inbound = await findInbound(tx, messageId);
+      const reason = inbound && reasonOf(inbound);
+      if (!inbound || reason?.code !== "no-place") return;
+      await outbox.notify(tx, inbound, `no-place:${Math.floor(Date.now() / NOTICE_EVERY_MS)}`, wordReason(reason));
+    });
+
+  return {
+    noteTurn({ person, definition_id }: Inbound): void {
+      served.set(person, ++turns).set(`${person}/${definition_id ?? ""}`, turns);
+    },
+
+    async next(occupancy: Occupancy): Promise<string | undefined> {
+      const oldestOfEach = waitingHeads(db, occupancy)
+        .select(({ fn }) => fn.min("work.id").as("id"))
+        .groupBy(["person", "definition_id", "author"]);
+      const rows = await withMessages(db)
+        .select(["work.lane", "person", "definition_id", "author"])
+        .where("work.id", "in", oldestOfEach)
+        .orderBy("work.id")
+        .execute();
+      // What is no message, such as a reset, takes only a moment.
+      const quick = rows.find(({ person }) => person === null);
+      if (quick || rows.length < 2) return (quick ?? rows[0])?.lane;
+      const holding = await heads(db)
+        .select(["work.lane", "person", "definition_id", "author"])
+        .where("work.lane", "in", ["", ...occupancy.holders])
+        .execute();
+      return nextInLine(rows.map(claimOf), holding.map(claimOf), lastServed)?.lane;
+    },
+
+    /** Gives each message that waits for a place that reason. */
+    async explain(occupancy: Occupancy): Promise<void> {
+      const reason: Reason = { code: "no-place", places: occupancy.count };
+      const found = await waitingHeads(db, occupancy)
+        .select("work.id")
+        .where(isUnexplained)
+        .orderBy("work.id")
+        .execute();
+      while (found.length > 0) {
+        const ids = found.splice(0, EXPLAINED_AT_ONCE).map(({ id }) => id);
+        await transact(db, async (tx) => {
+          const stillSo = withMessages(tx).select("messages.id").where("work.id", "in", ids).where(isUnexplained);
+          for (const inbound of await selectInbound(tx).where("id", "in", stillSo).execute())
+            await explainOne(tx, inbound, reason);
+        });
+        await setImmediate();
+      }
+    },
+  };
+}
+
+/** Work that has been taken counts as a failure until it ends. A message that is offered to a client waits for that. */
+const isUnexplained = sql<boolean>`state = 'queued' and work.failures = 0
+  and coalesce(reason_json, '') not like '{"code":"no-place"%'
+  and not exists (select 1 from offers where offers.message_id = messages.id)`;
+
+const withMessages = (db: Db) =>
+  db
+    .selectFrom("work")
+    .leftJoin("messages", "messages.id", "work.key")
+    .leftJoin("turns", "turns.message_id", "messages.id");
+
+/** The first work of each thread's lane, with its message if it is one. */
+function heads(db: Db) {
+  return withMessages(db)
+    .where(startsWith("work.lane", turnLane("")))
+    .where("work.id", "=", ({ selectFrom }) =>
+      selectFrom("work as first")
+        .select("first.id")
+        .whereRef("first.lane", "=", "work.lane")
+        .orderBy("first.priority")
+        .orderBy("first.id")
+        .limit(1),
+    );
+}
+
+type Head = { lane: string } & Record<"person" | "definition_id" | "author", string | null>;
+
+function claimOf({ lane, person, definition_id, author }: Head): Claim & { lane: string } {
+  return { lane, person: person ?? "", agent: definition_id ?? "", isJob: author === "schedule" };
+}
