@@ -1,5 +1,6 @@
 import type { Agent } from "../core/agent.ts";
 import { unknownAgent } from "../core/belongings.ts";
+import { cached } from "../db/cache.ts";
 import type { Db, Row } from "../db/database.ts";
 import { renameOf } from "./identity/holders.ts";
 
@@ -13,12 +14,16 @@ const inService = (db: Db) =>
   db.selectFrom("definitions").select(["note_id", "serving_json", "digests_json"]).where("name", "is not", null);
 
 export async function findAgent(db: Db, name: string): Promise<Agent | undefined> {
-  const row = await inService(db).where("name", "=", name).executeTakeFirst();
+  const row = await cached(db, "definitions", `name:${name}`, () =>
+    inService(db).where("name", "=", name).executeTakeFirst(),
+  );
   return row && agentOf(row);
 }
 
 export async function findAgentById(db: Db, definitionId: string): Promise<Agent | undefined> {
-  const row = await inService(db).where("note_id", "=", definitionId).executeTakeFirst();
+  const row = await cached(db, "definitions", `id:${definitionId}`, () =>
+    inService(db).where("note_id", "=", definitionId).executeTakeFirst(),
+  );
   return row && agentOf(row);
 }
 
@@ -29,6 +34,6 @@ export async function requireAgent(db: Db, name: string): Promise<Agent> {
 }
 
 export async function listAgents(db: Db): Promise<Agent[]> {
-  const rows = await inService(db).orderBy("name").execute();
+  const rows = await cached(db, "definitions", "", () => inService(db).orderBy("name").execute());
   return rows.flatMap((row) => agentOf(row) ?? []);
 }

@@ -2,6 +2,7 @@ import type { Agent } from "../core/agent.ts";
 import { describeRename } from "../core/belongings.ts";
 import { type ErrorCode, TandemError } from "../core/errors.ts";
 import { EMBEDDED } from "../core/ports/vaults.ts";
+import { cached } from "../db/cache.ts";
 import type { Db } from "../db/database.ts";
 import { renameOf } from "./identity/holders.ts";
 import { findAgent, listAgents } from "./roster.ts";
@@ -70,12 +71,14 @@ export async function channelAccess(db: Db, agent: Agent, name: string): Promise
 
 /** The channels that are not an agent's own. */
 export async function addedChannels(db: Db, name?: string): Promise<ChannelRecord[]> {
-  const rows = await db
-    .selectFrom("channels")
-    .selectAll()
-    .where((row) => row.and({ name }))
-    .orderBy("name")
-    .execute();
+  const rows = await cached(db, "channels", JSON.stringify({ name }), () =>
+    db
+      .selectFrom("channels")
+      .selectAll()
+      .where((row) => row.and({ name }))
+      .orderBy("name")
+      .execute(),
+  );
   return rows.map(({ name, transport, config_json, identity, is_scratch }) => ({
     name,
     transport,

@@ -20,6 +20,7 @@ import {
   alwaysRules,
   type Decision,
   fits,
+  isNonePending,
   isRelayed,
   mayDecide,
   NOT_LISTED,
@@ -175,6 +176,7 @@ export async function refusalOfVerdict(
 
 /** The requests that wait where a message was written, the oldest first. A transport's chat sees only its own. */
 async function askedOf(tx: Tx, { channel, audience, chat }: Incoming): Promise<Approval[]> {
+  if (await isNonePending(tx)) return [];
   const pending = await pendingApprovals(tx)
     .where("channel", "=", channel)
     .where(within(only(audience)))

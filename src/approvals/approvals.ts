@@ -12,6 +12,7 @@ import type { ReadFile, ToolRequest, Verdict } from "../core/ports/turn.ts";
 import { oneLine } from "../core/text.ts";
 import { QUESTION_TOOL } from "../core/tools.ts";
 import { within } from "../db/audience.ts";
+import { isKnownEmpty } from "../db/cache.ts";
 import { type Db, type Row, type Tx, transact } from "../db/database.ts";
 import { readSettings } from "../db/settings.ts";
 import { findPerson } from "../people/people.ts";
@@ -232,6 +233,7 @@ export function createApprovals({ db, bus, messages, outbox, onClosed }: Approva
 
     /** A message has ended: takes back its requests, but for those of background work that is still waiting. */
     async withdraw(tx: Tx, messageId: string): Promise<void> {
+      if (await isNonePending(tx)) return;
       const pending = await pendingApprovals(tx).where("message_id", "=", messageId).execute();
       for (const { id } of pending) if (!awaited.has(id)) await close(tx, id, "expired");
     },
@@ -353,3 +355,6 @@ async function needsPerson(db: Db, agent: Agent, request: ToolRequest): Promise<
   if (request.tool === QUESTION_TOOL || request.isAskedByRule) return true;
   return agent.permissions === "ask" && !isAllowedBy(await allowedTools(db, agent), request);
 }
+
+export const isNonePending = (db: Db) =>
+  isKnownEmpty(db, "approvals", () => db.selectFrom("approvals").where("state", "=", "pending"));

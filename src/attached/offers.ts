@@ -2,13 +2,15 @@ import { type Routing, requireChannel, routeChannel } from "../agents/routing.ts
 import { type Inbound, inboundInState } from "../conversations/rows.ts";
 import { TandemError } from "../core/errors.ts";
 import { OPEN_STATES } from "../core/message.ts";
+import { isKnownEmpty } from "../db/cache.ts";
 import type { Db, Row } from "../db/database.ts";
 import { defineLane } from "../queue/lanes.ts";
 
 /** Holds one row, which is due when the claim on this message lapses. */
 export const lapseLane = defineLane<null>("lapse");
 
-export function findOffer(db: Db, messageId: string) {
+export async function findOffer(db: Db, messageId: string) {
+  if (await isKnownEmpty(db, "offers", () => db.selectFrom("offers"))) return undefined;
   return db.selectFrom("offers").selectAll().where("message_id", "=", messageId).executeTakeFirst();
 }
 

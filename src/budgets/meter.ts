@@ -6,18 +6,23 @@ import { costOf, highestCostOf } from "../core/prices.ts";
 import { wordReason } from "../core/reasons.ts";
 import { oneLine } from "../core/text.ts";
 import type { Credentials } from "../credentials/credentials.ts";
-import { type Db, type Tx, transactWithRetry } from "../db/database.ts";
+import type { Db, Tx } from "../db/database.ts";
+import { lock, type Scope } from "../db/scope.ts";
+import { transactWithRetry } from "../db/scoped-writes.ts";
 import { readSettings } from "../db/settings.ts";
 import type { Basics } from "../queue/lanes.ts";
-import { accountOf, budgetsOf, recordSpend, type Spend, type Spender, spentOn } from "./spend.ts";
+import { accountOf, budgetsOf, recordSpend, type Spend, type Spender } from "./spend.ts";
 import { createReservations, type Nodes } from "./spend-reservations.ts";
 
 /** How long the booking of a call waits for a database that is away. */
 const BOOKING_TIMEOUT_MS = 60_000;
 
+const RESERVING: Scope = { tables: ["flights"] };
+
 interface MeterDeps extends Basics<"db" | "bus" | "log"> {
   credentials: Credentials;
   nodes: Nodes;
+  threadScope(threadId?: string): Scope;
   /** Runs in the transaction that books a call which the model has answered. */
   onAnswered(tx: Tx, threadId: string): Promise<void>;
 }
@@ -28,7 +33,7 @@ export type Meter = ReturnType<typeof createMeter>;
  * Admits model calls within the budgets, and books what they cost. A call waits while those under way could use up
  * what is left, so however many are made at once, on however many nodes, a budget is passed by one call at most.
  */
-export function createMeter({ db, bus, log, credentials, nodes, onAnswered }: MeterDeps) {
+export function createMeter({ db, bus, log, credentials, nodes, threadScope, onAnswered }: MeterDeps) {
   const reservations = createReservations({ db, bus, nodes });
   const sweep = () =>
     reservations.sweep().catch((err) => log.warn({ err }, "old model calls still count against budgets"));
@@ -41,10 +46,13 @@ export function createMeter({ db, bus, log, credentials, nodes, onAnswered }: Me
     if (!credential) return { refused: `The credential ${name} has been removed.` };
     const settings = await readSettings(tx);
     let mustWait = false;
-    for (const budget of await budgetsOf(tx, spender, agent, settings)) {
-      const left = budget.limitUsd - (await spentOn(tx, budget.account));
-      if (left <= 0) return { refused: wordReason(budget.reason) };
-      mustWait ||= (await reservations.reserved(tx, budget.account)) >= left;
+    const budgets = await budgetsOf(tx, spender, agent, settings);
+    await lock(tx, ...budgets.map(({ account }) => `account:${JSON.stringify(account)}`));
+    for (const { account, limitUsd, reason } of budgets) {
+      const { spent, reserved } = await reservations.balanceOf(tx, account);
+      const left = limitUsd - (spent ?? 0);
+      if (left <= 0) return { refused: wordReason(reason) };
+      mustWait ||= (reserved ?? 0) >= left;
     }
     if (mustWait) return undefined;
 
@@ -62,11 +70,16 @@ export function createMeter({ db, bus, log, credentials, nodes, onAnswered }: Me
 
   async function book(reservation: string, spend?: Spend): Promise<void> {
     try {
-      await transactWithRetry(db, AbortSignal.timeout(BOOKING_TIMEOUT_MS), async (tx) => {
-        if (!(await reservations.release(tx, reservation)) || !spend) return;
-        await recordSpend(tx, spend);
-        await onAnswered(tx, spend.spender.thread_id);
-      });
+      await transactWithRetry(
+        db,
+        AbortSignal.timeout(BOOKING_TIMEOUT_MS),
+        threadScope(spend?.spender.thread_id),
+        async (tx) => {
+          if (!(await reservations.release(tx, reservation)) || !spend) return;
+          await onAnswered(tx, spend.spender.thread_id);
+          await recordSpend(tx, spend);
+        },
+      );
     } catch (error) {
       reservations.abandon(reservation);
       await sweep();
@@ -78,7 +91,7 @@ export function createMeter({ db, bus, log, credentials, nodes, onAnswered }: Me
     sweep,
 
     async admit(spender: Spender, agent: Agent, call: ModelCall, signal: AbortSignal): Promise<Admission> {
-      const tryNow = () => transactWithRetry(db, signal, (tx) => reserve(tx, spender, agent, call));
+      const tryNow = () => transactWithRetry(db, signal, RESERVING, (tx) => reserve(tx, spender, agent, call));
       const admission = await waitUntil(bus, { topic: "booked", key: "", signal }, tryNow);
       if (!admission) throw signal.reason;
       return admission;

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { Bus } from "../core/ports/bus.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
-import type { Account } from "./spend.ts";
+import { type Account, sumSpent } from "./spend.ts";
 
 export interface Nodes {
   /** This node's id, which is empty on one machine. */
@@ -16,15 +16,17 @@ export function createReservations({ db, bus, nodes }: { db: Db; bus: Bus; nodes
   const announce = () => bus.publish("booked", "", null);
 
   return {
-    /** The sum that is reserved on an account. The calls of a node that has gone do not count. */
-    async reserved(tx: Tx, account: Account): Promise<number> {
-      const { usd } = await tx
+    /**
+     * What is spent on an account and what is reserved there, at one moment. The calls of a node that has gone do not
+     * count.
+     */
+    balanceOf(tx: Tx, account: Account): Promise<{ spent: number | null; reserved: number | null }> {
+      const reserved = tx
         .selectFrom("flights")
-        .select(({ fn }) => fn.sum<number | null>("worst_usd").as("usd"))
+        .select(({ fn }) => fn.sum<number>("worst_usd").as("usd"))
         .where((row) => row.and(account))
-        .where("node_id", "in", [node_id, ...nodes.liveNodeIds()])
-        .executeTakeFirstOrThrow();
-      return usd ?? 0;
+        .where("node_id", "in", [node_id, ...nodes.liveNodeIds()]);
+      return tx.selectNoFrom([sumSpent(tx, account).as("spent"), reserved.as("reserved")]).executeTakeFirstOrThrow();
     },
 
     async reserve(tx: Tx, account: Required<Account>, worst_usd: number): Promise<string> {

@@ -1,3 +1,4 @@
+import { type Expression, sql } from "kysely";
 import { holderById } from "../agents/identity/holders.ts";
 import type { Agent } from "../core/agent.ts";
 import type { Audiences } from "../core/audience.ts";
@@ -20,6 +21,8 @@ export interface Spender {
   origin_id: string;
   person: string;
 }
+
+const DAILY_KEY = ["day", "definition_id", "person"] as const;
 
 type Payer = Pick<Spender, "origin_id" | "person">;
 
@@ -73,11 +76,16 @@ export async function budgetsOf(db: Db, payer: Payer, agent: Agent, settings: Se
   ].flat();
 }
 
+/** A chain has few calls, and is added up from them. A day's sums are kept. */
+export function sumSpent(db: Db, account: Account) {
+  return db
+    .selectFrom(account.origin_id === undefined ? "daily_spend" : "spend")
+    .select(sql<number>`coalesce(sum(cost_usd), 0)`.as("usd"))
+    .where((row) => row.and(account));
+}
+
 export async function spentOn(db: Db, account: Account): Promise<number> {
-  const { costUsd } = await totals(db)
-    .where((row) => row.and(account))
-    .executeTakeFirstOrThrow();
-  return costUsd ?? 0;
+  return (await sumSpent(db, account).executeTakeFirstOrThrow()).usd;
 }
 
 export interface Spend {
@@ -93,24 +101,43 @@ export async function recordSpend(tx: Tx, { spender, agent, model, usage, costUs
   const amounts = { input_tokens, output_tokens: usage.outputTokens, cost_usd: costUsd };
   // The agent may have been renamed while the call was under way.
   const { name } = (await holderById(tx, agent.definitionId)) ?? agent;
+  const { origin_id, ...daily } = { ...accountOf(spender, agent), ...amounts, agent: name };
   await tx
     .insertInto("spend")
-    .values({ ...accountOf(spender, agent), ...amounts, agent: name, message_id: spender.id, model })
+    .values({ ...daily, origin_id, message_id: spender.id, model })
     .execute();
+  const plusThisCall = (table: string) =>
+    Object.fromEntries(
+      Object.entries(amounts).map(([column, amount]) => [column, sql`${sql.ref(`${table}.${column}`)} + ${amount}`]),
+    );
+  await tx.updateTable("threads").where("id", "=", spender.thread_id).set(plusThisCall("threads")).execute();
+  // Other threads' calls wait for this row, so it comes last.
   await tx
-    .updateTable("threads")
-    .where("id", "=", spender.thread_id)
-    .set((old) => ({
-      input_tokens: old("input_tokens", "+", input_tokens),
-      output_tokens: old("output_tokens", "+", usage.outputTokens),
-      cost_usd: old("cost_usd", "+", costUsd),
-    }))
+    .insertInto("daily_spend")
+    .values(daily)
+    .onConflict((conflict) => conflict.columns(DAILY_KEY).doUpdateSet(plusThisCall("daily_spend")))
     .execute();
+}
+
+/** Puts the calls that were made for these messages on another person's account. */
+export async function changePayer(tx: Tx, messageIds: Expression<{ id: string }>, person: string): Promise<void> {
+  const moved = tx.selectFrom("spend").where("message_id", "in", sql<string>`${messageIds}`);
+  const days = await moved.select("day").distinct().execute();
+  await tx.updateTable("spend").set({ person }).where("id", "in", moved.select("id")).execute();
+  for (const { day } of days) {
+    await tx.deleteFrom("daily_spend").where("day", "=", day).execute();
+    const sums = totals(tx, "spend").select(({ fn }) => [...DAILY_KEY, fn.max("agent").as("agent")]);
+    await tx
+      .insertInto("daily_spend")
+      .columns(["input_tokens", "output_tokens", "cost_usd", ...DAILY_KEY, "agent"])
+      .expression(sums.where("day", "=", day).groupBy(DAILY_KEY))
+      .execute();
+  }
 }
 
 export async function usageByMessage(db: Db, messageIds: string[]): Promise<Map<string, Usage>> {
   if (messageIds.length === 0) return new Map();
-  const rows = await totals(db)
+  const rows = await totals(db, "spend")
     .select("message_id")
     .where("message_id", "in", messageIds)
     .groupBy("message_id")
@@ -120,7 +147,11 @@ export async function usageByMessage(db: Db, messageIds: string[]): Promise<Map<
 
 /** By the id of each person who has spent anything today. */
 export async function spentTodayByPerson(db: Db): Promise<Map<string, number>> {
-  const rows = await totals(db).select("person").where("day", "=", dayOf(new Date())).groupBy("person").execute();
+  const rows = await totals(db, "daily_spend")
+    .select("person")
+    .where("day", "=", dayOf(new Date()))
+    .groupBy("person")
+    .execute();
   return new Map(rows.map(({ person, costUsd }) => [person, costUsd]));
 }
 
@@ -132,7 +163,7 @@ export function usageByDayAndAgent(
 ): Promise<(Usage & { day: string; agent: string })[]> {
   const now = new Date();
   const first = dayOf(new Date(now.getFullYear(), now.getMonth(), now.getDate() - days + 1));
-  return totals(db)
+  return totals(db, "daily_spend")
     .select(["day", "agent"])
     .where("day", ">=", first)
     .where(within(payers, "person"))
@@ -142,9 +173,9 @@ export function usageByDayAndAgent(
     .execute();
 }
 
-function totals(db: Db) {
+function totals(db: Db, table: "spend" | "daily_spend") {
   return db
-    .selectFrom("spend")
+    .selectFrom(table)
     .select(({ fn }) => [
       fn.sum<number>("input_tokens").as("inputTokens"),
       fn.sum<number>("output_tokens").as("outputTokens"),

@@ -1,9 +1,10 @@
 import { fromKysely, type Job, type PgBoss } from "pg-boss";
 import { hasCode } from "../core/errors.ts";
 import { type Cluster, takesTurns } from "../core/ports/cluster.ts";
-import { type Db, type Tx, transact } from "../db/database.ts";
+import type { Db, Tx } from "../db/database.ts";
+import { transactIn } from "../db/scoped-writes.ts";
 import { type Drain, type Engine, kindOf } from "../queue/engine.ts";
-import type { Basics } from "../queue/lanes.ts";
+import { type Basics, WORK_SCOPE } from "../queue/lanes.ts";
 import type { Place, Places } from "../queue/places.ts";
 import { HEARTBEAT_SECONDS, keepClaim } from "./boss.ts";
 
@@ -89,7 +90,7 @@ export function createClusterEngine({ db, boss, bus, cluster, log }: ClusterEngi
           return new Date(Date.now() + RETRY_MS);
         });
     if (!next && others.length === 0) return void (await boss.deleteJob(kind, job));
-    await transact(db, async (tx) => {
+    await transactIn(db, WORK_SCOPE, async (tx) => {
       const options = { db: fromKysely(tx) };
       await boss.deleteJob(kind, job, options);
       if (others.length > 0) await boss.deleteJob(kind, others, options);

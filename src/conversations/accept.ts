@@ -7,6 +7,8 @@ import { describeReason } from "../core/reasons.ts";
 import { oneLine, spentOf } from "../core/text.ts";
 import { within } from "../db/audience.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
+import { leaveScope } from "../db/scope.ts";
+import { transactIn } from "../db/scoped-writes.ts";
 import { requirePerson } from "../people/people.ts";
 import type { Lanes } from "../queue/lanes.ts";
 import { type Choosable, obeyChoice } from "./choices.ts";
@@ -15,7 +17,7 @@ import type { Conclude } from "./conclude.ts";
 import type { Control } from "./control.ts";
 import { type Enqueuer, findAccepted, type Incoming } from "./enqueue.ts";
 import type { ResponderFor } from "./responder.ts";
-import { busyThreads, loadThread, openMessages, type Selection, textOf } from "./rows.ts";
+import { busyThreads, type Inbound, loadThread, openMessages, type Selection, textOf, threadScope } from "./rows.ts";
 import { namedThread } from "./threads.ts";
 
 /** The commands that wait their turn in the thread's lane, like any message. */
@@ -50,16 +52,21 @@ export type Accept = ReturnType<typeof createAccept>;
 export function createAccept(deps: AcceptDeps) {
   const { db, lanes, enqueuer, conclude, answers, responderFor, control } = deps;
 
-  async function fromPerson(tx: Tx, incoming: Incoming, listing?: string): Promise<void> {
+  /** Gives the message if it has been queued like any other. */
+  async function take(tx: Tx, incoming: Incoming, listing?: string): Promise<Inbound | undefined> {
+    // Only people give commands and verdicts. The same words from an agent or a schedule are plain text.
+    if (incoming.author !== "person") return enqueuer.enqueue(tx, incoming);
     const routing = await requireChannel(tx, incoming.channel);
     const typed = parseCommand(incoming.text);
-    if (typed?.name === "plan") return void (await enqueuer.enqueue(tx, incoming, "plan"));
+    if (typed?.name === "plan") return enqueuer.enqueue(tx, incoming, "plan");
     const command = incoming.files?.length ? undefined : (typed ?? (await answers.readVerdict(tx, incoming)));
-    if (command) await takeCommand(tx, command, incoming, routing, listing);
-    else if (!(await answers.takeMessage(tx, incoming, routing))) await enqueuer.enqueue(tx, incoming);
+    if (command) return void (await takeCommand(tx, command, incoming, routing, listing));
+    return (await answers.takeMessage(tx, incoming, routing)) ? undefined : enqueuer.enqueue(tx, incoming);
   }
 
   async function takeCommand(tx: Tx, command: Command, incoming: Incoming, routing: Routing, listing?: string) {
+    // A command can be about all the threads of a channel.
+    leaveScope(tx);
     const { name, argument } = command;
     if (name === "model" || name === "effort") return takeChoice(tx, name, argument, incoming, routing);
     const { threadId, isNamed } = await threadOfCommand(tx, incoming, routing);
@@ -119,12 +126,10 @@ export function createAccept(deps: AcceptDeps) {
 
   return async (incoming: Incoming): Promise<{ id: string; threadId: string }> => {
     const listing = await listingFor(incoming);
-    return transact(db, async (tx) => {
-      if (!(await findAccepted(tx, incoming))) {
-        // Only people give commands and verdicts. The same words from an agent or a schedule are plain text.
-        await (incoming.author === "person" ? fromPerson(tx, incoming, listing) : enqueuer.enqueue(tx, incoming));
-      }
-      const accepted = await findAccepted(tx, incoming);
+    const store = async (tx: Tx) =>
+      (await findAccepted(tx, incoming)) ?? (await take(tx, incoming, listing)) ?? (await findAccepted(tx, incoming));
+    return transactIn(db, threadScope(incoming.threadId), async (tx) => {
+      const accepted = await store(tx);
       if (!accepted) throw new Error(`Message id ${incoming.id} belongs to another message`);
       return { id: accepted.id, threadId: accepted.thread_id };
     });

@@ -4,6 +4,7 @@ import { causeOf, type Reason, wordReason } from "../core/reasons.ts";
 import type { Settings } from "../core/settings.ts";
 import { dollars } from "../core/text.ts";
 import type { Db, Tx } from "../db/database.ts";
+import { lock } from "../db/scope.ts";
 import { readSettings } from "../db/settings.ts";
 import type { Cause } from "./enqueue.ts";
 import type { Outbox } from "./outbox.ts";
@@ -37,6 +38,7 @@ export function createChains({ outbox }: { outbox: Outbox }) {
     /** The place of a further message that `inbound` sets off, or why there is no room for one. */
     async extend(tx: Tx, inbound: TurnContext): Promise<{ cause: Cause } | { refused: string }> {
       const { origin_id: originId, notice_channel: noticeChannel } = inbound;
+      await lock(tx, `chain:${originId}`);
       const hops = inbound.hops + 1;
       const next = {
         hops,

@@ -1,15 +1,16 @@
-import { requireChannel } from "../agents/routing.ts";
+import { requireChannel, routeChannel } from "../agents/routing.ts";
 import { FIRST_OWNER } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
 import { type FileContent, MAX_FILE_BYTES, MAX_FILES, MAX_TEXT_BYTES, OPERATOR_SENDER } from "../core/message.ts";
 import { oneLine } from "../core/text.ts";
 import type { Db, Tx } from "../db/database.ts";
+import { leaveScope, lock } from "../db/scope.ts";
 import { requireActive } from "../people/people.ts";
 import type { Lanes } from "../queue/lanes.ts";
 import type { MessageStore } from "./message-store.ts";
 import type { ResponderFor } from "./responder.ts";
 import { type Callback, findMessage, type Inbound, priorityOf, turnLane } from "./rows.ts";
-import { type Place, subjectOf, threadFor } from "./threads.ts";
+import { namedThread, openThread, type Place, subjectOf } from "./threads.ts";
 
 /** A message's place in a chain of messages between agents. */
 export interface Cause {
@@ -55,10 +56,11 @@ export function createEnqueuer({ lanes, messages, responderFor }: EnqueuerDeps) 
   /** Stores the message alone, for one that needs no turn. Undefined if it is a repeat. */
   async function store(tx: Tx, incoming: Incoming, task: Inbound["task"] = "none"): Promise<Inbound | undefined> {
     checkSize(incoming);
-    if (await findAccepted(tx, incoming)) return undefined;
     const { channel, audience, person, author, cause } = incoming;
-    const routing = await requireChannel(tx, channel);
-    const thread = await threadFor(tx, incoming, routing);
+    const place = await placeOf(tx, incoming);
+    if (!place) return undefined;
+    const { routing, thread } = place;
+    await lock(tx, turnLane(thread.id));
     const message = await messages.insert(tx, {
       id: incoming.id,
       source: incoming.source,
@@ -77,7 +79,8 @@ export function createEnqueuer({ lanes, messages, responderFor }: EnqueuerDeps) 
       sender: oneLine(incoming.sender, 100),
       subject: subjectOf(incoming) ?? thread.subject,
     });
-    if (!message) return undefined;
+    // Another node may just have stored it. A thread that was opened for it here must then not stay.
+    if (!message) return void leaveScope(tx);
     const answer_channel = incoming.answerChannel ?? routing.answerChannel;
     const turn = await tx
       .insertInto("turns")
@@ -114,6 +117,16 @@ export function createEnqueuer({ lanes, messages, responderFor }: EnqueuerDeps) 
       return inbound;
     },
   };
+}
+
+/** Where a message goes. Undefined for a repeat that would need a new thread, or whose channel has gone. */
+async function placeOf(tx: Tx, incoming: Incoming) {
+  const known = await routeChannel(tx, incoming.channel);
+  const named = known && (await namedThread(tx, incoming, known));
+  if (named) return { routing: known, thread: named };
+  if (await findAccepted(tx, incoming)) return undefined;
+  const routing = known ?? (await requireChannel(tx, incoming.channel));
+  return { routing, thread: await openThread(tx, incoming, routing) };
 }
 
 /** Signs what a person writes from the web app, a shell or a program. */

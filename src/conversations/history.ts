@@ -125,7 +125,7 @@ async function notesChangedByMessage(db: Db, messages: { id: string }[]): Promis
   return new Map(rows.map(({ message_id, notes }) => [message_id, Number(notes)]));
 }
 
-export async function describeMessages(db: Db, rows: Row<"messages">[]): Promise<Message[]> {
+async function describeMessages(db: Db, rows: Row<"messages">[]): Promise<Message[]> {
   if (rows.length === 0) return [];
   const ids = rows.map((row) => row.id);
   const usage = await usageByMessage(db, ids);

@@ -3,6 +3,7 @@ import { isElevated } from "../agents/reach.ts";
 import { vaultOfChannel } from "../agents/routing.ts";
 import type { Agent } from "../core/agent.ts";
 import { type Note, type NoteChange, TAGS } from "../core/ports/vault.ts";
+import { EMBEDDED } from "../core/ports/vaults.ts";
 import type { Db, Row } from "../db/database.ts";
 import { notesVaultOf } from "./message-store.ts";
 import { findThread, updateThread } from "./rows.ts";
@@ -26,13 +27,14 @@ export async function takeInstructions(db: Db, vault: string, { id, note, foreig
 /** In a remote vault, another program may have made the thread's note, before there was a thread. It is known by its path. */
 async function instructionsOf(db: Db, thread: Row<"threads">): Promise<Instructions | undefined> {
   if (thread.instructions_json !== null) return JSON.parse(thread.instructions_json);
+  const vault = await vaultOfChannel(db, thread.channel);
+  if (vault === undefined || vault === EMBEDDED) return undefined;
   const inherited = await db
     .selectFrom("remote_notes")
-    .select(["vault", "note_json"])
-    .where((row) => row.and({ path: thread.note_path, tag: TAGS.thread }))
-    .execute();
-  const vault = inherited.length > 0 && (await vaultOfChannel(db, thread.channel));
-  const note: Note | null = JSON.parse(inherited.find((row) => row.vault === vault)?.note_json ?? "null");
+    .select("note_json")
+    .where((row) => row.and({ vault, path: thread.note_path, tag: TAGS.thread }))
+    .executeTakeFirst();
+  const note: Note | null = JSON.parse(inherited?.note_json ?? "null");
   return note ? { text: note.content.trim(), byOwner: false } : undefined;
 }
 

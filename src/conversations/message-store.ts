@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { sql } from "kysely";
 import { routeChannel, vaultOfChannel } from "../agents/routing.ts";
 import { FIRST_OWNER } from "../core/audience.ts";
 import type { TurnEvent } from "../core/events.ts";
@@ -8,14 +9,15 @@ import { EMBEDDED } from "../core/ports/vaults.ts";
 import { type Reason, wordReason } from "../core/reasons.ts";
 import { oneLine } from "../core/text.ts";
 import type { Db, Row, Tx } from "../db/database.ts";
+import { requireLock } from "../db/scope.ts";
 import type { Basics, Lanes } from "../queue/lanes.ts";
 import { type Delivery, sendLane } from "../queue/vault-lanes.ts";
 import { next, type StateEvent } from "./message-state.ts";
-import { type Inbound, isScratch, listFiles, loadThread, textOf } from "./rows.ts";
+import { type Inbound, isScratch, listFiles, loadThread, textOf, turnLane } from "./rows.ts";
 
 const NOTES_PER_DELIVERY = 100;
-/** An inbound message's note lets its turn go first, and is then written while Claude is at work. */
-const HEAD_START_MS = 15;
+/** The notes that a turn begins with wait this long for those that it ends with, to be written together. */
+const GATHER_MS = 1000;
 
 type NewMessage = Pick<
   Row<"messages">,
@@ -46,16 +48,16 @@ export function createMessageStore({ lanes, bus, onStateChange }: MessageStoreDe
     tx: Tx,
     message: Pick<Row<"messages">, "thread_id" | "audience" | "vault">,
     delivery: Delivery,
-    dueAt?: Date,
+    gatherMs?: number,
   ): Promise<void> {
     const thread = await loadThread(tx, message.thread_id);
     if (!isScratch(thread) && thread.audience === message.audience)
-      await lanes.add(tx, sendLane(message.vault), delivery, { dueAt });
+      await lanes.add(tx, sendLane(message.vault), delivery, { gatherMs });
   }
 
-  async function updateThreadNote(tx: Tx, threadId: string): Promise<void> {
+  async function updateThreadNote(tx: Tx, threadId: string, gatherMs?: number): Promise<void> {
     const thread = await loadThread(tx, threadId);
-    if (!isScratch(thread)) await lanes.add(tx, sendLane(await notesVaultOf(tx, thread)), { threadId });
+    if (!isScratch(thread)) await lanes.add(tx, sendLane(await notesVaultOf(tx, thread)), { threadId }, { gatherMs });
   }
 
   function announce(about: About, event: TurnEvent): void {
@@ -78,10 +80,10 @@ export function createMessageStore({ lanes, bus, onStateChange }: MessageStoreDe
     const { text, files = [], extra = {}, id = randomUUID(), ...columns } = message;
     const json = { text_json: JSON.stringify(text), extra_json: JSON.stringify(extra) };
     const vault = await notesVaultOf(tx, message);
-    const definition_id = about ? await agentBehind(tx, about, message.thread_id) : message.definition_id;
+    requireLock(tx, turnLane(message.thread_id));
     const row = await tx
       .insertInto("messages")
-      .values({ ...columns, ...json, id, vault, definition_id, created_at: new Date().toISOString() })
+      .values({ ...columns, ...json, id, vault, created_at: new Date().toISOString() })
       .onConflict((conflict) => conflict.doNothing())
       .returningAll()
       .executeTakeFirst();
@@ -93,30 +95,33 @@ export function createMessageStore({ lanes, bus, onStateChange }: MessageStoreDe
         .values({ ...file, message_id: id, position, size: bytes.length, bytes })
         .execute();
     }
-    const dueAt = row.direction === "inbound" ? new Date(Date.now() + HEAD_START_MS) : undefined;
-    await deliver(tx, row, { messageId: id, about: about ?? id }, dueAt);
+
+    await deliver(tx, row, { messageId: id, about: about ?? id }, row.direction === "inbound" ? GATHER_MS : 0);
     return row;
   }
 
   /** The one place where an inbound message changes state. Throws if the event cannot happen to it. */
   async function changeState(tx: Tx, inbound: Inbound, event: StateEvent, reason?: Reason): Promise<Inbound> {
     const { id, state: from } = inbound;
+    requireLock(tx, turnLane(inbound.thread_id));
     const state = next(from, event);
     const reason_json = reason ? JSON.stringify(reason) : null;
     // The channel may have passed to another agent while the message waited.
     const definition_id = event === "start" ? await answererOf(tx, inbound.channel) : undefined;
-    const update = tx
-      .updateTable("messages")
-      .set({ state, reason_json, definition_id })
-      .where((row) => row.and({ id, state: from }));
-    if (!state || (await update.executeTakeFirstOrThrow()).numUpdatedRows === 0n)
+    async function update(): Promise<boolean> {
+      const own = tx.updateTable("messages").where((row) => row.and({ id, state: from }));
+      return (await own.set({ state, reason_json, definition_id }).executeTakeFirstOrThrow()).numUpdatedRows > 0n;
+    }
+    const staysAsItIs = state === from && reason_json === inbound.reason_json;
+    if (!state || !(staysAsItIs || (await update())))
       throw new Error(`Message ${id} was taken to be ${from}, and "${event}" cannot happen to it`);
 
-    const changed = { ...inbound, state, reason_json };
+    const changed = { ...inbound, state, reason_json, ...(definition_id !== undefined && { definition_id }) };
     await onStateChange(tx, changed);
     await record(tx, inbound, { kind: "state", state, reason: reason && wordReason(reason) });
     // The thread's status follows from the states of its messages.
-    if (state !== from && inbound.task !== "none") await updateThreadNote(tx, inbound.thread_id);
+    if (state !== from && inbound.task !== "none")
+      await updateThreadNote(tx, inbound.thread_id, state === "running" ? GATHER_MS : 0);
     return changed;
   }
 
@@ -125,10 +130,10 @@ export function createMessageStore({ lanes, bus, onStateChange }: MessageStoreDe
     tx: Tx,
     about: Omit<About, "answer_channel">,
     row: Row<"messages">,
-    isReply?: boolean,
+    { isReply, hasFiles = true }: { isReply?: boolean; hasFiles?: boolean } = {},
   ): Promise<void> {
     const { id, sender, audience, channel: answer_channel } = row;
-    const files = (await listFiles(tx, [id])).map(({ id, name }) => ({ id, name }));
+    const files = hasFiles ? (await listFiles(tx, [id])).map(({ id, name }) => ({ id, name })) : [];
     const event = { kind: "message", id, sender, text: textOf(row), files, isReply } as const;
     tx.afterCommit(() => announce({ ...about, answer_channel, audience }, event));
   }
@@ -183,12 +188,6 @@ export async function queueRemoval(tx: Tx, lanes: Lanes, vault: string, ids: str
 
 const answererOf = async (db: Db, channel: string) => (await routeChannel(db, channel))?.agent?.definitionId ?? null;
 
-/** The agent of an outbound message: that of the message which it is about or, without one, that of its thread. */
-async function agentBehind(db: Db, aboutId: string, threadId: string): Promise<string | null> {
-  const about = await db.selectFrom("messages").select("definition_id").where("id", "=", aboutId).executeTakeFirst();
-  return about ? about.definition_id : answererOf(db, (await loadThread(db, threadId)).channel);
-}
-
 /**
  * Where an audience's notes about a channel go. For one that is gone, that is where they last went.
  * Only the embedded vault can keep audiences apart, so a remote one gets the owner's alone.
@@ -206,20 +205,18 @@ export async function notesVaultOf(
   return (await vaultOfChannel(db, channel)) ?? (await latest.limit(1).executeTakeFirst())?.vault ?? EMBEDDED;
 }
 
-/** Does nothing if the message has been deleted meanwhile. */
-export async function addEvent(db: Db, messageId: string, event: TurnEvent): Promise<void> {
+export const addEvent = (db: Db, messageId: string, event: TurnEvent) => addEvents(db, [{ messageId, event }]);
+
+/** Adds to the timelines of messages, in this order. Those that have been deleted meanwhile are left out. */
+export async function addEvents(db: Db, events: { messageId: string; event: TurnEvent }[]): Promise<void> {
+  if (events.length === 0) return;
+  const rows = events.map(({ messageId, event }, at) => sql`(${sql.lit(at)}, ${messageId}, ${JSON.stringify(event)})`);
   await db
     .insertInto("events")
     .columns(["message_id", "at", "event_json"])
     .expression(
-      db
-        .selectFrom("messages")
-        .select(({ val }) => [
-          "id",
-          val(new Date().toISOString()).as("at"),
-          val(JSON.stringify(event)).as("event_json"),
-        ])
-        .where("id", "=", messageId),
+      sql`select id, ${new Date().toISOString()}, column3
+        from (values ${sql.join(rows)}) as added join messages on id = column2 order by column1`,
     )
     .execute();
 }

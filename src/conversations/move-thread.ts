@@ -1,3 +1,4 @@
+import { changePayer } from "../budgets/spend.ts";
 import { FIRST_OWNER } from "../core/audience.ts";
 import { EMBEDDED } from "../core/ports/vaults.ts";
 import type { Row, Tx } from "../db/database.ts";
@@ -89,7 +90,7 @@ async function moveRows(tx: Tx, { id, channel, key, audience: from }: Row<"threa
     .where("audience", "=", from)
     .where("message_id", "in", messages)
     .execute();
-  await tx.updateTable("spend").set({ person: audience }).where("message_id", "in", written).execute();
+  await changePayer(tx, written, audience);
   await tx.updateTable("messages").set({ person: audience }).where("id", "in", written).execute();
   await tx.updateTable("messages").set({ audience }).where("id", "in", messages).execute();
 }

@@ -40,6 +40,7 @@ export function createOutbox({ lanes, messages }: { lanes: Lanes; messages: Mess
       channel: channel ?? about.answer_channel,
       audience,
       person: about.person,
+      definition_id: about.definition_id,
       subject: audience === about.audience ? about.subject : null,
       in_reply_to: isReply ? about.id : null,
       parts_json: parts.length > 1 ? JSON.stringify(parts) : null,
@@ -52,7 +53,7 @@ export function createOutbox({ lanes, messages }: { lanes: Lanes; messages: Mess
     // A transport says where a message has appeared once it has sent it.
     const isOwnChat = row.channel === about.channel && about.author === "person";
     if (!hasTransport && !isOwnChat) await markPosted(tx, row);
-    await messages.announceMessage(tx, about, row, isReply);
+    await messages.announceMessage(tx, about, row, { isReply, hasFiles: Boolean(post.files?.length) });
     return row;
   }
 

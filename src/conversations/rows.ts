@@ -6,6 +6,7 @@ import type { Answer, TurnFailure } from "../core/ports/turn.ts";
 import type { Reason } from "../core/reasons.ts";
 import { within } from "../db/audience.ts";
 import type { Db, Row } from "../db/database.ts";
+import { lockedRow, type Scope, willChangeRow } from "../db/scope.ts";
 import { defineLane } from "../queue/lanes.ts";
 
 /** An inbound message, with how it is to be answered. */
@@ -23,6 +24,7 @@ export type TurnContext = Pick<
   | "sender"
   | "audience"
   | "person"
+  | "definition_id"
   | "author"
   | "origin_id"
   | "hops"
@@ -51,6 +53,17 @@ export type TurnWork =
 export const NOTE_SOURCE = "note";
 
 export const turnLane = defineLane<TurnWork>("turn");
+
+const THREAD_TABLES: Scope["tables"] = [
+  ...(["threads", "messages", "turns", "events", "files", "unseen", "checkpoints"] as const),
+  ...(["work", "placements", "jobs", "flights", "spend", "daily_spend"] as const),
+];
+
+/** For a transaction that writes one thread's rows, and adds to any lane. Without an id, it locks its thread later. */
+export const threadScope = (threadId?: string): Scope => ({
+  tables: THREAD_TABLES,
+  lock: threadId && turnLane(threadId),
+});
 
 /** Starts the key of a scratch channel's thread. A channel that changes its transport so never mixes the two kinds. */
 export const SCRATCH = "scratch:";
@@ -110,12 +123,26 @@ export function findMessage(db: Db, values: { id: string } | { source: string; s
 export const noSuchThread = (id: string) =>
   new TandemError("not_found", `No thread has the id "${id}". \`tandem thread list\` shows them.`);
 
-const selectThread = (db: Db, id: string) => db.selectFrom("threads").selectAll().where("id", "=", id);
+export const findThread = (db: Db, id: string) =>
+  lockedRow(db, turnLane(id), () => db.selectFrom("threads").selectAll().where("id", "=", id).executeTakeFirst());
 
-export const findThread = (db: Db, id: string) => selectThread(db, id).executeTakeFirst();
-export const loadThread = (db: Db, id: string) => selectThread(db, id).executeTakeFirstOrThrow(() => noSuchThread(id));
+export async function loadThread(db: Db, id: string): Promise<Row<"threads">> {
+  const thread = await findThread(db, id);
+  if (thread) return thread;
+  throw noSuchThread(id);
+}
 
-export const updateThread = (db: Db, id: string) => db.updateTable("threads").where("id", "=", id);
+export function updateThread(db: Db, id: string) {
+  willChangeRow(db, turnLane(id));
+  return db.updateTable("threads").where("id", "=", id);
+}
+
+/** Changes a thread, and gives it as it is now. */
+export function saveThread(db: Db, id: string, columns: Partial<Row<"threads">>): Promise<Row<"threads">> {
+  const update = updateThread(db, id).set(columns).returningAll();
+  return lockedRow(db, turnLane(id), () => update.executeTakeFirstOrThrow(() => noSuchThread(id)));
+}
+
 export const updateTurn = (db: Db, id: string) => db.updateTable("turns").where("message_id", "=", id);
 
 export function loadFiles(db: Db, messageId: string): Promise<FileContent[]> {

@@ -7,12 +7,13 @@ import { pathSegment } from "../core/ports/vault.ts";
 import { oneLine } from "../core/text.ts";
 import { within } from "../db/audience.ts";
 import type { Db, Row, Tx } from "../db/database.ts";
+import { lock } from "../db/scope.ts";
 import { takeMark } from "../db/settings.ts";
 import { chatKey } from "./chats.ts";
 import { choicesIn } from "./choices.ts";
 import { wordsOf } from "./commands.ts";
 import { threadStatus } from "./message-state.ts";
-import { type Inbound, loadThread, noSuchThread, SCRATCH, updateThread } from "./rows.ts";
+import { findThread, type Inbound, loadThread, noSuchThread, SCRATCH, saveThread } from "./rows.ts";
 
 const SUMMARY_LINES = 10;
 
@@ -39,14 +40,14 @@ export async function threadFor(tx: Tx, place: Place, routing: Routing): Promise
 
 /** The existing thread that a message belongs to, if it belongs to one. */
 export async function namedThread(tx: Tx, incoming: Place, routing: Routing): Promise<Row<"threads"> | undefined> {
+  const { channel, audience, threadId, inReplyTo } = incoming;
+  const chosen = threadId === undefined ? undefined : await findThread(tx, threadId);
+  if (chosen?.channel === channel && chosen.audience === audience) return chosen;
   const inChannel = tx
     .selectFrom("threads")
     .selectAll()
-    .where("channel", "=", incoming.channel)
-    .where(within(only(incoming.audience)));
-  const { threadId, inReplyTo } = incoming;
-  const chosen = threadId && (await inChannel.where("id", "=", threadId).executeTakeFirst());
-  if (chosen) return chosen;
+    .where("channel", "=", channel)
+    .where(within(only(audience)));
   const key = keyOf(incoming, routing);
   if (key !== undefined) return inChannel.where("key", "=", storedKey(key, routing)).executeTakeFirst();
   if (inReplyTo === undefined) return undefined;
@@ -55,8 +56,15 @@ export async function namedThread(tx: Tx, incoming: Place, routing: Routing): Pr
     .executeTakeFirst();
 }
 
-async function openThread(tx: Tx, incoming: Place, routing: Routing): Promise<Row<"threads">> {
+/** Opens the thread of a message for which `namedThread` has found none. */
+export async function openThread(tx: Tx, incoming: Place, routing: Routing): Promise<Row<"threads">> {
   const { channel, audience } = incoming;
+  if (keyOf(incoming, routing) !== undefined) {
+    // Another node may be opening this thread too, or one whose note would have the same path.
+    await lock(tx, `threads-of:${routing.agent?.name ?? channel}`);
+    const opened = await namedThread(tx, incoming, routing);
+    if (opened) return opened;
+  }
   const id = (await takeMark(tx, nextThreadMark(incoming))) ?? randomUUID();
   const key = keyOf(incoming, routing) ?? id;
   const subject = key === "" ? undefined : subjectOf(incoming);
@@ -106,13 +114,11 @@ export function subjectOf({ subject, chat }: Place): string | undefined {
 export async function countTurn(tx: Tx, inbound: Inbound, reply: string): Promise<void> {
   const { summary, turn_count } = await loadThread(tx, inbound.thread_id);
   const line = `- ${inbound.sender}: ${oneLine(wordsOf(inbound), 120)} → ${oneLine(reply, 200) || "(no reply)"}`;
-  await updateThread(tx, inbound.thread_id)
-    .set({
-      turn_count: turn_count + 1,
-      last_turn_at: new Date().toISOString(),
-      summary: [...summary.split("\n").filter(Boolean), line].slice(-SUMMARY_LINES).join("\n"),
-    })
-    .execute();
+  await saveThread(tx, inbound.thread_id, {
+    turn_count: turn_count + 1,
+    last_turn_at: new Date().toISOString(),
+    summary: [...summary.split("\n").filter(Boolean), line].slice(-SUMMARY_LINES).join("\n"),
+  });
 }
 
 /** Threads, each with what its status is derived from. */

@@ -84,8 +84,10 @@ export async function markSeen(db: Db, thread: Row<"threads">, told: Pick<Row<"m
   const [first] = told;
   if (!first) return;
   const ids = told.map(({ id }) => id);
+  // On PostgreSQL, an earlier post may have been committed after the list was read.
+  const passedOver = told.length >= MOST_TOLD ? first.seq - 1 : thread.recall_after;
   const seen = unseenIn(db, thread)
     .select("message_id")
-    .where((row) => row.or([row("message_id", "in", ids), row("seq", "<", first.seq)]));
+    .where((row) => row.or([row("message_id", "in", ids), row("seq", "<=", passedOver)]));
   await db.deleteFrom("unseen").where("message_id", "in", seen).execute();
 }

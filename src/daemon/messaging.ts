@@ -15,6 +15,7 @@ import { createOutbox } from "../conversations/outbox.ts";
 import { createReplies } from "../conversations/replies.ts";
 import type { Responder, ResponderFor } from "../conversations/responder.ts";
 import type { TurnContext, TurnWork } from "../conversations/rows.ts";
+import { threadScope } from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
 import type { GatewayServices } from "../core/ports/gateway.ts";
 import type { ReadFile, TurnRunner, TurnSummary } from "../core/ports/turn.ts";
@@ -109,7 +110,15 @@ export function wireMessaging(deps: MessagingDeps) {
   // The two responders
   const clients = createClientResponder({ lanes, bus, messages, outbox, conclude });
   const holds = createHolds({ db, lanes, messages, outbox, otherWaitingThreads: parkedThreads });
-  const meter = createMeter({ db, bus, log, credentials, nodes: placement, onAnswered: holds.showAsQueued });
+  const meter = createMeter({
+    db,
+    bus,
+    log,
+    credentials,
+    nodes: placement,
+    threadScope,
+    onAnswered: holds.showAsQueued,
+  });
   const preflight = createPreflight({ credentials, placement });
   const retries = createRetries({ lanes, messages, conclude, holds, preflight, placement });
   const committer = createCommitter({ lanes, messages, outbox, replies, conclude, holds, retries });

@@ -335,7 +335,7 @@ export async function wire(
       if (config.role === "worker") return lanes.start(turnWorker.worker);
       await lanes.start(
         turnWorker.worker,
-        createDeliveryWorker({ db, lanes, log, vaults, claimOf: (message) => claimOf(db, message) }),
+        createDeliveryWorker({ db, lanes, log, vaults, embedded: vault, claimOf }),
         ...channelRuntime.workers,
         attached.lapseWorker,
         jobs.worker,

@@ -6,7 +6,7 @@ import type { Db, Tx } from "./database.ts";
 const BATCH = { rows: 500, bytes: 4 * 2 ** 20 };
 
 /** Each database makes these for itself. */
-const OWN = /^(sqlite_|note_search|migrations$)/;
+const OWN = /^(sqlite_|note_search|migrations$|cache_stamp$)/;
 /** These have rows as soon as a database has been opened. */
 const NEVER_EMPTY = ["vault_clock", "settings", "people"];
 

@@ -1,6 +1,5 @@
-import { setTimeout as sleep } from "node:timers/promises";
-import { type Insertable, type Kysely, type Selectable, sql, type Transaction } from "kysely";
-import { hasCode, isDiskFull, runIsolated } from "../core/errors.ts";
+import { type Insertable, type Kysely, type Selectable, sql, type Transaction, type TransactionBuilder } from "kysely";
+import { runIsolated } from "../core/errors.ts";
 import type { AgentNameTables } from "./tables/agent-names.ts";
 import type { ChannelTables } from "./tables/channels.ts";
 import type { ClusterTables } from "./tables/cluster.ts";
@@ -33,10 +32,17 @@ export type Tx = Transaction<Schema> & {
  * Runs `work` in one transaction, while nothing else writes on any node. Inside it, query through `tx` alone: a query
  * on `db` would wait for the transaction that is waiting for it. Let a failed statement end it, and wait on no network.
  */
-export async function transact<Result>(db: Db, work: (tx: Tx) => Promise<Result>): Promise<Result> {
+export function transact<Result>(db: Db, work: (tx: Tx) => Promise<Result>): Promise<Result> {
+  return withEffects(db.transaction(), (tx, afterCommit) => work(Object.assign(tx, { afterCommit })));
+}
+
+/** Runs `work` in a transaction, and then the effects that it has asked for. */
+export async function withEffects<Result>(
+  transaction: TransactionBuilder<Schema>,
+  work: (tx: Transaction<Schema>, afterCommit: Tx["afterCommit"]) => Promise<Result>,
+): Promise<Result> {
   const effects: (() => void)[] = [];
-  const afterCommit = (effect: () => void) => void effects.push(effect);
-  const result = await db.transaction().execute((tx) => work(Object.assign(tx, { afterCommit })));
+  const result = await transaction.execute((tx) => work(tx, (effect) => void effects.push(effect)));
   for (const effect of effects) runIsolated(effect);
   return result;
 }
@@ -63,20 +69,4 @@ export async function upsert<Table extends keyof Schema, Key extends Partial<Ins
     .values({ ...key, ...columns })
     .onConflict((conflict) => conflict.columns(Object.keys(key)).doUpdateSet(columns))
     .execute();
-}
-
-/** As `transact`, but waits out an outage or a full disk until `signal` aborts. A lost answer to a commit makes `work` run twice. */
-export async function transactWithRetry<Result>(
-  db: Db,
-  signal: AbortSignal,
-  work: (tx: Tx) => Promise<Result>,
-): Promise<Result> {
-  while (true) {
-    try {
-      return await transact(db, work);
-    } catch (error) {
-      if (signal.aborted || !(hasCode(error, "database_unavailable") || isDiskFull(error))) throw error;
-      await sleep(250);
-    }
-  }
 }

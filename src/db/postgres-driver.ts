@@ -3,9 +3,10 @@ import pg from "pg";
 import { messageOf, TandemError } from "../core/errors.ts";
 import { encodeParameter, TYPE_PARSERS } from "./postgres-dialect.ts";
 
-/** The number of an advisory lock. It is held until the commit is visible, so sequence numbers appear in order. */
+/** The number of an advisory lock. It is held until the commit is visible. */
 export const WRITE_LOCK = 1941;
-const BEGIN_WRITE = `begin isolation level read committed; select pg_advisory_xact_lock(${WRITE_LOCK})`;
+const BEGIN_ALONE = `begin isolation level read committed; select pg_advisory_xact_lock(${WRITE_LOCK})`;
+const BEGIN_IN_SCOPE = `begin isolation level read committed; select pg_advisory_xact_lock_shared(${WRITE_LOCK})`;
 const BEGIN_SNAPSHOT = "begin isolation level repeatable read read only";
 const WRITES = ["InsertQueryNode", "UpdateQueryNode", "DeleteQueryNode"];
 const READERS = 4;
@@ -53,7 +54,7 @@ export function createPools(url: string): Pools {
 
 /**
  * Gives PostgreSQL the one rule of SQLite that the code relies on: writers take turns. Every write, in a transaction
- * or not, holds one lock that the whole cluster shares. Reads and snapshots do not wait for it.
+ * or not, holds one lock of the whole cluster. Only transactions with a scope share it. Reads do not wait for it.
  */
 export function createDriver(pools: Pools): Driver {
   const own = (connection: DatabaseConnection) => connection as Connection;
@@ -79,8 +80,10 @@ class Connection implements DatabaseConnection {
   }
 
   async begin({ accessMode }: TransactionSettings): Promise<void> {
-    const [pool, statement] =
-      accessMode === "read only" ? [this.#pools.readers, BEGIN_SNAPSHOT] : [this.#pools.writer, BEGIN_WRITE];
+    const pool = accessMode === "read only" ? this.#pools.readers : this.#pools.writer;
+    const statement = accessMode
+      ? { "read only": BEGIN_SNAPSHOT, "read write": BEGIN_IN_SCOPE }[accessMode]
+      : BEGIN_ALONE;
     this.#transaction = await pool.connect().catch(explain);
     await this.#transaction.query(statement).catch((error) => this.rollBack().then(() => explain(error)));
   }

@@ -2,6 +2,7 @@ import { createHmac, hkdfSync } from "node:crypto";
 import { TandemError } from "../core/errors.ts";
 import type { SecretUse } from "../core/host-secret.ts";
 import { agentIn, keyUnder, type SecretKey, UnreadableSecret } from "../core/secret.ts";
+import { cached } from "./cache.ts";
 import { type Db, type Tx, transact, upsert } from "./database.ts";
 import { isPostgres } from "./dialect.ts";
 import { seal, unseal } from "./sealing.ts";
@@ -45,12 +46,14 @@ export async function openSecrets(db: Db, secretKey: Buffer): Promise<Secrets> {
   }
 
   async function readAll(from: Db, kind: SecretKey["kind"], scope: string) {
-    const rows = await from
-      .selectFrom("secrets")
-      .select(["name", "sealed", "sealed_for"])
-      .where((row) => row.and({ kind, scope }))
-      .orderBy("name")
-      .execute();
+    const rows = await cached(from, "secrets", `${kind}:${scope}`, () =>
+      from
+        .selectFrom("secrets")
+        .select(["name", "sealed", "sealed_for"])
+        .where((row) => row.and({ kind, scope }))
+        .orderBy("name")
+        .execute(),
+    );
     return new Map(rows.map((row) => [row.name, open({ ...row, kind, scope })]));
   }
 
@@ -101,12 +104,9 @@ export async function listSecrets(
   db: Db,
   kind: SecretKey["kind"],
 ): Promise<{ scope: string; name: string; use?: SecretUse }[]> {
-  const rows = await db
-    .selectFrom("secrets")
-    .select(["scope", "name", "use_json"])
-    .where("kind", "=", kind)
-    .orderBy("name")
-    .execute();
+  const rows = await cached(db, "secrets", kind, () =>
+    db.selectFrom("secrets").select(["scope", "name", "use_json"]).where("kind", "=", kind).orderBy("name").execute(),
+  );
   return rows.map(({ use_json, ...key }) => ({ ...key, use: use_json ? JSON.parse(use_json) : undefined }));
 }
 

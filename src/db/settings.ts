@@ -1,8 +1,11 @@
 import { DEFAULT_SETTINGS, Settings } from "../core/settings.ts";
+import { cached } from "./cache.ts";
 import { type Db, upsert } from "./database.ts";
 
 export async function readSettings(db: Db): Promise<Settings> {
-  const rows = await db.selectFrom("settings").selectAll().where("key", "in", Settings.keyof().options).execute();
+  const rows = await cached(db, "settings", "", () =>
+    db.selectFrom("settings").selectAll().where("key", "in", Settings.keyof().options).execute(),
+  );
   return { ...DEFAULT_SETTINGS, ...Object.fromEntries(rows.map((row) => [row.key, JSON.parse(row.value_json)])) };
 }
 
@@ -23,12 +26,10 @@ export function saveMark(db: Db, name: string, value: string): Promise<void> {
 
 /** Reads a mark and removes it. */
 export async function takeMark(db: Db, name: string): Promise<string | undefined> {
-  const row = await db
-    .deleteFrom("settings")
-    .where("key", "=", `mark:${name}`)
-    .returning("value_json")
-    .executeTakeFirst();
-  return row && JSON.parse(row.value_json);
+  const value = await readMark(db, name);
+  // Mostly there is none, and a delete would take a transaction out of its scope.
+  if (value !== undefined) await db.deleteFrom("settings").where("key", "=", `mark:${name}`).execute();
+  return value;
 }
 
 const put = (db: Db, key: string, value: unknown) =>

@@ -8,6 +8,7 @@ import {
   type SqliteDatabase,
   SqliteDialect,
   SqliteDriver,
+  SqliteQueryCompiler,
 } from "kysely";
 import { messageOf } from "../core/errors.ts";
 import type { Db, Schema } from "./database.ts";
@@ -40,6 +41,7 @@ export async function openSqlite(file: string, { backups, migrations = MIGRATION
     const config = { database: withKeptStatements(database) };
     const dialect = new SqliteDialect(config);
     dialect.createDriver = () => new ImmediateDriver(config);
+    dialect.createQueryCompiler = () => new QueryCompiler();
     const db = new Kysely<Schema>({ dialect });
     const version = schemaOf(database);
     if (backups && version > 0 && version < migrations.length) {
@@ -58,7 +60,14 @@ export async function openSqlite(file: string, { backups, migrations = MIGRATION
   }
 }
 
-/** A turn runs some 150 statements, the same ones each time, and compiling one takes longer than running it. */
+/** SQLite compiles a statement again at each run if its plan has looked at a bound value. A unary plus hides the value. */
+class QueryCompiler extends SqliteQueryCompiler {
+  protected override getCurrentParameterPlaceholder(): string {
+    return "+?";
+  }
+}
+
+/** Each turn runs the same statements, and compiling one takes longer than running it. */
 function withKeptStatements(database: Database.Database): SqliteDatabase {
   const kept = new Map<string, Database.Statement>();
   return {

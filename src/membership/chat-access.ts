@@ -56,6 +56,7 @@ export function createChatAccess({ db, channelRuntime }: ChatAccessDeps) {
   }
 
   async function requireWritable(id: string, place: { channel: string; threadId?: string }): Promise<void> {
+    if (id === FIRST_OWNER) return;
     const person = await requirePerson(db, id);
     if (await mayWrite(person, place)) return;
     throw new TandemError(

@@ -108,7 +108,7 @@ async function workByKind(db: Db): Promise<Record<string, number>> {
 
 async function spendByAgent(db: Db): Promise<Record<string, number>> {
   const rows = await db
-    .selectFrom("spend")
+    .selectFrom("daily_spend")
     .select(({ fn }) => ["agent", fn.sum<number>("cost_usd").as("usd")])
     .where("day", "=", dayOf(new Date()))
     .groupBy("agent")

@@ -3,12 +3,15 @@ import type { Agent } from "../core/agent.ts";
 import { GROUP_PREFIX } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
 import type { Person } from "../core/person.ts";
+import { cached } from "../db/cache.ts";
 import type { Db, Row, Tx } from "../db/database.ts";
 
 const nameKey = (name: string) => name.normalize("NFC").trim().toLowerCase();
 
 export async function findPerson(db: Db, id: string): Promise<Person | undefined> {
-  const row = await db.selectFrom("people").selectAll().where("id", "=", id).executeTakeFirst();
+  const row = await cached(db, "people", id, () =>
+    db.selectFrom("people").selectAll().where("id", "=", id).executeTakeFirst(),
+  );
   return row && personIn(row);
 }
 

@@ -3,6 +3,8 @@ import { hasCode, isDiskFull, isVaultDown, RetryLater, TandemError } from "../co
 import type { Log } from "../core/log.ts";
 import type { Bus } from "../core/ports/bus.ts";
 import { type Db, type Row, type Tx, transact } from "../db/database.ts";
+import { leaveScope, requireLock, type Scope } from "../db/scope.ts";
+import { writeUnsynced } from "../db/scoped-writes.ts";
 import { type Engine, kindOf } from "./engine.ts";
 import { createPlaces, type Line, type Place } from "./places.ts";
 
@@ -65,7 +67,12 @@ interface Position {
   /** Lower goes first; equals keep their order. */
   priority?: number;
   key?: string;
+  /** Nobody is woken for it until this long after it is due. A drain that comes earlier takes it along. */
+  gatherMs?: number;
 }
+
+/** For the transactions that only move work along. */
+export const WORK_SCOPE: Scope = { tables: ["work"] };
 
 /** Thrown at a worker whose work has been cancelled or taken again. Its transaction rolls back. */
 class StaleWork extends Error {}
@@ -93,6 +100,7 @@ export type Basics<Name extends "db" | "lanes" | "bus" | "log"> = Pick<
 /** Named first-in, first-out lists of durable work. */
 export function createLanes({ db, engine, log }: { db: Db; engine: Engine; log: Log }) {
   const workers = new Map<string, Worker>();
+  const wakes = new WeakMap<Tx, Map<string, number>>();
   let stopping = false;
 
   const headOf = (from: Db, lane: string) =>
@@ -100,19 +108,28 @@ export function createLanes({ db, engine, log }: { db: Db; engine: Engine; log: 
 
   const ownRow = (to: Db, { id, attempt }: Work) => to.updateTable("work").where((row) => row.and({ id, attempt }));
 
+  /** A drain says itself when its lane is next due, so a transaction need only ask for the earliest. */
+  async function wake(tx: Tx, lane: string, at: Date): Promise<void> {
+    const asked = wakes.get(tx) ?? new Map<string, number>();
+    if (at.getTime() >= (asked.get(lane) ?? Infinity)) return;
+    wakes.set(tx, asked.set(lane, at.getTime()));
+    await engine.wake(tx, lane, at);
+  }
+
   /** Taking a row counts as a failure until the worker ends the attempt, so a crash is counted too. */
-  function take(lane: string) {
-    return db
+  function take(tx: Db, lane: string) {
+    return tx
       .updateTable("work")
       .set((old) => ({ attempt: old("attempt", "+", 1), failures: old("failures", "+", 1), priority: BEGUN }))
-      .where("id", "=", headOf(db, lane).select("id"))
+      .where("id", "=", headOf(tx, lane).select("id"))
       .where("due_at", "<=", new Date().toISOString())
       .returningAll()
       .executeTakeFirst();
   }
 
   async function workOnce(lane: string, worker: Worker, lost: AbortSignal, place: Place): Promise<void> {
-    const row = stopping ? undefined : await take(lane);
+    // A power cut may undo the count, but not once the worker has committed anything.
+    const row = await writeUnsynced(db, (tx) => take(tx, lane), WORK_SCOPE);
     if (!row) return;
     const { id, attempt, failures } = row;
     const owner = lane.slice(worker.lane.prefix.length + 1);
@@ -143,13 +160,14 @@ export function createLanes({ db, engine, log }: { db: Db; engine: Engine; log: 
     const worker = workers.get(kindOf(lane));
     if (!worker) throw new Error(`No worker serves lane ${lane}`);
     // Where places are few, a lane gives up its place after each piece of work, so that the lanes take turns.
-    for (let share = worker.concurrency === undefined ? Infinity : 1; ; share--) {
+    const takesTurns = worker.concurrency !== undefined;
+    while (true) {
       // SQLite answers at once, so without this a long lane would keep requests from being served.
       await setImmediate();
+      if (!stopping && !lost.aborted) await workOnce(lane, worker, lost, place);
       const head = await headOf(db, lane).select("due_at").executeTakeFirst();
       const dueAt = head && new Date(head.due_at);
-      if (!dueAt || dueAt > new Date() || share === 0 || stopping || lost.aborted) return dueAt;
-      await workOnce(lane, worker, lost, place);
+      if (!dueAt || dueAt > new Date() || takesTurns || stopping || lost.aborted) return dueAt;
     }
   }
 
@@ -163,15 +181,28 @@ export function createLanes({ db, engine, log }: { db: Db; engine: Engine; log: 
     confirm: (tx: Tx, work: Work) => change(tx, work, { attempt: work.attempt }),
 
     async add<Payload>(tx: Tx, lane: Lane<Payload>, payload: NoInfer<Payload>, position: Position = {}) {
-      const { dueAt = new Date(0), priority = 0, key } = position;
+      const { dueAt = new Date(0), priority = 0, key, gatherMs } = position;
       const row = { lane, key, priority, payload_json: JSON.stringify(payload), due_at: dueAt.toISOString() };
       await tx.insertInto("work").values(row).execute();
-      await engine.wake(tx, lane, dueAt);
+      await wake(tx, lane, gatherMs ? new Date(Math.max(Date.now(), dueAt.getTime()) + gatherMs) : dueAt);
     },
 
-    async finish(tx: Tx, { id, attempt }: Work): Promise<void> {
-      const own = tx.deleteFrom("work").where((row) => row.and({ id, attempt }));
-      if ((await own.executeTakeFirstOrThrow()).numDeletedRows === 0n) throw new StaleWork();
+    /** The work that is due behind `work`, in order. Its worker may finish that too. */
+    async behind<Payload>(from: Db, work: Work<Payload>, limit: number): Promise<Work<Payload>[]> {
+      const rows = await headOf(from, work.lane).limit(limit).selectAll().where("id", "!=", work.id).execute();
+      const now = new Date().toISOString();
+      const end = rows.findIndex(({ due_at }) => due_at > now);
+      return (end < 0 ? rows : rows.slice(0, end)).map(({ id, attempt, payload_json }) => ({
+        ...work,
+        id,
+        attempt,
+        payload: JSON.parse(payload_json),
+      }));
+    },
+
+    async finish(tx: Tx, ...done: Work[]): Promise<void> {
+      const own = tx.deleteFrom("work").where((row) => row.or(done.map(({ id, attempt }) => row.and({ id, attempt }))));
+      if (Number((await own.executeTakeFirstOrThrow()).numDeletedRows) < done.length) throw new StaleWork();
     },
 
     /** Puts work back until later, with all that is behind it. With a `priority`, it counts as not begun. */
@@ -196,28 +227,31 @@ export function createLanes({ db, engine, log }: { db: Db; engine: Engine; log: 
 
     /** Makes all the work in a lane due now. */
     async makeDue(tx: Tx, lane: string): Promise<void> {
+      requireLock(tx, lane);
       const longAgo = new Date(0);
       await tx.updateTable("work").set({ due_at: longAgo.toISOString() }).where("lane", "=", lane).execute();
-      await engine.wake(tx, lane, longAgo);
+      await wake(tx, lane, longAgo);
     },
 
     /** Gives all work the due time that `change` makes of its present one, and has every lane look again. */
     async reschedule(tx: Tx, change: (lane: string, dueAt: string) => string): Promise<void> {
+      leaveScope(tx);
       const rows = await tx.selectFrom("work").select(["id", "lane", "due_at"]).execute();
       for (const { id, lane, due_at } of rows) {
         const changed = change(lane, due_at);
         if (changed !== due_at) await tx.updateTable("work").set({ due_at: changed }).where("id", "=", id).execute();
       }
-      for (const lane of new Set(rows.map((row) => row.lane))) await engine.wake(tx, lane, new Date(0));
+      for (const lane of new Set(rows.map((row) => row.lane))) await wake(tx, lane, new Date(0));
     },
 
     /** Drops the work that has this key, or without one all of the lane. A worker that has it can no longer write. */
     async cancel(tx: Tx, lane: string, key?: string): Promise<void> {
+      requireLock(tx, lane);
       await tx
         .deleteFrom("work")
         .where((row) => row.and({ lane, key }))
         .execute();
-      await engine.wake(tx, lane, new Date());
+      await wake(tx, lane, new Date());
     },
 
     async start(...served: Worker[]): Promise<void> {
@@ -228,7 +262,7 @@ export function createLanes({ db, engine, log }: { db: Db; engine: Engine; log: 
       const waiting = await db.selectFrom("work").select("lane").distinct().execute();
       while (waiting.length > 0) {
         await transact(db, async (tx) => {
-          for (const { lane } of waiting.splice(0, WAKES_AT_ONCE)) await engine.wake(tx, lane, new Date());
+          for (const { lane } of waiting.splice(0, WAKES_AT_ONCE)) await wake(tx, lane, new Date());
         });
       }
     },

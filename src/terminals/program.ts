@@ -105,6 +105,7 @@ function contextOf({ id: terminalId, agent, audience, audiences }: Terminal, thr
     thread_id,
     audience,
     person: ownAudience(audiences),
+    definition_id: agent.definitionId,
     subject,
     channel,
     answer_channel,

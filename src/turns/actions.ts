@@ -9,13 +9,14 @@ import { listMessages, type PageQuery } from "../conversations/history.ts";
 import type { MessageStore } from "../conversations/message-store.ts";
 import type { Outbox } from "../conversations/outbox.ts";
 import { postKey } from "../conversations/replies.ts";
-import { callbackOf, type TurnContext } from "../conversations/rows.ts";
+import { callbackOf, type TurnContext, threadScope } from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
 import { only } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
 import { AGENT, type FileContent, type Message } from "../core/message.ts";
 import type { ReadFile } from "../core/ports/turn.ts";
-import { type Db, transact } from "../db/database.ts";
+import type { Db } from "../db/database.ts";
+import { transactIn } from "../db/scoped-writes.ts";
 import { findPerson, mayUse } from "../people/people.ts";
 
 const MAX_SENT_FILE_BYTES = 50 * 1024 * 1024;
@@ -35,6 +36,7 @@ export type Actions = ReturnType<typeof createActions>;
 export function createActions(deps: ActionsDeps, agent: Agent, about: TurnContext, readFile: ReadFile) {
   const { db, messages, outbox, enqueuer, chains } = deps;
   const chat = () => ({ channel: about.channel, threadId: about.thread_id, answerChannel: about.answer_channel });
+  const scope = threadScope(about.thread_id);
   let posts = 0;
 
   const callsByDigest = new Map<string, number>();
@@ -71,7 +73,7 @@ export function createActions(deps: ActionsDeps, agent: Agent, about: TurnContex
       );
     }
     const key = postKey(about.id) + keyFor(channel, text, ...files.flatMap(({ name, bytes }) => [name, bytes]));
-    await transact(db, (tx) => outbox.post(tx, about, { key, text, files, channel, sender: AGENT }));
+    await transactIn(db, scope, (tx) => outbox.post(tx, about, { key, text, files, channel, sender: AGENT }));
   }
 
   return {
@@ -104,7 +106,7 @@ export function createActions(deps: ActionsDeps, agent: Agent, about: TurnContex
 
     /** A place in this message's chain for one more message. */
     async extendChain(): Promise<Cause> {
-      const step = await transact(db, (tx) => chains.extend(tx, about));
+      const step = await transactIn(db, scope, (tx) => chains.extend(tx, about));
       if ("refused" in step) throw new TandemError("limit_reached", step.refused);
       return step.cause;
     },
@@ -142,7 +144,7 @@ export function createActions(deps: ActionsDeps, agent: Agent, about: TurnContex
         callback: { ...chat(), correlationId: correlation, next: callbackOf(about) },
       };
       // The refusal is returned, not thrown, so that the notice about it commits.
-      const refused = await transact(db, async (tx) => {
+      const refused = await transactIn(db, scope, async (tx) => {
         const [delegate, asker] = [await requireAgent(tx, to), await findPerson(tx, about.person)];
         if (!mayUse(asker, delegate))
           throw new TandemError(

@@ -12,6 +12,7 @@ import {
   loadThread,
   selectInbound,
   type TurnContext,
+  threadScope,
   turnLane,
   updateTurn,
 } from "../conversations/rows.ts";
@@ -31,7 +32,8 @@ import type {
   Verdict,
 } from "../core/ports/turn.ts";
 import { QUESTION_TOOL, SETUP_TOOL } from "../core/tools.ts";
-import { type Db, type Row, type Tx, transact, transactWithRetry } from "../db/database.ts";
+import type { Db, Row, Tx } from "../db/database.ts";
+import { transactIn, transactWithRetry } from "../db/scoped-writes.ts";
 import type { Basics, Work } from "../queue/lanes.ts";
 import type { Background } from "./background.ts";
 import { createLiveAnswer, type LiveAnswer } from "./live-answer.ts";
@@ -78,6 +80,7 @@ export function runAttempt(deps: AttemptDeps, attempt: Attempt, signal: AbortSig
   const { inbound, agent, request, credentialKind, remoteServers, hostSecrets } = attempt;
   const live = new Map<string | undefined, LiveAnswer>();
   const listening = new DisposableStack();
+  const scope = threadScope(inbound.thread_id);
   const announcedPorts = new Set<number>();
   let recorded = 0;
   let isFree = false;
@@ -94,7 +97,7 @@ export function runAttempt(deps: AttemptDeps, attempt: Attempt, signal: AbortSig
 
   /** For writes that Claude does not wait on. */
   const writeLater = (write: (tx: Tx) => Promise<void>) =>
-    void transact(db, write).catch((err) => log.warn({ err }, "a turn's side record was not stored"));
+    void transactIn(db, scope, write).catch((err) => log.warn({ err }, "a turn's side record was not stored"));
 
   const show = (message: Inbound) => live.set(message.id, createLiveAnswer(messages.announce, message, agent));
 
@@ -130,7 +133,7 @@ export function runAttempt(deps: AttemptDeps, attempt: Attempt, signal: AbortSig
     if (!hasGoneOn) [isFree, current] = [true, inbound];
     const counts = progress.answers.map(({ messageId }) => live.get(messageId)?.closeTurn() ?? 0);
     const id = randomUUID();
-    const posted = await transactWithRetry(db, signal, (tx) => deps.commitSoFar(tx, attempt, id, progress));
+    const posted = await transactWithRetry(db, signal, scope, (tx) => deps.commitSoFar(tx, attempt, id, progress));
     for (const [at, { messageId, isComplete }] of progress.answers.entries()) {
       if (isComplete) live.delete(messageId);
       else if (posted.includes(messageId)) live.get(messageId)?.drop(counts[at] ?? 0);
@@ -146,7 +149,7 @@ export function runAttempt(deps: AttemptDeps, attempt: Attempt, signal: AbortSig
     const texts = request.tool === QUESTION_TOOL && answer ? textsIn(answer.soFar()) : [];
     if (texts.length > 0) {
       const parts = texts.map((text) => ({ kind: "text", text }) as const);
-      await transact(db, (tx) => replies.post(tx, asker, parts, "before-question"));
+      await transactIn(db, scope, (tx) => replies.post(tx, asker, parts, "before-question"));
       answer?.hide(texts);
     }
     return approvals.ask(asker, agent, request, readFile, signal);

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { updateThread } from "../conversations/rows.ts";
+import { saveThread, updateThread } from "../conversations/rows.ts";
 import type { Thread } from "../core/message.ts";
 import type { Checkpoint, Session } from "../core/ports/turn.ts";
 import type { Db, Row, Tx } from "../db/database.ts";
@@ -40,13 +40,11 @@ export async function saveCheckpoint(
   await dropFrom(tx, threadId, offset);
   if (bytes.length > 0)
     await tx.insertInto("checkpoints").values({ thread_id: threadId, position: offset, bytes }).execute();
-  await updateThread(tx, threadId)
-    .set({
-      session_id: sessionId,
-      session_bytes: offset + bytes.length,
-      ...(context && { context_tokens: context.tokens, context_limit: context.limit }),
-    })
-    .execute();
+  await saveThread(tx, threadId, {
+    session_id: sessionId,
+    session_bytes: offset + bytes.length,
+    ...(context && { context_tokens: context.tokens, context_limit: context.limit }),
+  });
 }
 
 /** Stores the whole of a session that began elsewhere. */

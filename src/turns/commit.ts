@@ -190,7 +190,8 @@ export function createCommitter({ lanes, messages, outbox, replies, conclude, ho
     async commit(tx: Tx, attempt: Attempt, outcome: TurnOutcome): Promise<void> {
       const { work, inbound } = attempt;
       const { answers, failure } = outcome;
-      await lanes.confirm(tx, work);
+      // Without a failure, finishing the work comes first, and confirms it too.
+      if (failure) await lanes.confirm(tx, work);
       const isOwnComplete = answers.some(({ messageId, isComplete }) => messageId === inbound.id && isComplete);
       const isOwnFailed = failure && !isOwnComplete && (await loadInbound(tx, inbound.id)).state === "running";
       await (isOwnFailed ? commitFailure(tx, attempt, failure, outcome) : commitSuccess(tx, attempt, outcome));

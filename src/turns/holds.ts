@@ -8,6 +8,7 @@ import { type Audiences, FIRST_OWNER } from "../core/audience.ts";
 import { OPEN_STATES } from "../core/message.ts";
 import type { Credential } from "../core/ports/gateway.ts";
 import { causeOf, type Reason, wordReason } from "../core/reasons.ts";
+import { cached } from "../db/cache.ts";
 import { type Db, type Row, type Tx, transact, upsert } from "../db/database.ts";
 import type { Basics, Work } from "../queue/lanes.ts";
 
@@ -52,14 +53,14 @@ export async function isKnown(db: Db, scope: string): Promise<boolean> {
 
 /** The holds on these scopes that are still in force, the first to end first. */
 export async function holdsInForce(db: Db, scopes: string[]): Promise<HoldInForce[]> {
-  const rows = await db
-    .selectFrom("holds")
-    .selectAll()
-    .where("scope", "in", scopes)
-    .where("until", ">", new Date().toISOString())
-    .orderBy("until")
-    .execute();
-  return rows.map((row) => ({ ...episodeOf(row), scope: row.scope, blocks: true }));
+  const now = new Date().toISOString();
+  const inForce = (await holdsOn(db, scopes)).filter(({ until }) => until > now);
+  return inForce.map((row) => ({ ...episodeOf(row), scope: row.scope, blocks: true }));
+}
+
+async function holdsOn(db: Db, scopes: string[]): Promise<Row<"holds">[]> {
+  const all = await cached(db, "holds", "", () => db.selectFrom("holds").selectAll().orderBy("until").execute());
+  return all.filter(({ scope }) => scopes.includes(scope));
 }
 
 /** Notes that a scope is at fault. */
@@ -154,12 +155,12 @@ export function createHolds({ db, lanes, messages, outbox, otherWaitingThreads }
 
     /** A turn has succeeded, which ends the holds that were due when it began, and the outage of its model. */
     async lift(tx: Tx, { scopes, faultScopes, startedAt }: Succeeded): Promise<void> {
-      const { numDeletedRows } = await tx
-        .deleteFrom("holds")
-        .where("scope", "in", scopes)
-        .where((row) => row.or([row("until", "<=", startedAt.toISOString()), row("scope", "=", faultScopes.outage)]))
-        .executeTakeFirstOrThrow();
-      if (numDeletedRows > 0) await wakeHeld(tx);
+      const ended = (await holdsOn(tx, scopes))
+        .filter(({ scope, until }) => until <= startedAt.toISOString() || scope === faultScopes.outage)
+        .map(({ scope }) => scope);
+      if (ended.length === 0) return;
+      await tx.deleteFrom("holds").where("scope", "in", ended).execute();
+      await wakeHeld(tx);
     },
 
     /** Has held work try once more, unless it waits for a known, later time. Nobody is told again of a cause that is still there. */

@@ -4,14 +4,23 @@ import { withInstructions } from "../conversations/instructions.ts";
 import type { MessageStore } from "../conversations/message-store.ts";
 import type { Outbox } from "../conversations/outbox.ts";
 import type { Responder, Run } from "../conversations/responder.ts";
-import { type Inbound, inboundInState, loadThread, reasonOf, updateThread, updateTurn } from "../conversations/rows.ts";
+import {
+  type Inbound,
+  inboundInState,
+  loadThread,
+  reasonOf,
+  saveThread,
+  threadScope,
+  updateTurn,
+} from "../conversations/rows.ts";
 import { getThread } from "../conversations/threads.ts";
 import { type Agent, contextLimitOf } from "../core/agent.ts";
 import { KEPT_AFTER_RESET, TANDEM } from "../core/message.ts";
 import type { TurnSummary } from "../core/ports/turn.ts";
 import { wordReason } from "../core/reasons.ts";
 import type { Credentials } from "../credentials/credentials.ts";
-import { type Row, type Tx, transactWithRetry } from "../db/database.ts";
+import type { Row, Tx } from "../db/database.ts";
+import { transactWithRetry } from "../db/scoped-writes.ts";
 import { readSettings } from "../db/settings.ts";
 import type { Basics, Work } from "../queue/lanes.ts";
 import { type Attempt, type AttemptDeps, runAttempt } from "./attempt.ts";
@@ -60,7 +69,7 @@ export function createTurnResponder(deps: TurnDeps): Responder {
   async function run(attempt: Attempt, signal: AbortSignal): Promise<void> {
     const { agent, inbound, startedAt } = attempt;
     const outcome = await runAttempt(deps.attempts, attempt, signal);
-    await transactWithRetry(db, signal, async (tx) => {
+    await transactWithRetry(db, signal, threadScope(inbound.thread_id), async (tx) => {
       await deps.committer.commit(tx, attempt, outcome);
       if (!outcome.failure && inbound.task !== "compact") await placement.noteTurn(tx, inbound.thread_id);
       if (!outcome.failure && attempt.request.isPlanning) await awaitYes(tx, outbox, inbound);
@@ -96,7 +105,8 @@ export function createTurnResponder(deps: TurnDeps): Responder {
       lost_attempt: found.state === "running" ? 1 : found.lost_attempt,
       new_session_reason: isSessionLost ? SESSION_LOST : found.new_session_reason,
     };
-    await updateTurn(tx, found.id).set(progress).execute();
+    if (progress.lost_attempt !== found.lost_attempt || progress.new_session_reason !== found.new_session_reason)
+      await updateTurn(tx, found.id).set(progress).execute();
     const inbound = await messages.changeState(tx, { ...found, ...progress }, "start");
 
     if (fallback) {
@@ -149,9 +159,7 @@ export function createTurnResponder(deps: TurnDeps): Responder {
 
 /** A session is private to the definition that had it, even when another takes over its name or its channel. */
 async function assignAgent(tx: Tx, thread: Row<"threads">, agent: Agent, inbound: Inbound): Promise<Row<"threads">> {
+  if (thread.definition_id === agent.definitionId && thread.agent === agent.name) return thread;
   if (thread.definition_id !== agent.definitionId) await resetSession(tx, thread.id, inbound.seq - 1);
-  return updateThread(tx, thread.id)
-    .set({ agent: agent.name, definition_id: agent.definitionId })
-    .returningAll()
-    .executeTakeFirstOrThrow();
+  return saveThread(tx, thread.id, { agent: agent.name, definition_id: agent.definitionId });
 }

@@ -3,8 +3,9 @@ import { routeChannel } from "../agents/routing.ts";
 import type { Conclude } from "../conversations/conclude.ts";
 import { isOpen } from "../conversations/message-state.ts";
 import type { ResponderFor } from "../conversations/responder.ts";
-import { type Inbound, loadInbound, type TurnWork, turnLane } from "../conversations/rows.ts";
-import { type Tx, transactWithRetry } from "../db/database.ts";
+import { type Inbound, loadInbound, type TurnWork, threadScope, turnLane } from "../conversations/rows.ts";
+import type { Tx } from "../db/database.ts";
+import { transactWithRetry } from "../db/scoped-writes.ts";
 import { type Basics, type Work, workerOf } from "../queue/lanes.ts";
 import type { TurnLine } from "./line.ts";
 import type { Placement } from "./placement.ts";
@@ -44,7 +45,7 @@ export function createTurnWorker(deps: TurnWorkerDeps) {
   async function answer(work: Work, messageId: string): Promise<void> {
     const signal = AbortSignal.any([work.lost, outOfTime.signal]);
     const mayRun = await isAllowed(messageId);
-    const run = await transactWithRetry(db, signal, async (tx) => {
+    const run = await transactWithRetry(db, signal, threadScope(work.owner), async (tx) => {
       const inbound = await stillToAnswer(tx, work, messageId);
       if (inbound && !mayRun)
         return void (await conclude(tx, inbound, { event: "stop", reason: { code: "access-ended" } }));

@@ -12,6 +12,7 @@ const NAME_COLUMNS = [
   ["approvals", "channel"],
   ["relays", "channel"],
   ["spend", "agent"],
+  ["daily_spend", "agent"],
 ] as const;
 
 interface Callback {

@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import type { FormerName } from "../../core/belongings.ts";
 import { TandemError } from "../../core/errors.ts";
+import { cached } from "../../db/cache.ts";
 import type { Db, Schema } from "../../db/database.ts";
 
 /** An agent, in service or removed, with the name that it holds. */
@@ -15,7 +16,9 @@ export const holderOf = (db: Db, name: string) => holders(db).where("name", "=",
 
 /** As `holderOf`, by the definition's id. Nothing if it has never been in service. */
 export const holderById = (db: Db, definitionId: string) =>
-  holders(db).where("definition_id", "=", definitionId).executeTakeFirst();
+  cached(db, "agent_names", definitionId, () =>
+    holders(db).where("definition_id", "=", definitionId).executeTakeFirst(),
+  );
 
 /** As `holderOf`, or else the last agent that was renamed away from this name. */
 export const lastHolderOf = (db: Db, name: string) =>

@@ -166,6 +166,12 @@ export type Writer = {
 export const writingFor = (audience: string, writer: Writer): Writer =>
   audience === FIRST_OWNER ? writer : { ...writer, audience };
 
+/** The changes between two cursors. */
+export interface ChangeRange {
+  after: string;
+  upTo: string;
+}
+
 /** The latest state of a note that was written or deleted. */
 export interface NoteChange {
   id: string;
@@ -229,8 +235,11 @@ export interface Vault {
   linkedFile(link: string, from: string): Promise<Omit<StoredFile, "chunks"> | undefined>;
   /** Notes written or deleted after `cursor`, oldest change first, each note once. Only an empty answer is the end. */
   changes(cursor: string | undefined, limit: number): Promise<NoteChange[]>;
-  /** Calls `listener` after each committed change. It is a hint to ask for `changes`. Returns the way to stop. */
-  watch(listener: () => void): () => void;
+  /**
+   * Calls `listener` after each committed change. It is a hint to ask for `changes`, and may name some that hold only
+   * what Tandem has written about its conversations. Returns the way to stop.
+   */
+  watch(listener: (mirrored?: ChangeRange) => void): () => void;
 }
 
 /** How much of a vault a caller may use. */

@@ -234,6 +234,10 @@ export interface WorkTables {
   checkpoints: { thread_id: string; position: number; bytes: Uint8Array };
   events: { seq: Generated<number>; message_id: string; at: string; event_json: string };
   spend: Spend;
+  /** The sums of `spend`. */
+  daily_spend: Omit<Spend, "id" | "message_id" | "origin_id" | "model">;
+  /** One row. See `cache.ts`. */
+  cache_stamp: { stamp: string };
   holds: { scope: string; episode: string; reason_json: string; since: string; until: string };
   approvals: Approvals;
   /** `tool` holds a rule: a tool's name, perhaps with a pattern. */

@@ -29,9 +29,14 @@ export function facetNumber(value: unknown): number | null {
   return typeof value === "string" && value.length < 32 && DECIMAL.test(value) ? Number(value) : null;
 }
 
-export async function addFacets(db: Db, noteSeq: number, body: NoteBody): Promise<void> {
+export async function addFacets(db: Db, notes: { seq: number; body: NoteBody }[]): Promise<void> {
+  const rows = notes.flatMap(({ seq, body }) => facetsOf(body).map((facet) => ({ note_seq: seq, ...facet })));
+  await db.insertInto("note_facets").values(rows).execute();
+}
+
+function facetsOf(body: NoteBody) {
   const { tags, metadata } = body;
-  const facets = [
+  return [
     ...(tags.some(isAgentTag) ? [] : [ORDINARY]),
     ...tags.map((value) => ({ name: TAG, value })),
     ...nameKeys(body).map((value) => ({ name: NAME_FACET, value })),
@@ -41,14 +46,10 @@ export async function addFacets(db: Db, noteSeq: number, body: NoteBody): Promis
       number: facetNumber(value),
     })),
   ];
-  await db
-    .insertInto("note_facets")
-    .values(facets.map((facet) => ({ note_seq: noteSeq, ...facet })))
-    .execute();
 }
 
 export async function replaceFacets(db: Db, noteSeq: number, body: NoteBody): Promise<void> {
   const kept = Object.values(LINK_FACETS);
   await db.deleteFrom("note_facets").where("note_seq", "=", noteSeq).where("name", "not in", kept).execute();
-  await addFacets(db, noteSeq, body);
+  await addFacets(db, [{ seq: noteSeq, body }]);
 }

@@ -6,14 +6,14 @@ import { MAX } from "../capacity.ts";
 import { isInVault } from "./filters.ts";
 import { decodeNote, decodeProvenance, wholeNotes } from "./rows.ts";
 
-/** The next place in the feed. */
-export async function nextTick(tx: Db): Promise<number> {
+/** Takes the next `count` places in the feed, and gives the first. */
+export async function nextTick(tx: Db, count = 1): Promise<number> {
   const { tick } = await tx
     .updateTable("vault_clock")
-    .set((eb) => ({ tick: eb("tick", "+", 1) }))
+    .set((eb) => ({ tick: eb("tick", "+", count) }))
     .returning("tick")
     .executeTakeFirstOrThrow();
-  return tick;
+  return tick - count + 1;
 }
 
 export async function readChanges(

@@ -54,49 +54,67 @@ export async function createNote(tx: Db, vault: string, draft: NoteDraft, writer
     if (draft.if_updated_at !== undefined) throw noSuchNote(ref);
   }
   requireNotEmpty(draft);
-  return insertNote(tx, vault, draft.id ?? randomUUID(), draftAsPatch(draft, BLANK), writer);
-}
-
-async function insertNote(tx: Db, vault: string, id: string, patch: NotePatch, writer: Writer): Promise<Note> {
-  const after = applyPatch(BLANK, patch);
-  requireFit(after, patch);
-  await requireFreePath(tx, vault, after.path);
+  const { id = randomUUID(), path } = draft;
+  await requireFreePath(tx, vault, path || undefined);
   if ((await resolveRef(tx, vault, id)) !== undefined) throw idTaken(id);
-  const former = await tx
-    .deleteFrom("deleted_notes")
-    .where((row) => row.and({ vault, id }))
-    .returningAll()
-    .executeTakeFirst();
-  const past = former && writer.kind !== "owner" ? decodeProvenance(former) : UNMARKED;
-  const now = timeAfter(former?.updated_at);
-  const { seq } = await tx
-    .insertInto("notes")
-    .values({
-      vault,
-      id,
-      tick: await nextTick(tx),
-      creator: writer.kind === "agent" ? writer.creator : null,
-      audience: writer.audience ?? FIRST_OWNER,
-      created_at: now,
-      updated_at: now,
-      ...encodeBody(after),
-      ...encodeProvenance(provenanceAfterWrite(past, { before: BLANK, after, patch, writer })),
-    })
-    .returning("seq")
-    .executeTakeFirstOrThrow();
-  await tx
-    .insertInto("note_contents")
-    .values({ note_seq: seq, content: JSON.stringify(after.content) })
-    .execute();
-  await addFacets(tx, seq, after);
-  await indexLinks(tx, seq, after);
-  await addToSearch(tx, seq, searchText(after));
-  const note = { id, ...after, createdAt: now, updatedAt: now };
-  await logCreation(tx, vault, note, writer, former !== undefined);
-  return note;
+  const [note] = await insertNotes(tx, vault, [{ id, patch: draftAsPatch(draft, BLANK), writer }], await nextTick(tx));
+  return note as Note;
 }
 
-export async function reviseNote(tx: Db, stored: StoredNote, patch: NotePatch, writer: Writer): Promise<Note> {
+/** A note that is about to be stored for the first time, or anew after its deletion. */
+export interface Addition {
+  id: string;
+  patch: NotePatch;
+  writer: Writer;
+}
+
+/** Stores notes whose ids and paths are known to be free, at the places in the feed from `firstTick` on. */
+export async function insertNotes(tx: Db, vault: string, additions: Addition[], firstTick: number): Promise<Note[]> {
+  const ids = additions.map(({ id }) => id);
+  const deleted = tx.deleteFrom("deleted_notes").where("vault", "=", vault).where("id", "in", ids);
+  const formers = await deleted.returningAll().execute();
+  const drafts = additions.map(({ id, patch, writer }) => {
+    const body = applyPatch(BLANK, patch);
+    requireFit(body, patch);
+    const former = formers.find((row) => row.id === id);
+    const past = former && writer.kind !== "owner" ? decodeProvenance(former) : UNMARKED;
+    const provenance = provenanceAfterWrite(past, { before: BLANK, after: body, patch, writer });
+    return { id, writer, body, former, provenance, now: timeAfter(former?.updated_at) };
+  });
+  const rows = drafts.map(({ id, writer, body, provenance, now }, at) => ({
+    vault,
+    id,
+    tick: firstTick + at,
+    creator: writer.kind === "agent" ? writer.creator : null,
+    audience: writer.audience ?? FIRST_OWNER,
+    created_at: now,
+    updated_at: now,
+    ...encodeBody(body),
+    ...encodeProvenance(provenance),
+  }));
+  const inserted = await tx.insertInto("notes").values(rows).returning(["id", "seq"]).execute();
+  const stored = drafts.flatMap((draft) =>
+    inserted.flatMap(({ id, seq }) => (id === draft.id ? { ...draft, seq } : [])),
+  );
+  const contents = stored.map(({ seq, body }) => ({ note_seq: seq, content: JSON.stringify(body.content) }));
+  await tx.insertInto("note_contents").values(contents).execute();
+  await addFacets(tx, stored);
+  return Array.fromAsync(stored, async ({ id, seq, body, writer, former, now }) => {
+    await indexLinks(tx, seq, body);
+    await addToSearch(tx, seq, searchText(body));
+    const note = { id, ...body, createdAt: now, updatedAt: now };
+    await logCreation(tx, vault, note, writer, former !== undefined);
+    return note;
+  });
+}
+
+export async function reviseNote(
+  tx: Db,
+  stored: StoredNote,
+  patch: NotePatch,
+  writer: Writer,
+  tick?: number,
+): Promise<Note> {
   const { seq, vault, note: before } = stored;
   const after = applyPatch(before, patch);
   requireFit(after, patch);
@@ -106,7 +124,7 @@ export async function reviseNote(tx: Db, stored: StoredNote, patch: NotePatch, w
   await tx
     .updateTable("notes")
     .set({
-      tick: await nextTick(tx),
+      tick: tick ?? (await nextTick(tx)),
       updated_at: updatedAt,
       ...encodeBody(after),
       ...encodeProvenance(provenanceAfterWrite(stored, { before, after, patch, writer })),

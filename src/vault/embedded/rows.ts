@@ -53,9 +53,12 @@ export async function findNote(db: Db, vault: string, ref: string): Promise<Stor
 }
 
 export async function loadNote(db: Db, seq: number): Promise<StoredNote> {
-  const row = await wholeNotes(db).where("seq", "=", seq).executeTakeFirstOrThrow();
+  return decodeStored(await wholeNotes(db).where("seq", "=", seq).executeTakeFirstOrThrow());
+}
+
+export function decodeStored(row: NoteRow & { content: string; source: string | null }): StoredNote {
   return {
-    seq,
+    seq: row.seq,
     vault: row.vault,
     note: decodeNote(row),
     source: row.source === null ? undefined : JSON.parse(row.source),

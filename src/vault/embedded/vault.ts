@@ -1,7 +1,7 @@
 import { buffer } from "node:stream/consumers";
 import { EVERYONE } from "../../core/audience.ts";
 import { parse } from "../../core/parse.ts";
-import type { Vault, VaultView, Writer } from "../../core/ports/vault.ts";
+import type { ChangeRange, Vault, VaultView, Writer } from "../../core/ports/vault.ts";
 import { EMBEDDED } from "../../core/ports/vaults.ts";
 import { type Db, snapshot, transact } from "../../db/database.ts";
 import { createIndexer } from "../../db/search.ts";
@@ -36,7 +36,7 @@ import { findNote, loadNote, requireRef } from "./rows.ts";
 export type EmbeddedVault = StoredVault & { records: Records };
 
 /** A vault whose notes the database holds, or indexes. */
-export type StoredVault = Vault & { change: Change };
+export type StoredVault = Vault & { change: Change; announce(mirrored?: ChangeRange): void };
 
 /** The vault in Tandem's own database. */
 export function createEmbeddedVault({ db }: { db: Db }): EmbeddedVault {
@@ -46,14 +46,18 @@ export function createEmbeddedVault({ db }: { db: Db }): EmbeddedVault {
 
 /** Each operation is one transaction, and `commit` runs those that may change notes. Files are the embedded vault's. */
 export function createStoredVault(db: Db, name: string, commit: Change): StoredVault {
-  const listeners = new Set([createIndexer(db)]);
+  const listeners = new Set<(mirrored?: ChangeRange) => void>([createIndexer(db)]);
   const tagOf = (tag: string) => parse(tagName, tag, "The tag");
   const write = <Result>(work: (tx: Db) => Promise<Result>) => transact(db, work);
   const holder = async (tx: Db, ref: string) => ({ vault: name, seq: await requireRef(tx, name, ref) });
 
+  function announce(mirrored?: ChangeRange): void {
+    for (const listener of listeners) listener(mirrored);
+  }
+
   const change: Change = async (work) => {
     const result = await commit(work);
-    for (const listener of listeners) listener();
+    announce();
     return result;
   };
 
@@ -62,6 +66,7 @@ export function createStoredVault(db: Db, name: string, commit: Change): StoredV
   return {
     name,
     change,
+    announce,
 
     get: (ref, { creator, audiences, sharedTags } = {}) =>
       snapshot(db, async (tx) => {

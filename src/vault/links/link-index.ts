@@ -13,9 +13,15 @@ const NAMES_PER_READ = 500;
 const indexedPart = ({ path, content, metadata, tags }: NoteBody) =>
   tags.includes(TAGS.message) ? { content: "", metadata: {} } : { path, content, metadata };
 
+/** A thread's note gets new metadata at each turn, and seldom a link with it. */
+function hasSameLinks(one: ReturnType<typeof indexedPart>, other: typeof one): boolean {
+  const besideContent = (part: typeof one) => linkFacets({ ...part, content: "" });
+  return one.content === other.content && isDeepStrictEqual(besideContent(one), besideContent(other));
+}
+
 /** Writes the facets of a note's name and links, in place of those that it had `before`. */
 export async function indexLinks(tx: Db, noteSeq: number, note: NoteBody, before?: NoteBody): Promise<void> {
-  if (before && isDeepStrictEqual(indexedPart(before), indexedPart(note))) return;
+  if (before && hasSameLinks(indexedPart(before), indexedPart(note))) return;
   if (before) {
     const names = Object.values(LINK_FACETS);
     await tx.deleteFrom("note_facets").where("note_seq", "=", noteSeq).where("name", "in", names).execute();

@@ -1,13 +1,15 @@
 import { isRefusal, messageOf, TandemError } from "../../core/errors.ts";
 import type { Log } from "../../core/log.ts";
 import type { Exclusively } from "../../core/ports/cluster.ts";
-import { MIRRORS, type NoteChange, TAGS, type Vault } from "../../core/ports/vault.ts";
+import { type ChangeRange, MIRRORS, type NoteChange, TAGS, type Vault } from "../../core/ports/vault.ts";
 import type { ChangeReader } from "../../core/ports/vaults.ts";
 import { readMark, saveMark } from "../../db/settings.ts";
 import type { Basics } from "../../queue/lanes.ts";
 
 const BATCH = 50;
 const RETRY_MS = 5000;
+/** How many changes may be read again after a crash. */
+const MOST_UNSAVED = 500;
 
 export interface FollowerDeps extends Basics<"db" | "log"> {
   vault: Vault;
@@ -25,6 +27,7 @@ export function createFollower({ db, vault, log, exclusively }: FollowerDeps) {
   let stored: string | undefined;
   let unsaved = 0;
   let isBehind = false;
+  let reads = 0;
   let caughtUp = Promise.resolve();
   const stopped = new DisposableStack();
 
@@ -41,7 +44,7 @@ export function createFollower({ db, vault, log, exclusively }: FollowerDeps) {
       // Reading a change twice is harmless, so the place is not worth a write to disk each time.
       unsaved += changes.length;
       // In a cluster, what is not saved is read again by the other nodes. That is left to happen for conversations' notes.
-      if (unsaved >= BATCH || (exclusively && !changes.every(isMirrored))) await save();
+      if (unsaved >= MOST_UNSAVED || (exclusively && !changes.every(isMirrored))) await save();
     }
   }
 
@@ -62,10 +65,22 @@ export function createFollower({ db, vault, log, exclusively }: FollowerDeps) {
 
   function poke(): void {
     isBehind = true;
-    caughtUp = caughtUp.then(catchUpInTurn).catch((err) => {
-      log.error({ err, vault: vault.name }, "the vault could not be read");
-      setTimeout(poke, RETRY_MS).unref();
-    });
+    reads++;
+    caughtUp = caughtUp
+      .then(catchUpInTurn)
+      .catch((err) => {
+        log.error({ err, vault: vault.name }, "the vault could not be read");
+        setTimeout(poke, RETRY_MS).unref();
+      })
+      .finally(() => reads--);
+  }
+
+  /** Tandem's own notes about conversations are news to no reader, so those that come next are passed over. */
+  function onChange(mirrored?: ChangeRange): void {
+    if (mirrored && mirrored.after === cursor && unsaved < MOST_UNSAVED && reads === 0) {
+      unsaved += Number(mirrored.upTo) - Number(cursor);
+      cursor = mirrored.upTo;
+    } else poke();
   }
 
   return {
@@ -73,7 +88,7 @@ export function createFollower({ db, vault, log, exclusively }: FollowerDeps) {
       readers = changeReaders;
       stored = await readMark(db, mark);
       cursor = stored;
-      stopped.defer(vault.watch(poke));
+      stopped.defer(vault.watch(onChange));
       poke();
       await caughtUp;
     },

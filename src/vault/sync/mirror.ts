@@ -1,7 +1,5 @@
-import type { AgentSpec } from "../../core/agent.ts";
 import { notesFolderOf } from "../../core/audience.ts";
 import { hasCode, isRefusal, type TandemError } from "../../core/errors.ts";
-import type { FileContent, Message, Thread } from "../../core/message.ts";
 import {
   MIRRORS,
   type NewFile,
@@ -14,33 +12,10 @@ import {
   writingFor,
 } from "../../core/ports/vault.ts";
 import { parseNoteKey } from "../../core/ports/vaults.ts";
-
-export interface MirroredMessage extends Message {
-  agent: string;
-  /** Further metadata, such as a callback's. */
-  extra: Record<string, string>;
-  /** Whether the message began as a note, which is then completed instead of written. */
-  fromNote: boolean;
-  /** Whether its sender has changed its text. Otherwise a note's text is never written twice. */
-  isReworded?: boolean;
-  /** Where its channel keeps its notes, if not in the usual place. */
-  folder?: string;
-  contents: FileContent[];
-  /** How far attached clients have come with it, if it was put to them. This changes after the note is written. */
-  claim?: { status: "pending" | "in-flight" | "handled"; claimedAt: string };
-}
-
-interface MirroredThread extends Thread {
-  definitionId?: string;
-  mode: AgentSpec["mode"];
-  backend: AgentSpec["backend"];
-  sessionId?: string;
-  /** The text for a note that has to be written anew. */
-  instructions?: string;
-}
+import type { MirroredMessage, MirroredThread } from "./mirrored.ts";
 
 /** Not the owner: nothing that Tandem writes on others' behalf may count as consent. */
-const TANDEM: Writer = { kind: "other" };
+export const MIRROR_WRITER: Writer = { kind: "other" };
 
 export type Mirror = ReturnType<typeof createMirror>;
 
@@ -48,7 +23,7 @@ export type Mirror = ReturnType<typeof createMirror>;
 export function createMirror(vault: Vault) {
   /** If someone has taken the usual path, the note is no less written: it goes beside theirs. */
   async function create(draft: NoteDraft & { id: string; path: string }, audience: string): Promise<void> {
-    const writer = writingFor(audience, TANDEM);
+    const writer = writingFor(audience, MIRROR_WRITER);
     try {
       await vault.create(draft, writer);
     } catch (error) {
@@ -83,23 +58,12 @@ export function createMirror(vault: Vault) {
   }
 
   return {
-    async putMessage(message: MirroredMessage) {
-      const { text, channel, audience, direction, fromNote, contents, folder = "channel" } = message;
-      const { id } = parseNoteKey(message.id);
-      const tags = [TAGS.message, TAGS[direction]];
-      const metadata = messageMetadata(message);
+    async putMessage(message: MirroredMessage, contents: NewFile[], isReworded?: boolean) {
+      const { text, audience, fromNote } = message;
+      const draft = messageDraft(message);
+      const { id, tags, metadata } = draft;
       const note = await vault.get(id);
-      if (!fromNote && !note)
-        await create(
-          {
-            id,
-            path: `${notesFolderOf(audience)}${folder}/${pathSegment(channel)}/${id}`,
-            content: text,
-            tags,
-            metadata,
-          },
-          audience,
-        );
+      if (!fromNote && !note) await create(draft, audience);
       if (fromNote && note) {
         // What its writer left out is filled in, so that one query by tag and channel finds it.
         const { agent, channel, person, [MIRRORS]: mark } = metadata;
@@ -113,29 +77,39 @@ export function createMirror(vault: Vault) {
           person,
           [MIRRORS]: mark,
         });
-        if (!note.tags.includes(TAGS.message)) await vault.update(id, { tags: { add: tags }, force: true }, TANDEM);
+        if (!note.tags.includes(TAGS.message))
+          await vault.update(id, { tags: { add: tags }, force: true }, MIRROR_WRITER);
       }
-      if (note && message.isReworded) await vault.update(id, { content: text, force: true }, TANDEM);
+      if (note && isReworded) await vault.update(id, { content: text, force: true }, MIRROR_WRITER);
       if (note && message.claim) await vault.annotate(id, message.claim);
       if (contents.length > 0) await attachMissing(id, contents, note ? await vault.files(id) : []);
     },
 
     async putThread(thread: MirroredThread) {
-      const metadata = threadMetadata(thread);
+      const draft = threadDraft(thread);
+      const { metadata } = draft;
       const note = await noteOf(thread, metadata.agent);
       // Only the metadata is Tandem's. The note's text belongs to the owner.
-      if (note) await vault.update(note.id, { metadata, force: true }, TANDEM);
-      else
-        await create(
-          { id: thread.id, path: thread.notePath, content: thread.instructions, tags: [TAGS.thread], metadata },
-          thread.audience,
-        );
+      if (note) await vault.update(note.id, { metadata, force: true }, MIRROR_WRITER);
+      else await create(draft, thread.audience);
     },
 
     async removeNotes(ids: string[]) {
       for (const id of ids) await vault.remove(parseNoteKey(id).id, { forGood: true });
     },
   };
+}
+
+export function messageDraft(message: MirroredMessage) {
+  const { text, channel, audience, direction, folder = "channel" } = message;
+  const { id } = parseNoteKey(message.id);
+  const path = `${notesFolderOf(audience)}${folder}/${pathSegment(channel)}/${id}`;
+  return { id, path, content: text, tags: [TAGS.message, TAGS[direction]], metadata: messageMetadata(message) };
+}
+
+export function threadDraft(thread: MirroredThread) {
+  const { id, notePath: path, instructions: content } = thread;
+  return { id, path, content, tags: [TAGS.thread], metadata: threadMetadata(thread) };
 }
 
 function messageMetadata(message: MirroredMessage): Record<string, string> {

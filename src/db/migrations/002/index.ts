@@ -1,8 +1,10 @@
 import type { Db } from "../../database.ts";
 import { addAgentNames, addSecretOwners } from "./agent-names.ts";
 import { addApprovalRules } from "./approval-rules.ts";
+import { addCacheStamp } from "./cache-stamp.ts";
 import { addScratchMarks, dropTakenAlbumParts } from "./channel-kit.ts";
 import { addClaimHolders } from "./claim-holders.ts";
+import { addDailySpend } from "./daily-spend.ts";
 import { addDeletedFiles } from "./deleted-files.ts";
 import { addMessageAgents } from "./message-agents.ts";
 import { addNoteHistory } from "./note-history.ts";
@@ -40,4 +42,6 @@ export async function upgradeFromFirstRelease(db: Db): Promise<void> {
   await addSecretHosts(db);
   await addUndo(db);
   await addOwnSetup(db);
+  await addDailySpend(db);
+  await addCacheStamp(db);
 }
