@@ -47,6 +47,7 @@ const PROGRAMS = [
     packageIn: { dnf: "postgresql-server", zypper: "postgresql-server", brew: "postgresql@17" },
     onlyFor: "test",
   },
+  { command: "pgbouncer", package: "pgbouncer", onlyFor: "test" },
 ];
 
 /** The commands that install with each package manager. The packages are added to the last. */

@@ -1,7 +1,7 @@
 import { PgBoss } from "pg-boss";
 import { hasCode, messageOf } from "../core/errors.ts";
 import type { Log } from "../core/log.ts";
-import { connectionOptions } from "../db/postgres-driver.ts";
+import { Client } from "../db/postgres-client.ts";
 
 /** pg-boss counts a node as gone once it has missed three of these. */
 export const NODE_BEAT_SECONDS = 3;
@@ -9,8 +9,10 @@ export const NODE_BEAT_SECONDS = 3;
 /** pg-boss does the cluster's claiming, heartbeats and failover. It is registered under the node's id. */
 export function createBoss({ url, nodeId, log }: { url: string; nodeId: string; log: Log }): PgBoss {
   const boss = new PgBoss({
-    ...connectionOptions(url),
-    max: 3,
+    // It hands these to its pool.
+    ...{ Client, application_name: "tandem" },
+    connectionString: url,
+    max: 2,
     instanceName: nodeId,
     instanceHeartbeatSeconds: NODE_BEAT_SECONDS,
     superviseIntervalSeconds: 2,

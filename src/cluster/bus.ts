@@ -1,11 +1,11 @@
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { setImmediate, setTimeout as sleep } from "node:timers/promises";
-import pg from "pg";
+import type pg from "pg";
 import { messageOf } from "../core/errors.ts";
 import type { Log } from "../core/log.ts";
 import type { Bus, Topics } from "../core/ports/bus.ts";
-import { connectionOptions } from "../db/postgres-driver.ts";
+import { Client } from "../db/postgres-client.ts";
 import { seal, unseal } from "../db/sealing.ts";
 import { createLocalBus } from "../queue/local-bus.ts";
 
@@ -64,10 +64,10 @@ export async function openClusterBus({ url, key, log }: { url: string; key: Buff
   }
 
   async function connect(): Promise<pg.Client> {
-    const client = new pg.Client({ ...connectionOptions(url), query_timeout: PING_MS });
+    const client = new Client({ connectionString: url, query_timeout: PING_MS });
     let pieces = "";
     let transaction: number | undefined;
-    client.on("error", () => {});
+
     client.on("notification", ({ processId, payload = "" }) => {
       // Without this, a stranger's unfinished batch would spoil the next one.
       pieces = (processId === transaction ? pieces : "") + payload;

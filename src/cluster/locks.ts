@@ -1,16 +1,15 @@
 import pg from "pg";
 import type { Exclusively } from "../core/ports/cluster.ts";
 import { createLocalLocks } from "../db/locks.ts";
-import { connectionOptions, explain } from "../db/postgres-driver.ts";
+import { createPool } from "../db/postgres-client.ts";
+import { explain } from "../db/postgres-driver.ts";
 
 /** Well within the silence after which the server ends a transaction, as it does a frozen node's. */
 const PING_MS = 2000;
 
 /** Named locks, each held by a transaction of its own that does nothing else. */
 export function createClusterLocks(url: string) {
-  const pool = new pg.Pool({ ...connectionOptions(url), idleTimeoutMillis: 60_000 })
-    .on("error", () => {})
-    .on("connect", (client) => client.on("error", () => {}));
+  const pool = createPool(url, {});
   const onThisNode = createLocalLocks();
 
   const exclusively: Exclusively = (name, work) =>

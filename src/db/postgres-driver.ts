@@ -1,6 +1,7 @@
 import type { CompiledQuery, DatabaseConnection, Driver, QueryResult, TransactionSettings } from "kysely";
 import pg from "pg";
 import { messageOf, TandemError } from "../core/errors.ts";
+import { createPool } from "./postgres-client.ts";
 import { encodeParameter, TYPE_PARSERS } from "./postgres-dialect.ts";
 
 /** The number of an advisory lock. It is held until the commit is visible. */
@@ -9,10 +10,7 @@ const BEGIN_ALONE = `begin isolation level read committed; select pg_advisory_xa
 const BEGIN_IN_SCOPE = `begin isolation level read committed; select pg_advisory_xact_lock_shared(${WRITE_LOCK})`;
 const BEGIN_SNAPSHOT = "begin isolation level repeatable read read only";
 const WRITES = ["InsertQueryNode", "UpdateQueryNode", "DeleteQueryNode"];
-const READERS = 4;
-
-/** A node that freezes or vanishes with the write lock loses its connection, and with it the lock, after this long. */
-const SILENCE_MS = 8000;
+const READERS = 3;
 
 /** A broken connection, a server that stops or starts, a silent transaction, a demoted primary, too many clients. */
 const OUTAGE = /^(08|57P|25P03|25006|53300)/;
@@ -24,31 +22,8 @@ interface Pools {
   readers: pg.Pool;
 }
 
-export function connectionOptions(url: string) {
-  return {
-    connectionString: url,
-    application_name: "tandem",
-    connectionTimeoutMillis: 5000,
-    // The only way to learn of a server that has vanished in the middle of a statement.
-    query_timeout: 60_000,
-    keepAlive: true,
-    keepAliveInitialDelayMillis: SILENCE_MS,
-    idle_in_transaction_session_timeout: SILENCE_MS,
-    // Compiling a plan takes longer than running any of ours.
-    options: `-c tcp_user_timeout=${SILENCE_MS} -c jit=off`,
-  };
-}
-
 export function createPools(url: string): Pools {
-  // On the pool, the time limit for connecting would also apply to the wait for a free connection.
-  class Client extends pg.Client {
-    constructor() {
-      super({ ...connectionOptions(url), types: TYPE_PARSERS });
-      // Whoever uses a broken connection next gets the error.
-      this.on("error", () => {});
-    }
-  }
-  const pool = (max: number) => new pg.Pool({ Client, max, min: 1, idleTimeoutMillis: 60_000 }).on("error", () => {});
+  const pool = (max: number) => createPool(url, { max, min: 1, types: TYPE_PARSERS });
   return { writer: pool(1), readers: pool(READERS) };
 }
 

@@ -69,7 +69,7 @@ function sqliteTemplate(): Promise<Buffer> {
   return templates.sqlite;
 }
 
-async function sharedServerUrl() {
+export async function sharedServerUrl() {
   const answer = await fetch(process.env.TEST_POSTGRES_STARTER);
   if (!answer.ok) throw new Error(await answer.text());
   return answer.text();

@@ -10,6 +10,8 @@ import { actAs, DROP_ROOT, isRoot } from "./users.ts";
 
 export const DATABASE_PASSWORD = "made-up-database-password";
 
+const tied = process.platform === "linux" ? [...(isRoot ? DROP_ROOT : ["setpriv"]), "--pdeathsig=QUIT"] : ["env"];
+
 /** A real PostgreSQL of its own, on loopback. It does not run as root, and on Linux it dies with this process. */
 export async function startPostgres({ fsync = false } = {}) {
   await using owned = new AsyncDisposableStack();
@@ -18,7 +20,6 @@ export async function startPostgres({ fsync = false } = {}) {
   actAs("an ordinary user").own(folder);
   const programs = findPostgres();
   if (!programs) throw new Error("PostgreSQL is not installed. `npm test` installs it, or says how to.");
-  const tied = process.platform === "linux" ? [...(isRoot ? DROP_ROOT : ["setpriv"]), "--pdeathsig=QUIT"] : ["env"];
   const command = (name, args) => [
     tied[0],
     [...tied.slice(1), join(programs, name), "-D", join(folder, "data"), ...args],
@@ -40,14 +41,7 @@ export async function startPostgres({ fsync = false } = {}) {
     async start() {
       server = spawn(...command("postgres", flags));
       ended = once(server, "close");
-      const ready = Promise.withResolvers();
-      let log = "";
-      server.stderr.on("data", (chunk) => {
-        log = log.slice(-2000) + chunk;
-        if (log.includes("ready to accept connections")) ready.resolve();
-      });
-      ended.then(() => ready.reject(new Error(`PostgreSQL did not start: ${log}`)));
-      await ready.promise;
+      await untilLogged(server, "ready to accept connections");
     },
 
     /** As in a crash: connections break, and the next start replays the log. */
@@ -62,6 +56,36 @@ export async function startPostgres({ fsync = false } = {}) {
   await postgres.start();
   const resources = owned.move();
   return postgres;
+}
+
+/** PgBouncer before `server`. It is told where to listen and whom to let in, and keeps its defaults but for `settings`. */
+export async function startPgBouncer(server, settings = "") {
+  await using owned = new AsyncDisposableStack();
+  const { path: folder } = owned.use(scratchFolder());
+  const url = Object.assign(new URL(server.url), { port: await freePort() });
+  const ini = `[databases]\n* = host=127.0.0.1 port=${new URL(server.url).port}\n[pgbouncer]
+listen_addr = 127.0.0.1\nlisten_port = ${url.port}\nunix_socket_dir =\nauth_file = users\n${settings}`;
+  writeFileSync(join(folder, "pgbouncer.ini"), ini);
+  writeFileSync(join(folder, "users"), `"tandem" "${DATABASE_PASSWORD}"\n`);
+  actAs("an ordinary user").own(folder);
+  const env = { PATH: `${process.env.PATH}:/usr/sbin` };
+  const pooler = spawn(tied[0], [...tied.slice(1), "pgbouncer", "pgbouncer.ini"], { cwd: folder, env });
+  const ended = once(pooler, "close");
+  owned.defer(async () => void (pooler.kill("SIGKILL") && (await ended)));
+  await untilLogged(pooler, "process up");
+  const resources = owned.move();
+  return { url: url.href, [Symbol.asyncDispose]: () => resources.disposeAsync() };
+}
+
+function untilLogged(server, words) {
+  const ready = Promise.withResolvers();
+  let log = "";
+  server.stderr.on("data", (chunk) => {
+    log = log.slice(-2000) + chunk;
+    if (log.includes(words)) ready.resolve();
+  });
+  server.on("close", () => ready.reject(new Error(`The server did not start: ${log}`)));
+  return ready.promise;
 }
 
 export async function freePort() {
