@@ -5,7 +5,7 @@ import { createPool } from "./postgres-client.ts";
 import { encodeParameter, TYPE_PARSERS } from "./postgres-dialect.ts";
 
 /** The number of an advisory lock. It is held until the commit is visible. */
-export const WRITE_LOCK = 1941;
+const WRITE_LOCK = 1941;
 const BEGIN_ALONE = `begin isolation level read committed; select pg_advisory_xact_lock(${WRITE_LOCK})`;
 const BEGIN_IN_SCOPE = `begin isolation level read committed; select pg_advisory_xact_lock_shared(${WRITE_LOCK})`;
 const BEGIN_SNAPSHOT = "begin isolation level repeatable read read only";

@@ -14,6 +14,7 @@ const SECTIONS = [
   "endurance",
   "floods",
   "cluster",
+  "locks",
   "queue",
 ];
 

@@ -18,8 +18,8 @@ export async function talkTo(tandem, channel) {
     if (["done", "error"].includes(event.kind) && !endings.emit(event.messageId, event))
       early.set(event.messageId, event);
   });
-  return async (message) => {
-    const { id, threadId } = await tandem.api("POST", `/api/channels/${channel}/send`, message);
+  return async (message, through = tandem) => {
+    const { id, threadId } = await through.api("POST", `/api/channels/${channel}/send`, message);
     const ending = early.get(id) ?? (await once(endings, id))[0];
     early.delete(id);
     if (ending.kind === "error") throw new Error(`A turn failed: ${ending.error}`);
