@@ -1,3 +1,4 @@
+import type { Bus } from "../core/ports/bus.ts";
 import type { Settings } from "../core/settings.ts";
 import { type Db, transact } from "../db/database.ts";
 import { readSettings, saveSettings } from "../db/settings.ts";
@@ -11,7 +12,7 @@ export type SettingsChanges = Partial<Omit<Settings, "prices">> & {
 export type Preferences = ReturnType<typeof createPreferences>;
 
 /** The owner's settings for all agents. */
-export function createPreferences({ db }: { db: Db }) {
+export function createPreferences({ db, bus }: { db: Db; bus: Bus }) {
   return {
     read: () => readSettings(db),
 
@@ -21,7 +22,9 @@ export function createPreferences({ db }: { db: Db }) {
         const merged = Object.entries({ ...(await readSettings(tx)).prices, ...prices });
         const kept = merged.flatMap(([model, price]) => (price ? [[model, price] as const] : []));
         await saveSettings(tx, { ...changes, prices: Object.fromEntries(kept) });
-        return readSettings(tx);
+        const settings = await readSettings(tx);
+        tx.afterCommit(() => bus.publish("settings", "", settings));
+        return settings;
       }),
   };
 }

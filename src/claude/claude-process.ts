@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { Agent } from "../core/agent.ts";
+import type { PassedCap } from "../core/caps.ts";
 import { messageOf } from "../core/errors.ts";
 import type { ClaudeEvent } from "../core/events.ts";
 import type { Log } from "../core/log.ts";
@@ -8,6 +9,7 @@ import type { Sandbox, SandboxProcess } from "../core/ports/sandbox.ts";
 import type { TurnRequest, Verdict } from "../core/ports/turn.ts";
 import type { Workspace, Workspaces } from "../core/ports/workspace.ts";
 import type { ProjectTools } from "../core/project-tools.ts";
+import { wordReason } from "../core/reasons.ts";
 import { QUESTION_TOOL } from "../core/tools.ts";
 import { type AnswerRecorder, createAnswerRecorder } from "./answer-recorder.ts";
 import { isAskedByRule } from "./asked-by-rule.ts";
@@ -69,6 +71,7 @@ export interface ClaudeProcess {
   lacksTools: boolean;
   /** Set once the process has gone. */
   exitReason?: string;
+  passedCap?: PassedCap;
   /** Whether it went by itself before its first turn began, as it does with a transcript that it cannot load. */
   diedAtStart: boolean;
   write(line: object): void;
@@ -121,6 +124,7 @@ export async function startClaudeProcess(
   const leftOut: string[] = [];
   const child = await deps.sandbox.start({
     confinement: request.agent,
+    isAgents: true,
     protection: protectScripts(workspace.protection, rules.project),
     folders,
     gateway: followLatest(() => claude ?? { request }),
@@ -224,7 +228,10 @@ async function followToExit(claude: ClaudeProcess, child: SandboxProcess, onAnsw
   }
   const fault = await follow(claude, readOutput(child.stdout), onInit, onAnswer).catch(messageOf);
   if (fault) await child.kill();
-  const { code, stderr } = await child.exited;
+  const { code, stderr, passedCap } = await child.exited;
+  claude.passedCap = passedCap;
+  // In a turn, the turn's failure says so.
+  if (passedCap && !claude.listener) claude.request.onNotice?.(wordReason({ code: "cap", ...passedCap }));
   claude.exitReason = fault ?? (stderr.trim() || `it exited with ${code ?? "a signal"}`);
   claude.diedAtStart = !hasBegun && code !== null && !KILLED.includes(code);
   if (claude.hasBackground) claude.request.onBackground("lost");

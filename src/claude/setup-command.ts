@@ -2,6 +2,7 @@ import { addAbortListener } from "node:events";
 import type { Sandbox, SandboxRequest } from "../core/ports/sandbox.ts";
 import type { TurnRequest } from "../core/ports/turn.ts";
 import type { Workspace } from "../core/ports/workspace.ts";
+import { wordReason } from "../core/reasons.ts";
 import { clip } from "../core/text.ts";
 import { SETUP_TOOL } from "../core/tools.ts";
 import type { Folders } from "./folders.ts";
@@ -30,7 +31,7 @@ export async function runSetup(
   // Tandem is yet to write Claude's settings into the session folder, and must find no link there.
   await using scratch = await folders.scratch();
   const child = await sandbox.start({
-    ...{ ...reach, confinement: agent, protection: workspace.protection, program: "/usr/bin/env" },
+    ...{ ...reach, confinement: agent, isAgents: true, protection: workspace.protection, program: "/usr/bin/env" },
     folders: { ...reach.folders, session: scratch.session },
     launch: async () => ({ args: ["bash", "--norc", "-ec", `exec 2>&1 </dev/null; ${setup}`], env }),
   });
@@ -39,13 +40,14 @@ export async function runSetup(
   using _ending = addAbortListener(AbortSignal.any([timeUp, interrupted ?? timeUp]), child.kill);
   let output = "";
   child.stdout.setEncoding("utf8").on("data", (text) => (output = (output + text).slice(-OUTPUT_KEPT)));
-  const { code } = await child.exited;
+  const { code, passedCap } = await child.exited;
   onEvent({ kind: "tool_result", ...EVENT, ok: code === 0, preview: output.slice(-200) });
   if (interrupted?.aborted) return undefined;
 
   await workspace.markSetUp();
   if (code === 0) return undefined;
   const how = timeUp.aborted ? `was ended after ${LIMIT_MINUTES} minutes` : `failed with exit code ${code}`;
+  const cap = passedCap ? ` ${wordReason({ code: "cap", ...passedCap })}` : "";
   const said = output.trim() && `\n\n${output.trim().replace(/^/gm, "    ")}`;
-  return `The setup command of this thread's checkout ${how}. The agent goes on, and has been told.${said}`;
+  return `The setup command of this thread's checkout ${how}.${cap} The agent goes on, and has been told.${said}`;
 }

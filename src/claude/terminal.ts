@@ -34,6 +34,7 @@ export function createProgramStarter(deps: ClaudeProcessDeps): StartProgram {
     const project = deps.readProjectTools(agent, workspace.protection.workspaceCopy);
     const terminal = await deps.sandbox.startTerminal({
       confinement: agent,
+      isAgents: true,
       protection: protectScripts(workspace.protection, project),
       folders,
       gateway,

@@ -228,8 +228,10 @@ export async function driveTurn(
       if (!cutShortBy) undecided = count;
       deadline.setPaused(count > 0);
     },
-    onExit: (exitReason) =>
-      end({ kind: claude.diedAtStart ? "cannot-start" : "crashed", detail: oneLine(exitReason, 240) }),
+    onExit(exitReason) {
+      if (claude.passedCap) end({ kind: "cap", ...claude.passedCap });
+      else end({ kind: claude.diedAtStart ? "cannot-start" : "crashed", detail: oneLine(exitReason, 240) });
+    },
   };
   if (claude.exitReason !== undefined) claude.listener.onExit(claude.exitReason);
   controls.interrupted.addEventListener("abort", () => cutShort({ kind: "interrupted" }));

@@ -1,19 +1,23 @@
+import { capsOf } from "../core/caps.ts";
 import { messageOf } from "../core/errors.ts";
 import type { Finding } from "../core/finding.ts";
 import { QUIET } from "../core/log.ts";
+import { DEFAULT_SETTINGS } from "../core/settings.ts";
 import type { Config } from "../daemon/config.ts";
 import { startDemoModel } from "../daemon/daemon.ts";
 import { examine, examineSandbox } from "../daemon/doctor.ts";
 import { listen } from "../daemon/listen.ts";
 import { createSandboxing } from "../daemon/sandboxing.ts";
 import { makeDataDir, openCredentials, openDatabase } from "../daemon/state.ts";
+import { readSettings } from "../db/settings.ts";
 import { IN_POSTGRES, SOUND } from "../operations/database-health.ts";
 
 /** The doctor's checks while no daemon runs, with those that say whether one could start. */
 export async function examineStopped(config: Config): Promise<Finding[]> {
   await using opened = new AsyncDisposableStack();
   makeDataDir(config);
-  const sandboxing = createSandboxing(config, QUIET);
+  let settings = DEFAULT_SETTINGS;
+  const sandboxing = createSandboxing(config, QUIET, () => capsOf(settings));
   opened.defer(sandboxing.sandbox.close);
   const port = await listen(config).then(
     (listener): Finding => {
@@ -24,6 +28,7 @@ export async function examineStopped(config: Config): Promise<Finding[]> {
   );
   try {
     const db = opened.use(await openDatabase(config, { isThorough: true }));
+    settings = await readSettings(db);
     const { credentials } = await openCredentials(config, db, config.demo ? await startDemoModel(opened) : undefined);
     const storage = [config.databaseUrl ? IN_POSTGRES : SOUND];
     return [...(await examine({ db, credentials, sandboxing, hub: config.hub, storage })), port];

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { PassedCap } from "./caps.ts";
 import { OPERATOR } from "./secret.ts";
 import { dollars, localTime } from "./text.ts";
 
@@ -8,6 +9,17 @@ import { dollars, localTime } from "./text.ts";
 type Wording = string | [cause: string, fix: string];
 type Credential = { credential: string };
 type Detail = { detail: string };
+
+const CAP_CAUSES: Record<PassedCap["cap"], (limit: string) => string> = {
+  maxSandboxMemoryMb: (limit) => `its sandbox passed its cap of ${limit} MB of memory`,
+  maxSandboxProcesses: (limit) => `its sandbox passed its cap of ${limit} processes and threads`,
+  maxPrivateDiskMb: (limit) =>
+    `its private files passed their cap of ${limit} MB. It can still be asked to delete some`,
+  minFreeDiskMb: (limit) =>
+    `its private files left under ${limit} MB of the disk free. It can still be asked to delete some`,
+  maxTurnNoteWrites: (limit) => `one turn passed its cap of ${limit} writes to notes`,
+  maxTurnNoteMb: (limit) => `one turn passed its cap of ${limit} MB written to notes`,
+};
 
 const WORDINGS = {
   // Held
@@ -106,6 +118,12 @@ const WORDINGS = {
   deadline: (): Wording => [
     "The turn ran past its time limit.",
     "Raise it with `tandem settings turnTimeoutSeconds SECONDS`.",
+  ],
+  cap: ({ cap, limit }: PassedCap): Wording => [
+    `The agent was stopped, because ${CAP_CAUSES[cap](limit.toLocaleString("en"))}.`,
+    cap === "minFreeDiskMb"
+      ? "Free some space: `tandem usage --disk` shows what takes it."
+      : `Raise the cap with \`tandem settings ${cap} NUMBER\`.`,
   ],
   "chain-cap": ({ cap }: { cap: string }): Wording => [
     `The work on one message reached its cap of ${cap}, so it ends here.`,

@@ -7,6 +7,12 @@ const seconds = z
   .positive()
   .max(7 * 24 * 3600);
 
+const megabytes = (least: number) =>
+  z
+    .int()
+    .min(least)
+    .max(2 ** 30);
+
 const daysOrForever = z.int().min(1).max(36_500).nullable();
 
 export const Price = z.strictObject({
@@ -40,6 +46,14 @@ export const Settings = z.strictObject({
   maxChainHops: z.int().min(0),
   maxChainTurns: z.int().min(0),
   maxChainUsd: usd,
+  // Caps on one agent. With null, a sandbox may have half of its machine's memory, and 8 GB at most.
+  maxSandboxMemoryMb: megabytes(128).nullable(),
+  /** Threads count too. */
+  maxSandboxProcesses: z.int().min(64).max(1_000_000),
+  /** For all that a sandbox can write in Tandem's data folder. */
+  maxPrivateDiskMb: megabytes(1),
+  maxTurnNoteWrites: z.int().min(1),
+  maxTurnNoteMb: megabytes(1),
   /** How long a message keeps its timeline. */
   keepEventsDays: daysOrForever,
   /** How long a silent thread keeps its Claude session. */
@@ -62,6 +76,11 @@ export const DEFAULT_SETTINGS: Settings = {
   maxChainHops: 8,
   maxChainTurns: 30,
   maxChainUsd: 25,
+  maxSandboxMemoryMb: null,
+  maxSandboxProcesses: 2048,
+  maxPrivateDiskMb: 20 * 1024,
+  maxTurnNoteWrites: 5000,
+  maxTurnNoteMb: 100,
   keepEventsDays: 90,
   keepSessionsDays: 365,
   keepVersionsDays: 90,

@@ -1,8 +1,11 @@
 import { dirname, join, sep } from "node:path";
 import { createFolders } from "../claude/folders.ts";
 import { chosenClaude, pinnedClaude } from "../claude/program.ts";
+import type { Caps } from "../core/caps.ts";
 import type { Log } from "../core/log.ts";
 import { CHECKOUTS, SCRATCH, SNAPSHOTS, WRITABLE_HISTORY } from "../operations/layout.ts";
+import { sizesOf } from "../sandbox/caps/disk.ts";
+import { startChild } from "../sandbox/child.ts";
 import { createSandbox } from "../sandbox/sandbox.ts";
 import { readProjectTools } from "../workspaces/project-tools.ts";
 import { createWorkspaces } from "../workspaces/workspaces.ts";
@@ -11,7 +14,7 @@ import { type Config, PACKAGE_ROOT } from "./config.ts";
 export type Sandboxing = ReturnType<typeof createSandboxing>;
 
 /** The sandbox as this install needs it, and what runs in it. */
-export function createSandboxing(config: Config, log: Log) {
+export function createSandboxing(config: Config, log: Log, caps: () => Caps) {
   const folders = createFolders(config.dataDir);
   // An installed package has its dependencies beside it, and they are as much Tandem's program as it is.
   const [beforeModules] = PACKAGE_ROOT.split(`${sep}node_modules${sep}`);
@@ -19,6 +22,7 @@ export function createSandboxing(config: Config, log: Log) {
   const { claudePath } = config;
   const sandbox = createSandbox({
     log,
+    caps,
     backend: config.sandbox,
     hidden: config.hidden,
     readOnly: [program, nodeInstall(), ...(claudePath ? [claudePath] : [])],
@@ -31,6 +35,7 @@ export function createSandboxing(config: Config, log: Log) {
     folders,
     sandbox,
     readProjectTools,
+    sizesOf: (paths: string[]) => sizesOf(paths, (args) => startChild([sandbox.hostProgram("du"), ...args])),
     workspaces: createWorkspaces({
       ...{ sandbox, log, scratch: folders.scratch, privateRoot: config.dataDir },
       baselinesFolder: join(config.dataDir, SCRATCH, "baselines"),

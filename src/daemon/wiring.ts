@@ -27,6 +27,7 @@ import type { Services } from "../http/services.ts";
 import { createAgentServer } from "../mcp/agent-server.ts";
 import { createMemory } from "../memory/memory.ts";
 import { createRecall } from "../memory/recall.ts";
+import { createDiskUsage } from "../operations/disk-usage.ts";
 import { createOperations } from "../operations/operations.ts";
 import { createOwnSetup } from "../own-setup/own-setup.ts";
 import { requirePerson } from "../people/people.ts";
@@ -50,6 +51,7 @@ import { createSearch } from "../vault/sync/search.ts";
 import { createImportRules } from "../vault/transfer/import-rules.ts";
 import { createTransfer } from "../vault/transfer/transfer.ts";
 import { wireAuth } from "./auth.ts";
+import { followCaps } from "./caps.ts";
 import { type Config, VERSION } from "./config.ts";
 import type { Deployment } from "./deployment.ts";
 import { examine } from "./doctor.ts";
@@ -123,7 +125,8 @@ export async function wire(
       await jobs.retryRefused();
     },
   });
-  const sandboxing = createSandboxing(config, log);
+  const caps = await followCaps({ db, bus, log });
+  const sandboxing = createSandboxing(config, log, caps);
   const localRunner = createRunner({ ...sandboxing, log, maxProcesses: config.maxProcesses, idleMs: config.idleMs });
   const runner = cluster ? runnerOfCluster(localRunner, bus) : localRunner;
   const onMove = (tx: Tx, id: string): Promise<void> => background.reportLost(tx, { id });
@@ -152,6 +155,7 @@ export async function wire(
     jobs,
     exclusively,
     log,
+    caps,
     recall: createRecall({ db, vaults }),
     loadPerson: (id) => requirePerson(db, id),
     isBeingRelabelled: (...label) => isBeingRelabelled(db, ...label),
@@ -283,13 +287,21 @@ export async function wire(
     parachute,
     transfer,
     operations,
+    diskUsage: createDiskUsage({
+      db,
+      bus,
+      cluster,
+      dataDir: config.dataDir,
+      sizesOf: sandboxing.sizesOf,
+      agentNames: agentFolders.namesById,
+    }),
     publicUrl: config.publicUrl,
     host: config.host,
     commandToken: `tandem_${randomBytes(32).toString("base64url")}`,
     installId,
     ...access,
     channels,
-    preferences: createPreferences({ db }),
+    preferences: createPreferences({ db, bus }),
     privateWorkspace,
     missingPrograms: sandboxing.sandbox.missing,
     async doctor() {

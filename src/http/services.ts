@@ -28,6 +28,7 @@ import type { ChatAccess } from "../membership/chat-access.ts";
 import type { Removal } from "../membership/removal.ts";
 import type { Withdrawal } from "../membership/withdrawal.ts";
 import type { Memory } from "../memory/memory.ts";
+import type { DiskUse } from "../operations/disk-usage.ts";
 import type { Operations } from "../operations/operations.ts";
 import type { SessionImporter } from "../own-setup/import-session.ts";
 import type { OwnSetup } from "../own-setup/own-setup.ts";
@@ -103,6 +104,7 @@ export interface Services {
   vaultCallers: VaultCallers;
   vaults: VaultRegistry;
   operations: Operations;
+  diskUsage(): Promise<DiskUse[]>;
   transfer: Transfer;
   parachute: Parachute;
   /** Resolves once every note written so far has been taken in. */

@@ -1,3 +1,4 @@
+import { CapError, type Caps } from "../core/caps.ts";
 import { TandemError } from "../core/errors.ts";
 import type { Log } from "../core/log.ts";
 import type { Person } from "../core/person.ts";
@@ -8,6 +9,7 @@ import type { Actions } from "../turns/actions.ts";
 import type { VaultRegistry } from "../vault/registry.ts";
 import { notesFor } from "./agent-notes.ts";
 import { conversationTools } from "./conversation-tools.ts";
+import { countNoteWrites } from "./note-writes.ts";
 import { recallTool } from "./recall-tool.ts";
 import { createScheduleTools, type ScheduleToolsDeps } from "./schedule-tools.ts";
 import { serveTools } from "./server.ts";
@@ -16,6 +18,7 @@ import { vaultTools } from "./vault-tools.ts";
 interface AgentServerDeps extends ScheduleToolsDeps {
   vaults: Pick<VaultRegistry, "forCaller">;
   log: Log;
+  caps(): Caps;
   recall: Recall;
   loadPerson(id: string): Promise<Person>;
   /** Whether notes in this vault may have this name on them, and be those of the agent that had it before. */
@@ -31,6 +34,7 @@ export function createAgentServer(deps: AgentServerDeps) {
     const actions = given as Actions;
     const usable = (tool: Tool): Tool => ("here" in given ? tool : { ...tool, call: refuseOutsideTurn });
     const { definitionId: creator } = actions.agent;
+    const counted = countNoteWrites(deps.caps);
     const writer = () =>
       ({ kind: "agent", agent: actions.agent.name, messageId: actions.here.messageId, creator }) as const;
     return {
@@ -39,13 +43,13 @@ export function createAgentServer(deps: AgentServerDeps) {
         const isNameShared = await deps.isBeingRelabelled(actions.agent.vault.name, name);
         const { vault, limits } = notesFor(actions.agent, await deps.loadPerson(actions.audience), isNameShared);
         const tools = [
-          ...vaultTools(deps.vaults.forCaller(vault), limits, writer),
+          ...vaultTools(deps.vaults.forCaller(vault), limits, writer).map(counted),
           ...conversationTools(actions),
           recallTool(deps.recall, actions),
           ...scheduleTools(actions),
         ].map(usable);
         return serveTools({ name: TOOL_SERVER, tools }, request).catch((err) => {
-          deps.log.error({ err, agent: name }, "a tool failed");
+          if (!(err instanceof CapError)) deps.log.error({ err, agent: name }, "a tool failed");
           throw err;
         });
       },

@@ -2,6 +2,7 @@ import type { Server } from "node:http";
 import type { Finding } from "../core/finding.ts";
 import type { Inside, PrivateFolders, SandboxProcess, SandboxRequest } from "../core/ports/sandbox.ts";
 import type { Access } from "./access.ts";
+import type { Meter, ProcessCaps } from "./caps/meter.ts";
 import type { Child } from "./child.ts";
 import type { Launch } from "./entry.ts";
 import type { Host } from "./host.ts";
@@ -12,6 +13,7 @@ export interface BuildContext {
   /** Its folders and its program are real paths. */
   request: SandboxRequest;
   access: Access;
+  caps: ProcessCaps;
   scratch: Scratch;
   /** Makes this sandbox's gateway, which the backend then has listen. */
   openGateway(secret?: string): Server;
@@ -30,9 +32,15 @@ export interface Built extends Pick<Launch, "program" | "env"> {
   /** A name for each process inside, the oldest first. Undefined where they cannot be listed. */
   listProcesses(): string[] | undefined;
   listening: SandboxProcess["listening"];
+  meter: Meter;
+  /** Starts a program on the host that ends with the sandbox. On Linux it can read the agent's files whatever their modes. */
+  startReader(command: string[]): Child;
 }
 
-export interface Started extends Pick<Built, "findings"> {
+/** What a backend's own part of the start gives. */
+export type Running = Omit<Built, "program" | "env" | "inside">;
+
+export interface Started extends Pick<Built, "findings" | "meter"> {
   process: SandboxProcess;
 }
 

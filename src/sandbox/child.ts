@@ -67,6 +67,7 @@ export function startChild(
   });
 
   return {
+    pid: child.pid,
     pipe,
     /** Resolves when it has exited and nothing holds its stderr any more. Never rejects. */
     ended,
@@ -89,6 +90,18 @@ export function startChild(
         });
       }),
   };
+}
+
+/** As `startChild`, for a program that is to end with a sandbox. */
+export function startHelper(cleanup: AsyncDisposableStack, ...start: Parameters<typeof startChild>): Child {
+  // The numbers of the sandbox's descriptors may stand for other files by now.
+  if (cleanup.disposed) throw new Error("The sandbox has ended");
+  const child = startChild(...start);
+  cleanup.defer(async () => {
+    child.kill();
+    await child.ended;
+  });
+  return child;
 }
 
 export class ProgramFailed extends Error {

@@ -1,11 +1,16 @@
 import { release } from "node:os";
 import { refusal } from "./access.ts";
+import type { ProcessCaps } from "./caps/meter.ts";
 import { SCRIPTS } from "./scripts.ts";
 
 /** Descriptors that every sandbox's first process is given, after stdin, stdout and stderr. entry.sh knows the first two. */
 export const FD = { script: 3, files: 4, info: 5 } as const;
 
-export const CAPS = { memoryBytes: 4 * 2 ** 30, processes: 1024, tmpBytes: 2 ** 30 } as const;
+/** The size of /tmp, and of /dev/shm. */
+export const TMP_BYTES = 2 ** 30;
+
+/** Runtimes set aside far more memory than they use, and the limit on one process counts all of that. */
+const LEAST_PROCESS_MB = 4096;
 
 const KEPT_BY_BASH = ["BASHOPTS", "BASH_VERSINFO", "EUID", "PPID", "SHELLOPTS", "UID"];
 
@@ -28,7 +33,7 @@ export function quote(...words: string[]): string {
 }
 
 /** What that bash is sent: its arguments, which cannot be in a command line, and entry.sh. */
-export function entryScript({ program, args, env, cwd }: Launch): string {
+export function entryScript({ program, args, env, cwd }: Launch, caps: ProcessCaps): string {
   for (const [name, value] of Object.entries(env)) {
     if (!/^[A-Za-z_]\w*$/.test(name) || value.includes("\0")) {
       throw refusal(
@@ -39,10 +44,11 @@ export function entryScript({ program, args, env, cwd }: Launch): string {
   }
   if (args.some((arg) => arg.includes("\0"))) throw refusal("An argument holds a NUL character. Remove it.");
   const isLinux = process.platform === "linux";
-  const memory = isLinux ? `${CAPS.memoryBytes / 1024}` : "";
+  // These limits bound what can happen between two looks of the watchdog. They are above the caps, so that it sees those passed.
+  const memory = isLinux ? `${Math.max(caps.maxSandboxMemoryMb * 1.25, LEAST_PROCESS_MB) * 1024}` : "";
   // An older kernel counts all of the user's processes, not the sandbox's.
   const countsBySandbox = isLinux && release().localeCompare("5.14", "en", { numeric: true }) >= 0;
-  const processes = countsBySandbox ? `${CAPS.processes}` : "";
+  const processes = countsBySandbox ? `${caps.maxSandboxProcesses * 2}` : "";
   const variables = Object.entries(env).map(([name, value]) => `${name}=${value}`);
   return `set -- ${quote(cwd, memory, processes, program, ...variables, "--", program, ...args)}\n${SCRIPTS.entry}`;
 }

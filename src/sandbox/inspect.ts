@@ -1,6 +1,7 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
+import type { Caps } from "../core/caps.ts";
 import { messageOf, TandemError } from "../core/errors.ts";
 import type { Finding } from "../core/finding.ts";
 import {
@@ -12,36 +13,28 @@ import {
 } from "../core/ports/sandbox.ts";
 import type { Started } from "./backend.ts";
 import { diagnose, NO_PERL, unavailable } from "./diagnosis.ts";
-import { CAPS } from "./entry.ts";
+import { TMP_BYTES } from "./entry.ts";
 import type { Programs } from "./programs.ts";
 import { createScratch } from "./scratch.ts";
 import { SCRIPTS } from "./scripts.ts";
-
-/** What was seen inside. A limit that is not a number is `NaN`. */
-interface Limits {
-  memoryKib: number;
-  processes: number;
-  tmpKib: number;
-  isRoot: boolean;
-}
 
 /** Starts a real sandbox with the default reach, and reports what holds in it. */
 export async function inspect(
   backend: SandboxBackend,
   start: (request: SandboxRequest) => Promise<Started>,
   programs: Programs,
+  caps: Caps,
 ): Promise<Finding[]> {
   try {
     await using scratch = await createScratch();
-    const { process: probe, findings } = await start(probeRequest(scratch.path));
+    const { process: probe, findings, meter } = await start(probeRequest(scratch.path));
     const [output, { code, stderr }] = await Promise.all([text(probe.stdout), probe.exited]);
     if (code !== 0) throw unavailable(diagnose(stderr));
-    const [memoryKib = Number.NaN, processes = Number.NaN, tmpKib = Number.NaN] = output.split(" ").map(Number);
     return [
       { check: "sandbox", status: "ok", detail: `A ${backend} sandbox started and reached its gateway.` },
       ...findings,
       judgePerl(programs.perl()),
-      ...judgeCaps({ memoryKib, processes, tmpKib, isRoot: process.getuid?.() === 0 }),
+      ...judgeCaps(caps, meter.isEnforced, Number.parseInt(output, 10)),
     ];
   } catch (error) {
     const { cause, fix } = error instanceof TandemError ? error.details : {};
@@ -58,35 +51,28 @@ function judgePerl(perl: string | undefined): Finding {
   return { check, status: "warn", detail: `${NO_PERL.cause}. ${others}`, fix: NO_PERL.fix };
 }
 
-function judgeCaps({ memoryKib, processes, tmpKib, isRoot }: Limits): Finding[] {
-  const mib = (kib: number) => `${Math.round(kib / 1024)} MiB`;
+function judgeCaps(caps: Caps, isEnforced: boolean, tmpKib: number): Finding[] {
+  const heldBy = isEnforced ? "A systemd scope holds it to that" : "A watchdog ends one that passes that";
   const judge = (check: string, holds: boolean, detail: string, otherwise: string, fix: string): Finding =>
     holds ? { check, status: "ok", detail } : { check, status: "warn", detail: otherwise, fix };
   return [
-    judge(
-      "sandbox memory",
-      memoryKib <= CAPS.memoryBytes / 1024,
-      `Each process may have ${mib(memoryKib)} of private memory. Shared memory and a sandbox's total are not capped.`,
-      "A sandbox's memory is not capped.",
-      "Run Tandem on Linux, or in a virtual machine.",
-    ),
-    judge(
-      "sandbox processes",
-      processes <= CAPS.processes && !isRoot,
-      `A sandbox may have ${processes} processes and threads.`,
-      `A sandbox's processes are not capped${isRoot ? ", since the kernel exempts root" : ""}.`,
-      "Run Tandem as an ordinary user on Linux 5.14 or later.",
-    ),
+    {
+      check: "sandbox caps",
+      status: "ok",
+      detail:
+        `A sandbox may have ${caps.maxSandboxMemoryMb} MB of memory and ${caps.maxSandboxProcesses} processes and threads. ` +
+        `${heldBy}. Its private files may take ${caps.maxPrivateDiskMb} MB.`,
+    },
     judge(
       "sandbox tmpfs",
-      tmpKib <= CAPS.tmpBytes / 1024,
-      `A sandbox's temporary files may take ${mib(tmpKib)}.`,
+      tmpKib <= TMP_BYTES / 1024,
+      `A sandbox's temporary files may take ${Math.round(tmpKib / 1024)} MB.`,
       "A sandbox's temporary files are not capped.",
       "Run Tandem on Linux, with bubblewrap 0.7 or later.",
     ),
     judge(
       "sandbox user",
-      !isRoot,
+      process.getuid?.() !== 0,
       "Agents have an ordinary user's rights at most.",
       "Tandem runs as root, so agents own root's files wherever they are let in.",
       "Run Tandem as an ordinary user.",
@@ -99,6 +85,7 @@ function probeRequest(parent: string): SandboxRequest {
   for (const folder of Object.values(folders)) mkdirSync(folder, { mode: 0o700 });
   return {
     confinement: { ...NO_REACH, network: "open" },
+    isAgents: true,
     folders,
     gateway: CLOSED_GATEWAY,
     program: "/usr/bin/env",

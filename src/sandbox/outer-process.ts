@@ -62,14 +62,17 @@ function isAlive(initPid: number): boolean {
 export type Namespaces = Record<"user" | "net" | "mnt", number>;
 
 /** Opens them while bubblewrap is still setting up. Throws its stderr if it has failed. */
-export async function openNamespaces({ initPid, child }: OuterProcess, opened: DisposableStack): Promise<Namespaces> {
+export async function openNamespaces(
+  { initPid, child }: OuterProcess,
+  opened: DisposableStack,
+): Promise<{ initPid: number; namespaces: Namespaces }> {
   const pid = await initPid;
   const open = (name: string) => opened.adopt(openSync(`/proc/${pid}/ns/${name}`, "r"), closeSync);
   try {
     while (pid && isAlive(pid)) {
       // Until its ids are mapped, a program that enters the namespace has no rights in it.
       if (readFileSync(`/proc/${pid}/gid_map`).length > 0)
-        return { user: open("user"), net: open("net"), mnt: open("mnt") };
+        return { initPid: pid, namespaces: { user: open("user"), net: open("net"), mnt: open("mnt") } };
       await sleep(1);
     }
   } catch (error) {

@@ -1,12 +1,17 @@
+import { dirname } from "node:path";
 import type { Confinement } from "../core/agent.ts";
+import { type Caps, capsOf } from "../core/caps.ts";
 import { messageOf, TandemError } from "../core/errors.ts";
 import type { Log } from "../core/log.ts";
 import { privateFolders, type Sandbox, type SandboxBackend, type SandboxRequest } from "../core/ports/sandbox.ts";
+import { DEFAULT_SETTINGS } from "../core/settings.ts";
 import { createGateway } from "../gateway/gateway.ts";
 import { type Certificates, loadCertificates } from "../gateway/secrets/certificates.ts";
 import { refusal, resolveAccess, trackReplaced, writablePathsInside } from "./access.ts";
 import type { Started } from "./backend.ts";
 import { createBubblewrap } from "./bubblewrap/backend.ts";
+import { createDiskMeter, sizesOf } from "./caps/disk.ts";
+import { createWatchdog } from "./caps/watchdog.ts";
 import { checkConfinement } from "./check.ts";
 import { diagnose, unavailable } from "./diagnosis.ts";
 import { entryScript, FD } from "./entry.ts";
@@ -21,9 +26,11 @@ import { createScratch, scratchParent } from "./scratch.ts";
 import { configureClients } from "./secret-clients.ts";
 import { zoneName } from "./time-zone.ts";
 
-const ESSENTIAL = process.platform === "linux" ? ["bash", "bwrap", "nsenter", "socat"] : ["bash", "which"];
+const ESSENTIAL = process.platform === "linux" ? ["bash", "bwrap", "du", "nsenter", "socat"] : ["bash", "du", "which"];
 /** A sandbox's process 1, its program, and the shell that reads files for the daemon. */
 const FIRST_PROCESSES = 3;
+/** These are fixed when a sandbox starts. */
+const SANDBOX_CAPS = ["maxSandboxMemoryMb", "maxSandboxProcesses", "maxPrivateDiskMb"] as const;
 
 export interface SandboxOptions {
   backend: SandboxBackend;
@@ -38,10 +45,21 @@ export interface SandboxOptions {
   historyFile?: string;
   /** Holds the folders that Tandem keeps for `shared` mounts. */
   sharedRoot?: string;
+  /** As they stand now. Without it, the defaults hold. */
+  caps?(): Caps;
   log: Log;
 }
 
-export function createSandbox({ backend, hidden, readOnly, historyFile, sharedRoot, log }: SandboxOptions): Sandbox {
+export function createSandbox(options: SandboxOptions): Sandbox {
+  const {
+    backend,
+    hidden,
+    readOnly,
+    historyFile,
+    sharedRoot,
+    log,
+    caps: currentCaps = () => capsOf(DEFAULT_SETTINGS),
+  } = options;
   const history = createWritableHistory(historyFile);
   const programs = createPrograms(history);
   const linux = createLinux(programs, log);
@@ -63,7 +81,7 @@ export function createSandbox({ backend, hidden, readOnly, historyFile, sharedRo
     return { ...(await certificates), secrets };
   }
 
-  async function prepare(request: SandboxRequest, cleanup: AsyncDisposableStack) {
+  async function prepare(request: SandboxRequest, caps: Caps, cleanup: AsyncDisposableStack) {
     const { confinement, protection } = request;
     const interception = await interceptionFor(request);
     const scratch = cleanup.use(await createScratch());
@@ -74,6 +92,7 @@ export function createSandbox({ backend, hidden, readOnly, historyFile, sharedRo
     const built = await builder.build({
       request: withRealPaths(request),
       access,
+      caps,
       scratch,
       cleanup,
       openGateway(secret) {
@@ -116,30 +135,47 @@ export function createSandbox({ backend, hidden, readOnly, historyFile, sharedRo
         log.error({ backend, error: messageOf(error) }, "A sandbox was not cleaned up in full");
       }));
 
+    const caps = currentCaps();
+    const watchdog = createWatchdog(end, log);
+
     try {
-      const { child, inside, findings, program, access, replaced, ...built } = await prepare(request, cleanup).catch(
-        explain,
-      );
+      const guarded = { ...request, gateway: watchdog.guard(request.gateway) };
+      const { child, inside, findings, program, access, replaced, meter, ...built } = await prepare(
+        guarded,
+        caps,
+        cleanup,
+      ).catch(explain);
       const { args, env } = await request.launch(inside);
       const TZ = await zoneName(process.env.TZ ?? ":/etc/localtime", programs);
       // Husky's installer fails on a read-only folder, and takes `npm install` with it.
       const husky = access.readOnly.some((path) => path.endsWith("/.husky")) && { HUSKY: "0" };
       const plain = { program, args, env: { ...built.env, TZ, ...husky, ...env }, cwd: inside.cwd };
-      const script = entryScript(request.pty ? onPty(plain, request.pty, programs) : plain);
+      const script = entryScript(request.pty ? onPty(plain, request.pty, programs) : plain, caps);
       const running = child.said(FD.script);
       child.pipe(FD.script).end(script);
       await running.catch(explain);
       const first = built.listProcesses()?.slice(0, FIRST_PROCESSES);
+      const hasOtherProcesses = () => !ending && (built.listProcesses()?.some((one) => !first?.includes(one)) ?? true);
+      const measure = () =>
+        sizesOf(privatePaths(request, sharedRoot), (args) => built.startReader([programs.need("du"), ...args]));
+      const disk = request.isAgents ? createDiskMeter(request.folders.home, caps.maxPrivateDiskMb, measure) : undefined;
+      watchdog.start({ processes: meter.look, disk, hasOtherProcesses });
+      cleanup.defer(watchdog.stop);
+      // Last in, so first out: the program goes before its network does, and has no time to report the loss.
+      cleanup.defer(child.kill);
       return {
         findings,
+        meter,
         process: {
           inside,
-          stdin: child.pipe(0),
+          stdin: watchdog.follow(child.pipe(0)),
           stdout: child.pipe(1),
-          exited: child.ended.finally(end),
+          exited: child.ended
+            .then((exit) => ({ ...exit, passedCap: watchdog.passedCap() ?? meter.blame?.(exit.code) }))
+            .finally(end),
           kill: end,
           warnings: access.warnings,
-          isStale: replaced.isStale,
+          isStale: () => replaced.isStale() || SANDBOX_CAPS.some((cap) => caps[cap] !== currentCaps()[cap]),
           protectReplaced: () =>
             built
               .makeReadOnly(replaced.take().flatMap((path) => writablePathsInside(path, access.grants)))
@@ -147,7 +183,7 @@ export function createSandbox({ backend, hidden, readOnly, historyFile, sharedRo
                 log.warn({ error: messageOf(error) }, "A sandbox is being ended, since a protected file was replaced");
                 return end();
               }),
-          hasOtherProcesses: () => !ending && (built.listProcesses()?.some((one) => !first?.includes(one)) ?? true),
+          hasOtherProcesses,
           listening: built.listening,
           readFile: createFileReader(child.pipe(FD.files)),
         },
@@ -175,12 +211,28 @@ export function createSandbox({ backend, hidden, readOnly, historyFile, sharedRo
     start: async (request) => (await start(request)).process,
     startTerminal: async (request) => asTerminal((await start(request)).process),
     missing: () => ESSENTIAL.filter((name) => !programs.find(name)),
-    inspect: () => inspect(backend, start, programs),
+    inspect: () => inspect(backend, start, programs, currentCaps()),
     async close() {
       isClosed = true;
       await Promise.allSettled([...live].map(async (started) => (await started).process.kill()));
     },
   };
+}
+
+/** All that a sandbox can write in Tandem's data folder. */
+function privatePaths({ folders, protection, confinement }: SandboxRequest, sharedRoot?: string): string[] {
+  const { workspaceCopy = [], gitFolders = [] } = protection ?? {};
+  const { home, workspace, session, outputs } = folders;
+  const shared = confinement.mounts.filter(({ hostPath, mode }) => mode === "rw" && dirname(hostPath) === sharedRoot);
+  return [
+    home,
+    workspace,
+    session,
+    outputs,
+    workspaceCopy,
+    gitFolders.map(({ own }) => own),
+    shared.map(({ hostPath }) => hostPath),
+  ].flat();
 }
 
 /** No agent can write the folders above these, so their links are the owner's. */

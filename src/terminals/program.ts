@@ -76,7 +76,8 @@ export function createProgramRunner({ db, credentials, placement, meter, startPr
 
     async function show(): Promise<void> {
       for await (const bytes of program.output) await terminal.print(bytes);
-      const { code, stderr } = await program.exited;
+      const { code, stderr, passedCap } = await program.exited;
+      if (passedCap) return terminal.end(wordReason({ code: "cap", ...passedCap }));
       const how = code ? ` with status ${code}${stderr && ` (${oneLine(stderr, 240)})`}` : "";
       terminal.end(`${thread ? "Claude Code" : "The shell"} has ended${how}.`);
     }

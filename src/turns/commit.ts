@@ -127,7 +127,7 @@ export function createCommitter({ lanes, messages, outbox, replies, conclude, ho
     const { work, wasDeniedByGateway } = attempt;
     const { answers, checkpoint, usedTools, endedOn = attempt.inbound.id } = outcome;
     const { id, stop } = await loadInbound(tx, attempt.inbound.id);
-    const isFinal = stop !== null || failure.kind === "deadline" || failure.kind === "endless";
+    const isFinal = stop !== null || ["deadline", "endless", "cap"].includes(failure.kind);
     // An attempt that called no tool did nothing worth keeping, so the next one gets the message itself, not a nudge.
     const isKept =
       (usedTools || isFinal) && (wasDeniedByGateway || leavesSoundTranscript(failure)) && checkpoint?.bytes.length;

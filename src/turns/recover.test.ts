@@ -43,6 +43,7 @@ test.each([
   [{ kind: "filtered" }, {}, ["fail"]],
   [{ kind: "session-missing" }, {}, ["new-session", "fail"]],
   [{ kind: "deadline" }, {}, ["fail"]],
+  [{ kind: "cap", cap: "maxSandboxMemoryMb", limit: 128 }, {}, ["fail"]],
 ])("%j in a resumed session, given %j, leads to %j", (failure, circumstances, expected) => {
   expect(course(failure, { resumed: true, faults: 0, ...circumstances })).toEqual(expected);
 });

@@ -94,6 +94,8 @@ export function recover(failure: TurnFailure, circumstances: Circumstances): Rec
     case "endless":
     case "deadline":
       return fail({ code: failure.kind });
+    case "cap":
+      return fail({ code: "cap", cap: failure.cap, limit: failure.limit });
     case "too-long":
       return newSessionOr(fail({ code: "too-large" }), "it had grown too long");
     case "rejected": {

@@ -52,20 +52,18 @@ describeContract("processes", ({ sh, start, call, restart, daemonEnded, isRoot, 
   });
 
   test("the caps that `inspect` reports are the ones that hold", async () => {
+    await restart({ caps: { maxSandboxMemoryMb: 2048 } });
     const findings = Object.fromEntries((await call("inspect")).map(({ check, status }) => [check, status]));
     expect(Object.keys(findings)[0]).toBe("sandbox");
     expect(findings).toMatchObject({
       sandbox: "ok",
-      "sandbox memory": "ok",
-      "sandbox processes": isRoot ? "warn" : "ok",
+      "sandbox caps": "ok",
       "sandbox user": isRoot ? "warn" : "ok",
     });
 
     await using agent = await start();
     const reserve = (size) => `dd if=/dev/null of=/dev/null bs=${size} conv=sync skip=1 iflag=fullblock`;
-    const forks = `perl -e 'for (1..1100) { defined($p = fork) or last; $p or sleep 600, exit; push @p, $p } kill 9, @p; 1 while wait > 0; exit(@p < 1100)'`;
     await agent.check({ allowed: [reserve("1G")], refused: [reserve("5G"), "ulimit -d unlimited"] });
-    await agent.check({ [isRoot ? "allowed" : "refused"]: [forks] });
 
     const fill = (size, folder) => `fallocate -l ${size} ${folder}/filler && rm ${folder}/filler`;
     await agent.check({
@@ -74,6 +72,39 @@ describeContract("processes", ({ sh, start, call, restart, daemonEnded, isRoot, 
     });
     const overfill = [fill("1025M", "/tmp"), fill("1025M", "/dev/shm")];
     await agent.check({ [findings["sandbox tmpfs"] === "ok" ? "refused" : "allowed"]: overfill });
+  });
+
+  // Each hog then waits, so only the watchdog can end it.
+  test.each([
+    [
+      "several processes' memory",
+      "maxSandboxMemoryMb",
+      `for n in 1 2 3; do perl -e '$x = "x" x (shift); sleep 600' 50000000 & done`,
+    ],
+    ["files in /tmp and /dev/shm", "maxSandboxMemoryMb", "fallocate -l 70M /tmp/one; fallocate -l 70M /dev/shm/other"],
+    ["processes", "maxSandboxProcesses", "perl -e 'fork or sleep 600 for 1..70'"],
+    [
+      "files in a folder that it has closed",
+      "maxPrivateDiskMb",
+      "mkdir ~/d; exec 3>~/d/f; chmod 0 ~/d; head -c 40M /dev/zero >&3",
+    ],
+  ])("a sandbox is ended for %s", async (_, cap, script) => {
+    const caps = { maxSandboxMemoryMb: 128, maxSandboxProcesses: 64, maxPrivateDiskMb: 20 };
+    await restart({ caps });
+    const agent = await start(
+      shell(`sleep 0.5; ${script}
+sleep 600`),
+    );
+    expect((await agent.exited()).passedCap).toEqual({ cap, limit: caps[cap] });
+    expect(await leftovers()).toBe("");
+  });
+
+  test("memory that processes share is counted once", async () => {
+    await restart({ caps: { maxSandboxMemoryMb: 128 } });
+    const agent = await start(
+      shell(`perl -e '$x = "x" x (shift); fork or last for 1..8; sleep 1; 1 while wait > 0' 40000000`),
+    );
+    expect(await agent.exited()).toEqual({ code: 0, stderr: "" });
   });
 
   test("a program's exit status and last words come back, and nothing that it started stays", async () => {

@@ -63,6 +63,7 @@ export function createAgentFolders({
   }
 
   return {
+    namesById,
     list: () => onEveryNode(),
     find: (name: string) => named(name, async (id) => (await onEveryNode()).filter((folder) => folder.id === id)),
     /** Gives what was removed. An agent in service starts afresh. */

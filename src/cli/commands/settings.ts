@@ -4,8 +4,9 @@ import type { Usage } from "../../core/message.ts";
 import { priceOf } from "../../core/prices.ts";
 import type { Price, Settings } from "../../core/settings.ts";
 import { dollars } from "../../core/text.ts";
+import type { DiskUse } from "../../operations/disk-usage.ts";
 import { path } from "../client.ts";
-import { print, printList } from "../console.ts";
+import { megabytes, print, printList } from "../console.ts";
 import type { Context } from "../context.ts";
 
 type Answer = { settings: Settings; builtInPrices: Record<string, Price> };
@@ -88,10 +89,12 @@ export function addSettingsCommands(program: Command, context: Context): void {
 
   program
     .command("usage")
-    .description("show tokens and cost by day and agent")
+    .description("show tokens and cost by day and agent, or what takes the disk's space")
     .option("--days <count>", "how far back", "30")
+    .option("--disk", "show what takes the disk's space instead")
     .option("--json")
-    .action(async ({ days, json }: Json & { days: string }) => {
+    .action(async ({ days, disk, json }: Json & { days: string; disk?: boolean }) => {
+      if (disk) return printDiskUsage(context, { json });
       const { usage } = await context.client.call<{ usage: (Usage & { day: string; agent: string })[] }>(
         "GET",
         path`/api/usage?days=${days}`,
@@ -124,6 +127,21 @@ export function addSettingsCommands(program: Command, context: Context): void {
         REASON: (hold) => hold.reason,
       });
     });
+}
+
+async function printDiskUsage({ client }: Context, { json }: Json): Promise<void> {
+  const { usage } = await client.call<{ usage: DiskUse[] }>("GET", "/api/usage/disk");
+  printList(
+    usage,
+    { json },
+    {
+      WHAT: (use) => use.label,
+      OF: (use) => use.name,
+      ...(usage.some(({ node }) => node) && { NODE: (use: DiskUse) => use.node }),
+      SIZE: (use) => megabytes(use.bytes),
+    },
+  );
+  if (!json) print(`In all: ${megabytes(usage.reduce((sum, { bytes }) => sum + bytes, 0))}`);
 }
 
 /** A tenth of 3 is otherwise 0.30000000000000004. */

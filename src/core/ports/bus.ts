@@ -1,6 +1,7 @@
 import { addAbortListener } from "node:events";
 import type { ErrorCode } from "../errors.ts";
 import type { TurnEvent } from "../events.ts";
+import type { Settings } from "../settings.ts";
 import type { RelayTopics } from "./terminal.ts";
 
 export interface Topics extends RelayTopics {
@@ -38,6 +39,8 @@ export interface Topics extends RelayTopics {
   "node-call": { callId: string; call: unknown };
   /** Keyed by call. */
   "node-answer": { found: unknown } | { code: ErrorCode; error: string; details: Record<string, unknown> };
+  /** The owner has changed the settings, to these. */
+  settings: Settings;
   /** A thread has been deleted. */
   forget: { threadId: string };
 }

@@ -1,5 +1,6 @@
 import type { Readable, Writable } from "node:stream";
 import type { Confinement } from "../agent.ts";
+import type { PassedCap } from "../caps.ts";
 import type { Extension } from "../extensions.ts";
 import type { Finding } from "../finding.ts";
 import type { GatewayServices } from "./gateway.ts";
@@ -76,6 +77,8 @@ export interface SandboxRequest {
   protection?: Protection;
   folders: PrivateFolders;
   gateway: GatewayServices;
+  /** Whether an agent is at work in it. A script of Tandem's own gets no scope, and its files are not measured. */
+  isAgents?: boolean;
   /** The host path of the program to run. */
   program: string;
   /** Its arguments, and the variables to add to the sandbox's own (HOME, PATH, proxies). Nothing else is inherited. */
@@ -90,13 +93,13 @@ export interface SandboxProcess {
   warnings: string[];
   stdin: Writable;
   stdout: Readable;
-  /** Resolves once nothing of the sandbox is left, with the end of what it wrote to stderr. Never rejects. */
-  exited: Promise<{ code: number | null; stderr: string }>;
+  /** Resolves once nothing of the sandbox is left, with the end of its stderr and the cap that ended it. Never rejects. */
+  exited: Promise<{ code: number | null; stderr: string; passedCap?: PassedCap }>;
   /** Ends every process in the sandbox at once, and resolves when they are gone. */
   kill(): Promise<void>;
   /** Reads a regular file with the agent's own rights and view. Throws `not_found` or `too_large`. */
   readFile(path: string, maxBytes: number): Promise<Buffer>;
-  /** Whether something that it was given or kept from has appeared or been replaced, so that it no longer holds. */
+  /** Whether something that it was given or kept from has appeared or been replaced, or its caps have changed. */
   isStale(): boolean;
   /** Protects again each read-only path that the host has replaced. Ends the sandbox if it cannot. */
   protectReplaced(): Promise<void>;

@@ -1,4 +1,5 @@
 import type { Agent } from "../agent.ts";
+import type { PassedCap } from "../caps.ts";
 import type { ClaudeEvent } from "../events.ts";
 import type { FileContent, Part } from "../message.ts";
 import type { Credential, GatewayServices } from "./gateway.ts";
@@ -106,6 +107,7 @@ export type TurnFailure =
   | { kind: "too-long" | "refusal" | "endless" }
   // This machine
   | { kind: "sandbox" | "cannot-start" | "crashed"; detail: string }
+  | ({ kind: "cap" } & PassedCap)
   | { kind: "session-missing" | "deadline" | "interrupted" };
 
 /** Whether the message, or what was read for it, may be the cause. A session that kept it could fail for good. */
@@ -114,7 +116,8 @@ export function blamesContent({ kind }: TurnFailure): boolean {
 }
 
 /** After these the session cannot go on as it is, whatever is running in it. */
-export const endsProcess = (failure: TurnFailure) => failure.kind === "interrupted" || blamesContent(failure);
+export const endsProcess = (failure: TurnFailure) =>
+  ["interrupted", "cap"].includes(failure.kind) || blamesContent(failure);
 
 /** With `isLast`, Claude stopped after this part, and any further ones follow the end of a background task. */
 export type SaidPart = Part & { isLast?: boolean };

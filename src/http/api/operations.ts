@@ -2,11 +2,12 @@ import { z } from "zod";
 import { Finding } from "../../core/finding.ts";
 import { NodeLoad } from "../../core/ports/cluster.ts";
 import { Passphrase, StoredBackup } from "../../operations/backup-files.ts";
+import { DiskUse } from "../../operations/disk-usage.ts";
 import { archiveDownload } from "../download.ts";
 import { type Route, route } from "../route.ts";
 import type { Uses } from "../services.ts";
 
-export function operationRoutes({ operations }: Uses<"operations">): Route[] {
+export function operationRoutes({ operations, diskUsage }: Uses<"operations" | "diskUsage">): Route[] {
   return [
     route("GET /metrics", {
       summary: "Get figures for Prometheus",
@@ -16,6 +17,11 @@ export function operationRoutes({ operations }: Uses<"operations">): Route[] {
         const { text, contentType } = await operations.metrics();
         return new Response(text, { headers: { "content-type": contentType } });
       },
+    }),
+    route("GET /api/usage/disk", {
+      summary: "List what takes the disk's space, the largest first",
+      answer: z.object({ usage: z.array(DiskUse) }),
+      handle: async () => ({ usage: await diskUsage() }),
     }),
     route("GET /api/backup", {
       summary: "Download a backup for `tandem restore`. It does not hold the secret key",

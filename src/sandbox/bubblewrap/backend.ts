@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
 import type { Backend, BuildContext, Built } from "../backend.ts";
-import { CAPS } from "../entry.ts";
+import { TMP_BYTES } from "../entry.ts";
 import { baseEnvironment, gitConfigFor } from "../environment.ts";
 import { realHost } from "../host.ts";
 import type { Linux, MountTools } from "../linux/linux.ts";
@@ -64,7 +64,7 @@ function optionsFor(step: Step, { pin, feed, tmpfs }: MountTools): string[] {
     case "file":
       return ["--ro-bind-data", feed(step.content), step.target];
     case "tmpfs":
-      return tmpfs(step.target, CAPS.tmpBytes);
+      return tmpfs(step.target, TMP_BYTES);
     case "empty-folder":
       return ["--tmpfs", step.target];
     case "unreadable-file":

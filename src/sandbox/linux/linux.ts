@@ -5,9 +5,11 @@ import type { Finding } from "../../core/finding.ts";
 import type { Log } from "../../core/log.ts";
 import { gitFolderInside, SANDBOX_ONLY } from "../../core/ports/sandbox.ts";
 import { refusal } from "../access.ts";
-import type { BuildContext, Built } from "../backend.ts";
-import { outputOf } from "../child.ts";
-import { CAPS, ENTRY_ARGS, FD } from "../entry.ts";
+import type { BuildContext, Running } from "../backend.ts";
+import { procMeter } from "../caps/meter.ts";
+import { createScopes } from "../caps/scope.ts";
+import { outputOf, startHelper } from "../child.ts";
+import { ENTRY_ARGS, FD, TMP_BYTES } from "../entry.ts";
 import { realHost } from "../host.ts";
 import { listProcesses, openNamespaces, spawnOuterProcess } from "../outer-process.ts";
 import type { Programs } from "../programs.ts";
@@ -34,8 +36,7 @@ interface BackendOptions {
   proxyOnly?: string;
 }
 
-type LinuxSandbox = Pick<Connection, "gatewayPort" | "needsProxy"> &
-  Pick<Built, "child" | "findings" | "makeReadOnly" | "listProcesses" | "listening">;
+type LinuxSandbox = Pick<Connection, "gatewayPort" | "needsProxy"> & Running;
 
 export type Linux = (context: BuildContext, recipe: BackendOptions) => Promise<LinuxSandbox>;
 
@@ -54,6 +55,7 @@ const MULTICAST_LEAK: Finding = {
 /** Both backends run bubblewrap on Linux. This is all that they share: namespaces, filters and the network. */
 export function createLinux(programs: Programs, log: Log): Linux {
   const abilities = createAbilities(programs);
+  const joinScope = createScopes(programs, log);
 
   return async (context, { mounts, proxyOnly }) => {
     if (process.platform !== "linux") throw refusal("bubblewrap needs Linux. Set TANDEM_SANDBOX=sandbox-runtime.");
@@ -74,7 +76,7 @@ export function createLinux(programs: Programs, log: Log): Linux {
       ...gitFolderOptions(context, pin),
       ...chromiumOptions(feed, refuseUnixSockets),
       ...["--symlink", "/", SANDBOX_ONLY],
-      ...tmpfs("/dev/shm", CAPS.tmpBytes),
+      ...tmpfs("/dev/shm", TMP_BYTES),
       // bubblewrap ends by moving into a second user namespace, which has no say over the network.
       // Waiting for this file keeps it in the first until that has been caught.
       ...["--file", feed(""), "/dev/.sandbox"],
@@ -85,11 +87,19 @@ export function createLinux(programs: Programs, log: Log): Linux {
     const entry = [...(socketGuard ?? []), "bash", ...ENTRY_ARGS];
     const outer = spawnOuterProcess([bwrap, ...options, "--", ...entry], extra, context.cleanup);
     const { child } = outer;
-    const namespaces = await openNamespaces(outer, context.cleanup.use(new DisposableStack()));
-    for (const [fd, content] of inputs) child.pipe(fd).resume().end(content);
+    const { initPid, namespaces } = await openNamespaces(outer, context.cleanup.use(new DisposableStack()));
+
+    /** Process 1 still waits for its inputs, so all that it starts inherits what is set here. */
+    async function capAndRelease() {
+      preferForOomKill(initPid);
+      const scope = context.request.isAgents ? await joinScope(initPid, context.caps, context.cleanup) : undefined;
+      for (const [fd, content] of inputs) child.pipe(fd).resume().end(content);
+      await outer.ready;
+      return scope ?? procMeter(initPid, context.caps);
+    }
 
     const [ready, connected] = await Promise.allSettled([
-      outer.ready,
+      capAndRelease(),
       connect(context, { namespaces, programs, proxyOnly }),
     ]);
     if (ready.status === "rejected") throw ready.reason;
@@ -103,15 +113,30 @@ export function createLinux(programs: Programs, log: Log): Linux {
     });
 
     await holdLinks(context.access, namespaces, programs.perl());
-    const initPid = await outer.initPid;
     const findings = [networkFinding(blocked), ...(leaksMulticast ? [MULTICAST_LEAK] : []), socketFinding(socketGuard)];
     return {
       ...{ child, gatewayPort, needsProxy, findings },
       makeReadOnly: (paths) => mountReadOnly(paths, namespaces, programs.perl()),
-      listProcesses: () => (initPid ? listProcesses(initPid) : undefined),
-      listening: () => (initPid ? ownPorts(listeningIn(initPid)) : []),
+      listProcesses: () => listProcesses(initPid),
+      listening: () => ownPorts(listeningIn(initPid)),
+      meter: ready.value,
+      startReader: (command) =>
+        startHelper(
+          context.cleanup,
+          [programs.need("nsenter"), "--user=/proc/self/fd/3", "--preserve-credentials", ...command],
+          [namespaces.user],
+        ),
     };
   };
+}
+
+/** When the whole machine is out of memory, the kernel is to end an agent's process before the daemon or the owner's. */
+function preferForOomKill(pid: number): void {
+  try {
+    writeFileSync(`/proc/${pid}/oom_score_adj`, "800");
+  } catch {
+    // Some containers forbid it.
+  }
 }
 
 /** Shows the agent's own git folders, each also in the place of the owner's. */

@@ -8,7 +8,7 @@ import type { ListeningPort } from "../../core/ports/preview.ts";
 import { hostAddresses, REFUSED_RANGES } from "../../gateway/addresses.ts";
 import { judgeDestination } from "../../gateway/egress.ts";
 import type { BuildContext } from "../backend.ts";
-import { type Child, startChild } from "../child.ts";
+import { type Child, startChild, startHelper } from "../child.ts";
 import type { Namespaces } from "../outer-process.ts";
 import type { Programs } from "../programs.ts";
 import { SCRIPTS } from "../scripts.ts";
@@ -47,14 +47,8 @@ export async function connect(
 ): Promise<Connection> {
   const { network, egress } = context.request.confinement;
 
-  function startHelper(command: string[], extra: "pipe"[] = [], env = {}): Child {
-    const child = startChild(command, [namespaces.user, namespaces.net, ...extra], env);
-    context.cleanup.defer(async () => {
-      child.kill();
-      await child.ended;
-    });
-    return child;
-  }
+  const startInside = (command: string[], extra: "pipe"[] = [], env = {}) =>
+    startHelper(context.cleanup, command, [namespaces.user, namespaces.net, ...extra], env);
 
   const enter = () => [programs.need("nsenter"), `--user=${USER}`, `--net=${NET}`, "--preserve-credentials"];
 
@@ -71,7 +65,7 @@ export async function connect(
       "--exit-fd=0",
       "--ready-fd=5",
     ];
-    const child = startHelper(
+    const child = startInside(
       [slirp4netns, ...options, "--netns-type=path", `--userns-path=${USER}`, NET, SLIRP.device],
       ["pipe"],
     );
@@ -85,7 +79,7 @@ export async function connect(
     const ip = plan.setup.length > 0 ? programs.need("ip") : "";
     const args = [ip, plan.setup.join("\n"), programs.need("socat"), ...relays.flat()];
     const bash = [programs.need("bash"), "--norc", "-c", SCRIPTS.relay, "relay"];
-    const child = startHelper([...enter(), ...bash, ...args], [], { IS_ROUTED: isRouted ? "yes" : "" });
+    const child = startInside([...enter(), ...bash, ...args], [], { IS_ROUTED: isRouted ? "yes" : "" });
     const log = await child.said(2, (log) => log.split("listening on").length > relays.length);
     return { child, leaksMulticast: log.includes("multicast is not blocked") };
   }
@@ -110,7 +104,7 @@ export async function connect(
       : {};
   const plan = planNetwork(egress, slirp && { refused: [...REFUSED_RANGES, ...hostAddresses()] });
   const perl = slirp && programs.perl();
-  const watcher = perl ? startHelper([...enter(), perl, "-e", SCRIPTS.refusals, SLIRP.address]) : undefined;
+  const watcher = perl ? startInside([...enter(), perl, "-e", SCRIPTS.refusals, SLIRP.address]) : undefined;
   const [{ child, leaksMulticast }] = await Promise.all([
     relay(plan, socket, slirp !== undefined),
     // The routes refuse just the same when nobody watches.

@@ -4,8 +4,10 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import type { GitFolder } from "../../core/ports/sandbox.ts";
-import type { Backend, BuildContext, Built, Layout } from "../backend.ts";
-import { CAPS, ENTRY_ARGS, quote } from "../entry.ts";
+import type { Backend, BuildContext, Built, Layout, Running } from "../backend.ts";
+import { psMeter } from "../caps/meter.ts";
+import { startHelper } from "../child.ts";
+import { ENTRY_ARGS, quote, TMP_BYTES } from "../entry.ts";
 import { baseEnvironment, gitConfigFor } from "../environment.ts";
 import { type Host, realHost } from "../host.ts";
 import { type Linux, type MountTools, networkFinding } from "../linux/linux.ts";
@@ -23,7 +25,7 @@ const ACCOUNTS_AND_NAMES = ["/etc/passwd", "/etc/group", "/etc/hosts", "/etc/nss
 /** The library hides a folder under a writable tmpfs, which has no need of room. */
 const COVER_BYTES = 4096;
 
-type RunningSandbox = Pick<Built, "child" | "findings" | "makeReadOnly" | "listProcesses" | "listening"> & {
+type RunningSandbox = Running & {
   tmp: string;
   bin?: string;
   proxy: { port: number; secret?: string };
@@ -63,7 +65,7 @@ export function createSandboxRuntime(linux: Linux, programs: Programs): Backend 
     async function mounts({ tmpfs }: MountTools): Promise<string[]> {
       const options = await linuxOptions(policy, programs);
       return options.flatMap((word, index) => {
-        if (options[index - 1] === "--tmpfs") return tmpfs(word, word === "/tmp" ? CAPS.tmpBytes : COVER_BYTES);
+        if (options[index - 1] === "--tmpfs") return tmpfs(word, word === "/tmp" ? TMP_BYTES : COVER_BYTES);
         return word === "--tmpfs" ? [] : [word];
       });
     }
@@ -96,6 +98,8 @@ export function createSandboxRuntime(linux: Linux, programs: Programs): Backend 
       makeReadOnly: async () => {},
       listProcesses: () => undefined,
       listening: () => [],
+      meter: psMeter("/bin/ps", child.pid ?? 0, context.caps),
+      startReader: (command) => startHelper(context.cleanup, command),
     };
   }
 

@@ -36,7 +36,7 @@ function useLab(backend, user) {
     world.lab = await startLab(user);
     await world.lab.sh(`
       mkdir -p ${STATE} ${PROGRAM} ${BARE_PATH}
-      for name in bash bwrap nsenter socat which; do ln -s "$(command -v $name)" ${BARE_PATH}; done
+      for name in bash bwrap du nsenter socat which; do ln -s "$(command -v $name)" ${BARE_PATH}; done
       echo ${REAL_KEY} >${STATE}/credential
       echo original >${PROGRAM}/main.js
       echo canary >${OWNER}/diary`);

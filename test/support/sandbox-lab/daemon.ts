@@ -4,6 +4,8 @@ import { mkdirSync, mkdtempSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { pinnedClaude } from "../../../src/claude/program.ts";
+import { capsOf } from "../../../src/core/caps.ts";
+import { DEFAULT_SETTINGS } from "../../../src/core/settings.ts";
 import { startScriptedModel } from "../../../src/demo/scripted-model.ts";
 import { createSandbox } from "../../../src/sandbox/sandbox.ts";
 
@@ -24,12 +26,16 @@ function privateFolders(name) {
 
 const calls = {
   /** Starts over with a new Sandbox, as after a restart. */
-  async restart(options, env) {
+  async restart({ caps, ...options }, env) {
     await current.sandbox?.close();
     Object.assign(process.env, env);
     Object.assign(current, {
       options,
-      sandbox: createSandbox({ ...options, log: { info() {}, warn: note, error: note } }),
+      sandbox: createSandbox({
+        ...options,
+        caps: () => capsOf({ ...DEFAULT_SETTINGS, ...caps }),
+        log: { info() {}, warn: note, error: note },
+      }),
     });
   },
 
@@ -41,6 +47,7 @@ const calls = {
       confinement: { filesystem: "workspace", mounts: [], path: [], network: "restricted", egress: [], ...confinement },
       protection: { readOnly, gitFolders: [] },
       folders,
+      isAgents: true,
       program,
       gateway: {
         admit: async () => ({ credential, book: async () => {} }),

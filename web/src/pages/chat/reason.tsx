@@ -12,6 +12,7 @@ const FIXES: Record<string, { label: string; card: string } | undefined> = {
   "account-disabled": { label: "Use another credential", card: "credentials" },
   "overall-budget": { label: "Raise the budget", card: "limits" },
   "chain-cap": { label: "Raise the cap", card: "limits" },
+  cap: { label: "Raise the cap", card: "limits" },
   deadline: { label: "Raise the limit", card: "limits" },
   "agent-lost": { label: "Assign an agent", card: "channels" },
 } satisfies Partial<Record<StoredReason["code"], object>>;

@@ -3,6 +3,7 @@ import { Variables } from "../agents/secrets.tsx";
 import { Channels } from "./channels.tsx";
 import { Clients } from "./clients.tsx";
 import { Credentials } from "./credentials.tsx";
+import { Disk } from "./disk.tsx";
 import { Doctor } from "./doctor.tsx";
 import { Original } from "./original.tsx";
 import { Prices } from "./prices.tsx";
@@ -33,6 +34,7 @@ export function ConfigPage() {
       <Tokens />
       <Transfer />
       <Upkeep />
+      <Disk />
       <Doctor />
     </Page>
   );

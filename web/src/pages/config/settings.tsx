@@ -26,6 +26,11 @@ const LABELS: Record<Key, string> = {
   maxChainHops: "Hand-overs in a row",
   maxChainTurns: "Turns in all",
   maxChainUsd: "Dollars in all",
+  maxSandboxMemoryMb: "Memory in MB",
+  maxSandboxProcesses: "Processes and threads",
+  maxPrivateDiskMb: "Private files in MB",
+  maxTurnNoteWrites: "Writes to notes in one turn",
+  maxTurnNoteMb: "MB written to notes in one turn",
   keepEventsDays: "Days to keep timelines",
   keepSessionsDays: "Days to keep a silent thread’s session",
   keepVersionsDays: "Days to keep notes’ versions and the trash",
@@ -92,6 +97,26 @@ function LimitsForm({ settings: { prices: _, ...settings } }: { settings: Settin
         </Field>
         <Field label={LABELS.maxChainUsd}>
           <input {...AMOUNT} required {...bind("maxChainUsd")} />
+        </Field>
+      </div>
+      <h3>What one agent may take. Past a cap, its turn ends.</h3>
+      <div className="columns">
+        <Field label={LABELS.maxSandboxMemoryMb} hint="For all that runs in one thread’s sandbox.">
+          <input {...AMOUNT} step={1} placeholder="Half the machine’s, up to 8192" {...bind("maxSandboxMemoryMb")} />
+        </Field>
+        <Field label={LABELS.maxSandboxProcesses} hint="Likewise. A browser has about 200.">
+          <input {...AMOUNT} step={1} required {...bind("maxSandboxProcesses")} />
+        </Field>
+        <Field label={LABELS.maxPrivateDiskMb} hint="Its home, its workspace and the thread’s checkout.">
+          <input {...AMOUNT} step={1} required {...bind("maxPrivateDiskMb")} />
+        </Field>
+      </div>
+      <div className="columns">
+        <Field label={LABELS.maxTurnNoteWrites}>
+          <input {...AMOUNT} step={1} required {...bind("maxTurnNoteWrites")} />
+        </Field>
+        <Field label={LABELS.maxTurnNoteMb}>
+          <input {...AMOUNT} step={1} required {...bind("maxTurnNoteMb")} />
         </Field>
       </div>
       <h3>What is cleared away. Messages and notes always stay.</h3>

@@ -1,0 +1,71 @@
+import { mkdirSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { callTool } from "../src/demo/moves.ts";
+import { poll } from "./support/poll.ts";
+import { reuseTandem } from "./support/reused-tandem.ts";
+import { slowTest } from "./support/slow-test.ts";
+
+const fresh = reuseTandem();
+
+const noteCall = (input) => `TOOL mcp__tandem__create-note ${JSON.stringify(input)}`;
+
+test("a turn that passes the memory cap ends with the reason and its words, and the session goes on", async () => {
+  const tandem = await fresh();
+  await tandem.ask("assistant", "hello");
+  // The process that is warm by now was started under other caps.
+  expect((await tandem.cli(["settings", "maxSandboxMemoryMb", "200"])).code).toBe(0);
+  const hog = `perl -e '$x = "x" x shift; sleep 600' 210000000`;
+  const { message } = await tandem.outcome(await tandem.send("assistant", `STEPS SAY Building now. | RUN ${hog}`));
+
+  expect(message).toMatchObject({ state: "failed", why: { code: "cap" } });
+  expect(message.reason).toBe(
+    "The agent was stopped, because its sandbox passed its cap of 200 MB of memory. " +
+      "Raise the cap with `tandem settings maxSandboxMemoryMb NUMBER`.",
+  );
+  expect(await tandem.replies("assistant")).toEqual(["echo: hello", "Building now."]);
+  expect(await tandem.ask("assistant", "and now?")).toBe("echo: and now?");
+  expect(tandem.model.calls.at(-1).json).toMatch(/Building now\..*passed its cap of 200 MB/s);
+});
+
+test("an agent over its disk cap can still talk and delete files, and `usage --disk` shows them", async () => {
+  const tandem = await fresh();
+  await tandem.settings({ maxPrivateDiskMb: 20 });
+  const outcomeOf = async (text) => (await tandem.outcome(await tandem.send("assistant", text))).message;
+  expect((await outcomeOf("RUN fallocate -l 50M big")).reason).toMatch(/private files passed their cap of 20 MB/);
+  expect(await tandem.ask("assistant", "RUN ls")).toBe("result: big");
+
+  const { usage } = await tandem.api("GET", "/api/usage/disk");
+  expect(usage.find(({ kind }) => kind === "agent")).toMatchObject({
+    name: "assistant",
+    bytes: expect.closeTo(50 * 2 ** 20, -6),
+  });
+  expect((await tandem.cli(["usage", "--disk"])).stdout).toMatch(/Private files +assistant +50\.\d MB/);
+
+  expect((await outcomeOf("RUN fallocate -l 30M more")).state).toBe("failed");
+  expect(await tandem.ask("assistant", "RUN rm big more; fallocate -l 10M small; ls")).toBe("result: small");
+});
+
+slowTest("a cap that is passed between turns is told to the chat", async () => {
+  const tandem = await fresh();
+  await tandem.settings({ maxSandboxProcesses: 150 });
+  const later = "until [ -e go ]; do sleep 0.05; done; perl -e 'fork or sleep 600 for 1..160; sleep 600'";
+  await tandem.ask("assistant", `RUN (setsid sh -c "${later}" >/dev/null 2>&1 &)`);
+  mkdirSync(join((await tandem.api("GET", "/api/agents")).agents[0].workspace, "go"));
+  await poll(() => tandem.notices("assistant")).toEqual([expect.stringContaining("cap of 150 processes")]);
+});
+
+test.each([
+  ["maxTurnNoteWrites", 2, { notes: [{ content: "second" }, { content: "third" }] }],
+  ["maxTurnNoteMb", 1, { content: "long ".repeat(220_000) }],
+])("the write that would pass %s ends the turn, and the next turn may write again", async (cap, limit, tooMuch) => {
+  const tandem = await fresh();
+  await tandem.settings({ [cap]: limit });
+  tandem.model.play(...[{ content: "first" }, tooMuch].map((input) => callTool("mcp__tandem__create-note", input)));
+  const { message } = await tandem.outcome(await tandem.send("assistant", "write"));
+  expect(message.reason).toContain(`tandem settings ${cap} NUMBER`);
+
+  await tandem.ask("assistant", noteCall({ content: "later" }));
+  const contents = (await tandem.notes("")).map(({ content }) => content.slice(0, 6));
+  expect(contents.filter((start) => /^(first|second|third|long|later)/.test(start))).toEqual(["first", "later"]);
+});
