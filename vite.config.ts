@@ -37,7 +37,14 @@ export default defineConfig({
   build: {
     ssr: true,
     ssrEmitAssets: true,
-    rolldownOptions: { input: ["src/cli/main.ts", "src/claude/heic-decoder.ts", "src/db/damage-worker.ts"] },
+    rolldownOptions: {
+      input: [
+        "src/cli/main.ts",
+        "src/claude/heic-decoder.ts",
+        "src/db/sqlite-worker.ts",
+        "src/vault/markdown/markdown-worker.ts",
+      ],
+    },
     target: "node24",
     // All of it lies as deep in the package as the sources that look for the package's root.
     outDir: "dist/cli",

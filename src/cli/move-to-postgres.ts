@@ -16,8 +16,9 @@ import { openPostgres, addressOf as placeOfDatabase } from "../db/postgres.ts";
 import { openSecrets, saveClusterKey } from "../db/secrets.ts";
 import { hasBeenUsed } from "../operations/backup-files.ts";
 import { DATABASE, SECRET_KEY } from "../operations/layout.ts";
-import { indexAllNotes, reviseNote } from "../vault/embedded/notes.ts";
+import { reviseNote } from "../vault/embedded/notes.ts";
 import { findNote } from "../vault/embedded/rows.ts";
+import { indexAllNotes } from "../vault/embedded/search-index.ts";
 
 /**
  * Moves the install in the state folder to the PostgreSQL that the environment names, in one transaction.

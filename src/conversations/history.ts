@@ -1,15 +1,20 @@
+import { sql } from "kysely";
 import { usageByDayAndAgent, usageByMessage } from "../budgets/spend.ts";
 import type { Agent } from "../core/agent.ts";
 import type { Audiences } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
 import type { StoredEvent, TimelineEntry } from "../core/events.ts";
 import { AGENT, finalText, type Message } from "../core/message.ts";
+import { firstThatFit } from "../core/pages.ts";
 import { describeReason } from "../core/reasons.ts";
 import { within } from "../db/audience.ts";
 import type { Db, Row } from "../db/database.ts";
 import { namesOf } from "../people/people.ts";
 import { activityByAgent, recentFailures, refusedHosts } from "./overview.ts";
 import { listFiles, loadInbound, partsOf, textOf } from "./rows.ts";
+
+/** The most text in a page of messages, unless one message has more. */
+export const PAGE_BYTES = 8 * 2 ** 20;
 
 export interface PageQuery {
   audiences: Audiences;
@@ -30,7 +35,7 @@ export type History = ReturnType<typeof createHistory>;
 /** All that can be asked about messages without changing them. */
 export function createHistory(db: Db) {
   return {
-    messages: (query: PageQuery) => listMessages(db, query),
+    messages: (query: PageQuery) => pageOfMessages(db, query),
     hasMessages: async (channel: string, audiences: Audiences) =>
       (
         await db
@@ -50,14 +55,14 @@ export function createHistory(db: Db) {
   };
 }
 
-/** The latest messages that match, oldest first. */
-export async function listMessages(
+/** The latest messages that match, oldest first: `limit` of them, or fewer if they are long. */
+export async function pageOfMessages(
   db: Db,
   { audiences, channel, limit, before, around, subject, threadId, isForAgent = false }: PageQuery,
 ) {
   const matching = db
     .selectFrom("messages")
-    .selectAll()
+    .select(["seq", sql<number>`octet_length(text_json) + coalesce(octet_length(parts_json), 0)`.as("bytes")])
     .where(within(audiences))
     .where((row) => row.and({ channel, subject, thread_id: threadId }))
     .$if(isForAgent, (query) =>
@@ -73,29 +78,32 @@ export async function listMessages(
   }
 
   const listed = before === undefined ? matching : matching.where("seq", "<", await seqOf("before", before));
-  const latestFirst = listed.orderBy("seq", "desc");
-  let rows: Row<"messages">[];
-  if (around === undefined) {
-    rows = (await latestFirst.limit(limit).execute()).reverse();
-  } else {
-    const [middle, half] = [await seqOf("around", around), Math.floor(limit / 2)];
-    const earlier = await latestFirst.where("seq", "<", middle).limit(half).execute();
-    const rest = await listed
-      .where("seq", ">=", middle)
-      .orderBy("seq")
-      .limit(limit - half)
-      .execute();
-    rows = [...earlier.reverse(), ...rest];
+  const middle = around === undefined ? undefined : await seqOf("around", around);
+
+  async function take(inOrder: typeof listed, count: number, atLeast = 1) {
+    const sizes = await inOrder.limit(count + 1).execute();
+    const fitting = firstThatFit(sizes, ({ bytes }) => bytes, PAGE_BYTES / (middle ? 2 : 1));
+    const taken = sizes.slice(0, Math.min(count, Math.max(atLeast, fitting.length)));
+    return { seqs: taken.map(({ seq }) => seq), hasMore: taken.length < sizes.length };
   }
+
+  const latestFirst = listed.orderBy("seq", "desc");
+  const half = Math.floor(limit / 2);
+  const earlier = await (middle ? take(latestFirst.where("seq", "<", middle), half) : take(latestFirst, limit));
+  // With the message itself comes at least one more, so that a reader can always move on.
+  const later = middle ? await take(listed.where("seq", ">=", middle).orderBy("seq"), limit - half, 2) : undefined;
+  const seqs = [0, ...earlier.seqs, ...(later?.seqs ?? [])];
+  const rows = await db.selectFrom("messages").selectAll().where("seq", "in", seqs).orderBy("seq").execute();
   const toolCalls = await toolCallsByMessage(db, rows);
   const notesChanged = await notesChangedByMessage(db, rows);
   const requests = rows.filter((row) => row.source === "outbound" && row.source_id.startsWith("approval:"));
-  return (await describeMessages(db, rows)).map((message) => ({
+  const messages = (await describeMessages(db, rows)).map((message) => ({
     ...message,
     toolCalls: toolCalls.get(message.id),
     notesChanged: notesChanged.get(message.id),
     asks: requests.some(({ id }) => id === message.id) || undefined,
   }));
+  return { messages, hasEarlier: earlier.hasMore, hasLater: later?.hasMore ?? false };
 }
 
 async function toolCallsByMessage(db: Db, messages: { id: string }[]): Promise<Map<string, number>> {

@@ -4,6 +4,7 @@ import { decodeText } from "./text.ts";
 
 /** Whatever walks a value recursively, `JSON.stringify` included, overflows the stack on one deep enough. */
 const MAX_DEPTH = 100;
+const MANY_VALUES = 1000;
 
 /** Checks input at the edge. The error names each field that is wrong; `subject` names the input as a whole. */
 export function parse<Schema extends z.ZodType>(
@@ -12,7 +13,9 @@ export function parse<Schema extends z.ZodType>(
   subject: string,
   code: ErrorCode = "invalid_request",
 ): z.output<Schema> {
-  const result = schema.safeParse(input, { error: describeMismatch });
+  // Describing every mistake in a long list takes seconds, so there the first one has to do.
+  const options = { error: describeMismatch, abortEarly: countValues(input, MANY_VALUES) > MANY_VALUES };
+  const result = schema.safeParse(input, options);
   if (result.success) return result.data;
   const problems = result.error.issues.slice(0, 5).map(({ path, message }) => {
     const sentence = `${path.length > 0 ? `"${fieldName(path)}"` : subject} ${message}`;
@@ -52,6 +55,17 @@ export function jsonOrNothing(text: string): unknown {
   } catch {
     return undefined;
   }
+}
+
+/** Stops counting once there are more than `enough`. */
+function countValues(value: unknown, enough: number): number {
+  if (!Array.isArray(value) && value?.constructor !== Object) return 1;
+  let count = 1;
+  for (const inner of Array.isArray(value) ? value : Object.values(value)) {
+    if (count > enough) break;
+    count += countValues(inner, enough - count);
+  }
+  return count;
 }
 
 function isDeeperThan(levels: number, value: unknown): boolean {

@@ -1,11 +1,9 @@
-import { once } from "node:events";
 import { statSync } from "node:fs";
-import { join } from "node:path";
-import { Worker } from "node:worker_threads";
 import { isCorruption, messageOf } from "../core/errors.ts";
+import { callsOf } from "../core/worker-calls.ts";
 import { openFile, schemaOf } from "./sqlite-copy.ts";
 
-const WORKER = join(import.meta.dirname, "../../dist/cli/damage-worker.js");
+const inWorker = callsOf<{ damageOf: typeof damageOf }>("sqlite-worker");
 
 // Each of these says what is wrong with a SQLite file, in words that follow "is", or nothing if all is well.
 
@@ -32,7 +30,4 @@ export function damageOf(file: string, { isThorough = true } = {}): string | und
 }
 
 /** As `damageOf`, in a thread of its own. */
-export async function findDamage(file: string): Promise<string | undefined> {
-  const [damage] = await once(new Worker(WORKER, { workerData: file }), "message");
-  return damage;
-}
+export const findDamage = (file: string) => inWorker("damageOf", file);

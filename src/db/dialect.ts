@@ -14,14 +14,25 @@ export function withSerialKey<Table extends string>(name: string) {
     table.addColumn(name, "integer", (column) => column.primaryKey().autoIncrement());
 }
 
+/** Selects of `note_seq`. Between them they list the notes that match, and `sliced` is costly to repeat for each note. */
+export interface Matches {
+  whole: RawBuilder<unknown>;
+  sliced?: RawBuilder<unknown>;
+}
+
 /** The statements of a full-text index. Their texts hold nothing but words and spaces. */
 export interface SearchIndex {
   setUp: RawBuilder<unknown>[];
+  setUpSlices: RawBuilder<unknown>[];
   add(noteSeq: number, words: string): RawBuilder<unknown>;
+  /** Adds a part of a long note. */
+  addSlice(noteSeq: number, number: number, words: string): RawBuilder<unknown>;
   remove(noteSeq: number): RawBuilder<unknown>;
-  matching(phrases: string[]): RawBuilder<unknown>;
+  /** None if `remove` takes the slices too. */
+  removeSlices(noteSeq: number, count: number): RawBuilder<unknown>[];
+  matching(phrases: string[]): Matches;
   /** Notes with a stem that begins as `start` does, or with one of `words`. */
-  starting(start: string, words: string[]): RawBuilder<unknown>;
-  /** Indexes some of what `add` put off, if it puts any off. It needs no write lock, and changes no search's result. */
+  starting(start: string, words: string[]): Matches;
+  /** Indexes some of what `addSlice` put off, if it puts any off. It needs no write lock, and changes no search's result. */
   catchUp?: RawBuilder<unknown>;
 }

@@ -6,7 +6,7 @@ import { fold } from "./search-words.ts";
 const PASSAGE_WORDS = 256;
 /** Passages overlap by this much, so a phrase up to this length is whole in one. A longer one is sought in pieces. */
 const PHRASE_WORDS = 32;
-/** Indexing takes up to 2 s a megabyte. Longer texts are stored as they are, so that other writers need not wait. */
+/** Indexing takes up to 2 s a megabyte. So slices are stored as they are, and indexed this many passages at a time without the write lock. */
 const PASSAGES_AT_ONCE = 16;
 
 /** As on SQLite: Porter's stems, and no stop words. */
@@ -22,29 +22,33 @@ const SET_UP = [
 
 export const postgresSearch: SearchIndex = {
   setUp: SET_UP.map((statement) => sql.raw(statement)),
-  add(noteSeq, words) {
-    const passages = runsOf(words, PASSAGE_WORDS, PHRASE_WORDS);
-    const columns = passages.length > PASSAGES_AT_ONCE ? sql`null, passage` : sql`to_tsvector('tandem', passage)`;
-    return sql`insert into note_search select ${noteSeq}, ${columns} from unnest(${passages}::text[]) passage`;
-  },
+  setUpSlices: [],
+  add: (noteSeq, words) => insert(noteSeq, words, sql`to_tsvector('tandem', passage)`),
+  addSlice: (noteSeq, _number, words) => insert(noteSeq, words, sql`null, passage`),
   catchUp: sql`update note_search set words = to_tsvector('tandem', unindexed), unindexed = null
     where ctid = any(array(
       select ctid from note_search where unindexed is not null
       order by note_seq limit ${sql.lit(PASSAGES_AT_ONCE)} for update skip locked
     ))`,
   remove: (noteSeq) => sql`delete from note_search where note_seq = ${noteSeq}`,
+  removeSlices: () => [],
   matching(phrases) {
     const pieces = phrases.flatMap((phrase) => runsOf(phrase, PHRASE_WORDS, 1));
     const selects = (pieces.length > 0 ? pieces : [""]).map((piece) =>
       holding(sql`phraseto_tsquery('tandem', ${piece})`),
     );
-    return sql`select note_seq from (${sql.join(selects, sql` intersect `)}) found`;
+    return { whole: sql`select note_seq from (${sql.join(selects, sql` intersect `)}) found` };
   },
   starting(start, words) {
     const query = [`'${start}':*`, ...words.map((word) => `'${word}'`)].join(" | ");
-    return holding(sql`to_tsquery('tandem', ${query})`);
+    return { whole: holding(sql`to_tsquery('tandem', ${query})`) };
   },
 };
+
+function insert(noteSeq: number, words: string, columns: RawBuilder<unknown>): RawBuilder<unknown> {
+  const passages = runsOf(words, PASSAGE_WORDS, PHRASE_WORDS);
+  return sql`insert into note_search select ${noteSeq}, ${columns} from unnest(${passages}::text[]) passage`;
+}
 
 function holding(query: RawBuilder<unknown>): RawBuilder<unknown> {
   return sql`select distinct note_seq from note_search where words @@ ${query}

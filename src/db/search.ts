@@ -1,6 +1,5 @@
-import type { RawBuilder } from "kysely";
 import type { Db } from "./database.ts";
-import { isPostgres } from "./dialect.ts";
+import { isPostgres, type Matches } from "./dialect.ts";
 import { postgresSearch } from "./postgres-search.ts";
 import { UNSPACED } from "./search-words.ts";
 import { sqliteSearch } from "./sqlite-search.ts";
@@ -16,35 +15,31 @@ export async function createSearchIndex(db: Db): Promise<void> {
   for (const statement of indexOf(db).setUp) await statement.execute(db);
 }
 
+export async function createSliceIndex(db: Db): Promise<void> {
+  for (const statement of indexOf(db).setUpSlices) await statement.execute(db);
+}
+
 export async function addToSearch(db: Db, noteSeq: number, text: string): Promise<void> {
   await indexOf(db).add(noteSeq, wordsOf(text)).execute(db);
 }
 
-export async function removeFromSearch(db: Db, noteSeq: number): Promise<void> {
-  await indexOf(db).remove(noteSeq).execute(db);
+export async function addSliceToSearch(db: Db, noteSeq: number, number: number, text: string): Promise<void> {
+  await indexOf(db).addSlice(noteSeq, number, wordsOf(text)).execute(db);
 }
 
-/** Gives a function that sets about what writes have left unindexed. Until that is done, searches are only slower. */
-export function createIndexer(db: Db): () => void {
+export async function removeFromSearch(db: Db, noteSeq: number, slices: number): Promise<void> {
+  const { remove, removeSlices } = indexOf(db);
+  for (const statement of [remove(noteSeq), ...removeSlices(noteSeq, slices)]) await statement.execute(db);
+}
+
+/** Does what `addSliceToSearch` has put off. Until then, searches are only slower. */
+export async function catchUpSearch(db: Db): Promise<void> {
   const { catchUp } = indexOf(db);
-  let isBehind = false;
-  let caughtUp = Promise.resolve();
-
-  async function work(): Promise<void> {
-    if (!catchUp || !isBehind) return;
-    isBehind = false;
-    while ((await catchUp.execute(db)).numAffectedRows);
-  }
-
-  return () => {
-    isBehind = true;
-    // After a fault, the next write tries again.
-    caughtUp = caughtUp.then(work).catch(() => {});
-  };
+  while ((await catchUp?.execute(db))?.numAffectedRows);
 }
 
 /** Selects the `note_seq` of notes that hold each word and quoted phrase. Nothing else in `text` is syntax. */
-export function notesMatching(db: Db, text: string): RawBuilder<unknown> {
+export function notesMatching(db: Db, text: string): Matches {
   return indexOf(db).matching((text.match(PHRASE_OR_WORD) ?? []).map(wordsOf).filter(Boolean));
 }
 
@@ -52,7 +47,7 @@ export function notesMatching(db: Db, text: string): RawBuilder<unknown> {
  * Selects the `note_seq` of notes with a word that begins with `start`, and of some more. The index has only stems, so
  * "runni" must also find "run", and "hopi" must find "hope".
  */
-export function notesWithPrefix(db: Db, start: string): RawBuilder<unknown> {
+export function notesWithPrefix(db: Db, start: string): Matches {
   const stems: string[] = [];
   for (let end = Math.max(SHORTEST_STEM, start.length - LONGEST_ENDING); end < start.length; end++) {
     const kept = start.slice(0, end);

@@ -10,6 +10,14 @@ export function openFile(file: string, options?: { readonly: boolean }): Databas
   return Object.assign(database, { [Symbol.dispose]: () => void database.close() });
 }
 
+/** Moves the write-ahead log into the database, and frees its space unless someone still reads it. */
+export function emptyLog(file: string): void {
+  using database = openFile(file);
+  database.pragma("busy_timeout = 0");
+  database.pragma("synchronous = FULL");
+  database.pragma("wal_checkpoint(truncate)");
+}
+
 /** Copies a database as it is at one moment, while others go on writing it. */
 export async function copyDatabase(file: string, to: string): Promise<void> {
   using source = openFile(file);

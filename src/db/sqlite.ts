@@ -1,20 +1,12 @@
 import { closeSync, mkdirSync, openSync } from "node:fs";
 import { join } from "node:path";
 import Database from "better-sqlite3";
-import {
-  CompiledQuery,
-  type DatabaseConnection,
-  Kysely,
-  type SqliteDatabase,
-  SqliteDialect,
-  SqliteDriver,
-  SqliteQueryCompiler,
-} from "kysely";
-import { messageOf } from "../core/errors.ts";
+import { Kysely, type SqliteDatabase, SqliteDialect, SqliteQueryCompiler } from "kysely";
 import type { Db, Schema } from "./database.ts";
 import { MIGRATIONS, type Migration, migrate } from "./migrate.ts";
 import { flightsTable } from "./migrations/001/cluster.ts";
 import { copyDatabase, schemaOf } from "./sqlite-copy.ts";
+import { Driver, LONG_LOG_BYTES } from "./sqlite-driver.ts";
 
 const KEPT_STATEMENTS = 500;
 /** Longer ones have lists in them, and so seldom come again. */
@@ -35,13 +27,14 @@ export async function openSqlite(file: string, { backups, migrations = MIGRATION
     database.pragma("journal_mode = WAL");
     // An acknowledged message must survive a power cut, not only a crash.
     database.pragma("synchronous = FULL");
+    database.pragma(`journal_size_limit = ${LONG_LOG_BYTES}`);
     // Else what is erased for good would stay in the free pages of the file.
     database.pragma("secure_delete = ON");
 
     const config = { database: withKeptStatements(database) };
     const dialect = new SqliteDialect(config);
-    dialect.createDriver = () => new ImmediateDriver(config);
     dialect.createQueryCompiler = () => new QueryCompiler();
+    dialect.createDriver = () => new Driver(config, database);
     const db = new Kysely<Schema>({ dialect });
     const version = schemaOf(database);
     if (backups && version > 0 && version < migrations.length) {
@@ -79,18 +72,4 @@ function withKeptStatements(database: Database.Database): SqliteDatabase {
       return statement;
     },
   };
-}
-
-/** Takes the write lock at the start, so that a command writing beside the daemon waits instead of failing. */
-class ImmediateDriver extends SqliteDriver {
-  override async beginTransaction(connection: DatabaseConnection): Promise<void> {
-    await connection.executeQuery(CompiledQuery.raw("begin immediate"));
-  }
-
-  /** On a full disk SQLite has rolled back by itself, and its complaint about a second rollback would hide the cause. */
-  override async rollbackTransaction(connection: DatabaseConnection): Promise<void> {
-    await super.rollbackTransaction(connection).catch((error) => {
-      if (!messageOf(error).includes("no transaction is active")) throw error;
-    });
-  }
 }

@@ -1,20 +1,18 @@
 import { z } from "zod";
-import { messageOf } from "../core/errors.ts";
-import { parse, parseJson } from "../core/parse.ts";
+import { hasCode, messageOf } from "../core/errors.ts";
+import { parseJsonBody } from "../core/json-body.ts";
+import { parse } from "../core/parse.ts";
 import type { ModelCall } from "../core/ports/gateway.ts";
 import { Refusal } from "./exchange.ts";
 
-/** Far above any conversation. Without them, 32 MB of `{},` would parse into most of a gigabyte. */
+/** Far above any conversation. */
 const MAX_VALUES = 500_000;
-const MAX_DEPTH = 200;
 
 const REMOTE_FIELDS = ["mcp_servers", "container"];
 const INLINE_SOURCES: unknown[] = ["base64", "text", "content"];
 
 /** These hold a tool's own data, in which the API follows nothing. */
 const OPAQUE_FIELDS = ["input", "input_schema", "input_examples"];
-
-const [QUOTE, BACKSLASH, COMMA, OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = Buffer.from('"\\,[]{}');
 
 const SUBJECT = "The request body";
 const Counting = z.object({ model: z.string().min(1).max(256) });
@@ -35,10 +33,9 @@ export interface ModelRequest {
 }
 
 /** Parses a request to the Messages API, which `generates` a message or only counts tokens. */
-export function parseModelRequest(bytes: Buffer, generates: boolean): ModelRequest {
-  checkShape(bytes);
+export async function parseModelRequest(bytes: Buffer, generates: boolean): Promise<ModelRequest> {
   try {
-    const json = parseJson(bytes.toString(), SUBJECT);
+    const json = await parseJsonBody(bytes, MAX_VALUES);
     const { model } = parse(Counting, json, SUBJECT);
     const maxTokens = generates ? parse(Generating, json, SUBJECT).max_tokens : 0;
     const fields = json as Record<string, unknown>;
@@ -57,30 +54,12 @@ export function parseModelRequest(bytes: Buffer, generates: boolean): ModelReque
     };
     return { call, fields, body };
   } catch (error) {
-    throw new Refusal(400, messageOf(error));
+    throw new Refusal(hasCode(error, "too_large") ? 413 : 400, messageOf(error));
   }
 }
 
 function maxWebSearches(tools: unknown): number {
   return [tools].flat().reduce<number>((sum, tool) => sum + (SearchTool.safeParse(tool).data?.max_uses ?? 0), 0);
-}
-
-function checkShape(json: Buffer): void {
-  let values = 0;
-  let depth = 0;
-  let quoted = false;
-  for (let at = 0; at < json.length; at++) {
-    const byte = json[at];
-    if (byte === QUOTE) quoted = !quoted;
-    else if (quoted) at += byte === BACKSLASH ? 1 : 0;
-    else if (byte === CLOSE_ARRAY || byte === CLOSE_OBJECT) depth--;
-    else if (byte === OPEN_ARRAY || byte === OPEN_OBJECT || byte === COMMA) {
-      if (byte !== COMMA) depth++;
-      if (++values > MAX_VALUES || depth > MAX_DEPTH) {
-        throw new Refusal(413, `${SUBJECT} has over ${MAX_VALUES} values or ${MAX_DEPTH} levels. Send less at a time.`);
-      }
-    }
-  }
 }
 
 /** Names the part of a model request that would make the API reach out on the agent's behalf, if there is one. */

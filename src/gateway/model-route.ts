@@ -42,7 +42,7 @@ interface ModelRouteDeps {
  */
 export function createModelRoute({ services, network, upstream }: ModelRouteDeps) {
   async function read(exchange: Exchange, generates: boolean) {
-    const { call, fields, body } = parseModelRequest(await exchange.readBody(), generates);
+    const { call, fields, body } = await parseModelRequest(await exchange.readBody(), generates);
     const remote = network === "restricted" ? findRemoteFetch(fields) : undefined;
     if (remote === undefined) return { call, body };
     throw new Refusal(

@@ -2,9 +2,10 @@ import type { Context } from "hono";
 import { z } from "zod";
 import { TandemError } from "../core/errors.ts";
 import { readAtMost } from "../core/files.ts";
-import { parse, parseJson } from "../core/parse.ts";
+import { parseJsonBody } from "../core/json-body.ts";
+import { parse } from "../core/parse.ts";
 import type { Principal, Scope } from "../core/principal.ts";
-import { decodeText } from "../core/text.ts";
+import { jsonResponse } from "./json-response.ts";
 
 const MAX_BODY_BYTES = 1024 * 1024;
 
@@ -76,14 +77,12 @@ export function route<Path extends string, Query extends z.ZodObject, Body exten
       const input = {
         params: context.req.param(),
         query: query && parse(query, context.req.query(), "The query"),
-        body: body && parse(body, await readJson(request, maxBodyBytes), "The request body"),
+        body: body && parse(body, await parseJsonBody(await readBody(request, maxBodyBytes)), "The request body"),
         principal,
         request,
       };
       const answer = await handle(input as Input<Path, Query, Body>);
-      return answer instanceof Response
-        ? answer
-        : Response.json(description.answer ? answer : { ok: true }, { status });
+      return answer instanceof Response ? answer : jsonResponse(description.answer ? answer : { ok: true }, status);
     },
   };
 }
@@ -95,11 +94,6 @@ export async function readBody(request: Request, maxBytes: number): Promise<Buff
   if (body) return body;
   const limit = maxBytes < 2 ** 20 ? `${maxBytes / 1024} KB` : `${Math.round(maxBytes / 2 ** 20)} MB`;
   throw new TandemError("too_large", `The request is over ${limit}. Send less at a time.`);
-}
-
-async function readJson(request: Request, maxBytes: number): Promise<unknown> {
-  const text = decodeText(await readBody(request, maxBytes), "The request body");
-  return text.trim() === "" ? {} : parseJson(text, "The request body");
 }
 
 export const ok = <Shape extends z.ZodRawShape>(shape: Shape) => z.object({ ok: z.boolean(), ...shape });

@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
-import { parse, parseJson } from "../core/parse.ts";
+import { parse } from "../core/parse.ts";
 import { type ChannelEndpoint, PermissionRequest } from "../core/ports/attached.ts";
 import { ANSWERING_TOOLS, asNotification, channelTools, PERMISSION_REQUEST, serverIdentity } from "./channel-tools.ts";
-import { offerTools } from "./server.ts";
+import { offerTools, parseMessage, refuse } from "./server.ts";
 
 const SESSION_HEADER = "mcp-session-id";
 
@@ -19,9 +19,9 @@ const Greeting = z.object({ clientInfo: z.object({ name: z.string(), version: z.
  */
 export async function serveChannelMcp(endpoint: ChannelEndpoint, request: Request): Promise<Response> {
   const mcp = await import("@modelcontextprotocol/server");
-  const body = request.method === "POST" ? readMessage(await endpoint.readBody()) : undefined;
+  const body = request.method === "POST" ? await parseMessage(await endpoint.readBody()) : undefined;
+  if (body instanceof Response) return body;
   const messages = [body].flat().map((message) => Glance.parse(message));
-  if (body === null) return refuse(400, "The request is not valid JSON.", mcp.PARSE_ERROR);
 
   async function serve(session: string): Promise<Response> {
     const called = messages.flatMap(({ method, params }) => (method === "tools/call" ? [params.name] : []));
@@ -71,16 +71,4 @@ export async function serveChannelMcp(endpoint: ChannelEndpoint, request: Reques
 function mayWait({ method, params }: z.infer<typeof Glance>): boolean {
   const { name, arguments: input } = params as { name?: unknown; arguments?: { wait?: unknown } };
   return method === "tools/call" && name === "next-message" && Boolean(input?.wait);
-}
-
-function readMessage(body: string): unknown {
-  try {
-    return parseJson(body, "The request");
-  } catch {
-    return null;
-  }
-}
-
-function refuse(status: number, message: string, code = -32000): Response {
-  return Response.json({ jsonrpc: "2.0", id: null, error: { code, message } }, { status });
 }

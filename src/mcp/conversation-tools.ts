@@ -44,14 +44,17 @@ export function conversationTools(actions: Actions): Tool[] {
         limit: z.int().min(1).max(100).default(20),
         before: z.string().optional().describe("A message's id, to page back from."),
       }),
-      run: async (query) =>
-        (await actions.listMessages(query)).map(({ id, ts, direction, sender, text }) => ({
-          id,
-          ts,
-          direction,
-          sender,
-          text: clip(text, LISTED_TEXT_LENGTH),
-        })),
+      async run({ limit, before, channel }) {
+        const listed = [];
+        // Pages end by size, and texts are cut here, so it may take several.
+        for (let hasMore = true; hasMore && listed.length < limit; before = listed[0]?.id) {
+          const page = await actions.listMessages({ channel, before, limit: limit - listed.length });
+          for (const { id, ts, direction, sender, text } of page.messages.toReversed())
+            listed.unshift({ id, ts, direction, sender, text: clip(text, LISTED_TEXT_LENGTH) });
+          hasMore = page.hasEarlier;
+        }
+        return listed;
+      },
     }),
   ];
   const posting = [

@@ -1,10 +1,13 @@
 import type * as Sdk from "@modelcontextprotocol/server";
 import type { CallToolResult, Tool as ListedTool } from "@modelcontextprotocol/server";
 import { z } from "zod";
-import { TandemError } from "../core/errors.ts";
+import { hasCode, messageOf, TandemError } from "../core/errors.ts";
+import { readAtMost } from "../core/files.ts";
+import { parseJsonBody } from "../core/json-body.ts";
 import type { Tool } from "../core/tools.ts";
 import { MAX } from "../vault/capacity.ts";
 
+const PARSE_ERROR = -32700;
 const PROGRESS_MS = { first: 500, later: 30_000 };
 
 /**
@@ -28,18 +31,32 @@ export async function serveTools(
     return server;
   }
 
-  const size = { maxRequestBodySize: MAX.requestBytes };
+  const bytes = await readAtMost(request.body?.values({ preventCancel: true }), MAX.requestBytes);
+  if (!bytes) return refuse(413, `The request is over ${MAX.requestBytes / 2 ** 20} MB. Send less at a time.`);
+  const parsedBody = await parseMessage(bytes);
+  if (parsedBody instanceof Response) return parsedBody;
   let response: Response;
-  if (await mcp.isLegacyRequest(request, undefined, size)) {
+  if (await mcp.isLegacyRequest(request, parsedBody)) {
     // The library's own fallback for this era answers with an event stream.
-    const transport = new mcp.WebStandardStreamableHTTPServerTransport({ ...size, enableJsonResponse: true });
+    const transport = new mcp.WebStandardStreamableHTTPServerTransport({ enableJsonResponse: true });
     await createServer().connect(transport);
-    response = await transport.handleRequest(request).finally(() => transport.close());
+    response = await transport.handleRequest(request, { parsedBody }).finally(() => transport.close());
   } else {
-    response = await mcp.createMcpHandler(createServer, { ...size, maxSubscriptions: 0 }).fetch(request);
+    response = await mcp.createMcpHandler(createServer, { maxSubscriptions: 0 }).fetch(request, { parsedBody });
   }
   if (faults.length > 0) throw faults[0];
   return response;
+}
+
+/** A request's JSON-RPC message, or the response that refuses it. */
+export function parseMessage(bytes: Uint8Array): Promise<unknown> {
+  return parseJsonBody(bytes).catch((error) =>
+    hasCode(error, "too_large") ? refuse(413, error.message) : refuse(400, messageOf(error), PARSE_ERROR),
+  );
+}
+
+export function refuse(status: number, message: string, code = -32000): Response {
+  return Response.json({ jsonrpc: "2.0", id: null, error: { code, message } }, { status });
 }
 
 /** Has a server list and call these tools. `onFault` gets the errors that are not for a model's eyes. */

@@ -6,16 +6,28 @@ import {
   createNotes,
   deleteNote,
   deleteTag,
-  listNotes,
   listTags,
+  pageOfNotes,
   showNote,
   showTag,
   updateNote,
 } from "../vault/answers.ts";
-import { noteCreation, noteDraft, noteOrder, notePatch, noteQuery, tagDeclaration, tagName } from "../vault/input.ts";
+import {
+  batchOf,
+  noteCreation,
+  noteDraft,
+  noteOrder,
+  notePatch,
+  noteQuery,
+  tagDeclaration,
+  tagName,
+} from "../vault/input.ts";
 import { limitVault } from "../vault/limits.ts";
 import { audienceOf } from "../vault/limits-rules.ts";
 import { tool } from "./tool.ts";
+
+/** More than a model reads at once. A list that is cut here says where it goes on. */
+const PAGE_BYTES = 2 ** 20;
 
 const ref = z.string().describe("The note's id or path.");
 const OWN_NOTES =
@@ -44,10 +56,11 @@ function readingTools(vault: Vault, limits: VaultLimits): Tool[] {
       input: noteQuery
         .extend({ id: ref.optional(), sort: noteOrder.optional(), include_attachments: z.boolean().optional() })
         .strict(),
-      run: ({ id, include_attachments, ...query }) => {
+      run: async ({ id, include_attachments, ...query }) => {
         if (id) return showNote(vault, id, include_attachments);
         const sort = query.sort ?? (query.search?.trim() && query.cursor === undefined ? "relevance" : "asc");
-        return listNotes(vault, { ...query, sort }, include_attachments);
+        const page = await pageOfNotes(vault, { ...query, sort, maxBytes: PAGE_BYTES }, include_attachments);
+        return (page.next_cursor ?? page.next_offset) === undefined ? page.notes : page;
       },
     }),
     tool({
@@ -83,7 +96,7 @@ function writingTools(vault: Vault, writer: () => Writer): Tool[] {
       description:
         "Create a Markdown note, which lasts beyond this conversation. It needs `content` or a `path`. " +
         "To create several, all or none, give `notes` alone.",
-      input: noteCreation.safeExtend({ notes: z.array(noteDraft.strict()).optional() }).strict(),
+      input: noteCreation.safeExtend({ notes: batchOf(noteDraft.strict()).optional() }).strict(),
       run: (creation) => createNotes(vault, creation, writer()),
     }),
     tool({

@@ -5,7 +5,7 @@ import { requireAgent } from "../agents/roster.ts";
 import { channelAccess } from "../agents/routing.ts";
 import type { Chains } from "../conversations/chains.ts";
 import { type Cause, checkSize, type Enqueuer, findAccepted, type Incoming } from "../conversations/enqueue.ts";
-import { listMessages, type PageQuery } from "../conversations/history.ts";
+import { type PageQuery, pageOfMessages } from "../conversations/history.ts";
 import type { MessageStore } from "../conversations/message-store.ts";
 import type { Outbox } from "../conversations/outbox.ts";
 import { postKey } from "../conversations/replies.ts";
@@ -13,7 +13,7 @@ import { callbackOf, type TurnContext, threadScope } from "../conversations/rows
 import type { Agent } from "../core/agent.ts";
 import { only } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
-import { AGENT, type FileContent, type Message } from "../core/message.ts";
+import { AGENT, type FileContent } from "../core/message.ts";
 import type { ReadFile } from "../core/ports/turn.ts";
 import type { Db } from "../db/database.ts";
 import { transactIn } from "../db/scoped-writes.ts";
@@ -88,9 +88,9 @@ export function createActions(deps: ActionsDeps, agent: Agent, about: TurnContex
     async listMessages({
       channel = about.channel,
       ...page
-    }: Omit<PageQuery, "channel" | "audiences"> & { channel?: string }): Promise<Message[]> {
+    }: Omit<PageQuery, "channel" | "audiences"> & { channel?: string }) {
       await checkAccess(channel, "read");
-      return listMessages(db, { ...page, channel, audiences: only(about.audience), isForAgent: true });
+      return pageOfMessages(db, { ...page, channel, audiences: only(about.audience), isForAgent: true });
     },
 
     sendMessage: (text: string, channel?: string) => post(text, [], channel),

@@ -13,6 +13,11 @@ export async function showNote(vault: Vault, ref: string, withAttachments = fals
 }
 
 export async function listNotes(vault: Vault, query: NoteQuery, withAttachments = false) {
+  const { notes, next_cursor } = await pageOfNotes(vault, query, withAttachments);
+  return next_cursor === undefined ? notes : { notes, next_cursor };
+}
+
+export async function pageOfNotes(vault: Vault, query: NoteQuery, withAttachments = false) {
   const page = await vault.query(query);
   const notes = [];
   for (const { byteSize, preview, ...note } of page.notes) {
@@ -22,7 +27,7 @@ export async function listNotes(vault: Vault, query: NoteQuery, withAttachments 
       ...(withAttachments && { attachments: await attachmentsOf(vault, note.id) }),
     });
   }
-  return page.nextCursor === undefined ? notes : { notes, next_cursor: page.nextCursor };
+  return { notes, next_cursor: page.nextCursor, next_offset: page.nextOffset };
 }
 
 export function createNotes(vault: Vault, { notes, ...draft }: NoteDraft & { notes?: NoteDraft[] }, writer: Writer) {

@@ -1,4 +1,5 @@
 import { TandemError } from "../core/errors.ts";
+import { firstThatFit } from "../core/pages.ts";
 
 const MIB = 2 ** 20;
 
@@ -41,4 +42,17 @@ export function refuseOver(limit: number, what: string, fix: string): never {
 
 export function requireFileFits(size: number): void {
   requireAtMost(MAX.fileBytes, size, "bytes in a file", "Send a smaller one.");
+}
+
+/** A page is cut only for a caller who has said how much it takes. Any other would take a short page for the last. */
+export function fitPage<Item>(notes: Item[], bytesOf: (note: Item) => number, { maxBytes }: { maxBytes?: number }) {
+  if (maxBytes !== undefined) return firstThatFit(notes, bytesOf, maxBytes);
+  const bytes = notes.reduce((sum, note) => sum + bytesOf(note), 0);
+  requireAtMost(
+    MAX.pageBytes,
+    bytes,
+    "bytes in a page",
+    'Lower "limit", page with "cursor", or leave out "include_content".',
+  );
+  return notes;
 }

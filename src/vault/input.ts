@@ -61,6 +61,8 @@ const keyed = <Value extends z.ZodType>(value: Value) =>
   z.preprocess(
     (input, context) => {
       const keys = typeof input === "object" && input !== null && !Array.isArray(input) ? Object.keys(input) : [];
+      // A change may take away as many keys as it adds.
+      requireAtMost(MAX.metadataKeys, keys.length / 2, "metadata keys", "Move some of it into the content.");
       if (keys.some((key) => key === "__proto__" || !name.safeParse(key).success)) {
         context.addIssue(
           `must have keys of 1 to ${MAX.nameLength} characters, with no control characters or __proto__`,
@@ -91,9 +93,16 @@ export const noteDraft = z.object({
   if_updated_at: z.string().optional().describe("With if_exists: the updatedAt that the note must still have."),
 });
 
+/** Refuses a batch that is too long before it reads any of its notes. */
+export const batchOf = <Draft extends z.ZodType>(draft: Draft) =>
+  z.preprocess((notes) => {
+    if (Array.isArray(notes)) requireAtMost(MAX.batch, notes.length, "notes in a batch", "Send several batches.");
+    return notes;
+  }, z.array(draft));
+
 /** One note, or a batch. */
 export const noteCreation = noteDraft
-  .extend({ notes: z.array(noteDraft).optional() })
+  .extend({ notes: batchOf(noteDraft).optional() })
   .refine(
     ({ notes, if_exists, ...single }) => !notes || Object.values(single).every((value) => value === undefined),
     'must have no field but "if_exists" beside "notes"',
@@ -176,8 +185,7 @@ export const tagDeclaration = z.object({
 });
 
 export function parseBatch(notes: unknown[]): NoteDraft[] {
-  requireAtMost(MAX.batch, notes.length, "notes in a batch", "Send several batches.");
-  return parse(z.object({ notes: z.array(noteDraft) }), { notes }, "The batch").notes;
+  return parse(z.object({ notes: batchOf(noteDraft) }), { notes }, "The batch").notes;
 }
 
 /** Handles drafts in turn. An error says which of them it is about. */

@@ -13,6 +13,7 @@ const SECTIONS = [
   "crowd",
   "endurance",
   "floods",
+  "stalls",
   "cluster",
   "locks",
   "queue",

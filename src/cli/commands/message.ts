@@ -30,10 +30,17 @@ export function addMessageCommands(program: Command, context: Context): void {
         { json, ...asked }: { limit: string; person: string; subject?: string; json?: boolean },
       ) => {
         const query = new URLSearchParams(asked);
-        const { messages } = await context.client.call<{ messages: Message[] }>(
-          "GET",
-          `${path`/api/channels/${channel}/messages`}?${query}`,
-        );
+        const messages: Message[] = [];
+        for (let hasMore = true; hasMore; ) {
+          const page = await context.client.call<{ messages: Message[]; hasEarlier: boolean }>(
+            "GET",
+            `${path`/api/channels/${channel}/messages`}?${query}`,
+          );
+          messages.unshift(...page.messages);
+          hasMore = page.hasEarlier && messages.length < Number(asked.limit);
+          query.set("limit", String(Number(asked.limit) - messages.length));
+          query.set("before", messages[0]?.id ?? "");
+        }
         printList(
           messages,
           { json },

@@ -89,7 +89,7 @@ export interface ChannelEndpoint {
   answers: boolean;
   /** Throws unless it may. */
   requireWrite(): void;
-  readBody(): Promise<string>;
+  readBody(): Promise<Uint8Array>;
   calls(session: string): ChannelCalls;
   /** Each push as a server-sent event. */
   stream(session: string, frame: (push: Push) => { event: string; data: unknown }): Response;

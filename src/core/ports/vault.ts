@@ -73,6 +73,8 @@ export interface NoteQuery {
   offset?: number;
   /** Walks in the order of last change instead. Empty to begin. */
   cursor?: string;
+  /** Ends the page before its contents and metadata pass this, though never before its first note. */
+  maxBytes?: number;
 }
 
 /** A note in a list. It has `content` only when that was asked for. */
@@ -90,6 +92,8 @@ export interface NotePage {
   notes: ListedNote[];
   /** Set whenever the query has a cursor. An empty page means that there is no more for now. */
   nextCursor?: string;
+  /** Set when `maxBytes` has cut a page that has no cursor. */
+  nextOffset?: number;
 }
 
 export interface TagDeclaration {

@@ -47,6 +47,8 @@ export interface VaultTables {
   };
   /** What a note can be looked up by: a row for each tag, each metadata field and each word of its names. */
   note_facets: { note_seq: number; name: string; value: string; number: number | null };
+  /** The long notes that are not wholly in the search index yet. Each write of one lists it anew. */
+  unindexed_notes: { id: Generated<number>; note_seq: number; slices_done: number };
   deleted_notes: { vault: string; id: string; tick: number; updated_at: string; writer: Json; foreign_marks: Json };
   declared_tags: { vault: string; tag: string; declaration: Json };
   stored_files: {

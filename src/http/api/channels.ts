@@ -11,7 +11,13 @@ import { ListedChannel } from "./shapes.ts";
 
 const MAX_HOOK_BYTES = 1024 * 1024;
 
-const Hit = z.object({ id: z.string(), text: z.string(), threadId: z.string().optional(), ts: z.string() });
+const Hit = z.object({
+  id: z.string(),
+  text: z.string(),
+  threadId: z.string().optional(),
+  ts: z.string(),
+  isCut: z.boolean().optional().describe("The hits before it have 8 MiB of text, so this has only its start."),
+});
 
 export function channelRoutes(
   services: Uses<

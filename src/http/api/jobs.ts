@@ -3,6 +3,7 @@ import { slug } from "../../agents/fields.ts";
 import { only } from "../../core/audience.ts";
 import { hasCode, messageOf, TandemError } from "../../core/errors.ts";
 import { audiencesOf, type Principal, personOf } from "../../core/principal.ts";
+import { createTimeSlicer } from "../../core/time-slices.ts";
 import { checkJobLimits } from "../../schedules/job-limits.ts";
 import { jobIdFor, type Job as StoredJob } from "../../schedules/jobs.ts";
 import { checkSchedule, explainSchedule } from "../../schedules/schedule.ts";
@@ -36,9 +37,15 @@ export function jobRoutes({ jobs, chatAccess, people }: Uses<"jobs" | "chatAcces
       summary: "List jobs",
       memberScope: "agent:read",
       answer: z.object({ jobs: z.array(Job) }),
-      handle: async ({ principal }) => ({
-        jobs: await Promise.all((await jobs.list(audiencesOf(principal))).map(describe)),
-      }),
+      async handle({ principal }) {
+        const giveWay = createTimeSlicer();
+        const described = [];
+        for (const job of await jobs.list(audiencesOf(principal))) {
+          await giveWay();
+          described.push(await describe(job));
+        }
+        return { jobs: described };
+      },
     }),
     route("GET /api/jobs/:id", {
       summary: "Describe a job, or say why it is not in service",

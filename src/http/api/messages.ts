@@ -67,11 +67,15 @@ export function messageRoutes(
         threadId: Line.optional(),
         person: WhoseQuery,
       }),
-      answer: z.object({ messages: z.array(ListedMessage) }),
+      answer: z.object({
+        messages: z.array(ListedMessage).describe("Fewer than the limit once they hold 8 MiB of text."),
+        hasEarlier: z.boolean().describe("To get those, ask again with the first message's id as before."),
+        hasLater: z.boolean().describe("With around: whether messages follow these."),
+      }),
       async handle({ params: { channel }, query: { person, ...query }, principal }) {
         await requireReadable(channel);
         const audiences = await people.narrow(audiencesOf(principal), person);
-        return { messages: await history.messages({ channel, audiences, ...query }) };
+        return history.messages({ channel, audiences, ...query });
       },
     }),
     route("GET /api/channels/:channel/turn-events", {

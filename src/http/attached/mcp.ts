@@ -30,7 +30,7 @@ export function channelMcpRoutes(
             ...channelAccess,
             channel,
             version,
-            readBody: async () => (await readBody(request, MAX_UPLOAD_REQUEST_BYTES)).toString(),
+            readBody: () => readBody(request, MAX_UPLOAD_REQUEST_BYTES),
             requireWrite: () => requireScope(principal, "agent:write"),
             join: (session, client) => channelAccess.join(session, client, "mcp"),
             renew: (session) => presence.renew({ channel, session }),

@@ -6,7 +6,7 @@ import { NAME_FACET } from "../../db/search-names.ts";
 import { type Candidate, type Collection, LISTED } from "../search/rank.ts";
 import type { Search, Term } from "../search/terms.ts";
 import { ORDINARY, TAG } from "./facets.ts";
-import { either, type Filter, facetIn, facetStartsWith, listedBy, not } from "./filters.ts";
+import { amongAll, either, type Filter, facetIn, facetStartsWith, listedBy, not } from "./filters.ts";
 import { findMatches, type Match } from "./plan.ts";
 import { decodeHead } from "./rows.ts";
 
@@ -46,9 +46,8 @@ function collection(db: Db, filters: Filter[]): Collection<Item> {
   function holds({ text, isPrefix }: Term): Filter {
     // One letter begins too many words to list.
     if (!isPrefix || text.length < 2) return listedBy(notesMatching(db, text));
-    const source = notesWithPrefix(db, text);
-    // Looking up a prefix is costly, so the test does it once and not for each note.
-    return { test: sql`(seq + 0) in (${source})`, sources: [source] };
+    const { whole, sliced } = notesWithPrefix(db, text);
+    return either([whole, ...(sliced ? [sliced] : [])].map(amongAll));
   }
 
   return {

@@ -1,10 +1,12 @@
 import { type SqlBool, sql } from "kysely";
 import { TandemError } from "../../core/errors.ts";
+import { firstThatFit } from "../../core/pages.ts";
 import type { NoteChange } from "../../core/ports/vault.ts";
 import type { Db } from "../../db/database.ts";
-import { MAX } from "../capacity.ts";
 import { isInVault } from "./filters.ts";
 import { decodeNote, decodeProvenance, wholeNotes } from "./rows.ts";
+
+const PAGE_BYTES = 4 * 2 ** 20;
 
 /** Takes the next `count` places in the feed, and gives the first. */
 export async function nextTick(tx: Db, count = 1): Promise<number> {
@@ -56,12 +58,5 @@ async function endOfPage(db: Db, vault: string, after: number, limit: number): P
     select tick, content_bytes + metadata_bytes as bytes from notes where ${isInVault(vault)} and tick > ${after}
     union all select tick, 0 from deleted_notes where ${isInVault(vault)} and tick > ${after}
     order by tick limit ${limit}`.execute(db);
-  let total = 0;
-  let last = after;
-  for (const { tick, bytes } of rows) {
-    total += bytes;
-    if (total > MAX.pageBytes) break;
-    last = tick;
-  }
-  return last;
+  return firstThatFit(rows, ({ bytes }) => bytes, PAGE_BYTES).at(-1)?.tick ?? after;
 }

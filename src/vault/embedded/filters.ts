@@ -5,6 +5,7 @@ import type { FieldFilter, NoteQuery, Scalar, TagDeclaration, VaultView } from "
 import { EMBEDDED } from "../../core/ports/vaults.ts";
 import { within } from "../../db/audience.ts";
 import type { Db } from "../../db/database.ts";
+import type { Matches } from "../../db/dialect.ts";
 import { notesMatching } from "../../db/search.ts";
 import { withDescendants } from "../tags.ts";
 import { facetNumber, facetValue, fieldFacet, ORDINARY, TAG } from "./facets.ts";
@@ -39,9 +40,13 @@ export function queryFilters(db: Db, query: NoteQuery, declared: TagDeclaration[
   return filters;
 }
 
-export function listedBy(source: Source): Filter {
-  return { test: sql`exists (select 1 from (${source}) hit where note_seq = notes.seq)`, sources: [source] };
+export function listedBy({ whole, sliced }: Matches): Filter {
+  const test = sql<SqlBool>`exists (select 1 from (${whole}) hit where note_seq = notes.seq)`;
+  return either([{ test, sources: [whole] }, ...(sliced ? [amongAll(sliced)] : [])]);
 }
+
+/** For a source that is costly to look up: the test lists it once, and not for each note. */
+export const amongAll = (source: Source): Filter => ({ test: sql`(seq + 0) in (${source})`, sources: [source] });
 
 /** An expression, so that the database walks the index that the query is about, and not that of the vaults. */
 export const isInVault = (vault: string) => sql<SqlBool>`(vault || '') = ${vault}`;
@@ -85,7 +90,7 @@ export function facetIn(name: string, values: string[]): Filter {
 export function facetStartsWith(name: string, start: string): Filter {
   const inRange = sql`value >= ${start} and value < ${start + LAST_CHARACTER}`;
   const source = sql`select distinct note_seq from note_facets where name = ${name} and ${inRange}`;
-  return { test: sql`(seq + 0) in (${source})`, sources: [source] };
+  return amongAll(source);
 }
 
 export function allOf(filters: Filter[]): RawBuilder<SqlBool> {

@@ -1,11 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { FIRST_OWNER } from "../../core/audience.ts";
-import { type Note, type NoteDraft, type NotePatch, TAGS, type Writer } from "../../core/ports/vault.ts";
+import type { Note, NoteDraft, NotePatch, Writer } from "../../core/ports/vault.ts";
 import { EMBEDDED } from "../../core/ports/vaults.ts";
 import { oneLine } from "../../core/text.ts";
 import type { Db } from "../../db/database.ts";
-import { addToSearch, removeFromSearch } from "../../db/search.ts";
 import { noteNames } from "../../db/search-names.ts";
 import {
   deletedFilesIn,
@@ -36,7 +35,8 @@ import { addFacets, replaceFacets } from "./facets.ts";
 import { nextTick } from "./feed.ts";
 import { attachedFiles, trashFilesOf } from "./files.ts";
 import { provenanceAfterRemoval, provenanceAfterWrite, UNMARKED } from "./provenance.ts";
-import { decodeProvenance, encodeProvenance, findNote, loadNote, resolveRef, type StoredNote } from "./rows.ts";
+import { decodeProvenance, encodeProvenance, findNote, resolveRef, type StoredNote } from "./rows.ts";
+import { indexNote, unindexNote } from "./search-index.ts";
 
 const PREVIEW_LENGTH = 120;
 
@@ -101,7 +101,7 @@ export async function insertNotes(tx: Db, vault: string, additions: Addition[], 
   await addFacets(tx, stored);
   return Array.fromAsync(stored, async ({ id, seq, body, writer, former, now }) => {
     await indexLinks(tx, seq, body);
-    await addToSearch(tx, seq, searchText(body));
+    await indexNote(tx, seq, body);
     const note = { id, ...body, createdAt: now, updatedAt: now };
     await logCreation(tx, vault, note, writer, former !== undefined);
     return note;
@@ -140,8 +140,8 @@ export async function reviseNote(
       .set("content", JSON.stringify(after.content))
       .where("note_seq", "=", seq)
       .execute();
-    await removeFromSearch(tx, seq);
-    await addToSearch(tx, seq, searchText(after));
+    await unindexNote(tx, seq, before);
+    await indexNote(tx, seq, after);
   }
   return { ...before, ...after, updatedAt };
 }
@@ -162,7 +162,7 @@ export async function removeNote(tx: Db, stored: StoredNote, writer: Writer, { f
     await dropDeletedFiles(tx, deletedFilesIn(tx, stored.vault).where("note_id", "=", note.id));
     await purgeFiles(tx, trashed);
   }
-  await removeFromSearch(tx, seq);
+  await unindexNote(tx, seq, note);
   await tx.deleteFrom("notes").where("seq", "=", seq).execute();
   await tx
     .insertInto("deleted_notes")
@@ -174,13 +174,6 @@ export async function removeNote(tx: Db, stored: StoredNote, writer: Writer, { f
       ...encodeProvenance(provenanceAfterRemoval(stored, note, writer)),
     })
     .execute();
-}
-
-/** Fills an empty search index. */
-export async function indexAllNotes(tx: Db): Promise<void> {
-  for (const { seq } of await tx.selectFrom("notes").select("seq").execute()) {
-    await addToSearch(tx, seq, searchText((await loadNote(tx, seq)).note));
-  }
 }
 
 /** Ids and paths share one namespace, so that no note can pose as another. */
@@ -205,9 +198,4 @@ function encodeBody({ content, path, tags, metadata }: NoteBody) {
     tags: JSON.stringify(tags),
     metadata: fields,
   };
-}
-
-/** A message's path is only its channel and id, and would make the channel's name find every message. */
-function searchText({ path = "", content, tags }: NoteBody): string {
-  return tags.includes(TAGS.message) ? content : `${path}\n${content}`;
 }

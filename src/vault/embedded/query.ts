@@ -2,51 +2,64 @@ import { createHash } from "node:crypto";
 import { sql } from "kysely";
 import type { z } from "zod";
 import { TandemError } from "../../core/errors.ts";
+import { splitByBytes } from "../../core/pages.ts";
 import type { ListedNote, NotePage, NoteQuery, VaultView } from "../../core/ports/vault.ts";
 import type { Db } from "../../db/database.ts";
-import { MAX, requireAtMost } from "../capacity.ts";
+import { fitPage, MAX } from "../capacity.ts";
 import type { noteQuery } from "../input.ts";
 import type { Passage } from "../search/passage.ts";
 import { rankedPage, rankedSearchOf } from "../search/rank.ts";
 import { collectionsOf } from "./collections.ts";
 import { declaredTags } from "./declarations.ts";
-import { queryFilters, viewFilters } from "./filters.ts";
+import { type Filter, queryFilters, viewFilters } from "./filters.ts";
 import { everyMatch, findMatches, type Match, type Walk } from "./plan.ts";
 import { decodeHead } from "./rows.ts";
 
-export async function queryNotes(
-  db: Db,
-  vault: string,
-  query: z.output<typeof noteQuery>,
-  view?: VaultView,
-): Promise<NotePage> {
-  const { sort, offset, limit, include_content } = query;
+const READ_BYTES = 2 * 2 ** 20;
+const NOTES_PER_READ = 1000;
+
+type Query = z.output<typeof noteQuery> & Pick<NoteQuery, "maxBytes">;
+type Hit = Match & { found?: Passage };
+
+export async function filtersOf(db: Db, vault: string, query: Query, view?: VaultView): Promise<Filter[]> {
   // Whoever has only their own notes must not learn from them how the owner has arranged the tags.
   const declared =
     (query.tag || query.exclude_tag) && !view?.creator && !view?.sharedTags ? await declaredTags(db, vault) : [];
+  return [...queryFilters(db, query, declared), ...viewFilters(vault, view)];
+}
+
+export async function queryNotes(db: Db, vault: string, query: Query, view?: VaultView): Promise<NotePage> {
+  const { sort, offset, limit, include_content } = query;
   const ranked = rankedSearchOf(query);
-  const search = ranked ? undefined : query.search;
-  const filters = [...queryFilters(db, { ...query, search }, declared), ...viewFilters(vault, view)];
+  const filters = await filtersOf(db, vault, ranked ? { ...query, search: undefined } : query, view);
+  const bytesOf = (hit: Hit) => hit.metadata_bytes + (include_content ? hit.content_bytes : 0);
+
+  async function load(hits: Hit[]): Promise<ListedNote[]> {
+    const reads = splitByBytes(hits, bytesOf, { bytes: READ_BYTES, items: NOTES_PER_READ });
+    return (await Array.fromAsync(reads, (some) => loadNotes(db, some, include_content))).flat();
+  }
+
+  async function pageOf(hits: Hit[]): Promise<NotePage> {
+    const page = fitPage(hits, bytesOf, query);
+    return { notes: await load(page), ...(page.length < hits.length && { nextOffset: offset + page.length }) };
+  }
+
   if (ranked) {
     const page = await rankedPage(collectionsOf(db, filters, query, ranked), ranked, query);
-    const hits = page.map(({ item, ...found }) => ({ ...item, found }));
-    return { notes: await loadPage(db, hits, include_content) };
+    return pageOf(page.map(({ item, ...found }) => ({ ...item, found })));
   }
   if (query.cursor === undefined) {
     const walk: Walk =
       sort === "updated"
         ? { by: "updated_at", direction: "desc", vault }
         : { by: "seq", direction: sort === "desc" ? "desc" : "asc" };
-    const matches = await findMatches(db, filters, walk, offset + limit);
-    return { notes: await loadPage(db, matches.slice(offset), include_content) };
+    return pageOf((await findMatches(db, filters, walk, offset + limit)).slice(offset));
   }
   const after = decodeCursor(query);
   filters.push({ test: sql`tick > ${after}` });
   const matches = await findMatches(db, filters, { by: "tick", direction: "asc" }, limit);
-  return {
-    notes: await loadPage(db, matches, include_content),
-    nextCursor: encodeCursor(matches.at(-1)?.tick ?? after, query),
-  };
+  const page = fitPage(matches, bytesOf, { maxBytes: query.maxBytes ?? MAX.pageBytes });
+  return { notes: await load(page), nextCursor: encodeCursor(page.at(-1)?.tick ?? after, query) };
 }
 
 export async function countNotes(
@@ -69,10 +82,7 @@ export async function countNotes(
   return counts;
 }
 
-async function loadPage(db: Db, matches: (Match & { found?: Passage })[], withContent: boolean): Promise<ListedNote[]> {
-  if (matches.length === 0) return [];
-  const bytes = matches.reduce((sum, note) => sum + note.metadata_bytes + (withContent ? note.content_bytes : 0), 0);
-  requireAtMost(MAX.pageBytes, bytes, "bytes in a page", 'Lower "limit", or leave out "include_content".');
+async function loadNotes(db: Db, matches: Hit[], withContent: boolean): Promise<ListedNote[]> {
   const seqs = matches.map(({ seq }) => seq);
   const rows = await db
     .selectFrom("notes")

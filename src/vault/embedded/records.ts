@@ -11,7 +11,8 @@ import { type Db, snapshot } from "../../db/database.ts";
 import { addRemoved, findPerson } from "../../people/people.ts";
 import { logFileDeletion } from "../history/edits.ts";
 import { noteDraft } from "../input.ts";
-import { type NoteSource, writeNoteText } from "../markdown/note-text.ts";
+import { forText } from "../markdown/long-texts.ts";
+import type { NoteSource } from "../markdown/note-text.ts";
 import { draftAsPatch, type NoteBody } from "../patch.ts";
 import { isAgentTag, isRemark } from "../tags.ts";
 import type { ImportRules } from "../transfer/import-rules.ts";
@@ -219,5 +220,7 @@ async function isSame(tx: Db, { seq, note, source }: StoredNote, record: NoteRec
   if (!isDeepStrictEqual(gist(note, await attachedFiles(tx, seq)), gist(record, files))) return false;
   if (!source || !record.source || isDeepStrictEqual(source, record.source)) return true;
   // A comment or a line end is a difference too.
-  return writeNoteText(record, source) === writeNoteText(record, record.source);
+  const { content, tags, metadata } = record;
+  const written = (as: NoteSource) => forText(content)("writeNoteText", { id: record.id, content, tags, metadata }, as);
+  return (await written(source)) === (await written(record.source));
 }

@@ -1,5 +1,4 @@
 import * as fc from "fast-check";
-import { sql } from "kysely";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { OWNER, openVault } from "../../../test/support/vault.ts";
 import { transact } from "../../db/database.ts";
@@ -41,19 +40,42 @@ test("a cursor of the feed outlives the process", async () => {
   expect(await createEmbeddedVault({ db }).changes(cursor, 9)).toMatchObject([{ id: "a", note: undefined }]);
 });
 
-test("on PostgreSQL a long note is indexed after its write, and is found before that as after", async () => {
-  await using vault = await openVault("postgres");
-  const content = `${"filler ".repeat(20_000)}running foxes`;
-  const unindexed = async () => (await sql`select from note_search where words is null`.execute(vault.db)).rows.length;
-  const found = async (search) => (await vault.query({ search })).notes.map(({ id }) => id);
-  const finds = () => Promise.all(['filler "run fox"', '"fox run"'].map(found));
-  // As if its node had died just after the commit.
-  await transact(vault.db, (tx) => createNote(tx, "default", { id: "long", content }, OWNER));
-  expect(await unindexed()).toBe(90);
-  expect(await finds()).toEqual([["long"], []]);
-  await vault.create({ content: "any other write" }, OWNER);
-  await expect.poll(unindexed).toBe(0);
-  expect(await finds()).toEqual([["long"], []]);
+test.for(["sqlite", "postgres"])(
+  "on %s a long note is indexed after its write, and a search waits for that",
+  async (kind) => {
+    await using vault = await openVault(kind);
+    // The first slice ends within the phrase, and the second begins within "boundary".
+    const content = `alpha ${"filler ".repeat(4679)}one boundary two ${"filler ".repeat(20_000)}running foxes`;
+    const unindexed = () => vault.db.selectFrom("unindexed_notes").select("id").execute();
+    const found = async (search, more = {}) =>
+      (await vault.query({ search, ...more })).notes.map(({ id }) => id).join();
+    // As if its node had died just after the commit.
+    await transact(vault.db, (tx) => createNote(tx, "default", { id: "long", content }, OWNER));
+    expect(await found("alpha", { tag: ["other"] })).toBe("");
+    expect(await unindexed()).toHaveLength(1);
+    const searches = ['alpha "run fox"', '"one boundary two"', '"fox run"', "ndary", "dary", "alpha omega"];
+    expect(await Promise.all(searches.map((search) => found(search)))).toEqual(["long", "long", "", "", "", ""]);
+    expect(await found("foxe", { sort: "relevance", prefix: true })).toBe("long");
+
+    await vault.update("long", { content: content.replace("foxes", "omega"), force: true }, OWNER);
+    await expect.poll(unindexed).toEqual([]);
+    expect([await found("fox"), await found("alpha omega")]).toEqual(["", "long"]);
+    await vault.update("long", { content: "short", force: true }, OWNER);
+    expect([await found("omega"), await found("short")]).toEqual(["", "long"]);
+  },
+);
+
+test("a page ends by size only for a caller that is told where it goes on", async () => {
+  await using vault = await openVault();
+  for (const id of ["a", "b", "c"]) await vault.create({ id, content: "x".repeat(100) }, OWNER);
+  const page = async (query) => {
+    const { notes, ...next } = await vault.query({ include_content: true, ...query });
+    return { ids: notes.map(({ id }) => id).join(""), ...next };
+  };
+  expect(await page({ maxBytes: 250 })).toEqual({ ids: "ab", nextOffset: 2 });
+  expect(await page({ maxBytes: 1, offset: 2 })).toEqual({ ids: "c" });
+  const { ids, nextCursor } = await page({ maxBytes: 1, cursor: "" });
+  expect([ids, (await page({ cursor: nextCursor })).ids]).toEqual(["a", "bc"]);
 });
 
 test("what is past a limit is refused, and the note stays as it was", async () => {
@@ -78,8 +100,9 @@ test("large notes come through the feed a few at a time, and a page of too many 
   const content = " ".repeat(MAX.contentBytes - 2);
   for (const path of "abcde") await vault.create({ path, content }, OWNER);
   const first = await vault.changes(undefined, 50);
-  expect([first.length, (await vault.changes(first.at(-1).cursor, 50)).length]).toEqual([4, 1]);
+  expect([first.length, (await vault.changes(first.at(-1).cursor, 50)).length]).toEqual([1, 1]);
   await expect(vault.query({ include_content: true })).rejects.toMatchObject({ code: "too_large" });
+  expect((await vault.query({ include_content: true, cursor: "" })).notes).toHaveLength(4);
 });
 
 test("whichever index leads a query, the page is the one that a plain scan gives", async () => {

@@ -4,7 +4,6 @@ import { parse } from "../../core/parse.ts";
 import type { ChangeRange, Vault, VaultView, Writer } from "../../core/ports/vault.ts";
 import { EMBEDDED } from "../../core/ports/vaults.ts";
 import { type Db, snapshot, transact } from "../../db/database.ts";
-import { createIndexer } from "../../db/search.ts";
 import { MAX, requireAtMost } from "../capacity.ts";
 import { logTagDeletion } from "../history/edits.ts";
 import {
@@ -29,9 +28,10 @@ import { attach, attachedFiles, detach, findFile, findLinkedFile, readChunks, st
 import { allOf, facetIn, viewFilters } from "./filters.ts";
 import { annotateNote, type Change, createNote, removeNote, reviseNote } from "./notes.ts";
 import { findMatches } from "./plan.ts";
-import { countNotes, queryNotes } from "./query.ts";
+import { countNotes, filtersOf, queryNotes } from "./query.ts";
 import { createRecords, type Records } from "./records.ts";
 import { findNote, loadNote, requireRef } from "./rows.ts";
+import { createIndexer } from "./search-index.ts";
 
 export type EmbeddedVault = StoredVault & { records: Records };
 
@@ -46,7 +46,8 @@ export function createEmbeddedVault({ db }: { db: Db }): EmbeddedVault {
 
 /** Each operation is one transaction, and `commit` runs those that may change notes. Files are the embedded vault's. */
 export function createStoredVault(db: Db, name: string, commit: Change): StoredVault {
-  const listeners = new Set<(mirrored?: ChangeRange) => void>([createIndexer(db)]);
+  const indexer = createIndexer(db);
+  const listeners = new Set<(mirrored?: ChangeRange) => void>([indexer.indexSoon]);
   const tagOf = (tag: string) => parse(tagName, tag, "The tag");
   const write = <Result>(work: (tx: Db) => Promise<Result>) => transact(db, work);
   const holder = async (tx: Db, ref: string) => ({ vault: name, seq: await requireRef(tx, name, ref) });
@@ -76,7 +77,11 @@ export function createStoredVault(db: Db, name: string, commit: Change): StoredV
         const inView = tx.selectFrom("notes").select("seq").where("seq", "=", stored.seq).where(allOf(filters));
         return (await inView.executeTakeFirst()) && stored.note;
       }),
-    query: (query, view) => snapshot(db, (tx) => queryNotes(tx, name, parse(noteQuery, query, "The query"), view)),
+    async query(input, view) {
+      const query = parse(noteQuery, input, "The query");
+      if (query.search?.trim()) await indexer.indexed(allOf(await filtersOf(db, name, { ...query, search: "" }, view)));
+      return snapshot(db, (tx) => queryNotes(tx, name, { ...query, maxBytes: input.maxBytes }, view));
+    },
     count: (view) => snapshot(db, (tx) => countNotes(tx, name, view)),
 
     create: (draft, writer) => change((tx) => createNote(tx, name, parse(noteDraft, draft, "The note"), writer)),

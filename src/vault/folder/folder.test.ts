@@ -157,3 +157,12 @@ test("a caller who is limited to a tag gains no note or file by what it writes",
   for (const one of [vault, anew]) expect(await one.get("Sly")).toMatchObject({ content, tags: ["work"] });
   expect(await vault.paths()).toEqual(["Diary", "Plan", "Sly"]);
 });
+
+test("a long note is read and written in another thread, with the same outcome", async () => {
+  const text = `#early [[Other]]\n${"A line.\n".repeat(40_000)}`;
+  await using vault = await openFolderVault({ "Long.md": text, "Broken.md": `---\ntags: [\na: b\n---\n${text}` });
+  expect(await vault.update("Long", { append: "#late", force: true }, OWNER)).toMatchObject({ path: "Long" });
+  expect((await vault.notesLinkingTo(["Other"])).map(({ tags }) => tags)).toEqual([["early", "late"]]);
+  const broken = await vault.db.selectFrom("folder_files").select("problem").where("file", "=", "Broken.md").execute();
+  expect(broken).toEqual([{ problem: expect.stringContaining("front matter") }]);
+});

@@ -13,9 +13,8 @@ import { type Change, createNote, removeNote, reviseNote } from "../embedded/not
 import { findNote, loadNote, requireRef, resolveRef, type StoredNote, saveSource } from "../embedded/rows.ts";
 import { deletionsIn } from "../history/versions.ts";
 import { noteDraft } from "../input.ts";
-import { targetsOf } from "../markdown/links.ts";
-import { readNoteText } from "../markdown/note-text.ts";
-import { applyPatch, BLANK, draftAsPatch } from "../patch.ts";
+import { forText } from "../markdown/long-texts.ts";
+import { applyPatch, BLANK, draftAsPatch, type NoteBody } from "../patch.ts";
 import { inodeIn, isNoteFile, readFromDisk, sizeIn, withoutChangeTime } from "./disk.ts";
 import { type FileRow, fileRows, forgetFile, pathOfFile, saveFile } from "./file-rows.ts";
 import { addRemarks, forIndex, remarksIn } from "./remarks.ts";
@@ -151,7 +150,7 @@ async function indexNote(
     const { stamp, digest } = found;
     if (digest === row.digest) return await saveFile(tx, { ...row, stamp, problem: null });
 
-    const { id: ownId, source, ...read } = readNoteText(found.bytes, file);
+    const { id: ownId, source, ...read } = await forText(found.bytes)("readNoteText", found.bytes, file);
     const former = row.ref === null ? moved(ownId, stamp, digest) : undefined;
     if (former) await forgetFile(tx, former);
     const known = former ?? row;
@@ -185,12 +184,15 @@ async function indexNote(
     });
     if (isFirst && note.tags.includes(TAGS.inbound))
       await addRemarks(tx, await loadNote(tx, seq), { [MIRRORS]: note.id });
-    await attachLinked(tx, { vault, seq }, file, { before: targetsOf(old?.note ?? BLANK), after: targetsOf(note) });
+    const [before, after] = [await targetsOf(old?.note ?? BLANK), await targetsOf(note)];
+    await attachLinked(tx, { vault, seq }, file, { before, after });
   } catch (error) {
     if (!isRefusal(error) && !hasCode(error, "EACCES", "EPERM", "EIO")) throw error;
     await saveFile(tx, { ...row, problem: messageOf(error) });
   }
 }
+
+const targetsOf = (note: NoteBody) => forText(note.content)("targetsOf", note);
 
 /** Saving a file unchanged, or with another comment in its front matter, is no change of the note. */
 async function revise(tx: Db, old: StoredNote, draft: NoteDraft): Promise<Note> {

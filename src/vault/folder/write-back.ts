@@ -4,7 +4,7 @@ import { MIRRORS, TAGS } from "../../core/ports/vault.ts";
 import type { Db } from "../../db/database.ts";
 import { annotateNote } from "../embedded/notes.ts";
 import { loadNote, requireRef, type StoredNote, saveSource } from "../embedded/rows.ts";
-import { readNoteText, writeNoteText } from "../markdown/note-text.ts";
+import { forText } from "../markdown/long-texts.ts";
 import {
   digestOf,
   inodeIn,
@@ -91,9 +91,10 @@ async function plan(tx: Db, stored: StoredNote) {
   const { remarks, metadata } = forFile(note.metadata, remarksIn(row));
   // Tandem finds its own notes by their ids, also when the folder is indexed anew.
   const id = note.metadata[MIRRORS] === note.id || note.tags.includes(TAGS.thread) ? note.id : undefined;
-  const text = writeNoteText({ ...note, id: row ? undefined : id, metadata }, stored.source);
+  const read = forText(note.content);
+  const text = await read("writeNoteText", { ...note, id: row ? undefined : id, metadata }, stored.source);
 
-  const { tags, source } = readNoteText(Buffer.from(text), file);
+  const { tags, source } = await read("readNoteText", Buffer.from(text), file);
   const stuck = stored.source?.textTags?.find((tag) => tags.includes(tag) && !note.tags.includes(tag));
   if (stuck)
     throw new TandemError("invalid_request", `The tag #${stuck} is written in the text of ${file}. Edit it out there.`);

@@ -33,8 +33,11 @@ export type Splice = { head: number; tail: number; text: string };
 function spliceOf(from: string, to: string): Splice {
   const most = Math.min(from.length, to.length);
   let [head, tail] = [0, 0];
-  while (head < most && from[head] === to[head]) head++;
-  while (tail < most - head && from.at(-1 - tail) === to.at(-1 - tail)) tail++;
+  const endOf = (text: string, step: number) => text.slice(text.length - tail - step, text.length - tail);
+  for (const step of [4096, 1])
+    while (head + step <= most && from.slice(head, head + step) === to.slice(head, head + step)) head += step;
+  for (const step of [4096, 1])
+    while (tail + step <= most - head && endOf(from, step) === endOf(to, step)) tail += step;
   return { head, tail, text: to.slice(head, to.length - tail) };
 }
 

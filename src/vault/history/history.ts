@@ -9,7 +9,7 @@ import { type Db, type Row, transact } from "../../db/database.ts";
 import { cleanPath, isRef } from "../input.ts";
 import { limitVault, readOnly } from "../limits.ts";
 import { audienceOf, requireWritable, viewOf } from "../limits-rules.ts";
-import { writeNoteText } from "../markdown/note-text.ts";
+import { forText } from "../markdown/long-texts.ts";
 import { noSuchNote } from "../missing.ts";
 import type { NoteBody } from "../patch.ts";
 import { bareTag } from "../tags.ts";
@@ -20,8 +20,6 @@ import { authorsIn, deletionsIn, isInView, type Version, versionsOf } from "./ve
 
 /** A list of versions ends early once it holds this much text. */
 const MAX_LISTED_CHARACTERS = 16 * 2 ** 20;
-/** Comparing two long texts that share little takes too long. The diff is then left out. */
-const DIFF_TIMEOUT_MS = 200;
 const NOTES_PER_PURGE = 1000;
 
 export type NoteHistory = ReturnType<typeof createNoteHistory>;
@@ -151,7 +149,7 @@ export function createNoteHistory(db: Db, vault: Vault, limits: VaultLimits, own
               replacedAt: edit.at,
               wasDeleted: edit.action === "delete",
             },
-            diff: diff ? await diffOf(version, next) : undefined,
+            diff: diff ? await forText(content + (next?.content ?? ""))("diffOf", version, next) : undefined,
           });
         }
         return listed;
@@ -230,13 +228,4 @@ export function createNoteHistory(db: Db, vault: Vault, limits: VaultLimits, own
       });
     },
   };
-}
-
-async function diffOf(version: NoteBody, next: NoteBody | undefined): Promise<string | undefined> {
-  const { createTwoFilesPatch, FILE_HEADERS_ONLY } = await import("diff");
-  const [from, to] = [version, next].map((note) =>
-    note ? writeNoteText({ content: note.content, tags: note.tags, metadata: note.metadata }) : "",
-  );
-  const options = { timeout: DIFF_TIMEOUT_MS, headerOptions: FILE_HEADERS_ONLY };
-  return createTwoFilesPatch(version.path ?? "", next?.path ?? "", from ?? "", to ?? "", undefined, undefined, options);
 }

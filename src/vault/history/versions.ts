@@ -1,6 +1,9 @@
+import { sql } from "kysely";
 import { EVERYONE, FIRST_OWNER, includes } from "../../core/audience.ts";
+import { firstThatFit } from "../../core/pages.ts";
 import type { Author } from "../../core/ports/note-history.ts";
 import type { VaultView, Writer } from "../../core/ports/vault.ts";
+import { createTimeSlicer } from "../../core/time-slices.ts";
 import type { Db, Row } from "../../db/database.ts";
 import { listPeople } from "../../people/people.ts";
 import { canRead } from "../limits-rules.ts";
@@ -13,15 +16,23 @@ export interface Version extends Before {
   edit: Row<"note_edits">;
 }
 
-const EDITS_PER_READ = 50;
+const READ = { edits: 50, bytes: 4 * 2 ** 20 };
 
 /** A note's earlier versions, the latest first, each with what came after it. One that was deleted has nothing after it. */
 export async function* versionsOf(db: Db, vault: string, id: string, current: NoteBody | undefined) {
+  const giveWay = createTimeSlicer();
   let next = current;
   for (let last = Number.MAX_SAFE_INTEGER; last > 0; ) {
-    const edits = await editsOf(db, vault, id).selectAll().where("seq", "<", last).limit(EDITS_PER_READ).execute();
+    const earlier = editsOf(db, vault, id).where("seq", "<", last);
+    const sizes = await earlier
+      .select(sql<number>`coalesce(octet_length(content_json), 0)`.as("bytes"))
+      .limit(READ.edits)
+      .execute();
+    const { length } = firstThatFit(sizes, ({ bytes }) => bytes, READ.bytes);
+    const edits = await earlier.selectAll().limit(length).execute();
     for (const edit of edits) {
       if (edit.content_json === null) continue;
+      await giveWay();
       if (edit.action === "delete") next = undefined;
       const version: Version = {
         ...beforeIn(edit),

@@ -5,9 +5,11 @@ import type { Db } from "../../db/database.ts";
 import { MAX } from "../capacity.ts";
 import { allOf, viewFilters } from "../embedded/filters.ts";
 import { decodeHead } from "../embedded/rows.ts";
+import { forText } from "../markdown/long-texts.ts";
 import type { NoteBody } from "../patch.ts";
 
 const NAMES_PER_READ = 500;
+const FACETS_PER_WRITE = 1000;
 
 /** A message's note is left out: messages would bury the other backlinks, and are never rewritten. */
 const indexedPart = ({ path, content, metadata, tags }: NoteBody) =>
@@ -26,8 +28,9 @@ export async function indexLinks(tx: Db, noteSeq: number, note: NoteBody, before
     const names = Object.values(LINK_FACETS);
     await tx.deleteFrom("note_facets").where("note_seq", "=", noteSeq).where("name", "in", names).execute();
   }
-  const rows = linkFacets(indexedPart(note)).map((facet) => ({ note_seq: noteSeq, ...facet }));
-  if (rows.length > 0) await tx.insertInto("note_facets").values(rows).execute();
+  const part = indexedPart(note);
+  const rows = (await forText(part.content)("linkFacets", part)).map((facet) => ({ note_seq: noteSeq, ...facet }));
+  while (rows.length > 0) await tx.insertInto("note_facets").values(rows.splice(0, FACETS_PER_WRITE)).execute();
 }
 
 /** The notes that have one of `names` as their own name, or as the target of a link. The newest come first. */

@@ -8,15 +8,6 @@ export type Resolve = (link: string, from: string) => string | undefined;
 
 export const fileOf = (path = "") => `${path}.md`;
 
-export function replaceSpans(text: string, spans: LinkSpan[], replace: (span: LinkSpan) => string): string {
-  let [result, end] = ["", 0];
-  for (const span of spans) {
-    result += text.slice(end, span.start) + replace(span);
-    end = span.start + span.text.length;
-  }
-  return result + text.slice(end);
-}
-
 /** Like `createLinkResolver`, for links that may leave out `.md`. */
 export function createNoteResolver(files: string[]): Resolve {
   const resolve = createLinkResolver(files);

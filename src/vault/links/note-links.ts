@@ -1,10 +1,10 @@
 import { posix } from "node:path";
 import { z } from "zod";
-import { type LinkSpan, linkKey } from "../../core/link-spans.ts";
-import { Attachment, type StoredFile, type Vault } from "../../core/ports/vault.ts";
+import { type LinkSpan, linkKey, textsOf } from "../../core/link-spans.ts";
+import { Attachment, type Note, type StoredFile, type Vault } from "../../core/ports/vault.ts";
 import { oneLine } from "../../core/text.ts";
 import { cleanPath } from "../input.ts";
-import { linksOf } from "../markdown/links.ts";
+import { forText } from "../markdown/long-texts.ts";
 import { noSuchNote } from "../missing.ts";
 import { createNoteResolver, fileOf, relativeTo, startsRelative } from "./link-text.ts";
 
@@ -36,7 +36,7 @@ export async function showLinks(vault: Vault, ref: string): Promise<NoteLinks> {
   const note = await vault.get(ref);
   if (!note) throw noSuchNote(ref);
   const from = fileOf(note.path);
-  const written = new Map([...new Map(linksOf(note).map((one) => [one.link, one]))].slice(0, MAX_LINKS));
+  const written = new Map([...new Map((await linksOf(note)).map((one) => [one.link, one]))].slice(0, MAX_LINKS));
   const namesakes = await vault.notesNamed([...written.keys(), from]);
   const byFile = new Map(namesakes.map(({ id, path }) => [fileOf(path), { id, path }]));
   const resolve = createNoteResolver([...byFile.keys()]);
@@ -58,12 +58,20 @@ export async function showLinks(vault: Vault, ref: string): Promise<NoteLinks> {
     if (backlinks.length === MAX_BACKLINKS) break;
     const source = id !== note.id && (await vault.get(id));
     if (!source) continue;
-    const link = linksOf(source).find(
+    const link = (await linksOf(source)).find(
       ({ link }) => linkKey(link) === key && resolve(link, fileOf(source.path)) === from,
     );
     if (link) backlinks.push({ id, path: source.path, excerpt: lineAt(link.within, link.start) });
   }
   return { links: await Array.fromAsync(written.values(), follow), backlinks, files: files.map(describe) };
+}
+
+/** The links in a note's properties and text, each with the text that it stands in. */
+async function linksOf(note: Note) {
+  const inEach = await Array.fromAsync(textsOf(note), async (within) =>
+    (await forText(within)("distinctLinks", within)).map((span) => ({ ...span, within })),
+  );
+  return inEach.flat();
 }
 
 const describe = ({ path, name, mimeType, size }: LinkedFile) => ({ path, name, mimeType, size });

@@ -2,17 +2,10 @@ import { z } from "zod";
 import { hasCode, TandemError } from "../../core/errors.ts";
 import { type LinkSpan, linkKey } from "../../core/link-spans.ts";
 import { type Note, type NotePatch, TAGS, type Vault, type Writer } from "../../core/ports/vault.ts";
-import { createLinkResolver, locateLinks, targetsOf } from "../markdown/links.ts";
+import { createLinkResolver, distinctLinks, replaceLinks, spellingOf } from "../markdown/links.ts";
+import { forText } from "../markdown/long-texts.ts";
 import { isAgentTag } from "../tags.ts";
-import {
-  createNoteResolver,
-  fileOf,
-  relativeTo,
-  replaceSpans,
-  retarget,
-  startsRelative,
-  writeTarget,
-} from "./link-text.ts";
+import { createNoteResolver, fileOf, relativeTo, retarget, startsRelative, writeTarget } from "./link-text.ts";
 
 const MAX_ATTEMPTS = 5;
 
@@ -55,7 +48,7 @@ export async function keepingLinks(
 async function planMove(vault: Vault, before: Note, after: Note) {
   const [oldFile, newFile] = [fileOf(before.path), fileOf(after.path)];
   // A link that came with the move is written for the new place already.
-  const ownLinks = targetsOf(before);
+  const ownLinks = await forText(before.content)("targetsOf", before);
   const namesakes = await vault.notesNamed([oldFile, newFile, ...ownLinks]);
   const { audience } = namesakes.find(({ id }) => id === after.id) ?? {};
   const others = namesakes.filter(({ id }) => id !== after.id);
@@ -95,7 +88,7 @@ async function rewriteNote(vault: Vault, id: string, redirect: Redirect, writer:
     try {
       const note = await vault.get(id);
       if (!note || note.tags.includes(TAGS.message)) return { links: 0, left: 0 };
-      const { patch, links, left } = rewrite(note, redirect);
+      const { patch, links, left } = await rewrite(note, redirect);
       found = links + left;
       if (wouldVouchFor(note)) return { links: 0, left: found };
       return { note: links > 0 ? await vault.update(id, patch, writer) : note, links, left };
@@ -110,21 +103,26 @@ async function rewriteNote(vault: Vault, id: string, redirect: Redirect, writer:
 const wouldVouchFor = ({ tags, metadata }: Note) =>
   tags.includes(TAGS.inbound) || (tags.some(isAgentTag) && metadata.status === "error");
 
-function rewrite(note: Note, redirect: Redirect): { patch: NotePatch; links: number; left: number } {
+async function rewrite(note: Note, redirect: Redirect): Promise<{ patch: NotePatch; links: number; left: number }> {
   const counts = { links: 0, left: 0 };
-  const inText = (text: string) =>
-    replaceSpans(text, locateLinks(text), (one) => {
+  function newTargets(links: ReturnType<typeof distinctLinks>): Map<string, string> {
+    const targets = new Map<string, string>();
+    for (const one of links) {
       const link = redirect(one, note);
-      if (link === one.link) return one.text;
+      if (link === one.link) continue;
       const spelt = writeTarget(link, one.syntax);
-      counts[spelt === undefined ? "left" : "links"]++;
-      return spelt ?? one.text;
-    });
+      counts[spelt === undefined ? "left" : "links"] += one.count;
+      if (spelt !== undefined) targets.set(spellingOf(one), spelt);
+    }
+    return targets;
+  }
+  const inText = (text: string) => replaceLinks(text, newTargets(distinctLinks(text)));
   const inValue = (value: unknown): unknown =>
     JSON.parse(JSON.stringify(value), (_key, inner) => (typeof inner === "string" ? inText(inner) : inner));
 
   // An owner approves a field by stating it, and a text by replacing it whole. A rename must do neither.
-  const content = inText(note.content);
+  const read = forText(note.content);
+  const content = await read("replaceLinks", note.content, newTargets(await read("distinctLinks", note.content)));
   const fields = Object.entries(note.tags.some(isAgentTag) ? {} : note.metadata).flatMap(([key, value]) => {
     const earlier = counts.links;
     const next = inValue(value);

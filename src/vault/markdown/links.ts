@@ -20,13 +20,30 @@ export function tagsInText(content: string): string[] {
 export const locateLinks = (text: string): LinkSpan[] =>
   /[[<]/.test(text) ? [...linkSpans(text, maskCode(text))] : [];
 
-/** The links in a note's text and in its properties, such as `cover: "[[front.png]]"`, each with the text that it stands in. */
-export const linksOf = (note: { content: string; metadata: object }) =>
-  textsOf(note).flatMap((text) => locateLinks(text).map((span) => ({ ...span, within: text })));
+/** Equal for links that are written alike. */
+export const spellingOf = ({ syntax, text }: LinkSpan) => `${syntax} ${text}`;
 
-/** What a note links to, each once. */
+/** The first link of each spelling in a text, with how many there are of it. */
+export function distinctLinks(text: string): (LinkSpan & { count: number })[] {
+  return Map.groupBy(locateLinks(text), spellingOf)
+    .values()
+    .flatMap((alike) => alike.slice(0, 1).map((first) => ({ ...first, count: alike.length })))
+    .toArray();
+}
+
+/** `targets` gives the new text for each spelling that is to change. */
+export function replaceLinks(text: string, targets: Map<string, string>): string {
+  let [replaced, done] = ["", 0];
+  for (const span of locateLinks(text)) {
+    replaced += text.slice(done, span.start) + (targets.get(spellingOf(span)) ?? span.text);
+    done = span.start + span.text.length;
+  }
+  return replaced + text.slice(done);
+}
+
+/** What a note links to, each once: in its text, and in its properties, such as `cover: "[[front.png]]"`. */
 export const targetsOf = (note: { content: string; metadata: object }) =>
-  new Set(linksOf(note).map(({ link }) => link));
+  new Set(textsOf(note).flatMap((text) => locateLinks(text).map(({ link }) => link)));
 
 /** Finds what a link means: a path from the top or from the note, or else the end of a path. Case matters least. */
 export function createLinkResolver(files: string[]): (link: string, from: string) => string | undefined {

@@ -2,7 +2,7 @@ import pLimit from "p-limit";
 import type { z } from "zod";
 import { parse } from "../../core/parse.ts";
 import type { ListedNote, NotePage, NoteQuery, TagDeclaration, Vault, VaultView } from "../../core/ports/vault.ts";
-import { MAX, requireAtMost } from "../capacity.ts";
+import { fitPage, MAX } from "../capacity.ts";
 import { decodeCursor, encodeCursor } from "../embedded/query.ts";
 import { noteQuery } from "../input.ts";
 import { canRead } from "../limits-rules.ts";
@@ -53,10 +53,9 @@ export function remoteQueries(
   }
 
   async function withContent(notes: ListedNote[], view: VaultView): Promise<ListedNote[]> {
-    const bytes = notes.reduce((sum, note) => sum + note.byteSize, 0);
-    requireAtMost(MAX.pageBytes, bytes, "bytes in a page", 'Lower "limit", or leave out "include_content".');
-    const whole = await pLimit(READS_AT_ONCE).map(notes, ({ id }) => getById(wire, id));
-    return whole.flatMap((note) => (note && canRead(view, note) ? [listed(note)] : []));
+    const wanted = fitPage(notes, ({ byteSize }) => byteSize, {});
+    const whole = await pLimit(READS_AT_ONCE).map(wanted, ({ id }) => getById(wire, id));
+    return whole.flatMap((note, at) => (note && canRead(view, note) ? [{ ...wanted[at], ...listed(note) }] : []));
   }
 
   async function findRanked(query: z.output<typeof noteQuery>, view: VaultView, ranked: Search): Promise<ListedNote[]> {
@@ -64,32 +63,37 @@ export function remoteQueries(
       (await withContent(notes, view)).map(({ id, content = "" }) => ({ id, content }));
     const remote = { find: (search: string) => find({ ...query, search, sort: "desc" }, view, Infinity), read };
     const page = await rankedPage(await remoteCollections(remote, ranked), ranked, query);
-    const hits = new Map(page.map(({ item, ...found }) => [item.note.id, { ...item.note, ...found }]));
-    if (!query.include_content) return [...hits.values()];
-    return (await withContent([...hits.values()], view)).map((note) => ({ ...hits.get(note.id), ...note }));
+    return page.map(({ item, ...found }) => ({ ...item.note, ...found }));
   }
 
   return {
     async query(input, view = {}): Promise<NotePage> {
       const query = parse(noteQuery, input, "The query");
-      const { offset, limit } = query;
-      const filled = async (notes: ListedNote[]) => (query.include_content ? withContent(notes, view) : notes);
+      const { offset, limit, include_content } = query;
+      const filled = async (notes: ListedNote[]) => (include_content ? withContent(notes, view) : notes);
+      const bytesOf = (note: ListedNote) => (include_content ? note.byteSize : 0);
+
+      async function pageOf(notes: ListedNote[]): Promise<NotePage> {
+        const page = fitPage(notes, bytesOf, input);
+        return { notes: await filled(page), ...(page.length < notes.length && { nextOffset: offset + page.length }) };
+      }
+
       const ranked = rankedSearchOf(query);
-      if (ranked) return { notes: await findRanked(query, view, ranked) };
+      if (ranked) return pageOf(await findRanked(query, view, ranked));
       if (query.sort === "updated" && query.cursor === undefined) {
         // Not every version can sort by change, so all are listed.
         const notes = await find({ ...query, sort: "desc" }, view, Infinity);
         notes.sort((one, other) => changedAt(other) - changedAt(one));
-        return { notes: await filled(notes.slice(offset, offset + limit)) };
+        return pageOf(notes.slice(offset, offset + limit));
       }
-      if (query.cursor === undefined) {
-        return { notes: await filled((await find(query, view, offset + limit)).slice(offset, offset + limit)) };
-      }
+      if (query.cursor === undefined)
+        return pageOf((await find(query, view, offset + limit)).slice(offset, offset + limit));
       const after = decodeCursor(query);
       const later = (await find(query, view, Infinity, after)).filter((note) => changedAt(note) > after);
-      const times = later.sort((one, other) => changedAt(one) - changedAt(other)).map(changedAt);
+      later.sort((one, other) => changedAt(one) - changedAt(other));
+      const page = fitPage(later.slice(0, limit), bytesOf, { maxBytes: input.maxBytes ?? MAX.pageBytes });
       // The cursor is a time, so a page ends after all the notes that were changed in its last millisecond.
-      const last = times.slice(0, limit).at(-1) ?? after;
+      const last = page.map(changedAt).at(-1) ?? after;
       const notes = await filled(later.filter((note) => changedAt(note) <= last));
       return { notes, nextCursor: encodeCursor(last, query) };
     },

@@ -6,7 +6,8 @@ import { parseJsonFile } from "../../core/parse.ts";
 import type { FileRecord } from "../embedded/file-records.ts";
 import { newFilePath } from "../embedded/files.ts";
 import type { NoteRecord } from "../embedded/records.ts";
-import { createLinkResolver, tagsInText, targetsOf } from "../markdown/links.ts";
+import { createLinkResolver } from "../markdown/links.ts";
+import { forText } from "../markdown/long-texts.ts";
 import { isExport, parseNoteText } from "../markdown/note-text.ts";
 import { mergeFields } from "../patch.ts";
 import { MANIFEST, Manifest } from "./manifest.ts";
@@ -67,11 +68,13 @@ export async function readContents({ files }: Spool, pathAt: (place: string, aud
       const found = readNoteFile(parsed, file, facts);
       const { attachments: named, id, createdAt, updatedAt, tags, ...note } = found;
       const isExported = !facts && isExport(parsed.properties);
-      const inText = isExported ? [] : tagsInText(note.content).filter((tag) => !facts?.untagged?.includes(tag));
+      const inText = isExported
+        ? []
+        : (await forText(bytes)("tagsInText", note.content)).filter((tag) => !facts?.untagged?.includes(tag));
 
       const resolveNamed = (link: string) => resolve(link, file) ?? resolve(link.split("|")[0] ?? "", file);
       // An export says which of its own files a note has. Links count for those that were added to it.
-      const linked = [...targetsOf(note)]
+      const linked = [...(await forText(bytes)("targetsOf", note))]
         .flatMap((link) => resolve(link, file) ?? [])
         .filter((other) => !(facts || isExported) || !listedAs(other));
       const attached = new Set([...named.flatMap((link) => resolveNamed(link) ?? []), ...linked]);

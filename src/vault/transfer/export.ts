@@ -2,8 +2,8 @@ import { create, WriteEntry } from "tar";
 import { type Audiences, FIRST_OWNER, includes } from "../../core/audience.ts";
 import { AWAITS_OWNER, MIRRORS, TAGS } from "../../core/ports/vault.ts";
 import type { EmbeddedVault } from "../embedded/vault.ts";
-import { tagsInText } from "../markdown/links.ts";
-import { type NoteSource, parseNoteText, writeNoteText } from "../markdown/note-text.ts";
+import { forText } from "../markdown/long-texts.ts";
+import { type NoteSource, parseNoteText } from "../markdown/note-text.ts";
 import { mergeFields } from "../patch.ts";
 import { isAgentTag, isRemark } from "../tags.ts";
 import type { ImportRules } from "./import-rules.ts";
@@ -79,7 +79,7 @@ async function* entriesOf(
       granted: hasForeignWords && note.tags.includes(TAGS.definition) ? await importRules.granted(note.id) : undefined,
       attachments: attachments.flatMap(({ path }) => files.get(path)?.file ?? []),
     };
-    const written = source && asWritten(exported, source);
+    const written = source && (await asWritten(exported, source));
     if (written) notes.push({ file, ...factsOf(exported, file), ...written.beside });
     yield new WriteEntry(header(file, new Date(note.updatedAt)), written?.text ?? writeNoteFile(exported, file));
   }
@@ -95,17 +95,21 @@ async function* entriesOf(
 }
 
 /** A note in the form of the file that it came from, and what the manifest must say for it to come back the same. */
-function asWritten({ content, tags, metadata }: NoteFile, source: NoteSource) {
+async function asWritten({ content, tags, metadata }: NoteFile, source: NoteSource) {
   const typed = parseNoteText(Buffer.from(source.head ?? "")).metadata;
   const own = Object.keys({ ...typed, ...metadata }).filter(
     (key) => isRemark(key, tags) || ([AWAITS_OWNER, MIRRORS].includes(key) && tags.some(isAgentTag)),
   );
   const ownIn = (fields: NoteFile["metadata"]) => Object.fromEntries(own.map((key) => [key, fields[key] ?? null]));
-  const untagged = [...new Set(tagsInText(content)).difference(new Set(tags))];
+  const untagged = [...new Set(await forText(content)("tagsInText", content)).difference(new Set(tags))];
   // In this vault a note keeps a tag that its text has lost, so the front matter takes it over.
   const style = { ...source, textTags: [] };
   return {
-    text: writeNoteText({ content, tags, metadata: mergeFields(metadata, ownIn(typed)) }, style),
+    text: await forText(content)(
+      "writeNoteText",
+      { content, tags, metadata: mergeFields(metadata, ownIn(typed)) },
+      style,
+    ),
     beside: { ...(own.length > 0 && { remarks: ownIn(metadata) }), ...(untagged.length > 0 && { untagged }) },
   };
 }

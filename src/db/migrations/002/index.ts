@@ -6,6 +6,7 @@ import { addScratchMarks, dropTakenAlbumParts } from "./channel-kit.ts";
 import { addClaimHolders } from "./claim-holders.ts";
 import { addDailySpend } from "./daily-spend.ts";
 import { addDeletedFiles } from "./deleted-files.ts";
+import { addSlicedSearch } from "./long-notes.ts";
 import { addMessageAgents } from "./message-agents.ts";
 import { addNoteHistory } from "./note-history.ts";
 import { indexNoteLinks } from "./note-links.ts";
@@ -38,6 +39,7 @@ export async function upgradeFromFirstRelease(db: Db): Promise<void> {
   await addDeletedFiles(db);
   await addRankedSearch(db);
   await indexNoteLinks(db);
+  await addSlicedSearch(db);
   await addApprovalRules(db);
   await addSecretHosts(db);
   await addUndo(db);

@@ -8,7 +8,6 @@ import type { Place } from "./place.ts";
 const MESSAGES = "/api/channels/{channel}/messages";
 /** The most messages on the page at once, however long the thread. */
 const LIMIT = 100;
-const HALF = LIMIT / 2;
 const NONE: ListedMessage[] = [];
 
 const isOpen = ({ state }: Message) => state === "queued" || state === "held" || state === "running";
@@ -25,12 +24,7 @@ export function useHistory({ channel, threadId, isNew }: Place, sought: string |
       queryKey: [MESSAGES, input],
       enabled: !isNew,
       gcTime: around ? 0 : 60_000,
-      async queryFn() {
-        const { messages } = await api("GET", MESSAGES, input);
-        const middle = messages.findIndex(({ id }) => id === around);
-        const hasEarlier = around ? middle === HALF : messages.length === LIMIT;
-        return { messages, hasEarlier, hasLater: around !== undefined && messages.length - middle === HALF };
-      },
+      queryFn: () => api("GET", MESSAGES, input),
     };
   }
 

@@ -1,4 +1,0 @@
-import { parentPort, workerData } from "node:worker_threads";
-import { damageOf } from "./damage.ts";
-
-parentPort?.postMessage(damageOf(workerData));

@@ -1,0 +1,4 @@
+import { answerCall } from "../../core/worker-calls.ts";
+import { READERS } from "./long-texts.ts";
+
+await answerCall(READERS);
