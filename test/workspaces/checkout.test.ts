@@ -148,6 +148,8 @@ describe("a thread's checkout", () => {
     expect(await thread.run("ls | xargs; echo two >file; git stash -q")).toBe("file lines");
     expect(JSON.stringify(agent.calls.at(-1).body.messages)).toContain("checkout has been discarded");
     expect((await tandem.request("DELETE", `/api/threads/${id}`)).body.unapplied).toContain("stash");
+    await thread.run("git stash drop -q; git switch -q --detach; git commit -qm Aside --allow-empty; git switch -q -");
+    expect((await tandem.request("DELETE", `/api/threads/${id}`)).body.unapplied).toContain("or on none");
 
     await tandem.api("DELETE", `/api/threads/${id}?force=true`);
     await poll(() => readdirSync(join(tandem.dataDir, "checkouts"))).not.toContain(id);
@@ -278,21 +280,29 @@ describe("a thread's checkout", () => {
   });
 });
 
-slowTest("old snapshots go, and so do idle checkouts unless they hold work", async () => {
+slowTest("old snapshots go, and so do idle checkouts unless they hold work or ignored files", async () => {
   using owner = ownersFolder();
-  await owner.sh(FIRST_COMMIT);
+  await owner.sh(`${FIRST_COMMIT}; printf '%s\\n' node_modules '*.log' >.gitignore; git add .; git commit -qm Ignore`);
   await using tandem = await startTandem({
     ...FAKE_CLOCK,
     agents: [{ name: "coder", ...PER_THREAD, workspace: owner.project }],
   });
   const agent = { name: "coder", ask: (message) => tandem.ask("coder", message) };
-  const [idle, working] = ["Idle", "Working"].map((subject) => threadOf({ tandem }, agent, subject));
-  await Promise.all([idle.run(":"), working.run("echo work >work")]);
+  const [idle, working, ignoring] = ["Idle", "Working", "Ignoring"].map((subject) =>
+    threadOf({ tandem }, agent, subject),
+  );
+  await Promise.all([
+    idle.run(
+      "mkdir node_modules; touch node_modules/package; git commit -q --amend --no-edit --date=now; git reset -q --hard @{1}",
+    ),
+    working.run("echo work >work"),
+    ignoring.run("echo results >results.log"),
+  ]);
   await tandem.api("POST", "/api/agents/coder/restart");
 
   await clockOf(tandem).pass(31 * DAY);
   await poll(() => readdirSync(join(tandem.dataDir, "snapshots/stores"))).toEqual([]);
-  expect(readdirSync(join(tandem.dataDir, "checkouts"))).toEqual([await working.id()]);
+  expect(readdirSync(join(tandem.dataDir, "checkouts"))).toEqual([await working.id(), await ignoring.id()].sort());
   expect((await working.changes()).files).toMatchObject([{ path: "work" }]);
 });
 

@@ -22,8 +22,14 @@ holds_work() {
   [ "$found" != 0 ]
 }
 
-# Prints HEAD, the tree of all files whether committed or not, whether a merge has conflicts, and how many commits
-# are on other branches and in stashes. It packs what the owner lacks of the first two: `known` lists what they have.
+# Prints the commits at which a detached HEAD was left.
+left_behind() {
+  git reflog show --format=%gs HEAD | sed -nE 's/^checkout: moving from ([0-9a-f]{40,64}) to .*/\1/p'
+}
+
+# Prints HEAD, the tree of all files whether committed or not, whether a merge has conflicts, how many commits are
+# elsewhere, and how many ignored paths are no installed packages. It packs what the owner lacks of the first two:
+# `known` lists what they have.
 # Then come the paths of the repositories inside that hold work, each ended by a NUL.
 read_work() {
   head=$(git rev-parse --verify 'HEAD^{commit}')
@@ -35,13 +41,15 @@ read_work() {
   git -c core.safecrlf=false add --all
   tree=$(git write-tree)
   # As a pattern, the stash may be missing.
-  others=$(git rev-list --count --branches --glob='refs/stas[h]' "^$head" --stdin <"$INBOX/known")
+  others=$({ cat "$INBOX/known"; left_behind; } |
+    git rev-list --count --ignore-missing --branches --tags --glob='refs/stas[h]' "^$head" --stdin)
+  ignored=$(git ls-files --others --ignored --exclude-standard --directory | grep -cvE "$INSTALLED" || true)
   { cat "$INBOX/known"; printf '%s\n' "$head" "$tree"; } | git pack-objects --revs --local --stdout -q >"$RESULTS/pack"
   if [ -n "$LARGE_FILES" ] && [ -d "$GIT_DIR/$LARGE_FILES" ]; then
     mkdir "$RESULTS/large-files"
     find "$GIT_DIR/$LARGE_FILES" -type f -exec cp {} "$RESULTS/large-files" \;
   fi
-  echo "$head $tree $((conflicts)) $others"
+  echo "$head $tree $((conflicts)) $others $ignored"
   git ls-files -z --stage | { grep -za '^160000' || true; } | while IFS= read -r -d '' line; do
     path=${line#*$'\t'}
     if [ -e "$path/.git" ] && holds_work "$path" </dev/null; then printf '%s\0' "$path"; fi

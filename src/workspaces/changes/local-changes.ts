@@ -80,10 +80,16 @@ export function createLocalChanges(deps: WorkspaceDeps, checkouts: Checkouts, sn
     await snapshots.forget(threadId, ({ source }) => source === checkout.files);
   }
 
+  /** Ignored files are not work that anyone applies, and may yet be the only copy of something. */
+  async function holdsNothing(checkout: Checkout): Promise<boolean> {
+    await using state = await readCheckoutState(deps, checkout).catch(() => undefined);
+    return state !== undefined && !state.hasIgnoredFiles && !(await unappliedIn(state));
+  }
+
   const dropIfIdle = (threadId: string) =>
     betweenTurns({ threadId }, async () => {
       for (const checkout of await checkouts.all(threadId))
-        if (checkout.usedAt < Date.now() - IDLE_CHECKOUT_MS && !(await mayHoldWork(checkout)))
+        if (checkout.usedAt < Date.now() - IDLE_CHECKOUT_MS && (await holdsNothing(checkout)))
           await drop(threadId, checkout);
     }).catch(ignoring("conflict"));
 

@@ -11,7 +11,7 @@ const MAX_COMMITS = 50;
 
 /** The work in a checkout that no apply takes along. */
 const workAside = ({ hasOtherCommits, innerWork }: CheckoutState): string[] => [
-  ...(hasOtherCommits ? ["commits in a stash or on another branch"] : []),
+  ...(hasOtherCommits ? ["commits in a stash, on another branch or on none"] : []),
   ...innerWork.map((path) => `work inside the repository ${oneLine(path, 200)}`),
 ];
 

@@ -10,7 +10,7 @@ import { asOwner, type Git, inRepository, TANDEM_IDENTITY } from "../git/host-gi
 import { readRefs } from "../git/owner-side.ts";
 import { LARGE_FILES, receiveLargeFiles } from "../git/pairs.ts";
 import { readPosition } from "../git/position.ts";
-import { createStore, editsBetween, inStore, receivePack, splitAtNuls, trimmed } from "../git/store.ts";
+import { createStore, editsBetween, INSTALLED, inStore, receivePack, splitAtNuls, trimmed } from "../git/store.ts";
 import { isObjectId } from "../git/views.ts";
 import { agentsGitFolder, type Checkout, gitFolderOf, headOf, repositoryOf, runInCheckout } from "./checkout.ts";
 
@@ -42,7 +42,12 @@ export async function readCheckoutState(
   });
 
   async function fromAgent() {
-    const env = { BASE: checkout.base, MAY_LOCK: mayLock ? "yes" : "", LARGE_FILES: withLargeFiles ? LARGE_FILES : "" };
+    const env = {
+      BASE: checkout.base,
+      MAY_LOCK: mayLock ? "yes" : "",
+      LARGE_FILES: withLargeFiles ? LARGE_FILES : "",
+      INSTALLED: `(^|/)(${INSTALLED.join("|").replaceAll(".", "[.]")})$`,
+    };
     const output = await runInCheckout(
       deps,
       scratch,
@@ -50,12 +55,12 @@ export async function readCheckoutState(
       { task: "read", env, inputs: { known } },
     );
     const end = output.indexOf("\n");
-    const [head = "", tree = "", conflicts, others] = output.slice(0, end).split(" ");
+    const [head = "", tree = "", conflicts, others, ignored] = output.slice(0, end).split(" ");
     if (!isObjectId(head) || !isObjectId(tree)) throw new Error("its HEAD names no commit");
     await receivePack(git, join(scratch.session, "pack"), [`${head}^{commit}`, `${tree}^{tree}`]);
     const position = readPosition(agentsGitFolder(checkout));
     return {
-      ...{ head, tree, position, hasOtherCommits: others !== "0" },
+      ...{ head, tree, position, hasOtherCommits: others !== "0", hasIgnoredFiles: ignored !== "0" },
       isHalfway: conflicts !== "0" || position?.isHalfway === true,
       /** Submodules and other repositories in it, whose edits or commits are nowhere else. */
       innerWork: splitAtNuls(output.slice(end + 1)),

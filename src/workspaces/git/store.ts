@@ -93,3 +93,6 @@ export async function writeTree(git: Git, store: string, entries: [string, Entry
     await rm(env.GIT_INDEX_FILE, { force: true });
   }
 }
+
+/** Folders whose contents a package manager or a compiler makes again. No snapshot has them, and they are nobody's work. */
+export const INSTALLED = ["node_modules/", ".venv/", "__pycache__/"];

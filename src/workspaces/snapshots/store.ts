@@ -12,11 +12,18 @@ import { kindOf } from "../files.ts";
 import type { ExchangeDeps } from "../git/exchange.ts";
 import { asLines } from "../git/history.ts";
 import { type Git, RUNS_NOTHING } from "../git/host-git.ts";
-import { borrowing, createStore, ignorePattern, inStore, splitAtNuls, trimmed, withNuls } from "../git/store.ts";
+import {
+  borrowing,
+  createStore,
+  INSTALLED,
+  ignorePattern,
+  inStore,
+  splitAtNuls,
+  trimmed,
+  withNuls,
+} from "../git/store.ts";
 import { type Skipped, scanFolder, TooMuchToKeep } from "./scan.ts";
 
-/** Left out even where no .gitignore says so. */
-const INSTALLED = ["node_modules/", ".venv/", "__pycache__/"];
 /** A snapshot has each file's own bytes, whatever the folder's .gitattributes say. */
 const ATTRIBUTES = "* -text -filter -ident -working-tree-encoding !eol !diff\n";
 const READABLE_BY_ALL = 0o004;
