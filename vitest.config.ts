@@ -43,7 +43,7 @@ class EndToEndFirst extends BaseSequencer {
 
 /** Long runs, which only the soak has. In other files, `slowTest` marks them. */
 const SLOW = [
-  "test/faults/{cluster,remote-vault,telegram}.test.ts",
+  "test/faults/{cluster,kills,remote-vault,telegram}.test.ts",
   "test/web/{backup,chat-proxy,hub,nodes,oauth,people,telegram,terminal,transfer,vaults}.test.ts",
   "test/{clock,cluster-start,examples,terminal-take-over}.test.ts",
 ];
