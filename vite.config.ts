@@ -1,4 +1,5 @@
 import { readdirSync, readFileSync } from "node:fs";
+import { isBuiltin } from "node:module";
 import { defineConfig, type Plugin } from "vite";
 
 /**
@@ -14,6 +15,7 @@ const BUNDLED = [
   "get-stream",
   "is-stream",
   "@sec-ant/readable-stream",
+  "@opentelemetry/api",
   /^@modelcontextprotocol\/(server|core)/,
 ];
 
@@ -30,9 +32,24 @@ const copyScripts: Plugin = {
   },
 };
 
+/** The daemon's copy of itself holds what package.json lists, so a bundled package's own imports must be bundled too. */
+const onlyDeclaredImports: Plugin = {
+  name: "only-declared-imports",
+  generateBundle(_, bundle) {
+    const declared = Object.keys(JSON.parse(readFileSync("package.json", "utf8")).dependencies);
+    const isKnown = (id: string) =>
+      id in bundle || isBuiltin(id) || declared.some((name) => `${id}/`.startsWith(`${name}/`));
+    const imports = Object.values(bundle).flatMap((file) =>
+      file.type === "chunk" ? [...file.imports, ...file.dynamicImports] : [],
+    );
+    const unknown = imports.find((id) => !isKnown(id));
+    if (unknown) this.error(`The build imports ${unknown}. Add it to "dependencies", or to BUNDLED in vite.config.ts.`);
+  },
+};
+
 export default defineConfig({
   logLevel: "warn",
-  plugins: [copyScripts],
+  plugins: [copyScripts, onlyDeclaredImports],
   ssr: { noExternal: BUNDLED },
   build: {
     ssr: true,
@@ -40,6 +57,7 @@ export default defineConfig({
     rolldownOptions: {
       input: [
         "src/cli/main.ts",
+        "src/cli/program.ts",
         "src/claude/heic-decoder.ts",
         "src/db/sqlite-worker.ts",
         "src/vault/markdown/markdown-worker.ts",

@@ -95,7 +95,7 @@ export interface ClaudeProcessDeps {
   sandbox: Sandbox;
   folders: Folders;
   workspaces: Workspaces;
-  program(): string;
+  program(): Promise<string>;
   readProjectTools(agent: Agent, copy?: string): ProjectTools;
   log: Log;
 }
@@ -128,7 +128,7 @@ export async function startClaudeProcess(
     protection: protectScripts(workspace.protection, rules.project),
     folders,
     gateway: followLatest(() => claude ?? { request }),
-    program: deps.program(),
+    program: await deps.program(),
     async launch(inside) {
       const { warnings, ...launch } = await prepareLaunch({ ...request, rules }, folders, inside);
       leftOut.push(...warnings);

@@ -39,7 +39,7 @@ export function createProgramStarter(deps: ClaudeProcessDeps): StartProgram {
       folders,
       gateway,
       pty: size,
-      program: thread ? deps.program() : "/usr/bin/env",
+      program: thread ? await deps.program() : "/usr/bin/env",
       launch: async (inside) =>
         thread
           ? prepareInteractiveLaunch(

@@ -22,7 +22,8 @@ export function createContext(program: Command): Context {
       return createClient(this.config);
     },
     async withDatabase(use) {
-      const { openDatabase } = await import("../daemon/state.ts");
+      const { openDatabase, refuseBesideOlderDaemon } = await import("../daemon/state.ts");
+      refuseBesideOlderDaemon(this.config);
       await using db = await openDatabase(this.config);
       return await use(db);
     },

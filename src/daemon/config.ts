@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { isIP } from "node:net";
 import { homedir } from "node:os";
-import { dirname, join, resolve } from "node:path";
+import { dirname, join } from "node:path";
 import { z } from "zod";
 import { SLUG } from "../core/agent.ts";
 import { TandemError } from "../core/errors.ts";
@@ -11,13 +11,13 @@ import { SANDBOX_BACKENDS } from "../core/ports/sandbox.ts";
 import { VaultUrl } from "../core/ports/vaults.ts";
 import { findHub, hubOrigin } from "../parachute/find-hub.ts";
 import { sharesDomain } from "../preview/addresses.ts";
+import { RUNNING_ROOT } from "./program-copy.ts";
+import { absolute, foldersIn } from "./state-folders.ts";
 
-export const PACKAGE_ROOT = resolve(import.meta.dirname, "../..");
-export const VERSION: string = JSON.parse(readFileSync(join(PACKAGE_ROOT, "package.json"), "utf8")).version;
+export const VERSION: string = JSON.parse(readFileSync(join(RUNNING_ROOT, "package.json"), "utf8")).version;
 
 const whole = (min: number, max: number) =>
   z.string().regex(/^\d+$/, "must be a whole number").transform(Number).pipe(z.number().min(min).max(max));
-const folder = z.string().transform((path) => resolve(path.replace(/^~(?=\/|$)/, () => homedir())));
 export const secret = z.string().regex(/^[\x21-\x7e]+$/, "must be one word of plain ASCII");
 
 export const webUrl = z.url({ protocol: /^https?$/, error: "must be an http or https URL" });
@@ -46,8 +46,6 @@ const Flags = z.object({
 const Environment = z.object({
   PORT: whole(0, 65_535).optional(),
   PARACHUTE_AGENT_PORT: whole(0, 65_535).optional(),
-  PARACHUTE_HOME: folder.prefault("~/.parachute"),
-  PARACHUTE_AGENT_STATE_DIR: folder.optional(),
   PARACHUTE_AGENT_DISCOVERY: z.string().optional(),
   PARACHUTE_HUB_ORIGIN: hubOrigin.optional(),
   PARACHUTE_HUB_ORIGINS: z
@@ -64,7 +62,8 @@ const Environment = z.object({
   TANDEM_HOST: address.optional(),
   TANDEM_PUBLIC_URL: publicUrl.optional(),
   TANDEM_PREVIEW_URL: previewUrl.optional(),
-  TANDEM_CLAUDE_PATH: folder.optional(),
+  TANDEM_CLAUDE_PATH: z.string().transform(absolute).optional(),
+  TANDEM_RUN_IN_PLACE: z.enum(["0", "1"]).optional(),
   TANDEM_SANDBOX: z.enum(SANDBOX_BACKENDS).default(process.platform === "darwin" ? "sandbox-runtime" : "bubblewrap"),
   TANDEM_SECRET_KEY: z
     .string()
@@ -97,12 +96,10 @@ export type Config = ReturnType<typeof readConfig>;
 export function readConfig(environment: NodeJS.ProcessEnv, options: z.input<typeof Flags>) {
   const { demo, ...flags } = parse(Flags, options, "The command line", "invalid_config");
   const env = parse(Environment, givenIn(environment), "The environment", "invalid_config");
-  const home = env.PARACHUTE_HOME;
-  const namedDir = env.PARACHUTE_AGENT_STATE_DIR;
+  const { home, namedDir, stateDir, dataDir } = foldersIn(environment, demo);
   // Passing over it would start a new, empty install, and would no longer hide the old one from agents.
   if (!namedDir && environment.PARACHUTE_CHANNEL_STATE_DIR?.trim())
     throw new TandemError("invalid_config", "Rename PARACHUTE_CHANNEL_STATE_DIR to PARACHUTE_AGENT_STATE_DIR.");
-  const stateDir = namedDir ?? join(home, "agent");
   const usualDirs = [stateDir, ...["agent", "channel"].map((name) => join(homedir(), ".parachute", name))];
   const token = env.TANDEM_API_KEY ?? env.TANDEM_OAUTH_TOKEN;
   const databaseUrl = demo ? undefined : env.TANDEM_DATABASE_URL;
@@ -115,7 +112,6 @@ export function readConfig(environment: NodeJS.ProcessEnv, options: z.input<type
   if (!databaseUrl && env.TANDEM_MAX_TURNS === 0) {
     throw new TandemError("invalid_config", `"TANDEM_MAX_TURNS" must be at least 1, except in a cluster.`);
   }
-  const dataDir = join(demo ? join(home, "agent-demo") : stateDir, "tandem");
   const config = {
     demo,
     role: "serve" as ClusterNode["role"],
@@ -130,6 +126,7 @@ export function readConfig(environment: NodeJS.ProcessEnv, options: z.input<type
     /** Without its `*.` */
     previewUrl: flags.previewUrl ?? env.TANDEM_PREVIEW_URL,
     claudePath: env.TANDEM_CLAUDE_PATH,
+    runsInPlace: env.TANDEM_RUN_IN_PLACE === "1",
     /** A demo keeps apart from a Parachute install. */
     hub: demo
       ? undefined

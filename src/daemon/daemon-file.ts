@@ -4,7 +4,13 @@ import writeFileAtomic from "write-file-atomic";
 import { z } from "zod";
 import type { Config } from "./config.ts";
 
-const DaemonFile = z.object({ pid: z.int().positive(), url: z.string(), token: z.string() });
+const DaemonFile = z.object({
+  pid: z.int().positive(),
+  url: z.string(),
+  token: z.string(),
+  /** The version of its database. Release 0.1.0 did not say. */
+  schema: z.int().default(1),
+});
 
 /** How commands find the running daemon. The token lasts as long as that daemon. */
 export type DaemonFile = z.infer<typeof DaemonFile>;

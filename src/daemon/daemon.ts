@@ -3,6 +3,7 @@ import type { Socket } from "node:net";
 import { getRequestListener } from "@hono/node-server";
 import { pino } from "pino";
 import type { Credential } from "../core/ports/gateway.ts";
+import { MIGRATIONS } from "../db/migrate.ts";
 import { createApp } from "../http/app.ts";
 import { createTerminalUpgrade } from "../http/terminal-socket.ts";
 import { isPreviewHost } from "../preview/addresses.ts";
@@ -11,6 +12,7 @@ import type { Config } from "./config.ts";
 import { writeDaemonFile } from "./daemon-file.ts";
 import { openDeployment } from "./deployment.ts";
 import { listen } from "./listen.ts";
+import { removeOtherCopies } from "./program-copy.ts";
 import { lockState, openDatabase } from "./state.ts";
 import { wire } from "./wiring.ts";
 
@@ -37,7 +39,9 @@ export async function startDaemon(config: Config) {
   server.on("upgrade", (incoming, socket: Socket, head) =>
     (isPreview(incoming) ? services.previews.onUpgrade : upgradeTerminal)(incoming, socket, head),
   );
-  running.use(writeDaemonFile(config, { pid: process.pid, url, token: services.commandToken }));
+  running.use(
+    writeDaemonFile(config, { pid: process.pid, url, token: services.commandToken, schema: MIGRATIONS.length }),
+  );
   running.defer(takeNoMore);
   await services.parachute.register(Number(new URL(url).port || 80));
 
@@ -55,6 +59,7 @@ export async function startWorker(config: Config) {
 }
 
 async function startWorking(config: Config, running: AsyncDisposableStack, url?: string) {
+  removeOtherCopies(config.dataDir);
   const log = pino({ level: config.logLevel, base: config.demo ? { demo: true } : undefined }, process.stderr);
   const db = running.use(await openDatabase(config, { isThorough: true }));
   const deployment = running.use(await openDeployment(config, db, log));

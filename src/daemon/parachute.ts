@@ -8,8 +8,9 @@ import { readMark, saveMark } from "../db/settings.ts";
 import type { OriginalImportDeps } from "../parachute/original/import-run.ts";
 import { createThreadImporter } from "../parachute/original/threads.ts";
 import { listedVaults, register } from "../parachute/services-file.ts";
-import { type Config, PACKAGE_ROOT, VERSION } from "./config.ts";
+import { type Config, VERSION } from "./config.ts";
 import type { Deployment } from "./deployment.ts";
+import { INSTALL_ROOT } from "./program-copy.ts";
 
 /** Any of these shows that Parachute Agent has used a folder. */
 const SIGNS = ["channels.json", "agent-vaults.json", "credentials.json", "sessions"];
@@ -44,7 +45,7 @@ export function createParachute(config: Config, { db, exclusively, ...services }
     vaults: async () => hub && listedVaults(hub),
 
     async register(port) {
-      if (hub) registration = [await register(hub, { port, version: VERSION, installDir: PACKAGE_ROOT })];
+      if (hub) registration = [await register(hub, { port, version: VERSION, installDir: INSTALL_ROOT })];
     },
 
     async findings() {

@@ -1,6 +1,6 @@
 import { dirname, join, sep } from "node:path";
 import { createFolders } from "../claude/folders.ts";
-import { chosenClaude, pinnedClaude } from "../claude/program.ts";
+import { chosenClaude, holdClaude } from "../claude/program.ts";
 import type { Caps } from "../core/caps.ts";
 import type { Log } from "../core/log.ts";
 import { CHECKOUTS, SCRATCH, SNAPSHOTS, WRITABLE_HISTORY } from "../operations/layout.ts";
@@ -9,7 +9,8 @@ import { startChild } from "../sandbox/child.ts";
 import { createSandbox } from "../sandbox/sandbox.ts";
 import { readProjectTools } from "../workspaces/project-tools.ts";
 import { createWorkspaces } from "../workspaces/workspaces.ts";
-import { type Config, PACKAGE_ROOT } from "./config.ts";
+import type { Config } from "./config.ts";
+import { INSTALL_ROOT } from "./program-copy.ts";
 
 export type Sandboxing = ReturnType<typeof createSandboxing>;
 
@@ -17,8 +18,8 @@ export type Sandboxing = ReturnType<typeof createSandboxing>;
 export function createSandboxing(config: Config, log: Log, caps: () => Caps) {
   const folders = createFolders(config.dataDir);
   // An installed package has its dependencies beside it, and they are as much Tandem's program as it is.
-  const [beforeModules] = PACKAGE_ROOT.split(`${sep}node_modules${sep}`);
-  const program = beforeModules === PACKAGE_ROOT ? PACKAGE_ROOT : join(beforeModules ?? sep, "node_modules");
+  const [beforeModules] = INSTALL_ROOT.split(`${sep}node_modules${sep}`);
+  const program = beforeModules === INSTALL_ROOT ? INSTALL_ROOT : join(beforeModules ?? sep, "node_modules");
   const { claudePath } = config;
   const sandbox = createSandbox({
     log,
@@ -30,7 +31,7 @@ export function createSandboxing(config: Config, log: Log, caps: () => Caps) {
     historyFile: join(config.dataDir, WRITABLE_HISTORY),
   });
   return {
-    program: claudePath ? () => chosenClaude(claudePath) : pinnedClaude,
+    program: claudePath ? async () => chosenClaude(claudePath) : holdClaude(INSTALL_ROOT, folders.makeTemporary),
     isPinned: !claudePath,
     folders,
     sandbox,

@@ -6,6 +6,7 @@ import { createCredentials } from "../credentials/credentials.ts";
 import { damageOf } from "../db/damage.ts";
 import type { Db } from "../db/database.ts";
 import { takeLock } from "../db/locks.ts";
+import { MIGRATIONS } from "../db/migrate.ts";
 import { openSecrets } from "../db/secrets.ts";
 import { openSqlite } from "../db/sqlite.ts";
 import { hasBeenUsed, restoreAdvice } from "../operations/backup-files.ts";
@@ -42,6 +43,16 @@ export function lockState(
   throw new TandemError(
     "already_running",
     `Tandem is already running on ${config.dataDir}${other ? ` (process ${other.pid}, ${other.url})` : ""}. ${fix}`,
+  );
+}
+
+/** Opening the database migrates it, and a daemon from before an upgrade could then no longer use it. */
+export function refuseBesideOlderDaemon(config: Config): void {
+  const daemon = findDaemon(config);
+  if (!daemon || daemon.schema >= MIGRATIONS.length) return;
+  throw new TandemError(
+    "conflict",
+    `An older Tandem is still running (process ${daemon.pid}), and this command would change its database under it. Restart it first.`,
   );
 }
 

@@ -60,6 +60,7 @@ import { wireMessaging } from "./messaging.ts";
 import { createParachute } from "./parachute.ts";
 import { createSandboxing } from "./sandboxing.ts";
 import { openCredentials } from "./state.ts";
+import { watchForUpgrade } from "./upgrade.ts";
 
 /** Joins the folders of `src` into one daemon. This is the only place that knows them all. */
 export async function wire(
@@ -257,6 +258,7 @@ export async function wire(
     tokens: access.tokens,
   });
 
+  const checkVersion = watchForUpgrade(config.runsInPlace);
   const services: Services = {
     version: VERSION,
     demo: config.demo,
@@ -304,12 +306,14 @@ export async function wire(
     preferences: createPreferences({ db, bus }),
     privateWorkspace,
     missingPrograms: sandboxing.sandbox.missing,
+    checkVersion,
     async doctor() {
       const storage = await operations.findings(true);
       // The other checks read the database.
       if (storage[0]?.status === "fail") return storage;
       return [
         ...(await examine({ db, credentials, sandboxing, hub: config.hub, storage })),
+        checkVersion(),
         ...(await channelRuntime.findings()),
         ...(await parachute.findings()),
         ...(await vaults.findings()),

@@ -112,4 +112,6 @@ export interface Services {
   privateWorkspace(definitionId: string): string;
   missingPrograms(): string[];
   doctor(): Promise<Finding[]>;
+  /** Whether Tandem has been upgraded since the daemon started. */
+  checkVersion(): Finding;
 }

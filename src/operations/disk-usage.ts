@@ -7,7 +7,7 @@ import { type Cluster, isAlive } from "../core/ports/cluster.ts";
 import { serveCalls } from "../core/ports/node-calls.ts";
 import type { Db } from "../db/database.ts";
 import { isPostgres } from "../db/dialect.ts";
-import { BACKUPS, CHECKOUTS, DATABASE, SCRATCH, SNAPSHOTS } from "./layout.ts";
+import { BACKUPS, CHECKOUTS, DATABASE, PROGRAM, SCRATCH, SNAPSHOTS } from "./layout.ts";
 
 const LABELS = {
   database: "Database",
@@ -19,6 +19,7 @@ const LABELS = {
   checkouts: "Checkouts",
   snapshots: "Snapshots for undo",
   threads: "Threads' working files",
+  program: "Tandem's own program",
   other: "Other",
 };
 
@@ -44,6 +45,7 @@ const KINDS: Record<string, DiskUse["kind"] | undefined> = {
   shared: "shared",
   [CHECKOUTS]: "checkouts",
   [SNAPSHOTS]: "snapshots",
+  [PROGRAM]: "program",
   [SCRATCH]: "threads",
   inbox: "threads",
   outputs: "threads",

@@ -17,11 +17,22 @@ export const SERVICE_LOG = "service.log";
 export const CHECKOUTS = "checkouts";
 /** Earlier versions of the files that agents can write, for undo. */
 export const SNAPSHOTS = "snapshots";
+/** The copy of Tandem that the daemon runs from. */
+export const PROGRAM = "program";
 /** Emptied at each start. */
 export const SCRATCH = "sessions";
 
 /** These belong to this machine or to its running daemon. A backup leaves them out, and a restore leaves them be. */
-export const LOCAL = [BACKUPS, SERVICE_VARIABLES, SERVICE_LOG, SCRATCH, SNAPSHOTS, "daemon.json", "daemon.lock"];
+export const LOCAL = [
+  BACKUPS,
+  SERVICE_VARIABLES,
+  SERVICE_LOG,
+  PROGRAM,
+  SCRATCH,
+  SNAPSHOTS,
+  "daemon.json",
+  "daemon.lock",
+];
 
 /** Each checkout has its own copy of the installed packages, which its `setup` installs again when its mark is gone too. */
 export const isInstalledInCheckout = (path: string) =>

@@ -16,8 +16,11 @@ const SECRET_KEY = "5e".repeat(32);
 const OPEN = ["queued", "held", "running"];
 
 /** Runs a `tandem` command in exactly this environment. */
-export function spawnTandem(env, args, { input = "", nodeArgs = [], user, within = [] } = {}) {
-  const [program, ...leading] = [...within, ...actAs(user).tandemCommand(env.HOME, [...quickNodeFlags(), ...nodeArgs])];
+export function spawnTandem(env, args, { input = "", nodeArgs = [], user, within = [], install } = {}) {
+  const [program, ...leading] = [
+    ...within,
+    ...actAs(user).tandemCommand(env.HOME, [...quickNodeFlags(), ...nodeArgs], install),
+  ];
   const child = spawn(program, [...leading, ...args], { env });
   const output = { stdout: "", stderr: "" };
   for (const name of ["stdout", "stderr"]) {
@@ -32,7 +35,7 @@ export function spawnTandem(env, args, { input = "", nodeArgs = [], user, within
 /**
  * A real daemon in its own process, with a temporary home, a made-up key and the scripted model.
  * `agents` are specs to create, `env` adds variables (or, with undefined, removes them), and `start: false` leaves it stopped.
- * `within` is a command that enters a mount namespace for it.
+ * `within` is a command that enters a mount namespace for it, and `install` a folder to run it from in place of this checkout.
  * `user` is the one of USERS who runs it. `database` is `sqlite`, `postgres`, or the `database` of a node to join.
  */
 export async function startTandem({
@@ -43,6 +46,7 @@ export async function startTandem({
   nodeArgs = [],
   start = true,
   within,
+  install,
   user,
   database = DATABASE,
 } = {}) {
@@ -63,6 +67,8 @@ export async function startTandem({
       // No bot is there, but no test reaches the real Telegram by leaving out an address.
       TANDEM_TELEGRAM_URL: model.url,
     },
+    // The cache of compiled code goes by path, so a copy for each daemon would have none. The benchmark runs as users do.
+    TANDEM_RUN_IN_PLACE: process.env.VITEST && "1",
     NODE_COMPILE_CACHE: join(REPO, "node_modules/.cache/tandem-tests"),
     ...(postgres && { TANDEM_DATABASE_URL: postgres.url, TANDEM_SECRET_KEY: SECRET_KEY, TANDEM_DRAIN_SECONDS: "3" }),
     ...actAs(user).env,
@@ -79,7 +85,7 @@ export async function startTandem({
     hasEnded: () => daemon.child.exitCode !== null || daemon.child.signalCode !== null,
 
     async start() {
-      daemon = spawnTandem(environment, [command, ...args], { nodeArgs, user, within });
+      daemon = spawnTandem(environment, [command, ...args], { nodeArgs, user, within, install });
       await Promise.race([once(daemon.child.stdout, "data"), daemon.ended]);
       if (tandem.hasEnded()) throw new Error(`Tandem did not start: ${tandem.output()}`);
       if (command === "worker") tandem.pid = daemon.child.pid;

@@ -41,7 +41,7 @@ export function actAs(user) {
 
 const ONESELF = {
   env: {},
-  tandemCommand: (_home, nodeArgs) => [process.execPath, ...nodeArgs, join(REPO, MAIN)],
+  tandemCommand: (_home, nodeArgs, install = REPO) => [process.execPath, ...nodeArgs, join(install, MAIN)],
   own() {},
   run: (program, ...args) => execFileSync(program, args),
 };

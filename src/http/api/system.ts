@@ -47,6 +47,7 @@ export function systemRoutes(
     | "operations"
     | "missingPrograms"
     | "doctor"
+    | "checkVersion"
     | "history"
     | "holds"
     | "attached"
@@ -61,6 +62,7 @@ export function systemRoutes(
     operations,
     missingPrograms,
     doctor,
+    checkVersion,
     history,
     holds,
     attached,
@@ -104,6 +106,11 @@ export function systemRoutes(
       summary: "Check the sandbox, the CLI, the credentials and the database",
       answer: z.object({ findings: z.array(Finding) }),
       handle: async () => ({ findings: await doctor() }),
+    }),
+    route("GET /api/version", {
+      summary: "Get the version that is running, and whether an upgrade has made a restart due",
+      answer: z.object({ version: z.string(), findings: z.array(Finding) }),
+      handle: async () => ({ version, findings: [checkVersion()] }),
     }),
     route("GET /api/holds", {
       summary: "List what is held, and why",

@@ -37,6 +37,9 @@ export function NeedsYou() {
   const secrets = useApi("/api/credentials/unreadable", LIVE).data?.secrets ?? [];
   const imported = useJobs().data?.jobs.filter(({ awaitsOwner }) => awaitsOwner) ?? [];
   const storage = useBackups().data?.findings.filter(({ status }) => status !== "ok") ?? [];
+  const upgrade = useApi("/api/version", { refetchInterval: 60_000 }).data?.findings.find(
+    ({ status }) => status !== "ok",
+  );
   const error = [...queries, failed].find((query) => query.error)?.error;
   if (!asking || !held || !defined || !failed.items) return <Waiting error={error} />;
 
@@ -46,6 +49,13 @@ export function NeedsYou() {
         <Findings findings={[finding]} />
       </Item>
     )),
+    ...(upgrade
+      ? [
+          <Item key="version" title="Tandem’s version">
+            <Findings findings={[upgrade]} />
+          </Item>,
+        ]
+      : []),
     ...secrets.map((secret) => <UnreadableSecretItem key={secret.problem} secret={secret} />),
     ...asking.approvals.map((approval) => <ApprovalItem key={approval.id} approval={approval} />),
     ...held.holds.map((hold) => (
