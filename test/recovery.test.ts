@@ -52,11 +52,11 @@ describe("work is held", () => {
 
     await tandem.api("POST", "/api/credentials/claude", { token: "sk-ant-oat01-made-up-replacement" });
     await tandem.idle();
-    expect(await tandem.replies("assistant")).toEqual(["echo: before", "echo: job", "echo: person"]);
+    expect(await tandem.replies("assistant")).toEqual(["echo: before", "echo: person", "echo: job"]);
     expect(await tandem.notices("assistant")).toHaveLength(1);
     expect(sessionOf(tandem)).toBe(session);
     expect(tandem.model.calls.at(-1)).toMatchObject({
-      texts: ["before", "job", "person"],
+      texts: ["before", "person", "job"],
       headers: {
         authorization: "Bearer sk-ant-oat01-made-up-replacement",
         "anthropic-beta": expect.stringContaining("oauth"),

@@ -1,4 +1,7 @@
+import { mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { addMember } from "./support/people.ts";
 import { claudesBelow, descendantsOf } from "./support/processes.ts";
 import { startTandem } from "./support/tandem.ts";
 
@@ -35,12 +38,13 @@ test("a chat's first turn runs in the process that opening it started, with its 
   expect(await tandem.ask("scout", { threadId, text: 'TOOL mcp__tandem__send-message {"text":"hi"}' })).toBe(
     "result: Sent.",
   );
-  expect(pids()).toEqual([early]);
+  // The other is the spare for the next new thread.
+  await expect.poll(pids).toEqual([early, expect.any(Number)]);
 
   await tandem.restart();
   const resumed = await warm("scout", { threadId });
   expect(await tandem.ask("scout", { threadId, text: "HISTORY" })).toContain("RUN cat");
-  expect(pids()).toEqual([resumed]);
+  await expect.poll(pids).toEqual([resumed, expect.any(Number)]);
 });
 
 test("a process that was started early is not used once the agent has changed", async () => {
@@ -63,4 +67,41 @@ test("before its first turn, nothing in a sandbox can call a tool or the model",
   await expect.poll(sleeper).toBeDefined();
   process.kill(sleeper().pid);
   expect((await tandem.ask("eager", "RUN cat ~/early")).match(/No turn has begun/g)).toHaveLength(2);
+});
+
+test("a new thread takes the spare of its own audience, unless its memory or the person's grants have changed since", async () => {
+  await tandem.restart();
+  await tandem.define({ name: "guide", mode: "multi-threaded" });
+  const ada = await addMember(tandem, "Ada", { agents: ["guide"] });
+  /** Opens a thread, and gives its reply and the processes that have come and gone by the time a spare is there again. */
+  async function open(who, text) {
+    const before = pids();
+    const reply = await who.ask("guide", text);
+    await expect.poll(() => tandem.sql("select * from next_threads where channel = 'guide'")).not.toEqual([]);
+    await tandem.idle();
+    return { reply, gone: before.filter((pid) => !pids().includes(pid)) };
+  }
+  const count = (expected) => expect.poll(() => pids().length).toBe(expected);
+
+  await open(tandem, "RUN echo mine > secret");
+  await count(2);
+  expect(await open(tandem, "RUN cat secret")).toEqual({ reply: "result: mine", gone: [] });
+  await count(3);
+
+  const { agents } = await tandem.api("GET", "/api/agents");
+  const memory = join(agents.find(({ name }) => name === "guide").workspace, "../home/.claude-memory");
+  mkdirSync(memory, { recursive: true });
+  writeFileSync(join(memory, "MEMORY.md"), "- likes quinces");
+  expect((await open(tandem, "hello")).gone).toHaveLength(1);
+  expect(tandem.model.calls.at(-1).json).toContain("likes quinces");
+  await count(4);
+
+  const owners = pids();
+  expect((await open(ada, "RUN cat secret")).reply).toContain("No such file");
+  expect(tandem.model.calls.at(-1).json).not.toContain("quinces");
+  // Her thread has a process of its own, and her spare takes the place of the owner's.
+  await expect.poll(() => [pids().length, pids().filter((pid) => owners.includes(pid)).length]).toEqual([5, 3]);
+  await tandem.idle();
+  await tandem.api("PATCH", "/api/people/Ada", { agents: [] });
+  await count(4);
 });

@@ -10,7 +10,7 @@ import { findInbound, type Inbound, loadInbound } from "../conversations/rows.ts
 import { namedThread } from "../conversations/threads.ts";
 import { only } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
-import { TANDEM } from "../core/message.ts";
+import { OPEN_STATES, TANDEM } from "../core/message.ts";
 import { QUESTION_TOOL } from "../core/tools.ts";
 import { within } from "../db/audience.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
@@ -86,22 +86,26 @@ export function createAnswering({ db, outbox, enqueuer, approvals, conclude }: A
     const inThread = tx
       .selectFrom("messages")
       .select("id")
-      .where((row) => row.and({ thread_id: queued.thread_id, state: "running" }));
-    const question = await pendingApprovals(tx)
-      .where("tool", "=", QUESTION_TOOL)
-      .where("message_id", "in", inThread)
-      .executeTakeFirst();
-    if (!question) return;
-    const text = `That message waits, because ${question.agent} has a question open. Answer it in a message of plain text, or send \`/deny\`.`;
-    await outbox.notify(tx, queued, `behind:${question.id}`, text);
+      .where("thread_id", "=", queued.thread_id)
+      .where("state", "in", OPEN_STATES);
+    const request = await pendingApprovals(tx).where("message_id", "in", inThread).executeTakeFirst();
+    if (!request) return;
+    const { id, agent, tool } = request;
+    const text =
+      tool === QUESTION_TOOL
+        ? `That message waits, because ${agent} has a question open. Answer it in a message of plain text, or send \`/deny\`.`
+        : `That message waits, because ${agent} has asked to use ${tool}. Send \`/allow ${id}\` or \`/deny ${id}\`.`;
+    await outbox.notify(tx, queued, `behind:${id}`, text);
   }
 
   return {
     async takeMessage(tx: Tx, incoming: Incoming, routing: Routing): Promise<boolean> {
-      const questions = (await askedOf(tx, incoming)).filter(({ tool }) => tool === QUESTION_TOOL);
+      const asked = await askedOf(tx, incoming);
+      const questions = asked.filter(({ tool }) => tool === QUESTION_TOOL);
       const hasFiles = Boolean(incoming.files?.length);
       if (incoming.answers !== undefined && !hasFiles) return takePress(tx, incoming, questions).then(() => true);
-      if (questions.length === 0) return false;
+      // The web chat shows why a message waits. A transport's chat has to be told.
+      if ((incoming.chat ? asked : questions).length === 0) return false;
       const question = hasFiles ? undefined : await questionAnswered(tx, incoming, routing, questions);
       if (question) {
         await answerWith(tx, question, { decision: "answer", text: incoming.text }, incoming);

@@ -1,7 +1,7 @@
 import { randomInt } from "node:crypto";
 import type { MessageStore } from "../conversations/message-store.ts";
 import { noticeChannelOf, type Outbox, ownersChannel } from "../conversations/outbox.ts";
-import { findInbound, type Inbound } from "../conversations/rows.ts";
+import { findInbound, type Inbound, turnLane } from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
 import { type Audiences, FIRST_OWNER, isGroup } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
@@ -9,7 +9,7 @@ import type { ApprovalState } from "../core/events.ts";
 import { OPEN_STATES } from "../core/message.ts";
 import { waitUntil } from "../core/ports/bus.ts";
 import type { ReadFile, ToolRequest, Verdict } from "../core/ports/turn.ts";
-import { oneLine } from "../core/text.ts";
+import { clip, oneLine } from "../core/text.ts";
 import { QUESTION_TOOL } from "../core/tools.ts";
 import { within } from "../db/audience.ts";
 import { isKnownEmpty } from "../db/cache.ts";
@@ -34,7 +34,9 @@ export type Decision =
 /** Easy to type on a phone, and without the `l` that reads as a 1. */
 const ID_LETTERS = "abcdefghijkmnopqrstuvwxyz";
 
-interface ApprovalsDeps extends Basics<"db" | "bus"> {
+const REMINDER_LENGTH = 50_000;
+
+interface ApprovalsDeps extends Basics<"db" | "lanes" | "bus"> {
   messages: MessageStore;
   outbox: Outbox;
   /** Told of each request that has been answered or has run out. */
@@ -44,7 +46,7 @@ interface ApprovalsDeps extends Basics<"db" | "bus"> {
 export type Approvals = ReturnType<typeof createApprovals>;
 
 /** Puts tool calls and Claude's questions to a person. A request outlives a restart, and is not asked twice. */
-export function createApprovals({ db, bus, messages, outbox, onClosed }: ApprovalsDeps) {
+export function createApprovals({ db, lanes, bus, messages, outbox, onClosed }: ApprovalsDeps) {
   /** The requests that a process on this machine is waiting for. */
   const awaited = new Set<string>();
 
@@ -63,6 +65,9 @@ export function createApprovals({ db, bus, messages, outbox, onClosed }: Approva
       onlyOnce: !alwaysRules(approval) || undefined,
       always: alwaysRules(approval),
     });
+    // A parked turn has no process to hear of this.
+    if (state !== "pending" && inbound.state === "queued" && !isRelayed(approval))
+      await lanes.makeDue(tx, turnLane(inbound.thread_id));
     if (state !== "pending") return tx.afterCommit(() => bus.publish("approval", id, null));
     if (approval.audience === inbound.audience)
       return void (await outbox.notify(tx, inbound, `approval:${id}`, promptOf(approval)));
@@ -163,13 +168,14 @@ export function createApprovals({ db, bus, messages, outbox, onClosed }: Approva
 
     expire: (tx: Tx, id: string) => close(tx, id, "expired"),
 
-    /** Asks a person about a tool call, unless the agent may make it unasked. */
+    /** Asks a person about a tool call, unless the agent may make it unasked. What `onWait` gives lasts for the wait. */
     async ask(
       inbound: Inbound,
       agent: Agent,
       request: ToolRequest,
       readFile: ReadFile,
       signal: AbortSignal,
+      onWait: () => Disposable[],
     ): Promise<Verdict> {
       if (!(await needsPerson(db, agent, request))) return { allow: true, input: request.input };
       const diff = await diffOf(request, readFile);
@@ -180,7 +186,11 @@ export function createApprovals({ db, bus, messages, outbox, onClosed }: Approva
         claim.defer(() => awaited.delete(approval.id));
         return approval;
       });
-      await outcomeOf(asked, signal);
+      {
+        using wait = new DisposableStack();
+        if (asked.state === "pending") for (const one of onWait()) wait.use(one);
+        await outcomeOf(asked, signal);
+      }
       const { state, answer_json } = await transact(db, async (tx) => {
         await close(tx, asked.id, "expired");
         return tx
@@ -305,6 +315,21 @@ export function pendingApprovals(db: Db) {
     .where("approvals.state", "=", "pending")
     .where("expires_at", ">", new Date().toISOString())
     .orderBy("approvals.created_at");
+}
+
+/** Tells Claude of the calls that an interrupted attempt had put to a person, so that it gets their verdicts. */
+export async function remindOfRequests(db: Db, messageId: string): Promise<string[]> {
+  const requests = await db
+    .selectFrom("approvals")
+    .select(["tool", "input_json"])
+    .where((row) => row.and({ message_id: messageId, spent: 0 }))
+    .where("state", "!=", "expired")
+    .orderBy("created_at")
+    .execute();
+  return requests.map(
+    ({ tool, input_json }) =>
+      `Your call of ${tool} was waiting for the person when you were interrupted, which was no refusal. To get their answer, make it again with exactly this input: ${clip(input_json, REMINDER_LENGTH)}`,
+  );
 }
 
 export function promptOf(approval: Approval): string {

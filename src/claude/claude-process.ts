@@ -22,6 +22,7 @@ import { createTranslator, type Output, readOutput } from "./output.ts";
 import { runSetup } from "./setup-command.ts";
 import { createTasks, type Tasks } from "./tasks.ts";
 import { restoreTranscript, type Transcript } from "./transcript.ts";
+import { createWatchdog, type Watchdog } from "./watchdog.ts";
 import { type ServerWatch, watchWebServers } from "./web-servers.ts";
 import type { ProcessRules } from "./workspace-rules.ts";
 
@@ -65,6 +66,9 @@ export interface ClaudeProcess {
   recorder: AnswerRecorder;
   tasks: Tasks;
   servers: ServerWatch;
+  watchdog: Watchdog;
+  /** Set if it was ended because it had frozen, with what had. */
+  frozen?: string;
   /** Whether it has background tasks or web servers, for whose sake it is kept. */
   hasBackground: boolean;
   /** Whether an MCP server failed to connect. The CLI tries only at its start. */
@@ -84,6 +88,7 @@ export interface ClaudeProcess {
   /** Why the setup command has failed, until a turn has told Claude. */
   setupFault?: string;
   isStale: SandboxProcess["isStale"];
+  hasOtherProcesses: SandboxProcess["hasOtherProcesses"];
   warnings: string[];
   /** Ends the process. Its transcript can still be read. */
   kill(): Promise<void>;
@@ -146,6 +151,7 @@ export async function startClaudeProcess(
   async function ask(subtype: string): Promise<unknown> {
     const [request_id, { promise, resolve }] = [randomUUID(), Promise.withResolvers()];
     asked.set(request_id, resolve);
+    claude?.watchdog.start();
     using _deadline = setTimeout(resolve, ANSWER_MS);
     write({ type: "control_request", request_id, request: { subtype } });
     return await Promise.race([promise, gone]).finally(() => asked.delete(request_id));
@@ -169,6 +175,17 @@ export async function startClaudeProcess(
         if (begun) claude.request.onWebServer?.(begun);
       },
     }),
+    watchdog: createWatchdog({
+      sessionBytes: request.session.bytes,
+      isNeeded: () =>
+        claude?.exitReason === undefined && Boolean(claude?.listener || claude?.hasBackground || asked.size),
+      // A CLI that does not know this request says so, which is as good an answer.
+      ping: () => write({ type: "control_request", request_id: randomUUID(), request: { subtype: "ping" } }),
+      onFrozen(what) {
+        if (claude) claude.frozen = what;
+        void child.kill();
+      },
+    }),
     hasBackground: false,
     lacksTools: false,
     diedAtStart: false,
@@ -181,6 +198,7 @@ export async function startClaudeProcess(
     workspace,
     setupFault,
     isStale: child.isStale,
+    hasOtherProcesses: child.hasOtherProcesses,
     warnings: [...child.warnings, ...workspace.warnings, ...leftOut],
   };
   const gone = followToExit(claude, child, (id, response) => asked.get(id)?.(response));
@@ -191,6 +209,7 @@ export async function startClaudeProcess(
 export function serveTurn(claude: ClaudeProcess, request: ProcessRequest): void {
   claude.request = request;
   claude.servers.pause();
+  claude.watchdog.start();
   const asksAlways = request.agent.permissions === "ask" || request.isPlanning === true;
   if (asksAlways === claude.asksAlways) return;
   claude.asksAlways = asksAlways;
@@ -232,7 +251,7 @@ async function followToExit(claude: ClaudeProcess, child: SandboxProcess, onAnsw
   claude.passedCap = passedCap;
   // In a turn, the turn's failure says so.
   if (passedCap && !claude.listener) claude.request.onNotice?.(wordReason({ code: "cap", ...passedCap }));
-  claude.exitReason = fault ?? (stderr.trim() || `it exited with ${code ?? "a signal"}`);
+  claude.exitReason = fault ?? claude.frozen ?? (stderr.trim() || `it exited with ${code ?? "a signal"}`);
   claude.diedAtStart = !hasBegun && code !== null && !KILLED.includes(code);
   if (claude.hasBackground) claude.request.onBackground("lost");
   claude.tasks.isBusy = claude.hasBackground = false;
@@ -243,11 +262,12 @@ function noteBackground(claude: ClaudeProcess): void {
   const hasBackground = claude.tasks.isBusy || claude.servers.ports().length > 0;
   if (hasBackground === claude.hasBackground) return;
   claude.hasBackground = hasBackground;
+  claude.watchdog.start();
   claude.request.onBackground(hasBackground ? "running" : "done");
 }
 
 /** A gateway lasts as long as its process, but serves it on behalf of whichever turn came last. */
-function followLatest(latest: () => Pick<ClaudeProcess, "request" | "listener">): GatewayServices {
+function followLatest(latest: () => Pick<ClaudeProcess, "request"> & Partial<ClaudeProcess>): GatewayServices {
   const services = () => latest().request.gateway;
   const toolServer = (name: string) => async (call: Request) =>
     (await services().toolServers[name]?.(call)) ?? new Response(null, { status: 404 });
@@ -257,11 +277,15 @@ function followLatest(latest: () => Pick<ClaudeProcess, "request" | "listener">)
     hostSecrets: services().hostSecrets,
     onRefused: (target, reason) => services().onRefused(target, reason),
     async admit(call, signal) {
+      using admitting = new DisposableStack();
+      admitting.use(latest().watchdog?.modelCall());
       const admission = await services().admit(call, signal);
       if ("refused" in admission) return admission;
+      const open = admitting.move();
       return {
         credential: admission.credential,
         book(receipt) {
+          open.dispose();
           latest().listener?.onModelCall(receipt);
           return admission.book(receipt);
         },
@@ -282,6 +306,7 @@ async function follow(
   const questions = new Map<string, AbortController>();
   try {
     for await (const output of outputs) {
+      claude.watchdog.hear(output);
       tasks.read(output);
       noteBackground(claude);
 

@@ -31,7 +31,11 @@ export function createFolders(root: string) {
   const ownedBy = (definitionId: string) => join(agentsRoot, nameOf(definitionId));
   const baseOf = ({ definitionId, shared }: Pick<Agent, "definitionId" | "shared">, audience: string) =>
     shared || audience === FIRST_OWNER ? ownedBy(definitionId) : join(ownedBy(definitionId), PEOPLE, audience);
-  const homeOf: typeof baseOf = (agent, audience) => join(baseOf(agent, audience), "home");
+  /** The lasting folders that an agent has for an audience. */
+  function ownOf(...whose: Parameters<typeof baseOf>): Pick<PrivateFolders, "home" | "workspace"> {
+    return { home: join(baseOf(...whose), "home"), workspace: join(baseOf(...whose), "workspace") };
+  }
+  const homeOf: typeof baseOf = (agent, audience) => ownOf(agent, audience).home;
 
   async function makePrivate(path: string): Promise<string> {
     await mkdir(path, { recursive: true, mode: 0o700 });
@@ -60,6 +64,7 @@ export function createFolders(root: string) {
     nameOf,
     makeTemporary,
     homeOf,
+    ownOf,
     privateWorkspace: (definitionId: string) => join(ownedBy(definitionId), "workspace"),
 
     async prepare(agent: Agent, threadId: string, audience: string): Promise<PrivateFolders> {
@@ -68,7 +73,7 @@ export function createFolders(root: string) {
       const session = await makeSession(threadId);
       return {
         home: await makePrivate(homeOf(agent, audience)),
-        workspace: await makePrivate(join(baseOf(agent, audience), "workspace")),
+        workspace: await makePrivate(ownOf(agent, audience).workspace),
         inbox: await makePrivate(inboxOf(threadId)),
         // Another agent may take over the thread, and must not read what this one's tools gave.
         outputs: await makePrivate(join(outputsOf(threadId), nameOf(definitionId))),

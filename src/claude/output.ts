@@ -68,6 +68,7 @@ const Output = z.discriminatedUnion("type", [
     exit_code: z.number().nullish(),
     stderr: z.string().optional(),
     state: z.string().optional(),
+    status: z.string().nullish().catch(undefined),
     tasks: z.array(z.object({ task_type: z.string().optional() })).optional(),
     task_id: z.string().optional(),
     run_id: z.string().optional(),

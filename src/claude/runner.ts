@@ -1,21 +1,11 @@
-import { createHash, randomUUID } from "node:crypto";
-import type { Agent } from "../core/agent.ts";
+import { randomUUID } from "node:crypto";
 import { hasCode, isDiskFull, messageOf, TandemError } from "../core/errors.ts";
 import type { TurnRecorder } from "../core/ports/changes.ts";
 import type { TurnFailure, TurnInput, TurnOutcome, TurnRequest, TurnRunner } from "../core/ports/turn.ts";
 import { describeMissing } from "../core/project-tools.ts";
 import { quoted } from "../core/text.ts";
-import {
-  type ClaudeProcess,
-  type ClaudeProcessDeps,
-  type ProcessRequest,
-  startClaudeProcess,
-} from "./claude-process.ts";
+import { createPool, isAtCheckpoint, type PoolDeps, type PoolUser } from "./pool.ts";
 import { type Controls, driveTurn } from "./turn.ts";
-import { readWorkspaceRules, type WorkspaceRules } from "./workspace-rules.ts";
-
-/** How long an idle process is kept for the sake of background tasks and web servers that are still running. */
-const BACKGROUND_LIMIT_MS = 12 * 3600_000;
 
 const failed = (failure: TurnFailure): TurnOutcome => ({ answers: [], failure, usedTools: false });
 
@@ -43,13 +33,13 @@ function withRecorder(request: TurnRequest, recorder: TurnRecorder): TurnRequest
 export function createRunner(deps: PoolDeps): TurnRunner {
   const pool = createPool(deps);
 
-  async function runInPool(given: TurnRequest, controls: Controls): Promise<TurnOutcome> {
+  async function runInPool(given: TurnRequest, controls: Controls, user: PoolUser): Promise<TurnOutcome> {
     // Disposed of after the release, whose sweep may rename files.
     await using recorder = await deps.workspaces.changes.recordTurn(given);
     const request = withRecorder(given, recorder);
     let ending = { keepWarm: false, usedTools: true };
     try {
-      const claude = await pool.acquire({ ...request, interrupted: controls.interrupted });
+      const claude = await pool.acquire({ ...request, interrupted: controls.interrupted }, { user });
       if (!claude) return failed({ kind: "session-missing" });
       await recorder.begin(claude.workspace.writable);
       if (claude.setupFault && request.input.kind === "message") {
@@ -64,6 +54,7 @@ export function createRunner(deps: PoolDeps): TurnRunner {
       if (missing) request.onNotice?.(missing.text, missing.key);
       const { clean, ...outcome } = await driveTurn(claude, request, controls);
       if (clean) claude.servers.resume();
+      if (claude.frozen) request.onEvent({ kind: "warning", text: `${claude.frozen}, so its process was ended.` });
       ending = { keepWarm: clean, usedTools: outcome.usedTools };
       return outcome;
     } catch (err) {
@@ -81,25 +72,43 @@ export function createRunner(deps: PoolDeps): TurnRunner {
       const interruption = new AbortController();
       const early: [string, TurnInput?][] = [];
       let add = (messageId: string, input?: TurnInput) => void early.push([messageId, input]);
-      const outcome = runInPool(request, {
+      const controls: Controls = {
         interrupted: interruption.signal,
         onMessage(send) {
           add = (messageId, input) => void send(messageId, input);
           for (const message of early) send(...message);
         },
-      });
+      };
+      const requests = new Set<Disposable>();
+      let isParked = false;
+      const user: PoolUser = {
+        isAsking: () => requests.size > 0,
+        park() {
+          isParked = true;
+          interruption.abort();
+        },
+      };
       return {
-        outcome,
+        outcome: runInPool(request, controls, user).then((outcome) =>
+          isParked && outcome.failure?.kind === "interrupted"
+            ? { ...outcome, failure: { kind: "interrupted", isParked } }
+            : outcome,
+        ),
+        awaitPerson() {
+          const request = { [Symbol.dispose]: () => void requests.delete(request) };
+          requests.add(request);
+          return request;
+        },
         add: (messageId, input) => add(messageId, input),
         withdraw: (messageId) => add(messageId),
         interrupt: () => interruption.abort(),
       };
     },
 
-    async warm(request) {
+    async warm(request, { isSpare = false } = {}) {
       if (!(await deps.workspaces.isReady(request))) return;
-      if (deps.idleMs === 0 || pool.processOf(request.threadId) || !pool.hasRoom()) return;
-      const claude = await pool.acquire({ ...request, ...UNATTENDED }).catch(() => undefined);
+      if (deps.idleMs === 0 || !pool.mayWarm(request.threadId, isSpare)) return;
+      const claude = await pool.acquire({ ...request, ...UNATTENDED }, { isSpare }).catch(() => undefined);
       // Only when it is first spoken to does the CLI load its tools and settings.
       claude?.write({ type: "control_request", request_id: randomUUID(), request: { subtype: "initialize" } });
       await pool.release(request.threadId, { keepWarm: true, usedTools: false });
@@ -125,138 +134,17 @@ export function createRunner(deps: PoolDeps): TurnRunner {
     markStale: pool.markStale,
 
     retire: (whose) =>
-      pool.retire((threadId, owner) =>
-        "threadId" in whose ? threadId === whose.threadId : owner === whose.definitionId,
-      ),
+      pool.retire(({ threadId, agent, isSpare }) => {
+        if ("isSpare" in whose) return isSpare === true;
+        return "threadId" in whose ? threadId === whose.threadId : agent.definitionId === whose.definitionId;
+      }),
 
     async forget(threadId) {
-      await pool.retire((thread) => thread === threadId);
+      await pool.retire((slot) => slot.threadId === threadId);
       await deps.folders.removeThread(threadId);
       await deps.workspaces.changes.forget(threadId);
     },
 
     close: () => pool.retire(() => true),
   };
-}
-
-export interface PoolDeps extends ClaudeProcessDeps {
-  /** For running and warm processes together. Must be at least the number of turns that run at once. */
-  maxProcesses: number;
-  idleMs: number;
-}
-
-interface Slot {
-  agent: Agent;
-  audience: string;
-  /** Absent once the process is to serve no further turn. */
-  fingerprint?: string;
-  /** Absent while the process starts. */
-  claude?: ClaudeProcess;
-  /** Absent while a turn has the process. */
-  idle?: { since: number; timer: NodeJS.Timeout };
-  retired?: boolean;
-}
-
-/** Keeps one process for each recent thread, up to a cap. */
-function createPool(deps: PoolDeps) {
-  /** By thread, the least recently used first. */
-  const slots = new Map<string, Slot>();
-
-  /** By thread, the processes that are on their way out. The next one needs the same folder. */
-  const ending = new Map<string, Promise<void>>();
-
-  async function evict(threadId: string): Promise<void> {
-    const slot = slots.get(threadId);
-    slots.delete(threadId);
-    clearTimeout(slot?.idle?.timer);
-    if (!slot?.claude) return;
-    ending.set(threadId, slot.claude.dispose());
-    await ending.get(threadId)?.finally(() => ending.delete(threadId));
-  }
-
-  function makeRoom(): Promise<void> | undefined {
-    if (slots.size <= deps.maxProcesses) return undefined;
-    const idle = [...slots].filter(([, slot]) => slot.idle);
-    const [threadId] = idle.find(([, slot]) => !slot.claude?.hasBackground) ?? idle[0] ?? [];
-    return threadId === undefined ? undefined : evict(threadId);
-  }
-
-  function markIdle(threadId: string, slot: Slot, since: number): void {
-    const expire = () => {
-      const isAtWork = slot.claude?.hasBackground || slot.claude?.servers.isProbing();
-      const isNeeded = isAtWork && performance.now() - since < BACKGROUND_LIMIT_MS;
-      return isNeeded ? markIdle(threadId, slot, since) : void evict(threadId);
-    };
-    slot.idle = { since, timer: setTimeout(expire, deps.idleMs) };
-  }
-
-  return {
-    processOf: (threadId: string) => slots.get(threadId)?.claude,
-
-    list: () =>
-      [...slots].map(([threadId, { agent, audience, claude }]) => ({
-        threadId,
-        agent,
-        audience,
-        hasBackground: Boolean(claude?.hasBackground),
-      })),
-
-    markStale: (threadId: string) => void delete slots.get(threadId)?.fingerprint,
-
-    /** Whether one more process can start without ending any that is at work. */
-    hasRoom: () =>
-      slots.size < deps.maxProcesses || slots.values().some((slot) => slot.idle && !slot.claude?.hasBackground),
-
-    /** The thread's warm process if it stands at the checkpoint and its sandbox holds, else a new one. Follow with `release`. */
-    async acquire(request: ProcessRequest): Promise<ClaudeProcess | undefined> {
-      const { threadId, agent, audience, session } = request;
-      const rules = { ...readWorkspaceRules(agent), project: deps.readProjectTools(agent) };
-      const slot: Slot = { agent, audience, fingerprint: fingerprintOf(request, rules) };
-      const old = slots.get(threadId);
-      clearTimeout(old?.idle?.timer);
-      slots.delete(threadId);
-      slots.set(threadId, slot);
-      const warm = old?.fingerprint === slot.fingerprint ? old?.claude : undefined;
-      if (warm && isAtCheckpoint(warm, session) && !warm.isStale() && (await warm.workspace.beginTurn())) {
-        slot.claude = warm;
-      } else {
-        await Promise.all([old?.claude?.dispose(), ending.get(threadId), makeRoom()]);
-        slot.claude = await startClaudeProcess(deps, request, rules);
-      }
-      return slot.claude;
-    },
-
-    async release(threadId: string, { keepWarm, usedTools }: { keepWarm: boolean; usedTools: boolean }): Promise<void> {
-      const slot = slots.get(threadId);
-      if (keepWarm) await slot?.claude?.workspace.endTurn({ usedTools });
-      // A process that could not reach an MCP server never tries again, so the next turn gets a new one.
-      const isWhole = slot?.claude && (!slot.claude.lacksTools || slot.claude.hasBackground);
-      if (keepWarm && isWhole && !slot.retired) markIdle(threadId, slot, performance.now());
-      else await evict(threadId);
-    },
-
-    /** Ends the matching processes: the idle ones now, the others when they are released. */
-    async retire(matches: (threadId: string, definitionId: string) => boolean): Promise<void> {
-      const matching = [...slots].filter(([threadId, slot]) => matches(threadId, slot.agent.definitionId));
-      for (const [, slot] of matching) slot.retired = true;
-      await Promise.all(matching.filter(([, slot]) => slot.idle).map(([threadId]) => evict(threadId)));
-    },
-  };
-}
-
-function isAtCheckpoint(claude: ClaudeProcess, session: { id: string; bytes: number }): boolean {
-  const { exitReason, sessionId, transcript } = claude;
-  // One empty session is as good as another: its id is stored only with its first checkpoint.
-  const isSame = sessionId === session.id || session.bytes === 0;
-  return exitReason === undefined && isSame && transcript.length === session.bytes;
-}
-
-/** Covers all that is fixed when a process starts. */
-function fingerprintOf(
-  { agent, audience, env, credentialKind, gateway }: ProcessRequest,
-  rules: WorkspaceRules,
-): string {
-  return createHash("sha256")
-    .update(JSON.stringify([agent, audience, env, credentialKind, gateway.remoteServers, gateway.hostSecrets, rules]))
-    .digest("hex");
 }

@@ -43,6 +43,8 @@ export function watchCluster({ db, bus, log, runner, terminals, background, plac
   const current = (started: Agent) => findAgentById(db, started.definitionId);
 
   async function reviewProcesses(): Promise<void> {
+    // Whatever has changed, a spare is cheap to start again.
+    await runner.retire({ isSpare: true });
     const processes = runner.processes();
     if (processes.length === 0) return;
     // A transaction waits for this node's earlier ones, which may be about to store that a task has begun.

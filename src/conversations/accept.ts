@@ -159,14 +159,16 @@ async function latestThread(tx: Tx, { channel, audience }: Incoming): Promise<st
 async function statusOf(tx: Tx, threads: Selection, routing: Routing, person: string): Promise<string[]> {
   const open = await openMessages(tx, threads);
   const running = open.filter(({ state }) => state === "running");
-  const held = open.filter(({ state }) => state === "held");
+  const explained = open.filter(({ state, reason_json }) => state !== "running" && reason_json !== null);
   return [
     ...(running.length > 0
       ? running.map((inbound) => `Running: ${oneLine(textOf(inbound), 80)}`)
       : ["No turn is running."]),
     ...((await busyThreads(tx, threads)).length > 0 ? ["Background work is going on. `/stop` ends it."] : []),
     `Waiting: ${open.length - running.length}`,
-    ...new Set(held.map(({ reason_json }) => `Held: ${describeReason(reason_json).reason}`)),
+    ...new Set(
+      explained.map((one) => `${one.state === "held" ? "Held" : "Queued"}: ${describeReason(one.reason_json).reason}`),
+    ),
     await spendLine(tx, routing, await requirePerson(tx, person)),
   ];
 }

@@ -42,8 +42,8 @@ export interface Callback {
   next?: Callback;
 }
 
-/** `warm` is the channel whose chat a person has opened. */
-export type WarmUpWork = { warm: string; audience: string };
+/** `warm` is the channel whose chat a person has opened. A spare is for the new thread that they may open there. */
+export type WarmUpWork = { warm: string; audience: string; isSpare?: boolean };
 
 /** What a thread's lane holds. */
 export type TurnWork =
@@ -56,7 +56,7 @@ export const turnLane = defineLane<TurnWork>("turn");
 
 const THREAD_TABLES: Scope["tables"] = [
   ...(["threads", "messages", "turns", "events", "files", "unseen", "checkpoints"] as const),
-  ...(["work", "placements", "jobs", "flights", "spend", "daily_spend"] as const),
+  ...(["work", "next_threads", "placements", "jobs", "flights", "spend", "daily_spend"] as const),
 ];
 
 /** For a transaction that writes one thread's rows, and adds to any lane. Without an id, it locks its thread later. */
@@ -109,6 +109,14 @@ const IN_ORDER = sql`+seq`;
 /** Oldest first. */
 export function inboundInState(db: Db, threadId: string, ...states: MessageState[]) {
   return selectInbound(db).where("state", "in", states).where("thread_id", "=", threadId).orderBy(IN_ORDER);
+}
+
+/** The runs of a job that have not ended, by the sender that its messages have. */
+export function openRunsOf(db: Db, sender: string): Promise<Inbound[]> {
+  return selectInbound(db)
+    .where("state", "in", OPEN_STATES)
+    .where((row) => row.and({ sender, author: "schedule" }))
+    .execute();
 }
 
 /** The message that has all these values. */

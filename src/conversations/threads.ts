@@ -8,7 +8,6 @@ import { oneLine } from "../core/text.ts";
 import { within } from "../db/audience.ts";
 import type { Db, Row, Tx } from "../db/database.ts";
 import { lock } from "../db/scope.ts";
-import { takeMark } from "../db/settings.ts";
 import { chatKey } from "./chats.ts";
 import { choicesIn } from "./choices.ts";
 import { wordsOf } from "./commands.ts";
@@ -29,9 +28,16 @@ export interface Place {
   inReplyTo?: string;
 }
 
-/** Holds the id that an audience's next thread in a channel will have, once a process has been started for it. */
-export const nextThreadMark = ({ channel, audience }: Pick<Place, "channel" | "audience">) =>
-  `next-thread:${channel}:${audience}`;
+/** The id that an audience's next thread in a channel will have. A process is bound to its thread, and can so start ahead. */
+export async function reserveThreadId(tx: Tx, { channel, audience }: Pick<Place, "channel" | "audience">) {
+  const { thread_id } = await tx
+    .insertInto("next_threads")
+    .values({ channel, audience, thread_id: randomUUID() })
+    .onConflict((conflict) => conflict.columns(["channel", "audience"]).doUpdateSet({ audience }))
+    .returning("thread_id")
+    .executeTakeFirstOrThrow();
+  return thread_id;
+}
 
 /** The thread that a message belongs to, or else a new one. */
 export async function threadFor(tx: Tx, place: Place, routing: Routing): Promise<Row<"threads">> {
@@ -65,7 +71,8 @@ export async function openThread(tx: Tx, incoming: Place, routing: Routing): Pro
     const opened = await namedThread(tx, incoming, routing);
     if (opened) return opened;
   }
-  const id = (await takeMark(tx, nextThreadMark(incoming))) ?? randomUUID();
+  const reserved = tx.deleteFrom("next_threads").where((row) => row.and({ channel, audience }));
+  const id = (await reserved.returning("thread_id").executeTakeFirst())?.thread_id ?? randomUUID();
   const key = keyOf(incoming, routing) ?? id;
   const subject = key === "" ? undefined : subjectOf(incoming);
   const leaf = key === id ? id : subject ? `${channel}--${pathSegment(subject)}` : channel;

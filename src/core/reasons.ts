@@ -67,6 +67,9 @@ const WORDINGS = {
   "no-place": ({ places }: { places: number }) =>
     `It waits for a free place, since ${places === 1 ? "another turn is" : `${places} other turns are`} running.`,
   "behind-message": () => "It waits for an earlier message in this thread.",
+  "behind-run": (_: { messageId: string }) => "It waits for the job's earlier run to end.",
+  "awaits-answer": ({ agent, requestId }: { agent: string; requestId: string }) =>
+    `${agent} goes on when request ${requestId} is answered. Its process has made way for another turn meanwhile.`,
   "no-node": (): Wording => ["It waits, since no node is taking turns.", "Start one with `tandem worker`."],
   interrupted: () => "The turn was interrupted.",
   "server-error": ({ detail }: Detail) => `The model's server failed (${detail}).`,
@@ -142,6 +145,8 @@ type DataOf<C extends Code> = Parameters<(typeof WORDINGS)[C]> extends [infer Da
 
 /** With `retry`, the reason ended an attempt, and there will be another. */
 export type Reason = { [C in Code]: { code: C } & DataOf<C> }[Code] & { retry?: "here" | "elsewhere" };
+
+export const BEHIND: Reason = { code: "behind-message" };
 
 export type StopCode = Extract<Code, "stopped" | "cancelled" | "agent-removed" | "thread-deleted" | "access-ended">;
 

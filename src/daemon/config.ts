@@ -80,6 +80,7 @@ const Environment = z.object({
   TANDEM_DRAIN_SECONDS: whole(0, 86_400).optional(),
   TANDEM_MAX_TURNS: whole(0, 1000).default(4),
   TANDEM_MAX_PROCESSES: whole(1, 1000).default(8),
+  TANDEM_SPARE_PROCESSES: whole(0, 1000).default(1),
   TANDEM_IDLE_SECONDS: whole(0, 86_400).default(600),
   TANDEM_LOG: z.enum(["silent", "error", "warn", "info"]).optional(),
 });
@@ -152,6 +153,7 @@ export function readConfig(environment: NodeJS.ProcessEnv, options: z.input<type
     secretKey: env.TANDEM_SECRET_KEY,
     maxTurns: Math.min(env.TANDEM_MAX_TURNS, env.TANDEM_MAX_PROCESSES),
     maxProcesses: env.TANDEM_MAX_PROCESSES,
+    maxSpares: env.TANDEM_SPARE_PROCESSES,
     idleMs: env.TANDEM_IDLE_SECONDS * 1000,
     logLevel: env.TANDEM_LOG ?? (process.stderr.isTTY ? "warn" : "info"),
   };

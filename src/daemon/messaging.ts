@@ -48,6 +48,7 @@ interface MessagingDeps extends Basics<"db" | "lanes" | "bus" | "log"> {
   runner: TurnRunner;
   placement: Placement;
   maxTurns: number;
+  spareLifeMs: number;
   isAllowed(messageId: string): Promise<boolean>;
   /** Offers these actions to an agent as tools. Given no turn, it lists them and runs none. */
   serveTools(actions: Actions | Pick<Actions, "agent" | "audience">): GatewayServices["toolServers"];
@@ -78,6 +79,7 @@ export function wireMessaging(deps: MessagingDeps) {
   const enqueuer = createEnqueuer({ lanes, messages, responderFor });
   const approvals = createApprovals({
     db,
+    lanes,
     bus,
     messages,
     outbox,
@@ -125,6 +127,12 @@ export function wireMessaging(deps: MessagingDeps) {
   const toolServers = (agent: Agent, about: TurnContext, readFile: ReadFile) =>
     serveTools(createActions({ db, messages, outbox, enqueuer, chains }, agent, about, readFile));
   const steer = createSteering({ messages, conclude, preflight });
+  const line = createTurnLine({ db, log, messages, outbox, placement });
+  const warmUp = createWarmUp({
+    ...{ db, lanes, log, line, preflight, credentials, runner },
+    spareLifeMs: deps.spareLifeMs,
+    toolServers: serveTools,
+  });
   const attempts = {
     ...{ db, lanes, bus, log, messages, outbox, replies, approvals },
     ...{ runner, steer, meter, background, toolServers, commitSoFar: committer.commitSoFar },
@@ -133,6 +141,7 @@ export function wireMessaging(deps: MessagingDeps) {
   const turns: Responder = createTurnResponder({
     ...{ db, bus, log, messages, outbox, conclude, credentials, placement },
     ...{ preflight, retries, committer, attempts, background, onTurnEnded },
+    keepSpare: warmUp.keepSpare,
     undo: review.answerUndo,
   });
 
@@ -149,7 +158,6 @@ export function wireMessaging(deps: MessagingDeps) {
     unapplied: review.unapplied,
   });
   const takeOvers = createTakeOvers({ db, lanes, messages, outbox, placement });
-  const warmUp = createWarmUp({ db, lanes, preflight, credentials, runner, toolServers: serveTools });
   function runOther(work: Work, payload: Exclude<TurnWork, { messageId: string }>): Promise<void> {
     if ("warm" in payload) return warmUp.run(work, payload);
     if ("takeOver" in payload) return takeOvers.handOver(work, payload.takeOver);
@@ -159,12 +167,13 @@ export function wireMessaging(deps: MessagingDeps) {
   const turnWorker = createTurnWorker({
     db,
     lanes,
+    messages,
     conclude,
     responderFor,
     placement,
     isAllowed: deps.isAllowed,
     maxTurns,
-    line: createTurnLine({ db, log, messages, outbox, placement }),
+    line,
     runOther,
   });
 

@@ -128,7 +128,8 @@ export async function wire(
   });
   const caps = await followCaps({ db, bus, log });
   const sandboxing = createSandboxing(config, log, caps);
-  const localRunner = createRunner({ ...sandboxing, log, maxProcesses: config.maxProcesses, idleMs: config.idleMs });
+  const { maxProcesses, maxSpares, idleMs } = config;
+  const localRunner = createRunner({ ...sandboxing, log, maxProcesses, maxSpares, idleMs });
   const runner = cluster ? runnerOfCluster(localRunner, bus) : localRunner;
   const onMove = (tx: Tx, id: string): Promise<void> => background.reportLost(tx, { id });
   const clustered = cluster && { cluster, placement: createPlacement({ db, lanes, cluster, onMove }) };
@@ -176,6 +177,7 @@ export async function wire(
     node: cluster && { name: cluster.self.name, isWorker: config.role === "worker" },
     ...{ db, lanes, bus, log, credentials, runner, placement, serveTools },
     maxTurns: config.maxTurns,
+    spareLifeMs: config.maxSpares > 0 ? config.idleMs : 0,
     isAllowed: (messageId): Promise<boolean> => membership.chatAccess.isAllowed(messageId),
     onJobResult: jobs.recordResult,
     onTurnEnded: operations.countTurn,

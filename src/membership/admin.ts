@@ -7,6 +7,7 @@ import type { Agent } from "../core/agent.ts";
 import { type Audiences, EVERYONE, FIRST_OWNER, includes, only } from "../core/audience.ts";
 import { ignoring, TandemError } from "../core/errors.ts";
 import type { ListedPerson, Person, ReachNotice, SharedTag } from "../core/person.ts";
+import type { TurnRunner } from "../core/ports/turn.ts";
 import type { Vault } from "../core/ports/vault.ts";
 import type { Credentials } from "../credentials/credentials.ts";
 import { type Db, transact } from "../db/database.ts";
@@ -39,12 +40,14 @@ interface AdminDeps {
   channelRuntime: ChannelRuntime;
   withdrawal: Withdrawal;
   holds: Holds;
+  runner: Pick<TurnRunner, "retire">;
 }
 
 export type PeopleAdmin = ReturnType<typeof createPeopleAdmin>;
 
 /** Adds, lists and changes people. */
-export function createPeopleAdmin({ db, vault, tokens, credentials, channelRuntime, withdrawal, holds }: AdminDeps) {
+export function createPeopleAdmin(deps: AdminDeps) {
+  const { db, vault, tokens, credentials, channelRuntime, withdrawal, holds, runner } = deps;
   async function list(): Promise<ListedPerson[]> {
     const accounts = await accountsWithBots(db, channelRuntime);
     const [agents, spent] = [await listAgents(db), await spentTodayByPerson(db)];
@@ -157,6 +160,7 @@ export function createPeopleAdmin({ db, vault, tokens, credentials, channelRunti
         await savePerson(tx, { ...now, ...changes, agents: kept ?? now.agents, dailyBudgetUsd: budget });
       });
       if (role !== old.role) await tokens.revokeAllOf(id);
+      await runner.retire({ isSpare: true });
       await holds.reconsider();
       return describe(id);
     },

@@ -118,7 +118,9 @@ export function createRemoval(deps: RemovalDeps) {
       await transact(db, async (tx) => {
         await savePerson(tx, { ...person, removedAt: person.removedAt ?? new Date().toISOString() });
         await control.stopAllOf(tx, id);
+        await tx.deleteFrom("next_threads").where("audience", "=", id).execute();
       });
+      await runner.retire({ isSpare: true });
       await tokens.revokeAllOf(id);
       for (const { name, party } of bots) await withdrawal.shutOut(name, party);
       await withdrawal.unlistEverywhere(id);

@@ -7,6 +7,8 @@ import type { Db } from "../db/database.ts";
 /** One run of a job. A repeated `key` is the same run, and `dueAt` is set if it is late. */
 export type JobRun = { key: string; dueAt?: string };
 
+export const senderOf = ({ id }: JobSpec) => `runner:${id}`;
+
 /** A run's inbound message. It is answered in its `deliverTo` channel, or in the chat where the job was made. */
 export async function messageOfRun(
   db: Db,
@@ -26,7 +28,7 @@ export async function messageOfRun(
     sourceId: key,
     author: "schedule",
     text: job.message,
-    sender: `runner:${job.id}`,
+    sender: senderOf(job),
     answerChannel: deliverTo,
     cause: { originId, hops, noticeChannel: deliverTo ?? madeIn },
     extra: { job: job.id, ...(dueAt && { late: "true", due_at: dueAt }) },

@@ -6,6 +6,7 @@ import { freshMetadata } from "../agents/identity/references.ts";
 import { routeChannel } from "../agents/routing.ts";
 import type { Enqueuer } from "../conversations/enqueue.ts";
 import { notesVaultOf } from "../conversations/message-store.ts";
+import { loadInbound, openRunsOf, reasonOf, textOf, turnLane } from "../conversations/rows.ts";
 import { type Audiences, EVERYONE, FIRST_OWNER, includes, notesFolderOf, only } from "../core/audience.ts";
 import { hasCode, messageOf, TandemError } from "../core/errors.ts";
 import type { JobSpec, SetBack } from "../core/job.ts";
@@ -24,7 +25,7 @@ import { within } from "../db/audience.ts";
 import { type Db, type Row, type Tx, transact, upsert } from "../db/database.ts";
 import { readMark, saveMark } from "../db/settings.ts";
 import { type Basics, defineLane, type Work, workerOf } from "../queue/lanes.ts";
-import { type JobRun, messageOfRun } from "./job-message.ts";
+import { type JobRun, messageOfRun, senderOf } from "./job-message.ts";
 import { jobMetadata, readJob } from "./job-spec.ts";
 import { isLinedUpTooLate, nextSlot, slotAfterSetBack } from "./schedule.ts";
 
@@ -85,10 +86,16 @@ export function createJobs({ db, lanes, vaults, enqueue, isClockSteady }: JobsDe
     await lanes.add(tx, REPORT_LANE, { noteId });
   }
 
+  /** Gives the id of the run's message. While one is waiting it stands for this run too, so no wait ends with a pile. */
   async function runOnce(tx: Tx, row: Row<"jobs">, run: JobRun): Promise<string | undefined> {
+    const job = describe(row);
+    const open = await openRunsOf(tx, senderOf(job));
+    // A job that has been given other words has something else to say.
+    const waiting = open.find((one) => one.state !== "running" && textOf(one) === job.message);
+    if (waiting) return waiting.id;
     const last_run_at = new Date().toISOString();
     try {
-      const messageId = (await enqueue(tx, await messageOfRun(tx, describe(row), run)))?.id;
+      const messageId = (await enqueue(tx, await messageOfRun(tx, job, run)))?.id;
       if (messageId) await report(tx, row.note_id, { last_run_at, last_status: "queued", last_message_id: messageId });
       return messageId;
     } catch (error) {
@@ -102,19 +109,9 @@ export function createJobs({ db, lanes, vaults, enqueue, isClockSteady }: JobsDe
     await lanes.finish(tx, work);
     const row = await find(tx, noteId);
     if (!row) return;
-    // However long a hold, a sleep or the wait for an attached client lasts, it ends with one run.
-    const isWaiting = await tx
-      .selectFrom("messages")
-      .leftJoin("offers", "offers.message_id", "messages.id")
-      .select("id")
-      .where("id", "=", row.last_message_id ?? "")
-      .where((last) =>
-        last.or([last("state", "=", "held"), last("state", "=", "queued").and("message_id", "is not", null)]),
-      )
-      .executeTakeFirst();
     const isLate = Date.now() - Date.parse(slot) > LATE_MS;
     const key = `${noteId}:${slot}${(await readMark(tx, "job-key-suffix")) ?? ""}`;
-    if (!isWaiting) await runOnce(tx, row, { key, dueAt: isLate ? slot : undefined });
+    await runOnce(tx, row, { key, dueAt: isLate ? slot : undefined });
     await lineUp(tx, noteId, nextSlot(describe(row).schedule, new Date()));
   }
 
@@ -340,7 +337,10 @@ export function createJobs({ db, lanes, vaults, enqueue, isClockSteady }: JobsDe
       });
     },
 
+    /** A run has ended, which lets the next one begin. */
     async recordResult(tx: Tx, messageId: string, status: string): Promise<void> {
+      for (const next of await openRunsOf(tx, (await loadInbound(tx, messageId)).sender))
+        if (reasonOf(next)?.code === "behind-run") await lanes.makeDue(tx, turnLane(next.thread_id));
       const row = await rows(tx).where("last_message_id", "=", messageId).executeTakeFirst();
       if (row) await report(tx, row.note_id, { last_status: status });
     },

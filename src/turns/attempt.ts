@@ -152,7 +152,10 @@ export function runAttempt(deps: AttemptDeps, attempt: Attempt, signal: AbortSig
       await transactIn(db, scope, (tx) => replies.post(tx, asker, parts, "before-question"));
       answer?.hide(texts);
     }
-    return approvals.ask(asker, agent, request, readFile, signal);
+    return approvals.ask(asker, agent, request, readFile, signal, () => [
+      turn.awaitPerson(),
+      attempt.work.place.stepAside(),
+    ]);
   }
 
   const steerable: Steerable = {

@@ -7,7 +7,7 @@ import type { Agent } from "../core/agent.ts";
 import { type Audiences, FIRST_OWNER } from "../core/audience.ts";
 import { OPEN_STATES } from "../core/message.ts";
 import type { Credential } from "../core/ports/gateway.ts";
-import { causeOf, type Reason, wordReason } from "../core/reasons.ts";
+import { BEHIND, causeOf, type Reason, wordReason } from "../core/reasons.ts";
 import { cached } from "../db/cache.ts";
 import { type Db, type Row, type Tx, transact, upsert } from "../db/database.ts";
 import type { Basics, Work } from "../queue/lanes.ts";
@@ -150,7 +150,7 @@ export function createHolds({ db, lanes, messages, outbox, otherWaitingThreads }
     async showAsQueued(tx: Tx, threadId: string): Promise<void> {
       const held = await inboundInState(tx, threadId, "held").execute();
       if (held.length === 0 || !(await inboundInState(tx, threadId, "running").executeTakeFirst())) return;
-      for (const inbound of held) await messages.changeState(tx, inbound, "queue");
+      for (const inbound of held) await messages.changeState(tx, inbound, "queue", BEHIND);
     },
 
     /** A turn has succeeded, which ends the holds that were due when it began, and the outage of its model. */

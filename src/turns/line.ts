@@ -12,6 +12,7 @@ import { type Claim, type LastServed, nextInLine } from "./fair-share.ts";
 import type { Placement } from "./placement.ts";
 
 const EXPLAINED_AT_ONCE = 50;
+const CROWDED_FOR_MS = 5000;
 /** A transport's chat shows no states, so it gets a notice: after this long a wait, and at most once in `NOTICE_EVERY_MS`. */
 const NOTICE_AFTER_MS = 3000;
 const NOTICE_EVERY_MS = 10 * 60_000;
@@ -31,6 +32,7 @@ export type TurnLine = ReturnType<typeof createTurnLine>;
 export function createTurnLine({ db, log, messages, outbox, placement }: LineDeps) {
   const served = new Map<string, number>();
   let turns = 0;
+  let crowdedAt = -Infinity;
   const lastServed: LastServed = ({ person, agent }) =>
     served.get(agent === undefined ? person : `${person}/${agent}`) ?? 0;
 
@@ -71,6 +73,9 @@ export function createTurnLine({ db, log, messages, outbox, placement }: LineDep
       served.set(person, ++turns).set(`${person}/${definition_id ?? ""}`, turns);
     },
 
+    /** Whether messages have just had to wait for places. */
+    isCrowded: () => performance.now() - crowdedAt < CROWDED_FOR_MS,
+
     async next(occupancy: Occupancy): Promise<string | undefined> {
       const oldestOfEach = waitingHeads(db, occupancy)
         .select(({ fn }) => fn.min("work.id").as("id"))
@@ -80,6 +85,7 @@ export function createTurnLine({ db, log, messages, outbox, placement }: LineDep
         .where("work.id", "in", oldestOfEach)
         .orderBy("work.id")
         .execute();
+      if (rows.some(({ person }) => person !== null)) crowdedAt = performance.now();
       // What is no message, such as a reset, takes only a moment.
       const quick = rows.find(({ person }) => person === null);
       if (quick || rows.length < 2) return (quick ?? rows[0])?.lane;

@@ -1,5 +1,14 @@
+import { remindOfRequests } from "../approvals/approvals.ts";
 import { wordsOf } from "../conversations/commands.ts";
-import { findMessage, type Inbound, listFiles, loadFiles, NOTE_SOURCE, textOf } from "../conversations/rows.ts";
+import {
+  findMessage,
+  hasFaults,
+  type Inbound,
+  listFiles,
+  loadFiles,
+  NOTE_SOURCE,
+  textOf,
+} from "../conversations/rows.ts";
 import { listUnseen } from "../conversations/unseen.ts";
 import type { Agent } from "../core/agent.ts";
 import { isGroup } from "../core/audience.ts";
@@ -51,7 +60,8 @@ export async function inputFor(
   if (inbound.task === "compact") return { input: { kind: "compact" }, told: [] };
   const { resumed } = start;
   const facts = prefaceFor(inbound, agent, start, await findPerson(db, inbound.person), await quoteIn(db, inbound));
-  const preface = isPlanning(thread, inbound) ? `${facts}\n${PLAN_ONLY}` : facts;
+  const reminders = hasFaults(inbound) || inbound.lost_attempt ? await remindOfRequests(db, inbound.id) : [];
+  const preface = [facts, ...reminders, ...(isPlanning(thread, inbound) ? [PLAN_ONLY] : [])].join("\n");
   if (inbound.commits && resumed) return { input: { kind: "message", preface, text: NUDGE, files: [] }, told: [] };
 
   const unseen = await listUnseen(db, thread, inbound);

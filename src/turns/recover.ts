@@ -14,6 +14,7 @@ export type Recovery =
   | { action: "retry"; afterMs: number; reason: Reason }
   | { action: "hold"; on: Culprit; reason: Reason; until?: Date }
   | { action: "new-session"; why: string }
+  | { action: "await-answer" }
   | { action: "fail"; reason: Reason };
 
 export interface Circumstances {
@@ -57,6 +58,7 @@ export function recover(failure: TurnFailure, circumstances: Circumstances): Rec
 
   switch (failure.kind) {
     case "interrupted":
+      if (failure.isParked) return { action: "await-answer" };
       return { action: "retry", afterMs: 0, reason: { code: "interrupted" } };
 
     case "credential":

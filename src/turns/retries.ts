@@ -1,3 +1,4 @@
+import { pendingApprovals } from "../approvals/approvals.ts";
 import type { Conclude } from "../conversations/conclude.ts";
 import type { MessageStore } from "../conversations/message-store.ts";
 import { faultsOf, type Inbound, loadThread, selectInbound, updateTurn } from "../conversations/rows.ts";
@@ -47,11 +48,21 @@ export function createRetries({ lanes, messages, conclude, holds, preflight, pla
     return "agent" in verdict ? retry(tx, work, inbound, reason) : block(tx, work, inbound, verdict);
   }
 
+  /** Has a parked turn go on when its request is answered, or runs out. */
+  async function awaitAnswer(tx: Tx, work: Work, inbound: Inbound): Promise<void> {
+    const request = await pendingApprovals(tx).where("message_id", "=", inbound.id).executeTakeFirst();
+    if (!request) return retry(tx, work, inbound, { code: "interrupted" });
+    const { id: requestId, agent, expires_at } = request;
+    await requeue(tx, work, inbound, { code: "awaits-answer", agent, requestId }, Date.parse(expires_at) - Date.now());
+  }
+
   async function apply(tx: Tx, attempt: Attempt, inbound: Inbound, recovery: Exclude<Recovery, { action: "fail" }>) {
     const { work, faultScopes, agent } = attempt;
     switch (recovery.action) {
       case "retry":
         return retry(tx, work, inbound, recovery.reason, recovery.afterMs);
+      case "await-answer":
+        return awaitAnswer(tx, work, inbound);
       case "new-session": {
         const detail = recovery.why;
         if (inbound.task === "compact") return block(tx, work, inbound, { fail: { code: "cannot-compact", detail } });

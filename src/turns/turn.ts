@@ -15,9 +15,9 @@ import {
 } from "../conversations/rows.ts";
 import { getThread } from "../conversations/threads.ts";
 import { type Agent, contextLimitOf } from "../core/agent.ts";
-import { KEPT_AFTER_RESET, TANDEM } from "../core/message.ts";
+import { KEPT_AFTER_RESET, OPEN_STATES, TANDEM } from "../core/message.ts";
 import type { TurnSummary } from "../core/ports/turn.ts";
-import { wordReason } from "../core/reasons.ts";
+import { BEHIND, type Reason, wordReason } from "../core/reasons.ts";
 import type { Credentials } from "../credentials/credentials.ts";
 import type { Row, Tx } from "../db/database.ts";
 import { transactWithRetry } from "../db/scoped-writes.ts";
@@ -33,6 +33,7 @@ import type { Preflight, Ready } from "./preflight.ts";
 import { inputFor } from "./prompt.ts";
 import { SESSION_LOST } from "./recover.ts";
 import type { Retries } from "./retries.ts";
+import type { SpareKeeper } from "./warm-up.ts";
 
 interface TurnDeps extends Basics<"db" | "bus" | "log"> {
   messages: MessageStore;
@@ -46,6 +47,7 @@ interface TurnDeps extends Basics<"db" | "bus" | "log"> {
   attempts: AttemptDeps;
   background: Background;
   onTurnEnded(summary: TurnSummary): void;
+  keepSpare(attempt: Attempt): SpareKeeper | undefined;
   /** Answers `/undo`. */
   undo(work: Work, inbound: Inbound): Promise<void>;
 }
@@ -68,12 +70,14 @@ export function createTurnResponder(deps: TurnDeps): Responder {
 
   async function run(attempt: Attempt, signal: AbortSignal): Promise<void> {
     const { agent, inbound, startedAt } = attempt;
+    using spare = deps.keepSpare(attempt);
     const outcome = await runAttempt(deps.attempts, attempt, signal);
     await transactWithRetry(db, signal, threadScope(inbound.thread_id), async (tx) => {
       await deps.committer.commit(tx, attempt, outcome);
       if (!outcome.failure && inbound.task !== "compact") await placement.noteTurn(tx, inbound.thread_id);
       if (!outcome.failure && attempt.request.isPlanning) await awaitYes(tx, outbox, inbound);
     });
+    if (!outcome.failure) spare?.onAnswered();
     const ms = Date.now() - startedAt.getTime();
     const summary: TurnSummary = { agent: agent.name, outcome: outcome.failure?.kind ?? "answered", ms };
     log.info({ ...summary, message: inbound.id }, "turn ended");
@@ -84,8 +88,16 @@ export function createTurnResponder(deps: TurnDeps): Responder {
   async function requeueOthers(tx: Tx, { id, thread_id }: Inbound): Promise<void> {
     const others = inboundInState(tx, thread_id, "queued", "running")
       .where("id", "!=", id)
-      .where((row) => row.or([row("state", "=", "running"), row("reason_json", "is not", null)]));
-    for (const other of await others.execute()) await messages.changeState(tx, other, "queue");
+      .where((row) =>
+        row.or([row("state", "=", "running"), row("reason_json", "is distinct from", JSON.stringify(BEHIND))]),
+      );
+    for (const other of await others.execute()) await messages.changeState(tx, other, "queue", BEHIND);
+  }
+
+  /** A wait for a place is told by `line.ts`, if it comes to one. */
+  function whyQueued({ task }: Inbound, hasOthers: boolean): Reason | undefined {
+    if (!placement.isServed()) return { code: "no-node" };
+    return hasOthers && task !== "steer" ? BEHIND : undefined;
   }
 
   async function answerWithoutClaude(tx: Tx, inbound: Inbound, thread: Row<"threads">): Promise<string | undefined> {
@@ -139,8 +151,11 @@ export function createTurnResponder(deps: TurnDeps): Responder {
     begin,
 
     async receive(tx, inbound) {
-      const held = await inboundInState(tx, inbound.thread_id, "held").limit(1).executeTakeFirst();
-      await messages.changeState(tx, inbound, held ? "hold" : "queue", held && reasonOf(held));
+      // In alphabetical order, "held" comes first.
+      const others = inboundInState(tx, inbound.thread_id, ...OPEN_STATES).where("id", "!=", inbound.id);
+      const other = await others.clearOrderBy().orderBy("state").limit(1).executeTakeFirst();
+      if (other?.state === "held") await messages.changeState(tx, inbound, "hold", reasonOf(other));
+      else await messages.changeState(tx, inbound, "queue", whyQueued(inbound, other !== undefined));
       if (inbound.task === "steer") tx.afterCommit(() => bus.publish("control", inbound.thread_id, null));
     },
 

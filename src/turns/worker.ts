@@ -2,11 +2,13 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { routeChannel } from "../agents/routing.ts";
 import type { Conclude } from "../conversations/conclude.ts";
 import { isOpen } from "../conversations/message-state.ts";
+import type { MessageStore } from "../conversations/message-store.ts";
 import type { ResponderFor } from "../conversations/responder.ts";
 import { type Inbound, loadInbound, type TurnWork, threadScope, turnLane } from "../conversations/rows.ts";
 import type { Tx } from "../db/database.ts";
 import { transactWithRetry } from "../db/scoped-writes.ts";
 import { type Basics, type Work, workerOf } from "../queue/lanes.ts";
+import { awaitEarlierRun } from "./job-runs.ts";
 import type { TurnLine } from "./line.ts";
 import type { Placement } from "./placement.ts";
 
@@ -14,6 +16,7 @@ import type { Placement } from "./placement.ts";
 const MAX_ATTEMPTS = 5;
 
 interface TurnWorkerDeps extends Basics<"db" | "lanes"> {
+  messages: MessageStore;
   conclude: Conclude;
   responderFor: ResponderFor;
   placement: Placement;
@@ -49,7 +52,11 @@ export function createTurnWorker(deps: TurnWorkerDeps) {
       const inbound = await stillToAnswer(tx, work, messageId);
       if (inbound && !mayRun)
         return void (await conclude(tx, inbound, { event: "stop", reason: { code: "access-ended" } }));
-      return inbound && responderFor(await routeChannel(tx, inbound.channel)).begin(tx, work, inbound);
+      if (!inbound) return undefined;
+      const routing = await routeChannel(tx, inbound.channel);
+      if (routing?.agent?.backend === "programmatic" && (await awaitEarlierRun(tx, deps, work, inbound)))
+        return undefined;
+      return responderFor(routing).begin(tx, work, inbound);
     });
     await run?.(signal);
   }

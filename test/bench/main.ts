@@ -3,6 +3,7 @@ import { availableParallelism, cpus } from "node:os";
 /** Each is a file here that exports `measure(report)`. `npm run bench -- NAME…` runs only those. */
 const SECTIONS = [
   "turns",
+  "spare",
   "workspace",
   "checkout",
   "idle",

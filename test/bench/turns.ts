@@ -13,7 +13,9 @@ const TYPING_MS = 1000;
 
 /** Each kind of turn takes its turn in every round, so that a change in the machine's speed affects them alike. */
 export async function measure(report) {
-  await using tandem = await startLean({ agents: [{ name: "scout", mode: "multi-threaded" }] });
+  // With a spare, no first turn would be cold.
+  const env = { TANDEM_SPARE_PROCESSES: "0" };
+  await using tandem = await startLean({ env, agents: [{ name: "scout", mode: "multi-threaded" }] });
   const say = await talkTo(tandem, "scout");
   const times = { bare: [], cold: [], followUp: [], opened: [] };
 
@@ -47,7 +49,7 @@ export async function measure(report) {
   report(ratio("First turn after the chat was opened", opened, bare, 0.5));
 }
 
-async function runBare(home, modelUrl) {
+export async function runBare(home, modelUrl) {
   const env = {
     HOME: home,
     PATH: process.env.PATH,

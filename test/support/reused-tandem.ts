@@ -15,7 +15,7 @@ export function reuseTandem() {
 
   return async ({ agents = [] } = {}) => {
     if (tandem) await clear(tandem);
-    else tandem = await startTandem();
+    else tandem = await startTandem({ env: { TANDEM_SPARE_PROCESSES: "0" } });
     for (const spec of agents) await tandem.define(spec);
     return tandem;
   };

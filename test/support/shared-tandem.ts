@@ -52,7 +52,7 @@ export function shareTandem(options = {}) {
   beforeAll(async () => {
     shared.tandem = await startTandem({
       ...options,
-      env: { TANDEM_MAX_TURNS: "12", TANDEM_MAX_PROCESSES: "40", ...options.env },
+      env: { TANDEM_MAX_TURNS: "12", TANDEM_MAX_PROCESSES: "40", TANDEM_SPARE_PROCESSES: "0", ...options.env },
     });
     shared.tandem.model.direct = (call) => {
       const agent = byKey.get(call.headers["x-api-key"] ?? call.headers.authorization?.replace("Bearer ", ""));

@@ -1,4 +1,4 @@
-import { type Db, startsWith, type Tx } from "../../db/database.ts";
+import type { Db, Tx } from "../../db/database.ts";
 
 /** The columns that say which agent, or which channel, a part of a conversation is filed under. */
 const NAME_COLUMNS = [
@@ -44,10 +44,7 @@ export async function moveHistory(tx: Tx, from: string, to: string): Promise<voi
     .execute();
   await moveCallbacks(tx, from, to);
   // A process may have been started ahead for that thread.
-  await tx
-    .deleteFrom("settings")
-    .where(startsWith("key", `mark:next-thread:${from}:`))
-    .execute();
+  await tx.deleteFrom("next_threads").where("channel", "=", from).execute();
 }
 
 async function moveCallbacks(tx: Tx, from: string, to: string): Promise<void> {

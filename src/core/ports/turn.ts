@@ -108,7 +108,9 @@ export type TurnFailure =
   // This machine
   | { kind: "sandbox" | "cannot-start" | "crashed"; detail: string }
   | ({ kind: "cap" } & PassedCap)
-  | { kind: "session-missing" | "deadline" | "interrupted" };
+  /** `isParked`: it waited for a person, and its process was needed for another turn. */
+  | { kind: "interrupted"; isParked?: boolean }
+  | { kind: "session-missing" | "deadline" };
 
 /** Whether the message, or what was read for it, may be the cause. A session that kept it could fail for good. */
 export function blamesContent({ kind }: TurnFailure): boolean {
@@ -166,13 +168,18 @@ interface RunningTurn {
   /** Takes back a message that was added. If Claude has read it already, the outcome still has its answer. */
   withdraw(messageId: string): void;
   interrupt(): void;
+  /** Until the result is disposed of, the turn waits for a person, and may be parked. */
+  awaitPerson(): Disposable;
 }
 
 /** Runs turns of Claude, keeping a process warm for each recent thread. */
 export interface TurnRunner {
   run(request: TurnRequest): RunningTurn;
-  /** Starts a thread's process ahead of its turn, if it has none and there is room. Never rejects. */
-  warm(request: ProcessRequest): Promise<void>;
+  /**
+   * Starts a thread's process ahead of its turn, if it has none and there is room. Never rejects.
+   * A spare is for a thread that nobody has asked for yet, and is the first to go.
+   */
+  warm(request: ProcessRequest, how?: { isSpare?: boolean }): Promise<void>;
   /** What a thread's warm process has added to this session since its last turn. */
   checkpoint(threadId: string, session: Omit<Session, "transcript">): Promise<Checkpoint | undefined>;
   /** Reads a file from inside a thread's sandbox, with the agent's own rights. */
@@ -181,8 +188,8 @@ export interface TurnRunner {
   webServersOf(threadId: string): WebServers | undefined;
   /** The processes that there are now, each with the agent that it was started as. */
   processes(): { threadId: string; agent: Agent; audience: string; hasBackground: boolean }[];
-  /** Ends an agent's or a thread's processes: the idle ones now, the others when their turns end. */
-  retire(whose: { definitionId: string } | { threadId: string }): Promise<void>;
+  /** Ends an agent's or a thread's processes, or the spares: the idle ones now, the others when their turns end. */
+  retire(whose: { definitionId: string } | { threadId: string } | { isSpare: true }): Promise<void>;
   /** Ends a thread's process and removes its attachments and saved tool output. */
   forget(threadId: string): Promise<void>;
   /** Has the thread's next turn on this machine start a new process. The present one works on until then. */

@@ -218,6 +218,8 @@ export interface WorkTables {
   work: Work;
   definitions: Definitions;
   threads: Threads;
+  /** The id that an audience's next thread in a channel will have, once a process has been started for it. */
+  next_threads: { channel: string; audience: string; thread_id: string };
   messages: Messages;
   turns: Turns;
   files: {

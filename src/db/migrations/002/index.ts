@@ -8,6 +8,7 @@ import { addDailySpend } from "./daily-spend.ts";
 import { addDeletedFiles } from "./deleted-files.ts";
 import { addSlicedSearch } from "./long-notes.ts";
 import { addMessageAgents } from "./message-agents.ts";
+import { addNextThreads } from "./next-threads.ts";
 import { addNoteHistory } from "./note-history.ts";
 import { indexNoteLinks } from "./note-links.ts";
 import { addOwnSetup } from "./own-setup.ts";
@@ -45,5 +46,6 @@ export async function upgradeFromFirstRelease(db: Db): Promise<void> {
   await addUndo(db);
   await addOwnSetup(db);
   await addDailySpend(db);
+  await addNextThreads(db);
   await addCacheStamp(db);
 }
