@@ -7,12 +7,16 @@ import { type Destination, type EgressPolicy, parseDestination } from "./egress.
 import { createQuota, type Exchange, LIMITS, Refusal, readBody, refuse, refuseTunnel } from "./exchange.ts";
 import { createMcpRoute, MCP_METHODS } from "./mcp-route.ts";
 import { createModelRoute, MODEL_PATHS } from "./model-route.ts";
-import { createProxy, TUNNEL_OPEN } from "./proxy.ts";
+import { createProxy } from "./proxy.ts";
 import { createInterceptor, type Interception, type Link } from "./secrets/interceptor.ts";
 import { createUpstream } from "./upstream.ts";
 
 /** The gateway's own name, for a sandbox whose only way out is the proxy. */
 export const GATEWAY_HOST = "gateway.tandem.internal";
+
+const TUNNEL_OPEN = "HTTP/1.1 200 Connection Established\r\n\r\n";
+
+export type Gateway = ReturnType<typeof createGateway>;
 
 export interface GatewayDeps extends EgressPolicy {
   services: GatewayServices;
@@ -105,6 +109,16 @@ export function createGateway({ services, network, egress, secret, interception 
     throw new Refusal(404, `The gateway serves POST ${MODEL_PATHS.join(", POST ")} and /mcp/<name> alone.`);
   }
 
+  async function openTunnel(client: Duplex, destination: Destination, greeting: string): Promise<void> {
+    using _slot = claimProxied(1);
+    const tunnel = { client, destination, greeting, signal: hangUpOf(client) };
+    if (!interceptor?.covers(destination)) return await proxy.tunnel(tunnel);
+    await interceptor.tunnel(tunnel, (inner, link) => {
+      interceptedTunnels.set(inner, link);
+      server.emit("connection", inner);
+    });
+  }
+
   async function handleConnect(request: IncomingMessage, socket: Duplex, head: Buffer): Promise<void> {
     if (!mayProxy(request)) throw passwordNeeded();
     const destination = destinationOf(request.url ?? "");
@@ -113,14 +127,7 @@ export function createGateway({ services, network, egress, secret, interception 
       throw new Refusal(400, "CONNECT must be the first request on its connection. Open a new one.");
     }
     socket.unshift(head);
-    if (destination.host !== GATEWAY_HOST) {
-      using _slot = claimProxied(1);
-      if (!interceptor?.covers(destination)) return await proxy.tunnel(socket, destination, hangUpOf(socket));
-      return await interceptor.tunnel(socket, destination, hangUpOf(socket), (inner, link) => {
-        interceptedTunnels.set(inner, link);
-        server.emit("connection", inner);
-      });
-    }
+    if (destination.host !== GATEWAY_HOST) return await openTunnel(socket, destination, TUNNEL_OPEN);
     // Node's own `fetch` tunnels even plain HTTP through a proxy.
     tunnelsToSelf.add(socket);
     socket.write(TUNNEL_OPEN);
@@ -140,6 +147,11 @@ export function createGateway({ services, network, egress, secret, interception 
   return {
     /** The caller makes it listen. */
     server,
+    /** Serves a connection to a forwarded port, with the checks of a CONNECT. */
+    forward(client: Duplex, destination: Destination): void {
+      track(client);
+      openTunnel(client, destination, "").catch(() => client.destroy());
+    },
     /** Ends every connection, and resolves once every model call has been booked. */
     async close() {
       const closed = new Promise((resolve) => server.close(resolve));

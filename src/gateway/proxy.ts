@@ -9,8 +9,6 @@ import { hostAddresses } from "./addresses.ts";
 import { type Destination, type EgressPolicy, formatDestination, judgeAddresses, judgeDestination } from "./egress.ts";
 import { codeOf, type Exchange, Refusal, timedOut, write } from "./exchange.ts";
 
-export const TUNNEL_OPEN = "HTTP/1.1 200 Connection Established\r\n\r\n";
-
 export const CONNECT_TIMEOUT_MS = 30_000;
 
 /** Look-ups queue for the few threads of the whole daemon, so a sandbox's own queue is kept here. */
@@ -20,6 +18,16 @@ const HOP_BY_HOP = /^(connection|expect|keep-alive|proxy-.*|te|trailer|transfer-
 
 interface ProxyDeps extends EgressPolicy {
   services: Pick<GatewayServices, "onRefused">;
+}
+
+/** A connection that is to lead to a host: after CONNECT, or from a forwarded port. */
+export interface Tunnel {
+  client: Duplex;
+  destination: Destination;
+  /** Aborts when `client` has closed. */
+  signal: AbortSignal;
+  /** What the client is sent once the way is open. */
+  greeting: string;
 }
 
 export type HttpProxy = ReturnType<typeof createProxy>;
@@ -61,15 +69,14 @@ export function createProxy({ services, ...policy }: ProxyDeps) {
     admit: allowedAddresses,
     dial,
 
-    /** Serves CONNECT. `signal` aborts when `client` has closed. */
-    async tunnel(client: Duplex, destination: Destination, signal: AbortSignal): Promise<void> {
+    async tunnel({ client, destination, signal, greeting }: Tunnel): Promise<void> {
       const server = await dial(destination, signal);
       using _hangUp = addAbortListener(signal, () => {
         // A client that has ended in good order may have last words still on their way.
         if (client.readableEnded) server.setTimeout(CONNECT_TIMEOUT_MS).destroySoon();
         else server.destroy();
       });
-      client.write(TUNNEL_OPEN);
+      client.write(greeting);
       client.pipe(server).pipe(client);
       await once(server, "close").catch(() => client.destroy());
     },

@@ -1,6 +1,6 @@
-import type { Server } from "node:http";
 import type { Finding } from "../core/finding.ts";
 import type { Inside, PrivateFolders, SandboxProcess, SandboxRequest } from "../core/ports/sandbox.ts";
+import type { Gateway } from "../gateway/gateway.ts";
 import type { Access } from "./access.ts";
 import type { Meter, ProcessCaps } from "./caps/meter.ts";
 import type { Child } from "./child.ts";
@@ -16,7 +16,7 @@ export interface BuildContext {
   caps: ProcessCaps;
   scratch: Scratch;
   /** Makes this sandbox's gateway, which the backend then has listen. */
-  openGateway(secret?: string): Server;
+  openGateway(secret?: string): Pick<Gateway, "server" | "forward">;
   /** Unwound when the sandbox has ended, or has failed to start. */
   cleanup: AsyncDisposableStack;
 }
@@ -33,6 +33,8 @@ export interface Built extends Pick<Launch, "program" | "env"> {
   listProcesses(): string[] | undefined;
   listening: SandboxProcess["listening"];
   meter: Meter;
+  /** Reads a file from outside. Where that cannot be done, a shell stays inside to serve them. */
+  readFromOutside?(cwd: string, path: string, bytes: number): Promise<Buffer | undefined>;
   /** Starts a program on the host that ends with the sandbox. On Linux it can read the agent's files whatever their modes. */
   startReader(command: string[]): Child;
 }

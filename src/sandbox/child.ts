@@ -1,5 +1,5 @@
 import { type IOType, spawn } from "node:child_process";
-import { Socket } from "node:net";
+import { Server, Socket } from "node:net";
 import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
@@ -11,17 +11,16 @@ const WAIT_MS = 60_000;
 /** The same for a program that is run to its end, such as git in a large repository. */
 const RUN_MS = 300_000;
 
+/** With `"ipc"`, it can hand listening sockets to the daemon. */
+export type Descriptor = IOType | "ipc" | number | Socket;
+
 export type Child = ReturnType<typeof startChild>;
 
 /**
  * Starts a program on the host, in a process group of its own and with nothing of the daemon's environment.
  * `extra` are its descriptors from 3 on, and `env` its variables beside PATH.
  */
-export function startChild(
-  [command = "", ...args]: string[],
-  extra: (IOType | number)[] = [],
-  env: NodeJS.ProcessEnv = {},
-) {
+export function startChild([command = "", ...args]: string[], extra: Descriptor[] = [], env: NodeJS.ProcessEnv = {}) {
   const child = spawn(command, args, {
     stdio: ["pipe", "pipe", "pipe", ...extra],
     env: { PATH: "/usr/bin:/bin:/run/current-system/sw/bin", ...env },
@@ -72,6 +71,12 @@ export function startChild(
     /** Resolves when it has exited and nothing holds its stderr any more. Never rejects. */
     ended,
     kill,
+    /** `take` is called in the order in which the sockets were sent. */
+    onServer: (take: (server: Server) => void) =>
+      void child.on("message", (_, handle) => handle instanceof Server && take(handle)),
+    /** Resolves once all that it has handed over has arrived. */
+    disconnected: async () =>
+      void (child.connected && (await new Promise((resolve) => child.once("disconnect", resolve)))),
     /** Resolves with what came from `fd` once that passes the test. Rejects with its stderr if it ends first. */
     said: (fd: number, test = (_: string) => true) =>
       new Promise<string>((resolve, reject) => {

@@ -28,12 +28,19 @@ export interface Launch {
  */
 export const ENTRY_ARGS = ["--norc", "-c", `echo >&${FD.script} && eval "$(cat <&${FD.script})"`];
 
+export const isLinuxFrom = (version: string) =>
+  process.platform === "linux" && release().localeCompare(version, "en", { numeric: true }) >= 0;
+
 export function quote(...words: string[]): string {
   return words.map((word) => `'${word.replaceAll("'", "'\\''")}'`).join(" ");
 }
 
 /** What that bash is sent: its arguments, which cannot be in a command line, and entry.sh. */
-export function entryScript({ program, args, env, cwd }: Launch, caps: ProcessCaps): string {
+export function entryScript(
+  { program, args, env, cwd }: Launch,
+  caps: ProcessCaps,
+  { servesFiles }: { servesFiles: boolean },
+): string {
   for (const [name, value] of Object.entries(env)) {
     if (!/^[A-Za-z_]\w*$/.test(name) || value.includes("\0")) {
       throw refusal(
@@ -47,8 +54,8 @@ export function entryScript({ program, args, env, cwd }: Launch, caps: ProcessCa
   // These limits bound what can happen between two looks of the watchdog. They are above the caps, so that it sees those passed.
   const memory = isLinux ? `${Math.max(caps.maxSandboxMemoryMb * 1.25, LEAST_PROCESS_MB) * 1024}` : "";
   // An older kernel counts all of the user's processes, not the sandbox's.
-  const countsBySandbox = isLinux && release().localeCompare("5.14", "en", { numeric: true }) >= 0;
+  const countsBySandbox = isLinuxFrom("5.14");
   const processes = countsBySandbox ? `${caps.maxSandboxProcesses * 2}` : "";
   const variables = Object.entries(env).map(([name, value]) => `${name}=${value}`);
-  return `set -- ${quote(cwd, memory, processes, program, ...variables, "--", program, ...args)}\n${SCRIPTS.entry}`;
+  return `set -- ${quote(servesFiles ? "yes" : "", cwd, memory, processes, program, ...variables, "--", program, ...args)}\n${SCRIPTS.entry}`;
 }

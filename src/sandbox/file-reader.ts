@@ -2,15 +2,18 @@ import type { Duplex } from "node:stream";
 import pLimit from "p-limit";
 import { TandemError } from "../core/errors.ts";
 
-const TIMEOUT_MS = 30_000;
+export const READ_TIMEOUT_MS = 30_000;
+const MAX_PATH_LENGTH = 4096;
+
+/** Gives the start of a regular file, or nothing if the agent could not read one at that path. */
+type Read = (path: string, bytes: number) => Promise<Buffer | undefined>;
 
 /** Asks `serve_files` in entry.sh. The agent can tamper with the other end, so answers are bounded in size and time. */
-export function createFileReader(channel: Duplex): (path: string, maxBytes: number) => Promise<Buffer> {
-  const oneAtATime = pLimit(1);
+export function askShell(channel: Duplex): Read {
   const chunks: AsyncIterator<Buffer> = channel[Symbol.asyncIterator]();
 
-  async function ask(path: string, bytes: number): Promise<Buffer | undefined> {
-    const timer = setTimeout(() => channel.destroy(), TIMEOUT_MS);
+  return async (path, bytes) => {
+    const timer = setTimeout(() => channel.destroy(), READ_TIMEOUT_MS);
     try {
       channel.write(`${path}\0${bytes}\0`);
       let answer = "";
@@ -29,10 +32,14 @@ export function createFileReader(channel: Duplex): (path: string, maxBytes: numb
     } finally {
       clearTimeout(timer);
     }
-  }
+  };
+}
 
+export function createFileReader(read: Read): (path: string, maxBytes: number) => Promise<Buffer> {
+  const oneAtATime = pLimit(1);
   return async (path, maxBytes) => {
-    const content = path.includes("\0") ? undefined : await oneAtATime(ask, path, maxBytes + 1);
+    const content =
+      path.includes("\0") || path.length > MAX_PATH_LENGTH ? undefined : await oneAtATime(read, path, maxBytes + 1);
     if (!content) throw new TandemError("not_found", `${path} is not a regular file that the agent can read.`);
     if (content.length > maxBytes) throw new TandemError("too_large", `${path} is larger than ${maxBytes} bytes.`);
     return content;

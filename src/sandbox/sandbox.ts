@@ -15,7 +15,7 @@ import { createWatchdog } from "./caps/watchdog.ts";
 import { checkConfinement } from "./check.ts";
 import { diagnose, unavailable } from "./diagnosis.ts";
 import { entryScript, FD } from "./entry.ts";
-import { createFileReader } from "./file-reader.ts";
+import { askShell, createFileReader } from "./file-reader.ts";
 import { realHost, trace } from "./host.ts";
 import { inspect } from "./inspect.ts";
 import { createLinux } from "./linux/linux.ts";
@@ -27,8 +27,6 @@ import { configureClients } from "./secret-clients.ts";
 import { zoneName } from "./time-zone.ts";
 
 const ESSENTIAL = process.platform === "linux" ? ["bash", "bwrap", "du", "nsenter", "socat"] : ["bash", "du", "which"];
-/** A sandbox's process 1, its program, and the shell that reads files for the daemon. */
-const FIRST_PROCESSES = 3;
 /** These are fixed when a sandbox starts. */
 const SANDBOX_CAPS = ["maxSandboxMemoryMb", "maxSandboxProcesses", "maxPrivateDiskMb"] as const;
 
@@ -99,7 +97,7 @@ export function createSandbox(options: SandboxOptions): Sandbox {
         const { network, egress } = confinement;
         const gateway = createGateway({ services: request.gateway, network, egress, secret, interception });
         cleanup.defer(() => gateway.close());
-        return gateway.server;
+        return gateway;
       },
     });
     history.record(
@@ -140,7 +138,7 @@ export function createSandbox(options: SandboxOptions): Sandbox {
 
     try {
       const guarded = { ...request, gateway: watchdog.guard(request.gateway) };
-      const { child, inside, findings, program, access, replaced, meter, ...built } = await prepare(
+      const { child, inside, findings, program, access, replaced, meter, readFromOutside, ...built } = await prepare(
         guarded,
         caps,
         cleanup,
@@ -150,11 +148,14 @@ export function createSandbox(options: SandboxOptions): Sandbox {
       // Husky's installer fails on a read-only folder, and takes `npm install` with it.
       const husky = access.readOnly.some((path) => path.endsWith("/.husky")) && { HUSKY: "0" };
       const plain = { program, args, env: { ...built.env, TZ, ...husky, ...env }, cwd: inside.cwd };
-      const script = entryScript(request.pty ? onPty(plain, request.pty, programs) : plain, caps);
+      const script = entryScript(request.pty ? onPty(plain, request.pty, programs) : plain, caps, {
+        servesFiles: !readFromOutside,
+      });
       const running = child.said(FD.script);
       child.pipe(FD.script).end(script);
       await running.catch(explain);
-      const first = built.listProcesses()?.slice(0, FIRST_PROCESSES);
+      // Process 1, the program, and the shell that serves files, if there is one.
+      const first = built.listProcesses()?.slice(0, readFromOutside ? 2 : 3);
       const hasOtherProcesses = () => !ending && (built.listProcesses()?.some((one) => !first?.includes(one)) ?? true);
       const measure = () =>
         sizesOf(privatePaths(request, sharedRoot), (args) => built.startReader([programs.need("du"), ...args]));
@@ -185,7 +186,7 @@ export function createSandbox(options: SandboxOptions): Sandbox {
               }),
           hasOtherProcesses,
           listening: built.listening,
-          readFile: createFileReader(child.pipe(FD.files)),
+          readFile: createFileReader(readFromOutside?.bind(null, inside.cwd) ?? askShell(child.pipe(FD.files))),
         },
       };
     } catch (error) {

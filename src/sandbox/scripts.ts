@@ -19,9 +19,11 @@ export const SCRIPTS = {
   gitSnapshot: read("git-snapshot.sh"),
   gitWrapper: read("git-wrapper.sh"),
   landlock: read("landlock.pl"),
+  listen: read("listen.pl"),
   probe: read("probe.sh"),
   pty: read("pty.pl"),
+  readFile: read("read-file.pl"),
   refusals: read("refusals.pl"),
-  relay: read("relay.sh"),
+  routes: read("routes.sh"),
   selfMounts: read("self-mounts.pl"),
 };

@@ -2,7 +2,7 @@ import { megabytes } from "./figures.ts";
 import { PROBED, pause, probe, startLean, talkTo } from "./rig.ts";
 import { residentBytesBelow, withDescendants } from "./usage.ts";
 
-const TARGET_BYTES = 130 * 2 ** 20;
+const TARGET_BYTES = 100 * 2 ** 20;
 const IDLE_MS = 45_000;
 
 export async function measure(report) {

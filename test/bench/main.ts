@@ -7,6 +7,8 @@ const SECTIONS = [
   "workspace",
   "checkout",
   "idle",
+  "warm-chats",
+  "request",
   "scale",
   "import",
   "search",

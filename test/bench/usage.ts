@@ -17,6 +17,13 @@ export const withDescendants = (pid) => [pid, ...descendantsOf(pid).map((child) 
 
 export const residentBytesBelow = (pid) => withDescendants(pid).reduce((sum, one) => sum + residentBytes(one), 0);
 
+/** A process's memory, with each shared page divided among those who have it, anywhere on the machine. */
+export function proportionalBytes(pid, field = "Pss") {
+  return (
+    1024 * Number(new RegExp(`^${field}:\\s*(\\d+)`, "m").exec(readFileSync(`/proc/${pid}/smaps_rollup`, "utf8"))[1])
+  );
+}
+
 export const descriptors = (pid) => readdirSync(`/proc/${pid}/fd`).length;
 
 /** Milliseconds on a processor so far, in all its threads. */

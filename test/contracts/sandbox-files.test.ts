@@ -226,7 +226,11 @@ describeContract("files", ({ sh, start, call, restart, isBubblewrap }) => {
     await homebody.check({ allowed: [own] });
   });
 
-  test("readFile has the agent's view and rights, and reads only regular files", async () => {
+  test.each([
+    ["from outside", undefined],
+    ["by a shell inside, without Perl", { PATH: BARE_PATH }],
+  ])("readFile has the agent's view and rights, and reads only regular files, %s", async (_, env) => {
+    await restart({}, env);
     await using agent = await start();
     await agent.run(
       `
@@ -248,6 +252,9 @@ describeContract("files", ({ sh, start, call, restart, isBubblewrap }) => {
     for (const path of ["planted", `${OWNER}/diary`, "pipe", "locked", ".", "/dev/zero", "gone", "", "a\0b"]) {
       await expect(agent.readFile(path, 100), path).rejects.toMatchObject({ code: "not_found" });
     }
+    // The reader outside has rights over process 1 that Landlock keeps from the agent.
+    for (const path of env ? [] : ["/proc/1/environ", `/proc/1/root${agent.inside.cwd}/empty`])
+      await expect(agent.readFile(path, 100), path).rejects.toMatchObject({ code: "not_found" });
     await agent.kill();
     await expect(agent.readFile("empty", 100)).rejects.toMatchObject({ code: "not_found" });
   });

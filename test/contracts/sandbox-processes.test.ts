@@ -126,17 +126,30 @@ sleep 600`),
     await expect(start()).rejects.toMatchObject(unavailable(/shutting down/));
   });
 
-  test("a sandbox whose relay dies is ended, with a warning", async () => {
-    const agent = await start(shell("sleep 600"));
-    const { pid } = await call("seen");
-    const children = await sh(`grep -lsP '^PPid:\\t${pid}$' /proc/[0-9]*/status | cut -d/ -f3 | sort -n`);
-    await sh(`kill -9 ${children.split("\n").at(-1)}`);
+  test("a sandbox has no relay. Its slirp4netns is resumed if it is stopped, and ends it by dying", async () => {
+    const agent = await start({ network: "open", ...shell("exec sleep 600") });
+    const expected = [
+      "bwrap",
+      "bwrap",
+      ...(isBubblewrap ? ["perl"] : []),
+      "sleep",
+      ...(isBubblewrap ? ["slirp4netns"] : []),
+    ];
+    await vi.waitFor(async () => expect((await leftovers()).split("\n").sort()).toEqual(expected), 60_000);
+    // Only bubblewrap has a network device.
+    if (!isBubblewrap) return agent.kill();
+
+    const slirp = await sh("grep -ls '^slirp4netns' /proc/[0-9]*/comm | cut -d/ -f3");
+    await sh(`kill -STOP ${slirp}`);
+    await vi.waitFor(async () => expect((await call("seen")).warnings.at(-1)).toContain("was resumed"), 65_000);
+    expect(await sh(`grep State /proc/${slirp}/status`)).not.toContain("stopped");
+    await sh(`kill -9 ${slirp}`);
     expect((await agent.exited()).code).toBe(null);
     expect((await call("seen")).warnings.at(-1)).toContain("its network helper has gone");
     expect(await leftovers()).toBe("");
   });
 
-  test("kill -9 of the daemon leaves no process, and the next start sweeps its sockets away", async () => {
+  test("kill -9 of the daemon leaves no process, and the next start sweeps its folder away", async () => {
     const agent = await start({ network: "open", egress: [{ host: "127.0.0.1", port: 5432 }] });
     expect(await agent.run(busy)).toBe("started");
     const { pid } = await call("seen");

@@ -8,7 +8,7 @@ import { without } from "../../core/headers.ts";
 import { type HostSecret, isOnHosts, isSameServer } from "../../core/host-secret.ts";
 import { type Destination, formatDestination } from "../egress.ts";
 import { codeOf, type Exchange, Refusal, write } from "../exchange.ts";
-import { answerTo, CONNECT_TIMEOUT_MS, endToEnd, framing, type HttpProxy, TUNNEL_OPEN, unreachable } from "../proxy.ts";
+import { answerTo, CONNECT_TIMEOUT_MS, endToEnd, framing, type HttpProxy, type Tunnel, unreachable } from "../proxy.ts";
 import { createRedactor } from "../redactor.ts";
 import { decoded } from "../upstream.ts";
 import type { Certificates } from "./certificates.ts";
@@ -170,17 +170,12 @@ export function createInterceptor({ secrets, authority, verifier }: Interception
       await serve(exchange, through, url.pathname + url.search);
     },
 
-    /** Serves CONNECT as if the gateway were the host, and hands `accept` the connection from which to read requests. */
-    async tunnel(
-      client: Duplex,
-      destination: Destination,
-      signal: AbortSignal,
-      accept: (inner: Duplex, link: Link) => void,
-    ) {
+    /** Serves a tunnel as if the gateway were the host, and hands `accept` the connection from which to read requests. */
+    async tunnel({ client, destination, signal, greeting }: Tunnel, accept: (inner: Duplex, link: Link) => void) {
       await proxy.admit(destination, signal);
       const names = destination.host === "127.0.0.1" ? ["localhost", destination.host] : [destination.host];
       const secureContext = createSecureContext(await authority.issue(names));
-      client.write(TUNNEL_OPEN);
+      client.write(greeting);
       const first = await firstByte(client, signal);
       if (first === undefined || signal.aborted) return void client.destroy();
       const isSecure = first === TLS_HANDSHAKE;

@@ -6,9 +6,9 @@ import type { Log } from "../../core/log.ts";
 import { gitFolderInside, SANDBOX_ONLY } from "../../core/ports/sandbox.ts";
 import { refusal } from "../access.ts";
 import type { BuildContext, Running } from "../backend.ts";
-import { procMeter } from "../caps/meter.ts";
+import { procMeter, readIfThere } from "../caps/meter.ts";
 import { createScopes } from "../caps/scope.ts";
-import { outputOf, startHelper } from "../child.ts";
+import { type Child, outputOf, startHelper } from "../child.ts";
 import { ENTRY_ARGS, FD, TMP_BYTES } from "../entry.ts";
 import { realHost } from "../host.ts";
 import { listProcesses, openNamespaces, spawnOuterProcess } from "../outer-process.ts";
@@ -17,6 +17,8 @@ import { SCRIPTS } from "../scripts.ts";
 import { chromiumOptions } from "./chromium.ts";
 import { listeningIn } from "./listening.ts";
 import { type Connection, connect } from "./network.ts";
+import { outsideReader } from "./read-file.ts";
+import { createRefusalWatcher } from "./refusals.ts";
 import { seccompFilter } from "./seccomp.ts";
 import { holdLinks, mountReadOnly } from "./self-mounts.ts";
 
@@ -55,6 +57,7 @@ const MULTICAST_LEAK: Finding = {
 /** Both backends run bubblewrap on Linux. This is all that they share: namespaces, filters and the network. */
 export function createLinux(programs: Programs, log: Log): Linux {
   const abilities = createAbilities(programs);
+  const watchRefusals = createRefusalWatcher();
   const joinScope = createScopes(programs, log);
 
   return async (context, { mounts, proxyOnly }) => {
@@ -100,14 +103,14 @@ export function createLinux(programs: Programs, log: Log): Linux {
 
     const [ready, connected] = await Promise.allSettled([
       capAndRelease(),
-      connect(context, { namespaces, programs, proxyOnly }),
+      connect(context, { namespaces, programs, proxyOnly, watchRefusals }),
     ]);
     if (ready.status === "rejected") throw ready.reason;
     if (connected.status === "rejected") throw connected.reason;
-    const { helpers, blocked, leaksMulticast, gatewayPort, needsProxy, ownPorts } = connected.value;
+    const { slirp, blocked, leaksMulticast, gatewayPort, needsProxy, ownPorts } = connected.value;
     if (blocked && !proxyOnly) log.warn({ blocked }, "Only proxy-aware clients have a network in this sandbox");
     // A sandbox that has lost its network is of no use, and the next one gets a new network.
-    Promise.race(helpers.map((helper) => helper.ended)).then(({ code }) => {
+    slirp?.ended.then(({ code }) => {
       if (!context.cleanup.disposed) log.warn({ code }, "A sandbox is being ended, since its network helper has gone");
       child.kill();
     });
@@ -119,7 +122,15 @@ export function createLinux(programs: Programs, log: Log): Linux {
       makeReadOnly: (paths) => mountReadOnly(paths, namespaces, programs.perl()),
       listProcesses: () => listProcesses(initPid),
       listening: () => ownPorts(listeningIn(initPid)),
-      meter: ready.value,
+      meter: {
+        ...ready.value,
+        look() {
+          if (slirp && resumeIfStopped(slirp))
+            log.warn({}, "A sandbox's network helper had been stopped, and was resumed");
+          return ready.value.look();
+        },
+      },
+      readFromOutside: outsideReader(namespaces, programs.perl(), context.cleanup),
       startReader: (command) =>
         startHelper(
           context.cleanup,
@@ -128,6 +139,11 @@ export function createLinux(programs: Programs, log: Log): Linux {
         ),
     };
   };
+}
+
+/** Nothing else would show it: the model's calls do not pass through slirp4netns. */
+function resumeIfStopped({ pid }: Child): boolean {
+  return pid !== undefined && /^State:\s+T/m.test(readIfThere(`/proc/${pid}/status`)) && process.kill(pid, "SIGCONT");
 }
 
 /** When the whole machine is out of memory, the kernel is to end an agent's process before the daemon or the owner's. */

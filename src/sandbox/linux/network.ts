@@ -1,27 +1,26 @@
-import { once } from "node:events";
 import { accessSync, constants } from "node:fs";
-import { isIP, type Socket } from "node:net";
-import { join } from "node:path";
-import { createInterface } from "node:readline";
+import { createServer, isIP, type Server, type Socket } from "node:net";
+import ipaddr from "ipaddr.js";
 import { messageOf } from "../../core/errors.ts";
 import type { ListeningPort } from "../../core/ports/preview.ts";
 import { hostAddresses, REFUSED_RANGES } from "../../gateway/addresses.ts";
-import { judgeDestination } from "../../gateway/egress.ts";
+import type { Destination } from "../../gateway/egress.ts";
 import type { BuildContext } from "../backend.ts";
-import { type Child, startChild, startHelper } from "../child.ts";
+import { type Child, type Descriptor, startChild, startHelper } from "../child.ts";
 import type { Namespaces } from "../outer-process.ts";
 import type { Programs } from "../programs.ts";
 import { SCRIPTS } from "../scripts.ts";
 import type { Bound } from "./listening.ts";
 import { type NetworkPlan, planNetwork, SLIRP } from "./network-plan.ts";
+import { type RefusalWatcher, reportRefusals } from "./refusals.ts";
 
 export interface Connection extends Pick<NetworkPlan, "gatewayPort" | "needsProxy"> {
-  /** The programs that carry the traffic. */
-  helpers: Child[];
+  /** Carries the traffic of an open network. */
+  slirp?: Child;
   /** Why an open network has no routes. */
   blocked?: string;
   leaksMulticast: boolean;
-  /** Leaves out the relays, which lead to the gateway and the host, and gives a way to reach the rest. */
+  /** Leaves out the daemon's, which lead to the gateway and the host, and gives a way to reach the rest. */
   ownPorts(bound: Bound[]): ListeningPort[];
 }
 
@@ -29,25 +28,33 @@ interface ConnectOptions {
   namespaces: Namespaces;
   programs: Programs;
   proxyOnly: string | undefined;
+  watchRefusals: RefusalWatcher;
 }
 
 /** `Namespaces`, as a helper finds them. */
 const [USER, NET] = ["/proc/self/fd/3", "/proc/self/fd/4"];
 
-/** `max-children` caps the processes that an agent can cause outside its sandbox by opening connections. */
-const LISTEN = "fork,nodelay,backlog=1024,max-children=256";
+const [AF_INET, AF_INET6] = [2, 10];
+
+/** What listen.pl does, for a host without Perl. It takes ten times as long to start. */
+const LISTEN_IN_NODE = `for (const address of JSON.parse(process.argv[1])) {
+  const server = (await import("node:net")).createServer();
+  await new Promise((sent) => server.listen(address, () => process.send("", server, sent)));
+}
+process.exit();`;
 
 /**
  * Brings a sandbox's network up from outside. The helpers share that one namespace with the agent, who can neither
- * signal them nor undo what they set up. Each ends when its stdin closes, so none outlives the daemon.
+ * signal them nor undo what they set up. The daemon itself accepts on the gateway's port and the forwarded ones, so no
+ * relay runs in between.
  */
 export async function connect(
   context: BuildContext,
-  { namespaces, programs, proxyOnly }: ConnectOptions,
+  { namespaces, programs, proxyOnly, watchRefusals }: ConnectOptions,
 ): Promise<Connection> {
   const { network, egress } = context.request.confinement;
 
-  const startInside = (command: string[], extra: "pipe"[] = [], env = {}) =>
+  const startInside = (command: string[], extra: Descriptor[] = [], env = {}) =>
     startHelper(context.cleanup, command, [namespaces.user, namespaces.net, ...extra], env);
 
   const enter = () => [programs.need("nsenter"), `--user=${USER}`, `--net=${NET}`, "--preserve-credentials"];
@@ -73,15 +80,39 @@ export async function connect(
     return child;
   }
 
-  /** Sets the routes, and resolves once the gateway's port and every forwarded port listen. */
-  async function relay(plan: NetworkPlan, socket: string, isRouted: boolean) {
-    const relays = relayAddresses(plan, socket);
-    const ip = plan.setup.length > 0 ? programs.need("ip") : "";
-    const args = [ip, plan.setup.join("\n"), programs.need("socat"), ...relays.flat()];
-    const bash = [programs.need("bash"), "--norc", "-c", SCRIPTS.relay, "relay"];
-    const child = startInside([...enter(), ...bash, ...args], [], { IS_ROUTED: isRouted ? "yes" : "" });
-    const log = await child.said(2, (log) => log.split("listening on").length > relays.length);
-    return { child, leaksMulticast: log.includes("multicast is not blocked") };
+  /** Sets the routes, and has the gateway listen on its own port and on every forwarded one. */
+  async function listen({ gatewayPort, forwards, setup }: NetworkPlan, isRouted: boolean) {
+    const addresses = [{ host: "127.0.0.1", port: gatewayPort }, ...forwards];
+    const perl = programs.perl();
+    const watcher = isRouted && perl ? [watchRefusals(perl, context.cleanup)] : [];
+    const listener = perl
+      ? [perl, "-e", SCRIPTS.listen, process.arch, isRouted ? SLIRP.address : "", ...addresses.map(socketAddress)]
+      : [process.execPath, "--input-type=module", "-e", LISTEN_IN_NODE, JSON.stringify(addresses)];
+    const routes =
+      setup.length > 0
+        ? [programs.need("bash"), "--norc", "-c", SCRIPTS.routes, "routes", programs.need("ip"), setup.join("\n")]
+        : [];
+    // Some builds of Node stop at OpenSSL's settings if they may not read them.
+    const env = { IS_ROUTED: isRouted ? "yes" : "", OPENSSL_CONF: "/dev/null" };
+    const gateway = context.openGateway();
+    const child = startInside([...enter(), ...routes, ...listener], ["ipc", ...watcher], env);
+
+    let received = 0;
+    child.onServer((socket: Server) => {
+      const forward = forwards[received++ - 1];
+      const server = forward
+        ? createServer({ allowHalfOpen: true, noDelay: true }, (client) => gateway.forward(client, forward))
+        : gateway.server;
+      // A connection that cannot be accepted, for want of descriptors, must not end the daemon.
+      server.on("error", () => {}).listen(socket);
+      if (context.cleanup.disposed) server.close();
+      else if (forward) context.cleanup.defer(() => void server.close());
+    });
+    const report = context.cleanup.adopt(child.pipe(1), (pipe) => void pipe.destroy());
+    reportRefusals(report, context.request);
+    const [{ code, stderr }] = await Promise.all([child.ended, child.disconnected()]);
+    if (code !== 0 || received < addresses.length) throw new Error(stderr);
+    return { leaksMulticast: stderr.includes("multicast is not blocked") };
   }
 
   /** The helper ends when either side closes, so it needs no cleaning up. */
@@ -93,8 +124,6 @@ export async function connect(
     return startChild(command, [namespaces.user, namespaces.net, "pipe"]).pipe(5);
   }
 
-  const socket = join(context.scratch.path, "gateway.sock");
-  await once(context.openGateway().listen(socket), "listening");
   const { slirp, blocked }: { slirp?: Child; blocked?: string } =
     network === "open"
       ? await startSlirp().then(
@@ -103,42 +132,21 @@ export async function connect(
         )
       : {};
   const plan = planNetwork(egress, slirp && { refused: [...REFUSED_RANGES, ...hostAddresses()] });
-  const perl = slirp && programs.perl();
-  const watcher = perl ? startInside([...enter(), perl, "-e", SCRIPTS.refusals, SLIRP.address]) : undefined;
-  const [{ child, leaksMulticast }] = await Promise.all([
-    relay(plan, socket, slirp !== undefined),
-    // The routes refuse just the same when nobody watches.
-    watcher && reportRefusals(watcher, context.request).catch(() => {}),
-  ]);
-  const relayed = [plan.gatewayPort, ...plan.forwards.map(({ port }) => port)];
+  const { leaksMulticast } = await listen(plan, slirp !== undefined);
+  const daemons = [plan.gatewayPort, ...plan.forwards.map(({ port }) => port)];
   const ownPorts = (bound: Bound[]) =>
     bound
-      .filter(({ port }) => !relayed.includes(port) && !context.cleanup.disposed)
+      .filter(({ port }) => !daemons.includes(port) && !context.cleanup.disposed)
       .map((one) => ({ ...one, connect: () => connectInside(one) }));
-  return { ...plan, blocked, leaksMulticast, ownPorts, helpers: slirp ? [child, slirp] : [child] };
+  return { ...plan, blocked, leaksMulticast, ownPorts, slirp };
 }
 
-/** Reports what refusals.pl sees, unless `egress` allows it. Resolves once it is watching. */
-async function reportRefusals(watcher: Child, { confinement, gateway }: BuildContext["request"]): Promise<void> {
-  await watcher.said(1);
-  const own = hostAddresses();
-  createInterface(watcher.pipe(1)).on("line", (line) => {
-    const [host = "", port] = line.split(" ");
-    const verdict = judgeDestination(confinement, { host, port: Number(port) }, own);
-    if (verdict !== "resolve" && "reason" in verdict) gateway.onRefused(verdict.target, verdict.reason);
-  });
-}
-
-/** socat's two ends for each port. A forward goes through the gateway's proxy, which checks it like any other. */
-function relayAddresses({ gatewayPort, forwards }: NetworkPlan, socket: string): string[][] {
-  return [
-    [`TCP4-LISTEN:${gatewayPort},bind=127.0.0.1,${LISTEN}`, `UNIX-CONNECT:${socket}`],
-    ...forwards.map(({ host, port }) => {
-      const address = isIP(host) === 6 ? `[${host}]` : host;
-      return [
-        `TCP${isIP(host)}-LISTEN:${port},bind=${address},${LISTEN}`,
-        `PROXY:127.0.0.1:${address}:${port},proxyport=${gatewayPort},nodelay`,
-      ];
-    }),
-  ];
+/** A `sockaddr_in` or `sockaddr_in6`, in hex. */
+function socketAddress({ host, port }: Destination): string {
+  const isV6 = isIP(host) === 6;
+  const address = Buffer.alloc(isV6 ? 28 : 16);
+  address.writeUInt16LE(isV6 ? AF_INET6 : AF_INET);
+  address.writeUInt16BE(port, 2);
+  address.set(ipaddr.parse(host).toByteArray(), isV6 ? 8 : 4);
+  return address.toString("hex");
 }

@@ -82,7 +82,7 @@ export function createSandboxRuntime(linux: Linux, programs: Programs): Backend 
     for (const folder of [tmp, bin]) mkdirSync(folder);
     installGitWrapper(bin, context.access.gitFolders);
     const secret = randomBytes(24).toString("hex");
-    const server = context.openGateway(secret).listen(0, "127.0.0.1");
+    const server = context.openGateway(secret).server.listen(0, "127.0.0.1");
     await once(server, "listening");
     const { port } = server.address() as AddressInfo;
     const local = listedAddresses(context.request.confinement.egress).withPort.filter(({ host }) => isLoopback(host));

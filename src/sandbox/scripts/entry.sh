@@ -1,7 +1,7 @@
 #!/bin/bash
-# Runs first inside every sandbox: sets the caps, starts the file reader, and becomes the program.
+# Runs first inside every sandbox: sets the caps, starts the file reader if asked, and becomes the program.
 # Descriptor 3 gets a line once the program is about to run. Descriptor 4 is the file reader's.
-# Arguments: FOLDER MEMORY_KIB PROCESSES PROGRAM [NAME=VALUE]... -- COMMAND...
+# Arguments: SERVES_FILES FOLDER MEMORY_KIB PROCESSES PROGRAM [NAME=VALUE]... -- COMMAND...
 # An empty cap is not set. PROGRAM is the first word of COMMAND.
 
 # Serves files from inside, so the kernel applies the agent's rights and no link leads out. A question is a path and a
@@ -14,6 +14,9 @@ serve_files() {
   done <&4 >&4
   kill -KILL 0
 }
+
+serves_files=$1
+shift
 
 # Node passes on descriptors that the daemon itself inherited, and each is a way out.
 for fd in /dev/fd/*; do
@@ -28,7 +31,7 @@ ulimit -c 0 2>/dev/null
 
 cd "$1" || exit
 [[ -f $4 && -x $4 ]] || { echo "$4 is not a program" >&2; exit 126; }
-(serve_files </dev/null >/dev/null 2>&1 3>&- &)
+[ -z "$serves_files" ] || (serve_files </dev/null >/dev/null 2>&1 3>&- &)
 exec 4>&-
 echo >&3
 
