@@ -4,6 +4,7 @@ import { availableParallelism, cpus } from "node:os";
 const SECTIONS = [
   "turns",
   "spare",
+  "statements",
   "workspace",
   "checkout",
   "idle",

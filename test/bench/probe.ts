@@ -3,14 +3,24 @@ import { aroundStatements } from "../support/statements.ts";
 
 // Loaded into a daemon with --import and --expose-gc. On SIGUSR2 it prints what cannot be seen from outside.
 
-let statements = 0;
-aroundStatements((_, execute) => {
+/** The reservations of spend are in a temporary table. */
+const WRITES_TO_DISK = /^(insert into|update|delete from) (?!"flights")/;
+
+let [statements, syncs] = [0, 0];
+let [isSyncing, hasWritten] = [true, false];
+aroundStatements(({ database, source }, execute) => {
   statements++;
-  return execute();
+  const result = execute();
+  if (source.startsWith("pragma synchronous")) isSyncing = source.endsWith("full");
+  hasWritten ||= WRITES_TO_DISK.test(source);
+  if (database.inTransaction) return result;
+  if (hasWritten && isSyncing) syncs++;
+  hasWritten = false;
+  return result;
 });
 
 process.on("SIGUSR2", () => {
   globalThis.gc();
   const { used_heap_size, external_memory } = getHeapStatistics();
-  console.log(`probe ${JSON.stringify({ statements, liveBytes: used_heap_size + external_memory })}`);
+  console.log(`probe ${JSON.stringify({ statements, syncs, liveBytes: used_heap_size + external_memory })}`);
 });

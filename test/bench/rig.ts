@@ -33,7 +33,7 @@ export const pause = (ms = 250) => sleep(ms);
 /** For `startLean`, so that `probe` can be used. */
 export const PROBED = { nodeArgs: ["--expose-gc", "--import", join(import.meta.dirname, "probe.ts")] };
 
-/** How many SQL statements the daemon has run, and how much of its memory is in use after a collection. */
+/** How many SQL statements the daemon has run, how many commits have waited for the disk, and how much of its memory is in use after a collection. */
 export async function probe(tandem) {
   const answers = () => tandem.output().match(/(?<=^probe ).*/gm) ?? [];
   const before = answers().length;
