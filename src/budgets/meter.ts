@@ -23,9 +23,10 @@ interface MeterDeps extends Basics<"db" | "bus" | "log"> {
   credentials: Credentials;
   nodes: Nodes;
   threadScope(threadId?: string): Scope;
-  /** Runs in the transaction that books a call which the model has answered. */
-  onAnswered(tx: Tx, threadId: string): Promise<void>;
 }
+
+/** Runs in the transaction that books a call which the model has answered. */
+type OnAnswered = (tx: Tx) => Promise<void>;
 
 export type Meter = ReturnType<typeof createMeter>;
 
@@ -33,14 +34,20 @@ export type Meter = ReturnType<typeof createMeter>;
  * Admits model calls within the budgets, and books what they cost. A call waits while those under way could use up
  * what is left, so however many are made at once, on however many nodes, a budget is passed by one call at most.
  */
-export function createMeter({ db, bus, log, credentials, nodes, threadScope, onAnswered }: MeterDeps) {
+export function createMeter({ db, bus, log, credentials, nodes, threadScope }: MeterDeps) {
   const reservations = createReservations({ db, bus, nodes });
   const sweep = () =>
     reservations.sweep().catch((err) => log.warn({ err }, "old model calls still count against budgets"));
   bus.subscribe("gap", "", sweep);
 
   /** Reserves the call's highest cost against the budgets. Undefined when it must wait for other calls to finish. */
-  async function reserve(tx: Tx, spender: Spender, started: Agent, call: ModelCall): Promise<Admission | undefined> {
+  async function reserve(
+    tx: Tx,
+    spender: Spender,
+    started: Agent,
+    call: ModelCall,
+    onAnswered?: OnAnswered,
+  ): Promise<Admission | undefined> {
     const agent = await latest(tx, started);
     const { name, credential } = await credentials.of(tx, agent);
     if (!credential) return { refused: `The credential ${name} has been removed.` };
@@ -64,11 +71,12 @@ export function createMeter({ db, bus, log, credentials, nodes, threadScope, onA
         book(
           reservation,
           usage && { spender, agent, usage, model, costUsd: costOf(call.model, usage, settings.prices) },
+          onAnswered,
         ),
     };
   }
 
-  async function book(reservation: string, spend?: Spend): Promise<void> {
+  async function book(reservation: string, spend?: Spend, onAnswered?: OnAnswered): Promise<void> {
     try {
       await transactWithRetry(
         db,
@@ -76,7 +84,7 @@ export function createMeter({ db, bus, log, credentials, nodes, threadScope, onA
         threadScope(spend?.spender.thread_id),
         async (tx) => {
           if (!(await reservations.release(tx, reservation)) || !spend) return;
-          await onAnswered(tx, spend.spender.thread_id);
+          await onAnswered?.(tx);
           await recordSpend(tx, spend);
         },
       );
@@ -90,8 +98,15 @@ export function createMeter({ db, bus, log, credentials, nodes, threadScope, onA
   return {
     sweep,
 
-    async admit(spender: Spender, agent: Agent, call: ModelCall, signal: AbortSignal): Promise<Admission> {
-      const tryNow = () => transactWithRetry(db, signal, RESERVING, (tx) => reserve(tx, spender, agent, call));
+    async admit(
+      spender: Spender,
+      agent: Agent,
+      call: ModelCall,
+      signal: AbortSignal,
+      onAnswered?: OnAnswered,
+    ): Promise<Admission> {
+      const tryNow = () =>
+        transactWithRetry(db, signal, RESERVING, (tx) => reserve(tx, spender, agent, call, onAnswered));
       const admission = await waitUntil(bus, { topic: "booked", key: "", signal }, tryNow);
       if (!admission) throw signal.reason;
       return admission;

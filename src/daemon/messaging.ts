@@ -119,7 +119,6 @@ export function wireMessaging(deps: MessagingDeps) {
     credentials,
     nodes: placement,
     threadScope,
-    onAnswered: holds.showAsQueued,
   });
   const preflight = createPreflight({ credentials, placement });
   const retries = createRetries({ lanes, messages, conclude, holds, preflight, placement });
@@ -137,6 +136,7 @@ export function wireMessaging(deps: MessagingDeps) {
     ...{ db, lanes, bus, log, messages, outbox, replies, approvals },
     ...{ runner, steer, meter, background, toolServers, commitSoFar: committer.commitSoFar },
     announceWebServer: previewNotices.announce,
+    showAsQueued: holds.showAsQueued,
   };
   const turns: Responder = createTurnResponder({
     ...{ db, bus, log, messages, outbox, conclude, credentials, placement },

@@ -55,6 +55,10 @@ export interface Attempt extends Ready {
   hostSecrets: TurnRequest["gateway"]["hostSecrets"];
   /** The other messages of the chat that Claude has been told of. */
   told: Row<"messages">[];
+  /** Whether the message has been held or retried, so that those behind it may still be held. */
+  hasWaited: boolean;
+  /** Set once the attempt looks for further messages, which it may then mark as running. */
+  mayHaveAdded?: boolean;
   /** Set when the gateway turns down a model call, which the CLI then reports as an error of the API. */
   wasDeniedByGateway?: boolean;
 }
@@ -69,6 +73,7 @@ export interface AttemptDeps extends Basics<"db" | "lanes" | "bus" | "log"> {
   approvals: Approvals;
   background: Background;
   announceWebServer(tx: Tx, inbound: Inbound, port: number): Promise<void>;
+  showAsQueued(tx: Tx, threadId: string): Promise<void>;
   commitSoFar(tx: Tx, attempt: Attempt, progressId: string, progress: TurnProgress): Promise<string[]>;
   /** The gateway's own tools, acting for this agent on this message. */
   toolServers(agent: Agent, about: TurnContext, readFile: ReadFile): GatewayServices["toolServers"];
@@ -181,6 +186,7 @@ export function runAttempt(deps: AttemptDeps, attempt: Attempt, signal: AbortSig
     writeLater(async (tx) => {
       if (listening.disposed) return;
       await followRenames(tx);
+      attempt.mayHaveAdded = true;
       await steer(tx, steerable);
     });
 
@@ -230,7 +236,8 @@ export function runAttempt(deps: AttemptDeps, attempt: Attempt, signal: AbortSig
       ),
       onRefused: (target, reason) => onEvent({ kind: "refused", target, reason }),
       async admit(call, signal) {
-        const admission = await meter.admit(current, agent, call, signal);
+        const onAnswered = attempt.hasWaited ? (tx: Tx) => deps.showAsQueued(tx, inbound.thread_id) : undefined;
+        const admission = await meter.admit(current, agent, call, signal, onAnswered);
         attempt.wasDeniedByGateway ||= "refused" in admission;
         return admission;
       },

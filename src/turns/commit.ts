@@ -195,6 +195,7 @@ export function createCommitter({ lanes, messages, outbox, replies, conclude, ho
       const isOwnComplete = answers.some(({ messageId, isComplete }) => messageId === inbound.id && isComplete);
       const isOwnFailed = failure && !isOwnComplete && (await loadInbound(tx, inbound.id)).state === "running";
       await (isOwnFailed ? commitFailure(tx, attempt, failure, outcome) : commitSuccess(tx, attempt, outcome));
+      if (!failure && !attempt.mayHaveAdded) return;
       // A message that was added to the turn and not answered gets a turn of its own, unless it is to stop.
       for (const added of await inboundInState(tx, inbound.thread_id, "running").execute()) {
         if (added.stop) await conclude(tx, added, { event: "stop", reason: { code: added.stop } });

@@ -144,7 +144,8 @@ export function createTurnResponder(deps: TurnDeps): Responder {
     };
     const remoteServers = await credentials.remoteServersOf(tx, agent);
     const hostSecrets = await credentials.hostSecretsOf(tx, agent, thread.id);
-    return { ...ready, work, inbound, request, told, remoteServers, hostSecrets, startedAt: new Date() };
+    const hasWaited = found.state !== "queued" || found.reason_json !== null;
+    return { ...ready, work, inbound, request, told, hasWaited, remoteServers, hostSecrets, startedAt: new Date() };
   }
 
   return {

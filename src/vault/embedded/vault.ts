@@ -47,7 +47,8 @@ export function createEmbeddedVault({ db }: { db: Db }): EmbeddedVault {
 /** Each operation is one transaction, and `commit` runs those that may change notes. Files are the embedded vault's. */
 export function createStoredVault(db: Db, name: string, commit: Change): StoredVault {
   const indexer = createIndexer(db);
-  const listeners = new Set<(mirrored?: ChangeRange) => void>([indexer.indexSoon]);
+  // The notes of a batch are short, and so have been indexed.
+  const listeners = new Set([(mirrored?: ChangeRange) => void (mirrored ?? indexer.indexSoon())]);
   const tagOf = (tag: string) => parse(tagName, tag, "The tag");
   const write = <Result>(work: (tx: Db) => Promise<Result>) => transact(db, work);
   const holder = async (tx: Db, ref: string) => ({ vault: name, seq: await requireRef(tx, name, ref) });
