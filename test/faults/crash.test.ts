@@ -96,10 +96,10 @@ test("a kill at any step from accept to delivery leaves exactly one reply", asyn
   for (let seed = 1; seed <= (SOAK ? 4 : 1); seed++) {
     const variants = await fc.sample(variant, { seed, numRuns: 100 });
     let steps = 1;
-    // Accepting takes the first few writes. After those, the short form takes one in eight.
-    while (await sendThroughCrash(variants[steps], steps)) steps += SOAK || steps < 4 ? 1 : 8;
-    // The sweep ends at the first step past a message's last write. One that ended early would prove nothing.
-    expect(steps).toBeGreaterThan(15);
+    // Accepting takes the first few writes. After those, the short form takes one in three.
+    while (await sendThroughCrash(variants[steps], steps)) steps += SOAK || steps < 4 ? 1 : 3;
+    // A message takes eight commits, and the sweep ends at the first step past them. An earlier end would prove nothing.
+    expect(steps).toBeGreaterThan(8);
   }
   expect(tandem.model.calls.at(-1).texts).toEqual(texts);
 });

@@ -48,7 +48,7 @@ export function createEmbeddedVault({ db }: { db: Db }): EmbeddedVault {
 export function createStoredVault(db: Db, name: string, commit: Change): StoredVault {
   const indexer = createIndexer(db);
   // The notes of a batch are short, and so have been indexed.
-  const listeners = new Set([(mirrored?: ChangeRange) => void (mirrored ?? indexer.indexSoon())]);
+  const listeners = new Set<(mirrored?: ChangeRange) => void>([(mirrored) => mirrored ?? indexer.indexSoon()]);
   const tagOf = (tag: string) => parse(tagName, tag, "The tag");
   const write = <Result>(work: (tx: Db) => Promise<Result>) => transact(db, work);
   const holder = async (tx: Db, ref: string) => ({ vault: name, seq: await requireRef(tx, name, ref) });
