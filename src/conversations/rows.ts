@@ -6,7 +6,7 @@ import type { Answer, TurnFailure } from "../core/ports/turn.ts";
 import type { Reason } from "../core/reasons.ts";
 import { within } from "../db/audience.ts";
 import type { Db, Row } from "../db/database.ts";
-import { lockedRow, type Scope, willChangeRow } from "../db/scope.ts";
+import { lock, lockedRow, type Scope, willChangeRow } from "../db/scope.ts";
 import { defineLane } from "../queue/lanes.ts";
 
 /** An inbound message, with how it is to be answered. */
@@ -112,7 +112,9 @@ export function inboundInState(db: Db, threadId: string, ...states: MessageState
 }
 
 /** The runs of a job that have not ended, by the sender that its messages have. */
-export function openRunsOf(db: Db, sender: string): Promise<Inbound[]> {
+export async function openRunsOf(db: Db, sender: string): Promise<Inbound[]> {
+  // They may be in several threads, and on several nodes.
+  await lock(db, `runs-of:${sender}`);
   return selectInbound(db)
     .where("state", "in", OPEN_STATES)
     .where((row) => row.and({ sender, author: "schedule" }))
