@@ -1,3 +1,4 @@
+import { buffer } from "node:stream/consumers";
 import { requireChannel } from "../agents/routing.ts";
 import type { ChannelRuntime } from "../channels/channel-runtime.ts";
 import { chatKey, chatOfThread } from "../conversations/chats.ts";
@@ -189,7 +190,8 @@ export function createAnswers({ db, messages, claims, responder, channelRuntime,
     /** A file of one of the channel's messages, by our id or by its transport's. */
     async file(channel: string, id: string, audiences: Audiences): Promise<FileContent> {
       const stored = await loadFile(db, id).catch(ignoring("not_found"));
-      if (stored?.channel === channel && (await reaches(channel, audiences, stored))) return stored;
+      if (stored?.channel === channel && (await reaches(channel, audiences, stored)))
+        return { ...stored, bytes: await buffer(stored.chunks()) };
       if (!stored && (await channelRuntime.find(channel))?.download) return channelRuntime.download(channel, id);
       throw new TandemError("not_found", `${channel} has no file "${id}". Use a file_id that came with a message.`);
     },

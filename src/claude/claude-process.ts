@@ -115,7 +115,7 @@ export async function startClaudeProcess(
   await using cleanUp = new AsyncDisposableStack();
   cleanUp.defer(() => deps.folders.removeSession(folders).catch((err) => deps.log.warn({ err }, "folder left behind")));
 
-  const transcript = await restoreTranscript(folders.session, request.session);
+  const transcript = await restoreTranscript(folders, request.session);
   if (!transcript) return undefined;
   cleanUp.defer(transcript.close);
 

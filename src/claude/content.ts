@@ -1,12 +1,10 @@
 import { fork } from "node:child_process";
-import { createHash } from "node:crypto";
 import { once } from "node:events";
-import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { storableName } from "../core/files.ts";
 import type { FileContent } from "../core/message.ts";
 import type { TurnInput } from "../core/ports/turn.ts";
 import { clip, quoted } from "../core/text.ts";
+import { putInInbox } from "./inbox.ts";
 
 /** Characters that could open a tag, break the line, reorder it, or hide text in it. */
 const MISLEADING = /[<>\u2028\u2029\p{Bidi_Control}\u{E0000}-\u{E007F}]/gu;
@@ -62,19 +60,14 @@ interface Image {
 
 /** Puts a file into the inbox. Gives the line that tells the model of it, and the image that it holds, if any. */
 async function attach(file: FileContent, inbox: Inbox): Promise<{ line: string; image?: Image }> {
-  // The folder is named for the contents, so files of one name stay apart and a retried turn makes no second copy.
-  const folder = createHash("sha256").update(file.bytes).digest("hex").slice(0, 12);
-  const name = storableName(file.name);
-  const saved = join(inbox.outside, folder, name);
-  await mkdir(join(inbox.outside, folder), { recursive: true });
-  await writeFile(saved, file.bytes);
+  const path = await putInInbox(inbox.outside, file);
 
   // The sender chose the type as well as the name.
   const type = /^[\w.+-]+\/[\w.+-]+/.exec(file.mimeType)?.[0] ?? "application/octet-stream";
   return {
-    line: `Attached file: ${quote(join(inbox.inside, folder, name))} (${type}, ${file.bytes.length} bytes)`,
+    line: `Attached file: ${quote(join(inbox.inside, path))} (${type}, ${file.bytes.length} bytes)`,
     // An image that does not decode stays a plain file.
-    image: await imageIn(file, saved).catch(() => undefined),
+    image: await imageIn(file, join(inbox.outside, path)).catch(() => undefined),
   };
 }
 

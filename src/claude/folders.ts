@@ -1,13 +1,13 @@
 import { createHash } from "node:crypto";
-import { renameSync } from "node:fs";
+import { accessSync, constants, existsSync, renameSync } from "node:fs";
 import { chmod, lstat, mkdir, mkdtemp, rm } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import type { Agent } from "../core/agent.ts";
 import { FIRST_OWNER } from "../core/audience.ts";
-import { TandemError } from "../core/errors.ts";
+import { hasCode, TandemError } from "../core/errors.ts";
 import { entriesOf, removeAgentsFolder, unlessGone } from "../core/files.ts";
 import type { FolderStore, StoredFolder } from "../core/ports/agent-folders.ts";
-import { type PrivateFolders, privateFolders } from "../core/ports/sandbox.ts";
+import { isWithin, type PrivateFolders, privateFolders } from "../core/ports/sandbox.ts";
 import type { TurnRunner } from "../core/ports/turn.ts";
 
 const IN_USE = "The agent is at work in that folder. Stop it or wait for its turn to end, and close its terminals.";
@@ -61,8 +61,23 @@ export function createFolders(root: string) {
   return {
     sharedRoot,
     agentsRoot,
+    inboxRoot: inboxOf(""),
+    sessionOf: (threadId: string) => join(sessions, threadId),
     nameOf,
     makeTemporary,
+
+    /** A process that is running would answer all the same, and its session would lack that turn. */
+    requireWritable(): void {
+      for (const folder of [root, sessions]) if (existsSync(folder)) accessSync(folder, constants.W_OK);
+    },
+
+    /** What to tell of an error that shows one of these folders to be read-only. */
+    whyReadOnly(error: unknown): string | undefined {
+      const { path = "", code } = Object(error) as NodeJS.ErrnoException;
+      if (!hasCode(error, "EROFS", "EACCES", "EPERM") || !isWithin(path, root)) return undefined;
+      return `Tandem's state folder cannot be written (${code} at ${path}). Make it writable.`;
+    },
+
     homeOf,
     ownOf,
     privateWorkspace: (definitionId: string) => join(ownedBy(definitionId), "workspace"),

@@ -39,6 +39,7 @@ export function createRunner(deps: PoolDeps): TurnRunner {
     const request = withRecorder(given, recorder);
     let ending = { keepWarm: false, usedTools: true };
     try {
+      deps.folders.requireWritable();
       const claude = await pool.acquire({ ...request, interrupted: controls.interrupted }, { user });
       if (!claude) return failed({ kind: "session-missing" });
       await recorder.begin(claude.workspace.writable);
@@ -60,6 +61,8 @@ export function createRunner(deps: PoolDeps): TurnRunner {
     } catch (err) {
       if (hasCode(err, "sandbox_unavailable")) return failed({ kind: "sandbox", detail: messageOf(err) });
       if (isDiskFull(err)) return failed({ kind: "sandbox", detail: "The disk is full. Free some space." });
+      const readOnly = deps.folders.whyReadOnly(err);
+      if (readOnly) return failed({ kind: "sandbox", detail: readOnly });
       deps.log.error({ err, thread: request.threadId }, "turn could not be run");
       return failed({ kind: "crashed", detail: messageOf(err) });
     } finally {

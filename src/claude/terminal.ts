@@ -22,7 +22,7 @@ export function createProgramStarter(deps: ClaudeProcessDeps): StartProgram {
       ),
     );
 
-    const transcript = thread && (await followTranscript(folders.session, thread.session));
+    const transcript = thread && (await followTranscript(folders, thread.session));
     if (thread && !transcript) {
       throw new TandemError("conflict", "The thread's session is damaged. Send it a message to have a new one begun.");
     }

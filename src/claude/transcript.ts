@@ -1,9 +1,12 @@
 import { constants } from "node:fs";
-import { type FileHandle, mkdir, open, readdir, realpath, stat, writeFile } from "node:fs/promises";
+import { access, type FileHandle, mkdir, open, readdir, realpath, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { insideHeld } from "../core/files.ts";
+import type { PrivateFolders } from "../core/ports/sandbox.ts";
 import type { Checkpoint, Session } from "../core/ports/turn.ts";
+import { findCompaction } from "./compaction.ts";
+import { refillInbox } from "./inbox.ts";
 
 /** The folder under `projects/` that holds the transcript, whatever the working directory. */
 export const PROJECT = "thread";
@@ -11,6 +14,7 @@ export const PROJECT = "thread";
 const MAX_CHECKPOINT_BYTES = 128 * 1024 * 1024;
 /** Comparing this much of the committed end shows whether the file has only grown, at a cost that does not. */
 const OVERLAP_BYTES = 256;
+const LOOK_BACK_BYTES = 2 ** 20;
 const FLUSH_WAIT_MS = 2000;
 /** Found in an entry that begins a conversation, or a compacted one. */
 const ROOT_ENTRY = '"parentUuid":null';
@@ -21,17 +25,25 @@ const MAX_SESSIONS = 100;
 const SPOKEN = '"entrypoint":"cli"';
 const TIMESTAMP = /"timestamp":"([^"]{1,40})"/;
 
+type Found = { base: number; offset: number; bytes: Buffer };
+type SessionFolders = Pick<PrivateFolders, "session" | "inbox">;
+
 export type Transcript = NonNullable<Awaited<ReturnType<typeof restoreTranscript>>>;
 
-/** Lays a session's committed transcript in a fresh folder, before any agent has seen it. Nothing if it is not whole. */
-export async function restoreTranscript(sessionFolder: string, session: Session) {
-  const folder = join(sessionFolder, "projects", PROJECT);
+/** Lays a session's committed transcript in a fresh folder, and its files in the inbox. Nothing if it is not whole. */
+export async function restoreTranscript(folders: SessionFolders, session: Session) {
+  const folder = join(folders.session, "projects", PROJECT);
   const name = `${session.id}.jsonl`;
   await mkdir(folder, { recursive: true });
   if (session.bytes > 0) {
     await writeFile(join(folder, name), session.transcript());
     if ((await stat(join(folder, name))).size !== session.bytes) return undefined;
   }
+  await refillInbox(
+    folders.inbox,
+    (await session.attachments?.()) ?? [],
+    session.bytes > 0 ? join(folder, name) : undefined,
+  );
 
   const held = await open(folder, constants.O_DIRECTORY);
   const { path: heldPath, flags } = insideHeld(held, await realpath(folder));
@@ -43,16 +55,34 @@ export async function restoreTranscript(sessionFolder: string, session: Session)
   }
 
   let sessionId = session.id;
+  /** Where the stored part begins in the file. What a compaction has made useless lies before it. */
+  let base = 0;
   let length = session.bytes;
   let overlap = (await read(sessionId, Math.max(0, length - OVERLAP_BYTES))) ?? Buffer.alloc(0);
 
-  async function peek(): Promise<Checkpoint | undefined> {
-    const tail = await read(sessionId, length - overlap.length);
+  async function peek(): Promise<Found | undefined> {
+    const tail = await read(sessionId, base + length - overlap.length);
     if (tail?.subarray(0, overlap.length).equals(overlap)) {
-      return { sessionId, offset: length, bytes: tail.subarray(overlap.length) };
+      return { base, offset: length, bytes: tail.subarray(overlap.length) };
     }
     const rewritten = await read(sessionId, 0);
-    return rewritten?.includes(ROOT_ENTRY) ? { sessionId, offset: 0, bytes: rewritten } : undefined;
+    return rewritten?.includes(ROOT_ENTRY) ? { base: 0, offset: 0, bytes: rewritten } : undefined;
+  }
+
+  /** If the new lines hold a compaction, what is left of the session takes the place of all that is stored. */
+  async function compacted(found: Found): Promise<Found> {
+    let [from, lines]: [number, Buffer | undefined] = [found.base + found.offset, found.bytes];
+    const end = from + lines.length;
+    for (let step = LOOK_BACK_BYTES; lines; step *= 4) {
+      const compaction = findCompaction(lines);
+      if (!compaction) break;
+      // Unless they begin the stored part, the first line may be cut off.
+      const isSound = from === found.base || (compaction.isWhole && (compaction.start > 0 || lines === found.bytes));
+      if (isSound) return { base: from + compaction.start, offset: 0, bytes: lines.subarray(compaction.start) };
+      from = Math.max(found.base, from - step);
+      lines = (await read(sessionId, from))?.subarray(0, end - from);
+    }
+    return found;
   }
 
   return {
@@ -65,15 +95,19 @@ export async function restoreTranscript(sessionFolder: string, session: Session)
       // The CLI may print a result a moment before it has written the reply down.
       const giveUpAt = performance.now() + FLUSH_WAIT_MS;
       let found = await peek();
-      while (lastUuid && !(found && asBuffer(found.bytes).includes(lastUuid)) && performance.now() < giveUpAt) {
+      while (lastUuid && !found?.bytes.includes(lastUuid) && performance.now() < giveUpAt) {
         await sleep(1);
         found = await peek();
       }
       if (!found) return undefined;
+      // The CLI goes on from the entries that it could not write, so a resumed session would begin after them.
+      if (lastUuid && !found.bytes.includes(lastUuid) && !(await isWritable(`${heldPath}/${sessionId}.jsonl`)))
+        return undefined;
+      found = await compacted(found);
       const end = [found.offset > 0 ? overlap : Buffer.alloc(0), found.bytes.subarray(-OVERLAP_BYTES)];
       overlap = Buffer.concat(end).subarray(-OVERLAP_BYTES);
-      length = found.offset + found.bytes.length;
-      return found;
+      [base, length] = [found.base, found.offset + found.bytes.length];
+      return { sessionId, offset: found.offset, bytes: found.bytes };
     },
     /** The sessions that lie in the folder. Only the interactive CLI makes more than one. */
     async sessionIds() {
@@ -83,11 +117,17 @@ export async function restoreTranscript(sessionFolder: string, session: Session)
     read,
     /** Later checkpoints are of this session. The first of another one holds all of it. */
     moveTo(id: string): void {
-      if (id !== sessionId) [sessionId, length, overlap] = [id, 0, Buffer.alloc(0)];
+      if (id !== sessionId) [sessionId, base, length, overlap] = [id, 0, 0, Buffer.alloc(0)];
     },
     close: () => held.close(),
   };
 }
+
+const isWritable = (file: string) =>
+  access(file, constants.W_OK).then(
+    () => true,
+    () => false,
+  );
 
 async function readWholeLines(file: FileHandle, offset: number): Promise<Buffer | undefined> {
   const stats = await file.stat();
@@ -97,13 +137,9 @@ async function readWholeLines(file: FileHandle, offset: number): Promise<Buffer 
   return buffer.subarray(0, buffer.subarray(0, bytesRead).lastIndexOf("\n") + 1);
 }
 
-function asBuffer(bytes: Uint8Array): Buffer {
-  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
-}
-
 /** Follows the session that the person at the keyboard is in, also through `/clear` and `/resume`. */
-export async function followTranscript(sessionFolder: string, session: Session) {
-  const transcript = await restoreTranscript(sessionFolder, session);
+export async function followTranscript(folders: SessionFolders, session: Session) {
+  const transcript = await restoreTranscript(folders, session);
   if (!transcript) return undefined;
   const offsets = new Map([[session.id, session.bytes]]);
   let current: string | undefined;

@@ -8,6 +8,7 @@ import { AGENT, finalText, type Message } from "../core/message.ts";
 import { firstThatFit } from "../core/pages.ts";
 import { describeReason } from "../core/reasons.ts";
 import { within } from "../db/audience.ts";
+import { readBlob } from "../db/blobs.ts";
 import type { Db, Row } from "../db/database.ts";
 import { namesOf } from "../people/people.ts";
 import { activityByAgent, recentFailures, refusedHosts } from "./overview.ts";
@@ -196,10 +197,11 @@ async function timelineOf(db: Db, id: string) {
 export const noSuchFileId = (id: string) => new TandemError("not_found", `No file has the id "${id}".`);
 
 export async function loadFile(db: Db, id: string) {
-  return db
+  const { digest, ...file } = await db
     .selectFrom("files")
     .innerJoin("messages", "messages.id", "files.message_id")
-    .select(["channel", "audience", "name", "mime_type as mimeType", "bytes"])
+    .select(["channel", "audience", "name", "mime_type as mimeType", "digest", "size"])
     .where("files.id", "=", id)
     .executeTakeFirstOrThrow(() => noSuchFileId(id));
+  return { ...file, chunks: () => readBlob(db, { digest, size: file.size }) };
 }

@@ -8,6 +8,7 @@ import type { FileContent } from "../core/message.ts";
 import { EMBEDDED } from "../core/ports/vaults.ts";
 import { type Reason, wordReason } from "../core/reasons.ts";
 import { oneLine } from "../core/text.ts";
+import { storeBlob } from "../db/blobs.ts";
 import type { Db, Row, Tx } from "../db/database.ts";
 import { requireLock } from "../db/scope.ts";
 import type { Basics, Lanes } from "../queue/lanes.ts";
@@ -90,9 +91,10 @@ export function createMessageStore({ lanes, bus, onStateChange }: MessageStoreDe
     if (!row) return undefined;
     for (const [position, { name, mimeType, bytes }] of files.entries()) {
       const file = { id: randomUUID(), name: storableName(name), mime_type: oneLine(mimeType, 100) };
+      const digest = await storeBlob(tx, bytes);
       await tx
         .insertInto("files")
-        .values({ ...file, message_id: id, position, size: bytes.length, bytes })
+        .values({ ...file, message_id: id, position, size: bytes.length, digest })
         .execute();
     }
 

@@ -5,6 +5,7 @@ import { type FileContent, type MessageState, OPEN_STATES, type Part } from "../
 import type { Answer, TurnFailure } from "../core/ports/turn.ts";
 import type { Reason } from "../core/reasons.ts";
 import { within } from "../db/audience.ts";
+import { loadBlob } from "../db/blobs.ts";
 import type { Db, Row } from "../db/database.ts";
 import { lock, lockedRow, type Scope, willChangeRow } from "../db/scope.ts";
 import { defineLane } from "../queue/lanes.ts";
@@ -155,13 +156,18 @@ export function saveThread(db: Db, id: string, columns: Partial<Row<"threads">>)
 
 export const updateTurn = (db: Db, id: string) => db.updateTable("turns").where("message_id", "=", id);
 
-export function loadFiles(db: Db, messageId: string): Promise<FileContent[]> {
-  return db
+export async function loadFiles(db: Db, messageId: string): Promise<FileContent[]> {
+  const files = await db
     .selectFrom("files")
-    .select(["name", "mime_type as mimeType", "bytes"])
+    .select(["name", "mime_type as mimeType", "digest", "size"])
     .where("message_id", "=", messageId)
     .orderBy("position")
     .execute();
+  return Array.fromAsync(files, async ({ name, mimeType, ...blob }) => ({
+    name,
+    mimeType,
+    bytes: await loadBlob(db, blob),
+  }));
 }
 
 /** The files of these messages, without their contents. */

@@ -11,6 +11,7 @@ import { checkClients } from "../attached/presence.ts";
 import { createChannels } from "../channels/admin.ts";
 import { createChannelRuntime } from "../channels/channel-runtime.ts";
 import { createFolderStore } from "../claude/folders.ts";
+import { clearLeftovers } from "../claude/leftovers.ts";
 import { createRunner } from "../claude/runner.ts";
 import { createProgramStarter } from "../claude/terminal.ts";
 import { forgetNode, listNodes } from "../cluster/nodes.ts";
@@ -42,6 +43,7 @@ import * as transports from "../transports/index.ts";
 import { dryRun } from "../turns/dry-run.ts";
 import { ONE_MACHINE } from "../turns/placement.ts";
 import { createVaultCallers } from "../vault/callers.ts";
+import { trashUnusedUploads } from "../vault/embedded/unused-uploads.ts";
 import { createEmbeddedVault } from "../vault/embedded/vault.ts";
 import { createVaults } from "../vault/registry.ts";
 import { createDeliveryWorker } from "../vault/sync/delivery.ts";
@@ -143,7 +145,12 @@ export async function wire(
     lanes,
     log,
     onClockSetBack: (tx, setBack) => jobs.onClockSetBack(tx, setBack),
-    tidyFiles: sandboxing.workspaces.changes.tidy,
+    async tidyFiles(): Promise<void> {
+      await sandboxing.workspaces.changes.tidy();
+      const users = () => [...localRunner.processes(), ...localTerminals.all()];
+      await clearLeftovers(sandboxing.folders, (id) => users().some(({ threadId }) => threadId === id));
+      await trashUnusedUploads(db, vault);
+    },
   });
   const jobs: Jobs = createJobs({
     db,

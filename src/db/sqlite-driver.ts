@@ -2,7 +2,7 @@ import { statSync } from "node:fs";
 import { open } from "node:fs/promises";
 import type Database from "better-sqlite3";
 import { CompiledQuery, type DatabaseConnection, type SqliteDialectConfig, SqliteDriver } from "kysely";
-import { messageOf } from "../core/errors.ts";
+import { hasCode, messageOf, TandemError } from "../core/errors.ts";
 import { createTimeSlicer } from "../core/time-slices.ts";
 import { callsOf } from "../core/worker-calls.ts";
 import type { emptyLog } from "./sqlite-copy.ts";
@@ -31,7 +31,7 @@ export class Driver extends SqliteDriver {
       streamQuery: (...query) => connection.streamQuery(...query),
       executeQuery: async <Row>(query: CompiledQuery) => {
         await this.#giveWay();
-        const result = await connection.executeQuery<Row>(query);
+        const result = await connection.executeQuery<Row>(query).catch(explain);
         await this.#giveWay();
         return result;
       },
@@ -52,7 +52,7 @@ export class Driver extends SqliteDriver {
     if (logBytes <= LONG_LOG_BYTES) return super.commitTransaction(connection);
 
     // SQLite locks its other two files, never this one, so closing it here drops no lock.
-    await using log = await open(`${file}-wal`, "r+");
+    await using log = await open(`${file}-wal`);
     await log.datasync();
     const usual = this.#database.pragma("wal_autocheckpoint", { simple: true });
     this.#database.pragma("wal_autocheckpoint = 0");
@@ -71,4 +71,13 @@ export class Driver extends SqliteDriver {
       if (!messageOf(error).includes("no transaction is active")) throw error;
     });
   }
+}
+
+/** A database that cannot be written is an outage, so that work waits for its end. */
+function explain(error: unknown): never {
+  if (!hasCode(error, "SQLITE_READONLY", "SQLITE_READONLY_DIRECTORY", "SQLITE_IOERR_WRITE")) throw error;
+  throw new TandemError(
+    "database_unavailable",
+    `The database cannot be written (${messageOf(error)}), so nothing was stored. Make the state folder writable.`,
+  );
 }

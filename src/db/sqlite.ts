@@ -1,7 +1,7 @@
 import { closeSync, mkdirSync, openSync } from "node:fs";
 import { join } from "node:path";
 import Database from "better-sqlite3";
-import { Kysely, type SqliteDatabase, SqliteDialect, SqliteQueryCompiler } from "kysely";
+import { Kysely, type SqliteDatabase, SqliteDialect, SqliteQueryCompiler, sql } from "kysely";
 import type { Db, Schema } from "./database.ts";
 import { MIGRATIONS, type Migration, migrate } from "./migrate.ts";
 import { flightsTable } from "./migrations/001/cluster.ts";
@@ -24,6 +24,8 @@ export async function openSqlite(file: string, { backups, migrations = MIGRATION
   closeSync(openSync(file, "a", 0o600));
   const database = new Database(file, { timeout: 10_000 });
   try {
+    // Lets `returnFreeSpace` shrink the file. It takes effect in a new database, and in an old one with a vacuum.
+    if (database.pragma("auto_vacuum", { simple: true }) === 0) database.pragma("auto_vacuum = INCREMENTAL");
     database.pragma("journal_mode = WAL");
     // An acknowledged message must survive a power cut, not only a crash.
     database.pragma("synchronous = FULL");
@@ -45,6 +47,8 @@ export async function openSqlite(file: string, { backups, migrations = MIGRATION
     database.pragma("foreign_keys = OFF");
     await migrate(db, migrations);
     database.pragma("foreign_keys = ON");
+    // Without room for this the file only keeps its size.
+    if (version > 0 && version < migrations.length) await sql`vacuum`.execute(db).catch(() => {});
     await flightsTable(db).addColumn("person", "text").temporary().execute();
     return db;
   } catch (error) {

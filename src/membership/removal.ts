@@ -9,6 +9,7 @@ import type { TurnRunner } from "../core/ports/turn.ts";
 import type { Vault } from "../core/ports/vault.ts";
 import { EMBEDDED } from "../core/ports/vaults.ts";
 import { within } from "../db/audience.ts";
+import { releaseBlobs } from "../db/blobs.ts";
 import { type Db, transact } from "../db/database.ts";
 import { listAccounts } from "../people/accounts.ts";
 import { requirePerson, savePerson } from "../people/people.ts";
@@ -76,11 +77,13 @@ export function createRemoval(deps: RemovalDeps) {
     for (let notes = await someNotes(); notes.length > 0; notes = await someNotes())
       for (const note of notes) await vault.remove(note.id, { forGood: true });
     await deps.dropHistoryOf(id);
-    await db
-      .deleteFrom("stored_files")
-      .where(within(only(id)))
-      .where("path", "not in", db.selectFrom("attachments").select("path"))
-      .execute();
+    await transact(db, async (tx) => {
+      const unattached = tx
+        .deleteFrom("stored_files")
+        .where(within(only(id)))
+        .where("path", "not in", tx.selectFrom("attachments").select("path"));
+      await releaseBlobs(tx, await unattached.returning("digest").execute());
+    });
     await agentFolders.removeAllOf(id);
     await db.deleteFrom("people").where("id", "=", id).execute();
   }

@@ -20,6 +20,7 @@ import { hasBeenUsed, restoreAdvice } from "./backup-files.ts";
 import { readKeyFile } from "./key-file.ts";
 import {
   DATABASE,
+  isInboxCopy,
   isInstalledInCheckout,
   LOCAL,
   MANIFEST,
@@ -69,6 +70,7 @@ export function createBackup({ dataDir, databaseUrl, version, withSecretKey, sea
       isLeftOut: (path) =>
         LOCAL.includes(path) ||
         isInstalledInCheckout(path) ||
+        isInboxCopy(path) ||
         path.startsWith(DATABASE) ||
         (path.startsWith(SECRET_KEY) && !hasSecretKey),
       onUnreadable: (path) => manifest.skipped.push(path),

@@ -106,11 +106,11 @@ async function agentsByThread(db: Db, uses: Measured[]): Promise<Map<string, str
 
 /** Moves the files and the sessions out of the database's figure. Both databases know a value's length without reading it. */
 async function inDatabase(db: Db): Promise<Measured[]> {
-  async function bytesIn(table: "stored_chunks" | "files" | "checkpoints"): Promise<number> {
+  async function bytesIn(table: "blobs" | "checkpoints"): Promise<number> {
     const total = db.selectFrom(table).select(({ fn }) => fn.sum(fn("length", ["bytes"])).as("bytes"));
     return Number((await total.executeTakeFirst())?.bytes ?? 0);
   }
-  const files = (await bytesIn("stored_chunks")) + (await bytesIn("files"));
+  const files = await bytesIn("blobs");
   const sessions = await bytesIn("checkpoints");
   const server =
     isPostgres(db) && (await sql<{ bytes: string }>`select pg_database_size(current_database()) as bytes`.execute(db));

@@ -38,6 +38,9 @@ export const LOCAL = [
 export const isInstalledInCheckout = (path: string) =>
   path.startsWith(`${CHECKOUTS}/`) && /\/(node_modules|\.venv)$|^([^/]+\/){3}set-up$/.test(path);
 
+/** The database has these files. Those that release 0.1.0 left in an inbox have other names, and stay. */
+export const isInboxCopy = (path: string) => /^inbox\/[^/]+\/[\da-f]{12}$/.test(path);
+
 /** The last entry of a backup, which so also shows that it is whole. */
 export const MANIFEST = "backup.json";
 

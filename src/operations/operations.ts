@@ -1,6 +1,7 @@
 import { TandemError } from "../core/errors.ts";
 import type { SetBack } from "../core/job.ts";
 import type { Tx } from "../db/database.ts";
+import { returnFreeSpace } from "../db/free-space.ts";
 import type { Basics } from "../queue/lanes.ts";
 import { listBackups } from "./backup-files.ts";
 import { createClock, shortenTokens, shortenWaits } from "./clock.ts";
@@ -21,7 +22,7 @@ interface OperationsDeps extends Basics<"db" | "lanes" | "log"> {
   /** The one in use, in hex. */
   secretKey: string;
   onClockSetBack(tx: Tx, setBack: SetBack): Promise<void>;
-  /** Removes the old versions of files that are kept for undo. */
+  /** Removes the files that nothing needs any more. */
   tidyFiles(): Promise<void>;
 }
 
@@ -80,6 +81,7 @@ export function createOperations(deps: OperationsDeps) {
         if (!clock.isSteady()) return;
         await daily?.runIfDue();
         await deps.tidyFiles();
+        await returnFreeSpace(deps.db);
       });
     },
 

@@ -1,4 +1,6 @@
 import { OPEN_STATES } from "../core/message.ts";
+import { releaseBlobs } from "../db/blobs.ts";
+import { dropCheckpoints } from "../db/checkpoints.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
 import { readMark, readSettings, saveMark } from "../db/settings.ts";
 import { type Basics, defineLane, type Work, workerOf } from "../queue/lanes.ts";
@@ -92,7 +94,7 @@ async function removeSessions(tx: Tx, before: string): Promise<number> {
     .limit(SESSIONS_PER_STEP)
     .execute();
   for (const { id } of idle) {
-    await tx.deleteFrom("checkpoints").where("thread_id", "=", id).execute();
+    await dropCheckpoints(tx, id);
     await tx.updateTable("threads").set({ session_bytes: 0 }).where("id", "=", id).execute();
   }
   return idle.length;
@@ -114,6 +116,9 @@ async function removeVersions(tx: Db, before: string): Promise<number> {
     .execute();
   for (const table of ["deleted_tags", "deleted_files"] as const)
     await tx.deleteFrom(table).where("at", "<", before).execute();
-  await tx.deleteFrom("stored_files").where("trashed_at", "<", before).execute();
+  await releaseBlobs(
+    tx,
+    await tx.deleteFrom("stored_files").where("trashed_at", "<", before).returning("digest").execute(),
+  );
   return expired.length;
 }

@@ -20,6 +20,7 @@ import { type Tx, transact } from "../db/database.ts";
 import type { Basics, Work } from "../queue/lanes.ts";
 import type { Background } from "./background.ts";
 import { resetSession } from "./checkpoints.ts";
+import { eraseThread } from "./erase-thread.ts";
 import type { Placement } from "./placement.ts";
 
 interface ManageDeps extends Basics<"db" | "lanes" | "bus"> {
@@ -75,7 +76,7 @@ export function createThreadManager(deps: ManageDeps) {
       await lanes.cancel(tx, turnLane(id));
       await messages.removeNotes(tx, id);
       await placement.forget(tx, id);
-      await tx.deleteFrom("threads").where("id", "=", id).execute();
+      await eraseThread(tx, id);
       tx.afterCommit(() => bus.publish("control", id, null));
     });
     await runner.forget(id);

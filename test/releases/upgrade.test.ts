@@ -1,10 +1,13 @@
+import { text } from "node:stream/consumers";
 import Database from "better-sqlite3";
 import { Kysely, PostgresAdapter, PostgresIntrospector, SqliteDialect } from "kysely";
 import { expect, test } from "vitest";
+import { loadFiles } from "../../src/conversations/rows.ts";
 import { describeReason } from "../../src/core/reasons.ts";
 import { MIGRATIONS, migrate } from "../../src/db/migrate.ts";
 import { QueryCompiler } from "../../src/db/postgres-dialect.ts";
 import { createDriver, createPools } from "../../src/db/postgres-driver.ts";
+import { readChunks } from "../../src/vault/embedded/files.ts";
 import { createPostgresDatabase } from "../support/database.ts";
 
 // The recorded state of 0.1.0 is an SQLite file, and has no turn under way. These rows cover the rest.
@@ -59,8 +62,24 @@ test.each(["sqlite", "postgres"])(
     await db.updateTable("threads").set({ definition_id: "second", recall_after: 2 }).execute();
     const cost = { day: "", agent: "", origin_id: "m0", model: "", input_tokens: 0, output_tokens: 0, cost_usd: 0 };
     await insert("spend", { ...cost, message_id: "m0", definition_id: "first" });
+    const bytes = Buffer.from("one file");
+    await insert("files", { id: "f", message_id: "m0", position: 0, name: "f", mime_type: "a/b", size: 8, bytes });
+    for (const [path, size] of [
+      ["same", 8],
+      ["empty", 0],
+    ])
+      await insert("stored_files", { path, size, name: '"f"', mime_type: "a/b" });
+    for (const start of [4, 0])
+      await insert("stored_chunks", { path: "same", start, bytes: bytes.subarray(start, start + 4) });
 
     await migrate(db);
+
+    expect(await rowsOf("blobs", "start")).toMatchObject([{ bytes }]);
+    expect(await loadFiles(db, "m0")).toMatchObject([{ bytes }]);
+    expect([await text(readChunks(db, { path: "same" })), await text(readChunks(db, { path: "empty" }))]).toEqual([
+      "one file",
+      "",
+    ]);
 
     expect((await rowsOf("messages", "id")).map(({ definition_id }) => definition_id)).toEqual([
       "first",

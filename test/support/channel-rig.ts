@@ -2,6 +2,7 @@ import { randomBytes, randomUUID } from "node:crypto";
 import { createChannels } from "../../src/channels/admin.ts";
 import { createChannelRuntime } from "../../src/channels/channel-runtime.ts";
 import { dispatch, makeChatsDue } from "../../src/conversations/chats.ts";
+import { storeBlob } from "../../src/db/blobs.ts";
 import { transact } from "../../src/db/database.ts";
 import { openSecrets } from "../../src/db/secrets.ts";
 import { channelRoutes } from "../../src/http/api/channels.ts";
@@ -80,7 +81,13 @@ export async function startChannel({ transport, config }) {
         const message = { id, thread_id: id, channel: "test", created_at, ...origin, ...content };
         await tx.insertInto("messages").values(message).execute();
         for (const [position, { name, bytes }] of files.entries()) {
-          const file = { id: randomUUID(), name, mime_type: "text/plain", size: bytes.length, bytes };
+          const file = {
+            id: randomUUID(),
+            name,
+            mime_type: "text/plain",
+            size: bytes.length,
+            digest: await storeBlob(tx, bytes),
+          };
           await tx
             .insertInto("files")
             .values({ ...file, message_id: id, position })

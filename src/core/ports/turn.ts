@@ -11,6 +11,17 @@ export interface Session {
   /** The length of its transcript; 0 for a session that is only now beginning. */
   bytes: number;
   transcript(): AsyncIterable<Uint8Array>;
+  /** The files that its transcript may name, the latest first. */
+  attachments?(): Promise<SentFile[]>;
+}
+
+export interface SentFile {
+  name: string;
+  digest: string;
+  size: number;
+  /** Whether it came with a message of this thread whose turn is over. */
+  wasGiven: boolean;
+  chunks(): AsyncIterable<Uint8Array>;
 }
 
 /** How a session's transcript has grown: `bytes` replace all from `offset` on. */

@@ -64,8 +64,11 @@ export interface VaultTables {
     place_key: string | null;
     /** Set while it is in the trash, with a deleted note or by itself. */
     trashed_at: string | null;
+    /** Of its blob. Null for a file that lies in a folder. */
+    digest: string | null;
+    /** Set from its upload until it is first attached. */
+    unused_since: string | null;
   };
-  stored_chunks: { path: string; start: number; bytes: Uint8Array };
   attachments: { seq: Generated<number>; id: string; note_seq: number; path: string; mime_type: string };
   /** Each write of a note, with what the note was before it. */
   note_edits: Logged & {

@@ -229,8 +229,9 @@ export interface WorkTables {
     name: string;
     mime_type: string;
     size: number;
-    bytes: Uint8Array;
+    digest: string;
   };
+  blobs: { digest: string; start: number; bytes: Uint8Array };
   /** The messages that a chat shows, and that the session of its thread does not have yet. */
   unseen: { message_id: string; channel: string; thread_key: string };
   checkpoints: { thread_id: string; position: number; bytes: Uint8Array };

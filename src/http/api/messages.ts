@@ -151,9 +151,9 @@ export function messageRoutes(
       checksChannel: true,
       answer: "application/octet-stream",
       async handle({ params, principal }) {
-        const { bytes, ...file } = await history.file(params.id);
+        const file = await history.file(params.id);
         checkVisible(principal, file, noSuchFileId(params.id));
-        return download({ ...file, size: bytes.length, chunks: () => [bytes] });
+        return download(file);
       },
     }),
   ];

@@ -1,5 +1,4 @@
 import { posix } from "node:path";
-import { buffer } from "node:stream/consumers";
 import { type Audiences, FIRST_OWNER } from "../../core/audience.ts";
 import { TandemError } from "../../core/errors.ts";
 import { foldName } from "../../core/link-spans.ts";
@@ -7,10 +6,11 @@ import type { ImportOptions } from "../../core/ports/transfer.ts";
 import type { StoredFile } from "../../core/ports/vault.ts";
 import { EMBEDDED } from "../../core/ports/vaults.ts";
 import { within } from "../../db/audience.ts";
+import { digestOf, releaseBlobs, storeBlob } from "../../db/blobs.ts";
 import type { Db } from "../../db/database.ts";
 import { logFileDeletion } from "../history/edits.ts";
 import { isRef } from "../input.ts";
-import { readChunks, replaceBytes, storeChunks, storeFile, untrashFile } from "./files.ts";
+import { replaceBytes, storeFile, untrashFile } from "./files.ts";
 import type { Change } from "./notes.ts";
 import { UNMARKED } from "./provenance.ts";
 
@@ -60,7 +60,10 @@ export function createFileRecords(db: Db, change: Change) {
       change(async (tx) => {
         if (!isRef(path) || !(await looseOf(tx, audiences).select("path").where("path", "=", path).executeTakeFirst()))
           throw new TandemError("not_found", "No such file is without a note. An attached file goes with its note.");
-        await tx.deleteFrom("stored_files").where("path", "=", path).execute();
+        await releaseBlobs(
+          tx,
+          await tx.deleteFrom("stored_files").where("path", "=", path).returning("digest").execute(),
+        );
       }),
 
     /** One transaction. A record whose file is kept takes that file's size, by which its notes are compared. */
@@ -73,7 +76,7 @@ async function reconcile(tx: Db, file: FileRecord, { dryRun, overwrite }: Import
   const { path } = file;
   const stored = await tx
     .selectFrom("stored_files")
-    .select(["path", "size", "trashed_at"])
+    .select(["digest", "size", "trashed_at"])
     .where("path", "=", path)
     .where("vault", "=", EMBEDDED)
     .executeTakeFirst();
@@ -82,10 +85,9 @@ async function reconcile(tx: Db, file: FileRecord, { dryRun, overwrite }: Import
   if (!stored) return "added";
 
   const bytes = await file.read();
-  const isSame = stored.size === bytes.length && (await buffer(readChunks(tx, stored))).equals(bytes);
-  if (isSame) return isThere ? "unchanged" : "added";
+  if (stored.digest === (await digestOf(bytes))) return isThere ? "unchanged" : "added";
   if (overwrite && !dryRun)
-    await replaceBytes(tx, path, bytes.length, UNMARKED.writer, () => storeChunks(tx, path, bytes));
+    await replaceBytes(tx, path, { digest: await storeBlob(tx, bytes), size: bytes.length }, UNMARKED.writer);
   else file.size = stored.size;
   return overwrite ? "replaced" : "kept";
 }

@@ -4,6 +4,7 @@ import { FIRST_OWNER } from "../../core/audience.ts";
 import { foldName, LINK_FACETS, linkKey } from "../../core/link-spans.ts";
 import type { Attachment, NewFile, StoredFile, Writer } from "../../core/ports/vault.ts";
 import { EMBEDDED } from "../../core/ports/vaults.ts";
+import { type Blob, readBlob, storeBlob } from "../../db/blobs.ts";
 import type { Db } from "../../db/database.ts";
 import { requireFileFits } from "../capacity.ts";
 import { logFileDeletion } from "../history/edits.ts";
@@ -13,8 +14,6 @@ import { noSuchFile } from "../missing.ts";
 import { isInVault } from "./filters.ts";
 import type { StoredNote } from "./rows.ts";
 
-/** The database never handles more of a file at once. */
-const CHUNK_BYTES = 2 ** 20;
 const MEDIA_TYPE = /^[\w.+-]{1,100}\/[\w.+-]{1,100}(;[ -~]{0,100})?$/;
 
 export function newFilePath(name: string): string {
@@ -23,38 +22,41 @@ export function newFilePath(name: string): string {
 }
 
 /** `place` is where a file lies among the notes, if it came from a folder. */
-export type FileHead = Omit<NewFile, "bytes"> & { size: number; place?: string };
+export type FileHead = Omit<NewFile, "bytes"> & { size: number; place?: string; digest?: string | null };
 
 /** Lists a file, without its bytes. */
 export async function listFile(tx: Db, vault: string, file: FileHead, path = newFilePath(file.name)) {
-  const { name, size, place, audience = FIRST_OWNER } = file;
+  const { name, size, place, digest, audience = FIRST_OWNER } = file;
   const mimeType = MEDIA_TYPE.test(file.mimeType) ? file.mimeType : "application/octet-stream";
   const place_key = place && foldName(posix.basename(place));
   await tx
     .insertInto("stored_files")
-    .values({ path, vault, audience, name: JSON.stringify(name), mime_type: mimeType, size, place, place_key })
+    .values({ path, vault, audience, name: JSON.stringify(name), mime_type: mimeType, size, place, place_key, digest })
     .execute();
   return { path, size, mimeType };
 }
 
 export async function storeFile(tx: Db, { bytes, ...file }: NewFile & { place?: string }, at?: string) {
   requireFileFits(bytes.length);
-  const { path, size, mimeType } = await listFile(tx, EMBEDDED, { ...file, size: bytes.length }, at);
-  await storeChunks(tx, path, bytes);
-  return { path, size, mimeType };
+  return listFile(tx, EMBEDDED, { ...file, size: bytes.length, digest: await storeBlob(tx, bytes) }, at);
 }
 
-export async function storeChunks(tx: Db, path: string, bytes: Uint8Array): Promise<void> {
-  for (let start = 0; start < bytes.length; start += CHUNK_BYTES) {
-    await tx
-      .insertInto("stored_chunks")
-      .values({ path, start, bytes: bytes.subarray(start, start + CHUNK_BYTES) })
-      .execute();
-  }
+/** Stores a file that no note has yet. See unused-uploads.ts for what becomes of it if none ever does. */
+export async function storeUpload(tx: Db, file: NewFile) {
+  const stored = await storeFile(tx, file);
+  await updateFile(tx, stored.path).set({ unused_since: new Date().toISOString() }).execute();
+  return stored;
 }
 
+export const updateFile = (tx: Db, path: string) => tx.updateTable("stored_files").where("path", "=", path);
+
+/** An upload that has gone to the trash unused can still be attached, as from an old draft. */
 const filesIn = (db: Db, vault: string) =>
-  db.selectFrom("stored_files").selectAll().where("vault", "=", vault).where("trashed_at", "is", null);
+  db
+    .selectFrom("stored_files")
+    .selectAll()
+    .where("vault", "=", vault)
+    .where((row) => row.or([row("trashed_at", "is", null), row("unused_since", "is not", null)]));
 
 /** The `path` of the file that a link in the note at `from` means, among those that have a place. */
 export async function findLinkedFile(db: Db, vault: string, link: string, from: string): Promise<string | undefined> {
@@ -88,17 +90,13 @@ export async function findFile(db: Db, vault: string, path: string): Promise<Omi
 }
 
 /** Reads outside any transaction, so that a slow reader holds nothing up. Only `replaceBytes` changes a file. */
-export async function* readChunks(db: Db, { path, size }: { path: string; size: number }): AsyncIterable<Uint8Array> {
-  for (let start = 0; start < size; ) {
-    const { bytes } = await db
-      .selectFrom("stored_chunks")
-      .select("bytes")
-      .where("path", "=", path)
-      .where("start", "=", start)
-      .executeTakeFirstOrThrow(() => noSuchFile(path));
-    start += bytes.length;
-    yield bytes;
-  }
+export async function* readChunks(db: Db, { path }: { path: string }): AsyncIterable<Uint8Array> {
+  const { digest, size } = await db
+    .selectFrom("stored_files")
+    .select(["digest", "size"])
+    .where("path", "=", path)
+    .executeTakeFirstOrThrow(() => noSuchFile(path));
+  yield* readBlob(db, { digest: digest ?? "", size });
 }
 
 export async function attach(
@@ -110,6 +108,11 @@ export async function attach(
 ): Promise<Attachment> {
   const file = await findFile(tx, vault, path);
   if (!file) throw noSuchFile(path);
+  const firstUse = updateFile(tx, path)
+    .set({ unused_since: null, trashed_at: null })
+    .where("unused_since", "is not", null);
+  if (await firstUse.returning("path").executeTakeFirst())
+    await tx.deleteFrom("deleted_files").where("path", "=", path).execute();
   const mime_type = MEDIA_TYPE.test(claimed) ? claimed : file.mimeType;
   return tx
     .insertInto("attachments")
@@ -134,14 +137,8 @@ export async function detach(
   await logFileDeletion(tx, { vault, path, audience: note.audience, noteId: note.id }, writer);
 }
 
-/** Gives a file other bytes, of this size, which `fill` stores. Those that it has go to the trash. */
-export async function replaceBytes(
-  tx: Db,
-  path: string,
-  size: number,
-  writer: Writer,
-  fill: () => Promise<unknown>,
-): Promise<void> {
+/** Gives a file other bytes. Those that it has go to the trash. */
+export async function replaceBytes(tx: Db, path: string, { digest, size }: Blob, writer: Writer): Promise<void> {
   const file = await tx.selectFrom("stored_files").selectAll().where("path", "=", path).executeTakeFirstOrThrow();
   const holder = await tx
     .selectFrom("attachments")
@@ -151,16 +148,17 @@ export async function replaceBytes(
     .orderBy("attachments.seq")
     .executeTakeFirst();
   const { audience } = holder ?? file;
-  const head = { name: JSON.parse(file.name), mimeType: file.mime_type, size: file.size, audience };
+  const head = {
+    name: JSON.parse(file.name),
+    mimeType: file.mime_type,
+    size: file.size,
+    digest: file.digest,
+    audience,
+  };
   const copy = await listFile(tx, file.vault, head);
-  await moveChunks(tx, path, copy.path);
   await logFileDeletion(tx, { vault: file.vault, path: copy.path, audience, copyOf: path }, writer);
-  await tx.updateTable("stored_files").set({ size }).where("path", "=", path).execute();
-  await fill();
+  await updateFile(tx, path).set({ digest, size }).execute();
 }
-
-export const moveChunks = (tx: Db, from: string, to: string) =>
-  tx.updateTable("stored_chunks").set({ path: to }).where("path", "=", from).execute();
 
 export async function attachedFiles(db: Db, noteSeq: number): Promise<(Attachment & { name: string; size: number })[]> {
   const rows = await db
@@ -209,4 +207,4 @@ export async function trashFilesOf(tx: Db, noteSeq: number): Promise<Set<string>
 }
 
 export const untrashFile = (tx: Db, path: string) =>
-  tx.updateTable("stored_files").set({ trashed_at: null }).where("path", "=", path).executeTakeFirstOrThrow();
+  updateFile(tx, path).set({ trashed_at: null, unused_since: null }).executeTakeFirstOrThrow();

@@ -24,7 +24,16 @@ import { declarationsNaming } from "../tags.ts";
 import { declaredTags, declareTag, retireDeclaration } from "./declarations.ts";
 import { TAG } from "./facets.ts";
 import { readChanges } from "./feed.ts";
-import { attach, attachedFiles, detach, findFile, findLinkedFile, readChunks, storeFile } from "./files.ts";
+import {
+  attach,
+  attachedFiles,
+  detach,
+  findFile,
+  findLinkedFile,
+  readChunks,
+  storeFile,
+  storeUpload,
+} from "./files.ts";
 import { allOf, facetIn, viewFilters } from "./filters.ts";
 import { annotateNote, type Change, createNote, removeNote, reviseNote } from "./notes.ts";
 import { findMatches } from "./plan.ts";
@@ -119,7 +128,7 @@ export function createStoredVault(db: Db, name: string, commit: Change): StoredV
     renameTag: (tag, newName, writer, view) =>
       change((tx) => retag(tx, name, { tag: tagOf(tag), successor: tagOf(newName), writer, view })),
 
-    storeFile: (file) => write((tx) => storeFile(tx, file)),
+    storeFile: (file) => write((tx) => storeUpload(tx, file)),
     attach: (ref, { path, mimeType }) => write(async (tx) => attach(tx, await holder(tx, ref), path, mimeType)),
     attachFile: (ref, file) =>
       write(async (tx) => {
@@ -135,7 +144,7 @@ export function createStoredVault(db: Db, name: string, commit: Change): StoredV
         name,
         mimeType,
         size,
-        read: () => buffer(readChunks(db, { path, size })),
+        read: () => buffer(readChunks(db, { path })),
       })),
 
     detach: (ref, path, writer = { kind: "other" }) =>

@@ -3,6 +3,7 @@ import { FIRST_OWNER } from "../../core/audience.ts";
 import { type Attachment, MIRRORS, type Note, TAGS, type TagDeclaration, type Writer } from "../../core/ports/vault.ts";
 import { EMBEDDED } from "../../core/ports/vaults.ts";
 import { oneLine } from "../../core/text.ts";
+import { releaseBlobs } from "../../db/blobs.ts";
 import { type Db, type Row, transact, upsert } from "../../db/database.ts";
 import type { Provenance } from "../embedded/provenance.ts";
 import type { NoteSource } from "../markdown/note-text.ts";
@@ -160,13 +161,14 @@ export async function dropDeletedFiles(tx: Db, which: ReturnType<typeof deletedF
 /** Deletes for good those of these files that are in the trash, unless they could come back, alone or with a note. */
 export async function purgeFiles(tx: Db, paths: Set<string>): Promise<void> {
   if (paths.size === 0) return;
-  for (const path of paths.difference(await filesKeptBy(editsIn(tx, EMBEDDED))))
-    await tx
+  for (const path of paths.difference(await filesKeptBy(editsIn(tx, EMBEDDED)))) {
+    const purged = tx
       .deleteFrom("stored_files")
       .where("path", "=", path)
       .where("trashed_at", "is not", null)
-      .where("path", "not in", tx.selectFrom("deleted_files").select("path"))
-      .execute();
+      .where("path", "not in", tx.selectFrom("deleted_files").select("path"));
+    await releaseBlobs(tx, await purged.returning("digest").execute());
+  }
 }
 
 /** The paths of the files that notes had when these edits deleted them. */

@@ -3,6 +3,7 @@ import { openRemoteVault } from "../../../test/support/remote-vault/client.ts";
 import { startRemoteVault } from "../../../test/support/remote-vault/server.ts";
 import { OWNER, openVault, vaultApi } from "../../../test/support/vault.ts";
 import { only } from "../../core/audience.ts";
+import { trashUnusedUploads } from "../embedded/unused-uploads.ts";
 import { dropHistory, dropHistoryOf } from "./edits.ts";
 import { createNoteHistory } from "./history.ts";
 import { withHistory } from "./remote.ts";
@@ -11,7 +12,7 @@ const FILE = { name: "a.pdf", mimeType: "application/pdf", bytes: new Uint8Array
 const historyOf = (vault, limits = {}) =>
   createNoteHistory(vault.db, vault, { access: "admin", audiences: "everyone", ...limits });
 const filesInTrash = async (history) => (await history.trash({ limit: 9 })).files;
-const chunksIn = ({ db }) => db.selectFrom("stored_chunks").selectAll().execute();
+const chunksIn = ({ db }) => db.selectFrom("blobs").selectAll().execute();
 const bytesOf = async (vault, ref) => Array.fromAsync(await vault.files(ref), async ({ read }) => [...(await read())]);
 
 /** Makes a note with a file, and takes that off. Gives the file's path. */
@@ -90,3 +91,31 @@ test("a remote vault's file comes back, also if that vault has deleted it", asyn
   await dropHistory(remote.db, vault.name);
   expect(await chunksIn(remote)).toEqual([]);
 });
+
+test.for(["sqlite", "postgres"])(
+  "on %s, an upload that nothing uses goes to the trash, and can still be attached",
+  async (kind) => {
+    await using vault = await openVault(kind);
+    const names = ["unused", "attached", "linked", "mentioned", "in-a-field", "new"];
+    const paths = {};
+    for (const name of names) paths[name] = (await vault.storeFile({ ...FILE, name: `${name}.pdf` })).path;
+    const content = `![[linked.pdf]] and https://example.com/api/storage/${paths.mentioned}`;
+    const { id } = await vault.create({ content, metadata: { cover: paths["in-a-field"] } }, OWNER);
+    await vault.attach(id, { path: paths.attached });
+    const longAgo = vault.db
+      .updateTable("stored_files")
+      .set({ unused_since: "2001" })
+      .where("unused_since", "is not", null);
+    await longAgo.where("path", "!=", paths.new).execute();
+
+    await trashUnusedUploads(vault.db, vault);
+    expect(await filesInTrash(historyOf(vault))).toMatchObject([{ name: "unused.pdf" }]);
+    await vaultApi(vault).call(`POST /notes/${id}/attachments`, { path: paths.unused });
+    expect([await filesInTrash(historyOf(vault)), await bytesOf(vault, id)]).toEqual([[], [[7], [7]]]);
+
+    // All six have the same bytes, which outlast any one of them.
+    await vault.detach(id, paths.unused, OWNER);
+    await historyOf(vault).emptyTrash();
+    expect([(await chunksIn(vault)).length, await bytesOf(vault, id)]).toEqual([1, [[7]]]);
+  },
+);

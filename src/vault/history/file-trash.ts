@@ -5,7 +5,7 @@ import type { Vault, VaultLimits, Writer } from "../../core/ports/vault.ts";
 import { oneLine } from "../../core/text.ts";
 import { within } from "../../db/audience.ts";
 import { type Db, transact } from "../../db/database.ts";
-import { attach, findFile, moveChunks, readChunks, replaceBytes, untrashFile } from "../embedded/files.ts";
+import { attach, findFile, readChunks, replaceBytes, untrashFile } from "../embedded/files.ts";
 import { requireRef } from "../embedded/rows.ts";
 import { isRef } from "../input.ts";
 import { limitVault } from "../limits.ts";
@@ -23,7 +23,7 @@ export function createFileTrash(db: Db, vault: Vault, limits: VaultLimits) {
     .innerJoin("stored_files", "stored_files.path", "deletion.path")
     .where("trashed_at", "is not", null)
     .selectAll("deletion")
-    .select(["name", "size", "mime_type"])
+    .select(["name", "size", "mime_type", "digest"])
     .orderBy("at", "desc");
   type Deleted = Awaited<ReturnType<typeof trashed.execute>>[number];
 
@@ -53,11 +53,11 @@ export function createFileTrash(db: Db, vault: Vault, limits: VaultLimits) {
   /** Gives the path that the file has now. */
   async function putInStore(tx: Db, file: Deleted, writer: Writer): Promise<string> {
     const { path, size, note_id, copy_of } = file;
-    // A second request for the same file must not replace the bytes with none.
+    // A second request for the same file must not swap the bytes once more.
     if (!(await deletedFilesIn(tx, vault.name).select("path").where("path", "=", path).executeTakeFirst()))
       throw new TandemError("conflict", "The file has just left the trash.");
     const successor = copy_of === null ? undefined : await findFile(tx, vault.name, copy_of);
-    if (successor) await replaceBytes(tx, successor.path, size, writer, () => moveChunks(tx, path, successor.path));
+    if (successor) await replaceBytes(tx, successor.path, { digest: file.digest ?? "", size }, writer);
     else await untrashFile(tx, path);
     if (note_id !== null) await attach(tx, { vault: vault.name, seq: await requireRef(tx, vault.name, note_id) }, path);
     await drop(tx, file);

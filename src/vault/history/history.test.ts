@@ -70,7 +70,7 @@ describe.each(["sqlite", "postgres"])("on %s", (kind) => {
     await vault.remove(note.id);
     await vault.history.emptyTrash();
     expect(await codeOf(vault.history.restore(note.id, undefined, OWNER))).toBe("not_found");
-    expect(await vault.db.selectFrom("stored_chunks").selectAll().execute()).toEqual([]);
+    expect(await vault.db.selectFrom("blobs").selectAll().execute()).toEqual([]);
   });
 });
 

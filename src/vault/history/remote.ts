@@ -1,9 +1,10 @@
 import { buffer } from "node:stream/consumers";
 import { FIRST_OWNER } from "../../core/audience.ts";
 import type { Note, Vault, Writer } from "../../core/ports/vault.ts";
+import { storeBlob } from "../../db/blobs.ts";
 import { type Db, transact } from "../../db/database.ts";
 import { MAX } from "../capacity.ts";
-import { listFile, storeChunks } from "../embedded/files.ts";
+import { listFile } from "../embedded/files.ts";
 import { UNMARKED } from "../embedded/provenance.ts";
 import { refsOfDraft } from "../patch.ts";
 import { bareTag, declarationsNaming } from "../tags.ts";
@@ -71,8 +72,11 @@ export function withHistory(db: Db, vault: Vault): Vault {
       if (note && file?.noteIds.length === 1 && file.noteIds[0] === note.id) {
         const bytes = await buffer(file.chunks());
         await transact(db, async (tx) => {
-          const copy = await listFile(tx, vault.name, { ...file, size: bytes.length });
-          await storeChunks(tx, copy.path, bytes);
+          const copy = await listFile(tx, vault.name, {
+            ...file,
+            size: bytes.length,
+            digest: await storeBlob(tx, bytes),
+          });
           const deletion = { vault: vault.name, path: copy.path, audience: FIRST_OWNER, noteId: note.id, copyOf: path };
           await logFileDeletion(tx, deletion, writer);
         });

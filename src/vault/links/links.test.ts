@@ -190,7 +190,7 @@ test("a file that is taken off stays for the other notes that have it, also in t
   await call("DELETE /notes/C/versions");
   await detach("C");
   await call("DELETE /trash");
-  expect(await vault.db.selectFrom("stored_chunks").selectAll().execute()).toEqual([]);
+  expect(await vault.db.selectFrom("blobs").selectAll().execute()).toEqual([]);
 });
 
 test("a file from a folder stays while another note links to it", async () => {

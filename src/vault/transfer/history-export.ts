@@ -27,7 +27,7 @@ export async function* historyEntries(db: Db, audience: string): AsyncIterable<W
     const { name, size } = stored;
     const file = fileFor(["files"], ...splitExtension(JSON.parse(name)));
     files.set(path, file);
-    yield new WriteEntry({ ...header(file), size }, readChunks(db, { path, size }));
+    yield new WriteEntry({ ...header(file), size }, readChunks(db, { path }));
   }
 
   const edited = editsIn(db, EMBEDDED).select("note_id").distinct().where("audience", "=", audience).orderBy("note_id");

@@ -1,6 +1,7 @@
 import type { Db } from "../../database.ts";
 import { addAgentNames, addSecretOwners } from "./agent-names.ts";
 import { addApprovalRules } from "./approval-rules.ts";
+import { storeFilesOnce } from "./blobs.ts";
 import { addCacheStamp } from "./cache-stamp.ts";
 import { addScratchMarks, dropTakenAlbumParts } from "./channel-kit.ts";
 import { addClaimHolders } from "./claim-holders.ts";
@@ -41,6 +42,7 @@ export async function upgradeFromFirstRelease(db: Db): Promise<void> {
   await addRankedSearch(db);
   await indexNoteLinks(db);
   await addSlicedSearch(db);
+  await storeFilesOnce(db);
   await addApprovalRules(db);
   await addSecretHosts(db);
   await addUndo(db);
