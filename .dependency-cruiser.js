@@ -23,6 +23,7 @@ const MAY_IMPORT = {
   gateway: ["core"],
   sandbox: ["core", "gateway"],
   workspaces: ["core", "sandbox"],
+  "folder-sync": ["core", "db", "workspaces"],
   operations: ["core", "db", "queue", "budgets"],
   membership: [
     "core",

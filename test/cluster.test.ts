@@ -211,10 +211,10 @@ test("one budget holds for calls that are made on several workers at once", asyn
   for (const shell of shells) await a.api("DELETE", `/api/terminals/${shell.info().id}`);
 });
 
-test("a thread stays with its worker, which drains when told to stop; the next goes on, and says that files are gone", async () => {
+test("a thread stays with its worker, which drains when told to stop; the next goes on with its files", async () => {
   const { a, model } = cluster;
   await a.define({ name: "nomad" });
-  await a.ask("nomad", "RUN echo here > file");
+  await a.ask("nomad", "RUN echo here | tee file ~/file");
   for (let turn = 0; turn < 4; turn++) expect(await a.ask("nomad", "RUN cat file")).toBe("result: here");
   const name = placementOf("nomad");
   const resume = model.pause("last here");
@@ -228,8 +228,9 @@ test("a thread stays with its worker, which drains when told to stop; the next g
 
   expect(await a.ask("nomad", "HISTORY")).toContain('"last here","first there"');
   expect(placementOf("nomad")).not.toBe(name);
-  const told = (text) => model.callsFor(text).map(({ json }) => json.split("workspace did not come along").length - 1);
+  const told = (text) => model.callsFor(text).map(({ json }) => json.split("did not come along").length - 1);
   expect([told("last here"), told("first there"), told("HISTORY").at(-1)]).toEqual([[0], [1], 1]);
+  expect(await a.ask("nomad", "RUN cat file ~/file")).toBe("result: here\nhere");
   await cluster[name].start();
 });
 

@@ -1,3 +1,4 @@
+import { globSync } from "node:fs";
 import { expect, test } from "vitest";
 import { FRONT, startCluster, WORKER } from "./support/cluster.ts";
 import { addMember } from "./support/people.ts";
@@ -136,16 +137,20 @@ test("a memory is open to its person, a group's to the owner, and a shared agent
   expect(await names(bea.token)).toBe(403);
 });
 
-slowTest("in a cluster, the node that ran the turn is asked", async () => {
+slowTest("in a cluster, any node shows and changes it, and one that was down erases it when it starts", async () => {
   await using cluster = await startCluster({ front: FRONT, back: WORKER });
   const { front, back } = cluster;
   const [route, file] = ["/api/channels/assistant/memory", "/api/channels/assistant/memory/file?name=MEMORY.md"];
   await front.ask("assistant", remember({ "MEMORY.md": "likes tea" }));
-  expect(await front.ask("assistant", "/memory")).toMatch(/`MEMORY.md`.*, on back/);
+  expect(await front.ask("assistant", "/memory")).toMatch(/`MEMORY.md`/);
   await front.api("PUT", file, { ...(await front.api("GET", file)), text: "likes oolong" });
   await front.ask("assistant", "next");
   expect(cluster.model.callsFor("next")[0].json).toContain("likes oolong");
 
   await back.stop();
   await poll(() => front.api("DELETE", route)).toMatchObject({ warnings: [expect.stringContaining("back is down")] });
+  const left = () => globSync("agents/*/home/.claude-memory/*", { cwd: back.dataDir });
+  expect(left()).toHaveLength(1);
+  await back.start();
+  await poll(left).toEqual([]);
 });

@@ -84,7 +84,7 @@ export interface ClaudeProcess {
   /** Sends a user message, with further fields for its line. */
   say(content: ContentBlock[] | string, fields: object): void;
   readFile: SandboxProcess["readFile"];
-  workspace: Pick<Workspace, "beginTurn" | "endTurn" | "writable">;
+  workspace: Pick<Workspace, "beginTurn" | "endTurn" | "writable" | "takeRemarks">;
   /** Why the setup command has failed, until a turn has told Claude. */
   setupFault?: string;
   isStale: SandboxProcess["isStale"];

@@ -37,6 +37,15 @@ export function createFolders(root: string) {
   }
   const homeOf: typeof baseOf = (agent, audience) => ownOf(agent, audience).home;
 
+  const foldersIn = async (id: string) =>
+    (await entriesOf(join(agentsRoot, id))).filter((entry) => entry.isDirectory()).map(({ name }) => join(id, name));
+
+  /** The private folders on this machine, each as its path from `agentsRoot`. */
+  async function privateIds(): Promise<{ agents: string[]; people: string[] }> {
+    const agents = await foldersIn("");
+    return { agents, people: (await Array.fromAsync(agents, (id) => foldersIn(join(id, PEOPLE)))).flat() };
+  }
+
   async function makePrivate(path: string): Promise<string> {
     await mkdir(path, { recursive: true, mode: 0o700 });
     await chmod(path, 0o700);
@@ -80,6 +89,7 @@ export function createFolders(root: string) {
 
     homeOf,
     ownOf,
+    privateIds,
     privateWorkspace: (definitionId: string) => join(ownedBy(definitionId), "workspace"),
 
     async prepare(agent: Agent, threadId: string, audience: string): Promise<PrivateFolders> {
@@ -115,7 +125,7 @@ export function createFolders(root: string) {
 }
 
 export interface FolderStoreDeps {
-  folders: Pick<Folders, "agentsRoot" | "nameOf" | "makeTemporary">;
+  folders: Pick<Folders, "agentsRoot" | "nameOf" | "privateIds" | "makeTemporary">;
   runner: Pick<TurnRunner, "processes" | "retire">;
   /** Those on this machine. */
   terminals: { all(): { agent: Agent; audience: string }[] };
@@ -123,10 +133,6 @@ export interface FolderStoreDeps {
 
 export function createFolderStore({ folders, runner, terminals }: FolderStoreDeps): FolderStore {
   const { agentsRoot, nameOf: idOf } = folders;
-  const foldersIn = async (id: string) =>
-    (await entriesOf(join(agentsRoot, id))).filter((entry) => entry.isDirectory()).map(({ name }) => join(id, name));
-  const peoplesIds = async () =>
-    (await Array.fromAsync(await foldersIn(""), (id) => foldersIn(join(id, PEOPLE)))).flat();
 
   async function describe(id: string): Promise<StoredFolder> {
     const path = join(agentsRoot, id);
@@ -146,12 +152,18 @@ export function createFolderStore({ folders, runner, terminals }: FolderStoreDep
     idOf,
 
     async list(audience) {
-      const ids = audience ? (await peoplesIds()).filter((id) => basename(id) === audience) : await foldersIn("");
+      const { agents, people } = await folders.privateIds();
+      const ids = audience ? people.filter((id) => basename(id) === audience) : agents;
       return Array.fromAsync(ids, describe);
     },
 
     async remove(id) {
-      if (![...(await foldersIn("")), ...(await peoplesIds())].includes(id)) return [];
+      if (
+        !Object.values(await folders.privateIds())
+          .flat()
+          .includes(id)
+      )
+        return [];
       const folder = await describe(id);
       await Promise.all(usersOf(id).processes.map(({ threadId }) => runner.retire({ threadId })));
       const aside = await folders.makeTemporary();

@@ -43,11 +43,12 @@ export function createRunner(deps: PoolDeps): TurnRunner {
       const claude = await pool.acquire({ ...request, interrupted: controls.interrupted }, { user });
       if (!claude) return failed({ kind: "session-missing" });
       await recorder.begin(claude.workspace.writable);
-      if (claude.setupFault && request.input.kind === "message") {
-        request.input = {
-          ...request.input,
-          preface: `${request.input.preface}\nTandem says: ${quoted(claude.setupFault)}`,
-        };
+      if (request.input.kind === "message") {
+        const remarks = claude.workspace.takeRemarks?.() ?? [];
+        for (const { text, key } of remarks) request.onNotice?.(text, key);
+        const said = [claude.setupFault ?? [], remarks.map(({ text }) => text)].flat();
+        const preface = [request.input.preface, ...said.map((text) => `Tandem says: ${quoted(text)}`)].join("\n");
+        request.input = { ...request.input, preface };
         claude.setupFault = undefined;
       }
       for (const text of claude.warnings) request.onEvent({ kind: "warning", text });

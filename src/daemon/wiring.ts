@@ -23,6 +23,7 @@ import { EVERYONE } from "../core/audience.ts";
 import type { Log } from "../core/log.ts";
 import type { Credential } from "../core/ports/gateway.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
+import { createFolderSync } from "../folder-sync/folder-sync.ts";
 import { cookieName } from "../http/authenticate.ts";
 import type { Services } from "../http/services.ts";
 import { createAgentServer } from "../mcp/agent-server.ts";
@@ -129,7 +130,10 @@ export async function wire(
     },
   });
   const caps = await followCaps({ db, bus, log });
-  const sandboxing = createSandboxing(config, log, caps);
+  const local = createSandboxing(config, log, caps);
+  const folderSync = cluster && createFolderSync({ db, log, cluster, folders: local.folders });
+  const copies = folderSync?.copies;
+  const sandboxing = folderSync ? { ...local, workspaces: folderSync.following(local.workspaces) } : local;
   const { maxProcesses, maxSpares, idleMs } = config;
   const localRunner = createRunner({ ...sandboxing, log, maxProcesses, maxSpares, idleMs });
   const runner = cluster ? runnerOfCluster(localRunner, bus) : localRunner;
@@ -169,7 +173,7 @@ export async function wire(
     loadPerson: (id) => requirePerson(db, id),
     isBeingRelabelled: (...label) => isBeingRelabelled(db, ...label),
   });
-  const memory = createMemory({ db, bus, cluster, runner: localRunner, homeOf: sandboxing.folders.homeOf });
+  const memory = createMemory({ db, bus, cluster, copies, runner: localRunner, homeOf: sandboxing.folders.homeOf });
   const vaultCallers = createVaultCallers(db, vaults);
   const { changes } = sandboxing.workspaces;
   const previews = createPreviews({
@@ -189,7 +193,7 @@ export async function wire(
     onJobResult: jobs.recordResult,
     onTurnEnded: operations.countTurn,
     describeMemory: memory.describe,
-    threadFiles: createThreadFiles({ db, bus, cluster, store: changes, runner: localRunner }),
+    threadFiles: createThreadFiles({ db, bus, cluster, copies, store: changes, runner: localRunner }),
     undoNotes: vaultCallers.undoForPerson,
   });
   const { accept, messages, control, approvals, holds, meter, background, threads, turnWorker } = messaging;
@@ -259,7 +263,7 @@ export async function wire(
     privateWorkspace,
   });
 
-  const agentFolders = createAgentFolders({ db, bus, cluster, store: folderStore });
+  const agentFolders = createAgentFolders({ db, bus, cluster, copies, store: folderStore });
   const transfer = createTransfer({ vault, caughtUp, importRules, scratch: config.dataDir });
   const membership = wireMembership({
     ...{ db, vault, credentials, jobs, control, threads, holds, runner },
@@ -338,6 +342,7 @@ export async function wire(
       await sandboxing.workspaces.recover();
       await sandboxing.folders.sweep().catch((err) => log.warn({ err }, "old session folders could not be removed"));
       await localTerminals.sweep();
+      folderSync?.start();
       const readers = [definitions.sync, jobs.sync, createIntake({ db, vaults, accept, chains: messaging.chains })];
       await vaults.folders.load();
       await follower.start(...readers);
@@ -378,6 +383,7 @@ export async function wire(
       await Promise.all([drained, turnWorker.close(config.drainMs).finally(vaults.close), localTerminals.close()]);
       revocations.stop();
       await runner.close();
+      await folderSync?.stop();
       await vaults.folders.stop();
       await follower.stop();
       await sandboxing.sandbox.close();

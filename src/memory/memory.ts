@@ -1,7 +1,9 @@
+import { existsSync } from "node:fs";
 import { requireChannel } from "../agents/routing.ts";
 import type { Agent } from "../core/agent.ts";
 import { isGroup } from "../core/audience.ts";
-import { hasCode, isRefusal, TandemError } from "../core/errors.ts";
+import { ignoring, isRefusal, TandemError } from "../core/errors.ts";
+import type { FolderCopies } from "../core/ports/agent-folders.ts";
 import type { Bus } from "../core/ports/bus.ts";
 import { type Cluster, isAlive } from "../core/ports/cluster.ts";
 import {
@@ -14,7 +16,7 @@ import {
 } from "../core/ports/memory.ts";
 import { serveCalls } from "../core/ports/node-calls.ts";
 import type { TurnRunner } from "../core/ports/turn.ts";
-import { asCode, localTime, quoted } from "../core/text.ts";
+import { asCode, localTime } from "../core/text.ts";
 import type { Db } from "../db/database.ts";
 import { memoryIn } from "./folder.ts";
 
@@ -25,110 +27,79 @@ interface MemoryDeps {
   db: Db;
   bus: Bus;
   cluster?: Cluster;
+  copies?: FolderCopies;
   /** This machine's own. */
   runner: Pick<TurnRunner, "processes" | "markStale">;
   homeOf(agent: Pick<Agent, "definitionId" | "shared">, audience: string): string;
 }
 
-/** Undefined on one machine. */
-type Node = Cluster["self"] | undefined;
 type Input<Action extends keyof MemoryActions> = Parameters<MemoryActions[Action]>[0];
-type Answer<Action extends keyof MemoryActions> = Awaited<ReturnType<MemoryActions[Action]>>;
 
 export type Memory = ReturnType<typeof createMemory>;
 
-/** Claude's memory files, for the people that they are about. In a cluster each node that is up answers for its own. */
-export function createMemory({ db, bus, cluster, runner, homeOf }: MemoryDeps) {
+/** Claude's memory files, for the people that they are about. In a cluster this node works on its copy of them. */
+export function createMemory({ db, bus, cluster, copies, runner, homeOf }: MemoryDeps) {
   let lastChange: Promise<unknown> = Promise.resolve();
 
-  function perform({ owner, action, input }: MemoryCall): Promise<unknown> {
+  async function filesOf(owner: MemoryOwner): Promise<MemoryActions> {
     const home = homeOf(owner, owner.audience);
-    const run = () => (memoryIn(home)[action] as (input: object) => Promise<unknown>)(input);
-    if (action === "list" || action === "read") return run();
-    // One at a time, so that two edits of one version cannot both pass.
-    const change = lastChange.then(run).then(
-      (answer) => {
-        markStale(home);
-        return answer;
-      },
-      (error) => {
-        // It may have erased some.
-        if (action === "eraseAll") markStale(home);
-        throw error;
-      },
-    );
-    lastChange = change.catch(() => {});
-    return change;
+    await copies?.syncMemory(home);
+    return memoryIn(home);
   }
 
-  /** Claude Code reads its memory only when its process starts. */
-  function markStale(home: string): void {
+  /** One at a time, so that two edits of one version cannot both pass. */
+  function inTurn<Result>(change: () => Promise<Result>): Promise<Result> {
+    const result = lastChange.then(change);
+    lastChange = result.catch(() => {});
+    return result;
+  }
+
+  /** Has this node go by a change. Claude Code reads its memory only when its process starts. */
+  async function follow(owner: MemoryOwner): Promise<void> {
+    const home = homeOf(owner, owner.audience);
     for (const { agent, audience, threadId } of runner.processes())
       if (homeOf(agent, audience) === home) runner.markStale(threadId);
+    if (existsSync(home)) await copies?.syncMemory(home);
+  }
+
+  async function perform({ owner, erasesAll }: MemoryCall): Promise<null> {
+    try {
+      // Each node erases its own too, since it may have some that it could not give to the others.
+      if (erasesAll && existsSync(homeOf(owner, owner.audience)))
+        await inTurn(async () => (await filesOf(owner)).eraseAll({}));
+      return null;
+    } finally {
+      await follow(owner);
+    }
   }
 
   const askNode = serveCalls(bus, cluster, { name: "memory", timeoutMs: ANSWER_MS, perform });
 
-  function ask<Action extends keyof MemoryActions>(
-    node: Node,
-    owner: MemoryOwner,
-    action: Action,
-    input: Input<Action>,
-  ) {
-    return askNode(node?.id, { owner, action, input }) as Promise<Answer<Action>>;
-  }
-
-  /** Gives the answers of the nodes that are up, and a warning for each of the others. */
-  async function askAll<Action extends "list" | "eraseAll">(owner: MemoryOwner, action: Action) {
+  /** Carries a call out here, and then on the other nodes. Gives a warning for each that is down. */
+  async function onEveryNode(call: MemoryCall): Promise<string[]> {
+    await perform(call);
     await cluster?.refresh();
-    const answers: { node: Node; answer: Answer<Action> }[] = [];
-    const warnings: string[] = [];
-    const outcome = action === "list" ? "listed" : "erased";
-    await Promise.all(
-      (cluster?.members() ?? [undefined]).map(async (node) => {
-        try {
-          if (!node || isAlive(node)) return void answers.push({ node, answer: await ask(node, owner, action, {}) });
-        } catch (error) {
-          if (!hasCode(error, "not_running")) throw error;
-        }
-        warnings.push(`The node ${node?.name} is down, so any memory on it is not ${outcome}.`);
-      }),
-    );
-    return { answers, warnings };
+    const others = cluster?.members().filter(({ id }) => id !== cluster.self.id) ?? [];
+    const warnings = others.map(async (node) => {
+      const hasAnswered = isAlive(node) && (await askNode(node.id, call).then(() => true, ignoring("not_running")));
+      return hasAnswered
+        ? []
+        : `The node ${node.name} is down, so any memory on it is erased only when it starts again.`;
+    });
+    return (await Promise.all(warnings)).flat();
   }
 
   async function list(owner: MemoryOwner): Promise<MemoryListing> {
-    const { answers, warnings } = await askAll(owner, "list");
-    const files = answers.flatMap(({ node, answer }) => answer.files.map((file) => ({ ...file, node: node?.name })));
-    const order = ({ name, node }: MemoryFile) => `${name === MEMORY_INDEX ? 0 : 1}${name} ${node}`;
-    return {
-      files: files.sort((one, other) => order(one).localeCompare(order(other))),
-      warnings: [...new Set([...warnings, ...answers.flatMap(({ answer }) => answer.warnings)])],
-    };
+    const { files, warnings } = await (await filesOf(owner)).list({});
+    const order = ({ name }: MemoryFile) => `${name === MEMORY_INDEX ? 0 : 1}${name}`;
+    return { files: files.sort((one, other) => order(one).localeCompare(order(other))), warnings };
   }
 
-  /** The node that is named, or else the only one that has the file. */
-  async function nodeWith(owner: MemoryOwner, { name, node }: { name: string; node?: string }): Promise<Node> {
-    if (!cluster) return undefined;
-    await cluster.refresh();
-    const { files, warnings } = node === undefined ? await list(owner) : { files: [{ name, node }], warnings: [] };
-    const [only, ...others] = files.filter((file) => file.name === name).map((file) => file.node);
-    if (only === undefined)
-      throw new TandemError("not_found", [`There is no memory file ${quoted(name)}.`, ...warnings].join(" "));
-    if (others.length > 0)
-      throw new TandemError(
-        "conflict",
-        `${quoted(name)} is on ${[only, ...others].join(" and ")}. Name one as "node".`,
-      );
-    const found = cluster.members().find((member) => member.name === only && isAlive(member));
-    if (found) return found;
-    throw new TandemError("not_found", `No node named ${quoted(only)} is up. Start it, or take one from the list.`);
+  async function change<Result>(owner: MemoryOwner, make: (files: MemoryActions) => Promise<Result>): Promise<Result> {
+    const result = await inTurn(async () => make(await filesOf(owner)));
+    await onEveryNode({ owner });
+    return result;
   }
-
-  const onFile =
-    <Action extends "read" | "edit" | "erase">(action: Action) =>
-    async (owner: MemoryOwner, input: Input<Action> & { node?: string }) =>
-      ask(await nodeWith(owner, input), owner, action, input);
 
   /** The memory that the agent on a channel has for an audience. */
   async function ownerOf(channel: string, audience: string): Promise<MemoryOwner & { agent: string }> {
@@ -140,10 +111,14 @@ export function createMemory({ db, bus, cluster, runner, homeOf }: MemoryDeps) {
   return {
     ownerOf,
     list,
-    read: onFile("read"),
-    edit: onFile("edit"),
-    erase: onFile("erase"),
-    eraseAll: async (owner: MemoryOwner) => ({ warnings: (await askAll(owner, "eraseAll")).warnings }),
+    read: async (owner: MemoryOwner, input: Input<"read">) => (await filesOf(owner)).read(input),
+    edit: (owner: MemoryOwner, input: Input<"edit">) => change(owner, (files) => files.edit(input)),
+    erase: (owner: MemoryOwner, input: Input<"erase">) => change(owner, (files) => files.erase(input)),
+
+    async eraseAll(owner: MemoryOwner): Promise<{ warnings: string[] }> {
+      await filesOf(owner);
+      return { warnings: await onEveryNode({ owner, erasesAll: true }) };
+    },
 
     /** The answer to `/memory`. */
     async describe(channel: string, audience: string): Promise<string> {
@@ -162,10 +137,9 @@ function describeListing({ agent, shared, audience }: MemoryOwner & { agent: str
   const { files, warnings } = listing;
   const whose = shared ? "for all who use it" : isGroup(audience) ? "for this group" : "for you";
 
-  const lines = files.slice(0, LISTED_IN_CHAT).map(({ name, updatedAt, node }) => {
-    const where = node ? `, on ${node}` : "";
-    return `- ${asCode(name, 80)}, ${localTime(new Date(updatedAt))}${where}`;
-  });
+  const lines = files
+    .slice(0, LISTED_IN_CHAT)
+    .map(({ name, updatedAt }) => `- ${asCode(name, 80)}, ${localTime(new Date(updatedAt))}`);
   if (files.length > lines.length) lines.push(`- and ${files.length - lines.length} more`);
   return [
     files.length > 0 ? `${agent} keeps these memory files ${whose}:` : `${agent} has no memory files ${whose}.`,

@@ -2,6 +2,7 @@ import { findAgentById } from "../agents/roster.ts";
 import { loadThread, turnLane } from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
 import { TandemError } from "../core/errors.ts";
+import type { FolderCopies } from "../core/ports/agent-folders.ts";
 import type { Bus } from "../core/ports/bus.ts";
 import type { ChangeActions, ChangeCall, LocalChanges } from "../core/ports/changes.ts";
 import { type Cluster, isAlive } from "../core/ports/cluster.ts";
@@ -19,6 +20,7 @@ interface ThreadFilesDeps {
   db: Db;
   bus: Bus;
   cluster?: Cluster;
+  copies?: FolderCopies;
   /** These two are this machine's own. */
   store: LocalChanges;
   runner: Pick<TurnRunner, "retire">;
@@ -27,11 +29,13 @@ interface ThreadFilesDeps {
 export type ThreadFiles = ReturnType<typeof createThreadFiles>;
 
 /** Reaches a thread's changes on the machine that has its files. */
-export function createThreadFiles({ db, bus, cluster, store, runner }: ThreadFilesDeps) {
+export function createThreadFiles({ db, bus, cluster, copies, store, runner }: ThreadFilesDeps) {
   async function perform({ action, work, input }: ChangeCall): Promise<unknown> {
     // A process would go on in a checkout that is gone, or write again what has been taken back.
     if (action === "discard") await runner.retire(work);
-    return (store[action] as (...given: [typeof work, object]) => Promise<unknown>)(work, input);
+    const answer = await (store[action] as (...given: [typeof work, object]) => Promise<unknown>)(work, input);
+    if (action === "undo" && work.agent) await copies?.syncAgent(work.agent.definitionId);
+    return answer;
   }
 
   const askNode = serveCalls(bus, cluster, { name: "changes", timeoutMs: ANSWER_MS, perform });

@@ -30,7 +30,7 @@ const WHAT_IS_SENT = {
   final: "Your final text is sent as the reply.",
 };
 const MOVED =
-  "This thread has moved to another machine, and your private workspace did not come along: the files that you left there and in your home folder are not here.";
+  "This thread has moved to another machine. Long tool output that was saved to a file, and the caches in your home folder did not come along.";
 const RECALL = "This session lacks your earlier conversations with them. If one may matter, search them with recall.";
 const ownCheckout = (threadId: string) =>
   `Your working folder is this thread's own copy of the repository, on the branch ${branchOf(threadId)}. Stay on that branch. The owner reviews your changes, committed or not, and applies them to their folder.`;

@@ -9,7 +9,7 @@ import type { Swept } from "./sweep/sweeper.ts";
 
 const MAX_LISTED = 8;
 
-function listed(names: string[]): string {
+export function listed(names: string[]): string {
   const rest = names.length - MAX_LISTED;
   return [...names.slice(0, MAX_LISTED).map((name) => code(name)), ...(rest > 0 ? [`and ${rest} more`] : [])].join(
     ", ",

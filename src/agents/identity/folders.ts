@@ -1,6 +1,12 @@
 import { describeRename } from "../../core/belongings.ts";
 import { TandemError } from "../../core/errors.ts";
-import type { FolderCall, FolderStore, ListedFolder } from "../../core/ports/agent-folders.ts";
+import type {
+  FolderCall,
+  FolderCopies,
+  FolderStore,
+  ListedFolder,
+  StoredFolder,
+} from "../../core/ports/agent-folders.ts";
 import type { Bus } from "../../core/ports/bus.ts";
 import { type Cluster, isAlive } from "../../core/ports/cluster.ts";
 import { serveCalls } from "../../core/ports/node-calls.ts";
@@ -10,6 +16,11 @@ import { listHolders, renameOf } from "./holders.ts";
 
 const ANSWER_MS = 60_000;
 
+const isIn = (id: string, folder: string) => id === folder || id.startsWith(`${folder}/`);
+const isAmong = (found: StoredFolder[], id: string) => found.some((folder) => isIn(id, folder.id));
+const concerns = (call: FolderCall, id: string) =>
+  "remove" in call ? isIn(id, call.remove) : call.audience === undefined || id.endsWith(`/${call.audience}`);
+
 export type AgentFolders = ReturnType<typeof createAgentFolders>;
 
 /** The agents' private folders by name. In a cluster each node that is up answers for its own. */
@@ -18,11 +29,13 @@ export function createAgentFolders({
   bus,
   store,
   cluster,
+  copies,
 }: {
   db: Db;
   bus: Bus;
   store: FolderStore;
   cluster?: Cluster;
+  copies?: FolderCopies;
 }) {
   const perform = (call: FolderCall) => ("remove" in call ? store.remove(call.remove) : store.list(call.audience));
 
@@ -36,7 +49,14 @@ export function createAgentFolders({
   async function onEveryNode(call: FolderCall = {}): Promise<ListedFolder[]> {
     await cluster?.refresh();
     const nodes = cluster?.members().filter(isAlive);
-    const found = nodes ? (await Promise.all(nodes.map((node) => ask(node, call)))).flat() : await perform(call);
+    const askAll = async (call: FolderCall) =>
+      nodes ? (await Promise.all(nodes.map((node) => ask(node, call)))).flat() : perform(call);
+    let found = await askAll(call);
+    // What only the database has, since its nodes are gone, is brought here, so that it can be listed and removed.
+    const missing = ((await copies?.list()) ?? []).filter((id) => concerns(call, id) && !isAmong(found, id));
+    for (const id of missing) await copies?.fetch(id);
+    if (missing.length > 0) found = await askAll(call);
+    if ("remove" in call && found.length > 0) await copies?.clear(call.remove);
     const names = await namesById();
     const inService = new Set((await listAgents(db)).map(({ definitionId }) => store.idOf(definitionId)));
     return found

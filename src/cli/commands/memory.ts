@@ -14,13 +14,10 @@ const WHEN_IT_HOLDS = "That holds from the agent's next turn. A session keeps wh
 
 interface Options {
   person?: string;
-  node?: string;
 }
 
-function address(agent: string, { person, node }: Options, name?: string): string {
-  const given = Object.entries({ person, node, name }).filter(
-    (entry): entry is [string, string] => entry[1] !== undefined,
-  );
+function address(agent: string, { person }: Options, name?: string): string {
+  const given = Object.entries({ person, name }).filter((entry): entry is [string, string] => entry[1] !== undefined);
   return `${path`/api/channels/${agent}/memory`}${name === undefined ? "" : "/file"}?${new URLSearchParams(given)}`;
 }
 
@@ -32,8 +29,7 @@ export function addMemoryCommands(program: Command, context: Context): void {
       .description(description)
       .argument("<agent>")
       .option("--person <name>", "the memory that it keeps for this person or group (default: your own)");
-  const onFile = (name: string, description: string, file = "<file>") =>
-    command(name, description).argument(file).option("--node <name>", "in a cluster, the node that has the file");
+  const onFile = (name: string, description: string, file = "<file>") => command(name, description).argument(file);
 
   command("list", "list the files")
     .option("--json")
@@ -43,7 +39,6 @@ export function addMemoryCommands(program: Command, context: Context): void {
         FILE: (file) => file.name,
         BYTES: (file) => file.bytes,
         CHANGED: (file) => file.updatedAt,
-        ...(files.some((file) => file.node) && { NODE: (file) => file.node }),
         ...(files.some((file) => file.problem) && { PROBLEM: (file) => file.problem }),
       });
       for (const warning of warnings) remark(`warning: ${warning}`);
@@ -74,8 +69,8 @@ export function addMemoryCommands(program: Command, context: Context): void {
     .option("--all", "erase every file")
     .option("--yes", "do not ask")
     .action(async (agent: string, file: string | undefined, options: Options & { all?: boolean; yes?: boolean }) => {
-      if ((file === undefined) !== Boolean(options.all) || (options.all && options.node))
-        throw new TandemError("invalid_request", "Name one file, or give --all, which covers every node.");
+      if ((file === undefined) !== Boolean(options.all))
+        throw new TandemError("invalid_request", "Name one file, or give --all.");
       if (options.all && !options.yes && !(await confirm(`Erase all these memory files of ${agent}?`)))
         throw new TandemError("invalid_request", "Nothing was erased. A script confirms with --yes.");
       const { warnings = [] } = await context.client.call<{ warnings?: string[] }>(

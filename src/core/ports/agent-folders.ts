@@ -27,3 +27,17 @@ export interface FolderStore {
 
 /** A node is to list its folders, or to remove one. */
 export type FolderCall = { audience?: string } | { remove: string };
+
+/** In a cluster, the database's copies of the private folders. A folder has the id that `FolderStore` gives it. */
+export interface FolderCopies {
+  /** The folders of which anything is stored. */
+  list(): Promise<string[]>;
+  /** Brings a folder on this node into step with its copy. */
+  fetch(id: string): Promise<void>;
+  /** The same for all that an agent has on this node. */
+  syncAgent(definitionId: string): Promise<void>;
+  /** The same for the memory in one home. */
+  syncMemory(home: string): Promise<void>;
+  /** Empties the copies of a folder and of those in it. */
+  clear(id: string): Promise<void>;
+}

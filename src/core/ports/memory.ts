@@ -11,7 +11,6 @@ export const MemoryFile = z.object({
   bytes: z.number(),
   updatedAt: z.string(),
   problem: z.string().optional().describe("Why it can only be erased."),
-  node: z.string().optional().describe("In a cluster, the node that has it."),
 });
 export type MemoryFile = z.infer<typeof MemoryFile>;
 
@@ -43,8 +42,8 @@ export interface MemoryOwner {
   audience: string;
 }
 
+/** Tells a node that a memory has been changed, or is to be erased. */
 export interface MemoryCall {
   owner: MemoryOwner;
-  action: keyof MemoryActions;
-  input: object;
+  erasesAll?: boolean;
 }

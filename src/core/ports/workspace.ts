@@ -9,8 +9,11 @@ export interface WorkspaceRequest {
   /** The agent's own git folders are kept beside its home. */
   folders: PrivateFolders;
   /** Whom to tell what Tandem has done with something of the agent's. With nobody, that waits for the agent's next turn. */
-  listener?(): ((notice: string) => void) | undefined;
+  listener?(): ((notice: string, key?: string) => void) | undefined;
 }
+
+/** Something about the agent's files that it and its person should know. A chat gets each `key` once. */
+export type Remark = { text: string; key: string };
 
 /**
  * The folders that one sandbox can write, from before it starts until after it has ended. It opens as if a turn had
@@ -21,6 +24,8 @@ export interface Workspace extends AsyncDisposable {
   protection: Protection;
   /** Where git does less than the owner may expect. */
   warnings: string[];
+  /** In a cluster, what keeps its files from being the same on all nodes. Each is given once. */
+  takeRemarks?(): Remark[];
   /** The folders of which a turn's changes are recorded. */
   writable: WritableFolder[];
   /** For a checkout whose `setup` has not run yet: to be called once it has. */

@@ -20,6 +20,24 @@ export interface ClusterTables {
     /** Where the thread's last turn left its files. */
     files_node_id: string | null;
   };
+  /** One part of an agent's private folder, as the nodes last gave it. `folder-sync/store.ts` describes the columns. */
+  folder_copies: {
+    folder: string;
+    part: string;
+    origin: string;
+    version: number;
+    entries_json: string;
+    too_large_on_json: string;
+  };
+  /** The bytes of those files. `loose_since` is null once a version has them. */
+  folder_chunks: {
+    folder: string;
+    part: string;
+    blob: string;
+    position: number;
+    bytes: Uint8Array;
+    loose_since: string | null;
+  };
   /** Spend reservations: the model calls that have been admitted and not yet paid for. */
   flights: {
     id: string;

@@ -9,7 +9,6 @@ import type { Uses } from "../services.ts";
 const Whose = z.object({ person: z.string().optional().describe("A person or a group. Default: the caller.") });
 const OneFile = Whose.extend({
   name: z.string().min(1).max(2000),
-  node: z.string().optional().describe("In a cluster, needed if several nodes have a file of this name."),
 });
 
 export function memoryRoutes({ memory, people, chatAccess }: Uses<"memory" | "people" | "chatAccess">): Route[] {
@@ -55,7 +54,9 @@ export function memoryRoutes({ memory, people, chatAccess }: Uses<"memory" | "pe
       summary: "Erase all those memory files. A session keeps what it has read until it is reset",
       memberScope: "agent:send",
       query: Whose,
-      answer: ok({ warnings: z.array(z.string()).describe("Names each node that is down, and so keeps its files.") }),
+      answer: ok({
+        warnings: z.array(z.string()).describe("Names each node that is down, and keeps its files until it starts."),
+      }),
       handle: async (asked) => ({ ok: true, ...(await memory.eraseAll(await changeable(asked))) }),
     }),
     route("GET /api/channels/:channel/memory/file", {

@@ -7,6 +7,7 @@ import { addScratchMarks, dropTakenAlbumParts } from "./channel-kit.ts";
 import { addClaimHolders } from "./claim-holders.ts";
 import { addDailySpend } from "./daily-spend.ts";
 import { addDeletedFiles } from "./deleted-files.ts";
+import { addFolderCopies } from "./folder-copies.ts";
 import { addSlicedSearch } from "./long-notes.ts";
 import { addMessageAgents } from "./message-agents.ts";
 import { addNextThreads } from "./next-threads.ts";
@@ -49,5 +50,6 @@ export async function upgradeFromFirstRelease(db: Db): Promise<void> {
   await addOwnSetup(db);
   await addDailySpend(db);
   await addNextThreads(db);
+  await addFolderCopies(db);
   await addCacheStamp(db);
 }

@@ -69,13 +69,11 @@ export function MemoryPage() {
                 <Items>
                   {files.map((file) => (
                     <FileItem
-                      key={`${file.node} ${file.name}`}
+                      key={file.name}
                       file={file}
                       onOpen={() => setOpened(file)}
                       erase={
-                        canChange
-                          ? () => api("DELETE", FILE, { path, query: { person, name: file.name, node: file.node } })
-                          : undefined
+                        canChange ? () => api("DELETE", FILE, { path, query: { person, name: file.name } }) : undefined
                       }
                     />
                   ))}
@@ -97,7 +95,7 @@ export function MemoryPage() {
       </Card>
       {opened && (
         <FileDialog
-          address={{ path, query: { person, name: opened.name, node: opened.node } }}
+          address={{ path, query: { person, name: opened.name } }}
           canChange={canChange}
           onClose={() => setOpened(undefined)}
         />
@@ -123,7 +121,7 @@ function GroupChooser({ person = "" }: { person?: string }) {
 }
 
 function FileItem({ file, onOpen, erase }: { file: MemoryFile; onOpen(): void; erase?(): Promise<unknown> }) {
-  const { name, bytes, updatedAt, node, problem } = file;
+  const { name, bytes, updatedAt, problem } = file;
   return (
     <Item
       title={
@@ -156,7 +154,6 @@ function FileItem({ file, onOpen, erase }: { file: MemoryFile; onOpen(): void; e
     >
       <p className="soft small">
         {formatBytes(bytes)} · <Time at={updatedAt} />
-        {node && ` · on ${node}`}
         {problem && ` · ${problem}`}
       </p>
     </Item>

@@ -1,0 +1,68 @@
+import { expect } from "vitest";
+import { FRONT, startCluster, WORKER } from "./support/cluster.ts";
+import { addMember } from "./support/people.ts";
+import { slowTest } from "./support/slow-test.ts";
+
+slowTest("each audience's files outlive a killed node, and go with their person", async () => {
+  await using cluster = await startCluster({ front: FRONT, one: WORKER, two: { ...WORKER, start: false } });
+  const { front, one, two, model } = cluster;
+  const ada = await addMember(front, "Ada");
+  await front.ask(
+    "assistant",
+    "RUN git init -q; echo mine > f; git add f; git commit -qm kept; mkdir -p ~/.claude-memory; echo likes figs > ~/.claude-memory/MEMORY.md",
+  );
+  await ada.ask("assistant", "RUN echo hers > f; echo hers > ~/f");
+  await one.stop("SIGKILL");
+  await two.start();
+
+  expect(await front.ask("assistant", "RUN git fsck && git log --format=%s && cat f && ls ~")).toBe(
+    "result: kept\nmine",
+  );
+  expect(model.calls.at(-1).json).toContain("likes figs");
+  expect(await ada.ask("assistant", "RUN ls -A; cat f ~/f")).toBe("result: f\nhers\nhers");
+  expect(model.calls.at(-1).json).not.toContain("likes figs");
+
+  await two.stop();
+  const stored = () =>
+    front.sql("select distinct folder from folder_chunks").map(({ folder }) => folder.includes(ada.id));
+  expect(stored().sort()).toEqual([false, true]);
+  await front.api("DELETE", "/api/people/Ada?data=delete");
+  expect(stored()).toEqual([false]);
+  await front.api("DELETE", "/api/agent-folders/assistant");
+  await one.start();
+  expect(await front.ask("assistant", "RUN ls -A; echo nothing")).toBe("result: nothing");
+  expect(stored()).toEqual([]);
+});
+
+slowTest(
+  "two threads on two nodes see each other's files, and are told of a clash and of a folder that is too large",
+  async () => {
+    const single = { ...WORKER, env: { TANDEM_MAX_TURNS: "1" } };
+    await using cluster = await startCluster({ front: FRONT, one: single, two: single });
+    const { front, model } = cluster;
+    await front.define({ name: "pair", mode: "multi-threaded" });
+    const run = (subject, command) => front.ask("pair", { subject, text: `RUN ${command}` });
+    // Neither goes on until both have written, so they are on two nodes and have not seen each other's file.
+    const both = Promise.withResolvers();
+    model.direct = ({ afterTool }) => {
+      if (model.calls.filter((call) => call.afterTool).length === 2) both.resolve();
+      return afterTool ? both.promise : undefined;
+    };
+    await Promise.all(["a", "b"].map((name) => run(name, `echo ${name} | tee ${name} > plan.md`)));
+    for (const name of ["a", "b"]) expect(await run(name, "cat a b; cat plan* | sort")).toBe("result: a\nb\na\nb");
+    expect(await front.notices("pair")).toEqual([
+      expect.stringMatching(/changed on two nodes.*plan\.conflict-\w+\.md/),
+    ]);
+
+    await run("a", "truncate -s 101M huge; echo later > a; echo home > ~/small");
+    expect(await run("b", "cat a ~/small")).toBe("result: a\nhome");
+    expect(model.calls.at(-1).json).toContain("where this thread runs now");
+    await run("a", "rm huge");
+    expect(model.calls.at(-1).json).toContain("no longer follows threads");
+    expect((await front.notices("pair")).slice(1)).toEqual([
+      expect.stringMatching(/private workspace has more than 100 MB.*Make it smaller/),
+      expect.stringMatching(/private workspace has more than 100 MB.*is not on (one|two)/),
+    ]);
+    expect(await run("b", "cat a")).toBe("result: later");
+  },
+);
