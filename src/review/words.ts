@@ -39,8 +39,12 @@ export function describeChanges(threadId: string, { branch, commits = [], files,
 const describeLeft = (left: Reverted["left"]) =>
   left.length > 0 && `Not taken back:\n${bullets(left.map(({ path, reason }) => `${asCode(path)}: ${reason}`))}`;
 
-const describeRestored = ({ restored }: Reverted) =>
-  restored.length > 0 && `Back as before:\n${bullets(restored.map((path) => asCode(path)))}`;
+const describeRestored = ({ restored, copies = [] }: Reverted) =>
+  paragraphs(
+    restored.length > 0 && `Back as before:\n${bullets(restored.map((path) => asCode(path)))}`,
+    copies.length > 0 &&
+      `What this replaced is kept for 30 days in ${copies.map((file) => asCode(file, 1000)).join(", ")}.`,
+  );
 
 export function describeUndone(asked: string, { files, notes, lastingTools }: Undone): string {
   const left = [...files.left, ...notes.left];

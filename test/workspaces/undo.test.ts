@@ -64,6 +64,7 @@ describe("a turn's changes", () => {
     const { files } = (await threadOf(shared, agent).post("undo")).body;
     expect(files).toEqual({
       restored: ["file", "new"],
+      copies: [expect.any(String)],
       left: [
         ...["during", "file", "gone"].map((path) => ({
           path,
@@ -75,6 +76,22 @@ describe("a turn's changes", () => {
     expect(await owner.sh("ls | xargs; cat file during later | xargs")).toBe(
       "during file later\none before owner a owner a agent owner",
     );
+  });
+
+  test("an edit that the owner makes while a command runs is taken back with it, and kept in a copy", async () => {
+    using owner = ownersFolder();
+    await owner.sh("echo one >essay");
+    const agent = await addCoder(shared, { workspace: owner.project });
+    const id = await agent.send(
+      "RUN echo '* export-ignore' >.gitattributes; until grep -q owner essay; do sleep 0.05; done",
+    );
+    await poll(() => owner.sh("ls -A")).toContain(".gitattributes");
+    await owner.sh("echo owner >>essay");
+    await shared.tandem.outcome(id);
+
+    const [, copy] = /kept for 30 days in `(.*?)`/.exec(await agent.ask("/undo"));
+    await shared.tandem.api("DELETE", `/api/threads/${await threadOf(shared, agent).id()}`);
+    expect(await owner.sh(`cat essay; tar -xOf ${copy} essay`)).toBe("one\none\nowner");
   });
 
   test("in the owner's repository a switch of branch is taken back, and a commit is said to stay", async () => {

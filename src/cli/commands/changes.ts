@@ -101,8 +101,9 @@ export function addChangeCommands(program: Command, context: Context): void {
     });
 }
 
-function printReverted({ restored, left }: Reverted): void {
+function printReverted({ restored, left, copies = [] }: Reverted): void {
   for (const file of restored) print(`restored ${file}`);
+  for (const file of copies) remark(`What this replaced is kept for 30 days in ${file}.`);
   for (const { path, reason } of left) remark(`warning: ${path}: ${reason}`);
 }
 

@@ -55,6 +55,10 @@ export type Pushed = z.infer<typeof Pushed>;
 export const Reverted = z.object({
   restored: z.array(z.string()).describe("The paths that are as they were before."),
   left: z.array(z.object({ path: z.string(), reason: z.string() })),
+  copies: z
+    .array(z.string())
+    .optional()
+    .describe("Tar files of what this has replaced or removed in the owner's folders."),
 });
 export type Reverted = z.infer<typeof Reverted>;
 

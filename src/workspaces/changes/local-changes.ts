@@ -21,6 +21,7 @@ const IDLE_CHECKOUT_MS = 14 * DAY_MS;
 /** What threads have changed on this machine: a checkout is compared with its base, and any other folder by its records. */
 export function createLocalChanges(deps: WorkspaceDeps, checkouts: Checkouts, snapshots: Snapshots): LocalChanges {
   const { inOrder } = deps;
+  const reverting = { ...deps, newCopyOf: snapshots.newCopyOf };
   /** The threads whose turns are running, each with whether it has been deleted meanwhile. */
   const running = new Map<string, { isDeleted: boolean }>();
   let tidiedAt = 0;
@@ -145,7 +146,7 @@ export function createLocalChanges(deps: WorkspaceDeps, checkouts: Checkouts, sn
         if (checkout) await drop(threadId, checkout);
         return {
           place,
-          ...(await revertRecorded(deps, threadId, place === "in-place" ? await recordsInPlace(threadId) : [])),
+          ...(await revertRecorded(reverting, threadId, place === "in-place" ? await recordsInPlace(threadId) : [])),
         };
       }),
 
@@ -160,7 +161,7 @@ export function createLocalChanges(deps: WorkspaceDeps, checkouts: Checkouts, sn
         const isApplied = inCheckout?.records.some(({ turn }) => turn < (checkout?.appliedAt ?? 0));
 
         const reverted = await revertRecorded(
-          deps,
+          reverting,
           work.threadId,
           recorded.filter((one) => !isApplied || one !== inCheckout),
         );

@@ -14,26 +14,39 @@ import { readRepository } from "../git/repository.ts";
 import { type Edit, editsBetween, writeTree } from "../git/store.ts";
 import { saveRecord, type TurnRecord } from "../snapshots/records.ts";
 import { planRevert } from "../snapshots/revert-plan.ts";
+import type { Snapshots } from "../snapshots/snapshots.ts";
 import { storeName } from "../snapshots/store.ts";
 import { sweep } from "../sweep/sweep.ts";
 import type { WorkspaceDeps } from "../workspace.ts";
 import { type Recorded, shown } from "./recorded.ts";
 
+type RevertDeps = WorkspaceDeps & Pick<Snapshots, "newCopyOf">;
+
 /** Puts the files back as they were before these records, and records that in turn. */
-export async function revertRecorded(deps: WorkspaceDeps, threadId: string, recorded: Recorded[]): Promise<Reverted> {
+export async function revertRecorded(deps: RevertDeps, threadId: string, recorded: Recorded[]): Promise<Reverted> {
   const results = await Array.fromAsync(recorded, async ({ store, records }) => {
-    const { restored, left } = await deps.inOrder(store.path, () => revertFiles(deps, threadId, { store, records }));
+    const {
+      restored,
+      left,
+      copies = [],
+    } = await deps.inOrder(store.path, () => revertFiles(deps, threadId, { store, records }));
     const all = [...records.flatMap((record) => record.left), ...left];
     const isUncovered = all.some(({ path }) => path === ".");
     const moved = store.folder.checkout || isUncovered ? undefined : movedBy(records);
     const inGit = moved ? await switchBack(deps, store.folder.source, moved) : [];
     const reasons = new Map([...all, ...inGit].map(({ path, reason }) => [path, reason]));
     return {
+      copies,
       restored: restored.map((path) => shown(store, path)),
       left: [...reasons].map(([path, reason]) => ({ path: shown(store, path), reason })),
     };
   });
-  return { restored: results.flatMap(({ restored }) => restored), left: results.flatMap(({ left }) => left) };
+  const copies = results.flatMap((one) => one.copies);
+  return {
+    restored: results.flatMap(({ restored }) => restored),
+    left: results.flatMap(({ left }) => left),
+    ...(copies.length > 0 && { copies }),
+  };
 }
 
 /** Where a repository stood before these records and after them, if they have moved it. */
@@ -43,7 +56,7 @@ export function movedBy(records: TurnRecord[]): TurnRecord["positions"] {
   return before && after && [before, after];
 }
 
-async function revertFiles(deps: WorkspaceDeps, threadId: string, { store, records }: Recorded): Promise<Reverted> {
+async function revertFiles(deps: RevertDeps, threadId: string, { store, records }: Recorded): Promise<Reverted> {
   const { git, folder } = store;
   const { source } = folder;
   const edits = records.flatMap((record) => record.edits);
@@ -72,6 +85,7 @@ async function revertFiles(deps: WorkspaceDeps, threadId: string, { store, recor
     reverse.map(({ path, to }) => [path, to]),
     tree,
   );
+  const copies = deps.tools.isPrivate(source) ? [] : await keepCopy(deps, store, reverse);
   await store.restore(tree, wanted, permissionsFor(source, reverse, records), guard.readOnly).catch((error) => {
     throw new TandemError(
       "conflict",
@@ -86,7 +100,26 @@ async function revertFiles(deps: WorkspaceDeps, threadId: string, { store, recor
     privatePaths: [],
     left: [],
   });
-  return result;
+  return { ...result, copies };
+}
+
+/** An edit that the owner made while one of the agent's commands ran looks like the agent's. So no file goes without a copy. */
+async function keepCopy(
+  { newCopyOf }: RevertDeps,
+  { git, path, folder }: Recorded["store"],
+  reverse: Edit[],
+): Promise<string[]> {
+  const replaced = reverse.filter(({ from }) => from?.mode.startsWith("100"));
+  if (replaced.length === 0) return [];
+  const tree = await writeTree(
+    git,
+    path,
+    replaced.map((edit) => [edit.path, edit.from]),
+  );
+  const file = await newCopyOf(folder);
+  // A .gitattributes among the files could otherwise leave some out.
+  await git(["archive", "--worktree-attributes", `--output=${file}`, tree]);
+  return [file];
 }
 
 /** Git knows only whether a file is executable. So a file keeps the permissions that it has, and what was private is so again. */

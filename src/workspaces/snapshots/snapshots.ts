@@ -21,6 +21,7 @@ export function createSnapshots(deps: WorkspaceDeps, root: () => string) {
   const { tools, log, inOrder } = deps;
 
   const stores = () => realHost.list(join(root(), "stores")).map((name) => join(root(), "stores", name));
+  const copies = () => join(root(), "undone");
   const recorder = createRecorder(deps, { openFolder: () => join(root(), "open"), storeFor });
 
   /** Removes a store that no thread uses, and else the contents that no record needs. */
@@ -51,6 +52,12 @@ export function createSnapshots(deps: WorkspaceDeps, root: () => string) {
   }
 
   return {
+    /** Where to keep what an undo replaces in a folder. It does not go with the thread, since it may be the owner's. */
+    async newCopyOf({ source }: WritableFolder): Promise<string> {
+      await mkdir(copies(), { recursive: true, mode: 0o700 });
+      return join(copies(), `${Date.now()}-${basename(source).slice(0, 40)}.tar`);
+    },
+
     follow: recorder.follow,
     recover: recorder.recover,
 
@@ -76,6 +83,7 @@ export function createSnapshots(deps: WorkspaceDeps, root: () => string) {
 
     async tidy(): Promise<void> {
       const isOld = (at: number) => at < Date.now() - KEPT_MS;
+      for (const name of realHost.list(copies())) if (isOld(Number.parseInt(name, 10))) await rm(join(copies(), name));
       for (const path of stores())
         await inOrder(path, async () => {
           const folder = await folderOf(path);

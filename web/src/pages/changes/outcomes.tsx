@@ -6,6 +6,7 @@ import { toolName } from "../../ui/tool-input.tsx";
 import { Path, Verbatim } from "./verbatim.tsx";
 
 const MAX_LISTED = 20;
+const COPIES = "What this replaced is kept for 30 days in:";
 
 const takeFocus = (element: HTMLElement | null) => element?.focus();
 
@@ -64,11 +65,12 @@ export function PushedOutcome({ remote, branch, pullRequestUrl }: Pushed) {
   );
 }
 
-export function DiscardedOutcome({ restored, left }: Reverted) {
+export function DiscardedOutcome({ restored, left, copies = [] }: Reverted) {
   return (
     <Outcome tone={left.length > 0 ? "warn" : "good"}>
       <p>Discarded this thread’s changes.</p>
       <PathList title="Back as before:" items={restored} />
+      <PathList title={COPIES} items={copies} />
       <PathList title="Not taken back:" items={left} />
     </Outcome>
   );
@@ -83,6 +85,7 @@ export function UndoneOutcome({ files, notes, lastingTools }: Undone) {
       {isEmpty && left.length > 0 && <p>Nothing of that turn could be taken back.</p>}
       {isEmpty && left.length === 0 && <p>That turn changed no file or note. Another undo goes to the turn before.</p>}
       <PathList title="Back as before:" items={files.restored} />
+      <PathList title={COPIES} items={files.copies ?? []} />
       {notes.restored > 0 && <p>{plural(notes.restored, "note")} back as before.</p>}
       <PathList title="Not taken back:" items={left} />
       {lastingTools.length > 0 && (

@@ -126,7 +126,7 @@ export function Review({ scope, thread, changes, refresh }: ReviewProps) {
       {dialog === "Undo" && (
         <ConfirmDialog
           title="Undo the last turn?"
-          detail="The files and notes that it changed go back to how they were, and the agent is told. Your own edits stay."
+          detail="The files and notes that it changed go back to how they were, and the agent is told. Your own edits stay, unless you made them while one of its commands ran. A copy is kept of each file of yours that this replaces."
           confirm="Undo"
           action={async () =>
             setOutcome(<UndoneOutcome {...(await api("POST", "/api/threads/{id}/undo", { path }))} />)
@@ -140,7 +140,7 @@ export function Review({ scope, thread, changes, refresh }: ReviewProps) {
           detail={
             place === "checkout"
               ? "Its copy of the repository is deleted, with all that has not been applied or pushed. This cannot be undone. The messages stay."
-              : "Each file that it changed goes back to how it was. Your own edits stay, and so do the messages."
+              : "Each file that it changed goes back to how it was. The messages stay. So do your own edits, unless you made them while one of its commands ran. A copy is kept of each file of yours that this replaces."
           }
           confirm="Discard"
           action={async () =>
