@@ -9,6 +9,7 @@ import { splitFrontMatter } from "../core/front-matter.ts";
 import { type Inside, isWithin, type Protection } from "../core/ports/sandbox.ts";
 import { isApproved, type ProjectTools } from "../core/project-tools.ts";
 import { decodeText, oneLine } from "../core/text.ts";
+import { skillOverrides } from "./bundled-skills.ts";
 import { readPlugin } from "./plugin.ts";
 import type { ProcessRules } from "./workspace-rules.ts";
 
@@ -89,7 +90,7 @@ export async function loadExtensions(agent: Agent, rules: ProcessRules, folder: 
       ...(hasHooks ? ["--managed-settings", JSON.stringify(ONLY_OUR_PLUGINS)] : []),
     ],
     warnings,
-    settings: { disableAllHooks: !hasHooks },
+    settings: { disableAllHooks: !hasHooks, skillOverrides: skillOverrides(inside.extensions, agent.workspace) },
     servers: Object.fromEntries([
       ...plugins.values().flatMap(({ servers }) => servers),
       ...approved.flatMap(({ kind, name, config }) => (kind === "mcp" ? [[name, config] as const] : [])),

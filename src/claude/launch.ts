@@ -1,6 +1,6 @@
 import { mkdir, symlink, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { type Agent, contextLimitOf, effortOf } from "../core/agent.ts";
+import { type Agent, contextLimitOf, effortOf, hasHostPaths } from "../core/agent.ts";
 import { MEMORY_FOLDER } from "../core/ports/memory.ts";
 import type { Inside, PrivateFolders } from "../core/ports/sandbox.ts";
 import type { TurnRequest } from "../core/ports/turn.ts";
@@ -150,11 +150,22 @@ export function permissionSettings(agent: Agent, rules: WorkspaceRules, cwd: str
   };
 }
 
-function builtInTools({ tools, network }: Agent): string[] {
-  // Search runs on Anthropic's side, beyond the reach of `egress`.
-  return BUILT_IN_TOOLS.filter(
-    (tool) => (tools?.includes(tool) ?? true) && !(tool === "WebSearch" && network === "restricted"),
-  );
+function builtInTools(agent: Agent): string[] {
+  const leftOut = [
+    // Search runs on Anthropic's side, beyond the reach of `egress`.
+    ...(agent.network === "restricted" ? ["WebSearch"] : []),
+    ...(searchesByShell(agent) ? ["Glob", "Grep"] : []),
+  ];
+  return BUILT_IN_TOOLS.filter((tool) => (agent.tools?.includes(tool) ?? true) && !leftOut.includes(tool));
+}
+
+/**
+ * Claude Code's default is to search with the shell, which saves 4 KB in every request. The tools are better wherever a
+ * rule or a person may have a say, since they never ask and they pass over what may not be read.
+ */
+function searchesByShell(agent: Agent): boolean {
+  const { tools, permissions, askBefore, disallowedTools } = agent;
+  return !tools && permissions !== "ask" && askBefore.length + disallowedTools.length === 0 && !hasHostPaths(agent);
 }
 
 function serversFor({ agent, gateway }: LaunchRequest, inside: Inside, added: Record<string, object>): object {

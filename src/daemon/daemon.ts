@@ -11,6 +11,7 @@ import type { Previews } from "../preview/previews.ts";
 import type { Config } from "./config.ts";
 import { writeDaemonFile } from "./daemon-file.ts";
 import { openDeployment } from "./deployment.ts";
+import { releaseMemoryWhenIdle } from "./idle-memory.ts";
 import { listen } from "./listen.ts";
 import { removeOtherCopies } from "./program-copy.ts";
 import { lockState, openDatabase } from "./state.ts";
@@ -67,6 +68,7 @@ async function startWorking(config: Config, running: AsyncDisposableStack, url?:
   const { services, sandbox, start, stop } = await wire(config, { db, log, deployment, url, demoCredential });
   running.defer(stop);
   await start();
+  running.use(releaseMemoryWhenIdle(sandbox.isIdle));
   return { services, sandbox, deployment };
 }
 

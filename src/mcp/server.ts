@@ -15,7 +15,7 @@ const PROGRESS_MS = { first: 500, later: 30_000 };
  * A tool's `TandemError` goes to the model. Any other is not for its eyes, and rejects for the caller to log.
  */
 export async function serveTools(
-  { name, tools }: { name: string; tools: Tool[] },
+  { name, tools, listed }: { name: string; tools: Tool[]; listed?: () => ListedTool[] },
   request: Request,
 ): Promise<Response> {
   if (request.method !== "POST") {
@@ -27,7 +27,7 @@ export async function serveTools(
 
   function createServer() {
     const server = new mcp.Server({ name, version: "1" }, { capabilities: { tools: {} } });
-    offerTools(mcp, server, tools, (fault) => faults.push(fault));
+    offerTools(mcp, server, tools, (fault) => faults.push(fault), listed);
     return server;
   }
 
@@ -65,8 +65,9 @@ export function offerTools(
   server: Sdk.Server,
   tools: Tool[],
   onFault: (error: unknown) => void,
+  listed = () => tools.map(describe),
 ): void {
-  server.setRequestHandler("tools/list", () => ({ tools: tools.map(describe) }));
+  server.setRequestHandler("tools/list", () => ({ tools: listed() }));
   server.setRequestHandler("tools/call", async ({ params }, { mcpReq }) => {
     const called = tools.find((tool) => tool.name === params.name);
     if (!called) throw new mcp.ProtocolError(mcp.INVALID_PARAMS, `There is no tool "${params.name}". List the tools.`);
@@ -95,7 +96,7 @@ function reportProgress(
   return { [Symbol.dispose]: () => clearTimeout(timer) };
 }
 
-function describe({ name, description, input }: Tool): ListedTool {
+export function describe({ name, description, input }: Tool): ListedTool {
   const inputSchema = z.toJSONSchema(input, { io: "input" }) as ListedTool["inputSchema"];
   return { name, description, inputSchema };
 }

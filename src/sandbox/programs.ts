@@ -17,6 +17,8 @@ export type Programs = ReturnType<typeof createPrograms>;
  */
 export function createPrograms(history: WritableHistory) {
   function isUsable(path: string): boolean {
+    // Most folders lack it, and an exception costs more than all the rest.
+    if (!existsSync(path)) return false;
     try {
       accessSync(path, constants.X_OK);
     } catch {
@@ -28,10 +30,11 @@ export function createPrograms(history: WritableHistory) {
 
   const findAll = (name: string) =>
     [...(process.env.PATH ?? "").split(":"), ...SBIN]
+      .values()
       .filter(isAbsolute)
       .map((folder) => join(folder, name))
       .filter(isUsable);
-  const find = (name: string) => findAll(name)[0];
+  const find = (name: string) => findAll(name).next().value;
 
   return {
     find,

@@ -211,6 +211,7 @@ export function createSandbox(options: SandboxOptions): Sandbox {
     hostProgram: programs.need,
     start: async (request) => (await start(request)).process,
     startTerminal: async (request) => asTerminal((await start(request)).process),
+    isIdle: () => live.size === 0,
     missing: () => ESSENTIAL.filter((name) => !programs.find(name)),
     inspect: () => inspect(backend, start, programs, currentCaps()),
     async close() {

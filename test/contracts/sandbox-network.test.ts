@@ -74,8 +74,12 @@ describeContract("network", ({ sh, start, call, restart, isBubblewrap }) => {
     await agent.check({ [leaks ? "allowed" : "refused"]: [send("239.7.7.7")] });
   });
 
-  test("without slirp4netns, `open` falls back to the proxy and says so", async () => {
-    await restart({}, { PATH: BARE_PATH });
+  test.for([
+    ["without slirp4netns", BARE_PATH],
+    ["with a slirp4netns that fails", "/var/tmp/failing:/usr/bin:/usr/sbin"],
+  ])("%s, `open` falls back to the proxy and says so", async ([_, PATH]) => {
+    await sh("mkdir -p /var/tmp/failing && cp /usr/bin/false /var/tmp/failing/slirp4netns");
+    await restart({}, { PATH });
     await using agent = await start({ network: "open" });
     await agent.check({
       allowed: [curl("one.example.test:8080")],

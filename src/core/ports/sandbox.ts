@@ -135,6 +135,8 @@ export interface Sandbox {
   /** Throws `sandbox_unavailable`, naming the cause and the fix, unless the program has started inside. */
   start(request: SandboxRequest): Promise<SandboxProcess>;
   startTerminal(request: SandboxRequest & { pty: TerminalSize }): Promise<SandboxTerminal>;
+  /** Whether no sandbox is running. */
+  isIdle(): boolean;
   /** The programs that it cannot do without, and that are not installed. */
   missing(): string[];
   /** Starts a real sandbox and reports on it (check `sandbox`, first), its network and its caps. */

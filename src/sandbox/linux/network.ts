@@ -53,6 +53,7 @@ export async function connect(
   { namespaces, programs, proxyOnly, watchRefusals }: ConnectOptions,
 ): Promise<Connection> {
   const { network, egress } = context.request.confinement;
+  const gateway = context.openGateway();
 
   const startInside = (command: string[], extra: Descriptor[] = [], env = {}) =>
     startHelper(context.cleanup, command, [namespaces.user, namespaces.net, ...extra], env);
@@ -60,7 +61,7 @@ export async function connect(
   const enter = () => [programs.need("nsenter"), `--user=${USER}`, `--net=${NET}`, "--preserve-credentials"];
 
   /** Gives the sandbox a network device. Nothing leaves through it until it has routes. */
-  async function startSlirp(): Promise<Child> {
+  function startSlirp(): Child {
     if (proxyOnly) throw new Error(proxyOnly);
     const slirp4netns = programs.find("slirp4netns");
     if (!slirp4netns || !programs.find("ip")) throw new Error("slirp4netns or ip is not installed");
@@ -72,16 +73,16 @@ export async function connect(
       "--exit-fd=0",
       "--ready-fd=5",
     ];
-    const child = startInside(
+    return startInside(
       [slirp4netns, ...options, "--netns-type=path", `--userns-path=${USER}`, NET, SLIRP.device],
       ["pipe"],
     );
-    await child.said(5);
-    return child;
   }
 
-  /** Sets the routes, and has the gateway listen on its own port and on every forwarded one. */
-  async function listen({ gatewayPort, forwards, setup }: NetworkPlan, isRouted: boolean) {
+  /** Sets the routes, and has the gateway listen on its own port and on every forwarded one. With a device, it waits for `go`. */
+  function startListening({ isRouted }: { isRouted: boolean }) {
+    const plan = planNetwork(egress, isRouted ? { refused: [...REFUSED_RANGES, ...hostAddresses()] } : undefined);
+    const { gatewayPort, forwards, setup } = plan;
     const addresses = [{ host: "127.0.0.1", port: gatewayPort }, ...forwards];
     const perl = programs.perl();
     const watcher = isRouted && perl ? [watchRefusals(perl, context.cleanup)] : [];
@@ -94,7 +95,6 @@ export async function connect(
         : [];
     // Some builds of Node stop at OpenSSL's settings if they may not read them.
     const env = { IS_ROUTED: isRouted ? "yes" : "", OPENSSL_CONF: "/dev/null" };
-    const gateway = context.openGateway();
     const child = startInside([...enter(), ...routes, ...listener], ["ipc", ...watcher], env);
 
     let received = 0;
@@ -110,9 +110,28 @@ export async function connect(
     });
     const report = context.cleanup.adopt(child.pipe(1), (pipe) => void pipe.destroy());
     reportRefusals(report, context.request);
-    const [{ code, stderr }] = await Promise.all([child.ended, child.disconnected()]);
-    if (code !== 0 || received < addresses.length) throw new Error(stderr);
-    return { leaksMulticast: stderr.includes("multicast is not blocked") };
+
+    async function go() {
+      child.pipe(0).end("\n");
+      const [{ code, stderr }] = await Promise.all([child.ended, child.disconnected()]);
+      if (code !== 0 || received < addresses.length) throw new Error(stderr);
+      return { ...plan, leaksMulticast: stderr.includes("multicast is not blocked") };
+    }
+    return { go, cancel: child.kill };
+  }
+
+  /** The two helpers start side by side, since a turn waits for both. Gives why there is no device, if there is none. */
+  async function startRouted() {
+    let listening: ReturnType<typeof startListening> | undefined;
+    try {
+      const slirp = startSlirp();
+      listening = startListening({ isRouted: true });
+      await slirp.said(5);
+      return { slirp, listening };
+    } catch (error) {
+      listening?.cancel();
+      return { blocked: messageOf(error).trim().replaceAll("\n", "; ") || "slirp4netns did not start" };
+    }
   }
 
   /** The helper ends when either side closes, so it needs no cleaning up. */
@@ -124,21 +143,14 @@ export async function connect(
     return startChild(command, [namespaces.user, namespaces.net, "pipe"]).pipe(5);
   }
 
-  const { slirp, blocked }: { slirp?: Child; blocked?: string } =
-    network === "open"
-      ? await startSlirp().then(
-          (slirp) => ({ slirp }),
-          (error) => ({ blocked: messageOf(error).trim().replaceAll("\n", "; ") || "slirp4netns did not start" }),
-        )
-      : {};
-  const plan = planNetwork(egress, slirp && { refused: [...REFUSED_RANGES, ...hostAddresses()] });
-  const { leaksMulticast } = await listen(plan, slirp !== undefined);
+  const { slirp, blocked, listening } = (network === "open" && (await startRouted())) || {};
+  const plan = await (listening ?? startListening({ isRouted: false })).go();
   const daemons = [plan.gatewayPort, ...plan.forwards.map(({ port }) => port)];
   const ownPorts = (bound: Bound[]) =>
     bound
       .filter(({ port }) => !daemons.includes(port) && !context.cleanup.disposed)
       .map((one) => ({ ...one, connect: () => connectInside(one) }));
-  return { ...plan, blocked, leaksMulticast, ownPorts, slirp };
+  return { ...plan, blocked, ownPorts, slirp };
 }
 
 /** A `sockaddr_in` or `sockaddr_in6`, in hex. */
