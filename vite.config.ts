@@ -55,6 +55,8 @@ export default defineConfig({
     ssr: true,
     ssrEmitAssets: true,
     rolldownOptions: {
+      // V8 keeps each file's text for good, at two bytes a character if any of them is beyond Latin-1.
+      output: { charset: "ascii", comments: false },
       input: [
         "src/cli/main.ts",
         "src/cli/program.ts",

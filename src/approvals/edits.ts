@@ -1,4 +1,3 @@
-import { createTwoFilesPatch } from "diff";
 import { hasCode } from "../core/errors.ts";
 import type { ReadFile, ToolRequest } from "../core/ports/turn.ts";
 import { clip, fenced, withHiddenShown } from "../core/text.ts";
@@ -16,6 +15,7 @@ export async function diffOf({ tool, input }: ToolRequest, readFile: ReadFile): 
   // An edit names a piece of the file, so the end of that piece is not the end of the file.
   const end = tool === "Edit" && before !== "" && after !== "" ? "\n" : "";
   const options = { context: 3, maxEditLength: MAX_CHANGED_LINES };
+  const { createTwoFilesPatch } = await import("diff");
   return createTwoFilesPatch("file", "file", before + end, after + end, undefined, undefined, options);
 }
 

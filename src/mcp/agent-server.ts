@@ -62,7 +62,10 @@ export function createAgentServer(deps: AgentServerDeps) {
           recallTool(deps.recall, actions),
           ...scheduleTools(actions),
         ].map(usable);
-        return serveTools({ name: TOOL_SERVER, tools, listed: () => listOf(tools, [actions.agent, limits]) }, request).catch((err) => {
+        return serveTools(
+          { name: TOOL_SERVER, tools, listed: () => listOf(tools, [actions.agent, limits]) },
+          request,
+        ).catch((err) => {
           if (!(err instanceof CapError)) deps.log.error({ err, agent: name }, "a tool failed");
           throw err;
         });

@@ -5,13 +5,25 @@ import { briefSchema } from "./brief-schema.ts";
 const [text, texts] = [{ type: "string" }, { type: "array", items: { type: "string" } }];
 
 test.each([
-  ["lengths go, and a description stays", z.string().min(1).max(9).describe("A name."), { ...text, description: "A name." }],
+  [
+    "lengths go, and a description stays",
+    z.string().min(1).max(9).describe("A name."),
+    { ...text, description: "A name." },
+  ],
   ["a number keeps its bounds", z.int().min(1).max(20), { type: "integer", minimum: 1, maximum: 20 }],
   ["a string or a list is a list", z.union([z.string(), z.array(z.string())]), texts],
   ["null is left out", z.string().max(9).nullable(), text],
-  ["other choices stay", z.union([z.string().max(9), z.object({})]), { anyOf: [text, { type: "object", properties: {} }] }],
+  [
+    "other choices stay",
+    z.union([z.string().max(9), z.object({})]),
+    { anyOf: [text, { type: "object", properties: {} }] },
+  ],
   ["a record keeps its values' type", z.record(z.string(), z.string()), { type: "object", additionalProperties: text }],
-  ["a field may have a keyword's name", z.strictObject({ maxLength: z.string() }), { type: "object", properties: { maxLength: text }, required: ["maxLength"] }],
+  [
+    "a field may have a keyword's name",
+    z.strictObject({ maxLength: z.string() }),
+    { type: "object", properties: { maxLength: text }, required: ["maxLength"] },
+  ],
 ])("%s", (_, input, expected) => {
   expect(briefSchema(z.toJSONSchema(input, { io: "input" }))).toEqual(expected);
 });
