@@ -25,7 +25,7 @@ const EVERY_TEST = ["src/**/*.test.ts", "test/**/*.test.ts"];
 /** These use no database, or choose their own. */
 const ONLY_ONCE = [
   "src/{agents,claude,sandbox,workspaces}/**",
-  "test/{cluster-start,install,launcher,operations,secrets,setup}.test.ts",
+  "test/{cluster-backup,cluster-start,install,launcher,operations,secrets,setup}.test.ts",
   "test/**/cluster.test.ts",
   "test/contracts/{engine,store,vault,sandbox-*}.test.ts",
   "test/{faults,releases,workspaces}/**",
@@ -45,7 +45,7 @@ class EndToEndFirst extends BaseSequencer {
 const SLOW = [
   "test/faults/{cluster,kills,remote-vault,telegram}.test.ts",
   "test/web/{backup,chat-proxy,hub,nodes,oauth,people,telegram,terminal,transfer,vaults}.test.ts",
-  "test/{clock,cluster-start,examples,terminal-take-over}.test.ts",
+  "test/{clock,cluster-backup,cluster-start,examples,terminal-take-over}.test.ts",
 ];
 
 const SOAKS = [

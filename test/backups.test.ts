@@ -89,9 +89,9 @@ test("a node notices a PostgreSQL database that has been emptied, and refuses to
   tandem.sql("drop schema public cascade");
   tandem.sql("create schema public");
   await poll(() => tandem.request("GET", "/health", undefined, null)).toMatchObject({ status: 503 });
-  expect(await tandem.cli(["doctor"])).toMatchObject({ code: 1, stdout: expect.stringContaining("pg_restore") });
+  expect(await tandem.cli(["doctor"])).toMatchObject({ code: 1, stdout: expect.stringContaining("tandem restore") });
   await tandem.stop();
-  await expect(tandem.start()).rejects.toThrow(/is empty.*pg_restore/);
+  await expect(tandem.start()).rejects.toThrow(/is empty.*tandem restore/);
 });
 
 slowTest(

@@ -98,7 +98,7 @@ slowTest("a compacted session can be taken over, and compacted there", async () 
   expect(await tandem.ask("assistant", "HISTORY")).toMatch(/SECOND-SUMMARY.*afterwards/);
 });
 
-test("while the state folder is read-only messages wait with the reason, and nothing said is lost", async () => {
+slowTest("while the state folder is read-only messages wait with the reason, and nothing said is lost", async () => {
   await using tandem = await startTandem({
     agents: [{ name: "scout", mode: "multi-threaded" }],
     user: "an ordinary user",

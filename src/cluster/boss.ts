@@ -1,6 +1,7 @@
 import { PgBoss } from "pg-boss";
 import { hasCode, messageOf } from "../core/errors.ts";
 import type { Log } from "../core/log.ts";
+import type { Db } from "../db/database.ts";
 import { Client } from "../db/postgres-client.ts";
 
 /** pg-boss counts a node as gone once it has missed three of these. */
@@ -29,6 +30,17 @@ export function createBoss({ url, nodeId, log }: { url: string; nodeId: string; 
   );
   boss.on("warning", ({ message }) => log.warn({ cause: message }, "pg-boss warns"));
   return boss;
+}
+
+/** The names of the nodes that are at work, for a command that is no node itself. */
+export async function runningNodes(db: Db, url: string): Promise<string[]> {
+  const nodes = await db.selectFrom("nodes").select(["id", "name"]).where("state", "!=", "stopped").execute();
+  if (nodes.length === 0) return [];
+  const boss = new PgBoss({ ...{ Client }, connectionString: url, max: 1, supervise: false, schedule: false });
+  await using _stopped = { [Symbol.asyncDispose]: () => boss.stop({ graceful: false }) };
+  await boss.start();
+  const heard = (await boss.getInstances({ limit: 10_000 })).filter(({ live }) => live);
+  return nodes.filter(({ id }) => heard.some(({ name }) => name === id)).map(({ name }) => name);
 }
 
 /** pg-boss gives a job to another node when it has had no heartbeat for this long, the least that it allows. */

@@ -11,7 +11,7 @@ import { openSecrets } from "../db/secrets.ts";
 import { openSqlite } from "../db/sqlite.ts";
 import { hasBeenUsed, restoreAdvice } from "../operations/backup-files.ts";
 import { ensureKeyFile } from "../operations/key-file.ts";
-import { BACKUPS, DATABASE, NODE_ID, USED } from "../operations/layout.ts";
+import { BACKUPS, DATABASE, MOVED, NODE_ID, USED } from "../operations/layout.ts";
 import { createMinter } from "../parachute/minter.ts";
 import type { Config } from "./config.ts";
 import { findDaemon } from "./daemon-file.ts";
@@ -57,7 +57,7 @@ export function refuseBesideOlderDaemon(config: Config): void {
 }
 
 /** Keeps a daemon that lacks the variables off the old data, where it would answer messages and fire jobs again. */
-export const movedNotice = ({ dataDir }: Config) => join(dataDir, "moved-to-postgres");
+export const movedNotice = ({ dataDir }: Config) => join(dataDir, MOVED);
 
 /** Opens the database, and makes one only in a folder that never had one. `isThorough` has all of it read first. */
 export async function openDatabase(config: Config, { isThorough = false } = {}): Promise<Db> {
@@ -66,7 +66,7 @@ export async function openDatabase(config: Config, { isThorough = false } = {}):
   const anew = `To start with nothing instead, move ${dataDir} away.`;
   if (databaseUrl) {
     const ifEmpty = existsSync(join(dataDir, NODE_ID))
-      ? `This node has been in a cluster. Check TANDEM_DATABASE_URL, or bring the data back with pg_restore. ${anew}`
+      ? `This node has been in a cluster. Check TANDEM_DATABASE_URL, or bring the data back with \`tandem restore FILE\`. ${anew}`
       : undefined;
     return (await import("../db/postgres.ts")).openPostgres(databaseUrl, ifEmpty);
   }

@@ -9,7 +9,10 @@ import { createDriver, createPools } from "./postgres-driver.ts";
  * Opens the database at `url`, and brings its schema up to date. Nodes that start together take turns at that.
  * With `ifEmpty`, one without Tandem's tables is refused with that advice.
  */
-export async function openPostgres(url: string, ifEmpty?: string): Promise<Db> {
+export const openPostgres = (url: string, ifEmpty?: string) => connectPostgres(url, ifEmpty, migrate);
+
+/** As `openPostgres`, but it changes nothing unless `prepare` does. */
+export async function connectPostgres(url: string, ifEmpty?: string, prepare?: (db: Db) => Promise<void>): Promise<Db> {
   const db = new Kysely<Schema>({
     dialect: {
       createDriver: () => createDriver(createPools(url)),
@@ -23,7 +26,7 @@ export async function openPostgres(url: string, ifEmpty?: string): Promise<Db> {
     if (rows[0]?.server_encoding !== "UTF8") throw new Error("its encoding is not UTF8");
     if (ifEmpty && !(await hasTables(db)))
       throw new TandemError("database_damaged", `The database ${addressOf(url)} is empty. ${ifEmpty}`);
-    await migrate(db);
+    await prepare?.(db);
     return db;
   } catch (error) {
     await db.destroy();

@@ -1,5 +1,5 @@
 import { lossOf } from "./damage.ts";
-import type { Db } from "./database.ts";
+import { type Db, startsWith } from "./database.ts";
 import { openFile } from "./sqlite-copy.ts";
 
 const REVOKED = "revoked:";
@@ -11,6 +11,11 @@ export async function recordRevoked(db: Db, id: string): Promise<void> {
     .values({ key: REVOKED + id, value_json: "true" })
     .onConflict((conflict) => conflict.doNothing())
     .execute();
+}
+
+export async function listRevoked(db: Db): Promise<string[]> {
+  const rows = await db.selectFrom("settings").select("key").where(startsWith("key", REVOKED)).execute();
+  return rows.map(({ key }) => key.slice(REVOKED.length));
 }
 
 // A restore opens both databases as they are, without migrating either.

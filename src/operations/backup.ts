@@ -15,6 +15,8 @@ import { create, WriteEntry } from "tar";
 import { hasCode, isCorruption, messageOf, TandemError } from "../core/errors.ts";
 import { insideHeld } from "../core/files.ts";
 import { findDamage, lossOf } from "../db/damage.ts";
+import type { Db } from "../db/database.ts";
+import { copyPostgres } from "../db/postgres-copy.ts";
 import { copyDatabase } from "../db/sqlite-copy.ts";
 import { hasBeenUsed, restoreAdvice } from "./backup-files.ts";
 import { readKeyFile } from "./key-file.ts";
@@ -35,21 +37,16 @@ const MAX_DEPTH = 200;
 
 interface BackupSource {
   dataDir: string;
-  databaseUrl?: string;
+  /** In a cluster. The archive holds it as a SQLite file all the same. */
+  postgres?: Db;
   version: string;
   withSecretKey: boolean;
   sealedKey?: SealedKey;
 }
 
 /** The data folder as a .tar.gz, while the daemon runs or not. `manifest` is complete once all of it has been read. */
-export function createBackup({ dataDir, databaseUrl, version, withSecretKey, sealedKey }: BackupSource) {
-  if (databaseUrl) {
-    throw new TandemError(
-      "conflict",
-      "This is a cluster, whose data is in PostgreSQL. Back that up with pg_dump, and each node's `agents` folder with your usual tools.",
-    );
-  }
-  if (!existsSync(join(dataDir, DATABASE))) {
+export function createBackup({ dataDir, postgres, version, withSecretKey, sealedKey }: BackupSource) {
+  if (!postgres && !existsSync(join(dataDir, DATABASE))) {
     if (hasBeenUsed(dataDir)) throw notBackedUp(dataDir, "missing");
     throw new TandemError(
       "not_found",
@@ -63,7 +60,7 @@ export function createBackup({ dataDir, databaseUrl, version, withSecretKey, sea
 
   async function* entries(): AsyncGenerator<WriteEntry> {
     const root = await realpath(dataDir);
-    yield* databaseEntry(root);
+    yield* databaseEntry(root, postgres);
     await using folder = await open(root);
     yield* entriesIn(folder, {
       root,
@@ -99,11 +96,11 @@ function notBackedUp(dataDir: string, damage: string): TandemError {
   return new TandemError("database_damaged", `${problem} ${restoreAdvice(dataDir)}`);
 }
 
-async function* databaseEntry(dataDir: string): AsyncGenerator<WriteEntry> {
+async function* databaseEntry(dataDir: string, postgres?: Db): AsyncGenerator<WriteEntry> {
   await mkdir(join(dataDir, SCRATCH), { recursive: true, mode: 0o700 });
   await using scratch = await mkdtempDisposable(join(dataDir, SCRATCH, "backup-"));
   const copy = join(scratch.path, DATABASE);
-  await copyChecked(dataDir, copy);
+  await (postgres ? copyPostgres(postgres, copy) : copyChecked(dataDir, copy));
   await using file = await open(copy);
   const { size, mtime } = await file.stat();
   yield* fileEntry(file, { path: DATABASE, mode: 0o600, size, mtime });

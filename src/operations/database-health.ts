@@ -18,14 +18,14 @@ const SHARE = 1 / 500;
 export const SOUND: Finding = { check: "database", status: "ok", detail: "The database is sound and up to date." };
 export const IN_POSTGRES: Finding = {
   ...SOUND,
-  detail: "PostgreSQL answers, and is up to date. Tandem makes no backups of it: use pg_dump.",
+  detail: "PostgreSQL answers, and is up to date. A cluster has no daily backups: run `tandem backup`.",
 };
 
 const EMPTIED: Finding = {
   check: "database",
   status: "fail",
   detail: "The PostgreSQL database no longer has Tandem's tables.",
-  fix: "Stop every node, and bring the data back with pg_restore.",
+  fix: "Stop every node, and bring the data back with `tandem restore FILE`.",
 };
 
 /** Notices a database that is emptied under a running node. An outage is no damage, and never delays the answer. */

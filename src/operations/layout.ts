@@ -6,6 +6,8 @@ export const DATABASE = "tandem.db";
 export const SECRET_KEY = "secret.key";
 /** Made when a node first joins a cluster. */
 export const NODE_ID = "node.id";
+/** Says that the data is no longer in this folder's own database. */
+export const MOVED = "moved-to-postgres";
 /** An empty file that says that there has been a database here. */
 export const USED = "used";
 /** The host folders that agents have been able to write. */

@@ -51,7 +51,7 @@ export function createOperations(deps: OperationsDeps) {
     applyRetention: retention.runSoon,
     /** Whether the database is sound, as far as is known. It does not wait for the database. */
     database: examineDatabase,
-    backups: () => (daily ? listBackups(dataDir) : []),
+    backups: () => listBackups(dataDir),
 
     /** How the database and the daily backups are doing. `isThorough` has all of the database read first. */
     async findings(isThorough?: boolean) {
@@ -65,7 +65,13 @@ export function createOperations(deps: OperationsDeps) {
       if (status === "fail") throw new TandemError("database_damaged", `${detail} ${fix}`);
       const { createBackup } = await import("./backup.ts");
       const sealedKey = passphrase === undefined ? undefined : await sealKey(secretKey, passphrase);
-      const { archive } = createBackup({ dataDir, databaseUrl, version, withSecretKey: false, sealedKey });
+      const { archive } = createBackup({
+        dataDir,
+        postgres: databaseUrl ? deps.db : undefined,
+        version,
+        withSecretKey: false,
+        sealedKey,
+      });
       return { name: `tandem-${stamp()}.tar.gz`, archive };
     },
 

@@ -1,4 +1,4 @@
-import { createReadStream } from "node:fs";
+import { createReadStream, existsSync, readFileSync } from "node:fs";
 import {
   copyFile,
   mkdir,
@@ -27,6 +27,8 @@ import {
   LOCAL,
   MANIFEST,
   Manifest,
+  MOVED,
+  NODE_ID,
   SECRET_KEY,
   type SealedKey,
   stamp,
@@ -41,6 +43,15 @@ interface RestoreOptions {
   withKey: boolean;
   /** Called if the key is under one. */
   askPassphrase(): Promise<string>;
+  /** Makes the unpacked database fit for where it is going. */
+  adapt(unpacked: string): Promise<void>;
+  /** Takes the place of the data folder's own database. */
+  cluster?: {
+    /** Undefined if the database is empty. */
+    revoked?: string[];
+    /** Keeps the present data in the file `former`, and then replaces it in one transaction. */
+    replace(unpacked: string, former: string): Promise<void>;
+  };
 }
 
 /**
@@ -51,11 +62,11 @@ interface RestoreOptions {
 export async function restoreBackup(
   file: string,
   dataDir: string,
-  { onBytes, withKey, askPassphrase }: RestoreOptions,
+  { onBytes, withKey, askPassphrase, adapt, cluster }: RestoreOptions,
 ) {
   await mkdir(join(dataDir, BACKUPS), { recursive: true, mode: 0o700 });
   await using staging = await mkdtempDisposable(join(await realpath(dataDir), BACKUPS, "unpacking-"));
-  const revoked = readRevoked(join(dataDir, DATABASE));
+  const revoked = cluster ? cluster.revoked : readRevoked(join(dataDir, DATABASE));
   let manifest: Manifest | undefined;
   try {
     if (await isDatabase(file)) await copyFile(file, join(staging.path, DATABASE));
@@ -74,16 +85,28 @@ export async function restoreBackup(
   if (withKey && manifest?.sealedKey) await placeKey(manifest.sealedKey, await askPassphrase(), staging.path);
   const hasKey = withKey && (manifest?.hasSecretKey === true || manifest?.sealedKey !== undefined);
 
-  const isReplaced = (name: string) =>
-    manifest ? !LOCAL.includes(name) && (name !== SECRET_KEY || hasKey) : name.startsWith(DATABASE);
+  await adapt(join(staging.path, DATABASE));
+
+  // Two nodes must not come to share an identity, nor one lose its own agents' files.
+  const [ownId, backupsId] = [dataDir, staging.path].map(
+    (folder) => existsSync(join(folder, NODE_ID)) && readFileSync(join(folder, NODE_ID), "utf8"),
+  );
+  const isOfOtherNode = Boolean(cluster && manifest && ownId && ownId !== backupsId);
+  function isReplaced(name: string): boolean {
+    if (name.startsWith(DATABASE)) return !cluster;
+    if (name === SECRET_KEY) return hasKey;
+    return manifest !== undefined && !isOfOtherNode && !LOCAL.includes(name);
+  }
+  if (!cluster) await rm(join(staging.path, MOVED), { force: true });
   const replaced = (await readdir(dataDir)).filter(isReplaced);
   const formerState =
-    replaced.length > 0 ? await mkdtemp(join(dataDir, BACKUPS, `before-restore-${stamp()}-`)) : undefined;
+    replaced.length > 0 || cluster ? await mkdtemp(join(dataDir, BACKUPS, `before-restore-${stamp()}-`)) : undefined;
+  if (formerState) await cluster?.replace(join(staging.path, DATABASE), join(formerState, DATABASE));
   // The database goes first and comes last, so that one is never found beside the files of another.
   const databaseFirst = (names: string[]) => names.toSorted((a, b) => Number(b === DATABASE) - Number(a === DATABASE));
   if (formerState) await moveAll(databaseFirst(replaced), dataDir, formerState);
   await moveAll(databaseFirst((await readdir(staging.path)).filter(isReplaced)).reverse(), staging.path, dataDir);
-  return { manifest, formerState, keptRevocations: revoked !== undefined };
+  return { manifest, formerState, isOfOtherNode, hasKey, keptRevocations: revoked !== undefined };
 }
 
 async function placeKey(sealedKey: SealedKey, passphrase: string, folder: string): Promise<void> {

@@ -33,11 +33,11 @@ export async function measure(report) {
   }
 }
 
-/** Work that is put off for long does not count, such as a message that waits for an attached session. */
+/** A lane that is put off for long does not count, such as a message that waits for an attached session. */
 async function untilIdle(tandem) {
   const soon = () => new Date(Date.now() + 30_000).toISOString();
   do await fetchAll(tandem, "/api/settings").then(() => pause(50));
-  while (tandem.sql(`select id from work where due_at < '${soon()}' limit 1`).length > 0);
+  while (tandem.sql(`select lane from work group by lane having max(due_at) < '${soon()}' limit 1`).length > 0);
 }
 
 async function ask(tandem, message) {

@@ -1,3 +1,5 @@
+import { readFileSync } from "node:fs";
+import { gunzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { checkPage, startWeb } from "../support/browser.ts";
 import { WORKER } from "../support/cluster.ts";
@@ -29,4 +31,13 @@ test("Home lists the nodes and their load, and an agent can be pinned to one", a
   await page.getByRole("button", { name: "Remove", exact: true }).click();
   await beta.waitFor({ state: "detached" });
   expect((await tandem.cli(["nodes", "rm", "alpha"])).stderr).toContain("alpha is running");
+
+  await page.goto(`${tandem.url}/app/config`);
+  await page.getByText("the cluster’s whole database").scrollIntoViewIfNeeded();
+  await checkPage(page, "backup-cluster");
+  await page.getByRole("button", { name: "Download a backup" }).click();
+  for (const label of ["Passphrase", "The same again"]) await page.getByLabel(label).fill("correct horse battery");
+  const confirm = page.getByRole("button", { name: "Download", exact: true });
+  const [download] = await Promise.all([page.waitForEvent("download"), confirm.click()]);
+  expect(gunzipSync(readFileSync(await download.path())).includes("SQLite format 3")).toBe(true);
 });

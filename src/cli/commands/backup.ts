@@ -1,7 +1,7 @@
 import { existsSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { type Command, Option } from "commander";
-import { hasCode, messageOf, TandemError } from "../../core/errors.ts";
+import { hasCode, ignoring, messageOf, TandemError } from "../../core/errors.ts";
 import { parse } from "../../core/parse.ts";
 import { isWithin } from "../../core/ports/sandbox.ts";
 import { oneLine } from "../../core/text.ts";
@@ -45,7 +45,8 @@ async function backUp(config: Config, path: string | undefined, { key, passphras
   const file = fileFor(path ?? `${join(config.dataDir, BACKUPS)}/`);
   const sealedKey = passphrase ? await askAndSeal(config) : undefined;
   const withSecretKey = key && !sealedKey && !config.secretKey;
-  const { manifest, archive } = createBackup({ ...config, version: VERSION, withSecretKey, sealedKey });
+  await using postgres = await connectCluster(config, "There is nothing to back up. Check TANDEM_DATABASE_URL.");
+  const { manifest, archive } = createBackup({ ...config, postgres, version: VERSION, withSecretKey, sealedKey });
   await saveDownload(archive, file);
   const { size } = statSync(file);
   for (const skipped of manifest.skipped)
@@ -62,6 +63,13 @@ async function backUp(config: Config, path: string | undefined, { key, passphras
     );
   if (!config.hidden.some((folder) => isWithin(file, folder)))
     print("Keep it out of every folder that an agent can read.");
+}
+
+/** Undefined on one machine. It migrates nothing, since older nodes may be at work. */
+async function connectCluster(config: Config, ifEmpty?: string) {
+  if (!config.databaseUrl) return undefined;
+  (await import("../../daemon/state.ts")).makeDataDir(config);
+  return (await import("../../db/postgres.ts")).connectPostgres(config.databaseUrl, ifEmpty);
 }
 
 async function askAndSeal({ dataDir, secretKey }: Config): Promise<SealedKey> {
@@ -102,19 +110,19 @@ export async function saveDownload(archive: ReadableStream<Uint8Array>, file: st
 }
 
 async function restore(config: Config, file: string, withKey: boolean): Promise<void> {
-  if (config.databaseUrl) {
-    throw new TandemError(
-      "conflict",
-      "A backup is restored to one machine. Unset TANDEM_DATABASE_URL, or use pg_restore.",
-    );
-  }
-  const [{ restoreBackup }, { lockState, openCredentials, openDatabase }] = await Promise.all([
-    import("../../operations/restore.ts"),
-    import("../../daemon/state.ts"),
-  ]);
+  const [{ restoreBackup }, { lockState, openCredentials, openDatabase }, { adaptToOneMachine, intoCluster }] =
+    await Promise.all([
+      import("../../operations/restore.ts"),
+      import("../../daemon/state.ts"),
+      import("../restore-cluster.ts"),
+    ]);
   using _lock = lockState(config, "Stop it before you restore.");
   using progress = showProgress();
-  const { manifest, formerState, keptRevocations } = await restoreBackup(file, config.dataDir, {
+  await using postgres = await connectCluster(config);
+  const { manifest, formerState, keptRevocations, isOfOtherNode, hasKey } = await restoreBackup(file, config.dataDir, {
+    ...(postgres
+      ? await intoCluster(postgres, config.databaseUrl ?? "", progress.update)
+      : { adapt: adaptToOneMachine }),
     withKey,
     onBytes: (bytes) => progress.update(`${megabytes(bytes)} read`),
     askPassphrase() {
@@ -123,7 +131,10 @@ async function restore(config: Config, file: string, withKey: boolean): Promise<
     },
   });
   progress.clear();
-  print(`Restored ${manifest ? `the backup of ${manifest.createdAt}` : "the database"} to ${config.dataDir}.`);
+  print(
+    `Restored ${manifest ? `the backup of ${manifest.createdAt}` : "the database"} to ${postgres ? "the cluster" : config.dataDir}.`,
+  );
+  if (isOfOtherNode) print("It was made on another node, so this node's files are as they were.");
   if (formerState) print(`What was there is now in ${formerState}. Delete it when you no longer need it.`);
   if (!keptRevocations)
     print(
@@ -131,6 +142,12 @@ async function restore(config: Config, file: string, withKey: boolean): Promise<
     );
 
   await using db = await openDatabase(config);
-  const { credentials } = await openCredentials(config, db);
-  for (const { message } of await credentials.unreadable()) remark(`warning: ${message}`);
+  const opened = await openCredentials(config, db).catch(ignoring("invalid_config"));
+  if (!opened) {
+    const where = hasKey
+      ? `which is now in ${join(config.dataDir, SECRET_KEY)}`
+      : "or run `tandem secret forget-all --yes`";
+    remark(`warning: TANDEM_SECRET_KEY is not this backup's. Start the nodes with the key that they had, ${where}.`);
+  }
+  for (const { message } of (await opened?.credentials.unreadable()) ?? []) remark(`warning: ${message}`);
 }

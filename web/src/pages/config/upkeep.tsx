@@ -23,8 +23,8 @@ export function Upkeep() {
     <Card title="Backup and monitoring">
       {isCluster ? (
         <p className="soft">
-          A cluster’s data is in PostgreSQL, and Tandem makes no backups of it. Use <code>pg_dump</code>, and keep{" "}
-          <code>TANDEM_SECRET_KEY</code> too.
+          A backup holds the cluster’s whole database, and the private workspaces on this node. A cluster makes no daily
+          ones. To bring one back, stop every node and run <code>tandem restore FILE</code> on one.
         </p>
       ) : (
         <p className="soft">
@@ -43,11 +43,9 @@ export function Upkeep() {
         ))}
       </Items>
       <div className="row">
-        {!isCluster && (
-          <Button onClick={() => setAsking(true)}>
-            <Download /> Download a backup
-          </Button>
-        )}
+        <Button onClick={() => setAsking(true)}>
+          <Download /> Download a backup
+        </Button>
         <a className="button quiet" href={apiUrl("/metrics")} target="_blank" rel="noreferrer">
           Show the metrics
         </a>

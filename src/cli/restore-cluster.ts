@@ -1,0 +1,68 @@
+import { runningNodes } from "../cluster/boss.ts";
+import { TandemError } from "../core/errors.ts";
+import { copyTables, emptyTables } from "../db/copy.ts";
+import { type Db, transact } from "../db/database.ts";
+import { hasTables, migrate } from "../db/migrate.ts";
+import { copyPostgres } from "../db/postgres-copy.ts";
+import { listRevoked } from "../db/revoked.ts";
+import { openSqlite } from "../db/sqlite.ts";
+import { openFile } from "../db/sqlite-copy.ts";
+import { indexAllNotes } from "../vault/embedded/search-index.ts";
+
+// What a restore does when the backup is a cluster's, or goes into one.
+
+function isOfCluster(file: string): boolean {
+  using database = openFile(file);
+  return database.prepare("select 1 from nodes").get() !== undefined;
+}
+
+/** One machine has no nodes, and needs the search index that a cluster's backup lacks. */
+export async function adaptToOneMachine(unpacked: string): Promise<void> {
+  if (!isOfCluster(unpacked)) return;
+  await using db = await openSqlite(unpacked);
+  await transact(db, async (tx) => {
+    for (const table of ["nodes", "placements"] as const) await tx.deleteFrom(table).execute();
+    await tx.updateTable("folder_vaults").set({ node: "" }).execute();
+    await indexAllNotes(tx);
+  });
+}
+
+/** The options of `restoreBackup` that put a backup into PostgreSQL. */
+export async function intoCluster(postgres: Db, url: string, onProgress: (doing: string) => void) {
+  const hasData = await hasTables(postgres);
+
+  async function requireStopped(): Promise<void> {
+    const running = hasData ? await runningNodes(postgres, url) : [];
+    if (running.length === 0) return;
+    throw new TandemError(
+      "already_running",
+      `These nodes are running: ${running.join(", ")}. Stop them before you restore. One that has just died counts for 10 seconds.`,
+    );
+  }
+
+  async function adapt(unpacked: string): Promise<void> {
+    if (isOfCluster(unpacked)) return;
+    throw new TandemError(
+      "conflict",
+      "This backup is of one machine. Nothing has changed. Restore it without TANDEM_DATABASE_URL, and then run `tandem move`.",
+    );
+  }
+
+  async function replace(unpacked: string, former: string): Promise<void> {
+    onProgress("keeping a copy of the present data");
+    if (hasData) await copyPostgres(postgres, former);
+    await using sqlite = await openSqlite(unpacked);
+    await requireStopped();
+    await migrate(postgres);
+    await transact(postgres, async (tx) => {
+      await emptyTables(sqlite, tx);
+      await copyTables(sqlite, tx, (table) => onProgress(`restored ${table}`));
+      await tx.updateTable("nodes").set({ state: "stopped" }).execute();
+      onProgress("indexing the notes for search");
+      await indexAllNotes(tx);
+    });
+  }
+
+  await requireStopped();
+  return { adapt, cluster: { revoked: hasData ? await listRevoked(postgres) : undefined, replace } };
+}
