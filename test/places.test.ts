@@ -1,9 +1,12 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { FRONT, startCluster, WORKER } from "./support/cluster.ts";
 import { addMember } from "./support/people.ts";
+import { inBackground } from "./support/preview.ts";
 import { claudesBelow, descendantsOf } from "./support/processes.ts";
 import { slowTest } from "./support/slow-test.ts";
-import { startTandem } from "./support/tandem.ts";
+import { spawnTandem, startTandem } from "./support/tandem.ts";
+import { addBot, arrival } from "./support/telegram/rig.ts";
+import { startTelegram } from "./support/telegram/server.ts";
 
 const TIGHT = { TANDEM_MAX_TURNS: "1", TANDEM_MAX_PROCESSES: "2", TANDEM_SPARE_PROCESSES: "0" };
 const AGENTS = [
@@ -33,6 +36,7 @@ async function checkSharing(node) {
   await runJob(node, "chore");
   const burst = await node.send("busy", { text: "burst", threadId });
   await node.send("assistant", "another agent");
+  await ada.api("POST", "/api/channels/assistant/warm");
   const hers = await ada.send("assistant", "another person");
   await expect.poll(() => why(node, hers)).toMatchObject({ code: "no-place", data: { places: 1 } });
   expect(await why(node, burst)).toMatchObject({ code: "behind-message" });
@@ -67,6 +71,61 @@ test("a place goes to another person, then another agent, and to a job last; and
 
 test("turns that wait for a person give up their places, and then their processes, and go on when answered", () =>
   checkApprovals(tandem, tandem.pid));
+
+slowTest("a process with background work outlasts an idle one, and one whose turn waits for a person", async () => {
+  await tandem.ask("busy", inBackground("sleep 614"));
+  await tandem.ask("busy", "idle");
+  const asking = await tandem.send("careful", "RUN touch f");
+  await expect.poll(() => pending(tandem)).toHaveLength(1);
+  await tandem.ask("busy", "one more");
+  expect(await why(tandem, asking)).toMatchObject({ code: "awaits-answer" });
+  expect(descendantsOf(tandem.pid).map(({ command }) => command)).toContain("sleep 614");
+  await tandem.api("POST", `/api/messages/${asking}/cancel`);
+  expect(await pending(tandem)).toEqual([]);
+  await tandem.api("POST", "/api/agents/busy/restart");
+});
+
+slowTest("a shell and a chat app are told of a wait, and a parked question takes a typed answer", async () => {
+  using telegram = await startTelegram();
+  const { owner } = await addBot({ tandem, telegram }, { agent: "careful" });
+  const resume = tandem.model.pause("hog");
+  await tandem.until(await tandem.send("busy", "hog"), "running");
+  const shell = spawnTandem(tandem.env, ["ask", "assistant", "hello"]);
+  owner.write("RUN touch g");
+  await arrival(owner, /waits for a free place, since another turn is running/);
+  await expect.poll(() => shell.output.stderr).toContain("queued: It waits for a free place");
+  resume();
+  expect(await shell.ended).toMatchObject({ code: 0, stdout: "echo: hello\n" });
+
+  await expect.poll(() => pending(tandem)).toHaveLength(1);
+  const options = ["Red", "Blue"].map((label) => ({ label, description: label }));
+  const questions = [{ question: "Which?", header: "Colour", options, multiSelect: false }];
+  owner.write(`TOOL AskUserQuestion ${JSON.stringify({ questions })}`);
+  await arrival(owner, /That message waits, because careful has asked to use Bash/);
+  owner.write("/deny");
+  await arrival(owner, /Which\?/);
+  const [{ messageId }] = await pending(tandem);
+  for (const _ of [1, 2]) await tandem.send("careful", "RUN touch h");
+  await expect.poll(() => why(tandem, messageId)).toMatchObject({ code: "awaits-answer" });
+  owner.write("Blue");
+  expect((await tandem.outcome(messageId)).replies.at(-1).text).toContain("Blue");
+  await tandem.api("POST", "/api/channels/careful/stop");
+  await tandem.idle();
+});
+
+slowTest("a new thread leaves its spare behind when that node is full and another is not", async () => {
+  const single = { ...WORKER, env: { TANDEM_MAX_TURNS: "1" } };
+  await using cluster = await startCluster({ front: FRONT, one: single, two: { ...single, start: false } });
+  const { front, one, two, model } = cluster;
+  await front.define(AGENTS[0]);
+  await front.ask("busy", "first");
+  await expect.poll(() => claudesBelow(one.pid)).toHaveLength(2);
+  const resume = model.pause("hog");
+  await front.until(await front.send("assistant", "hog"), "running");
+  await two.start();
+  expect(await front.ask("busy", "second")).toBe("echo: second");
+  resume();
+});
 
 slowTest("a cluster does both, and says so when no node takes turns", async () => {
   await using cluster = await startCluster({ front: FRONT, back: { ...WORKER, env: TIGHT } });

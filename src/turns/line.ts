@@ -1,5 +1,5 @@
 import { setImmediate } from "node:timers/promises";
-import { sql } from "kysely";
+import { type Expression, sql } from "kysely";
 import { chatOfThread } from "../conversations/chats.ts";
 import type { MessageStore } from "../conversations/message-store.ts";
 import type { Outbox } from "../conversations/outbox.ts";
@@ -37,11 +37,11 @@ export function createTurnLine({ db, log, messages, outbox, placement }: LineDep
     served.get(agent === undefined ? person : `${person}/${agent}`) ?? 0;
 
   /** The first work of each lane that is due, and that this node could take. */
-  function waitingHeads(from: Db, { busy }: Occupancy) {
+  function waitingHeads({ busy }: Occupancy, counts: Expression<boolean>) {
     const { takingTurns, alive } = placement.otherNodes();
     const isOn = (nodeIds: string[]) =>
       sql<boolean>`work.lane in (select lane from placements where node_id in (${sql.join(["", ...nodeIds])}))`;
-    return heads(from)
+    return heads(db, counts)
       .where("work.due_at", "<=", new Date().toISOString())
       .where("work.lane", "not in", ["", ...busy])
       .$if(alive.length > 0, (query) =>
@@ -77,7 +77,7 @@ export function createTurnLine({ db, log, messages, outbox, placement }: LineDep
     isCrowded: () => performance.now() - crowdedAt < CROWDED_FOR_MS,
 
     async next(occupancy: Occupancy): Promise<string | undefined> {
-      const oldestOfEach = waitingHeads(db, occupancy)
+      const oldestOfEach = waitingHeads(occupancy, IS_NO_HINT)
         .select(({ fn }) => fn.min("work.id").as("id"))
         .groupBy(["person", "definition_id", "author"]);
       const rows = await withMessages(db)
@@ -89,7 +89,7 @@ export function createTurnLine({ db, log, messages, outbox, placement }: LineDep
       // What is no message, such as a reset, takes only a moment.
       const quick = rows.find(({ person }) => person === null);
       if (quick || rows.length < 2) return (quick ?? rows[0])?.lane;
-      const holding = await heads(db)
+      const holding = await heads(db, IS_NO_HINT)
         .select(["work.lane", "person", "definition_id", "author"])
         .where("work.lane", "in", ["", ...occupancy.holders])
         .execute();
@@ -99,7 +99,7 @@ export function createTurnLine({ db, log, messages, outbox, placement }: LineDep
     /** Gives each message that waits for a place that reason. */
     async explain(occupancy: Occupancy): Promise<void> {
       const reason: Reason = { code: "no-place", places: occupancy.count };
-      const found = await waitingHeads(db, occupancy)
+      const found = await waitingHeads(occupancy, IS_MESSAGE)
         .select("work.id")
         .where(isUnexplained)
         .orderBy("work.id")
@@ -128,14 +128,19 @@ const withMessages = (db: Db) =>
     .leftJoin("messages", "messages.id", "work.key")
     .leftJoin("turns", "turns.message_id", "messages.id");
 
-/** The first work of each thread's lane, with its message if it is one. */
-function heads(db: Db) {
+/** A process is started ahead only when no message waits, or on the way to one that has its turn. */
+const IS_NO_HINT = sql<boolean>`first.payload_json not like '{"warm"%'`;
+const IS_MESSAGE = sql<boolean>`first.payload_json like '{"messageId"%'`;
+
+/** The first work that `counts` in each thread's lane, with its message if it is one. */
+function heads(db: Db, counts: Expression<boolean>) {
   return withMessages(db)
     .where(startsWith("work.lane", turnLane("")))
     .where("work.id", "=", ({ selectFrom }) =>
       selectFrom("work as first")
         .select("first.id")
         .whereRef("first.lane", "=", "work.lane")
+        .where(counts)
         .orderBy("first.priority")
         .orderBy("first.id")
         .limit(1),
