@@ -7,7 +7,7 @@ import { startTandem } from "./support/tandem.ts";
 
 let tandem: Awaited<ReturnType<typeof startTandem>>;
 beforeAll(async () => {
-  tandem = await startTandem();
+  tandem = await startTandem({ env: { TANDEM_MAX_PROCESSES: "5" } });
 });
 afterAll(() => tandem[Symbol.asyncDispose]());
 
@@ -101,6 +101,11 @@ test("a new thread takes the spare of its own audience, unless its memory or the
   expect(tandem.model.calls.at(-1).json).not.toContain("quinces");
   // Her thread has a process of its own, and her spare takes the place of the owner's.
   await expect.poll(() => [pids().length, pids().filter((pid) => owners.includes(pid)).length]).toEqual([5, 3]);
+  await tandem.idle();
+  // At the cap, the next spare takes the place of the process that has been idle for longest.
+  const full = pids();
+  await open(ada, "once more");
+  await expect.poll(() => [pids().length, pids().filter((pid) => full.includes(pid)).length]).toEqual([5, 4]);
   await tandem.idle();
   await tandem.api("PATCH", "/api/people/Ada", { agents: [] });
   await count(4);

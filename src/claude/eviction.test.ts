@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { COST, firstToGo } from "./eviction.ts";
+import { firstToGo } from "./eviction.ts";
 
 const IN_ORDER = [
   { state: "idle", isSpare: true, hasOtherProcesses: true },
@@ -19,5 +19,4 @@ test("of equals the least recently used goes, and a running one never does", () 
   const all = [{ state: "running" }, { state: "idle" }, { state: "idle" }];
   expect(firstToGo(all)).toBe(all[1]);
   expect(firstToGo(all.slice(0, 1))).toBeUndefined();
-  expect(firstToGo(IN_ORDER.slice(4), COST.otherProcesses)).toBeUndefined();
 });

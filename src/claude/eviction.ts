@@ -24,9 +24,9 @@ export function costOfEnding({ state, isSpare, isUseless, hasWork, hasOtherProce
   return hasOtherProcesses ? COST.otherProcesses : COST.idle;
 }
 
-/** The process to end when another is needed, if any costs at most `most`. `all` has the least recently used first. */
-export function firstToGo<One extends Occupant>(all: One[], most = Infinity): One | undefined {
+/** The process to end when another is needed. `all` has the least recently used first. */
+export function firstToGo<One extends Occupant>(all: One[]): One | undefined {
   const costs = all.map((one) => costOfEnding(one) ?? Infinity);
   const least = Math.min(...costs);
-  return least <= most && least < Infinity ? all[costs.indexOf(least)] : undefined;
+  return least < Infinity ? all[costs.indexOf(least)] : undefined;
 }

@@ -70,10 +70,15 @@ export function createPool(deps: PoolDeps) {
 
   const staying = () => [...slots.values()].filter(({ makesWay }) => !makesWay);
   const occupants = () => staying().map((slot) => ({ ...occupantOf(slot), slot }));
+  const unused = () => occupants().filter((one) => one.state === "idle" && (costOfEnding(one) ?? 0) <= COST.otherProcesses);
 
-  /** Ends one process if there is one too many, unless all cost more than `most`. */
-  function makeRoom(most?: number): Promise<void> | undefined {
-    const slot = staying().length > deps.maxProcesses ? firstToGo(occupants(), most)?.slot : undefined;
+  /**
+   * Ends one process if there is one too many. Only a turn may take any, and wait for it to be released: two others could
+   * end up waiting for each other.
+   */
+  function makeRoom({ isForTurn }: { isForTurn: boolean }): Promise<void> | undefined {
+    if (staying().length <= deps.maxProcesses) return undefined;
+    const slot = firstToGo(isForTurn ? occupants() : unused())?.slot;
     if (!slot) return undefined;
     if (slot.idle) return evict(slot.threadId);
     slot.makesWay = Promise.withResolvers();
@@ -121,10 +126,9 @@ export function createPool(deps: PoolDeps) {
       const own = slots.get(threadId);
       if (own) return own.startFiles !== undefined;
       if (staying().length < deps.maxProcesses) return true;
-      const unused = occupants().filter((one) => (costOfEnding(one) ?? Infinity) <= COST.otherProcesses);
-      return isSpare && !unused.some((one) => one.isSpare)
-        ? unused.length > Math.max(1, deps.maxProcesses / 2)
-        : unused.length > 0;
+      const idle = unused();
+      const fewest = isSpare && !idle.some((one) => one.isSpare) ? Math.max(1, deps.maxProcesses / 2) : 0;
+      return idle.length > fewest;
     },
 
     /**
@@ -154,7 +158,7 @@ export function createPool(deps: PoolDeps) {
           old?.claude?.dispose(),
           ending.get(threadId),
           dropped,
-          makeRoom(slot.user ? Infinity : COST.otherProcesses),
+          makeRoom({ isForTurn: slot.user !== undefined }),
         ]);
         slot.claude = await startClaudeProcess(deps, request, rules);
       }
@@ -170,7 +174,7 @@ export function createPool(deps: PoolDeps) {
       if (!keepWarm || !isWhole || slot.retired || slot.makesWay) return evict(threadId);
       markIdle(slot, performance.now());
       // A turn that went on just as it was to make way has left one too many.
-      await makeRoom(COST.otherProcesses);
+      await makeRoom({ isForTurn: false });
     },
   };
 }
