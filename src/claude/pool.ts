@@ -70,7 +70,8 @@ export function createPool(deps: PoolDeps) {
 
   const staying = () => [...slots.values()].filter(({ makesWay }) => !makesWay);
   const occupants = () => staying().map((slot) => ({ ...occupantOf(slot), slot }));
-  const unused = () => occupants().filter((one) => one.state === "idle" && (costOfEnding(one) ?? 0) <= COST.otherProcesses);
+  const unused = () =>
+    occupants().filter((one) => one.state === "idle" && (costOfEnding(one) ?? 0) <= COST.otherProcesses);
 
   /**
    * Ends one process if there is one too many. Only a turn may take any, and wait for it to be released: two others could
