@@ -22,7 +22,7 @@ type Choices = { [Field in Choosable]?: { value: NonNullable<Agent[Field]>; byOw
 export const choicesIn = ({ choices_json }: Pick<Row<"threads">, "choices_json">): Choices => JSON.parse(choices_json);
 
 /** The agent as it runs in a thread. A member's choice lapses while it costs more than the definition's. */
-export async function withChoices(db: Db, agent: Agent, threadId?: string): Promise<Agent> {
+export async function withChoices(db: Db, agent: Agent, threadId?: string, audience?: string): Promise<Agent> {
   const thread = threadId === undefined ? undefined : await findThread(db, threadId);
   const choices = thread ? choicesIn(thread) : {};
   let chosen = agent;
@@ -31,7 +31,9 @@ export async function withChoices(db: Db, agent: Agent, threadId?: string): Prom
     if (value && (byOwner || !costsMore(agent, field, value, (await readSettings(db)).prices)))
       chosen = { ...chosen, [field]: value };
   }
-  const isOwners = !thread || (await findPerson(db, thread.audience))?.role === "owner";
+  // A process may be started for an audience's thread before that opens.
+  const whose = thread?.audience ?? audience;
+  const isOwners = whose === undefined || (await findPerson(db, whose))?.role === "owner";
   return isOwners ? chosen : withoutDearerSubagents(chosen, (await readSettings(db)).prices);
 }
 

@@ -55,7 +55,7 @@ export function createPreflight({ credentials, placement }: PreflightDeps) {
     if (!routing) return { fail: { code: "channel-gone", channel } };
 
     if (routing.agent?.backend !== "programmatic") return { reroute: true };
-    const agent = await withChoices(tx, routing.agent, inbound.thread_id);
+    const agent = await withChoices(tx, routing.agent, inbound.thread_id, inbound.audience);
 
     const misplaced = placement.whyNotHere(agent);
     if (misplaced) return { hold: { scope: holdScope.worker(agent), reason: misplaced } };
