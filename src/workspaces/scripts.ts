@@ -8,6 +8,7 @@ import {
   type Sandbox,
   type SandboxRequest,
 } from "../core/ports/sandbox.ts";
+import { wordReason } from "../core/reasons.ts";
 import { ProgramFailed } from "../sandbox/child.ts";
 
 const TIMEOUT_MS = 120_000;
@@ -47,7 +48,8 @@ export function createScripts(sandbox: Pick<Sandbox, "start">, scratch: () => Pr
       using _deadline = setTimeout(child.kill, TIMEOUT_MS);
       const output = await readAtMost(child.stdout, MAX_OUTPUT_BYTES);
       if (!output) void child.kill();
-      const { code, stderr } = await child.exited;
+      const { code, stderr, passedCap } = await child.exited;
+      if (passedCap) throw new ProgramFailed(code, wordReason({ code: "cap", ...passedCap }));
       if (code !== 0 || !output) throw new ProgramFailed(code, stderr);
       return output.toString();
     },

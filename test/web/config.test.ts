@@ -39,6 +39,8 @@ test("channels, credentials and settings are managed, and a setting saved elsewh
     .getByText(/^“Minutes for one turn”.* 10080\b/)
     .waitFor();
   await keys.type("Minutes for one turn", "1.5");
+  await keys.type("Memory in MB", "3000");
+  await page.getByRole("region", { name: "Disk space" }).getByText("Database").waitFor();
   await tandem.settings({ maxChainHops: 3, prices: { other: { input: 9, output: 9 } } });
   await keys.button("Save changes");
   await page.getByText("Saved.").waitFor();
@@ -47,7 +49,7 @@ test("channels, credentials and settings are managed, and a setting saved elsewh
     await keys.type(label, text);
   await keys.confirm("Save");
   expect((await tandem.api("GET", "/api/settings")).settings).toMatchObject({
-    ...{ dailyBudgetUsd: 0, turnTimeoutSeconds: 90, maxChainHops: 3 },
+    ...{ dailyBudgetUsd: 0, turnTimeoutSeconds: 90, maxChainHops: 3, maxSandboxMemoryMb: 3000 },
     prices: { other: { input: 9 }, local: { input: 0.5, output: 2, webSearch: 0 } },
   });
 

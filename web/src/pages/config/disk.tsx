@@ -16,7 +16,6 @@ export function Disk() {
   });
   return (
     <Card
-      anchor="disk"
       title="Disk space"
       actions={
         <Button busy={query.isFetching} onClick={() => query.refetch()}>

@@ -101,10 +101,10 @@ function LimitsForm({ settings: { prices: _, ...settings } }: { settings: Settin
       </div>
       <h3>What one agent may take. Past a cap, its turn ends.</h3>
       <div className="columns">
-        <Field label={LABELS.maxSandboxMemoryMb} hint="For all that runs in one thread’s sandbox.">
-          <input {...AMOUNT} step={1} placeholder="Half the machine’s, up to 8192" {...bind("maxSandboxMemoryMb")} />
+        <Field label={LABELS.maxSandboxMemoryMb} hint="For one thread’s sandbox. Unless set, 8192 at most.">
+          <input {...AMOUNT} step={1} placeholder="Half the machine’s" {...bind("maxSandboxMemoryMb")} />
         </Field>
-        <Field label={LABELS.maxSandboxProcesses} hint="Likewise. A browser has about 200.">
+        <Field label={LABELS.maxSandboxProcesses} hint="For one thread’s sandbox.">
           <input {...AMOUNT} step={1} required {...bind("maxSandboxProcesses")} />
         </Field>
         <Field label={LABELS.maxPrivateDiskMb} hint="Its home, its workspace and the thread’s checkout.">
