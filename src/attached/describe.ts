@@ -2,9 +2,11 @@ import { addedChannels, requireChannel } from "../agents/routing.ts";
 import { wordsOf } from "../conversations/commands.ts";
 import { withInstructions } from "../conversations/instructions.ts";
 import { type Inbound, listFiles, loadThread, textOf } from "../conversations/rows.ts";
+import { loadBySize } from "../core/pages.ts";
 import type { AnswerOf, Push, QueuedMessage, Unattended } from "../core/ports/attached.ts";
 import { clip, oneLine } from "../core/text.ts";
 import type { Db } from "../db/database.ts";
+import { bytesIn } from "../db/dialect.ts";
 import { CLAIM_MINUTES, pendingIn } from "./claims.ts";
 import { offered, takesClients } from "./offers.ts";
 import { answeringClients } from "./presence.ts";
@@ -66,8 +68,21 @@ export async function describePending(db: Db, channel: string, limit = LISTED.fo
   const { count } = await offered(db, channel, "pending")
     .select(({ fn }) => fn.countAll().as("count"))
     .executeTakeFirstOrThrow();
-  const rows = await pendingIn(db, channel).select(COLUMNS).limit(limit).execute();
-  return { count: Number(count), items: rows.map(describeQueued) };
+  const rows = await pendingIn(db, channel)
+    .select(["id", bytesIn("text_json")])
+    .limit(limit)
+    .execute();
+  const items = await loadBySize(rows, async (some) => {
+    const these = pendingIn(db, channel)
+      .select(COLUMNS)
+      .where(
+        "id",
+        "in",
+        some.map(({ id }) => id),
+      );
+    return (await these.execute()).map(describeQueued);
+  });
+  return { count: Number(count), items };
 }
 
 /** What is claimed, then the front of what waits. */

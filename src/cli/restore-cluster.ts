@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { runningNodes } from "../cluster/boss.ts";
 import { TandemError } from "../core/errors.ts";
 import { copyTables, emptyTables } from "../db/copy.ts";
@@ -58,6 +59,8 @@ export async function intoCluster(postgres: Db, url: string, onProgress: (doing:
       await emptyTables(sqlite, tx);
       await copyTables(sqlite, tx, (table) => onProgress(`restored ${table}`));
       await tx.updateTable("nodes").set({ state: "stopped" }).execute();
+      // Versions of private files will be counted again, and no node may take them for those that it has seen.
+      await tx.updateTable("folder_copies").set({ origin: randomUUID() }).execute();
       onProgress("indexing the notes for search");
       await indexAllNotes(tx);
     });

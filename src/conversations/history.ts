@@ -1,4 +1,3 @@
-import { sql } from "kysely";
 import { usageByDayAndAgent, usageByMessage } from "../budgets/spend.ts";
 import type { Agent } from "../core/agent.ts";
 import type { Audiences } from "../core/audience.ts";
@@ -10,6 +9,7 @@ import { describeReason } from "../core/reasons.ts";
 import { within } from "../db/audience.ts";
 import { readBlob } from "../db/blobs.ts";
 import type { Db, Row } from "../db/database.ts";
+import { bytesIn } from "../db/dialect.ts";
 import { namesOf } from "../people/people.ts";
 import { activityByAgent, recentFailures, refusedHosts } from "./overview.ts";
 import { listFiles, loadInbound, partsOf, textOf } from "./rows.ts";
@@ -63,7 +63,7 @@ export async function pageOfMessages(
 ) {
   const matching = db
     .selectFrom("messages")
-    .select(["seq", sql<number>`octet_length(text_json) + coalesce(octet_length(parts_json), 0)`.as("bytes")])
+    .select(["seq", bytesIn("text_json", "parts_json")])
     .where(within(audiences))
     .where((row) => row.and({ channel, subject, thread_id: threadId }))
     .$if(isForAgent, (query) =>

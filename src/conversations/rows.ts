@@ -2,11 +2,13 @@ import { sql } from "kysely";
 import { type Audiences, EVERYONE } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
 import { type FileContent, type MessageState, OPEN_STATES, type Part } from "../core/message.ts";
+import { loadBySize } from "../core/pages.ts";
 import type { Answer, TurnFailure } from "../core/ports/turn.ts";
 import type { Reason } from "../core/reasons.ts";
 import { within } from "../db/audience.ts";
 import { loadBlob } from "../db/blobs.ts";
 import type { Db, Row } from "../db/database.ts";
+import { bytesIn } from "../db/dialect.ts";
 import { lock, lockedRow, type Scope, willChangeRow } from "../db/scope.ts";
 import { defineLane } from "../queue/lanes.ts";
 
@@ -189,12 +191,21 @@ export function threadIds(db: Db, selection: Selection) {
     .where((row) => row.and(columns));
 }
 
-export function openMessages(db: Db, threads: Selection): Promise<Inbound[]> {
-  return selectInbound(db)
-    .where("state", "in", OPEN_STATES)
-    .where("thread_id", "in", threadIds(db, threads))
-    .orderBy(IN_ORDER)
-    .execute();
+export async function openMessages(db: Db, threads: Selection): Promise<Inbound[]> {
+  const open = selectInbound(db).where("state", "in", OPEN_STATES).orderBy(IN_ORDER);
+  const sizes = open
+    .clearSelect()
+    .select(["id", bytesIn("text_json")])
+    .where("thread_id", "in", threadIds(db, threads));
+  return loadBySize(await sizes.execute(), (some) =>
+    open
+      .where(
+        "id",
+        "in",
+        some.map(({ id }) => id),
+      )
+      .execute(),
+  );
 }
 
 /** A thread whose process has background tasks. */

@@ -3,10 +3,12 @@ import type { InferResult } from "kysely";
 import type { Routing } from "../agents/routing.ts";
 import { type Audiences, notesFolderOf, only } from "../core/audience.ts";
 import { OPEN_STATES, type Thread } from "../core/message.ts";
+import { loadBySize } from "../core/pages.ts";
 import { pathSegment } from "../core/ports/vault.ts";
 import { oneLine } from "../core/text.ts";
 import { within } from "../db/audience.ts";
 import type { Db, Row, Tx } from "../db/database.ts";
+import { bytesIn } from "../db/dialect.ts";
 import { lock } from "../db/scope.ts";
 import { chatKey } from "./chats.ts";
 import { choicesIn } from "./choices.ts";
@@ -161,14 +163,26 @@ export async function listThreads(
   db: Db,
   { audiences, channel, limit, offset }: { audiences: Audiences; channel?: string; limit: number; offset: number },
 ) {
-  const rows = await selectThreads(db)
+  const latestFirst = selectThreads(db).orderBy(({ fn }) => fn.coalesce("last_turn_at", "started_at"), "desc");
+  const sizes = await latestFirst
+    .clearSelect()
+    .select(["id", bytesIn("instructions_json")])
     .where(within(audiences))
     .where((row) => row.and({ channel }))
-    .orderBy(({ fn }) => fn.coalesce("last_turn_at", "started_at"), "desc")
     .limit(limit)
     .offset(offset)
     .execute();
-  return rows.map(describeThread);
+  return loadBySize(sizes, async (some) =>
+    (
+      await latestFirst
+        .where(
+          "id",
+          "in",
+          some.map(({ id }) => id),
+        )
+        .execute()
+    ).map(describeThread),
+  );
 }
 
 export function describeThread(row: InferResult<ReturnType<typeof selectThreads>>[number]): Thread {

@@ -1,5 +1,5 @@
 import { TandemError } from "./errors.ts";
-import { parseJson } from "./parse.ts";
+import { parseAnyJson, requireShallow } from "./parse.ts";
 import { decodeText } from "./text.ts";
 import { createTimeSlicer } from "./time-slices.ts";
 
@@ -23,7 +23,9 @@ export async function parseJsonBody(bytes: Uint8Array, maxValues = MAX_VALUES): 
   }
   const text = decodeText(bytes, SUBJECT);
   await giveWay();
-  const value = text.trim() === "" ? {} : parseJson(text, SUBJECT);
+  const value = text.trim() === "" ? {} : parseAnyJson(text, SUBJECT);
+  await giveWay();
+  requireShallow(value);
   await giveWay();
   return value;
 }

@@ -21,3 +21,18 @@ export function firstThatFit<Item>(all: Item[], bytesOf: (item: Item) => number,
   const [first = []] = splitByBytes(all, bytesOf, { bytes });
   return first;
 }
+
+const READ = { bytes: 4 * 2 ** 20, items: 1000 };
+
+/** Loads rows whose sizes are known, a few megabytes at a time, so that no one statement takes long. */
+export async function loadBySize<Sized extends { bytes: number }, Row>(
+  sizes: Sized[],
+  load: (some: Sized[]) => Promise<Row[]>,
+): Promise<Row[]> {
+  return (
+    await Array.fromAsync(
+      splitByBytes(sizes, ({ bytes }) => bytes, READ),
+      load,
+    )
+  ).flat();
+}

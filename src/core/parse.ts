@@ -25,14 +25,19 @@ export function parse<Schema extends z.ZodType>(
 }
 
 /** Parses JSON as editors and shells really write it, with or without a byte order mark. */
-export function parseJson(text: string, subject: string): unknown {
-  let value: unknown;
+export const parseJson = (text: string, subject: string) => requireShallow(parseAnyJson(text, subject));
+
+/** As `parseJson`, but the caller checks the depth. */
+export function parseAnyJson(text: string, subject: string): unknown {
   try {
-    value = JSON.parse(text.replace(/^\uFEFF/, ""));
+    return JSON.parse(text.replace(/^\uFEFF/, ""));
   } catch {
     // The parser's own message quotes the input, which may hold a secret.
     throw new TandemError("invalid_json", `${subject} is not valid JSON. Check its quotes, commas and braces.`);
   }
+}
+
+export function requireShallow(value: unknown): unknown {
   if (isDeeperThan(MAX_DEPTH, value)) {
     const [field] = Object.entries(value ?? {}).find(([, inner]) => isDeeperThan(MAX_DEPTH - 1, inner)) ?? [];
     throw new TandemError(

@@ -8,12 +8,15 @@ const SLICE_MS = 20;
  */
 export function createTimeSlicer(): () => Promise<void> | undefined {
   let startedAt: number | undefined;
-  return () => {
-    if (startedAt !== undefined) return performance.now() - startedAt > SLICE_MS ? nextTurn() : undefined;
+
+  function startSlice(): undefined {
+    if (startedAt !== undefined) return;
     startedAt = performance.now();
     setImmediate(() => {
       startedAt = undefined;
     });
-    return undefined;
-  };
+  }
+
+  return () =>
+    startedAt !== undefined && performance.now() - startedAt > SLICE_MS ? nextTurn().then(startSlice) : startSlice();
 }

@@ -2,7 +2,7 @@ import { type Kysely, sql } from "kysely";
 import { TandemError } from "../core/errors.ts";
 import { splitByBytes } from "../core/pages.ts";
 import type { Db, Tx } from "./database.ts";
-import { BYTES } from "./dialect.ts";
+import { BYTES, bytesIn } from "./dialect.ts";
 
 /** SQLite takes 32,766 values in a statement, and PostgreSQL twice that. */
 const BATCH = { rows: 500, bytes: 4 * 2 ** 20 };
@@ -74,11 +74,8 @@ export async function copyTablesBack(postgres: Db, sqlite: Tx): Promise<void> {
 
 /** One row can hold 100 MB, so sizes are read first. Within a snapshot, a row keeps its place. */
 async function* readTable(postgres: Db, table: string, longColumns: string[]): AsyncGenerator<Row[]> {
-  const lengths = longColumns.map((name) => sql`coalesce(octet_length(${sql.ref(name)}), 0)`);
   await sql`declare places no scroll cursor for
-    select ctid::text as place, ${sql.join([sql`0`, ...lengths], sql` + `)} as bytes from ${sql.table(table)}`.execute(
-    postgres,
-  );
+    select ctid::text as place, ${bytesIn(...longColumns)} from ${sql.table(table)}`.execute(postgres);
   while (true) {
     const { rows } = await sql<{ place: string; bytes: number }>`fetch ${sql.lit(BATCH.rows)} from places`.execute(
       postgres,

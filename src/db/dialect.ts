@@ -1,4 +1,4 @@
-import { type CreateTableBuilder, PostgresAdapter, type RawBuilder } from "kysely";
+import { type CreateTableBuilder, PostgresAdapter, type RawBuilder, sql } from "kysely";
 import type { Db } from "./database.ts";
 
 /** Tables are declared in SQLite's types, which postgres-dialect.ts translates. */
@@ -36,3 +36,9 @@ export interface SearchIndex {
   /** Indexes some of what `addSlice` put off, if it puts any off. It needs no write lock, and changes no search's result. */
   catchUp?: RawBuilder<unknown>;
 }
+
+/** The size of a row's long values. Neither database reads a value to tell that. */
+export const bytesIn = (...columns: string[]) =>
+  sql<number>`${sql.join([sql`0`, ...columns.map((column) => sql`coalesce(octet_length(${sql.ref(column)}), 0)`)], sql` + `)}`.as(
+    "bytes",
+  );

@@ -22,19 +22,24 @@ export async function jsonResponse(answer: unknown, status: number): Promise<Res
   return new Response(ReadableStream.from(chunks), { status, headers });
 }
 
-/** The JSON of an answer, in which each item of a list at the top or in a field is one piece. */
-function* piecesOf(value: unknown, isTop = true): Generator<string> {
-  if (Array.isArray(value)) {
+/** The JSON of an answer. A list or an object comes apart if it is near the top, or holds a long text. */
+function* piecesOf(value: unknown, depth = 0): Generator<string> {
+  if (Array.isArray(value) && depth <= 1) {
     yield "[";
-    for (const [index, item] of value.entries()) yield (index > 0 ? "," : "") + (JSON.stringify(item) ?? "null");
+    for (const [index, item] of value.entries()) {
+      if (index > 0) yield ",";
+      yield* piecesOf(item ?? null, 2);
+    }
     yield "]";
-  } else if (isTop && value?.constructor === Object) {
+  } else if (value?.constructor === Object && (depth === 0 || Object.values(value).some(isLong))) {
     yield "{";
     const fields = Object.entries(value).filter(([, inner]) => inner !== undefined);
     for (const [index, [key, inner]] of fields.entries()) {
       yield `${index > 0 ? "," : ""}${JSON.stringify(key)}:`;
-      yield* piecesOf(inner, false);
+      yield* piecesOf(inner, depth + 1);
     }
     yield "}";
   } else yield JSON.stringify(value);
 }
+
+const isLong = (value: unknown) => typeof value === "string" && value.length > CHUNK_LENGTH;

@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import type * as Sdk from "@modelcontextprotocol/server";
 import type { CallToolResult, Tool as ListedTool } from "@modelcontextprotocol/server";
 import { z } from "zod";
@@ -73,7 +74,10 @@ export function offerTools(
     if (!called) throw new mcp.ProtocolError(mcp.INVALID_PARAMS, `There is no tool "${params.name}". List the tools.`);
     using _ = reportProgress(params._meta?.progressToken, mcpReq.notify);
     try {
-      return asResult(await called.call(params.arguments, mcpReq.signal));
+      const answer = await called.call(params.arguments, mcpReq.signal);
+      // A long answer is written out twice: as the result's text here, and then within the response.
+      await nextTurn();
+      return await nextTurn(asResult(answer));
     } catch (error) {
       if (!(error instanceof TandemError)) onFault(error);
       return asFailure(error);

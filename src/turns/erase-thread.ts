@@ -1,8 +1,8 @@
-import { sql } from "kysely";
 import { splitByBytes } from "../core/pages.ts";
 import { releaseBlobs } from "../db/blobs.ts";
 import { dropCheckpoints } from "../db/checkpoints.ts";
 import type { Tx } from "../db/database.ts";
+import { bytesIn } from "../db/dialect.ts";
 
 const AT_ONCE = { bytes: 4 * 2 ** 20, items: 200 };
 
@@ -14,7 +14,7 @@ export async function eraseThread(tx: Tx, id: string): Promise<void> {
     .select("digest")
     .where("message_id", "in", messages.select("id"))
     .execute();
-  const sizes = await messages.select(["seq", sql<number>`octet_length(text_json)`.as("bytes")]).execute();
+  const sizes = await messages.select(["seq", bytesIn("text_json", "parts_json")]).execute();
   for (const some of splitByBytes(sizes, ({ bytes }) => bytes, AT_ONCE))
     await tx
       .deleteFrom("messages")

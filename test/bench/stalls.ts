@@ -43,8 +43,8 @@ async function untilIdle(tandem) {
 async function ask(tandem, message) {
   const id = await tandem.send("scout", message);
   await untilIdle(tandem);
-  const { state, reason } = (await tandem.timeline(id)).message;
-  if (state !== "answered") throw new Error(`The message is ${state}: ${reason}`);
+  const [{ state, reason_json }] = tandem.sql("select state, reason_json from messages where id = ?", id);
+  if (state !== "answered") throw new Error(`The message is ${state}: ${reason_json}`);
 }
 
 const times = (count, make) => Array.from({ length: count }, (_, index) => make(index));
@@ -183,7 +183,10 @@ async function files(tandem, row) {
 
 async function messages(tandem, row) {
   await tandem.define({ name: "desk", backend: "attached" });
-  const text = "word ".repeat(200_000);
+  // As in a language, a few words are most of the text.
+  const text = times(250_000, () => `w${Math.floor(5000 ** Math.random())} `)
+    .join("")
+    .slice(0, 1e6);
   await row("560 messages of 1 MB: send", async () => {
     for (let count = 0; count < 560; count++) await tandem.send("desk", text);
   });
@@ -195,8 +198,8 @@ async function messages(tandem, row) {
     }
     if (seen !== 560) throw new Error(`The pages had ${seen} messages.`);
   });
-  await row("… search them", () => fetchAll(tandem, "/api/channels/desk/search?q=word&limit=200"));
-  await row("… list those that wait", () => fetchAll(tandem, "/api/pending?channel=desk"));
+  await row("… search them", () => fetchAll(tandem, "/api/channels/desk/search?q=w1&limit=200"));
+  await row("… list those that wait", () => tandem.api("POST", "/api/pending", { channel: "desk" }));
   const [{ id }] = (await tandem.api("GET", "/api/threads")).threads;
   await row("… delete their thread", () => tandem.api("DELETE", `/api/threads/${id}`));
 }
@@ -206,6 +209,10 @@ async function turns(tandem, row) {
   await row("A turn on a message of 1 MB", () => ask(tandem, distinctWords(MIB - 2)));
   tandem.model.play(say(`${"w".repeat(999)} `.repeat(7900)));
   await row("An answer of 8,000,000 characters", () => ask(tandem, { subject: "long", text: "talk" }));
+  await row("… its timeline, and its page", async () => {
+    const [{ id }] = await tandem.messages("scout", "subject=long");
+    await fetchAll(tandem, `/api/messages/${id}`);
+  });
   await row("… a model call that carries it", () => ask(tandem, { subject: "long", text: "again" }));
 }
 
@@ -233,5 +240,9 @@ async function lists(tandem, row) {
   const day = tandem.database ? "(current_date - n % 365)::text" : "date('now', '-' || (n % 365) || ' days')";
   tandem.sql(`with recursive up(n) as (select 1 union all select n + 1 from up where n < 500000)
     insert into spend (day, ${columns}) select ${day}, ${columns} from up, (select * from spend limit 1) one`);
+  tandem.sql("delete from daily_spend");
+  tandem.sql(`insert into daily_spend
+    select day, definition_id, person, max(agent), sum(input_tokens), sum(output_tokens), sum(cost_usd)
+    from spend group by day, definition_id, person`);
   await row("Usage over 500,000 calls", () => fetchAll(tandem, "/api/usage?days=3660"));
 }

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { sql } from "kysely";
 import type { z } from "zod";
 import { TandemError } from "../../core/errors.ts";
-import { splitByBytes } from "../../core/pages.ts";
+import { loadBySize } from "../../core/pages.ts";
 import type { ListedNote, NotePage, NoteQuery, VaultView } from "../../core/ports/vault.ts";
 import type { Db } from "../../db/database.ts";
 import { fitPage, MAX } from "../capacity.ts";
@@ -14,9 +14,6 @@ import { declaredTags } from "./declarations.ts";
 import { type Filter, queryFilters, viewFilters } from "./filters.ts";
 import { everyMatch, findMatches, type Match, type Walk } from "./plan.ts";
 import { decodeHead } from "./rows.ts";
-
-const READ_BYTES = 2 * 2 ** 20;
-const NOTES_PER_READ = 1000;
 
 type Query = z.output<typeof noteQuery> & Pick<NoteQuery, "maxBytes">;
 type Hit = Match & { found?: Passage };
@@ -34,10 +31,11 @@ export async function queryNotes(db: Db, vault: string, query: Query, view?: Vau
   const filters = await filtersOf(db, vault, ranked ? { ...query, search: undefined } : query, view);
   const bytesOf = (hit: Hit) => hit.metadata_bytes + (include_content ? hit.content_bytes : 0);
 
-  async function load(hits: Hit[]): Promise<ListedNote[]> {
-    const reads = splitByBytes(hits, bytesOf, { bytes: READ_BYTES, items: NOTES_PER_READ });
-    return (await Array.fromAsync(reads, (some) => loadNotes(db, some, include_content))).flat();
-  }
+  const load = (hits: Hit[]) =>
+    loadBySize(
+      hits.map((hit) => ({ ...hit, bytes: bytesOf(hit) })),
+      (some) => loadNotes(db, some, include_content),
+    );
 
   async function pageOf(hits: Hit[]): Promise<NotePage> {
     const page = fitPage(hits, bytesOf, query);

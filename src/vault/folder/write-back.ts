@@ -1,6 +1,7 @@
 import { TandemError } from "../../core/errors.ts";
 import { storableName } from "../../core/files.ts";
 import { MIRRORS, TAGS } from "../../core/ports/vault.ts";
+import { createTimeSlicer } from "../../core/time-slices.ts";
 import type { Db } from "../../db/database.ts";
 import { annotateNote } from "../embedded/notes.ts";
 import { loadNote, requireRef, type StoredNote, saveSource } from "../embedded/rows.ts";
@@ -38,6 +39,7 @@ export async function writeBack(
 ): Promise<void> {
   const changed = (table: "notes" | "deleted_notes") =>
     tx.selectFrom(table).select("id").where("tick", ">", sinceTick).orderBy("tick").execute();
+  const giveWay = createTimeSlicer();
   const isAsSeen = (row: FileRow) => readFromDisk(root, row.file)?.digest === row.digest;
 
   const removals = (
@@ -48,6 +50,7 @@ export async function writeBack(
   );
 
   // All is checked before anything is written, so that a refusal leaves every file as it was.
+  await giveWay();
   const old = [...removals, ...writes.flatMap(({ row }) => row ?? [])];
   const taken = writes
     .filter(({ row, file }) => file !== row?.file && isTaken(root, file, row))
@@ -60,7 +63,9 @@ export async function writeBack(
     await forgetFile(tx, row);
   }
   for (const { row, file, text, ...columns } of writes) {
+    await giveWay();
     const digest = digestOf(text);
+    await giveWay();
     const isReplaced =
       digest === row?.digest ||
       replaceFile(root, row?.file ?? file, text, () => (row ? isAsSeen(row) : !look(root, file)));

@@ -1,10 +1,10 @@
-import { sql } from "kysely";
 import { EVERYONE, FIRST_OWNER, includes } from "../../core/audience.ts";
 import { firstThatFit } from "../../core/pages.ts";
 import type { Author } from "../../core/ports/note-history.ts";
 import type { VaultView, Writer } from "../../core/ports/vault.ts";
 import { createTimeSlicer } from "../../core/time-slices.ts";
 import type { Db, Row } from "../../db/database.ts";
+import { bytesIn } from "../../db/dialect.ts";
 import { listPeople } from "../../people/people.ts";
 import { canRead } from "../limits-rules.ts";
 import type { NoteBody } from "../patch.ts";
@@ -24,10 +24,7 @@ export async function* versionsOf(db: Db, vault: string, id: string, current: No
   let next = current;
   for (let last = Number.MAX_SAFE_INTEGER; last > 0; ) {
     const earlier = editsOf(db, vault, id).where("seq", "<", last);
-    const sizes = await earlier
-      .select(sql<number>`coalesce(octet_length(content_json), 0)`.as("bytes"))
-      .limit(READ.edits)
-      .execute();
+    const sizes = await earlier.select(bytesIn("content_json")).limit(READ.edits).execute();
     const { length } = firstThatFit(sizes, ({ bytes }) => bytes, READ.bytes);
     const edits = await earlier.selectAll().limit(length).execute();
     for (const edit of edits) {

@@ -80,6 +80,7 @@ async function rank<Item extends Candidate>(collection: Collection<Item>, search
   const scored: (Scored & { item: Item })[] = [];
   let sinceTurn = 0;
   for (const [item, note] of await collection.read(items, whole)) {
+    if (note.content.length > TURN_LENGTH) await nextTurn();
     const result = scoreNote(note, terms, search.title);
     // An index may propose a note for a word that only resembles the term.
     if (result.score > 0 || item.bytes > SMALL_BYTES) scored.push({ ...result, item });

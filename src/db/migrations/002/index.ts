@@ -21,6 +21,7 @@ import { storeReasonCodes } from "./reason-codes.ts";
 import { addSecretHosts } from "./secret-hosts.ts";
 import { addSeveralVaults } from "./several-vaults.ts";
 import { stateGrants } from "./stated-grants.ts";
+import { putTextsLast } from "./texts-last.ts";
 import { addUndo } from "./undo.ts";
 import { addWholeAnswers } from "./whole-answers.ts";
 
@@ -51,5 +52,6 @@ export async function upgradeFromFirstRelease(db: Db): Promise<void> {
   await addDailySpend(db);
   await addNextThreads(db);
   await addFolderCopies(db);
+  await putTextsLast(db);
   await addCacheStamp(db);
 }
