@@ -186,3 +186,27 @@ slowTest(
       expect(Date.parse(warnings[at][0].at) - Date.parse(outcomes[at].message.ts)).toBeLessThan(60_000);
   },
 );
+
+slowTest("with too few places and processes for a mix of all kinds of work, every message is answered", async () => {
+  await using small = await startTandem({ env: { TANDEM_MAX_TURNS: "2", TANDEM_MAX_PROCESSES: "3" }, agents: AGENTS });
+  const ada = await addMember(small, "Ada", { agents: ["assistant", "busy"] });
+  const expected = new Map();
+  async function allowAll() {
+    for (const { id } of await pending(small)) await small.api("POST", `/api/approvals/${id}`, { decision: "allow" });
+  }
+  const moves = [
+    async (n) => expected.set(await small.send("busy", `SAY ${n}`), `${n}`),
+    async (n) => expected.set(await ada.send("assistant", `SAY ${n}`), `${n}`),
+    async (n) => expected.set(await small.send("careful", `RUN touch x && echo ${n}`), `result: ${n}`),
+    (n) => ada.ask("busy", `SAY ${n}`),
+    () => small.api("POST", "/api/channels/careful/warm"),
+    async (n) => (n % 3 === 0 ? allowAll() : undefined),
+  ];
+  for (let n = 0, seed = 11; n < 80; n++) {
+    seed = (seed * 48271) % 2147483647;
+    await moves[seed % moves.length](n);
+  }
+  await expect.poll(() => allowAll().then(small.busyLanes)).toEqual([]);
+  for (const [id, text] of expected) expect((await small.timeline(id)).replies.map((one) => one.text)).toEqual([text]);
+  await expect.poll(() => claudesBelow(small.pid).length).toBeLessThanOrEqual(3);
+});
