@@ -16,7 +16,9 @@ import { connect } from "./support/terminal.ts";
 // `a` and `b` run no turn, so all that a test asks of them has to reach a worker.
 let cluster: Awaited<ReturnType<typeof startCluster>>;
 beforeAll(async () => {
-  cluster = await startCluster({ a: FRONT, b: FRONT, one: WORKER, two: WORKER });
+  // A spare would place a thread before a test does.
+  const worker = { ...WORKER, env: { TANDEM_SPARE_PROCESSES: "0" } };
+  cluster = await startCluster({ a: FRONT, b: FRONT, one: worker, two: worker });
 });
 afterAll(() => cluster?.[Symbol.asyncDispose]());
 
