@@ -263,7 +263,7 @@ test("an agent with host paths is pinned, and waits visibly for its worker", asy
 slowTest("a node that cannot start Claude passes a new thread on, and holds one that is tied to it", async () => {
   const { a, database, model } = cluster;
   const env = { TANDEM_NODE_NAME: "broken", TANDEM_MODEL_URL: model.url, TANDEM_CLAUDE_PATH: "/no/claude" };
-  await using _broken = await startTandem({ ...WORKER, database, env });
+  await using _broken = await startTandem({ ...WORKER, database, env: { ...env, TANDEM_SPARE_PROCESSES: "0" } });
   await a.define({ name: "lucky", mode: "multi-threaded" });
   async function sendThere(subject, hasFiles) {
     const { threadId } = await a.api("POST", "/api/channels/lucky/send", { text: "/status", subject });
