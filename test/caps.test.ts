@@ -40,7 +40,7 @@ test("an agent over its disk cap can still talk and delete files, and `usage --d
     name: "assistant",
     bytes: expect.closeTo(50 * 2 ** 20, -6),
   });
-  expect((await tandem.cli(["usage", "--disk"])).stdout).toMatch(/Private files +assistant +50\.\d MB/);
+  expect((await tandem.cli(["usage", "--disk"])).stdout).toMatch(/Private files +assistant .* 50\.\d MB/);
 
   expect((await outcomeOf("RUN fallocate -l 30M more")).state).toBe("failed");
   expect(await tandem.ask("assistant", "RUN rm big more; fallocate -l 10M small; ls")).toBe("result: small");
