@@ -1,9 +1,10 @@
 import { routeChannel } from "../agents/routing.ts";
-import { type Inbound, type TurnWork, turnLane } from "../conversations/rows.ts";
+import { type Inbound, type TurnWork, threadScope, turnLane } from "../conversations/rows.ts";
 import { type Agent, hasHostPaths } from "../core/agent.ts";
 import { type Cluster, isAlive, takesTurns } from "../core/ports/cluster.ts";
 import type { Reason } from "../core/reasons.ts";
-import { type Db, type Tx, transact, upsert } from "../db/database.ts";
+import { type Db, type Tx, upsert } from "../db/database.ts";
+import { transactIn } from "../db/scoped-writes.ts";
 import type { Basics, Work } from "../queue/lanes.ts";
 import { type Hold, holdScope } from "../turns/holds.ts";
 
@@ -80,12 +81,14 @@ export function createPlacement({ db, lanes, cluster, onMove }: PlacementDeps) {
       if (!channel) return true;
       const pin = pinOf((await routeChannel(db, channel))?.agent);
       const { id } = pin ?? cluster.self;
-      if ((await placementOf(db, work.lane))?.node_id !== id) await transact(db, (tx) => move(tx, work.owner, id));
+      const scope = threadScope(work.owner);
+      if ((await placementOf(db, work.lane))?.node_id !== id)
+        await transactIn(db, scope, (tx) => move(tx, work.owner, id));
       if (id === cluster.self.id) return true;
       await cluster.refresh();
       // While the pinned node is away, the preflight check here holds the message and says why.
       if (!cluster.members().some((node) => node.id === id && takesTurns(node))) return true;
-      await transact(db, (tx) => lanes.defer(tx, work, new Date()));
+      await transactIn(db, scope, (tx) => lanes.defer(tx, work, new Date()));
       return false;
     },
 
