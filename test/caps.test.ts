@@ -46,6 +46,18 @@ test("an agent over its disk cap can still talk and delete files, and `usage --d
   expect(await tandem.ask("assistant", "RUN rm big more; fallocate -l 10M small; ls")).toBe("result: small");
 });
 
+slowTest("an agent over its disk cap gets its 16 MB once, however many processes it starts", async () => {
+  const tandem = await fresh();
+  await tandem.settings({ maxPrivateDiskMb: 20 });
+  const states = await Array.fromAsync(["50M big", "10M one", "10M two", "10M three"], async (file) => {
+    const id = await tandem.send("assistant", `RUN fallocate -l ${file}`);
+    return (await tandem.outcome(id)).message.state;
+  });
+  expect(states).toEqual(["failed", "answered", "failed", "failed"]);
+  expect(await tandem.ask("assistant", "RUN ls | wc -l")).toBe("result: 4");
+  expect(await tandem.ask("assistant", "RUN rm big one two three; fallocate -l 10M small; ls")).toBe("result: small");
+});
+
 slowTest("a cap that is passed between turns is told to the chat", async () => {
   const tandem = await fresh();
   await tandem.settings({ maxSandboxProcesses: 150 });

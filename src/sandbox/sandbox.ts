@@ -70,6 +70,7 @@ export function createSandbox(options: SandboxOptions): Sandbox {
     canRemap: backend === "bubblewrap",
   };
   const live = new Set<Promise<Started>>();
+  const smallestOverCap = new Map<string, number>();
   let isClosed = false;
   let certificates: Promise<Certificates> | undefined;
 
@@ -157,9 +158,11 @@ export function createSandbox(options: SandboxOptions): Sandbox {
       // Process 1, the program, and the shell that serves files, if there is one.
       const first = built.listProcesses()?.slice(0, readFromOutside ? 2 : 3);
       const hasOtherProcesses = () => !ending && (built.listProcesses()?.some((one) => !first?.includes(one)) ?? true);
-      const measure = () =>
+      const measureAll = () =>
         sizesOf(privatePaths(request, sharedRoot), (args) => built.startReader([programs.need("du"), ...args]));
-      const disk = request.isAgents ? createDiskMeter(request.folders.home, caps.maxPrivateDiskMb, measure) : undefined;
+      const disk = request.isAgents
+        ? createDiskMeter({ folders: request.folders, capMb: caps.maxPrivateDiskMb, measureAll, smallestOverCap })
+        : undefined;
       watchdog.start({ processes: meter.look, disk, hasOtherProcesses });
       cleanup.defer(watchdog.stop);
       // Last in, so first out: the program goes before its network does, and has no time to report the loss.

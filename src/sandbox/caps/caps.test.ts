@@ -21,9 +21,17 @@ test.each([
   ["what was deleted above it cannot come back", { size: 2500, least: 2000, free: 50_000 }, 2016, "maxPrivateDiskMb"],
   ["on a disk that is nearly full, to its reserve", { size: 10, least: 10, free: 1124 }, 110, "minFreeDiskMb"],
   ["within the reserve, by a little", { size: 10, least: 10, free: 500 }, 26, "minFreeDiskMb"],
-])("private files: %s", (_, { size, least, free }, expected, cap) => {
+  [
+    "what earlier processes added counts",
+    { size: 3010, least: 3010, free: 50_000, added: 10 },
+    3016,
+    "maxPrivateDiskMb",
+  ],
+  ["once that is used up, by the CLI's logs", { size: 90, least: 90, free: 500, added: 80 }, 90.25, "minFreeDiskMb"],
+])("private files: %s", (_, { size, least, free, added = 0 }, expected, cap) => {
   const disk = { freeBytes: free * MB, totalBytes: 100_000 * MB };
-  const { bytes, limit } = allowance(1000, { size: size * MB, least: least * MB }, disk);
+  const gained = { inAll: (added + size - least) * MB, here: (size - least) * MB };
+  const { bytes, limit } = allowance(1000, { size: size * MB, least: least * MB, gained }, disk);
   expect([bytes / MB, limit.cap]).toEqual([expected, cap]);
 });
 
