@@ -46,6 +46,7 @@ import { ONE_MACHINE } from "../turns/placement.ts";
 import { createVaultCallers } from "../vault/callers.ts";
 import { trashUnusedUploads } from "../vault/embedded/unused-uploads.ts";
 import { createEmbeddedVault } from "../vault/embedded/vault.ts";
+import { purgeFilesBefore } from "../vault/history/edits.ts";
 import { createVaults } from "../vault/registry.ts";
 import { createDeliveryWorker } from "../vault/sync/delivery.ts";
 import { createFollower } from "../vault/sync/follower.ts";
@@ -149,11 +150,12 @@ export async function wire(
     lanes,
     log,
     onClockSetBack: (tx, setBack) => jobs.onClockSetBack(tx, setBack),
+    purgeFilesBefore,
     async tidyFiles(): Promise<void> {
       await sandboxing.workspaces.changes.tidy();
       const users = () => [...localRunner.processes(), ...localTerminals.all()];
       await clearLeftovers(sandboxing.folders, (id) => users().some(({ threadId }) => threadId === id));
-      await trashUnusedUploads(db, vault);
+      await trashUnusedUploads(db);
     },
   });
   const jobs: Jobs = createJobs({

@@ -2,7 +2,6 @@ import { TandemError } from "../core/errors.ts";
 import type { SetBack } from "../core/job.ts";
 import type { Tx } from "../db/database.ts";
 import { returnFreeSpace } from "../db/free-space.ts";
-import type { Basics } from "../queue/lanes.ts";
 import { listBackups } from "./backup-files.ts";
 import { createClock, shortenTokens, shortenWaits } from "./clock.ts";
 import { createDailyBackups } from "./daily-backups.ts";
@@ -10,12 +9,12 @@ import { createPostgresHealth, createSqliteHealth } from "./database-health.ts";
 import { sealKey } from "./key-file.ts";
 import { stamp } from "./layout.ts";
 import { createMetrics } from "./metrics.ts";
-import { createRetention } from "./retention.ts";
+import { createRetention, type RetentionDeps } from "./retention.ts";
 
 /** Also the wait for the first look, so that a start costs nothing more. */
 const BACKUP_LOOK_MS = 10 * 60_000;
 
-interface OperationsDeps extends Basics<"db" | "lanes" | "log"> {
+interface OperationsDeps extends RetentionDeps {
   dataDir: string;
   databaseUrl?: string;
   version: string;

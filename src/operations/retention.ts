@@ -1,5 +1,4 @@
 import { OPEN_STATES } from "../core/message.ts";
-import { releaseBlobs } from "../db/blobs.ts";
 import { dropCheckpoints } from "../db/checkpoints.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
 import { readMark, readSettings, saveMark } from "../db/settings.ts";
@@ -14,8 +13,13 @@ const EVENTS_PER_STEP = 2000;
 const SESSIONS_PER_STEP = 10;
 const VERSIONS_PER_STEP = 500;
 
+export interface RetentionDeps extends Basics<"db" | "lanes" | "log"> {
+  /** Purges the files that went to the trash before that time. */
+  purgeFilesBefore(tx: Tx, before: string): Promise<void>;
+}
+
 /** Once a day, removes expired tokens, and the timelines, sessions and versions of notes that are older than the owner keeps. Messages stay. */
-export function createRetention({ db, lanes, log }: Basics<"db" | "lanes" | "log">) {
+export function createRetention({ db, lanes, log, purgeFilesBefore }: RetentionDeps) {
   async function step(tx: Tx, work: Work): Promise<void> {
     const { keepEventsDays, keepSessionsDays, keepVersionsDays } = await readSettings(tx);
     const trusted = await trustedTime(tx);
@@ -26,6 +30,7 @@ export function createRetention({ db, lanes, log }: Basics<"db" | "lanes" | "log
     const events = keepEventsDays === null ? 0 : await removeEvents(tx, daysAgo(keepEventsDays));
     const sessions = keepSessionsDays === null ? 0 : await removeSessions(tx, daysAgo(keepSessionsDays));
     const versions = keepVersionsDays === null ? 0 : await removeVersions(tx, daysAgo(keepVersionsDays));
+    if (keepVersionsDays !== null) await purgeFilesBefore(tx, daysAgo(keepVersionsDays));
     const hasMore = events === EVENTS_PER_STEP || versions === VERSIONS_PER_STEP || sessions === SESSIONS_PER_STEP;
     await lanes.defer(tx, work, new Date(Date.now() + (hasMore ? 0 : DAY_MS)));
     if (events + sessions + versions > 0)
@@ -114,11 +119,6 @@ async function removeVersions(tx: Db, before: string): Promise<number> {
     .deleteFrom("note_edits")
     .where("seq", "<=", expired.at(-1)?.seq ?? 0)
     .execute();
-  for (const table of ["deleted_tags", "deleted_files"] as const)
-    await tx.deleteFrom(table).where("at", "<", before).execute();
-  await releaseBlobs(
-    tx,
-    await tx.deleteFrom("stored_files").where("trashed_at", "<", before).returning("digest").execute(),
-  );
+  await tx.deleteFrom("deleted_tags").where("at", "<", before).execute();
   return expired.length;
 }

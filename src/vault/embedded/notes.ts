@@ -158,12 +158,13 @@ export async function removeNote(tx: Db, stored: StoredNote, writer: Writer, { f
   const isKept = !forGood && (await logDeletion(tx, stored, await attachedFiles(tx, seq), writer));
   // A folder's files stay where they are.
   const trashed = stored.vault === EMBEDDED ? await trashFilesOf(tx, seq) : new Set<string>();
+  await unindexNote(tx, seq, note);
+  await tx.deleteFrom("notes").where("seq", "=", seq).execute();
+  // Only now, or the note's own links would keep its files.
   if (!isKept) {
     await dropDeletedFiles(tx, deletedFilesIn(tx, stored.vault).where("note_id", "=", note.id));
     await purgeFiles(tx, trashed);
   }
-  await unindexNote(tx, seq, note);
-  await tx.deleteFrom("notes").where("seq", "=", seq).execute();
   await tx
     .insertInto("deleted_notes")
     .values({

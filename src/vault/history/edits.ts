@@ -5,6 +5,7 @@ import { EMBEDDED } from "../../core/ports/vaults.ts";
 import { oneLine } from "../../core/text.ts";
 import { releaseBlobs } from "../../db/blobs.ts";
 import { type Db, type Row, transact, upsert } from "../../db/database.ts";
+import { filesInUse, isMissedBy } from "../embedded/files-in-use.ts";
 import type { Provenance } from "../embedded/provenance.ts";
 import type { NoteSource } from "../markdown/note-text.ts";
 import type { NoteBody } from "../patch.ts";
@@ -148,26 +149,49 @@ export async function logFileDeletion(tx: Db, deletion: FileDeletion, writer: Wr
   );
 }
 
-/** Takes the files that `which` selects out of the trash, for good. */
+const trashedFiles = (db: Db) => db.selectFrom("stored_files").selectAll().where("trashed_at", "is not", null);
+
+/**
+ * Takes the files that `which` selects out of the trash, for good. One that the note it was taken off still links to
+ * stays in the trash, from where it can be put back.
+ */
 export async function dropDeletedFiles(tx: Db, which: ReturnType<typeof deletedFilesIn>): Promise<void> {
-  const dropped = await tx
-    .deleteFrom("deleted_files")
-    .where("path", "in", which.select("path"))
-    .returning("path")
-    .execute();
-  await purgeFiles(tx, new Set(dropped.map(({ path }) => path)));
+  const dropped = new Set<string>();
+  for (const { path, note_id } of await which.select(["path", "note_id"]).execute()) {
+    const file = await trashedFiles(tx).where("path", "=", path).executeTakeFirst();
+    if (file && note_id !== null && (await isMissedBy(tx, note_id, file))) continue;
+    await tx.deleteFrom("deleted_files").where("path", "=", path).execute();
+    dropped.add(path);
+  }
+  await purgeFiles(tx, dropped);
 }
 
-/** Deletes for good those of these files that are in the trash, unless they could come back, alone or with a note. */
+/** Purges the files that went to the trash before that time. */
+export async function purgeFilesBefore(tx: Db, before: string): Promise<void> {
+  await dropDeletedFiles(tx, tx.selectFrom("deleted_files").where("at", "<", before));
+  const old = await trashedFiles(tx).where("trashed_at", "<", before).execute();
+  await purgeFiles(tx, new Set(old.map(({ path }) => path)));
+}
+
+/**
+ * Deletes for good those of these files that are in the trash, unless they could come back, alone or with a note.
+ * One that a note links to leaves the trash instead, and counts as an upload, which goes back there once it is unused.
+ */
 export async function purgeFiles(tx: Db, paths: Set<string>): Promise<void> {
   if (paths.size === 0) return;
-  for (const path of paths.difference(await filesKeptBy(editsIn(tx, EMBEDDED)))) {
-    const purged = tx
-      .deleteFrom("stored_files")
-      .where("path", "=", path)
-      .where("trashed_at", "is not", null)
-      .where("path", "not in", tx.selectFrom("deleted_files").select("path"));
-    await releaseBlobs(tx, await purged.returning("digest").execute());
+  const unlisted = trashedFiles(tx).where("path", "not in", tx.selectFrom("deleted_files").select("path"));
+  const files: Row<"stored_files">[] = [];
+  for (const path of paths.difference(await filesKeptBy(editsIn(tx, EMBEDDED))))
+    files.push(...(await unlisted.where("path", "=", path).execute()));
+  const used = await filesInUse(tx, files);
+  const asUpload = { trashed_at: null, unused_since: new Date().toISOString() };
+  for (const { path } of files) {
+    if (used.has(path)) await tx.updateTable("stored_files").set(asUpload).where("path", "=", path).execute();
+    else
+      await releaseBlobs(
+        tx,
+        await tx.deleteFrom("stored_files").where("path", "=", path).returning("digest").execute(),
+      );
   }
 }
 

@@ -1,10 +1,11 @@
 import { expect, test } from "vitest";
 import { openRemoteVault } from "../../../test/support/remote-vault/client.ts";
 import { startRemoteVault } from "../../../test/support/remote-vault/server.ts";
+import { slowTest } from "../../../test/support/slow-test.ts";
 import { OWNER, openVault, vaultApi } from "../../../test/support/vault.ts";
 import { only } from "../../core/audience.ts";
 import { trashUnusedUploads } from "../embedded/unused-uploads.ts";
-import { dropHistory, dropHistoryOf } from "./edits.ts";
+import { dropHistory, dropHistoryOf, purgeFilesBefore } from "./edits.ts";
 import { createNoteHistory } from "./history.ts";
 import { withHistory } from "./remote.ts";
 
@@ -108,7 +109,7 @@ test.for(["sqlite", "postgres"])(
       .where("unused_since", "is not", null);
     await longAgo.where("path", "!=", paths.new).execute();
 
-    await trashUnusedUploads(vault.db, vault);
+    await trashUnusedUploads(vault.db);
     expect(await filesInTrash(historyOf(vault))).toMatchObject([{ name: "unused.pdf" }]);
     await vaultApi(vault).call(`POST /notes/${id}/attachments`, { path: paths.unused });
     expect([await filesInTrash(historyOf(vault)), await bytesOf(vault, id)]).toEqual([[], [[7], [7]]]);
@@ -119,3 +120,83 @@ test.for(["sqlite", "postgres"])(
     expect([(await chunksIn(vault)).length, await bytesOf(vault, id)]).toEqual([1, [[7]]]);
   },
 );
+
+/** Each leaves a file in the trash that a live note links to, and gives its path. */
+const LINKED_IN_TRASH = {
+  "an upload that is embedded late": (vault) => lateUse(vault, () => ({ content: "![[a.pdf]]" })),
+  "an upload whose URL is written late": (vault) =>
+    lateUse(vault, (path) => ({ content: `![](https://example.com/api/storage/${path})` })),
+  "an upload that a long note names late": (vault) =>
+    lateUse(vault, (path) => ({ content: `${"word ".repeat(9000)} ${path}` })),
+  "an upload that a field names late": (vault) => lateUse(vault, (cover) => ({ path: "P", metadata: { cover } })),
+  async "an upload whose note is restored"(vault) {
+    await vault.create({ path: "P", content: "![[a.pdf]]" }, OWNER);
+    await vault.remove("P");
+    const path = await trashedUpload(vault);
+    await historyOf(vault).restore("P", undefined, OWNER);
+    return path;
+  },
+  async "a deleted note's file"(vault) {
+    await vault.create({ path: "P" }, OWNER);
+    const { path } = await vault.attach("P", await vault.storeFile(FILE));
+    await vault.create({ content: `![](${path})` }, OWNER);
+    await vault.remove("P");
+    return path;
+  },
+};
+
+async function trashedUpload(vault) {
+  const { path } = await vault.storeFile(FILE);
+  await vault.db.updateTable("stored_files").set({ unused_since: "2001" }).execute();
+  await trashUnusedUploads(vault.db);
+  expect(await filesInTrash(historyOf(vault))).toMatchObject([{ path }]);
+  return path;
+}
+
+async function lateUse(vault, draftFor) {
+  const path = await trashedUpload(vault);
+  await vault.create(draftFor(path), OWNER);
+  return path;
+}
+
+const PURGES = {
+  "emptying the trash": (vault) => historyOf(vault).emptyTrash(),
+  "the purge by age": (vault) => vault.change((tx) => purgeFilesBefore(tx, "9999")),
+};
+
+for (const [what, arrange] of Object.entries(LINKED_IN_TRASH))
+  slowTest(`no purge erases a linked file: ${what}`, async () => {
+    for (const kind of ["sqlite", "postgres"]) {
+      await using vault = await openVault(kind);
+      const path = await arrange(vault);
+      for (const purge of Object.values(PURGES)) await purge(vault);
+      const chunks = await Array.fromAsync((await vault.storedFile(path))?.chunks() ?? [], (chunk) => [...chunk]);
+      expect([chunks, await filesInTrash(historyOf(vault))]).toEqual([[[7]], []]);
+    }
+  });
+
+test.each(Object.entries(PURGES))("%s spares a file until no note links to it", async (_, purge) => {
+  await using vault = await openVault();
+  const upload = await lateUse(vault, () => ({ path: "Late", content: "![[a.pdf]]" }));
+  const path = await attachAndDetach(vault, { path: "P", content: "![[a.pdf]]" });
+  for (const one of [upload, path])
+    await expect(historyOf(vault).purgeFile(one)).rejects.toMatchObject({ code: "conflict" });
+  await purge(vault);
+  expect([await vault.storedFile(upload), await filesInTrash(historyOf(vault))]).toMatchObject([
+    { path: upload },
+    [{ path }],
+  ]);
+
+  await vault.update("P", { content: "", force: true }, OWNER);
+  await purge(vault);
+  expect(await vault.db.selectFrom("stored_files").select("path").execute()).toEqual([{ path: upload }]);
+});
+
+test("a note's own link does not keep its file when it is removed for good", async () => {
+  await using vault = await openVault();
+  const file = await vault.storeFile(FILE);
+  await attachAndDetach(vault, { path: "P", content: `![](${file.path}) ![[a.pdf]]` });
+  await vault.attach("P", file);
+  await vault.remove("P", { forGood: true });
+  expect(await chunksIn(vault)).toEqual([]);
+});

@@ -2,6 +2,7 @@ import { buffer } from "node:stream/consumers";
 import { sql } from "kysely";
 import { ignoring, TandemError } from "../../core/errors.ts";
 import type { Vault, VaultLimits, Writer } from "../../core/ports/vault.ts";
+import { EMBEDDED } from "../../core/ports/vaults.ts";
 import { oneLine } from "../../core/text.ts";
 import { within } from "../../db/audience.ts";
 import { type Db, transact } from "../../db/database.ts";
@@ -10,6 +11,9 @@ import { requireRef } from "../embedded/rows.ts";
 import { isRef } from "../input.ts";
 import { limitVault } from "../limits.ts";
 import { deletedFilesIn, dropDeletedFiles } from "./edits.ts";
+
+const FILES_PER_PURGE = 1000;
+const STILL_LINKED = "A note still links to this file. Remove the link first, or restore the file.";
 
 /** The files that are in a vault's trash by themselves: taken off their last note, or replaced by an import. */
 export function createFileTrash(db: Db, vault: Vault, limits: VaultLimits) {
@@ -101,12 +105,23 @@ export function createFileTrash(db: Db, vault: Vault, limits: VaultLimits) {
 
     async purge(path: string): Promise<void> {
       const file = await find(path);
-      await transact(db, (tx) => drop(tx, file));
+      await transact(db, async (tx) => {
+        await drop(tx, file);
+        const isSpared =
+          (await findFile(tx, EMBEDDED, path)) ??
+          (await deletedFilesIn(tx, vault.name).select("path").where("path", "=", path).executeTakeFirst());
+        if (isSpared) throw new TandemError("conflict", STILL_LINKED);
+      });
     },
 
     async purgeAll(): Promise<void> {
       const files = await list();
-      await transact(db, (tx) => Array.fromAsync(files, (file) => drop(tx, file)));
+      await transact(db, async (tx) => {
+        while (files.length > 0) {
+          const paths = files.splice(0, FILES_PER_PURGE).map(({ path }) => path);
+          await dropDeletedFiles(tx, deletedFilesIn(tx, vault.name).where("path", "in", paths));
+        }
+      });
     },
   };
 }
