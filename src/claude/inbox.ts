@@ -15,9 +15,6 @@ const LATEST = { bytes: 200 * 2 ** 20, items: 100 };
 const FOLDER_LENGTH = 12;
 const NAMED_FOLDER = /\/([\da-f]{12})(?=\/)/g;
 
-/** Whether an entry of an inbox can be laid out again. Release 0.1.0 gave its files other names. */
-export const isCopy = (name: string) => /^[\da-f]{12}$/.test(name);
-
 /** Gives a file's path within the inbox. Its folder is named for the contents, so files of one name stay apart. */
 export async function putInInbox(inbox: string, { name, bytes }: FileContent): Promise<string> {
   const digest = Buffer.from(await crypto.subtle.digest("SHA-256", bytes as Uint8Array<ArrayBuffer>)).toString("hex");

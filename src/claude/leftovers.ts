@@ -2,9 +2,8 @@ import { constants, existsSync, renameSync } from "node:fs";
 import { open, realpath, rm, unlink } from "node:fs/promises";
 import { join } from "node:path";
 import { ignoring } from "../core/errors.ts";
-import { entriesOf, insideHeld, unlessGone } from "../core/files.ts";
+import { entriesOf, insideHeld, isInboxCopy, unlessGone } from "../core/files.ts";
 import type { Folders } from "./folders.ts";
-import { isCopy } from "./inbox.ts";
 
 /** Where each start of the CLI leaves logs in its home folder, on Linux and on macOS. `*` is any folder. */
 const LOG_FOLDERS = [".cache", "Library/Caches"].map((cache) => `${cache}/claude-cli-nodejs/*/*`.split("/"));
@@ -16,7 +15,7 @@ export async function clearLeftovers(folders: Folders, isInUse: (threadId: strin
   for (const { name: threadId } of await entriesOf(folders.inboxRoot)) {
     const hasProcess = () => isInUse(threadId) || existsSync(folders.sessionOf(threadId));
     const inbox = join(folders.inboxRoot, threadId);
-    const copies = hasProcess() ? [] : (await entriesOf(inbox)).filter(({ name }) => isCopy(name));
+    const copies = hasProcess() ? [] : (await entriesOf(inbox)).filter(({ name }) => isInboxCopy(name));
     if (copies.length === 0) continue;
     const aside = await folders.makeTemporary();
     try {

@@ -120,8 +120,9 @@ export function createPool(deps: PoolDeps) {
     markStale: (threadId: string) => void delete slots.get(threadId)?.fingerprint,
 
     /**
-     * Whether to start a thread's process ahead of its turn, or to renew one that was started so. That ends none which
-     * is at work. A spare is only a guess, so it takes an idle one's slot only while most are idle.
+     * Whether to start a thread's process ahead of its turn, or to renew one that was started so. In a full pool it
+     * takes the slot of an idle process, never of one at work. A spare may never be used, so it needs more than half
+     * of the slots to be idle, unless another spare is among them.
      */
     mayWarm(threadId: string, isSpare: boolean): boolean {
       const own = slots.get(threadId);

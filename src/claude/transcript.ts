@@ -76,7 +76,8 @@ export async function restoreTranscript(folders: SessionFolders, session: Sessio
     for (let step = LOOK_BACK_BYTES; lines; step *= 4) {
       const compaction = findCompaction(lines);
       if (!compaction) break;
-      // Unless they begin the stored part, the first line may be cut off.
+      // Looking back reads from any byte, so its first line may be only the end of one. If what the compaction keeps
+      // starts in that line, or earlier, look further back. The start of the stored part is as far as that goes.
       const isSound = from === found.base || (compaction.isWhole && (compaction.start > 0 || lines === found.bytes));
       if (isSound) return { base: from + compaction.start, offset: 0, bytes: lines.subarray(compaction.start) };
       from = Math.max(found.base, from - step);

@@ -72,3 +72,6 @@ export async function removeAgentsFolder(folder: string): Promise<void> {
   await makeWritable(folder);
   await rm(folder, { recursive: true, force: true });
 }
+
+/** Whether an entry of a thread's inbox is a copy of what the database has. Release 0.1.0 left files of other names there. */
+export const isInboxCopy = (name: string) => /^[\da-f]{12}$/.test(name);

@@ -72,7 +72,7 @@ export async function copyTablesBack(postgres: Db, sqlite: Tx): Promise<void> {
     if (counter.seq) await to.insertInto("sqlite_sequence").values(counter).execute();
 }
 
-/** One row can hold 100 MB, so sizes are read first. Within a snapshot, a row keeps its place. */
+/** A note or a checkpoint can take many megabytes, so sizes are read first, to keep each batch small. Within a snapshot, a row keeps its place. */
 async function* readTable(postgres: Db, table: string, longColumns: string[]): AsyncGenerator<Row[]> {
   await sql`declare places no scroll cursor for
     select ctid::text as place, ${bytesIn(...longColumns)} from ${sql.table(table)}`.execute(postgres);

@@ -22,7 +22,7 @@ import { hasBeenUsed, restoreAdvice } from "./backup-files.ts";
 import { readKeyFile } from "./key-file.ts";
 import {
   DATABASE,
-  isInboxCopy,
+  isCopiedToInbox,
   isInstalledInCheckout,
   LOCAL,
   MANIFEST,
@@ -67,7 +67,7 @@ export function createBackup({ dataDir, postgres, version, withSecretKey, sealed
       isLeftOut: (path) =>
         LOCAL.includes(path) ||
         isInstalledInCheckout(path) ||
-        isInboxCopy(path) ||
+        isCopiedToInbox(path) ||
         path.startsWith(DATABASE) ||
         (path.startsWith(SECRET_KEY) && !hasSecretKey),
       onUnreadable: (path) => manifest.skipped.push(path),

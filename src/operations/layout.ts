@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { isInboxCopy } from "../core/files.ts";
 
 // The names in the data folder that backups know. All others are copied as they are.
 
@@ -40,8 +41,8 @@ export const LOCAL = [
 export const isInstalledInCheckout = (path: string) =>
   path.startsWith(`${CHECKOUTS}/`) && /\/(node_modules|\.venv)$|^([^/]+\/){3}set-up$/.test(path);
 
-/** The database has these files. Those that release 0.1.0 left in an inbox have other names, and stay. */
-export const isInboxCopy = (path: string) => /^inbox\/[^/]+\/[\da-f]{12}$/.test(path);
+/** The database has these files, so a backup needs no copy of them. */
+export const isCopiedToInbox = (path: string) => isInboxCopy(/^inbox\/[^/]+\/(.+)$/.exec(path)?.[1] ?? "");
 
 /** The last entry of a backup, which so also shows that it is whole. */
 export const MANIFEST = "backup.json";

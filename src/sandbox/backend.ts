@@ -2,7 +2,7 @@ import type { Finding } from "../core/finding.ts";
 import type { Inside, PrivateFolders, SandboxProcess, SandboxRequest } from "../core/ports/sandbox.ts";
 import type { Gateway } from "../gateway/gateway.ts";
 import type { Access } from "./access.ts";
-import type { Meter, ProcessCaps } from "./caps/meter.ts";
+import type { ProcessCaps, ProcessMeter } from "./caps/meter.ts";
 import type { Child } from "./child.ts";
 import type { Launch } from "./entry.ts";
 import type { Host } from "./host.ts";
@@ -32,7 +32,7 @@ export interface Built extends Pick<Launch, "program" | "env"> {
   /** A name for each process inside, the oldest first. Undefined where they cannot be listed. */
   listProcesses(): string[] | undefined;
   listening: SandboxProcess["listening"];
-  meter: Meter;
+  meter: ProcessMeter;
   /** Reads a file from outside. Where that cannot be done, a shell stays inside to serve them. */
   readFromOutside?(cwd: string, path: string, bytes: number): Promise<Buffer | undefined>;
   /** Starts a program on the host that ends with the sandbox. On Linux it can read the agent's files whatever their modes. */

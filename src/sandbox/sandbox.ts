@@ -11,7 +11,7 @@ import { refusal, resolveAccess, trackReplaced, writablePathsInside } from "./ac
 import type { Started } from "./backend.ts";
 import { createBubblewrap } from "./bubblewrap/backend.ts";
 import { createDiskMeter, sizesOf } from "./caps/disk.ts";
-import { createWatchdog } from "./caps/watchdog.ts";
+import { createCapWatchdog } from "./caps/watchdog.ts";
 import { checkConfinement } from "./check.ts";
 import { diagnose, unavailable } from "./diagnosis.ts";
 import { entryScript, FD } from "./entry.ts";
@@ -135,7 +135,7 @@ export function createSandbox(options: SandboxOptions): Sandbox {
       }));
 
     const caps = currentCaps();
-    const watchdog = createWatchdog(end, log);
+    const watchdog = createCapWatchdog(end, log);
 
     try {
       const guarded = { ...request, gateway: watchdog.guard(request.gateway) };

@@ -6,7 +6,7 @@ import { outputOf } from "../child.ts";
 export type ProcessCaps = Pick<Caps, "maxSandboxMemoryMb" | "maxSandboxProcesses">;
 
 /** Tells whether a sandbox has passed its cap on memory or on processes. */
-export interface Meter {
+export interface ProcessMeter {
   /** Whether the kernel holds the sandbox to those caps. Otherwise it can pass them until the next look. */
   isEnforced: boolean;
   look(): Promise<PassedCap | undefined>;
@@ -38,7 +38,7 @@ interface Held {
 }
 
 /** Adds up what the sandbox's own /proc shows, and its files in /tmp and /dev/shm, which are memory too. */
-export function procMeter(initPid: number, caps: ProcessCaps): Meter {
+export function procMeter(initPid: number, caps: ProcessCaps): ProcessMeter {
   const root = `/proc/${initPid}/root`;
 
   function exceeds(processes: Held[]): boolean {
@@ -101,7 +101,7 @@ function tmpfsKib(root: string, path: string): number {
 }
 
 /** For macOS, which has no /proc. It finds the processes below `pid`, and those left in their process groups. */
-export function psMeter(ps: string, pid: number, caps: ProcessCaps): Meter {
+export function psMeter(ps: string, pid: number, caps: ProcessCaps): ProcessMeter {
   let groups = new Set([pid]);
   return {
     isEnforced: false,

@@ -6,7 +6,7 @@ import { messageOf } from "../../core/errors.ts";
 import type { Log } from "../../core/log.ts";
 import { outputOf } from "../child.ts";
 import type { Programs } from "../programs.ts";
-import { fieldOf, type Meter, type ProcessCaps, passed, readIfThere } from "./meter.ts";
+import { fieldOf, type ProcessCaps, type ProcessMeter, passed, readIfThere } from "./meter.ts";
 
 const CGROUPS = "/sys/fs/cgroup";
 const MANAGER = ["org.freedesktop.systemd1", "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager"];
@@ -23,7 +23,11 @@ const ENDED_BY_SIGNAL = [137, 143];
 export function createScopes(programs: Programs, log: Log) {
   let failedAt = Number.NEGATIVE_INFINITY;
 
-  return async (initPid: number, caps: ProcessCaps, cleanup: AsyncDisposableStack): Promise<Meter | undefined> => {
+  return async (
+    initPid: number,
+    caps: ProcessCaps,
+    cleanup: AsyncDisposableStack,
+  ): Promise<ProcessMeter | undefined> => {
     const { XDG_RUNTIME_DIR, DBUS_SESSION_BUS_ADDRESS } = process.env;
     const isRoot = process.getuid?.() === 0;
     const hasManager = existsSync(isRoot ? "/run/systemd/system" : `${XDG_RUNTIME_DIR}/systemd`);
@@ -62,7 +66,7 @@ async function groupOf(pid: number, unit: string): Promise<string> {
 }
 
 /** Throws if systemd may not hand out the memory or the pids controller, since their files are then missing. */
-function meterOf(group: string, caps: ProcessCaps, cleanup: AsyncDisposableStack): Meter {
+function meterOf(group: string, caps: ProcessCaps, cleanup: AsyncDisposableStack): ProcessMeter {
   let found: PassedCap | undefined;
   let wasFull = false;
 

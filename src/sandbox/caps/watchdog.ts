@@ -21,7 +21,7 @@ interface Watched {
 }
 
 /** Looks at one sandbox as often as what goes on in it needs, and has it ended once it has passed a cap. */
-export function createWatchdog(end: () => void, log: Log) {
+export function createCapWatchdog(end: () => void, log: Log) {
   let watched: Watched | undefined;
   let passedCap: PassedCap | undefined;
   let timer: NodeJS.Timeout | undefined;

@@ -103,7 +103,7 @@ export function createIndexer(db: Db) {
   }
 
   return {
-    /** Sets about what writes have left. After a fault, the next write or search tries again. */
+    /** Indexes the listed notes in the background, after a pause. If that fails, the next write or search tries again. */
     indexSoon(): void {
       if (isDue) return;
       isDue = true;
