@@ -23,7 +23,7 @@ import { EVERYONE } from "../core/audience.ts";
 import type { Log } from "../core/log.ts";
 import type { Credential } from "../core/ports/gateway.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
-import { createFolderSync } from "../folder-sync/folder-sync.ts";
+import { createPrivateFolderSync } from "../folder-sync/folder-sync.ts";
 import { cookieName } from "../http/authenticate.ts";
 import type { Services } from "../http/services.ts";
 import { createAgentServer } from "../mcp/agent-server.ts";
@@ -132,7 +132,7 @@ export async function wire(
   });
   const caps = await followCaps({ db, bus, log });
   const local = createSandboxing(config, log, caps);
-  const folderSync = cluster && createFolderSync({ db, log, cluster, folders: local.folders });
+  const folderSync = cluster && createPrivateFolderSync({ db, log, cluster, folders: local.folders });
   const copies = folderSync?.copies;
   const sandboxing = folderSync ? { ...local, workspaces: folderSync.following(local.workspaces) } : local;
   const { maxProcesses, maxSpares, idleMs } = config;

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { messageOf } from "../core/errors.ts";
+import { createKeyedQueue } from "../core/keyed-queue.ts";
 import type { Log } from "../core/log.ts";
 import type { FolderCopies } from "../core/ports/agent-folders.ts";
 import type { Cluster } from "../core/ports/cluster.ts";
@@ -51,22 +52,14 @@ interface SyncOptions {
 
 /**
  * Keeps the agents' private folders in step with their copies in the database, so that a thread finds its files on any
- * node. A node takes changes before a turn, and gives its own before the turn is committed.
+ * node. A node downloads changes before a turn, and uploads its own before the turn is committed.
  */
-export function createFolderSync({ db, log, cluster, folders }: FolderSyncDeps) {
+export function createPrivateFolderSync({ db, log, cluster, folders }: FolderSyncDeps) {
   const { agentsRoot } = folders;
   /** By folder and part, the last sync since this node started. Absent after one that has failed. */
   const latest = new Map<string, Synced>();
-  const queues = new Map<string, Promise<unknown>>();
+  const { inOrder, drained } = createKeyedQueue();
   const idOf = (home: string) => relative(agentsRoot, dirname(home));
-
-  /** One at a time for each folder. */
-  function inOrder<Result>(id: string, work: () => Promise<Result>): Promise<Result> {
-    const result = (queues.get(id) ?? Promise.resolve()).then(work);
-    const last: Promise<unknown> = result.catch(() => {}).then(() => queues.get(id) === last && queues.delete(id));
-    queues.set(id, last);
-    return result;
-  }
 
   function isInStep(id: string, part: Part, head?: Head): boolean {
     const last = latest.get(`${id}:${part}`);
@@ -132,7 +125,7 @@ export function createFolderSync({ db, log, cluster, folders }: FolderSyncDeps) 
     }
     const remarks = () => [...remarksOn(id), ...(fault ? [fault] : [])];
 
-    async function give(): Promise<void> {
+    async function syncAndReport(): Promise<void> {
       await syncNow(false);
       for (const { text, key } of remarks()) request.listener?.()?.(text, key);
     }
@@ -143,7 +136,7 @@ export function createFolderSync({ db, log, cluster, folders }: FolderSyncDeps) 
     const timer = setInterval(() => {
       const [before, now] = [wasBusy, isInTurn || isBusy()];
       wasBusy = now;
-      if (before || now) void give();
+      if (before || now) void syncAndReport();
     }, WHILE_BUSY_MS).unref();
 
     return {
@@ -163,7 +156,7 @@ export function createFolderSync({ db, log, cluster, folders }: FolderSyncDeps) 
 
       async endTurn(turn) {
         await workspace.endTurn(turn);
-        if (turn.usedTools || wasBusy || fault) await give();
+        if (turn.usedTools || wasBusy || fault) await syncAndReport();
         [isInTurn, wasBusy] = [false, isBusy()];
         hasUsedTools ||= turn.usedTools;
       },
@@ -171,7 +164,7 @@ export function createFolderSync({ db, log, cluster, folders }: FolderSyncDeps) 
       async [Symbol.asyncDispose]() {
         clearInterval(timer);
         await workspace[Symbol.asyncDispose]();
-        if (isInTurn || hasUsedTools) await give();
+        if (isInTurn || hasUsedTools) await syncAndReport();
       },
     };
   }
@@ -209,14 +202,14 @@ export function createFolderSync({ db, log, cluster, folders }: FolderSyncDeps) 
       open: (request) => open(workspaces, request),
     }),
 
-    /** Gives what a crash has left here, and takes what was changed or erased meanwhile. Turns do not wait for it. */
+    /** Uploads what a crash has left here, and downloads what was changed or erased meanwhile. Turns do not wait for it. */
     start(): void {
       starting = syncAll(undefined, stopping.signal).catch(warn);
     },
 
     async stop(): Promise<void> {
       stopping.abort();
-      await Promise.all([starting, ...queues.values()]);
+      await Promise.all([starting, drained()]);
     },
   };
 }

@@ -12,18 +12,24 @@ const treeOf = (text) =>
 
 test.each([
   ["nothing has changed", "a=1", "a=1", "a=1", ""],
-  ["each side has added", "", "a=1", "b=1", "give a, take b"],
-  ["each side has changed its own", "a=1 b=1", "a=2 b=1", "a=1 b=2", "give a, take b"],
-  ["each side has removed its own", "a=1 b=1", "b=1", "a=1", "give a, take b"],
+  ["each side has added", "", "a=1", "b=1", "upload a, download b"],
+  ["each side has changed its own", "a=1 b=1", "a=2 b=1", "a=1 b=2", "upload a, download b"],
+  ["each side has removed its own", "a=1 b=1", "b=1", "a=1", "upload a, download b"],
   ["both have done the same", "a=1 b=1", "a=2", "a=2", ""],
-  ["a change that has an older time is still a change", "a=2", "a=2", "a=1", "take a"],
-  ["a change outweighs a removal", "a=1 b=1", "a=2", "b=2", "give a, take b"],
+  ["a change that has an older time is still a change", "a=2", "a=2", "a=1", "download a"],
+  ["a change outweighs a removal", "a=1 b=1", "a=2", "b=2", "upload a, download b"],
   ["of two changes the later keeps the name", "a=1 b=1", "a=3 b=2", "a=2 b=3", "conflict a here, conflict b stored"],
   ["two that have never met lose nothing", "", "a=1 b=1", "a=2 b=1", "conflict a stored"],
-  ["a removed folder stays for what is new in it", "d d/a=1", "", "d d/a=1 d/b=1", "take d, give d/a, take d/b"],
-  ["and so the other way round", "d d/a=1", "d d/a=1 d/b=1", "", "give d, take d/a, give d/b"],
-  ["a file takes an unchanged folder's place", "d d/a=1", "d d/a=1", "d=1", "take d, take d/a"],
-  ["but not that of a changed one", "d d/a=1", "d d/a=2", "d=9", "conflict d here, give d/a"],
+  [
+    "a removed folder stays for what is new in it",
+    "d d/a=1",
+    "",
+    "d d/a=1 d/b=1",
+    "download d, upload d/a, download d/b",
+  ],
+  ["and so the other way round", "d d/a=1", "d d/a=1 d/b=1", "", "upload d, download d/a, upload d/b"],
+  ["a file takes an unchanged folder's place", "d d/a=1", "d d/a=1", "d=1", "download d, download d/a"],
+  ["but not that of a changed one", "d d/a=1", "d d/a=2", "d=9", "conflict d here, upload d/a"],
 ])("%s", (_, base, here, stored, expected) => {
   const steps = plan({ base: treeOf(base), here: treeOf(here), stored: treeOf(stored) });
   expect(steps.map((step) => Object.values(step).join(" ")).join(", ")).toBe(expected);

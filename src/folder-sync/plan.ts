@@ -14,8 +14,8 @@ export interface Entry {
 export type Tree<One extends Entry = Entry> = Map<string, One>;
 
 export type Step =
-  /** This node takes what the database has, or the other way round. That may be the path's absence. */
-  | { action: "take" | "give"; path: string }
+  /** Copies the path from the database to this node, or the other way round. A removal is copied too. */
+  | { action: "download" | "upload"; path: string }
   /** Both have changed it. The one that is not `kept` gets another name. */
   | { action: "conflict"; path: string; kept: "here" | "stored" };
 
@@ -43,8 +43,8 @@ export function plan({ base, here, stored }: Record<"base" | "here" | "stored", 
   return [...changedHere.union(changedThere)].sort().flatMap((path): Step[] => {
     const [ours, theirs] = [here.get(path), stored.get(path)];
     if (isSame(ours, theirs)) return [];
-    if (!changedHere.has(path) || (!ours && changedThere.has(path))) return [{ action: "take", path }];
-    if (!changedThere.has(path) || !ours || !theirs) return [{ action: "give", path }];
+    if (!changedHere.has(path) || (!ours && changedThere.has(path))) return [{ action: "download", path }];
+    if (!changedThere.has(path) || !ours || !theirs) return [{ action: "upload", path }];
     // A folder keeps its name, since all that is in it goes by that.
     const rank = ({ kind, mtimeMs }: Entry) => (kind === "folder" ? Infinity : mtimeMs);
     return [{ action: "conflict", path, kept: rank(ours) >= rank(theirs) ? "here" : "stored" }];

@@ -1,4 +1,5 @@
 import { createHash, randomUUID } from "node:crypto";
+import { splitByBytes } from "../core/pages.ts";
 import { type Db, startsWith } from "../db/database.ts";
 import type { Scope } from "../db/scope.ts";
 import { transactIn } from "../db/scoped-writes.ts";
@@ -7,7 +8,7 @@ import type { Entry, Tree } from "./plan.ts";
 
 const SCOPE: Scope = { tables: ["folder_copies", "folder_chunks"] };
 /** Keeps each write short, since a node's writes take turns. */
-const BATCH = { rows: 500, bytes: CHUNK_BYTES };
+const BATCH = { items: 500, bytes: CHUNK_BYTES };
 /** Chunks that no commit has claimed for this long were left by a crash. */
 const LOOSE_MS = 3600_000;
 
@@ -83,18 +84,6 @@ export function clearStored(db: Db, folder: string): Promise<void> {
   });
 }
 
-function* inBatches<Item>(items: Item[], sizeOf: (item: Item) => number = () => 0): Generator<Item[]> {
-  let [batch, bytes] = [[] as Item[], 0];
-  for (const item of items) {
-    batch.push(item);
-    bytes += sizeOf(item);
-    if (batch.length < BATCH.rows && bytes < BATCH.bytes) continue;
-    yield batch;
-    [batch, bytes] = [[], 0];
-  }
-  if (batch.length > 0) yield batch;
-}
-
 /** Gives the files in batches, each with a way to its bytes. Small files cost one query together. */
 export async function* download<File extends { entry: Stored }>(db: Db, id: CopyId, files: File[]) {
   const chunks = db
@@ -114,7 +103,7 @@ export async function* download<File extends { entry: Stored }>(db: Db, id: Copy
     if (digest.digest("base64url") !== content) throw new Outdated("A stored file is not whole.");
   }
 
-  for (const batch of inBatches(files, ({ entry }) => entry.size)) {
+  for (const batch of splitByBytes(files, ({ entry }) => entry.size, BATCH)) {
     const blobs = ["", ...batch.flatMap(({ entry }) => entry.blob ?? [])];
     const rows = await chunks.where("blob", "in", blobs).where("position", "=", 0).execute();
     const firsts = new Map<string | undefined, Uint8Array>(rows.map(({ blob, bytes }) => [blob, bytes]));
@@ -166,7 +155,7 @@ export function beginUpload(db: Db, id: CopyId, old: Copy) {
       for await (const chunk of chunks) {
         rows.push({ blob, position, bytes: chunk });
         [position, bytes] = [position + chunk.length, bytes + chunk.length];
-        if (rows.length >= BATCH.rows || bytes >= BATCH.bytes) await flush();
+        if (rows.length >= BATCH.items || bytes >= BATCH.bytes) await flush();
       }
       return blob;
     },
@@ -178,9 +167,10 @@ export function beginUpload(db: Db, id: CopyId, old: Copy) {
         const isLatest = await replaceHead(tx, next);
         const kept = blobsIn(isLatest ? next.tree : old.tree);
         const unused = blobsIn(old.tree).union(new Set(added)).difference(kept);
-        for (const blobs of inBatches([...unused])) await chunksIn(tx).where("blob", "in", blobs).execute();
+        for (const blobs of splitByBytes(unused, () => 0, BATCH))
+          await chunksIn(tx).where("blob", "in", blobs).execute();
         if (!isLatest) return false;
-        for (const blobs of inBatches(added)) {
+        for (const blobs of splitByBytes(added, () => 0, BATCH)) {
           const own = tx.updateTable("folder_chunks").where((row) => row.and({ ...id }));
           await own.set({ loose_since: null }).where("blob", "in", blobs).execute();
         }

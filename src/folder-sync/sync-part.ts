@@ -39,7 +39,7 @@ export interface LocalPart {
 interface Base extends Pick<Head, "origin" | "version"> {
   tree: Tree<Seen>;
   unread: string[];
-  /** Set if the agent was in the way of something that was to be taken. */
+  /** Set if the agent was in the way of something that was to be downloaded. */
   isBehind: boolean;
 }
 
@@ -53,7 +53,10 @@ export interface Synced extends Pick<Head, "origin" | "version" | "tooLargeOn"> 
 
 const baseFile = ({ folder, id }: LocalPart) => join(folder, `synced-${id.part}.json`);
 
-/** With no base, the two are merged as strangers, which loses nothing. That also goes for a database that was set back. */
+/**
+ * The base is empty if none was saved, or if the database has been set back since. Every file on either side then counts
+ * as new, so none is removed.
+ */
 async function readBase(part: LocalPart, { origin, version }: Head): Promise<Base> {
   const text = await readFile(baseFile(part), "utf8").catch(ignoring("ENOENT"));
   const saved = jsonOrNothing(text ?? "") as (Omit<Base, "tree"> & { tree: [string, Seen][] }) | undefined;
@@ -61,7 +64,7 @@ async function readBase(part: LocalPart, { origin, version }: Head): Promise<Bas
   return { origin, version: 0, tree: new Map(), unread: saved?.unread ?? [], isBehind: false };
 }
 
-/** Takes what other nodes have changed, and gives what the agent has changed here. */
+/** Downloads what other nodes have changed, and uploads what the agent has changed here. */
 export async function syncPart(db: Db, part: LocalPart): Promise<Synced> {
   const conflicts: string[] = [];
   for (let round = 1; ; round++) {
@@ -95,7 +98,7 @@ async function syncOnce(db: Db, part: LocalPart, conflicts: string[]): Promise<O
       await withDrafts(part, steps, async (draft) => {
         if (await resolveConflicts({ ...known, draft }, steps, conflicts))
           throw new Outdated("The agent keeps changing it.");
-        base.isBehind = !(await take({ ...known, draft }, steps));
+        base.isBehind = !(await downloadChanges({ ...known, draft }, steps));
       });
       base.unread = here.unread;
     } finally {
@@ -103,21 +106,26 @@ async function syncOnce(db: Db, part: LocalPart, conflicts: string[]): Promise<O
     }
   }
 
-  const given = steps.flatMap(({ action, path }) => (action === "give" ? path : []));
+  const uploads = steps.flatMap(({ action, path }) => (action === "upload" ? path : []));
   const next = new Map(stored.tree);
-  for (const path of given) setOrDelete(next, path, here?.tree.get(path));
+  for (const path of uploads) setOrDelete(next, path, here?.tree.get(path));
   const bytes = next.values().reduce((sum, { size }) => sum + size, 0);
   const fits = here !== undefined && isWithinLimit(next.size, bytes);
   const mark = stored.tooLargeOn.find(([name]) => name === node);
   const tooLargeOn = stored.tooLargeOn.filter((one) => one !== mark);
   if (!fits) tooLargeOn.push(mark ?? [node, new Date().toISOString()]);
   const outcome = { origin: stored.origin, tooLargeOn, unread, isBehind: base.isBehind };
-  if ((!fits || given.length === 0) && tooLargeOn.length === stored.tooLargeOn.length)
+  if ((!fits || uploads.length === 0) && tooLargeOn.length === stored.tooLargeOn.length)
     return { ...outcome, version: stored.version };
 
-  const tree = await give({ db, id, root, here: here?.tree ?? new Map() }, stored, fits ? given : [], tooLargeOn);
+  const tree = await uploadChanges(
+    { db, id, root, here: here?.tree ?? new Map() },
+    stored,
+    fits ? uploads : [],
+    tooLargeOn,
+  );
   if (here) {
-    for (const path of given)
+    for (const path of uploads)
       if (isSame(tree.get(path), here.tree.get(path))) setOrDelete(base.tree, path, here.tree.get(path));
     base.version = stored.version + 1;
     await saveBase();
@@ -154,7 +162,7 @@ async function withDrafts({ folder }: LocalPart, steps: Step[], work: (draft: Si
   const drafts = join(folder, "incoming");
   const clear = () => rm(drafts, { recursive: true, force: true });
   await using made = new AsyncDisposableStack();
-  if (steps.some(({ action }) => action !== "give")) {
+  if (steps.some(({ action }) => action !== "upload")) {
     await clear();
     await mkdir(drafts, { mode: 0o700 });
     made.defer(clear);
@@ -189,8 +197,8 @@ async function resolveConflicts({ db, id, root, here, stored, base, draft }: Sid
 }
 
 /** Makes the stored changes here. Says whether all were made. */
-async function take({ db, id, root, here, stored, base, draft }: Sides, steps: Step[]): Promise<boolean> {
-  const paths = steps.flatMap(({ action, path }) => (action === "take" ? path : []));
+async function downloadChanges({ db, id, root, here, stored, base, draft }: Sides, steps: Step[]): Promise<boolean> {
+  const paths = steps.flatMap(({ action, path }) => (action === "download" ? path : []));
   const left = new Set(paths);
   function note(path: string): void {
     setOrDelete(base, path, stored.get(path));
@@ -229,8 +237,8 @@ function storedOf({ kind, content, mode, size, mtimeMs }: Seen, blob?: string): 
   return { kind, content, mode, size, mtimeMs, blob: kind === "file" ? blob : undefined };
 }
 
-/** Stores a new version with these paths as they are here, and gives it. A file that is being written waits for the next. */
-async function give(
+/** Stores a new version with these paths as they are here, and returns it. A file that is being written waits for the next. */
+async function uploadChanges(
   { db, id, root, here }: Pick<Sides, "db" | "id" | "root" | "here">,
   stored: Copy,
   paths: string[],

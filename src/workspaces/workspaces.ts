@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { mkdir, readdir, readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
 import writeFileAtomic from "write-file-atomic";
+import { createKeyedQueue } from "../core/keyed-queue.ts";
 import type { Log } from "../core/log.ts";
 import type { Sandbox } from "../core/ports/sandbox.ts";
 import type { Workspaces } from "../core/ports/workspace.ts";
@@ -40,7 +41,6 @@ export function createWorkspaces({
 }: WorkspacesOptions): Workspaces {
   const tools = createTools(sandbox, () => realPathOf(privateRoot));
   const atWork = new Set<Baseline>();
-  const queues = new Map<string, Promise<unknown>>();
 
   const deps: WorkspaceDeps = {
     ...{ sandbox, tools, log, scripts: createScripts(sandbox, scratch) },
@@ -58,12 +58,7 @@ export function createWorkspaces({
       };
     },
 
-    inOrder(key, work) {
-      const result = (queues.get(key) ?? Promise.resolve()).then(work);
-      const last: Promise<unknown> = result.catch(() => {}).then(() => queues.get(key) === last && queues.delete(key));
-      queues.set(key, last);
-      return result;
-    },
+    inOrder: createKeyedQueue().inOrder,
   };
   const checkouts = createCheckouts(deps, () => realPathOf(join(privateRoot, names.checkouts)));
   const snapshots = createSnapshots(deps, () => realPathOf(join(privateRoot, names.snapshots)));

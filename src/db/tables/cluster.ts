@@ -20,7 +20,7 @@ export interface ClusterTables {
     /** Where the thread's last turn left its files. */
     files_node_id: string | null;
   };
-  /** One part of an agent's private folder, as the nodes last gave it. `folder-sync/store.ts` describes the columns. */
+  /** One part of an agent's private folder, as the nodes last uploaded it. `folder-sync/store.ts` describes the columns. */
   folder_copies: {
     folder: string;
     part: string;
