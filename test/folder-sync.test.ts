@@ -1,7 +1,9 @@
+import { join } from "node:path";
 import { expect } from "vitest";
 import { FRONT, startCluster, WORKER } from "./support/cluster.ts";
 import { addMember } from "./support/people.ts";
 import { slowTest } from "./support/slow-test.ts";
+import { startTandem } from "./support/tandem.ts";
 
 slowTest("each audience's files outlive a killed node, and go with their person", async () => {
   await using cluster = await startCluster({ front: FRONT, one: WORKER, two: { ...WORKER, start: false } });
@@ -66,3 +68,19 @@ slowTest(
     expect(await run("b", "cat a")).toBe("result: later");
   },
 );
+
+const REMEMBER = "mkdir -p ~/.claude-memory; echo likes figs > ~/.claude-memory/MEMORY.md";
+
+slowTest("a backup that is restored on one machine has the private files of other nodes", async () => {
+  await using cluster = await startCluster({ front: FRONT, one: WORKER });
+  const { front } = cluster;
+  await front.ask("assistant", `RUN echo mine > f; echo home > ~/f; ${REMEMBER}`);
+  const file = join(front.home, "cluster.tar.gz");
+  await front.cli(["backup", file]);
+
+  await using single = await startTandem({ database: "sqlite", start: false });
+  expect(await single.cli(["restore", file])).toMatchObject({ code: 0 });
+  await single.start();
+  expect(await single.ask("assistant", "RUN cat f ~/f ~/.claude-memory/*")).toBe("result: mine\nhome\nlikes figs");
+  expect(single.sql("select folder from folder_copies union select folder from folder_chunks")).toEqual([]);
+});

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { createFolders } from "../claude/folders.ts";
 import { runningNodes } from "../cluster/boss.ts";
 import { TandemError } from "../core/errors.ts";
 import { copyTables, emptyTables } from "../db/copy.ts";
@@ -8,6 +9,8 @@ import { copyPostgres } from "../db/postgres-copy.ts";
 import { listRevoked } from "../db/revoked.ts";
 import { openSqlite } from "../db/sqlite.ts";
 import { openFile } from "../db/sqlite-copy.ts";
+import { downloadFolder } from "../folder-sync/download-folder.ts";
+import { listStored } from "../folder-sync/store.ts";
 import { indexAllNotes } from "../vault/embedded/search-index.ts";
 
 // What a restore does when the backup is a cluster's, or goes into one.
@@ -17,12 +20,18 @@ function isOfCluster(file: string): boolean {
   return database.prepare("select 1 from nodes").get() !== undefined;
 }
 
-/** One machine has no nodes, and needs the search index that a cluster's backup lacks. */
-export async function adaptToOneMachine(unpacked: string): Promise<void> {
+/**
+ * One machine has no nodes, keeps private files on its disk alone, and needs the search index that a cluster's backup
+ * lacks.
+ */
+export async function adaptToOneMachine(unpacked: string, filesRoot: string): Promise<void> {
   if (!isOfCluster(unpacked)) return;
   await using db = await openSqlite(unpacked);
+  const { agentsRoot } = createFolders(filesRoot);
+  for (const id of await listStored(db)) await downloadFolder(db, agentsRoot, id);
   await transact(db, async (tx) => {
-    for (const table of ["nodes", "placements"] as const) await tx.deleteFrom(table).execute();
+    for (const table of ["nodes", "placements", "folder_copies", "folder_chunks"] as const)
+      await tx.deleteFrom(table).execute();
     await tx.updateTable("folder_vaults").set({ node: "" }).execute();
     await indexAllNotes(tx);
   });

@@ -39,8 +39,8 @@ const withoutCtime = (stamp?: string) => stamp?.split(" ")[0];
 
 export const isWithinLimit = (entries: number, bytes: number) => entries <= LIMIT.entries && bytes <= LIMIT.bytes;
 
-/** What is below the real path `root`, of the top-level names that it `includes`. Undefined as soon as that is too much. */
-export async function scan(root: string, includes: (name: string) => boolean, known: Tree<Seen>) {
+/** What is below the real path `root`, of the top-level names that it `includes`. Undefined as soon as that no longer `fits`. */
+export async function scan(root: string, includes: (name: string) => boolean, known: Tree<Seen>, fits = isWithinLimit) {
   const found = new Map<string, Stats>();
   const unread: string[] = [];
   let [entries, bytes] = [0, 0];
@@ -52,7 +52,7 @@ export async function scan(root: string, includes: (name: string) => boolean, kn
       const names: string[] = [];
       for await (const { name } of await opendir(folder.at(""), { bufferSize: 256 })) {
         if (!parent && !includes(name)) continue;
-        if (!isWithinLimit(++entries, bytes)) return undefined;
+        if (!fits(++entries, bytes)) return undefined;
         names.push(name);
       }
       const all = await Promise.all(names.map((name) => lstat(folder.at(name)).catch(ignoring("ENOENT"))));
@@ -70,7 +70,7 @@ export async function scan(root: string, includes: (name: string) => boolean, kn
       found.delete(parent);
       unread.push(parent);
     }
-    if (!isWithinLimit(entries, bytes)) return undefined;
+    if (!fits(entries, bytes)) return undefined;
   }
 
   const namesOf = Map.groupBy(found.values(), ({ ino }) => ino);

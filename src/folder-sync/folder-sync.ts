@@ -5,29 +5,17 @@ import { createKeyedQueue } from "../core/keyed-queue.ts";
 import type { Log } from "../core/log.ts";
 import type { FolderCopies } from "../core/ports/agent-folders.ts";
 import type { Cluster } from "../core/ports/cluster.ts";
-import { MEMORY_FOLDER } from "../core/ports/memory.ts";
 import type { Remark, Workspace, WorkspaceRequest, Workspaces } from "../core/ports/workspace.ts";
 import { asCode, localTime } from "../core/text.ts";
 import type { Db } from "../db/database.ts";
-import { listed, queueNotice } from "../workspaces/notices.ts";
+import { queueNotice } from "../workspaces/notices.ts";
 import { LIMIT } from "./disk.ts";
+import { ALL, noticesOf, PARTS, type Part } from "./parts.ts";
 import { clearStored, type Head, listStored, readHeads } from "./store.ts";
 import { type Synced, syncPart } from "./sync-part.ts";
 
 /** How much of a long turn, of background work or of a terminal's can be lost with a node. */
 const WHILE_BUSY_MS = 30_000;
-
-/** These are made again when they are missing. */
-const CACHES = [".cache", ".npm"];
-
-/** Each has the limit to itself, so that a large workspace does not keep the memory from following. */
-const PARTS = {
-  memory: { root: "home", label: "memory", includes: (name: string) => name === MEMORY_FOLDER },
-  home: { root: "home", label: "home folder", includes: (name: string) => ![MEMORY_FOLDER, ...CACHES].includes(name) },
-  workspace: { root: "workspace", label: "private workspace", includes: () => true },
-};
-type Part = keyof typeof PARTS;
-const ALL = Object.keys(PARTS) as Part[];
 
 const TOO_LARGE = `more than ${LIMIT.bytes / 2 ** 20} MB or ${LIMIT.entries.toLocaleString("en")} files`;
 
@@ -212,13 +200,4 @@ export function createPrivateFolderSync({ db, log, cluster, folders }: FolderSyn
       await Promise.all([starting, drained()]);
     },
   };
-}
-
-function noticesOf(label: string, { conflicts, unread }: Synced): string[] {
-  return [
-    conflicts.length > 0 &&
-      `Files in the agent's ${label} were changed on two nodes at once. The later version of each has its name, and the other is kept beside it: ${listed(conflicts)}.`,
-    unread.length > 0 &&
-      `These in the agent's ${label} stay on this node, since they cannot be read, have a name that cannot be stored, or have a hard link elsewhere: ${listed(unread)}.`,
-  ].filter((text) => text !== false);
 }

@@ -25,7 +25,7 @@ function nodesOf(...names) {
     const run = (command) => execFileSync("sh", ["-ec", command], { cwd: root, encoding: "utf8" });
     return {
       ...{ id, root, folder, run },
-      sync: () => syncPart(db, { id, folder, node, root: "workspace", includes: () => true }),
+      sync: (options?) => syncPart(db, { id, folder, node, root: "workspace", includes: () => true, ...options }),
       /** By path, what each entry is. */
       async contents() {
         const { tree } = await scan(root, () => true, new Map());
@@ -113,7 +113,8 @@ test("past the limit the last copy stays, the others know, and all goes on once 
   expect((await two.sync()).tooLargeOn).toEqual([["one", expect.any(String)]]);
   expect(two.run("cat a; echo more > b")).toBe("first\n");
   await two.sync();
-  one.run("rm huge");
+  await one.sync({ onlyDownload: true });
+  expect(one.run("cat a b; rm huge")).toBe("second\nmore\n");
   expect((await one.sync()).tooLargeOn).toEqual([]);
   await two.sync();
   for (const node of [one, two]) expect(node.run("cat a b")).toBe("second\nmore\n");

@@ -33,6 +33,8 @@ export interface LocalPart {
   includes(name: string): boolean;
   /** This node's name. */
   node: string;
+  /** Uploads nothing, and downloads even into a part that is over the limit. */
+  onlyDownload?: boolean;
 }
 
 /** What this node and the database both had when they were last in step. */
@@ -88,7 +90,7 @@ async function syncOnce(db: Db, part: LocalPart, conflicts: string[]): Promise<O
 
   await mkdir(join(part.folder, part.root), { recursive: true, mode: 0o700 });
   const root = await realpath(join(part.folder, part.root));
-  const here = await scan(root, part.includes, base.tree);
+  const here = await scan(root, part.includes, base.tree, part.onlyDownload ? () => true : isWithinLimit);
   const unread = here?.unread.filter((path) => !base.unread.includes(path)) ?? [];
   const steps = here ? stepsFor(base.tree, here, stored.tree) : [];
   if (here) {
@@ -104,6 +106,11 @@ async function syncOnce(db: Db, part: LocalPart, conflicts: string[]): Promise<O
     } finally {
       await saveBase();
     }
+  }
+
+  if (part.onlyDownload) {
+    const { origin, version, tooLargeOn } = stored;
+    return { origin, version, tooLargeOn, unread, isBehind: base.isBehind };
   }
 
   const uploads = steps.flatMap(({ action, path }) => (action === "upload" ? path : []));

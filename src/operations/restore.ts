@@ -43,8 +43,8 @@ interface RestoreOptions {
   withKey: boolean;
   /** Called if the key is under one. */
   askPassphrase(): Promise<string>;
-  /** Makes the unpacked database fit for where it is going. */
-  adapt(unpacked: string): Promise<void>;
+  /** Makes the unpacked database fit for where it is going. `filesRoot` has the files that will be beside it. */
+  adapt(unpacked: string, filesRoot: string): Promise<void>;
   /** Takes the place of the data folder's own database. */
   cluster?: {
     /** Undefined if the database is empty. */
@@ -85,7 +85,7 @@ export async function restoreBackup(
   if (withKey && manifest?.sealedKey) await placeKey(manifest.sealedKey, await askPassphrase(), staging.path);
   const hasKey = withKey && (manifest?.hasSecretKey === true || manifest?.sealedKey !== undefined);
 
-  await adapt(join(staging.path, DATABASE));
+  await adapt(join(staging.path, DATABASE), manifest ? staging.path : dataDir);
 
   // Two nodes must not come to share an identity, nor one lose its own agents' files.
   const [ownId, backupsId] = [dataDir, staging.path].map(
