@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { FRONT, startCluster, WORKER } from "./support/cluster.ts";
@@ -83,4 +84,21 @@ slowTest("a backup that is restored on one machine has the private files of othe
   await single.start();
   expect(await single.ask("assistant", "RUN cat f ~/f ~/.claude-memory/*")).toBe("result: mine\nhome\nlikes figs");
   expect(single.sql("select folder from folder_copies union select folder from folder_chunks")).toEqual([]);
+});
+
+slowTest("an export has the files of a lost node, and names those that only that node had", async () => {
+  await using cluster = await startCluster({ front: FRONT, one: WORKER });
+  const { front, one } = cluster;
+  const [ada, bob] = [await addMember(front, "Ada"), await addMember(front, "Bob")];
+  await ada.ask("assistant", `RUN echo $((6 * 7)) plums > f; ${REMEMBER}`);
+  await bob.ask("assistant", "RUN truncate -s 101M huge");
+  // This makes her folder on the front node, with the memory alone.
+  await ada.api("GET", "/api/channels/assistant/memory");
+  await one.stop();
+
+  const fileOf = (name) => join(front.home, `${name}.tar.gz`);
+  const remove = (name) => front.cli(["person", "rm", name, "--export", fileOf(name), "--yes"]);
+  expect(await remove("Ada")).toMatchObject({ code: 0 });
+  expect(execFileSync("tar", ["-xzOf", fileOf("Ada")], { encoding: "utf8" }).includes("42 plums")).toBe(true);
+  expect(await remove("Bob")).toMatchObject({ code: 1, stderr: expect.stringMatching(/cannot hold .* on one/) });
 });

@@ -10,8 +10,9 @@ import { asCode, localTime } from "../core/text.ts";
 import type { Db } from "../db/database.ts";
 import { queueNotice } from "../workspaces/notices.ts";
 import { LIMIT } from "./disk.ts";
+import { downloadFolder } from "./download-folder.ts";
 import { ALL, noticesOf, PARTS, type Part } from "./parts.ts";
-import { clearStored, type Head, listStored, readHeads } from "./store.ts";
+import { clearStored, type Head, listStored, listTooLarge, readHeads } from "./store.ts";
 import { type Synced, syncPart } from "./sync-part.ts";
 
 /** How much of a long turn, of background work or of a terminal's can be lost with a node. */
@@ -173,7 +174,8 @@ export function createPrivateFolderSync({ db, log, cluster, folders }: FolderSyn
     syncMemory: (home) => sync(idOf(home), { parts: ["memory"] }),
     syncAgent: (definitionId) => syncAll((id) => id.split("/")[0] === folders.nameOf(definitionId)),
     list: () => listStored(db),
-    fetch: (id) => sync(id),
+    fetch: (id) => inOrder(id, () => downloadFolder(db, agentsRoot, id, cluster.self.name)),
+    tooLarge: () => listTooLarge(db),
     clear: (id) => inOrder(id, () => clearStored(db, id)),
   };
 

@@ -69,6 +69,16 @@ export async function listStored(db: Db): Promise<string[]> {
   return rows.map(({ folder }) => folder);
 }
 
+/** The folders that have more on a node than their copies hold. */
+export async function listTooLarge(db: Db): Promise<{ id: string; node: string }[]> {
+  const rows = await db
+    .selectFrom("folder_copies")
+    .select(["folder", ...HEAD])
+    .where("too_large_on_json", "!=", "[]")
+    .execute();
+  return rows.flatMap((row) => headOf(row).tooLargeOn.map(([node]) => ({ id: row.folder, node })));
+}
+
 /** Empties the copies of a folder and of those in it. A node that was down then removes its own files too. */
 export function clearStored(db: Db, folder: string): Promise<void> {
   return transactIn(db, SCOPE, async (tx) => {

@@ -139,20 +139,13 @@ export function createRemoval(deps: RemovalDeps) {
           `What is ${name}'s stays private while they use Tandem. Remove them first, and keep their data.`,
         );
       await waitUntilQuiet(id);
-      const folders = await agentFolders.of(id);
-      const elsewhere = folders.filter(({ isHere }) => !isHere).map(({ node, path }) => `${path} on ${node}`);
+      const { here, elsewhere } = await agentFolders.gather(id);
       if (elsewhere.length > 0 && !thisNodeOnly)
         throw new TandemError(
           "conflict",
           `An export cannot hold ${elsewhere.join(", ")}. Copy that yourself, and export with thisNodeOnly.`,
         );
-      return {
-        name: `tandem-${id}.tar.gz`,
-        archive: await deps.archive(
-          id,
-          folders.filter(({ isHere }) => isHere),
-        ),
-      };
+      return { name: `tandem-${id}.tar.gz`, archive: await deps.archive(id, here) };
     },
   };
 }

@@ -89,9 +89,22 @@ export function createAgentFolders({
     /** Gives what was removed. An agent in service starts afresh. */
     remove: (name: string) => named(name, (remove) => onEveryNode({ remove })),
 
-    /** What agents keep for one person or group, with whether it is on this machine. */
-    of: async (audience: string) =>
-      (await onEveryNode({ audience })).map((folder) => ({ ...folder, isHere: folder.node === cluster?.self.name })),
+    /** Brings here what agents keep for one person or group. `elsewhere` names the folders that may have more. */
+    async gather(audience: string): Promise<{ here: ListedFolder[]; elsewhere: string[] }> {
+      const isTheirs = (id: string) => concerns({ audience }, id);
+      // A folder that is here already may lack a part, or be behind.
+      for (const id of ((await copies?.list()) ?? []).filter(isTheirs)) await copies?.fetch(id);
+      const found = await onEveryNode({ audience });
+      const onNodesThatAreDown = ((await copies?.tooLarge()) ?? [])
+        .filter(({ id, node }) => isTheirs(id) && !found.some((one) => one.id === id && one.node === node))
+        .map(({ id, node }) => ({ path: `agents/${id}`, node }));
+      const isHere = ({ node }: { node?: string }) => node === cluster?.self.name;
+      const others = [...found, ...onNodesThatAreDown].filter((folder) => !isHere(folder));
+      return {
+        here: found.filter(isHere),
+        elsewhere: [...new Set(others.map(({ path, node }) => `${path} on ${node}`))],
+      };
+    },
 
     async removeAllOf(audience: string): Promise<void> {
       for (const { id } of await onEveryNode({ audience })) await onEveryNode({ remove: id });

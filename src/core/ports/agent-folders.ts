@@ -32,9 +32,11 @@ export type FolderCall = { audience?: string } | { remove: string };
 export interface FolderCopies {
   /** The folders of which anything is stored. */
   list(): Promise<string[]>;
-  /** Brings a folder on this node into step with its copy. */
+  /** The folders that have more on a node than their copies hold. */
+  tooLarge(): Promise<{ id: string; node: string }[]>;
+  /** Brings all that is stored of a folder to this node, or throws. */
   fetch(id: string): Promise<void>;
-  /** The same for all that an agent has on this node. */
+  /** Brings all that an agent has on this node into step with its copies. */
   syncAgent(definitionId: string): Promise<void>;
   /** The same for the memory in one home. */
   syncMemory(home: string): Promise<void>;
