@@ -102,3 +102,17 @@ slowTest("an export has the files of a lost node, and names those that only that
   expect(execFileSync("tar", ["-xzOf", fileOf("Ada")], { encoding: "utf8" }).includes("42 plums")).toBe(true);
   expect(await remove("Bob")).toMatchObject({ code: 1, stderr: expect.stringMatching(/cannot hold .* on one/) });
 });
+
+slowTest("a restore sets another node's files back, and keeps the later versions beside them", async () => {
+  await using cluster = await startCluster({ front: FRONT, one: WORKER });
+  const { front, one } = cluster;
+  await front.ask("assistant", "RUN echo good > plan.md");
+  const file = join(front.home, "cluster.tar.gz");
+  await front.cli(["backup", file]);
+  await front.ask("assistant", "RUN echo spoiled > plan.md");
+  await Promise.all([front.stop(), one.stop()]);
+
+  expect(await front.cli(["restore", file])).toMatchObject({ code: 0 });
+  await Promise.all([front.start(), one.start()]);
+  expect(await front.ask("assistant", "RUN cat plan.md plan.conflict-*.md")).toBe("result: good\nspoiled");
+});

@@ -69,6 +69,7 @@ export async function intoCluster(postgres: Db, url: string, onProgress: (doing:
       await copyTables(sqlite, tx, (table) => onProgress(`restored ${table}`));
       await tx.updateTable("nodes").set({ state: "stopped" }).execute();
       // Versions of private files will be counted again, and no node may take them for those that it has seen.
+      // The new origin also tells each node to prefer the stored files to its own.
       await tx.updateTable("folder_copies").set({ origin: randomUUID() }).execute();
       onProgress("indexing the notes for search");
       await indexAllNotes(tx);

@@ -14,10 +14,13 @@ export const PARTS = {
 export type Part = keyof typeof PARTS;
 export const ALL = Object.keys(PARTS) as Part[];
 
-export function noticesOf(label: string, { conflicts, unread }: Synced): string[] {
+export function noticesOf(label: string, { conflicts, isRestored, unread }: Synced): string[] {
+  const why = isRestored
+    ? "differ from the backup that was restored. The backup's"
+    : "were changed on two nodes at once. The later";
   return [
     conflicts.length > 0 &&
-      `Files in the agent's ${label} were changed on two nodes at once. The later version of each has its name, and the other is kept beside it: ${listed(conflicts)}.`,
+      `Files in the agent's ${label} ${why} version of each has its name, and the other is kept beside it: ${listed(conflicts)}.`,
     unread.length > 0 &&
       `These in the agent's ${label} stay on this node, since they cannot be read, have a name that cannot be stored, or have a hard link elsewhere: ${listed(unread)}.`,
   ].filter((text) => text !== false);

@@ -36,9 +36,9 @@ function changesIn(tree: Tree, base: Tree): Set<string> {
 
 /**
  * What brings a node's folder and its stored copy into step, parents first. `base` is what both had when they last were.
- * A change outweighs a removal, and of two changes neither is lost.
+ * A change outweighs a removal, and of two changes neither is lost: the later keeps the name, or after a restore the stored one.
  */
-export function plan({ base, here, stored }: Record<"base" | "here" | "stored", Tree>): Step[] {
+export function plan({ base, here, stored }: Record<"base" | "here" | "stored", Tree>, isRestored = false): Step[] {
   const [changedHere, changedThere] = [changesIn(here, base), changesIn(stored, base)];
   return [...changedHere.union(changedThere)].sort().flatMap((path): Step[] => {
     const [ours, theirs] = [here.get(path), stored.get(path)];
@@ -46,12 +46,13 @@ export function plan({ base, here, stored }: Record<"base" | "here" | "stored", 
     if (!changedHere.has(path) || (!ours && changedThere.has(path))) return [{ action: "download", path }];
     if (!changedThere.has(path) || !ours || !theirs) return [{ action: "upload", path }];
     // A folder keeps its name, since all that is in it goes by that.
-    const rank = ({ kind, mtimeMs }: Entry) => (kind === "folder" ? Infinity : mtimeMs);
-    return [{ action: "conflict", path, kept: rank(ours) >= rank(theirs) ? "here" : "stored" }];
+    if (ours.kind === "folder") return [{ action: "conflict", path, kept: "here" }];
+    const isStoredKept = theirs.kind === "folder" || isRestored || theirs.mtimeMs > ours.mtimeMs;
+    return [{ action: "conflict", path, kept: isStoredKept ? "stored" : "here" }];
   });
 }
 
-/** The name for the older of two versions: `plan.md` becomes `plan.conflict-3f2a9c.md`. */
+/** The name for the version that makes way: `plan.md` becomes `plan.conflict-3f2a9c.md`. */
 export function conflictPath(path: string, mark: string): string {
   const { dir, name, ext } = posix.parse(path);
   const short = (text: string, length: number) => [...text].slice(0, length).join("");

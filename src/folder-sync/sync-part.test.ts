@@ -103,6 +103,24 @@ test("a database that has been set back takes no newer file away", async () => {
   expect(one.run("cat added kept")).toBe("new\nold\n");
 });
 
+test("after a restore the stored version keeps the name, once", async () => {
+  const [one, two] = nodesOf("one", "two");
+  one.run("echo good > a.md; touch -t 200101010000 a.md");
+  await one.sync();
+  await two.sync();
+  two.run("echo spoiled > a.md; echo added > b");
+  await db.updateTable("folder_copies").set({ origin: "restored" }).where("folder", "=", one.id.folder).execute();
+  expect(await two.sync()).toMatchObject({ isRestored: true, conflicts: [expect.any(String)] });
+  expect(two.run("cat a.md a.conflict-*.md b")).toBe("good\nspoiled\nadded\n");
+
+  await one.sync();
+  one.run("echo early > b; touch -t 200101010000 b");
+  await one.sync();
+  two.run("echo late > b");
+  await two.sync();
+  expect(two.run("cat b")).toBe("late\n");
+});
+
 test("past the limit the last copy stays, the others know, and all goes on once it fits again", async () => {
   const [one, two] = nodesOf("one", "two");
   one.run("echo first > a");

@@ -43,15 +43,21 @@ interface Base extends Pick<Head, "origin" | "version"> {
   unread: string[];
   /** Set if the agent was in the way of something that was to be downloaded. */
   isBehind: boolean;
+  /** Set from a restore of the database until this node has merged with it. */
+  isRestored?: boolean;
 }
 
 export interface Synced extends Pick<Head, "origin" | "version" | "tooLargeOn"> {
   isBehind: boolean;
   /** The new paths of the versions that had to make way. */
   conflicts: string[];
+  /** Whether they made way for a backup's. */
+  isRestored?: boolean;
   /** What cannot be copied, and could at the last look or was not there. */
   unread: string[];
 }
+
+type Conflicts = Pick<Synced, "conflicts" | "isRestored">;
 
 const baseFile = ({ folder, id }: LocalPart) => join(folder, `synced-${id.part}.json`);
 
@@ -59,29 +65,33 @@ const baseFile = ({ folder, id }: LocalPart) => join(folder, `synced-${id.part}.
  * The base is empty if none was saved, or if the database has been set back since. Every file on either side then counts
  * as new, so none is removed.
  */
-async function readBase(part: LocalPart, { origin, version }: Head): Promise<Base> {
+async function readBase(part: LocalPart, { origin, version, tooLargeOn }: Head): Promise<Base> {
   const text = await readFile(baseFile(part), "utf8").catch(ignoring("ENOENT"));
   const saved = jsonOrNothing(text ?? "") as (Omit<Base, "tree"> & { tree: [string, Seen][] }) | undefined;
   if (saved?.origin === origin && saved.version <= version) return { ...saved, tree: new Map(saved.tree) };
-  return { origin, version: 0, tree: new Map(), unread: saved?.unread ?? [], isBehind: false };
+  // A restore gives each copy a new origin. The copy of a part that was too large here is older than the backup.
+  const isRestored =
+    saved && saved.version > 0 && saved.origin !== origin && !tooLargeOn.some(([name]) => name === part.node);
+  return { origin, version: 0, tree: new Map(), unread: saved?.unread ?? [], isBehind: false, isRestored };
 }
 
 /** Downloads what other nodes have changed, and uploads what the agent has changed here. */
 export async function syncPart(db: Db, part: LocalPart): Promise<Synced> {
-  const conflicts: string[] = [];
+  const found: Conflicts = { conflicts: [] };
   for (let round = 1; ; round++) {
     try {
-      return { ...(await syncOnce(db, part, conflicts)), conflicts };
+      return { ...(await syncOnce(db, part, found)), ...found };
     } catch (error) {
       if (!(error instanceof Outdated) || round === MAX_ROUNDS) throw error;
     }
   }
 }
 
-async function syncOnce(db: Db, part: LocalPart, conflicts: string[]): Promise<Omit<Synced, "conflicts">> {
+async function syncOnce(db: Db, part: LocalPart, found: Conflicts): Promise<Omit<Synced, keyof Conflicts>> {
   const { id, node } = part;
   const stored = await readCopy(db, id);
   const base = await readBase(part, stored);
+  found.isRestored ||= base.isRestored;
   const saved = JSON.stringify({ ...base, tree: [...base.tree] });
   async function saveBase(): Promise<void> {
     const now = JSON.stringify({ ...base, tree: [...base.tree] });
@@ -92,17 +102,18 @@ async function syncOnce(db: Db, part: LocalPart, conflicts: string[]): Promise<O
   const root = await realpath(join(part.folder, part.root));
   const here = await scan(root, part.includes, base.tree, part.onlyDownload ? () => true : isWithinLimit);
   const unread = here?.unread.filter((path) => !base.unread.includes(path)) ?? [];
-  const steps = here ? stepsFor(base.tree, here, stored.tree) : [];
+  const steps = here ? stepsFor(base, here, stored.tree) : [];
   if (here) {
     const known = { db, id, root, here: here.tree, stored: stored.tree, base: base.tree };
     try {
       Object.assign(base, { version: stored.version, isBehind: true });
       await withDrafts(part, steps, async (draft) => {
-        if (await resolveConflicts({ ...known, draft }, steps, conflicts))
+        if (await resolveConflicts({ ...known, draft }, steps, found.conflicts))
           throw new Outdated("The agent keeps changing it.");
         base.isBehind = !(await downloadChanges({ ...known, draft }, steps));
       });
       base.unread = here.unread;
+      base.isRestored = undefined;
     } finally {
       await saveBase();
     }
@@ -146,12 +157,12 @@ function setOrDelete<Value>(map: Map<string, Value>, key: string, value: Value |
 }
 
 /** Also notes in `base` all that the two sides agree on. */
-function stepsFor(base: Tree<Seen>, here: Scan, stored: Tree): Step[] {
+function stepsFor({ tree: base, isRestored }: Base, here: Scan, stored: Tree): Step[] {
   const unread = new Set(here.unread);
   const isRead = (path: string) => ![path, ...parentsOf(path)].some((one) => unread.has(one));
   for (const path of new Set([...base.keys(), ...here.tree.keys()]))
     if (isRead(path) && isSame(here.tree.get(path), stored.get(path))) setOrDelete(base, path, here.tree.get(path));
-  return plan({ base, here: here.tree, stored }).filter(({ path }) => isRead(path));
+  return plan({ base, here: here.tree, stored }, isRestored).filter(({ path }) => isRead(path));
 }
 
 interface Sides {
