@@ -1,4 +1,5 @@
 import { execFileSync } from "node:child_process";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { FRONT, startCluster, WORKER } from "./support/cluster.ts";
@@ -115,4 +116,24 @@ slowTest("a restore sets another node's files back, and keeps the later versions
   expect(await front.cli(["restore", file])).toMatchObject({ code: 0 });
   await Promise.all([front.start(), one.start()]);
   expect(await front.ask("assistant", "RUN cat plan.md plan.conflict-*.md")).toBe("result: good\nspoiled");
+});
+
+slowTest("a node that was down erases a deleted person's folders, and not those of someone unknown", async () => {
+  await using cluster = await startCluster({ front: FRONT, one: WORKER });
+  const { front, one } = cluster;
+  const ada = await addMember(front, "Ada");
+  await ada.ask("assistant", "RUN echo hers > f");
+  await one.stop();
+  const foldersOf = (id) =>
+    execFileSync("find", [one.home, "-path", `*/people/${id}`], { encoding: "utf8" }).match(/.+/g) ?? [];
+  // As if this person had been added after the backup that the database was restored from.
+  const unknown = join(foldersOf(ada.id)[0], "../added-later/workspace");
+  mkdirSync(unknown, { recursive: true });
+  writeFileSync(join(unknown, "f"), "theirs");
+
+  await front.api("DELETE", "/api/people/Ada?data=delete");
+  await one.start();
+  await expect.poll(() => foldersOf(ada.id), { timeout: 10_000 }).toEqual([]);
+  await one.stop();
+  expect(foldersOf("added-later")).toHaveLength(1);
 });

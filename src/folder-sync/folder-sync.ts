@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { messageOf } from "../core/errors.ts";
+import { removeAgentsFolder } from "../core/files.ts";
 import { createKeyedQueue } from "../core/keyed-queue.ts";
 import type { Log } from "../core/log.ts";
 import type { FolderCopies } from "../core/ports/agent-folders.ts";
@@ -12,7 +13,7 @@ import { queueNotice } from "../workspaces/notices.ts";
 import { LIMIT } from "./disk.ts";
 import { downloadFolder } from "./download-folder.ts";
 import { ALL, noticesOf, PARTS, type Part } from "./parts.ts";
-import { clearStored, type Head, listStored, listTooLarge, readHeads } from "./store.ts";
+import { clearStored, type Head, isMarkedDeleted, listStored, listTooLarge, markDeleted, readHeads } from "./store.ts";
 import { type Synced, syncPart } from "./sync-part.ts";
 
 /** How much of a long turn, of background work or of a terminal's can be lost with a node. */
@@ -158,15 +159,24 @@ export function createPrivateFolderSync({ db, log, cluster, folders }: FolderSyn
     };
   }
 
-  /** A folder whose person has been deleted is not stored again. */
+  /** Someone who is merely unknown keeps their folder, since the database may be a wrong one, or from an early backup. */
+  async function eraseIfDeleted(id: string, audience: string): Promise<void> {
+    if (!(await isMarkedDeleted(db, audience))) return;
+    await inOrder(id, async () => {
+      await clearStored(db, id);
+      await removeAgentsFolder(join(agentsRoot, id));
+    });
+  }
+
   async function syncAll(matches: (id: string) => boolean = () => true, signal?: AbortSignal): Promise<void> {
     const people = new Set((await db.selectFrom("people").select("id").execute()).map(({ id }) => id));
     for (const id of Object.values(await folders.privateIds())
       .flat()
       .filter(matches)) {
       const [, , audience] = id.split("/");
-      if (signal?.aborted || (audience !== undefined && !people.has(audience))) continue;
-      await sync(id).catch((err) => log.warn({ err, folder: id }, "a private folder is not in step with its copy"));
+      if (signal?.aborted) return;
+      const work = audience === undefined || people.has(audience) ? sync(id) : eraseIfDeleted(id, audience);
+      await work.catch((err) => log.warn({ err, folder: id }, "a private folder is not in step with its copy"));
     }
   }
 
@@ -177,6 +187,7 @@ export function createPrivateFolderSync({ db, log, cluster, folders }: FolderSyn
     fetch: (id) => inOrder(id, () => downloadFolder(db, agentsRoot, id, cluster.self.name)),
     tooLarge: () => listTooLarge(db),
     clear: (id) => inOrder(id, () => clearStored(db, id)),
+    markDeleted: (audience) => markDeleted(db, audience),
   };
 
   const stopping = new AbortController();

@@ -79,7 +79,7 @@ export async function listTooLarge(db: Db): Promise<{ id: string; node: string }
   return rows.flatMap((row) => headOf(row).tooLargeOn.map(([node]) => ({ id: row.folder, node })));
 }
 
-/** Empties the copies of a folder and of those in it. A node that was down then removes its own files too. */
+/** Empties the copies of a folder and of those in it. A node that was down then removes the files that it had stored. */
 export function clearStored(db: Db, folder: string): Promise<void> {
   return transactIn(db, SCOPE, async (tx) => {
     await tx
@@ -93,6 +93,24 @@ export function clearStored(db: Db, folder: string): Promise<void> {
       .execute();
   });
 }
+
+/** A row that stands for no folder, and holds no files. */
+const deletionMark = (audience: string): CopyId => ({ folder: `deleted/${audience}`, part: "" });
+
+/** Records that a person's or a group's folders are deleted, for the nodes that are down. */
+export async function markDeleted(db: Db, audience: string): Promise<void> {
+  const row = { ...deletionMark(audience), origin: "", version: 1, entries_json: "[]", too_large_on_json: "[]" };
+  await transactIn(db, SCOPE, (tx) =>
+    tx
+      .insertInto("folder_copies")
+      .values(row)
+      .onConflict((conflict) => conflict.doNothing())
+      .execute(),
+  );
+}
+
+export const isMarkedDeleted = async (db: Db, audience: string) =>
+  (await copyRow(db, deletionMark(audience)).select("folder").executeTakeFirst()) !== undefined;
 
 /** Gives the files in batches, each with a way to its bytes. Small files cost one query together. */
 export async function* download<File extends { entry: Stored }>(db: Db, id: CopyId, files: File[]) {

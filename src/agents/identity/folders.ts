@@ -108,6 +108,7 @@ export function createAgentFolders({
 
     async removeAllOf(audience: string): Promise<void> {
       for (const { id } of await onEveryNode({ audience })) await onEveryNode({ remove: id });
+      await copies?.markDeleted(audience);
     },
   };
 }
