@@ -4,6 +4,7 @@ import { expect, test } from "vitest";
 import { startRemoteVault } from "./support/remote-vault/server.ts";
 import { scratchFolder, writeFiles } from "./support/scratch.ts";
 import { shareTandem } from "./support/shared-tandem.ts";
+import { slowTest } from "./support/slow-test.ts";
 import { attachUpload } from "./support/upload.ts";
 
 const NOTES = "/vault/default/api/notes";
@@ -166,4 +167,21 @@ test("the shell lists a file that was taken off its note, brings it back, and pu
   await detach();
   await tandem.cli(["note", "purge", path, "--file", "--yes"]);
   expect(tandem.sql("select path from stored_files where path = ?", path)).toEqual([]);
+});
+
+slowTest("a file goes after its days in the trash, unless a note links to it", async () => {
+  const { tandem } = shared;
+  const { id } = await tandem.api("POST", NOTES, { path: "Cellar" });
+  const [linked, unused] = await Array.fromAsync(["linked.txt", "unused.txt"], async (name) => {
+    const path = await attachUpload(tandem, id, name);
+    await tandem.api("DELETE", `${NOTES}/${id}/attachments?path=${path}`);
+    return path;
+  });
+  await tandem.api("POST", NOTES, { content: `![](${linked})` });
+  const then = new Date(Date.now() - 91 * 24 * 3600_000).toISOString();
+  await tandem.sql("update deleted_files set at = ?", then);
+  await tandem.sql("update stored_files set trashed_at = ? where trashed_at is not null", then);
+  await tandem.settings({});
+  await expect.poll(() => tandem.sql("select path from stored_files where path = ?", unused)).toEqual([]);
+  expect((await tandem.request("GET", `/vault/default/api/storage/${linked}`)).status).toBe(200);
 });
