@@ -3,6 +3,8 @@ import { chatKey, chatOfThread, departureKey, dispatch, makeChatsDue, partyOf } 
 import { MENU } from "../conversations/commands.ts";
 import type { ChannelState } from "../core/ports/channel.ts";
 import { type Db, startsWith, type Tx, transact, upsert } from "../db/database.ts";
+import { lock, type Scope } from "../db/scope.ts";
+import { transactIn } from "../db/scoped-writes.ts";
 import type { Basics } from "../queue/lanes.ts";
 import { faultKey } from "./faults.ts";
 
@@ -116,11 +118,15 @@ function channelState(db: Db, channel: string): ChannelState {
       const found = await rows.where(startsWith("key", prefix)).orderBy("key").execute();
       return new Map(found.map(({ key, value_json }) => [key.slice(prefix.length), JSON.parse(value_json)]));
     },
-    set: (changes) => transact(db, (tx) => saveChannelState(tx, channel, changes)),
+    set: (changes) => transactIn(db, CHANNEL_SCOPE, (tx) => saveChannelState(tx, channel, changes)),
   };
 }
 
+/** For what a channel notes down as it receives and shows messages. */
+export const CHANNEL_SCOPE: Scope = { tables: ["work", "channel_state"] };
+
 export async function saveChannelState(tx: Tx, channel: string, changes: Record<string, unknown>): Promise<void> {
+  await lock(tx, `state-of:${channel}`);
   for (const [key, value] of Object.entries(changes)) {
     if (value === undefined) {
       await tx

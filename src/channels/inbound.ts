@@ -7,10 +7,12 @@ import { type FileContent, MAX_FILE_BYTES, MAX_FILES } from "../core/message.ts"
 import { CallFailed, type Channel, type Inbox, type Kept, type Received } from "../core/ports/channel.ts";
 import { oneLine } from "../core/text.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
-import { type Work, workerOf } from "../queue/lanes.ts";
+import { lock } from "../db/scope.ts";
+import { transactIn } from "../db/scoped-writes.ts";
+import { WORK_SCOPE, type Work, workerOf } from "../queue/lanes.ts";
 import { pause } from "./calls.ts";
 import { diagnose, type Fault, faultKey, GAVE_UP, gaveUp, waitLeftMs } from "./faults.ts";
-import { type HostDeps, saveChannelState } from "./host.ts";
+import { CHANNEL_SCOPE, type HostDeps, saveChannelState } from "./host.ts";
 import type { OpenChannel, Opener } from "./opening.ts";
 import { showTurns } from "./previews.ts";
 
@@ -26,6 +28,7 @@ export function createInbound({ db, lanes, bus, log, accept }: HostDeps & { acce
   const closing = new AbortController();
 
   async function store(tx: Tx, name: string, items: Kept[]): Promise<void> {
+    await lock(tx, ...new Set(items.map(({ chat }) => inboxLane(name, chat))));
     for (const { chat, item } of items) await lanes.add(tx, inboxLane(name, chat), { chat, item, at: Date.now() });
   }
 
@@ -36,7 +39,7 @@ export function createInbound({ db, lanes, bus, log, accept }: HostDeps & { acce
     });
     if (!found?.channel.receive) throw new TandemError("not_found", "No channel of that name takes requests.");
     const { items, answer } = await found.channel.receive({ headers, body: await readBody() });
-    await transact(db, (tx) => store(tx, name, items));
+    await transactIn(db, WORK_SCOPE, (tx) => store(tx, name, items));
     return answer ?? new Response(null, { status: 204 });
   }
 
@@ -64,7 +67,7 @@ export function createInbound({ db, lanes, bus, log, accept }: HostDeps & { acce
     let fault = await host.state.get<Fault>(faultKey());
     let [hasStarted, failures, keptAt] = [false, 0, 0];
     const write = (items: Kept[], state: Record<string, unknown>) =>
-      transact(db, async (tx) => {
+      transactIn(db, CHANNEL_SCOPE, async (tx) => {
         // Throws if another listener has taken over. It also clears the count of attempts, which every kill raises.
         await lanes.defer(tx, work, new Date(0));
         await store(tx, name, items);
@@ -122,8 +125,8 @@ export function createInbound({ db, lanes, bus, log, accept }: HostDeps & { acce
 
     while (!payload.joined) {
       while ((await look(db)).leftMs > 0) await sleep(GATHER.recheckMs);
-      await transact(db, async (tx) => {
-        // Looked at again under the write lock, since a further part may have been waiting for that lock.
+      await transactIn(db, { ...WORK_SCOPE, lock: work.lane }, async (tx) => {
+        // Looked at again under the lane's lock, since a further part may have been waiting for that lock.
         const { joined, leftMs } = await look(tx);
         if (leftMs > 0) return;
         // The parts are fixed now. A retry has the same source id, so a part that it added would be dropped as a repeat.
@@ -226,7 +229,7 @@ export function createInbound({ db, lanes, bus, log, accept }: HostDeps & { acce
     async run(work) {
       try {
         await take(await open(channelOfLane(work.lane)), work);
-        await transact(db, (tx) => lanes.finish(tx, work));
+        await transactIn(db, WORK_SCOPE, (tx) => lanes.finish(tx, work));
       } catch (error) {
         if (!isRefusal(error)) throw error;
         await transact(db, (tx) => drop(tx, work, error.message));

@@ -11,13 +11,18 @@ import { AGENT, textsIn } from "../core/message.ts";
 import { CallFailed, isRefusedCall, type Outgoing } from "../core/ports/channel.ts";
 import { QUESTION_TOOL } from "../core/tools.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
-import { type Work, workerOf } from "../queue/lanes.ts";
+import type { Scope } from "../db/scope.ts";
+import { transactIn } from "../db/scoped-writes.ts";
+import { WORK_SCOPE, type Work, workerOf } from "../queue/lanes.ts";
 import { removeButtons } from "./buttons.ts";
 import { GAVE_UP, gaveUp } from "./faults.ts";
 import { type HostDeps, saveChannelState } from "./host.ts";
 import type { Opener } from "./opening.ts";
 
 const UNSENT = "Tandem failed to send a reply here. Its owner can read it in the web chat.";
+
+/** Of a message, it writes only the receipt. */
+const SENT: Scope = { tables: ["work", "events", "unseen", "messages"] };
 
 type Addressed = Outgoing & { audience?: string };
 
@@ -38,7 +43,7 @@ export function createOutbound({ db, lanes, bus }: HostDeps, { open }: Opener) {
 
     async function save(progress: Sending["progress"]): Promise<void> {
       payload.progress = progress;
-      await transact(db, (tx) => lanes.revise(tx, work, payload));
+      await transactIn(db, WORK_SCOPE, (tx) => lanes.revise(tx, work, payload));
     }
 
     async function sendNext(to: string): Promise<void> {
@@ -97,7 +102,7 @@ export function createOutbound({ db, lanes, bus }: HostDeps, { open }: Opener) {
         if (error instanceof RetryLater || isRefusal(error)) return error;
         throw error;
       });
-      await transact(db, async (tx) => {
+      await transactIn(db, SENT, async (tx) => {
         if (outcome instanceof RetryLater) {
           await lanes.revise(tx, work, { ...work.payload, waitsFor: outcome.message });
           await lanes.defer(tx, work, outcome.until);

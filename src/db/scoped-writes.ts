@@ -21,7 +21,7 @@ export async function transactIn<Result>(db: Db, scope: Scope, work: (tx: Tx) =>
       const tx = Object.assign(plain.withPlugin(open), { afterCommit, scope: open, cacheEntries });
       if (scope.lock) await lock(tx, scope.lock);
       const result = await work(tx);
-      // `work` may have caught the first.
+      // `work` may have caught the error with which it left its scope.
       if (open.mustRunAgain) open.leave();
       return result;
     });
