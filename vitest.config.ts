@@ -44,8 +44,9 @@ class EndToEndFirst extends BaseSequencer {
 /** Long runs, which only the soak has. In other files, `slowTest` marks them. */
 const SLOW = [
   "test/faults/{cluster,kills,remote-vault,telegram}.test.ts",
-  "test/web/{backup,chat-proxy,hub,nodes,oauth,people,telegram,terminal,transfer,vaults}.test.ts",
-  "test/{clock,cluster-backup,cluster-start,examples,terminal-take-over}.test.ts",
+  "test/web/{agents,backup,chat-proxy,config,hub,nodes,notes,oauth,people,repository}.test.ts",
+  "test/web/{telegram,terminal,transfer,vaults}.test.ts",
+  "test/{clock,cluster-backup,cluster-start,examples,folder-sync,own-setup,preview,terminal-take-over}.test.ts",
 ];
 
 const SOAKS = [

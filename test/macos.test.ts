@@ -81,7 +81,7 @@ test("a transcript is opened by its real path, since O_NOFOLLOW_ANY refuses a li
   const session = { id: "s", bytes: 3, transcript: () => [Buffer.from("{}\n")] };
   const transcript = await (async () => {
     using _ = asMacOS();
-    return await restoreTranscript(link, session);
+    return await restoreTranscript({ session: link, inbox: join(folder.path, "inbox") }, session);
   })();
 
   // Linux lacks the flag, so the link goes instead.

@@ -93,7 +93,7 @@ slowTest("a shell and a chat app are told of a wait, and a parked question takes
   const shell = spawnTandem(tandem.env, ["ask", "assistant", "hello"]);
   owner.write("RUN touch g");
   await arrival(owner, /waits for a free place, since another turn is running/);
-  await expect.poll(() => shell.output.stderr).toContain("queued: It waits for a free place");
+  await expect.poll(() => shell.output.stderr).toContain("queued: The message waits for a free place");
   resume();
   expect(await shell.ended).toMatchObject({ code: 0, stdout: "echo: hello\n" });
 

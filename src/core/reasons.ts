@@ -65,7 +65,7 @@ const WORDINGS = {
 
   // Queued
   "no-place": ({ places }: { places: number }) =>
-    `It waits for a free place, since ${places === 1 ? "another turn is" : `${places} other turns are`} running.`,
+    `The message waits for a free place, since ${places === 1 ? "another turn is" : `${places} other turns are`} running.`,
   "behind-message": () => "It waits for an earlier message in this thread.",
   "behind-run": (_: { messageId: string }) => "It waits for the job's earlier run to end.",
   "awaits-answer": ({ agent, requestId }: { agent: string; requestId: string }) =>

@@ -1,5 +1,6 @@
 import { afterAll, afterEach, beforeAll, expect } from "vitest";
 import { poll } from "../poll.ts";
+import { ROOM_FOR_ALL } from "../shared-tandem.ts";
 import { startTandem } from "../tandem.ts";
 import { person } from "./bot.ts";
 import { startTelegram } from "./server.ts";
@@ -43,7 +44,8 @@ export function shareTelegram(options) {
   const rig = { tandem: undefined, telegram: undefined, addBot: (config) => addBot(rig, config) };
   beforeAll(async () => {
     rig.telegram = await startTelegram();
-    rig.tandem = await startTandem(options);
+    // With too few places for the tests that run at once, a chat would be told that it waits.
+    rig.tandem = await startTandem({ ...options, env: { ...ROOM_FOR_ALL, ...options?.env } });
     // The first account that is let in is the owner's, so that is settled before the tests run side by side.
     await rig.tandem.api("DELETE", (await rig.addBot()).route);
   });
