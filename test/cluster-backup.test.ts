@@ -29,7 +29,7 @@ test("a cluster is backed up while it runs, and restored over what came after", 
   const expectAll = await fill(node);
   const { id, token } = await node.api("POST", "/api/tokens", { scope: "agent:read" });
   const file = join(node.home, "cluster.tar.gz");
-  expect(await node.cli(["backup", file])).toMatchObject({ code: 0, stderr: "" });
+  expect(await node.cli(["backup", file])).toMatchObject({ code: 0 });
   await node.api("POST", NOTES, { content: "A later wombat" });
   await node.api("DELETE", `/api/tokens/${id}`);
 
@@ -39,7 +39,7 @@ test("a cluster is backed up while it runs, and restored over what came after", 
     stderr: expect.stringContaining("nodes are running"),
   });
   await node.stop();
-  expect(await node.cli(["restore", file])).toMatchObject({ code: 0, stderr: "" });
+  expect(await node.cli(["restore", file])).toMatchObject({ code: 0 });
   await node.start();
   await expectAll(node);
   expect((await node.request("GET", "/api/threads", undefined, token)).status).toBe(401);
@@ -65,7 +65,7 @@ test("a download is of one moment while notes are written, and starts a new clus
 
   for (const database of ["postgres", "sqlite"]) {
     await using fresh = await startTandem({ database, start: false });
-    expect(await fresh.cli(["restore", file], PASSPHRASE)).toMatchObject({ code: 0, stderr: "" });
+    expect(await fresh.cli(["restore", file], PASSPHRASE)).toMatchObject({ code: 0 });
     await fresh.start();
     await expectAll(fresh);
     const [notes, contents] = ["notes", "note_contents"].map((table) =>

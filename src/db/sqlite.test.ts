@@ -20,7 +20,7 @@ test("a copy is kept before a migration, and takes the database back to the olde
   await (await openSqlite(file, { backups, migrations })).destroy();
   await expect(openSqlite(file)).rejects.toMatchObject({ code: "schema_too_new" });
 
-  await restoreBackup(join(backups, `schema-${MIGRATIONS.length}.db`), folder.path, () => {});
+  await restoreBackup(join(backups, `schema-${MIGRATIONS.length}.db`), folder.path, { async adapt() {} });
   await using db = await openSqlite(file);
   expect(await readMark(db, "word")).toBe("opened again");
 });

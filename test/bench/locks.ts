@@ -39,7 +39,10 @@ export async function measure(report) {
 async function run(near, server, count) {
   const nodeArgs = ["--import", join(import.meta.dirname, "stand-in.ts")];
   const names = Array.from({ length: count }, (_, n) => `node-${n}`);
-  const options = { nodeArgs, env: { TANDEM_MAX_TURNS: String(THREADS_PER_NODE) } };
+  const options = {
+    nodeArgs,
+    env: { TANDEM_MAX_TURNS: String(THREADS_PER_NODE), TANDEM_SPARE_PROCESSES: "0", TANDEM_RUN_IN_PLACE: "1" },
+  };
   await using cluster = await startCluster(Object.fromEntries(names.map((name) => [name, options])), { server });
   const nodes = names.map((name) => cluster[name]);
   await nodes[0].define({ name: "scout", mode: "multi-threaded" });
@@ -59,6 +62,7 @@ async function run(near, server, count) {
   const rate = (1000 * (turns - turnsBefore)) / ms;
   isOver = true;
   await Promise.all(talks);
+  if (cluster.model.calls.length > 0) throw new Error("The real runner has answered, not the stand-in");
   const [{ unwritten }] = cluster.database.sql("select count(*) as unwritten from work where lane like 'send:%'");
   if (unwritten > 10 * rate) throw new Error(`The notes do not keep up: ${unwritten} are unwritten`);
   return { rate, waiting, busy: used / ms / availableParallelism() };

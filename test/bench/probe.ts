@@ -3,6 +3,9 @@ import { aroundStatements } from "../support/statements.ts";
 
 // Loaded into a daemon with --import and --expose-gc. On SIGUSR2 it prints what cannot be seen from outside.
 
+// A copy of the program would load an SQLite of its own, whose statements are not counted.
+process.env.TANDEM_RUN_IN_PLACE = "1";
+
 /** The reservations of spend are in a temporary table. */
 const WRITES_TO_DISK = /^(insert into|update|delete from) (?!"flights")/;
 

@@ -39,5 +39,7 @@ export async function probe(tandem) {
   const before = answers().length;
   process.kill(tandem.pid, "SIGUSR2");
   while (answers().length === before) await pause(10);
-  return JSON.parse(answers().at(-1));
+  const answer = JSON.parse(answers().at(-1));
+  if (answer.statements === 0) throw new Error("The probe has seen no statement, not even of the start");
+  return answer;
 }

@@ -44,7 +44,7 @@ export async function measure(report) {
   }
 
   const [bare, cold, followUp, opened] = Object.values(times).map((all) => median(all.slice(WARM_UP)));
-  report(ratio("Follow-up, against a bare claude -p", followUp, bare, 0.2));
+  report(ratio("Follow-up, against a bare claude -p", followUp, bare, 0.15));
   report(ratio("First turn, cold", cold, bare, 1.25));
   report(ratio("First turn after the chat was opened", opened, bare, 0.5));
 }
