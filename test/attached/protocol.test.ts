@@ -273,6 +273,8 @@ test("an http-ui channel shows replies, edits and prompts, leaves no notes, and 
   const { inReplyTo, meta } = await session.call("next-message");
   expect(meta.source).toBe("http-ui");
   await session.ask("mnopq");
+  // The reply ends the request, which would then go out as plain text.
+  await expect.poll(() => stream.events).toHaveLength(1);
   const { sent } = await session.call("reply", { text: "draft", inReplyTo, files: [{ name: "a.txt", base64: "" }] });
   await session.call("edit_message", { message_id: sent[0], text: "final" });
   expect((await session.refusal("edit_message", { message_id: inReplyTo, text: "forged" })).code).toBe("not_found");
