@@ -30,9 +30,9 @@ test("a turn that passes the memory cap ends with the reason and its words, and 
 
 test("an agent over its disk cap can still talk and delete files, and `usage --disk` shows them", async () => {
   const tandem = await fresh();
-  await tandem.settings({ maxPrivateDiskMb: 20 });
+  await tandem.settings({ maxPrivateDiskMb: 45 });
   const outcomeOf = async (text) => (await tandem.outcome(await tandem.send("assistant", text))).message;
-  expect((await outcomeOf("RUN fallocate -l 50M big")).reason).toMatch(/private files passed their cap of 20 MB/);
+  expect((await outcomeOf("RUN fallocate -l 50M big")).reason).toMatch(/private files passed their cap of 45 MB/);
   expect(await tandem.ask("assistant", "RUN ls")).toBe("result: big");
 
   const { usage } = await tandem.api("GET", "/api/usage/disk");
@@ -46,16 +46,17 @@ test("an agent over its disk cap can still talk and delete files, and `usage --d
   expect(await tandem.ask("assistant", "RUN rm big more; fallocate -l 10M small; ls")).toBe("result: small");
 });
 
-slowTest("an agent over its disk cap gets its 16 MB once, however many processes it starts", async () => {
+slowTest("failing turns and restarts take an agent no further than twice its disk cap", async () => {
   const tandem = await fresh();
-  await tandem.settings({ maxPrivateDiskMb: 20 });
-  const states = await Array.fromAsync(["50M big", "10M one", "10M two", "10M three"], async (file) => {
-    const id = await tandem.send("assistant", `RUN fallocate -l ${file}`);
-    return (await tandem.outcome(id)).message.state;
-  });
-  expect(states).toEqual(["failed", "answered", "failed", "failed"]);
-  expect(await tandem.ask("assistant", "RUN ls | wc -l")).toBe("result: 4");
-  expect(await tandem.ask("assistant", "RUN rm big one two three; fallocate -l 10M small; ls")).toBe("result: small");
+  await tandem.settings({ maxPrivateDiskMb: 40 });
+  const write = async (file) =>
+    (await tandem.outcome(await tandem.send("assistant", `RUN fallocate -l ${file}`))).message;
+  for (const file of ["50M big", "35M one", "35M two"]) expect((await write(file)).state).toBe("failed");
+  await tandem.restart();
+  expect((await write("35M three")).reason).toMatch(/cap of 40 MB.*Raise the cap/);
+
+  await tandem.settings({ maxPrivateDiskMb: 60 });
+  expect(await tandem.ask("assistant", "RUN echo *; rm *")).toBe("result: big one");
 });
 
 slowTest("a cap that is passed between turns is told to the chat", async () => {

@@ -10,7 +10,7 @@ import { type Certificates, loadCertificates } from "../gateway/secrets/certific
 import { refusal, resolveAccess, trackReplaced, writablePathsInside } from "./access.ts";
 import type { Started } from "./backend.ts";
 import { createBubblewrap } from "./bubblewrap/backend.ts";
-import { createDiskMeter, sizesOf } from "./caps/disk.ts";
+import { createDiskMeter, requireRoom, sizesOf } from "./caps/disk.ts";
 import { createCapWatchdog } from "./caps/watchdog.ts";
 import { checkConfinement } from "./check.ts";
 import { diagnose, unavailable } from "./diagnosis.ts";
@@ -70,7 +70,7 @@ export function createSandbox(options: SandboxOptions): Sandbox {
     canRemap: backend === "bubblewrap",
   };
   const live = new Set<Promise<Started>>();
-  const smallestOverCap = new Map<string, number>();
+  const withinCap = new Set<string>();
   let isClosed = false;
   let certificates: Promise<Certificates> | undefined;
 
@@ -138,6 +138,7 @@ export function createSandbox(options: SandboxOptions): Sandbox {
     const watchdog = createCapWatchdog(end, log);
 
     try {
+      if (request.isAgents) requireRoom(request.folders.home);
       const guarded = { ...request, gateway: watchdog.guard(request.gateway) };
       const { child, inside, findings, program, access, replaced, meter, readFromOutside, ...built } = await prepare(
         guarded,
@@ -160,8 +161,9 @@ export function createSandbox(options: SandboxOptions): Sandbox {
       const hasOtherProcesses = () => !ending && (built.listProcesses()?.some((one) => !first?.includes(one)) ?? true);
       const measureAll = () =>
         sizesOf(privatePaths(request, sharedRoot), (args) => built.startReader([programs.need("du"), ...args]));
+      const { home } = request.folders;
       const disk = request.isAgents
-        ? createDiskMeter({ folders: request.folders, capMb: caps.maxPrivateDiskMb, measureAll, smallestOverCap })
+        ? createDiskMeter({ home, capMb: caps.maxPrivateDiskMb, measureAll, hasOtherProcesses, withinCap })
         : undefined;
       watchdog.start({ processes: meter.look, disk, hasOtherProcesses });
       cleanup.defer(watchdog.stop);

@@ -5,13 +5,14 @@ import { appendFileSync, readdirSync, rmSync } from "node:fs";
 import { expect, test } from "vitest";
 import { clockOf, DAY, FAKE_CLOCK, MINUTE } from "../support/clock.ts";
 import { scratchFolder } from "../support/scratch.ts";
+import { slowTest } from "../support/slow-test.ts";
 import { startTandem } from "../support/tandem.ts";
 import { isRoot } from "../support/users.ts";
 
 /** A small file system, in a mount namespace that lasts until it is disposed of. */
-async function smallDisk(megabytes = 24) {
+async function smallDisk(megabytes = 24, inodes = 100_000) {
   const folder = scratchFolder();
-  const script = `mount -t tmpfs -o size=${megabytes}m tmpfs "$0" && echo mounted && exec cat`;
+  const script = `mount -t tmpfs -o size=${megabytes}m,nr_inodes=${inodes} tmpfs "$0" && echo mounted && exec cat`;
   const holder = spawn("unshare", [...(isRoot ? [] : ["--map-root-user"]), "--mount", "sh", "-c", script, folder.path]);
   await once(holder.stdout, "data");
   const filler = `/proc/${holder.pid}/root${folder.path}/filler`;
@@ -88,3 +89,23 @@ test("a full disk refuses new messages, and those that were accepted are answere
   disk.free();
   await expectAllAnswered();
 });
+
+slowTest(
+  "a command that fills the disk in a way that no folder's size shows is ended, and work waits for room",
+  async () => {
+    using disk = await smallDisk(200, 2000);
+    const env = { PARACHUTE_AGENT_STATE_DIR: disk.path };
+    await using tandem = await startTandem({ database: "sqlite", within: disk.enter, env });
+    const reasonOf = async (text) => (await tandem.outcome(await tandem.send("assistant", text))).message.reason;
+    const deleted = "exec 3>gone; rm gone; head -c 200M /dev/zero >&3; sleep 600";
+    expect(await reasonOf(`RUN ${deleted}`)).toMatch(/under 10 MB of the disk free/);
+    expect(await reasonOf("RUN mkdir many; touch many/{1..2000}; sleep 600")).toMatch(/hardly any inodes/);
+
+    const id = await tandem.send("assistant", "hello");
+    await tandem.until(id, "held");
+    expect((await tandem.timeline(id)).message.reason).toMatch(/no inodes left/);
+    const { workspace } = (await tandem.api("GET", "/api/agents")).agents[0];
+    rmSync(`${workspace.replace(disk.path, disk.fromOutside)}/many`, { recursive: true });
+    await tandem.until(id, "answered");
+  },
+);

@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { capsOf, MB } from "../../core/caps.ts";
 import { DEFAULT_SETTINGS } from "../../core/settings.ts";
 import { killProcess } from "../child.ts";
-import { allowance } from "./disk.ts";
+import { allowance, isNearlyFull } from "./disk.ts";
 import { psMeter } from "./meter.ts";
 
 test.each([
@@ -17,22 +17,25 @@ test.each([
 
 test.each([
   ["under the cap, they may grow to it", { size: 10, least: 10, free: 50_000 }, 1000, "maxPrivateDiskMb"],
-  ["over it from the start, by a little", { size: 3000, least: 3000, free: 50_000 }, 3016, "maxPrivateDiskMb"],
-  ["what was deleted above it cannot come back", { size: 2500, least: 2000, free: 50_000 }, 2016, "maxPrivateDiskMb"],
+  ["over it from the start, by a little", { size: 1500, least: 1500, free: 50_000 }, 1516, "maxPrivateDiskMb"],
+  ["what was deleted above it cannot come back", { size: 1500, least: 1200, free: 50_000 }, 1216, "maxPrivateDiskMb"],
+  ["never beyond twice the cap", { size: 3000, least: 3000, free: 50_000 }, 2000, "maxPrivateDiskMb"],
   ["on a disk that is nearly full, to its reserve", { size: 10, least: 10, free: 1124 }, 110, "minFreeDiskMb"],
   ["within the reserve, by a little", { size: 10, least: 10, free: 500 }, 26, "minFreeDiskMb"],
-  [
-    "what earlier processes added counts",
-    { size: 3010, least: 3010, free: 50_000, added: 10 },
-    3016,
-    "maxPrivateDiskMb",
-  ],
-  ["once that is used up, by the CLI's logs", { size: 90, least: 90, free: 500, added: 80 }, 90.25, "minFreeDiskMb"],
-])("private files: %s", (_, { size, least, free, added = 0 }, expected, cap) => {
-  const disk = { freeBytes: free * MB, totalBytes: 100_000 * MB };
-  const gained = { inAll: (added + size - least) * MB, here: (size - least) * MB };
-  const { bytes, limit } = allowance(1000, { size: size * MB, least: least * MB, gained }, disk);
+])("private files: %s", (_, { size, least, free }, expected, cap) => {
+  const disk = { freeBytes: free * MB, totalBytes: 100_000 * MB, freeInodes: 1 };
+  const { bytes, limit } = allowance(1000, { size: size * MB, least: least * MB }, disk);
   expect([bytes / MB, limit.cap]).toEqual([expected, cap]);
+});
+
+test.each([
+  [103, 100_000, 1, false],
+  [102, 100_000, 1, true],
+  [11, 2000, 1, false],
+  [50_000, 100_000, 0.01, false],
+  [50_000, 100_000, 0.001, true],
+])("%i MB free of %i, and %f of the inodes: nearly full is %s", (free, total, freeInodes, expected) => {
+  expect(isNearlyFull({ freeBytes: free * MB, totalBytes: total * MB, freeInodes })).toBe(expected);
 });
 
 test("without /proc, ps finds a program's descendants and their orphans", async () => {
