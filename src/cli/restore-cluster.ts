@@ -8,7 +8,7 @@ import { hasTables, migrate } from "../db/migrate.ts";
 import { copyPostgres } from "../db/postgres-copy.ts";
 import { listRevoked } from "../db/revoked.ts";
 import { openSqlite } from "../db/sqlite.ts";
-import { openFile } from "../db/sqlite-copy.ts";
+import { openFile } from "../db/sqlite-file.ts";
 import { downloadFolder } from "../folder-sync/download-folder.ts";
 import { listStored } from "../folder-sync/store.ts";
 import { indexAllNotes } from "../vault/embedded/search-index.ts";

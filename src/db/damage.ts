@@ -1,7 +1,8 @@
 import { statSync } from "node:fs";
 import { isCorruption, messageOf } from "../core/errors.ts";
 import { callsOf } from "../core/worker-calls.ts";
-import { openFile, schemaOf } from "./sqlite-copy.ts";
+import { schemaOf } from "./sqlite-copy.ts";
+import { openFile } from "./sqlite-file.ts";
 
 const inWorker = callsOf<{ damageOf: typeof damageOf }>("sqlite-worker");
 

@@ -26,15 +26,15 @@ export interface SearchIndex {
   setUpSlices: RawBuilder<unknown>[];
   add(noteSeq: number, words: string): RawBuilder<unknown>;
   /** Adds a part of a long note. */
-  addSlice(noteSeq: number, number: number, words: string): RawBuilder<unknown>;
+  addSlice(noteSeq: number, number: number, words: string): RawBuilder<unknown>[];
   remove(noteSeq: number): RawBuilder<unknown>;
   /** None if `remove` takes the slices too. */
-  removeSlices(noteSeq: number, count: number): RawBuilder<unknown>[];
+  removeSlices(noteSeq: number): RawBuilder<unknown>[];
   matching(phrases: string[]): Matches;
   /** Notes with a stem that begins as `start` does, or with one of `words`. */
   starting(start: string, words: string[]): Matches;
-  /** Indexes some of what `addSlice` put off, if it puts any off. It needs no write lock, and changes no search's result. */
-  catchUp?: RawBuilder<unknown>;
+  /** Does some of what the writes of slices have put off, and says whether there was any. No search's result changes. */
+  catchUp(db: Db): Promise<boolean>;
 }
 
 /** The size of a row's long values. Neither database reads a value to tell that. */

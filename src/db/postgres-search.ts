@@ -24,12 +24,16 @@ export const postgresSearch: SearchIndex = {
   setUp: SET_UP.map((statement) => sql.raw(statement)),
   setUpSlices: [],
   add: (noteSeq, words) => insert(noteSeq, words, sql`to_tsvector('tandem', passage)`),
-  addSlice: (noteSeq, _number, words) => insert(noteSeq, words, sql`null, passage`),
-  catchUp: sql`update note_search set words = to_tsvector('tandem', unindexed), unindexed = null
-    where ctid = any(array(
-      select ctid from note_search where unindexed is not null
-      order by note_seq limit ${sql.lit(PASSAGES_AT_ONCE)} for update skip locked
-    ))`,
+  addSlice: (noteSeq, _number, words) => [insert(noteSeq, words, sql`null, passage`)],
+  async catchUp(db) {
+    const { numAffectedRows } =
+      await sql`update note_search set words = to_tsvector('tandem', unindexed), unindexed = null
+      where ctid = any(array(
+        select ctid from note_search where unindexed is not null
+        order by note_seq limit ${sql.lit(PASSAGES_AT_ONCE)} for update skip locked
+      ))`.execute(db);
+    return Boolean(numAffectedRows);
+  },
   remove: (noteSeq) => sql`delete from note_search where note_seq = ${noteSeq}`,
   removeSlices: () => [],
   matching(phrases) {

@@ -24,18 +24,17 @@ export async function addToSearch(db: Db, noteSeq: number, text: string): Promis
 }
 
 export async function addSliceToSearch(db: Db, noteSeq: number, number: number, text: string): Promise<void> {
-  await indexOf(db).addSlice(noteSeq, number, wordsOf(text)).execute(db);
+  for (const statement of indexOf(db).addSlice(noteSeq, number, wordsOf(text))) await statement.execute(db);
 }
 
-export async function removeFromSearch(db: Db, noteSeq: number, slices: number): Promise<void> {
+export async function removeFromSearch(db: Db, noteSeq: number, { hasSlices }: { hasSlices: boolean }): Promise<void> {
   const { remove, removeSlices } = indexOf(db);
-  for (const statement of [remove(noteSeq), ...removeSlices(noteSeq, slices)]) await statement.execute(db);
+  for (const statement of [remove(noteSeq), ...(hasSlices ? removeSlices(noteSeq) : [])]) await statement.execute(db);
 }
 
-/** Does what `addSliceToSearch` has put off. Until then, searches are only slower. */
+/** Does what the writes of slices have put off. Until then, searches are only slower. */
 export async function catchUpSearch(db: Db): Promise<void> {
-  const { catchUp } = indexOf(db);
-  while ((await catchUp?.execute(db))?.numAffectedRows);
+  while (await indexOf(db).catchUp(db));
 }
 
 /** Selects the `note_seq` of notes that hold each word and quoted phrase. Nothing else in `text` is syntax. */

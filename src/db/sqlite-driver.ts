@@ -5,7 +5,7 @@ import { CompiledQuery, type DatabaseConnection, type SqliteDialectConfig, Sqlit
 import { hasCode, messageOf, TandemError } from "../core/errors.ts";
 import { createTimeSlicer } from "../core/time-slices.ts";
 import { callsOf } from "../core/worker-calls.ts";
-import type { emptyLog } from "./sqlite-copy.ts";
+import type { emptyLog } from "./sqlite-file.ts";
 
 /** Twice the size at which SQLite itself moves the write-ahead log into the database. */
 export const LONG_LOG_BYTES = 8 * 2 ** 20;

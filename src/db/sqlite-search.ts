@@ -1,5 +1,9 @@
 import { sql } from "kysely";
+import { callsOf } from "../core/worker-calls.ts";
 import type { SearchIndex } from "./dialect.ts";
+import type { mergeSlices } from "./sqlite-merge.ts";
+
+const inWorker = callsOf<{ mergeSlices: typeof mergeSlices }>("sqlite-worker");
 
 /** The index holds no second copy of the text. */
 const FTS5 = sql`fts5(
@@ -7,7 +11,7 @@ const FTS5 = sql`fts5(
     )`;
 
 const MAX_SLICES = 4096;
-const SLICES_PER_DELETE = 16;
+const MERGE_IS_DUE = sql`insert or ignore into note_search_merge_due values (1)`;
 
 const rowOf = (noteSeq: number, slice: number) => BigInt(noteSeq * MAX_SLICES + slice);
 const slicesWith = (query: string) =>
@@ -17,20 +21,31 @@ const notesWith = (query: string) => sql`select rowid as note_seq from note_sear
 /** FTS5. A short note is one row, so the index lists those in order. Slices of long ones have a table of their own. */
 export const sqliteSearch: SearchIndex = {
   setUp: [sql`create virtual table note_search using ${FTS5}`],
-  setUpSlices: [sql`create virtual table note_search_slices using ${FTS5}`],
+  setUpSlices: [
+    sql`create virtual table note_search_slices using ${FTS5}`,
+    // A merge moves all the places of one word at once, which can take seconds, so it is left to `catchUp`.
+    sql`insert into note_search_slices (note_search_slices, rank) values ('automerge', 0), ('crisismerge', 1000)`,
+    sql`create table note_search_merge_due (is_due integer primary key)`,
+  ],
   add: (noteSeq, words) => sql`insert into note_search (rowid, text) values (${noteSeq}, ${words})`,
-  addSlice: (noteSeq, number, words) =>
+  addSlice: (noteSeq, number, words) => [
     sql`insert into note_search_slices (rowid, text) values (${rowOf(noteSeq, number)}, ${words})`,
+    MERGE_IS_DUE,
+  ],
   remove: (noteSeq) => sql`delete from note_search where rowid = ${noteSeq}`,
-  // FTS5 merges in proportion to the rows deleted since its last flush, so each of these few gets its own.
-  removeSlices: (noteSeq, count) =>
-    Array.from({ length: Math.ceil(count / SLICES_PER_DELETE) }, (_, step) => step * SLICES_PER_DELETE).flatMap(
-      (first) => [
-        sql`delete from note_search_slices
-        where rowid >= ${rowOf(noteSeq, first)} and rowid < ${rowOf(noteSeq, first + SLICES_PER_DELETE)}`,
-        sql`insert into note_search_slices (note_search_slices) values ('flush')`,
-      ],
-    ),
+  removeSlices: (noteSeq) => [
+    sql`delete from note_search_slices where rowid >= ${rowOf(noteSeq, 0)} and rowid < ${rowOf(noteSeq + 1, 0)}`,
+    MERGE_IS_DUE,
+  ],
+  async catchUp(db) {
+    const ifDue = sql<{
+      file: string;
+    }>`select file from note_search_merge_due, pragma_database_list where name = 'main'`;
+    const [due] = (await ifDue.execute(db)).rows;
+    // The connection is held, since a write on it would block this thread until the other had committed.
+    if (due) await db.connection().execute(() => inWorker("mergeSlices", due.file));
+    return due !== undefined;
+  },
   matching(phrases) {
     const quoted = (phrases.length > 0 ? phrases : [""]).map((phrase) => `"${phrase}"`);
     // The words of a search may be in different slices.

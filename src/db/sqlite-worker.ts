@@ -1,5 +1,6 @@
 import { answerCall } from "../core/worker-calls.ts";
 import { damageOf } from "./damage.ts";
-import { emptyLog } from "./sqlite-copy.ts";
+import { emptyLog } from "./sqlite-file.ts";
+import { mergeSlices } from "./sqlite-merge.ts";
 
-await answerCall({ damageOf, emptyLog });
+await answerCall({ damageOf, emptyLog, mergeSlices });

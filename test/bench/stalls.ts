@@ -183,10 +183,8 @@ async function files(tandem, row) {
 
 async function messages(tandem, row) {
   await tandem.define({ name: "desk", backend: "attached" });
-  // As in a language, a few words are most of the text.
-  const text = times(250_000, () => `w${Math.floor(5000 ** Math.random())} `)
-    .join("")
-    .slice(0, 1e6);
+  // One word in all places is the worst case for the search index.
+  const text = "word ".repeat(200_000);
   await row("560 messages of 1 MB: send", async () => {
     for (let count = 0; count < 560; count++) await tandem.send("desk", text);
   });
@@ -198,7 +196,7 @@ async function messages(tandem, row) {
     }
     if (seen !== 560) throw new Error(`The pages had ${seen} messages.`);
   });
-  await row("… search them", () => fetchAll(tandem, "/api/channels/desk/search?q=w1&limit=200"));
+  await row("… search them", () => fetchAll(tandem, "/api/channels/desk/search?q=word&limit=200"));
   await row("… list those that wait", () => tandem.api("POST", "/api/pending", { channel: "desk" }));
   const [{ id }] = (await tandem.api("GET", "/api/threads")).threads;
   await row("… delete their thread", () => tandem.api("DELETE", `/api/threads/${id}`));

@@ -37,7 +37,7 @@ export async function indexNote(tx: Db, seq: number, note: NoteBody): Promise<vo
 
 export async function unindexNote(tx: Db, seq: number, note: NoteBody): Promise<void> {
   if (isLong(note)) await tx.deleteFrom("unindexed_notes").where("note_seq", "=", seq).execute();
-  await removeFromSearch(tx, seq, isLong(note) ? sliceCount(note) : 0);
+  await removeFromSearch(tx, seq, { hasSlices: isLong(note) });
 }
 
 /** Fills an empty search index. */
