@@ -12,7 +12,7 @@ import type { Db, Row } from "../db/database.ts";
 import { bytesIn } from "../db/dialect.ts";
 import { namesOf } from "../people/people.ts";
 import { activityByAgent, recentFailures, refusedHosts } from "./overview.ts";
-import { listFiles, loadInbound, partsOf, textOf } from "./rows.ts";
+import { fieldsOf, listFiles, loadInbound, partsOf } from "./rows.ts";
 
 /** The most text in a page of messages, unless one message has more. */
 export const PAGE_BYTES = 8 * 2 ** 20;
@@ -144,18 +144,9 @@ async function describeMessages(db: Db, rows: Row<"messages">[]): Promise<Messag
   );
   const filesByMessage = Map.groupBy(await listFiles(db, ids), (file) => file.message_id);
   return rows.map((row) => ({
-    id: row.id,
-    text: textOf(row),
+    ...fieldsOf(row),
     ...(row.direction === "outbound" && row.sender === AGENT && describeParts(row)),
-    direction: row.direction,
-    sender: row.sender,
     person: row.direction === "inbound" ? names.get(row.person) : undefined,
-    audience: row.audience,
-    ts: row.created_at,
-    channel: row.channel,
-    threadId: row.thread_id,
-    subject: row.subject ?? undefined,
-    inReplyTo: row.in_reply_to ?? undefined,
     state: row.state ?? undefined,
     ...describeReason(row.reason_json),
     usage: usage.get(row.id),

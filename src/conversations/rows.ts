@@ -75,6 +75,20 @@ export const isScratch = ({ key }: Row<"threads">) => key.startsWith(SCRATCH);
 
 export const textOf = (message: Pick<Row<"messages">, "text_json">): string => JSON.parse(message.text_json);
 
+/** What a message's own row says of it. */
+export const fieldsOf = (row: Row<"messages">) => ({
+  id: row.id,
+  text: textOf(row),
+  direction: row.direction,
+  sender: row.sender,
+  audience: row.audience,
+  ts: row.created_at,
+  channel: row.channel,
+  threadId: row.thread_id,
+  subject: row.subject ?? undefined,
+  inReplyTo: row.in_reply_to ?? undefined,
+});
+
 export const partsOf = (message: Row<"messages">): Part[] =>
   message.parts_json === null ? [{ kind: "text", text: textOf(message) }] : JSON.parse(message.parts_json);
 

@@ -1,6 +1,6 @@
 import { sql } from "kysely";
 import { addedChannels, routeChannel } from "../../agents/routing.ts";
-import { NOTE_SOURCE, textOf } from "../../conversations/rows.ts";
+import { fieldsOf, NOTE_SOURCE } from "../../conversations/rows.ts";
 import { describeThread, selectThreads } from "../../conversations/threads.ts";
 import type { AgentSpec } from "../../core/agent.ts";
 import type { Message, Thread } from "../../core/message.ts";
@@ -10,9 +10,7 @@ import { findPerson } from "../../people/people.ts";
 
 // What the notes of messages and threads are written from.
 
-type MessageFields = "id" | "text" | "direction" | "sender" | "person" | "audience" | "ts" | "channel" | "threadId";
-
-export interface MirroredMessage extends Pick<Message, MessageFields | "subject" | "inReplyTo" | "partial"> {
+export interface MirroredMessage extends ReturnType<typeof fieldsOf>, Pick<Message, "person" | "partial"> {
   agent: string;
   /** Further metadata, such as a callback's. */
   extra: Record<string, string>;
@@ -57,17 +55,8 @@ export async function loadMessages(
     const [channel] = await addedChannels(db, row.channel);
     const isInbound = row.direction === "inbound";
     return {
-      id: row.id,
-      text: textOf(row),
-      direction: row.direction,
-      sender: row.sender,
+      ...fieldsOf(row),
       person: isInbound ? (await findPerson(db, row.person))?.name : undefined,
-      audience: row.audience,
-      ts: row.created_at,
-      channel: row.channel,
-      threadId: row.thread_id,
-      subject: row.subject ?? undefined,
-      inReplyTo: row.in_reply_to ?? undefined,
       partial: row.partial ? true : undefined,
       agent: row.agent ?? row.channel,
       // An outbound message's is its receipt, which may come before the note or after it.

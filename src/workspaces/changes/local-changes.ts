@@ -48,10 +48,11 @@ export function createLocalChanges(deps: WorkspaceDeps, checkouts: Checkouts, sn
     return all.map(({ store, records }) => ({ store, records: records.filter(({ turn }) => turns.has(turn)) }));
   }
 
-  async function mayHoldWork(checkout: Checkout): Promise<string | undefined> {
+  /** What a checkout holds that is nowhere else. Ignored files are no work to apply, but may be the only copy of something. */
+  async function mayHoldWork(checkout: Checkout, { withIgnored = false } = {}): Promise<string | undefined> {
     try {
       await using state = await readCheckoutState(deps, checkout);
-      return await unappliedIn(state);
+      return withIgnored && state.hasIgnoredFiles ? "ignored files" : await unappliedIn(state);
     } catch {
       return `files that git cannot compare, in ${checkout.files}`;
     }
@@ -81,16 +82,10 @@ export function createLocalChanges(deps: WorkspaceDeps, checkouts: Checkouts, sn
     await snapshots.forget(threadId, ({ source }) => source === checkout.files);
   }
 
-  /** Ignored files are not work that anyone applies, and may yet be the only copy of something. */
-  async function holdsNothing(checkout: Checkout): Promise<boolean> {
-    await using state = await readCheckoutState(deps, checkout).catch(() => undefined);
-    return state !== undefined && !state.hasIgnoredFiles && !(await unappliedIn(state));
-  }
-
   const dropIfIdle = (threadId: string) =>
     betweenTurns({ threadId }, async () => {
       for (const checkout of await checkouts.all(threadId))
-        if (checkout.usedAt < Date.now() - IDLE_CHECKOUT_MS && (await holdsNothing(checkout)))
+        if (checkout.usedAt < Date.now() - IDLE_CHECKOUT_MS && !(await mayHoldWork(checkout, { withIgnored: true })))
           await drop(threadId, checkout);
     }).catch(ignoring("conflict"));
 
@@ -176,7 +171,7 @@ export function createLocalChanges(deps: WorkspaceDeps, checkouts: Checkouts, sn
       }),
 
     unapplied: async ({ threadId }) =>
-      (await Array.fromAsync(await checkouts.all(threadId), mayHoldWork)).find(Boolean),
+      (await Array.fromAsync(await checkouts.all(threadId), (one) => mayHoldWork(one))).find(Boolean),
 
     async recordTurn({ threadId, messageId }) {
       const state = { isDeleted: false };
