@@ -49,9 +49,13 @@ const SLOW = [
   "test/{clock,cluster-backup,cluster-start,examples,folder-sync,own-setup,preview,terminal-take-over}.test.ts",
 ];
 
+/** Its runs fill the processors by themselves. */
+const KILLS = "test/faults/kills.test.ts";
+
 const SOAKS = [
-  { name: "all", include: EVERY_TEST },
+  { name: "all", include: EVERY_TEST, exclude: [KILLS] },
   { name: "postgres", env: { TEST_DATABASE: "postgres" }, include: EVERY_TEST, exclude: ONLY_ONCE },
+  { name: "kills", include: [KILLS], maxConcurrency: 7, sequence: { groupOrder: 1 } },
 ];
 
 export default defineConfig({

@@ -2,15 +2,19 @@ import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import * as fc from "fast-check";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { createPostgresDatabase } from "../support/database.ts";
 import { AGENTS, direct, startLoad } from "../support/mixed-load.ts";
+
 import { startPostgres } from "../support/postgres-server.ts";
 import { startTandem } from "../support/tandem.ts";
 
 const CRASH_POINT = ["--import", join(import.meta.dirname, "../support/crash-point.ts")];
-/** A node's lanes wait ten seconds for it, so a kill costs more on PostgreSQL. `TEST_KILLS` gives a shorter run. */
-const KILLS = { sqlite: 750, postgres: 250 };
+/** 1,000 kills in all. A node's lanes wait ten seconds for it, so on PostgreSQL many short runs go side by side. */
+const RUNS = [
+  ...[1, 2].map((seed) => ({ kind: "sqlite", seed, kills: 375 })),
+  ...[3, 4, 5, 6, 7].map((seed) => ({ kind: "postgres", seed, kills: 50 })),
+];
 const OUTAGE_EVERY = 20;
 /** Longer than a node waits before it stops its turns. */
 const LONG_OUTAGE_MS = 14_000;
@@ -22,9 +26,9 @@ const moment = fc.noBias(
   ),
 );
 
-test.each(["sqlite", "postgres"])(
-  "on %s, every message has its whole reply after kills at random points under mixed load",
-  async (kind) => {
+test.concurrent.each(RUNS)(
+  "on $kind, every message has its whole reply after kills at random points under mixed load (seed $seed)",
+  async ({ kind, seed, kills }) => {
     await using server = kind === "postgres" ? await startPostgres() : undefined;
     await using postgres = server && (await createPostgresDatabase(server));
     const options = { agents: AGENTS, nodeArgs: CRASH_POINT, env: { TANDEM_MAX_TURNS: "2" } };
@@ -41,7 +45,7 @@ test.each(["sqlite", "postgres"])(
       return direct(call);
     };
     await using load = startLoad(tandem);
-    const until = (isTime) => expect.poll(isTime, { interval: 5, timeout: 300_000 }).toBe(true);
+    const until = (isTime) => vi.waitUntil(isTime, { interval: 10, timeout: 300_000 });
 
     /** At a write to the database, which may be one of the next start, or some time after a call to the model. */
     async function killAt({ steps, before, calls: further, thenMs }) {
@@ -67,7 +71,7 @@ test.each(["sqlite", "postgres"])(
       await until(() => calls >= last);
     }
 
-    const moments = await fc.sample(moment, { seed: 20, numRuns: Number(process.env.TEST_KILLS ?? KILLS[kind]) });
+    const moments = await fc.sample(moment, { seed, numRuns: Number(process.env.TEST_KILLS ?? kills) });
     for (const [count, one] of moments.entries()) {
       if (server && count % OUTAGE_EVERY === 1) await outage(count % (2 * OUTAGE_EVERY) === 1 ? LONG_OUTAGE_MS : 0);
       await killAt(one);

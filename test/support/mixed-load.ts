@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { expect } from "vitest";
+import { expect, vi } from "vitest";
 import { answer, bash, say } from "../../src/demo/moves.ts";
 
 // Tasks of every kind that keep coming, whatever happens to the daemon, and the check that each was answered whole.
@@ -111,7 +111,7 @@ export function startLoad(tandem) {
         ...tandem.busyLanes(),
         ...tandem.sql("select note_id from jobs where last_run_at is null"),
       ];
-      await expect.poll(isLeft, { timeout: 900_000, interval: 500 }).toEqual([]);
+      await vi.waitFor(() => expect(isLeft()).toEqual([]), { timeout: 900_000, interval: 500 });
       expect([...refusals]).toEqual([]);
       const delegated = tasks.get("boss").map((task) => task.replace("boss", "helper"));
       for (const [agent, given] of [...tasks, ["helper", delegated]]) await expectAnsweredWhole(tandem, agent, given);

@@ -52,7 +52,7 @@ export function shareTandem(options = {}) {
   beforeAll(async () => {
     shared.tandem = await startTandem({
       ...options,
-      env: { ...ROOM_FOR_ALL, ...options.env },
+      env: { ...CONCURRENT_TESTS, ...options.env },
     });
     shared.tandem.model.direct = (call) => {
       const agent = byKey.get(call.headers["x-api-key"] ?? call.headers.authorization?.replace("Bearer ", ""));
@@ -68,4 +68,4 @@ export function shareTandem(options = {}) {
 export const WAIT = "until [ -e go ]; do sleep 0.05; done";
 
 /** The variables of a daemon whose tests run at once. */
-export const ROOM_FOR_ALL = { TANDEM_MAX_TURNS: "12", TANDEM_MAX_PROCESSES: "40", TANDEM_SPARE_PROCESSES: "0" };
+export const CONCURRENT_TESTS = { TANDEM_MAX_TURNS: "12", TANDEM_MAX_PROCESSES: "40", TANDEM_SPARE_PROCESSES: "0" };

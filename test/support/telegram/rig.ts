@@ -1,6 +1,6 @@
 import { afterAll, afterEach, beforeAll, expect } from "vitest";
 import { poll } from "../poll.ts";
-import { ROOM_FOR_ALL } from "../shared-tandem.ts";
+import { CONCURRENT_TESTS } from "../shared-tandem.ts";
 import { startTandem } from "../tandem.ts";
 import { person } from "./bot.ts";
 import { startTelegram } from "./server.ts";
@@ -45,7 +45,7 @@ export function shareTelegram(options) {
   beforeAll(async () => {
     rig.telegram = await startTelegram();
     // With too few places for the tests that run at once, a chat would be told that it waits.
-    rig.tandem = await startTandem({ ...options, env: { ...ROOM_FOR_ALL, ...options?.env } });
+    rig.tandem = await startTandem({ ...options, env: { ...CONCURRENT_TESTS, ...options?.env } });
     // The first account that is let in is the owner's, so that is settled before the tests run side by side.
     await rig.tandem.api("DELETE", (await rig.addBot()).route);
   });
