@@ -61,7 +61,7 @@ export default defineConfig({
         "src/cli/main.ts",
         "src/cli/program.ts",
         "src/claude/heic-decoder.ts",
-        "src/db/sqlite-worker.ts",
+        "src/db/sqlite/sqlite-worker.ts",
         "src/vault/markdown/markdown-worker.ts",
       ],
     },

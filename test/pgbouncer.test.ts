@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Client } from "../src/db/postgres-client.ts";
+import { Client } from "../src/db/postgres/client.ts";
 import { FRONT, startCluster, WORKER } from "./support/cluster.ts";
 import { sharedServerUrl } from "./support/database.ts";
 import { startPgBouncer } from "./support/postgres-server.ts";

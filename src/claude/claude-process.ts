@@ -14,17 +14,17 @@ import { QUESTION_TOOL } from "../core/tools.ts";
 import { type AnswerRecorder, createAnswerRecorder } from "./answer-recorder.ts";
 import { isAskedByRule } from "./asked-by-rule.ts";
 import type { ContentBlock } from "./content.ts";
-import { protectScripts } from "./extensions.ts";
 import { hasFailed, wasInterrupted } from "./failure.ts";
 import type { Folders } from "./folders.ts";
-import { permissionSettings, prepareLaunch } from "./launch.ts";
 import { createTranslator, type Output, readOutput } from "./output.ts";
-import { runSetup } from "./setup-command.ts";
+import { createWatchdog, type Watchdog } from "./pool/watchdog.ts";
+import { protectScripts } from "./start/extensions.ts";
+import { permissionSettings, prepareLaunch } from "./start/launch.ts";
+import { runSetup } from "./start/setup-command.ts";
+import type { ProcessRules } from "./start/workspace-rules.ts";
 import { createTasks, type Tasks } from "./tasks.ts";
 import { restoreTranscript, type Transcript } from "./transcript.ts";
-import { createWatchdog, type Watchdog } from "./watchdog.ts";
 import { type ServerWatch, watchWebServers } from "./web-servers.ts";
-import type { ProcessRules } from "./workspace-rules.ts";
 
 /** How a sandbox reports that its program was ended from outside, by SIGINT, SIGKILL or SIGTERM. */
 const KILLED = [130, 137, 143];

@@ -4,7 +4,7 @@ import type { TurnRecorder } from "../core/ports/changes.ts";
 import type { TurnFailure, TurnInput, TurnOutcome, TurnRequest, TurnRunner } from "../core/ports/turn.ts";
 import { describeMissing } from "../core/project-tools.ts";
 import { quoted } from "../core/text.ts";
-import { createPool, isAtCheckpoint, type PoolDeps, type PoolUser } from "./pool.ts";
+import { createPool, isAtCheckpoint, type PoolDeps, type PoolUser } from "./pool/pool.ts";
 import { type Controls, driveTurn } from "./turn.ts";
 
 const failed = (failure: TurnFailure): TurnOutcome => ({ answers: [], failure, usedTools: false });

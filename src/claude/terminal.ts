@@ -3,10 +3,10 @@ import { TandemError } from "../core/errors.ts";
 import type { Inside } from "../core/ports/sandbox.ts";
 import type { ProgramRequest, StartProgram } from "../core/ports/terminal.ts";
 import type { ClaudeProcessDeps } from "./claude-process.ts";
-import { protectScripts } from "./extensions.ts";
-import { modelAccess, prepareInteractiveLaunch } from "./launch.ts";
+import { protectScripts } from "./start/extensions.ts";
+import { modelAccess, prepareInteractiveLaunch } from "./start/launch.ts";
+import { readWorkspaceRules } from "./start/workspace-rules.ts";
 import { followTranscript } from "./transcript.ts";
-import { readWorkspaceRules } from "./workspace-rules.ts";
 
 /** Runs a shell or interactive Claude Code on a pty, with the folders and the sandbox of a turn. */
 export function createProgramStarter(deps: ClaudeProcessDeps): StartProgram {

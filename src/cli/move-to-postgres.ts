@@ -12,7 +12,7 @@ import { describeNode } from "../daemon/deployment.ts";
 import { lockState, movedNotice, openDatabase } from "../daemon/state.ts";
 import { copyTables } from "../db/copy.ts";
 import { type Tx, transact } from "../db/database.ts";
-import { openPostgres, addressOf as placeOfDatabase } from "../db/postgres.ts";
+import { openPostgres, addressOf as placeOfDatabase } from "../db/postgres/open.ts";
 import { openSecrets, saveClusterKey } from "../db/secrets.ts";
 import { hasBeenUsed } from "../operations/backup-files.ts";
 import { DATABASE, SECRET_KEY } from "../operations/layout.ts";

@@ -2,7 +2,7 @@ import { PgBoss } from "pg-boss";
 import { hasCode, messageOf } from "../core/errors.ts";
 import type { Log } from "../core/log.ts";
 import type { Db } from "../db/database.ts";
-import { Client } from "../db/postgres-client.ts";
+import { Client } from "../db/postgres/client.ts";
 
 /** pg-boss counts a node as gone once it has missed three of these. */
 export const NODE_BEAT_SECONDS = 3;

@@ -5,7 +5,7 @@ import type pg from "pg";
 import { messageOf } from "../core/errors.ts";
 import type { Log } from "../core/log.ts";
 import type { Bus, Topics } from "../core/ports/bus.ts";
-import { Client } from "../db/postgres-client.ts";
+import { Client } from "../db/postgres/client.ts";
 import { seal, unseal } from "../db/sealing.ts";
 import { createLocalBus } from "../queue/local-bus.ts";
 

@@ -1,8 +1,8 @@
 import pg from "pg";
 import type { Exclusively } from "../core/ports/cluster.ts";
 import { createLocalLocks } from "../db/locks.ts";
-import { createPool } from "../db/postgres-client.ts";
-import { explain } from "../db/postgres-driver.ts";
+import { createPool } from "../db/postgres/client.ts";
+import { explain } from "../db/postgres/driver.ts";
 
 /** Well within the silence after which the server ends a transaction, as it does a frozen node's. */
 const PING_MS = 2000;

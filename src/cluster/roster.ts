@@ -1,7 +1,7 @@
 import type { PgBoss } from "pg-boss";
 import type { Member } from "../core/ports/cluster.ts";
 import type { Db } from "../db/database.ts";
-import { explain } from "../db/postgres-driver.ts";
+import { explain } from "../db/postgres/driver.ts";
 import { NODE_BEAT_SECONDS } from "./boss.ts";
 
 const WAIT_MS = 2 * NODE_BEAT_SECONDS * 1000;

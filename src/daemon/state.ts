@@ -3,12 +3,12 @@ import { join } from "node:path";
 import { isCorruption, isDiskFull, messageOf, TandemError } from "../core/errors.ts";
 import type { Credential } from "../core/ports/gateway.ts";
 import { createCredentials } from "../credentials/credentials.ts";
-import { damageOf } from "../db/damage.ts";
 import type { Db } from "../db/database.ts";
 import { takeLock } from "../db/locks.ts";
 import { MIGRATIONS } from "../db/migrate.ts";
 import { openSecrets } from "../db/secrets.ts";
-import { openSqlite } from "../db/sqlite.ts";
+import { damageOf } from "../db/sqlite/damage.ts";
+import { openSqlite } from "../db/sqlite/open.ts";
 import { hasBeenUsed, restoreAdvice } from "../operations/backup-files.ts";
 import { ensureKeyFile } from "../operations/key-file.ts";
 import { BACKUPS, DATABASE, MOVED, NODE_ID, USED } from "../operations/layout.ts";
@@ -68,7 +68,7 @@ export async function openDatabase(config: Config, { isThorough = false } = {}):
     const ifEmpty = existsSync(join(dataDir, NODE_ID))
       ? `This node has been in a cluster. Check TANDEM_DATABASE_URL, or bring the data back with \`tandem restore FILE\`. ${anew}`
       : undefined;
-    return (await import("../db/postgres.ts")).openPostgres(databaseUrl, ifEmpty);
+    return (await import("../db/postgres/open.ts")).openPostgres(databaseUrl, ifEmpty);
   }
   if (existsSync(movedNotice(config))) {
     throw new TandemError(

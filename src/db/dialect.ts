@@ -1,7 +1,7 @@
 import { type CreateTableBuilder, PostgresAdapter, type RawBuilder, sql } from "kysely";
 import type { Db } from "./database.ts";
 
-/** Tables are declared in SQLite's types, which postgres-dialect.ts translates. */
+/** Tables are declared in SQLite's types, which postgres/dialect.ts translates. */
 export const BYTES = "blob";
 
 export function isPostgres(db: Db): boolean {

@@ -1,6 +1,6 @@
-import { lossOf } from "./damage.ts";
 import { type Db, startsWith } from "./database.ts";
-import { openFile } from "./sqlite-file.ts";
+import { lossOf } from "./sqlite/damage.ts";
+import { openFile } from "./sqlite/file.ts";
 
 const REVOKED = "revoked:";
 

@@ -1,8 +1,8 @@
 import type { Db } from "./database.ts";
 import { isPostgres, type Matches } from "./dialect.ts";
-import { postgresSearch } from "./postgres-search.ts";
+import { postgresSearch } from "./postgres/search.ts";
 import { UNSPACED } from "./search-words.ts";
-import { sqliteSearch } from "./sqlite-search.ts";
+import { sqliteSearch } from "./sqlite/search.ts";
 
 /** The most letters of an ending, such as "-ization", that stemming takes off, and the fewest that it leaves. */
 const [LONGEST_ENDING, SHORTEST_STEM] = [7, 3];

@@ -14,10 +14,10 @@ import { join } from "node:path";
 import { create, WriteEntry } from "tar";
 import { hasCode, isCorruption, messageOf, TandemError } from "../core/errors.ts";
 import { insideHeld } from "../core/files.ts";
-import { findDamage, lossOf } from "../db/damage.ts";
 import type { Db } from "../db/database.ts";
-import { copyPostgres } from "../db/postgres-copy.ts";
-import { copyDatabase } from "../db/sqlite-copy.ts";
+import { copyPostgres } from "../db/postgres/copy.ts";
+import { copyDatabase } from "../db/sqlite/copy.ts";
+import { findDamage, lossOf } from "../db/sqlite/damage.ts";
 import { hasBeenUsed, restoreAdvice } from "./backup-files.ts";
 import { readKeyFile } from "./key-file.ts";
 import {

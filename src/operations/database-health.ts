@@ -4,10 +4,10 @@ import { dirname, join } from "node:path";
 import { messageOf } from "../core/errors.ts";
 import type { Finding } from "../core/finding.ts";
 import type { Log } from "../core/log.ts";
-import { findDamage, lossOf } from "../db/damage.ts";
 import type { Db } from "../db/database.ts";
 import { hasTables } from "../db/migrate.ts";
-import { copyOpenDatabase } from "../db/sqlite-copy.ts";
+import { copyOpenDatabase } from "../db/sqlite/copy.ts";
+import { findDamage, lossOf } from "../db/sqlite/damage.ts";
 import { restoreAdvice } from "./backup-files.ts";
 import { BACKUPS, DATABASE, stamp, USED } from "./layout.ts";
 

@@ -19,7 +19,7 @@ import { z } from "zod";
 import { hasCode, isDiskFull, messageOf, TandemError } from "../core/errors.ts";
 import { isWithin } from "../core/ports/sandbox.ts";
 import { applyRevoked, readRevoked } from "../db/revoked.ts";
-import { checkCopy } from "../db/sqlite-copy.ts";
+import { checkCopy } from "../db/sqlite/copy.ts";
 import { unsealKey } from "./key-file.ts";
 import {
   BACKUPS,

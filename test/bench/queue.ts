@@ -1,5 +1,5 @@
 import { transact } from "../../src/db/database.ts";
-import { openPostgres } from "../../src/db/postgres.ts";
+import { openPostgres } from "../../src/db/postgres/open.ts";
 import { createLanes } from "../../src/queue/lanes.ts";
 import { joinInProcess } from "../support/cluster.ts";
 import { createPostgresDatabase } from "../support/database.ts";

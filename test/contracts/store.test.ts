@@ -2,7 +2,7 @@ import { sql } from "kysely";
 import { describe, expect, test } from "vitest";
 import { CACHED_TABLES, cached } from "../../src/db/cache.ts";
 import { snapshot, transact } from "../../src/db/database.ts";
-import { openPostgres } from "../../src/db/postgres.ts";
+import { openPostgres } from "../../src/db/postgres/open.ts";
 import { lock, requireLock } from "../../src/db/scope.ts";
 import { transactIn, writeUnsynced } from "../../src/db/scoped-writes.ts";
 import { readMark, saveMark } from "../../src/db/settings.ts";

@@ -5,8 +5,8 @@ import { expect, test } from "vitest";
 import { loadFiles } from "../../src/conversations/rows.ts";
 import { describeReason } from "../../src/core/reasons.ts";
 import { MIGRATIONS, migrate } from "../../src/db/migrate.ts";
-import { QueryCompiler } from "../../src/db/postgres-dialect.ts";
-import { createDriver, createPools } from "../../src/db/postgres-driver.ts";
+import { QueryCompiler } from "../../src/db/postgres/dialect.ts";
+import { createDriver, createPools } from "../../src/db/postgres/driver.ts";
 import { readChunks } from "../../src/vault/embedded/files.ts";
 import { createPostgresDatabase } from "../support/database.ts";
 

@@ -3,8 +3,8 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { MessageChannel, receiveMessageOnPort, Worker } from "node:worker_threads";
 import pg from "pg";
-import { openPostgres } from "../../src/db/postgres.ts";
-import { openSqlite } from "../../src/db/sqlite.ts";
+import { openPostgres } from "../../src/db/postgres/open.ts";
+import { openSqlite } from "../../src/db/sqlite/open.ts";
 import { scratchFolder } from "./scratch.ts";
 
 /** What a test runs on unless it says otherwise: `sqlite` or `postgres`. */

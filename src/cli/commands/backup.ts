@@ -69,7 +69,7 @@ async function backUp(config: Config, path: string | undefined, { key, passphras
 async function connectCluster(config: Config, ifEmpty?: string) {
   if (!config.databaseUrl) return undefined;
   (await import("../../daemon/state.ts")).makeDataDir(config);
-  return (await import("../../db/postgres.ts")).connectPostgres(config.databaseUrl, ifEmpty);
+  return (await import("../../db/postgres/open.ts")).connectPostgres(config.databaseUrl, ifEmpty);
 }
 
 async function askAndSeal({ dataDir, secretKey }: Config): Promise<SealedKey> {

@@ -2,7 +2,7 @@ import * as fc from "fast-check";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { OWNER, openVault } from "../../../test/support/vault.ts";
 import { transact } from "../../db/database.ts";
-import { openSqlite } from "../../db/sqlite.ts";
+import { openSqlite } from "../../db/sqlite/open.ts";
 import { MAX } from "../capacity.ts";
 import { createNote } from "./notes.ts";
 import { createEmbeddedVault } from "./vault.ts";

@@ -4,7 +4,7 @@ import { Button } from "../../ui/button.tsx";
 import { Line } from "../../ui/diff.tsx";
 import { type DiffLine, readDiff } from "../../ui/diff-lines.ts";
 import { spelledOut, spelledOutLine } from "../../ui/unseen.ts";
-import { randomId } from "../chat/attachments.ts";
+import { randomId } from "../chat/composer/attachments.ts";
 import { CommentBox } from "./comment-box.tsx";
 import { type Comment, isWritten, lineOf, targetOf } from "./comments.ts";
 import type { UpdateComments } from "./stored-comments.ts";

@@ -5,15 +5,15 @@ import { useApi } from "../../api/hooks.ts";
 import { ApprovalCard } from "../../ui/approval-card.tsx";
 import { Button } from "../../ui/button.tsx";
 import { Empty, Failure, Loading, Notice } from "../../ui/status.tsx";
-import { Composer } from "./composer.tsx";
+import { Composer } from "./composer/composer.tsx";
 import { useHistory } from "./history.ts";
 import type { Live } from "./live.ts";
-import { LiveReply } from "./live-reply.tsx";
 import type { Place } from "./place.ts";
 import { PlanBar } from "./plan-bar.tsx";
 import { PreviewBar } from "./preview-bar.tsx";
 import { useScrolling } from "./scrolling.ts";
-import { Transcript } from "./transcript.tsx";
+import { LiveReply } from "./transcript/live-reply.tsx";
+import { Transcript } from "./transcript/transcript.tsx";
 
 interface ConversationProps {
   place: Place;

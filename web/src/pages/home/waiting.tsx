@@ -14,7 +14,7 @@ import { Card } from "../../ui/page.tsx";
 import { Badge, Failure } from "../../ui/status.tsx";
 import { useStored } from "../../ui/stored.ts";
 import { LIVE } from "../agents/queries.ts";
-import { Reason } from "../chat/reason.tsx";
+import { Reason } from "../chat/transcript/reason.tsx";
 
 /** What waits for the reader, on an owner's Home and on a member's. `items` is absent until they have been read. */
 export function Waiting({ items, error }: { items?: ReactNode[]; error?: Error | null }) {

@@ -8,7 +8,7 @@ import { Time } from "../../ui/format.tsx";
 import { Item, Items } from "../../ui/items.tsx";
 import { Card } from "../../ui/page.tsx";
 import { Badge, Failure } from "../../ui/status.tsx";
-import { useSender } from "../chat/senders.ts";
+import { useSender } from "../chat/transcript/senders.ts";
 
 export function Queue({ channel, queue, pending, sessions }: SessionsOverview & { channel: string }) {
   const unlisted = pending - queue.filter(({ status }) => status === "pending").length;

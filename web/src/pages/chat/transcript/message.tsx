@@ -1,0 +1,138 @@
+import { Link } from "@tanstack/react-router";
+import { History } from "lucide-react";
+import { memo } from "react";
+import type { ListedMessage } from "../../../../../src/http/api/shapes.ts";
+import { api } from "../../../api/client.ts";
+import { useAction } from "../../../api/hooks.ts";
+import { useCanWrite } from "../../../api/viewer.ts";
+import { Button, IconButton } from "../../../ui/button.tsx";
+import { CopyButton } from "../../../ui/copy-button.tsx";
+import { formatCost, Time } from "../../../ui/format.tsx";
+import { Markdown } from "../../../ui/markdown.tsx";
+import { Badge, Failure, Notice } from "../../../ui/status.tsx";
+import { TurnFiles } from "../../changes/links.tsx";
+import { Files } from "./files.tsx";
+import { Fold } from "./fold.tsx";
+import { Parts } from "./parts.tsx";
+import { Reason } from "./reason.tsx";
+import { CALLBACK_TAG, useSender, YOU } from "./senders.ts";
+import { STATES } from "./states.ts";
+import { FoldedTools } from "./tools.tsx";
+import { TurnNotes } from "./turn-notes.tsx";
+
+interface Row {
+  message: ListedMessage;
+  isSought: boolean;
+  /** The message whose turn is over, if this is the last row of that turn. */
+  endsTurn?: ListedMessage;
+  openTimeline(inboundId: string): void;
+}
+
+const rowAttributes = ({ message, isSought }: Row) => ({
+  "data-id": message.id,
+  "aria-current": isSought || undefined,
+  tabIndex: isSought ? -1 : undefined,
+});
+
+export const InboundRow = memo(function InboundRow(row: Row & { showsTools: boolean; linksThread: boolean }) {
+  const { id, channel, text, ts, threadId, state = "queued", reason, why, usage, files, toolCalls } = row.message;
+  const { words, tone, action } = STATES[state];
+  const { name, isAgent } = useSender(row.message);
+  const canWrite = useCanWrite(channel);
+  return (
+    <article className="message inbound" {...rowAttributes(row)}>
+      <p className={name === YOU ? "visually-hidden" : "sender"}>{name}</p>
+      {text && !isAgent && <p className="bubble">{text}</p>}
+      {text && isAgent && (
+        <div className="bubble from-agent">
+          <Markdown text={text.replace(CALLBACK_TAG, "")} />
+        </div>
+      )}
+      <Files files={files} />
+      <div className="meta">
+        <Time at={ts} />
+        {state === "answered" ? <span>{words}</span> : <Badge tone={tone}>{words}</Badge>}
+        {usage && <span>{formatCost(usage.costUsd)}</span>}
+        {row.linksThread && (
+          <Link to="." search={{ thread: threadId }}>
+            Open thread
+          </Link>
+        )}
+        {action && canWrite && <Action id={id} action={action} />}
+        <TimelineButton onClick={() => row.openTimeline(id)} />
+      </div>
+      {reason && tone !== "plain" && (
+        <Notice tone={tone}>
+          <Reason reason={reason} why={why} />
+        </Notice>
+      )}
+      {reason && tone === "plain" && (
+        <p className="soft small">
+          <Reason reason={reason} why={why} />
+        </p>
+      )}
+      {row.showsTools && toolCalls && <FoldedTools id={id} count={toolCalls} />}
+      {row.endsTurn && <TurnChanges turn={row.endsTurn} />}
+    </article>
+  );
+});
+
+export const OutboundRow = memo(function OutboundRow(row: Row & { agent: string; toolCalls?: number }) {
+  const { sender, ts, inReplyTo, files, parts, partial } = row.message;
+  const { text } = row.message;
+  const name = sender === "session" ? row.agent : sender === "tandem" ? "Tandem" : sender;
+  return (
+    <article className={`message outbound ${sender === "tandem" ? "from-tandem" : ""}`} {...rowAttributes(row)}>
+      <p className="sender">{name}</p>
+      {inReplyTo && row.toolCalls && <FoldedTools id={inReplyTo} count={row.toolCalls} />}
+      {parts ? <Parts parts={parts} timelineOf={inReplyTo} /> : <Markdown text={text} />}
+      <Files files={files} />
+      {row.endsTurn && <TurnChanges turn={row.endsTurn} />}
+      <div className="meta">
+        <Time at={ts} />
+        {partial && <Badge tone="plain">Unfinished</Badge>}
+        <CopyButton text={text} label="Copy message" />
+        {inReplyTo && <TimelineButton onClick={() => row.openTimeline(inReplyTo)} />}
+      </div>
+    </article>
+  );
+});
+
+/** An approval or a question that is over. The tool calls and the timeline say how it ended. */
+export function RequestRow({ text }: { text: string }) {
+  const [opening = "", ...rest] = text.split("\n\n");
+  return (
+    <Fold summary={<span className="one-line">{opening.replace(/:$/, "")}</span>}>
+      <Markdown text={rest.join("\n\n")} />
+    </Fold>
+  );
+}
+
+function TurnChanges({ turn }: { turn: ListedMessage }) {
+  return (
+    <>
+      {turn.toolCalls && <TurnFiles turn={turn} />}
+      {turn.notesChanged && <TurnNotes id={turn.id} count={turn.notesChanged} />}
+    </>
+  );
+}
+
+function TimelineButton({ onClick }: { onClick(): void }) {
+  return (
+    <IconButton small label="Timeline" onClick={onClick}>
+      <History />
+    </IconButton>
+  );
+}
+
+function Action({ id, action }: { id: string; action: "cancel" | "retry" }) {
+  const { mutate, isPending, error } = useAction(() => api("POST", `/api/messages/{id}/${action}`, { path: { id } }));
+  return (
+    <>
+      <Button small busy={isPending} onClick={() => mutate()}>
+        {action === "cancel" ? "Cancel" : "Retry"}
+      </Button>
+      <Failure error={error} />
+    </>
+  );
+}

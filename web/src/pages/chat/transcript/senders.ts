@@ -1,0 +1,35 @@
+import { FIRST_OWNER, isGroup } from "../../../../../src/core/audience.ts";
+import type { Message } from "../../../../../src/core/message.ts";
+import { useApi } from "../../../api/hooks.ts";
+import { useMember, useSelf } from "../../../api/viewer.ts";
+import { useBotTransport } from "../../agents/queries.ts";
+
+export const YOU = "You";
+
+/** Who wrote an inbound message, in words. The daemon writes `KIND:NAME` for any sender but a person who is signed in. */
+export function useSender({
+  sender,
+  person,
+  audience = "",
+}: Pick<Message, "sender"> & Partial<Pick<Message, "person" | "audience">>): { name: string; isAgent: boolean } {
+  const [, kind, name] = /^([\w-]+):(.+)/.exec(sender) ?? [];
+  const self = useSelf();
+  const member = useMember();
+  const service = useBotTransport(kind)?.service ?? (member && kind?.replace(/^./, (first) => first.toUpperCase()));
+  // A group stands for those in it who are no person here. They chose their own names, which may be anyone's.
+  const groups = useApi("/api/people", { enabled: isGroup(audience), staleTime: 60_000 }).data?.groups;
+  const isGuest = isGroup(audience) && !(groups && person && groups.every((group) => group.name !== person));
+  if (kind === "agent") return { name: `From ${name}`, isAgent: true };
+  if (kind === "callback") return { name: `Back from ${name}`, isAgent: true };
+  if (kind === "runner") return { name: `Schedule: ${name}`, isAgent: false };
+  if (service && isGuest) return { name: `${name} on ${service}${groups ? " (guest)" : ""}`, isAgent: false };
+  // Until they are renamed, the first owner has only their id for a name.
+  if (service) return { name: `${person && person !== FIRST_OWNER ? person : name} on ${service}`, isAgent: false };
+  if (sender === "automation") return { name: "Automated", isAgent: false };
+  if (sender === "background") return { name: "Background work", isAgent: false };
+  if (sender !== "operator" && sender !== person) return { name: sender, isAgent: false };
+  return { name: !person || !self || person === self.name ? YOU : person, isAgent: false };
+}
+
+/** The tag that tells Claude what a message is. Its sender's name already tells the reader. */
+export const CALLBACK_TAG = /^\[callback\] /;
