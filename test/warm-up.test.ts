@@ -1,4 +1,4 @@
-import { mkdirSync, writeFileSync } from "node:fs";
+import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { addMember } from "./support/people.ts";
@@ -52,6 +52,17 @@ test("a process that was started early is not used once the agent has changed", 
   const early = await warm("clerk");
   await tandem.api("PATCH", `/api/agent-defs/${noteId}`, { systemPrompt: "MARKER" });
   expect(await tandem.ask("clerk", "SYSTEM")).toBe("system: yes");
+  expect(pids()).not.toContain(early);
+});
+
+test("a process that was started early ends if the files that it has read cannot be checked", async () => {
+  await tandem.define({ name: "porter" });
+  const early = await warm("porter");
+  await tandem.idle();
+  const { agents } = await tandem.api("GET", "/api/agents");
+  symlinkSync(".claude", join(agents.find(({ name }) => name === "porter").workspace, ".claude"));
+  const { message, timeline } = await tandem.outcome(await tandem.send("porter", { text: "hi" }));
+  expect([message.state, timeline.filter(({ state }) => state === "running").length]).toEqual(["answered", 1]);
   expect(pids()).not.toContain(early);
 });
 

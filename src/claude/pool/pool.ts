@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { createHash, randomUUID } from "node:crypto";
 import type { Agent } from "../../core/agent.ts";
 import {
   type ClaudeProcess,
@@ -74,8 +74,8 @@ export function createPool(deps: PoolDeps) {
     occupants().filter((one) => one.state === "idle" && (costOfEnding(one) ?? 0) <= COST.otherProcesses);
 
   /**
-   * Ends one process if there is one too many. Only a turn may take any, and wait for it to be released: two others could
-   * end up waiting for each other.
+   * Ends one process if the pool is over its cap. A turn may choose one that is not idle, and waits for its release.
+   * Other callers end only idle ones, since two early starts could otherwise wait for each other.
    */
   function makeRoom({ isForTurn }: { isForTurn: boolean }): Promise<void> | undefined {
     if (staying().length <= deps.maxProcesses) return undefined;
@@ -103,7 +103,9 @@ export function createPool(deps: PoolDeps) {
     await Promise.all(matching.filter(({ idle }) => idle).map(({ threadId }) => evict(threadId)));
   }
 
-  const stampOf = ({ agent, audience }: ProcessRequest) => stampStartFiles(agent, deps.folders.ownOf(agent, audience));
+  /** Files that cannot be read count as changed. */
+  const stampOf = ({ agent, audience }: ProcessRequest) =>
+    stampStartFiles(agent, deps.folders.ownOf(agent, audience)).catch(() => randomUUID());
 
   return {
     retire,
@@ -149,8 +151,9 @@ export function createPool(deps: PoolDeps) {
       const dropped = retire((one) => surplus.includes(one));
       slots.set(threadId, slot);
 
+      // `old` is in no slot now, so nothing may throw before it has been taken over or ended.
       const warm = old?.fingerprint === slot.fingerprint ? old?.claude : undefined;
-      const isFit = warm && isAtCheckpoint(warm, session) && !warm.isStale() && (await warm.workspace.beginTurn());
+      const isFit = warm && (await beginTurn(warm, session).catch(() => false));
       const startFiles = old?.startFiles !== undefined || !slot.user ? await stampOf(request) : undefined;
       if (!slot.user) slot.startFiles = startFiles;
       if (isFit && old?.startFiles === startFiles) {
@@ -175,7 +178,7 @@ export function createPool(deps: PoolDeps) {
       const isWhole = slot?.claude && (!slot.claude.lacksTools || slot.claude.hasBackground);
       if (!keepWarm || !isWhole || slot.retired || slot.makesWay) return evict(threadId);
       markIdle(slot, performance.now());
-      // A turn that went on just as it was to make way has left one too many.
+      // The pool can be over its cap, if a process was started while none could be ended.
       await makeRoom({ isForTurn: false });
     },
   };
@@ -190,6 +193,11 @@ function occupantOf({ claude, user, idle, isSpare, fingerprint }: Slot): Occupan
     hasWork: claude?.hasBackground || claude?.servers.isProbing() || (user && claude?.tasks.hasSubagents()),
     hasOtherProcesses: claude?.hasOtherProcesses(),
   };
+}
+
+/** Readies a warm process for a turn. False if it cannot serve one. */
+async function beginTurn(claude: ClaudeProcess, session: ProcessRequest["session"]): Promise<boolean> {
+  return isAtCheckpoint(claude, session) && !claude.isStale() && claude.workspace.beginTurn();
 }
 
 export function isAtCheckpoint(claude: ClaudeProcess, session: { id: string; bytes: number }): boolean {
