@@ -39,7 +39,10 @@ const withoutCtime = (stamp?: string) => stamp?.split(" ")[0];
 
 export const isWithinLimit = (entries: number, bytes: number) => entries <= LIMIT.entries && bytes <= LIMIT.bytes;
 
-/** What is below the real path `root`, of the top-level names that it `includes`. Undefined as soon as that no longer `fits`. */
+/**
+ * Lists and hashes all that is below the real path `root`, in the top-level names that `includes` accepts. Stops and
+ * gives undefined once the count or the size no longer `fits`.
+ */
 export async function scan(root: string, includes: (name: string) => boolean, known: Tree<Seen>, fits = isWithinLimit) {
   const found = new Map<string, Stats>();
   const unread: string[] = [];
@@ -75,7 +78,7 @@ export async function scan(root: string, includes: (name: string) => boolean, kn
 
   const namesOf = Map.groupBy(found.values(), ({ ino }) => ino);
   const tree: Tree<Seen> = new Map();
-  // A name that is not in here may be that of a file which the agent cannot read itself.
+  // A file with a hard link outside this tree may be one that the agent cannot read itself, so it is not copied.
   const isOwn = (stats: Stats) => !stats.isFile() || namesOf.get(stats.ino)?.length === stats.nlink;
   const seen = await pLimit(FILES_AT_ONCE).map(found, ([path, stats]) =>
     isOwn(stats) ? describe(root, path, stats, known.get(path)).catch(ignoring(...IN_THE_WAY, "EINVAL")) : undefined,
@@ -146,7 +149,7 @@ export const setAside = (root: string, path: string, seen: Seen, to: string) =>
 
 interface Incoming {
   entry: Entry;
-  /** A file's. */
+  /** The content, if the entry is a file. */
   bytes: AsyncIterable<Uint8Array>;
   /** A free path on the same disk, where no agent can write. */
   draft: string;

@@ -5,7 +5,7 @@ const TICK_MS = 5000;
 const PING_AFTER_TICKS = 2;
 /** That leaves 35 s or more for the answer. The CLI gives none while its MCP servers start, for up to 30. */
 const FROZEN_AFTER_TICKS = 10;
-/** Nor does it while it loads its session. */
+/** The CLI does not answer while it loads its session either, so a large session gets more time. */
 const SESSION_BYTES_PER_TICK = 10 * 2 ** 20;
 
 const FROZEN = "Claude Code stopped responding";
@@ -23,8 +23,8 @@ interface WatchdogOptions {
 export type Watchdog = ReturnType<typeof createWatchdog>;
 
 /**
- * Notices a CLI that has frozen, or whose relay to the gateway has. Silence alone tells nothing, since a command or the
- * model can take long. So the CLI must answer a ping, and while it waits for the model the gateway must have its call.
+ * Notices a CLI that has frozen, or whose calls do not reach the gateway. Silence alone tells nothing, since a command or
+ * the model can take long. So the CLI must answer a ping, and while it waits for the model the gateway must have its call.
  */
 export function createWatchdog({ sessionBytes, isNeeded, ping, onFrozen }: WatchdogOptions) {
   let timer: NodeJS.Timeout | undefined;

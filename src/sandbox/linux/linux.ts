@@ -141,7 +141,7 @@ export function createLinux(programs: Programs, log: Log): Linux {
   };
 }
 
-/** Nothing else would show it: the model's calls do not pass through slirp4netns. */
+/** Resumes a stopped slirp4netns. The CLI's watchdog cannot notice one, since model calls do not pass through it. */
 function resumeIfStopped({ pid }: Child): boolean {
   return pid !== undefined && /^State:\s+T/m.test(readIfThere(`/proc/${pid}/status`)) && process.kill(pid, "SIGCONT");
 }

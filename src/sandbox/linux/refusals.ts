@@ -9,8 +9,8 @@ import { SCRIPTS } from "../scripts.ts";
 export type RefusalWatcher = ReturnType<typeof createRefusalWatcher>;
 
 /**
- * One refusals.pl serves all sandboxes with an open network, and runs while there is one. The returned function counts
- * a sandbox in until its `cleanup`, and gives the socket on which to hand over its tap.
+ * One refusals.pl serves all sandboxes with an open network, and runs while there is one. The returned function keeps
+ * it running until a sandbox's `cleanup`, and gives the socket on which listen.pl sends it that sandbox's packet tap.
  */
 export function createRefusalWatcher() {
   let current: { child: Child; users: number } | undefined;
