@@ -34,8 +34,10 @@ export function direct({ texts, json }) {
   const task = TASK.exec(latest ?? "")?.[1];
   if (!task) return say("Noted.");
   const tool = TOOLS[task.split("-")[0]]?.(task);
-  const since = json.slice(json.lastIndexOf(`"task ${task}`));
-  if (tool && !since.includes('"tool_result"')) return answer([{ text: opening(task) }, tool]);
+  // A nudge quotes the task too.
+  const since = json.split(new RegExp(`(?<!\\\\)"task ${task}`)).at(-1);
+  const words = since.includes(opening(task)) ? [] : [{ text: opening(task) }];
+  if (tool && !since.includes('"tool_result"')) return answer([...words, tool]);
   return say(since.includes(ending(task)) ? "" : ending(task), { wordGapMs: 5 });
 }
 
@@ -80,9 +82,10 @@ export function startLoad(tandem) {
     for (const { id } of (await tandem.api("GET", "/api/approvals")).approvals)
       await tandem.api("POST", `/api/approvals/${id}`, { decision: "allow" });
     for (const [agent, given] of tasks) {
-      const hasCome = () =>
-        tandem.sql("select 1 from messages where text_json = ?", `"task ${given.at(-1)}"`).length > 0;
-      if (isAdding && !open.some(({ channel }) => channel === agent) && (given.length === 0 || hasCome())) {
+      const isAnswered = () =>
+        tandem.sql("select 1 from messages where text_json = ? and state = 'answered'", `"task ${given.at(-1)}"`)
+          .length > 0;
+      if (isAdding && !open.some(({ channel }) => channel === agent) && (given.length === 0 || isAnswered())) {
         given.push(`${agent}-${given.length}`);
         unacknowledged.add(given.at(-1));
       }
@@ -114,7 +117,8 @@ export function startLoad(tandem) {
       await vi.waitFor(() => expect(isLeft()).toEqual([]), { timeout: 900_000, interval: 500 });
       expect([...refusals]).toEqual([]);
       const delegated = tasks.get("boss").map((task) => task.replace("boss", "helper"));
-      for (const [agent, given] of [...tasks, ["helper", delegated]]) await expectAnsweredWhole(tandem, agent, given);
+      for (const [agent, given] of [...tasks, ["helper", delegated]])
+        await expectAnsweredWhole(tandem, agent, given, failures);
       const callbacks = await tandem.textsFrom("callback:helper", "boss");
       expect(callbacks.filter((text) => text.includes("answered:"))).toEqual(
         delegated.map((task) => `[callback] helper answered:\n\n${ending(task)}`),
@@ -131,7 +135,7 @@ export function startLoad(tandem) {
 }
 
 /** Each task is there once and in order, with one whole reply, in the chat, in the vault and in the agent's session. */
-async function expectAnsweredWhole(tandem, agent, tasks) {
+async function expectAnsweredWhole(tandem, agent, tasks, failures) {
   const texts = tasks.map((task) => `task ${task}`);
   const messages = await tandem.messages(agent);
   const asked = messages.filter(({ direction, text }) => direction === "inbound" && TASK.test(text));
@@ -151,10 +155,12 @@ async function expectAnsweredWhole(tandem, agent, tasks) {
   }
 
   await tandem.ask(agent, "What do you remember?");
-  expect(
-    tandem.model
-      .callsFor("What do you remember?")
-      .at(-1)
-      .texts.filter((text) => TASK.test(text)),
-  ).toEqual(texts);
+  const remembered = tandem.model
+    .callsFor("What do you remember?")
+    .at(-1)
+    .texts.filter((text) => TASK.test(text));
+  // A retry gives Claude the message again, also if its session has it already.
+  const retried = asked.filter(({ id }) => failures.has(id)).map(({ text }) => text);
+  const isRepeat = (text, at) => retried.includes(text) && remembered[at - 1] === text;
+  expect(remembered.filter((text, at) => !isRepeat(text, at))).toEqual(texts);
 }
