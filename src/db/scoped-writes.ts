@@ -6,6 +6,9 @@ import { type Db, type Tx, transact, withEffects } from "./database.ts";
 import { isPostgres } from "./dialect.ts";
 import { lock, OpenScope, type Scope } from "./scope.ts";
 
+/** PostgreSQL's code for the transaction that it ends, of two that wait for each other's rows. */
+const DEADLOCK = "40P01";
+
 const caches = new WeakMap<Db, Cache>();
 
 /** As `transact`, but beside other nodes' transactions that have a scope. `work` runs twice if it outgrows its own. */
@@ -26,7 +29,7 @@ export async function transactIn<Result>(db: Db, scope: Scope, work: (tx: Tx) =>
       return result;
     });
   } catch (error) {
-    if (open.mustRunAgain) return transact(db, work);
+    if (open.mustRunAgain || hasCode(error, DEADLOCK)) return transact(db, work);
     throw error;
   }
 }

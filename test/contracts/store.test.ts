@@ -138,6 +138,27 @@ describe("between the nodes of a cluster", () => {
     }
   });
 
+  test("two transactions that wait for each other's rows both commit, once", async () => {
+    await using database = await openTestDatabase("postgres");
+    await using other = await openPostgres(database.url);
+    const { db } = database;
+    const lanes = ["one", "two"];
+    for (const lane of lanes) await addWork(db, lane);
+    const count = (tx, lane) => sql`update work set attempt = attempt + 1 where lane = ${lane}`.execute(tx);
+    const holds = lanes.map(() => Promise.withResolvers());
+    await Promise.all(
+      [db, other].map((node, at) =>
+        transactIn(node, scopeOf(), async (tx) => {
+          await count(tx, lanes[at]);
+          holds[at].resolve();
+          await holds[1 - at].promise;
+          await count(tx, lanes[1 - at]);
+        }),
+      ),
+    );
+    expect(await db.selectFrom("work").select("attempt").execute()).toEqual([{ attempt: 2 }, { attempt: 2 }]);
+  });
+
   test("writers take turns too, also outside a transaction, and hold up no reader", async () => {
     await using database = await openTestDatabase("postgres");
     await using other = await openPostgres(database.url);
