@@ -1,9 +1,9 @@
 import type { Log } from "../core/log.ts";
 
-/** A shorter wait is not worth a word, or the writes that the word takes. */
+/** Shorter waits are not reported, which saves their writes. */
 const EXPLAIN_AFTER_MS = 500;
 
-/** The lanes of one kind that this node is draining. Those that have stepped aside are `busy` and no `holders`. */
+/** The lanes of one kind that this node is draining. One that has stepped aside is in `busy`, and not in `holders`. */
 export interface Occupancy {
   count: number;
   busy: string[];
@@ -67,7 +67,7 @@ export function createPlaces({ count, line, log }: { count: number; line?: Line;
       onFree = listener;
     },
 
-    /** The lane that is to go next. Nothing if the line has no say, and then the first to come goes first. */
+    /** The lane that is to go next. Undefined without a line: the oldest then goes first. */
     next: async () => line?.next(occupancy()).catch(warn),
 
     /** Tells whether any lane may be waiting now. */

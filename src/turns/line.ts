@@ -3,9 +3,11 @@ import { type Expression, sql } from "kysely";
 import { chatOfThread } from "../conversations/chats.ts";
 import type { MessageStore } from "../conversations/message-store.ts";
 import type { Outbox } from "../conversations/outbox.ts";
-import { findInbound, type Inbound, reasonOf, selectInbound, turnLane } from "../conversations/rows.ts";
+import { findInbound, type Inbound, reasonOf, selectInbound, threadScope, turnLane } from "../conversations/rows.ts";
 import { type Reason, wordReason } from "../core/reasons.ts";
-import { type Db, startsWith, type Tx, transact } from "../db/database.ts";
+import { type Db, startsWith, type Tx } from "../db/database.ts";
+import { lock } from "../db/scope.ts";
+import { transactIn } from "../db/scoped-writes.ts";
 import type { Basics } from "../queue/lanes.ts";
 import type { Occupancy } from "../queue/places.ts";
 import { type Claim, type LastServed, nextInLine } from "./fair-share.ts";
@@ -56,13 +58,13 @@ export function createTurnLine({ db, log, messages, outbox, placement }: LineDep
     await placement.letGoIfNew(tx, inbound);
     if (inbound.author !== "person" || (await chatOfThread(tx, inbound.channel, inbound.thread_id)) === undefined)
       return;
-    const tell = () => tellChat(inbound.id).catch((err) => log.warn({ err }, "a chat was not told of its wait"));
+    const tell = () => tellChat(inbound).catch((err) => log.warn({ err }, "a chat was not told of its wait"));
     tx.afterCommit(() => setTimeout(tell, NOTICE_AFTER_MS).unref());
   }
 
-  const tellChat = (messageId: string) =>
-    transact(db, async (tx) => {
-      const inbound = await findInbound(tx, messageId);
+  const tellChat = ({ id, thread_id }: Inbound) =>
+    transactIn(db, threadScope(thread_id), async (tx) => {
+      const inbound = await findInbound(tx, id);
       const reason = inbound && reasonOf(inbound);
       if (!inbound || reason?.code !== "no-place") return;
       await outbox.notify(tx, inbound, `no-place:${Math.floor(Date.now() / NOTICE_EVERY_MS)}`, wordReason(reason));
@@ -77,7 +79,7 @@ export function createTurnLine({ db, log, messages, outbox, placement }: LineDep
     isCrowded: () => performance.now() - crowdedAt < CROWDED_FOR_MS,
 
     async next(occupancy: Occupancy): Promise<string | undefined> {
-      const oldestOfEach = waitingHeads(occupancy, IS_NO_HINT)
+      const oldestOfEach = waitingHeads(occupancy, IS_NOT_WARM_UP)
         .select(({ fn }) => fn.min("work.id").as("id"))
         .groupBy(["person", "definition_id", "author"]);
       const rows = await withMessages(db)
@@ -89,7 +91,7 @@ export function createTurnLine({ db, log, messages, outbox, placement }: LineDep
       // What is no message, such as a reset, takes only a moment.
       const quick = rows.find(({ person }) => person === null);
       if (quick || rows.length < 2) return (quick ?? rows[0])?.lane;
-      const holding = await heads(db, IS_NO_HINT)
+      const holding = await heads(db, IS_NOT_WARM_UP)
         .select(["work.lane", "person", "definition_id", "author"])
         .where("work.lane", "in", ["", ...occupancy.holders])
         .execute();
@@ -100,13 +102,15 @@ export function createTurnLine({ db, log, messages, outbox, placement }: LineDep
     async explain(occupancy: Occupancy): Promise<void> {
       const reason: Reason = { code: "no-place", places: occupancy.count };
       const found = await waitingHeads(occupancy, IS_MESSAGE)
-        .select("work.id")
+        .select(["work.id", "work.lane"])
         .where(isUnexplained)
         .orderBy("work.id")
         .execute();
       while (found.length > 0) {
-        const ids = found.splice(0, EXPLAINED_AT_ONCE).map(({ id }) => id);
-        await transact(db, async (tx) => {
+        const batch = found.splice(0, EXPLAINED_AT_ONCE);
+        const ids = batch.map(({ id }) => id);
+        await transactIn(db, threadScope(), async (tx) => {
+          await lock(tx, ...batch.map(({ lane }) => lane));
           const stillSo = withMessages(tx).select("messages.id").where("work.id", "in", ids).where(isUnexplained);
           for (const inbound of await selectInbound(tx).where("id", "in", stillSo).execute())
             await explainOne(tx, inbound, reason);
@@ -117,7 +121,7 @@ export function createTurnLine({ db, log, messages, outbox, placement }: LineDep
   };
 }
 
-/** Work that has been taken counts as a failure until it ends. A message that is offered to a client waits for that. */
+/** Queued, not yet taken (which counts as a failure), not offered to a client, and not yet marked `no-place`. */
 const isUnexplained = sql<boolean>`state = 'queued' and work.failures = 0
   and coalesce(reason_json, '') not like '{"code":"no-place"%'
   and not exists (select 1 from offers where offers.message_id = messages.id)`;
@@ -128,8 +132,8 @@ const withMessages = (db: Db) =>
     .leftJoin("messages", "messages.id", "work.key")
     .leftJoin("turns", "turns.message_id", "messages.id");
 
-/** A process is started ahead only when no message waits, or on the way to one that has its turn. */
-const IS_NO_HINT = sql<boolean>`first.payload_json not like '{"warm"%'`;
+/** Warm-ups do not count in the line. */
+const IS_NOT_WARM_UP = sql<boolean>`first.payload_json not like '{"warm"%'`;
 const IS_MESSAGE = sql<boolean>`first.payload_json like '{"messageId"%'`;
 
 /** The first work that `counts` in each thread's lane, with its message if it is one. */
