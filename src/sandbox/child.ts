@@ -102,9 +102,14 @@ export function startHelper(cleanup: AsyncDisposableStack, ...start: Parameters<
   // The numbers of the sandbox's descriptors may stand for other files by now.
   if (cleanup.disposed) throw new Error("The sandbox has ended");
   const child = startChild(...start);
+  // A sandbox can last for days, and must not keep each helper that has ended.
+  let running: Child | undefined = child;
+  void child.ended.then(() => {
+    running = undefined;
+  });
   cleanup.defer(async () => {
-    child.kill();
-    await child.ended;
+    running?.kill();
+    await running?.ended;
   });
   return child;
 }

@@ -63,19 +63,21 @@ interface DiskMeterOptions {
 export function createDiskMeter({ home, capMb, measureAll, hasOtherProcesses, withinCap }: DiskMeterOptions) {
   let free = diskOf(home).freeBytes;
   let least = Number.POSITIVE_INFINITY;
-  let [headroom, measuredAt] = [0, 0];
+  // The first measure of many files takes seconds, which a turn need not wait for if they were within the cap before.
+  let headroom = withinCap.has(home) ? SLACK_BYTES : -1;
+  let [measuredAt, lostSinceMeasure] = [0, 0];
   let measuring: Promise<PassedCap | undefined> | undefined;
 
   function measure(): Promise<PassedCap | undefined> {
-    [measuredAt, headroom] = [performance.now(), 0];
+    [measuredAt, lostSinceMeasure] = [performance.now(), 0];
     measuring = Promise.try(measureAll)
       .then((sizes) => {
         const size = sizes.values().reduce((all, one) => all + one, 0);
         least = Math.min(least, size);
         const { bytes, limit } = allowance(capMb, { size, least }, diskOf(home));
         withinCap[size > capMb * MB ? "delete" : "add"](home);
-        // Added, since what the disk has lost meanwhile may have been missed.
-        headroom += bytes - size;
+        // What was written while they were measured may have been missed.
+        headroom = bytes - size - lostSinceMeasure;
         return size > bytes ? limit : undefined;
       })
       .finally(() => {
@@ -89,10 +91,9 @@ export function createDiskMeter({ home, capMb, measureAll, hasOtherProcesses, wi
   return async function look({ isThorough = false } = {}): Promise<PassedCap | undefined> {
     const disk = diskOf(home);
     if (isNearlyFull(disk) && hasOtherProcesses()) return reserveCap(disk);
-    headroom -= Math.max(0, free - disk.freeBytes);
-    free = disk.freeBytes;
-    // The first measure of many files takes seconds, which a turn need not wait for if they were within the cap before.
-    if (least === Number.POSITIVE_INFINITY && headroom > -SLACK_BYTES && withinCap.has(home)) return undefined;
+    const lost = Math.max(0, free - disk.freeBytes);
+    [free, headroom, lostSinceMeasure] = [disk.freeBytes, headroom - lost, lostSinceMeasure + lost];
+    if (headroom >= 0 && !isThorough) return undefined;
     const found = await measuring;
     const isDue = headroom < 0 || (isThorough && performance.now() - measuredAt > REMEASURE_MS);
     return found ?? measuring ?? (isDue ? measure() : undefined);

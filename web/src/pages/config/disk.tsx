@@ -16,6 +16,7 @@ export function Disk() {
   });
   return (
     <Card
+      anchor="disk"
       title="Disk space"
       actions={
         <Button busy={query.isFetching} onClick={() => query.refetch()}>

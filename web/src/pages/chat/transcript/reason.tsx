@@ -17,6 +17,9 @@ const FIXES: Record<string, { label: string; card: string } | undefined> = {
   "agent-lost": { label: "Assign an agent", card: "channels" },
 } satisfies Partial<Record<StoredReason["code"], object>>;
 
+/** That cap is no setting. */
+const FREE_SPACE = { label: "See what takes the space", card: "disk" };
+
 /** A member can mend none of these, and their wording tells the owner how. */
 const FOR_THE_OWNER: string[] = [
   "no-credential",
@@ -55,8 +58,8 @@ export function Reason({ reason = "", why }: Pick<Message, "reason" | "why">) {
         </Link>
       </>
     );
-  const fix = why && FIXES[why.code];
-  if (!fix) return <Remark text={withLabels(reason)} />;
+  const fix = why?.data?.cap === "minFreeDiskMb" ? FREE_SPACE : why && FIXES[why.code];
+  if (!why || !fix) return <Remark text={withLabels(reason)} />;
   return (
     <>
       {why.cause}{" "}
