@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { createReadStream, existsSync } from "node:fs";
-import { mkdir, rename, writeFile } from "node:fs/promises";
+import { mkdir, rename, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { ignoring } from "../core/errors.ts";
 import { storableName } from "../core/files.ts";
@@ -50,6 +50,10 @@ async function write(path: string, bytes: Uint8Array | AsyncIterable<Uint8Array>
   if (existsSync(path)) return;
   const partial = join(dirname(path), `.${randomUUID()}`);
   await mkdir(dirname(path), { recursive: true });
-  await writeFile(partial, bytes);
-  await rename(partial, path);
+  try {
+    await writeFile(partial, bytes);
+    await rename(partial, path);
+  } finally {
+    await rm(partial, { force: true });
+  }
 }

@@ -83,7 +83,6 @@ export function createIndexer(db: Db) {
       return hasMore;
     }
     while (await transactIn(db, SCOPE, addNext));
-    await catchUpSearch(db);
   }
 
   /** Says whether any note was listed. */
@@ -98,6 +97,8 @@ export function createIndexer(db: Db) {
       const work = underWay.get(id) ?? indexSlices(id).finally(() => underWay.delete(id));
       underWay.set(id, work);
       await work;
+      // A search has no need to wait for this.
+      if (!test) await catchUpSearch(db);
     }
     return listed.length > 0;
   }
