@@ -4,6 +4,7 @@ import { answer, bash, say } from "../src/demo/moves.ts";
 import { OVERLOADED, textSoFar } from "./support/answers.ts";
 import { poll } from "./support/poll.ts";
 import { shareTandem } from "./support/shared-tandem.ts";
+import { slowTest } from "./support/slow-test.ts";
 import { spawnTandem } from "./support/tandem.ts";
 
 const shared = shareTandem();
@@ -130,7 +131,7 @@ describe.concurrent("an unfinished answer", () => {
     expect(agent.calls.at(-1).json).toContain("Chapter one. It");
   });
 
-  test("stays when it is stopped after its channel has gone to attached clients", async () => {
+  slowTest("stays when it is stopped after its channel has gone to attached clients", async () => {
     const { tandem } = shared;
     const agent = await shared.addAgent();
     agent.play(hangsAfter("Chapter one. It"));

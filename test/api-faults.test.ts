@@ -5,6 +5,7 @@ import { clockOf, FAKE_CLOCK } from "./support/clock.ts";
 import { poll } from "./support/poll.ts";
 import { claudesBelow } from "./support/processes.ts";
 import { shareTandem } from "./support/shared-tandem.ts";
+import { slowRows, slowTest } from "./support/slow-test.ts";
 
 const shared = shareTandem(FAKE_CLOCK);
 const SUBSCRIPTION = "sk-ant-oat01-made-up-for-";
@@ -12,12 +13,14 @@ const REFUSAL = say("I was about to", { stop: "refusal" });
 const modelOf = ({ body }) => /opus|sonnet|haiku/.exec(body.model)[0];
 
 describe.concurrent("a fault that will pass", () => {
-  test.each([
-    ["spend-limit", /reached its spend limit \(.*2099-01-01.*\)\. Raise the limit/],
-    ["no-credit", /has no credit left/],
-    ["disabled", /organisation .* has been disabled/],
-    ["region", /this machine's network, whatever the key/],
-  ])("such as %s is held with its real cause, and then answered in the same session", async (fault, cause) => {
+  test.each(
+    slowRows([
+      ["spend-limit", /reached its spend limit \(.*2099-01-01.*\)\. Raise the limit/],
+      ["no-credit", /has no credit left/],
+      ["disabled", /organisation .* has been disabled/],
+      ["region", /this machine's network, whatever the key/],
+    ]),
+  )("such as %s is held with its real cause, and then answered in the same session", async (fault, cause) => {
     const { tandem } = shared;
     const agent = await shared.addAgent();
     await agent.ask("before");
@@ -32,7 +35,7 @@ describe.concurrent("a fault that will pass", () => {
     expect(await agent.notices()).toEqual([expect.stringMatching(cause)]);
   });
 
-  test("such as a limit on Opus holds Opus alone, until the model is changed", async () => {
+  slowTest("such as a limit on Opus holds Opus alone, until the model is changed", async () => {
     const { tandem } = shared;
     const opus = await shared.addAgent({ model: "opus", key: `${SUBSCRIPTION}opus` });
     const sonnet = await tandem.define({ name: "on-sonnet", credentialRef: opus.name });
@@ -100,7 +103,7 @@ describe.concurrent("a session", () => {
     expect(await agent.notices()).toHaveLength(1);
   });
 
-  test("is not told again of a post that made Claude refuse", async () => {
+  slowTest("is not told again of a post that made Claude refuse", async () => {
     const agent = await shared.addAgent();
     const poster = await shared.addAgent({ channels: agent.name });
     await shared.tandem.tool(poster.name, "send-message", { text: "FORBIDDEN-WORD", channel: agent.name });
@@ -109,7 +112,7 @@ describe.concurrent("a session", () => {
     expect(await agent.ask("two")).toBe("echo: two");
   });
 
-  test("that makes Claude refuse every message is replaced at the second", async () => {
+  slowTest("that makes Claude refuse every message is replaced at the second", async () => {
     const agent = await shared.addAgent();
     await agent.ask("STEPS RUN echo FORBIDDEN''-WORD | SAY Read.");
     agent.direct = ({ json }) => (json.includes("FORBIDDEN-WORD") ? REFUSAL : undefined);
@@ -176,7 +179,7 @@ describe("over many attempts", () => {
     expect(JSON.stringify(timeline)).not.toMatch(/gateway|127\.0\.0\.1/);
   });
 
-  test("an outage of both models is told once, whichever is probed last", async () => {
+  slowTest("an outage of both models is told once, whichever is probed last", async () => {
     const { tandem } = shared;
     const agent = await shared.addAgent({ model: "opus", fallbackModel: "haiku" });
     agent.direct = () => OVERLOADED;

@@ -3,6 +3,7 @@ import { callTool, say } from "../src/demo/moves.ts";
 import { OVERLOADED, textSoFar } from "./support/answers.ts";
 import { poll } from "./support/poll.ts";
 import { shareTandem, WAIT } from "./support/shared-tandem.ts";
+import { slowTest } from "./support/slow-test.ts";
 import { spawnTandem } from "./support/tandem.ts";
 
 const shared = shareTandem();
@@ -29,7 +30,7 @@ describe.concurrent("background work", () => {
     expect(await agent.notices()).toEqual([]);
   });
 
-  test("goes on when a message that comes meanwhile asks a question, or is refused", async () => {
+  slowTest("goes on when a message that comes meanwhile asks a question, or is refused", async () => {
     const { tandem } = shared;
     const agent = await shared.addAgent();
     const first = await agent.send(RESEARCH);
@@ -55,7 +56,7 @@ describe.concurrent("background work", () => {
     expect((await agent.notices()).filter((text) => text.includes("ended any subagents"))).toHaveLength(1);
   });
 
-  test("that ends with a cancelled message is begun again, and the person is told", async () => {
+  slowTest("that ends with a cancelled message is begun again, and the person is told", async () => {
     const { tandem } = shared;
     const agent = await shared.addAgent();
     const first = await agent.send(RESEARCH);
@@ -69,7 +70,7 @@ describe.concurrent("background work", () => {
     expect(await agent.notices()).toEqual([expect.stringContaining("ended any subagents")]);
   });
 
-  test("outlives a fault in a message that comes meanwhile, which has its own tools and cost", async () => {
+  slowTest("outlives a fault in a message that comes meanwhile, which has its own tools and cost", async () => {
     const { tandem } = shared;
     const agent = await shared.addAgent();
     const first = await agent.send(`AGENT RUN ${WAIT}; echo FOUND`);
@@ -100,7 +101,7 @@ describe.concurrent("background work", () => {
     await agent.ask("/stop");
   });
 
-  test("keeps a paused answer apart from the message that waits behind it", async () => {
+  slowTest("keeps a paused answer apart from the message that waits behind it", async () => {
     const { tandem } = shared;
     const agent = await shared.addAgent();
     const first = await agent.send(RESEARCH);
@@ -122,7 +123,7 @@ describe.concurrent("background work", () => {
     await tandem.until(first, "stopped");
   });
 
-  test("of two messages ends each with its own subagent", async () => {
+  slowTest("of two messages ends each with its own subagent", async () => {
     const { tandem } = shared;
     const agent = await shared.addAgent();
     const first = await agent.send(`AGENT RUN ${WAIT}; echo FOUND`);
@@ -138,7 +139,7 @@ describe.concurrent("background work", () => {
     expect(await agent.ask("next")).toBe("echo: next");
   });
 
-  test("that Claude reports in the answer to another message says so, and `ask` prints that answer", async () => {
+  slowTest("that Claude reports in the answer to another message says so, and `ask` prints that answer", async () => {
     const { tandem } = shared;
     const agent = await shared.addAgent();
     const asked = spawnTandem(tandem.env, ["ask", agent.name, `AGENT RUN ${WAIT}; echo FOUND`]);
@@ -154,7 +155,7 @@ describe.concurrent("background work", () => {
     expect(await agent.replies()).toHaveLength(2);
   });
 
-  test("belongs to a steering message that came too late to join", async () => {
+  slowTest("belongs to a steering message that came too late to join", async () => {
     const { tandem } = shared;
     const agent = await shared.addAgent();
     const steered = Promise.withResolvers();
@@ -218,7 +219,7 @@ describe.concurrent("background work", () => {
     expect(await nightly.replies()).toEqual(["I will report back.\n\nIt is 42."]);
   });
 
-  test("that has finished is not said to be ended when the report on it is tried again", async () => {
+  slowTest("that has finished is not said to be ended when the report on it is tried again", async () => {
     const agent = await shared.addAgent();
     const id = await agent.send(RESEARCH);
     await poll(agent.replies).toHaveLength(1);

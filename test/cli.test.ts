@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { say } from "../src/demo/moves.ts";
 import { reuseTandem } from "./support/reused-tandem.ts";
+import { slowTest } from "./support/slow-test.ts";
 import { spawnTandem, startTandem } from "./support/tandem.ts";
 
 const nextTandem = reuseTandem();
@@ -72,7 +73,7 @@ test("a second daemon, a taken port and a bad variable each get one clear messag
   expect((await tandem.cli(["doctor"])).stdout).toMatch(/✓ sandbox .*✓ claude .*✓ credential .*✓ database .*✓ port /s);
 });
 
-test("token, login and doctor work while the daemon is stopped, and a newer database is refused", async () => {
+slowTest("token, login and doctor work while the daemon is stopped, and a newer database is refused", async () => {
   await using tandem = await startTandem({ database: "sqlite", start: false, env: { TANDEM_API_KEY: undefined } });
   expect(await tandem.cli(["doctor"])).toMatchObject({
     code: 1,

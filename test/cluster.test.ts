@@ -88,7 +88,7 @@ describe("any node serves any request", () => {
     expect(isRunning(worker, "sleep 611")).toBe(false);
   });
 
-  test("a rename in mid-turn, and the folder that the agent has on a worker", async () => {
+  slowTest("a rename in mid-turn, and the folder that the agent has on a worker", async () => {
     const { a, b, model } = cluster;
     await a.define({ name: "before" });
     const resume = model.pause("under way");
@@ -236,7 +236,7 @@ test("a thread stays with its worker, which drains when told to stop; the next g
   await cluster[name].start();
 });
 
-test("an agent with host paths is pinned, and waits visibly for its worker", async () => {
+slowTest("an agent with host paths is pinned, and waits visibly for its worker", async () => {
   const { a, two } = cluster;
   using workspace = scratchFolder();
   const refusal = await a.request("POST", "/api/agents", { name: "site", worker: "three" });

@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { LATEST_MODELS } from "../src/core/prices.ts";
 import { writeFiles } from "./support/scratch.ts";
 import { shareTandem } from "./support/shared-tandem.ts";
+import { slowTest } from "./support/slow-test.ts";
 
 const NOTES = "/vault/default/api/notes";
 const shared = shareTandem();
@@ -91,22 +92,25 @@ test("always is the owner's alone, by note, message and route", async () => {
   expect(await allowed()).toEqual(["Bash(touch a)"]);
 });
 
-test("someone else may choose a cheaper model, and a dearer one is not called until the owner approves", async () => {
-  const other = await another();
-  const agent = await shared.addAgent({ model: "sonnet" });
-  async function modelAfter(metadata) {
-    if (metadata) await other.change(`Agents/${agent.name}`, { metadata });
-    await shared.tandem.idle();
-    await agent.ask("hello");
-    return agent.calls.at(-1).body.model;
-  }
-  const dearer = { model: "opus", fallbackModel: "claude-fable-5", contextTokens: "1m" };
-  expect(await modelAfter(dearer)).toBe(LATEST_MODELS.get("sonnet"));
-  expect((await defOf(agent.name)).pending).toEqual(Object.keys(dearer));
-  await approve(agent.name);
-  expect(await modelAfter()).toBe(LATEST_MODELS.get("opus"));
-  expect(await modelAfter({ model: "haiku" })).toBe(LATEST_MODELS.get("haiku"));
-});
+slowTest(
+  "someone else may choose a cheaper model, and a dearer one is not called until the owner approves",
+  async () => {
+    const other = await another();
+    const agent = await shared.addAgent({ model: "sonnet" });
+    async function modelAfter(metadata) {
+      if (metadata) await other.change(`Agents/${agent.name}`, { metadata });
+      await shared.tandem.idle();
+      await agent.ask("hello");
+      return agent.calls.at(-1).body.model;
+    }
+    const dearer = { model: "opus", fallbackModel: "claude-fable-5", contextTokens: "1m" };
+    expect(await modelAfter(dearer)).toBe(LATEST_MODELS.get("sonnet"));
+    expect((await defOf(agent.name)).pending).toEqual(Object.keys(dearer));
+    await approve(agent.name);
+    expect(await modelAfter()).toBe(LATEST_MODELS.get("opus"));
+    expect(await modelAfter({ model: "haiku" })).toBe(LATEST_MODELS.get("haiku"));
+  },
+);
 
 test("an import starts no job and grants no reach until the owner confirms what it lists", async () => {
   const { tandem } = shared;

@@ -2,6 +2,7 @@ import { describe, expect, test } from "vitest";
 import { callTool, say } from "../src/demo/moves.ts";
 import { poll } from "./support/poll.ts";
 import { shareTandem } from "./support/shared-tandem.ts";
+import { slowTest } from "./support/slow-test.ts";
 
 const shared = shareTandem({ env: { TZ: "Pacific/Auckland" } });
 const lastSent = (agent) => JSON.stringify(agent.calls.at(-1).body.messages.findLast(({ role }) => role === "user"));
@@ -29,7 +30,7 @@ describe.concurrent("a session's size", () => {
     expect(await agent.ask("/status")).toContain("Context: 0 of");
   });
 
-  test("follows `contextTokens`", async () => {
+  slowTest("follows `contextTokens`", async () => {
     expect(await isCompactedAt(await shared.addAgent({ contextTokens: "400k" }), 300_000)).toMatchObject({
       status: expect.stringContaining("300,000 of 400,000"),
       isCompacted: false,
@@ -61,7 +62,7 @@ describe.concurrent("the model knows", () => {
     expect(lastSent(scout)).not.toContain("The chat also shows");
   });
 
-  test("what its own job posted, in the next thread that a person starts", async () => {
+  slowTest("what its own job posted, in the next thread that a person starts", async () => {
     const agent = await shared.addAgent({ mode: "multi-threaded" });
     const job = { id: agent.name, channel: agent.name, message: "SAY Cars: Audi, Opel.", schedule: { at: new Date() } };
     await shared.tandem.api("POST", "/api/jobs", job);

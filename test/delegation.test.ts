@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { callTool, say } from "../src/demo/moves.ts";
 import { reuseTandem } from "./support/reused-tandem.ts";
+import { slowRows } from "./support/slow-test.ts";
 import { SOAK } from "./support/soak.ts";
 
 const nextTandem = reuseTandem();
@@ -47,11 +48,13 @@ test("a delegate's answer comes back as a callback, and only listed agents can b
   expect((await tandem.notes("meta[callback]=true"))[1].metadata.status).toBe("error");
 });
 
-test.each([
-  ["hops", { maxChainHops: 3 }, (turns) => Math.max(...turns.map(({ hops }) => hops)) === 3],
-  ["turns", { maxChainTurns: 5 }, (turns) => turns.length === 5],
-  ["maxChainUsd", { maxChainUsd: 0.003 }, (turns) => turns.length < 8],
-])("agents that forward in a ring stop at the cap on %s, with one notice", async (cap, settings, isCapped) => {
+test.each(
+  slowRows([
+    ["hops", { maxChainHops: 3 }, (turns) => Math.max(...turns.map(({ hops }) => hops)) === 3],
+    ["turns", { maxChainTurns: 5 }, (turns) => turns.length === 5],
+    ["maxChainUsd", { maxChainUsd: 0.003 }, (turns) => turns.length < 8],
+  ]),
+)("agents that forward in a ring stop at the cap on %s, with one notice", async (cap, settings, isCapped) => {
   const tandem = await nextTandem({ agents: RING });
   await tandem.settings(settings);
   tandem.model.direct = forwardTo({ a: "b", b: "c", c: "a" });

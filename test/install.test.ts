@@ -6,12 +6,13 @@ import { get } from "node:http";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { pinnedClaude } from "../src/claude/program.ts";
+import { slowTest } from "./support/slow-test.ts";
 import { startTandem } from "./support/tandem.ts";
 
 const claudeFinding = async (tandem) =>
   (await tandem.api("GET", "/api/doctor")).findings.find(({ check }) => check === "claude");
 
-test("TANDEM_CLAUDE_PATH names the CLI that turns run, and the doctor holds a conversation with it", async () => {
+slowTest("TANDEM_CLAUDE_PATH names the CLI that turns run, and the doctor holds a conversation with it", async () => {
   await using tandem = await startTandem({ env: (home) => ({ TANDEM_CLAUDE_PATH: join(home, "other-claude") }) });
   const path = tandem.env.TANDEM_CLAUDE_PATH;
   const id = await tandem.send("assistant", "held message");

@@ -53,7 +53,7 @@ test("recall finds an agent's own conversations with one audience, after /new, a
   expect((await recall(ada, "warden")).hits).toMatchObject([{ messages: [{ from: "Ada", text: "Ada's boiler" }, {}] }]);
 });
 
-test("recall gives the matching stretch of long messages, and no more than its limit in all", async () => {
+slowTest("recall gives the matching stretch of long messages, and no more than its limit in all", async () => {
   const { tandem } = rig;
   const filler = "Nothing much happened that day. ".repeat(100);
   for (let day = 0; day < 8; day++)

@@ -6,6 +6,7 @@ import { API_KEY } from "./support/model.ts";
 import { claudesBelow } from "./support/processes.ts";
 import { reuseTandem } from "./support/reused-tandem.ts";
 import { scratchFolder } from "./support/scratch.ts";
+import { slowRows, slowTest } from "./support/slow-test.ts";
 import { startTandem } from "./support/tandem.ts";
 
 const nextTandem = reuseTandem();
@@ -101,7 +102,7 @@ describe("work is held", () => {
     expect(await tandem.notices("assistant")).toHaveLength(1);
   });
 
-  test("while the sandbox cannot start, which start-up and doctor explain, and goes on by itself", async () => {
+  slowTest("while the sandbox cannot start, which start-up and doctor explain, and goes on by itself", async () => {
     using bin = scratchFolder();
     const bwrap = join(bin.path, "bwrap");
     writeFileSync(
@@ -187,36 +188,35 @@ describe("a session", () => {
     expect(readFileSync(canary, "utf8")).toBe('{"parentUuid":null,"secret":"CANARY"}\n');
   });
 
-  test.each([
-    ["overfull", "prompt is too long: 250000 tokens > 200000 maximum"],
-    ["poisoned", "messages.1.content.0: unexpected block"],
-  ])(
-    "that is %s rolls over with a bounded recap, but not for a message that is itself at fault",
-    async (_, message) => {
-      const tandem = await nextTandem();
-      await tandem.ask("assistant", `start ${"x".repeat(100_000)} OLD-HISTORY`);
-      tandem.model.direct = ({ json }) =>
-        /OLD-HISTORY|AT-FAULT/.test(json) ? { kind: "fail", status: 400, message } : undefined;
-      expect(await tandem.ask("assistant", "hi")).toBe("echo: hi");
-      const [recap] = tandem.model.calls.at(-1).texts;
-      expect(recap).toContain("start xxx");
-      expect(recap.length).toBeLessThan(13_000);
+  test.each(
+    slowRows([
+      ["overfull", "prompt is too long: 250000 tokens > 200000 maximum"],
+      ["poisoned", "messages.1.content.0: unexpected block"],
+    ]),
+  )("that is %s rolls over with a bounded recap, but not for a message that is itself at fault", async (_, message) => {
+    const tandem = await nextTandem();
+    await tandem.ask("assistant", `start ${"x".repeat(100_000)} OLD-HISTORY`);
+    tandem.model.direct = ({ json }) =>
+      /OLD-HISTORY|AT-FAULT/.test(json) ? { kind: "fail", status: 400, message } : undefined;
+    expect(await tandem.ask("assistant", "hi")).toBe("echo: hi");
+    const [recap] = tandem.model.calls.at(-1).texts;
+    expect(recap).toContain("start xxx");
+    expect(recap.length).toBeLessThan(13_000);
 
-      const session = sessionOf(tandem);
-      const failed = await tandem.outcome(await tandem.send("assistant", "AT-FAULT"));
-      expect(failed).toMatchObject({
-        message: { state: "failed", reason: expect.stringMatching(/too large|rejected/) },
-        replies: [{ sender: "tandem" }],
-      });
-      expect(await tandem.ask("assistant", "still there")).toBe("echo: still there");
-      expect(sessionOf(tandem)).toBe(session);
-      expect((await tandem.replies("assistant")).slice(1)).toEqual(["echo: hi", "echo: still there"]);
-    },
-  );
+    const session = sessionOf(tandem);
+    const failed = await tandem.outcome(await tandem.send("assistant", "AT-FAULT"));
+    expect(failed).toMatchObject({
+      message: { state: "failed", reason: expect.stringMatching(/too large|rejected/) },
+      replies: [{ sender: "tandem" }],
+    });
+    expect(await tandem.ask("assistant", "still there")).toBe("echo: still there");
+    expect(sessionOf(tandem)).toBe(session);
+    expect((await tandem.replies("assistant")).slice(1)).toEqual(["echo: hi", "echo: still there"]);
+  });
 });
 
 describe("an interruption", () => {
-  test("after the last word of an answer is not taken for an answer, and the turn goes on", async () => {
+  slowTest("after the last word of an answer is not taken for an answer, and the turn goes on", async () => {
     await using tandem = await startTandem({ env: { TANDEM_DRAIN_SECONDS: "0" } });
     const events = await tandem.watch("assistant");
     tandem.model.direct = () => say("All of it.", { cut: { at: "message_stop", by: "silence" } });
@@ -227,7 +227,7 @@ describe("an interruption", () => {
     expect(await tandem.outcome(id)).toMatchObject({ message: { state: "answered" }, replies: [{ text: "echo: hi" }] });
   });
 
-  test.each(["bubblewrap", "sandbox-runtime"])(
+  test.each(slowRows(["bubblewrap", "sandbox-runtime"]))(
     "under %s leaves large tool output to be read, and a lost subagent to be started again",
     async (backend) => {
       await using tandem = await startTandem({ env: { TANDEM_SANDBOX: backend } });

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { answer, say } from "../src/demo/moves.ts";
 import { reuseTandem } from "./support/reused-tandem.ts";
+import { slowTest } from "./support/slow-test.ts";
 
 const nextTandem = reuseTandem();
 const NOTES = "/vault/default/api/notes";
@@ -21,7 +22,7 @@ test("a job note runs at its time, once, and reports the turn's result", async (
   await expect.poll(async () => (await jobsOf(tandem))[0].lastStatus).toMatch(/^error: .*model/);
 });
 
-test("a daily job that the machine slept through runs once on waking, marked late", async () => {
+slowTest("a daily job that the machine slept through runs once on waking, marked late", async () => {
   const tandem = await nextTandem();
   const job = { id: "daily", channel: "assistant", message: "report", schedule: { cron: "@daily", tz: "Asia/Tokyo" } };
   const { nextRunAt } = (await tandem.api("POST", "/api/jobs", job)).job;

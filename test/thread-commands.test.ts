@@ -6,6 +6,7 @@ import { addMember } from "./support/people.ts";
 import { poll } from "./support/poll.ts";
 import { scratchFolder } from "./support/scratch.ts";
 import { shareTandem } from "./support/shared-tandem.ts";
+import { slowTest } from "./support/slow-test.ts";
 
 const shared = shareTandem();
 const threadOf = async ({ name }, token) =>
@@ -93,7 +94,7 @@ test.concurrent("/model and /effort change one thread, and only an owner can mak
   expect(await agent.ask("/status")).toContain("(sonnet, max effort)");
 });
 
-test.concurrent("/model lets a message go on that is held for its model's limit", async () => {
+slowTest.concurrent("/model lets a message go on that is held for its model's limit", async () => {
   const agent = await shared.addAgent({ model: "opus" });
   agent.direct = ({ body }) => (body.model.includes("opus") ? FAULTS["opus-limit"]() : undefined);
   const id = await agent.send("hello");

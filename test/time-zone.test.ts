@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { zoneName } from "../src/sandbox/time-zone.ts";
 import { scratchFolder } from "./support/scratch.ts";
+import { slowRows } from "./support/slow-test.ts";
 import { startTandem } from "./support/tandem.ts";
 import { connect } from "./support/terminal.ts";
 import { withEtc } from "./support/users.ts";
@@ -23,10 +24,12 @@ function withLocaltime(name, folder) {
   return withEtc(folder);
 }
 
-test.each([
-  ["bubblewrap", "TZ"],
-  ["sandbox-runtime", "/etc/localtime"],
-])("under %s, a turn and a terminal have the local date that %s gives", async (backend, source) => {
+test.each(
+  slowRows([
+    ["bubblewrap", "TZ"],
+    ["sandbox-runtime", "/etc/localtime"],
+  ]),
+)("under %s, a turn and a terminal have the local date that %s gives", async (backend, source) => {
   const { name, rule, offset } = farZone();
   using folder = scratchFolder();
   await using tandem = await startTandem({

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { scratchFolder } from "./support/scratch.ts";
 import { shareTandem } from "./support/shared-tandem.ts";
+import { slowTest } from "./support/slow-test.ts";
 
 const shared = shareTandem();
 
@@ -70,25 +71,28 @@ test("with askBefore only the calls that it lists ask, and a rule that would mat
   await expect(shared.addAgent({ askBefore: "git push" })).rejects.toThrow("For a command write Bash(git push:*)");
 });
 
-test("a repository's rules hold where it is a writable mount at another path, or lies above the workspace", async () => {
-  using folder = scratchFolder();
-  const [above, mounted] = ["above", "mounted"].map((name) => join(folder.path, name));
-  const workspace = join(above, "app");
-  mkdirSync(workspace, { recursive: true });
-  execFileSync("git", ["init", "-q", above]);
-  writeSettings(above, "settings.json", { permissions: { ask: ["Bash(git push:*)", "Edit(/app/docs/**)"] } });
-  writeSettings(mounted, "settings.json", { permissions: { ask: ["Edit(/docs/**)"], deny: ["Read(./.env)"] } });
-  writeFileSync(join(mounted, ".env"), "SECRET");
-  const mounts = [{ hostPath: mounted, mountPath: "/mnt/code", mode: "rw" }];
-  const agent = await shared.addAgent({ workspace, mounts });
-  const write = (file_path) => `TOOL Write ${JSON.stringify({ file_path, content: "" })}`;
+slowTest(
+  "a repository's rules hold where it is a writable mount at another path, or lies above the workspace",
+  async () => {
+    using folder = scratchFolder();
+    const [above, mounted] = ["above", "mounted"].map((name) => join(folder.path, name));
+    const workspace = join(above, "app");
+    mkdirSync(workspace, { recursive: true });
+    execFileSync("git", ["init", "-q", above]);
+    writeSettings(above, "settings.json", { permissions: { ask: ["Bash(git push:*)", "Edit(/app/docs/**)"] } });
+    writeSettings(mounted, "settings.json", { permissions: { ask: ["Edit(/docs/**)"], deny: ["Read(./.env)"] } });
+    writeFileSync(join(mounted, ".env"), "SECRET");
+    const mounts = [{ hostPath: mounted, mountPath: "/mnt/code", mode: "rw" }];
+    const agent = await shared.addAgent({ workspace, mounts });
+    const write = (file_path) => `TOOL Write ${JSON.stringify({ file_path, content: "" })}`;
 
-  for (const call of ["RUN git push", write(join(workspace, "docs/a")), write("/mnt/code/docs/a")])
-    expect(await decided(agent, call, "deny")).toBe(DENIED);
-  expect(await agent.ask('TOOL Read {"file_path":"/mnt/code/.env"}')).toMatch(/^error: .*denied/);
-  await agent.ask(write("/mnt/code/plain"));
-  expect(existsSync(join(mounted, "plain"))).toBe(true);
-});
+    for (const call of ["RUN git push", write(join(workspace, "docs/a")), write("/mnt/code/docs/a")])
+      expect(await decided(agent, call, "deny")).toBe(DENIED);
+    expect(await agent.ask('TOOL Read {"file_path":"/mnt/code/.env"}')).toMatch(/^error: .*denied/);
+    await agent.ask(write("/mnt/code/plain"));
+    expect(existsSync(join(mounted, "plain"))).toBe(true);
+  },
+);
 
 test("an ask rule outlasts always, and the rest of a workspace's settings widens nothing", async () => {
   using folder = scratchFolder();

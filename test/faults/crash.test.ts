@@ -31,7 +31,7 @@ async function expectAnsweredOnce(tandem, texts) {
   });
 }
 
-test("SIGKILL during the third of 20 messages loses none, doubles none and leaves no process", async () => {
+slowTest("SIGKILL during the third of 20 messages loses none, doubles none and leaves no process", async () => {
   const tandem = await nextTandem();
   const texts = Array.from({ length: 20 }, (_, at) => `message ${at + 1}`);
   const sleep = callTool("Bash", { command: "sleep 612" });

@@ -29,22 +29,27 @@ async function smallDisk(megabytes = 24, inodes = 100_000) {
   };
 }
 
-test("a daily backup that would fill the disk is of the database alone, says so, and displaces no whole one", async () => {
-  using disk = await smallDisk(76);
-  const env = { PARACHUTE_AGENT_STATE_DIR: disk.path };
-  await using tandem = await startTandem({ database: "sqlite", within: disk.enter, env, ...FAKE_CLOCK });
-  const clock = clockOf(tandem);
-  const made = () => tandem.output().split("the daily backup is made").length - 1;
-  await tandem.settings({ keepBackups: 1 });
-  await clock.pass(11 * MINUTE);
-  await expect.poll(made).toBe(1);
-  appendFileSync(`${disk.fromOutside}/tandem/large`, randomBytes(14 * 2 ** 20));
-  await clock.pass(DAY);
-  await expect.poll(made).toBe(2);
-  const { findings } = await tandem.api("GET", "/api/backups");
-  expect(findings.at(-1)).toMatchObject({ status: "warn", detail: expect.stringContaining("no room") });
-  expect(readdirSync(`${disk.fromOutside}/tandem/backups`).join(" ")).toMatch(/^daily-1-\w+\.tar\.gz daily-2-\w+\.db$/);
-});
+slowTest(
+  "a daily backup that would fill the disk is of the database alone, says so, and displaces no whole one",
+  async () => {
+    using disk = await smallDisk(76);
+    const env = { PARACHUTE_AGENT_STATE_DIR: disk.path };
+    await using tandem = await startTandem({ database: "sqlite", within: disk.enter, env, ...FAKE_CLOCK });
+    const clock = clockOf(tandem);
+    const made = () => tandem.output().split("the daily backup is made").length - 1;
+    await tandem.settings({ keepBackups: 1 });
+    await clock.pass(11 * MINUTE);
+    await expect.poll(made).toBe(1);
+    appendFileSync(`${disk.fromOutside}/tandem/large`, randomBytes(14 * 2 ** 20));
+    await clock.pass(DAY);
+    await expect.poll(made).toBe(2);
+    const { findings } = await tandem.api("GET", "/api/backups");
+    expect(findings.at(-1)).toMatchObject({ status: "warn", detail: expect.stringContaining("no room") });
+    expect(readdirSync(`${disk.fromOutside}/tandem/backups`).join(" ")).toMatch(
+      /^daily-1-\w+\.tar\.gz daily-2-\w+\.db$/,
+    );
+  },
+);
 
 test("a full disk refuses new messages, and those that were accepted are answered once there is room", async () => {
   using disk = await smallDisk();

@@ -5,6 +5,7 @@ import { expect, test } from "vitest";
 import { addMember } from "../support/people.ts";
 import { poll } from "../support/poll.ts";
 import { shareTandem, WAIT } from "../support/shared-tandem.ts";
+import { slowTest } from "../support/slow-test.ts";
 
 const shared = shareTandem();
 const NOTES = "/vault/default/api/notes";
@@ -105,26 +106,29 @@ test.concurrent("an invitation signs one browser in, and outlasts a chat app's p
   expect((await open(`${tandem.url}/api/me`, { cookie })).status).toBe(401);
 });
 
-test.concurrent("a shared agent has one workspace for all, and someone else's word does not make it shared", async () => {
-  const { tandem } = shared;
-  const agent = await shared.addAgent();
-  const member = await addMember(tandem, "Sharer", { agents: [agent.name] });
-  await agent.ask("RUN echo milk > list; echo tea > ~/list");
-  const look = () => member.ask(agent.name, "RUN cat list ~/list 2>/dev/null; echo end");
-  expect(await look()).toBe("result: end");
+slowTest.concurrent(
+  "a shared agent has one workspace for all, and someone else's word does not make it shared",
+  async () => {
+    const { tandem } = shared;
+    const agent = await shared.addAgent();
+    const member = await addMember(tandem, "Sharer", { agents: [agent.name] });
+    await agent.ask("RUN echo milk > list; echo tea > ~/list");
+    const look = () => member.ask(agent.name, "RUN cat list ~/list 2>/dev/null; echo end");
+    expect(await look()).toBe("result: end");
 
-  const { noteId } = (await tandem.api("GET", "/api/agent-defs")).defs.find(({ name }) => name === agent.name);
-  const writer = await tandem.mint("vault:default:write");
-  await tandem.api("PATCH", `${NOTES}/${noteId}`, { metadata: { shared: true }, force: true }, writer);
-  expect((await tandem.api("GET", `/api/agent-defs/${noteId}`)).def.pending).toEqual(["shared"]);
-  await tandem.api("POST", `/api/agent-defs/${noteId}/approve`);
-  expect(await look()).toBe("result: milk\ntea\nend");
-  expect(await member.texts(agent.name)).not.toContainEqual(expect.stringContaining("echo milk"));
+    const { noteId } = (await tandem.api("GET", "/api/agent-defs")).defs.find(({ name }) => name === agent.name);
+    const writer = await tandem.mint("vault:default:write");
+    await tandem.api("PATCH", `${NOTES}/${noteId}`, { metadata: { shared: true }, force: true }, writer);
+    expect((await tandem.api("GET", `/api/agent-defs/${noteId}`)).def.pending).toEqual(["shared"]);
+    await tandem.api("POST", `/api/agent-defs/${noteId}/approve`);
+    expect(await look()).toBe("result: milk\ntea\nend");
+    expect(await member.texts(agent.name)).not.toContainEqual(expect.stringContaining("echo milk"));
 
-  await member.tool(agent.name, "update-note", { id: "Lawyer", append: "x", force: true });
-  await poll(() => member.ask(agent.name, "RUN grep -rl Lawyer ~ $XDG_CACHE_HOME; true")).toContain("mcp-logs");
-  expect(await agent.ask("RUN grep -rl Lawyer ~ .; echo end")).toBe("result: end");
-});
+    await member.tool(agent.name, "update-note", { id: "Lawyer", append: "x", force: true });
+    await poll(() => member.ask(agent.name, "RUN grep -rl Lawyer ~ $XDG_CACHE_HOME; true")).toContain("mcp-logs");
+    expect(await agent.ask("RUN grep -rl Lawyer ~ .; echo end")).toBe("result: end");
+  },
+);
 
 test.concurrent("notes are shared by tag, for reading or for editing, with a member and the agent that works for them", async () => {
   const { tandem } = shared;

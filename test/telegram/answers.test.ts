@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { answer, bash, say } from "../../src/demo/moves.ts";
 import { poll } from "../support/poll.ts";
+import { slowTest } from "../support/slow-test.ts";
 import { arrival, shareTelegram, shows } from "../support/telegram/rig.ts";
 import { Refusal, tappableCommands } from "../support/telegram/strictness.ts";
 
@@ -40,7 +41,7 @@ test.concurrent("a draft and its stop button outlast a silent tool call, and a s
   await Promise.all(drafts.map(outlasts));
 });
 
-test.concurrent("when a draft is told to wait, previews do and the answer does not", async () => {
+slowTest.concurrent("when a draft is told to wait, previews do and the answer does not", async () => {
   const { bot, owner } = await rig.addBot();
   bot.intercept = ({ method }) => {
     if (method === "sendMessageDraft") throw new Refusal(429, "Too Many Requests", { retry_after: 300 });
@@ -54,26 +55,29 @@ test.concurrent("when a draft is told to wait, previews do and the answer does n
   expect(bot.callsOf("sendMessageDraft")).toHaveLength(1);
 });
 
-test.concurrent("long notes fold over several messages, and come as plain text if Telegram refuses the fold", async () => {
-  const { bot, owner } = await rig.addBot();
-  const notes = Array.from({ length: 30 }, (_, at) => `Note ${at}: ${"checking ".repeat(15)}now.`);
-  const said = [notes.join("\n\n"), "> a quote with /allow", "```sh\nls\n```"];
-  const final = "The early train is the better one, since it needs no change. ".repeat(3).trim();
-  script("long notes", said, final);
-  const folded = [...notes, "a quote with /allow", "ls"].join("\n\n");
+slowTest.concurrent(
+  "long notes fold over several messages, and come as plain text if Telegram refuses the fold",
+  async () => {
+    const { bot, owner } = await rig.addBot();
+    const notes = Array.from({ length: 30 }, (_, at) => `Note ${at}: ${"checking ".repeat(15)}now.`);
+    const said = [notes.join("\n\n"), "> a quote with /allow", "```sh\nls\n```"];
+    const final = "The early train is the better one, since it needs no change. ".repeat(3).trim();
+    script("long notes", said, final);
+    const folded = [...notes, "a quote with /allow", "ls"].join("\n\n");
 
-  owner.write("long notes");
-  await poll(() => owner.texts().join("\n\n")).toBe(`${folded}\n\n${final}`);
-  expect(owner.messages().map(foldOf).join("\n\n")).toBe(folded);
-  expect(owner.messages()).toHaveLength(2);
+    owner.write("long notes");
+    await poll(() => owner.texts().join("\n\n")).toBe(`${folded}\n\n${final}`);
+    expect(owner.messages().map(foldOf).join("\n\n")).toBe(folded);
+    expect(owner.messages()).toHaveLength(2);
 
-  bot.intercept = ({ args }) => {
-    if (args.entities?.length > 0) throw new Refusal(400, "Bad Request: can't parse entities");
-  };
-  owner.write("long notes");
-  await poll(() => owner.texts().slice(2).join("\n\n").replace("\u200A", "")).toBe(`${folded}\n\n${final}`);
-  expect(owner.messages().flatMap(tappableCommands)).toEqual([]);
-});
+    bot.intercept = ({ args }) => {
+      if (args.entities?.length > 0) throw new Refusal(400, "Bad Request: can't parse entities");
+    };
+    owner.write("long notes");
+    await poll(() => owner.texts().slice(2).join("\n\n").replace("\u200A", "")).toBe(`${folded}\n\n${final}`);
+    expect(owner.messages().flatMap(tappableCommands)).toEqual([]);
+  },
+);
 
 test.concurrent("while a subagent works, another message is answered, and no preview repeats a reply", async () => {
   const { bot, owner } = await rig.addBot();
@@ -92,7 +96,7 @@ test.concurrent("while a subagent works, another message is answered, and no pre
   expect(repeats).toEqual([]);
 });
 
-test.concurrent("the model has seen a job's post when a person asks about it", async () => {
+slowTest.concurrent("the model has seen a job's post when a person asks about it", async () => {
   const { tandem } = rig;
   const { bot, owner, name } = await rig.addBot();
   const flats = "Flats: Elm Road, Mill Lane, Quay Street";

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { poll } from "../support/poll.ts";
+import { slowTest } from "../support/slow-test.ts";
 import { arrival, FRIEND, OWNER, shareTelegram, shows } from "../support/telegram/rig.ts";
 import { Refusal } from "../support/telegram/strictness.ts";
 import { CONFLICT, WEBHOOK } from "../support/telegram/updates.ts";
@@ -68,22 +69,25 @@ test.concurrent("a blocked bot keeps the reply until it is unblocked, and holds 
   await poll(status).not.toContain("fail");
 });
 
-test.concurrent("a group that becomes a supergroup keeps its thread, its rules and what waits under its old id", async () => {
-  const { bot, name, route, status } = await rig.addBot({ allow: [-5] });
-  const [old, grown] = [bot.group(-5, OWNER, "group"), bot.group(-1005, OWNER)];
-  old.known.refusal = new Refusal(400, "Bad Request: group chat was upgraded", { migrate_to_chat_id: grown.id });
-  old.write(`@${bot.me.username} remember`);
-  await shows(grown, "echo: remember");
-  grown.write({ migrate_from_chat_id: old.id });
-  old.write(`@${bot.me.username} HISTORY`);
-  old.write({ migrate_to_chat_id: grown.id });
-  await shows(grown, "echo: remember", 'history: ["remember"]');
-  grown.write("/status");
-  await arrival(grown, /No turn is running/);
-  expect((await rig.tandem.api("GET", `/api/threads?channel=${name}`)).threads).toHaveLength(1);
-  expect((await rig.tandem.api("GET", `${route}/access`)).groups).toMatchObject([{ id: "-1005" }]);
-  expect(await status()).toContain("Group -5 is now the supergroup -1005");
-});
+slowTest.concurrent(
+  "a group that becomes a supergroup keeps its thread, its rules and what waits under its old id",
+  async () => {
+    const { bot, name, route, status } = await rig.addBot({ allow: [-5] });
+    const [old, grown] = [bot.group(-5, OWNER, "group"), bot.group(-1005, OWNER)];
+    old.known.refusal = new Refusal(400, "Bad Request: group chat was upgraded", { migrate_to_chat_id: grown.id });
+    old.write(`@${bot.me.username} remember`);
+    await shows(grown, "echo: remember");
+    grown.write({ migrate_from_chat_id: old.id });
+    old.write(`@${bot.me.username} HISTORY`);
+    old.write({ migrate_to_chat_id: grown.id });
+    await shows(grown, "echo: remember", 'history: ["remember"]');
+    grown.write("/status");
+    await arrival(grown, /No turn is running/);
+    expect((await rig.tandem.api("GET", `/api/threads?channel=${name}`)).threads).toHaveLength(1);
+    expect((await rig.tandem.api("GET", `${route}/access`)).groups).toMatchObject([{ id: "-1005" }]);
+    expect(await status()).toContain("Group -5 is now the supergroup -1005");
+  },
+);
 
 test.concurrent("a reply whose topic is gone goes to the group", async () => {
   const { bot } = await rig.addBot({ allow: [-100] });

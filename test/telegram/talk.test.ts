@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { say } from "../../src/demo/moves.ts";
 import { poll } from "../support/poll.ts";
 import { attach } from "../support/session.ts";
+import { slowTest } from "../support/slow-test.ts";
 import { arrival, FRIEND, forwarded, OWNER, shareTelegram, shows } from "../support/telegram/rig.ts";
 import { Refusal, tappableCommands } from "../support/telegram/strictness.ts";
 
@@ -177,7 +178,7 @@ test.concurrent("a draft's stop button and /stop end the turn of their own chat 
   expect((await inbound())[0].state).toBe("stopped");
 });
 
-test.concurrent("files go as photo, voice or document, by type and size", async () => {
+slowTest.concurrent("files go as photo, voice or document, by type and size", async () => {
   const { bot, owner } = await rig.addBot();
   bot.intercept = ({ method, args }) => {
     if (method === "sendPhoto" && args.photo.name === "odd.png")

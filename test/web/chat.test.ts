@@ -4,6 +4,7 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { say } from "../../src/demo/moves.ts";
 import { checkPage, startWeb, tabTo } from "../support/browser.ts";
 import { chatOf } from "../support/chat.ts";
+import { slowTest } from "../support/slow-test.ts";
 
 let web: Awaited<ReturnType<typeof startWeb>>;
 beforeAll(async () => {
@@ -76,7 +77,7 @@ test("replies are Markdown, and nothing in a message runs, loads or goes missing
   }
 });
 
-test("a draft survives a reload, and neither Shift+Enter nor an IME's Enter sends it (W3)", async () => {
+slowTest("a draft survives a reload, and neither Shift+Enter nor an IME's Enter sends it (W3)", async () => {
   await using page = await web.open("/chat/assistant");
   const chat = chatOf(page);
   await chat.box.fill("first");
@@ -238,7 +239,7 @@ test("cards answer approvals and questions, and tool calls and the timeline are 
   await checkPage(page, "chat-timeline");
 });
 
-test("an edit's card shows its diff, a plan waits for its button, and a thread gets its own model", async () => {
+slowTest("an edit's card shows its diff, a plan waits for its button, and a thread gets its own model", async () => {
   await using page = await web.open("/chat/careful");
   const chat = chatOf(page);
   const { workspace } = (await web.tandem.api("GET", "/api/agents")).agents.find(({ name }) => name === "careful");
@@ -272,19 +273,22 @@ test("an edit's card shows its diff, a plan waits for its button, and a thread g
   await checkPage(page, "chat-thread-model");
 });
 
-test("work that is handed on can be followed from the timeline, and its answer comes back as Markdown", async () => {
-  await using page = await web.open("/chat/boss");
-  const chat = chatOf(page);
-  await chat.say('TOOL mcp__tandem__delegate {"agent":"assistant","text":"a **bold** task"}');
-  await chat.sent("Back from assistant").locator("strong").getByText("bold").waitFor();
-  await chat.sent("TOOL").getByRole("button", { name: "Timeline" }).click();
-  await page.getByRole("dialog").getByText("Called delegate").waitFor();
-  await page.getByRole("link", { name: "Handed on to assistant" }).click();
-  await chat.log.locator("[aria-current]").getByText("From boss").waitFor();
+slowTest(
+  "work that is handed on can be followed from the timeline, and its answer comes back as Markdown",
+  async () => {
+    await using page = await web.open("/chat/boss");
+    const chat = chatOf(page);
+    await chat.say('TOOL mcp__tandem__delegate {"agent":"assistant","text":"a **bold** task"}');
+    await chat.sent("Back from assistant").locator("strong").getByText("bold").waitFor();
+    await chat.sent("TOOL").getByRole("button", { name: "Timeline" }).click();
+    await page.getByRole("dialog").getByText("Called delegate").waitFor();
+    await page.getByRole("link", { name: "Handed on to assistant" }).click();
+    await chat.log.locator("[aria-current]").getByText("From boss").waitFor();
 
-  await page.goto(page.url().replace(/message=.*/, "message=deleted"));
-  await page.getByText("That message is no longer here.").waitFor();
-});
+    await page.goto(page.url().replace(/message=.*/, "message=deleted"));
+    await page.getByText("That message is no longer here.").waitFor();
+  },
+);
 
 test("threads are opened, kept apart, renamed, reset and deleted", async () => {
   await using page = await web.open("/chat/planner");

@@ -4,6 +4,7 @@ import { chatOf } from "../support/chat.ts";
 import { oauthToken } from "../support/oauth.ts";
 import { connectClaude } from "../support/own-claude.ts";
 import { answerOnce, attach } from "../support/session.ts";
+import { slowTest } from "../support/slow-test.ts";
 
 let web: Awaited<ReturnType<typeof startWeb>>;
 beforeAll(async () => {
@@ -22,7 +23,7 @@ test("the real CLI is added and signs in, then pulls a message and replies", asy
     .toBe("handled");
 });
 
-test("the owner chats on a scratch channel, sees its session and queue, and revokes the client", async () => {
+slowTest("the owner chats on a scratch channel, sees its session and queue, and revokes the client", async () => {
   const { tandem } = web;
   await tandem.api("POST", "/api/channels", { name: "scratch", transport: "http-ui" });
   const token = await oauthToken(tandem, "/mcp/scratch");

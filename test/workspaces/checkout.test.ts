@@ -173,28 +173,31 @@ describe("a thread's checkout", () => {
     },
   );
 
-  test("an undo takes back commits and merges too, so that an apply brings neither and deletes nothing", async () => {
-    using owner = ownersFolder();
-    await owner.sh(FIRST_COMMIT);
-    const { thread } = await begin(owner);
-    await thread.run("echo good >good");
-    await owner.sh(LINES);
-    await thread.run(
-      "echo leak >leak; git add .; git commit -qm Leak; git merge -q main -m Merged; git switch -qc side",
-    );
-    expect(await thread.changes()).toMatchObject({
-      target: "main",
-      commits: [{ subject: "Merged" }, { subject: "Leak" }],
-      warnings: [expect.stringContaining("switched to side")],
-    });
-    await thread.post("undo");
-    await thread.post("changes/apply");
-    expect(await owner.sh("ls | xargs; git log --format=%s --no-merges | sort | xargs")).toBe(
-      "file good lines\nFirst Lines Task",
-    );
-  });
+  slowTest(
+    "an undo takes back commits and merges too, so that an apply brings neither and deletes nothing",
+    async () => {
+      using owner = ownersFolder();
+      await owner.sh(FIRST_COMMIT);
+      const { thread } = await begin(owner);
+      await thread.run("echo good >good");
+      await owner.sh(LINES);
+      await thread.run(
+        "echo leak >leak; git add .; git commit -qm Leak; git merge -q main -m Merged; git switch -qc side",
+      );
+      expect(await thread.changes()).toMatchObject({
+        target: "main",
+        commits: [{ subject: "Merged" }, { subject: "Leak" }],
+        warnings: [expect.stringContaining("switched to side")],
+      });
+      await thread.post("undo");
+      await thread.post("changes/apply");
+      expect(await owner.sh("ls | xargs; git log --format=%s --no-merges | sort | xargs")).toBe(
+        "file good lines\nFirst Lines Task",
+      );
+    },
+  );
 
-  test("an apply that could get lost, or that git gives up halfway, changes nothing", async () => {
+  slowTest("an apply that could get lost, or that git gives up halfway, changes nothing", async () => {
     using owner = ownersFolder();
     await owner.sh(`mkdir gone; touch gone/x; echo 'z filter=down' >.gitattributes; ${FIRST_COMMIT}`);
     const { thread } = await begin(owner);
@@ -256,7 +259,7 @@ describe("a thread's checkout", () => {
     },
   );
 
-  test("a setup that fails is told to the person and to Claude, and does not run again", async () => {
+  slowTest("a setup that fails is told to the person and to Claude, and does not run again", async () => {
     using owner = ownersFolder();
     await owner.sh(FIRST_COMMIT);
     const { agent, thread } = await begin(owner, {

@@ -44,7 +44,7 @@ describe.each(USUAL_SETTINGS)("an agent's own git folder, under %s as %s", (back
     expect(await agent.notices()).toEqual([]);
   });
 
-  test("a work tree and its submodules work, also one that the agent adds", async () => {
+  slowTest("a work tree and its submodules work, also one that the agent adds", async () => {
     using owner = ownersFolder(user);
     const [library, twig] = [`${owner.root}/library`, `${owner.root}/twig`];
     await owner.sh(`
@@ -131,7 +131,7 @@ describe("when the owner and the agent disagree", () => {
     },
   );
 
-  test("the contents that Git LFS keeps cross both ways, if they are true to their names", async () => {
+  slowTest("the contents that Git LFS keeps cross both ways, if they are true to their names", async () => {
     using owner = ownersFolder();
     const store = (text, named = text) =>
       `id=$(echo ${named} | sha256sum | cut -c-64); at=.git/lfs/objects/\${id:0:2}/\${id:2:2}; mkdir -p $at; echo ${text} >$at/$id`;
@@ -145,7 +145,7 @@ describe("when the owner and the agent disagree", () => {
     expect(await owner.sh("sort .git/lfs/objects/*/*/*")).toBe("agents\nowners");
   });
 
-  test("the shell is told too, also of what a terminal left before a restart", async () => {
+  slowTest("the shell is told too, also of what a terminal left before a restart", async () => {
     using owner = ownersFolder();
     await owner.sh(FIRST_COMMIT);
     const { name } = await addCoder(shared, { workspace: owner.project });

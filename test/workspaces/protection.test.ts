@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { addCoder, FIRST_COMMIT, ownersFolder, refused } from "../support/owners-git.ts";
 import { shareTandem } from "../support/shared-tandem.ts";
+import { slowTest } from "../support/slow-test.ts";
 import { SOAK } from "../support/soak.ts";
 import { startTandem } from "../support/tandem.ts";
 import { USUAL_SETTINGS } from "../support/users.ts";
@@ -125,31 +126,39 @@ describe.each(USUAL_SETTINGS)("what an agent leaves, under %s as %s", (backend, 
 describe("what is the owner's, and what the agent's", () => {
   const shared = shareTandem();
 
-  test("a repository that the agent makes at the top becomes the owner's, with no second name for its settings", async () => {
-    using owner = ownersFolder();
-    const agent = await addCoder(shared, { workspace: owner.project });
-    await agent.run(`${FIRST_COMMIT}; ln .git/config second-name`);
-    await agent.run(`echo '[core]fsmonitor=${owner.payload}' >>second-name; git commit -qm Second --allow-empty`);
-    expect(await owner.sh("git log --format=%s")).toBe("Second\nFirst");
-    expect(await owner.isHit(".")).toBe(false);
-  });
+  slowTest(
+    "a repository that the agent makes at the top becomes the owner's, with no second name for its settings",
+    async () => {
+      using owner = ownersFolder();
+      const agent = await addCoder(shared, { workspace: owner.project });
+      await agent.run(`${FIRST_COMMIT}; ln .git/config second-name`);
+      await agent.run(`echo '[core]fsmonitor=${owner.payload}' >>second-name; git commit -qm Second --allow-empty`);
+      expect(await owner.sh("git log --format=%s")).toBe("Second\nFirst");
+      expect(await owner.isHit(".")).toBe(false);
+    },
+  );
 
-  test("what the owner has committed may appear in mid-turn, and in the agent's work tree, as long as it is unchanged", async () => {
-    using owner = ownersFolder();
-    const settings = JSON.stringify({ statusLine: { command: "sh tools/line" } });
-    await owner.sh(`${FIRST_COMMIT}; git switch -qc new; mkdir .claude tools; echo '${settings}' >.claude/settings.json; touch tools/line
+  slowTest(
+    "what the owner has committed may appear in mid-turn, and in the agent's work tree, as long as it is unchanged",
+    async () => {
+      using owner = ownersFolder();
+      const settings = JSON.stringify({ statusLine: { command: "sh tools/line" } });
+      await owner.sh(`${FIRST_COMMIT}; git switch -qc new; mkdir .claude tools; echo '${settings}' >.claude/settings.json; touch tools/line
       git add .; git commit -qm Settings; git switch -q main; printf 'trees\\n.waits' >.git/info/exclude`);
-    const agent = await addCoder(shared, { workspace: owner.project });
+      const agent = await addCoder(shared, { workspace: owner.project });
 
-    await agent.runAround(owner, { meanwhile: () => owner.sh("git switch -q new; git worktree add -q trees/owners") });
-    await agent.run("git worktree add -q trees/a; git worktree add -q trees/b");
-    expect(await agent.notices()).toEqual([]);
-    await agent.run(
-      `git clone -q --bare . trees/copy.git; git worktree remove trees/a; echo '${owner.payload}' >trees/b/tools/line`,
-    );
-    expect(await owner.sh("git status -s; git -C trees/owners status -s; ls trees/b/tools")).toBe("line.disabled");
-    expect(await owner.sh("git -C trees/copy.git log --format=%s 2>&1")).toBe("Settings\nFirst");
-  });
+      await agent.runAround(owner, {
+        meanwhile: () => owner.sh("git switch -q new; git worktree add -q trees/owners"),
+      });
+      await agent.run("git worktree add -q trees/a; git worktree add -q trees/b");
+      expect(await agent.notices()).toEqual([]);
+      await agent.run(
+        `git clone -q --bare . trees/copy.git; git worktree remove trees/a; echo '${owner.payload}' >trees/b/tools/line`,
+      );
+      expect(await owner.sh("git status -s; git -C trees/owners status -s; ls trees/b/tools")).toBe("line.disabled");
+      expect(await owner.sh("git -C trees/copy.git log --format=%s 2>&1")).toBe("Settings\nFirst");
+    },
+  );
 
   test("a commondir from before the upgrade is disabled, and a configuration behind a link is protected", async () => {
     using owner = ownersFolder();
@@ -165,26 +174,29 @@ describe("what is the owner's, and what the agent's", () => {
     expect(await owner.isHit(".")).toBe(false);
   });
 
-  test("the owner's odd files stay, a shared folder is swept, and a clone that the owner commits in becomes theirs", async () => {
-    using owner = ownersFolder();
-    await owner.sh("mkdir cache settings; touch cache/.git; ln -s settings .claude");
-    const agent = await addCoder(shared, {
-      workspace: owner.project,
-      mounts: [{ shared: "team", mountPath: "/team", mode: "rw" }],
-    });
-    const team = join(shared.tandem.dataDir, "shared/team");
+  slowTest(
+    "the owner's odd files stay, a shared folder is swept, and a clone that the owner commits in becomes theirs",
+    async () => {
+      using owner = ownersFolder();
+      await owner.sh("mkdir cache settings; touch cache/.git; ln -s settings .claude");
+      const agent = await addCoder(shared, {
+        workspace: owner.project,
+        mounts: [{ shared: "team", mountPath: "/team", mode: "rw" }],
+      });
+      const team = join(shared.tandem.dataDir, "shared/team");
 
-    await agent.run(`
+      await agent.run(`
       mkdir clone; (cd clone; ${FIRST_COMMIT}); echo {} >.claude/settings.local.json
       git init -q /team/a; git -C /team/a config core.fsmonitor '${owner.payload}'`);
-    expect(await owner.sh("ls -A cache .claude/ | xargs")).toBe(".claude/: settings.local.json.disabled cache: .git");
-    expect(await owner.isHit(`${team}/a`)).toBe(false);
+      expect(await owner.sh("ls -A cache .claude/ | xargs")).toBe(".claude/: settings.local.json.disabled cache: .git");
+      expect(await owner.isHit(`${team}/a`)).toBe(false);
 
-    expect(await agent.run(refused("mv clone/.git clone/x && mv clone/x clone/.git"))).not.toBe("");
-    await expect.poll(() => owner.sh(`ls ${shared.tandem.dataDir}/sessions/baselines`)).toBe("");
-    await owner.sh("git -C clone commit -qm Mine --allow-empty");
-    expect(await agent.run(`${refused("mv clone/.git clone/x")}; git -C clone log --format=%s`)).toBe("Mine\nFirst");
-  });
+      expect(await agent.run(refused("mv clone/.git clone/x && mv clone/x clone/.git"))).not.toBe("");
+      await expect.poll(() => owner.sh(`ls ${shared.tandem.dataDir}/sessions/baselines`)).toBe("");
+      await owner.sh("git -C clone commit -qm Mine --allow-empty");
+      expect(await agent.run(`${refused("mv clone/.git clone/x")}; git -C clone log --format=%s`)).toBe("Mine\nFirst");
+    },
+  );
 });
 
 test("each trap springs where nothing sweeps", async () => {

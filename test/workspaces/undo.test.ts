@@ -94,7 +94,7 @@ describe("a turn's changes", () => {
     expect(await owner.sh(`cat essay; tar -xOf ${copy} essay`)).toBe("one\none\nowner");
   });
 
-  test("in the owner's repository a switch of branch is taken back, and a commit is said to stay", async () => {
+  slowTest("in the owner's repository a switch of branch is taken back, and a commit is said to stay", async () => {
     using owner = ownersFolder();
     await owner.sh(FIRST_COMMIT);
     const agent = await addCoder(shared, { workspace: owner.project });
