@@ -118,22 +118,42 @@ slowTest("a restore sets another node's files back, and keeps the later versions
   expect(await front.ask("assistant", "RUN cat plan.md plan.conflict-*.md")).toBe("result: good\nspoiled");
 });
 
+const foldersOn = (node, id) =>
+  execFileSync("find", [node.home, "-path", `*/people/${id}`], { encoding: "utf8" }).match(/.+/g) ?? [];
+
 slowTest("a node that was down erases a deleted person's folders, and not those of someone unknown", async () => {
   await using cluster = await startCluster({ front: FRONT, one: WORKER });
   const { front, one } = cluster;
   const ada = await addMember(front, "Ada");
   await ada.ask("assistant", "RUN echo hers > f");
   await one.stop();
-  const foldersOf = (id) =>
-    execFileSync("find", [one.home, "-path", `*/people/${id}`], { encoding: "utf8" }).match(/.+/g) ?? [];
   // As if this person had been added after the backup that the database was restored from.
-  const unknown = join(foldersOf(ada.id)[0], "../added-later/workspace");
+  const unknown = join(foldersOn(one, ada.id)[0], "../added-later/workspace");
   mkdirSync(unknown, { recursive: true });
   writeFileSync(join(unknown, "f"), "theirs");
 
   await front.api("DELETE", "/api/people/Ada?data=delete");
   await one.start();
-  await expect.poll(() => foldersOf(ada.id), { timeout: 10_000 }).toEqual([]);
+  await expect.poll(() => foldersOn(one, ada.id), { timeout: 10_000 }).toEqual([]);
   await one.stop();
-  expect(foldersOf("added-later")).toHaveLength(1);
+  expect(foldersOn(one, "added-later")).toHaveLength(1);
+});
+
+slowTest("a node that was frozen while a person was deleted erases their folders without a restart", async () => {
+  await using cluster = await startCluster({ front: FRONT, one: WORKER });
+  const { front, one } = cluster;
+  const ada = await addMember(front, "Ada");
+  await ada.ask("assistant", "RUN echo hers > f");
+  await front.idle();
+  expect(foldersOn(one, ada.id)).toHaveLength(1);
+  {
+    using frozen = new DisposableStack();
+    process.kill(one.pid, "SIGSTOP");
+    frozen.defer(() => process.kill(one.pid, "SIGCONT"));
+    await expect
+      .poll(async () => (await front.api("GET", "/api/nodes")).nodes)
+      .toContainEqual(expect.objectContaining({ name: "one", state: "lost" }));
+    await front.api("DELETE", "/api/people/Ada?data=delete");
+  }
+  await expect.poll(() => foldersOn(one, ada.id)).toEqual([]);
 });

@@ -19,6 +19,9 @@ import { type Synced, syncPart } from "./sync-part.ts";
 /** How much of a long turn, of background work or of a terminal's can be lost with a node. */
 const WHILE_BUSY_MS = 30_000;
 
+/** A node that was frozen or cut off has not heard that someone was deleted, so it looks this often. */
+const ERASE_EVERY_MS = 30_000;
+
 const TOO_LARGE = `more than ${LIMIT.bytes / 2 ** 20} MB or ${LIMIT.entries.toLocaleString("en")} files`;
 
 interface FolderSyncDeps {
@@ -168,14 +171,14 @@ export function createPrivateFolderSync({ db, log, cluster, folders }: FolderSyn
     });
   }
 
-  async function syncAll(matches: (id: string) => boolean = () => true, signal?: AbortSignal): Promise<void> {
+  async function syncAll(matches: (id: string, isKnown: boolean) => boolean, signal?: AbortSignal): Promise<void> {
     const people = new Set((await db.selectFrom("people").select("id").execute()).map(({ id }) => id));
-    for (const id of Object.values(await folders.privateIds())
-      .flat()
-      .filter(matches)) {
+    for (const id of Object.values(await folders.privateIds()).flat()) {
       const [, , audience] = id.split("/");
+      const isKnown = audience === undefined || people.has(audience);
       if (signal?.aborted) return;
-      const work = audience === undefined || people.has(audience) ? sync(id) : eraseIfDeleted(id, audience);
+      if (!matches(id, isKnown)) continue;
+      const work = isKnown ? sync(id) : eraseIfDeleted(id, audience);
       await work.catch((err) => log.warn({ err, folder: id }, "a private folder is not in step with its copy"));
     }
   }
@@ -192,6 +195,7 @@ export function createPrivateFolderSync({ db, log, cluster, folders }: FolderSyn
 
   const stopping = new AbortController();
   let starting: Promise<void> | undefined;
+  let erasing: NodeJS.Timeout | undefined;
   const warn = (err: unknown) => log.warn({ err }, "the private folders are not in step with their copies");
 
   return {
@@ -205,11 +209,16 @@ export function createPrivateFolderSync({ db, log, cluster, folders }: FolderSyn
 
     /** Uploads what a crash has left here, and downloads what was changed or erased meanwhile. Turns do not wait for it. */
     start(): void {
-      starting = syncAll(undefined, stopping.signal).catch(warn);
+      starting = syncAll(() => true, stopping.signal).catch(warn);
+      erasing = setInterval(
+        () => syncAll((_, isKnown) => !isKnown, stopping.signal).catch(warn),
+        ERASE_EVERY_MS,
+      ).unref();
     },
 
     async stop(): Promise<void> {
       stopping.abort();
+      clearInterval(erasing);
       await Promise.all([starting, drained()]);
     },
   };
