@@ -17,7 +17,7 @@ import { createReservations, type Nodes } from "./spend-reservations.ts";
 /** How long the booking of a call waits for a database that is away. */
 const BOOKING_TIMEOUT_MS = 60_000;
 
-const RESERVING: Scope = { tables: ["flights"] };
+const RESERVING: Scope = { tables: ["spend_reservations"] };
 
 interface MeterDeps extends Basics<"db" | "bus" | "log"> {
   credentials: Credentials;

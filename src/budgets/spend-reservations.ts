@@ -22,7 +22,7 @@ export function createReservations({ db, bus, nodes }: { db: Db; bus: Bus; nodes
      */
     balanceOf(tx: Tx, account: Account): Promise<{ spent: number | null; reserved: number | null }> {
       const reserved = tx
-        .selectFrom("flights")
+        .selectFrom("spend_reservations")
         .select(({ fn }) => fn.sum<number>("worst_usd").as("usd"))
         .where((row) => row.and(account))
         .where("node_id", "in", [node_id, ...nodes.liveNodeIds()]);
@@ -32,7 +32,7 @@ export function createReservations({ db, bus, nodes }: { db: Db; bus: Bus; nodes
     async reserve(tx: Tx, account: Required<Account>, worst_usd: number): Promise<string> {
       const id = randomUUID();
       await tx
-        .insertInto("flights")
+        .insertInto("spend_reservations")
         .values({ ...account, id, node_id, worst_usd })
         .execute();
       tx.afterCommit(() => own.add(id));
@@ -41,7 +41,10 @@ export function createReservations({ db, bus, nodes }: { db: Db; bus: Bus; nodes
 
     /** Ends a reservation. False if it had ended already, so that a transaction that is repeated books nothing twice. */
     async release(tx: Tx, id: string): Promise<boolean> {
-      const { numDeletedRows } = await tx.deleteFrom("flights").where("id", "=", id).executeTakeFirstOrThrow();
+      const { numDeletedRows } = await tx
+        .deleteFrom("spend_reservations")
+        .where("id", "=", id)
+        .executeTakeFirstOrThrow();
       tx.afterCommit(() => own.delete(id));
       tx.afterCommit(announce);
       return numDeletedRows > 0;
@@ -54,7 +57,7 @@ export function createReservations({ db, bus, nodes }: { db: Db; bus: Bus; nodes
     sweep: (): Promise<void> =>
       transact(db, async (tx) => {
         await tx
-          .deleteFrom("flights")
+          .deleteFrom("spend_reservations")
           .where((row) => row.and({ node_id }))
           .where("id", "not in", ["", ...own])
           .execute();

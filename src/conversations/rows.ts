@@ -59,7 +59,7 @@ export const turnLane = defineLane<TurnWork>("turn");
 
 const THREAD_TABLES: Scope["tables"] = [
   ...(["threads", "messages", "turns", "events", "files", "unseen", "checkpoints"] as const),
-  ...(["work", "next_threads", "placements", "jobs", "flights", "spend", "daily_spend"] as const),
+  ...(["work", "next_threads", "placements", "jobs", "spend_reservations", "spend", "daily_spend"] as const),
 ];
 
 /** For a transaction that writes one thread's rows, and adds to any lane. Without an id, it locks its thread later. */

@@ -48,7 +48,7 @@ export async function copyTables(sqlite: Db, postgres: Tx, onTable: (table: stri
 
 /** Empties a PostgreSQL database for `copyTables`. Its schema is that of `sqlite`. */
 export async function emptyTables(sqlite: Db, postgres: Tx): Promise<void> {
-  const tables = [...(await tablesOf(sqlite)), "note_search", "flights"].map(sql.table);
+  const tables = [...(await tablesOf(sqlite)), "note_search", "spend_reservations"].map(sql.table);
   await sql`truncate ${sql.join(tables)}`.execute(postgres);
 }
 

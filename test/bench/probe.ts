@@ -7,7 +7,7 @@ import { aroundStatements } from "../support/statements.ts";
 process.env.TANDEM_RUN_IN_PLACE = "1";
 
 /** The reservations of spend are in a temporary table. */
-const WRITES_TO_DISK = /^(insert into|update|delete from) (?!"flights")/;
+const WRITES_TO_DISK = /^(insert into|update|delete from) (?!"spend_reservations")/;
 
 let [statements, syncs] = [0, 0];
 let [isSyncing, hasWritten] = [true, false];

@@ -4,7 +4,7 @@ import Database from "better-sqlite3";
 import { Kysely, type SqliteDatabase, SqliteDialect, SqliteQueryCompiler, sql } from "kysely";
 import type { Db, Schema } from "../database.ts";
 import { MIGRATIONS, type Migration, migrate } from "../migrate.ts";
-import { flightsTable } from "../migrations/001/cluster.ts";
+import { spendReservationsTable } from "../migrations/002/spend-reservations.ts";
 import { copyDatabase, schemaOf } from "./copy.ts";
 import { Driver, LONG_LOG_BYTES } from "./driver.ts";
 
@@ -49,7 +49,7 @@ export async function openSqlite(file: string, { backups, migrations = MIGRATION
     database.pragma("foreign_keys = ON");
     // Without room for this the file only keeps its size.
     if (version > 0 && version < migrations.length) await sql`vacuum`.execute(db).catch(() => {});
-    await flightsTable(db).addColumn("person", "text").temporary().execute();
+    await spendReservationsTable(db).temporary().execute();
     return db;
   } catch (error) {
     database.close();

@@ -38,8 +38,8 @@ export interface ClusterTables {
     bytes: Uint8Array;
     loose_since: string | null;
   };
-  /** Spend reservations: the model calls that have been admitted and not yet paid for. */
-  flights: {
+  /** The model calls that have been admitted and not yet paid for. */
+  spend_reservations: {
     id: string;
     node_id: string;
     day: string;

@@ -20,6 +20,7 @@ import { addRankedSearch } from "./ranked-search.ts";
 import { storeReasonCodes } from "./reason-codes.ts";
 import { addSecretHosts } from "./secret-hosts.ts";
 import { addSeveralVaults } from "./several-vaults.ts";
+import { addSpendReservations } from "./spend-reservations.ts";
 import { stateGrants } from "./stated-grants.ts";
 import { putTextsLast } from "./texts-last.ts";
 import { addUndo } from "./undo.ts";
@@ -50,6 +51,7 @@ export async function upgradeFromFirstRelease(db: Db): Promise<void> {
   await addUndo(db);
   await addOwnSetup(db);
   await addDailySpend(db);
+  await addSpendReservations(db);
   await addNextThreads(db);
   await addFolderCopies(db);
   await putTextsLast(db);

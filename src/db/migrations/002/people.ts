@@ -1,6 +1,5 @@
 import type { ColumnDefinitionBuilder } from "kysely";
 import type { Db } from "../../database.ts";
-import { isPostgres } from "../../dialect.ts";
 import { index, key, required, unique } from "../columns.ts";
 
 const OWNERS_COLUMNS = [
@@ -53,8 +52,6 @@ function* tables(db: Db) {
     .addPrimaryKeyConstraint("chat_accounts_key", ["transport", "party"]);
   const owners = (column: ColumnDefinitionBuilder) => column.notNull().defaultTo("owner");
   for (const [table, column] of OWNERS_COLUMNS) yield db.schema.alterTable(table).addColumn(column, "text", owners);
-  // On SQLite this table is temporary, and made at each start.
-  if (isPostgres(db)) yield db.schema.alterTable("flights").addColumn("person", "text", owners);
   yield db.schema.dropIndex("threads_by_channel_key");
   yield index(db, "threads", "channel", "key", "audience").unique();
   yield index(db, "messages", "channel", "audience", "seq");
