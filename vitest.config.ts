@@ -1,5 +1,5 @@
 import { availableParallelism } from "node:os";
-import { join } from "node:path";
+import { relative } from "node:path";
 import { defineConfig } from "vitest/config";
 import { BaseSequencer, type TestSpecification } from "vitest/node";
 
@@ -33,11 +33,17 @@ const ONLY_ONCE = [
   "test/web/repository.test.ts",
 ];
 
-/** The tests beside the code never wait, so they come last, and fill the processors while the slow ones end. */
-class EndToEndFirst extends BaseSequencer {
+/**
+ * The longest files come first, so that none is left to run alone. The tests beside the code never wait, so they come
+ * last, and fill the processors while the slow ones end.
+ */
+class LongestFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]) {
-    const isUnit = ({ moduleId }: TestSpecification) => Number(moduleId.startsWith(join(import.meta.dirname, "src")));
-    return (await super.sort(files)).sort((one, other) => isUnit(one) - isUnit(other));
+    const rankOf = ({ moduleId }: TestSpecification) =>
+      [/^test\/(faults|people\/canaries|folder-sync|workspaces)/, /^test/, /^src/].findIndex((kind) =>
+        kind.test(relative(import.meta.dirname, moduleId)),
+      );
+    return (await super.sort(files)).sort((one, other) => rankOf(one) - rankOf(other));
   }
 }
 
@@ -64,7 +70,7 @@ export default defineConfig({
       test: { ...shared, ...one },
     })),
     globalSetup: "test/support/global-setup.ts",
-    sequence: { sequencer: EndToEndFirst },
+    sequence: { sequencer: LongestFirst },
     // The run is bound by the processor. On two cores, eight workers take a sixth longer than four.
     maxWorkers: availableParallelism() + 2,
   },

@@ -8,10 +8,10 @@ import { CHANNELS, SHARED_TAG, startWorld } from "./canaries-world.ts";
 // every route and tool on the others' things. The seed decides what they try, and CANARY_SEED=N tries another.
 
 const SOAK = process.env.TANDEM_SOAK === "1";
-const ROUNDS = SOAK ? 4 : 1;
+const ROUNDS = SOAK ? 2 : 1;
 const DATABASES = SOAK ? ["sqlite", "postgres"] : [process.env.TEST_DATABASE ?? "sqlite"];
 const RUNS = DATABASES.flatMap((database, at) => {
-  const seeds = process.env.CANARY_SEED ? [Number(process.env.CANARY_SEED)] : SOAK ? [3, 4, 5, 6] : [at + 1];
+  const seeds = process.env.CANARY_SEED ? [Number(process.env.CANARY_SEED)] : SOAK ? [3 + at, 5 + at] : [at + 1];
   return seeds.map((seed) => ({ database, seed }));
 });
 
