@@ -2,7 +2,6 @@ import { expect, test } from "vitest";
 import { callTool, say } from "../src/demo/moves.ts";
 import { reuseTandem } from "./support/reused-tandem.ts";
 import { slowRows } from "./support/slow-test.ts";
-import { SOAK } from "./support/soak.ts";
 
 const nextTandem = reuseTandem();
 const RING = [
@@ -50,8 +49,9 @@ test("a delegate's answer comes back as a callback, and only listed agents can b
 
 test.each(
   slowRows([
-    ["hops", { maxChainHops: 3 }, (turns) => Math.max(...turns.map(({ hops }) => hops)) === 3],
     ["turns", { maxChainTurns: 5 }, (turns) => turns.length === 5],
+    ["hops", { maxChainHops: 3 }, (turns) => Math.max(...turns.map(({ hops }) => hops)) === 3],
+
     ["maxChainUsd", { maxChainUsd: 0.003 }, (turns) => turns.length < 8],
   ]),
 )("agents that forward in a ring stop at the cap on %s, with one notice", async (cap, settings, isCapped) => {
@@ -60,10 +60,8 @@ test.each(
   tandem.model.direct = forwardTo({ a: "b", b: "c", c: "a" });
   await tandem.send("a", "start");
   // All that the caps count is stored, so one of them shows that a crash resets nothing.
-  if (SOAK || cap === "turns") {
-    await expect.poll(() => fromAgents(tandem).length).toBeGreaterThan(1);
-    await tandem.restart("SIGKILL");
-  }
+  await expect.poll(() => fromAgents(tandem).length).toBeGreaterThan(1);
+  await tandem.restart("SIGKILL");
   await tandem.idle();
 
   expect(fromAgents(tandem)).toSatisfy(isCapped);

@@ -8,12 +8,12 @@ import { branchOf } from "../src/core/checkout.ts";
 import { EVERYTHING, startForge } from "./support/forge.ts";
 import { listen } from "./support/gateway-rig.ts";
 import { scratchFolder, writeFiles } from "./support/scratch.ts";
+import { SOAK } from "./support/soak.ts";
 import { startTandem } from "./support/tandem.ts";
 import { connect } from "./support/terminal.ts";
 import { withEtc } from "./support/users.ts";
 
 const ENV = "/api/credentials/env";
-const SOAK = process.env.TANDEM_SOAK === "1";
 
 let forge: Awaited<ReturnType<typeof startForge>>;
 beforeAll(async () => {

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { SOAK } from "../support/soak.ts";
 import { asForm, callEveryRoute, EXEMPT, FAR_OFF, listRoutes, mcpCall, SIGN_OUT } from "./canaries-routes.ts";
 import { namesOf, rowsOf } from "./canaries-stored.ts";
 import { createTurns, EXEMPT_TOOLS } from "./canaries-turns.ts";
@@ -7,7 +8,6 @@ import { CHANNELS, SHARED_TAG, startWorld } from "./canaries-world.ts";
 // Each audience writes a canary of its own, such as canaryada-note, into all that it makes. Then each in turn uses
 // every route and tool on the others' things. The seed decides what they try, and CANARY_SEED=N tries another.
 
-const SOAK = process.env.TANDEM_SOAK === "1";
 const ROUNDS = SOAK ? 2 : 1;
 const DATABASES = SOAK ? ["sqlite", "postgres"] : [process.env.TEST_DATABASE ?? "sqlite"];
 const RUNS = DATABASES.flatMap((database, at) => {

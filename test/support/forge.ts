@@ -13,6 +13,7 @@ import { listen } from "./gateway-rig.ts";
 import { poll } from "./poll.ts";
 import { freePort } from "./postgres-server.ts";
 import { scratchFolder, writeFiles } from "./scratch.ts";
+import { SOAK } from "./soak.ts";
 import { isRoot } from "./users.ts";
 
 /** Has every repository, so the path of `site` is `acme/site`. */
@@ -39,7 +40,7 @@ export async function startForge() {
   writeFiles(folder, { "authority.pem": authority.certificate, "key.pem": keys.key, "cert.pem": keys.cert });
   const trusted = join(folder, "authority.pem");
   const env = { PATH: process.env.PATH, HOME: folder, GIT_CONFIG_NOSYSTEM: "1", GIT_SSL_CAINFO: trusted };
-  const start = process.env.TANDEM_SOAK === "1" ? startGitea : startHttpBackend;
+  const start = SOAK ? startGitea : startHttpBackend;
   const { port, token, create, openPullRequest } = await start({ folder, keys, env, owned });
   const host = `127.0.0.1:${port}`;
   const urlOf = (name) => `https://${host}/${OWNER}/${name}.git`;

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { corpus, questions } from "../../../test/bench/search/corpus.ts";
+import { SOAK } from "../../../test/support/soak.ts";
 import { OWNER, openVault } from "../../../test/support/vault.ts";
 import { only } from "../../core/audience.ts";
 import { addRankedSearch } from "../../db/migrations/002/ranked-search.ts";
@@ -13,9 +14,9 @@ const ranked = async (vault, search, view?, more = {}) =>
 test("SQLite and PostgreSQL give the same order", async () => {
   await using sqlite = await openVault("sqlite");
   await using postgres = await openVault("postgres");
-  const isSoak = Boolean(process.env.TANDEM_SOAK);
-  for (const vault of [sqlite, postgres]) await vault.createMany(corpus().slice(0, isSoak ? undefined : 100), OWNER);
-  for (const { text } of questions().filter((_, index) => isSoak || index % 12 === 0)) {
+
+  for (const vault of [sqlite, postgres]) await vault.createMany(corpus().slice(0, SOAK ? undefined : 100), OWNER);
+  for (const { text } of questions().filter((_, index) => SOAK || index % 12 === 0)) {
     for (const [search, prefix] of [
       [text, false],
       [text.slice(0, -3), true],
