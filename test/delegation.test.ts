@@ -51,7 +51,6 @@ test.each(
   slowRows([
     ["turns", { maxChainTurns: 5 }, (turns) => turns.length === 5],
     ["hops", { maxChainHops: 3 }, (turns) => Math.max(...turns.map(({ hops }) => hops)) === 3],
-
     ["maxChainUsd", { maxChainUsd: 0.003 }, (turns) => turns.length < 8],
   ]),
 )("agents that forward in a ring stop at the cap on %s, with one notice", async (cap, settings, isCapped) => {
@@ -59,7 +58,7 @@ test.each(
   await tandem.settings(settings);
   tandem.model.direct = forwardTo({ a: "b", b: "c", c: "a" });
   await tandem.send("a", "start");
-  // All that the caps count is stored, so one of them shows that a crash resets nothing.
+  // All that the caps count is stored, so a crash resets nothing.
   await expect.poll(() => fromAgents(tandem).length).toBeGreaterThan(1);
   await tandem.restart("SIGKILL");
   await tandem.idle();
