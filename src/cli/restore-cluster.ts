@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import { createFolders } from "../claude/folders.ts";
 import { runningNodes } from "../cluster/boss.ts";
 import { TandemError } from "../core/errors.ts";
@@ -10,7 +9,7 @@ import { listRevoked } from "../db/revoked.ts";
 import { openFile } from "../db/sqlite/file.ts";
 import { openSqlite } from "../db/sqlite/open.ts";
 import { downloadFolder } from "../folder-sync/download-folder.ts";
-import { listStored } from "../folder-sync/store.ts";
+import { listStored, markRestored } from "../folder-sync/store.ts";
 import { indexAllNotes } from "../vault/embedded/search-index.ts";
 
 // What a restore does when the backup is a cluster's, or goes into one.
@@ -68,9 +67,7 @@ export async function intoCluster(postgres: Db, url: string, onProgress: (doing:
       await emptyTables(sqlite, tx);
       await copyTables(sqlite, tx, (table) => onProgress(`restored ${table}`));
       await tx.updateTable("nodes").set({ state: "stopped" }).execute();
-      // Versions of private files will be counted again, and no node may take them for those that it has seen.
-      // The new origin also tells each node to prefer the stored files to its own.
-      await tx.updateTable("folder_copies").set({ origin: randomUUID() }).execute();
+      await markRestored(tx);
       onProgress("indexing the notes for search");
       await indexAllNotes(tx);
     });

@@ -19,8 +19,10 @@ export type Step =
   /** Both have changed it. The one that is not `kept` gets another name. */
   | { action: "conflict"; path: string; kept: "here" | "stored" };
 
-export const isSame = (one?: Entry, other?: Entry) =>
-  one?.kind === other?.kind && one?.content === other?.content && one?.mode === other?.mode;
+export const hasSameContent = (one?: Entry, other?: Entry) =>
+  one?.kind === other?.kind && one?.content === other?.content;
+
+export const isSame = (one?: Entry, other?: Entry) => hasSameContent(one, other) && one?.mode === other?.mode;
 
 export function* parentsOf(path: string): Generator<string> {
   for (let parent = posix.dirname(path); parent !== "."; parent = posix.dirname(parent)) yield parent;

@@ -1,4 +1,5 @@
 import { createHash, randomUUID } from "node:crypto";
+import { sql } from "kysely";
 import { splitByBytes } from "../core/pages.ts";
 import { type Db, startsWith } from "../db/database.ts";
 import type { Scope } from "../db/scope.ts";
@@ -77,6 +78,21 @@ export async function listTooLarge(db: Db): Promise<{ id: string; node: string }
     .where("too_large_on_json", "!=", "[]")
     .execute();
   return rows.flatMap((row) => headOf(row).tooLargeOn.map(([node]) => ({ id: row.folder, node })));
+}
+
+/**
+ * Gives each copy a new origin after a restore: its versions will be counted again, and no node may take them for those
+ * that it has seen. The new origin names the version and origin that the backup had.
+ */
+export async function markRestored(tx: Db): Promise<void> {
+  const origin = sql<string>`${`${randomUUID()}:`} || version || ':' || origin`;
+  await tx.updateTable("folder_copies").set({ origin }).execute();
+}
+
+/** Whether the copy with this origin was restored from a backup of `seen`, or of a later version. */
+export function isRestoredFrom(origin: string, seen: Pick<Head, "origin" | "version">): boolean {
+  const [, version, ...former] = origin.split(":");
+  return former.join(":") === seen.origin && seen.version <= Number(version);
 }
 
 /** Empties the copies of a folder and of those in it. A node that was down then removes the files that it had stored. */

@@ -6,6 +6,7 @@ import { openTestDatabase } from "../../test/support/database.ts";
 import { scratchFolder } from "../../test/support/scratch.ts";
 import { SOAK } from "../../test/support/soak.ts";
 import { LIMIT, put, scan } from "./disk.ts";
+import { markRestored } from "./store.ts";
 import { syncPart } from "./sync-part.ts";
 
 const owned = new AsyncDisposableStack();
@@ -109,7 +110,7 @@ test("after a restore the stored version keeps the name, once", async () => {
   await one.sync();
   await two.sync();
   two.run("echo spoiled > a.md; echo added > b");
-  await db.updateTable("folder_copies").set({ origin: "restored" }).where("folder", "=", one.id.folder).execute();
+  await markRestored(db);
   expect(await two.sync()).toMatchObject({ isRestored: true, conflicts: [expect.any(String)] });
   expect(two.run("cat a.md a.conflict-*.md b")).toBe("good\nspoiled\nadded\n");
 
@@ -119,6 +120,28 @@ test("after a restore the stored version keeps the name, once", async () => {
   two.run("echo late > b");
   await two.sync();
   expect(two.run("cat b")).toBe("late\n");
+});
+
+test("a node that was behind at the backup catches up after a restore, and one that was ahead loses nothing", async () => {
+  const [behind, ahead] = nodesOf("behind", "ahead");
+  behind.run("mkdir gone; for f in changed gone/f object; do echo old > $f; done; chmod 444 changed gone/f object");
+  await behind.sync();
+  await ahead.sync();
+  ahead.run("rm -rf gone changed; echo new > changed");
+  await ahead.sync();
+  const backup = await db.selectFrom("folder_copies").selectAll().where("folder", "=", ahead.id.folder).execute();
+  const expected = await ahead.contents();
+  ahead.run("echo later > added");
+  await ahead.sync();
+
+  await db.updateTable("folder_copies").set(backup[0]).where("folder", "=", ahead.id.folder).execute();
+  await markRestored(db);
+  // Unpacking a backup does this.
+  for (const node of [behind, ahead]) node.run("chmod -R u+w .");
+  expect(await behind.sync()).toMatchObject({ conflicts: [] });
+  expect(await behind.contents()).toEqual(expected);
+  expect(await ahead.sync()).toMatchObject({ conflicts: [] });
+  expect(await ahead.contents()).toEqual({ ...expected, added: expect.anything() });
 });
 
 test("past the limit the last copy stays, the others know, and all goes on once it fits again", async () => {

@@ -18,8 +18,18 @@ import {
   scan,
   setAside,
 } from "./disk.ts";
-import { conflictPath, isSame, parentsOf, plan, type Step, type Tree } from "./plan.ts";
-import { beginUpload, type Copy, type CopyId, download, type Head, Outdated, readCopy, type Stored } from "./store.ts";
+import { conflictPath, hasSameContent, isSame, parentsOf, plan, type Step, type Tree } from "./plan.ts";
+import {
+  beginUpload,
+  type Copy,
+  type CopyId,
+  download,
+  type Head,
+  isRestoredFrom,
+  Outdated,
+  readCopy,
+  type Stored,
+} from "./store.ts";
 
 const MAX_ROUNDS = 8;
 
@@ -62,8 +72,8 @@ type Conflicts = Pick<Synced, "conflicts" | "isRestored">;
 const baseFile = ({ folder, id }: LocalPart) => join(folder, `synced-${id.part}.json`);
 
 /**
- * The base is empty if none was saved, or if the database has been set back since. Every file on either side then counts
- * as new, so none is removed.
+ * The base is empty if none was saved, or if the database has been set back to before it. Every file on either side then
+ * counts as new, so none is removed.
  */
 async function readBase(part: LocalPart, { origin, version, tooLargeOn }: Head): Promise<Base> {
   const text = await readFile(baseFile(part), "utf8").catch(ignoring("ENOENT"));
@@ -72,7 +82,8 @@ async function readBase(part: LocalPart, { origin, version, tooLargeOn }: Head):
   // A restore gives each copy a new origin. The copy of a part that was too large here is older than the backup.
   const isRestored =
     saved && saved.version > 0 && saved.origin !== origin && !tooLargeOn.some(([name]) => name === part.node);
-  return { origin, version: 0, tree: new Map(), unread: saved?.unread ?? [], isBehind: false, isRestored };
+  const tree = new Map(isRestored && isRestoredFrom(origin, saved) ? saved.tree : []);
+  return { origin, version: 0, tree, unread: saved?.unread ?? [], isBehind: false, isRestored };
 }
 
 /** Downloads what other nodes have changed, and uploads what the agent has changed here. */
@@ -156,8 +167,21 @@ function setOrDelete<Value>(map: Map<string, Value>, key: string, value: Value |
   else map.delete(key);
 }
 
+/**
+ * After a restore, leaves in `base` only the files that the backup's may replace: those that the agent has not changed
+ * here, and those that have the backup's content. Modes do not count, since unpacking a backup changes them.
+ */
+function rebaseOnBackup(base: Tree<Seen>, here: Tree<Seen>, stored: Tree): void {
+  for (const path of new Set([...base.keys(), ...here.keys()])) {
+    const ours = here.get(path);
+    const isReplaceable = [base, stored].some((tree) => hasSameContent(ours, tree.get(path)));
+    setOrDelete(base, path, isReplaceable ? ours : undefined);
+  }
+}
+
 /** Also notes in `base` all that the two sides agree on. */
 function stepsFor({ tree: base, isRestored }: Base, here: Scan, stored: Tree): Step[] {
+  if (isRestored) rebaseOnBackup(base, here.tree, stored);
   const unread = new Set(here.unread);
   const isRead = (path: string) => ![path, ...parentsOf(path)].some((one) => unread.has(one));
   for (const path of new Set([...base.keys(), ...here.tree.keys()]))
