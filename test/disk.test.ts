@@ -117,6 +117,9 @@ slowTest("while the state folder is read-only messages wait with the reason, and
   );
   for (const id of ids) await tandem.until(id, "held");
   expect((await tandem.timeline(ids[0])).message.reason).toContain("state folder cannot be written");
+  expect((await tandem.api("GET", "/api/doctor")).findings).toContainEqual(
+    expect.objectContaining({ check: "state", status: "fail" }),
+  );
 
   restore.dispose();
   await tandem.api("POST", "/api/holds/retry");

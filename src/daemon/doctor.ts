@@ -31,8 +31,18 @@ export async function examine({ db, credentials, sandboxing, hub, storage }: Exa
     ...(await examineSandbox(sandboxing)),
     ...(await examineCredentials(db, credentials)),
     ...storage,
+    ...examineStateFolder(sandboxing),
     ...(hub ? [await examineHub(hub)] : []),
   ];
+}
+
+function examineStateFolder({ folders }: Sandboxing): Finding[] {
+  try {
+    folders.requireWritable();
+    return [];
+  } catch (error) {
+    return [{ check: "state", status: "fail", detail: folders.whyReadOnly(error) ?? messageOf(error) }];
+  }
 }
 
 export async function examineSandbox(sandboxing: Sandboxing): Promise<Finding[]> {
