@@ -157,3 +157,11 @@ slowTest("a node that was frozen while a person was deleted erases their folders
   }
   await expect.poll(() => foldersOn(one, ada.id)).toEqual([]);
 });
+
+slowTest("a backup names the other node whose private files it cannot hold", async () => {
+  await using cluster = await startCluster({ front: FRONT, one: WORKER });
+  const { front, one } = cluster;
+  await front.ask("assistant", "RUN truncate -s 101M big");
+  expect((await front.cli(["backup"])).stderr).toMatch(/on the node one .* Run `tandem backup` there too/);
+  expect(await one.cli(["backup"])).toMatchObject({ code: 0, stderr: "" });
+});

@@ -46,9 +46,17 @@ export async function openDeployment(config: Config, db: Db, log: Log): Promise<
   };
 }
 
+const idIn = (file: string) => hash("sha256", readFileSync(file, "utf8").trim()).slice(0, 32);
+
+/** Undefined for a data folder that has never been a node's. */
+export function readNodeId(dataDir: string): string | undefined {
+  const file = join(dataDir, NODE_ID);
+  return existsSync(file) ? idIn(file) : undefined;
+}
+
 export function describeNode({ dataDir, nodeName, role, maxTurns }: Config): NodeFacts {
   const file = join(dataDir, NODE_ID);
   if (!existsSync(file)) writeFileAtomic.sync(file, `${randomUUID()}\n`);
-  const id = hash("sha256", readFileSync(file, "utf8").trim()).slice(0, 32);
+  const id = idIn(file);
   return { id, name: nodeName, role, maxTurns, version: VERSION, sharedRoot: createFolders(dataDir).sharedRoot };
 }

@@ -51,6 +51,10 @@ async function backUp(config: Config, path: string | undefined, { key, passphras
   const { size } = statSync(file);
   for (const skipped of manifest.skipped)
     remark(`warning: ${oneLine(skipped, 400)} could not be copied, and is left out.`);
+  for (const node of postgres ? await (await import("../cluster-backups.ts")).nodesWithMoreFiles(postgres, config) : [])
+    remark(
+      `warning: Some private files on the node ${node} are too large to be copied between nodes, so this backup lacks their latest changes. Run \`tandem backup\` there too.`,
+    );
   if (json) return print(JSON.stringify({ file, bytes: size, ...manifest, sealedKey: undefined }, null, 2));
 
   print(`Wrote ${file} (${megabytes(size)}).`);
@@ -114,7 +118,7 @@ async function restore(config: Config, file: string, withKey: boolean): Promise<
     await Promise.all([
       import("../../operations/restore.ts"),
       import("../../daemon/state.ts"),
-      import("../restore-cluster.ts"),
+      import("../cluster-backups.ts"),
     ]);
   using _lock = lockState(config, "Stop it before you restore.");
   using progress = showProgress();

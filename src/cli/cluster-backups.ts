@@ -1,6 +1,9 @@
+import { sql } from "kysely";
 import { createFolders } from "../claude/folders.ts";
 import { runningNodes } from "../cluster/boss.ts";
 import { TandemError } from "../core/errors.ts";
+import type { Config } from "../daemon/config.ts";
+import { readNodeId } from "../daemon/deployment.ts";
 import { copyTables, emptyTables } from "../db/copy.ts";
 import { type Db, transact } from "../db/database.ts";
 import { hasTables, migrate } from "../db/migrate.ts";
@@ -9,10 +12,20 @@ import { listRevoked } from "../db/revoked.ts";
 import { openFile } from "../db/sqlite/file.ts";
 import { openSqlite } from "../db/sqlite/open.ts";
 import { downloadFolder } from "../folder-sync/download-folder.ts";
-import { listStored, markRestored } from "../folder-sync/store.ts";
+import { listStored, listTooLarge, markRestored } from "../folder-sync/store.ts";
 import { indexAllNotes } from "../vault/embedded/search-index.ts";
 
-// What a restore does when the backup is a cluster's, or goes into one.
+// What a backup and a restore do when the backup is a cluster's, or goes into one.
+
+/** The other nodes that have private files which the database lacks, and so a backup that is made here too. */
+export async function nodesWithMoreFiles(postgres: Db, config: Config): Promise<string[]> {
+  const { rows } = await sql`select 1 where to_regclass('folder_copies') is not null`.execute(postgres);
+  if (rows.length === 0) return [];
+  const ownId = readNodeId(config.dataDir);
+  const nodes = await postgres.selectFrom("nodes").select(["id", "name"]).execute();
+  const tooLarge = new Set((await listTooLarge(postgres)).map(({ node }) => node));
+  return nodes.filter(({ id, name }) => id !== ownId && tooLarge.has(name)).map(({ name }) => name);
+}
 
 function isOfCluster(file: string): boolean {
   using database = openFile(file);
