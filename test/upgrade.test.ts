@@ -5,10 +5,10 @@ import { expect, test } from "vitest";
 import { REPO, scratchCheckout } from "./support/checkout.ts";
 import { slowTest } from "./support/slow-test.ts";
 import { SOAK } from "./support/soak.ts";
-import { startTandem } from "./support/tandem.ts";
+import { spawnTandem, startTandem } from "./support/tandem.ts";
 
 /** An install of its own, with a daemon that runs as users' do. Its packages are links that an upgrade can take away. */
-async function startInstalled(env = {}) {
+async function startInstalled(env = {}, options = {}) {
   const install = scratchCheckout("bin", "dist/cli", "dist/web");
   mkdirSync(install.at("node_modules/@anthropic-ai"), { recursive: true });
   const packages = ["", "@anthropic-ai"].flatMap((scope) =>
@@ -18,7 +18,11 @@ async function startInstalled(env = {}) {
     if (!path.includes("claude-code-")) symlinkSync(join(REPO, path), install.at(path));
     else execFileSync("sh", ["-c", 'cp -al "$0" "$1" || cp -a "$0" "$1"', join(REPO, path), install.at(path)]);
   }
-  const tandem = await startTandem({ install: install.path, env: { TANDEM_RUN_IN_PLACE: undefined, ...env } });
+  const tandem = await startTandem({
+    ...options,
+    install: install.path,
+    env: { TANDEM_RUN_IN_PLACE: undefined, ...env },
+  });
   return {
     tandem,
     install,
@@ -89,6 +93,28 @@ slowTest("a rebuild makes a restart due, which also clears away what a killed da
   expect(await tandem.api("GET", "/app/")).toContain("rebuilt");
   expect(readdirSync(join(tandem.dataDir, "program"))).toHaveLength(1);
 });
+
+slowTest(
+  "beside a worker, doctor says that a restart is due, and no command migrates the database under it",
+  async () => {
+    await using started = await startInstalled(
+      { TANDEM_NODE_NAME: "beta" },
+      { command: "worker", database: "postgres" },
+    );
+    const { tandem, install } = started;
+    const run = (...words) => spawnTandem(tandem.env, words, { install: install.path }).ended;
+    expect((await run("doctor")).stdout).toMatch(/✓ version .* as it is installed/);
+    expect((await run("nodes")).stderr).toContain("A worker is running");
+
+    install.write("package.json", `${readFileSync(install.at("package.json"), "utf8")}\n`);
+    tandem.sql("delete from migrations where version > 1");
+    const refusal = "An older Tandem is still running (node beta)";
+    const { stdout } = await run("doctor");
+    expect(stdout).toContain("a restart is due");
+    expect(stdout).toContain(refusal);
+    expect(await run("token", "list")).toMatchObject({ code: 1, stderr: expect.stringContaining(refusal) });
+  },
+);
 
 test("a newer command does not migrate the database under an older daemon", async () => {
   await using tandem = await startTandem({ start: false, database: "sqlite" });

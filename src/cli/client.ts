@@ -1,6 +1,6 @@
 import { isErrorCode, TandemError } from "../core/errors.ts";
 import type { Config } from "../daemon/config.ts";
-import { findDaemon } from "../daemon/daemon-file.ts";
+import { findDaemon, findWorker } from "../daemon/daemon-file.ts";
 
 type Method = "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
 
@@ -14,13 +14,13 @@ interface Elsewhere {
 
 /** Calls the running daemon. It is looked for at each call, so a command can outlast a restart. */
 export function createClient(config: Config, { url, find = () => findDaemon(config) }: Elsewhere = {}) {
-  const notRunning = () =>
-    new TandemError(
-      "not_running",
-      url
-        ? `Tandem does not answer at ${url}. Start it, or check the address.`
-        : `Tandem is not running on ${config.dataDir}. Start it with \`tandem${config.demo ? " --demo" : ""}\`${config.demo ? "" : ", or add --demo to reach a demo"}.`,
-    );
+  function whyNoAnswer(): string {
+    if (url) return `Tandem does not answer at ${url}. Start it, or check the address.`;
+    if (findWorker(config))
+      return `A worker is running on ${config.dataDir}, and it takes no commands. Run this beside a \`tandem serve\` node.`;
+    return `Tandem is not running on ${config.dataDir}. Start it with \`tandem${config.demo ? " --demo" : ""}\`${config.demo ? "" : ", or add --demo to reach a demo"}.`;
+  }
+  const notRunning = () => new TandemError("not_running", whyNoAnswer());
 
   /** Sends `body` as JSON, or as it is if it is a stream. */
   async function request(

@@ -23,7 +23,7 @@ export function createContext(program: Command): Context {
     },
     async withDatabase(use) {
       const { openDatabase, refuseBesideOlderDaemon } = await import("../daemon/state.ts");
-      refuseBesideOlderDaemon(this.config);
+      await refuseBesideOlderDaemon(this.config);
       await using db = await openDatabase(this.config);
       return await use(db);
     },

@@ -3,7 +3,9 @@ import { join } from "node:path";
 import writeFileAtomic from "write-file-atomic";
 import { z } from "zod";
 import type { Config } from "./config.ts";
+import { RunningProgram } from "./upgrade.ts";
 
+/** How commands find the running daemon. The token lasts as long as that daemon. */
 const DaemonFile = z.object({
   pid: z.int().positive(),
   url: z.string(),
@@ -12,25 +14,31 @@ const DaemonFile = z.object({
   schema: z.int().default(1),
 });
 
-/** How commands find the running daemon. The token lasts as long as that daemon. */
-export type DaemonFile = z.infer<typeof DaemonFile>;
+/** A worker has no port to ask, so it says here what commands need to know of it. */
+const WorkerFile = z.object({ pid: z.int().positive(), program: RunningProgram });
 
-const pathIn = ({ dataDir }: Config) => join(dataDir, "daemon.json");
+function processFile<Content extends { pid: number }>(name: string, schema: z.ZodType<Content>) {
+  const pathIn = ({ dataDir }: Config) => join(dataDir, name);
+  return {
+    /** Disposing of the result removes the file. */
+    write(config: Config, content: Content): Disposable {
+      rmSync(pathIn(config), { force: true });
+      writeFileAtomic.sync(pathIn(config), JSON.stringify(content), { mode: 0o600 });
+      return { [Symbol.dispose]: () => rmSync(pathIn(config), { force: true }) };
+    },
 
-/** Disposing of the result removes the file. */
-export function writeDaemonFile(config: Config, content: DaemonFile): Disposable {
-  rmSync(pathIn(config), { force: true });
-  writeFileAtomic.sync(pathIn(config), JSON.stringify(content), { mode: 0o600 });
-  return { [Symbol.dispose]: () => rmSync(pathIn(config), { force: true }) };
+    /** Undefined unless the process that wrote the file is alive: its port may be someone else's by now. */
+    find(config: Config): Content | undefined {
+      try {
+        const content = schema.parse(JSON.parse(readFileSync(pathIn(config), "utf8")));
+        process.kill(content.pid, 0);
+        return content;
+      } catch {
+        return undefined;
+      }
+    },
+  };
 }
 
-/** Undefined unless the daemon that wrote the file is alive: its port may be someone else's by now. */
-export function findDaemon(config: Config): DaemonFile | undefined {
-  try {
-    const daemon = DaemonFile.parse(JSON.parse(readFileSync(pathIn(config), "utf8")));
-    process.kill(daemon.pid, 0);
-    return daemon;
-  } catch {
-    return undefined;
-  }
-}
+export const { write: writeDaemonFile, find: findDaemon } = processFile("daemon.json", DaemonFile);
+export const { write: writeWorkerFile, find: findWorker } = processFile("worker.json", WorkerFile);

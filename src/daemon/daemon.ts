@@ -9,12 +9,13 @@ import { createTerminalUpgrade } from "../http/terminal-socket.ts";
 import { isPreviewHost } from "../preview/addresses.ts";
 import type { Previews } from "../preview/previews.ts";
 import type { Config } from "./config.ts";
-import { writeDaemonFile } from "./daemon-file.ts";
+import { writeDaemonFile, writeWorkerFile } from "./daemon-file.ts";
 import { openDeployment } from "./deployment.ts";
 import { releaseMemoryWhenIdle } from "./idle-memory.ts";
 import { listen } from "./listen.ts";
 import { removeOtherCopies } from "./program-copy.ts";
 import { lockState, openDatabase } from "./state.ts";
+import { describeProgram } from "./upgrade.ts";
 import { wire } from "./wiring.ts";
 
 export type Daemon = Awaited<ReturnType<typeof startDaemon>>;
@@ -54,6 +55,7 @@ export async function startDaemon(config: Config) {
 export async function startWorker(config: Config) {
   await using running = new AsyncDisposableStack();
   running.use(lockState(config));
+  running.use(writeWorkerFile(config, { pid: process.pid, program: describeProgram(config.runsInPlace) }));
   const working = await startWorking({ ...config, role: "worker" }, running);
   const owned = running.move();
   return { ...working, [Symbol.asyncDispose]: () => owned.disposeAsync() };

@@ -5,7 +5,7 @@ import type { Credential } from "../core/ports/gateway.ts";
 import { createCredentials } from "../credentials/credentials.ts";
 import type { Db } from "../db/database.ts";
 import { takeLock } from "../db/locks.ts";
-import { MIGRATIONS } from "../db/migrate.ts";
+import { hasTables, MIGRATIONS, requireKnownSchema } from "../db/migrate.ts";
 import { openSecrets } from "../db/secrets.ts";
 import { damageOf } from "../db/sqlite/damage.ts";
 import { openSqlite } from "../db/sqlite/open.ts";
@@ -46,14 +46,25 @@ export function lockState(
   );
 }
 
-/** Opening the database migrates it, and a daemon from before an upgrade could then no longer use it. */
-export function refuseBesideOlderDaemon(config: Config): void {
+/** For a command: opening the database migrates it, and a daemon from before an upgrade could then no longer use it. */
+export async function refuseBesideOlderDaemon(config: Config): Promise<void> {
   const daemon = findDaemon(config);
-  if (!daemon || daemon.schema >= MIGRATIONS.length) return;
+  const older =
+    daemon && daemon.schema < MIGRATIONS.length ? [`process ${daemon.pid}`] : await olderNodes(config.databaseUrl);
+  if (older.length === 0) return;
   throw new TandemError(
     "conflict",
-    `An older Tandem is still running (process ${daemon.pid}), and this command would change its database under it. Restart it first.`,
+    `An older Tandem is still running (${older.join(", ")}), and this command would change its database under it. Restart it first.`,
   );
+}
+
+/** The nodes that are running, if the cluster's schema is older than this program's. */
+async function olderNodes(databaseUrl: string | undefined): Promise<string[]> {
+  if (!databaseUrl) return [];
+  await using db = await (await import("../db/postgres/open.ts")).connectPostgres(databaseUrl);
+  if (!(await hasTables(db)) || (await requireKnownSchema(db)) === MIGRATIONS.length) return [];
+  const names = await (await import("../cluster/boss.ts")).runningNodes(db, databaseUrl);
+  return names.map((name) => `node ${name}`);
 }
 
 /** Keeps a daemon that lacks the variables off the old data, where it would answer messages and fire jobs again. */

@@ -64,7 +64,7 @@ import { wireMessaging } from "./messaging.ts";
 import { createParachute } from "./parachute.ts";
 import { createSandboxing } from "./sandboxing.ts";
 import { openCredentials } from "./state.ts";
-import { watchForUpgrade } from "./upgrade.ts";
+import { checkVersion, describeProgram } from "./upgrade.ts";
 
 /** Joins the folders of `src` into one daemon. This is the only place that knows them all. */
 export async function wire(
@@ -273,7 +273,7 @@ export async function wire(
     tokens: access.tokens,
   });
 
-  const checkVersion = watchForUpgrade(config.runsInPlace);
+  const program = describeProgram(config.runsInPlace);
   const services: Services = {
     version: VERSION,
     demo: config.demo,
@@ -321,14 +321,14 @@ export async function wire(
     preferences: createPreferences({ db, bus }),
     privateWorkspace,
     missingPrograms: sandboxing.sandbox.missing,
-    checkVersion,
+    checkVersion: () => checkVersion(program),
     async doctor() {
       const storage = await operations.findings(true);
       // The other checks read the database.
       if (storage[0]?.status === "fail") return storage;
       return [
         ...(await examine({ db, credentials, sandboxing, hub: config.hub, storage })),
-        checkVersion(),
+        checkVersion(program),
         ...(await channelRuntime.findings()),
         ...(await parachute.findings()),
         ...(await vaults.findings()),

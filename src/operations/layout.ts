@@ -35,6 +35,7 @@ export const LOCAL = [
   SNAPSHOTS,
   "daemon.json",
   "daemon.lock",
+  "worker.json",
 ];
 
 /** Each checkout has its own copy of the installed packages, which its `setup` installs again when its mark is gone too. */
