@@ -155,7 +155,7 @@ export function createApprovals({ db, lanes, bus, messages, outbox, onClosed }: 
         .leftJoin("people", "people.id", "messages.person")
         .clearSelect()
         .selectAll("approvals")
-        .select("people.name as person")
+        .select(["people.name as person", "messages.thread_id as askingThread"])
         .where(within(audiences, "approvals.audience"))
         .execute(),
     allowedTools: (agent: Agent) => allowedTools(db, agent),

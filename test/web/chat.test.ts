@@ -202,6 +202,16 @@ test("a reply shows its text and tool calls in order, also to someone who comes 
   await checkPage(page, "chat-parts");
 });
 
+slowTest("the list of threads says which one waits for an answer", async () => {
+  const options = ["Tea", "Coffee"].map((label) => ({ label, description: label }));
+  const questions = [{ question: "Which?", header: "Drink", multiSelect: false, options }];
+  await web.tandem.define({ name: "curious", mode: "multi-threaded" });
+  await using page = await web.open("/chat/curious");
+  const id = await web.tandem.send("curious", `TOOL AskUserQuestion ${JSON.stringify({ questions })}`);
+  await page.getByRole("navigation", { name: "Channels and threads" }).getByText("Waiting for you").waitFor();
+  await web.tandem.api("POST", `/api/messages/${id}/cancel`);
+});
+
 test("cards answer approvals and questions, and tool calls and the timeline are there after a reload", async () => {
   await using page = await web.open("/chat/careful");
   const chat = chatOf(page);

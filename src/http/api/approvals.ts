@@ -69,7 +69,7 @@ function decisionIn({ decision, reason, answer, answers }: z.infer<typeof Answer
   throw new TandemError("invalid_request", `Give "decision" for a tool call, or "answer" for a question.`);
 }
 
-function describe(approval: Approval & { person: string | null }): PendingApproval {
+function describe(approval: Approval & { person: string | null; askingThread: string | null }): PendingApproval {
   const { id, agent, channel, tool, message_id, input_json, expires_at } = approval;
   const input = JSON.parse(input_json);
   return {
@@ -78,6 +78,7 @@ function describe(approval: Approval & { person: string | null }): PendingApprov
     channel,
     tool,
     messageId: message_id,
+    threadId: approval.askingThread ?? undefined,
     person: approval.person ?? undefined,
     expiresAt: expires_at,
     kind: tool === QUESTION_TOOL ? "question" : "tool",

@@ -138,6 +138,7 @@ export const PendingApproval = z.object({
   agent: z.string(),
   channel: z.string(),
   messageId: z.string(),
+  threadId: z.string().optional().describe("The thread of that message."),
   person: z.string().optional().describe("The name of the person that the agent works for."),
   kind: z.enum(["tool", "question"]),
   relayed: z.boolean().optional().describe("It is an attached session's."),

@@ -2,6 +2,7 @@ import { useInfiniteQuery } from "@tanstack/react-query";
 import { Link } from "@tanstack/react-router";
 import { Plus } from "lucide-react";
 import { api } from "../../api/client.ts";
+import { useApi } from "../../api/hooks.ts";
 import { Button } from "../../ui/button.tsx";
 import { Time } from "../../ui/format.tsx";
 import { Failure } from "../../ui/status.tsx";
@@ -51,6 +52,9 @@ function Threads({ place: { channel, opensThreads }, onChoose }: ThreadListProps
   });
   // A thread that becomes active between two reads is on both pages.
   const threads = new Map(pages.data?.pages.flatMap((page) => page.threads).map((thread) => [thread.id, thread]));
+  const approvals = useApi("/api/approvals").data?.approvals ?? [];
+  const activityOf = (id: string) =>
+    approvals.some(({ threadId }) => threadId === id) ? "Waiting for you" : "Working";
   const link = { to: "/chat/$channel", params: { channel }, onClick: onChoose } as const;
   return (
     <ul className="threads plain-list">
@@ -66,7 +70,7 @@ function Threads({ place: { channel, opensThreads }, onChoose }: ThreadListProps
           <Link {...link} search={{ thread: id }}>
             <span className="one-line">{title}</span>
             <span className="soft small">
-              {status === "working" ? "Working" : <Time at={lastTurnAt ?? startedAt} />}
+              {status === "working" ? activityOf(id) : <Time at={lastTurnAt ?? startedAt} />}
             </span>
           </Link>
         </li>
