@@ -62,6 +62,7 @@ slowTest("failing turns and restarts take an agent no further than twice its dis
 slowTest("a cap that is passed between turns is told to the chat", async () => {
   const tandem = await fresh();
   await tandem.settings({ maxSandboxProcesses: 150 });
+  expect((await tandem.cli(["settings"])).stdout).toMatch(/maxSandboxMemoryMb +half the machine's/);
   const later = "until [ -e go ]; do sleep 0.05; done; perl -e 'fork or sleep 600 for 1..160; sleep 600'";
   await tandem.ask("assistant", `RUN (setsid sh -c "${later}" >/dev/null 2>&1 &)`);
   mkdirSync(join((await tandem.api("GET", "/api/agents")).agents[0].workspace, "go"));

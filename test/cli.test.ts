@@ -39,7 +39,7 @@ test("ask reads stdin, prints the reply as it comes, and exits 0 only on a reply
   expect(await tandem.cli(["ask", "assistant", "FAIL 404"])).toMatchObject({
     code: 1,
     stdout: "",
-    stderr: expect.stringContaining("failed"),
+    stderr: expect.stringContaining("The message failed: "),
   });
   expect(await tandem.cli(["ask", "assistant", "- buy milk"])).toMatchObject({ code: 0, stdout: "echo: - buy milk\n" });
   expect(await tandem.cli(["ask", "assistant", "hi", "--subjct", "x"])).toMatchObject(oneLine("no option --subjct"));

@@ -109,7 +109,8 @@ export function createTurnPrinter(client: Client, { onlyFinal = false }) {
       if (reply) printReply(reply);
       if (reply && onlyFinal) write(process.stdout, `${reply.finalText ?? reply.text}\n`);
       if (reply) return true;
-      aside(`${message.state === "answered" ? "No reply" : `The message is ${message.state}`}: ${message.reason}`);
+      const ending = message.state === "failed" ? "The message failed" : `The message is ${message.state}`;
+      aside(`${message.state === "answered" ? "No reply" : ending}: ${message.reason}`);
       if (message.state === "held")
         remark(`It is stored, and will be answered then. To follow it: \`tandem where ${message.id}\`.`);
       return false;

@@ -4,7 +4,7 @@ import type { Settings } from "./settings.ts";
 export const MB = 2 ** 20;
 
 /** The memory cap is half of the machine's, up to this, unless the owner has set one. */
-const MOST_MEMORY_MB = 8192;
+export const MOST_MEMORY_MB = 8192;
 
 /** What keeps one agent from taking the machine, under the names of their settings. */
 export type Caps = Record<

@@ -76,7 +76,7 @@ export function addMessageCommands(program: Command, context: Context): void {
         if (line) print(`${entry.at}  ${line}`);
       }
       if (usage) print(`Cost: ${dollars(usage.costUsd)} (${usage.inputTokens} tokens in, ${usage.outputTokens} out)`);
-      print(`It is ${state}${reason ? `: ${reason}` : "."}`);
+      print(`It ${state === "failed" ? "has" : "is"} ${state}${reason ? `: ${reason}` : "."}`);
     });
 
   program

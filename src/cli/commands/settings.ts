@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { MOST_MEMORY_MB } from "../../core/caps.ts";
 import { TandemError } from "../../core/errors.ts";
 import type { Usage } from "../../core/message.ts";
 import { priceOf } from "../../core/prices.ts";
@@ -11,6 +12,10 @@ import type { Context } from "../context.ts";
 
 type Answer = { settings: Settings; builtInPrices: Record<string, Price> };
 type Json = { json?: boolean };
+
+/** Memory is capped also while its setting is unset. */
+const unsetText = (name: string) =>
+  name === "maxSandboxMemoryMb" ? `half the machine's, up to ${MOST_MEMORY_MB}` : "none";
 
 export function addSettingsCommands(program: Command, context: Context): void {
   const exchange = (changes?: object) =>
@@ -31,7 +36,10 @@ export function addSettingsCommands(program: Command, context: Context): void {
       printList(
         shown,
         {},
-        { NAME: ([key]) => key, VALUE: ([, current]) => (current === null ? "none" : JSON.stringify(current)) },
+        {
+          NAME: ([key]) => key,
+          VALUE: ([key, current]) => (current === null ? unsetText(key) : JSON.stringify(current)),
+        },
       );
     });
 
