@@ -25,12 +25,13 @@ const EVERY_TEST = ["src/**/*.test.ts", "test/**/*.test.ts"];
 /** These use no database, or choose their own. */
 const ONLY_ONCE = [
   "src/{agents,claude,sandbox,workspaces}/**",
-  "test/{cluster-backup,cluster-start,install,launcher,operations,secrets,setup}.test.ts",
+  "test/{cluster-backup,cluster-start,folder-sync,install,launcher,operations,pgbouncer}.test.ts",
+  "test/{sandbox-scripts,secrets,setup}.test.ts",
   "test/**/cluster.test.ts",
   "test/contracts/{engine,store,vault,sandbox-*}.test.ts",
   "test/{faults,releases,workspaces}/**",
   "test/people/{canaries,upgrade}.test.ts",
-  "test/web/repository.test.ts",
+  "test/web/{nodes,repository}.test.ts",
 ];
 
 /**

@@ -39,7 +39,7 @@ test("a cluster is backed up while it runs, and restored over what came after", 
     stderr: expect.stringContaining("nodes are running"),
   });
   await node.stop();
-  expect(await node.cli(["restore", file])).toMatchObject({ code: 0 });
+  expect(await node.cli(["restore", file])).toMatchObject({ code: 0, stderr: "" });
   await node.start();
   await expectAll(node);
   expect((await node.request("GET", "/api/threads", undefined, token)).status).toBe(401);
@@ -65,7 +65,7 @@ test("a download is of one moment while notes are written, and starts a new clus
 
   for (const database of ["postgres", "sqlite"]) {
     await using fresh = await startTandem({ database, start: false });
-    expect(await fresh.cli(["restore", file], PASSPHRASE)).toMatchObject({ code: 0 });
+    expect(await fresh.cli(["restore", file], PASSPHRASE)).toMatchObject({ code: 0, stderr: "" });
     await fresh.start();
     await expectAll(fresh);
     const [notes, contents] = ["notes", "note_contents"].map((table) =>

@@ -73,7 +73,7 @@ export function readUserFile(file: string): Buffer {
 }
 
 /** Shows how far a long command has come: on a terminal as one line that goes at the end, else a line now and then. */
-export function showProgress() {
+export function showProgress({ onlyOnTerminal = false } = {}) {
   const { isTTY } = process.stderr;
   let shownAt = performance.now();
   const clear = () => void (isTTY && process.stderr.write("\r\x1b[K"));
@@ -83,7 +83,7 @@ export function showProgress() {
       if (performance.now() - shownAt < (isTTY ? TERMINAL_MS : LOG_MS)) return;
       shownAt = performance.now();
       if (isTTY) process.stderr.write(`\r${line}\x1b[K`);
-      else remark(line);
+      else if (!onlyOnTerminal) remark(line);
     },
     [Symbol.dispose]: clear,
   };

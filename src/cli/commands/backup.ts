@@ -98,7 +98,8 @@ function fileFor(path: string): string {
 }
 
 export async function saveDownload(archive: ReadableStream<Uint8Array>, file: string): Promise<void> {
-  using progress = showProgress();
+  // Scripts and cron take any line on stderr for a fault.
+  using progress = showProgress({ onlyOnTerminal: true });
   try {
     await saveArchive(archive, file, {
       partial: `${file}.${process.pid}.partial`,
@@ -121,7 +122,7 @@ async function restore(config: Config, file: string, withKey: boolean): Promise<
       import("../cluster-backups.ts"),
     ]);
   using _lock = lockState(config, "Stop it before you restore.");
-  using progress = showProgress();
+  using progress = showProgress({ onlyOnTerminal: true });
   await using postgres = await connectCluster(config);
   const { manifest, formerState, keptRevocations, isOfOtherNode, hasKey } = await restoreBackup(file, config.dataDir, {
     ...(postgres
