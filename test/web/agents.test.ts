@@ -189,6 +189,8 @@ test("every field can be set, and secrets stored", async () => {
     ...{ fallbackModel: "sonnet", contextTokens: 300_000, replies: "final", sharedSecrets: false },
     ...{ skills: [], subagents: [], commands: [], plugins: [] },
     checkout: "in-place",
+    // In a cluster, an agent with host folders is pinned to the node that has them.
+    worker: tandem.database && (await tandem.api("GET", "/api/nodes")).nodes[0].name,
     ...{
       mode: "multi-threaded",
       workspace: "/usr/share",
