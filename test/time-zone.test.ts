@@ -39,6 +39,8 @@ test.each(
   const today = new Date().toLocaleDateString("sv", { timeZone: name });
   expect(await tandem.ask("assistant", "RUN date +%F%z")).toBe(`result: ${today}${offset}`);
   expect(tandem.model.calls[0].json.match(/Today's date is ([\d-]+)/)[1]).toBe(today);
+  const { words } = await tandem.api("POST", "/api/schedule-previews", { cron: "0 9 * * *" });
+  expect(words).toContain(`(${source === "TZ" ? rule : name})`);
   using shell = await connect(tandem, "/terminal/assistant?mode=shell");
   expect(await shell.run("date +%F%z")).toBe(today + offset);
 });

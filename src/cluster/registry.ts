@@ -1,12 +1,11 @@
 import { hostname } from "node:os";
 import { TandemError } from "../core/errors.ts";
 import { isAlive, type Member } from "../core/ports/cluster.ts";
+import { localZone } from "../core/text.ts";
 import type { Tx } from "../db/database.ts";
 
 /** What a node says of itself. Without a name, it keeps the one that it had, or takes its machine's. */
 export type NodeFacts = Omit<Member, "name" | "state" | "startedAt"> & { name?: string };
-
-const timeZone = () => Intl.DateTimeFormat().resolvedOptions().timeZone;
 
 /** Enters a node in the list, and gives its name. `others` are the rest of the cluster. */
 export async function register(tx: Tx, node: NodeFacts, others: Member[], state: "up" | "stopped"): Promise<string> {
@@ -16,9 +15,9 @@ export async function register(tx: Tx, node: NodeFacts, others: Member[], state:
   for (const other of rows.filter(({ id }) => alive.has(id))) {
     if (other.name === name)
       throw refusal(`Another node is running as ${name}. Set TANDEM_NODE_NAME to a name of its own.`);
-    if (other.time_zone !== timeZone()) {
+    if (other.time_zone !== localZone()) {
       throw refusal(
-        `This node's time zone is ${timeZone()}, and ${other.name}'s is ${other.time_zone}. Budgets and schedules need one: set TZ=${other.time_zone}.`,
+        `This node's time zone is ${localZone()}, and ${other.name}'s is ${other.time_zone}. Budgets and schedules need one: set TZ=${other.time_zone}.`,
       );
     }
   }
@@ -36,7 +35,7 @@ export async function register(tx: Tx, node: NodeFacts, others: Member[], state:
       version: node.version,
       max_turns: node.maxTurns,
       shared_root: node.sharedRoot,
-      time_zone: timeZone(),
+      time_zone: localZone(),
       started_at: new Date().toISOString(),
     })
     .execute();

@@ -68,3 +68,7 @@ export function fenced(language: string, text: string): string {
   const fence = "`".repeat(Math.max(2, ...Array.from(text.matchAll(/`+/g), ([run]) => run.length)) + 1);
   return `${fence}${language}\n${text}\n${fence}`;
 }
+
+/** The name of this machine's time zone. One that a POSIX rule gives has none, so the rule stands for it. */
+export const localZone = (): string =>
+  Intl.DateTimeFormat().resolvedOptions().timeZone ?? process.env.TZ ?? "local time";

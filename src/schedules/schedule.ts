@@ -2,6 +2,7 @@ import { Cron } from "croner";
 import { z } from "zod";
 import { messageOf, TandemError } from "../core/errors.ts";
 import type { Schedule, SetBack } from "../core/job.ts";
+import { localZone } from "../core/text.ts";
 
 type LinedUp = { schedule: Schedule; nextRunAt?: string };
 
@@ -93,7 +94,7 @@ export async function explainSchedule(schedule: Schedule): Promise<{ words: stri
   const nextRuns: string[] = [];
   let slot = nextSlot(schedule, new Date());
   for (; slot && nextRuns.length < RUNS_SHOWN; slot = nextSlot(schedule, slot)) nextRuns.push(slot.toISOString());
-  const { timeZone } = new Intl.DateTimeFormat("en", { timeZone: schedule.tz }).resolvedOptions();
+  const timeZone = new Intl.DateTimeFormat("en", { timeZone: schedule.tz }).resolvedOptions().timeZone ?? localZone();
   const words = schedule.cron === undefined ? onceInWords(schedule) : await cronInWords(schedule.cron);
   return { words: `${words} (${timeZone})`, nextRuns };
 }

@@ -17,7 +17,7 @@ import { AGENT, TANDEM } from "../core/message.ts";
 import type { Person } from "../core/person.ts";
 import type { TurnInput } from "../core/ports/turn.ts";
 import { SILENCE } from "../core/silence.ts";
-import { clip, localStamp, quoted } from "../core/text.ts";
+import { clip, localStamp, localZone, quoted } from "../core/text.ts";
 import { OUR_TOOLS } from "../core/tools.ts";
 import type { Db, Row } from "../db/database.ts";
 import { findPerson } from "../people/people.ts";
@@ -98,10 +98,10 @@ function prefaceFor(
 ): string {
   const { resumed, moved } = start;
   const { due_at: late }: { due_at?: string } = JSON.parse(inbound.extra_json);
-  const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+
   const facts = [
     `now=${localStamp(new Date())}`,
-    zone && `zone=${zone}`,
+    `zone=${localZone()}`,
     `session=${resumed ? "resumed" : "new"}`,
     `channel=${inbound.channel}`,
     `from=${inbound.author}:${quoted(inbound.sender)}`,
