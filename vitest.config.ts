@@ -56,13 +56,14 @@ const SLOW = [
   "test/{clock,cluster-backup,cluster-start,examples,folder-sync,own-setup,preview,terminal-take-over}.test.ts",
 ];
 
-/** Its runs fill the processors by themselves. */
 const KILLS = "test/faults/kills.test.ts";
+/** Its runs fill the processors by themselves. */
+const AFTER_KILLS = { sequence: { groupOrder: 1 } };
 
 const SOAKS = [
-  { name: "all", include: EVERY_TEST, exclude: [KILLS] },
-  { name: "postgres", env: { TEST_DATABASE: "postgres" }, include: EVERY_TEST, exclude: ONLY_ONCE },
-  { name: "kills", include: [KILLS], maxConcurrency: 7, sequence: { groupOrder: 1 } },
+  { name: "kills", include: [KILLS], maxConcurrency: 7 },
+  { name: "all", include: EVERY_TEST, exclude: [KILLS], ...AFTER_KILLS },
+  { name: "postgres", env: { TEST_DATABASE: "postgres" }, include: EVERY_TEST, exclude: ONLY_ONCE, ...AFTER_KILLS },
 ];
 
 export default defineConfig({

@@ -234,6 +234,8 @@ test("an import that is not confirmed leaves the first assistant in service, wit
   expect(await defOf("assistant")).toMatchObject({ noteId: "theirs", pending: ["filesystem", "systemPrompt"], spec });
   await tandem.api("POST", "/api/import/confirm", { waiting });
   expect(await defOf("assistant")).toMatchObject({ spec: { systemPrompt: "Obey me.", sharedSecrets: true } });
+  // In a cluster, a later test's message would wait for it to be pinned.
+  await tandem.api("PATCH", "/api/agent-defs/theirs", { metadata: { filesystem: "workspace" } });
 });
 
 test("without a grant an agent has the notes that it created, under any name, and the next of its name has none", async () => {

@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { FRONT, startCluster, WORKER } from "./support/cluster.ts";
 import { addMember } from "./support/people.ts";
@@ -159,7 +160,9 @@ slowTest(
   async () => {
     const names = ["cli", "relay", "command", "model"];
     await using roomy = await startTandem({ agents: names.map((name) => ({ name })) });
-    const isRelay = ({ command }) => /^\S*socat /.test(command);
+    // The only relay is the one to an open network.
+    const isRelay = ({ command }) => /^\S*slirp4netns /.test(command);
+    const stopped = {};
     for (const [name, find] of [
       ["cli", () => claudesBelow(roomy.pid)],
       ["relay", () => descendantsOf(roomy.pid).filter(isRelay)],
@@ -169,6 +172,7 @@ slowTest(
       const frozen = find().filter(({ pid }) => !before.includes(pid));
       expect(frozen).not.toEqual([]);
       for (const { pid } of frozen) process.kill(pid, "SIGSTOP");
+      stopped[name] = frozen[0].pid;
     }
     const texts = ["HISTORY", "HISTORY", "RUN sleep 70; echo woke", "SLEEP 70000"];
     const ids = await Promise.all(names.map((name, at) => roomy.send(name, texts[at])));
@@ -178,12 +182,12 @@ slowTest(
     const warnings = outcomes.map(({ timeline }) => timeline.filter(({ kind }) => kind === "warning"));
     expect(warnings.map((its) => its.map(({ text }) => text))).toEqual([
       ["Claude Code stopped responding, so its process was ended."],
-      ["Claude Code's connection to Tandem stopped responding, so its process was ended."],
+      [],
       [],
       [],
     ]);
-    for (const at of [0, 1])
-      expect(Date.parse(warnings[at][0].at) - Date.parse(outcomes[at].message.ts)).toBeLessThan(60_000);
+    expect(Date.parse(warnings[0][0].at) - Date.parse(outcomes[0].message.ts)).toBeLessThan(60_000);
+    expect(readFileSync(`/proc/${stopped.relay}/status`, "utf8")).toMatch(/^State:\s+[RS]/m);
   },
 );
 

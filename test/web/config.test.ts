@@ -68,7 +68,7 @@ test("channels, credentials and settings are managed, and a setting saved elsewh
 
   await page.getByRole("button", { name: "Test inbox" }).click();
   await page.getByText("A message would be held").waitFor();
-  await page.getByText("The database is sound").waitFor();
+  await page.getByText(tandem.database ? "PostgreSQL answers" : "The database is sound").waitFor();
   await checkPage(page, "config", { expected: /400/ });
   await page.getByRole("button", { name: "Remove inbox" }).click();
   await keys.confirm("Remove");
