@@ -120,8 +120,8 @@ export function startLoad(tandem) {
       for (const [agent, given] of [...tasks, ["helper", delegated]])
         await expectAnsweredWhole(tandem, agent, given, failures);
       const callbacks = await tandem.textsFrom("callback:helper", "boss");
-      expect(callbacks.filter((text) => text.includes("answered:"))).toEqual(
-        delegated.map((task) => `[callback] helper answered:\n\n${ending(task)}`),
+      expect(callbacks.filter((text) => text.includes("answered:")).sort()).toEqual(
+        delegated.map((task) => `[callback] helper answered:\n\n${ending(task)}`).sort(),
       );
       expect([...failures.values()].filter((why) => why !== "failed: tandem-failed")).toEqual([]);
       return { tasks: [...tasks.values(), delegated].flat().length, retried: failures.size };
@@ -159,8 +159,9 @@ async function expectAnsweredWhole(tandem, agent, tasks, failures) {
     .callsFor("What do you remember?")
     .at(-1)
     .texts.filter((text) => TASK.test(text));
-  // A retry gives Claude the message again, also if its session has it already.
+  // A retry goes to the back of the lane, and gives Claude the message again, also if its session has it already.
   const retried = asked.filter(({ id }) => failures.has(id)).map(({ text }) => text);
-  const isRepeat = (text, at) => retried.includes(text) && remembered[at - 1] === text;
-  expect(remembered.filter((text, at) => !isRepeat(text, at))).toEqual(texts);
+  const notRetried = (all) => all.filter((text) => !retried.includes(text));
+  expect(notRetried(remembered)).toEqual(notRetried(texts));
+  expect(retried.filter((text) => !remembered.includes(text))).toEqual([]);
 }
