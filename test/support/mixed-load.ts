@@ -28,7 +28,7 @@ const TOOLS = {
   }),
 };
 
-/** Works on the latest task as a model would: after an interruption it goes on from what its transcript has. */
+/** Works on the latest task as a model would: it goes on from what its transcript has, and repeats a failed call. */
 export function direct({ texts, json }) {
   const latest = texts.findLast((text) => TASK.test(text) || text.startsWith("[callback]"));
   const task = TASK.exec(latest ?? "")?.[1];
@@ -37,7 +37,9 @@ export function direct({ texts, json }) {
   // A nudge quotes the task too.
   const since = json.split(new RegExp(`(?<!\\\\)"task ${task}`)).at(-1);
   const words = since.includes(opening(task)) ? [] : [{ text: opening(task) }];
-  if (tool && !since.includes('"tool_result"')) return answer([...words, tool]);
+  // A call fails if the database is down, or if its turn is cut off.
+  const count = (text) => since.split(text).length;
+  if (tool && count('"tool_result"') === count('"is_error":true')) return answer([...words, tool]);
   return say(since.includes(ending(task)) ? "" : ending(task), { wordGapMs: 5 });
 }
 
