@@ -18,7 +18,12 @@ describe("npm start", () => {
     checkout.write("package-lock.json", '{ "packages": {} }');
     for (const name of [".bin", "vite"]) checkout.link(`node_modules/${name}`, join(REPO, "node_modules", name));
     checkout.write("src/cli/main.ts", main);
-    for (const worker of ["cli/program", "claude/heic-decoder", "db/sqlite-worker", "vault/markdown/markdown-worker"])
+    for (const worker of [
+      "cli/program",
+      "claude/heic-decoder",
+      "db/sqlite/sqlite-worker",
+      "vault/markdown/markdown-worker",
+    ])
       checkout.write(`src/${worker}.ts`, "");
     checkout.write("web/index.html", "<p>first</p>");
     return { ...checkout, start: (env = {}) => checkout.node(START, { ...ENV, ...env }).ended };

@@ -1,6 +1,7 @@
-import { execFileSync } from "node:child_process";
+import { execFile, execFileSync } from "node:child_process";
 import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { promisify } from "node:util";
 import { expect, test } from "vitest";
 import { REPO, scratchCheckout } from "./support/checkout.ts";
 import { slowTest } from "./support/slow-test.ts";
@@ -33,11 +34,12 @@ async function startInstalled(env = {}, options = {}) {
 const restartFinding = async (tandem) => (await tandem.api("GET", "/api/version")).findings[0];
 
 /** Also shows that no package needs one that it does not declare. */
-function loadEveryPackage({ dataDir }, install, { dependencies }) {
+async function loadEveryPackage({ dataDir }, install, { dependencies }) {
   const [copy] = readdirSync(join(dataDir, "program"));
   const names = Object.keys(dependencies).filter((name) => name !== "@anthropic-ai/claude-code");
   const script = ["reflect-metadata", ...names].map((name) => `await import("${name}");`).join("");
-  execFileSync(process.execPath, ["--input-type=module", "-e", script], {
+  // While this thread is blocked, it would not notice that the daemon closes an idle connection.
+  await promisify(execFile)(process.execPath, ["--input-type=module", "-e", script], {
     cwd: join(dataDir, "program", copy, install.path),
   });
 }
@@ -61,7 +63,7 @@ async function survivesUpgrade(env) {
     '"access"',
   );
   expect(tandem.model.calls[0].json).toContain('"type":"image"');
-  if (SOAK) loadEveryPackage(tandem, install, manifest);
+  if (SOAK) await loadEveryPackage(tandem, install, manifest);
   const [, script] = /<script[^>]* src="([^"]+)"/.exec(await tandem.api("GET", "/app/"));
   for (const path of [`/app/${script}`, "/metrics", "/api/backup"]) await tandem.api("GET", path);
 
