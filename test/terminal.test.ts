@@ -170,7 +170,9 @@ describe("terminals", () => {
     const release = Promise.withResolvers();
     tandem.model.direct = (call) => (call.afterTool ? release.promise : undefined);
     const id = await tandem.send("scout", String.raw`RUN printf 'got %d\a\rover' 42`);
-    await expect.poll(async () => (await tandem.timeline(id)).timeline.at(-1).kind).toBe("tool_result");
+    await expect
+      .poll(async () => (await tandem.timeline(id)).timeline.map(({ kind }) => kind))
+      .toContain("tool_result");
     using watcher = await connect(tandem, "/terminal/scout");
     await watcher.shows("→ Bash");
     await watcher.shows("got 42");

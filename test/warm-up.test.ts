@@ -13,6 +13,9 @@ afterAll(() => tandem[Symbol.asyncDispose]());
 
 const pids = () => claudesBelow(tandem.pid).map(({ pid }) => pid);
 
+/** The order of ids tells nothing, since they wrap around. */
+const hasOneBeside = (pid) => (all) => all.length === 2 && all.includes(pid);
+
 /** Opens a chat, and gives the process that this starts. */
 async function warm(channel, body) {
   const before = pids();
@@ -39,12 +42,12 @@ test("a chat's first turn runs in the process that opening it started, with its 
     "result: Sent.",
   );
   // The other is the spare for the next new thread.
-  await expect.poll(pids).toEqual([early, expect.any(Number)]);
+  await expect.poll(pids).toSatisfy(hasOneBeside(early));
 
   await tandem.restart();
   const resumed = await warm("scout", { threadId });
   expect(await tandem.ask("scout", { threadId, text: "HISTORY" })).toContain("RUN cat");
-  await expect.poll(pids).toEqual([resumed, expect.any(Number)]);
+  await expect.poll(pids).toSatisfy(hasOneBeside(resumed));
 });
 
 test("a process that was started early is not used once the agent has changed", async () => {
