@@ -5,6 +5,7 @@ import { callTool } from "../src/demo/moves.ts";
 import { poll } from "./support/poll.ts";
 import { reuseTandem } from "./support/reused-tandem.ts";
 import { slowTest } from "./support/slow-test.ts";
+import { connect } from "./support/terminal.ts";
 
 const fresh = reuseTandem();
 
@@ -46,18 +47,26 @@ test("an agent over its disk cap can still talk and delete files, and `usage --d
   expect(await tandem.ask("assistant", "RUN rm big more; fallocate -l 10M small; ls")).toBe("result: small");
 });
 
-slowTest("failing turns and restarts take an agent no further than twice its disk cap", async () => {
-  const tandem = await fresh();
-  await tandem.settings({ maxPrivateDiskMb: 40 });
-  const write = async (file) =>
-    (await tandem.outcome(await tandem.send("assistant", `RUN fallocate -l ${file}`))).message;
-  for (const file of ["50M big", "35M one", "35M two"]) expect((await write(file)).state).toBe("failed");
-  await tandem.restart();
-  expect((await write("35M three")).reason).toMatch(/cap of 40 MB.*Raise the cap/);
+slowTest(
+  "failing turns and restarts take an agent no further than twice its disk cap, where its shell still works",
+  async () => {
+    const tandem = await fresh();
+    await tandem.settings({ maxPrivateDiskMb: 40 });
+    const write = async (file) =>
+      (await tandem.outcome(await tandem.send("assistant", `RUN fallocate -l ${file}`))).message;
+    for (const file of ["50M big", "35M one", "35M two"]) expect((await write(file)).state).toBe("failed");
+    await tandem.restart();
+    expect((await write("35M three")).reason).toMatch(/cap of 40 MB.*Raise the cap/);
 
-  await tandem.settings({ maxPrivateDiskMb: 60 });
-  expect(await tandem.ask("assistant", "RUN echo *; rm *")).toBe("result: big one");
-});
+    using shell = await connect(tandem, "/terminal/assistant?mode=shell");
+    expect(await shell.run("echo *; rm big")).toBe("big one");
+    shell.type("fallocate -l 80M huge\r");
+    expect(await shell.ended()).toMatch(/cap of 40 MB/);
+    using second = await connect(tandem, "/terminal/assistant?mode=shell");
+    await second.run("rm huge");
+    expect(await tandem.ask("assistant", "RUN echo *; rm *")).toBe("result: one");
+  },
+);
 
 slowTest("a cap that is passed between turns is told to the chat", async () => {
   const tandem = await fresh();

@@ -35,6 +35,7 @@ export function createProgramStarter(deps: ClaudeProcessDeps): StartProgram {
     const terminal = await deps.sandbox.startTerminal({
       confinement: agent,
       isAgents: true,
+      isShell: !thread,
       protection: protectScripts(workspace.protection, project),
       folders,
       gateway,

@@ -138,7 +138,7 @@ export function createSandbox(options: SandboxOptions): Sandbox {
     const watchdog = createCapWatchdog(end, log);
 
     try {
-      if (request.isAgents) requireRoom(request.folders.home);
+      if (request.isAgents && !request.isShell) requireRoom(request.folders.home);
       const guarded = { ...request, gateway: watchdog.guard(request.gateway) };
       const { child, inside, findings, program, access, replaced, meter, readFromOutside, ...built } = await prepare(
         guarded,
@@ -161,9 +161,9 @@ export function createSandbox(options: SandboxOptions): Sandbox {
       const hasOtherProcesses = () => !ending && (built.listProcesses()?.some((one) => !first?.includes(one)) ?? true);
       const measureAll = () =>
         sizesOf(privatePaths(request, sharedRoot), (args) => built.startReader([programs.need("du"), ...args]));
-      const { home } = request.folders;
+      const [{ home }, { isShell }] = [request.folders, request];
       const disk = request.isAgents
-        ? createDiskMeter({ home, capMb: caps.maxPrivateDiskMb, measureAll, hasOtherProcesses, withinCap })
+        ? createDiskMeter({ home, capMb: caps.maxPrivateDiskMb, isShell, measureAll, hasOtherProcesses, withinCap })
         : undefined;
       watchdog.start({ processes: meter.look, disk, hasOtherProcesses });
       cleanup.defer(watchdog.stop);

@@ -79,6 +79,8 @@ export interface SandboxRequest {
   gateway: GatewayServices;
   /** Whether an agent is at work in it. A script of Tandem's own gets no scope, and its files are not measured. */
   isAgents?: boolean;
+  /** Whether a person may have come to delete files. It then runs past the disk's caps too, and can add only a little. */
+  isShell?: boolean;
   /** The host path of the program to run. */
   program: string;
   /** Its arguments, and the variables to add to the sandbox's own (HOME, PATH, proxies). Nothing else is inherited. */

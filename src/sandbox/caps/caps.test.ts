@@ -28,6 +28,11 @@ test.each([
   expect([bytes / MB, limit.cap]).toEqual([expected, cap]);
 });
 
+test("a shell may add a little to files of any size, so that its person can delete them", () => {
+  const disk = { freeBytes: 0, totalBytes: 100_000 * MB, freeInodes: 1 };
+  expect(allowance(1000, { size: 3000 * MB, least: 3000 * MB }, disk, true).bytes / MB).toBe(3016);
+});
+
 test.each([
   [103, 100_000, 1, false],
   [102, 100_000, 1, true],

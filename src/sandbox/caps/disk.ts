@@ -23,12 +23,17 @@ const reserveCap = (disk: Disk): PassedCap => ({ cap: "minFreeDiskMb", limit: Ma
 
 /**
  * The size up to which the private files may grow, and the cap that they then pass. `least` is the smallest that they
- * have been in this process. What is written between two looks stays, so the slack ends at twice the cap.
+ * have been in this process. What is written between two looks stays, so an agent's slack ends at twice the cap.
  */
-export function allowance(capMb: number, { size, least }: { size: number; least: number }, disk: Disk) {
+export function allowance(
+  capMb: number,
+  { size, least }: { size: number; least: number },
+  disk: Disk,
+  isShell = false,
+) {
   const cap = capMb * MB;
   const room = size + disk.freeBytes - reserveOf(disk);
-  const withSlack = Math.min(least + SLACK_BYTES, 2 * cap);
+  const withSlack = isShell ? least + SLACK_BYTES : Math.min(least + SLACK_BYTES, 2 * cap);
   const limit: PassedCap = room < cap ? reserveCap(disk) : { cap: "maxPrivateDiskMb", limit: capMb };
   return { bytes: Math.max(Math.min(room, cap), withSlack), limit };
 }
@@ -43,13 +48,14 @@ export function requireRoom(folder: string): void {
   if (!isNearlyFull(diskOf(folder))) return;
   throw unavailable({
     cause: "The disk of Tandem's state folder has almost no space or no inodes left",
-    fix: "Free some: `tandem usage --disk` shows what takes the space.",
+    fix: "Free some: `tandem usage --disk` shows what takes the space, and an agent's shell in the web app still opens.",
   });
 }
 
 interface DiskMeterOptions {
   home: string;
   capMb: number;
+  isShell?: boolean;
   measureAll(): ReturnType<typeof sizesOf>;
   hasOtherProcesses(): boolean;
   /** The homes whose files were within their cap at the last measure. All sandboxes share it. */
@@ -60,7 +66,7 @@ interface DiskMeterOptions {
  * Tells whether a sandbox's private files have passed their cap. Measuring them reads every folder, while the disk's
  * free space costs one call. So they are measured again only once the whole disk has lost as much as they may gain.
  */
-export function createDiskMeter({ home, capMb, measureAll, hasOtherProcesses, withinCap }: DiskMeterOptions) {
+export function createDiskMeter({ home, capMb, isShell, measureAll, hasOtherProcesses, withinCap }: DiskMeterOptions) {
   let free = diskOf(home).freeBytes;
   let least = Number.POSITIVE_INFINITY;
   // The first measure of many files takes seconds, which a turn need not wait for if they were within the cap before.
@@ -74,11 +80,16 @@ export function createDiskMeter({ home, capMb, measureAll, hasOtherProcesses, wi
       .then((sizes) => {
         const size = sizes.values().reduce((all, one) => all + one, 0);
         least = Math.min(least, size);
-        const { bytes, limit } = allowance(capMb, { size, least }, diskOf(home));
+        const { bytes, limit } = allowance(capMb, { size, least }, diskOf(home), isShell);
         withinCap[size > capMb * MB ? "delete" : "add"](home);
         // What was written while they were measured may have been missed.
         headroom = bytes - size - lostSinceMeasure;
         return size > bytes ? limit : undefined;
+      })
+      .catch((error) => {
+        // Or else every look would read all the folders again.
+        headroom = SLACK_BYTES;
+        throw error;
       })
       .finally(() => {
         measuring = undefined;
@@ -90,7 +101,7 @@ export function createDiskMeter({ home, capMb, measureAll, hasOtherProcesses, wi
 
   return async function look({ isThorough = false } = {}): Promise<PassedCap | undefined> {
     const disk = diskOf(home);
-    if (isNearlyFull(disk) && hasOtherProcesses()) return reserveCap(disk);
+    if (!isShell && isNearlyFull(disk) && hasOtherProcesses()) return reserveCap(disk);
     const lost = Math.max(0, free - disk.freeBytes);
     [free, headroom, lostSinceMeasure] = [disk.freeBytes, headroom - lost, lostSinceMeasure + lost];
     if (headroom >= 0 && !isThorough) return undefined;
