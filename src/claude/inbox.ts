@@ -3,7 +3,7 @@ import { createReadStream, existsSync } from "node:fs";
 import { mkdir, rename, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { ignoring } from "../core/errors.ts";
-import { storableName } from "../core/files.ts";
+import { INBOX_FOLDER, INBOX_FOLDER_LENGTH, storableName } from "../core/files.ts";
 import type { FileContent } from "../core/message.ts";
 import { splitByBytes } from "../core/pages.ts";
 import type { SentFile } from "../core/ports/turn.ts";
@@ -12,13 +12,12 @@ import type { SentFile } from "../core/ports/turn.ts";
 
 /** Beside those that the transcript names. */
 const LATEST = { bytes: 200 * 2 ** 20, items: 100 };
-const FOLDER_LENGTH = 12;
-const NAMED_FOLDER = /\/([\da-f]{12})(?=\/)/g;
+const NAMED_FOLDER = new RegExp(`/(${INBOX_FOLDER})(?=/)`, "g");
 
 /** Gives a file's path within the inbox. Its folder is named for the contents, so files of one name stay apart. */
 export async function putInInbox(inbox: string, { name, bytes }: FileContent): Promise<string> {
   const digest = Buffer.from(await crypto.subtle.digest("SHA-256", bytes as Uint8Array<ArrayBuffer>)).toString("hex");
-  const path = join(digest.slice(0, FOLDER_LENGTH), storableName(name));
+  const path = join(digest.slice(0, INBOX_FOLDER_LENGTH), storableName(name));
   await write(join(inbox, path), bytes);
   return path;
 }
@@ -30,7 +29,7 @@ export async function refillInbox(inbox: string, files: SentFile[], transcriptFi
   let rest = "";
   for await (const chunk of transcriptFile ? createReadStream(transcriptFile, "latin1") : []) {
     for (const [, folder = ""] of (rest + chunk).matchAll(NAMED_FOLDER)) named.add(folder);
-    rest = chunk.slice(-FOLDER_LENGTH - 1);
+    rest = chunk.slice(-INBOX_FOLDER_LENGTH - 1);
   }
   const [latest = []] = splitByBytes(
     files.filter(({ wasGiven }) => wasGiven),
@@ -38,7 +37,7 @@ export async function refillInbox(inbox: string, files: SentFile[], transcriptFi
     LATEST,
   );
   for (const file of files) {
-    const folder = file.digest.slice(0, FOLDER_LENGTH);
+    const folder = file.digest.slice(0, INBOX_FOLDER_LENGTH);
     if (!named.has(folder) && !latest.includes(file)) continue;
     // One that has just been deleted is not missed.
     await write(join(inbox, folder, storableName(file.name)), file.chunks()).catch(ignoring("not_found"));
@@ -53,7 +52,8 @@ async function write(path: string, bytes: Uint8Array | AsyncIterable<Uint8Array>
   try {
     await writeFile(partial, bytes);
     await rename(partial, path);
-  } finally {
+  } catch (error) {
     await rm(partial, { force: true });
+    throw error;
   }
 }

@@ -12,7 +12,7 @@ import type { Db, Row } from "../db/database.ts";
 import { bytesIn } from "../db/dialect.ts";
 import { namesOf } from "../people/people.ts";
 import { activityByAgent, recentFailures, refusedHosts } from "./overview.ts";
-import { fieldsOf, listFiles, loadInbound, partsOf } from "./rows.ts";
+import { listFiles, loadInbound, messageFieldsOf, partsOf } from "./rows.ts";
 
 /** The most text in a page of messages, unless one message has more. */
 export const PAGE_BYTES = 8 * 2 ** 20;
@@ -144,7 +144,7 @@ async function describeMessages(db: Db, rows: Row<"messages">[]): Promise<Messag
   );
   const filesByMessage = Map.groupBy(await listFiles(db, ids), (file) => file.message_id);
   return rows.map((row) => ({
-    ...fieldsOf(row),
+    ...messageFieldsOf(row),
     ...(row.direction === "outbound" && row.sender === AGENT && describeParts(row)),
     person: row.direction === "inbound" ? names.get(row.person) : undefined,
     state: row.state ?? undefined,

@@ -76,7 +76,7 @@ export const isScratch = ({ key }: Row<"threads">) => key.startsWith(SCRATCH);
 export const textOf = (message: Pick<Row<"messages">, "text_json">): string => JSON.parse(message.text_json);
 
 /** What a message's own row says of it. */
-export const fieldsOf = (row: Row<"messages">) => ({
+export const messageFieldsOf = (row: Row<"messages">) => ({
   id: row.id,
   text: textOf(row),
   direction: row.direction,

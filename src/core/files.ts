@@ -73,5 +73,9 @@ export async function removeAgentsFolder(folder: string): Promise<void> {
   await rm(folder, { recursive: true, force: true });
 }
 
+/** In a thread's inbox, a file's folder is named by this much of its digest. */
+export const INBOX_FOLDER_LENGTH = 12;
+export const INBOX_FOLDER = `[\\da-f]{${INBOX_FOLDER_LENGTH}}`;
+
 /** Whether an entry of a thread's inbox is a copy of what the database has. Release 0.1.0 left files of other names there. */
-export const isInboxCopy = (name: string) => /^[\da-f]{12}$/.test(name);
+export const isInboxCopy = (name: string) => new RegExp(`^${INBOX_FOLDER}$`).test(name);

@@ -30,8 +30,9 @@ export function createRetention({ db, lanes, log, purgeFilesBefore }: RetentionD
     const events = keepEventsDays === null ? 0 : await removeEvents(tx, daysAgo(keepEventsDays));
     const sessions = keepSessionsDays === null ? 0 : await removeSessions(tx, daysAgo(keepSessionsDays));
     const versions = keepVersionsDays === null ? 0 : await removeVersions(tx, daysAgo(keepVersionsDays));
-    if (keepVersionsDays !== null) await purgeFilesBefore(tx, daysAgo(keepVersionsDays));
+
     const hasMore = events === EVENTS_PER_STEP || versions === VERSIONS_PER_STEP || sessions === SESSIONS_PER_STEP;
+    if (!hasMore && keepVersionsDays !== null) await purgeFilesBefore(tx, daysAgo(keepVersionsDays));
     await lanes.defer(tx, work, new Date(Date.now() + (hasMore ? 0 : DAY_MS)));
     if (events + sessions + versions > 0)
       tx.afterCommit(() => log.info({ events, sessions, versions }, "old records removed"));

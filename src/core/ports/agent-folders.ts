@@ -42,6 +42,6 @@ export interface FolderCopies {
   syncMemory(home: string): Promise<void>;
   /** Empties the copies of a folder and of those in it. */
   clear(id: string): Promise<void>;
-  /** Has the nodes that are down erase a person's or a group's folders when they start. */
+  /** Has the nodes that are down or frozen erase a person's or a group's folders once they are back. */
   markDeleted(audience: string): Promise<void>;
 }

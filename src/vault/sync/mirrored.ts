@@ -1,6 +1,6 @@
 import { sql } from "kysely";
 import { addedChannels, routeChannel } from "../../agents/routing.ts";
-import { fieldsOf, NOTE_SOURCE } from "../../conversations/rows.ts";
+import { messageFieldsOf, NOTE_SOURCE } from "../../conversations/rows.ts";
 import { describeThread, selectThreads } from "../../conversations/threads.ts";
 import type { AgentSpec } from "../../core/agent.ts";
 import type { Message, Thread } from "../../core/message.ts";
@@ -10,7 +10,7 @@ import { findPerson } from "../../people/people.ts";
 
 // What the notes of messages and threads are written from.
 
-export interface MirroredMessage extends ReturnType<typeof fieldsOf>, Pick<Message, "person" | "partial"> {
+export interface MirroredMessage extends ReturnType<typeof messageFieldsOf>, Pick<Message, "person" | "partial"> {
   agent: string;
   /** Further metadata, such as a callback's. */
   extra: Record<string, string>;
@@ -55,7 +55,7 @@ export async function loadMessages(
     const [channel] = await addedChannels(db, row.channel);
     const isInbound = row.direction === "inbound";
     return {
-      ...fieldsOf(row),
+      ...messageFieldsOf(row),
       person: isInbound ? (await findPerson(db, row.person))?.name : undefined,
       partial: row.partial ? true : undefined,
       agent: row.agent ?? row.channel,

@@ -5,6 +5,7 @@ import { useAction } from "../../api/hooks.ts";
 import { Button } from "../../ui/button.tsx";
 import { ConfirmButton } from "../../ui/dialog.tsx";
 import { useFileDrop } from "../../ui/file-drop.ts";
+import { FilePicker } from "../../ui/file-picker.tsx";
 import { formatBytes } from "../../ui/format.tsx";
 import { Item, Items } from "../../ui/items.tsx";
 import { Card } from "../../ui/page.tsx";
@@ -55,16 +56,7 @@ export function AddFiles({ onFiles, busy }: { onFiles(files: File[]): void; busy
       <Button variant={isOver ? "primary" : undefined} busy={busy} onClick={() => picker.current?.click()}>
         <Paperclip /> {busy ? "Uploading…" : isOver ? "Drop to add" : "Add files"}
       </Button>
-      <input
-        ref={picker}
-        type="file"
-        multiple
-        hidden
-        onChange={({ target }) => {
-          onFiles([...(target.files ?? [])]);
-          target.value = "";
-        }}
-      />
+      <FilePicker ref={picker} onFiles={onFiles} />
     </>
   );
 }

@@ -7,6 +7,7 @@ import { api } from "../../../api/client.ts";
 import { useAction } from "../../../api/hooks.ts";
 import { Button, IconButton } from "../../../ui/button.tsx";
 import { useFileDrop } from "../../../ui/file-drop.ts";
+import { FilePicker } from "../../../ui/file-picker.tsx";
 import { formatBytes } from "../../../ui/format.tsx";
 import { Failure } from "../../../ui/status.tsx";
 import type { Place } from "../place.ts";
@@ -95,16 +96,7 @@ export function Composer({ place, open, takesFocus, onSent }: ComposerProps) {
           }}
         />
         <div className="composer-actions">
-          <input
-            ref={picker}
-            type="file"
-            multiple
-            hidden
-            onChange={({ target }) => {
-              draft.attach(target.files ?? []);
-              target.value = "";
-            }}
-          />
+          <FilePicker ref={picker} onFiles={draft.attach} />
           <IconButton label="Attach files" onClick={() => picker.current?.click()}>
             <Paperclip />
           </IconButton>
