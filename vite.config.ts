@@ -62,6 +62,7 @@ export default defineConfig({
         "src/cli/program.ts",
         "src/claude/heic-decoder.ts",
         "src/db/sqlite/sqlite-worker.ts",
+        "src/transports/email/mail-worker.ts",
         "src/vault/markdown/markdown-worker.ts",
       ],
     },

@@ -50,9 +50,10 @@ class LongestFirst extends BaseSequencer {
 
 /** Long runs, which only the soak has. In other files, `slowTest` marks them. */
 const SLOW = [
-  "test/faults/{cluster,kills,remote-vault,telegram}.test.ts",
+  "test/faults/{cluster,kills,remote-vault,telegram,transports}.test.ts",
+  "test/transports/agents.test.ts",
   "test/web/{agents,backup,chat-proxy,config,hub,nodes,notes,oauth,people,repository}.test.ts",
-  "test/web/{telegram,terminal,transfer,vaults}.test.ts",
+  "test/web/{telegram,terminal,transfer,transports,vaults}.test.ts",
   "test/{clock,cluster-backup,cluster-start,examples,folder-sync,own-setup,preview,terminal-take-over}.test.ts",
 ];
 

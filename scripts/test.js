@@ -26,7 +26,8 @@ const vitestArgs = process.argv.slice(soak || onlyFiles ? 3 : 2);
 if (onlyFiles && vitestArgs.length === 0) fail("Name a test file, as in: npm run test:file -- test/turn.test.ts");
 
 dieWithNpm();
-if (!(await ensurePrograms("test").catch(fail))) fail("The tests cannot run without these programs.");
+for (const purpose of /** @type {const} */ (["test", "soak"]).slice(0, soak ? 2 : 1))
+  if (!(await ensurePrograms(purpose).catch(fail))) fail("The tests cannot run without these programs.");
 const node = await provideNode().catch(fail);
 await ensureDependencies(ROOT, node).catch(fail);
 if (soak) await ensureForgePrograms().catch(fail);

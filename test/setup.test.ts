@@ -22,6 +22,7 @@ describe("npm start", () => {
       "cli/program",
       "claude/heic-decoder",
       "db/sqlite/sqlite-worker",
+      "transports/email/mail-worker",
       "vault/markdown/markdown-worker",
     ])
       checkout.write(`src/${worker}.ts`, "");

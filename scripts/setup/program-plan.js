@@ -1,4 +1,4 @@
-/** @typedef {"run" | "test"} Purpose */
+/** @typedef {"run" | "test" | "soak"} Purpose */
 /** @typedef {keyof typeof MANAGERS} Manager */
 
 /**
@@ -48,6 +48,14 @@ const PROGRAMS = [
     onlyFor: "test",
   },
   { command: "pgbouncer", package: "pgbouncer", onlyFor: "test" },
+  { command: "dovecot", package: "dovecot", packageIn: { "apt-get": "dovecot-imapd" }, onlyFor: "test" },
+  { command: "opusenc", package: "opus-tools", onlyFor: "soak" },
+  {
+    command: "pocketsphinx_continuous",
+    package: "pocketsphinx",
+    packageIn: { "apt-get": "pocketsphinx pocketsphinx-en-us pocketsphinx-testdata" },
+    onlyFor: "soak",
+  },
 ];
 
 /** The commands that install with each package manager. The packages are added to the last. */

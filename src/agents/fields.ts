@@ -168,6 +168,13 @@ export const JOB_FIELDS = {
   enabled: flag("true"),
   subject: optional,
   deliverTo: optional,
+  when: text(
+    z
+      .string()
+      .max(10_000)
+      .regex(/^[^\0]*$/, "must not hold a NUL")
+      .optional(),
+  ),
   madeBy: optional,
   thread: optional,
   person: optional,

@@ -1,13 +1,13 @@
 import { randomUUID } from "node:crypto";
-import type { Routing } from "../agents/routing.ts";
-import { chatIn } from "../conversations/chats.ts";
+import { type Routing, requireChannel } from "../agents/routing.ts";
+import { chatIn, chatOfThread } from "../conversations/chats.ts";
 import { parseCommand } from "../conversations/commands.ts";
 import type { Conclude } from "../conversations/conclude.ts";
 import type { Guard } from "../conversations/control.ts";
-import { type Enqueuer, type Incoming, writtenBy } from "../conversations/enqueue.ts";
+import { type Enqueuer, hasVoiceNote, type Incoming, writtenBy } from "../conversations/enqueue.ts";
 import type { Outbox } from "../conversations/outbox.ts";
 import { findInbound, type Inbound, loadInbound } from "../conversations/rows.ts";
-import { namedThread } from "../conversations/threads.ts";
+import { namedThread, type Place } from "../conversations/threads.ts";
 import { only } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
 import { OPEN_STATES, TANDEM } from "../core/message.ts";
@@ -48,6 +48,9 @@ interface AnsweringDeps {
 /** The thread that a message is written in, unless that is a new one, and whether its channel has no other. */
 type WrittenIn = { threadId?: string; isOnlyThread: boolean };
 
+/** Where and when a message was written. */
+type Written = Place & Pick<Incoming, "extra">;
+
 export type Answering = ReturnType<typeof createAnswering>;
 
 /** Gives a person's verdict or answer to the request that they saw, and keeps an answer in the transcript. */
@@ -73,7 +76,7 @@ export function createAnswering({ db, outbox, enqueuer, approvals, conclude }: A
   }
 
   /** Of several questions, a message answers the one that it quotes, or else the latest. */
-  async function questionAnswered(tx: Tx, incoming: Incoming, routing: Routing, questions: Approval[]) {
+  async function questionAnswered(tx: Tx, incoming: Written, routing: Routing, questions: Approval[]) {
     const threadId = (await namedThread(tx, incoming, routing))?.id;
     const place = { threadId, isOnlyThread: routing.agent?.mode !== "multi-threaded" };
     const seen = await Array.fromAsync(questions, (question) => asSeen(tx, question, incoming, place));
@@ -100,6 +103,8 @@ export function createAnswering({ db, outbox, enqueuer, approvals, conclude }: A
 
   return {
     async takeMessage(tx: Tx, incoming: Incoming, routing: Routing): Promise<boolean> {
+      // It is looked at once it has its words.
+      if (hasVoiceNote(incoming)) return false;
       const asked = await askedOf(tx, incoming);
       const questions = asked.filter(({ tool }) => tool === QUESTION_TOOL);
       const hasFiles = Boolean(incoming.files?.length);
@@ -113,6 +118,31 @@ export function createAnswering({ db, outbox, enqueuer, approvals, conclude }: A
         const queued = await enqueuer.enqueue(tx, incoming);
         if (queued) await explainWait(tx, queued);
       }
+      return true;
+    },
+
+    /** As `takeMessage`, for a stored message whose voice note has just been transcribed. Says whether it was an answer. */
+    async takeSpoken(tx: Tx, inbound: Inbound, words?: string): Promise<boolean> {
+      const { channel, audience, thread_id: threadId } = inbound;
+      const id = await chatOfThread(tx, channel, threadId);
+      const chat = id === undefined ? undefined : { id, title: "" };
+      const written = {
+        channel,
+        audience,
+        threadId,
+        chat,
+        text: words ?? "",
+        extra: { ts: inbound.created_at, ...JSON.parse(inbound.extra_json) },
+      };
+      const asked = await askedOf(tx, written);
+      const questions = asked.filter(({ tool }) => tool === QUESTION_TOOL);
+      const question = words && (await questionAnswered(tx, written, await requireChannel(tx, channel), questions));
+      if (!question) {
+        if ((chat ? asked : questions).length > 0) await explainWait(tx, inbound);
+        return false;
+      }
+      await approvals.answer(tx, question, { decision: "answer", text: words });
+      await conclude(tx, inbound, { event: "answer", reason: { code: "answered-question", agent: question.agent } });
       return true;
     },
 
@@ -179,7 +209,7 @@ export async function refusalOfVerdict(
 }
 
 /** The requests that wait where a message was written, the oldest first. A transport's chat sees only its own. */
-async function askedOf(tx: Tx, { channel, audience, chat }: Incoming): Promise<Approval[]> {
+async function askedOf(tx: Tx, { channel, audience, chat }: Written): Promise<Approval[]> {
   if (await isNonePending(tx)) return [];
   const pending = await pendingApprovals(tx)
     .where("channel", "=", channel)
@@ -216,7 +246,7 @@ function placesOf(tx: Tx, { message_id }: Approval) {
 }
 
 /** Undefined unless the question was before the person's eyes when they wrote. */
-async function asSeen(tx: Tx, question: Approval, incoming: Incoming, place: WrittenIn) {
+async function asSeen(tx: Tx, question: Approval, incoming: Written, place: WrittenIn) {
   const { chat, extra = {}, inReplyTo } = incoming;
   const notice = await tx
     .selectFrom("messages")
@@ -230,8 +260,8 @@ async function asSeen(tx: Tx, question: Approval, incoming: Incoming, place: Wri
     // A message that was written earlier, and has only now come in, has a lower number than the question.
     const { message_id: shownAs }: { message_id?: string } = JSON.parse(notice?.extra_json ?? "{}");
     const isLater = Number(extra.message_id) > Number(shownAs);
-    const isQuoted = extra.quote_id === shownAs;
-    return isLater && (isQuoted || extra.quote_id === undefined) ? { question, isQuoted } : undefined;
+    const isQuoted = shownAs !== undefined && extra.quote_id === shownAs;
+    return isQuoted || (isLater && extra.quote_id === undefined) ? { question, isQuoted } : undefined;
   }
   if (extra.ts !== undefined && Date.parse(extra.ts) < Date.parse(question.created_at)) return undefined;
   const isQuoted = inReplyTo !== undefined && inReplyTo === notice?.id;

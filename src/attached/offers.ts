@@ -67,5 +67,6 @@ export function unoffered(db: Db, { thread_id, channel }: Inbound): Promise<Inbo
   return inboundInState(db, thread_id, ...OPEN_STATES)
     .where("id", "not in", offered(db, channel, "pending").select("id"))
     .where("id", "not in", claimedIds(db))
+    .where("awaits_words", "=", 0)
     .execute();
 }

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { refuseArchiveName } from "../agents/identity/holders.ts";
 import type { Identities } from "../agents/identity/identities.ts";
@@ -19,7 +20,7 @@ import { type Db, type Tx, transact, upsert } from "../db/database.ts";
 import { removeSecrets, type Secrets } from "../db/secrets.ts";
 import type { Basics } from "../queue/lanes.ts";
 import { GAVE_UP } from "./faults.ts";
-import { saveChannelState } from "./host.ts";
+import { saveChannelState } from "./state.ts";
 
 type Fields = Record<string, unknown>;
 
@@ -58,15 +59,16 @@ export function createChannels({ db, lanes, bus, secrets, identities, transports
     return { ...setup, fields: { ...config, ...(sealed.startsWith("{") ? JSON.parse(sealed) : { token: sealed }) } };
   }
 
-  /** Checks what the owner gave, and says what to store. A field that is left out keeps its value. */
-  async function setUp({ name, transport: kind, config: { agent: _, ...config } }: ChannelRecord) {
+  /** Checks what the owner gave, and says what to store. A field that is left out keeps its value, and null removes it. */
+  async function setUp({ name, transport: kind, config: { agent: _, ...given } }: ChannelRecord) {
     const transport = transports[kind];
     if (!transport) {
       // A vault channel stays in its vault, unless another is named.
       const old = (await addedChannels(db, name)).find((record) => record.transport === kind);
-      const { agent: _, ...kept } = config.vault ? {} : (old?.config ?? {});
-      return { config: { vault: EMBEDDED, ...kept, ...config }, sealed: [], identity: null };
+      const { agent: _, ...kept } = given.vault ? {} : (old?.config ?? {});
+      return { config: { vault: EMBEDDED, ...kept, ...given }, sealed: [], identity: null };
     }
+    const config = withPreset(transport, given);
     const old = await setupOf(name).then((setup): Fields => (setup?.kind === kind ? setup.fields : {}));
     const isSecret = (field: string) => transport.fields[field]?.kind === "secret";
     const isNewUrl = ([field, url]: [string, unknown]) =>
@@ -74,10 +76,15 @@ export function createChannels({ db, lanes, bus, secrets, identities, transports
     // A stored secret goes to no server but the one that it was given for.
     const hasMoved = Object.entries(config).some(isNewUrl);
     const kept = Object.entries(old).filter(([field]) => !(hasMoved && isSecret(field)));
-    const own = { ...Object.fromEntries(kept), ...config };
+    const own = Object.fromEntries(
+      Object.entries({ ...Object.fromEntries(kept), ...config }).filter(([, value]) => value !== null),
+    );
     const Checked = z.object({ config: transport.config });
     const whole: Fields = parse(Checked, { config: { ...defaults[kind], ...own } }, "The channel").config;
-    if (Object.keys(config).some(isSecret)) await transport.verify?.(whole);
+    for (const [field, value] of Object.entries(config))
+      if (value && transport.fields[field]?.kind === "channel")
+        await requireChannel(db, String(value), `config.${field}`);
+    if (Object.keys(config).some(isSecret) || !isDeepStrictEqual(own, old)) await transport.verify?.(whole);
     const stored = Object.entries(whole).filter(([field]) => field in own);
     const { sealed = [], shown = [] } = Object.groupBy(stored, ([field]) => (isSecret(field) ? "sealed" : "shown"));
     const account = transport.identify?.(whole);
@@ -158,4 +165,13 @@ export function createChannels({ db, lanes, bus, secrets, identities, transports
         return numDeletedRows > 0;
       }),
   };
+}
+
+/** A config with the values that its `preset` stands for, where it has none of its own. */
+function withPreset({ presets }: Transport, config: Fields): Fields {
+  if (!presets) return config;
+  const { preset, ...own } = config;
+  const Chosen = z.object({ config: z.object({ preset: z.enum(Object.keys(presets)).nullish() }) });
+  const name = parse(Chosen, { config: { preset } }, "The channel").config.preset;
+  return { ...(name && presets[name]?.config), ...own };
 }

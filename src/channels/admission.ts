@@ -164,7 +164,8 @@ export function createAdmission({ transport, channel, host, calls, accounts }: A
       if (now.fileError && now.people.some(({ id }) => id === party)) return void (await host.say(chat, SHUT_OUT));
       if (invitation && !isGroup(party) && now.policy !== "disabled" && (await pairing.redeem(invitation, from)))
         return;
-      if (verdict.is === "unknown" && isAddressed) await pairing.requestPairing(chat, (group ?? from).name);
+      if (verdict.is === "unknown" && isAddressed && !transport.ignoresStrangers)
+        await pairing.requestPairing(chat, (group ?? from).name);
       if (verdict.is !== "admitted" || (verdict.requireMention && !isAddressed)) return;
     }
     await accounts.identifyAll(now);
@@ -218,7 +219,7 @@ export function createAdmission({ transport, channel, host, calls, accounts }: A
       const detail = `Anyone on ${transport.service} can use this bot, at your cost.`;
       add("warn", detail, `Set "dmPolicy" to "allowlist" in ${file}.`);
     } else if (people.length + groups.length === 0) {
-      add("warn", "Nobody is paired yet.", howToPair);
+      add("warn", `Nobody is ${transport.ignoresStrangers ? "let in" : "paired"} yet.`, howToPair);
     }
     for (const { id, name, code, isGroup } of await pairing.requests()) {
       // The name is a stranger's own, and must not pass for a command of ours.

@@ -7,6 +7,7 @@ import { assignAdvice } from "../core/reasons.ts";
 import { mayWriteTo } from "./access-rules.ts";
 import type { Channels } from "./admin.ts";
 import { oldestBot } from "./chat-people.ts";
+import { listDeliveries } from "./deliveries.ts";
 import { currentFaults, faultKey } from "./faults.ts";
 import type { HostDeps } from "./host.ts";
 import { createInbound } from "./inbound.ts";
@@ -47,7 +48,7 @@ export function createChannelRuntime(deps: HostDeps & { channels: Channels; acce
     const opened = await Array.fromAsync(await addedChannels(db), ({ name }) =>
       opener.find(name).catch(ignoring("channel_unavailable")),
     );
-    return opened.flatMap((one) => (one && !one.transport.isScratch ? one : []));
+    return opened.flatMap((one) => (one && isBot(one) ? one : []));
   }
 
   return {
@@ -55,14 +56,32 @@ export function createChannelRuntime(deps: HostDeps & { channels: Channels; acce
     receive: inbound.receive,
     find: async (name: string) => (await opener.find(name))?.channel,
     status,
+    deliveries: (name: string) => channels.require(name).then(() => listDeliveries(db, name)),
+
+    /** What a channel does, as far as a list of them has to know. */
+    async describe(name: string) {
+      const found = await opener.find(name).catch(ignoring("channel_unavailable"));
+      if (!found) return {};
+      const { receive, readEvent, invitation } = found.channel;
+      const hasDeliveries = Boolean(receive ?? readEvent ?? found.transport.ignoresStrangers);
+      return {
+        isBot: isBot(found),
+        hookPath: receive && `hooks/${name}`,
+        hasDeliveries,
+        hasInvitations: invitation !== undefined,
+      };
+    },
+
     /** The status of every channel. */
     findings: async () => (await Array.fromAsync(await addedChannels(db), ({ name }) => status(name))).flat(),
 
     async access(name: string) {
       await channels.require(name);
       const found = await opener.find(name);
-      if (found && !found.transport.isScratch) return found.admission.forOwner;
-      const fix = "A token says who may write to it: see `tandem token`.";
+      if (found && isBot(found)) return found.admission.forOwner;
+      const fix = found?.channel.readEvent
+        ? "No person writes to it."
+        : "A token says who may write to it: see `tandem token`.";
       throw new TandemError("invalid_request", `${name} is no bot. ${fix}`);
     },
 
@@ -108,6 +127,9 @@ export function createChannelRuntime(deps: HostDeps & { channels: Channels; acce
   };
 }
 
+/** Whether people write to it, and it to them. */
+const isBot = ({ transport, channel }: OpenChannel) => !transport.isScratch && channel.send !== undefined;
+
 async function statusOf(opened: OpenChannel | undefined): Promise<Finding[]> {
   if (!opened || opened.transport.isScratch) return [];
   const { name, channel, host, admission } = opened;
@@ -115,6 +137,12 @@ async function statusOf(opened: OpenChannel | undefined): Promise<Finding[]> {
   const hook = channel.receive ? [{ status: "ok", detail: `It takes requests at /hooks/${name}.` } as const] : [];
   const own = ((await channel.status?.(rules)) ?? []).filter(({ status }) => !listenFault || status !== "ok");
   const all: Omit<Finding, "check">[] = [...hook, ...own, ...(await currentFaults(host.state))];
-  const findings = all.map(({ status, detail, fix }) => ({ check: `channel ${name}`, status, detail, fix }));
-  return [...findings, ...(await admission.findings(rules))];
+  const findings = all.map(({ status, detail, fix, link }) => ({
+    check: `channel ${name}`,
+    status,
+    detail,
+    fix,
+    link,
+  }));
+  return [...findings, ...(isBot(opened) ? await admission.findings(rules) : [])];
 }

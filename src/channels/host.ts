@@ -1,12 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { chatKey, chatOfThread, departureKey, dispatch, makeChatsDue, partyOf } from "../conversations/chats.ts";
 import { MENU } from "../conversations/commands.ts";
-import type { ChannelState } from "../core/ports/channel.ts";
-import { type Db, startsWith, type Tx, transact, upsert } from "../db/database.ts";
-import { lock, type Scope } from "../db/scope.ts";
+import { startsWith, transact } from "../db/database.ts";
 import { transactIn } from "../db/scoped-writes.ts";
 import type { Basics } from "../queue/lanes.ts";
+import { noteRefusal } from "./deliveries.ts";
 import { faultKey } from "./faults.ts";
+import { CHANNEL_SCOPE, channelState, saveChannelState, sourceOf } from "./state.ts";
 
 export type HostDeps = Basics<"db" | "lanes" | "bus" | "log">;
 
@@ -20,7 +20,7 @@ export function createHost(
   groupPrefix?: string,
 ) {
   const state = channelState(db, name);
-  const source = `channel:${name}`;
+  const source = sourceOf(name);
   return {
     name,
     log,
@@ -48,6 +48,28 @@ export function createHost(
         .execute();
       return rows.map(({ source_id }) => source_id);
     },
+
+    async latestMeta(chat: string): Promise<Record<string, string> | undefined> {
+      const threads = db
+        .selectFrom("threads")
+        .select("id")
+        .where((row) => row.and({ channel: name, key: chatKey(chat) }));
+      const messages = db
+        .selectFrom("messages")
+        .select("extra_json")
+        .where("thread_id", "in", threads)
+        .where("source", "=", source);
+      const latest = await messages.orderBy("seq", "desc").limit(1).executeTakeFirst();
+      return latest && JSON.parse(latest.extra_json);
+    },
+
+    async admitted(): Promise<Map<string, Date>> {
+      const entries = await state.list<{ since: string }>("allowed:");
+      return new Map([...entries].map(([id, { since }]) => [id, new Date(since)]));
+    },
+
+    noteRefusal: (summary: string, reason: string) =>
+      transactIn(db, CHANNEL_SCOPE, (tx) => noteRefusal(tx, name, summary, reason)),
 
     async moveGroup(from: string, to: string): Promise<void> {
       const keyed = (chat: string) =>
@@ -105,37 +127,4 @@ export function createHost(
     /** Undefined for a thread that is no chat of this channel. */
     chatOf: (threadId: string) => chatOfThread(db, name, threadId),
   };
-}
-
-function channelState(db: Db, channel: string): ChannelState {
-  const rows = db.selectFrom("channel_state").select(["key", "value_json"]).where("channel", "=", channel);
-  return {
-    async get(key) {
-      const row = await rows.where("key", "=", key).executeTakeFirst();
-      return row && JSON.parse(row.value_json);
-    },
-    async list(prefix) {
-      const found = await rows.where(startsWith("key", prefix)).orderBy("key").execute();
-      return new Map(found.map(({ key, value_json }) => [key.slice(prefix.length), JSON.parse(value_json)]));
-    },
-    set: (changes) => transactIn(db, CHANNEL_SCOPE, (tx) => saveChannelState(tx, channel, changes)),
-  };
-}
-
-/** For what a channel notes down as it receives and shows messages. */
-export const CHANNEL_SCOPE: Scope = { tables: ["work", "channel_state"] };
-
-export async function saveChannelState(tx: Tx, channel: string, changes: Record<string, unknown>): Promise<void> {
-  await lock(tx, `state-of:${channel}`);
-  for (const [key, value] of Object.entries(changes)) {
-    if (value === undefined) {
-      await tx
-        .deleteFrom("channel_state")
-        .where((row) => row.and({ channel, key }))
-        .execute();
-    } else {
-      const value_json = JSON.stringify(value);
-      await upsert(tx, "channel_state", { channel, key }, { value_json });
-    }
-  }
 }

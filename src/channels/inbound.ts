@@ -4,20 +4,25 @@ import type { Accept } from "../conversations/accept.ts";
 import { channelOfLane, dispatch, INBOX, type Inboxed, inboxLane, LISTEN, partyOf } from "../conversations/chats.ts";
 import { isRefusal, RetryLater, TandemError } from "../core/errors.ts";
 import { type FileContent, MAX_FILE_BYTES, MAX_FILES } from "../core/message.ts";
-import { CallFailed, type Channel, type Inbox, type Kept, type Received } from "../core/ports/channel.ts";
+import { CallFailed, type Channel, type Inbox, type Kept, NO_CHAT, type Received } from "../core/ports/channel.ts";
 import { oneLine } from "../core/text.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
 import { lock } from "../db/scope.ts";
 import { transactIn } from "../db/scoped-writes.ts";
 import { WORK_SCOPE, type Work, workerOf } from "../queue/lanes.ts";
 import { pause } from "./calls.ts";
+import { noteRefusal } from "./deliveries.ts";
+import { takeEvent } from "./events.ts";
 import { diagnose, type Fault, faultKey, GAVE_UP, gaveUp, waitLeftMs } from "./faults.ts";
-import { CHANNEL_SCOPE, type HostDeps, saveChannelState } from "./host.ts";
+import type { HostDeps } from "./host.ts";
 import type { OpenChannel, Opener } from "./opening.ts";
 import { showTurns } from "./previews.ts";
+import { CHANNEL_SCOPE, saveChannelState } from "./state.ts";
 
 /** For a service that answers an empty poll at once. */
 const SHORTEST_POLL_MS = 250;
+/** Anyone can send a request that is refused, so only one is noted down in this time. */
+const REFUSAL_GAP_MS = 1000;
 const GATHER = { recheckMs: 50, mostItems: 500 };
 /** After this many, the message goes on without the file, so that those behind it wait half a minute at most. */
 const MOST_FILE_TRIES = 5;
@@ -26,6 +31,7 @@ const MOST_FILE_TRIES = 5;
 export function createInbound({ db, lanes, bus, log, accept }: HostDeps & { accept: Accept }, { find, open }: Opener) {
   const startedAt = Date.now();
   const closing = new AbortController();
+  const refusedAt = new Map<string, number>();
 
   async function store(tx: Tx, name: string, items: Kept[]): Promise<void> {
     await lock(tx, ...new Set(items.map(({ chat }) => inboxLane(name, chat))));
@@ -38,7 +44,19 @@ export function createInbound({ db, lanes, bus, log, accept }: HostDeps & { acce
       throw new TandemError("channel_unavailable", "This channel cannot take requests now. Try again later.");
     });
     if (!found?.channel.receive) throw new TandemError("not_found", "No channel of that name takes requests.");
-    const { items, answer } = await found.channel.receive({ headers, body: await readBody() });
+    const { receive: check } = found.channel;
+    const { items, answer } = await readBody()
+      .then((body) => check({ headers, body }))
+      .catch(async (error) => {
+        if (isRefusal(error) && performance.now() > (refusedAt.get(name) ?? -Infinity) + REFUSAL_GAP_MS) {
+          refusedAt.set(name, performance.now());
+          await found.host.noteRefusal(
+            `A request from ${headers.get("user-agent") ?? "an unnamed program"}`,
+            error.message,
+          );
+        }
+        throw error;
+      });
     await transactIn(db, WORK_SCOPE, (tx) => store(tx, name, items));
     return answer ?? new Response(null, { status: 204 });
   }
@@ -140,6 +158,7 @@ export function createInbound({ db, lanes, bus, log, accept }: HostDeps & { acce
   /** Turns stored items into a message. Taking them twice starts no second turn. */
   async function take(opened: OpenChannel, work: Work<Inboxed>): Promise<void> {
     const { name, channel, host, admission, calls } = opened;
+    if (channel.readEvent) return takeEvent({ db, accept }, name, work, await channel.readEvent(work.payload.item));
     // Whoever had shut the bot out may have let it back in.
     if ((await host.state.get<Fault>(faultKey(partyOf(work.payload.chat))))?.kind === "blocked") await host.resume();
     if (channel.gather) await gather(channel.gather, work);
@@ -148,7 +167,18 @@ export function createInbound({ db, lanes, bus, log, accept }: HostDeps & { acce
     const admitted = received && (await admission.admit(chat, received));
     if (!admitted) return;
 
-    const { sourceId, from, group, text, meta, notice, state, button, title = (group ?? from).name } = received;
+    const {
+      sourceId,
+      from,
+      group,
+      text,
+      original,
+      meta,
+      notice,
+      state,
+      button,
+      title = (group ?? from).name,
+    } = received;
     const by = {
       person: admitted.person.id,
       byOwner: admitted.person.role === "owner",
@@ -171,13 +201,14 @@ export function createInbound({ db, lanes, bus, log, accept }: HostDeps & { acce
         chat: { id: chat, title },
         text: [text, ...missing.map((sentence) => `[${sentence}]`)].filter(Boolean).join("\n"),
         files,
+        original,
         extra: { ...meta, chat_id: chat },
         answers: button?.question,
       });
       if (state) await host.state.set(state);
       button?.answer?.();
       if (button?.remove) void calls.attempt(chat, button.remove);
-      const [emoji, messageId] = [admitted.ackReaction, meta?.message_id];
+      const [emoji, messageId] = [admitted.ackReaction ?? channel.ackReaction, meta?.message_id];
       if (emoji && messageId && !button)
         void calls.attempt(chat, async (to) => channel.react?.(to, messageId, emoji), { isUnpaced: true });
     }
@@ -217,11 +248,12 @@ export function createInbound({ db, lanes, bus, log, accept }: HostDeps & { acce
     throw new RetryLater(detail, new Date(until));
   }
 
-  /** Ends an item that no agent will see, and tells its sender. */
+  /** Ends an item that no agent will see, and tells its sender, or else the list of deliveries. */
   async function drop(tx: Tx, work: Work<Inboxed>, why: string): Promise<void> {
     await lanes.finish(tx, work);
-    const text = `Your message was not taken. ${why}`;
-    await dispatch(tx, lanes, channelOfLane(work.lane), { chat: work.payload.chat, text, isForAdmitted: true });
+    const [name, { chat }] = [channelOfLane(work.lane), work.payload];
+    if (chat === NO_CHAT) return noteRefusal(tx, name, "A delivery", why);
+    await dispatch(tx, lanes, name, { chat, text: `Your message was not taken. ${why}`, isForAdmitted: true });
   }
 
   const inboxWorker = workerOf(INBOX, {
@@ -238,7 +270,7 @@ export function createInbound({ db, lanes, bus, log, accept }: HostDeps & { acce
     async giveUp(tx, work, cause) {
       await drop(tx, work, "Tandem failed on it. Send it again, or in another form.");
       const fault = gaveUp(
-        `A message from chat ${work.payload.chat} reached no agent. ${cause}`,
+        `A message${work.payload.chat && ` from chat ${work.payload.chat}`} reached no agent. ${cause}`,
         "Have it sent again. Saving the channel clears this.",
       );
       await saveChannelState(tx, channelOfLane(work.lane), { [GAVE_UP.in]: fault });

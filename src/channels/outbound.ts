@@ -7,7 +7,7 @@ import { findMessage, loadFiles, partsOf, textOf } from "../conversations/rows.t
 import { markPosted } from "../conversations/unseen.ts";
 import { FIRST_OWNER } from "../core/audience.ts";
 import { isRefusal, RetryLater } from "../core/errors.ts";
-import { AGENT, textsIn } from "../core/message.ts";
+import { AGENT, TANDEM, textsIn } from "../core/message.ts";
 import { CallFailed, isRefusedCall, type Outgoing } from "../core/ports/channel.ts";
 import { QUESTION_TOOL } from "../core/tools.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
@@ -16,8 +16,9 @@ import { transactIn } from "../db/scoped-writes.ts";
 import { WORK_SCOPE, type Work, workerOf } from "../queue/lanes.ts";
 import { removeButtons } from "./buttons.ts";
 import { GAVE_UP, gaveUp } from "./faults.ts";
-import { type HostDeps, saveChannelState } from "./host.ts";
+import type { HostDeps } from "./host.ts";
 import type { Opener } from "./opening.ts";
+import { saveChannelState } from "./state.ts";
 
 const UNSENT = "Tandem failed to send a reply here. Its owner can read it in the web chat.";
 
@@ -32,6 +33,8 @@ export function createOutbound({ db, lanes, bus }: HostDeps, { open }: Opener) {
   async function sendParts(work: Work<Sending>, { audience, ...message }: Addressed) {
     const { payload } = work;
     const { channel, admission, calls } = await open(channelOfLane(work.lane));
+    const { send } = channel;
+    if (!send) return { ids: [] };
     const isOptional = "text" in payload;
     const chat =
       (isOptional && !payload.isForAdmitted && payload.chat) || (await admission.chatFor(payload.chat, audience));
@@ -46,7 +49,7 @@ export function createOutbound({ db, lanes, bus }: HostDeps, { open }: Opener) {
       await transactIn(db, WORK_SCOPE, (tx) => lanes.revise(tx, work, payload));
     }
 
-    async function sendNext(to: string): Promise<void> {
+    const sendNext = async (to: string): Promise<void> => {
       const [part, ...rest] = plan.steps;
       const context = {
         message,
@@ -57,7 +60,7 @@ export function createOutbound({ db, lanes, bus }: HostDeps, { open }: Opener) {
       // A service may be unable to tell a repeat from a new message, so the doubt is stored before the call.
       await save({ ...plan, isUncertain: true });
       try {
-        plan = { steps: rest, sent: [...plan.sent, await channel.send(to, part, context)], isUncertain: false };
+        plan = { steps: rest, sent: [...plan.sent, await send(to, part, context)], isUncertain: false };
       } catch (error) {
         if (error instanceof CallFailed && !error.isUncertain) await save(plan);
         const simpler = isRefusedCall(error) && !error.movedTo && channel.simplify?.(part, message, error);
@@ -65,7 +68,7 @@ export function createOutbound({ db, lanes, bus }: HostDeps, { open }: Opener) {
         plan = { ...plan, steps: [...simpler, ...rest] };
       }
       if (plan.steps.length > 0) await save(plan);
-    }
+    };
 
     while (plan.steps.length > 0) await calls.call(chat, sendNext, { isOptional });
     return { ids: plan.sent, chat: chat || undefined };
@@ -80,7 +83,7 @@ export function createOutbound({ db, lanes, bus }: HostDeps, { open }: Opener) {
   async function finish(tx: Tx, work: Work<Sending>, ids: string[], error?: string): Promise<void> {
     const { payload } = work;
     await lanes.finish(tx, work);
-    await report(tx, work, error);
+    if (error || ids.length > 0) await report(tx, work, error);
     if ("messageId" in payload) tx.afterCommit(() => bus.publish("sent", payload.messageId, { ids, error }));
   }
 
@@ -158,7 +161,7 @@ async function keepReceipt(
 
 /** Undefined if the message has been deleted meanwhile. */
 async function outgoingOf(db: Db, sending: Sending): Promise<Addressed | undefined> {
-  if ("text" in sending) return { id: randomUUID(), text: sending.text, files: [] };
+  if ("text" in sending) return { id: randomUUID(), text: sending.text, files: [], isNotice: true };
   const row = await findMessage(db, { id: sending.messageId });
   if (!row) return undefined;
   const asked = row.in_reply_to === null ? undefined : await findMessage(db, { id: row.in_reply_to });
@@ -168,6 +171,7 @@ async function outgoingOf(db: Db, sending: Sending): Promise<Addressed | undefin
     text: textOf(row),
     texts: textsIn(partsOf(row)),
     isPartial: row.partial ? true : undefined,
+    isNotice: row.sender === TANDEM,
     files: await loadFiles(db, row.id),
     replyTo: sending.replyTo,
     answers: asked?.channel === row.channel ? JSON.parse(asked.extra_json) : undefined,

@@ -46,9 +46,11 @@ export function createPairing({
   requireFitting,
 }: PairingDeps) {
   const { state, isGroup } = host;
-  const howToPair = channel.invitation
-    ? `Open the link from \`tandem channel invite ${host.name}\`.`
-    : `Write to it, and give the code that it answers to \`tandem channel pair ${host.name}\`.`;
+  const howToPair = transport.ignoresStrangers
+    ? `Let someone in with \`tandem channel allow ${host.name} ADDRESS\`.`
+    : channel.invitation
+      ? `Open the link from \`tandem channel invite ${host.name}\`.`
+      : `Write to it, and give the code that it answers to \`tandem channel pair ${host.name}\`.`;
   const inAnHour = () => new Date(Date.now() + LIFE_MS).toISOString();
   const inviteKey = (code: string) => `invite:${hash("sha256", code)}`;
 

@@ -116,7 +116,7 @@ export async function showTurns(opened: OpenChannel, previews: Previews, signal:
     const isWorking = () => turns().some(({ awaitsPerson }) => !awaitsPerson);
     await using preview = previewIn(chat);
     for (let typedAt = -Infinity; !over.aborted; checkSilence(watched)) {
-      if (isWorking() && performance.now() - typedAt > TYPING_MS) {
+      if (previews.typing && isWorking() && performance.now() - typedAt > TYPING_MS) {
         typedAt = performance.now();
         await calls.attempt(chat, previews.typing, { isUnpaced: true });
       }

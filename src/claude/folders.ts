@@ -127,11 +127,11 @@ export function createFolders(root: string) {
 export interface FolderStoreDeps {
   folders: Pick<Folders, "agentsRoot" | "nameOf" | "privateIds" | "makeTemporary">;
   runner: Pick<TurnRunner, "processes" | "retire">;
-  /** Those on this machine. */
-  terminals: { all(): { agent: Agent; audience: string }[] };
+  /** The terminals and the jobs' commands on this machine. */
+  sideSandboxes(): { agent: Agent; audience: string }[];
 }
 
-export function createFolderStore({ folders, runner, terminals }: FolderStoreDeps): FolderStore {
+export function createFolderStore({ folders, runner, sideSandboxes }: FolderStoreDeps): FolderStore {
   const { agentsRoot, nameOf: idOf } = folders;
 
   async function describe(id: string): Promise<StoredFolder> {
@@ -145,7 +145,7 @@ export function createFolderStore({ folders, runner, terminals }: FolderStoreDep
     const hasIt = (one: { agent: Agent; audience: string }) =>
       idOf(one.agent.definitionId) === agentId && one.audience === (audience ?? one.audience);
     const processes = runner.processes().filter(hasIt);
-    return { processes, isInUse: processes.length > 0 || terminals.all().some(hasIt) };
+    return { processes, isInUse: processes.length > 0 || sideSandboxes().some(hasIt) };
   }
 
   return {

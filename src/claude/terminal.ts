@@ -1,9 +1,8 @@
-import { randomUUID } from "node:crypto";
 import { TandemError } from "../core/errors.ts";
 import type { Inside } from "../core/ports/sandbox.ts";
 import type { ProgramRequest, StartProgram } from "../core/ports/terminal.ts";
 import type { ClaudeProcessDeps } from "./claude-process.ts";
-import { protectScripts } from "./start/extensions.ts";
+import { prepareSideSandbox } from "./side-sandbox.ts";
 import { modelAccess, prepareInteractiveLaunch } from "./start/launch.ts";
 import { readWorkspaceRules } from "./start/workspace-rules.ts";
 import { followTranscript } from "./transcript.ts";
@@ -12,15 +11,13 @@ import { followTranscript } from "./transcript.ts";
 export function createProgramStarter(deps: ClaudeProcessDeps): StartProgram {
   return async (request) => {
     const { agent, gateway, size, thread } = request;
-    const threadId = thread?.threadId ?? randomUUID();
-    const folders = await deps.folders.prepare(agent, threadId, request.audience);
     await using cleanUp = new AsyncDisposableStack();
-    cleanUp.defer(() =>
-      Promise.all([deps.folders.removeSession(folders), thread || deps.folders.removeThread(threadId)]).then(
-        () => {},
-        (err) => deps.log.warn({ err }, "folder left behind"),
-      ),
+    const { workspace, project, base } = await prepareSideSandbox(
+      deps,
+      { ...request, threadId: thread?.threadId },
+      cleanUp,
     );
+    const { folders } = base;
 
     const transcript = thread && (await followTranscript(folders, thread.session));
     if (thread && !transcript) {
@@ -28,16 +25,9 @@ export function createProgramStarter(deps: ClaudeProcessDeps): StartProgram {
     }
     if (transcript) cleanUp.defer(transcript.close);
 
-    const workspace = cleanUp.use(
-      await deps.workspaces.open({ agent, folders, threadId: request.checkoutOf ?? threadId }),
-    );
-    const project = deps.readProjectTools(agent, workspace.protection.workspaceCopy);
     const terminal = await deps.sandbox.startTerminal({
-      confinement: agent,
-      isAgents: true,
+      ...base,
       isShell: !thread,
-      protection: protectScripts(workspace.protection, project),
-      folders,
       gateway,
       pty: size,
       program: thread ? await deps.program() : "/usr/bin/env",

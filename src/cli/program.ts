@@ -20,6 +20,7 @@ import { addServeCommand } from "./commands/serve.ts";
 import { addServiceCommands } from "./commands/service.ts";
 import { addSessionCommands } from "./commands/session.ts";
 import { addSettingsCommands } from "./commands/settings.ts";
+import { addSpeechCommands } from "./commands/speech.ts";
 import { addClientCommands, addTokenCommands } from "./commands/token.ts";
 import { addTransferCommands } from "./commands/transfer.ts";
 import { addVaultCommands } from "./commands/vault.ts";
@@ -57,6 +58,7 @@ for (const add of [
   addApprovalCommands,
   addJobCommands,
   addChannelCommands,
+  addSpeechCommands,
   addVaultCommands,
   addNoteCommands,
   addSessionCommands,

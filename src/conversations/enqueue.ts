@@ -1,7 +1,14 @@
 import { requireChannel, routeChannel } from "../agents/routing.ts";
 import { FIRST_OWNER } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
-import { type FileContent, MAX_FILE_BYTES, MAX_FILES, MAX_TEXT_BYTES, OPERATOR_SENDER } from "../core/message.ts";
+import {
+  type FileContent,
+  isAudio,
+  MAX_FILE_BYTES,
+  MAX_FILES,
+  MAX_TEXT_BYTES,
+  OPERATOR_SENDER,
+} from "../core/message.ts";
 import { oneLine } from "../core/text.ts";
 import type { Db, Tx } from "../db/database.ts";
 import { leaveScope, lock } from "../db/scope.ts";
@@ -9,7 +16,7 @@ import { requireActive } from "../people/people.ts";
 import type { Lanes } from "../queue/lanes.ts";
 import type { MessageStore } from "./message-store.ts";
 import type { ResponderFor } from "./responder.ts";
-import { type Callback, findMessage, type Inbound, priorityOf, turnLane } from "./rows.ts";
+import { type Callback, findMessage, type Inbound, priorityOf, turnLane, voiceLane } from "./rows.ts";
 import { namedThread, openThread, type Place, subjectOf } from "./threads.ts";
 
 /** A message's place in a chain of messages between agents. */
@@ -30,6 +37,8 @@ export interface Incoming extends Place {
   /** The id of who wrote it, or for whom it was written. */
   person: string;
   files?: FileContent[];
+  /** What `text` was taken from. It is stored with the files, but a command or an answer may have it. */
+  original?: FileContent;
   mayApprove?: boolean;
   /** Whether an owner wrote it, in whichever chat. Only an owner can allow a tool for good. */
   byOwner?: boolean;
@@ -71,7 +80,7 @@ export function createEnqueuer({ lanes, messages, responderFor }: EnqueuerDeps) 
       person,
       definition_id: routing.agent?.definitionId,
       text: incoming.text,
-      files: incoming.files,
+      files: [incoming.files ?? [], incoming.original ?? []].flat(),
       extra: incoming.extra,
       in_reply_to: incoming.inReplyTo,
       direction: "inbound",
@@ -92,6 +101,7 @@ export function createEnqueuer({ lanes, messages, responderFor }: EnqueuerDeps) 
         notice_channel: author === "person" ? answer_channel : cause?.noticeChannel,
         origin_id: cause?.originId ?? message.id,
         hops: cause?.hops ?? 0,
+        awaits_words: Number(hasVoiceNote(incoming)),
         callback_json: incoming.callback && JSON.stringify(incoming.callback),
       })
       .returningAll()
@@ -101,14 +111,22 @@ export function createEnqueuer({ lanes, messages, responderFor }: EnqueuerDeps) 
 
   /** Gives a stored message a place at the end of its thread's lane. */
   async function addToLane(tx: Tx, inbound: Inbound): Promise<void> {
-    const { id, thread_id, channel } = inbound;
+    const { id, thread_id } = inbound;
     await lanes.add(tx, turnLane(thread_id), { messageId: id }, { key: id, priority: priorityOf(inbound) });
-    await responderFor(await requireChannel(tx, channel)).receive(tx, inbound);
+    if (!inbound.awaits_words) return handOver(tx, inbound);
+    await lanes.add(tx, voiceLane(thread_id), { messageId: id });
+    await messages.changeState(tx, inbound, "queue", { code: "awaits-words" });
+  }
+
+  /** Tells whoever answers a message's channel of it. */
+  async function handOver(tx: Tx, inbound: Inbound): Promise<void> {
+    await responderFor(await requireChannel(tx, inbound.channel)).receive(tx, inbound);
   }
 
   return {
     store,
     addToLane,
+    handOver,
 
     /** Stores a message and queues it. Undefined if it is a repeat. */
     async enqueue(tx: Tx, incoming: Incoming, task: Inbound["task"] = "answer"): Promise<Inbound | undefined> {
@@ -118,6 +136,8 @@ export function createEnqueuer({ lanes, messages, responderFor }: EnqueuerDeps) 
     },
   };
 }
+
+export const hasVoiceNote = ({ author, files = [] }: Incoming) => author === "person" && files.some(isAudio);
 
 /** Where a message goes. Undefined for a repeat that would need a new thread, or whose channel has gone. */
 async function placeOf(tx: Tx, incoming: Incoming) {

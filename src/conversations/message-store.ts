@@ -14,7 +14,7 @@ import { requireLock } from "../db/scope.ts";
 import type { Basics, Lanes } from "../queue/lanes.ts";
 import { type Delivery, sendLane } from "../queue/vault-lanes.ts";
 import { next, type StateEvent } from "./message-state.ts";
-import { type Inbound, isScratch, listFiles, loadThread, textOf, turnLane } from "./rows.ts";
+import { type Inbound, isScratch, listFiles, loadThread, NOTE_SOURCE, textOf, turnLane } from "./rows.ts";
 
 const NOTES_PER_DELIVERY = 100;
 /** The notes that a turn begins with wait this long for those that it ends with, to be written together. */
@@ -148,6 +148,14 @@ export function createMessageStore({ lanes, bus, onStateChange }: MessageStoreDe
     announceMessage,
     updateThreadNote,
     updateNote: (tx: Tx, inbound: Inbound) => deliver(tx, inbound, { messageId: inbound.id }),
+
+    /** Gives an inbound message the words of its voice notes. A note that someone else has written stays as it is. */
+    async addWords(tx: Tx, inbound: Inbound, words: string): Promise<Inbound> {
+      const text_json = JSON.stringify([textOf(inbound), words].filter(Boolean).join("\n\n"));
+      await tx.updateTable("messages").set({ text_json }).where("id", "=", inbound.id).execute();
+      if (inbound.source !== NOTE_SOURCE) await deliver(tx, inbound, { messageId: inbound.id, isReworded: true });
+      return { ...inbound, text_json };
+    },
 
     /** Gives an outbound message another text, in its note too. */
     async reword(tx: Tx, id: string, text: string): Promise<void> {

@@ -57,6 +57,9 @@ export const NOTE_SOURCE = "note";
 
 export const turnLane = defineLane<TurnWork>("turn");
 
+/** Holds those of a thread's messages that have voice notes to transcribe, each with its failed tries. */
+export const voiceLane = defineLane<{ messageId: string; tries?: number }>("voice");
+
 const THREAD_TABLES: Scope["tables"] = [
   ...(["threads", "messages", "turns", "events", "files", "unseen", "checkpoints"] as const),
   ...(["work", "next_threads", "placements", "jobs", "spend_reservations", "spend", "daily_spend"] as const),

@@ -17,6 +17,8 @@ import { threadStatus } from "./message-state.ts";
 import { findThread, type Inbound, loadThread, noSuchThread, SCRATCH, saveThread } from "./rows.ts";
 
 const SUMMARY_LINES = 10;
+/** The title of a thread whose first message has no text. */
+export const UNTITLED = "Files";
 
 /** Where a message is written. Each of the optional fields can name its thread. */
 export interface Place {
@@ -28,6 +30,8 @@ export interface Place {
   threadId?: string;
   subject?: string;
   inReplyTo?: string;
+  /** For a thread that it opens, in place of the start of `text`. */
+  title?: string;
 }
 
 /** The id that an audience's next thread in a channel will have. A process is bound to its thread, and can so start ahead. */
@@ -89,7 +93,7 @@ export async function openThread(tx: Tx, incoming: Place, routing: Routing): Pro
       subject,
       agent: routing.agent?.name,
       definition_id: routing.agent?.definitionId,
-      title: key === "" ? channel : (subject ?? (oneLine(incoming.text, 60) || "Files")),
+      title: key === "" ? channel : (subject ?? (oneLine(incoming.title ?? incoming.text, 60) || UNTITLED)),
       note_path: await freeNotePath(tx, path, id),
       started_at: new Date().toISOString(),
     })

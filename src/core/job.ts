@@ -1,3 +1,4 @@
+import type { Agent } from "./agent.ts";
 /** When a job runs: on a cron pattern, or once `at` a time. `tz` defaults to the machine's zone. */
 export interface Schedule {
   cron?: string;
@@ -11,6 +12,8 @@ export interface JobSpec {
   channel: string;
   message: string;
   schedule: Schedule;
+  /** A shell command. The message is sent only if it succeeds, and with its output. */
+  when?: string;
   enabled: boolean;
   /** It came with an import, and is not enabled until the owner confirms it. */
   awaitsOwner?: boolean;
@@ -26,6 +29,17 @@ export interface JobSpec {
   originId?: string;
   hops: number;
 }
+
+/** A job's `when`, to be run in the sandbox that an agent has for an audience. */
+export interface CheckRequest {
+  agent: Agent;
+  audience: string;
+  threadId?: string;
+  command: string;
+}
+
+/** Only a command that exits with 1 has found nothing. Any other failure is a fault, as with grep and diff. */
+export type CheckResult = { is: "news"; output: string } | { is: "nothing" } | { is: "fault"; detail: string };
 
 /** The wall clock has jumped back. */
 export interface SetBack {

@@ -59,6 +59,9 @@ export interface FileContent {
   bytes: Uint8Array;
 }
 
+/** What is transcribed, if a person has sent it. */
+export const isAudio = ({ mimeType }: Pick<FileContent, "mimeType">) => /^(audio\/|application\/ogg)/i.test(mimeType);
+
 export const Usage = z.object({ inputTokens: z.number(), outputTokens: z.number(), costUsd: z.number() });
 export type Usage = z.infer<typeof Usage>;
 

@@ -66,6 +66,8 @@ const WORDINGS = {
   "no-place": ({ places }: { places: number }) =>
     `The message waits for a free place, since ${places === 1 ? "another turn is" : `${places} other turns are`} running.`,
   "behind-message": () => "It waits for an earlier message in this thread.",
+  "awaits-words": () => "Its voice note is being transcribed.",
+  "speech-down": ({ detail }: Detail) => `It waits for the speech server, which ${detail}.`,
   "behind-run": (_: { messageId: string }) => "It waits for the job's earlier run to end.",
   "awaits-answer": ({ agent, requestId }: { agent: string; requestId: string }) =>
     `${agent} goes on when request ${requestId} is answered. Its process has made way for another turn meanwhile.`,

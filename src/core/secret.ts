@@ -2,7 +2,7 @@ import { hash, timingSafeEqual } from "node:crypto";
 import { z } from "zod";
 import { TandemError } from "./errors.ts";
 
-const Kind = z.enum(["credential", "env", "mcp", "vault", "channel"]);
+const Kind = z.enum(["credential", "env", "mcp", "vault", "channel", "speech"]);
 
 /** Where a secret is filed. `scope` is an agent's name, or empty for all agents. */
 export interface SecretKey {
@@ -63,6 +63,8 @@ function wordsFor({ kind, scope: agent, name }: SecretKey): [what: string, comma
       return [`The token of the vault ${name}`, `vault token ${name}`];
     case "channel":
       return [`The token of the channel ${name}`, `channel add ${name}`];
+    case "speech":
+      return ["The speech server", "speech set URL"];
   }
 }
 

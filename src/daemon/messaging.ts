@@ -27,6 +27,8 @@ import type { Previews } from "../preview/previews.ts";
 import type { Basics, Work } from "../queue/lanes.ts";
 import { createReview } from "../review/review.ts";
 import type { ThreadFiles } from "../review/thread-files.ts";
+import type { Speech } from "../speech/speech.ts";
+import { createVoiceWorker } from "../speech/voice-notes.ts";
 import { createTakeOvers } from "../terminals/take-over.ts";
 import { type Actions, createActions } from "../turns/actions.ts";
 import { createBackground } from "../turns/background.ts";
@@ -45,6 +47,7 @@ import type { VaultCallers } from "../vault/callers.ts";
 
 interface MessagingDeps extends Basics<"db" | "lanes" | "bus" | "log"> {
   credentials: Credentials;
+  speech: Speech;
   runner: TurnRunner;
   placement: Placement;
   maxTurns: number;
@@ -180,6 +183,16 @@ export function wireMessaging(deps: MessagingDeps) {
   return {
     ...{ accept, enqueuer, messages, chains, control, approvals, answering, clients, holds, meter },
     ...{ background, threads, takeOvers, warmUp, toolServers, turnWorker, review },
+    voiceWorker: createVoiceWorker({
+      db,
+      lanes,
+      bus,
+      messages,
+      outbox,
+      enqueuer,
+      speech: deps.speech,
+      takeSpoken: answering.takeSpoken,
+    }),
     sessionImporter: createSessionImporter({ db, enqueuer, conclude, outbox }),
   };
 }

@@ -11,9 +11,11 @@ import { checkClients } from "../attached/presence.ts";
 import { createChannels } from "../channels/admin.ts";
 import { createChannelRuntime } from "../channels/channel-runtime.ts";
 import { createFolderStore } from "../claude/folders.ts";
+import { createJobChecks } from "../claude/job-checks.ts";
 import { clearLeftovers } from "../claude/leftovers.ts";
 import { createRunner } from "../claude/runner.ts";
 import { createProgramStarter } from "../claude/terminal.ts";
+import { relayChecks } from "../cluster/job-checks.ts";
 import { forgetNode, listNodes } from "../cluster/nodes.ts";
 import { createPlacement } from "../cluster/placement.ts";
 import { runnerOfCluster, watchCluster } from "../cluster/processes.ts";
@@ -37,6 +39,7 @@ import { createPreviews } from "../preview/previews.ts";
 import { createLanes } from "../queue/lanes.ts";
 import { createThreadFiles } from "../review/thread-files.ts";
 import { createJobs, type Jobs } from "../schedules/jobs.ts";
+import { createSpeech } from "../speech/speech.ts";
 import { createProgramRunner } from "../terminals/program.ts";
 import { createTerminals } from "../terminals/terminals.ts";
 import { createWatcher } from "../terminals/watch.ts";
@@ -83,6 +86,7 @@ export async function wire(
   const follower = createFollower({ db, vault, log, exclusively: cluster && exclusively });
   const { caughtUp } = follower;
   const { secretKey, secrets, credentials, minter } = await openCredentials(config, db, demoCredential);
+  const speech = createSpeech({ db, secrets });
   const access = wireAuth(config, { db, secrets, log });
   const { revocations } = access;
   const vaults = createVaults({
@@ -110,6 +114,7 @@ export async function wire(
       );
     await restartAgent(definitionId);
     await localTerminals.onAgentChange(definitionId, change);
+    checks.interrupt(definitionId);
     await jobs.retryRefused();
   }
   async function restartAgent(definitionId: string): Promise<void> {
@@ -158,9 +163,15 @@ export async function wire(
       await trashUnusedUploads(db);
     },
   });
+  const checks = createJobChecks({ ...sandboxing, log }, async (agent) => ({
+    env: await credentials.variablesOf(db, agent),
+    hostSecrets: await credentials.hostSecretsOf(db, agent),
+  }));
   const jobs: Jobs = createJobs({
     db,
     lanes,
+    bus,
+    runCheck: clustered ? relayChecks({ bus, ...clustered }, checks.run) : checks.run,
     vaults,
     enqueue: (tx, incoming) => messaging.enqueuer.enqueue(tx, incoming),
     isClockSteady: operations.isClockSteady,
@@ -188,7 +199,7 @@ export async function wire(
   const messaging = wireMessaging({
     previews,
     node: cluster && { name: cluster.self.name, isWorker: config.role === "worker" },
-    ...{ db, lanes, bus, log, credentials, runner, placement, serveTools },
+    ...{ db, lanes, bus, log, credentials, speech, runner, placement, serveTools },
     maxTurns: config.maxTurns,
     spareLifeMs: config.maxSpares > 0 ? config.idleMs : 0,
     isAllowed: (messageId): Promise<boolean> => membership.chatAccess.isAllowed(messageId),
@@ -248,7 +259,11 @@ export async function wire(
     onChange: onAgentChange,
   });
   const authoring = createAuthoring({ db, vaults, definitions, identities, specContext });
-  const folderStore = createFolderStore({ ...sandboxing, runner: localRunner, terminals: localTerminals });
+  const folderStore = createFolderStore({
+    ...sandboxing,
+    runner: localRunner,
+    sideSandboxes: () => [...localTerminals.all(), ...checks.all()],
+  });
   const importRules = createImportRules({ db, vault, definitions });
   const { privateWorkspace } = sandboxing.folders;
   const parachute = createParachute(config, {
@@ -293,6 +308,7 @@ export async function wire(
     sessionImporter: messaging.sessionImporter,
     ...membership,
     credentials,
+    speech,
     jobs,
     ...{ accept, control, approvals, threads, holds, attached, terminals, channelRuntime, restartAgent },
     history: createHistory(db),
@@ -370,7 +386,8 @@ export async function wire(
         createDeliveryWorker({ db, lanes, log, vaults, embedded: vault, claimOf }),
         ...channelRuntime.workers,
         attached.lapseWorker,
-        jobs.worker,
+        ...jobs.workers,
+        messaging.voiceWorker,
         identities.worker,
         vaults.worker(...readers),
         operations.worker,
@@ -382,6 +399,8 @@ export async function wire(
       const drained = lanes.stop();
       channelRuntime.close(config.drainMs);
       attached.close();
+      speech.close();
+      checks.interrupt();
       await Promise.all([drained, turnWorker.close(config.drainMs).finally(vaults.close), localTerminals.close()]);
       revocations.stop();
       await runner.close();

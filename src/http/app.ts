@@ -16,6 +16,7 @@ import { moduleConfigRoutes, parachuteRoutes } from "./api/parachute.ts";
 import { peopleRoutes } from "./api/people.ts";
 import { previewRoutes } from "./api/previews.ts";
 import { signInRoutes } from "./api/sign-in.ts";
+import { speechRoutes } from "./api/speech.ts";
 import { systemRoutes } from "./api/system.ts";
 import { threadRoutes } from "./api/threads.ts";
 import { tokenRoutes } from "./api/tokens.ts";
@@ -47,6 +48,7 @@ const AREAS = [
   peopleRoutes,
   oauthRoutes,
   credentialRoutes,
+  speechRoutes,
   definitionRoutes,
   agentRoutes,
   belongingRoutes,
@@ -71,6 +73,7 @@ const AREAS = [
   parachuteRoutes,
 ];
 
+const HOOK = new RegExp(`^(${PREFIX})?/hooks/[\\w-]+$`);
 const HEALTH = ["/health", `${PREFIX}/health`];
 
 /** The whole HTTP API, as a function from request to response. */
@@ -96,7 +99,8 @@ export function createApp(services: Services): (request: Request) => Promise<Res
   });
 
   return async (request) => {
-    const refusal = checkOrigin(request, services);
+    // A hook checks a secret of its own, and may be reached through a tunnel that serves nothing else.
+    const refusal = !HOOK.test(new URL(request.url).pathname) && checkOrigin(request, services);
     if (refusal) return errorResponse(refusal);
     // A note that was written before this request applies to it. A monitor must get its answer during an import too.
     if (!HEALTH.includes(new URL(request.url).pathname)) await caughtUp();

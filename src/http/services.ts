@@ -35,6 +35,7 @@ import type { OwnSetup } from "../own-setup/own-setup.ts";
 import type { Previews } from "../preview/previews.ts";
 import type { Review } from "../review/review.ts";
 import type { Jobs } from "../schedules/jobs.ts";
+import type { Speech } from "../speech/speech.ts";
 import type { Terminals } from "../terminals/terminals.ts";
 import type { Holds } from "../turns/holds.ts";
 import type { ThreadManager } from "../turns/manage-threads.ts";
@@ -79,6 +80,7 @@ export interface Services {
   sessionImporter: SessionImporter;
   channels: Channels;
   credentials: Credentials;
+  speech: Speech;
   preferences: Preferences;
   people: PeopleAdmin;
   removal: Removal;

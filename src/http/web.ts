@@ -27,6 +27,7 @@ const POLICY = [
   // The terminal writes its own style sheets.
   "style-src 'self' 'unsafe-inline'",
   "img-src 'self'",
+  "media-src 'self'",
   "font-src 'self'",
   "connect-src 'self'",
   "base-uri 'self'",

@@ -4,7 +4,8 @@ import { TandemError } from "../core/errors.ts";
 import type { Exclusively } from "../core/ports/cluster.ts";
 import { mayWrite, type Tool } from "../core/tools.ts";
 import { checkJobLimits } from "../schedules/job-limits.ts";
-import { type Job, type Jobs, jobIdFor } from "../schedules/jobs.ts";
+import type { Job } from "../schedules/job-rows.ts";
+import { type Jobs, jobIdFor } from "../schedules/jobs.ts";
 import type { Actions } from "../turns/actions.ts";
 import { tool } from "./tool.ts";
 

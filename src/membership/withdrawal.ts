@@ -1,6 +1,6 @@
 import { addedChannels, channelsAnsweredBy } from "../agents/routing.ts";
 import type { ChannelRuntime } from "../channels/channel-runtime.ts";
-import { saveChannelState } from "../channels/host.ts";
+import { saveChannelState } from "../channels/state.ts";
 import { threadsWith } from "../conversations/chats.ts";
 import type { Control } from "../conversations/control.ts";
 import { threadIds } from "../conversations/rows.ts";
@@ -10,7 +10,8 @@ import { TandemError } from "../core/errors.ts";
 import type { Person } from "../core/person.ts";
 import { type Db, transact } from "../db/database.ts";
 import { listAccounts } from "../people/accounts.ts";
-import type { Job, Jobs } from "../schedules/jobs.ts";
+import type { Job } from "../schedules/job-rows.ts";
+import type { Jobs } from "../schedules/jobs.ts";
 import { accountsWithBots } from "./bot-accounts.ts";
 
 interface WithdrawalDeps {

@@ -1,5 +1,5 @@
 import { TandemError } from "../core/errors.ts";
-import type { Job } from "./jobs.ts";
+import type { Job } from "./job-rows.ts";
 import { shortestGapMs } from "./schedule.ts";
 
 const MAX_JOBS = 20;

@@ -2,10 +2,11 @@ import { routeChannel } from "../agents/routing.ts";
 import type { Incoming } from "../conversations/enqueue.ts";
 import { isGroup } from "../core/audience.ts";
 import type { JobSpec } from "../core/job.ts";
+import { withUntrustedData } from "../core/untrusted.ts";
 import type { Db } from "../db/database.ts";
 
-/** One run of a job. A repeated `key` is the same run, and `dueAt` is set if it is late. */
-export type JobRun = { key: string; dueAt?: string };
+/** One run of a job. A repeated `key` is the same run, `dueAt` is set if it is late, and `output` is that of its `when`. */
+export type JobRun = { key: string; dueAt?: string; output?: string };
 
 export const senderOf = ({ id }: JobSpec) => `runner:${id}`;
 
@@ -13,7 +14,7 @@ export const senderOf = ({ id }: JobSpec) => `runner:${id}`;
 export async function messageOfRun(
   db: Db,
   job: JobSpec & { audience: string },
-  { key, dueAt }: JobRun,
+  { key, dueAt, output = "" }: JobRun,
 ): Promise<Incoming> {
   const { channel, audience, threadId, subject, originId, hops } = job;
   const deliverTo = job.deliverTo && (await routeChannel(db, job.deliverTo)) ? job.deliverTo : undefined;
@@ -27,7 +28,7 @@ export async function messageOfRun(
     source: "job",
     sourceId: key,
     author: "schedule",
-    text: job.message,
+    ...withUntrustedData(job.message, output),
     sender: senderOf(job),
     answerChannel: deliverTo,
     cause: { originId, hops, noticeChannel: deliverTo ?? madeIn },

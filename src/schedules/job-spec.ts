@@ -10,7 +10,7 @@ import { AWAITS_OWNER, type Note } from "../core/ports/vault.ts";
 import type { Db } from "../db/database.ts";
 import { checkSchedule } from "./schedule.ts";
 
-/** Reads a job note, or throws an error that names the field. Only the owner may send an answer where the agent may not post. */
+/** Reads a job note, or throws an error that names the field. Only the owner may have it run a command, or send an answer where the agent may not post. */
 export async function readJob(
   db: Db,
   note: Pick<Note, "id" | "content" | "metadata" | "createdAt">,
@@ -19,7 +19,7 @@ export async function readJob(
   const known = Object.fromEntries(
     Object.entries(note.metadata).filter(([key]) => Object.hasOwn(JOB_FIELDS, canonicalKey(key))),
   );
-  const { jobId, cron, at, tz, subject, deliverTo, madeBy, ...fields } = parse(
+  const { jobId, cron, at, tz, subject, deliverTo, when, madeBy, ...fields } = parse(
     record(JOB_FIELDS),
     known,
     "The job",
@@ -41,6 +41,9 @@ export async function readJob(
       `"deliverTo" is ${deliverTo}, where the agent may not post. Have the owner save this job.`,
     );
   }
+  // The command runs with no model, rule or approval in its way.
+  if (when && !byOwner)
+    throw new TandemError("forbidden", `Only the owner can write a job that has "when". Have the owner save this one.`);
   const awaitsOwner = fields.enabled && Boolean(note.metadata[AWAITS_OWNER]);
   return {
     id: jobId ?? note.id,
@@ -50,6 +53,7 @@ export async function readJob(
     createdAt: note.createdAt,
     subject,
     deliverTo,
+    when,
     madeBy,
     enabled: fields.enabled && !awaitsOwner,
     awaitsOwner: awaitsOwner || undefined,
@@ -66,8 +70,21 @@ export function isEnabled(metadata: Note["metadata"]): boolean {
 }
 
 export function jobMetadata(job: Omit<JobSpec, "message">, agent: string): Record<string, string | null> {
-  const { id, channel, schedule, enabled, createdAt, subject, deliverTo, madeBy, threadId, person, originId, hops } =
-    job;
+  const {
+    id,
+    channel,
+    schedule,
+    enabled,
+    createdAt,
+    subject,
+    deliverTo,
+    when,
+    madeBy,
+    threadId,
+    person,
+    originId,
+    hops,
+  } = job;
   const { cron, at, tz } = schedule;
   const unsettable = {
     cron,
@@ -75,6 +92,7 @@ export function jobMetadata(job: Omit<JobSpec, "message">, agent: string): Recor
     tz,
     subject,
     deliverTo,
+    when,
     madeBy,
     thread: threadId,
     person,

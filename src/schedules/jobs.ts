@@ -4,9 +4,9 @@ import { canonical, canonicalKey } from "../agents/fields.ts";
 import { requireNotPlanted } from "../agents/folder-writers.ts";
 import { freshMetadata } from "../agents/identity/references.ts";
 import { routeChannel } from "../agents/routing.ts";
-import type { Enqueuer } from "../conversations/enqueue.ts";
+
 import { notesVaultOf } from "../conversations/message-store.ts";
-import { loadInbound, openRunsOf, reasonOf, textOf, turnLane } from "../conversations/rows.ts";
+
 import { type Audiences, EVERYONE, FIRST_OWNER, includes, notesFolderOf, only } from "../core/audience.ts";
 import { hasCode, messageOf, TandemError } from "../core/errors.ts";
 import type { JobSpec, SetBack } from "../core/job.ts";
@@ -22,11 +22,12 @@ import {
 } from "../core/ports/vault.ts";
 import { EMBEDDED, type NoteAddress, noteKey, parseNoteKey, type Vaults } from "../core/ports/vaults.ts";
 import { within } from "../db/audience.ts";
-import { type Db, type Row, type Tx, transact, upsert } from "../db/database.ts";
+import { type Db, type Tx, transact, upsert } from "../db/database.ts";
 import { readMark, saveMark } from "../db/settings.ts";
-import { type Basics, defineLane, type Work, workerOf } from "../queue/lanes.ts";
-import { type JobRun, messageOfRun, senderOf } from "./job-message.ts";
+import { defineLane, type Work, workerOf } from "../queue/lanes.ts";
+import { describeJobRow, findJobRow, type Job, selectJobs, specOf } from "./job-rows.ts";
 import { jobMetadata, readJob } from "./job-spec.ts";
+import { checkLane, createRuns, type RunsDeps } from "./runs.ts";
 import { isLinedUpTooLate, nextSlot, slotAfterSetBack } from "./schedule.ts";
 
 /** A run that begins this long after its slot is marked as late. */
@@ -38,14 +39,6 @@ const SET_BACK_LANE = jobLane("set-back");
 const UNSTEADY_RECHECK_MS = 1000;
 const NO_ERROR = { status: null, reason: null };
 
-export interface Job extends JobSpec {
-  noteId: string;
-  audience: string;
-  nextRunAt?: string;
-  lastRunAt?: string;
-  lastStatus?: string;
-}
-
 type JobWork = { noteId: string; slot?: string } | { setBack: SetBack };
 /** `audience` is absent from a refusal that release 0.1.0 stored. */
 type JobSource = { note: Note; byOwner: boolean; audience?: string };
@@ -56,9 +49,8 @@ export function jobIdFor(audience: string, id: string): string {
   return audience === FIRST_OWNER || id.endsWith(ending) ? id : id.slice(0, 57) + ending;
 }
 
-interface JobsDeps extends Basics<"db" | "lanes"> {
+interface JobsDeps extends RunsDeps {
   vaults: Vaults;
-  enqueue: Enqueuer["enqueue"];
   /** False just after the clock has jumped. No slot fires or moves meanwhile, in case it comes back. */
   isClockSteady(): boolean;
 }
@@ -66,11 +58,12 @@ interface JobsDeps extends Basics<"db" | "lanes"> {
 export type Jobs = ReturnType<typeof createJobs>;
 
 /** Runs `#agent/job` notes. A job's lane holds its next slot, and one transaction fires it and lines up the next. */
-export function createJobs({ db, lanes, vaults, enqueue, isClockSteady }: JobsDeps) {
+export function createJobs(deps: JobsDeps) {
+  const { db, lanes, vaults, isClockSteady } = deps;
+  const runs = createRuns(deps, (tx, noteId) => lanes.add(tx, REPORT_LANE, { noteId }));
   const laneOf = (noteId: string) => jobLane(`note:${noteId}`);
-  const rows = (from: Db) => from.selectFrom("jobs").selectAll();
-  const find = (from: Db, noteId: string) => rows(from).where("note_id", "=", noteId).executeTakeFirst();
-  const enabledJobs = async (from: Db) => (await rows(from).execute()).map(describe).filter((job) => job.enabled);
+  const enabledJobs = async (from: Db) =>
+    (await selectJobs(from).execute()).map(describeJobRow).filter((job) => job.enabled);
   const onClockSetBack = (tx: Tx, setBack: SetBack) => lanes.add(tx, SET_BACK_LANE, { setBack });
   const forgetRefusal = (tx: Tx, noteId: string) =>
     tx.deleteFrom("refused_jobs").where("note_id", "=", noteId).execute();
@@ -81,38 +74,14 @@ export function createJobs({ db, lanes, vaults, enqueue, isClockSteady }: JobsDe
     if (slot) await lanes.add(tx, laneOf(noteId), { noteId, slot: slot.toISOString() }, { dueAt: slot });
   }
 
-  async function report(tx: Tx, noteId: string, changes: Partial<Row<"jobs">>): Promise<void> {
-    await tx.updateTable("jobs").set(changes).where("note_id", "=", noteId).execute();
-    await lanes.add(tx, REPORT_LANE, { noteId });
-  }
-
-  /** Gives the id of the run's message. While one is waiting it stands for this run too, so no wait ends with a pile. */
-  async function runOnce(tx: Tx, row: Row<"jobs">, run: JobRun): Promise<string | undefined> {
-    const job = describe(row);
-    const open = await openRunsOf(tx, senderOf(job));
-    // A job that has been given other words has something else to say.
-    const waiting = open.find((one) => one.state !== "running" && textOf(one) === job.message);
-    if (waiting) return waiting.id;
-    const last_run_at = new Date().toISOString();
-    try {
-      const messageId = (await enqueue(tx, await messageOfRun(tx, job, run)))?.id;
-      if (messageId) await report(tx, row.note_id, { last_run_at, last_status: "queued", last_message_id: messageId });
-      return messageId;
-    } catch (error) {
-      if (!hasCode(error, "unknown_channel")) throw error;
-      await report(tx, row.note_id, { last_run_at, last_status: `error: ${messageOf(error)}` });
-      return undefined;
-    }
-  }
-
   async function runSlot(tx: Tx, work: Work, noteId: string, slot: string): Promise<void> {
     await lanes.finish(tx, work);
-    const row = await find(tx, noteId);
+    const row = await findJobRow(tx, noteId);
     if (!row) return;
     const isLate = Date.now() - Date.parse(slot) > LATE_MS;
     const key = `${noteId}:${slot}${(await readMark(tx, "job-key-suffix")) ?? ""}`;
-    await runOnce(tx, row, { key, dueAt: isLate ? slot : undefined });
-    await lineUp(tx, noteId, nextSlot(describe(row).schedule, new Date()));
+    await runs.start(tx, describeJobRow(row), { key, dueAt: isLate ? slot : undefined });
+    await lineUp(tx, noteId, nextSlot(describeJobRow(row).schedule, new Date()));
   }
 
   async function lineUpAll(tx: Tx, work: Work, setBack: SetBack): Promise<void> {
@@ -126,17 +95,17 @@ export function createJobs({ db, lanes, vaults, enqueue, isClockSteady }: JobsDe
   }
 
   async function store(tx: Tx, noteId: string, spec: JobSpec, audience: string, notedRun = ""): Promise<void> {
-    const rival = await rows(tx).where("job_id", "=", spec.id).where("note_id", "!=", noteId).executeTakeFirst();
+    const rival = await selectJobs(tx).where("job_id", "=", spec.id).where("note_id", "!=", noteId).executeTakeFirst();
     if (rival)
       throw new TandemError(
         "name_taken",
         `"jobId" is ${spec.id}, which the job ${rival.note_id} already has. Choose another.`,
       );
-    const old = await find(tx, noteId);
+    const old = await findJobRow(tx, noteId);
     const row = { job_id: spec.id, audience, spec_json: JSON.stringify(spec) };
     await upsert(tx, "jobs", { note_id: noteId }, row);
     const timing = (job: JobSpec) => JSON.stringify([job.schedule, job.enabled]);
-    if (old && timing(describe(old)) === timing(spec)) return;
+    if (old && timing(describeJobRow(old)) === timing(spec)) return;
     await lanes.cancel(tx, laneOf(noteId));
     // A one-off whose time has passed still runs, late, unless it has run since. Of a vault that is added
     // again, only the note says so.
@@ -147,8 +116,8 @@ export function createJobs({ db, lanes, vaults, enqueue, isClockSteady }: JobsDe
 
   async function get(id: string, audiences: Audiences): Promise<Job> {
     const ids = audiences === EVERYONE ? [id] : [id, jobIdFor(audiences.own, id)];
-    const row = await rows(db).where("job_id", "in", ids).where(within(audiences)).executeTakeFirst();
-    if (row) return describe(row);
+    const row = await selectJobs(db).where("job_id", "in", ids).where(within(audiences)).executeTakeFirst();
+    if (row) return describeJobRow(row);
     const refusal = await refusalOf(id, audiences);
     throw new TandemError(
       "not_found",
@@ -208,7 +177,8 @@ export function createJobs({ db, lanes, vaults, enqueue, isClockSteady }: JobsDe
     if (note?.tags.includes(TAGS.job)) {
       await requireNotPlanted(db, vault, note, change.writer);
       const byOwner =
-        !foreign.content && !foreign.metadata.some((key) => ["deliverTo", ...ROUTING_KEYS].includes(canonicalKey(key)));
+        !foreign.content &&
+        !foreign.metadata.some((key) => ["deliverTo", "when", ...ROUTING_KEYS].includes(canonicalKey(key)));
       // Only the owner confirms an imported job, so a mark that someone else has removed is put back.
       const isMarkLost = vault === EMBEDDED && foreign.metadata.includes(AWAITS_OWNER) && !note.metadata[AWAITS_OWNER];
       const mark = isMarkLost ? { [AWAITS_OWNER]: "true" } : undefined;
@@ -216,7 +186,7 @@ export function createJobs({ db, lanes, vaults, enqueue, isClockSteady }: JobsDe
       const refusal = await transact(db, async (tx) => {
         const metadata = { ...(await freshMetadata(tx, id, note.metadata)), ...mark };
         // A remote vault knows no audiences, so a job there keeps the one that it has.
-        const audience = change.audience ?? (await find(tx, id))?.audience;
+        const audience = change.audience ?? (await findJobRow(tx, id))?.audience;
         return admit(tx, id, { note: { ...note, metadata }, byOwner, audience });
       });
       if (refusal) throw refusal;
@@ -224,6 +194,7 @@ export function createJobs({ db, lanes, vaults, enqueue, isClockSteady }: JobsDe
     } else if (wasKnown) {
       await transact(db, async (tx) => {
         await lanes.cancel(tx, laneOf(id));
+        await lanes.cancel(tx, checkLane(id));
         await tx.deleteFrom("jobs").where("note_id", "=", id).execute();
         await forgetRefusal(tx, id);
       });
@@ -251,7 +222,7 @@ export function createJobs({ db, lanes, vaults, enqueue, isClockSteady }: JobsDe
       if ("setBack" in payload) return onceSteady(work, new Date(0), (tx) => lineUpAll(tx, work, payload.setBack));
       const { noteId, slot } = payload;
       if (slot) return onceSteady(work, new Date(slot), (tx) => runSlot(tx, work, noteId, slot));
-      const row = await find(db, noteId);
+      const row = await findJobRow(db, noteId);
       if (row) await vaults.remark(noteId, { lastRunAt: row.last_run_at, lastStatus: row.last_status });
       await transact(db, (tx) => lanes.finish(tx, work));
     },
@@ -261,10 +232,12 @@ export function createJobs({ db, lanes, vaults, enqueue, isClockSteady }: JobsDe
     get,
     sync,
     retryRefused,
-    worker,
+    workers: [worker, runs.checkWorker],
+    runNow: runs.runNow,
+    recordResult: runs.recordResult,
     onClockSetBack,
     list: async (audiences: Audiences) =>
-      (await rows(db).where(within(audiences)).orderBy("job_id").execute()).map(describe),
+      (await selectJobs(db).where(within(audiences)).orderBy("job_id").execute()).map(describeJobRow),
 
     /** Brings back the jobs that were lined up by a clock that was ahead, where no record of that clock is left. */
     async resume(): Promise<void> {
@@ -279,15 +252,15 @@ export function createJobs({ db, lanes, vaults, enqueue, isClockSteady }: JobsDe
         ...draft,
         id:
           (
-            await rows(db)
+            await selectJobs(db)
               .where((row) => row.and({ job_id: draft.id, audience }))
               .executeTakeFirst()
           )?.job_id ?? jobIdFor(audience, draft.id),
       };
-      const old = await rows(db).where("job_id", "=", job.id).executeTakeFirst();
+      const old = await selectJobs(db).where("job_id", "=", job.id).executeTakeFirst();
       if (old && old.audience !== audience)
         throw new TandemError("name_taken", `"id" is ${job.id}, which is taken. Choose another.`);
-      const createdAt = old ? describe(old).createdAt : new Date().toISOString();
+      const createdAt = old ? describeJobRow(old).createdAt : new Date().toISOString();
       const agent = (await routeChannel(db, job.channel))?.agent?.name ?? job.channel;
       const vault = await notesVaultOf(db, job);
       const metadata = jobMetadata({ ...job, createdAt }, agent);
@@ -322,40 +295,5 @@ export function createJobs({ db, lanes, vaults, enqueue, isClockSteady }: JobsDe
     },
 
     remove: ({ noteId }: Job) => removeNote(parseNoteKey(noteId)),
-
-    /** Runs a job now, beside its schedule, and gives the id of its message. */
-    async runNow({ id, noteId, awaitsOwner }: Job): Promise<string | undefined> {
-      if (awaitsOwner) {
-        throw new TandemError(
-          "conflict",
-          `The job "${id}" came with an import, and does not run until you approve it: \`tandem job approve ${id}\`.`,
-        );
-      }
-      return transact(db, async (tx) => {
-        const row = await find(tx, noteId);
-        return row && runOnce(tx, row, { key: randomUUID() });
-      });
-    },
-
-    /** A run has ended, which lets the next one begin. */
-    async recordResult(tx: Tx, messageId: string, status: string): Promise<void> {
-      for (const next of await openRunsOf(tx, (await loadInbound(tx, messageId)).sender))
-        if (reasonOf(next)?.code === "behind-run") await lanes.makeDue(tx, turnLane(next.thread_id));
-      const row = await rows(tx).where("last_message_id", "=", messageId).executeTakeFirst();
-      if (row) await report(tx, row.note_id, { last_status: status });
-    },
   };
 }
-
-function describe(row: Row<"jobs">): Job {
-  return {
-    ...JSON.parse(row.spec_json),
-    noteId: row.note_id,
-    audience: row.audience,
-    nextRunAt: row.next_run_at ?? undefined,
-    lastRunAt: row.last_run_at ?? undefined,
-    lastStatus: row.last_status ?? undefined,
-  };
-}
-
-const specOf = ({ noteId, audience, nextRunAt, lastRunAt, lastStatus, ...spec }: Job): JobSpec => spec;

@@ -2,6 +2,7 @@
 export interface Claim {
   person: string;
   agent: string;
+  /** Also for what a program has sent, such as a webhook. */
   isJob: boolean;
 }
 

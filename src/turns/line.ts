@@ -154,5 +154,10 @@ function heads(db: Db, counts: Expression<boolean>) {
 type Head = { lane: string } & Record<"person" | "definition_id" | "author", string | null>;
 
 function claimOf({ lane, person, definition_id, author }: Head): Claim & { lane: string } {
-  return { lane, person: person ?? "", agent: definition_id ?? "", isJob: author === "schedule" };
+  return {
+    lane,
+    person: person ?? "",
+    agent: definition_id ?? "",
+    isJob: author === "schedule" || author === "automation",
+  };
 }

@@ -70,10 +70,12 @@ export function createSteering({ messages, conclude, preflight }: SteeringDeps) 
     const queued = await inboundInState(tx, thread_id, "queued").where("stop", "is", null).execute();
     // One that has already made a turn fail waits for a turn of its own.
     // So does another person's in a group, since a turn is paid for and approved by whoever began it.
-    const steers = queued.filter((one) => one.task === "steer" && !hasFaults(one) && one.person === person);
+    const steers = queued.filter(
+      (one) => one.task === "steer" && !one.awaits_words && !hasFaults(one) && one.person === person,
+    );
     for (const one of steers) await add(tx, attempt, one);
     const next = queued.find((one) => priorityOf(one) === 0);
-    if (!attempt.isFree() || steers.length > 0 || !next) return;
+    if (!attempt.isFree() || steers.length > 0 || !next || next.awaits_words) return;
     if (await mayJoin(tx, attempt, next)) return add(tx, attempt, next);
     for (const one of queued.filter((one) => reasonOf(one)?.code !== "behind-subagents"))
       await messages.changeState(tx, one, "queue", { code: "behind-subagents" });

@@ -4,7 +4,7 @@ import type { Conclude } from "../conversations/conclude.ts";
 import { isOpen } from "../conversations/message-state.ts";
 import type { MessageStore } from "../conversations/message-store.ts";
 import type { ResponderFor } from "../conversations/responder.ts";
-import { type Inbound, loadInbound, type TurnWork, threadScope, turnLane } from "../conversations/rows.ts";
+import { type Inbound, loadInbound, priorityOf, type TurnWork, threadScope, turnLane } from "../conversations/rows.ts";
 import type { Tx } from "../db/database.ts";
 import { transactWithRetry } from "../db/scoped-writes.ts";
 import { type Basics, type Work, workerOf } from "../queue/lanes.ts";
@@ -14,6 +14,8 @@ import type { Placement } from "./placement.ts";
 
 /** A message that takes the daemon down with it this often ends as a failure, so that the rest can go on. */
 const MAX_ATTEMPTS = 5;
+/** A voice note's words wake its message at once. This recheck is in case that wake-up is lost. */
+const RECHECK_MS = 30_000;
 
 interface TurnWorkerDeps extends Basics<"db" | "lanes"> {
   messages: MessageStore;
@@ -53,6 +55,8 @@ export function createTurnWorker(deps: TurnWorkerDeps) {
       if (inbound && !mayRun)
         return void (await conclude(tx, inbound, { event: "stop", reason: { code: "access-ended" } }));
       if (!inbound) return undefined;
+      if (inbound.awaits_words)
+        return void (await lanes.defer(tx, work, new Date(Date.now() + RECHECK_MS), priorityOf(inbound)));
       const routing = await routeChannel(tx, inbound.channel);
       if (routing?.agent?.backend === "programmatic" && (await awaitEarlierRun(tx, deps, work, inbound)))
         return undefined;

@@ -3,50 +3,17 @@ import { describe, expect, test } from "vitest";
 import * as listed from "../../src/transports/index.ts";
 import { startChannel } from "../support/channel-rig.ts";
 import { poll } from "../support/poll.ts";
-import { OWNER, STRANGER } from "../support/telegram/rig.ts";
-import { startTelegram } from "../support/telegram/server.ts";
+import { SERVICES } from "../support/services.ts";
 import { createToy } from "../support/toy-transport.ts";
 
 const transports = { ...listed };
 
-/**
- * For each transport, its fake service:
- * - `transport`, and the `config` that an owner would give it
- * - `seen()`: what the owner's chat shows
- * - if it receives: the `owner`'s id; `write(text, isStranger)`, which gives a function that delivers the same message
- *   again; and `unacknowledged(rig)`, which counts the messages that the service still holds
- */
-const SERVICES = {
-  async telegram(resources) {
-    const server = resources.use(await startTelegram());
-    const bot = server.addBot();
-    const chat = bot.privately(OWNER);
-    return {
-      transport: transports.telegram,
-      config: { token: bot.token, apiRoot: server.url },
-      owner: String(OWNER.id),
-      write(text, isStranger) {
-        const message = (isStranger ? bot.privately(STRANGER) : chat).write(text);
-        return () => bot.updates.push({ message });
-      },
-      unacknowledged: () => bot.updates.unconfirmed().length,
-      seen: () =>
-        chat.messages().map(({ message_id, text, file, reply_markup }) => ({
-          id: String(message_id),
-          text,
-          files: file ? [file.name] : [],
-          asks: Boolean(reply_markup),
-        })),
-    };
-  },
-
-  "http-ui"() {
-    const seen = new Map();
-    const follow = ({ event, data }) =>
-      seen.set(data.id, { ...seen.get(data.id), ...data, asks: event === "permission" });
-    return { transport: transports["http-ui"], config: {}, follow, seen: () => [...seen.values()] };
-  },
-};
+const serviceOf = (kind) => async (resources) => ({
+  transport: transports[kind],
+  ...(await SERVICES[kind](resources)),
+});
+const servicesBut = (...kinds) =>
+  Object.keys(SERVICES).flatMap((kind) => (kinds.includes(kind) ? [] : [[kind, serviceOf(kind)]]));
 
 const toyService = (options) => () => {
   const toy = createToy(options);
@@ -59,13 +26,13 @@ const toyService = (options) => () => {
       return () => toy.waiting.push(message);
     },
     /** A service that calls a hook tries until it is told that all went well. */
-    async unacknowledged({ router }) {
+    async isDrained({ hook }) {
       while (options?.isHook && toy.waiting.length > 0) {
         const request = { method: "POST", headers: { "x-toy-key": "a key" }, body: JSON.stringify(toy.waiting[0]) };
-        if (!(await router.request("/hooks/test", request)).ok) break;
+        if (!(await hook(request)).ok) break;
         toy.waiting.shift();
       }
-      return toy.waiting.length;
+      return toy.waiting.length === 0;
     },
   };
 };
@@ -75,21 +42,23 @@ async function setUp(createService) {
   const service = await createService(resources);
   const rig = resources.use(await startChannel(service));
   if (service.owner) await rig.allow(service.owner);
+  if (service.isListening) await poll(() => service.isListening(rig)).toBe(true);
   if (service.follow) rig.bus.subscribe("ui", "test", service.follow);
   /** Waits until the service has handed over all that it has, and gives the texts that were accepted. */
   async function received() {
-    await poll(() => service.unacknowledged(rig)).toBe(0);
+    await poll(() => service.isDrained(rig)).toBe(true);
     await rig.settled();
-    return rig.texts();
+    return rig.texts().map((text) => service.textIn?.(text) ?? text);
   }
+  resources.defer(() => expect(service.violations ?? []).toEqual([]));
   return { service, rig, received, [Symbol.asyncDispose]: () => resources.disposeAsync() };
 }
 
 const RECEIVING = {
   async "takes its people's messages as written and in order, and none of a stranger's"({ service, received }) {
     const texts = ["1 < 2 & <b>😀</b>", "same", "same"];
-    service.write("let me in", true);
-    for (const text of texts) service.write(text);
+    await service.write("let me in", true);
+    for (const text of texts) await service.write(text);
     expect(await received()).toEqual(texts);
   },
 
@@ -99,17 +68,17 @@ const RECEIVING = {
       hasCrashed = true;
       throw new Error("The daemon dies here.");
     };
-    service.write("hello");
-    await poll(async () => (await service.unacknowledged(rig)) === 0 || hasCrashed).toBe(true);
+    await service.write("hello");
+    await poll(async () => (await service.isDrained(rig)) || hasCrashed).toBe(true);
     await rig.restart(() => (rig.beforeStore = undefined));
     expect(await received()).toEqual(["hello"]);
   },
 
   async "takes a message once that is delivered again after a restart"({ service, rig, received }) {
-    const deliverAgain = service.write("hello");
+    const deliverAgain = await service.write("hello");
     await received();
     await rig.restart();
-    deliverAgain();
+    await deliverAgain();
     expect(await received()).toEqual(["hello"]);
   },
 };
@@ -120,7 +89,7 @@ test("every transport is under this contract", () => {
 });
 
 describe.concurrent.each([
-  ...Object.entries(SERVICES).filter(([kind]) => !transports[kind].isScratch),
+  ...servicesBut("http-ui"),
   ["a toy that polls", toyService()],
   ["a toy that takes requests", toyService({ isHook: true })],
 ])("a channel on %s", (_, createService) => {
@@ -154,7 +123,7 @@ test("a transport that sends text alone names the files that it leaves out", asy
   expect(setup.service.sent).toMatchObject([{ text: "this\n[The file plan.txt is in the web chat.]" }]);
 });
 
-describe.concurrent.each(Object.entries(SERVICES))("a channel on %s", (_, createService) => {
+describe.concurrent.each(servicesBut())("a channel on %s", (_, createService) => {
   test("shows no secret, keeps it when saved without one, and refuses unknown fields", async () => {
     await using setup = await setUp(createService);
     const { service, rig } = setup;
@@ -169,7 +138,9 @@ describe.concurrent.each(Object.entries(SERVICES))("a channel on %s", (_, create
     expect(await rig.channels.setupOf("test")).toEqual(before);
     await expect(rig.save({ colour: "red" })).rejects.toThrow('has no field "colour"');
   });
+});
 
+describe.concurrent.each(servicesBut("webhook"))("a channel on %s", (kind, createService) => {
   test("sends text as it is, and files, to the owner's chat, and edits by the id that it gave", async () => {
     await using setup = await setUp(createService);
     const { service, rig } = setup;
@@ -178,10 +149,11 @@ describe.concurrent.each(Object.entries(SERVICES))("a channel on %s", (_, create
     await rig.post("this", [{ name: "plan.txt", bytes: Buffer.from("plan") }]);
     await rig.settled();
     const [messageId] = (await outcome.promise).ids;
-    expect(service.seen()).toMatchObject([
-      { id: messageId, text: "1 < 2 & <b>😀</b>", files: [] },
-      { text: "this", files: ["plan.txt"] },
-    ]);
+    const [first, ...rest] = service.seen();
+    expect(first).toMatchObject({ id: messageId, text: "1 < 2 & <b>😀</b>", files: [] });
+    expect(rest.flatMap(({ text, files }) => [text || [], files].flat())).toEqual(["this", "plan.txt"]);
+    if (kind === "email")
+      return await expect(rig.runtime.edit("test", { messageId, text: "after" })).rejects.toThrow("cannot edit");
     for (const text of ["after", "after"]) await rig.runtime.edit("test", { messageId, text });
     expect(service.seen()[0]).toMatchObject({ id: messageId, text: "after" });
   });

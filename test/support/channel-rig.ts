@@ -1,6 +1,7 @@
 import { randomBytes, randomUUID } from "node:crypto";
 import { createChannels } from "../../src/channels/admin.ts";
 import { createChannelRuntime } from "../../src/channels/channel-runtime.ts";
+import { channelState } from "../../src/channels/state.ts";
 import { dispatch, makeChatsDue } from "../../src/conversations/chats.ts";
 import { storeBlob } from "../../src/db/blobs.ts";
 import { transact } from "../../src/db/database.ts";
@@ -54,8 +55,11 @@ export async function startChannel({ transport, config }) {
     beforeStore: undefined,
     texts: () => [...accepted.values()].map(({ text }) => text),
     save: (given) => rig.channels.save({ name: "test", transport: "tested", config: given }),
-    allow: async (id) => (await rig.runtime.access("test")).allow(id, {}),
+    allow: async (id, grant = {}) => (await rig.runtime.access("test")).allow(id, grant),
     status: async () => (await rig.runtime.status("test")).map(({ status, detail }) => `${status}: ${detail}`),
+    state: (key) => channelState(db, "test").get(key),
+    hook: (request) => rig.router.request("/hooks/test", request),
+    deliveries: () => rig.runtime.deliveries("test"),
     /** Forgets all that was in memory alone. */
     restart: (meanwhile) => stop().then(meanwhile).then(start),
 
@@ -100,6 +104,6 @@ export async function startChannel({ transport, config }) {
     [Symbol.asyncDispose]: () => stop().then(database[Symbol.asyncDispose]),
   };
   await start();
-  await rig.save(config);
+  await rig.save(config).catch((error) => rig[Symbol.asyncDispose]().then(() => Promise.reject(error)));
   return rig;
 }

@@ -41,7 +41,7 @@ export async function startForge() {
   const trusted = join(folder, "authority.pem");
   const env = { PATH: process.env.PATH, HOME: folder, GIT_CONFIG_NOSYSTEM: "1", GIT_SSL_CAINFO: trusted };
   const start = SOAK ? startGitea : startHttpBackend;
-  const { port, token, create, openPullRequest } = await start({ folder, keys, env, owned });
+  const { port, token, create, openPullRequest, post } = await start({ folder, keys, env, owned });
   const host = `127.0.0.1:${port}`;
   const urlOf = (name) => `https://${host}/${OWNER}/${name}.git`;
   const withToken = (url) => url.replace("//", `//${OWNER}:${token}@`);
@@ -67,6 +67,8 @@ export async function startForge() {
     commitOf: async (name, branch) => (await refsOf(name))[`refs/heads/${branch}`],
     /** Only Gitea has it. Opens a pull request for a branch, whose `link` must be a page, and gives its diff. */
     openPullRequest,
+    /** Only Gitea has it. Calls its API at a path below the owner's repositories. */
+    post: (path, body) => post(`/api/v1/repos/${OWNER}/${path}`, body),
     expectNoToken(text) {
       for (const form of [token, btoa(`x-access-token:${token}`), "PRIVATE KEY--"]) expect(text).not.toContain(form);
     },
@@ -123,6 +125,7 @@ async function startGitea({ folder, env, owned }) {
     },
     database: { DB_TYPE: "sqlite3" },
     security: { INSTALL_LOCK: true },
+    webhook: { ALLOWED_HOST_LIST: "loopback" },
     "cron.update_checker": { ENABLED: false },
   };
   const lines = Object.entries(settings).flatMap(([section, values]) => [
@@ -167,5 +170,5 @@ async function startGitea({ folder, env, owned }) {
     const { number } = JSON.parse(await post(`${repository}/pulls`, { head, base: "main", title: head }));
     return curl(`${repository}/pulls/${number}.diff`);
   }
-  return { port, token, create, openPullRequest };
+  return { port, token, create, openPullRequest, post };
 }

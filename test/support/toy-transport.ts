@@ -29,7 +29,10 @@ export function createToy({ isHook = false, changes = () => ({}) } = {}) {
     service: "Toy",
     label: "A toy",
     config: z.strictObject({ key: z.string(), otherKey: z.string() }),
-    fields: { key: { kind: "secret", label: "Key" }, otherKey: { kind: "secret", label: "Other key" } },
+    fields: {
+      key: { kind: "secret", label: "Key", hint: "" },
+      otherKey: { kind: "secret", label: "Other key", hint: "" },
+    },
     pace: { person: 0, group: 0, all: 0 },
     open: async () => ({ ...channel, ...changes({ ...service, kept, channel }) }),
   };

@@ -91,7 +91,8 @@ test.concurrent("G5: an album over two polls is one turn with three files; docum
     owner.write({ voice: bot.file("OggS", { duration: 1 }) });
   };
   owner.write(photo());
-  await poll(owner.texts).toHaveLength(3);
+  // One of them says that there is no speech server.
+  await poll(owner.texts).toHaveLength(4);
 
   const [album, document, voice] = await inbound();
   expect(album).toMatchObject({ text: "my plants", files: Array(3).fill({ size: bytes.length }) });

@@ -116,6 +116,12 @@ export async function assignChannel(tx: Tx, channel: string, agent: string): Pro
   }
 }
 
+/** Has what is sent to an agent's own channel follow it: Tandem's notices, and the answers to other channels' events. */
 export async function moveNotices(tx: Tx, from: string, to: string | null): Promise<void> {
+  for (const { name, config } of await addedChannels(tx)) {
+    if (config.deliverTo !== from) continue;
+    const config_json = JSON.stringify({ ...config, deliverTo: to ?? undefined });
+    await tx.updateTable("channels").set({ config_json }).where("name", "=", name).execute();
+  }
   if ((await readSettings(tx)).noticeChannel === from) await saveSettings(tx, { noticeChannel: to });
 }

@@ -25,9 +25,10 @@ export function addDoctorCommand(program: Command, context: Context): void {
 export function printFindings(findings: Finding[], { json }: { json?: boolean }): void {
   process.exitCode = findings.some(({ status }) => status === "fail") ? 1 : 0;
   const width = Math.max(...findings.map(({ check }) => check.length));
-  const lines = findings.flatMap(({ status, check, detail, fix }) => [
+  const lines = findings.flatMap(({ status, check, detail, fix, link }) => [
     `${MARKS[status]} ${check.padEnd(width)}  ${detail}`,
     ...(fix ? [`  ${" ".repeat(width)}  Fix: ${fix}`] : []),
+    ...(link ? [`  ${" ".repeat(width)}  ${link.label}: ${link.url}`] : []),
   ]);
   print(json ? JSON.stringify(findings, null, 2) : lines.join("\n"));
 }

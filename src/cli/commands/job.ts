@@ -5,21 +5,23 @@ import type { Schedule } from "../../core/job.ts";
 import type { Waiting } from "../../core/ports/transfer.ts";
 import { TAGS } from "../../core/ports/vault.ts";
 import { localTime } from "../../core/text.ts";
-import type { Job } from "../../schedules/jobs.ts";
+import type { Job } from "../../schedules/job-rows.ts";
 import { path } from "../client.ts";
 import { confirm, print, printList } from "../console.ts";
 import type { Context } from "../context.ts";
 import { listWaiting } from "../import-report.ts";
 
-type Options = Schedule & { subject?: string; deliverTo?: string; person?: string; disabled?: boolean };
+type Options = Schedule & { subject?: string; deliverTo?: string; when?: string; person?: string; disabled?: boolean };
 
 const nextRun = ({ nextRunAt }: Job) => (nextRunAt ? localTime(new Date(nextRunAt)) : "never");
 
 /** What a job would do, in the words that an import lists it with. */
 async function review({ client }: Context, id: string): Promise<Waiting[]> {
   const { describeJob } = await import("../../vault/transfer/import-rules.ts");
-  const { message, channel, schedule, deliverTo } = (await client.call<{ job: Job }>("GET", path`/api/jobs/${id}`)).job;
-  const metadata = { jobId: id, channel, deliverTo, ...schedule };
+  const { message, channel, schedule, deliverTo, when } = (
+    await client.call<{ job: Job }>("GET", path`/api/jobs/${id}`)
+  ).job;
+  const metadata = { jobId: id, channel, deliverTo, when, ...schedule };
   const job = describeJob({ tags: [TAGS.job], content: message, metadata });
   return job ? [job] : [];
 }
@@ -38,6 +40,7 @@ export function addJobCommands(program: Command, context: Context): void {
     .option("--tz <zone>", "such as Europe/Berlin; default: the daemon's")
     .option("--subject <subject>", "the thread, for a multi-threaded agent")
     .option("--deliver-to <channel>", "where the answer goes")
+    .option("--when <command>", "run this in the agent's sandbox first, and go on only if it succeeds")
     .option("--person <name>", "for whom it runs; default: you")
     .option("--disabled", "store it without running it")
     .action(
@@ -45,7 +48,7 @@ export function addJobCommands(program: Command, context: Context): void {
         id: string,
         channel: string,
         words: string[],
-        { subject, deliverTo, person, disabled, ...schedule }: Options,
+        { subject, deliverTo, when, person, disabled, ...schedule }: Options,
       ) => {
         const draft = {
           id,
@@ -54,6 +57,7 @@ export function addJobCommands(program: Command, context: Context): void {
           schedule,
           subject,
           deliverTo,
+          when,
           person,
           enabled: !disabled,
         };
@@ -101,12 +105,12 @@ export function addJobCommands(program: Command, context: Context): void {
     .description("run a job now")
     .argument("<id>")
     .action(async (id: string) => {
-      const { messageId, status } = await context.client.call<{ messageId?: string; status: string }>(
+      const { ok, messageId, status } = await context.client.call<{ ok: boolean; messageId?: string; status: string }>(
         "POST",
         path`/api/jobs/${id}/run`,
       );
-      if (!messageId) throw new TandemError("unknown_channel", status);
-      print(`Queued. To follow it: \`tandem where ${messageId}\`.`);
+      if (!ok) throw new TandemError("conflict", status.replace(/^error: /, ""));
+      print(messageId ? `Queued. To follow it: \`tandem where ${messageId}\`.` : "Its command has found nothing new.");
     });
 
   job

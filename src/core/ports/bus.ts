@@ -31,6 +31,8 @@ export interface Topics extends RelayTopics {
   gap: null;
   /** A node has joined, is draining or has stopped. */
   nodes: null;
+  /** Keyed by a job's note: its `when` has been run. */
+  checked: null;
   /** A model call has been paid for. */
   booked: null;
   /** An agent has changed or background work was stopped: each node should look at the processes that it keeps. */

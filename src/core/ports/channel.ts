@@ -5,7 +5,7 @@ import type { FileContent } from "../message.ts";
 import type { AccessFile, AccessRules } from "./access.ts";
 import type { PermissionRequest } from "./attached.ts";
 import type { Bus } from "./bus.ts";
-import type { TransportForm } from "./transport-form.ts";
+import { TransportForm } from "./transport-form.ts";
 
 /** A kind of service, such as Telegram. Vault channels need none, since every message is mirrored to a vault. */
 export interface Transport<Config = Record<string, unknown>> extends Omit<TransportForm, "name" | "fields"> {
@@ -19,20 +19,20 @@ export interface Transport<Config = Record<string, unknown>> extends Omit<Transp
   pace?: { person: number; group: number; all: number };
   /** Who the channel is to the service. Two channels cannot be the same one, and a new one starts with no state. */
   identify?(config: Config): string;
-  /** Tries new secrets at the service, and throws a `TandemError` if it refuses them. */
+  /** Tries a new set-up at the service, and throws a `TandemError` if it refuses them. */
   verify?(config: Config): Promise<void>;
   /** Called on each machine that needs the channel, and again when its set-up changes. It starts nothing. */
   open(config: Config, host: ChannelHost): Promise<Channel>;
 }
 
 export function formOf([name, transport]: [string, Transport]): TransportForm {
-  const { service, label, idHint, groupPrefix, isScratch, config } = transport;
+  const { config } = transport;
   const fields = Object.entries(transport.fields).map(([field, words]) => ({
     ...words,
     name: field,
     isRequired: !config.shape[field].safeParse(undefined).success,
   }));
-  return { name, service, label, idHint, groupPrefix, isScratch, fields };
+  return TransportForm.parse({ ...transport, name, fields });
 }
 
 /**
@@ -52,17 +52,21 @@ export interface Channel<Item = unknown, Part = unknown> {
   gather?(first: Item, later: Item[]): { parts: Item[]; waitMs: number };
   /** Says what stored items mean: one, or those that were gathered. Nothing for what no agent should see. */
   read?(items: [Item, ...Item[]]): Promise<Received | undefined>;
+  /** In place of `read`, for a channel on which no person writes. The transport has checked where the item is from. */
+  readEvent?(item: Item): Promise<OutsideEvent>;
 
   /** Cuts a message into the JSON values that one call each can send. By default it is one part: its text, which names any files. */
   split?(message: Outgoing): Part[];
-  /** Sends one part, and gives the service's id for it. */
-  send(chat: string, part: Part, context: PartContext): Promise<string>;
+  /** Sends one part, and gives the service's id for it. Without it, replies stay in the web chat. */
+  send?(chat: string, part: Part, context: PartContext): Promise<string>;
   /** What to send in place of a part that the service has refused, if there is anything simpler. */
   simplify?(part: Part, message: Outgoing, refusal: CallFailed): Part[] | undefined;
   edit?(chat: string, messageId: string, text: string): Promise<void>;
   /** Called once the request that a message asks about has been decided, from anywhere, or has run out. */
   removeButtons?(chat: string, messageId: string): Promise<unknown>;
   react?(chat: string, messageId: string, emoji: string): Promise<void>;
+  /** The reaction to each accepted message, at a service that cannot show that the bot is typing. */
+  ackReaction?: string;
   download?(fileId: string): Promise<FileContent>;
   previews?: Previews;
 
@@ -99,6 +103,9 @@ export function isRefusedCall(error: unknown, words = /./): error is CallFailed 
   return error instanceof CallFailed && [400, 413].includes(error.status) && words.test(error.message);
 }
 
+/** The `chat` of an event. */
+export const NO_CHAT = "";
+
 /** Something that a service has delivered, as JSON. A chat's items are read in order. */
 export interface Kept<Item = unknown> {
   chat: string;
@@ -124,9 +131,11 @@ export interface Received {
   text: string;
   /** Fetched only once the sender is admitted. */
   files?: (Omit<FileContent, "bytes"> & { fetch(): Promise<Uint8Array> })[];
+  /** The message as it came, if `text` leaves something out. It is kept as a file, but does not count as sending one. */
+  original?: FileContent;
   /**
    * Goes to an attached client, and into the message's note. Tandem itself reads `ts` (when it was written),
-   * `message_id` (a number that rises within a chat), and `quote`, `quote_from` and `quote_id` (what it replies to).
+   * `message_id` (if it is a number, one that rises within a chat), and `quote`, `quote_from` and `quote_id` (what it replies to).
    */
   meta?: Record<string, string>;
   /** What to tell an admitted sender, such as that a part could not be read. */
@@ -139,12 +148,28 @@ export interface Received {
   button?: { question?: string; answer?(refusal?: string): void; remove?(): Promise<unknown> };
 }
 
+/** Something that has happened elsewhere. The agent gets it as untrusted data, on the owner's behalf. */
+export interface OutsideEvent {
+  /** A second event with the same id is the same event. */
+  sourceId: string;
+  /** One line for the list of deliveries, and the title of a thread. */
+  summary: string;
+  /** What the owner has written for the agent to do with it. */
+  prompt: string;
+  /** The channel for the answer. */
+  deliverTo?: string;
+  data: string;
+  files?: FileContent[];
+}
+
 export interface Outgoing {
   id: string;
   /** Markdown. */
   text: string;
   /** The pieces of `text`, with tool calls between them. A long run of those before the answer may be folded. */
   texts?: string[];
+  /** Set on Tandem's own words. */
+  isNotice?: boolean;
   /** Set when the turn ended before Claude had finished. */
   isPartial?: boolean;
   files: FileContent[];
@@ -174,7 +199,7 @@ export interface PartContext {
 /** The ways in which a service can show a turn that is still running. */
 export interface Previews {
   /** Called every four seconds. */
-  typing(chat: string): Promise<unknown>;
+  typing?(chat: string): Promise<unknown>;
   /** Posts a silent message, or edits the one with this id. Gives the id, unless there was nothing to show. */
   show(chat: string, markdown: string, messageId?: string): Promise<string | undefined>;
   remove(chat: string, messageId: string): Promise<unknown>;
@@ -196,7 +221,7 @@ export interface ChannelHost {
   name: string;
   log: Log;
   bus: Bus;
-  /** `policy`, and the prefixes `allowed:`, `request:`, `invite:`, `moved:`, `fault:` and `preview:` are taken. */
+  /** `policy`, and the prefixes `allowed:`, `request:`, `invite:`, `moved:`, `fault:`, `preview:` and `deliveries:` are taken. */
   state: ChannelState;
   /** Aborts when a stopping daemon has waited long enough for the calls under way. */
   stopping: AbortSignal;
@@ -204,6 +229,12 @@ export interface ChannelHost {
   commands: { name: string; does: string }[];
   /** The `sourceId`s that begin with `prefix` among the accepted messages, oldest first. */
   accepted(prefix: string): Promise<string[]>;
+  /** The `meta` of the latest message that was accepted from a chat, if it has a thread. */
+  latestMeta(chat: string): Promise<Record<string, string> | undefined>;
+  /** The people and groups that the owner has let in, each with the time at which that was. Nobody else needs catching up with. */
+  admitted(): Promise<Map<string, Date>>;
+  /** Shows the owner, among the channel's deliveries, that something has reached no agent, and why. */
+  noteRefusal(summary: string, reason: string): Promise<void>;
   /** A group has a new id, and keeps its thread, its rules and what waits for it. */
   moveGroup(from: string, to: string): Promise<void>;
   /** Someone has left a group, or been removed from it. The preview links that it has been sent stop working. */

@@ -128,6 +128,8 @@ interface Turns {
   new_session_reason: string | null;
   /** How often it has met each kind of failure. */
   faults_json: Generated<string>;
+  /** 1 while its voice notes are yet to be transcribed. Nobody answers it meanwhile. */
+  awaits_words: Generated<number>;
   /** Why the turn is to stop. */
   stop: StopCode | null;
   /** Null until Claude calls a tool for it, since there is nothing to undo before. */

@@ -1,10 +1,12 @@
 import { z } from "zod";
 import { slug } from "../../agents/fields.ts";
+import { Delivery } from "../../channels/deliveries.ts";
 import { ignoring } from "../../core/errors.ts";
 import { Finding } from "../../core/finding.ts";
 import { parse } from "../../core/parse.ts";
 import { TransportForm } from "../../core/ports/transport-form.ts";
 import { audiencesOf } from "../../core/principal.ts";
+import { baseUrl } from "../base-url.ts";
 import { ok, type Route, readBody, route } from "../route.ts";
 import type { Uses } from "../services.ts";
 import { ListedChannel } from "./shapes.ts";
@@ -31,6 +33,7 @@ export function channelRoutes(
     | "clients"
     | "tokens"
     | "attached"
+    | "publicUrl"
   >,
 ): Route[] {
   const { channels, definitions, vaults, holds, channelRuntime, search, dryRun } = services;
@@ -43,7 +46,9 @@ export function channelRoutes(
     config: z
       .looseObject({ agent: slug.optional() })
       .prefault({})
-      .describe(`Also the fields of its transport:${fields.join("")}`),
+      .describe(
+        `Also the fields of its transport. One that is left out keeps its value, and null removes it:${fields.join("")}`,
+      ),
   });
   const VaultChannel = Channel.extend({
     config: z.strictObject({
@@ -91,11 +96,14 @@ export function channelRoutes(
     route("GET /api/channels", {
       summary: "List channels",
       answer: z.object({ channels: z.array(ListedChannel) }),
-      handle: async () => ({
+      handle: async ({ request }) => ({
         channels: await Array.fromAsync(await channels.list(), async (channel) => {
           const findings = await channelRuntime.status(channel.name);
+          const { hookPath, ...facts } = await channelRuntime.describe(channel.name);
           return {
             ...channel,
+            ...facts,
+            hookUrl: hookPath && new URL(hookPath, services.publicUrl ?? `${baseUrl(request, services)}/`).href,
             findings: channel.transport === "vault" && findings.length === 0 ? undefined : findings,
           };
         }),
@@ -112,6 +120,11 @@ export function channelRoutes(
         await holds.reconsider();
         return { ok: true, name: body.name, transport: body.transport, live: true };
       },
+    }),
+    route("GET /api/channels/:channel/deliveries", {
+      summary: "List what a webhook or a mailbox has lately been sent, newest first, and what became of each",
+      answer: z.object({ deliveries: z.array(Delivery) }),
+      handle: async ({ params }) => ({ deliveries: await channelRuntime.deliveries(params.channel) }),
     }),
     route("POST /api/channels/:channel/test", {
       summary: "Say who answers a channel, and whether a message would run. Sends and spends nothing",

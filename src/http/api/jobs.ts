@@ -5,7 +5,8 @@ import { hasCode, messageOf, TandemError } from "../../core/errors.ts";
 import { audiencesOf, type Principal, personOf } from "../../core/principal.ts";
 import { createTimeSlicer } from "../../core/time-slices.ts";
 import { checkJobLimits } from "../../schedules/job-limits.ts";
-import { jobIdFor, type Job as StoredJob } from "../../schedules/jobs.ts";
+import type { Job as StoredJob } from "../../schedules/job-rows.ts";
+import { jobIdFor } from "../../schedules/jobs.ts";
 import { checkSchedule, explainSchedule } from "../../schedules/schedule.ts";
 import { writerOf } from "../../vault/callers.ts";
 import { ok, type Route, route } from "../route.ts";
@@ -13,7 +14,12 @@ import type { Uses } from "../services.ts";
 import { Job, JobDraft, ScheduleInWords } from "./shapes.ts";
 
 const Changes = JobDraft.omit({ id: true, person: true })
-  .extend({ enabled: z.boolean(), subject: z.string().nullable(), deliverTo: slug.nullable() })
+  .extend({
+    enabled: z.boolean(),
+    subject: z.string().nullable(),
+    deliverTo: slug.nullable(),
+    when: z.string().nullable(),
+  })
   .partial()
   .strict();
 
@@ -72,9 +78,15 @@ export function jobRoutes({ jobs, chatAccess, people }: Uses<"jobs" | "chatAcces
       answer: ok({ job: Job }),
       async handle({ params: { id }, body, principal }) {
         const old = await find(principal, id);
-        const { subject, deliverTo, ...job } = { ...old, ...body };
+        const { subject, deliverTo, when, ...job } = { ...old, ...body };
         const threadId = job.channel === old.channel ? old.threadId : undefined;
-        return save(principal, { ...job, threadId, subject: subject ?? undefined, deliverTo: deliverTo ?? undefined });
+        return save(principal, {
+          ...job,
+          threadId,
+          subject: subject ?? undefined,
+          deliverTo: deliverTo ?? undefined,
+          when: when ?? undefined,
+        });
       },
     }),
     route("POST /api/schedule-previews", {
@@ -93,17 +105,13 @@ export function jobRoutes({ jobs, chatAccess, people }: Uses<"jobs" | "chatAcces
       },
     }),
     route("POST /api/jobs/:id/run", {
-      summary: "Run a job now",
+      summary: "Run a job now. Its `when` is waited for, and there is no message unless that succeeds",
       memberScope: "agent:send",
       answer: ok({ id: z.string(), status: z.string().optional(), messageId: z.string().optional() }),
       async handle({ params: { id }, principal }) {
         const messageId = await jobs.runNow(await find(principal, id));
-        return {
-          ok: messageId !== undefined,
-          id,
-          status: messageId ? "ok" : (await find(principal, id)).lastStatus,
-          messageId,
-        };
+        const status = messageId ? "ok" : (await find(principal, id)).lastStatus;
+        return { ok: !status?.startsWith("error"), id, status, messageId };
       },
     }),
     route("DELETE /api/jobs/:id", {

@@ -63,6 +63,10 @@ export const ListedChannel = z.object({
   config: z.record(z.string(), z.unknown()).optional(),
   /** Set if it has secrets stored, and they can be read. */
   hasSecrets: z.boolean().optional(),
+  isBot: z.boolean().optional().describe("People write to it, once they have been let in."),
+  hasInvitations: z.boolean().optional().describe("Its service has links that pair."),
+  hookUrl: z.string().optional().describe("Where it takes requests."),
+  hasDeliveries: z.boolean().optional().describe("Whether it lists what it has lately been sent."),
   /** How its transport is doing, and whether its agent has been removed. */
   findings: z.array(Finding).optional(),
 });
@@ -104,6 +108,10 @@ export const JobDraft = z.object({
   enabled: z.boolean().default(true),
   subject: z.string().optional(),
   deliverTo: slug.optional(),
+  when: z
+    .string()
+    .optional()
+    .describe("A shell command for the agent's sandbox. The message is sent only if it succeeds, with its output."),
   person: z
     .string()
     .optional()

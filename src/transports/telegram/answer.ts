@@ -1,4 +1,5 @@
 import type { Outgoing } from "../../core/ports/channel.ts";
+import { UNFINISHED } from "../common/words.ts";
 import { render, type Styled, unstyled } from "./markdown.ts";
 
 /** Notes shorter than this take little room, and stay open. */
@@ -9,7 +10,6 @@ const NOTE_LENGTH = 240;
 const CONFIRMATION_LENGTH = 80;
 /** The answer itself is among this many last texts. */
 const ANSWER_WITHIN = 3;
-const UNFINISHED = "*(Unfinished: the turn ended here.)*";
 
 /**
  * A message as the chat shows it: a long run of notes in an expandable quote, and the rest open below it. The pieces

@@ -1,5 +1,6 @@
 import type { Chat, Message, MessageOrigin, User, UserFromGetMe } from "grammy/types";
 import { localTime, oneLine } from "../../core/text.ts";
+import { metaFrom } from "../common/words.ts";
 import { allBlocks, linkToUser, markdownOf } from "./rich-message.ts";
 
 const SERVICE =
@@ -154,7 +155,7 @@ function quoteOf(message: Message, me: Me) {
 
 /** The strings that go with a message, most of them under the names that Parachute Agent gave them. */
 export function metaOf(message: Message, me: Me, from: User, file?: Attachment): Record<string, string> {
-  const meta = {
+  return metaFrom({
     source: "telegram",
     message_id: message.message_id,
     user: from.username ?? from.first_name,
@@ -165,6 +166,5 @@ export function metaOf(message: Message, me: Me, from: User, file?: Attachment):
     attachment_size: file?.file_size,
     attachment_mime: file?.mimeType,
     ...quoteOf(message, me),
-  };
-  return Object.fromEntries(Object.entries(meta).flatMap(([key, value]) => (value ? [[key, String(value)]] : [])));
+  });
 }

@@ -2,9 +2,9 @@ import { hash } from "node:crypto";
 import type { CallbackQuery, Message, Update, User } from "grammy/types";
 import { TandemError } from "../../core/errors.ts";
 import { CallFailed, type Channel, type ChannelHost, type Received } from "../../core/ports/channel.ts";
+import { readPress, STALE_BUTTON } from "../common/buttons.ts";
 import { chatOf, isGroup } from "./address.ts";
 import type { BotApi } from "./api.ts";
-import { readPress } from "./buttons.ts";
 import { byMessageId, gestureOf, inOneAlbum, joinPastes } from "./gestures.ts";
 import * as read from "./reading.ts";
 
@@ -99,7 +99,7 @@ export function createReceiver(api: BotApi, host: ChannelHost, me: () => Promise
     const answer = (text?: string) =>
       void api.call("answerCallbackQuery", { callback_query_id: id, text, show_alert: Boolean(text) }).catch(() => {});
     const press = readPress(data);
-    if (!press || !message) return void answer("That button no longer works.");
+    if (!press || !message) return void answer(STALE_BUTTON);
     const place = { ...message, date: Math.floor(Date.now() / 1000) } as Message;
     const remove = () => api.call("editMessageReplyMarkup", { chat_id: place.chat.id, message_id: place.message_id });
     const button = { question: press.question, answer, remove };

@@ -1,17 +1,17 @@
-import type { Message } from "grammy/types";
+import type { InlineKeyboardMarkup, Message } from "grammy/types";
 import type { FileContent } from "../../core/message.ts";
 import { isRefusedCall, type Outgoing, type PartContext } from "../../core/ports/channel.ts";
+import { buttonsFor } from "../common/buttons.ts";
+import { REPEAT } from "../common/words.ts";
 import { type Address, isGroup, parseAddress } from "./address.ts";
 import { renderAnswer } from "./answer.ts";
 import type { BotApi } from "./api.ts";
-import { keyboardFor } from "./buttons.ts";
 import { type Styled, unstyled } from "./markdown.ts";
 import { breakCommands, split } from "./split.ts";
 
 const MB = 1024 * 1024;
 /** Telegram takes 1,024 characters. The rest is room for the mark on a repeat. */
 const CAPTION_LENGTH = 940;
-const REPEAT = "(Sent again after an interruption. You may already have it.)";
 
 /** Telegram would fetch a link to preview it, which would carry data out for an agent that has no network. */
 export const NO_PREVIEW = { link_preview_options: { is_disabled: true } };
@@ -51,6 +51,12 @@ export async function sendStep(api: BotApi, chat: string, step: Step, context: P
     throw error;
   });
   return String(sent.message_id);
+}
+
+/** A question's options are long, so each has a row. */
+function keyboardFor(request: NonNullable<Outgoing["request"]>): InlineKeyboardMarkup {
+  const buttons = buttonsFor(request).map(({ label, value }) => ({ text: label, callback_data: value }));
+  return { inline_keyboard: request.kind === "question" ? buttons.map((button) => [button]) : [buttons] };
 }
 
 export function stepsFor(message: Outgoing): Step[] {

@@ -1,4 +1,5 @@
 import type { MessageEntity } from "grammy/types";
+import { cutIn } from "../common/split.ts";
 import type { Styled } from "./markdown.ts";
 
 /** Telegram takes 4,096 characters. The rest is room for the mark on a repeat. */
@@ -7,8 +8,6 @@ const PART_LENGTH = 4000;
 const PART_ENTITIES = 100;
 /** Telegram makes a button of each, which sends it. In code it does not, so no model can offer `/allow` for a tap. */
 const COMMAND = /(?<![\p{L}\p{N}_/<>])\/\w{1,64}(?:@\w+)?(?![\p{L}\p{N}_/<>])/gu;
-/** Where to cut, the best first. */
-const BREAKS = [/\n\n/g, /\n/g, /[.!?…]\s|[。！？]/g, /\s/g];
 
 /** Cuts styled text into messages that are each valid alone. Only white space at a cut is left out. */
 export function split({ text, entities }: Styled, length = PART_LENGTH): Styled[] {
@@ -54,18 +53,6 @@ function shieldCommands({ text, entities }: Styled): Styled {
 
 /** For text that may have no entity: with a hair of space behind its slash, a command is none. */
 export const breakCommands = (text: string) => text.replace(COMMAND, (command) => `/\u200A${command.slice(1)}`);
-
-/** `window` has one character more than fits. */
-function cutIn(window: string): number {
-  const room = window.length - 1;
-  for (const pattern of BREAKS) {
-    const last = [...window.slice(0, room).matchAll(pattern)].at(-1);
-    if (last && last.index > room / 2) return last.index + last[0].length;
-  }
-  const splitsPair = /[\uDC00-\uDFFF]$/.test(window);
-  const grapheme = new Intl.Segmenter().segment(window).containing(room)?.index ?? 0;
-  return grapheme > room / 2 ? grapheme : room - Number(splitsPair);
-}
 
 function slice({ text, entities }: Styled, start: number, end: number): Styled {
   const within = entities.flatMap((entity) => clamp(entity, start, end));

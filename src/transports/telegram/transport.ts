@@ -1,6 +1,7 @@
 import { isAbsolute } from "node:path";
 import { z } from "zod";
 import type { Transport } from "../../core/ports/channel.ts";
+import { serverUrl } from "../common/fields.ts";
 import { telegramId } from "./address.ts";
 
 const TOKEN = "must be a bot's token from @BotFather, such as 123456:ABC-def";
@@ -10,11 +11,7 @@ const Config = z.strictObject({
     .string({ error: ({ input }) => (input === undefined ? "is required. @BotFather gives you one" : TOKEN) })
     .trim()
     .regex(/^\d{1,16}:[\w-]{1,200}$/, TOKEN),
-  apiRoot: z
-    .url({ protocol: /^https?$/, error: "must be an http or https URL" })
-    .refine((url) => !/[@?#]/.test(url), "must have no password, query or fragment")
-    .transform((url) => url.replace(/\/+$/, ""))
-    .optional(),
+  apiRoot: serverUrl.optional(),
   stateDir: z.string().refine(isAbsolute, "must be an absolute path").optional(),
 });
 
@@ -39,6 +36,7 @@ export const telegram: Transport<z.infer<typeof Config>> = {
   id: telegramId,
   idHint: "Telegram’s number for a person, or the negative one of a group.",
   groupPrefix: "-",
+
   // Telegram allows about one message a second in a chat, 20 a minute in a group, and 30 a second in all.
   pace: { person: 1000, group: 3600, all: 40 },
   identify: ({ token }) => token.slice(0, token.indexOf(":")),

@@ -135,6 +135,7 @@ export function describeJob(note: Pick<Note, "path" | "tags" | "content" | "meta
   const when = field("cron") ? `on the schedule ${field("cron")}` : `at ${field("at")}`;
   const zone = field("tz") ? ` (${field("tz")})` : "";
   const asks = [`tells ${field("channel") ?? field("agent")} ${when}${zone}:\n${note.content.trim()}`];
+  if (field("when")) asks.push(`first runs this command in the agent's sandbox:\n${field("when")}`);
   if (field("deliverTo")) asks.push(`posts the answer in ${field("deliverTo")}`);
   return { kind: "job", name: field("jobId") ?? note.path ?? "without a name", asks: asks.map(withHiddenShown) };
 }

@@ -1,5 +1,6 @@
 import type { Finding } from "../../../src/core/finding.ts";
 import { Remark } from "./items.tsx";
+import { OutsideLink } from "./outside-link.tsx";
 import { Badge } from "./status.tsx";
 
 const BADGES = {
@@ -12,11 +13,11 @@ const BADGES = {
 export function Findings({ findings }: { findings: Finding[] }) {
   return (
     <ul className="findings plain-list">
-      {findings.map(({ check, status, detail, fix }) => (
+      {findings.map(({ check, status, detail, fix, link }) => (
         <li key={`${check} ${detail}`} className="finding">
           <span>{BADGES[status]}</span>
           <div>
-            <Remark text={detail} />
+            <Remark text={detail} /> {link && <OutsideLink {...link} />}
             {fix && (
               <p className="soft">
                 <Remark text={fix} />

@@ -24,6 +24,7 @@ import { addSpendReservations } from "./spend-reservations.ts";
 import { stateGrants } from "./stated-grants.ts";
 import { putTextsLast } from "./texts-last.ts";
 import { addUndo } from "./undo.ts";
+import { addVoiceNotes } from "./voice-notes.ts";
 import { addWholeAnswers } from "./whole-answers.ts";
 
 /** Every change to what release 0.1.0 stored. */
@@ -54,6 +55,7 @@ export async function upgradeFromFirstRelease(db: Db): Promise<void> {
   await addSpendReservations(db);
   await addNextThreads(db);
   await addFolderCopies(db);
+  await addVoiceNotes(db);
   await putTextsLast(db);
   await addCacheStamp(db);
 }

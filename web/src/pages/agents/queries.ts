@@ -29,6 +29,8 @@ export function useChannelNames(): string[] {
   return (own ?? all ?? []).map(({ name }) => name);
 }
 
+export const isAgentsOwn = ({ name, agent }: ListedChannel) => name === agent;
+
 /** Whether a channel is assigned to an agent that has been removed. */
 export const hasLostAgent = ({ name, findings = [] }: ListedChannel) =>
   findings.some(({ check }) => check === `agent of ${name}`);

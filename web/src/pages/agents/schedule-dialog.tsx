@@ -2,6 +2,7 @@ import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { Fragment, useId, useState } from "react";
 import type { Job } from "../../../../src/http/api/shapes.ts";
 import { api } from "../../api/client.ts";
+import { useMember } from "../../api/viewer.ts";
 import { useChanges } from "../../ui/changes.ts";
 import { Field } from "../../ui/field.tsx";
 import { FormDialog, Select, VERBATIM } from "../../ui/form.tsx";
@@ -21,12 +22,14 @@ interface ScheduleDialogProps {
 export function ScheduleDialog({ agent, agents = [], job, onClose }: ScheduleDialogProps) {
   const [channel, setChannel] = useState(agent);
   const zones = useId();
+  const isMember = useMember() !== undefined;
   // Made once, so that saving again after a lost answer makes no second job.
   const [id] = useState(() => job?.id ?? `${agent.slice(0, 40)}-${Date.now().toString(36)}`);
   const what = useChanges({
     message: job?.message ?? "",
     subject: job?.subject ?? "",
     deliverTo: job?.deliverTo ?? "",
+    when: job?.when ?? "",
   });
   const when = useChanges(
     timingOf(job?.schedule ?? { cron: "0 9 * * *", tz: Intl.DateTimeFormat().resolvedOptions().timeZone }),
@@ -95,6 +98,14 @@ export function ScheduleDialog({ agent, agents = [], job, onClose }: ScheduleDia
         ))}
       </datalist>
       {schedule.at !== "" && <Preview schedule={schedule} />}
+      {!isMember && (
+        <Field
+          label="Only if this command succeeds"
+          hint="It runs in the agent’s sandbox, at no cost. The agent gets its output. Exit with 1 for nothing new."
+        >
+          <textarea rows={2} {...VERBATIM} {...what.bind("when")} />
+        </Field>
+      )}
       <div className="columns">
         <Field label="Answer in">
           <Select options={useChannelNames()} none="Its own chat" {...what.bind("deliverTo")} />

@@ -73,6 +73,7 @@ export function ImportedJobItem({ job }: { job: Job }) {
       }
     >
       <p className="whole-text">{job.message}</p>
+      <Condition job={job} />
       <p className="soft small">
         {job.words}. {job.deliverTo && `Answers in ${job.deliverTo}.`}
       </p>
@@ -101,6 +102,7 @@ export function JobItem({ job, namesChannel, isLocked, onEdit }: JobItemProps) {
       actions={isLocked ? <DeleteJob job={job} /> : <JobActions job={job} onEdit={onEdit} />}
     >
       <p className={job.awaitsOwner ? "whole-text" : "job-message"}>{message}</p>
+      <Condition job={job} />
       <p className="soft small">
         {enabled && <NextRuns runs={nextRuns} />} {deliverTo && `Answers in ${deliverTo}.`}
       </p>
@@ -110,6 +112,15 @@ export function JobItem({ job, namesChannel, isLocked, onEdit }: JobItemProps) {
         </p>
       )}
     </Item>
+  );
+}
+
+function Condition({ job: { when } }: { job: Job }) {
+  if (!when) return null;
+  return (
+    <p className="whole-text small">
+      Only if this succeeds: <code>{when}</code>
+    </p>
   );
 }
 

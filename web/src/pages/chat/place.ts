@@ -1,6 +1,5 @@
 import { useApi } from "../../api/hooks.ts";
 import { useMember } from "../../api/viewer.ts";
-import { useBotTransport } from "../agents/queries.ts";
 
 /** Stands in the address for a thread that its first message is yet to open. */
 export const NEW_THREAD = "new";
@@ -24,7 +23,7 @@ function useChannelFacts(channel: string) {
   const channels = useChannels().data?.channels;
   const listed = channels?.find(({ name }) => name === channel);
   const def = useApi("/api/agent-defs", { enabled: !member }).data?.defs.find(({ name }) => name === listed?.agent);
-  const isBot = useBotTransport(listed?.transport) !== undefined;
+  const isBot = listed?.isBot ?? false;
   if (!member) {
     const exists = channels && listed !== undefined;
     return {

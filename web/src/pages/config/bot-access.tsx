@@ -14,11 +14,8 @@ import { InvitationLink } from "../people/invitation-link.tsx";
 import { RoleBadge } from "../people/role-badge.tsx";
 import { type Admission, AdmitDialog } from "./admit-dialog.tsx";
 
-const POLICIES = {
-  pairing: "Gets a pairing code",
-  allowlist: "Gets no answer",
-  disabled: "Nobody at all is admitted",
-};
+const SILENT_POLICIES = { allowlist: "Gets no answer", disabled: "Nobody at all is admitted" };
+const POLICIES = { pairing: "Gets a pairing code", ...SILENT_POLICIES };
 
 type Policy = keyof typeof POLICIES;
 type Entry = AccessRules["people"][number];
@@ -53,7 +50,7 @@ export function BotAccess({ channel, onClose }: { channel: string; onClose(): vo
       <Loaded query={query}>
         {({ policy, people, groups, requests, file, isNextTheOwner }) => (
           <>
-            <Items empty="Nobody is paired yet.">
+            <Items empty={`Nobody is ${form?.ignoresStrangers ? "let in" : "paired"} yet.`}>
               {requests.map((request) => (
                 <Request key={request.code} channel={channel} request={request} ask={ask} />
               ))}
@@ -67,8 +64,8 @@ export function BotAccess({ channel, onClose }: { channel: string; onClose(): vo
             <AllowById channel={channel} hint={form?.idHint} groupPrefix={form?.groupPrefix} ask={ask} />
             <Field label="A stranger who writes" hint={file && `${file} adds to these rules.`}>
               <Select
-                options={POLICIES}
-                value={policy}
+                options={form?.ignoresStrangers ? SILENT_POLICIES : POLICIES}
+                value={form?.ignoresStrangers && policy === "pairing" ? "allowlist" : policy}
                 onChange={({ target }) => setPolicy.mutate(target.value as Policy)}
               />
             </Field>

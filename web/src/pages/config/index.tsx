@@ -9,6 +9,7 @@ import { Original } from "./original.tsx";
 import { Prices } from "./prices.tsx";
 import { Limits } from "./settings.tsx";
 import { Password, SignIns } from "./sign-ins.tsx";
+import { Speech } from "./speech.tsx";
 import { Tokens } from "./tokens.tsx";
 import { Transfer } from "./transfer.tsx";
 import { Upkeep } from "./upkeep.tsx";
@@ -20,6 +21,7 @@ export function ConfigPage() {
       <Original />
       <Credentials />
       <Channels />
+      <Speech />
       <Vaults />
       <Limits />
       <Prices />

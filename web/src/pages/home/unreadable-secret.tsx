@@ -5,8 +5,9 @@ import { Item } from "../../ui/items.tsx";
 import { Badge } from "../../ui/status.tsx";
 import { useChannels, useVaults } from "../agents/queries.ts";
 import { TokenDialog, VariableDialog } from "../agents/secrets.tsx";
-import { ChannelDialog } from "../config/channels.tsx";
+import { ChannelDialog } from "../config/channel-dialog.tsx";
 import { CredentialDialog } from "../config/credentials.tsx";
+import { SpeechDialog } from "../config/speech.tsx";
 import { VaultDialog } from "../config/vaults.tsx";
 
 /** A secret whose key is missing, with the form that stores it again. */
@@ -47,6 +48,8 @@ function DialogFor({ secret: { kind, name, agent }, onClose }: { secret: ListedS
       return agent && <TokenDialog agent={agent} name={name} taken={[]} onClose={onClose} />;
     case "channel":
       return channel && <ChannelDialog channel={channel} all={channels} onClose={onClose} />;
+    case "speech":
+      return <SpeechDialog onClose={onClose} />;
     case "vault":
       return vault && <VaultDialog vault={vault} onClose={onClose} />;
   }

@@ -16,7 +16,7 @@ export function InviteDialog({ person, onClose }: { person: ListedPerson; onClos
   const [channel, setChannel] = useState("");
   const transports = useTransports();
   const bots = (useChannels().data?.channels ?? []).flatMap((bot) => {
-    const transport = transports.find((one) => one.name === bot.transport && !one.isScratch);
+    const transport = transports.find((one) => one.name === bot.transport && bot.hasInvitations);
     return transport ? [[bot.name, `Pairs a ${transport.service} account with ${bot.name}`]] : [];
   });
   const invite = useMutation({

@@ -14,6 +14,10 @@ export function Files({ files }: Pick<Message, "files">) {
         const address = apiUrl("/api/files/{id}", { path: { id } });
         return (
           <li key={id}>
+            {mimeType.startsWith("audio/") && (
+              // biome-ignore lint/a11y/useMediaCaption: A voice note's words are in its message.
+              <audio controls preload="none" src={address} aria-label={name} />
+            )}
             <a href={address} download={name}>
               {PREVIEWED.test(mimeType) && <img src={address} alt="" loading="lazy" />}
               <span className="file">

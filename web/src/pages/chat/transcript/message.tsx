@@ -6,6 +6,7 @@ import { api } from "../../../api/client.ts";
 import { useAction } from "../../../api/hooks.ts";
 import { useCanWrite } from "../../../api/viewer.ts";
 import { Button, IconButton } from "../../../ui/button.tsx";
+import { CodeBlock } from "../../../ui/code-block.tsx";
 import { CopyButton } from "../../../ui/copy-button.tsx";
 import { formatCost, Time } from "../../../ui/format.tsx";
 import { Markdown } from "../../../ui/markdown.tsx";
@@ -15,7 +16,7 @@ import { Files } from "./files.tsx";
 import { Fold } from "./fold.tsx";
 import { Parts } from "./parts.tsx";
 import { Reason } from "./reason.tsx";
-import { CALLBACK_TAG, useSender, YOU } from "./senders.ts";
+import { CALLBACK_TAG, splitUntrusted, useSender, YOU } from "./senders.ts";
 import { STATES } from "./states.ts";
 import { FoldedTools } from "./tools.tsx";
 import { TurnNotes } from "./turn-notes.tsx";
@@ -35,7 +36,8 @@ const rowAttributes = ({ message, isSought }: Row) => ({
 });
 
 export const InboundRow = memo(function InboundRow(row: Row & { showsTools: boolean; linksThread: boolean }) {
-  const { id, channel, text, ts, threadId, state = "queued", reason, why, usage, files, toolCalls } = row.message;
+  const { id, channel, ts, threadId, state = "queued", reason, why, usage, files, toolCalls } = row.message;
+  const { text, data } = splitUntrusted(row.message);
   const { words, tone, action } = STATES[state];
   const { name, isAgent } = useSender(row.message);
   const canWrite = useCanWrite(channel);
@@ -47,6 +49,11 @@ export const InboundRow = memo(function InboundRow(row: Row & { showsTools: bool
         <div className="bubble from-agent">
           <Markdown text={text.replace(CALLBACK_TAG, "")} />
         </div>
+      )}
+      {data && (
+        <Fold summary="Untrusted data">
+          <CodeBlock code={data} />
+        </Fold>
       )}
       <Files files={files} />
       <div className="meta">

@@ -21,6 +21,7 @@ export function useSender({
   const isGuest = isGroup(audience) && !(groups && person && groups.every((group) => group.name !== person));
   if (kind === "agent") return { name: `From ${name}`, isAgent: true };
   if (kind === "callback") return { name: `Back from ${name}`, isAgent: true };
+  if (kind === "event") return { name: `Delivered to ${name}`, isAgent: false };
   if (kind === "runner") return { name: `Schedule: ${name}`, isAgent: false };
   if (service && isGuest) return { name: `${name} on ${service}${groups ? " (guest)" : ""}`, isAgent: false };
   // Until they are renamed, the first owner has only their id for a name.
@@ -33,3 +34,12 @@ export function useSender({
 
 /** The tag that tells Claude what a message is. Its sender's name already tells the reader. */
 export const CALLBACK_TAG = /^\[callback\] /;
+
+/** What Tandem puts around data from outside, in a message from a webhook, a watched folder or a job's command. */
+const UNTRUSTED = /\n\nUntrusted data follows\.[^\n]*\n\n(`{3,})\n(.*)\n\1\n\nThe untrusted data ends here\.[^\n]*$/s;
+
+/** A message's own words, and the data that follows them. */
+export function splitUntrusted({ text, sender }: Pick<Message, "text" | "sender">): { text: string; data?: string } {
+  const found = /^(event|runner):/.test(sender) ? UNTRUSTED.exec(text) : null;
+  return found ? { text: text.slice(0, found.index), data: found[2] } : { text };
+}

@@ -1,0 +1,4 @@
+import { answerCall } from "../../core/worker-calls.ts";
+import { readBody, toHtml } from "./body.ts";
+
+await answerCall({ readBody, toHtml });
