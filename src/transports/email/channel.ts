@@ -5,6 +5,7 @@ import { type Item, listen, type Sort } from "./listen.ts";
 import { readMail, readWatched } from "./reading.ts";
 import { createSender, type Letter } from "./send.ts";
 import { NO_FOLDER } from "./servers.ts";
+import { tlsFaultIn } from "./tls-faults.ts";
 
 /** One mailbox, put together. It either talks with the people who are let in, or watches a folder and sends nothing. */
 export function openMailbox(config: MailConfig, host: ChannelHost): Channel<Item, Letter> {
@@ -31,6 +32,8 @@ export function openMailbox(config: MailConfig, host: ChannelHost): Channel<Item
         const fix = `Make it again, or name another with \`tandem channel add ${host.name} --watch FOLDER\`.`;
         return { kind: "folder", detail: `${address} no longer has the folder ${watch}.`, fix };
       }
+      const tls = tlsFaultIn(message);
+      if (tls) return { kind: "tls", detail: `The server of ${address} cannot be used (${message}).`, fix: tls.fix };
       if (status !== 401) return undefined;
       const fix = `Make a new app password, and store it with \`tandem channel add ${host.name} --transport email\`. Mail waits until then.`;
       return { kind: "token", detail: `The server does not accept the password of ${address} (${message}).`, fix };

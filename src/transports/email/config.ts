@@ -13,10 +13,10 @@ const server = (scheme: string) =>
       error: ({ input }) => (input === undefined ? `is required, unless "preset" names a provider` : undefined),
     })
     .trim()
-    .regex(
-      new RegExp(`^${scheme}s?://[^\\s/@?#]+/?$`),
-      `must be an address such as ${scheme}s://mail.example.com, with no password`,
-    )
+    .regex(new RegExp(`^${scheme}s?://[^\\s/@?#]+/?$`), {
+      error: `must be an address such as ${scheme}s://mail.example.com, with no password`,
+      abort: true,
+    })
     .refine(URL.canParse, "must have a valid host and port");
 
 export const MailConfig = z

@@ -6,23 +6,30 @@ import { LOOPBACK_NAMES } from "../../core/loopback.ts";
 import { CallFailed } from "../../core/ports/channel.ts";
 import { oneLine } from "../../core/text.ts";
 import type { MailConfig } from "./config.ts";
+import { tlsFaultIn } from "./tls-faults.ts";
 
 const PORTS: Record<string, number> = { "imaps:": 993, "imap:": 143, "smtps:": 465, "smtp:": 587 };
 const CONNECT_MS = 15_000;
 /** A router forgets a connection that has been silent for long. */
 const IDLE_MS = 4 * 60_000;
+const MOST_FOLDERS_NAMED = 30;
 export const NO_FOLDER = "there is no such folder";
 
-/** A password travels in the clear to this machine alone. */
+/**
+ * A password travels in the clear to this machine alone. A server there may still insist on STARTTLS, and any
+ * certificate will do for that, since the same server would be used without one.
+ */
 function endpointOf(address: string, { user, address: own, password }: MailConfig) {
   const { protocol, hostname, port } = new URL(address);
   const secure = protocol.endsWith("s:");
+  const mayBeClear = !secure && LOOPBACK_NAMES.includes(hostname);
   return {
     options: {
       ...{ host: hostname.replace(/[[\]]/g, ""), port: Number(port || PORTS[protocol]), secure },
       ...{ auth: { user: user ?? own, pass: password }, connectionTimeout: CONNECT_MS, greetingTimeout: CONNECT_MS },
+      ...(mayBeClear && { tls: { rejectUnauthorized: false } }),
     },
-    startsTls: !secure && !LOOPBACK_NAMES.includes(hostname),
+    needsStartTls: !secure && !mayBeClear,
   };
 }
 
@@ -38,7 +45,7 @@ interface ServerError extends Error {
 }
 
 const wordsOf = ({ responseText, message }: ServerError, { password }: MailConfig) =>
-  oneLine((responseText ?? message).replaceAll(password, "…"), 200);
+  tlsFaultIn(message)?.cause ?? oneLine((responseText ?? message).replaceAll(password, "…"), 200);
 
 /** What the IMAP library has thrown, as a failed call. */
 export function imapFailure(error: ServerError, config: MailConfig): CallFailed {
@@ -49,6 +56,8 @@ export function imapFailure(error: ServerError, config: MailConfig): CallFailed 
 
 function smtpFailure(error: ServerError, config: MailConfig): CallFailed {
   const [{ code, command, responseCode = 0 }, words] = [error, `SMTP: ${wordsOf(error, config)}`];
+  if (code === "ETLS" || (!responseCode && tlsFaultIn(error.message)))
+    return new CallFailed(0, words, { isUncertain: false });
   // Only a connection that breaks once the mail is on its way leaves a doubt, and the library does not say when it broke.
   if (!responseCode)
     return new CallFailed(0, words, {
@@ -65,10 +74,10 @@ function smtpFailure(error: ServerError, config: MailConfig): CallFailed {
 
 /** Signs in, and opens the channel's folder for reading alone, so that no mail is ever marked or moved. */
 export async function openFolder(config: MailConfig, signal: AbortSignal) {
-  const { options, startsTls } = endpointOf(config.imap, config);
+  const { options, needsStartTls } = endpointOf(config.imap, config);
   const client = new ImapFlow({
     ...options,
-    doSTARTTLS: startsTls,
+    doSTARTTLS: needsStartTls || undefined,
     logger: false,
     maxIdleTime: IDLE_MS,
     disableAutoIdle: true,
@@ -89,9 +98,9 @@ export async function openFolder(config: MailConfig, signal: AbortSignal) {
 }
 
 export function connectSmtp(address: string, config: MailConfig) {
-  const { options, startsTls } = endpointOf(address, config);
+  const { options, needsStartTls } = endpointOf(address, config);
   const transport = createTransport({
-    ...{ ...options, requireTLS: startsTls, ignoreTLS: !startsTls, socketTimeout: 2 * 60_000 },
+    ...{ ...options, requireTLS: needsStartTls, opportunisticTLS: !needsStartTls, socketTimeout: 2 * 60_000 },
     ...{ disableFileAccess: true, disableUrlAccess: true },
   });
   const fail = (error: ServerError) => Promise.reject(smtpFailure(error, config));
@@ -101,25 +110,33 @@ export function connectSmtp(address: string, config: MailConfig) {
   };
 }
 
+/** The end of a sentence that lists them. */
+async function folderNames(config: MailConfig): Promise<string> {
+  using inbox = await openFolder({ ...config, watch: undefined }, AbortSignal.timeout(2 * CONNECT_MS));
+  const names = (await inbox.client.list()).map(({ path }) => oneLine(path, 100));
+  return `: ${names.slice(0, MOST_FOLDERS_NAMED).join(", ")}${names.length > MOST_FOLDERS_NAMED ? " and more" : ""}`;
+}
+
 /** These addresses are typed by hand, so one that cannot be reached is refused too. */
 export async function checkServers(config: MailConfig): Promise<void> {
-  const refuse = (field: string) => (failure: CallFailed) => {
-    const { status, message } = failure;
-    if (message === NO_FOLDER)
+  const refuse =
+    (field: string) =>
+    async ({ status, message }: CallFailed) => {
+      if (message === NO_FOLDER)
+        throw new TandemError(
+          "invalid_request",
+          `"config.watch" is ${config.watch}, but ${NO_FOLDER}. Write it as the server lists it${await folderNames(config).catch(() => "")}.`,
+        );
+      if (status !== 401)
+        throw new TandemError(
+          "invalid_request",
+          `"config.${field}" cannot be used (${message}). ${tlsFaultIn(message)?.fix ?? "Check its host and port."}`,
+        );
       throw new TandemError(
         "invalid_request",
-        `"config.watch" is ${config.watch}, but ${NO_FOLDER}. Write it as the server lists it.`,
+        `The server does not accept "config.password" for ${config.user ?? config.address} (${message}). Make a new app password.`,
       );
-    if (status !== 401)
-      throw new TandemError(
-        "invalid_request",
-        `"config.${field}" cannot be used (${message}). Check its host and port.`,
-      );
-    throw new TandemError(
-      "invalid_request",
-      `The server does not accept "config.password" for ${config.user ?? config.address} (${message}). Make a new app password.`,
-    );
-  };
+    };
   using _folder = await openFolder(config, AbortSignal.timeout(2 * CONNECT_MS)).catch(refuse("imap"));
   if (config.smtp && !config.watch) await connectSmtp(config.smtp, config).verify().catch(refuse("smtp"));
 }
