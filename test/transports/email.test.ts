@@ -1,3 +1,5 @@
+import { once } from "node:events";
+import { SMTPServer } from "smtp-server";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { email } from "../../src/transports/index.ts";
 import { startChannel } from "../support/channel-rig.ts";
@@ -130,6 +132,54 @@ describe.concurrent("mail", () => {
     ]);
   });
 
+  slowTest("files get the name or type that they lack, a pasted mail is kept, and an empty one is listed", async () => {
+    await using setup = await start();
+    const { mailbox, taken, reasons } = setup;
+    const attachments = [
+      { filename: false, contentType: "image/png", content: "a" },
+      { filename: "Memo.m4a", contentType: "application/octet-stream", content: "a" },
+    ];
+    for (const fields of [
+      { text: "See", attachments },
+      { text: "And this?\n\nFrom: A bank\nDate: Monday\nSubject: Bill\n\nYou owe 40" },
+      { subject: "", text: "" },
+    ])
+      await mailbox.write({ references: "<one@home.test>", ...fields });
+    expect(await taken()).toMatchObject([
+      { files: [{ name: "attachment-1.png" }, { mimeType: "audio/mp4" }] },
+      { text: "And this?", extra: { quote: expect.stringContaining("You owe 40") } },
+    ]);
+    expect(await reasons()).toEqual(["It has no subject, text or file."]);
+  });
+
+  slowTest("a watched mail whose plain text only points to its HTML is read from that", async () => {
+    await using setup = await start(async () => ({ watch: "INBOX", smtp: undefined }));
+    await setup.mailbox.write({ text: "View this in your browser.", html: "<p>You owe 40</p>" });
+    expect(await setup.taken()).toMatchObject([
+      { text: expect.stringContaining("You owe 40"), files: [{ name: "original.eml" }] },
+    ]);
+  });
+
+  slowTest(
+    "a server on this machine may insist on STARTTLS, but one with smtps:// needs a valid certificate",
+    async () => {
+      await using setup = await start();
+      const { mailbox, rig } = setup;
+      async function saveWith(scheme) {
+        // It has its library's own certificate, which nobody trusts.
+        const server = new SMTPServer({
+          ...{ secure: scheme === "smtps", disableReverseLookup: true, closeTimeout: 1 },
+          onAuth: ({ username }, _, done) => done(null, { user: username }),
+        }).on("error", () => {});
+        await once(server.listen(0, "127.0.0.1"), "listening");
+        const smtp = `${scheme}://127.0.0.1:${server.server.address().port}`;
+        await rig.save({ ...mailbox.config, smtp }).finally(() => server.close());
+      }
+      await saveWith("smtp");
+      await expect(saveWith("smtps")).rejects.toThrow(/SMTP: its certificate is/);
+    },
+  );
+
   test("old mail is left alone, and new mail is taken once though another client reads it or the server renumbers it", async () => {
     await using setup = await start(async (mailbox) => {
       await mailbox.deliver(await compose({ to: mailbox.address, text: "old" }), { at: new Date(Date.now() - 60_000) });
@@ -211,7 +261,9 @@ describe.concurrent("mail", () => {
     const { mailbox, rig } = setup;
     const refusalOf = (changes) => rig.save({ ...mailbox.config, ...changes }).catch(({ message }) => message);
     expect(await refusalOf({ password: "wrong" })).toMatch(/does not accept "config.password".*IMAP/);
-    expect(await refusalOf({ watch: "Nowhere" })).toMatch(/"config.watch" is Nowhere, but there is no such folder/);
+    expect(await refusalOf({ watch: "Nowhere" })).toMatch(
+      /"config.watch" is Nowhere, but there is no such folder.*: INBOX/,
+    );
     expect(await refusalOf({ smtp: "smtps://me:pw@mail.test" })).toMatch(/"config.smtp" must be an address/);
     expect(await refusalOf({ prompt: "File it." })).toMatch(/"config.watch" must name a folder/);
     expect(await refusalOf({ preset: "aol" })).toMatch(/"config.preset" must be one of gmail, fastmail/);

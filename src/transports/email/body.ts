@@ -1,6 +1,7 @@
 import { convert } from "html-to-text";
 import { Marked } from "marked";
-import PostalMime from "postal-mime";
+import mime from "mime";
+import PostalMime, { type Attachment } from "postal-mime";
 import { TandemError } from "../../core/errors.ts";
 import type { FileContent } from "../../core/message.ts";
 
@@ -8,19 +9,22 @@ import type { FileContent } from "../../core/message.ts";
 
 const AS_WRITTEN = { uppercase: false };
 
-/** A mail's text and its files. `isConverted` if it had HTML alone. */
+const UNKNOWN_TYPE = "application/octet-stream";
+
+/** A mail's text and its files. `isConverted` if its HTML is read, as it is when the plain text is shorter than `shortest`. */
 export async function readBody(
   source: Uint8Array,
+  shortest = 1,
 ): Promise<{ text: string; isConverted: boolean; files: FileContent[] }> {
-  const { text, html, attachments } = await PostalMime.parse(source).catch(() => {
+  const {
+    text = "",
+    html,
+    attachments,
+  } = await PostalMime.parse(source).catch(() => {
     throw new TandemError("invalid_request", "Its parts are nested too deeply to be read.");
   });
-  const files = attachments.map(({ filename, mimeType, content }, at) => ({
-    name: filename ?? `attachment-${at + 1}`,
-    mimeType,
-    bytes: new Uint8Array(content as ArrayBuffer),
-  }));
-  if (text?.trim() || !html) return { text: text ?? "", isConverted: false, files };
+  const files = attachments.map(fileOf);
+  if (text.trim().length >= shortest || !html) return { text, isConverted: false, files };
   const selectors = [
     { selector: "a", options: { hideLinkHrefIfSameAsText: true } },
     { selector: "img", format: "skip" },
@@ -29,6 +33,17 @@ export async function readBody(
     ...["h1", "h2", "h3", "h4", "h5", "h6"].map((selector) => ({ selector, options: AS_WRITTEN })),
   ];
   return { text: convert(html, { wordwrap: false, selectors, limits: { maxDepth: 200 } }), isConverted: true, files };
+}
+
+/** Mail programs leave out a name or a type. An agent's tools go by the name's ending, and transcription by the type. */
+function fileOf({ filename, mimeType, content }: Attachment, at: number): FileContent {
+  const ending = mime.getExtension(mimeType);
+  const name = filename || `attachment-${at + 1}${ending ? `.${ending}` : ""}`;
+  return {
+    name,
+    mimeType: mimeType === UNKNOWN_TYPE ? (mime.getType(name) ?? mimeType) : mimeType,
+    bytes: new Uint8Array(content as ArrayBuffer),
+  };
 }
 
 const escaped = (text: string) => text.replace(/[&<>"]/g, (character) => `&#${character.charCodeAt(0)};`);

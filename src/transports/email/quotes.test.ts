@@ -23,7 +23,16 @@ test.each([
   expect(foldHistory(text)).toEqual({ own: text });
 });
 
+test("a mail that is pasted above the history stays, with the words below it", () => {
+  const own = "And this?\n\nFrom: A bank\nDate: Monday\nSubject: Bill\n\nYou owe 40\n\nPlease pay it.";
+  const history = "From: Tandem <a@b.test>\nSent: Monday\nTo: Me\n\nDone.";
+  expect(foldHistory(`${own}\n\n${history}`)).toEqual({ own, history });
+});
+
 test.each([
+  ["/allow abcdefg\nSent from my iPhone", "/allow abcdefg"],
+  ["/stop\nVon meinem iPhone gesendet", "/stop"],
+  ["/allow abcdefg\nonly on the iPhone", "/allow abcdefg\nonly on the iPhone"],
   ["/allow abcdefg\n\nSent from my phone", "/allow abcdefg"],
   ["/stop\n-- \nThe sender", "/stop"],
   ["/plan\n\nA trip", "/plan\n\nA trip"],

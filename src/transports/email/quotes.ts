@@ -4,6 +4,13 @@ const HEADER = /^\*?\p{L}{2,10}\*? ?:/u;
 const RULE = /^(_{10,}|-{2,}[^-]{0,40}-{2,})$/;
 const SIGNATURE = /^-- ?$/;
 
+/** The line that a phone adds, in several languages. */
+const OF_PHONE =
+  /^(Sent (from|with)|Get Outlook|Von meinem|Envoyé de|Enviado (de|desde|do)|Inviato da|Verstuurd vanaf|Skickat från|Sendt fra) /;
+
+/** Whether a history begins with one of Tandem's mails, all of which have that name in `From`. */
+export const quotesTandem = (history: string) => history.split(/\n\s*/, 2).some((line) => /\bTandem\b/.test(line));
+
 const isQuoted = (line: string) => line.startsWith(">");
 const isBlank = (line: string) => line.trim() === "";
 
@@ -36,11 +43,13 @@ function startOfQuote(lines: string[]): number | undefined {
 
 const isAttribution = (line = "") => /[:：]$/.test(line.trim()) && /\d{4}|@|wrote/.test(line);
 
+/** Headers above those of Tandem's own mail belong to one that the writer has pasted in. */
 function startOfHeaders(lines: string[]): number | undefined {
-  const at = lines.findIndex(
-    (line, index) => HEADER.test(line) && SENT.test(lines[index + 1] ?? "") && HEADER.test(lines[index + 2] ?? ""),
+  const starts = lines.flatMap((line, index) =>
+    HEADER.test(line) && SENT.test(lines[index + 1] ?? "") && HEADER.test(lines[index + 2] ?? "") ? index : [],
   );
-  if (at < 0) return undefined;
+  const at = starts.find((index) => quotesTandem(lines[index] ?? "")) ?? starts[0];
+  if (at === undefined) return undefined;
   const above = lines.slice(0, at).findLastIndex((line) => !isBlank(line));
   return RULE.test(lines[above]?.trim() ?? "") ? above : at;
 }
@@ -49,6 +58,6 @@ function startOfHeaders(lines: string[]): number | undefined {
 export function withoutSignature(text: string, commands: string[]): string {
   const [first = "", second = ""] = text.split("\n", 2);
   const name = /^\/(\w+)/.exec(first)?.[1]?.toLowerCase() ?? "";
-  const isAlone = isBlank(second) || SIGNATURE.test(second);
+  const isAlone = isBlank(second) || SIGNATURE.test(second) || OF_PHONE.test(second);
   return isAlone && commands.includes(name) && !["plan", "steer"].includes(name) ? first.trim() : text;
 }

@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import { type FileContent, MAX_TEXT_BYTES } from "../../core/message.ts";
+import { type FileContent, MAX_FILES, MAX_TEXT_BYTES } from "../../core/message.ts";
 import type { ChannelHost, OutsideEvent, Received } from "../../core/ports/channel.ts";
 import { clip } from "../../core/text.ts";
 import { metaFrom } from "../common/words.ts";
@@ -8,7 +8,7 @@ import { chatOf, readHead } from "./head.ts";
 import { inWorker } from "./in-worker.ts";
 import type { Item } from "./listen.ts";
 import { prove } from "./proof.ts";
-import { foldHistory, withoutSignature } from "./quotes.ts";
+import { foldHistory, quotesTandem, withoutSignature } from "./quotes.ts";
 
 const HOUR_MS = 3600_000;
 /** A robot that does not say so would be answered for ever. One mail without an answer ends that. */
@@ -19,6 +19,8 @@ const MOST_MAILS = [
 /** However many bytes its characters take, this many fit in a message. */
 const TEXT_LENGTH = MAX_TEXT_BYTES / 4;
 const QUOTE_LENGTH = 30_000;
+/** Plain text that is shorter than this may only say to read the HTML, as that of bills and newsletters does. */
+const STUB_LENGTH = 500;
 const FORWARD = /^\s*(fwd?|wg|tr|rv|enc|vb|i|doorst)\s*:/i;
 const WATCH_PROMPT = "This mail has come for me. Say what in it needs my attention.";
 
@@ -50,6 +52,10 @@ export async function readMail({ address }: MailConfig, host: ChannelHost, item:
     ),
     TEXT_LENGTH,
   );
+  if (!words && !head.subject && files.length === 0)
+    return void (await host.noteRefusal(head.summary, "It has no subject, text or file."));
+  // In a thread that it knows, the agent has its own mails and all that they quote.
+  const isKnown = history && quotesTandem(history) && (await host.latestMeta(chatOf(head)));
 
   return {
     sourceId: `${head.address}:${proof.id}`,
@@ -62,8 +68,7 @@ export async function readMail({ address }: MailConfig, host: ChannelHost, item:
       ...{ source: "email", message_id: head.id, user: head.name, user_id: head.address, quote_id: head.parent },
       ...{ mail_subject: head.subject, references: head.references.join(" ") },
       ts: new Date(item.arrivedAt).toISOString(),
-      // In a thread that it knows, the agent has all that is quoted.
-      quote: history && !(await host.latestMeta(chatOf(head))) ? clip(history, QUOTE_LENGTH) : undefined,
+      quote: history && !isKnown ? clip(history, QUOTE_LENGTH) : undefined,
     }),
     state: {
       [countKey]: { ...Object.fromEntries(othersIn(24 * HOUR_MS)), [proof.id]: item.arrivedAt },
@@ -75,7 +80,7 @@ export async function readMail({ address }: MailConfig, host: ChannelHost, item:
 export async function readWatched({ prompt = WATCH_PROMPT, deliverTo }: MailConfig, item: Item): Promise<OutsideEvent> {
   const source = Buffer.from(item.source, "base64");
   const { name, address, to, subject, writtenAt = item.arrivedAt } = await readHead(source);
-  const { text, files } = await inWorker("readBody", source);
+  const { text, isConverted, files } = await inWorker("readBody", source, STUB_LENGTH);
   const lines = [
     `From (not verified): ${name} <${address}>`,
     `To: ${to.slice(0, 20).join(", ")}`,
@@ -86,7 +91,9 @@ export async function readWatched({ prompt = WATCH_PROMPT, deliverTo }: MailConf
     // Its own id will not do, since a sender could give it that of a mail to come.
     sourceId: hash("sha256", source),
     summary: `${address}: ${subject}`,
-    ...{ prompt, deliverTo, files },
+    ...{ prompt, deliverTo },
+    // A message has room for only so many files, and the original holds them all.
+    files: isConverted || files.length >= MAX_FILES ? [originalOf(source), ...files] : files,
     data: `${lines.join("\n")}\n\n${text}`,
   };
 }
