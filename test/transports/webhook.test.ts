@@ -3,6 +3,7 @@ import { Webhook } from "standardwebhooks";
 import { describe, expect, test } from "vitest";
 import { webhook } from "../../src/transports/index.ts";
 import { startChannel } from "../support/channel-rig.ts";
+import { slowTest } from "../support/slow-test.ts";
 
 const SECRET = `whsec_${randomBytes(24).toString("base64")}`;
 const hexOf = (body, secret = SECRET) => createHmac("sha256", secret).update(body).digest("hex");
@@ -75,6 +76,28 @@ describe.concurrent("a webhook", () => {
       "The event ping",
       "The event pusher",
     ]);
+  });
+
+  slowTest("reads a body in the charset that it names, and says when one names no event", async () => {
+    await using rig = await start({ events: "push" });
+    const json = '{"type":"push","text":"Grüße"}';
+    for (const [body, charset] of [
+      [`\uFEFF${json}`, "utf-8"],
+      [json, "iso-8859-1"],
+      [Buffer.from(json, "latin1"), "ISO-8859-1"],
+      [Buffer.from(`\uFEFF${json}`, "utf16le"), "utf-16"],
+      [Buffer.from(json, "latin1"), "no-such-charset"],
+      ["The backup has failed.", "utf-8"],
+    ])
+      await rig.deliver(body, { authorization: `Bearer ${SECRET}`, "content-type": `text/plain; charset=${charset}` });
+    await rig.settled();
+    expect(rig.texts()).toEqual([
+      ...Array(4).fill(expect.stringContaining(`Event: push\n\n${json}`)),
+      expect.stringContaining("body.bin"),
+    ]);
+    expect(await rig.deliveries()).toContainEqual(
+      expect.objectContaining({ reason: expect.stringContaining("names no event") }),
+    );
   });
 
   test("refuses what is too large or too frequent, and hands over bytes that are no text as a file", async () => {

@@ -1,4 +1,5 @@
 import { isUtf8 } from "node:buffer";
+import { MIMEType } from "node:util";
 import { z } from "zod";
 import { jsonOrNothing } from "../../core/parse.ts";
 import { type Channel, type ChannelHost, NO_CHAT } from "../../core/ports/channel.ts";
@@ -8,6 +9,7 @@ import { verify } from "./signatures.ts";
 
 const MOST_PER_MINUTE = 60;
 const PROMPT = "A webhook has delivered this. Say what in it needs my attention.";
+const NO_EVENT = `It names no event, and the channel takes only some. Send JSON with a "type", or remove the channel's "events".`;
 
 /** The body is in base64. */
 type Item = { id: string; event?: string; body: string };
@@ -41,23 +43,24 @@ export function openHook(
     async receive({ headers, body }) {
       const payload = payloadOf(headers, body);
       const id = verify(secret, headers, { body, payload });
-      const event = eventOf(headers, payload);
+      const content = asUtf8(headers, payload);
+      const event = eventOf(headers, content);
       if (event === "ping") return refuse(event, "A ping only tests the hook, which works.", { status: 200 });
       if (events.length > 0 && !events.some((listed) => `${event}.`.startsWith(`${listed}.`)))
-        return refuse(event, "It is not among the channel's events.", { status: 200 });
+        return refuse(event, event ? "It is not among the channel's events." : NO_EVENT, { status: 200 });
       const wait = secondsToWait();
       if (wait > 0) {
         const reason = `The hook takes ${MOST_PER_MINUTE} deliveries a minute. Send it again in ${wait} s.`;
         return refuse(event, reason, { status: 429, headers: { "retry-after": String(wait) } });
       }
-      const items = [{ chat: NO_CHAT, item: { id, event, body: payload.toString("base64") } }];
+      const items = [{ chat: NO_CHAT, item: { id, event, body: content.toString("base64") } }];
       return { items, answer: Response.json({ ok: true }, { status: 202 }) };
     },
 
     async readEvent({ id, event, body }) {
       const bytes = Buffer.from(body, "base64");
       const isText = isUtf8(bytes) && !bytes.includes(0);
-      const text = isText ? bytes.toString() : "The body is not text. It is in body.bin.";
+      const text = isText ? new TextDecoder().decode(bytes) : "The body is not text. It is in body.bin.";
       return {
         ...{ sourceId: id, summary: summaryOf(event), prompt, deliverTo },
         data: event ? `Event: ${event}\n\n${text}` : text,
@@ -77,9 +80,22 @@ function payloadOf(headers: Headers, body: Buffer): Buffer {
     : body;
 }
 
+/** Converts a body from the charset that its sender names. One that is UTF-8 already, or does not fit that name, stays. */
+function asUtf8(headers: Headers, body: Buffer): Buffer {
+  if (isUtf8(body) && !body.includes(0)) return body;
+  try {
+    const charset = new MIMEType(headers.get("content-type") ?? "").params.get("charset") ?? undefined;
+    const text = new TextDecoder(charset, { fatal: true }).decode(body);
+    // U+FFFE is the byte order mark, read the wrong way round.
+    return /[\0\uFFFE]/.test(text) ? body : Buffer.from(text);
+  } catch {
+    return body;
+  }
+}
+
 /** A forge's event with its action, as in `issues.opened`, or else the body's `type`. */
 function eventOf(headers: Headers, body: Buffer): string | undefined {
-  const { type, action } = Named.parse(jsonOrNothing(body.toString().replace(/^\uFEFF/, "")));
+  const { type, action } = Named.parse(jsonOrNothing(new TextDecoder().decode(body)));
   const ofForge = headers.get("x-github-event") ?? headers.get("x-gitea-event");
   return oneLine((ofForge ? [ofForge, action].filter(Boolean).join(".") : type) ?? "", 100) || undefined;
 }
