@@ -200,6 +200,8 @@ test("a webhook's body is no verdict, its answer follows `deliverTo`, and each h
   await hooks[1]("second");
   await poll(() => tandem.replies("two")).toHaveLength(1);
   await tandem.idle();
+  expect((await tandem.cli(["channel", "add", "two", "--watch", "INBOX"])).stderr).toContain("takes no --watch");
+  expect((await tandem.cli(["channel", "add", "two", "--agent", ""])).stdout).toContain("an attached session");
 });
 
 test("a real Gitea's hook starts a turn", async () => {

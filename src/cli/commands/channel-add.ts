@@ -59,12 +59,22 @@ async function add(context: Context, name: string, { transport: asked, ...given 
   const transport = asked ?? old?.transport ?? "vault";
   const form = FORMS.find((one) => one.name === transport);
   if (!form || form.isScratch) {
-    await call("POST", "/api/channels", { name, transport, config: given });
+    await call("POST", "/api/channels", { name, transport, config: { ...given, agent: given.agent || undefined } });
     return print(`Saved ${name}.`);
   }
 
+  const foreign = Object.keys(given).find(
+    (key) => key !== "agent" && !(key === "preset" ? form.presets : form.fields.some(({ name }) => name === key)),
+  );
+  if (foreign)
+    throw new TandemError(
+      "invalid_request",
+      `A channel of the kind ${transport} takes no ${flagOf(foreign)}. \`tandem channel add --help\` says which kind does.`,
+    );
+
   const agents = channels.filter((channel) => channel.name === channel.agent);
-  const agent = given.agent ?? (old ? old.config?.agent : agents.length === 1 ? agents[0]?.name : undefined);
+  const usual = old ? old.config?.agent : agents.length === 1 ? agents[0]?.name : undefined;
+  const agent = (given.agent ?? usual) || undefined;
   const ofKind = (wanted: string) => form.fields.filter(({ kind }) => kind === wanted);
   for (const { name } of ofKind("folder")) given[name] &&= resolve(given[name]);
   const isNew = old?.transport !== transport;

@@ -30,7 +30,7 @@ export function addChannelCommands(program: Command, context: Context): void {
 
   channel
     .command("deliveries")
-    .description("list what a webhook or a mailbox has lately been sent, and what became of each")
+    .description("list what came to a webhook or a watched folder, or the mail that a mailbox refused")
     .argument("<name>")
     .option("--json")
     .action(async (name: string, options: { json?: boolean }) => {
