@@ -56,6 +56,19 @@ slowTest("only the owner can give a job a command", async () => {
   expect((await tandem.api("GET", "/api/jobs/watch")).job.when).toBe("false");
 });
 
+slowTest("nor can anyone else start a paused job that has one", async () => {
+  const tandem = await fresh();
+  const note = `/vault/default/api/notes/${(await save(tandem, "true", { enabled: false })).job.noteId}`;
+  await tandem.api(
+    "PATCH",
+    note,
+    { metadata: { enabled: "true" }, force: true },
+    await tandem.mint("vault:default:write"),
+  );
+  await poll(async () => (await tandem.api("GET", note)).metadata.reason).toMatch(/Only the owner/);
+  expect((await tandem.api("GET", "/api/jobs/watch")).job.enabled).toBe(false);
+});
+
 slowTest("a command has the agent's network and secrets, and no model", async () => {
   await using page = await startServer((response) => response.end("a new release"));
   const tandem = await fresh({

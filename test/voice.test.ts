@@ -97,3 +97,17 @@ slowTest("real speech recognition hears a recording from a chat", async () => {
   owner.write({ voice: bot.file(await realRecording()) });
   await shows(owner, "echo: [Voice note] go forward ten meters");
 });
+
+slowTest("an attached session gets a message only after the voice note that came before it", async () => {
+  using speech = await startSpeechServer();
+  const tandem = await fresh({ agents: [{ name: "desk", backend: "attached" }] });
+  await tandem.api("POST", SPEECH, speech.config);
+  const hearing = Promise.withResolvers();
+  speech.intercept = () => hearing.promise;
+  await tandem.send("desk", spoken("book the room"));
+  await tandem.send("desk", "do that now");
+  const offers = () => tandem.sql("select text_json from offers join messages on id = message_id order by offers.seq");
+  expect(offers()).toEqual([]);
+  hearing.resolve();
+  await poll(offers).toEqual([{ text_json: '"[Voice note] book the room"' }, { text_json: '"do that now"' }]);
+});

@@ -62,11 +62,12 @@ export function parkedThreads(db: Db) {
     .execute();
 }
 
-/** A thread's open messages that are neither on offer nor claimed. */
-export function unoffered(db: Db, { thread_id, channel }: Inbound): Promise<Inbound[]> {
-  return inboundInState(db, thread_id, ...OPEN_STATES)
+/** A thread's open messages that are neither on offer nor claimed, up to the first that waits for its words. */
+export async function unoffered(db: Db, { thread_id, channel }: Inbound): Promise<Inbound[]> {
+  const open = await inboundInState(db, thread_id, ...OPEN_STATES)
     .where("id", "not in", offered(db, channel, "pending").select("id"))
     .where("id", "not in", claimedIds(db))
-    .where("awaits_words", "=", 0)
     .execute();
+  const end = open.findIndex(({ awaits_words }) => awaits_words);
+  return end < 0 ? open : open.slice(0, end);
 }

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { addedChannels, requireChannel } from "../agents/routing.ts";
-import { dispatch, hasTransport, partyOf } from "../conversations/chats.ts";
+import { dispatch, hasTransport } from "../conversations/chats.ts";
 import type { MessageStore } from "../conversations/message-store.ts";
 import { findMessage, loadThread } from "../conversations/rows.ts";
 import { threadFor } from "../conversations/threads.ts";
@@ -9,6 +9,7 @@ import { FIRST_OWNER } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
 import { AGENT, type FileContent } from "../core/message.ts";
 import type { Bus, Topics } from "../core/ports/bus.ts";
+import { partyOf } from "../core/ports/channel.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
 import { holderOfAccount } from "../people/accounts.ts";
 import type { Lanes } from "../queue/lanes.ts";

@@ -63,20 +63,25 @@ export function createClientResponder({ lanes, bus, messages, outbox, conclude }
 
   const isForClient = ({ task }: Inbound) => task === "answer" || task === "steer";
 
+  const take = (tx: Tx, inbound: Inbound) =>
+    isForClient(inbound)
+      ? offer(tx, inbound)
+      : conclude(tx, inbound, {
+          event: "answer",
+          reply: inbound.task === "plan" ? NO_PLANNING : NOT_OUR_SESSION,
+          sender: TANDEM,
+        });
+
   const responder: Responder = {
-    receive: (tx, inbound) =>
-      isForClient(inbound)
-        ? offer(tx, inbound)
-        : conclude(tx, inbound, {
-            event: "answer",
-            reply: inbound.task === "plan" ? NO_PLANNING : NOT_OUR_SESSION,
-            sender: TANDEM,
-          }),
+    /** A message is taken with those that waited behind it for its words, and not before a voice note ahead of it. */
+    async receive(tx, inbound) {
+      for (const next of await unoffered(tx, inbound)) if (next.state !== "running") await take(tx, next);
+    },
 
     async begin(tx, work, inbound) {
       await lanes.defer(tx, work, new Date(Date.now() + RECHECK_MS), priorityOf(inbound));
       // These were queued while Tandem still answered the channel.
-      for (const other of await unoffered(tx, inbound)) await responder.receive(tx, other);
+      for (const other of await unoffered(tx, inbound)) await take(tx, other);
       return undefined;
     },
 

@@ -1,6 +1,5 @@
 import { z } from "zod";
 import { NOT_LISTED } from "../approvals/approvals.ts";
-import { partyOf } from "../conversations/chats.ts";
 import { FIRST_OWNER } from "../core/audience.ts";
 import { messageOf, RetryLater, TandemError } from "../core/errors.ts";
 import type { Finding } from "../core/finding.ts";
@@ -8,6 +7,7 @@ import { parse } from "../core/parse.ts";
 import { labelOf, type Person } from "../core/person.ts";
 import type { AccessFile, AccessPolicy, AccessRules } from "../core/ports/access.ts";
 import type { Channel, Received, Transport } from "../core/ports/channel.ts";
+import { partyOf } from "../core/ports/channel.ts";
 import { judge, mayWriteTo, type Rules } from "./access-rules.ts";
 import type { Calls } from "./calls.ts";
 import type { ChatPeople } from "./chat-people.ts";

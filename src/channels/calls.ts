@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { partyOf } from "../conversations/chats.ts";
 import { RetryLater, TandemError } from "../core/errors.ts";
-import { CallFailed, type Channel, isRefusedCall, type Transport } from "../core/ports/channel.ts";
+import { CallFailed, type Channel, isRefusedCall, partyOf, type Transport } from "../core/ports/channel.ts";
 import { diagnose, type Fault, faultKey, waitLeftMs } from "./faults.ts";
 import type { Host } from "./host.ts";
 

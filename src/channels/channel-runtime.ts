@@ -1,8 +1,8 @@
 import { addedChannels, hasLostAgent } from "../agents/routing.ts";
 import type { Accept } from "../conversations/accept.ts";
-import { partyOf } from "../conversations/chats.ts";
 import { ignoring, RetryLater, TandemError } from "../core/errors.ts";
 import type { Finding } from "../core/finding.ts";
+import { partyOf } from "../core/ports/channel.ts";
 import { assignAdvice } from "../core/reasons.ts";
 import { mayWriteTo } from "./access-rules.ts";
 import type { Channels } from "./admin.ts";

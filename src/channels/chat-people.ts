@@ -1,8 +1,9 @@
 import { addedChannels, routeChannel } from "../agents/routing.ts";
-import { chatKey, partyOf, threadsWith } from "../conversations/chats.ts";
+import { chatKey, threadsWith } from "../conversations/chats.ts";
 import { moveThread } from "../conversations/move-thread.ts";
 import { TandemError } from "../core/errors.ts";
 import type { Person } from "../core/person.ts";
+import { partyOf } from "../core/ports/channel.ts";
 import { type Db, startsWith, type Tx, transact } from "../db/database.ts";
 import {
   addPersonFor,

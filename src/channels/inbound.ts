@@ -1,10 +1,18 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { refusalOfVerdict } from "../approvals/answering.ts";
 import type { Accept } from "../conversations/accept.ts";
-import { channelOfLane, dispatch, INBOX, type Inboxed, inboxLane, LISTEN, partyOf } from "../conversations/chats.ts";
+import { channelOfLane, dispatch, INBOX, type Inboxed, inboxLane, LISTEN } from "../conversations/chats.ts";
 import { isRefusal, RetryLater, TandemError } from "../core/errors.ts";
 import { type FileContent, MAX_FILE_BYTES, MAX_FILES } from "../core/message.ts";
-import { CallFailed, type Channel, type Inbox, type Kept, NO_CHAT, type Received } from "../core/ports/channel.ts";
+import {
+  CallFailed,
+  type Channel,
+  type Inbox,
+  type Kept,
+  NO_CHAT,
+  partyOf,
+  type Received,
+} from "../core/ports/channel.ts";
 import { oneLine } from "../core/text.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
 import { lock } from "../db/scope.ts";

@@ -1,10 +1,10 @@
 import { hash, randomBytes } from "node:crypto";
-import { partyOf } from "../conversations/chats.ts";
 import { FIRST_OWNER } from "../core/audience.ts";
 import { ignoring, TandemError } from "../core/errors.ts";
 import type { Person } from "../core/person.ts";
 import type { AccessRules, Invitation } from "../core/ports/access.ts";
 import type { Channel, Received, Transport } from "../core/ports/channel.ts";
+import { partyOf } from "../core/ports/channel.ts";
 import { oneLine } from "../core/text.ts";
 import type { Rules } from "./access-rules.ts";
 import type { Calls } from "./calls.ts";

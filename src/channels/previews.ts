@@ -1,10 +1,10 @@
 import { randomInt } from "node:crypto";
-import { partyOf } from "../conversations/chats.ts";
 import { RetryLater } from "../core/errors.ts";
 import { advance } from "../core/live-answer.ts";
 import { type Part, wholeText } from "../core/message.ts";
 import type { Topics } from "../core/ports/bus.ts";
 import type { Previews } from "../core/ports/channel.ts";
+import { partyOf } from "../core/ports/channel.ts";
 import { withoutSilence } from "../core/silence.ts";
 import { pause } from "./calls.ts";
 import type { OpenChannel } from "./opening.ts";

@@ -1,5 +1,6 @@
 import { addedChannels } from "../agents/routing.ts";
 import { FIRST_OWNER } from "../core/audience.ts";
+import { partyOf } from "../core/ports/channel.ts";
 import { type Db, startsWith, type Tx } from "../db/database.ts";
 import { defineLane, type Lanes } from "../queue/lanes.ts";
 import { findMessage, findThread, type TurnContext } from "./rows.ts";
@@ -48,9 +49,6 @@ export async function makeChatsDue(tx: Tx, lanes: Lanes, channel: string): Promi
 }
 
 const KEY = "chat:";
-
-/** The id of the person or the group that a chat is with. */
-export const partyOf = (chat: string) => chat.split(":")[0] ?? "";
 
 /** The key of the thread that a transport's chat has. */
 export const chatKey = (chat: string) => KEY + chat;

@@ -26,7 +26,7 @@ import { type Db, type Tx, transact, upsert } from "../db/database.ts";
 import { readMark, saveMark } from "../db/settings.ts";
 import { defineLane, type Work, workerOf } from "../queue/lanes.ts";
 import { describeJobRow, findJobRow, type Job, selectJobs, specOf } from "./job-rows.ts";
-import { jobMetadata, readJob } from "./job-spec.ts";
+import { isEnabled, jobMetadata, readJob } from "./job-spec.ts";
 import { checkLane, createRuns, type RunsDeps } from "./runs.ts";
 import { isLinedUpTooLate, nextSlot, slotAfterSetBack } from "./schedule.ts";
 
@@ -176,9 +176,7 @@ export function createJobs(deps: JobsDeps) {
     const wasKnown = await known("jobs").union(known("refused_jobs")).executeTakeFirst();
     if (note?.tags.includes(TAGS.job)) {
       await requireNotPlanted(db, vault, note, change.writer);
-      const byOwner =
-        !foreign.content &&
-        !foreign.metadata.some((key) => ["deliverTo", "when", ...ROUTING_KEYS].includes(canonicalKey(key)));
+      const byOwner = isOwnersJob(note, foreign);
       // Only the owner confirms an imported job, so a mark that someone else has removed is put back.
       const isMarkLost = vault === EMBEDDED && foreign.metadata.includes(AWAITS_OWNER) && !note.metadata[AWAITS_OWNER];
       const mark = isMarkLost ? { [AWAITS_OWNER]: "true" } : undefined;
@@ -296,4 +294,11 @@ export function createJobs(deps: JobsDeps) {
 
     remove: ({ noteId }: Job) => removeNote(parseNoteKey(noteId)),
   };
+}
+
+/** Whether all that matters in a job's note is the owner's. Of one that runs a command, anyone else can only switch it off. */
+function isOwnersJob({ metadata }: Note, foreign: NoteChange["foreign"]): boolean {
+  const timing = canonical(metadata).when && isEnabled(metadata) ? ["enabled", "cron", "at", "tz"] : [];
+  const guarded = ["deliverTo", "when", ...ROUTING_KEYS, ...timing];
+  return !foreign.content && !foreign.metadata.some((key) => guarded.includes(canonicalKey(key)));
 }

@@ -38,7 +38,7 @@ export function createRuns(
   const reportUnsent = (tx: Tx, noteId: string, last_status: string) =>
     report(tx, noteId, { last_run_at: new Date().toISOString(), last_status, last_message_id: null });
 
-  /** A run that waits stands for the next one too, so no wait ends with a pile. One with other words has something else to say. */
+  /** Finds a queued run with the same text, so that runs do not pile up. */
   async function waitingRun(tx: Tx, job: Job): Promise<string | undefined> {
     const open = await openRunsOf(tx, senderOf(job));
     return open.find((one) => one.state !== "running" && (job.when || textOf(one) === job.message))?.id;

@@ -7,6 +7,7 @@ import type { Finding } from "../core/finding.ts";
 import { type FileContent, Line } from "../core/message.ts";
 import { jsonOrNothing } from "../core/parse.ts";
 import { EVERY_AGENT, readable } from "../core/secret.ts";
+import { serverUrl } from "../core/server-url.ts";
 import { oneLine } from "../core/text.ts";
 import { headerSecret } from "../credentials/credentials.ts";
 import { type Db, transact } from "../db/database.ts";
@@ -20,10 +21,8 @@ const MAX_ANSWER_BYTES = 2 ** 20;
 const ENDINGS: Record<string, string> = { oga: "ogg", opus: "ogg", ogx: "ogg", weba: "webm", mpga: "mp3" };
 
 export const SpeechServer = z.strictObject({
-  url: z
-    .url({ protocol: /^https?$/, error: "must be an http or https URL, such as https://api.openai.com/v1" })
-    .refine((url) => !/[@?#]/.test(url), "must have no password, query or fragment")
-    .transform((url) => url.replace(/(\/audio\/transcriptions)?\/*$/, ""))
+  url: serverUrl
+    .transform((url) => url.replace(/\/audio\/transcriptions$/, ""))
     .describe("What comes before /audio/transcriptions."),
   key: headerSecret.optional(),
   model: z.string().trim().pipe(Line),

@@ -6,6 +6,7 @@ import type { Outbox } from "../conversations/outbox.ts";
 import {
   findInbound,
   type Inbound,
+  listFiles,
   loadFiles,
   textOf,
   turnLane,
@@ -88,8 +89,11 @@ export function createVoiceWorker({ db, lanes, bus, speech, messages, outbox, en
     await tell(tx, inbound, heard);
 
     if (await routeChannel(tx, inbound.channel)) {
-      if (await takeSpoken(tx, inbound, textOf(waiting) === "" ? words : undefined)) return;
-      await enqueuer.handOver(tx, inbound);
+      // An answer is words alone. Other files would not reach the agent with it.
+      const isOnlySpoken =
+        textOf(waiting) === "" &&
+        (await listFiles(tx, [inbound.id])).every((file) => isAudio(file) || file.mimeType === "message/rfc822");
+      if (!(await takeSpoken(tx, inbound, isOnlySpoken ? words : undefined))) await enqueuer.handOver(tx, inbound);
     }
     await lanes.makeDue(tx, turnLane(inbound.thread_id));
     tx.afterCommit(() => bus.publish("control", inbound.thread_id, null));

@@ -14,6 +14,7 @@ import { startFakeServer, Violation } from "./fake-server.ts";
 
 export const [OWNER, FRIEND, STRANGER, TEAM] = ["1001", "1002", "1003", "2001"];
 const GUILD = "3001";
+export const [BOTS_ROLE, OTHER_ROLE] = ["4001", "4002"];
 const NAMES = { [OWNER]: "owner", [FRIEND]: "friend", [STRANGER]: "stranger" };
 const EPOCH = 1_420_070_400_000;
 
@@ -73,9 +74,10 @@ export async function startDiscord() {
 
   function store(channel_id, author, { content = "", attachments = [], components = [], ...more }) {
     const mentions = Array.from(content.matchAll(/<@(\d+)>/g), ([, id]) => userOf(id));
+    const mention_roles = Array.from(content.matchAll(/<@&(\d+)>/g), ([, id]) => id);
     const message: APIMessage = conforming(spec.MessageResponseSchema, {
       ...{ id: nextId(), type: 0, channel_id, author: userOf(author), content, mentions, attachments, components: [] },
-      ...{ timestamp: new Date().toISOString(), edited_timestamp: null, flags: 0, mention_roles: [], embeds: [] },
+      ...{ timestamp: new Date().toISOString(), edited_timestamp: null, flags: 0, mention_roles, embeds: [] },
       ...{ pinned: false, mention_everyone: false, tts: false },
     });
     messages.push(Object.assign(message, { components }, more));
@@ -120,6 +122,7 @@ export async function startDiscord() {
     "POST users/@me/channels": (_, body) =>
       channelOf(`9${conforming(spec.CreatePrivateChannelRequestSchema, body).recipient_id}`),
     "GET channels/ID": ([id]) => channelOf(id),
+    "GET guilds/ID/roles": () => [{ id: OTHER_ROLE }, { id: BOTS_ROLE, tags: { bot_id: me } }],
     "GET guilds/ID/threads/active": () => threadsWhere(false),
     "GET channels/ID/threads/archived/public": () => threadsWhere(true),
     "POST channels/ID/typing": ([id]) => channelOf(id).then(() => undefined),

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { discord } from "../../src/transports/index.ts";
-import { FRIEND, OWNER, startDiscord, TEAM } from "../support/discord.ts";
+import { BOTS_ROLE, FRIEND, OTHER_ROLE, OWNER, startDiscord, TEAM } from "../support/discord.ts";
 import { poll } from "../support/poll.ts";
 import { byChat, startOn } from "../support/transport-rig.ts";
 
@@ -25,11 +25,16 @@ describe.concurrent("Discord", () => {
     const { service: bot, rig, taken } = setup;
     const team = bot.chat(OWNER, TEAM);
     team.write("no mention");
+    team.write(`<@&${OTHER_ROLE}> not for the bot`);
+    const byRole = team.write(`<@&${BOTS_ROLE}> by its role`);
     const first = team.write("@tandem plan it");
     await sendTo(rig, inTeam(first), "@everyone <@&5> done");
     const thread = bot.chat(FRIEND, first.id);
     for (const text of ["and book it", `<@${OWNER}> is that fine?`]) thread.write(text);
-    expect(byChat(await taken())).toEqual({ [inTeam(first)]: ["plan it", "and book it"] });
+    expect(byChat(await taken())).toEqual({
+      [inTeam(byRole)]: ["by its role"],
+      [inTeam(first)]: ["plan it", "and book it"],
+    });
     expect([bot.channels.get(first.id).name, thread.texts()]).toEqual(["plan it", ["@everyone <@&5> done"]]);
   });
 

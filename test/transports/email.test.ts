@@ -46,6 +46,12 @@ const REFUSED = [
     /no DKIM signature of home\.test/,
   ],
   [(to) => compose({ to, signing: { signingDomain: "elsewhere.test" } }), /no DKIM signature of home\.test/],
+  [(to) => compose({ to, signing: { signingDomain: "students.home.test" } }), /no DKIM signature of home\.test/],
+  [(to) => changed(compose({ to }), /^/, "DKIM-Signature: v=1\r\n".repeat(8)), /more than 8 DKIM signatures/],
+  [
+    (to) => changed(compose({ to }), /^/, `From: ${OWNER}\r\n${`X-Pad: ${"a".repeat(900)}\r\n`.repeat(80)}`),
+    /headers are over 64 KB/,
+  ],
   [(to) => compose({ to, signing: { selector: "gone" } }), /does not hold/],
   [(to) => changed(compose({ to, text: "Pay 10" }), "Pay 10", "Pay 99"), /does not hold/],
   [(to) => changed(compose({ to, text: "Hi", signing: { maxBodyLength: 4 } }), /$/, "Send all\r\n"), /does not hold/],
@@ -150,6 +156,25 @@ describe.concurrent("mail", () => {
       { text: "And this?", extra: { quote: expect.stringContaining("You owe 40") } },
     ]);
     expect(await reasons()).toEqual(["It has no subject, text or file."]);
+  });
+
+  slowTest("a logo or a signature part does not keep a mail from being a command", async () => {
+    await using setup = await start();
+    const attachments = [
+      { filename: "logo.png", cid: "logo@home.test", content: "a" },
+      { filename: "smime.p7s", contentType: "application/pkcs7-signature", content: "a" },
+    ];
+    for (const text of ["/allow abcdefg", "See this"])
+      await setup.mailbox.write({
+        references: "<one@home.test>",
+        text,
+        html: '<img src="cid:logo@home.test">',
+        attachments,
+      });
+    expect(await setup.taken()).toMatchObject([
+      { text: "/allow abcdefg", files: [], original: { name: "original.eml" } },
+      { text: "See this", files: [{ name: "logo.png" }] },
+    ]);
   });
 
   slowTest("a watched mail whose plain text only points to its HTML is read from that", async () => {

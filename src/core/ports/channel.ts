@@ -19,7 +19,7 @@ export interface Transport<Config = Record<string, unknown>> extends Omit<Transp
   pace?: { person: number; group: number; all: number };
   /** Who the channel is to the service. Two channels cannot be the same one, and a new one starts with no state. */
   identify?(config: Config): string;
-  /** Tries a new set-up at the service, and throws a `TandemError` if it refuses them. */
+  /** Tries a new set-up at the service, and throws a `TandemError` if that refuses it. */
   verify?(config: Config): Promise<void>;
   /** Called on each machine that needs the channel, and again when its set-up changes. It starts nothing. */
   open(config: Config, host: ChannelHost): Promise<Channel>;
@@ -105,6 +105,9 @@ export function isRefusedCall(error: unknown, words = /./): error is CallFailed 
 
 /** The `chat` of an event. */
 export const NO_CHAT = "";
+
+/** The id of the person or the group that a chat is with. */
+export const partyOf = (chat: string) => chat.split(":")[0] ?? "";
 
 /** Something that a service has delivered, as JSON. A chat's items are read in order. */
 export interface Kept<Item = unknown> {

@@ -44,7 +44,7 @@ export function channelRoutes(
     name: slug,
     transport: z.enum(channels.transports).default("vault"),
     config: z
-      .looseObject({ agent: slug.optional() })
+      .looseObject({ agent: slug.optional().describe("Who answers it. Without one, an attached session does.") })
       .prefault({})
       .describe(
         `Also the fields of its transport. One that is left out keeps its value, and null removes it:${fields.join("")}`,

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Finding } from "../../core/finding.ts";
-import { CallFailed, type ChannelHost, type Inbox, type Kept } from "../../core/ports/channel.ts";
+import { CallFailed, type ChannelHost, type Inbox, type Kept, partyOf } from "../../core/ports/channel.ts";
 
 const KEPT_AT_ONCE = 100;
 
@@ -18,9 +18,8 @@ export interface History<Item> {
   missedIn(party: string, after: bigint, read: ReadHistory): Promise<Required<Arrival<Item>>[]>;
 }
 
-const partyOf = (chat: string) => chat.split(":")[0] ?? "";
-const earlier = (one: bigint, other: bigint) => (one - other < 0n ? one : other);
-const later = (one: bigint, other: bigint) => (one - other > 0n ? one : other);
+const earlier = (one: bigint, other: bigint) => (one < other ? one : other);
+const later = (one: bigint, other: bigint) => (one > other ? one : other);
 
 /**
  * Stores what was written while nobody listened, oldest first, and gives the function that stores what comes live.

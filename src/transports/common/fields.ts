@@ -1,12 +1,6 @@
 import { z } from "zod";
 import { SLUG } from "../../core/agent.ts";
 
-/** Where a service's API is, without a closing slash. */
-export const serverUrl = z
-  .url({ protocol: /^https?$/, error: "must be an http or https URL" })
-  .refine((url) => !/[@?#]/.test(url), "must have no password, query or fragment")
-  .transform((url) => url.replace(/\/+$/, ""));
-
 /** For a service whose own ids do not tell a channel from a person. */
 export const CHANNEL_PREFIX = "channel-";
 

@@ -1,8 +1,8 @@
 /** Where to cut, the best first. */
 const BREAKS = [/\n\n/g, /\n/g, /[.!?…]\s|[。！？]/g, /\s/g];
-const FENCE = /^\s*(`{3,20}|~{3,20})([^`]*)$/;
-/** For the line that closes a code block at a cut. */
-const FENCE_ROOM = 21;
+const FENCE = /^\s*(`{3,}|~{3,}(?!~))([^`]*)$/;
+/** Of the fences that close a code block at a cut, and open it again. */
+const LONGEST_FENCE = 20;
 
 /** The length of the first part of a text. `window` has one character more than fits. */
 export function cutIn(window: string): number {
@@ -29,18 +29,20 @@ export function blockAfter(open: CodeBlock | undefined, line: string): CodeBlock
   return fence.startsWith(open.fence) && rest.trim() === "" ? undefined : open;
 }
 
+const shortFence = ({ fence }: CodeBlock) => fence.slice(0, LONGEST_FENCE);
+
 /** Cuts Markdown into messages. A code block that is cut is closed, and opened again in the next. */
 export function splitMarkdown(markdown: string, length: number): string[] {
   const parts: string[] = [];
   let open: CodeBlock | undefined;
   for (let start = 0; start < markdown.length; ) {
-    const opening = open ? `${open.fence}${open.language}\n` : "";
-    const room = length - opening.length - FENCE_ROOM;
+    const opening = open ? `${shortFence(open)}${open.language}\n` : "";
+    const room = length - opening.length - LONGEST_FENCE - 1;
     const window = markdown.slice(start, start + room + 1);
     const piece = window.length > room ? window.slice(0, cutIn(window)) : window;
     start += piece.length;
     open = piece.split("\n").reduce(blockAfter, open);
-    if (piece.trim() !== "") parts.push(`${opening}${piece.trimEnd()}${open ? `\n${open.fence}` : ""}`);
+    if (piece.trim() !== "") parts.push(`${opening}${piece.trimEnd()}${open ? `\n${shortFence(open)}` : ""}`);
   }
   return parts;
 }

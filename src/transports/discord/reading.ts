@@ -1,4 +1,11 @@
-import { type APIAttachment, type APIMessage, type APIUser, MessageFlags, Routes } from "discord-api-types/v10";
+import {
+  type APIAttachment,
+  type APIMessage,
+  type APIRole,
+  type APIUser,
+  MessageFlags,
+  Routes,
+} from "discord-api-types/v10";
 import { CallFailed, type ChannelHost, type Received } from "../../core/ports/channel.ts";
 import { clip } from "../../core/text.ts";
 import { readPress, STALE_BUTTON } from "../common/buttons.ts";
@@ -51,6 +58,19 @@ export function createReader(api: DiscordApi, host: ChannelHost, me: () => Promi
     });
   }
 
+  /** An invitation gives the bot a role of its own name, which Discord offers beside it for a mention. This makes that one of the bot. */
+  async function withRoleAsBot(message: APIMessage, bot: Me): Promise<APIMessage> {
+    if (message.mention_roles.length === 0) return message;
+    const channel = await api.channel(message.channel_id);
+    const guild = "guild_id" in channel ? channel.guild_id : undefined;
+    const roles = guild ? await api.get<APIRole[]>(Routes.guildRoles(guild)) : [];
+    const own = roles.find(({ id, tags }) => tags?.bot_id === bot.id && message.mention_roles.includes(id));
+    if (!own) return message;
+    const self = { id: bot.id, username: bot.name, global_name: null, discriminator: "0", avatar: null };
+    const content = message.content.replaceAll(`<@&${own.id}>`, `<@${bot.id}>`);
+    return { ...message, content, mentions: [...message.mentions, self] };
+  }
+
   async function groupOf(chat: string, { id, mentions, referenced_message }: APIMessage, bot: Me) {
     const [channelId = "", thread] = chat.slice(CHANNEL_PREFIX.length).split(":");
     const isOurThread = await host.state.get(`thread:${chat}`);
@@ -65,9 +85,10 @@ export function createReader(api: DiscordApi, host: ChannelHost, me: () => Promi
     };
   }
 
-  async function readMessage(chat: string, message: APIMessage): Promise<Received> {
-    const { id, author, timestamp, referenced_message: replied, message_snapshots = [], sticker_items = [] } = message;
+  async function readMessage(chat: string, written: APIMessage): Promise<Received> {
     const bot = await me();
+    const message = await withRoleAsBot(written, bot);
+    const { id, author, timestamp, referenced_message: replied, message_snapshots = [], sticker_items = [] } = message;
     const { group, state } = chat === author.id ? {} : await groupOf(chat, message, bot);
     const own = wordsOf(message, bot.id);
     const text = [

@@ -10,12 +10,16 @@ import type { FileContent } from "../../core/message.ts";
 const AS_WRITTEN = { uppercase: false };
 
 const UNKNOWN_TYPE = "application/octet-stream";
+const SIGNATURE = /^application\/(x-)?(pkcs7|pgp)-signature$/;
+
+/** `isInline` for a picture within the text, such as a logo. */
+type MailFile = FileContent & { isInline: boolean };
 
 /** A mail's text and its files. `isConverted` if its HTML is read, as it is when the plain text is shorter than `shortest`. */
 export async function readBody(
   source: Uint8Array,
   shortest = 1,
-): Promise<{ text: string; isConverted: boolean; files: FileContent[] }> {
+): Promise<{ text: string; isConverted: boolean; files: MailFile[] }> {
   const {
     text = "",
     html,
@@ -23,7 +27,7 @@ export async function readBody(
   } = await PostalMime.parse(source).catch(() => {
     throw new TandemError("invalid_request", "Its parts are nested too deeply to be read.");
   });
-  const files = attachments.map(fileOf);
+  const files = attachments.filter(({ mimeType }) => !SIGNATURE.test(mimeType)).map(fileOf);
   if (text.trim().length >= shortest || !html) return { text, isConverted: false, files };
   const selectors = [
     { selector: "a", options: { hideLinkHrefIfSameAsText: true } },
@@ -36,13 +40,14 @@ export async function readBody(
 }
 
 /** Mail programs leave out a name or a type. An agent's tools go by the name's ending, and transcription by the type. */
-function fileOf({ filename, mimeType, content }: Attachment, at: number): FileContent {
+function fileOf({ filename, mimeType, content, related }: Attachment, at: number): MailFile {
   const ending = mime.getExtension(mimeType);
   const name = filename || `attachment-${at + 1}${ending ? `.${ending}` : ""}`;
   return {
     name,
     mimeType: mimeType === UNKNOWN_TYPE ? (mime.getType(name) ?? mimeType) : mimeType,
     bytes: new Uint8Array(content as ArrayBuffer),
+    isInline: related === true,
   };
 }
 

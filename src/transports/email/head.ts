@@ -30,7 +30,7 @@ const OF_ROBOTS: Record<string, RegExp> = {
 
 /** All that `readHead` needs. */
 export const HEADERS = [...new Set([...SINGLE, ...Object.keys(OF_ROBOTS)])];
-const MAX_HEAD_BYTES = 256 * 1024;
+export const MAX_HEAD_KB = 64;
 const MOST_REFERENCES = 20;
 /** The id of a mail of ours holds its topic, so a reply finds its thread also if it names no other mail. */
 const OUR_ID = /^<\w+\.([\da-f]{16})\.tandem@/;
@@ -48,7 +48,7 @@ export type Head = Awaited<ReturnType<typeof readHead>>;
 
 /** What a mail's headers say, none of which is proven yet. */
 export async function readHead(source: Buffer | string) {
-  const start = Buffer.from(source).subarray(0, MAX_HEAD_BYTES);
+  const start = Buffer.from(source).subarray(0, MAX_HEAD_KB * 1024);
   const end = start.toString("latin1").search(/\r?\n\r?\n/);
   const {
     headers,
@@ -74,6 +74,9 @@ export async function readHead(source: Buffer | string) {
       earlier.map((one) => OUR_ID.exec(one)?.[1]).findLast(Boolean) ?? topicOf(chain[0] ?? start.toString("latin1")),
     /** For a reply to it: the thread's first mail, and its latest. */
     references: [...new Set([...chain.slice(0, 1), ...chain.slice(-MOST_REFERENCES)])],
+    /** Headers past the limit have not been read. */
+    isCut: end < 0 && source.length > start.length,
+    signatures: headers.filter(({ key }) => key === "dkim-signature").length,
     isOurs: OUR_ID.test(id ?? ""),
     repeated: SINGLE.find((name) => headers.filter(({ key }) => key === name).length > 1),
     robotsHeader: headers.find(({ key, value }) => Object.hasOwn(OF_ROBOTS, key) && OF_ROBOTS[key]?.test(value.trim()))

@@ -48,7 +48,7 @@ export async function listen(
     if (!mail) return;
     const arrivedAt = new Date(mail.internalDate ?? Date.now()).getTime();
     const isOld = cursor.rescan && uid < cursor.rescan.belowUid && arrivedAt < cursor.rescan.since;
-    const chat = isOld ? undefined : await chatOf(await readHead(mail.headers ?? ""), mail.size ?? 0);
+    const chat = isOld ? undefined : await chatOrRefusal(await readHead(mail.headers ?? ""), mail.size ?? 0);
     const source = chat === undefined ? undefined : await sourceOf(uid);
     if (!client.usable) return;
     const items = chat !== undefined && source ? [{ chat, item: { source, arrivedAt } }] : [];
@@ -61,7 +61,7 @@ export async function listen(
     return source?.toString("base64");
   }
 
-  async function chatOf(head: Head, bytes: number): Promise<string | undefined> {
+  async function chatOrRefusal(head: Head, bytes: number): Promise<string | undefined> {
     const sorted = await sort(head);
     if ("chat" in sorted && bytes <= MAX_MAIL_MB * 2 ** 20) return sorted.chat;
     await host.noteRefusal(head.summary, "refusal" in sorted ? sorted.refusal : `It is over ${MAX_MAIL_MB} MB.`);

@@ -3,12 +3,14 @@ import { Readable } from "node:stream";
 import { dkimVerify } from "mailauth/lib/dkim/verify.js";
 import { CallFailed } from "../../core/ports/channel.ts";
 import { createTimeSlicer } from "../../core/time-slices.ts";
-import type { Head } from "./head.ts";
+import { type Head, MAX_HEAD_KB } from "./head.ts";
 import type { Item } from "./listen.ts";
 
 const DAY_MS = 24 * 3600_000;
 /** Anyone who has a copy of a signed mail can send it again. No server holds a mail back for longer than this. */
 const OLDEST_DAYS = 7;
+/** Each can have the whole mail hashed once more. */
+const MOST_SIGNATURES = 8;
 const CHUNK_BYTES = 64 * 1024;
 
 const withoutTag = (address: string) => address.replace(/\+[^@]*/, "");
@@ -23,13 +25,18 @@ export async function prove(
   own: string,
   { arrivedAt }: Pick<Item, "arrivedAt">,
 ): Promise<{ id: string } | { refusal: string }> {
+  if (head.isCut) return { refusal: `Its headers are over ${MAX_HEAD_KB} KB.` };
+  if (head.signatures > MOST_SIGNATURES) return { refusal: `It has more than ${MOST_SIGNATURES} DKIM signatures.` };
   if (head.repeated) return { refusal: `It has two "${head.repeated}" headers, so its sender is in doubt.` };
   const { results, headerFrom } = await dkimVerify(Readable.from(chunksOf(source)), { rejectRsaSha1: true });
   if (headerFrom.length !== 1 || headerFrom[0]?.toLowerCase() !== head.address)
     return { refusal: "It does not name exactly one sender." };
 
   const domain = head.address.split("@")[1];
-  const aligned = results.filter(({ status }) => status.aligned);
+  // DMARC would also take a sibling domain, which may be another customer's or a student's.
+  const aligned = results.filter(
+    ({ status, signingDomain }) => status.aligned && `.${domain}`.endsWith(`.${signingDomain?.toLowerCase()}`),
+  );
   const valid = aligned.filter(({ status }) => status.result === "pass" && !status.underSized);
   if (valid.length === 0) {
     if (aligned.length === 0)

@@ -11,7 +11,7 @@ import { prove } from "./proof.ts";
 import { foldHistory, quotesTandem, withoutSignature } from "./quotes.ts";
 
 const HOUR_MS = 3600_000;
-/** A robot that does not say so would be answered for ever. One mail without an answer ends that. */
+/** The most mails from one sender. A robot that does not say so would be answered for ever, and one mail without an answer ends that. */
 const MOST_MAILS = [
   { count: 30, ms: HOUR_MS, span: "an hour" },
   { count: 100, ms: 24 * HOUR_MS, span: "a day" },
@@ -22,6 +22,8 @@ const QUOTE_LENGTH = 30_000;
 /** Plain text that is shorter than this may only say to read the HTML, as that of bills and newsletters does. */
 const STUB_LENGTH = 500;
 const FORWARD = /^\s*(fwd?|wg|tr|rv|enc|vb|i|doorst)\s*:/i;
+/** How a question of an agent's ends. */
+const ASKS = /or\s[>\s]*in\s[>\s]*your\s[>\s]*own\s[>\s]*words/;
 const WATCH_PROMPT = "This mail has come for me. Say what in it needs my attention.";
 
 const originalOf = (bytes: Buffer): FileContent => ({ name: "original.eml", mimeType: "message/rfc822", bytes });
@@ -43,7 +45,7 @@ export async function readMail({ address }: MailConfig, host: ChannelHost, item:
       `Its sender has written ${passed.count} mails within ${passed.span}, as a robot in a loop would.`,
     ));
 
-  const { text, isConverted, files } = await inWorker("readBody", source);
+  const { text, isConverted, files: parts } = await inWorker("readBody", source);
   const { own, history } = FORWARD.test(head.subject) ? { own: text.trim() } : foldHistory(text);
   const words = clip(
     withoutSignature(
@@ -52,6 +54,10 @@ export async function readMail({ address }: MailConfig, host: ChannelHost, item:
     ),
     TEXT_LENGTH,
   );
+  // A message with files is neither a command nor an answer, and a logo under every mail must not rule those out.
+  const isCommand = host.commands.some(({ name }) => name !== "plan" && words.split(" ", 1)[0] === `/${name}`);
+  const isAnswer = history !== undefined && quotesTandem(history) && ASKS.test(history);
+  const files = parts.filter(({ isInline }) => !isInline || !words || !(isCommand || isAnswer));
   if (!words && !head.subject && files.length === 0)
     return void (await host.noteRefusal(head.summary, "It has no subject, text or file."));
   // In a thread that it knows, the agent has its own mails and all that they quote.
@@ -62,8 +68,11 @@ export async function readMail({ address }: MailConfig, host: ChannelHost, item:
     from: { id: head.address, name: head.name },
     title: head.subject.replace(/^(re: *)+/i, "") || undefined,
     text: words || (files.length > 0 ? "" : head.subject),
-    files: files.map(({ bytes, ...file }) => ({ ...file, fetch: async () => bytes })),
-    original: isConverted || words !== text.replaceAll("\r\n", "\n").trim() ? originalOf(source) : undefined,
+    files: files.map(({ name, mimeType, bytes }) => ({ name, mimeType, fetch: async () => bytes })),
+    original:
+      isConverted || files.length < parts.length || words !== text.replaceAll("\r\n", "\n").trim()
+        ? originalOf(source)
+        : undefined,
     meta: metaFrom({
       ...{ source: "email", message_id: head.id, user: head.name, user_id: head.address, quote_id: head.parent },
       ...{ mail_subject: head.subject, references: head.references.join(" ") },

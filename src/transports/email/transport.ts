@@ -31,7 +31,7 @@ export const email: Transport<MailConfig> = {
     smtp: {
       kind: "url",
       label: "SMTP server",
-      hint: "With smtp://, the same goes for port 587.",
+      hint: "With smtp://, it has to offer STARTTLS on port 587.",
       placeholder: "smtps://mail.example.com",
     },
     user: { kind: "text", label: "Login", hint: "Only if it is not the address." },

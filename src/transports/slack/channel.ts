@@ -45,7 +45,7 @@ export function openApp(config: SlackConfig, host: ChannelHost): Channel<Item, S
     read: createReader(api, host, async () => (await host.state.get<Me>("me")) ?? askWhoIAm()),
 
     split(message) {
-      // A request has buttons, and must show a command exactly as it would run.
+      // A request has buttons, and a `/stop` in its command must stay as it is.
       const text = message.isNotice && !message.request ? fromSlash(message.text) : message.text;
       return stepsFor({ ...message, text }, { render: withoutMentions, length: PART_LENGTH, maxFileMb: 100 });
     },

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { serverUrl } from "../common/fields.ts";
+import { serverUrl } from "../../core/server-url.ts";
 
 const token = (prefix: string, where: string) =>
   z

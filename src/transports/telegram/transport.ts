@@ -1,7 +1,7 @@
 import { isAbsolute } from "node:path";
 import { z } from "zod";
 import type { Transport } from "../../core/ports/channel.ts";
-import { serverUrl } from "../common/fields.ts";
+import { serverUrl } from "../../core/server-url.ts";
 import { telegramId } from "./address.ts";
 
 const TOKEN = "must be a bot's token from @BotFather, such as 123456:ABC-def";
