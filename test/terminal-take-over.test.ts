@@ -30,7 +30,7 @@ test("a take-over waits for the turn, holds the messages behind it, frees its sl
   const cost = async () => (await tandem.api("GET", "/api/threads?channel=scout")).threads[0].usage.costUsd;
   const before = await cost();
   await claude.say("by hand", "echo: by hand");
-  expect(await cost()).toBeGreaterThan(before);
+  await expect.poll(cost).toBeGreaterThan(before);
   // A changed setting has every held lane look again.
   await tandem.settings({ dailyBudgetUsd: 100 });
   expect(await tandem.state(behind)).toBe("held");

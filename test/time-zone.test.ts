@@ -14,7 +14,7 @@ const ZONES = "/usr/share/zoneinfo";
 function farZone() {
   const isLate = Date.now() % (24 * 3600_000) > 10.25 * 3600_000;
   return isLate
-    ? { name: "Pacific/Kiritimati", rule: "<+14>-14", offset: "+1400" }
+    ? { name: "Pacific/Kiritimati", rule: "LINT-14", offset: "+1400" }
     : { name: "Pacific/Pago_Pago", rule: "SST11", offset: "-1100" };
 }
 
